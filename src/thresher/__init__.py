@@ -1,0 +1,1 @@
+"""Collect web data without losing the failures."""

@@ -1,0 +1,1 @@
+"""A capture in; parts, links and dead letters out. No network, disk, clock or randomness."""

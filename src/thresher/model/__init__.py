@@ -1,0 +1,1 @@
+"""Frozen values, errors and URL identity: the words that every stage shares."""

@@ -1,0 +1,69 @@
+"""The errors that users see. Each message names the cause and, where there is one, the remedy."""
+
+import importlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from types import ModuleType
+
+
+class ThresherError(Exception):
+    """The work could not be done. Commands print it without a traceback and exit 1."""
+
+
+class UsageError(ThresherError):
+    """The request itself is wrong. Commands exit 2."""
+
+
+class AlreadyRunning(ThresherError):
+    """Another process is running this source."""
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    """One thing wrong with a file, and where."""
+
+    file: str
+    line: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.message}"
+
+
+class SourceError(UsageError):
+    """Everything that is wrong with a source, at once."""
+
+    def __init__(self, problems: Sequence[Problem]) -> None:
+        super().__init__(problems)
+        self.problems = sorted(set(problems))
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class Unreadable(ValueError):
+    """A scraped value cannot be read as its field asks.
+
+    The message becomes a dead letter's reason. It leaves the value out, so that reasons group.
+    """
+
+
+def error_chain(error: BaseException) -> list[str]:
+    """The error and each of its causes, outermost first."""
+    chain: list[str] = []
+    link: BaseException | None = error
+    while link is not None and len(chain) < 10:
+        name = type(link).__name__
+        chain.append(f"{name}: {link}" if str(link) else name)
+        link = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
+    return chain
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise UsageError(
+            f'{purpose} needs the "{extra}" extra. '
+            f'Install it from thresher\'s folder: pip install ".[{extra}]"'
+        ) from error

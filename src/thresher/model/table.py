@@ -1,0 +1,42 @@
+"""The shape of a clean table, and the typed values in its rows."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any, Literal
+
+FieldType = Literal["text", "integer", "decimal", "boolean", "date", "datetime", "url", "html"]
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: FieldType = "text"
+    many: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: tuple[Column, ...]
+
+    def typed_row(self, stored: Row) -> Row:
+        """A row read from JSON, with exactly this table's columns and their Python types.
+
+        A value stored before its field changed type stays as it is.
+        """
+        return {column.name: _typed(stored.get(column.name), column) for column in self.columns}
+
+
+def _typed(value: Any, column: Column) -> Any:
+    if isinstance(value, list):
+        return [_typed(item, column) for item in value]
+    if column.type == "decimal" and type(value) is int:
+        return Decimal(value)
+    if column.type in ("date", "datetime") and isinstance(value, str):
+        try:
+            return (date if column.type == "date" else datetime).fromisoformat(value)
+        except ValueError:
+            return value
+    return value

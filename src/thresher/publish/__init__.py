@@ -1,0 +1,1 @@
+"""Staged parts in, a clean table out: assemble, compare, publish, export."""

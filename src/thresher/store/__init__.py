@@ -1,0 +1,1 @@
+"""The database, as plain functions that take a connection: SQLite or PostgreSQL alike."""
