@@ -1,0 +1,76 @@
+"""A table as a file: streamed in flat memory, and whole or not there at all."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from thresher.model.errors import UsageError
+from thresher.model.table import Row, Table
+from thresher.publish.export import destination, parquet, text, xlsx
+
+__all__ = ["FORMATS", "check_destination", "choose_format", "export"]
+
+FORMATS = ("jsonl", "json", "csv", "parquet", "xlsx")
+
+_SUFFIXES = {f".{name}": name for name in FORMATS} | {".ndjson": "jsonl"}
+_BINARY = {"parquet": parquet.library, "xlsx": xlsx.library}
+_CHOICES = ", ".join(FORMATS)
+
+
+def choose_format(path: Path | None, format: str | None) -> str:
+    """The format asked for, else the one that the suffix names, else `jsonl` for a stream."""
+    if format is not None:
+        if format.lower() not in FORMATS:
+            raise UsageError(f'unknown format "{format}". Choose one of: {_CHOICES}')
+        return format.lower()
+    if path is not None and path.suffix.lower() in _SUFFIXES:
+        return _SUFFIXES[path.suffix.lower()]
+    with destination.naming_errors(path):
+        if path is None or destination.is_stream(path):
+            return "jsonl"
+    raise UsageError(
+        f"cannot tell the format of {path} from its name. End it in one of: "
+        + ", ".join(f".{name}" for name in FORMATS)
+    )
+
+
+def check_destination(path: Path | None, format: str) -> None:
+    """Refuse now what would otherwise fail only at the end of a long run."""
+    format = choose_format(path, format)
+    with destination.naming_errors(path, UsageError):
+        if path is not None:
+            destination.check_writable(path)
+        if format in _BINARY:
+            _BINARY[format]()
+            if destination.is_terminal(path):
+                raise UsageError(
+                    f"{format} is binary and would garble the terminal. "
+                    f"Name a file: -o FILE.{format}"
+                )
+
+
+def export(
+    table: Table,
+    rows: Callable[[], Iterator[Row]],
+    path: Path | None,
+    format: str,
+    *,
+    raw: bool = False,
+) -> int:
+    """Write the rows to `path`, or to standard output, and return how many there were.
+
+    `rows` may be called twice. `raw` leaves CSV text that looks like a formula as it is.
+    """
+    format = choose_format(path, format)
+    check_destination(path, format)
+    with destination.naming_errors(path), destination.opened(path) as out:
+        match format:
+            case "jsonl":
+                return text.write_jsonl(table, rows(), out)
+            case "json":
+                return text.write_json(table, rows(), out)
+            case "csv":
+                return text.write_csv(table, rows(), out, raw=raw)
+            case "parquet":
+                return parquet.write(table, rows, out)
+            case _:
+                return xlsx.write(table, rows(), out)

@@ -1,0 +1,163 @@
+"""Parquet, typed: a first pass finds the type that holds every value of each column exactly."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from types import ModuleType
+from typing import Any, BinaryIO
+
+from thresher.model.errors import ThresherError, import_extra
+from thresher.model.table import Column, Row, Table
+from thresher.publish.export.text import as_text
+
+# A row group is built in memory, so it is bounded by weight as well as by length.
+GROUP_ROWS = 50_000
+GROUP_BYTES = 16 * 2**20
+
+# Parquet allows wider decimals, but common readers refuse them or turn them into floats.
+_MOST_DIGITS = 38
+_INT64 = range(-(2**63), 2**63)
+_PYTHON_TYPES: dict[str, tuple[type, ...]] = {
+    "integer": (int,),
+    "decimal": (Decimal, int),
+    "boolean": (bool,),
+    "date": (date,),
+    "datetime": (datetime,),
+}
+
+
+def library() -> tuple[ModuleType, ModuleType]:
+    return (
+        import_extra("pyarrow", "parquet", "Writing Parquet"),
+        import_extra("pyarrow.parquet", "parquet", "Writing Parquet"),
+    )
+
+
+@dataclass
+class _Survey:
+    """What the values of one column need."""
+
+    column: Column
+    is_list: bool
+    is_text: bool
+    fits_int64: bool = True
+    whole_digits: int = 1
+    scale: int = 0
+
+    def see(self, value: Any) -> None:
+        if value is None:
+            return
+        if isinstance(value, list) != self.column.many:
+            self.is_list, self.is_text = False, True
+        if not self.is_text:
+            for item in value if self.is_list else [value]:
+                self._see_item(item)
+
+    def _see_item(self, item: Any) -> None:
+        if item is None:
+            return
+        # Exact types: to isinstance, a bool is an int and a datetime is a date.
+        if type(item) not in _PYTHON_TYPES[self.column.type]:
+            self.is_text = True
+        elif self.column.type in ("integer", "decimal"):
+            self._see_number(item)
+
+    def _see_number(self, number: int | Decimal) -> None:
+        if isinstance(number, int) and number not in _INT64:
+            self.fits_int64 = False
+        _, digits, exponent = Decimal(number).as_tuple()
+        if not isinstance(exponent, int):  # NaN or infinity
+            self.is_text = True
+            return
+        self.whole_digits = max(self.whole_digits, len(digits) + exponent)
+        self.scale = max(self.scale, -exponent)
+        if self.whole_digits + self.scale > _MOST_DIGITS:
+            self.is_text = True
+
+    def arrow_type(self, arrow: ModuleType) -> Any:
+        item = self._item_type(arrow)
+        return arrow.list_(item) if self.is_list else item
+
+    def _item_type(self, arrow: ModuleType) -> Any:
+        match "text" if self.is_text else self.column.type:
+            case "integer" if self.fits_int64:
+                return arrow.int64()
+            case "integer" | "decimal":
+                # Two standard widths, so that the schema seldom differs between exports.
+                precision = 18 if self.whole_digits + self.scale <= 18 else _MOST_DIGITS
+                return arrow.decimal128(precision, self.scale)
+            case "boolean":
+                return arrow.bool_()
+            case "date":
+                return arrow.date32()
+            case "datetime":
+                return arrow.timestamp("us", tz="UTC")
+            case _:
+                return arrow.string()
+
+    def cell(self, value: Any) -> Any:
+        if value is None or not self.is_text:
+            return value
+        if self.is_list and isinstance(value, list):
+            return [None if item is None else as_text(item) for item in value]
+        return as_text(value)
+
+
+def write(table: Table, rows: Callable[[], Iterator[Row]], out: BinaryIO) -> int:
+    arrow, parquet = library()
+    surveys = _survey(table, rows())
+    schema = _schema(surveys, arrow)
+    count = 0
+    with closing(parquet.ParquetWriter(out, schema, compression="zstd")) as writer:
+        for group in _groups(rows()):
+            # Arrow would coerce some late arrivals in silence, such as a decimal to an integer.
+            _see_all(surveys, group)
+            if _schema(surveys, arrow) != schema:
+                raise ThresherError("the rows changed while they were exported. Export again")
+            columns = {
+                survey.column.name: [survey.cell(row.get(survey.column.name)) for row in group]
+                for survey in surveys
+            }
+            writer.write_table(arrow.table(columns, schema=schema))
+            count += len(group)
+    return count
+
+
+def _survey(table: Table, rows: Iterable[Row]) -> list[_Survey]:
+    surveys = [
+        _Survey(column, is_list=column.many, is_text=column.type not in _PYTHON_TYPES)
+        for column in table.columns
+    ]
+    _see_all(surveys, rows)
+    return surveys
+
+
+def _see_all(surveys: list[_Survey], rows: Iterable[Row]) -> None:
+    for row in rows:
+        for survey in surveys:
+            survey.see(row.get(survey.column.name))
+
+
+def _schema(surveys: list[_Survey], arrow: ModuleType) -> Any:
+    return arrow.schema([(survey.column.name, survey.arrow_type(arrow)) for survey in surveys])
+
+
+def _groups(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    group: list[Row] = []
+    weight = 0
+    for row in rows:
+        group.append(row)
+        weight += sum(map(_weight, row.values()))
+        if len(group) >= GROUP_ROWS or weight >= GROUP_BYTES:
+            yield group
+            group, weight = [], 0
+    if group:
+        yield group
+
+
+def _weight(value: object) -> int:
+    if isinstance(value, list):
+        return 64 + sum(map(_weight, value))
+    return 64 + (len(value) if isinstance(value, str) else 0)

@@ -1,0 +1,70 @@
+"""The text formats: JSON Lines, JSON and CSV, all in UTF-8."""
+
+import codecs
+import csv
+import re
+from collections.abc import Iterable
+from datetime import date
+from decimal import Decimal
+from typing import BinaryIO
+
+from thresher.model import jsontext
+from thresher.model.table import Row, Table
+
+# Spreadsheets skip leading space, and some read the full-width signs as the plain ones.
+_FORMULA = re.compile(r"[\t\r\n]|[\s\ufeff]*[=+\-@＝＋－＠]")
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
+_MOST_PLAIN_PLACES = 100
+
+
+def as_text(value: object) -> str:
+    """One value for a cell that can hold only text, with nothing lost."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Decimal):
+        return format(value, "f") if abs(value.adjusted()) <= _MOST_PLAIN_PLACES else str(value)
+    encoded = jsontext.dumps(value)
+    return encoded.strip('"') if isinstance(value, date) else encoded
+
+
+def write_jsonl(table: Table, rows: Iterable[Row], out: BinaryIO) -> int:
+    count = 0
+    for row in rows:
+        out.write(_json_object(table, row) + b"\n")
+        count += 1
+    return count
+
+
+def write_json(table: Table, rows: Iterable[Row], out: BinaryIO) -> int:
+    count = 0
+    out.write(b"[")
+    for row in rows:
+        out.write((b",\n" if count else b"\n") + _json_object(table, row))
+        count += 1
+    out.write(b"\n]\n" if count else b"]\n")
+    return count
+
+
+def write_csv(table: Table, rows: Iterable[Row], out: BinaryIO, *, raw: bool) -> int:
+    names = [column.name for column in table.columns]
+    writer = csv.writer(codecs.getwriter("utf-8")(out))
+    writer.writerow([_csv_cell(name, raw) for name in names])
+    count = 0
+    for row in rows:
+        writer.writerow([_csv_cell(row.get(name), raw) for name in names])
+        count += 1
+    return count
+
+
+def _json_object(table: Table, row: Row) -> bytes:
+    return jsontext.encode({column.name: row.get(column.name) for column in table.columns})
+
+
+def _csv_cell(value: object, raw: bool) -> str:
+    if value is None:
+        return ""
+    if not isinstance(value, str):
+        return as_text(value)
+    if not raw and _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value):
+        return "'" + value
+    return value
