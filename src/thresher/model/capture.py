@@ -1,0 +1,44 @@
+"""What a site answered."""
+
+import msgspec
+
+from thresher.model.request import Pairs
+
+
+class Response(msgspec.Struct, frozen=True):
+    """All that extraction may know of a fetch. `body` is decoded from its Content-Encoding."""
+
+    url: str
+    status: int
+    headers: Pairs
+    body: bytes
+    fetched_at: float
+
+    def header(self, name: str) -> str | None:
+        """The first header of this lower-case name."""
+        return next((value for key, value in self.headers if key.lower() == name), None)
+
+    def header_values(self, name: str) -> list[str]:
+        return [value for key, value in self.headers if key.lower() == name]
+
+
+class Place(msgspec.Struct, frozen=True):
+    """Where a record lies in the archive."""
+
+    segment: str
+    offset: int
+    length: int
+
+
+class Capture(msgspec.Struct, frozen=True):
+    """One archived response. An unchanged body lies in the record of an earlier capture."""
+
+    id: bytes
+    url: str
+    status: int
+    fetched_at: float
+    body_digest: bytes
+    etag: str | None = None
+    last_modified: str | None = None
+    record: Place | None = None  # None where the page says noarchive
+    body: Place | None = None

@@ -1,0 +1,55 @@
+"""What one capture says, when read as one kind of page."""
+
+from typing import Literal
+
+import msgspec
+
+from thresher.model.table import Row
+
+Stage = Literal["fetch", "parse", "validate"]
+Verdict = Literal["ok", "empty", "gone", "blocked", "unreadable"]
+
+
+class Link(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
+    url: str
+    kind: str | None = None
+
+
+class Part(msgspec.Struct, frozen=True):
+    """What one page says about one record. A rejected row has no `row`, and may have no `key`."""
+
+    table: str
+    key: str | None  # the key's values, as a JSON array
+    row: Row | None
+
+
+class DeadLetter(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A page or record that failed. `reason` leaves the value out, so that reasons group."""
+
+    stage: Stage
+    reason: str
+    field: str | None = None
+    value: str | None = None
+    table: str | None = None
+    key: str | None = None
+    row_number: int | None = None
+    row: Row | None = None  # the fields that could be read
+    details: tuple[str, ...] = ()  # the row's other faults, or the error's chain
+
+
+class Extraction(msgspec.Struct, frozen=True):
+    verdict: Verdict = "ok"
+    parts: tuple[Part, ...] = ()
+    links: tuple[Link, ...] = ()
+    dead: tuple[DeadLetter, ...] = ()
+    noarchive: bool = False
+
+    @property
+    def failed(self) -> bool:
+        """Whether the page as a whole could not be read, so that it says nothing of its records."""
+        return self.verdict in ("blocked", "unreadable")
+
+
+def unreadable(reason: str, value: str | None = None, details: tuple[str, ...] = ()) -> Extraction:
+    letter = DeadLetter("parse", reason, value=value, details=details)
+    return Extraction("unreadable", dead=(letter,))

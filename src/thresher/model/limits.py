@@ -1,0 +1,17 @@
+"""The stated limits. docs/limits.md says what happens past each."""
+
+SOURCE_BYTES = 1_000_000
+SOURCE_NODES = 100_000  # with aliases expanded
+SOURCE_NESTING = 50
+
+URL_LENGTH = 8_000
+LINKS_A_PAGE = 100_000
+ROWS_A_PAGE = 1_000_000
+JSON_NESTING = 500
+KEY_BYTES = 1_000
+REGEX_SECONDS = 2.0
+
+REDIRECTS = 10
+ROBOTS_REDIRECTS = 5
+ROBOTS_BYTES = 1_000_000
+HEADER_BYTES = 65_536

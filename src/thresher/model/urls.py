@@ -1,0 +1,109 @@
+"""WHATWG URLs, and the rule for when two of them name one page."""
+
+import re
+from collections.abc import Callable, Collection
+from fnmatch import fnmatchcase
+
+import can_ada
+
+_DEFAULT_PORTS = {"http:": "80", "https:": "443"}
+_TRACKING = re.compile(
+    "utm_.*|gclid|gclsrc|gbraid|wbraid|dclid|gad_source|srsltid|fbclid|msclkid|yclid|twclid"
+    "|ttclid|igshid|mc_cid|mc_eid|_ga|_gl|_hsenc|_hsmi|mkt_tok",
+    re.IGNORECASE,
+)
+_ESCAPE = re.compile("%[0-9a-fA-F]{2}")
+_UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
+_PUNYCODE = re.compile("(?<=[/.])xn--", re.IGNORECASE)
+_STAND_IN = "thresher-punycode-"
+
+
+def resolver(base: str) -> Callable[[str], str | None]:
+    """A function from a reference to its absolute URL, or to None where it is not a URL."""
+    try:
+        parsed = can_ada.parse(base)
+    except ValueError:
+        return absolute
+
+    def resolve(reference: str) -> str | None:
+        try:
+            href: str = (parsed + reference).href
+        except (ValueError, TypeError):
+            return _with_plain_punycode(reference)
+        return href
+
+    return resolve
+
+
+def absolute(url: str) -> str | None:
+    try:
+        href: str = can_ada.parse(url).href
+    except (ValueError, TypeError):
+        return _with_plain_punycode(url)
+    return href
+
+
+def _with_plain_punycode(url: str) -> str | None:
+    # The standard takes an ASCII host as written; ada refuses a label that is not valid Punycode.
+    if not url.isascii():
+        return None
+    try:
+        href: str = can_ada.parse(_PUNYCODE.sub(_STAND_IN, url)).href
+    except ValueError:
+        return None
+    return href.replace(_STAND_IN, "xn--")
+
+
+def is_web(url: str) -> bool:
+    return url.startswith(("http://", "https://"))
+
+
+def origin_of(url: str) -> str:
+    """Of an absolute web URL, as all that follow."""
+    scheme, _, authority = url.split("/", 3)[:3]
+    return f"{scheme}//{authority.rpartition('@')[2]}"
+
+
+def host_of(url: str) -> str:
+    """The name and the port, which is what thresher paces and leases."""
+    scheme, _, authority = url.split("/", 3)[:3]
+    host = authority.rpartition("@")[2]
+    has_port = ":" in host and not host.endswith("]")
+    return host if has_port else f"{host}:{_DEFAULT_PORTS[scheme]}"
+
+
+def without_fragment(url: str) -> str:
+    return url.partition("#")[0]
+
+
+def without_credentials(url: str) -> str:
+    if "@" not in url:
+        return url
+    return f"{origin_of(url)}/{url.split('/', 3)[3]}"
+
+
+def canonical(url: str, drop_params: Collection[str] = ()) -> str:
+    """The form in which two spellings of one page's URL are equal. It is never requested."""
+    url = without_fragment(url)
+    if "%" in url:
+        url = _ESCAPE.sub(_normal_escape, url)
+    address, _, query = url.partition("?")
+    if not query:
+        return address
+    kept = [pair for pair in query.split("&") if pair and not _dropped(_name(pair), drop_params)]
+    # By name alone: the order of a repeated parameter's values may matter to the site.
+    query = "&".join(sorted(kept, key=_name)).replace("+", "%20")
+    return f"{address}?{query}" if query else address
+
+
+def _name(pair: str) -> str:
+    return pair.partition("=")[0]
+
+
+def _dropped(name: str, drop_params: Collection[str]) -> bool:
+    return bool(_TRACKING.fullmatch(name)) or any(fnmatchcase(name, drop) for drop in drop_params)
+
+
+def _normal_escape(escape: re.Match[str]) -> str:
+    character = chr(int(escape[0][1:], 16))
+    return character if _UNRESERVED.match(character) else escape[0].upper()

@@ -1,0 +1,156 @@
+"""How a source finds a value, and what a field asks of it."""
+
+from datetime import date, datetime
+from decimal import Decimal, InvalidOperation
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import pydantic
+from pydantic import model_validator
+
+from thresher.model.table import FieldType
+from thresher.source.queries import CssQuery, JsonQuery, Regex, XPathQuery, split_css
+from thresher.source.values import Section, Text, Texts, shorthand
+
+
+class Finder(Section):
+    """A way to find values. Its steps chain: one place, then json, regex and map."""
+
+    PLACES: ClassVar[tuple[str, ...]] = ("css", "xpath", "jsonld", "meta", "value", "first")
+
+    css: CssQuery | None = None
+    """A CSS selector, which may end in ::text or ::attr(name)."""
+    xpath: XPathQuery | None = None
+    """An XPath 1.0 expression."""
+    attr: str | None = None
+    """Read this attribute rather than the text."""
+    json_: JsonQuery | None = pydantic.Field(None, alias="json")
+    """A JMESPath into the page's JSON, or into JSON that css or xpath found."""
+    jsonld: str | None = None
+    """A type and a path in the page's JSON-LD, such as Product.offers.price."""
+    meta: str | None = None
+    """The name or property of a meta tag, such as og:title."""
+    value: Any = None
+    """A constant."""
+    first: "tuple[Annotated[FieldFinder, shorthand('css', FieldFinder)], ...] | None" = None
+    """Fallbacks: the first that finds something wins."""
+    regex: Regex | None = None
+    """Keep the first group of this regular expression, or its whole match."""
+    map: dict[str, Any] | None = None
+    """Replace these values. Others stay as they are."""
+    from_: Literal["page"] | None = pydantic.Field(None, alias="from")
+    """Inside `each`, search the whole page rather than the row."""
+
+    @property
+    def places(self) -> list[str]:
+        return [place for place in self.PLACES if getattr(self, place) is not None]
+
+    @property
+    def finds(self) -> bool:
+        return bool(self.places or self.attr or self.json_ or self.regex)
+
+    @model_validator(mode="after")
+    def _looks_in_one_place(self) -> Self:
+        if len(self.places) > 1:
+            both = " and ".join(f"`{place}`" for place in self.places)
+            raise ValueError(f"{both} cannot be combined. Keep one, or list them under `first`.")
+        if self.attr and self.places not in ([], ["css"], ["xpath"]):
+            raise ValueError(f"`attr` goes with `css` or `xpath`, not with `{self.places[0]}`.")
+        if self.attr and self.css and split_css(self.css).attr:
+            raise ValueError("`attr` and ::attr() say the same thing. Keep one.")
+        if self.first is not None and not (self.first and all(one.finds for one in self.first)):
+            raise ValueError("each entry of `first` needs a way to find its value, such as `css`.")
+        return self
+
+
+class FieldFinder(Finder):
+    PLACES = (*Finder.PLACES, "page")
+
+    page: Literal["url", "title"] | None = None
+    """Something about the page itself."""
+
+
+class Field(FieldFinder):
+    """One column: where its value is, its type and its rules."""
+
+    type: FieldType = "text"
+    required: bool = True
+    """Whether a row without this value is a dead letter."""
+    default: Any = None
+    """The value where none is found."""
+    many: bool = False
+    """Keep every match, as a list."""
+    min: Text | None = None
+    """The least number or earliest date allowed; for text, the least length."""
+    max: Text | None = None
+    """The greatest number or latest date allowed; for text, the greatest length."""
+    pattern: Regex | None = None
+    """A regular expression that the whole value must match."""
+    one_of: Texts | None = None
+    """The only values allowed."""
+    format: str | None = None
+    """How a date is written: a strptime format, unix or unix_ms."""
+    nulls: Texts = ()
+    """Texts that mean there is no value, such as N/A."""
+    track: bool = True
+    """With false, a new value never counts as a change."""
+
+    def bound(self, text: str) -> Decimal | date:
+        if self.type not in ("date", "datetime"):
+            number = Decimal(text)
+            if not number.is_finite():
+                raise InvalidOperation
+            return number
+        return (date if self.type == "date" else datetime).fromisoformat(text)
+
+    @model_validator(mode="after")
+    def _rules_fit_the_type(self) -> Self:
+        if self.format and self.type not in ("date", "datetime"):
+            raise ValueError("`format` is for dates. Set `type: date` or `type: datetime`.")
+        texts = [text for text in (self.min, self.max) if text is not None]
+        if texts and self.type == "boolean":
+            raise ValueError("a boolean has no `min` or `max`. Remove it.")
+        try:
+            bounds: list[Any] = [self.bound(text) for text in texts]
+            crossed = len(bounds) == 2 and bounds[0] > bounds[1]
+        except (InvalidOperation, ValueError, TypeError):
+            example = "a date such as 2026-01-31" if "date" in self.type else "a number"
+            raise ValueError(f"`min` and `max` of a {self.type} field take {example}.") from None
+        if crossed:
+            raise ValueError("`min` is above `max`, so nothing could pass. Swap them.")
+        return self
+
+
+class Follow(Finder):
+    """Links to fetch."""
+
+    page: str | None = None
+    """The kind of page that these links lead to. Default: the first kind whose `match` fits."""
+
+    @model_validator(mode="after")
+    def _finds_something(self) -> Self:
+        if not self.finds:
+            raise ValueError("say where the links are, with `css`, `xpath` or `json`.")
+        return self
+
+
+class Each(Finder):
+    """The rows of a page."""
+
+    @model_validator(mode="after")
+    def _finds_something(self) -> Self:
+        if not self.finds:
+            raise ValueError("say where the rows are, with `css`, `xpath` or `json`.")
+        return self
+
+
+class Sign(Finder):
+    """Something that a page shows."""
+
+    text: Text | None = None
+    """Words in the page, or in what the selector finds, in any case."""
+
+    @model_validator(mode="after")
+    def _finds_something(self) -> Self:
+        if not self.finds and not self.text:
+            raise ValueError("give a selector, or {text: …}.")
+        return self

@@ -1,0 +1,113 @@
+"""The query languages of a source, checked when it loads rather than on the first page."""
+
+import re
+from typing import Annotated, NamedTuple
+
+import jmespath
+import regex
+import turbohtml
+from jmespath.exceptions import JMESPathError
+from jmespath.functions import Functions
+from pydantic import AfterValidator
+
+from thresher.source.suggest import choices
+
+_PSEUDO = re.compile(r"::(?:(text)|attr\(\s*['\"]?([^\s'\")]+)['\"]?\s*\))\s*$")
+_QUOTED_OR_NESTED = re.compile(r"\\.|\"[^\"]*\"|'[^']*'|[()\[\],]")
+_XPATH_STRING = re.compile(r"\"[^\"]*\"|'[^']*'")
+_XPATH_PREFIX = re.compile(r"(?<![\w:.-])([A-Za-z_][\w.-]*):(?!:)")
+
+
+class Css(NamedTuple):
+    """A selector apart from its `::text` or `::attr(x)`. An empty selector is the row itself."""
+
+    selector: str
+    attr: str | None
+    text: bool
+
+
+def split_css(css: str) -> Css:
+    selectors: list[str] = []
+    endings: set[tuple[str | None, bool]] = set()
+    for alternative in _alternatives(css):
+        pseudo = _PSEUDO.search(alternative)
+        endings.add((pseudo[2], bool(pseudo[1])) if pseudo else (None, False))
+        selector = alternative[: pseudo.start() if pseudo else None].strip()
+        selectors.append(f":scope {selector}" if selector.startswith(">") else selector)
+    if len({attr for attr, _ in endings}) > 1:
+        raise ValueError("these selectors read different attributes. List them under `first`.")
+    attr, text = max(endings)
+    whole = ", ".join(selectors)
+    return Css("" if whole == ":scope" else whole, attr, text)
+
+
+def _alternatives(css: str) -> list[str]:
+    alternatives, start, depth = [], 0, 0
+    for token in _QUOTED_OR_NESTED.finditer(css):
+        depth += (token[0] in "([") - (token[0] in ")]")
+        if token[0] == "," and not depth:
+            alternatives.append(css[start : token.start()])
+            start = token.end()
+    return [*alternatives, css[start:]]
+
+
+def xpath_prefixes(xpath: str) -> set[str]:
+    return set(_XPATH_PREFIX.findall(_XPATH_STRING.sub("", xpath)))
+
+
+def _css(css: str) -> str:
+    selector = split_css(css).selector
+    try:
+        if selector or not css.strip():
+            turbohtml.parse("").select(selector)
+    except (turbohtml.SelectorSyntaxError, ValueError, RecursionError) as error:
+        if css.startswith(("/", "./")):
+            hint = 'For XPath, write {xpath: "…"}.'
+        elif ":contains" in css:
+            hint = "To find by text, write {xpath: \"//p[contains(., 'text')]\"}."
+        else:
+            hint = "Check its brackets and quotes."
+        raise ValueError(f'"{css}" is not a CSS selector ({error}). {hint}') from None
+    return css
+
+
+def _xpath(xpath: str) -> str:
+    namespaces = dict.fromkeys(xpath_prefixes(xpath), "urn:any")
+    try:
+        turbohtml.parse("").xpath(xpath, namespaces=namespaces)
+    except (ValueError, TypeError, RecursionError) as error:
+        raise ValueError(f'"{xpath}" is not XPath 1.0 ({error}). Check its syntax.') from None
+    return xpath
+
+
+def _jmespath(path: str) -> str:
+    try:
+        _check_functions(jmespath.compile(path).parsed)
+    except (JMESPathError, RecursionError):
+        hint = 'Leave out the "$."' if path.startswith("$") else "Quote odd keys: '\"@id\"'"
+        raise ValueError(f'"{path}" is not a JMESPath, such as items[0].name. {hint}') from None
+    return path
+
+
+def _check_functions(node: object) -> None:
+    if isinstance(node, dict):
+        known: dict[str, object] = Functions.FUNCTION_TABLE  # type: ignore[attr-defined]
+        if node["type"] == "function_expression" and node["value"] not in known:
+            raise ValueError(f'unknown function "{node["value"]}". {choices(node["value"], known)}')
+        for child in node["children"]:
+            _check_functions(child)
+
+
+def _regex(pattern: str) -> str:
+    try:
+        regex.compile(pattern)
+    except (regex.error, RecursionError, OverflowError) as error:
+        hint = 'Write ".*" for any text, and put a backslash before a literal ( [ ? * or +'
+        raise ValueError(f'"{pattern}" is not a regular expression ({error}). {hint}') from None
+    return pattern
+
+
+CssQuery = Annotated[str, AfterValidator(_css)]
+XPathQuery = Annotated[str, AfterValidator(_xpath)]
+JsonQuery = Annotated[str, AfterValidator(_jmespath)]
+Regex = Annotated[str, AfterValidator(_regex)]

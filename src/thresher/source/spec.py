@@ -1,0 +1,175 @@
+"""The format of a source file. docs/sources.md is its manual."""
+
+from typing import Annotated, Any, Literal, Self
+
+import pydantic
+from pydantic import BeforeValidator, model_validator
+
+from thresher.source.fields import Each, Field, Follow, Sign
+from thresher.source.queries import Regex
+from thresher.source.values import (
+    Deadline,
+    HeaderName,
+    HeaderValue,
+    HostPattern,
+    Interval,
+    LocaleName,
+    Name,
+    Seconds,
+    Section,
+    Size,
+    Text,
+    Texts,
+    TimezoneName,
+    one_or_many,
+    shorthand,
+)
+
+Method = Annotated[
+    Literal["GET", "POST", "PUT", "PATCH"],
+    BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value),
+]
+_Follow = Annotated[Follow, shorthand("css", Follow)]
+_Sign = Annotated[Sign, shorthand("css", Sign)]
+Signs = Annotated[tuple[_Sign, ...], one_or_many(_Sign)]
+# `false` also turns off the signs that are built in.
+SignsOrOff = Annotated[
+    Signs | None,
+    BeforeValidator(
+        lambda value: None if value is False else value,
+        json_schema_input_type=Signs | Literal[False],
+    ),
+]
+
+
+class Start(Section):
+    """A first request."""
+
+    url: str
+    page: str | None = None
+    """Its kind of page. Default: the first kind whose `match` fits."""
+    method: Method | None = None
+    """Default: POST with `form` or `json`, else GET."""
+    query: dict[str, Texts] = {}
+    """Parameters to add to the URL."""
+    form: dict[str, Texts] | None = None
+    """A body, sent as a form."""
+    json_: Any = pydantic.Field(None, alias="json")
+    """A body, sent as JSON."""
+    headers: dict[HeaderName, HeaderValue] = {}
+
+    @model_validator(mode="after")
+    def _has_one_body(self) -> Self:
+        if self.form is not None and self.json_ is not None:
+            raise ValueError("a request has one body. Keep `form` or `json`.")
+        if self.method == "GET" and (self.form is not None or self.json_ is not None):
+            raise ValueError("a GET request has no body. Use `query`, or `method: POST`.")
+        return self
+
+
+class Fetch(Section):
+    """How to ask."""
+
+    interval: Interval = pydantic.Field(1.0, alias="rate", json_schema_extra={"default": "1/s"})
+    """Requests to one host, across all sources and workers: 2/s, 30/min or unlimited."""
+    concurrency: int = pydantic.Field(2, ge=1, le=1000)
+    """Requests to one host at a time."""
+    timeout: Deadline = 30.0
+    """The deadline for a whole response."""
+    retries: int = pydantic.Field(3, ge=0, le=100)
+    """Further attempts after a failure that may pass."""
+    backoff: Seconds = 1.0
+    """The first wait before a retry. It doubles each time."""
+    max_wait: Seconds = 600.0
+    """How long a run waits for a host that defers it, before it leaves the pages pending."""
+    max_size: Size = 20_000_000
+    """The largest decoded page."""
+    user_agent: HeaderValue | None = None
+    headers: dict[HeaderName, HeaderValue] = {}
+    """Sent only to the hosts that the source's own URLs name, but for Accept headers."""
+    cookies: dict[HeaderName, HeaderValue] = {}
+    """Sent only to the hosts that the source's own URLs name."""
+    proxy: str | None = None
+    """An HTTP proxy, such as http://user:${PASSWORD}@proxy.example:8080."""
+    robots: bool = True
+    """Whether to obey robots.txt."""
+    noarchive: Literal["obey", "ignore"] = "obey"
+    """Whether a page that says noarchive is kept out of the archive."""
+
+
+class Limits(Section):
+    """Where a run stops following links. A run that meets one says so and ends partial."""
+
+    pages: int = pydantic.Field(10_000_000, ge=1, le=10**15)
+    """Pages in one run."""
+    hops: int = pydantic.Field(5_000, ge=1, le=10**9)
+    """Links in a row, from a start. It ends a calendar whose next link never does."""
+    extract_time: Deadline = 60.0
+    """Time to extract one page."""
+
+
+class Record(Section):
+    """Rows for one table."""
+
+    table: Name | None = None
+    """Default: the source's name."""
+    key: Texts = ()
+    """The field or fields that tell one record from another. Default: all tracked fields."""
+    each: Annotated[Each, shorthand("css", Each)] | None = None
+    """One record for each match. Default: one for the page."""
+    fields: dict[str, Annotated[Field, shorthand("css", Field)]] = pydantic.Field(min_length=1)
+
+    @property
+    def key_fields(self) -> tuple[str, ...]:
+        return self.key or tuple(sorted(name for name, field in self.fields.items() if field.track))
+
+
+class PageKind(Section):
+    """One kind of page on the site."""
+
+    match: Regex | None = None
+    """A regular expression, searched in the URL. Without it the kind fits any URL."""
+    follow: Annotated[tuple[_Follow, ...], one_or_many(_Follow)] = ()
+    record: Annotated[tuple[Record, ...], one_or_many(Record)] = ()
+    parser: str | None = None
+    """module:function, in a Python file beside the source."""
+    empty_if: Signs = ()
+    """What shows that the page rightly has no records."""
+    gone_if: SignsOrOff = ()
+    """What shows that the page no longer exists."""
+    blocked_if: SignsOrOff = ()
+    """What shows that the site refused the request."""
+
+
+_Start = Annotated[Start, shorthand("url", Start)]
+
+
+class Spec(Section):
+    """A thresher source: what to fetch, and the table to make of it."""
+
+    name: Name | None = None
+    """Default: the file's name without its ending."""
+    start: Annotated[tuple[_Start, ...], pydantic.Field(min_length=1), one_or_many(_Start)]
+    """The first URLs or requests."""
+    pages: dict[str, PageKind] = pydantic.Field(min_length=1)
+    """The kinds of page on the site. The first that fits a URL wins."""
+    locale: LocaleName | None = None
+    """How the site writes numbers and dates, such as en-US or de-DE."""
+    timezone: TimezoneName | None = None
+    """The zone of times that name none. Default: UTC."""
+    fetch: Fetch = pydantic.Field(default_factory=Fetch)
+    hosts: Annotated[tuple[HostPattern, ...], one_or_many(HostPattern)] = ()
+    """Hosts in scope beyond those that the source's own URLs name."""
+    deny: Annotated[tuple[Regex, ...], one_or_many(Regex)] = ()
+    """Regular expressions for URLs that are never fetched."""
+    depth: int | None = pydantic.Field(None, ge=0, le=10**9)
+    """The most hops from a start."""
+    drop_params: Texts = ()
+    """Query parameters that do not make a page another page, beyond the usual tracking ones."""
+    limits: Limits = pydantic.Field(default_factory=Limits)
+    mode: Literal["snapshot", "append"] = "snapshot"
+    """With snapshot, a record that is no longer on the site is removed."""
+    version: Text = "1"
+    """Change it to make every page stale."""
+    enabled: bool = True
+    """With false, the source does not run."""

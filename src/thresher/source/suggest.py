@@ -1,0 +1,47 @@
+"""The likeliest meaning of a mistyped word."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+# What other tools call things.
+_OTHER_NAMES = {
+    "selector": "css",
+    "select": "css",
+    "attribute": "attr",
+    "jsonpath": "json",
+    "jmespath": "json",
+    "re": "regex",
+    "optional": "required",
+    "multiple": "many",
+    "list": "many",
+    "enum": "one_of",
+    "start_urls": "start",
+    "url": "start",
+    "urls": "start",
+    "allowed_domains": "hosts",
+    "max_depth": "depth",
+    "delay": "rate",
+    "links": "follow",
+    "item": "record",
+    "primary_key": "key",
+    "string": "text",
+    "str": "text",
+    "int": "integer",
+    "float": "decimal",
+    "number": "decimal",
+    "money": "decimal",
+    "bool": "boolean",
+    "timestamp": "datetime",
+}
+
+
+def suggestion(word: str, known: Iterable[str]) -> str | None:
+    meanings = {name.lower(): name for name in known}
+    meanings = {other: name for other, name in _OTHER_NAMES.items() if name in meanings} | meanings
+    close = get_close_matches(word.lower()[:100], meanings, n=1, cutoff=0.7)
+    return f'Did you mean "{meanings[close[0]]}"?' if close else None
+
+
+def choices(word: str, known: Iterable[str]) -> str:
+    known = list(known)
+    return suggestion(word, known) or f"Choose from: {', '.join(known)}."

@@ -1,0 +1,177 @@
+"""YAML text to plain data that remembers the line of every key."""
+
+import codecs
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.reader import ReaderError
+
+from thresher.model import limits
+from thresher.model.errors import Problem, SourceError
+
+Location = tuple[str | int, ...]
+
+_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,99})")
+_DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+")
+_STANDARD_TAG = "tag:yaml.org,2002:"
+_BOMS = [
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+]
+
+
+def decode_text(data: bytes, file: str) -> str:
+    """A text file as editors save it: UTF-8, -16 or -32, with or without a BOM, any line ends."""
+    encoding = next((name for bom, name in _BOMS if data.startswith(bom)), None)
+    if encoding is None and b"\0" in data[:2]:
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    try:
+        text = data.decode(encoding or "utf-8")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        message = "this is not UTF-8 or UTF-16 text. Save the file as UTF-8."
+        raise SourceError([Problem(file, line, message)]) from None
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+
+
+class YamlFile:
+    """`data` holds dicts, lists, text, booleans and exact numbers. `01234` and `NO` stay text."""
+
+    def __init__(self, text: str, file: str) -> None:
+        self.file = file
+        self.problems: list[Problem] = []
+        self._text_lines = text.split("\n")
+        self._lines: dict[Location, int] = {(): 1}
+        self._nodes = 0
+        root = self._compose(text)
+        self.data = None if root is None else self._convert(root, ())
+
+    def line_of(self, location: Sequence[str | int]) -> int:
+        """The line of the nearest thing written, so a shorthand answers for its long form."""
+        found: Location = ()
+        for step in location:
+            if (*found, step) in self._lines:
+                found = (*found, step)
+        return self._lines[found]
+
+    def text_of(self, line: int) -> str:
+        return self._text_lines[min(line, len(self._text_lines)) - 1]
+
+    def problem(self, location: Sequence[str | int], message: str) -> Problem:
+        return Problem(self.file, self.line_of(location), message)
+
+    def _refuse(self, line: int, message: str) -> SourceError:
+        return SourceError([*self.problems, Problem(self.file, line, message)])
+
+    def _compose(self, text: str) -> Node | None:
+        too_deep = f"nested more than {limits.SOURCE_NESTING} deep. Flatten the source."
+        # The scanner is quadratic in open brackets, so this cannot wait for the parsed tree.
+        if deep := re.search(rf"(?:[\[{{]\s*){{{limits.SOURCE_NESTING + 1}}}", text):
+            raise self._refuse(text.count("\n", 0, deep.start()) + 1, too_deep)
+        try:
+            roots = [root for root in YAML(typ="safe", pure=True).compose_all(text) if root.value]
+        except MarkedYAMLError as error:
+            raise self._syntax_error(error) from None
+        except ReaderError as error:
+            line = text.count("\n", 0, error.position) + 1
+            raise self._refuse(line, "this line holds a control character. Remove it.") from None
+        except RecursionError:
+            raise self._refuse(1, too_deep) from None
+        except (YAMLError, ValueError, AssertionError, OverflowError):
+            raise self._refuse(1, "this is not valid YAML. Check its escapes and tags.") from None
+        if len(roots) > 1:
+            message = "a second YAML document starts here. Keep one source in each file."
+            raise self._refuse(roots[1].start_mark.line + 1, message)
+        return roots[0] if roots else None
+
+    def _syntax_error(self, error: MarkedYAMLError) -> SourceError:
+        marks = [mark for mark in (error.problem_mark, error.context_mark) if mark]
+        unclosed = "stream end" in str(error.problem) or "end of stream" in str(error.problem)
+        line = marks[-1 if unclosed else 0].line + 1 if marks else 1
+        text = self.text_of(line)
+        if "\t" in text:
+            remedy = "Use spaces, not tabs."
+        elif "\xa0" in text:
+            remedy = "Replace the no-break spaces with ordinary ones."
+        elif "escape" in str(error.problem):
+            remedy = "Put a value with backslashes in single quotes."
+        elif "${" in text:
+            remedy = "Put a value that holds ${NAME} in quotes."
+        else:
+            remedy = "Check the indentation, and quote a value that holds any of : # [ ] { } , * @"
+        return self._refuse(line, f"not valid YAML: {error.problem}. {remedy}")
+
+    def _convert(self, node: Node, location: Location) -> Any:
+        self._nodes += 1
+        line = node.start_mark.line + 1
+        if self._nodes > limits.SOURCE_NODES:
+            message = f"over {limits.SOURCE_NODES:,} values, counting what aliases repeat."
+            raise self._refuse(line, f"{message} Use fewer aliases, or split the source.")
+        if len(location) > limits.SOURCE_NESTING:
+            message = f"nested more than {limits.SOURCE_NESTING} deep, or an alias holds itself."
+            raise self._refuse(line, f"{message} Flatten the source.")
+        if not str(node.tag).startswith(_STANDARD_TAG) or "python/" in str(node.tag):
+            message = 'a value that starts with "!" is a YAML tag. Put it in quotes.'
+            self.problems.append(Problem(self.file, line, message))
+        if isinstance(node, MappingNode):
+            return self._mapping(node, location)
+        if isinstance(node, SequenceNode):
+            for index, item in enumerate(node.value):
+                self._lines[*location, index] = item.start_mark.line + 1
+            return [self._convert(item, (*location, at)) for at, item in enumerate(node.value)]
+        return _scalar(node)
+
+    def _mapping(self, node: MappingNode, location: Location) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key, value in sorted(node.value, key=lambda pair: not _is_merge(pair[0])):
+            line = key.start_mark.line + 1
+            if _is_merge(key):
+                for other in reversed(value.value if isinstance(value, SequenceNode) else [value]):
+                    self._nodes += 100  # a mapping that merges itself never grows deeper
+                    merged |= self._merged(other, location, line)
+            elif not isinstance(key, ScalarNode):
+                message = 'a key must be text. Put a value that starts with "{" or "[" in quotes.'
+                self.problems.append(Problem(self.file, line, message))
+            elif key.value in own:
+                first = self._lines[*location, key.value]
+                message = f'"{key.value}" is already set on line {first}. Remove one of them.'
+                self.problems.append(Problem(self.file, line, message))
+            else:
+                self._lines[*location, key.value] = line
+                own[key.value] = self._convert(value, (*location, key.value))
+        return merged | own
+
+    def _merged(self, node: Node, location: Location, line: int) -> dict[str, Any]:
+        if not isinstance(node, MappingNode):
+            raise self._refuse(line, '"<<" merges mappings only. Name one with *alias.')
+        try:
+            mapping: dict[str, Any] = self._convert(node, location)
+        except RecursionError:
+            raise self._refuse(line, "this mapping merges itself. Remove the alias.") from None
+        return mapping
+
+
+def _is_merge(key: Node) -> bool:
+    return str(key.tag) == f"{_STANDARD_TAG}merge"
+
+
+def _scalar(node: Node) -> Any:
+    kind = str(node.tag).removeprefix(_STANDARD_TAG)
+    text: str = node.value
+    if kind == "null":
+        return None
+    if kind == "bool" and text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    if kind == "int" and _INTEGER.fullmatch(text):
+        return int(text)
+    if kind == "float" and _DECIMAL.fullmatch(text):
+        return Decimal(text)
+    return text
