@@ -1,0 +1,1 @@
+"""A small fictional site, and the sources that collect it."""
