@@ -1,0 +1,115 @@
+"""What the text on either side of a number says about it: its currency, its sign and its scale."""
+
+import re
+
+from thresher.extract.number_locale import currency_codes
+from thresher.model.errors import Unreadable
+
+_SYMBOLS = "$£¤¥֏؋৳฿៛\u20a0-\u20c0﷼円元원"
+_CURRENCY = re.compile(
+    rf"(?:(?<![A-Za-z])[A-Z]{{1,3}})?[{_SYMBOLS}]"
+    r"|(?<![^\W\d])(?:(?P<code>[A-Z]{3})"
+    r"|(?i:euros?|dollars?|pounds?|yen|kr|rs|rp|rm|s?fr|ft|zł|kč|lei|tl|r|đ|vnđ|р|руб|грн|лв"
+    r"|تومان|ریال))(?![^\W\d])\.?"
+)
+# These have no fractions in use, so three digits after a mark are thousands.
+_WHOLE_CURRENCY = re.compile(
+    r"(?i)[₫đ₩원¥円₲]|rp|ft|yen|vnđ|vnd|idr|krw|jpy|huf|clp|cop|pyg|isk|تومان|ریال"
+)
+# Whoever writes these before a number writes a decimal point, or never gives three decimals.
+_COMMA_GROUPS = re.compile(
+    r"(?i)(?!R\$)[A-Z]{0,3}\$|[£₹₱₦₪฿৳]|rs|rm|usd|gbp|inr|aud|cad|nzd|aed|php"
+)
+
+_WORD = re.compile(r" ?([^\s\d.,;:!?/()+*|-]+)")
+_SCALE = re.compile(
+    r"(?i)(?:k|mn|mm|bn|tn|mi[ol]?|mill?|mln|mld|mrd|mds?|bln|tsd|tys|tis|тыс|млн|млрд|трлн|rb|jt"
+    r"|cr|crores?|lakhs?|lacs?|hundreds?|thousands?|tausend|mille|mila|dozens?|grand|bin|ribu|juta"
+    r"|triệu|tỷ|nghìn|ألف|مليون|مليار|هزار|میلیون|тысяч\w*|м[иі]лл?[иіь][оа]\w*"
+    r"|(?:m|b|tr)il+[ijyh]?[oóõãa][neor]\w*)$|[十百千万萬億亿兆천만억]"
+)
+_SUBUNIT = re.compile(r"(?i)¢|p|cents?|cts?|pence|centimes?|centavos?|коп")
+_DASH = re.compile(r"(?P<lead>.?)(?P<dash>[-−–—])(?P<gap> ?)$")
+
+_UNCLEAR_SIGN = (
+    "a dash or brackets may or may not make the number negative; pick the number out with `regex`"
+)
+
+
+def _currencies(text: str) -> list[re.Match[str]]:
+    found = _CURRENCY.finditer(text)
+    return [match for match in found if not match["code"] or match["code"] in currency_codes()]
+
+
+def count_currencies(text: str) -> int:
+    return len(_currencies(text))
+
+
+class Context:
+    """The text before and after one number, up to its neighbours, with the currency split off."""
+
+    def __init__(self, before: str, after: str) -> None:
+        self.before, self.after = before, after
+        self.prefix = self.suffix = ""
+        self.outer_before, self.outer_after = before, after
+        if (found := _currencies(before)) and not before[found[-1].end() :].strip(" :-−–"):
+            self.prefix = found[-1][0].rstrip(".")
+            self.outer_before = before[: found[-1].start()]
+        if (found := _currencies(after)) and not after[: found[0].start()].strip():
+            self.suffix = found[0][0].rstrip(".")
+            self.outer_after = after[found[0].end() :]
+
+    @property
+    def is_money(self) -> bool:
+        return bool(self.prefix or self.suffix)
+
+    def implies_thousands(self, mark: str) -> bool:
+        """Whether the currency settles that `mark`, before three last digits, groups them."""
+        if _WHOLE_CURRENCY.fullmatch(self.prefix) or _WHOLE_CURRENCY.fullmatch(self.suffix):
+            # The yuan shares the yen's sign, and has fractions.
+            return mark == "," or self.prefix != "¥"
+        return mark == "," and bool(_COMMA_GROUPS.fullmatch(self.prefix))
+
+    def is_negative(self) -> bool:
+        bracketed = self.outer_before.rstrip().endswith("(") or self.before.endswith("(")
+        if bracketed and self.outer_after.lstrip().startswith(")"):
+            raise Unreadable(_UNCLEAR_SIGN)
+        if re.match(r"[-−–](?!\w)| [-−–] ?$", self.outer_after) or re.match(r"-\W*$", self.after):
+            raise Unreadable(_UNCLEAR_SIGN)
+        inner = _DASH.search(self.before)
+        dash = inner or _DASH.search(self.outer_before)
+        if dash is None:
+            return False
+        if dash["dash"] == "−":
+            return True
+        hyphenates = dash["lead"].isalpha() and not (inner and self.prefix)
+        if dash["gap"] or hyphenates or dash["dash"] == "—" or dash["lead"] in ("-", "/"):
+            raise Unreadable(_UNCLEAR_SIGN)
+        return True
+
+    def check_scale(self, scale_words: frozenset[str]) -> None:
+        """Refuse a number that does not mean its digits: `$1.2M`, `99¢`, `40% off`."""
+        around = self.before + self.after
+        if "%" in around and around.strip(" +-−–") != "%":
+            raise Unreadable("the number is a percentage among words; pick it out with `regex`")
+        match = _WORD.match(self.after)
+        if match is None:
+            return
+        word = match[1].rstrip("$€£") or match[1]
+        if _SUBUNIT.fullmatch(word):
+            raise Unreadable("the amount is in cents or pence; pick the number out with `regex`")
+        priced = self.is_money or count_currencies(self.after) > 0
+        if word == "mm" and not priced:
+            return
+        # Away from money, "5 m" is metres and "5 L" is litres.
+        letter = word in ("M", "B") or (word == "m" and match[0] == word)
+        if (
+            letter
+            or (priced and word in ("m", "b", "T", "L"))
+            or _SCALE.match(word)
+            or word.lower() in scale_words
+            or re.fullmatch(r"[kKM](?:EUR|USD|SEK|NOK|DKK|kr)|T€|TEUR", match[1])
+        ):
+            raise Unreadable(
+                "the number is scaled by a word like K or million; select an exact figure"
+            )
