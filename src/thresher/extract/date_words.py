@@ -1,0 +1,133 @@
+"""The words of dates, in English and in one locale, from Babel's data."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from thresher.extract.number_locale import load_locale
+
+if TYPE_CHECKING:
+    from babel import Locale
+
+Shift = tuple[str, int]  # a unit, and how many of it from now
+
+_UNITS = ("second", "minute", "hour", "day", "week", "month", "year")
+_ENGLISH_UNITS = {
+    "second": "secs",
+    "minute": "mins",
+    "hour": "hrs",
+    "week": "wks",
+    "month": "mos",
+    "year": "yrs",
+}
+_FORMS = str.maketrans("−–‐‑’،", "----',", "\u200b\u200e\u200f\u061c\u202a\u202b\u202c\ufeff")
+
+
+def fold(text: str) -> str:
+    """The text in lower case, with ASCII digits and single spaces."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_FORMS).replace("İ", "i")
+        text = re.sub(r"\d", lambda digit: str(int(digit[0])), text)
+    return " ".join(text.lower().split())
+
+
+def squeeze(text: str) -> str:
+    """The key of a word or phrase: sites vary in their dots and spaces."""
+    return text.replace(".", "").replace(" ", "")
+
+
+def any_of(words: Iterable[str]) -> str:
+    """A regex for these folded words, longest first, with their dots optional."""
+    ordered = sorted({word.rstrip(".") for word in words} - {""}, key=lambda w: (-len(w), w))
+    return "|".join(re.escape(w).replace(r"\.", r"\.?").replace(r"\ ", " ?") for w in ordered)
+
+
+@dataclass
+class DateWords:
+    """Names are folded. Each maps to a set, since one name can have two meanings."""
+
+    order: str | None = None  # "dmy", "mdy" or "ymd"
+    territory: str | None = None
+    months: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    weekdays: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    half_days: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))  # 0 or 12
+    shifts: dict[str, set[Shift]] = field(default_factory=lambda: defaultdict(set))  # "{0}hago"
+    named_days: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    fillers: set[str] = field(default_factory=set)
+    # Regexes for the names as written.
+    month: str = ""
+    weekday: str = ""
+    half_day: str = ""
+    named_day: str = ""
+
+
+@lru_cache(maxsize=256)
+def date_words(name: str | None) -> DateWords:
+    words = DateWords()
+    locales = [load_locale("en")]
+    if name:
+        locales.append(locale := load_locale(name))
+        words.territory = locale.territory
+        pattern = re.sub(r"'[^']*'", "", locale.date_formats["short"].pattern).lower()
+        words.order = "".join(sorted("dmy", key=pattern.find))
+
+    months = [("sept", 9)]
+    weekdays = [("tues", 1), ("weds", 2), ("thur", 3), ("thurs", 3)]
+    half_days = [("a.m.", 0), ("p.m.", 12)]
+    named_days: list[tuple[str, int]] = []
+    for locale in locales:
+        for context in ("format", "stand-alone"):
+            for width in ("wide", "abbreviated"):
+                months += [(word, n) for n, word in locale.months[context][width].items()]
+                weekdays += [(word, n) for n, word in locale.days[context][width].items()]
+        periods = locale.day_periods["format"]["abbreviated"]
+        half_days += [(periods[key], n) for key, n in (("am", 0), ("pm", 12)) if key in periods]
+        named_days += _add_relative(words, locale)
+        _add_fillers(words, locale)
+    words.month = _index(words.months, months)
+    words.weekday = _index(words.weekdays, weekdays)
+    words.half_day = _index(words.half_days, half_days)
+    words.named_day = _index(words.named_days, named_days)
+
+    words.shifts["justnow"].add(("second", 0))
+    for unit, short in _ENGLISH_UNITS.items():
+        words.shifts[f"{{0}}{short}ago"].add((unit, -1))
+    # Babel lacks the words that join a date to its time, and those that follow an hour.
+    words.fillers |= {"at", "on", "of", "the", "um", "uhr", "den", "à", "le", "a", "las", "la"}
+    words.fillers |= {"às", "alle", "ore", "om", "uur", "kl", "klo", "o", "godz", "v", "в", "года"}
+    return words
+
+
+def _index(meanings: dict[str, set[int]], names: list[tuple[str, int]]) -> str:
+    usable = [(fold(name), n) for name, n in names if not squeeze(name).isdigit()]
+    for name, number in usable:
+        meanings[squeeze(name)].add(number)
+    return any_of(name for name, _ in usable)
+
+
+def _add_relative(words: DateWords, locale: "Locale") -> list[tuple[str, int]]:
+    """Add the locale's "{0} hours ago" phrases, and return its words like "yesterday"."""
+    fields = locale._data["date_fields"]  # Babel has no public way to list these
+    for unit in _UNITS:
+        for width in ("", "-short", "-narrow"):
+            for tense, sign in (("past", -1), ("future", 1)):
+                for phrase in fields.get(unit + width, {}).get(tense, {}).values():
+                    # A bare "-{0} m" is a fallback for missing data, not something sites write.
+                    if "{0}" in phrase and fold(phrase)[0] not in "+-":
+                        words.shifts[squeeze(fold(phrase))].add((unit, sign))
+    if now := fields["second"].get("relative", {}).get(0):
+        words.shifts[squeeze(fold(now))].add(("second", 0))
+    return [(word, days) for days, word in fields["day"].get("relative", {}).items()]
+
+
+def _add_fillers(words: DateWords, locale: "Locale") -> None:
+    """Add the fixed words of the locale's own patterns, like "de" in "4 de marzo"."""
+    for formats in (locale.date_formats, locale.time_formats, locale.datetime_formats):
+        for width in ("full", "long", "medium"):
+            pattern = str(getattr(formats[width], "pattern", formats[width]))
+            literal = re.sub(r"'([^']*)'|[A-Za-z]+|\{\d\}", lambda m: m[1] or " ", pattern)
+            words.fillers.update(re.findall(r"[^\s\d,./:()\[\]-]+", fold(literal)))
