@@ -1,0 +1,153 @@
+"""Checks between the parts of a source.
+
+They read the raw data and pass over what is malformed, so that one run reports every error.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import regex
+
+from thresher.model.secrets import Secrets, for_url
+from thresher.source.source import url_matches
+from thresher.source.spec import Start
+from thresher.source.starts import checked_url, request_for
+from thresher.source.suggest import choices
+from thresher.source.yamlfile import Location
+
+Finding = tuple[Location, str]
+
+_RULES = {"type", "required", "many", "min", "max", "pattern", "one_of", "format", "nulls"}
+_RULES |= {"track", "map", "from"}
+_LONGEST_FIELD_NAME = 63  # bytes: PostgreSQL cuts a longer column name short
+
+
+def errors(data: dict[str, Any], name: str, secrets: Secrets) -> Iterator[Finding]:
+    kinds = _mapping(data.get("pages"))
+    for at, start in _entries(data, (), "start"):
+        yield from _start(at, start, kinds, secrets)
+    tables: dict[str, list[dict[str, Any]]] = {}
+    for kind_name, kind in kinds.items():
+        kind = _mapping(kind)
+        for at, follow in _entries(kind, ("pages", kind_name), "follow"):
+            yield from _known_kind((*at, "page"), _mapping(follow).get("page"), kinds)
+        for at, record in _entries(kind, ("pages", kind_name), "record"):
+            record = _mapping(record)
+            yield from _record(at, record, parsed="parser" in kind)
+            others = tables.setdefault(str(record.get("table", name)), [])
+            yield from _same_table(at, record, others)
+            others.append(record)
+    proxy = _mapping(data.get("fetch")).get("proxy")
+    if isinstance(proxy, str) and not secrets.expand(proxy).startswith(
+        ("http://", "https://", "$")
+    ):
+        yield ("fetch", "proxy"), "proxy: expected an HTTP proxy, such as http://proxy.example:8080"
+
+
+def warnings(data: dict[str, Any]) -> Iterator[Finding]:
+    named = {_mapping(start).get("page") for _, start in _entries(data, (), "start")}
+    for kind in data["pages"].values():
+        named |= {_mapping(follow).get("page") for _, follow in _entries(kind, (), "follow")}
+    has_parser = any(kind.get("parser") for kind in data["pages"].values())
+    takes_all = None
+    for name, kind in data["pages"].items():
+        if takes_all and name not in named and not has_parser:
+            cause = f'"{takes_all}" has no `match` and comes first, so no URL reaches "{name}"'
+            yield ("pages", name), f'{cause}. Give "{takes_all}" a `match`, or move it last.'
+        takes_all = takes_all or (None if kind.get("match") else name)
+        for at, record in _entries(kind, ("pages", name), "record"):
+            if not record.get("key"):
+                cause = "this record has no `key`, so a changed value makes a new record"
+                yield at, f"{cause}. Name the field that identifies it."
+
+
+def _start(at: Location, start: Any, kinds: dict[str, Any], secrets: Secrets) -> Iterator[Finding]:
+    start = {"url": start} if isinstance(start, str) else _mapping(start)
+    if not isinstance(start.get("url"), str):
+        return
+    try:
+        url = checked_url(start["url"])
+    except ValueError as error:
+        yield (*at, "url"), f"start: {error}"
+        return
+    if "page" in start:
+        yield from _known_kind((*at, "page"), start["page"], kinds)
+        return
+    with suppress(ValueError):
+        url = request_for(Start.model_validate(start)).url
+    if kinds and not any(_fits(kind, secrets.expand(url, for_url)) for kind in kinds.values()):
+        remedy = "Widen a `match`, or name the kind: {url: …, page: " + next(iter(kinds)) + "}"
+        yield at, f"this start URL fits no kind of page. {remedy}"
+
+
+def _fits(kind: Any, url: str) -> bool:
+    pattern = _mapping(kind).get("match")
+    try:
+        return not isinstance(pattern, str) or url_matches(pattern, url)
+    except (regex.error, RecursionError, OverflowError, TimeoutError):
+        return True
+
+
+def _known_kind(at: Location, kind: Any, kinds: dict[str, Any]) -> Iterator[Finding]:
+    if isinstance(kind, str) and kinds and kind not in kinds:
+        yield at, f'there is no kind of page "{kind}". {choices(kind, kinds)}'
+
+
+def _record(at: Location, record: dict[str, Any], parsed: bool) -> Iterator[Finding]:
+    fields = _mapping(record.get("fields"))
+    for key_at, key in _entries(record, at, "key"):
+        if isinstance(key, str) and fields and key not in fields:
+            yield key_at, f'the key "{key}" is not a field. {choices(key, fields)}'
+        elif isinstance(key, str) and _mapping(fields.get(key)).get("track") is False:
+            yield key_at, f'the key "{key}" has `track: false`. Remove one or the other.'
+    tracked = [name for name in fields if _mapping(fields[name]).get("track") is not False]
+    if fields and not tracked and not record.get("key"):
+        yield at, "no field is tracked, so nothing tells two records apart. Add a `key`."
+    seen: dict[str, str] = {}
+    for name, field in fields.items():
+        field_at = (*at, "fields", name)
+        if not name.strip() or name.startswith("_") or not name.isprintable():
+            yield field_at, 'a field needs a printable name that does not start with "_".'
+        elif len(name.encode()) > _LONGEST_FIELD_NAME:
+            yield field_at, f"this name is over {_LONGEST_FIELD_NAME} bytes. Shorten it."
+        elif seen.setdefault(name.lower(), name) != name:
+            yield field_at, f'"{name}" and "{seen[name.lower()]}" are one name in SQL. Rename one.'
+        if isinstance(field, dict) and set(field) <= _RULES and not parsed and "each" not in record:
+            yield field_at, f"{name}: say where its value is, with `css`, `xpath` or `json`."
+
+
+def _same_table(
+    at: Location, record: dict[str, Any], others: list[dict[str, Any]]
+) -> Iterator[Finding]:
+    """Records that fill one table must agree on its key and on each column's type."""
+    remedy = "Make them agree, or give this record its own `table`."
+    for other in others:
+        if _key_of(record) != _key_of(other):
+            yield (*at, "key"), f"another record fills this table with a different key. {remedy}"
+        theirs = _mapping(other.get("fields"))
+        for name, field in _mapping(record.get("fields")).items():
+            if name in theirs and _shape(field) != _shape(theirs[name]):
+                cause = f'another record gives "{name}" a different type in this table'
+                yield (*at, "fields", name), f"{cause}. {remedy}"
+
+
+def _key_of(record: dict[str, Any]) -> list[Any]:
+    named = [key for _, key in _entries(record, (), "key")]
+    return named or sorted(_mapping(record.get("fields")))
+
+
+def _shape(field: Any) -> tuple[Any, Any]:
+    return _mapping(field).get("type", "text"), _mapping(field).get("many", False)
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _entries(parent: dict[str, Any], at: Location, key: str) -> list[tuple[Location, Any]]:
+    """The entries of a key that takes one or a list."""
+    value = parent.get(key)
+    if isinstance(value, list):
+        return [((*at, key, index), item) for index, item in enumerate(value)]
+    return [] if value is None else [((*at, key), value)]

@@ -1,0 +1,117 @@
+"""What validation found, in the words of the person who wrote the file."""
+
+import re
+import typing
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from thresher.model.errors import Problem
+from thresher.source.fields import FieldFinder
+from thresher.source.spec import Spec
+from thresher.source.suggest import choices, suggestion
+from thresher.source.yamlfile import Location, YamlFile
+
+_EXPECTED = {
+    "string_type": "text",
+    "bool_type": "true or false",
+    "bool_parsing": "true or false",
+    "int_type": "a whole number",
+    "int_parsing": "a whole number",
+    "int_from_float": "a whole number",
+    "dict_type": "keys and values, such as {name: value}",
+    "model_type": "keys and values, such as {name: value}",
+    "tuple_type": "a list",
+    "too_short": "at least one entry",
+}
+_EXAMPLES = {
+    "start": "start: https://example.com/",
+    "pages": "pages: {page: {record: {fields: {title: h1}}}}",
+    "fields": "fields: {title: h1}",
+    "url": "url: https://example.com/",
+}
+
+
+def explain(error: ValidationError, file: YamlFile) -> list[Problem]:
+    found = error.errors(include_url=False)
+    misspelt = {
+        (*one["loc"][:-1], key)
+        for one in found
+        if one["type"] == "extra_forbidden"
+        for key in _keys_at(one["loc"][:-1])
+        if f'"{key}"' in (suggestion(str(one["loc"][-1]), _keys_at(one["loc"][:-1])) or "")
+    }
+    return [
+        file.problem(one["loc"], _message(one, file))
+        for one in found
+        if not (one["type"] == "missing" and one["loc"] in misspelt)
+        and not (one["type"] == "too_short" and one["input"])  # its entries have their own errors
+    ]
+
+
+def empty_values(file: YamlFile, value: Any, at: Location = ()) -> Iterator[Problem]:
+    """Keys whose value YAML took for a comment. Left alone, they would read as not given."""
+    if isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from empty_values(file, item, (*at, step))
+    elif value is None and at and (hint := _comment_hint(file, at)):
+        yield file.problem(at, hint)
+
+
+def _comment_hint(file: YamlFile, at: Location) -> str | None:
+    comment = re.search(r"[:-]\s+(#[^\s#].*?)(\s+#\s.*)?$", file.text_of(file.line_of(at)))
+    if comment is None:
+        return None
+    return f'an unquoted "#" starts a comment, so this value is empty. Write "{comment[1]}".'
+
+
+def _message(error: ErrorDetails, file: YamlFile) -> str:
+    at, kind, given = error["loc"], error["type"], error["input"]
+    key = _written_key(file.data, at)
+    if kind == "extra_forbidden":
+        return f'unknown key "{at[-1]}". {choices(str(at[-1]), _keys_at(at[:-1]))}'
+    if kind == "missing":
+        return f"`{at[-1]}` is missing. Add it, like this: {_EXAMPLES.get(str(at[-1]), '')}"
+    if given is None:
+        return _comment_hint(file, at) or f"`{key}` has no value. Give it one, or remove it."
+    if kind == "value_error":
+        return f"{key}: {error['ctx']['error']}"
+    if kind == "literal_error":
+        allowed = re.findall(r"'([^']+)'", error["ctx"]["expected"])
+        return f'{key}: unknown value "{str(given)[:60]}". {choices(str(given), allowed)}'
+    if kind in _EXPECTED:
+        bracketed = isinstance(given, list) and kind in ("string_type", "model_type")
+        hint = ' A value that starts with "[" needs quotes.' if bracketed else ""
+        return f"{key}: expected {_EXPECTED[kind]}.{hint}"
+    return f"{key}: {error['msg'].replace('Input should be', 'expected a value')}."
+
+
+def _written_key(data: Any, at: Location) -> str:
+    """The innermost key that the file has, which for a shorthand is not the one validated."""
+    key = "source"
+    for step in at:
+        if isinstance(data, dict) and step in data:
+            key, data = str(step), data[step]
+        elif isinstance(data, list) and isinstance(step, int) and step < len(data):
+            data = data[step]
+    return key
+
+
+def _keys_at(at: Location) -> list[str]:
+    section: type[BaseModel] = Spec
+    steps = (step for step in at if isinstance(step, str))
+    for step in steps:
+        field = {info.alias or name: info for name, info in section.model_fields.items()}[step]
+        if typing.get_origin(field.annotation) is dict:
+            next(steps, None)
+        section = FieldFinder if step == "first" else next(_sections_in(field.annotation))
+    return [info.alias or name for name, info in section.model_fields.items()]
+
+
+def _sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in typing.get_args(annotation):
+        yield from _sections_in(argument)

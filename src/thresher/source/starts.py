@@ -1,0 +1,63 @@
+"""A source's first requests."""
+
+import re
+from base64 import b64encode
+from collections.abc import Mapping
+from typing import NamedTuple
+from urllib.parse import quote_plus, unquote
+
+from thresher.model import jsontext, limits, urls
+from thresher.model.request import Pairs, Request
+from thresher.model.secrets import PLACEHOLDER, Secrets
+from thresher.source.spec import Start
+
+
+class FirstRequest(NamedTuple):
+    request: Request
+    kind: str
+
+
+def checked_url(text: str) -> str:
+    """The absolute URL. A ValueError says what is wrong with it."""
+    url = urls.absolute(text.strip())
+    if url is None or not urls.is_web(url):
+        shown = re.sub(r"[^/]*@", "", text)[:80]
+        bare = re.fullmatch(r"[\w-]+(\.[\w-]+)*(:\d+)?(/\S*)?", shown.strip())
+        hint = f'Did you mean "https://{shown}"?' if bare else "Write it like https://example.com/"
+        raise ValueError(f'"{shown}" is not an http or https URL. {hint}')
+    if len(url) > limits.URL_LENGTH:
+        raise ValueError(f"this URL is over {limits.URL_LENGTH:,} characters. Shorten it.")
+    return urls.without_fragment(url)
+
+
+def request_for(start: Start) -> Request:
+    url = urls.without_credentials(checked_url(start.url))
+    if query := "&".join(f"{_escaped(k)}={_escaped(v)}" for k, v in _pairs(start.query)):
+        url += ("&" if "?" in url else "?") + query
+    has_body = start.form is not None or start.json_ is not None
+    return Request(
+        url,
+        start.method or ("POST" if has_body else "GET"),
+        tuple(sorted(start.headers.items())),
+        None if start.form is None else _pairs(start.form),
+        None if start.json_ is None else jsontext.dumps(start.json_),
+    )
+
+
+def basic_authorization(url: str, secrets: Secrets) -> str | None:
+    """The header that stands for the user and password in a URL."""
+    credentials, at, _ = url.split("/", 3)[2].rpartition("@")
+    if not at:
+        return None
+    user, _, password = credentials.partition(":")
+    pair = secrets.expand(f"{unquote(user)}:{unquote(password)}")
+    return f"Basic {b64encode(pair.encode()).decode()}"
+
+
+def _pairs(values: Mapping[str, tuple[str, ...]]) -> Pairs:
+    return tuple((name, value) for name, several in values.items() for value in several)
+
+
+def _escaped(text: str) -> str:
+    pieces = PLACEHOLDER.split(text)
+    return "".join(f"${{{p}}}" if at % 2 else quote_plus(p) for at, p in enumerate(pieces))

@@ -1,0 +1,171 @@
+"""`${NAME}` in a source, from the environment or a `.env` file.
+
+In a request it stays as written until the request is sent, so that what is stored holds no
+secret. Elsewhere, and in a URL's host, the value is needed at once.
+"""
+
+import io
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote_plus
+
+from thresher.model.errors import Problem, UsageError
+from thresher.source.yamlfile import Location, YamlFile, decode_text
+
+REDACTED = "REDACTED"
+
+_USE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}", re.ASCII)
+_BEFORE_PATH = re.compile(r"\s*(?:[A-Za-z]+://)?(?:[^/?#]*@)?([^/?#]*)")
+_PASSWORD = re.compile(r"\s*\w+://[^/?#:]*:([^/?#]+)@")
+_CREDENTIAL_HEADER = re.compile("auth|cookie|token|secret|key|password|session", re.IGNORECASE)
+_SENT = ("headers", "cookies", "proxy", "user_agent")
+_STORED = ("name", "table", "value", "default", "map")
+
+
+def read_environment(folder: Path | None) -> dict[str, str]:
+    """The process's own variables win, then `.env` beside the source, then `./.env`."""
+    found: dict[str, str] = {}
+    for file in (Path(".env"), *([folder / ".env"] if folder else [])):
+        if file.is_file():
+            found |= _read_dotenv(file)
+    return found | dict(os.environ)
+
+
+def _read_dotenv(file: Path) -> dict[str, str]:
+    from dotenv.parser import parse_stream
+
+    try:
+        text = decode_text(file.read_bytes(), str(file))
+    except OSError as error:
+        raise UsageError(f"cannot read {file}: {error.strerror}") from error
+    lines = parse_stream(io.StringIO(text))
+    return {line.key: line.value for line in lines if line.key and line.value is not None}
+
+
+class Variables:
+    """Reads a file's data, and gathers the values that it asks for."""
+
+    def __init__(self, file: YamlFile, environment: Mapping[str, str]) -> None:
+        self._file = file
+        self._environment = environment
+        self.secrets: dict[str, str] = {}
+        self.expanded: dict[str, str] = {}
+        self.unset: list[Problem] = []  # only sending needs these
+        self.problems: list[Problem] = []
+        self.unknown: set[int] = set()  # lines whose value cannot be judged
+        self.literal_credentials: list[tuple[int, str]] = []
+        self.data = self._walk(file.data, ())
+
+    def mask(self, message: str) -> str:
+        for name, value in (self.expanded | self.secrets).items():
+            if value:
+                message = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", f"${{{name}}}", message)
+        return message
+
+    def _walk(self, value: Any, at: Location) -> Any:
+        if isinstance(value, dict):
+            return {key: self._walk(item, (*at, key)) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._walk(item, (*at, index)) for index, item in enumerate(value)]
+        if not isinstance(value, str) or not at:
+            return value
+        if at[0] != "start" and not (at[0] == "fetch" and at[1:2] and at[1] in _SENT):
+            return _USE.sub(lambda use: self._now(use, at), value)
+        if [step for step in at if isinstance(step, str)] in (["start"], ["start", "url"]):
+            value = self._with_host(value, at)
+        if "${" not in value:
+            return self._without_literal_credential(value, at)
+        return _USE.sub(lambda use: self._later(use, at), value)
+
+    def _with_host(self, url: str, at: Location) -> str:
+        host = _BEFORE_PATH.match(url)
+        assert host is not None
+        expanded = _USE.sub(lambda use: self._with_secret_query(use, at), host[1])
+        return url[: host.start(1)] + expanded + url[host.end(1) :]
+
+    def _with_secret_query(self, use: re.Match[str], at: Location) -> str:
+        """A variable that holds a whole URL gives its address now, and its query when sent."""
+        address, mark, query = self._now(use, at).partition("?")
+        pairs = [pair.partition("=") for pair in query.split("&") if pair]
+        kept = [
+            f"{name}={self._keep(f'{use[2]}_{number}', unquote_plus(value))}" if value else name
+            for number, (name, _, value) in enumerate(pairs, 1)
+        ]
+        return address + mark + "&".join(kept)
+
+    def _keep(self, name: str, secret: str) -> str:
+        self.secrets[name] = secret
+        return f"${{{name}}}"
+
+    def _without_literal_credential(self, value: str, at: Location) -> str:
+        line = self._file.line_of(at)
+        password = _PASSWORD.match(value)
+        header = "headers" in at[-2:-1] and _CREDENTIAL_HEADER.search(str(at[-1]))
+        if not value or not (password or header or "cookies" in at[-2:-1]):
+            return value
+        credential = password[1] if password else value
+        self.literal_credentials.append((line, credential))
+        if credential == REDACTED:
+            message = "this credential is not stored. Run the source from its file."
+            self.unset.append(self._file.problem(at, message))
+        if header and at[0] == "start":
+            return self._keep(f"THRESHER_HEADER_{len(self.literal_credentials)}", value)
+        return value
+
+    def _now(self, use: re.Match[str], at: Location) -> str:
+        if use[1]:
+            return use[0][1:]
+        if stored := [step for step in at[-2:] if step in _STORED and not _is_field(at, step)]:
+            message = f"`{stored[-1]}` is stored, so it cannot hold {use[0]}. Write the value out."
+            self.problems.append(self._file.problem(at, message))
+        elif (value := self._look_up(use[2], at, self.problems)) is not None:
+            self.expanded[use[2]] = value
+            return value
+        self.unknown.add(self._file.line_of(at))
+        return use[0]
+
+    def _later(self, use: re.Match[str], at: Location) -> str:
+        if use[1]:
+            return use[0][1:]
+        if use[2] in self.secrets or self._file.line_of(at) in self.unknown:
+            return use[0]
+        value = self._look_up(use[2], at, self.unset)
+        if value is not None and re.search(r"[\x00-\x08\x0a-\x1f\x7f]", value):
+            message = f"{use[0]} holds a line break or a control character. Remove it."
+            self.unset.append(self._file.problem(at, message))
+        elif value is not None:
+            self.secrets[use[2]] = value
+        return use[0]
+
+    def _look_up(self, name: str, at: Location, problems: list[Problem]) -> str | None:
+        if name.upper().startswith("THRESHER_"):
+            message = f"${{{name}}} is thresher's own setting, which no source may read. Rename it."
+            self.problems.append(self._file.problem(at, message))
+        elif name in self._environment:
+            return self._environment[name].strip()
+        else:
+            message = f"${{{name}}} is not set. Export it, or put {name}=… in a .env file."
+            problems.append(self._file.problem(at, message))
+        return None
+
+
+def _is_field(at: Location, step: str | int) -> bool:
+    """Whether this step is a field or kind that happens to be called `name` or `value`."""
+    before = at[: len(at) - 1 - at[::-1].index(step)]
+    return before[-1:] in (("fields",), ("pages",))
+
+
+def redact(text: str, credentials: list[tuple[int, str]]) -> str:
+    """The text of a source, fit to store."""
+    lines = text.split("\n")
+    for line, credential in credentials:
+        # A value may stand on the line after its key.
+        for index in range(line - 1, min(line + 1, len(lines))):
+            alone = rf"(?<!\w){re.escape(credential)}(?!\w|['\"]?:\s)"
+            lines[index], replaced = re.subn(alone, REDACTED, lines[index], count=1)
+            if replaced:
+                break
+    return "\n".join(lines)
