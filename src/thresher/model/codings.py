@@ -1,12 +1,14 @@
 """Undo a Content-Encoding, never inflating past a cap."""
 
 import zlib
+from typing import Any
 
 import brotli
 from isal import isal_zlib
 
 ACCEPTED = "gzip, deflate, br"
 _GZIP_MAGIC = b"\x1f\x8b"
+_DAMAGED: tuple[Any, ...] = (zlib.error, isal_zlib.error, brotli.error)
 
 
 class TooLarge(Exception):
@@ -22,7 +24,7 @@ def decode(wire: bytes, content_encoding: str | None, cap: int) -> bytes:
     for coding in reversed((content_encoding or "").lower().replace(",", " ").split()):
         try:
             body = _undo(coding, body, cap) if body else body
-        except (zlib.error, isal_zlib.error, brotli.error) as error:
+        except _DAMAGED as error:
             raise BadCoding(f"the body is not valid {coding}") from error
     if len(body) > cap:
         raise TooLarge

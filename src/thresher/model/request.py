@@ -22,7 +22,7 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def is_plain(self) -> bool:
         """Whether the URL says it all."""
-        return self.method == "GET" and not self.headers and self.form is self.json is None
+        return self.method == "GET" and not self.headers and (self.form, self.json) == (None, None)
 
     def identity(self, drop_params: Collection[str] = ()) -> bytes:
         url = urls.canonical(self.url, drop_params)

@@ -91,7 +91,7 @@ def _jmespath(path: str) -> str:
 
 def _check_functions(node: object) -> None:
     if isinstance(node, dict):
-        known: dict[str, object] = Functions.FUNCTION_TABLE  # type: ignore[attr-defined]
+        known: dict[str, object] = Functions.FUNCTION_TABLE
         if node["type"] == "function_expression" and node["value"] not in known:
             raise ValueError(f'unknown function "{node["value"]}". {choices(node["value"], known)}')
         for child in node["children"]:

@@ -1,4 +1,4 @@
-"""The kinds of value that a source holds: each reads what people write, or says what it expected."""
+"""The values that a source holds: each reads what people write, or says what it expected."""
 
 import re
 from collections.abc import Callable

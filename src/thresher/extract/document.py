@@ -1,0 +1,114 @@
+"""One response, parsed in whichever ways its source asks for, each at most once."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote_from_bytes
+
+from thresher.extract import jsondata, markup
+from thresher.extract.markup import Markup, Node
+from thresher.model import urls
+from thresher.model.capture import Response
+from thresher.model.errors import Unreadable
+from thresher.model.jsontext import storable
+
+_CHARSET = re.compile(r";\s*charset\s*=\s*[\"']?([^\s;\"']+)", re.IGNORECASE)
+_BINARY_TYPES = re.compile(r"(image/(?!svg)|audio/|video/|font/|application/(pdf|.*zip|vnd\.ms))")
+_BINARY_STARTS = (b"%PDF-", b"PK\x03\x04", b"\x89PNG", b"GIF8", b"\xff\xd8\xff", b"\x1f\x8b")
+
+
+class BadPage(Exception):
+    """The page as a whole cannot be read."""
+
+    def __init__(self, reason: str, value: str | None = None, *details: str) -> None:
+        super().__init__(reason)
+        self.reason, self.value, self.details = reason, value, details
+
+
+class Document:
+    def __init__(self, response: Response) -> None:
+        self.response = response
+        content_type = response.header("content-type") or ""
+        self.media_type = content_type.partition(";")[0].strip().lower()
+        label = _CHARSET.search(content_type)
+        self._encoding = markup.known_encoding(label[1][:40]) if label else None
+        self._embedded: dict[str, Any] = {}
+
+    @cached_property
+    def format(self) -> str:
+        """html, xml, json or binary."""
+        body, media_type = self.response.body, self.media_type
+        if body.startswith(_BINARY_STARTS) or _BINARY_TYPES.match(media_type):
+            return "binary"
+        start = body[:200].lstrip(b"\xef\xbb\xbf \t\r\n")
+        if "html" in media_type or start[:14].lower().startswith((b"<!doctype html", b"<html")):
+            return "html"
+        if media_type.endswith(("/xml", "+xml")) or start.startswith(b"<?xml"):
+            return "xml"
+        return "json" if "json" in media_type or start.startswith((b"{", b"[")) else "html"
+
+    @cached_property
+    def fetched_at(self) -> datetime:
+        return datetime.fromtimestamp(self.response.fetched_at, UTC)
+
+    @cached_property
+    def markup(self) -> Markup:
+        try:
+            return Markup(self.response.body, self._encoding, xml=self.format == "xml")
+        except ValueError as error:
+            raise BadPage("the page is not well-formed XML", str(error)) from error
+
+    @cached_property
+    def text(self) -> str:
+        """The body as text, markup and all."""
+        encoding = self.markup.encoding if self.format == "html" else self._encoding
+        return markup.decode(self.response.body, encoding)
+
+    @cached_property
+    def json(self) -> Any:
+        text = markup.decode(self.response.body, self._encoding)
+        try:
+            return jsondata.parse(text)
+        except ValueError as error:
+            raise BadPage("the page is not valid JSON", text[:200], str(error)) from error
+
+    def embedded_json(self, text: str) -> Any:
+        if text not in self._embedded:
+            self._embedded[text] = jsondata.parse_embedded(text)
+        return self._embedded[text]
+
+    def linked_data(self, within: Node, outside: frozenset[Node] = frozenset()) -> list[Any]:
+        documents = []
+        for script in within.select('script[type*="ld+json" i]'):
+            if outside.isdisjoint(script.ancestors):
+                # One broken block must not hide the others. Its fields are reported missing.
+                with suppress(Unreadable):
+                    text = re.sub(r"^[^{\[]*", "", script.text)
+                    documents.append(self.embedded_json(text))
+        return documents
+
+    @cached_property
+    def _resolve(self) -> Callable[[str], str | None]:
+        from_page = urls.resolver(self.response.url)
+        base = self.markup.base if self.format == "html" else None
+        return urls.resolver(url) if base and (url := from_page(base)) else from_page
+
+    def resolve(self, reference: str) -> str | None:
+        if not reference.isascii():
+            reference = self._with_encoded_query(storable(reference))
+        return self._resolve(reference)
+
+    def _with_encoded_query(self, reference: str) -> str:
+        """A browser sends a link's query in its page's encoding."""
+        parts = re.fullmatch(r"([^?#]*\?)([^#]*)(.*)", reference, re.DOTALL)
+        if not parts or self.format != "html" or self.markup.encoding.startswith("UTF"):
+            return reference
+        query = re.sub(
+            r"[^\x00-\x7f]+",
+            lambda run: quote_from_bytes(markup.encode(run[0], self.markup.encoding), ""),
+            parts[2],
+        )
+        return parts[1] + query + parts[3]

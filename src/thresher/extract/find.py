@@ -1,0 +1,190 @@
+"""A source's way of finding a value, made into a function."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from datetime import date
+from decimal import Decimal
+from typing import Any, Literal, NamedTuple
+
+import regex
+
+from thresher.extract import jsondata
+from thresher.extract.document import BadPage, Document
+from thresher.extract.markup import Element, Node, collapse
+from thresher.model import jsontext, limits
+from thresher.source.fields import Finder
+from thresher.source.queries import split_css
+
+# What to take from an element: itself, its text, its href or src, its HTML, its date.
+Want = Literal["node", "text", "url", "html", "date"]
+
+
+class Context(NamedTuple):
+    """Where to look: the page, or one of its rows."""
+
+    document: Document
+    row: Any = None
+    all_rows: frozenset[Node] = frozenset()
+
+    @property
+    def node(self) -> Node:
+        return self.row if isinstance(self.row, Node) else self.document.markup.root
+
+
+Find = Callable[[Context], Iterable[Any]]
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, Decimal) and abs(value.adjusted()) < 100:
+        return format(value, "f")
+    return jsontext.dumps(value)
+
+
+def compile_finder(finder: Finder, want: Want, *, every_match: bool = False) -> Find:
+    """The function yields lazily, so a field that wants one value reads one element."""
+    if finder.regex and want in ("node", "date"):
+        want = "text"
+    find = _place(finder, want, every_match)
+    if finder.json_:
+        find = _then_json(find, finder)
+    if finder.regex:
+        find = _then_regex(find, regex.compile(finder.regex), every_match)
+    if finder.map:
+        find = _then_map(find, finder.map)
+    if finder.from_:
+        return lambda context: find(Context(context.document))
+    return find
+
+
+def _place(finder: Finder, want: Want, every_match: bool) -> Find:
+    if finder.first:
+        inner: Want = "text" if finder.json_ else want
+        return _first([compile_finder(one, inner, every_match=every_match) for one in finder.first])
+    if finder.value is not None:
+        return lambda context: jsondata.spread(finder.value)
+    if name := finder.meta:
+        return lambda context: map(collapse, context.document.markup.meta.get(name.lower(), ()))
+    if path := finder.jsonld:
+        return lambda context: jsondata.linked_data(_linked_data(context), path)
+    if "page" in finder.places:
+        if getattr(finder, "page", None) == "url":
+            return lambda context: [context.document.response.url]
+        return lambda context: [context.document.markup.title]
+    return _in_markup(finder, want)
+
+
+def _first(fallbacks: list[Find]) -> Find:
+    def find(context: Context) -> list[Any]:
+        failures = []
+        for fallback in fallbacks:
+            try:
+                if found := [value for value in fallback(context) if value != ""]:
+                    return found
+            except BadPage as failure:
+                failures.append(failure)
+        if len(failures) == len(fallbacks):
+            raise failures[0]
+        return []
+
+    return find
+
+
+def _linked_data(context: Context) -> list[Any]:
+    """A row's own JSON-LD, or else what the page has outside its rows."""
+    document = context.document
+    own = document.linked_data(context.node)
+    return own or document.linked_data(document.markup.root, outside=context.all_rows)
+
+
+def _in_markup(finder: Finder, want: Want) -> Find:
+    selector, attr, text_only = split_css(finder.css) if finder.css else ("", None, False)
+    attr = attr or finder.attr
+    raw = bool(finder.json_)
+    if text_only or (want == "date" and finder.map):
+        want = "text"
+    # A row is where its paths start, even those written from the root.
+    in_row = re.sub(r"(^|[(|,]\s*)//", r"\1.//", finder.xpath or "")
+
+    def candidates(context: Context) -> Iterable[Any]:
+        if selector:
+            return context.document.markup.select(context.node, selector)
+        if finder.xpath:
+            path = in_row if isinstance(context.row, Node) else finder.xpath
+            return context.document.markup.xpath(context.node, path)
+        if context.row is None:
+            return [context.document.json if raw else context.document.text]
+        return [context.row]
+
+    def find(context: Context) -> Iterator[Any]:
+        for found in candidates(context):
+            if isinstance(found, Element):
+                if attr is not None:
+                    value = found.attr(attr)
+                    value = value if value is None or raw or want == "url" else collapse(value)
+                else:
+                    value = found.text if raw else _read(found, want, context.document)
+                if value is not None:
+                    yield value
+            elif not finder.xpath:
+                yield found
+            elif isinstance(found, str):
+                if found.strip():
+                    yield found if raw or want == "url" else collapse(found)
+            elif found == found:  # XPath's number() of a word is NaN
+                yield found
+
+    return find
+
+
+def _read(element: Element, want: Want, document: Document) -> Any:
+    if want == "node":
+        return element
+    if want == "url":
+        return document.markup.address(element)
+    if want == "html":
+        return document.markup.html(element)
+    if want == "date" and element.tag == "time" and (written := element.attr("datetime")):
+        return written
+    return document.markup.text(element)
+
+
+def _then_json(find: Find, finder: Finder) -> Find:
+    search = jsondata.searcher(finder.json_ or "")
+
+    def step(context: Context) -> Iterator[Any]:
+        in_markup = finder.places or finder.attr or isinstance(context.row, Node)
+        for found in find(context):
+            is_text = in_markup and isinstance(found, str)
+            data = context.document.embedded_json(found) if is_text else found
+            yield from jsondata.spread(search(data))
+
+    return step
+
+
+def _then_regex(find: Find, pattern: regex.Pattern[str], every_match: bool) -> Find:
+    def step(context: Context) -> Iterator[str]:
+        for found in find(context):
+            for match in pattern.finditer(as_text(found), timeout=limits.REGEX_SECONDS):
+                kept = next((g for g in match.groups() or [match[0]] if g is not None), "")
+                if kept := kept.strip():
+                    yield type(found)(kept) if isinstance(found, str) else kept
+                    if not every_match:
+                        break
+
+    return step
+
+
+def _then_map(find: Find, replacements: dict[str, Any]) -> Find:
+    def step(context: Context) -> Iterator[Any]:
+        for found in find(context):
+            text = as_text(found)
+            if text not in replacements:
+                yield found
+            else:
+                yield from jsondata.spread(replacements[text]) or [""]
+
+    return step

@@ -1,0 +1,182 @@
+"""HTML and XML as a tree. Extraction knows the parser only through this module."""
+
+import codecs
+import re
+from functools import cache, cached_property
+from html import escape
+from html.entities import html5
+
+import turbohtml
+from turbohtml import Element, Node, Text
+
+from thresher.source.queries import xpath_prefixes
+
+__all__ = ["Element", "Markup", "Node", "collapse", "decode", "encode", "known_encoding"]
+
+_UNSEEN = frozenset({"script", "style", "template", "noscript"})
+_BLOCKS = frozenset(
+    re.findall(
+        r"\w+",
+        """address article aside blockquote br caption center dd details dialog div dl dt fieldset
+        figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav ol
+        option p pre section summary table tbody td tfoot th thead title tr ul""",
+    )
+)
+_BOMS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+_DECLARED = re.compile(rb"\s*<\?xml[^>]*encoding=[\"']([\w.:-]+)")
+_CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
+_DEFAULT_NAMESPACE = re.compile(r"""\sxmlns\s*=\s*("[^"<>]*"|'[^'<>]*')(?=[^<>]{0,2000}>)""")
+_NAMESPACE = re.compile(r"""\sxmlns:([\w.-]+)\s*=\s*["']([^"'<>]*)""")
+_AMPERSAND = re.compile(r"&(?!(?:#\d+|#x[0-9a-fA-F]+|amp|lt|gt|quot|apos);)(\w+;)?")
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+
+
+def collapse(text: str) -> str:
+    return " ".join(text.split())
+
+
+@cache
+def known_encoding(label: str) -> str | None:
+    """The WHATWG name of an encoding."""
+    try:
+        return turbohtml.parse(b"", encoding=label).encoding
+    except (LookupError, ValueError):
+        return None
+
+
+def _codec(encoding: str) -> str:
+    if encoding.lower().startswith("utf-"):
+        return encoding
+    import turbohtml.detect  # noqa: F401 (it registers the codecs)
+
+    return f"whatwg-{encoding}"
+
+
+def decode(body: bytes, encoding: str | None) -> str:
+    """A byte order mark wins over the encoding."""
+    codec = next((name for bom, name in _BOMS.items() if body.startswith(bom)), None)
+    return body.decode(codec or _codec(encoding or "utf-8"), "replace")
+
+
+def encode(text: str, encoding: str) -> bytes:
+    python_names = {"windows-874": "cp874", "ISO-8859-8-I": "iso8859-8", "Shift_JIS": "cp932"}
+    try:
+        return text.encode(python_names.get(encoding, encoding), "xmlcharrefreplace")
+    except LookupError:
+        return text.encode("utf-8", "replace")
+
+
+class Markup:
+    def __init__(self, body: bytes, encoding: str | None, *, xml: bool) -> None:
+        """Raises ValueError for XML that is not well formed."""
+        self.xml = xml
+        self._namespaces: dict[str, str] = {}
+        if xml:
+            declared = _DECLARED.match(body[:200])
+            encoding = encoding or (known_encoding(declared[1].decode()) if declared else None)
+            self.root = self._parse_xml(decode(body, encoding))
+            self.encoding = "UTF-8"
+        else:
+            self.root = _parse_html(body, encoding)
+            self.encoding = self.root.encoding or "UTF-8"
+
+    def _parse_xml(self, text: str) -> turbohtml.Document:
+        # Feeds in the wild hold HTML's entities and bare ampersands. Without its default
+        # namespace, a document answers to the plain names that people write in XPath.
+        text = _CDATA.sub(lambda found: escape(found[1], quote=False), text.strip())
+        text = _AMPERSAND.sub(_as_xml_entity, _CONTROL.sub("", text))
+        self._namespaces = dict(_NAMESPACE.findall(text))
+        try:
+            return turbohtml.parse_xml(_DEFAULT_NAMESPACE.sub("", text))
+        except turbohtml.HTMLParseError as error:
+            raise ValueError(str(error)) from None
+
+    def select(self, within: Node, selector: str) -> list[Element]:
+        found = within.select(selector)
+        if not found and isinstance(within, Element) and within.matches(selector):
+            return [within]
+        return found
+
+    def xpath(self, within: Node, expression: str) -> list[Node | str | float | bool]:
+        namespaces = dict.fromkeys(xpath_prefixes(expression), "urn:undeclared") | self._namespaces
+        found = within.xpath(expression, namespaces=namespaces)
+        if not isinstance(found, list):
+            return [found]
+        return [one if isinstance(one, Element | str) else one.text for one in found]
+
+    def text(self, node: Node) -> str:
+        """What a reader sees: blocks apart, whitespace collapsed, no script or style."""
+        if len(node) == 1 and type(only := node[0]) is Text:
+            return collapse(only.data)
+        pieces: list[str] = []
+        stack: list[Node | str] = list(reversed(node.children))
+        while stack:
+            top = stack.pop()
+            if isinstance(top, str):
+                pieces.append(top)
+            elif isinstance(top, Text):
+                pieces.append(top.data)
+            elif isinstance(top, Element) and (self.xml or top.tag not in _UNSEEN):
+                if self.xml or top.tag in _BLOCKS:
+                    pieces.append(" ")
+                    stack.append(" ")
+                stack.extend(reversed(top.children))
+        return collapse("".join(pieces))
+
+    def html(self, node: Node) -> str:
+        if self.xml and not any(isinstance(child, Element) for child in node.children):
+            return node.text.strip()  # a feed carries its HTML as text
+        return node.inner_html.strip()
+
+    def address(self, element: Element) -> str | None:
+        """The reference that an element makes."""
+        for name in ("href", "src"):
+            if (reference := element.attr(name)) is not None:
+                return reference
+        if self.xml:
+            return element.attr("url") or element.text.strip() or None
+        if inner := element.select_one("[href]") or element.select_one("[src]"):
+            return self.address(inner)
+        text = self.text(element)
+        return text if element.tag != "a" and re.fullmatch(r"https?://\S+", text) else None
+
+    @cached_property
+    def title(self) -> str:
+        title = self.root.select_one("title" if self.xml else "title:not(svg title)")
+        return self.text(title) if title else ""
+
+    @cached_property
+    def base(self) -> str | None:
+        base = None if self.xml else self.root.select_one("base[href]")
+        return base.attr("href") if base else None
+
+    @cached_property
+    def meta(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for tag in self.root.iter_elements("meta"):
+            names = {tag.attr(name) for name in ("name", "property", "itemprop", "http-equiv")}
+            for name in filter(None, names):
+                found.setdefault(name.strip().lower(), []).append(tag.attr("content") or "")
+        return found
+
+
+def _parse_html(body: bytes, encoding: str | None) -> turbohtml.Document:
+    document = turbohtml.parse(body, encoding=encoding, positions=False)
+    if document.encoding == "windows-1252" and not encoding and not body.isascii():
+        # Where nothing is declared, bytes that are valid UTF-8 are UTF-8, not the old default.
+        declared = document.select_one("meta[charset], meta[content*='charset' i]")
+        if declared is None and _is_utf8(body):
+            return turbohtml.parse(body, encoding="utf-8", positions=False)
+    return document
+
+
+def _is_utf8(body: bytes) -> bool:
+    try:
+        body.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _as_xml_entity(found: re.Match[str]) -> str:
+    return escape(html5.get(found[1] or "", found[0]))

@@ -1,0 +1,109 @@
+"""What a page is, before anything is read from it: a 200 may be a refusal or a "Not found"."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from thresher.extract.document import BadPage, Document
+from thresher.extract.find import Context, as_text, compile_finder
+from thresher.extract.markup import collapse
+from thresher.model.errors import Unreadable
+from thresher.model.extraction import DeadLetter, Extraction
+from thresher.source.fields import Sign
+from thresher.source.spec import PageKind
+
+_CHALLENGE = re.compile(
+    r"just a moment|attention required|access denied|access to this page has been denied"
+    r"|pardon our interruption|(are you|verify(ing)?( that)? you are) (a )?(human|robot)"
+    r"|checking your browser.*|robot check|human verification|security check(point)?|captcha"
+    r"|please verify you are (a )?human|one more step|request (rejected|blocked)|ddos-guard"
+    r"|(sorry, )?you have been blocked|403 forbidden|too many requests"
+)
+_NOT_FOUND = re.compile(
+    r"(oops\W+|sorry\W+)?(error )?(404( error)?\W*)?((page|product|file|item) )?not found( \W?404)?"
+    r"|error 404|404 error"
+)
+_TITLE_PARTS = re.compile(r"\s[|–—·:-]\s")
+# An article about a "Page not found" has more to say than the page itself.
+_MOST_CHARACTERS = 3_000
+_NOARCHIVE = re.compile(r"\bnoarchive\b", re.IGNORECASE)
+_FOR_ANOTHER_BOT = re.compile(r"\s*(?!thresher|max-|unavailable_after)[\w-]+\s*:", re.IGNORECASE)
+
+_Test = Callable[[Document], bool]
+
+
+class Verdicts:
+    def __init__(self, kind: PageKind) -> None:
+        self._kind = kind
+        self._blocked = _any_of(kind.blocked_if or ())
+        self._gone = _any_of(kind.gone_if or ())
+        self.is_empty = _any_of(kind.empty_if)
+
+    def refusal(self, document: Document) -> Extraction | None:
+        """The page's whole outcome, if it is not the page that was asked for."""
+        if self._blocked(document):
+            return _blocked("blocked: the page shows its `blocked_if` sign", None)
+        if self._gone(document):
+            return Extraction("gone")
+        if document.format != "html" or self.is_empty(document):
+            return None
+        headings = _headings(document)
+        if self._kind.blocked_if is not None and (sign := _says(_CHALLENGE, headings, document)):
+            return _blocked("blocked: this looks like a challenge page", sign)
+        if self._kind.gone_if is not None and (sign := _says(_NOT_FOUND, headings, document)):
+            raise BadPage('this looks like a "not found" page. If it is, set `gone_if`', sign)
+        return None
+
+
+def says_noarchive(document: Document) -> bool:
+    headers = document.response.header_values("x-robots-tag")
+    directives = [value for value in headers if not _FOR_ANOTHER_BOT.match(value)]
+    if document.format == "html":
+        meta = document.markup.meta
+        directives += [*meta.get("robots", ()), *meta.get("thresher", ())]
+    return any(map(_NOARCHIVE.search, directives))
+
+
+def _blocked(reason: str, value: str | None) -> Extraction:
+    return Extraction("blocked", dead=(DeadLetter("fetch", reason, value=value),))
+
+
+def _headings(document: Document) -> list[str]:
+    markup = document.markup
+    heading = markup.root.select_one("h1") or (None if markup.title else markup.root)
+    text = markup.text(heading) if heading else ""
+    return [*_TITLE_PARTS.split(markup.title[:300]), text[:300]]
+
+
+def _says(phrases: re.Pattern[str], headings: list[str], document: Document) -> str | None:
+    for heading in headings:
+        if phrases.fullmatch(heading.lower().strip(" .…!?)")):
+            is_short = len(document.markup.text(document.markup.root)) < _MOST_CHARACTERS
+            return heading if is_short else None
+    return None
+
+
+def _any_of(signs: Iterable[Sign]) -> _Test:
+    tests = [_test(sign) for sign in signs]
+    return lambda document: any(test(document) for test in tests)
+
+
+def _test(sign: Sign) -> _Test:
+    words = collapse(sign.text or "").casefold()
+    if not sign.finds:
+        return lambda document: words in _visible_text(document).casefold()
+    find = compile_finder(sign, "text")
+
+    def test(document: Document) -> bool:
+        try:
+            found = [value for value in find(Context(document)) if value is not False]
+        except (BadPage, Unreadable):
+            return False
+        return any(words in as_text(value).casefold() for value in found)
+
+    return test
+
+
+def _visible_text(document: Document) -> str:
+    if document.format == "json":
+        return collapse(document.text)
+    return document.markup.text(document.markup.root)

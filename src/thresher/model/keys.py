@@ -1,0 +1,43 @@
+"""What makes two rows one record, and two values one value."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+from thresher.model import jsontext
+from thresher.model.ids import digest
+
+_LONGEST_KEY = 1_000
+_SORTED_BYTES = 48
+
+
+def key_of(values: Sequence[Any]) -> str:
+    """The values as a JSON array, in which 12.50 is 12.5. A very long key ends in its digest."""
+    key = jsontext.dumps([_plain(value) for value in values])
+    if len(key) > _LONGEST_KEY:
+        return jsontext.dumps([f"{str(values[0])[:100]}…{digest(key).hex()}"])
+    return key
+
+
+def record_id(key: str) -> bytes:
+    """Unique within a table. Ids sort as their keys do, as far as their first bytes tell."""
+    sortable = b"\0".join(map(_sortable, jsontext.loads(key)))
+    return sortable[:_SORTED_BYTES] + b"\0" + digest(key)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if isinstance(value, Decimal):
+        digits = format(value, "f")
+        return Decimal(digits.rstrip("0").rstrip(".") if "." in digits else digits) or 0
+    return value
+
+
+def _sortable(value: Any) -> bytes:
+    if type(value) in (int, Decimal):
+        digits = str(abs(value)).encode()
+        if value < 0:
+            return b"\1" + bytes([255 - min(len(str(int(value))), 254), *(255 - d for d in digits)])
+        return b"\2" + bytes([min(len(str(int(value))), 254)]) + digits
+    return str(value).encode()
