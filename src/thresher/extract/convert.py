@@ -34,7 +34,7 @@ class Converter:
             "datetime": self._date,
             "url": self._url,
         }
-        self._read = readers.get(field.type, self._text)
+        self._read: Callable[[Any, Document], Any] = readers.get(field.type, self._text)
         self._min, self._max = self._bound(field.min), self._bound(field.max)
         self._pattern = regex.compile(field.pattern) if field.pattern else None
         self._allowed = {self._comparable(text) for text in field.one_of or ()}

@@ -42,10 +42,10 @@ def place(wall: datetime, written: str | None, home: tzinfo, territory: str | No
     """A wall-clock time in the zone written beside it, or else in the source's zone."""
     if not written:
         return wall.replace(tzinfo=home)
-    if offset := re.search(r"([+-])(\d\d?):?([0-5]\d)?$", written):
-        if len(offset[2]) == 2 or not written.startswith(("+", "-")):
-            size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
-            return wall.replace(tzinfo=timezone(-size if offset[1] == "-" else size))
+    offset = re.search(r"([+-])(\d\d?):?([0-5]\d)?$", written)
+    if offset and (len(offset[2]) == 2 or not written.startswith(("+", "-"))):
+        size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+        return wall.replace(tzinfo=timezone(-size if offset[1] == "-" else size))
     if written in _REGIONS:
         return wall.replace(tzinfo=load_zone(_REGIONS[written]))
     for fold in (0, 1):

@@ -1,4 +1,4 @@
-"""The `parser` escape hatch: a user's function, run from the code that its source was loaded with."""
+"""The `parser` escape hatch: a user's function, run from the code that its source holds."""
 
 import builtins
 import sys

@@ -39,9 +39,7 @@ def errors(data: dict[str, Any], name: str, secrets: Secrets) -> Iterator[Findin
             yield from _same_table(at, record, others)
             others.append(record)
     proxy = _mapping(data.get("fetch")).get("proxy")
-    if isinstance(proxy, str) and not secrets.expand(proxy).startswith(
-        ("http://", "https://", "$")
-    ):
+    if isinstance(proxy, str) and not regex.match(r"https?://.|\$", secrets.expand(proxy)):
         yield ("fetch", "proxy"), "proxy: expected an HTTP proxy, such as http://proxy.example:8080"
 
 

@@ -54,7 +54,7 @@ class Start(Section):
     """Parameters to add to the URL."""
     form: dict[str, Texts] | None = None
     """A body, sent as a form."""
-    json_: Any = pydantic.Field(None, alias="json")
+    json_: Any = pydantic.Field(default=None, alias="json")
     """A body, sent as JSON."""
     headers: dict[HeaderName, HeaderValue] = {}
 
@@ -70,13 +70,15 @@ class Start(Section):
 class Fetch(Section):
     """How to ask."""
 
-    interval: Interval = pydantic.Field(1.0, alias="rate", json_schema_extra={"default": "1/s"})
+    interval: Interval = pydantic.Field(
+        default=1.0, alias="rate", json_schema_extra={"default": "1/s"}
+    )
     """Requests to one host, across all sources and workers: 2/s, 30/min or unlimited."""
-    concurrency: int = pydantic.Field(2, ge=1, le=1000)
+    concurrency: int = pydantic.Field(default=2, ge=1, le=1000)
     """Requests to one host at a time."""
     timeout: Deadline = 30.0
     """The deadline for a whole response."""
-    retries: int = pydantic.Field(3, ge=0, le=100)
+    retries: int = pydantic.Field(default=3, ge=0, le=100)
     """Further attempts after a failure that may pass."""
     backoff: Seconds = 1.0
     """The first wait before a retry. It doubles each time."""
@@ -100,9 +102,9 @@ class Fetch(Section):
 class Limits(Section):
     """Where a run stops following links. A run that meets one says so and ends partial."""
 
-    pages: int = pydantic.Field(10_000_000, ge=1, le=10**15)
+    pages: int = pydantic.Field(default=10_000_000, ge=1, le=10**15)
     """Pages in one run."""
-    hops: int = pydantic.Field(5_000, ge=1, le=10**9)
+    hops: int = pydantic.Field(default=5_000, ge=1, le=10**9)
     """Links in a row, from a start. It ends a calendar whose next link never does."""
     extract_time: Deadline = 60.0
     """Time to extract one page."""
@@ -162,7 +164,7 @@ class Spec(Section):
     """Hosts in scope beyond those that the source's own URLs name."""
     deny: Annotated[tuple[Regex, ...], one_or_many(Regex)] = ()
     """Regular expressions for URLs that are never fetched."""
-    depth: int | None = pydantic.Field(None, ge=0, le=10**9)
+    depth: int | None = pydantic.Field(default=None, ge=0, le=10**9)
     """The most hops from a start."""
     drop_params: Texts = ()
     """Query parameters that do not make a page another page, beyond the usual tracking ones."""

@@ -1,0 +1,82 @@
+"""Try a source on one page."""
+
+import time
+from dataclasses import dataclass
+from datetime import datetime
+
+from thresher.extract.extractor import Extractor
+from thresher.model.capture import Response
+from thresher.model.errors import UsageError
+from thresher.model.extraction import DeadLetter, Extraction, Verdict
+from thresher.model.table import Row
+from thresher.source.source import Source
+from thresher.source.starts import checked_url
+from thresher.source.suggest import choices
+
+
+@dataclass(frozen=True)
+class ParsedPage:
+    kind: str
+    verdict: Verdict
+    records: list[Row]
+    """The valid rows of every table, as typed values."""
+    tables: dict[str, list[Row]]
+    links: list[str]
+    """Absolute URLs as found, before scope and dedupe."""
+    dead: list[DeadLetter]
+
+    @classmethod
+    def of(cls, extraction: Extraction, kind: str) -> "ParsedPage":
+        tables: dict[str, list[Row]] = {}
+        for part in extraction.parts:
+            if part.row is not None:
+                tables.setdefault(part.table, []).append(part.row)
+        records = [row for rows in tables.values() for row in rows]
+        links = [link.url for link in extraction.links]
+        return cls(kind, extraction.verdict, records, tables, links, list(extraction.dead))
+
+
+def parse(
+    source: Source,
+    body: bytes | str,
+    url: str | None = None,
+    content_type: str | None = None,
+    *,
+    page: str | None = None,
+    fetched_at: datetime | None = None,
+) -> ParsedPage:
+    """Read one page with no network and no disk.
+
+    Its kind is `page`, or the one that `url` fits. With neither, it is the kind that gets the
+    most from it. Relative dates count from `fetched_at`, which defaults to now.
+    """
+    if isinstance(body, str):
+        body = body.encode("utf-8", "replace")
+        content_type = f"{(content_type or '').partition(';')[0]}; charset=utf-8"
+    try:
+        address = checked_url(url) if url else source.starts[0].request.url
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    headers = (("content-type", content_type),) if content_type else ()
+    moment = fetched_at.timestamp() if fetched_at else time.time()
+    response = Response(address, 200, headers, source.secrets.mask_bytes(body), moment)
+    extractor = Extractor(source)
+    kinds = [kind_of(source, address, page)] if url or page else list(source.spec.pages)
+    results = [ParsedPage.of(extractor.extract(response, kind), kind) for kind in kinds]
+    return max(results, key=_yield)
+
+
+def kind_of(source: Source, url: str, page: str | None) -> str:
+    if page is not None and page not in source.spec.pages:
+        raise UsageError(f'there is no kind of page "{page}". {choices(page, source.spec.pages)}')
+    started = (start.kind for start in source.starts if start.request.url == url)
+    kind = page or next(started, None) or source.kind_for(url)
+    if kind is None:
+        kinds = ", ".join(source.spec.pages)
+        raise UsageError(f"{url} fits no kind of page. Name one with --page: {kinds}")
+    return kind
+
+
+def _yield(page: ParsedPage) -> tuple[int, int, int]:
+    fields_read = sum(len(letter.row or ()) for letter in page.dead)
+    return len(page.records), fields_read, len(page.links)
