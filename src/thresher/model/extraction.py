@@ -7,7 +7,8 @@ import msgspec
 from thresher.model.table import Row
 
 Stage = Literal["fetch", "parse", "validate"]
-Verdict = Literal["ok", "empty", "gone", "blocked", "unreadable"]
+Verdict = Literal["ok", "empty", "gone", "redirect", "blocked", "unreadable"]
+_FAILED = ("blocked", "unreadable")
 
 
 class Link(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
@@ -47,7 +48,24 @@ class Extraction(msgspec.Struct, frozen=True):
     @property
     def failed(self) -> bool:
         """Whether the page as a whole could not be read, so that it says nothing of its records."""
-        return self.verdict in ("blocked", "unreadable")
+        return self.verdict in _FAILED
+
+
+class Reading(msgspec.Struct, frozen=True):
+    """An extraction as it is stored. Its parts stay in the database."""
+
+    id: bytes
+    version: bytes
+    status: int
+    verdict: Verdict
+    rows: int
+    keyless: bool  # a row's key is unreadable, so nobody can say which records the page lacks
+    links: tuple[Link, ...]
+    dead: tuple[DeadLetter, ...]
+
+    @property
+    def failed(self) -> bool:
+        return self.verdict in _FAILED
 
 
 def unreadable(reason: str, value: str | None = None, details: tuple[str, ...] = ()) -> Extraction:

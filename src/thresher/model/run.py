@@ -1,0 +1,31 @@
+"""One execution of a source."""
+
+from typing import Literal
+
+import msgspec
+
+Status = Literal["running", "ok", "partial", "failed", "aborted"]
+
+
+class Options(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a run was asked to do."""
+
+    kind: Literal["full", "limit", "url", "retry", "replay"] = "full"
+    limit: int | None = None
+    force: bool = False  # send no validators, and read robots.txt again
+    only_stale: bool = False
+    rehearsal: bool = False  # it stores and publishes nothing
+
+    @property
+    def covers_the_site(self) -> bool:
+        return self.kind in ("full", "replay")
+
+
+class Run(msgspec.Struct, frozen=True):
+    id: int
+    source_id: int
+    owner: str
+    options: Options
+    started_at: float
+    fresh_since: float
+    resumed: bool = False

@@ -1,0 +1,82 @@
+"""What a run did. Every URL is in one count of `pages`, and every row in one of `records`."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from thresher.model.run import Status
+
+
+class _ByName:
+    """Lets `summary["pages"]["fetched"]` read as the JSON does."""
+
+    def __getitem__(self, name: str) -> Any:
+        return vars(self)[name]
+
+
+@dataclass
+class PageCounts(_ByName):
+    fetched: int = 0
+    not_modified: int = 0
+    disallowed: int = 0
+    gone: int = 0
+    failed: int = 0
+    pending: int = 0
+    redirected: int = 0
+    from_archive: int = 0
+    carried: int = 0
+
+    @property
+    def read(self) -> int:
+        return self.fetched + self.not_modified + self.from_archive + self.carried
+
+    @property
+    def done(self) -> int:
+        return self.read + self.disallowed + self.gone + self.failed + self.redirected
+
+
+@dataclass
+class RecordCounts(_ByName):
+    created: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    duplicate: int = 0
+    rejected: int = 0
+    removed: int = 0
+
+
+@dataclass
+class Summary(_ByName):
+    source: str
+    run: int
+    status: Status = "running"
+    published: bool = False
+    credits: int = 0
+    pages: PageCounts = field(default_factory=PageCounts)
+    records: RecordCounts = field(default_factory=RecordCounts)
+    kind: str = "full"
+    dry_run: bool = False
+    resumed: bool = False
+    started_at: str = ""
+    seconds: float = 0
+    dead_letters: int = 0
+    """Open ones, on this run's pages."""
+    conflicts: int = 0
+    """Records that two rows disagree on."""
+    kept: int = 0
+    """Published records that this run did not see, and had no grounds to remove."""
+    pages_without_rows: int = 0
+    skipped: dict[str, int] = field(default_factory=dict)
+    """Distinct links that were not followed, by reason."""
+    gave_up: dict[str, str] = field(default_factory=dict)
+    """Hosts whose pages were left pending, and why."""
+    tables: dict[str, int] = field(default_factory=dict)
+    """The rows in each clean table."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def succeeded(self) -> bool:
+        """Whether a command exits 0. Dead letters alone do not fail a run."""
+        return self.status in ("ok", "partial") and not self.gave_up
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)

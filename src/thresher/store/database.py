@@ -1,0 +1,206 @@
+"""Connections and transactions, and the little that differs between SQLite and PostgreSQL."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from sqlalchemy import URL, Connection, Table, create_engine, event, make_url, text
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from thresher.model.errors import ThresherError, UsageError, import_extra
+
+T = TypeVar("T")
+
+_LOCK_SECONDS = 300
+_LOCK_POLL_SECONDS = 0.002
+_POSTGRES_NOW = text("SELECT extract(epoch FROM clock_timestamp())::float8")
+_REMEDIES = {
+    "full": "Free some disk space, then run the same command: nothing is lost.",
+    "i/o error": "Check the disk and its free space, then run the same command.",
+    "malformed": "Restore it from a backup.",
+    "not a database": "Restore it from a backup, or set THRESHER_HOME to another folder.",
+    "readonly": "Make it writable, or set THRESHER_HOME to another folder.",
+    "unable to open": "Make it writable, or set THRESHER_HOME to another folder.",
+    "connection": "Check that the server is up, and THRESHER_DATABASE_URL.",
+}
+
+
+def database_url(written: str) -> URL:
+    try:
+        url = make_url(written)
+    except (ArgumentError, ValueError):
+        url = URL.create("unknown")
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        import_extra("psycopg", "postgres", "PostgreSQL")
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+        return url.set(drivername="sqlite")
+    raise UsageError(
+        "THRESHER_DATABASE_URL is not understood. "
+        "Write it like postgresql://user:password@host/database or sqlite:///file.db"
+    )
+
+
+class Database:
+    """With `durable` off, a power cut may undo the last commits, though it never damages any."""
+
+    def __init__(self, url: URL, *, durable: bool = True) -> None:
+        self.url = url
+        self.is_sqlite = url.drivername == "sqlite"
+        self._durable = durable
+        options: dict[str, Any] = {"connect_timeout": 10}
+        if self.is_sqlite:
+            options = {"isolation_level": None, "timeout": _LOCK_SECONDS}
+        self._engine = create_engine(url, connect_args=options, hide_parameters=True)
+        if self.is_sqlite:
+            event.listen(self._engine, "connect", self._prepare_sqlite)
+
+    def _prepare_sqlite(self, connection: sqlite3.Connection, _: object) -> None:
+        for _attempt in self._lock_attempts():
+            # Two processes that make one new file do not wait for each other here.
+            if _unless_locked(connection, "PRAGMA journal_mode = WAL"):
+                break
+            time.sleep(_LOCK_POLL_SECONDS)
+        connection.execute(f"PRAGMA synchronous = {'FULL' if self._durable else 'NORMAL'}")
+        connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA cache_size = -32000")
+        connection.execute("PRAGMA wal_autocheckpoint = 8000")
+
+    def close(self) -> None:
+        """It opens again when next used. No connection may cross a fork."""
+        self._engine.dispose()
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        with self._naming_errors(), self._engine.connect() as conn:
+            yield conn
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        with self.read() as conn:
+            for _ in self._lock_attempts():
+                if self._begin(conn):
+                    break
+                time.sleep(_LOCK_POLL_SECONDS)
+            yield conn
+            conn.commit()
+
+    async def transact(self, work: Callable[[Connection], T]) -> T:
+        """A write that lets the event loop run while it waits."""
+        if not self.is_sqlite:
+            return await asyncio.to_thread(self._transact, work)
+        # In a thread, each statement would queue for the GIL while it holds the only write lock.
+        with self.read() as conn:
+            for _ in self._lock_attempts():
+                if self._begin(conn):
+                    break
+                await asyncio.sleep(_LOCK_POLL_SECONDS)
+            result = work(conn)
+            conn.commit()
+            return result
+
+    def _transact(self, work: Callable[[Connection], T]) -> T:
+        with self.write() as conn:
+            # A frozen process must not keep its locks for ever.
+            conn.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '10min'")
+            if not self._durable:
+                conn.exec_driver_sql("SET LOCAL synchronous_commit = off")
+            return work(conn)
+
+    def _begin(self, conn: Connection) -> bool:
+        if not self.is_sqlite:
+            return True
+        driver: Any = conn.connection.driver_connection
+        driver.execute("PRAGMA busy_timeout = 0")
+        try:
+            begun = _unless_locked(driver, "BEGIN IMMEDIATE")
+        finally:
+            driver.execute(f"PRAGMA busy_timeout = {_LOCK_SECONDS * 1000}")
+        if begun:
+            conn.begin()
+        return begun
+
+    def _lock_attempts(self) -> Iterator[None]:
+        deadline = time.monotonic() + _LOCK_SECONDS
+        while time.monotonic() < deadline:
+            yield
+        raise ThresherError(f"another program keeps {self.url.database} locked. Close it.")
+
+    @contextmanager
+    def _naming_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (DBAPIError, sqlite3.Error) as error:
+            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            remedy = next((text for word, text in _REMEDIES.items() if word in cause.lower()), "")
+            url = self.url
+            name = url.database if self.is_sqlite else f"{url.database} on {url.host or 'a socket'}"
+            raise ThresherError(f"cannot use the database {name}: {cause}. {remedy}") from error
+
+
+def _unless_locked(connection: sqlite3.Connection, statement: str) -> bool:
+    try:
+        connection.execute(statement)
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+            raise
+        return False
+    return True
+
+
+def now(conn: Connection) -> float:
+    """The database's clock, which is the one that a fleet agrees on."""
+    if conn.dialect.name == "sqlite":
+        return time.time()
+    return float(conn.execute(_POSTGRES_NOW).scalar_one())
+
+
+def upsert(dialect: str, table: Table) -> Any:
+    """An INSERT that takes ON CONFLICT."""
+    if dialect == "sqlite":
+        from sqlalchemy.dialects import sqlite
+
+        return sqlite.insert(table)
+    from sqlalchemy.dialects import postgresql
+
+    return postgresql.insert(table)
+
+
+@cache
+def _ignoring(dialect: str, table: Table) -> Any:
+    return upsert(dialect, table).on_conflict_do_nothing()
+
+
+@cache
+def _replacing(dialect: str, table: Table) -> Any:
+    insert = upsert(dialect, table)
+    others = {one.name: insert.excluded[one.name] for one in table.c if not one.primary_key}
+    return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=others)
+
+
+def insert_new(conn: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
+    """Rows that are there already stay as they are."""
+    execute_many(conn, _ignoring(conn.dialect.name, table), rows)
+
+
+def insert_or_replace(conn: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
+    execute_many(conn, _replacing(conn.dialect.name, table), rows)
+
+
+def execute_many(conn: Connection, statement: Any, rows: Sequence[dict[str, Any]]) -> None:
+    if rows:
+        conn.execute(statement, rows)
+
+
+def stream(conn: Connection, query: Any) -> Iterator[Any]:
+    """The rows of a query, in flat memory."""
+    with conn.execute(query.execution_options(yield_per=1000)) as result:
+        yield from result
+
+
+def batches(items: Sequence[T], size: int = 1000) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

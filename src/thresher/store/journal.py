@@ -1,0 +1,36 @@
+"""A bounded log for each run, and the outbox through which other parts learn of runs."""
+
+from sqlalchemy import BigInteger, Connection, Text, cast, delete, func, insert, select
+
+from thresher.model import jsontext
+from thresher.model.run import Run
+from thresher.store.database import now
+from thresher.store.schema import events, log
+
+_LINES_A_RUN = 1_000
+
+
+def note(conn: Connection, run_id: int, message: str) -> None:
+    conn.execute(insert(log).values(run_id=run_id, at=now(conn), message=jsontext.storable(message)))
+    newest_first = select(log.c.id).where(log.c.run_id == run_id).order_by(log.c.id.desc())
+    too_old = newest_first.offset(_LINES_A_RUN).limit(1).scalar_subquery()
+    conn.execute(delete(log).where(log.c.run_id == run_id, log.c.id <= too_old))
+
+
+def notes_after(conn: Connection, run_id: int, after: int) -> list[tuple[int, str]]:
+    query = select(log.c.id, log.c.message).where(log.c.run_id == run_id, log.c.id > after)
+    return [(row.id, row.message) for row in conn.execute(query.order_by(log.c.id))]
+
+
+def announce(conn: Connection, run: Run, type: str, data: object) -> None:
+    txid = cast(cast(func.pg_current_xact_id(), Text), BigInteger)
+    conn.execute(
+        insert(events).values(
+            txid=0 if conn.dialect.name == "sqlite" else txid,
+            at=now(conn),
+            type=type,
+            source_id=run.source_id,
+            run_id=run.id,
+            data=jsontext.dumps(data),
+        )
+    )

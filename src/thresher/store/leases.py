@@ -1,0 +1,158 @@
+"""Host leases. At most one worker holds a host, and it alone sends to it and ends its jobs."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import Connection, bindparam, case, func, select, update
+
+from thresher.store import owners
+from thresher.store.database import execute_many
+from thresher.store.schema import hosts, jobs, queues, runs
+
+# A host is leased a little before its next send, so that the send is not late.
+_LEAD_SECONDS = 0.25
+_HOLDING_BACK_SECONDS = 0.3
+_LIVE = queues.c.ready_at.is_not(None) & queues.c.given_up.is_(None)
+
+
+class Lease(msgspec.Struct):
+    """A host's state, which its holder keeps in memory and writes back."""
+
+    host: str
+    next_send_at: float
+    interval: float  # this run's own; a rival's may be longer
+    strikes: int = 0
+    reason: str | None = None
+    deferrals: int = 0
+    robots_failures: int = 0
+    deferred_since: float | None = None
+    given_up: str | None = None
+
+
+class Pace(NamedTuple):
+    interval: float
+    concurrency: int
+
+
+class Waiting(NamedTuple):
+    host: str
+    interval: float
+    next_send_at: float
+    reason: str | None
+    deferred_since: float | None
+
+
+_FREE = (
+    select(queues, hosts.c.next_send_at, hosts.c.strikes, hosts.c.reason)
+    .join(hosts, hosts.c.name == queues.c.host)
+    .where(queues.c.run_id == bindparam("run"), _LIVE, queues.c.ready_at <= bindparam("at"))
+    .where(hosts.c.lease_until < bindparam("at"), hosts.c.next_send_at <= bindparam("soon"))
+    .order_by(queues.c.ready_at, queues.c.host)
+    .limit(bindparam("most"))
+    .with_for_update(of=hosts, key_share=True, skip_locked=True)
+)
+_ONE_HOST = update(hosts).where(hosts.c.name == bindparam("the_host"))
+_ONE_QUEUE = update(queues).where(
+    queues.c.run_id == bindparam("the_run"), queues.c.host == bindparam("the_host")
+)
+_TAKE = _ONE_HOST.values(epoch=hosts.c.epoch + 1)
+_RENEW = update(hosts).where(hosts.c.owner == bindparam("holder")).returning(hosts.c.name, hosts.c.epoch)
+_RIVALS = (
+    select(queues.c.host, func.max(queues.c.interval), func.min(queues.c.concurrency))
+    .select_from(hosts)
+    .join(queues, queues.c.host == hosts.c.name)
+    .join(runs, runs.c.id == queues.c.run_id)
+    .where(hosts.c.owner == bindparam("holder"), queues.c.run_id != bindparam("run"), _LIVE)
+    .where(runs.c.owner.is_not(None), runs.c.lease_until > bindparam("at"))
+    .group_by(queues.c.host)
+)
+_COUNT_LIVE = select(func.count()).where(queues.c.run_id == bindparam("run"), _LIVE)
+
+
+def acquire(conn: Connection, run_id: int, owner: str, most: int, at: float) -> list[Lease]:
+    found = {"run": run_id, "at": at, "soon": at + _LEAD_SECONDS, "most": most}
+    rows = conn.execute(_FREE, found).all() if most > 0 else []
+    taken = {"owner": owner, "lease_until": at + owners.LEASE_SECONDS}
+    execute_many(conn, _TAKE, [{"the_host": r.host, "interval": r.interval, **taken} for r in rows])
+    keys = [{"the_run": run_id, "the_host": row.host} for row in rows]
+    execute_many(conn, _ONE_QUEUE, [key | {"leased": True} for key in keys])
+    for row in rows:
+        if row.leased:
+            _requeue_abandoned(conn, run_id, row.host, at)
+    return [msgspec.convert(row, Lease, from_attributes=True) for row in rows]
+
+
+def _requeue_abandoned(conn: Connection, run_id: int, host: str, at: float) -> None:
+    in_hand = jobs.c.state.in_(("claimed", "running"))
+    abandoned = update(jobs).where(jobs.c.run_id == run_id, jobs.c.host == host, in_hand)
+    conn.execute(abandoned.values(state="pending", due_at=at))
+
+
+def renew(conn: Connection, owner: str, at: float) -> dict[str, int]:
+    """The epoch of each host that this worker still holds. It may commit work for no other."""
+    renewed = conn.execute(_RENEW, {"holder": owner, "lease_until": at + owners.LEASE_SECONDS})
+    return {row.name: row.epoch for row in renewed}
+
+
+def save(conn: Connection, run_id: int, lease: Lease) -> None:
+    host: dict[str, Any] = {"the_host": lease.host}
+    of_host = ("next_send_at", "interval", "strikes", "reason")
+    of_queue = ("interval", "deferrals", "robots_failures", "deferred_since", "given_up")
+    conn.execute(_ONE_HOST, host | {name: getattr(lease, name) for name in of_host})
+    conn.execute(_ONE_QUEUE, host | {"the_run": run_id} | {n: getattr(lease, n) for n in of_queue})
+
+
+def release(
+    conn: Connection, run_id: int, lease: Lease, ready_at: float | None, *, to_rival: bool = False
+) -> None:
+    save(conn, run_id, lease)
+    if to_rival and ready_at is not None:
+        ready_at = max(ready_at, lease.next_send_at) + _HOLDING_BACK_SECONDS
+    host = {"the_host": lease.host}
+    conn.execute(_ONE_HOST, host | {"owner": None, "lease_until": 0})
+    conn.execute(_ONE_QUEUE, host | {"the_run": run_id, "leased": False, "ready_at": ready_at})
+
+
+def rivals(conn: Connection, run_id: int, owner: str, at: float) -> dict[str, Pace]:
+    """For each held host that other live runs want, the strictest of their paces."""
+    rows = conn.execute(_RIVALS, {"holder": owner, "run": run_id, "at": at})
+    return {host: Pace(interval, concurrency) for host, interval, concurrency in rows}
+
+
+def hosts_with_work(conn: Connection, run_id: int) -> int:
+    return int(conn.execute(_COUNT_LIVE, {"run": run_id}).scalar_one())
+
+
+def dead_owners(conn: Connection, at: float) -> list[str]:
+    """Workers whose leases ran out, or whose supervisor is provably dead."""
+    held = select(hosts.c.owner, func.max(hosts.c.lease_until)).where(hosts.c.owner.is_not(None))
+    rows = conn.execute(held.group_by(hosts.c.owner)).all()
+    return [owner for owner, until in rows if until < at or owners.is_dead(owner)]
+
+
+def reclaim(conn: Connection, dead: Collection[str], at: float) -> None:
+    """A lost holder may have sent at any moment of its lease, so a whole interval must pass."""
+    safe = case((hosts.c.lease_until < at, hosts.c.lease_until), else_=at) + hosts.c.interval
+    later = case((hosts.c.next_send_at > safe, hosts.c.next_send_at), else_=safe)
+    lost = update(hosts).where(hosts.c.owner.in_(dead))
+    conn.execute(lost.values(owner=None, lease_until=0, epoch=hosts.c.epoch + 1, next_send_at=later))
+
+
+def waiting(conn: Connection, run_id: int) -> list[Waiting]:
+    columns = (hosts.c.next_send_at, hosts.c.reason, queues.c.deferred_since)
+    query = select(queues.c.host, queues.c.interval, *columns)
+    query = query.join(hosts, hosts.c.name == queues.c.host).where(queues.c.run_id == run_id, _LIVE)
+    return [Waiting(*row) for row in conn.execute(query)]
+
+
+def give_up(conn: Connection, run_id: int, host: str, reason: str) -> bool:
+    """A held host is left to its holder."""
+    queue = (queues.c.run_id == run_id, queues.c.host == host)
+    free = select(hosts.c.owner).where(hosts.c.name == host).scalar_subquery().is_(None)
+    return bool(conn.execute(update(queues).where(*queue, free).values(given_up=reason)).rowcount)
+
+
+def given_up(conn: Connection, run_id: int) -> dict[str, str]:
+    query = select(queues).where(queues.c.run_id == run_id, queues.c.given_up.is_not(None))
+    return {row.host: row.given_up for row in conn.execute(query.order_by(queues.c.host))}

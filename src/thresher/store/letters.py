@@ -1,0 +1,141 @@
+"""The dead-letter queue. A page or row has one letter, whose id lasts for as long as it fails."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, bindparam, case, exists, func, select, update
+
+from thresher.model import jsontext
+from thresher.model.extraction import DeadLetter
+from thresher.model.ids import digest
+from thresher.model.job import Result
+from thresher.model.run import Run
+from thresher.store import rows
+from thresher.store.database import batches, execute_many, stream, upsert
+from thresher.store.schema import dead_letters as letters
+from thresher.store.schema import jobs, sources
+
+_OPEN = letters.c.state == "open"
+_UNRESOLVED = select(letters.c.id, letters.c.page, letters.c.page_kind, letters.c.subject, letters.c.version).where(
+    letters.c.source_id == bindparam("source"),
+    letters.c.page.in_(bindparam("pages", expanding=True)),
+    letters.c.state != "resolved",
+)
+
+
+class StoredLetter(NamedTuple):
+    id: int
+    source: str
+    state: str
+    url: str
+    page: bytes
+    page_kind: str
+    letter: DeadLetter
+    capture_id: bytes | None
+    version: bytes | None
+    job_id: int
+    run_id: int
+    first_at: float
+    last_at: float
+
+
+@cache
+def _raise_letters(dialect: str) -> Any:
+    add = upsert(dialect, letters)
+    new = add.excluded
+    key = ("source_id", "page", "page_kind", "subject")
+    replaced = {c.name: new[c.name] for c in letters.c if c.name not in (*key, "id", "first_at")}
+    same = (letters.c.reason == new.reason) & (letters.c.value == new.value)
+    replaced["state"] = case((same & (letters.c.state == "dismissed"), "dismissed"), else_="open")
+    return add.on_conflict_do_update(index_elements=key, set_=replaced)
+
+
+def settle(conn: Connection, run: Run, results: Sequence[Result], at: float) -> None:
+    """Open a letter for each failure, and close those of pages that no longer show theirs."""
+    final = [result for result in results if result.is_final]
+    raised = {
+        (row["page"], row["page_kind"], row["subject"]): row
+        for result in final
+        for row in _rows(run, result, at)
+    }
+    read = {(r.job.page, r.job.page_kind): r for r in final if r.reading}
+    found = {"source": run.source_id, "pages": [page for page, _ in read]}
+    mended = []
+    for old in conn.execute(_UNRESOLVED, found).all() if read else ():
+        result = read.get((old.page, old.page_kind))
+        if result is None or (old.page, old.page_kind, old.subject) in raised:
+            continue
+        # An old capture says nothing of a fetch that failed since, nor a failed page of its rows.
+        is_fetch = old.version is None
+        if result.job.kind == "crawl" if is_fetch else result.outcome != "failed":
+            mended.append(old.id)
+    set_state(conn, mended, "resolved")
+    execute_many(conn, _raise_letters(conn.dialect.name), list(raised.values()))
+
+
+def _rows(run: Run, result: Result, at: float) -> Iterator[dict[str, Any]]:
+    job, reading = result.job, result.reading
+    capture = result.capture or result.archived
+    version = reading.version if reading else None
+    seen: Counter[tuple[str, str]] = Counter()
+    for letter in [result.failure] if result.failure else reading.dead if reading else ():
+        about = (letter.table or "", letter.key or "") if reading else ("", "fetch")
+        seen[about] += 1
+        subject = digest(*about, str(seen[about]))
+        yield {
+            "source_id": run.source_id,
+            "page": job.page,
+            "page_kind": job.page_kind,
+            "subject": subject,
+            "state": "open",
+            "url": job.request.url,
+            "stage": letter.stage,
+            "reason": letter.reason,
+            "value": letter.value or "",
+            "letter": jsontext.dumps(letter),
+            "capture_id": capture and capture.id,
+            "version": version,
+            "job_id": job.id,
+            "run_id": run.id,
+            "first_at": at,
+            "last_at": at,
+        }
+
+
+def set_state(conn: Connection, ids: Sequence[int], state: str) -> None:
+    for some in batches(ids):
+        conn.execute(update(letters).where(letters.c.id.in_(some)).values(state=state))
+
+
+def _on_a_page_of(run_id: int) -> Any:
+    same_page = (jobs.c.page == letters.c.page, jobs.c.page_kind == letters.c.page_kind)
+    return exists().where(jobs.c.run_id == run_id, *same_page)
+
+
+def close_unreachable(conn: Connection, run: Run) -> None:
+    """Close the letters of pages that the site no longer links to."""
+    lost = (letters.c.source_id == run.source_id, _OPEN, ~_on_a_page_of(run.id))
+    conn.execute(update(letters).where(*lost).values(state="resolved"))
+
+
+def count_open(conn: Connection, source_id: int, run_id: int | None = None) -> int:
+    query = select(func.count()).where(letters.c.source_id == source_id, _OPEN)
+    return int(conn.scalar(query.where(_on_a_page_of(run_id)) if run_id else query) or 0)
+
+
+def _select(conn: Connection, *conditions: Any) -> Iterator[StoredLetter]:
+    query = select(letters, sources.c.name).join(sources, sources.c.id == letters.c.source_id)
+    for row in stream(conn, query.where(*conditions).order_by(letters.c.id)):
+        where = (row.id, row.name, row.state, row.url, row.page, row.page_kind)
+        origin = (row.capture_id, row.version, row.job_id, row.run_id, row.first_at, row.last_at)
+        yield StoredLetter(*where, rows.letter_in(row.letter), *origin)
+
+
+def of_source(conn: Connection, source_id: int, *, closed_too: bool = False) -> Iterator[StoredLetter]:
+    return _select(conn, letters.c.source_id == source_id, *([] if closed_too else [_OPEN]))
+
+
+def by_id(conn: Connection, ids: Collection[int]) -> list[StoredLetter]:
+    return [one for some in batches(list(ids)) for one in _select(conn, letters.c.id.in_(some))]

@@ -1,0 +1,56 @@
+"""Bring a database to this release's schema. Alembic is imported only when there is work for it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
+
+from thresher.model.errors import ThresherError
+from thresher.store import schema
+from thresher.store.database import Database
+
+if TYPE_CHECKING:
+    from alembic.config import Config
+
+REVISIONS = ("0001",)
+VERSION_TABLE = "thresher_schema"
+
+_version = Table(VERSION_TABLE, MetaData(), Column("version_num", String(32), primary_key=True))
+_POSTGRES_LOCK = "SELECT pg_advisory_xact_lock(hashtext('thresher_schema'))"
+
+
+def prepare(database: Database, *, migrate: bool = False) -> None:
+    """Create or migrate. A shared PostgreSQL is migrated only on request."""
+    with database.read() as conn:
+        if revision_of(conn) == REVISIONS[-1]:
+            return
+    with database.write() as conn:
+        if not database.is_sqlite:
+            conn.exec_driver_sql(_POSTGRES_LOCK)
+        found = revision_of(conn)
+        if found is None:
+            schema.metadata.create_all(conn, checkfirst=False)
+            _version.create(conn, checkfirst=True)
+            conn.execute(_version.insert().values(version_num=REVISIONS[-1]))
+        elif found not in REVISIONS:
+            raise ThresherError("this database is from a newer thresher. Upgrade thresher.")
+        elif found != REVISIONS[-1] and not (migrate or database.is_sqlite):
+            raise ThresherError("this database is from an older thresher. Run: thresher db migrate")
+        elif found != REVISIONS[-1]:
+            from alembic import command
+
+            command.upgrade(alembic_config(conn), "head")
+
+
+def revision_of(conn: Connection) -> str | None:
+    if not inspect(conn).has_table(VERSION_TABLE):
+        return None
+    return conn.scalar(select(_version.c.version_num))
+
+
+def alembic_config(conn: Connection) -> "Config":
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": conn})
+    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+    return config

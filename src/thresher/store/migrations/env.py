@@ -1,0 +1,14 @@
+"""Alembic runs this, on the connection and in the transaction that it is given."""
+
+from alembic import context
+
+from thresher.store.migrations import VERSION_TABLE
+from thresher.store.schema import metadata
+
+context.configure(
+    connection=context.config.attributes["connection"],
+    target_metadata=metadata,
+    version_table=VERSION_TABLE,
+    render_as_batch=True,
+)
+context.run_migrations()

@@ -1,0 +1,119 @@
+"""The model's values as columns, and back."""
+
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+from isal import isal_zlib
+
+from thresher.model import jsontext
+from thresher.model.capture import Capture, Place
+from thresher.model.extraction import DeadLetter, Link, Reading
+from thresher.model.job import Job, Known
+from thresher.model.request import Request
+from thresher.store.schema import captures, extractions
+
+CAPTURE_COLUMNS = tuple(column.label(f"capture_{column.name}") for column in captures.c)
+READING_COLUMNS = tuple(column.label(f"reading_{column.name}") for column in extractions.c)
+
+_ID_BYTES = 16
+_links = msgspec.msgpack.Decoder(tuple[Link, ...])
+_letters = msgspec.json.Decoder(tuple[DeadLetter, ...], float_hook=Decimal)
+_letter = msgspec.json.Decoder(DeadLetter, float_hook=Decimal)
+
+
+def request_columns(request: Request) -> dict[str, Any]:
+    return {"url": request.url, "request": None if request.is_plain else jsontext.dumps(request)}
+
+
+def request_in(row: Any) -> Request:
+    return msgspec.json.decode(row.request, type=Request) if row.request else Request(row.url)
+
+
+def job_in(row: Any, known: Known | None = None) -> Job:
+    via = row.via or b""
+    return Job(
+        row.page,
+        row.page_kind,
+        request_in(row),
+        row.kind,
+        row.priority,
+        row.depth,
+        row.parent_id,
+        row.flow_id,
+        tuple(via[at : at + _ID_BYTES] for at in range(0, len(via), _ID_BYTES)),
+        id=row.id,
+        attempts=row.attempts,
+        crashes=row.crashes,
+        known=known,
+    )
+
+
+def capture_columns(capture: Capture) -> dict[str, Any]:
+    record, body = capture.record, capture.body
+    return {
+        "id": capture.id,
+        "url": capture.url,
+        "status": capture.status,
+        "fetched_at": capture.fetched_at,
+        "body_digest": capture.body_digest,
+        "etag": capture.etag,
+        "last_modified": capture.last_modified,
+        "segment": record and record.segment,
+        "start": record and record.offset,
+        "length": record and record.length,
+        "body_segment": body and body.segment,
+        "body_start": body and body.offset,
+        "body_length": body and body.length,
+    }
+
+
+def capture_in(row: Any) -> Capture | None:
+    if row.capture_id is None:
+        return None
+    record = Place(row.capture_segment, row.capture_start, row.capture_length)
+    body = Place(row.capture_body_segment, row.capture_body_start, row.capture_body_length)
+    return Capture(
+        row.capture_id,
+        row.capture_url,
+        row.capture_status,
+        row.capture_fetched_at,
+        row.capture_body_digest,
+        row.capture_etag,
+        row.capture_last_modified,
+        record if record.segment else None,
+        body if body.segment else None,
+    )
+
+
+def reading_columns(reading: Reading) -> dict[str, Any]:
+    links = reading.links
+    return {
+        "id": reading.id,
+        "version": reading.version,
+        "status": reading.status,
+        "verdict": reading.verdict,
+        "row_count": reading.rows,
+        "keyless": reading.keyless,
+        "links": isal_zlib.compress(msgspec.msgpack.encode(links), 1) if links else None,
+        "dead": jsontext.dumps(reading.dead) if reading.dead else None,
+    }
+
+
+def reading_in(row: Any) -> Reading | None:
+    if row.reading_id is None:
+        return None
+    return Reading(
+        row.reading_id,
+        row.reading_version,
+        row.reading_status,
+        row.reading_verdict,
+        row.reading_row_count,
+        row.reading_keyless,
+        _links.decode(isal_zlib.decompress(row.reading_links)) if row.reading_links else (),
+        _letters.decode(row.reading_dead) if row.reading_dead else (),
+    )
+
+
+def letter_in(text: str) -> DeadLetter:
+    return _letter.decode(text)

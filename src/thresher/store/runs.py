@@ -1,0 +1,129 @@
+"""Runs. At most one run of a source has a live owner, and only that owner writes for it."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import Connection, delete, insert, select, update
+
+from thresher.model import jsontext
+from thresher.model.errors import ThresherError
+from thresher.model.run import Options, Run
+from thresher.model.summary import Summary
+from thresher.store import owners, schema
+from thresher.store.database import now
+from thresher.store.schema import runs
+
+
+class LostRun(ThresherError):
+    def __init__(self) -> None:
+        super().__init__("another process took this run over while this one was stalled")
+
+
+class StoredRun(NamedTuple):
+    id: int
+    revision: bytes
+    options: Options
+    started_at: float
+    fresh_since: float
+    ended: bool
+    complete: bool
+    owner: str | None  # None unless it is alive
+    summary: Summary | None
+
+
+def _stored(row: Any, at: float) -> StoredRun:
+    alive = row.owner and row.lease_until > at and not owners.is_dead(row.owner)
+    return StoredRun(
+        row.id,
+        row.revision,
+        msgspec.json.decode(row.options, type=Options),
+        row.started_at,
+        row.fresh_since,
+        row.ended_at is not None,
+        row.complete,
+        row.owner if alive else None,
+        msgspec.json.decode(row.summary, type=Summary) if row.summary else None,
+    )
+
+
+def newest_first(conn: Connection, source_id: int, limit: int | None = None) -> list[StoredRun]:
+    query = select(runs).where(runs.c.source_id == source_id).order_by(runs.c.id.desc())
+    at = now(conn)
+    return [_stored(row, at) for row in conn.execute(query.limit(limit)).all()]
+
+
+def unended(conn: Connection, source_id: int) -> list[StoredRun]:
+    query = select(runs).where(runs.c.source_id == source_id, runs.c.ended_at.is_(None))
+    at = now(conn)
+    return [_stored(row, at) for row in conn.execute(query.order_by(runs.c.id)).all()]
+
+
+def last_complete(conn: Connection, source_id: int) -> int:
+    query = select(runs.c.id).where(runs.c.source_id == source_id, runs.c.complete)
+    return conn.scalar(query.order_by(runs.c.id.desc()).limit(1)) or 0
+
+
+def create(
+    conn: Connection, source_id: int, revision: bytes, options: Options, fresh_since: float | None
+) -> Run:
+    at, owner = now(conn), owners.new_owner()
+    values = {
+        "source_id": source_id,
+        "revision": revision,
+        "options": msgspec.json.encode(options).decode(),
+        "status": "running",
+        "started_at": at,
+        "fresh_since": fresh_since or at,
+        "owner": owner,
+        "lease_until": at + owners.LEASE_SECONDS,
+    }
+    run_id = conn.execute(insert(runs).returning(runs.c.id), values).scalar_one()
+    return Run(run_id, source_id, owner, options, at, fresh_since or at)
+
+
+def resume(conn: Connection, source_id: int, stored: StoredRun) -> Run:
+    owner, until = owners.new_owner(), now(conn) + owners.LEASE_SECONDS
+    _set(conn, stored.id, status="running", owner=owner, lease_until=until, summary=None)
+    times = (stored.started_at, stored.fresh_since)
+    return Run(stored.id, source_id, owner, stored.options, *times, resumed=True)
+
+
+def hold(conn: Connection, run: Run, seconds: float = owners.LEASE_SECONDS) -> float:
+    """Renew the run's lease, or raise LostRun. Every write for a run starts here.
+
+    It also locks the run's row, so that its workers commit in turn and never deadlock.
+    """
+    at = now(conn)
+    mine = update(runs).where(runs.c.id == run.id, runs.c.owner == run.owner)
+    if not conn.execute(mine.values(lease_until=at + seconds)).rowcount:
+        raise LostRun
+    return at
+
+
+def put_down(conn: Connection, run_id: int, summary: Summary) -> None:
+    """Leave the run to be resumed."""
+    _set(conn, run_id, status=summary.status, owner=None, summary=jsontext.dumps(summary))
+
+
+def end(conn: Connection, run_id: int, summary: Summary, *, complete: bool = False) -> None:
+    put_down(conn, run_id, summary)
+    _set(conn, run_id, ended_at=now(conn), complete=complete)
+    conn.execute(delete(schema.cookies).where(schema.cookies.c.run_id == run_id))
+    queues = schema.queues
+    conn.execute(update(queues).where(queues.c.run_id == run_id).values(ready_at=None))
+
+
+def erase(conn: Connection, run_id: int) -> None:
+    """Take out all that a rehearsal wrote."""
+    jobs, extractions = schema.jobs, schema.extractions
+    own_jobs = select(jobs.c.id).where(jobs.c.run_id == run_id)
+    own_extractions = select(extractions.c.id).where(extractions.c.run_id == run_id)
+    conn.execute(delete(schema.attempts).where(schema.attempts.c.job_id.in_(own_jobs)))
+    conn.execute(delete(schema.parts).where(schema.parts.c.extraction_id.in_(own_extractions)))
+    for table in (jobs, extractions, schema.skips, schema.queues, schema.cookies, schema.log):
+        conn.execute(delete(table).where(table.c.run_id == run_id))
+    conn.execute(delete(runs).where(runs.c.id == run_id))
+
+
+def _set(conn: Connection, run_id: int, **values: Any) -> None:
+    conn.execute(update(runs).where(runs.c.id == run_id).values(**values))

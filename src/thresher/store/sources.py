@@ -1,0 +1,56 @@
+"""The sources that a database knows, and the revisions that their runs used."""
+
+from typing import NamedTuple
+
+from sqlalchemy import Connection, delete, exists, select, update
+
+from thresher.model import jsontext
+from thresher.source.source import Source
+from thresher.store.database import insert_new, now
+from thresher.store.schema import revisions, runs, sources
+
+
+class StoredSource(NamedTuple):
+    id: int
+    name: str
+    path: str | None
+    revision: bytes | None
+    publication: int
+
+
+def find(conn: Connection, name: str) -> StoredSource | None:
+    row = conn.execute(select(sources).where(sources.c.name == name)).first()
+    return StoredSource(*row) if row else None
+
+
+def names(conn: Connection) -> list[str]:
+    return sorted(conn.scalars(select(sources.c.name)))
+
+
+def lock(conn: Connection, name: str) -> int:
+    """The source's id. Until the transaction ends, nobody else starts a run of it."""
+    if find(conn, name) is None:
+        insert_new(conn, sources, [{"name": name}])
+    query = select(sources.c.id).where(sources.c.name == name).with_for_update(key_share=True)
+    return int(conn.execute(query).scalar_one())
+
+
+def save_revision(conn: Connection, source_id: int, source: Source) -> None:
+    revision = {"id": source.revision, "source_id": source_id, "created_at": now(conn)}
+    revision |= {"text": source.text, "files": jsontext.dumps(source.files)}
+    insert_new(conn, revisions, [revision])
+    path = {"path": jsontext.storable(str(source.path))} if source.path else {}
+    conn.execute(
+        update(sources).where(sources.c.id == source_id).values(revision=source.revision, **path)
+    )
+
+
+def revision(conn: Connection, revision_id: bytes) -> tuple[str, dict[str, str]]:
+    """Its YAML and its parsers' code."""
+    row = conn.execute(select(revisions).where(revisions.c.id == revision_id)).one()
+    return row.text, jsontext.loads(row.files)
+
+
+def forget_if_never_run(conn: Connection, source_id: int) -> None:
+    has_run = exists().where(runs.c.source_id == source_id)
+    conn.execute(delete(sources).where(sources.c.id == source_id, ~has_run))

@@ -1,0 +1,124 @@
+"""What a run learns of its pages: captures, extractions and parts. Readers see none of it yet."""
+
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, bindparam, case, func, insert, select, update
+
+from thresher.model import jsontext
+from thresher.model.capture import Capture
+from thresher.model.job import Result
+from thresher.model.keys import record_id
+from thresher.model.request import Request
+from thresher.model.run import Run
+from thresher.store import rows
+from thresher.store.database import batches, execute_many, insert_new, stream, upsert
+from thresher.store.schema import captures, extractions, pages, parts
+
+_REREAD = update(pages).where(
+    pages.c.source_id == bindparam("the_source"), pages.c.id == bindparam("the_page")
+)
+
+
+class KnownPage(NamedTuple):
+    id: bytes
+    request: Request
+    page_kind: str
+    depth: int
+    capture: Capture | None
+
+
+def save_captures(conn: Connection, run: Run, new: Sequence[Capture]) -> None:
+    shared = {"source_id": run.source_id, "run_id": run.id}
+    execute_many(conn, insert(captures), [rows.capture_columns(one) | shared for one in new])
+
+
+def save_extractions(conn: Connection, run: Run, results: Sequence[Result]) -> None:
+    new_extractions, new_parts = [], []
+    for result in results:
+        reading, capture = result.reading, result.capture
+        if reading is None or capture is None or result.parts is None:
+            continue
+        origin = {"capture_id": capture.id, "url": capture.url, "fetched_at": capture.fetched_at}
+        origin |= {"run_id": run.id, "page_kind": result.job.page_kind}
+        new_extractions.append(rows.reading_columns(reading) | origin)
+        new_parts += [
+            {
+                "extraction_id": reading.id,
+                "number": number,
+                "table_name": part.table,
+                "record_id": part.key and record_id(part.key),
+                "key": part.key,
+                "data": None if part.row is None else jsontext.dumps(part.row),
+            }
+            for number, part in enumerate(result.parts)
+        ]
+    insert_new(conn, extractions, new_extractions)
+    insert_new(conn, parts, new_parts)
+
+
+@cache
+def _save_pages(dialect: str) -> Any:
+    add = upsert(dialect, pages)
+    new = add.excluded
+    replaced = {name: new[name] for name in ("url", "page_kind", "depth", "outcome", "seen_run")}
+    # A failure leaves the last good capture in place.
+    for name in ("checked_at", "capture_id", "extraction_id"):
+        replaced[name] = func.coalesce(new[name], pages.c[name])
+    replaced["streak"] = case((new.streak == 0, 0), else_=pages.c.streak + 1)
+    return add.on_conflict_do_update(index_elements=list(pages.primary_key), set_=replaced)
+
+
+def save_pages(conn: Connection, run: Run, results: Sequence[Result], at: float) -> None:
+    crawled, reread = [], []
+    for result in results:
+        job, reading = result.job, result.reading
+        if job.kind == "scrape" and reading:
+            key = {"the_source": run.source_id, "the_page": job.page}
+            reread.append(key | {"extraction_id": reading.id, "page_kind": job.page_kind})
+        elif job.kind == "crawl" and result.is_final:
+            crawled.append(
+                {
+                    "source_id": run.source_id,
+                    "id": job.page,
+                    "page_kind": job.page_kind,
+                    "depth": job.depth,
+                    "outcome": result.outcome,
+                    "streak": int(result.outcome == "failed"),
+                    "seen_run": run.id,
+                    "checked_at": at if reading and result.status else None,
+                    "capture_id": result.capture and reading and result.capture.id,
+                    "extraction_id": reading and reading.id,
+                    **rows.request_columns(job.request),
+                }
+            )
+    execute_many(conn, _save_pages(conn.dialect.name), crawled)
+    execute_many(conn, _REREAD, reread)
+
+
+def _known_pages(source_id: int) -> Any:
+    listed = select(pages.c.id, pages.c.url, pages.c.request, pages.c.page_kind, pages.c.depth)
+    return (
+        listed.add_columns(*rows.CAPTURE_COLUMNS)
+        .outerjoin(captures, captures.c.id == pages.c.capture_id)
+        .where(pages.c.source_id == source_id)
+    )
+
+
+def _known(row: Any) -> KnownPage:
+    return KnownPage(row.id, rows.request_in(row), row.page_kind, row.depth, rows.capture_in(row))
+
+
+def known_pages(conn: Connection, source_id: int, *conditions: Any) -> Iterator[KnownPage]:
+    return map(_known, stream(conn, _known_pages(source_id).where(*conditions).order_by(pages.c.id)))
+
+
+def pages_among(conn: Connection, source_id: int, ids: Collection[bytes]) -> dict[bytes, KnownPage]:
+    queries = [_known_pages(source_id).where(pages.c.id.in_(some)) for some in batches(list(ids))]
+    return {row.id: _known(row) for query in queries for row in conn.execute(query)}
+
+
+def capture(conn: Connection, capture_id: bytes) -> Capture | None:
+    row = conn.execute(select(*rows.CAPTURE_COLUMNS).where(captures.c.id == capture_id)).first()
+    return rows.capture_in(row) if row else None

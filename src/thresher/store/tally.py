@@ -1,0 +1,57 @@
+"""A run's pages, rows and links, counted."""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from sqlalchemy import Connection, exists, func, select
+
+from thresher.model.summary import PageCounts
+from thresher.store.database import stream
+from thresher.store.schema import extractions, jobs, parts, skips
+
+
+class RowCounts(NamedTuple):
+    valid: int
+    rejected: int
+
+
+def pages(conn: Connection, run_id: int) -> PageCounts:
+    query = select(jobs.c.outcome, func.count()).where(jobs.c.run_id == run_id)
+    counts = dict(conn.execute(query.group_by(jobs.c.outcome)).tuples().all())
+    pending = counts.pop(None, 0) + counts.pop("unarchived", 0)
+    return PageCounts(pending=pending, **counts)
+
+
+def rows(conn: Connection, run_id: int) -> RowCounts:
+    query = select(func.count(), func.count(parts.c.data)).select_from(jobs)
+    query = query.join(parts, parts.c.extraction_id == jobs.c.extraction_id)
+    total, valid = conn.execute(query.where(jobs.c.run_id == run_id)).one()
+    return RowCounts(valid, total - valid)
+
+
+def pages_without_rows(conn: Connection, run_id: int, kinds: Collection[str], verdict: str) -> int:
+    query = select(func.count()).select_from(jobs)
+    query = query.join(extractions, extractions.c.id == jobs.c.extraction_id)
+    rowless = (extractions.c.row_count == 0, extractions.c.verdict == verdict)
+    of_kinds = (jobs.c.run_id == run_id, jobs.c.page_kind.in_(kinds))
+    return int(conn.scalar(query.where(*of_kinds, *rowless)) or 0)
+
+
+# A link that was too deep on one page may have been followed from another.
+_NEVER_FOLLOWED = ~exists().where(jobs.c.run_id == skips.c.run_id, jobs.c.page == skips.c.page)
+
+
+def skipped(conn: Connection, run_id: int) -> dict[str, int]:
+    query = select(skips.c.reason, func.count()).where(skips.c.run_id == run_id, _NEVER_FOLLOWED)
+    return dict(sorted(conn.execute(query.group_by(skips.c.reason)).tuples()))
+
+
+def every_url(conn: Connection, run_id: int) -> Iterator[dict[str, str | None]]:
+    """Each URL that the run met, and what became of it."""
+    own = select(jobs.c.url, jobs.c.page_kind, jobs.c.outcome).where(jobs.c.run_id == run_id)
+    for url, kind, outcome in stream(conn, own.order_by(jobs.c.id)):
+        outcome = "pending" if outcome in (None, "unarchived") else outcome
+        yield {"url": url, "outcome": outcome, "page": kind, "reason": None}
+    left = select(skips.c.url, skips.c.reason).where(skips.c.run_id == run_id, _NEVER_FOLLOWED)
+    for url, reason in stream(conn, left.order_by(skips.c.reason, skips.c.url)):
+        yield {"url": url, "outcome": "skipped", "page": None, "reason": reason}
