@@ -22,6 +22,17 @@ class Response(msgspec.Struct, frozen=True):
         return [value for key, value in self.headers if key.lower() == name]
 
 
+class Exchange(msgspec.Struct, frozen=True):
+    """A request and its response as they may be archived: no secret, credential or cookie."""
+
+    method: str
+    request_headers: Pairs
+    request_body: bytes
+    response: Response
+    status_line: str
+    wire: bytes  # the body before it was decoded
+
+
 class Place(msgspec.Struct, frozen=True):
     """Where a record lies in the archive."""
 

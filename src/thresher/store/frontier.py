@@ -60,7 +60,9 @@ def _add_jobs(dialect: str) -> Any:
 @cache
 def _wake_queues(dialect: str) -> Any:
     add = upsert(dialect, queues)
-    sooner = case((queues.c.ready_at <= add.excluded.ready_at, queues.c.ready_at), else_=add.excluded.ready_at)
+    sooner = case(
+        (queues.c.ready_at <= add.excluded.ready_at, queues.c.ready_at), else_=add.excluded.ready_at
+    )
     return add.on_conflict_do_update(
         index_elements=[queues.c.run_id, queues.c.host], set_={"ready_at": sooner}
     )
@@ -105,10 +107,14 @@ def skip(conn: Connection, run_id: int, skipped: Iterable[Skip]) -> None:
 
 def room(conn: Connection, run_id: int, limit: int) -> int:
     """How many more pages the run may start on."""
-    return limit - int(conn.execute(select(runs.c.admitted).where(_ONE_RUN), {"run": run_id}).scalar_one())
+    return limit - int(
+        conn.execute(select(runs.c.admitted).where(_ONE_RUN), {"run": run_id}).scalar_one()
+    )
 
 
-def claim(conn: Connection, run: Run, wanted: dict[str, int], limit: int, at: float) -> dict[str, list[Job]]:
+def claim(
+    conn: Connection, run: Run, wanted: dict[str, int], limit: int, at: float
+) -> dict[str, list[Job]]:
     """The next jobs of each host. The caller holds their leases."""
     if not wanted:
         return {}
@@ -153,7 +159,8 @@ def next_due(conn: Connection, run_id: int, host: str, limit: int, at: float) ->
     found = {"run": run_id, "on_host": host}
     if conn.execute(waiting.where(jobs.c.due_at <= at).limit(1), found).first():
         return at
-    return conn.scalar(waiting.with_only_columns(func.min(jobs.c.due_at)), found)
+    due: float | None = conn.scalar(waiting.with_only_columns(func.min(jobs.c.due_at)), found)
+    return due
 
 
 def finish(conn: Connection, results: Sequence[Result], at: float) -> None:

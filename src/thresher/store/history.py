@@ -59,7 +59,9 @@ def begin(conn: Connection, run: Run, tables: Sequence[Table]) -> int:
 
 
 def make_visible(conn: Connection, source_id: int, publication: int) -> None:
-    conn.execute(update(publications).where(publications.c.id == publication).values(published_at=now(conn)))
+    conn.execute(
+        update(publications).where(publications.c.id == publication).values(published_at=now(conn))
+    )
     conn.execute(update(sources).where(sources.c.id == source_id).values(publication=publication))
 
 
@@ -87,11 +89,17 @@ def adopt_pages(conn: Connection, run: Run, publication: int, *, drop_unreached:
     same_extraction = jobs.c.extraction_id == old.c.extraction_id
     # A page that returns to an extraction that it had before takes it up afresh, as its newest.
     outdated = (jobs.c.whole & ~same_extraction) | (same_extraction & _superseded(old))
-    ending = exists().where(*same_page, same_kind, outdated)
+    ending: Any = exists().where(*same_page, same_kind, outdated)
     if drop_unreached:
         ending |= ~exists().where(*same_page, same_kind | ~jobs.c.whole)
     conn.execute(update(old).where(*current, ending).values(until=publication))
-    staged = select(literal(run.source_id), jobs.c.page, jobs.c.page_kind, literal(publication), jobs.c.extraction_id).where(
+    staged = select(
+        literal(run.source_id),
+        jobs.c.page,
+        jobs.c.page_kind,
+        literal(publication),
+        jobs.c.extraction_id,
+    ).where(
         jobs.c.run_id == run.id,
         jobs.c.extraction_id.is_not(None),
         jobs.c.whole | (jobs.c.outcome != "redirected"),
@@ -104,7 +112,9 @@ def adopt_pages(conn: Connection, run: Run, publication: int, *, drop_unreached:
 def _superseded(page: Any) -> Any:
     newer = published_pages.alias("newer")
     same = [newer.c[name] == page.c[name] for name in ("source_id", "page", "page_kind")]
-    return exists().where(*same, newer.c.since > page.c.since, newer.c.until.is_(None)).correlate(page)
+    return (
+        exists().where(*same, newer.c.since > page.c.since, newer.c.until.is_(None)).correlate(page)
+    )
 
 
 def staged_parts(conn: Connection, run: Run, table: str) -> Iterator[StagedPart]:
@@ -156,6 +166,8 @@ def write(
 ) -> None:
     keys = [(source_id, table, old.record_id, old.since) for old in ended]
     names = [f"the_{name}" for name in _KEY]
-    execute_many(conn, _END_VERSION, [dict(zip(names, key, strict=True), until=publication) for key in keys])
+    execute_many(
+        conn, _END_VERSION, [dict(zip(names, key, strict=True), until=publication) for key in keys]
+    )
     shared = {"source_id": source_id, "table_name": table, "since": publication}
     execute_many(conn, insert(versions), [new._asdict() | shared for new in begun])

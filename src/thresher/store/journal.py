@@ -11,7 +11,9 @@ _LINES_A_RUN = 1_000
 
 
 def note(conn: Connection, run_id: int, message: str) -> None:
-    conn.execute(insert(log).values(run_id=run_id, at=now(conn), message=jsontext.storable(message)))
+    conn.execute(
+        insert(log).values(run_id=run_id, at=now(conn), message=jsontext.storable(message))
+    )
     newest_first = select(log.c.id).where(log.c.run_id == run_id).order_by(log.c.id.desc())
     too_old = newest_first.offset(_LINES_A_RUN).limit(1).scalar_subquery()
     conn.execute(delete(log).where(log.c.run_id == run_id, log.c.id <= too_old))

@@ -57,7 +57,9 @@ _ONE_QUEUE = update(queues).where(
     queues.c.run_id == bindparam("the_run"), queues.c.host == bindparam("the_host")
 )
 _TAKE = _ONE_HOST.values(epoch=hosts.c.epoch + 1)
-_RENEW = update(hosts).where(hosts.c.owner == bindparam("holder")).returning(hosts.c.name, hosts.c.epoch)
+_RENEW = (
+    update(hosts).where(hosts.c.owner == bindparam("holder")).returning(hosts.c.name, hosts.c.epoch)
+)
 _RIVALS = (
     select(queues.c.host, func.max(queues.c.interval), func.min(queues.c.concurrency))
     .select_from(hosts)
@@ -136,7 +138,9 @@ def reclaim(conn: Connection, dead: Collection[str], at: float) -> None:
     safe = case((hosts.c.lease_until < at, hosts.c.lease_until), else_=at) + hosts.c.interval
     later = case((hosts.c.next_send_at > safe, hosts.c.next_send_at), else_=safe)
     lost = update(hosts).where(hosts.c.owner.in_(dead))
-    conn.execute(lost.values(owner=None, lease_until=0, epoch=hosts.c.epoch + 1, next_send_at=later))
+    conn.execute(
+        lost.values(owner=None, lease_until=0, epoch=hosts.c.epoch + 1, next_send_at=later)
+    )
 
 
 def waiting(conn: Connection, run_id: int) -> list[Waiting]:

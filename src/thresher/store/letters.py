@@ -18,7 +18,9 @@ from thresher.store.schema import dead_letters as letters
 from thresher.store.schema import jobs, sources
 
 _OPEN = letters.c.state == "open"
-_UNRESOLVED = select(letters.c.id, letters.c.page, letters.c.page_kind, letters.c.subject, letters.c.version).where(
+_UNRESOLVED = select(
+    letters.c.id, letters.c.page, letters.c.page_kind, letters.c.subject, letters.c.version
+).where(
     letters.c.source_id == bindparam("source"),
     letters.c.page.in_(bindparam("pages", expanding=True)),
     letters.c.state != "resolved",
@@ -133,7 +135,9 @@ def _select(conn: Connection, *conditions: Any) -> Iterator[StoredLetter]:
         yield StoredLetter(*where, rows.letter_in(row.letter), *origin)
 
 
-def of_source(conn: Connection, source_id: int, *, closed_too: bool = False) -> Iterator[StoredLetter]:
+def of_source(
+    conn: Connection, source_id: int, *, closed_too: bool = False
+) -> Iterator[StoredLetter]:
     return _select(conn, letters.c.source_id == source_id, *([] if closed_too else [_OPEN]))
 
 

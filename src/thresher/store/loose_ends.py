@@ -34,7 +34,10 @@ def settle_redirects(conn: Connection, run_id: int) -> list[Job]:
     while conn.execute(arrived.values(whole=True)).rowcount:
         pass
     onward = select(jobs, target.c.id.label("next_id")).join(target, is_target)
-    left = {row.id: row for row in conn.execute(onward.where(*unsettled, target.c.outcome == "redirected"))}
+    left = {
+        row.id: row
+        for row in conn.execute(onward.where(*unsettled, target.c.outcome == "redirected"))
+    }
     while ends := [id for id, row in left.items() if row.next_id not in left]:
         for id in ends:
             del left[id]
@@ -66,7 +69,9 @@ def ids_found_nearer(conn: Connection, run_id: int) -> Iterator[Sequence[int]]:
 
 def own_readings(conn: Connection, ids: Sequence[int]) -> list[tuple[Job, Reading]]:
     conn.execute(update(jobs).where(jobs.c.id.in_(ids)).values(followed_depth=jobs.c.depth))
-    query = select(jobs, *rows.READING_COLUMNS).join(extractions, extractions.c.id == jobs.c.extraction_id)
+    query = select(jobs, *rows.READING_COLUMNS).join(
+        extractions, extractions.c.id == jobs.c.extraction_id
+    )
     return _readings(conn, query.where(jobs.c.id.in_(ids)))
 
 

@@ -160,7 +160,14 @@ jobs = _table(
     Column("target_kind", Text),
     Column("ended_at", Double),
     Index("thresher_jobs_page", "run_id", "page", "page_kind", unique=True),
-    Index("thresher_jobs_due", "run_id", "host", text("priority DESC"), "id", **_where("due_at IS NOT NULL")),
+    Index(
+        "thresher_jobs_due",
+        "run_id",
+        "host",
+        text("priority DESC"),
+        "id",
+        **_where("due_at IS NOT NULL"),
+    ),
 )
 
 attempts = _table(
@@ -289,7 +296,7 @@ publications = _table(
     Column("published_at", Double),  # null while it is being written
 )
 
-# The extractions that a source's records stand on. A row holds for `since` <= publication < `until`.
+# The extractions that a source's records stand on. A row holds from `since` to before `until`.
 published_pages = _table(
     "published_pages",
     _required("source_id", BigInteger),

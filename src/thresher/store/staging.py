@@ -111,7 +111,9 @@ def _known(row: Any) -> KnownPage:
 
 
 def known_pages(conn: Connection, source_id: int, *conditions: Any) -> Iterator[KnownPage]:
-    return map(_known, stream(conn, _known_pages(source_id).where(*conditions).order_by(pages.c.id)))
+    return map(
+        _known, stream(conn, _known_pages(source_id).where(*conditions).order_by(pages.c.id))
+    )
 
 
 def pages_among(conn: Connection, source_id: int, ids: Collection[bytes]) -> dict[bytes, KnownPage]:

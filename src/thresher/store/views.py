@@ -26,7 +26,9 @@ def names(conn: Connection, source_id: int) -> dict[str, str]:
     return {row.table_name: row.name for row in rows}
 
 
-def refresh(conn: Connection, source_id: int, source: str, tables: Mapping[str, Table]) -> list[str]:
+def refresh(
+    conn: Connection, source_id: int, source: str, tables: Mapping[str, Table]
+) -> list[str]:
     """Returns a note for each view that could not be brought up to date."""
     rows = conn.execute(select(views).where(views.c.source_id == source_id))
     old = {row.table_name: row for row in rows}

@@ -45,7 +45,8 @@ def prepare(database: Database, *, migrate: bool = False) -> None:
 def revision_of(conn: Connection) -> str | None:
     if not inspect(conn).has_table(VERSION_TABLE):
         return None
-    return conn.scalar(select(_version.c.version_num))
+    found: str | None = conn.scalar(select(_version.c.version_num))
+    return found
 
 
 def alembic_config(conn: Connection) -> "Config":

@@ -1,0 +1,140 @@
+"""The archive as a folder of WARC segments. One worker appends to each."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import sha1
+from pathlib import Path
+
+import msgspec
+
+from thresher.archive import warc
+from thresher.model import codings
+from thresher.model.capture import Capture, Exchange, Place, Response
+from thresher.model.errors import ThresherError
+from thresher.model.ids import timed_id
+
+_LARGEST_BODY = 2**40
+
+
+class MissingCapture(ThresherError):
+    """The archive does not hold the page, or its record is damaged."""
+
+
+def describe(response: Response) -> Capture:
+    """The capture of a response that is not, or not yet, stored."""
+    return Capture(
+        timed_id(response.fetched_at),
+        response.url,
+        response.status,
+        response.fetched_at,
+        sha1(response.body, usedforsecurity=False).digest(),
+        response.header("etag"),
+        response.header("last-modified"),
+    )
+
+
+class Archive:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def load(self, capture: Capture) -> Response:
+        if capture.record is None or capture.body is None:
+            raise MissingCapture("the page was not archived, as it says noarchive")
+        record = self.record_at(capture.record)
+        original = record if capture.body == capture.record else self.record_at(capture.body)
+        codings_used = [v for name, v in original.headers if name.lower() == "content-encoding"]
+        body = codings.decode(original.payload, ",".join(codings_used), _LARGEST_BODY)
+        return Response(capture.url, capture.status, record.headers, body, capture.fetched_at)
+
+    def record_at(self, place: Place) -> warc.Record:
+        try:
+            with (self.folder / place.segment).open("rb", buffering=0) as file:
+                return warc.parse(os.pread(file.fileno(), place.length, place.offset))
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise MissingCapture(f"cannot read {place.segment} in the archive: {cause}") from error
+
+    def original_of(self, capture: Capture | None) -> warc.Record | None:
+        """The record with this capture's body, if it is there and whole."""
+        try:
+            return self.record_at(capture.body) if capture and capture.body else None
+        except MissingCapture:
+            return None
+
+    def cut(self, segment: str, size: int) -> None:
+        """Drop what was never committed. Other tools return a torn record without a word."""
+        path = self.folder / segment
+        with _naming_errors(path):
+            if size == 0:
+                path.unlink(missing_ok=True)
+            elif path.exists() and path.stat().st_size > size:
+                os.truncate(path, size)
+
+
+class SegmentWriter:
+    def __init__(self, archive: Archive, name: str) -> None:
+        self.name = name
+        self.size = 0
+        self._archive = archive
+        self._path = archive.folder / name
+        self._file: int | None = None
+
+    def add(self, exchange: Exchange, previous: Capture | None = None) -> Capture:
+        """Append it, without its body if that is the previous capture's. Durable after `sync`."""
+        capture = describe(exchange.response)
+        same = previous and (capture.status == 304 or capture.body_digest == previous.body_digest)
+        original = self._archive.original_of(previous) if same else None
+        if original:
+            answer = warc.revisit(exchange, capture.id, original.fields)
+        else:
+            answer = warc.response(exchange, capture.id)
+        place = Place(
+            self.name, self._append(answer + warc.request(exchange, capture.id)), len(answer)
+        )
+        body = previous.body if previous and original else place
+        return msgspec.structs.replace(capture, record=place, body=body)
+
+    def sync(self) -> None:
+        if self._file is not None:
+            with _naming_errors(self._path):
+                os.fsync(self._file)
+
+    def close(self) -> None:
+        if self._file is not None:
+            os.close(self._file)
+            self._file = None
+
+    def _append(self, data: bytes) -> int:
+        with _naming_errors(self._path):
+            if self._file is None:
+                self._file = self._create()
+                self._append(warc.info())
+            written = 0
+            while written < len(data):
+                written += os.pwrite(self._file, data[written:], self.size + written)
+        self.size += written
+        return self.size - written
+
+    def _create(self) -> int:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        file = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+        # A new file outlasts a power cut only once the folders that lead to it are synced.
+        for folder in (self._path.parent, self._archive.folder, self._archive.folder.parent):
+            handle = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(handle)
+            finally:
+                os.close(handle)
+        return file
+
+
+@contextmanager
+def _naming_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ThresherError(
+            f"cannot write the archive {path}: {error.strerror}. "
+            "Mend that, then run the same command: nothing is lost."
+        ) from error

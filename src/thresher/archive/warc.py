@@ -1,0 +1,104 @@
+"""WARC 1.1 records, to and from bytes."""
+
+from base64 import b32encode
+from datetime import UTC, datetime
+from hashlib import sha1
+from typing import NamedTuple
+from uuid import UUID, uuid4
+
+from thresher.model.capture import Exchange
+from thresher.model.request import Pairs
+
+_PROFILES = "http://netpreserve.org/warc/1.1/revisit"
+_END = b"\r\n\r\n"
+
+
+class Record(NamedTuple):
+    fields: dict[str, str]
+    headers: Pairs
+    payload: bytes
+
+
+def info() -> bytes:
+    fields = [("Content-Type", "application/warc-fields")]
+    block = b"software: thresher\r\nformat: WARC File Format 1.1\r\n"
+    return _record("warcinfo", uuid4(), datetime.now(UTC).timestamp(), fields, block)
+
+
+def request(exchange: Exchange, capture_id: bytes) -> bytes:
+    response = exchange.response
+    _, _, host, path = response.url.split("/", 3)
+    head = _head(f"{exchange.method} /{path} HTTP/1.1", (("Host", host), *exchange.request_headers))
+    fields = [
+        ("WARC-Target-URI", response.url),
+        ("WARC-Concurrent-To", f"<{UUID(bytes=capture_id).urn}>"),
+        ("Content-Type", "application/http; msgtype=request"),
+    ]
+    return _record("request", uuid4(), response.fetched_at, fields, head + exchange.request_body)
+
+
+def response(exchange: Exchange, capture_id: bytes) -> bytes:
+    fields = [("WARC-Payload-Digest", payload_digest(exchange.wire))]
+    return _answer("response", exchange, capture_id, fields, exchange.wire)
+
+
+def revisit(exchange: Exchange, capture_id: bytes, original: dict[str, str]) -> bytes:
+    """A response whose body is that of an earlier record."""
+    not_modified = exchange.response.status == 304
+    profile = "server-not-modified" if not_modified else "identical-payload-digest"
+    fields = [
+        ("WARC-Profile", f"{_PROFILES}/{profile}"),
+        ("WARC-Refers-To", original["WARC-Record-ID"]),
+        ("WARC-Refers-To-Target-URI", original["WARC-Target-URI"]),
+        ("WARC-Refers-To-Date", original["WARC-Date"]),
+        ("WARC-Payload-Digest", original["WARC-Payload-Digest"]),
+    ]
+    return _answer("revisit", exchange, capture_id, fields, b"")
+
+
+def payload_digest(payload: bytes) -> str:
+    return "sha1:" + b32encode(sha1(payload, usedforsecurity=False).digest()).decode()
+
+
+def parse(data: bytes) -> Record:
+    """Raises ValueError for a record that is torn or damaged."""
+    warc_head, _, block = data.partition(_END)
+    first, *lines = warc_head.decode().split("\r\n")
+    fields = dict(_pairs(lines))
+    if first != "WARC/1.1" or fields.get("Content-Length") != str(len(block) - len(_END)):
+        raise ValueError("the record is cut short")
+    head, _, payload = block[: -len(_END)].partition(_END)
+    is_response = fields.get("WARC-Type") == "response"
+    if is_response and payload_digest(payload) != fields.get("WARC-Payload-Digest"):
+        raise ValueError("the body does not match its digest")
+    return Record(fields, _pairs(head.decode().split("\r\n")[1:]), payload)
+
+
+def _answer(
+    type: str, exchange: Exchange, capture_id: bytes, fields: list[tuple[str, str]], payload: bytes
+) -> bytes:
+    answer = exchange.response
+    fields = [
+        ("WARC-Target-URI", answer.url),
+        *fields,
+        ("Content-Type", "application/http; msgtype=response"),
+    ]
+    block = _head(exchange.status_line, answer.headers) + payload
+    return _record(type, UUID(bytes=capture_id), answer.fetched_at, fields, block)
+
+
+def _record(type: str, id: UUID, at: float, fields: list[tuple[str, str]], block: bytes) -> bytes:
+    date = datetime.fromtimestamp(at, UTC).isoformat().replace("+00:00", "Z")
+    own = (("WARC-Type", type), ("WARC-Record-ID", f"<{id.urn}>"), ("WARC-Date", date))
+    head = _head("WARC/1.1", (*own, *fields, ("Content-Length", str(len(block)))))
+    return b"".join((head, block, _END))
+
+
+def _head(first_line: str, headers: Pairs) -> bytes:
+    return (
+        "\r\n".join([first_line, *(f"{name}: {value}" for name, value in headers)]).encode() + _END
+    )
+
+
+def _pairs(lines: list[str]) -> Pairs:
+    return tuple((name, value) for name, _, value in (line.partition(": ") for line in lines))

@@ -1,0 +1,37 @@
+"""How long to wait before asking again."""
+
+import random
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+
+from thresher.model.capture import Response
+
+_LONGEST_BACKOFF = 2 * 3600
+_JITTER = 0.25
+
+
+def backoff(first: float, failures: int) -> float:
+    """It doubles with each failure. Jitter only adds, so no wait is shorter than stated."""
+    wait = first * 2.0 ** min(failures - 1, 60) * (1 + _JITTER * random.random())
+    return min(wait, _LONGEST_BACKOFF)
+
+
+def retry_after(response: Response) -> float | None:
+    """The seconds that a host asked for, or None if it did not say in a way that can be read."""
+    asked = (response.header("retry-after") or "").strip()
+    if asked.isascii() and asked.replace(".", "", 1).isdecimal():
+        return min(float(asked), 1e10) or None
+    until = _http_date(asked)
+    if until is None:
+        return None
+    # The host's clock may not be ours, so count from its own Date.
+    wait = until - (_http_date(response.header("date") or "") or response.fetched_at)
+    return wait if wait > 0 else None
+
+
+def _http_date(text: str) -> float | None:
+    try:
+        moment = parsedate_to_datetime(text)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        return None

@@ -1,0 +1,82 @@
+"""Read a clean table. A reader keeps to one publication, whatever is published meanwhile."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from thresher.model import jsontext
+from thresher.model.errors import ThresherError, UsageError
+from thresher.model.table import Column, Row, Table
+from thresher.source.suggest import choices
+from thresher.store import history
+from thresher.store.database import Database
+from thresher.store.sources import StoredSource
+
+_PROVENANCE = (
+    Column("_url", "url"),
+    Column("_fetched_at", "datetime"),
+    Column("_stale", "boolean"),
+    Column("_conflicts"),
+)
+
+
+@dataclass(frozen=True)
+class CleanTable:
+    database: Database
+    source: StoredSource
+    table: Table
+    provenance: bool = False
+
+    @classmethod
+    def find(
+        cls, database: Database, source: StoredSource, name: str | None, *, provenance: bool = False
+    ) -> "CleanTable":
+        if not source.publication:
+            raise ThresherError(
+                f"{source.name} has published nothing yet. See why: thresher status {source.name}"
+            )
+        with database.read() as conn:
+            tables = history.tables_of(conn, source.publication)
+        return cls(database, source, choose_table(source.name, tables, name), provenance)
+
+    @property
+    def shape(self) -> Table:
+        extra = _PROVENANCE if self.provenance else ()
+        return Table(self.table.name, (*self.table.columns, *extra))
+
+    def versions(self) -> Iterator[history.Version]:
+        with self.database.read() as conn:
+            yield from history.visible(
+                conn, self.source.id, self.table.name, self.source.publication
+            )
+
+    def rows(self) -> Iterator[Row]:
+        for version in self.versions():
+            row = self.table.typed_row(jsontext.loads(version.data))
+            if self.provenance:
+                row["_url"] = version.url
+                row["_fetched_at"] = datetime.fromtimestamp(version.fetched_at, UTC)
+                row["_stale"], row["_conflicts"] = version.stale, version.provenance
+            yield row
+
+    def conflicts(self) -> Iterator[Row]:
+        for version in self.versions():
+            row, key = jsontext.loads(version.data), jsontext.loads(version.key)
+            for name, others in jsontext.loads(version.provenance or "{}").items():
+                about = {"table": self.table.name, "key": key[0] if len(key) == 1 else key}
+                yield about | {
+                    "field": name,
+                    "value": row.get(name),
+                    "url": version.url,
+                    "others": others,
+                }
+
+
+def choose_table(source: str, tables: dict[str, Table], name: str | None) -> Table:
+    if not tables:
+        raise UsageError(f"{source} has no table. Give one of its kinds of page a `record`.")
+    if name is None and len(tables) > 1:
+        raise UsageError(f"{source} has several tables. Name one with --table: {', '.join(tables)}")
+    if name is not None and name not in tables:
+        raise UsageError(f'{source} has no table "{name}". {choices(name, tables)}')
+    return tables[name or next(iter(tables))]
