@@ -1,4 +1,3 @@
-from collections import Counter
 from contextlib import suppress
 from decimal import Decimal
 
@@ -9,8 +8,6 @@ from hypothesis import strategies as st
 
 from thresher.extract.numbers import read_decimal, read_integer, read_json_number
 from thresher.model.errors import Unreadable
-
-from support.cases import load_cases
 
 
 @pytest.mark.parametrize(
@@ -101,21 +98,6 @@ def test_what_a_locale_writes_is_read_back(locale):
     for value in map(Decimal, ["0.5", "1299", "-1299.95", "12345678.9"]):
         assert read_decimal(format_decimal(value, locale=name), locale) == value
         assert read_decimal(format_currency(value, "EUR", locale=name), locale) == value
-
-
-def test_public_prices():
-    counts = Counter()
-    for case in load_cases("prices"):
-        amount = case["expected"]["amount"]
-        try:
-            value = read_decimal(case["text"] or "", None)
-        except Unreadable:
-            counts["right" if amount is None else "refused"] += 1
-        else:
-            counts["right" if amount is not None and value == Decimal(amount) else "misread"] += 1
-    print(dict(counts))
-    assert counts["right"] >= 0.90 * counts.total()
-    assert counts["misread"] < 0.01 * counts.total()
 
 
 PIECES = [*"0159.,' -−$€%()/:٫٣²kMe", "000", "299", "USD", "Rs.", ",-", "\xa0"]

@@ -72,12 +72,16 @@ class Converter:
             raise Unreadable(f"is {'longer than' if is_text else 'above'} max {self._field.max}")
 
     def _text(self, found: Any, document: Document) -> str:
+        if isinstance(found, bytes | set | frozenset):  # from a parser
+            raise TypeError
         return storable(str(as_text(found)))
 
     def _url(self, found: Any, document: Document) -> str:
         url = document.resolve(str(found)) if isinstance(found, str) else None
         if url is None:
             raise Unreadable("is not a URL")
+        if url.startswith(("javascript:", "data:", "about:", "blob:")):
+            raise Unreadable("is a script or a placeholder, not an address. Try another `attr`")
         return url
 
     def _boolean(self, found: Any, document: Document) -> bool:

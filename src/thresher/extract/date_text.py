@@ -21,9 +21,12 @@ _NUMERIC = re.compile(
     r"(?<!\d)(\d{4}|\d\d?) ?([./-]) ?(\d\d?) ?\2 ?(\d{4}|\d\d?)(?!\d)(?:t(?=\d))?"
 )
 _DAY_OR_YEAR = re.compile(r"(\d+)(?:(?:st|nd|rd|th|er|o)\b)?")
+# Only in "4 Mar 26" are two digits a year. "March 10-12" and "4 March at 10" have none.
+_SHORT_YEAR = re.compile(r"\d[^\d\0]*\0\.?[ /-]?['‘]?\d\d(?!\d)")
 _LEFTOVER = re.compile(r"[^\s\0,./:()\[\]|·•@-]+")
 
 _UNKNOWN = "the text is not a whole date in a known form; set `locale` or `format`, or use `regex`"
+_OTHER_CALENDAR = "the year seems to be of another calendar; if it is not, set `format`"
 _AMBIGUOUS = "the date is ambiguous: the order of its parts is unknown; set `locale` or `format`"
 
 
@@ -101,6 +104,8 @@ def _read_day(
     _check_leftovers(_DAY_OR_YEAR.sub(_CUT, text).partition(_CUT)[2], words)
 
     if numeric and not numbers:
+        if words.other_calendar and max(len(numeric[1]), len(numeric[4])) < 4:
+            raise Unreadable(_OTHER_CALENDAR)
         day = _numeric_day(numeric[1], numeric[3], numeric[4], words.order, today)
     elif not numeric and len(numbers) == 2 and (found := [n for n in names if n in words.months]):
         # Spanish "mar" is both Tuesday and March; beside another month it is the weekday.
@@ -108,6 +113,11 @@ def _read_day(
         names.remove(name)
         if len(words.months[name]) > 1:
             raise Unreadable("the month's name is ambiguous in this locale; check `locale`")
+        if all(len(number) < 4 for number in numbers):
+            if not _SHORT_YEAR.search(text):
+                raise Unreadable(_UNKNOWN)
+            if words.other_calendar:
+                raise Unreadable(_OTHER_CALENDAR)
         day = _named_day(numbers, min(words.months[name]), words.order, today)
     else:
         raise Unreadable(_UNKNOWN)
@@ -118,7 +128,7 @@ def _read_day(
         raise Unreadable("the weekday does not fit the date; check `locale`, or use `regex`")
     # This century is the 1400s in the Hijri calendars and the 2500s in the Buddhist one.
     if 1300 <= day.year < 1500 or 2400 <= day.year < 2700:
-        raise Unreadable("the year seems to be of another calendar; if it is not, set `format`")
+        raise Unreadable(_OTHER_CALENDAR)
     return day
 
 

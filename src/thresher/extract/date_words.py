@@ -52,6 +52,9 @@ class DateWords:
 
     order: str | None = None  # "dmy", "mdy" or "ymd"
     territory: str | None = None
+    other_calendar: bool = (
+        False  # the year "69" may be the Buddhist 2569, and "04" the Persian 1404
+    )
     months: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
     weekdays: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
     half_days: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))  # 0 or 12
@@ -72,6 +75,7 @@ def date_words(name: str | None) -> DateWords:
     if name:
         locales.append(locale := load_locale(name))
         words.territory = locale.territory
+        words.other_calendar = locale.language in ("th", "fa", "ps") or locale.territory == "SA"
         pattern = re.sub(r"'[^']*'", "", locale.date_formats["short"].pattern).lower()
         words.order = "".join(sorted("dmy", key=pattern.find))
 

@@ -2,21 +2,22 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote_from_bytes
 
 from thresher.extract import jsondata, markup
+from thresher.extract.linked_data import Graph
 from thresher.extract.markup import Markup, Node
 from thresher.model import urls
 from thresher.model.capture import Response
-from thresher.model.errors import Unreadable
 from thresher.model.jsontext import storable
 
 _CHARSET = re.compile(r";\s*charset\s*=\s*[\"']?([^\s;\"']+)", re.IGNORECASE)
 _BINARY_TYPES = re.compile(r"(image/(?!svg)|audio/|video/|font/|application/(pdf|.*zip|vnd\.ms))")
+_HTML_START = re.compile(r"(<\?xml[^>]*>\s*)?<(!doctype html|html)", re.IGNORECASE)
+_FEED_START = re.compile(r"(<\?[^>]*>\s*)*<(rss|feed|rdf:RDF|urlset|sitemapindex)[\s>]")
 _BINARY_STARTS = (b"%PDF-", b"PK\x03\x04", b"\x89PNG", b"GIF8", b"\xff\xd8\xff", b"\x1f\x8b")
 
 
@@ -36,6 +37,7 @@ class Document:
         label = _CHARSET.search(content_type)
         self._encoding = markup.known_encoding(label[1][:40]) if label else None
         self._embedded: dict[str, Any] = {}
+        self._graphs: dict[Node, Graph] = {}
 
     @cached_property
     def format(self) -> str:
@@ -43,12 +45,14 @@ class Document:
         body, media_type = self.response.body, self.media_type
         if body.startswith(_BINARY_STARTS) or _BINARY_TYPES.match(media_type):
             return "binary"
-        start = body[:200].lstrip(b"\xef\xbb\xbf \t\r\n")
-        if "html" in media_type or start[:14].lower().startswith((b"<!doctype html", b"<html")):
-            return "html"
-        if media_type.endswith(("/xml", "+xml")) or start.startswith(b"<?xml"):
+        start = markup.decode(body[:1000], None).lstrip()
+        if _FEED_START.match(start):  # often served as HTML, in which <link> holds no text
             return "xml"
-        return "json" if "json" in media_type or start.startswith((b"{", b"[")) else "html"
+        if "html" in media_type or _HTML_START.match(start):
+            return "html"
+        if media_type.endswith(("/xml", "+xml")) or start.startswith("<?xml"):
+            return "xml"
+        return "json" if "json" in media_type or start.startswith(("{", "[")) else "html"
 
     @cached_property
     def fetched_at(self) -> datetime:
@@ -80,21 +84,23 @@ class Document:
             self._embedded[text] = jsondata.parse_embedded(text)
         return self._embedded[text]
 
-    def linked_data(self, within: Node, outside: frozenset[Node] = frozenset()) -> list[Any]:
-        documents = []
-        for script in within.select('script[type*="ld+json" i]'):
-            if outside.isdisjoint(script.ancestors):
-                # One broken block must not hide the others. Its fields are reported missing.
-                with suppress(Unreadable):
-                    text = re.sub(r"^[^{\[]*", "", script.text)
-                    documents.append(self.embedded_json(text))
-        return documents
+    def linked_data(self, row: Node | None = None) -> Graph:
+        """The JSON-LD of the page, or that within one of its rows."""
+        within = row or self.markup.root
+        if within not in self._graphs:
+            if self.format == "json":
+                self._graphs[within] = Graph([self.json])
+            else:
+                scripts = self.markup.select(within, 'script[type*="ld+json" i]')
+                self._graphs[within] = Graph.parse(script.text for script in scripts)
+        return self._graphs[within]
 
     @cached_property
     def _resolve(self) -> Callable[[str], str | None]:
         from_page = urls.resolver(self.response.url)
         base = self.markup.base if self.format == "html" else None
-        return urls.resolver(url) if base and (url := from_page(base)) else from_page
+        url = from_page(base) if base else None
+        return urls.resolver(url) if url and urls.is_web(url) else from_page
 
     def resolve(self, reference: str) -> str | None:
         if not reference.isascii():

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from thresher.extract.document import BadPage, Document
-from thresher.extract.find import Context, as_text, compile_finder
+from thresher.extract.find import Context, compile_finder
 from thresher.extract.parsers import Parser
 from thresher.extract.rows import RowReader, at_most, shown
 from thresher.extract.verdicts import Verdicts, says_noarchive
@@ -64,13 +64,21 @@ class _KindReader:
             return refusal
         if self._verdicts.is_empty(document):
             return Extraction("empty", links=self._links(document, []))
-        if not document.response.body.strip() and document.response.status != 204:
+        if not document.response.body.strip():
+            if document.response.status == 204:
+                return Extraction("empty")
             raise BadPage("the page is empty")
         given, followed = self._parser(document) if self._parser else ([], [])
         rows = [*self._own_rows(document), *self._given_rows(document, given)]
+        links = self._links(document, followed)
+        if not rows and not links:
+            # An API's error, sent as a 200, must not pass for a list with nothing in it.
+            faults = [record.why_no_rows(document) for record in self._records]
+            if faults and all(faults):
+                raise BadPage(str(faults[0]), document.text[:200])
         return Extraction(
             parts=tuple(part for part, _ in rows),
-            links=self._links(document, followed),
+            links=links,
             dead=tuple(letter for _, letter in rows if letter),
         )
 
@@ -100,7 +108,11 @@ class _KindReader:
         context = Context(document)
         for find, kind in self._follows:
             for reference in find(context):
+                if reference and isinstance(reference, dict | list):
+                    reason = "follow: found an object or a list. Lengthen its path to the URL"
+                    raise BadPage(reason, shown(reference))
                 is_reference = isinstance(reference, str) or type(reference) is int
-                if is_reference and (url := document.resolve(str(as_text(reference)))):
+                text = str(reference) if is_reference else ""
+                if text.strip() and (url := document.resolve(text)):
                     yield Link(url, kind)
         yield from followed

@@ -10,13 +10,21 @@ import regex
 
 from thresher.extract import jsondata
 from thresher.extract.document import BadPage, Document
+from thresher.extract.jsondata import JsonText
+from thresher.extract.linked_data import Graph
 from thresher.extract.markup import Element, Node, collapse
+from thresher.extract.numbers import read_json_number
 from thresher.model import jsontext, limits
+from thresher.model.errors import Unreadable
 from thresher.source.fields import Finder
 from thresher.source.queries import split_css
 
-# What to take from an element: itself, its text, its href or src, its HTML, its date.
-Want = Literal["node", "text", "url", "html", "date"]
+# What to take from an element: itself, its text, its href or src, its HTML, and so on.
+Want = Literal["node", "text", "url", "html", "date", "number", "flag"]
+
+# These are true by being there, with or without a value.
+_FLAGS = frozenset({"checked", "disabled", "hidden", "open", "readonly", "required", "selected"})
+_ONLY_A_FRACTION = re.compile(r"-?[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,})")
 
 
 class Context(NamedTuple):
@@ -24,7 +32,6 @@ class Context(NamedTuple):
 
     document: Document
     row: Any = None
-    all_rows: frozenset[Node] = frozenset()
 
     @property
     def node(self) -> Node:
@@ -46,7 +53,7 @@ def as_text(value: Any) -> str:
 
 def compile_finder(finder: Finder, want: Want, *, every_match: bool = False) -> Find:
     """The function yields lazily, so a field that wants one value reads one element."""
-    if finder.regex and want in ("node", "date"):
+    if finder.regex and want in ("node", "date", "number"):
         want = "text"
     find = _place(finder, want, every_match)
     if finder.json_:
@@ -67,9 +74,12 @@ def _place(finder: Finder, want: Want, every_match: bool) -> Find:
     if finder.value is not None:
         return lambda context: jsondata.spread(finder.value)
     if name := finder.meta:
-        return lambda context: map(collapse, context.document.markup.meta.get(name.lower(), ()))
+        return lambda context: (
+            _attribute("content", content, want)
+            for content in context.document.markup.meta.get(name.lower(), ())
+        )
     if path := finder.jsonld:
-        return lambda context: jsondata.linked_data(_linked_data(context), path)
+        return lambda context: _linked_data(context, path, every_match)
     if "page" in finder.places:
         if getattr(finder, "page", None) == "url":
             return lambda context: [context.document.response.url]
@@ -79,35 +89,42 @@ def _place(finder: Finder, want: Want, every_match: bool) -> Find:
 
 def _first(fallbacks: list[Find]) -> Find:
     def find(context: Context) -> list[Any]:
-        failures = []
+        failures: list[Exception] = []
         for fallback in fallbacks:
             try:
-                if found := [value for value in fallback(context) if value != ""]:
+                if found := [value for value in fallback(context) if not _is_blank(value)]:
                     return found
-            except BadPage as failure:
+            except (BadPage, Unreadable) as failure:
                 failures.append(failure)
-        if len(failures) == len(fallbacks):
-            raise failures[0]
+        # A page need not be JSON for one fallback's sake, but a broken value is not a missing one.
+        for failed in failures:
+            if isinstance(failed, Unreadable) or len(failures) == len(fallbacks):
+                raise failed
         return []
 
     return find
 
 
-def _linked_data(context: Context) -> list[Any]:
-    """A row's own JSON-LD, or else what the page has outside its rows."""
-    document = context.document
-    own = document.linked_data(context.node)
-    return own or document.linked_data(document.markup.root, outside=context.all_rows)
+def _is_blank(value: Any) -> bool:
+    return isinstance(value, str) and not value.strip()
+
+
+def _linked_data(context: Context, path: str, every: bool) -> list[Any]:
+    """A row sees only its own JSON-LD: the page's would give every row the first row's values."""
+    document, row = context
+    if row is None or isinstance(row, Node):
+        return document.linked_data(row).values(path, every=every)
+    return Graph([row]).values(path, every=every, page=document.linked_data())
 
 
 def _in_markup(finder: Finder, want: Want) -> Find:
     selector, attr, text_only = split_css(finder.css) if finder.css else ("", None, False)
     attr = attr or finder.attr
     raw = bool(finder.json_)
-    if text_only or (want == "date" and finder.map):
+    if (text_only and want != "number") or (want == "date" and finder.map):
         want = "text"
     # A row is where its paths start, even those written from the root.
-    in_row = re.sub(r"(^|[(|,]\s*)//", r"\1.//", finder.xpath or "")
+    in_row = re.sub(r"(^|[(|,]\s*)//", r"\1.//", (finder.xpath or "").strip())
 
     def candidates(context: Context) -> Iterable[Any]:
         if selector:
@@ -124,7 +141,7 @@ def _in_markup(finder: Finder, want: Want) -> Find:
             if isinstance(found, Element):
                 if attr is not None:
                     value = found.attr(attr)
-                    value = value if value is None or raw or want == "url" else collapse(value)
+                    value = value if value is None or raw else _attribute(attr, value, want)
                 else:
                     value = found.text if raw else _read(found, want, context.document)
                 if value is not None:
@@ -140,6 +157,16 @@ def _in_markup(finder: Finder, want: Want) -> Find:
     return find
 
 
+def _attribute(name: str, value: str, want: Want) -> str:
+    if want == "url":
+        return value
+    if want == "flag" and name.lower() in _FLAGS:
+        return "true"
+    value = collapse(value)
+    # Programs write these, with a decimal point in every locale.
+    return JsonText(value) if name == "content" or _ONLY_A_FRACTION.fullmatch(value) else value
+
+
 def _read(element: Element, want: Want, document: Document) -> Any:
     if want == "node":
         return element
@@ -149,6 +176,10 @@ def _read(element: Element, want: Want, document: Document) -> Any:
         return document.markup.html(element)
     if want == "date" and element.tag == "time" and (written := element.attr("datetime")):
         return written
+    if element.tag == "meta" and (content := element.attr("content")) is not None:
+        return _attribute("content", content, want)
+    if want == "number":
+        return document.markup.number_text(element)
     return document.markup.text(element)
 
 
@@ -168,10 +199,13 @@ def _then_json(find: Find, finder: Finder) -> Find:
 def _then_regex(find: Find, pattern: regex.Pattern[str], every_match: bool) -> Find:
     def step(context: Context) -> Iterator[str]:
         for found in find(context):
-            for match in pattern.finditer(as_text(found), timeout=limits.REGEX_SECONDS):
+            text = as_text(found)
+            # Digits cut from a JSON string such as "1.299 €" are still written by the locale.
+            is_exact = type(found) is not str and read_json_number(text) is not None
+            for match in pattern.finditer(text, timeout=limits.REGEX_SECONDS):
                 kept = next((g for g in match.groups() or [match[0]] if g is not None), "")
                 if kept := kept.strip():
-                    yield type(found)(kept) if isinstance(found, str) else kept
+                    yield JsonText(kept) if is_exact else kept
                     if not every_match:
                         break
 

@@ -1,8 +1,8 @@
-"""JSON and JSON-LD in pages. Numbers keep every digit."""
+"""JSON in pages. Numbers keep every digit."""
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -10,6 +10,7 @@ import jmespath
 import msgspec
 from jmespath import functions
 from jmespath.exceptions import JMESPathError
+from jmespath.parser import ParsedResult
 
 from thresher.extract.numbers import read_json_number
 from thresher.model import jsontext
@@ -17,7 +18,9 @@ from thresher.model.errors import Unreadable
 
 _LENIENT = json.JSONDecoder(parse_float=Decimal, parse_constant=str, strict=False)
 _GUARD_PREFIX = re.compile(r"\s*(\)\]\}',?|while\s*\(1\);|for\s*\(;;\);)?\s*")
-_OPENING = re.compile(r"(?:^|[=(:])\s*([\[{])")
+# Not after a colon: a part of an object that is not JSON would be taken for the whole.
+_OPENING = re.compile(r"(?:^|[=(])\s*([\[{])")
+_SPACE = re.compile(r"\s*")
 
 
 class JsonText(str):
@@ -37,6 +40,17 @@ def parse(text: str) -> Any:
         raise ValueError("nested too deeply") from None
     except ArithmeticError:
         raise ValueError("a number is out of range") from None
+
+
+def parse_several(text: str) -> Iterator[Any]:
+    """Values written one after another. Raises ValueError."""
+    at = 0
+    while (space := _SPACE.match(text, at)) and space.end() < len(text):
+        try:
+            value, at = _LENIENT.raw_decode(text, space.end())
+        except (RecursionError, ArithmeticError):
+            raise ValueError("nested too deeply, or a number is out of range") from None
+        yield value
 
 
 def parse_embedded(text: str) -> Any:
@@ -61,6 +75,10 @@ def spread(value: Any) -> list[Any]:
     return [JsonText(one) if type(one) is str else one for one in values if one is not None]
 
 
+def _with_own_types(names: Sequence[str]) -> list[str]:
+    return [*names, *["Decimal"] * ("float" in names), *["JsonText"] * ("str" in names)]
+
+
 class _ExactFunctions(functions.Functions):
     def _convert_to_jmespath_type(self, pyobject: str) -> str:
         aliases = {"Decimal": "number", "JsonText": "string"}
@@ -68,15 +86,17 @@ class _ExactFunctions(functions.Functions):
 
     def _get_allowed_pytypes(self, types: list[str]) -> Any:
         allowed, nested = super()._get_allowed_pytypes(types)  # type: ignore[misc]
-        for names in (allowed, *nested):
-            names += ["Decimal"] * ("float" in names) + ["JsonText"] * ("str" in names)
-        return allowed, nested
+        return _with_own_types(allowed), [_with_own_types(names) for names in nested]
 
     @functions.signature({"types": []})
     def _func_to_number(self, value: Any) -> Any:
         if isinstance(value, str):
             return read_json_number(value)
         return value if type(value) in (int, Decimal) else None
+
+    @functions.signature({"types": []})
+    def _func_type(self, value: Any) -> str:
+        return self._convert_to_jmespath_type(type(value).__name__)
 
     @functions.signature({"types": []})
     def _func_to_string(self, value: Any) -> str:
@@ -86,10 +106,33 @@ class _ExactFunctions(functions.Functions):
 _OPTIONS = jmespath.Options(custom_functions=_ExactFunctions())
 
 
+def _with_exact_literals(node: Any) -> Any:
+    """As a float, the 19.99 in a filter would not equal the 19.99 in the data."""
+    if isinstance(node, dict):
+        return {key: _with_exact_literals(value) for key, value in node.items()}
+    if isinstance(node, list):
+        return [_with_exact_literals(item) for item in node]
+    return Decimal(repr(node)) if isinstance(node, float) else node
+
+
+def lacks(data: Any, path: str) -> bool:
+    """Whether an object on the path holds other keys but not the next. Null and {} are empty."""
+    if path.startswith("["):
+        return bool(data) and not isinstance(data, list)
+    plain = re.match(r"\w+(?:\.\w+)*(?![\w(])", path)
+    for key in plain[0].split(".") if plain and "||" not in path else ():
+        if not data or not isinstance(data, dict):
+            return bool(data) and not isinstance(data, dict)
+        if key not in data:
+            return True
+        data = data[key]
+    return False
+
+
 def searcher(path: str) -> Callable[[Any], Any]:
     if path.isidentifier():
         return lambda data: data.get(path) if isinstance(data, dict) else None
-    expression = jmespath.compile(path)
+    expression = ParsedResult(path, _with_exact_literals(jmespath.compile(path).parsed))
 
     def search(data: Any) -> Any:
         try:
@@ -100,44 +143,3 @@ def searcher(path: str) -> Callable[[Any], Any]:
             raise Unreadable("does not have the shape that its `json` path expects") from error
 
     return search
-
-
-def linked_data(documents: list[Any], path: str) -> list[Any]:
-    """The values at `Type.key.key`. Lists are searched through, and `@id` references followed."""
-    type_name, *steps = re.findall(r"[^.\[\]\"]+", path) or [""]
-    things = list(_things(documents))
-    by_id = {str(thing["@id"]): thing for thing in things if "@id" in thing and len(thing) > 1}
-    found: list[Any] = [thing for thing in things if type_name in _types(thing)]
-    # Other products that this one mentions are not this one.
-    inner = {id(thing) for outer in found for thing in _things(list(outer.values()))}
-    found = [thing for thing in found if id(thing) not in inner]
-    for step in steps:
-        if step.isdecimal():
-            found = found[int(step) : int(step) + 1]
-        elif step != "*":
-            found = [v for one in found if isinstance(one, dict) for v in spread(one.get(step))]
-            found = [_resolved(one, by_id) for one in found]
-    return found
-
-
-def _resolved(value: Any, by_id: dict[str, Any]) -> Any:
-    if isinstance(value, dict) and "@value" in value:
-        return next(iter(spread(value["@value"])), None)
-    if isinstance(value, dict) and list(value) == ["@id"]:
-        return by_id.get(str(value["@id"]), value)
-    return value
-
-
-def _things(values: list[Any]) -> Iterator[dict[str, Any]]:
-    """Every object, the outermost first."""
-    queue = list(values)
-    for value in queue:
-        if isinstance(value, dict):
-            yield value
-            queue.extend(value.values())
-        elif isinstance(value, list):
-            queue.extend(value)
-
-
-def _types(thing: dict[str, Any]) -> list[str]:
-    return [re.split("[/:#]", str(name))[-1] for name in spread(thing.get("@type"))]

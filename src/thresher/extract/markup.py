@@ -13,7 +13,9 @@ from thresher.source.queries import xpath_prefixes
 
 __all__ = ["Element", "Markup", "Node", "collapse", "decode", "encode", "known_encoding"]
 
-_UNSEEN = frozenset({"script", "style", "template", "noscript"})
+_UNSEEN = frozenset({"script", "style", "template", "noscript", "iframe"})
+_NOT_DISPLAYED = re.compile(r"(?<![\w-])display\s*:\s*none", re.IGNORECASE)
+_INERT = "template:not([shadowrootmode])"
 _BLOCKS = frozenset(
     re.findall(
         r"\w+",
@@ -28,6 +30,8 @@ _CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
 _DEFAULT_NAMESPACE = re.compile(r"""\sxmlns\s*=\s*("[^"<>]*"|'[^'<>]*')(?=[^<>]{0,2000}>)""")
 _NAMESPACE = re.compile(r"""\sxmlns:([\w.-]+)\s*=\s*["']([^"'<>]*)""")
 _AMPERSAND = re.compile(r"&(?!(?:#\d+|#x[0-9a-fA-F]+|amp|lt|gt|quot|apos);)(\w+;)?")
+# \0 stands between two pieces of text, and \1 at the edge of a block.
+_SPLIT_DIGITS = re.compile(r"(?<=\d)(?:\0+|[\s\0]*+\x01[\s\0\x01]*+)(?=\d)")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
@@ -93,9 +97,21 @@ class Markup:
 
     def select(self, within: Node, selector: str) -> list[Element]:
         found = within.select(selector)
+        if self._inert and "template" not in selector and within not in self._inert:
+            found = [element for element in found if element not in self._inert]
         if not found and isinstance(within, Element) and within.matches(selector):
             return [within]
         return found
+
+    @cached_property
+    def _inert(self) -> frozenset[Node]:
+        """What templates hold: blanks for a script to fill, which a browser's selectors skip."""
+        templates = [] if self.xml else self.root.select(_INERT)
+        inert: set[Node] = set()
+        for template in templates:
+            if template not in inert:
+                inert.update(template.select("*"))
+        return frozenset(inert)
 
     def xpath(self, within: Node, expression: str) -> list[Node | str | float | bool]:
         namespaces = dict.fromkeys(xpath_prefixes(expression), "urn:undeclared") | self._namespaces
@@ -105,9 +121,20 @@ class Markup:
         return [one if isinstance(one, Element | str) else one.text for one in found]
 
     def text(self, node: Node) -> str:
-        """What a reader sees: blocks apart, whitespace collapsed, no script or style."""
+        """What a reader sees: blocks apart, whitespace collapsed, nothing hidden."""
+        return collapse("".join(self._pieces(node, " ")))
+
+    def number_text(self, node: Node) -> str:
+        """The text, with a bar between digits that only markup keeps apart: 12<sup>99</sup>."""
+        pieces = self._pieces(node, "\1")
+        if len(pieces) == 1:
+            return collapse(pieces[0])
+        text = _SPLIT_DIGITS.sub(" | ", "\0".join(pieces))
+        return collapse(text.replace("\0", "").replace("\1", " "))
+
+    def _pieces(self, node: Node, block_edge: str) -> list[str]:
         if len(node) == 1 and type(only := node[0]) is Text:
-            return collapse(only.data)
+            return [only.data]
         pieces: list[str] = []
         stack: list[Node | str] = list(reversed(node.children))
         while stack:
@@ -116,12 +143,12 @@ class Markup:
                 pieces.append(top)
             elif isinstance(top, Text):
                 pieces.append(top.data)
-            elif isinstance(top, Element) and (self.xml or top.tag not in _UNSEEN):
+            elif isinstance(top, Element) and (self.xml or not _is_unseen(top)):
                 if self.xml or top.tag in _BLOCKS:
-                    pieces.append(" ")
-                    stack.append(" ")
+                    pieces.append(block_edge)
+                    stack.append(block_edge)
                 stack.extend(reversed(top.children))
-        return collapse("".join(pieces))
+        return pieces
 
     def html(self, node: Node) -> str:
         if self.xml and not any(isinstance(child, Element) for child in node.children):
@@ -133,6 +160,8 @@ class Markup:
         for name in ("href", "src"):
             if (reference := element.attr(name)) is not None:
                 return reference
+        if element.tag == "meta" and not self.xml:
+            return element.attr("content")
         if self.xml:
             return element.attr("url") or element.text.strip() or None
         if inner := element.select_one("[href]") or element.select_one("[src]"):
@@ -158,6 +187,13 @@ class Markup:
             for name in filter(None, names):
                 found.setdefault(name.strip().lower(), []).append(tag.attr("content") or "")
         return found
+
+
+def _is_unseen(element: Element) -> bool:
+    if element.tag in _UNSEEN or element.attr("hidden") not in (None, "until-found"):
+        return True
+    style = element.attr("style")
+    return style is not None and _NOT_DISPLAYED.search(style) is not None
 
 
 def _parse_html(body: bytes, encoding: str | None) -> turbohtml.Document:

@@ -1,5 +1,6 @@
 """A `record` of a source, read from a page: each row becomes a part, or a dead letter too."""
 
+import re
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
@@ -8,7 +9,6 @@ from thresher.extract import jsondata
 from thresher.extract.convert import Converter
 from thresher.extract.document import BadPage, Document
 from thresher.extract.find import Context, Want, as_text, compile_finder
-from thresher.extract.markup import Node
 from thresher.model import limits
 from thresher.model.errors import Unreadable
 from thresher.model.extraction import DeadLetter, Part
@@ -19,6 +19,7 @@ from thresher.source.source import Source
 from thresher.source.spec import Record
 
 _WANTS: dict[str, Want] = {"url": "url", "html": "html", "date": "date", "datetime": "date"}
+_WANTS |= {"integer": "number", "decimal": "number", "boolean": "flag"}
 _SHOWN_CHARACTERS = 1_000
 
 
@@ -43,28 +44,45 @@ class _FieldReader:
         self._find = compile_finder(field, want, every_match=field.many)
         self._before_regex = compile_finder(field.model_copy(update={"regex": None}), want)
         self._convert = Converter(field, source.spec.locale, source.spec.timezone)
+        self._convert_default = self._convert
+        if field.format and re.match(r"\d{4}-\d\d-\d\d", str(field.default)):
+            as_iso = field.model_copy(update={"format": None})
+            self._convert_default = Converter(as_iso, None, source.spec.timezone)
         self._nulls = {"", *(text.casefold() for text in field.nulls)}
 
     def read(self, context: Context, given: Mapping[str, Any] | None) -> Any:
         field = self._field
-        if given is not None and (self.name in given or not field.finds):
-            value = given.get(self.name)
-            found: Iterable[Any] = value if isinstance(value, list | tuple) else [value]
-        else:
-            found = self._find(context)
-        values = self._converted(found, context.document)
-        if not values and field.default is not None:
-            values = self._converted(jsondata.spread(field.default), context.document)
-        elif not values and field.required:
-            raise self._missing(context)
+        try:
+            values = self._converted(self._found(context, given), self._convert, context.document)
+            if not values and field.default is not None:
+                default = jsondata.spread(field.default)
+                values = self._converted(default, self._convert_default, context.document)
+            elif not values and field.required:
+                raise self._missing(context)
+        except Unreadable as error:
+            raise _Fault(self.name, str(error)) from error
         return values if field.many else next(iter(values), None)
 
-    def _converted(self, found: Iterable[Any], document: Document) -> list[Any]:
+    def _found(self, context: Context, given: Mapping[str, Any] | None) -> Iterable[Any]:
+        field = self._field
+        if given is not None and (self.name in given or not field.finds):
+            value = given.get(self.name)
+            found = list(value) if isinstance(value, list | tuple) else [value]
+        elif field.json_ and not (field.places or field.regex):
+            found = list(self._find(context))
+        else:
+            return self._find(context)
+        # The first match of a selector is a convention. The first item of a list is a loss.
+        if not field.many and any(one != found[0] for one in found[1:]):
+            raise _Fault(self.name, "is a list. Set `many: true`, or pick one item with [0]", found)
+        return found
+
+    def _converted(self, found: Iterable[Any], convert: Converter, document: Document) -> list[Any]:
         values, one = [], None
         try:
             for one in found if self._field.many else islice(found, 1):
                 if not self._is_null(one):
-                    values.append(self._convert(one, document))
+                    values.append(convert(one, document))
         except Unreadable as error:
             raise _Fault(self.name, str(error), one) from error
         except (TypeError, UnicodeError) as error:
@@ -90,6 +108,8 @@ class RowReader:
     def __init__(self, record: Record, source: Source) -> None:
         self.table = source.table_of(record)
         self._each = compile_finder(record.each, "node", every_match=True) if record.each else None
+        self._json_path = record.each.json_ if record.each and not record.each.places else None
+        self._selects = bool(record.each and (record.each.css or record.each.xpath))
         self._fields = [_FieldReader(name, field, source) for name, field in record.fields.items()]
         self._names = set(record.fields)
         self._key = record.key_fields
@@ -105,8 +125,15 @@ class RowReader:
             rows = at_most(limits.ROWS_A_PAGE, "rows", self._each(Context(document)))
         except Unreadable as error:
             raise BadPage(f"each: {error}") from error
-        nodes = frozenset(row for row in rows if isinstance(row, Node))
-        return [Context(document, row, nodes) for row in rows]
+        return [Context(document, row) for row in rows]
+
+    def why_no_rows(self, document: Document) -> str | None:
+        """The fault, if the page is not even of the shape that `each` expects."""
+        if self._selects and document.format == "json":
+            return "each: the page is JSON. Find its rows with {json: …}"
+        if self._json_path and jsondata.lacks(document.json, self._json_path):
+            return "each: the JSON has no such key. If that means no rows, set `empty_if`"
+        return None
 
     def read(
         self, context: Context, number: int, given: Mapping[str, Any] | None = None

@@ -89,18 +89,31 @@ def _any_of(signs: Iterable[Sign]) -> _Test:
 
 def _test(sign: Sign) -> _Test:
     words = collapse(sign.text or "").casefold()
+    says = _phrase(words).search
     if not sign.finds:
-        return lambda document: words in _visible_text(document).casefold()
+        return lambda document: bool(says(_visible_text(document).casefold()))
     find = compile_finder(sign, "text")
 
     def test(document: Document) -> bool:
         try:
-            found = [value for value in find(Context(document)) if value is not False]
+            found = list(find(Context(document)))
         except (BadPage, Unreadable):
             return False
-        return any(words in as_text(value).casefold() for value in found)
+        if words:
+            return any(says(as_text(value).casefold()) for value in found)
+        # An element shows by being there. From JSON or XPath, false, 0 and "" say no.
+        return any(value or (type(value) is str) for value in found)
 
     return test
+
+
+def _phrase(words: str) -> re.Pattern[str]:
+    """Finds no "0 results" in "10 results", nor "no items" in "piano items"."""
+    before = r"(?<![a-z])" if re.match("[a-z]", words) else ""
+    if words[:1].isdigit():
+        before = r"(?<!\d)(?<!\d[.,])"
+    after = r"(?![.,]?\d)" if words[-1:].isdigit() else ""
+    return re.compile(before + re.escape(words) + after)
 
 
 def _visible_text(document: Document) -> str:

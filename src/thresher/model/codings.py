@@ -8,6 +8,8 @@ from isal import isal_zlib
 
 ACCEPTED = "gzip, deflate, br"
 _GZIP_MAGIC = b"\x1f\x8b"
+_MOST_MEMBERS = 10_000
+_CHUNK = 256 * 1024
 _DAMAGED: tuple[Any, ...] = (zlib.error, isal_zlib.error, brotli.error)
 
 
@@ -49,15 +51,24 @@ def _undo(coding: str, data: bytes, cap: int) -> bytes:
 
 
 def gunzip(data: bytes, cap: int) -> bytes:
-    members: list[bytes] = []
-    while not members or data.startswith(_GZIP_MAGIC):
+    """Every member, in turn. What follows the last is ignored, as browsers do."""
+    pieces: list[bytes] = []
+    view, at = memoryview(data), 0
+    for _ in range(_MOST_MEMBERS):
         inflater = isal_zlib.decompressobj(31)
-        members.append(_whole(inflater.decompress(data, cap + 1), inflater.eof, cap))
-        cap -= len(members[-1])
-        data = inflater.unused_data
-        if len(members) > 10_000:
-            raise TooLarge
-    return b"".join(members)
+        while not inflater.eof:
+            # In chunks, since an inflater copies all that follows its member.
+            chunk = view[at : at + _CHUNK]
+            try:
+                pieces.append(inflater.decompress(chunk, cap + 1))
+            except _DAMAGED as error:
+                raise BadCoding("the body is not valid gzip") from error
+            _whole(pieces[-1], inflater.eof or bool(chunk), cap)
+            cap -= len(pieces[-1])
+            at += len(chunk) - len(inflater.unused_data)
+        if not data.startswith(_GZIP_MAGIC, at):
+            return b"".join(pieces)
+    raise TooLarge
 
 
 def _whole(body: bytes, finished: bool, cap: int) -> bytes:

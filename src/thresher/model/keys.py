@@ -15,7 +15,7 @@ def key_of(values: Sequence[Any]) -> str:
     """The values as a JSON array, in which 12.50 is 12.5. A very long key ends in its digest."""
     key = jsontext.dumps([_plain(value) for value in values])
     if len(key) > _LONGEST_KEY:
-        return jsontext.dumps([f"{str(values[0])[:100]}…{digest(key).hex()}"])
+        return jsontext.dumps([f"{str(_plain(values[0]))[:100]}…{digest(key).hex()}"])
     return key
 
 
@@ -36,8 +36,9 @@ def _plain(value: Any) -> Any:
 
 def _sortable(value: Any) -> bytes:
     if type(value) in (int, Decimal):
-        digits = str(abs(value)).encode()
-        if value < 0:
-            return b"\1" + bytes([255 - min(len(str(int(value))), 254), *(255 - d for d in digits)])
-        return b"\2" + bytes([min(len(str(int(value))), 254)]) + digits
+        digits = format(Decimal(value).copy_abs(), "f").encode()
+        size = min(len(digits.partition(b".")[0]), 254)
+        if value < 0:  # the last byte puts -1 after -1.5
+            return b"\1" + bytes([255 - size, *(255 - digit for digit in digits), 255])
+        return b"\2" + bytes([size]) + digits
     return str(value).encode()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 from fnmatch import fnmatchcase
+from urllib.parse import unquote_plus
 
 import can_ada
 
@@ -23,13 +24,13 @@ def resolver(base: str) -> Callable[[str], str | None]:
     try:
         parsed = can_ada.parse(base)
     except ValueError:
-        return absolute
+        return lambda reference: _with_plain_punycode(reference, base) or absolute(reference)
 
     def resolve(reference: str) -> str | None:
         try:
             href: str = (parsed + reference).href
         except (ValueError, TypeError):
-            return _with_plain_punycode(reference)
+            return _with_plain_punycode(reference, base)
         return href
 
     return resolve
@@ -43,12 +44,14 @@ def absolute(url: str) -> str | None:
     return href
 
 
-def _with_plain_punycode(url: str) -> str | None:
+def _with_plain_punycode(url: str, base: str | None = None) -> str | None:
     # The standard takes an ASCII host as written; ada refuses a label that is not valid Punycode.
     if not url.isascii():
         return None
+    url = _PUNYCODE.sub(_STAND_IN, url)
     try:
-        href: str = can_ada.parse(_PUNYCODE.sub(_STAND_IN, url)).href
+        parsed = can_ada.parse(_PUNYCODE.sub(_STAND_IN, base)) + url if base else can_ada.parse(url)
+        href: str = parsed.href
     except ValueError:
         return None
     return href.replace(_STAND_IN, "xn--")
@@ -101,7 +104,10 @@ def _name(pair: str) -> str:
 
 
 def _dropped(name: str, drop_params: Collection[str]) -> bool:
-    return bool(_TRACKING.fullmatch(name)) or any(fnmatchcase(name, drop) for drop in drop_params)
+    if _TRACKING.fullmatch(name):
+        return True
+    # Brackets are part of a name, as in filter[sort], not a set of characters.
+    return any(fnmatchcase(unquote_plus(name), drop.replace("[", "[[]")) for drop in drop_params)
 
 
 def _normal_escape(escape: re.Match[str]) -> str:

@@ -26,6 +26,12 @@ _EXPECTED = {
     "tuple_type": "a list",
     "too_short": "at least one entry",
 }
+_SELECTORS = {"css", "each", "follow", "first", "empty_if", "gone_if", "blocked_if"}
+# "#main .price" and "#main a" are selectors. "#the price" is a comment.
+_ID_SELECTOR = re.compile(
+    r"(#[A-Za-z_]\S*(?: +(?:[.>+~\[]\S*|#\S+|(?:[abp]|h\d|div|img|li|span|t[dhr]|ul)\b\S*))*)"
+    r"(?:\s+#\s.*)?\s*"
+)
 _EXAMPLES = {
     "start": "start: https://example.com/",
     "pages": "pages: {page: {record: {fields: {title: h1}}}}",
@@ -52,12 +58,20 @@ def explain(error: ValidationError, file: YamlFile) -> list[Problem]:
 
 
 def empty_values(file: YamlFile, value: Any, at: Location = ()) -> Iterator[Problem]:
-    """Keys whose value YAML took for a comment. Left alone, they would read as not given."""
+    """Values that YAML took for a comment, in whole or in part. Left alone, they would pass."""
     if isinstance(value, dict | list):
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from empty_values(file, item, (*at, step))
     elif value is None and at and (hint := _comment_hint(file, at)):
         yield file.problem(at, hint)
+    elif _is_selector(at) and (cut := _ID_SELECTOR.fullmatch(file.comment_after(at))):
+        remedy = f'Write "{value} {cut[1]}", or put a space after the "#" of a comment.'
+        yield file.problem(at, f'an unquoted "#" cuts this selector short. {remedy}')
+
+
+def _is_selector(at: Location) -> bool:
+    keys = [step for step in at if isinstance(step, str)]
+    return len(keys) > 2 and keys[0] == "pages" and (keys[-2] == "fields" or keys[-1] in _SELECTORS)
 
 
 def _comment_hint(file: YamlFile, at: Location) -> str | None:
@@ -84,6 +98,8 @@ def _message(error: ErrorDetails, file: YamlFile) -> str:
     if kind in _EXPECTED:
         bracketed = isinstance(given, list) and kind in ("string_type", "model_type")
         hint = ' A value that starts with "[" needs quotes.' if bracketed else ""
+        if kind == "string_type" and not isinstance(given, list | dict):
+            hint = " Put it in quotes."
         return f"{key}: expected {_EXPECTED[kind]}.{hint}"
     return f"{key}: {error['msg'].replace('Input should be', 'expected a value')}."
 

@@ -15,7 +15,7 @@ from thresher.source import crosschecks, explain, parser_code
 from thresher.source.source import Source
 from thresher.source.spec import Spec
 from thresher.source.values import NAME, as_text
-from thresher.source.variables import Variables, read_environment, redact
+from thresher.source.variables import Variables, read_environment
 from thresher.source.yamlfile import YamlFile, decode_text
 
 
@@ -88,7 +88,7 @@ def _load(
     return Source(
         name=name,
         spec=spec,
-        text=redact(text, variables.literal_credentials),
+        text=file.with_values(variables.redacted),
         parsers=parsers,
         path=path,
         secrets=secrets,

@@ -15,6 +15,7 @@ from thresher.source.suggest import choices
 _PSEUDO = re.compile(r"::(?:(text)|attr\(\s*['\"]?([^\s'\")]+)['\"]?\s*\))\s*$")
 _QUOTED_OR_NESTED = re.compile(r"\\.|\"[^\"]*\"|'[^']*'|[()\[\],]")
 _XPATH_STRING = re.compile(r"\"[^\"]*\"|'[^']*'")
+_XPATH_CALL = re.compile(r"(?<![\w:.-])(?!(?:and|or|div|mod)\s*\()([A-Za-z][\w-]*)\s*\(")
 _XPATH_PREFIX = re.compile(r"(?<![\w:.-])([A-Za-z_][\w.-]*):(?!:)")
 
 
@@ -57,6 +58,9 @@ def xpath_prefixes(xpath: str) -> set[str]:
 
 def _css(css: str) -> str:
     selector = split_css(css).selector
+    if re.match(r"(:scope\s*)?[+~]", selector):
+        hint = 'For what follows a row, write {xpath: "following-sibling::*[1]"}.'
+        raise ValueError(f'"{css}" looks outside the row, which a selector cannot. {hint}')
     try:
         if selector or not css.strip():
             turbohtml.parse("").select(selector)
@@ -77,6 +81,13 @@ def _xpath(xpath: str) -> str:
         turbohtml.parse("").xpath(xpath, namespaces=namespaces)
     except (ValueError, TypeError, RecursionError) as error:
         raise ValueError(f'"{xpath}" is not XPath 1.0 ({error}). Check its syntax.') from None
+    # A function inside a predicate is not looked up until an element reaches it.
+    for name in _XPATH_CALL.findall(_XPATH_STRING.sub("''", xpath)):
+        try:
+            turbohtml.parse("").xpath(f"{name}()")
+        except (ValueError, TypeError) as error:
+            if "unknown function" in str(error):
+                raise ValueError(f'XPath 1.0 has no function "{name}". Check its name.') from None
     return xpath
 
 

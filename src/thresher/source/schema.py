@@ -1,5 +1,6 @@
 """The JSON Schema of a source, for editors."""
 
+import json
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
@@ -15,3 +16,7 @@ class _ForEditors(GenerateJsonSchema):
 def json_schema() -> dict[str, Any]:
     schema = Spec.model_json_schema(schema_generator=_ForEditors)
     return {"$schema": _ForEditors.schema_dialect, **schema, "title": "thresher source"}
+
+
+if __name__ == "__main__":
+    print(json.dumps(json_schema(), indent=1))

@@ -32,7 +32,7 @@ class Section(BaseModel):
 def as_text(value: Any) -> Any:
     if isinstance(value, bool):
         return str(value).lower()
-    return str(value) if isinstance(value, int | Decimal) else value
+    return format(Decimal(value), "f") if isinstance(value, int | Decimal) else value
 
 
 def one_or_many(item: Any) -> BeforeValidator:
@@ -139,7 +139,7 @@ HostPattern = Annotated[
     str,
     AfterValidator(
         _matching(
-            r"(\*|(\*\.)?[^\s/:*@?#\[\]]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?",
+            r"(\*|(\*\.)?[^\s/:*@?#,;\[\]]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?",
             'a host with no scheme or path, such as cdn.example, "*.example" or cdn.example:8080',
         )
     ),

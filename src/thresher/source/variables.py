@@ -8,19 +8,23 @@ import io
 import os
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote_plus
 
 from thresher.model.errors import Problem, UsageError
+from thresher.source.values import as_text
 from thresher.source.yamlfile import Location, YamlFile, decode_text
 
 REDACTED = "REDACTED"
 
 _USE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}", re.ASCII)
+_SHELL_FORM = re.compile(r"(?<!\$)\$\{(?:(\w+):[-?=+][^{}]*| +(\w+) *)\}", re.ASCII)
 _BEFORE_PATH = re.compile(r"\s*(?:[A-Za-z]+://)?(?:[^/?#]*@)?([^/?#]*)")
 _PASSWORD = re.compile(r"\s*\w+://[^/?#:]*:([^/?#]+)@")
 _CREDENTIAL_HEADER = re.compile("auth|cookie|token|secret|key|password|session", re.IGNORECASE)
+_DISTINCTIVE = 8  # characters: a shorter value may be part of any word
 _SENT = ("headers", "cookies", "proxy", "user_agent")
 _STORED = ("name", "table", "value", "default", "map")
 
@@ -56,12 +60,18 @@ class Variables:
         self.unset: list[Problem] = []  # only sending needs these
         self.problems: list[Problem] = []
         self.unknown: set[int] = set()  # lines whose value cannot be judged
-        self.literal_credentials: list[tuple[int, str]] = []
+        self.redacted: dict[Location, str] = {}  # what to store in place of a credential
         self.data = self._walk(file.data, ())
 
     def mask(self, message: str) -> str:
-        for name, value in (self.expanded | self.secrets).items():
-            if value:
+        values = (self.expanded | self.secrets).items()
+        for name, value in sorted(values, key=lambda item: -len(item[1])):
+            if len(value) >= _DISTINCTIVE:
+                message = message.replace(value, f"${{{name}}}")
+                # A message cuts a long value short before its closing quote.
+                for size in range(min(len(value), 100), _DISTINCTIVE - 1, -1):
+                    message = message.replace(f'{value[:size]}"', f'${{{name}}}"')
+            elif value:
                 message = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", f"${{{name}}}", message)
         return message
 
@@ -70,14 +80,21 @@ class Variables:
             return {key: self._walk(item, (*at, key)) for key, item in value.items()}
         if isinstance(value, list):
             return [self._walk(item, (*at, index)) for index, item in enumerate(value)]
+        if at[-2:-1] in (("headers",), ("cookies",)) and "json" not in at:
+            value = as_text(value)  # a key may be all digits
         if not isinstance(value, str) or not at:
             return value
+        if shell := _SHELL_FORM.search(value):
+            message = f"a variable has no spaces or default. Write ${{{shell[1] or shell[2]}}}."
+            self.problems.append(self._file.problem(at, message))
+            self.unknown.add(self._file.line_of(at))
         if at[0] != "start" and not (at[0] == "fetch" and at[1:2] and at[1] in _SENT):
             return _USE.sub(lambda use: self._now(use, at), value)
+        kept = self._without_literal_credential(value, at)
+        if kept != value:
+            return kept
         if [step for step in at if isinstance(step, str)] in (["start"], ["start", "url"]):
             value = self._with_host(value, at)
-        if "${" not in value:
-            return self._without_literal_credential(value, at)
         return _USE.sub(lambda use: self._later(use, at), value)
 
     def _with_host(self, url: str, at: Location) -> str:
@@ -101,25 +118,27 @@ class Variables:
         return f"${{{name}}}"
 
     def _without_literal_credential(self, value: str, at: Location) -> str:
-        line = self._file.line_of(at)
         password = _PASSWORD.match(value)
         header = "headers" in at[-2:-1] and _CREDENTIAL_HEADER.search(str(at[-1]))
-        if not value or not (password or header or "cookies" in at[-2:-1]):
-            return value
         credential = password[1] if password else value
-        self.literal_credentials.append((line, credential))
+        if not (password or header or "cookies" in at[-2:-1]) or not value or "${" in credential:
+            return value
+        stored = REDACTED
+        if password:
+            stored = value[: password.start(1)] + REDACTED + value[password.end(1) :]
+        self.redacted[at] = stored
         if credential == REDACTED:
             message = "this credential is not stored. Run the source from its file."
             self.unset.append(self._file.problem(at, message))
         if header and at[0] == "start":
-            return self._keep(f"THRESHER_HEADER_{len(self.literal_credentials)}", value)
+            return self._keep(f"THRESHER_HEADER_{len(self.redacted)}", value)
         return value
 
     def _now(self, use: re.Match[str], at: Location) -> str:
         if use[1]:
             return use[0][1:]
-        if stored := [step for step in at[-2:] if step in _STORED and not _is_field(at, step)]:
-            message = f"`{stored[-1]}` is stored, so it cannot hold {use[0]}. Write the value out."
+        if stored := _stored_key(at):
+            message = f"`{stored}` is stored, so it cannot hold {use[0]}. Write the value out."
             self.problems.append(self._file.problem(at, message))
         elif (value := self._look_up(use[2], at, self.problems)) is not None:
             self.expanded[use[2]] = value
@@ -152,20 +171,10 @@ class Variables:
         return None
 
 
-def _is_field(at: Location, step: str | int) -> bool:
-    """Whether this step is a field or kind that happens to be called `name` or `value`."""
-    before = at[: len(at) - 1 - at[::-1].index(step)]
-    return before[-1:] in (("fields",), ("pages",))
-
-
-def redact(text: str, credentials: list[tuple[int, str]]) -> str:
-    """The text of a source, fit to store."""
-    lines = text.split("\n")
-    for line, credential in credentials:
-        # A value may stand on the line after its key.
-        for index in range(line - 1, min(line + 1, len(lines))):
-            alone = rf"(?<!\w){re.escape(credential)}(?!\w|['\"]?:\s)"
-            lines[index], replaced = re.subn(alone, REDACTED, lines[index], count=1)
-            if replaced:
-                break
-    return "\n".join(lines)
+def _stored_key(at: Location) -> str | None:
+    """The key above a value, if what it holds ends in the database."""
+    for before, step in pairwise(("", *at)):
+        # A field or a kind may happen to be called `name` or `value`.
+        if step in _STORED and before not in ("fields", "pages"):
+            return str(step)
+    return None

@@ -1,12 +1,14 @@
 """YAML text to plain data that remembers the line of every key."""
 
 import codecs
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import Composer
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
@@ -18,6 +20,12 @@ Location = tuple[str | int, ...]
 
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,99})")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+")
+_COMMENT = re.compile(r"[ \t]+(#.*)")
+_TOO_DEEP = f"nested more than {limits.SOURCE_NESTING} deep. Flatten the source."
+_TOO_MANY = (
+    f"over {limits.SOURCE_NODES:,} values, counting what aliases repeat. "
+    "Use fewer aliases, or split the source."
+)
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _BOMS = [
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -41,6 +49,27 @@ def decode_text(data: bytes, file: str) -> str:
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
 
 
+class _PastLimit(Exception):
+    """Its arguments are the line and the message."""
+
+
+class _CountingComposer(Composer):
+    """Stops at the limit, rather than after parsing all that lies beyond it."""
+
+    def __init__(self, loader: Any = None) -> None:
+        super().__init__(loader)
+        self.warn_double_anchors = False  # YAML allows them
+        self._count = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self._count += 1
+        too_deep = self.depth > limits.SOURCE_NESTING
+        if too_deep or self._count > limits.SOURCE_NODES:
+            line = self.parser.peek_event().start_mark.line + 1
+            raise _PastLimit(line, _TOO_DEEP if too_deep else _TOO_MANY)
+        return super().compose_node(parent, index)
+
+
 class YamlFile:
     """`data` holds dicts, lists, text, booleans and exact numbers. `01234` and `NO` stay text."""
 
@@ -49,6 +78,8 @@ class YamlFile:
         self.problems: list[Problem] = []
         self._text_lines = text.split("\n")
         self._lines: dict[Location, int] = {(): 1}
+        self._scalars: dict[Location, Node] = {}
+        self._text = text
         self._nodes = 0
         root = self._compose(text)
         self.data = None if root is None else self._convert(root, ())
@@ -64,6 +95,28 @@ class YamlFile:
     def text_of(self, line: int) -> str:
         return self._text_lines[min(line, len(self._text_lines)) - 1]
 
+    def comment_after(self, location: Location) -> str:
+        """The comment that follows an unquoted value on its line."""
+        node = self._scalars.get(location)
+        found = (
+            isinstance(node, ScalarNode)
+            and not node.style
+            and _COMMENT.match(self._text, node.end_mark.index)
+        )
+        return found[1] if found else ""
+
+    def with_values(self, values: Mapping[Location, str]) -> str:
+        """The text with these values replaced, and every line where it was."""
+        nodes = {self._scalars[at].start_mark.index: at for at in values}
+        text = self._text
+        for start, at in sorted(nodes.items(), reverse=True):
+            end = self._scalars[at].end_mark.index
+            anchor = re.match(r"(?:!\S*\s+)?(&\S+)", text[start:end])
+            value = json.dumps(values[at], ensure_ascii=False)
+            value += "\n" * text.count("\n", start, end)
+            text = text[:start] + (f"{anchor[1]} {value}" if anchor else value) + text[end:]
+        return text
+
     def problem(self, location: Sequence[str | int], message: str) -> Problem:
         return Problem(self.file, self.line_of(location), message)
 
@@ -71,19 +124,20 @@ class YamlFile:
         return SourceError([*self.problems, Problem(self.file, line, message)])
 
     def _compose(self, text: str) -> Node | None:
-        too_deep = f"nested more than {limits.SOURCE_NESTING} deep. Flatten the source."
         # The scanner is quadratic in open brackets, so this cannot wait for the parsed tree.
         if deep := re.search(rf"(?:[\[{{]\s*){{{limits.SOURCE_NESTING + 1}}}", text):
-            raise self._refuse(text.count("\n", 0, deep.start()) + 1, too_deep)
+            raise self._refuse(text.count("\n", 0, deep.start()) + 1, _TOO_DEEP)
+        yaml = YAML(typ="safe", pure=True)
+        yaml.Composer = _CountingComposer
         try:
-            roots = [root for root in YAML(typ="safe", pure=True).compose_all(text) if root.value]
+            roots = [root for root in yaml.compose_all(text) if root.value]
+        except _PastLimit as error:
+            raise self._refuse(*error.args) from None
         except MarkedYAMLError as error:
             raise self._syntax_error(error) from None
         except ReaderError as error:
             line = text.count("\n", 0, error.position) + 1
             raise self._refuse(line, "this line holds a control character. Remove it.") from None
-        except RecursionError:
-            raise self._refuse(1, too_deep) from None
         except (YAMLError, ValueError, AssertionError, OverflowError):
             raise self._refuse(1, "this is not valid YAML. Check its escapes and tags.") from None
         if len(roots) > 1:
@@ -109,11 +163,11 @@ class YamlFile:
         return self._refuse(line, f"not valid YAML: {error.problem}. {remedy}")
 
     def _convert(self, node: Node, location: Location) -> Any:
-        self._nodes += 1
+        # A long text costs as much to check as many short ones.
+        self._nodes += 1 + (len(node.value) // 100 if isinstance(node, ScalarNode) else 0)
         line = node.start_mark.line + 1
         if self._nodes > limits.SOURCE_NODES:
-            message = f"over {limits.SOURCE_NODES:,} values, counting what aliases repeat."
-            raise self._refuse(line, f"{message} Use fewer aliases, or split the source.")
+            raise self._refuse(line, _TOO_MANY)
         if len(location) > limits.SOURCE_NESTING:
             message = f"nested more than {limits.SOURCE_NESTING} deep, or an alias holds itself."
             raise self._refuse(line, f"{message} Flatten the source.")
@@ -126,6 +180,7 @@ class YamlFile:
             for index, item in enumerate(node.value):
                 self._lines[*location, index] = item.start_mark.line + 1
             return [self._convert(item, (*location, at)) for at, item in enumerate(node.value)]
+        self._scalars[location] = node
         return _scalar(node)
 
     def _mapping(self, node: MappingNode, location: Location) -> dict[str, Any]:

@@ -1,0 +1,117 @@
+"""JSON-LD: a page's blocks, and the values at a path in them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from thresher.extract import jsondata
+from thresher.extract.jsondata import spread
+from thresher.model.errors import Unreadable
+
+Thing = dict[str, Any]
+
+# The first group is a string, which stays. The rest are comments, wrappers and trailing commas.
+_NOT_JSON = re.compile(
+    r'("(?:[^"\\]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)|\A\s*<!--[^{\[]*|<!--.*?(?:-->|\Z)|-->'
+    r"|<!\[CDATA\[|\]\]>|,(?=\s*[\]}])|;",
+    re.DOTALL,
+)
+_INDEX = re.compile(r"-?[0-9]{1,9}")
+_IDENTIFYING = ("sku", "name", "headline")
+
+
+class Graph:
+    def __init__(self, documents: list[Any], broken: Iterable[str] = ()) -> None:
+        self._documents, self._broken = documents, list(broken)
+        self._by_type: dict[str, list[Thing]] = {}
+
+    @classmethod
+    def parse(cls, blocks: Iterable[str]) -> "Graph":
+        """One broken block does not hide the others."""
+        documents, broken = [], []
+        for block in blocks:
+            try:
+                documents.append(_parse(block))
+            except ValueError:
+                broken.append(block)
+        return cls(documents, broken)
+
+    @cached_property
+    def _by_id(self) -> dict[str, Thing]:
+        things = _things(self._documents)
+        return {
+            str(thing["@id"]): thing for thing in things if "@id" in thing and not _is_link(thing)
+        }
+
+    def values(self, path: str, *, every: bool, page: "Graph | None" = None) -> list[Any]:
+        """The values at `Type.key.key`. Lists are searched through, and `@id`s followed."""
+        type_name, *steps = re.findall(r"[^.\[\]\"]+", path) or [""]
+        found: list[Any] = self._of_type(type_name)
+        if not every and not (steps and _INDEX.fullmatch(steps[0])):
+            # What the first product lacks must not come from the next.
+            found = [thing for thing in found if _may_be_one(found[0], thing)]
+        by_id = (page or self)._by_id
+        for step in steps:
+            if _INDEX.fullmatch(step):
+                found = found[int(step) : int(step) + 1 or None]
+            elif step != "*":
+                found = [v for one in found if isinstance(one, dict) for v in spread(one.get(step))]
+                found = [value for one in found for value in _resolved(one, by_id)]
+        if not found and any(type_name in block for block in self._broken):
+            raise Unreadable("is in JSON-LD that is not valid JSON. Find it with `css` or `regex`")
+        return found
+
+    def _of_type(self, name: str) -> list[Thing]:
+        if name not in self._by_type:
+            found = [thing for thing in _things(self._documents) if name in _types(thing)]
+            # Other products that this one mentions are not this one.
+            inner: set[int] = set()
+            for outer in found:
+                if id(outer) not in inner:
+                    inner.update(map(id, _things(list(outer.values()))))
+            self._by_type[name] = [thing for thing in found if id(thing) not in inner]
+        return self._by_type[name]
+
+
+def _parse(block: str) -> Any:
+    with suppress(ValueError):
+        return jsondata.parse(block)
+    for _ in range(2):  # a comma may trail only once a comment is gone
+        block = _NOT_JSON.sub(lambda found: found[1] or "", block)
+    with suppress(ValueError):
+        return jsondata.parse(f"[{block}]")
+    return list(jsondata.parse_several(block))
+
+
+def _may_be_one(first: Thing, other: Thing) -> bool:
+    """Sites often describe one thing in several blocks."""
+    return all(first[key] == other[key] for key in _IDENTIFYING if key in first and key in other)
+
+
+def _is_link(thing: Thing) -> bool:
+    return "@id" in thing and thing.keys() <= {"@id", "@type"}
+
+
+def _resolved(value: Any, by_id: dict[str, Thing]) -> list[Any]:
+    if isinstance(value, dict) and "@value" in value:
+        return spread(value["@value"])
+    if isinstance(value, dict) and _is_link(value):
+        return [by_id.get(str(value["@id"]), value)]
+    return [value]
+
+
+def _things(values: list[Any]) -> Iterator[Thing]:
+    """Every object, the outermost first."""
+    queue = list(values)
+    for value in queue:
+        if isinstance(value, dict):
+            yield value
+            queue.extend(value.values())
+        elif isinstance(value, list):
+            queue.extend(value)
+
+
+def _types(thing: Thing) -> list[str]:
+    return [re.split("[/:#]", str(name))[-1] for name in spread(thing.get("@type"))]
