@@ -56,6 +56,7 @@ def read(reader, text, locale=None, timezone=None, format=None):
         ("03/04/2026", {"format": "%d/%m/%Y", "locale": "en-US"}, "2026-04-03"),
         ("Mai 2026", {"format": "%B %Y", "locale": "de"}, "2026-05-01"),
         ("2026-03-04 3:05 PM +01:00", {"format": "%F %I:%M %p %z"}, "2026-03-04 14:05"),
+        ("2026-03-04 3:05 PM", {"format": "%F %H:%M %p"}, "2026-03-04 15:05"),
         ("1772618400", {"format": "unix", **BERLIN}, "2026-03-04 10:00"),
         ("1772618400123", {"format": "unix_ms"}, "2026-03-04 10:00:00.123"),
     ],

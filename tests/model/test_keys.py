@@ -34,4 +34,4 @@ def test_different_values_are_different_records():
     ],
 )
 def test_ids_sort_as_their_keys_do(ordered):
-    assert sorted(reversed(ordered), key=lambda value: record_id(key_of([value]))) == ordered
+    assert sorted(ordered[::-1], key=lambda value: record_id(key_of([value]))) == ordered

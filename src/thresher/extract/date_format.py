@@ -61,6 +61,8 @@ def read_formatted(text: str, format: str, locale: str | None) -> tuple[datetime
         if len(months) > 1:
             raise Unreadable("the month's name is ambiguous in this locale; check `locale`")
         digits["m"] = str(min(months))
+    if "p" in parts and int(digits.get("H", 13)) <= 12:  # strptime would ignore the "pm"
+        digits["I"] = digits.pop("H")
     if "p" in parts and "I" in digits:
         digits["H"] = str(int(digits.pop("I")) % 12 + min(words.half_days[squeeze(parts["p"])]))
     if "a" in parts and digits.keys() & set("UWV"):

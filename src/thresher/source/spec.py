@@ -151,7 +151,7 @@ class Spec(Section):
 
     name: Name | None = None
     """Default: the file's name without its ending."""
-    start: Annotated[tuple[_Start, ...], pydantic.Field(min_length=1), one_or_many(_Start)]
+    start: Annotated[tuple[_Start, ...], pydantic.Field(min_length=1), one_or_many(_Start, 1)]
     """The first URLs or requests."""
     pages: dict[str, PageKind] = pydantic.Field(min_length=1)
     """The kinds of page on the site. The first that fits a URL wins."""

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainValidator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
 from thresher.source.suggest import suggestion
 
@@ -35,10 +35,10 @@ def as_text(value: Any) -> Any:
     return format(Decimal(value), "f") if isinstance(value, int | Decimal) else value
 
 
-def one_or_many(item: Any) -> BeforeValidator:
+def one_or_many(item: Any, at_least: int | None = None) -> BeforeValidator:
     return BeforeValidator(
         lambda value: value if isinstance(value, list | tuple) else [value],
-        json_schema_input_type=item | list[item],
+        json_schema_input_type=item | Annotated[list[item], Field(min_length=at_least)],
     )
 
 
