@@ -34,4 +34,5 @@ def test_different_values_are_different_records():
     ],
 )
 def test_ids_sort_as_their_keys_do(ordered):
-    assert sorted(ordered[::-1], key=lambda value: record_id(key_of([value]))) == ordered
+    ids = [record_id(key_of([value])) for value in ordered]
+    assert ids == sorted(ids)

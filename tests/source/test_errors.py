@@ -97,6 +97,8 @@ def test_fields_that_only_look_wrong(load, field):
     [
         ("", 1, "needs `start`"),
         ("- a", 1, "needs `start`"),
+        (f"```yaml\n{START}{PAGES}```", 1, "Remove the ```"),
+        ("name:\xa0shop\n" + START + PAGES, 2, "no-break spaces"),
         (PAGES, 1, "`start` is missing"),
         (PAGES + "start_urls: []", 2, '"start"?'),
         (PAGES + "start: []", 2, "at least one"),

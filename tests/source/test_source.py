@@ -1,5 +1,6 @@
 import pytest
 
+import thresher
 from thresher.model.request import Request
 from thresher.source.load import load_stored
 from thresher.source.scope import Scope
@@ -41,6 +42,13 @@ def test_settings_as_people_write_them(load, setting, name, expected):
 def test_first_requests(load, rest, expected):
     source = load(f"{PAGES}start: {{url: 'HTTPS://A.example#top', {rest}}}")
     assert source.starts == ((expected, "page"),)
+
+
+@pytest.mark.parametrize(("written", "name"), [("cafe\u0301", "café"), ("दुकान", "दुकान")])
+def test_names_in_any_script(load, tmp_path, written, name):
+    assert load(f"{START}{PAGES}name: {written}").name == name
+    (tmp_path / f"{written}.yaml").write_text(START + PAGES)
+    assert thresher.load(f"{written}.yaml").name == name
 
 
 def test_the_first_kind_that_fits_wins(load):

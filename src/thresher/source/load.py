@@ -1,11 +1,11 @@
 """From a file to a Source, or to a SourceError that lists everything wrong with it."""
 
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import regex
 from pydantic import ValidationError
 
 from thresher.model import limits
@@ -14,7 +14,7 @@ from thresher.model.secrets import Secrets
 from thresher.source import crosschecks, explain, parser_code
 from thresher.source.source import Source
 from thresher.source.spec import Spec
-from thresher.source.values import NAME, as_text
+from thresher.source.values import NAME, as_text, composed
 from thresher.source.variables import Variables, read_environment
 from thresher.source.yamlfile import YamlFile, decode_text
 
@@ -48,12 +48,12 @@ def _read(path: Path) -> str:
 
 
 def _stem(path: Path) -> str:
-    return re.sub(r"[^\w. -]", "_", path.stem).lstrip(". -")[:100] or "source"
+    return regex.sub(r"[^\w. -]", "_", composed(path.stem)).lstrip(". -")[:100] or "source"
 
 
 def _name(data: Any, stem: str) -> str:
     name = as_text(data.get("name")) if isinstance(data, dict) else None
-    return name if isinstance(name, str) and re.fullmatch(NAME, name) else stem
+    return composed(name) if isinstance(name, str) and regex.fullmatch(NAME, name) else stem
 
 
 def _load(

@@ -1,11 +1,13 @@
 """The values that a source holds: each reads what people write, or says what it expected."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo, available_timezones
 
+import regex
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
 from thresher.source.suggest import suggestion
@@ -105,11 +107,16 @@ def _timezone(name: str) -> str:
 
 def _matching(pattern: str, expected: str) -> Callable[[str], str]:
     def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
+        if not regex.fullmatch(pattern, text):  # its \w, unlike re's, holds combining marks
             raise ValueError(f"expected {expected}.")
         return text
 
     return check
+
+
+def composed(name: str) -> str:
+    """One spelling of an accent, which macOS often writes as two characters."""
+    return unicodedata.normalize("NFC", name)
 
 
 def above_zero(value: float) -> float:
@@ -129,7 +136,9 @@ TimezoneName = Annotated[str, AfterValidator(_timezone)]
 
 NAME = r"\w[\w. -]{0,99}"
 Name = Annotated[
-    Text, AfterValidator(_matching(NAME, "a name of up to 100 letters, digits, spaces or . _ -"))
+    Text,
+    AfterValidator(composed),
+    AfterValidator(_matching(NAME, "a name of up to 100 letters, digits, spaces or . _ -")),
 ]
 HeaderName = Annotated[
     str, AfterValidator(_matching(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+", "a name such as X-Api-Key"))

@@ -152,7 +152,9 @@ class YamlFile:
         text = self.text_of(line)
         if "\t" in text:
             remedy = "Use spaces, not tabs."
-        elif "\xa0" in text:
+        elif text.startswith("```"):
+            remedy = "Remove the ``` lines around the source."
+        elif "\xa0" in text + self.text_of(max(line - 1, 1)):
             remedy = "Replace the no-break spaces with ordinary ones."
         elif "escape" in str(error.problem):
             remedy = "Put a value with backslashes in single quotes."
