@@ -55,6 +55,13 @@ class Archive:
             cause = getattr(error, "strerror", None) or error
             raise MissingCapture(f"cannot read {place.segment} in the archive: {cause}") from error
 
+    def holds(self, capture: Capture) -> bool:
+        try:
+            self.load(capture)
+        except MissingCapture:
+            return False
+        return True
+
     def original_of(self, capture: Capture | None) -> warc.Record | None:
         """The record with this capture's body, if it is there and whole."""
         try:

@@ -98,7 +98,7 @@ class Client:
             data=_body(request, expand) or None,
             proxy=self._proxy,
             allow_redirects=False,
-            trace_request_ctx=on_sent,  # type: ignore[arg-type]
+            trace_request_ctx=on_sent,
         ) as reply:
             headers = tuple((_text(name), _text(value)) for name, value in reply.raw_headers)
             self._cookies.receive(url, [v for name, v in headers if name.lower() == "set-cookie"])

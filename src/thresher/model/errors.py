@@ -18,6 +18,10 @@ class AlreadyRunning(ThresherError):
     """Another process is running this source."""
 
 
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, or a cancelled `arun`: it stops a run as Ctrl-C does."""
+
+
 @dataclass(frozen=True, order=True)
 class Problem:
     """One thing wrong with a file, and where."""

@@ -60,6 +60,8 @@ class Summary(_ByName):
     seconds: float = 0
     dead_letters: int = 0
     """Open ones, on this run's pages."""
+    reasons: dict[str, int] = field(default_factory=dict)
+    """The commonest reasons why this run's pages and rows failed."""
     conflicts: int = 0
     """Records that two rows disagree on."""
     kept: int = 0

@@ -77,7 +77,8 @@ def _write_steps(
 
 
 def _change(table: str, step: Step) -> Row:
-    old, new = (jsontext.loads(version.data) if version else {} for version in step)
+    old: Row = jsontext.loads(step.ended.data) if step.ended else {}
+    new: Row = jsontext.loads(step.begun.data) if step.begun else {}
     version = step.begun or step.ended
     assert version is not None
     pairs = {name: [old.get(name), new.get(name)] for name in new | old}

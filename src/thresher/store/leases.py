@@ -20,6 +20,7 @@ class Lease(msgspec.Struct):
     """A host's state, which its holder keeps in memory and writes back."""
 
     host: str
+    epoch: int
     next_send_at: float
     interval: float  # this run's own; a rival's may be longer
     strikes: int = 0
@@ -45,6 +46,7 @@ class Waiting(NamedTuple):
 
 _FREE = (
     select(queues, hosts.c.next_send_at, hosts.c.strikes, hosts.c.reason)
+    .add_columns((hosts.c.epoch + 1).label("epoch"))
     .join(hosts, hosts.c.name == queues.c.host)
     .where(queues.c.run_id == bindparam("run"), _LIVE, queues.c.ready_at <= bindparam("at"))
     .where(hosts.c.lease_until < bindparam("at"), hosts.c.next_send_at <= bindparam("soon"))

@@ -80,10 +80,14 @@ def _readings(conn: Connection, query: Any) -> list[tuple[Job, Reading]]:
     return [(job, reading) for job, reading in found if reading]
 
 
-def pages_off_the_path(conn: Connection, run: Run, after_run: int) -> Iterator[staging.KnownPage]:
-    """Pages with no job, which are published or were fetched since that run."""
+def pages_off_the_path(
+    conn: Connection, run: Run, after_run: int, published_too: bool
+) -> Iterator[staging.KnownPage]:
+    """Pages with no job that were fetched after that run, and perhaps all that are published."""
     has_job = exists().where(jobs.c.run_id == run.id, jobs.c.page == pages.c.id)
-    matters = (pages.c.seen_run > after_run) | exists().where(_published(run, pages.c.id))
+    matters = pages.c.seen_run > after_run
+    if published_too:
+        matters |= exists().where(_published(run, pages.c.id))
     return staging.known_pages(conn, run.source_id, ~has_job, matters)
 
 

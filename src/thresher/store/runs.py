@@ -84,6 +84,9 @@ def create(
 def resume(conn: Connection, source_id: int, stored: StoredRun) -> Run:
     owner, until = owners.new_owner(), now(conn) + owners.LEASE_SECONDS
     _set(conn, stored.id, status="running", owner=owner, lease_until=until, summary=None)
+    queues = schema.queues
+    afresh = {"given_up": None, "deferred_since": None, "deferrals": 0, "robots_failures": 0}
+    conn.execute(update(queues).where(queues.c.run_id == stored.id).values(afresh))
     times = (stored.started_at, stored.fresh_since)
     return Run(stored.id, source_id, owner, stored.options, *times, resumed=True)
 

@@ -1,13 +1,15 @@
 """A run's pages, rows and links, counted."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from sqlalchemy import Connection, exists, func, select
 
+from thresher.model import jsontext
 from thresher.model.summary import PageCounts
 from thresher.store.database import stream
-from thresher.store.schema import extractions, jobs, parts, skips
+from thresher.store.schema import attempts, extractions, jobs, parts, skips
 
 
 class RowCounts(NamedTuple):
@@ -35,6 +37,19 @@ def pages_without_rows(conn: Connection, run_id: int, kinds: Collection[str], ve
     rowless = (extractions.c.row_count == 0, extractions.c.verdict == verdict)
     of_kinds = (jobs.c.run_id == run_id, jobs.c.page_kind.in_(kinds))
     return int(conn.scalar(query.where(*of_kinds, *rowless)) or 0)
+
+
+def reasons(conn: Connection, run_id: int) -> Counter[str]:
+    found: Counter[str] = Counter()
+    own = jobs.c.run_id == run_id
+    last = select(attempts.c.errors).where(attempts.c.job_id == jobs.c.id)
+    last_errors = last.order_by(attempts.c.id.desc()).limit(1).scalar_subquery()
+    for (errors,) in stream(conn, select(last_errors).where(own, jobs.c.outcome == "failed")):
+        found[jsontext.loads(errors)[0] if errors else "it failed when it was last fetched"] += 1
+    dead = select(extractions.c.dead).join(jobs, jobs.c.extraction_id == extractions.c.id)
+    for (letters,) in stream(conn, dead.where(own, extractions.c.dead.is_not(None))):
+        found.update(letter["reason"] for letter in jsontext.loads(letters))
+    return found
 
 
 # A link that was too deep on one page may have been followed from another.

@@ -1,0 +1,61 @@
+"""Where state lives."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import URL
+
+from thresher.archive.folder import Archive
+from thresher.model.errors import UsageError
+from thresher.store import migrations
+from thresher.store.database import Database, database_url
+
+
+@dataclass(frozen=True)
+class Home:
+    folder: Path
+    database_url: URL
+
+    @classmethod
+    def find(cls, folder: str | os.PathLike[str] | None = None) -> "Home":
+        """The folder given, else THRESHER_HOME, else ./.thresher; and THRESHER_DATABASE_URL."""
+        if os.environ.get("THRESHER_S3_BUCKET"):
+            raise UsageError("the archive cannot be kept on S3. Unset THRESHER_S3_BUCKET.")
+        path = Path(folder or os.environ.get("THRESHER_HOME") or ".thresher").expanduser()
+        written = os.environ.get("THRESHER_DATABASE_URL")
+        return cls(path.absolute(), database_url(written)) if written else cls.embedded(path)
+
+    @classmethod
+    def embedded(cls, folder: Path) -> "Home":
+        folder = folder.absolute()
+        return cls(folder, URL.create("sqlite", database=str(folder / "thresher.db")))
+
+    @property
+    def archive(self) -> Archive:
+        return Archive(self.folder / "archive")
+
+    @property
+    def exists(self) -> bool:
+        url = self.database_url
+        return url.drivername != "sqlite" or Path(url.database or "").exists()
+
+    @contextmanager
+    def open(self, *, migrate: bool = False) -> Iterator[Database]:
+        try:
+            if not self.folder.is_dir():
+                self.folder.mkdir(parents=True, exist_ok=True)
+                (self.folder / ".gitignore").write_text("*\n")
+        except OSError as error:
+            raise UsageError(
+                f"cannot make the folder {self.folder}: {error.strerror}. "
+                "Set THRESHER_HOME to one that can be written."
+            ) from error
+        database = Database(self.database_url)
+        try:
+            migrations.prepare(database, migrate=migrate)
+            yield database
+        finally:
+            database.close()

@@ -1,0 +1,88 @@
+"""When a run's frontier is empty, find what it has still to follow."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from thresher.model.extraction import DeadLetter, Reading
+from thresher.model.job import Job, Result
+from thresher.model.run import Run
+from thresher.run.planner import Plan, Planner
+from thresher.source.source import Source
+from thresher.store import frontier, leases, letters, loose_ends, runs
+from thresher.store.database import Database
+
+_BATCH = 2_000
+
+
+class LooseEnds:
+    def __init__(self, database: Database, source: Source, run: Run) -> None:
+        self._database, self._source, self._run = database, source, run
+        self._planner = Planner(source, run)
+
+    def tie(self) -> bool:
+        """Whether that made more work."""
+        self._settle_redirects()
+        if self._source.spec.depth is not None:
+            self._follow_from_nearer()
+        if self._run.options.covers_the_site:
+            self._follow_earlier_links()
+        if not self._has_work() and self._run.options.kind == "replay":
+            self._replay_the_rest()
+        return self._has_work()
+
+    def _has_work(self) -> bool:
+        with self._database.read() as conn:
+            return leases.hosts_with_work(conn, self._run.id) > 0
+
+    def _settle_redirects(self) -> None:
+        with self._database.write() as conn:
+            at = runs.hold(conn, self._run)
+            letter = DeadLetter("fetch", "cannot follow the redirect: it leads round in a circle")
+            looping = loose_ends.settle_redirects(conn, self._run.id)
+            results = [Result(job, "failed", failure=letter) for job in looping]
+            frontier.finish(conn, results, at)
+            if not self._run.options.rehearsal:
+                letters.settle(conn, self._run, results, at)
+
+    def _follow_from_nearer(self) -> None:
+        """`depth` counts the shortest path, whichever path happened to be walked first."""
+        while True:
+            with self._database.read() as conn:
+                batches = list(loose_ends.ids_found_nearer(conn, self._run.id))
+            if not batches:
+                return
+            for ids in batches:
+                with self._database.write() as conn:
+                    at = runs.hold(conn, self._run)
+                    self._planner.save(conn, self._plan(loose_ends.own_readings(conn, ids)), at)
+
+    def _follow_earlier_links(self) -> None:
+        """A page that could not be read still leads where it led before."""
+        with self._database.read() as conn:
+            batches = loose_ends.ids_with_unread_pages(conn, self._run)
+        for ids in batches:
+            with self._database.write() as conn:
+                at = runs.hold(conn, self._run)
+                readings = loose_ends.earlier_readings(conn, self._run, ids)
+                self._planner.save(conn, self._plan(readings), at)
+
+    def _plan(self, readings: Sequence[tuple[Job, Reading]]) -> Plan:
+        plan = Plan()
+        for job, reading in readings:
+            self._planner.follow(job, reading, plan)
+        return plan
+
+    def _replay_the_rest(self) -> None:
+        """Pages that no archived link leads to: those of `--url`, or that left an index."""
+        run, kinds = self._run, self._source.spec.pages
+        with self._database.read() as reading:
+            last_complete = runs.last_complete(reading, run.source_id)
+            published_too = self._source.spec.mode == "append" or not last_complete
+            pages = loose_ends.pages_off_the_path(reading, run, last_complete, published_too)
+            while batch := list(islice(pages, _BATCH)):
+                plan = Plan()
+                for page in batch:
+                    if page.capture and page.page_kind in kinds:
+                        plan.add(self._planner.job_for(page, page.page_kind))
+                with self._database.write() as conn:
+                    self._planner.save(conn, plan, runs.hold(conn, run))

@@ -1,0 +1,96 @@
+"""A response, fresh or from the archive, to the result of its job."""
+
+import msgspec
+
+from thresher.extract.document import Document
+from thresher.extract.extractor import Extractor
+from thresher.extract.verdicts import says_noarchive
+from thresher.fetch import failures
+from thresher.model import jsontext, urls
+from thresher.model.capture import Capture, Response
+from thresher.model.extraction import DeadLetter, Extraction, Link, Reading, unreadable
+from thresher.model.ids import digest
+from thresher.model.job import Job, NewJob, Outcome, Result
+from thresher.run.beacon import Beacon
+from thresher.run.planner import OUT_OF_SCOPE, Planner
+from thresher.source.source import Source
+
+# A page that was being read when its worker died is tried once more: it may not be the cause.
+FATAL_CRASHES = 2
+
+
+def is_readable(status: int) -> bool:
+    return (200 <= status < 300 and status != 206) or status in failures.GONE + failures.REDIRECTS
+
+
+class Reader:
+    def __init__(self, source: Source, planner: Planner, beacon: Beacon) -> None:
+        self._source, self._planner, self._beacon = source, planner, beacon
+        self._extractor = Extractor(source)
+        self._seconds = source.spec.limits.extract_time
+
+    def is_current(self, job: Job, reading: Reading | None) -> bool:
+        return bool(reading and reading.version == self._source.extractor_versions[job.page_kind])
+
+    def extract(self, job: Job, response: Response) -> Extraction:
+        if response.status >= 300:
+            extraction = _gone_or_moved(response)
+            return msgspec.structs.replace(extraction, noarchive=self.forbids_archiving(response))
+        if job.crashes >= FATAL_CRASHES:
+            return unreadable(f"extraction crashed, or took over {self._seconds:g} s")
+        with self._beacon.extracting(job.id, self._seconds):
+            return self._extractor.extract(response, job.page_kind)
+
+    def forbids_archiving(self, response: Response) -> bool:
+        return self._source.spec.fetch.noarchive == "obey" and says_noarchive(Document(response))
+
+    def result(
+        self, job: Job, outcome: Outcome, capture: Capture, extraction: Extraction
+    ) -> Result:
+        version = self._source.extractor_versions[job.page_kind]
+        parts = extraction.parts
+        # The same capture read the same way has the same id, so runs share its parts.
+        id = capture.id[:6] + digest(capture.id, version, jsontext.encode(extraction))[:10]
+        keyless = any(part.key is None for part in parts)
+        found = (len(parts), keyless, extraction.links, extraction.dead)
+        reading = Reading(id, version, capture.status, extraction.verdict, *found)
+        result = self.reuse(job, outcome, capture, reading)
+        result.parts = parts
+        return result
+
+    def reuse(self, job: Job, outcome: Outcome, capture: Capture, reading: Reading) -> Result:
+        result = Result(job, outcome, capture=capture, reading=reading)
+        if reading.failed:
+            result.failure = reading.dead[0]
+        elif reading.verdict == "gone":
+            result.outcome = "gone"
+            if job.depth == 0:
+                sign = f"HTTP {reading.status}" if reading.status >= 400 else "`gone_if`"
+                result.failure = DeadLetter("fetch", f"{sign}: a start page is gone")
+        elif reading.verdict == "redirect":
+            self._redirect(result, reading)
+        if result.failure:
+            result.outcome = "failed"
+        return result
+
+    def _redirect(self, result: Result, reading: Reading) -> None:
+        result.outcome = "redirected"
+        target = self._planner.redirect(result.job, reading)
+        if isinstance(target, NewJob):
+            result.target = target
+        elif target.reason == OUT_OF_SCOPE and result.job.depth == 0:
+            reason = "a start page redirects out of scope. Start there, or add it to `hosts`"
+            result.failure = DeadLetter("fetch", reason, value=target.url)
+        elif result.job.depth == 0 or target.reason not in (OUT_OF_SCOPE, "denied"):
+            reason = f"cannot follow the redirect: {target.reason}"
+            result.failure = DeadLetter("fetch", reason, value=target.url)
+
+
+def _gone_or_moved(response: Response) -> Extraction:
+    if response.status in failures.GONE:
+        return Extraction("gone")
+    location = response.header("location")
+    if url := location and urls.resolver(response.url)(location):
+        return Extraction("redirect", links=(Link(url),))
+    letter = DeadLetter("fetch", "a redirect with no valid Location", value=location)
+    return Extraction("unreadable", dead=(letter,))

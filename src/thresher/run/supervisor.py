@@ -1,0 +1,131 @@
+"""One run from start to end: keep its workers going, then publish."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from thresher.model.errors import Terminated, ThresherError
+from thresher.model.run import Options, Run
+from thresher.model.summary import PageCounts, Summary
+from thresher.run import beginning, ending, progress
+from thresher.run.crew import Crew, most_workers
+from thresher.run.ending import Preview
+from thresher.run.home import Home
+from thresher.run.loose_ends import LooseEnds
+from thresher.run.progress import Progress
+from thresher.source.source import Source
+from thresher.store import journal, leases, runs, tally
+from thresher.store.database import Database, now
+
+_POLL_SECONDS = 0.15
+_HEARTBEAT_SECONDS = 2
+# Counting a large run takes a while, so it gets no more than this share of the time.
+_COUNTING_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class Caller:
+    """The program that a run serves."""
+
+    on_progress: Callable[[Progress], None] | None = None
+    on_abort: Callable[[Summary], None] | None = None
+    preview: Preview = field(default_factory=Preview)
+    stop: threading.Event = field(default_factory=threading.Event)
+    may_fork: bool = False  # it has no other thread, and no database open
+
+
+def execute(
+    home: Home,
+    source: Source,
+    options: Options,
+    caller: Caller,
+    seeds: beginning.Seeds | None = None,
+    resume: bool | None = None,
+) -> Summary:
+    most_workers()  # a wrong setting is refused before a run begins
+    with home.open() as database:
+        seeds = seeds or beginning.starts_of(source)
+        run = beginning.begin(database, home.archive, source, options, seeds, resume)
+        supervisor = _Supervisor(home, database, source, run, caller)
+        try:
+            supervisor.work()
+            return ending.end(database, source, run, caller.preview)
+        except BaseException:
+            # If even this fails, the next run finds the lease dead and does the same.
+            with suppress(ThresherError):
+                supervisor.abort()
+            raise
+
+
+class _Supervisor:
+    def __init__(self, home: Home, database: Database, source: Source, run: Run, caller: Caller):
+        self._database, self._source, self._run, self._caller = database, source, run, caller
+        self._crew = Crew(home, database, source, run, fork=caller.may_fork)
+        self._next_heartbeat = self._next_count = 0.0
+        self._pages = PageCounts()
+        self._last_note = 0
+
+    def work(self) -> None:
+        loose_ends = LooseEnds(self._database, self._source, self._run)
+        while True:
+            if self._caller.stop.is_set():
+                raise Terminated
+            if hosts := self._poll():
+                self._crew.grow_if_needed(hosts)
+                self._crew.watch(_POLL_SECONDS)
+            elif self._crew:
+                self._crew.watch(_POLL_SECONDS)
+            elif not loose_ends.tie():
+                return
+
+    def abort(self) -> None:
+        self._crew.dismiss()
+        run = self._run
+        with self._database.write() as conn:
+            at = runs.hold(conn, run)
+            summary = beginning.aborted(conn, self._source.name, run)
+            summary.seconds = round(at - run.started_at, 3)
+            if run.options.rehearsal:
+                ending.erase_rehearsal(conn, run)
+            else:
+                (runs.put_down if run.options.kind == "full" else runs.end)(conn, run.id, summary)
+        if self._caller.on_abort:
+            self._caller.on_abort(summary)
+
+    def _poll(self) -> int:
+        """Returns how many hosts have work."""
+        settings = self._source.spec.fetch
+        with self._database.read() as conn:
+            at, waiting = now(conn), leases.waiting(conn, self._run.id)
+        hopeless = {
+            h.host: why for h in waiting if (why := progress.past_patience(h, settings, at))
+        }
+        if hopeless or time.monotonic() >= self._next_heartbeat:
+            self._heartbeat(hopeless)
+        if self._caller.on_progress:
+            self._caller.on_progress(self._progress(waiting, at))
+        return len(waiting)
+
+    def _heartbeat(self, hopeless: dict[str, str]) -> None:
+        self._next_heartbeat = time.monotonic() + _HEARTBEAT_SECONDS
+        with self._database.write() as conn:
+            at = runs.hold(conn, self._run)
+            self._crew.vouch_for_busy_workers(conn, at)
+            if dead := leases.dead_owners(conn, at):
+                leases.reclaim(conn, dead, at)
+            for host, reason in hopeless.items():
+                leases.give_up(conn, self._run.id, host, reason)
+
+    def _progress(self, waiting: list[leases.Waiting], at: float) -> Progress:
+        with self._database.read() as conn:
+            if (started := time.monotonic()) >= self._next_count:
+                self._pages = tally.pages(conn, self._run.id)
+                self._next_count = started + (time.monotonic() - started) / _COUNTING_SHARE
+            notes = journal.notes_after(conn, self._run.id, self._last_note)
+        self._last_note = notes[-1][0] if notes else self._last_note
+        pending, most = self._pages.pending, self._run.options.limit
+        pending = min(pending, max(most - self._pages.done, 0)) if most else pending
+        limit = progress.binding_limit(waiting, pending, self._source.spec.fetch, at)
+        return Progress(self._pages, *limit, [note for _, note in notes])
