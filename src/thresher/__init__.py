@@ -4,9 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from thresher.api.dead import dead_letters, dismiss, retry
     from thresher.api.pages import ParsedPage, parse
+    from thresher.api.running import arun, replay, run
+    from thresher.api.tables import export, records
     from thresher.model.errors import AlreadyRunning, SourceError, ThresherError, UsageError
     from thresher.model.extraction import DeadLetter
+    from thresher.model.summary import Summary
     from thresher.source.load import load
     from thresher.source.source import Source
 
@@ -16,20 +20,37 @@ __all__ = [
     "ParsedPage",
     "Source",
     "SourceError",
+    "Summary",
     "ThresherError",
     "UsageError",
+    "arun",
+    "dead_letters",
+    "dismiss",
+    "export",
     "load",
     "parse",
+    "records",
+    "replay",
+    "retry",
+    "run",
 ]
 
 # Imported on first use, so that `thresher --help` and `parse` need no database or HTTP client.
 _HOMES = {
+    "api.dead": ("dead_letters", "dismiss", "retry"),
     "api.pages": ("ParsedPage", "parse"),
+    "api.running": ("arun", "replay", "run"),
+    "api.tables": ("export", "records"),
     "model.errors": ("AlreadyRunning", "SourceError", "ThresherError", "UsageError"),
     "model.extraction": ("DeadLetter",),
+    "model.summary": ("Summary",),
     "source.load": ("load",),
     "source.source": ("Source",),
 }
+
+# `thresher.run` is the function. Python would bind the package of that name here on first import.
+import_module("thresher.run")
+del globals()["run"]
 
 
 def __getattr__(name: str) -> Any:
@@ -37,3 +58,7 @@ def __getattr__(name: str) -> Any:
         if name in names:
             return getattr(import_module(f"thresher.{home}"), name)
     raise AttributeError(f"module 'thresher' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -54,7 +54,7 @@ def parse(
         body = body.encode("utf-8", "replace")
         content_type = f"{(content_type or '').partition(';')[0]}; charset=utf-8"
     try:
-        address = checked_url(url) if url else source.starts[0].request.url
+        address = source.secrets.mask(checked_url(url)) if url else source.starts[0].request.url
     except ValueError as error:
         raise UsageError(str(error)) from None
     headers = (("content-type", content_type),) if content_type else ()

@@ -11,6 +11,7 @@ PLACEHOLDER = re.compile(r"\$(?:\{|%7B)([A-Za-z_]\w*)(?:\}|%7D)", re.ASCII)
 
 # A shorter value, such as "2" or "books", occurs in pages by chance: masking it would damage them.
 _SHORTEST_IN_TEXT = 8
+_SHORTEST_IN_A_QUERY = 4
 
 
 def for_url(value: str) -> str:
@@ -33,6 +34,11 @@ class Secrets:
         longest_first = sorted(spellings.items(), key=lambda item: (-len(item[0]), item))
         self._long = [item for item in longest_first if len(item[0]) >= _SHORTEST_IN_TEXT]
         self._long_bytes = [(value.encode(), mask.encode()) for value, mask in self._long]
+        self._short = [
+            (rf"([?&;][\w.-]{{1,50}}=){re.escape(value)}(?![\w%+.~-])", value, rf"\g<1>{mask}")
+            for value, mask in longest_first
+            if _SHORTEST_IN_A_QUERY <= len(value) < _SHORTEST_IN_TEXT
+        ]
 
     def __repr__(self) -> str:
         return f"Secrets({', '.join(self._values)})"
@@ -52,11 +58,16 @@ class Secrets:
     def mask(self, text: str) -> str:
         for value, mask in self._long:
             text = text.replace(value, mask)
+        for pattern, value, mask in self._short:
+            text = re.sub(pattern, mask, text) if value in text else text
         return text
 
     def mask_bytes(self, data: bytes) -> bytes:
         for value, mask in self._long_bytes:
             data = data.replace(value, mask)
+        for pattern, short, in_query in self._short:
+            if short.encode() in data:
+                data = re.sub(pattern.encode(), in_query.encode(), data)
         return data
 
 
@@ -65,4 +76,5 @@ def _spellings(value: str) -> set[str]:
         return {value}
     in_json = for_json(value)
     in_url = {for_url(value), quote(value), quote_plus(value)}
+    in_url |= {re.sub("%..", lambda escape: escape[0].lower(), one) for one in in_url}
     return {value, html.escape(value), in_json, in_json.replace("/", r"\/"), *in_url}

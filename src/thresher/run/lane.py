@@ -185,7 +185,7 @@ class Lane:
             if error.reason == failures.PRIVATE_ADDRESS:
                 self._robots[origin] = error
             else:
-                self._robots_failed(error.reason, response and waits.retry_after(response))
+                self._robots_failed(error.reason, waits.retry_after(response) if response else None)
         else:
             own_interval = self.interval
             self.unsaved_robots.append(file)

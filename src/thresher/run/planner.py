@@ -41,8 +41,8 @@ class Planner:
         self._job_kind: JobKind = "scrape" if run.options.kind == "replay" else "crawl"
         self._seen: dict[Link, int] = {}
 
-    def first_job(self, request: Request, page_kind: str) -> NewJob | Skip:
-        page = KnownPage(request.identity(self._spec.drop_params), request, page_kind, 0, None)
+    def first_job(self, request: Request, page_kind: str, depth: int = 0) -> NewJob | Skip:
+        page = KnownPage(request.identity(self._spec.drop_params), request, page_kind, depth, None)
         return self.job_for(page, page_kind)
 
     def job_for(

@@ -98,7 +98,7 @@ class Visitor:
         return Result(job, "failed", failure=letter)
 
     def _answered(self, job: Job, exchange: Exchange, conditional: bool) -> Result:
-        response, previous = exchange.response, job.known and job.known.capture
+        response, previous = exchange.response, job.known.capture if job.known else None
         if is_readable(response.status):
             extraction = self._reader.extract(job, response)
             capture = self._keep(exchange, previous, extraction.noarchive)

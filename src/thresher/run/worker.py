@@ -41,7 +41,7 @@ class Worker:
     def __init__(self, assignment: Assignment, beacon: Beacon) -> None:
         home, source, run = assignment.home, assignment.source, assignment.run
         self.workers = 1
-        # The archive is synced first, and a lost commit only means that its pages are fetched again.
+        # The archive is synced first. A lost commit only means that its pages are fetched again.
         self._database = Database(home.database_url, durable=False)
         self._cookies = Cookies(home.folder / "cookies.key")
         self._client = Client(source, self._cookies)

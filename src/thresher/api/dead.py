@@ -1,0 +1,158 @@
+"""The dead-letter queue: look, retry, dismiss."""
+
+from collections.abc import Collection, Iterator
+from datetime import UTC, datetime
+
+from thresher.api import lookup
+from thresher.api.lookup import Folder, SourceName
+from thresher.model import jsontext
+from thresher.model.errors import ThresherError, UsageError
+from thresher.model.run import Options
+from thresher.model.summary import Summary
+from thresher.model.table import Row
+from thresher.run.home import Home
+from thresher.run.planner import Plan, Planner
+from thresher.run.supervisor import Caller, execute
+from thresher.store import frontier, letters, staging
+from thresher.store.letters import StoredLetter
+
+_LARGEST_ID = 2**63 - 1
+
+
+def dead_letters(
+    source: SourceName, *, reason: str | None = None, closed: bool = False, home: Folder = None
+) -> Iterator[Row]:
+    """The open letters, oldest first. `reason` keeps those whose reason holds that text."""
+    with lookup.stored(source, home) as (database, found), database.read() as conn:
+        for one in letters.of_source(conn, found.id, closed_too=closed):
+            if _has_reason(one, reason):
+                yield _as_row(one)
+
+
+def retry(
+    source: SourceName,
+    ids: Collection[int] = (),
+    *,
+    reason: str | None = None,
+    home: Folder = None,
+    _caller: Caller | None = None,
+) -> Summary | None:
+    """Try the pages of these letters again, or of all open ones. None if there are none.
+
+    If the source's rules have changed since, a page is read from the archive. Else it is fetched.
+    """
+    loaded = lookup.definition(source, home)
+    chosen = _choose(loaded, ids, reason, home)
+    with lookup.stored(loaded, home) as (database, found), database.read() as conn:
+        pages = staging.pages_among(conn, found.id, {one.page for one in chosen})
+    to_fetch: dict[tuple[bytes, str], bool] = {}
+    for one in chosen:
+        page = pages[one.page]
+        version = loaded.extractor_versions.get(one.page_kind)
+        if version is None:
+            raise UsageError(f'the source no longer has the kind "{one.page_kind}". Run it anew.')
+        is_archived = page.capture and page.capture.record and one.letter.stage != "fetch"
+        key = (one.page, one.page_kind)
+        to_fetch[key] = to_fetch.get(key, False) or not is_archived or one.version == version
+    if not to_fetch:
+        return None
+    if any(to_fetch.values()):
+        loaded.require_secrets()
+
+    def seed(planner: Planner, plan: Plan) -> None:
+        for (page, kind), fetch in to_fetch.items():
+            plan.add(planner.job_for(pages[page], kind, "crawl" if fetch else "scrape"))
+
+    return execute(Home.find(home), loaded, Options("retry"), _caller or Caller(), seed)
+
+
+def dismiss(
+    source: SourceName, ids: Collection[int] = (), *, reason: str | None = None, home: Folder = None
+) -> int:
+    """Close these letters, or all open ones. One opens again only if it fails in another way."""
+    chosen = [one.id for one in _choose(source, ids, reason, home) if one.state == "open"]
+    with lookup.stored(source, home) as (database, _), database.write() as conn:
+        letters.set_state(conn, chosen, "dismissed")
+    return len(chosen)
+
+
+def find(id: int, home: Folder = None) -> StoredLetter:
+    place = Home.find(home)
+    if place.exists and id <= _LARGEST_ID:
+        with place.open() as database, database.read() as conn:
+            for one in letters.by_id(conn, [id]):
+                return one
+    raise UsageError(f"there is no dead letter {id}. List them: thresher dead list SOURCE")
+
+
+def describe(id: int, home: Folder = None) -> Row:
+    one, place = find(id, home), Home.find(home)
+    with place.open() as database, database.read() as conn:
+        attempts = frontier.history(conn, one.job_id)
+        capture = staging.capture(conn, one.capture_id) if one.capture_id else None
+    archived = None
+    if capture and capture.body:
+        archived = {"status": capture.status, "fetched_at": _moment(capture.fetched_at)}
+        archived |= {
+            "file": str(place.archive.folder / capture.body.segment),
+            "offset": capture.body.offset,
+        }
+    return _as_row(one) | {
+        "row": one.letter.row,
+        "details": list(one.letter.details),
+        "attempts": [attempt | {"at": _moment(attempt["at"])} for attempt in attempts],
+        "capture": archived,
+    }
+
+
+def archived_page(id: int, home: Folder = None) -> bytes:
+    one, place = find(id, home), Home.find(home)
+    with place.open() as database, database.read() as conn:
+        capture = staging.capture(conn, one.capture_id) if one.capture_id else None
+    if capture is None:
+        raise ThresherError(f"no response came for {one.url}, so no page is archived.")
+    return place.archive.load(capture).body
+
+
+def _choose(
+    source: SourceName, ids: Collection[int], reason: str | None, home: Folder
+) -> list[StoredLetter]:
+    with lookup.stored(source, home) as (database, found), database.read() as conn:
+        if not ids:
+            return [one for one in letters.of_source(conn, found.id) if _has_reason(one, reason)]
+        valid = [id for id in ids if id <= _LARGEST_ID]
+        chosen = [one for one in letters.by_id(conn, valid) if one.source == found.name]
+    if unknown := set(ids) - {one.id for one in chosen}:
+        remedy = f"List them: thresher dead list {found.name}"
+        raise UsageError(f"{found.name} has no dead letter {min(unknown)}. {remedy}")
+    return [one for one in chosen if _has_reason(one, reason)]
+
+
+def _has_reason(one: StoredLetter, reason: str | None) -> bool:
+    return reason is None or reason.casefold() in one.letter.reason.casefold()
+
+
+def _as_row(one: StoredLetter) -> Row:
+    letter = one.letter
+    key = jsontext.loads(letter.key or "[null]")
+    return {
+        "id": one.id,
+        "stage": letter.stage,
+        "url": one.url,
+        "reason": letter.reason,
+        "field": letter.field,
+        "value": letter.value,
+        "source": one.source,
+        "state": one.state,
+        "page": one.page_kind,
+        "table": letter.table,
+        "key": key[0] if len(key) == 1 else key,
+        "row_number": letter.row_number,
+        "run": one.run_id,
+        "first_at": _moment(one.first_at),
+        "last_at": _moment(one.last_at),
+    }
+
+
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(int(seconds), UTC)

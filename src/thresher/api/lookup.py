@@ -1,0 +1,101 @@
+"""A source as users name it: a loaded one, a file, or a name that has run before."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from thresher.model.errors import UsageError
+from thresher.source.load import load, load_stored, name_in
+from thresher.source.source import Source
+from thresher.source.suggest import suggestion
+
+if TYPE_CHECKING:
+    from thresher.store.database import Database
+    from thresher.store.sources import StoredSource
+
+Folder = str | os.PathLike[str] | None
+SourceName = Source | str | os.PathLike[str]
+
+_ENDINGS = (".yaml", ".yml")
+
+
+class NeverRun(UsageError):
+    def __init__(self, given: SourceName, name: str, known: list[str], folder: Path) -> None:
+        self.name = name
+        if isinstance(given, Source) or _file(given) or _beside(name):
+            remedy = f"Run it first: thresher run {getattr(given, 'path', None) or given}"
+        elif known:
+            remedy = suggestion(name, known) or f"Those that have: {', '.join(known)}."
+        else:
+            remedy = "Give the path of its file, or set THRESHER_HOME to where it ran."
+        super().__init__(f'no source called "{name}" has run in {folder}. {remedy}')
+
+
+def definition(given: SourceName, home: Folder = None, *, to_send: bool = False) -> Source:
+    """For a name, it is the file that last ran under it, or a stored copy if that has gone."""
+    if isinstance(given, Source):
+        source = given
+    elif file := _file(given):
+        source = load(file, require_secrets=to_send)
+    else:
+        source = _by_name(str(given), home)
+    if to_send:
+        source.require_secrets()
+    return source
+
+
+def _by_name(name: str, home: Folder) -> Source:
+    from thresher.store import sources
+
+    try:
+        with stored(name, home) as (database, found):
+            if found.path and _is_file(Path(found.path)) and name_in(Path(found.path)) == name:
+                return load(found.path)
+            with database.read() as conn:
+                return load_stored(name, *sources.revision(conn, found.revision or b""))
+    except NeverRun:
+        if file := _beside(name):
+            return load(file)
+        raise
+
+
+@contextmanager
+def stored(given: SourceName, folder: Folder = None) -> Iterator[tuple["Database", "StoredSource"]]:
+    """Only its name is read from a file, so a broken source still gives up its data."""
+    from thresher.run.home import Home
+    from thresher.store import sources
+
+    if isinstance(given, Source):
+        name = given.name
+    else:
+        name = name_in(file) if (file := _file(given)) else str(given)
+    home = Home.find(folder)
+    if not home.exists:
+        raise NeverRun(given, name, [], home.folder)
+    with home.open() as database:
+        with database.read() as conn:
+            found = sources.find(conn, name) if name.isprintable() else None
+            if found is None or found.revision is None:
+                raise NeverRun(given, name, sources.names(conn), home.folder)
+        yield database, found
+
+
+def _file(given: str | os.PathLike[str]) -> Path | None:
+    """The path, if that is what was meant. It may not exist."""
+    is_path = not isinstance(given, str) or os.sep in given or given.lower().endswith(_ENDINGS)
+    if isinstance(given, str) and given.startswith(("http://", "https://")):
+        raise UsageError("give a source's YAML file, with this URL as its `start`.")
+    return Path(given) if is_path else None
+
+
+def _beside(name: str) -> Path | None:
+    return next(filter(_is_file, (Path(name + ending) for ending in ("", *_ENDINGS))), None)
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:
+        return False

@@ -1,0 +1,123 @@
+"""Run a source, or replay it from its archive."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+from thresher.api import lookup
+from thresher.api.lookup import Folder, SourceName
+from thresher.api.pages import kind_of
+from thresher.model import urls
+from thresher.model.errors import Terminated, ThresherError, UsageError
+from thresher.model.request import Request
+from thresher.model.run import Options
+from thresher.model.summary import Summary
+from thresher.run.beginning import Seeds
+from thresher.run.home import Home
+from thresher.run.planner import Plan, Planner
+from thresher.run.supervisor import Caller, execute
+from thresher.source.source import Source
+from thresher.source.starts import checked_url
+
+
+def run(
+    source: SourceName,
+    *,
+    limit: int | None = None,
+    url: str | Sequence[str] = (),
+    page: str | None = None,
+    force: bool = False,
+    dry_run: bool = False,
+    resume: bool | None = None,
+    home: Folder = None,
+    _caller: Caller | None = None,
+) -> Summary:
+    """Resume an interrupted run, or start one. A run that fails is returned, not raised.
+
+    `limit` stops after that many pages. `url` fetches only those pages, as kind `page` if given.
+    `force` sends no validators. `dry_run` stores and publishes nothing. `resume=False` starts
+    afresh, and `resume=True` takes up even an old run.
+    """
+    loaded = lookup.definition(source, home, to_send=True)
+    addresses = [url] if isinstance(url, str) else list(url or ())
+    if not loaded.spec.enabled:
+        raise ThresherError(f"{loaded.name} is parked. To run it, remove `enabled: false`.")
+    if limit is not None and limit < 1:
+        raise UsageError("--limit is a number of pages. Give 1 or more.")
+    if page and not addresses:
+        raise UsageError("--page names the kind of page that --url is. Give --url too.")
+    options = Options(
+        "url" if addresses else "limit" if limit else "full", limit, force, rehearsal=dry_run
+    )
+    if resume and (options.kind != "full" or dry_run):
+        raise UsageError("only a full run is resumed. Leave out --limit, --url and --dry-run.")
+    seeds = _given_pages(loaded, addresses, page) if addresses else None
+    return execute(Home.find(home), loaded, options, _caller or Caller(), seeds, resume)
+
+
+async def arun(
+    source: SourceName,
+    *,
+    limit: int | None = None,
+    url: str | Sequence[str] = (),
+    page: str | None = None,
+    force: bool = False,
+    dry_run: bool = False,
+    resume: bool | None = None,
+    home: Folder = None,
+) -> Summary:
+    """`run`, without blocking the event loop. Cancelling it leaves the run to be resumed."""
+    caller = Caller()
+    work = partial(run, source, limit=limit, url=url, page=page, force=force, dry_run=dry_run)
+
+    def until_stopped() -> Summary | None:
+        with suppress(Terminated):
+            return work(resume=resume, home=home, _caller=caller)
+        return None
+
+    running = asyncio.ensure_future(asyncio.to_thread(until_stopped))
+    try:
+        summary = await asyncio.shield(running)
+    except asyncio.CancelledError:
+        caller.stop.set()
+        await running
+        raise
+    assert summary is not None
+    return summary
+
+
+def replay(
+    source: SourceName,
+    *,
+    stale: bool = False,
+    dry_run: bool = False,
+    home: Folder = None,
+    _caller: Caller | None = None,
+) -> Summary:
+    """Extract again from the archive, with no network. `stale` takes only what an edit affects."""
+    loaded = lookup.definition(source, home)
+    with lookup.stored(loaded, home):
+        options = Options("replay", only_stale=stale, rehearsal=dry_run)
+    return execute(Home.find(home), loaded, options, _caller or Caller())
+
+
+def _given_pages(source: Source, addresses: list[str], page: str | None) -> Seeds:
+    pages = []
+    for address in addresses:
+        try:
+            url = source.secrets.mask(urls.without_credentials(checked_url(address)))
+        except ValueError as error:
+            raise UsageError(f"--url: {error}") from None
+        if not source.scope.admits(url):
+            raise UsageError(f"{url} is out of this source's scope. Add its host to `hosts`.")
+        if source.denies(url):
+            raise UsageError(f"{url} is never fetched, as it fits the source's `deny`.")
+        pages.append((Request(url), kind_of(source, url, page)))
+
+    def seed(planner: Planner, plan: Plan) -> None:
+        starts = {start.request for start in source.starts}
+        for request, kind in pages:
+            plan.add(planner.first_job(request, kind, depth=0 if request in starts else 1))
+
+    return seed

@@ -1,0 +1,82 @@
+"""The table that closes a run. It accounts for every URL and row, and names what to type next."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+
+from thresher.cli import output
+from thresher.cli.output import command, counted
+from thresher.model.summary import Summary
+
+_STYLES = {"ok": "bold green", "partial": "bold yellow"}
+_WORDS = {"carried": "carried (noarchive)", "disallowed": "disallowed by robots.txt"}
+
+
+def show(summary: Summary, given: str, *, exported: bool = False, advise: bool = True) -> None:
+    """`given` is the source as the user named it."""
+    title = "dry run" if summary.dry_run else f"run {summary.run}"
+    facts = [f"{summary.status} in {output.duration(summary.seconds)}"]
+    facts += ["resumed"] * summary.resumed + ["published" if summary.published else "not published"]
+    output.say(
+        f"{summary.source}, {title}: {', '.join(facts)}", _STYLES.get(summary.status, "bold red")
+    )
+    for label, text in _lines(summary):
+        output.say(f"  {label:<13}{text}")
+    for host, reason in summary.gave_up.items():
+        output.say(f"  Gave up on {host}: {reason}. Its pages are pending.", "yellow")
+    for note in summary.notes:
+        output.say(f"  {note}", "yellow")
+    steps = list(_next_steps(summary, given, exported)) if advise else []
+    show_steps(steps)
+
+
+def show_steps(steps: list[tuple[str, str]]) -> None:
+    width = max((len(step) for step, _ in steps), default=0)
+    for number, (step, purpose) in enumerate(steps):
+        output.say(f"{'' if number else 'Next:':<6}{step:<{width}}  # {purpose}", "cyan")
+
+
+def _lines(summary: Summary) -> Iterator[tuple[str, str]]:
+    yield "Pages", _parts(asdict(summary.pages))
+    if summary.skipped:
+        yield "Not followed", _parts(summary.skipped)
+    if summary.status != "aborted":
+        yield "Records", _parts(asdict(summary.records) | {"kept from before": summary.kept})
+    if summary.pages_without_rows:
+        yield (
+            "No rows",
+            f"{counted(summary.pages_without_rows, 'page')}, where `each` found nothing",
+        )
+    if summary.conflicts:
+        yield "Conflicts", f"{counted(summary.conflicts, 'record')} whose rows disagree"
+    for number, (reason, count) in enumerate(summary.reasons.items()):
+        yield "" if number else "Dead letters", f"{count:,} × {output.printable(reason)}"
+    for number, (table, rows) in enumerate(summary.tables.items()):
+        yield "" if number else "Tables", f"{table}: {counted(rows, 'row')}"
+
+
+def _parts(counts: Mapping[str, int]) -> str:
+    words = {name: _WORDS.get(name, name.replace("_", " ")) for name in counts}
+    return ", ".join(f"{n:,} {words[name]}" for name, n in counts.items() if n) or "none"
+
+
+def _next_steps(summary: Summary, given: str, exported: bool) -> Iterator[tuple[str, str]]:
+    name = summary.source
+    if summary.dry_run:
+        yield command("replay" if summary.kind == "replay" else "run", given), "do it for real"
+        return
+    if summary.status == "aborted":
+        yield command("run", given), "carry on" if summary.kind == "full" else "run it in full"
+        return
+    if summary.dead_letters:
+        yield command("dead", "list", name), "see what failed"
+    if summary.conflicts:
+        yield command("conflicts", name), "see what disagrees"
+    if summary.gave_up:
+        yield command("run", given), "try again later"
+    elif summary.status == "failed" and summary.pages.read:
+        yield command("replay", given), "after mending the source; it fetches nothing"
+    if summary.status == "failed" and not summary.dead_letters:
+        yield command("urls", name), "see what became of each URL"
+    for table in summary.tables if summary.published and not exported else ():
+        choice = ("--table", table) if len(summary.tables) > 1 else ()
+        yield command("export", name, *choice, "-o", f"{table}.csv"), "save the clean table"

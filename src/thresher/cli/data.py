@@ -1,0 +1,118 @@
+"""Commands that read what runs have left."""
+
+from typing import Annotated
+
+import typer
+
+from thresher.cli import options, output
+from thresher.cli.options import Json, SourceArgument
+
+
+def export(
+    source: SourceArgument,
+    file: options.Output = None,
+    table: options.TableName = None,
+    format: options.Format = None,
+    provenance: options.Provenance = False,
+    raw: options.Raw = False,
+    as_json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
+) -> None:
+    """Write the clean table to a file or stdout."""
+    from thresher.api import tables
+
+    path = options.file_or_stdout(file)
+    format = format or ("jsonl" if as_json and path is None else None)
+    rows = tables.export(source, path, table=table, format=format, provenance=provenance, raw=raw)
+    if path:
+        output.say(f"Wrote {output.counted(rows, 'row')} to {path}.")
+
+
+def status(
+    source: Annotated[str | None, typer.Argument(metavar="[SOURCE]", help="Default: all.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show each source's health and last run."""
+    from thresher.api import status as api
+    from thresher.cli import closing
+
+    found = [api.status(name) for name in ([source] if source else api.source_names())]
+    if as_json:
+        output.print_json(found)
+        return
+    if not found:
+        output.say("No source has run here. Try: thresher demo")
+        return
+    rows = []
+    for one in found:
+        last = one["last_run"] or {}
+        run = f"{last['run']}: {last['status']}" if last else ""
+        views = list(one["views"].values())
+        rows.append(
+            (one["source"], one["health"], run, last.get("started_at"), one["dead_letters"], views)
+        )
+    output.print_table(
+        ("source", "health", "last run", "started", "dead letters", "SQL views"), rows
+    )
+    if source and found[0]["last_run"]:
+        closing.show(api.past_runs(source, 1)[0], source)
+
+
+def runs(
+    source: SourceArgument,
+    limit: Annotated[int, typer.Option(min=1, max=10**9, metavar="N", help="How many.")] = 20,
+    as_json: Json = False,
+) -> None:
+    """List a source's runs, newest first."""
+    from thresher.api.status import past_runs
+
+    found = past_runs(source, limit)
+    if as_json:
+        output.print_json(found)
+        return
+    counts = ("created", "updated", "removed", "rejected")
+    output.print_table(
+        ("run", "kind", "status", "started", "pages", *counts),
+        (
+            (
+                one.run,
+                one.kind,
+                one.status,
+                one.started_at,
+                one.pages.done,
+                *(one.records[name] for name in counts),
+            )
+            for one in found
+        ),
+    )
+
+
+def urls(
+    source: SourceArgument,
+    run: Annotated[int | None, typer.Option(metavar="N", help="Default: the last run.")] = None,
+    as_json: Json = False,
+) -> None:
+    """List every URL of a run, and what became of it."""
+    from thresher.api import status as api
+
+    if as_json:
+        output.print_json(api.urls(source, run))
+        return
+    for one in api.urls(source, run):
+        reason = f"  ({one['reason']})" if one["reason"] else ""
+        print(f"{one['outcome']:<13}{output.printable(one['url'])}{reason}")
+
+
+def conflicts(source: SourceArgument, as_json: Json = False) -> None:
+    """List the fields on which a record's pages disagree."""
+    from thresher.api import tables
+
+    if as_json:
+        output.print_json(tables.conflicts(source))
+        return
+    count = 0
+    for one in tables.conflicts(source):
+        count += 1
+        print(" ".join(output.shown(one[name]) for name in ("table", "key", "field")))
+        for label, said in [("kept", one), *(("lost", other) for other in one["others"])]:
+            print(f"  {label}  {output.shown(said['value'], 100)}  {output.shown(said['url'])}")
+    output.say(f"{output.counted(count, 'conflict')}.")

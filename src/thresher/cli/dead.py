@@ -1,0 +1,164 @@
+"""thresher dead."""
+
+import sys
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+import typer
+
+from thresher.cli import output, running
+from thresher.cli.options import Json, SourceArgument
+from thresher.cli.output import command, counted, shown
+from thresher.model.errors import UsageError
+
+app = typer.Typer(help="List, show, retry or dismiss what failed.", no_args_is_help=True)
+
+Targets = Annotated[
+    list[str], typer.Argument(metavar="SOURCE | ID...", help="A source, letters' ids, or both.")
+]
+Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Only reasons that hold this.")]
+Everything = Annotated[bool, typer.Option("--all", help="Every open letter of the source.")]
+
+_EXAMPLES = 5
+
+
+@app.command("list")
+def list_letters(
+    source: SourceArgument,
+    reason: Reason = None,
+    closed: Annotated[bool, typer.Option("--closed", help="Dismissed and resolved too.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List open dead letters, grouped by reason."""
+    from thresher.api.dead import dead_letters
+    from thresher.cli.closing import show_steps
+
+    letters = dead_letters(source, reason=reason, closed=closed)
+    if as_json:
+        output.print_json(letters)
+    elif first := print_groups(letters, None if reason else _EXAMPLES):
+        show_steps(
+            [
+                (command("dead", "show", first), "one in full"),
+                (command("dead", "retry", source), "try them again, after any mending"),
+            ]
+        )
+    else:
+        output.say("No dead letters.")
+
+
+def print_groups(letters: Iterable[dict[str, Any]], examples: int | None) -> int | None:
+    """Returns the first id shown."""
+    groups: dict[tuple[str, str], list[dict[str, Any]]] = {}
+    sizes: dict[tuple[str, str], int] = {}
+    for letter in letters:
+        group = (letter["stage"], letter["reason"])
+        sizes[group] = sizes.get(group, 0) + 1
+        if examples is None or sizes[group] <= examples:
+            groups.setdefault(group, []).append(letter)
+    console, order = output.console(), sorted(groups, key=lambda group: (-sizes[group], group))
+    for group in order:
+        console.print(
+            f"{sizes[group]:,} × {shown(group[1])} ({group[0]})", style="bold", soft_wrap=True
+        )
+        for letter in groups[group]:
+            value = "" if letter["value"] is None else f'  "{shown(letter["value"], 60)}"'
+            state = "" if letter["state"] == "open" else f"  [{letter['state']}]"
+            print(f"  {letter['id']:>5}  {shown(letter['url'])}{value}{state}")
+        if more := sizes[group] - len(groups[group]):
+            print(f"         and {more:,} more, which --reason lists")
+    return groups[order[0]][0]["id"] if order else None
+
+
+@app.command()
+def show(
+    targets: Annotated[list[str], typer.Argument(metavar="ID", help="From `dead list`.")],
+    body: Annotated[bool, typer.Option("--body", help="Print the archived page alone.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show one dead letter: its value, attempts and page."""
+    from thresher.api import dead
+
+    _, ids = _split(targets)
+    if len(ids) != 1:
+        raise UsageError("give one id. List them: thresher dead list SOURCE")
+    if body:
+        page = dead.archived_page(ids[0])
+        safe = (
+            output.printable(page.decode(errors="replace"), lines=True).encode()
+            if sys.stdout.isatty()
+            else page
+        )
+        sys.stdout.buffer.write(safe)
+        return
+    letter = dead.describe(ids[0])
+    if as_json:
+        output.print_json([letter])
+        return
+    attempts, details, capture = (letter.pop(name) for name in ("attempts", "details", "capture"))
+    lines = [(name, value) for name, value in letter.items() if value not in (None, {})]
+    lines += [("detail", detail) for detail in details]
+    lines += [
+        (
+            "attempt",
+            f"{one['at']} {one['outcome']}: {' <- '.join(one['errors']) or one['status'] or 'from the archive'}",
+        )
+        for one in attempts
+    ]
+    lines += [("archive", f"{capture['file']} at byte {capture['offset']}")] if capture else []
+    for name, value in lines:
+        print(f"{name.replace('_', ' '):<12}{shown(value)}")
+    if capture:
+        output.say(f"Next: {command('dead', 'show', ids[0], '--body')} > page.html", "cyan")
+
+
+@app.command()
+def retry(
+    targets: Targets, reason: Reason = None, everything: Everything = False, as_json: Json = False
+) -> None:
+    """Try again only the pages that have dead letters."""
+    from thresher.api import dead, lookup
+
+    source, ids = _split(targets)
+    loaded = lookup.definition(source)
+    summary = running.watched(
+        lambda caller: dead.retry(loaded, ids, reason=reason, _caller=caller),
+        loaded.name,
+        source,
+        as_json,
+    )
+    if summary is None:
+        output.say("No dead letters to retry.")
+        return
+    running.report(summary, source, as_json)
+    raise typer.Exit(not summary.succeeded)
+
+
+@app.command()
+def dismiss(
+    targets: Targets, reason: Reason = None, everything: Everything = False, as_json: Json = False
+) -> None:
+    """Close dead letters that need no mending."""
+    from thresher.api import dead
+
+    source, ids = _split(targets)
+    if not (ids or reason or everything):
+        raise UsageError("say which letters: their ids, --reason TEXT, or --all.")
+    count = dead.dismiss(source, ids, reason=reason)
+    if as_json:
+        output.print_json([{"dismissed": count}])
+    output.say(f"Dismissed {counted(count, 'dead letter')}.")
+
+
+def _split(targets: list[str]) -> tuple[str, list[int]]:
+    from thresher.api import dead
+
+    first, *others = targets
+    if not all(_is_id(other) for other in others):
+        raise UsageError("give one source, then ids, which are numbers from `thresher dead list`.")
+    ids = [int(target) for target in targets if _is_id(target)]
+    return (dead.find(ids[0]).source if _is_id(first) else first), ids
+
+
+def _is_id(text: str) -> bool:
+    return text.isdecimal() and len(text) < 30

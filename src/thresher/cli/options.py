@@ -1,0 +1,30 @@
+"""Arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+SourceArgument = Annotated[
+    str, typer.Argument(metavar="SOURCE", help="A source's file, or the name of one that has run.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Output = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="FILE", help="Write the table here; - is stdout."),
+]
+TableName = Annotated[str | None, typer.Option("--table", help="The table, if there are several.")]
+Format = Annotated[
+    str | None,
+    typer.Option(
+        "--format", help="jsonl, json, csv, parquet or xlsx. Default: by the file's name."
+    ),
+]
+Provenance = Annotated[
+    bool, typer.Option("--provenance", help="Add _url, _fetched_at, _stale and _conflicts.")
+]
+Raw = Annotated[bool, typer.Option("--raw", help="In CSV, leave text that looks like a formula.")]
+
+
+def file_or_stdout(output: Path | None) -> Path | None:
+    return None if str(output) == "-" else output

@@ -1,0 +1,86 @@
+"""Writing to the user. Scraped text is shown as text: never as markup or terminal codes."""
+
+import re
+import shlex
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_WIDTH_IN_A_PIPE = 10_000
+
+
+def printable(text: str, *, lines: bool = False) -> str:
+    text = _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+    return text if lines else text.replace("\n", "\\n")
+
+
+def shown(value: Any, most: int | None = None) -> str:
+    if isinstance(value, dict):
+        from thresher.model import jsontext
+
+        text = jsontext.dumps(value)
+    elif isinstance(value, list):
+        text = ", ".join(map(shown, value))
+    elif isinstance(value, bool):
+        text = str(value).lower()
+    else:
+        text = "" if value is None else str(value)
+    return printable(text if most is None or len(text) <= most else f"{text[: most - 1]}…")
+
+
+def console(*, stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else _WIDTH_IN_A_PIPE
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+
+
+def say(message: str, style: str | None = None) -> None:
+    """To stderr, which is for all that is not data."""
+    if style and sys.stderr.isatty():
+        console(stderr=True).print(printable(message, lines=True), style=style, soft_wrap=True)
+    else:
+        print(printable(message, lines=True), file=sys.stderr, flush=True)
+
+
+def print_json(values: Iterable[Any]) -> None:
+    from thresher.model import jsontext
+
+    sys.stdout.flush()
+    for value in values:
+        sys.stdout.buffer.write(jsontext.encode(value) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def print_table(
+    headers: Sequence[str], rows: Iterable[Sequence[Any]], most: int | None = None
+) -> None:
+    from rich import box
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="bold")
+    for header in headers:
+        table.add_column(printable(header), overflow="fold")
+    for row in rows:
+        table.add_row(*(shown(value, most) for value in row))
+    console().print(table)
+
+
+def command(*words: object) -> str:
+    """A command that can be pasted into a shell."""
+    return shlex.join(["thresher", *map(str, words)])
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    minutes = round(seconds / 60)
+    return f"{minutes} min" if minutes < 100 else f"{minutes // 60:,} h {minutes % 60} min"

@@ -1,0 +1,142 @@
+"""Commands for writing a source. None of them uses the network."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from thresher.cli import output
+from thresher.cli.options import Json, SourceArgument
+from thresher.cli.output import command, counted
+from thresher.model.errors import SourceError, UsageError
+
+Fixtures = Annotated[
+    Path | None, typer.Option("--dir", help="Default: fixtures/NAME, beside the source.")
+]
+_MEDIA_TYPES = {".json": "application/json", ".xml": "application/xml"}
+_DIFFERENCES_SHOWN = 10
+
+
+def check(source: SourceArgument, as_json: Json = False) -> None:
+    """Check a source, and report every error at once."""
+    from thresher.api import lookup
+
+    try:
+        loaded = lookup.definition(source, to_send=True)
+    except SourceError as error:
+        if as_json:
+            output.print_json([{"ok": False, "errors": error.problems, "warnings": []}])
+        raise
+    for warning in loaded.warnings:
+        output.say(f"{warning.file}:{warning.line}: warning: {warning.message}", "yellow")
+    if as_json:
+        result = {"ok": True, "source": loaded.name, "errors": [], "warnings": loaded.warnings}
+        output.print_json([result])
+        return
+    tables = [f"{name} ({counted(len(t.columns), 'field')})" for name, t in loaded.tables.items()]
+    print(f"{loaded.name} is valid. Tables: {', '.join(tables) or 'none'}.")
+    output.say(f"Next: {command('run', source, '--dry-run', '--limit', 5)}", "cyan")
+
+
+def parse(
+    source: SourceArgument,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A saved page; - is stdin.")],
+    url: Annotated[str | None, typer.Option(help="Where the page came from.")] = None,
+    page: Annotated[str | None, typer.Option(metavar="KIND", help="Its kind of page.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Try a source on one saved page."""
+    import sys
+
+    from thresher.api import lookup, pages
+
+    loaded = lookup.definition(source)
+    cap = loaded.spec.fetch.max_size
+    try:
+        with sys.stdin.buffer if str(file) == "-" else file.open("rb") as opened:
+            body = opened.read(cap + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {file}: {error.strerror}. Name a saved page.") from error
+    if len(body) > cap:
+        raise UsageError(f"{file} is over {cap:,} bytes. Raise `fetch.max_size` to read it.")
+    found = pages.parse(loaded, body, url, _MEDIA_TYPES.get(file.suffix.lower()), page=page)
+    dead = [
+        {"stage": one.stage, "field": one.field, "reason": one.reason, "value": one.value}
+        for one in found.dead
+    ]
+    if as_json:
+        result = {"page": found.kind, "verdict": found.verdict, "records": found.records}
+        output.print_json([result | {"links": found.links, "dead": dead}])
+        return
+    output.print_json(found.records)
+    counts = [counted(len(found.records), "record"), counted(len(found.links), "link")]
+    counts.append(counted(len(dead), "dead letter"))
+    output.say(f'Read as "{found.kind}" ({found.verdict}): {", ".join(counts)}.')
+    for letter in found.dead:
+        value = f' (found "{output.shown(letter.value, 100)}")' if letter.value else ""
+        output.say(f"  {output.printable(letter.reason)}{value}", "yellow")
+
+
+def freeze(
+    source: SourceArgument,
+    url: Annotated[list[str] | None, typer.Option(help="Only this page. May repeat.")] = None,
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="Pages of each kind.")] = 10,
+    everything: Annotated[bool, typer.Option("--all", help="Every archived page.")] = False,
+    folder: Fixtures = None,
+    as_json: Json = False,
+) -> None:
+    """Save archived pages and their records as fixtures."""
+    from thresher.api import fixtures, lookup
+
+    loaded = lookup.definition(source)
+    folder = fixtures.folder_for(loaded, folder)
+    saved = fixtures.freeze(loaded, folder, only=url or (), each_kind=None if everything else limit)
+    if as_json:
+        output.print_json({"fixture": str(case)} for case in saved)
+    output.say(f"Saved {counted(len(saved), 'page')} in {folder}.")
+    output.say(f"Next: {command('test', source)}", "cyan")
+
+
+def test(
+    source: SourceArgument,
+    update: Annotated[bool, typer.Option("--update", help="Accept what pages yield now.")] = False,
+    folder: Fixtures = None,
+    as_json: Json = False,
+) -> None:
+    """Check a source against its fixtures, offline."""
+    from thresher.api import fixtures, lookup
+
+    loaded = lookup.definition(source)
+    folder = fixtures.folder_for(loaded, folder)
+    updated = (
+        sum(bool(one.differences) for one in fixtures.check(loaded, folder, update=True))
+        if update
+        else 0
+    )
+    checks = list(fixtures.check(loaded, folder))
+    failed = [one for one in checks if one.differences]
+    if as_json:
+        output.print_json(
+            {"fixture": one.name, "ok": not one.differences, "differences": one.differences}
+            for one in checks
+        )
+    for one in () if as_json else failed:
+        print(f"FAILED {output.printable(one.name)}")
+        for difference in one.differences[:_DIFFERENCES_SHOWN]:
+            print(f"  {output.printable(difference)}")
+        if (more := len(one.differences) - _DIFFERENCES_SHOWN) > 0:
+            print(f"  and {more:,} more")
+    changed = f", {updated - len(failed)} updated" if update else ""
+    output.say(f"{len(checks) - len(failed)} passed, {len(failed)} failed{changed}.")
+    if failed and not update:
+        output.say(f"If the new results are right: {command('test', source, '--update')}", "cyan")
+    raise typer.Exit(bool(failed))
+
+
+def schema() -> None:
+    """Print the JSON Schema of a source, for editors."""
+    import json
+
+    from thresher.source.schema import json_schema
+
+    print(json.dumps(json_schema(), indent=2))

@@ -1,0 +1,53 @@
+"""Serve the demo site, and put its sources where the user can edit them."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from importlib.resources import files
+from pathlib import Path
+
+from thresher.api import lookup
+from thresher.demo.site import serve
+from thresher.model.errors import ThresherError, UsageError
+from thresher.source.yamlfile import decode_text
+
+_NAMES = ("shop", "api", "news")
+_USUAL_PORT = 8765
+_ORIGIN = re.compile(r"http://127\.0\.0\.1:\d+")
+
+
+@contextmanager
+def demo_site(folder: Path) -> Iterator[tuple[str, list[Path]]]:
+    paths = [folder / f"{name}.yaml" for name in _NAMES]
+    for path in paths:
+        _refuse_to_replace(path)
+    with ExitStack() as stack:
+        try:
+            origin = stack.enter_context(serve(_USUAL_PORT))
+        except ThresherError:
+            origin = stack.enter_context(serve())
+        for path in paths:
+            _write(path, origin)
+        yield origin, paths
+
+
+def _refuse_to_replace(path: Path) -> None:
+    """The demo's records must never land in a real source that has the same name."""
+    with suppress(lookup.NeverRun), lookup.stored(path.stem) as (_, found):
+        if found.path != str(path.absolute()):
+            raise UsageError(
+                f'you have a source called "{path.stem}" here, and so has the demo. '
+                "Run the demo in an empty folder, with THRESHER_HOME unset."
+            )
+
+
+def _write(path: Path, origin: str) -> None:
+    """An edited file keeps its edits. Only the port follows the site."""
+    try:
+        original = path if path.exists() else files("thresher.demo") / "sources" / path.name
+        text = decode_text(original.read_bytes(), str(path))
+        if (moved := _ORIGIN.sub(origin, text)) != text or not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(moved, encoding="utf-8")
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}. Choose another --dir.") from error

@@ -1,0 +1,1 @@
+"""Looking after sources once they run."""
