@@ -8,6 +8,7 @@ demo: .venv/base
 	$(BIN)/thresher demo
 
 test: lint
+	$(BIN)/python -P tests/support/postgres.py
 	$(BIN)/pytest --numprocesses auto
 
 lint: .venv/dev

@@ -98,13 +98,9 @@ def show(
     attempts, details, capture = (letter.pop(name) for name in ("attempts", "details", "capture"))
     lines = [(name, value) for name, value in letter.items() if value not in (None, {})]
     lines += [("detail", detail) for detail in details]
-    lines += [
-        (
-            "attempt",
-            f"{one['at']} {one['outcome']}: {' <- '.join(one['errors']) or one['status'] or 'from the archive'}",
-        )
-        for one in attempts
-    ]
+    for one in attempts:
+        said = " <- ".join(one["errors"]) or one["status"] or "read from the archive"
+        lines.append(("attempt", f"{one['at']} {one['outcome']}: {said}"))
     lines += [("archive", f"{capture['file']} at byte {capture['offset']}")] if capture else []
     for name, value in lines:
         print(f"{name.replace('_', ' '):<12}{shown(value)}")
