@@ -1,0 +1,161 @@
+import pytest
+
+from thresher.model.extraction import DeadLetter
+from thresher.model.job import NewJob, Result
+from thresher.model.request import Request
+from thresher.model.run import Options
+from thresher.model.summary import Summary
+from thresher.run.commit import Committer, LaneReport, Report
+from thresher.run.planner import Plan, Planner
+from thresher.source.load import load_stored
+from thresher.store import frontier, journal, leases, owners, runs, sources, tally
+from thresher.store.database import now
+from thresher.store.leases import Pace
+
+HOST = "a.example:80"
+NO_LIMIT = 10**9
+
+
+def new_job(path, host="a.example", **more):
+    request = Request(f"http://{host}/{path}")
+    return NewJob(request.identity(), "page", request, **more)
+
+
+def start_run(conn, name, jobs, pace=Pace(1, 2)):  # noqa: B008
+    run = runs.create(conn, sources.lock(conn, name), b"revision", Options(), None)
+    frontier.add(conn, run.id, jobs, pace, now(conn) - 1)
+    return run
+
+
+def claim(conn, run, at, most=10, limit=NO_LIMIT):
+    return frontier.claim(conn, run, {HOST: most}, limit, at)[HOST]
+
+
+def paths(jobs):
+    return [job.request.url.split("/")[3] for job in jobs]
+
+
+@pytest.fixture
+def conn(database):
+    with database.write() as conn:
+        yield conn
+
+
+def test_jobs_come_by_priority_then_in_order_and_only_once(conn):
+    run = start_run(conn, "s", [new_job("a"), new_job("b", priority=5), new_job("c"), new_job("a")])
+    assert paths(claim(conn, run, now(conn), most=2)) == ["b", "a"]
+    assert paths(claim(conn, run, now(conn))) == ["c"]
+    assert claim(conn, run, now(conn)) == []
+
+
+def test_a_job_keeps_its_first_parent_and_its_least_depth(conn):
+    run = start_run(conn, "s", [new_job("a", depth=d, parent=d) for d in (5, 2, 7)])
+    [job] = claim(conn, run, now(conn))
+    assert (job.depth, job.parent) == (2, 5)
+
+
+def test_a_job_passes_through_its_states_and_keeps_each_attempt(conn):
+    def state():
+        return conn.exec_driver_sql("SELECT state FROM thresher_jobs").scalar_one()
+
+    run, at = start_run(conn, "s", [new_job("a")]), now(conn)
+    letter = DeadLetter("fetch", "TLS: expired", details=("Outer: a", "Inner: b"))
+    assert state() == "pending"
+    [job] = claim(conn, run, at)
+    assert state() == "claimed"
+    frontier.mark_running(conn, [job.id])
+    assert state() == "running"
+    frontier.finish(conn, [Result(job, "retry", failure=letter, wait=30)], at)
+    assert (state(), claim(conn, run, at + 29)) == ("failed", [])
+    [job] = claim(conn, run, at + 31)
+    frontier.finish(conn, [Result(job, "deferred", status=429)], at)
+    [job] = claim(conn, run, at + 31)
+    assert job.attempts == 1
+    frontier.finish(conn, [Result(job, "failed", failure=letter)], at)
+    assert state() == "dead"
+    history = frontier.history(conn, job.id)
+    assert [attempt["outcome"] for attempt in history] == ["retry", "deferred", "failed"]
+    assert history[0]["errors"] == ["TLS: expired", "Outer: a", "Inner: b"]
+
+
+def test_a_limit_admits_exactly_that_many_and_still_retries_them(conn):
+    run, at = start_run(conn, "s", [new_job(name) for name in "abcde"]), now(conn)
+    first, second = claim(conn, run, at, limit=2)
+    frontier.finish(conn, [Result(first, "retry"), Result(second, "fetched")], at)
+    assert paths(claim(conn, run, at, limit=2)) == ["a"]
+    assert frontier.next_due(conn, run.id, HOST, 2, at) is None
+
+
+def test_one_worker_holds_a_host_whatever_the_run(conn):
+    one, other = (start_run(conn, name, [new_job("a")]) for name in ("one", "other"))
+    at = now(conn)
+    assert [lease.host for lease in leases.acquire(conn, one.id, "first", 5, at)] == [HOST]
+    assert leases.acquire(conn, one.id, "second", 5, at) == []
+    assert leases.acquire(conn, other.id, "second", 5, at) == []
+
+
+def test_a_released_lease_keeps_the_next_allowed_send(conn):
+    one, other = (start_run(conn, name, [new_job("a")]) for name in ("one", "other"))
+    at = now(conn)
+    [lease] = leases.acquire(conn, one.id, "first", 5, at)
+    lease.next_send_at = at + 60
+    leases.release(conn, one.id, lease, None)
+    assert leases.acquire(conn, other.id, "second", 5, at + 59) == []
+    assert leases.acquire(conn, other.id, "second", 5, at + 60)[0].next_send_at == at + 60
+
+
+def test_only_live_runs_with_work_set_a_hosts_pace(conn):
+    run = start_run(conn, "fast", [new_job("a")], Pace(0, 8))
+    slow = start_run(conn, "slow", [new_job("a")], Pace(5, 4))
+    start_run(conn, "narrow", [new_job("a")], Pace(1, 1))
+    start_run(conn, "elsewhere", [new_job("a", "b.example")], Pace(99, 1))
+    leases.acquire(conn, run.id, "worker", 5, now(conn))
+    assert leases.rivals(conn, run.id, "worker", now(conn)) == {HOST: Pace(5, 1)}
+    runs.put_down(conn, slow.id, Summary("slow", slow.id, "aborted"))
+    assert leases.rivals(conn, run.id, "worker", now(conn)) == {HOST: Pace(1, 1)}
+
+
+def test_expired_lease_cannot_commit(conn):
+    source = load_stored("s", "start: http://a.example/\npages: {page: {}}", {})
+    run, at = start_run(conn, "s", [new_job("a")]), now(conn)
+    [lease] = leases.acquire(conn, run.id, "frozen", 5, at)
+    [job] = claim(conn, run, at)
+    later = at + owners.LEASE_SECONDS + 1
+    leases.acquire(conn, run.id, "heir", 5, later)
+    assert claim(conn, run, later) == [job]
+
+    late = LaneReport(lease, [Result(job, "disallowed")], 0, False, False, 0, [], None, True)
+    committer = Committer(run, "frozen", "segment", Planner(source, run), NO_LIMIT)
+    reply = committer.commit(conn, Report([late], Plan(), [], 0, [], {}, [], 1))
+    assert not reply.kept
+    assert tally.pages(conn, run.id).pending == 1
+
+
+def test_a_reclaimed_host_waits_a_whole_interval(conn):
+    run, at = start_run(conn, "s", [new_job("a")], Pace(10, 1)), now(conn)
+    leases.acquire(conn, run.id, "killed", 5, at)
+    leases.reclaim(conn, ["killed"], at + 1)
+    assert leases.acquire(conn, run.id, "heir", 5, at + 10) == []
+    assert leases.acquire(conn, run.id, "heir", 5, at + 11) != []
+
+
+def test_a_run_that_was_taken_over_cannot_write(conn):
+    run = start_run(conn, "s", [])
+    runs.resume(conn, run.source_id, runs.unended(conn, run.source_id)[0])
+    with pytest.raises(runs.LostRun):
+        runs.hold(conn, run)
+
+
+def test_a_runs_log_is_bounded(conn):
+    run = start_run(conn, "s", [])
+    for number in range(1005):
+        journal.note(conn, run.id, f"line {number}\0")
+    notes = journal.notes_after(conn, run.id, 0)
+    assert (len(notes), notes[-1][1]) == (1000, "line 1004\ufffd")
+
+
+def test_only_a_local_process_that_has_gone_is_provably_dead():
+    machine, pid, started, token = owners.new_owner().split()
+    assert not owners.is_dead(f"{machine} {pid} {started} {token}")
+    assert owners.is_dead(f"{machine} {pid} {int(started) + 100} {token}")
+    assert not owners.is_dead(f"elsewhere {pid} {int(started) + 100} {token}")

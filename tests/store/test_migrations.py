@@ -1,0 +1,55 @@
+import pytest
+from alembic import command
+from alembic.script import ScriptDirectory
+from sqlalchemy import inspect
+
+from thresher import ThresherError
+from thresher.store import migrations, schema
+
+
+def shape(conn):
+    found = inspect(conn)
+    indexes = {
+        "sqlite": "SELECT sql FROM sqlite_master WHERE type = 'index' AND sql IS NOT NULL",
+        "postgresql": "SELECT indexdef FROM pg_indexes WHERE tablename LIKE 'thresher%%'",
+    }
+    tables = {
+        table: (
+            [
+                (c["name"], str(c["type"]), c["nullable"], c["default"])
+                for c in found.get_columns(table)
+            ],
+            found.get_pk_constraint(table)["constrained_columns"],
+            [key["referred_table"] for key in found.get_foreign_keys(table)],
+        )
+        for table in found.get_table_names()
+    }
+    definitions = conn.exec_driver_sql(indexes[conn.dialect.name]).scalars()
+    return tables, sorted(one for one in definitions if migrations.VERSION_TABLE not in one)
+
+
+def test_migrated_and_fresh_schemas_match(database):
+    with database.write() as conn:
+        fresh = shape(conn)
+        schema.metadata.drop_all(conn)
+        conn.exec_driver_sql(f"DROP TABLE {migrations.VERSION_TABLE}")
+        config = migrations.alembic_config(conn)
+        command.upgrade(config, "head")
+        assert shape(conn) == fresh
+        assert migrations.revision_of(conn) == migrations.REVISIONS[-1]
+        scripts = ScriptDirectory.from_config(config).walk_revisions()
+        assert tuple(script.revision for script in scripts)[::-1] == migrations.REVISIONS
+
+
+def test_a_database_from_a_newer_release_is_refused(database):
+    with database.write() as conn:
+        conn.exec_driver_sql(f"UPDATE {migrations.VERSION_TABLE} SET version_num = '9999'")
+    with pytest.raises(ThresherError, match="newer thresher"):
+        migrations.prepare(database)
+
+
+def test_processes_that_open_one_new_database_together_all_succeed(project, each_database):
+    processes = [project.start("db", "migrate") for _ in range(4)]
+    for process in processes:
+        _, err = process.communicate()
+        assert process.returncode == 0, err
