@@ -24,7 +24,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 def shop(project, site):
     site.stock(3)
     site["/"] = links("/p/1", "/p/2", "/p/3", "/p/4", "mailto:a@b.example", "http://far.example/")
-    site["/p/2"] = product("S2", "[red]\x1b[2Jask")
+    site["/p/2"] = product("S2", "[red]\x1b[Jask")
     return project.source(site)
 
 
@@ -44,9 +44,14 @@ def test_run_prints_the_summary_of_the_interface(project, shop):
         4,
         1,
     )
-    assert summary["records"] == dict(
-        created=2, updated=0, unchanged=0, duplicate=0, rejected=1, removed=0
-    )
+    assert summary["records"] == {
+        "created": 2,
+        "updated": 0,
+        "unchanged": 0,
+        "duplicate": 0,
+        "rejected": 1,
+        "removed": 0,
+    }
     with Path("out.csv").open(encoding="utf-8-sig") as file:
         assert list(csv.reader(file)) == [["sku", "price"], ["S1", "1.00"], ["S3", "1.00"]]
     [status] = project.json("status")
@@ -65,7 +70,7 @@ def test_the_closing_table_accounts_for_everything_and_its_advice_works(project,
         assert words in result.stderr
     advice = re.findall(r"thresher (.+?) +#", result.stderr)
     outputs = [project.cli(*command.split()) for command in advice]
-    assert "[red]\\x1b[2Jask" in outputs[0].stdout
+    assert "[red]\\x1b[Jask" in outputs[0].stdout
     assert "\x1b" not in result.stderr + outputs[0].stdout
     assert Path("shop.csv").exists()
     assert len(project.json("urls", "shop")) == 7

@@ -1,3 +1,4 @@
+import resource
 import signal
 import threading
 
@@ -5,6 +6,8 @@ import psutil
 import pytest
 
 import thresher
+from thresher.run.ending import Preview
+from thresher.run.supervisor import Caller
 
 from support.project import SHOP_PAGES, counts, wait_until
 from support.site import product
@@ -122,9 +125,6 @@ def test_a_day_old_run_is_resumed_only_on_request(project, interrupted, resume, 
 def test_an_interrupted_publication_is_never_seen_and_is_written_again(
     project, site, each_database
 ):
-    from thresher.run.ending import Preview
-    from thresher.run.supervisor import Caller
-
     def interrupt(database, draft):
         raise KeyboardInterrupt
 
@@ -157,11 +157,9 @@ def test_a_page_that_hangs_or_crashes_the_parser_is_one_dead_letter(project, sit
 
 
 def test_a_disk_that_fills_stops_the_run_by_name_and_loses_nothing(project, site):
-    import resource
-
     site.stock(60)
     for number in range(1, 61):
-        site[f"/p/{number}"] += "x" * 100_000
+        site.pages[f"/p/{number}"] += "x" * 100_000
     source = project.source(site)
     cap = (3_000_000, 3_000_000)
     process = project.start(

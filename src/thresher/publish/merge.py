@@ -1,5 +1,6 @@
 """Parts and published versions in, new versions out, whatever order the pages came in."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
@@ -23,10 +24,10 @@ class Step(NamedTuple):
 
 
 class Merger:
-    def __init__(self, source: Source, table: str, *, may_remove: bool) -> None:
+    def __init__(self, source: Source, table: str, *, may_remove: bool, is_replay: bool) -> None:
         self._versions = source.extractor_versions
         self._newest_wins = source.spec.mode == "append"
-        self._may_remove = may_remove
+        self._may_remove, self._is_replay = may_remove, is_replay
         columns = source.tables[table].columns if table in source.tables else ()
         untracked = source.untracked_fields(table)
         self._tracked = [column.name for column in columns if column.name not in untracked]
@@ -62,7 +63,8 @@ class Merger:
             return self._keep_as_stale(old)
         winner, *others = sorted(usable, key=self._rank)
         data = winner.data or ""
-        rivals = self._rivals(data, others)
+        peers = [one for one in others if self._freshness(one) == self._freshness(winner)]
+        rivals = self._rivals(data, peers)
         change = None if old else "created"
         if old and old.data != data and self._differences(old.data, data):
             change = "updated"
@@ -92,14 +94,19 @@ class Merger:
         return Step(None, None) if old.stale else Step(old, old._replace(change=None, stale=True))
 
     def _rank(self, part: StagedPart) -> tuple[Any, ...]:
-        age = 0 if part.in_run or not self._newest_wins else 1 / (part.seen_run or 1)
-        return age, part.url, part.page_kind, part.number, part.data
+        return -self._freshness(part), part.url, part.page_kind, part.number, part.data
+
+    def _freshness(self, part: StagedPart) -> float:
+        """In append mode a page stays after the site drops it, and must not outvote a live one."""
+        if not self._newest_wins:
+            return 0
+        return math.inf if part.in_run and not self._is_replay else part.seen_run or 0
 
     def _rivals(self, data: str, others: Sequence[StagedPart]) -> str | None:
         """By field, what the losing rows said instead."""
         said: dict[str, list[Row]] = {}
         for other in others:
-            if other.data != data and (other.in_run or not self._newest_wins):
+            if other.data != data:
                 for name, value in self._differences(data, other.data or "").items():
                     said.setdefault(name, []).append({"url": other.url, "value": value})
         kept = {name: values[:_RIVALS_KEPT] for name, values in said.items()}

@@ -44,7 +44,9 @@ def write_draft(
         draft = Draft(history.begin(conn, run, list(source.tables.values())))
         history.adopt_pages(conn, run, draft.id, drop_unreached=may_remove and complete)
     for table in {**source.tables, **earlier_tables}:
-        merger = Merger(source, table, may_remove=may_remove)
+        merger = Merger(
+            source, table, may_remove=may_remove, is_replay=run.options.kind == "replay"
+        )
         with database.read() as parts_conn, database.read() as versions_conn:
             steps = merger.steps(
                 history.staged_parts(parts_conn, run, table),

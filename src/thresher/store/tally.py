@@ -19,7 +19,7 @@ class RowCounts(NamedTuple):
 
 def pages(conn: Connection, run_id: int) -> PageCounts:
     query = select(jobs.c.outcome, func.count()).where(jobs.c.run_id == run_id)
-    counts = dict(conn.execute(query.group_by(jobs.c.outcome)).tuples().all())
+    counts = dict(conn.execute(query.group_by(jobs.c.outcome)).all())
     pending = counts.pop(None, 0) + counts.pop("unarchived", 0)
     return PageCounts(pending=pending, **counts)
 
@@ -58,7 +58,7 @@ _NEVER_FOLLOWED = ~exists().where(jobs.c.run_id == skips.c.run_id, jobs.c.page =
 
 def skipped(conn: Connection, run_id: int) -> dict[str, int]:
     query = select(skips.c.reason, func.count()).where(skips.c.run_id == run_id, _NEVER_FOLLOWED)
-    return dict(sorted(conn.execute(query.group_by(skips.c.reason)).tuples()))
+    return dict(conn.execute(query.group_by(skips.c.reason).order_by(skips.c.reason)).all())
 
 
 def every_url(conn: Connection, run_id: int) -> Iterator[dict[str, str | None]]:
