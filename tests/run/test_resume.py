@@ -111,6 +111,13 @@ def test_after_an_edit_a_new_run_reuses_the_captures(project, site, interrupted)
     assert project.prices() == dict.fromkeys(ALL, "2")
 
 
+def test_staged_rows_can_be_exported_before_any_are_published(each_database, project, interrupted):
+    assert "published nothing yet" in project.cli("export", "shop", code=1).stderr
+    rows = project.json("export", "shop", "--staged")
+    assert 150 < len(rows) <= 200
+    assert rows[0] == {"sku": "S1", "price": 1}
+
+
 def test_fresh_asks_for_every_page_again(project, site, interrupted):
     [summary] = project.json("run", interrupted, "--fresh")
     assert (summary["run"], len(site.paths), project.prices()) == (2, PRODUCTS + 1, ALL)

@@ -15,6 +15,7 @@ def export(
     format: options.Format = None,
     provenance: options.Provenance = False,
     raw: options.Raw = False,
+    staged: Annotated[bool, typer.Option("--staged", help="An unfinished run's rows.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
 ) -> None:
     """Write the clean table to a file or stdout."""
@@ -22,7 +23,9 @@ def export(
 
     path = options.file_or_stdout(file)
     format = format or ("jsonl" if as_json and path is None else None)
-    rows = tables.export(source, path, table=table, format=format, provenance=provenance, raw=raw)
+    rows = tables.export(
+        source, path, table=table, format=format, provenance=provenance, raw=raw, staged=staged
+    )
     if path:
         output.say(f"Wrote {output.counted(rows, 'row')} to {path}.")
 

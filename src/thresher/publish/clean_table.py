@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import groupby
+from operator import attrgetter
 
 from thresher.model import jsontext
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.table import Column, Row, Table
 from thresher.source.suggest import choices
-from thresher.store import history
+from thresher.store import history, staging
 from thresher.store.database import Database
 from thresher.store.sources import StoredSource
 
@@ -70,6 +72,21 @@ class CleanTable:
                     "url": version.url,
                     "others": others,
                 }
+
+
+@dataclass(frozen=True)
+class StagedTable(CleanTable):
+    """The valid rows of a run that has not published."""
+
+    run_id: int = 0
+
+    def versions(self) -> Iterator[history.Version]:
+        with self.database.read() as conn:
+            parts = staging.valid_parts(conn, self.run_id, self.table.name)
+            for record_id, rivals in groupby(parts, attrgetter("record_id")):
+                part = next(rivals)
+                origin = (part.url, part.fetched_at, part.extraction_id)
+                yield history.Version(record_id, 0, None, part.key, part.data, *origin, False, None)
 
 
 def choose_table(source: str, tables: dict[str, Table], name: str | None) -> Table:

@@ -14,7 +14,7 @@ from thresher.model.request import Request
 from thresher.model.run import Run
 from thresher.store import rows
 from thresher.store.database import batches, execute_many, insert_new, stream, upsert
-from thresher.store.schema import captures, extractions, pages, parts
+from thresher.store.schema import captures, extractions, jobs, pages, parts
 
 _REREAD = update(pages).where(
     pages.c.source_id == bindparam("the_source"), pages.c.id == bindparam("the_page")
@@ -119,6 +119,22 @@ def known_pages(conn: Connection, source_id: int, *conditions: Any) -> Iterator[
 def pages_among(conn: Connection, source_id: int, ids: Collection[bytes]) -> dict[bytes, KnownPage]:
     queries = [_known_pages(source_id).where(pages.c.id.in_(some)) for some in batches(list(ids))]
     return {row.id: _known(row) for query in queries for row in conn.execute(query)}
+
+
+def valid_parts(conn: Connection, run_id: int, table: str) -> Iterator[Any]:
+    """A run's rows so far, in the order of their records, each record's winner first."""
+    query = (
+        select(parts.c.record_id, parts.c.key, parts.c.data, parts.c.extraction_id)
+        .add_columns(extractions.c.url, extractions.c.fetched_at)
+        .select_from(jobs)
+        .join(extractions, extractions.c.id == jobs.c.extraction_id)
+        .join(parts, parts.c.extraction_id == jobs.c.extraction_id)
+        .where(jobs.c.run_id == run_id, parts.c.table_name == table, parts.c.data.is_not(None))
+    )
+    by_bytes = (
+        extractions.c.url if conn.dialect.name == "sqlite" else extractions.c.url.collate("C")
+    )
+    return stream(conn, query.order_by(parts.c.record_id, by_bytes, parts.c.number))
 
 
 def capture(conn: Connection, capture_id: bytes) -> Capture | None:
