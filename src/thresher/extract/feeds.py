@@ -1,9 +1,201 @@
-"""RSS, Atom and JSON Feed."""
+"""RSS, Atom and JSON Feed, as entries of one shape."""
 
+import base64
+import html
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
-from thresher.extract.document import Document
+from thresher.extract.dates import read_datetime
+from thresher.extract.document import BadPage, Document
+from thresher.extract.json_feeds import json_entries
+from thresher.extract.markup import Markup, collapse
+from thresher.extract.xmlstream import Stream, Tag, decode, plain_body
+from thresher.model import urls
+from thresher.model.errors import Unreadable
+
+ROOTS = ("rss", "feed", "rdf")
+
+_ENTRIES = ("item", "entry", "atom:entry")
+_TITLE = ("title", "dc:title", "atom:title", "media:title", "itunes:title")
+_SUMMARY = ("description", "summary", "atom:summary", "dc:description", "itunes:summary")
+_CONTENT = ("content:encoded", "content", "atom:content", "xhtml:body", "body")
+_PUBLISHED = ("pubdate", "published", "issued", "atom:published", "dcterms:issued", "dc:date")
+_CREATED = ("created", "dcterms:created")
+_UPDATED = ("updated", "modified", "atom:updated", "dcterms:modified")
+_AUTHOR = ("dc:creator", "author", "atom:author", "dc:author", "itunes:author")
+# RSS does not say whether a title is HTML, and "Vec<T>" is not.
+_LOOKS_LIKE_HTML = re.compile(r"</\w+>|<(br|img|p)\b[^<>]*>|&#?\w+;", re.IGNORECASE)
+_CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
+_WEB = re.compile(r"https?://\S+", re.IGNORECASE)
+_WEEKDAY = re.compile(r"^[^\W\d]+\.?,\s*")
 
 
 def read_feed(document: Document) -> list[dict[str, Any]]:
-    raise NotImplementedError
+    data = plain_body(document, "feed")
+    if re.match(rb"\s*[{\[]", data):
+        entries = json_entries(decode(data), document)
+    else:
+        entries = _from_xml(Stream(data, "feed"), document)
+    for entry in entries:
+        entry["updated"] = _moment(entry["updated"], document)
+        entry["published"] = _moment(entry["published"], document) or entry["updated"]
+        entry["categories"] = list(dict.fromkeys(filter(None, entry["categories"])))
+    return [{key: value for key, value in entry.items() if value} for entry in entries]
+
+
+def links(stream: Stream, document: Document) -> Iterator[dict[str, str]]:
+    """A feed's entries as those of a sitemap."""
+    for tag in stream.entries(_ENTRIES):
+        changed = _first(tag, *_UPDATED, *_PUBLISHED)
+        yield {"url": _link(tag, document)} | ({"lastmod": changed} if changed else {})
+
+
+def wrong_kind(what: str, stream: Stream) -> BadPage:
+    root = stream.root.name if stream.root else None
+    if not stream.data.strip():
+        cause = "it is empty"
+    elif root in ("html", "head", "body", "meta", "script", "div", "p", "h1"):
+        cause = "it is an HTML page"
+    elif root in ("urlset", "sitemapindex"):
+        cause = "it is a sitemap; list it under `sitemaps`"
+    else:
+        cause = f"it starts with <{root[:40]}>" if root else "it is not XML"
+    return BadPage(f"the page is not a {what}: {cause}", decode(stream.data[:200]))
+
+
+def _from_xml(stream: Stream, document: Document) -> list[dict[str, Any]]:
+    root = stream.root
+    if root is None or root.name not in ROOTS:
+        raise wrong_kind("feed", stream)
+    entries = [_entry(tag, stream, document) for tag in stream.entries(_ENTRIES)]
+    channel = next(iter(root.all("channel")), root)
+    if channel is root and root.name != "feed" and not entries:
+        raise BadPage("the page is not a feed: it has no <channel>")
+    title = _plain(channel.all(*_TITLE), stream)
+    author = _author(root)  # in Atom, the feed's author is that of every entry without one
+    return [entry | {"feed": title, "author": entry["author"] or author} for entry in entries]
+
+
+def _entry(tag: Tag, stream: Stream, document: Document) -> dict[str, Any]:
+    media = [tag, *tag.all("media:group")]
+    summaries = tag.all(*_SUMMARY) + [one for m in media for one in m.all("media:description")]
+    files = [(one, "url") for one in tag.all("enclosure")]
+    files += [(one, "href") for one in _related(tag, "enclosure")]
+    files += [(one, "url") for m in media for one in m.all("media:content")]
+    enclosures = (_resolve(one.attributes.get(name, ""), one, document) for one, name in files)
+    categories = tag.all("category", "atom:category", "dc:subject")
+    contents = tag.all(*_CONTENT, "description")
+    return {
+        "url": _link(tag, document),
+        "id": _first(tag, "guid", "id", "atom:id") or tag.attributes.get("rdf:about"),
+        "title": _plain(tag.all(*_TITLE), stream),
+        "summary": _plain(summaries, stream),
+        "content": _any(_html(one, stream) for one in contents),
+        "author": _author(tag),
+        "categories": [collapse(one.attributes.get("term") or one.text) for one in categories],
+        "published": _first(tag, *_PUBLISHED, *_CREATED),
+        "updated": _first(tag, *_UPDATED),
+        "enclosure": _any(enclosures),
+    }
+
+
+def _any(texts: Iterable[str]) -> str:
+    return next(filter(None, texts), "")
+
+
+def _first(tag: Tag, *names: str) -> str:
+    return _any(one.text for one in tag.all(*names))
+
+
+def _related(tag: Tag, relation: str) -> list[Tag]:
+    return [
+        link
+        for link in tag.all("link", "atom:link")
+        if (link.attributes.get("rel") or "alternate").lower().rpartition("/")[2] == relation
+    ]
+
+
+def _link(tag: Tag, document: Document) -> str:
+    pages = _related(tag, "alternate")
+    pages.sort(key=lambda link: "html" not in link.attributes.get("type", "html"))
+    found = [(link.attributes.get("href") or link.text, link) for link in pages]
+    for guid in tag.all("guid"):
+        # A permalink by default, but many a guid is a bare number that does not say otherwise.
+        says = guid.attributes.get("ispermalink", "").strip().lower()
+        if says != "false" and (_WEB.fullmatch(guid.text) or (says and guid.text[:1] == "/")):
+            found.append((guid.text, guid))
+    names = (tag.attributes.get("rdf:about", ""), _first(tag, "id"))
+    found += [(name, tag) for name in names if _WEB.fullmatch(name)]
+    return _any(_resolve(reference, holder, document) for reference, holder in found)
+
+
+def _resolve(reference: str, tag: Tag | None, document: Document) -> str:
+    if not reference.strip():
+        return ""
+    steps = [reference.strip()]
+    while tag:
+        steps.append(tag.attributes.get("xml:base", ""))
+        tag = tag.parent
+    url: str | None = document.response.url
+    for step in filter(None, reversed(steps)):
+        url = urls.resolver(url or document.response.url)(step)
+    return url if url and urls.is_web(url) else ""
+
+
+def _author(tag: Tag) -> str:
+    for name in _AUTHOR:
+        people = (_first(one, "name", "atom:name", "email") or one.text for one in tag.all(name))
+        # RSS writes "jo@example.org (Jo)".
+        names = [re.sub(r"^[^\s@]+@\S+ \((.+)\)$", r"\1", collapse(one)) for one in people if one]
+        if names:
+            return ", ".join(dict.fromkeys(names))
+    return ""
+
+
+def _html(tag: Tag, stream: Stream) -> str:
+    kind, text = tag.attributes.get("type", "").lower(), tag.text
+    if inner := [part for part in tag.parts if isinstance(part, Tag)]:
+        if len(inner) == 1 and not text and inner[0].name.rpartition(":")[2] == "div":
+            tag = inner[0]  # Atom's wrapper is no part of the content
+        written = decode(stream.data[tag.inside])
+        written = _CDATA.sub(lambda c: html.escape(c[1]) if "xhtml" in kind else c[1], written)
+        return re.sub(r"(</?)\w+:(?=\w)", r"\1", written).strip()
+    if tag.attributes.get("mode") == "base64":
+        with suppress(ValueError):
+            text = decode(base64.b64decode(text))
+    elif "/" in kind and not kind.startswith("text/") and "xml" not in kind:
+        return ""  # a file, in Base64
+    if kind in ("text", "text/plain", "plain", "xhtml"):
+        is_html = False
+    elif kind or tag.name in ("description", "content:encoded"):
+        is_html = True
+    elif tag.name == "title" and stream.root and stream.root.name == "feed":
+        is_html = False
+    else:
+        is_html = bool(_LOOKS_LIKE_HTML.search(text))
+    return text if is_html else html.escape(text, quote=False)
+
+
+def _plain(tags: list[Tag], stream: Stream) -> str:
+    return _any(_as_text(_html(tag, stream)) for tag in tags)
+
+
+def _as_text(fragment: str) -> str:
+    if "<" not in fragment and "&" not in fragment:
+        return collapse(fragment)
+    page = Markup(fragment.encode(), "UTF-8", xml=False)
+    return page.text(page.root)
+
+
+def _moment(text: str, document: Document) -> str:
+    """In UTC. Text that cannot be read stays as written, so that a date field can say why."""
+    text = collapse(text)
+    for attempt in (text, _WEEKDAY.sub("", text)) if text else ():
+        with suppress(Unreadable):
+            moment = read_datetime(
+                attempt, locale=None, timezone=None, format=None, now=document.fetched_at
+            )
+            return moment.isoformat(timespec="seconds").replace("+00:00", "Z")
+    return text

@@ -1,14 +1,201 @@
 """What a browser would send for a form."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterator
+from urllib.parse import quote_plus
 
-from thresher.extract.document import Document
+from thresher.extract import markup
+from thresher.extract.document import BadPage, Document
+from thresher.extract.markup import Element
+from thresher.model import urls
 from thresher.model.request import Pairs, Request
+
+_CONTROLS = "input, select, textarea, button"
+_PLACEHOLDER = re.compile(r"(\$\{[A-Za-z_]\w*\})", re.ASCII)
+_NEWLINE = re.compile(r"\r\n?|\n")
 
 
 def submission(document: Document, selector: str, fill: Pairs) -> Request:
-    raise NotImplementedError
+    """Of several forms, the first with the most of the fields in `fill` is sent."""
+    names = {name for name, _ in fill}
+    found = list(_forms(document, selector))
+    if not found:
+        raise BadPage(f"the page has no form at `{selector}`")
+    form, controls, chosen = max(found, key=lambda one: len(names & _names(one[1])))
+    controls = [control for control in controls if not _is_disabled(control)]
+    button = _pressed(controls, chosen, fill)
+
+    def setting(name: str) -> str:
+        own = button.attr(f"form{name}") if button else None
+        return ((form.attr(name) if own is None else own) or "").strip()
+
+    action = setting("action")
+    url = document.resolve(action) if action else document.response.url
+    if not url or not urls.is_web(url):
+        raise BadPage("the form is sent by a script, not to a web address", action[:200])
+    url = urls.without_fragment(url)
+    encoding = _encoding(form, document)
+    pairs = _filled(list(_fields(controls, button, encoding)), fill)
+    if setting("method").lower() == "post":
+        return Request(url, "POST", form=pairs)
+    query = "&".join(
+        f"{_quote(name, encoding, False)}={_quote(value, encoding, name in names)}"
+        for name, value in pairs
+    )
+    return Request(url.partition("?")[0] + (f"?{query}" if query else ""))
 
 
 def has_form(document: Document, selector: str, names: Collection[str]) -> bool:
-    raise NotImplementedError
+    return any(_names(controls) >= set(names) for _, controls, _ in _forms(document, selector))
+
+
+def _forms(document: Document, selector: str) -> Iterator[tuple[Element, list[Element], Element]]:
+    """Each form, with its controls and the element by which the selector found it."""
+    if document.format != "html":
+        return
+    page = document.markup
+    matches = page.select(page.root, selector)
+    owners = _owners(document) if matches else {}
+    controls: dict[Element, list[Element]] = {}
+    for control, owner in owners.items():
+        controls.setdefault(owner, []).append(control)
+    seen: set[Element] = set()
+    for match in matches:
+        around = owners.get(match) or match.closest("form")
+        for form in [around] if around is not None else page.select(match, "form"):
+            if form not in seen:
+                seen.add(form)
+                yield form, controls.get(form, []), match
+
+
+def _owners(document: Document) -> dict[Element, Element]:
+    page = document.markup
+    by_id = {form.attr("id"): form for form in reversed(page.select(page.root, "form[id]"))}
+    owners: dict[Element, Element] = {}
+    stranded: Element | None = None
+    for element in page.select(page.root, f"form, {_CONTROLS}"):
+        if element.tag == "form":
+            # Between a table's rows a form is parsed as empty, yet it owns the inputs that follow.
+            stranded = element if element.matches(":is(table, tbody, thead, tr) > form") else None
+            continue
+        named = element.attr("form")
+        owner = element.closest("form") if named is None else by_id.get(named)
+        if owner is None and named is None and stranded is not None:
+            owner = stranded if stranded.closest("table") in element.ancestors else None
+        if owner is not None:
+            owners[element] = owner
+    return owners
+
+
+def _names(controls: list[Element]) -> set[str]:
+    return {name for control in controls if (name := control.attr("name"))}
+
+
+def _is_disabled(control: Element) -> bool:
+    if control.attr("disabled") is not None or control.closest("datalist") is not None:
+        return True
+    return any(
+        isinstance(outer, Element)
+        and outer.matches("fieldset[disabled]")
+        and _legend(outer) not in control.ancestors
+        for outer in control.ancestors
+    )
+
+
+def _legend(fieldset: Element) -> Element | None:
+    children = (child for child in fieldset.children if isinstance(child, Element))
+    return next((child for child in children if child.tag == "legend"), None)
+
+
+def _kind(control: Element) -> str:
+    kind = (control.attr("type") or "").lower()
+    if control.tag == "button":
+        return kind if kind in ("reset", "button") else "submit"
+    return kind if control.tag == "input" else control.tag
+
+
+def _pressed(controls: list[Element], chosen: Element, fill: Pairs) -> Element | None:
+    """The button that `fill` or the selector names, or else the first."""
+    buttons = [control for control in controls if _kind(control) in ("submit", "image")]
+    return max(
+        buttons,
+        key=lambda button: (
+            (button.attr("name"), button.attr("value")) in fill,
+            any(name == button.attr("name") for name, _ in fill),
+            button == chosen,
+        ),
+        default=None,
+    )
+
+
+def _fields(
+    controls: list[Element], button: Element | None, encoding: str
+) -> Iterator[tuple[str, str]]:
+    ticked = [control for control in controls if control.attr("checked") is not None]
+    radios = {control.attr("name"): control for control in ticked if _kind(control) == "radio"}
+    for control in controls:
+        kind, name, value = _kind(control), control.attr("name"), control.attr("value")
+        if kind in ("submit", "image", "reset", "button") and control != button:
+            continue
+        if kind == "image":
+            yield from ((f"{name}.{axis}" if name else axis, "0") for axis in "xy")
+        elif not name:
+            continue
+        elif kind == "select":
+            yield from ((name, option) for option in _selected(control))
+        elif kind == "textarea":
+            yield name, control.text
+        elif kind in ("checkbox", "radio"):
+            if control.attr("checked") is not None and (kind != "radio" or radios[name] == control):
+                yield name, "on" if value is None else value
+        elif kind == "hidden":
+            yield name, encoding if name.lower() == "_charset_" else value or ""
+        elif kind == "submit" and control.tag == "input" and value is None:
+            yield name, "Submit"
+        else:
+            yield name, "" if kind == "file" else _NEWLINE.sub("", value or "")
+
+
+def _selected(select: Element) -> list[str]:
+    options = select.select("option")
+    enabled = [
+        option
+        for option in options
+        if option.closest("option[disabled], optgroup[disabled]") is None
+    ]
+    chosen = [option for option in options if option.attr("selected") is not None]
+    if select.attr("multiple") is None:
+        is_menu = (select.attr("size") or "").strip() in ("", "0", "1")
+        chosen = chosen[-1:] or (enabled[:1] if is_menu else [])
+    return [
+        markup.collapse(option.text) if (value := option.attr("value")) is None else value
+        for option in chosen
+        if option in enabled
+    ]
+
+
+def _filled(fields: list[tuple[str, str]], fill: Pairs) -> Pairs:
+    """A filled field keeps its place, since some servers read fields in order."""
+    given: dict[str, list[str]] = {}
+    for name, value in fill:
+        given.setdefault(name, []).append(value)
+    names = set(given)
+    pairs: list[tuple[str, str]] = []
+    for name, value in fields:
+        pairs += [(name, one) for one in (given.pop(name, []) if name in names else [value])]
+    pairs += [(name, value) for name, values in given.items() for value in values]
+    return tuple((name, _NEWLINE.sub("\r\n", value)) for name, value in pairs)
+
+
+def _encoding(form: Element, document: Document) -> str:
+    labels = (form.attr("accept-charset") or "").replace(",", " ").split()[:10]
+    encoding = next(filter(None, map(markup.known_encoding, labels)), document.markup.encoding)
+    return "UTF-8" if encoding.startswith("UTF") else encoding
+
+
+def _quote(text: str, encoding: str, is_own: bool) -> str:
+    pieces = _PLACEHOLDER.split(text) if is_own else [text]
+    return "".join(
+        piece if at % 2 else quote_plus(markup.encode(piece, encoding), safe="*")
+        for at, piece in enumerate(pieces)
+    )

@@ -1,22 +1,167 @@
-"""Tables read by their headers."""
+"""Tables in HTML, CSV and xlsx, read by their headers so that columns may move."""
 
-from datetime import date, datetime
-from decimal import Decimal
+import re
+import unicodedata
+from collections.abc import Iterable
 
-from thresher.extract.document import Document
+from thresher.extract import markup
+from thresher.extract.document import BadPage, Document
+from thresher.extract.grid_cells import Cell, Line, Value, check_size
+from thresher.extract.grid_headers import is_banner, is_marked, split_head, width_of, without_titles
+from thresher.extract.grid_html import html_tables
+from thresher.extract.grid_xlsx import sheet_lines
 from thresher.extract.markup import Element
+from thresher.extract.xmlstream import charset, plain_body
+from thresher.model.delimited import delimiter_of, read_csv
+from thresher.model.errors import Unreadable
+
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_SHEET_TYPE = re.compile(r"csv|(comma|tab)-separated|/tsv|excel|spreadsheetml")
+_SHEET_NAME = re.compile(r"\.(csv|tsv|xls[xm]?)[\"']?(;|$)", re.IGNORECASE)
+_VAGUE_TYPES = ("", "text/plain", "application/octet-stream", "binary/octet-stream")
+_MARKUP = re.compile(r"\s*<([!?]|[a-z][\w:]*[\s/>])", re.IGNORECASE)
+# Sorting arrows come and go with the order of the rows.
+_IGNORED = re.compile(r"[\s\xad\u200b-\u200f\u2060\ufeff▲▼△▽▴▾↑↓↕⇅]+")
+_MOST_HEADER_ROWS = 10
+_MOST_LISTED = 40
+
+
+class _Columns:
+    def __init__(self, head: list[Line]) -> None:
+        self.width = max(len(line.cells) for line in head)
+        self._labels: list[str] = []
+        self._whole: dict[str, set[int]] = {}
+        self._endings: dict[str, set[int]] = {}
+        self._asked: dict[str, list[int]] = {}
+        for column in range(self.width):
+            cells = dict.fromkeys(line.at(column) for line in head[-_MOST_HEADER_ROWS:])
+            parts = [markup.collapse(cell.text) for cell in cells if cell and _key(cell.text)]
+            self._labels.append(" ".join(parts))
+            for start in range(len(parts)):
+                for joint in " />":
+                    names = self._endings if start else self._whole
+                    names.setdefault(_key(joint.join(parts[start:])), set()).add(column)
+
+    def find(self, header: str) -> list[int]:
+        if header not in self._asked:
+            key = _key(header)
+            self._asked[header] = sorted(self._whole.get(key) or self._endings.get(key, ()))
+        return self._asked[header]
+
+    def listed(self, columns: Iterable[int]) -> str:
+        labels = [f'"{self._labels[column][:60]}"' for column in columns if self._labels[column]]
+        return ", ".join(labels[:_MOST_LISTED]) + (", …" if labels[_MOST_LISTED:] else "")
 
 
 class GridRow:
-    node: Element | None
+    def __init__(self, line: Line, columns: _Columns) -> None:
+        self.node: Element | None = line.node
+        self._line, self._columns = line, columns
 
-    def cell(self, header: str) -> Element | str | Decimal | int | bool | date | datetime | None:
-        raise NotImplementedError
-
-
-def read_grid(document: Document, table: str) -> list[GridRow]:
-    raise NotImplementedError
+    def cell(self, header: str) -> Value:
+        """None where the row stops short, or a spreadsheet's cell is blank."""
+        columns = self._columns
+        found = columns.find(header)
+        if not found:
+            every = columns.listed(range(columns.width))
+            raise Unreadable(f'the table has no column "{header}"; its headers are {every}')
+        cell, *others = {self._line.at(column) for column in found}
+        if others:
+            raise Unreadable(f'"{header}" fits several columns: {columns.listed(found)}')
+        value = cell.value if cell else None
+        if isinstance(value, Unreadable):
+            raise Unreadable(*value.args)
+        return value
 
 
 def is_spreadsheet(document: Document) -> bool:
-    return False
+    body = document.response.body
+    if body.startswith(_ZIP) and b"xl/workbook" in body:
+        return True
+    start = markup.decode(body[:20_000], None)
+    if _MARKUP.match(start) or body.startswith(b"%PDF-"):  # whatever it is called
+        return False
+    if _is_called_a_sheet(document):
+        return True
+    if document.media_type not in _VAGUE_TYPES or start.lstrip().startswith(("{", "[")):
+        return False
+    if "\0" in start or body.startswith((_ZIP, b"\x1f\x8b")):
+        return False
+    delimiter = delimiter_of(start.replace("\r\n", "\n").replace("\r", "\n"))
+    lines = [line for line in start.splitlines() if line.strip()]
+    return delimiter is not None and sum(delimiter in line for line in lines) > max(
+        1, len(lines) / 2
+    )
+
+
+def read_grid(document: Document, table: str) -> list[GridRow]:
+    if is_spreadsheet(document):
+        return _rows(*split_head(without_titles(_sheet(document, table))))
+    if document.format in ("binary", "json"):
+        raise BadPage("the page is not HTML, CSV or xlsx, so it has no table", document.media_type)
+    rows: list[GridRow] = []
+    waiting: list[Line] = []
+    for lines in html_tables(document.markup, table):
+        head, body = split_head(lines)
+        # A header that stays put while the rows scroll is a table of its own.
+        if waiting and head and not is_marked(head[0]) and width_of(waiting) == width_of(head):
+            head, body = waiting, lines
+        waiting = [] if body else head
+        rows += _rows(head, body)
+    if not rows and not waiting and _is_called_a_sheet(document):
+        raise BadPage("the site sent a web page in place of the spreadsheet")
+    return rows
+
+
+def _is_called_a_sheet(document: Document) -> bool:
+    response = document.response
+    names = (re.split("[?#]", response.url)[0], response.header("content-disposition") or "")
+    return bool(_SHEET_TYPE.search(document.media_type)) or any(map(_SHEET_NAME.search, names))
+
+
+def _sheet(document: Document, table: str) -> list[Line]:
+    body = document.response.body
+    if body.startswith(_ZIP):
+        return sheet_lines(body, table)
+    if body.startswith(_OLD_EXCEL):
+        raise BadPage("the workbook is an old .xls or has a password; only open xlsx is read")
+    if document.format == "json" and "json" in document.media_type:
+        raise BadPage("the site sent JSON in place of the spreadsheet", document.text[:200])
+    label = charset(document)
+    # Servers put "utf-8" on whatever they send, so only another label tells anything.
+    is_labelled = label is not None and label != "UTF-8"
+    try:
+        if label and label.startswith("UTF-16"):
+            body = markup.decode(body, label).encode()
+        elif is_labelled or body.startswith(b"\x1f\x8b"):
+            body = plain_body(document, "file")
+        rows = read_csv(body)
+    except ValueError as error:
+        raise BadPage(f"the file is not readable CSV: {error}") from error
+    check_size(sum(map(len, rows)))
+    return [Line([Cell(text, text) if text else None for text in row]) for row in rows]
+
+
+def _key(text: str) -> str:
+    return _IGNORED.sub("", unicodedata.normalize("NFKC", text)).casefold()
+
+
+def _rows(head: list[Line], body: list[Line]) -> list[GridRow]:
+    if not head:
+        return []
+    columns = _Columns(head)
+    repeats = {_signature(line) for line in head}
+    names = sorted(_signature(head[0])) if len(head) == 1 else None
+    width = max((at + 1 for line in head for at, text in enumerate(line.texts) if text), default=0)
+    rows: list[GridRow] = []
+    for line in body:
+        signature = _signature(line)
+        if width > 1 and sorted(signature) == names:
+            columns = _Columns([line])  # the header again, perhaps in another order
+        elif not (line.in_head or is_banner(line, width) or (width > 1 and signature in repeats)):
+            rows.append(GridRow(line, columns))
+    return rows
+
+
+def _signature(line: Line) -> tuple[str, ...]:
+    return tuple(cell.text.casefold() for cell in line.filled)

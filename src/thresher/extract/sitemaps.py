@@ -1,8 +1,20 @@
-"""Sitemaps, read as a stream."""
+"""Sitemaps: XML, an index of others, plain text, or a feed."""
 
+import re
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from thresher.extract.document import Document
+from thresher.extract import feeds
+from thresher.extract.document import BadPage, Document
+from thresher.extract.xmlstream import CutShort, Stream, Tag, decode, plain_body
+from thresher.model import limits, urls
+
+_DETAILS = ("lastmod", "changefreq", "priority")
+_LINE = re.compile(rb"[^\s][^\r\n]*")
+_TEXT_START = re.compile(rb"\s*(#|https?://)", re.IGNORECASE)
+_IN_ROBOTS = re.compile(r"[ \t]*site-?maps?[ \t]*:[ \t]*([^#]+)", re.IGNORECASE)
+
+_Resolve = Callable[[str], str | None]
 
 
 class Sitemap(NamedTuple):
@@ -10,9 +22,81 @@ class Sitemap(NamedTuple):
     entries: list[dict[str, str]]
 
 
+class PartialSitemap(BadPage):
+    """Not the whole list. The entries in `partial` are sound, and may still be followed."""
+
+    def __init__(self, reason: str, value: str | None, partial: Sitemap) -> None:
+        super().__init__(reason, value)
+        self.partial = partial
+
+
 def read_sitemap(document: Document) -> Sitemap:
-    raise NotImplementedError
+    data = plain_body(document, "sitemap")
+    if _TEXT_START.match(data):
+        return _gather(False, _lines(data), urls.absolute)
+    stream = Stream(data, "sitemap")
+    root = stream.root.name if stream.root else None
+    if root in ("urlset", "sitemapindex"):
+        tags = stream.entries(("url", "sitemap", "loc"))
+        found = (entry for tag in tags for entry in _entries(tag))
+    elif root in feeds.ROOTS:
+        found = feeds.links(stream, document)
+    else:
+        raise feeds.wrong_kind("sitemap", stream)
+    return _gather(root == "sitemapindex", found, urls.resolver(document.response.url))
 
 
 def sitemaps_in_robots(document: Document) -> list[str]:
-    raise NotImplementedError
+    resolve = urls.resolver(document.response.url)
+    lines = decode(plain_body(document, "robots.txt")).splitlines()
+    named = (found[1].strip() for line in lines if (found := _IN_ROBOTS.match(line)))
+    resolved = (resolve(reference) for reference in named if reference)
+    return list(dict.fromkeys(url for url in resolved if url and urls.is_web(url)))
+
+
+def _gather(is_index: bool, found: Iterator[dict[str, str]], resolve: _Resolve) -> Sitemap:
+    sitemap = Sitemap(is_index, [])
+    unusable: str | None = None
+    seen = 0
+    try:
+        for seen, entry in enumerate(found, 1):
+            if seen > limits.ROWS_A_PAGE:
+                reason = f"the sitemap has more than {limits.ROWS_A_PAGE:,} entries"
+                raise PartialSitemap(reason, None, sitemap)
+            if not entry["url"]:
+                continue
+            if url := resolve(entry["url"]):
+                if urls.is_web(url):
+                    entry["url"] = url
+                    sitemap.entries.append(entry)
+            else:
+                unusable = unusable or entry["url"][:200]
+    except CutShort as error:
+        raise PartialSitemap(error.reason, None, sitemap) from None
+    if unusable:
+        raise PartialSitemap("the sitemap has an entry that is not a URL", unusable, sitemap)
+    if seen and not sitemap.entries:
+        raise BadPage("no entry of the sitemap has a web address")
+    return sitemap
+
+
+def _lines(data: bytes) -> Iterator[dict[str, str]]:
+    for line in _LINE.finditer(data):
+        if not line[0].startswith(b"#"):
+            yield {"url": decode(line[0]).partition("\t")[0].strip()}
+
+
+def _entries(tag: Tag) -> list[dict[str, str]]:
+    """One, unless a careless template put several addresses in the tag."""
+    entries = [{"url": ""}]
+    for part in tag.parts:
+        if isinstance(part, str):
+            continue
+        if part.name == "loc":
+            if entries[-1]["url"]:
+                entries.append({})
+            entries[-1]["url"] = part.text or "".join(inner.text for inner in part.all("url"))
+        elif part.name in _DETAILS and (text := part.text):
+            entries[-1][part.name] = text
+    entries[0]["url"] = entries[0]["url"] or tag.text
+    return entries

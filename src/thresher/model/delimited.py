@@ -1,5 +1,141 @@
-"""CSV as spreadsheets save it."""
+"""CSV as spreadsheets save it, in any locale. Every cell is text."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Sequence
+
+_DELIMITERS = "\t;,"  # where they fit alike, the one that is least often data
+_NONE = "\0"
+_SAMPLE = 200_000
+_MOST_TITLE_ROWS = 20
+_MOST_CELLS = 20_000_000
+_BOMS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_SEP_LINE = re.compile(r'"?sep=([^\n"])"?[,;\t ]*(?:\n|\Z)', re.IGNORECASE)
+_QUOTED = re.compile(r'(?:^|(?<=[,;\t])) *+=?"(?:[^"]|"")*+(?:"|\Z)', re.MULTILINE)
+_AS_TEXT = re.compile(r'="((?:[^"]|"")*)"')
+# What other code pages, or UTF-8 with a bad byte, look like when read as Windows-1252.
+_NOT_WESTERN = re.compile(
+    r"[À-ÿ]{4}|[a-z][ŠŽŸ]|[A-Z][Ÿ][a-z]|[A-Za-z][ƒ„†‡ˆ‰¹³£¥¿][a-z]|[ÂÃ][¡-¿]|[¡-ÿ]{5}"
+)
+_RESAVE = 'Save it as "CSV UTF-8".'
 
 
 def read_csv(data: bytes, encoding: str | None = None) -> list[list[str]]:
-    raise NotImplementedError
+    """Rows of one length, with cells trimmed and no blank row. Raises ValueError.
+
+    A title above the header is kept: `header_at` finds the header.
+    """
+    text = _decode(data, encoding).replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+    if stated := _SEP_LINE.match(text):
+        delimiter, text = stated[1], "\n" + text[stated.end() :]
+    else:
+        delimiter = delimiter_of(text) or _NONE
+    numbered = _split(text, delimiter)
+    rows = [row for _, row in numbered]
+    if not rows:
+        return []
+    start = header_at(rows)
+    for line, row in numbered[start:]:
+        if any(row[len(rows[start]) :]):
+            raise ValueError(
+                f"line {line} has {len(row)} cells, but the header has {len(rows[start])}. "
+                f"Put quotes around a value that holds {delimiter!r}, or name every column."
+            )
+    width = max(map(_used, rows))
+    if width * len(rows) > _MOST_CELLS:
+        raise ValueError(f"the file has more than {_MOST_CELLS:,} cells. Split it.")
+    return [row[:width] + [""] * (width - len(row)) for row in rows]
+
+
+def header_at(rows: Sequence[Sequence[str]]) -> int:
+    """The index of the header: the first row that is not a title or a note above the table."""
+    filled = [sum(map(bool, row)) for row in rows[:_MOST_TITLE_ROWS]]
+    most = max(filled, default=0)
+    return next((at for at, count in enumerate(filled) if count * 2 > most), 0)
+
+
+def delimiter_of(text: str) -> str | None:
+    """None for a single column, in which a spreadsheet leaves other locales' delimiters bare."""
+    lines = _QUOTED.sub("q", text[:_SAMPLE]).strip("\n ").split("\n")
+    fits: dict[str, tuple[float, bool]] = {}
+    for delimiter in _DELIMITERS:
+        top = enumerate(lines[:_MOST_TITLE_ROWS])
+        start = next((at for at, line in top if delimiter in line), None)
+        if start is None:
+            continue
+        counts = [line.count(delimiter) for line in lines[start:] if line.strip()]
+        share = counts.count(counts[0]) / len(counts)
+        if start:
+            # Either a table under a title, or values that happen to hold the delimiter.
+            is_apart = any(not line.strip() for line in lines[:start])
+            is_header = not re.search(rf"{delimiter}[ \d-]", lines[start])
+            if len(counts) < 2 or share < 0.8 or not (is_header and (is_apart or counts[0] > 1)):
+                continue
+        fits[delimiter] = (share, not start)
+    return max(fits, key=fits.__getitem__, default=None)
+
+
+def _decode(data: bytes, encoding: str | None) -> str:
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise ValueError(f"the file is a workbook or an archive, not CSV. {_RESAVE}")
+    codec = next((name for bom, name in _BOMS.items() if data.startswith(bom)), encoding)
+    if codec is None and b"\0" in data[:100]:
+        codec = "utf-16-le" if data[1:100:2].count(0) > data[:100:2].count(0) else "utf-16-be"
+        if "\n".encode(codec) not in data and not data.replace(b"\0", b"").isascii():
+            codec = None
+    try:
+        text = data.decode(codec or "utf-8")
+    except LookupError:
+        raise ValueError(f"{codec} is not a known encoding. {_RESAVE}") from None
+    except UnicodeDecodeError as error:
+        if codec:
+            raise ValueError(
+                f"the file is not valid {codec} at byte {error.start}. {_RESAVE}"
+            ) from None
+        text = data.decode("cp1252", "replace")
+        if "\ufffd" in text or _NOT_WESTERN.search(text):
+            raise ValueError(f"the file is in neither UTF-8 nor Windows-1252. {_RESAVE}") from None
+    if "\0" in text:
+        raise ValueError(f"the file is not text. {_RESAVE}")
+    return text.lstrip("\ufeff")
+
+
+def _split(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=True)
+    rows: list[tuple[int, list[str]]] = []
+    line = 1
+    try:
+        for row in reader:
+            if any(cells := [_value(cell) for cell in row]):
+                rows.append((line, cells))
+            line = reader.line_num + 1
+    except csv.Error as error:
+        cause = (
+            "text after a closing quote"
+            if "expected after" in str(error)
+            else "a quote that is never closed"
+        )
+        if "limit" in str(error):
+            cause += f", or a cell of more than {csv.field_size_limit():,} characters"
+        raise ValueError(
+            f'line {line} has {cause}. Check that the file is whole; inside quotes, write " as "".'
+        ) from None
+    return rows
+
+
+def _value(cell: str) -> str:
+    cell = cell.strip()
+    formula = _AS_TEXT.fullmatch(cell) if cell.startswith("=") else None
+    return formula[1].replace('""', '"') if formula else cell
+
+
+def _used(row: list[str]) -> int:
+    return next(len(row) - at for at, cell in enumerate(reversed(row)) if cell)

@@ -1,0 +1,99 @@
+"""Which rows of a table are its header."""
+
+import re
+from itertools import pairwise
+
+from thresher.extract.grid_cells import Line
+from thresher.model.delimited import header_at
+
+
+def without_titles(lines: list[Line]) -> list[Line]:
+    """A sheet from its header on."""
+    start = header_at([line.texts if len(line.filled) > 1 else [] for line in lines[:20]])
+    # Merged cells just above the header group its columns, unless they are a title.
+    while start and _continues(above := lines[start - 1], lines[start]):
+        if len(above.filled) == 1 and above.at(0):
+            break
+        start -= 1
+    return lines[start:]
+
+
+def width_of(lines: list[Line]) -> int:
+    return max(len(line.cells) for line in lines)
+
+
+def is_marked(line: Line) -> bool:
+    """Whether the markup calls it a header. Its corner may be a blank `td`."""
+    if line.in_head:
+        return True
+    cells = [cell for cell in line.cells if cell]
+    while cells and not cells[0].text:
+        del cells[0]
+    return bool(cells) and all(cell.is_header for cell in cells)
+
+
+def is_banner(line: Line, width: int) -> bool:
+    """A title, or the heading of a section: one cell in place of the whole row."""
+    cell = line.at(0)
+    if width < 2 or cell is None or any(other not in (cell, None) for other in line.cells):
+        return False
+    return cell.is_header or line.cells.count(cell) >= width
+
+
+def split_head(lines: list[Line]) -> tuple[list[Line], list[Line]]:
+    """The header rows and the rest."""
+    wide = [at for at, line in enumerate(lines[:50]) if len(set(line.cells) - {None}) > 1]
+    start = wide[0] if wide else 0
+    if start and lines[0].node is None:
+        start = 0  # a sheet's titles are gone already
+    elif start and is_marked(last := lines[start - 1]) and not is_marked(lines[start]):
+        start -= last.in_head or len(last.cells) == 1  # the only header is a single cell
+    lines = lines[start:]
+    end = 1
+    has_data = not all(map(is_marked, lines))
+    while end < len(lines):
+        above, line = lines[end - 1], lines[end]
+        if line.in_head or above.in_head:
+            is_header = line.in_head and (not _is_numeric(line) or _is_grouping(above))
+        elif is_banner(line, len(above.cells)):
+            is_header = False
+        elif is_marked(above):
+            is_header = is_marked(line) and (
+                _is_grouping(above) or (has_data and not _is_numeric(line))
+            )
+            is_header = is_header or (_is_grouping(above) and _continues(above, line))
+        else:
+            is_header = _continues(above, line)
+        if not is_header:
+            break
+        end += 1
+    head = lines[:end]
+    return head[:1] + [line for line in head[1:] if not is_banner(line, width_of(head))], lines[
+        end:
+    ]
+
+
+def _is_numeric(line: Line) -> bool:
+    return any(re.fullmatch(r"[\d\s.,%$€£+-]*\d[\s%$€£]*", cell.text[:40]) for cell in line.filled)
+
+
+def _is_grouping(line: Line) -> bool:
+    return any(left is right and left and left.text for left, right in pairwise(line.cells))
+
+
+def _continues(above: Line, line: Line) -> bool:
+    """Whether a row that no markup calls a header divides the groups of the one above."""
+    if not _is_grouping(above):
+        return False
+    alone = [
+        (cell, line.at(column))
+        for column, cell in enumerate(above.cells)
+        if cell is None or not cell.text or above.cells.count(cell) == 1
+    ]
+    if any(upper is lower and upper for upper, lower in alone):
+        return True
+    if any(upper and lower and upper.text and lower.text for upper, lower in alone):
+        return False
+    # Where in doubt it is data: a column that is not found says so, and a lost row does not.
+    is_named = any(lower and lower.text and not (upper and upper.text) for upper, lower in alone)
+    return not _is_numeric(line) and (is_named or not is_marked(above))

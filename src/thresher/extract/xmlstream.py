@@ -1,0 +1,225 @@
+"""The XML of sitemaps and feeds, one entry at a time.
+
+Sites build these files from templates, so bare ampersands, HTML's entities and unclosed tags are
+forgiven, which no XML parser does. A missing end is not forgiven, and no entity is ever expanded.
+"""
+
+import codecs
+import html
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from html.entities import html5
+
+from thresher.extract import markup
+from thresher.extract.document import BadPage, Document
+from thresher.model import codings
+
+INFLATED_BYTES = 100_000_000
+_MOST_GZIPS = 3
+_DEEPEST = 500
+_MOST_TAGS_HELD = 500_000
+
+_TOKEN = re.compile(
+    rb"""<(?P<end>/?)(?P<name>[A-Za-z_][\w.:-]*+)
+        (?P<tag>(?:[\s/](?:=\s*+"[^"<]*+"|=\s*+'[^'<]*+'|[^<>])*+)?)>
+    | <!\[CDATA\[(?P<cdata>.*?)(?:\]\]>|\Z)
+    | <!--.*?(?:-->|\Z) | <[?!][A-Za-z][^<>]*+>
+    | (?P<text>[^<]++|<)""",
+    re.DOTALL | re.VERBOSE,
+)
+_ATTRIBUTE = re.compile(r"""(?<![\w.:-])([\w.:-]++)\s*+=\s*+(?:"([^"]*)"|'([^']*)'|(\S+))""")
+_REFERENCE = re.compile(r"&(#\d{1,8}|#[xX][0-9a-fA-F]{1,8}|[\w.:-]+);")
+_ENTITY = re.compile(rb"<!ENTITY\s+([\w.:-]+)")
+_DECLARED = re.compile(rb"<\?xml[^>]*encoding\s*=\s*[\"']([\w.:-]+)")
+_CHARSET = re.compile(r";\s*charset\s*=\s*[\"']?([\w.:-]{1,40})", re.IGNORECASE)
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+_STRAY_BYTES = {0xDC00 + b: bytes([b]).decode("cp1252", "replace") for b in range(128, 256)}
+_PREFIXES = {
+    "sitemaps.org/schemas/sitemap/0.9": "",
+    "purl.org/rss/1.0": "",
+    "w3.org/2005/atom": "atom",
+    "purl.org/dc/elements/1.1": "dc",
+    "purl.org/dc/terms": "dcterms",
+    "purl.org/rss/1.0/modules/content": "content",
+    "search.yahoo.com/mrss": "media",
+    "itunes.com/dtds/podcast-1.0.dtd": "itunes",
+}
+
+
+class CutShort(BadPage):
+    """The document stops before its end."""
+
+
+@dataclass(slots=True, eq=False)
+class Tag:
+    name: str  # in lower case; prefixed only outside the root's namespace
+    written: bytes
+    attributes: dict[str, str]
+    namespaces: dict[str, str]
+    parent: "Tag | None"
+    inside: slice
+    parts: "list[Tag | str]" = field(default_factory=list)
+
+    def all(self, *names: str) -> "list[Tag]":
+        """The children with these names, in the order of the names."""
+        tags = [part for part in self.parts if isinstance(part, Tag)]
+        return [tag for name in names for tag in tags if tag.name == name]
+
+    @property
+    def text(self) -> str:
+        """Without that of its children."""
+        return "".join(part for part in self.parts if isinstance(part, str)).strip()
+
+
+def charset(document: Document) -> str | None:
+    label = _CHARSET.search(document.response.header("content-type") or "")
+    return markup.known_encoding(label[1]) if label else None
+
+
+def plain_body(document: Document, what: str) -> bytes:
+    """The body, inflated and in UTF-8. Bytes take a quarter of the room that text may."""
+    data = document.response.body
+    for _ in range(_MOST_GZIPS):
+        try:
+            data = codings.gunzip(data, INFLATED_BYTES) if data[:2] == b"\x1f\x8b" else data
+        except codings.TooLarge:
+            raise BadPage(f"the {what} inflates to more than 100 MB") from None
+        except codings.BadCoding as error:
+            raise BadPage(f"the {what} cannot be inflated: {error}") from error
+    if data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data[3:] if data[0] == 0xEF else markup.decode(data, None).encode()
+    if wide := {b"<\0": "utf-16-le", b"\0<": "utf-16-be"}.get(data[:2]):
+        return data.decode(wide, "replace").encode()
+    declared = _DECLARED.search(data, 0, 1000)
+    labels = (charset(document), markup.known_encoding(declared[1].decode()) if declared else None)
+    legacy = next((label for label in labels if label and not label.startswith("UTF")), None)
+    # Labels are often wrong, and other encodings are hardly ever valid UTF-8 by chance.
+    if legacy and (legacy == "ISO-2022-JP" or not _is_utf8(data)):
+        return markup.decode(data, legacy).encode()
+    return data
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        for _ in codecs.iterdecode(
+            (data[at : at + 65536] for at in range(0, len(data), 65536)), "utf-8"
+        ):
+            pass
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def decode(data: bytes) -> str:
+    """UTF-8, in which a stray byte was pasted from Windows."""
+    try:
+        text = data.decode()
+    except UnicodeDecodeError:
+        text = data.decode(errors="surrogateescape").translate(_STRAY_BYTES)
+    return _CONTROL.sub("", text)
+
+
+class Stream:
+    def __init__(self, data: bytes, what: str) -> None:
+        self.data, self._what = data, what
+        self._tokens = _TOKEN.finditer(data)
+        self._home: str | None = None
+        self._entities: set[str] = set()
+        self._is_empty = False
+        self.root: Tag | None = None
+        for token in self._tokens:
+            if token["name"] and not token["end"]:
+                declared = _ENTITY.findall(data, 0, token.start())
+                self._entities = {name.decode() for name in declared}
+                self.root = self._open(token, None)
+                self._is_empty = token["tag"].endswith(b"/")
+                break
+
+    def entries(self, names: Collection[str]) -> Iterator[Tag]:
+        """Each outermost tag of these names as it closes. The rest stays under `root`."""
+        assert self.root is not None
+        stack = [] if self._is_empty else [self.root]
+        entry: Tag | None = None
+        held = held_outside = 0
+        for token in self._tokens:
+            kind = token.lastgroup
+            if kind != "tag":
+                if kind and stack and (entry or len(stack) > 1):
+                    text = decode(token[kind])
+                    stack[-1].parts.append(self._unescape(text) if kind == "text" else text)
+                continue
+            written = token["name"].lower()
+            if not stack:
+                # Some sites join several files end to end; others append a script.
+                if written == self.root.written and not (token["end"] or token["tag"][-1:] == b"/"):
+                    stack.append(self.root)
+                continue
+            if not token["end"]:
+                if entry is stack[-1] and written == entry.written:  # its end tag was left out
+                    yield stack.pop()
+                    entry, held = None, held_outside
+                tag = self._open(token, stack[-1])
+                if entry is None and tag.name in names:
+                    entry, held_outside = tag, held
+                else:
+                    stack[-1].parts.append(tag)
+                    held += 1
+                stack.append(tag)
+                if len(stack) > _DEEPEST or held > _MOST_TAGS_HELD:
+                    raise BadPage(f"the {self._what} has too many tags, or nests them too deeply")
+                if not token["tag"].endswith(b"/"):
+                    continue
+            if stack[-1].written == written or any(tag.written == written for tag in stack):
+                while True:
+                    tag = stack.pop()
+                    tag.inside = slice(tag.inside.start, token.start())
+                    if tag is entry:
+                        yield tag
+                        entry, held = None, held_outside
+                    if tag.written == written:
+                        break
+        if stack:
+            if entry:
+                # Its finished children are sound; the one that was open may be half a value.
+                entry.parts = [p for p in entry.parts if isinstance(p, Tag) and p not in stack]
+                yield entry
+            raise CutShort(
+                f"the {self._what} is cut short: it has no </{self.root.written.decode()}>"
+            )
+
+    def _open(self, token: re.Match[bytes], parent: Tag | None) -> Tag:
+        namespaces = parent.namespaces if parent else {}
+        attributes: dict[str, str] = {}
+        if b"=" in token["tag"]:
+            found = _ATTRIBUTE.findall(decode(token["tag"]))
+            attributes = {name.lower(): self._unescape("".join(value)) for name, *value in found}
+            declared = {
+                name[6:]: value.lower().split("//")[-1].removeprefix("www.").rstrip("/")
+                for name, value in attributes.items()
+                if name.startswith("xmlns")
+            }
+            if declared and len(namespaces) + len(declared) < _DEEPEST:
+                namespaces = namespaces | declared
+        written = token["name"].lower()
+        prefix, _, name = written.decode().rpartition(":")
+        namespace = namespaces.get(prefix, prefix)
+        if self._home is None:
+            self._home = namespace
+        if namespace != self._home and (prefix := _PREFIXES.get(namespace, prefix)):
+            name = f"{prefix}:{name}"
+        return Tag(name, written, attributes, namespaces, parent, slice(token.end(), token.end()))
+
+    def _unescape(self, text: str) -> str:
+        return _REFERENCE.sub(self._character, text) if "&" in text else text
+
+    def _character(self, reference: re.Match[str]) -> str:
+        name = reference[1]
+        if name.startswith("#"):
+            return html.unescape(reference[0])
+        if name in self._entities and f"{name};" not in html5:
+            raise BadPage(
+                f"the {self._what} uses its own XML entities, which are never expanded",
+                reference[0],
+            )
+        return html5.get(f"{name};", reference[0])
