@@ -41,7 +41,7 @@ def test_settings_as_people_write_them(load, setting, name, expected):
 )
 def test_first_requests(load, rest, expected):
     source = load(f"{PAGES}start: {{url: 'HTTPS://A.example#top', {rest}}}")
-    assert source.starts == ((expected, "page"),)
+    assert [start[:2] for start in source.starts] == [(expected, "page")]
 
 
 @pytest.mark.parametrize(("written", "name"), [("cafe\u0301", "café"), ("दुकान", "दुकान")])
@@ -143,7 +143,9 @@ def test_an_edit_makes_stale_exactly_the_kinds_it_affects(load, tmp_path, old, n
 
     before, after = version("", ""), version(old, new)
     versions = after.extractor_versions
-    assert [k for k in versions if versions[k] != before.extractor_versions[k]] == stale.split()
+    assert [
+        k for k in before.spec.pages if versions[k] != before.extractor_versions[k]
+    ] == stale.split()
     assert (before.revision == after.revision) == ("UNUSED" in old)
     assert load_stored(after.name, after.text, after.files).revision == after.revision
 

@@ -1,15 +1,17 @@
 """Try a source on one page."""
 
+import re
 import time
 from dataclasses import dataclass
 from datetime import datetime
 
 from thresher.extract.extractor import Extractor
 from thresher.model.capture import Response
+from thresher.model.context import FEED, SITEMAP, Context, HalfRow
 from thresher.model.errors import UsageError
 from thresher.model.extraction import DeadLetter, Extraction, Verdict
 from thresher.model.table import Row
-from thresher.source.source import Source
+from thresher.source.source import Source, works_alone
 from thresher.source.starts import checked_url
 from thresher.source.suggest import choices
 
@@ -30,9 +32,11 @@ class ParsedPage:
         tables: dict[str, list[Row]] = {}
         for part in extraction.parts:
             if part.row is not None:
-                tables.setdefault(part.table, []).append(part.row)
+                tables.setdefault(part.table, []).append(
+                    {k: v for k, v in part.row.items() if k[0] != "_"}
+                )
         records = [row for rows in tables.values() for row in rows]
-        links = [link.url for link in extraction.links]
+        links = [link.url for link in extraction.links if not link.left_out]
         return cls(kind, extraction.verdict, records, tables, links, list(extraction.dead))
 
 
@@ -61,9 +65,35 @@ def parse(
     moment = fetched_at.timestamp() if fetched_at else time.time()
     response = Response(address, 200, headers, source.secrets.mask_bytes(body), moment)
     extractor = Extractor(source)
-    kinds = [kind_of(source, address, page)] if url or page else list(source.spec.pages)
-    results = [ParsedPage.of(extractor.extract(response, kind), kind) for kind in kinds]
+    start = next((start for start in source.starts if start.request.url == address), None)
+    if not page and not (url and start) and (index := _index_kind(source, response)):
+        kinds = [index]
+    else:
+        kinds = [kind_of(source, address, page)] if url or page else list(source.spec.pages)
+    context = (start or source.starts[0]).context
+    results = [
+        ParsedPage.of(extractor.extract(response, kind, _alone(source, kind, context)), kind)
+        for kind in kinds
+    ]
     return max(results, key=_yield)
+
+
+def _index_kind(source: Source, response: Response) -> str | None:
+    """A sitemap that an index names is at no URL that the source knows."""
+    start = response.body[:2000]
+    if source.spec.sitemaps and re.search(rb"\A\x1f\x8b|<(\w+:)?(urlset|sitemapindex)\b", start):
+        return SITEMAP
+    if source.spec.feeds and re.search(rb"<(rss|feed|rdf:RDF)[\s>]|jsonfeed\.org", start):
+        return FEED
+    return None
+
+
+def _alone(source: Source, kind: str, context: Context) -> Context:
+    """A kind that only completes records shows its own fields as a record."""
+    rules = source.spec.pages.get(kind)
+    if rules is None or works_alone(rules) or not rules.fields:
+        return context
+    return Context(context.input, join=HalfRow(kind, tuple(rules.fields), {}, required=True))
 
 
 def kind_of(source: Source, url: str, page: str | None) -> str:

@@ -33,6 +33,8 @@ class Converter:
             "date": self._date,
             "datetime": self._date,
             "url": self._url,
+            "file": self._url,
+            "json": self._json,
         }
         self._read: Callable[[Any, Document], Any] = readers.get(field.type, self._text)
         self._min, self._max = self._bound(field.min), self._bound(field.max)
@@ -75,6 +77,17 @@ class Converter:
         if isinstance(found, bytes | set | frozenset):  # from a parser
             raise TypeError
         return storable(str(as_text(found)))
+
+    def _json(self, found: Any, document: Document) -> Any:
+        if isinstance(found, dict):
+            return {storable(str(key)): self._json(item, document) for key, item in found.items()}
+        if isinstance(found, list):
+            return [self._json(item, document) for item in found]
+        return (
+            found
+            if found is None or isinstance(found, int | Decimal)
+            else self._text(found, document)
+        )
 
     def _url(self, found: Any, document: Document) -> str:
         url = document.resolve(str(found)) if isinstance(found, str) else None

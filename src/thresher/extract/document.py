@@ -12,6 +12,7 @@ from thresher.extract.linked_data import Graph
 from thresher.extract.markup import Markup, Node
 from thresher.model import urls
 from thresher.model.capture import Response
+from thresher.model.context import NO_CONTEXT, Context
 from thresher.model.jsontext import storable
 
 _CHARSET = re.compile(r";\s*charset\s*=\s*[\"']?([^\s;\"']+)", re.IGNORECASE)
@@ -30,8 +31,8 @@ class BadPage(Exception):
 
 
 class Document:
-    def __init__(self, response: Response) -> None:
-        self.response = response
+    def __init__(self, response: Response, context: Context = NO_CONTEXT) -> None:
+        self.response, self.context = response, context
         content_type = response.header("content-type") or ""
         self.media_type = content_type.partition(";")[0].strip().lower()
         label = _CHARSET.search(content_type)

@@ -1,35 +1,43 @@
 """A response to parts, links and dead letters. Live runs, replay, parse and test all end here."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from thresher.extract import built_in
 from thresher.extract.document import BadPage, Document
-from thresher.extract.find import Context, compile_finder
+from thresher.extract.fields import FieldsReader, at_most, shown
+from thresher.extract.find import Spot, compile_finder
+from thresher.extract.paging import read_paging
 from thresher.extract.parsers import Parser
-from thresher.extract.rows import RowReader, at_most, shown
+from thresher.extract.rows import Harvest, RowReader
 from thresher.extract.verdicts import Verdicts, says_noarchive
 from thresher.model import limits
 from thresher.model.capture import Response
+from thresher.model.context import INDEXES, NO_CONTEXT, ROBOTS, Context, HalfRow
 from thresher.model.errors import Unreadable, error_chain
-from thresher.model.extraction import DeadLetter, Extraction, Link, Part, unreadable
-from thresher.source.source import Source
+from thresher.model.extraction import DeadLetter, Extraction, Link, Paging, unreadable
+from thresher.source.source import Source, page_parts
 
-_Row = tuple[Part, DeadLetter | None]
+_GONE = (404, 410)
 
 
 class Extractor:
-    """Pure: it uses no network, disk or clock, and the same response gives the same result."""
+    """Pure: it uses no network or clock, and the same response gives the same result."""
 
     def __init__(self, source: Source) -> None:
+        self._source = source
         self._kinds = {name: _KindReader(source, name) for name in source.spec.pages}
-        self._obeys_noarchive = source.spec.fetch.noarchive == "obey"
 
-    def extract(self, response: Response, kind: str) -> Extraction:
-        document = Document(response)
+    def extract(
+        self, response: Response, kind: str, context: Context = NO_CONTEXT, file: Path | None = None
+    ) -> Extraction:
+        """`file` holds the body of a download, which may be too large for memory."""
+        document = Document(response, context)
         try:
-            extraction = self._kinds[kind].read(document)
+            extraction = self._read(document, kind, file)
         except BadPage as bad:
             value = None if bad.value is None else shown(bad.value)
             extraction = unreadable(bad.reason, value, bad.details)
@@ -39,8 +47,22 @@ class Extractor:
         except Exception as error:
             details = tuple(map(shown, error_chain(error)))
             extraction = unreadable(f"extraction failed: {type(error).__name__}", None, details)
-        if self._obeys_noarchive and says_noarchive(document):
+        if self._source.spec.fetch.noarchive == "obey" and says_noarchive(document):
             return msgspec.structs.replace(extraction, noarchive=True)
+        return extraction
+
+    def _read(self, document: Document, kind: str, file: Path | None) -> Extraction:
+        is_gone, join = document.response.status in _GONE, document.context.join
+        if is_gone and kind != ROBOTS:
+            extraction = Extraction("gone")
+        elif kind in INDEXES:
+            extraction = built_in.read_index(document, kind, self._source)
+        elif file:
+            extraction = built_in.read_file(document, file)
+        else:
+            extraction = self._kinds[kind].read(document)
+        if join and extraction.verdict in ("gone", "empty"):
+            return self._kinds[kind].without_page(join, extraction.verdict)
         return extraction
 
 
@@ -50,50 +72,82 @@ class _KindReader:
         self._known_kinds = set(source.spec.pages)
         self._verdicts = Verdicts(kind)
         self._records = [RowReader(record, source) for record in kind.record]
+        self._fields = FieldsReader(kind.fields, source)
+        self._paginate = kind.paginate
         self._follows = [
             (compile_finder(follow, "url", every_match=True), follow.page) for follow in kind.follow
         ]
         self._parser = Parser(kind.parser, source.parsers[name]) if kind.parser else None
+        has_table = any(record.each and record.each.table for record in kind.record)
+        reads_content = page_parts(kind) & {"text", "markdown", "metadata"}
+        self._reads_binary = bool(kind.parser or has_table or reads_content)
 
     def read(self, document: Document) -> Extraction:
-        if document.format == "binary" and not self._parser:
-            if self._records:
+        join, is_binary = document.context.join, document.format == "binary"
+        if is_binary and not self._reads_binary:
+            if self._records or join:
                 raise BadPage("the page is not HTML, XML or JSON", document.media_type)
             return Extraction()
-        if refusal := self._verdicts.refusal(document):
+        if not is_binary and (refusal := self._verdicts.refusal(document)):
             return refusal
-        if self._verdicts.is_empty(document):
-            return Extraction("empty", links=self._links(document, []))
+        if not is_binary and self._verdicts.is_empty(document):
+            links = self._links(document, [])
+            return Extraction("empty", links=links, paging=self._paging(document, []))
         if not document.response.body.strip():
             if document.response.status == 204:
                 return Extraction("empty")
             raise BadPage("the page is empty")
+        return self._complete(document, join) if join else self._read_alone(document)
+
+    def without_page(self, join: HalfRow, verdict: str) -> Extraction:
+        if join.required:
+            reason = f"the joined page is {verdict}. If that is fine, set `required: false`"
+            return Extraction("unreadable", dead=(DeadLetter("fetch", reason, row=join.row),))
+        harvest = Harvest()
+        harvest.add(join.table, join.key, join.row | self._fields.blank(), [], 1)
+        return Extraction(parts=tuple(harvest.parts), dead=tuple(harvest.dead))
+
+    def _complete(self, document: Document, join: HalfRow) -> Extraction:
+        harvest = Harvest()
+        row, faults = self._fields.read(Spot(document))
+        harvest.download([] if faults else self._fields.files_in(row), document)
+        harvest.add(join.table, join.key, join.row | row, faults, 1)
+        return Extraction("ok", tuple(harvest.parts), tuple(harvest.links), tuple(harvest.dead))
+
+    def _read_alone(self, document: Document) -> Extraction:
+        harvest = Harvest()
         given, followed = self._parser(document) if self._parser else ([], [])
-        rows = [*self._own_rows(document), *self._given_rows(document, given)]
+        for record in self._records:
+            if record.finds_its_rows or not self._parser:
+                for number, spot in enumerate(record.spots(document), 1):
+                    record.read(spot, number, harvest)
+        for number, row in enumerate(given, 1):
+            self._record_for(row).read(Spot(document), number, harvest, row)
         links = self._links(document, followed)
-        if not rows and not links:
+        if not harvest.marks and not links:
             # An API's error, sent as a 200, must not pass for a list with nothing in it.
             faults = [record.why_no_rows(document) for record in self._records]
             if faults and all(faults):
                 raise BadPage(str(faults[0]), document.text[:200])
+        # Paging goes by the first record that lists rows, or else by the links.
+        listing = next((one.table for one in self._records if one.finds_its_rows or given), None)
+        marks = harvest.marks.get(listing, []) if listing else [link.url for link in links]
         return Extraction(
-            parts=tuple(part for part, _ in rows),
-            links=links,
-            dead=tuple(letter for _, letter in rows if letter),
+            parts=tuple(harvest.parts),
+            links=(*harvest.links, *links),
+            dead=tuple(harvest.dead),
+            joins=harvest.joins,
+            paging=self._paging(document, marks),
         )
 
-    def _own_rows(self, document: Document) -> Iterator[_Row]:
-        for record in self._records:
-            if record.finds_its_rows or not self._parser:
-                for number, context in enumerate(record.contexts(document), 1):
-                    yield record.read(context, number)
+    def _paging(self, document: Document, marks: list[str]) -> Paging | None:
+        return read_paging(self._paginate, document, marks) if self._paginate else None
 
-    def _given_rows(self, document: Document, given: list[Mapping[str, Any]]) -> Iterator[_Row]:
-        for number, row in enumerate(given, 1):
-            named = [one for one in self._records if row.get("_table", one.table) == one.table]
-            if len({record.table for record in named}) != 1:
-                raise BadPage("the parser gave a row for no one `record`. Check its `_table`")
-            yield named[0].read(Context(document), number, row)
+    def _record_for(self, row: Mapping[str, Any]) -> RowReader:
+        named = [one for one in self._records if row.get("_table", one.table) == one.table]
+        if len({record.table for record in named}) != 1:
+            raise BadPage("the parser gave a row for no one `record`. Check its `_table`")
+        return named[0]
 
     def _links(self, document: Document, followed: list[Link]) -> tuple[Link, ...]:
         for link in followed:
@@ -105,9 +159,9 @@ class _KindReader:
             raise BadPage(f"follow: {error}") from error
 
     def _found(self, document: Document, followed: list[Link]) -> Iterator[Link]:
-        context = Context(document)
+        spot = Spot(document)
         for find, kind in self._follows:
-            for reference in find(context):
+            for reference in find(spot):
                 if reference and isinstance(reference, dict | list):
                     reason = "follow: found an object or a list. Lengthen its path to the URL"
                     raise BadPage(reason, shown(reference))

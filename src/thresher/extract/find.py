@@ -8,15 +8,16 @@ from typing import Any, Literal, NamedTuple
 
 import regex
 
-from thresher.extract import jsondata
+from thresher.extract import content, jsondata, structured
 from thresher.extract.document import BadPage, Document
+from thresher.extract.grids import GridRow, read_grid
 from thresher.extract.jsondata import JsonText
 from thresher.extract.linked_data import Graph
 from thresher.extract.markup import Element, Node, collapse
 from thresher.extract.numbers import read_json_number
 from thresher.model import jsontext, limits
 from thresher.model.errors import Unreadable
-from thresher.source.fields import Finder
+from thresher.source.fields import Each, FieldFinder, Finder
 from thresher.source.queries import split_css
 
 # What to take from an element: itself, its text, its href or src, its HTML, and so on.
@@ -26,8 +27,16 @@ Want = Literal["node", "text", "url", "html", "date", "number", "flag"]
 _FLAGS = frozenset({"checked", "disabled", "hidden", "open", "readonly", "required", "selected"})
 _ONLY_A_FRACTION = re.compile(r"-?[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,})")
 
+_OF_THE_PAGE: dict[str, Callable[[Document], Any]] = {
+    "url": lambda document: document.response.url,
+    "title": content.title_of,
+    "text": content.main_text,
+    "markdown": content.main_markdown,
+    "metadata": structured.metadata,
+}
 
-class Context(NamedTuple):
+
+class Spot(NamedTuple):
     """Where to look: the page, or one of its rows."""
 
     document: Document
@@ -35,10 +44,15 @@ class Context(NamedTuple):
 
     @property
     def node(self) -> Node:
-        return self.row if isinstance(self.row, Node) else self.document.markup.root
+        return self.document.markup.root if self.row_node is None else self.row_node
+
+    @property
+    def row_node(self) -> Node | None:
+        row = self.row.node if isinstance(self.row, GridRow) else self.row
+        return row if isinstance(row, Node) else None
 
 
-Find = Callable[[Context], Iterable[Any]]
+Find = Callable[[Spot], Iterable[Any]]
 
 
 def as_text(value: Any) -> str:
@@ -62,8 +76,10 @@ def compile_finder(finder: Finder, want: Want, *, every_match: bool = False) -> 
         find = _then_regex(find, regex.compile(finder.regex), every_match)
     if finder.map:
         find = _then_map(find, finder.map)
+    if finder.column:
+        find = _in_column(find, finder.column)
     if finder.from_:
-        return lambda context: find(Context(context.document))
+        return lambda spot: find(Spot(spot.document))
     return find
 
 
@@ -72,27 +88,53 @@ def _place(finder: Finder, want: Want, every_match: bool) -> Find:
         inner: Want = "text" if finder.json_ else want
         return _first([compile_finder(one, inner, every_match=every_match) for one in finder.first])
     if finder.value is not None:
-        return lambda context: jsondata.spread(finder.value)
+        return lambda spot: jsondata.spread(finder.value)
     if name := finder.meta:
-        return lambda context: (
-            _attribute("content", content, want)
-            for content in context.document.markup.meta.get(name.lower(), ())
+        return lambda spot: (
+            _attribute("content", value, want)
+            for value in spot.document.markup.meta.get(name.lower(), ())
         )
     if path := finder.jsonld:
-        return lambda context: _linked_data(context, path, every_match)
-    if "page" in finder.places:
-        if getattr(finder, "page", None) == "url":
-            return lambda context: [context.document.response.url]
-        return lambda context: [context.document.markup.title]
+        return lambda spot: _linked_data(spot, path, every_match)
+    if item_path := finder.microdata:
+        return lambda spot: _microdata(spot, item_path, every_match)
+    if entry_key := finder.entry:
+        return lambda spot: _listed(spot.document.context.entry.get(entry_key))
+    if input_key := finder.input:
+        return lambda spot: _listed(spot.document.context.input.get(input_key))
+    if isinstance(finder, Each) and (table := finder.table):
+        return lambda spot: read_grid(spot.document, table)
+    if isinstance(finder, FieldFinder) and finder.page:
+        read = _OF_THE_PAGE[finder.page]
+        return lambda spot: [read(spot.document)]
     return _in_markup(finder, want)
 
 
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _microdata(spot: Spot, path: str, every: bool) -> list[Any]:
+    items = structured.microdata_as_linked_data(spot.document, spot.row_node)
+    return Graph(items).values(path, every=every)
+
+
+def _in_column(find: Find, header: str) -> Find:
+    def step(spot: Spot) -> Iterable[Any]:
+        if not isinstance(spot.row, GridRow):
+            raise Unreadable("has a `column`, but its `each` is not a table")
+        cell = spot.row.cell(header)
+        return () if cell is None else find(Spot(spot.document, cell))
+
+    return step
+
+
 def _first(fallbacks: list[Find]) -> Find:
-    def find(context: Context) -> list[Any]:
+    def find(spot: Spot) -> list[Any]:
         failures: list[Exception] = []
         for fallback in fallbacks:
             try:
-                if found := [value for value in fallback(context) if not _is_blank(value)]:
+                if found := [value for value in fallback(spot) if not _is_blank(value)]:
                     return found
             except (BadPage, Unreadable) as failure:
                 failures.append(failure)
@@ -109,11 +151,11 @@ def _is_blank(value: Any) -> bool:
     return isinstance(value, str) and not value.strip()
 
 
-def _linked_data(context: Context, path: str, every: bool) -> list[Any]:
+def _linked_data(spot: Spot, path: str, every: bool) -> list[Any]:
     """A row sees only its own JSON-LD: the page's would give every row the first row's values."""
-    document, row = context
-    if row is None or isinstance(row, Node):
-        return document.linked_data(row).values(path, every=every)
+    document, row = spot
+    if row is None or spot.row_node is not None:
+        return document.linked_data(spot.row_node).values(path, every=every)
     return Graph([row]).values(path, every=every, page=document.linked_data())
 
 
@@ -126,24 +168,24 @@ def _in_markup(finder: Finder, want: Want) -> Find:
     # A row is where its paths start, even those written from the root.
     in_row = re.sub(r"(^|[(|,]\s*)//", r"\1.//", (finder.xpath or "").strip())
 
-    def candidates(context: Context) -> Iterable[Any]:
+    def candidates(spot: Spot) -> Iterable[Any]:
         if selector:
-            return context.document.markup.select(context.node, selector)
+            return spot.document.markup.select(spot.node, selector)
         if finder.xpath:
-            path = in_row if isinstance(context.row, Node) else finder.xpath
-            return context.document.markup.xpath(context.node, path)
-        if context.row is None:
-            return [context.document.json if raw else context.document.text]
-        return [context.row]
+            path = finder.xpath if spot.row_node is None else in_row
+            return spot.document.markup.xpath(spot.node, path)
+        if spot.row is None:
+            return [spot.document.json if raw else spot.document.text]
+        return [spot.row if spot.row_node is None else spot.row_node]
 
-    def find(context: Context) -> Iterator[Any]:
-        for found in candidates(context):
+    def find(spot: Spot) -> Iterator[Any]:
+        for found in candidates(spot):
             if isinstance(found, Element):
                 if attr is not None:
                     value = found.attr(attr)
                     value = value if value is None or raw else _attribute(attr, value, want)
                 else:
-                    value = found.text if raw else _read(found, want, context.document)
+                    value = found.text if raw else _read(found, want, spot.document)
                 if value is not None:
                     yield value
             elif not finder.xpath:
@@ -176,8 +218,8 @@ def _read(element: Element, want: Want, document: Document) -> Any:
         return document.markup.html(element)
     if want == "date" and element.tag == "time" and (written := element.attr("datetime")):
         return written
-    if element.tag == "meta" and (content := element.attr("content")) is not None:
-        return _attribute("content", content, want)
+    if element.tag == "meta" and (value := element.attr("content")) is not None:
+        return _attribute("content", value, want)
     if want == "number":
         return document.markup.number_text(element)
     return document.markup.text(element)
@@ -186,19 +228,19 @@ def _read(element: Element, want: Want, document: Document) -> Any:
 def _then_json(find: Find, finder: Finder) -> Find:
     search = jsondata.searcher(finder.json_ or "")
 
-    def step(context: Context) -> Iterator[Any]:
-        in_markup = finder.places or finder.attr or isinstance(context.row, Node)
-        for found in find(context):
+    def step(spot: Spot) -> Iterator[Any]:
+        in_markup = finder.places or finder.attr or isinstance(spot.row, Node)
+        for found in find(spot):
             is_text = in_markup and isinstance(found, str)
-            data = context.document.embedded_json(found) if is_text else found
+            data = spot.document.embedded_json(found) if is_text else found
             yield from jsondata.spread(search(data))
 
     return step
 
 
 def _then_regex(find: Find, pattern: regex.Pattern[str], every_match: bool) -> Find:
-    def step(context: Context) -> Iterator[str]:
-        for found in find(context):
+    def step(spot: Spot) -> Iterator[str]:
+        for found in find(spot):
             text = as_text(found)
             # Digits cut from a JSON string such as "1.299 €" are still written by the locale.
             is_exact = type(found) is not str and read_json_number(text) is not None
@@ -213,8 +255,8 @@ def _then_regex(find: Find, pattern: regex.Pattern[str], every_match: bool) -> F
 
 
 def _then_map(find: Find, replacements: dict[str, Any]) -> Find:
-    def step(context: Context) -> Iterator[Any]:
-        for found in find(context):
+    def step(spot: Spot) -> Iterator[Any]:
+        for found in find(spot):
             text = as_text(found)
             if text not in replacements:
                 yield found

@@ -11,8 +11,8 @@ from types import ModuleType
 from typing import Any
 
 from thresher.extract.document import BadPage, Document
+from thresher.extract.fields import at_most, shown
 from thresher.extract.markup import Element, Node
-from thresher.extract.rows import at_most, shown
 from thresher.model import limits
 from thresher.model.errors import error_chain
 from thresher.model.extraction import Link

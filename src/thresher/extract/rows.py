@@ -1,131 +1,84 @@
-"""A `record` of a source, read from a page: each row becomes a part, or a dead letter too."""
+"""A `record`, read from a page. Each row becomes a part, or a link to the page that it joins."""
 
-import re
-from collections.abc import Iterable, Mapping
-from itertools import islice
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from thresher.extract import jsondata
-from thresher.extract.convert import Converter
 from thresher.extract.document import BadPage, Document
-from thresher.extract.find import Context, Want, as_text, compile_finder
-from thresher.model import limits
+from thresher.extract.fields import Fault, FieldsReader, at_most
+from thresher.extract.find import Spot, compile_finder
+from thresher.model import jsontext, limits
+from thresher.model.context import FILE, Context, FileLink, HalfRow
 from thresher.model.errors import Unreadable
-from thresher.model.extraction import DeadLetter, Part
-from thresher.model.jsontext import storable
+from thresher.model.extraction import DeadLetter, Link, Part
 from thresher.model.keys import key_of
-from thresher.source.fields import Field
-from thresher.source.source import Source
+from thresher.model.table import Row
+from thresher.source.source import Source, works_alone
 from thresher.source.spec import Record
 
-_WANTS: dict[str, Want] = {"url": "url", "html": "html", "date": "date", "datetime": "date"}
-_WANTS |= {"integer": "number", "decimal": "number", "boolean": "flag"}
-_SHOWN_CHARACTERS = 1_000
 
+@dataclass
+class Harvest:
+    """What a page's rows have given so far."""
 
-class _Fault(Exception):
-    def __init__(self, field: str | None, reason: str, found: Any = None) -> None:
-        self.field = field
-        self.reason = f"{field}: {reason}" if field else reason
-        self.value = None if found is None else shown(found)
+    parts: list[Part] = field(default_factory=list)
+    dead: list[DeadLetter] = field(default_factory=list)
+    links: list[Link] = field(default_factory=list)
+    joins: int = 0
+    marks: dict[str, list[str]] = field(default_factory=dict)  # by table, what tells rows apart
 
+    def add(
+        self, table: str, key_fields: tuple[str, ...], row: Row, faults: list[Fault], number: int
+    ) -> None:
+        key = None
+        if all(name in row for name in key_fields):
+            values = [row[name] for name in key_fields]
+            if any(value not in (None, []) for value in values):
+                key = key_of(values)
+            else:
+                faults = [*faults, Fault(key_fields[0], "is the key, but is missing")]
+        self.marks.setdefault(table, []).append(key or jsontext.dumps(row))
+        self.parts.append(Part(table, key, None if faults else row))
+        if faults:
+            first, *others = faults
+            details = tuple(f"{f.reason} ({f.value})" if f.value else f.reason for f in others)
+            place = (table, key, number, row, details)
+            self.dead.append(DeadLetter("validate", first.reason, first.field, first.value, *place))
 
-def shown(value: Any) -> str:
-    try:
-        return storable(as_text(value)[:_SHOWN_CHARACTERS])
-    except (TypeError, ValueError, RecursionError):
-        return f"<{type(value).__name__}>"
-
-
-class _FieldReader:
-    def __init__(self, name: str, field: Field, source: Source) -> None:
-        self.name, self._field = name, field
-        want = "text" if field.format else _WANTS.get(field.type, "text")
-        self._find = compile_finder(field, want, every_match=field.many)
-        self._before_regex = compile_finder(field.model_copy(update={"regex": None}), want)
-        self._convert = Converter(field, source.spec.locale, source.spec.timezone)
-        self._convert_default = self._convert
-        if field.format and re.match(r"\d{4}-\d\d-\d\d", str(field.default)):
-            as_iso = field.model_copy(update={"format": None})
-            self._convert_default = Converter(as_iso, None, source.spec.timezone)
-        self._nulls = {"", *(text.casefold() for text in field.nulls)}
-
-    def read(self, context: Context, given: Mapping[str, Any] | None) -> Any:
-        field = self._field
-        try:
-            values = self._converted(self._found(context, given), self._convert, context.document)
-            if not values and field.default is not None:
-                default = jsondata.spread(field.default)
-                values = self._converted(default, self._convert_default, context.document)
-            elif not values and field.required:
-                raise self._missing(context)
-        except Unreadable as error:
-            raise _Fault(self.name, str(error)) from error
-        return values if field.many else next(iter(values), None)
-
-    def _found(self, context: Context, given: Mapping[str, Any] | None) -> Iterable[Any]:
-        field = self._field
-        if given is not None and (self.name in given or not field.finds):
-            value = given.get(self.name)
-            found = list(value) if isinstance(value, list | tuple) else [value]
-        elif field.json_ and not (field.places or field.regex):
-            found = list(self._find(context))
-        else:
-            return self._find(context)
-        # The first match of a selector is a convention. The first item of a list is a loss.
-        if not field.many and any(one != found[0] for one in found[1:]):
-            raise _Fault(self.name, "is a list. Set `many: true`, or pick one item with [0]", found)
-        return found
-
-    def _converted(self, found: Iterable[Any], convert: Converter, document: Document) -> list[Any]:
-        values, one = [], None
-        try:
-            for one in found if self._field.many else islice(found, 1):
-                if not self._is_null(one):
-                    values.append(convert(one, document))
-        except Unreadable as error:
-            raise _Fault(self.name, str(error), one) from error
-        except (TypeError, UnicodeError) as error:
-            raise _Fault(self.name, f"is not a valid {self._field.type}", one) from error
-        return values
-
-    def _is_null(self, found: Any) -> bool:
-        if isinstance(found, str):
-            return found.strip().casefold() in self._nulls
-        return found is None or (bool(self._field.nulls) and as_text(found) in self._nulls)
-
-    def _missing(self, context: Context) -> _Fault:
-        field = self._field
-        if field.css and context.document.format == "json":
-            return _Fault(self.name, "is required, but the page is JSON. Find it with {json: …}")
-        text = next(iter(self._before_regex(context)), None) if field.finds else None
-        if field.regex and not self._is_null(text):
-            return _Fault(self.name, "does not match its `regex`", text)
-        return _Fault(self.name, "is required, but is missing", text or None)
+    def download(self, urls: list[str], document: Document) -> None:
+        page = document.response.url
+        self.links += [Link(url, FILE, Context(file=FileLink(url, page)).encode()) for url in urls]
 
 
 class RowReader:
     def __init__(self, record: Record, source: Source) -> None:
+        each, join = record.each, record.join
         self.table = source.table_of(record)
-        self._each = compile_finder(record.each, "node", every_match=True) if record.each else None
-        self._json_path = record.each.json_ if record.each and not record.each.places else None
-        self._selects = bool(record.each and (record.each.css or record.each.xpath))
-        self._fields = [_FieldReader(name, field, source) for name, field in record.fields.items()]
-        self._names = set(record.fields)
-        self._key = record.key_fields
+        self._each = compile_finder(each, "node", every_match=True) if each else None
+        self._json_path = each.json_ if each and not each.places else None
+        self._selects = bool(each and (each.css or each.xpath))
+        self._fields = FieldsReader(record.fields, source)
+        self._key = source.key_of(record)
+        self._join = join
+        if join:
+            joined = source.spec.pages[join.page]
+            self._find_link = compile_finder(join, "url")
+            self._without_join = FieldsReader(joined.fields, source).blank()
+            self._joined_works_alone = works_alone(joined)
 
     @property
     def finds_its_rows(self) -> bool:
         return self._each is not None
 
-    def contexts(self, document: Document) -> list[Context]:
+    def spots(self, document: Document) -> list[Spot]:
         if self._each is None:
-            return [Context(document)]
+            return [Spot(document)]
         try:
-            rows = at_most(limits.ROWS_A_PAGE, "rows", self._each(Context(document)))
+            rows = at_most(limits.ROWS_A_PAGE, "rows", self._each(Spot(document)))
         except Unreadable as error:
             raise BadPage(f"each: {error}") from error
-        return [Context(document, row) for row in rows]
+        return [Spot(document, row) for row in rows]
 
     def why_no_rows(self, document: Document) -> str | None:
         """The fault, if the page is not even of the shape that `each` expects."""
@@ -136,49 +89,35 @@ class RowReader:
         return None
 
     def read(
-        self, context: Context, number: int, given: Mapping[str, Any] | None = None
-    ) -> tuple[Part, DeadLetter | None]:
-        """`given` is what a parser made of the row."""
-        row, faults = {}, []
-        for field in self._fields:
-            try:
-                row[field.name] = field.read(context, given)
-            except _Fault as fault:
-                faults.append(fault)
-        for name in given or ():
-            if name not in self._names and name != "_table":
-                faults.append(
-                    _Fault(shown(name), "is not in `fields`. Declare it", given and given[name])
-                )
-        key = None
-        if all(name in row for name in self._key):
-            values = [row[name] for name in self._key]
-            if any(value not in (None, []) for value in values):
-                key = key_of(values)
-            else:
-                faults.append(_Fault(self._key[0], "is the key, but is missing"))
+        self, spot: Spot, number: int, harvest: Harvest, given: Mapping[str, Any] | None = None
+    ) -> None:
+        row, faults = self._fields.read(spot, given)
+        url = self._joined_url(spot, faults) if self._join and not faults else None
         if not faults:
-            return Part(self.table, key, row), None
-        first, *others = faults
-        details = tuple(
-            f"{one.reason} ({one.value})" if one.value else one.reason for one in others
-        )
-        letter = DeadLetter(
-            "validate",
-            first.reason,
-            first.field,
-            first.value,
-            self.table,
-            key,
-            number,
-            row,
-            details,
-        )
-        return Part(self.table, key, None), letter
+            harvest.download(self._fields.files_in(row), spot.document)
+        if self._join and url:
+            half = HalfRow(self.table, self._key, row, self._join.required)
+            harvest.links.append(Link(url, self._join.page, Context(join=half).encode()))
+            harvest.links += [Link(url, self._join.page)] * self._joined_works_alone
+            harvest.joins += 1
+            mark = url + jsontext.dumps([row.get(name) for name in self._key])
+            harvest.marks.setdefault(self.table, []).append(mark)
+            return
+        if self._join and not faults:
+            row |= self._without_join
+        harvest.add(self.table, self._key, row, faults, number)
 
-
-def at_most(limit: int, what: str, found: Iterable[Any]) -> list[Any]:
-    items = list(islice(found, limit + 1))
-    if len(items) > limit:
-        raise BadPage(f"the page has over {limit:,} {what}, which is the limit")
-    return items
+    def _joined_url(self, spot: Spot, faults: list[Fault]) -> str | None:
+        assert self._join
+        try:
+            found = next(iter(self._find_link(spot)), None)
+        except Unreadable as error:
+            faults.append(Fault("join", str(error)))
+            return None
+        reference = str(found).strip() if isinstance(found, str | int) else ""
+        url = spot.document.resolve(reference) if reference.partition("#")[0] else None
+        if url is None and self._join.required:
+            faults.append(
+                Fault("join", "the row has no link. If that is fine, set `required: false`")
+            )
+        return url

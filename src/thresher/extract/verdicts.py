@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Iterable
 
 from thresher.extract.document import BadPage, Document
-from thresher.extract.find import Context, as_text, compile_finder
+from thresher.extract.find import Spot, as_text, compile_finder
 from thresher.extract.markup import collapse
 from thresher.model.errors import Unreadable
 from thresher.model.extraction import DeadLetter, Extraction
+from thresher.model.jsontext import storable
 from thresher.source.fields import Sign
 from thresher.source.spec import PageKind
 
@@ -36,6 +37,7 @@ class Verdicts:
         self._kind = kind
         self._blocked = _any_of(kind.blocked_if or ())
         self._gone = _any_of(kind.gone_if or ())
+        self._errors = [(_test(sign), compile_finder(sign, "text")) for sign in kind.error_if]
         self.is_empty = _any_of(kind.empty_if)
 
     def refusal(self, document: Document) -> Extraction | None:
@@ -44,6 +46,13 @@ class Verdicts:
             return _blocked("blocked: the page shows its `blocked_if` sign", None)
         if self._gone(document):
             return Extraction("gone")
+        for shows, find in self._errors:
+            if shows(document):
+                said = as_text(next(iter(find(Spot(document))), ""))[:1000]
+                letter = DeadLetter(
+                    "fetch", "the page shows its `error_if` sign", value=storable(said)
+                )
+                return Extraction("error", dead=(letter,))
         if document.format != "html" or self.is_empty(document):
             return None
         headings = _headings(document)
@@ -96,7 +105,7 @@ def _test(sign: Sign) -> _Test:
 
     def test(document: Document) -> bool:
         try:
-            found = list(find(Context(document)))
+            found = list(find(Spot(document)))
         except (BadPage, Unreadable):
             return False
         if words:

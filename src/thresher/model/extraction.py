@@ -7,13 +7,26 @@ import msgspec
 from thresher.model.table import Row
 
 Stage = Literal["fetch", "parse", "validate"]
-Verdict = Literal["ok", "empty", "gone", "redirect", "blocked", "unreadable"]
-_FAILED = ("blocked", "unreadable")
+Verdict = Literal["ok", "empty", "gone", "redirect", "blocked", "error", "unreadable"]
+_FAILED = ("blocked", "error", "unreadable")
 
 
 class Link(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
     url: str
     kind: str | None = None
+    context: str = ""  # encoded
+    lastmod: str | None = None
+    left_out: str | None = None  # why an entry is not to be followed
+
+
+class Paging(msgspec.Struct, frozen=True, array_like=True):
+    """What a page says of those after it."""
+
+    rows: int
+    fingerprint: str  # of its rows
+    next: str | int | None = None  # a cursor or a URL
+    more: bool | None = None
+    total: int | None = None
 
 
 class Part(msgspec.Struct, frozen=True):
@@ -44,6 +57,8 @@ class Extraction(msgspec.Struct, frozen=True):
     links: tuple[Link, ...] = ()
     dead: tuple[DeadLetter, ...] = ()
     noarchive: bool = False
+    joins: int = 0  # rows that went on as links
+    paging: Paging | None = None
 
     @property
     def failed(self) -> bool:
@@ -62,6 +77,8 @@ class Reading(msgspec.Struct, frozen=True):
     keyless: bool  # a row's key is unreadable, so nobody can say which records the page lacks
     links: tuple[Link, ...]
     dead: tuple[DeadLetter, ...]
+    paging: Paging | None = None
+    context_id: bytes = b""
 
     @property
     def failed(self) -> bool:

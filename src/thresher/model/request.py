@@ -1,10 +1,12 @@
 """What to ask a site for."""
 
 from collections.abc import Collection
+from typing import Any
+from urllib.parse import parse_qsl, quote, unquote_plus
 
 import msgspec
 
-from thresher.model import urls
+from thresher.model import jsontext, urls
 from thresher.model.ids import digest
 
 Pairs = tuple[tuple[str, str], ...]
@@ -18,6 +20,7 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
     headers: Pairs = ()
     form: Pairs | None = None
     json: str | None = None
+    from_form: str | None = None  # the form at `url` to fill in with `form`
 
     @property
     def is_plain(self) -> bool:
@@ -30,6 +33,33 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
             return digest(url)
         form = sorted(self.form or (), key=lambda pair: pair[0])
         return digest(url, self.method, msgspec.json.encode([form, self.json, self.headers]))
+
+    def parameter(self, name: str) -> str | None:
+        """Its value in the query, the form or the JSON body, where `a.b` is a key within a key."""
+        pairs = [*parse_qsl(self.url.partition("?")[2], keep_blank_values=True), *(self.form or ())]
+        found: Any = jsontext.loads(self.json or "null")
+        for key in name.split("."):
+            found = found.get(key) if isinstance(found, dict) else None
+        return next((v for k, v in pairs if k == name), None if found is None else str(found))
+
+    def with_parameter(self, name: str, value: str | int) -> "Request":
+        """Set where it already is; otherwise in the body, if there is one."""
+        address, _, query = self.url.partition("?")
+        pairs = [pair for pair in query.split("&") if pair]
+        others = [pair for pair in pairs if unquote_plus(pair.partition("=")[0]) != name]
+        body = jsontext.loads(self.json or "null")
+        if others == pairs and self.form is not None:
+            form = (*(pair for pair in self.form if pair[0] != name), (name, str(value)))
+            return msgspec.structs.replace(self, form=form)
+        if others == pairs and isinstance(body, dict):
+            *path, last = name.split(".")
+            inner = body
+            for key in path:
+                inner[key] = inner = inner[key] if isinstance(inner.get(key), dict) else {}
+            inner[last] = value
+            return msgspec.structs.replace(self, json=jsontext.dumps(body))
+        pair = f"{quote(name, '[]$')}={quote(str(value), '*')}"
+        return msgspec.structs.replace(self, url=f"{address}?{'&'.join([*others, pair])}")
 
     def redirected(self, url: str, status: int) -> "Request":
         """The next request, as a browser would make it. Headers never leave their host."""

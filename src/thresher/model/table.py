@@ -5,8 +5,13 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, Literal
 
-FieldType = Literal["text", "integer", "decimal", "boolean", "date", "datetime", "url", "html"]
+FieldType = Literal[
+    "text", "integer", "decimal", "boolean", "date", "datetime", "url", "html", "file", "json"
+]
 Row = dict[str, Any]
+
+# Before a field's name, the key under which a part carries what near-duplicates are found by.
+SKETCH = "_sketch "
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,21 @@ class Table:
         A value stored before its field changed type stays as it is.
         """
         return {column.name: _typed(stored.get(column.name), column) for column in self.columns}
+
+
+# Each file that a `type: file` field led to. Users call it `files`.
+FILES = Table(
+    "_files",
+    (
+        Column("url", "url"),
+        Column("name"),
+        Column("mime_type"),
+        Column("size", "integer"),
+        Column("sha256"),
+        Column("pages", "url", many=True),
+        Column("metadata", "json"),
+    ),
+)
 
 
 def _typed(value: Any, column: Column) -> Any:

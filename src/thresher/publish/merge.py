@@ -29,7 +29,7 @@ class Merger:
         self._newest_wins = source.spec.mode == "append"
         self._may_remove, self._is_replay = may_remove, is_replay
         columns = source.tables[table].columns if table in source.tables else ()
-        untracked = source.untracked_fields(table)
+        untracked = {name for name, rule in source.fields_in(table).items() if not rule.track}
         self._tracked = [column.name for column in columns if column.name not in untracked]
         self.counts: Counter[str] = Counter()
 

@@ -3,6 +3,7 @@
 They read the raw data and pass over what is malformed, so that one run reports every error.
 """
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -10,10 +11,11 @@ from typing import Any
 import regex
 
 from thresher.model.secrets import Secrets, for_url
-from thresher.source.source import url_matches
+from thresher.source.inputs import TEMPLATE, resolve
+from thresher.source.source import Source, url_matches
 from thresher.source.spec import Start
 from thresher.source.starts import checked_url, request_for
-from thresher.source.suggest import choices
+from thresher.source.suggest import choices, suggestion
 from thresher.source.yamlfile import Location
 
 Finding = tuple[Location, str]
@@ -25,16 +27,24 @@ _LONGEST_FIELD_NAME = 63  # bytes: PostgreSQL cuts a longer column name short
 
 def errors(data: dict[str, Any], name: str, secrets: Secrets) -> Iterator[Finding]:
     kinds = _mapping(data.get("pages"))
-    for at, start in _entries(data, (), "start"):
-        yield from _start(at, start, kinds, secrets)
+    yield from _requests(data, kinds, secrets)
     tables: dict[str, list[dict[str, Any]]] = {}
     for kind_name, kind in kinds.items():
-        kind = _mapping(kind)
-        for at, follow in _entries(kind, ("pages", kind_name), "follow"):
+        kind, kind_at = _mapping(kind), ("pages", kind_name)
+        if kind_name.startswith("_"):
+            yield kind_at, 'a kind of page cannot start with "_". Rename it.'
+        yield from _fields(kind_at, _mapping(kind.get("fields")), may_be_bare=False)
+        for at, follow in _entries(kind, kind_at, "follow"):
             yield from _known_kind((*at, "page"), _mapping(follow).get("page"), kinds)
-        for at, record in _entries(kind, ("pages", kind_name), "record"):
+        for at, record in _entries(kind, kind_at, "record"):
             record = _mapping(record)
-            yield from _record(at, record, parsed="parser" in kind)
+            bare = "parser" in kind or "each" in record
+            yield from _fields(at, _mapping(record.get("fields")), may_be_bare=bare)
+            yield from _join(at, record, kinds)
+            joined = _mapping(kinds.get(str(_mapping(record.get("join")).get("page"))))
+            fields = _mapping(record.get("fields")) | _mapping(joined.get("fields"))
+            record = record | {"fields": fields}
+            yield from _key(at, record)
             others = tables.setdefault(str(record.get("table", name)), [])
             yield from _same_table(at, record, others)
             others.append(record)
@@ -43,9 +53,72 @@ def errors(data: dict[str, Any], name: str, secrets: Secrets) -> Iterator[Findin
         yield ("fetch", "proxy"), "proxy: expected an HTTP proxy, such as http://proxy.example:8080"
 
 
+def whole(source: Source) -> Iterator[Finding]:
+    """What can be checked only once the rest is right."""
+    spec = source.spec
+    for name, kind in spec.pages.items():
+        has_table = any(record.each and record.each.table for record in kind.record)
+        for finder in kind.finders():
+            if finder.column and not has_table:
+                yield (
+                    ("pages", name),
+                    "`column` reads a table's row. Set `each: {table: SELECTOR}`.",
+                )
+            if finder.entry and not (spec.sitemaps or spec.feeds):
+                yield ("pages", name), "`entry` reads a feed or a sitemap. Add one, or remove it."
+            try:
+                if finder.input:
+                    resolve(finder.input, source.inputs)
+            except ValueError as error:
+                yield ("pages", name), f"input: {error}"
+                return
+    for number, start in enumerate(spec.start):
+        try:
+            deque(source.requests_for(start), 0)
+        except (ValueError, TimeoutError) as error:
+            yield ("start", number), f"start: {error}"
+    if spec.watermark:
+        fields = [column.name for table in source.tables.values() for column in table.columns]
+        if spec.watermark.field not in fields:
+            wrong = spec.watermark.field
+            yield ("watermark", "field"), f'there is no field "{wrong}". {choices(wrong, fields)}'
+        if "{watermark}" not in spec.model_dump_json(include={"start"}):
+            yield ("watermark",), 'nothing uses this watermark. Put "{watermark}" in `start`.'
+        if spec.mode == "snapshot":
+            yield ("mode",), "with a watermark, a snapshot would remove all that is old. Remove it."
+
+
+def _requests(data: dict[str, Any], kinds: dict[str, Any], secrets: Secrets) -> Iterator[Finding]:
+    # A misspelt or empty `start` has an error of its own.
+    given = [key for key in data if data[key] or key not in ("sitemaps", "feeds")]
+    if not any(suggestion(key, ["start", "sitemaps", "feeds"]) for key in given):
+        yield (), "`start` is missing. Add it, like this: start: https://example.com/"
+    if "login" in data and "oauth2" in data:
+        yield ("oauth2",), "a source signs in one way. Keep `login` or `oauth2`."
+    is_auto = False
+    for key in ("sitemaps", "feeds", "login", "oauth2"):
+        for at, one in _entries(data, (), key):
+            url = one if isinstance(one, str) else _mapping(one).get("url")
+            yield from _known_kind((*at, "page"), _mapping(one).get("page"), kinds)
+            is_auto |= (key, url) == ("sitemaps", "auto")
+            try:
+                if isinstance(url, str) and (key, url) != ("sitemaps", "auto"):
+                    checked_url(url)
+            except ValueError as error:
+                yield (*at, "url"), f"{key}: {error}"
+    if is_auto and not data.get("start"):
+        yield ("sitemaps",), "`auto` reads the robots.txt of the hosts in `start`. Add a `start`."
+    for at, start in _entries(data, (), "start"):
+        yield from _start(
+            at, start, kinds, secrets, must_fit=not is_auto, has_inputs="inputs" in data
+        )
+
+
 def warnings(data: dict[str, Any]) -> Iterator[Finding]:
-    named = {_mapping(start).get("page") for _, start in _entries(data, (), "start")}
+    firsts = [one for key in ("start", "sitemaps", "feeds") for _, one in _entries(data, (), key)]
+    named = {_mapping(one).get("page") for one in firsts}
     for kind in data["pages"].values():
+        named |= {_mapping(one.get("join")).get("page") for _, one in _entries(kind, (), "record")}
         named |= {_mapping(follow).get("page") for _, follow in _entries(kind, (), "follow")}
     has_parser = any(kind.get("parser") for kind in data["pages"].values())
     takes_all = None
@@ -53,24 +126,32 @@ def warnings(data: dict[str, Any]) -> Iterator[Finding]:
         if takes_all and name not in named and not has_parser:
             cause = f'"{takes_all}" has no `match` and comes first, so no URL reaches "{name}"'
             yield ("pages", name), f'{cause}. Give "{takes_all}" a `match`, or move it last.'
-        takes_all = takes_all or (None if kind.get("match") else name)
+        takes_all = takes_all or (None if kind.get("match") or set(kind) == {"fields"} else name)
         for at, record in _entries(kind, ("pages", name), "record"):
             if not record.get("key"):
                 cause = "this record has no `key`, so a changed value makes a new record"
                 yield at, f"{cause}. Name the field that identifies it."
 
 
-def _start(at: Location, start: Any, kinds: dict[str, Any], secrets: Secrets) -> Iterator[Finding]:
+def _start(
+    at: Location,
+    start: Any,
+    kinds: dict[str, Any],
+    secrets: Secrets,
+    *,
+    must_fit: bool,
+    has_inputs: bool,
+) -> Iterator[Finding]:
     start = {"url": start} if isinstance(start, str) else _mapping(start)
-    if not isinstance(start.get("url"), str):
+    yield from _known_kind((*at, "page"), start.get("page"), kinds)
+    if not isinstance(start.get("url"), str) or (has_inputs and TEMPLATE.search(str(start))):
         return
     try:
         url = checked_url(start["url"])
     except ValueError as error:
         yield (*at, "url"), f"start: {error}"
         return
-    if "page" in start:
-        yield from _known_kind((*at, "page"), start["page"], kinds)
+    if "page" in start or not must_fit:
         return
     with suppress(ValueError):
         url = request_for(Start.model_validate(start)).url
@@ -92,7 +173,22 @@ def _known_kind(at: Location, kind: Any, kinds: dict[str, Any]) -> Iterator[Find
         yield at, f'there is no kind of page "{kind}". {choices(kind, kinds)}'
 
 
-def _record(at: Location, record: dict[str, Any], parsed: bool) -> Iterator[Finding]:
+def _join(at: Location, record: dict[str, Any], kinds: dict[str, Any]) -> Iterator[Finding]:
+    name = _mapping(record.get("join")).get("page")
+    yield from _known_kind((*at, "join", "page"), name, kinds)
+    if isinstance(name, str) and name in kinds:
+        theirs = {field.lower() for field in _mapping(_mapping(kinds[name]).get("fields"))}
+        if not theirs:
+            yield (
+                (*at, "join"),
+                f'"{name}" has nothing to complete a record with. Give it `fields`.',
+            )
+        for field in _mapping(record.get("fields")):
+            if field.lower() in theirs:
+                yield (*at, "fields", field), f'"{name}" has a field "{field}" too. Rename one.'
+
+
+def _key(at: Location, record: dict[str, Any]) -> Iterator[Finding]:
     fields = _mapping(record.get("fields"))
     for key_at, key in _entries(record, at, "key"):
         if isinstance(key, str) and fields and key not in fields:
@@ -102,6 +198,9 @@ def _record(at: Location, record: dict[str, Any], parsed: bool) -> Iterator[Find
     tracked = [name for name in fields if _mapping(fields[name]).get("track") is not False]
     if fields and not tracked and not record.get("key"):
         yield at, "no field is tracked, so nothing tells two records apart. Add a `key`."
+
+
+def _fields(at: Location, fields: dict[str, Any], *, may_be_bare: bool) -> Iterator[Finding]:
     seen: dict[str, str] = {}
     for name, field in fields.items():
         field_at = (*at, "fields", name)
@@ -111,8 +210,11 @@ def _record(at: Location, record: dict[str, Any], parsed: bool) -> Iterator[Find
             yield field_at, f"this name is over {_LONGEST_FIELD_NAME} bytes. Shorten it."
         elif seen.setdefault(name.lower(), name) != name:
             yield field_at, f'"{name}" and "{seen[name.lower()]}" are one name in SQL. Rename one.'
-        if isinstance(field, dict) and set(field) <= _RULES and not parsed and "each" not in record:
+        if isinstance(field, dict) and set(field) <= _RULES and not may_be_bare:
             yield field_at, f"{name}: say where its value is, with `css`, `xpath` or `json`."
+        compared = _mapping(field).get("near_duplicate_of")
+        if isinstance(compared, str) and (compared not in fields or compared == name):
+            yield field_at, f'there is no field "{compared}" beside it. {choices(compared, fields)}'
 
 
 def _same_table(

@@ -26,17 +26,22 @@ _EXPECTED = {
     "tuple_type": "a list",
     "too_short": "at least one entry",
 }
-_SELECTORS = {"css", "each", "follow", "first", "empty_if", "gone_if", "blocked_if"}
+_SELECTORS = {"css", "each", "follow", "first", "empty_if", "gone_if", "blocked_if", "error_if"}
 # "#main .price" and "#main a" are selectors. "#the price" is a comment.
 _ID_SELECTOR = re.compile(
     r"(#[A-Za-z_]\S*(?: +(?:[.>+~\[]\S*|#\S+|(?:[abp]|h\d|div|img|li|span|t[dhr]|ul)\b\S*))*)"
     r"(?:\s+#\s.*)?\s*"
 )
 _EXAMPLES = {
-    "start": "start: https://example.com/",
+    "start": "start: 2026-01-01",
     "pages": "pages: {page: {record: {fields: {title: h1}}}}",
     "fields": "fields: {title: h1}",
     "url": "url: https://example.com/",
+    "page": "page: product",
+    "fill": 'fill: {user: "${USER}", password: "${PASSWORD}"}',
+    "field": "field: updated_at",
+    "client_id": 'client_id: "${CLIENT_ID}"',
+    "client_secret": 'client_secret: "${CLIENT_SECRET}"',
 }
 
 

@@ -1,5 +1,6 @@
 """How a source finds a value, and what a field asks of it."""
 
+from collections.abc import Iterator
 from datetime import date, datetime
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -11,11 +12,26 @@ from thresher.model.table import FieldType
 from thresher.source.queries import CssQuery, JsonQuery, Regex, XPathQuery, split_css
 from thresher.source.values import Section, Text, Texts, shorthand
 
+EntryKey = Literal[
+    "url", "link", "id", "title", "summary", "content", "author", "categories", "published", "updated",
+    "enclosure", "feed", "lastmod", "changefreq", "priority",
+]  # fmt: skip
+
 
 class Finder(Section):
     """A way to find values. Its steps chain: one place, then json, regex and map."""
 
-    PLACES: ClassVar[tuple[str, ...]] = ("css", "xpath", "jsonld", "meta", "value", "first")
+    PLACES: ClassVar[tuple[str, ...]] = (
+        "css",
+        "xpath",
+        "jsonld",
+        "microdata",
+        "meta",
+        "entry",
+        "input",
+        "value",
+        "first",
+    )
 
     css: CssQuery | None = None
     """A CSS selector, which may end in ::text or ::attr(name)."""
@@ -27,6 +43,14 @@ class Finder(Section):
     """A JMESPath into the page's JSON, or into JSON that css or xpath found."""
     jsonld: str | None = None
     """A type and a path in the page's JSON-LD, such as Product.offers.price."""
+    microdata: str | None = None
+    """A type and a path in the page's microdata, such as Product.offers.price."""
+    column: Text | None = None
+    """In a row of a table, the cell under this header. `css` and `attr` look inside it."""
+    entry: EntryKey | None = None
+    """What the feed or sitemap that named this page says of it."""
+    input: str | None = None
+    """A value of the input that led to this page, such as area.postcode."""
     meta: str | None = None
     """The name or property of a meta tag, such as og:title."""
     value: Any = None
@@ -46,7 +70,12 @@ class Finder(Section):
 
     @property
     def finds(self) -> bool:
-        return bool(self.places or self.attr or self.json_ or self.regex)
+        return bool(self.places or self.column or self.attr or self.json_ or self.regex)
+
+    def with_fallbacks(self) -> Iterator["Finder"]:
+        yield self
+        for fallback in self.first or ():
+            yield from fallback.with_fallbacks()
 
     @model_validator(mode="after")
     def _looks_in_one_place(self) -> Self:
@@ -55,6 +84,8 @@ class Finder(Section):
             raise ValueError(f"{both} cannot be combined. Keep one, or list them under `first`.")
         if self.attr and self.places not in ([], ["css"], ["xpath"]):
             raise ValueError(f"`attr` goes with `css` or `xpath`, not with `{self.places[0]}`.")
+        if self.column and self.places not in ([], ["css"], ["xpath"]):
+            raise ValueError(f"`column` and `{self.places[0]}` cannot be combined. Keep one.")
         if self.attr and self.css and split_css(self.css).attr:
             raise ValueError("`attr` and ::attr() say the same thing. Keep one.")
         if self.first is not None and not (self.first and all(one.finds for one in self.first)):
@@ -65,8 +96,8 @@ class Finder(Section):
 class FieldFinder(Finder):
     PLACES = (*Finder.PLACES, "page")
 
-    page: Literal["url", "title"] | None = None
-    """Something about the page itself."""
+    page: Literal["url", "title", "text", "markdown", "metadata"] | None = None
+    """Something about the page itself. `text` and `markdown` are its main content."""
 
 
 class Field(FieldFinder):
@@ -94,6 +125,22 @@ class Field(FieldFinder):
     track: bool = True
     """With false, a new value never counts as a change."""
 
+    near_duplicate_of: str | None = None
+    """Another field. This one holds the key of an earlier record with nearly the same text there."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _implied_rules(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("near_duplicate_of"):
+            return {"required": False, "track": False} | given
+        if (
+            isinstance(given, dict)
+            and given.get("page") == "metadata"
+            and not {"json", "regex"} & set(given)
+        ):
+            return {"type": "json"} | given
+        return given
+
     def bound(self, text: str) -> Decimal | date:
         if self.type not in ("date", "datetime"):
             number = Decimal(text)
@@ -107,8 +154,10 @@ class Field(FieldFinder):
         if self.format and self.type not in ("date", "datetime"):
             raise ValueError("`format` is for dates. Set `type: date` or `type: datetime`.")
         texts = [text for text in (self.min, self.max) if text is not None]
-        if texts and self.type == "boolean":
-            raise ValueError("a boolean has no `min` or `max`. Remove it.")
+        if texts and self.type in ("boolean", "json"):
+            raise ValueError(f"a {self.type} has no `min` or `max`. Remove it.")
+        if self.near_duplicate_of and (self.finds or self.many or self.type != "text"):
+            raise ValueError("`near_duplicate_of` makes its own value. Remove the other keys.")
         try:
             bounds: list[Any] = [self.bound(text) for text in texts]
             crossed = len(bounds) == 2 and bounds[0] > bounds[1]
@@ -133,8 +182,22 @@ class Follow(Finder):
         return self
 
 
+class Join(Finder):
+    """The link to a page that has the rest of a record. Default: the row's own link."""
+
+    page: str
+    """The kind of that page, whose `fields` complete the record."""
+    required: bool = True
+    """With false, a row with no link, or whose page is gone, is a record without those fields."""
+
+
 class Each(Finder):
     """The rows of a page."""
+
+    PLACES = (*Finder.PLACES, "table")
+
+    table: Text | None = None
+    """A CSS selector for a table; in a workbook, a sheet's name; in a CSV file, anything."""
 
     @model_validator(mode="after")
     def _finds_something(self) -> Self:

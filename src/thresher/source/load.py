@@ -3,15 +3,15 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import regex
 from pydantic import ValidationError
 
-from thresher.model import limits
+from thresher.model import jsontext, limits
 from thresher.model.errors import Problem, SourceError, UsageError
 from thresher.model.secrets import Secrets
-from thresher.source import crosschecks, explain, parser_code
+from thresher.source import crosschecks, explain, inputs, parser_code
 from thresher.source.source import Source
 from thresher.source.spec import Spec
 from thresher.source.values import NAME, as_text, composed
@@ -19,15 +19,23 @@ from thresher.source.variables import Variables, read_environment
 from thresher.source.yamlfile import YamlFile, decode_text
 
 
+class _Beside(NamedTuple):
+    """How to read the files that a source names."""
+
+    code: parser_code.ReadFile
+    table: inputs.ReadTable
+
+
 def load(path: str | os.PathLike[str], *, require_secrets: bool = False) -> Source:
     """Read and check a source. Variables that only requests need may be unset, unless required."""
     path = Path(path)
-    read = parser_code.folder_reader(path.parent)
-    return _load(_read(path), str(path), _stem(path), read, path.absolute(), require_secrets)
+    beside = _Beside(parser_code.folder_reader(path.parent), inputs.folder_tables(path.parent))
+    return _load(_read(path), str(path), _stem(path), beside, path.absolute(), require_secrets)
 
 
 def load_stored(name: str, text: str, files: Mapping[str, str]) -> Source:
-    return _load(text, f"{name} (as last run)", name, files.get, None, False)
+    beside = _Beside(files.get, inputs.stored_tables(files))
+    return _load(text, f"{name} (as last run)", name, beside, None, False)
 
 
 def name_in(path: Path) -> str:
@@ -60,7 +68,7 @@ def _load(
     text: str,
     label: str,
     stem: str,
-    read: parser_code.ReadFile,
+    beside: _Beside,
     path: Path | None,
     require_secrets: bool,
 ) -> Source:
@@ -71,8 +79,9 @@ def _load(
     variables = Variables(file, read_environment(path and path.parent))
     data, name, secrets = variables.data, _name(file.data, stem), Secrets(variables.secrets)
     problems = [file.problem(*found) for found in crosschecks.errors(data, name, secrets)]
+    rows, input_files = _inputs(file, data, beside.table, problems)
     problems += explain.empty_values(file, data)
-    parsers = _parsers(file, data, read, problems)
+    parsers = _parsers(file, data, beside.code, problems)
     try:
         spec = Spec.model_validate(data)
     except ValidationError as error:
@@ -85,16 +94,40 @@ def _load(
     problems += [*file.problems, *variables.problems]
     if problems or (require_secrets and variables.unset):
         raise SourceError([*problems, *variables.unset])
-    return Source(
+    source = Source(
         name=name,
         spec=spec,
         text=file.with_values(variables.redacted),
         parsers=parsers,
+        inputs=rows,
+        input_files=input_files,
         path=path,
         secrets=secrets,
         unset=tuple(variables.unset),
         warnings=tuple(file.problem(*found) for found in crosschecks.warnings(data)),
     )
+    if found := [(at, variables.mask(message)) for at, message in crosschecks.whole(source)]:
+        raise SourceError([file.problem(*one) for one in found])
+    return source
+
+
+def _inputs(
+    file: YamlFile, data: dict[str, Any], read: inputs.ReadTable, problems: list[Problem]
+) -> tuple[dict[str, inputs.Rows], dict[str, str]]:
+    rows, files = {}, {}
+
+    def read_and_keep(name: str) -> list[list[str]]:
+        table = read(name)
+        files[name] = jsontext.dumps(table)
+        return table
+
+    given = data.get("inputs")
+    for name, value in given.items() if isinstance(given, dict) else ():
+        try:
+            rows[name] = inputs.rows_of(value, read_and_keep)
+        except ValueError as error:
+            problems.append(file.problem(("inputs", name), f"{name}: {error}"))
+    return rows, files
 
 
 def _parsers(

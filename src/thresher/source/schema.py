@@ -15,7 +15,12 @@ class _ForEditors(GenerateJsonSchema):
 
 def json_schema() -> dict[str, Any]:
     schema = Spec.model_json_schema(schema_generator=_ForEditors)
-    return {"$schema": _ForEditors.schema_dialect, **schema, "title": "thresher source"}
+    return {
+        "$schema": _ForEditors.schema_dialect,
+        **schema,
+        "title": "thresher source",
+        "anyOf": [{"required": [key]} for key in ("start", "sitemaps", "feeds")],
+    }
 
 
 if __name__ == "__main__":

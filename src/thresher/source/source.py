@@ -1,6 +1,6 @@
 """A source that has passed its checks."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -8,13 +8,18 @@ from pathlib import Path
 import regex
 
 from thresher.model import limits, urls
+from thresher.model.context import FEED, FILE, INDEXES, ROBOTS, SITEMAP, Context
 from thresher.model.errors import Problem, SourceError
 from thresher.model.ids import digest
+from thresher.model.request import Request
 from thresher.model.secrets import Secrets, for_url
-from thresher.model.table import Column, Table
+from thresher.model.table import FILES, Column, Table
 from thresher.source import starts
+from thresher.source.fields import Field, FieldFinder
+from thresher.source.inputs import Rows, expand
 from thresher.source.scope import Scope
-from thresher.source.spec import Record, Spec
+from thresher.source.spec import PageKind, Record, Spec, Start
+from thresher.source.starts import FirstRequest
 
 # Raise it when a change to thresher alters what a page yields, to make every page stale.
 _EXTRACTION_RULES = "1"
@@ -25,12 +30,26 @@ def url_matches(pattern: str, url: str) -> bool:
     return regex.search(pattern, url, timeout=limits.REGEX_SECONDS) is not None
 
 
+def works_alone(kind: PageKind) -> bool:
+    """Whether it does more than complete the records that join it."""
+    return bool(kind.record or kind.follow or kind.parser or kind.paginate)
+
+
+def page_parts(kind: PageKind) -> set[str]:
+    """What its fields ask of the page as a whole."""
+    return {
+        finder.page for finder in kind.finders() if isinstance(finder, FieldFinder) and finder.page
+    }
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     name: str
     spec: Spec = field(repr=False)
     text: str = field(repr=False)  # the YAML, without credentials
     parsers: Mapping[str, Mapping[str, str]] = field(repr=False)  # kind -> file name -> code
+    inputs: Mapping[str, Rows] = field(repr=False)
+    input_files: Mapping[str, str] = field(repr=False)  # their rows, as JSON
     path: Path | None
     secrets: Secrets = field(repr=False)
     unset: tuple[Problem, ...] = field(repr=False)
@@ -42,54 +61,136 @@ class Source:
 
     @property
     def files(self) -> dict[str, str]:
-        return {name: code for files in self.parsers.values() for name, code in files.items()}
+        code = {name: text for files in self.parsers.values() for name, text in files.items()}
+        return code | dict(self.input_files)
 
     @cached_property
     def revision(self) -> bytes:
-        settings = self.spec.model_dump_json(exclude={"fetch": {"headers", "cookies", "proxy"}})
-        return digest(self.name, self.text, settings, *self.extractor_versions.values())
+        private = {
+            "fetch": {"headers", "cookies", "proxy"},
+            "login": {"fill"},
+            "oauth2": {"client_secret"},
+        }
+        settings = self.spec.model_dump_json(exclude=private)
+        versions = self.extractor_versions.values()
+        return digest(self.name, self.text, settings, *versions, *self.input_files.values())
 
     @cached_property
     def extractor_versions(self) -> dict[str, bytes]:
         """For each kind of page, a digest of all that decides what it yields."""
         spec = self.spec
-        shared = (_EXTRACTION_RULES, self.name, spec.version, spec.locale, spec.timezone)
-        return {
-            name: digest(
-                repr((*shared, spec.fetch.noarchive, name)),
-                kind.model_dump_json(exclude={"match"}, exclude_defaults=True),
-                *(text for file in sorted(self.parsers.get(name, {}).items()) for text in file),
+        shared = repr(
+            (
+                _EXTRACTION_RULES,
+                self.name,
+                spec.version,
+                spec.locale,
+                spec.timezone,
+                spec.fetch.noarchive,
             )
-            for name, kind in spec.pages.items()
+        )
+        versions = {name: digest(shared, name, *self._rules(name)) for name in spec.pages}
+        entries = repr((sorted(self.entry_keys), spec.entries))
+        return versions | {
+            name: digest(shared, name, entries * (name != FILE)) for name in (*INDEXES, FILE)
         }
 
+    def _rules(self, name: str) -> Iterator[str]:
+        kind = self.spec.pages[name]
+        yield kind.model_dump_json(exclude={"match", "priority", "every"}, exclude_defaults=True)
+        for file in sorted(self.parsers.get(name, {}).items()):
+            yield from file
+        for record in kind.record:
+            if record.join:
+                joined = self.spec.pages[record.join.page]
+                shape = [(name, rule.many) for name, rule in joined.fields.items()]
+                yield repr((self.key_of(record), shape, works_alone(joined)))
+
     @cached_property
-    def starts(self) -> tuple[starts.FirstRequest, ...]:
-        requests = [(starts.request_for(start), start.page) for start in self.spec.start]
-        return tuple(
-            starts.FirstRequest(request, kind or self.kind_for(request.url) or "")
-            for request, kind in requests
-        )
+    def starts(self) -> tuple[FirstRequest, ...]:
+        return tuple(self.starts_at(None))
+
+    def starts_at(self, watermark: str | None) -> Iterator[FirstRequest]:
+        spec = self.spec
+        origins: dict[str, None] = {}
+        for start in spec.start:
+            for first in self.requests_for(start, watermark):
+                origins[urls.origin_of(first.request.url)] = None
+                yield from [first] if first.kind else []
+        for kind, indexes in ((SITEMAP, spec.listed_sitemaps), (FEED, spec.feeds)):
+            for index in indexes:
+                request = starts.request_for(Start(url=index.url))
+                yield FirstRequest(request, kind, Context(entry_kind=index.page))
+        for auto in (sitemap for sitemap in spec.sitemaps if sitemap.url == "auto"):
+            for origin in origins:
+                yield FirstRequest(
+                    Request(f"{origin}/robots.txt"), ROBOTS, Context(entry_kind=auto.page)
+                )
+
+    def requests_for(self, start: Start, watermark: str | None = None) -> Iterator[FirstRequest]:
+        """A ValueError says what is wrong with it."""
+        if self.spec.watermark and watermark is None:
+            watermark = self.spec.watermark.start
+        for filled, values in expand(start, self.inputs, self.input_keys, watermark):
+            request = starts.request_for(filled)
+            kind = start.page or self.kind_for(request.url)
+            if kind is not None:
+                yield FirstRequest(request, kind, Context(input=values))
+            elif any(sitemap.url == "auto" for sitemap in self.spec.sitemaps):
+                yield FirstRequest(request, "")  # it only names the host
+            else:
+                raise ValueError(
+                    f"{request.url} fits no kind of page. Widen a `match`, or set `page`."
+                )
+
+    @cached_property
+    def _own_urls(self) -> list[str]:
+        """As written, so with any user and password."""
+        spec = self.spec
+        others = (*spec.listed_sitemaps, *spec.feeds, spec.login, spec.oauth2)
+        written = [one.url for one in (*spec.start, *others) if one]
+        return [url for one in written if (url := urls.absolute(one.strip())) and urls.is_web(url)]
 
     @cached_property
     def scope(self) -> Scope:
-        return Scope((start.request.url for start in self.starts), self.spec.hosts)
+        own = [*self._own_urls, *(start.request.url for start in self.starts)]
+        return Scope(own, self.spec.hosts)
 
     @cached_property
     def authorizations(self) -> dict[str, str]:
-        """By host, for start URLs that hold a user and a password."""
-        written = [starts.checked_url(start.url) for start in self.spec.start]
-        headers = {url: starts.basic_authorization(url, self.secrets) for url in written}
+        """By host, for URLs that hold a user and a password."""
+        headers = {url: starts.basic_authorization(url, self.secrets) for url in self._own_urls}
         return {urls.host_of(url): header for url, header in headers.items() if header}
+
+    @cached_property
+    def input_keys(self) -> set[str]:
+        return {f.input for kind in self.spec.pages.values() for f in kind.finders() if f.input}
+
+    @cached_property
+    def entry_keys(self) -> set[str]:
+        return {f.entry for kind in self.spec.pages.values() for f in kind.finders() if f.entry}
+
+    @cached_property
+    def heavy_kinds(self) -> set[str]:
+        """Those that take too long to read between requests."""
+        kinds = self.spec.pages.items()
+        return {FILE, *(name for name, kind in kinds if page_parts(kind) & {"text", "markdown"})}
 
     @cached_property
     def tables(self) -> dict[str, Table]:
         columns: dict[str, dict[str, Column]] = {}
         for record in self.records:
-            for name, rule in record.fields.items():
+            for name, rule in self.fields_of(record).items():
                 table = columns.setdefault(self.table_of(record), {})
                 table.setdefault(name, Column(name, rule.type, rule.many))
         return {name: Table(name, tuple(table.values())) for name, table in columns.items()}
+
+    @property
+    def published_tables(self) -> dict[str, Table]:
+        has_files = any(
+            one.type == "file" for table in self.tables.values() for one in table.columns
+        )
+        return self.tables | ({FILES.name: FILES} if has_files else {})
 
     @property
     def records(self) -> list[Record]:
@@ -98,17 +199,21 @@ class Source:
     def table_of(self, record: Record) -> str:
         return record.table or self.name
 
-    def key_fields(self, table: str) -> tuple[str, ...]:
-        return next(one.key_fields for one in self.records if self.table_of(one) == table)
+    def fields_of(self, record: Record) -> dict[str, Field]:
+        return record.fields | (self.spec.pages[record.join.page].fields if record.join else {})
 
-    def untracked_fields(self, table: str) -> frozenset[str]:
+    def key_of(self, record: Record) -> tuple[str, ...]:
+        fields = self.fields_of(record)
+        return record.key or tuple(sorted(name for name, rule in fields.items() if rule.track))
+
+    def fields_in(self, table: str) -> dict[str, Field]:
         records = [one for one in self.records if self.table_of(one) == table]
-        return frozenset(name for one in records for name, f in one.fields.items() if not f.track)
+        return {name: rule for one in records for name, rule in self.fields_of(one).items()}
 
     def kind_for(self, url: str) -> str | None:
         url = self.secrets.expand(url, for_url)
         for name, kind in self.spec.pages.items():
-            if kind.match is None or url_matches(kind.match, url):
+            if url_matches(kind.match, url) if kind.match else works_alone(kind) or not kind.fields:
                 return name
         return None
 

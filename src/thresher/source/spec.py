@@ -1,12 +1,14 @@
 """The format of a source file. docs/sources.md is its manual."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
 from pydantic import BeforeValidator, model_validator
 
-from thresher.source.fields import Each, Field, Follow, Sign
-from thresher.source.queries import Regex
+from thresher.source.discovery import Entries, Index, Indexes, Paginate, Watermark
+from thresher.source.fields import Each, Field, Finder, Follow, Join, Sign
+from thresher.source.queries import CssQuery, Regex
 from thresher.source.values import (
     Deadline,
     HeaderName,
@@ -31,6 +33,7 @@ Method = Annotated[
 ]
 _Follow = Annotated[Follow, shorthand("css", Follow)]
 _Sign = Annotated[Sign, shorthand("css", Sign)]
+Fields = dict[str, Annotated[Field, shorthand("css", Field)]]
 Signs = Annotated[tuple[_Sign, ...], one_or_many(_Sign)]
 # `false` also turns off the signs that are built in.
 SignsOrOff = Annotated[
@@ -57,14 +60,43 @@ class Start(Section):
     json_: Any = pydantic.Field(default=None, alias="json")
     """A body, sent as JSON."""
     headers: dict[HeaderName, HeaderValue] = {}
+    from_form: CssQuery | None = None
+    """A form on the page at `url`, to send as a browser would, with `form` filled in."""
 
     @model_validator(mode="after")
     def _has_one_body(self) -> Self:
+        if self.from_form and (self.method or self.json_ is not None):
+            raise ValueError("with `from_form`, the form says how it is sent. Keep only `form`.")
         if self.form is not None and self.json_ is not None:
             raise ValueError("a request has one body. Keep `form` or `json`.")
         if self.method == "GET" and (self.form is not None or self.json_ is not None):
             raise ValueError("a GET request has no body. Use `query`, or `method: POST`.")
         return self
+
+
+class Login(Section):
+    """A form to sign in with. Its hidden fields are sent as a browser would."""
+
+    url: str
+    """The page that shows the form."""
+    form: CssQuery = "form:has(input[type=password])"
+    fill: dict[str, Text]
+    """Values by the name of their input, such as {password: "${PASSWORD}"}."""
+    success: CssQuery | None = None
+    """What the next page shows only to someone who is signed in. Default: anything but the form."""
+
+
+class OAuth2(Section):
+    """Client credentials, for a bearer token that is renewed as needed."""
+
+    url: str
+    """The token endpoint."""
+    client_id: Text
+    client_secret: Text
+    form: dict[str, Text] = {}
+    """Further parameters, such as scope or audience."""
+    send_as: Literal["basic", "form"] = "basic"
+    """Where the endpoint wants the id and the secret."""
 
 
 class Fetch(Section):
@@ -86,6 +118,8 @@ class Fetch(Section):
     """How long a run waits for a host that defers it, before it leaves the pages pending."""
     max_size: Size = 20_000_000
     """The largest decoded page."""
+    max_file_size: Size = 5_000_000_000
+    """The largest download for a `type: file` field."""
     user_agent: HeaderValue | None = None
     headers: dict[HeaderName, HeaderValue] = {}
     """Sent only to the hosts that the source's own URLs name, but for Accept headers."""
@@ -119,11 +153,8 @@ class Record(Section):
     """The field or fields that tell one record from another. Default: all tracked fields."""
     each: Annotated[Each, shorthand("css", Each)] | None = None
     """One record for each match. Default: one for the page."""
-    fields: dict[str, Annotated[Field, shorthand("css", Field)]] = pydantic.Field(min_length=1)
-
-    @property
-    def key_fields(self) -> tuple[str, ...]:
-        return self.key or tuple(sorted(name for name, field in self.fields.items() if field.track))
+    fields: Fields = pydantic.Field(min_length=1)
+    join: Join | None = None
 
 
 class PageKind(Section):
@@ -133,6 +164,13 @@ class PageKind(Section):
     """A regular expression, searched in the URL. Without it the kind fits any URL."""
     follow: Annotated[tuple[_Follow, ...], one_or_many(_Follow)] = ()
     record: Annotated[tuple[Record, ...], one_or_many(Record)] = ()
+    fields: Fields = {}
+    """What this kind gives to the records that `join` it."""
+    paginate: Paginate | None = None
+    priority: int | None = pydantic.Field(default=None, ge=-1000, le=1000)
+    """Higher goes first, and is kept under a limit. Default: 1 if it gives records, else 0."""
+    every: Deadline | None = None
+    """How long after a fetch its pages are due again, for `run --due`. Default: always."""
     parser: str | None = None
     """module:function, in a Python file beside the source."""
     empty_if: Signs = ()
@@ -141,6 +179,18 @@ class PageKind(Section):
     """What shows that the page no longer exists."""
     blocked_if: SignsOrOff = ()
     """What shows that the site refused the request."""
+    error_if: Signs = ()
+    """What shows that a 200 is an error, which is then retried."""
+
+    @property
+    def field_groups(self) -> list[dict[str, Field]]:
+        return [self.fields, *(record.fields for record in self.record)]
+
+    def finders(self) -> Iterator[Finder]:
+        rules = [field for group in self.field_groups for field in group.values()]
+        rows = [one for record in self.record for one in (record.each, record.join) if one]
+        for finder in (*rules, *rows, *self.follow):
+            yield from finder.with_fallbacks()
 
 
 _Start = Annotated[Start, shorthand("url", Start)]
@@ -151,8 +201,18 @@ class Spec(Section):
 
     name: Name | None = None
     """Default: the file's name without its ending."""
-    start: Annotated[tuple[_Start, ...], pydantic.Field(min_length=1), one_or_many(_Start, 1)]
+    start: Annotated[tuple[_Start, ...], pydantic.Field(min_length=1), one_or_many(_Start)] = ()
     """The first URLs or requests."""
+    sitemaps: Indexes = ()
+    """Sitemaps whose entries are followed, or auto for those in the start hosts' robots.txt."""
+    feeds: Indexes = ()
+    """RSS, Atom or JSON feeds whose entries are followed."""
+    entries: Entries | None = None
+    inputs: dict[Name, Any] = {}
+    """CSV files, lists or ranges, by name. "{name.column}" in `start` makes a request a row."""
+    watermark: Watermark | None = None
+    login: Login | None = None
+    oauth2: OAuth2 | None = None
     pages: dict[str, PageKind] = pydantic.Field(min_length=1)
     """The kinds of page on the site. The first that fits a URL wins."""
     locale: LocaleName | None = None
@@ -170,8 +230,20 @@ class Spec(Section):
     """Query parameters that do not make a page another page, beyond the usual tracking ones."""
     limits: Limits = pydantic.Field(default_factory=Limits)
     mode: Literal["snapshot", "append"] = "snapshot"
-    """With snapshot, a record that is no longer on the site is removed."""
+    """With snapshot, what leaves the site is removed. With feeds or a watermark, append."""
     version: Text = "1"
     """Change it to make every page stale."""
     enabled: bool = True
     """With false, the source does not run."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _implied_mode(cls, given: Any) -> Any:
+        sees_only_the_new = isinstance(given, dict) and (
+            given.get("feeds") or given.get("watermark")
+        )
+        return {"mode": "append"} | given if sees_only_the_new else given
+
+    @property
+    def listed_sitemaps(self) -> list[Index]:
+        return [sitemap for sitemap in self.sitemaps if sitemap.url != "auto"]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from urllib.parse import quote_plus, unquote
 
 from thresher.model import jsontext, limits, urls
+from thresher.model.context import NO_CONTEXT, Context
 from thresher.model.request import Pairs, Request
 from thresher.model.secrets import PLACEHOLDER, Secrets
 from thresher.source.spec import Start
@@ -15,6 +16,7 @@ from thresher.source.spec import Start
 class FirstRequest(NamedTuple):
     request: Request
     kind: str
+    context: Context = NO_CONTEXT
 
 
 def checked_url(text: str) -> str:
@@ -34,13 +36,14 @@ def request_for(start: Start) -> Request:
     url = urls.without_credentials(checked_url(start.url))
     if query := "&".join(f"{_escaped(k)}={_escaped(v)}" for k, v in _pairs(start.query)):
         url += ("&" if "?" in url else "?") + query
-    has_body = start.form is not None or start.json_ is not None
+    has_body = start.form is not None or start.json_ is not None or start.from_form
     return Request(
         url,
         start.method or ("POST" if has_body else "GET"),
         tuple(sorted(start.headers.items())),
         None if start.form is None else _pairs(start.form),
         None if start.json_ is None else jsontext.dumps(start.json_),
+        start.from_form,
     )
 
 

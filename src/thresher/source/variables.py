@@ -23,10 +23,11 @@ _USE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}", re.ASCII)
 _SHELL_FORM = re.compile(r"(?<!\$)\$\{(?:(\w+):[-?=+][^{}]*| +(\w+) *)\}", re.ASCII)
 _BEFORE_PATH = re.compile(r"\s*(?:[A-Za-z]+://)?(?:[^/?#]*@)?([^/?#]*)")
 _PASSWORD = re.compile(r"\s*\w+://[^/?#:]*:([^/?#]+)@")
-_CREDENTIAL_HEADER = re.compile("auth|cookie|token|secret|key|password|session", re.IGNORECASE)
+_CREDENTIAL_NAME = re.compile("auth|cookie|token|secret|key|pass|pw|pin|session", re.IGNORECASE)
 _DISTINCTIVE = 8  # characters: a shorter value may be part of any word
+_REQUESTS = ("start", "sitemaps", "feeds", "login", "oauth2")
 _SENT = ("headers", "cookies", "proxy", "user_agent")
-_STORED = ("name", "table", "value", "default", "map")
+_STORED = ("name", "table", "value", "default", "map", "inputs", "watermark")
 
 
 def read_environment(folder: Path | None) -> dict[str, str]:
@@ -80,7 +81,7 @@ class Variables:
             return {key: self._walk(item, (*at, key)) for key, item in value.items()}
         if isinstance(value, list):
             return [self._walk(item, (*at, index)) for index, item in enumerate(value)]
-        if at[-2:-1] in (("headers",), ("cookies",)) and "json" not in at:
+        if at[-2:-1] in (("headers",), ("cookies",), ("fill",), ("oauth2",)) and "json" not in at:
             value = as_text(value)  # a key may be all digits
         if not isinstance(value, str) or not at:
             return value
@@ -88,12 +89,13 @@ class Variables:
             message = f"a variable has no spaces or default. Write ${{{shell[1] or shell[2]}}}."
             self.problems.append(self._file.problem(at, message))
             self.unknown.add(self._file.line_of(at))
-        if at[0] != "start" and not (at[0] == "fetch" and at[1:2] and at[1] in _SENT):
+        keys = [step for step in at if isinstance(step, str)]
+        if at[0] not in _REQUESTS and not (at[0] == "fetch" and at[1:2] and at[1] in _SENT):
             return _USE.sub(lambda use: self._now(use, at), value)
         kept = self._without_literal_credential(value, at)
         if kept != value:
             return kept
-        if [step for step in at if isinstance(step, str)] in (["start"], ["start", "url"]):
+        if at[0] in _REQUESTS and keys[1:] in ([], ["url"]):
             value = self._with_host(value, at)
         return _USE.sub(lambda use: self._later(use, at), value)
 
@@ -119,7 +121,8 @@ class Variables:
 
     def _without_literal_credential(self, value: str, at: Location) -> str:
         password = _PASSWORD.match(value)
-        header = "headers" in at[-2:-1] and _CREDENTIAL_HEADER.search(str(at[-1]))
+        is_named = at[-2:-1] in (("headers",), ("fill",), ("oauth2",))
+        header = is_named and _CREDENTIAL_NAME.search(str(at[-1]))
         credential = password[1] if password else value
         if not (password or header or "cookies" in at[-2:-1]) or not value or "${" in credential:
             return value

@@ -1,0 +1,77 @@
+"""The parts of a source that say how more pages are found."""
+
+from typing import Annotated, Any, Self
+
+import pydantic
+from pydantic import WithJsonSchema, model_validator
+
+from thresher.source.queries import JsonQuery, Regex
+from thresher.source.values import HeaderName, Section, Text, one_or_many, shorthand
+
+
+class Index(Section):
+    """A sitemap or a feed."""
+
+    url: str
+    page: str | None = None
+    """The kind of its entries. Default: the first kind whose `match` fits."""
+
+
+_Index = Annotated[Index, shorthand("url", Index)]
+Indexes = Annotated[tuple[_Index, ...], one_or_many(_Index)]
+_Patterns = Annotated[tuple[Regex, ...], one_or_many(Regex)]
+
+
+class Entries(Section):
+    """Which entries of the feeds to follow, by their title, summary and categories, in any case."""
+
+    include: _Patterns = ()
+    """Regular expressions, of which an entry must hold one."""
+    exclude: _Patterns = ()
+    """Regular expressions, of which it must hold none."""
+
+
+class Paginate(Section):
+    """How to ask for the next page: by a number, by a cursor, or by the URL that the reply gives."""
+
+    param: str | None = None
+    """The parameter to set, in the query, the form or the JSON body."""
+    start: Annotated[Any, WithJsonSchema({"type": ["integer", "string"]})] = None
+    """Its value in the first request."""
+    step: Annotated[Any, WithJsonSchema({"anyOf": [{"type": "integer"}, {"const": "rows"}]})] = 1
+    """What to add to a number for each page: a number, or rows for as many as came."""
+    json_: JsonQuery | None = pydantic.Field(None, alias="json")
+    """Where the reply has the next cursor; without `param`, the next URL."""
+    header: HeaderName | None = None
+    """The header that has it. `link` is read as RFC 8288 has it."""
+    while_: JsonQuery | None = pydantic.Field(None, alias="while")
+    """Where the reply says whether there is more."""
+    total: JsonQuery | None = None
+    """Where the reply says how many rows there are. Fewer makes the run incomplete."""
+
+    @property
+    def counts(self) -> bool:
+        return not (self.json_ or self.header)
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self.json_ and self.header:
+            raise ValueError("the next page is named in `json` or in a `header`. Keep one.")
+        if not self.param and (self.counts or self.start is not None):
+            raise ValueError("name the parameter to set, such as {param: page}.")
+        if self.step != "rows" and (type(self.step) is not int or self.step < 1):
+            raise ValueError("`step` is a whole number above zero, or rows.")
+        if type(self.start) not in ((int, type(None)) if self.counts else (int, str, type(None))):
+            raise ValueError("`start` is a whole number, or with `json` or `header` a cursor.")
+        return self
+
+
+class Watermark(Section):
+    """Lets `{watermark}` in `start` ask only for what is new since the last complete run."""
+
+    field: str
+    """The field whose greatest value is the watermark."""
+    start: Text
+    """Its value until a run has published."""
+    format: str | None = None
+    """How the site wants a date: a strftime format, unix or unix_ms. Default: ISO 8601."""

@@ -1,0 +1,186 @@
+"""A source's inputs, and the templates in `start` that they fill."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from thresher.model import jsontext, limits
+from thresher.model.delimited import read_csv
+from thresher.source.spec import Start
+from thresher.source.suggest import choices
+from thresher.source.values import as_text
+
+# By column. A plain list has one column, named "".
+Rows = list[dict[str, str | int]]
+Values = dict[str, str | int]
+ReadTable = Callable[[str], list[list[str]]]
+
+WATERMARK = "watermark"
+TEMPLATE = re.compile(r"(?<!\$)\{(\w[\w-]*)(?:\.([^{}]+))?\}")
+
+_RANGE = re.compile(r"\s*(-?\d{1,18})\s*\.\.\s*(-?\d{1,18})\s*")
+_SHAPES = "expected a CSV file, a list, or a range such as 1..50 or {range: [0, 100], step: 10}."
+
+
+def folder_tables(folder: Path) -> ReadTable:
+    def read(name: str) -> list[list[str]]:
+        try:
+            with (folder / name).open("rb") as file:
+                data = file.read(limits.INPUT_BYTES + 1)
+        except OSError as error:
+            raise ValueError(
+                f"cannot read {name}: {error.strerror}. Put it beside the source."
+            ) from error
+        if len(data) > limits.INPUT_BYTES:
+            raise ValueError(f"{name} is over {limits.INPUT_BYTES:,} bytes. Split it.")
+        try:
+            return read_csv(data)
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}") from error
+
+    return read
+
+
+def stored_tables(files: Mapping[str, str]) -> ReadTable:
+    return lambda name: list(jsontext.loads(files[name]))
+
+
+def rows_of(given: Any, read: ReadTable) -> Rows:
+    """A ValueError says what is wrong with it."""
+    if isinstance(given, str) and (found := _RANGE.fullmatch(given)):
+        width = len(found[1]) if found[1].startswith("0") and len(found[1]) > 1 else 0
+        return [
+            {"": f"{n:0{width}}" if width else n} for n in _range(int(found[1]), int(found[2]), 1)
+        ]
+    if isinstance(given, str):
+        return _csv_rows(given, read(given))
+    if isinstance(given, dict) and set(given) <= {"range", "step"}:
+        ends = given.get("range")
+        numbers = [*ends, given.get("step", 1)][:3] if isinstance(ends, list) else []
+        if len(numbers) == 3 and all(type(number) is int for number in numbers) and numbers[2] > 0:
+            return [{"": number} for number in _range(*numbers)]
+    if isinstance(given, list) and given:
+        items = [item if isinstance(item, dict) else {"": item} for item in given]
+        rows = [
+            {_name(k): v if type(v) is int else as_text(v) for k, v in row.items()} for row in items
+        ]
+        if any(row.keys() != rows[0].keys() for row in rows):
+            raise ValueError("its entries have different keys. Give each the same ones.")
+        if all(isinstance(value, str | int) for row in rows for value in row.values()):
+            return rows
+    raise ValueError(_SHAPES)
+
+
+def _range(first: int, last: int, step: int) -> range:
+    if not 0 <= (last - first) // step < limits.STARTS:
+        raise ValueError(f"a range runs upwards, over at most {limits.STARTS:,} numbers.")
+    return range(first, last + 1, step)
+
+
+def _csv_rows(name: str, table: list[list[str]]) -> Rows:
+    lines = [(number, line) for number, line in enumerate(table, 1) if any(map(str.strip, line))]
+    if len(lines) < 2:
+        raise ValueError(f"{name} needs a line of column names, and at least one row under it.")
+    header = [_name(cell) for cell in lines[0][1]]
+    if twice := next((one for one in header if one and header.count(one) > 1), None):
+        raise ValueError(f'{name} has two columns called "{twice}". Rename one.')
+    for number, line in lines:
+        if any(map(str.strip, line[len(header) :])):
+            raise ValueError(
+                f"row {number} of {name} has more cells than its header. Check its quotes."
+            )
+    padded = ([*line, *[""] * len(header)] for _, line in lines[1:])
+    return [
+        {k: cell.strip() for k, cell in zip(header, line, strict=False) if k} for line in padded
+    ]
+
+
+def _name(header: str) -> str:
+    return " ".join(header.split()).casefold()
+
+
+def resolve(reference: str, inputs: Mapping[str, Rows]) -> tuple[str, str]:
+    """The input and column that `name.column`, `name` or a lone `column` means."""
+    name, _, column = reference.partition(".")
+    if name not in inputs:
+        having = [one for one, rows in inputs.items() if _name(reference) in rows[0]]
+        if len(having) == 1:
+            return having[0], _name(reference)
+        hint = choices(name, inputs) if inputs else "Declare it under `inputs`."
+        raise ValueError(f'there is no input "{name}". {hint}')
+    columns = list(inputs[name][0])
+    if not column and len(columns) == 1:
+        return name, columns[0]
+    if _name(column) not in columns:
+        if columns == [""]:
+            raise ValueError(f'"{name}" is a plain list, with no columns. Write only its name.')
+        raise ValueError(f'"{name}" has no column "{column}". {choices(column, columns)}')
+    return name, _name(column)
+
+
+def expand(
+    start: Start, inputs: Mapping[str, Rows], kept: set[str], watermark: str | None
+) -> Iterator[tuple[Start, Values]]:
+    """One start for each row, or each combination of rows, with the `kept` values of those rows."""
+    written = start.model_dump(by_alias=True, include={"url", "query", "form", "json_", "headers"})
+    references = {
+        found[0][1:-1]
+        for key, value in written.items()
+        for text in _texts(value)
+        for found in TEMPLATE.finditer(text)
+        # Braces in a JSON body or a header may be the site's own, as in GraphQL.
+        if found[1] in inputs or (inputs and key in ("url", "query", "form"))
+    } - {WATERMARK}
+    places = {reference: resolve(reference, inputs) for reference in references | kept}
+    names = sorted({places[reference][0] for reference in references})
+    if prod(len(inputs[name]) for name in names) > limits.STARTS:
+        raise ValueError(f"these inputs make over {limits.STARTS:,} requests. Split the source.")
+    if not names and watermark is None:
+        yield start, {}
+        return
+    for combination in product(*(inputs[name] for name in names)):
+        rows = dict(zip(names, combination, strict=True))
+        values = {ref: rows[name][column] for ref, (name, column) in places.items() if name in rows}
+        filling = values | ({} if watermark is None else {WATERMARK: watermark})
+        filled = {
+            key: _filled(value, filling, typed=key == "json") for key, value in written.items()
+        }
+        filled["url"], filled["json_"] = _filled_url(start.url, filling), filled.pop("json")
+        yield (
+            start.model_copy(update=filled),
+            {ref: values[ref] for ref in sorted(kept & set(values))},
+        )
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+
+
+def _filled(value: Any, values: Values, *, typed: bool) -> Any:
+    if isinstance(value, dict):
+        return {key: _filled(item, values, typed=typed) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(_filled(item, values, typed=typed) for item in value)
+    if not isinstance(value, str):
+        return value
+    if typed and TEMPLATE.fullmatch(value):
+        return values.get(value[1:-1], value)
+    return TEMPLATE.sub(lambda found: str(values.get(found[0][1:-1], found[0])), value)
+
+
+def _filled_url(url: str, values: Values) -> str:
+    def escaped(found: re.Match[str]) -> str:
+        value = str(values.get(found[0][1:-1], found[0]))
+        if found.start() == 0:  # the input holds whole URLs
+            return value
+        return quote(value, "" if "?" in url[: found.start()] else "/:")
+
+    return TEMPLATE.sub(escaped, url.strip())
