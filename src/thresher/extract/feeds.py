@@ -71,7 +71,7 @@ def _from_xml(stream: Stream, document: Document) -> list[dict[str, Any]]:
         raise wrong_kind("feed", stream)
     entries = [_entry(tag, stream, document) for tag in stream.entries(_ENTRIES)]
     channel = next(iter(root.all("channel")), root)
-    if channel is root and root.name != "feed" and not entries:
+    if channel is root and root.name == "rdf" and not entries:
         raise BadPage("the page is not a feed: it has no <channel>")
     title = _plain(channel.all(*_TITLE), stream)
     author = _author(root)  # in Atom, the feed's author is that of every entry without one
@@ -138,6 +138,7 @@ def _resolve(reference: str, tag: Tag | None, document: Document) -> str:
     while tag:
         steps.append(tag.attributes.get("xml:base", ""))
         tag = tag.parent
+    steps.append(document.response.header("content-location") or "")
     url: str | None = document.response.url
     for step in filter(None, reversed(steps)):
         url = urls.resolver(url or document.response.url)(step)

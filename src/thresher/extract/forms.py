@@ -81,7 +81,7 @@ def _owners(document: Document) -> dict[Element, Element]:
         named = element.attr("form")
         owner = element.closest("form") if named is None else by_id.get(named)
         if owner is None and named is None and stranded is not None:
-            owner = stranded if stranded.closest("table") in element.ancestors else None
+            owner = stranded if _is_within(element, stranded.closest("table")) else None
         if owner is not None:
             owners[element] = owner
     return owners
@@ -97,9 +97,13 @@ def _is_disabled(control: Element) -> bool:
     return any(
         isinstance(outer, Element)
         and outer.matches("fieldset[disabled]")
-        and _legend(outer) not in control.ancestors
+        and not _is_within(control, _legend(outer))
         for outer in control.ancestors
     )
+
+
+def _is_within(element: Element, outer: Element | None) -> bool:
+    return outer is not None and outer in element.ancestors
 
 
 def _legend(fieldset: Element) -> Element | None:

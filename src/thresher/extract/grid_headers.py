@@ -1,6 +1,7 @@
 """Which rows of a table are its header."""
 
 import re
+from collections import Counter
 from itertools import pairwise
 
 from thresher.extract.grid_cells import Line
@@ -42,19 +43,13 @@ def is_banner(line: Line, width: int) -> bool:
 
 def split_head(lines: list[Line]) -> tuple[list[Line], list[Line]]:
     """The header rows and the rest."""
-    wide = [at for at, line in enumerate(lines[:50]) if len(set(line.cells) - {None}) > 1]
-    start = wide[0] if wide else 0
-    if start and lines[0].node is None:
-        start = 0  # a sheet's titles are gone already
-    elif start and is_marked(last := lines[start - 1]) and not is_marked(lines[start]):
-        start -= last.in_head or len(last.cells) == 1  # the only header is a single cell
-    lines = lines[start:]
+    lines = lines[_start(lines) :]
     end = 1
     has_data = not all(map(is_marked, lines))
     while end < len(lines):
         above, line = lines[end - 1], lines[end]
         if line.in_head or above.in_head:
-            is_header = line.in_head and (not _is_numeric(line) or _is_grouping(above))
+            is_header = line.in_head
         elif is_banner(line, len(above.cells)):
             is_header = False
         elif is_marked(above):
@@ -68,9 +63,23 @@ def split_head(lines: list[Line]) -> tuple[list[Line], list[Line]]:
             break
         end += 1
     head = lines[:end]
-    return head[:1] + [line for line in head[1:] if not is_banner(line, width_of(head))], lines[
-        end:
-    ]
+    width = width_of(head) if head else 0
+    return head[:1] + [line for line in head[1:] if not is_banner(line, width)], lines[end:]
+
+
+def _start(lines: list[Line]) -> int:
+    """Where the header begins, below any rows of a single cell."""
+    wide = (at for at, line in enumerate(lines[:50]) if len(set(line.cells) - {None}) > 1)
+    start = next(wide, 0)
+    if not start or lines[0].node is None:  # a sheet's titles are gone already
+        return 0
+    marked = [at for at in range(start) if is_marked(lines[at])]
+    if is_marked(lines[start]):
+        return start - (start - 1 in marked and _is_grouping(lines[start - 1]))
+    is_data = _is_numeric(lines[start]) or start == len(lines) - 1
+    if marked and (is_data or lines[marked[0]].in_head or len(lines[marked[0]].cells) == 1):
+        return marked[0]
+    return start
 
 
 def _is_numeric(line: Line) -> bool:
@@ -85,10 +94,11 @@ def _continues(above: Line, line: Line) -> bool:
     """Whether a row that no markup calls a header divides the groups of the one above."""
     if not _is_grouping(above):
         return False
+    spans = Counter(above.cells)
     alone = [
         (cell, line.at(column))
         for column, cell in enumerate(above.cells)
-        if cell is None or not cell.text or above.cells.count(cell) == 1
+        if cell is None or not cell.text or spans[cell] == 1
     ]
     if any(upper is lower and upper for upper, lower in alone):
         return True

@@ -87,10 +87,13 @@ def _has_content(line: Line) -> bool:
 def _laid_out(page: Markup, groups: list[Element], *, with_hidden: bool) -> list[Line]:
     lines: list[Line] = []
     size = 0
+    is_all_head = len(groups) == 1  # as when </thead> is left out
     for group in groups:
         rows = _children(group, "tr")
         block = [Line([], row, group.tag == "thead") for row in rows]
         for number, row in enumerate(rows):
+            if number and is_all_head and any(page.text(cell) for cell in _children(row, "td")):
+                block[number].in_head = False
             column = 0
             for element in _children(row, "td", "th"):
                 if not with_hidden and element.matches(_HIDDEN):

@@ -33,19 +33,21 @@ class _Columns:
         self._whole: dict[str, set[int]] = {}
         self._endings: dict[str, set[int]] = {}
         self._asked: dict[str, list[int]] = {}
+        # A header over every column is a title, which a whole name may leave out.
+        titles = int(len(head) > 1 and is_banner(head[0], self.width))
         for column in range(self.width):
             cells = dict.fromkeys(line.at(column) for line in head[-_MOST_HEADER_ROWS:])
             parts = [markup.collapse(cell.text) for cell in cells if cell and _key(cell.text)]
             self._labels.append(" ".join(parts))
             for start in range(len(parts)):
                 for joint in " />":
-                    names = self._endings if start else self._whole
+                    names = self._endings if start > titles else self._whole
                     names.setdefault(_key(joint.join(parts[start:])), set()).add(column)
 
     def find(self, header: str) -> list[int]:
         if header not in self._asked:
             key = _key(header)
-            self._asked[header] = sorted(self._whole.get(key) or self._endings.get(key, ()))
+            self._asked[header] = sorted(self._whole.get(key) or self._endings.get(key) or ())
         return self._asked[header]
 
     def listed(self, columns: Iterable[int]) -> str:
@@ -97,7 +99,8 @@ def is_spreadsheet(document: Document) -> bool:
 def read_grid(document: Document, table: str) -> list[GridRow]:
     if is_spreadsheet(document):
         return _rows(*split_head(without_titles(_sheet(document, table))))
-    if document.format in ("binary", "json"):
+    is_markup = _MARKUP.match(markup.decode(document.response.body[:1000], None))
+    if document.format in ("binary", "json") and not is_markup:  # many an .xls is HTML
         raise BadPage("the page is not HTML, CSV or xlsx, so it has no table", document.media_type)
     rows: list[GridRow] = []
     waiting: list[Line] = []
@@ -106,7 +109,7 @@ def read_grid(document: Document, table: str) -> list[GridRow]:
         # A header that stays put while the rows scroll is a table of its own.
         if waiting and head and not is_marked(head[0]) and width_of(waiting) == width_of(head):
             head, body = waiting, lines
-        waiting = [] if body else head
+        waiting = head if head and not body and is_marked(head[0]) else []
         rows += _rows(head, body)
     if not rows and not waiting and _is_called_a_sheet(document):
         raise BadPage("the site sent a web page in place of the spreadsheet")
@@ -151,14 +154,15 @@ def _rows(head: list[Line], body: list[Line]) -> list[GridRow]:
         return []
     columns = _Columns(head)
     repeats = {_signature(line) for line in head}
-    names = sorted(_signature(head[0])) if len(head) == 1 else None
+    is_flat = all(is_banner(line, columns.width) for line in head[:-1])
+    names = sorted(_signature(head[-1])) if is_flat else None
     width = max((at + 1 for line in head for at, text in enumerate(line.texts) if text), default=0)
     rows: list[GridRow] = []
     for line in body:
         signature = _signature(line)
         if width > 1 and sorted(signature) == names:
-            columns = _Columns([line])  # the header again, perhaps in another order
-        elif not (line.in_head or is_banner(line, width) or (width > 1 and signature in repeats)):
+            columns = _Columns([*head[:-1], line])  # the header again, perhaps in another order
+        elif not (is_banner(line, width) or (width > 1 and signature in repeats)):
             rows.append(GridRow(line, columns))
     return rows
 

@@ -16,7 +16,8 @@ def json_entries(text: str, document: Document) -> list[dict[str, Any]]:
         feed = jsondata.parse(text)
     except ValueError as error:
         raise BadPage("the feed is cut short, or not valid JSON", text[:200], str(error)) from error
-    if "jsonfeed.org" not in _string(feed, "version"):
+    version = _string(feed, "version")
+    if "jsonfeed.org" not in version and not (version in ("1", "1.0", "1.1") and "title" in feed):
         raise BadPage("the page is not a feed: it is JSON with no JSON Feed `version`", text[:200])
     items = feed.get("items", False)
     items = [] if items is None else items

@@ -36,6 +36,7 @@ def read_sitemap(document: Document) -> Sitemap:
         return _gather(False, _lines(data), urls.absolute)
     stream = Stream(data, "sitemap")
     root = stream.root.name if stream.root else None
+    found: Iterator[dict[str, str]]
     if root in ("urlset", "sitemapindex"):
         tags = stream.entries(("url", "sitemap", "loc"))
         found = (entry for tag in tags for entry in _entries(tag))

@@ -18,13 +18,14 @@ from thresher.model import codings
 INFLATED_BYTES = 100_000_000
 _MOST_GZIPS = 3
 _DEEPEST = 500
-_MOST_TAGS_HELD = 500_000
+_MOST_PARTS_HELD = 500_000
 
 _TOKEN = re.compile(
     rb"""<(?P<end>/?)(?P<name>[A-Za-z_][\w.:-]*+)
         (?P<tag>(?:[\s/](?:=\s*+"[^"<]*+"|=\s*+'[^'<]*+'|[^<>])*+)?)>
     | <!\[CDATA\[(?P<cdata>.*?)(?:\]\]>|\Z)
     | <!--.*?(?:-->|\Z) | <[?!][A-Za-z][^<>]*+>
+    | (?P<cut></[\w.:-]*+\s*+\Z)
     | (?P<text>[^<]++|<)""",
     re.DOTALL | re.VERBOSE,
 )
@@ -87,6 +88,8 @@ def plain_body(document: Document, what: str) -> bytes:
             raise BadPage(f"the {what} inflates to more than 100 MB") from None
         except codings.BadCoding as error:
             raise BadPage(f"the {what} cannot be inflated: {error}") from error
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return data.decode("utf-32", "replace").encode()
     if data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data[3:] if data[0] == 0xEF else markup.decode(data, None).encode()
     if wide := {b"<\0": "utf-16-le", b"\0<": "utf-16-be"}.get(data[:2]):
@@ -143,11 +146,18 @@ class Stream:
         entry: Tag | None = None
         held = held_outside = 0
         for token in self._tokens:
+            if len(stack) > _DEEPEST or held > _MOST_PARTS_HELD:
+                raise BadPage(f"the {self._what} has too many tags, or nests them too deeply")
             kind = token.lastgroup
+            if kind == "cut":
+                if entry and entry is not stack[-1]:
+                    stack.pop()  # its end tag has begun, so its text is whole
+                break
             if kind != "tag":
                 if kind and stack and (entry or len(stack) > 1):
                     text = decode(token[kind])
                     stack[-1].parts.append(self._unescape(text) if kind == "text" else text)
+                    held += 1
                 continue
             written = token["name"].lower()
             if not stack:
@@ -166,8 +176,6 @@ class Stream:
                     stack[-1].parts.append(tag)
                     held += 1
                 stack.append(tag)
-                if len(stack) > _DEEPEST or held > _MOST_TAGS_HELD:
-                    raise BadPage(f"the {self._what} has too many tags, or nests them too deeply")
                 if not token["tag"].endswith(b"/"):
                     continue
             if stack[-1].written == written or any(tag.written == written for tag in stack):

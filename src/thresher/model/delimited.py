@@ -5,6 +5,7 @@ import csv
 import io
 import re
 from collections.abc import Sequence
+from statistics import median_high
 
 _DELIMITERS = "\t;,"  # where they fit alike, the one that is least often data
 _NONE = "\0"
@@ -58,8 +59,11 @@ def read_csv(data: bytes, encoding: str | None = None) -> list[list[str]]:
 def header_at(rows: Sequence[Sequence[str]]) -> int:
     """The index of the header: the first row that is not a title or a note above the table."""
     filled = [sum(map(bool, row)) for row in rows[:_MOST_TITLE_ROWS]]
-    most = max(filled, default=0)
-    return next((at for at, count in enumerate(filled) if count * 2 > most), 0)
+    if not filled:
+        return 0
+    # The median, so that one overlong row cannot make a title of the header.
+    enough = min(max(filled) // 2 + 1, max(2, median_high(filled)))
+    return next((at for at, count in enumerate(filled) if count >= enough), 0)
 
 
 def delimiter_of(text: str) -> str | None:
@@ -87,10 +91,8 @@ def _decode(data: bytes, encoding: str | None) -> str:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise ValueError(f"the file is a workbook or an archive, not CSV. {_RESAVE}")
     codec = next((name for bom, name in _BOMS.items() if data.startswith(bom)), encoding)
-    if codec is None and b"\0" in data[:100]:
+    if codec is None and data[:100].count(0) * 5 > len(data[:100]):
         codec = "utf-16-le" if data[1:100:2].count(0) > data[:100:2].count(0) else "utf-16-be"
-        if "\n".encode(codec) not in data and not data.replace(b"\0", b"").isascii():
-            codec = None
     try:
         text = data.decode(codec or "utf-8")
     except LookupError:
@@ -104,7 +106,7 @@ def _decode(data: bytes, encoding: str | None) -> str:
         if "\ufffd" in text or _NOT_WESTERN.search(text):
             raise ValueError(f"the file is in neither UTF-8 nor Windows-1252. {_RESAVE}") from None
     if "\0" in text:
-        raise ValueError(f"the file is not text. {_RESAVE}")
+        raise ValueError(f"the file holds NUL bytes, so it is not text. {_RESAVE}")
     return text.lstrip("\ufeff")
 
 

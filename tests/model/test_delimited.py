@@ -1,0 +1,57 @@
+import pytest
+
+from thresher.model.delimited import header_at, read_csv
+
+ROWS = [["code", "town"], ["01234", "Köln"]]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_any_locale(encoding, newline, delimiter):
+    assert read_csv(newline.join(map(delimiter.join, ROWS)).encode(encoding)) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("sep=|\ncode|town\n01234|Köln", ROWS),
+        ("code;town;;\n\n01234; Köln ;;\n;;;\n\n", ROWS),
+        ('code,town\n="01234","Köln"', ROWS),
+        ('code,town\n"=""01234""",Köln', ROWS),
+        ('a,b\r\n"x;\r\n""y""",2', [["a", "b"], ['x;\n"y"', "2"]]),
+        ("a;b, net\nx;1,5", [["a", "b, net"], ["x", "1,5"]]),
+        ("a,b\n1", [["a", "b"], ["1", ""]]),
+        ("name\nDoe, Jo\nRoe, Al", [["name"], ["Doe, Jo"], ["Roe, Al"]]),
+        ("price\n1,5\n2,5", [["price"], ["1,5"], ["2,5"]]),
+        ('"a, b"\n"1,5"\nx;y', [["a, b"], ["1,5"], ["x;y"]]),
+        ("Towns\n\ncode,town\n01234,Köln", [["Towns", ""], *ROWS]),
+        ("", []),
+    ],
+)
+def test_shapes(text, rows):
+    assert read_csv(text.encode()) == rows
+
+
+def test_a_stated_encoding_and_a_title():
+    assert read_csv("Москва".encode("cp1251"), "cp1251") == [["Москва"]]
+    assert header_at([["Towns", ""], *ROWS]) == 1
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b'a,b\n1,"2\n3,4', "line 2 has a quote that is never closed"),
+        (b'a,b\n"1"x,2', "line 2 has text after"),
+        (b"a,b\n1,2\n1,2,5", "line 3 has 3 cells"),
+        (b"a,b\n1,2\n1,2,3,4,5", "line 3 has 5 cells"),
+        (b"PK\x03\x04", "workbook"),
+        ("town\nМосква".encode("cp1251"), "CSV UTF-8"),
+        ("town\nWrocław".encode("cp1250"), "CSV UTF-8"),
+        ("town\nMünchen".encode("mac-roman"), "CSV UTF-8"),
+        ("town\nKöln".encode("utf-16")[:-1], "not valid utf-16"),
+    ],
+)
+def test_refusals(data, cause):
+    with pytest.raises(ValueError, match=cause):
+        read_csv(data)
