@@ -24,6 +24,7 @@ _BLOCKS = frozenset(
         option p pre section summary table tbody td tfoot th thead title tr ul""",
     )
 )
+_APART = frozenset({"p", "h1", "h2", "h3", "h4", "h5", "h6", "ul", "ol", "dl", "blockquote", "pre"})
 _BOMS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 _DECLARED = re.compile(rb"\s*<\?xml[^>]*encoding=[\"']([\w.:-]+)")
 _CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
@@ -32,6 +33,7 @@ _NAMESPACE = re.compile(r"""\sxmlns:([\w.-]+)\s*=\s*["']([^"'<>]*)""")
 _AMPERSAND = re.compile(r"&(?!(?:#\d+|#x[0-9a-fA-F]+|amp|lt|gt|quot|apos);)(\w+;)?")
 # \0 stands between two pieces of text, and \1 at the edge of a block.
 _SPLIT_DIGITS = re.compile(r"(?<=\d)(?:\0+|[\s\0]*+\x01[\s\0\x01]*+)(?=\d)")
+_EDGES = re.compile(r" ?[\x01\x02][ \x01\x02]*")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
@@ -132,7 +134,19 @@ class Markup:
         text = _SPLIT_DIGITS.sub(" | ", "\0".join(pieces))
         return collapse(text.replace("\0", "").replace("\1", " "))
 
-    def _pieces(self, node: Node, block_edge: str) -> list[str]:
+    def paragraphs(self, node: Node) -> str:
+        """The text, with a line for each block and a blank line around paragraphs and lists."""
+        pieces = self._pieces(node, "\1", "\2")
+        text = collapse(re.sub(r"(?<=\d)\0+(?=\d)", " ", "\0".join(pieces)).replace("\0", ""))
+        return _EDGES.sub(lambda edge: "\n\n" if "\2" in edge[0] else "\n", text).strip()
+
+    def is_deeper_than(self, depth: int) -> bool:
+        level: list[Node] = [self.root]
+        for _ in range(depth + 1):
+            level = [inner for node in level for inner in node if isinstance(inner, Element)]
+        return bool(level)
+
+    def _pieces(self, node: Node, block_edge: str, paragraph_edge: str = "") -> list[str]:
         if len(node) == 1 and type(only := node[0]) is Text:
             return [only.data]
         pieces: list[str] = []
@@ -145,8 +159,9 @@ class Markup:
                 pieces.append(top.data)
             elif isinstance(top, Element) and (self.xml or not _is_unseen(top)):
                 if self.xml or top.tag in _BLOCKS:
-                    pieces.append(block_edge)
-                    stack.append(block_edge)
+                    edge = paragraph_edge if paragraph_edge and top.tag in _APART else block_edge
+                    pieces.append(edge)
+                    stack.append(edge)
                 stack.extend(reversed(top.children))
         return pieces
 

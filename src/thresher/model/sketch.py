@@ -1,10 +1,77 @@
-"""Finding texts that nearly repeat each other."""
+"""Finding texts that nearly repeat each other, by MinHash over runs of words.
+
+Sketches are stored, so a change to how they are made parts the old ones from the new.
+"""
+
+import re
+import unicodedata
+from base64 import b64encode
+from operator import eq
+from zlib import crc32
+
+_RUN = 4  # words; two stories on one subject share phrases, but few this long
+_FEWEST_RUNS = 20
+_MOST_CHARACTERS = 1_000_000
+_SLOTS = 180  # of 12 bits, which are two characters
+_ALIKE = 0.5  # the share of their runs that two texts must have in common
+_BANDS, _BAND_WIDTH = 40, 6  # three slots each: texts that are alike almost surely share one
+_BAND_TEXTS = 8  # boilerplate would otherwise make every text a candidate
+# Thai, Lao, Burmese, Khmer, Japanese and Chinese have no spaces: a character stands for a word.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]")
+# Indic vowel signs, and Hebrew and Arabic points, would split a word.
+_MARKS = re.compile(
+    "[{}]".format("".join(c for c in map(chr, range(0xE00)) if unicodedata.category(c)[0] == "M"))
+)
 
 
 def sketch(text: str) -> str:
-    return ""
+    """360 ASCII characters, or none for a text too short to judge. Case and punctuation aside."""
+    text = unicodedata.normalize("NFKC", text[:_MOST_CHARACTERS]).casefold()
+    words = _WORD.findall(_MARKS.sub("", text))
+    runs = zip(*(words[start:] for start in range(_RUN)), strict=False)
+    hashes = list({crc32(" ".join(run).encode()) for run in runs})
+    if len(hashes) < _FEWEST_RUNS:
+        return ""
+    # Each round deals the runs among the slots. A slot keeps the least of the first round to
+    # reach it, which is as good as a hash function for each slot, at a fraction of the work.
+    slots: dict[int, int] = {}
+    while len(slots) < _SLOTS:
+        hashes = [(one * 6364136223846793005 + 1442695040888963407) % 2**64 for one in hashes]
+        slots = {(one >> 32) % _SLOTS: one for one in sorted(hashes, reverse=True)} | slots
+    digits = "".join(f"{slots[slot] >> 20 & 0xFFF:03x}" for slot in range(_SLOTS))
+    return b64encode(bytes.fromhex(digits)).decode()
 
 
 class NearDuplicates:
+    def __init__(self) -> None:
+        self._texts: list[tuple[str, str]] = []
+        self._places: dict[str, int] = {}
+        self._bands: list[dict[str, tuple[int, ...]]] = [{} for _ in range(_BANDS)]
+
     def add(self, id: str, sketch: str) -> str | None:
+        """The earliest text that this one nearly repeats. An id added again keeps its place."""
+        if len(sketch) != 2 * _SLOTS:
+            return None
+        number = len(self._texts)
+        self._texts.append((id, sketch))
+        place = self._places.setdefault(id, number)
+        candidates: set[int] = set()
+        alone = (number,)
+        for index, band in enumerate(self._bands):
+            key = sketch[index * _BAND_WIDTH : (index + 1) * _BAND_WIDTH]
+            earlier = band.get(key, ())
+            candidates.update(earlier)
+            if len(earlier) < _BAND_TEXTS:
+                band[key] = earlier + alone
+        for candidate in sorted(candidates):
+            other_id, other = self._texts[candidate]
+            if self._places[other_id] < place and _likeness(sketch, other) >= _ALIKE:
+                return other_id
         return None
+
+
+def _likeness(one: str, other: str) -> float:
+    slots = (memoryview(sketch.encode()).cast("H") for sketch in (one, other))
+    same: int = sum(map(eq, *slots))
+    return same / _SLOTS
