@@ -39,13 +39,20 @@ class Archive:
         self.folder = folder
 
     def load(self, capture: Capture) -> Response:
+        record, original = self._records(capture)
+        codings_used = [v for name, v in original.headers if name.lower() == "content-encoding"]
+        body = codings.decode(original.payload, ",".join(codings_used), _LARGEST_BODY)
+        return Response(capture.url, capture.status, record.headers, body, capture.fetched_at)
+
+    def _records(self, capture: Capture) -> tuple[warc.Record, warc.Record]:
+        """Its own record, and the one that has its body."""
         if capture.record is None or capture.body is None:
             raise MissingCapture("the page was not archived, as it says noarchive")
         record = self.record_at(capture.record)
         original = record if capture.body == capture.record else self.record_at(capture.body)
-        codings_used = [v for name, v in original.headers if name.lower() == "content-encoding"]
-        body = codings.decode(original.payload, ",".join(codings_used), _LARGEST_BODY)
-        return Response(capture.url, capture.status, record.headers, body, capture.fetched_at)
+        if not record.is_of(capture.id) or not original.is_original_of(record):
+            raise MissingCapture(f"{capture.record.segment} holds another record in its place")
+        return record, original
 
     def record_at(self, place: Place) -> warc.Record:
         try:
@@ -57,7 +64,7 @@ class Archive:
 
     def holds(self, capture: Capture) -> bool:
         try:
-            self.load(capture)
+            self._records(capture)
         except MissingCapture:
             return False
         return True
@@ -65,7 +72,7 @@ class Archive:
     def original_of(self, capture: Capture | None) -> warc.Record | None:
         """The record with this capture's body, if it is there and whole."""
         try:
-            return self.record_at(capture.body) if capture and capture.body else None
+            return self._records(capture)[1] if capture else None
         except MissingCapture:
             return None
 

@@ -11,12 +11,20 @@ from thresher.model.request import Pairs
 
 _PROFILES = "http://netpreserve.org/warc/1.1/revisit"
 _END = b"\r\n\r\n"
+_REFERRED_TO = {"WARC-Record-ID", "WARC-Target-URI", "WARC-Date", "WARC-Payload-Digest"}
 
 
 class Record(NamedTuple):
     fields: dict[str, str]
     headers: Pairs
     payload: bytes
+
+    def is_of(self, capture_id: bytes) -> bool:
+        return self.fields.get("WARC-Record-ID") == f"<{UUID(bytes=capture_id).urn}>"
+
+    def is_original_of(self, other: "Record") -> bool:
+        named = other.fields.get("WARC-Refers-To") or other.fields.get("WARC-Record-ID")
+        return self.fields.get("WARC-Record-ID") == named and self.fields.keys() >= _REFERRED_TO
 
 
 def info() -> bytes:
@@ -38,7 +46,7 @@ def request(exchange: Exchange, capture_id: bytes) -> bytes:
 
 
 def response(exchange: Exchange, capture_id: bytes) -> bytes:
-    fields = [("WARC-Payload-Digest", payload_digest(exchange.wire))]
+    fields = [("WARC-Payload-Digest", _digest(exchange.wire))]
     return _answer("response", exchange, capture_id, fields, exchange.wire)
 
 
@@ -56,8 +64,8 @@ def revisit(exchange: Exchange, capture_id: bytes, original: dict[str, str]) -> 
     return _answer("revisit", exchange, capture_id, fields, b"")
 
 
-def payload_digest(payload: bytes) -> str:
-    return "sha1:" + b32encode(sha1(payload, usedforsecurity=False).digest()).decode()
+def _digest(data: bytes) -> str:
+    return "sha1:" + b32encode(sha1(data, usedforsecurity=False).digest()).decode()
 
 
 def parse(data: bytes) -> Record:
@@ -67,10 +75,10 @@ def parse(data: bytes) -> Record:
     fields = dict(_pairs(lines))
     if first != "WARC/1.1" or fields.get("Content-Length") != str(len(block) - len(_END)):
         raise ValueError("the record is cut short")
-    head, _, payload = block[: -len(_END)].partition(_END)
-    is_response = fields.get("WARC-Type") == "response"
-    if is_response and payload_digest(payload) != fields.get("WARC-Payload-Digest"):
-        raise ValueError("the body does not match its digest")
+    block = block[: -len(_END)]
+    if _digest(block) != fields.get("WARC-Block-Digest"):
+        raise ValueError("the record does not match its digest")
+    head, _, payload = block.partition(_END)
     return Record(fields, _pairs(head.decode().split("\r\n")[1:]), payload)
 
 
@@ -90,7 +98,8 @@ def _answer(
 def _record(type: str, id: UUID, at: float, fields: list[tuple[str, str]], block: bytes) -> bytes:
     date = datetime.fromtimestamp(at, UTC).isoformat().replace("+00:00", "Z")
     own = (("WARC-Type", type), ("WARC-Record-ID", f"<{id.urn}>"), ("WARC-Date", date))
-    head = _head("WARC/1.1", (*own, *fields, ("Content-Length", str(len(block)))))
+    of_block = (("WARC-Block-Digest", _digest(block)), ("Content-Length", str(len(block))))
+    head = _head("WARC/1.1", (*own, *fields, *of_block))
     return b"".join((head, block, _END))
 
 

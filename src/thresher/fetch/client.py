@@ -4,50 +4,38 @@ import asyncio
 import re
 import time
 from collections.abc import Callable
-from importlib.metadata import version
 from typing import Any
-from urllib.parse import quote_plus
+from urllib.parse import quote_from_bytes
 
 import aiohttp
-from multidict import CIMultiDict
 from yarl import URL
 
 from thresher.fetch import failures, guard
 from thresher.fetch.cookies import Cookies
-from thresher.model import codings, limits, urls
+from thresher.fetch.outgoing import Outgoing, archived_body
+from thresher.fetch.outgoing import user_agent as user_agent
+from thresher.model import codings, limits
 from thresher.model.capture import Exchange, Response
 from thresher.model.errors import error_chain
 from thresher.model.jsontext import storable
 from thresher.model.request import Pairs, Request
-from thresher.model.secrets import for_json, for_url
+from thresher.model.secrets import Secrets
 from thresher.source.source import Source
 
-_ACCEPT = "text/html,application/xhtml+xml,application/json,application/xml;q=0.9,*/*;q=0.8"
-_HARMLESS_HEADERS = ("user-agent", "accept", "if-", "content-type")
 _UNARCHIVED_HEADERS = ("set-cookie", "set-cookie2", "authorization", "transfer-encoding")
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+@")
+_QUOTED_BYTES = re.compile(r"""(bytearray\()?\bb\\?['"].*""", re.DOTALL)
 _ERRORS = (aiohttp.ClientError, OSError, ValueError, codings.TooLarge, codings.BadCoding)
+_REFUSAL_SECONDS = 0.25
 
 OnSent = Callable[[], None]
 
 
-def user_agent(source: Source) -> str:
-    fetch = source.spec.fetch
-    in_headers = [value for name, value in fetch.headers.items() if name.lower() == "user-agent"]
-    return fetch.user_agent or next(iter(in_headers), f"thresher/{version('thresher')} (bot)")
-
-
 class Client:
     def __init__(self, source: Source, cookies: Cookies) -> None:
-        self._source, self._settings, self._secrets = source, source.spec.fetch, source.secrets
-        self._cookies = cookies
-        self._proxy = self._settings.proxy and self._secrets.expand(self._settings.proxy, for_url)
+        self._scope, self._settings = source.scope, source.spec.fetch
+        self._cookies, self._outgoing = cookies, Outgoing(source)
         self._sessions: dict[tuple[bool, bool], aiohttp.ClientSession] = {}
-        self._public_headers = CIMultiDict({"Accept": _ACCEPT, "Accept-Encoding": codings.ACCEPTED})
-        for name, value in self._settings.headers.items():
-            if name.lower().startswith("accept"):
-                self._public_headers[name] = value
-        self._public_headers["User-Agent"] = user_agent(source)
 
     async def close(self) -> None:
         for session in self._sessions.values():
@@ -64,104 +52,77 @@ class Client:
 
         With `cut_at`, a longer body is cut there rather than refused.
         """
-        is_own = self._source.scope.owns(request.url)
-        url = self._secrets.expand(request.url, for_url) if is_own else request.url
         try:
             async with asyncio.timeout(self._settings.timeout):
-                return await self._exchange(request, url, is_own, validators, on_sent, cut_at)
+                return await self._exchange(request, validators, on_sent, cut_at)
         except _ERRORS as error:
             reason, may_pass = failures.explain(error, self._settings)
-            chain = [link.replace(url, request.url)[:1000] for link in error_chain(error)]
-            masked = tuple(storable(self._secrets.mask(_CREDENTIALS.sub("", c))) for c in chain)
-            raise failures.FetchError(reason, may_pass=may_pass, chain=masked) from None
+            chain = self._safe_chain(error, request)
+            raise failures.FetchError(reason, may_pass=may_pass, chain=chain) from None
+
+    def _safe_chain(self, error: BaseException, request: Request) -> tuple[str, ...]:
+        url, mask = self._outgoing.url(request), self._outgoing.all_secrets.mask
+        chain = [_CREDENTIALS.sub("", one.replace(url, request.url)) for one in error_chain(error)]
+        if isinstance(error, aiohttp.ClientResponseError):
+            # It quotes a piece of the reply, which may hold a cookie or half of a secret.
+            chain = [_QUOTED_BYTES.sub("…", one) for one in chain]
+        return tuple(storable(mask(one)[:1000]) for one in chain)
 
     async def _exchange(
-        self,
-        request: Request,
-        expanded_url: str,
-        is_own: bool,
-        validators: Pairs,
-        on_sent: OnSent | None,
-        cut_at: int | None,
+        self, request: Request, validators: Pairs, on_sent: OnSent | None, cut_at: int | None
     ) -> Exchange:
-        url = URL(expanded_url, encoded=True)
-        trusted = self._source.scope.trusts(request.url)
-        if self._proxy and not trusted:
+        outgoing = self._outgoing
+        url = URL(outgoing.url(request), encoded=True)
+        trusted = self._scope.trusts(request.url)
+        if outgoing.proxy and not trusted:
             await guard.check_name(url.raw_host or "")
-        written = self._headers(request, url, is_own)
-        written.update(validators)
-        expand = self._secrets.expand if is_own else _as_written
-        async with self._session(trusted or bool(self._proxy), on_sent is not None).request(
+        sent, archived = outgoing.headers(request, validators, self._cookies.for_url(url))
+        async with self._session(trusted or bool(outgoing.proxy), on_sent is not None).request(
             request.method,
             url,
-            headers=[(name, expand(value)) for name, value in written.items()],
-            data=_body(request, expand) or None,
-            proxy=self._proxy,
+            headers=sent,
+            data=outgoing.body(request) or None,
+            proxy=outgoing.proxy,
             allow_redirects=False,
             trace_request_ctx=on_sent,
         ) as reply:
-            headers = tuple((_text(name), _text(value)) for name, value in reply.raw_headers)
+            headers = tuple(_header(name, value) for name, value in reply.raw_headers)
             self._cookies.receive(url, [v for name, v in headers if name.lower() == "set-cookie"])
             wire, body = await self._read(reply, cut_at)
-        sent = tuple(
-            pair for pair in written.items() if pair[0].lower().startswith(_HARMLESS_HEADERS)
-        )
-        headers, wire, body = self._fit_to_archive(headers, wire, body)
+        # An error may be the proxy's own page.
+        secrets = outgoing.all_secrets if reply.status >= 400 else outgoing.known_to_the_site
+        headers, wire, body = _fit_to_archive(headers, wire, body, secrets)
         response = Response(request.url, reply.status, headers, body, time.time())
-        status_line = storable(f"HTTP/1.1 {reply.status} {self._secrets.mask(reply.reason or '')}")
+        status_line = storable(f"HTTP/1.1 {reply.status} {secrets.mask(reply.reason or '')}")
         return Exchange(
-            request.method, sent, _body(request, _as_written), response, status_line, wire
+            request.method, archived, archived_body(request), response, status_line, wire
         )
-
-    def _headers(self, request: Request, url: URL, is_own: bool) -> CIMultiDict[str]:
-        headers = self._public_headers.copy()
-        if request.json is not None:
-            headers["Content-Type"] = "application/json"
-        elif request.form is not None:
-            headers["Content-Type"] = "application/x-www-form-urlencoded"
-        cookies = self._cookies.for_url(url)
-        if is_own:
-            if authorization := self._source.authorizations.get(urls.host_of(request.url)):
-                headers["Authorization"] = authorization
-            headers.update(self._settings.headers)
-            headers.update(request.headers)
-            cookies = self._settings.cookies | cookies
-        if cookies:
-            pairs = [f"{name}={value}" for name, value in cookies.items()]
-            headers["Cookie"] = "; ".join([*headers.getall("Cookie", ()), *pairs])
-        return headers
 
     async def _read(self, reply: aiohttp.ClientResponse, cut_at: int | None) -> tuple[bytes, bytes]:
-        cap = max(self._settings.max_size, 20 * cut_at) if cut_at else self._settings.max_size
-        coding = ",".join(reply.headers.getall("Content-Encoding", ()))
+        if reply.status < 300:
+            return await self._body(reply, cut_at)
+        # The host is not deferred until this returns, so a slow refusal is not waited for.
+        is_refusal = reply.status in failures.DEFERRING
         try:
-            if (reply.content_length or 0) > cap and not cut_at:
-                raise codings.TooLarge
-            chunks, size = [], 0
-            async for chunk in reply.content.iter_any():
-                chunks.append(chunk)
-                if (size := size + len(chunk)) > cap:
-                    raise codings.TooLarge
-                if cut_at and size >= cut_at and not coding:
-                    break
-            wire = b"".join(chunks)
-            return wire, codings.decode(wire, coding, cap)
+            async with asyncio.timeout(_REFUSAL_SECONDS if is_refusal else None):
+                return await self._body(reply, cut_at)
         except _ERRORS:
-            if reply.status < 300:
-                raise
             return b"", b""  # the status says all that matters
 
-    def _fit_to_archive(
-        self, headers: Pairs, wire: bytes, body: bytes
-    ) -> tuple[Pairs, bytes, bytes]:
-        left_out: tuple[str, ...] = (*_UNARCHIVED_HEADERS, "content-length")
-        if self._secrets:
-            headers = tuple((name, self._secrets.mask(value)) for name, value in headers)
-            if (masked := self._secrets.mask_bytes(body)) != body:
-                wire = body = masked
-                left_out += ("content-encoding",)
-        kept = [pair for pair in headers if pair[0].lower() not in left_out]
-        return (*kept, ("Content-Length", str(len(wire)))), wire, body
+    async def _body(self, reply: aiohttp.ClientResponse, cut_at: int | None) -> tuple[bytes, bytes]:
+        cap = max(self._settings.max_size, 20 * cut_at) if cut_at else self._settings.max_size
+        coding = ",".join(reply.headers.getall("Content-Encoding", ()))
+        if (reply.content_length or 0) > cap and not cut_at:
+            raise codings.TooLarge
+        chunks, size = [], 0
+        async for chunk in reply.content.iter_any():
+            chunks.append(chunk)
+            if (size := size + len(chunk)) > cap:
+                raise codings.TooLarge
+            if cut_at and size >= cut_at and not coding:
+                break
+        wire = b"".join(chunks)
+        return wire, codings.decode(wire, coding, cap)
 
     def _session(self, trusted: bool, traced: bool) -> aiohttp.ClientSession:
         """Trusted and guarded hosts never share a pool. Tracing has a cost, so it is apart too."""
@@ -180,6 +141,7 @@ class Client:
                 max_line_size=limits.HEADER_BYTES,
                 max_field_size=limits.HEADER_BYTES,
                 trace_configs=[tracing] if traced else None,
+                middlewares=(_send_once,) if traced else (),
             )
         return self._sessions[trusted, traced]
 
@@ -188,15 +150,36 @@ async def _report_sent(session: object, context: Any, details: object) -> None:
     context.trace_request_ctx()
 
 
-def _as_written(text: str, escape: Callable[[str], str] = str) -> str:
-    return text
+async def _send_once(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """After these errors aiohttp asks again at once, which a paced host must not see."""
+    try:
+        return await send(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        raise aiohttp.ClientConnectionError("no response") from error
 
 
-def _body(request: Request, expand: Callable[..., str]) -> bytes:
-    if request.json is not None:
-        return expand(request.json, for_json).encode()
-    pairs = request.form or ()
-    return "&".join(f"{quote_plus(name)}={quote_plus(expand(v))}" for name, v in pairs).encode()
+def _fit_to_archive(
+    headers: Pairs, wire: bytes, body: bytes, secrets: Secrets
+) -> tuple[Pairs, bytes, bytes]:
+    left_out: tuple[str, ...] = (*_UNARCHIVED_HEADERS, "content-length")
+    if secrets:
+        headers = tuple((name, secrets.mask(value)) for name, value in headers)
+        if (masked := secrets.mask_bytes(body)) != body:
+            wire = body = masked
+            left_out += ("content-encoding",)
+    kept = [pair for pair in headers if pair[0].lower() not in left_out]
+    return (*kept, ("Content-Length", str(len(wire)))), wire, body
+
+
+def _header(name: bytes, value: bytes) -> tuple[str, str]:
+    if not value.isascii() and name.lower() == b"location":
+        # As browsers do: the site gets its own bytes back, whatever their encoding.
+        return _text(name), _text(quote_from_bytes(value, safe=bytes(range(128))).encode())
+    return _text(name), _text(value)
 
 
 def _text(raw: bytes) -> str:

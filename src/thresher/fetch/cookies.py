@@ -37,6 +37,8 @@ class Cookies:
             pair, _, attributes = header.partition(";")
             scope = [one.strip().lower() for one in attributes.split(";")]
             scope = [one for one in scope if one.startswith(("path", "domain"))]
+            if not any(one.startswith("path") for one in scope):
+                scope.append(f"path={url.path.rpartition('/')[0] or '/'}".lower())
             id = digest(url.host or "", pair.partition("=")[0], *sorted(scope))
             self._unsaved[id] = (str(url.with_query(None)), header)
 

@@ -7,6 +7,8 @@ from typing import Any
 
 # IPv6 ranges whose last 32 bits are an IPv4 address, which is the one that is reached.
 _CARRY_IPV4 = [ipaddress.ip_network(net) for net in ("::ffff:0:0/96", "64:ff9b::/96", "::/96")]
+# Some versions of Python take most of this range for public.
+_PROTOCOL_ASSIGNMENTS = ipaddress.ip_network("192.0.0.0/24")
 
 
 class PrivateAddress(OSError):
@@ -23,7 +25,7 @@ def is_public(address: str) -> bool:
             return False
         else:
             parsed = parsed.sixtofour or parsed
-    return parsed.is_global and not parsed.is_multicast
+    return parsed.is_global and not parsed.is_multicast and parsed not in _PROTOCOL_ASSIGNMENTS
 
 
 def public_socket(address_info: tuple[Any, ...]) -> socket.socket:

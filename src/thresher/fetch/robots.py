@@ -1,6 +1,5 @@
 """robots.txt, by RFC 9309."""
 
-import math
 import re
 
 from robotstxt import RobotsMatcher
@@ -25,15 +24,17 @@ def product_token(user_agent: str) -> str:
 
 
 def decode(body: bytes) -> str:
-    if len(body) >= limits.ROBOTS_BYTES:
-        body = body[: limits.ROBOTS_BYTES].rpartition(b"\n")[0]
     encoding = "utf-16" if body.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-    return storable(body.decode(encoding, "replace"))
+    text = body[: limits.ROBOTS_BYTES].decode(encoding, "replace")
+    if len(body) >= limits.ROBOTS_BYTES:  # half a rule is another rule
+        text = text[: max(text.rfind("\n"), text.rfind("\r"), 0)]
+    return storable(text)
 
 
 def rules_in(response: Response) -> str:
     """The rules, which are none where there is no file. Raises FetchError if it is unreachable."""
-    if response.status >= 500 or response.status in (408, 429):
+    # A 407 is from a proxy, and says nothing of the site.
+    if response.status >= 500 or response.status in (407, 408, 429):
         raise failures.of_status(response.status)
     return decode(response.body) if 200 <= response.status < 300 else ""
 
@@ -46,7 +47,8 @@ class Robots:
         self._matcher = RobotsMatcher()
         self._matcher.is_allowed(rules, self._agent, f"{origin}/")
         delay = self._matcher.crawl_delay or 0
-        self.crawl_delay: float = min(delay, 1e9) if delay > 0 and not math.isnan(delay) else 0
+        # A longer wait would outlast the file, and stand even after the site had corrected it.
+        self.crawl_delay: float = min(delay, CACHE_SECONDS) if delay > 0 else 0
 
     def allows(self, url: str) -> bool:
         if not self._rules or url == f"{urls.origin_of(url)}/robots.txt":

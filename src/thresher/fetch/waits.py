@@ -8,6 +8,9 @@ from thresher.model.capture import Response
 
 _LONGEST_BACKOFF = 2 * 3600
 _JITTER = 0.25
+# A host that is held all the time can never be given up on, and is not being spared either.
+_SHORTEST_ASKED = 1.0
+_YEAR = 365 * 24 * 3600
 
 
 def backoff(first: float, failures: int) -> float:
@@ -19,14 +22,15 @@ def backoff(first: float, failures: int) -> float:
 def retry_after(response: Response) -> float | None:
     """The seconds that a host asked for, or None if it did not say in a way that can be read."""
     asked = (response.header("retry-after") or "").strip()
-    if asked.isascii() and asked.replace(".", "", 1).isdecimal():
-        return min(float(asked), 1e10) or None
-    until = _http_date(asked)
-    if until is None:
-        return None
     # The host's clock may not be ours, so count from its own Date.
-    wait = until - (_http_date(response.header("date") or "") or response.fetched_at)
-    return wait if wait > 0 else None
+    now = _http_date(response.header("date") or "") or response.fetched_at
+    if asked.isascii() and asked.replace(".", "", 1).isdecimal():
+        wait = min(float(asked), 1e10)
+        if abs(wait - now) < _YEAR:  # a Unix time, which as seconds would be decades
+            wait -= now
+    else:
+        wait = (_http_date(asked) or now) - now
+    return max(wait, _SHORTEST_ASKED) if wait > 0 else None
 
 
 def _http_date(text: str) -> float | None:

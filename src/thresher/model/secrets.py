@@ -1,10 +1,10 @@
 """The values behind `${NAME}`: put into a request as it is sent, and taken out of all else."""
 
-import html
 import json
 import re
-from collections.abc import Callable, Mapping
-from urllib.parse import quote, quote_plus
+from collections.abc import Callable, Collection, Mapping
+from html.entities import html5
+from urllib.parse import quote
 
 # In a URL's path the braces arrive percent-encoded.
 PLACEHOLDER = re.compile(r"\$(?:\{|%7B)([A-Za-z_]\w*)(?:\}|%7D)", re.ASCII)
@@ -12,6 +12,7 @@ PLACEHOLDER = re.compile(r"\$(?:\{|%7B)([A-Za-z_]\w*)(?:\}|%7D)", re.ASCII)
 # A shorter value, such as "2" or "books", occurs in pages by chance: masking it would damage them.
 _SHORTEST_IN_TEXT = 8
 _SHORTEST_IN_A_QUERY = 4
+_WIDE_ENCODINGS = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
 
 
 def for_url(value: str) -> str:
@@ -25,26 +26,26 @@ def for_json(value: str) -> str:
 class Secrets:
     def __init__(self, values: Mapping[str, str]) -> None:
         self._values = dict(values)
-        spellings = {
-            spelling: f"${{{name}}}"
-            for name, value in sorted(values.items())
-            if value
-            for spelling in _spellings(value)
-        }
-        longest_first = sorted(spellings.items(), key=lambda item: (-len(item[0]), item))
-        self._long = [item for item in longest_first if len(item[0]) >= _SHORTEST_IN_TEXT]
-        self._long_bytes = [(value.encode(), mask.encode()) for value, mask in self._long]
-        self._short = [
-            (rf"([?&;][\w.-]{{1,50}}=){re.escape(value)}(?![\w%+.~-])", value, rf"\g<1>{mask}")
-            for value, mask in longest_first
-            if _SHORTEST_IN_A_QUERY <= len(value) < _SHORTEST_IN_TEXT
+        longest_first = sorted(values.items(), key=lambda item: (-len(item[1]), item))
+        # Each rule has a plain piece of its value to look for, which is quicker than its pattern.
+        self._rules = [
+            _rule(value, f"${{{name}}}")
+            for name, value in longest_first
+            if len(value) >= _SHORTEST_IN_A_QUERY
         ]
+        self._byte_rules = [tuple(text.encode() for text in rule) for rule in self._rules]
 
     def __repr__(self) -> str:
         return f"Secrets({', '.join(self._values)})"
 
     def __bool__(self) -> bool:
         return bool(self._values)
+
+    def without(self, names: Collection[str]) -> "Secrets":
+        return Secrets({name: value for name, value in self._values.items() if name not in names})
+
+    def along_with(self, values: Mapping[str, str]) -> "Secrets":
+        return Secrets({**self._values, **values})
 
     def expand(self, text: str, escape: Callable[[str], str] = str) -> str:
         """Only names that the source itself uses expand, whatever a page's link asks for."""
@@ -56,25 +57,39 @@ class Secrets:
         )
 
     def mask(self, text: str) -> str:
-        for value, mask in self._long:
-            text = text.replace(value, mask)
-        for pattern, value, mask in self._short:
-            text = re.sub(pattern, mask, text) if value in text else text
+        for piece, pattern, mask in self._rules:
+            text = re.sub(pattern, mask, text) if piece in text else text
         return text
 
     def mask_bytes(self, data: bytes) -> bytes:
-        for value, mask in self._long_bytes:
-            data = data.replace(value, mask)
-        for pattern, short, in_query in self._short:
-            if short.encode() in data:
-                data = re.sub(pattern.encode(), in_query.encode(), data)
+        if self._rules and (encoding := _WIDE_ENCODINGS.get(data[:2])):
+            text = data.decode(encoding, "replace")
+            if (masked := self.mask(text)) != text:
+                return masked.encode(encoding)
+        for piece, pattern, mask in self._byte_rules:
+            data = re.sub(pattern, mask, data) if piece in data else data
         return data
 
 
-def _spellings(value: str) -> set[str]:
+def _rule(value: str, mask: str) -> tuple[str, str, str]:
     if len(value) < _SHORTEST_IN_TEXT:
-        return {value}
-    in_json = for_json(value)
-    in_url = {for_url(value), quote(value), quote_plus(value)}
-    in_url |= {re.sub("%..", lambda escape: escape[0].lower(), one) for one in in_url}
-    return {value, html.escape(value), in_json, in_json.replace("/", r"\/"), *in_url}
+        return value, rf"([?&;][\w.-]{{1,50}}=){re.escape(value)}(?![\w%+.~-])", rf"\g<1>{mask}"
+    piece = max(re.findall("[A-Za-z0-9]*", value), key=len)
+    return piece, "".join(map(_spellings, value)), mask
+
+
+def _spellings(character: str) -> str:
+    """Every encoder has its own list of what to escape, so each character may go its own way."""
+    if character.isascii() and character.isalnum():
+        return character
+    code = ord(character)
+    units = character.encode("utf-16-be").hex(" ", 2).split()
+    escapes = [
+        "".join(f"%(?:25)?{byte:02x}" for byte in character.encode()),
+        "".join(rf"\\u{unit}" for unit in units),
+        rf"\\x{code:02x}|&#0*{code};|&#x0*{code:x};",
+        *(f"&{name}" for name, text in html5.items() if text == character and name[-1] == ";"),
+        *([r"\+"] if character == " " else []),
+    ]
+    backslash = r"\\?" if character in "\"'/\\" else ""
+    return f"(?:(?i:{'|'.join(escapes)})|{backslash}{re.escape(character)})"

@@ -77,7 +77,8 @@ class Lane:
 
     def learn(self, file: RobotsFile, age: float) -> None:
         if self._settings.robots:
-            rules = robots.Robots(file.origin, file.rules, self._agent, time.monotonic() - age)
+            text = self._visitor.unmasked(file.rules)
+            rules = robots.Robots(file.origin, text, self._agent, time.monotonic() - age)
             self._robots[file.origin] = rules
             self.changed |= rules.crawl_delay > self.lease.interval
             self.lease.interval = max(self.lease.interval, rules.crawl_delay)
@@ -110,7 +111,7 @@ class Lane:
                     self._held_by = origin
                     self._spawn(self._fetch_robots(origin))
                 return False
-            if not rules.allows(job.request.url):
+            if not rules.allows(self._visitor.unmasked(job.request.url)):
                 return self._finish(Result(job, "disallowed"))
         if not self._may_send():
             return False

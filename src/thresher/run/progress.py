@@ -51,5 +51,7 @@ def past_patience(host: Waiting, settings: Fetch, at: float) -> str | None:
         or (not host.reason and wait <= settings.interval + 1)
     ):
         return None
-    cause = host.reason or f"Crawl-delay: {host.interval:g}"
+    is_own_delay = host.interval > settings.interval
+    pace = f"Crawl-delay: {host.interval:g}" if is_own_delay else "an earlier Crawl-delay or rate"
+    cause = host.reason or pace
     return f"{cause}: {wait:,.0f} s more would pass fetch.max_wait ({settings.max_wait:g} s)"

@@ -37,12 +37,20 @@ class Reader:
             extraction = _gone_or_moved(response)
             return msgspec.structs.replace(extraction, noarchive=self.forbids_archiving(response))
         if job.crashes >= FATAL_CRASHES:
-            return unreadable(f"extraction crashed, or took over {self._seconds:g} s")
+            extraction = unreadable(f"extraction crashed, or took over {self._seconds:g} s")
+            return msgspec.structs.replace(extraction, noarchive=self._may_forbid(response))
         with self._beacon.extracting(job.id, self._seconds):
             return self._extractor.extract(response, job.page_kind)
 
     def forbids_archiving(self, response: Response) -> bool:
         return self._source.spec.fetch.noarchive == "obey" and says_noarchive(Document(response))
+
+    def _may_forbid(self, response: Response) -> bool:
+        """For a page that is not safe to parse, the mere word is enough."""
+        mentions = self._source.spec.fetch.noarchive == "obey" and (
+            b"noarchive" in response.body.lower()
+        )
+        return mentions or self.forbids_archiving(msgspec.structs.replace(response, body=b""))
 
     def result(
         self, job: Job, outcome: Outcome, capture: Capture, extraction: Extraction

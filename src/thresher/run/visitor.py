@@ -15,6 +15,7 @@ from thresher.model.extraction import DeadLetter
 from thresher.model.job import Job, Outcome, Result
 from thresher.model.request import Pairs, Request
 from thresher.model.run import Run
+from thresher.model.secrets import for_url
 from thresher.run.reader import Reader, is_readable
 from thresher.source.source import Source
 
@@ -29,9 +30,13 @@ class Visitor:
         archive: Archive,
         writer: SegmentWriter,
     ) -> None:
-        self._settings, self._run = source.spec.fetch, run
+        self._settings, self._secrets, self._run = source.spec.fetch, source.secrets, run
         self._client, self._reader, self._archive, self._writer = client, reader, archive, writer
         self.unsaved: list[Capture] = []
+
+    def unmasked(self, text: str) -> str:
+        """A URL, or rules about URLs, as the site knows them."""
+        return self._secrets.expand(text, for_url)
 
     def needs_network(self, job: Job) -> bool:
         known = job.known
@@ -81,7 +86,13 @@ class Visitor:
                 break
             await asyncio.sleep(interval if hop else 0)
             request = Request(urls.without_credentials(urls.without_fragment(url)))
-            exchange = await self._client.send(request, (), on_sent, limits.ROBOTS_BYTES)
+            try:
+                exchange = await self._client.send(request, (), on_sent, limits.ROBOTS_BYTES)
+            except FetchError as error:
+                if not hop:
+                    raise
+                reason = f"it redirects to {urls.host_of(url)}: {error.reason}"
+                raise FetchError(reason, may_pass=error.may_pass, chain=error.chain) from error
             response = exchange.response
             self._keep(exchange, None, self._reader.forbids_archiving(response))
             location = (
@@ -105,7 +116,10 @@ class Visitor:
             result = self._reader.result(job, "fetched", capture, extraction)
         elif response.status == 304 and conditional:
             capture = self._keep(exchange, previous, bool(previous and previous.record is None))
-            result = self._reread(job, "not_modified")
+            try:
+                result = self._reread(job, "not_modified")
+            except MissingCapture as error:  # lost just now: the next attempt sends no validators
+                result = Result(job, "retry", failure=DeadLetter("fetch", str(error)))
         else:
             capture = self._keep(exchange, None, self._reader.forbids_archiving(response))
             result = self.failed(job, failures.of_status(response.status))

@@ -1,0 +1,122 @@
+"""A request as it is sent. Credentials and `${NAME}` values go only to a source's own hosts."""
+
+from base64 import b64encode
+from collections.abc import Callable, Mapping
+from importlib.metadata import version
+from typing import NamedTuple
+from urllib.parse import quote, quote_plus, unquote
+
+from multidict import CIMultiDict
+
+from thresher.model import codings, urls
+from thresher.model.request import Pairs, Request
+from thresher.model.secrets import PLACEHOLDER, for_json, for_url
+from thresher.source.source import Source
+
+_ACCEPT = "text/html,application/xhtml+xml,application/json,application/xml;q=0.9,*/*;q=0.8"
+_HARMLESS_HEADERS = ("user-agent", "accept", "if-", "content-type")
+
+
+class Headers(NamedTuple):
+    sent: CIMultiDict[str]
+    archived: Pairs
+
+
+def user_agent(source: Source) -> str:
+    return source.secrets.expand(_written_user_agent(source))
+
+
+def _written_user_agent(source: Source) -> str:
+    fetch = source.spec.fetch
+    in_headers = [value for name, value in fetch.headers.items() if name.lower() == "user-agent"]
+    return fetch.user_agent or next(iter(in_headers), f"thresher/{version('thresher')} (bot)")
+
+
+class Outgoing:
+    def __init__(self, source: Source) -> None:
+        self._source, self._settings = source, (fetch := source.spec.fetch)
+        self.proxy = _proxy_url(source)
+        # Any page can write ${NAME} in a link, so what only the proxy needs must never expand.
+        for_the_site = source.spec.model_dump_json(exclude={"fetch": {"proxy"}})
+        self._secrets = source.secrets.without(_names(fetch.proxy or "") - _names(for_the_site))
+        encoded = _basic_credentials(source, self.proxy)
+        self.known_to_the_site = self._secrets.along_with(encoded)
+        self.all_secrets = source.secrets.along_with(encoded)
+        self._public = CIMultiDict({"Accept": _ACCEPT, "Accept-Encoding": codings.ACCEPTED})
+        self._public.update({k: v for k, v in fetch.headers.items() if k[:6].lower() == "accept"})
+        self._public["User-Agent"] = _written_user_agent(source)
+        self._user_agent = user_agent(source)
+
+    def url(self, request: Request) -> str:
+        return self._expander(request)(request.url, for_url)
+
+    def body(self, request: Request) -> bytes:
+        return _body(request, self._expander(request))
+
+    def headers(self, request: Request, validators: Pairs, cookies: Mapping[str, str]) -> Headers:
+        written = self._public.copy()
+        if request.json is not None:
+            written["Content-Type"] = "application/json"
+        elif request.form is not None:
+            written["Content-Type"] = "application/x-www-form-urlencoded"
+        # An HTTP client refuses to send a control character, even one that the site chose.
+        written.update([pair for pair in validators if pair[1].isprintable()])
+        if self._source.scope.owns(request.url):
+            if authorization := self._authorization(urls.host_of(request.url)):
+                written["Authorization"] = authorization
+            written.update(self._settings.headers)
+            written.update(request.headers)
+            expand = self._secrets.expand
+            sent = CIMultiDict([(name, expand(value)) for name, value in written.items()])
+            cookies = {**{k: expand(v) for k, v in self._settings.cookies.items()}, **cookies}
+        else:
+            sent = written.copy()
+            sent["User-Agent"] = self._user_agent
+        if cookies:
+            pairs = [f"{name}={value}" for name, value in cookies.items()]
+            sent["Cookie"] = "; ".join([*sent.getall("Cookie", ()), *pairs])
+        harmless = [one for one in written.items() if one[0].lower().startswith(_HARMLESS_HEADERS)]
+        return Headers(sent, tuple(harmless))
+
+    def _expander(self, request: Request) -> Callable[..., str]:
+        is_secret = self._secrets and self._source.scope.owns(request.url)
+        return self._secrets.expand if is_secret else _as_written
+
+    def _authorization(self, host: str) -> str | None:
+        known = self._source.authorizations
+        # A start URL's password follows it from http to https.
+        return known.get(host) or known.get(f"{host.removesuffix(':443')}:80")
+
+
+def archived_body(request: Request) -> bytes:
+    return _body(request, _as_written)
+
+
+def _as_written(text: str, escape: Callable[[str], str] = str) -> str:
+    return text
+
+
+def _body(request: Request, expand: Callable[..., str]) -> bytes:
+    if request.json is not None:
+        return expand(request.json, for_json).encode()
+    pairs = request.form or ()
+    return "&".join(f"{quote_plus(name)}={quote_plus(expand(v))}" for name, v in pairs).encode()
+
+
+def _names(text: str) -> set[str]:
+    return set(PLACEHOLDER.findall(text))
+
+
+def _proxy_url(source: Source) -> str | None:
+    """A variable may hold the whole URL, so only one among its credentials is escaped."""
+    credentials, at, address = (source.spec.fetch.proxy or "").rpartition("@")
+    expand = source.secrets.expand
+    return expand(credentials, lambda value: quote(value, safe=":")) + at + expand(address) or None
+
+
+def _basic_credentials(source: Source, proxy: str | None) -> dict[str, str]:
+    """As they are sent, which is how a page that shows its request's headers repeats them."""
+    encoded = [header.removeprefix("Basic ") for header in source.authorizations.values()]
+    if pair := (proxy or "").partition("://")[2].rpartition("@")[0]:
+        encoded.append(b64encode(unquote(pair).encode()).decode())
+    return {f"THRESHER_BASIC_{number}": one for number, one in enumerate(encoded, 1)}
