@@ -108,11 +108,13 @@ def test_a_damaged_file_says_so(describe, body):
     [b"", b"%PDF-1.4\n", pdf("a"), image("png"), image("webp"), wav(), MP3, zipped("a")],
     ids=len,
 )
-def test_a_gigabyte_takes_little_memory(describe, start):
+def test_a_gigabyte_takes_little_memory(describe, start, monkeypatch):
+    monkeypatch.setattr("thresher.extract.files.READS", 20_000)  # tracing makes each one slow
+    monkeypatch.setattr("thresher.extract.files.READ_BYTES", 500_000)
     describe(start)  # loads the reader
     tracemalloc.start()
     try:
         describe(start, size=2**30)
-        assert tracemalloc.get_traced_memory()[1] < 80_000_000
+        assert tracemalloc.get_traced_memory()[1] < 3_000_000
     finally:
         tracemalloc.stop()

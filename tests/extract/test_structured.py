@@ -74,6 +74,7 @@ def test_microdata_answers_to_json_ld_paths(row, path, expected, ignores_locale)
     items = structured.microdata_as_linked_data(
         document, row and document.markup.root.select_one(row)
     )
+    assert jsontext.loads(jsontext.encode(items)) == items
     (value,) = Graph(items).values(path, every=True)
     assert (value, isinstance(value, JsonText)) == (expected, ignores_locale)
 

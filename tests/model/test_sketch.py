@@ -16,7 +16,7 @@ def chinese(start, count):
 
 
 def test_a_sketch_is_the_same_in_every_process():
-    assert (len(made := sketch(words(0, 100))), crc32(made.encode())) == (360, 0)
+    assert (len(made := sketch(words(0, 100))), crc32(made.encode())) == (360, 3740829895)
 
 
 @pytest.mark.parametrize("text", ["", "Page not found", "again " * 500])

@@ -5,11 +5,10 @@ import io
 import logging
 import re
 import warnings
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from typing import IO, Any
 
 from thresher.extract.document import BadPage, Document
@@ -28,7 +27,7 @@ _UNSEEN = "script, style, template, noscript, iframe, svg, img, [hidden]"
 _FURNITURE = "nav, aside, footer, body > header, [role=navigation], #comments, .comments"
 _HTML = re.compile(rb"\W*(<\?xml[^>]*>\s*)?<(!doctype html|html)", re.IGNORECASE)
 # pypdf only logs that it left text out.
-_LOSS = re.compile(r"Impossible to decode|content is skipped|while decompressing")
+_LOSS = re.compile(r"Impossible to decode|content is skipped|while decompressing|might be wrong")
 _LIGATURES = dict(enumerate(["ff", "fi", "fl", "ffi", "ffl", "st", "st"], 0xFB00))
 _complaints: ContextVar[list[str]] = ContextVar("complaints")
 
@@ -104,7 +103,8 @@ def _article(document: Document, *, markdown: bool) -> str:
 
 @cache
 def _trafilatura() -> Any:
-    _silence("trafilatura")
+    for library in ("trafilatura", "htmldate", "courlan"):
+        _silence(library)
     with warnings.catch_warnings(action="ignore"):  # about its own fetching, which is never used
         return import_extra("trafilatura", "articles", "Reading a page's main content")
 
@@ -133,7 +133,9 @@ def _pdf_text(body: bytes) -> str:
     with _pdf(io.BytesIO(body)) as reader:
         pages = []
         for page in reader.pages:
-            if "/Contents" in page and page["/Contents"] is None:
+            content = page["/Contents"] if "/Contents" in page else []  # noqa: SIM401
+            parts = content if isinstance(content, list) else [content]
+            if any(part is None or part.get_object() is None for part in parts):
                 raise ValueError("a page's content is missing")
             pages.append(page.extract_text(visitor_operand_before=count).strip())
         stated = reader.root_object["/Pages"].get("/Count")
@@ -189,23 +191,20 @@ def _capped_reader(base: Any) -> Any:
     class Reader(base):  # type: ignore[misc]
         """pypdf caps each stream, but not their sum."""
 
-        def __init__(self, file: IO[bytes]) -> None:
-            self.inflated = 0
-            self.latest: deque[Any] = deque(maxlen=64)  # a stream is inflated soon, or never
-            super().__init__(file)
+        inflated = 0
 
         def cache_indirect_object(self, generation: int, idnum: int, obj: Any) -> Any:
             if hasattr(obj, "decoded_self"):
-                waiting = [obj]
-                while self.latest:
-                    if (stream := self.latest.pop()).decoded_self is None:
-                        waiting.append(stream)
-                    else:
-                        self.inflated += len(stream.decoded_self.get_data())
-                self.latest.extend(reversed(waiting))
-                if self.inflated > PDF_INFLATED_BYTES:
-                    raise _TooLarge(f"it holds more than {PDF_INFLATED_BYTES:,} bytes")
+                obj.get_data = partial(self._counted, obj)
             return super().cache_indirect_object(generation, idnum, obj)
+
+        def _counted(self, stream: Any) -> Any:
+            is_new = stream.decoded_self is None
+            data = type(stream).get_data(stream)
+            self.inflated += len(data) * is_new
+            if self.inflated > PDF_INFLATED_BYTES:
+                raise _TooLarge(f"it holds more than {PDF_INFLATED_BYTES:,} bytes")
+            return data
 
     return Reader
 

@@ -16,6 +16,7 @@ from thresher.model.filenames import OFFICE, UNKNOWN_TYPE, type_of_name
 from thresher.model.jsontext import storable
 
 READ_BYTES = 32_000_000  # of any one file, to learn its metadata
+READS = 4_000_000  # readers look for their next mark a byte at a time
 
 _EDGE = 65_536
 _PROLOGUE = rb"(?:\xef\xbb\xbf)?(?>\s+|<\?.*?\?>|<!--.*?-->)*+"
@@ -140,20 +141,23 @@ class _TooMuch(BaseException):
 class _Rationed(io.BufferedReader):
     """Readers load a whole file to repair it, or believe a length that it states."""
 
-    left = READ_BYTES
+    taken = reads = 0
 
     def read(self, size: int | None = -1, /) -> bytes:
-        wanted = self.left + 1 if size is None or size < 0 else min(size, self.left + 1)
-        return self._taken(super().read(wanted))
+        return self._taken(super().read(self._allowed(size)))
 
     def readline(self, size: int | None = -1, /) -> bytes:
-        wanted = self.left + 1 if size is None or size < 0 else min(size, self.left + 1)
-        return self._taken(super().readline(wanted))
+        return self._taken(super().readline(self._allowed(size)))
+
+    def _allowed(self, size: int | None) -> int:
+        most = max(READ_BYTES - self.taken, 0) + 1
+        return most if size is None or size < 0 else min(size, most)
 
     def _taken(self, data: bytes) -> bytes:
-        if len(data) > self.left:
+        self.reads += 1
+        self.taken += len(data)
+        if self.taken > READ_BYTES or self.reads > READS:
             raise _TooMuch
-        self.left -= len(data)
         return data
 
 
@@ -172,7 +176,7 @@ def _metadata(file: IO[bytes], mime_type: str) -> dict[str, Any]:
     except BadPage as error:
         return {"error": ": ".join((error.reason, *error.details))}
     except _TooMuch:
-        return {"error": f"the file is damaged, or takes over {READ_BYTES:,} bytes to describe"}
+        return {"error": "the file is damaged, or too much of it must be read to describe it"}
     except Exception as error:  # on bad input the readers raise errors of every kind
         cause = storable(str(error)[:200]) or type(error).__name__
         return {"error": f"the {family} is damaged: {cause}"}

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from thresher.extract.content import is_pdf, pdf_facts, title_of
@@ -12,13 +12,13 @@ from thresher.extract.markup import Element, Node, collapse
 from thresher.model.jsontext import storable
 
 MICRODATA_DEPTH = 50
-MICRODATA_STEPS = 1_000_000  # by `itemref`, a small page can describe an enormous tree
+MICRODATA_STEPS = 200_000  # by `itemref`, a small page can describe an enormous tree
 JSON_LD_DEPTH = 100
 
 Item = dict[str, Any]
 
 _OPENGRAPH = frozenset({"og", "article", "book", "music", "product", "profile", "video"})
-_PREFIX = re.compile(r"([\w-]+):\s+https?://ogp\.me/ns")
+_PREFIX = re.compile(r"([\w-]+):\s+https?://(?:ogp\.me|www\.facebook\.com)/")
 _ADDRESS = {
     **dict.fromkeys(("a", "area", "link"), "href"),
     **dict.fromkeys(("audio", "embed", "iframe", "img", "source", "track", "video"), "src"),
@@ -32,6 +32,17 @@ class ShownText(str):
     """A value written for the reader. Unlike one from JSON, a number in it follows the locale."""
 
     __slots__ = ()
+
+
+class _Thing(dict[str, Any]):
+    """Holds plain strings, as the JSON encoder needs, but gives ShownText to a path's `get`."""
+
+    def __init__(self, values: Item) -> None:
+        super().__init__(_storable(values, 0))
+        self._as_read = values
+
+    def get(self, key: str, default: Any = None, /) -> Any:
+        return self._as_read.get(key, default)
 
 
 def metadata(document: Document) -> dict[str, Any]:
@@ -94,6 +105,7 @@ class _Microdata:
     def __init__(self, document: Document, *, linked: bool) -> None:
         self._document, self._linked = document, linked
         self._steps = 0
+        self._value = cache(self._read_value)
         self._read: set[Element] = set()
 
     def items(self, within: Node | None) -> list[Item]:
@@ -113,6 +125,7 @@ class _Microdata:
     def _item(self, scope: Element, outer: tuple[Element, ...]) -> Item:
         if len(outer) > MICRODATA_DEPTH:
             raise BadPage(f"the page's microdata is nested more than {MICRODATA_DEPTH} deep")
+        self._spend(10)
         self._read.add(scope)
         path = (*outer, scope)
         properties: dict[str, list[Any]] = {}
@@ -131,10 +144,10 @@ class _Microdata:
         item = {"@" * self._linked + key: value for key, value in item.items() if value}
         if properties:
             values = _singles_alone(properties)
-            return values | item if self._linked else item | {"properties": values}
+            return _Thing(values | item) if self._linked else item | {"properties": values}
         text = self._value(scope, "")
         self._spend(len(text) // 50)
-        return item | {"@value" if self._linked else "value": text} if text else item
+        return item | {"@value" if self._linked else "value": str(text)} if text else item
 
     def _properties(self, scope: Element) -> Iterator[Element]:
         references = (scope.attr("itemref") or "").split()
@@ -153,7 +166,7 @@ class _Microdata:
 
     def _spend(self, steps: int) -> None:
         self._steps += steps
-        if self._steps > MICRODATA_STEPS + len(self._document.response.body) // 4:
+        if self._steps > MICRODATA_STEPS + len(self._document.response.body) // 2:
             raise BadPage("the page's microdata is too large once its references are followed")
 
     @cached_property
@@ -161,10 +174,10 @@ class _Microdata:
         markup = self._document.markup
         return {one.attr("id"): one for one in reversed(markup.select(markup.root, "[id]"))}
 
-    def _value(self, element: Element, name: str) -> Any:
+    def _read_value(self, element: Element, name: str) -> Any:
         tag, markup = element.tag, self._document.markup
         if tag in _ADDRESS and (address := element.attr(_ADDRESS[tag])) is not None:
-            return self._document.resolve(address.strip()) or storable(address)
+            return self._document.resolve(address.strip()) or storable(address.strip())
         # `content` belongs on <meta> alone, but search engines read it anywhere, so sites use it.
         for attribute in (_VALUE.get(tag, "content"), "content"):
             if (value := element.attr(attribute)) is not None and (value or tag == "meta"):
@@ -214,8 +227,8 @@ def _flattened(values: list[Any]) -> Iterator[Any]:
 def _storable(value: Any, depth: int) -> Any:
     if depth > JSON_LD_DEPTH:
         raise BadPage(f"the page's JSON-LD is nested more than {JSON_LD_DEPTH} deep")
-    if isinstance(value, dict):
+    if type(value) is dict:
         return {storable(key): _storable(inner, depth + 1) for key, inner in value.items()}
     if isinstance(value, list):
         return [_storable(inner, depth + 1) for inner in value]
-    return storable(value) if isinstance(value, str) else value
+    return storable(str(value)) if isinstance(value, str) else value
