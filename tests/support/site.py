@@ -136,3 +136,19 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+
+def raw(*pieces):
+    """These very bytes, and then the connection closes."""
+    return lambda request: request.socket.sendall(b"".join(pieces))
+
+
+def drip(site, head=b"HTTP/1.1 200 OK\r\n\r\n"):
+    """That much at once, then a byte now and again until the client or the site gives up."""
+
+    def answer(request):
+        request.socket.sendall(head)
+        while not site.closed.wait(0.05):
+            request.socket.sendall(b"x")
+
+    return answer
