@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from thresher.api.dead import dead_letters, dismiss, retry
     from thresher.api.pages import ParsedPage, parse
     from thresher.api.running import arun, replay, run
-    from thresher.api.tables import export, records
+    from thresher.api.tables import export, export_files, records
     from thresher.model.errors import AlreadyRunning, SourceError, ThresherError, UsageError
     from thresher.model.extraction import DeadLetter
     from thresher.model.summary import Summary
@@ -27,6 +27,7 @@ __all__ = [
     "dead_letters",
     "dismiss",
     "export",
+    "export_files",
     "load",
     "parse",
     "records",
@@ -40,7 +41,7 @@ _HOMES = {
     "api.dead": ("dead_letters", "dismiss", "retry"),
     "api.pages": ("ParsedPage", "parse"),
     "api.running": ("arun", "replay", "run"),
-    "api.tables": ("export", "records"),
+    "api.tables": ("export", "export_files", "records"),
     "model.errors": ("AlreadyRunning", "SourceError", "ThresherError", "UsageError"),
     "model.extraction": ("DeadLetter",),
     "model.summary": ("Summary",),

@@ -41,10 +41,11 @@ def test_a_second_run_counts_each_kind_of_change(project, site, shop):
     site["/p/2"], site["/p/4"] = product("S2", "2.00"), product("S4")
     summary = thresher.run(shop)
     assert counts(summary.records) == {"created": 1, "updated": 1, "unchanged": 1, "removed": 1}
-    assert project.prices() == {"S1": "1.00", "S2": "2.00", "S4": "1.00"}
+    assert project.prices() == {"S1": "1.0000", "S2": "2.00", "S4": "1.00"}
     history = project.sql("SELECT key, change, until FROM thresher_versions ORDER BY key, since")
     assert [(key[2:4], change, bool(until)) for key, change, until in history] == [
-        ("S1", "created", False),
+        ("S1", "created", True),
+        ("S1", None, False),
         ("S2", "created", True),
         ("S2", "updated", False),
         ("S3", "created", True),

@@ -65,13 +65,13 @@ def test_a_job_passes_through_its_states_and_keeps_each_attempt(conn):
     assert state() == "claimed"
     frontier.mark_running(conn, [job.id])
     assert state() == "running"
-    frontier.finish(conn, [Result(job, "retry", failure=letter, wait=30)], at)
+    frontier.finish(conn, run.id, [Result(job, "retry", failure=letter, wait=30)], at)
     assert (state(), claim(conn, run, at + 29)) == ("failed", [])
     [job] = claim(conn, run, at + 31)
-    frontier.finish(conn, [Result(job, "deferred", status=429)], at)
+    frontier.finish(conn, run.id, [Result(job, "deferred", status=429)], at)
     [job] = claim(conn, run, at + 31)
     assert job.attempts == 1
-    frontier.finish(conn, [Result(job, "failed", failure=letter)], at)
+    frontier.finish(conn, run.id, [Result(job, "failed", failure=letter)], at)
     assert state() == "dead"
     history = frontier.history(conn, job.id)
     assert [attempt["outcome"] for attempt in history] == ["retry", "deferred", "failed"]
@@ -81,7 +81,7 @@ def test_a_job_passes_through_its_states_and_keeps_each_attempt(conn):
 def test_a_limit_admits_exactly_that_many_and_still_retries_them(conn):
     run, at = start_run(conn, "s", [new_job(name) for name in "abcde"]), now(conn)
     first, second = claim(conn, run, at, limit=2)
-    frontier.finish(conn, [Result(first, "retry"), Result(second, "fetched")], at)
+    frontier.finish(conn, run.id, [Result(first, "retry"), Result(second, "fetched")], at)
     assert paths(claim(conn, run, at, limit=2)) == ["a"]
     assert frontier.next_due(conn, run.id, HOST, 2, at) is None
 
@@ -125,7 +125,7 @@ def test_expired_lease_cannot_commit(conn):
     assert claim(conn, run, later) == [job]
 
     late = LaneReport(lease, [Result(job, "disallowed")], 0, False, False, 0, [], None, True)
-    committer = Committer(run, "frozen", "segment", Planner(source, run), NO_LIMIT)
+    committer = Committer(run, "frozen", "segment", Planner(source, run), NO_LIMIT, scrapes=False)
     reply = committer.commit(conn, Report([late], Plan(), [], 0, [], {}, [], 1))
     assert not reply.kept
     assert tally.pages(conn, run.id).pending == 1

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from thresher.api import lookup
 from thresher.api.lookup import Folder, SourceName
+from thresher.api.running import refuse_if_parked
 from thresher.model import jsontext
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.run import Options
@@ -42,26 +43,31 @@ def retry(
     If the source's rules have changed since, a page is read from the archive. Else it is fetched.
     """
     loaded = lookup.definition(source, home)
-    chosen = _choose(loaded, ids, reason, home)
+    chosen = choose(loaded, ids, reason, home)
     with lookup.stored(loaded, home) as (database, found), database.read() as conn:
         pages = staging.pages_among(conn, found.id, {one.page for one in chosen})
-    to_fetch: dict[tuple[bytes, str], bool] = {}
+    to_fetch: dict[staging.KnownPage, bool] = {}
     for one in chosen:
-        page = pages[one.page]
-        version = loaded.extractor_versions.get(one.page_kind)
-        if version is None:
-            raise UsageError(f'the source no longer has the kind "{one.page_kind}". Run it anew.')
+        kind = (
+            one.page_kind
+            if one.page_kind in loaded.extractor_versions
+            else loaded.kind_for(one.url)
+        )
+        if kind is None or one.page not in pages:
+            continue  # no kind of page fits it any more
+        page = pages[one.page]._replace(page_kind=kind, context=one.context)
         is_archived = page.capture and page.capture.record and one.letter.stage != "fetch"
-        key = (one.page, one.page_kind)
-        to_fetch[key] = to_fetch.get(key, False) or not is_archived or one.version == version
+        is_edited = one.version != loaded.extractor_versions[kind]
+        to_fetch[page] = to_fetch.get(page, False) or not (is_archived and is_edited)
     if not to_fetch:
         return None
     if any(to_fetch.values()):
+        refuse_if_parked(loaded)
         loaded.require_secrets()
 
     def seed(planner: Planner, plan: Plan) -> None:
-        for (page, kind), fetch in to_fetch.items():
-            plan.add(planner.job_for(pages[page], kind, "crawl" if fetch else "scrape"))
+        for page, fetch in to_fetch.items():
+            plan.add(planner.job_for(page, None if fetch else "scrape"))
 
     return execute(Home.find(home), loaded, Options("retry"), _caller or Caller(), seed)
 
@@ -70,7 +76,7 @@ def dismiss(
     source: SourceName, ids: Collection[int] = (), *, reason: str | None = None, home: Folder = None
 ) -> int:
     """Close these letters, or all open ones. One opens again only if it fails in another way."""
-    chosen = [one.id for one in _choose(source, ids, reason, home) if one.state == "open"]
+    chosen = [one.id for one in choose(source, ids, reason, home) if one.state == "open"]
     with lookup.stored(source, home) as (database, _), database.write() as conn:
         letters.set_state(conn, chosen, "dismissed")
     return len(chosen)
@@ -114,7 +120,7 @@ def archived_page(id: int, home: Folder = None) -> bytes:
     return place.archive.load(capture).body
 
 
-def _choose(
+def choose(
     source: SourceName, ids: Collection[int], reason: str | None, home: Folder
 ) -> list[StoredLetter]:
     with lookup.stored(source, home) as (database, found), database.read() as conn:

@@ -18,6 +18,7 @@ from thresher.extract.document import Document
 from thresher.extract.extractor import Extractor
 from thresher.model import jsontext, urls
 from thresher.model.capture import Response
+from thresher.model.context import Context
 from thresher.model.errors import ThresherError, UsageError
 from thresher.source.source import Source
 from thresher.source.yamlfile import decode_text
@@ -33,6 +34,7 @@ class _Case(msgspec.Struct):
     body: str  # a file in the same folder
     expected: dict[str, Any]
     status: int = 200
+    context: str = ""
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ def freeze(
                 taken[kind] += 1
                 name = re.sub(r"[^a-z0-9]+", "-", f"{kind} {capture.url.split('/', 3)[3]}".lower())
                 case = folder / f"{name[:60].strip('-')}-{page.id.hex()[:8]}"
-                _save(case, archive.load(capture), kind, extractor)
+                _save(case, archive.load(capture), kind, page.context, extractor)
                 saved.append(case)
     if len(saved) < max(len(wanted), 1):
         which = "not every --url is" if only else "no page is"
@@ -103,7 +105,7 @@ def check(source: Source, folder: Path, *, update: bool = False) -> Iterator[Che
             continue
         headers = tuple(case.headers.items())
         response = Response(case.url, case.status, headers, body, case.fetched_at.timestamp())
-        found = _yield(response, case.page, extractor)
+        found = _yield(response, case.page, case.context, extractor)
         differences = list(_differences(case.expected, found, ""))
         if update and differences:
             _write(file, _pretty(msgspec.structs.replace(case, expected=found)))
@@ -117,13 +119,13 @@ def _load(file: Path) -> _Case:
         raise msgspec.DecodeError("it is not JSON text") from error
 
 
-def _save(folder: Path, response: Response, kind: str, extractor: Extractor) -> None:
+def _save(folder: Path, response: Response, kind: str, context: str, extractor: Extractor) -> None:
     headers = {n.lower(): v for n, v in response.headers if n.lower() not in _UNSTABLE_HEADERS}
     moment = datetime.fromtimestamp(response.fetched_at, UTC)
     body = f"page.{Document(response).format}"
-    expected = _yield(response, kind, extractor)
+    expected = _yield(response, kind, context, extractor)
     _write(folder / body, response.body)
-    case = _Case(response.url, kind, moment, headers, body, expected, response.status)
+    case = _Case(response.url, kind, moment, headers, body, expected, response.status, context)
     _write(folder / "case.json", _pretty(case))
 
 
@@ -141,10 +143,15 @@ def _write(file: Path, content: bytes) -> None:
         raise ThresherError(f"cannot write {file}: {error.strerror}") from error
 
 
-def _yield(response: Response, kind: str, extractor: Extractor) -> dict[str, Any]:
-    page = ParsedPage.of(extractor.extract(response, kind), kind)
+def _yield(response: Response, kind: str, context: str, extractor: Extractor) -> dict[str, Any]:
+    extraction = extractor.extract(response, kind, Context.decode(context))
+    page = ParsedPage.of(extraction, kind)
     dead = [{"field": one.field, "reason": one.reason, "value": one.value} for one in page.dead]
     found = {"verdict": page.verdict, "records": page.tables, "dead": dead, "links": page.links}
+    if halves := [
+        half.row for link in extraction.links if (half := Context.decode(link.context).join)
+    ]:
+        found["joins"] = halves
     return dict(jsontext.loads(jsontext.encode(found)))
 
 

@@ -43,6 +43,7 @@ def definition(given: SourceName, home: Folder = None, *, to_send: bool = False)
         source = _by_name(str(given), home)
     if to_send:
         source.require_secrets()
+        source.require_extras()
     return source
 
 

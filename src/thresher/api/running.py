@@ -9,6 +9,7 @@ from thresher.api import lookup
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.pages import kind_of
 from thresher.model import urls
+from thresher.model.context import NO_CONTEXT
 from thresher.model.errors import Terminated, ThresherError, UsageError
 from thresher.model.request import Request
 from thresher.model.run import Options
@@ -27,6 +28,7 @@ def run(
     limit: int | None = None,
     url: str | Sequence[str] = (),
     page: str | None = None,
+    due: bool = False,
     force: bool = False,
     dry_run: bool = False,
     resume: bool | None = None,
@@ -36,19 +38,19 @@ def run(
     """Resume an interrupted run, or start one. A run that fails is returned, not raised.
 
     `limit` stops after that many pages. `url` fetches only those pages, as kind `page` if given.
-    `force` sends no validators. `dry_run` stores and publishes nothing. `resume=False` starts
+    `due` takes only pages that are due, and `force` sends no validators.
+    `dry_run` stores and publishes nothing. `resume=False` starts
     afresh, and `resume=True` takes up even an old run.
     """
     loaded = lookup.definition(source, home, to_send=True)
     addresses = [url] if isinstance(url, str) else list(url or ())
-    if not loaded.spec.enabled:
-        raise ThresherError(f"{loaded.name} is parked. To run it, remove `enabled: false`.")
+    refuse_if_parked(loaded)
     if limit is not None and limit < 1:
         raise UsageError("--limit is a number of pages. Give 1 or more.")
     if page and not addresses:
         raise UsageError("--page names the kind of page that --url is. Give --url too.")
     options = Options(
-        "url" if addresses else "limit" if limit else "full", limit, force, rehearsal=dry_run
+        "url" if addresses else "limit" if limit else "full", limit, force, due, rehearsal=dry_run
     )
     if resume and (options.kind != "full" or dry_run):
         raise UsageError("only a full run is resumed. Leave out --limit, --url and --dry-run.")
@@ -62,6 +64,7 @@ async def arun(
     limit: int | None = None,
     url: str | Sequence[str] = (),
     page: str | None = None,
+    due: bool = False,
     force: bool = False,
     dry_run: bool = False,
     resume: bool | None = None,
@@ -69,7 +72,9 @@ async def arun(
 ) -> Summary:
     """`run`, without blocking the event loop. Cancelling it leaves the run to be resumed."""
     caller = Caller()
-    work = partial(run, source, limit=limit, url=url, page=page, force=force, dry_run=dry_run)
+    work = partial(
+        run, source, limit=limit, url=url, page=page, due=due, force=force, dry_run=dry_run
+    )
 
     def until_stopped() -> Summary | None:
         with suppress(Terminated):
@@ -97,9 +102,15 @@ def replay(
 ) -> Summary:
     """Extract again from the archive, with no network. `stale` takes only what an edit affects."""
     loaded = lookup.definition(source, home)
+    loaded.require_extras()
     with lookup.stored(loaded, home):
         options = Options("replay", only_stale=stale, rehearsal=dry_run)
     return execute(Home.find(home), loaded, options, _caller or Caller())
+
+
+def refuse_if_parked(source: Source) -> None:
+    if not source.spec.enabled:
+        raise ThresherError(f"{source.name} is parked. To run it, remove `enabled: false`.")
 
 
 def _given_pages(source: Source, addresses: list[str], page: str | None) -> Seeds:
@@ -116,8 +127,8 @@ def _given_pages(source: Source, addresses: list[str], page: str | None) -> Seed
         pages.append((Request(url), kind_of(source, url, page)))
 
     def seed(planner: Planner, plan: Plan) -> None:
-        starts = {start.request for start in source.starts}
+        contexts = {start.request: start.context for start in source.starts}
         for request, kind in pages:
-            plan.add(planner.first_job(request, kind, depth=0 if request in starts else 1))
+            plan.add(planner.first_job(request, kind, contexts.get(request, NO_CONTEXT)))
 
     return seed

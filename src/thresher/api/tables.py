@@ -7,9 +7,12 @@ from pathlib import Path
 from thresher.api import lookup
 from thresher.api.lookup import Folder, SourceName
 from thresher.model.errors import UsageError
-from thresher.model.table import Row
+from thresher.model.table import FILES, Row
 from thresher.publish import export as formats
-from thresher.publish.clean_table import CleanTable, StagedTable, choose_table
+from thresher.publish.clean_table import CleanTable, StagedTable, choose_table, means_pages
+from thresher.publish.export.files import write_files
+from thresher.publish.pages_table import PagesTable
+from thresher.run.home import Home
 from thresher.source.load import load_stored
 from thresher.store import history, runs, sources
 from thresher.store.database import Database
@@ -21,7 +24,7 @@ def records(
 ) -> Iterator[Row]:
     """The published rows, as dicts of typed values, in the order of their keys."""
     with lookup.stored(source, home) as (database, found):
-        clean = CleanTable.find(database, found, table, provenance=provenance)
+        clean = _published(database, found, table, provenance, home)
 
     def rows() -> Iterator[Row]:
         try:
@@ -46,10 +49,46 @@ def export(
     """Write a clean table to a file, or to standard output. Returns how many rows it has."""
     file = None if path is None else Path(path)
     format = formats.choose_format(file, format)
+    refuse_inside_home(file, home)
     with lookup.stored(source, home) as (database, found):
-        choose = _staged if staged else CleanTable.find
-        clean = choose(database, found, table, provenance=provenance)
+        if staged:
+            clean: CleanTable | PagesTable = _staged(database, found, table, provenance=provenance)
+        else:
+            clean = _published(database, found, table, provenance, home)
         return formats.export(clean.shape, clean.rows, file, format, raw=raw)
+
+
+def export_files(source: SourceName, folder: str | os.PathLike[str], *, home: Folder = None) -> int:
+    """Write out what the `type: file` fields downloaded. Returns how many files that is."""
+    with lookup.stored(source, home) as (database, found):
+        with database.read() as conn:
+            if FILES.name not in history.tables_of(conn, found.publication):
+                raise UsageError(
+                    f"{found.name} has published no files. Give a field `type: file`, and run it."
+                )
+        rows = CleanTable(database, found, FILES).rows()
+        return write_files(rows, Home.find(home).archive.folder, Path(folder))
+
+
+def refuse_inside_home(file: Path | None, home: Folder = None) -> None:
+    if file is None:
+        return
+    place, path = Home.find(home), Path(os.path.realpath(file))
+    is_database = str(path).startswith(os.path.realpath(place.database_url.database or ""))
+    if path.is_relative_to(place.archive.folder.resolve()) or (
+        is_database and place.database_url.drivername == "sqlite"
+    ):
+        raise UsageError(f"{file} is thresher's own. Choose another file.")
+
+
+def _published(
+    database: Database, source: StoredSource, table: str | None, provenance: bool, home: Folder
+) -> CleanTable | PagesTable:
+    with database.read() as conn:
+        tables = history.tables_of(conn, source.publication)
+    if means_pages(tables, table) and (table or source.publication):
+        return PagesTable(database, source, Home.find(home).archive)
+    return CleanTable.find(database, source, table, provenance=provenance)
 
 
 def _staged(

@@ -1,20 +1,19 @@
 """The archive as a folder of WARC segments. One worker appends to each."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from hashlib import sha1
 from pathlib import Path
 
 import msgspec
 
-from thresher.archive import warc
+from thresher.archive import files, warc
 from thresher.model import codings
 from thresher.model.capture import Capture, Exchange, Place, Response
 from thresher.model.errors import ThresherError
 from thresher.model.ids import timed_id
 
 _LARGEST_BODY = 2**40
+_LARGEST_FILE_TO_READ = 200_000_000
 
 
 class MissingCapture(ThresherError):
@@ -34,11 +33,30 @@ def describe(response: Response) -> Capture:
     )
 
 
+def _is_file(place: Place) -> bool:
+    return place.segment.startswith(files.FOLDER)
+
+
 class Archive:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
+    def file_of(self, capture: Capture) -> tuple[Response, Path]:
+        """The response without its body, and a file that holds that."""
+        if capture.body and _is_file(capture.body):
+            place, headers = capture.body, self._records(capture)[0].headers
+        else:  # it was first fetched as a page
+            response = self.load(capture)
+            place, headers = files.store(self.folder, response.body), response.headers
+        bodiless = Response(capture.url, capture.status, headers, b"", capture.fetched_at)
+        return bodiless, self.folder / place.segment
+
     def load(self, capture: Capture) -> Response:
+        if capture.body and _is_file(capture.body):
+            if capture.body.length > _LARGEST_FILE_TO_READ:
+                raise MissingCapture(f"a file over {_LARGEST_FILE_TO_READ:,} bytes is not read")
+            response, path = self.file_of(capture)
+            return msgspec.structs.replace(response, body=path.read_bytes())
         record, original = self._records(capture)
         codings_used = [v for name, v in original.headers if name.lower() == "content-encoding"]
         body = codings.decode(original.payload, ",".join(codings_used), _LARGEST_BODY)
@@ -49,6 +67,15 @@ class Archive:
         if capture.record is None or capture.body is None:
             raise MissingCapture("the page was not archived, as it says noarchive")
         record = self.record_at(capture.record)
+        if _is_file(capture.body):
+            path = self.folder / capture.body.segment
+            if (
+                not record.is_of(capture.id)
+                or not path.is_file()
+                or path.stat().st_size != capture.body.length
+            ):
+                raise MissingCapture(f"{capture.body.segment} is missing from the archive")
+            return record, record
         original = record if capture.body == capture.record else self.record_at(capture.body)
         if not record.is_of(capture.id) or not original.is_original_of(record):
             raise MissingCapture(f"{capture.record.segment} holds another record in its place")
@@ -79,7 +106,7 @@ class Archive:
     def cut(self, segment: str, size: int) -> None:
         """Drop what was never committed. Other tools return a torn record without a word."""
         path = self.folder / segment
-        with _naming_errors(path):
+        with files.naming_errors(path):
             if size == 0:
                 path.unlink(missing_ok=True)
             elif path.exists() and path.stat().st_size > size:
@@ -97,6 +124,11 @@ class SegmentWriter:
     def add(self, exchange: Exchange, previous: Capture | None = None) -> Capture:
         """Append it, without its body if that is the previous capture's. Durable after `sync`."""
         capture = describe(exchange.response)
+        if exchange.file:
+            previous, capture = (
+                None,
+                msgspec.structs.replace(capture, body_digest=exchange.file.segment.encode()),
+            )
         same = previous and (capture.status == 304 or capture.body_digest == previous.body_digest)
         original = self._archive.original_of(previous) if same else None
         if original:
@@ -106,12 +138,12 @@ class SegmentWriter:
         place = Place(
             self.name, self._append(answer + warc.request(exchange, capture.id)), len(answer)
         )
-        body = previous.body if previous and original else place
+        body = previous.body if previous and original else exchange.file or place
         return msgspec.structs.replace(capture, record=place, body=body)
 
     def sync(self) -> None:
         if self._file is not None:
-            with _naming_errors(self._path):
+            with files.naming_errors(self._path):
                 os.fsync(self._file)
 
     def close(self) -> None:
@@ -120,7 +152,7 @@ class SegmentWriter:
             self._file = None
 
     def _append(self, data: bytes) -> int:
-        with _naming_errors(self._path):
+        with files.naming_errors(self._path):
             if self._file is None:
                 self._file = self._create()
                 self._append(warc.info())
@@ -133,22 +165,5 @@ class SegmentWriter:
     def _create(self) -> int:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         file = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
-        # A new file outlasts a power cut only once the folders that lead to it are synced.
-        for folder in (self._path.parent, self._archive.folder, self._archive.folder.parent):
-            handle = os.open(folder, os.O_RDONLY)
-            try:
-                os.fsync(handle)
-            finally:
-                os.close(handle)
+        files.sync_folders(self._path.parent, self._archive.folder, self._archive.folder.parent)
         return file
-
-
-@contextmanager
-def _naming_errors(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise ThresherError(
-            f"cannot write the archive {path}: {error.strerror}. "
-            "Mend that, then run the same command: nothing is lost."
-        ) from error

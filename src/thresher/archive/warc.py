@@ -47,6 +47,8 @@ def request(exchange: Exchange, capture_id: bytes) -> bytes:
 
 def response(exchange: Exchange, capture_id: bytes) -> bytes:
     fields = [("WARC-Payload-Digest", _digest(exchange.wire))]
+    if exchange.file:
+        fields += [("WARC-Truncated", "unspecified"), ("Thresher-File", exchange.file.segment)]
     return _answer("response", exchange, capture_id, fields, exchange.wire)
 
 

@@ -62,7 +62,8 @@ def _parts(counts: Mapping[str, int]) -> str:
 def _next_steps(summary: Summary, given: str, exported: bool) -> Iterator[tuple[str, str]]:
     name = summary.source
     if summary.dry_run:
-        yield command("replay" if summary.kind == "replay" else "run", given), "do it for real"
+        if summary.succeeded:
+            yield command("replay" if summary.kind == "replay" else "run", given), "do it for real"
         return
     if summary.status == "aborted":
         yield command("run", given), "carry on" if summary.kind == "full" else "run it in full"
@@ -77,6 +78,8 @@ def _next_steps(summary: Summary, given: str, exported: bool) -> Iterator[tuple[
         yield command("replay", given), "after mending the source; it fetches nothing"
     if summary.status == "failed" and not summary.dead_letters:
         yield command("urls", name), "see what became of each URL"
+    if summary.published and not summary.tables and not exported:
+        yield command("export", name, "-o", "pages.jsonl"), "save each page's text and metadata"
     for table in summary.tables if summary.published and not exported else ():
         choice = ("--table", table) if len(summary.tables) > 1 else ()
         yield command("export", name, *choice, "-o", f"{table}.csv"), "save the clean table"

@@ -1,5 +1,6 @@
 """Commands that read what runs have left."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,12 +16,19 @@ def export(
     format: options.Format = None,
     provenance: options.Provenance = False,
     raw: options.Raw = False,
+    files: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write the downloaded files here.")
+    ] = None,
     staged: Annotated[bool, typer.Option("--staged", help="An unfinished run's rows.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
 ) -> None:
     """Write the clean table to a file or stdout."""
     from thresher.api import tables
 
+    if files:
+        output.say(
+            f"Wrote {output.counted(tables.export_files(source, files), 'file')} to {files}."
+        )
     path = options.file_or_stdout(file)
     format = format or ("jsonl" if as_json and path is None else None)
     rows = tables.export(

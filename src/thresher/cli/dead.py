@@ -79,9 +79,10 @@ def show(
     """Show one dead letter: its value, attempts and page."""
     from thresher.api import dead
 
-    _, ids = _split(targets)
+    source, ids = _split(targets)
     if len(ids) != 1:
         raise UsageError("give one id. List them: thresher dead list SOURCE")
+    dead.choose(source, ids, None, None)  # it must be that source's
     if body:
         page = dead.archived_page(ids[0])
         safe = (
@@ -148,12 +149,15 @@ def dismiss(
 
 def _split(targets: list[str]) -> tuple[str, list[int]]:
     from thresher.api import dead
+    from thresher.api.status import source_names
 
     first, *others = targets
     if not all(_is_id(other) for other in others):
         raise UsageError("give one source, then ids, which are numbers from `thresher dead list`.")
-    ids = [int(target) for target in targets if _is_id(target)]
-    return (dead.find(ids[0]).source if _is_id(first) else first), ids
+    ids = [int(other) for other in others]
+    if not _is_id(first) or first in source_names():
+        return first, ids
+    return dead.find(int(first)).source, [int(first), *ids]
 
 
 def _is_id(text: str) -> bool:

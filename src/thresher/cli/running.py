@@ -10,6 +10,7 @@ import typer
 
 from thresher.cli import options, output
 from thresher.cli.options import Json, SourceArgument
+from thresher.model.errors import UsageError
 
 if TYPE_CHECKING:
     from thresher.model.summary import Summary
@@ -31,6 +32,7 @@ def run(
     limit: Annotated[int | None, typer.Option(metavar="N", help="Stop after N pages.")] = None,
     url: Annotated[list[str] | None, typer.Option(help="Fetch only this page. May repeat.")] = None,
     page: Annotated[str | None, typer.Option(metavar="KIND", help="The kind of --url.")] = None,
+    due: Annotated[bool, typer.Option("--due", help="Only pages that are due.")] = False,
     force: Annotated[
         bool, typer.Option("--force", help="Fetch whole pages, and robots.txt.")
     ] = False,
@@ -44,13 +46,18 @@ def run(
     """Fetch a source and publish its table, or resume."""
     from thresher.api import lookup, running, tables
     from thresher.publish import export as formats
-    from thresher.publish.clean_table import CleanTable, choose_table
+    from thresher.publish.clean_table import CleanTable, choose_table, means_pages
     from thresher.run.ending import Preview
 
     loaded = lookup.definition(source, to_send=True)
     path, exports = options.file_or_stdout(file), bool(file or format)
+    is_pages = means_pages(loaded.tables, table)
+    if (exports or table) and not is_pages:
+        choose_table(loaded.name, loaded.published_tables, table)
+    if exports and is_pages and dry_run:
+        raise UsageError("`pages` is read from the archive, which a dry run leaves empty.")
     if exports:
-        choose_table(loaded.name, loaded.tables, table)
+        tables.refuse_inside_home(path)
         format = formats.choose_format(path, format)
         formats.check_destination(path, format)
 
@@ -63,7 +70,13 @@ def run(
                 first = [list(row.values()) for row in islice(clean.rows(), _ROWS_SHOWN)]
                 output.print_table([column.name for column in clean.shape.columns], first, 60)
 
-    choices: dict[str, Any] = {"limit": limit, "url": url or (), "page": page, "force": force}
+    choices: dict[str, Any] = {
+        "limit": limit,
+        "url": url or (),
+        "page": page,
+        "due": due,
+        "force": force,
+    }
     summary = watched(
         lambda caller: running.run(
             loaded, dry_run=dry_run, resume=resume, _caller=caller, **choices

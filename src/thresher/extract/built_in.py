@@ -1,6 +1,7 @@
 """The kinds of page that thresher reads by itself: sitemaps, feeds, robots.txt and files."""
 
 import mimetypes
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,10 @@ import regex
 from thresher.extract.document import BadPage, Document
 from thresher.extract.feeds import read_feed
 from thresher.extract.files import describe_file
-from thresher.extract.sitemaps import read_sitemap, sitemaps_in_robots
+from thresher.extract.sitemaps import PartialSitemap, read_sitemap, sitemaps_in_robots
 from thresher.model import limits, urls
 from thresher.model.context import FEED, ROBOTS, SITEMAP, Context
-from thresher.model.extraction import Extraction, Link, Part
+from thresher.model.extraction import DeadLetter, Extraction, Link, Part
 from thresher.model.keys import key_of
 from thresher.model.table import FILES
 from thresher.source.source import Source
@@ -27,26 +28,36 @@ def read_index(document: Document, kind: str, source: Source) -> Extraction:
         usual = f"{urls.origin_of(document.response.url)}/sitemap.xml"
         found = sitemaps_in_robots(document) or [usual]
         return Extraction(links=tuple(Link(url, SITEMAP, onward) for url in found))
-    entries: list[dict[str, Any]]
     if kind == FEED:
-        entries = read_feed(document)
+        return _entries(read_feed(document), document, source, is_feed=True)
+    dead: tuple[DeadLetter, ...] = ()
+    try:
+        sitemap = read_sitemap(document)
+    except PartialSitemap as error:
+        sitemap, dead = error.partial, (DeadLetter("parse", error.reason, value=error.value),)
+    if sitemap.is_index:
+        links = tuple(Link(entry["url"], SITEMAP, onward) for entry in sitemap.entries)
     else:
-        is_index, entries = read_sitemap(document)
-        if is_index:
-            return Extraction(links=tuple(Link(entry["url"], SITEMAP, onward) for entry in entries))
-    links = []
+        links = _entries(sitemap.entries, document, source, is_feed=False).links
+    return Extraction(links=links, dead=dead, partial=bool(dead))
+
+
+def _entries(
+    entries: Sequence[Mapping[str, Any]], document: Document, source: Source, *, is_feed: bool
+) -> Extraction:
+    links, wanted = [], sorted(source.entry_keys)
     for number, entry in enumerate(entries, 1):
-        known = entry | {"link": entry.get("url")}
-        context = Context(
-            entry={key: known[key] for key in sorted(source.entry_keys) if known.get(key)}
-        )
+        known = {**entry, "link": entry.get("url")}
+        context = Context(entry={key: known[key] for key in wanted if known.get(key)}).encode()
         url = entry.get("url") or f"{document.response.url}#entry-{number}"
-        left_out = _why_left_out(entry, source) if kind == FEED else None
-        links.append(Link(url, entry_kind, context.encode(), entry.get("lastmod"), left_out))
-    return Extraction("ok" if links else "empty", links=tuple(links))
+        left_out = _why_left_out(entry, source) if is_feed else None
+        links.append(
+            Link(url, document.context.entry_kind, context, entry.get("lastmod"), left_out)
+        )
+    return Extraction(links=tuple(links))
 
 
-def _why_left_out(entry: dict[str, Any], source: Source) -> str | None:
+def _why_left_out(entry: Mapping[str, Any], source: Source) -> str | None:
     if "url" not in entry:
         return "an entry with no link"
     rules = source.spec.entries

@@ -17,7 +17,7 @@ from thresher.extract.verdicts import Verdicts, says_noarchive
 from thresher.model import limits
 from thresher.model.capture import Response
 from thresher.model.context import INDEXES, NO_CONTEXT, ROBOTS, Context, HalfRow
-from thresher.model.errors import Unreadable, error_chain
+from thresher.model.errors import Unreadable, UsageError, error_chain
 from thresher.model.extraction import DeadLetter, Extraction, Link, Paging, unreadable
 from thresher.source.source import Source, page_parts
 
@@ -44,6 +44,8 @@ class Extractor:
         except TimeoutError:
             reason = f"a regular expression took over {limits.REGEX_SECONDS:g} s. Simplify it"
             extraction = unreadable(reason)
+        except UsageError as error:  # a missing extra
+            extraction = unreadable(str(error))
         except Exception as error:
             details = tuple(map(shown, error_chain(error)))
             extraction = unreadable(f"extraction failed: {type(error).__name__}", None, details)

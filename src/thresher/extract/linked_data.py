@@ -24,7 +24,7 @@ _IDENTIFYING = ("sku", "name", "headline")
 
 class Graph:
     def __init__(self, documents: list[Any], broken: Iterable[str] = ()) -> None:
-        self._documents, self._broken = documents, list(broken)
+        self.documents, self.broken = documents, list(broken)
         self._by_type: dict[str, list[Thing]] = {}
 
     @classmethod
@@ -40,7 +40,7 @@ class Graph:
 
     @cached_property
     def _by_id(self) -> dict[str, Thing]:
-        things = _things(self._documents)
+        things = _things(self.documents)
         return {
             str(thing["@id"]): thing for thing in things if "@id" in thing and not _is_link(thing)
         }
@@ -59,13 +59,13 @@ class Graph:
             elif step != "*":
                 found = [v for one in found if isinstance(one, dict) for v in spread(one.get(step))]
                 found = [value for one in found for value in _resolved(one, by_id)]
-        if not found and any(type_name in block for block in self._broken):
+        if not found and any(type_name in block for block in self.broken):
             raise Unreadable("is in JSON-LD that is not valid JSON. Find it with `css` or `regex`")
         return found
 
     def _of_type(self, name: str) -> list[Thing]:
         if name not in self._by_type:
-            found = [thing for thing in _things(self._documents) if name in _types(thing)]
+            found = [thing for thing in _things(self.documents) if name in _types(thing)]
             # Other products that this one mentions are not this one.
             inner: set[int] = set()
             for outer in found:

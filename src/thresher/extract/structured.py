@@ -54,7 +54,7 @@ def metadata(document: Document) -> dict[str, Any]:
         properties.setdefault(name, []).append(value)
     language = _attribute(document, "html", "lang") or _meta(document, "content-language")
     canonical = _attribute(document, "link[rel~=canonical i][href]", "href")
-    broken = document.linked_data()._broken if document.format == "html" else []
+    broken = document.linked_data().broken if document.format == "html" else []
     errors = [f"JSON-LD that is not valid JSON: {storable(collapse(b)[:100])}" for b in broken]
     return {
         "title": title_of(document) or None,
@@ -73,7 +73,7 @@ def json_ld(document: Document) -> list[Any]:
     """The objects as written. A block that is not JSON, even read forgivingly, is left out."""
     if document.format != "html" and document.media_type != "application/ld+json":
         return []
-    things = _flattened(document.linked_data()._documents)
+    things = _flattened(document.linked_data().documents)
     return [_storable(thing, 0) for thing in things if thing]
 
 

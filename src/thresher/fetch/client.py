@@ -3,8 +3,9 @@
 import asyncio
 import re
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
 from urllib.parse import quote_from_bytes
 
 import aiohttp
@@ -13,7 +14,6 @@ from yarl import URL
 from thresher.fetch import failures, guard
 from thresher.fetch.cookies import Cookies
 from thresher.fetch.outgoing import Outgoing, archived_body
-from thresher.fetch.outgoing import user_agent as user_agent
 from thresher.model import codings, limits
 from thresher.model.capture import Exchange, Response
 from thresher.model.errors import error_chain
@@ -27,14 +27,36 @@ _CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+@")
 _QUOTED_BYTES = re.compile(r"""(bytearray\()?\bb\\?['"].*""", re.DOTALL)
 _ERRORS = (aiohttp.ClientError, OSError, ValueError, codings.TooLarge, codings.BadCoding)
 _REFUSAL_SECONDS = 0.25
+_BYTES_A_TIMEOUT = 1_000_000
 
 OnSent = Callable[[], None]
+
+
+class Sink(Protocol):
+    """Takes a body that is too large to hold."""
+
+    size: int
+
+    def begin(self, status: int, headers: Mapping[str, str]) -> bool: ...
+    def write(self, chunk: bytes) -> None: ...
+
+
+@dataclass(frozen=True)
+class Body:
+    """How to take a response's body, if not whole and within `max_size`."""
+
+    cut_at: int | None = None  # a longer one is cut there rather than refused
+    max_size: int | None = None
+    sink: Sink | None = None
+
+
+WHOLE = Body()
 
 
 class Client:
     def __init__(self, source: Source, cookies: Cookies) -> None:
         self._scope, self._settings = source.scope, source.spec.fetch
-        self._cookies, self._outgoing = cookies, Outgoing(source)
+        self._cookies, self.outgoing = cookies, Outgoing(source)
         self._sessions: dict[tuple[bool, bool], aiohttp.ClientSession] = {}
 
     async def close(self) -> None:
@@ -46,22 +68,19 @@ class Client:
         request: Request,
         validators: Pairs = (),
         on_sent: OnSent | None = None,
-        cut_at: int | None = None,
+        body: Body = WHOLE,
     ) -> Exchange:
-        """Raises FetchError. `on_sent` is called as the request leaves, after any connecting.
-
-        With `cut_at`, a longer body is cut there rather than refused.
-        """
+        """Raises FetchError. `on_sent` is called as the request leaves, after any connecting."""
         try:
-            async with asyncio.timeout(self._settings.timeout):
-                return await self._exchange(request, validators, on_sent, cut_at)
+            async with asyncio.timeout(self._settings.timeout) as deadline:
+                return await self._exchange(request, validators, on_sent, body, deadline)
         except _ERRORS as error:
             reason, may_pass = failures.explain(error, self._settings)
             chain = self._safe_chain(error, request)
             raise failures.FetchError(reason, may_pass=may_pass, chain=chain) from None
 
     def _safe_chain(self, error: BaseException, request: Request) -> tuple[str, ...]:
-        url, mask = self._outgoing.url(request), self._outgoing.all_secrets.mask
+        url, mask = self.outgoing.url(request), self.outgoing.all_secrets.mask
         chain = [_CREDENTIALS.sub("", one.replace(url, request.url)) for one in error_chain(error)]
         if isinstance(error, aiohttp.ClientResponseError):
             # It quotes a piece of the reply, which may hold a cookie or half of a secret.
@@ -69,9 +88,14 @@ class Client:
         return tuple(storable(mask(one)[:1000]) for one in chain)
 
     async def _exchange(
-        self, request: Request, validators: Pairs, on_sent: OnSent | None, cut_at: int | None
+        self,
+        request: Request,
+        validators: Pairs,
+        on_sent: OnSent | None,
+        taking: Body,
+        deadline: asyncio.Timeout,
     ) -> Exchange:
-        outgoing = self._outgoing
+        outgoing = self.outgoing
         url = URL(outgoing.url(request), encoded=True)
         trusted = self._scope.trusts(request.url)
         if outgoing.proxy and not trusted:
@@ -88,7 +112,12 @@ class Client:
         ) as reply:
             headers = tuple(_header(name, value) for name, value in reply.raw_headers)
             self._cookies.receive(url, [v for name, v in headers if name.lower() == "set-cookie"])
-            wire, body = await self._read(reply, cut_at)
+            is_plain = reply.headers.get("Content-Encoding", "identity") == "identity"
+            if taking.sink and reply.status in (200, 206) and is_plain:
+                wire = body = b""
+                await self._stream(reply, taking.sink, deadline)
+            else:
+                wire, body = await self._read(reply, taking)
         # An error may be the proxy's own page.
         secrets = outgoing.all_secrets if reply.status >= 400 else outgoing.known_to_the_site
         headers, wire, body = _fit_to_archive(headers, wire, body, secrets)
@@ -98,19 +127,40 @@ class Client:
             request.method, archived, archived_body(request), response, status_line, wire
         )
 
-    async def _read(self, reply: aiohttp.ClientResponse, cut_at: int | None) -> tuple[bytes, bytes]:
+    async def _stream(
+        self, reply: aiohttp.ClientResponse, sink: Sink, deadline: asyncio.Timeout
+    ) -> None:
+        """A download may take as long as it needs, so long as each megabyte comes in time."""
+        if not sink.begin(reply.status, reply.headers):
+            raise failures.FetchError("the site sent another part of the file", may_pass=True)
+        most, renewed_at = self._settings.max_file_size, sink.size
+        too_large = failures.FetchError(
+            f"the file is over max_file_size ({most:,} bytes)", may_pass=False
+        )
+        if sink.size + (reply.content_length or 0) > most:
+            raise too_large
+        async for chunk in reply.content.iter_any():
+            sink.write(chunk)
+            if sink.size > most:
+                raise too_large
+            if sink.size - renewed_at >= _BYTES_A_TIMEOUT:
+                renewed_at = sink.size
+                deadline.reschedule(asyncio.get_running_loop().time() + self._settings.timeout)
+
+    async def _read(self, reply: aiohttp.ClientResponse, taking: Body) -> tuple[bytes, bytes]:
         if reply.status < 300:
-            return await self._body(reply, cut_at)
+            return await self._body(reply, taking)
         # The host is not deferred until this returns, so a slow refusal is not waited for.
         is_refusal = reply.status in failures.DEFERRING
         try:
             async with asyncio.timeout(_REFUSAL_SECONDS if is_refusal else None):
-                return await self._body(reply, cut_at)
+                return await self._body(reply, taking)
         except _ERRORS:
             return b"", b""  # the status says all that matters
 
-    async def _body(self, reply: aiohttp.ClientResponse, cut_at: int | None) -> tuple[bytes, bytes]:
-        cap = max(self._settings.max_size, 20 * cut_at) if cut_at else self._settings.max_size
+    async def _body(self, reply: aiohttp.ClientResponse, taking: Body) -> tuple[bytes, bytes]:
+        cut_at = taking.cut_at
+        cap = max(self._settings.max_size, taking.max_size or 0, 20 * (cut_at or 0))
         coding = ",".join(reply.headers.getall("Content-Encoding", ()))
         if (reply.content_length or 0) > cap and not cut_at:
             raise codings.TooLarge

@@ -59,6 +59,12 @@ class Cookies:
                     url, header = msgspec.json.decode(self._cipher.decrypt(token))
                     self._set(URL(url, encoded=True), header)
 
+    def seal(self, secret: bytes) -> bytes:
+        return self._cipher.encrypt(secret)
+
+    def unseal(self, sealed: bytes) -> bytes:
+        return self._cipher.decrypt(sealed)
+
     def _set(self, url: URL, header: str) -> None:
         self._is_empty = False
         self._jar.update_cookies_from_headers([header], url)

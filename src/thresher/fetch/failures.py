@@ -20,9 +20,12 @@ REDIRECTS = (301, 302, 303, 307, 308)
 
 
 class FetchError(Exception):
-    def __init__(self, reason: str, *, may_pass: bool, chain: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, reason: str, *, may_pass: bool, chain: tuple[str, ...] = (), wait: float | None = None
+    ) -> None:
         super().__init__(reason)
         self.reason, self.may_pass, self.chain = reason, may_pass, chain
+        self.wait = wait  # that the host asked for
 
 
 def of_status(status: int) -> FetchError:
@@ -30,7 +33,7 @@ def of_status(status: int) -> FetchError:
         reason = f"HTTP {status} {HTTPStatus(status).phrase}"
     except ValueError:
         reason = f"HTTP {status}"
-    return FetchError(reason, may_pass=status >= 500 or status in (304, 408, 425))
+    return FetchError(reason, may_pass=status >= 500 or status in (202, 304, 408, 425))
 
 
 def explain(error: BaseException, settings: Fetch) -> tuple[str, bool]:

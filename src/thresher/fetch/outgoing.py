@@ -46,6 +46,13 @@ class Outgoing:
         self._public.update({k: v for k, v in fetch.headers.items() if k[:6].lower() == "accept"})
         self._public["User-Agent"] = _written_user_agent(source)
         self._user_agent = user_agent(source)
+        self._token: str | None = None
+
+    def use_token(self, token: str | None) -> None:
+        self._token = token
+        masked = {"THRESHER_TOKEN": token or ""}
+        self.known_to_the_site = self.known_to_the_site.along_with(masked)
+        self.all_secrets = self.all_secrets.along_with(masked)
 
     def url(self, request: Request) -> str:
         return self._expander(request)(request.url, for_url)
@@ -65,6 +72,8 @@ class Outgoing:
             if authorization := self._authorization(urls.host_of(request.url)):
                 written["Authorization"] = authorization
             written.update(self._settings.headers)
+            if self._token:
+                written["Authorization"] = f"Bearer {self._token}"
             written.update(request.headers)
             expand = self._secrets.expand
             sent = CIMultiDict([(name, expand(value)) for name, value in written.items()])

@@ -22,6 +22,14 @@ class Response(msgspec.Struct, frozen=True):
         return [value for key, value in self.headers if key.lower() == name]
 
 
+class Place(msgspec.Struct, frozen=True):
+    """Where a record, or a downloaded file, lies in the archive."""
+
+    segment: str
+    offset: int
+    length: int
+
+
 class Exchange(msgspec.Struct, frozen=True):
     """A request and its response as they may be archived: no secret, credential or cookie."""
 
@@ -31,14 +39,7 @@ class Exchange(msgspec.Struct, frozen=True):
     response: Response
     status_line: str
     wire: bytes  # the body before it was decoded
-
-
-class Place(msgspec.Struct, frozen=True):
-    """Where a record lies in the archive."""
-
-    segment: str
-    offset: int
-    length: int
+    file: Place | None = None  # in place of a body, for a download
 
 
 class Capture(msgspec.Struct, frozen=True):

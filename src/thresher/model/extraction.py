@@ -59,6 +59,7 @@ class Extraction(msgspec.Struct, frozen=True):
     noarchive: bool = False
     joins: int = 0  # rows that went on as links
     paging: Paging | None = None
+    partial: bool = False  # its links are sound, but are not all
 
     @property
     def failed(self) -> bool:
@@ -74,7 +75,7 @@ class Reading(msgspec.Struct, frozen=True):
     status: int
     verdict: Verdict
     rows: int
-    keyless: bool  # a row's key is unreadable, so nobody can say which records the page lacks
+    partial: bool  # a key or a link is unreadable, so nobody can say what the page lacks
     links: tuple[Link, ...]
     dead: tuple[DeadLetter, ...]
     paging: Paging | None = None

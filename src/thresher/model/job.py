@@ -7,12 +7,14 @@ import msgspec
 from thresher.model import urls
 from thresher.model.capture import Capture
 from thresher.model.extraction import DeadLetter, Part, Reading
+from thresher.model.ids import digest
 from thresher.model.request import Request
 
-JobKind = Literal["crawl", "scrape"]
+JobKind = Literal["crawl", "download", "scrape"]
 Outcome = Literal[
     "fetched",
     "not_modified",
+    "not_due",
     "from_archive",
     "carried",  # a noarchive page in a replay, which keeps its parts
     "redirected",
@@ -20,13 +22,36 @@ Outcome = Literal[
     "disallowed",
     "failed",
     "unarchived",  # a replay has no capture for it
+    # After these the job goes on.
     "retry",
     "deferred",
+    "signed_out",
+    "handed_over",  # archived, to be read by a scrape job
 ]
 
 # Work from the archive has no host, but is leased in the same way so that workers can share it.
 ARCHIVE_HOST = "archive/"
 _ARCHIVE_SHARES = 8
+# Sitemaps and feeds go first, and count against no limit on pages.
+INDEX_PRIORITY = 1_000_000_000
+
+
+def archive_host(page: bytes) -> str:
+    return f"{ARCHIVE_HOST}{page[0] % _ARCHIVE_SHARES}"
+
+
+class Trail(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How a job was reached. Unlike its context, this is no part of what the job is."""
+
+    start: bool = False
+    via: tuple[bytes, ...] = ()  # the identities that redirected to it
+    private: bool = False  # its redirects are shared with no other page
+    refused: str | None = None  # why a link that a row depends on may not be fetched
+    lastmod: str | None = None
+    nesting: int = 0  # of sitemap indexes
+    turned: int = 0  # pages before it
+    rows: int | None = None  # on those pages, if they began at the first
+    seen: tuple[str, ...] = ()  # fingerprints of the first and the last of them
 
 
 class NewJob(msgspec.Struct, frozen=True):
@@ -38,20 +63,26 @@ class NewJob(msgspec.Struct, frozen=True):
     depth: int = 0
     parent: int | None = None
     flow: int | None = None  # the first job of its line
-    via: tuple[bytes, ...] = ()  # the identities that redirected to it
+    trail: Trail = Trail()
+    context: str = ""
 
     @property
     def host(self) -> str:
-        if self.kind == "scrape":
-            return f"{ARCHIVE_HOST}{self.page[0] % _ARCHIVE_SHARES}"
-        return urls.host_of(self.request.url)
+        return archive_host(self.page) if self.kind == "scrape" else urls.host_of(self.request.url)
+
+    @property
+    def context_id(self) -> bytes:
+        return digest(self.context) if self.context else b""
 
 
 class Known(msgspec.Struct, frozen=True):
     """What earlier work left of a page."""
 
     outcome: Outcome
+    error: str | None  # why its last fetch failed
+    seen_run: int
     checked_at: float | None
+    lastmod: str | None
     capture: Capture | None
     reading: Reading | None
 
@@ -60,6 +91,7 @@ class Job(NewJob, frozen=True, kw_only=True):
     id: int
     attempts: int = 0
     crashes: int = 0
+    fetched_as: Outcome | None = None  # before it was handed over
     known: Known | None = None
 
 
@@ -83,7 +115,8 @@ class Result(msgspec.Struct):
     failure: DeadLetter | None = None
     wait: float | None = None  # before a retry; for a deferral, what the host asked for
     target: NewJob | None = None  # of a redirect
+    fetched_as: Outcome | None = None
 
     @property
     def is_final(self) -> bool:
-        return self.outcome not in ("retry", "deferred")
+        return self.outcome not in ("retry", "deferred", "signed_out", "handed_over")

@@ -1,5 +1,6 @@
 """What to ask a site for."""
 
+import re
 from collections.abc import Collection
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote_plus
@@ -55,7 +56,8 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
             *path, last = name.split(".")
             inner = body
             for key in path:
-                inner[key] = inner = inner[key] if isinstance(inner.get(key), dict) else {}
+                inner[key] = inner[key] if isinstance(inner.get(key), dict) else {}
+                inner = inner[key]
             inner[last] = value
             return msgspec.structs.replace(self, json=jsontext.dumps(body))
         pair = f"{quote(name, '[]$')}={quote(str(value), '*')}"
@@ -63,7 +65,8 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def redirected(self, url: str, status: int) -> "Request":
         """The next request, as a browser would make it. Headers never leave their host."""
-        headers = self.headers if urls.host_of(url) == urls.host_of(self.url) else ()
+        host = urls.host_of(self.url)
+        headers = self.headers if urls.host_of(url) in (host, re.sub(":80$", ":443", host)) else ()
         if status == 303 or (status in (301, 302) and self.method == "POST"):
             return Request(url, headers=headers)
         return msgspec.structs.replace(self, url=url, headers=headers)

@@ -13,6 +13,7 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True):
     kind: Literal["full", "limit", "url", "retry", "replay"] = "full"
     limit: int | None = None
     force: bool = False  # send no validators, and read robots.txt again
+    only_due: bool = False
     only_stale: bool = False
     rehearsal: bool = False  # it stores and publishes nothing
 

@@ -24,10 +24,11 @@ class PageCounts(_ByName):
     redirected: int = 0
     from_archive: int = 0
     carried: int = 0
+    not_due: int = 0
 
     @property
     def read(self) -> int:
-        return self.fetched + self.not_modified + self.from_archive + self.carried
+        return self.fetched + self.not_modified + self.from_archive + self.carried + self.not_due
 
     @property
     def done(self) -> int:

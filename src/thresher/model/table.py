@@ -25,6 +25,7 @@ class Column:
 class Table:
     name: str
     columns: tuple[Column, ...]
+    key: tuple[str, ...] = ()
 
     def typed_row(self, stored: Row) -> Row:
         """A row read from JSON, with exactly this table's columns and their Python types.
@@ -46,6 +47,7 @@ FILES = Table(
         Column("pages", "url", many=True),
         Column("metadata", "json"),
     ),
+    ("url",),
 )
 
 

@@ -8,14 +8,15 @@ _DEGRADED, _FAILING = 0.2, 0.5
 
 
 def health(newest_first: Sequence[Summary]) -> str:
-    """By the last run that ended. A retry of failures alone says nothing of the whole."""
-    ended = (run for run in newest_first if run.status != "running" and run.kind != "retry")
-    last = next(ended, None)
-    if last is None:
+    """A retry says nothing of the whole, and a replay nothing of how the site answers."""
+    ended = [run for run in newest_first if run.status != "running" and run.kind != "retry"]
+    if not ended:
         return "never_run"
+    last = ended[0]
+    crawl = next((run for run in ended if run.kind != "replay"), last)
     if last.status == "failed" and last.records.rejected:
         return "schema_change"
-    failed = last.pages.failed / max(last.pages.done, 1)
-    if not last.succeeded or failed >= _FAILING:
+    failed = crawl.pages.failed / max(crawl.pages.done, 1)
+    if not last.succeeded or crawl.gave_up or failed >= _FAILING:
         return "failing"
     return "degraded" if failed >= _DEGRADED else "ok"

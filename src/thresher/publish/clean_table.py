@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from thresher.model import jsontext
 from thresher.model.errors import ThresherError, UsageError
-from thresher.model.table import Column, Row, Table
+from thresher.model.table import FILES, Column, Row, Table
 from thresher.source.suggest import choices
 from thresher.store import history, staging
 from thresher.store.database import Database
@@ -90,10 +90,17 @@ class StagedTable(CleanTable):
 
 
 def choose_table(source: str, tables: dict[str, Table], name: str | None) -> Table:
-    if not tables:
-        raise UsageError(f"{source} has no table. Give one of its kinds of page a `record`.")
-    if name is None and len(tables) > 1:
-        raise UsageError(f"{source} has several tables. Name one with --table: {', '.join(tables)}")
-    if name is not None and name not in tables:
-        raise UsageError(f'{source} has no table "{name}". {choices(name, tables)}')
-    return tables[name or next(iter(tables))]
+    own = [one for one in tables if one != FILES.name]
+    named = {one.lstrip("_"): table for one, table in tables.items()} | {
+        one: tables[one] for one in own
+    }
+    if name is None and len(own) != 1:
+        raise UsageError(f"{source} has several tables. Name one with --table: {', '.join(named)}")
+    if name is not None and name not in named:
+        raise UsageError(f'{source} has no table "{name}". {choices(name, [*named, "pages"])}')
+    return named[name or own[0]]
+
+
+def means_pages(tables: dict[str, Table], name: str | None) -> bool:
+    """Whether the built-in table of pages is meant."""
+    return (name == "pages" and name not in tables) or (name is None and not tables)

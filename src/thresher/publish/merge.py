@@ -8,11 +8,14 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from thresher.model import jsontext
-from thresher.model.table import Row
+from thresher.model.keys import key_of
+from thresher.model.run import Options
+from thresher.model.table import Row, Table
+from thresher.publish.near_duplicates import Marker
 from thresher.source.source import Source
 from thresher.store.history import StagedPart, Version
 
-_RIVALS_KEPT = 5
+_CONFLICTS_KEPT = 5
 _record_id = attrgetter("record_id")
 
 
@@ -23,14 +26,21 @@ class Step(NamedTuple):
     begun: Version | None
 
 
+def may_remove(source: Source, options: Options) -> bool:
+    return source.spec.mode == "snapshot" and options.covers_the_site
+
+
 class Merger:
-    def __init__(self, source: Source, table: str, *, may_remove: bool, is_replay: bool) -> None:
+    def __init__(self, source: Source, table: Table, options: Options, marker: Marker) -> None:
         self._versions = source.extractor_versions
         self._newest_wins = source.spec.mode == "append"
-        self._may_remove, self._is_replay = may_remove, is_replay
-        columns = source.tables[table].columns if table in source.tables else ()
-        untracked = {name for name, rule in source.fields_in(table).items() if not rule.track}
-        self._tracked = [column.name for column in columns if column.name not in untracked]
+        self._may_remove = may_remove(source, options)
+        # A dry run stores no page, so the store cannot say that it has just read them.
+        self._reads_unrecorded = options.rehearsal and options.kind != "replay"
+        self._marker = marker
+        untracked = {name for name, rule in source.fields_in(table.name).items() if not rule.track}
+        self._tracked = [one.name for one in table.columns if one.name not in untracked]
+        self._lists = [one.name for one in table.columns if one.many]
         self.counts: Counter[str] = Counter()
 
     def steps(self, parts: Iterable[StagedPart], published: Iterable[Version]) -> Iterator[Step]:
@@ -62,24 +72,27 @@ class Merger:
         if not usable:
             return self._keep_as_stale(old)
         winner, *others = sorted(usable, key=self._rank)
-        data = winner.data or ""
         peers = [one for one in others if self._freshness(one) == self._freshness(winner)]
-        rivals = self._rivals(data, peers)
+        data, conflicts = self._unite(winner, peers)
+        data = self._marker.mark(winner.key, data)
         change = None if old else "created"
         if old and old.data != data and self._differences(old.data, data):
             change = "updated"
         seen = sum(part.in_run for part in usable)
         self.counts[change or ("unchanged" if seen else "kept")] += 1
         self.counts["duplicate"] += max(seen - 1, 0)
-        self.counts["conflicts"] += rivals is not None
+        self.counts["conflicts"] += conflicts is not None
         self.counts["rows"] += 1
-        if old and not change:
-            same = old.data == data or jsontext.loads(old.data) == jsontext.loads(data)
-            if same and (old.url, old.provenance, old.stale) == (winner.url, rivals, False):
-                return Step(None, None)
+        if old and (old.data, old.url, old.provenance, old.stale) == (
+            data,
+            winner.url,
+            conflicts,
+            False,
+        ):
+            return Step(None, None)
         origin = (winner.url, winner.fetched_at, winner.extraction_id)
         return Step(
-            old, Version(winner.record_id, 0, change, winner.key, data, *origin, False, rivals)
+            old, Version(winner.record_id, 0, change, winner.key, data, *origin, False, conflicts)
         )
 
     def _is_usable(self, part: StagedPart) -> bool:
@@ -100,17 +113,29 @@ class Merger:
         """In append mode a page stays after the site drops it, and must not outvote a live one."""
         if not self._newest_wins:
             return 0
-        return math.inf if part.in_run and not self._is_replay else part.seen_run or 0
+        return math.inf if part.in_run and self._reads_unrecorded else part.read_run or 0
 
-    def _rivals(self, data: str, others: Sequence[StagedPart]) -> str | None:
-        """By field, what the losing rows said instead."""
+    def _unite(self, winner: StagedPart, others: Sequence[StagedPart]) -> tuple[str, str | None]:
+        """The record, and by field what the losing rows said instead. Lists unite."""
+        data = winner.data or ""
+        different = [other for other in others if other.data != data]
+        if not different:
+            return data, None
+        row = jsontext.loads(data)
         said: dict[str, list[Row]] = {}
-        for other in others:
-            if other.data != data:
-                for name, value in self._differences(data, other.data or "").items():
+        listed = {name: set(map(key_of, zip(row.get(name) or ()))) for name in self._lists}
+        for other in different:
+            for name, value in jsontext.loads(other.data or "").items():
+                if name in listed:
+                    new = {
+                        key: item for item in value if (key := key_of([item])) not in listed[name]
+                    }
+                    row[name] = [*row.get(name, ()), *new.values()]
+                    listed[name].update(new)
+                elif differs(row.setdefault(name, value), value) and name in self._tracked:
                     said.setdefault(name, []).append({"url": other.url, "value": value})
-        kept = {name: values[:_RIVALS_KEPT] for name, values in said.items()}
-        return jsontext.dumps(kept) if kept else None
+        kept = {name: values[:_CONFLICTS_KEPT] for name, values in said.items()}
+        return jsontext.dumps(row), jsontext.dumps(kept) if kept else None
 
     def _differences(self, before: str, after: str) -> Row:
         old, new = jsontext.loads(before), jsontext.loads(after)

@@ -3,14 +3,19 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 
 from sqlalchemy import Connection
 
 from thresher.model import jsontext
-from thresher.model.run import Run
-from thresher.model.table import Row
-from thresher.publish.merge import Merger, Step, differs
+from thresher.model.errors import UsageError
+from thresher.model.keys import key_of, record_id
+from thresher.model.run import Options, Run
+from thresher.model.table import FILES, Row, Table
+from thresher.publish import watermark
+from thresher.publish.merge import Merger, Step, differs, may_remove
+from thresher.publish.near_duplicates import Marker
 from thresher.source.source import Source
 from thresher.store import history, runs, sources, views
 from thresher.store.database import Database
@@ -26,37 +31,97 @@ OnChange = Callable[[Row], None]
 @dataclass
 class Draft:
     id: int
+    shapes: dict[str, Table]
     counts: Counter[str] = field(default_factory=Counter)
     tables: dict[str, int] = field(default_factory=dict)
 
 
+def check_keys(conn: Connection, source: Source, options: Options) -> None:
+    """Published records move to a new key, which they can only if they have its fields."""
+    stored = sources.find(conn, source.name)
+    earlier = history.tables_of(conn, stored.publication if stored else 0)
+    for name, table in source.tables.items():
+        had = {column.name for column in earlier.get(name, table).columns}
+        if (new := sorted(set(table.key) - had)) and not may_remove(source, options):
+            raise UsageError(
+                f'the key of "{name}" now has "{new[0]}", which its published records lack. '
+                f"Set `key: [{', '.join(earlier[name].key)}]` for one replay, then change it."
+            )
+
+
 def write_draft(
-    database: Database, source: Source, run: Run, *, complete: bool, on_change: OnChange | None
+    database: Database,
+    source: Source,
+    run: Run,
+    *,
+    complete: bool,
+    has_gaps: bool,
+    on_change: OnChange | None,
 ) -> Draft:
     """`complete` says that every page that can be reached from the start has a job in the run."""
-    may_remove = source.spec.mode == "snapshot" and run.options.covers_the_site
+    removes = may_remove(source, run.options)
     with database.write() as conn:
         runs.hold(conn, run, _LEASE_SECONDS)
         history.undo_unfinished(conn, run.source_id)
         stored = sources.find(conn, source.name)
         before = stored.publication if stored else 0
-        earlier_tables = history.tables_of(conn, before)
-        draft = Draft(history.begin(conn, run, list(source.tables.values())))
-        history.adopt_pages(conn, run, draft.id, drop_unreached=may_remove and complete)
-    for table in {**source.tables, **earlier_tables}:
-        merger = Merger(
-            source, table, may_remove=may_remove, is_replay=run.options.kind == "replay"
+        earlier = history.tables_of(conn, before)
+        every_table = source.published_tables | earlier | source.published_tables
+        # A table that the source no longer fills stays, unless this run may empty it.
+        shapes = source.published_tables if removes else every_table
+        draft = Draft(history.begin(conn, run, list(shapes.values())), shapes)
+        appends = source.spec.mode == "append"
+        history.adopt_pages(
+            conn, run, draft.id, drop_unreached=removes and complete, drop_superseded=appends
         )
-        with database.read() as parts_conn, database.read() as versions_conn:
-            steps = merger.steps(
-                history.staged_parts(parts_conn, run, table),
-                history.visible(versions_conn, run.source_id, table, before),
-            )
-            _write_steps(database, run, table, draft.id, filter(any, steps), on_change)
-        draft.counts += merger.counts
-        if table in source.tables:
-            draft.tables[table] = merger.counts["rows"]
+        mark = history.watermark_of(conn, before)
+    for name, table in every_table.items():
+        if not removes and earlier.get(name, table).key != table.key:
+            _change_key(database, run, table, before, draft.id)
+        counts = _merge_table(database, source, run, table, draft.id, on_change)
+        if table.name != FILES.name:
+            draft.counts += counts
+        if name in shapes:
+            draft.tables[name.lstrip("_")] = counts["rows"]
+    if source.spec.watermark:
+        if complete and not has_gaps and run.options.kind == "full":
+            with database.read() as conn:
+                mark = watermark.reached(conn, source, run.source_id, draft.id)
+        with database.write() as conn:
+            history.set_watermark(conn, draft.id, mark)
     return draft
+
+
+def _merge_table(
+    database: Database,
+    source: Source,
+    run: Run,
+    table: Table,
+    draft: int,
+    on_change: OnChange | None,
+) -> Counter[str]:
+    with database.read() as parts_conn, database.read() as versions_conn:
+        parts = partial(history.staged_parts, parts_conn, run, table.name)
+        # Each read is one snapshot, so it never meets the versions that are written meanwhile.
+        published = partial(history.visible, versions_conn, run.source_id, table.name, draft)
+        marked = [
+            name for name, rule in source.fields_in(table.name).items() if rule.near_duplicate_of
+        ]
+        merger = Merger(source, table, run.options, Marker(marked, parts, published))
+        steps = filter(any, merger.steps(parts(), published()))
+        _write_steps(database, run, table.name, draft, steps, on_change)
+    return merger.counts
+
+
+def _change_key(database: Database, run: Run, table: Table, before: int, draft: int) -> None:
+    def moved(old: history.Version) -> Step:
+        row = jsontext.loads(old.data)
+        key = key_of([row.get(name) for name in table.key])
+        return Step(old, old._replace(record_id=record_id(key), key=key, change=None))
+
+    with database.read() as conn:
+        steps = map(moved, history.visible(conn, run.source_id, table.name, before))
+        _write_steps(database, run, table.name, draft, steps, None)
 
 
 def _write_steps(
@@ -96,4 +161,4 @@ def _change(table: str, step: Step) -> Row:
 def make_visible(conn: Connection, source: Source, run: Run, draft: Draft) -> list[str]:
     """Returns notes for the summary."""
     history.make_visible(conn, run.source_id, draft.id)
-    return views.refresh(conn, run.source_id, source.name, source.tables)
+    return views.refresh(conn, run.source_id, source.name, draft.shapes)

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 
 from sqlalchemy import Connection
 
 from thresher.archive.folder import Archive
-from thresher.model.errors import AlreadyRunning
+from thresher.model.errors import AlreadyRunning, UsageError
 from thresher.model.run import Options, Run
 from thresher.model.summary import Summary
+from thresher.publish import publication, watermark
 from thresher.run.planner import Plan, Planner
+from thresher.source.load import load
 from thresher.source.source import Source
 from thresher.store import history, leases, runs, segments, sources, tally
 from thresher.store.database import Database, now
@@ -20,12 +23,31 @@ _RESUMABLE_SECONDS = 24 * 3600
 Seeds = Callable[[Planner, Plan], None]
 
 
-def starts_of(source: Source) -> Seeds:
-    def seed(planner: Planner, plan: Plan) -> None:
-        for start in source.starts:
-            plan.add(planner.first_job(start.request, start.kind))
+def _seed_starts(
+    conn: Connection, source: Source, options: Options, planner: Planner, plan: Plan
+) -> None:
+    # Under a watermark each run asks for other URLs, so a replay takes the pages that are stored.
+    if not (source.spec.watermark and options.kind == "replay"):
+        for start in source.starts_at(watermark.current(conn, source)):
+            plan.add(planner.first_job(*start))
 
-    return seed
+
+def _refuse_a_namesake(conn: Connection, source: Source) -> None:
+    """Two files with one name, for different sites, would remove each other's records."""
+    stored = sources.find(conn, source.name)
+    if not (stored and stored.path and source.path) or stored.path == str(source.path):
+        return
+    try:
+        other = load(stored.path)
+    except UsageError:
+        return
+    if other.name == source.name and not any(
+        other.scope.trusts(s.request.url) for s in source.starts
+    ):
+        raise UsageError(
+            f'"{source.name}" is already the name of {stored.path}, which is for another site. "
+            "Give this source its own `name`.'
+        )
 
 
 def begin(
@@ -33,13 +55,15 @@ def begin(
     archive: Archive,
     source: Source,
     options: Options,
-    seeds: Seeds,
+    seeds: Seeds | None,
     resume: bool | None,
 ) -> Run:
     """`resume` overrides the rule that only a recent run of an unchanged source is taken up."""
     with database.write() as conn:
         source_id = sources.lock(conn, source.name)
         interrupted = _clear_the_way(conn, source.name, source_id)
+        _refuse_a_namesake(conn, source)
+        publication.check_keys(conn, source, options)
         at = now(conn)
         if not options.rehearsal:
             sources.save_revision(conn, source_id, source)
@@ -49,7 +73,9 @@ def begin(
             is_recent = at - interrupted.started_at < _RESUMABLE_SECONDS
             if resume is None:
                 resume = is_recent and (interrupted.options.force or not options.force)
-            if resume and interrupted.revision == source.revision:
+            # What it staged is older than anything that was published since.
+            is_overtaken = runs.has_published_since(conn, source_id, interrupted.id)
+            if resume and interrupted.revision == source.revision and not is_overtaken:
                 run = runs.resume(conn, source_id, interrupted)
             else:
                 runs.end(conn, interrupted.id, aborted(conn, source.name, interrupted))
@@ -57,7 +83,7 @@ def begin(
         if run is None:
             run = runs.create(conn, source_id, source.revision, options, fresh_since)
             planner, plan = Planner(source, run), Plan()
-            seeds(planner, plan)
+            (seeds or partial(_seed_starts, conn, source, options))(planner, plan)
             planner.save(conn, plan, at)
         leases.reclaim(conn, leases.dead_owners(conn, at), at)
     # Only now that no earlier worker can commit is it safe to cut what they left.

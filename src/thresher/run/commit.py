@@ -62,9 +62,12 @@ class Reply:
 
 
 class Committer:
-    def __init__(self, run: Run, owner: str, segment: str, planner: Planner, limit: int) -> None:
+    def __init__(
+        self, run: Run, owner: str, segment: str, planner: Planner, limit: int, *, scrapes: bool
+    ) -> None:
         self._run, self._owner, self._segment = run, owner, segment
         self._planner, self._limit = planner, limit
+        self._scrapes = scrapes
         self._cookies_read_at = 0.0
 
     def commit(self, conn: Connection, report: Report) -> Reply:
@@ -78,9 +81,11 @@ class Committer:
         rivals = leases.rivals(conn, self._run.id, self._owner, reply.at) if held else {}
         for lane in held:
             self._keep_or_release(conn, lane, reply, lane.lease.host in rivals)
-        reply.hosts_with_work = leases.hosts_with_work(conn, self._run.id)
+        reply.hosts_with_work, in_role = leases.hosts_with_work(
+            conn, self._run.id, scrapes=self._scrapes
+        )
         if report.workers:
-            reply.share = min(math.ceil(reply.hosts_with_work / report.workers), _MOST_HOSTS)
+            reply.share = min(math.ceil(in_role / report.workers), _MOST_HOSTS)
             self._lease(conn, reply)
         if reply.leased:
             rivals = leases.rivals(conn, self._run.id, self._owner, reply.at)
@@ -92,7 +97,7 @@ class Committer:
         # Even a lost lease's links are kept: the planner will not offer them again.
         self._planner.save(conn, report.plan, at)
         staging.save_extractions(conn, run, results)
-        frontier.finish(conn, results, at)
+        frontier.finish(conn, run.id, results, at)
         hoststate.save_robots(conn, report.robots)
         hoststate.save_cookies(conn, run.id, report.cookies, at)
         for note in report.notes:
@@ -124,7 +129,9 @@ class Committer:
 
     def _lease(self, conn: Connection, reply: Reply) -> None:
         run, at = self._run, reply.at
-        reply.leased = leases.acquire(conn, run.id, self._owner, reply.share - len(reply.kept), at)
+        reply.leased = leases.acquire(
+            conn, run.id, self._owner, reply.share - len(reply.kept), at, scrapes=self._scrapes
+        )
         if not reply.leased:
             return
         wanted = {lease.host: _FIRST_CLAIM for lease in reply.leased}

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from sqlalchemy import Connection
 
 from thresher.model.errors import ThresherError, UsageError
+from thresher.model.job import ARCHIVE_HOST
 from thresher.model.run import Run
 from thresher.run.home import Home
 from thresher.run.process import WorkerProcess
@@ -41,15 +42,18 @@ class Crew:
         self._home, self._database, self._source, self._run = home, database, source, run
         self._fork, self._most = fork, most_workers()
         self._workers: list[WorkerProcess] = []
-        self._cpu = (time.monotonic(), 0.0)
+        self._cpu: dict[bool, tuple[float, float]] = {}
         self._unexplained_deaths = 0
 
     def __len__(self) -> int:
         return len(self._workers)
 
-    def grow_if_needed(self, hosts_with_work: int) -> None:
-        if len(self) < min(hosts_with_work, self._most) and (not self or self._is_cpu_bound()):
-            self._hire()
+    def grow_if_needed(self, hosts_with_work: list[str]) -> None:
+        for scrapes in (False, True):
+            hosts = sum(host.startswith(ARCHIVE_HOST) == scrapes for host in hosts_with_work)
+            team = self._team(scrapes)
+            if len(team) < min(hosts, self._most) and (not team or self._is_cpu_bound(scrapes)):
+                self._hire(scrapes)
 
     def watch(self, seconds: float) -> None:
         """Wait that long, or until a worker ends."""
@@ -83,18 +87,25 @@ class Crew:
         for worker, _ in endings:
             self._take_back(worker)
 
-    def _is_cpu_bound(self) -> bool:
-        (then, used), now = self._cpu, time.monotonic()
-        self._cpu = (now, sum(worker.cpu_seconds() for worker in self._workers))
-        return self._cpu[1] - used > _CPU_BOUND * (now - then) * len(self) > 0.05
+    def _team(self, scrapes: bool) -> list[WorkerProcess]:
+        return [worker for worker in self._workers if worker.assignment.scrapes == scrapes]
 
-    def _hire(self) -> None:
+    def _is_cpu_bound(self, scrapes: bool) -> bool:
+        team, now = self._team(scrapes), time.monotonic()
+        used = sum(worker.cpu_seconds() for worker in team)
+        then, before = self._cpu.get(scrapes, (now, used))
+        self._cpu[scrapes] = (now, used)
+        return used - before > _CPU_BOUND * (now - then) * len(team) > 0.05
+
+    def _hire(self, scrapes: bool) -> None:
         run, name = self._run, secrets.token_hex(4)
         segment = f"{run.source_id}/{run.id}-{name}.warc"
         with self._database.write() as conn:
             runs.hold(conn, run)
             segments.register(conn, run.source_id, segment)
-        assignment = Assignment(self._home, self._source, run, f"{run.owner} {name}", segment)
+        assignment = Assignment(
+            self._home, self._source, run, f"{run.owner} {name}", segment, scrapes
+        )
         if self._fork:
             self._database.close()
         try:
@@ -107,7 +118,7 @@ class Crew:
 
     def _announce_size(self) -> None:
         for worker in self._workers:
-            worker.tell_crew_size(len(self))
+            worker.tell_crew_size(len(self._team(worker.assignment.scrapes)))
 
     def _bury(self, worker: WorkerProcess) -> str:
         self._workers.remove(worker)

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from thresher.model.context import INDEXES
 from thresher.model.run import Run
 from thresher.model.summary import Summary
 from thresher.publish import publication
 from thresher.publish.publication import Draft, OnChange
 from thresher.run.beginning import summary_so_far
-from thresher.run.planner import PAST_HOPS
+from thresher.run.planner import PAST_HOPS, SHORT_COUNT
+from thresher.run.session import LOGIN_FAILED
 from thresher.source.source import Source
 from thresher.store import history, journal, leases, letters, loose_ends, runs, sources, tally
 from thresher.store.database import Database
@@ -38,7 +40,12 @@ def end(database: Database, source: Source, run: Run, preview: Preview) -> Summa
         summary.notes.append(f"{refusal}, so nothing is published and the last table stands.")
     else:
         draft = publication.write_draft(
-            database, source, run, complete=complete, on_change=preview.on_change
+            database,
+            source,
+            run,
+            complete=complete,
+            has_gaps=summary.pages.failed > 0,
+            on_change=preview.on_change,
         )
         _count_draft(draft, summary)
         if preview.on_draft:
@@ -56,6 +63,7 @@ def end(database: Database, source: Source, run: Run, preview: Preview) -> Summa
             summary.published = True
         if draft and complete and source.spec.mode == "snapshot":
             letters.close_unreachable(conn, run)
+        letters.close_outdated(conn, run, list(source.extractor_versions))
         summary.dead_letters = letters.count_open(conn, run.source_id, run.id)
         _judge(summary, bool(refusal))
         crawled_all = summary.published and complete and run.options.kind == "full"
@@ -89,12 +97,20 @@ def _count(conn: Connection, source: Source, run: Run, summary: Summary) -> int:
 def _is_complete(conn: Connection, source: Source, run: Run, summary: Summary) -> bool:
     """Whether a page without a job is surely out of reach. If not, a note says why."""
     limits, pending = source.spec.limits, summary.pages.pending
-    leading = [name for name, kind in source.spec.pages.items() if kind.follow or kind.parser]
+    leading = [
+        name
+        for name, kind in source.spec.pages.items()
+        if kind.follow or kind.parser or kind.paginate or any(r.join for r in kind.record)
+    ]
     causes = []
     if PAST_HOPS in summary.skipped:
         causes.append(
             f"The limit of {limits.hops:,} links in a row stopped it. If the links never end, "
             "`deny` them or set `depth`; otherwise raise `limits.hops`."
+        )
+    if SHORT_COUNT in summary.skipped:
+        causes.append(
+            "Paging ended before the rows that the site says it has. See where: thresher urls"
         )
     if pending and run.options.kind == "replay":
         causes.append(f"{pending:,} linked pages are not in the archive. A run fetches them.")
@@ -105,7 +121,13 @@ def _is_complete(conn: Connection, source: Source, run: Run, summary: Summary) -
     summary.notes += causes
     if causes or pending or not run.options.covers_the_site:
         return False
-    return not loose_ends.has_new_failure(conn, run, leading)
+    url = loose_ends.new_failure(conn, run, [*leading, *INDEXES])
+    if url and source.spec.mode == "snapshot":
+        summary.notes.append(
+            f"{url} is new and has never been read, so what is out of reach may be behind it. "
+            "That is kept until the page is mended or its dead letter dismissed."
+        )
+    return url is None
 
 
 def _refusal(
@@ -133,8 +155,11 @@ def _count_draft(draft: Draft, summary: Summary) -> None:
 
 
 def _judge(summary: Summary, refused: bool) -> None:
-    unfinished = summary.pages.pending or summary.gave_up or PAST_HOPS in summary.skipped
-    if refused and not summary.gave_up:
+    unfinished = (
+        summary.pages.pending or summary.gave_up or {PAST_HOPS, SHORT_COUNT} & set(summary.skipped)
+    )
+    is_shut_out = any(reason.startswith(LOGIN_FAILED) for reason in summary.gave_up.values())
+    if refused and (is_shut_out or not summary.gave_up):
         summary.status = "failed"
     else:
         summary.status = "partial" if summary.dead_letters or unfinished else "ok"

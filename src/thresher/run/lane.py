@@ -10,8 +10,11 @@ from typing import Any
 from thresher.fetch import failures, robots, waits
 from thresher.fetch.failures import FetchError
 from thresher.model import urls
+from thresher.model.context import Context
 from thresher.model.job import Job, Result
-from thresher.run.visitor import Visitor
+from thresher.run.session import LOGIN_FAILED, LoginRefused
+from thresher.run.stored_pages import needed_but_unread
+from thresher.run.visitor import Visitor, goes_alone
 from thresher.run.window import Window
 from thresher.source.spec import Fetch
 from thresher.store.hoststate import RobotsFile
@@ -44,6 +47,7 @@ class Lane:
         self._timer: asyncio.TimerHandle | None = None
         self._last_send = -math.inf
         self._held_by: object = None  # a request that no other may overtake
+        self._needs_network: Job | None = None  # the job in front, once that is known of it
         self.deferred = False
 
     @property
@@ -99,8 +103,9 @@ class Lane:
             self.served_at = time.monotonic()
 
     def _start(self, job: Job) -> bool:
-        if not self._visitor.needs_network(job):
-            return self._finish(self._visitor.from_archive(job))
+        if job is not self._needs_network and (stored := self._visitor.stored.without_request(job)):
+            return self._finish(stored)
+        self._needs_network = job
         if self._settings.robots:
             origin = urls.origin_of(job.request.url)
             rules = self._robots.get(origin)
@@ -111,15 +116,29 @@ class Lane:
                     self._held_by = origin
                     self._spawn(self._fetch_robots(origin))
                 return False
-            if not rules.allows(self._visitor.unmasked(job.request.url)):
+            if not self._allows(job.request.url):
+                if Context.decode(job.context).join:
+                    return self._finish(
+                        needed_but_unread(job, "robots.txt disallows the joined page", "disallowed")
+                    )
                 return self._finish(Result(job, "disallowed"))
-        if not self._may_send():
+        if self._visitor.session.is_needed(job.request.url):
+            # A late reply to a request of the old login could undo the new one's cookies.
+            if not self._tasks and self._may_send():
+                self._held_by = self._visitor.session
+                self._spawn(self._sign_in(job.request.url))
             return False
-        self._held_by = job if self.interval else None
+        if (goes_alone(job) and self._tasks) or not self._may_send():
+            return False
+        self._held_by = job if self.interval or goes_alone(job) else None
         self.in_flight[job.id] = self._last_send
         self._window.started(job.id)
         self._spawn(self._crawl(job))
         return True
+
+    def _allows(self, url: str) -> bool:
+        rules = self._robots.get(urls.origin_of(url))
+        return not isinstance(rules, robots.Robots) or rules.allows(self._visitor.unmasked(url))
 
     def _may_send(self) -> bool:
         now = time.monotonic()
@@ -159,7 +178,7 @@ class Lane:
         def on_sent() -> None:
             # A slow connection must not shorten the gap to the next request.
             self._sent()
-            if self._held_by is job:
+            if self._held_by is job and not goes_alone(job):
                 self._held_by = None
                 self._wake()
 
@@ -167,7 +186,9 @@ class Lane:
             self.jobs.appendleft(job)
             del self.in_flight[job.id]
             return
-        result = await self._visitor.crawl(job, on_sent if self.interval else None)
+        result = await self._visitor.crawl(
+            job, self.interval, on_sent if self.interval else None, self._allows
+        )
         if self._held_by is job:
             self._held_by = None
         del self.in_flight[job.id]
@@ -186,7 +207,8 @@ class Lane:
             if error.reason == failures.PRIVATE_ADDRESS:
                 self._robots[origin] = error
             else:
-                self._robots_failed(error.reason, waits.retry_after(response) if response else None)
+                asked = waits.retry_after(response) if response else None
+                self._cannot_begin(f"robots.txt cannot be read ({error.reason})", asked)
         else:
             own_interval = self.interval
             self.unsaved_robots.append(file)
@@ -194,7 +216,18 @@ class Lane:
             # A long Crawl-delay is for pages: it need not also stand before the first.
             self.not_before = self._last_send + max(own_interval, min(self.interval, TURN_SECONDS))
             self._last_send = -math.inf
-            self.lease.robots_failures = 0
+            self.lease.setup_failures = 0
+        self._held_by = None
+
+    async def _sign_in(self, url: str) -> None:
+        try:
+            await self._visitor.session.sign_in(url, self.interval, self._sent)
+        except LoginRefused as refusal:
+            self.lease.given_up, self.closing = str(refusal), True
+        except FetchError as error:
+            self._cannot_begin(f"{LOGIN_FAILED}: {error.reason}", error.wait)
+        else:
+            self.lease.setup_failures = 0
         self._held_by = None
 
     def _finish(self, result: Result) -> bool:
@@ -212,13 +245,12 @@ class Lane:
         if lease.deferrals > DEFERRALS_WITHOUT_A_TIME:
             lease.given_up = f"it answered {cause} {lease.deferrals} times in a row"
 
-    def _robots_failed(self, cause: str, asked: float | None) -> None:
+    def _cannot_begin(self, cause: str, asked: float | None) -> None:
         lease = self.lease
-        lease.robots_failures += 1
-        cause = f"robots.txt cannot be read ({cause})"
-        if lease.robots_failures > self._settings.retries:
+        lease.setup_failures += 1
+        if lease.setup_failures > self._settings.retries:
             lease.given_up = cause
-        backoff = waits.backoff(self._settings.backoff, lease.robots_failures)
+        backoff = waits.backoff(self._settings.backoff, lease.setup_failures)
         self._wait(cause, asked, 0 if lease.given_up else backoff)
 
     def _wait(self, cause: str, asked: float | None, backoff: float) -> None:

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from thresher.model.extraction import DeadLetter, Reading
-from thresher.model.job import Job, Result
+from thresher.model.extraction import Reading
+from thresher.model.job import Job
 from thresher.model.run import Run
+from thresher.run import redirects
 from thresher.run.planner import Plan, Planner
 from thresher.source.source import Source
-from thresher.store import frontier, leases, letters, loose_ends, runs
+from thresher.store import leases, loose_ends, runs
 from thresher.store.database import Database
 
 _BATCH = 2_000
@@ -21,7 +22,9 @@ class LooseEnds:
 
     def tie(self) -> bool:
         """Whether that made more work."""
-        self._settle_redirects()
+        with self._database.write() as conn:
+            if redirects.settle(conn, self._run, runs.hold(conn, self._run)):
+                return True
         if self._source.spec.depth is not None:
             self._follow_from_nearer()
         if self._run.options.covers_the_site:
@@ -32,17 +35,7 @@ class LooseEnds:
 
     def _has_work(self) -> bool:
         with self._database.read() as conn:
-            return leases.hosts_with_work(conn, self._run.id) > 0
-
-    def _settle_redirects(self) -> None:
-        with self._database.write() as conn:
-            at = runs.hold(conn, self._run)
-            letter = DeadLetter("fetch", "cannot follow the redirect: it leads round in a circle")
-            looping = loose_ends.settle_redirects(conn, self._run.id)
-            results = [Result(job, "failed", failure=letter) for job in looping]
-            frontier.finish(conn, results, at)
-            if not self._run.options.rehearsal:
-                letters.settle(conn, self._run, results, at)
+            return leases.hosts_with_work(conn, self._run.id)[0] > 0
 
     def _follow_from_nearer(self) -> None:
         """`depth` counts the shortest path, whichever path happened to be walked first."""
@@ -74,7 +67,7 @@ class LooseEnds:
 
     def _replay_the_rest(self) -> None:
         """Pages that no archived link leads to: those of `--url`, or that left an index."""
-        run, kinds = self._run, self._source.spec.pages
+        run, kinds = self._run, self._source.extractor_versions
         with self._database.read() as reading:
             last_complete = runs.last_complete(reading, run.source_id)
             published_too = self._source.spec.mode == "append" or not last_complete
@@ -83,6 +76,6 @@ class LooseEnds:
                 plan = Plan()
                 for page in batch:
                     if page.capture and page.page_kind in kinds:
-                        plan.add(self._planner.job_for(page, page.page_kind))
+                        plan.add(self._planner.job_for(page))
                 with self._database.write() as conn:
                     self._planner.save(conn, plan, runs.hold(conn, run))

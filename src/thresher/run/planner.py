@@ -2,25 +2,30 @@
 
 from dataclasses import dataclass, field
 
+import msgspec
 from sqlalchemy import Connection
 
 from thresher.model import limits, urls
+from thresher.model.context import FILE, INDEXES, NO_CONTEXT, SITEMAP, Context
 from thresher.model.extraction import Link, Reading
 from thresher.model.ids import digest
-from thresher.model.job import Job, JobKind, NewJob, Skip
+from thresher.model.job import INDEX_PRIORITY, Job, JobKind, NewJob, Skip, Trail
 from thresher.model.request import Request
 from thresher.model.run import Run
+from thresher.run import paging
 from thresher.source.source import Source
-from thresher.store import frontier, staging
+from thresher.store import frontier, loose_ends
+from thresher.store.database import batches
 from thresher.store.leases import Pace
 from thresher.store.staging import KnownPage
 
 PAST_HOPS = "past limits.hops"
+SHORT_COUNT = "paging ended early"
 OUT_OF_SCOPE = "out of scope"
 
 # Most links are on most pages. Forgetting them costs time, and nothing else.
 _LINKS_REMEMBERED = 200_000
-_RECORD_PRIORITY = 1_000
+_PRIORITY_STEP = 100_000  # room for a job to fall back within its kind
 
 
 @dataclass
@@ -39,36 +44,55 @@ class Planner:
     def __init__(self, source: Source, run: Run) -> None:
         self._source, self._spec, self._run = source, source.spec, run
         self._job_kind: JobKind = "scrape" if run.options.kind == "replay" else "crawl"
-        self._seen: dict[Link, int] = {}
+        self._seen: dict[object, int] = {}
+        self._needs_input = source.kinds_that_need_input
+        self._needs_entry = {
+            name for name, kind in self._spec.pages.items() if any(f.entry for f in kind.finders())
+        }
+        login = self._spec.login
+        self._login_page = (
+            login and urls.canonical(urls.absolute(login.url) or "").partition("?")[0]
+        )
 
-    def first_job(self, request: Request, page_kind: str, depth: int = 0) -> NewJob | Skip:
-        page = KnownPage(request.identity(self._spec.drop_params), request, page_kind, depth, None)
-        return self.job_for(page, page_kind)
-
-    def job_for(
-        self, page: KnownPage, page_kind: str, kind: JobKind | None = None
+    def first_job(
+        self, request: Request, page_kind: str, context: Context = NO_CONTEXT
     ) -> NewJob | Skip:
+        if page_kind not in self._needs_input:
+            context = Context(entry_kind=context.entry_kind)
+        job = self._job(self._from_its_first_page(request, page_kind), page_kind, context.encode())
+        return self._refuse_url(request.url) or msgspec.structs.replace(
+            job, trail=Trail(start=True)
+        )
+
+    def job_for(self, page: KnownPage, kind: JobKind | None = None) -> NewJob | Skip:
         """A job that no link led to."""
-        if refused := self._refuse_url(page.request.url):
-            return refused
-        kind = kind or self._job_kind
-        return NewJob(page.id, page_kind, page.request, kind, self._priority(page_kind), page.depth)
+        job = self._job(page.request, page.page_kind, page.context)
+        # Its place among the pages is not known, so it must not be held to their total.
+        trail = Trail(start=page.depth == 0 and page.outcome == "failed", turned=1)
+        own = {"page": page.id, "depth": page.depth, "trail": trail, "kind": kind or job.kind}
+        return self._refuse_url(page.request.url) or msgspec.structs.replace(job, **own)
 
     def follow(self, job: Job, reading: Reading, plan: Plan) -> None:
         if reading.verdict == "redirect":
             plan.add(self.redirect(job, reading))
             return
-        if self._run.options.kind == "url":
-            return
+        only_for_rows = self._run.options.kind == "url"
         if len(self._seen) > _LINKS_REMEMBERED:
             self._seen.clear()
         # Only a limit on depth makes a shorter path to a known page worth recording.
         limited = self._spec.depth is not None or job.depth >= self._spec.limits.hops
         depth = job.depth + 1 if limited else 0
+        inherited = Context.decode(job.context).input
         for link in reading.links:
-            if self._seen.get(link, depth + 1) > depth:
+            if only_for_rows and (not link.context or job.page_kind in INDEXES):
+                continue
+            if not (link.context or inherited or job.page_kind in INDEXES):
+                if self._seen.get(link, depth + 1) <= depth:
+                    continue
                 self._seen[link] = depth
-                plan.add(self._link(job, link))
+            plan.add(self._link(job, link, inherited))
+        if reading.paging and not only_for_rows:
+            self._next_page(job, reading, plan)
 
     def redirect(self, job: Job, reading: Reading) -> NewJob | Skip:
         url = _address(reading.links[0].url)
@@ -76,43 +100,121 @@ class Planner:
             return refused
         request = job.request.redirected(url, reading.status)
         page = request.identity(self._spec.drop_params)
-        via = (*job.via, job.request.identity(self._spec.drop_params))
+        via = (*job.trail.via, job.request.identity(self._spec.drop_params))
         if len(via) > limits.REDIRECTS:
             return Skip(page, url, f"over {limits.REDIRECTS} redirects")
-        if page in via:  # as when a site sets a cookie and sends the visitor back
+        if job.trail.private:
+            page = digest(page, job.page)
+        elif page in via:  # as when a site sets a cookie and sends the visitor back
             page = digest(page, str(via.count(page)))
         kind = job.page_kind
-        if self._kind_for(job.request.url) == kind:
+        if not job.context and self._kind_for(job.request.url) == kind:
             kind = self._kind_for(url) or kind
-        line = (job.depth, job.id, job.flow or job.id)
-        return NewJob(page, kind, request, self._job_kind, self._priority(kind) + 1, *line, via)
+        target = self._job(
+            request, kind, job.context, job, job.depth, msgspec.structs.replace(job.trail, via=via)
+        )
+        return msgspec.structs.replace(target, page=page, priority=target.priority + 1)
 
     def save(self, conn: Connection, plan: Plan, at: float) -> None:
         jobs = plan.jobs
         if self._run.options.kind == "retry":
             # What a mended page newly leads to is fetched; the rest of the site is not.
-            linked = [job.page for job in jobs if job.parent and not job.via]
-            known = staging.pages_among(conn, self._run.source_id, linked)
-            jobs = [job for job in jobs if job.page not in known or job.via or not job.parent]
+            published = loose_ends.published_among(conn, self._run, [job.page for job in jobs])
+            jobs = [
+                job
+                for job in jobs
+                if job.page not in published
+                or job.trail.via
+                or not job.parent
+                or Context.decode(job.context).join
+            ]
         fetch = self._spec.fetch
-        frontier.add(conn, self._run.id, jobs, Pace(fetch.interval, fetch.concurrency), at)
+        for some in batches(jobs):
+            frontier.add(conn, self._run.id, some, Pace(fetch.interval, fetch.concurrency), at)
         frontier.skip(conn, self._run.id, plan.skips)
 
-    def _link(self, job: Job, link: Link) -> NewJob | Skip:
-        url = _address(link.url)
-        if refused := self._refuse_url(url):
+    def _link(self, job: Job, link: Link, inherited: dict[str, object]) -> NewJob | Skip:
+        if link.left_out:
+            return Skip(
+                Request(link.url).identity() if "#" not in link.url else digest(link.url),
+                link.url,
+                link.left_out,
+            )
+        url, context = _address(link.url), Context.decode(link.context)
+        if context.file and self._run.options.rehearsal:
+            return Skip(digest(url), url, "a file, in a dry run")
+        # What a row or a whole sitemap depends on is never dropped with a mere count.
+        is_needed = bool(context.join or context.file or link.kind == SITEMAP)
+        refused = self._refuse_url(url)
+        if refused and not (is_needed and (context.join or refused.reason != "denied")):
             return refused
-        request = Request(url)
-        page = request.identity(self._spec.drop_params)
-        kind = link.kind if link.kind in self._spec.pages else self._kind_for(url)
+        kind = link.kind if link.kind in self._source.extractor_versions else self._kind_for(url)
         if kind is None:
-            return Skip(page, url, "fits no kind of page")
-        if self._spec.depth is not None and job.depth >= self._spec.depth:
-            return Skip(page, url, "past depth")
-        if job.depth >= self._spec.limits.hops:
-            return Skip(page, url, PAST_HOPS)
-        line = (job.depth + 1, job.id, job.flow or job.id)
-        return NewJob(page, kind, request, self._job_kind, self._priority(kind), *line)
+            return Skip(Request(url).identity(self._spec.drop_params), url, "fits no kind of page")
+        context = msgspec.structs.replace(
+            context,
+            input=inherited if kind in self._needs_input else {},
+            entry=context.entry if kind in self._needs_entry else {},
+        )
+        is_entry = job.page_kind in INDEXES
+        trail = Trail(lastmod=link.lastmod, nesting=job.trail.nesting + 1 if kind == SITEMAP else 0)
+        request = self._from_its_first_page(Request(refused.url if refused else url), kind)
+        new = self._job(request, kind, context.encode(), job, job.depth + (not is_entry), trail)
+        if refused or trail.nesting > limits.SITEMAP_NESTING:
+            reason = refused.reason if refused else f"within over {limits.SITEMAP_NESTING} indexes"
+            return msgspec.structs.replace(new, kind="scrape", trail=Trail(refused=reason))
+        if url.partition("?")[0] == self._login_page:
+            return Skip(new.page, url, "the login page")
+        if (
+            not (is_needed or is_entry)
+            and self._spec.depth is not None
+            and job.depth >= self._spec.depth
+        ):
+            return Skip(new.page, url, "past depth")
+        return Skip(new.page, url, PAST_HOPS) if job.depth >= self._spec.limits.hops else new
+
+    def _next_page(self, job: Job, reading: Reading, plan: Plan) -> None:
+        rules = self._spec.pages[job.page_kind].paginate
+        if not rules or not reading.paging:
+            return
+        request, trail, is_short = paging.turn(job.request, job.trail, reading.paging, rules)
+        if request and trail.turned >= self._spec.limits.hops:
+            plan.add(Skip(digest(request.url), request.url, PAST_HOPS))
+        elif is_short or (request and self._refuse_url(request.url)):
+            plan.add(Skip(digest(job.page), job.request.url, SHORT_COUNT))
+        elif request:
+            plan.add(self._job(request, job.page_kind, job.context, job, job.depth, trail))
+
+    def _job(
+        self,
+        request: Request,
+        kind: str,
+        context: str,
+        parent: Job | None = None,
+        depth: int = 0,
+        trail: Trail | None = None,
+    ) -> NewJob:
+        job_kind: JobKind = (
+            "download" if (kind, self._job_kind) == (FILE, "crawl") else self._job_kind
+        )
+        parent_id, flow = (parent.id, parent.flow or parent.id) if parent else (None, None)
+        page = request.identity(self._spec.drop_params)
+        return NewJob(
+            page,
+            kind,
+            request,
+            job_kind,
+            self._priority(kind),
+            depth,
+            parent_id,
+            flow,
+            trail or Trail(),
+            context,
+        )
+
+    def _from_its_first_page(self, request: Request, kind: str) -> Request:
+        rules = self._spec.pages.get(kind)
+        return paging.first_request(request, rules.paginate if rules else None)
 
     def _refuse_url(self, url: str) -> Skip | None:
         if len(url) > limits.URL_LENGTH:
@@ -132,9 +234,13 @@ class Planner:
         except TimeoutError:
             return None
 
-    def _priority(self, kind: str) -> int:
+    def _priority(self, name: str) -> int:
         """Records first, so that a short or limited run has some to show."""
-        return _RECORD_PRIORITY if self._spec.pages[kind].record else 0
+        if name in INDEXES:
+            return INDEX_PRIORITY
+        kind = self._spec.pages.get(name)
+        usual = int(kind is None or bool(kind.record or kind.fields))
+        return _PRIORITY_STEP * (usual if kind is None or kind.priority is None else kind.priority)
 
 
 def _address(link: str) -> str:

@@ -1,5 +1,7 @@
 """A response, fresh or from the archive, to the result of its job."""
 
+from pathlib import Path
+
 import msgspec
 
 from thresher.extract.document import Document
@@ -8,6 +10,7 @@ from thresher.extract.verdicts import says_noarchive
 from thresher.fetch import failures
 from thresher.model import jsontext, urls
 from thresher.model.capture import Capture, Response
+from thresher.model.context import FEED, FILE, SITEMAP, Context
 from thresher.model.extraction import DeadLetter, Extraction, Link, Reading, unreadable
 from thresher.model.ids import digest
 from thresher.model.job import Job, NewJob, Outcome, Result
@@ -20,7 +23,10 @@ FATAL_CRASHES = 2
 
 
 def is_readable(status: int) -> bool:
-    return (200 <= status < 300 and status != 206) or status in failures.GONE + failures.REDIRECTS
+    """A 202 only promises a page, and a 206 is part of one."""
+    return (
+        200 <= status < 300 and status not in (202, 206)
+    ) or status in failures.GONE + failures.REDIRECTS
 
 
 class Reader:
@@ -30,17 +36,24 @@ class Reader:
         self._seconds = source.spec.limits.extract_time
 
     def is_current(self, job: Job, reading: Reading | None) -> bool:
-        return bool(reading and reading.version == self._source.extractor_versions[job.page_kind])
+        version = self._source.extractor_versions[job.page_kind]
+        return reading is not None and (reading.version, reading.context_id) == (
+            version,
+            job.context_id,
+        )
 
-    def extract(self, job: Job, response: Response) -> Extraction:
-        if response.status >= 300:
-            extraction = _gone_or_moved(response)
-            return msgspec.structs.replace(extraction, noarchive=self.forbids_archiving(response))
+    def extract(self, job: Job, response: Response, file: Path | None = None) -> Extraction:
+        if response.status in failures.REDIRECTS:
+            return msgspec.structs.replace(
+                _moved(response), noarchive=self.forbids_archiving(response)
+            )
         if job.crashes >= FATAL_CRASHES:
             extraction = unreadable(f"extraction crashed, or took over {self._seconds:g} s")
             return msgspec.structs.replace(extraction, noarchive=self._may_forbid(response))
         with self._beacon.extracting(job.id, self._seconds):
-            return self._extractor.extract(response, job.page_kind)
+            return self._extractor.extract(
+                response, job.page_kind, Context.decode(job.context), file
+            )
 
     def forbids_archiving(self, response: Response) -> bool:
         return self._source.spec.fetch.noarchive == "obey" and says_noarchive(Document(response))
@@ -58,10 +71,19 @@ class Reader:
         version = self._source.extractor_versions[job.page_kind]
         parts = extraction.parts
         # The same capture read the same way has the same id, so runs share its parts.
-        id = capture.id[:6] + digest(capture.id, version, jsontext.encode(extraction))[:10]
-        keyless = any(part.key is None for part in parts)
-        found = (len(parts), keyless, extraction.links, extraction.dead)
-        reading = Reading(id, version, capture.status, extraction.verdict, *found)
+        id = (
+            capture.id[:6]
+            + digest(capture.id, version, job.context_id, jsontext.encode(extraction))[:10]
+        )
+        partial = extraction.partial or any(part.key is None for part in parts)
+        found = (
+            len(parts) + extraction.joins,
+            partial,
+            extraction.links,
+            extraction.dead,
+            extraction.paging,
+        )
+        reading = Reading(id, version, capture.status, extraction.verdict, *found, job.context_id)
         result = self.reuse(job, outcome, capture, reading)
         result.parts = parts
         return result
@@ -72,9 +94,9 @@ class Reader:
             result.failure = reading.dead[0]
         elif reading.verdict == "gone":
             result.outcome = "gone"
-            if job.depth == 0:
+            if what := _must_exist(job):
                 sign = f"HTTP {reading.status}" if reading.status >= 400 else "`gone_if`"
-                result.failure = DeadLetter("fetch", f"{sign}: a start page is gone")
+                result.failure = DeadLetter("fetch", f"{sign}: {what} is gone")
         elif reading.verdict == "redirect":
             self._redirect(result, reading)
         if result.failure:
@@ -86,17 +108,24 @@ class Reader:
         target = self._planner.redirect(result.job, reading)
         if isinstance(target, NewJob):
             result.target = target
-        elif target.reason == OUT_OF_SCOPE and result.job.depth == 0:
+        elif target.reason == OUT_OF_SCOPE and result.job.trail.start:
             reason = "a start page redirects out of scope. Start there, or add it to `hosts`"
             result.failure = DeadLetter("fetch", reason, value=target.url)
-        elif result.job.depth == 0 or target.reason not in (OUT_OF_SCOPE, "denied"):
+        elif (
+            _must_exist(result.job)
+            or Context.decode(result.job.context).join
+            or target.reason not in (OUT_OF_SCOPE, "denied")
+        ):
             reason = f"cannot follow the redirect: {target.reason}"
             result.failure = DeadLetter("fetch", reason, value=target.url)
 
 
-def _gone_or_moved(response: Response) -> Extraction:
-    if response.status in failures.GONE:
-        return Extraction("gone")
+def _must_exist(job: Job) -> str | None:
+    names = {FILE: "a file", SITEMAP: "a sitemap", FEED: "a feed"}
+    return names.get(job.page_kind, "a start page" if job.trail.start else None)
+
+
+def _moved(response: Response) -> Extraction:
     location = response.header("location")
     if url := location and urls.resolver(response.url)(location):
         return Extraction("redirect", links=(Link(url),))

@@ -46,7 +46,6 @@ def execute(
 ) -> Summary:
     most_workers()  # a wrong setting is refused before a run begins
     with home.open() as database:
-        seeds = seeds or beginning.starts_of(source)
         run = beginning.begin(database, home.archive, source, options, seeds, resume)
         supervisor = _Supervisor(home, database, source, run, caller)
         try:
@@ -94,8 +93,8 @@ class _Supervisor:
         if self._caller.on_abort:
             self._caller.on_abort(summary)
 
-    def _poll(self) -> int:
-        """Returns how many hosts have work."""
+    def _poll(self) -> list[str]:
+        """Returns the hosts that have work."""
         settings = self._source.spec.fetch
         with self._database.read() as conn:
             at, waiting = now(conn), leases.waiting(conn, self._run.id)
@@ -106,7 +105,7 @@ class _Supervisor:
             self._heartbeat(hopeless)
         if self._caller.on_progress:
             self._caller.on_progress(self._progress(waiting, at))
-        return len(waiting)
+        return [host.host for host in waiting]
 
     def _heartbeat(self, hopeless: dict[str, str]) -> None:
         self._next_heartbeat = time.monotonic() + _HEARTBEAT_SECONDS

@@ -8,8 +8,9 @@ from functools import partial
 import msgspec
 
 from thresher.archive.folder import SegmentWriter
-from thresher.fetch.client import Client, user_agent
+from thresher.fetch.client import Client
 from thresher.fetch.cookies import Cookies
+from thresher.fetch.outgoing import user_agent
 from thresher.model import urls
 from thresher.model.run import Run
 from thresher.run.beacon import Beacon
@@ -18,6 +19,7 @@ from thresher.run.home import Home
 from thresher.run.lane import TURN_SECONDS, Lane
 from thresher.run.planner import Plan, Planner
 from thresher.run.reader import Reader
+from thresher.run.session import Session
 from thresher.run.visitor import Visitor
 from thresher.run.window import Window
 from thresher.source.source import Source
@@ -35,6 +37,7 @@ class Assignment:
     run: Run
     owner: str
     segment: str
+    scrapes: bool  # it reads from the archive, so that heavy pages never hold up a request
 
 
 class Worker:
@@ -48,9 +51,19 @@ class Worker:
         self._writer = SegmentWriter(home.archive, assignment.segment)
         self._planner = Planner(source, run)
         reader = Reader(source, self._planner, beacon)
-        self._visitor = Visitor(source, run, self._client, reader, home.archive, self._writer)
+        session = Session(source, run, self._database, self._client, self._cookies)
+        self._visitor = Visitor(
+            source, run, self._client, session, reader, home.archive, self._writer
+        )
         limit = min(run.options.limit or source.spec.limits.pages, source.spec.limits.pages)
-        self._committer = Committer(run, assignment.owner, assignment.segment, self._planner, limit)
+        self._committer = Committer(
+            run,
+            assignment.owner,
+            assignment.segment,
+            self._planner,
+            limit,
+            scrapes=assignment.scrapes,
+        )
         self._window = Window()
         self._new_lane = partial(
             Lane,

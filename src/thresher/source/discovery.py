@@ -32,7 +32,7 @@ class Entries(Section):
 
 
 class Paginate(Section):
-    """How to ask for the next page: by a number, by a cursor, or by the URL that the reply gives."""
+    """How to ask for the next page: by a number, a cursor, or a URL in the reply."""
 
     param: str | None = None
     """The parameter to set, in the query, the form or the JSON body."""

@@ -13,9 +13,22 @@ from thresher.source.queries import CssQuery, JsonQuery, Regex, XPathQuery, spli
 from thresher.source.values import Section, Text, Texts, shorthand
 
 EntryKey = Literal[
-    "url", "link", "id", "title", "summary", "content", "author", "categories", "published", "updated",
-    "enclosure", "feed", "lastmod", "changefreq", "priority",
-]  # fmt: skip
+    "url",
+    "link",
+    "id",
+    "title",
+    "summary",
+    "content",
+    "author",
+    "categories",
+    "published",
+    "updated",
+    "enclosure",
+    "feed",
+    "lastmod",
+    "changefreq",
+    "priority",
+]
 
 
 class Finder(Section):
@@ -126,7 +139,7 @@ class Field(FieldFinder):
     """With false, a new value never counts as a change."""
 
     near_duplicate_of: str | None = None
-    """Another field. This one holds the key of an earlier record with nearly the same text there."""
+    """Another field. This one holds the key of an earlier record with nearly that text."""
 
     @model_validator(mode="before")
     @classmethod

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from thresher.model import jsontext, limits
-from thresher.model.delimited import read_csv
+from thresher.model.delimited import header_at, read_csv
 from thresher.source.spec import Start
 from thresher.source.suggest import choices
 from thresher.source.values import as_text
@@ -82,21 +82,13 @@ def _range(first: int, last: int, step: int) -> range:
 
 
 def _csv_rows(name: str, table: list[list[str]]) -> Rows:
-    lines = [(number, line) for number, line in enumerate(table, 1) if any(map(str.strip, line))]
+    lines = table[header_at(table) :]
     if len(lines) < 2:
         raise ValueError(f"{name} needs a line of column names, and at least one row under it.")
-    header = [_name(cell) for cell in lines[0][1]]
+    header = [_name(cell) for cell in lines[0]]
     if twice := next((one for one in header if one and header.count(one) > 1), None):
         raise ValueError(f'{name} has two columns called "{twice}". Rename one.')
-    for number, line in lines:
-        if any(map(str.strip, line[len(header) :])):
-            raise ValueError(
-                f"row {number} of {name} has more cells than its header. Check its quotes."
-            )
-    padded = ([*line, *[""] * len(header)] for _, line in lines[1:])
-    return [
-        {k: cell.strip() for k, cell in zip(header, line, strict=False) if k} for line in padded
-    ]
+    return [{k: cell for k, cell in zip(header, line, strict=True) if k} for line in lines[1:]]
 
 
 def _name(header: str) -> str:

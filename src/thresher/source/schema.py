@@ -19,7 +19,10 @@ def json_schema() -> dict[str, Any]:
         "$schema": _ForEditors.schema_dialect,
         **schema,
         "title": "thresher source",
-        "anyOf": [{"required": [key]} for key in ("start", "sitemaps", "feeds")],
+        "anyOf": [
+            {"required": [key], "properties": {key: {"minItems": 1}}}
+            for key in ("start", "sitemaps", "feeds")
+        ],
     }
 
 

@@ -23,6 +23,7 @@ class Scope:
         origins = {urls.origin_of(url) + "/" for url in own_urls}
         self._own = {urls.host_of(origin) for origin in origins}
         self._own |= {host[:-2] + "443" for host in self._own if host.endswith(":80")}
+        self._plain = {urls.host_of(origin) for origin in origins if origin.startswith("http:")}
         # A site is the same site with or without www, and when it moves to https.
         self._named: set[tuple[str, str]] = set()
         self._may_upgrade: set[str] = set()
@@ -36,7 +37,8 @@ class Scope:
 
     def owns(self, url: str) -> bool:
         """Whether credentials may go there."""
-        return urls.host_of(url) in self._own
+        is_downgrade = url.startswith("http:") and urls.host_of(url) not in self._plain
+        return urls.host_of(url) in self._own and not is_downgrade
 
     def trusts(self, url: str) -> bool:
         """Whether the source names the host, so that it may have a private address."""

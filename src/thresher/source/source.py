@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 
 import regex
 
 from thresher.model import limits, urls
 from thresher.model.context import FEED, FILE, INDEXES, ROBOTS, SITEMAP, Context
-from thresher.model.errors import Problem, SourceError
+from thresher.model.errors import Problem, SourceError, import_extra
 from thresher.model.ids import digest
 from thresher.model.request import Request
 from thresher.model.secrets import Secrets, for_url
@@ -58,6 +59,13 @@ class Source:
     def require_secrets(self) -> None:
         if self.unset:
             raise SourceError(self.unset)
+
+    def require_extras(self) -> None:
+        parts = {part for kind in self.spec.pages.values() for part in page_parts(kind)}
+        if parts & {"text", "markdown"} and not find_spec("trafilatura"):
+            import_extra("trafilatura", "articles", "Reading a page's main text")
+        if FILES.name in self.published_tables and not find_spec("pypdf"):
+            import_extra("pypdf", "files", "A `type: file` field")
 
     @property
     def files(self) -> dict[str, str]:
@@ -167,6 +175,18 @@ class Source:
         return {f.input for kind in self.spec.pages.values() for f in kind.finders() if f.input}
 
     @cached_property
+    def kinds_that_need_input(self) -> set[str]:
+        """Those with an `input` field, and those that may lead to one."""
+        kinds = self.spec.pages
+        needing = {name for name, kind in kinds.items() if any(f.input for f in kind.finders())}
+        for _ in kinds if needing else ():
+            for name, kind in kinds.items():
+                onward = {one.page for one in (*kind.follow, *(r.join for r in kind.record)) if one}
+                if kind.parser or None in onward or onward & needing:
+                    needing.add(name)
+        return needing
+
+    @cached_property
     def entry_keys(self) -> set[str]:
         return {f.entry for kind in self.spec.pages.values() for f in kind.finders() if f.entry}
 
@@ -183,7 +203,8 @@ class Source:
             for name, rule in self.fields_of(record).items():
                 table = columns.setdefault(self.table_of(record), {})
                 table.setdefault(name, Column(name, rule.type, rule.many))
-        return {name: Table(name, tuple(table.values())) for name, table in columns.items()}
+        keys = {self.table_of(record): self.key_of(record) for record in self.records}
+        return {name: Table(name, tuple(one.values()), keys[name]) for name, one in columns.items()}
 
     @property
     def published_tables(self) -> dict[str, Table]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import BeforeValidator, model_validator
 
+from thresher.model.limits import PAGES
 from thresher.source.discovery import Entries, Index, Indexes, Paginate, Watermark
 from thresher.source.fields import Each, Field, Finder, Follow, Join, Sign
 from thresher.source.queries import CssQuery, Regex
@@ -136,7 +137,7 @@ class Fetch(Section):
 class Limits(Section):
     """Where a run stops following links. A run that meets one says so and ends partial."""
 
-    pages: int = pydantic.Field(default=10_000_000, ge=1, le=10**15)
+    pages: int = pydantic.Field(default=PAGES, ge=1, le=10**15)
     """Pages in one run."""
     hops: int = pydantic.Field(default=5_000, ge=1, le=10**9)
     """Links in a row, from a start. It ends a calendar whose next link never does."""

@@ -4,16 +4,27 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, case, func, insert, select, update
+from sqlalchemy import Connection, bindparam, case, exists, func, insert, select, text, update
 
-from thresher.model import jsontext
+from thresher.model import jsontext, limits
 from thresher.model.errors import ThresherError
-from thresher.model.job import ARCHIVE_HOST, Job, Known, NewJob, Result, Skip
+from thresher.model.job import (
+    ARCHIVE_HOST,
+    INDEX_PRIORITY,
+    Job,
+    Known,
+    NewJob,
+    Result,
+    Skip,
+    Trail,
+    archive_host,
+)
 from thresher.model.run import Run
 from thresher.store import rows
 from thresher.store.database import execute_many, insert_new, upsert
 from thresher.store.leases import Pace
 from thresher.store.schema import (
+    UNREAD_INDEX,
     attempts,
     captures,
     extractions,
@@ -27,31 +38,46 @@ from thresher.store.schema import (
 
 JOB_FORMAT = 1
 _UNPACED = Pace(0, 1000)
-_STATES = {"retry": "failed", "deferred": "pending", "failed": "dead"}
+_STATES = {"retry": "failed", "failed": "dead"}
+_DISCOVERY_POLL_SECONDS = 0.2
 
 _ONE_JOB = update(jobs).where(jobs.c.id == bindparam("the_job"))
 _SOME_JOBS = update(jobs).where(jobs.c.id.in_(bindparam("ids", expanding=True)))
 _ONE_RUN = runs.c.id == bindparam("run")
 _ON_HOST = (jobs.c.run_id == bindparam("run"), jobs.c.host == bindparam("on_host"))
+_other = jobs.alias("other")
+# Of a page's jobs only the first fetches it. The others wait, and read its capture.
+_IS_FIRST = ~exists().where(
+    _other.c.run_id == jobs.c.run_id,
+    _other.c.page == jobs.c.page,
+    _other.c.id < jobs.c.id,
+    _other.c.host == jobs.c.host,
+    _other.c.outcome.is_(None),
+    _other.c.kind != "scrape",
+)
 _DUE = (
     select(jobs, pages.c.outcome.label("last_outcome"), pages.c.checked_at)
+    .add_columns(pages.c.error, pages.c.seen_run, pages.c.lastmod)
     .add_columns(*rows.CAPTURE_COLUMNS, *rows.READING_COLUMNS)
     .outerjoin(pages, (pages.c.source_id == bindparam("source")) & (pages.c.id == jobs.c.page))
     .outerjoin(captures, captures.c.id == pages.c.capture_id)
     .outerjoin(extractions, extractions.c.id == pages.c.extraction_id)
-    .where(*_ON_HOST, jobs.c.due_at <= bindparam("at"))
+    .where(*_ON_HOST, jobs.c.due_at <= bindparam("at"), _IS_FIRST)
     .order_by(jobs.c.priority.desc(), jobs.c.id)
     .limit(bindparam("most"))
 )
 _DUE_AND_ADMITTED = _DUE.where(jobs.c.admitted)
-_WAITING = select(jobs.c.due_at).where(*_ON_HOST, jobs.c.due_at.is_not(None))
+_WAITING = select(jobs.c.due_at).where(*_ON_HOST, jobs.c.due_at.is_not(None), _IS_FIRST)
+_UNREAD_INDEX = (
+    select(jobs.c.id).where(jobs.c.run_id == bindparam("run"), text(UNREAD_INDEX)).limit(1)
+)
 
 
 @cache
 def _add_jobs(dialect: str) -> Any:
     add = upsert(dialect, jobs)
     return add.on_conflict_do_update(
-        index_elements=[jobs.c.run_id, jobs.c.page, jobs.c.page_kind],
+        index_elements=[jobs.c.run_id, jobs.c.page, jobs.c.page_kind, jobs.c.context_id],
         set_={"depth": add.excluded.depth},
         where=add.excluded.depth < jobs.c.depth,
     )
@@ -78,11 +104,14 @@ def add(conn: Connection, run_id: int, new: Iterable[NewJob], pace: Pace, at: fl
             "kind": job.kind,
             "host": job.host,
             "priority": job.priority,
-            "admitted": bool(job.via),  # a redirect is the same page, against a limit
+            # Against a limit, a redirect is the same page.
+            "admitted": bool(job.trail.via) or job.priority >= INDEX_PRIORITY,
             "parent_id": job.parent,
             "flow_id": job.flow,
             "depth": job.depth,
-            "via": b"".join(job.via) or None,
+            "trail": rows.trail_column(job.trail),
+            "context": job.context or None,
+            "context_id": job.context_id,
             **rows.request_columns(job.request),
             **shared,
         }
@@ -91,9 +120,12 @@ def add(conn: Connection, run_id: int, new: Iterable[NewJob], pace: Pace, at: fl
     execute_many(conn, _add_jobs(conn.dialect.name), added)
     # A redirect's target may have been found already, and be waiting outside the limit.
     for row in (row for row in added if row["admitted"]):
-        same = [jobs.c[name] == row[name] for name in ("run_id", "page", "page_kind")]
+        same = [jobs.c[name] == row[name] for name in ("run_id", "page")]
         conn.execute(update(jobs).where(*same, ~jobs.c.admitted).values(admitted=True))
-    names = sorted({row["host"] for row in added})
+    _wake(conn, run_id, sorted({row["host"] for row in added}), pace, at)
+
+
+def _wake(conn: Connection, run_id: int, names: list[str], pace: Pace, at: float) -> None:
     insert_new(conn, hosts, [{"name": name} for name in names])
     paces = {name: _UNPACED if name.startswith(ARCHIVE_HOST) else pace for name in names}
     woken = [{"run_id": run_id, "host": n, "ready_at": at, **paces[n]._asdict()} for n in names]
@@ -112,13 +144,18 @@ def room(conn: Connection, run_id: int, limit: int) -> int:
     )
 
 
+def _is_discovering(conn: Connection, run_id: int, limit: int) -> bool:
+    """Under a limit, pages wait for every sitemap and feed, so that the best of them are kept."""
+    return limit < limits.PAGES and conn.execute(_UNREAD_INDEX, {"run": run_id}).first() is not None
+
+
 def claim(
     conn: Connection, run: Run, wanted: dict[str, int], limit: int, at: float
 ) -> dict[str, list[Job]]:
     """The next jobs of each host. The caller holds their leases."""
     if not wanted:
         return {}
-    left = before = room(conn, run.id, limit)
+    left = before = 0 if _is_discovering(conn, run.id, limit) else room(conn, run.id, limit)
     claimed: dict[str, list[Job]] = {}
     for host, most in wanted.items():
         found = {"run": run.id, "source": run.source_id, "on_host": host, "at": at, "most": most}
@@ -140,7 +177,15 @@ def _job(row: Any) -> Job:
         raise ThresherError("this run's jobs are from a newer thresher. Upgrade thresher.")
     if row.last_outcome is None:
         return rows.job_in(row)
-    known = Known(row.last_outcome, row.checked_at, rows.capture_in(row), rows.reading_in(row))
+    known = Known(
+        row.last_outcome,
+        row.error,
+        row.seen_run,
+        row.checked_at,
+        row.lastmod,
+        rows.capture_in(row),
+        rows.reading_in(row),
+    )
     return rows.job_in(row, known)
 
 
@@ -158,29 +203,48 @@ def next_due(conn: Connection, run_id: int, host: str, limit: int, at: float) ->
     waiting = _WAITING if room(conn, run_id, limit) > 0 else _WAITING.where(jobs.c.admitted)
     found = {"run": run_id, "on_host": host}
     if conn.execute(waiting.where(jobs.c.due_at <= at).limit(1), found).first():
-        return at
+        return at + _DISCOVERY_POLL_SECONDS * _is_discovering(conn, run_id, limit)
     due: float | None = conn.scalar(waiting.with_only_columns(func.min(jobs.c.due_at)), found)
     return due
 
 
-def finish(conn: Connection, results: Sequence[Result], at: float) -> None:
+def finish(conn: Connection, run_id: int, results: Sequence[Result], at: float) -> None:
     execute_many(conn, _ONE_JOB, [_ending(result, at) for result in results])
     execute_many(conn, insert(attempts), [_attempt(result, at) for result in results])
+    handed_over = [
+        {
+            "the_job": one.job.id,
+            "kind": "scrape",
+            "host": archive_host(one.job.page),
+            "fetched_as": one.fetched_as,
+        }
+        for one in results
+        if one.outcome == "handed_over"
+    ]
+    execute_many(conn, _ONE_JOB, handed_over)
+    _wake(conn, run_id, sorted({str(row["host"]) for row in handed_over}), _UNPACED, at)
+
+
+def start_again(conn: Connection, run_id: int, job: Job, trail: Trail, at: float) -> None:
+    afresh = {"state": "pending", "outcome": None, "due_at": at, "attempts": 0}
+    conn.execute(_ONE_JOB, {"the_job": job.id, "trail": rows.trail_column(trail), **afresh})
+    _wake(conn, run_id, [job.host], _UNPACED, at)  # its queue is there already, with its pace
 
 
 def _ending(result: Result, at: float) -> dict[str, Any]:
-    job, target, deferred = result.job, result.target, result.outcome == "deferred"
-    reading = result.reading if result.outcome != "failed" else None
+    job, target = result.job, result.target
+    put_off = result.outcome in ("deferred", "signed_out")
+    reading = result.reading if result.is_final and result.outcome != "failed" else None
     return {
         "the_job": job.id,
-        "state": _STATES.get(result.outcome, "success"),
+        "state": _STATES.get(result.outcome, "success" if result.is_final else "pending"),
         "outcome": result.outcome if result.is_final else None,
-        "due_at": None if result.is_final else at + (0 if deferred else result.wait or 0),
+        "due_at": None if result.is_final else at + (0 if put_off else result.wait or 0),
         # One page that always answers 503 must not stand in front of the others.
-        "priority": job.priority - deferred,
-        "attempts": job.attempts + (not deferred),
+        "priority": job.priority - put_off,
+        "attempts": job.attempts + (not put_off),
         "extraction_id": reading and reading.id,
-        "whole": bool(reading and not reading.keyless and reading.verdict != "redirect"),
+        "whole": bool(reading and not reading.partial and reading.verdict != "redirect"),
         "followed_depth": job.depth if reading else None,
         "target_page": target and target.page,
         "target_kind": target and target.page_kind,

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, bindparam, delete, exists, insert, literal, s
 from thresher.model import jsontext
 from thresher.model.run import Run
 from thresher.model.table import Table
-from thresher.store.database import execute_many, now, stream
+from thresher.store.database import execute_many, insert_new, now, stream
 from thresher.store.schema import (
     extractions,
     jobs,
@@ -48,7 +48,7 @@ class StagedPart(NamedTuple):
     version: bytes
     url: str
     fetched_at: float
-    seen_run: int | None
+    read_run: int | None
     superseded: bool  # its page has been read since, though not in full
     in_run: bool
 
@@ -80,33 +80,47 @@ def tables_of(conn: Connection, publication: int) -> dict[str, Table]:
     return {table.name: table for table in msgspec.json.decode(stored or "[]", type=list[Table])}
 
 
-def adopt_pages(conn: Connection, run: Run, publication: int, *, drop_unreached: bool) -> None:
+def watermark_of(conn: Connection, publication: int) -> str | None:
+    found: str | None = conn.scalar(
+        select(publications.c.watermark).where(publications.c.id == publication)
+    )
+    return found
+
+
+def set_watermark(conn: Connection, publication: int, watermark: str | None) -> None:
+    conn.execute(
+        update(publications).where(publications.c.id == publication).values(watermark=watermark)
+    )
+
+
+def adopt_pages(
+    conn: Connection, run: Run, publication: int, *, drop_unreached: bool, drop_superseded: bool
+) -> None:
     """Put the run's extractions in place of their pages' earlier ones. Unread pages keep theirs."""
     old = published_pages
     current = (old.c.source_id == run.source_id, old.c.until.is_(None))
     same_page = (jobs.c.run_id == run.id, jobs.c.page == old.c.page)
-    same_kind = jobs.c.page_kind == old.c.page_kind
+    same_job = (jobs.c.page_kind == old.c.page_kind) & (jobs.c.context_id == old.c.context_id)
     same_extraction = jobs.c.extraction_id == old.c.extraction_id
-    # A page that returns to an extraction that it had before takes it up afresh, as its newest.
-    outdated = (jobs.c.whole & ~same_extraction) | (same_extraction & _superseded(old))
-    ending: Any = exists().where(*same_page, same_kind, outdated)
+    replaced: Any = exists().where(*same_page, same_job, jobs.c.whole, ~same_extraction)
     if drop_unreached:
-        ending |= ~exists().where(*same_page, same_kind | ~jobs.c.whole)
-    conn.execute(update(old).where(*current, ending).values(until=publication))
-    staged = select(
-        literal(run.source_id),
-        jobs.c.page,
-        jobs.c.page_kind,
-        literal(publication),
-        jobs.c.extraction_id,
-    ).where(
+        replaced |= ~exists().where(*same_page, same_job | ~jobs.c.whole)
+    # What this run read is a page's newest word, even where it had said the same before.
+    overtaken = _superseded(old)
+    if not drop_superseded:
+        overtaken &= exists().where(*same_page, same_job, same_extraction)
+    columns = (jobs.c.page, jobs.c.page_kind, jobs.c.context_id, jobs.c.extraction_id)
+    staged = select(literal(run.source_id), literal(publication), *columns).where(
         jobs.c.run_id == run.id,
         jobs.c.extraction_id.is_not(None),
         jobs.c.whole | (jobs.c.outcome != "redirected"),
-        ~exists().where(*current, old.c.page == jobs.c.page, same_kind, same_extraction),
+        ~exists().where(*current, old.c.page == jobs.c.page, same_job, same_extraction),
     )
-    columns = ["source_id", "page", "page_kind", "since", "extraction_id"]
-    conn.execute(insert(old).from_select(columns, staged))
+    adopt = insert(old).from_select(["source_id", "since", *(one.name for one in columns)], staged)
+    for ending in (replaced, overtaken):
+        ended = conn.execute(update(old).where(*current, ending).values(until=publication))
+        if ending is replaced or ended.rowcount:
+            conn.execute(adopt)
 
 
 def _superseded(page: Any) -> Any:
@@ -128,7 +142,7 @@ def staged_parts(conn: Connection, run: Run, table: str) -> Iterator[StagedPart]
     query = (
         select(parts.c.record_id, parts.c.key, parts.c.data, parts.c.number, parts.c.extraction_id)
         .add_columns(page.c.page_kind, extractions.c.version, extractions.c.url)
-        .add_columns(extractions.c.fetched_at, pages.c.seen_run, _superseded(page), in_run)
+        .add_columns(extractions.c.fetched_at, pages.c.read_run, _superseded(page), in_run)
         .select_from(page)
         .join(extractions, extractions.c.id == page.c.extraction_id)
         .join(parts, parts.c.extraction_id == page.c.extraction_id)
@@ -153,7 +167,7 @@ def visible(conn: Connection, source_id: int, table: str, publication: int) -> I
 
 
 _KEY = ("source_id", "table_name", "record_id", "since")
-_END_VERSION = update(versions).where(*(versions.c[n] == bindparam(f"the_{n}") for n in _KEY))
+_ONE_VERSION = [versions.c[name] == bindparam(f"the_{name}") for name in _KEY]
 
 
 def write(
@@ -164,10 +178,14 @@ def write(
     ended: Sequence[Version],
     begun: Sequence[Version],
 ) -> None:
-    keys = [(source_id, table, old.record_id, old.since) for old in ended]
-    names = [f"the_{name}" for name in _KEY]
-    execute_many(
-        conn, _END_VERSION, [dict(zip(names, key, strict=True), until=publication) for key in keys]
-    )
+    def key(old: Version) -> dict[str, Any]:
+        values = (source_id, table, old.record_id, old.since)
+        return {f"the_{name}": value for name, value in zip(_KEY, values, strict=True)}
+
+    # A version that this publication itself began, under a new key, was never seen.
+    unseen = [key(old) for old in ended if old.since == publication]
+    seen = [key(old) | {"until": publication} for old in ended if old.since != publication]
+    execute_many(conn, delete(versions).where(*_ONE_VERSION), unseen)
+    execute_many(conn, update(versions).where(*_ONE_VERSION), seen)
     shared = {"source_id": source_id, "table_name": table, "since": publication}
-    execute_many(conn, insert(versions), [new._asdict() | shared for new in begun])
+    insert_new(conn, versions, [new._asdict() | shared for new in begun])

@@ -4,8 +4,9 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, bindparam, case, func, select, update
+from sqlalchemy import Boolean, Connection, bindparam, case, func, select, update
 
+from thresher.model.job import ARCHIVE_HOST
 from thresher.store import owners
 from thresher.store.database import execute_many
 from thresher.store.schema import hosts, jobs, queues, runs
@@ -14,6 +15,9 @@ from thresher.store.schema import hosts, jobs, queues, runs
 _LEAD_SECONDS = 0.25
 _HOLDING_BACK_SECONDS = 0.3
 _LIVE = queues.c.ready_at.is_not(None) & queues.c.given_up.is_(None)
+
+
+_IN_ROLE = queues.c.host.startswith(ARCHIVE_HOST) == bindparam("scrapes", type_=Boolean)
 
 
 class Lease(msgspec.Struct):
@@ -26,7 +30,7 @@ class Lease(msgspec.Struct):
     strikes: int = 0
     reason: str | None = None
     deferrals: int = 0
-    robots_failures: int = 0
+    setup_failures: int = 0
     deferred_since: float | None = None
     given_up: str | None = None
 
@@ -50,6 +54,7 @@ _FREE = (
     .join(hosts, hosts.c.name == queues.c.host)
     .where(queues.c.run_id == bindparam("run"), _LIVE, queues.c.ready_at <= bindparam("at"))
     .where(hosts.c.lease_until < bindparam("at"), hosts.c.next_send_at <= bindparam("soon"))
+    .where(_IN_ROLE)
     .order_by(queues.c.ready_at, queues.c.host)
     .limit(bindparam("most"))
     .with_for_update(of=hosts, key_share=True, skip_locked=True)
@@ -71,11 +76,15 @@ _RIVALS = (
     .where(runs.c.owner.is_not(None), runs.c.lease_until > bindparam("at"))
     .group_by(queues.c.host)
 )
-_COUNT_LIVE = select(func.count()).where(queues.c.run_id == bindparam("run"), _LIVE)
+_COUNT_LIVE = select(func.count(), func.count().filter(_IN_ROLE)).where(
+    queues.c.run_id == bindparam("run"), _LIVE
+)
 
 
-def acquire(conn: Connection, run_id: int, owner: str, most: int, at: float) -> list[Lease]:
-    found = {"run": run_id, "at": at, "soon": at + _LEAD_SECONDS, "most": most}
+def acquire(
+    conn: Connection, run_id: int, owner: str, most: int, at: float, *, scrapes: bool = False
+) -> list[Lease]:
+    found = {"run": run_id, "at": at, "soon": at + _LEAD_SECONDS, "most": most, "scrapes": scrapes}
     rows = conn.execute(_FREE, found).all() if most > 0 else []
     taken = {"owner": owner, "lease_until": at + owners.LEASE_SECONDS}
     execute_many(conn, _TAKE, [{"the_host": r.host, "interval": r.interval, **taken} for r in rows])
@@ -102,7 +111,7 @@ def renew(conn: Connection, owner: str, at: float) -> dict[str, int]:
 def save(conn: Connection, run_id: int, lease: Lease) -> None:
     host: dict[str, Any] = {"the_host": lease.host}
     of_host = ("next_send_at", "interval", "strikes", "reason")
-    of_queue = ("interval", "deferrals", "robots_failures", "deferred_since", "given_up")
+    of_queue = ("interval", "deferrals", "setup_failures", "deferred_since", "given_up")
     conn.execute(_ONE_HOST, host | {name: getattr(lease, name) for name in of_host})
     conn.execute(_ONE_QUEUE, host | {"the_run": run_id} | {n: getattr(lease, n) for n in of_queue})
 
@@ -124,8 +133,10 @@ def rivals(conn: Connection, run_id: int, owner: str, at: float) -> dict[str, Pa
     return {host: Pace(interval, concurrency) for host, interval, concurrency in rows}
 
 
-def hosts_with_work(conn: Connection, run_id: int) -> int:
-    return int(conn.execute(_COUNT_LIVE, {"run": run_id}).scalar_one())
+def hosts_with_work(conn: Connection, run_id: int, *, scrapes: bool = False) -> tuple[int, int]:
+    """All of them, and those for a worker that fetches, or for one that scrapes."""
+    total, in_role = conn.execute(_COUNT_LIVE, {"run": run_id, "scrapes": scrapes}).one()
+    return total, in_role
 
 
 def dead_owners(conn: Connection, at: float) -> list[str]:

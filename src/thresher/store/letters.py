@@ -18,9 +18,7 @@ from thresher.store.schema import dead_letters as letters
 from thresher.store.schema import jobs, sources
 
 _OPEN = letters.c.state == "open"
-_UNRESOLVED = select(
-    letters.c.id, letters.c.page, letters.c.page_kind, letters.c.subject, letters.c.version
-).where(
+_UNRESOLVED = select(letters).where(
     letters.c.source_id == bindparam("source"),
     letters.c.page.in_(bindparam("pages", expanding=True)),
     letters.c.state != "resolved",
@@ -34,6 +32,7 @@ class StoredLetter(NamedTuple):
     url: str
     page: bytes
     page_kind: str
+    context: str
     letter: DeadLetter
     capture_id: bytes | None
     version: bytes | None
@@ -62,19 +61,31 @@ def settle(conn: Connection, run: Run, results: Sequence[Result], at: float) -> 
         for result in final
         for row in _rows(run, result, at)
     }
-    read = {(r.job.page, r.job.page_kind): r for r in final if r.reading}
+    # Where a redirect leads is judged at the end of the run.
+    read: dict[tuple[bytes, str], list[Result]] = {}
+    for result in final:
+        if result.reading and result.outcome != "redirected":
+            read.setdefault((result.job.page, result.job.page_kind), []).append(result)
     found = {"source": run.source_id, "pages": [page for page, _ in read]}
-    mended = []
-    for old in conn.execute(_UNRESOLVED, found).all() if read else ():
-        result = read.get((old.page, old.page_kind))
-        if result is None or (old.page, old.page_kind, old.subject) in raised:
-            continue
-        # An old capture says nothing of a fetch that failed since, nor a failed page of its rows.
-        is_fetch = old.version is None
-        if result.job.kind == "crawl" if is_fetch else result.outcome != "failed":
-            mended.append(old.id)
+    mended = [
+        old.id
+        for old in (conn.execute(_UNRESOLVED, found).all() if read else ())
+        if (old.page, old.page_kind, old.subject) not in raised
+        and any(_mends(result, old, run) for result in read.get((old.page, old.page_kind), ()))
+    ]
     set_state(conn, mended, "resolved")
     execute_many(conn, _raise_letters(conn.dialect.name), list(raised.values()))
+
+
+def _mends(result: Result, old: Any, run: Run) -> bool:
+    job = result.job
+    if old.context != job.context and (old.run_id == run.id or not run.options.covers_the_site):
+        return False
+    if old.stage != "fetch":
+        return result.outcome != "failed"  # a failed page says nothing of its rows
+    # An older capture says nothing of a fetch that failed since.
+    is_same_capture = result.capture is not None and result.capture.id == old.capture_id
+    return job.kind != "scrape" or job.fetched_as is not None or is_same_capture
 
 
 def _rows(run: Run, result: Result, at: float) -> Iterator[dict[str, Any]]:
@@ -83,13 +94,14 @@ def _rows(run: Run, result: Result, at: float) -> Iterator[dict[str, Any]]:
     version = reading.version if reading else None
     seen: Counter[tuple[str, str]] = Counter()
     for letter in [result.failure] if result.failure else reading.dead if reading else ():
-        about = (letter.table or "", letter.key or "") if reading else ("", "fetch")
+        about = (letter.table or "", letter.key or "") if letter.stage != "fetch" else ("", "fetch")
         seen[about] += 1
-        subject = digest(*about, str(seen[about]))
+        subject = digest(*about, str(seen[about]), job.context_id)
         yield {
             "source_id": run.source_id,
             "page": job.page,
             "page_kind": job.page_kind,
+            "context": job.context,
             "subject": subject,
             "state": "open",
             "url": job.request.url,
@@ -122,6 +134,17 @@ def close_unreachable(conn: Connection, run: Run) -> None:
     conn.execute(update(letters).where(*lost).values(state="resolved"))
 
 
+def close_outdated(conn: Connection, run: Run, kinds: Collection[str]) -> None:
+    """Close those of pages that now redirect, or that were read as a kind with another name."""
+    same_page = (jobs.c.run_id == run.id, jobs.c.page == letters.c.page)
+    moved = exists().where(*same_page, jobs.c.outcome == "redirected")
+    renamed = letters.c.page_kind.not_in(kinds) & exists().where(
+        *same_page, jobs.c.outcome.is_not(None)
+    )
+    unresolved = (letters.c.source_id == run.source_id, letters.c.state != "resolved")
+    conn.execute(update(letters).where(*unresolved, moved | renamed).values(state="resolved"))
+
+
 def count_open(conn: Connection, source_id: int, run_id: int | None = None) -> int:
     query = select(func.count()).where(letters.c.source_id == source_id, _OPEN)
     return int(conn.scalar(query.where(_on_a_page_of(run_id)) if run_id else query) or 0)
@@ -130,7 +153,7 @@ def count_open(conn: Connection, source_id: int, run_id: int | None = None) -> i
 def _select(conn: Connection, *conditions: Any) -> Iterator[StoredLetter]:
     query = select(letters, sources.c.name).join(sources, sources.c.id == letters.c.source_id)
     for row in stream(conn, query.where(*conditions).order_by(letters.c.id)):
-        where = (row.id, row.name, row.state, row.url, row.page, row.page_kind)
+        where = (row.id, row.name, row.state, row.url, row.page, row.page_kind, row.context)
         origin = (row.capture_id, row.version, row.job_id, row.run_id, row.first_at, row.last_at)
         yield StoredLetter(*where, rows.letter_in(row.letter), *origin)
 

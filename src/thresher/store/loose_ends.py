@@ -1,16 +1,17 @@
 """What is left to follow once a run's frontier is empty."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, exists, func, select, update
+from sqlalchemy import Connection, and_, exists, select, update
 
 from thresher.model.extraction import Reading
 from thresher.model.job import Job
 from thresher.model.run import Run
 from thresher.store import rows, staging
 from thresher.store.database import batches
-from thresher.store.schema import extractions, jobs, pages, published_pages
+from thresher.store.schema import dead_letters as letters
+from thresher.store.schema import extractions, jobs, pages, published_pages, runs
 
 _BATCH = 500
 _REDIRECTED = jobs.c.outcome == "redirected"
@@ -21,38 +22,63 @@ def _published(run: Run, page: Any) -> Any:
     return same_page & published_pages.c.until.is_(None)
 
 
-def settle_redirects(conn: Connection, run_id: int) -> list[Job]:
-    """A redirect is as good as the page it ends at. Returns those that lead round in a circle."""
-    target = jobs.alias("target")
-    is_target = (
-        (target.c.run_id == run_id)
-        & (target.c.page == jobs.c.target_page)
-        & (target.c.page_kind == jobs.c.target_kind)
+class Redirect(NamedTuple):
+    job: Job
+    status: int
+    had_rows: bool  # when its page was last published
+    target_id: int | None
+    target_parent: int | None
+    target_outcome: str | None
+    target_whole: bool
+    target_verdict: str | None
+    target_rows: int | None
+
+
+def redirects(conn: Connection, run: Run) -> dict[int, Redirect]:
+    target, read, old = jobs.alias("target"), extractions.alias("read"), extractions.alias("old")
+    is_target = and_(
+        target.c.run_id == run.id,
+        target.c.page == jobs.c.target_page,
+        target.c.page_kind == jobs.c.target_kind,
+        target.c.context_id == jobs.c.context_id,
     )
-    unsettled = (jobs.c.run_id == run_id, _REDIRECTED, ~jobs.c.whole)
-    arrived = update(jobs).where(*unsettled, exists().where(is_target, target.c.whole))
-    while conn.execute(arrived.values(whole=True)).rowcount:
-        pass
-    onward = select(jobs, target.c.id.label("next_id")).join(target, is_target)
-    left = {
-        row.id: row
-        for row in conn.execute(onward.where(*unsettled, target.c.outcome == "redirected"))
-    }
-    while ends := [id for id, row in left.items() if row.next_id not in left]:
-        for id in ends:
-            del left[id]
-    return [rows.job_in(row) for row in left.values()]
+    was_published = (_published(run, jobs.c.page), old.c.id == published_pages.c.extraction_id)
+    had_rows = exists().where(*was_published, old.c.row_count > 0)
+    facts = (
+        extractions.c.status,
+        had_rows,
+        target.c.id,
+        target.c.parent_id,
+        target.c.outcome,
+        target.c.whole,
+        read.c.verdict,
+        read.c.row_count,
+    )
+    query = (
+        select(*(fact.label(f"fact_{number}") for number, fact in enumerate(facts)), jobs)
+        .select_from(jobs)
+        .join(extractions, extractions.c.id == jobs.c.extraction_id)
+        .outerjoin(target, is_target)
+        .outerjoin(read, read.c.id == target.c.extraction_id)
+        .where(jobs.c.run_id == run.id, _REDIRECTED)
+    )
+    return {row.id: Redirect(rows.job_in(row), *row[: len(facts)]) for row in conn.execute(query)}
+
+
+def mark_whole(conn: Connection, ids: Sequence[int]) -> None:
+    for some in batches(ids):
+        conn.execute(update(jobs).where(jobs.c.id.in_(some)).values(whole=True))
 
 
 def ids_with_unread_pages(conn: Connection, run: Run) -> Iterator[Sequence[int]]:
     ended = (jobs.c.run_id == run.id, jobs.c.outcome.is_not(None))
-    query = select(jobs.c.id).where(*ended, ~jobs.c.whole, ~jobs.c.carried)
+    query = select(jobs.c.id).where(*ended, ~jobs.c.whole, ~jobs.c.fell_back)
     return batches(conn.scalars(query).all(), _BATCH)
 
 
 def earlier_readings(conn: Connection, run: Run, ids: Sequence[int]) -> list[tuple[Job, Reading]]:
     """What these jobs' pages said when last published. It is handed out once."""
-    conn.execute(update(jobs).where(jobs.c.id.in_(ids)).values(carried=True))
+    conn.execute(update(jobs).where(jobs.c.id.in_(ids)).values(fell_back=True))
     query = (
         select(jobs, *rows.READING_COLUMNS)
         .join(published_pages, _published(run, jobs.c.page))
@@ -91,13 +117,31 @@ def pages_off_the_path(
     return staging.known_pages(conn, run.source_id, ~has_job, matters)
 
 
-def has_new_failure(conn: Connection, run: Run, kinds: Collection[str]) -> bool:
-    """Whether a page of these kinds failed on first sight, so that its links are unknown."""
-    same_page = (pages.c.source_id == run.source_id) & (pages.c.id == jobs.c.page)
-    query = (
-        select(jobs.c.id)
-        .outerjoin(pages, same_page)
-        .where(jobs.c.run_id == run.id, jobs.c.outcome == "failed", jobs.c.page_kind.in_(kinds))
-        .where(func.coalesce(pages.c.streak, 1) <= 1, ~exists().where(_published(run, jobs.c.page)))
+def published_among(conn: Connection, run: Run, ids: Sequence[bytes]) -> set[bytes]:
+    current = select(published_pages.c.page).where(
+        published_pages.c.source_id == run.source_id, published_pages.c.until.is_(None)
     )
-    return conn.execute(query.limit(1)).first() is not None
+    return {
+        page
+        for some in batches(ids)
+        for page in conn.scalars(current.where(published_pages.c.page.in_(some)))
+    }
+
+
+def new_failure(conn: Connection, run: Run, kinds: Collection[str]) -> str | None:
+    """A page of these kinds that has come since the last complete run, and was never read."""
+    complete = select(runs.c.ended_at).where(runs.c.source_id == run.source_id, runs.c.complete)
+    then = conn.scalar(complete.order_by(runs.c.id.desc()).limit(1))
+    if then is None:
+        return None
+    is_old_news = exists().where(
+        letters.c.source_id == run.source_id,
+        letters.c.page == jobs.c.page,
+        (letters.c.first_at <= then) | (letters.c.state == "dismissed"),
+    )
+    failed = (jobs.c.run_id == run.id, jobs.c.outcome == "failed", jobs.c.page_kind.in_(kinds))
+    query = select(jobs.c.url).where(
+        *failed, ~is_old_news, ~exists().where(_published(run, jobs.c.page))
+    )
+    url: str | None = conn.scalar(query.limit(1))
+    return url

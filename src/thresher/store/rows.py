@@ -8,15 +8,17 @@ from isal import isal_zlib
 
 from thresher.model import jsontext
 from thresher.model.capture import Capture, Place
-from thresher.model.extraction import DeadLetter, Link, Reading
-from thresher.model.job import Job, Known
+from thresher.model.extraction import DeadLetter, Link, Paging, Reading
+from thresher.model.job import Job, Known, Trail
 from thresher.model.request import Request
 from thresher.store.schema import captures, extractions
 
 CAPTURE_COLUMNS = tuple(column.label(f"capture_{column.name}") for column in captures.c)
 READING_COLUMNS = tuple(column.label(f"reading_{column.name}") for column in extractions.c)
 
-_ID_BYTES = 16
+_NO_TRAIL = Trail()
+_trail = msgspec.json.Decoder(Trail)
+_paging = msgspec.json.Decoder(Paging)
 _links = msgspec.msgpack.Decoder(tuple[Link, ...])
 _letters = msgspec.json.Decoder(tuple[DeadLetter, ...], float_hook=Decimal)
 _letter = msgspec.json.Decoder(DeadLetter, float_hook=Decimal)
@@ -31,7 +33,6 @@ def request_in(row: Any) -> Request:
 
 
 def job_in(row: Any, known: Known | None = None) -> Job:
-    via = row.via or b""
     return Job(
         row.page,
         row.page_kind,
@@ -41,12 +42,18 @@ def job_in(row: Any, known: Known | None = None) -> Job:
         row.depth,
         row.parent_id,
         row.flow_id,
-        tuple(via[at : at + _ID_BYTES] for at in range(0, len(via), _ID_BYTES)),
+        _trail.decode(row.trail) if row.trail else _NO_TRAIL,
+        row.context or "",
         id=row.id,
         attempts=row.attempts,
         crashes=row.crashes,
+        fetched_as=row.fetched_as,
         known=known,
     )
+
+
+def trail_column(trail: Trail) -> str | None:
+    return None if trail == _NO_TRAIL else jsontext.dumps(trail)
 
 
 def capture_columns(capture: Capture) -> dict[str, Any]:
@@ -94,7 +101,9 @@ def reading_columns(reading: Reading) -> dict[str, Any]:
         "status": reading.status,
         "verdict": reading.verdict,
         "row_count": reading.rows,
-        "keyless": reading.keyless,
+        "partial": reading.partial,
+        "context_id": reading.context_id,
+        "paging": reading.paging and jsontext.dumps(reading.paging),
         "links": isal_zlib.compress(msgspec.msgpack.encode(links), 1) if links else None,
         "dead": jsontext.dumps(reading.dead) if reading.dead else None,
     }
@@ -109,9 +118,11 @@ def reading_in(row: Any) -> Reading | None:
         row.reading_status,
         row.reading_verdict,
         row.reading_row_count,
-        row.reading_keyless,
+        row.reading_partial,
         _links.decode(isal_zlib.decompress(row.reading_links)) if row.reading_links else (),
         _letters.decode(row.reading_dead) if row.reading_dead else (),
+        _paging.decode(row.reading_paging) if row.reading_paging else None,
+        row.reading_context_id,
     )
 
 

@@ -63,6 +63,14 @@ def last_complete(conn: Connection, source_id: int) -> int:
     return conn.scalar(query.order_by(runs.c.id.desc()).limit(1)) or 0
 
 
+def has_published_since(conn: Connection, source_id: int, run_id: int) -> bool:
+    published = schema.publications
+    query = select(published.c.id).where(
+        published.c.source_id == source_id, published.c.run_id > run_id
+    )
+    return conn.execute(query.limit(1)).first() is not None
+
+
 def create(
     conn: Connection, source_id: int, revision: bytes, options: Options, fresh_since: float | None
 ) -> Run:
@@ -85,8 +93,9 @@ def resume(conn: Connection, source_id: int, stored: StoredRun) -> Run:
     owner, until = owners.new_owner(), now(conn) + owners.LEASE_SECONDS
     _set(conn, stored.id, status="running", owner=owner, lease_until=until, summary=None)
     queues = schema.queues
-    afresh = {"given_up": None, "deferred_since": None, "deferrals": 0, "robots_failures": 0}
+    afresh = {"given_up": None, "deferred_since": None, "deferrals": 0, "setup_failures": 0}
     conn.execute(update(queues).where(queues.c.run_id == stored.id).values(afresh))
+    conn.execute(delete(schema.logins).where(schema.logins.c.run_id == stored.id))
     times = (stored.started_at, stored.fresh_since)
     return Run(stored.id, source_id, owner, stored.options, *times, resumed=True)
 
@@ -111,7 +120,8 @@ def put_down(conn: Connection, run_id: int, summary: Summary) -> None:
 def end(conn: Connection, run_id: int, summary: Summary, *, complete: bool = False) -> None:
     put_down(conn, run_id, summary)
     _set(conn, run_id, ended_at=now(conn), complete=complete)
-    conn.execute(delete(schema.cookies).where(schema.cookies.c.run_id == run_id))
+    for table in (schema.cookies, schema.logins):
+        conn.execute(delete(table).where(table.c.run_id == run_id))
     queues = schema.queues
     conn.execute(update(queues).where(queues.c.run_id == run_id).values(ready_at=None))
 
@@ -123,7 +133,7 @@ def erase(conn: Connection, run_id: int) -> None:
     own_extractions = select(extractions.c.id).where(extractions.c.run_id == run_id)
     conn.execute(delete(schema.attempts).where(schema.attempts.c.job_id.in_(own_jobs)))
     conn.execute(delete(schema.parts).where(schema.parts.c.extraction_id.in_(own_extractions)))
-    for table in (jobs, extractions, schema.skips, schema.queues, schema.cookies, schema.log):
+    for table in (table for table in schema.metadata.sorted_tables if "run_id" in table.c):
         conn.execute(delete(table).where(table.c.run_id == run_id))
     conn.execute(delete(runs).where(runs.c.id == run_id))
 

@@ -24,6 +24,9 @@ from sqlalchemy import (
 
 metadata = MetaData()
 
+# A sitemap or feed that is still to be read. SQLite uses a partial index only for its very words.
+UNREAD_INDEX = "outcome IS NULL AND priority > 900000000"
+
 # Only an INTEGER primary key is SQLite's rowid.
 Id = BigInteger().with_variant(Integer, "sqlite")
 
@@ -105,7 +108,7 @@ queues = _table(
     _required("interval", Double),
     _required("concurrency", Integer),
     _required("deferrals", Integer, default=0),
-    _required("robots_failures", Integer, default=0),
+    _required("setup_failures", Integer, default=0),  # of robots.txt, or of the login
     Column("deferred_since", Double),
     Column("given_up", Text),
     PrimaryKeyConstraint("run_id", "host"),
@@ -130,12 +133,24 @@ cookies = _table(
     PrimaryKeyConstraint("run_id", "id"),
 )
 
+logins = _table(
+    "logins",
+    _required("run_id", BigInteger),
+    _required("generation", Integer, default=0),
+    _required("busy_until", Double, default=0),  # a worker is signing in
+    Column("failure", Text),
+    Column("token", LargeBinary),
+    PrimaryKeyConstraint("run_id"),
+)
+
 jobs = _table(
     "jobs",
     _id(),
     _required("run_id", BigInteger),
     _required("page", LargeBinary),
     _required("page_kind", Text),
+    _required("context_id", LargeBinary),
+    Column("context", Text),
     _required("format", Integer),
     _required("kind", Text),
     _required("host", Text),
@@ -148,18 +163,20 @@ jobs = _table(
     Column("parent_id", BigInteger),
     Column("flow_id", BigInteger),
     _required("depth", Integer),
-    Column("via", LargeBinary),
+    Column("trail", Text),
     _required("attempts", Integer, default=0),
     _required("crashes", Integer, default=0),
     Column("outcome", Text),
+    Column("fetched_as", Text),
     Column("extraction_id", LargeBinary),
     _required("whole", Boolean, default=False),  # what it read replaces what the page said before
-    _required("carried", Boolean, default=False),  # the page's earlier links were followed
+    _required("fell_back", Boolean, default=False),  # on the links that the page had before
     Column("followed_depth", Integer),
     Column("target_page", LargeBinary),
     Column("target_kind", Text),
     Column("ended_at", Double),
-    Index("thresher_jobs_page", "run_id", "page", "page_kind", unique=True),
+    Index("thresher_jobs_page", "run_id", "page", "page_kind", "context_id", unique=True),
+    Index("thresher_jobs_indexes", "run_id", **_where(UNREAD_INDEX)),
     Index(
         "thresher_jobs_due",
         "run_id",
@@ -202,7 +219,11 @@ pages = _table(
     _required("depth", Integer),
     _required("outcome", Text),
     _required("streak", Integer),  # failures in a row
+    Column("error", Text),
+    Column("context", Text),
+    Column("lastmod", Text),
     _required("seen_run", BigInteger),
+    Column("read_run", BigInteger),  # the last that the site answered properly
     Column("checked_at", Double),
     Column("due_at", Double),
     Column("capture_id", LargeBinary),
@@ -249,7 +270,9 @@ extractions = _table(
     _required("fetched_at", Double),
     _required("verdict", Text),
     _required("row_count", Integer),
-    _required("keyless", Boolean),
+    _required("partial", Boolean),
+    _required("context_id", LargeBinary),
+    Column("paging", Text),
     Column("links", LargeBinary),
     Column("dead", Text),
 )
@@ -271,6 +294,7 @@ dead_letters = _table(
     _required("source_id", BigInteger),
     _required("page", LargeBinary),
     _required("page_kind", Text),
+    _required("context", Text),
     _required("subject", LargeBinary),  # the page itself, or one of its rows
     _required("state", Text),  # open, dismissed, resolved
     _required("url", Text),
@@ -293,6 +317,7 @@ publications = _table(
     _required("source_id", BigInteger),
     _required("run_id", BigInteger),
     _required("tables", Text),
+    Column("watermark", Text),
     Column("published_at", Double),  # null while it is being written
 )
 
@@ -302,10 +327,11 @@ published_pages = _table(
     _required("source_id", BigInteger),
     _required("page", LargeBinary),
     _required("page_kind", Text),
+    _required("context_id", LargeBinary),
     _required("since", BigInteger),
     Column("until", BigInteger),
     _required("extraction_id", LargeBinary),
-    PrimaryKeyConstraint("source_id", "page", "page_kind", "since"),
+    PrimaryKeyConstraint("source_id", "page", "page_kind", "context_id", "since"),
 )
 
 versions = _table(

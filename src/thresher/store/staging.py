@@ -26,7 +26,10 @@ class KnownPage(NamedTuple):
     request: Request
     page_kind: str
     depth: int
-    capture: Capture | None
+    capture: Capture | None = None
+    context: str = ""
+    outcome: str = ""
+    error: str | None = None
 
 
 def save_captures(conn: Connection, run: Run, new: Sequence[Capture]) -> None:
@@ -62,10 +65,17 @@ def save_extractions(conn: Connection, run: Run, results: Sequence[Result]) -> N
 def _save_pages(dialect: str) -> Any:
     add = upsert(dialect, pages)
     new = add.excluded
-    replaced = {name: new[name] for name in ("url", "page_kind", "depth", "outcome", "seen_run")}
+    replaced = {
+        name: new[name]
+        for name in ("url", "page_kind", "depth", "outcome", "error", "context", "seen_run")
+    }
     # A failure leaves the last good capture in place.
-    for name in ("checked_at", "capture_id", "extraction_id"):
-        replaced[name] = func.coalesce(new[name], pages.c[name])
+    replaced |= {
+        name: func.coalesce(new[name], pages.c[name])
+        for name in ("checked_at", "read_run", "capture_id")
+    }
+    for name in ("extraction_id", "lastmod"):
+        replaced[name] = case((new.capture_id.is_(None), pages.c[name]), else_=new[name])
     replaced["streak"] = case((new.streak == 0, 0), else_=pages.c.streak + 1)
     return add.on_conflict_do_update(index_elements=list(pages.primary_key), set_=replaced)
 
@@ -77,37 +87,57 @@ def save_pages(conn: Connection, run: Run, results: Sequence[Result], at: float)
         if job.kind == "scrape" and reading:
             key = {"the_source": run.source_id, "the_page": job.page}
             reread.append(key | {"extraction_id": reading.id, "page_kind": job.page_kind})
-        elif job.kind == "crawl" and result.is_final:
-            crawled.append(
-                {
-                    "source_id": run.source_id,
-                    "id": job.page,
-                    "page_kind": job.page_kind,
-                    "depth": job.depth,
-                    "outcome": result.outcome,
-                    "streak": int(result.outcome == "failed"),
-                    "seen_run": run.id,
-                    "checked_at": at if reading and result.status else None,
-                    "capture_id": result.capture and reading and result.capture.id,
-                    "extraction_id": reading and reading.id,
-                    **rows.request_columns(job.request),
-                }
-            )
+        elif job.trail.refused or (job.kind != "scrape" and (result.is_final or result.fetched_as)):
+            crawled.append(_page(run, result, at))
     execute_many(conn, _save_pages(conn.dialect.name), crawled)
     execute_many(conn, _REREAD, reread)
+
+
+def _page(run: Run, result: Result, at: float) -> dict[str, Any]:
+    job, failure, capture = result.job, result.failure, result.capture
+    error = failure.reason if failure and failure.stage == "fetch" else None
+    if error and job.known and job.known.capture:
+        capture = None  # a challenge page must not displace the real one
+    return {
+        "source_id": run.source_id,
+        "id": job.page,
+        "page_kind": job.page_kind,
+        "context": job.context or None,
+        "depth": job.depth,
+        "outcome": result.fetched_as or result.outcome,
+        "error": error,
+        "streak": int(result.outcome == "failed"),
+        "seen_run": run.id,
+        "read_run": run.id if capture and not failure else None,
+        "checked_at": at if capture and result.status else None,
+        # A page that was not asked for keeps the lastmod that it was last fetched under.
+        "lastmod": job.trail.lastmod if result.status else job.known and job.known.lastmod,
+        "capture_id": capture and capture.id,
+        "extraction_id": capture and result.reading and result.reading.id,
+        **rows.request_columns(job.request),
+    }
 
 
 def _known_pages(source_id: int) -> Any:
     listed = select(pages.c.id, pages.c.url, pages.c.request, pages.c.page_kind, pages.c.depth)
     return (
-        listed.add_columns(*rows.CAPTURE_COLUMNS)
+        listed.add_columns(pages.c.context, pages.c.outcome, pages.c.error, *rows.CAPTURE_COLUMNS)
         .outerjoin(captures, captures.c.id == pages.c.capture_id)
         .where(pages.c.source_id == source_id)
     )
 
 
 def _known(row: Any) -> KnownPage:
-    return KnownPage(row.id, rows.request_in(row), row.page_kind, row.depth, rows.capture_in(row))
+    return KnownPage(
+        row.id,
+        rows.request_in(row),
+        row.page_kind,
+        row.depth,
+        rows.capture_in(row),
+        row.context or "",
+        row.outcome,
+        row.error,
+    )
 
 
 def known_pages(conn: Connection, source_id: int, *conditions: Any) -> Iterator[KnownPage]:

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from sqlalchemy import Connection, exists, func, select
+from sqlalchemy import Connection, case, exists, func, select
 
 from thresher.model import jsontext
 from thresher.model.summary import PageCounts
+from thresher.model.table import FILES
 from thresher.store.database import stream
 from thresher.store.schema import attempts, extractions, jobs, parts, skips
 
@@ -17,17 +18,39 @@ class RowCounts(NamedTuple):
     rejected: int
 
 
+# A page with several jobs counts once, as the first of these that any of them is.
+_OUTCOMES = (
+    "pending",
+    "failed",
+    "disallowed",
+    "gone",
+    "redirected",
+    "fetched",
+    "not_modified",
+    "not_due",
+    "from_archive",
+    "carried",
+)
+_RANK = case({name: rank for rank, name in enumerate(_OUTCOMES)}, value=jobs.c.outcome, else_=0)
+
+
 def pages(conn: Connection, run_id: int) -> PageCounts:
-    query = select(jobs.c.outcome, func.count()).where(jobs.c.run_id == run_id)
-    counts = dict(conn.execute(query.group_by(jobs.c.outcome)).all())
-    pending = counts.pop(None, 0) + counts.pop("unarchived", 0)
-    return PageCounts(pending=pending, **counts)
+    by_page = (
+        select(func.min(_RANK).label("rank"))
+        .where(jobs.c.run_id == run_id)
+        .group_by(jobs.c.page)
+        .subquery()
+    )
+    counts = conn.execute(select(by_page.c.rank, func.count()).group_by(by_page.c.rank))
+    return PageCounts(**{_OUTCOMES[rank]: count for rank, count in counts})
 
 
 def rows(conn: Connection, run_id: int) -> RowCounts:
     query = select(func.count(), func.count(parts.c.data)).select_from(jobs)
     query = query.join(parts, parts.c.extraction_id == jobs.c.extraction_id)
-    total, valid = conn.execute(query.where(jobs.c.run_id == run_id)).one()
+    total, valid = conn.execute(
+        query.where(jobs.c.run_id == run_id, parts.c.table_name != FILES.name)
+    ).one()
     return RowCounts(valid, total - valid)
 
 

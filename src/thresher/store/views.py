@@ -37,7 +37,7 @@ def refresh(
         definition = _definition(conn, source_id, tables[table]) if table in tables else None
         if table in old and old[table].definition == definition:
             continue
-        name = old[table].name if table in old else _free_name(conn, source, table)
+        name = old[table].name if table in old else _free_name(conn, source, table.lstrip("_"))
         try:
             with conn.begin_nested():
                 _execute(conn, f"DROP VIEW IF EXISTS {_identifier(name)}")
@@ -104,7 +104,7 @@ def _sqlite_value(column: Column) -> str:
 
 def _postgres_value(column: Column, wide: bool) -> str:
     name = _literal(column.name)
-    if column.many:
+    if column.many or column.type == "json":
         return f"(v.data::jsonb -> {name})"
     value = f"(v.data::json ->> {name})"
     if column.type not in _POSTGRES_TYPES:

@@ -91,7 +91,7 @@ def upgrade() -> None:
         _required("interval", Double),
         _required("concurrency", Integer),
         _required("deferrals", Integer),
-        _required("robots_failures", Integer),
+        _required("setup_failures", Integer),
         Column("deferred_since", Double),
         Column("given_up", Text),
     )
@@ -114,11 +114,21 @@ def upgrade() -> None:
         _required("set_at", Double),
     )
     op.create_table(
+        "thresher_logins",
+        _key("run_id", BigInteger),
+        _required("generation", Integer),
+        _required("busy_until", Double),
+        Column("failure", Text),
+        Column("token", LargeBinary),
+    )
+    op.create_table(
         "thresher_jobs",
         _key("id", _ID),
         _required("run_id", BigInteger),
         _required("page", LargeBinary),
         _required("page_kind", Text),
+        _required("context_id", LargeBinary),
+        Column("context", Text),
         _required("format", Integer),
         _required("kind", Text),
         _required("host", Text),
@@ -131,13 +141,14 @@ def upgrade() -> None:
         Column("parent_id", BigInteger),
         Column("flow_id", BigInteger),
         _required("depth", Integer),
-        Column("via", LargeBinary),
+        Column("trail", Text),
         _required("attempts", Integer),
         _required("crashes", Integer),
         Column("outcome", Text),
+        Column("fetched_as", Text),
         Column("extraction_id", LargeBinary),
         _required("whole", Boolean),
-        _required("carried", Boolean),
+        _required("fell_back", Boolean),
         Column("followed_depth", Integer),
         Column("target_page", LargeBinary),
         Column("target_kind", Text),
@@ -150,7 +161,16 @@ def upgrade() -> None:
         **_where("due_at IS NOT NULL"),
     )
     op.create_index(
-        "thresher_jobs_page", "thresher_jobs", ["run_id", "page", "page_kind"], unique=True
+        "thresher_jobs_indexes",
+        "thresher_jobs",
+        ["run_id"],
+        **_where("outcome IS NULL AND priority > 900000000"),
+    )
+    op.create_index(
+        "thresher_jobs_page",
+        "thresher_jobs",
+        ["run_id", "page", "page_kind", "context_id"],
+        unique=True,
     )
     op.create_table(
         "thresher_attempts",
@@ -181,7 +201,11 @@ def upgrade() -> None:
         _required("depth", Integer),
         _required("outcome", Text),
         _required("streak", Integer),
+        Column("error", Text),
+        Column("context", Text),
+        Column("lastmod", Text),
         _required("seen_run", BigInteger),
+        Column("read_run", BigInteger),
         Column("checked_at", Double),
         Column("due_at", Double),
         Column("capture_id", LargeBinary),
@@ -224,7 +248,9 @@ def upgrade() -> None:
         _required("fetched_at", Double),
         _required("verdict", Text),
         _required("row_count", Integer),
-        _required("keyless", Boolean),
+        _required("partial", Boolean),
+        _required("context_id", LargeBinary),
+        Column("paging", Text),
         Column("links", LargeBinary),
         Column("dead", Text),
     )
@@ -243,6 +269,7 @@ def upgrade() -> None:
         _required("source_id", BigInteger),
         _required("page", LargeBinary),
         _required("page_kind", Text),
+        _required("context", Text),
         _required("subject", LargeBinary),
         _required("state", Text),
         _required("url", Text),
@@ -269,6 +296,7 @@ def upgrade() -> None:
         _required("source_id", BigInteger),
         _required("run_id", BigInteger),
         _required("tables", Text),
+        Column("watermark", Text),
         Column("published_at", Double),
     )
     op.create_table(
@@ -276,6 +304,7 @@ def upgrade() -> None:
         _key("source_id", BigInteger),
         _key("page", LargeBinary),
         _key("page_kind", Text),
+        _key("context_id", LargeBinary),
         _key("since", BigInteger),
         Column("until", BigInteger),
         _required("extraction_id", LargeBinary),

@@ -1,0 +1,41 @@
+"""Downloaded files, written out under names that are safe and that never collide."""
+
+import filecmp
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from thresher.archive import files
+from thresher.model.errors import ThresherError
+from thresher.model.filenames import safe_name
+from thresher.model.table import Row
+
+
+def write_files(rows: Iterable[Row], archive: Path, folder: Path) -> int:
+    """Each content once. A file that is there already is never replaced."""
+    written: set[str] = set()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        taken = {path.name.casefold(): path for path in folder.iterdir()}
+        for row in rows:
+            if row["sha256"] in written:
+                continue
+            written.add(row["sha256"])
+            stored = archive / files.name_for(row["sha256"])
+            plain = folder / safe_name(row["name"] or "", row["mime_type"])
+            for path in (
+                plain,
+                *(plain.with_stem(f"{plain.stem}-{row['sha256'][:n]}") for n in (8, 64)),
+            ):
+                there = taken.get(path.name.casefold())
+                if there is None:
+                    draft = folder / f".{row['sha256']}.tmp"
+                    shutil.copyfile(stored, draft)
+                    taken[path.name.casefold()] = draft.replace(path)
+                if there is None or (there.is_file() and filecmp.cmp(stored, there, shallow=False)):
+                    break
+    except OSError as error:
+        raise ThresherError(
+            f"cannot export the files: {error.filename}: {error.strerror}"
+        ) from error
+    return len(written)

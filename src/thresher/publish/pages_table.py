@@ -1,0 +1,68 @@
+"""The built-in table `pages`. It is read from the archive on export, so it costs a run nothing."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from thresher.archive.folder import Archive, MissingCapture
+from thresher.extract import content, structured
+from thresher.extract.document import BadPage, Document
+from thresher.model.errors import Unreadable, import_extra
+from thresher.model.table import Column, Row, Table
+from thresher.store import runs, staging
+from thresher.store.database import Database
+from thresher.store.schema import pages
+from thresher.store.sources import StoredSource
+
+PAGES = Table(
+    "pages",
+    (
+        Column("url", "url"),
+        Column("status", "integer"),
+        Column("title"),
+        Column("text"),
+        Column("markdown"),
+        Column("opengraph", "json"),
+        Column("jsonld", "json"),
+        Column("microdata", "json"),
+        Column("fetched_at", "datetime"),
+        Column("error"),
+    ),
+)
+_READERS: tuple[Callable[[Document], dict[str, Any]], ...] = (
+    structured.metadata,
+    lambda document: {"text": content.main_text(document)},
+    lambda document: {"markdown": content.main_markdown(document)},
+)
+
+
+@dataclass(frozen=True)
+class PagesTable:
+    database: Database
+    source: StoredSource
+    archive: Archive
+    shape = PAGES
+
+    def rows(self) -> Iterator[Row]:
+        """The pages of the last complete run, and all that were met since."""
+        import_extra("trafilatura", "articles", "The table `pages`")
+        with self.database.read() as conn:
+            recent = pages.c.seen_run >= runs.last_complete(conn, self.source.id)
+            for page in staging.known_pages(conn, self.source.id, recent):
+                if not page.page_kind.startswith("_") and page.outcome != "disallowed":
+                    yield PAGES.typed_row(self._row(page))
+
+    def _row(self, page: staging.KnownPage) -> Row:
+        row: Row = {"url": page.request.url, "error": page.error}
+        if page.capture is None:
+            return row
+        row["status"] = page.capture.status
+        row["fetched_at"] = datetime.fromtimestamp(page.capture.fetched_at, UTC)
+        try:
+            document = Document(self.archive.load(page.capture))
+            for read in _READERS if page.capture.status < 300 else ():
+                row |= read(document)
+        except (MissingCapture, BadPage, Unreadable) as error:
+            row["error"] = str(error)
+        return row

@@ -1,0 +1,66 @@
+"""Several requests in a row, as a visitor makes them: fill in a form, and follow where it leads."""
+
+import asyncio
+from collections.abc import Callable
+
+from thresher.extract import forms
+from thresher.extract.document import BadPage, Document
+from thresher.fetch import failures
+from thresher.fetch.client import WHOLE, Body, Client, OnSent
+from thresher.fetch.failures import FetchError
+from thresher.model import limits, urls
+from thresher.model.capture import Exchange
+from thresher.model.request import Pairs, Request
+
+
+class Browsing:
+    """Its lane sends nothing else meanwhile, so it keeps the pace by itself."""
+
+    def __init__(
+        self,
+        client: Client,
+        interval: float,
+        on_sent: OnSent | None,
+        may_ask: Callable[[str], bool],
+        passed: Callable[[Exchange], object] = lambda exchange: None,
+    ) -> None:
+        self._client, self._interval, self._on_sent = client, interval, on_sent
+        self._may_ask, self._passed = may_ask, passed
+        self._last: Exchange | None = None
+
+    async def go(
+        self, request: Request, hops: int = limits.REDIRECTS, body: Body = WHOLE
+    ) -> Exchange:
+        """The last response. It is a redirect if that may not be followed, or is one too many."""
+        for hop in range(hops + 1):
+            if self._last:
+                self._passed(self._last)
+                await asyncio.sleep(self._interval)
+            try:
+                self._last = await self._client.send(request, (), self._on_sent, body)
+            except FetchError as error:
+                reason = f"it redirects to {urls.host_of(request.url)}: {error.reason}"
+                raise (
+                    FetchError(reason, may_pass=error.may_pass, chain=error.chain) if hop else error
+                ) from None
+            response = self._last.response
+            location = (
+                response.header("location") if response.status in failures.REDIRECTS else None
+            )
+            url = location and urls.resolver(request.url)(location)
+            if not url or not urls.is_web(url) or not self._may_ask(url):
+                break
+            url = urls.without_credentials(urls.without_fragment(url))
+            request = request.redirected(url, response.status)
+        assert self._last
+        return self._last
+
+    async def submit(self, page: Exchange, selector: str, fill: Pairs) -> Exchange:
+        try:
+            request = forms.submission(Document(page.response), selector, fill)
+        except BadPage as bad:
+            raise FetchError(bad.reason, may_pass=False) from bad
+        if not self._may_ask(request.url):
+            reason = "the form is sent to another host, or to where robots.txt forbids"
+            raise FetchError(reason, may_pass=False, chain=(request.url,))
+        return await self.go(request)

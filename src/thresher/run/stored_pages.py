@@ -1,0 +1,125 @@
+"""When what is stored of a page may stand in for a request, and reading it then."""
+
+import time
+from datetime import UTC, datetime
+
+from thresher.archive.folder import Archive, MissingCapture
+from thresher.model.capture import Capture
+from thresher.model.context import FILE, Context
+from thresher.model.extraction import DeadLetter
+from thresher.model.job import Job, Known, Outcome, Result
+from thresher.model.request import Pairs
+from thresher.model.run import Run
+from thresher.run.reader import Reader
+from thresher.source.source import Source
+
+_DAY = 86_400
+
+
+class StoredPages:
+    def __init__(self, source: Source, run: Run, reader: Reader, archive: Archive) -> None:
+        self._source, self._run, self._reader, self._archive = source, run, reader, archive
+
+    def without_request(self, job: Job) -> Result | None:
+        """The job's result, unless it needs the network."""
+        known = job.known
+        if job.trail.refused:
+            return needed_but_unread(job, f"the link is not followed: {job.trail.refused}")
+        if job.kind == "scrape":
+            return self._scrape(job)
+        if known is None or job.trail.private:
+            return None
+        if known.error and known.seen_run == self._run.id and not job.attempts:
+            return Result(job, "failed", failure=DeadLetter("fetch", known.error))
+        if known.error or not self._can_reread(job):
+            return None
+        if (known.checked_at or 0) >= self._run.fresh_since:
+            return self.reread(job, "from_archive")
+        return None if self._is_due(job, known) else self.reread(job, "not_due")
+
+    def validators(self, job: Job) -> Pairs:
+        known = job.known
+        if self._run.options.force or not known or not known.capture or known.capture.status != 200:
+            return ()
+        offered = (
+            ("If-None-Match", known.capture.etag),
+            ("If-Modified-Since", known.capture.last_modified),
+        )
+        validators = tuple((name, value) for name, value in offered if value)
+        has_failed = known.reading and known.reading.failed
+        is_usable = validators and job.request.method == "GET" and not has_failed
+        return validators if is_usable and self._can_reread(job) else ()
+
+    def reread(self, job: Job, outcome: Outcome, *, always: bool = False) -> Result:
+        """Raises MissingCapture."""
+        known = job.known
+        assert known and known.capture
+        if known.reading and not always and self._reader.is_current(job, known.reading):
+            return self._reader.reuse(job, outcome, known.capture, known.reading)
+        return self.read(job, outcome, known.capture)
+
+    def read(self, job: Job, outcome: Outcome, capture: Capture) -> Result:
+        if self.is_for_a_scrape_job(job, capture.status):
+            return Result(job, "handed_over", capture=capture, fetched_as=outcome)
+        if job.page_kind == FILE and capture.status < 300:
+            extraction = self._reader.extract(job, *self._archive.file_of(capture))
+        else:
+            extraction = self._reader.extract(job, self._archive.load(capture))
+        return self._reader.result(job, outcome, capture, extraction)
+
+    def is_for_a_scrape_job(self, job: Job, status: int) -> bool:
+        is_heavy = job.page_kind in self._source.heavy_kinds and status < 300
+        return is_heavy and job.kind != "scrape" and not self._run.options.rehearsal
+
+    def _scrape(self, job: Job) -> Result:
+        known, options = job.known, self._run.options
+        if known is None:
+            return Result(job, "unarchived")
+        if known.outcome == "disallowed":
+            return Result(job, "disallowed")
+        if known.capture is None:
+            return Result(job, "failed")  # its dead letter stands
+        if known.capture.record is None:
+            if known.reading is None or known.reading.context_id != job.context_id:
+                return Result(job, "unarchived")
+            return self._reader.reuse(job, "carried", known.capture, known.reading)
+        is_current = options.only_stale and self._reader.is_current(job, known.reading)
+        outcome = job.fetched_as or ("not_modified" if is_current else "from_archive")
+        try:
+            return self.reread(job, outcome, always=options.kind == "replay" and not is_current)
+        except MissingCapture as error:
+            reason = "the archived page is missing or damaged. Run the source again"
+            return Result(job, "failed", failure=DeadLetter("fetch", reason, details=(str(error),)))
+
+    def _is_due(self, job: Job, known: Known) -> bool:
+        options, checked_at = self._run.options, known.checked_at or 0
+        if options.force or known.outcome in ("failed", "gone", "disallowed"):
+            return True
+        if lastmod := job.trail.lastmod:
+            return lastmod != known.lastmod or not _had_passed(lastmod, checked_at)
+        kind = self._source.spec.pages.get(job.page_kind)
+        every = kind.every if kind and options.only_due else None
+        return every is None or checked_at + every <= time.time()
+
+    def _can_reread(self, job: Job) -> bool:
+        known = job.known
+        if not known or not known.capture:
+            return False
+        if known.capture.record is None:
+            return self._reader.is_current(job, known.reading)
+        return self._archive.holds(known.capture)
+
+
+def needed_but_unread(job: Job, reason: str, outcome: Outcome = "failed") -> Result:
+    join = Context.decode(job.context).join
+    return Result(job, outcome, failure=DeadLetter("fetch", reason, row=join.row if join else None))
+
+
+def _had_passed(lastmod: str, checked_at: float) -> bool:
+    """A page fetched on the day of its lastmod may have changed again under the same date."""
+    try:
+        moment = datetime.fromisoformat(lastmod)
+    except ValueError:
+        return False
+    slack = 1.5 * _DAY if len(lastmod) <= len("2026-01-31") else 0
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() + slack <= checked_at

@@ -1,0 +1,35 @@
+"""A run signs in once for all its workers. Each new login is a generation."""
+
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, select, update
+
+from thresher.model.run import Run
+from thresher.store import runs
+from thresher.store.database import insert_new
+from thresher.store.schema import logins
+
+
+class Login(NamedTuple):
+    generation: int
+    failure: str | None
+    token: bytes | None
+    is_mine: bool  # the caller is to sign in, and nobody else will meanwhile
+
+
+def take_turn(conn: Connection, run: Run, stale: int, seconds: float) -> Login:
+    at = runs.hold(conn, run)
+    insert_new(conn, logins, [{"run_id": run.id}])
+    row = conn.execute(select(logins).where(logins.c.run_id == run.id)).one()
+    is_mine = row.generation <= stale and not row.failure and row.busy_until < at
+    if is_mine:
+        conn.execute(
+            update(logins).where(logins.c.run_id == run.id).values(busy_until=at + seconds)
+        )
+    return Login(row.generation, row.failure, row.token, is_mine)
+
+
+def end_turn(conn: Connection, run: Run, **values: Any) -> float:
+    at = runs.hold(conn, run)
+    conn.execute(update(logins).where(logins.c.run_id == run.id).values(busy_until=0, **values))
+    return at
