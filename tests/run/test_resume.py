@@ -178,3 +178,10 @@ def test_a_disk_that_fills_stops_the_run_by_name_and_loses_nothing(project, site
     assert "Traceback" not in err
     assert thresher.run(source).resumed
     assert counts(thresher.replay(source).records) == {"unchanged": 60}
+
+
+def test_a_run_that_was_overtaken_does_not_publish_its_older_pages(project, site, interrupted):
+    site["/p/1"] = product("S1", "9")
+    thresher.run(interrupted, url=f"{site.url}/p/1")
+    assert not thresher.run(interrupted).resumed
+    assert project.prices() == ALL | {"S1": "9"}

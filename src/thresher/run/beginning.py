@@ -45,8 +45,8 @@ def _refuse_a_namesake(conn: Connection, source: Source) -> None:
         other.scope.trusts(s.request.url) for s in source.starts
     ):
         raise UsageError(
-            f'"{source.name}" is already the name of {stored.path}, which is for another site. "
-            "Give this source its own `name`.'
+            f'"{source.name}" is already the name of {stored.path}, which is for another site. '
+            "Give this source its own `name`."
         )
 
 
