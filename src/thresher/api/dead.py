@@ -7,6 +7,7 @@ from thresher.api import lookup
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.running import refuse_if_parked
 from thresher.model import jsontext
+from thresher.model.context import Context
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.run import Options
 from thresher.model.summary import Summary
@@ -151,6 +152,7 @@ def _as_row(one: StoredLetter) -> Row:
         "source": one.source,
         "state": one.state,
         "page": one.page_kind,
+        "input": Context.decode(one.context).input or None,
         "table": letter.table,
         "key": key[0] if len(key) == 1 else key,
         "row_number": letter.row_number,

@@ -1,5 +1,6 @@
 """What a browser would send for a form."""
 
+import codecs
 import re
 from collections.abc import Collection, Iterator
 from urllib.parse import quote_plus
@@ -37,7 +38,7 @@ def submission(document: Document, selector: str, fill: Pairs) -> Request:
     encoding = _encoding(form, document)
     pairs = _filled(list(_fields(controls, button, encoding)), fill)
     if setting("method").lower() == "post":
-        return Request(url, "POST", form=pairs)
+        return Request(url, "POST", form=pairs, charset=_codec(encoding))
     query = "&".join(
         f"{_quote(name, encoding, False)}={_quote(value, encoding, name in names)}"
         for name, value in pairs
@@ -195,6 +196,16 @@ def _encoding(form: Element, document: Document) -> str:
     labels = (form.attr("accept-charset") or "").replace(",", " ").split()[:10]
     encoding = next(filter(None, map(markup.known_encoding, labels)), document.markup.encoding)
     return "UTF-8" if encoding.startswith("UTF") else encoding
+
+
+def _codec(encoding: str) -> str:
+    """For a body whose `${NAME}` values are not yet known, and so is encoded when it is sent."""
+    try:
+        return codecs.lookup(
+            {"windows-874": "cp874", "Shift_JIS": "cp932"}.get(encoding, encoding)
+        ).name
+    except LookupError:
+        return "utf-8"
 
 
 def _quote(text: str, encoding: str, is_own: bool) -> str:

@@ -4,7 +4,7 @@ from base64 import b64encode
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from typing import NamedTuple
-from urllib.parse import quote, quote_plus, unquote
+from urllib.parse import quote, unquote, urlencode
 
 from multidict import CIMultiDict
 
@@ -108,8 +108,8 @@ def _as_written(text: str, escape: Callable[[str], str] = str) -> str:
 def _body(request: Request, expand: Callable[..., str]) -> bytes:
     if request.json is not None:
         return expand(request.json, for_json).encode()
-    pairs = request.form or ()
-    return "&".join(f"{quote_plus(name)}={quote_plus(expand(v))}" for name, v in pairs).encode()
+    pairs = [(name, expand(value)) for name, value in request.form or ()]
+    return urlencode(pairs, encoding=request.charset, errors="xmlcharrefreplace").encode()
 
 
 def _names(text: str) -> set[str]:

@@ -22,6 +22,7 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
     form: Pairs | None = None
     json: str | None = None
     from_form: str | None = None  # the form at `url` to fill in with `form`
+    charset: str = "utf-8"  # of `form`, as a Python codec
 
     @property
     def is_plain(self) -> bool:
@@ -33,7 +34,8 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
         if self.is_plain:
             return digest(url)
         form = sorted(self.form or (), key=lambda pair: pair[0])
-        return digest(url, self.method, msgspec.json.encode([form, self.json, self.headers]))
+        sent = [form, self.json, self.headers, *filter(None, [self.from_form])]
+        return digest(url, self.method, msgspec.json.encode(sent))
 
     def parameter(self, name: str) -> str | None:
         """Its value in the query, the form or the JSON body, where `a.b` is a key within a key."""

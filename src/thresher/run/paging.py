@@ -25,17 +25,25 @@ def first_request(request: Request, rules: Paginate | None) -> Request:
 def turn(request: Request, trail: Trail, paging: Paging, rules: Paginate) -> Turn:
     current = request.parameter(rules.param) if rules.param else None
     first = rules.start if rules.start is not None or not rules.counts else int(rules.step == 1)
-    before = trail.rows if trail.turned else 0 if current in (None, str(first)) else None
+    # The first page's total counts: later pages may leave it out, or count only what is left.
+    owed = trail.rows if trail.turned else paging.total if current in (None, str(first)) else None
     is_repeat = paging.rows > 0 and paging.fingerprint in trail.seen
-    rows = None if before is None else before + (0 if is_repeat else paging.rows)
+    if owed is not None and not is_repeat:
+        owed -= paging.rows
     following = None
     if paging.more is not False and not is_repeat:
         following = _following(request, paging, rules, current or str(first))
     if following is None or following == request:
-        is_short = rows is not None and rows < (paging.total or 0)
-        return Turn(is_short=is_short or paging.more is True)
+        return Turn(is_short=(owed or 0) > 0 or paging.more is True)
     seen = (*trail.seen[:1], paging.fingerprint)
-    return Turn(following, Trail(turned=trail.turned + 1, rows=rows, seen=seen))
+    return Turn(following, Trail(turned=trail.turned + 1, rows=owed, seen=seen))
+
+
+def was_promised(trail: Trail, rules: Paginate, *, is_gone: bool) -> bool:
+    """Whether the pages before this one, which is gone or has no body, said that it has rows."""
+    if trail.rows is not None:
+        return trail.rows > 0
+    return bool(rules.while_) or (is_gone and not rules.counts)
 
 
 def _following(request: Request, paging: Paging, rules: Paginate, current: str) -> Request | None:

@@ -14,13 +14,13 @@ from thresher.model.request import Request
 from thresher.model.run import Run
 from thresher.run import paging
 from thresher.source.source import Source
-from thresher.store import frontier, loose_ends
+from thresher.store import frontier, history, loose_ends
 from thresher.store.database import batches
 from thresher.store.leases import Pace
 from thresher.store.staging import KnownPage
 
 PAST_HOPS = "past limits.hops"
-SHORT_COUNT = "paging ended early"
+SHORT_COUNT = history.SHORT_COUNT
 OUT_OF_SCOPE = "out of scope"
 
 # Most links are on most pages. Forgetting them costs time, and nothing else.
@@ -91,7 +91,7 @@ class Planner:
                     continue
                 self._seen[link] = depth
             plan.add(self._link(job, link, inherited))
-        if reading.paging and not only_for_rows:
+        if not only_for_rows:
             self._next_page(job, reading, plan)
 
     def redirect(self, job: Job, reading: Reading) -> NewJob | Skip:
@@ -174,8 +174,14 @@ class Planner:
         return Skip(new.page, url, PAST_HOPS) if job.depth >= self._spec.limits.hops else new
 
     def _next_page(self, job: Job, reading: Reading, plan: Plan) -> None:
-        rules = self._spec.pages[job.page_kind].paginate
-        if not rules or not reading.paging:
+        kind = self._spec.pages.get(job.page_kind)
+        rules = kind.paginate if kind else None
+        if not rules:
+            return
+        if not reading.paging:
+            is_turned, is_gone = job.parent and job.trail.turned, reading.verdict == "gone"
+            if is_turned and paging.was_promised(job.trail, rules, is_gone=is_gone):
+                plan.add(Skip(digest(job.page), job.request.url, SHORT_COUNT))
             return
         request, trail, is_short = paging.turn(job.request, job.trail, reading.paging, rules)
         if request and trail.turned >= self._spec.limits.hops:

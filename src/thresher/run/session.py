@@ -92,6 +92,7 @@ class Session:
                     self._cookies.take_unsaved()  # they are of the login that has gone
                     self._cookies.adopt(await self._database.transact(saved))
                     self._use(found.generation, found.token)
+                    self._has_worked = True  # another worker's login may be old enough to lapse
                 else:
                     await asyncio.sleep(_POLL_SECONDS)
 

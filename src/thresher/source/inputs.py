@@ -131,6 +131,10 @@ def expand(
     names = sorted({places[reference][0] for reference in references})
     if prod(len(inputs[name]) for name in names) > limits.STARTS:
         raise ValueError(f"these inputs make over {limits.STARTS:,} requests. Split the source.")
+    for name in names:
+        _refuse_blanks(
+            name, inputs[name], {places[ref][1] for ref in references if places[ref][0] == name}
+        )
     if not names and watermark is None:
         yield start, {}
         return
@@ -146,6 +150,15 @@ def expand(
             start.model_copy(update=filled),
             {ref: values[ref] for ref in sorted(kept & set(values))},
         )
+
+
+def _refuse_blanks(name: str, rows: Rows, columns: set[str]) -> None:
+    """A search for nothing often finds everything. A plain list means what it says."""
+    for number, row in enumerate(rows, 1):
+        if "" not in columns and all(row[column] == "" for column in columns):
+            raise ValueError(
+                f'row {number} of "{name}" has no "{min(columns)}". Fill it in, or remove the row.'
+            )
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -20,9 +20,12 @@ from thresher.store.schema import (
     parts,
     publications,
     published_pages,
+    skips,
     sources,
     versions,
 )
+
+SHORT_COUNT = "paging ended early"
 
 
 class Version(NamedTuple):
@@ -105,6 +108,9 @@ def adopt_pages(
     replaced: Any = exists().where(*same_page, same_job, jobs.c.whole, ~same_extraction)
     if drop_unreached:
         replaced |= ~exists().where(*same_page, same_job | ~jobs.c.whole)
+    # Any page may be the one that lost the rows, so each keeps what it said before.
+    if conn.scalar(select(exists().where(skips.c.run_id == run.id, skips.c.reason == SHORT_COUNT))):
+        replaced = literal(False)
     # What this run read is a page's newest word, even where it had said the same before.
     overtaken = _superseded(old)
     if not drop_superseded:
