@@ -15,6 +15,10 @@ from thresher.source.source import Source, works_alone
 from thresher.source.starts import checked_url
 from thresher.source.suggest import choices
 
+_SITEMAP_START = re.compile(
+    rb"\A\x1f\x8b|\A(\xef\xbb\xbf)?\s*https?://|<(\w+:)?(urlset|sitemapindex)\b"
+)
+
 
 @dataclass(frozen=True)
 class ParsedPage:
@@ -81,11 +85,12 @@ def parse(
 def _index_kind(source: Source, response: Response) -> str | None:
     """A sitemap that an index names is at no URL that the source knows."""
     start = response.body[:2000]
-    if source.spec.sitemaps and re.search(rb"\A\x1f\x8b|<(\w+:)?(urlset|sitemapindex)\b", start):
+    if source.spec.sitemaps and _SITEMAP_START.search(start):
         return SITEMAP
-    if source.spec.feeds and re.search(rb"<(rss|feed|rdf:RDF)[\s>]|jsonfeed\.org", start):
+    is_xml_feed = re.search(rb"<(rss|feed|rdf:RDF)[\s>]", start)
+    if source.spec.feeds and (is_xml_feed or b"jsonfeed.org" in start):
         return FEED
-    return None
+    return SITEMAP if source.spec.sitemaps and is_xml_feed else None
 
 
 def _alone(source: Source, kind: str, context: Context) -> Context:

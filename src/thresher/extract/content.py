@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import IO, Any
 
 from thresher.extract.document import BadPage, Document
@@ -69,6 +69,8 @@ def _content(document: Document, *, markdown: bool) -> str:
         text = re.sub(r"\r\n?", "\n", document.text)
     elif document.format == "xml":
         text = document.markup.paragraphs(document.markup.root)
+    elif document.context.join and document.response.url.partition("?")[0].lower().endswith(".pdf"):
+        raise BadPage("the site sent a web page in place of the PDF")
     else:
         text = _article(document, markdown=markdown)
     return storable(text).strip()
@@ -121,6 +123,7 @@ def pdf_facts(file: IO[bytes]) -> dict[str, Any]:
         return {key: value or None for key, value in facts.items()} | {"pages": len(reader.pages)}
 
 
+@lru_cache(maxsize=1)  # a PDF is read once for each row that joins it
 def _pdf_text(body: bytes) -> str:
     operators = 0
 

@@ -15,7 +15,7 @@ from thresher.extract.jsondata import JsonText
 from thresher.extract.linked_data import Graph
 from thresher.extract.markup import Element, Node, collapse
 from thresher.extract.numbers import read_json_number
-from thresher.model import jsontext, limits
+from thresher.model import jsontext, limits, urls
 from thresher.model.errors import Unreadable
 from thresher.source.fields import Each, FieldFinder, Finder
 from thresher.source.queries import split_css
@@ -28,7 +28,7 @@ _FLAGS = frozenset({"checked", "disabled", "hidden", "open", "readonly", "requir
 _ONLY_A_FRACTION = re.compile(r"-?[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,})")
 
 _OF_THE_PAGE: dict[str, Callable[[Document], Any]] = {
-    "url": lambda document: document.response.url,
+    "url": lambda document: _without_tracking(document.response.url),
     "title": content.title_of,
     "text": content.main_text,
     "markdown": content.main_markdown,
@@ -63,6 +63,13 @@ def as_text(value: Any) -> str:
     if isinstance(value, Decimal) and abs(value.adjusted()) < 100:
         return format(value, "f")
     return jsontext.dumps(value)
+
+
+def _without_tracking(url: str) -> str:
+    """As a key, a page's URL must not depend on the campaign whose link led to it."""
+    address, _, query = url.partition("?")
+    kept = [pair for pair in query.split("&") if not pair or urls.canonical(f"?{pair}")]
+    return f"{address}?{'&'.join(kept)}" if any(kept) else address
 
 
 def compile_finder(finder: Finder, want: Want, *, every_match: bool = False) -> Find:

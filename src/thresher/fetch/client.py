@@ -118,6 +118,8 @@ class Client:
                 await self._stream(reply, taking.sink, deadline)
             else:
                 wire, body = await self._read(reply, taking)
+                if taking.sink and reply.status == 200:
+                    self._check_file_size(len(body))
         # An error may be the proxy's own page.
         secrets = outgoing.all_secrets if reply.status >= 400 else outgoing.known_to_the_site
         headers, wire, body = _fit_to_archive(headers, wire, body, secrets)
@@ -133,19 +135,19 @@ class Client:
         """A download may take as long as it needs, so long as each megabyte comes in time."""
         if not sink.begin(reply.status, reply.headers):
             raise failures.FetchError("the site sent another part of the file", may_pass=True)
-        most, renewed_at = self._settings.max_file_size, sink.size
-        too_large = failures.FetchError(
-            f"the file is over max_file_size ({most:,} bytes)", may_pass=False
-        )
-        if sink.size + (reply.content_length or 0) > most:
-            raise too_large
+        renewed_at = sink.size
+        self._check_file_size(sink.size + (reply.content_length or 0))
         async for chunk in reply.content.iter_any():
             sink.write(chunk)
-            if sink.size > most:
-                raise too_large
+            self._check_file_size(sink.size)
             if sink.size - renewed_at >= _BYTES_A_TIMEOUT:
                 renewed_at = sink.size
                 deadline.reschedule(asyncio.get_running_loop().time() + self._settings.timeout)
+
+    def _check_file_size(self, size: int) -> None:
+        if size > (most := self._settings.max_file_size):
+            reason = f"the file is over max_file_size ({most:,} bytes)"
+            raise failures.FetchError(reason, may_pass=False)
 
     async def _read(self, reply: aiohttp.ClientResponse, taking: Body) -> tuple[bytes, bytes]:
         if reply.status < 300:

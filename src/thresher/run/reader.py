@@ -6,7 +6,7 @@ import msgspec
 
 from thresher.extract.document import Document
 from thresher.extract.extractor import Extractor
-from thresher.extract.verdicts import says_noarchive
+from thresher.extract.verdicts import Verdicts, says_noarchive
 from thresher.fetch import failures
 from thresher.model import jsontext, urls
 from thresher.model.capture import Capture, Response
@@ -20,6 +20,7 @@ from thresher.source.source import Source
 
 # A page that was being read when its worker died is tried once more: it may not be the cause.
 FATAL_CRASHES = 2
+IS_GONE = " is gone"
 
 
 def is_readable(status: int) -> bool:
@@ -33,6 +34,7 @@ class Reader:
     def __init__(self, source: Source, planner: Planner, beacon: Beacon) -> None:
         self._source, self._planner, self._beacon = source, planner, beacon
         self._extractor = Extractor(source)
+        self._verdicts = {name: Verdicts(kind) for name, kind in source.spec.pages.items()}
         self._seconds = source.spec.limits.extract_time
 
     def is_current(self, job: Job, reading: Reading | None) -> bool:
@@ -57,6 +59,22 @@ class Reader:
 
     def forbids_archiving(self, response: Response) -> bool:
         return self._source.spec.fetch.noarchive == "obey" and says_noarchive(Document(response))
+
+    def can_wait(self, job: Job, response: Response) -> bool:
+        """Whether it may be archived unread. A refusal or an error must be known for one now."""
+        if job.page_kind == FILE:
+            return True
+        if job.crashes:
+            return False
+        document = Document(response, Context.decode(job.context))
+        with self._beacon.extracting(job.id, self._seconds):
+            try:
+                if self._source.spec.fetch.noarchive == "obey" and says_noarchive(document):
+                    return False
+                verdicts = self._verdicts[job.page_kind]
+                return document.format == "binary" or not verdicts.refusal(document)
+            except Exception:  # extraction meets it again, and names it
+                return False
 
     def _may_forbid(self, response: Response) -> bool:
         """For a page that is not safe to parse, the mere word is enough."""
@@ -96,7 +114,7 @@ class Reader:
             result.outcome = "gone"
             if what := _must_exist(job):
                 sign = f"HTTP {reading.status}" if reading.status >= 400 else "`gone_if`"
-                result.failure = DeadLetter("fetch", f"{sign}: {what} is gone")
+                result.failure = DeadLetter("fetch", f"{sign}: {what}{IS_GONE}")
         elif reading.verdict == "redirect":
             self._redirect(result, reading)
         if result.failure:

@@ -10,7 +10,7 @@ from thresher.model.extraction import DeadLetter
 from thresher.model.job import Job, Known, Outcome, Result
 from thresher.model.request import Pairs
 from thresher.model.run import Run
-from thresher.run.reader import Reader
+from thresher.run.reader import IS_GONE, Reader
 from thresher.source.source import Source
 
 _DAY = 86_400
@@ -29,6 +29,8 @@ class StoredPages:
             return self._scrape(job)
         if known is None or job.trail.private:
             return None
+        if known.error and known.error.endswith(IS_GONE) and Context.decode(job.context).join:
+            return None  # a failure for a file, but a join may allow it
         if known.error and known.seen_run == self._run.id and not job.attempts:
             return Result(job, "failed", failure=DeadLetter("fetch", known.error))
         if known.error or not self._can_reread(job):
@@ -95,9 +97,14 @@ class StoredPages:
         options, checked_at = self._run.options, known.checked_at or 0
         if options.force or known.outcome in ("failed", "gone", "disallowed"):
             return True
+        kind, reading = self._source.spec.pages.get(job.page_kind), known.reading
+        if reading and reading.failed:
+            return True
         if lastmod := job.trail.lastmod:
+            # A holding page must not stand for the real one until the day that changes.
+            if reading and kind and (reading.dead or (kind.record and not reading.rows)):
+                return True
             return lastmod != known.lastmod or not _had_passed(lastmod, checked_at)
-        kind = self._source.spec.pages.get(job.page_kind)
         every = kind.every if kind and options.only_due else None
         return every is None or checked_at + every <= time.time()
 

@@ -13,7 +13,7 @@ from thresher.fetch.client import WHOLE, Body, Client, OnSent
 from thresher.fetch.failures import FetchError
 from thresher.model import limits, urls
 from thresher.model.capture import Capture, Exchange, Response
-from thresher.model.context import FILE, SITEMAP
+from thresher.model.context import SITEMAP
 from thresher.model.extraction import DeadLetter
 from thresher.model.job import Job, Result
 from thresher.model.request import Pairs, Request
@@ -153,11 +153,7 @@ class Visitor:
     def _answered(self, job: Job, exchange: Exchange, conditional: bool) -> Result:
         response, previous = exchange.response, job.known.capture if job.known else None
         is_heavy = self.stored.is_for_a_scrape_job(job, response.status)
-        if (
-            is_readable(response.status)
-            and is_heavy
-            and (job.page_kind == FILE or not self._reader.forbids_archiving(response))
-        ):
+        if is_readable(response.status) and is_heavy and self._reader.can_wait(job, response):
             capture = self._keep(exchange, previous, noarchive=False)
             result = self.stored.read(job, "fetched", capture)
         elif is_readable(response.status):

@@ -160,16 +160,31 @@ def claim(
     for host, most in wanted.items():
         found = {"run": run.id, "source": run.source_id, "on_host": host, "at": at, "most": most}
         claimed[host] = []
+        outranked: set[int] = set()
         for row in conn.execute(_DUE if left > 0 else _DUE_AND_ADMITTED, found).all():
+            if not row.admitted and limit < limits.PAGES and row.priority not in outranked:
+                outranked.add(row.priority)
+                left -= _admit_better(conn, run.id, host, row.priority, left)
             if row.admitted or left > 0:
                 left -= not row.admitted
                 claimed[host].append(_job(row))
-    ids = [job.id for some in claimed.values() for job in some]
-    if ids:
-        conn.execute(_SOME_JOBS, {"ids": ids, "state": "claimed", "due_at": None, "admitted": True})
+        if ids := [job.id for job in claimed[host]]:
+            taken = {"state": "claimed", "due_at": None, "admitted": True}
+            conn.execute(_SOME_JOBS, {"ids": ids, **taken})
     if left != before:
         conn.execute(update(runs).where(_ONE_RUN), {"run": run.id, "admitted": limit - left})
     return claimed
+
+
+def _admit_better(conn: Connection, run_id: int, host: str, priority: int, most: int) -> int:
+    """Room under a limit goes first to the pages of higher priority on other hosts."""
+    live = (queues.c.run_id == run_id, queues.c.given_up.is_(None), queues.c.ready_at.is_not(None))
+    others = select(queues.c.host).where(*live, queues.c.host != host)
+    waiting = (jobs.c.run_id == run_id, jobs.c.host.in_(others), jobs.c.due_at.is_not(None))
+    better = select(jobs.c.id).where(*waiting, jobs.c.priority > priority, ~jobs.c.admitted)
+    ids = conn.scalars(better.order_by(jobs.c.priority.desc(), jobs.c.id).limit(most)).all()
+    execute_many(conn, _ONE_JOB, [{"the_job": id, "admitted": True} for id in ids])
+    return len(ids)
 
 
 def _job(row: Any) -> Job:
