@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import thresher
+
 from support.project import SHOP_PAGES, counts
 from support.site import Reply, links, product, redirect
 

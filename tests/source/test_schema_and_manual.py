@@ -14,6 +14,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 MANUAL = "".join((DOCS / name).read_text(encoding="utf-8") for name in ("sources.md", "values.md"))
 EXAMPLES = [text for text in re.findall(r"```yaml\n(.*?)```", MANUAL, re.S) if "\npages:" in text]
 DEMOS = [path.read_text("utf-8") for path in (files("thresher.demo") / "sources").iterdir()]
+WHOLE_MANUAL = "".join(page.read_text(encoding="utf-8") for page in DOCS.rglob("*.md"))
 SCHEMA = json_schema()
 START = "start: https://shop.example/\n"
 
@@ -63,7 +64,7 @@ def test_every_key_and_choice_is_in_the_manual():
         for key, rule in section["properties"].items():
             words.add(key)
             words.update(*(one.get("enum", ()) for one in (rule, *rule.get("anyOf", ()))))
-    assert sorted(word for word in words if not re.search(rf"`{word}[`:]", MANUAL)) == []
+    assert sorted(word for word in words if not re.search(rf"`{word}[`:]", WHOLE_MANUAL)) == []
 
 
 def test_the_manuals_parser_works(load, tmp_path):
