@@ -123,6 +123,13 @@ def test_a_retried_page_leads_on_to_the_rest(api, source):
     assert (thresher.retry(source).status, days()) == ("ok", [1, 2, 3, 4, 5])
 
 
+def test_a_token_that_lives_for_less_than_the_pace_is_still_used(site, api, source):
+    api.orders, api.uses = [order(1)], {"Bearer brief-token": 1}
+    site["/oauth/token"] = reply({"access_token": "brief-token", "expires_in": 1})
+    source.write_text(source.read_text().replace("rate: unlimited", "robots: false, rate: 50/min"))
+    assert (thresher.run(source).status, site.paths.count("/oauth/token")) == ("ok", 1)
+
+
 def test_a_wrong_secret_is_sent_once(site, source, monkeypatch):
     monkeypatch.setenv("API_CLIENT_SECRET", "wrong")
     assert (thresher.run(source).status, site.paths) == ("failed", ["/oauth/token"])

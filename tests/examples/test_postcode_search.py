@@ -98,6 +98,14 @@ def test_a_failed_postcode_keeps_its_records_and_is_retried_alone(project, finde
     assert (rows(), project.dead("postcode-search")) == (ROWS, [])
 
 
+def test_a_form_that_has_moved_to_another_origin_is_sent_there(site, new_site, source):
+    moved = new_site()
+    Finder(moved)
+    site["/search"] = redirect(f"{moved.url}/search", 301)
+    source.write_text(source.read_text() + f"hosts: '{moved.host}'\n")
+    assert (thresher.run(source).status, rows()) == ("ok", ROWS)
+
+
 def test_a_get_form_replaces_the_query_and_a_post_keeps_the_pages_encoding(project, site):
     form = "<form {}><input name=q><input name=off value=1 disabled></form><p>Found"
     latin = {"Content-Type": "text/html; charset=iso-8859-1"}

@@ -126,6 +126,9 @@ class _KindReader:
         for number, row in enumerate(given, 1):
             self._record_for(row).read(Spot(document), number, harvest, row)
         links = self._links(document, followed)
+        # A page that lacks what it gives to joins is broken, not merely without rows of its own.
+        if self._records and not harvest.marks and (lacks := self._fields.read(Spot(document))[1]):
+            raise BadPage(lacks[0].reason, lacks[0].value)
         if not harvest.marks and not links:
             # An API's error, sent as a 200, must not pass for a list with nothing in it.
             faults = [record.why_no_rows(document) for record in self._records]

@@ -38,7 +38,8 @@ def submission(document: Document, selector: str, fill: Pairs) -> Request:
     encoding = _encoding(form, document)
     pairs = _filled(list(_fields(controls, button, encoding)), fill)
     if setting("method").lower() == "post":
-        return Request(url, "POST", form=pairs, charset=_codec(encoding))
+        is_known = encoding != "windows-1252" or _shows_its_encoding(document)
+        return Request(url, "POST", form=pairs, charset=_codec(encoding) if is_known else "utf-8")
     query = "&".join(
         f"{_quote(name, encoding, False)}={_quote(value, encoding, name in names)}"
         for name, value in pairs
@@ -196,6 +197,12 @@ def _encoding(form: Element, document: Document) -> str:
     labels = (form.attr("accept-charset") or "").replace(",", " ").split()[:10]
     encoding = next(filter(None, map(markup.known_encoding, labels)), document.markup.encoding)
     return "UTF-8" if encoding.startswith("UTF") else encoding
+
+
+def _shows_its_encoding(document: Document) -> bool:
+    """Plain ASCII that names none is parsed as windows-1252, which says nothing of its server."""
+    body, content_type = document.response.body, document.response.header("content-type") or ""
+    return not body.isascii() or b"charset" in body.lower() or "charset" in content_type.lower()
 
 
 def _codec(encoding: str) -> str:

@@ -69,6 +69,9 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
         """The next request, as a browser would make it. Headers never leave their host."""
         host = urls.host_of(self.url)
         headers = self.headers if urls.host_of(url) in (host, re.sub(":80$", ":443", host)) else ()
+        # The page that shows a form has moved, so the form is still to be sent.
+        if self.from_form and status == 301:
+            return msgspec.structs.replace(self, url=url, headers=headers)
         if status == 303 or (status in (301, 302) and self.method == "POST"):
             return Request(url, headers=headers)
         return msgspec.structs.replace(self, url=url, headers=headers)

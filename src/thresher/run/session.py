@@ -48,18 +48,20 @@ class Session:
         self._login, self._oauth2 = source.spec.login, source.spec.oauth2
         self.generation = 0
         self._is_stale = bool(self._login or self._oauth2)
-        self._has_worked = False
+        self._has_worked = self._was_tried = False
         self._expires_at = math.inf
         self._lock = asyncio.Lock()
 
     def is_needed(self, url: str) -> bool:
-        is_due = self._is_stale or time.time() >= self._expires_at
+        # However short its life, a token gets the chance to be used.
+        is_due = self._is_stale or (self._was_tried and time.time() >= self._expires_at)
         return is_due and self._source.scope.owns(url)
 
     def refuses(self, response: Response) -> bool:
         """Whether this is the site asking for a login, and not the page."""
         if not (self._login or self._oauth2) or not self._source.scope.owns(response.url):
             return False
+        self._was_tried = True
         if response.status == 401 or (self._login and self._shows_login(response, self._login)):
             return True
         self._has_worked |= response.status < 400
@@ -119,10 +121,10 @@ class Session:
 
     def _use(self, generation: int, sealed: bytes | None) -> None:
         self.generation, self._is_stale, self._has_worked = generation, False, False
+        self._was_tried = False
         if sealed:
             token, expires_at = msgspec.json.decode(self._cookies.unseal(sealed))
-            # However short its life, a token gets the chance to be used.
-            self._expires_at = max(expires_at or math.inf, time.time() + 1)
+            self._expires_at = expires_at or math.inf
             self._client.outgoing.use_token(token)
 
     async def _send_form(self, browsing: Browsing, login: Login) -> None:
