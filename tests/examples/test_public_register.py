@@ -135,3 +135,22 @@ def test_pdfs_that_are_gone_broken_or_failing(project, site, source):
     for cause in ("no.pdf HTTP 404", "gone.pdf HTTP 404", "failing.pdf HTTP 500", "malformed"):
         assert cause in dead
     assert "page.pdf the site sent a web page" in dead
+
+
+def test_a_dry_run_and_then_a_retry_of_the_one_failed_pdf(project, site, source):
+    site["/licences"] = register(row("1", "a.pdf"), row("2", "b.pdf"), row("3", "b.pdf"))
+    site["/a.pdf"], site["/b.pdf"] = served(pdf("A")), 500
+    assert thresher.run(source, dry_run=True).records.created == 1
+    thresher.run(source)
+    site["/b.pdf"] = served(pdf("B"))
+    site.seen.clear()
+    project.cli("dead", "retry", source)
+    assert (decisions(), project.dead(NAME)) == ({"1": "A", "2": "B", "3": "B"}, [])
+    assert (site.paths, len(list(thresher.records(NAME, "files")))) == (["/b.pdf"], 2)
+
+
+def test_exporting_the_files_needs_no_table(project, site, source):
+    site["/licences"], site["/a.pdf"] = register(row("1", "a.pdf")), served(pdf("A"))
+    thresher.run(source)
+    project.cli("export", NAME, "--files", "out")
+    assert (project.folder / "out" / "a.pdf").read_bytes() == pdf("A")
