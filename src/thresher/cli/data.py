@@ -29,6 +29,8 @@ def export(
         output.say(
             f"Wrote {output.counted(tables.export_files(source, files), 'file')} to {files}."
         )
+        if not (file or table or format or as_json):
+            return
     path = options.file_or_stdout(file)
     format = format or ("jsonl" if as_json and path is None else None)
     rows = tables.export(
