@@ -50,7 +50,7 @@ class Trail(msgspec.Struct, frozen=True, omit_defaults=True):
     lastmod: str | None = None
     nesting: int = 0  # of sitemap indexes
     turned: int = 0  # pages before it
-    rows: int | None = None  # on those pages, if they began at the first
+    rows: int | None = None  # still to come by the first page's total, if it gave one
     seen: tuple[str, ...] = ()  # fingerprints of the first and the last of them
 
 
