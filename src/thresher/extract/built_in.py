@@ -18,8 +18,6 @@ from thresher.model.keys import key_of
 from thresher.model.table import FILES
 from thresher.source.source import Source
 
-_NEVER_HTML = regex.compile(r"image/|audio/|video/|application/(pdf|zip|msword|vnd\.)")
-
 
 def read_index(document: Document, kind: str, source: Source) -> Extraction:
     entry_kind = document.context.entry_kind
@@ -81,7 +79,8 @@ def read_file(document: Document, path: Path) -> Extraction:
     headers = (response.header("content-type"), response.header("content-disposition"))
     found = describe_file(path, response.url, *headers)
     expected, _ = mimetypes.guess_type(link.url.partition("?")[0])
-    if found["mime_type"] == "text/html" and _NEVER_HTML.match(expected or ""):
+    is_meant = expected == "text/html" or "attachment" in (headers[1] or "")
+    if found["mime_type"] == "text/html" and not is_meant:
         raise BadPage("the site sent a web page in place of the file", expected)
     facts = {
         "url": link.url,

@@ -26,7 +26,7 @@ class Harvest:
     dead: list[DeadLetter] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
     joins: int = 0
-    marks: dict[str, list[str]] = field(default_factory=dict)  # by table, what tells rows apart
+    marks: dict[str, list[str]] = field(default_factory=dict)  # by table, each row as text
 
     def add(
         self, table: str, key_fields: tuple[str, ...], row: Row, faults: list[Fault], number: int
@@ -38,7 +38,7 @@ class Harvest:
                 key = key_of(values)
             else:
                 faults = [*faults, Fault(key_fields[0], "is the key, but is missing")]
-        self.marks.setdefault(table, []).append(key or jsontext.dumps(row))
+        self.marks.setdefault(table, []).append(jsontext.dumps(row))
         self.parts.append(Part(table, key, None if faults else row))
         if faults:
             first, *others = faults

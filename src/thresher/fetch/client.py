@@ -113,7 +113,9 @@ class Client:
             headers = tuple(_header(name, value) for name, value in reply.raw_headers)
             self._cookies.receive(url, [v for name, v in headers if name.lower() == "set-cookie"])
             is_plain = reply.headers.get("Content-Encoding", "identity") == "identity"
-            if taking.sink and reply.status in (200, 206) and is_plain:
+            # A web page may be a login form in place of the file, so it is taken as a page.
+            is_page = reply.status == 200 and reply.content_type == "text/html"
+            if taking.sink and reply.status in (200, 206) and is_plain and not is_page:
                 wire = body = b""
                 await self._stream(reply, taking.sink, deadline)
             else:

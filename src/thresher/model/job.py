@@ -51,6 +51,9 @@ class Trail(msgspec.Struct, frozen=True, omit_defaults=True):
     nesting: int = 0  # of sitemap indexes
     turned: int = 0  # pages before it
     rows: int | None = None  # still to come by the first page's total, if it gave one
+    asked: Request | None = None  # the numbered request, before the site redirected it
+    recent: tuple[bytes, ...] = ()  # the last few requests before it
+    gaps: tuple[int, ...] = ()  # the jobs just before it, whose pages had no rows
     seen: tuple[str, ...] = ()  # fingerprints of the first and the last of them
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from sqlalchemy import Connection
 
 from thresher.archive.folder import Archive
+from thresher.model.context import Context
 from thresher.model.errors import AlreadyRunning, UsageError
 from thresher.model.run import Options, Run
 from thresher.model.summary import Summary
@@ -14,11 +15,13 @@ from thresher.publish import publication, watermark
 from thresher.run.planner import Plan, Planner
 from thresher.source.load import load
 from thresher.source.source import Source
-from thresher.store import history, leases, runs, segments, sources, tally
+from thresher.store import history, leases, letters, runs, segments, sources, staging, tally
 from thresher.store.database import Database, now
 from thresher.store.runs import StoredRun
+from thresher.store.staging import KnownPage
 
 _RESUMABLE_SECONDS = 24 * 3600
+_RETRIED_SECONDS = 7 * 24 * 3600
 
 Seeds = Callable[[Planner, Plan], None]
 
@@ -30,6 +33,29 @@ def _seed_starts(
     if not (source.spec.watermark and options.kind == "replay"):
         for start in source.starts_at(watermark.current(conn, source)):
             plan.add(planner.first_job(*start))
+    if source.spec.mode == "append" and options.kind == "full":
+        for page in _recent_failures(conn, source):
+            plan.add(planner.job_for(page))
+
+
+def _recent_failures(conn: Connection, source: Source) -> list[KnownPage]:
+    """An entry may leave its feed before its page is mended, and then no link leads to it."""
+    source_id, since = sources.lock(conn, source.name), now(conn) - _RETRIED_SECONDS
+    failed = [
+        one
+        for one in letters.of_source(conn, source_id)
+        if one.letter.stage == "fetch"
+        and one.first_at > since
+        and one.page_kind in source.spec.pages
+    ]
+    pages = staging.pages_among(conn, source_id, {one.page for one in failed})
+    return [
+        pages[one.page]._replace(page_kind=one.page_kind, context=one.context)
+        for one in failed
+        if one.page in pages
+        and not source.spec.pages[one.page_kind].paginate
+        and not Context.decode(one.context).join  # its listing may say something newer
+    ]
 
 
 def _refuse_a_namesake(conn: Connection, source: Source) -> None:

@@ -14,7 +14,7 @@ from thresher.model.context import Context
 from thresher.model.job import Job, Result
 from thresher.run.session import LOGIN_FAILED, LoginRefused
 from thresher.run.stored_pages import needed_but_unread
-from thresher.run.visitor import Visitor, goes_alone
+from thresher.run.visitor import Visitor
 from thresher.run.window import Window
 from thresher.source.spec import Fetch
 from thresher.store.hoststate import RobotsFile
@@ -128,9 +128,9 @@ class Lane:
                 self._held_by = self._visitor.session
                 self._spawn(self._sign_in(job.request.url))
             return False
-        if (goes_alone(job) and self._tasks) or not self._may_send():
+        if (self._visitor.goes_alone(job) and self._tasks) or not self._may_send():
             return False
-        self._held_by = job if self.interval or goes_alone(job) else None
+        self._held_by = job if self.interval or self._visitor.goes_alone(job) else None
         self.in_flight[job.id] = self._last_send
         self._window.started(job.id)
         self._spawn(self._crawl(job))
@@ -178,7 +178,7 @@ class Lane:
         def on_sent() -> None:
             # A slow connection must not shorten the gap to the next request.
             self._sent()
-            if self._held_by is job and not goes_alone(job):
+            if self._held_by is job and not self._visitor.goes_alone(job):
                 self._held_by = None
                 self._wake()
 

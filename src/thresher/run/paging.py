@@ -9,6 +9,8 @@ from thresher.model.job import Trail
 from thresher.model.request import Request
 from thresher.source.discovery import Paginate
 
+_REQUESTS_REMEMBERED = 16
+
 
 class Turn(NamedTuple):
     request: Request | None = None
@@ -33,10 +35,19 @@ def turn(request: Request, trail: Trail, paging: Paging, rules: Paginate) -> Tur
     following = None
     if paging.more is not False and not is_repeat:
         following = _following(request, paging, rules, current or str(first))
-    if following is None or following == request:
+    recent = (*trail.recent, request.identity()[:6])[-_REQUESTS_REMEMBERED:]
+    if following is None or following.identity()[:6] in recent:  # cursors may go in a circle
         return Turn(is_short=(owed or 0) > 0 or paging.more is True)
     seen = (*trail.seen[:1], paging.fingerprint)
-    return Turn(following, Trail(turned=trail.turned + 1, rows=owed, seen=seen))
+    return Turn(following, Trail(turned=trail.turned + 1, rows=owed, recent=recent, seen=seen))
+
+
+def beyond(request: Request, rules: Paginate) -> Request | None:
+    """The numbered page after this one, whatever this one says."""
+    current = request.parameter(rules.param or "") or ""
+    if not rules.counts or rules.step == "rows" or not current.isdecimal():
+        return None
+    return request.with_parameter(rules.param or "", int(current) + rules.step)
 
 
 def was_promised(trail: Trail, rules: Paginate, *, is_gone: bool) -> bool:

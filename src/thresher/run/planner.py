@@ -1,6 +1,7 @@
 """Which links become jobs, and why the others do not."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import msgspec
 from sqlalchemy import Connection
@@ -32,6 +33,8 @@ _PRIORITY_STEP = 100_000  # room for a job to fall back within its kind
 class Plan:
     jobs: list[NewJob] = field(default_factory=list)
     skips: list[Skip] = field(default_factory=list)
+    probes: list[NewJob] = field(default_factory=list)  # asked for only if they had rows before
+    doubted: list[int] = field(default_factory=list)  # jobs whose pages were wrongly empty
 
     def add(self, planned: NewJob | Skip) -> None:
         if isinstance(planned, Skip):
@@ -54,6 +57,10 @@ class Planner:
             login and urls.canonical(urls.absolute(login.url) or "").partition("?")[0]
         )
 
+    @cached_property
+    def _start_requests(self) -> set[Request]:
+        return {self._from_its_first_page(one.request, one.kind) for one in self._source.starts}
+
     def first_job(
         self, request: Request, page_kind: str, context: Context = NO_CONTEXT
     ) -> NewJob | Skip:
@@ -68,7 +75,7 @@ class Planner:
         """A job that no link led to."""
         job = self._job(page.request, page.page_kind, page.context)
         # Its place among the pages is not known, so it must not be held to their total.
-        trail = Trail(start=page.depth == 0 and page.outcome == "failed", turned=1)
+        trail = Trail(start=page.request in self._start_requests, turned=1)
         own = {"page": page.id, "depth": page.depth, "trail": trail, "kind": kind or job.kind}
         return self._refuse_url(page.request.url) or msgspec.structs.replace(job, **own)
 
@@ -110,13 +117,24 @@ class Planner:
         kind = job.page_kind
         if not job.context and self._kind_for(job.request.url) == kind:
             kind = self._kind_for(url) or kind
-        target = self._job(
-            request, kind, job.context, job, job.depth, msgspec.structs.replace(job.trail, via=via)
+        rules = self._spec.pages[kind].paginate if kind in self._spec.pages else None
+        loses_number = (
+            rules
+            and rules.param
+            and job.request.parameter(rules.param)
+            and not request.parameter(rules.param)
         )
+        asked = job.trail.asked or (job.request if loses_number and job.page_kind == kind else None)
+        trail = msgspec.structs.replace(job.trail, via=via, asked=asked)
+        target = self._job(request, kind, job.context, job, job.depth, trail)
         return msgspec.structs.replace(target, page=page, priority=target.priority + 1)
 
     def save(self, conn: Connection, plan: Plan, at: float) -> None:
-        jobs = plan.jobs
+        had_rows = loose_ends.published_among(
+            conn, self._run, [job.page for job in plan.probes], with_rows=True
+        )
+        jobs = [*plan.jobs, *(job for job in plan.probes if job.page in had_rows)]
+        loose_ends.mark_whole(conn, plan.doubted, whole=False)
         if self._run.options.kind == "retry":
             # What a mended page newly leads to is fetched; the rest of the site is not.
             published = loose_ends.published_among(conn, self._run, [job.page for job in jobs])
@@ -178,18 +196,34 @@ class Planner:
         rules = kind.paginate if kind else None
         if not rules:
             return
+        asked = job.trail.asked or job.request
+        if not (reading.paging and reading.paging.rows):
+            self._probe_beyond(job, paging.beyond(asked, rules), reading, plan)
+        elif job.trail.gaps:
+            plan.doubted += job.trail.gaps
+            plan.add(Skip(digest(job.page), job.request.url, SHORT_COUNT))
         if not reading.paging:
             is_turned, is_gone = job.parent and job.trail.turned, reading.verdict == "gone"
             if is_turned and paging.was_promised(job.trail, rules, is_gone=is_gone):
                 plan.add(Skip(digest(job.page), job.request.url, SHORT_COUNT))
             return
-        request, trail, is_short = paging.turn(job.request, job.trail, reading.paging, rules)
+        request, trail, is_short = paging.turn(asked, job.trail, reading.paging, rules)
         if request and trail.turned >= self._spec.limits.hops:
             plan.add(Skip(digest(request.url), request.url, PAST_HOPS))
         elif is_short or (request and self._refuse_url(request.url)):
             plan.add(Skip(digest(job.page), job.request.url, SHORT_COUNT))
         elif request:
             plan.add(self._job(request, job.page_kind, job.context, job, job.depth, trail))
+
+    def _probe_beyond(
+        self, job: Job, request: Request | None, reading: Reading, plan: Plan
+    ) -> None:
+        """A page with no rows is the end only if the one after it, which had some, has none too."""
+        if request and not (reading.paging and reading.paging.more):
+            trail = Trail(turned=job.trail.turned + 1, gaps=(*job.trail.gaps, job.id)[-100:])
+            plan.probes.append(
+                self._job(request, job.page_kind, job.context, job, job.depth, trail)
+            )
 
     def _job(
         self,

@@ -16,7 +16,7 @@ from thresher.model.ids import digest
 from thresher.model.job import Job, NewJob, Outcome, Result
 from thresher.run.beacon import Beacon
 from thresher.run.planner import OUT_OF_SCOPE, Planner
-from thresher.source.source import Source
+from thresher.source.source import Source, url_matches
 
 # A page that was being read when its worker died is tried once more: it may not be the cause.
 FATAL_CRASHES = 2
@@ -121,10 +121,20 @@ class Reader:
             result.outcome = "failed"
         return result
 
+    def _leaves_its_kind(self, job: Job, reading: Reading, target: NewJob) -> bool:
+        """A holding page may have a heading too, which must not complete a record."""
+        if reading.status not in failures.TEMPORARY or not Context.decode(job.context).join:
+            return False
+        match = self._source.spec.pages[job.page_kind].match or ""
+        return url_matches(match, job.request.url) and not url_matches(match, target.request.url)
+
     def _redirect(self, result: Result, reading: Reading) -> None:
         result.outcome = "redirected"
         target = self._planner.redirect(result.job, reading)
-        if isinstance(target, NewJob):
+        if isinstance(target, NewJob) and self._leaves_its_kind(result.job, reading, target):
+            reason = "the joined page redirects, for now, to one that its `match` does not fit"
+            result.failure = DeadLetter("fetch", reason, value=target.request.url)
+        elif isinstance(target, NewJob):
             result.target = target
         elif target.reason == OUT_OF_SCOPE and result.job.trail.start:
             reason = "a start page redirects out of scope. Start there, or add it to `hosts`"

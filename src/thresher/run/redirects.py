@@ -3,13 +3,12 @@
 import msgspec
 from sqlalchemy import Connection
 
+from thresher.fetch.failures import TEMPORARY
 from thresher.model.extraction import DeadLetter
 from thresher.model.job import Result
 from thresher.model.run import Run
 from thresher.store import frontier, letters, loose_ends
 from thresher.store.loose_ends import Redirect
-
-_TEMPORARY = (302, 303, 307)
 
 
 def settle(conn: Connection, run: Run, at: float) -> bool:
@@ -26,7 +25,7 @@ def settle(conn: Connection, run: Run, at: float) -> bool:
     whole, failed = [], []
     for id, chain in chains.items():
         first, last = chain[0], chain[-1]
-        is_detour = any(hop.status in _TEMPORARY for hop in chain)
+        is_detour = any(hop.status in TEMPORARY for hop in chain)
         # Such as a login or a holding page: what the page said before still stands.
         says_nothing = is_detour and (last.target_verdict, last.target_rows) == ("ok", 0)
         if first.job.trail.start and last.target_outcome == "gone":
@@ -56,7 +55,7 @@ def _needs_its_own_hops(chain: list[Redirect]) -> bool:
     if first.job.trail.private or len(chain) == 1:
         return False
     is_shared = first.target_parent != first.job.id
-    return is_shared and (chain[1].status in _TEMPORARY or chain[-1] == first)
+    return is_shared and (chain[1].status in TEMPORARY or chain[-1] == first)
 
 
 def _failed(redirect: Redirect, reason: str) -> Result:

@@ -48,7 +48,7 @@ class Session:
         self._login, self._oauth2 = source.spec.login, source.spec.oauth2
         self.generation = 0
         self._is_stale = bool(self._login or self._oauth2)
-        self._has_worked = self._was_tried = False
+        self._has_worked = self._was_tried = self._pages_show_success = False
         self._expires_at = math.inf
         self._lock = asyncio.Lock()
 
@@ -173,9 +173,21 @@ class Session:
         if response.status in failures.REDIRECTS:
             target = urls.resolver(response.url)(response.header("location") or "") or ""
             return _path(target) == _path(urls.absolute(login.url) or "")
-        return self._has_form(response, login) and not (
-            login.success and self._is_signed_in(response, login)
+        if login.success and self._is_signed_in(response, login):
+            self._pages_show_success = True
+            return False
+        return self._has_form(response, login) or self._is_for_guests(response, login)
+
+    def _is_for_guests(self, response: Response, login: Login) -> bool:
+        """Where pages show `success`, one that offers a link to the login in its place."""
+        document = Document(response)
+        if not self._pages_show_success or document.format != "html":
+            return False
+        targets = (
+            document.resolve(link.attr("href") or "")
+            for link in document.markup.root.select("a[href]")
         )
+        return _path(urls.absolute(login.url) or "") in {_path(url) for url in targets if url}
 
     def _has_form(self, response: Response, login: Login) -> bool:
         return forms.has_form(Document(response), login.form, login.fill)

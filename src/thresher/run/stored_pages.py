@@ -43,6 +43,9 @@ class StoredPages:
         known = job.known
         if self._run.options.force or not known or not known.capture or known.capture.status != 200:
             return ()
+        kind = self._source.spec.pages.get(job.page_kind)
+        if kind and kind.paginate and kind.paginate.header:
+            return ()  # the body may stay the same while the header gains a next page
         offered = (
             ("If-None-Match", known.capture.etag),
             ("If-Modified-Since", known.capture.last_modified),

@@ -26,11 +26,6 @@ from thresher.run.stored_pages import StoredPages
 from thresher.source.source import Source
 
 
-def goes_alone(job: Job) -> bool:
-    """A form's reply often depends on the session, so nothing may come between its requests."""
-    return job.request.form is not None or job.request.from_form is not None
-
-
 class Visitor:
     def __init__(
         self,
@@ -44,6 +39,7 @@ class Visitor:
     ) -> None:
         self._settings, self._secrets, self._run = source.spec.fetch, source.secrets, run
         self._client, self._reader, self._archive, self._writer = client, reader, archive, writer
+        self._has_inputs, self._starts_go_alone = bool(source.inputs), False
         self.session = session
         self.stored = StoredPages(source, run, reader, archive)
         self.unsaved: list[Capture] = []
@@ -52,15 +48,20 @@ class Visitor:
         """A URL, or rules about URLs, as the site knows them."""
         return self._secrets.expand(text, for_url)
 
+    def goes_alone(self, job: Job) -> bool:
+        """A search's reply often depends on the session, so no request may come between."""
+        is_form = job.request.form is not None or job.request.from_form is not None
+        return is_form or (job.trail.start and self._starts_go_alone)
+
     async def crawl(
         self, job: Job, interval: float, on_sent: OnSent | None, allows: Callable[[str], bool]
     ) -> Result:
         started, generation = time.monotonic(), self.session.generation
-        validators = self.stored.validators(job)
+        validators, is_alone = self.stored.validators(job), self.goes_alone(job)
         try:
             if job.kind == "download":
                 exchange = await self._download(job, validators, on_sent)
-            elif goes_alone(job):
+            elif is_alone:
                 exchange = await self._send_form(job.request, interval, on_sent, allows)
             else:
                 body = Body(max_size=limits.SITEMAP_BYTES) if job.page_kind == SITEMAP else WHOLE
@@ -68,8 +69,13 @@ class Visitor:
         except FetchError as error:
             result = self.failed(job, error)
         else:
-            if not self.session.refuses(exchange.response):
-                result = self._answered(job, exchange, bool(validators))
+            is_refused = self.session.refuses(exchange.response)
+            is_search = self._has_inputs and job.trail.start and not is_refused
+            if is_search and not is_alone and exchange.response.status in failures.TEMPORARY:
+                self._starts_go_alone = True  # every input may be sent on to the same URL
+                result = Result(job, "retry", archived=self._keep_unread(exchange))
+            elif not is_refused:
+                result = self._answered(job, exchange, bool(validators) and not is_alone)
             elif self.session.renew_after_refusal(generation):
                 result = Result(job, "signed_out")
             else:

@@ -137,7 +137,9 @@ def close_unreachable(conn: Connection, run: Run) -> None:
 def close_outdated(conn: Connection, run: Run, kinds: Collection[str]) -> None:
     """Close those of pages that now redirect, or that were read as a kind with another name."""
     same_page = (jobs.c.run_id == run.id, jobs.c.page == letters.c.page)
-    moved = exists().where(*same_page, jobs.c.outcome == "redirected")
+    moved = (letters.c.run_id != run.id) & exists().where(
+        *same_page, jobs.c.outcome == "redirected"
+    )
     renamed = letters.c.page_kind.not_in(kinds) & exists().where(
         *same_page, jobs.c.outcome.is_not(None)
     )

@@ -65,9 +65,9 @@ def redirects(conn: Connection, run: Run) -> dict[int, Redirect]:
     return {row.id: Redirect(rows.job_in(row), *row[: len(facts)]) for row in conn.execute(query)}
 
 
-def mark_whole(conn: Connection, ids: Sequence[int]) -> None:
+def mark_whole(conn: Connection, ids: Sequence[int], *, whole: bool = True) -> None:
     for some in batches(ids):
-        conn.execute(update(jobs).where(jobs.c.id.in_(some)).values(whole=True))
+        conn.execute(update(jobs).where(jobs.c.id.in_(some)).values(whole=whole))
 
 
 def ids_with_unread_pages(conn: Connection, run: Run) -> Iterator[Sequence[int]]:
@@ -117,15 +117,19 @@ def pages_off_the_path(
     return staging.known_pages(conn, run.source_id, ~has_job, matters)
 
 
-def published_among(conn: Connection, run: Run, ids: Sequence[bytes]) -> set[bytes]:
-    current = select(published_pages.c.page).where(
-        published_pages.c.source_id == run.source_id, published_pages.c.until.is_(None)
-    )
-    return {
-        page
-        for some in batches(ids)
-        for page in conn.scalars(current.where(published_pages.c.page.in_(some)))
-    }
+def published_among(
+    conn: Connection, run: Run, ids: Sequence[bytes], *, with_rows: bool = False
+) -> set[bytes]:
+    found: set[bytes] = set()
+    for some in batches(ids):
+        query = select(published_pages.c.page).where(
+            _published(run, published_pages.c.page), published_pages.c.page.in_(some)
+        )
+        if with_rows:
+            query = query.join(extractions, extractions.c.id == published_pages.c.extraction_id)
+            query = query.where(extractions.c.row_count > 0)
+        found.update(conn.scalars(query))
+    return found
 
 
 def new_failure(conn: Connection, run: Run, kinds: Collection[str]) -> str | None:

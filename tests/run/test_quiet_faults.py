@@ -1,0 +1,113 @@
+"""Sites that answer 200, and yet do not give what was asked for."""
+
+import json
+
+import pytest
+
+import thresher
+
+from support.project import SHOP_PAGES
+from support.site import Reply, links, product, redirect
+
+FIELDS = SHOP_PAGES["product"]["record"]["fields"]
+ROWS = {"each": "li", "key": "sku", "fields": FIELDS}
+NUMBERED = {"list": {"paginate": {"param": "page", "start": 1}, "record": ROWS}}
+LOGIN_FORM = '<form method="post"><input name="password" type="password"></form>'
+
+
+def row(sku):
+    return f'<li><b class="sku">{sku}</b><i class="price">1</i></li>'
+
+
+@pytest.mark.parametrize("fault", ["<h1>Sorry, something went wrong</h1>", 404])
+def test_one_bad_page_is_not_the_end_of_a_list_but_a_shorter_list_is(project, site, fault):
+    site.pages |= {f"/?page={number}": row(f"S{number}") for number in (1, 2, 3)}
+    site["/"] = "<p>No more</p>"
+    source = project.source(site, pages=NUMBERED)
+    thresher.run(source)
+    site["/?page=2"] = fault
+    for _ in range(2):
+        assert (thresher.run(source).status, len(project.prices())) == ("partial", 3)
+    del site["/?page=3"]
+    assert (thresher.run(source).status, list(project.prices())) == ("ok", ["S1"])
+
+
+def test_paging_goes_on_where_numbers_redirect_to_pretty_urls(project, site):
+    for number in (1, 2, 3):
+        site[f"/?page={number}"] = redirect(f"/page/{number}", 301)
+        site[f"/page/{number}"] = row(f"S{number}")
+    thresher.run(project.source(site, pages=NUMBERED))
+    assert len(project.prices()) == 3
+
+
+def test_cursors_in_a_circle_end_early(project, site):
+    for path, following in (("/", "A"), ("/?c=A", "B"), ("/?c=B", "A")):
+        site[path] = json.dumps({"rows": [path], "next": following, "more": True})
+    record = {"each": {"json": "rows"}, "key": "id", "fields": {"id": {}}}
+    paginate = {"param": "c", "json": "next", "while": "more"}
+    source = project.source(site, pages={"list": {"paginate": paginate, "record": record}})
+    assert thresher.run(source).status == "partial"
+
+
+def test_a_next_page_in_a_header_is_seen_though_the_body_is_unchanged(project, site):
+    site["/"], site["/2"] = Reply(row("S1"), headers={"ETag": '"1"'}), row("S2")
+    source = project.source(site, pages={"list": {"paginate": {"header": "link"}, "record": ROWS}})
+    thresher.run(source)
+    headers = {"ETag": '"1"', "Link": '</2>; rel="next"'}
+    site["/"] = lambda seen: Reply(
+        *(("", 304) if seen.headers["If-None-Match"] else (row("S1"), 200)), headers
+    )
+    assert thresher.run(source).records.created == 1
+
+
+def test_inputs_that_redirect_to_one_url_each_get_their_own_result(project, site):
+    site["/s"] = lambda seen: redirect("/result", **{"Set-Cookie": f"q={seen.path[-1]}"})
+    site["/result"] = lambda seen: product("S", seen.headers["Cookie"][-1])
+    record = {"key": "sku", "fields": FIELDS | {"sku": {"input": "q"}}}
+    keys = {"inputs": {"q": "1..3"}, "start": site.url + "/s?q={q}"}
+    thresher.run(project.source(site, pages={"result": {"record": record}}, **keys))
+    assert project.prices() == {"1": "1", "2": "2", "3": "3"}
+
+
+def test_a_holding_page_does_not_complete_a_record(project, site):
+    site["/"], site["/p/1"] = '<li><a class="sku" href="/p/1">S1</a>', product("S1", "5")
+    record = {
+        "each": "li",
+        "key": "sku",
+        "fields": {"sku": ".sku"},
+        "join": {"css": "a", "page": "p"},
+    }
+    pages = {"p": {"match": "/p/", "fields": {"price": ".price"}}, "list": {"record": record}}
+    source = project.source(site, pages=pages, mode="append")
+    thresher.run(source)
+    site["/p/1"], site["/home"] = redirect("/home"), product("S0", "0")
+    assert (thresher.run(source).status, project.prices()) == ("partial", {"S1": "5"})
+
+
+@pytest.mark.parametrize("for_guests", [LOGIN_FORM, links("/login")])
+def test_what_a_guest_is_shown_renews_the_login_and_is_never_the_file(project, site, for_guests):
+    def logins():
+        return sum(seen.method == "POST" for seen in site.seen)
+
+    member = '<i class="out"></i><a href="/download?id=1">File</a>'
+    site["/login"] = lambda seen: member if seen.method == "POST" else LOGIN_FORM
+    site["/"] = member
+    real = Reply("a,b\n", headers={"Content-Type": "text/csv"})
+    site["/download"] = lambda seen: real if logins() > 1 else for_guests
+    login = {"url": f"{site.url}/login", "fill": {"password": "x"}, "success": ".out"}
+    record = {"key": "file", "fields": {"file": {"css": "a", "type": "file"}}}
+    assert (
+        thresher.run(project.source(site, login=login, pages={"p": {"record": record}})).status
+        == "ok"
+    )
+    assert [file["size"] for file in thresher.records("shop", "files")] == [4]
+
+
+def test_in_append_mode_a_failed_page_is_asked_for_after_its_link_has_gone(project, site):
+    site.stock(2)
+    site["/p/2"] = 403
+    source = project.source(site, mode="append")
+    thresher.run(source)
+    site["/"], site["/p/2"] = links("/p/1"), product("S2")
+    thresher.run(source)
+    assert (len(project.prices()), project.dead()) == (2, [])
