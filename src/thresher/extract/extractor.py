@@ -1,6 +1,7 @@
 """A response to parts, links and dead letters. Live runs, replay, parse and test all end here."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,13 @@ from thresher.model.extraction import DeadLetter, Extraction, Link, Paging, unre
 from thresher.source.source import Source, page_parts
 
 _GONE = (404, 410)
+_LINKS_REMEMBERED = 2_000
+
+
+@lru_cache(maxsize=16)
+def _links_from(root: str | None, kind: str | None) -> dict[str, Link]:
+    """A site's menus are on every page, and a path from its root means the same on each."""
+    return {}
 
 
 class Extractor:
@@ -166,12 +174,19 @@ class _KindReader:
     def _found(self, document: Document, followed: list[Link]) -> Iterator[Link]:
         spot = Spot(document)
         for find, kind in self._follows:
+            known = _links_from(document.resolve("/"), kind)
             for reference in find(spot):
+                if type(reference) is str and (link := known.get(reference)):
+                    yield link
+                    continue
                 if reference and isinstance(reference, dict | list):
                     reason = "follow: found an object or a list. Lengthen its path to the URL"
                     raise BadPage(reason, shown(reference))
                 is_reference = isinstance(reference, str) or type(reference) is int
                 text = str(reference) if is_reference else ""
                 if text.strip() and (url := document.resolve(text)):
-                    yield Link(url, kind)
+                    link = Link(url, kind)
+                    if text[0] == "/" and text.isascii() and len(known) < _LINKS_REMEMBERED:
+                        known[text] = link
+                    yield link
         yield from followed

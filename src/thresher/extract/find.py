@@ -203,7 +203,14 @@ def _in_markup(finder: Finder, want: Want) -> Find:
             elif found == found:  # XPath's number() of a word is NaN
                 yield found
 
-    return find
+    def addresses(spot: Spot) -> Iterator[Any]:
+        """The same for plain links, which a page has by the hundred."""
+        markup = spot.document.markup
+        for element in markup.select(spot.node, selector):
+            if (found := element.attr("href") or markup.address(element)) is not None:
+                yield found
+
+    return addresses if selector and want == "url" and attr is None and not raw else find
 
 
 def _attribute(name: str, value: str, want: Want) -> str:

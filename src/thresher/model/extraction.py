@@ -11,7 +11,7 @@ Verdict = Literal["ok", "empty", "gone", "redirect", "blocked", "error", "unread
 _FAILED = ("blocked", "error", "unreadable")
 
 
-class Link(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
+class Link(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, cache_hash=True):
     url: str
     kind: str | None = None
     context: str = ""  # encoded
