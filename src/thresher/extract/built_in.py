@@ -80,7 +80,9 @@ def read_file(document: Document, path: Path) -> Extraction:
     found = describe_file(path, response.url, *headers)
     expected, _ = mimetypes.guess_type(link.url.partition("?")[0])
     is_meant = expected == "text/html" or "attachment" in (headers[1] or "")
-    if found["mime_type"] == "text/html" and not is_meant:
+    with path.open("rb") as file:  # servers call all sorts of files text/html
+        is_markup = file.read(200).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
+    if found["mime_type"] == "text/html" and is_markup and not is_meant:
         raise BadPage("the site sent a web page in place of the file", expected)
     facts = {
         "url": link.url,

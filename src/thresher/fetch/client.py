@@ -114,7 +114,8 @@ class Client:
             self._cookies.receive(url, [v for name, v in headers if name.lower() == "set-cookie"])
             is_plain = reply.headers.get("Content-Encoding", "identity") == "identity"
             # A web page may be a login form in place of the file, so it is taken as a page.
-            is_page = reply.status == 200 and reply.content_type == "text/html"
+            is_small = (reply.content_length or 0) <= self._settings.max_size
+            is_page = reply.status == 200 and reply.content_type == "text/html" and is_small
             if taking.sink and reply.status in (200, 206) and is_plain and not is_page:
                 wire = body = b""
                 await self._stream(reply, taking.sink, deadline)
