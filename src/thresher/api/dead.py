@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from thresher.api import lookup
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.running import refuse_if_parked
-from thresher.model import jsontext
 from thresher.model.context import Context
 from thresher.model.errors import ThresherError, UsageError
+from thresher.model.keys import shown_key
 from thresher.model.run import Options
 from thresher.model.summary import Summary
 from thresher.model.table import Row
@@ -141,7 +141,6 @@ def _has_reason(one: StoredLetter, reason: str | None) -> bool:
 
 def _as_row(one: StoredLetter) -> Row:
     letter = one.letter
-    key = jsontext.loads(letter.key or "[null]")
     return {
         "id": one.id,
         "stage": letter.stage,
@@ -154,7 +153,7 @@ def _as_row(one: StoredLetter) -> Row:
         "page": one.page_kind,
         "input": Context.decode(one.context).input or None,
         "table": letter.table,
-        "key": key[0] if len(key) == 1 else key,
+        "key": shown_key(letter.key) if letter.key else None,
         "row_number": letter.row_number,
         "run": one.run_id,
         "first_at": _moment(one.first_at),

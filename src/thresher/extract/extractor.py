@@ -16,13 +16,12 @@ from thresher.extract.parsers import Parser
 from thresher.extract.rows import Harvest, RowReader
 from thresher.extract.verdicts import Verdicts, says_noarchive
 from thresher.model import limits
-from thresher.model.capture import Response
+from thresher.model.capture import GONE, Response
 from thresher.model.context import INDEXES, NO_CONTEXT, ROBOTS, Context, HalfRow
 from thresher.model.errors import Unreadable, UsageError, error_chain
 from thresher.model.extraction import DeadLetter, Extraction, Link, Paging, unreadable
 from thresher.source.source import Source, page_parts
 
-_GONE = (404, 410)
 _LINKS_REMEMBERED = 2_000
 
 
@@ -62,7 +61,7 @@ class Extractor:
         return extraction
 
     def _read(self, document: Document, kind: str, file: Path | None) -> Extraction:
-        is_gone, join = document.response.status in _GONE, document.context.join
+        is_gone, join = document.response.status in GONE, document.context.join
         if is_gone and kind != ROBOTS:
             extraction = Extraction("gone")
         elif kind in INDEXES:

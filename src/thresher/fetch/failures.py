@@ -15,7 +15,6 @@ from thresher.source.spec import Fetch
 
 PRIVATE_ADDRESS = "address guard: the host has a private address. To trust it, name it in `hosts`"
 DEFERRING = (429, 503)
-GONE = (404, 410)
 TEMPORARY = (302, 303, 307)
 REDIRECTS = (301, 308, *TEMPORARY)
 

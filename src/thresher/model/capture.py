@@ -4,6 +4,8 @@ import msgspec
 
 from thresher.model.request import Pairs
 
+GONE = (404, 410)
+
 
 class Response(msgspec.Struct, frozen=True):
     """All that extraction may know of a fetch. `body` is decoded from its Content-Encoding."""

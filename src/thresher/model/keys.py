@@ -19,6 +19,12 @@ def key_of(values: Sequence[Any]) -> str:
     return key
 
 
+def shown_key(key: str) -> Any:
+    """As users see it: the value, or for a key of several fields the list of them."""
+    values = jsontext.loads(key)
+    return values[0] if len(values) == 1 else values
+
+
 def record_id(key: str) -> bytes:
     """Unique within a table. Ids sort as their keys do, as far as their first bytes tell."""
     sortable = b"\0".join(map(_sortable, jsontext.loads(key)))

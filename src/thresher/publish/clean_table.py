@@ -8,6 +8,7 @@ from operator import attrgetter
 
 from thresher.model import jsontext
 from thresher.model.errors import ThresherError, UsageError
+from thresher.model.keys import shown_key
 from thresher.model.table import FILES, Column, Row, Table
 from thresher.source.suggest import choices
 from thresher.store import history, staging
@@ -63,9 +64,9 @@ class CleanTable:
 
     def conflicts(self) -> Iterator[Row]:
         for version in self.versions():
-            row, key = jsontext.loads(version.data), jsontext.loads(version.key)
+            row = jsontext.loads(version.data)
             for name, others in jsontext.loads(version.provenance or "{}").items():
-                about = {"table": self.table.name, "key": key[0] if len(key) == 1 else key}
+                about = {"table": self.table.name, "key": shown_key(version.key)}
                 yield about | {
                     "field": name,
                     "value": row.get(name),

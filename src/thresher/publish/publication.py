@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from thresher.model import jsontext
 from thresher.model.errors import UsageError
-from thresher.model.keys import key_of, record_id
+from thresher.model.keys import key_of, record_id, shown_key
 from thresher.model.run import Options, Run
 from thresher.model.table import FILES, Row, Table
 from thresher.publish import watermark
@@ -149,10 +149,9 @@ def _change(table: str, step: Step) -> Row:
     version = step.begun or step.ended
     assert version is not None
     pairs = {name: [old.get(name), new.get(name)] for name in new | old}
-    key = jsontext.loads(version.key)
     return {
         "table": table,
-        "key": key[0] if len(key) == 1 else key,
+        "key": shown_key(version.key),
         "change": step.begun.change if step.begun else "removed",
         "fields": {name: pair for name, pair in pairs.items() if differs(*pair)},
     }

@@ -9,7 +9,7 @@ from thresher.extract.extractor import Extractor
 from thresher.extract.verdicts import Verdicts, says_noarchive
 from thresher.fetch import failures
 from thresher.model import jsontext, urls
-from thresher.model.capture import Capture, Response
+from thresher.model.capture import GONE, Capture, Response
 from thresher.model.context import FEED, FILE, SITEMAP, Context
 from thresher.model.extraction import DeadLetter, Extraction, Link, Reading, unreadable
 from thresher.model.ids import digest
@@ -25,9 +25,7 @@ IS_GONE = " is gone"
 
 def is_readable(status: int) -> bool:
     """A 202 only promises a page, and a 206 is part of one."""
-    return (
-        200 <= status < 300 and status not in (202, 206)
-    ) or status in failures.GONE + failures.REDIRECTS
+    return (200 <= status < 300 and status not in (202, 206)) or status in GONE + failures.REDIRECTS
 
 
 class Reader:
