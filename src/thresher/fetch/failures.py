@@ -20,12 +20,23 @@ REDIRECTS = (301, 308, *TEMPORARY)
 
 
 class FetchError(Exception):
+    """A fetch gave no page. `may_pass` says whether another attempt could help."""
+
     def __init__(
-        self, reason: str, *, may_pass: bool, chain: tuple[str, ...] = (), wait: float | None = None
+        self,
+        reason: str,
+        *,
+        may_pass: bool,
+        chain: tuple[str, ...] = (),
+        wait: float | None = None,
+        blocked: bool = False,
+        credits: int | None = None,
     ) -> None:
         super().__init__(reason)
         self.reason, self.may_pass, self.chain = reason, may_pass, chain
         self.wait = wait  # that the host asked for
+        self.blocked = blocked  # the site refused this level, so another may do
+        self.credits = credits  # what a paid call cost, if that is known
 
 
 def of_status(status: int) -> FetchError:

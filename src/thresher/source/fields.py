@@ -40,6 +40,7 @@ class Finder(Section):
         "jsonld",
         "microdata",
         "meta",
+        "response",
         "entry",
         "input",
         "value",
@@ -66,6 +67,8 @@ class Finder(Section):
     """A value of the input that led to this page, such as area.postcode."""
     meta: str | None = None
     """The name or property of a meta tag, such as og:title."""
+    response: Regex | None = None
+    """The JSON that the page got in a browser, from each URL that this pattern is found in."""
     value: Any = None
     """A constant."""
     first: "tuple[Annotated[FieldFinder, shorthand('css', FieldFinder)], ...] | None" = None

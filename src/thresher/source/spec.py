@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, model_validator
 from thresher.model.limits import PAGES
 from thresher.source.discovery import Entries, Index, Indexes, Paginate, Watermark
 from thresher.source.fields import Each, Field, Finder, Follow, Join, Sign
+from thresher.source.levels import Browser, Clicking, Credits, LevelNames, Scrapfly, Scrolling
 from thresher.source.queries import CssQuery, Regex
 from thresher.source.values import (
     Deadline,
@@ -132,6 +133,18 @@ class Fetch(Section):
     """Whether to obey robots.txt."""
     noarchive: Literal["obey", "ignore"] = "obey"
     """Whether a page that says noarchive is kept out of the archive."""
+    levels: LevelNames = pydantic.Field(default=("http",), min_length=1)
+    """The ways to fetch, cheapest first: http, impersonate, browser, firecrawl, scrapfly."""
+    credits_per_run: Credits = 200
+    """The most that one run spends on paid levels."""
+    credits_per_day: Credits | None = None
+    """The most that this source spends in a UTC day."""
+    share_credentials: LevelNames = ()
+    """The paid levels that may be sent this source's headers, cookies and secrets."""
+    impersonate: Literal["chrome", "firefox", "safari", "edge"] = "chrome"
+    """The browser that the `impersonate` level passes for."""
+    browser: Browser = pydantic.Field(default_factory=Browser)
+    scrapfly: Scrapfly = pydantic.Field(default_factory=Scrapfly)
 
 
 class Limits(Section):
@@ -182,6 +195,23 @@ class PageKind(Section):
     """What shows that the site refused the request."""
     error_if: Signs = ()
     """What shows that a 200 is an error, which is then retried."""
+    wait_for: CssQuery | None = None
+    """A selector that a whole page has. Without it the page counts as not rendered."""
+    scroll: Scrolling = None
+    """In a browser, scroll for more rows: true, or the most times."""
+    click: Clicking | None = None
+    """In a browser, a "load more" button to click for as long as it is there."""
+
+    @property
+    def responses(self) -> list[str]:
+        """Patterns for the URLs whose JSON it reads, as the page itself asked for it."""
+        signs = (*self.empty_if, *(self.gone_if or ()), *(self.blocked_if or ()), *self.error_if)
+        finders = [*self.finders(), *(one for sign in signs for one in sign.with_fallbacks())]
+        return sorted({finder.response for finder in finders if finder.response})
+
+    @property
+    def needs_a_browser(self) -> bool:
+        return bool(self.scroll or self.click or self.responses)
 
     @property
     def field_groups(self) -> list[dict[str, Field]]:

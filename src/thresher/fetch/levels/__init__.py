@@ -1,0 +1,1 @@
+"""The ways to fetch a page other than plain HTTP. `base` is their interface."""

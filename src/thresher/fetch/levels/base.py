@@ -1,0 +1,111 @@
+"""What a level is. It only fetches: robots.txt, pace, budgets and the archive are not its work."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from thresher.model.request import Pairs
+from thresher.source.spec import PageKind, Spec
+
+
+async def _at_once() -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What holds for all of a source's pages."""
+
+    spec: Spec
+    proxy: str | None = field(default=None, repr=False)  # `fetch.proxy`, with its password
+    # Whether the source names a URL's host, which may then have a private address.
+    trusts: Callable[[str], bool] = lambda url: False
+    # The source's own headers for a URL. Credentials are among them only for its own hosts.
+    headers_for: Callable[[str], Pairs] = lambda url: ()
+
+
+@dataclass(frozen=True)
+class Ask:
+    """One request. For a paid level it holds no credential, unless the source shares them."""
+
+    url: str = field(repr=False)
+    method: str = "GET"
+    headers: Pairs = field(default=(), repr=False)  # to go on top of the level's own
+    cookies: Mapping[str, str] = field(default_factory=dict, repr=False)
+    body: bytes = field(default=b"", repr=False)
+    timeout: float = 30
+    max_size: int = 20_000_000
+    page: PageKind | None = None  # for its `wait_for`, `scroll`, `click` and `responses`
+    credits: int = 0  # reserved for this call, which must not cost more
+    # To be called as the request leaves, if the level `reports_sending`.
+    on_sent: Callable[[], None] = lambda: None
+    # Waits for the host's pace, before a click or a scroll that may send a further request.
+    take_turn: Callable[[], Awaitable[None]] = _at_once
+    # Whether robots.txt allows a URL that the page asks for.
+    allows: Callable[[str], bool] = lambda url: True
+    # Whether the page as it now stands is worth no more waiting.
+    is_ready: Callable[["Answer"], bool] = lambda answer: True
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What the site said, whatever its status."""
+
+    status: int
+    headers: Pairs = field(default=(), repr=False)
+    body: bytes = field(default=b"", repr=False)  # with any Content-Encoding undone
+    url: str | None = None  # where it ended, if redirects were followed
+    credits: int | None = None  # None where the reply does not say: the reservation stands
+    # Pairs of a URL and the JSON text that the page got from it, for `response`.
+    responses: Pairs = field(default=(), repr=False)
+    unfinished: str | None = None  # why the page has more rows than it shows
+    notes: tuple[str, ...] = ()  # what may explain a page that is not whole
+
+
+class LevelOff(Exception):
+    """The level is of no use in this run, as with no browser or a wrong key. Name the remedy."""
+
+
+class QuotaSpent(Exception):
+    """The provider's account has no credits left."""
+
+
+class Throttled(Exception):
+    """The provider, not the site, asks for fewer calls. Nothing was charged."""
+
+    def __init__(self, wait: float | None = None) -> None:
+        super().__init__("the provider asks to slow down")
+        self.wait = wait
+
+
+class OverCeiling(Exception):
+    """The page costs more than `Ask.credits`. Nothing was charged."""
+
+
+class Level(ABC):
+    """One is made for each worker process. Making it is cheap, and may raise LevelOff."""
+
+    renders: ClassVar[bool] = False  # it runs the page's scripts
+    interacts: ClassVar[bool] = False  # it honours `scroll`, `click` and `response`
+    reports_sending: ClassVar[bool] = False
+    # A paid level sets both: its default cap for a day, and what to reserve for a call.
+    daily_budget: ClassVar[int | None] = None
+    most_credits: int = 0
+
+    def __init__(self, surroundings: Surroundings) -> None:
+        self.surroundings = surroundings
+
+    def can_send(self, ask: Ask) -> bool:
+        return ask.method == "GET"
+
+    def patience(self, ask: Ask) -> float | None:
+        """The seconds after which `send` is cancelled. None, if it keeps its own time."""
+        return ask.timeout
+
+    @abstractmethod
+    async def send(self, ask: Ask) -> Answer:
+        """Raises FetchError where the site gave no answer, or one of this module's errors."""
+
+    async def close(self) -> None:  # noqa: B027 (most levels hold nothing)
+        """Called once, also after a cancelled `send`."""

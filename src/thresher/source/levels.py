@@ -1,0 +1,87 @@
+"""The settings of the fetch ladder's levels, and of a page in a browser."""
+
+from importlib.metadata import entry_points
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import AfterValidator, BeforeValidator
+
+from thresher.source.queries import CssQuery
+from thresher.source.suggest import choices
+from thresher.source.values import Section, one_or_many, shorthand
+
+BUILT_IN = ("http", "impersonate", "browser", "firecrawl", "scrapfly")
+ENTRY_POINTS = "thresher.levels"
+
+
+def level_names() -> list[str]:
+    added = {entry.name for entry in entry_points(group=ENTRY_POINTS)}
+    return [*BUILT_IN, *sorted(added - set(BUILT_IN))]
+
+
+def _known(name: str) -> str:
+    if name not in BUILT_IN and name not in (names := level_names()):
+        raise ValueError(f'there is no level "{name}". {choices(name, names)}')
+    return name
+
+
+def _each_once(names: tuple[str, ...]) -> tuple[str, ...]:
+    if len(set(names)) < len(names):
+        raise ValueError("a level is listed twice. Keep one.")
+    return names
+
+
+LevelName = Annotated[str, AfterValidator(_known), pydantic.Field(examples=list(BUILT_IN))]
+LevelNames = Annotated[tuple[LevelName, ...], one_or_many(LevelName), AfterValidator(_each_once)]
+Credits = Annotated[int, pydantic.Field(ge=0, le=10**12, strict=True)]
+Times = Annotated[int, pydantic.Field(ge=1, le=10_000, strict=True)]
+Resource = Literal["image", "font", "media", "stylesheet"]
+
+
+class Browser(Section):
+    """The `browser` level."""
+
+    engine: Literal["chromium", "camoufox"] = "chromium"
+    """With chromium, any installed Chrome or Chromium."""
+    block: Annotated[tuple[Resource, ...], one_or_many(Resource)] = ("image", "font", "media")
+    """What a page may not load."""
+    tabs: int = pydantic.Field(default=8, ge=1, le=100)
+    """The most pages open at a time in one worker's browser."""
+
+
+class Scrapfly(Section):
+    """The `scrapfly` level."""
+
+    asp: bool = True
+    """Whether Scrapfly works past a bot wall, which may cost 25 credits."""
+    render_js: bool | None = None
+    """Whether it renders, for 5 credits more. Default: for pages with `wait_for`."""
+    country: str | None = pydantic.Field(default=None, pattern="^[A-Za-z]{2}$")
+    """Where the request comes from, such as de."""
+    cost_budget: int = pydantic.Field(default=30, ge=1, le=100_000)
+    """The most credits for one page."""
+
+
+class Repeat(Section):
+    """Scrolling to the end of the page, again and again."""
+
+    times: Times | None = None
+    """The most times. Default: until the page stops growing."""
+
+
+class Click(Repeat):
+    """A button, such as "load more", to click again and again."""
+
+    css: CssQuery
+
+
+def _scroll(value: Any) -> Any:
+    if isinstance(value, bool):
+        return {} if value else None
+    return {"times": value} if isinstance(value, int) else value
+
+
+Scrolling = Annotated[
+    Repeat | None, BeforeValidator(_scroll, json_schema_input_type=bool | Times | Repeat)
+]
+Clicking = Annotated[Click, shorthand("css", Click)]
