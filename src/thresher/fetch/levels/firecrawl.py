@@ -1,0 +1,121 @@
+"""Firecrawl's v2 scrape API. docs/providers.md says how each of its replies is read."""
+
+import asyncio
+import json
+import re
+import time
+from typing import Any
+
+from thresher.fetch import failures, waits
+from thresher.fetch.failures import FetchError
+from thresher.fetch.levels import provider
+from thresher.fetch.levels.base import Answer, Ask, OverCeiling, QuotaSpent, Throttled
+from thresher.fetch.levels.provider import count, malformed, pick
+from thresher.model.capture import Response
+
+_RETRYABLE = (408, 429, 500, 502, 503, 504)
+# The target's faults, whatever status they come with.
+_MAY_PASS = {"SCRAPE_DNS_RESOLUTION_ERROR": True, "SCRAPE_SSL_ERROR": False}
+_WAIT_IN_MESSAGE = re.compile(r"retry after ([0-9]{1,9})s", re.IGNORECASE)
+_MOST_REPEATS = 5
+_REPEATING_SECONDS = 20 * 60
+_USUAL_WAIT = 60
+
+
+class FirecrawlLevel(provider.Provider):
+    name = "firecrawl"
+    default_origin = "https://api.firecrawl.dev"
+    can_be_self_hosted = True
+    daily_budget = 200
+    most_credits = 5  # an enhanced proxy has been priced at 1 and at 5
+    grace = 30
+
+    def patience(self, ask: Ask) -> float:
+        return self._repeating_seconds() + self._seconds(ask) + 1
+
+    def _repeating_seconds(self) -> float:
+        return min(_REPEATING_SECONDS, self.surroundings.spec.fetch.max_wait)
+
+    async def _scrape(self, ask: Ask) -> Answer:
+        if ask.credits < 1:
+            raise OverCeiling
+        url, body = self._origin.with_path("/v2/scrape"), json.dumps(self._request(ask)).encode()
+        authorization = [("Authorization", f"Bearer {self._key}")] if self._key else []
+        headers = (("Content-Type", "application/json"), *authorization)
+        until, repeats = time.monotonic() + self._repeating_seconds(), 0
+        try:
+            while True:
+                reply = await self._call(ask, "POST", url, headers, body)
+                data = provider.json_of(reply)
+                if reply.status == 200 and pick(bool, data, "success"):
+                    return self._answer(ask, pick(dict, data, "data"))
+                wait = _still_processing(reply, data)
+                if wait is None or repeats == _MOST_REPEATS or time.monotonic() + wait > until:
+                    raise self._refusal(reply, data, repeats)
+                repeats += 1
+                await asyncio.sleep(wait)
+        except FetchError as error:
+            if repeats and error.credits == 0:
+                error.credits = None  # the first call's work goes on, and may be billed
+            raise
+
+    def _request(self, ask: Ask) -> dict[str, Any]:
+        headers = provider.target_headers(ask)
+        return {
+            "url": ask.url,
+            "formats": ["rawHtml"],
+            "maxAge": 0,
+            "storeInCache": False,
+            "onlyMainContent": False,
+            "parsers": [],
+            "skipTlsVerification": False,
+            # The API takes no ceiling, and only the basic proxy is sure to cost 1.
+            "proxy": "auto" if ask.credits >= self.most_credits else "basic",
+            "timeout": min(max(round(ask.timeout * 1000), 1000), 300_000),
+            **({"headers": headers} if headers else {}),
+        }
+
+    def _answer(self, ask: Ask, page: dict[str, Any] | None) -> Answer:
+        metadata = pick(dict, page, "metadata")
+        used = count(metadata, "creditsUsed")
+        credits = 1 if used is None else used
+        status, text = count(metadata, "statusCode") or 0, pick(str, page, "rawHtml") or ""
+        if not 200 <= status < 600:
+            raise malformed("gives no status for the page", credits)
+        if status < 300 and status != 204 and not text:
+            raise malformed("holds no page", credits)
+        body = text.encode(errors="replace")
+        if status >= 300 and len(body) > ask.max_size:
+            body = b""  # the status says all that matters
+        headers = provider.as_utf8([("Content-Type", pick(str, metadata, "contentType") or "")])
+        url = pick(str, metadata, "url")
+        return Answer(status, headers, self._within_size(body, ask, credits), url, credits)
+
+    def _refusal(self, reply: Response, data: dict[str, Any] | None, repeats: int) -> Exception:
+        status, message = reply.status, pick(str, data, "error") or ""
+        if status == 401:  # a 403 may be about this one page
+            return self._key_refused(status)
+        if status == 402:
+            return QuotaSpent("the Firecrawl account has no credits left")
+        if status == 429 and not repeats:  # a throttle would say that nothing was charged
+            told = _WAIT_IN_MESSAGE.search(message)
+            return Throttled(waits.retry_after(reply) or (float(told[1]) if told else None))
+        if status == 200 and pick(bool, data, "success") is None:
+            return malformed("holds neither a page nor an error", None)
+        code = provider.code_among(pick(str, data, "code"))
+        unnamed = "the scrape failed" if status == 200 else failures.of_status(status).reason
+        return FetchError(
+            code or unnamed,
+            may_pass=_MAY_PASS.get(code or "", status == 200 or status in _RETRYABLE),
+            chain=(message,),
+            credits=0 if 300 <= status < 500 and status != 408 else None,
+        )
+
+
+def _still_processing(reply: Response, data: dict[str, Any] | None) -> float | None:
+    """How long to wait, if the same request will then get the page that is being worked on."""
+    state = (reply.status, pick(str, data, "code"), pick(str, data, "details", "state"))
+    if state != (408, "SCRAPE_TIMEOUT", "processing_continues"):
+        return None
+    told = count(data, "details", "retryAfterSeconds")
+    return waits.retry_after(reply) or _USUAL_WAIT if told is None else told

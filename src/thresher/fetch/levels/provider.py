@@ -1,0 +1,227 @@
+"""What the paid levels share: their settings, a call to the API, and keeping the key secret."""
+
+import asyncio
+import json
+import os
+import re
+import time
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, ClassVar, TypeVar
+from urllib.parse import quote, quote_plus
+
+import aiohttp
+from multidict import CIMultiDict
+from yarl import URL
+
+from thresher.fetch import failures
+from thresher.fetch.failures import FetchError
+from thresher.fetch.levels.base import Answer, Ask, Level, LevelOff, Surroundings
+from thresher.model import codings, limits
+from thresher.model.capture import Response
+from thresher.model.errors import error_chain
+from thresher.model.jsontext import storable
+from thresher.model.request import Pairs
+from thresher.model.secrets import Secrets
+
+_T = TypeVar("_T")
+_ORIGIN = re.compile(r"https?://([\w.-]+|\[[0-9a-f:.]+\])(:\d{1,5})?", re.ASCII | re.IGNORECASE)
+_QUERY = re.compile(r"(\?|%3F)\S+", re.IGNORECASE)
+_CODE = re.compile(r"[A-Z_:]{1,80}")
+_ERRORS = (aiohttp.ClientError, OSError, ValueError, codings.TooLarge, codings.BadCoding)
+_NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, ValueError)
+_CONNECT_SECONDS = 30
+_ENVELOPE_BYTES = 5_000_000
+
+
+class Provider(Level):
+    renders = True
+    name: ClassVar[str]
+    default_origin: ClassVar[str]
+    can_be_self_hosted: ClassVar[bool] = False
+    # Seconds past the page's timeout. A call that is given up on is paid for all the same.
+    grace: ClassVar[float]
+
+    def __init__(self, surroundings: Surroundings) -> None:
+        super().__init__(surroundings)
+        self._key_name, url_name = (f"THRESHER_{self.name.upper()}_{x}" for x in ("KEY", "URL"))
+        self._key = os.environ.get(self._key_name, "").strip()
+        origin = os.environ.get(url_name, "").strip()
+        if not self._key and not (origin and self.can_be_self_hosted):
+            raise LevelOff(f"{self.name} has no key. Set {self._key_name}.")
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise LevelOff(f"{self._key_name} holds a character that no key has. Set it again.")
+        try:
+            self._origin = _as_origin(origin.removesuffix("/") if origin else self.default_origin)
+        except ValueError:
+            raise LevelOff(
+                f"{url_name} must be a scheme and a host with no path, "
+                f"such as {self.default_origin}. Correct it or unset it."
+            ) from None
+        self._secrets = Secrets({self._key_name: self._key})
+        self._session: aiohttp.ClientSession | None = None
+
+    async def send(self, ask: Ask) -> Answer:
+        try:
+            answer = await self._scrape(ask)
+        except FetchError as error:
+            raise FetchError(
+                f"{self.name}: {self._scrub(error.reason, ask)}",
+                may_pass=error.may_pass,
+                chain=tuple(self._scrub(link, ask) for link in error.chain if link),
+                blocked=error.blocked,
+                credits=error.credits,
+            ) from None
+        return replace(
+            answer,
+            headers=tuple((self._line(name), self._line(value)) for name, value in answer.headers),
+            body=self._secrets.mask_bytes(answer.body),
+            url=self._line(answer.url) if answer.url else None,
+        )
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+
+    @abstractmethod
+    async def _scrape(self, ask: Ask) -> Answer:
+        """As `send`, but what it returns or raises may still hold the key."""
+
+    def _billed(self, headers: Mapping[str, str]) -> int | None:
+        """What a call cost, where its headers say."""
+        return None
+
+    def _seconds(self, ask: Ask) -> float:
+        return ask.timeout + self.grace
+
+    async def _call(
+        self, ask: Ask, method: str, url: URL, headers: Pairs = (), body: bytes = b""
+    ) -> Response:
+        cap = 3 * ask.max_size + _ENVELOPE_BYTES  # escapes and base64 make a page longer
+        credits = None
+        try:
+            async with (
+                asyncio.timeout(self._seconds(ask)),
+                self._open().request(
+                    method, url, headers=headers, data=body or None, allow_redirects=False
+                ) as reply,
+            ):
+                credits, wire = self._billed(reply.headers), bytearray()
+                async for chunk in reply.content.iter_any():
+                    wire += chunk
+                    if len(wire) > cap:
+                        raise codings.TooLarge
+            content = codings.decode(bytes(wire), reply.headers.get("Content-Encoding"), cap)
+        except _ERRORS as error:
+            credits = 0 if isinstance(error, _NEVER_SENT) else credits
+            raise self._failure(error, ask, credits) from None
+        return Response("", reply.status, tuple(reply.headers.items()), content, time.time())
+
+    def _open(self) -> aiohttp.ClientSession:
+        self._session = self._session or aiohttp.ClientSession(
+            # On a kept connection that has gone stale, nobody could tell whether a call was billed.
+            connector=aiohttp.TCPConnector(limit=0, force_close=True),
+            headers={"Accept": "application/json", "Accept-Encoding": codings.ACCEPTED},
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
+            auto_decompress=False,
+            max_field_size=limits.HEADER_BYTES,
+            middlewares=(_pay_once,),
+        )
+        return self._session
+
+    def _failure(self, error: Exception, ask: Ask, credits: int | None) -> FetchError:
+        held_to = {"timeout": self._seconds(ask), "max_size": ask.max_size}
+        settings = self.surroundings.spec.fetch.model_copy(update=held_to)
+        reason, may_pass = failures.explain(error, settings)
+        if isinstance(error, aiohttp.ConnectionTimeoutError):
+            reason = "cannot connect"
+        # The others quote a piece of the reply, which may be half of the key.
+        chain = error_chain(error) if isinstance(error, _NEVER_SENT) else [type(error).__name__]
+        return FetchError(reason, may_pass=may_pass, chain=tuple(chain), credits=credits)
+
+    def _within_size(self, body: bytes, ask: Ask, credits: int | None) -> bytes:
+        if len(body) > ask.max_size:
+            raise self._failure(codings.TooLarge(), ask, credits)
+        return body
+
+    def _key_refused(self, status: int) -> LevelOff:
+        return LevelOff(f"{self.name} refused the key (HTTP {status}). Check {self._key_name}.")
+
+    def _line(self, text: str) -> str:
+        return re.sub(r"[\0\r\n]", " ", storable(self._secrets.mask(text)))
+
+    def _scrub(self, text: str, ask: Ask) -> str:
+        text = _QUERY.sub("", self._line(text))
+        if len(query := ask.url.partition("?")[2]) > 3:
+            for spelling in (query, quote(query, safe=""), quote_plus(query)):
+                text = text.replace(spelling, "…")
+        return text[:1000]
+
+
+async def _pay_once(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """After these errors aiohttp would call again, on credits that were never reserved."""
+    try:
+        return await send(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        raise aiohttp.ClientConnectionError("no response") from error
+
+
+def _as_origin(text: str) -> URL:
+    if not _ORIGIN.fullmatch(text):
+        raise ValueError("not an origin")
+    return URL(text)
+
+
+def target_headers(ask: Ask) -> dict[str, str]:
+    joined: CIMultiDict[str] = CIMultiDict()
+    cookies = [("Cookie", f"{name}={value}") for name, value in ask.cookies.items()]
+    for name, value in (*ask.headers, *cookies):
+        separator = "; " if name.lower() == "cookie" else ", "
+        joined[name] = joined[name] + separator + value if name in joined else value
+    return {str(name): value for name, value in joined.items()}
+
+
+def json_of(reply: Response) -> dict[str, Any] | None:
+    try:
+        return pick(dict, json.loads(reply.body))
+    except (ValueError, RecursionError):
+        return None
+
+
+def pick(kind: type[_T], data: Any, *path: str) -> _T | None:
+    """The value at this path if it is of this kind, or the first of a list of them."""
+    for key in path:
+        data = data.get(key) if isinstance(data, dict) else None
+    value = data[0] if path and isinstance(data, list) and data else data
+    return value if type(value) is kind else None
+
+
+def count(data: Any, *path: str) -> int | None:
+    """A whole number, however it is written."""
+    written = (pick(kind, data, *path) for kind in (int, float, str))
+    text = str(next((one for one in written if one is not None), ""))
+    found = re.fullmatch(r"\s*([0-9]{1,9})(\.0*)?\s*", text)
+    return int(found[1]) if found else None
+
+
+def code_among(*candidates: str | None) -> str | None:
+    """Only what is plainly a code may go into a reason, so that reasons group."""
+    return next((one for one in candidates if one and _CODE.fullmatch(one)), None)
+
+
+def as_utf8(headers: Iterable[tuple[str, str]]) -> Pairs:
+    """The provider has decoded the page, so whatever charset the site named is now wrong."""
+    named = CIMultiDict(headers)
+    media_type = named.get("Content-Type", "").partition(";")[0].strip() or "text/plain"
+    named["Content-Type"] = f"{media_type}; charset=utf-8"
+    return tuple((str(name), value) for name, value in named.items())
+
+
+def malformed(what: str, credits: int | None) -> FetchError:
+    return FetchError(f"the reply {what}", may_pass=True, credits=credits)
