@@ -8,6 +8,17 @@ if TYPE_CHECKING:
     from thresher.api.pages import ParsedPage, parse
     from thresher.api.running import arun, replay, run
     from thresher.api.tables import export, export_files, records
+    from thresher.fetch.failures import FetchError
+    from thresher.fetch.levels.base import (
+        Answer,
+        Ask,
+        Level,
+        LevelOff,
+        OverCeiling,
+        QuotaSpent,
+        Surroundings,
+        Throttled,
+    )
     from thresher.model.errors import AlreadyRunning, SourceError, ThresherError, UsageError
     from thresher.model.extraction import DeadLetter
     from thresher.model.summary import Summary
@@ -16,12 +27,21 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AlreadyRunning",
+    "Answer",
+    "Ask",
     "DeadLetter",
+    "FetchError",
+    "Level",
+    "LevelOff",
+    "OverCeiling",
     "ParsedPage",
+    "QuotaSpent",
     "Source",
     "SourceError",
     "Summary",
+    "Surroundings",
     "ThresherError",
+    "Throttled",
     "UsageError",
     "arun",
     "dead_letters",
@@ -42,6 +62,17 @@ _HOMES = {
     "api.pages": ("ParsedPage", "parse"),
     "api.running": ("arun", "replay", "run"),
     "api.tables": ("export", "export_files", "records"),
+    "fetch.failures": ("FetchError",),
+    "fetch.levels.base": (
+        "Answer",
+        "Ask",
+        "Level",
+        "LevelOff",
+        "OverCeiling",
+        "QuotaSpent",
+        "Surroundings",
+        "Throttled",
+    ),
     "model.errors": ("AlreadyRunning", "SourceError", "ThresherError", "UsageError"),
     "model.extraction": ("DeadLetter",),
     "model.summary": ("Summary",),

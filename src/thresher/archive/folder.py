@@ -20,8 +20,9 @@ class MissingCapture(ThresherError):
     """The archive does not hold the page, or its record is damaged."""
 
 
-def describe(response: Response) -> Capture:
+def describe(exchange: Exchange) -> Capture:
     """The capture of a response that is not, or not yet, stored."""
+    response = exchange.response
     return Capture(
         timed_id(response.fetched_at),
         response.url,
@@ -30,6 +31,7 @@ def describe(response: Response) -> Capture:
         sha1(response.body, usedforsecurity=False).digest(),
         response.header("etag"),
         response.header("last-modified"),
+        level=exchange.level,
     )
 
 
@@ -123,7 +125,7 @@ class SegmentWriter:
 
     def add(self, exchange: Exchange, previous: Capture | None = None) -> Capture:
         """Append it, without its body if that is the previous capture's. Durable after `sync`."""
-        capture = describe(exchange.response)
+        capture = describe(exchange)
         if exchange.file:
             previous, capture = (
                 None,

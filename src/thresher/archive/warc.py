@@ -91,6 +91,7 @@ def _answer(
     fields = [
         ("WARC-Target-URI", answer.url),
         *fields,
+        *([("Thresher-Level", exchange.level)] if exchange.level != "http" else []),
         ("Content-Type", "application/http; msgtype=response"),
     ]
     block = _head(exchange.status_line, answer.headers) + payload

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from thresher.cli import data, dead, demo, running, sources, upkeep
+from thresher.cli import budget, data, dead, demo, running, sources, upkeep
 from thresher.cli.output import printable
 from thresher.model.errors import Terminated, ThresherError, UsageError
 
@@ -32,6 +32,7 @@ for _command in (
     data.runs,
     data.urls,
     data.conflicts,
+    budget.budget,
 ):
     app.command()(_command)
 app.add_typer(dead.app, name="dead")

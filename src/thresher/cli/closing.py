@@ -41,6 +41,8 @@ def _lines(summary: Summary) -> Iterator[tuple[str, str]]:
         yield "Not followed", _parts(summary.skipped)
     if summary.status != "aborted":
         yield "Records", _parts(asdict(summary.records) | {"kept from before": summary.kept})
+    if summary.credits:
+        yield "Credits", f"{summary.credits:,}"
     if summary.pages_without_rows:
         yield (
             "No rows",

@@ -28,7 +28,7 @@ def demo(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Run three sources against a bundled site."""
+    """Run four sources against a bundled site."""
     from thresher.cli.closing import show_steps
     from thresher.demo.setup import demo_site
 
@@ -38,7 +38,7 @@ def demo(
             with suppress(KeyboardInterrupt):
                 threading.Event().wait()
             return
-        summaries = [_run(file, as_json) for file in files]
+        summaries = [_run(file, as_json) for file in files if _can_run(file)]
     output.say(f"\nThe site has stopped, but its pages are archived. Edit {files[0]}, then:")
     show_steps(
         [
@@ -49,6 +49,16 @@ def demo(
         ]
     )
     raise typer.Exit(not all(summary.succeeded for summary in summaries))
+
+
+def _can_run(file: Path) -> bool:
+    from thresher.fetch.ladder import unusable_levels
+    from thresher.source.load import load
+
+    off = unusable_levels(load(file))
+    for level, why in off.items():
+        output.say(f"\n{file.stem} is left out, as it needs the {level} level: {why}", "yellow")
+    return not off
 
 
 def _run(file: Path, as_json: bool) -> "Summary":

@@ -9,6 +9,7 @@ _SECTIONS = (
     ("/shop/", "Shop", "#b9852b", "Seed and grain over three pages. A few entries are broken."),
     ("/api/stations", "API", "#4f7a78", "Readings from the weather stations, as paged JSON."),
     ("/news/", "News", "#9c5238", "Dated notes from the fields, the mill and the seed store."),
+    ("/market/", "Market", "#6b7a3a", "Today’s lots, on a page that JavaScript fills in."),
 )
 
 

@@ -34,6 +34,7 @@ def html_page(title: str, main: str, head: str = "") -> Page:
   <a class="brand" href="/"><img src="/icon.svg" alt="" width="32" height="32">{SITE}</a>
   <nav>
     <a href="/shop/">Shop</a> <a href="/news/">News</a> <a href="/api/stations">API</a>
+    <a href="/market/">Market</a>
   </nav>
 </header>
 <main>

@@ -11,7 +11,7 @@ from thresher.demo.site import serve
 from thresher.model.errors import ThresherError, UsageError
 from thresher.source.yamlfile import decode_text
 
-_NAMES = ("shop", "api", "news")
+_NAMES = ("shop", "api", "news", "market")
 _USUAL_PORT = 8765
 _ORIGIN = re.compile(r"http://127\.0\.0\.1:\d+")
 

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
 from typing import Any
 
-from thresher.demo import api, home, news, shop
+from thresher.demo import api, home, market, news, shop
 from thresher.demo.layout import Page, error_page
 from thresher.model.errors import ThresherError
 
@@ -43,6 +43,7 @@ class _Server(ThreadingHTTPServer):
         super().__init__((_HOST, port), _Handler)
         self.origin = f"http://{_HOST}:{self.server_address[1]}"
         self.pages = home.pages() | shop.pages() | api.pages(self.origin) | news.pages()
+        self.pages |= market.pages()
         self.faults = dict(shop.FAULTS)
 
     def server_bind(self) -> None:

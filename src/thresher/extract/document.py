@@ -14,6 +14,8 @@ from thresher.model import urls
 from thresher.model.capture import Response
 from thresher.model.context import NO_CONTEXT, Context
 from thresher.model.jsontext import storable
+from thresher.model.rendering import RESPONSE
+from thresher.source.source import url_matches
 
 _CHARSET = re.compile(r";\s*charset\s*=\s*[\"']?([^\s;\"']+)", re.IGNORECASE)
 _BINARY_TYPES = re.compile(r"(image/(?!svg)|audio/|video/|font/|application/(pdf|.*zip|vnd\.ms))")
@@ -84,6 +86,13 @@ class Document:
         if text not in self._embedded:
             self._embedded[text] = jsondata.parse_embedded(text)
         return self._embedded[text]
+
+    def responses(self, pattern: str) -> list[str]:
+        """The JSON that the page got in a browser, from each URL that has the pattern."""
+        if self.format != "html":
+            return []
+        scripts = self.markup.root.select(f"script[{RESPONSE}]")
+        return [one.text for one in scripts if url_matches(pattern, one.attr(RESPONSE) or "")]
 
     def linked_data(self, row: Node | None = None) -> Graph:
         """The JSON-LD of the page, or that within one of its rows."""

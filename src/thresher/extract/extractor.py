@@ -20,6 +20,7 @@ from thresher.model.capture import GONE, Response
 from thresher.model.context import INDEXES, NO_CONTEXT, ROBOTS, Context, HalfRow
 from thresher.model.errors import Unreadable, UsageError, error_chain
 from thresher.model.extraction import DeadLetter, Extraction, Link, Paging, unreadable
+from thresher.model.rendering import UNFINISHED
 from thresher.source.source import Source, page_parts
 
 _LINKS_REMEMBERED = 2_000
@@ -70,6 +71,10 @@ class Extractor:
             extraction = built_in.read_file(document, file)
         else:
             extraction = self._kinds[kind].read(document)
+        if extraction.verdict == "ok" and (why := document.response.header(UNFINISHED.lower())):
+            letter = DeadLetter("fetch", f"the page has more than was loaded: {why}")
+            dead = (letter, *extraction.dead)
+            extraction = msgspec.structs.replace(extraction, partial=True, dead=dead)
         if join and extraction.verdict in ("gone", "empty"):
             return self._kinds[kind].without_page(join, extraction.verdict)
         return extraction

@@ -101,6 +101,8 @@ def _place(finder: Finder, want: Want, every_match: bool) -> Find:
             _attribute("content", value, want)
             for value in spot.document.markup.meta.get(name.lower(), ())
         )
+    if pattern := finder.response:
+        return lambda spot: _responses(spot.document, pattern, as_text=bool(finder.json_))
     if path := finder.jsonld:
         return lambda spot: _linked_data(spot, path, every_match)
     if item_path := finder.microdata:
@@ -119,6 +121,11 @@ def _place(finder: Finder, want: Want, every_match: bool) -> Find:
 
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _responses(document: Document, pattern: str, *, as_text: bool) -> Iterator[Any]:
+    for text in document.responses(pattern):
+        yield from [text] if as_text else jsondata.spread(document.embedded_json(text))
 
 
 def _microdata(spot: Spot, path: str, every: bool) -> list[Any]:

@@ -57,6 +57,7 @@ class RowReader:
         self.table = source.table_of(record)
         self._each = compile_finder(each, "node", every_match=True) if each else None
         self._json_path = each.json_ if each and not each.places else None
+        self._in_responses = (each.response, each.json_) if each and each.response else None
         self._selects = bool(each and (each.css or each.xpath))
         self._fields = FieldsReader(record.fields, source)
         self._key = source.key_of(record)
@@ -84,7 +85,8 @@ class RowReader:
         """The fault, if the page is not even of the shape that `each` expects."""
         if self._selects and document.format == "json":
             return "each: the page is JSON. Find its rows with {json: …}"
-        if self._json_path and jsondata.lacks(document.json, self._json_path):
+        pattern, path = self._in_responses or (None, self._json_path)
+        if path and any(jsondata.lacks(one, path) for one in _json_of(document, pattern)):
             return "each: the JSON has no such key. If that means no rows, set `empty_if`"
         return None
 
@@ -121,3 +123,9 @@ class RowReader:
                 Fault("join", "the row has no link. If that is fine, set `required: false`")
             )
         return url
+
+
+def _json_of(document: Document, response: str | None) -> list[Any]:
+    if response is None:
+        return [document.json]
+    return [document.embedded_json(text) for text in document.responses(response)]

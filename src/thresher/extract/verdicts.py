@@ -9,6 +9,7 @@ from thresher.extract.markup import collapse
 from thresher.model.errors import Unreadable
 from thresher.model.extraction import DeadLetter, Extraction
 from thresher.model.jsontext import storable
+from thresher.model.rendering import BLOCKED, NOT_RENDERED, NOTE
 from thresher.source.fields import Sign
 from thresher.source.spec import PageKind
 
@@ -19,6 +20,7 @@ _CHALLENGE = re.compile(
     r"|please verify you are (a )?human|one more step|request (rejected|blocked)|ddos-guard"
     r"|(sorry, )?you have been blocked|403 forbidden|too many requests"
 )
+_WALL_HEADERS = ("cf-mitigated", "x-amzn-waf-action")
 _NOT_FOUND = re.compile(
     r"(oops\W+|sorry\W+)?(error )?(404( error)?\W*)?((page|product|file|item) )?not found( \W?404)?"
     r"|error 404|404 error"
@@ -34,7 +36,10 @@ _Test = Callable[[Document], bool]
 
 class Verdicts:
     def __init__(self, kind: PageKind) -> None:
-        self._kind = kind
+        self._kind, self._responses = kind, kind.responses
+        self._is_whole = (
+            _test(Sign.model_validate({"css": kind.wait_for})) if kind.wait_for else None
+        )
         self._blocked = _any_of(kind.blocked_if or ())
         self._gone = _any_of(kind.gone_if or ())
         self._errors = [(_test(sign), compile_finder(sign, "text")) for sign in kind.error_if]
@@ -43,7 +48,7 @@ class Verdicts:
     def refusal(self, document: Document) -> Extraction | None:
         """The page's whole outcome, if it is not the page that was asked for."""
         if self._blocked(document):
-            return _blocked("blocked: the page shows its `blocked_if` sign", None)
+            return _blocked("the page shows its `blocked_if` sign", None)
         if self._gone(document):
             return Extraction("gone")
         for shows, find in self._errors:
@@ -57,10 +62,37 @@ class Verdicts:
             return None
         headings = _headings(document)
         if self._kind.blocked_if is not None and (sign := _says(_CHALLENGE, headings, document)):
-            return _blocked("blocked: this looks like a challenge page", sign)
+            return _blocked("this looks like a challenge page", sign)
         if self._kind.gone_if is not None and (sign := _says(_NOT_FOUND, headings, document)):
             raise BadPage('this looks like a "not found" page. If it is, set `gone_if`', sign)
-        return None
+        return self._unrendered(document)
+
+    def is_wall(self, document: Document) -> bool:
+        """Whether a response with an error status is there to keep bots out."""
+        response = document.response
+        if any(response.header(name) in ("challenge", "captcha") for name in _WALL_HEADERS):
+            return True
+        if document.format == "binary":
+            return False
+        looks = self._kind.blocked_if is not None and document.format == "html"
+        sign = _says(_CHALLENGE, _headings(document), document) if looks else None
+        return self._blocked(document) or bool(sign and not asks_to_slow_down(sign))
+
+    def _unrendered(self, document: Document) -> Extraction | None:
+        if self._is_whole and not self._is_whole(document):
+            lack, value = "the page lacks its `wait_for`", self._kind.wait_for
+        elif value := next((one for one in self._responses if not document.responses(one)), None):
+            lack = "the page got no such `response`"
+        else:
+            return None
+        notes = tuple(document.response.header_values(NOTE.lower()))
+        letter = DeadLetter("fetch", NOT_RENDERED + lack, value=value, details=notes)
+        return Extraction("unrendered", dead=(letter,))
+
+
+def asks_to_slow_down(heading: str | None) -> bool:
+    """A 429 in all but its status."""
+    return "too many requests" in (heading or "").lower()
 
 
 def says_noarchive(document: Document) -> bool:
@@ -73,7 +105,7 @@ def says_noarchive(document: Document) -> bool:
 
 
 def _blocked(reason: str, value: str | None) -> Extraction:
-    return Extraction("blocked", dead=(DeadLetter("fetch", reason, value=value),))
+    return Extraction("blocked", dead=(DeadLetter("fetch", BLOCKED + reason, value=value),))
 
 
 def _headings(document: Document) -> list[str]:

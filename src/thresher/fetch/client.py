@@ -53,6 +53,16 @@ class Body:
 WHOLE = Body()
 
 
+class Sender(Protocol):
+    async def send(
+        self,
+        request: Request,
+        validators: Pairs = (),
+        on_sent: OnSent | None = None,
+        body: Body = WHOLE,
+    ) -> Exchange: ...
+
+
 class Client:
     def __init__(self, source: Source, cookies: Cookies) -> None:
         self._scope, self._settings = source.scope, source.spec.fetch
@@ -125,7 +135,7 @@ class Client:
                     self._check_file_size(len(body))
         # An error may be the proxy's own page.
         secrets = outgoing.all_secrets if reply.status >= 400 else outgoing.known_to_the_site
-        headers, wire, body = _fit_to_archive(headers, wire, body, secrets)
+        headers, wire, body = fit_to_archive(headers, wire, body, secrets)
         response = Response(request.url, reply.status, headers, body, time.time())
         status_line = storable(f"HTTP/1.1 {reply.status} {secrets.mask(reply.reason or '')}")
         return Exchange(
@@ -217,7 +227,7 @@ async def _send_once(
         raise aiohttp.ClientConnectionError("no response") from error
 
 
-def _fit_to_archive(
+def fit_to_archive(
     headers: Pairs, wire: bytes, body: bytes, secrets: Secrets
 ) -> tuple[Pairs, bytes, bytes]:
     left_out: tuple[str, ...] = (*_UNARCHIVED_HEADERS, "content-length")

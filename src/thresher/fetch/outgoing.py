@@ -1,7 +1,8 @@
 """A request as it is sent. Credentials and `${NAME}` values go only to a source's own hosts."""
 
 from base64 import b64encode
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from importlib.metadata import version
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urlencode
@@ -14,6 +15,7 @@ from thresher.model.secrets import PLACEHOLDER, for_json, for_url
 from thresher.source.source import Source
 
 _ACCEPT = "text/html,application/xhtml+xml,application/json,application/xml;q=0.9,*/*;q=0.8"
+_SET_BY_A_LEVEL = ("cookie", "accept-encoding")
 _HARMLESS_HEADERS = ("user-agent", "accept", "if-", "content-type")
 
 
@@ -29,7 +31,12 @@ def user_agent(source: Source) -> str:
 def _written_user_agent(source: Source) -> str:
     fetch = source.spec.fetch
     in_headers = [value for name, value in fetch.headers.items() if name.lower() == "user-agent"]
-    return fetch.user_agent or next(iter(in_headers), f"thresher/{version('thresher')} (bot)")
+    return fetch.user_agent or next(iter(in_headers), _bot_name())
+
+
+@cache
+def _bot_name() -> str:
+    return f"thresher/{version('thresher')} (bot)"
 
 
 class Outgoing:
@@ -43,6 +50,7 @@ class Outgoing:
         self.known_to_the_site = self._secrets.along_with(encoded)
         self.all_secrets = source.secrets.along_with(encoded)
         self._public = CIMultiDict({"Accept": _ACCEPT, "Accept-Encoding": codings.ACCEPTED})
+        self._usual = {*self._public.items(), ("User-Agent", _bot_name())}
         self._public.update({k: v for k, v in fetch.headers.items() if k[:6].lower() == "accept"})
         self._public["User-Agent"] = _written_user_agent(source)
         self._user_agent = user_agent(source)
@@ -86,6 +94,14 @@ class Outgoing:
             sent["Cookie"] = "; ".join([*sent.getall("Cookie", ()), *pairs])
         harmless = [one for one in written.items() if one[0].lower().startswith(_HARMLESS_HEADERS)]
         return Headers(sent, tuple(harmless))
+
+    def own(self, headers: Iterable[tuple[str, str]]) -> Pairs:
+        """Those that the source chose. Another level has usual ones of its own."""
+        return tuple(
+            (str(name), value)
+            for name, value in headers
+            if (name, value) not in self._usual and name.lower() not in _SET_BY_A_LEVEL
+        )
 
     def _expander(self, request: Request) -> Callable[..., str]:
         is_secret = self._secrets and self._source.scope.owns(request.url)

@@ -42,6 +42,7 @@ class Exchange(msgspec.Struct, frozen=True):
     status_line: str
     wire: bytes  # the body before it was decoded
     file: Place | None = None  # in place of a body, for a download
+    level: str = "http"
 
 
 class Capture(msgspec.Struct, frozen=True):
@@ -56,3 +57,4 @@ class Capture(msgspec.Struct, frozen=True):
     last_modified: str | None = None
     record: Place | None = None  # None where the page says noarchive
     body: Place | None = None
+    level: str = "http"

@@ -7,8 +7,8 @@ import msgspec
 from thresher.model.table import Row
 
 Stage = Literal["fetch", "parse", "validate"]
-Verdict = Literal["ok", "empty", "gone", "redirect", "blocked", "error", "unreadable"]
-_FAILED = ("blocked", "error", "unreadable")
+Verdict = Literal["ok", "empty", "gone", "redirect", "blocked", "unrendered", "error", "unreadable"]
+_FAILED = ("blocked", "unrendered", "error", "unreadable")
 
 
 class Link(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, cache_hash=True):

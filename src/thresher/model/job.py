@@ -26,8 +26,11 @@ Outcome = Literal[
     "retry",
     "deferred",
     "signed_out",
+    "climbed",  # to the next level
+    "throttled",  # by a provider
     "handed_over",  # archived, to be read by a scrape job
 ]
+_GOING_ON = ("retry", "deferred", "signed_out", "climbed", "throttled", "handed_over")
 
 # Work from the archive has no host, but is leased in the same way so that workers can share it.
 ARCHIVE_HOST = "archive/"
@@ -68,6 +71,8 @@ class NewJob(msgspec.Struct, frozen=True):
     flow: int | None = None  # the first job of its line
     trail: Trail = Trail()
     context: str = ""
+    level: str | None = None  # to try next, once one has been tried
+    refusal: str | None = None  # why the levels below that would not do
 
     @property
     def host(self) -> str:
@@ -88,12 +93,14 @@ class Known(msgspec.Struct, frozen=True):
     lastmod: str | None
     capture: Capture | None
     reading: Reading | None
+    streak: int = 0  # runs in a row that it failed in
 
 
 class Job(NewJob, frozen=True, kw_only=True):
     id: int
     attempts: int = 0
     crashes: int = 0
+    paid_failures: int = 0
     fetched_as: Outcome | None = None  # before it was handed over
     known: Known | None = None
 
@@ -119,7 +126,11 @@ class Result(msgspec.Struct):
     wait: float | None = None  # before a retry; for a deferral, what the host asked for
     target: NewJob | None = None  # of a redirect
     fetched_as: Outcome | None = None
+    level: str | None = None  # of this attempt
+    next_level: str | None = None
+    credits: int = 0
+    excused: bool = False  # it failed for want of a level, which is no fault of the page
 
     @property
     def is_final(self) -> bool:
-        return self.outcome not in ("retry", "deferred", "signed_out", "handed_over")
+        return self.outcome not in _GOING_ON

@@ -15,7 +15,17 @@ from thresher.publish import publication, watermark
 from thresher.run.planner import Plan, Planner
 from thresher.source.load import load
 from thresher.source.source import Source
-from thresher.store import history, leases, letters, runs, segments, sources, staging, tally
+from thresher.store import (
+    budgets,
+    history,
+    leases,
+    letters,
+    runs,
+    segments,
+    sources,
+    staging,
+    tally,
+)
 from thresher.store.database import Database, now
 from thresher.store.runs import StoredRun
 from thresher.store.staging import KnownPage
@@ -146,6 +156,7 @@ def summary_so_far(conn: Connection, name: str, run: Run | StoredRun) -> Summary
     return Summary(
         name,
         run.id,
+        credits=budgets.spent_by(conn, run.id),
         pages=tally.pages(conn, run.id),
         kind=run.options.kind,
         dry_run=run.options.rehearsal,

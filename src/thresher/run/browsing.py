@@ -1,15 +1,15 @@
 """Several requests in a row, as a visitor makes them: fill in a form, and follow where it leads."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from thresher.extract import forms
 from thresher.extract.document import BadPage, Document
 from thresher.fetch import failures
-from thresher.fetch.client import WHOLE, Body, Client, OnSent
+from thresher.fetch.client import WHOLE, Body, OnSent, Sender
 from thresher.fetch.failures import FetchError
 from thresher.model import limits, urls
-from thresher.model.capture import Exchange
+from thresher.model.capture import Exchange, Response
 from thresher.model.request import Pairs, Request
 
 
@@ -18,13 +18,13 @@ class Browsing:
 
     def __init__(
         self,
-        client: Client,
+        senders: Sequence[Sender],
         interval: float,
         on_sent: OnSent | None,
         may_ask: Callable[[str], bool],
         passed: Callable[[Exchange], object] = lambda exchange: None,
     ) -> None:
-        self._client, self._interval, self._on_sent = client, interval, on_sent
+        self._senders, self._interval, self._on_sent = list(senders), interval, on_sent
         self._may_ask, self._passed = may_ask, passed
         self._last: Exchange | None = None
 
@@ -33,17 +33,13 @@ class Browsing:
     ) -> Exchange:
         """The last response. It is a redirect if that may not be followed, or is one too many."""
         for hop in range(hops + 1):
-            if self._last:
-                self._passed(self._last)
-                await asyncio.sleep(self._interval)
             try:
-                self._last = await self._client.send(request, (), self._on_sent, body)
+                response = await self._send(request, body)
             except FetchError as error:
                 reason = f"it redirects to {urls.host_of(request.url)}: {error.reason}"
                 raise (
                     FetchError(reason, may_pass=error.may_pass, chain=error.chain) if hop else error
                 ) from None
-            response = self._last.response
             location = (
                 response.header("location") if response.status in failures.REDIRECTS else None
             )
@@ -54,6 +50,17 @@ class Browsing:
             request = request.redirected(url, response.status)
         assert self._last
         return self._last
+
+    async def _send(self, request: Request, body: Body) -> Response:
+        """After a 403 it goes on with the next sender, if there is one."""
+        if self._last:
+            self._passed(self._last)
+            await asyncio.sleep(self._interval)
+        self._last = await self._senders[0].send(request, (), self._on_sent, body)
+        if self._last.response.status == 403 and request.method == "GET" and self._senders[1:]:
+            del self._senders[0]
+            return await self._send(request, body)
+        return self._last.response
 
     async def submit(self, page: Exchange, selector: str, fill: Pairs) -> Exchange:
         try:

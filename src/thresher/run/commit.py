@@ -12,7 +12,7 @@ from thresher.model.job import Job, Result
 from thresher.model.run import Run
 from thresher.run.planner import Plan, Planner
 from thresher.store import frontier, hoststate, journal, leases, letters, runs, segments, staging
-from thresher.store.hoststate import RobotsFile
+from thresher.store.hoststate import Habit, RobotsFile
 from thresher.store.leases import Lease, Pace
 
 _MOST_HOSTS = 500
@@ -44,6 +44,8 @@ class Report:
     cookies: dict[bytes, bytes]
     notes: list[str]
     workers: int  # none, for a worker that is leaving
+    habits: list[Habit] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)  # for the log, unless it has them
 
 
 @dataclass
@@ -57,6 +59,7 @@ class Reply:
     rivals: dict[str, Pace] = field(default_factory=dict)
     robots: list[RobotsFile] = field(default_factory=list)
     cookies: dict[bytes, bytes] = field(default_factory=dict)
+    habits: list[Habit] = field(default_factory=list)
     hosts_with_work: int = 0
     share: int = 0  # of those hosts
 
@@ -102,8 +105,11 @@ class Committer:
         hoststate.save_cookies(conn, run.id, report.cookies, at)
         for note in report.notes:
             journal.note(conn, run.id, note)
+        for notice in report.notices:
+            journal.note_once(conn, run.id, notice)
         if run.options.rehearsal:
             return
+        hoststate.save_habits(conn, run.source_id, report.habits)
         if report.captures:
             staging.save_captures(conn, run, report.captures)
             segments.grow(conn, self._segment, report.segment_size)
@@ -138,5 +144,6 @@ class Committer:
         reply.jobs |= frontier.claim(conn, run, wanted, self._limit, at)
         since = run.started_at if run.options.force else at - CACHE_SECONDS
         reply.robots = hoststate.robots_of(conn, wanted, since)
+        reply.habits = hoststate.habits_of(conn, run.source_id, wanted)
         reply.cookies = hoststate.cookies_since(conn, run.id, self._cookies_read_at)
         self._cookies_read_at = at - _COOKIE_OVERLAP_SECONDS

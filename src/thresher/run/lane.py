@@ -12,6 +12,7 @@ from thresher.fetch.failures import FetchError
 from thresher.model import urls
 from thresher.model.context import Context
 from thresher.model.job import Job, Result
+from thresher.run.pacing import Pacing
 from thresher.run.session import LOGIN_FAILED, LoginRefused
 from thresher.run.stored_pages import needed_but_unread
 from thresher.run.visitor import Visitor
@@ -128,13 +129,22 @@ class Lane:
                 self._held_by = self._visitor.session
                 self._spawn(self._sign_in(job.request.url))
             return False
-        if (self._visitor.goes_alone(job) and self._tasks) or not self._may_send():
+        if (self._goes_alone(job) and self._tasks) or not self._may_send():
             return False
-        self._held_by = job if self.interval or self._visitor.goes_alone(job) else None
+        self._held_by = job if self.interval or self._goes_alone(job) else None
         self.in_flight[job.id] = self._last_send
         self._window.started(job.id)
         self._spawn(self._crawl(job))
         return True
+
+    def _goes_alone(self, job: Job) -> bool:
+        visitor = self._visitor
+        return visitor.goes_alone(job) or bool(self.interval and visitor.takes_turns(job))
+
+    async def _take_turn(self) -> None:
+        while (wait := self._last_send + self.interval - time.monotonic()) > 0:
+            await asyncio.sleep(wait)
+        self._sent()
 
     def _allows(self, url: str) -> bool:
         rules = self._robots.get(urls.origin_of(url))
@@ -178,7 +188,7 @@ class Lane:
         def on_sent() -> None:
             # A slow connection must not shorten the gap to the next request.
             self._sent()
-            if self._held_by is job and not self._visitor.goes_alone(job):
+            if self._held_by is job and not self._goes_alone(job):
                 self._held_by = None
                 self._wake()
 
@@ -186,9 +196,10 @@ class Lane:
             self.jobs.appendleft(job)
             del self.in_flight[job.id]
             return
-        result = await self._visitor.crawl(
-            job, self.interval, on_sent if self.interval else None, self._allows
+        pacing = Pacing(
+            self.interval, on_sent if self.interval else None, self._take_turn, self._allows
         )
+        result = await self._visitor.crawl(job, pacing)
         if self._held_by is job:
             self._held_by = None
         del self.in_flight[job.id]

@@ -127,6 +127,8 @@ class Planner:
         asked = job.trail.asked or (job.request if loses_number and job.page_kind == kind else None)
         trail = msgspec.structs.replace(job.trail, via=via, asked=asked)
         target = self._job(request, kind, job.context, job, job.depth, trail)
+        if job.refusal and target.host == job.host:  # the levels below would be refused again
+            target = msgspec.structs.replace(target, level=job.level, refusal=job.refusal)
         return msgspec.structs.replace(target, page=page, priority=target.priority + 1)
 
     def save(self, conn: Connection, plan: Plan, at: float) -> None:

@@ -1,6 +1,8 @@
 """A response, fresh or from the archive, to the result of its job."""
 
+from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -17,10 +19,12 @@ from thresher.model.job import Job, NewJob, Outcome, Result
 from thresher.run.beacon import Beacon
 from thresher.run.planner import OUT_OF_SCOPE, Planner
 from thresher.source.source import Source, url_matches
+from thresher.source.spec import PageKind
 
 # A page that was being read when its worker died is tried once more: it may not be the cause.
 FATAL_CRASHES = 2
 IS_GONE = " is gone"
+_ANY_PAGE = Verdicts(PageKind())
 
 
 def is_readable(status: int) -> bool:
@@ -73,6 +77,19 @@ class Reader:
                 return document.format == "binary" or not verdicts.refusal(document)
             except Exception:  # extraction meets it again, and names it
                 return False
+
+    def state_of(self, job: Job, response: Response) -> Literal["blocked", "unrendered"] | None:
+        """What keeps a response, of any status, from being the page. A 429 is never a block."""
+        verdicts = self._verdicts.get(job.page_kind) or _ANY_PAGE
+        if response.status == 429 or 300 <= response.status < 400 or job.crashes:
+            return None
+        document = Document(response, Context.decode(job.context))
+        with self._beacon.extracting(job.id, self._seconds), suppress(Exception):
+            if verdicts.is_wall(document):
+                return "blocked"
+            refusal = verdicts.refusal(document) if response.status < 300 else None
+            return "unrendered" if refusal and refusal.verdict == "unrendered" else None
+        return None  # extraction meets the fault again, and names it
 
     def _may_forbid(self, response: Response) -> bool:
         """For a page that is not safe to parse, the mere word is enough."""

@@ -13,8 +13,9 @@ from sqlalchemy import Connection
 from thresher.extract import forms
 from thresher.extract.document import BadPage, Document
 from thresher.fetch import failures, waits
-from thresher.fetch.client import Client, OnSent
+from thresher.fetch.client import OnSent
 from thresher.fetch.cookies import Cookies
+from thresher.fetch.ladder import Ladder
 from thresher.model import urls
 from thresher.model.capture import Exchange, Response
 from thresher.model.request import Request
@@ -41,10 +42,11 @@ class Token(msgspec.Struct):
 
 class Session:
     def __init__(
-        self, source: Source, run: Run, database: Database, client: Client, cookies: Cookies
+        self, source: Source, run: Run, database: Database, ladder: Ladder, cookies: Cookies
     ):
         self._source, self._run, self._database = source, run, database
-        self._client, self._cookies = client, cookies
+        self._senders, self._outgoing = ladder.plain_senders, ladder.http.outgoing
+        self._cookies = cookies
         self._login, self._oauth2 = source.spec.login, source.spec.oauth2
         self.generation = 0
         self._is_stale = bool(self._login or self._oauth2)
@@ -86,7 +88,7 @@ class Session:
                     raise LoginRefused(found.failure)
                 if found.is_mine:
                     await self._sign_in(
-                        Browsing(self._client, interval, on_sent, self._source.scope.owns),
+                        Browsing(self._senders, interval, on_sent, self._source.scope.owns),
                         found.generation + 1,
                     )
                 elif found.generation > self.generation:
@@ -125,7 +127,7 @@ class Session:
         if sealed:
             token, expires_at = msgspec.json.decode(self._cookies.unseal(sealed))
             self._expires_at = expires_at or math.inf
-            self._client.outgoing.use_token(token)
+            self._outgoing.use_token(token)
 
     async def _send_form(self, browsing: Browsing, login: Login) -> None:
         page = _answered(await browsing.go(Request(urls.absolute(login.url) or "")))
@@ -156,7 +158,7 @@ class Session:
             headers["Authorization"] = (
                 f"Basic {b64encode(':'.join(map(quote_plus, pair)).encode()).decode()}"
             )
-        self._client.outgoing.use_token(None)
+        self._outgoing.use_token(None)
         request = Request(
             urls.absolute(oauth2.url) or "", "POST", tuple(headers.items()), tuple(form.items())
         )

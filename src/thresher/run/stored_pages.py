@@ -8,6 +8,7 @@ from thresher.model.capture import Capture
 from thresher.model.context import FILE, Context
 from thresher.model.extraction import DeadLetter
 from thresher.model.job import Job, Known, Outcome, Result
+from thresher.model.rendering import NOT_RENDERED
 from thresher.model.request import Pairs
 from thresher.model.run import Run
 from thresher.run.reader import IS_GONE, Reader
@@ -31,13 +32,20 @@ class StoredPages:
             return None
         if known.error and known.error.endswith(IS_GONE) and Context.decode(job.context).join:
             return None  # a failure for a file, but a join may allow it
+        if (known.error or "").startswith(NOT_RENDERED):
+            return None  # another kind may wait for less
         if known.error and known.seen_run == self._run.id and not job.attempts:
             return Result(job, "failed", failure=DeadLetter("fetch", known.error))
         if known.error or not self._can_reread(job):
             return None
-        if (known.checked_at or 0) >= self._run.fresh_since:
-            return self.reread(job, "from_archive")
-        return None if self._is_due(job, known) else self.reread(job, "not_due")
+        is_fresh = (known.checked_at or 0) >= self._run.fresh_since
+        if not is_fresh and self._is_due(job, known):
+            return None
+        kind = self._source.spec.pages.get(job.page_kind)
+        if kind and kind.needs_a_browser and not self._reader.is_current(job, known.reading):
+            return None  # that capture was not scrolled or clicked for this kind
+        result = self.reread(job, "from_archive" if is_fresh else "not_due")
+        return None if result.reading and result.reading.verdict == "unrendered" else result
 
     def validators(self, job: Job) -> Pairs:
         known = job.known

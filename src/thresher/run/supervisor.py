@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from thresher.fetch.ladder import require_a_level
 from thresher.model.errors import Terminated, ThresherError
 from thresher.model.run import Options, Run
 from thresher.model.summary import PageCounts, Summary
@@ -45,6 +46,8 @@ def execute(
     resume: bool | None = None,
 ) -> Summary:
     most_workers()  # a wrong setting is refused before a run begins
+    if options.kind != "replay":
+        require_a_level(source)
     with home.open() as database:
         run = beginning.begin(database, home.archive, source, options, seeds, resume)
         supervisor = _Supervisor(home, database, source, run, caller)

@@ -2,24 +2,30 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 
 import msgspec
 
 from thresher.archive.files import Download
 from thresher.archive.folder import Archive, MissingCapture, SegmentWriter, describe
 from thresher.fetch import failures, waits
-from thresher.fetch.client import WHOLE, Body, Client, OnSent
+from thresher.fetch.client import WHOLE, Body, OnSent, Sender
 from thresher.fetch.failures import FetchError
+from thresher.fetch.ladder import HTTP
+from thresher.fetch.levels.base import LevelOff, Throttled
 from thresher.model import limits, urls
 from thresher.model.capture import Capture, Exchange, Response
 from thresher.model.context import SITEMAP
 from thresher.model.extraction import DeadLetter
 from thresher.model.job import Job, Result
+from thresher.model.rendering import BLOCKED
 from thresher.model.request import Pairs, Request
 from thresher.model.run import Run
 from thresher.model.secrets import for_url
 from thresher.run.browsing import Browsing
+from thresher.run.climber import Climber
+from thresher.run.high_levels import HighLevels
+from thresher.run.pacing import Pacing
+from thresher.run.purse import NoCredits
 from thresher.run.reader import Reader, is_readable
 from thresher.run.session import Session
 from thresher.run.stored_pages import StoredPages
@@ -31,14 +37,16 @@ class Visitor:
         self,
         source: Source,
         run: Run,
-        client: Client,
+        climber: Climber,
         session: Session,
         reader: Reader,
         archive: Archive,
         writer: SegmentWriter,
     ) -> None:
         self._settings, self._secrets, self._run = source.spec.fetch, source.secrets, run
-        self._client, self._reader, self._archive, self._writer = client, reader, archive, writer
+        self._climber, self._ladder, self._kinds = climber, climber.ladder, source.spec.pages
+        self._reader, self._archive, self._writer = reader, archive, writer
+        self._high = HighLevels(source, climber, reader)
         self._has_inputs, self._starts_go_alone = bool(source.inputs), False
         self.session = session
         self.stored = StoredPages(source, run, reader, archive)
@@ -53,42 +61,64 @@ class Visitor:
         is_form = job.request.form is not None or job.request.from_form is not None
         return is_form or (job.trail.start and self._starts_go_alone)
 
-    async def crawl(
-        self, job: Job, interval: float, on_sent: OnSent | None, allows: Callable[[str], bool]
-    ) -> Result:
-        started, generation = time.monotonic(), self.session.generation
-        validators, is_alone = self.stored.validators(job), self.goes_alone(job)
+    def takes_turns(self, job: Job) -> bool:
+        """Whether it sends further requests by scrolling or clicking."""
+        kind = self._kinds.get(job.page_kind)
+        return bool(kind and (kind.scroll or kind.click))
+
+    async def crawl(self, job: Job, pacing: Pacing) -> Result:
+        climber, started = self._climber, time.monotonic()
+        first = climber.first_choice(job)
+        while level := climber.choose(job, first):
+            try:
+                result = await self._attempt(job, level, pacing)
+            except Throttled as throttle:
+                result = Result(job, "throttled", wait=throttle.wait or self._settings.backoff)
+            except (NoCredits, LevelOff) as obstacle:
+                climber.learn(level, obstacle)
+                await pacing.take_turn()  # it may have used up the one that it started with
+                continue
+            result.level, result.seconds = level, time.monotonic() - started
+            return climber.judge(result)
+        return climber.without_a_level(job)
+
+    async def _attempt(self, job: Job, level: str, pacing: Pacing) -> Result:
+        generation, is_plain = self.session.generation, self._ladder.is_plain(level)
+        is_alone = self.goes_alone(job)
+        validators = self.stored.validators(job) if is_plain and not is_alone else ()
+        sender, credits = self._ladder.sender(level), 0
         try:
-            if job.kind == "download":
-                exchange = await self._download(job, validators, on_sent)
+            if not is_plain:
+                exchange, credits = await self._high.fetch(job, self._ladder.rungs[level], pacing)
+            elif job.kind == "download" and level == HTTP:
+                exchange = await self._download(job, validators, pacing.on_sent)
             elif is_alone:
-                exchange = await self._send_form(job.request, interval, on_sent, allows)
+                exchange = await self._send_form(sender, job.request, pacing)
             else:
                 body = Body(max_size=limits.SITEMAP_BYTES) if job.page_kind == SITEMAP else WHOLE
-                exchange = await self._client.send(job.request, validators, on_sent, body)
+                exchange = await sender.send(job.request, validators, pacing.on_sent, body)
         except FetchError as error:
-            result = self.failed(job, error)
+            return msgspec.structs.replace(self.failed(job, error), credits=error.credits or 0)
+        is_refused = self.session.refuses(exchange.response)
+        is_search = self._has_inputs and job.trail.start and is_plain and not is_refused
+        if is_search and not is_alone and exchange.response.status in failures.TEMPORARY:
+            self._starts_go_alone = True  # every input may be sent on to the same URL
+            result = Result(job, "retry", archived=self._keep_unread(exchange))
+        elif not is_refused:
+            result = self._answered(job, exchange, bool(validators))
+        elif self.session.renew_after_refusal(generation):
+            result = Result(job, "signed_out")
         else:
-            is_refused = self.session.refuses(exchange.response)
-            is_search = self._has_inputs and job.trail.start and not is_refused
-            if is_search and not is_alone and exchange.response.status in failures.TEMPORARY:
-                self._starts_go_alone = True  # every input may be sent on to the same URL
-                result = Result(job, "retry", archived=self._keep_unread(exchange))
-            elif not is_refused:
-                result = self._answered(job, exchange, bool(validators) and not is_alone)
-            elif self.session.renew_after_refusal(generation):
-                result = Result(job, "signed_out")
-            else:
-                result = self.failed(
-                    job, FetchError("the page asks for a login, even after one", may_pass=True)
-                )
-            result.status = exchange.response.status
-        result.seconds = time.monotonic() - started
+            result = self.failed(
+                job, FetchError("the page asks for a login, even after one", may_pass=True)
+            )
+        result.status, result.credits = exchange.response.status, credits
         return result
 
     async def robots_txt(self, origin: str, interval: float, on_sent: OnSent | None) -> Response:
         """The last response, which is a redirect only if there are too many."""
-        browsing = Browsing(self._client, interval, on_sent, urls.is_web, self._keep_unread)
+        senders = self._ladder.plain_senders
+        browsing = Browsing(senders, interval, on_sent, urls.is_web, self._keep_unread)
         request = Request(f"{origin}/robots.txt")
         exchange = await browsing.go(
             request, limits.ROBOTS_REDIRECTS, Body(cut_at=limits.ROBOTS_BYTES)
@@ -103,21 +133,15 @@ class Visitor:
             return Result(job, "retry", failure=letter, wait=wait)
         return Result(job, "failed", failure=letter)
 
-    async def _send_form(
-        self,
-        request: Request,
-        interval: float,
-        on_sent: OnSent | None,
-        allows: Callable[[str], bool],
-    ) -> Exchange:
+    async def _send_form(self, sender: Sender, request: Request, pacing: Pacing) -> Exchange:
         def may_ask(url: str) -> bool:
-            return urls.origin_of(url) == urls.origin_of(request.url) and allows(url)
+            return urls.origin_of(url) == urls.origin_of(request.url) and pacing.allows(url)
 
         def passed(exchange: Exchange) -> None:
             if not self.session.refuses(exchange.response):
                 self._keep_unread(exchange)
 
-        browsing = Browsing(self._client, interval, on_sent, may_ask, passed)
+        browsing = Browsing([sender], pacing.interval, pacing.on_sent, may_ask, passed)
         if request.from_form is None:
             return await browsing.go(request)
         page = await browsing.go(Request(request.url, headers=request.headers))
@@ -129,7 +153,8 @@ class Visitor:
         download = Download(self._archive.folder, f"{self._run.source_id}-{job.page.hex()}")
         headers = (("Accept-Encoding", "identity"), *(download.resumption() or validators))
         try:
-            exchange = await self._client.send(job.request, headers, on_sent, Body(sink=download))
+            body = Body(sink=download)
+            exchange = await self._ladder.http.send(job.request, headers, on_sent, body)
         except FetchError as error:
             if not error.may_pass:
                 download.discard()
@@ -178,11 +203,19 @@ class Visitor:
                 result = Result(job, "retry", failure=DeadLetter("fetch", str(error)))
         else:
             capture = self._keep_unread(exchange)
-            result = self.failed(job, failures.of_status(response.status))
-            if response.status in failures.DEFERRING:
-                asked = waits.retry_after(response)
-                result = msgspec.structs.replace(result, outcome="deferred", wait=asked)
+            result = self._refused(job, response)
         result.archived = capture
+        return result
+
+    def _refused(self, job: Job, response: Response) -> Result:
+        error, asked = failures.of_status(response.status), waits.retry_after(response)
+        may_be_a_wall = response.status != 403 and not asked and len(self._ladder.names) > 1
+        if may_be_a_wall and self._reader.state_of(job, response) == "blocked":
+            reason = f"{BLOCKED}a challenge page, with {error.reason}"
+            return self.failed(job, FetchError(reason, may_pass=False))
+        result = self.failed(job, error)
+        if response.status in failures.DEFERRING:
+            return msgspec.structs.replace(result, outcome="deferred", wait=asked)
         return result
 
     def _keep_unread(self, exchange: Exchange) -> Capture:
@@ -192,6 +225,6 @@ class Visitor:
 
     def _keep(self, exchange: Exchange, previous: Capture | None, *, noarchive: bool) -> Capture:
         unstored = noarchive or self._run.options.rehearsal
-        capture = describe(exchange.response) if unstored else self._writer.add(exchange, previous)
+        capture = describe(exchange) if unstored else self._writer.add(exchange, previous)
         self.unsaved.append(capture)
         return capture

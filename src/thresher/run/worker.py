@@ -8,16 +8,18 @@ from functools import partial
 import msgspec
 
 from thresher.archive.folder import SegmentWriter
-from thresher.fetch.client import Client
 from thresher.fetch.cookies import Cookies
+from thresher.fetch.ladder import Ladder
 from thresher.fetch.outgoing import user_agent
 from thresher.model import urls
 from thresher.model.run import Run
 from thresher.run.beacon import Beacon
+from thresher.run.climber import Climber
 from thresher.run.commit import Committer, LaneReport, Reply, Report
 from thresher.run.home import Home
 from thresher.run.lane import TURN_SECONDS, Lane
 from thresher.run.planner import Plan, Planner
+from thresher.run.purse import Purse
 from thresher.run.reader import Reader
 from thresher.run.session import Session
 from thresher.run.visitor import Visitor
@@ -43,17 +45,19 @@ class Assignment:
 class Worker:
     def __init__(self, assignment: Assignment, beacon: Beacon) -> None:
         home, source, run = assignment.home, assignment.source, assignment.run
-        self.workers = 1
+        self.workers, self._fetches = 1, not assignment.scrapes
         # The archive is synced first. A lost commit only means that its pages are fetched again.
         self._database = Database(home.database_url, durable=False)
         self._cookies = Cookies(home.folder / "cookies.key")
-        self._client = Client(source, self._cookies)
+        self._ladder, self._ledger = Ladder(source, self._cookies), Database(home.database_url)
+        purse = Purse(source, run, assignment.owner, self._ledger)
+        self._climber = Climber(source, self._ladder, purse)
         self._writer = SegmentWriter(home.archive, assignment.segment)
         self._planner = Planner(source, run)
         reader = Reader(source, self._planner, beacon)
-        session = Session(source, run, self._database, self._client, self._cookies)
+        session = Session(source, run, self._database, self._ladder, self._cookies)
         self._visitor = Visitor(
-            source, run, self._client, session, reader, home.archive, self._writer
+            source, run, self._climber, session, reader, home.archive, self._writer
         )
         limit = min(run.options.limit or source.spec.limits.pages, source.spec.limits.pages)
         self._committer = Committer(
@@ -101,15 +105,18 @@ class Worker:
                 )
         finally:
             self.stop()
-            await self._client.close()
+            await self._ladder.close()
             self._writer.close()
             self._database.close()
+            self._ledger.close()
 
     def _report(self) -> Report:
         captures, self._visitor.unsaved = self._visitor.unsaved, []
         workers = 0 if self._stopping else self.workers
         cookies = self._cookies.take_unsaved()
         report = Report([], Plan(), captures, self._writer.size, [], cookies, [], workers)
+        report.habits = self._climber.habits.take_unsaved()
+        report.notices = self._climber.take_notices() if self._fetches else []
         for lane in self._lanes.values():
             for result in lane.results:
                 if result.reading and result.outcome != "failed":
@@ -146,6 +153,7 @@ class Worker:
         for file in reply.robots:
             self._lanes[urls.host_of(f"{file.origin}/")].learn(file, reply.at - file.fetched_at)
         self._cookies.adopt(reply.cookies)
+        self._climber.habits.adopt(reply.habits)
         self._window.uncommitted = sum(len(lane.results) for lane in self._lanes.values())
         for place, (host, lane) in enumerate(self._lanes.items()):
             lane.jobs += reply.jobs.get(host, ())

@@ -12,6 +12,7 @@ import regex
 
 from thresher.model.secrets import Secrets, for_url
 from thresher.source.inputs import TEMPLATE, resolve
+from thresher.source.levels import BUILT_IN
 from thresher.source.source import Source, url_matches
 from thresher.source.spec import Start
 from thresher.source.starts import checked_url, request_for
@@ -58,6 +59,9 @@ def whole(source: Source) -> Iterator[Finding]:
     spec = source.spec
     for name, kind in spec.pages.items():
         has_table = any(record.each and record.each.table for record in kind.record)
+        if kind.needs_a_browser and set(spec.fetch.levels) <= set(BUILT_IN) - {"browser"}:
+            cause = "`scroll`, `click` and `response` need a browser"
+            yield ("pages", name), f"{cause}. Add it: fetch: {{levels: [http, browser]}}"
         for finder in kind.finders():
             if finder.column and not has_table:
                 yield (

@@ -57,7 +57,7 @@ _IS_FIRST = ~exists().where(
 )
 _DUE = (
     select(jobs, pages.c.outcome.label("last_outcome"), pages.c.checked_at)
-    .add_columns(pages.c.error, pages.c.seen_run, pages.c.lastmod)
+    .add_columns(pages.c.error, pages.c.seen_run, pages.c.lastmod, pages.c.streak)
     .add_columns(*rows.CAPTURE_COLUMNS, *rows.READING_COLUMNS)
     .outerjoin(pages, (pages.c.source_id == bindparam("source")) & (pages.c.id == jobs.c.page))
     .outerjoin(captures, captures.c.id == pages.c.capture_id)
@@ -112,6 +112,8 @@ def add(conn: Connection, run_id: int, new: Iterable[NewJob], pace: Pace, at: fl
             "trail": rows.trail_column(job.trail),
             "context": job.context or None,
             "context_id": job.context_id,
+            "level": job.level,
+            "refusal": job.refusal,
             **rows.request_columns(job.request),
             **shared,
         }
@@ -200,6 +202,7 @@ def _job(row: Any) -> Job:
         row.lastmod,
         rows.capture_in(row),
         rows.reading_in(row),
+        row.streak,
     )
     return rows.job_in(row, known)
 
@@ -257,7 +260,10 @@ def _ending(result: Result, at: float) -> dict[str, Any]:
         "due_at": None if result.is_final else at + (0 if put_off else result.wait or 0),
         # One page that always answers 503 must not stand in front of the others.
         "priority": job.priority - put_off,
-        "attempts": job.attempts + (not put_off),
+        "attempts": job.attempts + (not put_off and result.outcome not in ("climbed", "throttled")),
+        "level": result.next_level or result.level or job.level,
+        "refusal": result.failure.reason if result.next_level and result.failure else job.refusal,
+        "paid_failures": job.paid_failures + (result.outcome == "retry" and result.credits > 0),
         "extraction_id": reading and reading.id,
         "whole": bool(reading and not reading.partial and reading.verdict != "redirect"),
         "followed_depth": job.depth if reading else None,
@@ -275,6 +281,8 @@ def _attempt(result: Result, at: float) -> dict[str, Any]:
         "seconds": result.seconds,
         "outcome": result.outcome,
         "status": result.status,
+        "level": result.level,
+        "credits": result.credits,
         "capture_id": capture and capture.id,
         "errors": failure and jsontext.dumps([failure.reason, *failure.details]),
     }
@@ -293,6 +301,8 @@ def history(conn: Connection, job_id: int) -> list[dict[str, Any]]:
             "at": row.ended_at,
             "outcome": row.outcome,
             "status": row.status,
+            "level": row.level,
+            "credits": row.credits or 0,
             "errors": jsontext.loads(row.errors or "[]"),
         }
         for row in conn.execute(query)

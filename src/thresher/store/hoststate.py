@@ -1,19 +1,41 @@
-"""What passes from one holder of a host to the next: its robots.txt, and the run's cookies."""
+"""What passes from one holder of a host to the next: robots.txt, levels and cookies."""
 
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+import msgspec
 from sqlalchemy import Connection, select
 
 from thresher.model import urls
 from thresher.store.database import insert_or_replace
-from thresher.store.schema import cookies, robots
+from thresher.store.schema import cookies, levels, robots
 
 
 class RobotsFile(NamedTuple):
     origin: str
     rules: str
     fetched_at: float
+
+
+class Habit(msgspec.Struct):
+    """The level that works for one kind of page on one host."""
+
+    host: str
+    page_kind: str
+    level: str
+    gap: int
+    pages_left: int
+    tried_at: float
+
+
+def habits_of(conn: Connection, source_id: int, hosts: Collection[str]) -> list[Habit]:
+    query = select(levels).where(levels.c.source_id == source_id, levels.c.host.in_(hosts))
+    return [msgspec.convert(row, Habit, from_attributes=True) for row in conn.execute(query)]
+
+
+def save_habits(conn: Connection, source_id: int, habits: Collection[Habit]) -> None:
+    rows = [msgspec.structs.asdict(habit) | {"source_id": source_id} for habit in habits]
+    insert_or_replace(conn, levels, rows)
 
 
 def robots_of(conn: Connection, hosts: Collection[str], since: float) -> list[RobotsFile]:

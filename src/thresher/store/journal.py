@@ -19,6 +19,12 @@ def note(conn: Connection, run_id: int, message: str) -> None:
     conn.execute(delete(log).where(log.c.run_id == run_id, log.c.id <= too_old))
 
 
+def note_once(conn: Connection, run_id: int, message: str) -> None:
+    said = select(log.c.id).where(log.c.run_id == run_id, log.c.message == message)
+    if conn.execute(said).first() is None:
+        note(conn, run_id, message)
+
+
 def notes_after(conn: Connection, run_id: int, after: int) -> list[tuple[int, str]]:
     query = select(log.c.id, log.c.message).where(log.c.run_id == run_id, log.c.id > after)
     return [(row.id, row.message) for row in conn.execute(query.order_by(log.c.id))]

@@ -44,7 +44,10 @@ def job_in(row: Any, known: Known | None = None) -> Job:
         row.flow_id,
         _trail.decode(row.trail) if row.trail else _NO_TRAIL,
         row.context or "",
+        row.level,
+        row.refusal,
         id=row.id,
+        paid_failures=row.paid_failures or 0,
         attempts=row.attempts,
         crashes=row.crashes,
         fetched_as=row.fetched_as,
@@ -72,6 +75,7 @@ def capture_columns(capture: Capture) -> dict[str, Any]:
         "body_segment": body and body.segment,
         "body_start": body and body.offset,
         "body_length": body and body.length,
+        "level": None if capture.level == "http" else capture.level,
     }
 
 
@@ -90,6 +94,7 @@ def capture_in(row: Any) -> Capture | None:
         row.capture_last_modified,
         record if record.segment else None,
         body if body.segment else None,
+        row.capture_level or "http",
     )
 
 

@@ -135,6 +135,8 @@ def erase(conn: Connection, run_id: int) -> None:
     conn.execute(delete(schema.parts).where(schema.parts.c.extraction_id.in_(own_extractions)))
     for table in (table for table in schema.metadata.sorted_tables if "run_id" in table.c):
         conn.execute(delete(table).where(table.c.run_id == run_id))
+    # What it spent stays spent, but a later run may be given its id.
+    conn.execute(update(schema.spending).where(schema.spending.c.run == run_id).values(run=None))
     conn.execute(delete(runs).where(runs.c.id == run_id))
 
 

@@ -124,6 +124,43 @@ robots = _table(
     Index("thresher_robots_host", "host"),
 )
 
+# The level that last worked.
+levels = _table(
+    "levels",
+    _required("source_id", BigInteger),
+    _required("host", Text),
+    _required("page_kind", Text),
+    _required("level", Text),
+    _required("gap", Integer),  # pages from one try of the cheaper levels to the next
+    _required("pages_left", Integer),
+    _required("tried_at", Double),
+    PrimaryKeyConstraint("source_id", "host", "page_kind"),
+)
+
+providers = _table(
+    "providers",
+    Column("name", Text, primary_key=True),
+    Column("daily_budget", BigInteger),  # as set by `thresher budget`
+    _required("throttled_until", Double, default=0),
+    _required("off_until", Double, default=0),
+)
+
+# One row for each paid call. It outlives a dry run, and so names its source in words.
+spending = _table(
+    "spending",
+    _id(),
+    _required("provider", Text),
+    _required("day", Integer),  # UTC days since 1970
+    _required("source", Text),
+    Column("run", BigInteger),
+    _required("url", Text),
+    _required("credits", BigInteger),  # those reserved, until it is settled
+    _required("settled", Boolean),
+    Column("caller", Text),  # the worker, while the call lasts
+    Index("thresher_spending_day", "day", "provider"),
+    Index("thresher_spending_run", "run"),
+)
+
 cookies = _table(
     "cookies",
     _required("run_id", BigInteger),
@@ -175,6 +212,9 @@ jobs = _table(
     Column("target_page", LargeBinary),
     Column("target_kind", Text),
     Column("ended_at", Double),
+    Column("level", Text),
+    Column("refusal", Text),
+    Column("paid_failures", Integer),
     Index("thresher_jobs_page", "run_id", "page", "page_kind", "context_id", unique=True),
     Index("thresher_jobs_indexes", "run_id", **_where(UNREAD_INDEX)),
     Index(
@@ -197,6 +237,8 @@ attempts = _table(
     Column("status", Integer),
     Column("capture_id", LargeBinary),
     Column("errors", Text),
+    Column("level", Text),
+    Column("credits", BigInteger),
     Index("thresher_attempts_job", "job_id"),
 )
 
@@ -256,6 +298,7 @@ captures = _table(
     Column("body_segment", Text),
     Column("body_start", BigInteger),
     Column("body_length", BigInteger),
+    Column("level", Text),  # null for http
 )
 
 extractions = _table(

@@ -76,7 +76,7 @@ def _save_pages(dialect: str) -> Any:
     }
     for name in ("extraction_id", "lastmod"):
         replaced[name] = case((new.capture_id.is_(None), pages.c[name]), else_=new[name])
-    replaced["streak"] = case((new.streak == 0, 0), else_=pages.c.streak + 1)
+    replaced["streak"] = new.streak
     return add.on_conflict_do_update(index_elements=list(pages.primary_key), set_=replaced)
 
 
@@ -106,7 +106,7 @@ def _page(run: Run, result: Result, at: float) -> dict[str, Any]:
         "depth": job.depth,
         "outcome": result.fetched_as or result.outcome,
         "error": error,
-        "streak": int(result.outcome == "failed"),
+        "streak": _streak(run, result),
         "seen_run": run.id,
         "read_run": run.id if capture and not failure else None,
         "checked_at": at if capture and result.status else None,
@@ -116,6 +116,14 @@ def _page(run: Run, result: Result, at: float) -> dict[str, Any]:
         "extraction_id": capture and result.reading and result.reading.id,
         **rows.request_columns(job.request),
     }
+
+
+def _streak(run: Run, result: Result) -> int:
+    known = result.job.known
+    if result.outcome != "failed":
+        return 0
+    is_counted = known and known.streak and known.seen_run == run.id  # under another kind
+    return (known.streak if known else 0) + (not result.excused and not is_counted)
 
 
 def _known_pages(source_id: int) -> Any:

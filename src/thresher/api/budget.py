@@ -1,0 +1,82 @@
+"""What has been spent at paid levels, and the caps on it."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from thresher.api.lookup import Folder
+from thresher.fetch.levels.base import LevelOff
+from thresher.fetch.levels.registry import daily_budget_in_environment, level_class
+from thresher.model.errors import UsageError
+from thresher.model.table import Row
+from thresher.run.home import Home
+from thresher.source.levels import level_names
+from thresher.source.suggest import choices
+from thresher.store import budgets
+from thresher.store.budgets import DAY, Provider, Share
+from thresher.store.database import now
+
+
+def budget(provider: str | None = None, days: int = 1, home: Folder = None) -> list[Row]:
+    """One row for each provider today, and for each earlier day on which it was paid."""
+    defaults, place = _default_budgets(provider), Home.find(home)
+    at, known, shares = datetime.now(UTC).timestamp(), {}, []
+    if place.exists:
+        with place.open() as database, database.read() as conn:
+            at, known = now(conn), budgets.known(conn)
+            shares = budgets.shares(conn, int(at // DAY) - days + 1)
+    today = int(at // DAY)
+    paid = {(one.day, one.provider) for one in shares if provider in (None, one.provider)}
+    rows = []
+    for day, name in sorted(paid | {(today, name) for name in defaults}):
+        row = _spending(day, name, shares)
+        if day == today:
+            state = known.get(name, Provider(name))
+            cap = state.cap(defaults.get(name, 0), daily_budget_in_environment(name))
+            off_until = (
+                datetime.fromtimestamp(state.off_until, UTC) if state.off_until > at else None
+            )
+            row |= {"limit": cap, "left": max(cap - row["spent"], 0), "off_until": off_until}
+        rows.append(row)
+    return rows
+
+
+def set_budget(provider: str, credits: int | None, home: Folder = None) -> None:
+    """It binds every process at its next call. None takes the stored cap away."""
+    _change(provider, home, daily_budget=credits)
+
+
+def resume_provider(provider: str, home: Folder = None) -> None:
+    _change(provider, home, off_until=0, throttled_until=0)
+
+
+def _change(provider: str, home: Folder, **values: object) -> None:
+    _default_budgets(provider)
+    with Home.find(home).open() as database, database.write() as conn:
+        budgets.change(conn, provider, **values)
+
+
+def _default_budgets(only: str | None) -> dict[str, int]:
+    found = {}
+    for name in level_names()[1:]:
+        with suppress(LevelOff):
+            if (credits := level_class(name).daily_budget) is not None:
+                found[name] = credits
+    if only is not None and only not in found:
+        raise UsageError(f'there is no paid level "{only}". {choices(only, found)}')
+    return {name: credits for name, credits in found.items() if only in (None, name)}
+
+
+def _spending(day: int, provider: str, shares: list[Share]) -> Row:
+    own = [share for share in shares if (share.day, share.provider) == (day, provider)]
+    return {
+        "provider": provider,
+        "day": datetime.fromtimestamp(day * DAY, UTC).date(),
+        "spent": sum(share.credits for share in own),
+        "limit": None,
+        "left": None,
+        "off_until": None,
+        "sources": [
+            {"source": s.source, "spent": s.credits, "calls": s.calls, "unsettled": s.unsettled}
+            for s in own
+        ],
+    }

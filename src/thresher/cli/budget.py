@@ -1,0 +1,52 @@
+"""thresher budget."""
+
+import re
+from typing import Annotated
+
+import typer
+
+from thresher.cli import output
+from thresher.cli.options import Json
+from thresher.model.errors import UsageError
+
+
+def budget(
+    provider: Annotated[
+        str | None, typer.Argument(metavar="[PROVIDER]", help="Default: all.")
+    ] = None,
+    days: Annotated[int, typer.Option(min=1, max=36_500, metavar="N", help="How far back.")] = 1,
+    cap: Annotated[
+        str | None,
+        typer.Option("--set", metavar="N", help="Store a daily cap: 0 stops all; none lifts it."),
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Use it again after its quota ran out.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Show who spent what at paid levels."""
+    from thresher.api import budget as api
+
+    if (cap is not None or resume) and not provider:
+        raise UsageError("name the provider, as in: thresher budget scrapfly --set 0")
+    if cap is not None and not re.fullmatch("[0-9]{1,12}|none", cap):
+        raise UsageError("--set takes a whole number of credits, or none.")
+    if provider and cap is not None:
+        api.set_budget(provider, None if cap == "none" else int(cap))
+    if provider and resume:
+        api.resume_provider(provider)
+    found = api.budget(provider, days)
+    if as_json:
+        output.print_json(found)
+        return
+    rows = []
+    for one in found:
+        rows.append((one["day"], one["provider"], "(all)", one["spent"], one["limit"], one["left"]))
+        for share in one["sources"]:
+            unsettled = f" ({share['unsettled']} unsettled)" if share["unsettled"] else ""
+            rows.append(("", "", share["source"], f"{share['spent']}{unsettled}", "", ""))
+    output.print_table(("day (UTC)", "provider", "source", "spent", "limit", "left"), rows)
+    for one in found:
+        if one["off_until"]:
+            until = f"{one['off_until']:%H:%M} UTC"
+            output.say(f"{one['provider']} is off until {until}: its account has no credits left.")

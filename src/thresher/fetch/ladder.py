@@ -1,0 +1,83 @@
+"""The levels that a source may use, cheapest first."""
+
+import asyncio
+
+from thresher.fetch.client import Client, Sender
+from thresher.fetch.cookies import Cookies
+from thresher.fetch.levels.base import Level, LevelOff, Surroundings
+from thresher.fetch.levels.registry import daily_budget_in_environment, level_class
+from thresher.fetch.outgoing import Outgoing
+from thresher.fetch.rung import Rung
+from thresher.model.errors import UsageError
+from thresher.model.request import Request
+from thresher.source.levels import BUILT_IN
+from thresher.source.source import Source
+
+HTTP = "http"
+
+
+class Ladder:
+    def __init__(self, source: Source, cookies: Cookies) -> None:
+        self.names = source.spec.fetch.levels
+        self.http = Client(source, cookies)
+        levels, self.off = _make_levels(source, self.http.outgoing)
+        self.rungs = {
+            name: Rung(name, level, source, self.http.outgoing, cookies)
+            for name, level in levels.items()
+        }
+
+    def sender(self, name: str) -> Sender:
+        return self.http if name == HTTP else self.rungs[name]
+
+    def is_plain(self, name: str) -> bool:
+        return name == HTTP or (name in self.rungs and self.rungs[name].is_plain)
+
+    def is_paid(self, name: str) -> bool:
+        return name in self.rungs and self.rungs[name].is_paid
+
+    @property
+    def plain_senders(self) -> list[Sender]:
+        """For robots.txt and logins, which need no browser and are never paid for."""
+        return [self.sender(name) for name in self.names if self.is_plain(name)] or [self.http]
+
+    async def close(self) -> None:
+        closing = [rung.level.close() for rung in self.rungs.values()]
+        await asyncio.gather(self.http.close(), *closing, return_exceptions=True)
+
+
+def unusable_levels(source: Source) -> dict[str, str]:
+    """Each with the cause and its remedy."""
+    return _make_levels(source, Outgoing(source))[1]
+
+
+def require_a_level(source: Source) -> None:
+    """Refuses, before a run begins, a wrong budget, and pages that no level could fetch."""
+    names = source.spec.fetch.levels
+    if names == (HTTP,):
+        return
+    for name in names:
+        daily_budget_in_environment(name)
+    off = unusable_levels(source)
+    interactive = [name for name in names if name == "browser" or name not in BUILT_IN]
+    needs_one = any(kind.needs_a_browser for kind in source.spec.pages.values())
+    if set(interactive if needs_one else names) <= set(off):
+        raise UsageError("\n".join(f"{name} cannot be used: {why}" for name, why in off.items()))
+
+
+def _make_levels(source: Source, outgoing: Outgoing) -> tuple[dict[str, Level], dict[str, str]]:
+    """Those that can be used, and why the others cannot."""
+
+    def headers_for(url: str) -> tuple[tuple[str, str], ...]:
+        return outgoing.own(outgoing.headers(Request(url), (), {}).sent.items())
+
+    surroundings = Surroundings(source.spec, outgoing.proxy, source.scope.trusts, headers_for)
+    levels, off = {}, {}
+    for name in source.spec.fetch.levels:
+        try:
+            if name != HTTP:
+                levels[name] = level_class(name)(surroundings)
+        except LevelOff as error:
+            off[name] = str(error)
+        except Exception as error:  # another package's fault must not stop the other levels
+            off[name] = f"it failed to start ({type(error).__name__}). Tell its maker."
+    return levels, off

@@ -1,0 +1,184 @@
+"""A level, held to the rules of every fetch: the guard, the size cap, and no secret let out."""
+
+import asyncio
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from http.client import responses as PHRASES
+
+from yarl import URL
+
+from thresher.fetch import failures, guard
+from thresher.fetch.client import WHOLE, Body, OnSent, fit_to_archive
+from thresher.fetch.cookies import Cookies
+from thresher.fetch.failures import FetchError
+from thresher.fetch.levels import base
+from thresher.fetch.levels.base import Answer, Ask, Level
+from thresher.fetch.levels.registry import variable
+from thresher.fetch.outgoing import Outgoing, archived_body
+from thresher.model import rendering, urls
+from thresher.model.capture import Exchange, Response
+from thresher.model.codings import TooLarge
+from thresher.model.errors import error_chain
+from thresher.model.jsontext import storable
+from thresher.model.request import Pairs, Request
+from thresher.model.secrets import PLACEHOLDER, Secrets
+from thresher.source.source import Source
+
+_SIGNALS = (base.LevelOff, base.QuotaSpent, base.Throttled, base.OverCeiling)
+# A script's data can change while the document that loads it answers 304.
+_VALIDATORS = ("etag", "last-modified")
+_LINE_BREAKS = re.compile(r"[\0\r\n]")
+
+
+class Rung:
+    def __init__(
+        self, name: str, level: Level, source: Source, outgoing: Outgoing, cookies: Cookies
+    ) -> None:
+        self.name, self.level = name, level
+        self.is_paid = level.daily_budget is not None
+        self._source, self._settings = source, source.spec.fetch
+        self._outgoing, self._cookies = outgoing, cookies
+        self._gets_credentials = not self.is_paid or name in self._settings.share_credentials
+        key = variable(name, "KEY")
+        self._key = {key: os.environ[key].strip()} if key in os.environ else {}
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is one free request for one response, as with HTTP."""
+        return not (self.is_paid or self.level.renders)
+
+    def needs_credentials(self, request: Request) -> bool:
+        """Whether the page would be another page without those that this level may not have."""
+        source, outgoing = self._source, self._outgoing
+        if self._gets_credentials or not source.scope.owns(request.url):
+            return False
+        signs_in = source.spec.login or source.spec.oauth2 or source.authorizations
+        written = (request.url, archived_body(request))
+        return bool(signs_in) or (outgoing.url(request), outgoing.body(request)) != written
+
+    def withholds(self, request: Request) -> bool:
+        has_some = request.headers or self._settings.cookies or self._settings.headers
+        return bool(has_some) and not self._gets_credentials
+
+    def ask(self, request: Request, validators: Pairs = ()) -> Ask:
+        outgoing, url = self._outgoing, self._outgoing.url(request)
+        jar = self._cookies.for_url(URL(url, encoded=True))
+        sent, harmless = outgoing.headers(request, () if not self.is_plain else validators, jar)
+        if self._gets_credentials:
+            pairs = (one.strip().partition("=") for one in sent.get("Cookie", "").split(";"))
+            headers, cookies = outgoing.own(sent.items()), {k: v for k, _, v in pairs if k}
+        else:
+            headers = outgoing.own(one for one in harmless if not PLACEHOLDER.search(one[1]))
+            cookies = {}
+        limits = (self._settings.timeout, self._settings.max_size)
+        return Ask(url, request.method, headers, cookies, outgoing.body(request), *limits)
+
+    async def send(
+        self,
+        request: Request,
+        validators: Pairs = (),
+        on_sent: OnSent | None = None,
+        body: Body = WHOLE,
+    ) -> Exchange:
+        """For a plain level, in place of the HTTP client."""
+        ask = self.ask(request, validators)
+        most = max(ask.max_size, body.max_size or 0, 20 * (body.cut_at or 0))
+        ask = replace(ask, max_size=most, on_sent=on_sent or ask.on_sent)
+        try:
+            await self.check_address(request)
+            return self.exchange(request, ask, await self.answer(ask))
+        except _SIGNALS as signal:
+            raise FetchError(f"{self.name}: {self.mask(str(signal))}", may_pass=False) from None
+
+    async def check_address(self, request: Request) -> None:
+        """Only thresher's own free levels guard their very sockets; the others get this check."""
+        if self.name not in ("impersonate", "browser") and not self._source.scope.trusts(
+            request.url
+        ):
+            with self._as_fetch_errors():
+                await guard.check_name(URL(request.url, encoded=True).raw_host or "")
+
+    async def answer(self, ask: Ask) -> Answer:
+        """Raises FetchError, or one of a level's own errors."""
+        with self._as_fetch_errors():
+            async with asyncio.timeout(self.level.patience(ask)):
+                if not self.level.reports_sending:
+                    ask.on_sent()
+                answer = await self.level.send(ask)
+            if not (isinstance(answer.status, int) and isinstance(answer.body, bytes)):
+                raise TypeError("an Answer has a status that is a number, and a body of bytes")
+            return answer
+
+    def response(self, request: Request, answer: Answer) -> Response:
+        """As it stands, to be judged but not stored."""
+        dropped = ("content-encoding", *(() if self.is_plain else _VALIDATORS))
+        headers = [pair for pair in answer.headers if pair[0].lower() not in dropped]
+        headers += [(rendering.NOTE, note) for note in answer.notes]
+        headers += [(rendering.UNFINISHED, answer.unfinished)] if answer.unfinished else []
+        lines = tuple((_one_line(name), _one_line(value)) for name, value in headers)
+        body = rendering.with_responses(answer.body, answer.responses)
+        return Response(request.url, answer.status, lines, body, time.time())
+
+    def exchange(self, request: Request, ask: Ask, answer: Answer) -> Exchange:
+        """With `answer.url`, the capture is of the page that the request ended on."""
+        raw = self.response(request, answer)
+        with self._as_fetch_errors():
+            if len(raw.body) > ask.max_size:
+                raise TooLarge
+        if self._gets_credentials:
+            self._cookies.receive(URL(ask.url, encoded=True), raw.header_values("set-cookie"))
+        secrets = self._secrets(raw.status >= 400)
+        headers, wire, body = fit_to_archive(raw.headers, raw.body, raw.body, secrets)
+        url = self.mask(answer.url) if answer.url else request.url
+        return Exchange(
+            request.method,
+            self._outgoing.own(self._outgoing.headers(request, (), {}).archived),
+            archived_body(request),
+            Response(url, raw.status, headers, body, raw.fetched_at),
+            f"HTTP/1.1 {raw.status} {PHRASES.get(raw.status, '')}",
+            wire,
+            level=self.name,
+        )
+
+    def mask(self, text: str) -> str:
+        return storable(self._secrets(True).mask(text))
+
+    def _secrets(self, every: bool) -> Secrets:
+        known = self._outgoing.all_secrets if every else self._outgoing.known_to_the_site
+        return known.along_with(self._key) if self._key else known
+
+    @contextmanager
+    def _as_fetch_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except _SIGNALS:
+            raise
+        except FetchError as error:
+            is_unnamed = error.blocked and not rendering.is_block(error.reason)
+            error.reason = self.mask(rendering.BLOCKED * is_unnamed + error.reason)
+            error.chain = tuple(map(self.mask, error.chain))
+            raise
+        except Exception as error:
+            if isinstance(error, OSError | TooLarge):
+                reason, may_pass = failures.explain(error, self._settings)
+            else:
+                reason, may_pass = f"{self.name} failed: {type(error).__name__}", False
+            chain = tuple(self.mask(one)[:1000] for one in error_chain(error))
+            raise FetchError(reason, may_pass=may_pass, chain=chain) from None
+
+
+def ended_elsewhere(ask: Ask, answer: Answer) -> str | None:
+    """Where a level that follows redirects by itself was led."""
+    url = answer.url and urls.absolute(answer.url)
+    if not url or not urls.is_web(url):
+        return None
+    url = urls.without_credentials(urls.without_fragment(url))
+    return None if urls.canonical(url) == urls.canonical(ask.url) else url
+
+
+def _one_line(text: str) -> str:
+    return storable(_LINE_BREAKS.sub(" ", text))

@@ -1,0 +1,126 @@
+"""Credits at paid levels. They are reserved before a call, so no cap is passed even in a crash."""
+
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, exists, func, insert, select, update
+
+from thresher.store.database import insert_new
+from thresher.store.schema import hosts, providers, spending
+
+DAY = 86_400
+_CREDITS = func.coalesce(func.sum(spending.c.credits), 0)
+
+
+class Caps(NamedTuple):
+    provider_by_default: int
+    provider: int | None  # from the environment
+    source: int | None
+    run: int
+
+
+class Call(NamedTuple):
+    provider: str
+    source: str
+    run: int
+    url: str
+    caller: str
+
+
+class Reservation(NamedTuple):
+    id: int
+    credits: int
+
+
+class Spent(NamedTuple):
+    whose: str  # provider, source or run
+    cap: int
+
+
+class Unsettled(NamedTuple):
+    """Calls in flight hold what is left, and may give some of it back."""
+
+
+class Provider(NamedTuple):
+    name: str
+    daily_budget: int | None = None
+    throttled_until: float = 0
+    off_until: float = 0
+
+    def cap(self, by_default: int, in_environment: int | None) -> int:
+        chosen = [one for one in (self.daily_budget, in_environment) if one is not None]
+        return min(chosen, default=by_default)
+
+
+class Share(NamedTuple):
+    day: int
+    provider: str
+    source: str
+    calls: int
+    credits: int
+    unsettled: int  # credits of calls that are in flight, or whose reply never came
+
+
+def lock(conn: Connection, name: str) -> Provider:
+    """Until the transaction ends, nobody else reserves at this provider."""
+    insert_new(conn, providers, [{"name": name}])
+    query = select(providers).where(providers.c.name == name).with_for_update(key_share=True)
+    return Provider(*conn.execute(query).one())
+
+
+def known(conn: Connection) -> dict[str, Provider]:
+    return {row.name: Provider(*row) for row in conn.execute(select(providers))}
+
+
+def change(conn: Connection, name: str, **values: Any) -> None:
+    lock(conn, name)
+    conn.execute(update(providers).where(providers.c.name == name).values(**values))
+
+
+def reserve(
+    conn: Connection, provider: Provider, call: Call, most: int, caps: Caps, at: float
+) -> Reservation | Spent | Unsettled:
+    """The caller has locked the provider, and the run, which is its source's only live one."""
+    day = int(at // DAY)
+    today, at_provider = spending.c.day == day, spending.c.provider == call.provider
+    of_source = today & (spending.c.source == call.source)
+    budgets = (
+        ("provider", provider.cap(caps.provider_by_default, caps.provider), today & at_provider),
+        ("source", caps.source, of_source),
+        ("run", caps.run, spending.c.run == call.run),
+    )
+    dearest = select(func.max(spending.c.credits)).where(of_source, at_provider, spending.c.settled)
+    least = max(conn.scalar(dearest) or 0, 1)
+    credits = max(most, least)
+    lives = exists().where(hosts.c.owner == spending.c.caller, hosts.c.lease_until > at)
+    for whose, cap, calls in budgets:
+        left = (
+            credits if cap is None else cap - int(conn.scalar(select(_CREDITS).where(calls)) or 0)
+        )
+        if cap and left < credits and conn.scalar(select(exists().where(calls, lives))):
+            return Unsettled()
+        if left < least:
+            return Spent(whose, cap or 0)
+        credits = min(credits, left)
+    row = call._asdict() | {"day": day, "credits": credits, "settled": False}
+    id = conn.execute(insert(spending).returning(spending.c.id), row).scalar_one()
+    return Reservation(id, credits)
+
+
+def settle(conn: Connection, reservation: Reservation, credits: int | None) -> None:
+    """With no word of the cost, the reservation stands."""
+    cost = {} if credits is None else {"credits": credits, "settled": True}
+    conn.execute(
+        update(spending).where(spending.c.id == reservation.id).values(caller=None, **cost)
+    )
+
+
+def spent_by(conn: Connection, run_id: int) -> int:
+    return int(conn.scalar(select(_CREDITS).where(spending.c.run == run_id)) or 0)
+
+
+def shares(conn: Connection, first_day: int) -> list[Share]:
+    by = (spending.c.day, spending.c.provider, spending.c.source)
+    unsettled = func.coalesce(func.sum(spending.c.credits).filter(~spending.c.settled), 0)
+    query = select(*by, func.count(), _CREDITS, unsettled).where(spending.c.day >= first_day)
+    rows = conn.execute(query.group_by(*by).order_by(*by))
+    return [Share(day, name, source, *map(int, sums)) for day, name, source, *sums in rows]
