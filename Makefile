@@ -12,6 +12,7 @@ demo: .venv/base
 
 test: lint
 	$(BIN)/python -P tests/support/postgres.py
+	$(BIN)/python -P tests/support/chromium.py
 	$(BIN)/pytest --numprocesses auto
 
 lint: .venv/dev

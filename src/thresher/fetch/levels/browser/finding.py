@@ -1,0 +1,76 @@
+"""Which browser to launch. Nothing here launches or downloads one."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+from thresher.fetch.levels.base import LevelOff
+from thresher.source.spec import Spec
+
+VARIABLE = "THRESHER_BROWSER"
+NO_CAMOUFOX = "Camoufox's browser is not installed. Get it with: python -m camoufox fetch"
+_NO_CHROMIUM = (
+    "the browser level found no Chrome or Chromium. Install one (apt install chromium, "
+    f"brew install --cask google-chrome, or playwright install chromium), or set {VARIABLE} "
+    "to its path"
+)
+_CHROMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
+_EDGES = ("microsoft-edge", "microsoft-edge-stable")
+_PLACES = ("/opt/google/chrome/chrome", "/snap/bin/chromium", "/opt/microsoft/msedge/msedge")
+_MAC_APPS = ("Google Chrome", "Chromium", "Microsoft Edge")
+_DOWNLOADS = ("chromium-*/chrome-linux*/chrome", "chromium-*/chrome-mac*/*.app/Contents/MacOS/*")
+
+
+def require_browser(spec: Spec) -> None:
+    """Raises LevelOff, with the remedy, if the source's browser is not installed."""
+    if spec.fetch.browser.engine == "camoufox":
+        _require_extra("camoufox", "camoufox", "the camoufox engine")
+        _require_camoufox()
+    else:
+        _require_extra("playwright", "browser", "the browser level")
+        find_chromium()
+
+
+def find_chromium() -> str:
+    if named := os.environ.get(VARIABLE):
+        if found := shutil.which(Path(named).expanduser()):
+            return str(Path(found).absolute())
+        raise LevelOff(
+            f'{VARIABLE} is "{named}", which is not a program. '
+            "Set it to the path of Chrome or Chromium, or unset it"
+        )
+    if found := next(filter(None, map(shutil.which, _candidates())), None):
+        return found
+    raise LevelOff(_NO_CHROMIUM)
+
+
+def _candidates() -> Iterator[str]:
+    yield from (*_CHROMES, *_EDGES, *_PLACES)
+    for app in _MAC_APPS:
+        for folder in (Path("/Applications"), Path.home() / "Applications"):
+            yield f"{folder}/{app}.app/Contents/MacOS/{app}"
+    downloads = Path(os.environ.get("PLAYWRIGHT_BROWSERS_PATH") or _cache("ms-playwright"))
+    for pattern in _DOWNLOADS:
+        yield from map(str, sorted(downloads.glob(pattern), reverse=True))
+
+
+def _cache(name: str) -> Path:
+    if (on_a_mac := Path.home() / "Library" / "Caches" / name).is_dir():
+        return on_a_mac
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / name
+
+
+def _require_extra(module: str, extra: str, purpose: str) -> None:
+    if find_spec(module) is None:
+        raise LevelOff(
+            f'{purpose} needs the "{extra}" extra. '
+            f'Install it from thresher\'s folder: pip install ".[{extra}]"'
+        )
+
+
+def _require_camoufox() -> None:
+    """Camoufox's own check imports Playwright, so it is left until the launch."""
+    if not os.environ.get("CAMOUFOX_EXECUTABLE_PATH") and not any(_cache("camoufox").glob("*")):
+        raise LevelOff(NO_CAMOUFOX)

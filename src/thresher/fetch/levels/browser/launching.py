@@ -1,0 +1,164 @@
+"""One running browser with its Playwright driver, and the end of both."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import psutil
+
+from thresher.fetch.levels.base import LevelOff
+from thresher.fetch.levels.browser.finding import NO_CAMOUFOX, VARIABLE, find_chromium
+
+if TYPE_CHECKING:
+    from playwright.async_api import Browser, Playwright, ProxySettings
+
+_LAUNCH_SECONDS = 60
+_GRACE_SECONDS = 1.5  # a worker that is asked to stop is killed after 3 s
+# Each tab has the gate for its proxy. What the browser asks for on its own account goes nowhere.
+_DEAD_END: ProxySettings = {"server": "http://nowhere.invalid"}
+_CHROMIUM_SWITCHES = (
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    # A tab describes its forms to Google. Chromium refuses this port before it connects.
+    "--autofill-server-url=https://nowhere.invalid:1/",
+    "--disable-quic",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+    # A frame in a process of its own would be out of sight of its tab's interception.
+    "--disable-site-isolation-trials",
+)
+_FIREFOX_PREFERENCES = {
+    "network.proxy.allow_hijacking_localhost": True,
+    "network.http.http3.enable": False,
+    "network.dns.disablePrefetch": True,
+}
+
+
+class Instance:
+    browser: Browser
+
+    def __init__(self, engine: str) -> None:
+        self.engine = engine
+        self.served = self.open_tabs = 0
+        self._playwright: Playwright | None = None
+        self._roots: list[psutil.Process] = []  # the driver, then the browser
+        self._folders: list[Path] = []
+
+    async def launch(self) -> None:
+        from playwright.async_api import async_playwright
+
+        others = psutil.Process().children()
+        self._playwright = await async_playwright().start()
+        new = [child for child in psutil.Process().children() if child not in others]
+        self._roots = [child for child in new if "run-driver" in _arguments(child)]
+        launch = _camoufox if self.engine == "camoufox" else _chromium
+        self.browser = await launch(self._playwright)
+        self._roots += [child for driver in self._roots for child in driver.children()]
+        self._folders = [folder for root in self._roots for folder in _temporary_folders(root)]
+
+    @property
+    def is_alive(self) -> bool:
+        """Playwright does not say when its driver dies."""
+        return self.browser.is_connected() and all(map(_is_running, self._roots))
+
+    async def end(self) -> None:
+        """The driver closes its browser once its input closes, as it does if the worker dies."""
+        processes = list(self._roots)
+        for root in self._roots:
+            with suppress(psutil.Error):
+                processes += root.children(recursive=True)
+        try:
+            if self._playwright:
+                with suppress(Exception):
+                    await asyncio.wait_for(self._playwright.stop(), _GRACE_SECONDS)
+        finally:
+            for process in processes:
+                with suppress(psutil.Error):
+                    process.kill()
+            for _ in range(50):
+                if any(map(_is_running, processes)):
+                    await asyncio.sleep(0.01)
+            for folder in self._folders:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+async def _chromium(playwright: Playwright) -> Browser:
+    from playwright.async_api import Error
+
+    path = find_chromium()
+    # The sandbox refuses root, and cannot start in a container that has no user namespaces.
+    for sandbox in (False,) if os.geteuid() == 0 else (True, False):
+        try:
+            return await playwright.chromium.launch(
+                executable_path=path,
+                args=_CHROMIUM_SWITCHES,
+                proxy=_DEAD_END,
+                chromium_sandbox=sandbox,
+                handle_sigint=False,  # Ctrl-C reaches the driver too, but the run decides
+                timeout=_LAUNCH_SECONDS * 1000,
+            )
+        except Error as error:
+            problem = error.message
+            if "sandbox" not in problem.lower().replace("--no-sandbox", ""):
+                break
+    said = problem.splitlines()[0].removeprefix("BrowserType.launch: ")
+    raise LevelOff(f"{path} did not start ({said}). Repair it, or set {VARIABLE} to another")
+
+
+async def _camoufox(playwright: Playwright) -> Browser:
+    from camoufox.addons import DefaultAddons
+    from camoufox.async_api import AsyncNewBrowser
+    from camoufox.fpgen_model import is_pinned
+    from camoufox.pkgman import camoufox_path
+
+    # Left to itself it downloads what it lacks: the browser, a fingerprint model, an add-on.
+    try:
+        if not os.environ.get("CAMOUFOX_EXECUTABLE_PATH"):
+            camoufox_path(download_if_missing=False)
+        is_installed = is_pinned()
+    except Exception as error:  # its errors have no common base
+        raise LevelOff(NO_CAMOUFOX) from error
+    if not is_installed:
+        raise LevelOff(NO_CAMOUFOX)
+    try:
+        browser = await AsyncNewBrowser(
+            playwright,
+            headless=True,
+            exclude_addons=list(DefaultAddons),
+            block_webrtc=True,
+            proxy=_DEAD_END,
+            firefox_user_prefs=dict(_FIREFOX_PREFERENCES),
+            i_know_what_im_doing=True,  # or it warns of a proxy without `geoip`
+            handle_sigint=False,
+            timeout=_LAUNCH_SECONDS * 1000,
+        )
+    except Exception as error:
+        said = str(error).partition("\n")[0]
+        raise LevelOff(f"Camoufox did not start ({said}). Try: python -m camoufox fetch") from error
+    return browser
+
+
+def _is_running(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def _arguments(process: psutil.Process) -> list[str]:
+    try:
+        return process.cmdline()
+    except psutil.Error:
+        return []
+
+
+def _temporary_folders(process: psutil.Process) -> list[Path]:
+    """The profile, which a dead driver leaves, and the socket's, which a dead Chromium leaves."""
+    paths = [Path(one.removeprefix("--user-data-dir=")) for one in _arguments(process)]
+    profiles = [one for one in paths if one.is_absolute() and one.match("playwright_*_profile-*")]
+    sockets = [profile / "SingletonSocket" for profile in profiles]
+    return [*profiles, *(link.readlink().parent for link in sockets if link.is_symlink())]

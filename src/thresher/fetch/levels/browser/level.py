@@ -1,0 +1,190 @@
+"""The level itself: one browser at a time, and a fresh tab of it for each page."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from thresher.fetch.failures import FetchError
+from thresher.fetch.gate import Gate
+from thresher.fetch.levels.base import Answer, Ask, Level, LevelOff, Surroundings
+from thresher.fetch.levels.browser import reasons
+from thresher.fetch.levels.browser.finding import require_browser
+from thresher.fetch.levels.browser.interception import by_devtools, by_routes, is_harmless
+from thresher.fetch.levels.browser.launching import Instance
+from thresher.fetch.levels.browser.tab import Tab
+from thresher.fetch.levels.browser.visit import Visit
+
+if TYPE_CHECKING:
+    from playwright.async_api import BrowserContext
+
+PAGES_A_BROWSER = 100
+_OPENING_SECONDS = 60
+_CLOSING_SECONDS = 10
+
+
+class BrowserLevel(Level):
+    renders = interacts = reports_sending = True
+
+    def __init__(self, surroundings: Surroundings) -> None:
+        super().__init__(surroundings)
+        require_browser(surroundings.spec)
+        self._settings = surroundings.spec.fetch.browser
+        self._gate = Gate(surroundings)
+        self._proxy = ""
+        self._tabs = asyncio.Semaphore(self._settings.tabs)
+        self._launching = asyncio.Lock()
+        self._current: Instance | None = None
+        self._instances: set[Instance] = set()  # with those that only finish their pages
+        self._chores: set[asyncio.Task[Any]] = set()
+        self._off: LevelOff | None = None
+
+    def can_send(self, ask: Ask) -> bool:
+        if self._settings.engine == "camoufox":
+            return ask.method == "GET" and all(is_harmless(name) for name, _ in ask.headers)
+        return ask.method in ("GET", "POST")
+
+    def patience(self, ask: Ask) -> None:
+        return None
+
+    async def send(self, ask: Ask) -> Answer:
+        # In a task of its own, so that no cancellation lands amid a launch or a tab's closing.
+        await self._tabs.acquire()
+        visit = Visit(ask, self.surroundings, self._gate)
+        serving = self._start(self._serve(visit))
+        serving.add_done_callback(lambda _: self._tabs.release())
+        try:
+            await asyncio.wait([serving])
+        finally:
+            visit.end(reasons.crashed())
+        if not serving.cancelled():
+            serving.result()
+        return visit.result()
+
+    async def close(self) -> None:
+        self._off = LevelOff("the browser is closed")
+        for chore in self._chores:
+            chore.cancel()
+        await asyncio.gather(*self._chores, return_exceptions=True)
+        await asyncio.gather(*map(self._end, list(self._instances)))
+        await self._gate.close()
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._chores.add(task)
+        task.add_done_callback(self._chores.discard)
+        task.add_done_callback(lambda _: task.cancelled() or task.exception())
+        return task
+
+    async def _serve(self, visit: Visit) -> None:
+        instance = await self._instance()
+        is_sound = False
+        try:
+            async with asyncio.timeout(_OPENING_SECONDS):
+                context = await self._new_context(instance, visit.ask)
+                tab = await self._new_tab(context, visit)
+            if tab:
+                await self._watch(instance, tab, visit)
+            await asyncio.wait_for(context.close(), _CLOSING_SECONDS)
+            is_sound = True
+        except Exception as error:
+            if instance.is_alive and not reasons.is_the_browsers(error):
+                raise
+        finally:
+            instance.open_tabs -= 1
+            if not is_sound and instance is self._current:
+                self._current = None  # a tab that did not close goes with its browser
+            self._end_the_idle()
+
+    async def _instance(self) -> Instance:
+        async with self._launching:
+            if self._off:
+                raise self._off
+            instance = self._current
+            if not instance or instance.served >= PAGES_A_BROWSER or not instance.is_alive:
+                self._current = None
+                self._end_the_idle()
+                self._current = instance = await self._launch()
+            instance.served += 1
+            instance.open_tabs += 1
+            return instance
+
+    async def _launch(self) -> Instance:
+        is_first = not self._proxy
+        self._proxy = self._proxy or await self._gate.open()
+        instance = Instance(self._settings.engine)
+        self._instances.add(instance)
+        instance.open_tabs += 1  # so that it is not taken for idle
+        try:
+            await instance.launch()
+        except Exception as error:
+            await self._end(instance)
+            if is_first and isinstance(error, LevelOff):
+                self._off = error
+                raise
+            raise FetchError("the browser did not start", may_pass=True) from error
+        instance.open_tabs -= 1
+        return instance
+
+    def _end_the_idle(self) -> None:
+        for instance in self._instances:
+            if instance is not self._current and instance.open_tabs == 0 and not self._off:
+                instance.open_tabs = -1  # once is enough
+                self._start(self._end(instance))
+
+    async def _end(self, instance: Instance) -> None:
+        await instance.end()
+        self._instances.discard(instance)
+
+    async def _new_context(self, instance: Instance, ask: Ask) -> BrowserContext:
+        """A context shares no cache, cookie, storage or process with another page."""
+        agents = [value for name, value in ask.headers if name.lower() == "user-agent"]
+        return await instance.browser.new_context(
+            proxy={"server": self._proxy},
+            user_agent=next(iter(agents), None),
+            service_workers="block",
+            accept_downloads=False,
+        )
+
+    async def _new_tab(self, context: BrowserContext, visit: Visit) -> Tab | None:
+        from playwright.async_api import Error
+
+        try:
+            if cookies := visit.cookies():
+                await context.add_cookies(cookies)
+        except Error as error:
+            if "cookie fields" not in error.message.lower():
+                raise
+            visit.end(reasons.unsendable())
+            return None
+        await context.add_init_script("window.open = () => null")  # as a pop-up blocker does
+        page = await context.new_page()
+        # With no listener for dialogs, Playwright dismisses them.
+        context.on("page", lambda popup: _quietly(popup.close()))
+        await (by_routes if self._settings.engine == "camoufox" else by_devtools)(page, visit)
+        return Tab(page, visit)
+
+    async def _watch(self, instance: Instance, tab: Tab, visit: Visit) -> None:
+        """Until the visit has an outcome, which an event may give it at any time."""
+        if visit.outcome.done():
+            return
+        reading = asyncio.create_task(tab.read())
+        either: list[asyncio.Future[Any]] = [reading, visit.outcome]
+        try:
+            while instance.is_alive and not any(one.done() for one in either):
+                await asyncio.wait(either, timeout=0.5, return_when=asyncio.FIRST_COMPLETED)
+            if reading.done():
+                visit.end(reading.result())
+        except FetchError as error:
+            visit.end(error)
+        finally:
+            reading.cancel()
+            await asyncio.gather(reading, return_exceptions=True)
+            visit.end(reasons.crashed())
+
+
+async def _quietly(work: Coroutine[Any, Any, None]) -> None:
+    with suppress(Exception):
+        await work

@@ -1,0 +1,64 @@
+"""Why a page failed in the browser, in the words that plain HTTP uses for the same."""
+
+import re
+
+from thresher.fetch.failures import FetchError
+
+_CLOSED = "the connection closed before a whole response"
+CUT_SHORT = "the response was cut short"
+# A part of Chromium's or Firefox's name for an error, its reason, and whether it may pass.
+_KNOWN = (
+    ("NAME_NOT_RESOLVED|UNKNOWN_HOST", "DNS: the host's name does not resolve", True),
+    ("PROXY_CONNECTION", "cannot connect to the proxy", True),
+    ("CONNECTION_REFUSED", "connection refused", True),
+    ("TUNNEL_CONNECTION|UNREACHABLE|CONNECTION_FAILED", "cannot connect", True),
+    ("CERT_AUTHORITY_INVALID|UNKNOWN_ISSUER", "TLS: the certificate's issuer is unknown", False),
+    ("CERT_DATE_INVALID|EXPIRED_CERT", "TLS: certificate has expired", False),
+    ("CERT_COMMON_NAME|BAD_CERT_DOMAIN", "TLS: the certificate is for another host", False),
+    ("CERT", "TLS: the certificate is not valid", False),
+    ("SSL", "TLS: handshake failed", True),
+    ("EMPTY_RESPONSE|CONNECTION_(CLOSED|RESET|ABORTED)|NET_RESET", _CLOSED, True),
+    ("HEADERS_TOO_BIG", "the headers are over the limit", True),
+    ("INVALID_HTTP_RESPONSE", "the reply is not HTTP", True),
+    ("TIMED_OUT|NET_TIMEOUT", "timeout: the connection gave no answer", True),
+    ("UNSAFE_PORT|PORT_ACCESS", "the browser refuses to use that port", False),
+    ("INVALID_URL|invalid URL|INVALID_ARGUMENT", "the URL or a header cannot be sent", False),
+)
+
+
+def of_navigation(message: str) -> FetchError:
+    """Only the error's name is used, since the message quotes the URL."""
+    found = re.search(r"\b(ERR|NS_ERROR|SEC_ERROR|SSL_ERROR)_[A-Z0-9_]+|invalid URL", message)
+    if not found:
+        return crashed()
+    for pattern, reason, may_pass in _KNOWN:
+        if re.search(pattern, found[0]):
+            return FetchError(reason, may_pass=may_pass)
+    return FetchError(f"the browser could not load the page ({found[0]})", may_pass=True)
+
+
+def is_the_browsers(error: BaseException) -> bool:
+    """Rather than a bug here. Playwright raises a bare Exception when its driver has died."""
+    from playwright.async_api import Error
+
+    return isinstance(error, Error | TimeoutError) or type(error) is Exception
+
+
+def crashed() -> FetchError:
+    return FetchError("the browser or its tab crashed", may_pass=True)
+
+
+def unsendable() -> FetchError:
+    return FetchError("the URL or a header cannot be sent", may_pass=False)
+
+
+def too_large(max_size: int) -> FetchError:
+    return FetchError(f"the page is over max_size ({max_size:,} bytes)", may_pass=False)
+
+
+def no_document(seconds: float) -> FetchError:
+    return FetchError(f"timeout: no whole response within {seconds:g} s", may_pass=True)
+
+
+def hung() -> FetchError:
+    return FetchError("timeout: the page's script does not end", may_pass=True)

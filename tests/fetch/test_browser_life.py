@@ -1,0 +1,174 @@
+"""Finding a browser, and its processes from launch to end."""
+
+import asyncio
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from thresher.fetch.failures import FetchError
+from thresher.fetch.levels.base import LevelOff
+from thresher.fetch.levels.browser import finding, level, require_browser
+
+from support.chromium import Browsing, running, spec_with
+
+
+def program(path, code=""):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{code}")
+    path.chmod(0o755)
+    return str(path)
+
+
+@pytest.fixture
+def bare_machine(tmp_path, monkeypatch):
+    for name in ("THRESHER_BROWSER", "PLAYWRIGHT_BROWSERS_PATH", "CAMOUFOX_EXECUTABLE_PATH"):
+        monkeypatch.delenv(name, raising=False)
+    for name in ("PATH", "HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+    monkeypatch.setattr(finding, "_PLACES", ())
+    monkeypatch.setattr(finding, "_MAC_APPS", ())
+    return tmp_path
+
+
+@pytest.fixture
+def started():
+    """Gives the processes that the test has started so far."""
+    before = set(psutil.Process().children(recursive=True))
+    return lambda: running(set(psutil.Process().children(recursive=True)) - before)
+
+
+def with_argument(processes, text):
+    found = []
+    for process in processes:
+        with suppress(psutil.Error):
+            found += [process] if text in " ".join(process.cmdline()) else []
+    return found
+
+
+def test_a_browser_is_found_unasked(bare_machine, monkeypatch):
+    with pytest.raises(LevelOff, match="apt install chromium"):
+        require_browser(spec_with())
+    for path in ("ms-playwright/chromium-1234/chrome-linux64/chrome", "google-chrome"):
+        installed = program(bare_machine / path)
+        assert finding.find_chromium() == installed
+    monkeypatch.setenv("THRESHER_BROWSER", named := program(bare_machine / "my" / "own"))
+    assert finding.find_chromium() == named
+    monkeypatch.setenv("THRESHER_BROWSER", "/no/such")
+    with pytest.raises(LevelOff, match='THRESHER_BROWSER is "/no/such"'):
+        require_browser(spec_with())
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "playwright", None)
+    with pytest.raises(LevelOff, match=r'pip install "\.\[browser\]"'):
+        require_browser(spec_with())
+
+
+def test_camoufox_without_its_browser_fetches_nothing(bare_machine):
+    with pytest.raises(LevelOff, match="camoufox fetch"):
+        require_browser(spec_with(engine="camoufox"))
+    assert list(bare_machine.iterdir()) == []
+
+
+def test_the_check_does_not_import_playwright(monkeypatch, tmp_path):
+    monkeypatch.setenv("THRESHER_BROWSER", program(tmp_path / "chrome"))
+    code = (
+        "import sys; from thresher.source.spec import Spec;"
+        "from thresher.fetch.levels.browser import require_browser;"
+        "require_browser(Spec(pages={'a': {}})); assert 'playwright' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_program_that_is_no_browser(monkeypatch, tmp_path, site, started):
+    monkeypatch.setenv("THRESHER_BROWSER", program(tmp_path / "chrome", "exit 1"))
+    with Browsing() as browser, pytest.raises(LevelOff, match="chrome did not start"):
+        browser.get(site.url)
+    assert started() == []
+
+
+def test_chromium_itself_contacts_nothing(site, monkeypatch):
+    async def the_site(gate):
+        return site.url
+
+    monkeypatch.setattr(level.Gate, "open", the_site)
+    site["http://shop.test/"] = "<form><input name=email><input name=city><input type=password>"
+    with Browsing() as browser:
+        browser.get("http://shop.test/", until="never", timeout=3)
+    assert site.paths == ["http://shop.test/"]
+
+
+def test_tabs_are_limited_and_a_browser_is_recycled_under_way(site, monkeypatch, started):
+    monkeypatch.setattr(level, "PAGES_A_BROWSER", 3)
+    browsers, slow_is_over = set(), threading.Event()
+
+    def page(request):
+        browsers.update(with_argument(started(), "run-driver"))
+        if request.path == "/slow":
+            slow_is_over.wait(60)
+        elif request.path == "/3":
+            slow_is_over.set()
+        return "<p>rows"
+
+    site["*"] = page
+    with Browsing(tabs=2) as browser:
+        slow = browser.send(f"{site.url}/slow", until="rows", timeout=60)
+        # The last waits for a tab for longer than its timeout.
+        fast = [browser.send(f"{site.url}/{n}", until="rows", timeout=2) for n in range(4)]
+        answers = browser.together(slow, *fast)
+        assert [answer.status for answer in answers] == [200] * 5
+        assert [path for path in site.paths if path != "/slow"] == ["/0", "/1", "/2", "/3"]
+        while len(running(browsers)) > 1:
+            browser.run(asyncio.sleep(0.05))
+        assert len(browsers) == 2
+    assert started() == []
+
+
+def test_a_cancelled_or_hung_page_closes_its_tab(site, started):
+    site["/"] = "<script>navigator.sendBeacon('/began'); while (true);</script>"
+    site["/good"] = "<p>rows"
+
+    async def cancel(browser):
+        sending = asyncio.create_task(browser.send(site.url, timeout=170))
+        while "/" not in site.paths:
+            await asyncio.sleep(0.05)
+        await asyncio.sleep(0.5)
+        tabs = with_argument(started(), "--type=renderer")
+        busiest = max(tabs, key=lambda tab: tab.cpu_times().user)
+        sending.cancel()
+        while running([busiest]):
+            await asyncio.sleep(0.05)
+
+    with Browsing(tabs=1) as browser:
+        browser.run(cancel(browser))
+        assert browser.get(f"{site.url}/good", until="rows").status == 200
+
+
+@pytest.mark.parametrize("part", ["--type=renderer", "--remote-debugging-pipe", "run-driver"])
+def test_a_crash_costs_one_attempt_and_leaves_nothing(site, part, started, monkeypatch, tmp_path):
+    monkeypatch.setenv("TMPDIR", str(scratch := tmp_path.with_name(f"t{len(part)}")))
+    scratch.mkdir()  # with a short name, since Chromium puts a socket in it
+    seen = set()
+
+    def crash(request):
+        seen.update(started())
+        for process in with_argument(seen, part):
+            with suppress(psutil.Error):
+                process.kill()
+        return "{}"
+
+    site["/"], site["/crash"], site["/good"] = "<script>fetch('/crash')</script>", crash, "<p>rows"
+    with Browsing() as browser:
+        with pytest.raises(FetchError, match="crashed") as error:
+            browser.get(site.url, until="never")
+        assert error.value.may_pass
+        assert browser.get(f"{site.url}/good", until="rows").status == 200
+        seen.update(started())
+        assert list(scratch.glob("*profile*"))
+    assert running(seen) == []
+    left = [path for path in scratch.rglob("*") if "playwright-artifacts" not in path.name]
+    assert left == []

@@ -1,0 +1,86 @@
+"""The browser level under `thresher run`."""
+
+import json
+import os
+import signal
+import tempfile
+from pathlib import Path
+
+import psutil
+import pytest
+
+from support import chromium
+from support.project import wait_until
+from support.site import Reply
+
+SHELL = """<body><ul></ul><button>More</button><script>
+let page = 0
+const button = document.querySelector('button')
+button.onclick = async () => {
+    const {items, last} = await (await fetch('/api/' + ++page)).json()
+    for (const {sku, price} of items) {
+        document.querySelector('ul').innerHTML += `<li><b>${sku}</b><i>${price}</i></li>`
+    }
+    if (last) button.remove()
+}
+button.click()
+</script>"""
+FROM_HTML = {"each": "li", "key": "sku", "fields": {"sku": "b", "price": "i"}}
+FROM_JSON = {
+    "each": {"response": "/api/", "json": "items"},
+    "key": "sku",
+    "fields": {"sku": {"json": "sku"}, "price": {"json": "price"}},
+}
+
+
+@pytest.fixture
+def shop(project, site):
+    chromium.require()
+    site["/"] = SHELL
+    for page in (1, 2):
+        reply = {"items": [{"sku": f"S{page}", "price": f"{page}.50"}], "last": page == 2}
+        site[f"/api/{page}"] = Reply(json.dumps(reply), 200, {"Content-Type": "application/json"})
+    fetch = {"levels": ["http", "browser"], "retries": 0}
+    return lambda **kind: project.source(site, fetch=fetch, pages={"listing": kind})
+
+
+def test_a_page_that_is_not_rendered_climbs_to_the_browser(project, site, shop):
+    project.cli("run", shop(wait_for="li", record=FROM_HTML))
+    assert project.prices() == {"S1": "1.50"}
+    assert site.paths == ["/", "/", "/api/1"]
+
+
+def test_rows_from_the_responses_to_clicks(project, site, shop):
+    project.cli("run", shop(click="button", record=FROM_JSON))
+    assert project.prices() == {"S1": "1.50", "S2": "2.50"}
+    assert site.paths == ["/", "/api/1", "/api/2"]
+
+
+def test_a_list_that_is_not_whole_is_a_dead_letter(project, site, shop):
+    site["/api/2"] = 404
+    project.start("run", shop(wait_for="li", click="button", record=FROM_HTML)).communicate()
+    [letter] = project.dead()
+    assert "a request for its rows answered HTTP 404" in str(letter)
+
+
+@pytest.mark.parametrize("how", ["Ctrl-C", "kill the run", "kill the run and its workers"])
+def test_no_browser_outlives_its_run(project, site, shop, how):
+    site["/"] = "<script>fetch('/began').finally(() => { while (true); })</script>"
+    source = shop(wait_for="li", record=FROM_HTML)
+    with tempfile.TemporaryDirectory() as scratch:
+        environment = os.environ | {"TMPDIR": scratch}
+        run = project.start("run", source, start_new_session=True, env=environment)
+        wait_until(lambda: "/began" in site.paths)
+        workers = psutil.Process(run.pid).children()
+        processes = psutil.Process(run.pid).children(recursive=True)
+        assert list(Path(scratch).glob("*profile*"))
+        if how == "Ctrl-C":
+            os.killpg(run.pid, signal.SIGINT)
+        else:
+            for process in (run, *(workers if "workers" in how else ())):
+                process.kill()
+        errors = run.communicate(timeout=60)[1]
+        wait_until(lambda: not chromium.running(processes))
+        assert "Traceback" not in errors and "Error" not in errors, errors
+        assert list(Path(scratch).iterdir()) == []
+    assert project.dead() == []

@@ -1,0 +1,93 @@
+"""A real Chromium for the tests. Run as a script, this installs one where it can."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from thresher.fetch.levels.base import Ask, LevelOff, Surroundings
+from thresher.fetch.levels.browser import BrowserLevel
+from thresher.fetch.levels.browser.finding import find_chromium
+from thresher.source.spec import PageKind, Spec
+
+
+def is_installed():
+    with suppress(LevelOff):
+        return bool(find_chromium())
+    return False
+
+
+def install():
+    if not is_installed() and shutil.which("apt-get") and os.geteuid() == 0:
+        environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+        for command in (["update", "-qq"], ["install", "-qqy", "chromium"]):
+            subprocess.run(["apt-get", *command], env=environment, check=False)
+    if not is_installed():
+        print("Chromium is not installed, and cannot be from here. Its tests will not run.")
+
+
+def require():
+    if not is_installed():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+
+
+def spec_with(**browser):
+    return Spec.model_validate({"pages": {"page": {}}, "fetch": {"browser": browser}})
+
+
+def running(processes):
+    def is_running(process):
+        with suppress(psutil.Error):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        return False
+
+    return list(filter(is_running, processes))
+
+
+class Browsing:
+    """A BrowserLevel on a loop of its own. It trusts every loopback site but the `strangers`."""
+
+    def __init__(self, **settings):
+        require()
+        self.strangers, self.headers = [], {}
+        surroundings = Surroundings(
+            spec_with(**settings),
+            trusts=lambda url: not any(site.host in url for site in self.strangers),
+            headers_for=lambda url: self.headers.get(url.split("/")[2], ()),
+        )
+        self.level = BrowserLevel(surroundings)
+        self._runner = asyncio.Runner()
+        self.run = self._runner.run
+
+    def send(self, url, *, until=None, page=None, **keys):
+        """`until` is text that a ready page holds."""
+        if until:
+            keys["is_ready"] = lambda answer: until.encode() in answer.body
+        kind = PageKind.model_validate(({"wait_for": "p"} if until else {}) | (page or {}))
+        return self.level.send(Ask(url, page=kind, **keys))
+
+    def get(self, url, **keys):
+        return self.run(self.send(url, **keys))
+
+    def together(self, *sends):
+        """The answer or the error of each."""
+
+        async def gather():
+            return await asyncio.gather(*sends, return_exceptions=True)
+
+        return self.run(gather())
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        with self._runner:
+            self.run(self.level.close())
+
+
+if __name__ == "__main__":
+    install()
