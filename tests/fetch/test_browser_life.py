@@ -4,6 +4,7 @@ import asyncio
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 
 import psutil
@@ -74,6 +75,18 @@ def test_camoufox_without_its_browser_fetches_nothing(bare_machine):
     assert list(bare_machine.iterdir()) == []
 
 
+def test_camoufox_half_installed_is_found_out_at_the_launch(bare_machine, site):
+    program(bare_machine / "camoufox" / "leftover")
+    (bare_machine / "shop.yaml").write_text(
+        f"start: {site.url}\nfetch: {{levels: browser, browser: {{engine: camoufox}}}}\n"
+        "pages: {page: {record: {key: name, fields: {name: h1}}}}"
+    )
+    command = [sys.executable, "-m", "thresher", "run", "shop.yaml"]
+    run = subprocess.run(command, cwd=bare_machine, capture_output=True, text=True)
+    assert "python -m camoufox fetch" in " ".join((run.stdout + run.stderr).split())
+    assert (run.returncode != 0, site.paths) == (True, [])
+
+
 def test_the_check_does_not_import_playwright(monkeypatch, tmp_path):
     monkeypatch.setenv("THRESHER_BROWSER", program(tmp_path / "chrome"))
     code = (
@@ -112,13 +125,15 @@ def test_tabs_are_limited_and_a_browser_is_recycled_under_way(site, monkeypatch,
             slow_is_over.wait(60)
         elif request.path == "/3":
             slow_is_over.set()
+        else:
+            time.sleep(1.5)
         return "<p>rows"
 
     site["*"] = page
     with Browsing(tabs=2) as browser:
         slow = browser.send(f"{site.url}/slow", until="rows", timeout=60)
         # The last waits for a tab for longer than its timeout.
-        fast = [browser.send(f"{site.url}/{n}", until="rows", timeout=2) for n in range(4)]
+        fast = [browser.send(f"{site.url}/{n}", until="rows", timeout=5) for n in range(4)]
         answers = browser.together(slow, *fast)
         assert [answer.status for answer in answers] == [200] * 5
         assert [path for path in site.paths if path != "/slow"] == ["/0", "/1", "/2", "/3"]
@@ -129,7 +144,7 @@ def test_tabs_are_limited_and_a_browser_is_recycled_under_way(site, monkeypatch,
 
 
 def test_a_cancelled_or_hung_page_closes_its_tab(site, started):
-    site["/"] = "<script>navigator.sendBeacon('/began'); while (true);</script>"
+    site["/"] = "<script>while (true);</script>"
     site["/good"] = "<p>rows"
 
     async def cancel(browser):
