@@ -190,8 +190,12 @@ def test_fixtures_check_a_source_with_no_site_and_no_home(project, site, shop):
     assert (site.seen, project.home.exists()) == ([], False)
 
 
-def test_the_demo_runs_and_keeps_the_users_edits(project):
-    shown = project.cli("demo").stdout
+def test_the_demo_says_how_to_get_a_browser_and_keeps_the_users_edits(project, monkeypatch):
+    monkeypatch.setenv("THRESHER_BROWSER", "no-such-browser")
+    first = project.cli("demo")
+    shown = first.stdout
+    assert "market is left out" in first.stderr
+    assert "THRESHER_BROWSER" in first.stderr
     assert "Amber Wheat" in shown
     assert "Call for price" in shown
     source = Path("thresher-demo/shop.yaml")

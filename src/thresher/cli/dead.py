@@ -101,7 +101,8 @@ def show(
     lines += [("detail", detail) for detail in details]
     for one in attempts:
         said = " <- ".join(one["errors"]) or one["status"] or "read from the archive"
-        lines.append(("attempt", f"{one['at']} {one['outcome']}: {said}"))
+        level = f" at {one['level']}" if one["level"] else ""
+        lines.append(("attempt", f"{one['at']} {one['outcome']}{level}: {said}"))
     lines += [("archive", f"{capture['file']} at byte {capture['offset']}")] if capture else []
     for name, value in lines:
         print(f"{name.replace('_', ' '):<12}{shown(value)}")

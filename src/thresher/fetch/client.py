@@ -26,7 +26,7 @@ _UNARCHIVED_HEADERS = ("set-cookie", "set-cookie2", "authorization", "transfer-e
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+@")
 _QUOTED_BYTES = re.compile(r"""(bytearray\()?\bb\\?['"].*""", re.DOTALL)
 _ERRORS = (aiohttp.ClientError, OSError, ValueError, codings.TooLarge, codings.BadCoding)
-_REFUSAL_SECONDS = 0.25
+REFUSAL_SECONDS = 0.25
 _BYTES_A_TIMEOUT = 1_000_000
 
 OnSent = Callable[[], None]
@@ -120,7 +120,7 @@ class Client:
             allow_redirects=False,
             trace_request_ctx=on_sent,
         ) as reply:
-            headers = tuple(_header(name, value) for name, value in reply.raw_headers)
+            headers = tuple(read_header(name, value) for name, value in reply.raw_headers)
             self._cookies.receive(url, [v for name, v in headers if name.lower() == "set-cookie"])
             is_plain = reply.headers.get("Content-Encoding", "identity") == "identity"
             # A web page may be a login form in place of the file, so it is taken as a page.
@@ -168,7 +168,7 @@ class Client:
         # The host is not deferred until this returns, so a slow refusal is not waited for.
         is_refusal = reply.status in failures.DEFERRING
         try:
-            async with asyncio.timeout(_REFUSAL_SECONDS if is_refusal else None):
+            async with asyncio.timeout(REFUSAL_SECONDS if is_refusal else None):
                 return await self._body(reply, taking)
         except _ERRORS:
             return b"", b""  # the status says all that matters
@@ -206,7 +206,7 @@ class Client:
                 max_line_size=limits.HEADER_BYTES,
                 max_field_size=limits.HEADER_BYTES,
                 trace_configs=[tracing] if traced else None,
-                middlewares=(_send_once,) if traced else (),
+                middlewares=(send_once,) if traced else (),
             )
         return self._sessions[trusted, traced]
 
@@ -215,10 +215,10 @@ async def _report_sent(session: object, context: Any, details: object) -> None:
     context.trace_request_ctx()
 
 
-async def _send_once(
+async def send_once(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
-    """After these errors aiohttp asks again at once, which a paced host must not see."""
+    """After these errors aiohttp asks again at once, which breaks a pace or pays twice."""
     try:
         return await send(request)
     except aiohttp.ClientConnectorError:
@@ -240,7 +240,7 @@ def fit_to_archive(
     return (*kept, ("Content-Length", str(len(wire)))), wire, body
 
 
-def _header(name: bytes, value: bytes) -> tuple[str, str]:
+def read_header(name: bytes, value: bytes) -> tuple[str, str]:
     if not value.isascii() and name.lower() == b"location":
         # As browsers do: the site gets its own bytes back, whatever their encoding.
         return _text(name), _text(quote_from_bytes(value, safe=bytes(range(128))).encode())

@@ -26,7 +26,7 @@ Outcome = Literal[
     "retry",
     "deferred",
     "signed_out",
-    "climbed",  # to the next level
+    "climbed",  # its worker keeps it, for the next level
     "throttled",  # by a provider
     "handed_over",  # archived, to be read by a scrape job
 ]

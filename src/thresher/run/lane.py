@@ -7,6 +7,8 @@ from collections import deque
 from collections.abc import Coroutine
 from typing import Any
 
+import msgspec
+
 from thresher.fetch import failures, robots, waits
 from thresher.fetch.failures import FetchError
 from thresher.model import urls
@@ -207,6 +209,10 @@ class Lane:
             self._defer(f"HTTP {result.status}", result.wait)
         elif result.status and not self.deferred:
             self._recover()
+        if result.outcome == "climbed" and result.failure:
+            # It goes first, so that the pages behind it learn which level works.
+            climb = {"level": result.next_level, "refusal": result.failure.reason}
+            self.jobs.appendleft(msgspec.structs.replace(job, **climb))
         self._finish(result)
 
     async def _fetch_robots(self, origin: str) -> None:

@@ -93,13 +93,15 @@ def reserve(
     credits = max(most, least)
     lives = exists().where(hosts.c.owner == spending.c.caller, hosts.c.lease_until > at)
     for whose, cap, calls in budgets:
-        left = (
-            credits if cap is None else cap - int(conn.scalar(select(_CREDITS).where(calls)) or 0)
-        )
-        if cap and left < credits and conn.scalar(select(exists().where(calls, lives))):
+        if cap is None:
+            continue
+        # In this order: a call that settles between the two must not leave its old sum to stand.
+        is_busy = conn.scalar(select(exists().where(calls, lives)))
+        left = cap - int(conn.scalar(select(_CREDITS).where(calls)) or 0)
+        if cap and left < credits and is_busy:
             return Unsettled()
         if left < least:
-            return Spent(whose, cap or 0)
+            return Spent(whose, cap)
         credits = min(credits, left)
     row = call._asdict() | {"day": day, "credits": credits, "settled": False}
     id = conn.execute(insert(spending).returning(spending.c.id), row).scalar_one()

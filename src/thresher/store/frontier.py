@@ -38,7 +38,7 @@ from thresher.store.schema import (
 
 JOB_FORMAT = 1
 _UNPACED = Pace(0, 1000)
-_STATES = {"retry": "failed", "failed": "dead"}
+_STATES = {"retry": "failed", "failed": "dead", "climbed": "claimed"}
 _DISCOVERY_POLL_SECONDS = 0.2
 
 _ONE_JOB = update(jobs).where(jobs.c.id == bindparam("the_job"))
@@ -257,7 +257,9 @@ def _ending(result: Result, at: float) -> dict[str, Any]:
         "the_job": job.id,
         "state": _STATES.get(result.outcome, "success" if result.is_final else "pending"),
         "outcome": result.outcome if result.is_final else None,
-        "due_at": None if result.is_final else at + (0 if put_off else result.wait or 0),
+        "due_at": None
+        if result.is_final or result.outcome == "climbed"
+        else at + (0 if put_off else result.wait or 0),
         # One page that always answers 503 must not stand in front of the others.
         "priority": job.priority - put_off,
         "attempts": job.attempts + (not put_off and result.outcome not in ("climbed", "throttled")),

@@ -6,7 +6,7 @@ import ssl
 from typing import Any
 
 from thresher.fetch import failures
-from thresher.fetch.client import _REFUSAL_SECONDS, _header
+from thresher.fetch.client import REFUSAL_SECONDS, read_header
 from thresher.fetch.failures import FetchError
 from thresher.fetch.gate import Gate
 from thresher.fetch.levels.base import Answer, Ask, Level, LevelOff, Surroundings
@@ -65,7 +65,9 @@ class ImpersonateLevel(Level):
             raise at_the_gate or self._failure(error, ask) from None
         try:
             async with reply:
-                headers = tuple(_header(bytes(name), bytes(value)) for name, value in reply.headers)
+                headers = tuple(
+                    read_header(bytes(name), bytes(value)) for name, value in reply.headers
+                )
                 return Answer(reply.status.as_int(), headers, await self._read(reply, ask))
         except self._errors as error:
             raise self._failure(error, ask) from None
@@ -97,7 +99,7 @@ class ImpersonateLevel(Level):
             return await _body(reply, ask.max_size)
         # The host is not deferred until this returns, so a slow refusal is not waited for.
         try:
-            async with asyncio.timeout(_REFUSAL_SECONDS if status in failures.DEFERRING else None):
+            async with asyncio.timeout(REFUSAL_SECONDS if status in failures.DEFERRING else None):
                 return await _body(reply, ask.max_size)
         except self._errors:
             return b""  # the status says all that matters

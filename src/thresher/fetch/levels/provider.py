@@ -16,6 +16,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from thresher.fetch import failures
+from thresher.fetch.client import send_once
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Answer, Ask, Level, LevelOff, Surroundings
 from thresher.model import codings, limits
@@ -127,7 +128,7 @@ class Provider(Level):
             timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
             auto_decompress=False,
             max_field_size=limits.HEADER_BYTES,
-            middlewares=(_pay_once,),
+            middlewares=(send_once,),
         )
         return self._session
 
@@ -158,18 +159,6 @@ class Provider(Level):
             for spelling in (query, quote(query, safe=""), quote_plus(query)):
                 text = text.replace(spelling, "…")
         return text[:1000]
-
-
-async def _pay_once(
-    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-) -> aiohttp.ClientResponse:
-    """After these errors aiohttp would call again, on credits that were never reserved."""
-    try:
-        return await send(request)
-    except aiohttp.ClientConnectorError:
-        raise
-    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
-        raise aiohttp.ClientConnectionError("no response") from error
 
 
 def _as_origin(text: str) -> URL:
