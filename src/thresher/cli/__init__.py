@@ -6,7 +6,21 @@ from typing import Annotated
 
 import typer
 
-from thresher.cli import budget, data, dead, demo, running, sources, upkeep
+from thresher.cli import (
+    budget,
+    data,
+    dead,
+    demo,
+    history,
+    holds,
+    reports,
+    running,
+    scheduling,
+    sharing,
+    sources,
+    upkeep,
+    webhooks,
+)
 from thresher.cli.output import printable
 from thresher.model.errors import Terminated, ThresherError, UsageError
 
@@ -35,6 +49,8 @@ for _command in (
     budget.budget,
 ):
     app.command()(_command)
+for _group in (history, holds, scheduling, reports, sharing, webhooks):
+    _group.register(app)
 app.add_typer(dead.app, name="dead")
 app.add_typer(upkeep.db, name="db")
 

@@ -10,12 +10,13 @@ Status = Literal["running", "ok", "partial", "failed", "aborted"]
 class Options(msgspec.Struct, frozen=True, omit_defaults=True):
     """What a run was asked to do."""
 
-    kind: Literal["full", "limit", "url", "retry", "replay"] = "full"
+    kind: Literal["full", "limit", "url", "retry", "replay", "discover"] = "full"
     limit: int | None = None
     force: bool = False  # send no validators, and read robots.txt again
     only_due: bool = False
     only_stale: bool = False
     rehearsal: bool = False  # it stores and publishes nothing
+    scheduled: bool = False  # nobody asked for it by hand
 
     @property
     def covers_the_site(self) -> bool:

@@ -1,7 +1,8 @@
 """What a run did. Every URL is in one count of `pages`, and every row in one of `records`."""
 
+import dataclasses
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from thresher.model.run import Status
 
@@ -46,6 +47,24 @@ class RecordCounts(_ByName):
 
 
 @dataclass
+class Hold(_ByName):
+    """One reason why a run was not published."""
+
+    check: str  # rejected, removed, fill, collapse, created or quarantine
+    message: str
+    table: str | None = None
+    field: str | None = None
+    before: float | None = None
+    after: float | None = None
+    limit: float | None = None
+    samples: list[str] = dataclasses.field(default_factory=list)
+
+    @property
+    def cause(self) -> tuple[str, str | None, str | None]:
+        return self.check, self.table, self.field
+
+
+@dataclass
 class Summary(_ByName):
     source: str
     run: int
@@ -75,11 +94,23 @@ class Summary(_ByName):
     tables: dict[str, int] = field(default_factory=dict)
     """The rows in each clean table."""
     notes: list[str] = field(default_factory=list)
+    held: bool = False
+    """Whether it waits for `publish` or `discard`."""
+    checks: list[Hold] = field(default_factory=list)
+    """Those that it failed."""
+    decision: Literal["published", "discarded", "superseded", "rolled_back"] | None = None
+    """What became of it after it ended."""
+    trigger: Literal["hand", "schedule"] = "hand"
+    only_due: bool = False
+    blocked: int = 0
+    """Failed pages that the site refused to a bot."""
+    changed_pages: int = 0
+    """Pages whose fingerprint moved."""
 
     @property
     def succeeded(self) -> bool:
         """Whether a command exits 0. Dead letters alone do not fail a run."""
-        return self.status in ("ok", "partial") and not self.gave_up
+        return self.status in ("ok", "partial") and not (self.gave_up or self.held)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -135,9 +135,10 @@ def _write_steps(
     while batch := list(islice(steps, _BATCH)):
         ended = [step.ended for step in batch if step.ended]
         begun = [step.begun for step in batch if step.begun]
+        removed = {step.ended.record_id for step in batch if step.ended and not step.begun}
         with database.write() as conn:
             runs.hold(conn, run, _LEASE_SECONDS)
-            history.write(conn, run.source_id, table, publication, ended, begun)
+            history.write(conn, run.source_id, table, publication, ended, begun, removed)
         for step in batch:
             if on_change and (step.begun is None or step.begun.change):
                 on_change(_change(table, step))

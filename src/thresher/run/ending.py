@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from thresher.model import events
 from thresher.model.context import INDEXES
 from thresher.model.run import Run
 from thresher.model.summary import Summary
@@ -68,7 +69,7 @@ def end(database: Database, source: Source, run: Run, preview: Preview) -> Summa
         _judge(summary, bool(refusal))
         crawled_all = summary.published and complete and run.options.kind == "full"
         runs.end(conn, run.id, summary, complete=crawled_all)
-        journal.announce(conn, run, "run.ended", summary)
+        journal.announce(conn, run.source_id, run.id, events.RUN_ENDED, summary)
     return summary
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import regex
 
@@ -105,7 +106,9 @@ class Source:
 
     def _rules(self, name: str) -> Iterator[str]:
         kind = self.spec.pages[name]
-        yield kind.model_dump_json(exclude={"match", "priority", "every"}, exclude_defaults=True)
+        unread: dict[str, Any] = dict.fromkeys(("match", "priority", "every", "revisit"), True)
+        unread["record"] = {"__all__": {"shared"}}
+        yield kind.model_dump_json(exclude=unread, exclude_defaults=True)
         for file in sorted(self.parsers.get(name, {}).items()):
             yield from file
         for record in kind.record:

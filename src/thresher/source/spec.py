@@ -7,10 +7,14 @@ import pydantic
 from pydantic import BeforeValidator, model_validator
 
 from thresher.model.limits import PAGES
+from thresher.source.checks import Checks
 from thresher.source.discovery import Entries, Index, Indexes, Paginate, Watermark
 from thresher.source.fields import Each, Field, Finder, Follow, Join, Sign
 from thresher.source.levels import Browser, Clicking, Credits, LevelNames, Scrapfly, Scrolling
 from thresher.source.queries import CssQuery, Regex
+from thresher.source.revisit import Revisit
+from thresher.source.schedule import Scheduled
+from thresher.source.sharing import Shared
 from thresher.source.values import (
     Deadline,
     HeaderName,
@@ -169,6 +173,7 @@ class Record(Section):
     """One record for each match. Default: one for the page."""
     fields: Fields = pydantic.Field(min_length=1)
     join: Join | None = None
+    shared: Shared | None = None
 
 
 class PageKind(Section):
@@ -184,7 +189,8 @@ class PageKind(Section):
     priority: int | None = pydantic.Field(default=None, ge=-1000, le=1000)
     """Higher goes first, and is kept under a limit. Default: 1 if it gives records, else 0."""
     every: Deadline | None = None
-    """How long after a fetch its pages are due again, for `run --due`. Default: always."""
+    """How long after a fetch its pages are due again, at first. Default: always."""
+    revisit: Revisit = pydantic.Field(default_factory=Revisit)
     parser: str | None = None
     """module:function, in a Python file beside the source."""
     empty_if: Signs = ()
@@ -262,6 +268,8 @@ class Spec(Section):
     limits: Limits = pydantic.Field(default_factory=Limits)
     mode: Literal["snapshot", "append"] = "snapshot"
     """With snapshot, what leaves the site is removed. With feeds or a watermark, append."""
+    schedule: Scheduled | None = None
+    checks: Checks = pydantic.Field(default_factory=Checks)
     version: Text = "1"
     """Change it to make every page stale."""
     enabled: bool = True

@@ -3,7 +3,7 @@
 A publication's rows are written in batches and are invisible until the source points at it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -74,7 +74,8 @@ def undo_unfinished(conn: Connection, source_id: int) -> None:
         for table in (versions, published_pages):
             own = table.c.source_id == source_id
             conn.execute(delete(table).where(own, table.c.since == publication))
-            conn.execute(update(table).where(own, table.c.until == publication).values(until=None))
+            current = {name: None for name in ("until", "removed") if name in table.c}
+            conn.execute(update(table).where(own, table.c.until == publication).values(current))
         conn.execute(delete(publications).where(publications.c.id == publication))
 
 
@@ -183,14 +184,21 @@ def write(
     publication: int,
     ended: Sequence[Version],
     begun: Sequence[Version],
+    removed: Collection[bytes] = (),
 ) -> None:
+    """`removed` has the ids of the records that end for good."""
+
     def key(old: Version) -> dict[str, Any]:
         values = (source_id, table, old.record_id, old.since)
         return {f"the_{name}": value for name, value in zip(_KEY, values, strict=True)}
 
     # A version that this publication itself began, under a new key, was never seen.
     unseen = [key(old) for old in ended if old.since == publication]
-    seen = [key(old) | {"until": publication} for old in ended if old.since != publication]
+    seen = [
+        key(old) | {"until": publication, "removed": old.record_id in removed or None}
+        for old in ended
+        if old.since != publication
+    ]
     execute_many(conn, delete(versions).where(*_ONE_VERSION), unseen)
     execute_many(conn, update(versions).where(*_ONE_VERSION), seen)
     shared = {"source_id": source_id, "table_name": table, "since": publication}

@@ -3,7 +3,6 @@
 from sqlalchemy import BigInteger, Connection, Text, cast, delete, func, insert, select
 
 from thresher.model import jsontext
-from thresher.model.run import Run
 from thresher.store.database import now
 from thresher.store.schema import events, log
 
@@ -30,15 +29,15 @@ def notes_after(conn: Connection, run_id: int, after: int) -> list[tuple[int, st
     return [(row.id, row.message) for row in conn.execute(query.order_by(log.c.id))]
 
 
-def announce(conn: Connection, run: Run, type: str, data: object) -> None:
+def announce(conn: Connection, source_id: int, run_id: int | None, type: str, data: object) -> None:
     txid = cast(cast(func.pg_current_xact_id(), Text), BigInteger)
     conn.execute(
         insert(events).values(
             txid=0 if conn.dialect.name == "sqlite" else txid,
             at=now(conn),
             type=type,
-            source_id=run.source_id,
-            run_id=run.id,
+            source_id=source_id,
+            run_id=run_id,
             data=jsontext.dumps(data),
         )
     )

@@ -16,6 +16,11 @@ class StoredSource(NamedTuple):
     path: str | None
     revision: bytes | None
     publication: int
+    paused: bool | None = None
+    quarantine: str | None = None
+    quarantined_by_hand: bool | None = None
+    failures: int | None = None
+    health: str | None = None
 
 
 def find(conn: Connection, name: str) -> StoredSource | None:
@@ -23,8 +28,22 @@ def find(conn: Connection, name: str) -> StoredSource | None:
     return StoredSource(*row) if row else None
 
 
+def by_id(conn: Connection, source_id: int) -> StoredSource:
+    return StoredSource(*conn.execute(select(sources).where(sources.c.id == source_id)).one())
+
+
+def every_one(conn: Connection) -> list[StoredSource]:
+    """Those with a definition, which a shared table lacks."""
+    query = select(sources).where(sources.c.revision.is_not(None)).order_by(sources.c.name)
+    return [StoredSource(*row) for row in conn.execute(query)]
+
+
+def change(conn: Connection, source_id: int, **values: object) -> None:
+    conn.execute(update(sources).where(sources.c.id == source_id).values(**values))
+
+
 def names(conn: Connection) -> list[str]:
-    return sorted(conn.scalars(select(sources.c.name)))
+    return sorted(source.name for source in every_one(conn))
 
 
 def lock(conn: Connection, name: str) -> int:

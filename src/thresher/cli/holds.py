@@ -1,0 +1,7 @@
+"""Commands that decide what is published."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass

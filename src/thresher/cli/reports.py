@@ -1,0 +1,7 @@
+"""quality, snapshot, gaps and gc."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass

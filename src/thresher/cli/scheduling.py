@@ -1,0 +1,7 @@
+"""Commands for schedules."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass

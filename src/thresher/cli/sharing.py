@@ -1,0 +1,7 @@
+"""thresher matches."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""Commands for events and webhooks."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass

@@ -1,0 +1,8 @@
+"""The types of event in the outbox. docs/events.md gives the data of each."""
+
+RUN_ENDED = "run.ended"  # the summary
+RUN_HELD = "run.held"  # the summary; only for a cause that no run is held for already
+RECORDS_CHANGED = "records.changed"  # publication, created, updated, removed, rollback
+HEALTH_CHANGED = "health.changed"  # before, after
+QUARANTINE_CHANGED = "quarantine.changed"  # quarantined, reason
+JOB_DEAD = "job.dead"  # job, url, page, stage, reason; at the first of a page's failures in a row

@@ -1,0 +1,8 @@
+"""Tables that several sources feed."""
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""Schedules, and the runs that are asked for."""
+
+revision = "0005"
+down_revision = "0004"
+
+
+def upgrade() -> None:
+    pass

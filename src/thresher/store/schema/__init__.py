@@ -1,0 +1,67 @@
+"""The tables. A change here needs a migration: a test compares the two.
+
+Times are seconds since 1970 by the database's clock. JSON is stored as text, which keeps every
+digit on both databases. The busy tables have no foreign keys, which would slow each commit.
+"""
+
+from thresher.store.schema import of_consumers, of_schedules, of_sharing, of_upkeep
+from thresher.store.schema.base import metadata
+from thresher.store.schema.of_budgets import providers, spending
+from thresher.store.schema.of_frontier import UNREAD_INDEX, attempts, jobs, skips
+from thresher.store.schema.of_history import publications, published_pages, versions, views
+from thresher.store.schema.of_hosts import (
+    blocked_hosts,
+    cookies,
+    hosts,
+    levels,
+    logins,
+    queues,
+    robots,
+)
+from thresher.store.schema.of_pages import (
+    captures,
+    dead_letters,
+    extractions,
+    page_changes,
+    pages,
+    parts,
+    segments,
+)
+from thresher.store.schema.of_sources import events, log, revisions, runs, sources
+
+__all__ = [
+    "UNREAD_INDEX",
+    "attempts",
+    "blocked_hosts",
+    "captures",
+    "cookies",
+    "dead_letters",
+    "events",
+    "extractions",
+    "hosts",
+    "jobs",
+    "levels",
+    "log",
+    "logins",
+    "metadata",
+    "of_consumers",
+    "of_schedules",
+    "of_sharing",
+    "of_upkeep",
+    "page_changes",
+    "pages",
+    "parts",
+    "providers",
+    "publications",
+    "published_pages",
+    "queues",
+    "revisions",
+    "robots",
+    "runs",
+    "segments",
+    "skips",
+    "sources",
+    "spending",
+    "versions",
+    "views",
+]

@@ -1,0 +1,34 @@
+"""What the tables are made of."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Integer,
+    MetaData,
+    Table,
+    text,
+)
+
+metadata = MetaData()
+
+# Only an INTEGER primary key is SQLite's rowid.
+Id = BigInteger().with_variant(Integer, "sqlite")
+
+
+def table(name: str, *columns: Any, **options: Any) -> Table:
+    # The prefix leaves plain names, such as `jobs` and `pages`, to the users' clean tables.
+    return Table(f"thresher_{name}", metadata, *columns, **options)
+
+
+def id_column() -> Column[int]:
+    return Column("id", Id, primary_key=True)
+
+
+def required(name: str, type_: Any, *more: Any, default: Any = None) -> Column[Any]:
+    return Column(name, type_, *more, nullable=False, default=default)
+
+
+def where(condition: str) -> dict[str, Any]:
+    return {"sqlite_where": text(condition), "postgresql_where": text(condition)}

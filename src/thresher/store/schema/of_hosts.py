@@ -1,0 +1,93 @@
+"""Hosts, and what a run keeps for each."""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    PrimaryKeyConstraint,
+    Text,
+)
+
+from thresher.store.schema.base import required, table, where
+
+hosts = table(
+    "hosts",
+    Column("name", Text, primary_key=True),
+    Column("owner", Text),
+    required("epoch", BigInteger, default=0),
+    required("lease_until", Double, default=0),
+    required("next_send_at", Double, default=0),
+    required("interval", Double, default=0),
+    required("strikes", Integer, default=0),  # deferrals in a row, which the backoff grows with
+    Column("reason", Text),  # why the next send must wait
+    Index("thresher_hosts_owner", "owner", **where("owner IS NOT NULL")),
+)
+
+blocked_hosts = table(
+    "blocked_hosts",
+    Column("name", Text, primary_key=True),  # without a port, it stands for every port
+    required("reason", Text),
+    required("blocked_at", Double),
+)
+
+# One run's work on one host.
+queues = table(
+    "queues",
+    required("run_id", BigInteger),
+    required("host", Text),
+    Column("ready_at", Double),  # null when there is nothing to do
+    required("leased", Boolean, default=False),
+    required("interval", Double),
+    required("concurrency", Integer),
+    required("deferrals", Integer, default=0),
+    required("setup_failures", Integer, default=0),  # of robots.txt, or of the login
+    Column("deferred_since", Double),
+    Column("given_up", Text),
+    PrimaryKeyConstraint("run_id", "host"),
+    Index("thresher_queues_host", "host", **where("ready_at IS NOT NULL")),
+)
+
+robots = table(
+    "robots",
+    Column("origin", Text, primary_key=True),
+    required("host", Text),
+    required("rules", Text),
+    required("fetched_at", Double),
+    Index("thresher_robots_host", "host"),
+)
+
+# The level that last worked.
+levels = table(
+    "levels",
+    required("source_id", BigInteger),
+    required("host", Text),
+    required("page_kind", Text),
+    required("level", Text),
+    required("gap", Integer),  # pages from one try of the cheaper levels to the next
+    required("pages_left", Integer),
+    required("tried_at", Double),
+    PrimaryKeyConstraint("source_id", "host", "page_kind"),
+)
+
+cookies = table(
+    "cookies",
+    required("run_id", BigInteger),
+    required("id", LargeBinary),
+    required("sealed", LargeBinary),
+    required("set_at", Double),
+    PrimaryKeyConstraint("run_id", "id"),
+)
+
+logins = table(
+    "logins",
+    required("run_id", BigInteger),
+    required("generation", Integer, default=0),
+    required("busy_until", Double, default=0),  # a worker is signing in
+    Column("failure", Text),
+    Column("token", LargeBinary),
+    PrimaryKeyConstraint("run_id"),
+)

@@ -1,0 +1,136 @@
+"""Pages, their captures, and what was read from them."""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    PrimaryKeyConstraint,
+    Text,
+)
+
+from thresher.store.schema.base import id_column, required, table
+
+pages = table(
+    "pages",
+    required("source_id", BigInteger),
+    required("id", LargeBinary),
+    required("url", Text),
+    Column("request", Text),
+    required("page_kind", Text),
+    required("depth", Integer),
+    required("outcome", Text),
+    required("streak", Integer),  # failures in a row
+    Column("error", Text),
+    Column("context", Text),
+    Column("lastmod", Text),
+    required("seen_run", BigInteger),
+    Column("read_run", BigInteger),  # the last that the site answered properly
+    Column("checked_at", Double),
+    Column("due_at", Double),
+    Column("capture_id", LargeBinary),
+    Column("extraction_id", LargeBinary),
+    Column("revisit", Double),  # the seconds from one visit to the next, as they have adapted
+    Column("fingerprint", LargeBinary),
+    Column("changed_at", Double),
+    Column("set_aside", Boolean),  # it failed so often that only a run by hand asks for it
+    PrimaryKeyConstraint("source_id", "id"),
+)
+
+# Each fetch that moved a page's fingerprint.
+page_changes = table(
+    "page_changes",
+    id_column(),
+    required("source_id", BigInteger),
+    required("page", LargeBinary),
+    required("run_id", BigInteger),
+    required("at", Double),
+    Column("old_extraction_id", LargeBinary),
+    required("extraction_id", LargeBinary),
+    Index("thresher_page_changes_page", "source_id", "page"),
+)
+
+segments = table(
+    "segments",
+    Column("name", Text, primary_key=True),
+    required("source_id", BigInteger),
+    required("size", BigInteger, default=0),  # bytes past this were never committed
+    required("state", Text),  # open, or closed once it is cut to size
+)
+
+captures = table(
+    "captures",
+    Column("id", LargeBinary, primary_key=True),
+    required("source_id", BigInteger),
+    required("run_id", BigInteger),
+    required("url", Text),
+    required("status", Integer),
+    required("fetched_at", Double),
+    required("body_digest", LargeBinary),
+    Column("etag", Text),
+    Column("last_modified", Text),
+    Column("segment", Text),
+    Column("start", BigInteger),
+    Column("length", BigInteger),
+    Column("body_segment", Text),
+    Column("body_start", BigInteger),
+    Column("body_length", BigInteger),
+    Column("level", Text),  # null for http
+)
+
+extractions = table(
+    "extractions",
+    Column("id", LargeBinary, primary_key=True),
+    required("run_id", BigInteger),
+    required("capture_id", LargeBinary),
+    required("page_kind", Text),
+    required("version", LargeBinary),
+    required("url", Text),
+    required("status", Integer),
+    required("fetched_at", Double),
+    required("verdict", Text),
+    required("row_count", Integer),
+    required("partial", Boolean),
+    required("context_id", LargeBinary),
+    Column("paging", Text),
+    Column("links", LargeBinary),
+    Column("dead", Text),
+    Column("fingerprint", LargeBinary),
+)
+
+parts = table(
+    "parts",
+    required("extraction_id", LargeBinary),
+    required("number", Integer),
+    required("table_name", Text),
+    Column("record_id", LargeBinary),
+    Column("key", Text),
+    Column("data", Text),  # null for a rejected row
+    PrimaryKeyConstraint("extraction_id", "number"),
+)
+
+dead_letters = table(
+    "dead_letters",
+    id_column(),
+    required("source_id", BigInteger),
+    required("page", LargeBinary),
+    required("page_kind", Text),
+    required("context", Text),
+    required("subject", LargeBinary),  # the page itself, or one of its rows
+    required("state", Text),  # open, dismissed, resolved
+    required("url", Text),
+    required("stage", Text),
+    required("reason", Text),
+    required("value", Text),
+    required("letter", Text),
+    Column("capture_id", LargeBinary),
+    Column("version", LargeBinary),  # of the extractor; null where the fetch itself failed
+    required("job_id", BigInteger),
+    required("run_id", BigInteger),
+    required("first_at", Double),
+    required("last_at", Double),
+    Index("thresher_dead_letters_page", "source_id", "page", "page_kind", "subject", unique=True),
+)

@@ -1,0 +1,1 @@
+"""Quality reports, snapshots and roll-ups."""
