@@ -1,0 +1,19 @@
+"""Roll attempts up into sums, so that throughput outlives the jobs that gc prunes."""
+
+from thresher.store import rollups
+from thresher.store.database import Database
+
+
+def roll_up(database: Database) -> int:
+    """Returns how many attempts it added. Each is added once, whoever else is at it."""
+    with database.read() as conn:
+        marks = rollups.unfinished(conn)
+    added = 0
+    for mark in marks:
+        with database.read() as conn:
+            sums, last = rollups.past(conn, mark)
+        if sums or mark.ended:
+            with database.write() as conn:
+                if rollups.add(conn, mark, sums, last):
+                    added += sum(one.attempts for one in sums)
+    return added

@@ -1,0 +1,95 @@
+"""Attempts summed by time, source, level and outcome. The sums outlive the attempts.
+
+Ids commit out of order on PostgreSQL, but not within a run, whose writes lock its row. So each
+run has a mark of its own, which moves in the transaction that adds to the sums.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+from sqlalchemy import BigInteger, Connection, cast, func, select, update
+
+from thresher.model.run import Options
+from thresher.store.database import execute_many, insert_new, stream, upsert
+from thresher.store.schema import attempts, jobs, runs
+from thresher.store.schema.of_upkeep import rollup_marks as marks
+from thresher.store.schema.of_upkeep import rollups
+
+BUCKET_SECONDS = 300
+_SUMMED = ("attempts", "seconds", "credits")
+
+
+class Mark(NamedTuple):
+    run_id: int
+    source_id: int
+    attempt_id: int
+    ended: bool
+
+
+class Sum(NamedTuple):
+    bucket: int
+    level: str
+    outcome: str
+    attempts: int
+    seconds: float
+    credits: int
+
+
+def unfinished(conn: Connection) -> list[Mark]:
+    """The runs that may have attempts past their marks. A dry run leaves no trace."""
+    query = (
+        select(runs.c.id, runs.c.source_id, runs.c.ended_at, runs.c.options, marks.c.attempt_id)
+        .outerjoin(marks, marks.c.run_id == runs.c.id)
+        .where(marks.c.done.is_not(True))
+    )
+    return [
+        Mark(row.id, row.source_id, row.attempt_id or 0, row.ended_at is not None)
+        for row in stream(conn, query)
+        if not msgspec.json.decode(row.options, type=Options).rehearsal
+    ]
+
+
+def past(conn: Connection, mark: Mark) -> tuple[list[Sum], int]:
+    """The sums of the attempts past the mark, and the last of those attempts."""
+    bucket = cast(func.floor(attempts.c.ended_at / BUCKET_SECONDS), BigInteger) * BUCKET_SECONDS
+    new = (
+        select(bucket.label("bucket"), func.coalesce(attempts.c.level, "").label("level"))
+        .add_columns(attempts.c.outcome, attempts.c.seconds, attempts.c.credits, attempts.c.id)
+        .join_from(jobs, attempts, attempts.c.job_id == jobs.c.id)
+        .where(jobs.c.run_id == mark.run_id, attempts.c.id > mark.attempt_id)
+        .subquery()
+    )
+    by = (new.c.bucket, new.c.level, new.c.outcome)
+    credits = cast(func.coalesce(func.sum(new.c.credits), 0), BigInteger)
+    query = select(*by, func.count(), func.sum(new.c.seconds), credits, func.max(new.c.id))
+    rows = conn.execute(query.group_by(*by)).all()
+    last = max((row[-1] for row in rows), default=mark.attempt_id)
+    return [Sum._make(row[:-1]) for row in rows], last
+
+
+def add(conn: Connection, mark: Mark, sums: list[Sum], last: int) -> bool:
+    """False, and nothing is added, if another process has moved the mark."""
+    insert_new(conn, marks, [{"run_id": mark.run_id, "attempt_id": 0, "done": False}])
+    unmoved = (marks.c.run_id == mark.run_id, marks.c.attempt_id == mark.attempt_id, ~marks.c.done)
+    move = update(marks).where(*unmoved).values(attempt_id=last, done=mark.ended)
+    if not conn.execute(move).rowcount:
+        return False
+    new = upsert(conn.dialect.name, rollups)
+    totals = {name: rollups.c[name] + new.excluded[name] for name in _SUMMED}
+    execute_many(
+        conn,
+        new.on_conflict_do_update(index_elements=list(rollups.primary_key), set_=totals),
+        [one._asdict() | {"source_id": mark.source_id} for one in sorted(sums)],
+    )
+    return True
+
+
+def read(conn: Connection, source_id: int, since: float, width: int) -> Iterator[Sum]:
+    """Oldest first, in buckets of that many seconds."""
+    wider = (rollups.c.bucket - rollups.c.bucket % width).label("begins")
+    own = select(wider, rollups).where(rollups.c.source_id == source_id).subquery()
+    by = (own.c.begins, own.c.level, own.c.outcome)
+    totals = (cast(func.sum(own.c[name]), own.c[name].type) for name in _SUMMED)
+    query = select(*by, *totals).where(own.c.begins > int(since) - width)
+    return map(Sum._make, stream(conn, query.group_by(*by).order_by(*by)))
