@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 
-from thresher.api import lookup
+from thresher.api import lookup, times
 from thresher.api.lookup import Folder, SourceName
+from thresher.api.times import When
 from thresher.model.errors import UsageError
 from thresher.model.table import FILES, Row
 from thresher.publish import export as formats
@@ -14,17 +16,22 @@ from thresher.publish.export.files import write_files
 from thresher.publish.pages_table import PagesTable
 from thresher.run.home import Home
 from thresher.source.load import load_stored
-from thresher.store import history, runs, sources
+from thresher.store import changes, history, origins, runs, sources
 from thresher.store.database import Database
 from thresher.store.sources import StoredSource
 
 
 def records(
-    source: SourceName, table: str | None = None, *, provenance: bool = False, home: Folder = None
+    source: SourceName,
+    table: str | None = None,
+    *,
+    provenance: bool = False,
+    as_of: When | None = None,
+    home: Folder = None,
 ) -> Iterator[Row]:
     """The published rows, as dicts of typed values, in the order of their keys."""
     with lookup.stored(source, home) as (database, found):
-        clean = _published(database, found, table, provenance, home)
+        clean = _published(database, found, table, provenance, as_of, home)
 
     def rows() -> Iterator[Row]:
         try:
@@ -44,9 +51,12 @@ def export(
     provenance: bool = False,
     raw: bool = False,
     staged: bool = False,
+    as_of: When | None = None,
     home: Folder = None,
 ) -> int:
     """Write a clean table to a file, or to standard output. Returns how many rows it has."""
+    if staged and as_of is not None:
+        raise UsageError("staged rows have no history. Leave out --staged or --as-of.")
     file = None if path is None else Path(path)
     format = formats.choose_format(file, format)
     refuse_inside_home(file, home)
@@ -54,8 +64,16 @@ def export(
         if staged:
             clean: CleanTable | PagesTable = _staged(database, found, table, provenance=provenance)
         else:
-            clean = _published(database, found, table, provenance, home)
+            clean = _published(database, found, table, provenance, as_of, home)
         return formats.export(clean.shape, clean.rows, file, format, raw=raw)
+
+
+def standing_at(
+    source: SourceName, as_of: datetime, home: Folder = None
+) -> changes.Publication | None:
+    """The publication that readers saw at that time."""
+    with lookup.stored(source, home) as (database, found), database.read() as conn:
+        return changes.standing_at(conn, found.id, as_of.timestamp())
 
 
 def export_files(source: SourceName, folder: str | os.PathLike[str], *, home: Folder = None) -> int:
@@ -82,13 +100,30 @@ def refuse_inside_home(file: Path | None, home: Folder = None) -> None:
 
 
 def _published(
-    database: Database, source: StoredSource, table: str | None, provenance: bool, home: Folder
+    database: Database,
+    source: StoredSource,
+    table: str | None,
+    provenance: bool,
+    as_of: When | None,
+    home: Folder,
 ) -> CleanTable | PagesTable:
     with database.read() as conn:
         tables = history.tables_of(conn, source.publication)
     if means_pages(tables, table) and (table or source.publication):
+        if as_of is not None:
+            raise UsageError(
+                "`pages` keeps no history, so leave out --as-of. "
+                f"See what changed: thresher changes {source.name} --pages"
+            )
         return PagesTable(database, source, Home.find(home).archive)
-    return CleanTable.find(database, source, table, provenance=provenance)
+    if as_of is None:
+        return CleanTable.find(database, source, table, provenance=provenance)
+    with database.read() as conn:
+        then = changes.standing_at(
+            conn, source.id, times.moment(as_of, end_of_day=True).timestamp()
+        )
+    publication = then.id if then else 0
+    return CleanTable.as_left_by(publication, database, source, table, provenance=provenance)
 
 
 def _staged(
@@ -96,11 +131,14 @@ def _staged(
 ) -> CleanTable:
     with database.read() as conn:
         unended = [run for run in runs.unended(conn, source.id) if not run.options.rehearsal]
-        if not unended:
-            raise UsageError(f"{source.name} has no run under way. Leave out --staged.")
-        tables = load_stored(source.name, *sources.revision(conn, unended[-1].revision)).tables
+        alive = {run.id: run.revision for run in unended if run.owner}
+        waiting = {run.id: run.revision for run in unended} | origins.held_runs(conn, source.id)
+        if not waiting:
+            raise UsageError(f"{source.name} has no run under way or held. Leave out --staged.")
+        run_id = max(alive or waiting)
+        tables = load_stored(source.name, *sources.revision(conn, waiting[run_id])).tables
     shape = choose_table(source.name, tables, table)
-    return StagedTable(database, source, shape, provenance, unended[-1].id)
+    return StagedTable(database, source, shape, provenance, run_id)
 
 
 def conflicts(source: SourceName, *, home: Folder = None) -> Iterator[Row]:

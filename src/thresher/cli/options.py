@@ -21,7 +21,7 @@ Format = Annotated[
     ),
 ]
 Provenance = Annotated[
-    bool, typer.Option("--provenance", help="Add _url, _fetched_at, _stale and _conflicts.")
+    bool, typer.Option("--provenance", help="Add _url, _fetched_at, _capture, _run and more.")
 ]
 Raw = Annotated[bool, typer.Option("--raw", help="In CSV, leave text that looks like a formula.")]
 

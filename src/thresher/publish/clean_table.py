@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import groupby
+from itertools import groupby, islice
 from operator import attrgetter
+from uuid import UUID
 
 from thresher.model import jsontext
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.keys import shown_key
 from thresher.model.table import FILES, Column, Row, Table
 from thresher.source.suggest import choices
-from thresher.store import history, staging
+from thresher.store import history, origins, staging
 from thresher.store.database import Database
 from thresher.store.sources import StoredSource
 
@@ -20,7 +21,10 @@ _PROVENANCE = (
     Column("_fetched_at", "datetime"),
     Column("_stale", "boolean"),
     Column("_conflicts"),
+    Column("_capture"),
+    Column("_run", "integer"),
 )
+_BATCH = 1_000
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,24 @@ class CleanTable:
             tables = history.tables_of(conn, source.publication)
         return cls(database, source, choose_table(source.name, tables, name), provenance)
 
+    @classmethod
+    def as_left_by(
+        cls,
+        publication: int,
+        database: Database,
+        source: StoredSource,
+        name: str | None,
+        *,
+        provenance: bool = False,
+    ) -> "CleanTable":
+        """A table that had not been published by then is empty, and has its present columns."""
+        then = source._replace(publication=publication)
+        with database.read() as conn:
+            tables = history.tables_of(conn, publication)
+        if tables and (name is None or name in (one.lstrip("_") for one in tables)):
+            return cls.find(database, then, name, provenance=provenance)
+        return cls(database, then, cls.find(database, source, name).table, provenance)
+
     @property
     def shape(self) -> Table:
         extra = _PROVENANCE if self.provenance else ()
@@ -54,13 +76,17 @@ class CleanTable:
             )
 
     def rows(self) -> Iterator[Row]:
-        for version in self.versions():
-            row = self.table.typed_row(jsontext.loads(version.data))
-            if self.provenance:
-                row["_url"] = version.url
-                row["_fetched_at"] = datetime.fromtimestamp(version.fetched_at, UTC)
-                row["_stale"], row["_conflicts"] = version.stale, version.provenance
-            yield row
+        for version, provenance in self._with_provenance():
+            yield self.table.typed_row(jsontext.loads(version.data)) | provenance
+
+    def _with_provenance(self) -> Iterator[tuple[history.Version, Row]]:
+        versions = self.versions()
+        if not self.provenance:
+            yield from ((version, {}) for version in versions)
+        while batch := list(islice(versions, _BATCH)):
+            with self.database.read() as conn:
+                found = origins.of_extractions(conn, {one.extraction_id for one in batch})
+            yield from ((one, _provenance(one, found.get(one.extraction_id))) for one in batch)
 
     def conflicts(self) -> Iterator[Row]:
         for version in self.versions():
@@ -88,6 +114,17 @@ class StagedTable(CleanTable):
                 part = next(rivals)
                 origin = (part.url, part.fetched_at, part.extraction_id)
                 yield history.Version(record_id, 0, None, part.key, part.data, *origin, False, None)
+
+
+def _provenance(version: history.Version, origin: origins.Origin | None) -> Row:
+    return {
+        "_url": version.url,
+        "_fetched_at": datetime.fromtimestamp(version.fetched_at, UTC),
+        "_stale": version.stale,
+        "_conflicts": version.provenance,
+        "_capture": origin and str(UUID(bytes=origin.capture_id)),
+        "_run": origin and origin.run_id,
+    }
 
 
 def choose_table(source: str, tables: dict[str, Table], name: str | None) -> Table:

@@ -1,0 +1,62 @@
+"""How a source's records and pages have changed."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from sqlalchemy import Connection
+
+from thresher.api import lookup, times
+from thresher.api.lookup import Folder, SourceName
+from thresher.api.times import When
+from thresher.model.errors import UsageError
+from thresher.model.table import FILES, Row
+from thresher.publish.changes import of_publications, record_ids
+from thresher.publish.clean_table import choose_table, means_pages
+from thresher.store import changes as store
+from thresher.store.sources import StoredSource
+
+_LARGEST_ID = 2**63 - 1
+
+
+def changes(
+    source: SourceName,
+    table: str | None = None,
+    *,
+    run: int | None = None,
+    since: When | None = None,
+    key: Any = None,
+    limit: int | None = None,
+    home: Folder = None,
+) -> Iterator[Row]:
+    """Each published change to a record, oldest first. `since` keeps those after that time."""
+    after = _after(since)
+    with lookup.stored(source, home) as (database, found), database.read() as conn:
+        _check(conn, found, run, limit)
+        ids = None if key is None else record_ids(key)
+        records = store.Records(tables_meant(conn, found, table), ids)
+        publications = store.that_changed(conn, found.id, records, run_id=run, after=after)
+        yield from islice(of_publications(conn, publications, records), limit)
+
+
+def tables_meant(conn: Connection, source: StoredSource, name: str | None) -> list[str]:
+    """Any that it ever published. Without a name, all of its own."""
+    tables = store.every_table(conn, source.id)
+    if name is None:
+        return sorted(tables.keys() - {FILES.name})
+    if means_pages(tables, name):
+        raise UsageError(
+            f"`pages` has no records. See its changes: thresher changes {source.name} --pages"
+        )
+    return [choose_table(source.name, tables, name).name]
+
+
+def _after(since: When | None) -> float | None:
+    return None if since is None else times.moment(since).timestamp()
+
+
+def _check(conn: Connection, source: StoredSource, run: int | None, limit: int | None) -> None:
+    if limit is not None and not 0 < limit <= _LARGEST_ID:
+        raise UsageError(f"a limit of {limit} is out of range. Give a count from 1, or none.")
+    if run is not None and not (0 < run <= _LARGEST_ID and store.knows_run(conn, source.id, run)):
+        raise UsageError(f"{source.name} has no run {run}. See: thresher runs {source.name}")

@@ -1,0 +1,130 @@
+"""What a publication did to its records, field by field."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import cache
+from itertools import product
+from typing import Any
+
+from sqlalchemy import Connection
+
+from thresher.model import jsontext
+from thresher.model.errors import UsageError
+from thresher.model.keys import key_of, record_id, shown_key
+from thresher.model.table import FILES, Row, Table
+from thresher.publish.merge import differs
+from thresher.source.load import load_stored
+from thresher.source.source import Source
+from thresher.store import changes, history, sources
+from thresher.store.changes import Publication, Records
+from thresher.store.history import Version
+
+_NUMBER = re.compile(r"-?[0-9]{1,100}(\.[0-9]{1,100})?")
+_MOST_KEY_FIELDS = 8
+
+
+def untracked_in(source: Source | None, table: str) -> set[str]:
+    fields = source.fields_in(table) if source else {}
+    return {name for name, rule in fields.items() if not rule.track}
+
+
+def changed_fields(table: Table, old: Row, new: Row, untracked: Collection[str] = ()) -> Row:
+    """`{field: [old, new]}`. A column that the table has lost is no change to a row that stays."""
+    names = [column.name for column in table.columns] if new else list(old)
+    before, after = old | table.typed_row(old), table.typed_row(new)
+    return {
+        name: [before.get(name), after.get(name)]
+        for name in names
+        if name not in untracked and differs(old.get(name), new.get(name))
+    }
+
+
+def change_of(
+    table: Table, ended: Version | None, begun: Version | None, untracked: Collection[str] = ()
+) -> Row:
+    """One record's change, from the versions on either side of it."""
+    version = begun or ended
+    assert version is not None
+    old, new = (jsontext.loads(one.data if one else "{}") for one in (ended, begun))
+    return {
+        "table": table.name.lstrip("_"),
+        "key": shown_key(version.key),
+        "change": begun.change if begun else "removed",
+        "fields": changed_fields(table, old, new, untracked),
+        "url": version.url,
+    }
+
+
+def of_publication(conn: Connection, source_id: int, publication_id: int) -> Iterator[Row]:
+    """Its changes to the source's own tables, by table and key. None, until it is visible."""
+    if found := changes.publication(conn, source_id, publication_id):
+        own = changes.every_table(conn, source_id).keys() - {FILES.name}
+        yield from of_publications(conn, [found], Records(own))
+
+
+def of_publications(
+    conn: Connection, publications: Iterable[Publication], records: Records
+) -> Iterator[Row]:
+    @cache
+    def definition(source_id: int, revision: bytes | None) -> Source | None:
+        return stored_definition(conn, sources.by_id(conn, source_id).name, revision)
+
+    for one in publications:
+        yield from _of_one(conn, one, records, definition(one.source_id, one.revision))
+
+
+def stored_definition(conn: Connection, name: str, revision: bytes | None) -> Source | None:
+    """History stays readable without it, as when a variable that it needs is no longer set."""
+    try:
+        return load_stored(name, *sources.revision(conn, revision)) if revision else None
+    except UsageError:
+        return None
+
+
+def _of_one(
+    conn: Connection, one: Publication, records: Records, source: Source | None
+) -> Iterator[Row]:
+    tables = history.tables_of(conn, one.id)
+    untracked = {name: untracked_in(source, name) for name in records.tables}
+    at = datetime.fromtimestamp(one.published_at, UTC)
+    occasion = {"at": at, "run": one.run_id, "rollback": one.undoes is not None}
+
+    @cache
+    def under_their_new_keys(table: Table) -> dict[str, Version]:
+        ended = changes.ended_by(conn, one, table.name)
+        return {key_of([*map(jsontext.loads(old.data).get, table.key)]): old for old in ended}
+
+    for name, ended, begun in changes.moved(conn, one, records):
+        table = tables.get(name) or Table(name, ())
+        if begun and begun.change == "updated" and not ended:  # `key` was edited as well
+            ended = under_their_new_keys(table).get(begun.key)
+        yield change_of(table, ended, begun, untracked[name]) | occasion
+
+
+def record_ids(key: Any) -> set[bytes]:
+    """Those that a user may mean. Text may spell a number, or several values as JSON or `a,b`."""
+    if not isinstance(key, str):
+        return {record_id(key_of(key if isinstance(key, list | tuple) else [key]))}
+    text = jsontext.storable(key)
+    meanings: list[Any] = [[value] for value in _values(text)]
+    if text.count(",") < _MOST_KEY_FIELDS:
+        meanings += product(*(_values(piece.strip()) for piece in text.split(",")))
+    if text.startswith("["):
+        meanings += _as_json(text)
+    return {record_id(key_of(values)) for values in meanings}
+
+
+def _values(text: str) -> list[Any]:
+    if _NUMBER.fullmatch(text):
+        return [text, Decimal(text)]
+    return [text, {"true": True, "false": False, "": None}.get(text, text)]
+
+
+def _as_json(text: str) -> list[Any]:
+    try:
+        values = jsontext.loads(text)
+    except (ValueError, RecursionError):
+        return []
+    return [values, [values]]
