@@ -1,0 +1,92 @@
+"""Serve every webhook that has events waiting, each in a thread of its own."""
+
+import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+
+from thresher.events import settings
+from thresher.model.errors import ThresherError, UsageError
+from thresher.run.home import Home
+from thresher.store import consumers, webhooks
+from thresher.store.database import Database, now
+from thresher.store.webhooks import Webhook
+
+_AT_ONCE = 7  # each takes two of the pool's fifteen connections
+
+
+def subscribe(home: Home) -> None:
+    """Start the cursor of the environment's webhook, so that it gets what happens from now on.
+
+    A UsageError says that THRESHER_WEBHOOK_… is set wrongly.
+    """
+    if hook := settings.from_environment():
+        with home.open() as database:
+            _keep(database, hook)
+
+
+def deliver(home: Home, seconds: float = 10, *, patient: bool = False) -> list[str]:
+    """Send what waits, for about that long at most. Returns the problems, in words.
+
+    If `patient`, more calls follow: a failing receiver is left alone until its wait is over.
+    """
+    if not home.exists:
+        return []
+    problems = []
+    with home.open() as database:
+        default = None
+        try:
+            if default := settings.from_environment():
+                _keep(database, default)
+        except UsageError as error:
+            problems.append(str(error))
+        with database.read() as conn:
+            hooks = webhooks.every_one(conn)
+        # Where its variables are not set, its events wait for a process that has them.
+        served = [hook for name, hook in hooks.items() if default or name != settings.DEFAULT]
+        return problems + _serve(home, database, served, seconds, patient)
+
+
+def deliver_due(home: Home) -> None:
+    if problems := deliver(home, patient=True):
+        raise ThresherError("\n".join(problems))
+
+
+def _keep(database: Database, hook: Webhook) -> None:
+    with database.read() as conn:
+        if webhooks.every_one(conn).get(hook.name) == hook:
+            return
+    with database.write() as conn:
+        webhooks.save(conn, hook)
+
+
+def _is_due(database: Database, hook: Webhook, patient: bool) -> bool:
+    with database.read() as conn:
+        consumer = consumers.find(conn, hook.consumer)
+        if consumer is None or (patient and consumer.retry_at > now(conn)):
+            return False
+        return consumers.is_behind(conn, consumer.cursor)
+
+
+def _serve(
+    home: Home, database: Database, hooks: list[Webhook], seconds: float, patient: bool
+) -> list[str]:
+    if not any(_is_due(database, hook, patient) for hook in hooks):
+        return []
+    from thresher.events.turn import Limits, take_turn
+
+    limits = Limits(time.monotonic() + seconds, threading.Event(), patient)
+    turns: dict[Webhook, Future[list[str]]] = {}
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        try:
+            # While one receiver hangs, the others still get what is new.
+            while True:
+                for hook in hooks:
+                    turn = turns.get(hook)
+                    is_free = not turn or (turn.done() and not turn.result() and limits.left > 0)
+                    if is_free and _is_due(database, hook, patient):
+                        turns[hook] = pool.submit(take_turn, database, home.folder, hook, limits)
+                if not wait(turns.values(), timeout=1).not_done:
+                    break
+        finally:
+            limits.stop.set()
+    return [f'Webhook "{hook.name}": {one}' for hook in turns for one in turns[hook].result()]

@@ -1,0 +1,21 @@
+"""The forms that a webhook's messages can take."""
+
+from collections.abc import Callable, Generator
+from typing import NamedTuple
+
+from thresher.events import json_form, slack_form
+from thresher.events.messages import Message
+from thresher.store.consumers import Cursor
+from thresher.store.database import Database
+from thresher.store.webhooks import Webhook
+
+
+class Form(NamedTuple):
+    # The last argument says that another turn follows soon, so a flood may be left to gather.
+    messages: Callable[[Database, Webhook, Cursor, bool], Generator[Message, None, None]]
+    notice: Callable[[str, str], bytes]  # from a type and a sentence, about the webhook itself
+
+
+def of(hook: Webhook) -> Form:
+    module = slack_form if hook.format == "slack" else json_form
+    return Form(module.messages, module.notice)

@@ -1,0 +1,37 @@
+"""What every form of webhook is made from."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from thresher.model.ids import digest
+from thresher.store import consumers
+from thresher.store.consumers import Cursor, Event
+from thresher.store.database import Database
+
+
+class Message(NamedTuple):
+    passed: Cursor  # where the cursor stands once it is delivered
+    id: str = ""
+    about: str = ""
+    body: bytes = b""  # without one, it only moves the cursor
+
+
+def message(event: Event, passed: Cursor, body: bytes, part: object = "") -> Message:
+    """Its id is the same on every attempt, and its time tells two databases' events apart."""
+    id = digest(str(event.id), repr(event.at), str(part)).hex()
+    return Message(passed, f"msg_{id}", f"event {event.id} ({event.type} of {event.source})", body)
+
+
+def events_after(database: Database, cursor: Cursor) -> Iterator[Event]:
+    while True:
+        with database.read() as conn:
+            events = consumers.read(conn, cursor)
+        if not events:
+            return
+        yield from events
+        cursor = events[-1].passed
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

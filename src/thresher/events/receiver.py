@@ -1,0 +1,97 @@
+"""Post to a webhook's URL, signed as the Standard Webhooks specification says."""
+
+import asyncio
+import base64
+import hmac
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import aiohttp
+
+from thresher.events import settings, vault
+from thresher.store.webhooks import Webhook
+
+# These say nothing about the message itself.
+_BUSY = (408, 429, 502, 503, 504)
+
+
+class Failure(NamedTuple):
+    reason: str  # never with the URL or the reply's text, which may repeat the URL
+    refused: bool = False
+    retry_after: float = 0
+
+
+def signature(key: bytes, id: str, timestamp: str, body: bytes) -> str:
+    signed = hmac.digest(key, f"{id}.{timestamp}.".encode() + body, "sha256")
+    return f"v1,{base64.b64encode(signed).decode()}"
+
+
+@dataclass(frozen=True)
+class Receiver:
+    url: str = field(repr=False)
+    key: bytes = field(repr=False)
+    runner: asyncio.Runner
+    session: aiohttp.ClientSession
+
+    def post(self, id: str, body: bytes) -> Failure | None:
+        timestamp = str(int(time.time()))
+        headers = {"webhook-id": id, "webhook-timestamp": timestamp}
+        if self.key:
+            headers["webhook-signature"] = signature(self.key, id, timestamp, body)
+        try:
+            return self.runner.run(self._post(headers, body))
+        except TimeoutError:
+            return Failure(f"no answer in {self.session.timeout.total:g} s")
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            return Failure(_reason(error))
+
+    async def _post(self, headers: dict[str, str], body: bytes) -> Failure | None:
+        request = self.session.post(self.url, data=body, headers=headers, allow_redirects=False)
+        async with request as reply:
+            status, wait = reply.status, reply.headers.get("Retry-After", "")
+        if 200 <= status < 300:
+            return None
+        if status < 400:
+            return Failure(f"HTTP {status}, and redirects are not followed")
+        return Failure(
+            f"HTTP {status}", status not in _BUSY, float(wait) if wait.isdecimal() else 0
+        )
+
+
+@contextmanager
+def connected(hook: Webhook, folder: Path, timeout: float) -> Iterator[Receiver]:
+    """For a thread with no event loop. A UsageError says that this process lacks its secrets."""
+    url = vault.unseal(hook.url, folder)
+    settings.origin(url)
+    key = settings.signing_key(vault.unseal(hook.secret, folder) if hook.secret else "")
+
+    async def session() -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(
+            timeout=aiohttp.ClientTimeout(total=timeout),
+            headers={"Content-Type": "application/json", "User-Agent": "thresher"},
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+
+    with asyncio.Runner() as runner:
+        receiver = Receiver(url, key, runner, runner.run(session()))
+        try:
+            yield receiver
+        finally:
+            runner.run(receiver.session.close())
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return f"TLS: {getattr(error.certificate_error, 'verify_message', 'a bad certificate')}"
+    if isinstance(error, aiohttp.ClientSSLError):
+        return "TLS: the handshake failed"
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        return "its host's name is not found"
+    if isinstance(error, OSError) and error.errno:
+        return os.strerror(error.errno).lower()
+    return f"no proper answer ({type(error).__name__})"

@@ -1,0 +1,100 @@
+"""What a webhook may be set to, and the one that the environment defines."""
+
+import base64
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from urllib.parse import urlsplit
+
+from thresher.model import events
+from thresher.model.errors import UsageError
+from thresher.source.suggest import choices
+from thresher.source.variables import read_environment
+from thresher.store.webhooks import Webhook
+
+DEFAULT = "default"
+RECORD_CHANGED = "record.changed"  # what a `records.changed` expands to
+SNAPSHOT_REGRESSED = "snapshot.regressed"
+
+_NEED_A_PERSON = (
+    events.RUN_HELD,
+    events.HEALTH_CHANGED,
+    events.QUARANTINE_CHANGED,
+    SNAPSHOT_REGRESSED,
+)
+TYPES = (events.RUN_ENDED, events.RECORDS_CHANGED, RECORD_CHANGED, events.JOB_DEAD, *_NEED_A_PERSON)
+_USUAL_EVENTS = {"json": ("*",), "slack": _NEED_A_PERSON}
+
+
+def from_environment() -> Webhook | None:
+    environment = read_environment(None)
+    url, secret, format, wanted = (
+        environment.get(f"THRESHER_WEBHOOK_{name}", "").strip()
+        for name in ("URL", "SECRET", "FORMAT", "EVENTS")
+    )
+    if not url:
+        return None
+    try:
+        signing_key(secret)
+        format = checked_format(format, url)
+        patterns = checked_events([wanted], format)
+    except UsageError as error:
+        raise UsageError(f"THRESHER_WEBHOOK_…: {error}") from None
+    variable = "${THRESHER_WEBHOOK_URL}"
+    signed_with = "${THRESHER_WEBHOOK_SECRET}" if secret else None
+    return Webhook(DEFAULT, variable, signed_with, variable, format, patterns, ())
+
+
+def origin(url: str) -> str:
+    """The part that may be shown. The rest is often a secret, so no error repeats it."""
+    try:
+        parts = urlsplit(url)
+        is_web = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_web = False
+    if not is_web or not url.isprintable() or " " in url:
+        raise UsageError("the URL is not understood. Write it like https://example.com/hook")
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
+def signing_key(secret: str) -> bytes:
+    if not secret.isprintable():
+        raise UsageError("the secret has a character that cannot be printed. Copy it again.")
+    if not secret.startswith("whsec_"):
+        return secret.encode()
+    written = secret.removeprefix("whsec_").rstrip("=")
+    try:
+        key = base64.b64decode(written + "=" * (-len(written) % 4), validate=True)
+    except ValueError:
+        key = b""
+    if not key:
+        raise UsageError("a secret that starts with whsec_ goes on in base64. Copy it again.")
+    return key
+
+
+def checked_format(format: str | None, url: str) -> str:
+    usual = "slack" if origin(url) == "https://hooks.slack.com" else "json"
+    if format and format not in _USUAL_EVENTS:
+        raise UsageError(f'there is no format "{format}". {choices(format, _USUAL_EVENTS)}')
+    return format or usual
+
+
+def checked_events(given: Iterable[str], format: str) -> tuple[str, ...]:
+    patterns = listed(given)
+    for pattern in patterns:
+        if not types_of([pattern]):
+            raise UsageError(f'there is no event "{pattern}". {choices(pattern, TYPES)}')
+    return patterns or _USUAL_EVENTS[format]
+
+
+def listed(given: Iterable[str]) -> tuple[str, ...]:
+    """An option may be repeated, or hold several values between commas."""
+    return tuple(word.strip() for one in given for word in one.split(",") if word.strip())
+
+
+def types_of(patterns: Iterable[str]) -> set[str]:
+    return {type for pattern in patterns for type in TYPES if fnmatchcase(type, pattern)}
+
+
+def stored_types(patterns: Iterable[str]) -> set[str]:
+    """The rows of the outbox that those events come from."""
+    return {events.RECORDS_CHANGED if one == RECORD_CHANGED else one for one in types_of(patterns)}

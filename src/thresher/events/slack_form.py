@@ -1,0 +1,100 @@
+"""Events for people, as the `{"text": …}` that Slack takes. A flood is one message."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Generator, Iterable
+from itertools import islice
+
+from thresher.events import settings, wording
+from thresher.events.messages import Message, events_after, message
+from thresher.model import events, jsontext
+from thresher.publish import changes
+from thresher.store.consumers import Cursor, Event
+from thresher.store.database import Database
+from thresher.store.webhooks import Webhook
+
+_SAMPLES = 5
+_GATHER_SECONDS = 300
+_LONGEST_LINE, _LONGEST_DETAILS = 400, 3_000
+_UNSAFE = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "'"})
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# Slack makes a link of a bare address, and its look-alikes make a mention of a bare @channel.
+_LIVE = re.compile(r"(?<=:)(?=//)|(?<=@)(?=\w)|(?<=\w\.)(?=[^\W\d]{2})")
+
+
+def notice(_: str, text: str) -> bytes:
+    return _body(wording.Words(text))
+
+
+def messages(
+    database: Database, hook: Webhook, cursor: Cursor, gather: bool
+) -> Generator[Message, None, None]:
+    types = settings.stored_types(hook.events)
+    saved, flood = cursor, None
+    for event in events_after(database, cursor):
+        is_ours = not hook.sources or event.source in hook.sources
+        is_wanted = is_ours and event.type in types
+        if is_wanted and event.type == events.JOB_DEAD:
+            flood = flood or _Flood(event)
+            flood.add(event)
+        elif flood and (is_wanted or (is_ours and event.type == events.RUN_ENDED)):
+            yield flood.message(cursor)
+            flood = None
+        cursor = event.passed
+        if is_wanted and not flood:
+            saved = cursor
+            yield message(event, cursor, _body(_words(database, event)))
+    if flood is None and cursor != saved:
+        yield Message(cursor)
+    elif flood and not (gather and time.time() - flood.first.at < _GATHER_SECONDS):
+        yield flood.message(cursor)
+
+
+class _Flood:
+    """Dead jobs, up to the end of a run or the next message."""
+
+    def __init__(self, first: Event) -> None:
+        self.first = first
+        self._counts: Counter[str] = Counter()
+        self._samples: list[str] = []
+
+    def add(self, event: Event) -> None:
+        self._counts[event.source] += 1
+        if len(self._samples) < _SAMPLES:
+            self._samples.append(wording.dead_job(event))
+
+    def message(self, passed: Cursor) -> Message:
+        body = _body(wording.dead_jobs(self._counts, self._samples))
+        return message(self.first, passed, body, self._counts.total())
+
+
+def _words(database: Database, event: Event) -> wording.Words:
+    words = wording.of(event)
+    if event.type != events.RECORDS_CHANGED:
+        return words
+    with database.read() as conn:
+        every = changes.of_publication(conn, event.source_id, event.data["publication"])
+        return words._replace(details=[wording.change(one) for one in islice(every, _SAMPLES)])
+
+
+def _body(words: wording.Words) -> bytes:
+    lines = [_escaped(words.headline)]
+    if details := _fitting(_LIVE.sub("\u200b", _escaped(line)) for line in words.details):
+        lines += ["```", *details, "```"]
+    lines += [f"{purpose}: `{_escaped(command)}`" for purpose, command in words.commands]
+    return jsontext.encode({"text": "\n".join(lines)})
+
+
+def _fitting(lines: Iterable[str]) -> list[str]:
+    kept, size = [], 0
+    for line in lines:
+        if (size := size + len(line)) > _LONGEST_DETAILS:
+            return [*kept, "…"]
+        kept.append(line)
+    return kept
+
+
+def _escaped(text: str) -> str:
+    text = text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}…"
+    return _CONTROL.sub(" ", text).translate(_UNSAFE)

@@ -1,0 +1,92 @@
+"""An event in words. Scraped text goes only into the details."""
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from thresher.events.settings import SNAPSHOT_REGRESSED
+from thresher.model import events, jsontext
+from thresher.model.table import Row
+from thresher.store.consumers import Event
+
+
+class Words(NamedTuple):
+    headline: str
+    details: Sequence[str] = ()
+    commands: Sequence[tuple[str, str]] = ()  # each after what it is for
+
+
+def of(event: Event) -> Words:
+    name, data = event.source, event.data
+    status = [("See", _command("status", name))]
+    match event.type:
+        case events.RUN_HELD:
+            return _held(event)
+        case events.RUN_ENDED:
+            outcome = f"{data['status']}{', held' if data.get('held') else ''}"
+            counts = _counts(data["records"], "created", "updated", "removed", "rejected")
+            return Words(f"{name}: run {event.run} ended ({outcome}): {counts}.", data["notes"])
+        case events.RECORDS_CHANGED:
+            cause = "a rollback changed records" if data.get("rollback") else "records changed"
+            counts = _counts(data, "created", "updated", "removed")
+            return Words(f"{name}: {cause}: {counts}.", (), [("See", _command("changes", name))])
+        case events.HEALTH_CHANGED:
+            was = f", and was {data['before']}" if data.get("before") else ""
+            return Words(f"{name}: health is {data['after']}{was}.", (), status)
+        case events.QUARANTINE_CHANGED if data["quarantined"]:
+            lift = ("To lift it", _command("quarantine", name, "off"))
+            headline = f"{name} is quarantined: it runs, and nothing is published."
+            return Words(headline, [data["reason"]] if data.get("reason") else [], [*status, lift])
+        case events.QUARANTINE_CHANGED:
+            return Words(f"{name} is out of quarantine.")
+        case events.JOB_DEAD:
+            return dead_jobs(Counter([name]), [dead_job(event)])
+    details = [f"{key}: {_value(value)}" for key, value in data.items()]
+    if event.type == SNAPSHOT_REGRESSED:
+        return Words(f"{name}: its daily snapshot shows a regression.", details, status)
+    return Words(f"{name}: {event.type}.", details)
+
+
+def dead_job(event: Event) -> str:
+    return f"{event.data['url']}: {event.data['reason']}"
+
+
+def dead_jobs(counts: Counter[str], samples: Sequence[str]) -> Words:
+    worst = counts.most_common(5)
+    headline = "; ".join(f"{name}: {n:,} page{'s' * (n != 1)} failed" for name, n in worst)
+    others = f"; and {len(counts) - len(worst):,} more sources" if len(counts) > len(worst) else ""
+    commands = [("See", _command("dead", "list", name)) for name, _ in worst]
+    return Words(f"{headline}{others}.", samples, commands)
+
+
+def change(row: Row) -> str:
+    pairs = row["fields"].items() if row["change"] == "updated" else ()
+    fields = "; ".join(f"{name} {_value(old)} → {_value(new)}" for name, (old, new) in pairs)
+    return f"{_value(row['key'])} {row['change']}{': ' if fields else ''}{fields}"
+
+
+def _held(event: Event) -> Words:
+    details = []
+    for check in event.data["checks"]:
+        details += [check["message"], *(f"  {sample}" for sample in check["samples"])]
+    commands = [
+        ("To see its rows", _command("export", event.source, "--staged")),
+        ("To publish it", _command("publish", event.run)),
+        ("To discard it", _command("discard", event.run)),
+        ("Or mend the source, then", _command("replay", event.source)),
+    ]
+    headline = f"{event.source}: run {event.run} is held, and the last table stands."
+    return Words(headline, details, commands)
+
+
+def _counts(counts: Row, *names: str) -> str:
+    return ", ".join(f"{counts[one]:,} {one}" for one in names if counts.get(one)) or "no change"
+
+
+def _value(value: object) -> str:
+    return value if isinstance(value, str) else jsontext.dumps(value)
+
+
+def _command(*words: object) -> str:
+    return shlex.join(["thresher", *map(str, words)])

@@ -1,0 +1,211 @@
+"""Named readers of the outbox. Each has a durable cursor, and one process at a time serves it.
+
+On PostgreSQL ids commit out of order. So events are read in the order of their transactions, and
+only below the oldest that is still open: nothing can then appear behind a cursor.
+"""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from sqlalchemy import (
+    BigInteger,
+    Connection,
+    Text,
+    cast,
+    delete,
+    exists,
+    func,
+    select,
+    tuple_,
+    update,
+)
+
+from thresher.model import jsontext
+from thresher.model.errors import ThresherError
+from thresher.store import owners
+from thresher.store.database import insert_new, now
+from thresher.store.schema import events, sources
+from thresher.store.schema.of_consumers import consumers
+
+_LEASE_SECONDS = 60
+_ORDER = tuple_(events.c.txid, events.c.id)
+_OLDEST_OPEN = cast(cast(func.pg_snapshot_xmin(func.pg_current_snapshot()), Text), BigInteger)
+_NOT_YET_BEGUN = cast(cast(func.pg_snapshot_xmax(func.pg_current_snapshot()), Text), BigInteger)
+_EVENTS = select(
+    *(events.c[name] for name in ("txid", "id", "at", "type", "source_id", "run_id")),
+    func.coalesce(sources.c.name, ""),
+    events.c.data,
+).outerjoin(sources, sources.c.id == events.c.source_id)
+
+
+class LostLease(ThresherError):
+    """The consumer was removed, or another process took it over."""
+
+
+class Cursor(NamedTuple):
+    """After that event, and that many items into the next."""
+
+    txid: int
+    event_id: int
+    item: int = 0
+
+
+class Event(NamedTuple):
+    txid: int
+    id: int
+    at: float
+    type: str
+    source_id: int
+    run: int | None
+    source: str
+    data: Any
+
+    @property
+    def passed(self) -> Cursor:
+        return Cursor(self.txid, self.id)
+
+
+class Consumer(NamedTuple):
+    name: str
+    txid: int
+    event_id: int
+    item: int
+    owner: str | None
+    lease_until: float
+    failures: int
+    refusals: int
+    retry_at: float
+    skipped: int
+    error: str | None
+    error_at: float | None
+
+    @property
+    def cursor(self) -> Cursor:
+        return Cursor(self.txid, self.event_id, self.item)
+
+
+def create(conn: Connection, name: str) -> None:
+    """It gets the events from now on. One that exists keeps its cursor."""
+    if conn.dialect.name == "sqlite":
+        start = {"txid": 0, "event_id": conn.scalar(select(func.max(events.c.id))) or 0}
+    else:
+        start = {"txid": conn.scalar(select(_OLDEST_OPEN)), "event_id": 0}
+    insert_new(conn, consumers, [{"name": name, **start}])
+
+
+def remove(conn: Connection, name: str) -> None:
+    conn.execute(delete(consumers).where(consumers.c.name == name))
+
+
+def find(conn: Connection, name: str) -> Consumer | None:
+    row = conn.execute(select(consumers).where(consumers.c.name == name)).first()
+    return Consumer(*row) if row else None
+
+
+def take(conn: Connection, name: str) -> Consumer | None:
+    """The consumer, leased to the caller; or None while another process serves it."""
+    _follow_restore(conn)
+    row = conn.execute(select(consumers).where(consumers.c.name == name).with_for_update()).first()
+    at = now(conn)
+    if row is None or (row.owner and row.lease_until > at and not owners.is_dead(row.owner)):
+        return None
+    lease = {"owner": owners.new_owner(), "lease_until": at + _LEASE_SECONDS}
+    conn.execute(update(consumers).where(consumers.c.name == name).values(lease))
+    return find(conn, name)
+
+
+def advance(conn: Connection, held: Consumer, to: Cursor) -> Consumer:
+    return _hold(conn, held, **to._asdict(), failures=0, refusals=0, retry_at=0)
+
+
+def skip(conn: Connection, held: Consumer, to: Cursor, why: str) -> Consumer:
+    held = _hold(conn, held, skipped=held.skipped + 1, error=why, error_at=now(conn))
+    return advance(conn, held, to)
+
+
+def fail(conn: Connection, held: Consumer, error: str, wait: float, *, refused: bool) -> Consumer:
+    at = now(conn)
+    counts = {"failures": held.failures + 1, "refusals": held.refusals + refused}
+    return _hold(conn, held, **counts, error=error, error_at=at, retry_at=at + wait)
+
+
+def release(conn: Connection, held: Consumer) -> None:
+    conn.execute(update(consumers).where(*_is_held(held)).values(owner=None))
+
+
+def read(conn: Connection, cursor: Cursor, limit: int = 500) -> list[Event]:
+    """The next events, in an order that later commits cannot change."""
+    query = _EVENTS.where(_after(cursor)).order_by(events.c.txid, events.c.id).limit(limit)
+    if conn.dialect.name != "sqlite":
+        query = query.where(events.c.txid < _OLDEST_OPEN)
+    return _events(conn, query)
+
+
+def is_behind(conn: Connection, cursor: Cursor) -> bool:
+    """Whether there is work for it, even if `read` cannot give that yet."""
+    return bool(conn.scalar(select(exists().where(_after(cursor))))) or _was_restored(conn)
+
+
+def backlog(
+    conn: Connection, cursor: Cursor, types: Collection[str], names: Collection[str]
+) -> int:
+    query = _EVENTS.with_only_columns(func.count()).where(_after(cursor), *_only(types, names))
+    return int(conn.scalar(query) or 0)
+
+
+def latest(
+    conn: Connection, types: Collection[str], names: Collection[str], limit: int
+) -> list[Event]:
+    """Newest first."""
+    query = _EVENTS.where(*_only(types, names)).order_by(events.c.id.desc()).limit(limit)
+    return _events(conn, query)
+
+
+def prune(conn: Connection, before: float) -> int:
+    """Delete the events from before that time that every consumer has passed."""
+    awaited = exists().where(tuple_(consumers.c.txid, consumers.c.event_id) < _ORDER)
+    return conn.execute(delete(events).where(events.c.at < before, ~awaited)).rowcount
+
+
+def _after(cursor: Cursor) -> Any:
+    return tuple_(cast(cursor.txid, BigInteger), cast(cursor.event_id, BigInteger)) < _ORDER
+
+
+def _only(types: Collection[str], names: Collection[str]) -> list[Any]:
+    filters = ((events.c.type, types), (sources.c.name, names))
+    return [column.in_(wanted) for column, wanted in filters if wanted]
+
+
+def _events(conn: Connection, query: Any) -> list[Event]:
+    return [Event._make((*row[:-1], jsontext.loads(row.data))) for row in conn.execute(query)]
+
+
+def _is_held(held: Consumer) -> tuple[Any, Any]:
+    return consumers.c.name == held.name, consumers.c.owner == held.owner
+
+
+def _hold(conn: Connection, held: Consumer, **values: Any) -> Consumer:
+    values["lease_until"] = now(conn) + _LEASE_SECONDS
+    if not conn.execute(update(consumers).where(*_is_held(held)).values(values)).rowcount:
+        raise LostLease(f"{held.name} was removed, or another process took it over")
+    return held._replace(**values)
+
+
+def _was_restored(conn: Connection) -> bool:
+    """A dump carries transaction numbers that its new server has not reached."""
+    if conn.dialect.name == "sqlite":
+        return False
+    return any(
+        conn.scalar(select(func.max(table.c.txid) > _NOT_YET_BEGUN))
+        for table in (consumers, events)
+    )
+
+
+def _follow_restore(conn: Connection) -> None:
+    """Move the old server's numbers below zero, in their order, so that new events follow them."""
+    if _was_restored(conn):
+        first_new = conn.scalar(select(_NOT_YET_BEGUN))
+        for table in (consumers, events):
+            conn.execute(
+                update(table).where(table.c.txid > first_new).values(txid=table.c.txid - 2**48)
+            )
