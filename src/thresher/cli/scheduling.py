@@ -1,7 +1,136 @@
 """Commands for schedules."""
 
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
+
+from thresher.cli import output
+from thresher.cli.options import Json, SourceArgument
+
+if TYPE_CHECKING:
+    from thresher.run.chore import Chore
+
+_SOURCES = typer.Argument(metavar="SOURCE...", help="Files of sources.", show_default=False)
 
 
 def register(app: typer.Typer) -> None:
-    pass
+    for command in (add, enqueue, scheduler, schedules, pause, resume):
+        app.command()(command)
+
+
+def _chores() -> list["Chore"]:
+    from thresher import events
+    from thresher.ops import upkeep
+
+    # Deliveries come last, so that under --once they carry what the upkeep found.
+    return [*upkeep.CHORES, *events.CHORES]
+
+
+def add(sources: Annotated[list[str], _SOURCES]) -> None:
+    """Check sources and register them, without running them."""
+    from thresher.api import scheduling
+    from thresher.run.scheduling.timetable import Timetable
+
+    for source in scheduling.add(*sources):
+        for problem in (*source.warnings, *source.unset):
+            output.say(str(problem), "yellow")
+        when = "; ".join(f"{one.kind} {one}" for one in Timetable.of(source).cadences)
+        if not source.spec.enabled:
+            when = "it is parked by `enabled: false`"
+        output.say(f"Added {source.name}: {when or 'it has no `schedule`, so it runs when asked'}.")
+
+
+def enqueue(
+    source: SourceArgument,
+    due: Annotated[bool, typer.Option("--due", help="Only pages that are due.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Ask the scheduler for a run."""
+    from thresher.api import scheduling
+
+    asked = scheduling.enqueue(source, due=due)
+    if as_json:
+        output.print_json([asked._asdict()])
+    joined = " It coalesced with a request that was waiting." if asked.coalesced else ""
+    output.say(f"Queued a {asked.kind} run of {asked.source}.{joined}")
+    if not asked.scheduler_alive:
+        output.say("No scheduler is running. Start one: thresher scheduler", "yellow")
+
+
+def scheduler(
+    sources: Annotated[list[str] | None, _SOURCES] = None,
+    once: Annotated[bool, typer.Option("--once", help="Do what is due now, and exit.")] = False,
+    concurrency: Annotated[int, typer.Option(metavar="N", help="The most runs at a time.")] = 4,
+) -> None:
+    """Run sources on their schedules, with queued runs and upkeep."""
+    from thresher.api import scheduling
+
+    _show_the_log()
+    if sources:
+        add(sources)
+    try:
+        succeeded = scheduling.scheduler(once=once, concurrency=concurrency, chores=_chores())
+    except KeyboardInterrupt:
+        if once:
+            raise
+        return  # it is how a service ends
+    raise typer.Exit(not succeeded)
+
+
+def _show_the_log() -> None:
+    import logging
+    import time
+
+    from thresher.run.scheduling.log import LOGGER
+
+    class Lines(logging.Formatter):
+        def format(self, record: logging.LogRecord) -> str:
+            at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
+            return f"{at} {output.printable(record.getMessage(), lines=True)}"
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(Lines())
+    LOGGER.addHandler(handler)
+    LOGGER.setLevel(logging.INFO)
+    LOGGER.propagate = False
+
+
+def schedules(as_json: Json = False) -> None:
+    """Show when each source and chore runs next, and what is queued."""
+    from thresher.api import scheduling
+
+    rows = scheduling.schedules(chores=_chores())
+    if as_json:
+        output.print_json(rows)
+        return
+    if rows:
+        output.print_table(("name", "schedule", "next", "last", "state", "error"), map(_line, rows))
+    if not any(row["source"] for row in rows):
+        output.say("No source is scheduled. Give one a `schedule`, then: thresher add FILE")
+
+
+def _line(row: dict[str, Any]) -> list[Any]:
+    states = {
+        "parked": not row["enabled"],
+        "paused": row["paused"],
+        "running": row["running"],
+        f"{row['queued']} queued": row["queued"],
+        f"retry at {row['retry_at']}": row["retry_at"],
+    }
+    name, state = row["source"] or f"({row['chore']})", [one for one in states if states[one]]
+    return [name, row["schedule"], row["next"], row["last"], state, row["error"]]
+
+
+def pause(source: SourceArgument) -> None:
+    """Stop a source's scheduled runs."""
+    from thresher.api import scheduling
+
+    name = scheduling.pause(source)
+    output.say(f"Paused {name}. To schedule it again: {output.command('resume', name)}")
+
+
+def resume(source: SourceArgument) -> None:
+    """Schedule a paused source again."""
+    from thresher.api import scheduling
+
+    output.say(f"Resumed {scheduling.resume(source)}.")

@@ -72,4 +72,5 @@ def revision(conn: Connection, revision_id: bytes) -> tuple[str, dict[str, str]]
 
 def forget_if_never_run(conn: Connection, source_id: int) -> None:
     has_run = exists().where(runs.c.source_id == source_id)
-    conn.execute(delete(sources).where(sources.c.id == source_id, ~has_run))
+    is_added = sources.c.revision.is_not(None)
+    conn.execute(delete(sources).where(sources.c.id == source_id, ~has_run, ~is_added))

@@ -1,0 +1,192 @@
+"""Register sources, ask for runs, and run the scheduler."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from thresher.api import lookup
+from thresher.api.lookup import Folder, NeverRun, SourceName
+from thresher.api.running import refuse_if_parked
+from thresher.model.errors import Terminated, UsageError
+from thresher.model.table import Row
+from thresher.run.chore import Chore
+from thresher.run.home import Home
+from thresher.run.scheduling import deciding, definitions, upkeep
+from thresher.run.scheduling.loop import Scheduler
+from thresher.run.scheduling.timetable import Timetable, length
+from thresher.source.source import Source
+from thresher.store import requests, schedulers, sources
+from thresher.store import schedules as timetables
+from thresher.store.database import now
+from thresher.store.requests import Request
+from thresher.store.schedulers import StoredChore
+from thresher.store.sources import StoredSource
+
+CONCURRENCY = 4
+
+
+class Enqueued(NamedTuple):
+    source: str
+    kind: str  # full or crawl, with whatever it joined
+    coalesced: bool
+    scheduler_alive: bool
+
+
+def add(*given: SourceName, home: Folder = None) -> list[Source]:
+    """Check and register sources without running them. If one is wrong, none is added."""
+    loaded = [lookup.definition(one, home) for one in given]
+    files: dict[str, Source] = {}
+    for source in loaded:
+        if (other := files.setdefault(source.name, source)).path != source.path:
+            raise UsageError(
+                f'{other.path} and {source.path} are both called "{source.name}". '
+                "Give one its own `name`."
+            )
+    with Home.find(home).open() as database, database.write() as conn:
+        for name in sorted(files):  # one order of locks
+            definitions.register(conn, files[name])
+    return list(files.values())
+
+
+def enqueue(source: SourceName, *, due: bool = False, home: Folder = None) -> Enqueued:
+    """Ask a scheduler for a full run, or with `due` for one of the pages that are due."""
+    loaded = lookup.definition(source, home)
+    refuse_if_parked(loaded)
+    with Home.find(home).open() as database, database.write() as conn:
+        source_id, at = definitions.register(conn, loaded), now(conn)
+        asked = Request(source_id, "crawl" if due else "full", True, at, at)
+        coalesced = requests.ask(conn, asked)
+        kind = (requests.find(conn, source_id) or asked).kind
+        return Enqueued(loaded.name, kind, coalesced, bool(schedulers.alive(conn)))
+
+
+def pause(source: SourceName, *, home: Folder = None) -> str:
+    """Stop its scheduled runs. Returns its name."""
+    return _set_paused(source, True, home)
+
+
+def resume(source: SourceName, *, home: Folder = None) -> str:
+    """Undo `pause`. The firings that it missed make one run. Returns its name."""
+    return _set_paused(source, False, home)
+
+
+def _set_paused(source: SourceName, paused: bool, home: Folder) -> str:
+    with (
+        suppress(NeverRun),
+        lookup.stored(source, home) as (database, found),
+        database.write() as conn,
+    ):
+        sources.change(conn, found.id, paused=paused)
+        deciding.plan(conn, found.id)
+        return found.name
+    loaded = lookup.definition(source, home)
+    # In one transaction, or a scheduler might start it in between.
+    with Home.find(home).open() as database, database.write() as conn:
+        source_id = definitions.register(conn, loaded)
+        sources.change(conn, source_id, paused=paused)
+        deciding.plan(conn, source_id)
+    return loaded.name
+
+
+def scheduler(
+    *,
+    once: bool = False,
+    concurrency: int = CONCURRENCY,
+    chores: Sequence[Chore] = (),
+    stop: threading.Event | None = None,
+    home: Folder = None,
+) -> bool:
+    """Run schedules, the queue and chores until `stop` is set, or with `once` what is due now.
+
+    It logs to `thresher.scheduler`. It returns False if, under `once`, a run did not succeed.
+    """
+    if concurrency < 1:
+        raise UsageError("--concurrency is the most runs at a time. Give 1 or more.")
+    place, stop = Home.find(home), stop or threading.Event()
+    with place.open() as database:
+        loop = Scheduler(place, database, chores, concurrency, stop)
+        try:
+            if once:
+                return loop.once()
+            loop.serve()
+        except Terminated:
+            if not stop.is_set():
+                raise
+    return not once
+
+
+def schedules(*, chores: Sequence[Chore] = (), home: Folder = None) -> list[Row]:
+    """How each source that is scheduled, queued, paused or broken stands, and then each chore."""
+    place = Home.find(home)
+    if not place.exists:
+        return []
+    with place.open() as database, database.read() as conn:
+        at, alive, done = now(conn), schedulers.alive(conn), schedulers.every_chore(conn)
+        rows = [_of_source(conn, stored, alive, at) for stored in sources.every_one(conn)]
+    notable = ("schedule", "queued", "running", "paused", "error")
+    return [row for row in rows if any(row[key] for key in notable)] + [
+        _of_chore(chore, done.get(chore.name, StoredChore(chore.name)), alive, at)
+        for chore in chores
+    ]
+
+
+def _of_source(conn: Connection, stored: StoredSource, alive: set[str], at: float) -> Row:
+    standing = timetables.standing(conn, stored.id)
+    # From the file, since no scheduler may have read it since its last edit.
+    try:
+        timetable = Timetable.of(definitions.current(conn, stored))
+        error = standing.error if standing.failures else None
+    except UsageError as problem:
+        timetable, error = Timetable.decode(standing.timetable), str(problem)
+    fires = timetable.enabled and not stored.paused
+    cadences = [
+        {
+            "kind": cadence.kind,
+            "schedule": str(cadence),
+            "next": _time(firing.next_at if fires else None),
+            "last": _time(firing.last_at),
+        }
+        for cadence, firing in deciding.outlook(conn, stored.id, timetable, at)
+    ]
+    taken = requests.find(conn, stored.id, taken=True)
+    running = taken if taken and taken.owner in alive else None
+    queued = requests.find(conn, stored.id) or (None if running else taken)
+    return {
+        "source": stored.name,
+        "chore": None,
+        "schedule": "; ".join(f"{one['kind']} {one['schedule']}" for one in cadences) or None,
+        "next": min(filter(None, (one["next"] for one in cadences)), default=None),
+        "last": max(filter(None, (one["last"] for one in cadences)), default=None),
+        "queued": queued.kind if queued else None,
+        "running": running is not None,
+        "paused": bool(stored.paused),
+        "enabled": timetable.enabled,
+        "error": error,
+        "retry_at": _time(standing.retry_at) if queued and standing.retry_at > at else None,
+        "cadences": cadences,
+    }
+
+
+def _of_chore(chore: Chore, stored: StoredChore, alive: set[str], at: float) -> Row:
+    return {
+        "source": None,
+        "chore": chore.name,
+        "schedule": f"every {length(chore.every)}",
+        "next": _time(upkeep.next_due(chore, stored, at)),
+        "last": _time(stored.last_at),
+        "queued": None,
+        "running": stored.owner in alive,
+        "paused": False,
+        "enabled": True,
+        "error": stored.error,
+        "retry_at": None,
+        "cadences": [],
+    }
+
+
+def _time(at: float | None) -> str | None:
+    return None if at is None else f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -1,0 +1,1 @@
+"""The scheduler. `deciding` turns schedules into requests, and `doing` turns those into runs."""

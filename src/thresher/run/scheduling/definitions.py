@@ -1,0 +1,101 @@
+"""Keep the database's copy of each source, and its timetable, as its file has them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from thresher.model import jsontext
+from thresher.model.errors import UsageError
+from thresher.run import beginning
+from thresher.run.scheduling import deciding
+from thresher.run.scheduling.tasks import describe
+from thresher.run.scheduling.timetable import Timetable
+from thresher.source.load import load, load_stored
+from thresher.source.source import Source
+from thresher.store import schedules, sources
+from thresher.store.database import Database
+from thresher.store.sources import StoredSource
+
+
+def register(conn: Connection, source: Source) -> int:
+    """Returns its id. The edit may be a repair, so a source that was backing off is tried again."""
+    source_id = sources.lock(conn, source.name)
+    beginning._refuse_a_namesake(conn, source)
+    if source.path or sources.by_id(conn, source_id).revision is None:
+        sources.save_revision(conn, source_id, source)
+    standing = schedules.lock(conn, source_id)
+    error = standing.error if standing.failures else None
+    schedules.change(
+        conn, source_id, timetable=Timetable.of(source).encode(), retry_at=0, error=error
+    )
+    deciding.plan(conn, source_id)
+    return source_id
+
+
+def current(conn: Connection, stored: StoredSource) -> Source:
+    """Its file, or the stored copy where there is no such file."""
+    return _load(stored, sources.revision(conn, stored.revision or b""))
+
+
+def _load(stored: StoredSource, copy: tuple[str, dict[str, str]]) -> Source:
+    if not (stored.path and _stamp(Path(stored.path))):
+        return load_stored(stored.name, *copy)
+    source = load(stored.path)
+    if source.name != stored.name:
+        raise UsageError(
+            f'{stored.path} is now the source "{source.name}". '
+            f'Add that file again, and pause "{stored.name}".'
+        )
+    return source
+
+
+class Watcher:
+    """A file is read again only when it, or a `.env` that it may use, has been written."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._seen: dict[int, object] = {}
+
+    def refresh(self) -> Iterator[tuple[str, str | None]]:
+        """Yields the name of each source that it read, and what is wrong with it."""
+        with self._database.read() as conn:
+            known = sources.every_one(conn)
+        for stored in known:
+            if self._seen.get(stored.id) != (mark := _mark(stored)):
+                problem = self._read(stored)
+                self._seen[stored.id] = mark
+                yield stored.name, problem
+
+    def _read(self, stored: StoredSource) -> str | None:
+        with self._database.read() as conn:
+            copy = sources.revision(conn, stored.revision or b"")
+        try:
+            source = _load(stored, copy)
+        except Exception as error:  # whatever one file does, the other sources go on
+            problem = jsontext.storable(describe(error))
+            with self._database.write() as conn:
+                schedules.lock(conn, stored.id)
+                schedules.change(conn, stored.id, error=problem)
+            return problem
+        with self._database.write() as conn:
+            # An `add` meanwhile stands, and the next look reads it.
+            if sources.by_id(conn, sources.lock(conn, stored.name)).path == stored.path:
+                register(conn, source)
+        if stored.path and not source.path and source.spec.schedule and not stored.paused:
+            return f"{stored.path} is gone, so its stored copy is run. To stop that, pause it."
+        return None
+
+
+def _mark(stored: StoredSource) -> object:
+    if stored.path and (stamp := _stamp(path := Path(stored.path))):
+        return stored.path, stamp, _stamp(path.with_name(".env")), _stamp(Path(".env"))
+    return stored.revision, _stamp(Path(".env"))
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino

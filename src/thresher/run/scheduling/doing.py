@@ -1,0 +1,129 @@
+"""From requests to runs: take one, run it, settle it. It leaves the queue only once it is done."""
+
+import sys
+import threading
+from collections.abc import Container
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from thresher.model import jsontext
+from thresher.model.errors import AlreadyRunning, ThresherError
+from thresher.model.summary import Summary
+from thresher.run.home import Home
+from thresher.run.scheduling import definitions
+from thresher.run.scheduling.tasks import describe
+from thresher.run.supervisor import Caller, execute
+from thresher.store import requests, runs, schedulers, schedules, sources
+from thresher.store.database import Database, now
+from thresher.store.requests import Request
+
+_FIRST_WAIT, _LONGEST_WAIT = 30, 3600
+ABANDONED = "its scheduler died during the run"
+
+
+class Ran(NamedTuple):
+    """How a run ended, in brief."""
+
+    run: int
+    succeeded: bool
+    account: str
+
+
+def take(
+    database: Database, owner: str, skip: Container[int] = (), asked_by: float | None = None
+) -> Request | None:
+    """The most urgent request whose source is not running. `owner` must keep up its `beat`."""
+    with database.read() as conn:
+        ready = [
+            one.source_id
+            for one in requests.ready(conn, now(conn))
+            if one.source_id not in skip
+            and (asked_by is None or one.first_at <= asked_by)
+            and not any(run.owner for run in runs.unended(conn, one.source_id))
+        ]
+    for source_id in ready:
+        with database.write() as conn:
+            schedules.lock(conn, source_id)
+            # Another scheduler, or a pause, may have come between the look and the lock.
+            still = (one for one in requests.ready(conn, now(conn)) if one.source_id == source_id)
+            if request := next(still, None):
+                if not _was_done_meanwhile(conn, request):
+                    return requests.take(conn, request, owner)
+                requests.remove(conn, request)
+                schedules.change(conn, source_id, failures=0, error=None)
+    return None
+
+
+def _was_done_meanwhile(conn: Connection, request: Request) -> bool:
+    run = schedules.last_run(conn, request.source_id, request.kind)
+    return bool(run and run.started_at >= request.last_at and run.by_hand >= request.by_hand)
+
+
+def perform(home: Home, request: Request) -> Ran | None:
+    """None if another run of the source got in first. What it raises holds no secret."""
+    with home.open() as database, database.read() as conn:
+        source = definitions.current(conn, sources.by_id(conn, request.source_id))
+    if not source.spec.enabled:
+        return None
+    may_fork = sys.platform == "linux" and threading.active_count() == 1
+    try:
+        source.require_secrets()
+        source.require_extras()
+        summary = execute(home, source, request.options, Caller(may_fork=may_fork))
+    except AlreadyRunning:
+        return None
+    except Exception as error:
+        raise ThresherError(source.secrets.mask(describe(error))) from None
+    return Ran(summary.run, summary.succeeded, source.secrets.mask(_account(summary)))
+
+
+def _account(summary: Summary) -> str:
+    def counted(counts: object) -> str:
+        found = (f"{n:,} {name.replace('_', ' ')}" for name, n in vars(counts).items() if n)
+        return ", ".join(found) or "none"
+
+    held = f", held ({', '.join(dict.fromkeys(one.check for one in summary.checks))})"
+    fate = held if summary.held else ", published" if summary.published else ", not published"
+    return (
+        f"{summary.status}{fate}; pages: {counted(summary.pages)}; "
+        f"records: {counted(summary.records)}; {summary.seconds:.1f} s"
+    )
+
+
+def settle(
+    conn: Connection, request: Request, ran: Ran | None = None, error: str | None = None
+) -> float:
+    """Unless it ran, it goes back to the queue. Returns the seconds that it must wait there."""
+    source_id = request.source_id
+    failures = schedules.lock(conn, source_id).failures + 1
+    if not requests.remove(conn, request):
+        return 0
+    # What ran may have been an interrupted crawl, which does not do for a full run.
+    last = schedules.last_run(conn, source_id, request.kind)
+    if not (ran and last and last.id >= ran.run):
+        requests.ask(conn, request)
+    if error is None:
+        schedules.change(conn, source_id, **({"failures": 0, "error": None} if ran else {}))
+        return 0
+    # One death may be chance, so the first retry does not wait.
+    wait = min(_FIRST_WAIT << min(failures - 2, 20), _LONGEST_WAIT) if failures > 1 else 0
+    error = jsontext.storable(error)
+    schedules.change(conn, source_id, failures=failures, retry_at=now(conn) + wait, error=error)
+    return wait
+
+
+def reclaim(database: Database, owner: str, running: Container[int] = ()) -> list[int]:
+    """Queue again what dead schedulers had taken, and return those sources.
+
+    So too what `owner` took and is not `running`, as when the answer to its commit was lost.
+    """
+    with database.read() as conn:
+        # In this order, as whoever has taken a request was alive before it did.
+        taken, alive = requests.every_taken(conn), schedulers.alive(conn)
+    for request in taken:
+        is_own = request.owner == owner
+        if request.source_id not in running if is_own else request.owner not in alive:
+            with database.write() as conn:
+                settle(conn, request, error=None if is_own else ABANDONED)
+    return [one.source_id for one in taken if one.owner not in {owner, *alive}]

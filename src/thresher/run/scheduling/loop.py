@@ -1,0 +1,194 @@
+"""A scheduler: it decides, starts runs and chores, and sees them end. It does neither itself."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from thresher.model.errors import Terminated, ThresherError
+from thresher.run.chore import Chore
+from thresher.run.home import Home
+from thresher.run.scheduling import deciding, doing
+from thresher.run.scheduling.definitions import Watcher
+from thresher.run.scheduling.doing import Ran
+from thresher.run.scheduling.log import Log
+from thresher.run.scheduling.tasks import STOP_SECONDS, Child, Task
+from thresher.run.scheduling.timetable import length
+from thresher.run.scheduling.upkeep import Upkeep
+from thresher.store import owners, requests, schedulers, sources
+from thresher.store.database import Database, now
+from thresher.store.requests import Request
+
+_STEP_SECONDS, _ONCE_STEP_SECONDS, _OUTAGE_SECONDS = 0.5, 0.05, 2.0
+_BEAT_SECONDS = owners.LEASE_SECONDS / 5
+_FAREWELL_SECONDS = 2
+
+
+class _Running(NamedTuple):
+    name: str
+    request: Request
+    child: Child[Ran | None]
+
+
+class Scheduler:
+    def __init__(
+        self,
+        home: Home,
+        database: Database,
+        chores: Sequence[Chore],
+        concurrency: int,
+        stop: threading.Event,
+    ) -> None:
+        self._home, self._database, self._chores = home, database, chores
+        self._concurrency, self._stop = concurrency, stop
+        self._owner, self._log, self._watcher = owners.new_owner(), Log(), Watcher(database)
+        self._upkeep = Upkeep(home, database, self._owner, self._log)
+        self._running: dict[int, _Running] = {}
+        self._unrun: set[int] = set()  # sources whose last request went back to the queue
+        self._all_succeeded = True
+        self._next_beat = 0.0
+
+    def serve(self) -> None:
+        """Until it is interrupted, which it raises."""
+
+        def step() -> bool:
+            self._collect()
+            self._decide()
+            self._start_runs()
+            self._upkeep.start(self._chores)
+            return True
+
+        self._log.say(f"scheduler started, for up to {self._concurrency} runs at a time")
+        try:
+            self._repeat(step, _STEP_SECONDS)
+        finally:
+            self._shut_down()
+            self._log.say("scheduler stopped")
+
+    def once(self) -> bool:
+        """Do what is due now. Returns whether every run succeeded."""
+
+        def runs_go_on() -> bool:
+            self._collect()
+            self._start_runs(self._unrun, asked_by)
+            return bool(self._running)
+
+        def chore_goes_on() -> bool:
+            self._collect()
+            return bool(self._upkeep.begun)
+
+        try:
+            self._beat()
+            self._decide()
+            with self._database.read() as conn:
+                asked_by = now(conn)
+            self._repeat(runs_go_on, _ONCE_STEP_SECONDS)
+            self._name_those_left(asked_by)
+            for chore in self._chores:
+                self._upkeep.start([chore], in_threads=True)
+                self._repeat(chore_goes_on, _ONCE_STEP_SECONDS)
+        finally:
+            self._shut_down()
+        return self._all_succeeded
+
+    def _repeat(self, step: Callable[[], bool], seconds: float) -> None:
+        """Until the step says False. Only the database raises here, and it is waited for."""
+        is_away = False
+        while True:
+            try:
+                self._beat()
+                goes_on = step()
+            except ThresherError as error:
+                if not is_away:
+                    self._log.say(f"waiting for the database: {error}", bad=True)
+                is_away, self._next_beat = True, 0
+            else:
+                if is_away:
+                    self._log.say("the database is back")
+                is_away = False
+                if not goes_on:
+                    return
+            if self._stop.wait(_OUTAGE_SECONDS if is_away else seconds):
+                raise Terminated
+
+    def _beat(self) -> None:
+        if time.monotonic() >= self._next_beat:
+            with self._database.write() as conn:
+                schedulers.beat(conn, self._owner)
+            self._next_beat = time.monotonic() + _BEAT_SECONDS
+
+    def _decide(self) -> None:
+        for name, problem in self._watcher.refresh():
+            self._log.problem(name, problem)
+            self._beat()  # hundreds of files take longer to read than a lease lasts
+        for source_id in doing.reclaim(self._database, self._owner, self._running):
+            self._log.problem(self._name(source_id), doing.ABANDONED)
+        deciding.tick(self._database)
+
+    def _start_runs(self, skip: set[int] | None = None, asked_by: float | None = None) -> None:
+        while len(self._running) < self._concurrency:
+            passed_over = {*self._running, *(skip or ())}
+            request = doing.take(self._database, self._owner, passed_over, asked_by)
+            if request is None:
+                return
+            name = self._name(request.source_id)
+            child = Child(partial(doing.perform, self._home, request))
+            self._running[request.source_id] = _Running(name, request, child)
+            why = "by hand" if request.by_hand else "on schedule"
+            self._log.say(f"{name}: {request.kind} run started, {why}")
+
+    def _collect(self, *, stopping: bool = False) -> None:
+        for source_id, (name, request, child) in list(self._running.items()):
+            if (outcome := child.outcome()) is None:
+                continue
+            ran, error = outcome[0], None if stopping else outcome[1]
+            with self._database.write() as conn:
+                wait = doing.settle(conn, request, ran, error)
+            del self._running[source_id]
+            self._all_succeeded &= ran.succeeded if ran else not error
+            (self._unrun.discard if ran else self._unrun.add)(source_id)
+            if ran or error:
+                self._log.problem(name, error)
+            if ran:
+                self._log.say(f"{name}: run {ran.run} ended {ran.account}", bad=not ran.succeeded)
+            elif error:
+                after = f" for {length(wait)}" if wait else ""
+                self._log.say(f"{name}: the run failed, and is back in the queue{after}", bad=True)
+            else:
+                self._log.say(f"{name}: the run is put off, and is back in the queue")
+        self._upkeep.collect(stopping=stopping)
+
+    def _name_those_left(self, asked_by: float) -> None:
+        with self._database.read() as conn:
+            left = [one for one in requests.ready(conn, asked_by) if one.first_at <= asked_by]
+        for name in (self._name(one.source_id) for one in left if one.source_id not in self._unrun):
+            self._log.say(f"{name}: it is already running, so its request stays queued")
+
+    def _name(self, source_id: int) -> str:
+        with self._database.read() as conn:
+            return sources.by_id(conn, source_id).name
+
+    def _shut_down(self) -> None:
+        children: list[Child[Any]] = [one.child for one in self._running.values()]
+        children += self._upkeep.children
+        for child in children:
+            child.ask_to_stop()
+        try:
+            _wait_for(children, STOP_SECONDS)
+        finally:
+            for child in children:
+                child.kill()
+        # The database may be locked or away. If so, the next scheduler finds the lease dead.
+        _wait_for([Task(self._leave)], _FAREWELL_SECONDS)
+
+    def _leave(self) -> None:
+        self._collect(stopping=True)
+        with self._database.write() as conn:
+            schedulers.leave(conn, self._owner)
+
+
+def _wait_for(tasks: Sequence[Task[Any]], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline and not all(task.outcome() for task in tasks):
+        time.sleep(0.02)

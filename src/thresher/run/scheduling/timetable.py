@@ -1,0 +1,106 @@
+"""When a schedule fires next. Nothing here reads a clock or a database."""
+
+import math
+
+import msgspec
+
+from thresher.source import cron
+from thresher.source.schedule import Rule
+from thresher.source.source import Source
+from thresher.store.requests import Kind
+from thresher.store.schedules import Firing, PastRun
+
+# A scheduled run that starts this soon after its firing is on time, and does not move the next.
+_ON_TIME_SHARE, _ON_TIME_SECONDS = 0.1, 5.0
+
+
+class Cadence(msgspec.Struct, frozen=True):
+    """One line of a schedule."""
+
+    name: str  # every, full or discover
+    kind: Kind
+    rule: Rule
+    zone: str
+    bounds: tuple[float, float] | None = None  # within which it follows feeds and sitemaps
+
+    def __str__(self) -> str:
+        if isinstance(self.rule, str):
+            return f"{self.rule} {self.zone}"
+        return f"every {length(self.rule)}"
+
+
+class Timetable(msgspec.Struct, frozen=True):
+    """All that deciding needs of a source. It is stored, so that deciding needs no file."""
+
+    cadences: tuple[Cadence, ...] = ()
+    enabled: bool = True
+
+    @classmethod
+    def of(cls, source: Source) -> "Timetable":
+        spec, schedule = source.spec, source.spec.schedule
+        if schedule is None:
+            return cls((), spec.enabled)
+        zone, cadences = schedule.timezone or spec.timezone or "UTC", []
+        if rule := schedule.every or schedule.cron:
+            crawls = any(kind.every for kind in spec.pages.values())
+            cadences.append(Cadence("every", "crawl" if crawls else "full", rule, zone))
+        if schedule.full:
+            cadences.append(Cadence("full", "full", schedule.full, zone))
+        if usual := schedule.discover:
+            bounds = schedule.revisit.bounded(0, usual), schedule.revisit.bounded(math.inf, usual)
+            adapts = spec.feeds or spec.sitemaps
+            cadences.append(
+                Cadence("discover", "discover", usual, zone, bounds if adapts else None)
+            )
+        return cls(tuple(cadences), spec.enabled)
+
+    @classmethod
+    def decode(cls, text: str | None) -> "Timetable":
+        return msgspec.json.decode(text, type=cls) if text else cls()
+
+    def encode(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+
+def length(seconds: float) -> str:
+    """As a source would write it."""
+    units = (("d", 86_400), ("h", 3600), ("m", 60))
+    unit, size = next((one for one in units if seconds % one[1] == 0), ("s", 1))
+    return f"{seconds / size:.10g}{unit}"
+
+
+def carried_over(cadence: Cadence, stored: Firing | None, at: float) -> Firing:
+    """A new or edited cron line counts from now, and an interval from the last run."""
+    if stored and stored.rule == str(cadence):
+        return stored
+    counted_to = at if isinstance(cadence.rule, str) else None
+    return Firing(cadence.name, str(cadence), counted_to, None, stored.last_at if stored else None)
+
+
+def next_firing(
+    cadence: Cadence, firing: Firing, run: PastRun | None, index_due: float | None, at: float
+) -> float:
+    """`run` is the last that did this cadence's work. A result in the past means that it is due."""
+    rule, since = cadence.rule, firing.counted_to
+    if firing.owed:
+        return firing.last_at or at
+    if isinstance(rule, str):
+        return cron.next_after(rule, cadence.zone, at if since is None else since)
+    if run:
+        is_own = not (run.by_hand or cadence.bounds)
+        grace = max(rule * _ON_TIME_SHARE, _ON_TIME_SECONDS) if is_own else 0
+        since = run.started_at if since is None or run.started_at > since + grace else since
+    if since is None:
+        return at
+    if cadence.bounds and index_due is not None:
+        least, most = cadence.bounds
+        return min(max(index_due, since + least), since + most)
+    return since + rule
+
+
+def fired(cadence: Cadence, firing: Firing, at: float) -> Firing:
+    """It stands for every firing up to `at`. An interval keeps its beat."""
+    counted_to = at
+    if not isinstance(cadence.rule, str) and not cadence.bounds and firing.next_at is not None:
+        counted_to -= (at - firing.next_at) % cadence.rule
+    return firing._replace(counted_to=counted_to, last_at=at, owed=False)

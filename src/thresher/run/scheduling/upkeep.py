@@ -1,0 +1,70 @@
+"""Chores: each is due by the database, and done by one scheduler at a time."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from thresher.model import jsontext
+from thresher.run.chore import Chore
+from thresher.run.home import Home
+from thresher.run.scheduling.log import Log
+from thresher.run.scheduling.tasks import Child, Task
+from thresher.store import schedulers
+from thresher.store.database import Database, now
+from thresher.store.schedulers import StoredChore
+
+_LIGHT_SECONDS = 60  # a chore that comes round sooner is not worth a process
+_RETRY_SECONDS = 900
+
+
+def next_due(chore: Chore, stored: StoredChore, at: float) -> float:
+    if stored.last_at is None:
+        return at
+    return stored.last_at + (min(chore.every, _RETRY_SECONDS) if stored.error else chore.every)
+
+
+def _do(chore: Chore, home: Home) -> None:
+    chore.work(home)
+
+
+class _Begun(NamedTuple):
+    task: Task[None]
+    at: float
+
+
+class Upkeep:
+    """Light chores run in threads, side by side. Heavy ones run in processes, one at a time."""
+
+    def __init__(self, home: Home, database: Database, owner: str, log: Log) -> None:
+        self._home, self._database, self._owner, self._log = home, database, owner, log
+        self.begun: dict[str, _Begun] = {}
+
+    @property
+    def children(self) -> list[Child[None]]:
+        return [one.task for one in self.begun.values() if isinstance(one.task, Child)]
+
+    def start(self, chores: Sequence[Chore], *, in_threads: bool = False) -> None:
+        with self._database.read() as conn:
+            known, alive, at = schedulers.every_chore(conn), schedulers.alive(conn), now(conn)
+        for chore in chores:
+            stored = known.get(chore.name, StoredChore(chore.name))
+            is_heavy = chore.every >= _LIGHT_SECONDS and not in_threads
+            is_busy = chore.name in self.begun or stored.owner in alive - {self._owner}
+            if is_busy or next_due(chore, stored, at) > at or (is_heavy and self.children):
+                continue
+            with self._database.write() as conn:
+                claimed = schedulers.claim_chore(conn, stored, self._owner)
+            if claimed:
+                work = partial(_do, chore, self._home)
+                self.begun[chore.name] = _Begun(Child(work) if is_heavy else Task(work), at)
+
+    def collect(self, *, stopping: bool = False) -> None:
+        for name, (task, at) in list(self.begun.items()):
+            outcome = task.outcome()
+            if outcome is None or (stopping and outcome[1]):
+                continue
+            error = outcome[1] and jsontext.storable(outcome[1])
+            with self._database.write() as conn:
+                schedulers.end_chore(conn, name, self._owner, at, error)
+            del self.begun[name]
+            self._log.problem(f"chore {name}", error)
