@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from thresher.api.changes import changes
     from thresher.api.dead import dead_letters, dismiss, retry
+    from thresher.api.decisions import discard, publish, quarantine, rollback
     from thresher.api.pages import ParsedPage, parse
     from thresher.api.running import arun, replay, run
     from thresher.api.tables import export, export_files, records
@@ -44,21 +46,28 @@ __all__ = [
     "Throttled",
     "UsageError",
     "arun",
+    "changes",
     "dead_letters",
+    "discard",
     "dismiss",
     "export",
     "export_files",
     "load",
     "parse",
+    "publish",
+    "quarantine",
     "records",
     "replay",
     "retry",
+    "rollback",
     "run",
 ]
 
 # Imported on first use, so that `thresher --help` and `parse` need no database or HTTP client.
 _HOMES = {
     "api.dead": ("dead_letters", "dismiss", "retry"),
+    "api.changes": ("changes",),
+    "api.decisions": ("discard", "publish", "quarantine", "rollback"),
     "api.pages": ("ParsedPage", "parse"),
     "api.running": ("arun", "replay", "run"),
     "api.tables": ("export", "export_files", "records"),
@@ -80,9 +89,10 @@ _HOMES = {
     "source.source": ("Source",),
 }
 
-# `thresher.run` is the function. Python would bind the package of that name here on first import.
-import_module("thresher.run")
-del globals()["run"]
+# These are functions. Python would bind the packages of those names here on first import.
+for _name in ("run", "publish"):
+    import_module(f"thresher.{_name}")
+    del globals()[_name]
 
 
 def __getattr__(name: str) -> Any:

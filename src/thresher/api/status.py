@@ -9,9 +9,9 @@ from thresher.api.lookup import Folder, NeverRun, SourceName
 from thresher.model.errors import UsageError
 from thresher.model.summary import Summary
 from thresher.model.table import Row
-from thresher.ops.health import health
 from thresher.run.beginning import aborted, summary_so_far
 from thresher.run.home import Home
+from thresher.run.standing import health_of
 from thresher.store import letters, runs, sources, tally, views
 
 
@@ -26,19 +26,30 @@ def source_names(home: Folder = None) -> list[str]:
 def status(source: SourceName, home: Folder = None) -> Row:
     try:
         with lookup.stored(source, home) as (database, found), database.read() as conn:
-            name, history = found.name, _summaries(conn, found, 10)
-            open_letters, sql = letters.count_open(conn, found.id), views.names(conn, found.id)
+            last = _summaries(conn, found, 1)
+            return {
+                "source": found.name,
+                "health": health_of(conn, found),
+                "paused": bool(found.paused),
+                "quarantined": found.quarantine is not None,
+                "quarantine": found.quarantine,
+                "held": [run.id for run in runs.held(conn, found.id)],
+                "last_run": last[0].to_dict() if last else None,
+                "dead_letters": letters.count_open(conn, found.id),
+                "views": views.names(conn, found.id),
+            }
     except NeverRun:
-        name, history, open_letters, sql = lookup.definition(source, home).name, [], 0, {}
-    return {
-        "source": name,
-        "health": health(history),
-        "paused": False,
-        "quarantined": False,
-        "last_run": history[0].to_dict() if history else None,
-        "dead_letters": open_letters,
-        "views": sql,
-    }
+        return {
+            "source": lookup.definition(source, home).name,
+            "health": "never_run",
+            "paused": False,
+            "quarantined": False,
+            "quarantine": None,
+            "held": [],
+            "last_run": None,
+            "dead_letters": 0,
+            "views": {},
+        }
 
 
 def past_runs(source: SourceName, limit: int, home: Folder = None) -> list[Summary]:
@@ -52,12 +63,13 @@ def urls(source: SourceName, run: int | None = None, home: Folder = None) -> Ite
         ids = [one.id for one in runs.newest_first(conn, found.id) if not one.options.rehearsal]
         if run is not None and run not in ids:
             raise UsageError(f"{found.name} has no run {run}. See: thresher runs {found.name}")
-        yield from tally.every_url(conn, run or ids[0])
+        if ids:
+            yield from tally.every_url(conn, run or ids[0])
 
 
 def _summaries(conn: Connection, source: sources.StoredSource, limit: int) -> list[Summary]:
     return [
-        (summary_so_far if run.owner else aborted)(conn, source.name, run)
+        (summary_so_far if run.owner and not run.ended else aborted)(conn, source.name, run)
         for run in runs.newest_first(conn, source.id, limit + 1)
         if not run.options.rehearsal
     ][:limit]

@@ -8,25 +8,38 @@ from thresher.cli.output import command, counted
 from thresher.model.summary import Summary
 
 _STYLES = {"ok": "bold green", "partial": "bold yellow"}
-_WORDS = {"carried": "carried (noarchive)", "disallowed": "disallowed by robots.txt"}
+_WORDS = {
+    "carried": "carried (noarchive)",
+    "disallowed": "disallowed (robots.txt, or a blocked host)",
+}
 
 
 def show(summary: Summary, given: str, *, exported: bool = False, advise: bool = True) -> None:
     """`given` is the source as the user named it."""
     title = "dry run" if summary.dry_run else f"run {summary.run}"
     facts = [f"{summary.status} in {output.duration(summary.seconds)}"]
-    facts += ["resumed"] * summary.resumed + ["published" if summary.published else "not published"]
-    output.say(
-        f"{summary.source}, {title}: {', '.join(facts)}", _STYLES.get(summary.status, "bold red")
-    )
+    facts += ["resumed"] * summary.resumed + [fate(summary)]
+    style = "bold red" if summary.held else _STYLES.get(summary.status, "bold red")
+    output.say(f"{summary.source}, {title}: {', '.join(facts)}", style)
     for label, text in _lines(summary):
         output.say(f"  {label:<13}{text}")
+    label = "Would be held" if summary.dry_run else "Held" if summary.held else "Was held"
+    for hold in summary.checks:
+        output.say(f"  {label} ({hold.check}): {output.printable(hold.message)}.", "yellow")
+        for url in hold.samples:
+            output.say(f"    {output.printable(url)}")
     for host, reason in summary.gave_up.items():
         output.say(f"  Gave up on {host}: {reason}. Its pages are pending.", "yellow")
     for note in summary.notes:
         output.say(f"  {note}", "yellow")
     steps = list(_next_steps(summary, given, exported)) if advise else []
     show_steps(steps)
+
+
+def fate(summary: Summary) -> str:
+    if summary.published or summary.held:
+        return "published" if summary.published else "held"
+    return (summary.decision or "not published").replace("_", " ")
 
 
 def show_steps(steps: list[tuple[str, str]]) -> None:
@@ -40,7 +53,8 @@ def _lines(summary: Summary) -> Iterator[tuple[str, str]]:
     if summary.skipped:
         yield "Not followed", _parts(summary.skipped)
     if summary.status != "aborted":
-        yield "Records", _parts(asdict(summary.records) | {"kept from before": summary.kept})
+        records = _parts(asdict(summary.records) | {"kept from before": summary.kept})
+        yield "Records", records + ", if it is published" * summary.held
     if summary.credits:
         yield "Credits", f"{summary.credits:,}"
     if summary.pages_without_rows:
@@ -52,7 +66,7 @@ def _lines(summary: Summary) -> Iterator[tuple[str, str]]:
         yield "Conflicts", f"{counted(summary.conflicts, 'record')} whose rows disagree"
     for number, (reason, count) in enumerate(summary.reasons.items()):
         yield "" if number else "Dead letters", f"{count:,} × {output.printable(reason)}"
-    for number, (table, rows) in enumerate(summary.tables.items()):
+    for number, (table, rows) in enumerate(summary.tables.items() if not summary.held else ()):
         yield "" if number else "Tables", f"{table}: {counted(rows, 'row')}"
 
 
@@ -70,6 +84,12 @@ def _next_steps(summary: Summary, given: str, exported: bool) -> Iterator[tuple[
     if summary.status == "aborted":
         yield command("run", given), "carry on" if summary.kind == "full" else "run it in full"
         return
+    if summary.held:
+        yield command("export", name, "--staged"), "see the held rows"
+        if any(hold.check != "quarantine" for hold in summary.checks):
+            yield command("replay", given), "after mending the source; it fetches nothing"
+        yield command("publish", summary.run), "accept the run as it is"
+        yield command("discard", summary.run), "drop it"
     if summary.dead_letters:
         yield command("dead", "list", name), "see what failed"
     if summary.conflicts:

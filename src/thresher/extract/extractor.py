@@ -11,6 +11,7 @@ from thresher.extract import built_in
 from thresher.extract.document import BadPage, Document
 from thresher.extract.fields import FieldsReader, at_most, shown
 from thresher.extract.find import Spot, compile_finder
+from thresher.extract.fingerprint import Fingerprinter
 from thresher.extract.paging import read_paging
 from thresher.extract.parsers import Parser
 from thresher.extract.rows import Harvest, RowReader
@@ -38,6 +39,7 @@ class Extractor:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._kinds = {name: _KindReader(source, name) for name in source.spec.pages}
+        self._fingerprinter = Fingerprinter(source)
 
     def extract(
         self, response: Response, kind: str, context: Context = NO_CONTEXT, file: Path | None = None
@@ -46,6 +48,8 @@ class Extractor:
         document = Document(response, context)
         try:
             extraction = self._read(document, kind, file)
+            fingerprint = self._fingerprinter.of(extraction, document, kind)
+            extraction = msgspec.structs.replace(extraction, fingerprint=fingerprint)
         except BadPage as bad:
             value = None if bad.value is None else shown(bad.value)
             extraction = unreadable(bad.reason, value, bad.details)

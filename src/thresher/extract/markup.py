@@ -140,6 +140,10 @@ class Markup:
         text = collapse(re.sub(r"(?<=\d)\0+(?=\d)", " ", "\0".join(pieces)).replace("\0", ""))
         return _EDGES.sub(lambda edge: "\n\n" if "\2" in edge[0] else "\n", text).strip()
 
+    def lines(self, node: Node) -> list[str]:
+        """Rougher than `paragraphs`, and many times quicker."""
+        return list(filter(None, map(collapse, node.to_text().splitlines())))
+
     def is_deeper_than(self, depth: int) -> bool:
         level: list[Node] = [self.root]
         for _ in range(depth + 1):

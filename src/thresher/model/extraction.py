@@ -9,6 +9,7 @@ from thresher.model.table import Row
 Stage = Literal["fetch", "parse", "validate"]
 Verdict = Literal["ok", "empty", "gone", "redirect", "blocked", "unrendered", "error", "unreadable"]
 _FAILED = ("blocked", "unrendered", "error", "unreadable")
+RULES_BYTES = 4  # at the start of a fingerprint. Two can be compared only where these agree
 
 
 class Link(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, cache_hash=True):
@@ -60,6 +61,7 @@ class Extraction(msgspec.Struct, frozen=True):
     joins: int = 0  # rows that went on as links
     paging: Paging | None = None
     partial: bool = False  # its links are sound, but are not all
+    fingerprint: bytes | None = None
 
     @property
     def failed(self) -> bool:
@@ -80,6 +82,7 @@ class Reading(msgspec.Struct, frozen=True):
     dead: tuple[DeadLetter, ...]
     paging: Paging | None = None
     context_id: bytes = b""
+    fingerprint: bytes | None = None
 
     @property
     def failed(self) -> bool:

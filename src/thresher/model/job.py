@@ -51,6 +51,7 @@ class Trail(msgspec.Struct, frozen=True, omit_defaults=True):
     private: bool = False  # its redirects are shared with no other page
     refused: str | None = None  # why a link that a row depends on may not be fetched
     lastmod: str | None = None
+    sampled: bool = False  # it is asked for though not due, to settle a doubt about the run
     nesting: int = 0  # of sitemap indexes
     turned: int = 0  # pages before it
     rows: int | None = None  # still to come by the first page's total, if it gave one
@@ -83,6 +84,16 @@ class NewJob(msgspec.Struct, frozen=True):
         return digest(self.context) if self.context else b""
 
 
+class Rhythm(msgspec.Struct, frozen=True):
+    """How a page changes, and when to ask for it again."""
+
+    revisit: float | None = None  # seconds; while it keeps failing, its backoff
+    due_at: float | None = None  # 0 for at once
+    fingerprint: bytes | None = None
+    changed_at: float | None = None
+    set_aside: bool | None = None
+
+
 class Known(msgspec.Struct, frozen=True):
     """What earlier work left of a page."""
 
@@ -94,6 +105,7 @@ class Known(msgspec.Struct, frozen=True):
     capture: Capture | None
     reading: Reading | None
     streak: int = 0  # runs in a row that it failed in
+    rhythm: Rhythm = Rhythm()
 
 
 class Job(NewJob, frozen=True, kw_only=True):
@@ -130,6 +142,12 @@ class Result(msgspec.Struct):
     next_level: str | None = None
     credits: int = 0
     excused: bool = False  # it failed for want of a level, which is no fault of the page
+    rhythm: Rhythm | None = None  # None where it stays as it was
+
+    @property
+    def is_passed_over(self) -> bool:
+        """Whether it was neither fetched nor read, so that all that is known of it stands."""
+        return self.outcome == "not_due" and self.capture is None
 
     @property
     def is_final(self) -> bool:

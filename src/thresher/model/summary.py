@@ -104,6 +104,8 @@ class Summary(_ByName):
     only_due: bool = False
     blocked: int = 0
     """Failed pages that the site refused to a bot."""
+    backed_off: int = 0
+    """Pages among `not_due` that keep failing, or that would have had to be paid for."""
     changed_pages: int = 0
     """Pages whose fingerprint moved."""
 

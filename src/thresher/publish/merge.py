@@ -11,6 +11,7 @@ from thresher.model import jsontext
 from thresher.model.keys import key_of
 from thresher.model.run import Options
 from thresher.model.table import Row, Table
+from thresher.publish.census import Census
 from thresher.publish.near_duplicates import Marker
 from thresher.source.source import Source
 from thresher.store.history import StagedPart, Version
@@ -42,6 +43,7 @@ class Merger:
         self._tracked = [one.name for one in table.columns if one.name not in untracked]
         self._lists = [one.name for one in table.columns if one.many]
         self.counts: Counter[str] = Counter()
+        self.census = Census([one.name for one in table.columns])
 
     def steps(self, parts: Iterable[StagedPart], published: Iterable[Version]) -> Iterator[Step]:
         """Both come in the order of their records."""
@@ -61,7 +63,9 @@ class Merger:
         yield from map(self._without_parts, versions)
 
     def _without_parts(self, old: Version) -> Step:
+        self.census.see(old, None)
         if self._may_remove:
+            self.census.see_removal(old)
             self.counts["removed"] += 1
             return Step(old, None)
         self.counts.update(("kept", "rows"))
@@ -70,11 +74,13 @@ class Merger:
     def _with_parts(self, parts: Sequence[StagedPart], old: Version | None) -> Step:
         usable = [part for part in parts if self._is_usable(part)]
         if not usable:
+            self.census.see(old, None)
             return self._keep_as_stale(old)
         winner, *others = sorted(usable, key=self._rank)
         peers = [one for one in others if self._freshness(one) == self._freshness(winner)]
         data, conflicts = self._unite(winner, peers)
         data = self._marker.mark(winner.key, data)
+        self.census.see(old, data if any(part.is_news for part in usable) else None, winner.url)
         change = None if old else "created"
         if old and old.data != data and self._differences(old.data, data):
             change = "updated"

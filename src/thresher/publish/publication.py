@@ -8,16 +8,18 @@ from itertools import islice
 
 from sqlalchemy import Connection
 
-from thresher.model import jsontext
+from thresher.model import events, jsontext
 from thresher.model.errors import UsageError
-from thresher.model.keys import key_of, record_id, shown_key
+from thresher.model.keys import key_of, record_id
 from thresher.model.run import Options, Run
 from thresher.model.table import FILES, Row, Table
 from thresher.publish import watermark
-from thresher.publish.merge import Merger, Step, differs, may_remove
+from thresher.publish.census import Census
+from thresher.publish.changes import change_of, untracked_in
+from thresher.publish.merge import Merger, Step, may_remove
 from thresher.publish.near_duplicates import Marker
 from thresher.source.source import Source
-from thresher.store import history, runs, sources, views
+from thresher.store import history, journal, runs, sources, views
 from thresher.store.database import Database
 
 # Short transactions let other runs commit in between, on a database with one writer.
@@ -34,6 +36,7 @@ class Draft:
     shapes: dict[str, Table]
     counts: Counter[str] = field(default_factory=Counter)
     tables: dict[str, int] = field(default_factory=dict)
+    censuses: dict[str, Census] = field(default_factory=dict)
 
 
 def check_keys(conn: Connection, source: Source, options: Options) -> None:
@@ -78,17 +81,18 @@ def write_draft(
     for name, table in every_table.items():
         if not removes and earlier.get(name, table).key != table.key:
             _change_key(database, run, table, before, draft.id)
-        counts = _merge_table(database, source, run, table, draft.id, on_change)
+        merger = _merge_table(database, source, run, table, draft.id, on_change)
         if table.name != FILES.name:
-            draft.counts += counts
+            draft.counts += merger.counts
+            draft.censuses[name] = merger.census
         if name in shapes:
-            draft.tables[name.lstrip("_")] = counts["rows"]
+            draft.tables[name.lstrip("_")] = merger.counts["rows"]
     if source.spec.watermark:
         if complete and not has_gaps and run.options.kind == "full":
             with database.read() as conn:
                 mark = watermark.reached(conn, source, run.source_id, draft.id)
         with database.write() as conn:
-            history.set_watermark(conn, draft.id, mark)
+            history.annotate(conn, draft.id, watermark=mark)
     return draft
 
 
@@ -99,9 +103,9 @@ def _merge_table(
     table: Table,
     draft: int,
     on_change: OnChange | None,
-) -> Counter[str]:
+) -> Merger:
     with database.read() as parts_conn, database.read() as versions_conn:
-        parts = partial(history.staged_parts, parts_conn, run, table.name)
+        parts = partial(history.staged_parts, parts_conn, run, table.name, draft)
         # Each read is one snapshot, so it never meets the versions that are written meanwhile.
         published = partial(history.visible, versions_conn, run.source_id, table.name, draft)
         marked = [
@@ -109,8 +113,10 @@ def _merge_table(
         ]
         merger = Merger(source, table, run.options, Marker(marked, parts, published))
         steps = filter(any, merger.steps(parts(), published()))
-        _write_steps(database, run, table.name, draft, steps, on_change)
-    return merger.counts
+        untracked = untracked_in(source, table.name)
+        on_step = on_change and (lambda step: on_change(change_of(table, *step, untracked)))
+        write_steps(database, run, table.name, draft, steps, on_step)
+    return merger
 
 
 def _change_key(database: Database, run: Run, table: Table, before: int, draft: int) -> None:
@@ -121,16 +127,16 @@ def _change_key(database: Database, run: Run, table: Table, before: int, draft: 
 
     with database.read() as conn:
         steps = map(moved, history.visible(conn, run.source_id, table.name, before))
-        _write_steps(database, run, table.name, draft, steps, None)
+        write_steps(database, run, table.name, draft, steps)
 
 
-def _write_steps(
+def write_steps(
     database: Database,
     run: Run,
     table: str,
     publication: int,
     steps: Iterator[Step],
-    on_change: OnChange | None,
+    on_step: Callable[[Step], None] | None = None,
 ) -> None:
     while batch := list(islice(steps, _BATCH)):
         ended = [step.ended for step in batch if step.ended]
@@ -140,25 +146,17 @@ def _write_steps(
             runs.hold(conn, run, _LEASE_SECONDS)
             history.write(conn, run.source_id, table, publication, ended, begun, removed)
         for step in batch:
-            if on_change and (step.begun is None or step.begun.change):
-                on_change(_change(table, step))
+            if on_step and (step.begun is None or step.begun.change):
+                on_step(step)
 
 
-def _change(table: str, step: Step) -> Row:
-    old: Row = jsontext.loads(step.ended.data) if step.ended else {}
-    new: Row = jsontext.loads(step.begun.data) if step.begun else {}
-    version = step.begun or step.ended
-    assert version is not None
-    pairs = {name: [old.get(name), new.get(name)] for name in new | old}
-    return {
-        "table": table,
-        "key": shown_key(version.key),
-        "change": step.begun.change if step.begun else "removed",
-        "fields": {name: pair for name, pair in pairs.items() if differs(*pair)},
-    }
-
-
-def make_visible(conn: Connection, source: Source, run: Run, draft: Draft) -> list[str]:
+def make_visible(
+    conn: Connection, source: Source, run: Run, draft: Draft, *, rollback: bool = False
+) -> list[str]:
     """Returns notes for the summary."""
     history.make_visible(conn, run.source_id, draft.id)
+    counts = {change: draft.counts[change] for change in ("created", "updated", "removed")}
+    if any(counts.values()):
+        data = {"publication": draft.id, **counts, "rollback": rollback}
+        journal.announce(conn, run.source_id, run.id, events.RECORDS_CHANGED, data)
     return views.refresh(conn, run.source_id, source.name, draft.shapes)

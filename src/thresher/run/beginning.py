@@ -30,7 +30,7 @@ from thresher.store.database import Database, now
 from thresher.store.runs import StoredRun
 from thresher.store.staging import KnownPage
 
-_RESUMABLE_SECONDS = 24 * 3600
+RESUMABLE_SECONDS = 24 * 3600
 _RETRIED_SECONDS = 7 * 24 * 3600
 
 Seeds = Callable[[Planner, Plan], None]
@@ -97,7 +97,7 @@ def begin(
     """`resume` overrides the rule that only a recent run of an unchanged source is taken up."""
     with database.write() as conn:
         source_id = sources.lock(conn, source.name)
-        interrupted = _clear_the_way(conn, source.name, source_id)
+        interrupted = clear_the_way(conn, source.name, source_id)
         _refuse_a_namesake(conn, source)
         publication.check_keys(conn, source, options)
         at = now(conn)
@@ -106,8 +106,10 @@ def begin(
         run = None
         fresh_since = None
         if interrupted and options.kind == "full" and not options.rehearsal:
-            is_recent = at - interrupted.started_at < _RESUMABLE_SECONDS
+            is_recent = at - interrupted.started_at < RESUMABLE_SECONDS
             if resume is None:
+                # A run by hand must not end up asking only for the pages that are due.
+                is_recent &= options.only_due or not interrupted.options.only_due
                 resume = is_recent and (interrupted.options.force or not options.force)
             # What it staged is older than anything that was published since.
             is_overtaken = runs.has_published_since(conn, source_id, interrupted.id)
@@ -130,17 +132,12 @@ def begin(
     return run
 
 
-def _clear_the_way(conn: Connection, name: str, source_id: int) -> StoredRun | None:
+def clear_the_way(conn: Connection, name: str, source_id: int) -> StoredRun | None:
     """Returns the full run that was interrupted, if any. Other kinds of run are never resumed."""
-    unended = runs.unended(conn, source_id)
-    for run in unended:
-        if run.owner:
-            machine, pid = run.owner.split()[:2]
-            where = f"run {run.id}, process {pid} on {machine.partition('/')[0]}"
-            raise AlreadyRunning(f"{name} is already running ({where}). Let it end, or stop it.")
+    refuse_if_running(conn, name, source_id)
     history.undo_unfinished(conn, source_id)
     interrupted = None
-    for run in unended:
+    for run in runs.unended(conn, source_id):
         if run.options.rehearsal:
             runs.erase(conn, run.id)
         elif run.options.kind != "full":
@@ -151,6 +148,14 @@ def _clear_the_way(conn: Connection, name: str, source_id: int) -> StoredRun | N
     return interrupted
 
 
+def refuse_if_running(conn: Connection, name: str, source_id: int) -> None:
+    for run in runs.unended(conn, source_id):
+        if run.owner:
+            machine, pid = run.owner.split()[:2]
+            where = f"run {run.id}, process {pid} on {machine.partition('/')[0]}"
+            raise AlreadyRunning(f"{name} is already running ({where}). Let it end, or stop it.")
+
+
 def summary_so_far(conn: Connection, name: str, run: Run | StoredRun) -> Summary:
     started = datetime.fromtimestamp(run.started_at, UTC).isoformat(timespec="seconds")
     return Summary(
@@ -159,6 +164,8 @@ def summary_so_far(conn: Connection, name: str, run: Run | StoredRun) -> Summary
         credits=budgets.spent_by(conn, run.id),
         pages=tally.pages(conn, run.id),
         kind=run.options.kind,
+        trigger="schedule" if run.options.scheduled else "hand",
+        only_due=run.options.only_due,
         dry_run=run.options.rehearsal,
         resumed=isinstance(run, Run) and run.resumed,
         started_at=started.replace("+00:00", "Z"),

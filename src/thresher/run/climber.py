@@ -14,16 +14,19 @@ from thresher.model.job import Job, Result
 from thresher.model.rendering import NOT_RENDERED, is_block
 from thresher.run.habits import Habits
 from thresher.run.purse import NoCredits, Purse
+from thresher.run.revisits import Revisits
 from thresher.source.source import Source
 
 # After this many failures in a row, a page is paid for only at every fourth attempt.
 _FAILURES_PAID_FOR, _PAID_EVERY = 2, 4
-_MOST_NOTICES = 20
+_MOST_REMARKS = 3
+_NOT_DUE = "it is not due, so it is not paid for"
 _WORKED = ("fetched", "not_modified", "handed_over")
 
 
 class Climber:
-    def __init__(self, source: Source, ladder: Ladder, purse: Purse) -> None:
+    def __init__(self, source: Source, ladder: Ladder, purse: Purse, revisits: Revisits) -> None:
+        self._revisits = revisits
         self.ladder, self.purse, self.habits = ladder, purse, Habits(ladder.names)
         self._kinds, self._settings = source.spec.pages, source.spec.fetch
         self._only_http = ladder.names == (HTTP,)
@@ -32,8 +35,12 @@ class Climber:
             self._switch_off(name, why)
 
     def notice(self, message: str) -> None:
-        if len(self._notices) < _MOST_NOTICES:
-            self._notices.setdefault(message, False)
+        self._notices.setdefault(message, False)
+
+    def remark(self, message: str) -> None:
+        """A notice about one page, of which there could be one for each."""
+        if len(self._notices) < _MOST_REMARKS + len(self.ladder.off):
+            self.notice(message)
 
     def take_notices(self) -> list[str]:
         new = [message for message, is_logged in self._notices.items() if not is_logged]
@@ -66,6 +73,8 @@ class Climber:
 
     def without_a_level(self, job: Job) -> Result:
         obstacles = _from(job.level if job.refusal else None, self._obstacles(job))
+        if _NOT_DUE in obstacles.values():
+            return Result(job, "not_due")
         reason = "; ".join(
             [job.refusal or "no level can fetch it", *filter(None, obstacles.values())]
         )
@@ -82,7 +91,9 @@ class Climber:
         above = _from(level, self._obstacles(job))
         del above[level]
         if next_level := next((name for name, obstacle in above.items() if not obstacle), None):
-            return _going_on(result, outcome="climbed", next_level=next_level, wait=None)
+            return _unread(result, outcome="climbed", next_level=next_level, wait=None)
+        if _NOT_DUE in above.values():
+            return _unread(result, outcome="not_due", failure=None)
         remarks = [obstacle for obstacle in above.values() if obstacle]
         if letter.reason.startswith(NOT_RENDERED):
             renders = not self.ladder.is_plain(level)
@@ -92,7 +103,7 @@ class Climber:
                 and job.attempts < min(self._settings.retries, 1)
             ):
                 wait = waits.backoff(self._settings.backoff, 1)
-                return _going_on(result, outcome="retry", wait=wait)
+                return _unread(result, outcome="retry", wait=wait)
             if not renders and not remarks:
                 remarks = ["if a script makes it, add `browser` to `fetch.levels`"]
         result.failure = msgspec.structs.replace(
@@ -130,6 +141,8 @@ class Climber:
             return None
         if rung.needs_credentials(request):
             return f"{name} would need credentials (`fetch.share_credentials`)"
+        if not self._revisits.is_due(job):
+            return _NOT_DUE
         failures = (job.known.streak if job.known else 0) + job.paid_failures
         if failures >= _FAILURES_PAID_FOR and (failures + 1 - _FAILURES_PAID_FOR) % _PAID_EVERY:
             return f"it keeps failing, so {name} is paid only every fourth time"
@@ -148,6 +161,6 @@ def _from(first: str | None, levels: dict[str, str | None]) -> dict[str, str | N
     return {name: levels[name] for name in names[names.index(first) if first in levels else 0 :]}
 
 
-def _going_on(result: Result, **changes: object) -> Result:
+def _unread(result: Result, **changes: object) -> Result:
     """What the refusal was read as is no part of the page."""
     return msgspec.structs.replace(result, capture=None, reading=None, parts=None, **changes)

@@ -7,11 +7,24 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection
 
 from thresher.fetch.robots import CACHE_SECONDS
+from thresher.model import events
 from thresher.model.capture import Capture
 from thresher.model.job import Job, Result
 from thresher.model.run import Run
 from thresher.run.planner import Plan, Planner
-from thresher.store import frontier, hoststate, journal, leases, letters, runs, segments, staging
+from thresher.run.revisits import Revisits
+from thresher.store import (
+    blocklist,
+    frontier,
+    hoststate,
+    journal,
+    leases,
+    letters,
+    revisits,
+    runs,
+    segments,
+    staging,
+)
 from thresher.store.hoststate import Habit, RobotsFile
 from thresher.store.leases import Lease, Pace
 
@@ -60,16 +73,25 @@ class Reply:
     robots: list[RobotsFile] = field(default_factory=list)
     cookies: dict[bytes, bytes] = field(default_factory=dict)
     habits: list[Habit] = field(default_factory=list)
+    blocked: frozenset[str] = frozenset()
     hosts_with_work: int = 0
     share: int = 0  # of those hosts
 
 
 class Committer:
     def __init__(
-        self, run: Run, owner: str, segment: str, planner: Planner, limit: int, *, scrapes: bool
+        self,
+        run: Run,
+        owner: str,
+        segment: str,
+        planner: Planner,
+        revisits: Revisits,
+        limit: int,
+        *,
+        scrapes: bool,
     ) -> None:
         self._run, self._owner, self._segment = run, owner, segment
-        self._planner, self._limit = planner, limit
+        self._planner, self._revisits, self._limit = planner, revisits, limit
         self._scrapes = scrapes
         self._cookies_read_at = 0.0
 
@@ -92,7 +114,7 @@ class Committer:
             self._lease(conn, reply)
         if reply.leased:
             rivals = leases.rivals(conn, self._run.id, self._owner, reply.at)
-        reply.rivals = rivals
+        reply.rivals, reply.blocked = rivals, blocklist.names(conn)
         return reply
 
     def _save(self, conn: Connection, report: Report, results: list[Result], at: float) -> None:
@@ -113,8 +135,18 @@ class Committer:
         if report.captures:
             staging.save_captures(conn, run, report.captures)
             segments.grow(conn, self._segment, report.segment_size)
+        for result in results:
+            result.rhythm = self._revisits.rhythm_after(result, at)
         staging.save_pages(conn, run, results, at)
+        revisits.save_changes(conn, run, results, at)
         letters.settle(conn, run, results, at)
+        for result in results:
+            job, letter = result.job, result.failure
+            is_news = job.kind != "scrape" and not (job.known and job.known.streak)
+            if result.outcome == "failed" and letter and (is_news or job.fetched_as):
+                about = {"job": job.id, "url": job.request.url, "page": job.page_kind}
+                cause = {"stage": letter.stage, "reason": letter.reason}
+                journal.announce(conn, run.source_id, run.id, events.JOB_DEAD, about | cause)
 
     def _keep_or_release(
         self, conn: Connection, lane: LaneReport, reply: Reply, has_rival: bool

@@ -7,15 +7,28 @@ from sqlalchemy import Connection
 
 from thresher.model import events
 from thresher.model.context import INDEXES
+from thresher.model.rendering import is_block
 from thresher.model.run import Run
 from thresher.model.summary import Summary
 from thresher.publish import publication
 from thresher.publish.publication import Draft, OnChange
+from thresher.run import standing
 from thresher.run.beginning import summary_so_far
 from thresher.run.planner import PAST_HOPS, SHORT_COUNT
 from thresher.run.session import LOGIN_FAILED
+from thresher.run.vetting import Vetting
 from thresher.source.source import Source
-from thresher.store import history, journal, leases, letters, loose_ends, runs, sources, tally
+from thresher.store import (
+    history,
+    journal,
+    leases,
+    letters,
+    loose_ends,
+    revisits,
+    runs,
+    sources,
+    tally,
+)
 from thresher.store.database import Database
 from thresher.store.sources import StoredSource
 
@@ -30,47 +43,85 @@ class Preview:
     on_draft: Callable[[Database, StoredSource], None] | None = None
 
 
-def end(database: Database, source: Source, run: Run, preview: Preview) -> Summary:
+def end(
+    database: Database,
+    source: Source,
+    run: Run,
+    preview: Preview,
+    *,
+    may_widen: bool = False,
+    overruled: Summary | None = None,
+) -> Summary | None:
+    """None if the run has been given more pages to ask for. `overruled` is a held run's summary."""
     with database.read() as conn:
         summary = summary_so_far(conn, source.name, run)
-        valid_rows = _count(conn, source, run, summary)
+        rows = _count(conn, source, run, summary)
         complete = _is_complete(conn, source, run, summary)
-        refusal = _refusal(conn, source, run, summary, valid_rows)
-    draft = None
+        refusal = _refusal(conn, source, run, summary, rows.valid)
+    draft = vetting = None
     if refusal:
         summary.notes.append(f"{refusal}, so nothing is published and the last table stands.")
     else:
-        draft = publication.write_draft(
-            database,
-            source,
-            run,
-            complete=complete,
-            has_gaps=summary.pages.failed > 0,
-            on_change=preview.on_change,
-        )
-        _count_draft(draft, summary)
-        if preview.on_draft:
-            preview.on_draft(
-                database, StoredSource(run.source_id, source.name, None, None, draft.id)
-            )
+        draft = _write_draft(database, source, run, summary, complete, preview)
+        with database.read() as conn:
+            vetting = Vetting(conn, source, run, draft)
+        summary.checks = vetting.holds()
     with database.write() as conn:
-        summary.seconds = round(runs.hold(conn, run) - run.started_at, 3)
+        at = runs.hold(conn, run)
+        summary.seconds = round(at - run.started_at, 3)
         if run.options.rehearsal:
             _judge(summary, bool(refusal))
             erase_rehearsal(conn, run)
             return summary
-        if draft:
+        if may_widen and vetting and not summary.checks and vetting.widen(conn, at):
+            history.undo_unfinished(conn, run.source_id)
+            return None
+        if overruled:
+            summary.seconds, summary.checks = overruled.seconds, overruled.checks
+            summary.resumed, summary.decision = overruled.resumed, "published"
+            standing.set_quarantine(conn, run.source_id, None)
+        elif draft:
+            summary.checks += standing.quarantine_holds(conn, run.source_id)
+            summary.held = bool(summary.checks)
+        if summary.held:
+            history.undo_unfinished(conn, run.source_id)
+        elif draft and vetting:
+            vetting.keep_as_baseline(conn, rows)
             summary.notes += publication.make_visible(conn, source, run, draft)
             summary.published = True
-        if draft and complete and source.spec.mode == "snapshot":
-            letters.close_unreachable(conn, run)
-        letters.close_outdated(conn, run, list(source.extractor_versions))
-        summary.dead_letters = letters.count_open(conn, run.source_id, run.id)
-        _judge(summary, bool(refusal))
-        crawled_all = summary.published and complete and run.options.kind == "full"
-        runs.end(conn, run.id, summary, complete=crawled_all)
-        journal.announce(conn, run.source_id, run.id, events.RUN_ENDED, summary)
+        _close(conn, source, run, summary, complete=complete, refused=bool(refusal))
     return summary
+
+
+def _write_draft(
+    database: Database, source: Source, run: Run, summary: Summary, complete: bool, preview: Preview
+) -> Draft:
+    gaps = summary.pages.failed + summary.backed_off > 0
+    draft = publication.write_draft(
+        database, source, run, complete=complete, has_gaps=gaps, on_change=preview.on_change
+    )
+    for name in ("created", "updated", "unchanged", "duplicate", "removed"):
+        setattr(summary.records, name, draft.counts[name])
+    summary.kept, summary.conflicts = draft.counts["kept"], draft.counts["conflicts"]
+    summary.tables = draft.tables
+    if preview.on_draft:
+        preview.on_draft(database, StoredSource(run.source_id, source.name, None, None, draft.id))
+    return draft
+
+
+def _close(
+    conn: Connection, source: Source, run: Run, summary: Summary, *, complete: bool, refused: bool
+) -> None:
+    if summary.published and complete and source.spec.mode == "snapshot":
+        letters.close_unreachable(conn, run)
+    letters.close_outdated(conn, run, list(source.extractor_versions))
+    summary.dead_letters = letters.count_open(conn, run.source_id, run.id)
+    _judge(summary, refused)
+    standing.after_run(conn, run, summary)
+    crawled_all = summary.published and complete and run.options.kind == "full"
+    runs.end(conn, run.id, summary, complete=crawled_all)
+    journal.announce(conn, run.source_id, run.id, events.RUN_ENDED, summary)
+    standing.announce_health(conn, run.source_id, run.id)
 
 
 def erase_rehearsal(conn: Connection, run: Run) -> None:
@@ -83,7 +134,7 @@ def _record_kinds(source: Source) -> list[str]:
     return [name for name, kind in source.spec.pages.items() if kind.record]
 
 
-def _count(conn: Connection, source: Source, run: Run, summary: Summary) -> int:
+def _count(conn: Connection, source: Source, run: Run, summary: Summary) -> tally.RowCounts:
     rows = tally.rows(conn, run.id)
     reasons = tally.reasons(conn, run.id)
     summary.records.rejected = rows.rejected
@@ -92,17 +143,15 @@ def _count(conn: Connection, source: Source, run: Run, summary: Summary) -> int:
     summary.skipped = tally.skipped(conn, run.id)
     summary.gave_up = leases.given_up(conn, run.id)
     summary.pages_without_rows = tally.pages_without_rows(conn, run.id, _record_kinds(source), "ok")
-    return rows.valid
+    summary.blocked = sum(count for reason, count in reasons.items() if is_block(reason))
+    summary.changed_pages = revisits.count_changes(conn, run)
+    summary.backed_off = revisits.count_backed_off(conn, run)
+    return rows
 
 
 def _is_complete(conn: Connection, source: Source, run: Run, summary: Summary) -> bool:
     """Whether a page without a job is surely out of reach. If not, a note says why."""
     limits, pending = source.spec.limits, summary.pages.pending
-    leading = [
-        name
-        for name, kind in source.spec.pages.items()
-        if kind.follow or kind.parser or kind.paginate or any(r.join for r in kind.record)
-    ]
     causes = []
     if PAST_HOPS in summary.skipped:
         causes.append(
@@ -122,7 +171,7 @@ def _is_complete(conn: Connection, source: Source, run: Run, summary: Summary) -
     summary.notes += causes
     if causes or pending or not run.options.covers_the_site:
         return False
-    url = loose_ends.new_failure(conn, run, [*leading, *INDEXES])
+    url = loose_ends.new_failure(conn, run, [*source.leading_kinds, *INDEXES])
     if url and source.spec.mode == "snapshot":
         summary.notes.append(
             f"{url} is new and has never been read, so what is out of reach may be behind it. "
@@ -136,7 +185,7 @@ def _refusal(
 ) -> str | None:
     if run.options.kind in ("url", "retry"):
         return None
-    if not summary.pages.read:
+    if summary.pages.read == summary.backed_off:
         return "No page could be read"
     expects_rows = source.records and source.spec.mode == "snapshot" and run.options.covers_the_site
     if (
@@ -146,13 +195,6 @@ def _refusal(
     ):
         return "No page gave a valid record"
     return None
-
-
-def _count_draft(draft: Draft, summary: Summary) -> None:
-    for name in ("created", "updated", "unchanged", "duplicate", "removed"):
-        setattr(summary.records, name, draft.counts[name])
-    summary.kept, summary.conflicts = draft.counts["kept"], draft.counts["conflicts"]
-    summary.tables = draft.tables
 
 
 def _judge(summary: Summary, refused: bool) -> None:

@@ -37,7 +37,7 @@ class HighLevels:
                 "If pages depend on them, name it in fetch.share_credentials."
             )
         for note in answer.notes[:1]:
-            self._climber.notice(f"{rung.name}: {rung.mask(note)}")
+            self._climber.remark(f"{rung.name}: {rung.mask(note)}")
         try:
             exchange = rung.exchange(
                 job.request, ask, self._where_it_ended(job, ask, answer, pacing)

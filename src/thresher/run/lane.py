@@ -20,6 +20,7 @@ from thresher.run.stored_pages import needed_but_unread
 from thresher.run.visitor import Visitor
 from thresher.run.window import Window
 from thresher.source.spec import Fetch
+from thresher.store import blocklist
 from thresher.store.hoststate import RobotsFile
 from thresher.store.leases import Lease, Pace
 
@@ -39,6 +40,7 @@ class Lane:
         self.results: list[Result] = []
         self.unsaved_robots: list[RobotsFile] = []
         self.notes: list[str] = []
+        self.blocked: frozenset[str] = frozenset()
         self.rival: Pace | None = None
         self.not_before = self.valid_until = 0.0  # on the monotonic clock, as all times here
         self.leased_at = self.served_at = self._reported_at = time.monotonic()
@@ -109,6 +111,8 @@ class Lane:
         if job is not self._needs_network and (stored := self._visitor.stored.without_request(job)):
             return self._finish(stored)
         self._needs_network = job
+        if self.blocked and blocklist.covers(self.blocked, self.lease.host):
+            return self._disallow(job, "the joined page's host is blocked by hand")
         if self._settings.robots:
             origin = urls.origin_of(job.request.url)
             rules = self._robots.get(origin)
@@ -120,11 +124,7 @@ class Lane:
                     self._spawn(self._fetch_robots(origin))
                 return False
             if not self._allows(job.request.url):
-                if Context.decode(job.context).join:
-                    return self._finish(
-                        needed_but_unread(job, "robots.txt disallows the joined page", "disallowed")
-                    )
-                return self._finish(Result(job, "disallowed"))
+                return self._disallow(job, "robots.txt disallows the joined page")
         if self._visitor.session.is_needed(job.request.url):
             # A late reply to a request of the old login could undo the new one's cookies.
             if not self._tasks and self._may_send():
@@ -148,7 +148,14 @@ class Lane:
             await asyncio.sleep(wait)
         self._sent()
 
+    def _disallow(self, job: Job, reason: str) -> bool:
+        if Context.decode(job.context).join:
+            return self._finish(needed_but_unread(job, reason, "disallowed"))
+        return self._finish(Result(job, "disallowed"))
+
     def _allows(self, url: str) -> bool:
+        if self.blocked and blocklist.covers(self.blocked, urls.host_of(url)):
+            return False
         rules = self._robots.get(urls.origin_of(url))
         return not isinstance(rules, robots.Robots) or rules.allows(self._visitor.unmasked(url))
 

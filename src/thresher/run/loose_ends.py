@@ -1,7 +1,9 @@
 """When a run's frontier is empty, find what it has still to follow."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
+
+from sqlalchemy import Connection
 
 from thresher.model.extraction import Reading
 from thresher.model.job import Job
@@ -11,6 +13,7 @@ from thresher.run.planner import Plan, Planner
 from thresher.source.source import Source
 from thresher.store import leases, loose_ends, runs
 from thresher.store.database import Database
+from thresher.store.staging import KnownPage
 
 _BATCH = 2_000
 
@@ -29,8 +32,8 @@ class LooseEnds:
             self._follow_from_nearer()
         if self._run.options.covers_the_site:
             self._follow_earlier_links()
-        if not self._has_work() and self._run.options.kind == "replay":
-            self._replay_the_rest()
+        if not self._has_work():
+            self._read_off_the_path()
         return self._has_work()
 
     def _has_work(self) -> bool:
@@ -65,17 +68,26 @@ class LooseEnds:
             self._planner.follow(job, reading, plan)
         return plan
 
-    def _replay_the_rest(self) -> None:
-        """Pages that no archived link leads to: those of `--url`, or that left an index."""
+    def _read_off_the_path(self) -> None:
+        """Pages that no link leads to any more, but whose records must not be lost."""
         run, kinds = self._run, self._source.extractor_versions
         with self._database.read() as reading:
-            last_complete = runs.last_complete(reading, run.source_id)
-            published_too = self._source.spec.mode == "append" or not last_complete
-            pages = loose_ends.pages_off_the_path(reading, run, last_complete, published_too)
+            pages = self._off_the_path(reading)
             while batch := list(islice(pages, _BATCH)):
                 plan = Plan()
                 for page in batch:
                     if page.capture and page.page_kind in kinds:
-                        plan.add(self._planner.job_for(page))
+                        plan.add(self._planner.job_for(page, "scrape"))
                 with self._database.write() as conn:
                     self._planner.save(conn, plan, runs.hold(conn, run))
+
+    def _off_the_path(self, conn: Connection) -> Iterator[KnownPage]:
+        run, appends = self._run, self._source.spec.mode == "append"
+        if run.options.kind == "replay":  # those of `--url`, or that left an index
+            last_complete = runs.last_complete(conn, run.source_id)
+            return loose_ends.pages_off_the_path(
+                conn, run, last_complete, appends or not last_complete
+            )
+        # An entry may leave its feed while the run that read it is held, which this one supersedes.
+        supersedes = appends and run.options.kind in ("full", "discover")
+        return loose_ends.pages_only_held(conn, run) if supersedes else iter(())

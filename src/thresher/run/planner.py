@@ -15,7 +15,7 @@ from thresher.model.request import Request
 from thresher.model.run import Run
 from thresher.run import paging
 from thresher.source.source import Source
-from thresher.store import frontier, history, loose_ends
+from thresher.store import frontier, history, loose_ends, revisits
 from thresher.store.database import batches
 from thresher.store.leases import Pace
 from thresher.store.staging import KnownPage
@@ -148,10 +148,27 @@ class Planner:
                 or not job.parent
                 or Context.decode(job.context).join
             ]
+        if self._run.options.kind == "discover":
+            jobs = self._worth_a_look(conn, jobs)
         fetch = self._spec.fetch
         for some in batches(jobs):
             frontier.add(conn, self._run.id, some, Pace(fetch.interval, fetch.concurrency), at)
         frontier.skip(conn, self._run.id, plan.skips)
+
+    def _worth_a_look(self, conn: Connection, jobs: list[NewJob]) -> list[NewJob]:
+        """Discovery leaves alone the published pages that lead to nothing new."""
+        known = revisits.published_lastmods(conn, self._run, [job.page for job in jobs])
+        return [
+            job
+            for job in jobs
+            if job.page not in known
+            or job.trail.start
+            or job.trail.via
+            or job.trail.lastmod not in (None, known[job.page])
+            or job.page_kind in INDEXES
+            or job.page_kind in self._source.listing_kinds
+            or Context.decode(job.context).join
+        ]
 
     def _link(self, job: Job, link: Link, inherited: dict[str, object]) -> NewJob | Skip:
         if link.left_out:

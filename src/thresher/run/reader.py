@@ -115,8 +115,10 @@ class Reader:
             extraction.links,
             extraction.dead,
             extraction.paging,
+            job.context_id,
+            extraction.fingerprint,
         )
-        reading = Reading(id, version, capture.status, extraction.verdict, *found, job.context_id)
+        reading = Reading(id, version, capture.status, extraction.verdict, *found)
         result = self.reuse(job, outcome, capture, reading)
         result.parts = parts
         return result

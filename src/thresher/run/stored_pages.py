@@ -1,25 +1,22 @@
 """When what is stored of a page may stand in for a request, and reading it then."""
 
-import time
-from datetime import UTC, datetime
-
 from thresher.archive.folder import Archive, MissingCapture
 from thresher.model.capture import Capture
 from thresher.model.context import FILE, Context
 from thresher.model.extraction import DeadLetter
-from thresher.model.job import Job, Known, Outcome, Result
+from thresher.model.job import Job, Outcome, Result
 from thresher.model.rendering import NOT_RENDERED
 from thresher.model.request import Pairs
 from thresher.model.run import Run
 from thresher.run.reader import IS_GONE, Reader
+from thresher.run.revisits import Revisits
 from thresher.source.source import Source
-
-_DAY = 86_400
 
 
 class StoredPages:
     def __init__(self, source: Source, run: Run, reader: Reader, archive: Archive) -> None:
         self._source, self._run, self._reader, self._archive = source, run, reader, archive
+        self._revisits = Revisits(source, run)
 
     def without_request(self, job: Job) -> Result | None:
         """The job's result, unless it needs the network."""
@@ -30,6 +27,8 @@ class StoredPages:
             return self._scrape(job)
         if known is None or job.trail.private:
             return None
+        if self._revisits.is_backing_off(job, known):
+            return Result(job, "not_due")
         if known.error and known.error.endswith(IS_GONE) and Context.decode(job.context).join:
             return None  # a failure for a file, but a join may allow it
         if (known.error or "").startswith(NOT_RENDERED):
@@ -39,7 +38,7 @@ class StoredPages:
         if known.error or not self._can_reread(job):
             return None
         is_fresh = (known.checked_at or 0) >= self._run.fresh_since
-        if not is_fresh and self._is_due(job, known):
+        if not is_fresh and self._revisits.must_ask(job, known):
             return None
         kind = self._source.spec.pages.get(job.page_kind)
         if kind and kind.needs_a_browser and not self._reader.is_current(job, known.reading):
@@ -104,21 +103,6 @@ class StoredPages:
             reason = "the archived page is missing or damaged. Run the source again"
             return Result(job, "failed", failure=DeadLetter("fetch", reason, details=(str(error),)))
 
-    def _is_due(self, job: Job, known: Known) -> bool:
-        options, checked_at = self._run.options, known.checked_at or 0
-        if options.force or known.outcome in ("failed", "gone", "disallowed"):
-            return True
-        kind, reading = self._source.spec.pages.get(job.page_kind), known.reading
-        if reading and reading.failed:
-            return True
-        if lastmod := job.trail.lastmod:
-            # A holding page must not stand for the real one until the day that changes.
-            if reading and kind and (reading.dead or (kind.record and not reading.rows)):
-                return True
-            return lastmod != known.lastmod or not _had_passed(lastmod, checked_at)
-        every = kind.every if kind and options.only_due else None
-        return every is None or checked_at + every <= time.time()
-
     def _can_reread(self, job: Job) -> bool:
         known = job.known
         if not known or not known.capture:
@@ -131,13 +115,3 @@ class StoredPages:
 def needed_but_unread(job: Job, reason: str, outcome: Outcome = "failed") -> Result:
     join = Context.decode(job.context).join
     return Result(job, outcome, failure=DeadLetter("fetch", reason, row=join.row if join else None))
-
-
-def _had_passed(lastmod: str, checked_at: float) -> bool:
-    """A page fetched on the day of its lastmod may have changed again under the same date."""
-    try:
-        moment = datetime.fromisoformat(lastmod)
-    except ValueError:
-        return False
-    slack = 1.5 * _DAY if len(lastmod) <= len("2026-01-31") else 0
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() + slack <= checked_at

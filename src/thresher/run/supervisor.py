@@ -10,7 +10,7 @@ from thresher.fetch.ladder import require_a_level
 from thresher.model.errors import Terminated, ThresherError
 from thresher.model.run import Options, Run
 from thresher.model.summary import PageCounts, Summary
-from thresher.run import beginning, ending, progress
+from thresher.run import beginning, ending, progress, standing
 from thresher.run.crew import Crew, most_workers
 from thresher.run.ending import Preview
 from thresher.run.home import Home
@@ -52,13 +52,17 @@ def execute(
         run = beginning.begin(database, home.archive, source, options, seeds, resume)
         supervisor = _Supervisor(home, database, source, run, caller)
         try:
-            supervisor.work()
-            return ending.end(database, source, run, caller.preview)
+            summary, may_widen = None, True
+            while summary is None:
+                supervisor.work()
+                summary = ending.end(database, source, run, caller.preview, may_widen=may_widen)
+                may_widen = False
         except BaseException:
             # If even this fails, the next run finds the lease dead and does the same.
             with suppress(ThresherError):
                 supervisor.abort()
             raise
+        return summary
 
 
 class _Supervisor:
@@ -93,6 +97,7 @@ class _Supervisor:
                 ending.erase_rehearsal(conn, run)
             else:
                 (runs.put_down if run.options.kind == "full" else runs.end)(conn, run.id, summary)
+                standing.announce_health(conn, run.source_id, run.id)
         if self._caller.on_abort:
             self._caller.on_abort(summary)
 

@@ -21,6 +21,7 @@ from thresher.run.lane import TURN_SECONDS, Lane
 from thresher.run.planner import Plan, Planner
 from thresher.run.purse import Purse
 from thresher.run.reader import Reader
+from thresher.run.revisits import Revisits
 from thresher.run.session import Session
 from thresher.run.visitor import Visitor
 from thresher.run.window import Window
@@ -51,7 +52,7 @@ class Worker:
         self._cookies = Cookies(home.folder / "cookies.key")
         self._ladder, self._ledger = Ladder(source, self._cookies), Database(home.database_url)
         purse = Purse(source, run, assignment.owner, self._ledger)
-        self._climber = Climber(source, self._ladder, purse)
+        self._climber = Climber(source, self._ladder, purse, revisits := Revisits(source, run))
         self._writer = SegmentWriter(home.archive, assignment.segment)
         self._planner = Planner(source, run)
         reader = Reader(source, self._planner, beacon)
@@ -65,6 +66,7 @@ class Worker:
             assignment.owner,
             assignment.segment,
             self._planner,
+            revisits,
             limit,
             scrapes=assignment.scrapes,
         )
@@ -157,6 +159,7 @@ class Worker:
         self._window.uncommitted = sum(len(lane.results) for lane in self._lanes.values())
         for place, (host, lane) in enumerate(self._lanes.items()):
             lane.jobs += reply.jobs.get(host, ())
+            lane.blocked = reply.blocked
             lane.rival = reply.rivals.get(host)
             lane.valid_until = reply.before + LEASE_SECONDS
             lane.closing |= self._stopping or place >= reply.share

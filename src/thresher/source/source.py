@@ -194,6 +194,21 @@ class Source:
         return {f.entry for kind in self.spec.pages.values() for f in kind.finders() if f.entry}
 
     @cached_property
+    def leading_kinds(self) -> set[str]:
+        """Those that may lead to other pages."""
+        return {
+            name
+            for name, kind in self.spec.pages.items()
+            if kind.follow or kind.parser or kind.paginate or any(r.join for r in kind.record)
+        }
+
+    @cached_property
+    def listing_kinds(self) -> set[str]:
+        """Those that lead to other pages, and are not themselves about one thing."""
+        kinds = self.spec.pages
+        return {name for name in self.leading_kinds if all(r.each for r in kinds[name].record)}
+
+    @cached_property
     def heavy_kinds(self) -> set[str]:
         """Those that take too long to read between requests."""
         kinds = self.spec.pages.items()

@@ -15,6 +15,7 @@ from thresher.model.job import (
     Known,
     NewJob,
     Result,
+    Rhythm,
     Skip,
     Trail,
     archive_host,
@@ -58,6 +59,7 @@ _IS_FIRST = ~exists().where(
 _DUE = (
     select(jobs, pages.c.outcome.label("last_outcome"), pages.c.checked_at)
     .add_columns(pages.c.error, pages.c.seen_run, pages.c.lastmod, pages.c.streak)
+    .add_columns(*(pages.c[name].label(f"page_{name}") for name in Rhythm.__struct_fields__))
     .add_columns(*rows.CAPTURE_COLUMNS, *rows.READING_COLUMNS)
     .outerjoin(pages, (pages.c.source_id == bindparam("source")) & (pages.c.id == jobs.c.page))
     .outerjoin(captures, captures.c.id == pages.c.capture_id)
@@ -203,6 +205,13 @@ def _job(row: Any) -> Job:
         rows.capture_in(row),
         rows.reading_in(row),
         row.streak,
+        Rhythm(
+            row.page_revisit,
+            row.page_due_at,
+            row.page_fingerprint,
+            row.page_changed_at,
+            row.page_set_aside,
+        ),
     )
     return rows.job_in(row, known)
 

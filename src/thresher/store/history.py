@@ -7,7 +7,18 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, bindparam, delete, exists, insert, literal, select, update
+from sqlalchemy import (
+    Connection,
+    bindparam,
+    delete,
+    exists,
+    func,
+    insert,
+    literal,
+    select,
+    true,
+    update,
+)
 
 from thresher.model import jsontext
 from thresher.model.run import Run
@@ -54,6 +65,7 @@ class StagedPart(NamedTuple):
     read_run: int | None
     superseded: bool  # its page has been read since, though not in full
     in_run: bool
+    is_news: bool  # the run asked for its page, or is the first to publish what that said
 
 
 def begin(conn: Connection, run: Run, tables: Sequence[Table]) -> int:
@@ -91,10 +103,15 @@ def watermark_of(conn: Connection, publication: int) -> str | None:
     return found
 
 
-def set_watermark(conn: Connection, publication: int, watermark: str | None) -> None:
-    conn.execute(
-        update(publications).where(publications.c.id == publication).values(watermark=watermark)
+def baseline_of(conn: Connection, publication: int) -> str | None:
+    found: str | None = conn.scalar(
+        select(publications.c.baseline).where(publications.c.id == publication)
     )
+    return found
+
+
+def annotate(conn: Connection, publication: int, **values: object) -> None:
+    conn.execute(update(publications).where(publications.c.id == publication).values(**values))
 
 
 def adopt_pages(
@@ -112,6 +129,20 @@ def adopt_pages(
     # Any page may be the one that lost the rows, so each keeps what it said before.
     if conn.scalar(select(exists().where(skips.c.run_id == run.id, skips.c.reason == SHORT_COUNT))):
         replaced = literal(False)
+    # A held run may be published after smaller, later ones, whose pages then stand.
+    later = conn.scalar(
+        select(func.min(publications.c.id)).where(
+            publications.c.source_id == run.source_id, publications.c.run_id > run.id
+        )
+    )
+    newer = old.alias("newer")
+    is_newest: Any = true()
+    if later is not None:
+        replaced &= old.c.since < later
+        same = (newer.c.source_id == run.source_id, newer.c.page == jobs.c.page)
+        is_newest = ~exists().where(
+            *same, newer.c.until.is_(None), newer.c.since.between(later, publication - 1)
+        )
     # What this run read is a page's newest word, even where it had said the same before.
     overtaken = _superseded(old)
     if not drop_superseded:
@@ -120,6 +151,7 @@ def adopt_pages(
     staged = select(literal(run.source_id), literal(publication), *columns).where(
         jobs.c.run_id == run.id,
         jobs.c.extraction_id.is_not(None),
+        is_newest,
         jobs.c.whole | (jobs.c.outcome != "redirected"),
         ~exists().where(*current, old.c.page == jobs.c.page, same_job, same_extraction),
     )
@@ -138,7 +170,7 @@ def _superseded(page: Any) -> Any:
     )
 
 
-def staged_parts(conn: Connection, run: Run, table: str) -> Iterator[StagedPart]:
+def staged_parts(conn: Connection, run: Run, table: str, draft: int) -> Iterator[StagedPart]:
     """Every part that the table now stands on, in the order of its records."""
     page = published_pages
     in_run = exists().where(
@@ -150,6 +182,7 @@ def staged_parts(conn: Connection, run: Run, table: str) -> Iterator[StagedPart]
         select(parts.c.record_id, parts.c.key, parts.c.data, parts.c.number, parts.c.extraction_id)
         .add_columns(page.c.page_kind, extractions.c.version, extractions.c.url)
         .add_columns(extractions.c.fetched_at, pages.c.read_run, _superseded(page), in_run)
+        .add_columns((page.c.since == draft) | in_run.where(jobs.c.outcome != "not_due"))
         .select_from(page)
         .join(extractions, extractions.c.id == page.c.extraction_id)
         .join(parts, parts.c.extraction_id == page.c.extraction_id)

@@ -117,6 +117,14 @@ def pages_off_the_path(
     return staging.known_pages(conn, run.source_id, ~has_job, matters)
 
 
+def pages_only_held(conn: Connection, run: Run) -> Iterator[staging.KnownPage]:
+    """Pages with no job here that a held run read."""
+    held = select(runs.c.id).where(runs.c.source_id == run.source_id, runs.c.held)
+    read = select(jobs.c.page).where(jobs.c.run_id.in_(held), jobs.c.extraction_id.is_not(None))
+    has_job = exists().where(jobs.c.run_id == run.id, jobs.c.page == pages.c.id)
+    return staging.known_pages(conn, run.source_id, pages.c.id.in_(read), ~has_job)
+
+
 def published_among(
     conn: Connection, run: Run, ids: Sequence[bytes], *, with_rows: bool = False
 ) -> set[bytes]:
@@ -143,7 +151,8 @@ def new_failure(conn: Connection, run: Run, kinds: Collection[str]) -> str | Non
         letters.c.page == jobs.c.page,
         (letters.c.first_at <= then) | (letters.c.state == "dismissed"),
     )
-    failed = (jobs.c.run_id == run.id, jobs.c.outcome == "failed", jobs.c.page_kind.in_(kinds))
+    is_unread = jobs.c.outcome.in_(("failed", "not_due")) & jobs.c.extraction_id.is_(None)
+    failed = (jobs.c.run_id == run.id, is_unread, jobs.c.page_kind.in_(kinds))
     query = select(jobs.c.url).where(
         *failed, ~is_old_news, ~exists().where(_published(run, jobs.c.page))
     )

@@ -108,6 +108,7 @@ def reading_columns(reading: Reading) -> dict[str, Any]:
         "row_count": reading.rows,
         "partial": reading.partial,
         "context_id": reading.context_id,
+        "fingerprint": reading.fingerprint,
         "paging": reading.paging and jsontext.dumps(reading.paging),
         "links": isal_zlib.compress(msgspec.msgpack.encode(links), 1) if links else None,
         "dead": jsontext.dumps(reading.dead) if reading.dead else None,
@@ -128,6 +129,7 @@ def reading_in(row: Any) -> Reading | None:
         _letters.decode(row.reading_dead) if row.reading_dead else (),
         _paging.decode(row.reading_paging) if row.reading_paging else None,
         row.reading_context_id,
+        row.reading_fingerprint,
     )
 
 

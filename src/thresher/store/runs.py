@@ -1,9 +1,10 @@
 """Runs. At most one run of a source has a live owner, and only that owner writes for it."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from thresher.model import jsontext
 from thresher.model.errors import ThresherError
@@ -46,16 +47,38 @@ def _stored(row: Any, at: float) -> StoredRun:
     )
 
 
-def newest_first(conn: Connection, source_id: int, limit: int | None = None) -> list[StoredRun]:
+def find(conn: Connection, run_id: int) -> StoredRun | None:
+    row = conn.execute(select(runs).where(runs.c.id == run_id)).first()
+    return _stored(row, now(conn)) if row else None
+
+
+def source_of(conn: Connection, run_id: int) -> int | None:
+    found: int | None = conn.scalar(select(runs.c.source_id).where(runs.c.id == run_id))
+    return found
+
+
+def held(conn: Connection, source_id: int) -> list[StoredRun]:
+    query = select(runs).where(runs.c.source_id == source_id, runs.c.held).order_by(runs.c.id)
+    return [_stored(row, now(conn)) for row in conn.execute(query).all()]
+
+
+def newest_first(
+    conn: Connection, source_id: int, limit: int | None = None, *, but: Collection[str] = ()
+) -> list[StoredRun]:
+    """`but` names kinds of run to leave out."""
     query = select(runs).where(runs.c.source_id == source_id).order_by(runs.c.id.desc())
+    query = query.where(*(~runs.c.options.contains(f'"kind":"{kind}"') for kind in but))
     at = now(conn)
     return [_stored(row, at) for row in conn.execute(query.limit(limit)).all()]
 
 
 def unended(conn: Connection, source_id: int) -> list[StoredRun]:
-    query = select(runs).where(runs.c.source_id == source_id, runs.c.ended_at.is_(None))
+    """Also one that has ended, while it is being published or rolled back."""
+    is_open = runs.c.ended_at.is_(None) | runs.c.owner.is_not(None)
+    query = select(runs).where(runs.c.source_id == source_id, is_open).order_by(runs.c.id)
     at = now(conn)
-    return [_stored(row, at) for row in conn.execute(query.order_by(runs.c.id)).all()]
+    found = [_stored(row, at) for row in conn.execute(query).all()]
+    return [run for run in found if run.owner or not run.ended]
 
 
 def last_complete(conn: Connection, source_id: int) -> int:
@@ -100,6 +123,25 @@ def resume(conn: Connection, source_id: int, stored: StoredRun) -> Run:
     return Run(stored.id, source_id, owner, stored.options, *times, resumed=True)
 
 
+def take(conn: Connection, source_id: int, stored: StoredRun) -> Run:
+    """Own a run that has ended, to decide on it. No other run of its source starts meanwhile."""
+    owner = owners.new_owner()
+    _set(conn, stored.id, owner=owner, lease_until=now(conn) + owners.LEASE_SECONDS)
+    return Run(stored.id, source_id, owner, stored.options, stored.started_at, stored.fresh_since)
+
+
+def let_go(conn: Connection, run: Run) -> None:
+    conn.execute(
+        update(runs).where(runs.c.id == run.id, runs.c.owner == run.owner).values(owner=None)
+    )
+
+
+def amend(conn: Connection, run_id: int, summary: Summary, *, complete: bool = False) -> None:
+    """Store what became of a run that has ended."""
+    outcome = {"status": summary.status, "held": summary.held or None, "complete": complete}
+    _set(conn, run_id, summary=jsontext.dumps(summary), **outcome)
+
+
 def hold(conn: Connection, run: Run, seconds: float = owners.LEASE_SECONDS) -> float:
     """Renew the run's lease, or raise LostRun. Every write for a run starts here.
 
@@ -118,8 +160,8 @@ def put_down(conn: Connection, run_id: int, summary: Summary) -> None:
 
 
 def end(conn: Connection, run_id: int, summary: Summary, *, complete: bool = False) -> None:
-    put_down(conn, run_id, summary)
-    _set(conn, run_id, ended_at=now(conn), complete=complete)
+    amend(conn, run_id, summary, complete=complete)
+    _set(conn, run_id, owner=None, ended_at=func.coalesce(runs.c.ended_at, now(conn)))
     for table in (schema.cookies, schema.logins):
         conn.execute(delete(table).where(table.c.run_id == run_id))
     queues = schema.queues

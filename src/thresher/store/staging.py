@@ -4,11 +4,12 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+import msgspec
 from sqlalchemy import Connection, bindparam, case, func, insert, select, update
 
 from thresher.model import jsontext
 from thresher.model.capture import Capture
-from thresher.model.job import Result
+from thresher.model.job import Result, Rhythm
 from thresher.model.keys import record_id
 from thresher.model.request import Request
 from thresher.model.run import Run
@@ -16,7 +17,7 @@ from thresher.store import rows
 from thresher.store.database import batches, execute_many, insert_new, stream, upsert
 from thresher.store.schema import captures, extractions, jobs, pages, parts
 
-_REREAD = update(pages).where(
+_ONE_PAGE = update(pages).where(
     pages.c.source_id == bindparam("the_source"), pages.c.id == bindparam("the_page")
 )
 
@@ -76,21 +77,30 @@ def _save_pages(dialect: str) -> Any:
     }
     for name in ("extraction_id", "lastmod"):
         replaced[name] = case((new.capture_id.is_(None), pages.c[name]), else_=new[name])
-    replaced["streak"] = new.streak
+    replaced |= {name: new[name] for name in ("streak", *Rhythm.__struct_fields__)}
     return add.on_conflict_do_update(index_elements=list(pages.primary_key), set_=replaced)
 
 
 def save_pages(conn: Connection, run: Run, results: Sequence[Result], at: float) -> None:
-    crawled, reread = [], []
+    crawled, reread, passed_over = [], [], []
     for result in results:
         job, reading = result.job, result.reading
-        if job.kind == "scrape" and reading:
-            key = {"the_source": run.source_id, "the_page": job.page}
-            reread.append(key | {"extraction_id": reading.id, "page_kind": job.page_kind})
+        key = {"the_source": run.source_id, "the_page": job.page}
+        if result.is_passed_over:
+            passed_over.append(key | {"seen_run": run.id})
+        elif job.kind == "scrape" and reading:
+            read = {"extraction_id": reading.id, "page_kind": job.page_kind}
+            reread.append(key | read | _rhythm(result))
         elif job.trail.refused or (job.kind != "scrape" and (result.is_final or result.fetched_as)):
             crawled.append(_page(run, result, at))
     execute_many(conn, _save_pages(conn.dialect.name), crawled)
-    execute_many(conn, _REREAD, reread)
+    execute_many(conn, _ONE_PAGE, reread)
+    execute_many(conn, _ONE_PAGE, passed_over)
+
+
+def _rhythm(result: Result) -> dict[str, Any]:
+    known = result.job.known
+    return msgspec.structs.asdict(result.rhythm or (known.rhythm if known else Rhythm()))
 
 
 def _page(run: Run, result: Result, at: float) -> dict[str, Any]:
@@ -115,6 +125,7 @@ def _page(run: Run, result: Result, at: float) -> dict[str, Any]:
         "capture_id": capture and capture.id,
         "extraction_id": capture and result.reading and result.reading.id,
         **rows.request_columns(job.request),
+        **_rhythm(result),
     }
 
 

@@ -2,21 +2,28 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, case, exists, func, select
+from sqlalchemy import Connection, Select, case, exists, func, select
 
 from thresher.model import jsontext
+from thresher.model.run import Run
 from thresher.model.summary import PageCounts
 from thresher.model.table import FILES
 from thresher.store.database import stream
-from thresher.store.schema import attempts, extractions, jobs, parts, skips
+from thresher.store.schema import attempts, extractions, jobs, parts, published_pages, skips
 
 
 class RowCounts(NamedTuple):
     valid: int
     rejected: int
 
+    @property
+    def rejected_share(self) -> float:
+        return self.rejected / max(self.valid + self.rejected, 1)
+
+
+_ASKED_FOR = jobs.c.outcome != "not_due"
 
 # A page with several jobs counts once, as the first of these that any of them is.
 _OUTCOMES = (
@@ -46,12 +53,41 @@ def pages(conn: Connection, run_id: int) -> PageCounts:
 
 
 def rows(conn: Connection, run_id: int) -> RowCounts:
-    query = select(func.count(), func.count(parts.c.data)).select_from(jobs)
-    query = query.join(parts, parts.c.extraction_id == jobs.c.extraction_id)
-    total, valid = conn.execute(
-        query.where(jobs.c.run_id == run_id, parts.c.table_name != FILES.name)
-    ).one()
+    return _rows(conn, select(jobs.c.extraction_id).where(jobs.c.run_id == run_id))
+
+
+def rows_asked_for(conn: Connection, run_id: int) -> RowCounts:
+    return _rows(conn, select(jobs.c.extraction_id).where(jobs.c.run_id == run_id, _ASKED_FOR))
+
+
+def rows_before(conn: Connection, run: Run, publication: int) -> RowCounts:
+    """What the pages that the run asked for had given, as of that publication."""
+    page = published_pages
+    asked = exists().where(jobs.c.run_id == run.id, jobs.c.page == page.c.page, _ASKED_FOR)
+    stood = (page.c.since <= publication, page.c.until.is_(None) | (page.c.until > publication))
+    return _rows(
+        conn, select(page.c.extraction_id).where(page.c.source_id == run.source_id, *stood, asked)
+    )
+
+
+def _rows(conn: Connection, read: Select[Any]) -> RowCounts:
+    ids = read.subquery()
+    query = select(func.count(), func.count(parts.c.data)).select_from(ids)
+    query = query.join(parts, parts.c.extraction_id == ids.c.extraction_id)
+    total, valid = conn.execute(query.where(parts.c.table_name != FILES.name)).one()
     return RowCounts(valid, total - valid)
+
+
+def rejections(conn: Connection, run_id: int) -> Iterator[tuple[str, str | None, str]]:
+    """The URL, field and reason of each rejected row."""
+    query = select(extractions.c.url, extractions.c.dead).join(
+        jobs, jobs.c.extraction_id == extractions.c.id
+    )
+    query = query.where(jobs.c.run_id == run_id, _ASKED_FOR, extractions.c.dead.is_not(None))
+    for url, letters in stream(conn, query.order_by(jobs.c.id)):
+        for letter in jsontext.loads(letters):
+            if letter["stage"] == "validate":
+                yield url, letter.get("field"), letter["reason"]
 
 
 def pages_without_rows(conn: Connection, run_id: int, kinds: Collection[str], verdict: str) -> int:

@@ -21,7 +21,7 @@ publications = table(
     required("tables", Text),
     Column("watermark", Text),
     Column("published_at", Double),  # null while it is being written
-    Column("fill", Text),  # by table and field, the share of its run's records that had a value
+    Column("baseline", Text),  # what the checks need to know of its run
     Column("undoes", BigInteger),  # for a rollback, the publication of `run_id` that it undoes
     Index("thresher_publications_source", "source_id", "id"),
 )

@@ -18,7 +18,7 @@ _COLUMNS = (
     ("pages", "changed_at", Double),
     ("pages", "set_aside", Boolean),
     ("extractions", "fingerprint", LargeBinary),
-    ("publications", "fill", Text),
+    ("publications", "baseline", Text),
     ("publications", "undoes", BigInteger),
     ("versions", "removed", Boolean),
 )

@@ -1,0 +1,60 @@
+"""Decide what is published: held runs, rollback and quarantine."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from thresher.api import lookup
+from thresher.api.lookup import Folder, SourceName
+from thresher.model.errors import UsageError
+from thresher.model.jsontext import storable
+from thresher.model.summary import Summary
+from thresher.model.table import Row
+from thresher.run import decisions, standing
+from thresher.run.home import Home
+from thresher.store import sources
+from thresher.store.database import Database
+
+
+def publish(run: int, *, home: Folder = None) -> Summary:
+    """Publish a held run as it is. It becomes the baseline, and lifts an automatic quarantine."""
+    with _opened(run, home) as database:
+        return decisions.publish(database, run)
+
+
+def discard(run: int, *, home: Folder = None) -> Summary:
+    with _opened(run, home) as database:
+        return decisions.discard(database, run)
+
+
+def rollback(run: int, *, home: Folder = None) -> Row:
+    """Undo a source's latest publication, and quarantine the source."""
+    with _opened(run, home) as database:
+        summary, records = decisions.roll_back(database, run)
+    return {"source": summary.source, "run": run, "records": records, "notes": summary.notes}
+
+
+def quarantine(
+    source: SourceName, on: bool = True, *, reason: str = "", home: Folder = None
+) -> None:
+    """In quarantine everything runs, and each run is held."""
+    try:
+        with lookup.stored(source, home) as (_, found):
+            name, definition = found.name, None
+    except lookup.NeverRun:
+        definition = lookup.definition(source, home)
+        name = definition.name
+    with Home.find(home).open() as database, database.write() as conn:
+        source_id = sources.lock(conn, name)
+        if definition:
+            sources.save_revision(conn, source_id, definition)
+        why = storable(reason) or "it was set by hand"
+        standing.set_quarantine(conn, source_id, why if on else None, by_hand=True)
+
+
+@contextmanager
+def _opened(run: int, home: Folder) -> Iterator[Database]:
+    place = Home.find(home)
+    if not place.exists:
+        raise UsageError(f"there is no run {run}: nothing has run in {place.folder}.")
+    with place.open() as database:
+        yield database

@@ -1,0 +1,54 @@
+"""Hosts that get no requests: those blocked by hand, and those that asked for a wait."""
+
+from datetime import UTC, datetime
+
+from thresher.api.lookup import Folder
+from thresher.model import urls
+from thresher.model.errors import UsageError
+from thresher.model.jsontext import storable
+from thresher.model.table import Row
+from thresher.run.home import Home
+from thresher.store import blocklist
+
+
+def block_host(host: str, *, reason: str = "", home: Folder = None) -> str:
+    """No source asks it, or its subdomains, for anything. Returns its name as stored."""
+    name = _name(host)
+    with Home.find(home).open() as database, database.write() as conn:
+        blocklist.block(conn, name, storable(reason) or "blocked by hand")
+    return name
+
+
+def unblock_host(host: str, *, home: Folder = None) -> None:
+    """Also ends a wait that the host asked for."""
+    name = _name(host)
+    with Home.find(home).open() as database, database.write() as conn:
+        if not blocklist.unblock(conn, name):
+            raise UsageError(f"{name} is neither blocked nor waited for. See: thresher hosts")
+
+
+def stopped_hosts(home: Folder = None) -> list[Row]:
+    place = Home.find(home)
+    if not place.exists:
+        return []
+    with place.open() as database, database.read() as conn:
+        found = [(row, None) for row in blocklist.blocked(conn)]
+        found += [(row, row.next_send_at) for row in blocklist.deferred(conn)]
+    return [
+        {
+            "host": row.name,
+            "blocked": until is None,
+            "until": until and datetime.fromtimestamp(round(until), UTC),
+            "reason": row.reason,
+        }
+        for row, until in found
+    ]
+
+
+def _name(host: str) -> str:
+    written = host.strip().removeprefix("*.")
+    url = urls.absolute(written if "://" in written else f"http://{written}")
+    if not url or not urls.is_web(url) or "*" in url:
+        raise UsageError("give a host, such as shop.example or shop.example:8080.")
+    name, _, port = urls.host_of(url).rpartition(":")
+    return name if port in ("80", "443") else f"{name}:{port}"

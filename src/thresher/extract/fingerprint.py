@@ -1,0 +1,77 @@
+"""A digest of what a page says, which its menus, sidebars and clocks do not move."""
+
+import re
+from collections.abc import Iterator
+
+from thresher.extract.document import Document
+from thresher.extract.markup import collapse
+from thresher.model.context import FILE, INDEXES, Context
+from thresher.model.extraction import RULES_BYTES, Extraction
+from thresher.model.ids import digest
+from thresher.model.keys import key_of
+from thresher.model.table import Row
+from thresher.source.source import Source
+
+_AROUND = (
+    "nav, aside, footer, body > header, [role=navigation], [role=complementary], [role=banner],"
+    "[role=contentinfo], #sidebar, .sidebar, #footer, .footer"
+)
+_CLOCKS = re.compile(
+    r"\b(\d{4}-\d\d-\d\d[T ])?\d\d?:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d| ?[AP]M)?"
+    r"|\b\d+ (second|minute|hour|day)s? ago\b",
+    re.IGNORECASE,
+)
+_STAMP = re.compile(r"\W*(page |last )?(updated|generated|modified|rendered|served)\b.{0,60}", re.I)
+
+
+class Fingerprinter:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._tracked = {
+            table: [name for name, rule in source.fields_in(table).items() if rule.track]
+            for table in source.tables
+        }
+
+    def of(self, extraction: Extraction, document: Document, kind: str) -> bytes | None:
+        """None for a page that failed. Its first bytes tell which rules it was read by."""
+        has_rows = extraction.joins or any(part.row is not None for part in extraction.parts)
+        if extraction.failed or extraction.partial or (extraction.dead and not has_rows):
+            return None
+        rules = digest(self._source.extractor_versions[kind], str(bool(document.context.join)))
+        said = sorted(self._said(extraction, document, kind))
+        return rules[:RULES_BYTES] + digest(extraction.verdict, "\n".join(said))[RULES_BYTES:]
+
+    def _said(self, extraction: Extraction, document: Document, kind: str) -> Iterator[str]:
+        if extraction.verdict != "ok":
+            return
+        if kind == FILE:
+            yield from (str(part.row.get("sha256")) for part in extraction.parts if part.row)
+        elif extraction.parts or extraction.joins:
+            given = document.context.join.row if document.context.join else {}
+            for part in extraction.parts:
+                own = {k: v for k, v in (part.row or {}).items() if k not in given}
+                yield self._values(part.table, own) if part.row else str(part.key)
+            for link in extraction.links if extraction.joins else ():
+                if half := Context.decode(link.context).join:
+                    yield self._values(half.table, half.row)
+        elif kind in INDEXES or (self._tracked and extraction.links):
+            yield from (link.url + (link.lastmod or "") for link in extraction.links)
+        elif document.format == "html":
+            yield from main_lines(document)
+        else:
+            yield digest(document.response.body).hex()
+
+    def _values(self, table: str, row: Row) -> str:
+        return key_of([row.get(name) for name in self._tracked.get(table, row)])
+
+
+def main_lines(document: Document) -> list[str]:
+    """A quick cut at the main text, without times of day. It needs no extra."""
+    markup = document.markup
+    main = markup.root.select_one("main, [role=main]") or markup.root.select_one("body")
+    if main is None:
+        return []
+    around = {line for part in main.select(_AROUND) for line in markup.lines(part)}
+    lines = (line for line in markup.lines(main) if line not in around)
+    kept = (_CLOCKS.sub("", line) for line in lines if not _STAMP.fullmatch(line))
+    return list(filter(None, map(collapse, kept)))

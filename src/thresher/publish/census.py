@@ -1,0 +1,92 @@
+"""One table's old and new records, counted as they stream past, for the checks to judge."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable
+from typing import Any
+
+from thresher.model import jsontext
+from thresher.model.table import Row
+from thresher.store.history import Version
+
+SAMPLES = 3
+_VALUES_COUNTED = 1_000
+_NOTHING: tuple[Any, ...] = (None, "", [])
+
+
+class Variety:
+    """How varied a field's values are, by the first of them."""
+
+    def __init__(self) -> None:
+        self.values: Counter[Hashable] = Counter()
+
+    def see(self, value: Any) -> None:
+        if value not in _NOTHING and len(self.values) < _VALUES_COUNTED:
+            self.values[_hashable(value)] += 1
+
+    @property
+    def commonest_share(self) -> float:
+        return max(self.values.values(), default=1) / max(self.values.total(), 1)
+
+
+class Census:
+    """A record is `read` if the run asked for its page, or is the first to publish that page."""
+
+    def __init__(self, fields: Collection[str]) -> None:
+        self.published = self.read = self.paired = self.removed = self.created = 0
+        self.filled_when_published: Counter[str] = Counter()
+        self.filled: Counter[str] = Counter()
+        self.filled_before: Counter[str] = Counter()  # among the read that were published
+        # Most fields show a second value at once, and then cost nothing more.
+        self.only_value: dict[str, Any] = dict.fromkeys(fields)
+        self.variety_when_published: dict[str, Variety] = defaultdict(Variety)
+        self.variety_before: dict[str, Variety] = defaultdict(Variety)
+        self.samples: dict[tuple[str, str | None], list[str]] = defaultdict(list)
+        self._fields = list(fields)
+
+    def see(self, old: Version | None, data: str | None, url: str = "") -> None:
+        """`data` is the record as the run read it."""
+        before: Row = jsontext.loads(old.data) if old else {}
+        was_filled = [name for name, value in before.items() if value not in _NOTHING]
+        self.published += old is not None
+        self.filled_when_published.update(was_filled)
+        for name in self.only_value:
+            self.variety_when_published[name].see(before.get(name))
+        if data is None:
+            return
+        is_same = old is not None and old.data == data
+        row: Row = before if is_same else jsontext.loads(data)
+        self.read += 1
+        self.paired += old is not None
+        self.filled_before.update(was_filled)
+        self.filled.update(was_filled if is_same else self._changed(old, before, row, url))
+        for name, only in list(self.only_value.items()):
+            self.variety_before[name].see(before.get(name))
+            if (value := row.get(name)) in _NOTHING:
+                continue
+            if only is None or only == value:
+                self.only_value[name] = value
+            else:
+                del self.only_value[name]
+
+    def see_removal(self, old: Version) -> None:
+        self.removed += 1
+        self._sample("removed", None, old.url)
+
+    def _changed(self, old: Version | None, before: Row, row: Row, url: str) -> list[str]:
+        if old is None:
+            self.created += 1
+            self._sample("created", None, url)
+        for name in self._fields:
+            if row.get(name) != before.get(name) or old is None:
+                self._sample("fill" if row.get(name) in _NOTHING else "collapse", name, url)
+        return [name for name, value in row.items() if value not in _NOTHING]
+
+    def _sample(self, check: str, field: str | None, url: str) -> None:
+        urls = self.samples[check, field]
+        if len(urls) < SAMPLES and url not in urls:
+            urls.append(url)
+
+
+def _hashable(value: Any) -> Hashable:
+    text = jsontext.dumps(value) if isinstance(value, list | dict) else value
+    return hash(text) if isinstance(text, str) else text

@@ -1,0 +1,147 @@
+"""Whether a run looks so unlike the last good one that a person should decide."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import msgspec
+
+from thresher.extract.find import as_text
+from thresher.model.run import Options
+from thresher.model.summary import Hold
+from thresher.publish.census import Census
+from thresher.source.fields import Field
+from thresher.source.source import Source
+
+# A source that was accepted with many rejected rows is held again only for this much more.
+_FURTHER_REJECTED = 0.05
+# A field varied if its commonest value had no more than this share of the same records...
+_VARIED = 0.8
+# ...or of the whole table, where the records are new: a day's articles may share an author.
+_NEARLY_UNIQUE = 0.1
+_ROUNDING = 1e-9
+
+
+class Baseline(msgspec.Struct, frozen=True):
+    """The last good run, as far as its published records cannot tell."""
+
+    rejected: float = 0
+    fill: dict[str, dict[str, float]] = {}
+
+
+class Rejections(NamedTuple):
+    rejected: int
+    rows: int
+    share_before: float  # on the same pages
+    field: str | None = None  # with the commonest reason
+    reason: str = ""
+    samples: tuple[str, ...] = ()
+
+
+class Checker:
+    def __init__(
+        self, source: Source, options: Options, baseline: Baseline, *, at_any_size: bool = False
+    ) -> None:
+        self._source, self._limits, self._baseline = source, source.spec.checks, baseline
+        self._at_any_size = at_any_size
+        is_full = options.covers_the_site and not options.only_due
+        self._may_surge = source.spec.mode == "snapshot" and not is_full
+
+    def holds(self, rejections: Rejections, tables: Mapping[str, Census]) -> list[Hold]:
+        found = [*self._rejected(rejections), *self._created(tables)]
+        for table, census in tables.items():
+            found += self._removed(table, census)
+            for name, rule in self._source.fields_in(table).items():
+                if not rule.near_duplicate_of:
+                    found += self._fill(table, name, census)
+                    found += self._collapse(table, name, rule, census)
+        return found
+
+    def _least(self, limit: str) -> int:
+        return 1 if self._at_any_size else self._limits.least_records(limit)
+
+    def _rejected(self, found: Rejections) -> Iterator[Hold]:
+        limit, before = self._limits.max_rejected, max(self._baseline.rejected, found.share_before)
+        if limit is None or found.rows < self._least("max_rejected"):
+            return
+        share = found.rejected / found.rows
+        if share > (limit if before <= limit else before + _FURTHER_REJECTED) + _ROUNDING:
+            message = (
+                f"{found.rejected:,} of {found.rows:,} rows are rejected ({share:.0%}, from "
+                f"{before:.0%}; max_rejected is {limit:.0%}), most often for "
+                f"{found.field}: {found.reason}"
+            )
+            figures = (before, share, limit, list(found.samples))
+            yield Hold("rejected", message, None, found.field, *figures)
+
+    def _removed(self, table: str, census: Census) -> Iterator[Hold]:
+        limit, share = self._limits.max_removed, census.removed / max(census.published, 1)
+        is_enough = census.published >= self._limits.least_records("max_removed")
+        if limit is not None and is_enough and share > limit + _ROUNDING:
+            message = (
+                f"{census.removed:,} of {census.published:,} records in {table} would be removed "
+                f"({share:.0%}; max_removed is {limit:.0%})"
+            )
+            yield Hold(
+                "removed", message, table, None, 0, share, limit, census.samples["removed", None]
+            )
+
+    def _created(self, tables: Mapping[str, Census]) -> Iterator[Hold]:
+        limit, created = self._limits.max_created, sum(one.created for one in tables.values())
+        if self._may_surge and limit is not None and created >= max(limit, 1):
+            table, census = max(tables.items(), key=lambda one: one[1].created)
+            message = (
+                f"{created:,} records would be created by a run that is not full "
+                f"(max_created is {limit:,})"
+            )
+            yield Hold(
+                "created", message, table, None, 0, created, limit, census.samples["created", None]
+            )
+
+    def _fill(self, table: str, name: str, census: Census) -> Iterator[Hold]:
+        limit = self._limits.max_fill_drop
+        if limit is None or min(census.read, census.published) < self._least("max_fill_drop"):
+            return
+        # A record is set against itself, so that a sample of the site is judged fairly.
+        usual = census.filled_when_published[name] / census.published
+        usual = min(usual, self._baseline.fill.get(table, {}).get(name, usual))
+        before = (census.filled_before[name] + usual * (census.read - census.paired)) / census.read
+        after = census.filled[name] / census.read
+        if before - after > limit + _ROUNDING:
+            message = (
+                f"the fill of {table}.{name} drops from {before:.0%} to {after:.0%} of "
+                f"{census.read:,} records (max_fill_drop is {limit * 100:g} points)"
+            )
+            yield Hold(
+                "fill", message, table, name, before, after, limit, census.samples["fill", name]
+            )
+
+    def _collapse(self, table: str, name: str, rule: Field, census: Census) -> Iterator[Hold]:
+        value, count = census.only_value.get(name), census.filled[name]
+        least = max(1 if self._at_any_size else self._limits.min_records, 2)
+        is_watched = self._limits.collapse and rule.track and rule.value is None
+        if not is_watched or value is None or count < least:
+            return
+        before, most = census.variety_before[name], _VARIED
+        if before.values.total() < least:
+            before, most = census.variety_when_published[name], _NEARLY_UNIQUE
+            if rule.type in ("date", "datetime") or rule.input or before.values.total() < least:
+                return
+        if before.commonest_share <= most:
+            message = (
+                f"{table}.{name} collapses from {len(before.values):,} values to one in "
+                f'{count:,} records: "{as_text(value)[:80]}"'
+            )
+            figures = (len(before.values), 1, None, census.samples["collapse", name])
+            yield Hold("collapse", message, table, name, *figures)
+
+
+def baseline_after(
+    before: Baseline, source: Source, tables: Mapping[str, Census], rejected: float | None
+) -> Baseline:
+    """A run too small to be checked is too small to check others against."""
+    fill = {
+        table: {name: census.filled[name] / census.read for name in source.fields_in(table)}
+        for table, census in tables.items()
+        if census.read >= max(source.spec.checks.min_records, 1)
+    }
+    return Baseline(before.rejected if rejected is None else rejected, before.fill | fill)

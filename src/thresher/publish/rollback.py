@@ -1,0 +1,63 @@
+"""Undo a publication with a new one, so that the history still tells what readers were shown."""
+
+from collections.abc import Iterator
+from heapq import merge
+from itertools import groupby
+
+from thresher.model import jsontext
+from thresher.model.run import Run
+from thresher.model.table import FILES
+from thresher.publish.changes import untracked_in
+from thresher.publish.merge import Step, differs
+from thresher.publish.publication import Draft, write_steps
+from thresher.source.source import Source
+from thresher.store import history, runs, undoing
+from thresher.store.database import Database
+from thresher.store.history import Version
+
+
+def write_draft(database: Database, source: Source, run: Run, undone: int) -> Draft:
+    with database.write() as conn:
+        runs.hold(conn, run)
+        history.undo_unfinished(conn, run.source_id)
+        target = undoing.before(conn, run.source_id, undone)
+        replaced = history.tables_of(conn, undone)
+        shapes = history.tables_of(conn, target) if target else replaced
+        draft = Draft(history.begin(conn, run, list(shapes.values())), shapes)
+        watermark, baseline = history.watermark_of(conn, target), history.baseline_of(conn, target)
+        history.annotate(conn, draft.id, undoes=undone, watermark=watermark, baseline=baseline)
+        undoing.restore_pages(conn, run.source_id, target, draft.id)
+    for name in shapes | replaced:
+        untracked = untracked_in(source, name)
+        with database.read() as one, database.read() as other:
+            current = history.visible(one, run.source_id, name, draft.id - 1)
+            earlier = history.visible(other, run.source_id, name, target)
+            steps = _steps(current, earlier, untracked)
+            write_steps(database, run, name, draft.id, _counted(steps, draft, name))
+    return draft
+
+
+def _steps(
+    current: Iterator[Version], earlier: Iterator[Version], untracked: set[str]
+) -> Iterator[Step]:
+    sides = (
+        ((v.record_id, "now", v) for v in current),
+        ((v.record_id, "then", v) for v in earlier),
+    )
+    for _, group in groupby(merge(*sides), lambda one: one[0]):
+        found = {side: version for _, side, version in group}
+        now, then = found.get("now"), found.get("then")
+        if now is None or then is None:
+            yield Step(now, then and then._replace(change="created"))
+        elif now._replace(since=then.since, change=then.change) != then:
+            old, new = jsontext.loads(now.data), jsontext.loads(then.data)
+            names = (old.keys() | new.keys()) - untracked
+            is_change = any(differs(old.get(name), new.get(name)) for name in names)
+            yield Step(now, then._replace(change="updated" if is_change else None))
+
+
+def _counted(steps: Iterator[Step], draft: Draft, table: str) -> Iterator[Step]:
+    for step in steps:
+        if table != FILES.name:
+            draft.counts[(step.begun.change or "unchanged") if step.begun else "removed"] += 1
+        yield step

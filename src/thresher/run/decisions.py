@@ -1,0 +1,106 @@
+"""What a person decides of a run that has ended: publish it, discard it, or roll it back."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from sqlalchemy import Connection
+
+from thresher.model.errors import ThresherError, UsageError
+from thresher.model.run import Run
+from thresher.model.summary import Summary
+from thresher.publish import publication, rollback
+from thresher.run import beginning, ending, standing
+from thresher.source.load import load_stored
+from thresher.source.source import Source
+from thresher.store import revisits, runs, sources, undoing
+from thresher.store.database import Database
+
+_LARGEST_ID = 2**63 - 1
+_FATES = {
+    "published": "has been published",
+    "discarded": "was discarded",
+    "superseded": "was superseded by a newer run",
+    "rolled_back": "was rolled back",
+}
+
+
+def publish(database: Database, run_id: int) -> Summary:
+    with _taken(database, run_id) as (source, run, held):
+        _require_held(held)
+        summary = ending.end(database, source, run, ending.Preview(), overruled=held)
+    assert summary is not None
+    return summary
+
+
+def discard(database: Database, run_id: int) -> Summary:
+    with database.write() as conn:
+        source, stored = _find(conn, run_id)
+        summary = beginning.aborted(conn, source.name, stored)
+        _require_held(summary)
+        if stored.owner:
+            raise UsageError(f"run {run_id} is being published.")
+        summary.held, summary.decision = False, "discarded"
+        runs.amend(conn, run_id, summary)
+    return summary
+
+
+def roll_back(database: Database, run_id: int) -> tuple[Summary, dict[str, int]]:
+    """The run's summary, and how many records the rollback created, updated and removed."""
+    with _taken(database, run_id) as (source, run, summary):
+        with database.read() as conn:
+            latest = undoing.latest(conn, run.source_id)
+        if not summary.published:
+            raise UsageError(f"run {run_id} {_fate(summary)}, so there is nothing to undo.")
+        if latest is None or latest.run_id != run_id:
+            remedy = f"Roll back run {latest.run_id} first." if latest else ""
+            raise UsageError(f"only the latest publication of {source.name} is undone. {remedy}")
+        draft = rollback.write_draft(database, source, run, latest.id)
+        with database.write() as conn:
+            runs.hold(conn, run)
+            summary.notes = publication.make_visible(conn, source, run, draft, rollback=True)
+            summary.published, summary.decision = False, "rolled_back"
+            runs.amend(conn, run_id, summary)
+            revisits.distrust(conn, run)
+            standing.set_quarantine(conn, run.source_id, f"run {run_id} was rolled back")
+    return summary, {name: draft.counts[name] for name in ("created", "updated", "removed")}
+
+
+@contextmanager
+def _taken(database: Database, run_id: int) -> Iterator[tuple[Source, Run, Summary]]:
+    """The source is as it was for that run, whatever its file says now."""
+    with database.write() as conn:
+        found, stored = _find(conn, run_id)
+        beginning.refuse_if_running(conn, found.name, found.id)
+        source = load_stored(found.name, *sources.revision(conn, stored.revision))
+        summary = beginning.aborted(conn, found.name, stored)
+        run = runs.take(conn, found.id, stored)
+    try:
+        yield source, run, summary
+    finally:
+        with suppress(ThresherError), database.write() as conn:
+            runs.let_go(conn, run)
+
+
+def _find(conn: Connection, run_id: int) -> tuple[sources.StoredSource, runs.StoredRun]:
+    """The run is read under its source's lock, so two decisions never cross."""
+    source_id = runs.source_of(conn, run_id) if 0 < run_id <= _LARGEST_ID else None
+    if source_id is not None:
+        source = sources.by_id(conn, source_id)
+        sources.lock(conn, source.name)
+        if (stored := runs.find(conn, run_id)) and not stored.options.rehearsal:
+            return source, stored
+    raise UsageError(f"there is no run {run_id}. List them: thresher runs SOURCE")
+
+
+def _require_held(summary: Summary) -> None:
+    if not summary.held:
+        raise UsageError(
+            f"run {summary.run} is not held: it {_fate(summary)}. "
+            f"See: thresher runs {summary.source}"
+        )
+
+
+def _fate(summary: Summary) -> str:
+    if summary.decision or summary.published:
+        return _FATES[summary.decision or "published"]
+    return "is held" if summary.held else "failed or did not end"

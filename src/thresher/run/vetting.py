@@ -1,0 +1,60 @@
+"""Put a run's draft to the checks."""
+
+from collections import Counter
+
+import msgspec
+from sqlalchemy import Connection
+
+from thresher.model.run import Run
+from thresher.model.summary import Hold
+from thresher.publish import checks
+from thresher.publish.census import SAMPLES
+from thresher.publish.checks import Baseline, Checker, Rejections
+from thresher.publish.publication import Draft
+from thresher.source.source import Source
+from thresher.store import frontier, history, revisits, sources, tally, undoing
+
+
+class Vetting:
+    def __init__(self, conn: Connection, source: Source, run: Run, draft: Draft) -> None:
+        self._source, self._run, self._draft = source, run, draft
+        self._publication = sources.by_id(conn, run.source_id).publication
+        self._is_first = undoing.latest(conn, run.source_id) is None
+        stored = history.baseline_of(conn, self._publication)
+        self._baseline = msgspec.json.decode(stored or "{}", type=Baseline)
+        self._rejections = self._count_rejections(conn)
+
+    def holds(self, *, at_any_size: bool = False) -> list[Hold]:
+        checker = Checker(self._source, self._run.options, self._baseline, at_any_size=at_any_size)
+        return [] if self._is_first else checker.holds(self._rejections, self._draft.censuses)
+
+    def widen(self, conn: Connection, at: float) -> bool:
+        """Ask for more pages, if the few that were due look wrong but are too few to tell."""
+        options = self._run.options
+        if not (options.scheduled and options.only_due) or not self.holds(at_any_size=True):
+            return False
+        more = revisits.next_to_fall_due(conn, self._run, 2 * self._source.spec.checks.min_records)
+        for job in more:
+            trail = msgspec.structs.replace(job.trail, sampled=True)
+            frontier.start_again(conn, self._run.id, job, trail, at)
+        return bool(more)
+
+    def keep_as_baseline(self, conn: Connection, rows: tally.RowCounts) -> None:
+        rejected = rows.rejected_share if self._run.options.covers_the_site else None
+        after = checks.baseline_after(self._baseline, self._source, self._draft.censuses, rejected)
+        history.annotate(conn, self._draft.id, baseline=msgspec.json.encode(after).decode())
+
+    def _count_rejections(self, conn: Connection) -> Rejections:
+        run = self._run
+        rows = tally.rows_asked_for(conn, run.id)
+        if self._is_first or rows.rejected_share <= (self._source.spec.checks.max_rejected or 0):
+            return Rejections(rows.rejected, sum(rows), 0)
+        causes: Counter[tuple[str | None, str]] = Counter()
+        samples: dict[tuple[str | None, str], list[str]] = {}
+        for url, field, reason in tally.rejections(conn, run.id):
+            causes[field, reason] += 1
+            urls = samples.setdefault((field, reason), [])
+            urls += [url] if len(urls) < SAMPLES and url not in urls else []
+        cause = max(causes, key=causes.__getitem__, default=(None, ""))
+        before = tally.rows_before(conn, run, self._publication).rejected_share
+        return Rejections(rows.rejected, sum(rows), before, *cause, tuple(samples.get(cause, ())))

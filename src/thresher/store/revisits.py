@@ -1,0 +1,89 @@
+"""Pages that changed, and those that are to be asked for sooner than they would be."""
+
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import Connection, Exists, exists, func, insert, select, update
+
+from thresher.model.job import Job, Result
+from thresher.model.run import Run
+from thresher.store import rows
+from thresher.store.database import batches
+from thresher.store.schema import extractions, jobs, page_changes, pages, published_pages
+
+
+def save_changes(conn: Connection, run: Run, results: Sequence[Result], at: float) -> None:
+    for result in results:
+        job, known = result.job, result.job.known
+        if not (known and result.reading and result.rhythm and result.rhythm.changed_at == at):
+            continue
+        # A page that is read by a scrape job has lost its last extraction by now.
+        published = select(published_pages.c.extraction_id).where(
+            published_pages.c.source_id == run.source_id,
+            published_pages.c.page == job.page,
+            published_pages.c.until.is_(None),
+        )
+        last = known.reading
+        is_sound = last and last.fingerprint == known.rhythm.fingerprint
+        old = last.id if last and is_sound else conn.scalar(published.limit(1))
+        change = {"page": job.page, "old_extraction_id": old, "extraction_id": result.reading.id}
+        conn.execute(
+            insert(page_changes).values(source_id=run.source_id, run_id=run.id, at=at, **change)
+        )
+
+
+def count_changes(conn: Connection, run: Run) -> int:
+    own = (page_changes.c.source_id == run.source_id, page_changes.c.run_id == run.id)
+    return int(conn.scalar(select(func.count()).where(*own)) or 0)
+
+
+def count_backed_off(conn: Connection, run: Run) -> int:
+    passed_over = (jobs.c.outcome == "not_due", jobs.c.extraction_id.is_(None))
+    query = select(func.count(jobs.c.page.distinct())).where(jobs.c.run_id == run.id, *passed_over)
+    return int(conn.scalar(query) or 0)
+
+
+def distrust(conn: Connection, run: Run) -> None:
+    """What a run read is in doubt, so the next one asks again rather than rely on it."""
+    read = (pages.c.source_id == run.source_id, pages.c.streak == 0, _has_job(run, "fetched"))
+    conn.execute(update(pages).where(*read).values(due_at=0))
+
+
+def excuse_failures(conn: Connection, run: Run) -> None:
+    """The whole site was down, so no page backs off for it."""
+    failed = (pages.c.source_id == run.source_id, _has_job(run, "failed"))
+    conn.execute(update(pages).where(*failed).values(due_at=0, revisit=None, set_aside=None))
+
+
+def _has_job(run: Run, outcome: str) -> Exists:
+    return exists().where(
+        jobs.c.run_id == run.id, jobs.c.page == pages.c.id, jobs.c.outcome == outcome
+    )
+
+
+def next_to_fall_due(conn: Connection, run: Run, most: int) -> list[Job]:
+    """Jobs of this run whose pages have rows, but were not due."""
+    query = (
+        select(jobs)
+        .join(extractions, extractions.c.id == jobs.c.extraction_id)
+        .join(pages, (pages.c.source_id == run.source_id) & (pages.c.id == jobs.c.page))
+        .where(jobs.c.run_id == run.id, jobs.c.outcome == "not_due", extractions.c.row_count > 0)
+        .where(jobs.c.kind == "crawl")
+    )
+    found = conn.execute(query.order_by(pages.c.checked_at, jobs.c.id).limit(most))
+    return [rows.job_in(row) for row in found]
+
+
+def published_lastmods(
+    conn: Connection, run: Run, ids: Collection[bytes]
+) -> dict[bytes, str | None]:
+    """For those of the pages that are published, the lastmod that each was fetched under."""
+    is_published = exists().where(
+        published_pages.c.source_id == run.source_id,
+        published_pages.c.page == pages.c.id,
+        published_pages.c.until.is_(None),
+    )
+    query = select(pages.c.id, pages.c.lastmod).where(
+        pages.c.source_id == run.source_id, is_published
+    )
+    found = (conn.execute(query.where(pages.c.id.in_(some))) for some in batches(list(ids)))
+    return {row.id: row.lastmod for some in found for row in some}

@@ -1,0 +1,17 @@
+"""Time passes for a home: every moment that it has stored moves into the past."""
+
+from sqlalchemy import Double, update
+
+from thresher.run.home import Home
+from thresher.store import schema
+
+_LENGTHS = ("interval", "seconds", "revisit")
+
+
+def age(seconds):
+    with Home.find().open() as database, database.write() as conn:
+        for table in schema.metadata.sorted_tables:
+            for column in table.c:
+                if isinstance(column.type, Double) and column.name not in _LENGTHS:
+                    moments = update(table).where(column > 1e9)
+                    conn.execute(moments.values({column.name: column - seconds}))
