@@ -44,17 +44,34 @@ def definition(given: SourceName, home: Folder = None, *, to_send: bool = False)
     if to_send:
         source.require_secrets()
         source.require_extras()
+        _refuse_a_shared_name(source.name, home)
     return source
 
 
+def name_of(given: SourceName) -> str:
+    if isinstance(given, Source):
+        return given.name
+    return name_in(file) if (file := _file(given)) else str(given)
+
+
+def _refuse_a_shared_name(name: str, folder: Folder) -> None:
+    from thresher.run.home import Home
+    from thresher.store import sharing
+
+    if (home := Home.find(folder)).exists:
+        with home.open() as database, database.read() as conn:
+            sharing.refuse_as_source(conn, name)
+
+
 def _by_name(name: str, home: Folder) -> Source:
-    from thresher.store import sources
+    from thresher.store import sharing, sources
 
     try:
         with stored(name, home) as (database, found):
             if found.path and _is_file(Path(found.path)) and name_in(Path(found.path)) == name:
                 return load(found.path)
             with database.read() as conn:
+                sharing.refuse_as_source(conn, name)
                 return load_stored(name, *sources.revision(conn, found.revision or b""))
     except NeverRun:
         if file := _beside(name):
@@ -64,22 +81,25 @@ def _by_name(name: str, home: Folder) -> Source:
 
 @contextmanager
 def stored(given: SourceName, folder: Folder = None) -> Iterator[tuple["Database", "StoredSource"]]:
-    """Only its name is read from a file, so a broken source still gives up its data."""
-    from thresher.run.home import Home
-    from thresher.store import sources
+    """Only its name is read from a file, so a broken source still gives up its data.
 
-    if isinstance(given, Source):
-        name = given.name
-    else:
-        name = name_in(file) if (file := _file(given)) else str(given)
-    home = Home.find(folder)
+    A bare name may also be a shared table's, which has publications and no revision.
+    """
+    from thresher.run.home import Home
+    from thresher.store import sharing, sources
+
+    name, home = name_of(given), Home.find(folder)
     if not home.exists:
         raise NeverRun(given, name, [], home.folder)
     with home.open() as database:
         with database.read() as conn:
             found = sources.find(conn, name) if name.isprintable() else None
             if found is None or found.revision is None:
-                raise NeverRun(given, name, sources.names(conn), home.folder)
+                shared = sharing.every_one(conn)
+                if found is None or name not in shared:
+                    raise NeverRun(given, name, [*sources.names(conn), *shared], home.folder)
+                if given != name:
+                    sharing.refuse_as_source(conn, name)
         yield database, found
 
 

@@ -1,7 +1,59 @@
 """thresher matches."""
 
+from typing import Annotated
+
 import typer
+
+from thresher.cli import output
+from thresher.cli.options import Json
+from thresher.model.errors import UsageError
+from thresher.model.table import Row
+
+_LONGEST_ID = 18
 
 
 def register(app: typer.Typer) -> None:
-    pass
+    app.command()(matches)
+
+
+def matches(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[TABLE | accept ID… | refuse ID…]", help="Default: all tables."),
+    ] = None,
+    decided: Annotated[
+        bool, typer.Option("--decided", help="List those that were accepted or refused.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """List the near matches that wait in shared tables, or accept or refuse some."""
+    from thresher.api import matches as api
+
+    first, rest = (words[0], words[1:]) if words else (None, [])
+    if first in ("accept", "refuse"):
+        if not rest or not all(id.isdecimal() and len(id) <= _LONGEST_ID for id in rest):
+            raise UsageError(f"give the ids of matches, like this: thresher matches {first} 3 4")
+        decide = api.accept_matches if first == "accept" else api.refuse_matches
+        notes = decide(*map(int, rest))
+        output.say("\n".join(["Accepted." if first == "accept" else "Refused.", *notes]))
+    elif rest:
+        raise UsageError("name one shared table, or decide: thresher matches accept|refuse ID…")
+    elif as_json:
+        output.print_json(api.matches(first, decided=decided))
+    else:
+        count = sum(1 for _ in map(_show, api.matches(first, decided=decided)))
+        if count and not decided:
+            output.say(f"{count:,} waiting. Decide: thresher matches accept|refuse ID…")
+        elif not count:
+            output.say("Nothing has been decided." if decided else "No near match waits.")
+
+
+def _show(match: Row) -> None:
+    state = match["state"] + (f", but {match['suspended']}" if match["suspended"] else "")
+    print(f"{match['id']}  {match['table']}  {match['similarity']:.0%} alike  {state}")
+    for record in match["records"]:
+        for one in record["sources"]:
+            values = " | ".join(output.shown(value, 100) for value in one["values"].values())
+            print(f"  {one['source']}  {values}  {output.shown(one['url'])}")
+        if not record["sources"]:
+            print(f"  (no source has it now)  {output.shown(record['key'], 100)}")

@@ -1,11 +1,22 @@
-"""The outbox's consumers.
+"""What follows from publications and runs: the outbox's consumers, and shared tables.
 
 Around a command that may cause events, call `subscribe(home)` before and `deliver(home)` after.
 """
 
 from thresher.events.delivery import deliver, deliver_due, subscribe
+from thresher.publish import sharing
 from thresher.run.chore import Chore
+from thresher.run.home import Home
 
-CHORES: tuple[Chore, ...] = (Chore("webhooks", 2, deliver_due),)
+
+def catch_up_shared_tables(home: Home) -> None:
+    with home.open() as database:
+        sharing.catch_up(database)
+
+
+CHORES: tuple[Chore, ...] = (
+    Chore("shared tables", 60, catch_up_shared_tables),
+    Chore("webhooks", 2, deliver_due),
+)
 
 __all__ = ["CHORES", "deliver", "subscribe"]

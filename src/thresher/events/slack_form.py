@@ -9,6 +9,7 @@ from itertools import islice
 from thresher.events import settings, wording
 from thresher.events.messages import Message, events_after, message
 from thresher.model import events, jsontext
+from thresher.model.health import HEALTHY
 from thresher.publish import changes
 from thresher.store.consumers import Cursor, Event
 from thresher.store.database import Database
@@ -34,7 +35,7 @@ def messages(
     saved, flood = cursor, None
     for event in events_after(database, cursor):
         is_ours = not hook.sources or event.source in hook.sources
-        is_wanted = is_ours and event.type in types
+        is_wanted = is_ours and event.type in types and not _is_a_good_start(event)
         if is_wanted and event.type == events.JOB_DEAD:
             flood = flood or _Flood(event)
             flood.add(event)
@@ -51,6 +52,11 @@ def messages(
         yield flood.message(cursor)
 
 
+def _is_a_good_start(event: Event) -> bool:
+    is_first = event.type == events.HEALTH_CHANGED and event.data["before"] == "never_run"
+    return is_first and event.data["after"] in HEALTHY
+
+
 class _Flood:
     """Dead jobs, up to the end of a run or the next message."""
 
@@ -62,7 +68,7 @@ class _Flood:
     def add(self, event: Event) -> None:
         self._counts[event.source] += 1
         if len(self._samples) < _SAMPLES:
-            self._samples.append(wording.dead_job(event))
+            self._samples.append(wording.dead_job(event.data))
 
     def message(self, passed: Cursor) -> Message:
         body = _body(wording.dead_jobs(self._counts, self._samples))
@@ -70,7 +76,7 @@ class _Flood:
 
 
 def _words(database: Database, event: Event) -> wording.Words:
-    words = wording.of(event)
+    words = wording.of(event.type, event.source, event.run, event.data)
     if event.type != events.RECORDS_CHANGED:
         return words
     with database.read() as conn:
@@ -87,7 +93,8 @@ def _body(words: wording.Words) -> bytes:
 
 
 def _fitting(lines: Iterable[str]) -> list[str]:
-    kept, size = [], 0
+    kept: list[str] = []
+    size = 0
     for line in lines:
         if (size := size + len(line)) > _LONGEST_DETAILS:
             return [*kept, "…"]

@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from thresher.events.settings import SNAPSHOT_REGRESSED
+from thresher.events import settings
 from thresher.model import events, jsontext
 from thresher.model.table import Row
-from thresher.store.consumers import Event
 
 
 class Words(NamedTuple):
@@ -17,16 +16,15 @@ class Words(NamedTuple):
     commands: Sequence[tuple[str, str]] = ()  # each after what it is for
 
 
-def of(event: Event) -> Words:
-    name, data = event.source, event.data
+def of(type: str, name: str, run: int | None, data: Row) -> Words:
     status = [("See", _command("status", name))]
-    match event.type:
+    match type:
         case events.RUN_HELD:
-            return _held(event)
+            return _held(name, run, data)
         case events.RUN_ENDED:
             outcome = f"{data['status']}{', held' if data.get('held') else ''}"
             counts = _counts(data["records"], "created", "updated", "removed", "rejected")
-            return Words(f"{name}: run {event.run} ended ({outcome}): {counts}.", data["notes"])
+            return Words(f"{name}: run {run} ended ({outcome}): {counts}.", data["notes"])
         case events.RECORDS_CHANGED:
             cause = "a rollback changed records" if data.get("rollback") else "records changed"
             counts = _counts(data, "created", "updated", "removed")
@@ -41,15 +39,15 @@ def of(event: Event) -> Words:
         case events.QUARANTINE_CHANGED:
             return Words(f"{name} is out of quarantine.")
         case events.JOB_DEAD:
-            return dead_jobs(Counter([name]), [dead_job(event)])
-    details = [f"{key}: {_value(value)}" for key, value in data.items()]
-    if event.type == SNAPSHOT_REGRESSED:
-        return Words(f"{name}: its daily snapshot shows a regression.", details, status)
-    return Words(f"{name}: {event.type}.", details)
+            return dead_jobs(Counter([name]), [dead_job(data)])
+        case settings.SNAPSHOT_REGRESSED:
+            details = [one["message"] for one in data["regressions"]]
+            return Words(f"{name}: its daily snapshot shows a regression.", details, status)
+    return Words(f"{name}: {type}.")
 
 
-def dead_job(event: Event) -> str:
-    return f"{event.data['url']}: {event.data['reason']}"
+def dead_job(data: Row) -> str:
+    return f"{data['url']}: {data['reason']}"
 
 
 def dead_jobs(counts: Counter[str], samples: Sequence[str]) -> Words:
@@ -66,17 +64,17 @@ def change(row: Row) -> str:
     return f"{_value(row['key'])} {row['change']}{': ' if fields else ''}{fields}"
 
 
-def _held(event: Event) -> Words:
+def _held(name: str, run: int | None, data: Row) -> Words:
     details = []
-    for check in event.data["checks"]:
+    for check in data["checks"]:
         details += [check["message"], *(f"  {sample}" for sample in check["samples"])]
     commands = [
-        ("To see its rows", _command("export", event.source, "--staged")),
-        ("To publish it", _command("publish", event.run)),
-        ("To discard it", _command("discard", event.run)),
-        ("Or mend the source, then", _command("replay", event.source)),
+        ("To see its rows", _command("export", name, "--staged")),
+        ("To publish it", _command("publish", run)),
+        ("To discard it", _command("discard", run)),
+        ("Or mend the source, then", _command("replay", name)),
     ]
-    headline = f"{event.source}: run {event.run} is held, and the last table stands."
+    headline = f"{name}: run {run} is held, and the last table stands."
     return Words(headline, details, commands)
 
 

@@ -10,7 +10,7 @@ from thresher.model.context import INDEXES
 from thresher.model.rendering import is_block
 from thresher.model.run import Run
 from thresher.model.summary import Summary
-from thresher.publish import publication
+from thresher.publish import publication, sharing
 from thresher.publish.publication import Draft, OnChange
 from thresher.run import standing
 from thresher.run.beginning import summary_so_far
@@ -90,6 +90,8 @@ def end(
             summary.notes += publication.make_visible(conn, source, run, draft)
             summary.published = True
         _close(conn, source, run, summary, complete=complete, refused=bool(refusal))
+    if summary.published:
+        summary.notes += sharing.refresh(database, run.source_id)
     return summary
 
 

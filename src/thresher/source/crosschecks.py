@@ -11,6 +11,7 @@ from typing import Any
 import regex
 
 from thresher.model.secrets import Secrets, for_url
+from thresher.source.feeding import sharing_errors
 from thresher.source.inputs import TEMPLATE, resolve
 from thresher.source.levels import BUILT_IN
 from thresher.source.source import Source, url_matches
@@ -81,6 +82,7 @@ def whole(source: Source) -> Iterator[Finding]:
             deque(source.requests_for(start), 0)
         except (ValueError, TimeoutError) as error:
             yield ("start", number), f"start: {error}"
+    yield from sharing_errors(source)
     if spec.watermark:
         fields = [column.name for table in source.tables.values() for column in table.columns]
         if spec.watermark.field not in fields:

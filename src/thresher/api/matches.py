@@ -1,0 +1,110 @@
+"""The near matches of shared tables: list them, and decide."""
+
+from collections.abc import Iterable, Iterator
+
+from sqlalchemy import Connection
+
+from thresher.api.lookup import Folder
+from thresher.model import jsontext
+from thresher.model.errors import UsageError
+from thresher.model.keys import shown_key
+from thresher.model.table import Row
+from thresher.publish.sharing.building import plan_of
+from thresher.publish.sharing.plan import Feeder, feeders_of
+from thresher.publish.sharing.refreshing import update
+from thresher.publish.sharing.unions import unions_of
+from thresher.run.home import Home
+from thresher.source.suggest import choices
+from thresher.store import matches as store
+from thresher.store import members, sharing
+from thresher.store.matches import State
+from thresher.store.sharing import SharedTable
+
+
+def matches(
+    table: str | None = None, *, decided: bool = False, home: Folder = None
+) -> Iterator[Row]:
+    """The near matches that wait, most similar first; or those that were decided."""
+    place, tables = Home.find(home), {}
+    if place.exists:
+        with place.open() as database, database.read() as conn:
+            tables = sharing.every_one(conn)
+    if table is not None and table not in tables:
+        remedy = choices(table, tables) if tables else "Give a record `shared: NAME`, and run it."
+        raise UsageError(f'there is no shared table "{table}". {remedy}')
+    states: tuple[State, ...] = ("accepted", "refused") if decided else ("waiting",)
+    chosen = [one for name, one in tables.items() if table in (None, name)]
+    return (row for shared in chosen for row in _listed(place, shared, states))
+
+
+def accept_matches(*ids: int, home: Folder = None) -> list[str]:
+    """Merge each pair of records, now and in later runs. Returns notes on what changed."""
+    return _decide(ids, "accepted", Home.find(home))
+
+
+def refuse_matches(*ids: int, home: Folder = None) -> list[str]:
+    """Keep each pair apart, even if it was accepted before. Returns notes on what changed."""
+    return _decide(ids, "refused", Home.find(home))
+
+
+def _listed(place: Home, shared: SharedTable, states: tuple[State, ...]) -> Iterator[Row]:
+    with place.open() as database, database.read() as conn, database.read() as reader:
+        feeders = {feeder.id: feeder for feeder in feeders_of(conn, shared.name)}
+        suspended = unions_of(conn, shared.id).suspended
+        for match in store.in_state(reader, shared.id, states):
+            yield {
+                "id": match.id,
+                "table": shared.name,
+                "state": match.state,
+                "similarity": match.similarity,
+                "records": [_side(conn, shared, feeders, one) for one in (match.one, match.other)],
+                "suspended": suspended.get(match.id),
+            }
+
+
+def _side(conn: Connection, shared: SharedTable, feeders: dict[int, Feeder], identity: str) -> Row:
+    tables = {id: feeder.table.name for id, feeder in feeders.items()}
+    found = members.contributions(conn, shared.id, tables, identity)
+    versions = {one.source_id: one.version for one in found}
+    givers = [
+        {
+            "source": feeder.name,
+            "key": shown_key(version.key),
+            "url": version.url,
+            "values": {name: jsontext.loads(version.data).get(name) for name in feeder.matches_by},
+        }
+        for id, feeder in feeders.items()
+        if (version := versions.get(id))
+    ]
+    return {"key": shown_key(identity), "sources": givers}
+
+
+def _decide(ids: Iterable[int], state: State, place: Home) -> list[str]:
+    """All of them, or none."""
+    if not place.exists:
+        raise UsageError(f"no source has run in {place.folder}, so there are no matches.")
+    with place.open() as database:
+        with database.write() as conn:
+            by_table: dict[int, list[int]] = {}
+            for id in ids:
+                if (match := store.find(conn, id)) is None:
+                    raise UsageError(f"there is no match {id}. See them: thresher matches")
+                by_table.setdefault(match.shared_id, []).append(id)
+            tables = [one for one in sharing.every_one(conn).values() if one.id in by_table]
+            for shared in tables:
+                _decide_in(conn, shared, by_table[shared.id], state)
+        return [note for shared in tables for note in update(database, shared.name)]
+
+
+def _decide_in(conn: Connection, shared: SharedTable, ids: list[int], state: State) -> None:
+    plan_of(conn, shared)  # while its feeders clash, no decision could apply
+    sharing.count_decision(conn, shared.id)
+    before = unions_of(conn, shared.id).suspended
+    for id in ids:
+        store.decide(conn, id, state)
+    for id, why in unions_of(conn, shared.id).suspended.items():
+        if id not in before and state == "accepted":
+            raise UsageError(
+                f"nothing is accepted, as match {id} could not then stand: {why}. "
+                "Leave one out, or reverse an earlier decision: thresher matches --decided"
+            )

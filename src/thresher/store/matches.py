@@ -1,0 +1,67 @@
+"""Near matches: those that wait, and what was decided."""
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from sqlalchemy import Connection, bindparam, delete, func, select, update
+
+from thresher.model.ids import digest
+from thresher.store.database import execute_many, insert_new, stream
+from thresher.store.schema.of_sharing import matches
+
+State = Literal["waiting", "accepted", "refused"]
+
+
+class Pair(NamedTuple):
+    one: str
+    other: str
+    similarity: float
+
+
+class Match(NamedTuple):
+    id: int
+    shared_id: int
+    one: str
+    other: str
+    similarity: float
+    state: State
+
+
+_MATCHES = select(*(matches.c[name] for name in Match._fields))
+
+
+def find(conn: Connection, id: int) -> Match | None:
+    row = conn.execute(_MATCHES.where(matches.c.id == id)).first() if 0 < id < 2**63 else None
+    return Match(*row) if row else None
+
+
+def in_state(conn: Connection, shared_id: int, states: Collection[State]) -> Iterator[Match]:
+    """The most similar first."""
+    query = _MATCHES.where(matches.c.shared_id == shared_id, matches.c.state.in_(states))
+    return map(Match._make, stream(conn, query.order_by(matches.c.similarity.desc(), matches.c.id)))
+
+
+def count_waiting(conn: Connection, shared_id: int) -> int:
+    waiting = (matches.c.shared_id == shared_id, matches.c.state == "waiting")
+    return int(conn.scalar(select(func.count()).where(*waiting)) or 0)
+
+
+def decide(conn: Connection, id: int, state: State) -> None:
+    conn.execute(update(matches).where(matches.c.id == id).values(state=state))
+
+
+def found(conn: Connection, shared_id: int, search: str, pairs: Iterable[Pair]) -> None:
+    """A pair that is known keeps its id and its state."""
+    by_digest = {digest(pair.one, pair.other): pair for pair in pairs}
+    own = matches.c.shared_id == shared_id
+    known = set(conn.scalars(select(matches.c.pair).where(own, matches.c.pair.in_(by_digest))))
+    again = update(matches).where(own, matches.c.pair == bindparam("known"))
+    execute_many(conn, again, [{"known": one, "search": search} for one in known])
+    common = {"shared_id": shared_id, "search": search, "state": "waiting"}
+    new = [pair._asdict() | {"pair": one} for one, pair in by_digest.items() if one not in known]
+    insert_new(conn, matches, [row | common for row in new])
+
+
+def forget_unfound(conn: Connection, shared_id: int, search: str) -> None:
+    waiting = (matches.c.shared_id == shared_id, matches.c.state == "waiting")
+    conn.execute(delete(matches).where(*waiting, matches.c.search != search))
