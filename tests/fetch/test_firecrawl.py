@@ -123,10 +123,10 @@ def test_what_is_no_page_is_a_failure(fails, api):
         (400, "BAD_REQUEST", "BAD_REQUEST", False, 0),
         (403, None, "HTTP 403 Forbidden", False, 0),
         (408, "SCRAPE_TIMEOUT", "SCRAPE_TIMEOUT", True, None),
-        (502, "id 12", "HTTP 502 Bad Gateway", True, None),
-        (500, "SCRAPE_SSL_ERROR", "SCRAPE_SSL_ERROR", False, None),
-        (200, "SCRAPE_DNS_RESOLUTION_ERROR", "SCRAPE_DNS_RESOLUTION_ERROR", True, None),
-        (200, None, "the scrape failed", True, None),
+        (502, "id 12", "HTTP 502 Bad Gateway", True, 0),
+        (500, "SCRAPE_SSL_ERROR", "SCRAPE_SSL_ERROR", False, 0),
+        (200, "SCRAPE_DNS_RESOLUTION_ERROR", "SCRAPE_DNS_RESOLUTION_ERROR", True, 0),
+        (200, None, "the scrape failed", True, 0),
     ],
 )
 def test_errors(fails, api, site, status, code, reason, may_pass, credits):

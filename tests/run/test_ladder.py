@@ -6,11 +6,13 @@ import pytest
 
 import thresher
 
+from support import chromium
 from support.project import SHOP_PAGES
 from support.providers import Firecrawl, Scrapfly, only_via
 from support.site import Reply, in_turn, links, product, redirect
 
 CHALLENGE = "<title>Just a moment...</title><p>Checking"
+SLOW = "<h1>Too many requests</h1>"
 PAID = {"levels": ["http", "scrapfly"]}
 
 
@@ -98,7 +100,10 @@ def test_one_forbidden_page_does_not_make_its_kind_cost_money(project, site, scr
     assert [thresher.run(source).credits for _ in range(2)] == [1, 1]
 
 
-@pytest.mark.parametrize("limited", [429, Reply(CHALLENGE, 429), "<h1>Too many requests</h1>"])
+@pytest.mark.parametrize(
+    "limited",
+    [429, Reply(CHALLENGE, 429), SLOW, Reply(SLOW, 403), Reply("", 403, {"Retry-After": "900"})],
+)
 def test_a_429_never_climbs(project, site, scrapfly, limited):
     wall(site, 1, limited)
     summary = thresher.run(project.source(site, fetch=PAID | {"backoff": "1ms"}))
@@ -278,3 +283,51 @@ def test_another_package_adds_a_level_as_the_manual_says(project, site, monkeypa
     project.cli("run", project.source(site, fetch={"levels": ["http", "mirror"]}))
     assert project.prices() == {"S1": "1.00"}
     assert project.dead()[0]["reason"] == "the mirror lacks the page"
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_site_that_always_defers_is_not_paid_for_without_end(project, site, scrapfly, status):
+    site.stock(1)
+    site["/p/1"] = only_via("scrapfly", status)
+    source = project.source(site, fetch=PAID)
+    assert thresher.run(source).credits == 2
+    assert project.dead()[0]["reason"].startswith(f"HTTP {status}")
+    assert thresher.run(source).credits == 0
+
+
+def test_a_gateways_error_page_costs_nothing_and_is_named(project, site, scrapfly):
+    wall(site, 1)
+    scrapfly.queue(*[Reply("<h1>Bad Gateway", 502)] * 4)
+    assert thresher.run(project.source(site, fetch=PAID)).credits == 0
+    assert "502" in project.dead()[0]["reason"]
+
+
+def test_a_gone_page_with_the_same_lastmod_is_not_paid_for_again(project, site, scrapfly):
+    wall(site, 2)
+    site["/p/2"] = only_via("scrapfly", 404)
+    entries = (f"<url><loc>{site.url}/p/{n}</loc><lastmod>2020-01-01</lastmod></url>" for n in "12")
+    site["/map.xml"] = f"<urlset>{''.join(entries)}</urlset>"
+    site["/"] = links()
+    source = project.source(site, fetch=PAID, sitemaps=f"{site.url}/map.xml")
+    assert [thresher.run(source, due=True).credits for _ in range(2)] == [2, 0]
+
+
+def test_a_lowered_ceiling_applies_at_once(project, site, scrapfly):
+    wall(site, 1)
+    scrapfly.cost = 30
+    thresher.run(project.source(site, fetch=PAID))
+    assert (
+        thresher.run(project.source(site, fetch=PAID | {"scrapfly": {"cost_budget": 5}})).credits
+        == 0
+    )
+    scrapfly.cost = 1
+    assert thresher.run(project.source(site, fetch=PAID | {"credits_per_run": 20})).credits == 1
+
+
+def test_each_route_of_a_scripted_page_is_a_page(project, site):
+    chromium.require()
+    site["/"] = """<a href="#/p/2">next</a><script>document.write(
+        `<h1 class=sku>${location.hash}</h1><p class=price>1</p>`)</script>"""
+    keys = {"start": f"{site.url}/#/p/1", "pages": with_product(follow="a")}
+    thresher.run(project.source(site, fetch={"levels": ["http", "browser"]}, **keys))
+    assert list(project.prices()) == ["#/p/1", "#/p/2"]

@@ -117,7 +117,8 @@ def _given_pages(source: Source, addresses: list[str], page: str | None) -> Seed
     pages = []
     for address in addresses:
         try:
-            url = source.secrets.mask(urls.without_credentials(checked_url(address)))
+            url = urls.without_credentials(checked_url(address)) + source.route_in(address.strip())
+            url = source.secrets.mask(url)
         except ValueError as error:
             raise UsageError(f"--url: {error}") from None
         if not source.scope.admits(url):

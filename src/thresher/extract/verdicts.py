@@ -48,7 +48,7 @@ class Verdicts:
     def refusal(self, document: Document) -> Extraction | None:
         """The page's whole outcome, if it is not the page that was asked for."""
         if self._blocked(document):
-            return _blocked("the page shows its `blocked_if` sign", None)
+            return _blocked("the page shows its `blocked_if` sign", slow_down_sign(document))
         if self._gone(document):
             return Extraction("gone")
         for shows, find in self._errors:
@@ -76,7 +76,7 @@ class Verdicts:
             return False
         looks = self._kind.blocked_if is not None and document.format == "html"
         sign = _says(_CHALLENGE, _headings(document), document) if looks else None
-        return self._blocked(document) or bool(sign and not asks_to_slow_down(sign))
+        return self._blocked(document) or bool(sign)
 
     def _unrendered(self, document: Document) -> Extraction | None:
         if self._is_whole and not self._is_whole(document):
@@ -93,6 +93,11 @@ class Verdicts:
 def asks_to_slow_down(heading: str | None) -> bool:
     """A 429 in all but its status."""
     return "too many requests" in (heading or "").lower()
+
+
+def slow_down_sign(document: Document) -> str | None:
+    sign = _says(_CHALLENGE, _headings(document), document) if document.format == "html" else None
+    return sign if asks_to_slow_down(sign) else None
 
 
 def says_noarchive(document: Document) -> bool:

@@ -104,7 +104,7 @@ class Known(msgspec.Struct, frozen=True):
     lastmod: str | None
     capture: Capture | None
     reading: Reading | None
-    streak: int = 0  # runs in a row that it failed in
+    streak: int = 0  # failures in a row: one a run, or one for each attempt that was paid for
     rhythm: Rhythm = Rhythm()
 
 

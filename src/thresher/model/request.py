@@ -30,7 +30,7 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.method == "GET" and not self.headers and (self.form, self.json) == (None, None)
 
     def identity(self, drop_params: Collection[str] = ()) -> bytes:
-        url = urls.canonical(self.url, drop_params)
+        url = urls.canonical(self.url, drop_params) + urls.route_of(self.url)
         if self.is_plain:
             return digest(url)
         form = sorted(self.form or (), key=lambda pair: pair[0])

@@ -79,6 +79,12 @@ def without_fragment(url: str) -> str:
     return url.partition("#")[0]
 
 
+def route_of(url: str) -> str:
+    """A fragment by which a page's script picks what to show, with its "#"."""
+    fragment = url.partition("#")[2]
+    return f"#{fragment}" if fragment.startswith(("/", "!")) and fragment.strip("/!") else ""
+
+
 def without_credentials(url: str) -> str:
     if "@" not in url:
         return url

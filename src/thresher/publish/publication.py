@@ -114,8 +114,12 @@ def _merge_table(
         merger = Merger(source, table, run.options, Marker(marked, parts, published))
         steps = filter(any, merger.steps(parts(), published()))
         untracked = untracked_in(source, table.name)
-        on_step = on_change and (lambda step: on_change(change_of(table, *step, untracked)))
-        write_steps(database, run, table.name, draft, steps, on_step)
+
+        def show(step: Step) -> None:
+            if on_change:
+                on_change(change_of(table, step.ended, step.begun, untracked))
+
+        write_steps(database, run, table.name, draft, steps, show)
     return merger
 
 

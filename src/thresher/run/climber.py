@@ -9,6 +9,7 @@ from thresher.extract.verdicts import asks_to_slow_down
 from thresher.fetch import waits
 from thresher.fetch.ladder import HTTP, Ladder
 from thresher.fetch.levels.base import LevelOff
+from thresher.model import urls
 from thresher.model.extraction import DeadLetter
 from thresher.model.job import Job, Result
 from thresher.model.rendering import NOT_RENDERED, is_block
@@ -86,7 +87,7 @@ class Climber:
         job, level, letter = result.job, result.level or HTTP, result.failure
         if result.outcome in _WORKED and not self._only_http:
             self.habits.worked(job, level, is_paid=self.ladder.is_paid(level))
-        if letter is None or not is_refusal(letter):
+        if letter is None or result.outcome == "deferred" or not is_refusal(letter):
             return result
         above = _from(level, self._obstacles(job))
         del above[level]
@@ -128,6 +129,8 @@ class Climber:
             names = [
                 n for n in names if n in ladder.off or (n in rungs and rungs[n].level.interacts)
             ]
+        elif urls.route_of(job.request.url):  # only a script sees it
+            names = [name for name in names if not ladder.is_plain(name)]
         return {name: None if name == HTTP else self._obstacle(job, name) for name in names}
 
     def _obstacle(self, job: Job, name: str) -> str | None:

@@ -53,7 +53,7 @@ class HighLevels:
         def is_ready(answer: Answer) -> bool:
             state = self._reader.state_of(job, rung.response(job.request, answer))
             if state != "blocked":
-                return state is None
+                return state != "unrendered"
             challenged_at[:] = challenged_at or [time.monotonic()]
             has_waited = time.monotonic() - challenged_at[0] > _CHALLENGE_SECONDS
             return has_waited or b"<script" not in answer.body

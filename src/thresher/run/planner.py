@@ -178,6 +178,7 @@ class Planner:
                 link.left_out,
             )
         url, context = _address(link.url), Context.decode(link.context)
+        url += self._source.route_in(link.url) if "#" in link.url and not context.file else ""
         if context.file and self._run.options.rehearsal:
             return Skip(digest(url), url, "a file, in a dry run")
         # What a row or a whole sitemap depends on is never dropped with a mere count.

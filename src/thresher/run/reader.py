@@ -8,7 +8,7 @@ import msgspec
 
 from thresher.extract.document import Document
 from thresher.extract.extractor import Extractor
-from thresher.extract.verdicts import Verdicts, says_noarchive
+from thresher.extract.verdicts import Verdicts, says_noarchive, slow_down_sign
 from thresher.fetch import failures
 from thresher.model import jsontext, urls
 from thresher.model.capture import GONE, Capture, Response
@@ -24,6 +24,7 @@ from thresher.source.spec import PageKind
 # A page that was being read when its worker died is tried once more: it may not be the cause.
 FATAL_CRASHES = 2
 IS_GONE = " is gone"
+State = Literal["blocked", "limited", "unrendered"] | None
 _ANY_PAGE = Verdicts(PageKind())
 
 
@@ -78,13 +79,15 @@ class Reader:
             except Exception:  # extraction meets it again, and names it
                 return False
 
-    def state_of(self, job: Job, response: Response) -> Literal["blocked", "unrendered"] | None:
+    def state_of(self, job: Job, response: Response) -> State:
         """What keeps a response, of any status, from being the page. A 429 is never a block."""
         verdicts = self._verdicts.get(job.page_kind) or _ANY_PAGE
         if response.status == 429 or 300 <= response.status < 400 or job.crashes:
             return None
         document = Document(response, Context.decode(job.context))
         with self._beacon.extracting(job.id, self._seconds), suppress(Exception):
+            if slow_down_sign(document):
+                return "limited"
             if verdicts.is_wall(document):
                 return "blocked"
             refusal = verdicts.refusal(document) if response.status < 300 else None

@@ -76,7 +76,7 @@ class Revisits:
             # A holding page must not stand for the real one until the day that changes.
             if reading and kind and (reading.dead or (kind.record and not reading.rows)):
                 return True
-            return lastmod != known.lastmod or not _had_passed(lastmod, known.checked_at or 0)
+            return _has_moved(lastmod, known)
         if self._is_discovery:
             return job.trail.start or job.page_kind in self._source.listing_kinds
         return not (kind and self._options.only_due) or self.is_due(job)
@@ -86,8 +86,9 @@ class Revisits:
         known = job.known
         if known is None or not self._is_by_the_clock or self._options.force:
             return True
-        has_moved = job.trail.lastmod and job.trail.lastmod != known.lastmod
-        return bool(has_moved) or self._due_at(job, known) <= time.time() + self._slack
+        if job.trail.lastmod and not known.streak and known.rhythm.due_at != 0:
+            return _has_moved(job.trail.lastmod, known)
+        return self._due_at(job, known) <= time.time() + self._slack
 
     def rhythm_after(self, result: Result, at: float) -> Rhythm | None:
         job = result.job
@@ -137,6 +138,10 @@ class Revisits:
 
 def _are_comparable(old: bytes | None, new: bytes | None) -> bool:
     return old is not None and new is not None and old[:RULES_BYTES] == new[:RULES_BYTES]
+
+
+def _has_moved(lastmod: str, known: Known) -> bool:
+    return lastmod != known.lastmod or not _had_passed(lastmod, known.checked_at or 0)
 
 
 def _had_passed(lastmod: str, checked_at: float) -> bool:

@@ -209,12 +209,14 @@ class Visitor:
 
     def _refused(self, job: Job, response: Response) -> Result:
         error, asked = failures.of_status(response.status), waits.retry_after(response)
-        may_be_a_wall = response.status != 403 and not asked and len(self._ladder.names) > 1
-        if may_be_a_wall and self._reader.state_of(job, response) == "blocked":
+        may_climb = len(self._ladder.names) > 1 and not asked
+        state = self._reader.state_of(job, response) if may_climb else None
+        if state == "blocked" and response.status != 403:
             reason = f"{BLOCKED}a challenge page, with {error.reason}"
             return self.failed(job, FetchError(reason, may_pass=False))
         result = self.failed(job, error)
-        if response.status in failures.DEFERRING:
+        is_limited = response.status == 403 and (asked or state == "limited")
+        if response.status in failures.DEFERRING or is_limited:
             return msgspec.structs.replace(result, outcome="deferred", wait=asked)
         return result
 

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import regex
 
 from thresher.model import limits, urls
@@ -144,6 +145,8 @@ class Source:
             watermark = self.spec.watermark.start
         for filled, values in expand(start, self.inputs, self.input_keys, watermark):
             request = starts.request_for(filled)
+            if route := self.route_in(urls.absolute(filled.url.strip()) or ""):
+                request = msgspec.structs.replace(request, url=request.url + route)
             kind = start.page or self.kind_for(request.url)
             if kind is not None:
                 yield FirstRequest(request, kind, Context(input=values))
@@ -255,6 +258,10 @@ class Source:
             if url_matches(kind.match, url) if kind.match else works_alone(kind) or not kind.fields:
                 return name
         return None
+
+    def route_in(self, url: str) -> str:
+        """It makes another page only for a source that can run scripts."""
+        return "" if set(self.spec.fetch.levels) <= {"http", "impersonate"} else urls.route_of(url)
 
     def denies(self, url: str) -> bool:
         return any(url_matches(pattern, url) for pattern in self.spec.deny)

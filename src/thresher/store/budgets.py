@@ -88,9 +88,8 @@ def reserve(
         ("source", caps.source, of_source),
         ("run", caps.run, spending.c.run == call.run),
     )
-    dearest = select(func.max(spending.c.credits)).where(of_source, at_provider, spending.c.settled)
-    least = max(conn.scalar(dearest) or 0, 1)
-    credits = max(most, least)
+    alike = (spending.c.source == call.source, at_provider, spending.c.settled)
+    dearest, credits = select(func.max(spending.c.credits)).where(*alike), most
     lives = exists().where(hosts.c.owner == spending.c.caller, hosts.c.lease_until > at)
     for whose, cap, calls in budgets:
         if cap is None:
@@ -100,7 +99,8 @@ def reserve(
         left = cap - int(conn.scalar(select(_CREDITS).where(calls)) or 0)
         if cap and left < credits and is_busy:
             return Unsettled()
-        if left < least:
+        # A provider is told the ceiling, but a cap must hold even if it pays that no heed.
+        if left < most and left < max(conn.scalar(dearest.where(calls)) or 0, 1):
             return Spent(whose, cap)
         credits = min(credits, left)
     row = call._asdict() | {"day": day, "credits": credits, "settled": False}

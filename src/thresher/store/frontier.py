@@ -260,6 +260,8 @@ def start_again(conn: Connection, run_id: int, job: Job, trail: Trail, at: float
 
 def _ending(result: Result, at: float) -> dict[str, Any]:
     job, target = result.job, result.target
+    failure = result.failure
+    was_paid = result.outcome in ("retry", "deferred") and result.credits > 0
     put_off = result.outcome in ("deferred", "signed_out")
     reading = result.reading if result.is_final and result.outcome != "failed" else None
     return {
@@ -273,8 +275,8 @@ def _ending(result: Result, at: float) -> dict[str, Any]:
         "priority": job.priority - put_off,
         "attempts": job.attempts + (not put_off and result.outcome not in ("climbed", "throttled")),
         "level": result.next_level or result.level or job.level,
-        "refusal": result.failure.reason if result.next_level and result.failure else job.refusal,
-        "paid_failures": job.paid_failures + (result.outcome == "retry" and result.credits > 0),
+        "refusal": failure.reason if failure and (result.next_level or was_paid) else job.refusal,
+        "paid_failures": job.paid_failures + was_paid,
         "extraction_id": reading and reading.id,
         "whole": bool(reading and not reading.partial and reading.verdict != "redirect"),
         "followed_depth": job.depth if reading else None,

@@ -134,7 +134,8 @@ def _streak(run: Run, result: Result) -> int:
     if result.outcome != "failed":
         return 0
     is_counted = known and known.streak and known.seen_run == run.id  # under another kind
-    return (known.streak if known else 0) + (not result.excused and not is_counted)
+    attempts = max(result.job.paid_failures, not result.excused and not is_counted)
+    return (known.streak if known else 0) + attempts
 
 
 def _known_pages(source_id: int) -> Any:

@@ -108,7 +108,7 @@ class FirecrawlLevel(provider.Provider):
             code or unnamed,
             may_pass=_MAY_PASS.get(code or "", status == 200 or status in _RETRYABLE),
             chain=(message,),
-            credits=0 if 300 <= status < 500 and status != 408 else None,
+            credits=None if status == 408 else 0,  # after a timeout the work may go on
         )
 
 

@@ -56,8 +56,11 @@ class ScrapflyLevel(provider.Provider):
         content_type = tuple(pair for pair in ask.headers if pair[0].lower() == "content-type")
         reply = await self._call(ask, ask.method, self._url(ask), content_type, ask.body)
         data, credits = provider.json_of(reply), count(reply.header(_COST))
-        if data is None:
-            raise malformed(f"is not JSON (HTTP {reply.status})", credits)
+        if data is None and reply.status == 429:
+            raise Throttled(waits.retry_after(reply) or _USUAL_WAIT)
+        if data is None:  # an error page is a gateway's, and bills nothing
+            unknown = 0 if reply.status >= 400 else None
+            raise malformed(f"is not JSON (HTTP {reply.status})", credits or unknown)
         if credits is None:
             credits = count(data, "context", "cost", "total")
         code = provider.code_among(
@@ -66,6 +69,9 @@ class ScrapflyLevel(provider.Provider):
             reply.header("x-scrapfly-reject-code"),
         )
         is_page = pick(bool, data, "result", "success") or (code or "").endswith(_TARGET_REFUSED)
+        is_limited = reply.status != 429 and count(data, "result", "status_code") == 429
+        if is_limited and not is_page:  # whatever else went wrong, the site asks for fewer requests
+            return Answer(429, _headers(pick(dict, data, "result") or {}), credits=credits)
         if reply.status != 200 or not is_page:
             raise self._refusal(reply, data, code, credits)
         return await self._answer(ask, pick(dict, data, "result") or {}, credits)
