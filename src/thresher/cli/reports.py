@@ -1,7 +1,178 @@
 """quality, snapshot, gaps and gc."""
 
+from collections import Counter
+from collections.abc import Iterable
+from typing import Annotated, Any
+
 import typer
+
+from thresher.cli import output
+from thresher.cli.options import Json
+from thresher.cli.output import counted, shown
+
+Row = dict[str, Any]
+AnySource = Annotated[str | None, typer.Argument(metavar="[SOURCE]", help="Default: all.")]
+
+_NOTHING = "No source has run here. Try: thresher demo"
+_FREED = {
+    "jobs": "job",
+    "hosts": "idle host",
+    "events": "event",
+    "spending": "paid call",
+    "reports": "quality report",
+    "page_changes": "page change",
+    "pages": "page",
+    "extractions": "extraction",
+    "captures": "capture",
+    "segments": "segment",
+    "files": "download",
+}
 
 
 def register(app: typer.Typer) -> None:
-    pass
+    for command in (quality, snapshot, gaps, gc):
+        app.command()(command)
+
+
+def quality(source: AnySource = None, as_json: Json = False) -> None:
+    """Report each table's fill, outliers, duplicates and staleness."""
+    from thresher.api import reports
+
+    found = reports.quality(source)
+    if as_json:
+        output.print_json(found)
+        return
+    if not found:
+        output.say(_NOTHING)
+    for one in found:
+        if not one["tables"]:
+            output.say(f"{one['source']} has published no table.")
+        for name, table in one["tables"].items():
+            print(f"{shown(one['source'])}, {shown(name)}: {counted(table['records'], 'record')}")
+            if table["records"]:
+                _show_quality(table)
+            print()
+
+
+def _show_quality(table: Row) -> None:
+    outliers, duplicates, staleness = table["outliers"], table["duplicates"], table["staleness"]
+    output.print_table(
+        ("field", "fill", "outliers"),
+        (
+            (name, _percent(share), outliers.get(name, {}).get("count"))
+            for name, share in table["fill"].items()
+        ),
+    )
+    for name, found in outliers.items():
+        print(f"Outliers of {shown(name)}, outside {found['low']:g} to {found['high']:g}:")
+        _show_samples(found["samples"])
+    print(
+        f"Duplicates: {counted(duplicates['records'], 'record')} in "
+        f"{counted(duplicates['groups'], 'group')} differ only in their key."
+    )
+    for group in duplicates["samples"]:
+        keys = "; ".join(shown(member["key"], 40) for member in group["members"])
+        print(f"  {group['records']:,} alike: {keys}")
+    print(f"Conflicts: {counted(table['conflicts'], 'record')} whose pages disagree.")
+    print(f"Stale: {counted(staleness['stale'], 'record')}.")
+    _show_samples(staleness["samples"])
+    ages = (
+        f"{count:,} {'earlier' if age == 'older' else f'within the {age}'}"
+        for age, count in staleness["ages"].items()
+        if count
+    )
+    oldest = output.duration(staleness["oldest"][0]["age"])
+    print(f"Last checked: {', '.join(ages)}; the oldest {oldest} ago.")
+
+
+def _percent(share: float) -> str:
+    """One empty field in a million is not 100%."""
+    return f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"
+
+
+def _show_samples(samples: Iterable[Row]) -> None:
+    for one in samples:
+        value = [shown(one["value"], 40)] if "value" in one else []
+        print("", *value, shown(one["key"], 60), shown(one["url"]), sep="  ")
+
+
+def snapshot(
+    source: AnySource = None,
+    history: Annotated[bool, typer.Option("--history", help="List the stored ones.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Store today's counts, and compare them with the last day's. Exits 1 on a regression."""
+    from thresher.api import reports
+
+    taken = [] if history else reports.snapshot(source)
+    found = reports.snapshot_history(source) if history else taken
+    if as_json:
+        output.print_json(found)
+    elif rows := [_snapshot_line(one) for one in found]:
+        output.print_table(("source", "day", "records", "pages", "dead letters", "regressed"), rows)
+    else:
+        output.say("No snapshot is stored. Take one: thresher snapshot" if history else _NOTHING)
+    for one in taken:
+        for regression in one["regressions"]:
+            output.say(f"{one['source']}, since {one['compared_with']}: {regression['message']}")
+    if any(one["regressions"] for one in taken):
+        raise typer.Exit(1)
+
+
+def _snapshot_line(one: Row) -> tuple[Any, ...]:
+    records = [f"{name}: {table['records']}" for name, table in one["tables"].items()]
+    regressed = list(dict.fromkeys(regression["check"] for regression in one["regressions"]))
+    return one["source"], one["day"], records, one["pages"], one["dead_letters"], regressed
+
+
+def gaps(source: AnySource = None, as_json: Json = False) -> None:
+    """List pages never collected, pages overdue, and records with missing fields."""
+    from thresher.api import reports
+
+    if as_json:
+        output.print_json(reports.gaps(source))
+        return
+    counts: Counter[str] = Counter()
+    for one in reports.gaps(source):
+        counts[one["gap"]] += 1
+        whose = "" if source else f"{shown(one['source'])}  "
+        key = f"{shown(one['key'], 60)}: " if "key" in one else ""
+        print(f"{whose}{one['gap']:<16}{shown(one['url'])}  ({key}{shown(one['reason'])})")
+    output.say(
+        f"{counted(counts['uncollected'], 'page')} never collected, {counts['overdue']:,} overdue, "
+        f"{counted(counts['missing_fields'], 'record')} with missing fields."
+    )
+
+
+def gc(
+    source: AnySource = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    keep_jobs: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Default: 14d. Also: forever.")
+    ] = None,
+    keep_archive: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Default: 90d. Also: forever.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Delete old jobs, idle hosts, and captures that nothing needs."""
+    from thresher.api import reports
+
+    freed = reports.gc(source, keep_jobs=keep_jobs, keep_archive=keep_archive, dry_run=dry_run)
+    if as_json:
+        output.print_json([freed])
+        return
+    if things := [counted(freed[name], noun) for name, noun in _FREED.items() if freed[name]]:
+        print(f"{'Would remove' if dry_run else 'Removed'} {', '.join(things)}.")
+    print(f"{'Would free' if dry_run else 'Freed'} {_size(freed['bytes'])} of the archive.")
+    for name in freed["busy"]:
+        output.say(f"{name} has a run under way, so its archive is left for the next gc.")
+    for note in freed["notes"]:
+        output.say(note)
+
+
+def _size(size: int) -> str:
+    for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if size >= scale:
+            return f"{size / scale:,.1f} {unit}"
+    return counted(size, "byte")

@@ -1,0 +1,106 @@
+"""Reports on a source, or on every one, and garbage collection."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from thresher.api import lookup
+from thresher.api.lookup import Folder, SourceName
+from thresher.model.errors import UsageError
+from thresher.model.table import Row
+from thresher.ops import gaps as gap_finder
+from thresher.ops import gc as collector
+from thresher.ops import metrics, snapshots
+from thresher.ops import quality as inspector
+from thresher.ops.retention import Retention, Span
+from thresher.run.home import Home
+from thresher.source.load import load_stored
+from thresher.store import reports, rollups, sources
+from thresher.store.database import Database
+from thresher.store.sources import StoredSource
+
+
+def quality(source: SourceName | None = None, *, home: Folder = None) -> list[Row]:
+    """For each source, the fill, outliers, duplicates and staleness of its published tables."""
+    found = []
+    for database, one in _each(source, home):
+        with database.read() as conn:
+            found.append(inspector.report(conn, one))
+    return found
+
+
+def quality_history(source: SourceName | None = None, *, home: Folder = None) -> Iterator[Row]:
+    """The reports that the scheduler stored, oldest first."""
+    for database, one in _each(source, home):
+        with database.read() as conn:
+            yield from reports.past_quality(conn, one.id)
+
+
+def snapshot(source: SourceName | None = None, *, home: Folder = None) -> list[Row]:
+    """Store today's counts of each source. Each comes with its `regressions`."""
+    return [snapshots.take(database, one) for database, one in _each(source, home)]
+
+
+def snapshot_history(source: SourceName | None = None, *, home: Folder = None) -> Iterator[Row]:
+    """The stored snapshots, oldest first."""
+    for database, one in _each(source, home):
+        with database.read() as conn:
+            yield from reports.past_snapshots(conn, one.id)
+
+
+def gaps(source: SourceName | None = None, *, home: Folder = None) -> Iterator[Row]:
+    """Pages never collected, pages overdue, and records with missing fields."""
+    for database, one in _each(source, home):
+        with database.read() as conn:
+            last_run = load_stored(one.name, *sources.revision(conn, one.revision or b""))
+            yield from gap_finder.find(conn, last_run, one)
+
+
+def throughput(
+    source: SourceName | None = None,
+    *,
+    since: datetime | None = None,
+    bucket: int = 3600,
+    home: Folder = None,
+) -> Iterator[Row]:
+    """Attempts, seconds and credits for each `bucket` seconds, level and outcome, oldest first."""
+    step = rollups.BUCKET_SECONDS
+    if type(bucket) is not int or not 0 < bucket < 2**31 or bucket % step:
+        raise UsageError(f"`bucket` is {bucket!r}. Give seconds, as a multiple of {step}.")
+    first = since.replace(tzinfo=since.tzinfo or UTC).timestamp() if since else 0
+    for number, (database, one) in enumerate(_each(source, home)):
+        if number == 0:
+            metrics.roll_up(database)
+        with database.read() as conn:
+            for total in rollups.read(conn, one.id, first, bucket):
+                row: Row = total._asdict() | {"level": total.level or None}
+                yield {
+                    "source": one.name,
+                    "at": datetime.fromtimestamp(row.pop("bucket"), UTC),
+                } | row
+
+
+def gc(
+    source: SourceName | None = None,
+    *,
+    keep_jobs: Span = None,
+    keep_archive: Span = None,
+    dry_run: bool = False,
+    home: Folder = None,
+) -> Row:
+    """Apply retention, and say what was freed. A time is seconds, "14d" or "forever"."""
+    keep, names = Retention.find(keep_jobs, keep_archive), []
+    if source is not None:
+        with lookup.stored(source, home) as (_, found):
+            names.append(found.name)
+    return collector.collect(Home.find(home), keep, names, dry_run=dry_run)
+
+
+def _each(source: SourceName | None, home: Folder) -> Iterator[tuple[Database, StoredSource]]:
+    if source is not None:
+        with lookup.stored(source, home) as found:
+            yield found
+    elif (place := Home.find(home)).exists:
+        with place.open() as database:
+            with database.read() as conn:
+                every_one = sources.every_one(conn)
+            yield from ((database, one) for one in every_one)

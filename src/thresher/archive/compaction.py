@@ -1,0 +1,118 @@
+"""Copy records into a new segment, byte for byte, and delete what is no longer needed."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from thresher.archive import files, warc
+from thresher.archive.folder import MissingCapture
+from thresher.model.capture import Place
+
+_END = b"\r\n\r\n"
+_CHUNK = 1 << 20
+_SHA256 = "[0-9a-f]" * 64
+
+
+def successor(segment: str) -> str:
+    return f"{segment.rpartition('-')[0]}-{secrets.token_hex(6)}.warc"
+
+
+def weigh(folder: Path, segment: str, places: Iterable[Place]) -> int:
+    """The size of a segment with only these answers and their requests. Raises MissingCapture."""
+    with _reading(folder, segment) as file:
+        return len(warc.info()) + sum(_extent(file, place) for place in places)
+
+
+def copy(folder: Path, places: list[Place], name: str) -> tuple[dict[Place, Place], int]:
+    """From one segment. Returns where each place now is, and the size, once all is durable."""
+    path, moved = folder / name, {}
+    with (
+        _reading(folder, places[0].segment) as old,
+        files.naming_errors(path),
+        _draft_of(path).open("xb") as new,  # under its own name it is always whole
+    ):
+        new.write(warc.info())
+        for place in places:
+            moved[place] = Place(name, new.tell(), place.length)
+            end = place.offset + _extent(old, place)
+            for start in range(place.offset, end, _CHUNK):
+                old.seek(start)
+                new.write(old.read(min(_CHUNK, end - start)))
+        new.flush()
+        os.fsync(new.fileno())
+        _draft_of(path).rename(path)
+        files.sync_folders(path.parent)
+        return moved, new.tell()
+
+
+def delete(folder: Path, segment: str) -> None:
+    path = folder / segment
+    with files.naming_errors(path):
+        _draft_of(path).unlink(missing_ok=True)
+        path.unlink(missing_ok=True)
+
+
+def _draft_of(path: Path) -> Path:
+    return path.with_suffix(".draft")
+
+
+@contextmanager
+def _reading(folder: Path, segment: str) -> Iterator[BinaryIO]:
+    try:
+        with (folder / segment).open("rb") as file:
+            yield file
+    except OSError as error:
+        raise MissingCapture(f"cannot read {segment} in the archive: {error.strerror}") from error
+
+
+def _extent(file: BinaryIO, place: Place) -> int:
+    """The length of an answer together with the request that follows it."""
+    file.seek(place.offset + place.length)
+    head = b"".join(iter(lambda: file.readline(_CHUNK).removeprefix(b"\r\n"), b""))
+    length = re.search(rb"\r\nContent-Length: (\d+)\r\n\Z", head)
+    if length and head.startswith(b"WARC/1.1\r\nWARC-Type: request\r\n"):
+        file.seek(int(length[1]), os.SEEK_CUR)
+        if file.read(len(_END)) == _END:
+            return file.tell() - place.offset
+    raise MissingCapture(f"{place.segment} is damaged near byte {place.offset:,}")
+
+
+def downloads_older_than(folder: Path, before: float) -> Iterator[Path]:
+    return _older((folder / files.FOLDER).glob(f"??/{_SHA256}"), before)
+
+
+def partials_older_than(folder: Path, source_id: int, before: float) -> Iterator[Path]:
+    return _older((folder / files.FOLDER / "partial").glob(f"{source_id}-*"), before)
+
+
+def _older(paths: Iterable[Path], before: float) -> Iterator[Path]:
+    for path in paths:
+        with suppress(FileNotFoundError):
+            if path.stat().st_mtime < before:
+                yield path
+
+
+def delete_download(path: Path, before: float) -> bool:
+    """Any run may store the same content at any moment, so it is judged once it is out of reach."""
+    doomed = path.with_suffix(".doomed")
+    with files.naming_errors(path):
+        path.rename(doomed)
+        if doomed.stat().st_mtime >= before:
+            doomed.replace(path)
+            return False
+        doomed.unlink()
+    return True
+
+
+def restore_downloads(folder: Path) -> None:
+    """Put back those that a killed `delete_download` had yet to judge."""
+    for doomed in (folder / files.FOLDER).glob(f"??/{_SHA256}.doomed"):
+        with files.naming_errors(doomed):
+            if doomed.with_suffix("").exists():
+                doomed.unlink()
+            else:
+                doomed.rename(doomed.with_suffix(""))

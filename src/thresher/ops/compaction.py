@@ -1,0 +1,119 @@
+"""Free the disk that a source's dropped captures took.
+
+A new segment is registered as unused, written and synced; one transaction then points the rows at
+it; the old one is marked unused, and deleted. Whenever that is cut short, every row names whole
+bytes and every other file is an unused segment, which the next gc deletes.
+"""
+
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby, islice
+from operator import attrgetter
+
+from thresher.archive import compaction
+from thresher.archive.folder import Archive, MissingCapture
+from thresher.model.capture import Place
+from thresher.model.errors import ThresherError
+from thresher.store import places, segments
+from thresher.store.database import Database
+from thresher.store.needs import Needs
+from thresher.store.places import Reference
+from thresher.store.pruning import Transaction
+
+# A large segment is not copied for the sake of a few records.
+_WORTH_COPYING = 0.9
+_LEAST_REQUEST_BYTES = 400
+# A new segment has no more, which bounds both memory and the transaction.
+_RECORDS = 2_000
+
+
+@dataclass
+class Compactor:
+    database: Database
+    archive: Archive
+    needs: Needs
+    write: Transaction | None  # that of a lull; None only counts
+    freed: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+
+    def compact(self) -> None:
+        """Raises AlreadyRunning."""
+        if self.write:
+            self._close_abandoned(self.write)
+        with self.database.read() as conn:
+            sizes = segments.sizes(conn, self.needs.source_id, "closed")
+        kept = self._kept_bytes(sizes)
+        for name in sizes.keys() - kept.keys():
+            self._retire(name, sizes[name])
+        sparse = {name for name in kept if kept[name] < sizes[name] * _WORTH_COPYING}
+        for name, references in self._by_segment(sparse):
+            size = self._copy(self.write, name, references) if self.write else kept[name]
+            self._retire(name, sizes[name] - size)
+
+    def _close_abandoned(self, write: Transaction) -> None:
+        with write() as conn:
+            for name, size in segments.unclosed(conn, self.needs.source_id).items():
+                self.archive.cut(name, size)
+                segments.close(conn, name)
+
+    def _kept_bytes(self, sizes: dict[str, int]) -> dict[str, int]:
+        """For each segment that is still named. Only one that may be sparse is read."""
+        kept = {
+            name: sum(place.length + _LEAST_REQUEST_BYTES for place in _places(references))
+            for name, references in self._by_segment(sizes)
+        }
+        unsure = {name for name in kept if kept[name] < sizes[name] * _WORTH_COPYING}
+        for name, references in self._by_segment(unsure):
+            try:
+                kept[name] = compaction.weigh(self.archive.folder, name, _places(references))
+            except MissingCapture as error:
+                kept[name] = sizes[name]
+                self.notes.append(f"A segment is left as it is: {error}.")
+        return kept
+
+    def _by_segment(self, names: Container[str]) -> Iterator[tuple[str, Iterator[Reference]]]:
+        if not names:
+            return
+        with self.database.read() as conn:
+            found = places.references(
+                conn, self.needs.source_id, None if self.write else self.needs
+            )
+            groups = groupby(found, attrgetter("place.segment"))
+            yield from ((name, group) for name, group in groups if name in names)
+
+    def _copy(self, write: Transaction, old: str, references: Iterator[Reference]) -> int:
+        total = 0
+        by_place = (list(group) for _, group in groupby(references, attrgetter("place")))
+        while batch := [one for group in islice(by_place, _RECORDS) for one in group]:
+            name = compaction.successor(old)
+            with write() as conn:
+                segments.register(conn, self.needs.source_id, name, segments.UNUSED)
+            moved, size = compaction.copy(self.archive.folder, list(_places(batch)), name)
+            with write() as conn:
+                if not segments.put_to_use(conn, name, size):
+                    raise ThresherError("another gc is at work on this database. Let it end.")
+                places.move(conn, [one._replace(place=moved[one.place]) for one in batch])
+            total += size
+        return total
+
+    def _retire(self, name: str, freed: int) -> None:
+        if self.write:
+            with self.write() as conn:
+                segments.retire(conn, name)
+            # At once, so that a nearly full disk need hold only one copy at a time.
+            delete_unused(self.database, self.archive, self.needs.source_id)
+        self.freed.update(segments=1, bytes=freed)
+
+
+def delete_unused(database: Database, archive: Archive, source_id: int) -> None:
+    with database.read() as conn:
+        names = segments.sizes(conn, source_id, segments.UNUSED)
+    for name in names:
+        with database.write() as conn:
+            if segments.forget(conn, name):
+                compaction.delete(archive.folder, name)
+
+
+def _places(references: Iterable[Reference]) -> Iterator[Place]:
+    return (place for place, _ in groupby(references, attrgetter("place")))

@@ -1,0 +1,84 @@
+"""What a source lacks: pages never collected, pages overdue, and fields with no value."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import Connection
+
+from thresher.model import jsontext
+from thresher.model.keys import shown_key
+from thresher.model.table import FILES, Row
+from thresher.ops.fill import is_empty
+from thresher.run.revisits import next_due
+from thresher.source.source import Source
+from thresher.store import gaps, history, needs
+from thresher.store.database import now
+from thresher.store.sources import StoredSource
+
+_FITS_NO_KIND = "fits no kind of page"
+
+
+def find(conn: Connection, source: Source, stored: StoredSource) -> Iterator[Row]:
+    for kind in (_unvisited, _behind, _missing_fields):
+        for gap in kind(conn, source, stored):
+            yield {"source": stored.name} | gap
+
+
+def _gap(gap: str, url: str, reason: str, **more: Any) -> Row:
+    return {"gap": gap, "url": url, "reason": reason, **more}
+
+
+def _unvisited(conn: Connection, source: Source, stored: StoredSource) -> Iterator[Row]:
+    latest = needs.latest_runs(conn, stored.id)
+    for url, why in gaps.pending(conn, stored.id, latest):
+        reason = f"its host was given up on: {why}" if why else "no run has come to it"
+        yield _gap("uncollected", url, reason, state="pending")
+    for url in gaps.skipped(conn, stored.id, latest, _FITS_NO_KIND):
+        yield _gap("uncollected", url, f"it {_FITS_NO_KIND}", state="no_kind")
+
+
+def _behind(conn: Connection, source: Source, stored: StoredSource) -> Iterator[Row]:
+    at = now(conn)
+    for page in gaps.pages_in_reach(conn, stored.id):
+        if obstacle := _obstacle(page):
+            state, reason = obstacle
+            yield _gap("overdue" if page.read_run else "uncollected", page.url, reason, state=state)
+        elif (due := _missed(source, page, at)) is not None:
+            reason = f"it has been due since {datetime.fromtimestamp(due, UTC):%Y-%m-%d %H:%M} UTC"
+            yield _gap("overdue", page.url, reason, state="due")
+
+
+def _obstacle(page: Any) -> tuple[str, str] | None:
+    error = page.error or "its response could not be read"
+    if page.set_aside:
+        return "set_aside", f"set aside after {page.streak} failures in a row: {error}"
+    if page.outcome == "disallowed":
+        return "disallowed", page.error or "robots.txt disallows it"
+    return ("failed", error) if page.outcome == "failed" else None
+
+
+def _missed(source: Source, page: Any, at: float) -> float | None:
+    """When it was due, if a run should have come to it since."""
+    is_vouched_for = page.outcome == "not_due" and page.lastmod  # by its sitemap
+    if is_vouched_for or not page.checked_at or page.page_kind not in source.extractor_versions:
+        return None
+    gap = source.spec.schedule.usual_gap if source.spec.schedule else 0
+    due = next_due(source, page.page_kind, page.checked_at, page.revisit, page.due_at, page.streak)
+    if not due and gap:
+        due = page.checked_at + gap
+    return due if due and due + gap < at else None
+
+
+def _missing_fields(conn: Connection, source: Source, stored: StoredSource) -> Iterator[Row]:
+    for name, table in history.tables_of(conn, stored.publication).items():
+        if name == FILES.name:
+            continue
+        # A mark of near-duplicates is empty on every original.
+        marks = {field for field, rule in source.fields_in(name).items() if rule.near_duplicate_of}
+        expected = [column.name for column in table.columns if column.name not in marks]
+        for version in history.visible(conn, stored.id, name, stored.publication):
+            row = jsontext.loads(version.data)
+            if fields := [field for field in expected if is_empty(row.get(field))]:
+                about = {"table": name, "key": shown_key(version.key), "fields": fields}
+                yield _gap("missing_fields", version.url, f"no {', '.join(fields)}", **about)

@@ -1,0 +1,132 @@
+"""Apply retention. What is still needed is in `store.needs`."""
+
+import fcntl
+import time
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import islice
+from pathlib import Path
+
+from thresher.archive import compaction, files
+from thresher.model.errors import AlreadyRunning, ThresherError
+from thresher.model.table import Row
+from thresher.ops import metrics, orphans
+from thresher.ops.compaction import Compactor, delete_unused
+from thresher.ops.retention import Retention
+from thresher.run.home import Home
+from thresher.store import consumers, places, pruning, sources
+from thresher.store.database import Database, now
+from thresher.store.needs import Needs
+from thresher.store.pruning import Broom, Lull
+from thresher.store.sources import StoredSource
+
+COUNTS = (
+    *("jobs", "hosts", "events", "spending", "reports", "page_changes"),
+    *("pages", "extractions", "captures", "segments", "files", "bytes"),
+)
+_LEDGER_SECONDS = 400 * 86_400
+_FILES_AT_ONCE = 50_000
+
+
+def collect(
+    home: Home, keep: Retention, names: Collection[str] = (), *, dry_run: bool = False
+) -> Row:
+    """Of these sources, or of all and of what they share. Returns what was freed."""
+    collector = _Collector(home, keep, dry_run)
+    if home.exists:
+        with home.open() as database, _alone(home.folder / "gc.lock"):
+            collector.collect(database, names)
+    freed = {count: collector.freed[count] for count in COUNTS}
+    return {"dry_run": dry_run, **freed, "busy": collector.busy, "notes": collector.notes}
+
+
+@contextmanager
+def _alone(path: Path) -> Iterator[None]:
+    with ExitStack() as stack:
+        with files.naming_errors(path):
+            file = stack.enter_context(path.open("a"))
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError as error:
+                raise ThresherError(
+                    f"another gc is at work in {path.parent}. Let it end."
+                ) from error
+        stack.callback(fcntl.flock, file, fcntl.LOCK_UN)  # a forked child may have the file too
+        yield
+
+
+class _Collector:
+    def __init__(self, home: Home, keep: Retention, dry_run: bool) -> None:
+        self._archive, self._keep, self._dry_run = home.archive, keep, dry_run
+        self._pruned_runs: set[int] = set()
+        self._supposed: dict[int, Needs] = {}  # what a dry run would have left
+        self.freed: Counter[str] = Counter()
+        self.busy: list[str] = []
+        self.notes: list[str] = []
+
+    def collect(self, database: Database, names: Collection[str]) -> None:
+        with database.read() as conn:
+            at = now(conn)
+            chosen = [one for one in sources.every_one(conn) if not names or one.name in names]
+        jobs_since, archive_since = (max(at - seconds, 0) for seconds in self._keep)
+        if not self._dry_run:
+            orphans.settle(database)
+            metrics.roll_up(database)
+        broom = Broom(database, None if self._dry_run else database.write)
+        for source in chosen:
+            self._prune_runs(broom, source, jobs_since)
+            try:
+                self._prune_archive(database, source, archive_since)
+            except AlreadyRunning:
+                self.busy.append(source.name)
+            finally:
+                if not self._dry_run:
+                    delete_unused(database, self._archive, source.id)
+        self._prune_downloads(database)
+        if not names:
+            self.freed["hosts"] = pruning.prune_hosts(broom, jobs_since, self._pruned_runs)
+            self.freed.update(pruning.prune_ledgers(broom, at - _LEDGER_SECONDS))
+            with database.write() as conn:
+                self.freed["events"] = consumers.prune(conn, jobs_since)
+                if self._dry_run:
+                    conn.rollback()
+
+    def _prune_runs(self, broom: Broom, source: StoredSource, since: float) -> None:
+        with broom.database.read() as conn:
+            spare = pruning.spare_runs(conn, source.id, since, rolled_up=not self._dry_run)
+        self._pruned_runs.update(spare)
+        self.freed["jobs"] += sum(pruning.prune_run(broom, source.id, run) for run in spare)
+
+    def _prune_archive(self, database: Database, source: StoredSource, since: float) -> None:
+        lull = Lull(database, source)
+        write = None if self._dry_run else lull.write
+        with database.read() as conn:
+            needs = Needs.of(conn, source.id, since)
+        if self._dry_run:
+            self._supposed[source.id] = needs
+        self.freed.update(pruning.prune_archive(Broom(database, write), needs))
+        Compactor(database, self._archive, needs, write, self.freed, self.notes).compact()
+        before = time.time() - self._keep.archive
+        with (write or database.read)():
+            for path in compaction.partials_older_than(self._archive.folder, source.id, before):
+                self.freed["bytes"] += path.stat().st_size
+                if write:
+                    path.unlink()
+
+    def _prune_downloads(self, database: Database) -> None:
+        """Sources share these, so one goes only if no source names it."""
+        folder, at = self._archive.folder, time.time()
+        if not self._dry_run:
+            compaction.restore_downloads(folder)
+        with database.read() as conn:
+            before = at - max(self._keep.archive, places.age_of_work_in_hand(conn))
+        old = compaction.downloads_older_than(folder, before)
+        while spare := {path.name: path for path in islice(old, _FILES_AT_ONCE)}:
+            with database.read() as conn:
+                for sha256 in places.downloads(conn, self._supposed):
+                    spare.pop(sha256, None)
+            for path in spare.values():
+                size = path.stat().st_size
+                if self._dry_run or compaction.delete_download(path, before):
+                    self.freed.update(files=1, bytes=size)

@@ -1,0 +1,37 @@
+"""Tidy up after runs whose process died, without waiting for their source's next run."""
+
+from contextlib import suppress
+
+from sqlalchemy import Connection
+
+from thresher.model.errors import AlreadyRunning
+from thresher.run import standing
+from thresher.run.beginning import RESUMABLE_SECONDS, aborted, clear_the_way
+from thresher.store import leases, orphans, runs, sources
+from thresher.store.database import Database, now
+
+
+def settle(database: Database) -> None:
+    with database.read() as conn:
+        suspects = orphans.suspects(conn, now(conn) - RESUMABLE_SECONDS)
+    for source_id in suspects:
+        with suppress(AlreadyRunning), database.write() as conn:
+            _settle(conn, source_id)
+    with database.write() as conn:
+        at = now(conn)
+        leases.reclaim(conn, leases.dead_owners(conn, at), at)
+
+
+def _settle(conn: Connection, source_id: int) -> None:
+    unended = runs.unended(conn, source_id)
+    if not unended or any(run.owner for run in unended):
+        return
+    source = sources.by_id(conn, source_id)
+    if source.revision is None and not all(run.options.rehearsal for run in unended):
+        return  # a shared table
+    sources.lock(conn, source.name)
+    run = clear_the_way(conn, source.name, source_id)
+    if run and now(conn) - run.started_at >= RESUMABLE_SECONDS:
+        runs.end(conn, run.id, aborted(conn, source.name, run))
+    if source.revision:
+        standing.announce_health(conn, source_id, run.id if run else None)

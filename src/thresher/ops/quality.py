@@ -1,0 +1,129 @@
+"""How good a source's published tables are: fill, outliers, duplicates and staleness."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from decimal import Decimal
+from operator import itemgetter
+from typing import Any
+
+from sqlalchemy import Connection
+
+from thresher.model import jsontext
+from thresher.model.ids import digest
+from thresher.model.keys import key_of, shown_key
+from thresher.model.table import FILES, Row, Table
+from thresher.ops.fill import Fill, is_empty, shown_name
+from thresher.ops.outliers import Numbers, Usual
+from thresher.store import history, reports, scratch
+from thresher.store.database import now
+from thresher.store.reports import CheckedRecord
+from thresher.store.sources import StoredSource
+
+_SAMPLES = 5
+_AGES = {"hour": 3600, "day": 86_400, "week": 7 * 86_400, "month": 30 * 86_400}
+
+
+def report(conn: Connection, source: StoredSource) -> Row:
+    at, tables = now(conn), history.tables_of(conn, source.publication)
+    return {
+        "source": source.name,
+        "at": datetime.fromtimestamp(int(at), UTC).isoformat().replace("+00:00", "Z"),
+        "tables": {
+            shown_name(name, tables): _of_table(conn, source, table, at)
+            for name, table in tables.items()
+        },
+    }
+
+
+def _of_table(conn: Connection, source: StoredSource, table: Table, at: float) -> Row:
+    others = [column for column in table.columns if column.name not in table.key]
+    numbers = {one.name: Numbers() for one in others if one.type in ("integer", "decimal")}
+    fill, staleness, conflicts = Fill(table), _Staleness(at), 0
+    with scratch.groups() as groups:
+        for record in reports.checked_records(conn, source, table.name):
+            row = jsontext.loads(record.data)
+            fill.add(row)
+            staleness.add(record)
+            conflicts += record.provenance is not None
+            for name, value in _numbers_in(row, numbers):
+                numbers[name].add(float(Decimal(value)))
+            values = [row["sha256"]] if table == FILES else [row.get(one.name) for one in others]
+            if not all(map(is_empty, values)):
+                groups.add(digest(key_of(values)), record.key, record.url)
+        count, members, largest = groups.repeated(_SAMPLES)
+    samples = [
+        {"records": one.size, "members": [_about(*m) for m in one.members]} for one in largest
+    ]
+    usual = {name: found for name, seen in numbers.items() if (found := seen.usual())}
+    versions = history.visible(conn, source.id, table.name, source.publication) if usual else ()
+    return fill.report() | {
+        "outliers": _outliers(versions, usual),
+        "duplicates": {"groups": count, "records": members, "samples": samples},
+        "conflicts": conflicts,
+        "staleness": staleness.report(),
+    }
+
+
+def _outliers(versions: Iterable[history.Version], usual: dict[str, Usual]) -> Row:
+    found: dict[str, _Worst] = {}
+    for version in versions:
+        for name, value in _numbers_in(jsontext.loads(version.data), usual):
+            if excess := usual[name].excess(float(Decimal(value))):
+                found.setdefault(name, _Worst()).add(excess, version.key, version.url, value=value)
+    return {
+        name: {
+            "count": worst.count,
+            "low": float(f"{usual[name].low:.3g}"),
+            "high": float(f"{usual[name].high:.3g}"),
+            "samples": worst.samples(),
+        }
+        for name, worst in found.items()
+    }
+
+
+def _numbers_in(row: Row, names: Iterable[str]) -> Iterator[tuple[str, Any]]:
+    for name in names:
+        values = row.get(name)
+        for value in values if isinstance(values, list) else (values,):
+            if type(value) in (int, Decimal):  # a kept record may be from before its type changed
+                yield name, value
+
+
+def _about(key: str, url: str) -> Row:
+    return {"key": shown_key(key), "url": url}
+
+
+class _Worst:
+    def __init__(self) -> None:
+        self.count = 0
+        self._kept: list[tuple[float, str, str, Row]] = []
+
+    def add(self, badness: float, key: str, url: str, **more: Any) -> None:
+        self.count += 1
+        self._kept.append((badness, key, url, more))
+        self._kept.sort(key=itemgetter(0), reverse=True)
+        del self._kept[_SAMPLES:]
+
+    def samples(self) -> list[Row]:
+        return [_about(key, url) | more for _, key, url, more in self._kept]
+
+
+class _Staleness:
+    def __init__(self, at: float) -> None:
+        self._at, self._stale, self._oldest = at, _Worst(), _Worst()
+        self._ages: Counter[str] = Counter()
+
+    def add(self, record: CheckedRecord) -> None:
+        age = max(round(self._at - record.checked_at), 0)
+        self._ages[next((name for name, most in _AGES.items() if age <= most), "older")] += 1
+        for worst in (self._oldest, self._stale) if record.stale else (self._oldest,):
+            worst.add(age, record.key, record.url, age=age)
+
+    def report(self) -> Row:
+        return {
+            "stale": self._stale.count,
+            "samples": self._stale.samples(),
+            "ages": {name: self._ages[name] for name in (*_AGES, "older")},
+            "oldest": self._oldest.samples(),
+        }

@@ -1,0 +1,36 @@
+"""How long gc keeps things."""
+
+import math
+import os
+from typing import NamedTuple
+
+from thresher.model.errors import UsageError
+from thresher.source.values import seconds
+
+Span = str | float | None
+
+
+class Retention(NamedTuple):
+    jobs: float  # seconds; infinite for ever
+    archive: float
+
+    @classmethod
+    def find(cls, jobs: Span = None, archive: Span = None) -> "Retention":
+        """What is given, else what the environment says, else the default."""
+        return cls(_seconds(jobs, "jobs", "14d"), _seconds(archive, "archive", "90d"))
+
+
+def _seconds(given: Span, what: str, default: str) -> float:
+    name = f"--keep-{what}"
+    if given is None:
+        name = f"THRESHER_KEEP_{what.upper()}"
+        given = os.environ.get(name) or default
+    if str(given).strip().lower() in ("forever", "inf"):
+        return math.inf
+    # 90 is more likely days than seconds, and the mistake cannot be undone.
+    if isinstance(given, str) and given.strip()[-1:].isdigit() and given.strip() != "0":
+        raise UsageError(f'{name} is "{given}", with no unit. Write it like {default}, or forever.')
+    try:
+        return seconds(given)
+    except ValueError as error:
+        raise UsageError(f'{name} is "{given}": {error} Or write forever.') from error

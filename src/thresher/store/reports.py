@@ -1,0 +1,99 @@
+"""What quality reports and snapshots are made from, and those that are stored."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, case, distinct, func, insert, select
+
+from thresher.model import jsontext
+from thresher.model.table import Row
+from thresher.store.database import insert_or_replace, now, stream
+from thresher.store.schema import extractions, pages, parts, published_pages, versions
+from thresher.store.schema.of_upkeep import quality_reports, snapshots
+from thresher.store.sources import StoredSource
+
+
+class CheckedRecord(NamedTuple):
+    key: str
+    url: str
+    data: str
+    stale: bool
+    provenance: str | None
+    checked_at: float
+
+
+def _published(table: Any, source: StoredSource) -> tuple[Any, ...]:
+    lasts = table.c.until.is_(None) | (table.c.until > source.publication)
+    return table.c.source_id == source.id, table.c.since <= source.publication, lasts
+
+
+def checked_records(conn: Connection, source: StoredSource, table: str) -> Iterator[CheckedRecord]:
+    """The published records, each with the last time at which the site was seen to give it."""
+    page = published_pages
+    # A later check counts only if it found what is published: it may be held, or unreadable.
+    confirmed = case((pages.c.extraction_id == page.c.extraction_id, pages.c.checked_at))
+    at = func.max(func.coalesce(confirmed, extractions.c.fetched_at))
+    checks = (
+        select(parts.c.record_id, at.label("at"))
+        .select_from(page)
+        .join(extractions, extractions.c.id == page.c.extraction_id)
+        .join(parts, parts.c.extraction_id == page.c.extraction_id)
+        .outerjoin(pages, (pages.c.source_id == page.c.source_id) & (pages.c.id == page.c.page))
+        .where(*_published(page, source), parts.c.table_name == table, parts.c.data.is_not(None))
+        .group_by(parts.c.record_id)
+        .subquery()
+    )
+    query = (
+        select(*(versions.c[name] for name in CheckedRecord._fields[:-1]))
+        .add_columns(func.coalesce(checks.c.at, versions.c.fetched_at))
+        .outerjoin(checks, (checks.c.record_id == versions.c.record_id) & ~versions.c.stale)
+        .where(*_published(versions, source), versions.c.table_name == table)
+        .order_by(versions.c.record_id)
+    )
+    return map(CheckedRecord._make, stream(conn, query))
+
+
+def count_pages(conn: Connection, source: StoredSource) -> int:
+    query = select(func.count(distinct(published_pages.c.page)))
+    return int(conn.scalar(query.where(*_published(published_pages, source))) or 0)
+
+
+def save_quality(conn: Connection, source_id: int, report: Row) -> None:
+    values = {"source_id": source_id, "at": now(conn), "report": jsontext.dumps(report)}
+    conn.execute(insert(quality_reports), values)
+
+
+def past_quality(conn: Connection, source_id: int) -> Iterator[Row]:
+    query = select(quality_reports.c.report).where(quality_reports.c.source_id == source_id)
+    return (_decoded(text) for (text,) in stream(conn, query.order_by(quality_reports.c.at)))
+
+
+def save_snapshot(conn: Connection, source_id: int, day: int, snapshot: Row) -> bool:
+    """Whether it is the day's first with a regression. The caller has locked the source."""
+    today = (snapshots.c.source_id == source_id, snapshots.c.day == day)
+    was_announced = bool(conn.scalar(select(snapshots.c.announced).where(*today)))
+    is_news = bool(snapshot["regressions"]) and not was_announced
+    row = {"source_id": source_id, "day": day, "snapshot": jsontext.dumps(snapshot)}
+    insert_or_replace(conn, snapshots, [row | {"announced": was_announced or is_news}])
+    return is_news
+
+
+def snapshot_before(conn: Connection, source_id: int, day: int) -> Row | None:
+    query = select(snapshots.c.snapshot).where(
+        snapshots.c.source_id == source_id, snapshots.c.day < day
+    )
+    text = conn.scalar(query.order_by(snapshots.c.day.desc()).limit(1))
+    return _decoded(text) if text else None
+
+
+def past_snapshots(conn: Connection, source_id: int) -> Iterator[Row]:
+    query = select(snapshots.c.snapshot).where(snapshots.c.source_id == source_id)
+    return (_decoded(text) for (text,) in stream(conn, query.order_by(snapshots.c.day)))
+
+
+def _decoded(text: str) -> Row:
+    """A share is a float again, as it was when it was stored."""
+    report: Row = jsontext.loads(text)
+    for table in report["tables"].values():
+        table["fill"] = {name: float(share) for name, share in table["fill"].items()}
+    return report

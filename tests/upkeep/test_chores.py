@@ -1,0 +1,66 @@
+"""Roll-ups and orphaned runs."""
+
+import threading
+
+import pytest
+
+import thresher
+from thresher.api import reports
+from thresher.ops import upkeep
+from thresher.run.home import Home
+from thresher.store import rollups
+
+from support.project import wait_until
+from support.site import product
+
+
+def totals():
+    found = {}
+    for one in reports.throughput("shop", bucket=86_400):
+        found[one["outcome"]] = found.get(one["outcome"], 0) + one["attempts"]
+    return found
+
+
+def test_a_killed_run_is_aborted_resumed_and_counted_once(project, site, each_database):
+    site.stock(3)
+    go_on, home = threading.Event(), Home.find()
+    site["/p/3"] = lambda request: go_on.wait(60) and product("S3")
+    source = project.source(site)
+    running = project.start("run", source)
+    wait_until(lambda: "/p/3" in site.paths)
+    wait_until(lambda: totals() == {"fetched": 3})
+    state = "SELECT status, owner IS NULL, ended_at IS NULL FROM thresher_runs"
+    leased = "SELECT name FROM thresher_hosts WHERE owner IS NOT NULL"
+
+    upkeep.settle_orphans(home)
+    assert project.sql(state) == [("running", False, True)] and project.sql(leased)
+    running.kill()
+    running.communicate()
+    upkeep.settle_orphans(home)
+    assert project.sql(state) == [("aborted", True, True)] and not project.sql(leased)
+
+    go_on.set()
+    assert thresher.run(source).resumed
+    with home.open() as database:
+        with database.read() as conn:
+            [mark] = rollups.unfinished(conn)
+            rival = rollups.past(conn, mark)
+        assert [upkeep.roll_up_metrics(home), upkeep.roll_up_metrics(home)] == [1, 0]
+        with database.write() as conn:
+            assert not rollups.add(conn, mark, *rival)
+    assert totals() == {"fetched": 4}
+    [(seconds,)] = project.sql("SELECT sum(seconds) FROM thresher_attempts")
+    assert sum(one["seconds"] for one in reports.throughput(bucket=300)) == pytest.approx(seconds)
+
+    project.sql("UPDATE thresher_runs SET ended_at = NULL, started_at = started_at - 90000")
+    upkeep.settle_orphans(home)
+    assert project.sql("SELECT id FROM thresher_runs WHERE ended_at IS NOT NULL") == [(1,)]
+
+
+def test_every_chore_does_in_an_empty_home(project):
+    assert reports.quality() == [] and not project.home.exists()
+    for chore in upkeep.CHORES:
+        chore.work(Home.find())
+    assert project.sql("SELECT * FROM thresher_snapshots") == []
+    with pytest.raises(thresher.UsageError, match="multiple of 300"):
+        list(reports.throughput(bucket=7))

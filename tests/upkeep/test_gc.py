@@ -1,0 +1,220 @@
+"""gc on what real runs have left."""
+
+import fcntl
+import signal
+import subprocess
+import sys
+import threading
+from datetime import UTC, datetime
+
+import pytest
+from warcio.archiveiterator import ArchiveIterator
+
+import thresher
+from thresher.api import dead, decisions, reports
+from thresher.archive import compaction
+from thresher.model.errors import ThresherError
+from thresher.ops import compaction as compacting
+from thresher.ops import upkeep
+from thresher.run.home import Home
+from thresher.store import staging
+
+from support.project import SHOP_PAGES, wait_until
+from support.site import Reply, links, product
+
+NOTHING = {"keep_jobs": 0, "keep_archive": 0}
+PADDING = "<!--" + "x" * 5_000 + "-->"
+
+
+def archive_of(project):
+    found = (project.home / "archive").rglob("*")
+    return {path: path.stat().st_size for path in found if path.is_file()}
+
+
+def assert_whole(project):
+    """Every row leads to its bytes, and every file is a known segment of valid WARC."""
+    home = Home.find()
+    with home.open() as database, database.read() as conn:
+        for (id,) in project.sql("SELECT id FROM thresher_captures"):
+            assert home.archive.holds(staging.capture(conn, id))
+    segments = dict(project.sql("SELECT name, size FROM thresher_segments"))
+    on_disk = {p: size for p, size in archive_of(project).items() if "files" not in p.parts[-4:]}
+    assert on_disk == {home.archive.folder / name: size for name, size in segments.items()}
+    ids, named = [], set()
+    for path in on_disk:
+        with path.open("rb") as file:
+            types = []
+            for record in ArchiveIterator(file, check_digests="raise"):
+                record.content_stream().read()
+                types.append(record.rec_type)
+                ids.append(record.rec_headers["WARC-Record-ID"])
+                named |= {record.rec_headers[f"WARC-{to}-To"] for to in ("Refers", "Concurrent")}
+        assert types[0] == "warcinfo" and set(types[2::2]) == {"request"} and len(types) % 2
+    assert named - {None} <= set(ids)
+
+
+def three_runs(project, site):
+    """/p/1 changes each time, /p/2 answers 304, and /p/3 has no validator and stays the same."""
+    site.stock(3)
+    site["/p/3"] = Reply(product("S3") + PADDING)
+    source = project.source(site)
+    for price in (1, 2, 3):
+        site["/p/1"] = product("S1", price) + PADDING
+        thresher.run(source)
+    return source
+
+
+def test_everything_works_after_gc_with_no_retention(project, site, each_database):
+    fields = SHOP_PAGES["product"]["record"]["fields"] | {
+        "manual": {"css": "a", "type": "file", "required": False}
+    }
+    kind = {"match": "/p/", "record": {"key": "sku", "fields": fields}}
+    source = project.source(site, pages=SHOP_PAGES | {"product": kind})
+    site.stock(5)
+    site["/p/3"] = Reply(product("S3") + PADDING)
+    site["/p/4"] = product("S4", "call us")
+    site["/p/2"] = product("S2") + '<a href="/old.txt">manual</a>'
+    site["/old.txt"] = Reply("old " * 500, headers={"Content-Type": "text/plain"})
+    site["/new.txt"] = Reply("new", headers={"Content-Type": "text/plain"})
+    site["/p/1"] = product("S1", 1) + PADDING
+    thresher.run(source)
+    then = datetime.now(UTC)
+    site["/"] = links("/p/1", "/p/2", "/p/3", "/p/4")
+    site["/p/2"] = product("S2") + '<a href="/new.txt">manual</a>'
+    for price in (2, 3):
+        site["/p/1"] = product("S1", price) + PADDING
+        thresher.run(source)
+    rows, before = list(thresher.records("shop", provenance=True)), archive_of(project)
+    versions = project.sql("SELECT count(*) FROM thresher_versions")
+    attempts = project.sql("SELECT count(*) FROM thresher_attempts")[0][0]
+
+    assert not any(count for name, count in reports.gc().items() if name != "dry_run")
+    assert reports.gc(keep_jobs="forever", keep_archive="forever")["captures"] == 0
+    foretold = reports.gc(dry_run=True, **NOTHING)
+    assert archive_of(project) == before
+    [freed] = project.json("gc", "--keep-jobs", "0", "--keep-archive", "0s")
+
+    shrunk = sum(before.values()) - sum(archive_of(project).values())
+    assert freed["bytes"] == shrunk > len(PADDING)
+    assert freed | {"bytes": 0} == foretold | {"bytes": 0, "dry_run": False}
+    assert foretold["bytes"] == pytest.approx(shrunk, abs=50)
+    assert (freed["jobs"], freed["pages"], freed["files"]) == (13, 2, 1) and freed["events"]
+    assert not any(count for name, count in reports.gc(**NOTHING).items())
+    assert_whole(project)
+    assert list(thresher.records("shop", provenance=True)) == rows
+    assert project.sql("SELECT count(*) FROM thresher_versions") == versions
+    assert sum(one["attempts"] for one in reports.throughput()) == attempts
+    assert [one["status"] for one in project.json("runs", "shop")] == ["partial"] * 3
+    thresher.export("shop", "then.jsonl", as_of=then)
+    assert '"S5"' in (project.folder / "then.jsonl").read_text()
+    [letter] = project.dead()
+    assert "call us" in project.cli("dead", "show", letter["id"], "--body").stdout
+    assert dead.describe(letter["id"])["attempts"]
+    project.cli("export", "shop", "--files", "out")
+    assert [path.read_text() for path in (project.folder / "out").iterdir()] == ["new"]
+
+    replayed = thresher.replay(source)
+    assert (replayed.records.unchanged, replayed.pages.failed) == (3, 0)
+    again = thresher.run(source)
+    assert (again.pages.not_modified, again.records.unchanged) == (4, 3)
+    assert_whole(project)
+
+
+def test_a_rollback_after_gc_stands_on_whole_pages(project, site):
+    source = three_runs(project, site)
+    assert reports.gc(**NOTHING)["captures"]
+    decisions.rollback(3)
+    decisions.quarantine("shop", False)
+    reports.gc(**NOTHING)
+    site["/p/1"] = 500
+    assert thresher.run(source).published
+    assert project.prices() == {"S1": "2", "S2": "1.00", "S3": "1.00"}
+
+
+KILLED_AT = """
+import os, signal, sys
+from thresher.api import reports
+from thresher.archive import compaction
+from thresher.store import places, segments
+owner, name = eval(sys.argv[1]), sys.argv[2]
+real = getattr(owner, name)
+def die(*arguments):
+    real(*arguments)
+    os.kill(os.getpid(), signal.SIGKILL)
+setattr(owner, name, die)
+reports.gc(keep_jobs=0, keep_archive=0)
+"""
+
+
+def test_a_killed_gc_loses_nothing_and_the_next_one_finishes(project, site):
+    three_runs(project, site)
+    before = sum(archive_of(project).values())
+    steps = ("os fsync", "places move", "compaction delete", "segments retire")
+    home = Home.find()
+    for step in steps[:2] + steps[:1:-1]:
+        ended = subprocess.run([sys.executable, "-c", KILLED_AT, *step.split()])
+        assert ended.returncode == -signal.SIGKILL, step
+        with home.open() as database, database.read() as conn:
+            for (id,) in project.sql("SELECT id FROM thresher_captures"):
+                assert home.archive.holds(staging.capture(conn, id)), step
+    reports.gc(**NOTHING)
+    assert_whole(project)
+    assert sum(archive_of(project).values()) < before - len(PADDING)
+
+
+def test_a_run_that_begins_while_a_segment_is_copied_stops_the_switch(
+    project, site, each_database, monkeypatch
+):
+    source, copy = three_runs(project, site), compaction.copy
+
+    def copy_then_run(*arguments):
+        copied = copy(*arguments)
+        thresher.run(source)  # its revisits name the old segment
+        return copied
+
+    with monkeypatch.context() as patch:
+        patch.setattr(compaction, "copy", copy_then_run)
+        assert reports.gc(**NOTHING)["busy"] == ["shop"]
+    assert_whole(project)
+    monkeypatch.setattr(compacting, "_RECORDS", 1)  # as for a very large segment
+    assert reports.gc(**NOTHING)["segments"]
+    assert_whole(project)
+
+
+def test_the_chore_comes_back_for_a_source_that_was_running(project, site, monkeypatch):
+    source, go_on = three_runs(project, site), threading.Event()
+    monkeypatch.setenv("THRESHER_KEEP_ARCHIVE", "0")
+    site["/p/2"] = lambda request: go_on.wait(60) and product("S2")
+    asked = site.paths.count("/p/2")
+    running = project.start("run", source)
+    wait_until(lambda: site.paths.count("/p/2") > asked)
+    before = set(archive_of(project))
+    upkeep.collect_garbage(Home.find())
+    assert before <= set(archive_of(project))
+    go_on.set()
+    running.communicate()
+    assert running.returncode == 0
+    upkeep.collect_what_was_busy(Home.find())
+    assert before - set(archive_of(project))
+    assert_whole(project)
+
+
+def test_a_second_gc_and_a_damaged_segment_are_named(project, site):
+    three_runs(project, site)
+    with (project.home / "gc.lock").open("a") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        with pytest.raises(ThresherError, match="another gc"):
+            reports.gc()
+    [first] = (project.home / "archive").glob("1/1-*.warc")
+    first.write_bytes(torn := first.read_bytes()[:2_000])
+    [note] = reports.gc(**NOTHING)["notes"]
+    assert first.name in note and first.read_bytes() == torn
+
+
+@pytest.mark.parametrize("written", ["90", "soon", "-1d", "", "nan"])
+def test_a_bad_retention_is_refused(project, monkeypatch, written):
+    with pytest.raises(thresher.UsageError, match=r"--keep-jobs is .*forever"):
+        reports.gc(keep_jobs=written)
+    monkeypatch.setenv("THRESHER_KEEP_ARCHIVE", written or " ")
+    with pytest.raises(thresher.UsageError, match="THRESHER_KEEP_ARCHIVE"):
+        reports.gc()
