@@ -6,6 +6,7 @@ import pytest
 import thresher
 from thresher.api import times
 from thresher.api.changes import changes
+from thresher.api.decisions import rollback
 from thresher.model.keys import key_of, record_id
 from thresher.publish.changes import of_publication, record_ids
 from thresher.run.home import Home
@@ -83,6 +84,25 @@ def test_an_update_under_a_new_key_keeps_its_old_values(project, site):
     expected = [("updated", ["S1", f"{site.url}/p/1"], {"price": [1, 3]})]
     assert brief(changes("shop", run=run)) == expected
     assert brief(changes("shop", key=f"S1, {site.url}/p/1")) == expected
+
+
+def test_a_rollback_shows_as_changes_of_its_own(project, site):
+    site.stock(2)
+    site["/p/2"] = product("S2") + "</p><b>new</b>"
+    thresher.run(project.source(site))
+    site["/p/1"] = product("S1", "3")
+    note = {"css": "b", "required": False}
+    run = thresher.run(project.source(site, pages=shop_with(note=note))).run
+    rollback(run)
+
+    found = list(changes("shop", run=run))
+    assert [(one["rollback"], one["fields"]) for one in found] == [
+        (False, {"price": [1, 3]}),
+        (False, {"note": [None, "new"]}),
+        (True, {"price": [3, 1]}),
+        (True, {"note": ["new", None]}),
+    ]
+    assert (prices(found[0]["at"])["S1"], prices(found[2]["at"])["S1"]) == ("3", "1.00")
 
 
 def test_the_commands_and_what_they_refuse(project, site):

@@ -11,9 +11,12 @@ from thresher.api.lookup import Folder, SourceName
 from thresher.api.times import When
 from thresher.model.errors import UsageError
 from thresher.model.table import FILES, Row
-from thresher.publish.changes import of_publications, record_ids
+from thresher.publish import page_diff
+from thresher.publish.changes import of_publications, record_ids, stored_definition
 from thresher.publish.clean_table import choose_table, means_pages
+from thresher.run.home import Home
 from thresher.store import changes as store
+from thresher.store import visited
 from thresher.store.sources import StoredSource
 
 _LARGEST_ID = 2**63 - 1
@@ -37,6 +40,23 @@ def changes(
         records = store.Records(tables_meant(conn, found, table), ids)
         publications = store.that_changed(conn, found.id, records, run_id=run, after=after)
         yield from islice(of_publications(conn, publications, records), limit)
+
+
+def page_changes(
+    source: SourceName,
+    *,
+    run: int | None = None,
+    since: When | None = None,
+    limit: int | None = None,
+    home: Folder = None,
+) -> Iterator[Row]:
+    """Each fetch that moved a page's fingerprint, oldest first, with what differed."""
+    after, archive = _after(since), Home.find(home).archive
+    with lookup.stored(source, home) as (database, found), database.read() as conn:
+        _check(conn, found, run, limit)
+        definition = stored_definition(conn, found.name, found.revision)
+        moves = visited.changes(conn, found.id, run_id=run, after=after)
+        yield from page_diff.described(conn, archive, islice(moves, limit), definition)
 
 
 def tables_meant(conn: Connection, source: StoredSource, name: str | None) -> list[str]:

@@ -16,7 +16,7 @@ from thresher.publish.export.files import write_files
 from thresher.publish.pages_table import PagesTable
 from thresher.run.home import Home
 from thresher.source.load import load_stored
-from thresher.store import changes, history, origins, runs, sources
+from thresher.store import changes, history, runs, sources
 from thresher.store.database import Database
 from thresher.store.sources import StoredSource
 
@@ -131,14 +131,13 @@ def _staged(
 ) -> CleanTable:
     with database.read() as conn:
         unended = [run for run in runs.unended(conn, source.id) if not run.options.rehearsal]
-        alive = {run.id: run.revision for run in unended if run.owner}
-        waiting = {run.id: run.revision for run in unended} | origins.held_runs(conn, source.id)
+        waiting = [*unended, *runs.held(conn, source.id)]
         if not waiting:
             raise UsageError(f"{source.name} has no run under way or held. Leave out --staged.")
-        run_id = max(alive or waiting)
-        tables = load_stored(source.name, *sources.revision(conn, waiting[run_id])).tables
+        run = max(waiting, key=lambda one: (one.owner is not None, one.id))
+        tables = load_stored(source.name, *sources.revision(conn, run.revision)).tables
     shape = choose_table(source.name, tables, table)
-    return StagedTable(database, source, shape, provenance, run_id)
+    return StagedTable(database, source, shape, provenance, run.id)
 
 
 def conflicts(source: SourceName, *, home: Folder = None) -> Iterator[Row]:

@@ -1,60 +1,100 @@
 """changes, trace and pages."""
 
-from collections.abc import Iterable
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from thresher.cli import output
+from thresher.cli import output, timeline
 from thresher.cli.options import Json, SourceArgument
-from thresher.cli.output import counted, shown
+from thresher.model.errors import UsageError
 
 Limit = Annotated[int | None, typer.Option(min=1, max=10**9, metavar="N", help="The first N.")]
-
-_LONGEST_VALUE = 60
+Tables = Annotated[str | None, typer.Option("--table", metavar="T", help="Default: all tables.")]
 
 
 def register(app: typer.Typer) -> None:
-    for command in (changes,):
+    for command in (changes, trace, pages):
         app.command()(command)
 
 
 def changes(
     source: SourceArgument,
-    table: Annotated[str | None, typer.Option(metavar="T", help="Default: all tables.")] = None,
+    table: Tables = None,
     run: Annotated[int | None, typer.Option(metavar="N", help="Only this run's.")] = None,
     since: Annotated[
         str | None, typer.Option(metavar="TIME", help="Only after this: 2026-01-31, 3d…")
     ] = None,
     key: Annotated[str | None, typer.Option(metavar="K", help="Only this record's.")] = None,
+    of_pages: Annotated[bool, typer.Option("--pages", help="Of pages, not records.")] = False,
     limit: Limit = None,
     as_json: Json = False,
 ) -> None:
     """List what was created, updated and removed, oldest first."""
     from thresher.api import changes as api
 
-    found = api.changes(source, table, run=run, since=since, key=key, limit=limit)
+    if of_pages and (table, key) != (None, None):
+        raise UsageError("--table and --key choose records. Leave them out, or --pages.")
+    if of_pages:
+        found = api.page_changes(source, run=run, since=since, limit=limit)
+    else:
+        found = api.changes(source, table, run=run, since=since, key=key, limit=limit)
+    in_words = timeline.print_page_changes if of_pages else timeline.print_changes
+    (output.print_json if as_json else in_words)(found)
+
+
+def trace(
+    url: Annotated[str | None, typer.Argument(metavar="[URL]", help="In any spelling.")] = None,
+    source: Annotated[
+        str | None, typer.Option("--source", metavar="SOURCE", help="Default: all.")
+    ] = None,
+    record: Annotated[
+        str | None, typer.Option(metavar="KEY", help="Trace this record to its captures.")
+    ] = None,
+    table: Tables = None,
+    as_json: Json = False,
+) -> None:
+    """Tell a page's story, or where a record's fields came from."""
+    from thresher.api import trace as api
+
+    if url is not None and (record, table) == (None, None):
+        told = api.trace(url, source)
+    elif url is None and record is not None and source is not None:
+        told = api.trace_record(source, record, table)
+    else:
+        raise UsageError("give either a URL, or --record KEY --source SOURCE [--table T].")
+    if as_json:
+        output.print_json([told])
+    elif url is None:
+        timeline.print_record(told)
+    else:
+        timeline.print_stories(told["pages"])
+
+
+def pages(
+    source: SourceArgument,
+    due: Annotated[bool, typer.Option("--due", help="Only those that are due now.")] = False,
+    limit: Limit = None,
+    as_json: Json = False,
+) -> None:
+    """List a source's pages, soonest due first."""
+    from thresher.api import due as api
+
+    found = api.pages(source, due=due, limit=limit)
     if as_json:
         output.print_json(found)
+    elif rows := [
+        (
+            *(one[name] for name in ("url", "kind", "outcome")),
+            *(timeline.moment(one[name]) for name in ("checked_at", "changed_at")),
+            timeline.when_due(one),
+            one["every"] and output.duration(one["every"]),
+            one["failures"] or None,
+        )
+        for one in found
+    ]:
+        headers = ("url", "kind", "outcome", "checked", "changed", "due", "every", "failures")
+        output.print_table(headers, rows)
     else:
-        _print_changes(found)
-
-
-def _print_changes(found: Iterable[dict[str, Any]]) -> None:
-    count, last = 0, None
-    for one in found:
-        count += 1
-        occasion = f"{'rollback of ' * one['rollback']}run {one['run']}"
-        heading = f"{one['at'].isoformat().replace('+00:00', 'Z')}  {occasion}  {one['table']}"
-        if heading != last:
-            print(shown(last := heading))
-        print(f"  {one['change']}  {shown(one['key'], _LONGEST_VALUE)}  {_fields(one)}")
-    output.say(f"{counted(count, 'change')}.")
-
-
-def _fields(change: dict[str, Any]) -> str:
-    sides = {"created": [1], "removed": [0]}.get(change["change"], [0, 1])
-    return "; ".join(
-        f"{shown(name)}: " + " → ".join(shown(pair[side], _LONGEST_VALUE) or "∅" for side in sides)
-        for name, pair in change["fields"].items()
-    )
+        output.say("No page is due." if due else "No page has been visited.")
+    if due and (coming := api.next_to_fall_due(source)):
+        output.say(f"The next falls due at {timeline.when_due(coming)}: {coming['url']}")

@@ -31,14 +31,14 @@ def untracked_in(source: Source | None, table: str) -> set[str]:
 
 
 def changed_fields(table: Table, old: Row, new: Row, untracked: Collection[str] = ()) -> Row:
-    """`{field: [old, new]}`. A column that the table has lost is no change to a row that stays."""
-    names = [column.name for column in table.columns] if new else list(old)
+    """`{field: [old, new]}`. Columns that the table has lost count only if nothing else does."""
     before, after = old | table.typed_row(old), table.typed_row(new)
-    return {
+    moved = {
         name: [before.get(name), after.get(name)]
-        for name in names
+        for name in after | before
         if name not in untracked and differs(old.get(name), new.get(name))
     }
+    return {name: pair for name, pair in moved.items() if new and name in after} or moved
 
 
 def change_of(

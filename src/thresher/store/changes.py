@@ -12,7 +12,7 @@ from thresher.store.history import Version
 from thresher.store.schema import publications, runs, versions
 
 # A time is shown to the microsecond, and must still name the publication that it was rounded from.
-_ROUNDING = 1e-6
+ROUNDING = 1e-6
 
 
 class Publication(NamedTuple):
@@ -57,7 +57,7 @@ def publication(conn: Connection, source_id: int, publication_id: int) -> Public
 
 
 def standing_at(conn: Connection, source_id: int, at: float) -> Publication | None:
-    by_then = _publications(source_id).where(publications.c.published_at < at + _ROUNDING)
+    by_then = _publications(source_id).where(publications.c.published_at < at + ROUNDING)
     return _first(conn, by_then.order_by(publications.c.id.desc()))
 
 
@@ -77,7 +77,7 @@ def that_changed(
     if run_id is not None:
         query = query.where(publications.c.run_id == run_id)
     if after is not None:
-        query = query.where(publications.c.published_at >= after + _ROUNDING)
+        query = query.where(publications.c.published_at >= after + ROUNDING)
     return [Publication(*row) for row in conn.execute(query.order_by(publications.c.id))]
 
 
@@ -139,3 +139,14 @@ def ended_by(conn: Connection, one: Publication, table: str) -> Iterator[Version
         versions.c.until == one.id,
     )
     return map(Version._make, stream(conn, query))
+
+
+def last_version(
+    conn: Connection, source_id: int, publication: int, table: str, record_id: bytes
+) -> tuple[Version, bool] | None:
+    """A record's newest version as of that publication, and whether it still stood."""
+    query = select(*_columns(versions, ""), versions.c.until).where(
+        *_among(source_id, Records([table], [record_id])), versions.c.since <= publication
+    )
+    row = conn.execute(query.order_by(versions.c.since.desc()).limit(1)).first()
+    return (Version(*row[:-1]), row.until is None or row.until > publication) if row else None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
-from thresher.store.schema import extractions, runs
+from thresher.store.schema import extractions
 
 
 class Origin(NamedTuple):
@@ -17,9 +17,3 @@ def of_extractions(conn: Connection, ids: Collection[bytes]) -> dict[bytes, Orig
     query = select(extractions.c.id, extractions.c.capture_id, extractions.c.run_id)
     found = conn.execute(query.where(extractions.c.id.in_(list(ids))))
     return {id: Origin(capture_id, run_id) for id, capture_id, run_id in found}
-
-
-def held_runs(conn: Connection, source_id: int) -> dict[int, bytes]:
-    """The revision of each."""
-    query = select(runs.c.id, runs.c.revision).where(runs.c.source_id == source_id, runs.c.held)
-    return dict(conn.execute(query).all())

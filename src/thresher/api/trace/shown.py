@@ -1,0 +1,44 @@
+"""What both traces tell of a capture and of a record."""
+
+from uuid import UUID
+
+from sqlalchemy import Connection
+
+from thresher.api import times
+from thresher.archive.folder import Archive
+from thresher.model import jsontext
+from thresher.model.keys import shown_key
+from thresher.model.table import Row
+from thresher.store import changes, staging
+from thresher.store.history import Version
+
+
+def capture(conn: Connection, archive: Archive, id: bytes | None) -> Row | None:
+    """`file` is None for a page that says noarchive, and for a capture that is pruned."""
+    if id is None:
+        return None
+    found = staging.capture(conn, id)
+    place = found.body if found else None
+    return {
+        "id": str(UUID(bytes=id)),
+        "pruned": found is None,
+        "status": found and found.status,
+        "fetched_at": found and times.at(found.fetched_at),
+        "level": found and found.level,
+        "file": place and str(archive.folder / place.segment),
+        "offset": place and place.offset,
+        "length": place and place.length,
+    }
+
+
+def record(conn: Connection, source_id: int, table: str, version: Version, stands: bool) -> Row:
+    publication = changes.publication(conn, source_id, version.since)
+    return {
+        "table": table.lstrip("_"),
+        "key": shown_key(version.key),
+        "state": ("stale" if version.stale else "published") if stands else "removed",
+        "run": publication and publication.run_id,
+        "at": publication and times.at(publication.published_at),
+        "url": version.url,
+        "row": jsontext.loads(version.data),
+    }

@@ -1,0 +1,154 @@
+"""What moved a page's fingerprint, worked out when it is asked for."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import Connection
+
+from thresher.archive.folder import Archive, MissingCapture
+from thresher.extract.document import BadPage, Document
+from thresher.extract.fingerprint import main_lines
+from thresher.model import jsontext
+from thresher.model.context import INDEXES, Context
+from thresher.model.errors import Unreadable
+from thresher.model.keys import key_of, shown_key
+from thresher.model.table import SKETCH, Row
+from thresher.publish.changes import untracked_in
+from thresher.publish.merge import differs
+from thresher.source.source import Source
+from thresher.store import readings, staging
+from thresher.store.readings import Stored
+from thresher.store.visited import PageChange
+
+_EXAMPLES = 20
+_NOUNS = {"rows": "row", "links": "link", "lines": "line"}
+_PRUNED = "it changed, but one side is no longer stored"
+
+Diff = dict[str, dict[str, list[Any]]]
+
+
+def described(
+    conn: Connection, archive: Archive, changes: Iterable[PageChange], source: Source | None
+) -> Iterator[Row]:
+    """The summary has the counts, and the lists have the first few."""
+    for change in changes:
+        old, new = (
+            readings.by_id(conn, id) for id in (change.old_extraction_id, change.extraction_id)
+        )
+        diff = _diff(conn, archive, old, new, source) if old and new else None
+        yield {
+            "url": change.url,
+            "at": datetime.fromtimestamp(change.at, UTC),
+            "run": change.run_id,
+            "summary": _summary(old, new, diff) if old and new and diff is not None else _PRUNED,
+            **dict.fromkeys(_NOUNS),
+            **{
+                what: {how: found[:_EXAMPLES] for how, found in ways.items()}
+                for what, ways in (diff or {}).items()
+            },
+        }
+
+
+def row_in(data: str) -> Row:
+    """A part's fields."""
+    row = jsontext.loads(data)
+    return {name: value for name, value in row.items() if not name.startswith(SKETCH)}
+
+
+def _diff(
+    conn: Connection, archive: Archive, old: Stored, new: Stored, source: Source | None
+) -> Diff | None:
+    before, after = _links(old), _links(new)
+    links = _added_and_removed(before, after)
+    links["updated"] = [
+        url for url, lastmod in after.items() if before.get(url, lastmod) != lastmod
+    ]
+    diff = {"rows": _rows_diff(_rows(conn, old), _rows(conn, new), source), "links": links}
+    diff = {what: ways for what, ways in diff.items() if any(ways.values())}
+    if old.reading.rows or new.reading.rows or old.reading.verdict != new.reading.verdict:
+        return diff
+    # In a source without records every page has links, and it is the text that counts.
+    if diff and (old.page_kind in INDEXES or (source and source.tables)):
+        return diff
+    try:
+        return diff | {
+            "lines": _added_and_removed(*(_lines(conn, archive, one) for one in (old, new)))
+        }
+    except MissingCapture:
+        return diff or None
+    except (BadPage, Unreadable):
+        return diff
+
+
+def _rows(conn: Connection, page: Stored) -> dict[tuple[str, str], Row | None]:
+    """By table and key; None if it was rejected. A row that goes on to a join counts too."""
+    found: dict[tuple[str, str], Row | None] = {}
+    for part in readings.parts_of(conn, page.reading.id):
+        if part.key:
+            found.setdefault((part.table, part.key), row_in(part.data) if part.data else None)
+    for link in page.reading.links:
+        if half := Context.decode(link.context).join:
+            has_key = set(half.key) <= half.row.keys()
+            key = key_of([half.row[name] for name in half.key] if has_key else [link.url])
+            found.setdefault((half.table, key), row_in(jsontext.dumps(half.row)))
+    return found
+
+
+def _rows_diff(
+    old: dict[tuple[str, str], Row | None],
+    new: dict[tuple[str, str], Row | None],
+    source: Source | None,
+) -> dict[str, list[Any]]:
+    untracked = {table: untracked_in(source, table) for table in {table for table, _ in new}}
+    diff: dict[str, list[Any]] = {"added": [], "removed": [], "changed": [], "rejected": []}
+    for table, key in new | old:
+        before, after = old.get((table, key)), new.get((table, key))
+        about = {"table": table.lstrip("_"), "key": shown_key(key)}
+        if before is not None and after is not None:
+            pairs = {name: [before.get(name), after[name]] for name in after}
+            moved = {n: p for n, p in pairs.items() if n not in untracked[table] and differs(*p)}
+            diff["changed"] += [about | {"fields": moved}] if moved else []
+        elif after is not None:
+            diff["added"].append(about)
+        elif (table, key) not in new:
+            diff["removed"].append(about)
+        elif before is not None or (table, key) not in old:
+            diff["rejected"].append(about)
+    return diff
+
+
+def _links(page: Stored) -> dict[str, str | None]:
+    """Each with its lastmod, if a sitemap or feed gave one."""
+    links = page.reading.links
+    return {one.url: one.lastmod for one in links if not Context.decode(one.context).join}
+
+
+def _lines(conn: Connection, archive: Archive, page: Stored) -> list[str]:
+    capture = staging.capture(conn, page.capture_id)
+    if capture is None:
+        raise MissingCapture(_PRUNED)
+    document = Document(archive.load(capture))
+    if document.format == "html":
+        return main_lines(document)
+    return [] if document.format == "binary" else document.text.splitlines()
+
+
+def _added_and_removed(old: Iterable[str], new: Iterable[str]) -> dict[str, list[Any]]:
+    before, after = Counter(iter(old)), Counter(iter(new))
+    return {"added": [*(after - before).elements()], "removed": [*(before - after).elements()]}
+
+
+def _summary(old: Stored, new: Stored, diff: Diff) -> str:
+    verdicts = old.reading.verdict, new.reading.verdict
+    said = ["was {}, now {}".format(*verdicts)] if verdicts[0] != verdicts[1] else []
+    for what, ways in diff.items():
+        for how, found in ways.items():
+            if found:
+                noun = _NOUNS[what] if len(found) == 1 else what
+                said.append(f"{len(found):,} {noun} {how}")
+            if found and how == "changed":
+                fields = dict.fromkeys(name for row in found for name in row["fields"])
+                said[-1] += f" ({', '.join(fields)})"
+    return ", ".join(said) or "it changed, but has the same rows, links and lines"
