@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 
 from thresher.api import lookup
+from thresher.api.announcing import execute
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.running import refuse_if_parked
 from thresher.model.context import Context
@@ -14,7 +15,7 @@ from thresher.model.summary import Summary
 from thresher.model.table import Row
 from thresher.run.home import Home
 from thresher.run.planner import Plan, Planner
-from thresher.run.supervisor import Caller, execute
+from thresher.run.supervisor import Caller
 from thresher.store import frontier, letters, staging
 from thresher.store.letters import StoredLetter
 
@@ -28,7 +29,7 @@ def dead_letters(
     with lookup.stored(source, home) as (database, found), database.read() as conn:
         for one in letters.of_source(conn, found.id, closed_too=closed):
             if _has_reason(one, reason):
-                yield _as_row(one)
+                yield letter_as_row(one)
 
 
 def retry(
@@ -104,7 +105,7 @@ def describe(id: int, home: Folder = None) -> Row:
             "file": str(place.archive.folder / capture.body.segment),
             "offset": capture.body.offset,
         }
-    return _as_row(one) | {
+    return letter_as_row(one) | {
         "row": one.letter.row,
         "details": list(one.letter.details),
         "attempts": [attempt | {"at": _moment(attempt["at"])} for attempt in attempts],
@@ -139,7 +140,7 @@ def _has_reason(one: StoredLetter, reason: str | None) -> bool:
     return reason is None or reason.casefold() in one.letter.reason.casefold()
 
 
-def _as_row(one: StoredLetter) -> Row:
+def letter_as_row(one: StoredLetter) -> Row:
     letter = one.letter
     return {
         "id": one.id,

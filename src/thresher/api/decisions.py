@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from thresher.api import lookup
+from thresher.api.announcing import announcing
 from thresher.api.lookup import Folder, SourceName
 from thresher.model.errors import UsageError
 from thresher.model.jsontext import storable
@@ -17,19 +18,22 @@ from thresher.store.database import Database
 
 def publish(run: int, *, home: Folder = None) -> Summary:
     """Publish a held run as it is. It becomes the baseline, and lifts an automatic quarantine."""
-    with _opened(run, home) as database:
-        return decisions.publish(database, run)
+    with _opened(run, home) as (database, problems):
+        summary = decisions.publish(database, run)
+    summary.notes += problems
+    return summary
 
 
 def discard(run: int, *, home: Folder = None) -> Summary:
-    with _opened(run, home) as database:
+    with _opened(run, home) as (database, _):
         return decisions.discard(database, run)
 
 
 def rollback(run: int, *, home: Folder = None) -> Row:
     """Undo a source's latest publication, and quarantine the source."""
-    with _opened(run, home) as database:
+    with _opened(run, home) as (database, problems):
         summary, records = decisions.roll_back(database, run)
+    summary.notes += problems
     return {"source": summary.source, "run": run, "records": records, "notes": summary.notes}
 
 
@@ -43,7 +47,8 @@ def quarantine(
     except lookup.NeverRun:
         definition = lookup.definition(source, home)
         name = definition.name
-    with Home.find(home).open() as database, database.write() as conn:
+    place = Home.find(home)
+    with announcing(place), place.open() as database, database.write() as conn:
         source_id = sources.lock(conn, name)
         if definition:
             sources.save_revision(conn, source_id, definition)
@@ -52,9 +57,9 @@ def quarantine(
 
 
 @contextmanager
-def _opened(run: int, home: Folder) -> Iterator[Database]:
+def _opened(run: int, home: Folder) -> Iterator[tuple[Database, list[str]]]:
     place = Home.find(home)
     if not place.exists:
         raise UsageError(f"there is no run {run}: nothing has run in {place.folder}.")
-    with place.open() as database:
-        yield database
+    with announcing(place) as problems, place.open() as database:
+        yield database, problems

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from thresher.api import lookup
+from thresher.api.announcing import execute
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.pages import kind_of
 from thresher.model import urls
@@ -17,7 +18,7 @@ from thresher.model.summary import Summary
 from thresher.run.beginning import Seeds
 from thresher.run.home import Home
 from thresher.run.planner import Plan, Planner
-from thresher.run.supervisor import Caller, execute
+from thresher.run.supervisor import Caller
 from thresher.source.source import Source
 from thresher.source.starts import checked_url
 

@@ -81,13 +81,15 @@ def status(
     for one in found:
         last = one["last_run"] or {}
         run = f"{last['run']}: {last['status']}" if last else ""
-        views = list(one["views"].values())
-        rows.append(
-            (one["source"], one["health"], run, last.get("started_at"), one["dead_letters"], views)
-        )
+        states = [name for name in ("paused", "quarantined") if one[name]]
+        states += [f"run {held} held" for held in one["held"]]
+        standing = (one["source"], one["health"], states, run, last.get("started_at"))
+        rows.append((*standing, one["dead_letters"], list(one["views"].values())))
     output.print_table(
-        ("source", "health", "last run", "started", "dead letters", "SQL views"), rows
+        ("source", "health", "state", "last run", "started", "dead letters", "SQL views"), rows
     )
+    if source and found[0]["quarantine"]:
+        output.say(f"In quarantine: {found[0]['quarantine']}.", "yellow")
     if source and found[0]["last_run"]:
         closing.show(api.past_runs(source, 1)[0], source)
 
@@ -99,6 +101,7 @@ def runs(
 ) -> None:
     """List a source's runs, newest first."""
     from thresher.api.status import past_runs
+    from thresher.cli.closing import fate
 
     found = past_runs(source, limit)
     if as_json:
@@ -106,12 +109,13 @@ def runs(
         return
     counts = ("created", "updated", "removed", "rejected")
     output.print_table(
-        ("run", "kind", "status", "started", "pages", *counts),
+        ("run", "kind", "status", "result", "started", "pages", *counts),
         (
             (
                 one.run,
                 one.kind,
                 one.status,
+                fate(one),
                 one.started_at,
                 one.pages.done,
                 *(one.records[name] for name in counts),

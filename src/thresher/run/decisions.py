@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.run import Run
 from thresher.model.summary import Summary
-from thresher.publish import publication, rollback
+from thresher.publish import publication, rollback, sharing
 from thresher.run import beginning, ending, standing
 from thresher.source.load import load_stored
 from thresher.source.source import Source
@@ -62,6 +62,7 @@ def roll_back(database: Database, run_id: int) -> tuple[Summary, dict[str, int]]
             runs.amend(conn, run_id, summary)
             revisits.distrust(conn, run)
             standing.set_quarantine(conn, run.source_id, f"run {run_id} was rolled back")
+    summary.notes += sharing.refresh(database, run.source_id)
     return summary, {name: draft.counts[name] for name in ("created", "updated", "removed")}
 
 

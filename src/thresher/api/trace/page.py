@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from thresher.api import due, lookup, times
-from thresher.api.dead import _as_row
+from thresher.api.dead import letter_as_row
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.trace import shown, ways_in
 from thresher.archive.folder import Archive
@@ -116,7 +116,7 @@ class _Teller:
             "runs": [self._visit(one) for one in visits],
             "capture": shown.capture(conn, self.archive, known.capture_id if known else None),
             "extractions": [self._extraction(one, published, held) for one in extractions],
-            "dead_letters": [_as_row(one) for one in letters.by_id(conn, letter_ids)],
+            "dead_letters": [letter_as_row(one) for one in letters.by_id(conn, letter_ids)],
             "records": list(self._versions(records)),
             "changes": self._changes(records),
             "page_changes": list(page_diff.described(conn, self.archive, moves, self.definition)),

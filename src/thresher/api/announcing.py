@@ -1,0 +1,35 @@
+"""Work done by hand has no scheduler behind it, so it delivers its own events."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from thresher import events
+from thresher.model.run import Options
+from thresher.model.summary import Summary
+from thresher.run import supervisor
+from thresher.run.beginning import Seeds
+from thresher.run.home import Home
+from thresher.source.source import Source
+
+
+@contextmanager
+def announcing(home: Home) -> Iterator[list[str]]:
+    """Yields a list that, by the end, has what went wrong with the webhooks."""
+    problems: list[str] = []
+    events.subscribe(home)
+    yield problems
+    problems += events.deliver(home)
+
+
+def execute(
+    home: Home,
+    source: Source,
+    options: Options,
+    caller: supervisor.Caller,
+    seeds: Seeds | None = None,
+    resume: bool | None = None,
+) -> Summary:
+    with announcing(home) as problems:
+        summary = supervisor.execute(home, source, options, caller, seeds, resume)
+    summary.notes += problems
+    return summary
