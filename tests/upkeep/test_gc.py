@@ -11,8 +11,9 @@ import pytest
 from warcio.archiveiterator import ArchiveIterator
 
 import thresher
-from thresher.api import dead, decisions, reports
+from thresher.api import dead, decisions, reports, status
 from thresher.archive import compaction
+from thresher.cli import reports as commands
 from thresher.model.errors import ThresherError
 from thresher.ops import compaction as compacting
 from thresher.ops import upkeep
@@ -88,7 +89,7 @@ def test_everything_works_after_gc_with_no_retention(project, site, each_databas
     versions = project.sql("SELECT count(*) FROM thresher_versions")
     attempts = project.sql("SELECT count(*) FROM thresher_attempts")[0][0]
 
-    assert not any(count for name, count in reports.gc().items() if name != "dry_run")
+    assert not any(reports.gc().values())
     assert reports.gc(keep_jobs="forever", keep_archive="forever")["captures"] == 0
     foretold = reports.gc(dry_run=True, **NOTHING)
     assert archive_of(project) == before
@@ -99,18 +100,18 @@ def test_everything_works_after_gc_with_no_retention(project, site, each_databas
     assert freed | {"bytes": 0} == foretold | {"bytes": 0, "dry_run": False}
     assert foretold["bytes"] == pytest.approx(shrunk, abs=50)
     assert (freed["jobs"], freed["pages"], freed["files"]) == (13, 2, 1) and freed["events"]
-    assert not any(count for name, count in reports.gc(**NOTHING).items())
+    assert not any(reports.gc(**NOTHING).values())
     assert_whole(project)
     assert list(thresher.records("shop", provenance=True)) == rows
     assert project.sql("SELECT count(*) FROM thresher_versions") == versions
     assert sum(one["attempts"] for one in reports.throughput()) == attempts
-    assert [one["status"] for one in project.json("runs", "shop")] == ["partial"] * 3
+    assert [one.status for one in status.past_runs("shop", 5)] == ["partial"] * 3
     thresher.export("shop", "then.jsonl", as_of=then)
     assert '"S5"' in (project.folder / "then.jsonl").read_text()
     [letter] = project.dead()
-    assert "call us" in project.cli("dead", "show", letter["id"], "--body").stdout
+    assert b"call us" in dead.archived_page(letter["id"])
     assert dead.describe(letter["id"])["attempts"]
-    project.cli("export", "shop", "--files", "out")
+    thresher.export_files("shop", "out")
     assert [path.read_text() for path in (project.folder / "out").iterdir()] == ["new"]
 
     replayed = thresher.replay(source)
@@ -120,9 +121,16 @@ def test_everything_works_after_gc_with_no_retention(project, site, each_databas
     assert_whole(project)
 
 
-def test_a_rollback_after_gc_stands_on_whole_pages(project, site):
+def test_a_damaged_segment_is_left_and_a_rollback_stands_on_whole_pages(project, site, capsys):
     source = three_runs(project, site)
-    assert reports.gc(**NOTHING)["captures"]
+    [first] = (project.home / "archive").glob("1/1-*.warc")
+    whole = first.read_bytes()
+    first.write_bytes(whole[:2_000])
+    commands.gc(keep_jobs="0", keep_archive="0")
+    said = capsys.readouterr()
+    assert "Removed 8 jobs" in said.out and first.name in said.err
+    assert first.read_bytes() == whole[:2_000]
+    first.write_bytes(whole)
     decisions.rollback(3)
     decisions.quarantine("shop", False)
     reports.gc(**NOTHING)
@@ -149,9 +157,8 @@ reports.gc(keep_jobs=0, keep_archive=0)
 def test_a_killed_gc_loses_nothing_and_the_next_one_finishes(project, site):
     three_runs(project, site)
     before = sum(archive_of(project).values())
-    steps = ("os fsync", "places move", "compaction delete", "segments retire")
     home = Home.find()
-    for step in steps[:2] + steps[:1:-1]:
+    for step in ("os fsync", "places move", "segments retire", "compaction delete"):
         ended = subprocess.run([sys.executable, "-c", KILLED_AT, *step.split()])
         assert ended.returncode == -signal.SIGKILL, step
         with home.open() as database, database.read() as conn:
@@ -199,16 +206,13 @@ def test_the_chore_comes_back_for_a_source_that_was_running(project, site, monke
     assert_whole(project)
 
 
-def test_a_second_gc_and_a_damaged_segment_are_named(project, site):
-    three_runs(project, site)
-    with (project.home / "gc.lock").open("a") as held:
+def test_a_second_gc_is_refused(project, capsys):
+    with Home.find().open(), (project.home / "gc.lock").open("a") as held:
         fcntl.flock(held, fcntl.LOCK_EX)
         with pytest.raises(ThresherError, match="another gc"):
             reports.gc()
-    [first] = (project.home / "archive").glob("1/1-*.warc")
-    first.write_bytes(torn := first.read_bytes()[:2_000])
-    [note] = reports.gc(**NOTHING)["notes"]
-    assert first.name in note and first.read_bytes() == torn
+    commands.gc(dry_run=True)
+    assert capsys.readouterr().out == "Would free 0 bytes of the archive.\n"
 
 
 @pytest.mark.parametrize("written", ["90", "soon", "-1d", "", "nan"])

@@ -74,6 +74,8 @@ def test_each_need_alone_keeps_a_capture(rows):
     add("pages", id=b"forgotten", seen_run=OLD, extraction_id=read("drop: unreached"))
     for page in (b"rollback published", b"lettered", b"job", b"skip"):
         add("pages", id=page, seen_run=OLD, capture_id=read(f"only capture: {page.decode()}"))
+    add("runs", id=0, options="{}", ended_at=now)
+    add("pages", id=b"lately", seen_run=0, capture_id=read("only capture: reached lately"))
     add("jobs", id=20, run_id=HELD, page=b"job")
     add("skips", run_id=LAST, page=b"skip")
     for id, state, fate in ((10, "open", ""), (11, "dismissed", "drop: ")):
