@@ -123,6 +123,7 @@ def first_index_due(conn: Connection, source_id: int) -> float | None:
         pages.c.page_kind.in_((FEED, SITEMAP)),
         pages.c.seen_run >= last_complete(conn, source_id),
         pages.c.set_aside.is_not(True),
+        pages.c.lastmod.is_(None),  # one with a date is read when its index says so
     )
     due: float | None = conn.scalar(query)
     return due

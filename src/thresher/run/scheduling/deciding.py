@@ -36,7 +36,8 @@ def plan(conn: Connection, source_id: int, at: float | None = None, *, fire: boo
         planned.append(firing)
     schedules.save_firings(conn, source_id, planned)
     coming = [one.next_at for one in planned if one.next_at is not None and not is_stopped]
-    schedules.change(conn, source_id, next_at=min(coming, default=None), planned_on=newest_run)
+    planned_on = newest_run if fire else None
+    schedules.change(conn, source_id, next_at=min(coming, default=None), planned_on=planned_on)
 
 
 def outlook(

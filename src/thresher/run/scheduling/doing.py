@@ -28,6 +28,7 @@ class Ran(NamedTuple):
     run: int
     succeeded: bool
     account: str
+    resumed: bool = False
 
 
 def take(
@@ -75,7 +76,8 @@ def perform(home: Home, request: Request) -> Ran | None:
         return None
     except Exception as error:
         raise ThresherError(source.secrets.mask(describe(error))) from None
-    return Ran(summary.run, summary.succeeded, source.secrets.mask(_account(summary)))
+    account = source.secrets.mask(_account(summary))
+    return Ran(summary.run, summary.succeeded, account, summary.resumed)
 
 
 def _account(summary: Summary) -> str:
@@ -101,7 +103,7 @@ def settle(
         return 0
     # What ran may have been an interrupted crawl, which does not do for a full run.
     last = schedules.last_run(conn, source_id, request.kind)
-    if not (ran and last and last.id >= ran.run):
+    if ran is None or (ran.resumed and not (last and last.id >= ran.run)):
         requests.ask(conn, request)
     if error is None:
         schedules.change(conn, source_id, **({"failures": 0, "error": None} if ran else {}))

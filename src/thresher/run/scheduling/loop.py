@@ -156,7 +156,8 @@ class Scheduler:
                 after = f" for {length(wait)}" if wait else ""
                 self._log.say(f"{name}: the run failed, and is back in the queue{after}", bad=True)
             else:
-                self._log.say(f"{name}: the run is put off, and is back in the queue")
+                how = "was stopped" if stopping else "is put off"
+                self._log.say(f"{name}: the run {how}, and is back in the queue")
         self._upkeep.collect(stopping=stopping)
 
     def _name_those_left(self, asked_by: float) -> None:

@@ -12,7 +12,7 @@ import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from thresher.model.errors import Terminated, ThresherError
 
@@ -106,9 +106,7 @@ def _serve(parent: socket.socket) -> None:
     def terminate(*_: object) -> None:
         raise Terminated
 
-    outcome: Outcome[Any]
-    try:
-        signal.signal(signal.SIGTERM, terminate)
+    def obey() -> object:
         with parent.makefile("rb") as stream:
             work = pickle.load(stream)
         # A signal, because a thread that waited here would forbid a run to fork its workers.
@@ -116,7 +114,11 @@ def _serve(parent: socket.socket) -> None:
         fcntl.fcntl(parent, fcntl.F_SETOWN, os.getpid())
         fcntl.fcntl(parent, fcntl.F_SETFL, fcntl.fcntl(parent, fcntl.F_GETFL) | os.O_ASYNC)
         stop_if_alone()
-        outcome = _attempt(work)
+        return work()
+
+    try:
+        signal.signal(signal.SIGTERM, terminate)
+        outcome = _attempt(obey)
     except KeyboardInterrupt:
         outcome = None, "its process was told to stop"
     signal.signal(signal.SIGIO, signal.SIG_IGN)

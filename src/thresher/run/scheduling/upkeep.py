@@ -13,7 +13,7 @@ from thresher.store import schedulers
 from thresher.store.database import Database, now
 from thresher.store.schedulers import StoredChore
 
-_LIGHT_SECONDS = 60  # a chore that comes round sooner is not worth a process
+_LIGHT_SECONDS = 60  # a chore that comes round this soon is not worth a process
 _RETRY_SECONDS = 900
 
 
@@ -48,7 +48,7 @@ class Upkeep:
             known, alive, at = schedulers.every_chore(conn), schedulers.alive(conn), now(conn)
         for chore in chores:
             stored = known.get(chore.name, StoredChore(chore.name))
-            is_heavy = chore.every >= _LIGHT_SECONDS and not in_threads
+            is_heavy = chore.every > _LIGHT_SECONDS and not in_threads
             is_busy = chore.name in self.begun or stored.owner in alive - {self._owner}
             if is_busy or next_due(chore, stored, at) > at or (is_heavy and self.children):
                 continue
