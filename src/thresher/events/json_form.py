@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from itertools import islice
 
 from thresher.events import settings
-from thresher.events.messages import Message, events_after, message, moment
+from thresher.events.messages import Message, changes_of, events_after, message, moment
 from thresher.model import events, jsontext
 from thresher.model.table import Row
-from thresher.publish import changes
 from thresher.store.consumers import Cursor, Event
 from thresher.store.database import Database
 from thresher.store.webhooks import Webhook
@@ -47,8 +47,7 @@ def messages(
 
 def _changes(database: Database, event: Event, cursor: Cursor) -> Iterator[Message]:
     about = {name: event.data.get(name) for name in ("publication", "rollback")}
-    with database.read() as conn:
-        every = changes.of_publication(conn, event.source_id, about["publication"])
+    with closing(changes_of(database, event)) as every:
         for batch in _batches(islice(every, cursor.item, None)):
             cursor = cursor._replace(item=cursor.item + len(batch))
             part = event._replace(type=settings.RECORD_CHANGED, data=about | {"changes": batch})

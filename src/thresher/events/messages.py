@@ -1,10 +1,12 @@
 """What every form of webhook is made from."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from thresher.model.ids import digest
+from thresher.model.table import Row
+from thresher.publish import changes
 from thresher.store import consumers
 from thresher.store.consumers import Cursor, Event
 from thresher.store.database import Database
@@ -31,6 +33,12 @@ def events_after(database: Database, cursor: Cursor) -> Iterator[Event]:
             return
         yield from events
         cursor = events[-1].passed
+
+
+def changes_of(database: Database, event: Event) -> Generator[Row, None, None]:
+    """Those that a `records.changed` stands for, always in one order."""
+    with database.read() as conn:
+        yield from changes.of_publication(conn, event.source_id, event.data["publication"])
 
 
 def moment(seconds: float) -> datetime:

@@ -4,13 +4,13 @@ import re
 import time
 from collections import Counter
 from collections.abc import Generator, Iterable
+from contextlib import closing
 from itertools import islice
 
 from thresher.events import settings, wording
-from thresher.events.messages import Message, events_after, message
+from thresher.events.messages import Message, changes_of, events_after, message
 from thresher.model import events, jsontext
 from thresher.model.health import HEALTHY
-from thresher.publish import changes
 from thresher.store.consumers import Cursor, Event
 from thresher.store.database import Database
 from thresher.store.webhooks import Webhook
@@ -22,6 +22,7 @@ _UNSAFE = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "'"})
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 # Slack makes a link of a bare address, and its look-alikes make a mention of a bare @channel.
 _LIVE = re.compile(r"(?<=:)(?=//)|(?<=@)(?=\w)|(?<=\w\.)(?=[^\W\d]{2})")
+_PAGE = re.compile(r"^( *https?://\S+)?")
 
 
 def notice(_: str, text: str) -> bytes:
@@ -79,14 +80,13 @@ def _words(database: Database, event: Event) -> wording.Words:
     words = wording.of(event.type, event.source, event.run, event.data)
     if event.type != events.RECORDS_CHANGED:
         return words
-    with database.read() as conn:
-        every = changes.of_publication(conn, event.source_id, event.data["publication"])
+    with closing(changes_of(database, event)) as every:
         return words._replace(details=[wording.change(one) for one in islice(every, _SAMPLES)])
 
 
 def _body(words: wording.Words) -> bytes:
     lines = [_escaped(words.headline)]
-    if details := _fitting(_LIVE.sub("\u200b", _escaped(line)) for line in words.details):
+    if details := _fitting(_inert(_escaped(line)) for line in words.details):
         lines += ["```", *details, "```"]
     lines += [f"{purpose}: `{_escaped(command)}`" for purpose, command in words.commands]
     return jsontext.encode({"text": "\n".join(lines)})
@@ -100,6 +100,12 @@ def _fitting(lines: Iterable[str]) -> list[str]:
             return [*kept, "…"]
         kept.append(line)
     return kept
+
+
+def _inert(line: str) -> str:
+    """A line may start with one of the source's pages, which stays fit to open."""
+    _, page, rest = _PAGE.split(line, maxsplit=1)
+    return (page or "") + _LIVE.sub("\u200b", rest)
 
 
 def _escaped(text: str) -> str:

@@ -1,4 +1,4 @@
-"""An event in words. Scraped text goes only into the details."""
+"""An event in words. Scraped text goes only into the details, and never starts one."""
 
 import shlex
 from collections import Counter
@@ -47,7 +47,7 @@ def of(type: str, name: str, run: int | None, data: Row) -> Words:
 
 
 def dead_job(data: Row) -> str:
-    return f"{data['url']}: {data['reason']}"
+    return f"{data['url']}  {data['reason']}"
 
 
 def dead_jobs(counts: Counter[str], samples: Sequence[str]) -> Words:
@@ -61,7 +61,7 @@ def dead_jobs(counts: Counter[str], samples: Sequence[str]) -> Words:
 def change(row: Row) -> str:
     pairs = row["fields"].items() if row["change"] == "updated" else ()
     fields = "; ".join(f"{name} {_value(old)} → {_value(new)}" for name, (old, new) in pairs)
-    return f"{_value(row['key'])} {row['change']}{': ' if fields else ''}{fields}"
+    return f"{row['change']} {_value(row['key'])}{': ' if fields else ''}{fields}"
 
 
 def _held(name: str, run: int | None, data: Row) -> Words:

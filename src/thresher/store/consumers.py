@@ -135,22 +135,23 @@ def release(conn: Connection, held: Consumer) -> None:
 
 def read(conn: Connection, cursor: Cursor, limit: int = 500) -> list[Event]:
     """The next events, in an order that later commits cannot change."""
-    query = _EVENTS.where(_after(cursor)).order_by(events.c.txid, events.c.id).limit(limit)
-    if conn.dialect.name != "sqlite":
-        query = query.where(events.c.txid < _OLDEST_OPEN)
-    return _events(conn, query)
+    query = _EVENTS.where(_after(conn, cursor)).limit(limit)
+    if conn.dialect.name == "sqlite":
+        return _events(conn, query.order_by(events.c.id))
+    settled = query.where(events.c.txid < _OLDEST_OPEN)
+    return _events(conn, settled.order_by(events.c.txid, events.c.id))
 
 
 def is_behind(conn: Connection, cursor: Cursor) -> bool:
     """Whether there is work for it, even if `read` cannot give that yet."""
-    return bool(conn.scalar(select(exists().where(_after(cursor))))) or _was_restored(conn)
+    return bool(conn.scalar(select(exists().where(_after(conn, cursor))))) or _was_restored(conn)
 
 
 def backlog(
     conn: Connection, cursor: Cursor, types: Collection[str], names: Collection[str]
 ) -> int:
-    query = _EVENTS.with_only_columns(func.count()).where(_after(cursor), *_only(types, names))
-    return int(conn.scalar(query) or 0)
+    waiting = _EVENTS.where(_after(conn, cursor), *_only(types, names))
+    return int(conn.scalar(waiting.with_only_columns(func.count())) or 0)
 
 
 def latest(
@@ -167,7 +168,9 @@ def prune(conn: Connection, before: float) -> int:
     return conn.execute(delete(events).where(events.c.at < before, ~awaited)).rowcount
 
 
-def _after(cursor: Cursor) -> Any:
+def _after(conn: Connection, cursor: Cursor) -> Any:
+    if conn.dialect.name == "sqlite":
+        return events.c.id > cursor.event_id
     return tuple_(cast(cursor.txid, BigInteger), cast(cursor.event_id, BigInteger)) < _ORDER
 
 

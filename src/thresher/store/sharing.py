@@ -95,7 +95,9 @@ def declare(conn: Connection, one: Declaration) -> None:
     values["feeds"] = jsontext.dumps(one.feeds)
     statement = upsert(conn.dialect.name, feeders).values(source_id=one.source_id, **values)
     is_older = feeders.c.publication < one.publication
-    conn.execute(statement.on_conflict_do_update(["source_id"], set_=values, where=is_older))
+    conn.execute(
+        statement.on_conflict_do_update(index_elements=["source_id"], set_=values, where=is_older)
+    )
 
 
 def revision_behind(conn: Connection, source_id: int, publication: int) -> bytes | None:

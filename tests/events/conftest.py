@@ -1,0 +1,41 @@
+import json
+
+import pytest
+
+from thresher.run.home import Home
+from thresher.store import journal, sources
+
+
+@pytest.fixture
+def home(project):
+    return Home.find()
+
+
+@pytest.fixture
+def announce(project):
+    """Puts an event in the outbox for each of the data given, in one transaction."""
+
+    def announce(type, *data, source="shop"):
+        with Home.find().open() as database, database.write() as conn:
+            source_id = sources.lock(conn, source)
+            for one in data:
+                journal.announce(conn, source_id, 7, type, one)
+
+    return announce
+
+
+@pytest.fixture
+def new_receiver(new_site):
+    def start(reply=204):
+        site = new_site()
+        site["*"] = reply
+        site.hook = f"{site.url}/hook/T0KEN"
+        site.taken = lambda: [json.loads(one.body) for one in site.seen if one.status == 204]
+        return site
+
+    return start
+
+
+@pytest.fixture
+def receiver(new_receiver):
+    return new_receiver()

@@ -1,0 +1,57 @@
+import json
+
+import pytest
+
+from thresher.publish.sharing.near import similarity
+from thresher.publish.sharing.normal import normalised
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("  Café  CRÈME ", "cafe creme"),
+        ("Ｘ－１００", "x100"),
+        ("Acme™, Inc.", "ACME INC"),
+        ("O’Brien", "obrien"),
+        ("Straße", "STRASSE"),
+        ("Bang & Olufsen (Løft)", "bang&olufsen - loft"),
+        ("1.5L", "1.5 l"),
+        ("ket\u00adtle", "kettle"),
+    ],
+)
+def test_spellings_of_one_value(one, other):
+    assert normalised(one) == normalised(other)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ("1.5", "15", "1 5", "1,5", "1/5", "-15", ".15"),
+        ("C", "C++", "C#", "C-"),
+        ("10²", "102"),
+        ("1½", "11/2"),
+        ("$5", "€5", "5%", "5"),
+        ("パン", "ハン", "バン"),
+        ("मेल", "मल"),
+        ("мой", "мои"),
+    ],
+)
+def test_different_values_stay_different(values):
+    assert len(set(map(normalised, values))) == len(values)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_near"),
+    [
+        (["Acme", "Deluxe Kettle"], ["Acme", "Delux Kettle"], True),
+        (["Acme", "Deluxe Kettle"], ["Acme", "Kettle Deluxe"], True),
+        (["Acme", "Wi-Fi plug"], ["Acme", "WiFi plug"], True),
+        (["Acme", "Deluxe Kettle 1.5"], ["Acme", "Deluxe Kettle 1.7"], False),
+        (["Acme", "Deluxe Kettle 2"], ["Acme", "Deluxe Kettle"], False),
+        (["Acme", "Deluxe Kettle"], ["Acme", "Deluxe Toaster"], False),
+        (["Acme", "Stainless cordless kettle"], ["Bolt", "Stainless cordless kettle"], False),
+    ],
+)
+def test_what_is_near(one, other, is_near):
+    values = (json.dumps([normalised(text) for text in side]) for side in (one, other))
+    assert bool(similarity(*values, (True, True))) == is_near
