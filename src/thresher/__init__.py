@@ -7,9 +7,15 @@ if TYPE_CHECKING:
     from thresher.api.changes import changes
     from thresher.api.dead import dead_letters, dismiss, retry
     from thresher.api.decisions import discard, publish, quarantine, rollback
+    from thresher.api.due import pages
+    from thresher.api.matches import accept_matches, matches, refuse_matches
     from thresher.api.pages import ParsedPage, parse
+    from thresher.api.reports import gaps, gc, quality, quality_history, snapshot, throughput
     from thresher.api.running import arun, replay, run
+    from thresher.api.scheduling import enqueue, pause, resume
+    from thresher.api.status import status
     from thresher.api.tables import export, export_files, records
+    from thresher.api.trace import trace, trace_record
     from thresher.fetch.failures import FetchError
     from thresher.fetch.levels.base import (
         Answer,
@@ -45,22 +51,38 @@ __all__ = [
     "ThresherError",
     "Throttled",
     "UsageError",
+    "accept_matches",
     "arun",
     "changes",
     "dead_letters",
     "discard",
     "dismiss",
+    "enqueue",
     "export",
     "export_files",
+    "gaps",
+    "gc",
     "load",
+    "matches",
+    "pages",
     "parse",
+    "pause",
     "publish",
+    "quality",
+    "quality_history",
     "quarantine",
     "records",
+    "refuse_matches",
     "replay",
+    "resume",
     "retry",
     "rollback",
     "run",
+    "snapshot",
+    "status",
+    "throughput",
+    "trace",
+    "trace_record",
 ]
 
 # Imported on first use, so that `thresher --help` and `parse` need no database or HTTP client.
@@ -68,6 +90,12 @@ _HOMES = {
     "api.dead": ("dead_letters", "dismiss", "retry"),
     "api.changes": ("changes",),
     "api.decisions": ("discard", "publish", "quarantine", "rollback"),
+    "api.due": ("pages",),
+    "api.trace": ("trace", "trace_record"),
+    "api.reports": ("gaps", "gc", "quality", "quality_history", "snapshot", "throughput"),
+    "api.scheduling": ("enqueue", "pause", "resume"),
+    "api.matches": ("accept_matches", "matches", "refuse_matches"),
+    "api.status": ("status",),
     "api.pages": ("ParsedPage", "parse"),
     "api.running": ("arun", "replay", "run"),
     "api.tables": ("export", "export_files", "records"),

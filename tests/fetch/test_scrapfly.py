@@ -177,7 +177,7 @@ def test_errors_of_the_api_itself(fails, api):
         ("scrapfly: HTTP 400 Bad Request", False, 0),
         ("scrapfly: HTTP 400 Bad Request", True, 0),
         ("scrapfly: HTTP 500 Internal Server Error", True, 0),
-        ("scrapfly: the reply is not JSON (HTTP 502)", True, None),
+        ("scrapfly: the reply is not JSON (HTTP 502)", True, 0),
     ]
     api.queue(api.api_error(403))
     assert "THRESHER_SCRAPFLY_KEY" in str(fails(LevelOff))

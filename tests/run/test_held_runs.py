@@ -234,3 +234,13 @@ def test_a_blocked_host_gets_no_request_and_keeps_its_records(project, site, sou
     assert project.json("hosts")[0]["reason"] == "asked to stop"
     project.cli("unblock", "127.0.0.1")
     assert thresher.run(source).status == "ok"
+
+
+def test_a_replay_does_not_bring_back_what_only_an_earlier_held_run_saw(project, site, source):
+    shop.stock(site, 31, brand="")
+    assert thresher.run(source).held
+    shop.stock(site, 30)
+    thresher.quarantine(source)
+    thresher.run(source)
+    thresher.quarantine(source, False)
+    assert (thresher.replay(source).published, len(table())) == (True, 30)

@@ -105,12 +105,15 @@ def simulate(project, site, days, events, *, seed=1, size=100, every=None):
     """With `every`, products are revisited adaptively, and so may be published late."""
     site["*"] = shop = Shop(seed, size)
     found, truths, tables, evenings = Findings(), [], [], []
-    source = _source(project, site, shop, every)
+    source, last_run = _source(project, site, shop, every), 0
     for day in range(days):
         shop.next_day(event := events.get(day))
         truths.append(dict(shop.products))
-        project.cli("scheduler", source, "--once")
+        log = project.start("scheduler", source, "--once").communicate()[1]
+        assert "Traceback" not in log, log
         run = past_runs("shop", 1)[0]
+        assert (run.run > last_run, run.trigger) == (True, "schedule"), log
+        last_run = run.run
         found.runs, found.held = found.runs + 1, found.held + run.held
         if run.held and not event:
             found.faults.append(f"day {day}: a healthy run was held: {run.checks}")

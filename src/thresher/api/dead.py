@@ -117,6 +117,8 @@ def archived_page(id: int, home: Folder = None) -> bytes:
     one, place = find(id, home), Home.find(home)
     with place.open() as database, database.read() as conn:
         capture = staging.capture(conn, one.capture_id) if one.capture_id else None
+    if capture is None and one.capture_id:
+        raise ThresherError(f"gc has dropped the page of dead letter {id}, which is closed.")
     if capture is None:
         raise ThresherError(f"no response came for {one.url}, so no page is archived.")
     return place.archive.load(capture).body

@@ -1,6 +1,7 @@
 """How sources and their runs stand."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from sqlalchemy import Connection
 
@@ -63,8 +64,12 @@ def urls(source: SourceName, run: int | None = None, home: Folder = None) -> Ite
         ids = [one.id for one in runs.newest_first(conn, found.id) if not one.options.rehearsal]
         if run is not None and run not in ids:
             raise UsageError(f"{found.name} has no run {run}. See: thresher runs {found.name}")
-        if ids:
-            yield from tally.every_url(conn, run or ids[0])
+        found_urls = tally.every_url(conn, run or ids[0]) if ids else iter(())
+        if (first := next(found_urls, None)) is None:
+            raise UsageError(
+                "there are no URLs: it has not run, or gc has dropped that run's jobs."
+            )
+        yield from chain([first], found_urls)
 
 
 def _summaries(conn: Connection, source: sources.StoredSource, limit: int) -> list[Summary]:

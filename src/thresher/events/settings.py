@@ -13,13 +13,13 @@ from thresher.store.webhooks import Webhook
 
 DEFAULT = "default"
 RECORD_CHANGED = "record.changed"  # what a `records.changed` expands to
-SNAPSHOT_REGRESSED = "snapshot.regressed"
 
 _NEED_A_PERSON = (
     events.RUN_HELD,
     events.HEALTH_CHANGED,
     events.QUARANTINE_CHANGED,
-    SNAPSHOT_REGRESSED,
+    events.SNAPSHOT_REGRESSED,
+    events.RUN_STUCK,
 )
 TYPES = (events.RUN_ENDED, events.RECORDS_CHANGED, RECORD_CHANGED, events.JOB_DEAD, *_NEED_A_PERSON)
 _USUAL_EVENTS = {"json": ("*",), "slack": _NEED_A_PERSON}

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from thresher.events import settings
 from thresher.model import events, jsontext
 from thresher.model.table import Row
 
@@ -40,7 +39,10 @@ def of(type: str, name: str, run: int | None, data: Row) -> Words:
             return Words(f"{name} is out of quarantine.")
         case events.JOB_DEAD:
             return dead_jobs(Counter([name]), [dead_job(data)])
-        case settings.SNAPSHOT_REGRESSED:
+        case events.RUN_STUCK:
+            headline = f"{name}: its scheduled run cannot start, or keeps dying."
+            return Words(headline, [data["error"]], [("See", _command("schedules"))])
+        case events.SNAPSHOT_REGRESSED:
             details = [one["message"] for one in data["regressions"]]
             return Words(f"{name}: its daily snapshot shows a regression.", details, status)
     return Words(f"{name}: {type}.")

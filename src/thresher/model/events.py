@@ -6,3 +6,5 @@ RECORDS_CHANGED = "records.changed"  # publication, created, updated, removed, r
 HEALTH_CHANGED = "health.changed"  # before, after
 QUARANTINE_CHANGED = "quarantine.changed"  # quarantined, reason
 JOB_DEAD = "job.dead"  # job, url, page, stage, reason; at the first of a page's failures in a row
+SNAPSHOT_REGRESSED = "snapshot.regressed"
+RUN_STUCK = "run.stuck"  # error; a queued run has failed to start or died, twice in a row

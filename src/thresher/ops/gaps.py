@@ -10,13 +10,12 @@ from thresher.model import jsontext
 from thresher.model.keys import shown_key
 from thresher.model.table import FILES, Row
 from thresher.ops.fill import is_empty
+from thresher.run.planner import NO_KIND
 from thresher.run.revisits import next_due
 from thresher.source.source import Source
 from thresher.store import gaps, history, needs
 from thresher.store.database import now
 from thresher.store.sources import StoredSource
-
-_FITS_NO_KIND = "fits no kind of page"
 
 
 def find(conn: Connection, source: Source, stored: StoredSource) -> Iterator[Row]:
@@ -34,8 +33,8 @@ def _unvisited(conn: Connection, source: Source, stored: StoredSource) -> Iterat
     for url, why in gaps.pending(conn, stored.id, latest):
         reason = f"its host was given up on: {why}" if why else "no run has come to it"
         yield _gap("uncollected", url, reason, state="pending")
-    for url in gaps.skipped(conn, stored.id, latest, _FITS_NO_KIND):
-        yield _gap("uncollected", url, f"it {_FITS_NO_KIND}", state="no_kind")
+    for url in gaps.skipped(conn, stored.id, latest, NO_KIND):
+        yield _gap("uncollected", url, f"it {NO_KIND}", state="no_kind")
 
 
 def _behind(conn: Connection, source: Source, stored: StoredSource) -> Iterator[Row]:

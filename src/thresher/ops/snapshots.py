@@ -5,14 +5,12 @@ from datetime import UTC, datetime
 
 from sqlalchemy import Connection
 
-from thresher.model import jsontext
+from thresher.model import events, jsontext
 from thresher.model.table import Row, Table
 from thresher.ops.fill import Fill, shown_name
 from thresher.store import history, journal, letters, reports, sources
 from thresher.store.database import Database, now
 from thresher.store.sources import StoredSource
-
-REGRESSED = "snapshot.regressed"
 
 _DAY = 86_400
 # These are tighter than the checks that hold a run, since several runs may each lose a little.
@@ -41,7 +39,7 @@ def take(database: Database, source: StoredSource) -> Row:
     with database.write() as conn:
         sources.lock(conn, source.name)
         if reports.save_snapshot(conn, source.id, day, today):
-            journal.announce(conn, source.id, None, REGRESSED, today)
+            journal.announce(conn, source.id, None, events.SNAPSHOT_REGRESSED, today)
     return today
 
 

@@ -5,6 +5,7 @@ from heapq import merge
 from itertools import groupby
 
 from thresher.model import jsontext
+from thresher.model.errors import UsageError
 from thresher.model.run import Run
 from thresher.model.table import FILES
 from thresher.publish.changes import untracked_in
@@ -21,6 +22,11 @@ def write_draft(database: Database, source: Source, run: Run, undone: int) -> Dr
         runs.hold(conn, run)
         history.undo_unfinished(conn, run.source_id)
         target = undoing.before(conn, run.source_id, undone)
+        if undoing.was_pruned(conn, run.source_id, target):
+            raise UsageError(
+                f"gc has dropped the pages from before run {run.id}, so it cannot be undone. "
+                "The rows of then are still there: thresher export --as-of TIME"
+            )
         replaced = history.tables_of(conn, undone)
         shapes = history.tables_of(conn, target) if target else replaced
         draft = Draft(history.begin(conn, run, list(shapes.values())), shapes)

@@ -68,7 +68,7 @@ def _recent_failures(conn: Connection, source: Source) -> list[KnownPage]:
     ]
 
 
-def _refuse_a_namesake(conn: Connection, source: Source) -> None:
+def refuse_a_namesake(conn: Connection, source: Source) -> None:
     """Two files with one name, for different sites, would remove each other's records."""
     stored = sources.find(conn, source.name)
     if not (stored and stored.path and source.path) or stored.path == str(source.path):
@@ -98,7 +98,7 @@ def begin(
     with database.write() as conn:
         source_id = sources.lock(conn, source.name)
         interrupted = clear_the_way(conn, source.name, source_id)
-        _refuse_a_namesake(conn, source)
+        refuse_a_namesake(conn, source)
         publication.check_keys(conn, source, options)
         at = now(conn)
         if not options.rehearsal:

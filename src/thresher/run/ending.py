@@ -49,7 +49,7 @@ def end(
     run: Run,
     preview: Preview,
     *,
-    may_widen: bool = False,
+    has_sampled: bool = False,
     overruled: Summary | None = None,
 ) -> Summary | None:
     """None if the run has been given more pages to ask for. `overruled` is a held run's summary."""
@@ -73,7 +73,7 @@ def end(
             _judge(summary, bool(refusal))
             erase_rehearsal(conn, run)
             return summary
-        if may_widen and vetting and not summary.checks and vetting.widen(conn, at):
+        if vetting and not overruled and vetting.widen(conn, at, has_sampled=has_sampled):
             history.undo_unfinished(conn, run.source_id)
             return None
         if overruled:

@@ -85,9 +85,7 @@ class LooseEnds:
         run, appends = self._run, self._source.spec.mode == "append"
         if run.options.kind == "replay":  # those of `--url`, or that left an index
             last_complete = runs.last_complete(conn, run.source_id)
-            return loose_ends.pages_off_the_path(
-                conn, run, last_complete, appends or not last_complete
-            )
+            return loose_ends.pages_off_the_path(conn, run, last_complete, appends=appends)
         # An entry may leave its feed while the run that read it is held, which this one supersedes.
         supersedes = appends and run.options.kind in ("full", "discover")
         return loose_ends.pages_only_held(conn, run) if supersedes else iter(())

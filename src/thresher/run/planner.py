@@ -23,6 +23,7 @@ from thresher.store.staging import KnownPage
 PAST_HOPS = "past limits.hops"
 SHORT_COUNT = history.SHORT_COUNT
 OUT_OF_SCOPE = "out of scope"
+NO_KIND = "fits no kind of page"
 
 # Most links are on most pages. Forgetting them costs time, and nothing else.
 _LINKS_REMEMBERED = 200_000
@@ -188,7 +189,7 @@ class Planner:
             return refused
         kind = link.kind if link.kind in self._source.extractor_versions else self._kind_for(url)
         if kind is None:
-            return Skip(Request(url).identity(self._spec.drop_params), url, "fits no kind of page")
+            return Skip(Request(url).identity(self._spec.drop_params), url, NO_KIND)
         context = msgspec.structs.replace(
             context,
             input=inherited if kind in self._needs_input else {},

@@ -52,11 +52,11 @@ def execute(
         run = beginning.begin(database, home.archive, source, options, seeds, resume)
         supervisor = _Supervisor(home, database, source, run, caller)
         try:
-            summary, may_widen = None, True
+            summary, has_sampled = None, False
             while summary is None:
                 supervisor.work()
-                summary = ending.end(database, source, run, caller.preview, may_widen=may_widen)
-                may_widen = False
+                summary = ending.end(database, source, run, caller.preview, has_sampled=has_sampled)
+                has_sampled = True
         except BaseException:
             # If even this fails, the next run finds the lease dead and does the same.
             with suppress(ThresherError):

@@ -14,6 +14,8 @@ from thresher.publish.publication import Draft
 from thresher.source.source import Source
 from thresher.store import frontier, history, revisits, sources, tally, undoing
 
+_BATCH = 2_000
+
 
 class Vetting:
     def __init__(self, conn: Connection, source: Source, run: Run, draft: Draft) -> None:
@@ -28,16 +30,29 @@ class Vetting:
         checker = Checker(self._source, self._run.options, self._baseline, at_any_size=at_any_size)
         return [] if self._is_first else checker.holds(self._rejections, self._draft.censuses)
 
-    def widen(self, conn: Connection, at: float) -> bool:
-        """Ask for more pages, if the few that were due look wrong but are too few to tell."""
+    def widen(self, conn: Connection, at: float, *, has_sampled: bool) -> bool:
+        """Give a scheduled crawl that looks redesigned more pages than were due, if it has any.
+
+        A few pages are too few to judge by, and a mended source needs every page in its new form.
+        """
         options = self._run.options
-        if not (options.scheduled and options.only_due) or not self.holds(at_any_size=True):
+        if not (options.scheduled and options.only_due):
             return False
-        more = revisits.next_to_fall_due(conn, self._run, 2 * self._source.spec.checks.min_records)
-        for job in more:
+        if _is_redesign(self.holds()):
+            asked = 0
+            while more := self._ask_for_more(conn, _BATCH, at):
+                asked += more
+            return asked > 0
+        is_doubtful = not has_sampled and _is_redesign(self.holds(at_any_size=True))
+        sample = 2 * self._source.spec.checks.min_records
+        return is_doubtful and self._ask_for_more(conn, sample, at) > 0
+
+    def _ask_for_more(self, conn: Connection, most: int, at: float) -> int:
+        jobs = revisits.longest_unchecked(conn, self._run, most)
+        for job in jobs:
             trail = msgspec.structs.replace(job.trail, sampled=True)
             frontier.start_again(conn, self._run.id, job, trail, at)
-        return bool(more)
+        return len(jobs)
 
     def keep_as_baseline(self, conn: Connection, rows: tally.RowCounts) -> None:
         rejected = rows.rejected_share if self._run.options.covers_the_site else None
@@ -58,3 +73,7 @@ class Vetting:
         cause = max(causes, key=causes.__getitem__, default=(None, ""))
         before = tally.rows_before(conn, run, self._publication).rejected_share
         return Rejections(rows.rejected, sum(rows), before, *cause, tuple(samples.get(cause, ())))
+
+
+def _is_redesign(holds: list[Hold]) -> bool:
+    return any(hold.check in ("rejected", "fill", "collapse") for hold in holds)

@@ -107,12 +107,17 @@ def _readings(conn: Connection, query: Any) -> list[tuple[Job, Reading]]:
 
 
 def pages_off_the_path(
-    conn: Connection, run: Run, after_run: int, published_too: bool
+    conn: Connection, run: Run, after_run: int, *, appends: bool
 ) -> Iterator[staging.KnownPage]:
     """Pages with no job that were fetched after that run, and perhaps all that are published."""
     has_job = exists().where(jobs.c.run_id == run.id, jobs.c.page == pages.c.id)
     matters = pages.c.seen_run > after_run
-    if published_too:
+    if not appends:  # what a crawl found by a link has since been withdrawn
+        by_hand = runs.c.options.contains('"kind":"url"') | runs.c.options.contains(
+            '"kind":"retry"'
+        )
+        matters &= exists().where(runs.c.id == pages.c.seen_run, by_hand)
+    if appends or not after_run:
         matters |= exists().where(_published(run, pages.c.id))
     return staging.known_pages(conn, run.source_id, ~has_job, matters)
 

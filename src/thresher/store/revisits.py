@@ -60,7 +60,7 @@ def _has_job(run: Run, outcome: str) -> Exists:
     )
 
 
-def next_to_fall_due(conn: Connection, run: Run, most: int) -> list[Job]:
+def longest_unchecked(conn: Connection, run: Run, most: int) -> list[Job]:
     """Jobs of this run whose pages have rows, but were not due."""
     query = (
         select(jobs)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, exists, func, insert, literal, select, update
 
-from thresher.store.schema import publications, published_pages
+from thresher.store.schema import extractions, publications, published_pages, versions
 
 
 class Standing(NamedTuple):
@@ -31,6 +31,17 @@ def before(conn: Connection, source_id: int, publication: int) -> int:
 
 def _visible(source_id: int) -> tuple[Any, ...]:
     return publications.c.source_id == source_id, publications.c.published_at.is_not(None)
+
+
+def was_pruned(conn: Connection, source_id: int, target: int) -> bool:
+    """Whether gc has dropped a page that the records of that publication stood on."""
+    lacks = ~exists().where(extractions.c.id == versions.c.extraction_id)
+    ended = (
+        versions.c.source_id == source_id,
+        versions.c.since <= target,
+        versions.c.until > target,
+    )
+    return bool(conn.scalar(select(exists().where(*ended, lacks))))
 
 
 def restore_pages(conn: Connection, source_id: int, target: int, publication: int) -> None:

@@ -13,7 +13,7 @@ from thresher.model import urls
 from thresher.model.context import FILE, INDEXES, Context
 from thresher.model.secrets import for_url
 from thresher.model.table import Row
-from thresher.run.planner import OUT_OF_SCOPE
+from thresher.run.planner import NO_KIND, OUT_OF_SCOPE
 from thresher.source.source import Source
 from thresher.store import blocklist, hoststate, readings
 from thresher.store.database import now
@@ -63,7 +63,7 @@ def refusal(source: Source | None, url: str) -> str | None:
         if source and source.denies(url):
             return "denied"
         if source and source.kind_for(url) is None:
-            return "fits no kind of page"
+            return NO_KIND
     return None
 
 

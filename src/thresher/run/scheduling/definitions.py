@@ -21,7 +21,7 @@ from thresher.store.sources import StoredSource
 def register(conn: Connection, source: Source) -> int:
     """Returns its id. The edit may be a repair, so a source that was backing off is tried again."""
     source_id = sources.lock(conn, source.name)
-    beginning._refuse_a_namesake(conn, source)
+    beginning.refuse_a_namesake(conn, source)
     if source.path or sources.by_id(conn, source_id).revision is None:
         sources.save_revision(conn, source_id, source)
     standing = schedules.lock(conn, source_id)

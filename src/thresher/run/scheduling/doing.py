@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from thresher.model import jsontext
+from thresher.model import events, jsontext
 from thresher.model.errors import AlreadyRunning, ThresherError
 from thresher.model.summary import Summary
 from thresher.run.home import Home
 from thresher.run.scheduling import definitions
 from thresher.run.scheduling.tasks import describe
 from thresher.run.supervisor import Caller, execute
-from thresher.store import requests, runs, schedulers, schedules, sources
+from thresher.store import journal, requests, runs, schedulers, schedules, sources
 from thresher.store.database import Database, now
 from thresher.store.requests import Request
 
@@ -111,6 +111,8 @@ def settle(
     # One death may be chance, so the first retry does not wait.
     wait = min(_FIRST_WAIT << min(failures - 2, 20), _LONGEST_WAIT) if failures > 1 else 0
     error = jsontext.storable(error)
+    if failures == 2:
+        journal.announce(conn, source_id, None, events.RUN_STUCK, {"error": error})
     schedules.change(conn, source_id, failures=failures, retry_at=now(conn) + wait, error=error)
     return wait
 
