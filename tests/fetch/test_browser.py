@@ -3,7 +3,6 @@
 import gzip
 import socket
 import ssl
-import time
 
 import pytest
 import trustme
@@ -11,19 +10,10 @@ import trustme
 from thresher.fetch.failures import PRIVATE_ADDRESS, FetchError
 from thresher.fetch.levels.browser import level
 
-from support.chromium import Browsing
+from support.chromium import Browsing, script, slowly
 from support.site import Reply, drip, in_turn, raw, redirect
 
 JSON = {"Content-Type": "application/json"}
-SHOW = "const show = text => document.body.insertAdjacentHTML('beforeend', `<p>${text}</p>`);"
-
-
-def script(code, html=""):
-    return f"<!doctype html><body>{html}<script>{SHOW}{code}</script>"
-
-
-def slowly(reply, seconds=0.6):
-    return lambda request: time.sleep(seconds) or reply
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +31,7 @@ def each_interception(request, monkeypatch):
 
 def test_a_page_is_answered_as_its_script_leaves_it(browser, site, each_interception):
     page = script("alert(1); confirm(2); fetch('/a').then(r => r.text()).then(show)", "café")
-    head = b"HTTP/1.1 201 Created\r\nSet-Cookie: a=1\r\nSet-Cookie: b=2\r\nContent-Encoding: gzip"
+    head = b"HTTP/1.1 201 Created\r\nContent-Encoding: gzip"
     head += b"\r\nContent-Type: text/html; charset=windows-1252\r\n\r\n"
     site["/"], site["/a"] = raw(head, gzip.compress(page.encode("cp1252"))), slowly("late")
     sent = []
@@ -49,12 +39,35 @@ def test_a_page_is_answered_as_its_script_leaves_it(browser, site, each_intercep
     assert answer.body.startswith(b"<!DOCTYPE html>")
     assert "café" in answer.body.decode() and b"<p>late</p>" in answer.body
     assert (answer.status, answer.unfinished, sent, site.paths) == (201, None, [0], ["/", "/a"])
-    assert sorted(answer.headers) == [
-        ("Content-Type", "text/html; charset=utf-8"),
-        ("Set-Cookie", "a=1"),
-        ("Set-Cookie", "b=2"),
-    ]
+    assert answer.headers == (("Content-Type", "text/html; charset=utf-8"),)
     assert "Chrome" in site.seen[0].headers["User-Agent"]
+
+
+@pytest.mark.parametrize(
+    ("start", "text", "encoding", "length", "requests"),
+    [
+        ("", "Café 5 €", "utf-8", True, 1),
+        ("", "Café 5 €</html>", "utf-8", False, 1),
+        (" " * 100_000, "Café 5 €", "utf-8", True, 1),
+        ("", "Café 5 €", "cp1252", True, 1),
+        ("<meta charset=shift_jis>", "日本語", "shift_jis", True, 1),
+        ("<meta charset=utf-8>", "Café", "utf-8", False, 2),
+    ],
+    ids=["UTF-8", "with an end tag", "late", "not UTF-8", "in a meta tag", "with no known end"],
+)
+def test_a_page_with_no_charset(browser, site, start, text, encoding, length, requests):
+    body = f"{start}<p>{text}".encode(encoding)
+    head = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"
+    site["/"] = raw(head, b"Content-Length: %d\r\n" % len(body) * length, b"\r\n", body)
+    answer = browser.get(site.url, until="<p>", method="POST", body=b"q=1")
+    assert f"<p>{text.removesuffix('</html>')}</p>" in answer.body.decode()
+    assert ([one.body for one in site.seen], answer.unfinished) == ([b"q=1"] * requests, None)
+
+
+def test_a_page_with_no_charset_and_no_known_end_is_doubted(browser, site):
+    site["/"] = raw(b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n", "<p>Café".encode())
+    answer = browser.get(site.url, until="<p>")
+    assert "Café" in answer.body.decode() and "may be cut short" in answer.unfinished
 
 
 def test_a_long_document_keeps_every_character(browser, site):
@@ -62,28 +75,19 @@ def test_a_long_document_keeps_every_character(browser, site):
     assert browser.get(site.url, until="€").body.decode().count("€") == 900_000
 
 
-def test_waiting_goes_on_until_the_page_is_ready_and_its_list_is_whole(browser, site):
-    site["/"] = script(
-        "fetch('/poll'); setTimeout(async () => {"
-        " for (const n of [1, 2]) show(await (await fetch('/' + n)).text()) }, 900)"
-    )
-    site["/1"], site["/2"], site["/poll"] = "first", slowly("second"), drip(site)
-    answer = browser.get(site.url, until="<p>first")
-    assert b"<p>second" in answer.body
-    assert answer.notes == (f"no answer yet from {site.url}/poll",)
-
-
 def test_what_the_timeout_finds(browser, site):
     site["/empty"], site["/silent"] = "<div>shell</div>", drip(site, b"HTTP/1.1 200 OK\r\nA: ")
     site["/half"] = "<p>rows</p><script src=/silent></script><p>more</p>"
     site["/hung"] = script("while (true);")
-    paths = ("/empty", "/half", "/silent", "/hung")
     empty, half, silent, hung = browser.together(
-        *(browser.send(site.url + path, until="rows", timeout=3) for path in paths)
+        browser.send(f"{site.url}/empty", until="rows", times_out=lambda visit: visit.document),
+        browser.send(f"{site.url}/half", until="rows", times_out=lambda visit: visit.traffic.calls),
+        browser.send(f"{site.url}/silent", timeout=1),
+        browser.send(f"{site.url}/hung", until="rows", times_out=lambda visit: visit.document),
     )
-    assert (b"shell" in empty.body, empty.unfinished) == (True, None)
-    assert half.unfinished == "the page did not finish loading"
-    assert (silent.reason, silent.may_pass) == ("timeout: no whole response within 3 s", True)
+    assert b"shell" in empty.body
+    assert half.unfinished.startswith(f"{site.url}/silent got no answer in time")
+    assert (silent.reason, silent.may_pass) == ("timeout: no whole response within 1 s", True)
     assert (hung.reason, hung.may_pass) == ("timeout: the page's script does not end", True)
 
 
@@ -154,8 +158,9 @@ def test_reloading_has_an_end(browser, site):
 
 
 def test_a_redirect_keeps_its_cookies(browser, site):
-    site["/"] = redirect("/next", **{"Set-Cookie": "a=1"})
-    assert ("Set-Cookie", "a=1") in browser.get(site.url).headers
+    site["/"], kept = redirect("/next", **{"Set-Cookie": "a=1"}), []
+    browser.get(site.url, keep_cookies=kept.extend)
+    assert [(one.name, one.value) for one in kept] == [("a", "1")]
 
 
 def test_an_error_with_no_body_keeps_its_status(browser, site):
@@ -198,15 +203,30 @@ def test_blocked_and_disallowed_requests_are_not_sent(browser, site, new_site, e
     framed = new_site("127.0.0.2")
     framed["/"] = script("fetch('/private')", "<img src=/a.png>")
     html = f"<img src=/a.png><link rel=stylesheet href=/a.css><iframe src={framed.url}></iframe>"
-    site["/"] = script("fetch('/private?key=1'); new Worker('/work')", html)
-    site["/work"] = Reply("fetch('/private')", 200, {"Content-Type": "text/javascript"})
-    answer = browser.get(site.url, allows=lambda url: "/private" not in url)
+    site["/"] = script(
+        "fetch('/private?key=1'); new Worker('/work').onmessage = () => show('do' + 'ne')", html
+    )
+    site["/work"] = Reply(
+        "fetch('/private').catch(() => postMessage(0))", 200, {"Content-Type": "text/javascript"}
+    )
+    answer = browser.get(
+        site.url,
+        allows=lambda url: "/private" not in url,
+        is_ready=lambda answer: b"<p>done" in answer.body,
+    )
     assert (sorted(site.paths), framed.paths) == (["/", "/a.css", "/work"], ["/"])
     assert f"robots.txt disallows {site.url}/private" in answer.notes
 
 
+def test_a_blocked_image_does_not_fail(browser, site, each_interception):
+    swap = "onerror=\"this.onerror = null; this.src = '/none.png'\""
+    site["/"] = f"<img src=/a.png {swap}><img crossorigin src=http://127.0.0.2:1/b.png {swap}>"
+    body = browser.get(site.url).body
+    assert (b'src="/none.png"' in body, site.paths) == (False, ["/"])
+
+
 def test_a_popup_is_not_opened(browser, site):
-    site["/"] = script("setTimeout(() => { open('/popup'); show('ro' + 'ws') }, 300)")
+    site["/"] = script("open('/popup'); show('ro' + 'ws')")
     assert b"<p>rows" in browser.get(site.url).body
     assert site.paths == ["/"]
 
@@ -244,6 +264,10 @@ def test_failures_are_worded_as_for_plain_http(browser, site, new_site):
         b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: 99\r\n\r\n<p>"
     )
     site["/chunk"] = raw(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n3\r\n<p>\r\n")
+    site["/html"] = raw(
+        b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n",
+        b"Transfer-Encoding: chunked\r\n\r\n3\r\n<p>\r\n",
+    )
     site["/csv"] = raw(b"HTTP/1.1 200 OK\r\nContent-Type: text/csv\r\nContent-Length: 9\r\n\r\na")
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
@@ -253,6 +277,7 @@ def test_failures_are_worded_as_for_plain_http(browser, site, new_site):
             f"{site.url}/closed": "the connection closed before a whole response",
             f"{site.url}/cut": "the response was cut short",
             f"{site.url}/chunk": "the response was cut short",
+            f"{site.url}/html": "the response was cut short",
             f"{site.url}/csv": "the response was cut short",
         }
         errors = browser.together(*(browser.send(f"{url}?key=1") for url in expected))
@@ -263,55 +288,3 @@ def test_failures_are_worded_as_for_plain_http(browser, site, new_site):
 def test_what_cannot_be_sent(browser, site, keys):
     with pytest.raises(FetchError, match="the URL or a header cannot be sent"):
         browser.get(site.url, **keys)
-
-
-def reading(pattern):
-    fields = {"id": {"json": "id"}}
-    return {"record": {"each": {"response": pattern, "json": "@"}, "key": "id", "fields": fields}}
-
-
-@pytest.mark.parametrize("path", ["/endless", "/growing", "/asking"])
-def test_max_size(browser, site, path):
-    def endless(request):
-        request.socket.sendall(b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n")
-        while not site.closed.is_set():
-            request.socket.sendall(b"x" * 10_000)
-
-    site["/endless"], site["/asking"] = endless, script("fetch('/endless')")
-    site["/growing"] = script("show('x '.repeat(60000))")
-    with pytest.raises(FetchError) as error:
-        browser.get(site.url + path, max_size=100_000, page=reading("/endless"))
-    assert error.value.reason == "the page is over max_size (100,000 bytes)"
-    assert not error.value.may_pass
-
-
-def test_responses_are_kept_in_the_order_of_asking(browser, site, each_interception):
-    site["/"] = script(
-        "for (const to of ['/api/1', '/api/2', '/other']) fetch(to).then(r => r.text()).then(show)"
-    )
-    site["/api/1"], site["/api/2"] = slowly(Reply('["é"]', 200, JSON)), Reply("[2]", 200, JSON)
-    site["/other"] = "[3]"
-    answer = browser.get(site.url, page=reading(r"/api/\d"))
-    assert answer.responses == ((f"{site.url}/api/1", '["é"]'), (f"{site.url}/api/2", "[2]"))
-    assert ('<p>["é"]' in answer.body.decode(), answer.unfinished) == (True, None)
-
-
-def test_a_response_that_is_lost_leaves_the_page_unfinished(browser, site):
-    site["/"] = script("fetch('/api/good'); fetch('/api/' + location.search.slice(1))")
-    site["/api/good"], site["/api/error"], site["/api/slow"] = "[1]", 500, drip(site)
-    site["/api/cut"] = raw(b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n[")
-    names = ("error", "cut", "slow")
-    answers = browser.together(
-        *(browser.send(f"{site.url}/?{name}", page=reading("/api/"), timeout=4) for name in names)
-    )
-    assert [one.unfinished.removeprefix("a request for its rows ") for one in answers] == [
-        "answered HTTP 500",
-        "failed",
-        "got no answer in time",
-    ]
-
-
-def test_a_429_to_the_pages_own_request_is_the_pages(browser, site):
-    site["/"], site["/api"] = script("fetch('/api')"), Reply("", 429, {"Retry-After": "7"})
-    answer = browser.get(site.url)
-    assert (answer.status, answer.headers) == (429, (("Retry-After", "7"),))

@@ -1,14 +1,15 @@
 """Finding a browser, and its processes from launch to end."""
 
 import asyncio
+import ssl
 import subprocess
 import sys
 import threading
-import time
 from contextlib import suppress
 
 import psutil
 import pytest
+import trustme
 
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import LevelOff
@@ -111,8 +112,29 @@ def test_chromium_itself_contacts_nothing(site, monkeypatch):
     monkeypatch.setattr(level.Gate, "open", the_site)
     site["http://shop.test/"] = "<form><input name=email><input name=city><input type=password>"
     with Browsing() as browser:
-        browser.get("http://shop.test/", until="never", timeout=3)
+        browser.get("http://shop.test/", until="never", times_out=lambda visit: visit.document)
     assert site.paths == ["http://shop.test/"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere Chromium asks the system")
+def test_ssl_cert_file_adds_an_authority_and_no_more(new_site, monkeypatch, tmp_path):
+    def serving(certificate):
+        certificate.configure_cert(tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
+        (site := new_site(tls=tls))["/"] = "<p>rows"
+        return site.url
+
+    (ours := trustme.CA()).cert_pem.write_to_path(tmp_path / "ours.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ours.pem"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    unknown = trustme.CA().issue_cert("127.0.0.1")
+    certificates = (ours.issue_cert("127.0.0.1"), ours.issue_cert("other.test"), unknown)
+    with Browsing() as browser:
+        good, *bad = browser.together(*(browser.send(serving(one)) for one in certificates))
+    assert b"<p>rows" in good.body
+    assert [error.reason for error in bad] == [
+        "TLS: the certificate is for another host",
+        "TLS: the certificate's issuer is unknown",
+    ]
 
 
 def test_tabs_are_limited_and_a_browser_is_recycled_under_way(site, monkeypatch, started):
@@ -125,15 +147,12 @@ def test_tabs_are_limited_and_a_browser_is_recycled_under_way(site, monkeypatch,
             slow_is_over.wait(60)
         elif request.path == "/3":
             slow_is_over.set()
-        else:
-            time.sleep(1.5)
         return "<p>rows"
 
     site["*"] = page
     with Browsing(tabs=2) as browser:
-        slow = browser.send(f"{site.url}/slow", until="rows", timeout=60)
-        # The last waits for a tab for longer than its timeout.
-        fast = [browser.send(f"{site.url}/{n}", until="rows", timeout=5) for n in range(4)]
+        slow = browser.send(f"{site.url}/slow", until="rows")
+        fast = [browser.send(f"{site.url}/{n}", until="rows") for n in range(4)]
         answers = browser.together(slow, *fast)
         assert [answer.status for answer in answers] == [200] * 5
         assert [path for path in site.paths if path != "/slow"] == ["/0", "/1", "/2", "/3"]

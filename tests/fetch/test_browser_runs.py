@@ -9,6 +9,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+import thresher
+
 from support import chromium
 from support.project import wait_until
 from support.site import Reply
@@ -60,7 +62,53 @@ def test_a_list_that_is_not_whole_is_a_dead_letter(project, site, shop):
     site["/api/2"] = 404
     project.start("run", shop(wait_for="li", click="button", record=FROM_HTML)).communicate()
     [letter] = project.dead()
-    assert "a request for its rows answered HTTP 404" in str(letter)
+    assert "/api/2 answered HTTP 404" in str(letter)
+
+
+def test_rows_whose_request_fails_are_not_removed(project, site, shop, new_site):
+    api, row = new_site("127.0.0.2"), "<li><b>{}</b><i>1</i></li>".format
+    site["/"] = chromium.script(f"fetch('{api.url}').then(r => r.text()).then(show)", row("A"))
+    fetch, kind = {"levels": "browser"}, {"wait_for": "li", "record": FROM_HTML}
+    source = project.source(site, fetch=fetch, hosts="127.0.0.2", pages={"listing": kind})
+    for body, status in ((row("B"), 200), ("", 503)):
+        api["/"] = Reply(body, status, {"Access-Control-Allow-Origin": "*"})
+        project.start("run", source).communicate()
+        assert set(project.prices()) == {"A", "B"}
+    [letter] = project.dead()
+    assert "answered HTTP 503" in str(letter) and "fetch.browser.ignore" in str(letter)
+
+
+def test_cookies_pass_whole_from_page_to_page(project, site, shop):
+    def setting(cookie, body=""):
+        return Reply(body, 200, {"Set-Cookie": cookie})
+
+    def page(code):
+        return chromium.script(f"{code}.then(() => show(`<li>[${{document.cookie}}]</li>`))")
+
+    rotating = page(
+        "document.cookie = 'pass=1'; document.cookie = 'old=; max-age=0'; fetch('/api')"
+    )
+    site["/"] = setting("old=1; Path=/", "<a href=/one>one</a>")
+    site["/one"] = setting("sid=1; HttpOnly; Path=/", f"<a href=/two>two</a>{rotating}")
+    site["/api"] = setting("sid=2; HttpOnly; Path=/")
+    site["/two"] = "<a href=/three>three</a>" + page("fetch('/api')")
+    site["/three"] = "<p>over HTTP"
+    record = {"key": "seen", "fields": {"seen": "li"}}
+    pages = {
+        "rendered": {"match": "/(one|two)", "wait_for": "li", "follow": "a", "record": record},
+        "plain": {"follow": "a"},
+    }
+    project.cli("run", project.source(site, fetch={"levels": ["http", "browser"]}, pages=pages))
+    sent = {one.path: set((one.headers["Cookie"] or "").split("; ")) for one in site.seen}
+    assert sent["/two"] == sent["/three"] == {"sid=2", "pass=1"}
+    assert [row["seen"] for row in thresher.records("shop")] == ["[pass=1]"]
+
+
+def test_links_are_relative_to_the_address_that_a_script_set(project, site, shop):
+    site["/"] = chromium.script("history.replaceState(0, '', '/en/shop/'); show('<a href=x>x</a>')")
+    record = {"key": "to", "fields": {"to": {"css": "a", "type": "url"}}}
+    project.cli("run", shop(wait_for="a", record=record))
+    assert [row["to"] for row in thresher.records("shop")] == [f"{site.url}/en/shop/x"]
 
 
 @pytest.mark.parametrize("how", ["Ctrl-C", "kill the run", "kill the run and its workers"])

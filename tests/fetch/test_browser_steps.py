@@ -2,14 +2,13 @@
 
 import json
 import re
-import time
 
 import pytest
 
-from thresher.fetch.levels.browser import steps
+from thresher.fetch.levels.browser import steps, wholeness
 
-from support.chromium import Browsing
-from support.site import raw
+from support.chromium import Browsing, slowly
+from support.site import Reply, raw
 
 LIST = """<!doctype html><style>li {height: 400px}</style>
 <div id=box><ul></ul><div id=end>.</div></div><button>More</button><footer></footer><script>
@@ -30,6 +29,21 @@ CLICKED = "button.onclick = more; done = () => button.remove();"
 SCROLLED = "new IntersectionObserver(([one]) => one.isIntersecting && more()).observe(end);"
 REPLACING = "draw = rows => list.innerHTML = rows;"
 CLICK, SCROLL = {"click": "button"}, {"scroll": True}
+ADDS_NOTHING = "the `click` button is still there, but adds nothing"
+
+
+def after_a_step(visit):
+    return visit.traffic.step_began
+
+
+def after_asking(visit):
+    return after_a_step(visit) and visit.traffic.latest_calls
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr(steps, "QUIET_AT_THE_END", 0.5)
+    monkeypatch.setattr(wholeness, "BUSY_SECONDS", 0)
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +62,8 @@ def rows(browser, site):
     def visit(code, page, **keys):
         site["/"] = f"{LIST}{code}</script>"
         answer = browser.get(site.url, until="row 0", page=page, **keys)
-        return len(re.findall(rb"<li>row \d", answer.body)), answer.unfinished
+        why = answer.unfinished and answer.unfinished.removeprefix(site.url).partition(". If")[0]
+        return len(re.findall(rb"<li>row \d", answer.body)), why
 
     return visit
 
@@ -59,29 +74,44 @@ def rows(browser, site):
         (CLICKED + "done = () => button.disabled = true", CLICK),
         (
             "button.onclick = () => { button.hidden = true; list.append(new Image);"
-            " setTimeout(() => more().then(() => button.hidden = last), 700) }",
+            " setTimeout(() => more().then(() => button.hidden = last), 300) }",
+            CLICK,
+        ),
+        (
+            "button.onclick = () => { button.disabled = true; end.innerHTML = `<b>Wait</b>`;"
+            " setTimeout(() => more().then(() => { button.disabled = last; end.innerHTML = '' }),"
+            " page == 1 ? 1500 : 0) }",
             CLICK,
         ),
         (SCROLLED + "document.querySelector('footer').style.height = '1500px'", SCROLL),
         (SCROLLED + "box.style = 'height: 500px; overflow: auto'", SCROLL),
         ("button.onclick = () => { button.remove(); more();" + SCROLLED + "}", CLICK | SCROLL),
     ],
-    ids=["disabled", "hidden for a while", "tall footer", "inner box", "click, then scroll"],
+    ids=[
+        "disabled",
+        "hidden for a while",
+        "a timer and a spinner",
+        "tall footer",
+        "inner box",
+        "click, then scroll",
+    ],
 )
 def test_every_row_is_reached(rows, code, page):
     assert rows(code, page) == (18, None)
 
 
 def test_each_step_takes_its_turn_and_has_its_own_time(rows, site):
-    for path in ("/api/2", "/api/3"):
-        site[path] = lambda request, reply=site.pages[path]: time.sleep(2) or reply
-    turns = []
+    turns, deadlines = [], set()
 
     async def take_turn():
         turns.append(site.paths[-1])
 
-    assert rows(CLICKED, CLICK, take_turn=take_turn, timeout=3.5) == (18, None)
+    def watch(visit):
+        deadlines.add(visit.deadline)
+
+    assert rows(CLICKED, CLICK, take_turn=take_turn, times_out=watch) == (18, None)
     assert turns == ["/api/1", "/api/2"]
+    assert len(deadlines - {0}) > len(turns)
 
 
 def test_times_is_a_limit_that_was_asked_for(rows):
@@ -95,24 +125,61 @@ def test_the_built_in_limit_is_not(rows, monkeypatch):
     assert rows(CLICKED, CLICK) == (12, reason)
 
 
-@pytest.mark.parametrize(("reply", "reason"), [(500, "answered HTTP 500"), (raw(b""), "failed")])
+@pytest.mark.parametrize(("reply", "reason"), [(404, "answered HTTP 404"), (raw(b""), "failed")])
 def test_a_step_whose_request_fails(rows, site, reply, reason):
     site["/api/3"] = reply
-    assert rows(SCROLLED, SCROLL) == (12, f"a request for its rows {reason}")
+    assert rows(SCROLLED, SCROLL) == (12, f"/api/3 {reason}")
 
 
 def test_a_step_whose_request_is_never_answered(rows, site):
     site["/api/2"] = lambda request: site.closed.wait() and None
-    assert rows(SCROLLED, SCROLL, timeout=3) == (6, "a request for its rows got no answer in time")
+    assert rows(SCROLLED, SCROLL, times_out=after_asking) == (6, "/api/2 got no answer in time")
 
 
 def test_a_step_that_robots_txt_disallows(rows):
     outcome = rows(SCROLLED, SCROLL, allows=lambda url: "/api/2" not in url)
-    assert outcome == (6, "a request for its rows is disallowed by robots.txt")
+    assert outcome == (6, "/api/2 is disallowed by robots.txt")
 
 
-def test_a_button_that_does_nothing(rows):
-    assert rows("", CLICK) == (6, "the `click` button is still there, but adds nothing")
+@pytest.mark.parametrize(
+    "code", ["", "button.onclick = () => { button.disabled = true; end.append('Sorry'); more() }"]
+)
+def test_a_button_that_adds_nothing(rows, site, code):
+    site["/api/2"] = '{"errors": ["busy"]}'
+    assert rows(code, CLICK, times_out=after_a_step) == (6, ADDS_NOTHING)
+
+
+def test_a_spinner_is_not_one_of_the_kinds_rows(rows):
+    code = "button.onclick = () => { button.disabled = true; end.innerHTML = '<b>a</b><b>b</b>' }"
+    record = {"each": "li", "key": "row", "fields": {"row": "b"}}
+    assert rows(code, CLICK | {"record": record}, times_out=after_a_step) == (6, ADDS_NOTHING)
+
+
+def test_a_button_that_goes_when_there_is_no_more(rows, site):
+    site["/api/2"] = '{"rows": [], "last": true}'
+    assert rows(CLICKED, CLICK) == (6, None)
+
+
+def test_rows_by_a_script_that_fails(rows, site):
+    site["/rows.js"] = 500
+    code = """button.onclick = () => { button.disabled = true
+        list.append(Object.assign(document.createElement('script'), {src: '/rows.js'})) }"""
+    outcome = rows(code, CLICK, times_out=lambda _: site.seen and site.seen[-1].status == 500)
+    assert outcome == (6, "/rows.js answered HTTP 500")
+
+
+@pytest.mark.parametrize("hiding", ["disabled", "hidden"])
+def test_slow_rows_from_another_site(rows, new_site, hiding):
+    api = new_site("127.0.0.2")
+    api["/"] = slowly(Reply("<li>row 6<li>row 7", 200, {"Access-Control-Allow-Origin": "*"}), 2)
+    code = f"button.{hiding} = true; fetch('{api.url}').then(r => r.text()).then(draw)"
+    assert rows(f"button.onclick = () => {{ {code} }}", CLICK) == (8, None)
+
+
+def test_a_selector_that_matches_nothing_is_noted(browser, site):
+    site["/"] = "<p>rows</p><button class=load-more>"
+    answer = browser.get(site.url, until="rows", page={"click": ".more"})
+    assert (answer.notes, answer.unfinished) == (("`click` matches nothing: .more",), None)
 
 
 def test_a_button_that_leads_away(rows, site):

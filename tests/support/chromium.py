@@ -4,7 +4,9 @@ import asyncio
 import os
 import shutil
 import subprocess
+import time
 from contextlib import suppress
+from weakref import WeakSet
 
 import psutil
 import pytest
@@ -13,6 +15,22 @@ from thresher.fetch.levels.base import Ask, LevelOff, Surroundings
 from thresher.fetch.levels.browser import BrowserLevel
 from thresher.fetch.levels.browser.finding import find_chromium
 from thresher.source.spec import PageKind, Spec
+
+SHOW = "const show = text => document.body.insertAdjacentHTML('beforeend', `<p>${text}</p>`);"
+PATIENCE = 120  # the timeout of a page that is expected to come, however busy the machine
+
+
+def script(code, html=""):
+    return f"<!doctype html><body>{html}<script>{SHOW}{code}</script>"
+
+
+def slowly(reply, seconds=0.6):
+    return lambda request: time.sleep(seconds) or reply
+
+
+def reading(pattern):
+    fields = {"id": {"json": "id"}}
+    return {"record": {"each": {"response": pattern, "json": "@"}, "key": "id", "fields": fields}}
 
 
 def is_installed():
@@ -53,22 +71,39 @@ class Browsing:
 
     def __init__(self, **settings):
         require()
-        self.strangers, self.headers = [], {}
+        self.strangers, self.named, self.headers = [], [], {}
         surroundings = Surroundings(
             spec_with(**settings),
             trusts=lambda url: not any(site.host in url for site in self.strangers),
             headers_for=lambda url: self.headers.get(url.split("/")[2], ()),
+            names=lambda url: any(site.host in url for site in self.named),
         )
         self.level = BrowserLevel(surroundings)
+        self._visits, serve = WeakSet(), self.level._serve
+        self.level._serve = lambda visit: self._visits.add(visit) or serve(visit)
         self._runner = asyncio.Runner()
         self.run = self._runner.run
 
-    def send(self, url, *, until=None, page=None, **keys):
-        """`until` is text that a ready page holds."""
+    def send(self, url, *, until=None, page=None, times_out=None, **keys):
+        """`until` is text that a ready page holds.
+
+        The timeout comes a second after `times_out` holds for the visit, so that a slow machine
+        does not bring it sooner.
+        """
         if until:
             keys["is_ready"] = lambda answer: until.encode() in answer.body
         kind = PageKind.model_validate(({"wait_for": "p"} if until else {}) | (page or {}))
-        return self.level.send(Ask(url, page=kind, **keys))
+        ask = Ask(url, page=kind, **{"timeout": PATIENCE} | keys)
+        return self._timing_out(ask, times_out) if times_out else self.level.send(ask)
+
+    async def _timing_out(self, ask, condition):
+        sending = asyncio.create_task(self.level.send(ask))
+        while not sending.done():
+            await asyncio.sleep(0.02)
+            for visit in list(self._visits):
+                if visit.ask is ask and condition(visit):
+                    visit.deadline = min(visit.deadline, time.monotonic() + 1)
+        return sending.result()
 
     def get(self, url, **keys):
         return self.run(self.send(url, **keys))

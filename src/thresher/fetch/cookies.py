@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from email.utils import formatdate
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ import msgspec
 from aiohttp import CookieJar
 from yarl import URL
 
+from thresher.fetch.levels.base import Cookie
 from thresher.model.errors import ThresherError
 from thresher.model.ids import digest
 
@@ -31,16 +33,41 @@ class Cookies:
             return {}
         return {name: one.coded_value for name, one in self._jar.filter_cookies(url).items()}
 
+    def whole(self) -> list[Cookie]:
+        """With their attributes, for a browser."""
+        self._jar.clear(lambda cookie: False)  # drops those that have expired
+        host_only = self._jar.host_only_cookies
+        return [
+            Cookie(
+                name,
+                one.coded_value,
+                _in_brackets(domain) if (domain, path, name) in host_only else f".{domain}",
+                one["path"],
+                secure=bool(one["secure"]),
+                http_only=bool(one["httponly"]),
+                same_site=one["samesite"].capitalize(),
+            )
+            for (domain, path), cookies in self._jar.cookies.items()
+            for name, one in cookies.items()
+        ]
+
+    def keep(self, cookies: Sequence[Cookie]) -> None:
+        for one in cookies:
+            attributes = {
+                f"Path={one.path}": True,
+                f"Domain={one.domain}": one.domain.startswith("."),
+                f"Expires={formatdate(one.expires, usegmt=True)}": one.expires is not None,
+                f"SameSite={one.same_site}": one.same_site,
+                "Secure": one.secure,
+                "HttpOnly": one.http_only,
+            }
+            parts = [f"{one.name}={one.value}", *(k for k, holds in attributes.items() if holds)]
+            self.receive(URL(f"https://{one.domain.lstrip('.')}/"), ["; ".join(parts)])
+
     def receive(self, url: URL, headers: Sequence[str]) -> None:
         for header in headers:
             self._set(url, header)
-            pair, _, attributes = header.partition(";")
-            scope = [one.strip().lower() for one in attributes.split(";")]
-            scope = [one for one in scope if one.startswith(("path", "domain"))]
-            if not any(one.startswith("path") for one in scope):
-                scope.append(f"path={url.path.rpartition('/')[0] or '/'}".lower())
-            id = digest(url.host or "", pair.partition("=")[0], *sorted(scope))
-            self._unsaved[id] = (str(url.with_query(None)), header)
+            self._unsaved[_id(url, header)] = (str(url.with_query(None)), header)
 
     def take_unsaved(self) -> dict[bytes, bytes]:
         unsaved, self._unsaved = self._unsaved, {}
@@ -82,6 +109,20 @@ class Cookies:
             raise ThresherError(
                 f"cannot use the key {self._key_file}: {error}. {remedy}"
             ) from error
+
+
+def _id(url: URL, header: str) -> bytes:
+    """The same for each header that sets one cookie, so that only the last is saved."""
+    pair, *rest = header.split(";")
+    attributes = {k.strip(): v.strip() for k, _, v in (one.lower().partition("=") for one in rest)}
+    host, domain = url.raw_host or "", attributes.get("domain", "").lstrip(".")
+    place = ("", domain) if f".{host}".endswith(f".{domain}") else (host, domain)
+    path = attributes.get("path") or url.path.rpartition("/")[0].lower() or "/"
+    return digest(*place, pair.partition("=")[0], path)
+
+
+def _in_brackets(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
 
 
 def _create_once(path: Path, content: bytes) -> None:

@@ -11,6 +11,7 @@ from thresher.fetch.rung import Rung
 from thresher.model.errors import UsageError
 from thresher.model.request import Request
 from thresher.source.levels import BUILT_IN
+from thresher.source.scope import Scope
 from thresher.source.source import Source
 
 HTTP = "http"
@@ -70,7 +71,14 @@ def _make_levels(source: Source, outgoing: Outgoing) -> tuple[dict[str, Level], 
     def headers_for(url: str) -> tuple[tuple[str, str], ...]:
         return outgoing.own(outgoing.headers(Request(url), (), {}).sent.items())
 
-    surroundings = Surroundings(source.spec, outgoing.proxy, source.scope.trusts, headers_for)
+    # "*" admits every host, trackers too, and so names none.
+    listed = Scope((), [host for host in source.spec.hosts if host.partition(":")[0] != "*"])
+
+    def names(url: str) -> bool:
+        return source.scope.trusts(url) or listed.admits(url)
+
+    trusts = source.scope.trusts
+    surroundings = Surroundings(source.spec, outgoing.proxy, trusts, headers_for, names)
     levels, off = {}, {}
     for name in source.spec.fetch.levels:
         try:

@@ -75,7 +75,13 @@ class Rung:
             headers = outgoing.own(one for one in harmless if not PLACEHOLDER.search(one[1]))
             cookies = {}
         limits = (self._settings.timeout, self._settings.max_size)
-        return Ask(url, request.method, headers, cookies, outgoing.body(request), *limits)
+        ask = Ask(url, request.method, headers, cookies, outgoing.body(request), *limits)
+        if self._gets_credentials and self.level.keeps_cookies:
+            own = {name: value for name, value in cookies.items() if name not in jar}
+            return replace(
+                ask, cookies=own, jar=self._cookies.whole, keep_cookies=self._cookies.keep
+            )
+        return ask
 
     async def send(
         self,
@@ -129,7 +135,7 @@ class Rung:
         with self._as_fetch_errors():
             if len(raw.body) > ask.max_size:
                 raise TooLarge
-        if self._gets_credentials:
+        if self._gets_credentials and not self.level.keeps_cookies:
             self._cookies.receive(URL(ask.url, encoded=True), raw.header_values("set-cookie"))
         secrets = self._secrets(raw.status >= 400)
         headers, wire, body = fit_to_archive(raw.headers, raw.body, raw.body, secrets)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import pydantic
 from pydantic import AfterValidator, BeforeValidator
 
-from thresher.source.queries import CssQuery
+from thresher.source.queries import CssQuery, Regex
 from thresher.source.suggest import choices
 from thresher.source.values import Section, one_or_many, shorthand
 
@@ -45,6 +45,8 @@ class Browser(Section):
     """With chromium, any installed Chrome or Chromium."""
     block: Annotated[tuple[Resource, ...], one_or_many(Resource)] = ("image", "font", "media")
     """What a page may not load."""
+    ignore: Annotated[tuple[Regex, ...], one_or_many(Regex)] = ()
+    """Patterns for the URLs of requests that a page is whole without, such as a long poll."""
     tabs: int = pydantic.Field(default=8, ge=1, le=100)
     """The most pages open at a time in one worker's browser."""
 

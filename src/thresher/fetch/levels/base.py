@@ -1,7 +1,7 @@
 """What a level is. It only fetches: robots.txt, pace, budgets and the archive are not its work."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -23,6 +23,20 @@ class Surroundings:
     trusts: Callable[[str], bool] = lambda url: False
     # The source's own headers for a URL. Credentials are among them only for its own hosts.
     headers_for: Callable[[str], Pairs] = lambda url: ()
+    # Whether the source names a URL's host, also by a pattern such as *.example.com.
+    names: Callable[[str], bool] = lambda url: False
+
+
+@dataclass(frozen=True)
+class Cookie:
+    name: str
+    value: str = field(repr=False)
+    domain: str  # with a dot in front if it goes to subdomains too
+    path: str = "/"
+    secure: bool = False
+    http_only: bool = False
+    same_site: str = ""
+    expires: float | None = None  # a time in the past deletes it
 
 
 @dataclass(frozen=True)
@@ -46,6 +60,9 @@ class Ask:
     allows: Callable[[str], bool] = lambda url: True
     # Whether the page as it now stands is worth no more waiting.
     is_ready: Callable[["Answer"], bool] = lambda answer: True
+    # For a level that `keeps_cookies`: the run's cookies as they now are, and where changes go.
+    jar: Callable[[], Sequence[Cookie]] = tuple
+    keep_cookies: Callable[[Sequence[Cookie]], None] = lambda changed: None
 
 
 @dataclass(frozen=True)
@@ -89,6 +106,7 @@ class Level(ABC):
     renders: ClassVar[bool] = False  # it runs the page's scripts
     interacts: ClassVar[bool] = False  # it honours `scroll`, `click` and `response`
     reports_sending: ClassVar[bool] = False
+    keeps_cookies: ClassVar[bool] = False  # by `Ask.jar` and `Ask.keep_cookies`, not by headers
     # A paid level sets both: its default cap for a day, and what to reserve for a call.
     daily_budget: ClassVar[int | None] = None
     most_credits: int = 0

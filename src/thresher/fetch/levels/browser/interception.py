@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-import asyncio
 from base64 import b64decode, b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from thresher.fetch.failures import FetchError
+from thresher.fetch.levels.base import Answer
 from thresher.fetch.levels.browser import reasons
 from thresher.fetch.levels.browser.traffic import DATA
-from thresher.fetch.levels.browser.visit import Visit, header
+from thresher.fetch.levels.browser.visit import Visit, header, lacks_a_charset, with_a_charset
 from thresher.model.request import Pairs
 
 if TYPE_CHECKING:
     from playwright.async_api import CDPSession, Page, Request, Response, Route
 
 _PIECE = 1_000_000
+# Stands in for an image, whose failure would have the page swap its URL for a placeholder's.
+_PIXEL = b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
 
 
 def is_harmless(header: str) -> bool:
@@ -34,7 +37,7 @@ async def by_devtools(page: Page, visit: Visit) -> None:
     devtools = _Devtools(session, tree["frameTree"]["frame"]["id"], visit)
     session.on("Fetch.requestPaused", devtools.paused)
     session.on("Fetch.authRequired", devtools.asked_for_a_password)
-    session.on("Network.responseReceivedExtraInfo", devtools.raw_headers_came)
+    session.on("Network.responseReceived", devtools.head_came)
     session.on("Network.dataReceived", devtools.bytes_came)
     await session.send("Network.enable", {"maxTotalBufferSize": 0, "maxResourceBufferSize": 0})
     await session.send("Fetch.enable", {"handleAuthRequests": True})
@@ -45,19 +48,21 @@ class _Devtools:
         self._session, self._main_frame, self._visit = session, main_frame, visit
         self._numbers = count()
         self._order: dict[str, int] = {}
-        self._set_cookies: dict[str, list[str]] = {}
-        self._document_id: str | None = None
-        self._received = 0
+        self._bodies: dict[str, tuple[str, str, int]] = {}  # the URL, the resource, bytes so far
+        self._asks_again = False
 
-    def raw_headers_came(self, event: dict[str, Any]) -> None:
-        lines = header(tuple(event["headers"].items()), "set-cookie")
-        self._set_cookies[event["requestId"]] = lines.splitlines()
+    def head_came(self, event: dict[str, Any]) -> None:
+        resource = event["type"].lower()
+        is_main = resource == "document" and event.get("frameId") == self._main_frame
+        url = event["response"]["url"]
+        self._bodies[event["requestId"]] = (url, "page" if is_main else resource, 0)
 
     def bytes_came(self, event: dict[str, Any]) -> None:
-        if event["requestId"] == self._document_id:
-            self._received += event["dataLength"]
-            if self._received > (most := self._visit.ask.max_size):
-                self._visit.end(reasons.too_large(most))
+        id, more = event["requestId"], event["dataLength"]
+        url, resource, before = self._bodies.get(id, ("", "other", 0))
+        self._bodies[id] = (url, resource, before + more)
+        with _reporting(self._visit):
+            self._visit.bytes_came(url, resource, more, before + more)
 
     async def paused(self, event: dict[str, Any]) -> None:
         is_main = event["resourceType"] == "Document" and event["frameId"] == self._main_frame
@@ -74,13 +79,16 @@ class _Devtools:
         visit, request = self._visit, event["request"]
         url, resource = request["url"], event["resourceType"].lower()
         added = await visit.navigation(url) if is_main else visit.own_request(url, resource)
+        if added is None and resource == "image":
+            await self._fulfil(event, 200, _of_a_pixel(request["headers"]), _PIXEL)
+            return
         if added is None:
             await self._refuse(event, is_main)
             return
         changes: dict[str, Any] = {}
         if added:
             changes["headers"] = _entries(tuple(_merged(request["headers"], added).items()))
-        if is_main and visit.ask.method == "POST" and visit.loads == 1:
+        if is_main and visit.ask.method == "POST" and (visit.loads == 1 or self._asks_again):
             changes |= {"method": "POST", "postData": b64encode(visit.ask.body).decode()}
         is_data = resource in DATA and request["method"] != "OPTIONS"
         if is_main or (is_data and visit.traffic.is_wanted(url)):
@@ -106,20 +114,29 @@ class _Devtools:
             await self._tell("continueRequest", event)
 
     async def _document(self, event: dict[str, Any], status: int) -> None:
-        self._document_id, self._received = event.get("networkId"), 0
-        headers = (*_headers(event), *await self._cookies_set(event))
-        if await self._visit.document_came(status, headers, partial(self._read, event)):
-            await self._tell("continueRequest", event)
-        else:
+        headers, is_again, self._asks_again = _headers(event), self._asks_again, False
+        if not await self._visit.document_came(status, headers, partial(self._read, event)):
             await self._refuse(event, is_main=True)
+        elif (document := self._visit.document) and lacks_a_charset(headers) and not is_again:
+            await self._add_a_charset(event, document)
+        else:
+            await self._tell("continueRequest", event)
 
-    async def _cookies_set(self, event: dict[str, Any]) -> Pairs:
-        """A paused response has none. They come in an event of their own, at about that time."""
-        for _ in range(200):
-            if (lines := self._set_cookies.pop(event.get("networkId", ""), None)) is not None:
-                return tuple(("Set-Cookie", line) for line in lines)
-            await asyncio.sleep(0.01)
-        return ()
+    async def _add_a_charset(self, event: dict[str, Any], document: Answer) -> None:
+        visit = self._visit
+        visit.document = None  # the browser does not have it yet
+        if len(body := await self._read(event, visit.ask.max_size)) > visit.ask.max_size:
+            raise reasons.too_large(visit.ask.max_size)
+        headers = with_a_charset(_headers(event), body)
+        if _length(event) is None and b"</html>" not in body[-2000:].lower():
+            # It may be cut short, which shows only if the browser reads it for itself.
+            if body.isascii() or lacks_a_charset(headers):
+                self._asks_again = True
+                await self._fulfil(event, 307, (("Location", event["request"]["url"]),), b"")
+                return
+            document = replace(document, unfinished=reasons.NO_KNOWN_END)
+        visit.document = document
+        await self._fulfil(event, document.status, headers, body)
 
     async def _data(self, event: dict[str, Any], status: int, order: int) -> None:
         url, headers, read = event["request"]["url"], _headers(event), partial(self._read, event)
@@ -130,14 +147,19 @@ class _Devtools:
                 raise
             await self._tell("failRequest", event, errorReason="ConnectionClosed")
         else:
-            await self._tell(
-                "fulfillRequest",
-                event,
-                responseCode=status,
-                responsePhrase="OK",
-                responseHeaders=_entries(headers),
-                body=b64encode(body).decode(),
-            )
+            await self._fulfil(event, status, headers, body)
+
+    async def _fulfil(
+        self, event: dict[str, Any], status: int, headers: Pairs, body: bytes
+    ) -> None:
+        await self._tell(
+            "fulfillRequest",
+            event,
+            responseCode=status,
+            responsePhrase="OK",
+            responseHeaders=_entries(headers),
+            body=b64encode(body).decode(),
+        )
 
     async def _read(self, event: dict[str, Any], most: int) -> bytes:
         stream = {"handle": (await self._tell("takeResponseBodyAsStream", event))["stream"]}
@@ -149,10 +171,7 @@ class _Devtools:
             body += b64decode(data) if piece.get("base64Encoded") else data.encode()
         await self._session.send("IO.close", stream)
         # The stream ends in the same way when the connection breaks.
-        headers = _headers(event)
-        length = "" if header(headers, "content-encoding") else header(headers, "content-length")
-        is_expected = length.isdecimal() and event["request"]["method"] != "HEAD"
-        if is_over and is_expected and len(body) < int(length):
+        if is_over and len(body) < (_length(event) or 0):
             raise FetchError(reasons.CUT_SHORT, may_pass=True)
         return bytes(body)
 
@@ -182,6 +201,10 @@ async def by_routes(page: Page, visit: Visit) -> None:
                 if is_main(request)
                 else visit.own_request(url, resource)
             )
+            if added is None and resource == "image":
+                headers = dict(_of_a_pixel(request.headers))
+                await route.fulfill(headers=headers, body=_PIXEL)
+                return
             if added is None:
                 await route.abort("aborted")
                 return
@@ -202,9 +225,9 @@ async def by_routes(page: Page, visit: Visit) -> None:
                 await visit.document_came(response.status, pairs, read)
             elif is_data and traffic.is_wanted(request.url):
                 place = order.pop(request) if request in order else next(numbers)
-                traffic.unread += 1  # and stays so if the body cannot be read
+                traffic.unread.append(request.url)  # and stays so if the body cannot be read
                 await visit.data_came(place, request.url, tuple(response.headers.items()), read)
-                traffic.unread -= 1
+                traffic.unread.remove(request.url)
 
     page.on("response", answered)
     await page.route("**/*", decide)
@@ -228,6 +251,21 @@ def _merged(headers: Mapping[str, str], added: Pairs) -> dict[str, str]:
 def _headers(event: dict[str, Any]) -> Pairs:
     pairs = [(one["name"], one["value"]) for one in event.get("responseHeaders", ())]
     return tuple(pair for pair in pairs if pair[0].lower() != "set-cookie")
+
+
+def _length(event: dict[str, Any]) -> int | None:
+    """Of a response's body as it is read, if that is known."""
+    headers = _headers(event)
+    length = "" if header(headers, "content-encoding") else header(headers, "content-length")
+    return int(length) if length.isdecimal() and event["request"]["method"] != "HEAD" else None
+
+
+def _of_a_pixel(asked: Mapping[str, str]) -> Pairs:
+    return (
+        ("Content-Type", "image/gif"),
+        ("Access-Control-Allow-Origin", header(tuple(asked.items()), "origin") or "*"),
+        ("Access-Control-Allow-Credentials", "true"),
+    )
 
 
 def _entries(headers: Pairs) -> list[dict[str, str]]:

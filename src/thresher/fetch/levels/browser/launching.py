@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 import psutil
 
 from thresher.fetch.levels.base import LevelOff
-from thresher.fetch.levels.browser.finding import NO_CAMOUFOX, VARIABLE, find_chromium
+from thresher.fetch.levels.browser import authorities
+from thresher.fetch.levels.browser.finding import NO_CAMOUFOX, VARIABLE, cache, find_chromium
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser, Playwright, ProxySettings
@@ -89,13 +90,14 @@ class Instance:
 async def _chromium(playwright: Playwright) -> Browser:
     from playwright.async_api import Error
 
-    path = find_chromium()
+    path, home = find_chromium(), await authorities.home(cache("thresher"))
     # The sandbox refuses root, and cannot start in a container that has no user namespaces.
     for sandbox in (False,) if os.geteuid() == 0 else (True, False):
         try:
             return await playwright.chromium.launch(
                 executable_path=path,
                 args=_CHROMIUM_SWITCHES,
+                env={**os.environ, "HOME": str(home)} if home else None,
                 proxy=_DEAD_END,
                 chromium_sandbox=sandbox,
                 handle_sigint=False,  # Ctrl-C reaches the driver too, but the run decides

@@ -11,6 +11,7 @@ from thresher.fetch.failures import FetchError
 from thresher.fetch.gate import Gate
 from thresher.fetch.levels.base import Answer, Ask, Level, LevelOff, Surroundings
 from thresher.fetch.levels.browser import reasons
+from thresher.fetch.levels.browser.cookies import Loan
 from thresher.fetch.levels.browser.finding import require_browser
 from thresher.fetch.levels.browser.interception import by_devtools, by_routes, is_harmless
 from thresher.fetch.levels.browser.launching import Instance
@@ -23,10 +24,20 @@ if TYPE_CHECKING:
 PAGES_A_BROWSER = 100
 _OPENING_SECONDS = 60
 _CLOSING_SECONDS = 10
+# No pop-ups. And a no-store response that the page leaves unread would never be seen to end.
+_AT_THE_START = """
+window.open = () => null
+window.fetch = new Proxy(fetch, {apply: (...call) => Reflect.apply(...call).then(response => {
+    if (/no-store/i.test(response.headers.get('cache-control'))) {
+        response.clone().body?.pipeTo(new WritableStream).catch(() => {})
+    }
+    return response
+})})
+"""
 
 
 class BrowserLevel(Level):
-    renders = interacts = reports_sending = True
+    renders = interacts = reports_sending = keeps_cookies = True
 
     def __init__(self, surroundings: Surroundings) -> None:
         super().__init__(surroundings)
@@ -84,10 +95,13 @@ class BrowserLevel(Level):
         try:
             async with asyncio.timeout(_OPENING_SECONDS):
                 context = await self._new_context(instance, visit.ask)
+                cookies = Loan(context, visit)
+                await cookies.lend()
                 tab = await self._new_tab(context, visit)
-            if tab:
-                await self._watch(instance, tab, visit)
-            await asyncio.wait_for(context.close(), _CLOSING_SECONDS)
+            await self._watch(instance, tab, visit)
+            async with asyncio.timeout(_CLOSING_SECONDS):
+                await cookies.take_back()
+                await context.close()
             is_sound = True
         except Exception as error:
             if instance.is_alive and not reasons.is_the_browsers(error):
@@ -148,18 +162,8 @@ class BrowserLevel(Level):
             accept_downloads=False,
         )
 
-    async def _new_tab(self, context: BrowserContext, visit: Visit) -> Tab | None:
-        from playwright.async_api import Error
-
-        try:
-            if cookies := visit.cookies():
-                await context.add_cookies(cookies)
-        except Error as error:
-            if "cookie fields" not in error.message.lower():
-                raise
-            visit.end(reasons.unsendable())
-            return None
-        await context.add_init_script("window.open = () => null")  # as a pop-up blocker does
+    async def _new_tab(self, context: BrowserContext, visit: Visit) -> Tab:
+        await context.add_init_script(_AT_THE_START)
         page = await context.new_page()
         # With no listener for dialogs, Playwright dismisses them.
         context.on("page", lambda popup: _quietly(popup.close()))

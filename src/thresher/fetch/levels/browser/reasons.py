@@ -6,6 +6,7 @@ from thresher.fetch.failures import FetchError
 
 _CLOSED = "the connection closed before a whole response"
 CUT_SHORT = "the response was cut short"
+NO_KNOWN_END = "it may be cut short, since it has no charset, no length and no </html>"
 # A part of Chromium's or Firefox's name for an error, its reason, and whether it may pass.
 _KNOWN = (
     ("NAME_NOT_RESOLVED|UNKNOWN_HOST", "DNS: the host's name does not resolve", True),
@@ -37,6 +38,13 @@ def of_navigation(message: str) -> FetchError:
     return FetchError(f"the browser could not load the page ({found[0]})", may_pass=True)
 
 
+def is_of_the_network(failure: str) -> bool:
+    """Rather than a request that the page itself called off, or that its own policy forbids."""
+    return failure.startswith(("net::", "NS_", "SEC_", "SSL_")) and not re.search(
+        "(ERR|BINDING)_ABORTED|BLOCKED_BY_CSP", failure
+    )
+
+
 def is_the_browsers(error: BaseException) -> bool:
     """Rather than a bug here. Playwright raises a bare Exception when its driver has died."""
     from playwright.async_api import Error
@@ -54,6 +62,11 @@ def unsendable() -> FetchError:
 
 def too_large(max_size: int) -> FetchError:
     return FetchError(f"the page is over max_size ({max_size:,} bytes)", may_pass=False)
+
+
+def loads_too_much(what: str, most: int) -> FetchError:
+    reason = f"{what} is over the limit of {most:,} bytes. Raise max_size"
+    return FetchError(reason, may_pass=False)
 
 
 def no_document(seconds: float) -> FetchError:

@@ -1,39 +1,48 @@
 """Scrolls and clicks for more rows, and says so if it could not reach the last."""
 
-import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from thresher.fetch.failures import FetchError
-from thresher.fetch.levels.browser.traffic import BUSY_SECONDS, TICK
 from thresher.fetch.levels.browser.visit import Visit
+from thresher.fetch.levels.browser.wholeness import QUIET, Lack, doubt, wait_until_whole
 from thresher.source.levels import Repeat
 from thresher.source.spec import PageKind
 
 MOST_STEPS = 200
-_QUIET_AFTER_GROWTH = 0.2
-_QUIET_AT_THE_END = 1.5
+QUIET_AT_THE_END = 1.5
 _LOST_TEXTS = 5  # fewer are a spinner, a counter and the button itself
 
-# Remembers the page as it is, to compare with later.
-_MARK = """() => {
-    const texts = () => {
-        const found = [], walker = document.createTreeWalker(document, NodeFilter.SHOW_TEXT)
+# Remembers the page as it is, to compare with later. A spinner is growth, but it is no row.
+_MARK = """([rowCss, buttonCss]) => {
+    const all = css => { try { return [...document.querySelectorAll(css)] } catch { return [] } }
+    const look = () => {
+        const texts = [], walker = document.createTreeWalker(document, NodeFilter.SHOW_TEXT)
+        const buttons = all(buttonCss)
         while (walker.nextNode()) {
             const {data, parentElement} = walker.currentNode
-            if (data.trim() && !parentElement.matches('script, style')) {
-                found.push([data, parentElement])
+            if (data.trim() && !parentElement.matches('script, style')
+                && !buttons.some(button => button.contains(parentElement))) {
+                texts.push([data, parentElement])
             }
         }
-        return found
+        const links = all('a[href]').filter(link => !buttons.includes(link))
+        return {
+            texts, words: new Set(texts.map(([text]) => text)), links: links.length,
+            rows: all(rowCss).length, elements: all(':not(script, style)').length,
+        }
     }
-    const elements = () => document.getElementsByTagName('*').length
-    const before = texts(), count = elements()
+    const before = look()
     window[Symbol.for('thresher')] = () => {
-        const now = texts(), present = new Set(now.map(([text]) => text))
-        const lost = before.filter(([text, parent]) => !parent.isConnected && !present.has(text))
-        return [elements() > count || now.length > before.length, lost.length]
+        const now = look()
+        const lost = before.texts.filter(([text, at]) => !at.isConnected && !now.words.has(text))
+        const added = [...now.words].filter(text => !before.words.has(text))
+        return [
+            now.elements > before.elements || now.texts.length > before.texts.length,
+            before.rows ? now.rows > before.rows : added.length > 1 || now.links > before.links,
+            lost.length,
+        ]
     }
 }"""
 _COMPARE = "() => window[Symbol.for('thresher')]()"
@@ -60,16 +69,22 @@ _SCROLL = """async () => {
 _BUTTON = """([css, click]) => {
     let found
     try { found = [...document.querySelectorAll(css)] } catch { return null }
-    const button = found.find(one => one.getClientRects().length
-        && getComputedStyle(one).visibility == 'visible'
-        && !one.matches(':disabled, [aria-disabled=true], .disabled'))
+    const shown = found.filter(one => one.getClientRects().length
+        && getComputedStyle(one).visibility == 'visible')
+    const button = shown.find(one => !one.matches(':disabled, [aria-disabled=true], .disabled'))
     if (click) button?.dispatchEvent(new MouseEvent('click', {bubbles: true, cancelable: true}))
-    return Boolean(button)
+    return button ? 'usable' : shown.length ? 'disabled' : found.length ? 'hidden' : 'absent'
 }"""
 
 
 class _Unfinished(Exception):
     pass
+
+
+class _Change(NamedTuple):
+    grew: bool
+    has_new_rows: bool
+    drops_rows: bool
 
 
 class Steps:
@@ -78,9 +93,10 @@ class Steps:
     ) -> None:
         self._evaluate, self._visit, self._kind = evaluate, visit, kind
         self._traffic = visit.traffic
-        self._began = time.monotonic()
-        self._long_polls = self._traffic.long_polls()
         self._responses = 0
+        rows = [record.each for record in kind.record if record.each]
+        self._row_css = ", ".join(each.css for each in rows if each.css and not each.json_)
+        self._button_css = kind.click.css if kind.click else None
 
     async def take(self) -> str | None:
         """Why the page has more rows than it shows, if it has."""
@@ -94,72 +110,79 @@ class Steps:
         click, scroll = self._kind.click, self._kind.scroll
         clicks = scrolls = 0
         while True:
-            if click and clicks != click.times and await self._button(click.css):
+            if click and clicks != click.times and await self._button() == "usable":
                 clicks = _one_more(clicks, click, "click")
                 await self._prepare()
-                await self._button(click.css, click=True)
-                if not await self._grows() and await self._button(click.css):
-                    raise _Unfinished("the `click` button is still there, but adds nothing")
+                await self._button(click=True)
+                await self._grows(self._lack_after_a_click)
             elif scroll and scrolls != scroll.times:
                 scrolls = _one_more(scrolls, scroll, "scroll")
                 await self._prepare()
                 await self._evaluate(_SCROLL)
-                if not await self._grows():
+                if not await self._grows(self._no_lack):
                     scroll = None
                     continue
             else:
                 # The last rows may be yet to come, and a button may be hidden until they do.
                 await self._mark()
                 if scroll or click:
-                    await self._grows(patiently=True)
-                if not (click and clicks != click.times and await self._button(click.css)):
+                    await self._wait(self._no_lack, QUIET_AT_THE_END)
+                if not click or clicks == click.times:
+                    return
+                if (button := await self._button()) == "absent" and not clicks:
+                    self._traffic.note(f"`click` matches nothing: {click.css}", first=True)
+                if button != "usable":
                     return
             scroll = self._kind.scroll if click else scroll
 
-    async def _button(self, css: str, *, click: bool = False) -> bool:
-        if (is_there := await self._evaluate(_BUTTON, [css, click])) is None:
+    async def _button(self, *, click: bool = False) -> str:
+        """usable, disabled, hidden or absent."""
+        if (state := await self._evaluate(_BUTTON, [self._button_css, click])) is None:
             raise FetchError("the browser cannot read the selector of `click`", may_pass=False)
-        return bool(is_there)
+        return str(state)
 
     async def _prepare(self) -> None:
         await self._visit.ask.take_turn()
         await self._mark()
+        self._traffic.step_began = time.monotonic()
 
     async def _mark(self) -> None:
         self._visit.deadline = time.monotonic() + self._visit.ask.timeout
         self._responses = len(self._traffic.responses)
-        await self._evaluate(_MARK)
+        await self._evaluate(_MARK, [self._row_css, self._button_css])
 
-    async def _grows(self, *, patiently: bool = False) -> bool:
-        """Waits for what a step has set off."""
-        traffic, began = self._traffic, time.monotonic()
-        while True:
-            await asyncio.sleep(TICK)
-            if self._visit.tried_to_leave:
-                raise _Unfinished("a click or a scroll leads to another page. Use `paginate`")
-            is_late = time.monotonic() > self._visit.deadline
-            if traffic.awaits_the_site(self._long_polls):
-                if is_late:
-                    raise _Unfinished("a request for its rows got no answer in time")
-            elif is_late or time.monotonic() > began + BUSY_SECONDS:
-                # Rows that have only just come are drawn a moment later.
-                await asyncio.sleep(_QUIET_AFTER_GROWTH)
-                break
-            elif traffic.is_quiet(_QUIET_AT_THE_END, began, self._long_polls):
-                break
-            elif not patiently and traffic.is_quiet(_QUIET_AFTER_GROWTH, began, self._long_polls):
-                if await self._has_grown():
-                    break
-                await asyncio.sleep(_QUIET_AFTER_GROWTH)
-        if failure := traffic.failure(self._began):
-            raise _Unfinished(failure)
-        return await self._has_grown()
+    async def _grows(self, lack: Lack) -> bool:
+        """Waits for what a step has set off, and for longer if that seems to be nothing."""
+        return await self._wait(lack, QUIET) or await self._wait(lack, QUIET_AT_THE_END)
 
-    async def _has_grown(self) -> bool:
-        has_more, lost = await self._evaluate(_COMPARE)
-        if lost >= _LOST_TEXTS and not self._kind.responses:
+    async def _wait(self, lack: Lack, quiet: float) -> bool:
+        """Whether the page has grown since its mark."""
+        if why := await wait_until_whole(self._visit, lack, quiet):
+            raise _Unfinished(why)
+        change = await self._change()
+        if change.drops_rows and not self._kind.responses:
             raise _Unfinished("the page drops rows as it adds more. Read them with `response`")
-        return has_more or lost >= _LOST_TEXTS or len(self._traffic.responses) > self._responses
+        return any(change)
+
+    async def _no_lack(self) -> None:
+        if self._visit.tried_to_leave:
+            raise _Unfinished("a click or a scroll leads to another page. Use `paginate`")
+
+    async def _lack_after_a_click(self) -> str | None:
+        await self._no_lack()
+        change, button = await self._change(), await self._button()
+        if change.has_new_rows or change.drops_rows or (change.grew and button == "usable"):
+            return None
+        if button in ("usable", "disabled"):
+            return "the `click` button is still there, but adds nothing"
+        # If the click asked the site for nothing, its rows were to come from elsewhere.
+        calls = self._traffic.latest_calls
+        return doubt([call for call in calls if call.counts] or calls)
+
+    async def _change(self) -> _Change:
+        grew, has_new_rows, lost = await self._evaluate(_COMPARE)
+        has_responses = len(self._traffic.responses) > self._responses
+        return _Change(grew or has_responses, has_new_rows, lost >= _LOST_TEXTS)
 
 
 def _one_more(taken: int, repeat: Repeat, key: str) -> int:

@@ -6,23 +6,35 @@ import asyncio
 import time
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Answer
 from thresher.fetch.levels.browser import reasons
 from thresher.fetch.levels.browser.steps import Steps
-from thresher.fetch.levels.browser.traffic import TICK
+from thresher.fetch.levels.browser.traffic import DATA
 from thresher.fetch.levels.browser.visit import Visit
+from thresher.fetch.levels.browser.wholeness import QUIET, wait_until_whole
 
 if TYPE_CHECKING:
     from playwright.async_api import Page, Request, Response
 
-_QUIET_WHEN_READY, _QUIET_UNGUIDED = 0.25, 0.5
+_QUIET_UNGUIDED = 0.5
 _LONGEST_POLL = 0.5
 _LAST_LOOK_SECONDS = 3.0
-_SERIALISE = """most => {
+# A script may have changed the address that links are relative to. The first <base> holds.
+_SERIALISE = """([most, url]) => {
     const doctype = document.doctype ? new XMLSerializer().serializeToString(document.doctype) : ''
-    const html = doctype + (document.documentElement?.outerHTML ?? '')
+    let html = doctype + (document.documentElement?.outerHTML ?? '')
+    const written = document.querySelector('base[href]')?.getAttribute('href') ?? ''
+    const [base] = document.baseURI.split('#')
+    let implied = url
+    try { implied = new URL(written, url).href } catch {}
+    if (base != implied.split('#')[0]) {
+        const tag = `<base href="${base.replaceAll('&', '&amp;').replaceAll('"', '%22')}">`
+        const head = document.head?.cloneNode().outerHTML.replace('</head>', '')
+        html = head ? html.replace(head, () => head + tag) : html + tag
+    }
     return html.length > most ? null : html
 }"""
 
@@ -32,7 +44,8 @@ class Tab:
         self._page, self._visit = page, visit
         self._ask, self._traffic = visit.ask, visit.traffic
         self._parsed = self._loaded = -1  # which of the visit's loads came that far
-        page.on("request", lambda request: self._traffic.began(request))
+        self._seen: Answer | None = None  # when the page was last found ready
+        page.on("request", lambda request: self._began(request))
         page.on("requestfinished", lambda request: self._traffic.finished(request))
         page.on("requestfailed", lambda request: self._failed(request))
         page.on("response", lambda response: self._answered(response))
@@ -44,21 +57,20 @@ class Tab:
     async def read(self) -> Answer:
         visit, kind = self._visit, self._ask.page
         visit.deadline = time.monotonic() + self._ask.timeout
+        is_guided = bool(kind and (kind.wait_for or kind.responses))
         going = asyncio.create_task(self._go())
         try:
-            answer, is_ready = await self._wait()
+            quiet = QUIET if is_guided else _QUIET_UNGUIDED
+            why = await wait_until_whole(visit, lambda: self._lack(is_guided), quiet)
         finally:
             going.cancel()
-        unfinished, steps_began = None, float("inf")
-        if self._parsed != visit.loads:
-            unfinished = "the page did not finish loading"
-        elif kind and (kind.scroll or kind.click) and is_ready and answer.status < 300:
-            visit.stays, steps_began = True, time.monotonic()
-            unfinished = await Steps(self._evaluate, visit, kind).take()
+        if not (answer := self._seen or await self._look()):
+            raise reasons.no_document(self._ask.timeout)
+        if not why and kind and (kind.scroll or kind.click) and answer.status < 300:
+            visit.stays = True
+            why = await Steps(self._evaluate, visit, kind).take()
             answer = await self._look() or answer
-        if self._traffic.owes_a_response:
-            unfinished = unfinished or "a request for its rows got no answer in time"
-        return replace(answer, unfinished=self._traffic.failure(steps_began) or unfinished)
+        return replace(answer, unfinished=why or answer.unfinished)
 
     async def _go(self) -> None:
         try:
@@ -67,28 +79,16 @@ class Tab:
             if not self._visit.loads:  # after that, the request's own failure says more
                 self._visit.end(reasons.of_navigation(str(error)))
 
-    async def _wait(self) -> tuple[Answer, bool]:
-        """The page once it is ready and quiet, or as it stands when the time is up."""
-        visit, kind = self._visit, self._ask.page
-        is_guided = bool(kind and (kind.wait_for or kind.responses))
-        pause = TICK
-        while time.monotonic() < visit.deadline:
-            loads = visit.loads
-            if (self._parsed if is_guided else self._loaded) == loads and await self._if_ready():
-                quiet = _QUIET_WHEN_READY if is_guided else _QUIET_UNGUIDED
-                await self._traffic.settle(quiet, visit.deadline)
-                if (answer := await self._if_ready()) and visit.loads == loads:
-                    return answer, True
-            if self._parsed == loads:
-                pause = min(pause * 1.5, _LONGEST_POLL)
-            await asyncio.sleep(pause)
-        if answer := await self._look():
-            return answer, self._ask.is_ready(answer)
-        raise reasons.no_document(self._ask.timeout)
-
-    async def _if_ready(self) -> Answer | None:
-        answer = await self._look()
-        return answer if answer and self._ask.is_ready(answer) else None
+    async def _lack(self, is_guided: bool) -> str | None:
+        visit, self._seen = self._visit, None
+        # Another site's frame or image may keep a page from ever being loaded.
+        needs_no_more = is_guided or time.monotonic() > visit.deadline
+        if (self._parsed if needs_no_more else self._loaded) != visit.loads:
+            return "the page did not finish loading"
+        if (answer := await self._look()) and self._ask.is_ready(answer):
+            self._seen = answer
+            return None
+        return "the page was not ready in time"
 
     async def _look(self) -> Answer | None:
         """None between one document and the next."""
@@ -97,7 +97,7 @@ class Tab:
         if not (document := self._visit.document):
             return None
         try:
-            html = await self._evaluate(_SERIALISE, self._ask.max_size)
+            html = await self._evaluate(_SERIALISE, [self._ask.max_size, self._ask.url])
         except Error as error:
             if "context was destroyed" in error.message and not self._visit.stays:
                 return None
@@ -134,9 +134,17 @@ class Tab:
     def _was_loaded(self) -> None:
         self._loaded = self._parsed
 
+    def _began(self, request: Request) -> None:
+        try:
+            if self._visit.document:  # and not one that is being left
+                self._traffic.began(request)
+        except FetchError as error:
+            self._visit.end(error)
+
     def _answered(self, response: Response) -> None:
         self._traffic.answered(response)
-        if response.status == 429 and self._traffic.is_from_the_host(response.request):
+        is_the_hosts = urlsplit(response.url).netloc == urlsplit(self._ask.url).netloc
+        if response.status == 429 and is_the_hosts and response.request.resource_type in DATA:
             wait = response.headers.get("retry-after")
             self._visit.end(Answer(429, (("Retry-After", wait),) if wait else ()))
 

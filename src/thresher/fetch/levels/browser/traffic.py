@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import asyncio
 import time
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from thresher.fetch.failures import PRIVATE_ADDRESS, FetchError
 from thresher.fetch.gate import Gate
-from thresher.fetch.levels.base import Ask
+from thresher.fetch.levels.base import Ask, Surroundings
 from thresher.fetch.levels.browser import reasons
 from thresher.model import limits
 from thresher.model.request import Pairs
@@ -19,33 +20,52 @@ if TYPE_CHECKING:
     from playwright.async_api import Request, Response
 
 DATA = ("xhr", "fetch")
-BUSY_SECONDS = 5.0  # the longest wait for quiet, since some pages poll for ever
-TICK = 0.05
 _NOTES = 10
+_REMEDY = ". If the page is whole without it, list it in fetch.browser.ignore"
+_SECOND_LEVELS = ("ac", "co", "com", "edu", "go", "gov", "ne", "net", "or", "org")
 
 
-class Failure(NamedTuple):
-    at: float
-    reason: str
+@dataclass
+class Call:
+    """A request for data or for a script."""
+
+    url: str
+    body: bytes | None
+    is_wanted: bool  # the source reads its response
+    counts: bool  # the page is not whole without it
+    is_of_a_step: bool
+    began: float
+    ended: float | None = None
+    fault: str | None = None
+
+    def blamed(self, what: str) -> str:
+        return f"{shown(self.url)} {what}{'' if self.is_wanted else _REMEDY}"
 
 
 class Traffic:
-    def __init__(self, ask: Ask, gate: Gate) -> None:
-        self._ask, self._gate = ask, gate
-        self._patterns = ask.page.responses if ask.page else []
-        self._pending: dict[Request, float] = {}  # since when
-        self._failures: dict[tuple[str, bytes | None], Failure] = {}
+    def __init__(self, ask: Ask, surroundings: Surroundings, gate: Gate) -> None:
+        self._ask, self._surroundings, self._gate = ask, surroundings, gate
+        self._calls: dict[Request, Call] = {}
         self._disallowed: set[str] = set()
         self._kept: list[tuple[int, str, str]] = []
         self._kept_bytes = 0
-        self._notes: dict[str, None] = {}
-        self._last_change = 0.0
-        self.unread = 0  # responses to keep whose bodies are yet to come
+        self._notes: list[str] = []
+        self.step_began = 0.0  # of the latest click or scroll
+        self.unread: list[str] = []  # the URLs of responses to keep whose bodies are yet to come
 
     def start_over(self) -> None:
-        for gathered in (self._pending, self._failures, self._kept, self._notes):
+        for gathered in (self._calls, self._kept, self._notes):
             gathered.clear()
         self._kept_bytes = 0
+
+    @property
+    def calls(self) -> list[Call]:
+        return list(self._calls.values())
+
+    @property
+    def latest_calls(self) -> list[Call]:
+        """Those of the latest step, or else of the load."""
+        return [call for call in self._calls.values() if call.began >= self.step_began]
 
     @property
     def responses(self) -> Pairs:
@@ -53,20 +73,18 @@ class Traffic:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        late = [f"no answer yet from {_shown(one.url)}" for one in self._pending]
+        late = [f"no answer yet from {shown(one.url)}" for one in self.calls if not one.ended]
         return tuple(dict.fromkeys([*self._notes, *late]))[:_NOTES]
 
-    @property
-    def owes_a_response(self) -> bool:
-        waited_for = [one.url for one in self._pending if one.resource_type in DATA]
-        return self.unread > 0 or any(map(self.is_wanted, waited_for))
-
     def is_wanted(self, url: str) -> bool:
-        try:
-            return any(url_matches(pattern, url) for pattern in self._patterns)
-        except TimeoutError:
-            reason = f"a regular expression took over {limits.REGEX_SECONDS:g} s. Simplify it"
-            raise FetchError(reason, may_pass=False) from None
+        return _matches(self._ask.page.responses if self._ask.page else (), url)
+
+    def is_ignored(self, url: str) -> bool:
+        ignored = self._surroundings.spec.fetch.browser.ignore
+        return _matches(ignored, url) and not self.is_wanted(url)
+
+    def is_the_sites(self, url: str) -> bool:
+        return _site(url) == _site(self._ask.url) or self._surroundings.names(url)
 
     def keep(self, order: int, url: str, text: str, size: int) -> None:
         self._kept_bytes += size
@@ -76,86 +94,77 @@ class Traffic:
 
     def disallow(self, url: str) -> None:
         self._disallowed.add(url)
-        self._note(f"robots.txt disallows {_shown(url)}")
+        self.note(f"robots.txt disallows {shown(url)}")
+
+    def note(self, note: str, *, first: bool = False) -> None:
+        if note not in self._notes:
+            self._notes.insert(0 if first else _NOTES, note)
+            del self._notes[_NOTES:]
 
     def began(self, request: Request) -> None:
-        if request.resource_type in (*DATA, "script"):
-            self._pending[request] = self._last_change = time.monotonic()
+        url, resource = request.url, request.resource_type
+        if resource in (*DATA, "script") and url.startswith("http") and not self.is_ignored(url):
+            is_wanted = resource in DATA and self.is_wanted(url)
+            # A redirect may lead off the site, as to a CDN.
+            led_by = self._calls.get(request.redirected_from) if request.redirected_from else None
+            counts = is_wanted or self.is_the_sites(url) or bool(led_by and led_by.counts)
+            self._calls[request] = Call(
+                url,
+                request.post_data_buffer,
+                is_wanted,
+                counts,
+                self.step_began > 0,
+                time.monotonic(),
+            )
 
     def answered(self, response: Response) -> None:
-        request = response.request
-        if request not in self._pending:
+        request, status = response.request, response.status
+        if not (call := self._calls.get(request)):
             return
-        if response.status >= 400:
-            self._fail(request, f"answered HTTP {response.status}")
-        else:  # the page may have tried again
-            self._failures.pop((request.url, request.post_data_buffer), None)
+        if status >= 400:
+            is_refusal = status < 500 and status not in (408, 429)
+            self._fail(request, f"answered HTTP {status}", is_refusal=is_refusal)
+            if call.counts:
+                self.note(f"{shown(call.url)} answered HTTP {status}")
+        elif "event-stream" in response.headers.get("content-type", "") and not call.is_wanted:
+            self.finished(request)
 
     def failed(self, request: Request) -> None:
-        refusal = self._gate.failure(request.url)
+        refusal, error = self._gate.failure(request.url), request.failure or ""
         if request.url in self._disallowed:
-            self._fail(request, "is disallowed by robots.txt")
+            self._fail(request, "is disallowed by robots.txt", is_refusal=True)
         elif refusal and refusal.reason == PRIVATE_ADDRESS:
-            self._note(f"the address guard refused {_shown(request.url)}")
+            self.note(f"the address guard refused {shown(request.url)}")
             self._fail(request, "was refused by the address guard")
-        elif request in self._pending and "ABORTED" not in (request.failure or ""):
+        elif reasons.is_of_the_network(error):
             self._fail(request, "failed")
+            if (call := self._calls.get(request)) and call.counts:
+                self.note(f"{shown(call.url)} failed")
         self.finished(request)
 
     def finished(self, request: Request) -> None:
-        if self._pending.pop(request, None):
-            self._last_change = time.monotonic()
+        if call := self._calls.get(request):
+            call.ended = call.ended or time.monotonic()
 
-    def failure(self, steps_began: float) -> str | None:
-        """Of a request that the source reads, or that the site got for a click or a scroll."""
-        for (url, _), (at, reason) in self._failures.items():
-            if self.is_wanted(url) or (at >= steps_began and self._is_the_sites(url)):
-                return f"a request for its rows {reason}"
-        return None
-
-    def long_polls(self) -> set[str]:
-        return {_shown(request.url) for request in self._pending}
-
-    def awaits_the_site(self, ignoring: set[str]) -> bool:
-        data = [one.url for one in self._pending if one.resource_type in DATA]
-        own = [url for url in data if self._is_the_sites(url) and _shown(url) not in ignoring]
-        return bool(own) or self.owes_a_response
-
-    def is_quiet(self, seconds: float, since: float, ignoring: set[str]) -> bool:
-        if any(_shown(request.url) not in ignoring for request in self._pending):
-            return False
-        return time.monotonic() - max(since, self._last_change) >= seconds
-
-    async def settle(self, seconds: float, deadline: float) -> None:
-        began = time.monotonic()
-        while (now := time.monotonic()) < deadline:
-            is_over = now > began + BUSY_SECONDS or self.is_quiet(seconds, began, set())
-            if is_over and not self.owes_a_response:
-                return
-            await asyncio.sleep(TICK)
-
-    def is_from_the_host(self, request: Request) -> bool:
-        is_same = urlsplit(request.url).netloc == urlsplit(self._ask.url).netloc
-        return is_same and request.resource_type in DATA
-
-    def _is_the_sites(self, url: str) -> bool:
-        return _site(url) == _site(self._ask.url)
-
-    def _fail(self, request: Request, reason: str) -> None:
-        if request in self._pending and request.resource_type in DATA:
-            key = (request.url, request.post_data_buffer)
-            self._failures.setdefault(key, Failure(self._pending[request], reason))
-        if reason.startswith(("answered", "failed")) and self._is_the_sites(request.url):
-            self._note(f"{_shown(request.url)} {reason}")
-
-    def _note(self, note: str) -> None:
-        if len(self._notes) < _NOTES:
-            self._notes[note] = None
+    def _fail(self, request: Request, fault: str, *, is_refusal: bool = False) -> None:
+        if (call := self._calls.get(request)) and not call.ended:
+            call.ended = time.monotonic()
+            # A healthy page is refused as it loads: a guest's basket, a script that was removed.
+            if not is_refusal or call.is_wanted or call.is_of_a_step:
+                call.fault = fault
 
 
-def _shown(url: str) -> str:
+def shown(url: str) -> str:
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"[:200]
+
+
+def _matches(patterns: Iterable[str], url: str) -> bool:
+    try:
+        return any(url_matches(pattern, url) for pattern in patterns)
+    except TimeoutError:
+        reason = f"a regular expression took over {limits.REGEX_SECONDS:g} s. Simplify it"
+        raise FetchError(reason, may_pass=False) from None
 
 
 def _site(url: str) -> list[str]:
@@ -163,5 +172,5 @@ def _site(url: str) -> list[str]:
     labels = (urlsplit(url).hostname or "").split(".")
     if labels[-1].isdigit():
         return labels
-    is_like_co_uk = len(labels) > 2 and len(labels[-1]) == 2 and labels[-2] in ("co", "com", "org")
+    is_like_co_uk = len(labels) > 2 and len(labels[-1]) == 2 and labels[-2] in _SECOND_LEVELS
     return labels[-3:] if is_like_co_uk else labels[-2:]

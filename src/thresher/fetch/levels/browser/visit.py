@@ -3,28 +3,27 @@
 from __future__ import annotations
 
 import asyncio
+import re
 import time
 from collections.abc import Awaitable, Callable
 from email.message import Message
-from typing import TYPE_CHECKING
 from urllib.parse import urldefrag, urljoin
 
 from thresher.fetch.failures import REDIRECTS, FetchError
 from thresher.fetch.gate import Gate
 from thresher.fetch.levels.base import Answer, Ask, Surroundings
 from thresher.fetch.levels.browser import reasons
-from thresher.fetch.levels.browser.traffic import Traffic
+from thresher.fetch.levels.browser.traffic import DATA, Traffic, shown
 from thresher.model.request import Pairs
-
-if TYPE_CHECKING:
-    from playwright._impl._api_structures import SetCookieParam
 
 # Gives a response's body, and may stop once that is longer than the number of bytes.
 Reader = Callable[[int], Awaitable[bytes]]
 
 RELOADS = 5
+EXTRA_BYTES = 100_000_000  # what a page may load in all, beyond max_size
 _HTML = ("text/html", "application/xhtml+xml", "")
 _UTF_8 = ("Content-Type", "text/html; charset=utf-8")
+_DECLARATION = re.compile(rb"<meta\s[^>]{0,200}charset", re.IGNORECASE)
 _OF_THE_WIRE = ("connection", "content-encoding", "content-length", "transfer-encoding")
 _THE_BROWSERS = ("accept-encoding", "connection", "content-length", "host", "user-agent")
 _THE_PAGES = (*_THE_BROWSERS, "accept", "content-type")
@@ -33,13 +32,14 @@ _THE_PAGES = (*_THE_BROWSERS, "accept", "content-type")
 class Visit:
     def __init__(self, ask: Ask, surroundings: Surroundings, gate: Gate) -> None:
         self.ask, self._surroundings, self.gate = ask, surroundings, gate
-        self.traffic = Traffic(ask, gate)
+        self.traffic = Traffic(ask, surroundings, gate)
         self.outcome: asyncio.Future[Answer | Exception] = asyncio.Future()
         self.deadline = 0.0
         self.document: Answer | None = None  # its status and headers, once it has come whole
         self.loads = 0
         self.stays = False  # a new document would now lose the rows that were gathered
         self.tried_to_leave = False
+        self._loaded_bytes = 0
         self._url = ""  # as the browser writes it
 
     def end(self, outcome: Answer | Exception) -> None:
@@ -52,15 +52,6 @@ class Visit:
             raise outcome
         return outcome
 
-    def cookies(self) -> list[SetCookieParam]:
-        """For the tab's jar, since a browser writes the Cookie header itself."""
-        written = header(self.ask.headers, "cookie").split(";")
-        pairs = {one.partition("=")[0].strip(): one.partition("=")[2] for one in written if one}
-        url = urljoin(self.ask.url, "/")
-        return [
-            {"name": k, "value": v, "url": url} for k, v in (pairs | {**self.ask.cookies}).items()
-        ]
-
     async def navigation(self, url: str) -> Pairs | None:
         """The headers to add to a request of the main frame, or None if it may not be sent."""
         if self.outcome.done():
@@ -70,9 +61,7 @@ class Visit:
             return None
         self._url = self._url or url
         if url != self._url:
-            before = self.document.headers if self.document else ()
-            cookies = [pair for pair in before if pair[0].lower() == "set-cookie"]
-            self.end(Answer(302, (("Location", url), *cookies)))
+            self.end(Answer(302, (("Location", url),)))
             return None
         if self.loads > RELOADS:
             self.end(FetchError("the page keeps reloading itself", may_pass=False, blocked=True))
@@ -98,6 +87,18 @@ class Visit:
             self.traffic.disallow(url)
             return None
         return _without(self._surroundings.headers_for(url), _THE_PAGES)
+
+    def bytes_came(self, url: str, resource: str, more: int, so_far: int) -> None:
+        """Raises FetchError if the page loads too much."""
+        most, traffic = self.ask.max_size, self.traffic
+        self._loaded_bytes += more
+        if so_far > most and resource == "page":
+            raise reasons.too_large(most)
+        is_large_data = so_far > most and resource in DATA
+        if is_large_data and traffic.is_the_sites(url) and not traffic.is_ignored(url):
+            raise reasons.loads_too_much(shown(url), most)
+        if self._loaded_bytes > most + EXTRA_BYTES:
+            raise reasons.loads_too_much("all that the page loads", most + EXTRA_BYTES)
 
     async def document_came(self, status: int, headers: Pairs, read: Reader) -> bool:
         """Whether the browser is to go on with it. If not, the visit has ended."""
@@ -125,6 +126,24 @@ class Visit:
             text = body.decode(errors="replace")
         self.traffic.keep(order, url, text.removeprefix("\ufeff"), len(body))
         return body
+
+
+def lacks_a_charset(headers: Pairs) -> bool:
+    content_type = header(headers, "content-type").lower()
+    return content_type.startswith("text/html") and "charset" not in content_type
+
+
+def with_a_charset(headers: Pairs, body: bytes) -> Pairs:
+    """Where a page declares none, it is read as at the other levels. A browser would guess."""
+    if _DECLARATION.search(body):
+        return headers
+    try:
+        body.decode()
+    except UnicodeDecodeError:
+        content_type = ("Content-Type", "text/html; charset=windows-1252")
+    else:
+        content_type = _UTF_8
+    return (*_without(headers, ("content-type",)), content_type)
 
 
 def header(headers: Pairs, name: str) -> str:
