@@ -1,16 +1,19 @@
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from itertools import permutations
+from pathlib import Path
 
 import pytest
 
 import thresher
 from thresher import SourceError, ThresherError, UsageError, events
-from thresher.api.decisions import rollback
+from thresher.api.decisions import quarantine, rollback
+from thresher.api.reports import gaps
+from thresher.api.scheduling import add, pause
+from thresher.api.tables import conflicts
 from thresher.api.webhooks import recent_events
 from thresher.publish import sharing
 from thresher.publish.sharing import streams
-from thresher.publish.sharing.table import SharedCleanTable
 from thresher.run.home import Home
 from thresher.store import history, sources
 
@@ -48,19 +51,17 @@ def test_real_runs_feed_the_table_with_only_what_they_publish(project, each_data
     assert next(thresher.records("products", as_of=then)) == {"sku": "S0", "price": 50}
 
 
-def test_each_field_comes_from_the_highest_priority_with_a_value(each_database, database, feed):
+def test_each_field_comes_from_the_highest_priority_with_a_value(each_database, feed):
     feed("a", ("A1", "Acme", "Kettle", 10, "red"), fields={"colour": {}})
     feed("b", ("B1", "ACME", "kettle!", 12))
     feed("top", ("T1", "Ácme", "Kettle", None), priority=5)
-    with database.read() as conn:
-        stored = sources.find(conn, "products")
-    table = SharedCleanTable.find(database, stored, None, provenance=True)
-    [row] = table.rows()
-    assert list(row) == [column.name for column in table.shape.columns]
+    [row] = thresher.records("products", provenance=True)
+    thresher.export("products", "products.csv", provenance=True)
+    assert Path("products.csv").read_text("utf-8-sig").splitlines()[0] == ",".join(row)
     assert [row[name] for name in ("sku", "brand", "price", "colour")] == ["T1", "Ácme", 10, "red"]
     assert row["_sources"]["price"] == {"source": "a", "url": "http://a.example/A1"}
     assert row["_sources"]["brand"]["source"] == "top"
-    [price] = (one for one in table.conflicts() if one["field"] == "price")
+    [price] = (one for one in conflicts("products") if one["field"] == "price")
     assert price["others"] == [{"source": "b", "url": "http://b.example/B1", "value": 12}]
 
 
@@ -164,9 +165,11 @@ def test_feeders_that_publish_at_once_all_arrive(each_database, database, feed, 
 def test_a_name_is_a_source_or_a_shared_table_and_never_both(project, site, feed):
     feed("a", ("A", "Acme", "Kettle"))
     for given in ("products", project.source(site, "products")):
-        for command in (thresher.run, thresher.replay):
+        for command in (thresher.run, thresher.replay, add, pause, quarantine):
             with pytest.raises(UsageError, match="is a shared table"):
                 command(given)
+    with pytest.raises(UsageError, match="is a shared table"):
+        list(gaps("products"))
     assert "a source has that name" in feed("b", ("B", "Acme", "Pan"), table="a")[0]
     with pytest.raises(SourceError, match="cannot have the name of a source"):
         feed("c", table="c")

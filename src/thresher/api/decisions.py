@@ -12,7 +12,7 @@ from thresher.model.summary import Summary
 from thresher.model.table import Row
 from thresher.run import decisions, standing
 from thresher.run.home import Home
-from thresher.store import sources
+from thresher.store import sharing, sources
 from thresher.store.database import Database
 
 
@@ -49,6 +49,7 @@ def quarantine(
         name = definition.name
     place = Home.find(home)
     with announcing(place), place.open() as database, database.write() as conn:
+        sharing.refuse_as_source(conn, name)
         source_id = sources.lock(conn, name)
         if definition:
             sources.save_revision(conn, source_id, definition)

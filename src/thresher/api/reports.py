@@ -14,7 +14,7 @@ from thresher.ops import quality as inspector
 from thresher.ops.retention import Retention, Span
 from thresher.run.home import Home
 from thresher.source.load import load_stored
-from thresher.store import reports, rollups, sources
+from thresher.store import reports, rollups, sharing, sources
 from thresher.store.database import Database
 from thresher.store.sources import StoredSource
 
@@ -51,6 +51,7 @@ def gaps(source: SourceName | None = None, *, home: Folder = None) -> Iterator[R
     """Pages never collected, pages overdue, and records with missing fields."""
     for database, one in _each(source, home):
         with database.read() as conn:
+            sharing.refuse_as_source(conn, one.name)
             last_run = load_stored(one.name, *sources.revision(conn, one.revision or b""))
             yield from gap_finder.find(conn, last_run, one)
 

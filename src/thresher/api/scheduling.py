@@ -19,7 +19,7 @@ from thresher.run.scheduling import deciding, definitions, upkeep
 from thresher.run.scheduling.loop import Scheduler
 from thresher.run.scheduling.timetable import Timetable, length
 from thresher.source.source import Source
-from thresher.store import requests, schedulers, sources
+from thresher.store import requests, schedulers, sharing, sources
 from thresher.store import schedules as timetables
 from thresher.store.database import now
 from thresher.store.requests import Request
@@ -80,6 +80,7 @@ def _set_paused(source: SourceName, paused: bool, home: Folder) -> str:
         lookup.stored(source, home) as (database, found),
         database.write() as conn,
     ):
+        sharing.refuse_as_source(conn, found.name)
         sources.change(conn, found.id, paused=paused)
         deciding.plan(conn, found.id)
         return found.name

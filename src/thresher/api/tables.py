@@ -14,6 +14,7 @@ from thresher.publish import export as formats
 from thresher.publish.clean_table import CleanTable, StagedTable, choose_table, means_pages
 from thresher.publish.export.files import write_files
 from thresher.publish.pages_table import PagesTable
+from thresher.publish.sharing.table import SharedCleanTable
 from thresher.run.home import Home
 from thresher.source.load import load_stored
 from thresher.store import changes, history, runs, sources
@@ -117,13 +118,17 @@ def _published(
             )
         return PagesTable(database, source, Home.find(home).archive)
     if as_of is None:
-        return CleanTable.find(database, source, table, provenance=provenance)
+        return _reader(source).find(database, source, table, provenance=provenance)
     with database.read() as conn:
         then = changes.standing_at(
             conn, source.id, times.moment(as_of, end_of_day=True).timestamp()
         )
     publication = then.id if then else 0
-    return CleanTable.as_left_by(publication, database, source, table, provenance=provenance)
+    return _reader(source).as_left_by(publication, database, source, table, provenance=provenance)
+
+
+def _reader(source: StoredSource) -> type[CleanTable]:
+    return CleanTable if source.revision else SharedCleanTable
 
 
 def _staged(
@@ -146,4 +151,4 @@ def conflicts(source: SourceName, *, home: Folder = None) -> Iterator[Row]:
         with database.read() as conn:
             tables = history.tables_of(conn, found.publication)
         for table in tables.values():
-            yield from CleanTable(database, found, table).conflicts()
+            yield from _reader(found)(database, found, table).conflicts()

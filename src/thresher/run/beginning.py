@@ -22,6 +22,7 @@ from thresher.store import (
     letters,
     runs,
     segments,
+    sharing,
     sources,
     staging,
     tally,
@@ -70,6 +71,7 @@ def _recent_failures(conn: Connection, source: Source) -> list[KnownPage]:
 
 def refuse_a_namesake(conn: Connection, source: Source) -> None:
     """Two files with one name, for different sites, would remove each other's records."""
+    sharing.refuse_as_source(conn, source.name)
     stored = sources.find(conn, source.name)
     if not (stored and stored.path and source.path) or stored.path == str(source.path):
         return
