@@ -331,3 +331,16 @@ def test_each_route_of_a_scripted_page_is_a_page(project, site):
     keys = {"start": f"{site.url}/#/p/1", "pages": with_product(follow="a")}
     thresher.run(project.source(site, fetch={"levels": ["http", "browser"]}, **keys))
     assert list(project.prices()) == ["#/p/1", "#/p/2"]
+
+
+def test_a_page_whose_script_failed_is_not_taken_for_empty(project, site):
+    chromium.require()
+    site["/p/1"] = """<body><script>fetch("/api").then(async reply => document.body.innerHTML =
+        reply.ok ? await reply.text() : "<p>No results")</script>"""
+    site["/api"] = product("S1")
+    pages = with_product(wait_for=".sku", empty_if={"text": "No results"})
+    fetch = {"levels": "browser", "retries": 0}
+    source = project.source(site, fetch=fetch, start=f"{site.url}/p/1", pages=pages)
+    thresher.run(source)
+    site["/api"] = 503
+    assert (thresher.run(source).pages.failed, project.prices()) == (1, {"S1": "1.00"})

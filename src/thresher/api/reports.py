@@ -24,6 +24,7 @@ def quality(source: SourceName | None = None, *, home: Folder = None) -> list[Ro
     found = []
     for database, one in _each(source, home):
         with database.read() as conn:
+            sharing.refuse_as_source(conn, one.name)
             found.append(inspector.report(conn, one))
     return found
 

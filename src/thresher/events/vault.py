@@ -1,12 +1,10 @@
 """A webhook's URL and secret, stored as a ${VARIABLE} or sealed under a key beside the database."""
 
-import os
 import re
-import tempfile
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from thresher.model import keyfile
 from thresher.model.errors import UsageError
 from thresher.source.variables import read_environment
 
@@ -52,17 +50,8 @@ def expand(value: str) -> str:
 
 
 def _cipher(key_file: Path, *, create: bool) -> "Fernet":
-    from cryptography.fernet import Fernet
-
     try:
-        if create and not key_file.exists():
-            # Only its owner can read it, and nobody sees it half written.
-            with tempfile.NamedTemporaryFile(dir=key_file.parent, buffering=0) as draft:
-                draft.write(Fernet.generate_key())
-                os.fsync(draft.fileno())
-                with suppress(FileExistsError):
-                    os.link(draft.name, key_file)
-        return Fernet(key_file.read_bytes())
+        return keyfile.cipher(key_file, create=create)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or "it is damaged"
         raise UsageError(

@@ -75,13 +75,20 @@ class Extractor:
             extraction = built_in.read_file(document, file)
         else:
             extraction = self._kinds[kind].read(document)
-        if extraction.verdict == "ok" and (why := document.response.header(UNFINISHED.lower())):
-            letter = DeadLetter("fetch", f"the page has more than was loaded: {why}")
-            dead = (letter, *extraction.dead)
-            extraction = msgspec.structs.replace(extraction, partial=True, dead=dead)
+        if not is_gone and (why := document.response.header(UNFINISHED.lower())):
+            extraction = _unfinished(extraction, why)
         if join and extraction.verdict in ("gone", "empty"):
             return self._kinds[kind].without_page(join, extraction.verdict)
         return extraction
+
+
+def _unfinished(extraction: Extraction, why: str) -> Extraction:
+    letter = DeadLetter("fetch", f"the page has more than was loaded: {why}")
+    if extraction.verdict in ("empty", "gone"):  # as a script shows when its request fails
+        return Extraction("error", dead=(letter,))
+    if extraction.failed:
+        return extraction
+    return msgspec.structs.replace(extraction, partial=True, dead=(letter, *extraction.dead))
 
 
 class _KindReader:

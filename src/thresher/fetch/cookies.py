@@ -1,6 +1,5 @@
 """A run's cookies. They pass between its workers encrypted, under a key outside the database."""
 
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from email.utils import formatdate
@@ -13,6 +12,7 @@ from aiohttp import CookieJar
 from yarl import URL
 
 from thresher.fetch.levels.base import Cookie
+from thresher.model import keyfile
 from thresher.model.errors import ThresherError
 from thresher.model.ids import digest
 
@@ -98,12 +98,8 @@ class Cookies:
 
     @cached_property
     def _cipher(self) -> "Fernet":
-        from cryptography.fernet import Fernet
-
         try:
-            if not self._key_file.exists():
-                _create_once(self._key_file, Fernet.generate_key())
-            return Fernet(self._key_file.read_bytes())
+            return keyfile.cipher(self._key_file)
         except (OSError, ValueError) as error:
             remedy = "Delete it, and a new one is made."
             raise ThresherError(
@@ -123,15 +119,3 @@ def _id(url: URL, header: str) -> bytes:
 
 def _in_brackets(host: str) -> str:
     return f"[{host}]" if ":" in host else host
-
-
-def _create_once(path: Path, content: bytes) -> None:
-    """The file is never seen half written, and of two workers the first wins."""
-    draft = path.with_suffix(f".{os.getpid()}")
-    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    with suppress(FileExistsError):
-        os.link(draft, path)
-    draft.unlink()
