@@ -244,3 +244,138 @@ def test_a_replay_does_not_bring_back_what_only_an_earlier_held_run_saw(project,
     thresher.run(source)
     thresher.quarantine(source, False)
     assert (thresher.replay(source).published, len(table())) == (True, 30)
+
+
+def test_rollback_steps_over_quiet_runs_or_takes_the_later_ones_too(project, site, each_database):
+    source, runs = project.source(site, pages=shop.PAGES), []
+    for price in (1, 2, 3, 4, 4):
+        shop.stock(site, 1, price=price)
+        runs.append(thresher.run(source).run)
+    thresher.rollback(runs[3])
+    assert project.prices() == {"S1": "3"}
+    project.cli("rollback", runs[1], "--and-later")
+    assert project.prices() == {"S1": "1"}
+    assert [run.published for run in past_runs("shop", 5)] == [False] * 4 + [True]
+    assert "was rolled back" in project.cli("rollback", runs[2], code=2).stderr
+
+
+def sitemap_source(project, site, count=30, **keys):
+    shop.stock(site, count)
+    entry = "<url><loc>{}/p/{}</loc><lastmod>2020-01-01</lastmod></url>"
+    entries = "".join(entry.format(site.url, number) for number in range(1, count + 1))
+    site["/"], site["/map.xml"] = links(), f"<urlset>{entries}</urlset>"
+    keys = {"pages": shop.PAGES, "sitemaps": f"{site.url}/map.xml"} | keys
+    return project.source(site, **keys)
+
+
+def test_a_304_does_not_clear_what_a_held_run_read(project, site):
+    source = sitemap_source(project, site)
+    thresher.run(source)
+    shop.change(site, range(1, 26), price="ask")
+    assert [thresher.run(source, force=force).held for force in (True, False, False)] == [True] * 3
+    shop.change(site, range(1, 26))
+    assert thresher.run(source).records.unchanged == 30
+
+
+def test_an_edit_that_rejects_pages_which_are_not_due_is_held(project, site, each_database):
+    source = sitemap_source(project, site)
+    thresher.run(source)
+    source.write_text(source.read_text().replace('"decimal"', '"decimal", "max": 10'))
+    assert [thresher.run(source).held for _ in range(2)] == [True, True]
+
+
+def test_one_bad_page_among_few_that_are_due_is_not_failing(project, site):
+    source = sitemap_source(project, site)
+    site["/p/1"] = site["/p/2"] = 400
+    thresher.run(source)
+    assert (thresher.run(source).pages.failed, status("shop")["health"]) == (2, "no_new_content")
+
+
+def test_rejections_are_counted_for_each_table(project, site):
+    reviews = {"table": "reviews", "key": "text", "each": "li", "fields": {"text": {}}}
+    pages = shop.pages_with(record=[shop.PAGES["product"]["record"], reviews])
+    source = project.source(site, pages=pages)
+    for price in ("1", "ask"):
+        shop.stock(site, 20)
+        for number in range(1, 21):
+            shop.change(
+                site, [number], price=price, more="".join(f"<li>{number}{n}" for n in "abcde")
+            )
+        summary = thresher.run(source)
+    assert [(hold.check, hold.table) for hold in summary.checks] == [("rejected", "shop")]
+
+
+@pytest.mark.parametrize("discarded", [True, False])
+def test_a_replay_never_finds_a_run_that_was_not_published(
+    project, site, each_database, source, discarded
+):
+    before = table()
+    shop.stock(site, 30, price="0")
+    held = thresher.run(source)
+    if discarded:
+        thresher.discard(held.run)
+    shop.stock(site, 30)
+    site["/p/1"] = 400
+    thresher.run(source)
+    assert (thresher.replay(source).published, table()) == (True, before)
+
+
+def test_a_small_run_does_not_slip_past_a_hold_or_hide_it(site, source):
+    shop.stock(site, 30, price="0")
+    thresher.run(source)
+    assert thresher.run(source, limit=6).held
+    assert thresher.run(source, url=f"{site.url}/").published
+    assert status("shop")["health"] == "degraded"
+
+
+def test_a_trial_run_is_no_measure_of_the_site(project, site):
+    shop.stock(site, 70)
+    shop.change(site, range(25, 71), brand="")
+    source = project.source(site, pages=shop.PAGES)
+    thresher.run(source, limit=25)
+    assert thresher.run(source).published
+
+
+def test_a_coarser_key_loses_no_record(project, site, source):
+    source.write_text(source.read_text().replace('"key": "sku"', '"key": "brand"'))
+    assert "25 published records" in project.cli("run", source, "--limit", 3, code=2).stderr
+
+
+def latest_rows(project, site):
+    fields = {"id": {"type": "integer"}}
+    pages = {"latest": {"record": {"key": "id", "each": "li", "fields": fields}}}
+    return project.source(site, pages=pages, mode="append")
+
+
+def test_rows_that_pass_by_in_quarantine_are_all_published(project, site, each_database):
+    source = latest_rows(project, site)
+    thresher.quarantine(source)
+    for first in (1, 2, 3):
+        site["/"] = f"<li>{first}<li>{first + 1}"
+        last = thresher.run(source)
+    thresher.publish(last.run)
+    assert (table(), status("shop")["held"]) == ([{"id": id} for id in (1, 2, 3, 4)], [])
+
+
+def test_an_append_source_that_finds_no_rows_is_degraded(project, site):
+    site["/"] = "<p>1"
+    thresher.run(latest_rows(project, site))
+    assert status("shop")["health"] == "degraded"
+
+
+def test_held_entries_that_left_their_feed_are_fetched_again(project, site):
+    def feed(numbers):
+        items = (f"<item><link>{site.url}/p/{number}</link></item>" for number in numbers)
+        site["/feed"] = f"<rss><channel>{''.join(items)}</channel></rss>"
+
+    shop.stock(site, 45)
+    site["/"] = links()
+    source = project.source(site, pages=shop.PAGES, feeds=f"{site.url}/feed")
+    feed(range(1, 21))
+    thresher.run(source)
+    feed(range(21, 41))
+    shop.change(site, range(21, 41), price="0")
+    assert thresher.run(source).held
+    feed(range(41, 46))
+    shop.change(site, range(21, 41))
+    assert (thresher.run(source).records.created, project.prices()["S21"]) == (25, "21.50")

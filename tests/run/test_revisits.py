@@ -66,7 +66,7 @@ def test_a_failing_page_backs_off_and_is_set_aside(project, site):
     source = project.source(site, pages=shop.PAGES, schedule="1h")
     thresher.run(source)
     site["/p/1"], asked = 400, []
-    for hours in (0, 1, 1, 1, 2, 2, 8, 16, 32, 64, 9999):
+    for hours in (0, 1, 1, 1, 2, 2, 8, 16, 32, 64, 600):
         age(hours * HOUR)
         summary = scheduled(source, site, Options(scheduled=True))
         asked.append(int("/p/1" in site.paths))
@@ -132,3 +132,32 @@ def test_unblocking_ends_a_wait_that_a_host_asked_for(project, site):
     site.stock(1)
     project.cli("unblock", site.host)
     assert thresher.run("shop").status == "ok"
+
+
+def test_what_discovery_finds_on_a_redesigned_site_is_held_too(project, site):
+    shop.stock(site, 25)
+    source = project.source(site, pages=shop.PAGES)
+    thresher.run(source)
+    shop.stock(site, 25, price="0")
+    assert thresher.run(source).held
+    shop.stock(site, 26, price="0")
+    assert (scheduled(source, site, DISCOVER).held, len(project.prices())) == (True, 25)
+
+
+def test_pages_that_back_off_still_count_against_health(project, site):
+    shop.stock(site, 6)
+    source = project.source(site, pages=shop.PAGES, schedule="1h")
+    thresher.run(source)
+    site["/p/1"] = site["/p/2"] = 400
+    assert [scheduled(source, site).backed_off for _ in range(3)] == [0, 0, 2]
+    assert thresher.status("shop")["health"] == "degraded"
+
+
+def test_a_trial_run_of_a_copy_leaves_the_schedule_alone(project, site):
+    shop.stock(site, 1)
+    project.cli("add", project.source(site, schedule="1h"))
+    copy = project.source(site).rename("try.yaml")
+    copy.write_text(copy.read_text().replace("{", '{"name": "shop",', 1))
+    original = project.source(site, schedule="1h")
+    assert str(original) in project.cli("run", copy).stderr
+    assert project.sql("SELECT path FROM thresher_sources") == [(str(original),)]

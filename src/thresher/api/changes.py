@@ -55,8 +55,8 @@ def page_changes(
     with lookup.stored(source, home) as (database, found), database.read() as conn:
         _check(conn, found, run, limit)
         definition = stored_definition(conn, found.name, found.revision)
-        moves = visited.changes(conn, found.id, run_id=run, after=after)
-        yield from page_diff.described(conn, archive, islice(moves, limit), definition)
+        moves = visited.changes(conn, found.id, run_id=run, after=after, limit=limit)
+        yield from page_diff.described(conn, archive, moves, definition)
 
 
 def tables_meant(conn: Connection, source: StoredSource, name: str | None) -> list[str]:

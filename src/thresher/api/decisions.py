@@ -29,10 +29,10 @@ def discard(run: int, *, home: Folder = None) -> Summary:
         return decisions.discard(database, run)
 
 
-def rollback(run: int, *, home: Folder = None) -> Row:
+def rollback(run: int, *, and_later: bool = False, home: Folder = None) -> Row:
     """Undo a source's latest publication, and quarantine the source."""
     with _opened(run, home) as (database, problems):
-        summary, records = decisions.roll_back(database, run)
+        summary, records = decisions.roll_back(database, run, and_later=and_later)
     summary.notes += problems
     return {"source": summary.source, "run": run, "records": records, "notes": summary.notes}
 

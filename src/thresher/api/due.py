@@ -46,9 +46,7 @@ def next_to_fall_due(source: SourceName, home: Folder = None) -> Row | None:
     with lookup.stored(source, home) as (database, found), database.read() as conn:
         definition, at = present_definition(conn, found, home), now(conn)
         later = (
-            page
-            for page in visited.reached(conn, found.id)
-            if not page.set_aside and not _is_due(definition, page, at)
+            page for page in visited.reached(conn, found.id) if not _is_due(definition, page, at)
         )
         first = min(later, key=partial(_order, definition), default=None)
     return row_of(definition, first, at) if first else None
@@ -72,7 +70,7 @@ def row_of(source: Source | None, page: Visited, at: float) -> Row:
         "error": page.error,
         "checked_at": times.at(page.checked_at),
         "changed_at": times.at(page.changed_at),
-        "due_at": times.at(due_at) if due_at and not page.set_aside else None,
+        "due_at": times.at(due_at) if due_at else None,
         "due": _is_due(source, page, at),
         "every": page.revisit,
         "failures": page.streak,
@@ -89,8 +87,8 @@ def _due_at(source: Source | None, page: Visited) -> float:
 
 
 def _is_due(source: Source | None, page: Visited, at: float) -> bool:
-    return not page.set_aside and _due_at(source, page) <= at
+    return _due_at(source, page) <= at
 
 
-def _order(source: Source | None, page: Visited) -> tuple[bool, float, str]:
-    return bool(page.set_aside), _due_at(source, page), page.url
+def _order(source: Source | None, page: Visited) -> tuple[float, str]:
+    return _due_at(source, page), page.url

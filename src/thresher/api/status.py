@@ -13,7 +13,7 @@ from thresher.model.table import Row
 from thresher.run.beginning import aborted, summary_so_far
 from thresher.run.home import Home
 from thresher.run.standing import health_of
-from thresher.store import letters, runs, sources, tally, views
+from thresher.store import letters, runs, schedules, sources, tally, views
 
 
 def source_names(home: Folder = None) -> list[str]:
@@ -34,6 +34,7 @@ def status(source: SourceName, home: Folder = None) -> Row:
                 "paused": bool(found.paused),
                 "quarantined": found.quarantine is not None,
                 "quarantine": found.quarantine,
+                "error": schedules.standing(conn, found.id).error,
                 "held": [run.id for run in runs.held(conn, found.id)],
                 "last_run": last[0].to_dict() if last else None,
                 "dead_letters": letters.count_open(conn, found.id),
@@ -46,6 +47,7 @@ def status(source: SourceName, home: Folder = None) -> Row:
             "paused": False,
             "quarantined": False,
             "quarantine": None,
+            "error": None,
             "held": [],
             "last_run": None,
             "dead_letters": 0,

@@ -88,6 +88,9 @@ def status(
     output.print_table(
         ("source", "health", "state", "last run", "started", "dead letters", "SQL views"), rows
     )
+    for one in found:
+        if one["error"]:
+            output.say(f"{one['source']} cannot be run by its schedule: {one['error']}", "yellow")
     if source and found[0]["quarantine"]:
         output.say(f"In quarantine: {found[0]['quarantine']}.", "yellow")
     if source and found[0]["last_run"]:

@@ -42,16 +42,22 @@ def discard(run: _Run, as_json: Json = False) -> None:
     output.say(f"Run {run} of {summary.source} is discarded. The table stands as it was.")
 
 
-def rollback(run: _Run, as_json: Json = False) -> None:
+def rollback(
+    run: _Run,
+    and_later: Annotated[
+        bool, typer.Option("--and-later", help="Undo the runs after it too.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
     """Undo a source's latest publication, and quarantine the source."""
     from thresher.api import decisions
     from thresher.cli.closing import show_steps
 
-    done = decisions.rollback(run)
+    done = decisions.rollback(run, and_later=and_later)
     output.print_json([done] if as_json else [])
     created, updated, removed = done["records"].values()
     output.say(
-        f"Run {run} is undone: {updated:,} records restored, {created:,} brought back, "
+        f"Run {run} is undone. Records: {updated:,} restored, {created:,} brought back, "
         f"{removed:,} removed. {done['source']} is in quarantine, so its runs are held."
     )
     for note in done["notes"]:
@@ -85,7 +91,7 @@ def hosts(as_json: Json = False) -> None:
     if as_json:
         output.print_json(found)
     elif found:
-        rows = [(one["host"], one["until"] or "unblocked", one["reason"]) for one in found]
+        rows = [(one["host"], one["until"] or "`thresher unblock`", one["reason"]) for one in found]
         output.print_table(("host", "until", "reason"), rows)
     else:
         output.say("No host is blocked or waited for.")

@@ -5,16 +5,18 @@ from collections.abc import Sequence
 from thresher.model.summary import Summary
 
 HEALTHY = ("never_run", "ok", "no_new_content")
+PARTIAL = ("limit", "url", "discover")
+_FEWEST_FETCHES = 20
 _DEGRADED, _FAILING = 0.2, 0.5
 
 
 def health(newest_first: Sequence[Summary]) -> str:
-    """A retry says nothing of the whole, and a discovery cannot show that a fault is over."""
+    """A retry says nothing of the whole, and part of a site cannot show that a fault is over."""
     ended = [run for run in newest_first if run.status != "running" and run.kind != "retry"]
     if not ended:
         return "never_run"
-    found = _of([run for run in ended if run.kind != "discover"] or ended)
-    if found in HEALTHY and ended[0].kind == "discover":
+    found = _of([run for run in ended if run.kind not in PARTIAL] or ended)
+    if found in HEALTHY and ended[0].kind in PARTIAL:
         latest = _of(ended)
         return found if latest == "no_new_content" else latest
     return found
@@ -26,14 +28,18 @@ def _of(ended: Sequence[Summary]) -> str:
     crawl = next((run for run in ended if run.kind != "replay"), last)
     pages = crawl.pages
     fetches = max(pages.done - pages.not_due - pages.disallowed, 1)
+    if pages.fetched or pages.not_modified:  # one bad page among the few that were due is no outage
+        fetches = max(fetches, min(pages.done - pages.disallowed, _FEWEST_FETCHES))
+    # A page that is backing off is as stale as one that has just failed.
+    lost = max(pages.failed / fetches, (pages.failed + crawl.backed_off) / max(pages.done, 1))
     fired = set() if last.published else {hold.check for hold in last.checks}
     if fired & {"rejected", "fill"} or (last.status == "failed" and last.records.rejected):
         return "schema_change"
     if crawl.blocked / fetches >= _FAILING or (pages.disallowed and pages.disallowed == pages.done):
         return "blocked"
-    if last.status in ("failed", "aborted") or crawl.gave_up or pages.failed / fetches >= _FAILING:
+    if last.status in ("failed", "aborted") or crawl.gave_up or lost >= _FAILING:
         return "failing"
-    if fired - {"quarantine"} or pages.failed / fetches >= _DEGRADED:
+    if fired - {"quarantine"} or lost >= _DEGRADED or last.seems_broken:
         return "degraded"
     return "ok" if len(ended) == 1 or _has_news(last) or _has_news(crawl) else "no_new_content"
 
@@ -44,7 +50,11 @@ def _has_news(run: Summary) -> bool:
     return bool(changes or (run.changed_pages and not run.tables))
 
 
-def is_outage(run: Summary) -> bool:
+def is_outage(run: Summary, *, has_failed_start: bool) -> bool:
     """Whether the site as a whole failed or refused the run, and not just some of its pages."""
-    lost = run.pages.failed + run.pages.pending * bool(run.gave_up)
-    return run.status == "failed" or lost >= _FAILING * max(run.pages.done + run.pages.pending, 1)
+    pages = run.pages
+    lost = pages.failed + pages.pending * bool(run.gave_up)
+    is_shut = (has_failed_start or run.gave_up) and not (pages.fetched or pages.not_modified)
+    return bool(
+        run.status == "failed" or is_shut or lost >= _FAILING * max(pages.done + pages.pending, 1)
+    )

@@ -60,6 +60,10 @@ class Hold(_ByName):
     samples: list[str] = dataclasses.field(default_factory=list)
 
     @property
+    def shows_a_redesign(self) -> bool:
+        return self.check in ("rejected", "fill", "collapse")
+
+    @property
     def cause(self) -> tuple[str, str | None, str | None]:
         return self.check, self.table, self.field
 
@@ -104,8 +108,10 @@ class Summary(_ByName):
     only_due: bool = False
     blocked: int = 0
     """Failed pages that the site refused to a bot."""
+    seems_broken: bool = False
+    """It has no valid row, but rejected ones, or pages where `each` found no element."""
     backed_off: int = 0
-    """Pages among `not_due` that keep failing, or that would have had to be paid for."""
+    """Pages among `not_due` that were passed over as they keep failing."""
     changed_pages: int = 0
     """Pages whose fingerprint moved."""
 

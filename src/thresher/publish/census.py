@@ -36,6 +36,7 @@ class Census:
         self.filled_when_published: Counter[str] = Counter()
         self.filled: Counter[str] = Counter()
         self.filled_before: Counter[str] = Counter()  # among the read that were published
+        self.filled_when_new: Counter[str] = Counter()
         # Most fields show a second value at once, and then cost nothing more.
         self.only_value: dict[str, Any] = dict.fromkeys(fields)
         self.variety_when_published: dict[str, Variety] = defaultdict(Variety)
@@ -73,13 +74,15 @@ class Census:
         self._sample("removed", None, old.url)
 
     def _changed(self, old: Version | None, before: Row, row: Row, url: str) -> list[str]:
+        filled = [name for name, value in row.items() if value not in _NOTHING]
         if old is None:
+            self.filled_when_new.update(filled)
             self.created += 1
             self._sample("created", None, url)
         for name in self._fields:
             if row.get(name) != before.get(name) or old is None:
                 self._sample("fill" if row.get(name) in _NOTHING else "collapse", name, url)
-        return [name for name, value in row.items() if value not in _NOTHING]
+        return filled
 
     def _sample(self, check: str, field: str | None, url: str) -> None:
         urls = self.samples[check, field]

@@ -24,7 +24,7 @@ _ROUNDING = 1e-9
 class Baseline(msgspec.Struct, frozen=True):
     """The last good run, as far as its published records cannot tell."""
 
-    rejected: float = 0
+    rejected: dict[str, float] = {}
     fill: dict[str, dict[str, float]] = {}
 
 
@@ -39,15 +39,26 @@ class Rejections(NamedTuple):
 
 class Checker:
     def __init__(
-        self, source: Source, options: Options, baseline: Baseline, *, at_any_size: bool = False
+        self,
+        source: Source,
+        options: Options,
+        baseline: Baseline,
+        *,
+        knows_the_site: bool,
+        at_any_size: bool,
     ) -> None:
         self._source, self._limits, self._baseline = source, source.spec.checks, baseline
         self._at_any_size = at_any_size
+        # Until a complete run is published, the table is no measure of what is still to come.
+        self._knows_the_site = knows_the_site
         is_full = options.covers_the_site and not options.only_due
         self._may_surge = source.spec.mode == "snapshot" and not is_full
 
-    def holds(self, rejections: Rejections, tables: Mapping[str, Census]) -> list[Hold]:
-        found = [*self._rejected(rejections), *self._created(tables)]
+    def holds(
+        self, rejections: Mapping[str, Rejections], tables: Mapping[str, Census]
+    ) -> list[Hold]:
+        found = [hold for one in rejections.items() for hold in self._rejected(*one)]
+        found += self._created(tables)
         for table, census in tables.items():
             found += self._removed(table, census)
             for name, rule in self._source.fields_in(table).items():
@@ -59,19 +70,19 @@ class Checker:
     def _least(self, limit: str) -> int:
         return 1 if self._at_any_size else self._limits.least_records(limit)
 
-    def _rejected(self, found: Rejections) -> Iterator[Hold]:
-        limit, before = self._limits.max_rejected, max(self._baseline.rejected, found.share_before)
+    def _rejected(self, table: str, found: Rejections) -> Iterator[Hold]:
+        limit = self._limits.max_rejected
+        before = max(self._baseline.rejected.get(table, 0), found.share_before)
         if limit is None or found.rows < self._least("max_rejected"):
             return
         share = found.rejected / found.rows
         if share > (limit if before <= limit else before + _FURTHER_REJECTED) + _ROUNDING:
             message = (
-                f"{found.rejected:,} of {found.rows:,} rows are rejected ({share:.0%}, from "
-                f"{before:.0%}; max_rejected is {limit:.0%}), most often for "
-                f"{found.field}: {found.reason}"
+                f"{found.rejected:,} of {found.rows:,} rows for {table} are rejected ({share:.0%}, "
+                f"from {before:.0%}; max_rejected is {limit:.0%}), most often for {found.reason}"
             )
             figures = (before, share, limit, list(found.samples))
-            yield Hold("rejected", message, None, found.field, *figures)
+            yield Hold("rejected", message, table, found.field, *figures)
 
     def _removed(self, table: str, census: Census) -> Iterator[Hold]:
         limit, share = self._limits.max_removed, census.removed / max(census.published, 1)
@@ -104,7 +115,9 @@ class Checker:
         # A record is set against itself, so that a sample of the site is judged fairly.
         usual = census.filled_when_published[name] / census.published
         usual = min(usual, self._baseline.fill.get(table, {}).get(name, usual))
-        before = (census.filled_before[name] + usual * (census.read - census.paired)) / census.read
+        new = census.read - census.paired
+        expected = usual * new if self._knows_the_site else census.filled_when_new[name]
+        before = (census.filled_before[name] + expected) / census.read
         after = census.filled[name] / census.read
         if before - after > limit + _ROUNDING:
             message = (
@@ -124,7 +137,10 @@ class Checker:
         before, most = census.variety_before[name], _VARIED
         if before.values.total() < least:
             before, most = census.variety_when_published[name], _NEARLY_UNIQUE
-            if rule.type in ("date", "datetime") or rule.input or before.values.total() < least:
+            may_be_alike = (
+                rule.type in ("date", "datetime") or rule.input or not self._knows_the_site
+            )
+            if may_be_alike or before.values.total() < least:
                 return
         if before.commonest_share <= most:
             message = (
@@ -136,7 +152,7 @@ class Checker:
 
 
 def baseline_after(
-    before: Baseline, source: Source, tables: Mapping[str, Census], rejected: float | None
+    before: Baseline, source: Source, tables: Mapping[str, Census], rejected: dict[str, float]
 ) -> Baseline:
     """A run too small to be checked is too small to check others against."""
     fill = {
@@ -144,4 +160,4 @@ def baseline_after(
         for table, census in tables.items()
         if census.read >= max(source.spec.checks.min_records, 1)
     }
-    return Baseline(before.rejected if rejected is None else rejected, before.fill | fill)
+    return Baseline(before.rejected | rejected, before.fill | fill)

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from thresher.model import events, jsontext
 from thresher.model.errors import UsageError
+from thresher.model.ids import digest
 from thresher.model.keys import key_of, record_id
 from thresher.model.run import Options, Run
 from thresher.model.table import FILES, Row, Table
@@ -21,6 +22,7 @@ from thresher.publish.near_duplicates import Marker
 from thresher.source.source import Source
 from thresher.store import history, journal, runs, sources, views
 from thresher.store.database import Database
+from thresher.store.sources import StoredSource
 
 # Short transactions let other runs commit in between, on a database with one writer.
 _BATCH = 2_000
@@ -50,6 +52,23 @@ def check_keys(conn: Connection, source: Source, options: Options) -> None:
                 f'the key of "{name}" now has "{new[0]}", which its published records lack. '
                 f"Set `key: [{', '.join(earlier[name].key)}]` for one replay, then change it."
             )
+        if stored and earlier.get(name, table).key != table.key and not may_remove(source, options):
+            _refuse_a_coarser_key(conn, stored, table)
+
+
+def _refuse_a_coarser_key(conn: Connection, stored: StoredSource, table: Table) -> None:
+    rows = history.visible(conn, stored.id, table.name, stored.publication)
+    keys = Counter(digest(_key_in(table, old)) for old in rows)
+    if lost := keys.total() - len(keys):
+        raise UsageError(
+            f'under its new key, {lost:,} published records of "{table.name}" would be lost in '
+            "others. Choose a key that tells them apart, or give the table a new name."
+        )
+
+
+def _key_in(table: Table, version: history.Version) -> str:
+    row = jsontext.loads(version.data)
+    return key_of([row.get(name) for name in table.key])
 
 
 def write_draft(
@@ -125,8 +144,7 @@ def _merge_table(
 
 def _change_key(database: Database, run: Run, table: Table, before: int, draft: int) -> None:
     def moved(old: history.Version) -> Step:
-        row = jsontext.loads(old.data)
-        key = key_of([row.get(name) for name in table.key])
+        key = _key_in(table, old)
         return Step(old, old._replace(record_id=record_id(key), key=key, change=None))
 
     with database.read() as conn:

@@ -12,7 +12,7 @@ from thresher.publish.changes import untracked_in
 from thresher.publish.merge import Step, differs
 from thresher.publish.publication import Draft, write_steps
 from thresher.source.source import Source
-from thresher.store import history, runs, undoing
+from thresher.store import history, runs, sources, undoing
 from thresher.store.database import Database
 from thresher.store.history import Version
 
@@ -27,7 +27,7 @@ def write_draft(database: Database, source: Source, run: Run, undone: int) -> Dr
                 f"gc has dropped the pages from before run {run.id}, so it cannot be undone. "
                 "The rows of then are still there: thresher export --as-of TIME"
             )
-        replaced = history.tables_of(conn, undone)
+        replaced = history.tables_of(conn, sources.by_id(conn, run.source_id).publication)
         shapes = history.tables_of(conn, target) if target else replaced
         draft = Draft(history.begin(conn, run, list(shapes.values())), shapes)
         watermark, baseline = history.watermark_of(conn, target), history.baseline_of(conn, target)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 
 from sqlalchemy import Connection
 
@@ -18,6 +19,7 @@ from thresher.source.source import Source
 from thresher.store import (
     budgets,
     history,
+    journal,
     leases,
     letters,
     runs,
@@ -72,20 +74,29 @@ def _recent_failures(conn: Connection, source: Source) -> list[KnownPage]:
 def refuse_a_namesake(conn: Connection, source: Source) -> None:
     """Two files with one name, for different sites, would remove each other's records."""
     sharing.refuse_as_source(conn, source.name)
+    other = _namesake(conn, source)
+    if other and not any(other.scope.trusts(start.request.url) for start in source.starts):
+        raise UsageError(
+            f'"{source.name}" is already the name of {other.path}, which is for another site. '
+            "Give this source its own `name`."
+        )
+
+
+def _scheduled_elsewhere(conn: Connection, source: Source) -> Path | None:
+    """A trial run of a copy must not take over, or end, the original's schedule."""
+    other = _namesake(conn, source)
+    return other.path if other and other.spec.schedule else None
+
+
+def _namesake(conn: Connection, source: Source) -> Source | None:
     stored = sources.find(conn, source.name)
     if not (stored and stored.path and source.path) or stored.path == str(source.path):
-        return
+        return None
     try:
         other = load(stored.path)
     except UsageError:
-        return
-    if other.name == source.name and not any(
-        other.scope.trusts(s.request.url) for s in source.starts
-    ):
-        raise UsageError(
-            f'"{source.name}" is already the name of {stored.path}, which is for another site. '
-            "Give this source its own `name`."
-        )
+        return None
+    return other if other.name == source.name else None
 
 
 def begin(
@@ -103,8 +114,9 @@ def begin(
         refuse_a_namesake(conn, source)
         publication.check_keys(conn, source, options)
         at = now(conn)
+        scheduled_file = _scheduled_elsewhere(conn, source)
         if not options.rehearsal:
-            sources.save_revision(conn, source_id, source)
+            sources.save_revision(conn, source_id, source, as_current=not scheduled_file)
         run = None
         fresh_since = None
         if interrupted and options.kind == "full" and not options.rehearsal:
@@ -125,6 +137,9 @@ def begin(
             planner, plan = Planner(source, run), Plan()
             (seeds or partial(_seed_starts, conn, source, options))(planner, plan)
             planner.save(conn, plan, at)
+        if scheduled_file:
+            remedy = f"To schedule this file in its place: thresher add {source.path}"
+            journal.note(conn, run.id, f"Its schedule keeps to {scheduled_file}. {remedy}")
         leases.reclaim(conn, leases.dead_owners(conn, at), at)
     # Only now that no earlier worker can commit is it safe to cut what they left.
     with database.write() as conn:

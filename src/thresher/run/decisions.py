@@ -12,7 +12,7 @@ from thresher.publish import publication, rollback, sharing
 from thresher.run import beginning, ending, standing
 from thresher.source.load import load_stored
 from thresher.source.source import Source
-from thresher.store import revisits, runs, sources, undoing
+from thresher.store import held, revisits, runs, sources, undoing
 from thresher.store.database import Database
 
 _LARGEST_ID = 2**63 - 1
@@ -25,9 +25,20 @@ _FATES = {
 
 
 def publish(database: Database, run_id: int) -> Summary:
-    with _taken(database, run_id) as (source, run, held):
-        _require_held(held)
-        summary = ending.end(database, source, run, ending.Preview(), overruled=held)
+    with _taken(database, run_id) as (source, run, summary), database.read() as conn:
+        _require_held(summary)
+        # In append mode, what waited only for a quarantine may have rows that this run lacks.
+        earlier = runs.held(conn, run.source_id) if source.spec.mode == "append" else []
+    first = [one.id for one in earlier if one.id < run_id and standing.is_only_quarantined(one)]
+    summary = [_publish(database, id) for id in (*first, run_id)][-1]
+    summary.notes += [f"Run {id}, which was held before it, is published too." for id in first]
+    return summary
+
+
+def _publish(database: Database, run_id: int) -> Summary:
+    with _taken(database, run_id) as (source, run, overruled):
+        _require_held(overruled)
+        summary = ending.end(database, source, run, ending.Preview(), overruled=overruled)
     assert summary is not None
     return summary
 
@@ -41,29 +52,44 @@ def discard(database: Database, run_id: int) -> Summary:
             raise UsageError(f"run {run_id} is being published.")
         summary.held, summary.decision = False, "discarded"
         runs.amend(conn, run_id, summary)
+        held.forget(conn, source.id, run_id)
     return summary
 
 
-def roll_back(database: Database, run_id: int) -> tuple[Summary, dict[str, int]]:
+def roll_back(
+    database: Database, run_id: int, *, and_later: bool
+) -> tuple[Summary, dict[str, int]]:
     """The run's summary, and how many records the rollback created, updated and removed."""
     with _taken(database, run_id) as (source, run, summary):
         with database.read() as conn:
-            latest = undoing.latest(conn, run.source_id)
-        if not summary.published:
-            raise UsageError(f"run {run_id} {_fate(summary)}, so there is nothing to undo.")
-        if latest is None or latest.run_id != run_id:
-            remedy = f"Roll back run {latest.run_id} first." if latest else ""
-            raise UsageError(f"only the latest publication of {source.name} is undone. {remedy}")
-        draft = rollback.write_draft(database, source, run, latest.id)
+            undone = undoing.since(conn, run.source_id, run_id)
+            if not (summary.published and undone):
+                raise UsageError(f"run {run_id} {_fate(summary)}, so there is nothing to undo.")
+            newer = (one for one in undone[:-1] if undoing.changed_records(conn, one.id))
+            if not and_later and (obstacle := next(newer, None)):
+                raise UsageError(
+                    f"{source.name} has changed since. Roll back run {obstacle.run_id} first, "
+                    "or add --and-later to undo the later runs too."
+                )
+        draft = rollback.write_draft(database, source, run, undone[-1].id)
         with database.write() as conn:
             runs.hold(conn, run)
-            summary.notes = publication.make_visible(conn, source, run, draft, rollback=True)
-            summary.published, summary.decision = False, "rolled_back"
-            runs.amend(conn, run_id, summary)
-            revisits.distrust(conn, run)
+            notes = publication.make_visible(conn, source, run, draft, rollback=True)
+            for one in undone:
+                summary = _mark_rolled_back(conn, run.source_id, one.run_id)
             standing.set_quarantine(conn, run.source_id, f"run {run_id} was rolled back")
+    summary.notes = notes
     summary.notes += sharing.refresh(database, run.source_id)
     return summary, {name: draft.counts[name] for name in ("created", "updated", "removed")}
+
+
+def _mark_rolled_back(conn: Connection, source_id: int, run_id: int) -> Summary:
+    stored = runs.find(conn, run_id)
+    assert stored and stored.summary
+    stored.summary.published, stored.summary.decision = False, "rolled_back"
+    runs.amend(conn, run_id, stored.summary)
+    revisits.distrust(conn, source_id, run_id)
+    return stored.summary
 
 
 @contextmanager

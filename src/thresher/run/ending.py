@@ -57,7 +57,7 @@ def end(
         summary = summary_so_far(conn, source.name, run)
         rows = _count(conn, source, run, summary)
         complete = _is_complete(conn, source, run, summary)
-        refusal = _refusal(conn, source, run, summary, rows.valid)
+        refusal = _refusal(conn, source, run, summary, sum(one.valid for one in rows.values()))
     draft = vetting = None
     if refusal:
         summary.notes.append(f"{refusal}, so nothing is published and the last table stands.")
@@ -81,7 +81,7 @@ def end(
             summary.resumed, summary.decision = overruled.resumed, "published"
             standing.set_quarantine(conn, run.source_id, None)
         elif draft:
-            summary.checks += standing.quarantine_holds(conn, run.source_id)
+            summary.checks += standing.holds(conn, run, summary)
             summary.held = bool(summary.checks)
         if summary.held:
             history.undo_unfinished(conn, run.source_id)
@@ -119,7 +119,7 @@ def _close(
     letters.close_outdated(conn, run, list(source.extractor_versions))
     summary.dead_letters = letters.count_open(conn, run.source_id, run.id)
     _judge(summary, refused)
-    standing.after_run(conn, run, summary)
+    standing.after_run(conn, source, run, summary)
     crawled_all = summary.published and complete and run.options.kind == "full"
     runs.end(conn, run.id, summary, complete=crawled_all)
     journal.announce(conn, run.source_id, run.id, events.RUN_ENDED, summary)
@@ -136,15 +136,25 @@ def _record_kinds(source: Source) -> list[str]:
     return [name for name, kind in source.spec.pages.items() if kind.record]
 
 
-def _count(conn: Connection, source: Source, run: Run, summary: Summary) -> tally.RowCounts:
+def _count(
+    conn: Connection, source: Source, run: Run, summary: Summary
+) -> dict[str, tally.RowCounts]:
     rows = tally.rows(conn, run.id)
     reasons = tally.reasons(conn, run.id)
-    summary.records.rejected = rows.rejected
+    summary.records.rejected = sum(table.rejected for table in rows.values())
     summary.dead_letters = reasons.total()
     summary.reasons = dict(sorted(reasons.items(), key=lambda r: (-r[1], r[0]))[:_REASONS_SHOWN])
     summary.skipped = tally.skipped(conn, run.id)
     summary.gave_up = leases.given_up(conn, run.id)
     summary.pages_without_rows = tally.pages_without_rows(conn, run.id, _record_kinds(source), "ok")
+    selecting = [
+        name
+        for name, kind in source.spec.pages.items()
+        if any(one.each and not one.each.json_ for one in kind.record)
+    ]
+    summary.seems_broken = not any(table.valid for table in rows.values()) and bool(
+        summary.records.rejected or tally.pages_without_rows(conn, run.id, selecting, "ok")
+    )
     summary.blocked = sum(count for reason, count in reasons.items() if is_block(reason))
     summary.changed_pages = revisits.count_changes(conn, run)
     summary.backed_off = revisits.count_backed_off(conn, run)

@@ -6,7 +6,7 @@ from itertools import islice
 from sqlalchemy import Connection
 
 from thresher.model.extraction import Reading
-from thresher.model.job import Job
+from thresher.model.job import Job, JobKind
 from thresher.model.run import Run
 from thresher.run import redirects
 from thresher.run.planner import Plan, Planner
@@ -73,11 +73,14 @@ class LooseEnds:
         run, kinds = self._run, self._source.extractor_versions
         with self._database.read() as reading:
             pages = self._off_the_path(reading)
+            checks = (hold for one in runs.held(reading, run.source_id) for hold in one.checks)
+            is_suspect = any(hold.shows_a_redesign for hold in checks)
+            job_kind: JobKind | None = None if is_suspect else "scrape"
             while batch := list(islice(pages, _BATCH)):
                 plan = Plan()
                 for page in batch:
                     if page.capture and page.page_kind in kinds:
-                        plan.add(self._planner.job_for(page, "scrape"))
+                        plan.add(self._planner.job_for(page, job_kind))
                 with self._database.write() as conn:
                     self._planner.save(conn, plan, runs.hold(conn, run))
 

@@ -59,8 +59,7 @@ class Revisits:
         is_vital = job.trail.start or job.page_kind in INDEXES
         if not (self._is_by_the_clock and known.streak) or self._options.force or is_vital:
             return False
-        rhythm = known.rhythm
-        return bool(rhythm.set_aside) or (rhythm.due_at or 0) > time.time() + self._slack
+        return (known.rhythm.due_at or 0) > time.time() + self._slack
 
     def must_ask(self, job: Job, known: Known) -> bool:
         """Whether a page that is stored needs a request all the same."""
@@ -128,8 +127,11 @@ class Revisits:
             return None  # it failed under another kind in this run, and was not asked for again
         backoff = 2 * was.revisit
         is_hopeless = backoff >= (every or self._gap) * 2 ** (_FAILURES_TO_SET_ASIDE - 1)
-        due_at = at + min(backoff, _LONGEST_BACKOFF)
-        return Rhythm(backoff, due_at, was.fingerprint, was.changed_at, is_hopeless or None)
+        # Even one that is set aside gets a rare look, or its record would stay stale for good.
+        due_at = at + (_LONGEST_BACKOFF if is_hopeless else min(backoff, _LONGEST_BACKOFF))
+        return Rhythm(
+            min(backoff, 1e12), due_at, was.fingerprint, was.changed_at, is_hopeless or None
+        )
 
     def _due_at(self, job: Job, known: Known) -> float:
         times = (known.checked_at, known.rhythm.revisit, known.rhythm.due_at)

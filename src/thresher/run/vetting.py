@@ -1,6 +1,7 @@
 """Put a run's draft to the checks."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 import msgspec
 from sqlalchemy import Connection
@@ -12,7 +13,7 @@ from thresher.publish.census import SAMPLES
 from thresher.publish.checks import Baseline, Checker, Rejections
 from thresher.publish.publication import Draft
 from thresher.source.source import Source
-from thresher.store import frontier, history, revisits, sources, tally, undoing
+from thresher.store import frontier, history, revisits, runs, sources, tally, undoing
 
 _BATCH = 2_000
 
@@ -24,10 +25,21 @@ class Vetting:
         self._is_first = undoing.latest(conn, run.source_id) is None
         stored = history.baseline_of(conn, self._publication)
         self._baseline = msgspec.json.decode(stored or "{}", type=Baseline)
-        self._rejections = self._count_rejections(conn)
+        self._knows_the_site = runs.last_complete(conn, run.source_id) > 0
+        news = {} if self._is_first else tally.rows_of_news(conn, run, self._publication)
+        self._rejections = {name: self._explain(conn, name, rows) for name, rows in news.items()}
+        # A small run must not slip through with what a whole one is held for.
+        held = (hold for one in runs.held(conn, run.source_id) for hold in one.checks)
+        self._is_wary = not run.options.covers_the_site and _is_redesign(held)
 
     def holds(self, *, at_any_size: bool = False) -> list[Hold]:
-        checker = Checker(self._source, self._run.options, self._baseline, at_any_size=at_any_size)
+        checker = Checker(
+            self._source,
+            self._run.options,
+            self._baseline,
+            knows_the_site=self._knows_the_site,
+            at_any_size=at_any_size or self._is_wary,
+        )
         return [] if self._is_first else checker.holds(self._rejections, self._draft.censuses)
 
     def widen(self, conn: Connection, at: float, *, has_sampled: bool) -> bool:
@@ -54,26 +66,27 @@ class Vetting:
             frontier.start_again(conn, self._run.id, job, trail, at)
         return len(jobs)
 
-    def keep_as_baseline(self, conn: Connection, rows: tally.RowCounts) -> None:
-        rejected = rows.rejected_share if self._run.options.covers_the_site else None
+    def keep_as_baseline(self, conn: Connection, rows: dict[str, tally.RowCounts]) -> None:
+        whole = rows if self._run.options.covers_the_site else {}
+        rejected = {table: counts.rejected_share for table, counts in whole.items()}
         after = checks.baseline_after(self._baseline, self._source, self._draft.censuses, rejected)
         history.annotate(conn, self._draft.id, baseline=msgspec.json.encode(after).decode())
 
-    def _count_rejections(self, conn: Connection) -> Rejections:
+    def _explain(self, conn: Connection, table: str, rows: tally.RowCounts) -> Rejections:
         run = self._run
-        rows = tally.rows_asked_for(conn, run.id)
-        if self._is_first or rows.rejected_share <= (self._source.spec.checks.max_rejected or 0):
+        if rows.rejected_share <= (self._source.spec.checks.max_rejected or 0):
             return Rejections(rows.rejected, sum(rows), 0)
         causes: Counter[tuple[str | None, str]] = Counter()
         samples: dict[tuple[str | None, str], list[str]] = {}
-        for url, field, reason in tally.rejections(conn, run.id):
+        for url, field, reason in tally.rejections(conn, run.id, table):
             causes[field, reason] += 1
             urls = samples.setdefault((field, reason), [])
             urls += [url] if len(urls) < SAMPLES and url not in urls else []
         cause = max(causes, key=causes.__getitem__, default=(None, ""))
-        before = tally.rows_before(conn, run, self._publication).rejected_share
+        earlier = tally.rows_before(conn, run, self._publication).get(table)
+        before = earlier.rejected_share if earlier else 0
         return Rejections(rows.rejected, sum(rows), before, *cause, tuple(samples.get(cause, ())))
 
 
-def _is_redesign(holds: list[Hold]) -> bool:
-    return any(hold.check in ("rejected", "fill", "collapse") for hold in holds)
+def _is_redesign(holds: Iterable[Hold]) -> bool:
+    return any(hold.shows_a_redesign for hold in holds)

@@ -39,24 +39,31 @@ def count_changes(conn: Connection, run: Run) -> int:
 def count_backed_off(conn: Connection, run: Run) -> int:
     passed_over = (jobs.c.outcome == "not_due", jobs.c.extraction_id.is_(None))
     query = select(func.count(jobs.c.page.distinct())).where(jobs.c.run_id == run.id, *passed_over)
-    return int(conn.scalar(query) or 0)
+    failing = exists().where(
+        pages.c.source_id == run.source_id, pages.c.id == jobs.c.page, pages.c.streak > 0
+    )
+    return int(conn.scalar(query.where(failing)) or 0)
 
 
-def distrust(conn: Connection, run: Run) -> None:
+def distrust(conn: Connection, source_id: int, run_id: int) -> None:
     """What a run read is in doubt, so the next one asks again rather than rely on it."""
-    read = (pages.c.source_id == run.source_id, pages.c.streak == 0, _has_job(run, "fetched"))
+    read = (
+        pages.c.source_id == source_id,
+        pages.c.streak == 0,
+        _has_job(run_id, "fetched", "not_modified"),
+    )
     conn.execute(update(pages).where(*read).values(due_at=0))
 
 
 def excuse_failures(conn: Connection, run: Run) -> None:
     """The whole site was down, so no page backs off for it."""
-    failed = (pages.c.source_id == run.source_id, _has_job(run, "failed"))
+    failed = (pages.c.source_id == run.source_id, _has_job(run.id, "failed"))
     conn.execute(update(pages).where(*failed).values(due_at=0, revisit=None, set_aside=None))
 
 
-def _has_job(run: Run, outcome: str) -> Exists:
+def _has_job(run_id: int, *outcomes: str) -> Exists:
     return exists().where(
-        jobs.c.run_id == run.id, jobs.c.page == pages.c.id, jobs.c.outcome == outcome
+        jobs.c.run_id == run_id, jobs.c.page == pages.c.id, jobs.c.outcome.in_(outcomes)
     )
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 from thresher.model import jsontext
 from thresher.model.errors import ThresherError
 from thresher.model.run import Options, Run
-from thresher.model.summary import Summary
+from thresher.model.summary import Hold, Summary
 from thresher.store import owners, schema
 from thresher.store.database import now
 from thresher.store.schema import runs
@@ -30,6 +30,10 @@ class StoredRun(NamedTuple):
     complete: bool
     owner: str | None  # None unless it is alive
     summary: Summary | None
+
+    @property
+    def checks(self) -> list[Hold]:
+        return self.summary.checks if self.summary else []
 
 
 def _stored(row: Any, at: float) -> StoredRun:

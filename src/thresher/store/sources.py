@@ -54,14 +54,15 @@ def lock(conn: Connection, name: str) -> int:
     return int(conn.execute(query).scalar_one())
 
 
-def save_revision(conn: Connection, source_id: int, source: Source) -> None:
+def save_revision(
+    conn: Connection, source_id: int, source: Source, *, as_current: bool = True
+) -> None:
     revision = {"id": source.revision, "source_id": source_id, "created_at": now(conn)}
     revision |= {"text": source.text, "files": jsontext.dumps(source.files)}
     insert_new(conn, revisions, [revision])
     path = {"path": jsontext.storable(str(source.path))} if source.path else {}
-    conn.execute(
-        update(sources).where(sources.c.id == source_id).values(revision=source.revision, **path)
-    )
+    if as_current:
+        change(conn, source_id, revision=source.revision, **path)
 
 
 def revision(conn: Connection, revision_id: bytes) -> tuple[str, dict[str, str]]:

@@ -23,8 +23,6 @@ class RowCounts(NamedTuple):
         return self.rejected / max(self.valid + self.rejected, 1)
 
 
-_ASKED_FOR = jobs.c.outcome != "not_due"
-
 # A page with several jobs counts once, as the first of these that any of them is.
 _OUTCOMES = (
     "pending",
@@ -52,42 +50,57 @@ def pages(conn: Connection, run_id: int) -> PageCounts:
     return PageCounts(**{_OUTCOMES[rank]: count for rank, count in counts})
 
 
-def rows(conn: Connection, run_id: int) -> RowCounts:
+def rows(conn: Connection, run_id: int) -> dict[str, RowCounts]:
+    """By table."""
     return _rows(conn, select(jobs.c.extraction_id).where(jobs.c.run_id == run_id))
 
 
-def rows_asked_for(conn: Connection, run_id: int) -> RowCounts:
-    return _rows(conn, select(jobs.c.extraction_id).where(jobs.c.run_id == run_id, _ASKED_FOR))
+def rows_of_news(conn: Connection, run: Run, publication: int) -> dict[str, RowCounts]:
+    return _rows(conn, select(jobs.c.extraction_id).where(*_is_news(run, publication)))
 
 
-def rows_before(conn: Connection, run: Run, publication: int) -> RowCounts:
-    """What the pages that the run asked for had given, as of that publication."""
+def rows_before(conn: Connection, run: Run, publication: int) -> dict[str, RowCounts]:
+    """What the same pages had given, as of that publication."""
     page = published_pages
-    asked = exists().where(jobs.c.run_id == run.id, jobs.c.page == page.c.page, _ASKED_FOR)
-    stood = (page.c.since <= publication, page.c.until.is_(None) | (page.c.until > publication))
-    return _rows(
-        conn, select(page.c.extraction_id).where(page.c.source_id == run.source_id, *stood, asked)
-    )
+    same = exists().where(jobs.c.page == page.c.page, *_is_news(run, publication))
+    return _rows(conn, select(page.c.extraction_id).where(*_stood(page, run, publication), same))
 
 
-def _rows(conn: Connection, read: Select[Any]) -> RowCounts:
+def _is_news(run: Run, publication: int) -> tuple[Any, ...]:
+    """The run asked for the page, or took it to say what that publication does not."""
+    page = published_pages.alias("stood")
+    same = (page.c.page == jobs.c.page, page.c.extraction_id == jobs.c.extraction_id)
+    is_published = exists().where(*_stood(page, run, publication), *same).correlate(jobs)
+    return jobs.c.run_id == run.id, (jobs.c.outcome != "not_due") | ~is_published
+
+
+def _stood(page: Any, run: Run, publication: int) -> tuple[Any, ...]:
+    has_not_ended = page.c.until.is_(None) | (page.c.until > publication)
+    return page.c.source_id == run.source_id, page.c.since <= publication, has_not_ended
+
+
+def _rows(conn: Connection, read: Select[Any]) -> dict[str, RowCounts]:
     ids = read.subquery()
-    query = select(func.count(), func.count(parts.c.data)).select_from(ids)
+    query = select(parts.c.table_name, func.count(), func.count(parts.c.data)).select_from(ids)
     query = query.join(parts, parts.c.extraction_id == ids.c.extraction_id)
-    total, valid = conn.execute(query.where(parts.c.table_name != FILES.name)).one()
-    return RowCounts(valid, total - valid)
+    found = conn.execute(query.where(parts.c.table_name != FILES.name).group_by(parts.c.table_name))
+    return {table: RowCounts(valid, total - valid) for table, total, valid in found}
 
 
-def rejections(conn: Connection, run_id: int) -> Iterator[tuple[str, str | None, str]]:
+def rejections(conn: Connection, run_id: int, table: str) -> Iterator[tuple[str, str | None, str]]:
     """The URL, field and reason of each rejected row."""
-    query = select(extractions.c.url, extractions.c.dead).join(
-        jobs, jobs.c.extraction_id == extractions.c.id
-    )
-    query = query.where(jobs.c.run_id == run_id, _ASKED_FOR, extractions.c.dead.is_not(None))
+    read = select(extractions.c.url, extractions.c.dead).select_from(jobs)
+    query = read.join(extractions, extractions.c.id == jobs.c.extraction_id)
+    query = query.where(jobs.c.run_id == run_id, extractions.c.dead.is_not(None))
     for url, letters in stream(conn, query.order_by(jobs.c.id)):
         for letter in jsontext.loads(letters):
-            if letter["stage"] == "validate":
+            if letter["stage"] == "validate" and letter.get("table") == table:
                 yield url, letter.get("field"), letter["reason"]
+
+
+def has_failed_start(conn: Connection, run_id: int) -> bool:
+    failed = (jobs.c.run_id == run_id, jobs.c.outcome == "failed", jobs.c.parent_id.is_(None))
+    return bool(conn.scalar(select(exists().where(*failed))))
 
 
 def pages_without_rows(conn: Connection, run_id: int, kinds: Collection[str], verdict: str) -> int:

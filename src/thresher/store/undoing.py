@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, exists, func, insert, literal, select, update
+from sqlalchemy import Connection, Select, exists, func, insert, literal, select, update
 
 from thresher.store.schema import extractions, publications, published_pages, versions
 
@@ -12,16 +12,37 @@ class Standing(NamedTuple):
     run_id: int
 
 
+def _standing(source_id: int) -> Select[int, int]:
+    """Newest first, those that are neither a rollback nor undone. One undoes all from `undoes`."""
+    undoer = publications.alias("undoer")
+    is_undone = exists().where(
+        undoer.c.source_id == source_id,
+        undoer.c.published_at.is_not(None),
+        undoer.c.undoes <= publications.c.id,
+        undoer.c.id >= publications.c.id,
+    )
+    query = select(publications.c.id, publications.c.run_id).where(*_visible(source_id), ~is_undone)
+    return query.order_by(publications.c.id.desc())
+
+
 def latest(conn: Connection, source_id: int) -> Standing | None:
-    """The newest publication that is neither a rollback nor undone by one."""
-    undone = select(publications.c.undoes).where(
-        *_visible(source_id), publications.c.undoes.is_not(None)
-    )
-    query = select(publications.c.id, publications.c.run_id).where(
-        *_visible(source_id), publications.c.undoes.is_(None), publications.c.id.not_in(undone)
-    )
-    row = conn.execute(query.order_by(publications.c.id.desc()).limit(1)).first()
+    row = conn.execute(_standing(source_id).limit(1)).first()
     return Standing(*row) if row else None
+
+
+def since(conn: Connection, source_id: int, run_id: int) -> list[Standing]:
+    """The run's publication and those after it, newest first."""
+    own = select(func.min(publications.c.id)).where(
+        *_visible(source_id), publications.c.run_id == run_id
+    )
+    query = _standing(source_id).where(publications.c.id >= (conn.scalar(own) or 2**62))
+    return [Standing(*row) for row in conn.execute(query)]
+
+
+def changed_records(conn: Connection, publication: int) -> bool:
+    begun = exists().where(versions.c.since == publication, versions.c.change.is_not(None))
+    removed = exists().where(versions.c.until == publication, versions.c.removed.is_not(None))
+    return bool(conn.scalar(select(begun | removed)))
 
 
 def before(conn: Connection, source_id: int, publication: int) -> int:

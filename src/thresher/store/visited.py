@@ -58,6 +58,7 @@ def changes(
     page: bytes | None = None,
     run_id: int | None = None,
     after: float | None = None,
+    limit: int | None = None,
 ) -> Iterator[PageChange]:
     """Oldest first."""
     moved = page_changes
@@ -72,4 +73,4 @@ def changes(
         query = query.where(moved.c.run_id == run_id)
     if after is not None:
         query = query.where(moved.c.at >= after + ROUNDING)
-    return map(PageChange._make, stream(conn, query.order_by(moved.c.id)))
+    return map(PageChange._make, stream(conn, query.order_by(moved.c.id).limit(limit)))

@@ -22,7 +22,9 @@ publications = table(
     Column("watermark", Text),
     Column("published_at", Double),  # null while it is being written
     Column("baseline", Text),  # what the checks need to know of its run
-    Column("undoes", BigInteger),  # for a rollback, the publication of `run_id` that it undoes
+    Column(
+        "undoes", BigInteger
+    ),  # for a rollback, `run_id`'s publication: it undoes all from that on
     Index("thresher_publications_source", "source_id", "id"),
 )
 

@@ -36,7 +36,7 @@ pages = table(
     Column("revisit", Double),  # the seconds from one visit to the next, as they have adapted
     Column("fingerprint", LargeBinary),
     Column("changed_at", Double),
-    Column("set_aside", Boolean),  # it failed so often that only a run by hand asks for it
+    Column("set_aside", Boolean),  # it failed so often that it is asked for only once a month
     PrimaryKeyConstraint("source_id", "id"),
 )
 

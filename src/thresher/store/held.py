@@ -1,0 +1,64 @@
+"""What a held run leaves behind when it is not published."""
+
+from typing import Any
+
+from sqlalchemy import Connection, exists, func, select, update
+
+from thresher.store.schema import extractions, jobs, pages, parts, published_pages, versions
+
+
+def records_only_in(conn: Connection, source_id: int, run_id: int, newer_id: int) -> int:
+    """Those that one run read, and that are neither published nor in a newer run."""
+
+    def read_by(id: int) -> Any:
+        read = select(parts.c.table_name, parts.c.record_id).select_from(jobs)
+        read = read.join(parts, parts.c.extraction_id == jobs.c.extraction_id)
+        return read.where(jobs.c.run_id == id, parts.c.data.is_not(None))
+
+    only = read_by(run_id).except_(read_by(newer_id)).subquery()
+    same = (versions.c.table_name == only.c.table_name, versions.c.record_id == only.c.record_id)
+    is_published = exists().where(
+        versions.c.source_id == source_id, *same, versions.c.until.is_(None)
+    )
+    return int(conn.scalar(select(func.count()).select_from(only).where(~is_published)) or 0)
+
+
+def forget(conn: Connection, source_id: int, run_id: int) -> None:
+    """Put the pages that the run read back on their published captures, for replays to read."""
+    _go_back(conn, source_id, pages.c.read_run == run_id)
+
+
+def forget_where_failed(conn: Connection, source_id: int, run_id: int) -> None:
+    """A page that this run could not fetch may still have a capture from one that it supersedes."""
+    _go_back(conn, source_id, pages.c.seen_run == run_id, pages.c.error.is_not(None))
+
+
+def _go_back(conn: Connection, source_id: int, *which: Any) -> None:
+    page = published_pages
+
+    def published(column: Any) -> Any:
+        found = (
+            select(column)
+            .select_from(page)
+            .join(extractions, extractions.c.id == page.c.extraction_id)
+        )
+        found = found.where(
+            page.c.source_id == source_id, page.c.page == pages.c.id, page.c.until.is_(None)
+        )
+        return (
+            found.order_by(page.c.since.desc(), page.c.extraction_id)
+            .limit(1)
+            .correlate(pages)
+            .scalar_subquery()
+        )
+
+    conn.execute(
+        update(pages)
+        .where(pages.c.source_id == source_id, *which)
+        .values(
+            capture_id=published(extractions.c.capture_id),
+            extraction_id=published(extractions.c.id),
+            fingerprint=published(extractions.c.fingerprint),
+            lastmod=None,
+        )
+    )
