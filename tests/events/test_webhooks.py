@@ -90,7 +90,7 @@ def test_a_failing_receiver_is_left_alone_and_then_gets_all_in_order(
 
 def test_an_event_that_is_always_refused_is_skipped_aloud(home, announce, new_receiver):
     picky = new_receiver(lambda request: 422 if b"poison" in request.body else 204)
-    down = new_receiver(500)
+    down = new_receiver(404)
     add_webhook("picky", picky.hook)
     add_webhook("down", down.hook)
     announce("job.dead", "poison", "fine")
@@ -100,6 +100,17 @@ def test_an_event_that_is_always_refused_is_skipped_aloud(home, announce, new_re
     assert '"picky": skipped event 1 (job.dead of shop)' in events.deliver(home)[1]
     assert [one["type"] for one in picky.taken()] == ["webhook.refused", "job.dead"]
     assert [(one["backlog"], one["skipped"]) for one in webhooks()] == [(2, 0), (0, 1)]
+
+
+def test_a_server_error_never_skips_an_event(home, announce, new_receiver):
+    buggy = new_receiver(lambda request: 500 if b"poison" in request.body else 204)
+    add_webhook("buggy", buggy.hook)
+    announce("job.dead", "poison", "fine")
+    for _ in range(turn.MOST_REFUSALS + 1):
+        events.deliver(home)
+    buggy["*"] = 204
+    events.deliver(home)
+    assert [one["data"] for one in buggy.taken()] == ["poison", "fine"]
 
 
 def test_a_hanging_receiver_holds_up_no_other(home, announce, new_receiver, receiver):

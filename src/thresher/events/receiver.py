@@ -16,8 +16,8 @@ import aiohttp
 from thresher.events import settings, vault
 from thresher.store.webhooks import Webhook
 
-# These say nothing about the message itself.
-_BUSY = (408, 429, 502, 503, 504)
+# Like a 5xx, these say nothing about the message itself.
+_BUSY = (408, 429)
 
 
 class Failure(NamedTuple):
@@ -58,9 +58,8 @@ class Receiver:
             return None
         if status < 400:
             return Failure(f"HTTP {status}, and redirects are not followed")
-        return Failure(
-            f"HTTP {status}", status not in _BUSY, float(wait) if wait.isdecimal() else 0
-        )
+        refused = status < 500 and status not in _BUSY
+        return Failure(f"HTTP {status}", refused, float(wait) if wait.isdecimal() else 0)
 
 
 @contextmanager
