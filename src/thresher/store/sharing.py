@@ -69,8 +69,8 @@ def every_one(conn: Connection) -> dict[str, SharedTable]:
 def refuse_as_source(conn: Connection, name: str) -> None:
     if name in every_one(conn):
         raise UsageError(
-            f'"{name}" is a shared table, so no source can run under that name. '
-            "Run the sources that feed it, or give this source another `name`."
+            f'"{name}" is a shared table, not a source. Name one of the sources that feed it. '
+            "A source of your own needs another `name`."
         )
 
 
