@@ -7,6 +7,7 @@ from thresher.events.delivery import deliver, deliver_due, subscribe
 from thresher.publish import sharing
 from thresher.run.chore import Chore
 from thresher.run.home import Home
+from thresher.run.scheduling.upkeep import DELIVERY
 
 
 def catch_up_shared_tables(home: Home) -> None:
@@ -16,7 +17,7 @@ def catch_up_shared_tables(home: Home) -> None:
 
 CHORES: tuple[Chore, ...] = (
     Chore("shared tables", 60, catch_up_shared_tables),
-    Chore("webhooks", 2, deliver_due),
+    Chore(DELIVERY, 2, deliver_due),
 )
 
 __all__ = ["CHORES", "deliver", "subscribe"]

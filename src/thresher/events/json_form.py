@@ -18,7 +18,7 @@ _MOST_BYTES = 64_000
 
 
 def shown(event: Event) -> Row:
-    about = {"event": event.id, "source": event.source, "run": event.run}
+    about = {"event": event.id, "source": event.source or None, "run": event.run}
     return {"type": event.type, "timestamp": moment(event.at), **about, "data": event.data}
 
 

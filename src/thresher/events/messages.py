@@ -22,7 +22,8 @@ class Message(NamedTuple):
 def message(event: Event, passed: Cursor, body: bytes, part: object = "") -> Message:
     """Its id is the same on every attempt, and its time tells two databases' events apart."""
     id = digest(str(event.id), repr(event.at), str(part)).hex()
-    return Message(passed, f"msg_{id}", f"event {event.id} ({event.type} of {event.source})", body)
+    what = f"{event.type} of {event.source}" if event.source else event.type
+    return Message(passed, f"msg_{id}", f"event {event.id} ({what})", body)
 
 
 def events_after(database: Database, cursor: Cursor) -> Iterator[Event]:

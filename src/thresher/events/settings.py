@@ -20,6 +20,7 @@ _NEED_A_PERSON = (
     events.QUARANTINE_CHANGED,
     events.SNAPSHOT_REGRESSED,
     events.RUN_STUCK,
+    events.CHORE_FAILED,
 )
 TYPES = (events.RUN_ENDED, events.RECORDS_CHANGED, RECORD_CHANGED, events.JOB_DEAD, *_NEED_A_PERSON)
 _USUAL_EVENTS = {"json": ("*",), "slack": _NEED_A_PERSON}

@@ -42,6 +42,9 @@ def of(type: str, name: str, run: int | None, data: Row) -> Words:
         case events.RUN_STUCK:
             headline = f"{name}: its scheduled run cannot start, or keeps dying."
             return Words(headline, [data["error"]], [("See", _command("schedules"))])
+        case events.CHORE_FAILED:
+            headline = f'The scheduler\'s chore "{data["chore"]}" failed.'
+            return Words(headline, data["error"].splitlines(), [("See", _command("schedules"))])
         case events.SNAPSHOT_REGRESSED:
             details = [one["message"] for one in data["regressions"]]
             return Words(f"{name}: its daily snapshot shows a regression.", details, status)

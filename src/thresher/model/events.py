@@ -8,3 +8,4 @@ QUARANTINE_CHANGED = "quarantine.changed"  # quarantined, reason
 JOB_DEAD = "job.dead"  # job, url, page, stage, reason; at the first of a page's failures in a row
 SNAPSHOT_REGRESSED = "snapshot.regressed"
 RUN_STUCK = "run.stuck"  # error; a queued run has failed to start or died, twice in a row
+CHORE_FAILED = "chore.failed"  # chore, error; once for each cause, and of no source

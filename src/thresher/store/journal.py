@@ -6,6 +6,7 @@ from thresher.model import jsontext
 from thresher.store.database import now
 from thresher.store.schema import events, log
 
+NO_SOURCE = 0  # the `source_id` of an event that is about none
 _LINES_A_RUN = 1_000
 
 

@@ -4,17 +4,25 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from thresher.model import jsontext
+from thresher.model import events, jsontext
 from thresher.run.chore import Chore
 from thresher.run.home import Home
 from thresher.run.scheduling.log import Log
 from thresher.run.scheduling.tasks import Child, Task
-from thresher.store import schedulers
+from thresher.store import journal, schedulers
 from thresher.store.database import Database, now
 from thresher.store.schedulers import StoredChore
 
+DELIVERY = "webhooks"  # the chore that would have to carry the alert of its own failure
 _LIGHT_SECONDS = 60  # a chore that comes round this soon is not worth a process
 _RETRY_SECONDS = 900
+
+
+class Account(NamedTuple):
+    """A chore may return one, to have the log say what it did, even if a part of it failed."""
+
+    did: str = ""
+    error: str | None = None
 
 
 def next_due(chore: Chore, stored: StoredChore, at: float) -> float:
@@ -23,13 +31,15 @@ def next_due(chore: Chore, stored: StoredChore, at: float) -> float:
     return stored.last_at + (min(chore.every, _RETRY_SECONDS) if stored.error else chore.every)
 
 
-def _do(chore: Chore, home: Home) -> None:
-    chore.work(home)
+def _do(chore: Chore, home: Home) -> Account:
+    returned = chore.work(home)
+    return returned if isinstance(returned, Account) else Account()
 
 
 class _Begun(NamedTuple):
-    task: Task[None]
+    task: Task[Account]
     at: float
+    last_error: str | None
 
 
 class Upkeep:
@@ -40,7 +50,7 @@ class Upkeep:
         self.begun: dict[str, _Begun] = {}
 
     @property
-    def children(self) -> list[Child[None]]:
+    def children(self) -> list[Child[Account]]:
         return [one.task for one in self.begun.values() if isinstance(one.task, Child)]
 
     def start(self, chores: Sequence[Chore], *, in_threads: bool = False) -> None:
@@ -56,15 +66,22 @@ class Upkeep:
                 claimed = schedulers.claim_chore(conn, stored, self._owner)
             if claimed:
                 work = partial(_do, chore, self._home)
-                self.begun[chore.name] = _Begun(Child(work) if is_heavy else Task(work), at)
+                task = Child(work) if is_heavy else Task(work)
+                self.begun[chore.name] = _Begun(task, at, stored.error)
 
     def collect(self, *, stopping: bool = False) -> None:
-        for name, (task, at) in list(self.begun.items()):
+        for name, (task, at, last_error) in list(self.begun.items()):
             outcome = task.outcome()
             if outcome is None or (stopping and outcome[1]):
                 continue
-            error = outcome[1] and jsontext.storable(outcome[1])
+            did, error = outcome[0] or Account(error=outcome[1])
+            error = error and jsontext.storable(error)
             with self._database.write() as conn:
                 schedulers.end_chore(conn, name, self._owner, at, error)
+                if error and error != last_error and name != DELIVERY:
+                    data = {"chore": name, "error": error}
+                    journal.announce(conn, journal.NO_SOURCE, None, events.CHORE_FAILED, data)
             del self.begun[name]
+            if did:
+                self._log.say(f"chore {name}: {did}")
             self._log.problem(f"chore {name}", error)
