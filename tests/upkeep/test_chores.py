@@ -6,11 +6,14 @@ import pytest
 
 import thresher
 from thresher.api import reports
+from thresher.cli import reports as commands
 from thresher.ops import upkeep
+from thresher.ops.isolation import PartlyDone
 from thresher.run.home import Home
-from thresher.store import rollups
+from thresher.store import history, pruning, rollups
 
-from support.project import wait_until
+from support.ageing import age
+from support.project import json_lines, wait_until
 from support.site import product
 
 
@@ -64,3 +67,46 @@ def test_every_chore_does_in_an_empty_home(project):
     assert project.sql("SELECT * FROM thresher_snapshots") == []
     with pytest.raises(thresher.UsageError, match="multiple of 300"):
         list(reports.throughput(bucket=7))
+
+
+def test_the_scheduler_reads_retention_from_dotenv_and_logs_what_went(project, site):
+    site.stock(1)
+    for price in (1, 2, 3):
+        site["/p/1"] = product("S1", price)
+        thresher.run(project.source(site))
+    age(100 * 86_400)
+    assert reports.gc(dry_run=True)["captures"]
+    (project.folder / ".env").write_text("THRESHER_KEEP_ARCHIVE=90")
+    assert "THRESHER_KEEP_ARCHIVE" in project.cli("scheduler", "--once", code=2).stderr
+    (project.folder / ".env").write_text("THRESHER_KEEP_ARCHIVE=forever")
+    log = project.cli("scheduler", "--once").stderr
+    assert "chore gc: removed 4 jobs" in log and "capture" not in log
+
+
+def test_one_source_that_fails_stops_no_other(project, site, monkeypatch, capsys):
+    site.stock(1)
+    for name in "abcc":
+        thresher.run(project.source(site, name))
+
+    def break_for_a_and_b(module, name):
+        real = getattr(module, name)
+
+        def broken(conn, id, *rest, **more):
+            return real(conn, id, *rest, **more) if id > 2 else 1 / 0
+
+        monkeypatch.setattr(module, name, broken)
+
+    break_for_a_and_b(history, "tables_of")
+    break_for_a_and_b(pruning, "spare_runs")
+    for work in (upkeep.report_quality, upkeep.take_snapshots):
+        with pytest.raises(PartlyDone, match=r"(?s)^a: .*\nb: "):
+            work(Home.find())
+    stored = [*reports.quality_history(), *reports.snapshot_history()]
+    assert [one["source"] for one in stored] == ["c", "c"]
+    for command in (commands.quality, commands.snapshot):
+        with pytest.raises(PartlyDone):
+            command(as_json=True)
+        assert [one["source"] for one in json_lines(capsys.readouterr().out)] == ["c"]
+    monkeypatch.setenv("THRESHER_KEEP_JOBS", "0")
+    did, error = upkeep.collect_garbage(Home.find())
+    assert did.startswith("removed 2 jobs") and error.startswith("a: ") and "\nb: " in error

@@ -1,6 +1,6 @@
 """Reports on a source, or on every one, and garbage collection."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
 from thresher.api import lookup
@@ -11,6 +11,7 @@ from thresher.ops import gaps as gap_finder
 from thresher.ops import gc as collector
 from thresher.ops import metrics, snapshots
 from thresher.ops import quality as inspector
+from thresher.ops.isolation import Errors
 from thresher.ops.retention import Retention, Span
 from thresher.run.home import Home
 from thresher.source.load import load_stored
@@ -21,12 +22,12 @@ from thresher.store.sources import StoredSource
 
 def quality(source: SourceName | None = None, *, home: Folder = None) -> list[Row]:
     """For each source, the fill, outliers, duplicates and staleness of its published tables."""
-    found = []
-    for database, one in _each(source, home):
+
+    def report(database: Database, one: StoredSource) -> Row:
         with database.read() as conn:
-            sharing.refuse_as_source(conn, one.name)
-            found.append(inspector.report(conn, one))
-    return found
+            return inspector.report(conn, one)
+
+    return _of_each(source, home, report)
 
 
 def quality_history(source: SourceName | None = None, *, home: Folder = None) -> Iterator[Row]:
@@ -38,7 +39,7 @@ def quality_history(source: SourceName | None = None, *, home: Folder = None) ->
 
 def snapshot(source: SourceName | None = None, *, home: Folder = None) -> list[Row]:
     """Store today's counts of each source. Each comes with its `regressions`."""
-    return [snapshots.take(database, one) for database, one in _each(source, home)]
+    return _of_each(source, home, snapshots.take)
 
 
 def snapshot_history(source: SourceName | None = None, *, home: Folder = None) -> Iterator[Row]:
@@ -52,7 +53,6 @@ def gaps(source: SourceName | None = None, *, home: Folder = None) -> Iterator[R
     """Pages never collected, pages overdue, and records with missing fields."""
     for database, one in _each(source, home):
         with database.read() as conn:
-            sharing.refuse_as_source(conn, one.name)
             last_run = load_stored(one.name, *sources.revision(conn, one.revision or b""))
             yield from gap_finder.find(conn, last_run, one)
 
@@ -97,10 +97,24 @@ def gc(
     return collector.collect(Home.find(home), keep, names, dry_run=dry_run)
 
 
+def _of_each(
+    source: SourceName | None, home: Folder, work: Callable[[Database, StoredSource], Row]
+) -> list[Row]:
+    """Raises PartlyDone, once every source has had its turn."""
+    done, errors = [], Errors()
+    for database, one in _each(source, home):
+        with errors.of(one.name):
+            done.append(work(database, one))
+    errors.raise_any(done)
+    return done
+
+
 def _each(source: SourceName | None, home: Folder) -> Iterator[tuple[Database, StoredSource]]:
     if source is not None:
-        with lookup.stored(source, home) as found:
-            yield found
+        with lookup.stored(source, home) as (database, found):
+            with database.read() as conn:
+                sharing.refuse_as_source(conn, found.name)
+            yield database, found
     elif (place := Home.find(home)).exists:
         with place.open() as database:
             with database.read() as conn:

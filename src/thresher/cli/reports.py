@@ -1,7 +1,7 @@
 """quality, snapshot, gaps and gc."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 import typer
@@ -14,19 +14,6 @@ Row = dict[str, Any]
 AnySource = Annotated[str | None, typer.Argument(metavar="[SOURCE]", help="Default: all.")]
 
 _NOTHING = "No source has run here. Try: thresher demo"
-_FREED = {
-    "jobs": "job",
-    "hosts": "idle host",
-    "events": "event",
-    "spending": "paid call",
-    "reports": "quality report",
-    "page_changes": "page change",
-    "pages": "page",
-    "extractions": "extraction",
-    "captures": "capture",
-    "segments": "segment",
-    "files": "download",
-}
 
 
 def register(app: typer.Typer) -> None:
@@ -34,14 +21,28 @@ def register(app: typer.Typer) -> None:
         app.command()(command)
 
 
+def _show(work: Callable[[], list[Row]], show: Callable[[list[Row]], None]) -> list[Row]:
+    """If some sources fail, the others are shown before the errors."""
+    from thresher.ops.isolation import PartlyDone
+
+    try:
+        done = work()
+    except PartlyDone as partly:
+        if partly.done:
+            show(partly.done)
+        raise
+    show(done)
+    return done
+
+
 def quality(source: AnySource = None, as_json: Json = False) -> None:
     """Report each table's fill, outliers, duplicates and staleness."""
     from thresher.api import reports
 
-    found = reports.quality(source)
-    if as_json:
-        output.print_json(found)
-        return
+    _show(lambda: reports.quality(source), output.print_json if as_json else _show_reports)
+
+
+def _show_reports(found: list[Row]) -> None:
     if not found:
         output.say(_NOTHING)
     for one in found:
@@ -104,14 +105,21 @@ def snapshot(
     """Store today's counts, and compare them with the last day's. Exits 1 on a regression."""
     from thresher.api import reports
 
-    taken = [] if history else reports.snapshot(source)
-    found = reports.snapshot_history(source) if history else taken
-    if as_json:
-        output.print_json(found)
-    elif rows := [_snapshot_line(one) for one in found]:
-        output.print_table(("source", "day", "records", "pages", "dead letters", "regressed"), rows)
-    else:
-        output.say("No snapshot is stored. Take one: thresher snapshot" if history else _NOTHING)
+    def show(found: Iterable[Row]) -> None:
+        if as_json:
+            output.print_json(found)
+        elif rows := [_snapshot_line(one) for one in found]:
+            heads = ("source", "day", "records", "pages", "dead letters", "regressed")
+            output.print_table(heads, rows)
+        else:
+            output.say(
+                "No snapshot is stored. Take one: thresher snapshot" if history else _NOTHING
+            )
+
+    if history:
+        show(reports.snapshot_history(source))
+        return
+    taken = _show(lambda: reports.snapshot(source), show)
     for one in taken:
         for regression in one["regressions"]:
             output.say(f"{one['source']}, since {one['compared_with']}: {regression['message']}")
@@ -158,12 +166,21 @@ def gc(
     """Delete old jobs, idle hosts, and captures that nothing needs."""
     from thresher.api import reports
 
-    freed = reports.gc(source, keep_jobs=keep_jobs, keep_archive=keep_archive, dry_run=dry_run)
-    if as_json:
-        output.print_json([freed])
-        return
-    if things := [counted(freed[name], noun) for name, noun in _FREED.items() if freed[name]]:
-        print(f"{'Would remove' if dry_run else 'Removed'} {', '.join(things)}.")
+    _show(
+        lambda: [
+            reports.gc(source, keep_jobs=keep_jobs, keep_archive=keep_archive, dry_run=dry_run)
+        ],
+        output.print_json if as_json else _show_freed,
+    )
+
+
+def _show_freed(done: list[Row]) -> None:
+    from thresher.ops.gc import in_words
+
+    [freed] = done
+    dry_run = freed["dry_run"]
+    if things := in_words(freed):
+        print(f"{'Would remove' if dry_run else 'Removed'} {things}.")
     print(f"{'Would free' if dry_run else 'Freed'} {_size(freed['bytes'])} of the archive.")
     for name in freed["busy"]:
         output.say(f"{name} has a run under way, so its archive is left for the next gc.")

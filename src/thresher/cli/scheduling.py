@@ -1,5 +1,6 @@
 """Commands for schedules."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -63,8 +64,15 @@ def scheduler(
     concurrency: Annotated[int, typer.Option(metavar="N", help="The most runs at a time.")] = 4,
 ) -> None:
     """Run sources on their schedules, with queued runs and upkeep."""
+    from thresher import events
     from thresher.api import scheduling
+    from thresher.model.errors import UsageError
+    from thresher.ops.retention import Retention
+    from thresher.run.home import Home
 
+    Retention.find()  # a bad value is refused now, while someone is watching
+    with suppress(UsageError):  # the chore that delivers logs it
+        events.subscribe(Home.find())  # a chore may fail before any run has done so
     _show_the_log()
     if sources:
         add(sources)

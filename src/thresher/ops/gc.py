@@ -13,18 +13,29 @@ from thresher.model.errors import AlreadyRunning, ThresherError
 from thresher.model.table import Row
 from thresher.ops import metrics, orphans
 from thresher.ops.compaction import Compactor, delete_unused
+from thresher.ops.isolation import Errors
 from thresher.ops.retention import Retention
 from thresher.run.home import Home
-from thresher.store import consumers, places, pruning, sources
+from thresher.store import consumers, folding, places, pruning, sharing, sources
 from thresher.store.database import Database, now
 from thresher.store.needs import Needs
 from thresher.store.pruning import Broom, Lull
 from thresher.store.sources import StoredSource
 
-COUNTS = (
-    *("jobs", "hosts", "events", "spending", "reports", "page_changes"),
-    *("pages", "extractions", "captures", "segments", "files", "bytes"),
-)
+NOUNS = {
+    "jobs": "job",
+    "hosts": "idle host",
+    "events": "event",
+    "spending": "paid call",
+    "reports": "quality report",
+    "page_changes": "page change",
+    "pages": "page",
+    "extractions": "extraction",
+    "captures": "capture",
+    "versions": "quiet version",
+    "segments": "segment",
+    "files": "download",
+}
 _LEDGER_SECONDS = 400 * 86_400
 _FILES_AT_ONCE = 50_000
 
@@ -32,13 +43,24 @@ _FILES_AT_ONCE = 50_000
 def collect(
     home: Home, keep: Retention, names: Collection[str] = (), *, dry_run: bool = False
 ) -> Row:
-    """Of these sources, or of all and of what they share. Returns what was freed."""
+    """Of these sources, or of all and of what they share. Returns what was freed.
+
+    Raises PartlyDone, once every source has had its turn.
+    """
     collector = _Collector(home, keep, dry_run)
     if home.exists:
         with home.open() as database, _alone(home.folder / "gc.lock"):
             collector.collect(database, names)
-    freed = {count: collector.freed[count] for count in COUNTS}
-    return {"dry_run": dry_run, **freed, "busy": collector.busy, "notes": collector.notes}
+    freed = {count: collector.freed[count] for count in (*NOUNS, "bytes")}
+    report = {"dry_run": dry_run, **freed, "busy": collector.busy, "notes": collector.notes}
+    collector.errors.raise_any([report])
+    return report
+
+
+def in_words(freed: Row) -> str:
+    """The rows that went, or "" for none."""
+    counts = ((freed[name], noun) for name, noun in NOUNS.items())
+    return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts if count)
 
 
 @contextmanager
@@ -64,26 +86,37 @@ class _Collector:
         self.freed: Counter[str] = Counter()
         self.busy: list[str] = []
         self.notes: list[str] = []
+        self.errors = Errors()
 
     def collect(self, database: Database, names: Collection[str]) -> None:
         with database.read() as conn:
             at = now(conn)
             chosen = [one for one in sources.every_one(conn) if not names or one.name in names]
+            shared = [
+                one for name, one in sharing.every_one(conn).items() if not names or name in names
+            ]
         jobs_since, archive_since = (max(at - seconds, 0) for seconds in self._keep)
         if not self._dry_run:
-            orphans.settle(database)
-            metrics.roll_up(database)
+            with self.errors.of("orphans"):
+                orphans.settle(database)
+            with self.errors.of("metrics"):
+                metrics.roll_up(database)
         broom = Broom(database, None if self._dry_run else database.write)
         for source in chosen:
-            self._prune_runs(broom, source, jobs_since)
-            try:
-                self._prune_archive(database, source, archive_since)
-            except AlreadyRunning:
-                self.busy.append(source.name)
-            finally:
-                if not self._dry_run:
-                    delete_unused(database, self._archive, source.id)
-        self._prune_downloads(database)
+            with self.errors.of(source.name):
+                self._prune_runs(broom, source, jobs_since)
+                try:
+                    self._prune_archive(database, source, archive_since)
+                except AlreadyRunning:
+                    self.busy.append(source.name)
+                finally:
+                    if not self._dry_run:
+                        delete_unused(database, self._archive, source.id)
+        for table in shared:
+            with self.errors.of(table.name):
+                self.freed["versions"] += folding.fold(broom, table.id, archive_since)
+        with self.errors.of("downloads"):
+            self._prune_downloads(database)
         if not names:
             self.freed["hosts"] = pruning.prune_hosts(broom, jobs_since, self._pruned_runs)
             self.freed.update(pruning.prune_ledgers(broom, at - _LEDGER_SECONDS))
@@ -105,7 +138,9 @@ class _Collector:
             needs = Needs.of(conn, source.id, since)
         if self._dry_run:
             self._supposed[source.id] = needs
-        self.freed.update(pruning.prune_archive(Broom(database, write), needs))
+        broom = Broom(database, write)
+        self.freed.update(pruning.prune_archive(broom, needs))
+        self.freed["versions"] += folding.fold(broom, source.id, since)
         Compactor(database, self._archive, needs, write, self.freed, self.notes).compact()
         before = time.time() - self._keep.archive
         with (write or database.read)():

@@ -1,11 +1,11 @@
 """How long gc keeps things."""
 
 import math
-import os
 from typing import NamedTuple
 
 from thresher.model.errors import UsageError
 from thresher.source.values import seconds
+from thresher.source.variables import read_environment
 
 Span = str | float | None
 
@@ -16,7 +16,7 @@ class Retention(NamedTuple):
 
     @classmethod
     def find(cls, jobs: Span = None, archive: Span = None) -> "Retention":
-        """What is given, else what the environment says, else the default."""
+        """What is given, else what the environment or ./.env says, else the default."""
         return cls(_seconds(jobs, "jobs", "14d"), _seconds(archive, "archive", "90d"))
 
 
@@ -24,7 +24,7 @@ def _seconds(given: Span, what: str, default: str) -> float:
     name = f"--keep-{what}"
     if given is None:
         name = f"THRESHER_KEEP_{what.upper()}"
-        given = os.environ.get(name) or default
+        given = read_environment(None).get(name) or default
     if str(given).strip().lower() in ("forever", "inf"):
         return math.inf
     # 90 is more likely days than seconds, and the mistake cannot be undone.

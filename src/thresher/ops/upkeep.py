@@ -1,10 +1,15 @@
 """The chores that the scheduler does."""
 
+from collections.abc import Callable, Collection
+
 from thresher.archive.files import naming_errors
 from thresher.ops import gc, metrics, orphans, quality, snapshots
+from thresher.ops.isolation import Errors, PartlyDone
 from thresher.ops.retention import Retention
 from thresher.run.chore import Chore
 from thresher.run.home import Home
+from thresher.run.scheduling.tasks import describe
+from thresher.run.scheduling.upkeep import Account
 from thresher.store import reports, sources
 from thresher.store.database import Database
 from thresher.store.sources import StoredSource
@@ -24,29 +29,35 @@ def roll_up_metrics(home: Home) -> int:
 
 
 def report_quality(home: Home) -> None:
-    with home.open() as database:
-        for source in _published(database):
-            with database.read() as conn:
-                report = quality.report(conn, source)
-            with database.write() as conn:
-                reports.save_quality(conn, source.id, report)
+    def store(database: Database, source: StoredSource) -> None:
+        with database.read() as conn:
+            report = quality.report(conn, source)
+        with database.write() as conn:
+            reports.save_quality(conn, source.id, report)
+
+    _for_each_published(home, store)
 
 
 def take_snapshots(home: Home) -> None:
-    with home.open() as database:
-        for source in _published(database):
-            snapshots.take(database, source)
+    _for_each_published(home, snapshots.take)
 
 
-def collect_garbage(home: Home) -> None:
-    _put_off(home, gc.collect(home, Retention.find())["busy"])
+def collect_garbage(home: Home, names: Collection[str] = ()) -> Account:
+    try:
+        freed, error = gc.collect(home, Retention.find(), names), None
+    except PartlyDone as partly:
+        [freed], error = partly.done, describe(partly)
+    _put_off(home, freed["busy"])
+    did = f"removed {gc.in_words(freed) or 'nothing'}; freed {freed['bytes']:,} bytes"
+    busy = f"; left for later: {', '.join(freed['busy'])}" if freed["busy"] else ""
+    return Account(did + busy, error)
 
 
-def collect_what_was_busy(home: Home) -> None:
+def collect_what_was_busy(home: Home) -> Account:
     """A source that runs daily may be running at the time of every daily gc."""
     path = home.folder / _PUT_OFF
-    if names := path.read_text("utf-8").splitlines() if path.exists() else ():
-        _put_off(home, gc.collect(home, Retention.find(), names)["busy"])
+    names = path.read_text("utf-8").splitlines() if path.exists() else ()
+    return collect_garbage(home, names) if names else Account()
 
 
 def _put_off(home: Home, names: list[str]) -> None:
@@ -58,9 +69,15 @@ def _put_off(home: Home, names: list[str]) -> None:
             path.unlink(missing_ok=True)
 
 
-def _published(database: Database) -> list[StoredSource]:
-    with database.read() as conn:
-        return [source for source in sources.every_one(conn) if source.publication]
+def _for_each_published(home: Home, work: Callable[[Database, StoredSource], object]) -> None:
+    errors = Errors()
+    with home.open() as database:
+        with database.read() as conn:
+            published = [source for source in sources.every_one(conn) if source.publication]
+        for source in published:
+            with errors.of(source.name):
+                work(database, source)
+    errors.raise_any()
 
 
 CHORES: tuple[Chore, ...] = (

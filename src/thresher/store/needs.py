@@ -56,7 +56,7 @@ def _open_letters(source_id: int) -> tuple[Any, ...]:
     return dead_letters.c.source_id == source_id, dead_letters.c.state == "open"
 
 
-def _first_to_undo(conn: Connection, source_id: int, since: float) -> int:
+def first_to_undo(conn: Connection, source_id: int, since: float) -> int:
     """A rollback of the latest publication must work, and so must one of each since then."""
     latest = undoing.latest(conn, source_id)
     recent = (publications.c.source_id == source_id, publications.c.published_at >= since)
@@ -74,7 +74,7 @@ class Needs:
 
     @classmethod
     def of(cls, conn: Connection, source_id: int, since: float) -> "Needs":
-        publication = _first_to_undo(conn, source_id, since)
+        publication = first_to_undo(conn, source_id, since)
         last_complete = stored_runs.last_complete(conn, source_id)
         return cls(source_id, since, kept_runs(conn, source_id), publication, last_complete)
 
