@@ -7,6 +7,7 @@ from thresher.model.run import Options
 from thresher.model.summary import Summary
 from thresher.run.commit import Committer, LaneReport, Report
 from thresher.run.planner import Plan, Planner
+from thresher.run.revisits import Revisits
 from thresher.source.load import load_stored
 from thresher.store import frontier, journal, leases, owners, runs, sources, tally
 from thresher.store.database import now
@@ -125,7 +126,15 @@ def test_expired_lease_cannot_commit(conn):
     assert claim(conn, run, later) == [job]
 
     late = LaneReport(lease, [Result(job, "disallowed")], 0, False, False, 0, [], None, True)
-    committer = Committer(run, "frozen", "segment", Planner(source, run), NO_LIMIT, scrapes=False)
+    committer = Committer(
+        run,
+        "frozen",
+        "segment",
+        Planner(source, run),
+        Revisits(source, run),
+        NO_LIMIT,
+        scrapes=False,
+    )
     reply = committer.commit(conn, Report([late], Plan(), [], 0, [], {}, [], 1))
     assert not reply.kept
     assert tally.pages(conn, run.id).pending == 1

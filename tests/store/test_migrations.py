@@ -1,7 +1,7 @@
 import pytest
 from alembic import command
 from alembic.script import ScriptDirectory
-from sqlalchemy import inspect
+from sqlalchemy import inspect, select
 
 from thresher import ThresherError
 from thresher.store import migrations, schema
@@ -53,3 +53,25 @@ def test_processes_that_open_one_new_database_together_all_succeed(project, each
     for process in processes:
         _, err = process.communicate()
         assert process.returncode == 0, err
+
+
+def test_an_upgrade_tells_removed_records_from_changed_and_rekeyed_ones(database):
+    history = [  # table, record, since, until, change
+        ("t", b"changed", 1, 2, "created"),
+        ("t", b"changed", 2, None, "updated"),
+        ("t", b"removed", 1, 2, "created"),
+        ("u", b"old key", 1, 2, "created"),
+        ("u", b"new key", 2, None, None),
+    ]
+    same = {"source_id": 1, "key": "[]", "data": "{}", "url": "", "fetched_at": 0, "stale": False}
+    names = ("table_name", "record_id", "since", "until", "change")
+    rows = [same | {"extraction_id": b""} | dict(zip(names, one, strict=True)) for one in history]
+    with database.write() as conn:
+        schema.metadata.drop_all(conn)
+        conn.exec_driver_sql(f"DROP TABLE {migrations.VERSION_TABLE}")
+        command.upgrade(migrations.alembic_config(conn), "0001")
+        conn.execute(schema.versions.insert(), rows)
+    migrations.prepare(database, migrate=True)
+    with database.read() as conn:
+        removed = select(schema.versions.c.record_id).where(schema.versions.c.removed)
+        assert conn.scalars(removed).all() == [b"removed"]
