@@ -21,7 +21,7 @@ def _share(value: Any) -> float | None:
 
 
 Share = Annotated[float | None, PlainValidator(_share, json_schema_input_type=str | float | bool)]
-_Count = Annotated[int, pydantic.Field(ge=0, le=10**15, strict=True)]
+_Count = Annotated[int, pydantic.Field(ge=0, le=10**15)]
 Count = Annotated[
     _Count | None,
     BeforeValidator(lambda n: None if n is False else n, json_schema_input_type=_Count | bool),

@@ -33,8 +33,8 @@ def _each_once(names: tuple[str, ...]) -> tuple[str, ...]:
 
 LevelName = Annotated[str, AfterValidator(_known), pydantic.Field(examples=list(BUILT_IN))]
 LevelNames = Annotated[tuple[LevelName, ...], one_or_many(LevelName), AfterValidator(_each_once)]
-Credits = Annotated[int, pydantic.Field(ge=0, le=10**12, strict=True)]
-Times = Annotated[int, pydantic.Field(ge=1, le=10_000, strict=True)]
+Credits = Annotated[int, pydantic.Field(ge=0, le=10**12)]
+Times = Annotated[int, pydantic.Field(ge=1, le=10_000)]
 Resource = Literal["image", "font", "media", "stylesheet"]
 
 
