@@ -65,7 +65,8 @@ def test_pages_come_soonest_due_first(each_database, project, site):
     site.stock(3)
     site["/p/2"] = product("S2", "5")
     thresher.run(source)
-    project.sql("UPDATE thresher_pages SET set_aside = true WHERE url LIKE '%/p/1'")
+    set_aside = "set_aside = true, streak = 8, due_at = checked_at + 30 * 86400"
+    project.sql(f"UPDATE thresher_pages SET {set_aside} WHERE url LIKE '%/p/1'")
 
     found = list(pages("shop"))
     assert [one["url"].removeprefix(site.url) for one in found] == ["/", "/p/2", "/p/3", "/p/1"]

@@ -56,8 +56,8 @@ def _can_run(file: Path) -> bool:
     from thresher.source.load import load
 
     off = unusable_levels(load(file))
-    for level, why in off.items():
-        output.say(f"\n{file.stem} is left out, as it needs the {level} level: {why}", "yellow")
+    for why in off.values():
+        output.say(f"\n{file.stem} is left out: {why}", "yellow")
     return not off
 
 

@@ -107,7 +107,8 @@ class Revisits:
         if every:
             revisit = (None if job.known and job.known.streak else was.revisit) or every
             # A visit long before its time says little of how long a page stays the same.
-            was_nearly_due = is_known and at >= (was.due_at or 0) - revisit / 2
+            is_same = is_known or result.outcome == "not_modified"
+            was_nearly_due = is_same and at >= (was.due_at or 0) - revisit / 2
             factor = _SOONER if has_changed else _LATER if was_nearly_due else 1
             revisit = bounds.bounded(revisit * factor, every)
         fingerprint = reading.fingerprint or was.fingerprint
