@@ -10,6 +10,7 @@ from thresher.api import lookup, times
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.times import When
 from thresher.model.errors import UsageError
+from thresher.model.limits import LARGEST_ID
 from thresher.model.table import FILES, Row
 from thresher.publish import page_diff
 from thresher.publish.changes import of_publications, record_ids, stored_definition
@@ -18,8 +19,6 @@ from thresher.run.home import Home
 from thresher.store import changes as store
 from thresher.store import visited
 from thresher.store.sources import StoredSource
-
-_LARGEST_ID = 2**63 - 1
 
 
 def changes(
@@ -76,7 +75,7 @@ def _after(since: When | None) -> float | None:
 
 
 def _check(conn: Connection, source: StoredSource, run: int | None, limit: int | None) -> None:
-    if limit is not None and not 0 < limit <= _LARGEST_ID:
+    if limit is not None and not 0 < limit <= LARGEST_ID:
         raise UsageError(f"a limit of {limit} is out of range. Give a count from 1, or none.")
-    if run is not None and not (0 < run <= _LARGEST_ID and store.knows_run(conn, source.id, run)):
+    if run is not None and not (0 < run <= LARGEST_ID and store.knows_run(conn, source.id, run)):
         raise UsageError(f"{source.name} has no run {run}. See: thresher runs {source.name}")

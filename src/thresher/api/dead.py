@@ -10,6 +10,7 @@ from thresher.api.running import refuse_if_parked
 from thresher.model.context import Context
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.keys import shown_key
+from thresher.model.limits import LARGEST_ID
 from thresher.model.run import Options
 from thresher.model.summary import Summary
 from thresher.model.table import Row
@@ -18,8 +19,6 @@ from thresher.run.planner import Plan, Planner
 from thresher.run.supervisor import Caller
 from thresher.store import frontier, letters, staging
 from thresher.store.letters import StoredLetter
-
-_LARGEST_ID = 2**63 - 1
 
 
 def dead_letters(
@@ -86,7 +85,7 @@ def dismiss(
 
 def find(id: int, home: Folder = None) -> StoredLetter:
     place = Home.find(home)
-    if place.exists and id <= _LARGEST_ID:
+    if place.exists and id <= LARGEST_ID:
         with place.open() as database, database.read() as conn:
             for one in letters.by_id(conn, [id]):
                 return one
@@ -130,7 +129,7 @@ def choose(
     with lookup.stored(source, home) as (database, found), database.read() as conn:
         if not ids:
             return [one for one in letters.of_source(conn, found.id) if _has_reason(one, reason)]
-        valid = [id for id in ids if id <= _LARGEST_ID]
+        valid = [id for id in ids if id <= LARGEST_ID]
         chosen = [one for one in letters.by_id(conn, valid) if one.source == found.name]
     if unknown := set(ids) - {one.id for one in chosen}:
         remedy = f"List them: thresher dead list {found.name}"

@@ -19,3 +19,5 @@ REDIRECTS = 10
 ROBOTS_REDIRECTS = 5
 ROBOTS_BYTES = 1_000_000
 HEADER_BYTES = 65_536
+
+LARGEST_ID = 2**63 - 1  # of a run or a dead letter: a database refuses to compare with more

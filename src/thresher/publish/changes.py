@@ -26,8 +26,7 @@ _MOST_KEY_FIELDS = 8
 
 
 def untracked_in(source: Source | None, table: str) -> set[str]:
-    fields = source.fields_in(table) if source else {}
-    return {name for name, rule in fields.items() if not rule.track}
+    return set(source.untracked_in(table) if source else ())
 
 
 def changed_fields(table: Table, old: Row, new: Row, untracked: Collection[str] = ()) -> Row:

@@ -39,7 +39,7 @@ class Merger:
         # A dry run stores no page, so the store cannot say that it has just read them.
         self._reads_unrecorded = options.rehearsal and options.kind != "replay"
         self._marker = marker
-        untracked = {name for name, rule in source.fields_in(table.name).items() if not rule.track}
+        untracked = source.untracked_in(table.name)
         self._tracked = [one.name for one in table.columns if one.name not in untracked]
         self._lists = [one.name for one in table.columns if one.many]
         self.counts: Counter[str] = Counter()

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from sqlalchemy import Connection
 
 from thresher.model.errors import ThresherError, UsageError
+from thresher.model.limits import LARGEST_ID
 from thresher.model.run import Run
 from thresher.model.summary import Summary
 from thresher.publish import publication, rollback, sharing
@@ -15,7 +16,6 @@ from thresher.source.source import Source
 from thresher.store import held, revisits, runs, sources, undoing
 from thresher.store.database import Database
 
-_LARGEST_ID = 2**63 - 1
 _FATES = {
     "published": "has been published",
     "discarded": "was discarded",
@@ -110,7 +110,7 @@ def _taken(database: Database, run_id: int) -> Iterator[tuple[Source, Run, Summa
 
 def _find(conn: Connection, run_id: int) -> tuple[sources.StoredSource, runs.StoredRun]:
     """The run is read under its source's lock, so two decisions never cross."""
-    source_id = runs.source_of(conn, run_id) if 0 < run_id <= _LARGEST_ID else None
+    source_id = runs.source_of(conn, run_id) if 0 < run_id <= LARGEST_ID else None
     if source_id is not None:
         source = sources.by_id(conn, source_id)
         sources.lock(conn, source.name)

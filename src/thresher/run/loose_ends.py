@@ -73,8 +73,7 @@ class LooseEnds:
         run, kinds = self._run, self._source.extractor_versions
         with self._database.read() as reading:
             pages = self._off_the_path(reading)
-            checks = (hold for one in runs.held(reading, run.source_id) for hold in one.checks)
-            is_suspect = any(hold.shows_a_redesign for hold in checks)
+            is_suspect = runs.is_held_for_a_redesign(reading, run.source_id)
             job_kind: JobKind | None = None if is_suspect else "scrape"
             while batch := list(islice(pages, _BATCH)):
                 plan = Plan()

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 
@@ -50,7 +49,7 @@ class Purse:
     async def call(self, rung: Rung, job: Job, ask: Ask) -> Answer:
         """The answer, or the FetchError, says what it cost. Also raises NoCredits."""
         try:
-            answer = await self._pay(rung, job, lambda n: rung.answer(replace(ask, credits=n)))
+            answer = await self._pay(rung, job, ask)
         except NoCredits:
             self._empty_until[rung.name] = time.monotonic() + _RECHECK_SECONDS
             raise
@@ -62,7 +61,7 @@ class Purse:
         self._throttled_since.pop(rung.name, None)
         return answer
 
-    async def _pay(self, rung: Rung, job: Job, send: Callable[[int], Awaitable[Answer]]) -> Answer:
+    async def _pay(self, rung: Rung, job: Job, ask: Ask) -> Answer:
         reservation = await self._reserve(rung, job)
 
         async def settle(credits: int | None, **pauses: float) -> int:
@@ -77,7 +76,7 @@ class Purse:
             return reservation.credits if credits is None else credits
 
         try:
-            answer = await send(reservation.credits)
+            answer = await rung.answer(replace(ask, credits=reservation.credits))
         except FetchError as error:
             error.credits = await settle(error.credits)
             raise

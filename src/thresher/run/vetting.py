@@ -29,8 +29,8 @@ class Vetting:
         news = {} if self._is_first else tally.rows_of_news(conn, run, self._publication)
         self._rejections = {name: self._explain(conn, name, rows) for name, rows in news.items()}
         # A small run must not slip through with what a whole one is held for.
-        held = (hold for one in runs.held(conn, run.source_id) for hold in one.checks)
-        self._is_wary = not run.options.covers_the_site and _is_redesign(held)
+        is_small = not run.options.covers_the_site
+        self._is_wary = is_small and runs.is_held_for_a_redesign(conn, run.source_id)
 
     def holds(self, *, at_any_size: bool = False) -> list[Hold]:
         checker = Checker(

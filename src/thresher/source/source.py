@@ -252,6 +252,9 @@ class Source:
         records = [one for one in self.records if self.table_of(one) == table]
         return {name: rule for one in records for name, rule in self.fields_of(one).items()}
 
+    def untracked_in(self, table: str) -> list[str]:
+        return [name for name, rule in self.fields_in(table).items() if not rule.track]
+
     def kind_for(self, url: str) -> str | None:
         url = self.secrets.expand(url, for_url)
         for name, kind in self.spec.pages.items():

@@ -10,6 +10,7 @@ from thresher.model.job import Job
 from thresher.model.run import Run
 from thresher.store import rows, staging
 from thresher.store.database import batches
+from thresher.store.runs import is_of_kind
 from thresher.store.schema import dead_letters as letters
 from thresher.store.schema import extractions, jobs, pages, published_pages, runs
 
@@ -113,10 +114,7 @@ def pages_off_the_path(
     has_job = exists().where(jobs.c.run_id == run.id, jobs.c.page == pages.c.id)
     matters = pages.c.seen_run > after_run
     if not appends:  # what a crawl found by a link has since been withdrawn
-        by_hand = runs.c.options.contains('"kind":"url"') | runs.c.options.contains(
-            '"kind":"retry"'
-        )
-        matters &= exists().where(runs.c.id == pages.c.seen_run, by_hand)
+        matters &= exists().where(runs.c.id == pages.c.seen_run, is_of_kind("url", "retry"))
     if appends or not after_run:
         matters |= exists().where(_published(run, pages.c.id))
     return staging.known_pages(conn, run.source_id, ~has_job, matters)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, false, func, insert, or_, select, update
 
 from thresher.model import jsontext
 from thresher.model.errors import ThresherError
@@ -66,12 +66,21 @@ def held(conn: Connection, source_id: int) -> list[StoredRun]:
     return [_stored(row, now(conn)) for row in conn.execute(query).all()]
 
 
+def is_of_kind(*kinds: str) -> ColumnElement[bool]:
+    """Not for "full", which as the default is left out of the stored options."""
+    return or_(false(), *(runs.c.options.contains(f'"kind":"{kind}"') for kind in kinds))
+
+
+def is_held_for_a_redesign(conn: Connection, source_id: int) -> bool:
+    return any(hold.shows_a_redesign for run in held(conn, source_id) for hold in run.checks)
+
+
 def newest_first(
     conn: Connection, source_id: int, limit: int | None = None, *, but: Collection[str] = ()
 ) -> list[StoredRun]:
     """`but` names kinds of run to leave out."""
     query = select(runs).where(runs.c.source_id == source_id).order_by(runs.c.id.desc())
-    query = query.where(*(~runs.c.options.contains(f'"kind":"{kind}"') for kind in but))
+    query = query.where(~is_of_kind(*but))
     at = now(conn)
     return [_stored(row, at) for row in conn.execute(query.limit(limit)).all()]
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, exists, insert, select, update
 from thresher.model import jsontext
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.table import Table
-from thresher.store import changes, owners, sources
+from thresher.store import changes, owners, sources, undoing
 from thresher.store.database import insert_new, now, upsert
 from thresher.store.schema import publications, revisions, views
 from thresher.store.schema import sources as source_rows
@@ -104,13 +104,7 @@ def revision_behind(conn: Connection, source_id: int, publication: int) -> bytes
     """The definition that made these records: for a rollback, the one that it went back to."""
     found = changes.publication(conn, source_id, publication)
     while found and found.undoes:
-        earlier = select(publications.c.id).where(
-            publications.c.source_id == source_id,
-            publications.c.id < found.undoes,
-            publications.c.published_at.is_not(None),
-        )
-        before = conn.scalar(earlier.order_by(publications.c.id.desc()).limit(1))
-        if before is None:
+        if not (before := undoing.before(conn, source_id, found.undoes)):
             break
         found = changes.publication(conn, source_id, before)
     return found.revision if found else None

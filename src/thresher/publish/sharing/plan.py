@@ -66,7 +66,7 @@ def _feeds(conn: Connection, name: str, revision: bytes) -> list[Feed]:
     shares = {source.table_of(one): one.shared for one in source.records if one.shared}
     feeds = []
     for table, share in shares.items():
-        untracked = tuple(name for name, rule in source.fields_in(table).items() if not rule.track)
+        untracked = tuple(source.untracked_in(table))
         feeds.append(Feed(share.table, table, share.priority, share.match, untracked))
     return feeds
 
