@@ -11,7 +11,7 @@ demo: .venv/base
 	$(BIN)/thresher demo
 
 test: lint
-	$(BIN)/python -P tests/support/postgres.py
+	$(BIN)/python -P tests/support/servers.py
 	$(BIN)/python -P tests/support/chromium.py
 	$(BIN)/pytest --numprocesses auto
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from support import postgres
+from support.postgres import Postgres
 from support.project import Project
 from support.simulation import SIXTY_DAYS, simulate
 from support.site import Site
@@ -39,13 +39,13 @@ def live(name, url, seed, every):
 def main():
     seed, faults = int(sys.argv[1]) if sys.argv[1:] else 1, 0
     os.environ.pop("THRESHER_HOME", None)
-    with postgres.running(postgres.find_programs()) as server:
+    with Postgres() as server:
         for name in ("SQLite", "PostgreSQL"):
             lives = []
             for every in (None, "1d"):
                 database = f"shop_{name}_{every}".lower()
-                postgres.execute(server, f"CREATE DATABASE {database}")
-                url = f"{server}/{database}" if name == "PostgreSQL" else ""
+                server.execute(f"CREATE DATABASE {database}")
+                url = f"{server.url}/{database}" if name == "PostgreSQL" else ""
                 lives.append(live(name, url, seed, every))
             saved = 1 - lives[1].product_fetches / lives[0].product_fetches
             print(f"{name}: adaptive revisits saved {saved:.0%} of product fetches")

@@ -1,9 +1,9 @@
 import os
-import uuid
 
 import pytest
 
-from support import postgres
+from support.minio import Minio
+from support.postgres import Postgres
 from support.project import Project
 from support.site import Site
 
@@ -39,20 +39,42 @@ def project(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def postgres_server():
-    programs = postgres.find_programs()
-    if programs is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is not installed")
-    with postgres.running(programs) as url:
-        yield url
+    """Shared, so a test that stops a server makes its own."""
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def minio_server():
+    with Minio() as server:
+        yield server
+
+
+@pytest.fixture
+def on_postgres(project, postgres_server, monkeypatch):
+    monkeypatch.setenv("THRESHER_DATABASE_URL", url := postgres_server.new_database())
+    yield url
+    project.close()
+    postgres_server.drop(url)
+
+
+@pytest.fixture
+def on_s3(project, minio_server, monkeypatch):
+    bucket = minio_server.new_bucket()
+    for name, value in minio_server.settings(bucket).items():
+        monkeypatch.setenv(name, value)
+    return bucket
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
-def each_database(request, project, monkeypatch):
+def each_database(request, project):
     if request.param == "postgresql":
-        server, name = request.getfixturevalue("postgres_server"), f"test_{uuid.uuid4().hex}"
-        postgres.execute(server, f"CREATE DATABASE {name}")
-        monkeypatch.setenv("THRESHER_DATABASE_URL", f"{server}/{name}")
-    yield request.param
-    if request.param == "postgresql":
-        project.close()
-        postgres.execute(server, f"DROP DATABASE {name} WITH (FORCE)")
+        request.getfixturevalue("on_postgres")
+    return request.param
+
+
+@pytest.fixture(params=["embedded", "fleet"])
+def each_back_end(request, project):
+    for name in ("on_postgres", "on_s3") if request.param == "fleet" else ():
+        request.getfixturevalue(name)
+    return request.param

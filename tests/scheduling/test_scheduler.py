@@ -17,7 +17,6 @@ from thresher.run.chore import Chore
 from thresher.run.home import Home
 from thresher.run.scheduling import deciding, doing
 
-from support import postgres
 from support.chores import note_process
 from support.project import SHOP_PAGES, wait_until
 from support.site import product
@@ -238,7 +237,7 @@ def test_an_outage_is_logged_once_and_waited_out(
     serve()
     wait_until(lambda: "/p/2" in site.paths)
     name = os.environ["THRESHER_DATABASE_URL"].rpartition("/")[2]
-    on_server = partial(postgres.execute, postgres_server)
+    on_server = postgres_server.execute
     on_server(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
     on_server(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{name}'")
     wait_until(lambda: "waiting for the database" in caplog.text)

@@ -101,7 +101,7 @@ def describe(id: int, home: Folder = None) -> Row:
     if capture and capture.body:
         archived = {"status": capture.status, "fetched_at": _moment(capture.fetched_at)}
         archived |= {
-            "file": str(place.archive.folder / capture.body.segment),
+            "file": place.archive.locate(capture.body.segment),
             "offset": capture.body.offset,
         }
     return letter_as_row(one) | {

@@ -15,6 +15,7 @@ from thresher.model.errors import Terminated, UsageError
 from thresher.model.table import Row
 from thresher.run.chore import Chore
 from thresher.run.home import Home
+from thresher.run.pulse import Pulse
 from thresher.run.scheduling import deciding, definitions, upkeep
 from thresher.run.scheduling.loop import Scheduler
 from thresher.run.scheduling.timetable import Timetable, length
@@ -99,6 +100,7 @@ def scheduler(
     concurrency: int = CONCURRENCY,
     chores: Sequence[Chore] = (),
     stop: threading.Event | None = None,
+    pulse: Pulse | None = None,
     home: Folder = None,
 ) -> bool:
     """Run schedules, the queue and chores until `stop` is set, or with `once` what is due now.
@@ -109,7 +111,7 @@ def scheduler(
         raise UsageError("--concurrency is the most runs at a time. Give 1 or more.")
     place, stop = Home.find(home), stop or threading.Event()
     with place.open() as database:
-        loop = Scheduler(place, database, chores, concurrency, stop)
+        loop = Scheduler(place, database, chores, concurrency, stop, pulse or Pulse("scheduler"))
         try:
             if once:
                 return loop.once()

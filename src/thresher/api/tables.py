@@ -86,7 +86,7 @@ def export_files(source: SourceName, folder: str | os.PathLike[str], *, home: Fo
                     f"{found.name} has published no files. Give a field `type: file`, and run it."
                 )
         rows = CleanTable(database, found, FILES).rows()
-        return write_files(rows, Home.find(home).archive.folder, Path(folder))
+        return write_files(rows, Home.find(home).archive, Path(folder))
 
 
 def refuse_inside_home(file: Path | None, home: Folder = None) -> None:

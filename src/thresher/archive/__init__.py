@@ -1,1 +1,1 @@
-"""Captures as WARC."""
+"""Captures as WARC, in a folder or a bucket."""

@@ -1,15 +1,19 @@
-"""The archive as a folder of WARC segments. One worker appends to each."""
+"""The archive: WARC segments, each written in a folder by one worker."""
 
+import asyncio
 import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from hashlib import sha1
 from pathlib import Path
 
 import msgspec
 
 from thresher.archive import files, warc
+from thresher.archive.shelves import Shelves
 from thresher.model import codings
 from thresher.model.capture import Capture, Exchange, Place, Response
-from thresher.model.errors import ThresherError
+from thresher.model.errors import BucketAway, ThresherError
 from thresher.model.ids import timed_id
 
 _LARGEST_BODY = 2**40
@@ -39,11 +43,20 @@ def _is_file(place: Place) -> bool:
     return place.segment.startswith(files.FOLDER)
 
 
-class Archive:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+@contextmanager
+def _reading(place: Place) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise MissingCapture(f"cannot read {place.segment} in the archive: {cause}") from error
 
-    def file_of(self, capture: Capture) -> tuple[Response, Path]:
+
+class Archive(Shelves):
+    """Reads raise MissingCapture, and BucketAway."""
+
+    @contextmanager
+    def file_of(self, capture: Capture) -> Iterator[tuple[Response, Path]]:
         """The response without its body, and a file that holds that."""
         if capture.body and _is_file(capture.body):
             place, headers = capture.body, self._records(capture)[0].headers
@@ -51,18 +64,29 @@ class Archive:
             response = self.load(capture)
             place, headers = files.store(self.folder, response.body), response.headers
         bodiless = Response(capture.url, capture.status, headers, b"", capture.fetched_at)
-        return bodiless, self.folder / place.segment
+        with ExitStack() as stack:
+            with _reading(place):
+                path = stack.enter_context(self.local_copy(place.segment))
+            yield bodiless, path
 
     def load(self, capture: Capture) -> Response:
         if capture.body and _is_file(capture.body):
             if capture.body.length > _LARGEST_FILE_TO_READ:
                 raise MissingCapture(f"a file over {_LARGEST_FILE_TO_READ:,} bytes is not read")
-            response, path = self.file_of(capture)
-            return msgspec.structs.replace(response, body=path.read_bytes())
+            with self.file_of(capture) as (response, path):
+                return msgspec.structs.replace(response, body=path.read_bytes())
         record, original = self._records(capture)
         codings_used = [v for name, v in original.headers if name.lower() == "content-encoding"]
         body = codings.decode(original.payload, ",".join(codings_used), _LARGEST_BODY)
         return Response(capture.url, capture.status, record.headers, body, capture.fetched_at)
+
+    async def read_ahead(self, captures: Iterable[Capture]) -> None:
+        """So that reading them does not hold up the event loop for a request to the bucket."""
+        if self.bucket is None:
+            return
+        places = [p for one in captures for p in (one.record, one.body) if p and not _is_file(p)]
+        if places:
+            self.keep_at_hand(await asyncio.to_thread(self.fetch, places))
 
     def _records(self, capture: Capture) -> tuple[warc.Record, warc.Record]:
         """Its own record, and the one that has its body."""
@@ -70,12 +94,9 @@ class Archive:
             raise MissingCapture("the page was not archived, as it says noarchive")
         record = self.record_at(capture.record)
         if _is_file(capture.body):
-            path = self.folder / capture.body.segment
-            if (
-                not record.is_of(capture.id)
-                or not path.is_file()
-                or path.stat().st_size != capture.body.length
-            ):
+            with _reading(capture.body):
+                size = self.size(capture.body.segment)
+            if not record.is_of(capture.id) or size != capture.body.length:
                 raise MissingCapture(f"{capture.body.segment} is missing from the archive")
             return record, record
         original = record if capture.body == capture.record else self.record_at(capture.body)
@@ -84,25 +105,26 @@ class Archive:
         return record, original
 
     def record_at(self, place: Place) -> warc.Record:
-        try:
-            with (self.folder / place.segment).open("rb", buffering=0) as file:
-                return warc.parse(os.pread(file.fileno(), place.length, place.offset))
-        except (OSError, ValueError) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise MissingCapture(f"cannot read {place.segment} in the archive: {cause}") from error
+        with _reading(place):
+            return warc.parse(self.read(place))
 
     def holds(self, capture: Capture) -> bool:
+        """A bucket is asked only for each segment's size, and is trusted while it is away."""
         try:
+            if self.bucket and capture.record and capture.body:
+                return self._is_within(capture.record) and self._is_within(capture.body)
             self._records(capture)
-        except MissingCapture:
+        except (MissingCapture, OSError):
             return False
+        except BucketAway:
+            pass
         return True
 
     def original_of(self, capture: Capture | None) -> warc.Record | None:
-        """The record with this capture's body, if it is there and whole."""
+        """The record with this capture's body, if it is at hand and whole."""
         try:
             return self._records(capture)[1] if capture else None
-        except MissingCapture:
+        except (MissingCapture, BucketAway):
             return None
 
     def cut(self, segment: str, size: int) -> None:

@@ -7,10 +7,13 @@ from typing import Annotated
 import typer
 
 from thresher.cli import (
+    archive,
+    backups,
     budget,
     data,
     dead,
     demo,
+    doctor,
     history,
     holds,
     reports,
@@ -49,7 +52,7 @@ for _command in (
     budget.budget,
 ):
     app.command()(_command)
-for _group in (history, holds, scheduling, reports, sharing, webhooks):
+for _group in (history, holds, scheduling, reports, sharing, webhooks, doctor, backups, archive):
     _group.register(app)
 app.add_typer(dead.app, name="dead")
 app.add_typer(upkeep.db, name="db")

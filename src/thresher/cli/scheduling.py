@@ -7,6 +7,7 @@ import typer
 
 from thresher.cli import output
 from thresher.cli.options import Json, SourceArgument
+from thresher.cli.service import JsonLogs, Metrics, service
 
 if TYPE_CHECKING:
     from thresher.run.chore import Chore
@@ -62,6 +63,8 @@ def scheduler(
     sources: Annotated[list[str] | None, _SOURCES] = None,
     once: Annotated[bool, typer.Option("--once", help="Do what is due now, and exit.")] = False,
     concurrency: Annotated[int, typer.Option(metavar="N", help="The most runs at a time.")] = 4,
+    metrics: Metrics = None,
+    json_logs: JsonLogs = False,
 ) -> None:
     """Run sources on their schedules, with queued runs and upkeep."""
     from thresher import events
@@ -73,34 +76,18 @@ def scheduler(
     Retention.find()  # a bad value is refused now, while someone is watching
     with suppress(UsageError):  # the chore that delivers logs it
         events.subscribe(Home.find())  # a chore may fail before any run has done so
-    _show_the_log()
-    if sources:
-        add(sources)
-    try:
-        succeeded = scheduling.scheduler(once=once, concurrency=concurrency, chores=_chores())
-    except KeyboardInterrupt:
-        if once:
-            raise
-        return  # it is how a service ends
+    with service("scheduler", "off" if once else metrics, json_logs) as pulse:
+        if sources:
+            add(sources)
+        try:
+            succeeded = scheduling.scheduler(
+                once=once, concurrency=concurrency, chores=_chores(), pulse=pulse
+            )
+        except KeyboardInterrupt:
+            if once:
+                raise
+            return  # it is how a service ends
     raise typer.Exit(not succeeded)
-
-
-def _show_the_log() -> None:
-    import logging
-    import time
-
-    from thresher.run.scheduling.log import LOGGER
-
-    class Lines(logging.Formatter):
-        def format(self, record: logging.LogRecord) -> str:
-            at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
-            return f"{at} {output.printable(record.getMessage(), lines=True)}"
-
-    handler = logging.StreamHandler()
-    handler.setFormatter(Lines())
-    LOGGER.addHandler(handler)
-    LOGGER.setLevel(logging.INFO)
-    LOGGER.propagate = False
 
 
 def schedules(as_json: Json = False) -> None:

@@ -18,6 +18,22 @@ class AlreadyRunning(ThresherError):
     """Another process is running this source."""
 
 
+class Away(ThresherError):
+    """A server cannot be reached, and the same work may succeed later."""
+
+
+class DatabaseAway(Away):
+    pass
+
+
+class BucketAway(Away):
+    pass
+
+
+class TooOld(ThresherError):
+    """A newer thresher wrote the schema, or a job."""
+
+
 class Terminated(KeyboardInterrupt):
     """SIGTERM, or a cancelled `arun`: it stops a run as Ctrl-C does."""
 

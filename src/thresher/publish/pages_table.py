@@ -8,7 +8,7 @@ from typing import Any
 from thresher.archive.folder import Archive, MissingCapture
 from thresher.extract import content, structured
 from thresher.extract.document import BadPage, Document
-from thresher.model.errors import Unreadable, UsageError, import_extra
+from thresher.model.errors import BucketAway, Unreadable, UsageError, import_extra
 from thresher.model.table import Column, Row, Table
 from thresher.store import runs, staging
 from thresher.store.database import Database
@@ -65,7 +65,7 @@ class PagesTable:
                 row |= read(document)
         except (MissingCapture, BadPage, Unreadable) as error:
             row["error"] = str(error)
-        except UsageError:  # a missing extra
+        except (UsageError, BucketAway):  # a missing extra, or an outage: no fault of the page
             raise
         except Exception as error:  # one odd page must not cost the whole export
             row["error"] = f"extraction failed: {type(error).__name__}"

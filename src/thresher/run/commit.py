@@ -15,6 +15,8 @@ from thresher.run.planner import Plan, Planner
 from thresher.run.revisits import Revisits
 from thresher.store import (
     blocklist,
+    counters,
+    fetch_log,
     frontier,
     hoststate,
     journal,
@@ -140,6 +142,8 @@ class Committer:
         staging.save_pages(conn, run, results, at)
         revisits.save_changes(conn, run, results, at)
         letters.settle(conn, run, results, at)
+        counters.add_results(conn, run, results)
+        fetch_log.announce(conn, run, results, at)
         for result in results:
             job, letter = result.job, result.failure
             is_news = job.kind != "scrape" and not (job.known and job.known.streak)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import URL
 
+from thresher.archive.bucket import Address, Bucket
 from thresher.archive.folder import Archive
 from thresher.model.errors import UsageError
 from thresher.store import migrations
@@ -18,15 +19,15 @@ from thresher.store.database import Database, database_url
 class Home:
     folder: Path
     database_url: URL
+    s3: Address | None = None
 
     @classmethod
     def find(cls, folder: str | os.PathLike[str] | None = None) -> "Home":
-        """The folder given, else THRESHER_HOME, else ./.thresher; and THRESHER_DATABASE_URL."""
-        if os.environ.get("THRESHER_S3_BUCKET"):
-            raise UsageError("the archive cannot be kept on S3. Unset THRESHER_S3_BUCKET.")
+        """The folder given, else THRESHER_HOME, else ./.thresher, and the servers that are set."""
         path = Path(folder or os.environ.get("THRESHER_HOME") or ".thresher").expanduser()
         written = os.environ.get("THRESHER_DATABASE_URL")
-        return cls(path.absolute(), database_url(written)) if written else cls.embedded(path)
+        url = database_url(written) if written else cls.embedded(path).database_url
+        return cls(path.absolute(), url, Address.find())
 
     @classmethod
     def embedded(cls, folder: Path) -> "Home":
@@ -35,7 +36,9 @@ class Home:
 
     @property
     def archive(self) -> Archive:
-        return Archive(self.folder / "archive")
+        if self.s3 is None:
+            return Archive(self.folder / "archive")
+        return Archive(self.folder / "spool", Bucket(self.s3), earlier=self.folder / "archive")
 
     @property
     def exists(self) -> bool:

@@ -74,7 +74,8 @@ class StoredPages:
         if self.is_for_a_scrape_job(job, capture.status):
             return Result(job, "handed_over", capture=capture, fetched_as=outcome)
         if job.page_kind == FILE and capture.status < 300:
-            extraction = self._reader.extract(job, *self._archive.file_of(capture))
+            with self._archive.file_of(capture) as (response, file):
+                extraction = self._reader.extract(job, response, file)
         else:
             extraction = self._reader.extract(job, self._archive.load(capture))
         return self._reader.result(job, outcome, capture, extraction)

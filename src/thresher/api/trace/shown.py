@@ -25,7 +25,7 @@ def capture(conn: Connection, archive: Archive, id: bytes | None) -> Row | None:
         "status": found and found.status,
         "fetched_at": found and times.at(found.fetched_at),
         "level": found and found.level,
-        "file": place and str(archive.folder / place.segment),
+        "file": place and archive.locate(place.segment),
         "offset": place and place.offset,
         "length": place and place.length,
     }

@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from thresher.archive import files
+from thresher.archive.folder import Archive
 from thresher.model.errors import ThresherError
 from thresher.model.filenames import safe_name
 from thresher.model.table import Row
 
 
-def write_files(rows: Iterable[Row], archive: Path, folder: Path) -> int:
+def write_files(rows: Iterable[Row], archive: Archive, folder: Path) -> int:
     """Each content once. A file that is there already is never replaced."""
     written: set[str] = set()
     try:
@@ -21,21 +22,22 @@ def write_files(rows: Iterable[Row], archive: Path, folder: Path) -> int:
             if row["sha256"] in written:
                 continue
             written.add(row["sha256"])
-            stored = archive / files.name_for(row["sha256"])
-            plain = folder / safe_name(row["name"] or "", row["mime_type"])
-            for path in (
-                plain,
-                *(plain.with_stem(f"{plain.stem}-{row['sha256'][:n]}") for n in (8, 64)),
-            ):
-                there = taken.get(path.name.casefold())
-                if there is None:
-                    draft = folder / f".{row['sha256']}.tmp"
-                    shutil.copyfile(stored, draft)
-                    taken[path.name.casefold()] = draft.replace(path)
-                if there is None or (there.is_file() and filecmp.cmp(stored, there, shallow=False)):
-                    break
+            with archive.local_copy(files.name_for(row["sha256"])) as stored:
+                _write(row, stored, folder, taken)
     except OSError as error:
         raise ThresherError(
             f"cannot export the files: {error.filename}: {error.strerror}"
         ) from error
     return len(written)
+
+
+def _write(row: Row, stored: Path, folder: Path, taken: dict[str, Path]) -> None:
+    plain = folder / safe_name(row["name"] or "", row["mime_type"])
+    for path in (plain, *(plain.with_stem(f"{plain.stem}-{row['sha256'][:n]}") for n in (8, 64))):
+        there = taken.get(path.name.casefold())
+        if there is None:
+            draft = folder / f".{row['sha256']}.tmp"
+            shutil.copyfile(stored, draft)
+            taken[path.name.casefold()] = draft.replace(path)
+        if there is None or (there.is_file() and filecmp.cmp(stored, there, shallow=False)):
+            return

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from thresher.model.errors import Terminated, ThresherError
 from thresher.run.chore import Chore
 from thresher.run.home import Home
+from thresher.run.pulse import Pulse
 from thresher.run.scheduling import deciding, doing
 from thresher.run.scheduling.definitions import Watcher
 from thresher.run.scheduling.doing import Ran
@@ -39,9 +40,10 @@ class Scheduler:
         chores: Sequence[Chore],
         concurrency: int,
         stop: threading.Event,
+        pulse: Pulse,
     ) -> None:
         self._home, self._database, self._chores = home, database, chores
-        self._concurrency, self._stop = concurrency, stop
+        self._concurrency, self._stop, self._pulse = concurrency, stop, pulse
         self._owner, self._log, self._watcher = owners.new_owner(), Log(), Watcher(database)
         self._upkeep = Upkeep(home, database, self._owner, self._log)
         self._running: dict[int, _Running] = {}
@@ -96,17 +98,18 @@ class Scheduler:
         """Until the step says False. Only the database raises here, and it is waited for."""
         is_away = False
         while True:
+            self._pulse.stepped_at = time.monotonic()
             try:
                 self._beat()
                 goes_on = step()
             except ThresherError as error:
                 if not is_away:
                     self._log.say(f"waiting for the database: {error}", bad=True)
-                is_away, self._next_beat = True, 0
+                is_away, self._next_beat, self._pulse.database_error = True, 0, str(error)
             else:
                 if is_away:
                     self._log.say("the database is back")
-                is_away = False
+                is_away, self._pulse.database_error = False, None
                 if not goes_on:
                     return
             if self._stop.wait(_OUTAGE_SECONDS if is_away else seconds):
@@ -125,6 +128,7 @@ class Scheduler:
         for source_id in doing.reclaim(self._database, self._owner, self._running):
             self._log.problem(self._name(source_id), doing.ABANDONED)
         deciding.tick(self._database)
+        self._pulse.ticks += 1
 
     def _start_runs(self, skip: set[int] | None = None, asked_by: float | None = None) -> None:
         while len(self._running) < self._concurrency:

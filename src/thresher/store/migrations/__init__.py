@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
 
-from thresher.model.errors import ThresherError
+from thresher.model.errors import ThresherError, TooOld
 from thresher.store import schema
 from thresher.store.database import Database
 
 if TYPE_CHECKING:
     from alembic.config import Config
 
-REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006", "0007")
+REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006", "0007", "0008", "0009")
 VERSION_TABLE = "thresher_schema"
 
 _version = Table(VERSION_TABLE, MetaData(), Column("version_num", String(32), primary_key=True))
@@ -33,7 +33,7 @@ def prepare(database: Database, *, migrate: bool = False) -> None:
             _version.create(conn, checkfirst=True)
             conn.execute(_version.insert().values(version_num=REVISIONS[-1]))
         elif found not in REVISIONS:
-            raise ThresherError("this database is from a newer thresher. Upgrade thresher.")
+            raise TooOld("this database is from a newer thresher. Upgrade thresher.")
         elif found != REVISIONS[-1] and not (migrate or database.is_sqlite):
             raise ThresherError("this database is from an older thresher. Run: thresher db migrate")
         elif found != REVISIONS[-1]:

@@ -4,7 +4,14 @@ Times are seconds since 1970 by the database's clock. JSON is stored as text, wh
 digit on both databases. The busy tables have no foreign keys, which would slow each commit.
 """
 
-from thresher.store.schema import of_consumers, of_schedules, of_sharing, of_upkeep
+from thresher.store.schema import (
+    of_consumers,
+    of_fleet,
+    of_monitoring,
+    of_schedules,
+    of_sharing,
+    of_upkeep,
+)
 from thresher.store.schema.base import metadata
 from thresher.store.schema.of_budgets import providers, spending
 from thresher.store.schema.of_frontier import UNREAD_INDEX, attempts, jobs, skips
@@ -45,6 +52,8 @@ __all__ = [
     "logins",
     "metadata",
     "of_consumers",
+    "of_fleet",
+    "of_monitoring",
     "of_schedules",
     "of_sharing",
     "of_upkeep",

@@ -17,6 +17,7 @@ from thresher.store.schema.base import id_column, required, table, where
 
 # A sitemap or feed that is still to be read. SQLite uses a partial index only for its very words.
 UNREAD_INDEX = "outcome IS NULL AND priority > 900000000"
+DUE_DOWNLOAD = "due_at IS NOT NULL AND kind = 'download'"
 
 jobs = table(
     "jobs",
@@ -55,6 +56,7 @@ jobs = table(
     Column("paid_failures", Integer),
     Index("thresher_jobs_page", "run_id", "page", "page_kind", "context_id", unique=True),
     Index("thresher_jobs_indexes", "run_id", **where(UNREAD_INDEX)),
+    Index("thresher_jobs_downloads", "run_id", "host", **where(DUE_DOWNLOAD)),
     Index(
         "thresher_jobs_due",
         "run_id",

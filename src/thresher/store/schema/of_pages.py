@@ -12,7 +12,9 @@ from sqlalchemy import (
     Text,
 )
 
-from thresher.store.schema.base import id_column, required, table
+from thresher.store.schema.base import id_column, required, table, where
+
+UNCLOSED = "state <> 'closed'"
 
 pages = table(
     "pages",
@@ -58,7 +60,10 @@ segments = table(
     Column("name", Text, primary_key=True),
     required("source_id", BigInteger),
     required("size", BigInteger, default=0),  # bytes past this were never committed
-    required("state", Text),  # open, or closed once it is cut to size
+    required("state", Text),  # open, sealed, closed or unused: see store/segments.py
+    Column("owner", Text),  # who writes it, or uploads it
+    Column("lease_until", Double),  # past this, nobody is known to have its file
+    Index("thresher_segments_unclosed", "source_id", **where(UNCLOSED)),
 )
 
 captures = table(

@@ -12,7 +12,7 @@ from sqlalchemy import (
     Text,
 )
 
-from thresher.store.schema.base import id_column, required, table
+from thresher.store.schema.base import id_column, required, table, where
 
 sources = table(
     "sources",
@@ -26,6 +26,7 @@ sources = table(
     Column("quarantined_by_hand", Boolean),
     Column("failures", Integer),  # failed or blocked runs in a row
     Column("health", Text),  # as last announced
+    Column("added", LargeBinary),  # the revision that workers run, which only `add` replaces
     Index("thresher_sources_name", "name", unique=True),
 )
 
@@ -54,7 +55,9 @@ runs = table(
     required("complete", Boolean, default=False),  # it published all that can be reached
     Column("summary", Text),
     Column("held", Boolean),  # it waits for `publish` or `discard`
+    Column("sampled", Boolean),  # it has asked for more pages to settle a doubt
     Index("thresher_runs_source", "source_id", "id"),
+    Index("thresher_runs_owner", "owner", **where("owner IS NOT NULL")),
 )
 
 log = table(

@@ -1,0 +1,7 @@
+"""thresher archive."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""Commands for backups."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""thresher doctor."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass

@@ -1,0 +1,59 @@
+"""Programs that the tests need. Run as a script, this installs them where it can."""
+
+import os
+import shutil
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+LOCAL = Path(__file__).resolve().parents[2] / ".servers"
+
+# By program: its package in conda-forge, and in Debian.
+PACKAGES = {
+    "initdb": ("postgresql=17", "postgresql"),
+    "minio": ("minio-server", None),
+    "docker-compose": ("docker-compose", None),
+    "promtool": (None, "prometheus"),
+    "clickhouse-server": (None, "clickhouse-server"),
+}
+
+
+def find(program):
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    folders = [LOCAL / program / "bin", os.environ["PATH"], "/usr/sbin", *debian]
+    found = shutil.which(program, path=os.pathsep.join(map(str, folders)))
+    return found and Path(found).resolve()
+
+
+def need(program):
+    """Without it a test is skipped by name, or fails under CI."""
+    return find(program) or (pytest.fail if os.environ.get("CI") else pytest.skip)(
+        f"{program} is not installed"
+    )
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def install(program):
+    conda, debian = PACKAGES[program]
+    if conda and shutil.which("micromamba") and not (LOCAL / program / "bin" / program).exists():
+        _run("micromamba", "create", "-qy", "-p", LOCAL / program, "-c", "conda-forge", conda)
+    if debian and not find(program) and shutil.which("apt-get") and os.geteuid() == 0:
+        _run("apt-get", "update", "-qq")
+        _run("apt-get", "install", "-qqy", "--no-install-recommends", debian)
+    if not find(program):
+        print(f"{program} is not installed, and cannot be from here. Its tests will not run.")
+
+
+def _run(*command):
+    subprocess.run(command, env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"}, check=False)
+
+
+if __name__ == "__main__":
+    for name in PACKAGES:
+        install(name)
