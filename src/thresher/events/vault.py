@@ -1,4 +1,4 @@
-"""A webhook's URL and secret, stored as a ${VARIABLE} or sealed under a key beside the database."""
+"""A webhook's URL and secret, kept as a ${VARIABLE} or sealed under a key outside the database."""
 
 import re
 from pathlib import Path
@@ -9,10 +9,14 @@ from thresher.model.errors import UsageError
 from thresher.source.variables import read_environment
 
 if TYPE_CHECKING:
-    from cryptography.fernet import Fernet
+    from cryptography.fernet import MultiFernet
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
 _KEY_FILE = "webhooks.key"
+_SHARE = (
+    f"Set {keyfile.VARIABLE} as where the webhook was added, or copy {_KEY_FILE} from there. "
+    f"Or set one {keyfile.VARIABLE} on every machine, and add the webhook again."
+)
 
 
 def is_variable(value: str) -> bool:
@@ -34,7 +38,7 @@ def unseal(stored: str, folder: Path) -> str:
         return expand(_cipher(folder / _KEY_FILE, create=False).decrypt(stored).decode())
     except InvalidToken:
         raise UsageError(
-            f"it was sealed under another key than {folder / _KEY_FILE}. Add it again."
+            f"it was sealed under a key that this machine lacks, so its events wait. {_SHARE}"
         ) from None
 
 
@@ -49,12 +53,9 @@ def expand(value: str) -> str:
     return _VARIABLE.sub(look_up, value)
 
 
-def _cipher(key_file: Path, *, create: bool) -> "Fernet":
+def _cipher(key_file: Path, *, create: bool) -> "MultiFernet":
     try:
         return keyfile.cipher(key_file, create=create)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or "it is damaged"
-        raise UsageError(
-            f"cannot use the key {key_file}: {cause}. "
-            "Copy it from where the webhook was added, or delete it and add the webhook again."
-        ) from None
+        raise UsageError(f"cannot use the key {key_file}: {cause}. {_SHARE}") from None

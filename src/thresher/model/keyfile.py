@@ -1,24 +1,62 @@
 """A key for what must be stored in the database, but never in the clear."""
 
+import base64
+import hashlib
 import os
 import tempfile
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from thresher.model.errors import UsageError
+
 if TYPE_CHECKING:
-    from cryptography.fernet import Fernet
+    from cryptography.fernet import MultiFernet
+
+VARIABLE = "THRESHER_SECRET_KEY"
+_SHORTEST = 16
+_SALT = b"thresher key 1"  # fixed, since machines that share only the passphrase must agree
 
 
-def cipher(key_file: Path, *, create: bool = True) -> "Fernet":
-    """Raises OSError or ValueError."""
-    from cryptography.fernet import Fernet
+def passphrase() -> str | None:
+    """The one that a fleet's machines share, if it is set."""
+    written = os.environ.get(VARIABLE, "").strip()
+    if written and len(written) < _SHORTEST:
+        raise UsageError(
+            f"{VARIABLE} is too short. Give it {_SHORTEST} characters or more, "
+            "such as the output of: openssl rand -hex 24"
+        )
+    return written or None
 
-    if create and not key_file.exists():
-        # Only its owner can read it, nobody sees it half written, and of two makers the first wins.
-        with tempfile.NamedTemporaryFile(dir=key_file.parent, buffering=0) as draft:
-            draft.write(Fernet.generate_key())
-            os.fsync(draft.fileno())
-            with suppress(FileExistsError):
-                os.link(draft.name, key_file)
-    return Fernet(key_file.read_bytes())
+
+def cipher(key_file: Path, *, create: bool = True, fallback: str | None = None) -> "MultiFernet":
+    """Seals under the passphrase, else `fallback`, else the file. Opens under any that is there.
+
+    Raises OSError or ValueError if it needs the file and cannot use it.
+    """
+    from cryptography.fernet import Fernet, MultiFernet
+
+    keys = [Fernet(_derived(secret)) for secret in (passphrase(), fallback) if secret]
+    if not keys:
+        if create and not key_file.exists():
+            _create(key_file, Fernet.generate_key())
+        return MultiFernet([Fernet(key_file.read_bytes())])
+    with suppress(OSError, ValueError):
+        keys.append(Fernet(key_file.read_bytes()))
+    return MultiFernet(keys)
+
+
+@cache
+def _derived(secret: str) -> bytes:
+    key = hashlib.scrypt(os.fsencode(secret), salt=_SALT, n=2**14, r=8, p=1, dklen=32)
+    return base64.urlsafe_b64encode(key)
+
+
+def _create(key_file: Path, key: bytes) -> None:
+    """Only its owner can read it, nobody sees it half written, and of two makers the first wins."""
+    with tempfile.NamedTemporaryFile(dir=key_file.parent, buffering=0) as draft:
+        draft.write(key)
+        os.fsync(draft.fileno())
+        with suppress(FileExistsError):
+            os.link(draft.name, key_file)
