@@ -1,5 +1,6 @@
 import pytest
 
+from thresher.archive.folder import Archive
 from thresher.model.extraction import DeadLetter
 from thresher.model.job import NewJob, Result
 from thresher.model.request import Request
@@ -7,11 +8,13 @@ from thresher.model.run import Options
 from thresher.model.summary import Summary
 from thresher.run.commit import Committer, LaneReport, Report
 from thresher.run.planner import Plan, Planner
+from thresher.run.recorder import Recording
 from thresher.run.revisits import Revisits
 from thresher.source.load import load_stored
 from thresher.store import frontier, journal, leases, owners, runs, sources, tally
 from thresher.store.database import now
 from thresher.store.leases import Pace
+from thresher.store.shifts import Shift
 
 HOST = "a.example:80"
 NO_LIMIT = 10**9
@@ -116,7 +119,7 @@ def test_only_live_runs_with_work_set_a_hosts_pace(conn):
     assert leases.rivals(conn, run.id, "worker", now(conn)) == {HOST: Pace(1, 1)}
 
 
-def test_expired_lease_cannot_commit(conn):
+def test_expired_lease_cannot_commit(conn, tmp_path):
     source = load_stored("s", "start: http://a.example/\npages: {page: {}}", {})
     run, at = start_run(conn, "s", [new_job("a")]), now(conn)
     [lease] = leases.acquire(conn, run.id, "frozen", 5, at)
@@ -126,16 +129,10 @@ def test_expired_lease_cannot_commit(conn):
     assert claim(conn, run, later) == [job]
 
     late = LaneReport(lease, [Result(job, "disallowed")], 0, False, False, 0, [], None, True)
-    committer = Committer(
-        run,
-        "frozen",
-        "segment",
-        Planner(source, run),
-        Revisits(source, run),
-        NO_LIMIT,
-        scrapes=False,
-    )
-    reply = committer.commit(conn, Report([late], Plan(), [], 0, [], {}, [], 1))
+    shift, archive = Shift("frozen", run.id, "fetch"), Archive(tmp_path)
+    planning = (Planner(source, run), Revisits(source, run), NO_LIMIT)
+    report = Report([late], Plan(), [], Recording("segment", 0), [], {}, [], 1)
+    reply = Committer(run, shift, *planning, archive).commit(conn, report)
     assert not reply.kept
     assert tally.pages(conn, run.id).pending == 1
 

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from hashlib import sha1
 from pathlib import Path
 
@@ -24,6 +24,10 @@ class MissingCapture(ThresherError):
     """The archive does not hold the page, or its record is damaged."""
 
 
+def body_digest(response: Response) -> bytes:
+    return sha1(response.body, usedforsecurity=False).digest()
+
+
 def describe(exchange: Exchange) -> Capture:
     """The capture of a response that is not, or not yet, stored."""
     response = exchange.response
@@ -32,7 +36,7 @@ def describe(exchange: Exchange) -> Capture:
         response.url,
         response.status,
         response.fetched_at,
-        sha1(response.body, usedforsecurity=False).digest(),
+        body_digest(response),
         response.header("etag"),
         response.header("last-modified"),
         level=exchange.level,
@@ -63,6 +67,9 @@ class Archive(Shelves):
         else:  # it was first fetched as a page
             response = self.load(capture)
             place, headers = files.store(self.folder, response.body), response.headers
+            if self.bucket:  # no segment names it, so no run would wait for it
+                with suppress(FileNotFoundError):
+                    self.bucket.upload(self.folder / place.segment, place.segment)
         bodiless = Response(capture.url, capture.status, headers, b"", capture.fetched_at)
         with ExitStack() as stack:
             with _reading(place):
@@ -129,11 +136,11 @@ class Archive(Shelves):
 
     def cut(self, segment: str, size: int) -> None:
         """Drop what was never committed. Other tools return a torn record without a word."""
-        path = self.folder / segment
-        with files.naming_errors(path):
+        path = (size and self.on_disk(segment)) or self.folder / segment
+        with files.naming_errors(path), suppress(FileNotFoundError):
             if size == 0:
-                path.unlink(missing_ok=True)
-            elif path.exists() and path.stat().st_size > size:
+                path.unlink()
+            elif path.stat().st_size > size:
                 os.truncate(path, size)
 
 

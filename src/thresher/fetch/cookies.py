@@ -17,12 +17,12 @@ from thresher.model.errors import ThresherError
 from thresher.model.ids import digest
 
 if TYPE_CHECKING:
-    from cryptography.fernet import Fernet
+    from cryptography.fernet import MultiFernet
 
 
 class Cookies:
-    def __init__(self, key_file: Path) -> None:
-        self._key_file = key_file
+    def __init__(self, key_file: Path, shared_secret: str | None = None) -> None:
+        self._key_file, self._shared_secret = key_file, shared_secret
         self._jar = CookieJar(unsafe=True, quote_cookie=False)
         self._is_empty = True
         self._unsaved: dict[bytes, tuple[str, str]] = {}
@@ -97,9 +97,9 @@ class Cookies:
         self._jar.update_cookies_from_headers([header], url)
 
     @cached_property
-    def _cipher(self) -> "Fernet":
+    def _cipher(self) -> "MultiFernet":
         try:
-            return keyfile.cipher(self._key_file)
+            return keyfile.cipher(self._key_file, fallback=self._shared_secret)
         except (OSError, ValueError) as error:
             remedy = "Delete it, and a new one is made."
             raise ThresherError(

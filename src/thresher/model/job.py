@@ -11,6 +11,7 @@ from thresher.model.ids import digest
 from thresher.model.request import Request
 
 JobKind = Literal["crawl", "download", "scrape"]
+Role = Literal["fetch", JobKind]  # the jobs that a process takes; fetch is crawl and download
 Outcome = Literal[
     "fetched",
     "not_modified",

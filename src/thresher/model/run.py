@@ -5,6 +5,8 @@ from typing import Literal
 import msgspec
 
 Status = Literal["running", "ok", "partial", "failed", "aborted"]
+# The owner of a run that no one process owns starts with this.
+FLEET = "fleet "
 
 
 class Options(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -31,3 +33,7 @@ class Run(msgspec.Struct, frozen=True):
     started_at: float
     fresh_since: float
     resumed: bool = False
+
+    @property
+    def is_shared(self) -> bool:
+        return self.owner.startswith(FLEET)

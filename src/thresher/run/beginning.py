@@ -1,5 +1,6 @@
 """Start a run, or take up an interrupted one."""
 
+import shlex
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
@@ -7,10 +8,9 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from thresher.archive.folder import Archive
 from thresher.model.context import Context
 from thresher.model.errors import AlreadyRunning, UsageError
-from thresher.model.run import Options, Run
+from thresher.model.run import FLEET, Options, Run
 from thresher.model.summary import Summary
 from thresher.publish import publication, watermark
 from thresher.run.planner import Plan, Planner
@@ -35,6 +35,8 @@ from thresher.store.staging import KnownPage
 
 RESUMABLE_SECONDS = 24 * 3600
 _RETRIED_SECONDS = 7 * 24 * 3600
+
+_NOT_AS_ADDED = "This file differs from the source that was added, which workers go on running."
 
 Seeds = Callable[[Planner, Plan], None]
 
@@ -101,7 +103,6 @@ def _namesake(conn: Connection, source: Source) -> Source | None:
 
 def begin(
     database: Database,
-    archive: Archive,
     source: Source,
     options: Options,
     seeds: Seeds | None,
@@ -115,8 +116,12 @@ def begin(
         publication.check_keys(conn, source, options)
         at = now(conn)
         scheduled_file = _scheduled_elsewhere(conn, source)
+        stored = sources.by_id(conn, source_id)
+        differs = bool(stored.added) and stored.revision != source.revision
         if not options.rehearsal:
-            sources.save_revision(conn, source_id, source, as_current=not scheduled_file)
+            sources.save_revision(
+                conn, source_id, source, as_current=not (scheduled_file or differs)
+            )
         run = None
         fresh_since = None
         if interrupted and options.kind == "full" and not options.rehearsal:
@@ -140,18 +145,19 @@ def begin(
         if scheduled_file:
             remedy = f"To schedule this file in its place: thresher add {source.path}"
             journal.note(conn, run.id, f"Its schedule keeps to {scheduled_file}. {remedy}")
+        elif differs and source.path:
+            remedy = f"To replace it: thresher add {shlex.quote(str(source.path))}"
+            journal.note(conn, run.id, f"{_NOT_AS_ADDED} {remedy}")
         leases.reclaim(conn, leases.dead_owners(conn, at), at)
-    # Only now that no earlier worker can commit is it safe to cut what they left.
-    with database.write() as conn:
-        for name, size in segments.unclosed(conn, source_id).items():
-            archive.cut(name, size)
-            segments.close(conn, name)
+        segments.seal_all(conn, source_id)  # no earlier worker can commit now
     return run
 
 
 def clear_the_way(conn: Connection, name: str, source_id: int) -> StoredRun | None:
     """Returns the full run that was interrupted, if any. Other kinds of run are never resumed."""
     refuse_if_running(conn, name, source_id)
+    runs.lock_unended(conn, source_id)
+    refuse_if_running(conn, name, source_id)  # its owner may have been writing
     history.undo_unfinished(conn, source_id)
     interrupted = None
     for run in runs.unended(conn, source_id):
@@ -167,6 +173,11 @@ def clear_the_way(conn: Connection, name: str, source_id: int) -> StoredRun | No
 
 def refuse_if_running(conn: Connection, name: str, source_id: int) -> None:
     for run in runs.unended(conn, source_id):
+        if run.owner and run.owner.startswith(FLEET):
+            raise AlreadyRunning(
+                f"{name} is already running (run {run.id}, on the workers). "
+                f"Let it end, or stop it: thresher cancel {shlex.quote(name)}"
+            )
         if run.owner:
             machine, pid = run.owner.split()[:2]
             where = f"run {run.id}, process {pid} on {machine.partition('/')[0]}"

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
+from thresher.archive.folder import Archive
 from thresher.fetch.robots import CACHE_SECONDS
 from thresher.model import events
 from thresher.model.capture import Capture
 from thresher.model.job import Job, Result
 from thresher.model.run import Run
 from thresher.run.planner import Plan, Planner
+from thresher.run.recorder import Recording
 from thresher.run.revisits import Revisits
 from thresher.store import (
     blocklist,
@@ -25,13 +27,16 @@ from thresher.store import (
     revisits,
     runs,
     segments,
+    shifts,
     staging,
 )
 from thresher.store.hoststate import Habit, RobotsFile
 from thresher.store.leases import Lease, Pace
+from thresher.store.shifts import Shift
 
-_MOST_HOSTS = 500
+MOST_HOSTS = 500
 _FIRST_CLAIM = 16
+_UPLOAD_POLL_SECONDS = 2
 # Another worker's cookie may commit a moment after the time that it bears.
 _COOKIE_OVERLAP_SECONDS = 5
 
@@ -54,13 +59,14 @@ class Report:
     lanes: list[LaneReport]
     plan: Plan
     captures: list[Capture]
-    segment_size: int
+    recording: Recording
     robots: list[RobotsFile]
     cookies: dict[bytes, bytes]
     notes: list[str]
-    workers: int  # none, for a worker that is leaving
+    workers: int  # in its role; none, for one that is to hold no host
     habits: list[Habit] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)  # for the log, unless it has them
+    strained: bool = False
 
 
 @dataclass
@@ -77,42 +83,45 @@ class Reply:
     habits: list[Habit] = field(default_factory=list)
     blocked: frozenset[str] = frozenset()
     hosts_with_work: int = 0
-    share: int = 0  # of those hosts
+    in_role: int = 0  # of those hosts
+    share: int = 0  # of those in its role
 
 
 class Committer:
     def __init__(
         self,
         run: Run,
-        owner: str,
-        segment: str,
+        shift: Shift,
         planner: Planner,
         revisits: Revisits,
         limit: int,
-        *,
-        scrapes: bool,
+        archive: Archive,
     ) -> None:
-        self._run, self._owner, self._segment = run, owner, segment
+        self._run, self._shift, self._owner, self._role = run, shift, shift.owner, shift.kinds
         self._planner, self._revisits, self._limit = planner, revisits, limit
-        self._scrapes = scrapes
+        self._archive = archive
         self._cookies_read_at = 0.0
 
     def commit(self, conn: Connection, report: Report) -> Reply:
         before = time.monotonic()
         reply = Reply(runs.hold(conn, self._run), before, time.monotonic())
+        workers = report.workers
+        if self._run.is_shared:
+            shift = self._shift._replace(strained=report.strained)
+            workers *= shifts.renew(conn, shift, reply.at)
         epochs = leases.renew(conn, self._owner, reply.at)
         held = [lane for lane in report.lanes if epochs.get(lane.lease.host) == lane.lease.epoch]
         self._save(conn, report, [result for lane in held for result in lane.results], reply.at)
         wanted = {lane.lease.host: lane.appetite for lane in held if lane.appetite}
-        reply.jobs = frontier.claim(conn, self._run, wanted, self._limit, reply.at)
+        reply.jobs = self._claim(conn, wanted, reply.at)
         rivals = leases.rivals(conn, self._run.id, self._owner, reply.at) if held else {}
         for lane in held:
             self._keep_or_release(conn, lane, reply, lane.lease.host in rivals)
-        reply.hosts_with_work, in_role = leases.hosts_with_work(
-            conn, self._run.id, scrapes=self._scrapes
+        reply.hosts_with_work, reply.in_role = leases.hosts_with_work(
+            conn, self._run.id, self._role
         )
-        if report.workers:
-            reply.share = min(math.ceil(in_role / report.workers), _MOST_HOSTS)
+        if workers:
+            reply.share = min(math.ceil(reply.in_role / workers), MOST_HOSTS)
             self._lease(conn, reply)
         if reply.leased:
             rivals = leases.rivals(conn, self._run.id, self._owner, reply.at)
@@ -134,9 +143,7 @@ class Committer:
         if run.options.rehearsal:
             return
         hoststate.save_habits(conn, run.source_id, report.habits)
-        if report.captures:
-            staging.save_captures(conn, run, report.captures)
-            segments.grow(conn, self._segment, report.segment_size)
+        self._save_captures(conn, report.captures, report.recording)
         for result in results:
             result.rhythm = self._revisits.rhythm_after(result, at)
         staging.save_pages(conn, run, results, at)
@@ -151,6 +158,26 @@ class Committer:
                 about = {"job": job.id, "url": job.request.url, "page": job.page_kind}
                 cause = {"stage": letter.stage, "reason": letter.reason}
                 journal.announce(conn, run.source_id, run.id, events.JOB_DEAD, about | cause)
+
+    def _save_captures(self, conn: Connection, new: list[Capture], segment: Recording) -> None:
+        if new:
+            staging.save_captures(conn, self._run, new)
+            segments.grow(conn, segment.name, segment.size)
+        if segment.is_complete:
+            segments.seal(conn, segment.name)
+        if segment.successor:
+            segments.register(conn, self._run.source_id, segment.successor, owner=self._owner)
+
+    def _claim(self, conn: Connection, wanted: dict[str, int], at: float) -> dict[str, list[Job]]:
+        claimed = frontier.claim(conn, self._run, wanted, self._limit, at, self._role)
+        if self._role != "scrape" or not claimed:
+            return claimed
+        # What another machine has yet to upload cannot be read here.
+        unfinished = segments.unfinished(conn, self._run.source_id)
+        elsewhere = {one.name for one in unfinished if not self._archive.on_disk(one.name)}
+        later = {job.id for jobs in claimed.values() for job in jobs if elsewhere & _segments(job)}
+        frontier.put_back(conn, later, at + _UPLOAD_POLL_SECONDS)
+        return {host: [j for j in jobs if j.id not in later] for host, jobs in claimed.items()}
 
     def _keep_or_release(
         self, conn: Connection, lane: LaneReport, reply: Reply, has_rival: bool
@@ -172,14 +199,21 @@ class Committer:
     def _lease(self, conn: Connection, reply: Reply) -> None:
         run, at = self._run, reply.at
         reply.leased = leases.acquire(
-            conn, run.id, self._owner, reply.share - len(reply.kept), at, scrapes=self._scrapes
+            conn, run.id, self._owner, reply.share - len(reply.kept), at, self._role
         )
         if not reply.leased:
             return
         wanted = {lease.host: _FIRST_CLAIM for lease in reply.leased}
-        reply.jobs |= frontier.claim(conn, run, wanted, self._limit, at)
+        reply.jobs |= self._claim(conn, wanted, at)
         since = run.started_at if run.options.force else at - CACHE_SECONDS
         reply.robots = hoststate.robots_of(conn, wanted, since)
         reply.habits = hoststate.habits_of(conn, run.source_id, wanted)
         reply.cookies = hoststate.cookies_since(conn, run.id, self._cookies_read_at)
         self._cookies_read_at = at - _COOKIE_OVERLAP_SECONDS
+
+
+def _segments(job: Job) -> set[str]:
+    capture = job.known.capture if job.known else None
+    return (
+        {place.segment for place in (capture.record, capture.body) if place} if capture else set()
+    )

@@ -13,6 +13,7 @@ from thresher.fetch import failures, robots, waits
 from thresher.fetch.failures import FetchError
 from thresher.model import urls
 from thresher.model.context import Context
+from thresher.model.errors import BucketAway
 from thresher.model.job import Job, Result
 from thresher.run.pacing import Pacing
 from thresher.run.session import LOGIN_FAILED, LoginRefused
@@ -108,8 +109,13 @@ class Lane:
             self.served_at = time.monotonic()
 
     def _start(self, job: Job) -> bool:
-        if job is not self._needs_network and (stored := self._visitor.stored.without_request(job)):
-            return self._finish(stored)
+        try:
+            if job is not self._needs_network and (
+                kept := self._visitor.stored.without_request(job)
+            ):
+                return self._finish(kept)
+        except BucketAway:  # it is tried again after each commit
+            return False
         self._needs_network = job
         if self.blocked and blocklist.covers(self.blocked, self.lease.host):
             return self._disallow(job, "the joined page's host is blocked by hand")

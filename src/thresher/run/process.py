@@ -10,17 +10,75 @@ import subprocess
 import sys
 import tempfile
 import traceback
-from contextlib import suppress
-from typing import NoReturn
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple, NoReturn
 
 import psutil
 import uvloop
+from sqlalchemy import Connection
 
-from thresher.model.errors import ThresherError
+from thresher.model.errors import DatabaseAway, ThresherError
 from thresher.run.beacon import Beacon
-from thresher.run.worker import Assignment, Worker
+from thresher.run.reader import FATAL_CRASHES
+from thresher.run.worker import Assignment, Premises, Worker
+from thresher.source.source import Source
+from thresher.store import frontier, journal
 
 _STDOUT, _STDERR = 1, 2
+
+
+def spawn(module: str, *files: int) -> "subprocess.Popen[bytes]":
+    """The module is given the numbers of these open files."""
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", module, *map(str, files)],
+        stdin=subprocess.PIPE,
+        pass_fds=files,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+    )
+
+
+def settle_in() -> None:
+    """The first thing that a process does which is to extract pages."""
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    os.dup2(_STDERR, _STDOUT)
+    sys.stdout = sys.stderr = sys.__stderr__
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
+@contextmanager
+def deaf_to_interrupts() -> Iterator[None]:
+    """A worker inherits this for life: Ctrl-C reaches a whole group, and the supervisor decides."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def last_words(error: BaseException, source: Source) -> str:
+    trace = "".join(traceback.format_exception(error))
+    fault = f"a worker failed, which is a bug in thresher:\n{trace}"
+    return source.secrets.mask(str(error) if isinstance(error, ThresherError) else fault)
+
+
+class Death(NamedTuple):
+    code: int
+    job_id: int | None  # that it was extracting
+
+    def record(self, conn: Connection, run_id: int, at: float) -> None:
+        journal.note(conn, run_id, f"A worker {self}. Another takes its pages.")
+        if self.job_id:
+            weight = FATAL_CRASHES if self.code == -signal.SIGALRM else 1
+            frontier.note_crash(conn, self.job_id, f"extraction {self}", weight, at)
+
+    def __str__(self) -> str:
+        if self.code == -signal.SIGALRM:
+            return "ran out of time"
+        if self.code >= 0:
+            return f"ended with exit code {self.code}"
+        return f"ended with signal {-self.code} ({signal.strsignal(-self.code)})"
 
 
 class WorkerProcess:
@@ -43,14 +101,7 @@ class WorkerProcess:
                 _serve(assignment, theirs, self.beacon)
 
     def _spawn(self, theirs: socket.socket) -> int:
-        files = (theirs.fileno(), self._beacon_file.fileno())
-        path = os.pathsep.join(filter(None, sys.path))
-        self._child = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, *map(str, files)],
-            stdin=subprocess.PIPE,
-            pass_fds=files,
-            env=os.environ | {"PYTHONPATH": path},
-        )
+        self._child = spawn(__name__, theirs.fileno(), self._beacon_file.fileno())
         assert self._child.stdin is not None
         with suppress(BrokenPipeError), self._child.stdin as pipe:
             pipe.write(pickle.dumps(self.assignment))
@@ -80,8 +131,8 @@ class WorkerProcess:
         except psutil.Error:
             return True
 
-    def wait(self) -> tuple[int, int | None, str]:
-        """Its exit code, the job that it was extracting, and its last words."""
+    def wait(self) -> tuple[Death, str]:
+        """How it ended, and its last words."""
         if self._child:
             code = self._child.wait()
         else:
@@ -90,29 +141,25 @@ class WorkerProcess:
         with self.socket, self._beacon_file:
             with suppress(OSError):
                 message = self.socket.recv(65_536, socket.MSG_DONTWAIT)
-            return code, self.beacon.job_id, message.decode(errors="replace")
+            return Death(code, self.beacon.job_id), message.decode(errors="replace")
 
 
 def _serve(assignment: Assignment, supervisor: socket.socket, beacon: Beacon) -> NoReturn:
     code = 1
     try:
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        os.dup2(_STDERR, _STDOUT)
-        sys.stdout = sys.stderr = sys.__stderr__
-        gc.freeze()
-        gc.set_threshold(20_000)
+        settle_in()
         uvloop.run(_work(assignment, supervisor, beacon))
         code = 0
+    except DatabaseAway:  # the supervisor waits for it, and starts another
+        code = 0
     except BaseException as error:
-        fault = f"a worker failed, which is a bug in thresher:\n{traceback.format_exc()}"
-        message = str(error) if isinstance(error, ThresherError) else fault
-        supervisor.send(assignment.source.secrets.mask(message).encode(errors="replace")[-60_000:])
+        supervisor.send(last_words(error, assignment.source).encode(errors="replace")[-60_000:])
     finally:
         os._exit(code)
 
 
 async def _work(assignment: Assignment, supervisor: socket.socket, beacon: Beacon) -> None:
-    worker = Worker(assignment, beacon)
+    worker = Worker(assignment, Premises(assignment.home, beacon))
     loop = asyncio.get_running_loop()
 
     def listen() -> None:

@@ -1,7 +1,9 @@
 """When what is stored of a page may stand in for a request, and reading it then."""
 
-from thresher.archive.folder import Archive, MissingCapture
-from thresher.model.capture import Capture
+from collections.abc import Iterable
+
+from thresher.archive.folder import Archive, MissingCapture, body_digest
+from thresher.model.capture import Capture, Response
 from thresher.model.context import FILE, Context
 from thresher.model.extraction import DeadLetter
 from thresher.model.job import Job, Outcome, Result
@@ -19,7 +21,7 @@ class StoredPages:
         self._revisits = Revisits(source, run)
 
     def without_request(self, job: Job) -> Result | None:
-        """The job's result, unless it needs the network."""
+        """The job's result, unless it needs the network. Raises BucketAway."""
         known = job.known
         if job.trail.refused:
             return needed_but_unread(job, f"the link is not followed: {job.trail.refused}")
@@ -43,8 +45,26 @@ class StoredPages:
         kind = self._source.spec.pages.get(job.page_kind)
         if kind and kind.needs_a_browser and not self._reader.is_current(job, known.reading):
             return None  # that capture was not scrolled or clicked for this kind
-        result = self.reread(job, "from_archive" if is_fresh else "not_due")
+        try:
+            result = self.reread(job, "from_archive" if is_fresh else "not_due")
+        except MissingCapture:
+            return None
         return None if result.reading and result.reading.verdict == "unrendered" else result
+
+    async def read_ahead(self, jobs: Iterable[Job]) -> None:
+        """Bring from the bucket what these jobs may well read."""
+        await self._archive.read_ahead(
+            job.known.capture
+            for job in jobs
+            if job.known and job.known.capture
+            if job.kind == "scrape" or not self._reader.is_current(job, job.known.reading)
+        )
+
+    async def read_ahead_if_unchanged(self, job: Job, response: Response) -> None:
+        """Its record will refer to the earlier one."""
+        previous = job.known.capture if job.known and self._archive.bucket else None
+        if previous and (response.status == 304 or body_digest(response) == previous.body_digest):
+            await self._archive.read_ahead([previous])
 
     def validators(self, job: Job) -> Pairs:
         known = job.known
@@ -60,6 +80,13 @@ class StoredPages:
         validators = tuple((name, value) for name, value in offered if value)
         has_failed = known.reading and known.reading.failed
         is_usable = validators and job.request.method == "GET" and not has_failed
+        # A page that must be read again needs its body, which the bucket may have failed to give.
+        if (
+            self._archive.bucket
+            and job.attempts
+            and not self._reader.is_current(job, known.reading)
+        ):
+            return ()
         return validators if is_usable and self._can_reread(job) else ()
 
     def reread(self, job: Job, outcome: Outcome, *, always: bool = False) -> Result:

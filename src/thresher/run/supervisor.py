@@ -7,20 +7,23 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from thresher.fetch.ladder import require_a_level
-from thresher.model.errors import Terminated, ThresherError
+from thresher.model.errors import DatabaseAway, Terminated, ThresherError
+from thresher.model.job import ARCHIVE_HOST
 from thresher.model.run import Options, Run
 from thresher.model.summary import PageCounts, Summary
-from thresher.run import beginning, ending, progress, standing
-from thresher.run.crew import Crew, most_workers
+from thresher.run import beginning, ending, progress, settings, standing, uploading
+from thresher.run.archiving import Archiving
+from thresher.run.crew import Crew
 from thresher.run.ending import Preview
 from thresher.run.home import Home
 from thresher.run.loose_ends import LooseEnds
+from thresher.run.outage import Outage
 from thresher.run.progress import Progress
 from thresher.source.source import Source
 from thresher.store import journal, leases, runs, tally
 from thresher.store.database import Database, now
 
-_POLL_SECONDS = 0.15
+_POLL_SECONDS, _UPLOAD_POLL_SECONDS, _OUTAGE_POLL_SECONDS = 0.15, 0.03, 0.5
 _HEARTBEAT_SECONDS = 2
 # Counting a large run takes a while, so it gets no more than this share of the time.
 _COUNTING_SHARE = 0.01
@@ -45,11 +48,12 @@ def execute(
     seeds: beginning.Seeds | None = None,
     resume: bool | None = None,
 ) -> Summary:
-    most_workers()  # a wrong setting is refused before a run begins
+    settings.check()
     if options.kind != "replay":
         require_a_level(source)
     with home.open() as database:
-        run = beginning.begin(database, home.archive, source, options, seeds, resume)
+        uploading.prepare_bucket(database, home.archive)
+        run = beginning.begin(database, source, options, seeds, resume)
         supervisor = _Supervisor(home, database, source, run, caller)
         try:
             summary, has_sampled = None, False
@@ -62,32 +66,71 @@ def execute(
             with suppress(ThresherError):
                 supervisor.abort()
             raise
+        finally:
+            supervisor.close()
         return summary
 
 
 class _Supervisor:
     def __init__(self, home: Home, database: Database, source: Source, run: Run, caller: Caller):
         self._database, self._source, self._run, self._caller = database, source, run, caller
-        self._crew = Crew(home, database, source, run, fork=caller.may_fork)
+        self._crew = Crew(home, database, source, run, fork=caller.may_fork and not home.s3)
+        self._loose_ends = LooseEnds(database, source, run)
+        self._news: list[str] = []
+        self._outage = Outage("database", self._tell)
+        self._archiving = Archiving(database, home.archive, run, Outage("bucket", self._tell))
         self._next_heartbeat = self._next_count = 0.0
         self._pages = PageCounts()
         self._last_note = 0
 
     def work(self) -> None:
-        loose_ends = LooseEnds(self._database, self._source, self._run)
-        while True:
-            if self._caller.stop.is_set():
-                raise Terminated
-            if hosts := self._poll():
-                self._crew.grow_if_needed(hosts)
-                self._crew.watch(_POLL_SECONDS)
-            elif self._crew:
-                self._crew.watch(_POLL_SECONDS)
-            elif not loose_ends.tie():
-                return
+        while not self._caller.stop.is_set():
+            try:
+                if not self._step():
+                    return
+                self._outage.answered()
+            except DatabaseAway as error:
+                self._wait_out(error)
+        raise Terminated
+
+    def close(self) -> None:
+        self._archiving.close()
+
+    def _step(self) -> bool:
+        """Whether there is more to do."""
+        hosts = self._poll()
+        self._archiving.give_up_if_stuck(
+            can_fetch=any(not h.startswith(ARCHIVE_HOST) for h in hosts)
+        )
+        if hosts or self._crew:
+            self._crew.grow_if_needed(hosts)
+            self._crew.watch(_POLL_SECONDS)
+            return True
+        if self._archiving.is_done():
+            return self._loose_ends.tie()
+        self._caller.stop.wait(_UPLOAD_POLL_SECONDS)
+        return True
+
+    def _wait_out(self, error: DatabaseAway) -> None:
+        self._outage.failed(error)
+        if self._outage.seconds > settings.outage_wait():
+            raise error
+        # It may have noted links as saved that were not.
+        self._loose_ends = LooseEnds(self._database, self._source, self._run)
+        self._next_heartbeat = 0
+        if self._caller.on_progress:
+            self._caller.on_progress(Progress(self._pages, notes=self._take_news()))
+        self._caller.stop.wait(_OUTAGE_POLL_SECONDS)
+
+    def _tell(self, line: str, _is_bad: bool) -> None:
+        self._news.append(f"{line[0].upper()}{line[1:].rstrip('. ')}.")
+
+    def _take_news(self) -> list[str]:
+        return [self._news.pop(0) for _ in range(len(self._news))]
 
     def abort(self) -> None:
         self._crew.dismiss()
+        self._archiving.tend()
         run = self._run
         with self._database.write() as conn:
             at = runs.hold(conn, run)
@@ -103,12 +146,10 @@ class _Supervisor:
 
     def _poll(self) -> list[str]:
         """Returns the hosts that have work."""
-        settings = self._source.spec.fetch
+        fetch = self._source.spec.fetch
         with self._database.read() as conn:
             at, waiting = now(conn), leases.waiting(conn, self._run.id)
-        hopeless = {
-            h.host: why for h in waiting if (why := progress.past_patience(h, settings, at))
-        }
+        hopeless = {h.host: why for h in waiting if (why := progress.past_patience(h, fetch, at))}
         if hopeless or time.monotonic() >= self._next_heartbeat:
             self._heartbeat(hopeless)
         if self._caller.on_progress:
@@ -124,6 +165,8 @@ class _Supervisor:
                 leases.reclaim(conn, dead, at)
             for host, reason in hopeless.items():
                 leases.give_up(conn, self._run.id, host, reason)
+            self._archiving.renew(conn, at)
+        self._archiving.tend()
 
     def _progress(self, waiting: list[leases.Waiting], at: float) -> Progress:
         with self._database.read() as conn:
@@ -135,4 +178,4 @@ class _Supervisor:
         pending, most = self._pages.pending, self._run.options.limit
         pending = min(pending, max(most - self._pages.done, 0)) if most else pending
         limit = progress.binding_limit(waiting, pending, self._source.spec.fetch, at)
-        return Progress(self._pages, *limit, [note for _, note in notes])
+        return Progress(self._pages, *limit, [*self._take_news(), *(note for _, note in notes)])

@@ -6,7 +6,7 @@ import time
 import msgspec
 
 from thresher.archive.files import Download
-from thresher.archive.folder import Archive, MissingCapture, SegmentWriter, describe
+from thresher.archive.folder import Archive, MissingCapture, describe
 from thresher.fetch import failures, waits
 from thresher.fetch.client import WHOLE, Body, OnSent, Sender
 from thresher.fetch.failures import FetchError
@@ -15,6 +15,7 @@ from thresher.fetch.levels.base import LevelOff, Throttled
 from thresher.model import limits, urls
 from thresher.model.capture import Capture, Exchange, Response
 from thresher.model.context import SITEMAP
+from thresher.model.errors import BucketAway
 from thresher.model.extraction import DeadLetter
 from thresher.model.job import Job, Result
 from thresher.model.rendering import BLOCKED
@@ -27,6 +28,7 @@ from thresher.run.high_levels import HighLevels
 from thresher.run.pacing import Pacing
 from thresher.run.purse import NoCredits
 from thresher.run.reader import Reader, is_readable
+from thresher.run.recorder import Recorder
 from thresher.run.session import Session
 from thresher.run.stored_pages import StoredPages
 from thresher.source.source import Source
@@ -41,11 +43,11 @@ class Visitor:
         session: Session,
         reader: Reader,
         archive: Archive,
-        writer: SegmentWriter,
+        recorder: Recorder,
     ) -> None:
         self._settings, self._secrets, self._run = source.spec.fetch, source.secrets, run
         self._climber, self._ladder, self._kinds = climber, climber.ladder, source.spec.pages
-        self._reader, self._archive, self._writer = reader, archive, writer
+        self._reader, self._archive, self._recorder = reader, archive, recorder
         self._high = HighLevels(source, climber, reader)
         self._has_inputs, self._starts_go_alone = bool(source.inputs), False
         self.session = session
@@ -99,6 +101,7 @@ class Visitor:
                 exchange = await sender.send(job.request, validators, pacing.on_sent, body)
         except FetchError as error:
             return msgspec.structs.replace(self.failed(job, error), credits=error.credits or 0)
+        await self.stored.read_ahead_if_unchanged(job, exchange.response)
         is_refused = self.session.refuses(exchange.response)
         is_search = self._has_inputs and job.trail.start and is_plain and not is_refused
         if is_search and not is_alone and exchange.response.status in failures.TEMPORARY:
@@ -201,6 +204,8 @@ class Visitor:
                 result = self.stored.reread(job, "not_modified")
             except MissingCapture as error:  # lost just now: the next attempt sends no validators
                 result = Result(job, "retry", failure=DeadLetter("fetch", str(error)))
+            except BucketAway:  # the next attempt sends none either
+                result = Result(job, "retry")
         else:
             capture = self._keep_unread(exchange)
             result = self._refused(job, response)
@@ -227,6 +232,6 @@ class Visitor:
 
     def _keep(self, exchange: Exchange, previous: Capture | None, *, noarchive: bool) -> Capture:
         unstored = noarchive or self._run.options.rehearsal
-        capture = describe(exchange) if unstored else self._writer.add(exchange, previous)
+        capture = describe(exchange) if unstored else self._recorder.add(exchange, previous)
         self.unsaved.append(capture)
         return capture

@@ -4,23 +4,26 @@ import asyncio
 import time
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 import msgspec
 
-from thresher.archive.folder import SegmentWriter
+from thresher.archive.spool import Spool
 from thresher.fetch.cookies import Cookies
 from thresher.fetch.ladder import Ladder
 from thresher.fetch.outgoing import user_agent
 from thresher.model import urls
 from thresher.model.run import Run
+from thresher.run import settings
 from thresher.run.beacon import Beacon
 from thresher.run.climber import Climber
-from thresher.run.commit import Committer, LaneReport, Reply, Report
+from thresher.run.commit import MOST_HOSTS, Committer, LaneReport, Reply, Report
 from thresher.run.home import Home
 from thresher.run.lane import TURN_SECONDS, Lane
 from thresher.run.planner import Plan, Planner
 from thresher.run.purse import Purse
 from thresher.run.reader import Reader
+from thresher.run.recorder import SEGMENT_BYTES, Recorder
 from thresher.run.revisits import Revisits
 from thresher.run.session import Session
 from thresher.run.visitor import Visitor
@@ -28,9 +31,12 @@ from thresher.run.window import Window
 from thresher.source.source import Source
 from thresher.store.database import Database
 from thresher.store.owners import LEASE_SECONDS
+from thresher.store.shifts import Shift
 
 _BUSY_TICK_SECONDS = 0.05
 _QUIET_TICK_SECONDS = 0.2
+_UNNEEDED_SECONDS, _IDLE_SECONDS = 1, 90
+_SPOOL_IS_FULL = "A spool is full (THRESHER_SPOOL_SIZE), so its worker waits for uploads."
 
 
 @dataclass(frozen=True)
@@ -38,38 +44,46 @@ class Assignment:
     home: Home
     source: Source
     run: Run
-    owner: str
+    shift: Shift  # scrape jobs have their own, so that heavy pages never hold up a request
     segment: str
-    scrapes: bool  # it reads from the archive, so that heavy pages never hold up a request
+
+
+class Premises:
+    """What the workers in one process share."""
+
+    def __init__(self, home: Home, beacon: Beacon, name: str = "thresher") -> None:
+        self.beacon, self.archive = beacon, home.archive
+        self.spool = Spool(self.archive.folder, settings.spool_limit()) if home.s3 else None
+        self.ledger = self.database = Database(home.database_url, name=name)
+        if self.ledger.is_sqlite:
+            # The archive is synced first, so a lost commit only repeats its pages.
+            self.database = Database(home.database_url, durable=False)
+        self.is_strained = False
 
 
 class Worker:
-    def __init__(self, assignment: Assignment, beacon: Beacon) -> None:
+    def __init__(self, assignment: Assignment, premises: Premises) -> None:
         home, source, run = assignment.home, assignment.source, assignment.run
-        self.workers, self._fetches = 1, not assignment.scrapes
-        # The archive is synced first. A lost commit only means that its pages are fetched again.
-        self._database = Database(home.database_url, durable=False)
-        self._cookies = Cookies(home.folder / "cookies.key")
-        self._ladder, self._ledger = Ladder(source, self._cookies), Database(home.database_url)
-        purse = Purse(source, run, assignment.owner, self._ledger)
+        shift, archive = assignment.shift, premises.archive
+        self.workers, self._fetches = 1, shift.kinds != "scrape"
+        self._premises, self._database, self._run = premises, premises.database, run
+        self._spool = premises.spool if self._fetches else None
+        self._cookies = Cookies(
+            home.folder / "cookies.key", home.s3.secret_key if home.s3 else None
+        )
+        self._ladder = Ladder(source, self._cookies)
+        purse = Purse(source, run, shift.owner, premises.ledger)
         self._climber = Climber(source, self._ladder, purse, revisits := Revisits(source, run))
-        self._writer = SegmentWriter(home.archive, assignment.segment)
+        most_bytes = min(SEGMENT_BYTES, self._spool.limit // 8) if self._spool else SEGMENT_BYTES
+        self._recorder = Recorder(archive, run, assignment.segment, most_bytes)
         self._planner = Planner(source, run)
-        reader = Reader(source, self._planner, beacon)
+        reader = Reader(source, self._planner, premises.beacon)
         session = Session(source, run, self._database, self._ladder, self._cookies)
         self._visitor = Visitor(
-            source, run, self._climber, session, reader, home.archive, self._writer
+            source, run, self._climber, session, reader, archive, self._recorder
         )
         limit = min(run.options.limit or source.spec.limits.pages, source.spec.limits.pages)
-        self._committer = Committer(
-            run,
-            assignment.owner,
-            assignment.segment,
-            self._planner,
-            revisits,
-            limit,
-            scrapes=assignment.scrapes,
-        )
+        self._committer = Committer(run, shift, self._planner, revisits, limit, archive)
         self._window = Window()
         self._new_lane = partial(
             Lane,
@@ -79,11 +93,19 @@ class Worker:
             window=self._window,
         )
         self._lanes: dict[str, Lane] = {}
-        self._stopping = False
+        self._stopping = self._winding_down = False
+        self._needed_at = self._held_at = time.monotonic()
+
+    def wind_down(self) -> None:
+        """Finish what is in flight, and release every host."""
+        self._winding_down = True
+        for lane in self._lanes.values():
+            lane.closing = True
+        self._window.wake()
 
     def stop(self) -> None:
         """Drop what is in flight, commit what is finished, and release every host."""
-        self._stopping = True
+        self._stopping = self._winding_down = True
         for lane in self._lanes.values():
             lane.stop()
         self._window.wake()
@@ -94,12 +116,13 @@ class Worker:
                 leaving = self._stopping
                 report = self._report()
                 if report.captures:  # a row must never name bytes that a power cut could take
-                    await asyncio.to_thread(self._writer.sync)
+                    await asyncio.to_thread(self._recorder.sync)
                 reply = await self._database.transact(
                     partial(self._committer.commit, report=report)
                 )
-                if leaving or not reply.hosts_with_work:
+                if leaving or not reply.hosts_with_work or self._may_leave(reply):
                     return
+                await self._visitor.stored.read_ahead(chain(*reply.jobs.values()))
                 self._apply(reply)
                 busy = report.captures or self._window.uncommitted or reply.leased
                 await self._window.commit_is_due(
@@ -108,15 +131,26 @@ class Worker:
         finally:
             self.stop()
             await self._ladder.close()
-            self._writer.close()
-            self._database.close()
-            self._ledger.close()
+            self._recorder.close()
+
+    def _may_leave(self, reply: Reply) -> bool:
+        """A fleet's worker does not wait long for work, since it is called again."""
+        now, holds_hosts = time.monotonic(), bool(reply.kept or reply.leased)
+        if reply.in_role or holds_hosts:
+            self._needed_at = now
+        if holds_hosts:
+            self._held_at = now
+        is_idle = now - self._needed_at > _UNNEEDED_SECONDS or now - self._held_at > _IDLE_SECONDS
+        return not holds_hosts and (self._winding_down or (self._run.is_shared and is_idle))
 
     def _report(self) -> Report:
         captures, self._visitor.unsaved = self._visitor.unsaved, []
-        workers = 0 if self._stopping else self.workers
-        cookies = self._cookies.take_unsaved()
-        report = Report([], Plan(), captures, self._writer.size, [], cookies, [], workers)
+        if is_full := bool(self._spool and self._spool.is_full):
+            self._climber.notice(_SPOOL_IS_FULL)
+        workers = 0 if self._winding_down or is_full else self.workers
+        recording, cookies = self._recorder.report(hurry=is_full), self._cookies.take_unsaved()
+        report = Report([], Plan(), captures, recording, [], cookies, [], workers)
+        report.strained = self._premises.is_strained or len(self._lanes) >= MOST_HOSTS
         report.habits = self._climber.habits.take_unsaved()
         report.notices = self._climber.take_notices() if self._fetches else []
         for lane in self._lanes.values():
@@ -162,7 +196,7 @@ class Worker:
             lane.blocked = reply.blocked
             lane.rival = reply.rivals.get(host)
             lane.valid_until = reply.before + LEASE_SECONDS
-            lane.closing |= self._stopping or place >= reply.share
+            lane.closing |= self._winding_down or place >= reply.share
         # The lane that was served longest ago gets the first of the window's room.
         for lane in sorted(self._lanes.values(), key=lambda lane: lane.served_at):
             lane.pump()

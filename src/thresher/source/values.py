@@ -79,7 +79,7 @@ def _interval(value: Any) -> float:
     return min(float(found[2] or 1) * unit / float(found[1]), _YEAR)
 
 
-def _size(value: Any) -> int:
+def size(value: Any) -> int:
     found = re.fullmatch(rf"{_NUMBER}\s*([a-z]*)", str(value).lower().strip())
     if not found or found[2] not in _BYTES or not 1 <= float(found[1]) * _BYTES[found[2]] < 2**50:
         raise ValueError("expected a size above zero, such as 500KB or 20MB.")
@@ -130,7 +130,7 @@ Texts = Annotated[tuple[Text, ...], one_or_many(Text)]
 Seconds = Annotated[float, PlainValidator(seconds, json_schema_input_type=str | float)]
 Deadline = Annotated[Seconds, AfterValidator(above_zero)]
 Interval = Annotated[float, PlainValidator(_interval, json_schema_input_type=str)]
-Size = Annotated[int, PlainValidator(_size, json_schema_input_type=str | int)]
+Size = Annotated[int, PlainValidator(size, json_schema_input_type=str | int)]
 LocaleName = Annotated[str, AfterValidator(_locale)]
 TimezoneName = Annotated[str, AfterValidator(_timezone)]
 

@@ -4,20 +4,43 @@ import asyncio
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Table, create_engine, event, make_url, text
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy import (
+    URL,
+    Column,
+    ColumnElement,
+    Connection,
+    Table,
+    create_engine,
+    event,
+    make_url,
+    select,
+    text,
+)
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 
-from thresher.model.errors import ThresherError, UsageError, import_extra
+from thresher.model.errors import DatabaseAway, ThresherError, UsageError, import_extra
 
 T = TypeVar("T")
 
 _LOCK_SECONDS = 300
 _LOCK_POLL_SECONDS = 0.002
 _POSTGRES_NOW = text("SELECT extract(epoch FROM clock_timestamp())::float8")
+_MOST_WRITERS = 4  # threads, and so connections, for one event loop
+# A server that vanishes without a word is given up within half a minute.
+_POSTGRES_OPTIONS = {
+    "connect_timeout": 10,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 25_000,
+}
+# SQLSTATEs: connection, resources, shutdown, deadlock, lock timeout, idle timeout, read-only.
+_MAY_PASS = ("08", "53", "57", "40", "55P03", "25P03", "25006")
 _REMEDIES = {
     "full": "Free some disk space, then run the same command: nothing is lost.",
     "i/o error": "Check the disk and its free space, then run the same command.",
@@ -46,16 +69,27 @@ def database_url(written: str) -> URL:
 
 
 class Database:
-    """With `durable` off, a power cut may undo the last commits, though it never damages any."""
+    """With `durable` off, a power cut may undo SQLite's last commits, though it damages none.
 
-    def __init__(self, url: URL, *, durable: bool = True) -> None:
+    PostgreSQL's are always durable, since a worker may outlive the server's crash.
+    """
+
+    def __init__(self, url: URL, *, durable: bool = True, name: str = "thresher") -> None:
         self.url = url
         self.is_sqlite = url.drivername == "sqlite"
         self._durable = durable
-        options: dict[str, Any] = {"connect_timeout": 10}
+        self._writers: ThreadPoolExecutor | None = None
+        options: dict[str, Any] = {k: v for k, v in _POSTGRES_OPTIONS.items() if k not in url.query}
+        options["application_name"] = name
         if self.is_sqlite:
             options = {"isolation_level": None, "timeout": _LOCK_SECONDS}
-        self._engine = create_engine(url, connect_args=options, hide_parameters=True)
+        self._engine = create_engine(
+            url,
+            connect_args=options,
+            hide_parameters=True,
+            pool_size=_MOST_WRITERS,
+            max_overflow=-1,
+        )
         if self.is_sqlite:
             event.listen(self._engine, "connect", self._prepare_sqlite)
 
@@ -72,6 +106,9 @@ class Database:
 
     def close(self) -> None:
         """It opens again when next used. No connection may cross a fork."""
+        if self._writers:
+            self._writers.shutdown()
+            self._writers = None
         self._engine.dispose()
 
     @contextmanager
@@ -92,7 +129,8 @@ class Database:
     async def transact(self, work: Callable[[Connection], T]) -> T:
         """A write that lets the event loop run while it waits."""
         if not self.is_sqlite:
-            return await asyncio.to_thread(self._transact, work)
+            self._writers = self._writers or ThreadPoolExecutor(_MOST_WRITERS)
+            return await asyncio.wrap_future(self._writers.submit(self._transact, work))
         # In a thread, each statement would queue for the GIL while it holds the only write lock.
         with self.read() as conn:
             for _ in self._lock_attempts():
@@ -107,8 +145,6 @@ class Database:
         with self.write() as conn:
             # A frozen process must not keep its locks for ever.
             conn.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '10min'")
-            if not self._durable:
-                conn.exec_driver_sql("SET LOCAL synchronous_commit = off")
             return work(conn)
 
     def _begin(self, conn: Connection) -> bool:
@@ -139,7 +175,17 @@ class Database:
             remedy = next((text for word, text in _REMEDIES.items() if word in cause.lower()), "")
             url = self.url
             name = url.database if self.is_sqlite else f"{url.database} on {url.host or 'a socket'}"
-            raise ThresherError(f"cannot use the database {name}: {cause}. {remedy}") from error
+            kind = DatabaseAway if not self.is_sqlite and _may_pass(error) else ThresherError
+            raise kind(f"cannot use the database {name}: {cause}. {remedy}") from error
+
+
+def _may_pass(error: Exception) -> bool:
+    state = getattr(getattr(error, "orig", None), "sqlstate", None)
+    return (
+        state.startswith(_MAY_PASS)
+        if state
+        else isinstance(error, OperationalError | InterfaceError)
+    )
 
 
 def _unless_locked(connection: sqlite3.Connection, statement: str) -> bool:
@@ -157,6 +203,12 @@ def now(conn: Connection) -> float:
     if conn.dialect.name == "sqlite":
         return time.time()
     return float(conn.execute(_POSTGRES_NOW).scalar_one())
+
+
+def unlocked(key: Column[Any], *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    """For an update that passes over the rows which another transaction holds."""
+    free = select(key).where(*conditions).with_for_update(key_share=True, skip_locked=True)
+    return key.in_(free.correlate(None))
 
 
 def upsert(dialect: str, table: Table) -> Any:

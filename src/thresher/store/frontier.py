@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, case, exists, func, insert, select, text, update
 
 from thresher.model import jsontext, limits
-from thresher.model.errors import ThresherError
+from thresher.model.errors import TooOld
 from thresher.model.job import (
     ARCHIVE_HOST,
     INDEX_PRIORITY,
@@ -16,13 +16,14 @@ from thresher.model.job import (
     NewJob,
     Result,
     Rhythm,
+    Role,
     Skip,
     Trail,
     archive_host,
 )
 from thresher.model.run import Run
 from thresher.store import rows
-from thresher.store.database import execute_many, insert_new, upsert
+from thresher.store.database import batches, execute_many, insert_new, upsert
 from thresher.store.leases import Pace
 from thresher.store.schema import (
     UNREAD_INDEX,
@@ -44,6 +45,7 @@ _DISCOVERY_POLL_SECONDS = 0.2
 
 _ONE_JOB = update(jobs).where(jobs.c.id == bindparam("the_job"))
 _SOME_JOBS = update(jobs).where(jobs.c.id.in_(bindparam("ids", expanding=True)))
+_KNOWN_HOSTS = select(hosts.c.name).where(hosts.c.name.in_(bindparam("names", expanding=True)))
 _ONE_RUN = runs.c.id == bindparam("run")
 _ON_HOST = (jobs.c.run_id == bindparam("run"), jobs.c.host == bindparam("on_host"))
 _other = jobs.alias("other")
@@ -68,11 +70,16 @@ _DUE = (
     .order_by(jobs.c.priority.desc(), jobs.c.id)
     .limit(bindparam("most"))
 )
-_DUE_AND_ADMITTED = _DUE.where(jobs.c.admitted)
 _WAITING = select(jobs.c.due_at).where(*_ON_HOST, jobs.c.due_at.is_not(None), _IS_FIRST)
 _UNREAD_INDEX = (
     select(jobs.c.id).where(jobs.c.run_id == bindparam("run"), text(UNREAD_INDEX)).limit(1)
 )
+
+
+@cache
+def _due(role: Role, *, has_room: bool) -> Any:
+    due = _DUE if has_room else _DUE.where(jobs.c.admitted)
+    return due.where(jobs.c.kind == role) if role in ("crawl", "download") else due
 
 
 @cache
@@ -130,7 +137,9 @@ def add(conn: Connection, run_id: int, new: Iterable[NewJob], pace: Pace, at: fl
 
 
 def _wake(conn: Connection, run_id: int, names: list[str], pace: Pace, at: float) -> None:
-    insert_new(conn, hosts, [{"name": name} for name in names])
+    # To insert one that is there would wait for its holder's commit, which may wait for this.
+    known = {n for some in batches(names) for n in conn.scalars(_KNOWN_HOSTS, {"names": some})}
+    insert_new(conn, hosts, [{"name": name} for name in names if name not in known])
     paces = {name: _UNPACED if name.startswith(ARCHIVE_HOST) else pace for name in names}
     woken = [{"run_id": run_id, "host": n, "ready_at": at, **paces[n]._asdict()} for n in names]
     execute_many(conn, _wake_queues(conn.dialect.name), woken)
@@ -154,7 +163,7 @@ def _is_discovering(conn: Connection, run_id: int, limit: int) -> bool:
 
 
 def claim(
-    conn: Connection, run: Run, wanted: dict[str, int], limit: int, at: float
+    conn: Connection, run: Run, wanted: dict[str, int], limit: int, at: float, role: Role = "fetch"
 ) -> dict[str, list[Job]]:
     """The next jobs of each host. The caller holds their leases."""
     if not wanted:
@@ -165,7 +174,7 @@ def claim(
         found = {"run": run.id, "source": run.source_id, "on_host": host, "at": at, "most": most}
         claimed[host] = []
         outranked: set[int] = set()
-        for row in conn.execute(_DUE if left > 0 else _DUE_AND_ADMITTED, found).all():
+        for row in conn.execute(_due(role, has_room=left > 0), found).all():
             if not row.admitted and limit < limits.PAGES and row.priority not in outranked:
                 outranked.add(row.priority)
                 left -= _admit_better(conn, run.id, host, row.priority, left)
@@ -193,7 +202,7 @@ def _admit_better(conn: Connection, run_id: int, host: str, priority: int, most:
 
 def _job(row: Any) -> Job:
     if row.format > JOB_FORMAT:
-        raise ThresherError("this run's jobs are from a newer thresher. Upgrade thresher.")
+        raise TooOld("this run's jobs are from a newer thresher. Upgrade thresher.")
     if row.last_outcome is None:
         return rows.job_in(row)
     known = Known(
@@ -256,6 +265,15 @@ def start_again(conn: Connection, run_id: int, job: Job, trail: Trail, at: float
     afresh = {"state": "pending", "outcome": None, "due_at": at, "attempts": 0}
     conn.execute(_ONE_JOB, {"the_job": job.id, "trail": rows.trail_column(trail), **afresh})
     _wake(conn, run_id, [job.host], _UNPACED, at)  # its queue is there already, with its pace
+
+
+def undo(conn: Connection, run_id: int, done: Sequence[tuple[int, str, str]], at: float) -> None:
+    """Each is a job's id, with the kind and the host that it is to have again."""
+    afresh = {"state": "pending", "due_at": at, "attempts": 0, "whole": False}
+    cleared = dict.fromkeys(("outcome", "fetched_as", "extraction_id", "ended_at"))
+    own = [{"the_job": id, "kind": kind, "host": host} for id, kind, host in done]
+    execute_many(conn, _ONE_JOB, [one | afresh | cleared for one in own])
+    _wake(conn, run_id, sorted({host for _, _, host in done}), _UNPACED, at)
 
 
 def _ending(result: Result, at: float) -> dict[str, Any]:

@@ -1,23 +1,32 @@
 """Host leases. At most one worker holds a host, and it alone sends to it and ends its jobs."""
 
 from collections.abc import Collection
+from functools import cache
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Boolean, Connection, bindparam, case, func, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    bindparam,
+    case,
+    exists,
+    func,
+    select,
+    text,
+    update,
+)
 
-from thresher.model.job import ARCHIVE_HOST
+from thresher.model.job import ARCHIVE_HOST, Role
 from thresher.store import owners
-from thresher.store.database import execute_many
+from thresher.store.database import execute_many, unlocked
 from thresher.store.schema import hosts, jobs, queues, runs
+from thresher.store.schema.of_frontier import DUE_DOWNLOAD
 
 # A host is leased a little before its next send, so that the send is not late.
 _LEAD_SECONDS = 0.25
 _HOLDING_BACK_SECONDS = 0.3
 _LIVE = queues.c.ready_at.is_not(None) & queues.c.given_up.is_(None)
-
-
-_IN_ROLE = queues.c.host.startswith(ARCHIVE_HOST) == bindparam("scrapes", type_=Boolean)
 
 
 class Lease(msgspec.Struct):
@@ -48,13 +57,15 @@ class Waiting(NamedTuple):
     deferred_since: float | None
 
 
+# A holder whose lease ran out may have sent at its last moment.
+_LAPSE = hosts.c.lease_until + hosts.c.interval
+_NEXT_SEND = case((hosts.c.next_send_at < _LAPSE, _LAPSE), else_=hosts.c.next_send_at)
 _FREE = (
-    select(queues, hosts.c.next_send_at, hosts.c.strikes, hosts.c.reason)
+    select(queues, _NEXT_SEND.label("next_send_at"), hosts.c.strikes, hosts.c.reason)
     .add_columns((hosts.c.epoch + 1).label("epoch"))
     .join(hosts, hosts.c.name == queues.c.host)
     .where(queues.c.run_id == bindparam("run"), _LIVE, queues.c.ready_at <= bindparam("at"))
     .where(hosts.c.lease_until < bindparam("at"), hosts.c.next_send_at <= bindparam("soon"))
-    .where(_IN_ROLE)
     .order_by(queues.c.ready_at, queues.c.host)
     .limit(bindparam("most"))
     .with_for_update(of=hosts, key_share=True, skip_locked=True)
@@ -76,16 +87,34 @@ _RIVALS = (
     .where(runs.c.owner.is_not(None), runs.c.lease_until > bindparam("at"))
     .group_by(queues.c.host)
 )
-_COUNT_LIVE = select(func.count(), func.count().filter(_IN_ROLE)).where(
-    queues.c.run_id == bindparam("run"), _LIVE
-)
+
+
+def _in_role(role: Role) -> ColumnElement[bool]:
+    is_archive = queues.c.host.startswith(ARCHIVE_HOST)
+    if role in ("fetch", "scrape"):
+        return is_archive if role == "scrape" else ~is_archive
+    waits = DUE_DOWNLOAD if role == "download" else "due_at IS NOT NULL AND kind = 'crawl'"
+    has_jobs = exists().where(jobs.c.run_id == queues.c.run_id, jobs.c.host == queues.c.host)
+    # The jobs that a lost holder had claimed wait for nobody until the host is leased again.
+    return ~is_archive & (queues.c.leased | has_jobs.where(text(waits)))
+
+
+@cache
+def _free(role: Role) -> Any:
+    return _FREE.where(_in_role(role))
+
+
+@cache
+def _count_live(role: Role) -> Any:
+    counts = select(func.count(), func.count().filter(_in_role(role))).select_from(queues)
+    return counts.where(queues.c.run_id == bindparam("run"), _LIVE)
 
 
 def acquire(
-    conn: Connection, run_id: int, owner: str, most: int, at: float, *, scrapes: bool = False
+    conn: Connection, run_id: int, owner: str, most: int, at: float, role: Role = "fetch"
 ) -> list[Lease]:
-    found = {"run": run_id, "at": at, "soon": at + _LEAD_SECONDS, "most": most, "scrapes": scrapes}
-    rows = conn.execute(_FREE, found).all() if most > 0 else []
+    found = {"run": run_id, "at": at, "soon": at + _LEAD_SECONDS, "most": most}
+    rows = conn.execute(_free(role), found).all() if most > 0 else []
     taken = {"owner": owner, "lease_until": at + owners.LEASE_SECONDS}
     execute_many(conn, _TAKE, [{"the_host": r.host, "interval": r.interval, **taken} for r in rows])
     keys = [{"the_run": run_id, "the_host": row.host} for row in rows]
@@ -133,10 +162,34 @@ def rivals(conn: Connection, run_id: int, owner: str, at: float) -> dict[str, Pa
     return {host: Pace(interval, concurrency) for host, interval, concurrency in rows}
 
 
-def hosts_with_work(conn: Connection, run_id: int, *, scrapes: bool = False) -> tuple[int, int]:
-    """All of them, and those for a worker that fetches, or for one that scrapes."""
-    total, in_role = conn.execute(_COUNT_LIVE, {"run": run_id, "scrapes": scrapes}).one()
+def hosts_with_work(conn: Connection, run_id: int, role: Role = "fetch") -> tuple[int, int]:
+    """All of them, and those for a worker in this role."""
+    total, in_role = conn.execute(_count_live(role), {"run": run_id}).one()
     return total, in_role
+
+
+def runs_with_work(conn: Connection, run_ids: Collection[int]) -> set[int]:
+    query = select(queues.c.run_id).where(queues.c.run_id.in_(run_ids), _LIVE)
+    return set(conn.scalars(query.distinct()))
+
+
+def demand(conn: Connection, run_ids: Collection[int], role: Role, by: float) -> dict[int, int]:
+    """How many hosts of each run are being worked or could be by then. Longest waiting first."""
+    is_due = queues.c.leased | ((queues.c.ready_at <= by) & (hosts.c.next_send_at <= by))
+    query = (
+        select(queues.c.run_id, func.count())
+        .join(hosts, hosts.c.name == queues.c.host)
+        .where(queues.c.run_id.in_(run_ids), _LIVE, _in_role(role), is_due)
+        .group_by(queues.c.run_id)
+        .order_by(func.min(queues.c.ready_at))
+    )
+    return dict(conn.execute(query).tuples().all())
+
+
+def vouch(conn: Connection, holders: Collection[str], at: float) -> None:
+    """Renew for holders that are too busy to."""
+    held = update(hosts).where(unlocked(hosts.c.name, hosts.c.owner.in_(holders)))
+    conn.execute(held.values(lease_until=at + owners.LEASE_SECONDS))
 
 
 def dead_owners(conn: Connection, at: float) -> list[str]:
@@ -157,10 +210,20 @@ def reclaim(conn: Connection, dead: Collection[str], at: float) -> None:
 
 
 def waiting(conn: Connection, run_id: int) -> list[Waiting]:
+    return [Waiting(*row) for row in conn.execute(_waiting().where(queues.c.run_id == run_id))]
+
+
+def put_off(conn: Connection, run_ids: Collection[int], at: float) -> list[tuple[int, Waiting]]:
+    """The hosts that nobody holds and nobody may send to, each with its run."""
+    query = _waiting().add_columns(queues.c.run_id).where(queues.c.run_id.in_(run_ids))
+    rows = conn.execute(query.where(hosts.c.owner.is_(None), hosts.c.next_send_at > at))
+    return [(run_id, Waiting(*host)) for *host, run_id in rows]
+
+
+def _waiting() -> Any:
     columns = (hosts.c.next_send_at, hosts.c.reason, queues.c.deferred_since)
     query = select(queues.c.host, queues.c.interval, *columns)
-    query = query.join(hosts, hosts.c.name == queues.c.host).where(queues.c.run_id == run_id, _LIVE)
-    return [Waiting(*row) for row in conn.execute(query)]
+    return query.join(hosts, hosts.c.name == queues.c.host).where(_LIVE)
 
 
 def give_up(conn: Connection, run_id: int, host: str, reason: str) -> bool:

@@ -143,6 +143,16 @@ def take(conn: Connection, source_id: int, stored: StoredRun) -> Run:
     return Run(stored.id, source_id, owner, stored.options, stored.started_at, stored.fresh_since)
 
 
+def lock(conn: Connection, run_id: int) -> None:
+    conn.execute(select(runs.c.id).where(runs.c.id == run_id).with_for_update(key_share=True))
+
+
+def lock_unended(conn: Connection, source_id: int) -> None:
+    """So that none is taken for dead while its owner is in the middle of a long write."""
+    query = select(runs.c.id).where(runs.c.source_id == source_id, runs.c.owner.is_not(None))
+    conn.execute(query.order_by(runs.c.id).with_for_update(key_share=True))
+
+
 def let_go(conn: Connection, run: Run) -> None:
     conn.execute(
         update(runs).where(runs.c.id == run.id, runs.c.owner == run.owner).values(owner=None)

@@ -1,19 +1,89 @@
-"""How much of each archive segment is committed. Bytes past that may be torn, and are cut."""
+"""The archive's segments, and how much of each is committed. Bytes past that are cut.
 
-from sqlalchemy import Connection, delete, insert, select, update
+A segment is `open` while a worker appends to it, `sealed` while it waits on that worker's disk, and
+`closed` once it is cut to size and, where there is a bucket, uploaded.
+"""
 
+from collections.abc import Collection
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, text, update
+
+from thresher.store.database import now, unlocked
+from thresher.store.owners import LEASE_SECONDS
 from thresher.store.schema import segments
+from thresher.store.schema.of_pages import UNCLOSED
 
+OPEN, SEALED = "open", "sealed"
 # A segment that no capture names: gc is still writing it, or has yet to delete its file.
 UNUSED = "unused"
 
 
-def register(conn: Connection, source_id: int, name: str, state: str = "open") -> None:
-    conn.execute(insert(segments).values(name=name, source_id=source_id, state=state))
+class Unfinished(NamedTuple):
+    name: str
+    source_id: int
+    size: int
+    state: str
+    owner: str | None
+    lease_until: float | None
+
+
+def register(
+    conn: Connection, source_id: int, name: str, state: str = OPEN, owner: str | None = None
+) -> None:
+    conn.execute(insert(segments).values(name=name, source_id=source_id, state=state, owner=owner))
 
 
 def grow(conn: Connection, name: str, size: int) -> None:
     conn.execute(update(segments).where(segments.c.name == name).values(size=size))
+
+
+def seal(conn: Connection, name: str) -> None:
+    _seal(conn, segments.c.name == name)
+
+
+def seal_those_of(conn: Connection, owner: str) -> None:
+    """The owner must be past committing, as must the source's workers for `seal_all`."""
+    _seal(conn, segments.c.owner == owner)
+
+
+def seal_all(conn: Connection, source_id: int) -> None:
+    _seal(conn, segments.c.source_id == source_id)
+
+
+def _seal(conn: Connection, which: ColumnElement[bool]) -> None:
+    still_open = update(segments).where(which, text(UNCLOSED), segments.c.state == OPEN)
+    conn.execute(still_open.values(state=SEALED, owner=None, lease_until=now(conn) + LEASE_SECONDS))
+
+
+def unfinished(conn: Connection, source_id: int | None = None) -> list[Unfinished]:
+    query = select(segments).where(text(UNCLOSED), segments.c.state != UNUSED)
+    if source_id is not None:
+        query = query.where(segments.c.source_id == source_id)
+    return [Unfinished(*row) for row in conn.execute(query.order_by(segments.c.name))]
+
+
+def any_closed(conn: Connection) -> str | None:
+    found: str | None = conn.scalar(
+        select(segments.c.name).where(segments.c.state == "closed").limit(1)
+    )
+    return found
+
+
+def renew(conn: Connection, names: Collection[str], at: float) -> None:
+    if names:
+        free = unlocked(segments.c.name, segments.c.name.in_(names))
+        conn.execute(update(segments).where(free).values(lease_until=at + LEASE_SECONDS))
+
+
+def claim(conn: Connection, seen: Unfinished, owner: str) -> bool:
+    """To upload it. It fails if another has done so since it was seen."""
+    same = (
+        segments.c.name == seen.name,
+        segments.c.state == SEALED,
+        segments.c.owner == seen.owner,
+    )
+    return bool(conn.execute(update(segments).where(*same).values(owner=owner)).rowcount)
 
 
 def sizes(conn: Connection, source_id: int, state: str) -> dict[str, int]:
@@ -27,7 +97,8 @@ def unclosed(conn: Connection, source_id: int) -> dict[str, int]:
 
 def close(conn: Connection, name: str) -> None:
     conn.execute(delete(segments).where(segments.c.name == name, segments.c.size == 0))
-    conn.execute(update(segments).where(segments.c.name == name).values(state="closed"))
+    unclosed = update(segments).where(segments.c.name == name, segments.c.state != UNUSED)
+    conn.execute(unclosed.values(state="closed", owner=None, lease_until=None))
 
 
 def put_to_use(conn: Connection, name: str, size: int) -> bool:
