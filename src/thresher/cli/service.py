@@ -1,14 +1,17 @@
 """What every long-running command has: a log, /healthz and /metrics."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from thresher.cli import output
+from thresher.model.errors import ThresherError, UsageError
 
 if TYPE_CHECKING:
+    from logging import Handler, Logger
+
     from thresher.run.pulse import Pulse
 
 Metrics = Annotated[
@@ -20,23 +23,71 @@ JsonLogs = Annotated[bool, typer.Option("--json-logs", help="Log one JSON object
 
 @contextmanager
 def service(role: str, metrics: str | None, json_logs: bool) -> Iterator["Pulse"]:
+    """It starts threads, so the process must not fork inside it."""
+    from thresher.ops.monitoring.json_logs import asked_for
     from thresher.run.pulse import Pulse
 
-    _show_the_log()
-    yield Pulse(role)
+    pulse = Pulse(role)
+    with _json_log() if json_logs or asked_for() else _text_log(), _endpoints(pulse, metrics):
+        yield pulse
 
 
-def _show_the_log() -> None:
+@contextmanager
+def _endpoints(pulse: "Pulse", metrics: str | None) -> Iterator[None]:
+    from thresher.ops.monitoring.monitor import LOGGER, Monitor
+    from thresher.ops.monitoring.server import Address, serving
+    from thresher.run.home import Home
+
+    with ExitStack() as stack:
+        if address := Address.find(metrics):
+            url = stack.enter_context(serving(Monitor(Home.find(), pulse), address))
+            LOGGER.info("serving /healthz and /metrics on %s", url)
+        yield
+
+
+@contextmanager
+def _text_log() -> Iterator[None]:
     import logging
     import time
 
     class Lines(logging.Formatter):
         def format(self, record: logging.LogRecord) -> str:
             at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
-            return f"{at} {output.printable(record.getMessage(), lines=True)}"
+            return f"{at} {output.printable(super().format(record), lines=True)}"
 
-    handler, logger = logging.StreamHandler(), logging.getLogger("thresher")
+    handler = logging.StreamHandler()
     handler.setFormatter(Lines())
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
+    with _logging_to(handler):
+        yield
+
+
+@contextmanager
+def _json_log() -> Iterator[None]:
+    """What ends the service is logged here, as `main` would print it as text."""
+    from thresher.ops.monitoring import json_logs
+
+    with json_logs.handler() as handler, _logging_to(handler) as logger:
+        try:
+            yield
+        except typer.Exit:
+            raise
+        except ThresherError as error:
+            logger.error("%s", error)
+            raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
+        except Exception:
+            logger.exception("it failed unexpectedly, which is a bug in thresher")
+            raise typer.Exit(1) from None
+
+
+@contextmanager
+def _logging_to(handler: "Handler") -> Iterator["Logger"]:
+    """All that thresher says, and other libraries' warnings."""
+    import logging
+
+    root, own = logging.getLogger(), logging.getLogger("thresher")
+    root.addHandler(handler)
+    own.setLevel(logging.INFO)
+    try:
+        yield own
+    finally:
+        root.removeHandler(handler)

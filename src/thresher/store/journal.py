@@ -3,6 +3,9 @@
 from sqlalchemy import BigInteger, Connection, Text, cast, delete, func, insert, select
 
 from thresher.model import jsontext
+from thresher.model.events import RUN_ENDED
+from thresher.model.summary import Summary
+from thresher.store import counters
 from thresher.store.database import now
 from thresher.store.schema import events, log
 
@@ -42,3 +45,6 @@ def announce(conn: Connection, source_id: int, run_id: int | None, type: str, da
             data=jsontext.dumps(data),
         )
     )
+    counters.add_event(conn, type)
+    if type == RUN_ENDED and isinstance(data, Summary):
+        counters.add_ending(conn, source_id, data)

@@ -1,0 +1,122 @@
+"""The metrics that come from the database, and so are the same from every process."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import fields
+from itertools import accumulate, islice, product
+
+from prometheus_client.core import HistogramMetricFamily, Metric
+from sqlalchemy import Connection
+
+from thresher.fetch.levels.base import LevelOff
+from thresher.fetch.levels.registry import daily_budget_in_environment, level_class
+from thresher.model.summary import RecordCounts
+from thresher.ops.monitoring.families import counter, gauge
+from thresher.source.levels import level_names
+from thresher.store import budgets, counters, figures, requests, schedulers, workers
+from thresher.store.database import now
+from thresher.store.figures import BySource, Figures
+
+_MOST_CONSUMERS = 100
+_STATUSES = ("ok", "partial", "failed", "aborted")
+_RESULTS = tuple(field.name for field in fields(RecordCounts))
+
+
+def read(conn: Connection, most_sources: int) -> list[Metric]:
+    at, by_source = now(conn), BySource(conn, most_sources)
+    health = by_source.health()
+    names = {source for source, _ in health}
+    return [
+        gauge("sources", "Sources, by health or as paused.", health, "source", "health"),
+        *_totals(by_source.totals(), names),
+        counter("events", "Events put in the outbox.", figures.events_by_type(conn), "type"),
+        *_work(by_source, names, at),
+        *_scheduling(conn, at),
+        *_budgets(conn, at),
+        *_backlogs(conn, at),
+    ]
+
+
+def _from_zero(found: Figures, *labels: Iterable[str]) -> dict[tuple[str, ...], int]:
+    """Prometheus sees no increase in a series that begins at 1."""
+    return dict.fromkeys(product(*labels), 0) | found
+
+
+def _totals(totals: dict[str, Figures], names: set[str]) -> Iterator[Metric]:
+    fetches, jobs = totals[counters.FETCHES], totals[counters.JOBS]
+    yield counter("fetches", "Attempts at a page or file.", fetches, "source", "level", "outcome")
+    yield _durations(totals[counters.DURATIONS], totals[counters.MICROSECONDS])
+    yield counter("credits", "Credits that runs paid.", totals[counters.CREDITS], "source", "level")
+    yield counter("jobs", "Jobs that ended.", jobs, "source", "kind", "result")
+    records = _from_zero(totals[counters.RECORDS], names, _RESULTS)
+    yield counter(
+        "records", "Records that runs published or rejected.", records, "source", "result"
+    )
+    runs = _from_zero(totals[counters.RUNS], names, _STATUSES)
+    yield counter("runs", "Runs that ended.", runs, "source", "status")
+
+
+def _durations(counts: Figures, microseconds: Figures) -> Metric:
+    family = HistogramMetricFamily(
+        "thresher_fetch_duration_seconds", "The time of each attempt.", labels=("source", "level")
+    )
+    for labels in sorted({key[:2] for key in counts}):
+        within = accumulate(counts[*labels, bound] for bound in counters.BOUNDS)
+        buckets = list(zip(counters.BOUNDS, within, strict=True))
+        family.add_metric(labels, buckets, microseconds[labels] / 1e6)
+    return family
+
+
+def _work(by_source: BySource, names: set[str], at: float) -> Iterator[Metric]:
+    waiting, running = by_source.jobs(at)
+    for name, help, found in (
+        ("queue_depth", "Jobs that wait, in the runs under way.", waiting),
+        ("running_jobs", "Jobs being worked on, as last committed.", running),
+        ("queued_runs", "Runs that are asked for and have not begun.", by_source.queued_runs()),
+        ("running_runs", "Runs that a live process has.", by_source.running_runs(at)),
+        ("held_runs", "Runs that wait for publish or discard.", by_source.held_runs()),
+    ):
+        yield gauge(name, help, _from_zero(found, names), "source")
+
+
+def _scheduling(conn: Connection, at: float) -> Iterator[Metric]:
+    known = workers.every_one(conn)
+    states: Figures = Counter(("alive" if one.is_alive(at) else "dead",) for one in known)
+    help = "Workers that are alive, or died in the last hour."
+    yield gauge("workers", help, _from_zero(states, ("alive", "dead")), "state")
+    yield gauge("schedulers", "Schedulers that are alive.", len(schedulers.alive(conn)))
+    late = _since(figures.earliest_firing(conn), at)
+    yield gauge("schedule_overdue_seconds", "How long a due schedule has gone unseen.", late)
+    asked_at = min((one.first_at for one in requests.ready(conn, at)), default=None)
+    help = "The wait of the oldest queued run that could start."
+    yield gauge("queue_wait_seconds", help, _since(asked_at, at))
+
+
+def _budgets(conn: Connection, at: float) -> Iterator[Metric]:
+    limits: Figures = Counter()
+    for name, provider in budgets.known(conn).items():
+        with suppress(LevelOff):
+            if name in level_names():  # its package may be installed on other machines only
+                by_default = level_class(name).daily_budget or 0
+                limits[name,] = provider.cap(by_default, daily_budget_in_environment(name))
+    spent: Figures = Counter(dict.fromkeys(limits, 0))
+    for share in budgets.shares(conn, int(at // budgets.DAY)):
+        spent[share.provider,] += share.credits
+    yield gauge("budget_spent_credits", "Spent or reserved today, in UTC.", spent, "provider")
+    yield gauge("budget_limit_credits", "The daily budget.", limits, "provider")
+
+
+def _backlogs(conn: Connection, at: float) -> Iterator[Metric]:
+    count, size = figures.awaiting_upload(conn)
+    yield gauge("upload_backlog_segments", "Segments that wait to be uploaded.", count)
+    yield gauge("upload_backlog_bytes", "The size of those segments.", size)
+    behind = list(islice(figures.backlogs(conn), _MOST_CONSUMERS))
+    events: Figures = Counter({(one.consumer,): one.events for one in behind})
+    yield gauge("consumer_backlog_events", "Events that it has not passed.", events, "consumer")
+    lags: dict[tuple[str, ...], float] = {(b.consumer,): _since(b.oldest_at, at) for b in behind}
+    yield gauge("consumer_lag_seconds", "The age of the first of those events.", lags, "consumer")
+
+
+def _since(then: float | None, at: float) -> float:
+    return 0 if then is None else round(max(at - then, 0), 3)

@@ -1,0 +1,120 @@
+"""Serve /healthz and /metrics, in threads, so that they answer while the loop is stuck."""
+
+import errno
+import os
+import re
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
+from typing import Any, NamedTuple
+from urllib.parse import parse_qs
+
+from thresher.model import jsontext
+from thresher.model.errors import ThresherError, UsageError
+from thresher.ops.monitoring.monitor import CONTENT_TYPE, LOGGER, Monitor
+
+_HOST, _PORT, _PORTS_TRIED = "127.0.0.1", 9464, 100
+_ADDRESS = re.compile(
+    r"(?:(?:\[([0-9A-Fa-f:.]+)\]|([\w-]{1,63}(?:\.[\w-]{1,63})*)):)?(\d{1,5})", re.A
+)
+_PLAIN = "text/plain; charset=utf-8"
+
+
+class Address(NamedTuple):
+    host: str = _HOST
+    port: int | None = None  # None for the first that is free
+
+    @classmethod
+    def find(cls, given: str | None) -> "Address | None":
+        """The one given, else THRESHER_METRICS, else the usual one. None is for `off`."""
+        written = (os.environ.get("THRESHER_METRICS", "") if given is None else given).strip()
+        if written.lower() == "off":
+            return None
+        if not written:
+            return cls()
+        found = _ADDRESS.fullmatch(written)
+        if not found or int(found[3]) > 65_535:
+            raise UsageError(
+                f'{"THRESHER_METRICS" if given is None else "--metrics"} cannot be "{written}". '
+                f"Give a port such as {_PORT}, an address such as 0.0.0.0:{_PORT}, or off."
+            )
+        return cls(found[1] or found[2] or _HOST, int(found[3]))
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+@contextmanager
+def serving(monitor: Monitor, address: Address) -> Iterator[str]:
+    """Gives its URL."""
+    with _listen(monitor, address) as server:
+        threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
+        try:
+            yield f"http://{address._replace(port=server.server_address[1])}"
+        finally:
+            server.shutdown()
+
+
+def _listen(monitor: Monitor, address: Address) -> "_Server":
+    is_chosen = address.port is not None
+    for port in [address.port] if is_chosen else [*range(_PORT, _PORT + _PORTS_TRIED), 0]:
+        try:
+            return _Server(monitor, tried := address._replace(port=port))
+        except OSError as error:
+            cause = error
+            if error.errno != errno.EADDRINUSE:
+                break
+    raise ThresherError(
+        f"cannot serve /healthz and /metrics on {tried}: {cause.strerror}. "
+        "Give --metrics or THRESHER_METRICS another address, or off."
+    )
+
+
+class _Server(ThreadingTCPServer):
+    allow_reuse_address = daemon_threads = True
+    request_queue_size = 64
+
+    def __init__(self, monitor: Monitor, address: Address) -> None:
+        self.monitor = monitor
+        self.address_family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+        super().__init__((address.host, address.port or 0), _Handler)
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), OSError):  # a client that left is no news
+            LOGGER.exception("cannot answer a request for /healthz or /metrics")
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    server_version, sys_version, timeout = "thresher", "", 10
+
+    def do_GET(self) -> None:
+        status, content_type, body = self._answer()
+        self.send_response(status)
+        self.send_header("Content-Type", content_type)
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Cache-Control", "no-store")
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    do_HEAD = do_GET
+
+    def _answer(self) -> tuple[int, str, bytes]:
+        path, _, query = self.path.partition("?")
+        if path == "/healthz":
+            health = self.server.monitor.health()
+            return 200 if health["ok"] else 503, "application/json", jsontext.encode(health) + b"\n"
+        if path != "/metrics":
+            return 404, _PLAIN, b"There are only /healthz and /metrics.\n"
+        scope = parse_qs(query).get("scope", ["all"])[-1]
+        if scope not in ("all", "process"):
+            return 400, _PLAIN, b"The scope is all or process.\n"
+        return 200, CONTENT_TYPE, self.server.monitor.metrics(with_fleet=scope == "all")
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
