@@ -1,10 +1,15 @@
+import runpy
+import shutil
+from pathlib import Path
+
 import pytest
 from alembic import command
 from alembic.script import ScriptDirectory
-from sqlalchemy import inspect, select
+from sqlalchemy import Column, MetaData, Text, inspect, select
 
 from thresher import ThresherError
 from thresher.store import migrations, schema
+from thresher.store.migrations.draft import draft
 
 
 def shape(conn):
@@ -39,6 +44,41 @@ def test_migrated_and_fresh_schemas_match(database):
         assert migrations.revision_of(conn) == migrations.REVISIONS[-1]
         scripts = ScriptDirectory.from_config(config).walk_revisions()
         assert tuple(script.revision for script in scripts)[::-1] == migrations.REVISIONS
+
+
+def test_each_step_down_gives_the_schema_that_was_there_before(database):
+    with database.write() as conn:
+        fresh, config, on_the_way_down = shape(conn), migrations.alembic_config(conn), {}
+        for revision in migrations.REVISIONS[-2::-1]:
+            command.downgrade(config, revision)
+            on_the_way_down[revision] = shape(conn)
+        command.upgrade(config, "head")
+        assert shape(conn) == fresh
+        schema.metadata.drop_all(conn)
+        conn.exec_driver_sql(f"DROP TABLE {migrations.VERSION_TABLE}")
+        for revision in migrations.REVISIONS[:-1]:
+            command.upgrade(config, revision)
+            assert shape(conn) == on_the_way_down[revision], revision
+
+
+def test_a_drafted_script_makes_the_change_and_undoes_it(tmp_path, monkeypatch):
+    folder = shutil.copytree(Path(migrations.__file__).parent, tmp_path / "migrations")
+    changed = MetaData()
+    for table in schema.metadata.sorted_tables:
+        table.to_metadata(changed)
+    changed.tables["thresher_sources"].append_column(Column("tags", Text))
+    monkeypatch.setattr(schema, "metadata", changed)
+    script = draft('Add "tags"', folder)
+    last = migrations.REVISIONS[-1]
+    assert runpy.run_path(folder / "__init__.py")["REVISIONS"][-2:] == (last, script.name[1:5])
+    with migrations.model(last) as conn:
+        before, config = shape(conn), migrations.alembic_config(conn)
+        config.set_main_option("script_location", str(folder))
+        command.upgrade(config, "head")
+        tables, indexes = shape(conn)
+        assert tables["thresher_sources"][0].pop()[0] == "tags" and (tables, indexes) == before
+        command.downgrade(config, last)
+        assert shape(conn) == before
 
 
 def test_a_database_from_a_newer_release_is_refused(database):

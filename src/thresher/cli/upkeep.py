@@ -1,8 +1,11 @@
 """thresher db."""
 
+from typing import Annotated
+
 import typer
 
 from thresher.cli import output
+from thresher.cli.options import Json
 
 db = typer.Typer(help="Look after the database.", no_args_is_help=True)
 
@@ -10,8 +13,54 @@ db = typer.Typer(help="Look after the database.", no_args_is_help=True)
 @db.command()
 def migrate() -> None:
     """Create the tables, or bring them up to date."""
-    from thresher.run.home import Home
-    from thresher.store.migrations import REVISIONS
+    from thresher.api import revisions
 
-    with Home.find().open(migrate=True):
-        output.say(f"The database is at revision {REVISIONS[-1]}.")
+    old, new = revisions.migrate()
+    since = "already" if old == new else f"now, up from {old}" if old else "now, and was empty"
+    output.say(f"The database is at revision {new} {since}.")
+
+
+@db.command()
+def down(
+    revision: Annotated[
+        str | None, typer.Argument(metavar="[REVISION]", help="Default: one step back.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--yes", "--force", help="Even if data is lost.")] = False,
+) -> None:
+    """Undo migrations, so that an older thresher can use the database."""
+    from thresher.api import revisions
+    from thresher.run.home import Home
+
+    old, new = revisions.down(revision, force=force)
+    if old == new:
+        output.say(f"The database is at revision {new} already.")
+        return
+    output.say(f"The database is at revision {new} now, down from {old}.")
+    if Home.find().database_url.drivername == "sqlite":
+        output.say("This release migrates SQLite up again when it opens it: use the older one now.")
+    else:
+        output.say("This release refuses it until you run: thresher db migrate")
+
+
+@db.command()
+def history(as_json: Json = False) -> None:
+    """List the revisions, and mark the database's. It changes nothing."""
+    from thresher.api import revisions
+
+    rows = revisions.history()
+    if as_json:
+        output.print_json(rows)
+        return
+    output.print_table(
+        ("revision", "state", "title"),
+        (
+            (
+                row["revision"],
+                "current" if row["current"] else "applied" if row["applied"] else "pending",
+                row["title"] or "From a newer thresher.",
+            )
+            for row in rows
+        ),
+    )
+    if not any(row["current"] for row in rows):
+        output.say("The database is empty.")

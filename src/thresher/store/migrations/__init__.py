@@ -1,13 +1,17 @@
 """Bring a database to this release's schema. Alembic is imported only when there is work for it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
+from sqlalchemy import Column, Connection, MetaData, String, Table, create_engine, inspect, select
+from sqlalchemy.pool import NullPool
 
 from thresher.model.errors import ThresherError, TooOld
 from thresher.store import schema
 from thresher.store.database import Database
+from thresher.store.schema import of_gc  # noqa: F401
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -25,9 +29,7 @@ def prepare(database: Database, *, migrate: bool = False) -> None:
         if revision_of(conn) == REVISIONS[-1]:
             return
     with database.write() as conn:
-        if not database.is_sqlite:
-            conn.exec_driver_sql(_POSTGRES_LOCK)
-        found = revision_of(conn)
+        found = lock(conn)
         if found is None:
             schema.metadata.create_all(conn, checkfirst=False)
             _version.create(conn, checkfirst=True)
@@ -42,6 +44,13 @@ def prepare(database: Database, *, migrate: bool = False) -> None:
             command.upgrade(alembic_config(conn), "head")
 
 
+def lock(conn: Connection) -> str | None:
+    """The revision. Until the transaction ends, nobody else changes it."""
+    if conn.dialect.name != "sqlite":
+        conn.exec_driver_sql(_POSTGRES_LOCK)
+    return revision_of(conn)
+
+
 def revision_of(conn: Connection) -> str | None:
     if not inspect(conn).has_table(VERSION_TABLE):
         return None
@@ -49,7 +58,25 @@ def revision_of(conn: Connection) -> str | None:
     return found
 
 
-def alembic_config(conn: Connection) -> "Config":
+def titles() -> dict[str, str]:
+    """By revision, oldest first."""
+    from alembic.script import ScriptDirectory
+
+    scripts = ScriptDirectory.from_config(alembic_config(None))
+    return {revision: scripts.get_revision(revision).doc for revision in REVISIONS}
+
+
+@contextmanager
+def model(revision: str) -> Iterator[Connection]:
+    """An empty database in memory, as the scripts up to that revision make it."""
+    from alembic import command
+
+    with create_engine("sqlite://", poolclass=NullPool).begin() as conn:
+        command.upgrade(alembic_config(conn), revision)
+        yield conn
+
+
+def alembic_config(conn: Connection | None) -> "Config":
     from alembic.config import Config
 
     config = Config(attributes={"connection": conn})

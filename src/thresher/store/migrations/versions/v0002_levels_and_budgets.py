@@ -48,3 +48,15 @@ def upgrade() -> None:
     )
     op.create_index("thresher_spending_day", "thresher_spending", ["day", "provider"])
     op.create_index("thresher_spending_run", "thresher_spending", ["run"])
+
+
+def downgrade() -> None:
+    for table in ("spending", "providers", "levels"):
+        op.drop_table(f"thresher_{table}")
+    for table, names in (
+        ("jobs", ("level", "refusal", "paid_failures")),
+        ("attempts", ("level", "credits")),
+        ("captures", ("level",)),
+    ):
+        for name in names:
+            op.drop_column(f"thresher_{table}", name)

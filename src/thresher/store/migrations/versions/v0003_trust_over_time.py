@@ -71,3 +71,12 @@ def upgrade() -> None:
         Column("extraction_id", LargeBinary, nullable=False),
     )
     op.create_index("thresher_page_changes_page", "thresher_page_changes", ["source_id", "page"])
+
+
+def downgrade() -> None:
+    for table in ("page_changes", "blocked_hosts"):
+        op.drop_table(f"thresher_{table}")
+    for index in ("versions_removed", "versions_since", "publications_source"):
+        op.drop_index(f"thresher_{index}")
+    for table, name, _ in _COLUMNS:
+        op.drop_column(f"thresher_{table}", name)

@@ -76,3 +76,8 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("thresher_matches_pair", "thresher_matches", ["shared_id", "pair"], unique=True)
+
+
+def downgrade() -> None:
+    for table in ("matches", "members", "shared_tables", "feeders"):
+        op.drop_table(f"thresher_{table}")

@@ -50,3 +50,8 @@ def upgrade() -> None:
         Column("owner", Text),
         Column("error", Text),
     )
+
+
+def downgrade() -> None:
+    for table in ("chores", "schedulers", "requests", "firings", "timetables"):
+        op.drop_table(f"thresher_{table}")

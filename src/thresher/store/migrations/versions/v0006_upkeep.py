@@ -43,3 +43,10 @@ def upgrade() -> None:
     )
     op.create_index("thresher_captures_source", "thresher_captures", ["source_id"])
     op.create_index("thresher_extractions_run", "thresher_extractions", ["run_id"])
+
+
+def downgrade() -> None:
+    for index in ("extractions_run", "captures_source"):
+        op.drop_index(f"thresher_{index}")
+    for table in ("rollup_marks", "rollups", "snapshots", "quality_reports"):
+        op.drop_table(f"thresher_{table}")

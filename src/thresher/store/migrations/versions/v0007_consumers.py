@@ -33,3 +33,8 @@ def upgrade() -> None:
         Column("events", Text, nullable=False),
         Column("sources", Text, nullable=False),
     )
+
+
+def downgrade() -> None:
+    for table in ("webhooks", "consumers"):
+        op.drop_table(f"thresher_{table}")

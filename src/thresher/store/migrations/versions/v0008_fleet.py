@@ -31,6 +31,7 @@ def upgrade() -> None:
         Column("strained", Boolean, nullable=False),
         Column("lease_until", Double, nullable=False),
     )
+    op.create_table("thresher_put_off", Column("source", Text, primary_key=True))
     op.add_column("thresher_sources", Column("added", LargeBinary))
     op.add_column("thresher_runs", Column("sampled", Boolean))
     op.add_column("thresher_segments", Column("owner", Text))
@@ -40,3 +41,14 @@ def upgrade() -> None:
     op.create_index("thresher_runs_owner", "thresher_runs", ["owner"], **owned)
     op.create_index("thresher_segments_unclosed", "thresher_segments", ["source_id"], **unclosed)
     op.create_index("thresher_jobs_downloads", "thresher_jobs", ["run_id", "host"], **downloads)
+
+
+def downgrade() -> None:
+    for index in ("jobs_downloads", "segments_unclosed", "runs_owner"):
+        op.drop_index(f"thresher_{index}")
+    op.drop_column("thresher_segments", "lease_until")
+    op.drop_column("thresher_segments", "owner")
+    op.drop_column("thresher_runs", "sampled")
+    op.drop_column("thresher_sources", "added")
+    for table in ("put_off", "shifts", "workers"):
+        op.drop_table(f"thresher_{table}")
