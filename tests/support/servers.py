@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -18,11 +19,14 @@ PACKAGES = {
     "promtool": (None, "prometheus"),
     "clickhouse-server": (None, "clickhouse-server"),
 }
+# Debian has these only beside a system service, so their packages are unpacked, not installed.
+UNPACKED = ("promtool", "clickhouse-server")
 
 
 def find(program):
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    folders = [LOCAL / program / "bin", os.environ["PATH"], "/usr/sbin", *debian]
+    own = [LOCAL / program / folder for folder in ("bin", "usr/bin", "usr/sbin")]
+    folders = [*own, os.environ["PATH"], "/usr/sbin", *debian]
     found = shutil.which(program, path=os.pathsep.join(map(str, folders)))
     return found and Path(found).resolve()
 
@@ -45,13 +49,28 @@ def install(program):
         _run("micromamba", "create", "-qy", "-p", LOCAL / program, "-c", "conda-forge", conda)
     if debian and not find(program) and shutil.which("apt-get") and os.geteuid() == 0:
         _run("apt-get", "update", "-qq")
-        _run("apt-get", "install", "-qqy", "--no-install-recommends", debian)
+        if program in UNPACKED:
+            _unpack(debian, LOCAL / program)
+        else:
+            _run("apt-get", "install", "-qqy", "--no-install-recommends", debian)
     if not find(program):
         print(f"{program} is not installed, and cannot be from here. Its tests will not run.")
 
 
-def _run(*command):
-    subprocess.run(command, env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"}, check=False)
+def _unpack(package, into):
+    """Only what it depends on is installed."""
+    with tempfile.TemporaryDirectory() as folder:
+        _run("apt-get", "download", "-qq", package, cwd=folder)
+        for file in Path(folder).glob("*.deb"):
+            needs = subprocess.check_output(["dpkg-deb", "--field", file, "Depends"], text=True)
+            _run("apt-get", "satisfy", "-qqy", "--no-install-recommends", needs.strip())
+            into.mkdir(parents=True, exist_ok=True)
+            _run("dpkg-deb", "--extract", file, into)
+
+
+def _run(*command, cwd=None):
+    environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+    subprocess.run(command, env=environment, cwd=cwd, check=False)
 
 
 if __name__ == "__main__":

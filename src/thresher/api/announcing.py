@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from thresher import events
+from thresher.events.clickhouse import sink
 from thresher.model.run import Options
 from thresher.model.summary import Summary
 from thresher.run import supervisor
@@ -14,11 +15,11 @@ from thresher.source.source import Source
 
 @contextmanager
 def announcing(home: Home) -> Iterator[list[str]]:
-    """Yields a list that, by the end, has what went wrong with the webhooks."""
+    """Yields a list that, by the end, has what went wrong with the webhooks and the sink."""
     problems: list[str] = []
     events.subscribe(home)
     yield problems
-    problems += events.deliver(home)
+    problems += events.deliver(home) + sink.feed(home)
 
 
 def execute(

@@ -8,7 +8,8 @@ import regex
 
 from thresher.api import lookup
 from thresher.api.lookup import Folder, SourceName
-from thresher.events import deliver, forms, json_form, settings, subscribe, vault
+from thresher.events import forms, json_form, settings, vault
+from thresher.events.delivery import deliver, subscribe
 from thresher.events.messages import moment
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.table import Row

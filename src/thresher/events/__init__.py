@@ -3,11 +3,19 @@
 Around a command that may cause events, call `subscribe(home)` before and `deliver(home)` after.
 """
 
-from thresher.events.delivery import deliver, deliver_due, subscribe
+from thresher.events import delivery
+from thresher.events.clickhouse import sink
+from thresher.events.delivery import deliver, deliver_due
 from thresher.publish import sharing
 from thresher.run.chore import Chore
 from thresher.run.home import Home
 from thresher.run.scheduling.upkeep import DELIVERY
+
+
+def subscribe(home: Home) -> None:
+    """Start the cursors of the consumers that the environment defines."""
+    sink.subscribe(home)
+    delivery.subscribe(home)
 
 
 def catch_up_shared_tables(home: Home) -> None:
@@ -18,6 +26,7 @@ def catch_up_shared_tables(home: Home) -> None:
 CHORES: tuple[Chore, ...] = (
     Chore("shared tables", 60, catch_up_shared_tables),
     Chore(DELIVERY, 2, deliver_due),
+    Chore("clickhouse", 5, sink.feed_due),
 )
 
 __all__ = ["CHORES", "deliver", "subscribe"]

@@ -19,7 +19,6 @@ TIMEOUT = 10
 MOST_REFUSALS = 10
 _FIRST_WAIT, _LONGEST_WAIT = 5, 900
 _QUICK_RETRIES = (0.2, 1.0)  # after a command, the next turn may be a day away
-_SETTLING = (0.05, 0.2, 0.5, 1.0)  # on PostgreSQL, an older transaction may hide new events
 
 
 class Limits(NamedTuple):
@@ -67,7 +66,7 @@ class _Turn:
         self._problems: list[str] = []
 
     def serve(self) -> list[str]:
-        pauses = iter(() if self._limits.patient else _SETTLING)
+        pauses = iter(() if self._limits.patient else consumers.SETTLING)
         while self._send_all() and self._waiting() and (pause := next(pauses, None)):
             self._limits.pause(pause)
         if not self._limits.patient and (waiting := self._waiting()):

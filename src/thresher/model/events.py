@@ -9,3 +9,6 @@ JOB_DEAD = "job.dead"  # job, url, page, stage, reason; at the first of a page's
 SNAPSHOT_REGRESSED = "snapshot.regressed"
 RUN_STUCK = "run.stuck"  # error; a queued run has failed to start or died, twice in a row
 CHORE_FAILED = "chore.failed"  # chore, error; once for each cause, and of no source
+
+# A commit's fetches and page changes, for the ClickHouse sink alone: nothing lists or counts it.
+BULK = "bulk"

@@ -11,6 +11,7 @@ from sqlalchemy import (
     BigInteger,
     Connection,
     Text,
+    case,
     cast,
     delete,
     exists,
@@ -22,11 +23,13 @@ from sqlalchemy import (
 
 from thresher.model import jsontext
 from thresher.model.errors import ThresherError
+from thresher.model.events import BULK
 from thresher.store import owners
 from thresher.store.database import insert_new, now
 from thresher.store.schema import events, sources
 from thresher.store.schema.of_consumers import consumers
 
+SETTLING = (0.05, 0.2, 0.5, 1.0)  # pauses, while an older transaction hides new events
 _LEASE_SECONDS = 60
 _ORDER = tuple_(events.c.txid, events.c.id)
 _OLDEST_OPEN = cast(cast(func.pg_snapshot_xmin(func.pg_current_snapshot()), Text), BigInteger)
@@ -36,6 +39,10 @@ _EVENTS = select(
     func.coalesce(sources.c.name, ""),
     events.c.data,
 ).outerjoin(sources, sources.c.id == events.c.source_id)
+_LIGHT_EVENTS = _EVENTS.with_only_columns(
+    *list(_EVENTS.selected_columns)[:-1],
+    case((events.c.type == BULK, "null"), else_=events.c.data).label("data"),
+)
 
 
 class LostLease(ThresherError):
@@ -102,6 +109,10 @@ def find(conn: Connection, name: str) -> Consumer | None:
     return Consumer(*row) if row else None
 
 
+def every_one(conn: Connection) -> list[Consumer]:
+    return [Consumer(*row) for row in conn.execute(select(consumers).order_by(consumers.c.name))]
+
+
 def take(conn: Connection, name: str) -> Consumer | None:
     """The consumer, leased to the caller; or None while another process serves it."""
     _follow_restore(conn)
@@ -133,9 +144,12 @@ def release(conn: Connection, held: Consumer) -> None:
     conn.execute(update(consumers).where(*_is_held(held)).values(owner=None))
 
 
-def read(conn: Connection, cursor: Cursor, limit: int = 500) -> list[Event]:
-    """The next events, in an order that later commits cannot change."""
-    query = _EVENTS.where(_after(conn, cursor)).limit(limit)
+def read(conn: Connection, cursor: Cursor, limit: int = 500, *, bulk: bool = False) -> list[Event]:
+    """The next events, in an order that later commits cannot change.
+
+    Without `bulk` those of that type come empty, only for the cursor to pass them.
+    """
+    query = (_EVENTS if bulk else _LIGHT_EVENTS).where(_after(conn, cursor)).limit(limit)
     if conn.dialect.name == "sqlite":
         return _events(conn, query.order_by(events.c.id))
     settled = query.where(events.c.txid < _OLDEST_OPEN)
@@ -154,12 +168,20 @@ def backlog(
     return int(conn.scalar(waiting.with_only_columns(func.count())) or 0)
 
 
+def waiting_since(
+    conn: Connection, cursor: Cursor, types: Collection[str], names: Collection[str]
+) -> float | None:
+    waiting = _EVENTS.where(_after(conn, cursor), *_only(types, names))
+    oldest: float | None = conn.scalar(waiting.with_only_columns(func.min(events.c.at)))
+    return oldest
+
+
 def latest(
     conn: Connection, types: Collection[str], names: Collection[str], limit: int
 ) -> list[Event]:
     """Newest first."""
-    query = _EVENTS.where(*_only(types, names)).order_by(events.c.id.desc()).limit(limit)
-    return _events(conn, query)
+    query = _EVENTS.where(events.c.type != BULK, *_only(types, names))
+    return _events(conn, query.order_by(events.c.id.desc()).limit(limit))
 
 
 def prune(conn: Connection, before: float) -> int:

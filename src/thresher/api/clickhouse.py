@@ -1,0 +1,43 @@
+"""Feed the ClickHouse sink by hand, look at it, or retire it."""
+
+from thresher.api.lookup import Folder
+from thresher.events.clickhouse import address, sink
+from thresher.events.messages import moment
+from thresher.model.errors import UsageError
+from thresher.model.table import Row
+from thresher.run.home import Home
+from thresher.store import consumers, fetch_log
+
+
+def sync_clickhouse(seconds: float = 60, home: Folder = None) -> list[str]:
+    """Start the sink if it is new, and send what waits. Returns the problems."""
+    address.find()
+    place = Home.find(home)
+    sink.subscribe(place)
+    return sink.feed(place, seconds)
+
+
+def clickhouse_status(home: Folder = None) -> Row | None:
+    """How many batches of rows wait for the sink, and its last error. None if there is no sink."""
+    place = Home.find(home)
+    if not place.exists:
+        return None
+    with place.open() as database, database.read() as conn:
+        if (state := consumers.find(conn, fetch_log.SINK)) is None:
+            return None
+        batches, since = fetch_log.backlog(conn, state.cursor)
+    return {
+        "backlog": batches,
+        "waiting_since": since and moment(since),
+        "failures": state.failures,
+        "last_error": state.error,
+        "last_error_at": state.error_at and moment(state.error_at),
+    }
+
+
+def remove_clickhouse(home: Folder = None) -> int:
+    """Stop logging for the sink, and drop its backlog, whose size is returned."""
+    if clickhouse_status(home) is None:
+        raise UsageError("there is no ClickHouse sink to remove.")
+    with Home.find(home).open() as database, database.write() as conn:
+        return fetch_log.retire(conn)
