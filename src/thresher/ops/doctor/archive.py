@@ -1,0 +1,121 @@
+"""The archive: whether it can be used, holds what the database says, and keeps up."""
+
+import secrets
+import tempfile
+from pathlib import Path
+
+from thresher.archive import files
+from thresher.archive.bucket import Bucket, NoBucket
+from thresher.archive.folder import Archive, MissingCapture
+from thresher.model.capture import Capture
+from thresher.model.finding import Finding, Findings
+from thresher.ops.doctor.patient import Patient, Skipped, nearest, some
+from thresher.store import checkup, segments
+from thresher.store.database import now
+
+_RECENT, _SAMPLE = 5_000, 20
+_LONG_WAIT = 600
+
+
+def access(patient: Patient) -> Findings:
+    archive = patient.home.archive
+    patient.has_archive = archive.bucket is None
+    try:
+        # A file with no name, in a folder that is there already, leaves no trace.
+        with tempfile.TemporaryFile(dir=nearest(archive.folder), buffering=0) as probe:
+            probe.write(b"probe")
+    except OSError as error:
+        remedy = "Make it writable, or set THRESHER_HOME to another folder."
+        yield Finding("failed", f"cannot write in {archive.folder}: {error.strerror}", remedy)
+    else:
+        if archive.bucket is None:
+            yield Finding("ok", f"{archive.folder} can be written")
+    if bucket := archive.bucket:
+        try:
+            bucket.check()
+        except NoBucket:
+            remedy = "Check THRESHER_S3_BUCKET. For a new archive, run: thresher db migrate"
+            yield Finding("failed", f"there is no bucket {bucket.address}", remedy)
+            return
+        patient.has_archive = True
+        yield _round_trip(bucket)
+
+
+def _round_trip(bucket: Bucket) -> Finding:
+    name, sent = f"doctor-{secrets.token_hex(8)}", secrets.token_bytes(32)
+    with tempfile.NamedTemporaryFile(buffering=0) as probe:
+        probe.write(sent)
+        bucket.upload(Path(probe.name), name)
+    try:
+        (read,) = bucket.read(name, [(8, 16)])
+    finally:
+        bucket.delete(name)
+    if read != sent[8:24]:
+        detail = f"{bucket.address} gives back other bytes than were written"
+        return Finding("failed", detail, "Use a store that supports ranged reads.")
+    return Finding("ok", f"{bucket.address} can be listed, written and read")
+
+
+def sample(patient: Patient) -> Findings:
+    with patient.tables() as conn:
+        if not patient.has_archive:
+            raise Skipped("the archive cannot be used")
+        archive = patient.home.archive
+        # The others may be in another machine's spool.
+        recent = checkup.recent_captures(conn, _RECENT, only_closed=archive.bucket is not None)
+    # A segment's last record is the first to go if its file is cut short.
+    lasts = {one.record.segment: one for one in reversed(recent) if one.record}
+    spread = recent[:: len(recent) // _SAMPLE + 1]
+    chosen = dict.fromkeys([*list(lasts.values())[-_SAMPLE:], *spread])
+    faults = []
+    for capture in chosen:
+        yield None
+        if fault := _fault(archive, capture):
+            with patient.tables() as conn:
+                faults += [fault] if checkup.still_has(conn, capture) else []
+    if faults:
+        yield Finding(
+            "failed",
+            f"{len(faults)} of {len(chosen)} recent captures cannot be read, as: {faults[0]}",
+            "Check that THRESHER_HOME and THRESHER_S3_BUCKET are those that runs use. Then see "
+            "what is lost with thresher archive verify, and restore a backup or run with --force.",
+        )
+    else:
+        yield Finding("ok", f"{len(chosen)} recent captures were read" if chosen else "none yet")
+
+
+def _fault(archive: Archive, capture: Capture) -> str | None:
+    if capture.body and capture.body.segment.startswith(files.FOLDER):  # too large to read
+        return None if archive.holds(capture) else f"{capture.body.segment} is missing"
+    try:
+        archive.load(capture)
+    except MissingCapture as error:
+        return str(error)
+    return None
+
+
+def waiting(patient: Patient) -> Findings:
+    with patient.tables() as conn:
+        if not patient.has_archive:
+            raise Skipped("the archive cannot be used")
+        if patient.home.s3 is None:
+            raise Skipped("there is no bucket to upload to")
+        at, unfinished = now(conn), [one for one in segments.unfinished(conn) if one.size]
+        lost = [one.name for one in unfinished if (one.lease_until or at) < at]
+        sealed = {one.name for one in unfinished if one.state == segments.SEALED} - set(lost)
+        late = sealed and sealed - checkup.segments_written_since(conn, at - _LONG_WAIT)
+    if lost:
+        yield Finding(
+            "warning",
+            f"no live process has these segments, which are not uploaded: {some(lost)}",
+            "Start the worker or the run that wrote them, with the same THRESHER_HOME. "
+            "Otherwise their pages are fetched again.",
+        )
+    if late:
+        yield Finding(
+            "failed",
+            f"these segments have waited over 10 minutes to be uploaded: {some(sorted(late))}",
+            "Run thresher doctor on each worker's machine: one of them cannot write to the bucket.",
+        )
+    if not (lost or late):
+        yield Finding("ok", f"{len(unfinished)} being written or uploaded")

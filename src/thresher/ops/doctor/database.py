@@ -1,0 +1,96 @@
+"""The database, and its schema."""
+
+import os
+import sqlite3
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from thresher.model.finding import Finding, Findings
+from thresher.ops.doctor.patient import Patient, nearest, some
+from thresher.store import checkup, migrations
+from thresher.store.checkup import ReadOnly
+
+_OLDEST_POSTGRES, _OLDEST_SQLITE = 13, (3, 35)  # for pg_current_xact_id, and RETURNING
+_LARGEST_TO_READ = 200_000_000
+_FEW_CONNECTIONS = 10
+_RESTORE = "Restore it from a backup: thresher restore"
+
+
+def health(patient: Patient) -> Findings:
+    database = ReadOnly(patient.url)
+    file = Path(database.url.database or "").absolute() if database.is_sqlite else None
+    if file and not file.exists():
+        patient.obstacle = "there is no database yet"
+        yield _cannot_write(file) or Finding("ok", f"none yet: the first run makes {file}")
+        return
+    try:
+        with database.read() as conn:
+            findings = list(_sqlite(conn, file) if file else _postgres(conn))
+    finally:
+        database.close()
+    patient.database = database
+    yield from findings
+
+
+def _sqlite(conn: Connection, file: Path) -> Findings:
+    name, size = f"SQLite {sqlite3.sqlite_version}", file.stat().st_size
+    is_small = size <= _LARGEST_TO_READ
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        yield Finding("failed", f"{name} is too old", "Use a Python with SQLite 3.35 or later.")
+    elif damage := checkup.sqlite_damage(conn, read_it_all=is_small):
+        yield Finding("failed", f"{file} is damaged: {damage}", _RESTORE)
+    else:
+        state = "intact" if is_small else "too large to check for damage"
+        yield _cannot_write(file) or Finding("ok", f"{name}, {file}, {size / 1e6:,.1f} MB, {state}")
+
+
+def _cannot_write(file: Path) -> Finding | None:
+    folder = nearest(file.parent)
+    if folder.is_dir() and all(os.access(one, os.W_OK) for one in (folder, nearest(file))):
+        return None
+    remedy = "Make it and its folder writable, or set THRESHER_HOME to another folder."
+    return Finding("failed", f"{file} cannot be written", remedy)
+
+
+def _postgres(conn: Connection) -> Findings:
+    server, url = checkup.server(conn), conn.engine.url
+    name = f"PostgreSQL {server.version}, {url.database} on {url.host or 'a socket'}"
+    left = max(server.most_connections - server.connections, 0)
+    room = f"{name}, {left} of {server.most_connections} connections left"
+    if server.version < _OLDEST_POSTGRES:
+        yield Finding("failed", f"{name} is too old", "Upgrade it to PostgreSQL 17.")
+    elif server.is_read_only:
+        yield Finding("failed", f"{name} is read-only", "Set THRESHER_DATABASE_URL to the primary.")
+    elif left < _FEW_CONNECTIONS:
+        yield Finding("warning", room, "Raise its max_connections, or run fewer workers.")
+    else:
+        yield Finding("ok", room)
+    if server.encoding != "UTF8":
+        remedy = "Use one made with: createdb --encoding UTF8 --template template0"
+        yield Finding("warning", f"the database's encoding is {server.encoding}", remedy)
+    for index in checkup.invalid_indexes(conn):
+        yield Finding("warning", f"the index {index} is invalid", f"Run: REINDEX INDEX {index}")
+
+
+def schema(patient: Patient) -> Findings:
+    with patient.connect() as conn:
+        found, wanted = migrations.revision_of(conn), migrations.REVISIONS[-1]
+        missing, is_sqlite = checkup.missing_tables(conn), conn.dialect.name == "sqlite"
+    migrate = "Run: thresher db migrate"
+    patient.obstacle = "the schema is not this release's"
+    if found is None:
+        patient.obstacle = "the database has no tables yet"
+        yield Finding("warning", patient.obstacle, migrate)
+    elif found not in migrations.REVISIONS:
+        detail = f"revision {found} is from a newer thresher; this one has {wanted}"
+        yield Finding("failed", detail, "Upgrade thresher.")
+    elif found != wanted:
+        # Any command migrates SQLite, and none but `db migrate` a shared PostgreSQL.
+        detail = f"revision {found} is older than this thresher's, {wanted}"
+        yield Finding("warning" if is_sqlite else "failed", detail, migrate)
+    elif missing:
+        yield Finding("failed", f"tables are missing: {some(missing)}", _RESTORE)
+    else:
+        patient.obstacle = None
+        yield Finding("ok", f"revision {found}")

@@ -1,0 +1,64 @@
+"""This machine: its settings, its clock and its disks."""
+
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+from thresher.model import keyfile
+from thresher.model.errors import UsageError
+from thresher.model.finding import Finding, Findings, Status, of_error
+from thresher.ops.doctor.patient import Patient, nearest
+from thresher.ops.retention import Retention
+from thresher.store import checkup
+from thresher.store.database import now
+
+_SOME_SKEW, _MUCH_SKEW = 2, 60
+_GB = 10**9
+_NEARLY_FULL, _LITTLE_ROOM, _AMPLE_ROOM = 0.2 * _GB, 2 * _GB, 20 * _GB
+_SET_THE_CLOCK = "Keep the clocks of all machines in step with NTP: timedatectl set-ntp true"
+
+
+def settings(_: Patient) -> Findings:
+    findings = []
+    for read in (keyfile.passphrase, Retention.find):
+        try:
+            read()
+        except UsageError as error:
+            findings.append(of_error(error, "Correct it, or unset it."))
+    yield from findings or [Finding("ok", "the secret key and retention are valid, or unset")]
+
+
+def clock(patient: Patient) -> Findings:
+    with patient.connect() as conn:
+        before, theirs, after = time.time(), now(conn), time.time()
+        is_sqlite = conn.dialect.name == "sqlite"
+        last_start = None if patient.obstacle else checkup.last_start(conn)
+    skew = max(before - theirs, theirs - after, 0)
+    if skew > _SOME_SKEW:
+        detail = f"it is {skew:,.0f} s {'ahead of' if before > theirs else 'behind'} the database's"
+        yield Finding("failed" if skew > _MUCH_SKEW else "warning", detail, _SET_THE_CLOCK)
+    elif last_start and (ahead := last_start - theirs) > _MUCH_SKEW:
+        detail = f"the last run started {ahead:,.0f} s from now, so the clock is or was wrong"
+        yield Finding("failed", detail, _SET_THE_CLOCK)
+    elif is_sqlite:
+        yield Finding("ok", "no run started in the future")
+    else:
+        yield Finding("ok", f"within {_SOME_SKEW} s of the database's")
+
+
+def disk(patient: Patient) -> Findings:
+    places = [patient.folder, patient.folder / "archive", patient.folder / "spool"]
+    if patient.database and patient.database.is_sqlite:
+        places.append(Path(patient.database.url.database or "").absolute())
+    by_device: dict[int, Path] = {}
+    for place in map(nearest, [*places, Path(tempfile.gettempdir())]):
+        by_device.setdefault(place.stat().st_dev, place)
+    for place in by_device.values():
+        total, _, free = shutil.disk_usage(place)
+        detail = f"{place} has {free / _GB:,.1f} GB free, of {total / _GB:,.1f}"
+        if free >= max(_LITTLE_ROOM, min(total / 20, _AMPLE_ROOM)):
+            yield Finding("ok", detail)
+        else:
+            status: Status = "failed" if free < _NEARLY_FULL else "warning"
+            yield Finding(status, detail, "Free some space, as with: thresher gc")

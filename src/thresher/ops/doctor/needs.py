@@ -1,0 +1,115 @@
+"""What the known sources need of this machine. No site and no provider is called."""
+
+import os
+import subprocess
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from thresher.fetch.ladder import HTTP, unusable_levels
+from thresher.fetch.levels.base import LevelOff
+from thresher.fetch.levels.browser.finding import VARIABLE, find_chromium
+from thresher.fetch.levels.registry import daily_budget_in_environment
+from thresher.model.errors import UsageError
+from thresher.model.finding import Finding, Findings, Status, of_error
+from thresher.ops.doctor.patient import Patient, Skipped, command, some
+from thresher.source.load import load, load_stored
+from thresher.source.source import Source
+from thresher.store import sources, workers
+from thresher.store.sources import StoredSource
+
+_BROWSER, _IMPERSONATE = "browser", "impersonate"
+_BROWSER_SECONDS = 8
+
+
+def definitions(patient: Patient) -> Findings:
+    with patient.tables() as conn:
+        known, has_workers = sources.every_one(conn), bool(workers.alive(conn))
+    findings = []
+    for stored in known:
+        yield None
+        try:
+            with patient.tables() as conn:
+                source = _definition(conn, stored, has_workers)
+            if not stored.paused:
+                _learn(patient, source)
+            source.require_secrets()
+            source.require_extras()
+        except UsageError as error:
+            status: Status = "warning" if stored.paused else "failed"
+            remedy = f"Mend that, and try: {command('check', stored.path or stored.name)}"
+            findings.append(of_error(error, remedy, about=stored.name, status=status))
+    findings += _unusable(patient, [_IMPERSONATE])
+    yield from findings or [Finding("ok", f"{len(known)} known, with all that they need")]
+
+
+def _definition(conn: Connection, stored: StoredSource, has_workers: bool) -> Source:
+    """The one that would be run."""
+    if stored.path and Path(stored.path).is_file() and not (has_workers and stored.added):
+        return load(stored.path)
+    revision = stored.added or stored.revision or b""
+    return load_stored(stored.name, *sources.revision(conn, revision))
+
+
+def _learn(patient: Patient, source: Source) -> None:
+    patient.sources.append(source)
+    if source.spec.fetch.levels != (HTTP,):
+        for level, why in unusable_levels(source).items():
+            patient.unusable.setdefault(level, {}).setdefault(why, []).append(source.name)
+
+
+def _unusable(patient: Patient, levels: Collection[str]) -> Iterator[Finding]:
+    for level in levels:
+        for why, names in patient.unusable.get(level, {}).items():
+            yield of_error(why, f"Or take {level} out of fetch.levels.", about=some(names))
+
+
+def browser(patient: Patient) -> Findings:
+    if _BROWSER in patient.unusable:
+        yield from _unusable(patient, [_BROWSER])
+        return
+    settings = (one.spec.fetch for one in patient.sources)
+    engines = {fetch.browser.engine for fetch in settings if _BROWSER in fetch.levels}
+    if engines == {"camoufox"}:
+        yield Finding("ok", "Camoufox is installed")
+        return
+    try:
+        yield Finding("ok", _version(find_chromium()))
+    except LevelOff as error:
+        if engines or os.environ.get(VARIABLE):
+            yield of_error(error, "Install Chromium.", status="failed" if engines else "warning")
+        else:
+            yield Finding("ok", "there is none that works, and no known source uses one")
+
+
+def _version(program: str) -> str:
+    remedy = f"Install it again, or set {VARIABLE} to another."
+    try:
+        said = subprocess.run(
+            [program, "--version"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_BROWSER_SECONDS,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError):
+        raise LevelOff(f"{program} does not start. {remedy}") from None
+    return f"{program}: {said.stdout.decode(errors='replace').strip()[:100]}"
+
+
+def providers(patient: Patient) -> Findings:
+    if patient.obstacle:
+        raise Skipped(patient.obstacle)
+    used = {level for source in patient.sources for level in source.spec.fetch.levels}
+    levels = sorted(used - {HTTP, _IMPERSONATE, _BROWSER})
+    yield from _unusable(patient, levels)
+    if not levels:
+        yield Finding("ok", "no known source uses one")
+    for level in levels:
+        try:
+            daily_budget_in_environment(level)
+        except UsageError as error:
+            yield Finding("failed", str(error), "Correct it, or unset it.")
+        if level not in patient.unusable:
+            yield Finding("ok", f"{level} has its settings, which were not tried: a call may cost")

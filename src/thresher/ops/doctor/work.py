@@ -1,0 +1,123 @@
+"""Work that is stuck: runs, requests for runs, and the workers that should do them."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from sqlalchemy import Connection
+
+from thresher.model import keyfile
+from thresher.model.finding import Finding, Findings, Status
+from thresher.model.job import JobKind
+from thresher.model.run import FLEET
+from thresher.ops.doctor.patient import Patient, command, some
+from thresher.store import checkup, owners, requests, schedulers, sources, workers
+from thresher.store.checkup import OpenRun
+from thresher.store.database import now
+from thresher.store.workers import StoredWorker
+
+_STALLED, _IGNORED, _LONG_QUEUED = 900, 60, 3600
+_START_ONE = "Start one: thresher scheduler, or thresher worker"
+
+
+def runs(patient: Patient) -> Findings:
+    with patient.tables() as conn:
+        at, going, findings = now(conn), checkup.open_runs(conn), []
+        for run in going:
+            yield None
+            if finding := _of_run(conn, run, at):
+                findings.append(finding)
+    yield from findings or [Finding("ok", f"{len(going)} running, and none stuck or held")]
+
+
+def _of_run(conn: Connection, run: OpenRun, at: float) -> Finding | None:
+    name = f"run {run.id} of {run.source}"
+    resume = f"Resume it: {command('run', run.source)}"
+    if run.held:
+        decide = f"then {command('publish', run.id)} or {command('discard', run.id)}"
+        return Finding(
+            "warning", f"{name} is held", f"See {command('status', run.source)}, {decide}"
+        )
+    if run.owner is None:
+        return Finding("warning", f"{name} was interrupted", resume)
+    is_shared = run.owner.startswith(FLEET)
+    if (run.lease_until or 0) < at or (not is_shared and owners.is_dead(run.owner)):
+        remedy = f"Start a worker, or end it: {command('cancel', run.source)}"
+        detail = f"{name} is stuck: what ran it is dead or frozen"
+        return Finding("failed", detail, remedy if is_shared else resume)
+    since = at - _STALLED
+    if run.started_at > since or checkup.has_worked_since(conn, run.id, since):
+        return None
+    if checkup.waits_for_hosts(conn, run.id, at):
+        return None
+    remedy = f"See {command('status', run.source)}. To stop it: {command('cancel', run.source)}"
+    return Finding("warning", f"{name} has made no progress for 15 minutes", remedy)
+
+
+def queue(patient: Patient) -> Findings:
+    with patient.tables() as conn:
+        at, is_served = now(conn), bool(schedulers.alive(conn) or workers.alive(conn))
+        names = {one.id: one.name for one in sources.every_one(conn)}
+        waiting, plans = requests.ready(conn, at), checkup.plans(conn)
+        waiting += [] if is_served else requests.every_taken(conn)
+    findings = [
+        Finding(
+            "failed",
+            f"the queued run of {plan.source} cannot start, or keeps dying: {plan.error}",
+            f"Mend that, or: {command('pause', plan.source)}",
+        )
+        for plan in plans
+        if plan.failures and plan.error
+    ]
+    waited = max((at - one.first_at for one in waiting), default=0)
+    who = some([names.get(one.source_id, "?") for one in waiting])
+    overdue = [plan.source for plan in plans if (plan.next_at or at) < at - _LONG_QUEUED]
+    if waiting and not is_served:
+        status: Status = "failed" if waited > _IGNORED else "warning"
+        detail = f"no scheduler or worker is alive to take the queued runs of {who}"
+        findings.append(Finding(status, detail, _START_ONE))
+    elif waited > _LONG_QUEUED:
+        detail = f"queued runs have waited for up to {waited / 60:,.0f} minutes: {who}"
+        findings.append(Finding("warning", detail, "Start more workers, or raise --concurrency."))
+    if overdue and not is_served:
+        detail = f"no scheduler or worker is alive, and these are overdue: {some(overdue)}"
+        findings.append(Finding("warning", detail, _START_ONE))
+    yield from findings or [Finding("ok", f"{len(waiting)} waiting")]
+
+
+def fleet(patient: Patient) -> Findings:
+    with patient.tables() as conn:
+        at, known = now(conn), workers.every_one(conn)
+        added = {one.name for one in sources.every_one(conn) if one.added}
+    alive = [one for one in known if one.is_alive(at)]
+    findings = []
+    if dead := [one.owner.partition("/")[0].split()[0] for one in known if one not in alive]:
+        detail = f"workers died or froze in the last hour, on {some(dead)}"
+        findings.append(Finding("warning", detail, "See their logs, and start them again."))
+    if alive:
+        parsed = [one.name for one in patient.sources if one.parsers and one.name in added]
+        findings += [*_undone(alive, parsed), *_unshared(alive, patient)]
+    yield from findings or [Finding("ok", f"{len(alive)} alive")]
+
+
+def _undone(alive: list[StoredWorker], parsed: list[str]) -> Iterator[Finding]:
+    taken = {kind for one in alive for kind in one.kinds.split(",")}
+    if kinds := ",".join(kind for kind in get_args(JobKind) if kind not in taken):
+        remedy = f"Start one: {command('worker', '--kinds', kinds)}"
+        yield Finding("warning", f"no live worker takes jobs of the kinds {kinds}", remedy)
+    if parsed and not any(one.allows_parsers for one in alive):
+        detail = f"no live worker may run the stored parser of {some(parsed)}"
+        remedy = "If you trust that code, start one: thresher worker --allow-parsers"
+        yield Finding("failed", detail, remedy)
+
+
+def _unshared(alive: list[StoredWorker], patient: Patient) -> Iterator[Finding]:
+    """Warnings, since the machines may share THRESHER_HOME."""
+    if (machines := len({one.owner.split()[0] for one in alive})) == 1:
+        return
+    where, remedy = f"workers are on {machines} machines", "or give them one shared THRESHER_HOME."
+    if patient.home.s3 is None:
+        detail = f"{where} with no bucket, so none can read what another archives"
+        yield Finding("warning", detail, f"Set THRESHER_S3_BUCKET on each, {remedy}")
+    if not keyfile.passphrase():
+        detail = f"{where} with no {keyfile.VARIABLE}, so none can open what another seals"
+        yield Finding("warning", detail, f"Set the same {keyfile.VARIABLE} on each, {remedy}")
