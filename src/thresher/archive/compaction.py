@@ -3,38 +3,43 @@
 import os
 import re
 import secrets
+import shutil
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from thresher.archive import files, warc
+from thresher.archive.bucket import Bucket, Entry
 from thresher.archive.folder import MissingCapture
+from thresher.archive.shelves import Shelves
 from thresher.model.capture import Place
 
 _END = b"\r\n\r\n"
 _CHUNK = 1 << 20
 _SHA256 = "[0-9a-f]" * 64
+_SCRATCH = "scratch"
+_SCRATCH_SECONDS = 86_400
 
 
 def successor(segment: str) -> str:
     return f"{segment.rpartition('-')[0]}-{secrets.token_hex(6)}.warc"
 
 
-def weigh(folder: Path, segment: str, places: Iterable[Place]) -> int:
+def weigh(archive: Shelves, segment: str, places: Iterable[Place]) -> int:
     """The size of a segment with only these answers and their requests. Raises MissingCapture."""
-    with _reading(folder, segment) as file:
+    with reading(archive, segment) as file:
         return len(warc.info()) + sum(_extent(file, place) for place in places)
 
 
-def copy(folder: Path, places: list[Place], name: str) -> tuple[dict[Place, Place], int]:
+def copy(
+    archive: Shelves, old: BinaryIO, places: list[Place], name: str
+) -> tuple[dict[Place, Place], int]:
     """From one segment. Returns where each place now is, and the size, once all is durable."""
-    path, moved = folder / name, {}
-    with (
-        _reading(folder, places[0].segment) as old,
-        files.naming_errors(path),
-        _draft_of(path).open("xb") as new,  # under its own name it is always whole
-    ):
+    moved = {}
+    with _writing(archive, name) as new:
         new.write(warc.info())
         for place in places:
             moved[place] = Place(name, new.tell(), place.length)
@@ -42,18 +47,39 @@ def copy(folder: Path, places: list[Place], name: str) -> tuple[dict[Place, Plac
             for start in range(place.offset, end, _CHUNK):
                 old.seek(start)
                 new.write(old.read(min(_CHUNK, end - start)))
-        new.flush()
-        os.fsync(new.fileno())
-        _draft_of(path).rename(path)
-        files.sync_folders(path.parent)
         return moved, new.tell()
 
 
-def delete(folder: Path, segment: str) -> None:
-    path = folder / segment
+def delete(archive: Shelves, segment: str) -> None:
+    if archive.bucket:
+        with suppress(FileNotFoundError):
+            archive.bucket.delete(segment)
+    with files.naming_errors(archive.folder / segment):
+        _draft_of(archive.folder / segment).unlink(missing_ok=True)
+        while path := archive.on_disk(segment):
+            path.unlink(missing_ok=True)
+
+
+@contextmanager
+def _writing(archive: Shelves, name: str) -> Iterator[BinaryIO]:
+    """Under its own name a segment is always whole."""
+    path = archive.folder / name
+    draft = _draft_of(path)
     with files.naming_errors(path):
-        _draft_of(path).unlink(missing_ok=True)
-        path.unlink(missing_ok=True)
+        if archive.bucket:
+            (scratch := archive.folder / _SCRATCH).mkdir(parents=True, exist_ok=True)
+            with TemporaryDirectory(dir=scratch) as folder:
+                draft = Path(folder, draft.name)
+                with draft.open("xb") as file:
+                    yield file
+                archive.bucket.upload(draft, name)
+        else:
+            with draft.open("xb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.rename(path)
+            files.sync_folders(path.parent)
 
 
 def _draft_of(path: Path) -> Path:
@@ -61,9 +87,9 @@ def _draft_of(path: Path) -> Path:
 
 
 @contextmanager
-def _reading(folder: Path, segment: str) -> Iterator[BinaryIO]:
+def reading(archive: Shelves, segment: str) -> Iterator[BinaryIO]:
     try:
-        with (folder / segment).open("rb") as file:
+        with archive.local_copy(segment) as path, path.open("rb") as file:
             yield file
     except OSError as error:
         raise MissingCapture(f"cannot read {segment} in the archive: {error.strerror}") from error
@@ -83,6 +109,21 @@ def _extent(file: BinaryIO, place: Place) -> int:
 
 def downloads_older_than(folder: Path, before: float) -> Iterator[Path]:
     return _older((folder / files.FOLDER).glob(f"??/{_SHA256}"), before)
+
+
+def uploads_older_than(bucket: Bucket, before: float) -> Iterator[tuple[str, Entry]]:
+    """The downloads in a bucket, each with its SHA-256."""
+    for entry in bucket.entries(files.FOLDER):
+        sha256 = entry.name.rpartition("/")[2]
+        is_ours = re.fullmatch(_SHA256, sha256) and entry.name == files.name_for(sha256)
+        if is_ours and entry.modified_at < before:
+            yield sha256, entry
+
+
+def clear_scratch(spool: Path) -> None:
+    """What a killed process left there."""
+    for folder in _older((spool / _SCRATCH).glob("*"), time.time() - _SCRATCH_SECONDS):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def partials_older_than(folder: Path, source_id: int, before: float) -> Iterator[Path]:

@@ -1,20 +1,21 @@
 """Free the disk that a source's dropped captures took.
 
-A new segment is registered as unused, written and synced; one transaction then points the rows at
-it; the old one is marked unused, and deleted. Whenever that is cut short, every row names whole
+A new segment is registered as unused, and synced or uploaded; one transaction then points the rows
+at it; the old one is marked unused, and deleted. Whenever that is cut short, every row names whole
 bytes and every other file is an unused segment, which the next gc deletes.
 """
 
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import groupby, islice
+from itertools import chain, groupby, islice, pairwise
 from operator import attrgetter
 
 from thresher.archive import compaction
 from thresher.archive.folder import Archive, MissingCapture
 from thresher.model.capture import Place
 from thresher.model.errors import ThresherError
+from thresher.run.uploading import Uploader
 from thresher.store import places, segments
 from thresher.store.database import Database
 from thresher.store.needs import Needs
@@ -23,7 +24,7 @@ from thresher.store.pruning import Transaction
 
 # A large segment is not copied for the sake of a few records.
 _WORTH_COPYING = 0.9
-_LEAST_REQUEST_BYTES = 400
+_LEAST_RECORD_BYTES = 400
 # A new segment has no more, which bounds both memory and the transaction.
 _RECORDS = 2_000
 
@@ -52,21 +53,24 @@ class Compactor:
             self._retire(name, sizes[name] - size)
 
     def _close_abandoned(self, write: Transaction) -> None:
-        with write() as conn:
-            for name, size in segments.unclosed(conn, self.needs.source_id).items():
-                self.archive.cut(name, size)
-                segments.close(conn, name)
+        """What waits in another machine's spool is left for the source's next run to judge."""
+        source_id = self.needs.source_id
+        with write() as conn:  # in the lull, or it might seal those of a run that has just begun
+            segments.seal_all(conn, source_id)
+            if not segments.unfinished(conn, source_id):
+                return
+        Uploader(self.database, self.archive, source_id).work(may_give_up=False)
 
     def _kept_bytes(self, sizes: dict[str, int]) -> dict[str, int]:
         """For each segment that is still named. Only one that may be sparse is read."""
         kept = {
-            name: sum(place.length + _LEAST_REQUEST_BYTES for place in _places(references))
+            name: _at_least(_places(references), sizes[name])
             for name, references in self._by_segment(sizes)
         }
         unsure = {name for name in kept if kept[name] < sizes[name] * _WORTH_COPYING}
         for name, references in self._by_segment(unsure):
             try:
-                kept[name] = compaction.weigh(self.archive.folder, name, _places(references))
+                kept[name] = compaction.weigh(self.archive, name, _places(references))
             except MissingCapture as error:
                 kept[name] = sizes[name]
                 self.notes.append(f"A segment is left as it is: {error}.")
@@ -85,16 +89,17 @@ class Compactor:
     def _copy(self, write: Transaction, old: str, references: Iterator[Reference]) -> int:
         total = 0
         by_place = (list(group) for _, group in groupby(references, attrgetter("place")))
-        while batch := [one for group in islice(by_place, _RECORDS) for one in group]:
-            name = compaction.successor(old)
-            with write() as conn:
-                segments.register(conn, self.needs.source_id, name, segments.UNUSED)
-            moved, size = compaction.copy(self.archive.folder, list(_places(batch)), name)
-            with write() as conn:
-                if not segments.put_to_use(conn, name, size):
-                    raise ThresherError("another gc is at work on this database. Let it end.")
-                places.move(conn, [one._replace(place=moved[one.place]) for one in batch])
-            total += size
+        with compaction.reading(self.archive, old) as file:
+            while batch := [one for group in islice(by_place, _RECORDS) for one in group]:
+                name = compaction.successor(old)
+                with write() as conn:
+                    segments.register(conn, self.needs.source_id, name, segments.UNUSED)
+                moved, size = compaction.copy(self.archive, file, list(_places(batch)), name)
+                with write() as conn:
+                    if not segments.put_to_use(conn, name, size):
+                        raise ThresherError("another gc is at work on this database. Let it end.")
+                    places.move(conn, [one._replace(place=moved[one.place]) for one in batch])
+                total += size
         return total
 
     def _retire(self, name: str, freed: int) -> None:
@@ -112,7 +117,18 @@ def delete_unused(database: Database, archive: Archive, source_id: int) -> None:
     for name in names:
         with database.write() as conn:
             if segments.forget(conn, name):
-                compaction.delete(archive.folder, name)
+                compaction.delete(archive, name)
+
+
+def _at_least(kept: Iterable[Place], size: int) -> int:
+    """What these answers and their requests take, so that a full segment need not be fetched."""
+    total = 0
+    for place, following in pairwise(chain(kept, [Place("", size, 0)])):
+        gap = following.offset - place.offset - place.length
+        # A longer one may hold a dropped answer and its request, after this one's request.
+        is_one_request = 0 < gap < 3 * _LEAST_RECORD_BYTES
+        total += place.length + (gap if is_one_request else _LEAST_RECORD_BYTES)
+    return total
 
 
 def _places(references: Iterable[Reference]) -> Iterator[Place]:

@@ -3,9 +3,8 @@
 import fcntl
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
-from itertools import islice
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from thresher.archive import compaction, files
@@ -13,10 +12,11 @@ from thresher.model.errors import AlreadyRunning, ThresherError
 from thresher.model.table import Row
 from thresher.ops import metrics, orphans
 from thresher.ops.compaction import Compactor, delete_unused
+from thresher.ops.downloads import Downloads
 from thresher.ops.isolation import Errors
 from thresher.ops.retention import Retention
 from thresher.run.home import Home
-from thresher.store import consumers, folding, places, pruning, sharing, sources
+from thresher.store import collectors, consumers, folding, places, pruning, sharing, sources
 from thresher.store.database import Database, now
 from thresher.store.needs import Needs
 from thresher.store.pruning import Broom, Lull
@@ -37,7 +37,6 @@ NOUNS = {
     "files": "download",
 }
 _LEDGER_SECONDS = 400 * 86_400
-_FILES_AT_ONCE = 50_000
 
 
 def collect(
@@ -49,8 +48,8 @@ def collect(
     """
     collector = _Collector(home, keep, dry_run)
     if home.exists:
-        with home.open() as database, _alone(home.folder / "gc.lock"):
-            collector.collect(database, names)
+        with home.open() as database, _turn(home, database) as check_turn:
+            collector.collect(database, names, check_turn)
     freed = {count: collector.freed[count] for count in (*NOUNS, "bytes")}
     report = {"dry_run": dry_run, **freed, "busy": collector.busy, "notes": collector.notes}
     collector.errors.raise_any([report])
@@ -61,6 +60,17 @@ def in_words(freed: Row) -> str:
     """The rows that went, or "" for none."""
     counts = ((freed[name], noun) for name, noun in NOUNS.items())
     return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts if count)
+
+
+@contextmanager
+def _turn(home: Home, database: Database) -> Iterator[Callable[[], None]]:
+    """One gc at a time. What it yields raises if the turn has been lost."""
+    if database.is_sqlite:
+        with _alone(Path(database.url.database or "").with_name("gc.lock")):
+            yield lambda: None
+    else:
+        with collectors.postgres_turn(database) as check:
+            yield check
 
 
 @contextmanager
@@ -81,6 +91,9 @@ def _alone(path: Path) -> Iterator[None]:
 class _Collector:
     def __init__(self, home: Home, keep: Retention, dry_run: bool) -> None:
         self._archive, self._keep, self._dry_run = home.archive, keep, dry_run
+        self._folders = {self._archive.folder, Home.embedded(home.folder).archive.folder}
+        is_shared = home.database_url.drivername != "sqlite"
+        self._may_be_astray = is_shared or (home.folder / "spool").is_dir()
         self._pruned_runs: set[int] = set()
         self._supposed: dict[int, Needs] = {}  # what a dry run would have left
         self.freed: Counter[str] = Counter()
@@ -88,7 +101,9 @@ class _Collector:
         self.notes: list[str] = []
         self.errors = Errors()
 
-    def collect(self, database: Database, names: Collection[str]) -> None:
+    def collect(
+        self, database: Database, names: Collection[str], check_turn: Callable[[], None]
+    ) -> None:
         with database.read() as conn:
             at = now(conn)
             chosen = [one for one in sources.every_one(conn) if not names or one.name in names]
@@ -102,21 +117,26 @@ class _Collector:
             with self.errors.of("metrics"):
                 metrics.roll_up(database)
         broom = Broom(database, None if self._dry_run else database.write)
+        has_archive = self._reach_archive(database)
         for source in chosen:
             with self.errors.of(source.name):
                 self._prune_runs(broom, source, jobs_since)
+                if not has_archive:
+                    continue
                 try:
-                    self._prune_archive(database, source, archive_since)
+                    self._prune_archive(database, source, archive_since, check_turn)
                 except AlreadyRunning:
                     self.busy.append(source.name)
                 finally:
                     if not self._dry_run:
+                        check_turn()
                         delete_unused(database, self._archive, source.id)
         for table in shared:
             with self.errors.of(table.name):
                 self.freed["versions"] += folding.fold(broom, table.id, archive_since)
-        with self.errors.of("downloads"):
-            self._prune_downloads(database)
+        if has_archive:
+            with self.errors.of("downloads"):
+                self._prune_downloads(database, check_turn)
         if not names:
             self.freed["hosts"] = pruning.prune_hosts(broom, jobs_since, self._pruned_runs)
             self.freed.update(pruning.prune_ledgers(broom, at - _LEDGER_SECONDS))
@@ -125,14 +145,29 @@ class _Collector:
                 if self._dry_run:
                     conn.rollback()
 
+    def _reach_archive(self, database: Database) -> bool:
+        with self.errors.of("the archive is left as it is"):
+            if self._archive.bucket:
+                self._archive.bucket.check()
+            # From a machine that lacks the fleet's settings, gc would forget what it cannot delete.
+            if self._may_be_astray and _holds_any(database, self._archive.size) is False:
+                raise ThresherError(
+                    f"this database's segments are not in {self._archive.locate('')}. "
+                    "Set THRESHER_S3_BUCKET or THRESHER_HOME as its runs had them."
+                )
+            return True
+        return False
+
     def _prune_runs(self, broom: Broom, source: StoredSource, since: float) -> None:
         with broom.database.read() as conn:
             spare = pruning.spare_runs(conn, source.id, since, rolled_up=not self._dry_run)
         self._pruned_runs.update(spare)
         self.freed["jobs"] += sum(pruning.prune_run(broom, source.id, run) for run in spare)
 
-    def _prune_archive(self, database: Database, source: StoredSource, since: float) -> None:
-        lull = Lull(database, source)
+    def _prune_archive(
+        self, database: Database, source: StoredSource, since: float, check_turn: Callable[[], None]
+    ) -> None:
+        lull = Lull(database, source, check_turn)
         write = None if self._dry_run else lull.write
         with database.read() as conn:
             needs = Needs.of(conn, source.id, since)
@@ -149,19 +184,30 @@ class _Collector:
                 if write:
                     path.unlink()
 
-    def _prune_downloads(self, database: Database) -> None:
-        """Sources share these, so one goes only if no source names it."""
-        folder, at = self._archive.folder, time.time()
+    def _prune_downloads(self, database: Database, check_turn: Callable[[], None]) -> None:
+        check = None if self._dry_run else check_turn
+        downloads = Downloads(database, self._keep.archive, self._supposed, check, self.freed)
+        for folder in self._folders:
+            downloads.prune_folder(folder)
+        if (bucket := self._archive.bucket) is None:
+            return
         if not self._dry_run:
-            compaction.restore_downloads(folder)
-        with database.read() as conn:
-            before = at - max(self._keep.archive, places.age_of_work_in_hand(conn))
-        old = compaction.downloads_older_than(folder, before)
-        while spare := {path.name: path for path in islice(old, _FILES_AT_ONCE)}:
-            with database.read() as conn:
-                for sha256 in places.downloads(conn, self._supposed):
-                    spare.pop(sha256, None)
-            for path in spare.values():
-                size = path.stat().st_size
-                if self._dry_run or compaction.delete_download(path, before):
-                    self.freed.update(files=1, bytes=size)
+            compaction.clear_scratch(self._archive.folder)
+        if not _holds_any(database, bucket.size):  # its downloads may be another database's
+            return
+        try:
+            downloads.prune_bucket(bucket)
+        except AlreadyRunning as running:
+            self.notes.append(f"Downloads are left until {running}, which may store one, is idle.")
+            self.busy += {str(running)} - set(self.busy)
+
+
+def _holds_any(database: Database, size: Callable[[str], int]) -> bool | None:
+    """Whether that place has any of the database's segments. None if there are none."""
+    with database.read() as conn:
+        names = places.some_segments(conn)
+    for name in names:
+        with suppress(FileNotFoundError):
+            size(name)
+            return True
+    return False if names else None

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection
 
-from thresher.archive.files import naming_errors
 from thresher.ops import gc, metrics, orphans, quality, snapshots
 from thresher.ops.isolation import Errors, PartlyDone
 from thresher.ops.retention import Retention
@@ -10,12 +9,11 @@ from thresher.run.chore import Chore
 from thresher.run.home import Home
 from thresher.run.scheduling.tasks import describe
 from thresher.run.scheduling.upkeep import Account
-from thresher.store import reports, sources
+from thresher.store import collectors, reports, sources
 from thresher.store.database import Database
 from thresher.store.sources import StoredSource
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86_400
-_PUT_OFF = "gc.busy"
 
 
 def settle_orphans(home: Home) -> None:
@@ -47,7 +45,8 @@ def collect_garbage(home: Home, names: Collection[str] = ()) -> Account:
         freed, error = gc.collect(home, Retention.find(), names), None
     except PartlyDone as partly:
         [freed], error = partly.done, describe(partly)
-    _put_off(home, freed["busy"])
+    with home.open() as database, database.write() as conn:
+        collectors.leave_for_later(conn, freed["busy"])
     did = f"removed {gc.in_words(freed) or 'nothing'}; freed {freed['bytes']:,} bytes"
     busy = f"; left for later: {', '.join(freed['busy'])}" if freed["busy"] else ""
     return Account(did + busy, error)
@@ -55,18 +54,9 @@ def collect_garbage(home: Home, names: Collection[str] = ()) -> Account:
 
 def collect_what_was_busy(home: Home) -> Account:
     """A source that runs daily may be running at the time of every daily gc."""
-    path = home.folder / _PUT_OFF
-    names = path.read_text("utf-8").splitlines() if path.exists() else ()
+    with home.open() as database, database.read() as conn:
+        names = collectors.left_for_later(conn)
     return collect_garbage(home, names) if names else Account()
-
-
-def _put_off(home: Home, names: list[str]) -> None:
-    path = home.folder / _PUT_OFF
-    with naming_errors(path):
-        if names:
-            path.write_text("\n".join(names), "utf-8")
-        else:
-            path.unlink(missing_ok=True)
 
 
 def _for_each_published(home: Home, work: Callable[[Database, StoredSource], object]) -> None:

@@ -10,7 +10,7 @@ from thresher.model.capture import Place
 from thresher.model.table import FILES
 from thresher.store.database import execute_many, now, stream
 from thresher.store.needs import Needs
-from thresher.store.schema import captures, extractions, parts, runs, sources
+from thresher.store.schema import captures, extractions, parts, runs, segments, sources
 
 _RECORD = (captures.c.segment, captures.c.start, captures.c.length)
 _BODY = (captures.c.body_segment, captures.c.body_start, captures.c.body_length)
@@ -65,6 +65,12 @@ def downloads(conn: Connection, only: dict[int, Needs]) -> Iterator[str]:
             rows = rows.where(extractions.c.id.in_(needed.extractions()))
         yield from (name.rpartition("/")[2] for (name,) in stream(conn, bodies))
         yield from (jsontext.loads(data)["sha256"] for (data,) in stream(conn, rows))
+
+
+def some_segments(conn: Connection) -> list[str]:
+    """Closed ones, of all sources and ages, by which to know the archive."""
+    closed = select(segments.c.name).where(segments.c.state == "closed")
+    return list(conn.scalars(closed.order_by(func.random()).limit(50)))
 
 
 def age_of_work_in_hand(conn: Connection) -> float:

@@ -1,8 +1,9 @@
 """Delete rows in short transactions, and tell whether a source's archive may be touched."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby, islice
 from operator import itemgetter
 from typing import Any
@@ -13,6 +14,7 @@ from thresher.model.errors import AlreadyRunning
 from thresher.store import needs, schema, sources
 from thresher.store.database import Database, batches, now, stream
 from thresher.store.needs import Needs
+from thresher.store.runs import is_of_kind
 from thresher.store.schema import attempts, hosts, jobs, log, queues, runs, skips, spending
 from thresher.store.schema.of_upkeep import quality_reports, rollup_marks
 from thresher.store.sources import StoredSource
@@ -29,8 +31,9 @@ class Lull:
     What gc works out during a lull holds for as long as it lasts. Raises AlreadyRunning.
     """
 
-    def __init__(self, database: Database, source: StoredSource) -> None:
-        self._database, self._source = database, source
+    def __init__(self, database: Database, source: StoredSource, check: Callable[[], None]) -> None:
+        """`check` may refuse each write."""
+        self._database, self._source, self._check = database, source, check
         with database.read() as conn:
             self._state = self._look(conn)
 
@@ -40,17 +43,57 @@ class Lull:
             sources.lock(conn, self._source.name)
             if self._look(conn) != self._state:
                 raise AlreadyRunning(self._source.name)
+            self._check()
             yield conn
 
     def _look(self, conn: Connection) -> tuple[Any, ...]:
-        # An owner whose lease ran out may yet wake and write, until its name is taken off.
-        lasts = runs.c.ended_at.is_(None) | (runs.c.lease_until > now(conn))
-        live = func.count().filter(runs.c.owner.is_not(None), lasts)
+        live = func.count().filter(_is_live(conn))
         query = select(live, func.max(runs.c.id), func.max(runs.c.lease_until))
         found = conn.execute(query.where(runs.c.source_id == self._source.id)).one()
         if found[0]:
             raise AlreadyRunning(self._source.name)
         return *found, sources.by_id(conn, self._source.id).publication
+
+
+class DownloadLull:
+    """A time in which no run that may download is live, and none begins."""
+
+    def __init__(self, database: Database, may_download: Callable[[str, bytes], bool]) -> None:
+        self._database, self._may_download = database, cache(may_download)
+        with database.read() as conn:
+            self._since = now(conn)
+            self._idle = {row for row in self._recent(conn) if not row.is_live}
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Raises AlreadyRunning, with the source's name, if one has been live since it began."""
+        with self._database.write() as conn:
+            if conn.dialect.name != "sqlite":
+                # Every source waits behind this, so it neither waits nor lasts for long.
+                conn.exec_driver_sql("SET LOCAL lock_timeout = '10s'")
+                conn.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '2min'")
+                conn.exec_driver_sql(f"LOCK TABLE {schema.sources.name} IN EXCLUSIVE MODE")
+            for run in self._recent(conn):
+                if run in self._idle:
+                    continue
+                # An import is a run of given pages, and brings files whatever its source says.
+                if run.is_given or self._may_download(run.name, run.revision):
+                    raise AlreadyRunning(run.name)
+            yield
+
+    def _recent(self, conn: Connection) -> Sequence[Any]:
+        """Whatever a run does, it moves its lease."""
+        is_live = _is_live(conn)
+        marks = (runs.c.id, runs.c.lease_until, runs.c.revision, is_live.label("is_live"))
+        is_given = is_of_kind("url").label("is_given")
+        query = select(schema.sources.c.name, *marks, is_given).join_from(runs, schema.sources)
+        return conn.execute(query.where(is_live | (runs.c.lease_until > self._since))).all()
+
+
+def _is_live(conn: Connection) -> Any:
+    # An owner whose lease ran out may yet wake and write, until its name is taken off.
+    lasts = runs.c.ended_at.is_(None) | (runs.c.lease_until > now(conn))
+    return runs.c.owner.is_not(None) & lasts
 
 
 @dataclass(frozen=True)
