@@ -111,7 +111,11 @@ def replay(
 
 def refuse_if_parked(source: Source) -> None:
     if not source.spec.enabled:
-        raise ThresherError(f"{source.name} is parked. To run it, remove `enabled: false`.")
+        raise parked(source.name)
+
+
+def parked(name: str) -> ThresherError:
+    return ThresherError(f"{name} is parked. To run it, remove `enabled: false`.")
 
 
 def _given_pages(source: Source, addresses: list[str], page: str | None) -> Seeds:

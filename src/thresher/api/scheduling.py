@@ -10,17 +10,20 @@ from sqlalchemy import Connection
 
 from thresher.api import lookup
 from thresher.api.lookup import Folder, NeverRun, SourceName
-from thresher.api.running import refuse_if_parked
+from thresher.api.running import parked
 from thresher.model.errors import Terminated, UsageError
 from thresher.model.table import Row
 from thresher.run.chore import Chore
 from thresher.run.home import Home
 from thresher.run.pulse import Pulse
 from thresher.run.scheduling import deciding, definitions, upkeep
+from thresher.run.scheduling.log import Log
 from thresher.run.scheduling.loop import Scheduler
 from thresher.run.scheduling.timetable import Timetable, length
+from thresher.source.load import load_stored
 from thresher.source.source import Source
-from thresher.store import requests, schedulers, sharing, sources
+from thresher.source.variables import NOT_STORED
+from thresher.store import requests, runs, schedulers, sharing, sources, workers
 from thresher.store import schedules as timetables
 from thresher.store.database import now
 from thresher.store.requests import Request
@@ -49,20 +52,53 @@ def add(*given: SourceName, home: Folder = None) -> list[Source]:
             )
     with Home.find(home).open() as database, database.write() as conn:
         for name in sorted(files):  # one order of locks
-            definitions.register(conn, files[name])
+            definitions.register(conn, files[name], as_added=True)
     return list(files.values())
 
 
+def caveats(source: Source) -> list[str]:
+    """What a worker will need that the stored copy does not give it."""
+    found = ["its parser runs only on workers with --allow-parsers."] if source.parsers else []
+    with suppress(UsageError):
+        unset = load_stored(source.name, source.text, source.files).unset
+        if any(problem.message == NOT_STORED for problem in unset):
+            found.append(
+                "a credential that is written in the file is not stored, so only a worker that has "
+                "the file can run it. Write it as a ${VARIABLE}."
+            )
+    return found
+
+
 def enqueue(source: SourceName, *, due: bool = False, home: Folder = None) -> Enqueued:
-    """Ask a scheduler for a full run, or with `due` for one of the pages that are due."""
-    loaded = lookup.definition(source, home)
-    refuse_if_parked(loaded)
+    """Ask for a full run, or with `due` for one of the pages that are due."""
+    added = _added_under_the_name(source, home)
+    loaded = None if added else lookup.definition(source, home)
     with Home.find(home).open() as database, database.write() as conn:
-        source_id, at = definitions.register(conn, loaded), now(conn)
-        asked = Request(source_id, "crawl" if due else "full", True, at, at)
+        name = loaded.name if loaded else str(source)
+        source_id = _register_to_run(conn, loaded) if loaded else sources.lock(conn, name)
+        if not Timetable.decode(timetables.lock(conn, source_id).timetable).enabled:
+            raise parked(name)
+        timetables.change(conn, source_id, retry_at=0)
+        asked = Request(source_id, "crawl" if due else "full", True, at := now(conn), at)
         coalesced = requests.ask(conn, asked)
         kind = (requests.find(conn, source_id) or asked).kind
-        return Enqueued(loaded.name, kind, coalesced, bool(schedulers.alive(conn)))
+        return Enqueued(name, kind, coalesced, bool(schedulers.alive_or_working(conn)))
+
+
+def _added_under_the_name(source: SourceName, home: Folder) -> bool:
+    if lookup.name_of(source) != source:
+        return False
+    with suppress(NeverRun), lookup.stored(source, home) as (_, found):
+        return bool(found.added)
+    return False
+
+
+def _register_to_run(conn: Connection, source: Source) -> int:
+    if source.spec.enabled and definitions.would_replace(conn, source):
+        Log().say(
+            f"{source.path} differs from the {source.name} that was added, and replaces it.", True
+        )
+    return definitions.register(conn, source, as_added=True)
 
 
 def pause(source: SourceName, *, home: Folder = None) -> str:
@@ -98,6 +134,7 @@ def scheduler(
     *,
     once: bool = False,
     concurrency: int = CONCURRENCY,
+    no_runs: bool = False,
     chores: Sequence[Chore] = (),
     stop: threading.Event | None = None,
     pulse: Pulse | None = None,
@@ -111,7 +148,14 @@ def scheduler(
         raise UsageError("--concurrency is the most runs at a time. Give 1 or more.")
     place, stop = Home.find(home), stop or threading.Event()
     with place.open() as database:
-        loop = Scheduler(place, database, chores, concurrency, stop, pulse or Pulse("scheduler"))
+        loop = Scheduler(
+            place,
+            database,
+            chores,
+            0 if no_runs else concurrency,
+            stop,
+            pulse or Pulse("scheduler"),
+        )
         try:
             if once:
                 return loop.once()
@@ -128,8 +172,11 @@ def schedules(*, chores: Sequence[Chore] = (), home: Folder = None) -> list[Row]
     if not place.exists:
         return []
     with place.open() as database, database.read() as conn:
-        at, alive, done = now(conn), schedulers.alive(conn), schedulers.every_chore(conn)
-        rows = [_of_source(conn, stored, alive, at) for stored in sources.every_one(conn)]
+        at, alive = now(conn), schedulers.alive_or_working(conn)
+        done, from_files = schedulers.every_chore(conn), not workers.every_one(conn)
+        rows = [
+            _of_source(conn, stored, alive, at, from_files) for stored in sources.every_one(conn)
+        ]
     notable = ("schedule", "queued", "running", "paused", "error")
     return [row for row in rows if any(row[key] for key in notable)] + [
         _of_chore(chore, done.get(chore.name, StoredChore(chore.name)), alive, at)
@@ -137,12 +184,14 @@ def schedules(*, chores: Sequence[Chore] = (), home: Folder = None) -> list[Row]
     ]
 
 
-def _of_source(conn: Connection, stored: StoredSource, alive: set[str], at: float) -> Row:
+def _of_source(
+    conn: Connection, stored: StoredSource, alive: set[str], at: float, from_file: bool
+) -> Row:
     standing = timetables.standing(conn, stored.id)
     # From the file, since no scheduler may have read it since its last edit.
     try:
-        timetable = Timetable.of(definitions.current(conn, stored))
-        error = standing.error if standing.failures else None
+        timetable = Timetable.of(definitions.current(conn, stored, from_file=from_file))
+        error = standing.error if standing.failures or not from_file else None
     except UsageError as problem:
         timetable, error = Timetable.decode(standing.timetable), str(problem)
     fires = timetable.enabled and not stored.paused
@@ -156,7 +205,8 @@ def _of_source(conn: Connection, stored: StoredSource, alive: set[str], at: floa
         for cadence, firing in deciding.outlook(conn, stored.id, timetable, at)
     ]
     taken = requests.find(conn, stored.id, taken=True)
-    running = taken if taken and taken.owner in alive else None
+    shared = runs.find(conn, taken.run_id) if taken and taken.run_id else None
+    running = taken if taken and (taken.owner in alive or (shared and shared.owner)) else None
     queued = requests.find(conn, stored.id) or (None if running else taken)
     return {
         "source": stored.name,

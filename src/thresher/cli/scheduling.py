@@ -16,7 +16,7 @@ _SOURCES = typer.Argument(metavar="SOURCE...", help="Files of sources.", show_de
 
 
 def register(app: typer.Typer) -> None:
-    for command in (add, enqueue, scheduler, schedules, pause, resume):
+    for command in (add, enqueue, cancel, worker, scheduler, schedules, pause, resume):
         app.command()(command)
 
 
@@ -28,6 +28,17 @@ def _chores() -> list["Chore"]:
     return [*upkeep.CHORES, *events.CHORES]
 
 
+def _prepare_chores() -> None:
+    from thresher import events
+    from thresher.model.errors import UsageError
+    from thresher.ops.retention import Retention
+    from thresher.run.home import Home
+
+    Retention.find()  # a bad value is refused now, while someone is watching
+    with suppress(UsageError):  # the chore that delivers logs it
+        events.subscribe(Home.find())  # a chore may fail before any run has done so
+
+
 def add(sources: Annotated[list[str], _SOURCES]) -> None:
     """Check sources and register them, without running them."""
     from thresher.api import scheduling
@@ -36,6 +47,8 @@ def add(sources: Annotated[list[str], _SOURCES]) -> None:
     for source in scheduling.add(*sources):
         for problem in (*source.warnings, *source.unset):
             output.say(str(problem), "yellow")
+        for caveat in scheduling.caveats(source):
+            output.say(f"{source.name}: {caveat}", "yellow")
         when = "; ".join(f"{one.kind} {one}" for one in Timetable.of(source).cadences)
         if not source.spec.enabled:
             when = "it is parked by `enabled: false`"
@@ -47,7 +60,7 @@ def enqueue(
     due: Annotated[bool, typer.Option("--due", help="Only pages that are due.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Ask the scheduler for a run."""
+    """Ask a worker, or the scheduler, for a run."""
     from thresher.api import scheduling
 
     asked = scheduling.enqueue(source, due=due)
@@ -56,32 +69,70 @@ def enqueue(
     joined = " It coalesced with a request that was waiting." if asked.coalesced else ""
     output.say(f"Queued a {asked.kind} run of {asked.source}.{joined}")
     if not asked.scheduler_alive:
-        output.say("No scheduler is running. Start one: thresher scheduler", "yellow")
+        output.say("No scheduler is running, and no worker. Start one: thresher worker", "yellow")
+
+
+def cancel(source: SourceArgument) -> None:
+    """Stop a source's run, wherever it is, and drop its requests."""
+    from thresher.api import working
+
+    name, run, was_queued = working.cancel(source)
+    if run:
+        output.say(f"Stopped run {run} of {name}. It has published nothing.")
+    if was_queued:
+        output.say(f"Dropped the run of {name} that was queued.")
+    if not (run or was_queued):
+        output.say(f"{name} is neither running nor queued.")
+
+
+def worker(
+    kinds: Annotated[
+        str, typer.Option(metavar="KIND,...", help="The jobs to take.")
+    ] = "crawl,scrape,download",
+    allow_parsers: Annotated[
+        bool, typer.Option("--allow-parsers", help="Run parser code from the database.")
+    ] = False,
+    concurrency: Annotated[int, typer.Option(metavar="N", help="The most runs at a time.")] = 64,
+    drain: Annotated[
+        str, typer.Option(metavar="TIME", help="The most that stopping takes.")
+    ] = "15s",
+    metrics: Metrics = None,
+    json_logs: JsonLogs = False,
+) -> None:
+    """Work on the runs that are queued or scheduled, with any number of other workers."""
+    # An interrupt is how a service ends. The worker drains first, unless there is a second.
+    with suppress(KeyboardInterrupt), service("worker", metrics, json_logs) as pulse:
+        from thresher.api import working
+
+        _prepare_chores()
+        working.worker(
+            kinds=kinds,
+            allow_parsers=allow_parsers,
+            concurrency=concurrency,
+            drain=drain,
+            chores=_chores(),
+            pulse=pulse,
+        )
 
 
 def scheduler(
     sources: Annotated[list[str] | None, _SOURCES] = None,
     once: Annotated[bool, typer.Option("--once", help="Do what is due now, and exit.")] = False,
     concurrency: Annotated[int, typer.Option(metavar="N", help="The most runs at a time.")] = 4,
+    no_runs: Annotated[bool, typer.Option("--no-runs", help="Leave every run to workers.")] = False,
     metrics: Metrics = None,
     json_logs: JsonLogs = False,
 ) -> None:
     """Run sources on their schedules, with queued runs and upkeep."""
-    from thresher import events
     from thresher.api import scheduling
-    from thresher.model.errors import UsageError
-    from thresher.ops.retention import Retention
-    from thresher.run.home import Home
 
-    Retention.find()  # a bad value is refused now, while someone is watching
-    with suppress(UsageError):  # the chore that delivers logs it
-        events.subscribe(Home.find())  # a chore may fail before any run has done so
     with service("scheduler", "off" if once else metrics, json_logs) as pulse:
+        _prepare_chores()
         if sources:
             add(sources)
         try:
             succeeded = scheduling.scheduler(
-                once=once, concurrency=concurrency, chores=_chores(), pulse=pulse
+                once=once, concurrency=concurrency, no_runs=no_runs, chores=_chores(), pulse=pulse
             )
         except KeyboardInterrupt:
             if once:

@@ -92,6 +92,13 @@ class Cookies:
     def unseal(self, sealed: bytes) -> bytes:
         return self._cipher.decrypt(sealed)
 
+    def can_unseal(self, sealed: bytes | None) -> bool:
+        from cryptography.fernet import InvalidToken
+
+        with suppress(InvalidToken):
+            return sealed is None or self.unseal(sealed) is not None
+        return False
+
     def _set(self, url: URL, header: str) -> None:
         self._is_empty = False
         self._jar.update_cookies_from_headers([header], url)

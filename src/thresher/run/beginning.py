@@ -161,14 +161,19 @@ def clear_the_way(conn: Connection, name: str, source_id: int) -> StoredRun | No
     history.undo_unfinished(conn, source_id)
     interrupted = None
     for run in runs.unended(conn, source_id):
-        if run.options.rehearsal:
-            runs.erase(conn, run.id)
-        elif run.options.kind != "full":
-            runs.end(conn, run.id, aborted(conn, name, run))
-        else:
-            runs.put_down(conn, run.id, aborted(conn, name, run))
+        break_off(conn, name, run)
+        if run.options.kind == "full" and not run.options.rehearsal:
             interrupted = run
     return interrupted
+
+
+def break_off(conn: Connection, name: str, run: StoredRun) -> None:
+    if run.options.rehearsal:
+        runs.erase(conn, run.id)
+    elif run.options.kind != "full":
+        runs.end(conn, run.id, aborted(conn, name, run))
+    else:
+        runs.put_down(conn, run.id, aborted(conn, name, run))
 
 
 def refuse_if_running(conn: Connection, name: str, source_id: int) -> None:

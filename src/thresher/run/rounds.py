@@ -32,6 +32,7 @@ class Rounds:
     def _repeat(self) -> None:
         wait = _FIRST_WAIT_SECONDS
         while not self._over.is_set():
+            self._due.clear()
             try:
                 self._step()
             except Exception as error:
@@ -41,5 +42,5 @@ class Rounds:
             else:
                 self._tell(None)
                 wait = _FIRST_WAIT_SECONDS
-                self._due.wait(self._seconds)
-            self._due.clear()
+                if not self._over.is_set():
+                    self._due.wait(self._seconds)

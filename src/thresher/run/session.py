@@ -94,9 +94,12 @@ class Session:
                 elif found.generation > self.generation:
                     saved = partial(hoststate.cookies_since, run_id=self._run.id, since=0)
                     self._cookies.take_unsaved()  # they are of the login that has gone
-                    self._cookies.adopt(await self._database.transact(saved))
-                    self._use(found.generation, found.token)
-                    self._has_worked = True  # another worker's login may be old enough to lapse
+                    self._cookies.adopt(sealed := await self._database.transact(saved))
+                    if all(map(self._cookies.can_unseal, [*sealed.values(), found.token])):
+                        self._use(found.generation, found.token)
+                        self._has_worked = True  # another worker's login may be old enough to lapse
+                    else:  # it was made on a machine with another key, so this one signs in too
+                        self.generation = found.generation
                 else:
                     await asyncio.sleep(_POLL_SECONDS)
 

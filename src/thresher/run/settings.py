@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from typing import TypeVar
 
+from thresher.model import keyfile
 from thresher.model.errors import UsageError
 from thresher.source import values
 
@@ -13,7 +14,7 @@ _MOST_WORKERS = 8
 
 
 def check() -> None:
-    for read in (most_workers, spool_limit, outage_wait):
+    for read in (most_workers, spool_limit, outage_wait, keyfile.passphrase):
         read()
 
 

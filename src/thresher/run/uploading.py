@@ -53,14 +53,16 @@ class Uploader:
         self._owner = owner or owners.new_owner()
         self.spool = Spool(archive.folder, settings.spool_limit()) if archive.bucket else None
         self._next_check = time.monotonic() + _CHECK_SECONDS
+        self._finished = 0
 
     def renew(self, conn: Connection, at: float) -> None:
         """Say that the segments on this disk are not lost."""
         waiting = (one for one in segments.unfinished(conn, self._source_id) if one.state == SEALED)
         segments.renew(conn, [one.name for one in waiting if self._file_of(one)], at)
 
-    def work(self, *, may_give_up: bool = True) -> None:
-        """Raises Away."""
+    def work(self, *, may_give_up: bool = True) -> bool:
+        """Whether fewer segments wait now. Raises Away."""
+        finished = self._finished
         on_disk = list(self.spool.segments()) if self.spool else []
         with self._database.read() as conn:
             at, unfinished, busy = now(conn), segments.unfinished(conn), workers.alive(conn)
@@ -85,6 +87,7 @@ class Uploader:
         if self._archive.bucket and time.monotonic() > self._next_check:
             self._archive.bucket.check()
             self._next_check = time.monotonic() + _CHECK_SECONDS
+        return self._finished > finished
 
     def _file_of(self, segment: Unfinished) -> Path | None:
         with suppress(FileNotFoundError):
@@ -131,6 +134,7 @@ class Uploader:
             self._archive.cut(segment.name, 0)
         with self._database.write() as conn:
             segments.close(conn, segment.name)
+        self._finished += 1
         if self.spool:
             self._archive.cut(segment.name, 0)
 
@@ -138,6 +142,7 @@ class Uploader:
         with self._database.write() as conn:
             is_lost = losses.forget_segment(conn, segment.name, at)
         if is_lost:
+            self._finished += 1
             self._archive.cut(segment.name, 0)
 
     def _sweep(self, on_disk: list[Path], wanted: set[str]) -> None:

@@ -35,6 +35,7 @@ from thresher.store.shifts import Shift
 
 _BUSY_TICK_SECONDS = 0.05
 _QUIET_TICK_SECONDS = 0.2
+_RESTING_TICK_SECONDS = 1.2
 _UNNEEDED_SECONDS, _IDLE_SECONDS = 1, 90
 _SPOOL_IS_FULL = "A spool is full (THRESHER_SPOOL_SIZE), so its worker waits for uploads."
 
@@ -124,14 +125,19 @@ class Worker:
                     return
                 await self._visitor.stored.read_ahead(chain(*reply.jobs.values()))
                 self._apply(reply)
-                busy = report.captures or self._window.uncommitted or reply.leased
-                await self._window.commit_is_due(
-                    _BUSY_TICK_SECONDS if busy else _QUIET_TICK_SECONDS
-                )
+                await self._window.commit_is_due(self._tick(report, reply))
         finally:
             self.stop()
             await self._ladder.close()
             self._recorder.close()
+
+    def _tick(self, report: Report, reply: Reply) -> float:
+        """The longest wait for the next commit. A page that ends alone is committed at once."""
+        if len(report.captures) > 1 or self._window.uncommitted or reply.leased:
+            return _BUSY_TICK_SECONDS
+        # Hundreds of paced runs would otherwise keep a fleet's database busy with nothing.
+        is_stocked = all(lane.jobs for lane in self._lanes.values())
+        return _RESTING_TICK_SECONDS if self._run.is_shared and is_stocked else _QUIET_TICK_SECONDS
 
     def _may_leave(self, reply: Reply) -> bool:
         """A fleet's worker does not wait long for work, since it is called again."""

@@ -18,6 +18,7 @@ from thresher.source.values import as_text
 from thresher.source.yamlfile import Location, YamlFile, decode_text
 
 REDACTED = "REDACTED"
+NOT_STORED = "this credential is not stored. Run the source from its file."
 
 _USE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}", re.ASCII)
 _SHELL_FORM = re.compile(r"(?<!\$)\$\{(?:(\w+):[-?=+][^{}]*| +(\w+) *)\}", re.ASCII)
@@ -131,8 +132,7 @@ class Variables:
             stored = value[: password.start(1)] + REDACTED + value[password.end(1) :]
         self.redacted[at] = stored
         if credential == REDACTED:
-            message = "this credential is not stored. Run the source from its file."
-            self.unset.append(self._file.problem(at, message))
+            self.unset.append(self._file.problem(at, NOT_STORED))
         if header and at[0] == "start":
             return self._keep(f"THRESHER_HEADER_{len(self.redacted)}", value)
         return value

@@ -319,6 +319,11 @@ def _attempt(result: Result, at: float) -> dict[str, Any]:
     }
 
 
+def run_of(conn: Connection, job_id: int | None) -> int | None:
+    found: int | None = conn.scalar(select(jobs.c.run_id).where(jobs.c.id == job_id))
+    return found
+
+
 def note_crash(conn: Connection, job_id: int, reason: str, weight: int, at: float) -> None:
     conn.execute(_ONE_JOB.values(crashes=jobs.c.crashes + weight), {"the_job": job_id})
     crash = {"ended_at": at, "seconds": 0, "outcome": "crashed", "errors": jsontext.dumps([reason])}

@@ -5,12 +5,14 @@ from typing import Any, Literal, NamedTuple
 from sqlalchemy import Connection, delete, exists, or_, select, update
 
 from thresher.model.run import Options
+from thresher.store import wakeups
 from thresher.store.database import insert_or_replace
 from thresher.store.schema import sources
 from thresher.store.schema.of_schedules import requests, timetables
 
 Kind = Literal["full", "crawl", "discover"]
 KINDS: tuple[Kind, ...] = ("full", "crawl", "discover")  # each does the work of those after it
+_RUN = "run "
 
 
 class Request(NamedTuple):
@@ -19,7 +21,12 @@ class Request(NamedTuple):
     by_hand: bool
     first_at: float
     last_at: float
-    owner: str | None = None
+    owner: str | None = None  # a scheduler, a worker, or the run that a fleet is doing for it
+
+    @property
+    def run_id(self) -> int | None:
+        is_a_run = self.owner and self.owner.startswith(_RUN)
+        return int(self.owner.removeprefix(_RUN)) if self.owner and is_a_run else None
 
     @property
     def options(self) -> Options:
@@ -59,6 +66,7 @@ def ask(conn: Connection, request: Request) -> bool:
     waiting = find(conn, request.source_id)
     row = request.joined(waiting or request)._asdict() | {"taken": False}
     insert_or_replace(conn, requests, [row])
+    wakeups.send(conn)
     return waiting is not None
 
 
@@ -86,6 +94,12 @@ def take(conn: Connection, request: Request, owner: str) -> Request:
     waiting = update(requests).where(_one(request.source_id, False))
     conn.execute(waiting.values(taken=True, owner=owner))
     return request._replace(owner=owner)
+
+
+def leave_to_run(conn: Connection, request: Request, run_id: int) -> bool:
+    """Returns whether it was there, and still its owner's."""
+    own = update(requests).where(_one(request.source_id, True), requests.c.owner == request.owner)
+    return bool(conn.execute(own.values(owner=f"{_RUN}{run_id}")).rowcount)
 
 
 def remove(conn: Connection, request: Request) -> bool:

@@ -17,7 +17,7 @@ from thresher.store.schema import runs
 
 class LostRun(ThresherError):
     def __init__(self) -> None:
-        super().__init__("another process took this run over while this one was stalled")
+        super().__init__("this run was cancelled, or another process took it over")
 
 
 class StoredRun(NamedTuple):

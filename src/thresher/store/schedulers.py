@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, select, update
 
-from thresher.store import owners
+from thresher.store import owners, workers
 from thresher.store.database import insert_new, insert_or_replace, now
 from thresher.store.schema.of_schedules import chores, schedulers
 
@@ -31,6 +31,11 @@ def leave(conn: Connection, owner: str) -> None:
 def alive(conn: Connection) -> set[str]:
     leased = select(schedulers.c.owner).where(schedulers.c.lease_until > now(conn))
     return {owner for owner in conn.scalars(leased) if not owners.is_dead(owner)}
+
+
+def alive_or_working(conn: Connection) -> set[str]:
+    """With the workers, which also take requests and do chores."""
+    return alive(conn) | workers.alive(conn)
 
 
 def every_chore(conn: Connection) -> dict[str, StoredChore]:

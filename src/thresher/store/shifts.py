@@ -56,12 +56,13 @@ def every_one(conn: Connection, run_id: int | None = None) -> list[Shift]:
     return [Shift(*row) for row in conn.execute(query)]
 
 
-def end(conn: Connection, shift: Shift, *, unless_renewed: bool = False) -> None:
-    """Fence it, and pass on its hosts and its segments."""
+def end(conn: Connection, shift: Shift, *, unless_renewed: bool = False) -> float:
+    """Fence it, and pass on its hosts and its segments. Returns the time."""
     runs.lock(conn, shift.run_id)
-    own = delete(shifts).where(shifts.c.owner == shift.owner)
+    at, own = now(conn), delete(shifts).where(shifts.c.owner == shift.owner)
     if unless_renewed:
         own = own.where(shifts.c.lease_until == shift.lease_until)
     if conn.execute(own).rowcount:
-        leases.reclaim(conn, [shift.owner], now(conn))
+        leases.reclaim(conn, [shift.owner], at)
         segments.seal_those_of(conn, shift.owner)
+    return at

@@ -1,6 +1,8 @@
-"""Keep the database's copy of each source, and its timetable, as its file has them."""
+"""The database's copy of each source, and its timetable. Without workers, they follow its file."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -9,6 +11,7 @@ from thresher.model import jsontext
 from thresher.model.errors import UsageError
 from thresher.run import beginning
 from thresher.run.scheduling import deciding
+from thresher.run.scheduling.log import Log
 from thresher.run.scheduling.tasks import describe
 from thresher.run.scheduling.timetable import Timetable
 from thresher.source.load import load, load_stored
@@ -18,12 +21,15 @@ from thresher.store.database import Database
 from thresher.store.sources import StoredSource
 
 
-def register(conn: Connection, source: Source) -> int:
+def register(conn: Connection, source: Source, *, as_added: bool = False) -> int:
     """Returns its id. The edit may be a repair, so a source that was backing off is tried again."""
     source_id = sources.lock(conn, source.name)
     beginning.refuse_a_namesake(conn, source)
-    if source.path or sources.by_id(conn, source_id).revision is None:
+    stored = sources.by_id(conn, source_id)
+    if source.path or stored.revision is None:
         sources.save_revision(conn, source_id, source)
+    if as_added or stored.added:
+        sources.change(conn, source_id, added=sources.by_id(conn, source_id).revision)
     standing = schedules.lock(conn, source_id)
     error = standing.error if standing.failures else None
     schedules.change(
@@ -33,9 +39,29 @@ def register(conn: Connection, source: Source) -> int:
     return source_id
 
 
-def current(conn: Connection, stored: StoredSource) -> Source:
+def would_replace(conn: Connection, source: Source) -> bool:
+    """Whether to register it changes a source that was added."""
+    stored = sources.find(conn, source.name)
+    if not (stored and stored.added and source.path):
+        return False
+    return sources.revision(conn, stored.revision or b"") != (source.text, source.files)
+
+
+def current(conn: Connection, stored: StoredSource, *, from_file: bool = True) -> Source:
     """Its file, or the stored copy where there is no such file."""
-    return _load(stored, sources.revision(conn, stored.revision or b""))
+    copy = sources.revision(conn, stored.revision or b"")
+    return _load(stored, copy) if from_file else from_copy(stored, copy)
+
+
+def from_copy(stored: StoredSource, copy: tuple[str, dict[str, str]]) -> Source:
+    """What the copy lacks, as a credential, may come from its very file, if that is here."""
+    with suppress(UsageError):
+        if not (source := load_stored(stored.name, *copy)).unset:
+            return source
+    with suppress(UsageError):
+        if stored.path and (file := load(stored.path)) and (file.text, file.files) == copy:
+            return replace(file, path=None)
+    return load_stored(stored.name, *copy)
 
 
 def _load(stored: StoredSource, copy: tuple[str, dict[str, str]]) -> Source:
@@ -57,21 +83,21 @@ class Watcher:
         self._database = database
         self._seen: dict[int, object] = {}
 
-    def refresh(self) -> Iterator[tuple[str, str | None]]:
+    def refresh(self, *, from_files: bool = True) -> Iterator[tuple[str, str | None]]:
         """Yields the name of each source that it read, and what is wrong with it."""
         with self._database.read() as conn:
             known = sources.every_one(conn)
         for stored in known:
-            if self._seen.get(stored.id) != (mark := _mark(stored)):
-                problem = self._read(stored)
+            if self._seen.get(stored.id) != (mark := _mark(stored, from_files)):
+                problem = self._read(stored, from_files)
                 self._seen[stored.id] = mark
                 yield stored.name, problem
 
-    def _read(self, stored: StoredSource) -> str | None:
+    def _read(self, stored: StoredSource, from_file: bool) -> str | None:
         with self._database.read() as conn:
             copy = sources.revision(conn, stored.revision or b"")
         try:
-            source = _load(stored, copy)
+            source = (_load if from_file else from_copy)(stored, copy)
         except Exception as error:  # whatever one file does, the other sources go on
             problem = jsontext.storable(describe(error))
             with self._database.write() as conn:
@@ -80,16 +106,33 @@ class Watcher:
             return problem
         with self._database.write() as conn:
             # An `add` meanwhile stands, and the next look reads it.
-            if sources.by_id(conn, sources.lock(conn, stored.name)).path == stored.path:
-                register(conn, source)
-        if stored.path and not source.path and source.spec.schedule and not stored.paused:
+            latest = sources.by_id(conn, sources.lock(conn, stored.name))
+            if (latest.path, latest.revision) != (stored.path, stored.revision):
+                return None
+            is_replaced = would_replace(conn, source)
+            register(conn, source)
+        if is_replaced:
+            Log().say(f"{stored.name}: {stored.path} was edited, and replaces what was added")
+        if (
+            from_file
+            and stored.path
+            and not source.path
+            and source.spec.schedule
+            and not stored.paused
+        ):
             return f"{stored.path} is gone, so its stored copy is run. To stop that, pause it."
         return None
 
 
-def _mark(stored: StoredSource) -> object:
-    if stored.path and (stamp := _stamp(path := Path(stored.path))):
-        return stored.path, stamp, _stamp(path.with_name(".env")), _stamp(Path(".env"))
+def _mark(stored: StoredSource, from_file: bool) -> object:
+    if from_file and stored.path and (stamp := _stamp(path := Path(stored.path))):
+        return (
+            stored.path,
+            stored.revision,
+            stamp,
+            _stamp(path.with_name(".env")),
+            _stamp(Path(".env")),
+        )
     return stored.revision, _stamp(Path(".env"))
 
 

@@ -14,6 +14,7 @@ from thresher.run.home import Home
 from thresher.run.scheduling import definitions
 from thresher.run.scheduling.tasks import describe
 from thresher.run.supervisor import Caller, execute
+from thresher.source.source import Source
 from thresher.store import journal, requests, runs, schedulers, schedules, sources
 from thresher.store.database import Database, now
 from thresher.store.requests import Request
@@ -30,29 +31,43 @@ class Ran(NamedTuple):
     account: str
     resumed: bool = False
 
+    @classmethod
+    def of(cls, summary: Summary, source: Source) -> "Ran":
+        account = source.secrets.mask(_account(summary))
+        return cls(summary.run, summary.succeeded, account, summary.resumed)
+
 
 def take(
     database: Database, owner: str, skip: Container[int] = (), asked_by: float | None = None
 ) -> Request | None:
     """The most urgent request whose source is not running. `owner` must keep up its `beat`."""
+    wanted = (
+        one.source_id
+        for one in startable(database)
+        if one.source_id not in skip and (asked_by is None or one.first_at <= asked_by)
+    )
+    return next(filter(None, (take_that_of(database, owner, id) for id in wanted)), None)
+
+
+def startable(database: Database) -> list[Request]:
     with database.read() as conn:
-        ready = [
-            one.source_id
+        return [
+            one
             for one in requests.ready(conn, now(conn))
-            if one.source_id not in skip
-            and (asked_by is None or one.first_at <= asked_by)
-            and not any(run.owner for run in runs.unended(conn, one.source_id))
+            if not any(run.owner for run in runs.unended(conn, one.source_id))
         ]
-    for source_id in ready:
-        with database.write() as conn:
-            schedules.lock(conn, source_id)
-            # Another scheduler, or a pause, may have come between the look and the lock.
-            still = (one for one in requests.ready(conn, now(conn)) if one.source_id == source_id)
-            if request := next(still, None):
-                if not _was_done_meanwhile(conn, request):
-                    return requests.take(conn, request, owner)
-                requests.remove(conn, request)
-                schedules.change(conn, source_id, failures=0, error=None)
+
+
+def take_that_of(database: Database, owner: str, source_id: int) -> Request | None:
+    with database.write() as conn:
+        schedules.lock(conn, source_id)
+        # Another scheduler, or a pause, may have come between the look and the lock.
+        still = (one for one in requests.ready(conn, now(conn)) if one.source_id == source_id)
+        if request := next(still, None):
+            if not _was_done_meanwhile(conn, request):
+                return requests.take(conn, request, owner)
+            requests.remove(conn, request)
+            schedules.change(conn, source_id, failures=0, error=None)
     return None
 
 
@@ -61,10 +76,12 @@ def _was_done_meanwhile(conn: Connection, request: Request) -> bool:
     return bool(run and run.started_at >= request.last_at and run.by_hand >= request.by_hand)
 
 
-def perform(home: Home, request: Request) -> Ran | None:
+def perform(home: Home, request: Request, *, from_file: bool = True) -> Ran | None:
     """None if another run of the source got in first. What it raises holds no secret."""
     with home.open() as database, database.read() as conn:
-        source = definitions.current(conn, sources.by_id(conn, request.source_id))
+        source = definitions.current(
+            conn, sources.by_id(conn, request.source_id), from_file=from_file
+        )
     if not source.spec.enabled:
         return None
     may_fork = sys.platform == "linux" and threading.active_count() == 1
@@ -76,8 +93,7 @@ def perform(home: Home, request: Request) -> Ran | None:
         return None
     except Exception as error:
         raise ThresherError(source.secrets.mask(describe(error))) from None
-    account = source.secrets.mask(_account(summary))
-    return Ran(summary.run, summary.succeeded, account, summary.resumed)
+    return Ran.of(summary, source)
 
 
 def _account(summary: Summary) -> str:
@@ -117,17 +133,36 @@ def settle(
     return wait
 
 
-def reclaim(database: Database, owner: str, running: Container[int] = ()) -> list[int]:
-    """Queue again what dead schedulers had taken, and return those sources.
+def reclaim(
+    database: Database, owner: str, running: Container[int] = (), *, trust_leases: bool = True
+) -> list[int]:
+    """Settle the requests that nobody is doing, and return the sources of dead schedulers.
 
     So too what `owner` took and is not `running`, as when the answer to its commit was lost.
+    Just after an outage every lease has run out, and says nothing.
     """
     with database.read() as conn:
         # In this order, as whoever has taken a request was alive before it did.
-        taken, alive = requests.every_taken(conn), schedulers.alive(conn)
+        taken = requests.every_taken(conn)
+        alive = schedulers.alive_or_working(conn) if taken else set()
+        fleets = {one.run_id: runs.find(conn, one.run_id) for one in taken if one.run_id}
+    abandoned = []
     for request in taken:
-        is_own = request.owner == owner
-        if request.source_id not in running if is_own else request.owner not in alive:
-            with database.write() as conn:
-                settle(conn, request, error=None if is_own else ABANDONED)
-    return [one.source_id for one in taken if one.owner not in {owner, *alive}]
+        ran = error = None
+        if request.run_id:
+            run = fleets[request.run_id]
+            if run and run.ended and run.summary and run.summary.status != "aborted":
+                ran = Ran(run.id, run.summary.succeeded, "", resumed=True)
+            elif run and (run.owner or not trust_leases):
+                continue
+        elif request.owner == owner:
+            if request.source_id in running:
+                continue
+        elif request.owner in alive or not trust_leases:
+            continue
+        else:
+            error = ABANDONED
+            abandoned.append(request.source_id)
+        with database.write() as conn:
+            settle(conn, request, ran, error)
+    return abandoned

@@ -1,16 +1,16 @@
-"""What a scheduler says, through the logger `thresher.scheduler`."""
+"""What a service says, through the logger `thresher.scheduler` or `thresher.worker`."""
 
 import logging
 
-LOGGER = logging.getLogger("thresher.scheduler")
-
 
 class Log:
-    def __init__(self) -> None:
+    def __init__(self, role: str = "scheduler") -> None:
+        self._logger = logging.getLogger(f"thresher.{role}")
         self._problems: dict[str, str] = {}
 
-    def say(self, message: str, *, bad: bool = False) -> None:
-        LOGGER.log(logging.WARNING if bad else logging.INFO, "%s", message)
+    def say(self, message: str, bad: bool = False, **about: object) -> None:
+        """`about` may give a `source` and a `run`, for a log that has fields."""
+        self._logger.log(logging.WARNING if bad else logging.INFO, "%s", message, extra=about)
 
     def problem(self, subject: str, cause: str | None) -> None:
         """A cause is told once, for as long as it lasts. None says that it is over."""

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from thresher.model.errors import Terminated, ThresherError
 from thresher.run.chore import Chore
 from thresher.run.home import Home
+from thresher.run.outage import Outage
 from thresher.run.pulse import Pulse
 from thresher.run.scheduling import deciding, doing
 from thresher.run.scheduling.definitions import Watcher
@@ -17,7 +18,7 @@ from thresher.run.scheduling.log import Log
 from thresher.run.scheduling.tasks import STOP_SECONDS, Child, Task
 from thresher.run.scheduling.timetable import length
 from thresher.run.scheduling.upkeep import Upkeep
-from thresher.store import owners, requests, schedulers, sources
+from thresher.store import owners, requests, schedulers, sources, workers
 from thresher.store.database import Database, now
 from thresher.store.requests import Request
 
@@ -42,6 +43,7 @@ class Scheduler:
         stop: threading.Event,
         pulse: Pulse,
     ) -> None:
+        """With no `concurrency` it leaves every run to workers."""
         self._home, self._database, self._chores = home, database, chores
         self._concurrency, self._stop, self._pulse = concurrency, stop, pulse
         self._owner, self._log, self._watcher = owners.new_owner(), Log(), Watcher(database)
@@ -50,6 +52,8 @@ class Scheduler:
         self._unrun: set[int] = set()  # sources whose last request went back to the queue
         self._all_succeeded = True
         self._next_beat = 0.0
+        self._outage, self._calm_at = Outage("database", self._log.say), 0.0
+        self._is_alone = self._has_no_workers = False
 
     def serve(self) -> None:
         """Until it is interrupted, which it raises."""
@@ -61,7 +65,8 @@ class Scheduler:
             self._upkeep.start(self._chores)
             return True
 
-        self._log.say(f"scheduler started, for up to {self._concurrency} runs at a time")
+        runs = f"for up to {self._concurrency} runs at a time"
+        self._log.say(f"scheduler started, {runs if self._concurrency else 'for workers'}")
         try:
             self._repeat(step, _STEP_SECONDS)
         finally:
@@ -96,23 +101,21 @@ class Scheduler:
 
     def _repeat(self, step: Callable[[], bool], seconds: float) -> None:
         """Until the step says False. Only the database raises here, and it is waited for."""
-        is_away = False
         while True:
             self._pulse.stepped_at = time.monotonic()
             try:
                 self._beat()
                 goes_on = step()
             except ThresherError as error:
-                if not is_away:
-                    self._log.say(f"waiting for the database: {error}", bad=True)
-                is_away, self._next_beat, self._pulse.database_error = True, 0, str(error)
+                self._outage.failed(error)
+                self._next_beat, self._pulse.database_error = 0, str(error)
+                self._calm_at = time.monotonic() + _OUTAGE_SECONDS + owners.LEASE_SECONDS
             else:
-                if is_away:
-                    self._log.say("the database is back")
-                is_away, self._pulse.database_error = False, None
+                self._outage.answered()
+                self._pulse.database_error = None
                 if not goes_on:
                     return
-            if self._stop.wait(_OUTAGE_SECONDS if is_away else seconds):
+            if self._stop.wait(_OUTAGE_SECONDS if self._pulse.database_error else seconds):
                 raise Terminated
 
     def _beat(self) -> None:
@@ -122,25 +125,33 @@ class Scheduler:
             self._next_beat = time.monotonic() + _BEAT_SECONDS
 
     def _decide(self) -> None:
-        for name, problem in self._watcher.refresh():
+        with self._database.read() as conn:
+            known, at = workers.every_one(conn), now(conn)
+        # Just after an outage, a worker's lapsed lease does not say that it died.
+        is_calm = time.monotonic() > self._calm_at
+        self._has_no_workers = not known or (is_calm and not any(w.is_alive(at) for w in known))
+        self._is_alone = not known and self._concurrency > 0
+        for name, problem in self._watcher.refresh(from_files=self._is_alone):
             self._log.problem(name, problem)
             self._beat()  # hundreds of files take longer to read than a lease lasts
-        for source_id in doing.reclaim(self._database, self._owner, self._running):
+        for source_id in doing.reclaim(
+            self._database, self._owner, self._running, trust_leases=is_calm
+        ):
             self._log.problem(self._name(source_id), doing.ABANDONED)
         deciding.tick(self._database)
         self._pulse.ticks += 1
 
     def _start_runs(self, skip: set[int] | None = None, asked_by: float | None = None) -> None:
-        while len(self._running) < self._concurrency:
+        while self._has_no_workers and len(self._running) < self._concurrency:
             passed_over = {*self._running, *(skip or ())}
             request = doing.take(self._database, self._owner, passed_over, asked_by)
             if request is None:
                 return
             name = self._name(request.source_id)
-            child = Child(partial(doing.perform, self._home, request))
+            child = Child(partial(doing.perform, self._home, request, from_file=self._is_alone))
             self._running[request.source_id] = _Running(name, request, child)
             why = "by hand" if request.by_hand else "on schedule"
-            self._log.say(f"{name}: {request.kind} run started, {why}")
+            self._log.say(f"{name}: {request.kind} run started, {why}", source=name)
 
     def _collect(self, *, stopping: bool = False) -> None:
         for source_id, (name, request, child) in list(self._running.items()):
@@ -155,7 +166,12 @@ class Scheduler:
             if ran or error:
                 self._log.problem(name, error)
             if ran:
-                self._log.say(f"{name}: run {ran.run} ended {ran.account}", bad=not ran.succeeded)
+                self._log.say(
+                    f"{name}: run {ran.run} ended {ran.account}",
+                    not ran.succeeded,
+                    source=name,
+                    run=ran.run,
+                )
             elif error:
                 after = f" for {length(wait)}" if wait else ""
                 self._log.say(f"{name}: the run failed, and is back in the queue{after}", bad=True)
@@ -165,6 +181,8 @@ class Scheduler:
         self._upkeep.collect(stopping=stopping)
 
     def _name_those_left(self, asked_by: float) -> None:
+        if not (self._has_no_workers and self._concurrency):
+            return
         with self._database.read() as conn:
             left = [one for one in requests.ready(conn, asked_by) if one.first_at <= asked_by]
         for name in (self._name(one.source_id) for one in left if one.source_id not in self._unrun):

@@ -55,7 +55,8 @@ class Upkeep:
 
     def start(self, chores: Sequence[Chore], *, in_threads: bool = False) -> None:
         with self._database.read() as conn:
-            known, alive, at = schedulers.every_chore(conn), schedulers.alive(conn), now(conn)
+            known, at = schedulers.every_chore(conn), now(conn)
+            alive = schedulers.alive_or_working(conn)
         for chore in chores:
             stored = known.get(chore.name, StoredChore(chore.name))
             is_heavy = chore.every > _LIGHT_SECONDS and not in_threads

@@ -1,0 +1,76 @@
+"""Run a worker, and cancel what workers are doing."""
+
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple, get_args
+
+from thresher.api import lookup
+from thresher.api.lookup import Folder, SourceName
+from thresher.model.errors import UsageError
+from thresher.model.job import JobKind
+from thresher.run import beginning, settings, standing, uploading
+from thresher.run.chore import Chore
+from thresher.run.fleet.daemon import Daemon, Terms
+from thresher.run.home import Home
+from thresher.run.pulse import Pulse
+from thresher.source.values import seconds
+from thresher.store import requests, runs, schedules, sources
+
+KINDS: tuple[JobKind, ...] = get_args(JobKind)
+
+
+class Cancelled(NamedTuple):
+    source: str
+    run: int | None
+    was_queued: bool
+
+
+def worker(
+    *,
+    kinds: str | Sequence[str] = KINDS,
+    allow_parsers: bool = False,
+    concurrency: int = 64,
+    drain: str | float = 15,
+    chores: Sequence[Chore] = (),
+    stop: threading.Event | None = None,
+    pulse: Pulse | None = None,
+    home: Folder = None,
+) -> None:
+    """Work on queued and scheduled runs until `stop` is set. It logs to `thresher.worker`."""
+    if concurrency < 1:
+        raise UsageError("--concurrency is the most runs at a time. Give 1 or more.")
+    try:
+        drain_seconds = seconds(drain)
+    except ValueError as error:
+        raise UsageError(f"--drain: {error}") from None
+    terms = Terms(_kinds(kinds), allow_parsers, concurrency, drain_seconds)
+    settings.check()
+    place = Home.find(home)
+    with place.open() as database:
+        uploading.prepare_bucket(database, place.archive)
+        daemon = Daemon(place, database, terms, chores, pulse or Pulse("worker"))
+        daemon.serve(stop or threading.Event())
+
+
+def _kinds(given: str | Sequence[str]) -> tuple[JobKind, ...]:
+    named = {one.strip().lower() for one in (given.split(",") if isinstance(given, str) else given)}
+    if (named := named - {""}) - set(KINDS) or not named:
+        raise UsageError(f"--kinds takes one or more of {', '.join(KINDS)}, with commas between.")
+    return tuple(kind for kind in KINDS if kind in named)
+
+
+def cancel(source: SourceName, *, home: Folder = None) -> Cancelled:
+    """Stop its run, wherever that is, and drop its requests. A full run can still be resumed."""
+    with lookup.stored(source, home) as (database, found), database.write() as conn:
+        sources.lock(conn, found.name)
+        schedules.lock(conn, found.id)
+        asked = [requests.find(conn, found.id, taken=taken) for taken in (False, True)]
+        for request in filter(None, asked):
+            requests.remove(conn, request)
+        runs.lock_unended(conn, found.id)
+        stopped = None
+        for run in runs.unended(conn, found.id):
+            if not run.ended and run.summary is None:
+                beginning.break_off(conn, found.name, run)
+                standing.announce_health(conn, found.id, stopped := run.id)
+        return Cancelled(found.name, stopped, asked[0] is not None)

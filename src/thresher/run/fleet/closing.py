@@ -1,0 +1,103 @@
+"""End the shared runs that have no work left, each in a process, since publishing is heavy."""
+
+import secrets
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from thresher.model.errors import Away, ThresherError
+from thresher.run import ending
+from thresher.run.fleet import library
+from thresher.run.fleet.library import Library
+from thresher.run.home import Home
+from thresher.run.loose_ends import LooseEnds
+from thresher.run.scheduling.doing import Ran
+from thresher.run.scheduling.log import Log
+from thresher.run.scheduling.tasks import Child, describe
+from thresher.store import history, leases, runs, segments, shared_runs, shifts
+from thresher.store.database import Database
+from thresher.store.shared_runs import SharedRun
+
+_AT_A_TIME = 4
+
+
+def close(home: Home, taken: SharedRun) -> Ran | None:
+    """None if it has more work, or is to be tried again. What it raises holds no secret."""
+    run = taken.run
+    with suppress(Away, runs.LostRun), home.open() as database:
+        source = library.read(database, run.source_id, taken.revision)
+        try:
+            with database.write() as conn:
+                runs.hold(conn, run)
+                history.undo_unfinished(conn, run.source_id)
+            if LooseEnds(database, source, run).tie():
+                return None
+            preview = ending.Preview()
+            if summary := ending.end(database, source, run, preview, has_sampled=taken.sampled):
+                return Ran.of(summary, source)
+            with database.write() as conn:
+                shared_runs.share(conn, run, sampled=True)
+        except (Away, runs.LostRun):
+            raise
+        except Exception as error:
+            raise ThresherError(source.secrets.mask(describe(error))) from None
+    return None
+
+
+class _Closer(NamedTuple):
+    taken: SharedRun
+    child: Child[Ran | None]
+
+
+class Closing:
+    def __init__(
+        self, home: Home, database: Database, owner: str, library: Library, log: Log
+    ) -> None:
+        self._home, self._database, self._owner = home, database, owner
+        self._library, self._log = library, log
+        self._closers: dict[str, _Closer] = {}  # by the run's owner
+
+    @property
+    def owners(self) -> list[str]:
+        return list(self._closers)
+
+    @property
+    def children(self) -> list[Child[Ran | None]]:
+        return [closer.child for closer in list(self._closers.values())]
+
+    def start(self, shared: SharedRun) -> None:
+        """Unless another worker is first, or work has turned up."""
+        if len(self._closers) >= _AT_A_TIME:
+            return
+        run = shared.run
+        with suppress(runs.LostRun):
+            with self._database.write() as conn:
+                runs.hold(conn, run)
+                if (
+                    leases.runs_with_work(conn, [run.id])
+                    or shifts.every_one(conn, run.id)
+                    or segments.unfinished(conn, run.source_id)
+                ):
+                    return
+                run = shared_runs.take_over(conn, run, f"{self._owner} {secrets.token_hex(4)}")
+            taken = shared._replace(run=run)
+            self._closers[run.owner] = _Closer(taken, Child(partial(close, self._home, taken)))
+
+    def collect(self, *, stopping: bool = False) -> bool:
+        """Whether a run has ended."""
+        has_ended = False
+        for owner, ((run, name, _, _), child) in list(self._closers.items()):
+            if (outcome := child.outcome()) is None:
+                continue
+            ran, error = outcome
+            if ran:
+                line, has_ended = f"{name}: run {ran.run} ended {ran.account}", True
+                self._log.say(line, not ran.succeeded, source=name, run=ran.run)
+                self._library.forgive(run.source_id, name)
+            else:
+                with suppress(runs.LostRun), self._database.write() as conn:
+                    shared_runs.share(conn, run)
+            if error and not stopping:
+                self._library.blame(run.source_id, name, error)
+            del self._closers[owner]
+        return has_ended

@@ -1,0 +1,35 @@
+"""LISTEN and NOTIFY, so that idle workers need not wait for their next look. SQLite has neither."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sqlalchemy import Connection
+
+from thresher.model.errors import DatabaseAway
+from thresher.store.database import Database
+
+_CHANNEL = "thresher"
+
+
+def send(conn: Connection) -> None:
+    """On commit. Not for a worker's own commits, which it would slow by half."""
+    if conn.dialect.name != "sqlite":
+        conn.exec_driver_sql(f"NOTIFY {_CHANNEL}")
+
+
+def listen(database: Database, seconds: float) -> Iterator[bool]:
+    """Yields True at each wake-up, and False whenever that long has passed without one."""
+    from psycopg import OperationalError
+
+    with database.read() as conn:
+        conn.exec_driver_sql(f"LISTEN {_CHANNEL}")
+        conn.commit()
+        driver: Any = conn.connection.driver_connection
+        try:
+            yield True  # one may have been missed
+            while True:
+                yield bool(list(driver.notifies(timeout=seconds, stop_after=1)))
+        except OperationalError as error:
+            raise DatabaseAway("the database closed the connection.") from error
+        finally:
+            conn.invalidate()  # it must not go back to the pool listening

@@ -1,0 +1,120 @@
+import random
+import shutil
+import threading
+
+import pytest
+
+import thresher
+from thresher.run.home import Home
+
+from support.project import SHOP_PAGES, counts, wait_until
+from support.site import product
+
+
+def spooled(project):
+    return [path for path in (project.home / "spool").rglob("*") if path.is_file()]
+
+
+def test_pages_go_to_the_bucket_in_segments(project, site, on_s3):
+    site.stock(40)
+    source = project.source(site)
+    assert thresher.run(source).status == "ok"
+    assert (len(list(on_s3.entries())), spooled(project)) == (1, [])
+    assert f"{on_s3.address}/1/1-" in str(thresher.trace(f"{site.url}/p/1"))
+    assert counts(thresher.run(source).pages) == {"not_modified": 41}
+    titled = SHOP_PAGES["product"] | {"record": {"key": "sku", "fields": {"sku": "h1"}}}
+    site.seen.clear()
+    replayed = thresher.replay(project.source(site, pages=SHOP_PAGES | {"product": titled}))
+    assert (counts(replayed.pages), site.seen) == ({"from_archive": 41}, [])
+
+    for entry in on_s3.entries():
+        on_s3.delete(entry.name)
+    assert counts(thresher.run(source).pages) == {"fetched": 41}
+
+
+def test_an_archive_from_before_the_bucket_is_still_read(project, site, request):
+    site.stock(2)
+    thresher.run(source := project.source(site))
+    request.getfixturevalue("on_s3")
+    assert counts(thresher.run(source).pages) == {"not_modified": 3}
+    assert counts(thresher.replay(source).pages) == {"from_archive": 3}
+
+
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_nothing_is_published_until_it_is_uploaded(project, site, own_minio, monkeypatch, is_lost):
+    site.stock(3)
+    thresher.run(source := project.source(site))
+    site["/p/1"] = product("S1", "2.00")
+    own_minio.stop()
+    monkeypatch.setenv("THRESHER_OUTAGE_WAIT", "1s")
+    with pytest.raises(thresher.ThresherError, match=r"cannot reach s3://.*nothing is lost"):
+        thresher.run(source)
+    assert project.prices()["S1"] == "1.00"
+    if is_lost:
+        shutil.rmtree(project.home / "spool")
+    own_minio.start()
+    site.seen.clear()
+    summary = thresher.run(source)
+    assert (summary.resumed, summary.status, project.prices()["S1"]) == (True, "ok", "2.00")
+    assert site.paths == ["/p/1"] * is_lost
+    assert counts(thresher.replay(source).records) == {"unchanged": 3}
+
+
+def test_a_full_spool_stops_the_fetching_until_the_bucket_is_back(
+    project, site, own_minio, monkeypatch
+):
+    site.stock(100)
+    noise = random.Random(0).randbytes(10_000).hex()
+    site.pages |= {f"/p/{n}": f"{product(n)}</p>{noise}" for n in range(1, 101)}
+    monkeypatch.setenv("THRESHER_SPOOL_SIZE", "200KB")
+    own_minio.stop()
+    running = project.start("run", project.source(site, fetch={"rate": "20/s"}))
+    assert any("spool is full" in line for line in running.stderr)
+    wait_until(lambda: project.sql("SELECT 1 FROM thresher_hosts WHERE owner IS NULL"))
+    assert len(site.paths) < 50 and sum(one.stat().st_size for one in spooled(project)) < 1_000_000
+    own_minio.start()
+    running.communicate()
+    assert (running.returncode, len(project.prices()), len(site.paths)) == (0, 100, 101)
+
+
+def test_a_run_by_hand_waits_out_a_restart_of_the_database(project, site, own_postgres):
+    site.stock(60)
+
+    def restart():
+        wait_until(lambda: len(site.paths) > 10)
+        own_postgres.stop()
+        own_postgres.start()
+
+    restarting = threading.Thread(target=restart)
+    restarting.start()
+    summary = thresher.run(project.source(site, fetch={"rate": "20/s"}))
+    restarting.join()
+    assert (summary.status, summary.records.created) == ("ok", 60)
+
+
+def test_a_missing_bucket_is_made_only_for_a_new_archive(project, site, on_s3, monkeypatch):
+    site.stock(1)
+    monkeypatch.setenv("THRESHER_S3_BUCKET", f"{on_s3.address.bucket}-new/some/prefix")
+    assert thresher.run(source := project.source(site)).status == "ok"
+    assert len(list(Home.find().archive.bucket.entries())) == 1
+    monkeypatch.setenv("THRESHER_S3_BUCKET", "a-slip")
+    with pytest.raises(thresher.ThresherError, match="NoSuchBucket"):
+        thresher.run(source)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "words"),
+    [
+        ("S3_SECRET_KEY", "not-the-secret", "Check THRESHER_S3_SECRET_KEY"),
+        ("S3_ACCESS_KEY", "", "set both"),
+        ("S3_BUCKET", "", "Set THRESHER_S3_BUCKET too"),
+        ("S3_BUCKET", "a bucket/../x", "names no bucket"),
+        ("S3_ENDPOINT", "127.0.0.1:9000", "Write it like http://"),
+        ("SPOOL_SIZE", "lots", "THRESHER_SPOOL_SIZE"),
+    ],
+)
+def test_wrong_settings_are_named(project, site, on_s3, monkeypatch, name, value, words):
+    monkeypatch.setenv(f"THRESHER_{name}", value)
+    with pytest.raises(thresher.ThresherError, match=words) as refusal:
+        thresher.run(project.source(site))
+    assert site.seen == [] and "not-the-secret" not in str(refusal.value)
