@@ -50,10 +50,11 @@ class Downloads:
             before = now(conn) - self._least_age()
         for spare in self._unnamed(compaction.uploads_older_than(bucket, before)):
             for some in batches(spare, _DELETED_AT_ONCE):
-                with lull.held():
+                with lull.held() as check_hold:
                     for entry in some:
                         if self.check_turn:
                             self.check_turn()
+                            check_hold()
                             bucket.delete(entry.name)
                         self.freed.update(files=1, bytes=entry.size)
 

@@ -65,8 +65,11 @@ class DownloadLull:
             self._idle = {row for row in self._recent(conn) if not row.is_live}
 
     @contextmanager
-    def held(self) -> Iterator[None]:
-        """Raises AlreadyRunning, with the source's name, if one has been live since it began."""
+    def held(self) -> Iterator[Callable[[], object]]:
+        """Raises AlreadyRunning, with the source's name, if one has been live since it began.
+
+        What it yields raises once the hold has been lost.
+        """
         with self._database.write() as conn:
             if conn.dialect.name != "sqlite":
                 # Every source waits behind this, so it neither waits nor lasts for long.
@@ -79,7 +82,7 @@ class DownloadLull:
                 # An import is a run of given pages, and brings files whatever its source says.
                 if run.is_given or self._may_download(run.name, run.revision):
                     raise AlreadyRunning(run.name)
-            yield
+            yield lambda: now(conn)
 
     def _recent(self, conn: Connection) -> Sequence[Any]:
         """Whatever a run does, it moves its lease."""
