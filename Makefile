@@ -1,11 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
+COMPOSE ?= docker compose
+STACK = $(COMPOSE) --file deploy/compose.yaml
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.lock
 
 # The tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint lock
+.PHONY: demo test lint lock infra-up infra-down infra-logs infra-reset
+.PHONY: migrate migrate-new migrate-down migrate-history
 
 demo: .venv/base
 	$(BIN)/thresher demo
@@ -26,6 +29,38 @@ lock: $(BIN)/pip
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.lock
 
+infra-up: deploy/.env
+	$(STACK) --profile cli build
+	$(STACK) up --detach --wait
+
+infra-down: deploy/.env
+	$(STACK) --profile monitoring down
+
+infra-logs: deploy/.env
+	$(STACK) --profile monitoring logs --follow --tail 100 $(SERVICE)
+
+infra-reset: deploy/.env
+	@printf "This deletes the stack's volumes: its database, archive and backups. Type yes: "; \
+		read answer; [ "$$answer" = yes ] || { echo "Nothing is deleted."; exit 1; }
+	$(STACK) --profile monitoring --profile cli down --volumes
+
+deploy/.env:
+	@echo "Copy deploy/.env.example to deploy/.env, and fill in its passwords." >&2; exit 1
+
+# These work on the database that the environment names.
+migrate: .venv/fleet
+	$(BIN)/thresher db migrate
+
+migrate-down: .venv/fleet
+	$(BIN)/thresher db down $(REVISION) $(if $(filter 1 yes true,$(YES)),--yes)
+
+migrate-history: .venv/fleet
+	$(BIN)/thresher db history
+
+migrate-new: .venv/dev
+	$(BIN)/python -m thresher.store.migrations.draft "$$TITLE"
+	$(BIN)/ruff format --quiet src/thresher/store/migrations
+
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
@@ -33,6 +68,10 @@ $(BIN)/pip:
 	$(INSTALL) --editable .
 	touch $@
 
+.venv/fleet: pyproject.toml requirements.lock | $(BIN)/pip
+	$(INSTALL) --editable ".[postgres,s3]"
+	touch $@ .venv/base
+
 .venv/dev: pyproject.toml requirements.lock | $(BIN)/pip
 	$(INSTALL) --editable ".[dev]"
-	touch $@ .venv/base
+	touch $@ .venv/base .venv/fleet
