@@ -10,7 +10,7 @@ from thresher.model.capture import Exchange
 from thresher.model.request import Pairs
 
 _PROFILES = "http://netpreserve.org/warc/1.1/revisit"
-_END = b"\r\n\r\n"
+END = b"\r\n\r\n"
 _REFERRED_TO = {"WARC-Record-ID", "WARC-Target-URI", "WARC-Date", "WARC-Payload-Digest"}
 
 
@@ -36,7 +36,9 @@ def info() -> bytes:
 def request(exchange: Exchange, capture_id: bytes) -> bytes:
     response = exchange.response
     _, _, host, path = response.url.split("/", 3)
-    head = _head(f"{exchange.method} /{path} HTTP/1.1", (("Host", host), *exchange.request_headers))
+    head = head_of(
+        f"{exchange.method} /{path} HTTP/1.1", (("Host", host), *exchange.request_headers)
+    )
     fields = [
         ("WARC-Target-URI", response.url),
         ("WARC-Concurrent-To", f"<{UUID(bytes=capture_id).urn}>"),
@@ -46,7 +48,7 @@ def request(exchange: Exchange, capture_id: bytes) -> bytes:
 
 
 def response(exchange: Exchange, capture_id: bytes) -> bytes:
-    fields = [("WARC-Payload-Digest", _digest(exchange.wire))]
+    fields = [("WARC-Payload-Digest", digest(exchange.wire))]
     if exchange.file:
         fields += [("WARC-Truncated", "unspecified"), ("Thresher-File", exchange.file.segment)]
     return _answer("response", exchange, capture_id, fields, exchange.wire)
@@ -54,33 +56,45 @@ def response(exchange: Exchange, capture_id: bytes) -> bytes:
 
 def revisit(exchange: Exchange, capture_id: bytes, original: dict[str, str]) -> bytes:
     """A response whose body is that of an earlier record."""
-    not_modified = exchange.response.status == 304
-    profile = "server-not-modified" if not_modified else "identical-payload-digest"
-    fields = [
+    fields = reference(original, exchange.response.status)
+    return _answer("revisit", exchange, capture_id, fields, b"")
+
+
+def reference(original: dict[str, str], status: int) -> list[tuple[str, str]]:
+    """The fields by which a revisit names its original."""
+    profile = "server-not-modified" if status == 304 else "identical-payload-digest"
+    return [
         ("WARC-Profile", f"{_PROFILES}/{profile}"),
         ("WARC-Refers-To", original["WARC-Record-ID"]),
         ("WARC-Refers-To-Target-URI", original["WARC-Target-URI"]),
         ("WARC-Refers-To-Date", original["WARC-Date"]),
         ("WARC-Payload-Digest", original["WARC-Payload-Digest"]),
     ]
-    return _answer("revisit", exchange, capture_id, fields, b"")
 
 
-def _digest(data: bytes) -> str:
-    return "sha1:" + b32encode(sha1(data, usedforsecurity=False).digest()).decode()
+def date(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat().replace("+00:00", "Z")
+
+
+def digest(data: bytes) -> str:
+    return labelled(sha1(data, usedforsecurity=False).digest())
+
+
+def labelled(sha1_digest: bytes) -> str:
+    return "sha1:" + b32encode(sha1_digest).decode()
 
 
 def parse(data: bytes) -> Record:
     """Raises ValueError for a record that is torn or damaged."""
-    warc_head, _, block = data.partition(_END)
+    warc_head, _, block = data.partition(END)
     first, *lines = warc_head.decode().split("\r\n")
     fields = dict(_pairs(lines))
-    if first != "WARC/1.1" or fields.get("Content-Length") != str(len(block) - len(_END)):
+    if first != "WARC/1.1" or fields.get("Content-Length") != str(len(block) - len(END)):
         raise ValueError("the record is cut short")
-    block = block[: -len(_END)]
-    if _digest(block) != fields.get("WARC-Block-Digest"):
+    block = block[: -len(END)]
+    if digest(block) != fields.get("WARC-Block-Digest"):
         raise ValueError("the record does not match its digest")
-    head, _, payload = block.partition(_END)
+    head, _, payload = block.partition(END)
     return Record(fields, _pairs(head.decode().split("\r\n")[1:]), payload)
 
 
@@ -94,21 +108,20 @@ def _answer(
         *([("Thresher-Level", exchange.level)] if exchange.level != "http" else []),
         ("Content-Type", "application/http; msgtype=response"),
     ]
-    block = _head(exchange.status_line, answer.headers) + payload
+    block = head_of(exchange.status_line, answer.headers) + payload
     return _record(type, UUID(bytes=capture_id), answer.fetched_at, fields, block)
 
 
 def _record(type: str, id: UUID, at: float, fields: list[tuple[str, str]], block: bytes) -> bytes:
-    date = datetime.fromtimestamp(at, UTC).isoformat().replace("+00:00", "Z")
-    own = (("WARC-Type", type), ("WARC-Record-ID", f"<{id.urn}>"), ("WARC-Date", date))
-    of_block = (("WARC-Block-Digest", _digest(block)), ("Content-Length", str(len(block))))
-    head = _head("WARC/1.1", (*own, *fields, *of_block))
-    return b"".join((head, block, _END))
+    own = (("WARC-Type", type), ("WARC-Record-ID", f"<{id.urn}>"), ("WARC-Date", date(at)))
+    of_block = (("WARC-Block-Digest", digest(block)), ("Content-Length", str(len(block))))
+    head = head_of("WARC/1.1", (*own, *fields, *of_block))
+    return b"".join((head, block, END))
 
 
-def _head(first_line: str, headers: Pairs) -> bytes:
+def head_of(first_line: str, headers: Pairs) -> bytes:
     return (
-        "\r\n".join([first_line, *(f"{name}: {value}" for name, value in headers)]).encode() + _END
+        "\r\n".join([first_line, *(f"{name}: {value}" for name, value in headers)]).encode() + END
     )
 
 

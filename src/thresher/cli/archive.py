@@ -1,7 +1,99 @@
 """thresher archive."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
+
+from thresher.cli import output
+from thresher.cli.options import Json, SourceArgument, file_or_stdout
+from thresher.cli.output import counted
+
+group = typer.Typer(help="Check the archive, or exchange it as WARC.", no_args_is_help=True)
+
+_AnySource = Annotated[
+    str | None, typer.Argument(metavar="[SOURCE]", help="Default: every source.")
+]
 
 
 def register(app: typer.Typer) -> None:
-    pass
+    app.add_typer(group, name="archive")
+
+
+@group.command()
+def verify(source: _AnySource = None, as_json: Json = False) -> None:
+    """Read every capture and download, and check its digests. Exits 1 if any is not whole."""
+    from thresher.api.archives import verify_archive
+
+    report = verify_archive(source)
+    problems = report["problems"]
+    if as_json:
+        output.print_json([report])
+    elif problems:
+        output.print_table(tuple(problems[0]), (one.values() for one in problems))
+    checked = (
+        f"{counted(report['captures'], 'capture')} and {counted(report['downloads'], 'download')}"
+    )
+    if report["spooled"]:
+        output.say(f"Not checked: {counted(report['spooled'], 'segment')} on other machines.")
+    if problems:
+        output.say(
+            f"{counted(len(problems), 'problem')} in {checked}. The published rows stand, and "
+            "a run fetches each such page again. A backup may have the parts."
+        )
+        raise typer.Exit(1)
+    output.say(f"Checked {checked}: nothing is missing or damaged.")
+
+
+@group.command()
+def export(
+    path: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help=".warc or .warc.gz; - is stdout.")
+    ],
+    source: _AnySource = None,
+    skip_damaged: Annotated[
+        bool, typer.Option("--skip-damaged", help="Go on without what cannot be read.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Write the captures and downloads as one WARC file."""
+    from thresher.api.archives import export_archive
+    from thresher.model.errors import UsageError
+
+    if as_json and file_or_stdout(path) is None:
+        raise UsageError("--json and the WARC cannot both go to stdout. Name a file with -o.")
+    report = export_archive(source, file_or_stdout(path), skip_damaged=skip_damaged)
+    if as_json:
+        output.print_json([report])
+    output.say(f"Exported {counted(report['captures'], 'capture')}.")
+    for name, why in (("damaged", "missing or damaged"), ("spooled", "still on other machines")):
+        if report[name]:
+            output.say(f"Left out: {counted(report[name], 'capture')}, {why}.", "yellow")
+
+
+@group.command("import")
+def import_(
+    source: SourceArgument,
+    paths: Annotated[list[Path], typer.Argument(metavar="FILE...", help="WARC, plain or gzipped.")],
+    unlinked: Annotated[
+        bool, typer.Option("--unlinked", help="Have replay read pages that no link leads to.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Add WARC files to a source's archive, for `replay`. Exits 1 if one is damaged."""
+    from thresher.api.archives import import_archive
+
+    report = import_archive(source, *paths, unlinked=unlinked)
+    if as_json:
+        output.print_json([report])
+    known = f", and had {report['known']:,} already" if report["known"] else ""
+    output.say(f"Imported {counted(report['imported'], 'capture')}{known}.")
+    for reason, count in report["skipped"].items():
+        output.say(f"Skipped {counted(count, 'record')}: {reason}.")
+    for problem in report["problems"]:
+        output.say(f"{problem}. Import a good copy to add what is missing.", "red")
+    if not (report["imported"] or report["known"]):
+        output.say("Nothing in it is for this source. Check its `start` and `hosts`.", "red")
+        raise typer.Exit(1)
+    output.say(f"To extract and publish: {output.command('replay', source)}")
+    raise typer.Exit(1 if report["problems"] else 0)

@@ -1,7 +1,146 @@
 """Commands for backups."""
 
+from typing import Annotated, Any
+
 import typer
+
+from thresher.cli import output
+from thresher.cli.options import Json
+from thresher.cli.output import counted
+from thresher.cli.reports import _size as size
+
+group = typer.Typer(help="List, check and prune backups.", no_args_is_help=True)
+
+_PLACE_HELP = "A folder, or s3://bucket/prefix."
+_Place = Annotated[str, typer.Argument(metavar="PLACE", help=_PLACE_HELP)]
+_Id = Annotated[str | None, typer.Option("--id", metavar="ID", help="Default: the newest.")]
+_PROBLEMS_SHOWN = 10
 
 
 def register(app: typer.Typer) -> None:
-    pass
+    app.command()(backup)
+    app.command()(restore)
+    app.add_typer(group, name="backups")
+
+
+def backup(
+    destination: Annotated[str, typer.Argument(metavar="DEST", help=_PLACE_HELP)],
+    keep: Annotated[
+        int | None, typer.Option(metavar="N", help="Then delete all but the newest N backups.")
+    ] = None,
+    skip_damaged: Annotated[
+        bool, typer.Option("--skip-damaged", help="Go on without what cannot be read.")
+    ] = False,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Do not read back what the last backup copied.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Back up the database and the archive while work goes on, and read the backup back."""
+    from thresher.api import backups
+
+    made = backups.backup(destination, keep=keep, skip_damaged=skip_damaged, quick=quick)
+    if as_json:
+        output.print_json([made])
+    output.say(f"Made and verified the backup {_in_words(made)}. Parts copied: {made['copied']:,}.")
+    _warn(made)
+    if made["pruned"]:
+        output.say(f"Pruned {counted(len(made['pruned']), 'older backup')}.")
+
+
+def restore(
+    origin: Annotated[str, typer.Argument(metavar="FROM", help=_PLACE_HELP)],
+    id: _Id = None,
+    as_json: Json = False,
+) -> None:
+    """Restore a backup to a database without data, on either back end."""
+    from thresher.api import backups
+
+    restored = backups.restore(origin, id=id)
+    if as_json:
+        output.print_json([restored])
+    output.say(f"Restored and verified the backup {_in_words(restored)}.")
+    _warn(restored)
+    if restored["webhooks"]:
+        output.say(
+            "A backup has no keys. Webhooks need the same THRESHER_SECRET_KEY or webhooks.key, "
+            "or else to be added again."
+        )
+
+
+@group.command("list")
+def list_(place: _Place, as_json: Json = False) -> None:
+    """List the finished backups, oldest first."""
+    from thresher.api import backups
+
+    found = backups.backups(place)
+    if as_json:
+        output.print_json(found)
+    elif not found:
+        output.say(f"No backups. Make one: {output.command('backup', place)}")
+    else:
+        output.print_table(("id", "rows", "parts", "size", "note"), map(_listed, found))
+
+
+@group.command()
+def verify(
+    place: _Place,
+    id: _Id = None,
+    every: Annotated[bool, typer.Option("--all", help="Every backup.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Read a backup back. Exits 1 if it is damaged."""
+    from thresher.api import backups
+
+    found = backups.verify_backups(place, id=id, every=every)
+    if as_json:
+        output.print_json(found)
+    for one in found:
+        output.say(f"{one['id']} is {'damaged:' if one['damage'] else 'whole.'}")
+        for line in one["damage"][:_PROBLEMS_SHOWN]:
+            output.say(f"  {line}")
+    if any(one["damage"] for one in found):
+        output.say("Take a new backup. It also mends the parts of the archive that it shares.")
+        raise typer.Exit(1)
+
+
+@group.command()
+def prune(
+    place: _Place,
+    keep: Annotated[int, typer.Option(metavar="N", help="How many of the newest to keep.")],
+    as_json: Json = False,
+) -> None:
+    """Delete older backups, and what only they needed."""
+    from thresher.api import backups
+
+    done = backups.prune_backups(place, keep=keep)
+    if as_json:
+        output.print_json([done])
+    pruned = counted(len(done["pruned"]), "backup")
+    output.say(
+        f"Pruned {pruned}, kept {len(done['kept']):,}, and freed {size(done['freed_bytes'])}."
+    )
+
+
+def _in_words(one: dict[str, Any]) -> str:
+    parts = f"{counted(one['parts'], 'part')} of the archive"
+    return f"{one['id']}: {counted(one['rows'], 'row')}, {parts}, {size(one['bytes'])}"
+
+
+def _warn(one: dict[str, Any]) -> None:
+    if one["spooled"]:
+        output.say(
+            f"It is without {counted(one['spooled'], 'segment')} that other machines had yet to "
+            "upload. After a restore, their pages are fetched again."
+        )
+    if one["flaws"]:
+        lines = [f"  {problem}" for problem in one["problems"][:_PROBLEMS_SHOWN]]
+        headline = f"It is not whole: {counted(one['flaws'], 'part')} could not be read in full."
+        output.say("\n".join([headline, *lines]), "yellow")
+
+
+def _listed(one: dict[str, Any]) -> tuple[str, ...]:
+    if "error" in one:
+        return one["id"], "", "", "", one["error"]
+    note = f"{counted(one['flaws'], 'part')} missing or damaged" if one["flaws"] else ""
+    return one["id"], f"{one['rows']:,}", f"{one['parts']:,}", size(one["bytes"]), note

@@ -43,22 +43,41 @@ def refresh(
                 _execute(conn, f"DROP VIEW IF EXISTS {_identifier(name)}")
                 conn.execute(delete(views).where(views.c.name == name))
                 if definition:
-                    _execute(conn, f"CREATE VIEW {_identifier(name)} AS {definition}")
-                    view = {"source_id": source_id, "table_name": table, "definition": definition}
-                    conn.execute(insert(views).values(name=name, **view))
+                    _create(conn, name, source_id, table, definition)
         except DBAPIError as error:
             cause = str(error.orig).partition("\n")[0]
             notes.append(f'The SQL view "{name}" keeps its old columns: {cause}.')
     return notes
 
 
+def rebuild(conn: Connection, source_id: int, source: str, tables: Mapping[str, Table]) -> None:
+    """After a restore, which brings the views' names, but perhaps to another kind of database."""
+    old = names(conn, source_id)
+    conn.execute(delete(views).where(views.c.source_id == source_id))
+    for table in sorted(old.keys() & tables.keys()):
+        name = old[table]
+        if name.lower() in _taken(conn):
+            name = _free_name(conn, source, table.lstrip("_"))
+        _create(conn, name, source_id, table, _definition(conn, source_id, tables[table]))
+
+
+def _create(conn: Connection, name: str, source_id: int, table: str, definition: str) -> None:
+    _execute(conn, f"CREATE VIEW {_identifier(name)} AS {definition}")
+    view = {"source_id": source_id, "table_name": table, "definition": definition}
+    conn.execute(insert(views).values(name=name, **view))
+
+
 def _execute(conn: Connection, sql: str) -> None:
     conn.exec_driver_sql(sql, execution_options={"no_parameters": True})
 
 
-def _free_name(conn: Connection, source: str, table: str) -> str:
+def _taken(conn: Connection) -> set[str]:
     found = inspect(conn)
-    taken = {name.lower() for name in (*found.get_table_names(), *found.get_view_names())}
+    return {name.lower() for name in (*found.get_table_names(), *found.get_view_names())}
+
+
+def _free_name(conn: Connection, source: str, table: str) -> str:
+    taken = _taken(conn) | set(map(str.lower, conn.scalars(select(views.c.name))))
     return next(
         name
         for name in _candidates(source, table)

@@ -1,0 +1,92 @@
+"""Check the archive, and exchange it with other tools as WARC."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from thresher.api import lookup
+from thresher.api.lookup import Folder, SourceName
+from thresher.model.errors import UsageError
+from thresher.model.table import Row
+from thresher.ops import survey
+from thresher.ops.exchange import importing
+from thresher.ops.exchange.exporting import Exporter
+from thresher.publish.export import destination
+from thresher.run.home import Home
+from thresher.store import sharing, sources
+from thresher.store.database import Database
+from thresher.store.sources import StoredSource
+
+
+def verify_archive(source: SourceName | None = None, *, home: Folder = None) -> Row:
+    """Read every capture and download of a source, or of all. `problems` names what is wrong."""
+    with _chosen(source, home) as (database, found):
+        source_id = None if source is None else found[0].id
+        return survey.verify(database, Home.find(home).archive, source_id)
+
+
+def export_archive(
+    source: SourceName | None,
+    path: str | os.PathLike[str] | None,
+    *,
+    skip_damaged: bool = False,
+    home: Folder = None,
+) -> Row:
+    """Write a source's captures, or every source's, as WARC: gzipped if the name ends in .gz.
+
+    A `path` of None is standard output.
+    """
+    target = None if path is None else Path(path).expanduser()
+    with destination.naming_errors(target, UsageError):
+        if target:
+            destination.check_writable(target)
+        if destination.is_terminal(target):
+            raise UsageError("WARC is not for a terminal. Name a file, like -o pages.warc.gz")
+    packed = target is not None and target.suffix.lower() == ".gz"
+    with (
+        _chosen(source, home) as (database, found),
+        destination.naming_errors(target),
+        destination.opened(target) as out,
+    ):
+        exporter = Exporter(
+            database, Home.find(home).archive, out, packed=packed, skip=skip_damaged
+        )
+        for one in found:
+            exporter.export(one)
+    return exporter.report
+
+
+def import_archive(
+    source: SourceName, *paths: str | os.PathLike[str], unlinked: bool = False, home: Folder = None
+) -> Row:
+    """Add the responses in WARC files to a source's archive, for `replay` to read.
+
+    With `unlinked`, a replay also reads the pages that no link leads to. `problems` names each
+    file that is damaged; the rest of it is imported.
+    """
+    if not paths:
+        raise UsageError("name a WARC file to import.")
+    files = [Path(one).expanduser() for one in paths]
+    loaded = lookup.definition(source, home)
+    return importing.import_files(Home.find(home), loaded, files, unlinked=unlinked)
+
+
+@contextmanager
+def _chosen(
+    source: SourceName | None, home: Folder
+) -> Iterator[tuple[Database, list[StoredSource]]]:
+    if source is not None:
+        with lookup.stored(source, home) as (database, found):
+            with database.read() as conn:
+                sharing.refuse_as_source(conn, found.name)
+            yield database, [found]
+        return
+    if not (place := Home.find(home)).exists:
+        raise UsageError(
+            f"no source has run in {place.folder}. Set THRESHER_HOME to where one has."
+        )
+    with place.open() as database:
+        with database.read() as conn:
+            every_one = sources.every_one(conn)
+        yield database, every_one

@@ -1,0 +1,114 @@
+"""Back up the database and the archive, and restore them on either back end."""
+
+import os
+
+from thresher.api.lookup import Folder
+from thresher.model.errors import UsageError
+from thresher.model.table import Row
+from thresher.ops.backup import lock, pieces, pruning, restoring, taking, vault
+from thresher.ops.backup.manifest import Manifest
+from thresher.ops.backup.vault import Damaged
+from thresher.run.home import Home
+from thresher.store.schema.of_consumers import webhooks
+
+Place = str | os.PathLike[str]
+
+
+def backup(
+    destination: Place,
+    *,
+    keep: int | None = None,
+    skip_damaged: bool = False,
+    quick: bool = False,
+    home: Folder = None,
+) -> Row:
+    """Add a backup to a folder or to `s3://bucket/prefix`, and read it back.
+
+    `keep` then prunes all but that many. `skip_damaged` goes on without what cannot be read.
+    `quick` trusts the objects of the last backup by their size.
+    """
+    if keep is not None:
+        _check_keep(keep)
+    found = Home.find(home)
+    taking.revision_of(found)
+    with vault.opened(destination, create=True) as place, lock.held(place) as confirm:
+        manifest, copied = taking.take(
+            found, place, confirm, skip_damaged=skip_damaged, quick=quick
+        )
+        try:
+            pruned = pruning.prune(place, keep)["pruned"] if keep else []
+        except Damaged as error:
+            raise Damaged(f"the backup {manifest.id} is whole, but {error}") from error
+    return _described(manifest) | {"copied": copied, "pruned": pruned}
+
+
+def restore(origin: Place, *, id: str | None = None, home: Folder = None) -> Row:
+    """Restore the newest backup, or the one with that `id`, to a database without data."""
+    found = Home.find(home)
+    with vault.opened(origin) as place:
+        manifest = restoring.restore(found, place, id)
+    hooks = sum(rows.count for rows in manifest.tables if rows.name == webhooks.name)
+    return _described(manifest) | {"webhooks": hooks}
+
+
+def backups(origin: Place) -> list[Row]:
+    """Oldest first. One whose manifest cannot be read has only `id` and `error`."""
+    found = []
+    with vault.opened(origin) as place:
+        for id in place.ids():
+            try:
+                found.append(_described(place.manifest(id)))
+            except Damaged as error:
+                found.append({"id": id, "error": str(error)})
+    return found
+
+
+def verify_backups(origin: Place, *, id: str | None = None, every: bool = False) -> list[Row]:
+    """Read back the newest backup, the one with that `id`, or every one. Each has `damage`."""
+    if id and every:
+        raise UsageError("give --id or --all, not both.")
+    with vault.opened(origin) as place:
+        chosen = place.choose(id)
+        ids = place.ids() if every else [chosen]
+        return [{"id": one, "damage": _damage(place, one)} for one in ids]
+
+
+def prune_backups(origin: Place, *, keep: int) -> Row:
+    """Keep that many of the newest backups, once the very newest has been read back."""
+    _check_keep(keep)
+    with vault.opened(origin) as place:
+        place.choose(None)
+        with lock.held(place):
+            pieces.refuse(
+                _damage(place, place.choose(None)),
+                "nothing was pruned, as the newest backup is damaged",
+                "Take a new backup first.",
+            )
+            return pruning.prune(place, keep)
+
+
+def _damage(place: vault.Vault, id: str) -> list[str]:
+    try:
+        return list(pieces.check(place, place.manifest(id)))
+    except Damaged as error:
+        return [str(error)]
+
+
+def _check_keep(keep: int) -> None:
+    if type(keep) is not int or keep < 1:
+        raise UsageError("--keep is a number of backups. Give 1 or more.")
+
+
+def _described(manifest: Manifest) -> Row:
+    stored = sum(piece.size for rows in manifest.tables for piece in rows.pieces)
+    return {
+        "id": manifest.id,
+        "taken_at": manifest.taken_at,
+        "revision": manifest.revision,
+        "rows": sum(rows.count for rows in manifest.tables),
+        "parts": manifest.archive.count,
+        "bytes": stored + manifest.archive_bytes,
+        "spooled": manifest.spooled,
+        "flaws": manifest.flaws,
+        "problems": manifest.problems,
+    }

@@ -1,0 +1,84 @@
+"""Whether a record is just as it was written. A digest covers its block, but not its fields."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+from uuid import UUID
+
+from thresher.archive import files, warc
+from thresher.archive.folder import Archive, MissingCapture
+from thresher.model.capture import Capture, Place
+
+Read = Callable[[int, int], bytes]  # an offset and a length in one segment
+
+_LONGEST_HEAD = 16_384  # a URL has at most half of that
+_LENGTH = re.compile(rb"\r\nContent-Length: (\d{1,12})\r\n\r\n")
+
+
+class Stored(NamedTuple):
+    record: warc.Record
+    answer: bytes
+    request: bytes  # the record that follows it
+
+
+def is_download(place: Place | None) -> bool:
+    return place is not None and place.segment.startswith(files.FOLDER)
+
+
+def checked(archive: Archive, read: Read, place: Place, capture: Capture | None) -> Stored:
+    """`capture` is None for a record that is kept only for its body. Raises ValueError."""
+    answer = read(place.offset, place.length)
+    record = _parse(answer)
+    _expect(record, {"Content-Type": "application/http; msgtype=response"})
+    if record.fields.get("WARC-Type") != "revisit":
+        digest = warc.digest(record.payload)
+        _expect(record, {"WARC-Type": "response", "WARC-Payload-Digest": digest})
+    if capture:
+        _compare(archive, record, capture)
+    elif not record.is_original_of(record):
+        raise ValueError("the record lacks a field")
+    return Stored(record, answer, _request_at(read, place.offset + place.length))
+
+
+def _compare(archive: Archive, record: warc.Record, capture: Capture) -> None:
+    own = {
+        "WARC-Record-ID": f"<{UUID(bytes=capture.id).urn}>",
+        "WARC-Target-URI": capture.url,
+        "WARC-Date": warc.date(capture.fetched_at),
+        "Thresher-Level": None if capture.level == "http" else capture.level,
+    }
+    _expect(record, own)
+    if capture.body and is_download(capture.body):
+        if record.fields["WARC-Type"] == "response":
+            name = capture.body.segment
+            _expect(record, {"WARC-Truncated": "unspecified", "Thresher-File": name})
+    elif capture.body and capture.body != capture.record:
+        with suppress(MissingCapture, KeyError):  # which the original's own check reports
+            original = archive.record_at(capture.body).fields
+            _expect(record, dict(warc.reference(original, capture.status)))
+
+
+def _request_at(read: Read, start: int) -> bytes:
+    data = read(start, _LONGEST_HEAD)
+    if not (found := _LENGTH.search(data)):
+        raise ValueError("its request is cut short")
+    size = found.end() + int(found[1]) + len(warc.END)
+    data = data[:size] if size <= len(data) else read(start, size)
+    _expect(_parse(data), {"WARC-Type": "request"})
+    return data
+
+
+def _parse(data: bytes) -> warc.Record:
+    if not data.endswith(warc.END):
+        raise ValueError("the record is cut short")
+    try:
+        return warc.parse(data)
+    except UnicodeDecodeError:
+        raise ValueError("the record's fields are not text") from None
+
+
+def _expect(record: warc.Record, fields: dict[str, str | None]) -> None:
+    for name, value in fields.items():
+        if record.fields.get(name) != value:
+            raise ValueError(f"the record's {name} is wrong")

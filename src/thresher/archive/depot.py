@@ -1,0 +1,121 @@
+"""A folder or a bucket, as a place where whole objects appear in one step."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Protocol
+
+from thresher.archive import files
+from thresher.archive.bucket import Bucket, Entry, NoBucket
+from thresher.archive.shelves import Shelves
+from thresher.model.errors import ThresherError
+
+_CHUNK = 1 << 20
+
+
+class Depot(Protocol):
+    """Reads raise OSError. Anything may raise ThresherError."""
+
+    def size(self, name: str) -> int: ...
+    def chunks(self, name: str) -> Iterator[bytes]: ...
+    def upload(self, path: Path, name: str) -> None: ...
+    def delete(self, name: str) -> None: ...
+    def entries(self, folder: str = "") -> Iterator[Entry]: ...
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def size(self, name: str) -> int:
+        return (self._path / name).stat().st_size
+
+    def chunks(self, name: str) -> Iterator[bytes]:
+        with (self._path / name).open("rb") as file:
+            yield from chunks_of(file)
+
+    def upload(self, path: Path, name: str) -> None:
+        target = self._path / name
+        draft = target.with_name(f"{target.name}.draft")
+        with self._naming_errors("write", target):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with path.open("rb") as old, draft.open("wb") as new:
+                    shutil.copyfileobj(old, new, _CHUNK)
+                    new.flush()
+                    os.fsync(new.fileno())
+                draft.replace(target)
+            finally:
+                draft.unlink(missing_ok=True)
+        with suppress(OSError):  # some file systems cannot sync a folder
+            files.sync_folders(*target.parents[: name.count("/") + 2])
+
+    def delete(self, name: str) -> None:
+        with self._naming_errors("delete", self._path / name):
+            (self._path / name).unlink(missing_ok=True)
+
+    def entries(self, folder: str = "") -> Iterator[Entry]:
+        with self._naming_errors("list", self._path / folder):
+            for path in self._files(self._path / folder):
+                with suppress(FileNotFoundError):
+                    found, name = path.stat(), path.relative_to(self._path).as_posix()
+                    yield Entry(name, found.st_size, found.st_mtime)
+
+    def _files(self, folder: Path) -> Iterator[Path]:
+        """Unlike a glob, it does not take a folder that cannot be read for an empty one."""
+        with suppress(FileNotFoundError):
+            for path in folder.iterdir():
+                yield from self._files(path) if path.is_dir() else [path]
+
+    @contextmanager
+    def _naming_errors(self, verb: str, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise ThresherError(
+                f"cannot {verb} {path}: {error.strerror}. Mend that, then run the same command."
+            ) from error
+
+
+def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(lambda: file.read(_CHUNK), b"")
+
+
+def first_bytes(chunks: Iterator[bytes], most: int | None) -> Iterator[bytes]:
+    for chunk in chunks:
+        if most is not None and len(chunk) >= most:
+            yield chunk[:most]
+            return
+        most = None if most is None else most - len(chunk)
+        yield chunk
+
+
+def made_if_missing(bucket: Bucket) -> Bucket:
+    try:
+        bucket.check()
+    except NoBucket:
+        bucket.create()
+    return bucket
+
+
+def behind(archive: Shelves) -> Depot:
+    """Where an archive keeps what is closed."""
+    return archive.bucket or Folder(archive.folder)
+
+
+def chunks_in(archive: Shelves, name: str) -> Iterator[bytes]:
+    """From this machine's disk, else from the bucket."""
+    if archive.bucket is None:
+        yield from Folder(archive.folder).chunks(name)
+        return
+    try:
+        file = path.open("rb") if (path := archive.on_disk(name)) else None
+    except FileNotFoundError:  # it was uploaded just now
+        file = None
+    if file is None:
+        yield from archive.bucket.chunks(name)
+    else:
+        with file:
+            yield from chunks_of(file)

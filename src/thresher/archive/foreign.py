@@ -1,0 +1,173 @@
+"""Read WARC files as other tools write them, telling a whole record from a torn one."""
+
+import base64
+import gzip
+import hashlib
+import io
+import re
+import zlib
+from collections.abc import Container, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, NamedTuple
+
+from thresher.model.errors import UsageError
+
+TORN = "cut short"
+DAMAGED = "damaged"
+
+_VERSION = re.compile(rb"WARC/[01]\.\d+\s*")
+_CHUNK = 1 << 20
+_LONGEST_HEAD = 16 << 20
+_IN_MEMORY = 8 << 20
+_BROKEN = (gzip.BadGzipFile, zlib.error)
+_HINTS = {
+    b"PK\x03\x04": "If it is WACZ, unzip it and import the files in archive/.",
+    b"\x28\xb5\x2f\xfd": "Unpack it with zstd first.",
+    b"\x5d\x2a\x4d\x18": "Unpack it with zstd first.",
+    b"filedesc:": "Convert it from ARC first, as `warcio recompress` does.",
+}
+
+
+class Entry(NamedTuple):
+    fields: list[tuple[str, str]]  # with names in lower case
+    block: IO[bytes]  # it lasts until the next is read
+    fault: str | None = None
+
+    def get(self, name: str) -> str:
+        return next(iter(self.every(name)), "")
+
+    def every(self, name: str) -> list[str]:
+        """Without the brackets that some tools put around a URI, and all put around an id."""
+        found = (value for key, value in self.fields if key == name)
+        return [one[1:-1] if one[:1] + one[-1:] == "<>" else one for one in found]
+
+
+class Unreadable(Exception):
+    """Its compression is damaged, so nothing more can be had from the file."""
+
+
+def entries(path: Path, types: Container[str] | None = None) -> Iterator[Entry]:
+    """Only records of these types come with their blocks. Raises UsageError, then Unreadable."""
+    with ExitStack() as stack:
+        file = _opened(path, stack)
+        more = True
+        while more:
+            with SpooledTemporaryFile(_IN_MEMORY) as block:
+                try:
+                    fields, fault = _record(file, block, types)
+                except EOFError:
+                    yield Entry([], block, TORN)
+                    return
+                except _BROKEN as error:
+                    raise Unreadable from error
+                broken = None
+                try:
+                    more, is_clean = _to_next(file)
+                    fault = fault if is_clean else DAMAGED
+                except (EOFError, *_BROKEN) as error:
+                    broken = error
+                    fault = DAMAGED if "CRC" in str(error) else fault
+                block.seek(0)
+                yield Entry(fields, block, fault)
+                if isinstance(broken, EOFError):
+                    yield Entry([], block, TORN)
+                    return
+                if broken:
+                    raise Unreadable from broken
+
+
+def _opened(path: Path, stack: ExitStack) -> IO[bytes] | gzip.GzipFile:
+    """It stands after the first record's first line."""
+    try:
+        if path.exists() and not path.is_file():
+            raise UsageError(f"{path} is not a plain file. Name the WARC files themselves.")
+        raw = stack.enter_context(path.open("rb"))
+        is_packed = raw.peek(2)[:2] == b"\x1f\x8b"
+        file = stack.enter_context(gzip.GzipFile(fileobj=raw)) if is_packed else raw
+        first = file.readline(100)
+    except (EOFError, *_BROKEN):
+        first = b""
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error
+    if not _VERSION.fullmatch(first):
+        hints = (hint for start, hint in _HINTS.items() if first.startswith(start))
+        raise UsageError(f"{path} is not WARC. {next(hints, 'Give a .warc or .warc.gz file.')}")
+    return file
+
+
+def _record(
+    file: io.BufferedIOBase | IO[bytes], block: IO[bytes], types: Container[str] | None
+) -> tuple[list[tuple[str, str]], str | None]:
+    lines = head_lines(file)
+    if lines is None:
+        raise EOFError
+    fields = [(name.decode("latin-1").lower(), text_of(value)) for name, value in pairs(lines)]
+    entry = Entry(fields, block)
+    if not re.fullmatch(r"[0-9]{1,18}", entry.get("content-length")):
+        return fields, DAMAGED
+    is_wanted = types is None or entry.get("warc-type").lower() in types
+    # Tools disagree on what the digest of a revisit's block covers.
+    stated = entry.get("warc-block-digest") if entry.get("warc-type") != "revisit" else ""
+    hashed = hasher_for(stated) if is_wanted else None
+    left = int(entry.get("content-length"))
+    while left:
+        if not (chunk := file.read(min(left, _CHUNK))):
+            raise EOFError
+        left -= len(chunk)
+        if is_wanted:
+            block.write(chunk)
+        if hashed:
+            hashed.update(chunk)
+    return fields, DAMAGED if hashed and not is_digest(stated, hashed.digest()) else None
+
+
+def _to_next(file: io.BufferedIOBase | IO[bytes]) -> tuple[bool, bool]:
+    """Whether another record follows, and whether only blank lines came before it."""
+    is_clean = True
+    while line := file.readline(_CHUNK):
+        if line.endswith(b"\n") and _VERSION.fullmatch(line):
+            return True, is_clean
+        if b"WARC/1.0\r".startswith(line) or b"WARC/1.1\r".startswith(line):
+            raise EOFError
+        is_clean &= not line.strip(b"\r\n\0")
+    return False, is_clean
+
+
+def head_lines(file: io.BufferedIOBase | IO[bytes]) -> list[bytes] | None:
+    """Up to a blank line, with folded ones joined. None if that never comes."""
+    lines: list[bytes] = []
+    room = _LONGEST_HEAD
+    while (line := file.readline(room)).endswith(b"\n"):
+        room -= len(line)
+        if not line.strip(b"\r\n"):
+            return lines
+        if lines and line[:1] in b" \t":
+            lines[-1] += b" " + line.strip()
+        else:
+            lines.append(line.strip())
+    return None
+
+
+def pairs(lines: list[bytes]) -> list[tuple[bytes, bytes]]:
+    split = (line.partition(b":") for line in lines)
+    return [(name.strip(), value.strip()) for name, colon, value in split if colon and name]
+
+
+def text_of(raw: bytes) -> str:
+    return re.sub(r"[\0\r]", " ", raw.decode(errors="replace"))
+
+
+def hasher_for(stated: str) -> Any:
+    name = stated.partition(":")[0].lower().replace("-", "")
+    is_known = name in ("md5", "sha1", "sha256", "sha512")
+    return hashlib.new(name, usedforsecurity=False) if is_known else None
+
+
+def is_digest(stated: str, digest: bytes) -> bool:
+    """In any of the spellings that tools use."""
+    value = stated.partition(":")[2].strip().rstrip("=")
+    in_any_case = (base64.b32encode(digest).decode().rstrip("=").lower(), digest.hex())
+    as_written = (base64.b64encode(digest), base64.urlsafe_b64encode(digest))
+    return value.lower() in in_any_case or value in (one.decode().rstrip("=") for one in as_written)

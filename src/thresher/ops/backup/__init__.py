@@ -1,0 +1,1 @@
+"""Backups of the database and the archive, in one format for every back end."""

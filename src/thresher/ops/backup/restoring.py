@@ -1,0 +1,115 @@
+"""Restore a backup: check it, put the archive in place, then fill the database in one step."""
+
+import hashlib
+from contextlib import closing
+
+from sqlalchemy import Connection
+
+from thresher.archive import depot
+from thresher.model.errors import ThresherError, TooOld
+from thresher.ops.backup import pieces
+from thresher.ops.backup.manifest import ARCHIVE_NAME, Item, Manifest
+from thresher.ops.backup.vault import Damaged, Vault
+from thresher.run.beginning import clear_the_way
+from thresher.run.home import Home
+from thresher.store import dump, inventory, migrations, refill, runs, sources
+from thresher.store.database import Database, now
+from thresher.store.notebook import Notebook, notebook
+
+_REMEDY = "Nothing was changed. To find an earlier one for --id: thresher backups list"
+
+
+def restore(home: Home, vault: Vault, id: str | None) -> Manifest:
+    id = vault.choose(id)
+    if home.exists:
+        with closing(Database(home.database_url)) as database, database.read() as conn:
+            _refuse_data(conn)
+    manifest = _checked(vault, id)
+    with home.open(migrate=True) as database, notebook(bool) as restored:
+        if bucket := home.archive.bucket:
+            depot.made_if_missing(bucket)
+        archive = depot.behind(home.archive)
+        for item in pieces.items(vault, manifest):
+            _put_back(vault, item, archive)
+            restored.put(item.name, True)
+        with database.write() as conn:
+            refill.lock(conn)
+            _refuse_data(conn)
+            _fill(conn, vault, manifest)
+            _make_own(conn, restored)
+    return manifest
+
+
+def _refuse_data(conn: Connection) -> None:
+    if found := refill.tables_with_data(conn):
+        raise ThresherError(
+            f"the database already has data (in {', '.join(found[:3])}), and a restore never "
+            "replaces any. Set THRESHER_HOME or THRESHER_DATABASE_URL to a new one."
+        )
+
+
+def _checked(vault: Vault, id: str) -> Manifest:
+    headline = f"the backup {id} is damaged"
+    try:
+        manifest = vault.manifest(id)
+    except Damaged as error:
+        pieces.refuse([error], headline, _REMEDY)
+    if manifest.revision not in migrations.REVISIONS:
+        raise TooOld("this backup is from a newer thresher. Upgrade thresher.")
+    pieces.refuse(pieces.check(vault, manifest), headline, _REMEDY)
+    return manifest
+
+
+def _put_back(vault: Vault, item: Item, archive: depot.Depot) -> None:
+    found = _digest_in(archive, item)
+    if found == item.sha256 or (found and not item.is_sound):
+        return
+    archive.upload(vault.fetch(item.blob, item.name), item.name)
+    if _digest_in(archive, item) != item.sha256:
+        raise ThresherError(
+            f"{item.name} did not read back as it was written. "
+            "Check the archive's storage, then run the same command."
+        )
+
+
+def _digest_in(archive: depot.Depot, item: Item) -> str | None:
+    """An archive that outlived its database may have more of a segment, which is left alone."""
+    hashed, most = hashlib.sha256(), item.size if item.name.endswith(".warc") else None
+    try:
+        for chunk in depot.first_bytes(archive.chunks(item.name), most):
+            hashed.update(chunk)
+    except OSError:
+        return None
+    return hashed.hexdigest()
+
+
+def _fill(conn: Connection, vault: Vault, manifest: Manifest) -> None:
+    """At the backup's own revision, so that the migrations bring its rows up to date."""
+    refill.clear(conn, manifest.revision)
+    known = dump.table_names(conn)
+    for name in (*(rows.name for rows in manifest.tables), *manifest.last_ids):
+        if name not in known:
+            raise Damaged(f'the backup names a table "{name}", which its revision does not have.')
+    for rows in manifest.tables:
+        count = refill.fill(conn, rows.name, rows.columns, pieces.batches(vault, rows))
+        if count != rows.count:
+            raise ThresherError(
+                f"{rows.name} took {count:,} rows in place of {rows.count:,}, so nothing is "
+                "restored. Restore to a new database."
+            )
+    refill.carry_on_ids(conn, manifest.last_ids)
+    refill.upgrade(conn)
+
+
+def _make_own(conn: Connection, restored: Notebook[bool]) -> None:
+    refill.reorder_outbox(conn)
+    refill.release_all(conn)
+    absent = [name for name in inventory.names(conn) if not restored.get(name)]
+    if stray := next((name for name in absent if not ARCHIVE_NAME.match(name)), None):
+        raise Damaged(f'the backup names "{stray}", which is no part of an archive. {_REMEDY}')
+    refill.close_segments(conn, absent, now(conn))
+    refill.rebuild_views(conn)
+    for source in sources.every_one(conn):
+        if runs.unended(conn, source.id):
+            clear_the_way(conn, source.name, source.id)
+    refill.analyze(conn)

@@ -1,0 +1,152 @@
+"""A folder or bucket of backups: a manifest for each, and objects named by their SHA-256.
+
+Backups share the objects. A manifest is written last, so a backup without one does not exist.
+"""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from thresher.archive import depot
+from thresher.archive.bucket import Address, Bucket
+from thresher.model.errors import BucketAway, ThresherError, UsageError
+from thresher.ops.backup.manifest import Blob, Manifest
+from thresher.ops.survey import temporary_errors, workbench
+from thresher.store.notebook import Notebook, notebook
+
+ID_FORMAT = "%Y%m%dT%H%M%SZ"
+OBJECTS = "objects"
+
+_MANIFEST = re.compile(r"backups/(\d{8}T\d{6}Z)\.json", re.ASCII)
+_OWN_VARIABLES = "THRESHER_BACKUP_S3"
+
+
+class Damaged(ThresherError):
+    """Part of a backup is missing, or is not as it was written."""
+
+
+def key_of(blob: Blob) -> str:
+    return f"{OBJECTS}/{blob.sha256[:2]}/{blob.sha256}"
+
+
+def manifest_key(id: str) -> str:
+    return f"backups/{id}.json"
+
+
+class Vault:
+    def __init__(self, name: str, place: depot.Depot, bench: Path, sound: Notebook[bool]) -> None:
+        self.name, self.depot, self.bench = name, place, bench
+        self._sound = sound  # what has been read back, which need not be read twice
+
+    def ids(self) -> list[str]:
+        """Oldest first."""
+        found = (_MANIFEST.fullmatch(one.name) for one in self.depot.entries("backups"))
+        return sorted(one[1] for one in found if one)
+
+    def choose(self, id: str | None) -> str:
+        """That one, or the newest."""
+        if not (ids := self.ids()):
+            raise ThresherError(
+                f"there is no finished backup in {self.name}. Name the place given to `backup`."
+            )
+        if id is not None and id not in ids:
+            raise UsageError(f'there is no backup "{id}" in {self.name}. The newest is {ids[-1]}.')
+        return id or ids[-1]
+
+    def manifest(self, id: str) -> Manifest:
+        with self._reading("the manifest", manifest_key(id)):
+            manifest = Manifest.decode(b"".join(self.depot.chunks(manifest_key(id))))
+            if manifest.id != id:
+                raise ValueError("it is that of another backup")
+        return manifest
+
+    def write(self, key: str, data: bytes) -> None:
+        path = self.bench / key.replace("/", "-")
+        with temporary_errors():
+            path.write_bytes(data)
+        self.depot.upload(path, key)
+
+    def store(self, path: Path, blob: Blob) -> bool:
+        """Returns whether it had to be copied. A damaged copy is replaced."""
+        if self.holds(blob):
+            return False
+        self.depot.upload(path, key_of(blob))
+        return True
+
+    def holds(self, blob: Blob, *, by_size: bool = False) -> bool:
+        with suppress(OSError, Damaged):
+            if self.depot.size(key_of(blob)) == blob.size:
+                if by_size:
+                    self._sound.put(blob.sha256, True)
+                self.check(blob, "an object")
+                return True
+        return False
+
+    def check(self, blob: Blob, what: str) -> None:
+        if not self._sound.get(blob.sha256):
+            for _ in self._chunks(blob, what):
+                pass
+
+    def fetch(self, blob: Blob, what: str) -> Path:
+        """A checked copy, which lasts until the next is fetched."""
+        path = self.bench / "fetched"
+        with temporary_errors(), path.open("wb") as file:
+            file.writelines(self._chunks(blob, what))
+        return path
+
+    def _chunks(self, blob: Blob, what: str) -> Iterator[bytes]:
+        hashed, size = hashlib.sha256(), 0
+        with self._reading(what, key_of(blob)):
+            for chunk in self.depot.chunks(key_of(blob)):
+                hashed.update(chunk)
+                size += len(chunk)
+                yield chunk
+            if Blob(hashed.hexdigest(), size) != blob:
+                raise ValueError("it does not match its digest")
+        self._sound.put(blob.sha256, True)
+
+    @contextmanager
+    def _reading(self, what: str, key: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError) as error:
+            state = "missing" if isinstance(error, FileNotFoundError) else "damaged"
+            cause = getattr(error, "strerror", None) or error
+            raise Damaged(f"{what} is {state}: {self.name}/{key}: {cause}") from error
+
+
+@contextmanager
+def opened(place: str | os.PathLike[str], *, create: bool = False) -> Iterator[Vault]:
+    written = os.fspath(place)
+    has_own = any(
+        os.environ.get(f"{_OWN_VARIABLES}_{name}", "").strip()
+        for name in ("ENDPOINT", "ACCESS_KEY", "SECRET_KEY")
+    )
+    address = _address(written, _OWN_VARIABLES if has_own else "THRESHER_S3")
+    try:
+        if address is None:
+            folder = Path(written).expanduser().absolute()
+            if os.path.lexists(folder) and not os.path.isdir(folder):  # noqa: PTH112
+                raise UsageError(f"{folder} is not a folder. Name the folder of the backups.")
+            where: depot.Depot = depot.Folder(folder)
+        else:
+            where = depot.made_if_missing(Bucket(address)) if create else Bucket(address)
+        with workbench() as bench, notebook(bool) as sound:
+            yield Vault(str(address or folder), where, bench, sound)
+    except BucketAway as error:
+        if f" {address} at " not in str(error):
+            raise
+        # A bucket's errors name the archive's variables.
+        said = str(error).replace("THRESHER_S3_BUCKET", "the bucket's name")
+        raise BucketAway(said.replace("THRESHER_S3", _OWN_VARIABLES) if has_own else said) from None
+
+
+def _address(written: str, variables: str) -> Address | None:
+    if re.match(r"s3://[^/]", written):
+        return Address.find(written, variables)
+    if not written.strip() or "\0" in written or re.match(r"\w\w+:/", written):
+        raise UsageError("name a folder for the backups, or a bucket like s3://my-bucket/dir")
+    return None

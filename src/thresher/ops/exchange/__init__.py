@@ -1,0 +1,1 @@
+"""WARC to and from other tools."""

@@ -1,0 +1,138 @@
+"""Add captures to a source a segment at a time, under a run that keeps any other out.
+
+A segment is in place before a transaction names it. One that a kill leaves behind is gc's.
+"""
+
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from thresher.archive import depot, warc
+from thresher.archive.folder import Archive, describe
+from thresher.model.capture import Capture, Exchange, Place
+from thresher.model.errors import ThresherError
+from thresher.model.run import Options, Run
+from thresher.run import beginning, uploading
+from thresher.source.source import Source
+from thresher.store import imports, runs, segments, sources, staging
+from thresher.store.database import Database
+from thresher.store.imports import Claim
+
+_SEGMENT_BYTES = 32 << 20
+_CAPTURES = 2_000
+_LEASE_SECONDS = 120  # one record may be gigabytes
+_RENEW_SECONDS = 5
+
+
+class Intake:
+    def __init__(self, database: Database, archive: Archive, run: Run, bench: Path) -> None:
+        self._database, self._run, self._path = database, run, bench / "segment"
+        self._depot = depot.behind(archive)
+        self._new: dict[bytes, Capture] = {}
+        self._claims: list[Claim] = []
+        self._name, self._renew_at = "", 0.0
+        self.source_id = run.source_id
+        self.added = self.changed_pages = 0
+
+    def find(self, id: bytes) -> tuple[int, Capture] | None:
+        """With its source's id."""
+        if id in self._new:
+            return self.source_id, self._new[id]
+        with self._database.read() as conn:
+            return imports.capture(conn, id)
+
+    def add(
+        self, exchange: Exchange, id: bytes, original: tuple[Capture, warc.Record] | None = None
+    ) -> Capture:
+        capture, body = describe(exchange), exchange.file
+        digest = body.segment.encode() if body else capture.body_digest
+        if original:
+            body = original[0].body
+            digest = digest if capture.status == 304 else original[0].body_digest
+        answer = (
+            warc.revisit(exchange, id, original[1].fields)
+            if original
+            else warc.response(exchange, id)
+        )
+        if not self._new:
+            self._name = f"{self.source_id}/{self._run.id}-{secrets.token_hex(6)}.warc"
+            self._path.write_bytes(warc.info())
+        with self._path.open("ab") as file:
+            place = Place(self._name, file.tell(), len(answer))
+            file.write(answer + warc.request(exchange, id))
+        self._new[id] = msgspec.structs.replace(
+            capture, id=id, body_digest=digest, record=place, body=body or place
+        )
+        return self._new[id]
+
+    def add_download(self, path: Path, name: str) -> None:
+        self._depot.upload(path, name)
+
+    def claim(self, claim: Claim) -> None:
+        self._claims.append(claim)
+
+    def step(self) -> None:
+        """After each record."""
+        is_large = self._new and self._path.stat().st_size >= _SEGMENT_BYTES
+        if is_large or max(len(self._new), len(self._claims)) >= _CAPTURES:
+            self.commit()
+        elif time.monotonic() > self._renew_at:
+            self._renew_at = time.monotonic() + _RENEW_SECONDS
+            with self._database.write() as conn:
+                runs.hold(conn, self._run, _LEASE_SECONDS)
+
+    def commit(self) -> None:
+        if self._new:
+            with self._database.write() as conn:
+                runs.hold(conn, self._run, _LEASE_SECONDS)
+                segments.register(conn, self.source_id, self._name, segments.UNUSED)
+            self._depot.upload(self._path, self._name)
+        with self._database.write() as conn:
+            at = runs.hold(conn, self._run, _LEASE_SECONDS)
+            if self._new and not segments.put_to_use(conn, self._name, self._path.stat().st_size):
+                self._depot.delete(self._name)
+                raise ThresherError("gc took a segment that was being imported. Import again.")
+            staging.save_captures(conn, self._run, list(self._new.values()))
+            changed = sum(imports.adopt(conn, self._run, one, at) for one in self._claims)
+        self.added += len(self._new)
+        self.changed_pages += changed
+        self._new, self._claims = {}, []
+
+
+@contextmanager
+def opened(database: Database, archive: Archive, source: Source, bench: Path) -> Iterator[Intake]:
+    """To all else it is a run of some given pages that published nothing. Raises AlreadyRunning."""
+    uploading.prepare_bucket(database, archive)
+    with database.write() as conn:
+        source_id = sources.lock(conn, source.name)
+        beginning.clear_the_way(conn, source.name, source_id)
+        beginning.refuse_a_namesake(conn, source)
+        is_first = sources.by_id(conn, source_id).revision is None
+        sources.save_revision(conn, source_id, source, as_current=is_first)
+        run = runs.create(conn, source_id, source.revision, Options("url"), None)
+    intake = Intake(database, archive, run, bench)
+    try:
+        yield intake
+        intake.commit()
+    except BaseException:
+        with suppress(ThresherError):
+            _end(database, source, run, intake, is_whole=False)
+        raise
+    _end(database, source, run, intake, is_whole=True)
+
+
+def _end(database: Database, source: Source, run: Run, intake: Intake, *, is_whole: bool) -> None:
+    with database.write() as conn:
+        at = runs.hold(conn, run)
+        if not (intake.added or intake.changed_pages):
+            runs.erase(conn, run.id)
+            return
+        summary = beginning.summary_so_far(conn, source.name, run)
+        summary.kind, summary.status = "import", "ok" if is_whole else "aborted"
+        summary.seconds = round(at - run.started_at, 3)
+        summary.notes.append(f"It imported {intake.added:,} captures, for a replay to read.")
+        runs.end(conn, run.id, summary)

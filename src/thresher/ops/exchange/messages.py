@@ -1,0 +1,125 @@
+"""The HTTP in another tool's records. Some keep the bytes as sent, and some only the headers so."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import IO, NamedTuple
+
+from thresher.archive import depot, foreign
+from thresher.fetch.client import read_header
+from thresher.model import codings
+from thresher.model.request import Pairs
+
+_CHUNK_SIZE = re.compile(rb"([0-9a-fA-F]{1,15})[ \t]*(;[^\r\n]*)?\r?\n")
+_STATUS = re.compile(r"HTTP/[\d.]+ +([1-9]\d\d)(?: +(.*))?", re.ASCII)
+_CREDENTIAL = re.compile("cookie|authorization|authentication|(api-?key|token)$", re.IGNORECASE)
+# Some APIs give the next page in a header, and `paginate.header` reads it.
+_CURSOR = re.compile("next|page|continu|cursor", re.IGNORECASE)
+_HARMLESS_IN_A_REQUEST = ("user-agent", "accept", "if-", "content-type")
+_LONGEST_REQUEST = 1 << 20
+
+
+class Skip(Exception):
+    """The record is not imported, for this reason."""
+
+
+class Sent(NamedTuple):
+    method: str = "GET"
+    headers: Pairs = ()
+    body: bytes = b""
+
+
+class Head(NamedTuple):
+    status: int
+    reason: str
+    headers: Pairs
+
+    def value(self, name: str) -> str:
+        return ",".join(value for key, value in self.headers if key.lower() == name)
+
+    def without(self, *names: str) -> Pairs:
+        return tuple(pair for pair in self.headers if pair[0].lower() not in names)
+
+
+def sent(block: IO[bytes]) -> Sent:
+    first, *lines = foreign.head_lines(block) or _all_lines(block) or [b"GET"]
+    headers = [
+        pair for pair in _headers(lines) if pair[0].lower().startswith(_HARMLESS_IN_A_REQUEST)
+    ]
+    method = foreign.text_of(first).partition(" ")[0].upper()
+    return Sent(method, tuple(headers), block.read(_LONGEST_REQUEST))
+
+
+def head(block: IO[bytes]) -> Head:
+    """The block then stands at the body."""
+    while True:
+        first, *lines = foreign.head_lines(block) or _all_lines(block) or [b""]
+        if not (found := _STATUS.fullmatch(foreign.text_of(first))):
+            raise Skip("not an HTTP response")
+        if int(found[1]) >= 200:  # else the real one follows
+            kept = (
+                (name, value)
+                for name, value in _headers(lines)
+                if not _CREDENTIAL.search(name) or _CURSOR.search(name)
+            )
+            return Head(int(found[1]), found[2] or "", tuple(kept))
+        if found[1] == "101" or not block.read(1):
+            raise Skip("not an HTTP response")
+        block.seek(-1, 1)
+
+
+def _all_lines(block: IO[bytes]) -> list[bytes]:
+    """Of a message that ends with its last header, as some revisits do."""
+    block.seek(0)
+    return block.read(_LONGEST_REQUEST).strip().splitlines()
+
+
+def _headers(lines: list[bytes]) -> Pairs:
+    return tuple(read_header(name, value) for name, value in foreign.pairs(lines))
+
+
+def payload(block: IO[bytes], head: Head) -> Iterator[bytes]:
+    """Without chunked framing."""
+    start = block.tell()
+    is_framed = _CHUNK_SIZE.fullmatch(block.readline(200))
+    size = block.seek(0, 2) - start
+    block.seek(start)
+    if "chunked" in head.value("transfer-encoding").lower():
+        return _unchunked(block) if is_framed else depot.chunks_of(block)
+    stated = head.value("content-length")
+    is_plain = head.status in range(200, 300) and not head.value("content-encoding")
+    if is_plain and re.fullmatch("[0-9]{1,18}", stated) and int(stated) > size:
+        raise Skip(foreign.TORN)
+    return depot.chunks_of(block)
+
+
+def _unchunked(block: IO[bytes]) -> Iterator[bytes]:
+    while found := _CHUNK_SIZE.fullmatch(block.readline(4096)):
+        if not (left := int(found[1], 16)):
+            return
+        while left and (chunk := block.read(min(left, 1 << 20))):
+            left -= len(chunk)
+            yield chunk
+        if left or block.readline(2).strip():
+            break
+    raise Skip(foreign.TORN)
+
+
+def decoded(head: Head, wire: bytes, cap: int) -> tuple[Pairs, bytes]:
+    """The headers that are true of these bytes, and the body."""
+    coding = head.value("content-encoding").lower()
+    try:
+        return head.headers, codings.decode(wire, coding, cap)
+    except codings.TooLarge:
+        raise Skip("too large") from None
+    except codings.BadCoding:
+        # A browser gives the body already decoded, under the headers that it came with.
+        if not ("gzip" in coding and not wire.startswith(b"\x1f\x8b")) and not _is_text(wire):
+            raise Skip("a body that cannot be decoded") from None
+    return head.without("content-encoding"), wire
+
+
+def _is_text(data: bytes) -> bool:
+    with suppress(UnicodeDecodeError):
+        return "\0" not in data.decode()
+    return False

@@ -1,0 +1,102 @@
+"""Pages as they leave in an export, and as an import gives them captures."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+from sqlalchemy import Connection, exists, insert, select, update
+
+from thresher.model.capture import GONE, Capture
+from thresher.model.request import Request
+from thresher.model.run import Run
+from thresher.store import rows
+from thresher.store.database import stream
+from thresher.store.schema import captures, pages, published_pages, segments
+
+
+class Standing(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A page on a capture. With a kind, a replay reads it even if no link leads there."""
+
+    id: Annotated[bytes, msgspec.Meta(min_length=16, max_length=16)]
+    request: Request
+    kind: str = ""
+    context: str = ""
+    depth: Annotated[int, msgspec.Meta(ge=0, lt=2**31)] = 0
+    checked_at: float = 0
+
+
+class Claim(NamedTuple):
+    page: Standing
+    capture: Capture
+    is_new: bool
+
+
+def standings(conn: Connection, source_id: int) -> Iterator[tuple[bytes, Standing]]:
+    """Each with its capture's id. A request's headers may be credentials, so they stay here."""
+    same = (published_pages.c.source_id == source_id, published_pages.c.page == pages.c.id)
+    is_published = exists().where(*same, published_pages.c.until.is_(None)).label("is_published")
+    own = (pages.c.source_id == source_id, pages.c.capture_id.is_not(None))
+    for row in stream(conn, select(pages, is_published).where(*own)):
+        request = msgspec.structs.replace(rows.request_in(row), headers=())
+        kind, context = (row.page_kind, row.context or "") if row.is_published else ("", "")
+        page = Standing(row.id, request, kind, context, row.depth, row.checked_at or 0)
+        yield row.capture_id, page
+
+
+def is_unclosed(conn: Connection, segment: str) -> bool:
+    state = conn.scalar(select(segments.c.state).where(segments.c.name == segment))
+    return state in ("open", "sealed")
+
+
+def capture(conn: Connection, id: bytes) -> tuple[int, Capture] | None:
+    """With its source's id."""
+    row = conn.execute(select(*rows.CAPTURE_COLUMNS).where(captures.c.id == id)).first()
+    found = row and rows.capture_in(row)
+    return (row.capture_source_id, found) if row and found else None
+
+
+def captures_near(conn: Connection, source_id: int, url: str, at: float) -> list[Capture]:
+    """Within a second of that time, with which every id starts."""
+    since, until = (max(int((at + step) * 1000), 0).to_bytes(6, "big") for step in (-1, 1))
+    own = (captures.c.source_id == source_id, captures.c.url == url)
+    query = select(*rows.CAPTURE_COLUMNS).where(captures.c.id.between(since, until), *own)
+    found = filter(None, map(rows.capture_in, conn.execute(query)))
+    return sorted(found, key=lambda one: abs(one.fetched_at - at))
+
+
+def adopt(conn: Connection, run: Run, claim: Claim, at: float) -> bool:
+    """Put the page on this capture, unless it has been seen since. Returns whether it changed."""
+    page, capture = claim.page, claim.capture
+    this = (pages.c.source_id == run.source_id, pages.c.id == page.id)
+    query = select(pages.c.capture_id, pages.c.checked_at, pages.c.page_kind, captures.c.fetched_at)
+    query = query.outerjoin(captures, captures.c.id == pages.c.capture_id)
+    old = conn.execute(query.where(*this)).first()
+    checked_at = min(max(page.checked_at, capture.fetched_at), at)
+    unlinked = {"page_kind": page.kind, "context": page.context or None, "seen_run": run.id}
+    fetched = _fetched(capture) | {"checked_at": checked_at, "read_run": run.id}
+    if old is None:
+        own = {"source_id": run.source_id, "id": page.id, "depth": page.depth}
+        conn.execute(insert(pages), own | rows.request_columns(page.request) | unlinked | fetched)
+        return True
+    seen_at = max(old.checked_at or 0, old.fetched_at or 0)
+    changes: dict[str, Any] = {}
+    if old.capture_id == capture.id:
+        changes |= {"checked_at": checked_at} if checked_at > seen_at else {}
+    # Many tools write whole seconds, and then the later record is the newer.
+    elif capture.fetched_at > seen_at or (claim.is_new and capture.fetched_at == seen_at):
+        changes |= fetched
+        changes |= {"seen_run": run.id} if page.kind else {}
+    changes |= unlinked if page.kind and not old.page_kind else {}
+    if changes:
+        conn.execute(update(pages).where(*this).values(changes))
+    return bool(changes)
+
+
+def _fetched(capture: Capture) -> dict[str, Any]:
+    status = capture.status
+    return {
+        "capture_id": capture.id,
+        "outcome": "gone" if status in GONE else "redirected" if status >= 300 else "fetched",
+        "streak": 0,
+        **dict.fromkeys(("extraction_id", "error", "lastmod", "set_aside")),
+    }
