@@ -92,8 +92,9 @@ def import_(
         output.say(f"Skipped {counted(count, 'record')}: {reason}.")
     for problem in report["problems"]:
         output.say(f"{problem}. Import a good copy to add what is missing.", "red")
-    if not (report["imported"] or report["known"]):
-        output.say("Nothing in it is for this source. Check its `start` and `hosts`.", "red")
-        raise typer.Exit(1)
-    output.say(f"To extract and publish: {output.command('replay', source)}")
-    raise typer.Exit(1 if report["problems"] else 0)
+    has_any = report["imported"] or report["known"]
+    if has_any:
+        output.say(f"To extract and publish: {output.command('replay', source)}")
+    elif not report["problems"]:
+        output.say("No whole response is for this source. Check its `start` and `hosts`.", "red")
+    raise typer.Exit(0 if has_any and not report["problems"] else 1)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, exists, insert, select, update
+from sqlalchemy import Connection, bindparam, exists, insert, select, update
 
 from thresher.model.capture import GONE, Capture
 from thresher.model.request import Request
@@ -12,6 +12,14 @@ from thresher.model.run import Run
 from thresher.store import rows
 from thresher.store.database import stream
 from thresher.store.schema import captures, pages, published_pages, segments
+
+_CAPTURE = select(*rows.CAPTURE_COLUMNS).where(captures.c.id == bindparam("the_capture"))
+_THE_PAGE = (pages.c.source_id == bindparam("the_source"), pages.c.id == bindparam("the_page"))
+_PAGE = (
+    select(pages.c.capture_id, pages.c.checked_at, pages.c.page_kind, captures.c.fetched_at)
+    .outerjoin(captures, captures.c.id == pages.c.capture_id)
+    .where(*_THE_PAGE)
+)
 
 
 class Standing(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -50,7 +58,7 @@ def is_unclosed(conn: Connection, segment: str) -> bool:
 
 def capture(conn: Connection, id: bytes) -> tuple[int, Capture] | None:
     """With its source's id."""
-    row = conn.execute(select(*rows.CAPTURE_COLUMNS).where(captures.c.id == id)).first()
+    row = conn.execute(_CAPTURE, {"the_capture": id}).first()
     found = row and rows.capture_in(row)
     return (row.capture_source_id, found) if row and found else None
 
@@ -67,10 +75,8 @@ def captures_near(conn: Connection, source_id: int, url: str, at: float) -> list
 def adopt(conn: Connection, run: Run, claim: Claim, at: float) -> bool:
     """Put the page on this capture, unless it has been seen since. Returns whether it changed."""
     page, capture = claim.page, claim.capture
-    this = (pages.c.source_id == run.source_id, pages.c.id == page.id)
-    query = select(pages.c.capture_id, pages.c.checked_at, pages.c.page_kind, captures.c.fetched_at)
-    query = query.outerjoin(captures, captures.c.id == pages.c.capture_id)
-    old = conn.execute(query.where(*this)).first()
+    this = {"the_source": run.source_id, "the_page": page.id}
+    old = conn.execute(_PAGE, this).first()
     checked_at = min(max(page.checked_at, capture.fetched_at), at)
     unlinked = {"page_kind": page.kind, "context": page.context or None, "seen_run": run.id}
     fetched = _fetched(capture) | {"checked_at": checked_at, "read_run": run.id}
@@ -88,7 +94,7 @@ def adopt(conn: Connection, run: Run, claim: Claim, at: float) -> bool:
         changes |= {"seen_run": run.id} if page.kind else {}
     changes |= unlinked if page.kind and not old.page_kind else {}
     if changes:
-        conn.execute(update(pages).where(*this).values(changes))
+        conn.execute(update(pages).where(*_THE_PAGE), this | changes)
     return bool(changes)
 
 
