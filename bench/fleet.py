@@ -206,4 +206,5 @@ def cost(postgres, minio):
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (faults, start, cost)}
     with fleet_servers() as running:
-        sys.exit(not all([parts[name](*running) for name in sys.argv[1:] or parts]))
+        passed = [parts[name](*running) for name in sys.argv[1:] or parts]
+    sys.exit(not all(passed))

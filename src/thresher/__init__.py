@@ -4,18 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from thresher.api.archives import export_archive, import_archive, verify_archive
+    from thresher.api.backups import backup, backups, prune_backups, restore, verify_backups
     from thresher.api.changes import changes
+    from thresher.api.clickhouse import clickhouse_status, remove_clickhouse, sync_clickhouse
     from thresher.api.dead import dead_letters, dismiss, retry
     from thresher.api.decisions import discard, publish, quarantine, rollback
+    from thresher.api.doctor import doctor
     from thresher.api.due import pages
     from thresher.api.matches import accept_matches, matches, refuse_matches
     from thresher.api.pages import ParsedPage, parse
     from thresher.api.reports import gaps, gc, quality, quality_history, snapshot, throughput
     from thresher.api.running import arun, replay, run
-    from thresher.api.scheduling import enqueue, pause, resume
+    from thresher.api.scheduling import add, enqueue, pause, resume
     from thresher.api.status import status
     from thresher.api.tables import export, export_files, records
     from thresher.api.trace import trace, trace_record
+    from thresher.api.working import cancel
     from thresher.fetch.failures import FetchError
     from thresher.fetch.levels.base import (
         Answer,
@@ -52,48 +57,67 @@ __all__ = [
     "Throttled",
     "UsageError",
     "accept_matches",
+    "add",
     "arun",
+    "backup",
+    "backups",
+    "cancel",
     "changes",
+    "clickhouse_status",
     "dead_letters",
     "discard",
     "dismiss",
+    "doctor",
     "enqueue",
     "export",
+    "export_archive",
     "export_files",
     "gaps",
     "gc",
+    "import_archive",
     "load",
     "matches",
     "pages",
     "parse",
     "pause",
+    "prune_backups",
     "publish",
     "quality",
     "quality_history",
     "quarantine",
     "records",
     "refuse_matches",
+    "remove_clickhouse",
     "replay",
+    "restore",
     "resume",
     "retry",
     "rollback",
     "run",
     "snapshot",
     "status",
+    "sync_clickhouse",
     "throughput",
     "trace",
     "trace_record",
+    "verify_archive",
+    "verify_backups",
 ]
 
 # Imported on first use, so that `thresher --help` and `parse` need no database or HTTP client.
 _HOMES = {
+    "api.archives": ("export_archive", "import_archive", "verify_archive"),
+    "api.backups": ("backup", "backups", "prune_backups", "restore", "verify_backups"),
+    "api.clickhouse": ("clickhouse_status", "remove_clickhouse", "sync_clickhouse"),
+    "api.doctor": ("doctor",),
+    "api.working": ("cancel",),
     "api.dead": ("dead_letters", "dismiss", "retry"),
     "api.changes": ("changes",),
     "api.decisions": ("discard", "publish", "quarantine", "rollback"),
     "api.due": ("pages",),
     "api.trace": ("trace", "trace_record"),
     "api.reports": ("gaps", "gc", "quality", "quality_history", "snapshot", "throughput"),
-    "api.scheduling": ("enqueue", "pause", "resume"),
+    "api.scheduling": ("add", "enqueue", "pause", "resume"),
     "api.matches": ("accept_matches", "matches", "refuse_matches"),
     "api.status": ("status",),
     "api.pages": ("ParsedPage", "parse"),

@@ -95,7 +95,8 @@ def test_a_run_by_hand_waits_out_a_restart_of_the_database(project, site, own_po
 def test_a_missing_bucket_is_made_only_for_a_new_archive(project, site, on_s3, monkeypatch):
     site.stock(1)
     monkeypatch.setenv("THRESHER_S3_BUCKET", f"{on_s3.address.bucket}-new/some/prefix")
-    assert thresher.run(source := project.source(site)).status == "ok"
+    source = project.source(site)
+    assert thresher.run(source).status == "ok"
     assert len(list(Home.find().archive.bucket.entries())) == 1
     monkeypatch.setenv("THRESHER_S3_BUCKET", "a-slip")
     with pytest.raises(thresher.ThresherError, match="NoSuchBucket"):

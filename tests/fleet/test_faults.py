@@ -49,7 +49,7 @@ def test_nothing_is_lost_or_hurried_whatever_fails(
     frozen.signal(signal.SIGSTOP)
     wait_until(lambda: project.sql("SELECT count(*) FROM thresher_shifts") == [(1,)], pause=0.2)
     frozen.signal(signal.SIGCONT)
-    frozen.wait_for("shop: this worker was stalled past its lease")
+    wait_until(lambda: project.sql("SELECT count(*) FROM thresher_shifts") == [(2,)], pause=0.2)
     own_minio.stop()
     own_postgres.stop()
     steady.wait_for("waiting for the database")

@@ -11,7 +11,17 @@ from thresher.run.planner import Plan, Planner
 from thresher.run.recorder import Recording
 from thresher.run.revisits import Revisits
 from thresher.source.load import load_stored
-from thresher.store import frontier, journal, leases, owners, runs, sources, tally
+from thresher.store import (
+    frontier,
+    journal,
+    leases,
+    owners,
+    runs,
+    shared_runs,
+    shifts,
+    sources,
+    tally,
+)
 from thresher.store.database import now
 from thresher.store.leases import Pace
 from thresher.store.shifts import Shift
@@ -135,6 +145,25 @@ def test_expired_lease_cannot_commit(conn, tmp_path):
     reply = Committer(run, shift, *planning, archive).commit(conn, report)
     assert not reply.kept
     assert tally.pages(conn, run.id).pending == 1
+
+
+def test_a_shift_past_its_lease_commits_nothing(conn, tmp_path):
+    source = load_stored("s", "start: http://a.example/\npages: {page: {}}", {})
+    shared_runs.share(conn, start_run(conn, "s", [new_job("a")]))
+    run = shared_runs.every_one(conn, 0)[0].run
+    shifts.begin(conn, shift := Shift("frozen", run.id, "fetch"), now(conn) - owners.LEASE_SECONDS)
+    planning = (Planner(source, run), Revisits(source, run), NO_LIMIT)
+    report = Report([], Plan([new_job("b")]), [], Recording("segment", 0), [], {}, [], 1)
+    with pytest.raises(shifts.LostShift):
+        Committer(run, shift, *planning, Archive(tmp_path)).commit(conn, report)
+    assert tally.pages(conn, run.id).pending == 1
+
+
+def test_a_host_whose_lease_ran_out_waits_a_whole_interval(conn):
+    run, at = start_run(conn, "s", [new_job("a")], Pace(10, 1)), now(conn)
+    leases.acquire(conn, run.id, "cut off", 5, at)
+    [lease] = leases.acquire(conn, run.id, "heir", 5, at + owners.LEASE_SECONDS + 1)
+    assert lease.next_send_at == at + owners.LEASE_SECONDS + 10
 
 
 def test_a_reclaimed_host_waits_a_whole_interval(conn):

@@ -10,6 +10,7 @@ from thresher.cli import (
     archive,
     backups,
     budget,
+    clickhouse,
     data,
     dead,
     demo,
@@ -56,6 +57,7 @@ for _group in (history, holds, scheduling, reports, sharing, webhooks, doctor, b
     _group.register(app)
 app.add_typer(dead.app, name="dead")
 app.add_typer(upkeep.db, name="db")
+app.add_typer(clickhouse.group, name="clickhouse")
 
 _INTERRUPTED, _TERMINATED = 130, 143
 

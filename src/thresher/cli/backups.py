@@ -6,8 +6,7 @@ import typer
 
 from thresher.cli import output
 from thresher.cli.options import Json
-from thresher.cli.output import counted
-from thresher.cli.reports import _size as size
+from thresher.cli.output import counted, size
 
 group = typer.Typer(help="List, check and prune backups.", no_args_is_help=True)
 

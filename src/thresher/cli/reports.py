@@ -181,15 +181,8 @@ def _show_freed(done: list[Row]) -> None:
     dry_run = freed["dry_run"]
     if things := in_words(freed):
         print(f"{'Would remove' if dry_run else 'Removed'} {things}.")
-    print(f"{'Would free' if dry_run else 'Freed'} {_size(freed['bytes'])} of the archive.")
+    print(f"{'Would free' if dry_run else 'Freed'} {output.size(freed['bytes'])} of the archive.")
     for name in freed["busy"]:
         output.say(f"{name} has a run under way, so its archive is left for the next gc.")
     for note in freed["notes"]:
         output.say(note)
-
-
-def _size(size: int) -> str:
-    for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
-        if size >= scale:
-            return f"{size / scale:,.1f} {unit}"
-    return counted(size, "byte")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from thresher.cli import clickhouse, output
+from thresher.cli import output
 from thresher.cli.options import Json
 
 group = typer.Typer(help="Send events to other programs, or to Slack.", no_args_is_help=True)
@@ -16,7 +16,6 @@ _TYPES_HELP = "Types, or patterns such as run.*, between commas."
 def register(app: typer.Typer) -> None:
     app.command()(events)
     app.add_typer(group, name="webhooks")
-    app.add_typer(clickhouse.group, name="clickhouse")
 
 
 def events(

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import BigInteger, Connection, case, cast, func, select, text, tuple_
 
-from thresher.store import counters
+from thresher.model.events import BULK
+from thresher.store import counters, fetch_log
 from thresher.store.schema import events, jobs, runs, segments, sources
 from thresher.store.schema.of_consumers import consumers
 from thresher.store.schema.of_monitoring import ABORTED, IN_HAND, event_counts
@@ -132,5 +133,7 @@ def backlogs(conn: Connection) -> Iterator[Backlog]:
     for one in conn.execute(select(consumers).order_by(consumers.c.name)).all():
         cursor = tuple_(cast(one.txid, BigInteger), cast(one.event_id, BigInteger))
         ahead = select(events.c.id).where(cursor < tuple_(*order))
+        if one.name != fetch_log.SINK:
+            ahead = ahead.where(events.c.type != BULK)
         oldest_at = conn.scalar(ahead.with_only_columns(events.c.at).order_by(*order).limit(1))
         yield Backlog(one.name, conn.execute(select(_counted(ahead))).scalar_one(), oldest_at)

@@ -127,7 +127,15 @@ def create(
 
 def resume(conn: Connection, source_id: int, stored: StoredRun) -> Run:
     owner, until = owners.new_owner(), now(conn) + owners.LEASE_SECONDS
-    _set(conn, stored.id, status="running", owner=owner, lease_until=until, summary=None)
+    _set(
+        conn,
+        stored.id,
+        status="running",
+        owner=owner,
+        lease_until=until,
+        summary=None,
+        resumed=True,
+    )
     queues = schema.queues
     afresh = {"given_up": None, "deferred_since": None, "deferrals": 0, "setup_failures": 0}
     conn.execute(update(queues).where(queues.c.run_id == stored.id).values(afresh))

@@ -35,6 +35,7 @@ def every_one(conn: Connection, since: float) -> list[SharedRun]:
                 msgspec.json.decode(row.options, type=Options),
                 row.started_at,
                 row.fresh_since,
+                bool(row.resumed),
             ),
             row.name,
             row.revision,

@@ -21,7 +21,7 @@ class StoredSource(NamedTuple):
     quarantined_by_hand: bool | None = None
     failures: int | None = None
     health: str | None = None
-    added: bytes | None = None
+    added: bool | None = None
 
 
 def find(conn: Connection, name: str) -> StoredSource | None:

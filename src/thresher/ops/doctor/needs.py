@@ -48,7 +48,7 @@ def _definition(conn: Connection, stored: StoredSource, has_workers: bool) -> So
     """The one that would be run."""
     if stored.path and Path(stored.path).is_file() and not (has_workers and stored.added):
         return load(stored.path)
-    revision = stored.added or stored.revision or b""
+    revision = stored.revision or b""
     return load_stored(stored.name, *sources.revision(conn, revision))
 
 

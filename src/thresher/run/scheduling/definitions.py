@@ -28,8 +28,8 @@ def register(conn: Connection, source: Source, *, as_added: bool = False) -> int
     stored = sources.by_id(conn, source_id)
     if source.path or stored.revision is None:
         sources.save_revision(conn, source_id, source)
-    if as_added or stored.added:
-        sources.change(conn, source_id, added=sources.by_id(conn, source_id).revision)
+    if as_added:
+        sources.change(conn, source_id, added=True)
     standing = schedules.lock(conn, source_id)
     error = standing.error if standing.failures else None
     schedules.change(

@@ -152,7 +152,7 @@ def reclaim(
         if request.run_id:
             run = fleets[request.run_id]
             if run and run.ended and run.summary and run.summary.status != "aborted":
-                ran = Ran(run.id, run.summary.succeeded, "", resumed=True)
+                ran = Ran(run.id, run.summary.succeeded, "", run.summary.resumed)
             elif run and (run.owner or not trust_leases):
                 continue
         elif request.owner == owner:

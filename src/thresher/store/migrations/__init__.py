@@ -11,7 +11,6 @@ from sqlalchemy.pool import NullPool
 from thresher.model.errors import ThresherError, TooOld
 from thresher.store import schema
 from thresher.store.database import Database
-from thresher.store.schema import of_gc  # noqa: F401
 
 if TYPE_CHECKING:
     from alembic.config import Config

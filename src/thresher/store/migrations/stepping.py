@@ -21,6 +21,7 @@ _NO_LOSS = {
     "members",
     "put_off",
     "rollup_marks",
+    "runs.resumed",
     "runs.sampled",
     "schedulers",
     "segments.lease_until",

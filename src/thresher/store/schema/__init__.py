@@ -7,6 +7,7 @@ digit on both databases. The busy tables have no foreign keys, which would slow 
 from thresher.store.schema import (
     of_consumers,
     of_fleet,
+    of_gc,
     of_monitoring,
     of_schedules,
     of_sharing,
@@ -53,6 +54,7 @@ __all__ = [
     "metadata",
     "of_consumers",
     "of_fleet",
+    "of_gc",
     "of_monitoring",
     "of_schedules",
     "of_sharing",

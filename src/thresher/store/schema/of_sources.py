@@ -26,7 +26,7 @@ sources = table(
     Column("quarantined_by_hand", Boolean),
     Column("failures", Integer),  # failed or blocked runs in a row
     Column("health", Text),  # as last announced
-    Column("added", LargeBinary),  # the revision that workers run, which only `add` replaces
+    Column("added", Boolean),  # so a run of another definition does not replace `revision`
     Index("thresher_sources_name", "name", unique=True),
 )
 
@@ -56,6 +56,7 @@ runs = table(
     Column("summary", Text),
     Column("held", Boolean),  # it waits for `publish` or `discard`
     Column("sampled", Boolean),  # it has asked for more pages to settle a doubt
+    Column("resumed", Boolean),
     Index("thresher_runs_source", "source_id", "id"),
     Index("thresher_runs_owner", "owner", **where("owner IS NOT NULL")),
 )

@@ -3,7 +3,7 @@
 from typing import Any
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, Double, LargeBinary, Text, text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Text, text
 
 revision = "0008"
 down_revision = "0007"
@@ -32,8 +32,9 @@ def upgrade() -> None:
         Column("lease_until", Double, nullable=False),
     )
     op.create_table("thresher_put_off", Column("source", Text, primary_key=True))
-    op.add_column("thresher_sources", Column("added", LargeBinary))
+    op.add_column("thresher_sources", Column("added", Boolean))
     op.add_column("thresher_runs", Column("sampled", Boolean))
+    op.add_column("thresher_runs", Column("resumed", Boolean))
     op.add_column("thresher_segments", Column("owner", Text))
     op.add_column("thresher_segments", Column("lease_until", Double))
     owned, unclosed = _where("owner IS NOT NULL"), _where("state <> 'closed'")
@@ -48,6 +49,7 @@ def downgrade() -> None:
         op.drop_index(f"thresher_{index}")
     op.drop_column("thresher_segments", "lease_until")
     op.drop_column("thresher_segments", "owner")
+    op.drop_column("thresher_runs", "resumed")
     op.drop_column("thresher_runs", "sampled")
     op.drop_column("thresher_sources", "added")
     for table in ("put_off", "shifts", "workers"):
