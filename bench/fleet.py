@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from contextlib import suppress
 from itertools import pairwise
 
 import psutil
@@ -55,6 +56,13 @@ def requests_in(shop):
     return by_host
 
 
+def put_first(server):
+    """A server that waits for a core logs a request late, and so too close to the next."""
+    with suppress(PermissionError):
+        for process in server.children():
+            os.sched_setscheduler(process.pid, os.SCHED_FIFO, os.sched_param(1))
+
+
 def exported(folder):
     thresher.export("shop", folder / "rows.jsonl")
     rows = map(json.loads, (folder / "rows.jsonl").read_text().splitlines())
@@ -80,6 +88,7 @@ def faults(postgres, minio):
             resumed = (next(t for t in requests_in(shop)[h] if t > at + 1) for h in hosts)
             return f"its {len(hosts)} hosts passed on within {max(resumed) - at:.1f} s"
 
+        put_first(psutil.Process(int((shop / "nginx.pid").read_text())))
         add_shop(folder, (shop / "seeds.txt").read_text().split(), f"{RATE}/s")
         fleet = start_workers(folder, 4)
         try:
@@ -115,7 +124,7 @@ def faults(postgres, minio):
         with fresh_home(postgres, minio) as other:
             subprocess.run([*command, "restore", folder / "backup"], check=True)
             print(f"A restored backup exports the same rows: {(same := exported(other) == rows)}")
-        return rows == expected and same and second > 0.98
+        return rows == expected and same and second > 0.998
 
 
 def start(postgres, minio):

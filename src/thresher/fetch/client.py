@@ -194,6 +194,7 @@ class Client:
         if (trusted, traced) not in self._sessions:
             tracing = aiohttp.TraceConfig()
             tracing.on_request_headers_sent.append(_report_sent)
+            tracing.on_request_chunk_sent.append(_report_sent)
             self._sessions[trusted, traced] = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(
                     limit=0,
@@ -212,7 +213,8 @@ class Client:
 
 
 async def _report_sent(session: object, context: Any, details: object) -> None:
-    context.trace_request_ctx()
+    """aiohttp calls this just before it writes, and the process may stall in between."""
+    asyncio.get_running_loop().call_soon(context.trace_request_ctx)
 
 
 async def send_once(
