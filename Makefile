@@ -7,7 +7,7 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint r
 # The tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint lock infra-up infra-down infra-logs infra-reset
+.PHONY: demo test lint bench lock infra-up infra-down infra-logs infra-reset
 .PHONY: migrate migrate-new migrate-down migrate-history
 
 demo: .venv/base
@@ -24,8 +24,12 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-lock: $(BIN)/pip
-	$(BIN)/pip install --quiet uv
+# make bench PARTS="shop hosts" OPTIONS="--rounds 5 --scale 0.1 --skip-slow"
+bench: .venv/dev $(BIN)/uv
+	$(BIN)/python -P tests/support/servers.py
+	$(BIN)/python bench $(PARTS) $(OPTIONS)
+
+lock: $(BIN)/uv
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.lock
 
@@ -63,6 +67,9 @@ migrate-new: .venv/dev
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
+
+$(BIN)/uv: | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
 
 .venv/base: pyproject.toml requirements.lock | $(BIN)/pip
 	$(INSTALL) --editable .

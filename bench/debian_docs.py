@@ -55,18 +55,25 @@ def linked_titles(folder: Path, origin: str) -> dict[str, str]:
     return titles
 
 
-for manual in MANUALS:
-    with serve(manual) as (origin, requests), tempfile.TemporaryDirectory() as home:
-        source = Path(home, "docs.yaml")
-        source.write_text(SOURCE.replace("ORIGIN", origin))
-        summary = thresher.run(source, home=home)
-        found = {row["url"]: row["title"] for row in thresher.records(source, home=home)}
-    expected = linked_titles(manual, origin)
-    right = sum(found.get(url) == title for url, title in expected.items())
-    twice = sum(count > 1 for count in Counter(requests).values())
-    print(
-        f"{manual.parent.name}: {len(expected)} linked pages, {len(found)} records, {right} right,"
-    )
-    print(
-        f"  {twice} fetched twice, {summary.pages.gone} links to nothing, status {summary.status}"
-    )
+def main() -> None:
+    for manual in MANUALS:
+        with serve(manual) as (origin, requests), tempfile.TemporaryDirectory() as home:
+            source = Path(home, "docs.yaml")
+            source.write_text(SOURCE.replace("ORIGIN", origin))
+            summary = thresher.run(source, home=home)
+            found = {row["url"]: row["title"] for row in thresher.records(source, home=home)}
+        expected = linked_titles(manual, origin)
+        right = sum(found.get(url) == title for url, title in expected.items())
+        twice = sum(count > 1 for count in Counter(requests).values())
+        print(
+            f"{manual.parent.name}: {len(expected)} linked pages, {len(found)} records, "
+            f"{right} right,"
+        )
+        print(
+            f"  {twice} fetched twice, {summary.pages.gone} links to nothing, "
+            f"status {summary.status}"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -11,6 +11,7 @@ from unittest.mock import patch
 sys.path += [str(Path(__file__).parent / "rig"), str(Path(__file__).parents[1] / "tests")]
 
 import shop
+import trustme
 
 from support import servers
 from support.minio import Minio
@@ -20,17 +21,30 @@ SHOPS = servers.LOCAL / "shops"
 
 
 @contextmanager
-def the_shop(products: int = 5000, hosts: int = 10) -> Iterator[Path]:
-    """It is built once, and kept."""
-    folder = SHOPS / f"{products}-{hosts}"
-    if not (folder / "expected.jsonl").exists():
-        shop.build(folder, products, hosts, port=8480)
-    (folder / "access.log").write_text("")
-    shop.nginx(folder)
-    try:
-        yield folder
-    finally:
-        shop.stop(folder)
+def the_shop(
+    products: int = 5000, hosts: int = 10, port: int | None = 8480, tls: bool = False
+) -> Iterator[Path]:
+    """Its pages are built once, and kept. Each use has a folder of its own, with seeds and log.
+
+    A port of None takes a free one. With `tls`, the authority to trust is in authority.pem.
+    """
+    built = SHOPS / f"{products}-{hosts}"
+    if not (built / "expected.jsonl").exists():
+        shop.build(built, products, hosts, port=8480)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        for name in ("www", "expected.jsonl", "broken.txt"):
+            (folder / name).symlink_to(built / name)
+        shop.configure(folder, hosts, port or servers.free_port(), tls)
+        if tls:
+            (authority := trustme.CA()).cert_pem.write_to_path(folder / "authority.pem")
+            issued = authority.issue_cert(*shop.addresses(hosts))
+            issued.private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
+        shop.nginx(folder)
+        try:
+            yield folder
+        finally:
+            shop.stop(folder)
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""Each part has `measure(args)`, which yields figures or raises `Failed`."""
