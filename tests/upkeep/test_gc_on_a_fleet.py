@@ -263,3 +263,17 @@ def test_a_database_and_an_archive_that_do_not_belong_together_are_left(
         assert reports.gc(**NOTHING)["files"] == 0
     assert objects(on_s3) == before
     assert_whole(project, on_s3)
+
+
+@pytest.mark.parametrize("database", ["lost", "another"])
+def test_downloads_of_an_earlier_database_stay_in_the_home(project, site, request, database):
+    run_thrice(project, site)
+    if database == "lost":
+        for path in project.home.glob("thresher.db*"):
+            path.unlink()
+        thresher.add(project.source(site, "other"))
+    else:
+        request.getfixturevalue("on_postgres")
+        thresher.run(project.source(site, "other"))
+    assert reports.gc(**NOTHING)["files"] == 0
+    assert len(list(project.home.glob("archive/files/*/*"))) == 2

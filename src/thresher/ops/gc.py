@@ -91,7 +91,7 @@ def _alone(path: Path) -> Iterator[None]:
 class _Collector:
     def __init__(self, home: Home, keep: Retention, dry_run: bool) -> None:
         self._archive, self._keep, self._dry_run = home.archive, keep, dry_run
-        self._folders = {self._archive.folder, Home.embedded(home.folder).archive.folder}
+        self._folders = _folders_of_downloads(home)
         is_shared = home.database_url.drivername != "sqlite"
         self._may_be_astray = is_shared or (home.folder / "spool").is_dir()
         self._pruned_runs: set[int] = set()
@@ -187,7 +187,9 @@ class _Collector:
     def _prune_downloads(self, database: Database, check_turn: Callable[[], None]) -> None:
         check = None if self._dry_run else check_turn
         downloads = Downloads(database, self._keep.archive, self._supposed, check, self.freed)
-        for folder in self._folders:
+        with database.read() as conn:
+            is_new = not places.some_segments(conn)  # so what it finds is an earlier database's
+        for folder in () if is_new else self._folders:
             downloads.prune_folder(folder)
         if (bucket := self._archive.bucket) is None:
             return
@@ -200,6 +202,15 @@ class _Collector:
         except AlreadyRunning as running:
             self.notes.append(f"Downloads are left until {running}, which may store one, is idle.")
             self.busy += {str(running)} - set(self.busy)
+
+
+def _folders_of_downloads(home: Home) -> set[Path]:
+    """Not that of the home's own database while another is in use, as that may still name them."""
+    embedded = Home.embedded(home.folder)
+    folders = {home.archive.folder, embedded.archive.folder}
+    if embedded.exists and home.database_url.drivername != "sqlite":
+        folders.remove(embedded.archive.folder)
+    return folders
 
 
 def _holds_any(database: Database, size: Callable[[str], int]) -> bool | None:
