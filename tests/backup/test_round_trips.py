@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
@@ -6,15 +7,16 @@ from alembic import command
 from sqlalchemy import select
 
 import thresher
-from thresher import ThresherError
+from thresher import ThresherError, events
 from thresher.api.archives import verify_archive
 from thresher.api.backups import backup, backups, restore
 from thresher.api.webhooks import add_webhook, deliver_webhooks
 from thresher.run.home import Home
-from thresher.store import consumers, dump, journal, migrations, schema
+from thresher.store import consumers, dump, fetch_log, journal, migrations, schema
 from thresher.store.database import Database
 
 from support.hoard import FILES, move, rows, shop_with_files
+from support.project import wait_until
 from support.site import product
 
 
@@ -181,6 +183,45 @@ def test_the_commands(site, project, request, monkeypatch):
     assert listed["id"] in project.cli("backups", "list", "my backups").stdout
     assert "is whole" in project.cli("backups", "verify", "my backups", "--all").stderr
     assert project.json("backups", "prune", "my backups", "--keep", "3")[0]["pruned"] == []
-    move(request, monkeypatch, "embedded")
-    assert project.json("restore", "my backups", "--id", listed["id"])[0]["rows"] == listed["rows"]
+    home = move(request, monkeypatch, "embedded")
+    [restored] = project.json("restore", "my backups", "--id", listed["id"])
+    assert (restored["rows"], restored["archive"]) == (listed["rows"], str(home / "archive"))
+    assert project.prices() == {"S1": "1.00", "S2": "1.00"}
+
+
+def test_what_waiting_workers_subscribed_to_outlasts_a_restore(
+    new_site, site, project, request, monkeypatch
+):
+    site.stock(2)
+    thresher.run(project.source(site))
+    backup("backups")
+    move(request, monkeypatch, "fleet")
+    receiver = new_site()
+    receiver["/hook"] = 200
+    monkeypatch.setenv("THRESHER_WEBHOOK_URL", f"{receiver.url}/hook")
+    monkeypatch.setenv("THRESHER_CLICKHOUSE_URL", receiver.url)
+    events.subscribe(Home.find())
+    restore("backups")
+    with Home.find().open() as database, database.write() as conn:
+        assert consumers.find(conn, fetch_log.SINK)
+        journal.announce(conn, 0, None, "chore.failed", {"chore": "next", "error": "x"})
+    assert deliver_webhooks(10) == []
+    assert [json.loads(one.body)["data"]["chore"] for one in receiver.seen] == ["next"]
+
+
+def test_a_restore_outlasts_a_deadlock_with_a_waiting_worker(site, project, request, monkeypatch):
+    site.stock(2)
+    thresher.run(project.source(site))
+    backup("backups")
+    move(request, monkeypatch, "fleet")
+    first, *_, last = (one.name for one in schema.metadata.sorted_tables)
+    with Home.find().open() as database, ThreadPoolExecutor() as pool:
+        with database.write() as conn:
+            conn.exec_driver_sql("SET LOCAL deadlock_timeout = '1min'")  # so the restore gives way
+            conn.exec_driver_sql(f"DELETE FROM {last}")
+            restoring = pool.submit(restore, "backups")
+            waits = "SELECT count(*) FROM pg_locks WHERE NOT granted AND mode = 'ExclusiveLock'"
+            wait_until(lambda: conn.exec_driver_sql(waits).scalar())
+            conn.exec_driver_sql(f"DELETE FROM {first}")
+        restoring.result()
     assert project.prices() == {"S1": "1.00", "S2": "1.00"}

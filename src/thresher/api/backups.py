@@ -48,7 +48,7 @@ def restore(origin: Place, *, id: str | None = None, home: Folder = None) -> Row
     with vault.opened(origin) as place:
         manifest = restoring.restore(found, place, id)
     hooks = sum(rows.count for rows in manifest.tables if rows.name == webhooks.name)
-    return _described(manifest) | {"webhooks": hooks}
+    return _described(manifest) | {"webhooks": hooks, **_places(found)}
 
 
 def backups(origin: Place) -> list[Row]:
@@ -85,6 +85,13 @@ def prune_backups(origin: Place, *, keep: int) -> Row:
                 "Take a new backup first.",
             )
             return pruning.prune(place, keep)
+
+
+def _places(home: Home) -> Row:
+    """Without the URL's query, which may hold a password."""
+    url = home.database_url
+    where = "" if url.drivername == "sqlite" else f" on {url.host or 'a socket'}"
+    return {"database": f"{url.database}{where}", "archive": str(home.s3 or home.archive.folder)}
 
 
 def _damage(place: vault.Vault, id: str) -> list[str]:

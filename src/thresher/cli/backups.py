@@ -59,6 +59,7 @@ def restore(
     if as_json:
         output.print_json([restored])
     output.say(f"Restored and verified the backup {_in_words(restored)}.")
+    output.say(f"The database is {restored['database']}, and the archive {restored['archive']}.")
     _warn(restored)
     if restored["webhooks"]:
         output.say(

@@ -20,7 +20,7 @@ from sqlalchemy import (
 
 from thresher.store import dump, history, losses, migrations, requests, schema, sources, views
 from thresher.store.schema import events, segments
-from thresher.store.schema.of_consumers import consumers
+from thresher.store.schema.of_consumers import consumers, webhooks
 
 # What workers and schedulers write while they wait for their first source.
 _IDLE_TABLES = {
@@ -30,11 +30,14 @@ _IDLE_TABLES = {
         *("events", "consumers", "counters", "event_counts", "put_off"),
     )
 }
+_FROM_THE_ENVIRONMENT = "${THRESHER_WEBHOOK_URL}"
 
 
 def tables_with_data(conn: Connection) -> list[str]:
     def has_rows(name: str) -> bool:
         query: Any = select(literal_column("1")).select_from(table(name)).limit(1)
+        if name == webhooks.name:  # they also store the one that their variables define
+            query = query.where(column("url") != _FROM_THE_ENVIRONMENT)
         return conn.scalar(query) is not None
 
     return sorted(filter(has_rows, set(dump.table_names(conn)) - _IDLE_TABLES))
@@ -47,6 +50,10 @@ def lock(conn: Connection) -> None:
         conn.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
         names = ", ".join(one.name for one in schema.metadata.sorted_tables)
         conn.exec_driver_sql(f"LOCK TABLE {names} IN EXCLUSIVE MODE")
+
+
+def was_deadlock(error: Exception) -> bool:
+    return getattr(getattr(error.__cause__, "orig", None), "sqlstate", None) == "40P01"
 
 
 def clear(conn: Connection, revision: str) -> None:

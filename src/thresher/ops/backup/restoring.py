@@ -1,7 +1,8 @@
 """Restore a backup: check it, put the archive in place, then fill the database in one step."""
 
 import hashlib
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 
 from sqlalchemy import Connection
 
@@ -12,10 +13,11 @@ from thresher.ops.backup.manifest import ARCHIVE_NAME, Item, Manifest
 from thresher.ops.backup.vault import Damaged, Vault
 from thresher.run.beginning import clear_the_way
 from thresher.run.home import Home
-from thresher.store import dump, inventory, migrations, refill, runs, sources
+from thresher.store import consumers, dump, inventory, migrations, refill, runs, sources, webhooks
 from thresher.store.database import Database, now
 from thresher.store.notebook import Notebook, notebook
 
+_TRIES = 10  # workers that wait on the empty database take its tables in another order
 _REMEDY = "Nothing was changed. To find an earlier one for --id: thresher backups list"
 
 
@@ -32,12 +34,23 @@ def restore(home: Home, vault: Vault, id: str | None) -> Manifest:
         for item in pieces.items(vault, manifest):
             _put_back(vault, item, archive)
             restored.put(item.name, True)
-        with database.write() as conn:
-            refill.lock(conn)
-            _refuse_data(conn)
+        for tries_left in reversed(range(_TRIES)):
+            try:
+                _load(database, vault, manifest, restored)
+                break
+            except ThresherError as error:
+                if not (tries_left and refill.was_deadlock(error)):
+                    raise
+    return manifest
+
+
+def _load(database: Database, vault: Vault, manifest: Manifest, restored: Notebook[bool]) -> None:
+    with database.write() as conn:
+        refill.lock(conn)
+        _refuse_data(conn)
+        with _keeping_consumers(conn):
             _fill(conn, vault, manifest)
             _make_own(conn, restored)
-    return manifest
 
 
 def _refuse_data(conn: Connection) -> None:
@@ -46,6 +59,17 @@ def _refuse_data(conn: Connection) -> None:
             f"the database already has data (in {', '.join(found[:3])}), and a restore never "
             "replaces any. Set THRESHER_HOME or THRESHER_DATABASE_URL to a new one."
         )
+
+
+@contextmanager
+def _keeping_consumers(conn: Connection) -> Iterator[None]:
+    """Workers that wait here may begin a restored run before they would subscribe again."""
+    hooks, others = webhooks.every_one(conn), consumers.every_one(conn)
+    yield
+    for name in hooks.keys() - webhooks.every_one(conn).keys():
+        webhooks.save(conn, hooks[name])
+    for one in others:
+        consumers.create(conn, one.name)
 
 
 def _checked(vault: Vault, id: str) -> Manifest:
