@@ -61,7 +61,7 @@ def know(write):
 
         def save(conn):
             sources.save_revision(conn, id := sources.lock(conn, source.name), source)
-            sources.change(conn, id, added=source.revision)
+            sources.change(conn, id, added=True)
             schedules.lock(conn, id)
             return id
 
@@ -264,3 +264,17 @@ def test_consumers_that_are_behind(shop, project, new_site, monkeypatch):
     assert "failed:" not in str(found)
     (project.home / "webhooks.key").unlink()
     assert "Set THRESHER_SECRET_KEY" in faults()["webhooks"]
+
+
+def test_a_request_that_the_workers_refuse(shop, know, write, monkeypatch):
+    source_id, asked = know(shop), time.time() - 7200
+    worker = workers.StoredWorker(owners.new_owner(), "crawl,scrape,download", False, "1", 0)
+    write(lambda conn: requests.ask(conn, requests.Request(source_id, "full", True, asked, asked)))
+    write(lambda conn: schedules.change(conn, source_id, error="${KEY} is not set. Export it."))
+    write(lambda conn: workers.beat(conn, worker))
+    monkeypatch.setenv("THRESHER_SPOOL_SIZE", "lots")
+    found = faults()
+    assert found["queue"] == (
+        "failed: the queued run of shop is refused: ${KEY} is not set -> Export it.\n"
+    )
+    assert "THRESHER_SPOOL_SIZE" in found["settings"]

@@ -5,11 +5,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from thresher.model import keyfile
 from thresher.model.errors import UsageError
 from thresher.model.finding import Finding, Findings, Status, of_error
 from thresher.ops.doctor.patient import Patient, nearest
 from thresher.ops.retention import Retention
+from thresher.run import settings as run_settings
 from thresher.store import checkup
 from thresher.store.database import now
 
@@ -21,12 +21,14 @@ _SET_THE_CLOCK = "Keep the clocks of all machines in step with NTP: timedatectl 
 
 def settings(_: Patient) -> Findings:
     findings = []
-    for read in (keyfile.passphrase, Retention.find):
+    for read in (run_settings.check, Retention.find):
         try:
             read()
         except UsageError as error:
             findings.append(of_error(error, "Correct it, or unset it."))
-    yield from findings or [Finding("ok", "the secret key and retention are valid, or unset")]
+    yield from findings or [
+        Finding("ok", "the secret key, limits and retention are valid, or unset")
+    ]
 
 
 def clock(patient: Patient) -> Findings:

@@ -6,7 +6,7 @@ from typing import get_args
 from sqlalchemy import Connection
 
 from thresher.model import keyfile
-from thresher.model.finding import Finding, Findings, Status
+from thresher.model.finding import Finding, Findings, Status, of_error
 from thresher.model.job import JobKind
 from thresher.model.run import FLEET
 from thresher.ops.doctor.patient import Patient, command, some
@@ -68,13 +68,19 @@ def queue(patient: Patient) -> Findings:
         for plan in plans
         if plan.failures and plan.error
     ]
+    # A worker that cannot run a source says why, and leaves the request to others.
+    refusals = {plan.source: plan.error for plan in plans if plan.error and not plan.failures}
+    for one in waiting if is_served else ():
+        if why := refusals.get(name := names.get(one.source_id, "?")):
+            about, remedy = f"the queued run of {name} is refused", "Mend that on the workers."
+            findings.append(of_error(why, remedy, about=about, status=_by_wait(at - one.first_at)))
+    waiting = [one for one in waiting if not is_served or names.get(one.source_id) not in refusals]
     waited = max((at - one.first_at for one in waiting), default=0)
     who = some([names.get(one.source_id, "?") for one in waiting])
     overdue = [plan.source for plan in plans if (plan.next_at or at) < at - _LONG_QUEUED]
     if waiting and not is_served:
-        status: Status = "failed" if waited > _IGNORED else "warning"
         detail = f"no scheduler or worker is alive to take the queued runs of {who}"
-        findings.append(Finding(status, detail, _START_ONE))
+        findings.append(Finding(_by_wait(waited), detail, _START_ONE))
     elif waited > _LONG_QUEUED:
         detail = f"queued runs have waited for up to {waited / 60:,.0f} minutes: {who}"
         findings.append(Finding("warning", detail, "Start more workers, or raise --concurrency."))
@@ -82,6 +88,10 @@ def queue(patient: Patient) -> Findings:
         detail = f"no scheduler or worker is alive, and these are overdue: {some(overdue)}"
         findings.append(Finding("warning", detail, _START_ONE))
     yield from findings or [Finding("ok", f"{len(waiting)} waiting")]
+
+
+def _by_wait(seconds: float) -> Status:
+    return "failed" if seconds > _IGNORED else "warning"
 
 
 def fleet(patient: Patient) -> Findings:
