@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import atexit
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -80,6 +82,9 @@ def _options(
 
 
 def main() -> None:
+    # Imports make many objects and no garbage, and at the exit there is no need to look for any.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     terminated = False
 
     def terminate(*_: object) -> None:

@@ -37,10 +37,10 @@ class StoredPages:
             return None  # another kind may wait for less
         if known.error and known.seen_run == self._run.id and not job.attempts:
             return Result(job, "failed", failure=DeadLetter("fetch", known.error))
-        if known.error or not self._can_reread(job):
+        if known.error or not known.capture:
             return None
         is_fresh = (known.checked_at or 0) >= self._run.fresh_since
-        if not is_fresh and self._revisits.must_ask(job, known):
+        if (not is_fresh and self._revisits.must_ask(job, known)) or not self._can_reread(job):
             return None
         kind = self._source.spec.pages.get(job.page_kind)
         if kind and kind.needs_a_browser and not self._reader.is_current(job, known.reading):

@@ -24,12 +24,14 @@ from sqlalchemy import (
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 
 from thresher.model.errors import DatabaseAway, ThresherError, UsageError, import_extra
+from thresher.store import bulk
 
 T = TypeVar("T")
 
 _LOCK_SECONDS = 300
 _LOCK_POLL_SECONDS = 0.002
 _POSTGRES_NOW = text("SELECT extract(epoch FROM clock_timestamp())::float8")
+_BULK_ROWS = 4
 _MOST_WRITERS = 4  # threads, and so connections, for one event loop
 # A server that vanishes without a word is given up within half a minute.
 _POSTGRES_OPTIONS = {
@@ -244,7 +246,9 @@ def insert_or_replace(conn: Connection, table: Table, rows: Sequence[dict[str, A
 
 
 def execute_many(conn: Connection, statement: Any, rows: Sequence[dict[str, Any]]) -> None:
-    if rows:
+    if len(rows) >= _BULK_ROWS:
+        bulk.execute(conn, statement, rows)
+    elif rows:
         conn.execute(statement, rows)
 
 

@@ -44,6 +44,7 @@ _STATES = {"retry": "failed", "failed": "dead", "climbed": "claimed"}
 _DISCOVERY_POLL_SECONDS = 0.2
 
 _ONE_JOB = update(jobs).where(jobs.c.id == bindparam("the_job"))
+_ADD_ATTEMPTS = insert(attempts)
 _SOME_JOBS = update(jobs).where(jobs.c.id.in_(bindparam("ids", expanding=True)))
 _KNOWN_HOSTS = select(hosts.c.name).where(hosts.c.name.in_(bindparam("names", expanding=True)))
 _ONE_RUN = runs.c.id == bindparam("run")
@@ -246,7 +247,7 @@ def next_due(conn: Connection, run_id: int, host: str, limit: int, at: float) ->
 
 def finish(conn: Connection, run_id: int, results: Sequence[Result], at: float) -> None:
     execute_many(conn, _ONE_JOB, [_ending(result, at) for result in results])
-    execute_many(conn, insert(attempts), [_attempt(result, at) for result in results])
+    execute_many(conn, _ADD_ATTEMPTS, [_attempt(result, at) for result in results])
     handed_over = [
         {
             "the_job": one.job.id,

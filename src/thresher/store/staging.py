@@ -17,6 +17,7 @@ from thresher.store import rows
 from thresher.store.database import batches, execute_many, insert_new, stream, upsert
 from thresher.store.schema import captures, extractions, jobs, pages, parts
 
+_ADD_CAPTURES = insert(captures)
 _ONE_PAGE = update(pages).where(
     pages.c.source_id == bindparam("the_source"), pages.c.id == bindparam("the_page")
 )
@@ -35,7 +36,7 @@ class KnownPage(NamedTuple):
 
 def save_captures(conn: Connection, run: Run, new: Sequence[Capture]) -> None:
     shared = {"source_id": run.source_id, "run_id": run.id}
-    execute_many(conn, insert(captures), [rows.capture_columns(one) | shared for one in new])
+    execute_many(conn, _ADD_CAPTURES, [rows.capture_columns(one) | shared for one in new])
 
 
 def save_extractions(conn: Connection, run: Run, results: Sequence[Result]) -> None:
