@@ -1,3 +1,4 @@
+import json
 import random
 import shutil
 import threading
@@ -8,7 +9,7 @@ import thresher
 from thresher.run.home import Home
 
 from support.project import SHOP_PAGES, counts, wait_until
-from support.site import product
+from support.site import Reply, product
 
 
 def spooled(project):
@@ -60,6 +61,61 @@ def test_nothing_is_published_until_it_is_uploaded(project, site, own_minio, mon
     assert counts(thresher.replay(source).records) == {"unchanged": 3}
 
 
+def lose_the_first_page(project, source, minio, monkeypatch):
+    """Leaves a run that has read everything, with only its first page in a lost segment."""
+    minio.stop()
+    monkeypatch.setenv("THRESHER_OUTAGE_WAIT", "0s")
+    with pytest.raises(thresher.ThresherError, match="cannot reach"):
+        thresher.run(source)
+    minio.start()
+    project.sql(
+        "INSERT INTO thresher_segments (name, source_id, size, state) "
+        "VALUES ('1/x', 1, 9, 'sealed')"
+    )
+    project.sql(
+        "UPDATE thresher_captures SET segment = '1/x' WHERE id = "
+        "(SELECT capture_id FROM thresher_pages WHERE depth = 0 ORDER BY url LIMIT 1)"
+    )
+
+
+def test_the_pages_after_a_lost_one_are_turned_again(project, site, own_minio, monkeypatch):
+    items = [f"i{number}" for number in range(12)]
+
+    def page(request):
+        start = 4 * int(request.path.rpartition("=")[2]) - 4
+        rows = [{"id": id} for id in items[start : start + 4]]
+        return Reply(json.dumps(rows), headers={"Content-Type": "application/json"})
+
+    site["/"] = page
+    record = {"each": {"json": "@"}, "key": "id", "fields": {"id": {"json": "id"}}}
+    kinds = {"list": {"paginate": {"param": "page", "start": 1}, "record": record}}
+    lose_the_first_page(
+        project, source := project.source(site, pages=kinds), own_minio, monkeypatch
+    )
+    items.insert(0, "new")
+    assert thresher.run(source).status == "ok"
+    assert {row["id"] for row in thresher.records("shop")} == set(items)
+
+
+def test_half_rows_from_a_lost_page_are_not_published(project, site, own_minio, monkeypatch):
+    def listing(count, price):
+        return "".join(f"<p><i>{price}</i><a href=/p/{n}>{n}</a>" for n in range(1, count + 1))
+
+    site.stock(3)
+    site["/"] = listing(3, "old")
+    join = {"css": "a", "page": "detail"}
+    record = {"each": "p", "key": "id", "fields": {"id": "a", "price": "i"}, "join": join}
+    kinds = {"list": {"record": record}, "detail": {"fields": {"sku": ".sku"}}}
+    lose_the_first_page(
+        project, source := project.source(site, pages=kinds), own_minio, monkeypatch
+    )
+    site["/"] = listing(2, "new")
+    site.seen.clear()
+    summary = thresher.run(source)
+    assert (summary.status, summary.conflicts, site.paths) == ("ok", 0, ["/"])
+    assert project.prices() == {"S1": "new", "S2": "new"}
+
+
 def test_a_full_spool_stops_the_fetching_until_the_bucket_is_back(
     project, site, own_minio, monkeypatch
 ):
@@ -92,14 +148,19 @@ def test_a_run_by_hand_waits_out_a_restart_of_the_database(project, site, own_po
     assert (summary.status, summary.records.created) == ("ok", 60)
 
 
-def test_a_missing_bucket_is_made_only_for_a_new_archive(project, site, on_s3, monkeypatch):
+def test_a_new_bucket_is_made_and_no_other_place_is_taken_for_it(project, site, on_s3, monkeypatch):
     site.stock(1)
     monkeypatch.setenv("THRESHER_S3_BUCKET", f"{on_s3.address.bucket}-new/some/prefix")
     source = project.source(site)
     assert thresher.run(source).status == "ok"
     assert len(list(Home.find().archive.bucket.entries())) == 1
+    monkeypatch.delenv("THRESHER_S3_ENDPOINT")
+    monkeypatch.delenv("THRESHER_S3_BUCKET")
+    with pytest.raises(thresher.UsageError, match=r"archive is in s3://.*/some/prefix, not in /"):
+        thresher.run(source)
+    monkeypatch.setenv("THRESHER_S3_ENDPOINT", on_s3.address.endpoint)
     monkeypatch.setenv("THRESHER_S3_BUCKET", "a-slip")
-    with pytest.raises(thresher.ThresherError, match="NoSuchBucket"):
+    with pytest.raises(thresher.UsageError, match="not in s3://a-slip"):
         thresher.run(source)
 
 

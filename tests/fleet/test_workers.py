@@ -56,6 +56,8 @@ def test_stored_code_runs_only_where_it_is_allowed(project, site, on_postgres, f
     wary.wait_for("start a worker with --allow-parsers")
     assert (mark.exists(), site.seen, last_run("shop")) == (False, [], None)
     wait_until(lambda: "--allow-parsers" in str(thresher.status("shop")["error"]), pause=0.2)
+    wary.stop()
+    assert project.cli("scheduler", "--once") and not mark.exists()
     fleet.start("--allow-parsers")
     assert fleet.wait_for_the_end().status == "ok"
     assert list(thresher.records("shop")) == [{"n": "7"}]
@@ -65,11 +67,12 @@ def test_stored_code_runs_only_where_it_is_allowed(project, site, on_postgres, f
 def test_an_edited_file_replaces_an_added_source_only_when_asked(project, site, on_postgres, fleet):
     site.stock(3)
     scheduling.add(project.source(site))
-    fleet.start()
+    fleet.start().stop()
     edited = project.source(site, deny="/p/3")
     assert "differs from the source that was added" in project.cli("run", edited).stderr
     assert len(project.prices()) == 2
-    assert project.cli("scheduler", "--once")
+    assert "its file is edited" in project.cli("scheduler", "--once").stderr
+    fleet.start()
     fleet.run()
     assert len(project.prices()) == 3
     before = last_run("shop").run

@@ -9,7 +9,7 @@ from thresher.api.lookup import Folder
 from thresher.model.errors import ThresherError, TooOld, UsageError
 from thresher.model.table import Row
 from thresher.run.home import Home
-from thresher.run.uploading import prepare_bucket
+from thresher.run.whereabouts import prepare_archive
 from thresher.store import migrations
 from thresher.store.database import Database
 from thresher.store.migrations import REVISIONS, stepping
@@ -27,7 +27,7 @@ def migrate(*, home: Folder = None) -> Step:
     place = Home.find(home)
     old = _current(place)
     with place.open(migrate=True) as database:
-        prepare_bucket(database, place.archive)
+        prepare_archive(database, place.archive)
     return Step(old, REVISIONS[-1])
 
 

@@ -23,7 +23,7 @@ from thresher.run.scheduling.timetable import Timetable, length
 from thresher.source.load import load_stored
 from thresher.source.source import Source
 from thresher.source.variables import NOT_STORED
-from thresher.store import requests, runs, schedulers, sharing, sources, workers
+from thresher.store import facts, requests, runs, schedulers, sharing, sources
 from thresher.store import schedules as timetables
 from thresher.store.database import now
 from thresher.store.requests import Request
@@ -173,7 +173,7 @@ def schedules(*, chores: Sequence[Chore] = (), home: Folder = None) -> list[Row]
         return []
     with place.open() as database, database.read() as conn:
         at, alive = now(conn), schedulers.alive_or_working(conn)
-        done, from_files = schedulers.every_chore(conn), not workers.every_one(conn)
+        done, from_files = schedulers.every_chore(conn), not facts.find(conn, facts.HAS_WORKERS)
         rows = [
             _of_source(conn, stored, alive, at, from_files) for stored in sources.every_one(conn)
         ]

@@ -8,7 +8,7 @@ from thresher.api import lookup
 from thresher.api.lookup import Folder, SourceName
 from thresher.model.errors import UsageError
 from thresher.model.job import JobKind
-from thresher.run import beginning, settings, standing, uploading
+from thresher.run import beginning, settings, standing, whereabouts
 from thresher.run.chore import Chore
 from thresher.run.fleet.daemon import Daemon, Terms
 from thresher.run.home import Home
@@ -47,7 +47,7 @@ def worker(
     settings.check()
     place = Home.find(home)
     with place.open() as database:
-        uploading.prepare_bucket(database, place.archive)
+        whereabouts.prepare_archive(database, place.archive)
         daemon = Daemon(place, database, terms, chores, pulse or Pulse("worker"))
         daemon.serve(stop or threading.Event())
 

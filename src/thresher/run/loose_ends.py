@@ -11,7 +11,7 @@ from thresher.model.run import Run
 from thresher.run import redirects
 from thresher.run.planner import Plan, Planner
 from thresher.source.source import Source
-from thresher.store import leases, loose_ends, runs
+from thresher.store import leases, loose_ends, losses, runs
 from thresher.store.database import Database
 from thresher.store.staging import KnownPage
 
@@ -26,10 +26,15 @@ class LooseEnds:
     def tie(self) -> bool:
         """Whether that made more work."""
         with self._database.write() as conn:
+            runs.hold(conn, self._run)
+            if losses.drop_what_they_led_to(conn, self._run):
+                self._planner = Planner(self._source, self._run)
+        self._follow_again()
+        if self._has_work():
+            return True
+        with self._database.write() as conn:
             if redirects.settle(conn, self._run, runs.hold(conn, self._run)):
                 return True
-        if self._source.spec.depth is not None:
-            self._follow_from_nearer()
         if self._run.options.covers_the_site:
             self._follow_earlier_links()
         if not self._has_work():
@@ -40,8 +45,8 @@ class LooseEnds:
         with self._database.read() as conn:
             return leases.hosts_with_work(conn, self._run.id)[0] > 0
 
-    def _follow_from_nearer(self) -> None:
-        """`depth` counts the shortest path, whichever path happened to be walked first."""
+    def _follow_again(self) -> None:
+        """After a lost spool; and since `depth` counts the shortest path, not the first walked."""
         while True:
             with self._database.read() as conn:
                 batches = list(loose_ends.ids_found_nearer(conn, self._run.id))

@@ -11,7 +11,7 @@ from thresher.model.errors import DatabaseAway, Terminated, ThresherError
 from thresher.model.job import ARCHIVE_HOST
 from thresher.model.run import Options, Run
 from thresher.model.summary import PageCounts, Summary
-from thresher.run import beginning, ending, progress, settings, standing, uploading
+from thresher.run import beginning, ending, progress, settings, standing, whereabouts
 from thresher.run.archiving import Archiving
 from thresher.run.crew import Crew
 from thresher.run.ending import Preview
@@ -52,7 +52,7 @@ def execute(
     if options.kind != "replay":
         require_a_level(source)
     with home.open() as database:
-        uploading.prepare_bucket(database, home.archive)
+        whereabouts.prepare_archive(database, home.archive)
         run = beginning.begin(database, source, options, seeds, resume)
         supervisor = _Supervisor(home, database, source, run, caller)
         try:

@@ -6,41 +6,15 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from thresher.archive.bucket import NoBucket, Refused
 from thresher.archive.folder import Archive
 from thresher.archive.spool import Spool
-from thresher.model.errors import BucketAway, ThresherError
+from thresher.model.errors import ThresherError
 from thresher.run import settings
 from thresher.store import losses, owners, segments, workers
 from thresher.store.database import Database, now
 from thresher.store.segments import SEALED, Unfinished
 
 _CHECK_SECONDS = 15
-
-
-def prepare_bucket(database: Database, archive: Archive) -> None:
-    """Refuse a bucket that cannot work. One that is only away may come back."""
-    if archive.bucket is None:
-        return
-    try:
-        archive.bucket.check()
-    except NoBucket:
-        with database.read() as conn:
-            closed = segments.any_closed(conn)
-        if closed and not archive.on_disk(closed):  # more likely a slip than a fresh start
-            raise
-        archive.bucket.create()
-    except Refused:
-        raise
-    except BucketAway:
-        pass
-
-
-def settle(database: Database, archive: Archive, source_id: int) -> None:
-    """Close what an interrupted run left. No run of the source may be alive."""
-    with database.write() as conn:
-        segments.seal_all(conn, source_id)
-    Uploader(database, archive, source_id).work()
 
 
 class Uploader:

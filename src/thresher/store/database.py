@@ -178,7 +178,7 @@ class Database:
             url = self.url
             name = url.database if self.is_sqlite else f"{url.database} on {url.host or 'a socket'}"
             kind = DatabaseAway if not self.is_sqlite and _may_pass(error) else ThresherError
-            raise kind(f"cannot use the database {name}: {cause}. {remedy}") from error
+            raise kind(f"cannot use the database {name}: {cause}. {remedy}".rstrip()) from error
 
 
 def _may_pass(error: Exception) -> bool:

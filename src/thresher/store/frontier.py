@@ -270,7 +270,7 @@ def start_again(conn: Connection, run_id: int, job: Job, trail: Trail, at: float
 
 def undo(conn: Connection, run_id: int, done: Sequence[tuple[int, str, str]], at: float) -> None:
     """Each is a job's id, with the kind and the host that it is to have again."""
-    afresh = {"state": "pending", "due_at": at, "attempts": 0, "whole": False}
+    afresh = {"state": "pending", "due_at": at, "attempts": 0, "whole": False, "refetched": True}
     cleared = dict.fromkeys(("outcome", "fetched_as", "extraction_id", "ended_at"))
     own = [{"the_job": id, "kind": kind, "host": host} for id, kind, host in done]
     execute_many(conn, _ONE_JOB, [one | afresh | cleared for one in own])

@@ -89,7 +89,7 @@ def earlier_readings(conn: Connection, run: Run, ids: Sequence[int]) -> list[tup
 
 
 def ids_found_nearer(conn: Connection, run_id: int) -> Iterator[Sequence[int]]:
-    """Jobs that were reached by a shorter path after their links were followed."""
+    """Jobs that were reached by a shorter path after their links were followed, or marked so."""
     query = select(jobs.c.id).where(jobs.c.run_id == run_id, jobs.c.depth < jobs.c.followed_depth)
     return batches(conn.scalars(query).all(), _BATCH)
 

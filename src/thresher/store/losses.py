@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, delete, or_, select, update
+from sqlalchemy import Connection, delete, exists, or_, select, update
 
 from thresher.model import urls
 from thresher.model.context import FILE
+from thresher.model.run import Run
 from thresher.store import frontier, journal
-from thresher.store.database import batches
+from thresher.store.database import batches, stream
 from thresher.store.schema import (
+    attempts,
     captures,
     extractions,
     jobs,
@@ -17,6 +19,9 @@ from thresher.store.schema import (
     runs,
     segments,
 )
+
+_UNCHECKED = {"checked_at": None, "lastmod": None, "error": None, "due_at": 0}
+_IS_TURNED = jobs.c.trail.contains('"turned"')
 
 
 def forget_segment(conn: Connection, name: str, at: float) -> bool:
@@ -59,9 +64,8 @@ def _fall_back(conn: Connection, source_id: int, page_ids: Sequence[bytes]) -> N
         "extraction_id": published.with_only_columns(extractions.c.id).scalar_subquery(),
         "capture_id": published.with_only_columns(extractions.c.capture_id).scalar_subquery(),
     }
-    unchecked = {"checked_at": None, "lastmod": None, "error": None, "due_at": 0}
     some = update(pages).where(pages.c.source_id == source_id, pages.c.id.in_(page_ids))
-    conn.execute(some.values(earlier | unchecked))
+    conn.execute(some.values(earlier | _UNCHECKED))
 
 
 def _fetch_again(conn: Connection, run_id: int, page_ids: Sequence[bytes], at: float) -> None:
@@ -78,3 +82,45 @@ def _fetch_again(conn: Connection, run_id: int, page_ids: Sequence[bytes], at: f
         ],
         at,
     )
+
+
+def drop_what_they_led_to(conn: Connection, run: Run) -> bool:
+    """Whether any page was fetched again. The run must have no job in anyone's hands.
+
+    A join carries half a row from the lost page, and the next pages of a listing may have shifted
+    since. Such jobs go, and the caller follows every page's links again.
+    """
+    of_run = update(jobs).where(jobs.c.run_id == run.id)
+    again = of_run.where(jobs.c.refetched).values(refetched=None).returning(jobs.c.id)
+    if not (parents := set(conn.scalars(again))):
+        return False
+    depends = (jobs.c.run_id == run.id, jobs.c.context.is_not(None) | _IS_TURNED)
+    query = select(jobs.c.id, jobs.c.parent_id, jobs.c.page, jobs.c.admitted, _IS_TURNED)
+    dropped, turned, admitted = [], [], 0
+    # A job is younger than its parent, so one pass finds every generation.
+    for id, parent, page, was_admitted, is_turned in stream(
+        conn, query.where(*depends).order_by(jobs.c.id)
+    ):
+        if parent in parents:
+            parents.add(id)
+            dropped.append(id)
+            turned += [page] if is_turned else []
+            admitted += was_admitted
+    for ids in batches(dropped):
+        conn.execute(delete(attempts).where(attempts.c.job_id.in_(ids)))
+        conn.execute(delete(jobs).where(jobs.c.id.in_(ids)))
+    for some in batches(turned):
+        own = update(pages).where(pages.c.source_id == run.source_id, pages.c.id.in_(some))
+        conn.execute(own.values(_UNCHECKED))
+    if dropped:
+        conn.execute(
+            update(runs).where(runs.c.id == run.id).values(admitted=runs.c.admitted - admitted)
+        )
+        unfollowed = jobs.c.followed_depth + 1
+        conn.execute(of_run.values(followed_depth=unfollowed, fell_back=False))
+        other = jobs.alias()
+        is_orphan = ~exists().where(other.c.id == jobs.c.parent_id)
+        conn.execute(
+            of_run.where(jobs.c.parent_id.is_not(None), is_orphan).values(parent_id=jobs.c.flow_id)
+        )
+    return True

@@ -27,7 +27,7 @@ _IDLE_TABLES = {
     f"{dump.PREFIX}{name}"
     for name in (
         *("workers", "shifts", "schedulers", "chores", "hosts", "robots"),
-        *("events", "consumers", "counters", "event_counts", "put_off"),
+        *("events", "consumers", "counters", "event_counts", "put_off", "facts"),
     )
 }
 _FROM_THE_ENVIRONMENT = "${THRESHER_WEBHOOK_URL}"

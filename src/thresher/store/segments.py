@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, delete, insert, select, text, 
 
 from thresher.store.database import now, unlocked
 from thresher.store.owners import LEASE_SECONDS
-from thresher.store.schema import segments
+from thresher.store.schema import captures, segments
 from thresher.store.schema.of_pages import UNCLOSED
 
 OPEN, SEALED = "open", "sealed"
@@ -63,10 +63,11 @@ def unfinished(conn: Connection, source_id: int | None = None) -> list[Unfinishe
     return [Unfinished(*row) for row in conn.execute(query.order_by(segments.c.name))]
 
 
-def any_closed(conn: Connection) -> str | None:
-    found: str | None = conn.scalar(
-        select(segments.c.name).where(segments.c.state == "closed").limit(1)
-    )
+def newest_closed(conn: Connection) -> str | None:
+    """That of the newest capture, whose id begins with its time."""
+    query = select(segments.c.name).join(captures, captures.c.segment == segments.c.name)
+    newest = query.where(segments.c.state == "closed").order_by(captures.c.id.desc())
+    found: str | None = conn.scalar(newest.limit(1))
     return found
 
 

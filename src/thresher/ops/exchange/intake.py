@@ -16,7 +16,7 @@ from thresher.archive.folder import Archive, describe
 from thresher.model.capture import Capture, Exchange, Place
 from thresher.model.errors import ThresherError
 from thresher.model.run import Options, Run
-from thresher.run import beginning, uploading
+from thresher.run import beginning, whereabouts
 from thresher.source.source import Source
 from thresher.store import imports, runs, segments, sources, staging
 from thresher.store.database import Database
@@ -106,7 +106,7 @@ class Intake:
 @contextmanager
 def opened(database: Database, archive: Archive, source: Source, bench: Path) -> Iterator[Intake]:
     """To all else it is a run of some given pages that published nothing. Raises AlreadyRunning."""
-    uploading.prepare_bucket(database, archive)
+    whereabouts.prepare_archive(database, archive)
     with database.write() as conn:
         source_id = sources.lock(conn, source.name)
         beginning.clear_the_way(conn, source.name, source_id)

@@ -22,18 +22,29 @@ from thresher.run.home import Home
 from thresher.run.outage import Outage
 from thresher.run.pulse import Pulse
 from thresher.run.rounds import Rounds
+from thresher.run.scheduling import doing
 from thresher.run.scheduling.log import Log
 from thresher.run.scheduling.tasks import Child, Task, describe
 from thresher.run.scheduling.upkeep import Upkeep
 from thresher.run.uploading import Uploader
-from thresher.store import eviction, migrations, owners, shared_runs, shifts, wakeups, workers
+from thresher.store import (
+    eviction,
+    facts,
+    migrations,
+    owners,
+    shared_runs,
+    shifts,
+    wakeups,
+    workers,
+)
 from thresher.store.database import Database, now
 from thresher.store.workers import StoredWorker
 
 _BEAT_SECONDS, _STEP_SECONDS, _DRAIN_STEP_SECONDS = 2.0, 0.5, 0.05
 _SQLITE_POLL_SECONDS = 0.1
+_EXIT_SECONDS = 1
 # Of the time to drain, requests in flight get this share. The rest is for commits and uploads.
-_SHARE_FOR_REQUESTS = 0.7
+_SHARE_FOR_REQUESTS = 0.6
 
 
 @dataclass(frozen=True)
@@ -89,6 +100,8 @@ class Daemon:
     def serve(self, stop: threading.Event) -> None:
         """Until `stop` is set, or it is interrupted. It drains first."""
         try:
+            with self._database.write() as conn:
+                facts.record(conn, facts.HAS_WORKERS, "yes")
             self._beat()
             duties = [self._beating, self._dispatching, self._uploading]
             duties += [self._taking, self._scheduling]
@@ -182,14 +195,14 @@ class Daemon:
     def _drain(self) -> None:
         """Servers are used only from other threads, so that one that hangs cannot delay the end."""
         seconds, self._pulse.draining = self._terms.drain_seconds, True
-        deadline = time.monotonic() + seconds
+        deadline = time.monotonic() + seconds - min(_EXIT_SECONDS, seconds / 4)
         self._log.say(f"draining, for up to {seconds:g} s")
         for rounds in (self._taking, self._scheduling, self._listening):
             rounds.stop()
         try:
             for chore in self._upkeep.children:
                 chore.ask_to_stop()
-            self._wait_until(self._is_idle, deadline - seconds * (1 - _SHARE_FOR_REQUESTS))
+            self._wait_until(self._is_idle, time.monotonic() + seconds * _SHARE_FOR_REQUESTS)
             for process in (*self._stations, *self._children()):
                 process.ask_to_stop()
             self._wait_until(self._is_idle, deadline)
@@ -226,6 +239,7 @@ class Daemon:
                 self._log.say("its spool is left for the next worker in this home to upload", True)
         self._beating.stop(wait=self._terms.drain_seconds)
         self._upkeep.collect(stopping=True)
+        doing.reclaim(self._database, self._self.owner, trust_leases=False)
         with self._database.write() as conn:
             workers.leave(conn, self._self.owner)
         self._database.close()

@@ -63,7 +63,7 @@ class Intake:
         with self._database.write() as conn:
             schedules.lock(conn, request.source_id)
             if not requests.leave_to_run(conn, request, run.id):  # it was cancelled meanwhile
-                runs.let_go(conn, run)
+                runs.put_down(conn, run.id, beginning.aborted(conn, source.name, run))
                 return
             shared_runs.share(conn, run)
         self._on_begun()

@@ -54,7 +54,7 @@ class Library:
     def to_join(self, source_id: int, name: str, revision: bytes) -> Source | None:
         source = self.to_begin(source_id, name, revision)
         if source and source.revision != revision:
-            self._log.problem(name, _OTHERWISE)
+            self._log.problem(name, _OTHERWISE, source=name)
             return None
         return source
 
@@ -88,7 +88,7 @@ class Library:
         return source
 
     def _tell(self, source_id: int, name: str, error: str, *, is_stuck: bool = False) -> None:
-        self._log.problem(name, error := jsontext.storable(error))
+        self._log.problem(name, error := jsontext.storable(error), source=name)
         with self._database.write() as conn:
             if schedules.lock(conn, source_id).error != error:
                 schedules.change(conn, source_id, error=error)

@@ -1,5 +1,6 @@
 """The database's copy of each source, and its timetable. Without workers, they follow its file."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -82,6 +83,7 @@ class Watcher:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._seen: dict[int, object] = {}
+        self.with_stored_parsers: set[int] = set()
 
     def refresh(self, *, from_files: bool = True) -> Iterator[tuple[str, str | None]]:
         """Yields the name of each source that it read, and what is wrong with it."""
@@ -104,6 +106,10 @@ class Watcher:
                 schedules.lock(conn, stored.id)
                 schedules.change(conn, stored.id, error=problem)
             return problem
+        is_stored_code = source.parsers and not from_file
+        (self.with_stored_parsers.add if is_stored_code else self.with_stored_parsers.discard)(
+            stored.id
+        )
         with self._database.write() as conn:
             # An `add` meanwhile stands, and the next look reads it.
             latest = sources.by_id(conn, sources.lock(conn, stored.name))
@@ -113,27 +119,26 @@ class Watcher:
             register(conn, source)
         if is_replaced:
             Log().say(f"{stored.name}: {stored.path} was edited, and replaces what was added")
-        if (
-            from_file
-            and stored.path
-            and not source.path
-            and source.spec.schedule
-            and not stored.paused
-        ):
+        if not from_file:
+            return _edit_left_out(stored, copy)
+        if stored.path and not source.path and source.spec.schedule and not stored.paused:
             return f"{stored.path} is gone, so its stored copy is run. To stop that, pause it."
         return None
 
 
+def _edit_left_out(stored: StoredSource, copy: tuple[str, dict[str, str]]) -> str | None:
+    with suppress(UsageError):
+        if stored.path and (file := load(stored.path)) and (file.text, file.files) != copy:
+            return (
+                f"its file is edited. For that to be run: thresher add {shlex.quote(stored.path)}"
+            )
+    return None
+
+
 def _mark(stored: StoredSource, from_file: bool) -> object:
-    if from_file and stored.path and (stamp := _stamp(path := Path(stored.path))):
-        return (
-            stored.path,
-            stored.revision,
-            stamp,
-            _stamp(path.with_name(".env")),
-            _stamp(Path(".env")),
-        )
-    return stored.revision, _stamp(Path(".env"))
+    path = Path(stored.path) if stored.path else None
+    files = (path, path.with_name(".env"), Path(".env")) if path else (Path(".env"),)
+    return from_file, stored.path, stored.revision, *map(_stamp, files)
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:

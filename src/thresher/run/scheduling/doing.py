@@ -82,7 +82,7 @@ def perform(home: Home, request: Request, *, from_file: bool = True) -> Ran | No
         source = definitions.current(
             conn, sources.by_id(conn, request.source_id), from_file=from_file
         )
-    if not source.spec.enabled:
+    if not source.spec.enabled or (source.parsers and not from_file):  # that is for workers
         return None
     may_fork = sys.platform == "linux" and threading.active_count() == 1
     try:

@@ -12,10 +12,10 @@ class Log:
         """`about` may give a `source` and a `run`, for a log that has fields."""
         self._logger.log(logging.WARNING if bad else logging.INFO, "%s", message, extra=about)
 
-    def problem(self, subject: str, cause: str | None) -> None:
+    def problem(self, subject: str, cause: str | None, **about: object) -> None:
         """A cause is told once, for as long as it lasts. None says that it is over."""
         if cause is None:
             self._problems.pop(subject, None)
         elif self._problems.get(subject) != cause:
             self._problems[subject] = cause
-            self.say(f"{subject}: {cause}", bad=True)
+            self.say(f"{subject}: {cause}", True, **about)

@@ -18,7 +18,7 @@ from thresher.run.scheduling.log import Log
 from thresher.run.scheduling.tasks import STOP_SECONDS, Child, Task
 from thresher.run.scheduling.timetable import length
 from thresher.run.scheduling.upkeep import Upkeep
-from thresher.store import owners, requests, schedulers, sources, workers
+from thresher.store import facts, owners, requests, schedulers, sources, workers
 from thresher.store.database import Database, now
 from thresher.store.requests import Request
 
@@ -127,10 +127,11 @@ class Scheduler:
     def _decide(self) -> None:
         with self._database.read() as conn:
             known, at = workers.every_one(conn), now(conn)
+            is_a_fleet = facts.find(conn, facts.HAS_WORKERS)
         # Just after an outage, a worker's lapsed lease does not say that it died.
         is_calm = time.monotonic() > self._calm_at
         self._has_no_workers = not known or (is_calm and not any(w.is_alive(at) for w in known))
-        self._is_alone = not known and self._concurrency > 0
+        self._is_alone = not is_a_fleet and self._concurrency > 0
         for name, problem in self._watcher.refresh(from_files=self._is_alone):
             self._log.problem(name, problem)
             self._beat()  # hundreds of files take longer to read than a lease lasts
@@ -143,7 +144,7 @@ class Scheduler:
 
     def _start_runs(self, skip: set[int] | None = None, asked_by: float | None = None) -> None:
         while self._has_no_workers and len(self._running) < self._concurrency:
-            passed_over = {*self._running, *(skip or ())}
+            passed_over = {*self._running, *(skip or ()), *self._watcher.with_stored_parsers}
             request = doing.take(self._database, self._owner, passed_over, asked_by)
             if request is None:
                 return

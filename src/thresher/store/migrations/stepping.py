@@ -17,6 +17,7 @@ _NO_LOSS = {
     "chores",
     "counters",
     "event_counts",
+    "facts",
     "feeders",
     "members",
     "put_off",

@@ -23,3 +23,5 @@ shifts = table(
     required("strained", Boolean),  # it can take on no more
     required("lease_until", Double),
 )
+
+facts = table("facts", Column("name", Text, primary_key=True), Column("value", Text))

@@ -54,6 +54,7 @@ jobs = table(
     Column("level", Text),
     Column("refusal", Text),
     Column("paid_failures", Integer),
+    Column("refetched", Boolean),  # its capture was lost, and what that led to is still here
     Index("thresher_jobs_page", "run_id", "page", "page_kind", "context_id", unique=True),
     Index("thresher_jobs_indexes", "run_id", **where(UNREAD_INDEX)),
     Index("thresher_jobs_downloads", "run_id", "host", **where(DUE_DOWNLOAD)),

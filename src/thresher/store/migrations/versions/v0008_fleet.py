@@ -32,6 +32,8 @@ def upgrade() -> None:
         Column("lease_until", Double, nullable=False),
     )
     op.create_table("thresher_put_off", Column("source", Text, primary_key=True))
+    op.create_table("thresher_facts", Column("name", Text, primary_key=True), Column("value", Text))
+    op.add_column("thresher_jobs", Column("refetched", Boolean))
     op.add_column("thresher_sources", Column("added", Boolean))
     op.add_column("thresher_runs", Column("sampled", Boolean))
     op.add_column("thresher_runs", Column("resumed", Boolean))
@@ -52,5 +54,6 @@ def downgrade() -> None:
     op.drop_column("thresher_runs", "resumed")
     op.drop_column("thresher_runs", "sampled")
     op.drop_column("thresher_sources", "added")
-    for table in ("put_off", "shifts", "workers"):
+    op.drop_column("thresher_jobs", "refetched")
+    for table in ("facts", "put_off", "shifts", "workers"):
         op.drop_table(f"thresher_{table}")

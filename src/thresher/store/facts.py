@@ -1,0 +1,18 @@
+"""What every machine that uses a database must agree on."""
+
+from sqlalchemy import Connection, select
+
+from thresher.store.database import insert_or_replace
+from thresher.store.schema.of_fleet import facts
+
+BUCKET = "bucket"  # of the archive; none for a folder
+HAS_WORKERS = "has workers"  # it has ever had one
+
+
+def find(conn: Connection, name: str) -> str | None:
+    found: str | None = conn.scalar(select(facts.c.value).where(facts.c.name == name))
+    return found
+
+
+def record(conn: Connection, name: str, value: str | None) -> None:
+    insert_or_replace(conn, facts, [{"name": name, "value": value}])
