@@ -5,8 +5,8 @@ import time
 from contextlib import suppress
 
 _PAGES = 60
-# Slow requests hold no place, or a few slow hosts would stop all the others.
-_SLOW_SECONDS = 0.25
+# Slow requests hold no place, or a worker could start only so many in the time that each takes.
+_SLOW_SECONDS = 0.05
 
 
 class Window:

@@ -182,12 +182,20 @@ def claim(
             if row.admitted or left > 0:
                 left -= not row.admitted
                 claimed[host].append(_job(row))
-        if ids := [job.id for job in claimed[host]]:
-            taken = {"state": "claimed", "due_at": None, "admitted": True}
-            conn.execute(_SOME_JOBS, {"ids": ids, **taken})
+        if limit < limits.PAGES:  # the next host must not admit these again
+            _take(conn, claimed[host])
+    if limit >= limits.PAGES:
+        _take(conn, [job for some in claimed.values() for job in some])
     if left != before:
         conn.execute(update(runs).where(_ONE_RUN), {"run": run.id, "admitted": limit - left})
     return claimed
+
+
+def _take(conn: Connection, taken: Sequence[Job]) -> None:
+    for some in batches([job.id for job in taken]):
+        conn.execute(
+            _SOME_JOBS, {"ids": some, "state": "claimed", "due_at": None, "admitted": True}
+        )
 
 
 def _admit_better(conn: Connection, run_id: int, host: str, priority: int, most: int) -> int:
