@@ -244,6 +244,6 @@ def test_an_outage_is_logged_once_and_waited_out(
     threading.Event().wait(2.5)  # past a second try
     released.set()
     on_server(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
-    wait_until(lambda: "run 1 ended ok" in caplog.text)
+    wait_until(lambda: "run 1 ended ok" in caplog.text and "is back" in caplog.text)
     assert caplog.text.count("waiting for the database") == caplog.text.count("is back\n") == 1
     assert len(project.prices()) == 2

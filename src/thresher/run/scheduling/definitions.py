@@ -45,7 +45,7 @@ def would_replace(conn: Connection, source: Source) -> bool:
     stored = sources.find(conn, source.name)
     if not (stored and stored.added and source.path):
         return False
-    return sources.revision(conn, stored.revision or b"") != (source.text, source.files)
+    return not _is(source, sources.revision(conn, stored.revision or b""))
 
 
 def current(conn: Connection, stored: StoredSource, *, from_file: bool = True) -> Source:
@@ -59,10 +59,24 @@ def from_copy(stored: StoredSource, copy: tuple[str, dict[str, str]]) -> Source:
     with suppress(UsageError):
         if not (source := load_stored(stored.name, *copy)).unset:
             return source
+    file = _file_of(stored)
+    return replace(file, path=None) if file and _is(file, copy) else load_stored(stored.name, *copy)
+
+
+def is_stored_code(source: Source, stored: StoredSource) -> bool:
+    """Whether it has a parser that only the database vouches for."""
+    file = _file_of(stored) if source.parsers else source
+    return not (file and file.parsers == source.parsers)
+
+
+def _file_of(stored: StoredSource) -> Source | None:
     with suppress(UsageError):
-        if stored.path and (file := load(stored.path)) and (file.text, file.files) == copy:
-            return replace(file, path=None)
-    return load_stored(stored.name, *copy)
+        return load(stored.path) if stored.path else None
+    return None
+
+
+def _is(source: Source, copy: tuple[str, dict[str, str]]) -> bool:
+    return (source.text, source.files) == copy
 
 
 def _load(stored: StoredSource, copy: tuple[str, dict[str, str]]) -> Source:
@@ -106,10 +120,9 @@ class Watcher:
                 schedules.lock(conn, stored.id)
                 schedules.change(conn, stored.id, error=problem)
             return problem
-        is_stored_code = source.parsers and not from_file
-        (self.with_stored_parsers.add if is_stored_code else self.with_stored_parsers.discard)(
-            stored.id
-        )
+        self.with_stored_parsers.discard(stored.id)
+        if not from_file and is_stored_code(source, stored):
+            self.with_stored_parsers.add(stored.id)
         with self._database.write() as conn:
             # An `add` meanwhile stands, and the next look reads it.
             latest = sources.by_id(conn, sources.lock(conn, stored.name))
@@ -127,11 +140,8 @@ class Watcher:
 
 
 def _edit_left_out(stored: StoredSource, copy: tuple[str, dict[str, str]]) -> str | None:
-    with suppress(UsageError):
-        if stored.path and (file := load(stored.path)) and (file.text, file.files) != copy:
-            return (
-                f"its file is edited. For that to be run: thresher add {shlex.quote(stored.path)}"
-            )
+    if (file := _file_of(stored)) and not _is(file, copy):
+        return f"its file is edited. For that to be run: thresher add {shlex.quote(str(file.path))}"
     return None
 
 

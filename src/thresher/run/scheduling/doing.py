@@ -79,10 +79,9 @@ def _was_done_meanwhile(conn: Connection, request: Request) -> bool:
 def perform(home: Home, request: Request, *, from_file: bool = True) -> Ran | None:
     """None if another run of the source got in first. What it raises holds no secret."""
     with home.open() as database, database.read() as conn:
-        source = definitions.current(
-            conn, sources.by_id(conn, request.source_id), from_file=from_file
-        )
-    if not source.spec.enabled or (source.parsers and not from_file):  # that is for workers
+        stored = sources.by_id(conn, request.source_id)
+        source = definitions.current(conn, stored, from_file=from_file)
+    if not source.spec.enabled or (not from_file and definitions.is_stored_code(source, stored)):
         return None
     may_fork = sys.platform == "linux" and threading.active_count() == 1
     try:
