@@ -118,6 +118,10 @@ def faults(postgres, minio):
         print(f"{len(rows):,} records, exactly those expected: {rows == expected}")
         print(f"{sum(map(len, sent.values())):,} requests at {RATE}/s for each host")
         print(f"Shortest gap {gap * 1000:.0f} ms; shortest {RATE} gaps in a row {second:.3f} s")
+        for host, times in sent.items():
+            for a, b, c in zip(times, times[1:], times[2:], strict=False):
+                if c - b < 1 / RATE - 0.002:
+                    print(f"  {host} at {c:.3f}: {c - b:.3f} s, after {b - a:.3f} s")
         command = [sys.executable, "-m", "thresher"]
         subprocess.run([*command, "archive", "verify"], check=True)
         subprocess.run([*command, "backup", folder / "backup"], check=True)

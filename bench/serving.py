@@ -1,6 +1,7 @@
 """What the benchmarks run against: the shop under nginx, PostgreSQL and MinIO, all on loopback."""
 
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -31,9 +32,11 @@ def the_shop(
     built = SHOPS / f"{products}-{hosts}"
     if not (built / "expected.jsonl").exists():
         shop.build(built, products, hosts, port=8480)
-    with tempfile.TemporaryDirectory() as scratch:
+    # On a disk, nginx would wait behind the crawler's syncs, and then see requests late.
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
         folder = Path(scratch)
-        for name in ("www", "expected.jsonl", "broken.txt"):
+        shutil.copytree(built / "www", folder / "www")
+        for name in ("expected.jsonl", "broken.txt"):
             (folder / name).symlink_to(built / name)
         shop.configure(folder, hosts, port or servers.free_port(), tls)
         if tls:

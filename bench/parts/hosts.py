@@ -25,10 +25,12 @@ def measure(args: Namespace) -> Iterator[Figure]:
     gaps = [b - a for one in times.values() for a, b in pairwise(one)]
     rate, cpu_allows = steady_rate(paced.pages), steady_rate(free.pages)
     yield Figure("What the pace allows", hosts, "pages/s")
-    yield Figure("What the CPU allows", cpu_allows, "pages/s")
+    yield Figure("With no pace and no latency", cpu_allows, "pages/s")
     yield Figure(f"{hosts:,} hosts at 1/s, {each} pages each: steady", rate, "pages/s")
     yield Figure("The whole command", hosts * each / usage.wall, "pages/s")
-    yield Figure("Steady, of what is allowed", 100 * rate / min(hosts, cpu_allows), "%", least=90)
+    # Where the paced crawl is the faster, the other says nothing of what the CPU allows.
+    allowed = min(hosts, cpu_allows) if rate <= cpu_allows else hosts
+    yield Figure("Steady, of what is allowed", 100 * rate / allowed, "%", least=90)
     yield Figure("The smallest gap", 1000 * min(gaps), "ms", least=1000)
     yield Figure(f"Gaps under 1 s, of {len(gaps):,}", sum(gap < 1 for gap in gaps))
     yield Figure("Cores in use", usage.cpu / usage.wall)
