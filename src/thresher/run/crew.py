@@ -46,7 +46,6 @@ class Crew:
 
     def watch(self, seconds: float) -> None:
         """Wait that long, or until a worker ends."""
-        self._take_back()
         spoke, _, _ = select.select([worker.socket for worker in self._workers], [], [], seconds)
         for worker in [one for one in self._workers if one.socket in spoke or one.has_ended()]:
             self._bury(worker)

@@ -2,7 +2,8 @@
 
 from contextlib import suppress
 
-from thresher.archive.bucket import Bucket, NoBucket, Refused
+from thresher.archive import depot
+from thresher.archive.bucket import Bucket, Refused
 from thresher.archive.folder import Archive
 from thresher.model.errors import BucketAway, UsageError
 from thresher.store import facts, segments, workers
@@ -38,11 +39,10 @@ def _holds(archive: Archive, segment: str) -> bool:
 
 def _check(bucket: Bucket, *, may_create: bool) -> None:
     try:
-        bucket.check()
-    except NoBucket:
-        if not may_create:
-            raise
-        bucket.create()
+        if may_create:
+            depot.made_if_missing(bucket)
+        else:
+            bucket.check()
     except Refused:
         raise
     except BucketAway:

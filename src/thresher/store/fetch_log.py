@@ -6,14 +6,14 @@ One event holds all of a commit's rows, whole, so that nothing else has to be ke
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import BigInteger, Connection, Text, cast, delete, func, insert, select
+from sqlalchemy import Connection, delete, insert, select
 
 from thresher.model import jsontext, urls
 from thresher.model.events import BULK
 from thresher.model.job import Result
 from thresher.model.run import Run
 from thresher.model.table import Row
-from thresher.store import consumers
+from thresher.store import consumers, journal
 from thresher.store.consumers import Consumer, Cursor, Event
 from thresher.store.schema import events, of_consumers
 
@@ -23,7 +23,6 @@ FETCHES, CHANGES = "fetch_log", "page_changes"
 _LONGEST_ERROR = 500
 _NAME = of_consumers.consumers.c.name
 _SINK = select(_NAME).where(_NAME == SINK)
-_THIS_TRANSACTION = cast(cast(func.pg_current_xact_id(), Text), BigInteger)
 
 
 class Backlog(NamedTuple):
@@ -40,7 +39,7 @@ def announce(conn: Connection, run: Run, results: Sequence[Result], at: float) -
         CHANGES: [change for one in results if (change := _change(one, at))],
     }
     if any(rows.values()):
-        txid = 0 if conn.dialect.name == "sqlite" else _THIS_TRANSACTION
+        txid = journal.txid(conn)
         about = {"txid": txid, "at": at, "source_id": run.source_id, "run_id": run.id}
         conn.execute(insert(events).values(type=BULK, data=jsontext.dumps(rows), **about))
 

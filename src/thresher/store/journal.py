@@ -1,6 +1,16 @@
 """A bounded log for each run, and the outbox through which other parts learn of runs."""
 
-from sqlalchemy import BigInteger, Connection, Text, cast, delete, func, insert, select
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Text,
+    cast,
+    delete,
+    func,
+    insert,
+    select,
+)
 
 from thresher.model import jsontext
 from thresher.model.events import RUN_ENDED
@@ -33,11 +43,17 @@ def notes_after(conn: Connection, run_id: int, after: int) -> list[tuple[int, st
     return [(row.id, row.message) for row in conn.execute(query.order_by(log.c.id))]
 
 
+def txid(conn: Connection) -> ColumnElement[int] | int:
+    """An event's, by which the outbox is ordered."""
+    if conn.dialect.name == "sqlite":
+        return 0
+    return cast(cast(func.pg_current_xact_id(), Text), BigInteger)
+
+
 def announce(conn: Connection, source_id: int, run_id: int | None, type: str, data: object) -> None:
-    txid = cast(cast(func.pg_current_xact_id(), Text), BigInteger)
     conn.execute(
         insert(events).values(
-            txid=0 if conn.dialect.name == "sqlite" else txid,
+            txid=txid(conn),
             at=now(conn),
             type=type,
             source_id=source_id,

@@ -92,10 +92,6 @@ def sizes(conn: Connection, source_id: int, state: str) -> dict[str, int]:
     return {row.name: row.size for row in conn.execute(query)}
 
 
-def unclosed(conn: Connection, source_id: int) -> dict[str, int]:
-    return sizes(conn, source_id, "open")
-
-
 def close(conn: Connection, name: str) -> None:
     conn.execute(delete(segments).where(segments.c.name == name, segments.c.size == 0))
     unclosed = update(segments).where(segments.c.name == name, segments.c.state != UNUSED)
