@@ -1,0 +1,1 @@
+"""The text index of archived pages."""
