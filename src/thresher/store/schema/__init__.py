@@ -5,6 +5,7 @@ digit on both databases. The busy tables have no foreign keys, which would slow 
 """
 
 from thresher.store.schema import (
+    of_console,
     of_consumers,
     of_fleet,
     of_gc,
@@ -52,6 +53,7 @@ __all__ = [
     "log",
     "logins",
     "metadata",
+    "of_console",
     "of_consumers",
     "of_fleet",
     "of_gc",

@@ -1,0 +1,88 @@
+"""The console's API keys and login links. Each is shown once: only its digest is stored."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from thresher.api.times import at
+from thresher.model.errors import UsageError
+from thresher.store import access
+from thresher.store.database import Database
+
+LONGEST_NAME = 64
+LINK_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Key:
+    id: int
+    name: str
+    ending: str
+    read_only: bool
+    created_at: datetime | None
+    used_at: datetime | None
+    revoked_at: datetime | None
+
+
+def new_secret(prefix: str = "") -> str:
+    return prefix + secrets.token_hex(32)
+
+
+def digest(secret: str) -> str:
+    """A quick hash will do, as 256 random bits cannot be guessed."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def create(database: Database, name: str, *, read_only: bool = False) -> tuple[Key, str]:
+    """Also returns the secret."""
+    name = name.strip()
+    if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
+        raise UsageError(f"give the key a name of 1 to {LONGEST_NAME} printable characters.")
+    secret = new_secret("thr_")
+    with database.write() as conn:
+        row = access.add_key(
+            conn, digest=digest(secret), name=name, ending=secret[-4:], is_admin=not read_only
+        )
+    return _key(row), secret
+
+
+def every_one(database: Database) -> list[Key]:
+    with database.read() as conn:
+        return [_key(row) for row in access.every_key(conn)]
+
+
+def revoke(database: Database, key: Key) -> Key:
+    with database.write() as conn:
+        return _key(access.revoke(conn, key.id))
+
+
+def named(database: Database, given: str) -> Key:
+    """The one key in force with this name or id."""
+    in_force = [key for key in every_one(database) if not key.revoked_at]
+    found = [key for key in in_force if given in (key.name, str(key.id), f"#{key.id}")]
+    if not found:
+        raise UsageError("no key in force has that name or id. See: thresher keys list")
+    if len(found) > 1:
+        ids = ", ".join(f"'#{key.id}'" for key in found)
+        raise UsageError(f"that may mean {len(found)} keys. Give one of {ids}.")
+    return found[0]
+
+
+def login_link(database: Database, url: str) -> str:
+    """The secret follows a `#`, so that no browser puts it in a request that a proxy could log."""
+    secret = new_secret()
+    with database.write() as conn:
+        access.add_link(conn, digest(secret), LINK_SECONDS)
+    return f"{url.rstrip('/')}/login#token={secret}"
+
+
+def log_everyone_out(database: Database) -> int:
+    with database.write() as conn:
+        return access.end_every_session(conn)
+
+
+def _key(row: Any) -> Key:
+    times = map(at, (row.created_at, row.used_at, row.revoked_at))
+    return Key(row.id, row.name, row.ending, not row.is_admin, *times)

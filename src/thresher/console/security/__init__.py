@@ -1,0 +1,1 @@
+"""Who gets in, and what every request and answer goes through."""

@@ -1,0 +1,58 @@
+"""A real console on loopback, with no worker or scheduler, and its visitors."""
+
+import socket
+from contextlib import ExitStack
+
+import httpx
+
+from thresher.api import keys
+from thresher.console.app import create_app
+from thresher.console.context import Served
+from thresher.console.server import serving
+from thresher.run.home import Home
+
+
+class Console:
+    """`admin` and `reader` send keys and `stranger` nothing. None follows redirects.
+
+    The server is a thread of this process. Saved URLs may name 127.0.0.1.
+    """
+
+    def __init__(self, home=None, *, allowed_hosts=("127.0.0.1",), policy=None):
+        self.home = home or Home.find()
+        self._stack = ExitStack()
+        self.database = self._stack.enter_context(self.home.open())
+        self.served = Served(self.home, self.database, allowed_hosts)
+        self.app = create_app(self.served, policy)
+        listener = self._stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        self._stack.enter_context(serving(self.app, listener))
+        self.admin = self.client(self.key("admin"))
+        self.reader = self.client(self.key("reader", read_only=True))
+        self.stranger = self.client()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._stack.close()
+
+    def key(self, name, *, read_only=False):
+        """Its owner is `key:NAME`."""
+        return keys.create(self.database, name, read_only=read_only)[1]
+
+    def client(self, key=None):
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        options = {"timeout": 60, "trust_env": False, "verify": False}
+        return self._stack.enter_context(
+            httpx.Client(base_url=self.url, headers=headers, **options)
+        )
+
+    def link(self):
+        """A new one-time link. Its owner is `operator`."""
+        return keys.login_link(self.database, self.url)
+
+    def log_in(self, page):
+        """Take a Playwright page through a login link to the overview."""
+        page.goto(self.link().replace("#", "?"))
+        page.wait_for_url(f"{self.url}/")
