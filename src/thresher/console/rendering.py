@@ -1,10 +1,63 @@
-"""Templates to HTML."""
+"""Templates to HTML, and what the templates may call."""
 
+import re
+from collections.abc import Collection, Sequence
+from http import HTTPStatus
+from itertools import chain, repeat
 from typing import Any
+from urllib.parse import quote, urlencode
 
+import msgspec
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from thresher.console import charts, wording
+
+_PAGING = ("after", "before", "cursor", "offset", "page")
+_WEB_URL = re.compile(r"https?://[^\s/\\]", re.IGNORECASE)
+_CELL = re.compile(r"<t[dh](?=[\s>])")
+_ROW = re.compile(r"(?=<tr[\s>])")
+_encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
+
+
+def here_with(request: Request, **changes: object) -> str:
+    """This page's address with some parameters changed, or taken out by None."""
+    kept = [pair for pair in request.query_params.multi_items() if pair[0] not in changes]
+    added = [(name, str(value)) for name, value in changes.items() if value is not None]
+    query = urlencode(kept + added)
+    return quote(request.scope["path"]) + (f"?{query}" if query else "")
+
+
+def refiltered(request: Request, **changes: object) -> str:
+    """As `here_with`, and back at the first page."""
+    return here_with(request, **(dict.fromkeys(_PAGING) | changes))
+
+
+def only(request: Request, keep: Collection[str]) -> str:
+    return here_with(request, **{name: None for name in request.query_params if name not in keep})
+
+
+def address(path: str, **parameters: object) -> str:
+    """A path with those of the parameters that have a value."""
+    query = urlencode({name: value for name, value in parameters.items() if value is not None})
+    return f"{path}?{query}" if query else path
+
+
+def _json(value: object, indent: int = -1) -> str:
+    return msgspec.json.format(_encoder.encode(value), indent=indent).decode()
+
+
+def _labelled(rows: Markup, headings: Sequence[str]) -> Markup:
+    """Gives each cell its column's heading, to show where a phone has no room for the head."""
+
+    def label(row: str) -> str:
+        names = chain((escape(heading.removeprefix("#")) for heading in headings), repeat(""))
+        return _CELL.sub(lambda cell: f'{cell[0]} data-label="{next(names)}"', row)
+
+    return Markup("".join(map(label, _ROW.split(str(escape(rows))))))
+
 
 _templates = Environment(
     loader=PackageLoader("thresher.console"),
@@ -13,9 +66,29 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_templates.filters.update(
+    duration=wording.duration,
+    iso=wording.iso,
+    json=_json,
+    labelled=_labelled,
+    moment=wording.moment,
+    number=wording.number,
+    percent=wording.percent,
+    phrase=lambda status: HTTPStatus(status).phrase.capitalize(),
+    plural=wording.plural,
+    relative=wording.relative,
+    size=wording.size,
+    tone=wording.tone,
+    words=wording.words,
+)
+_templates.tests["web_url"] = lambda url: isinstance(url, str) and bool(_WEB_URL.match(url))
+_templates.globals.update(
+    address=address, charts=charts, here_with=here_with, only=only, refiltered=refiltered
+)
 
 
 def render(request: Request, template: str, *, status: int = 200, **values: Any) -> HTMLResponse:
     viewer = getattr(request.state, "viewer", None)
-    text = _templates.get_template(template).render(request=request, viewer=viewer, **values)
-    return HTMLResponse(text, status)
+    page = _templates.get_template(template)
+    text = page.render(request=request, viewer=viewer, status=status, **values)
+    return HTMLResponse(text.encode(errors="replace"), status)  # scraped text may hold surrogates

@@ -1,0 +1,153 @@
+"""Charts as SVG, each with its figures as a table. Templates call them: `charts.bars(...)`.
+
+Only the marks are SVG, stretched to fit; the labels are HTML, and so keep their size on a phone.
+The colours are Okabe and Ito's, and lines differ by their dashes as well.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import groupby
+
+from markupsafe import Markup
+
+from thresher.console import wording
+
+Values = Sequence[float | None]
+Series = Mapping[str, Values]
+Say = Callable[[float | None], str]
+
+_WIDTH, _HEIGHT = 1000, 100
+_COLOURS = 7
+_FEWEST_SLOTS = 12  # so that two or three bars do not become slabs
+_BY_TONE = {"good": 0, "warn": 1, "bad": 5, "held": 3, "busy": 4}
+
+
+def sparkline(values: Values, label: str, top: float | None = None) -> Markup:
+    """A trend the size of a word, measured from zero."""
+    known = [value for value in values if value is not None]
+    if not known:
+        return Markup('<span class="muted">–</span>')
+    said = f"{label}: {', '.join(map(wording.number, known))}"
+    return Markup(
+        '<svg class="spark s0" viewBox="0 0 {} {}" preserveAspectRatio="none" role="img">'
+        "<title>{}</title>{}</svg>"
+    ).format(_WIDTH, _HEIGHT, said, _line(values, top or max(known) or 1))
+
+
+def lines(labels: Sequence[str], series: Series, title: str, *, shares: bool = False) -> Markup:
+    """A line for each series, broken where a value is None. `shares` run from 0 to 1."""
+    top = 1 if shares else _round_up(value or 0 for values in series.values() for value in values)
+    marks = (
+        Markup('<g class="{}"><title>{}</title>{}</g>').format(colour, name, _line(values, top))
+        for (name, values), colour in zip(series.items(), _colours(series), strict=True)
+    )
+    say = wording.percent if shares else wording.number
+    return _figure("lines", title, labels, series, marks, top, say)
+
+
+def bars(labels: Sequence[str], series: Series, title: str) -> Markup:
+    """A bar for each label, stacked from the series in their order."""
+    spare = max(_FEWEST_SLOTS - len(labels), 0)
+    columns = list(zip(*series.values(), strict=True))
+    top = _round_up(sum(value or 0 for value in column) for column in columns)
+    slot, colours, marks = _WIDTH / (len(labels) + spare), _colours(series), []
+    for place, (label, column) in enumerate(zip(labels, columns, strict=False)):
+        y = float(_HEIGHT)
+        for name, colour, value in zip(series, colours, column, strict=True):
+            if value:
+                height = value / top * _HEIGHT
+                y -= height
+                marks.append(
+                    Markup(
+                        '<rect class="{}" x="{:.1f}" y="{:.2f}" width="{:.1f}" height="{:.2f}">'
+                        "<title>{}: {} {}</title></rect>"
+                    ).format(
+                        *(colour, (place + 0.12) * slot, y, slot * 0.76, height),
+                        *(label, wording.number(value), name),
+                    )
+                )
+    return _figure("bars", title, labels, series, marks, top, wording.number, spare)
+
+
+def _colours(series: Series) -> list[str]:
+    """A series that is named for a state has that state's colour, if no other has taken it."""
+    chosen: dict[str, int] = {}
+    for name in series:
+        wanted = _BY_TONE.get(wording.tone(name))
+        if wanted is not None and wanted not in chosen.values():
+            chosen[name] = wanted
+    free = (n for n in range(len(series) + _COLOURS) if n not in chosen.values())
+    return [f"s{(chosen[name] if name in chosen else next(free)) % _COLOURS}" for name in series]
+
+
+def _round_up(values: Iterable[float]) -> float:
+    """A top for the axis whose half is a round number too."""
+    most = max(max(values, default=0), 2)
+    power = 10.0 ** math.floor(math.log10(most))
+    return next(step * power for step in (1, 2, 4, 6, 8, 10) if step * power >= most)
+
+
+def _line(values: Values, top: float) -> Markup:
+    step = _WIDTH / max(len(values) - 1, 1)
+    strokes, dots = [], []
+    for missing, stretch in groupby(enumerate(values), lambda pair: pair[1] is None):
+        if not missing:
+            points = [f"{n * step:.1f} {_HEIGHT * (1 - (y or 0) / top):.1f}" for n, y in stretch]
+            strokes.append("M" + "L".join(points))
+            dots.append(f"M{points[-1]}h0")
+    return Markup('<path d="{}"/><path class="dot" d="{}"/>').format(
+        "".join(strokes), "".join(dots)
+    )
+
+
+def _each(pattern: str, items: Iterable[object]) -> Markup:
+    return Markup().join(Markup(pattern).format(item) for item in items)
+
+
+def _figure(
+    kind: str,
+    title: str,
+    labels: Sequence[str],
+    series: Series,
+    marks: Iterable[Markup],
+    top: float,
+    say: Say,
+    spare: int = 0,
+) -> Markup:
+    if spare:  # few enough to name each bar
+        ticks = [*labels, *[""] * spare]
+    else:
+        middle = [labels[len(labels) // 2]] if len(labels) % 2 or len(labels) > 20 else []
+        ticks = list(dict.fromkeys([*labels[:1], *middle, *labels[-1:]])) if labels else []
+    rows = (
+        Markup('<th scope="row">{}</th>').format(label)
+        + _each('<td class="num">{}</td>', (say(values[n]) for values in series.values()))
+        for n, label in enumerate(labels)
+    )
+    return Markup(
+        '<figure class="chart {kind}"><figcaption><strong>{title}</strong>{legend}</figcaption>'
+        '<div class="y" aria-hidden="true">{scale}</div>'
+        '<svg viewBox="0 0 {w} {h}" preserveAspectRatio="none" role="img" aria-label="{title}">'
+        '<path class="grid" d="M0 0H{w}M0 {half}H{w}M0 {h}H{w}"/>{marks}</svg>'
+        '<div class="x {spread}" aria-hidden="true">{ticks}</div>'
+        '<details><summary>Show the figures</summary><div class="scroller" tabindex="0">'
+        "<table><thead><tr><td></td>{heads}</tr></thead><tbody>{rows}</tbody></table>"
+        "</div></details></figure>"
+    ).format(
+        kind=kind,
+        title=title,
+        legend=_each(
+            '<span class="key {0[0]}"><svg viewBox="0 0 22 10" aria-hidden="true">'
+            '<path d="M0 5H22"/></svg>{0[1]}</span>',
+            zip(_colours(series), series, strict=True),
+        ),
+        scale=_each("<span>{}</span>", map(say, (top, top / 2, 0))),
+        w=_WIDTH,
+        h=_HEIGHT,
+        half=_HEIGHT // 2,
+        marks=Markup().join(marks),
+        spread="each" if spare else "ends",
+        ticks=_each("<span>{}</span>", ticks),
+        heads=_each('<th scope="col" class="num">{}</th>', series),
+        rows=_each("<tr>{}</tr>", rows),
+    )
