@@ -50,6 +50,11 @@ def known_encoding(label: str) -> str | None:
         return None
 
 
+def declared_encoding(xml: bytes) -> str | None:
+    declared = _DECLARED.match(xml[:200])
+    return known_encoding(declared[1].decode()) if declared else None
+
+
 def _codec(encoding: str) -> str:
     if encoding.lower().startswith("utf-"):
         return encoding
@@ -78,9 +83,7 @@ class Markup:
         self.xml = xml
         self._namespaces: dict[str, str] = {}
         if xml:
-            declared = _DECLARED.match(body[:200])
-            encoding = encoding or (known_encoding(declared[1].decode()) if declared else None)
-            self.root = self._parse_xml(decode(body, encoding))
+            self.root = self._parse_xml(decode(body, encoding or declared_encoding(body)))
             self.encoding = "UTF-8"
         else:
             self.root = _parse_html(body, encoding)

@@ -28,6 +28,7 @@ _IDLE_TABLES = {
     for name in (
         *("workers", "shifts", "schedulers", "chores", "hosts", "robots"),
         *("events", "consumers", "counters", "event_counts", "put_off", "facts"),
+        *("login_links", "sessions", "searches"),
     )
 }
 _FROM_THE_ENVIRONMENT = "${THRESHER_WEBHOOK_URL}"

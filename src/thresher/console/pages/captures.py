@@ -1,0 +1,45 @@
+"""An archived response: in a sandbox, or as a download."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Path, Response
+
+from thresher.archive.folder import MissingCapture
+from thresher.console import sandbox
+from thresher.console.context import Here, Who
+from thresher.model import capture
+from thresher.store import privacy, staging
+
+router = APIRouter(include_in_schema=False)
+
+CaptureId = Annotated[str, Path(pattern="^[0-9a-fA-F]{32}$")]
+
+
+@router.get("/captures/{capture_id}/body")
+def body(here: Here, who: Who, capture_id: CaptureId) -> Response:
+    try:
+        shown = sandbox.shown(_load(here, who, capture_id))
+    except HTTPException as error:  # the usual page for an error refuses to be framed
+        return Response(error.detail, error.status_code, sandbox.HEADERS, "text/plain")
+    return Response(shown.body, 200, sandbox.HEADERS, shown.media_type)
+
+
+@router.get("/captures/{capture_id}/download")
+def download(here: Here, who: Who, capture_id: CaptureId) -> Response:
+    data = _load(here, who, capture_id).body
+    # A page that is named .html would run its scripts when it is opened.
+    name = f"{capture_id}.{'pdf' if data.startswith(b'%PDF-') else 'bin'}"
+    headers = sandbox.HEADERS | {"Content-Disposition": f'attachment; filename="{name}"'}
+    return Response(data, 200, headers, "application/octet-stream")
+
+
+def _load(here: Here, who: Who, capture_id: str) -> capture.Response:
+    id = bytes.fromhex(capture_id)
+    with here.database.read() as conn:
+        found = staging.capture(conn, id) if privacy.may_see_capture(conn, who.owner, id) else None
+    if found is None:
+        raise HTTPException(404, "The archive has no such page. `thresher gc` drops old ones.")
+    try:
+        return here.home.archive.load(found)
+    except MissingCapture as error:
+        raise HTTPException(404, f"There is nothing to show: {error}.") from error
