@@ -1,6 +1,5 @@
 """A real console on loopback, with no worker or scheduler, and its visitors."""
 
-import socket
 from contextlib import ExitStack
 
 import httpx
@@ -8,7 +7,7 @@ import httpx
 from thresher.api import keys
 from thresher.console.app import create_app
 from thresher.console.context import Served
-from thresher.console.server import serving
+from thresher.console.server import listen, serving, url_of
 from thresher.run.home import Home
 
 
@@ -24,8 +23,8 @@ class Console:
         self.database = self._stack.enter_context(self.home.open())
         self.served = Served(self.home, self.database, allowed_hosts)
         self.app = create_app(self.served, policy)
-        listener = self._stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        listener = self._stack.enter_context(listen("127.0.0.1", 0))
+        self.url = url_of(listener)
         self._stack.enter_context(serving(self.app, listener))
         self.admin = self.client(self.key("admin"))
         self.reader = self.client(self.key("reader", read_only=True))
@@ -52,7 +51,13 @@ class Console:
         """A new one-time link. Its owner is `operator`."""
         return keys.login_link(self.database, self.url)
 
+    def browser(self, secret=None):
+        """A client with a session's cookie, from a key or a new link, and no CSRF token."""
+        client = self.client()
+        assert client.post("/login", data={"secret": secret or self.link()}).status_code == 303
+        return client
+
     def log_in(self, page):
         """Take a Playwright page through a login link to the overview."""
-        page.goto(self.link().replace("#", "?"))
+        page.goto(self.link())
         page.wait_for_url(f"{self.url}/")

@@ -1,6 +1,8 @@
 """The console's API keys and login links. Each is shown once: only its digest is stored."""
 
 import hashlib
+import os
+import re
 import secrets
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,11 +10,15 @@ from typing import Any
 
 from thresher.api.times import at
 from thresher.model.errors import UsageError
-from thresher.store import access
+from thresher.store import access, facts
 from thresher.store.database import Database
 
+KEY_PREFIX = "thr_"
 LONGEST_NAME = 64
 LINK_SECONDS = 3600
+
+_ORIGIN = re.compile(r"(https?)://(\[[0-9a-f:.]+\]|[a-z0-9_.-]+)(:[0-9]{1,5})?/?")
+_USUAL_PORTS = {"http": ":80", "https": ":443"}
 
 
 @dataclass(frozen=True)
@@ -40,7 +46,7 @@ def create(database: Database, name: str, *, read_only: bool = False) -> tuple[K
     name = name.strip()
     if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
         raise UsageError(f"give the key a name of 1 to {LONGEST_NAME} printable characters.")
-    secret = new_secret("thr_")
+    secret = new_secret(KEY_PREFIX)
     with database.write() as conn:
         row = access.add_key(
             conn, digest=digest(secret), name=name, ending=secret[-4:], is_admin=not read_only
@@ -75,7 +81,31 @@ def login_link(database: Database, url: str) -> str:
     secret = new_secret()
     with database.write() as conn:
         access.add_link(conn, digest(secret), LINK_SECONDS)
-    return f"{url.rstrip('/')}/login#token={secret}"
+    return f"{url}/login#token={secret}"
+
+
+def console_url(given: str | None) -> str:
+    """The one given, else THRESHER_CONSOLE_URL, as a browser would write its origin."""
+    written = (given or os.environ.get("THRESHER_CONSOLE_URL", "")).strip().lower()
+    if not written:
+        return ""
+    if not (found := _ORIGIN.fullmatch(written)):
+        raise UsageError(
+            f"{'--url' if given else 'THRESHER_CONSOLE_URL'} is where browsers find the console. "
+            "Write it like https://thresher.example, with no path."
+        )
+    scheme, host, port = found.groups("")
+    return f"{scheme}://{host}{'' if port == _USUAL_PORTS[scheme] else port}"
+
+
+def last_console_url(database: Database) -> str | None:
+    with database.read() as conn:
+        return facts.find(conn, facts.CONSOLE_URL)
+
+
+def has_had_an_admin(database: Database) -> bool:
+    with database.read() as conn:
+        return facts.find(conn, facts.HAS_HAD_AN_ADMIN) is not None
 
 
 def log_everyone_out(database: Database) -> int:

@@ -19,9 +19,11 @@ from thresher.cli import (
     doctor,
     history,
     holds,
+    keys,
     reports,
     running,
     scheduling,
+    serving,
     sharing,
     sources,
     upkeep,
@@ -41,6 +43,7 @@ app = typer.Typer(
 for _command in (
     demo.demo,
     running.run,
+    serving.serve,
     data.export,
     running.replay,
     sources.check,
@@ -58,6 +61,7 @@ for _command in (
 for _group in (history, holds, scheduling, reports, sharing, webhooks, doctor, backups, archive):
     _group.register(app)
 app.add_typer(dead.app, name="dead")
+app.add_typer(keys.group, name="keys")
 app.add_typer(upkeep.db, name="db")
 app.add_typer(clickhouse.group, name="clickhouse")
 

@@ -1,5 +1,7 @@
 """thresher demo."""
 
+import os
+import sys
 import threading
 from contextlib import suppress
 from itertools import islice
@@ -8,11 +10,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from thresher.cli import dead, output, running
+from thresher.cli import dead, output, running, serving
 from thresher.cli.options import Json
 from thresher.cli.output import command
+from thresher.cli.service import service
+from thresher.model.errors import UsageError
 
 if TYPE_CHECKING:
+    from thresher.console.context import Served
     from thresher.model.summary import Summary
 
 _ROWS_SHOWN = 5
@@ -26,12 +31,21 @@ def demo(
     site: Annotated[
         bool, typer.Option("--site", help="Only serve the site, until Ctrl-C.")
     ] = False,
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Open the console on a week of runs, until Ctrl-C.")
+    ] = False,
+    port: serving.Port = serving.PORT,
     as_json: Json = False,
 ) -> None:
     """Run four sources against a bundled site."""
     from thresher.cli.closing import show_steps
     from thresher.demo.setup import demo_site
 
+    if serve and site:
+        raise UsageError("--serve also serves the site. Leave out --site.")
+    if serve:
+        _serve(folder, port)
+        return
     with demo_site(folder) as (origin, files):
         output.say(f"The demo site is at {origin}. Its sources are in {folder}/.")
         if site:
@@ -45,10 +59,40 @@ def demo(
             (command("replay", "shop", "--diff"), "see what your edit changes, with no network"),
             (command("dead", "list", "shop"), "see what failed"),
             (command("export", "shop", "-o", "products.csv"), "save the clean table"),
+            (command("demo", "--serve"), "see it all in the web console"),
             (command("demo", "--site"), "serve the site, to browse it or run against it"),
         ]
     )
     raise typer.Exit(not all(summary.succeeded for summary in summaries))
+
+
+def _serve(folder: Path, port: int) -> None:
+    policy, listener = serving.prepare(serving.HOST, port)
+    from thresher.demo import story
+    from thresher.demo.setup import demo_site
+    from thresher.demo.site import Edits
+
+    edits: Edits = {}
+    with listener, demo_site(folder, story.MORE_SOURCES, edits) as (origin, _):
+        output.say(f"The demo site is at {origin}. Its sources are in {folder}/.")
+        for summary in story.tell(folder, origin, edits):
+            output.say(
+                f"{summary.source}, run {summary.run}: {'held' if summary.held else summary.status}"
+            )
+        with suppress(KeyboardInterrupt), service("console", "off", json_logs=False):
+            serving.keep_serving(listener, policy, _open, [origin.removeprefix("http://")], True)
+
+
+def _open(served: "Served", url: str) -> None:
+    import webbrowser
+
+    from thresher.api import keys
+
+    serving.print_link(served, url)
+    has_a_screen = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)
+    if has_a_screen and sys.stdout.isatty():
+        link = keys.login_link(served.database, url)
+        threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
 
 
 def _can_run(file: Path) -> bool:

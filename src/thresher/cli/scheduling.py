@@ -20,7 +20,7 @@ def register(app: typer.Typer) -> None:
         app.command()(command)
 
 
-def _chores() -> list["Chore"]:
+def chores() -> list["Chore"]:
     from thresher import events
     from thresher.ops import upkeep
 
@@ -28,7 +28,7 @@ def _chores() -> list["Chore"]:
     return [*upkeep.CHORES, *events.CHORES]
 
 
-def _prepare_chores() -> None:
+def prepare_chores() -> None:
     from thresher import events
     from thresher.model.errors import UsageError
     from thresher.ops.retention import Retention
@@ -104,13 +104,13 @@ def worker(
     with suppress(KeyboardInterrupt), service("worker", metrics, json_logs) as pulse:
         from thresher.api import working
 
-        _prepare_chores()
+        prepare_chores()
         working.worker(
             kinds=kinds,
             allow_parsers=allow_parsers,
             concurrency=concurrency,
             drain=drain,
-            chores=_chores(),
+            chores=chores(),
             pulse=pulse,
         )
 
@@ -127,12 +127,12 @@ def scheduler(
     from thresher.api import scheduling
 
     with service("scheduler", "off" if once else metrics, json_logs) as pulse:
-        _prepare_chores()
+        prepare_chores()
         if sources:
             add(sources)
         try:
             succeeded = scheduling.scheduler(
-                once=once, concurrency=concurrency, no_runs=no_runs, chores=_chores(), pulse=pulse
+                once=once, concurrency=concurrency, no_runs=no_runs, chores=chores(), pulse=pulse
             )
         except KeyboardInterrupt:
             if once:
@@ -145,7 +145,7 @@ def schedules(as_json: Json = False) -> None:
     """Show when each source and chore runs next, and what is queued."""
     from thresher.api import scheduling
 
-    rows = scheduling.schedules(chores=_chores())
+    rows = scheduling.schedules(chores=chores())
     if as_json:
         output.print_json(rows)
         return

@@ -22,6 +22,7 @@ class Viewer:
     name: str
     is_admin: bool
     csrf_token: str = ""  # empty for a key, which a browser never sends unasked
+    key_id: int | None = None
 
 
 async def _served(request: Request) -> Served:

@@ -1,7 +1,6 @@
 """An error as an answer: JSON for a program, a page for a person."""
 
 from collections.abc import Mapping
-from http import HTTPStatus
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -31,8 +30,7 @@ def answer(request: Request, error: Exception) -> Response:
     detail = detail.encode(errors="replace").decode()  # it may quote a lone surrogate
     if is_for_a_program(request):
         return JSONResponse({"detail": detail}, status, headers)
-    title = HTTPStatus(status).phrase
-    page = render(request, "error.html", status=status, code=status, title=title, detail=detail)
+    page = render(request, "error.html", status=status, detail=detail)
     page.headers.update(headers or {})
     return page
 

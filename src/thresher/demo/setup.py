@@ -1,13 +1,13 @@
 """Serve the demo site, and put its sources where the user can edit them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 
 from thresher.api import lookup
-from thresher.demo.site import serve
+from thresher.demo.site import Edits, serve
 from thresher.model.errors import ThresherError, UsageError
 from thresher.source.yamlfile import decode_text
 
@@ -17,15 +17,17 @@ _ORIGIN = re.compile(r"http://127\.0\.0\.1:\d+")
 
 
 @contextmanager
-def demo_site(folder: Path) -> Iterator[tuple[str, list[Path]]]:
-    paths = [folder / f"{name}.yaml" for name in _NAMES]
+def demo_site(
+    folder: Path, more: Sequence[str] = (), edits: Edits | None = None
+) -> Iterator[tuple[str, list[Path]]]:
+    paths = [folder / f"{name}.yaml" for name in (*_NAMES, *more)]
     for path in paths:
         _refuse_to_replace(path)
     with ExitStack() as stack:
         try:
-            origin = stack.enter_context(serve(_USUAL_PORT))
+            origin = stack.enter_context(serve(_USUAL_PORT, edits))
         except ThresherError:
-            origin = stack.enter_context(serve())
+            origin = stack.enter_context(serve(0, edits))
         for path in paths:
             _write(path, origin)
         yield origin, paths

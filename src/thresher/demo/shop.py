@@ -23,7 +23,7 @@ stay out, so thresher never requests this page.</p>"""
 def pages() -> dict[str, Page]:
     return {
         **{_listing_path(number): _listing(number) for number in _NUMBERS},
-        **{product.path: _product(product) for product in PRODUCTS},
+        **{product.path: product_page(product) for product in PRODUCTS},
         DISALLOWED: html_page("Trade prices", _TRADE),
     }
 
@@ -55,7 +55,7 @@ def _page_link(number: int, current: int) -> str:
     return f'<a href="{_listing_path(number)}"{relation}>{number}</a>'
 
 
-def _product(product: Product) -> Page:
+def product_page(product: Product) -> Page:
     sku = f'<dt>SKU</dt><dd class="sku">{product.sku}</dd>' if product.sku else ""
     tags = "".join(f'<li class="tag">{tag}</li>' for tag in product.tags)
     main = f"""<article class="detail">

@@ -17,12 +17,15 @@ from thresher.model.errors import ThresherError
 
 _HOST = "127.0.0.1"
 
+# By path, what is served in place of the usual page.
+Edits = dict[str, Page | HTTPStatus]
+
 
 @contextmanager
-def serve(port: int = 0) -> Iterator[str]:
+def serve(port: int = 0, edits: Edits | None = None) -> Iterator[str]:
     """Serve the site on loopback and yield its origin. Port 0 takes any free one."""
     try:
-        server = _Server(port)
+        server = _Server(port, {} if edits is None else edits)
     except (OSError, OverflowError) as error:
         raise ThresherError(f"cannot serve the demo site on port {port}: {error}") from error
     with server:
@@ -38,7 +41,8 @@ def serve(port: int = 0) -> Iterator[str]:
 class _Server(ThreadingHTTPServer):
     request_queue_size = 64
 
-    def __init__(self, port: int) -> None:
+    def __init__(self, port: int, edits: Edits) -> None:
+        self.edits = edits
         self._connections: set[socket.socket] = set()
         super().__init__((_HOST, port), _Handler)
         self.origin = f"http://{_HOST}:{self.server_address[1]}"
@@ -77,13 +81,15 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self) -> None:
-        pages = self.server.pages
+        pages = self.server.pages | self.server.edits
         path = self.path if self.path in pages else self.path.partition("?")[0]
         if fault := self.server.faults.pop(path, None):
             wait = {"Retry-After": "1"} if fault == HTTPStatus.TOO_MANY_REQUESTS else {}
             self._send(fault, error_page(fault), wait)
-        elif path in pages:
-            self._send_unless_known(pages[path])
+        elif isinstance(page := pages.get(path), HTTPStatus):
+            self._send(page, error_page(page), {})
+        elif page:
+            self._send_unless_known(page)
         elif path + "/" in pages:
             moved = HTTPStatus.MOVED_PERMANENTLY
             self._send(moved, error_page(moved), {"Location": path + "/"})

@@ -54,18 +54,10 @@ def add_session(conn: Connection, seconds: float, **values: Any) -> None:
 
 
 def session(conn: Connection, digest: str) -> Row[Any] | None:
-    return conn.execute(_live_sessions(conn).where(sessions.c.digest == digest)).first()
-
-
-def has_admin_session(conn: Connection) -> bool:
-    return conn.execute(_live_sessions(conn).where(sessions.c.is_admin)).first() is not None
-
-
-def _live_sessions(conn: Connection) -> Any:
     """One that was opened with a key lasts no longer than the key."""
     with_keys = sessions.outerjoin(keys, keys.c.id == sessions.c.key_id)
-    live = sessions.c.expires_at > now(conn)
-    return select(sessions).select_from(with_keys).where(live, _IN_FORCE).limit(1)
+    live = sessions.c.digest == digest, sessions.c.expires_at > now(conn), _IN_FORCE
+    return conn.execute(select(sessions).select_from(with_keys).where(*live)).first()
 
 
 def end_session(conn: Connection, digest: str) -> None:

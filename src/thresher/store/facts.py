@@ -6,6 +6,8 @@ from thresher.store.database import insert_or_replace
 from thresher.store.schema.of_fleet import facts
 
 BUCKET = "bucket"  # of the archive; none for a folder
+CONSOLE_URL = "console url"  # of the last that started
+HAS_HAD_AN_ADMIN = "has had an admin"  # logged in to the console
 HAS_WORKERS = "has workers"  # it has ever had one
 
 

@@ -1,46 +1,138 @@
-"""The one check in front of every route."""
+"""The one check in front of every route, so that none can be left open by mistake."""
 
 import hmac
-from urllib.parse import urlencode
+from dataclasses import dataclass
+from typing import Annotated
+from urllib.parse import quote, urlencode
 
-from fastapi import HTTPException, Request
+from fastapi import Depends, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
+from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from thresher.console.failures import answer, is_for_a_program
-from thresher.console.security import sessions
+from thresher.console import failures
+from thresher.console.context import Viewer
+from thresher.console.security import cookies, limits
+from thresher.console.security.oidc import Provider
+from thresher.console.security.policy import Policy
+from thresher.console.security.sessions import Sessions
 from thresher.model.errors import ThresherError
+from thresher.store.database import Database
+
+_OPEN = ("/healthz", "/login", "/login/oidc", "/login/oidc/callback")
+_SAFE_METHODS = ("GET", "HEAD")
+_CHALLENGE = {"WWW-Authenticate": "Bearer"}
+
+
+@dataclass(frozen=True)
+class Gate:
+    policy: Policy
+    sessions: Sessions
+    failed_logins: limits.FailedLogins
+    provider: Provider | None
+
+    @classmethod
+    def of(cls, database: Database, policy: Policy) -> "Gate":
+        oidc = policy.oidc
+        sessions = Sessions(database, oidc.fingerprint if oidc else "")
+        return cls(policy, sessions, limits.FailedLogins(), Provider(oidc) if oidc else None)
+
+
+async def _gate(request: Request) -> Gate:
+    gate: Gate = request.app.state.gate
+    return gate
+
+
+TheGate = Annotated[Gate, Depends(_gate)]
 
 
 class Guard:
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, gate: Gate) -> None:
+        self._app, self._gate, self._policy = app, gate, gate.policy
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, reply = Request(scope), self._app
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
+        request, reply = Request(scope, receive), self._app
         try:
-            if not scope["path"].startswith(("/static/", "/login", "/healthz")):
-                await run_in_threadpool(_admit, request)
+            self._check_host(request)
+            self._check_origin(request)
+            limits.check_size(request)
+            request = Request(self._as_the_browser_sees_it(scope), receive)
+            if not self._is_open(scope["path"]):
+                request.state.viewer = viewer = await run_in_threadpool(self._identify, request)
+                _check_change(request, viewer)
+            receive = await limits.with_bounded_body(request)
         except (HTTPException, ThresherError) as error:
-            reply = answer(request, error)
-            if reply.status_code == 401 and not is_for_a_program(request):
-                reply = RedirectResponse("/login?" + urlencode({"next": scope["path"]}), 303)
-        await reply(scope, receive, send)
+            is_a_stranger = isinstance(error, HTTPException) and error.status_code == 401
+            if is_a_stranger and not failures.is_for_a_program(request):
+                reply = _to_the_login(request)
+            else:
+                reply = failures.answer(request, error)
+        return await reply(scope, receive, send)
+
+    def _is_open(self, path: str) -> bool:
+        is_open_by_option = path == "/metrics" and self._policy.open_metrics
+        return path in _OPEN or path.startswith("/static/") or is_open_by_option
+
+    def _check_host(self, request: Request) -> None:
+        if not self._policy.answers_to(request.headers.get("host", "")):
+            raise HTTPException(
+                400,
+                "The console does not answer to this name. Start it with --url or --server-name.",
+            )
+
+    def _check_origin(self, request: Request) -> None:
+        """This also covers the login form, which comes before there is a token."""
+        headers = request.headers
+        if request.method in _SAFE_METHODS:
+            return
+        if site := headers.get("sec-fetch-site"):
+            is_own = site in ("same-origin", "none")
+        else:
+            own = (f"http://{headers['host']}", f"https://{headers['host']}")
+            is_own = headers.get("origin") in (None, self._policy.public_url, *own)
+        if not is_own:
+            raise HTTPException(403, "The request came from another site.")
+
+    def _as_the_browser_sees_it(self, scope: Scope) -> Scope:
+        """So that cookies and absolute URLs are right behind a proxy, whatever it passes on."""
+        if self._policy.public_url:
+            scope["scheme"], _, host = self._policy.public_url.partition("://")
+            MutableHeaders(scope=scope)["host"] = host
+        return scope
+
+    def _identify(self, request: Request) -> Viewer:
+        # Another scheme, such as Basic, is meant for a proxy in front.
+        scheme, _, key = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer":
+            if viewer := self._gate.sessions.of_key(key.strip()):
+                return viewer
+            self._gate.failed_logins.count(request, key)
+            raise HTTPException(401, "The key is unknown, or was revoked.", _CHALLENGE)
+        cookie = cookies.SESSION.read(request)
+        if cookie and (viewer := self._gate.sessions.of_cookie(cookie)):
+            return viewer
+        raise HTTPException(401, "Log in, or send a key as Authorization: Bearer KEY.", _CHALLENGE)
 
 
-def _admit(request: Request) -> None:
-    database = request.app.state.served.database
-    if key := request.headers.get("authorization"):
-        viewer = sessions.of_key(database, key.partition(" ")[2])
-    else:
-        viewer = sessions.of_cookie(database, request.cookies.get("thresher", ""))
-    if viewer is None:
-        raise HTTPException(401, "Log in.")
-    request.state.viewer = viewer
-    if request.method not in ("GET", "HEAD"):
-        sent = request.headers.get("x-csrf-token", "")
-        if not viewer.is_admin or not hmac.compare_digest(
-            sent.encode(), viewer.csrf_token.encode()
-        ):
-            raise HTTPException(403, "Refused.")
+def _check_change(request: Request, viewer: Viewer) -> None:
+    if request.method in _SAFE_METHODS:
+        return
+    sent = request.headers.get("x-csrf-token", "")
+    if viewer.csrf_token and not hmac.compare_digest(sent.encode(), viewer.csrf_token.encode()):
+        raise HTTPException(403, "The CSRF token is missing or out of date. Reload the page.")
+    is_leaving = viewer.csrf_token and request.scope["path"] == "/api/logout"
+    if not viewer.is_admin and not is_leaving:
+        raise HTTPException(403, "This access is read-only. A change needs an admin.")
+
+
+def _to_the_login(request: Request) -> RedirectResponse:
+    wanted = quote(request.scope["path"], errors="replace")
+    if query := request.scope["query_string"].decode("latin-1"):
+        wanted += f"?{query}"
+    is_worth_keeping = wanted != "/" and request.method in _SAFE_METHODS
+    return RedirectResponse(
+        f"/login?{urlencode({'next': wanted})}" if is_worth_keeping else "/login", 303
+    )

@@ -16,6 +16,7 @@ _LEASES = {"workers": "worker", "schedulers": "scheduler", "runs": "run"}
 _NO_LOSS = {
     "chores",
     "counters",
+    "errands",
     "event_counts",
     "facts",
     "feeders",

@@ -1,0 +1,118 @@
+"""thresher serve."""
+
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from thresher.cli import output, scheduling
+from thresher.cli.service import JsonLogs, service
+from thresher.model.errors import import_extra
+
+if TYPE_CHECKING:
+    import socket
+
+    from thresher.console.context import Served
+    from thresher.console.security.policy import Policy
+
+HOST, PORT = "127.0.0.1", 8000
+
+Port = Annotated[
+    int,
+    typer.Option(min=0, max=65_535, metavar="P", help="The console's port. 0 takes any free one."),
+]
+Url = Annotated[
+    str | None, typer.Option("--url", metavar="URL", help="Where browsers find the console.")
+]
+_NEEDED = ("fastapi", "jinja2", "joserfc", "python_multipart", "uvicorn")
+
+
+def serve(
+    port: Port = PORT,
+    host: Annotated[str, typer.Option(metavar="H", help="The address to listen on.")] = HOST,
+    url: Url = None,
+    server_name: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Another Host header to answer to.")
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HOST", help="A private host that a saved URL may name."),
+    ] = None,
+    open_metrics: Annotated[
+        bool, typer.Option("--open-metrics", help="Serve /metrics without a login.")
+    ] = False,
+    with_scheduler: Annotated[
+        bool | None,
+        typer.Option(
+            "--scheduler/--no-scheduler", help="Do runs and upkeep too. Default: on SQLite."
+        ),
+    ] = None,
+    json_logs: JsonLogs = False,
+) -> None:
+    """Serve the web console and its API. On SQLite, also do runs and upkeep."""
+    with suppress(KeyboardInterrupt), service("console", "off", json_logs):
+        policy, listener = prepare(host, port, url, server_name or (), open_metrics)
+        with listener:
+            keep_serving(listener, policy, _greet, allow_host or (), with_scheduler)
+
+
+def prepare(
+    host: str,
+    port: int,
+    url: str | None = None,
+    server_names: Sequence[str] = (),
+    open_metrics: bool = False,
+) -> tuple["Policy", "socket.socket"]:
+    """All that may be refused, before anything is stored."""
+    for module in _NEEDED:
+        import_extra(module, "console", "The console")
+    from thresher.console import server
+    from thresher.console.security.policy import Policy
+
+    own_name = [] if ":" in host else [host]
+    listener = server.listen(host, port)
+    return Policy.find(url, [*server_names, *own_name], open_metrics), listener
+
+
+def keep_serving(
+    listener: "socket.socket",
+    policy: "Policy",
+    greet: Callable[["Served", str], None],
+    allowed_hosts: Sequence[str] = (),
+    with_scheduler: bool | None = None,
+) -> None:
+    from thresher.console import service as console
+    from thresher.console.context import Served
+    from thresher.run.home import Home
+    from thresher.run.pulse import Pulse
+
+    home = Home.find()
+    with home.open() as database:
+        served = Served(home, database, tuple(allowed_hosts))
+        schedules = database.is_sqlite if with_scheduler is None else with_scheduler
+        if pulse := Pulse("scheduler") if schedules else None:
+            scheduling.prepare_chores()
+        with console.running(served, listener, policy, pulse) as url:
+            greet(served, url)
+            console.work(served, scheduling.chores(), pulse)
+
+
+def _greet(served: "Served", url: str) -> None:
+    """Later starts print no link, since a service's output is often kept and shared."""
+    from thresher.api import keys
+    from thresher.console.service import LOGGER
+
+    if keys.has_had_an_admin(served.database):
+        LOGGER.info("for a new login link: %s", output.command("keys", "link"))
+    else:
+        print_link(served, url)
+
+
+def print_link(served: "Served", url: str) -> None:
+    from thresher.api import keys
+
+    link = keys.login_link(served.database, url)
+    print(f"Log in with this link. It works once, within an hour:\n{link}")
+    sys.stdout.flush()

@@ -1,0 +1,55 @@
+"""The console with what works beside it: on an embedded home, a whole service."""
+
+import logging
+import socket
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from ipaddress import ip_address
+
+from thresher.api import scheduling
+from thresher.console import server
+from thresher.console.app import create_app
+from thresher.console.context import Served
+from thresher.console.security.policy import Policy
+from thresher.run.chore import Chore
+from thresher.run.pulse import Pulse
+from thresher.store import facts
+
+LOGGER = logging.getLogger("thresher.console")
+
+
+@contextmanager
+def running(
+    served: Served, listener: socket.socket, policy: Policy, pulse: Pulse | None
+) -> Iterator[str]:
+    """Gives the URL at which browsers find it."""
+    url = policy.public_url or server.url_of(listener)
+    with served.database.write() as conn:
+        facts.record(conn, facts.CONSOLE_URL, url)
+    with ExitStack() as stack:
+        stack.enter_context(beside(served))
+        stack.enter_context(server.serving(create_app(served, policy, pulse), listener))
+        LOGGER.info("the console is at %s", url)
+        if not ip_address(listener.getsockname()[0]).is_loopback and url.startswith("http:"):
+            LOGGER.warning("it listens beyond loopback, without TLS. Put a proxy in front: --url")
+        yield url
+
+
+@contextmanager
+def beside(served: Served) -> Iterator[None]:
+    """The console's own background work, on either database. Threads only: nothing may fork."""
+    yield
+
+
+def work(served: Served, chores: Sequence[Chore], pulse: Pulse | None) -> None:
+    """Until it is interrupted. With a `pulse`, that of the scheduler which this then runs.
+
+    The scheduler does its own runs, each in a process. A fleet's worker would turn the home into a
+    fleet's for good, in which sources no longer follow their files.
+    """
+    if pulse:
+        scheduling.scheduler(chores=chores, pulse=pulse, home=served.home.folder)
+    else:
+        LOGGER.info("runs and schedules are left to workers: thresher worker")
+        threading.Event().wait()
