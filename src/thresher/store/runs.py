@@ -14,6 +14,8 @@ from thresher.store import owners, schema
 from thresher.store.database import now
 from thresher.store.schema import runs
 
+_NEWEST_JOB = select(func.coalesce(func.max(schema.jobs.c.id), 0))
+
 
 class LostRun(ThresherError):
     def __init__(self) -> None:
@@ -76,11 +78,16 @@ def is_held_for_a_redesign(conn: Connection, source_id: int) -> bool:
 
 
 def newest_first(
-    conn: Connection, source_id: int, limit: int | None = None, *, but: Collection[str] = ()
+    conn: Connection,
+    source_id: int,
+    limit: int | None = None,
+    *,
+    but: Collection[str] = (),
+    before: int | None = None,
 ) -> list[StoredRun]:
     """`but` names kinds of run to leave out."""
     query = select(runs).where(runs.c.source_id == source_id).order_by(runs.c.id.desc())
-    query = query.where(~is_of_kind(*but))
+    query = query.where(~is_of_kind(*but), *([runs.c.id < before] if before else []))
     at = now(conn)
     return [_stored(row, at) for row in conn.execute(query.limit(limit)).all()]
 
@@ -120,6 +127,7 @@ def create(
         "fresh_since": fresh_since or at,
         "owner": owner,
         "lease_until": at + owners.LEASE_SECONDS,
+        "jobs_from": conn.scalar(_NEWEST_JOB),
     }
     run_id = conn.execute(insert(runs).returning(runs.c.id), values).scalar_one()
     return Run(run_id, source_id, owner, options, at, fresh_since or at)
@@ -192,7 +200,8 @@ def put_down(conn: Connection, run_id: int, summary: Summary) -> None:
 
 def end(conn: Connection, run_id: int, summary: Summary, *, complete: bool = False) -> None:
     amend(conn, run_id, summary, complete=complete)
-    _set(conn, run_id, owner=None, ended_at=func.coalesce(runs.c.ended_at, now(conn)))
+    ended_at = func.coalesce(runs.c.ended_at, now(conn))
+    _set(conn, run_id, owner=None, ended_at=ended_at, jobs_to=conn.scalar(_NEWEST_JOB))
     for table in (schema.cookies, schema.logins):
         conn.execute(delete(table).where(table.c.run_id == run_id))
     queues = schema.queues

@@ -57,6 +57,8 @@ runs = table(
     Column("held", Boolean),  # it waits for `publish` or `discard`
     Column("sampled", Boolean),  # it has asked for more pages to settle a doubt
     Column("resumed", Boolean),
+    Column("jobs_from", BigInteger),  # no job of it has a lower id
+    Column("jobs_to", BigInteger),  # nor a higher one, once it has ended
     Index("thresher_runs_source", "source_id", "id"),
     Index("thresher_runs_owner", "owner", **where("owner IS NOT NULL")),
 )
