@@ -9,7 +9,7 @@ COPY LICENSE README.md pyproject.toml requirements.lock ./
 COPY src src
 RUN python -m venv /opt/thresher \
     && /opt/thresher/bin/pip install --no-cache-dir --constraint requirements.lock \
-        ".[articles,browser,files,impersonate,parquet,postgres,s3,xlsx]"
+        ".[articles,browser,console,files,impersonate,parquet,postgres,s3,xlsx]"
 
 FROM base
 ARG CHROMIUM=false

@@ -100,6 +100,19 @@ services:
     deploy: {replicas: "${WORKERS:-2}"}
     shm_size: 1gb # for Chromium
 
+  # To log in: docker compose run --rm cli keys link
+  console:
+    <<: *daemon
+    command: serve --host 0.0.0.0 --port 8000 --url ${CONSOLE_URL:-http://127.0.0.1:${CONSOLE_PORT:-8000}} ${CONSOLE_FLAGS:-}
+    ports: ["127.0.0.1:${CONSOLE_PORT:-8000}:8000"]
+    healthcheck:
+      <<: *checks
+      test:
+        - CMD
+        - python
+        - -c
+        - import sys, http.client as h; c = h.HTTPConnection("127.0.0.1:8000"); c.request("GET", "/healthz"); sys.exit(c.getresponse().status != 200)
+
   # One command: docker compose run --rm cli add shop.yaml
   cli:
     <<: *thresher

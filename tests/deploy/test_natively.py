@@ -10,7 +10,7 @@ import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
-from urllib.request import urlopen
+from urllib.request import Request, urlopen
 
 import pytest
 
@@ -35,8 +35,9 @@ class Container:
         self.log = tempfile.TemporaryFile("w+", dir=stack.folder)  # noqa: SIM115
 
     def local(self, text):
-        text = re.sub(r"\b(postgres|minio|0\.0\.0\.0):(?=\d)", "127.0.0.1:", text)
-        text = re.sub(r"\b(5432|9000|9464)\b", lambda port: self._ports[port[0]], text)
+        text = re.sub(r"\b(postgres|minio):(?=\d)", "127.0.0.1:", text)
+        text = text.replace("0.0.0.0", "127.0.0.1")
+        text = re.sub(r"\b(5432|8000|9000|9464)\b", lambda port: self._ports[port[0]], text)
         return str(self._mounts.get(text, text))
 
     def _options(self):
@@ -81,7 +82,7 @@ class Stack(ExitStack):
         super().__init__()
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self.folder.chmod(0o755)
-        self.ports = {port: str(servers.free_port()) for port in ("5432", "9000")}
+        self.ports = {port: str(servers.free_port()) for port in ("5432", "8000", "9000")}
         self.image_settings = dict(re.findall(r"(THRESHER_\w+)=(\S+)", dockerfile.read_text()))
         programs = (Path(sys.executable), servers.need("initdb"), servers.need("minio"))
         self.path = os.pathsep.join([*(str(one.parent) for one in programs), os.defpath])
@@ -123,7 +124,7 @@ def test_the_stack_collects_exports_and_backs_up(checkout, project, site):
         # What `mc ready` asks. That client comes only with the image.
         wait_until(lambda: answers(minio.local("http://minio:9000/minio/health/cluster")))
         Container(stack, services["migrate"]).must("thresher", *services["migrate"]["command"])
-        names = ["scheduler"] + ["worker"] * services["worker"]["deploy"]["replicas"]
+        names = ["scheduler", "console"] + ["worker"] * services["worker"]["deploy"]["replicas"]
         daemons = [Container(stack, services[name]).start("thresher") for name in names]
         for daemon in daemons:
             wait_until(daemon.is_healthy)
@@ -135,12 +136,14 @@ def test_the_stack_collects_exports_and_backs_up(checkout, project, site):
         rows = json_lines(cli.must("thresher", "export", "shop", "--format", "jsonl"))
         assert sorted(row["sku"] for row in rows) == ["S1", "S2", "S3"]
         assert list(stack.volume("minio").glob("thresher/1/*.warc"))
+        key = {"Authorization": f"Bearer {cli.must('thresher', 'keys', 'create', 'ci').strip()}"}
+        assert answers(Request(cli.local("http://127.0.0.1:8000/sources/shop"), headers=key))
 
         unit = (checkout.deploy / "systemd" / "thresher-backup.service").read_text()
         cli.must("thresher", *shlex.split(re.search(r"^ExecStart=.* cli (.*)", unit, re.M)[1]))
         assert list(stack.volume("backups").iterdir())
 
-        assert [daemon.stop() for daemon in daemons[1:]] == [0, 0]
+        assert [daemon.stop() for daemon in daemons[1:]] == [0, 0, 0]
         postgres.process.send_signal(signal.SIGQUIT)
         wait_until(lambda: not daemons[0].is_healthy())
         logs = "".join(daemon.said() for daemon in daemons)

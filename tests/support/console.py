@@ -1,5 +1,6 @@
 """A real console on loopback, with no worker or scheduler, and its visitors."""
 
+import re
 from contextlib import ExitStack
 
 import httpx
@@ -61,3 +62,10 @@ class Console:
         """Take a Playwright page through a login link to the overview."""
         page.goto(self.link())
         page.wait_for_url(f"{self.url}/")
+
+
+def with_token(browser):
+    """The client, now sending its session's CSRF token as the pages' script does."""
+    page = browser.get("/a-page-with-the-frame").text
+    browser.headers["X-CSRF-Token"] = re.search(r'name="csrf-token" content="(\w+)"', page)[1]
+    return browser

@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -21,6 +22,8 @@ PACKAGES = {
 }
 # Debian has these only beside a system service, so their packages are unpacked, not installed.
 UNPACKED = ("promtool", "clickhouse-server")
+# From PyPI, each in an environment of its own. With a newer authlib, this provider answers 500.
+FROM_PYPI = {"oidc-provider-mock": ("oidc-provider-mock==0.3.4", "authlib==1.6.5")}
 
 
 def find(program):
@@ -44,7 +47,11 @@ def free_port():
 
 
 def install(program):
-    conda, debian = PACKAGES[program]
+    conda, debian = PACKAGES.get(program, (None, None))
+    if program in FROM_PYPI and not (LOCAL / program / "bin" / program).exists():
+        _run(sys.executable, "-m", "venv", LOCAL / program)
+        pip, lock = LOCAL / program / "bin" / "pip", LOCAL.parent / "requirements.lock"
+        _run(pip, "install", "--quiet", "--constraint", lock, *FROM_PYPI[program])
     if conda and shutil.which("micromamba") and not (LOCAL / program / "bin" / program).exists():
         _run("micromamba", "create", "-qy", "-p", LOCAL / program, "-c", "conda-forge", conda)
     if debian and not find(program) and shutil.which("apt-get") and os.geteuid() == 0:
@@ -74,5 +81,5 @@ def _run(*command, cwd=None):
 
 
 if __name__ == "__main__":
-    for name in PACKAGES:
+    for name in (*PACKAGES, *FROM_PYPI):
         install(name)

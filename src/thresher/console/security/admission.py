@@ -43,7 +43,7 @@ class Admission:
         admins, readers = (_rules(name, given.get(name, "")) for name in ("ADMINS", "READERS"))
         if not admins and not readers:
             raise UsageError(
-                f"OIDC login would admit nobody. Name people in {_PREFIX}ADMINS or {_PREFIX}READERS."
+                f"OIDC would admit nobody. Name people in {_PREFIX}ADMINS or {_PREFIX}READERS."
             )
         scopes = dict.fromkeys(["openid", *given.get("SCOPES", "email profile").split()])
         client = given["CLIENT_ID"], given.get("CLIENT_SECRET", "")

@@ -22,7 +22,7 @@ class Cookie:
         self.write(request, reply, "", 0)
 
     def _name(self, request: Request) -> str:
-        """Browsers share cookies between ports. The prefix keeps sibling domains from setting it."""
+        """Ports share their cookies. The prefix keeps sibling domains from setting it."""
         prefix = "__Host-" if request.scope["scheme"] == "https" else ""
         port = request.headers["host"].rpartition(":")[2]
         return f"{prefix}thresher_{self.purpose}{f'_{port}' if port.isdecimal() else ''}"
