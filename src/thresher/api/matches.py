@@ -49,17 +49,21 @@ def refuse_matches(*ids: int, home: Folder = None) -> list[str]:
 
 def _listed(place: Home, shared: SharedTable, states: tuple[State, ...]) -> Iterator[Row]:
     with place.open() as database, database.read() as conn, database.read() as reader:
-        feeders = {feeder.id: feeder for feeder in feeders_of(conn, shared.name)}
-        suspended = unions_of(conn, shared.id).suspended
-        for match in store.in_state(reader, shared.id, states):
-            yield {
-                "id": match.id,
-                "table": shared.name,
-                "state": match.state,
-                "similarity": match.similarity,
-                "records": [_side(conn, shared, feeders, one) for one in (match.one, match.other)],
-                "suspended": suspended.get(match.id),
-            }
+        yield from described(conn, shared, store.in_state(reader, shared.id, states))
+
+
+def described(conn: Connection, shared: SharedTable, found: Iterable[store.Match]) -> Iterator[Row]:
+    feeders = {feeder.id: feeder for feeder in feeders_of(conn, shared.name)}
+    suspended = unions_of(conn, shared.id).suspended
+    for match in found:
+        yield {
+            "id": match.id,
+            "table": shared.name,
+            "state": match.state,
+            "similarity": match.similarity,
+            "records": [_side(conn, shared, feeders, one) for one in (match.one, match.other)],
+            "suspended": suspended.get(match.id),
+        }
 
 
 def _side(conn: Connection, shared: SharedTable, feeders: dict[int, Feeder], identity: str) -> Row:

@@ -74,9 +74,13 @@ def urls(source: SourceName, run: int | None = None, home: Folder = None) -> Ite
         yield from chain([first], found_urls)
 
 
+def summary_of(conn: Connection, name: str, run: runs.StoredRun) -> Summary:
+    return (summary_so_far if run.owner and not run.ended else aborted)(conn, name, run)
+
+
 def _summaries(conn: Connection, source: sources.StoredSource, limit: int) -> list[Summary]:
     return [
-        (summary_so_far if run.owner and not run.ended else aborted)(conn, source.name, run)
+        summary_of(conn, source.name, run)
         for run in runs.newest_first(conn, source.id, limit + 1)
         if not run.options.rehearsal
     ][:limit]

@@ -1,7 +1,8 @@
 """Templates to HTML, and what the templates may call."""
 
+import operator
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from http import HTTPStatus
 from itertools import chain, repeat
 from typing import Any
@@ -13,7 +14,8 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from thresher.console import charts, wording
+from thresher.console import charts, values, wording
+from thresher.model import jsontext
 
 _PAGING = ("after", "before", "cursor", "offset", "page")
 _WEB_URL = re.compile(r"https?://[^\s/\\]", re.IGNORECASE)
@@ -49,6 +51,13 @@ def _json(value: object, indent: int = -1) -> str:
     return msgspec.json.format(_encoder.encode(value), indent=indent).decode()
 
 
+def _by_name(items: Iterable[Any], *names: str) -> dict[str, list[Any]]:
+    """A chart's series: for each name, that key or attribute of every item."""
+    listed = list(items)
+    read = operator.getitem if listed and isinstance(listed[0], dict) else getattr
+    return {name: [read(item, name) for item in listed] for name in names}
+
+
 def _labelled(rows: Markup, headings: Sequence[str]) -> Markup:
     """Gives each cell its column's heading, to show where a phone has no room for the head."""
 
@@ -67,7 +76,10 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters.update(
+    by_name=_by_name,
+    cell=values.cell,
     duration=wording.duration,
+    from_json=jsontext.loads,
     iso=wording.iso,
     json=_json,
     labelled=_labelled,
@@ -83,12 +95,17 @@ _templates.filters.update(
 )
 _templates.tests["web_url"] = lambda url: isinstance(url, str) and bool(_WEB_URL.match(url))
 _templates.globals.update(
-    address=address, charts=charts, here_with=here_with, only=only, refiltered=refiltered
+    address=address,
+    charts=charts,
+    differences=values.differences,
+    here_with=here_with,
+    only=only,
+    refiltered=refiltered,
 )
 
 
-def render(request: Request, template: str, *, status: int = 200, **values: Any) -> HTMLResponse:
+def render(request: Request, template: str, *, status: int = 200, **shown: Any) -> HTMLResponse:
     viewer = getattr(request.state, "viewer", None)
     page = _templates.get_template(template)
-    text = page.render(request=request, viewer=viewer, status=status, **values)
+    text = page.render(request=request, viewer=viewer, status=status, **shown)
     return HTMLResponse(text.encode(errors="replace"), status)  # scraped text may hold surrogates

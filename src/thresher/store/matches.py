@@ -41,6 +41,14 @@ def in_state(conn: Connection, shared_id: int, states: Collection[State]) -> Ite
     return map(Match._make, stream(conn, query.order_by(matches.c.similarity.desc(), matches.c.id)))
 
 
+def page(
+    conn: Connection, shared_ids: Collection[int], state: State, offset: int, limit: int
+) -> list[Match]:
+    query = _MATCHES.where(matches.c.shared_id.in_(shared_ids), matches.c.state == state)
+    query = query.order_by(matches.c.similarity.desc(), matches.c.id).offset(offset).limit(limit)
+    return [Match(*row) for row in conn.execute(query)]
+
+
 def count_waiting(conn: Connection, shared_id: int) -> int:
     waiting = (matches.c.shared_id == shared_id, matches.c.state == "waiting")
     return int(conn.scalar(select(func.count()).where(*waiting)) or 0)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from thresher.model.errors import UsageError
 from thresher.model.table import Row, Table
 from thresher.publish.export import destination, parquet, text, xlsx
 
-__all__ = ["FORMATS", "check_destination", "choose_format", "export"]
+__all__ = ["FORMATS", "check_destination", "choose_format", "export", "write"]
 
 FORMATS = ("jsonl", "json", "csv", "parquet", "xlsx")
 
@@ -63,14 +64,25 @@ def export(
     format = choose_format(path, format)
     check_destination(path, format)
     with destination.naming_errors(path), destination.opened(path) as out:
-        match format:
-            case "jsonl":
-                return text.write_jsonl(table, rows(), out)
-            case "json":
-                return text.write_json(table, rows(), out)
-            case "csv":
-                return text.write_csv(table, rows(), out, raw=raw)
-            case "parquet":
-                return parquet.write(table, rows, out)
-            case _:
-                return xlsx.write(table, rows(), out)
+        return write(table, rows, out, format, raw=raw)
+
+
+def write(
+    table: Table,
+    rows: Callable[[], Iterator[Row]],
+    out: BinaryIO,
+    format: str,
+    *,
+    raw: bool = False,
+) -> int:
+    match format:
+        case "jsonl":
+            return text.write_jsonl(table, rows(), out)
+        case "json":
+            return text.write_json(table, rows(), out)
+        case "csv":
+            return text.write_csv(table, rows(), out, raw=raw)
+        case "parquet":
+            return parquet.write(table, rows, out)
+        case _:
+            return xlsx.write(table, rows(), out)

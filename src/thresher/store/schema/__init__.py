@@ -7,6 +7,7 @@ digit on both databases. The busy tables have no foreign keys, which would slow 
 from thresher.store.schema import (
     of_console,
     of_consumers,
+    of_errands,
     of_fleet,
     of_gc,
     of_job_lists,
@@ -57,6 +58,7 @@ __all__ = [
     "metadata",
     "of_console",
     "of_consumers",
+    "of_errands",
     "of_fleet",
     "of_gc",
     "of_job_lists",

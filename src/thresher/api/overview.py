@@ -1,0 +1,181 @@
+"""Every source and shared table at a glance, and what among them needs a person."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, get_args
+
+from sqlalchemy import Connection
+
+from thresher.api import times
+from thresher.model.health import HEALTHY, PARTIAL
+from thresher.model.summary import Summary
+from thresher.publish.sharing.plan import feeders_of
+from thresher.run.standing import health_of
+from thresher.store import (
+    browsing,
+    budgets,
+    changes,
+    history,
+    letters,
+    matches,
+    requests,
+    runs,
+    schedulers,
+    schedules,
+    sharing,
+    sources,
+)
+from thresher.store.browsing import Place
+from thresher.store.database import now
+from thresher.store.sources import StoredSource
+
+SPEND_DAYS = 30
+_TREND_RUNS = 20
+
+Need = Literal["held", "cannot_run", "health", "quarantine", "unserved", "dead_letters", "matches"]
+_ORDER = get_args(Need)
+
+
+@dataclass(frozen=True)
+class Standing:
+    name: str
+    health: str
+    paused: bool
+    quarantine: str | None
+    error: str | None
+    """Why its runs cannot start."""
+    held: list[Summary]
+    running: int | None
+    queued: bool
+    last_run: Summary | None
+    """The last that is over."""
+    next_run: datetime | None
+    records: int | None
+    """In all its tables."""
+    trend: list[int]
+    """The records that each of its latest runs published, oldest first."""
+    dead_letters: int
+    credits_today: int
+    credits_in_30_days: int
+
+
+@dataclass(frozen=True)
+class Shared:
+    name: str
+    feeders: list[str]
+    waiting_matches: int
+
+
+@dataclass(frozen=True)
+class Attention:
+    need: Need
+    source: str
+    detail: str
+    run: int | None = None
+    count: int | None = None
+    health: str | None = None
+
+
+@dataclass(frozen=True)
+class Overview:
+    attention: list[Attention]
+    sources: list[Standing]
+    shared_tables: list[Shared]
+
+
+def public(conn: Connection, name: str) -> StoredSource | None:
+    """A source or a shared table, by its name alone: never a file, nor someone's saved pages."""
+    found = sources.find(conn, name) if name.isprintable() else None
+    return found if found and (found.revision or name in sharing.every_one(conn)) else None
+
+
+def overview(conn: Connection) -> Overview:
+    spend = _Spend(conn)
+    standings = [_standing(conn, one, spend) for one in sources.every_one(conn)]
+    tables = [shared(conn, sources.by_id(conn, one.id)) for one in sharing.every_one(conn).values()]
+    is_served = bool(schedulers.alive_or_working(conn))
+    needs = [need for one in standings for need in _needs(one, is_served)]
+    needs += [
+        Attention("matches", one.name, "They may be the same record.", count=one.waiting_matches)
+        for one in tables
+        if one.waiting_matches
+    ]
+    return Overview(sorted(needs, key=lambda one: _ORDER.index(one.need)), standings, tables)
+
+
+def standing(conn: Connection, source: StoredSource) -> Standing:
+    return _standing(conn, source, _Spend(conn))
+
+
+def shared(conn: Connection, table: StoredSource) -> Shared:
+    feeders = [feeder.name for feeder in feeders_of(conn, table.name)]
+    return Shared(table.name, feeders, matches.count_waiting(conn, table.id))
+
+
+class _Spend:
+    def __init__(self, conn: Connection) -> None:
+        self.today: Counter[str] = Counter()
+        self.lately: Counter[str] = Counter()
+        today = int(now(conn) // budgets.DAY)
+        for share in budgets.shares(conn, today - SPEND_DAYS + 1):
+            self.lately[share.source] += share.credits
+            self.today[share.source] += share.credits * (share.day == today)
+
+
+def _standing(conn: Connection, source: StoredSource, spend: _Spend) -> Standing:
+    recent = [r for r in runs.newest_first(conn, source.id, _TREND_RUNS) if not r.options.rehearsal]
+    over = [run.summary for run in recent if run.summary]
+    firings = () if source.paused else schedules.firings_of(conn, source.id).values()
+    return Standing(
+        name=source.name,
+        health=health_of(conn, source),
+        paused=bool(source.paused),
+        quarantine=source.quarantine,
+        error=schedules.standing(conn, source.id).error,
+        held=[run.summary for run in runs.held(conn, source.id) if run.summary],
+        running=next((run.id for run in recent if run.owner and not run.ended), None),
+        queued=requests.find(conn, source.id) is not None,
+        last_run=over[0] if over else None,
+        next_run=times.at(min((one.next_at for one in firings if one.next_at), default=None)),
+        records=_records(conn, source),
+        trend=[sum(run.tables.values()) for run in reversed(over) if run.published and run.tables],
+        dead_letters=letters.count_open(conn, source.id),
+        credits_today=spend.today[source.name],
+        credits_in_30_days=spend.lately[source.name],
+    )
+
+
+def _records(conn: Connection, source: StoredSource) -> int | None:
+    """As the run that published them counted. Only after a rollback are they counted here."""
+    current = changes.publication(conn, source.id, source.publication)
+    if current is None or not (tables := history.tables_of(conn, current.id)):
+        return None
+    run = None if current.undoes else runs.find(conn, current.run_id)
+    if run and run.summary:
+        return sum(run.summary.tables.values())
+    return sum(browsing.count(conn, Place(source.id, one, current.id)) for one in tables.values())
+
+
+def _needs(source: Standing, is_served: bool) -> Iterator[Attention]:
+    name, last = source.name, source.last_run
+    for run in source.held[-1:]:
+        why = "; ".join(hold.message for hold in run.checks[:2])
+        yield Attention("held", name, why, run.run, len(source.held))
+    if source.error:
+        yield Attention("cannot_run", name, source.error)
+    elif source.health not in HEALTHY and not (last and last.held):
+        # A retry or a part of the site is not what its health is judged by.
+        cause = last if last and last.kind not in ("retry", *PARTIAL) else None
+        said = [*cause.gave_up.values(), *cause.reasons, *cause.notes] if cause else []
+        detail = said[0] if said else "See its runs."
+        yield Attention("health", name, detail, cause.run if cause else None, None, source.health)
+    if source.quarantine:
+        yield Attention("quarantine", name, f"Every run is held, as {source.quarantine}.")
+    if source.queued and not is_served:
+        yield Attention("unserved", name, "No scheduler or worker is running to take it.")
+    if source.dead_letters:
+        reason = next(iter(last.reasons), None) if last else None
+        detail = f"Most often in the last run: {reason}" if reason else "From earlier runs."
+        yield Attention("dead_letters", name, detail, count=source.dead_letters)

@@ -1,0 +1,76 @@
+"""A table as a download, sent while it is written."""
+
+import os
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from typing import Any, Literal
+from urllib.parse import quote
+
+from fastapi.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from thresher.publish import export
+from thresher.publish.clean_table import CleanTable
+
+Format = Literal["csv", "jsonl", "json", "parquet", "xlsx"]
+
+_MEDIA_TYPES = {
+    "csv": "text/csv",
+    "jsonl": "application/x-ndjson",
+    "json": "application/json",
+    "parquet": "application/vnd.apache.parquet",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    200: {"description": "The file", "content": {kind: {} for kind in _MEDIA_TYPES.values()}}
+}
+_CHUNK = 2**16
+
+
+class Download(StreamingResponse):
+    """The exporters write to a file, so a thread writes into a pipe, which also holds it back.
+
+    A failure before the first bytes is an ordinary error. A later one breaks the connection, so
+    that half a table never passes for the whole.
+    """
+
+    def __init__(self, table: CleanTable, format: Format, name: str) -> None:
+        reading, writing = os.pipe()
+        self._pipe = os.fdopen(reading, "rb")
+        self._written: Future[int] = Future()
+        threading.Thread(target=self._write, args=(table, format, writing), daemon=True).start()
+        try:
+            first = self._read()
+        except BaseException:
+            self._pipe.close()
+            raise
+        file = quote(f"{name}.{format}", safe="")
+        headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{file}"}
+        super().__init__(self._chunks(first), 200, headers, _MEDIA_TYPES[format])
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            self._pipe.close()  # which ends the writer, if the reader has gone
+
+    def _write(self, table: CleanTable, format: Format, pipe: int) -> None:
+        try:
+            with os.fdopen(pipe, "wb", _CHUNK) as out:
+                count = export.write(table.shape, table.rows, out, format)
+        except BaseException as error:
+            self._written.set_exception(error)
+        else:
+            self._written.set_result(count)
+
+    def _read(self) -> bytes:
+        chunk = self._pipe.read(_CHUNK)
+        if len(chunk) < _CHUNK:
+            self._written.result()
+        return chunk
+
+    def _chunks(self, chunk: bytes) -> Iterator[bytes]:
+        while chunk:
+            yield chunk
+            chunk = self._read()

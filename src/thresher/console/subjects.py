@@ -1,0 +1,68 @@
+"""What a request names, found or refused: a source, a run, some records."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Path, Query
+from pydantic import AfterValidator, StringConstraints
+
+from thresher.api import overview, review
+from thresher.api.browsing import Wanted
+from thresher.console.context import Here
+from thresher.model.jsontext import storable
+from thresher.model.limits import LARGEST_ID
+from thresher.store.browsing import Test
+from thresher.store.runs import StoredRun
+from thresher.store.sources import StoredSource
+
+PAGE = 50
+
+Word = Annotated[str, StringConstraints(max_length=500), AfterValidator(storable)]
+Id = Annotated[int, Path(ge=1, le=LARGEST_ID)]
+MaybeId = Annotated[int | None, Query(ge=1, le=LARGEST_ID)]
+Limit = Annotated[int, Query(ge=1, le=500)]
+Offset = Annotated[int, Query(ge=0, le=1_000_000)]
+
+
+@dataclass(frozen=True)
+class Done:
+    message: str
+
+
+def source_or_table(here: Here, name: Word) -> StoredSource:
+    with here.database.read() as conn:
+        found = overview.public(conn, name)
+    if found is None:
+        raise HTTPException(404, f'There is no source or shared table "{name}".')
+    return found
+
+
+def source(here: Here, name: Word) -> StoredSource:
+    if (found := source_or_table(here, name)).revision is None:
+        raise HTTPException(404, f'"{name}" is a shared table. Name a source that feeds it.')
+    return found
+
+
+def _run(here: Here, id: Id) -> tuple[StoredSource, StoredRun]:
+    with here.database.read() as conn:
+        found = review.find(conn, id)
+    if found is None:
+        raise HTTPException(404, f"There is no run {id}.")
+    return found
+
+
+def _wanted(
+    table: Word | None = None,
+    field: Annotated[Word | None, Query(description="Without it, any field may pass.")] = None,
+    test: Test = "contains",
+    value: Word = "",
+    sort: Annotated[Word | None, Query(description="A field. Without it, the key.")] = None,
+    descending: bool = False,
+) -> Wanted:
+    return Wanted(table, field, test, value, sort, descending)
+
+
+SourceOrTable = Annotated[StoredSource, Depends(source_or_table)]
+ASource = Annotated[StoredSource, Depends(source)]
+ARun = Annotated[tuple[StoredSource, StoredRun], Depends(_run)]
+SomeRecords = Annotated[Wanted, Depends(_wanted)]
