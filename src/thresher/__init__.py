@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from thresher.api.reports import gaps, gc, quality, quality_history, snapshot, throughput
     from thresher.api.running import arun, replay, run
     from thresher.api.scheduling import add, enqueue, pause, resume
+    from thresher.api.searching import search
     from thresher.api.status import status
     from thresher.api.tables import export, export_files, records
     from thresher.api.trace import trace, trace_record
@@ -94,6 +95,7 @@ __all__ = [
     "retry",
     "rollback",
     "run",
+    "search",
     "snapshot",
     "status",
     "sync_clickhouse",
@@ -119,6 +121,7 @@ _HOMES = {
     "api.reports": ("gaps", "gc", "quality", "quality_history", "snapshot", "throughput"),
     "api.scheduling": ("add", "enqueue", "pause", "resume"),
     "api.matches": ("accept_matches", "matches", "refuse_matches"),
+    "api.searching": ("search",),
     "api.status": ("status",),
     "api.pages": ("ParsedPage", "parse"),
     "api.running": ("arun", "replay", "run"),
@@ -142,7 +145,7 @@ _HOMES = {
 }
 
 # These are functions. Python would bind the packages of those names here on first import.
-for _name in ("run", "publish"):
+for _name in ("run", "publish", "search"):
     import_module(f"thresher.{_name}")
     del globals()[_name]
 

@@ -88,5 +88,5 @@ def _chosen(
         )
     with place.open() as database:
         with database.read() as conn:
-            every_one = sources.every_one(conn)
+            every_one = sources.with_an_archive(conn)
         yield database, every_one

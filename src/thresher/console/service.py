@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from ipaddress import ip_address
 
 from thresher.api import scheduling
-from thresher.console import server
+from thresher.console import background, server
 from thresher.console.app import create_app
 from thresher.console.context import Served
 from thresher.console.security.policy import Policy
@@ -39,7 +39,8 @@ def running(
 @contextmanager
 def beside(served: Served) -> Iterator[None]:
     """The console's own background work, on either database. Threads only: nothing may fork."""
-    yield
+    with background.running(served, LOGGER):
+        yield
 
 
 def work(served: Served, chores: Sequence[Chore], pulse: Pulse | None) -> None:

@@ -37,6 +37,11 @@ def main_text(document: Document) -> str:
     return _content(document, markdown=False)
 
 
+def rough_text(document: Document) -> str:
+    """As `main_text`, but by the page's markup alone, which needs no extra for HTML."""
+    return _content(document, markdown=False, roughly=True)
+
+
 def main_markdown(document: Document) -> str:
     return _content(document, markdown=True)
 
@@ -60,7 +65,7 @@ def _is_plain(document: Document) -> bool:
     return not _HTML.match(start) and (document.media_type.startswith("text/") or b"<" not in start)
 
 
-def _content(document: Document, *, markdown: bool) -> str:
+def _content(document: Document, *, markdown: bool, roughly: bool = False) -> str:
     if is_pdf(document):
         text = _pdf_text(document.response.body)
     elif document.format == "binary":
@@ -72,17 +77,17 @@ def _content(document: Document, *, markdown: bool) -> str:
     elif document.context.join and document.response.url.partition("?")[0].lower().endswith(".pdf"):
         raise BadPage("the site sent a web page in place of the PDF")
     else:
-        text = _article(document, markdown=markdown)
+        text = _article(document, markdown=markdown, roughly=roughly)
     return storable(text).strip()
 
 
-def _article(document: Document, *, markdown: bool) -> str:
-    trafilatura = _trafilatura()
+def _article(document: Document, *, markdown: bool, roughly: bool) -> str:
+    trafilatura = None if roughly else _trafilatura()
     page = Markup(document.response.body, document.markup.encoding, xml=False)  # ours to change
     if markdown:
         page.root.rewrite_links(document.resolve)
     found = ""
-    if not page.is_deeper_than(_DEEPEST):
+    if trafilatura and not page.is_deeper_than(_DEEPEST):
         found = trafilatura.extract(
             page.root.html,  # as a browser repairs it: lxml drops what follows a stray </html>
             fast=True,

@@ -106,7 +106,8 @@ class _Collector:
     ) -> None:
         with database.read() as conn:
             at = now(conn)
-            chosen = [one for one in sources.every_one(conn) if not names or one.name in names]
+            known = sources.with_an_archive(conn)
+            chosen = [one for one in known if not names or one.name in names]
             shared = [
                 one for name, one in sharing.every_one(conn).items() if not names or name in names
             ]

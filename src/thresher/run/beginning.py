@@ -22,6 +22,7 @@ from thresher.store import (
     journal,
     leases,
     letters,
+    privacy,
     runs,
     segments,
     sharing,
@@ -119,9 +120,8 @@ def begin(
         stored = sources.by_id(conn, source_id)
         differs = bool(stored.added) and stored.revision != source.revision
         if not options.rehearsal:
-            sources.save_revision(
-                conn, source_id, source, as_current=not (scheduled_file or differs)
-            )
+            is_aside = scheduled_file or differs or source.name.startswith(privacy.PREFIX)
+            sources.save_revision(conn, source_id, source, as_current=not is_aside)
         run = None
         fresh_since = None
         if interrupted and options.kind == "full" and not options.rehearsal:

@@ -17,6 +17,7 @@ from sqlalchemy import (
     exists,
     func,
     select,
+    true,
     tuple_,
     update,
 )
@@ -154,6 +155,15 @@ def read(conn: Connection, cursor: Cursor, limit: int = 500, *, bulk: bool = Fal
         return _events(conn, query.order_by(events.c.id))
     settled = query.where(events.c.txid < _OLDEST_OPEN)
     return _events(conn, settled.order_by(events.c.txid, events.c.id))
+
+
+def is_settled(conn: Connection) -> Any:
+    """Of an event: none can still appear before it."""
+    return true() if conn.dialect.name == "sqlite" else events.c.txid < _OLDEST_OPEN
+
+
+def is_of_this_server(conn: Connection) -> Any:
+    return true() if conn.dialect.name == "sqlite" else events.c.txid <= _NOT_YET_BEGUN
 
 
 def is_behind(conn: Connection, cursor: Cursor) -> bool:

@@ -13,7 +13,7 @@ from thresher.model.events import BULK
 from thresher.model.job import Result
 from thresher.model.run import Run
 from thresher.model.table import Row
-from thresher.store import consumers, journal
+from thresher.store import consumers, journal, privacy
 from thresher.store.consumers import Consumer, Cursor, Event
 from thresher.store.schema import events, of_consumers
 
@@ -33,6 +33,8 @@ class Backlog(NamedTuple):
 def announce(conn: Connection, run: Run, results: Sequence[Result], at: float) -> None:
     """In a worker's commit, once its results are saved. The database says if there is a sink."""
     if not results or conn.execute(_SINK).first() is None:
+        return
+    if privacy.is_private(conn, run.source_id):
         return
     rows = {
         FETCHES: [_fetch(one) for one in results if one.level],

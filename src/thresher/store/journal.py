@@ -15,7 +15,7 @@ from sqlalchemy import (
 from thresher.model import jsontext
 from thresher.model.events import RUN_ENDED
 from thresher.model.summary import Summary
-from thresher.store import counters
+from thresher.store import counters, privacy
 from thresher.store.database import now
 from thresher.store.schema import events, log
 
@@ -43,6 +43,11 @@ def notes_after(conn: Connection, run_id: int, after: int) -> list[tuple[int, st
     return [(row.id, row.message) for row in conn.execute(query.order_by(log.c.id))]
 
 
+def lines(conn: Connection, run_id: int) -> list[tuple[float, str]]:
+    query = select(log.c.at, log.c.message).where(log.c.run_id == run_id).order_by(log.c.id)
+    return [(row.at, row.message) for row in conn.execute(query)]
+
+
 def txid(conn: Connection) -> ColumnElement[int] | int:
     """An event's, by which the outbox is ordered."""
     if conn.dialect.name == "sqlite":
@@ -51,6 +56,8 @@ def txid(conn: Connection) -> ColumnElement[int] | int:
 
 
 def announce(conn: Connection, source_id: int, run_id: int | None, type: str, data: object) -> None:
+    if privacy.is_private(conn, source_id):
+        return
     conn.execute(
         insert(events).values(
             txid=txid(conn),

@@ -7,8 +7,8 @@ import msgspec
 from sqlalchemy import Connection, except_, exists, func, select, union_all
 
 from thresher.model.run import Options
+from thresher.store import privacy, undoing
 from thresher.store import runs as stored_runs
-from thresher.store import undoing
 from thresher.store.database import stream
 from thresher.store.schema import (
     attempts,
@@ -136,7 +136,9 @@ class Needs:
         return extractions.c.run_id.in_(select(runs.c.id).where(runs.c.source_id == self.source_id))
 
     def _is_a_recent_change(self) -> Any:
-        return (page_changes.c.at >= self.since) | page_changes.c.run_id.in_(self.runs)
+        """Or any of a saved page, whose versions all stay."""
+        is_saved = page_changes.c.source_id.in_(privacy.hidden_from(None))
+        return (page_changes.c.at >= self.since) | page_changes.c.run_id.in_(self.runs) | is_saved
 
     def _is_visible(self, table: Any) -> Any:
         lasts = table.c.until.is_(None) | (table.c.until >= self.publication)

@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, delete, exists, func, or_, select
 
 from thresher.model.errors import AlreadyRunning
-from thresher.store import needs, schema, sources
+from thresher.store import needs, saved, schema, sources
 from thresher.store.database import Database, batches, now, stream
 from thresher.store.needs import Needs
 from thresher.store.runs import is_of_kind
@@ -149,6 +149,8 @@ def prune_run(broom: Broom, source_id: int, run_id: int) -> int:
 def prune_archive(broom: Broom, needed: Needs) -> dict[str, int]:
     """A row goes before those that it names, so that a kill leaves none dangling."""
     pages, extractions, published = schema.pages, schema.extractions, schema.published_pages
+    for keys, columns in saved.unkept(needed.source_id):
+        broom.sweep(keys, *columns)
     counts = {
         "page_changes": broom.sweep(needed.spare_page_changes(), schema.page_changes.c.id),
         "pages": broom.sweep(needed.spare_pages(), pages.c.source_id, pages.c.id),

@@ -6,6 +6,7 @@ from sqlalchemy import Connection, delete, exists, select, update
 
 from thresher.model import jsontext
 from thresher.source.source import Source
+from thresher.store import privacy
 from thresher.store.database import insert_new, now
 from thresher.store.schema import revisions, runs, sources
 
@@ -37,6 +38,12 @@ def every_one(conn: Connection) -> list[StoredSource]:
     """Those with a definition, which a shared table lacks."""
     query = select(sources).where(sources.c.revision.is_not(None)).order_by(sources.c.name)
     return [StoredSource(*row) for row in conn.execute(query)]
+
+
+def with_an_archive(conn: Connection) -> list[StoredSource]:
+    """Also those that fetch saved pages."""
+    private = select(sources).where(sources.c.id.in_(privacy.hidden_from(None)))
+    return [*every_one(conn), *(StoredSource(*row) for row in conn.execute(private))]
 
 
 def change(conn: Connection, source_id: int, **values: object) -> None:

@@ -133,7 +133,7 @@ def _make_own(conn: Connection, restored: Notebook[bool]) -> None:
         raise Damaged(f'the backup names "{stray}", which is no part of an archive. {_REMEDY}')
     refill.close_segments(conn, absent, now(conn))
     refill.rebuild_views(conn)
-    for source in sources.every_one(conn):
+    for source in sources.with_an_archive(conn):
         if runs.unended(conn, source.id):
             clear_the_way(conn, source.name, source.id)
     refill.analyze(conn)

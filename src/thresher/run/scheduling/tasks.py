@@ -9,8 +9,9 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Generic, TypeVar
 
@@ -94,6 +95,17 @@ class Child(Task[T]):
     def _kill_group(self) -> None:
         with suppress(OSError):
             os.killpg(self._process.pid, signal.SIGKILL)
+
+
+def stop_all(children: Sequence[Child[T]], seconds: float) -> None:
+    """Those that have not stopped within that time are killed."""
+    for child in children:
+        child.ask_to_stop()
+    deadline = time.monotonic() + seconds
+    for child in children:
+        while child.outcome() is None and time.monotonic() < deadline:
+            time.sleep(0.01)
+        child.kill()
 
 
 def _serve(parent: socket.socket) -> None:

@@ -1,0 +1,110 @@
+"""Save a URL, and list what one owner has saved."""
+
+import sqlite3
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, cast
+
+from thresher.api.searching import from_index, moment, page_id
+from thresher.fetch import guard
+from thresher.model import urls
+from thresher.model.errors import UsageError
+from thresher.model.request import Request
+from thresher.run.home import Home
+from thresher.run.saving import NOT_ALLOWED
+from thresher.search import finding
+from thresher.source.scope import Scope
+from thresher.source.starts import checked_url
+from thresher.store import saved
+from thresher.store.database import Database
+from thresher.store.saved import Saved
+
+State = Literal["queued", "saved", "failed"]
+MOST_QUEUED = 1_000  # for one owner
+
+
+@dataclass(frozen=True)
+class SavedPage:
+    id: int
+    url: str
+    state: State
+    error: str | None
+    asked_at: datetime
+    title: str | None  # once it is indexed
+    page: str | None  # the id of its reading view, once it has been saved
+    flow: int | None
+
+
+@dataclass(frozen=True)
+class History:
+    items: list[SavedPage]
+    next: str | None
+
+
+def save(
+    home: Home, database: Database, owner: str, typed: str, allowed_hosts: Sequence[str]
+) -> SavedPage:
+    """It is queued, for `run.saving` to fetch."""
+    url = _checked(typed, allowed_hosts)
+    with database.write() as conn:
+        one = saved.ask(conn, owner, Request(url).identity(), url)
+        if saved.count_queued(conn, one.source_id) > MOST_QUEUED:
+            raise UsageError(f"{MOST_QUEUED:,} of your URLs are queued already. Let them finish.")
+    return described(home, owner, [one])[0]
+
+
+def history(
+    home: Home,
+    database: Database,
+    owner: str,
+    state: State | None,
+    after: str | None,
+    limit: int,
+) -> History:
+    """Newest first. `after` is the `next` of the page before."""
+    at, _, id = (after or "").partition("_")
+    with database.read() as conn:
+        found = saved.newest_first(
+            conn, owner, state, (float(at), int(id)) if id else None, limit + 1
+        )
+    last = found[limit - 1] if len(found) > limit else None
+    return History(described(home, owner, found[:limit]), last and f"{last.asked_at!r}_{last.id}")
+
+
+def described(home: Home, owner: str, found: Sequence[Saved]) -> list[SavedPage]:
+    def describe(index: sqlite3.Connection, one: Saved) -> SavedPage:
+        entry = finding.entry(index, owner, one.final_page) if one.final_page else None
+        return SavedPage(
+            one.id,
+            one.url,
+            cast(State, one.state),
+            one.error,
+            moment(one.asked_at),
+            (entry["title"] or None) if entry else None,
+            page_id(one.source_id, one.final_page) if one.final_page else None,
+            one.job_id,
+        )
+
+    return from_index(home, lambda index: [describe(index, one) for one in found])
+
+
+def _checked(typed: str, allowed_hosts: Sequence[str]) -> str:
+    typed = typed.strip()
+    if not typed.replace(" ", "").isprintable():
+        raise UsageError("this URL holds a control character. Copy it again.")
+    try:
+        url = checked_url(typed)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    if urls.without_credentials(url) != url:
+        raise UsageError(
+            "this URL holds a user name or password, which is never stored. Leave it out."
+        )
+    # A name is checked when it is connected to. An address can be refused at once.
+    with suppress(ValueError):
+        is_public = guard.is_public(urls.host_of(url).rpartition(":")[0].strip("[]"))
+        if not is_public and not Scope((), allowed_hosts).trusts(url):
+            raise UsageError(NOT_ALLOWED)
+    return url

@@ -1,0 +1,66 @@
+"""`thresher search`."""
+
+import math
+import time
+from typing import Annotated
+
+import typer
+
+from thresher.cli.options import Json
+from thresher.cli.output import counted, print_json, printable, say
+from thresher.model.errors import UsageError
+
+_TELL_SECONDS = 5
+
+
+def search(
+    query: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="QUERY", help='Words, "a phrase" and domain:example.com.'),
+    ] = None,
+    limit: Annotated[int, typer.Option(help="The most results to print.")] = 20,
+    wait: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="How long to index new pages first. Default: 60."),
+    ] = None,
+    owner: Annotated[
+        str, typer.Option(help="Whose saved pages to include, such as key:NAME.")
+    ] = "operator",
+    rebuild: Annotated[
+        bool, typer.Option("--rebuild", help="Make the index again from the archive.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Search the main text of archived pages."""
+    from thresher.api import searching
+
+    if not (query or rebuild):
+        raise UsageError("give words to search for, as in: thresher search wool socks")
+    told_at = time.monotonic()
+
+    def tell(left: int) -> None:
+        nonlocal told_at
+        if time.monotonic() - told_at > _TELL_SECONDS:
+            told_at = time.monotonic()
+            say(f"Indexing: {counted(left, 'page')} to go.")
+
+    if wait is None:
+        wait = math.inf if rebuild else 60
+    found, problem = searching.caught_up(
+        " ".join(query or ()), limit=limit, wait=wait, owner=owner, rebuild=rebuild, tell=tell
+    )
+    if json:
+        print_json(map(searching.as_row, found.results))
+    for hit in () if json else found.results:
+        print(*map(printable, (hit.title, hit.url, hit.snippet)), sep="\n  ", end="\n\n")
+    if query and not json:
+        more = f", of which {len(found.results):,} are shown" * (found.total > len(found.results))
+        say(f"{counted(found.total, 'page')} found{more}." if found.total else "No page is found.")
+    if found.index.unreadable:
+        left_out = counted(found.index.unreadable, "page")
+        say(f"The text of {left_out} could not be read. The console's Search page says why.")
+    if problem:
+        say(problem, "yellow")
+        raise typer.Exit(1 if rebuild else 0)
+    if rebuild:
+        say("The index is up to date.")

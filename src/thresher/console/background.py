@@ -1,0 +1,48 @@
+"""Beside the server: fetch saved URLs and feed the search index. The heavy work is in processes."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from thresher.console.context import Served
+from thresher.run.rounds import Rounds
+from thresher.run.saving import Saver
+from thresher.run.scheduling.tasks import describe, stop_all
+from thresher.search.feeder import Feeder
+
+_SAVING_SECONDS, _INDEXING_SECONDS = 0.25, 0.5
+_LINGER_SECONDS, _STOP_SECONDS = 60, 2
+
+
+@contextmanager
+def running(served: Served, logger: logging.Logger) -> Iterator[None]:
+    saver = Saver(served.home, served.database, served.allowed_hosts)
+    feeder = Feeder(served.home, served.database, linger=_LINGER_SECONDS)
+
+    def duty(name: str, step: Callable[[], str | None], seconds: float) -> Rounds:
+        said = None
+
+        def tell(problem: str | None) -> None:
+            nonlocal said
+            if problem and problem != said:
+                logger.warning("%s: %s", name, problem)
+            said = problem
+
+        def hear(error: Exception | None) -> None:
+            if error:
+                tell(describe(error))
+
+        return Rounds(lambda: tell(step()), seconds, hear)
+
+    duties = [
+        duty("saved pages", saver.step, _SAVING_SECONDS),
+        duty("search index", feeder.step, _INDEXING_SECONDS),
+    ]
+    for one in duties:
+        one.start()
+    try:
+        yield
+    finally:
+        for one in duties:
+            one.stop(wait=1)
+        stop_all([*saver.children, *feeder.children], _STOP_SECONDS)

@@ -1,0 +1,60 @@
+"""Saved URLs. Each owner sees only their own."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Path, Query
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection
+
+from thresher.api import saving
+from thresher.api.saving import History, SavedPage, State
+from thresher.console.context import Here, Who
+from thresher.model import limits
+from thresher.store import saved
+
+router = APIRouter(tags=["saved pages"])
+
+SavedId = Annotated[int, Path(ge=1, lt=2**53)]
+After = Annotated[str | None, Query(pattern=r"^[0-9]{1,12}\.[0-9]{1,17}_[0-9]{1,18}$")]
+
+
+class Address(BaseModel):
+    url: Annotated[str, Field(max_length=limits.URL_LENGTH, examples=["https://saved.invalid/a"])]
+
+
+@router.post("/api/history", status_code=202)
+def save_url(here: Here, who: Who, address: Address) -> SavedPage:
+    """Queue a URL to be fetched, archived and indexed. One that you have is fetched again."""
+    return saving.save(here.home, here.database, who.owner, address.url, here.allowed_hosts)
+
+
+@router.get("/api/history")
+def history(
+    here: Here,
+    who: Who,
+    state: State | None = None,
+    after: After = None,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+) -> History:
+    """The URLs that you saved, newest first."""
+    return saving.history(here.home, here.database, who.owner, state, after, limit)
+
+
+@router.get("/api/history/{saved_id}")
+def saved_page(here: Here, who: Who, saved_id: SavedId) -> SavedPage:
+    with here.database.read() as conn:
+        one = _own(conn, who, saved_id)
+    return saving.described(here.home, who.owner, [one])[0]
+
+
+@router.delete("/api/history/{saved_id}", status_code=204)
+def remove_saved_page(here: Here, who: Who, saved_id: SavedId) -> None:
+    """It leaves History and search at once, and the archive when `gc` finds it old enough."""
+    with here.database.write() as conn:
+        saved.remove(conn, _own(conn, who, saved_id))
+
+
+def _own(conn: Connection, who: Who, saved_id: int) -> saved.Saved:
+    if one := saved.find(conn, who.owner, saved_id):
+        return one
+    raise HTTPException(404, "You have saved no such page.")

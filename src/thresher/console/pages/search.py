@@ -1,0 +1,71 @@
+"""Search, History and the reading view."""
+
+from collections.abc import Iterator
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse
+
+from thresher.api.saving import State
+from thresher.api.searching import Hit
+from thresher.console.context import Here, Who
+from thresher.console.endpoints import history, search
+from thresher.console.rendering import render
+from thresher.store import saved
+
+router = APIRouter(include_in_schema=False)
+
+_SHOWN = 20
+
+
+@router.get("/search")
+def search_page(
+    request: Request, here: Here, who: Who, q: str = "", offset: search.Offset = 0
+) -> HTMLResponse:
+    if not q.strip():
+        stats, recent = search.stats(here, who), search.recent_searches(here, who).items
+        return render(request, "search/start.html", stats=stats, recent=recent)
+    found = search.search(here, who, q, _SHOWN, offset)
+    onward = offset + _SHOWN
+    return render(
+        request,
+        "search/results.html",
+        found=found,
+        pieces=_pieces,
+        next=onward if onward < min(found.total, search.DEEPEST) else None,
+        previous=max(offset - _SHOWN, 0) if offset else None,
+    )
+
+
+def _pieces(hit: Hit) -> Iterator[tuple[str, str]]:
+    """The snippet, as what comes before each match and that match."""
+    at = 0
+    for start, end in hit.marks:
+        yield hit.snippet[at:start], hit.snippet[start:end]
+        at = end
+    yield hit.snippet[at:], ""
+
+
+@router.get("/history")
+def history_page(
+    request: Request, here: Here, who: Who, state: State | None = None, after: history.After = None
+) -> HTMLResponse:
+    with here.database.read() as conn:
+        counts = saved.counts(conn, who.owner)
+    listed = history.history(here, who, state, after)
+    return render(request, "search/history.html", history=listed, counts=counts)
+
+
+@router.get("/pages/{page_id}")
+def reading_view(
+    request: Request, here: Here, who: Who, page_id: search.PageId, version: str = ""
+) -> HTMLResponse:
+    page = search.page(here, who, page_id)
+    chosen = next((one for one in page.versions if one.capture == version), None)
+    return render(request, "search/page.html", page=page, chosen=chosen)
+
+
+@router.get("/opensearch.xml")
+def opensearch(request: Request) -> Response:
+    base = (request.app.state.policy.public_url or str(request.base_url)).rstrip("/")
+    body = render(request, "search/opensearch.xml", base=base).body
+    return Response(body, media_type="application/opensearchdescription+xml")

@@ -1,0 +1,134 @@
+"""The index's file. Any process reads it; only the one that holds its lock makes and fills it."""
+
+import fcntl
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from thresher.archive.files import naming_errors
+from thresher.model.errors import ThresherError
+
+# A file of another version is made again. Raise it when the schema, or what is indexed, changes.
+_VERSION = 1
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL);
+CREATE TABLE pages (
+    id INTEGER PRIMARY KEY,
+    account TEXT NOT NULL,  -- empty for a crawled page
+    page BLOB NOT NULL,
+    source TEXT NOT NULL,  -- of those that have the page, the one with its newest text
+    url TEXT NOT NULL,
+    place TEXT NOT NULL,
+    digest BLOB NOT NULL,
+    fetched_at REAL NOT NULL,
+    state TEXT NOT NULL,  -- due, indexed, textless or unreadable
+    due_at REAL,
+    tries INTEGER NOT NULL DEFAULT 0,
+    title TEXT,
+    problem TEXT,
+    UNIQUE (account, page)
+);
+CREATE INDEX pages_of_source ON pages (source, page);
+CREATE INDEX pages_listed ON pages (state, place, account, fetched_at);
+CREATE INDEX pages_due ON pages (account DESC, id) WHERE due_at IS NOT NULL;
+CREATE VIRTUAL TABLE texts USING fts5 (
+    title, body, tags,
+    tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* M* Co So'"
+);
+PRAGMA user_version = {_VERSION};
+COMMIT;
+"""
+# The file may be sound, so it is kept.
+_OF_THE_MACHINE = (
+    *(sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_NOMEM, sqlite3.SQLITE_READONLY),
+    *(sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM),
+)
+
+
+class Damaged(ThresherError):
+    """The file has been thrown away, and is made again at the next catching up."""
+
+
+class IndexFile:
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / "search.db"
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        """One moment's view. Where there is no file yet, it is of an empty index."""
+        with self._naming_errors(), closing(self._open() or _made(":memory:")) as index:
+            index.execute("BEGIN")
+            yield index
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """Under `turn`. Commit with `with index:`."""
+        with self._naming_errors():
+            if (index := self._open()) is None:
+                self.discard()
+                index = _made(self.path)
+            with closing(index):
+                index.execute("PRAGMA synchronous = NORMAL")
+                yield index
+
+    @contextmanager
+    def turn(self) -> Iterator[bool]:
+        """Whether this process is now the one writer."""
+        path = self.path.with_suffix(".lock")
+        with naming_errors(path):
+            file = path.open("a")
+        with file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                yield False
+            else:
+                yield True
+
+    def is_being_written(self) -> bool:
+        with self.turn() as is_free:
+            return not is_free
+
+    def discard(self) -> None:
+        with naming_errors(self.path):
+            for ending in ("-wal", "-shm", ""):
+                Path(f"{self.path}{ending}").unlink(missing_ok=True)
+
+    def _open(self) -> sqlite3.Connection | None:
+        if not self.path.exists():
+            return None
+        index = sqlite3.connect(f"{self.path.as_uri()}?mode=rw", uri=True, timeout=30)
+        index.row_factory = sqlite3.Row
+        try:
+            if index.execute("PRAGMA user_version").fetchone()[0] == _VERSION:
+                return index
+        except sqlite3.Error:
+            index.close()
+            raise
+        index.close()
+        return None
+
+    @contextmanager
+    def _naming_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            said = f"cannot use the search index {self.path}: {error}."
+            if "no such module" in str(error):
+                raise ThresherError(f"{said} Use a Python whose SQLite has FTS5.") from error
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _OF_THE_MACHINE:
+                raise ThresherError(
+                    f"{said} Check that it can be written, and the disk."
+                ) from error
+            self.discard()
+            raise Damaged(f"{said} It is being made again from the archive.") from error
+
+
+def _made(path: Path | str) -> sqlite3.Connection:
+    index = sqlite3.connect(path, timeout=30)
+    index.row_factory = sqlite3.Row
+    index.execute("PRAGMA journal_mode = WAL")
+    index.executescript(_SCHEMA)
+    return index

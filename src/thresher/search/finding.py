@@ -1,0 +1,103 @@
+"""Read the index: the best pages for a query, counts, and one page's text."""
+
+import sqlite3
+from collections import Counter
+from typing import NamedTuple
+
+from thresher.search import snippets, words
+from thresher.search.snippets import Snippet
+from thresher.search.words import Query
+
+_TITLE_WEIGHT = 5
+_VISIBLE = "account IN ('', :account)"
+
+
+class Match(NamedTuple):
+    page: sqlite3.Row
+    snippet: Snippet
+    score: float
+
+
+class Matches(NamedTuple):
+    best: list[Match]
+    total: int
+
+
+def find(index: sqlite3.Connection, query: Query, account: str, limit: int, offset: int) -> Matches:
+    if query.terms:
+        return _by_relevance(index, query, account, limit, offset)
+    return _by_recency(index, query, account, limit, offset) if query.places else Matches([], 0)
+
+
+def _by_relevance(
+    index: sqlite3.Connection, query: Query, account: str, limit: int, offset: int
+) -> Matches:
+    expression = query.expression(account)
+    total = index.execute("SELECT count(*) FROM texts(?)", (expression,)).fetchone()[0]
+    ranked = index.execute(
+        f"SELECT rowid, -bm25(texts, {_TITLE_WEIGHT}, 1, 0) AS score FROM texts(?)"
+        " ORDER BY score DESC, rowid DESC LIMIT ? OFFSET ?",
+        (expression, limit, offset),
+    ).fetchall()
+    # FTS5's own snippet() takes quadratic time over a long text with many matches.
+    marked = "SELECT highlight(texts, 1, ?, ?) FROM texts(?) WHERE rowid = ?"
+    around = (snippets.OPEN, snippets.CLOSE, query.words)
+    return Matches(
+        [_match(index, id, index.execute(marked, (*around, id)), score) for id, score in ranked],
+        total,
+    )
+
+
+def _by_recency(
+    index: sqlite3.Connection, query: Query, account: str, limit: int, offset: int
+) -> Matches:
+    given = {"account": account, "limit": limit, "offset": offset}
+    given |= {f"p{number}": place for number, place in enumerate(query.places)}
+    within = " OR ".join(f"place BETWEEN :p{n} AND :p{n} || '~~'" for n in range(len(query.places)))
+    listed = f"FROM pages WHERE state = 'indexed' AND {_VISIBLE} AND ({within})"
+    newest = f"SELECT id {listed} ORDER BY fetched_at DESC, id DESC LIMIT :limit OFFSET :offset"
+    opening = "SELECT substr(body, 1, 2000) FROM texts WHERE rowid = ?"
+    ids = [id for (id,) in index.execute(newest, given)]
+    return Matches(
+        [_match(index, id, index.execute(opening, (id,)), 0.0) for id in ids],
+        index.execute(f"SELECT count(*) {listed}", given).fetchone()[0],
+    )
+
+
+def _match(index: sqlite3.Connection, id: int, text: sqlite3.Cursor, score: float) -> Match:
+    page = index.execute("SELECT * FROM pages WHERE id = ?", (id,)).fetchone()
+    if page is None or (found := text.fetchone()) is None:
+        raise sqlite3.DatabaseError("its tables disagree")
+    return Match(page, snippets.cut(found[0]), score)
+
+
+def count(index: sqlite3.Connection, account: str, state: str) -> int:
+    query = f"SELECT count(*) FROM pages WHERE state = :state AND {_VISIBLE}"
+    found: int = index.execute(query, {"account": account, "state": state}).fetchone()[0]
+    return found
+
+
+def domains(index: sqlite3.Connection, account: str) -> Counter[str]:
+    """How many indexed pages each has."""
+    query = f"SELECT place, count(*) FROM pages WHERE state = 'indexed' AND {_VISIBLE} GROUP BY 1"
+    found: Counter[str] = Counter()
+    for place, pages in index.execute(query, {"account": account}):
+        found[words.domain_of(place)] += pages
+    return found
+
+
+def unreadable(index: sqlite3.Connection, account: str, most: int) -> list[sqlite3.Row]:
+    query = f"SELECT * FROM pages WHERE state = 'unreadable' AND {_VISIBLE} LIMIT :most"
+    return index.execute(query, {"account": account, "most": most}).fetchall()
+
+
+def entry(index: sqlite3.Connection, account: str, page: bytes) -> sqlite3.Row | None:
+    """`account` is empty for a crawled page."""
+    query = "SELECT * FROM pages WHERE account = ? AND page = ?"
+    found: sqlite3.Row | None = index.execute(query, (account, page)).fetchone()
+    return found
+
+
+def text_of(index: sqlite3.Connection, page: sqlite3.Row) -> str | None:
+    found = index.execute("SELECT body FROM texts WHERE rowid = ?", (page["id"],)).fetchone()
+    return words.shown(found[0]) if found else None

@@ -1,0 +1,44 @@
+"""A response's title and main text."""
+
+from functools import cache
+from importlib.util import find_spec
+
+from thresher.model.capture import Response
+
+LONGEST_TEXT, _LONGEST_TITLE = 500_000, 300  # characters
+
+
+class Textless(Exception):
+    """It is no fault: a picture has no text."""
+
+
+@cache
+def readers() -> frozenset[str]:
+    """The optional libraries that are here. With a new one, pages are read again."""
+    return frozenset(filter(find_spec, ("trafilatura", "pypdf")))
+
+
+@cache
+def warm_up() -> None:
+    """So that loading the libraries counts against no page's time."""
+    read(Response("https://example.com/", 200, (), b"<html><p>Some text", 0))
+
+
+def read(response: Response) -> tuple[str, str]:
+    # Late, as only the process that reads pages needs them.
+    from thresher.extract import content
+    from thresher.extract.document import Document
+
+    document = Document(response)
+    if document.format == "binary" and not content.is_pdf(document):
+        raise Textless("it is not HTML, text or a PDF")
+    text = (content.main_text if "trafilatura" in readers() else content.rough_text)(document)
+    title = content.title_of(document)
+    if document.format == "html" and (heading := document.markup.root.select_one("h1")):
+        headline = document.markup.text(heading)
+        title = title or headline
+        # The main text may start below it, and a site may give all its pages one title.
+        text = text if headline in text or headline in title else f"{headline}\n{text}"
+    if not (title or text):
+        raise Textless("it has no text")
+    return title[:_LONGEST_TITLE], text[:LONGEST_TEXT]

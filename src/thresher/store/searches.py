@@ -1,0 +1,33 @@
+"""Each account's recent searches."""
+
+from typing import NamedTuple
+
+from sqlalchemy import Connection, delete, select
+
+from thresher.store.database import insert_or_replace, now
+from thresher.store.schema.of_library import searches
+
+KEPT = 20
+
+
+class Search(NamedTuple):
+    query: str
+    at: float
+    results: int
+
+
+def remember(conn: Connection, account: str, query: str, results: int) -> None:
+    row = {"account": account, "query": query, "at": now(conn), "results": results}
+    insert_or_replace(conn, searches, [row])
+    oldest_kept = recent(conn, account)[-1].at
+    conn.execute(delete(searches).where(searches.c.account == account, searches.c.at < oldest_kept))
+
+
+def recent(conn: Connection, account: str) -> list[Search]:
+    query = select(*(searches.c[name] for name in Search._fields))
+    query = query.where(searches.c.account == account).order_by(searches.c.at.desc())
+    return list(map(Search._make, conn.execute(query.limit(KEPT))))
+
+
+def forget(conn: Connection, account: str) -> None:
+    conn.execute(delete(searches).where(searches.c.account == account))

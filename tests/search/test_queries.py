@@ -1,0 +1,89 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from thresher.extract import content
+from thresher.extract.document import Document
+from thresher.model.capture import Response
+from thresher.model.ids import digest
+from thresher.search import finding
+from thresher.search.file import IndexFile
+from thresher.search.words import Query
+from thresher.search.writer import Writer
+from thresher.store.findable import Findable, Origin
+
+from support.library import article
+
+PAGES = {
+    "https://example.com/title": ("Barley", "A grain, grown for malt."),
+    "https://www.example.com/often": ("Notes", "Barley, barley and barley: brewing needs it."),
+    "https://shop.example.com:8443/once": ("Shop", "Socks. " * 200 + "We sell barley too."),
+    "https://notexample.com/accents": ("Café", "Crème brûlée and nai\u0308ve Привет, हिन्दी भाषा."),
+    "https://xn--bcher-kva.example/cjk": (
+        "東京",
+        "私は東京タワーに行きました。한국어를 배워요 🌾\ufe0ffarm",
+    ),
+    "https://other.example/syntax": ("AND", 'NEAR or not: title:x "quoted" c++ \x02 e-mail'),
+}
+
+
+@pytest.fixture(scope="module")
+def find(tmp_path_factory):
+    with IndexFile(tmp_path_factory.mktemp("index")).writing() as index:
+        writer = Writer(index)
+        pages = [Findable(digest(url), url, b"", b"", at) for at, url in enumerate(PAGES)]
+        writer.note(Origin(1, "notes", ""), pages)
+        while page := writer.next_due():
+            writer.put(page, *PAGES[page["url"]])
+        yield lambda typed: finding.find(index, Query.parse(typed), "me", 10, 0).best
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("barley", "title often once"),
+        ("BREW barley", "often"),
+        ('"sell barley"', "once"),
+        ("“barley sell”", ""),
+        ("barley unheard", ""),
+        ("cafe creme naïve привет", "accents"),
+        ("हिन्दी", "accents"),
+        ("東京タワー", "cjk"),
+        ("京東", ""),
+        ("한국어 🌾 farm", "cjk"),
+        ('AND NEAR( NOT title:x c++ "e-mail * ^ - \0', "syntax"),
+        ("barley domain:www.example.com", "often"),
+        ("domain:EXAMPLE.com", "once often title"),
+        ("site:https://shop.example.com:8443/x", "once"),
+        ("socks domain:shop.example.com:844", ""),
+        ("domain:bücher.example domain:notexample.com", "cjk accents"),
+        ("domain:ample.com", ""),
+        ("barley domain:%", ""),
+        ('"" ()', ""),
+        pytest.param("barley " * 100_000, "title often once", id="long"),
+    ],
+)
+def test_what_a_query_finds(find, typed, expected):
+    assert [one.page["url"].rpartition("/")[2] for one in find(typed)] == expected.split()
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.text(st.characters()) | st.sampled_from(['"', "domain:", " ", "\ud800", "*"])))
+def test_any_text_is_a_query(find, pieces):
+    assert all(one.page["url"] in PAGES for one in find("".join(pieces)))
+
+
+@pytest.mark.parametrize(
+    ("typed", "marked"),
+    [("sold barley", None), ("selling barley", ["sell", "barley"]), ("東京タワー", ["東京タワー"])],
+)
+def test_a_snippet_shows_the_match(find, typed, marked):
+    snippets = [one.snippet for one in find(typed)]
+    assert [[text[a:b] for a, b in marks] for text, marks in snippets] == [marked] * bool(marked)
+    assert all(len(text) <= 242 and text.isprintable() for text, _ in snippets)
+
+
+def test_text_without_the_extra_leaves_out_the_furniture():
+    page = Response("https://example.com/", 200, (), article("Oats", "Rolled.").encode(), 0)
+    text = content.rough_text(Document(page))
+    assert text.startswith("Rolled.") and "imprint" not in text
