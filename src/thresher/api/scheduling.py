@@ -175,25 +175,31 @@ def schedules(*, chores: Sequence[Chore] = (), home: Folder = None) -> list[Row]
         at, alive = now(conn), schedulers.alive_or_working(conn)
         done, from_files = schedulers.every_chore(conn), not facts.find(conn, facts.HAS_WORKERS)
         rows = [
-            _of_source(conn, stored, alive, at, from_files) for stored in sources.every_one(conn)
+            of_source(conn, stored, alive, at, from_files) for stored in sources.every_one(conn)
         ]
-    notable = ("schedule", "queued", "running", "paused", "error")
-    return [row for row in rows if any(row[key] for key in notable)] + [
-        _of_chore(chore, done.get(chore.name, StoredChore(chore.name)), alive, at)
+    return [row for row in rows if is_notable(row)] + [
+        of_chore(chore, done.get(chore.name, StoredChore(chore.name)), alive, at)
         for chore in chores
     ]
 
 
-def _of_source(
-    conn: Connection, stored: StoredSource, alive: set[str], at: float, from_file: bool
+def is_notable(row: Row) -> bool:
+    return any(row[key] for key in ("schedule", "queued", "running", "paused", "error"))
+
+
+def of_source(
+    conn: Connection, stored: StoredSource, alive: set[str], at: float, from_file: bool | None
 ) -> Row:
+    """With `from_file` None, by the timetable that a scheduler last stored."""
     standing = timetables.standing(conn, stored.id)
+    timetable, error = Timetable.decode(standing.timetable), standing.error
     # From the file, since no scheduler may have read it since its last edit.
     try:
-        timetable = Timetable.of(definitions.current(conn, stored, from_file=from_file))
-        error = standing.error if standing.failures or not from_file else None
+        if from_file is not None:
+            timetable = Timetable.of(definitions.current(conn, stored, from_file=from_file))
+            error = standing.error if standing.failures or not from_file else None
     except UsageError as problem:
-        timetable, error = Timetable.decode(standing.timetable), str(problem)
+        error = str(problem)
     fires = timetable.enabled and not stored.paused
     cadences = [
         {
@@ -224,7 +230,7 @@ def _of_source(
     }
 
 
-def _of_chore(chore: Chore, stored: StoredChore, alive: set[str], at: float) -> Row:
+def of_chore(chore: Chore, stored: StoredChore, alive: set[str], at: float) -> Row:
     return {
         "source": None,
         "chore": chore.name,

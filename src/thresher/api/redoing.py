@@ -1,0 +1,93 @@
+"""Do jobs of an ended run again. It is a new run, so it passes the checks and then publishes."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection
+
+from thresher.api import lookup
+from thresher.api.announcing import execute
+from thresher.api.running import refuse_if_parked
+from thresher.model.errors import ThresherError
+from thresher.model.job import JobKind
+from thresher.model.run import Options
+from thresher.model.summary import Summary
+from thresher.run.home import Home
+from thresher.run.planner import Plan, Planner
+from thresher.run.supervisor import Caller
+from thresher.source.source import Source
+from thresher.store import flows, redoing, rows, staging
+from thresher.store.staging import KnownPage
+
+OUTDATED = "carries values from the page that led to it, which a later run has replaced"
+
+
+class Redone(NamedTuple):
+    summary: Summary
+    left_out: int  # outdated, or of a page that the source no longer takes
+
+    @property
+    def is_whole(self) -> bool:
+        return self.summary.status == "ok" and not self.left_out
+
+    @property
+    def account(self) -> str:
+        counts = vars(self.summary.pages) | {"left_out": self.left_out}
+        pages = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in counts.items() if n)
+        rejected = self.summary.records.rejected
+        return f"Pages: {pages}." + (f" Rejected rows: {rejected:,}." if rejected else "")
+
+
+def job_again(home: Home, source: Source, id: int) -> Redone:
+    with lookup.stored(source, home.folder) as (database, found), database.read() as conn:
+        pages = _pages(conn, source, found.id, redoing.by_id(conn, id))
+    return _run(home, source, pages)
+
+
+def flow_again(home: Home, source: Source, flow: int) -> Redone:
+    """Its jobs that died or were never done, or its first job if there are none."""
+    with lookup.stored(source, home.folder) as (database, found), database.read() as conn:
+        chosen = list(flows.undone(conn, flow)) or redoing.by_id(conn, flow)
+        pages = _pages(conn, source, found.id, chosen)
+    return _run(home, source, pages)
+
+
+_Again = tuple[KnownPage, JobKind | None]
+
+
+def _pages(
+    conn: Connection, source: Source, source_id: int, chosen: Sequence[Any]
+) -> list[_Again | None]:
+    known = staging.pages_among(conn, source_id, {job.page for job in chosen})
+    return [
+        None if redoing.is_outdated(conn, source_id, job) else _again(source, job, known)
+        for job in chosen
+    ]
+
+
+def _again(source: Source, job: Any, known: dict[bytes, KnownPage]) -> _Again | None:
+    is_kind_kept = job.page_kind in source.extractor_versions
+    kind = job.page_kind if is_kind_kept else source.kind_for(job.url)
+    if kind is None or not source.scope.admits(job.url) or source.denies(job.url):
+        return None
+    capture = known[job.page].capture if job.page in known else None
+    only_read = job.kind == "scrape" and not job.fetched_as and capture and capture.record
+    page = KnownPage(job.page, rows.request_in(job), kind, job.depth, context=job.context or "")
+    return page, "scrape" if only_read else None
+
+
+def _run(home: Home, source: Source, pages: list[_Again | None]) -> Redone:
+    if not (chosen := [one for one in pages if one]):
+        raise ThresherError(
+            f"Nothing was tried. The job is pruned, is no longer the source's, or {OUTDATED}."
+        )
+    if any(kind is None for _, kind in chosen):
+        refuse_if_parked(source)
+        source.require_secrets()
+
+    def seed(planner: Planner, plan: Plan) -> None:
+        for page, kind in chosen:
+            plan.add(planner.job_for(page, kind))
+
+    summary = execute(home, source, Options("retry"), Caller(), seed)
+    return Redone(summary, len(pages) - len(chosen))

@@ -1,0 +1,84 @@
+"""Requeue a job or retry a flow, where that is sound.
+
+A run's jobs are its record, and a run that has ended has been judged on them. So they are never
+reopened: their pages are done again by a new run. In a live run only a wait can be cut short.
+"""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from thresher.api import errands
+from thresher.api.errands import Errand
+from thresher.api.redoing import OUTDATED
+from thresher.model.errors import ThresherError
+from thresher.run.home import Home
+from thresher.store import flows, job_lists, privacy, redoing, runs, sources
+from thresher.store.database import Database
+from thresher.store.errands import Kind
+from thresher.store.sources import StoredSource
+
+_STARTED = "A new run will do it, and publish if it passes the checks."
+
+
+@dataclass(frozen=True)
+class Requeued:
+    message: str
+    errand: Errand | None
+    """None where the job's own run takes it up."""
+
+
+def job(home: Home, database: Database, account: str, id: int, by: str) -> Requeued | None:
+    """None if there is no such job."""
+    with database.read() as conn:
+        if (found := job_lists.find(conn, account, id)) is None:
+            return None
+        is_live = found.run_id in job_lists.live_runs(conn)
+    if is_live and found.state == "failed":
+        with database.write() as conn:
+            if redoing.hasten(conn, found):
+                return Requeued(f"Job {id} is next in turn, at its host's pace.", None)
+    if is_live and found.outcome is None:
+        raise ThresherError(f"Job {id} is already queued or running, in run {found.run_id}.")
+    with database.read() as conn:
+        source = _source_if_free(conn, found.run_id, "requeue", id)
+        if redoing.is_outdated(conn, source.id, found):
+            raise ThresherError(f"Job {id} {OUTDATED}. Requeue the job of that page instead.")
+    return Requeued(_STARTED, errands.start(home, database, source, "requeue", [id], by))
+
+
+def flow(home: Home, database: Database, account: str, id: int, by: str) -> Requeued | None:
+    """None if there is no such flow."""
+    with database.read() as conn:
+        first = flows.of_job(conn, account, id)
+        if first is None or (found := job_lists.find(conn, account, first)) is None:
+            return None
+        source = _source_if_free(conn, found.run_id, "retry_flow", first)
+    return Requeued(_STARTED, errands.start(home, database, source, "retry_flow", [first], by))
+
+
+def last_asked(database: Database, kind: Kind, id: int) -> Errand | None:
+    """The newest errand for this job or flow, of those that are remembered."""
+    with database.read() as conn:
+        return _last_asked(conn, kind, id)
+
+
+def _last_asked(conn: Connection, kind: Kind, id: int) -> Errand | None:
+    found = redoing.last_errand(conn, kind, id)
+    return None if found is None else errands.find(conn, found)
+
+
+def _source_if_free(conn: Connection, run_id: int, kind: Kind, id: int) -> StoredSource:
+    run, source_id = runs.find(conn, run_id), runs.source_of(conn, run_id)
+    if run is None or source_id is None or run.options.rehearsal:
+        raise ThresherError("That is part of a dry run, which leaves nothing to do again.")
+    source = sources.by_id(conn, source_id)
+    if run.owner:
+        raise ThresherError(f"Run {run_id} is still busy with it. Ask again when that has ended.")
+    if privacy.is_private(conn, source_id):
+        raise ThresherError("That fetched a saved page. To fetch it again, save its URL again.")
+    if not run.ended and run.options.kind == "full":
+        raise ThresherError(f"Run {run_id} was interrupted. Run {source.name} to resume it first.")
+    if (asked := _last_asked(conn, kind, id)) and asked.ended_at is None:
+        raise ThresherError("It is already being done again. Let that end first.")
+    return source

@@ -1,0 +1,56 @@
+"""Schedules, hosts and workers."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query
+from pydantic import Field
+
+from thresher.api import pacing, processes, timetables
+from thresher.console.context import Here, Who
+from thresher.console.list_filters import Filters, Paged, Words
+
+router = APIRouter(prefix="/api/admin")
+
+
+class WantedSchedules(Filters):
+    after: Words | None = None
+    limit: Annotated[int, Field(ge=1, le=200)] = 20
+
+
+class WantedHosts(Paged):
+    name: Words | None = None
+    state: pacing.State | None = None
+    after: Words | None = None
+
+
+@dataclass(frozen=True)
+class Processes:
+    items: list[processes.Process]
+
+
+@router.get("/schedules", tags=["schedules"])
+def list_schedules(here: Here, wanted: Annotated[WantedSchedules, Query()]) -> timetables.Schedules:
+    """Each source that is scheduled, queued, paused or broken, by name; and the chores."""
+    return timetables.by_name(here.database, wanted.after, wanted.limit)
+
+
+@router.get("/hosts", tags=["hosts"])
+def list_hosts(here: Here, who: Who, wanted: Annotated[WantedHosts, Query()]) -> pacing.Hosts:
+    """By name. `name` is text within it."""
+    filters = (wanted.name, wanted.state)
+    return pacing.matching(here.database, who.owner, *filters, wanted.after, wanted.limit)
+
+
+@router.get("/hosts/{host}", tags=["hosts"])
+def show_host(here: Here, who: Who, host: Words) -> pacing.WholeHost:
+    """By its name and port, with the text of its robots.txt."""
+    if (found := pacing.describe(here.database, who.owner, host)) is None:
+        raise HTTPException(404, "No run has asked that host. Give its port too: shop.example:443")
+    return found
+
+
+@router.get("/workers", tags=["workers"])
+def list_workers(here: Here, who: Who) -> Processes:
+    """Workers, schedulers, and processes that own a run."""
+    return Processes(processes.every_one(here.database, who.owner))

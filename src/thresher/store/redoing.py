@@ -1,0 +1,60 @@
+"""What it takes to do a job again in a new run."""
+
+from typing import Any
+
+from sqlalchemy import Connection, exists, func, select, update
+
+from thresher.model import jsontext
+from thresher.store import runs, wakeups
+from thresher.store.database import now
+from thresher.store.schema import dead_letters as letters
+from thresher.store.schema import jobs, publications, published_pages, queues
+from thresher.store.schema.of_errands import errands
+
+
+def by_id(conn: Connection, id: int) -> list[Any]:
+    """The job, or nothing if gc has pruned it."""
+    return list(conn.execute(select(jobs).where(jobs.c.id == id)))
+
+
+def is_outdated(conn: Connection, source_id: int, job: Any) -> bool:
+    """Whether it carries values from the page that led to it, which a later run has replaced."""
+    if not job.context:
+        return False
+    published = published_pages.c
+    stands = exists().where(
+        published.source_id == source_id,
+        published.page == job.page,
+        published.page_kind == job.page_kind,
+        published.context_id == job.context_id,
+        published.until.is_(None),
+    )
+    still_fails = exists().where(
+        letters.c.source_id == source_id,
+        letters.c.page == job.page,
+        letters.c.context == job.context,
+        letters.c.state != "resolved",
+    )
+    is_later = (publications.c.run_id > job.run_id) | publications.c.undoes.is_not(None)
+    since = (publications.c.source_id == source_id, publications.c.run_id >= job.run_id)
+    is_overtaken = exists().where(*since, is_later)
+    return bool(conn.scalar(select(is_overtaken & ~stands & ~still_fails)))
+
+
+def hasten(conn: Connection, job: Any) -> bool:
+    """End its wait for a retry. False if it no longer waits. Its host's pace still holds."""
+    runs.lock(conn, job.run_id)
+    at, waits = now(conn), (jobs.c.state == "failed", jobs.c.due_at.is_not(None))
+    sooner = update(jobs).where(jobs.c.id == job.id, *waits).values(state="pending", due_at=at)
+    if not conn.execute(sooner).rowcount:
+        return False
+    its = (queues.c.run_id == job.run_id, queues.c.host == job.host)
+    conn.execute(update(queues).where(*its, queues.c.ready_at > at).values(ready_at=at))
+    wakeups.send(conn)
+    return True
+
+
+def last_errand(conn: Connection, kind: str, id: int) -> int | None:
+    about = (errands.c.kind == kind, errands.c.subjects == jsontext.dumps([id]))
+    found: int | None = conn.scalar(select(func.max(errands.c.id)).where(*about))
+    return found
