@@ -162,7 +162,7 @@ def _needs(source: Standing, is_served: bool) -> Iterator[Attention]:
     name, last = source.name, source.last_run
     for run in source.held[-1:]:
         why = "; ".join(hold.message for hold in run.checks[:2])
-        yield Attention("held", name, why, run.run, len(source.held))
+        yield Attention("held", name, f"{why[:1].upper()}{why[1:]}.", run.run, len(source.held))
     if source.error:
         yield Attention("cannot_run", name, source.error)
     elif source.health not in HEALTHY and not (last and last.held):

@@ -20,7 +20,7 @@ from thresher.store.database import Database
 from thresher.store.runs import StoredRun
 from thresher.store.sources import StoredSource
 
-_PAGES, _RECORDS_A_PAGE = 6, 8
+_PAGES, _RECORDS_A_PAGE = 6, 5
 
 
 @dataclass(frozen=True)

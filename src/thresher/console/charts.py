@@ -19,19 +19,25 @@ Say = Callable[[float | None], str]
 _WIDTH, _HEIGHT = 1000, 100
 _COLOURS = 7
 _FEWEST_SLOTS = 12  # so that two or three bars do not become slabs
-_BY_TONE = {"good": 0, "warn": 1, "bad": 5, "held": 3, "busy": 4}
+_BY_TONE = {"good": (0, 2), "warn": (1,), "bad": (5, 3), "held": (3,), "busy": (4,)}
 
 
 def sparkline(values: Values, label: str, top: float | None = None) -> Markup:
-    """A trend the size of a word, measured from zero."""
+    """A trend the size of a word: bars from zero, with the newest at the right."""
     known = [value for value in values if value is not None]
     if not known:
         return Markup('<span class="muted">–</span>')
     said = f"{label}: {', '.join(map(wording.number, known))}"
+    slots, top = max(len(values), _FEWEST_SLOTS), top or max(known) or 1
+    marks = "".join(
+        f"M{slot}.1 {_HEIGHT}v-{value / top * _HEIGHT:.1f}h.8V{_HEIGHT}"
+        for slot, value in enumerate(values, slots - len(values))
+        if value
+    )
     return Markup(
         '<svg class="spark s0" viewBox="0 0 {} {}" preserveAspectRatio="none" role="img">'
-        "<title>{}</title>{}</svg>"
-    ).format(_WIDTH, _HEIGHT, said, _line(values, top or max(known) or 1))
+        '<title>{}</title><path d="{}"/></svg>'
+    ).format(slots, _HEIGHT, said, marks)
 
 
 def lines(labels: Sequence[str], series: Series, title: str, *, shares: bool = False) -> Markup:
@@ -73,9 +79,8 @@ def _colours(series: Series) -> list[str]:
     """A series that is named for a state has that state's colour, if no other has taken it."""
     chosen: dict[str, int] = {}
     for name in series:
-        wanted = _BY_TONE.get(wording.tone(name))
-        if wanted is not None and wanted not in chosen.values():
-            chosen[name] = wanted
+        if left := [n for n in _BY_TONE.get(wording.tone(name), ()) if n not in chosen.values()]:
+            chosen[name] = left[0]
     free = (n for n in range(len(series) + _COLOURS) if n not in chosen.values())
     return [f"s{(chosen[name] if name in chosen else next(free)) % _COLOURS}" for name in series]
 

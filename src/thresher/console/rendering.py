@@ -90,6 +90,7 @@ _templates.filters.update(
     plural=wording.plural,
     relative=wording.relative,
     size=wording.size,
+    ticks=values.ticks,
     tone=wording.tone,
     words=wording.words,
 )

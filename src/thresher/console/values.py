@@ -1,10 +1,13 @@
 """A record's values as text, and how two of them differ."""
 
+import re
+
 from markupsafe import Markup
 
 from thresher.publish.export.text import as_text
 
 _CONTEXT = 40
+_IN_TICKS = re.compile("`([^`]+)`")
 
 
 def cell(value: object, most: int) -> str:
@@ -36,3 +39,9 @@ def differences(old: object, new: object, most: int) -> tuple[Markup, Markup]:
 def _alike_for(one: str, other: str) -> int:
     differing = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(differing, min(len(one), len(other)))
+
+
+def ticks(message: str) -> Markup:
+    """What a message puts `in backticks`, as code."""
+    pieces = enumerate(_IN_TICKS.split(message))
+    return Markup().join(Markup("<code>{}</code>").format(s) if n % 2 else s for n, s in pieces)

@@ -10,7 +10,7 @@ NOTHING = "–"
 _TONES = {
     "good": "ok done completed succeeded published created accepted active alive allowed indexed "
     "fetched no_new_content not_modified",
-    "warn": "partial degraded retrying delayed deferred stale updated disallowed late",
+    "warn": "partial degraded retrying delayed deferred stale disallowed late",
     "bad": "failed failing dead blocked error removed rejected lost refused",
     "busy": "running leased working publishing",
     "held": "held schema_change quarantined paused",

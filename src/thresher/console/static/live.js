@@ -4,7 +4,7 @@
 "use strict";
 
 (() => {
-  const READERS_OWN = new Set(["open", "aria-busy"]);
+  const READERS_OWN = new Set(["open", "aria-busy", "style"]);
 
   // A form is known by what it does, so that a button never changes meaning under the focus.
   const identity = (node) =>
@@ -47,6 +47,7 @@
   const follows = (node, other) =>
     other.compareDocumentPosition(node) & Node.DOCUMENT_POSITION_FOLLOWING;
 
+  const main = document.getElementById("main");
   let asked = 0;
   let lastAt = Date.now();
 
@@ -65,11 +66,11 @@
       // A region that is gone says that the page has become another, as when a run ends.
       const whole = regions.some((region) => !page.getElementById(region.id));
       const focused = document.activeElement;
-      for (const region of whole ? [document.getElementById("main")] : regions) {
+      for (const region of whole ? [main] : regions) {
         morph(region, page.getElementById(region.id));
       }
-      if (focused.isConnected && focused !== document.activeElement) {
-        focused.focus({ preventScroll: true });
+      if (focused !== document.activeElement) {
+        (focused.isConnected ? focused : main).focus({ preventScroll: true });
       }
       document.title = page.title;
       stale.hidden = true;
@@ -81,7 +82,7 @@
     }
   }
 
-  window.refreshPage = () => refresh([document.getElementById("main")]);
+  window.refreshPage = () => refresh([main]);
 
   async function tick() {
     const regions = [...document.querySelectorAll("[id][data-live]")];
