@@ -66,6 +66,6 @@ def reading_view(
 
 @router.get("/opensearch.xml")
 def opensearch(request: Request) -> Response:
-    base = (request.app.state.policy.public_url or str(request.base_url)).rstrip("/")
+    base = str(request.base_url).rstrip("/")
     body = render(request, "search/opensearch.xml", base=base).body
     return Response(body, media_type="application/opensearchdescription+xml")
