@@ -4,12 +4,15 @@ import re
 import socket
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from thresher.api import keys
 from thresher.console.security.limits import MOST_BODY_BYTES, MOST_FAILURES
 from thresher.console.security.policy import Policy
+from thresher.fetch.levels.browser.finding import find_chromium
 from thresher.model.errors import UsageError
 
+from support import chromium
 from support.console import Console, with_token
 from support.project import wait_until
 
@@ -57,6 +60,29 @@ def test_a_revoked_key_ends_with_its_sessions(each_database, console):
     assert console.admin.delete(url).json()["revoked_at"]
     assert [one.get("/api/me").status_code for one in (program, browser, other)] == [401, 401, 200]
     assert console.stranger.post("/login", data={"secret": key}).status_code == 401
+
+
+def test_a_key_is_made_and_revoked_in_a_browser(console):
+    chromium.require()
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=find_chromium()).new_page()
+        page.set_default_timeout(chromium.PATIENCE * 1000)
+        page.on("dialog", lambda dialog: dialog.accept())
+        console.log_in(page)
+        page.goto(f"{console.url}/keys")
+        page.get_by_label("Name").fill("nightly")
+        page.get_by_role("button", name="Create key").click()
+        row = page.get_by_role("row", name="nightly")
+        row.wait_for()
+        assert page.locator("#secret").is_visible()  # the list's refresh leaves it
+        program = console.client(page.inner_text("#secret"))
+        assert program.get("/api/me").json()["read_only"]
+        row.get_by_role("button", name="Revoke").click()
+        row.get_by_text("revoked").wait_for()
+        assert program.get("/api/me").status_code == 401
+        page.get_by_role("button", name="Log out").click()
+        page.wait_for_url(f"{console.url}/login")
+        assert not page.context.cookies()
 
 
 def test_what_the_keys_api_refuses(console):
@@ -175,7 +201,7 @@ def test_every_answer_has_its_headers_and_errors_suit_their_reader(console, proj
     answers += [console.stranger.get(path) for path in ("/", "/api/me", "/static/%00")]
     project.sql("DROP TABLE thresher_keys")
     answers.append(console.admin.get("/api/me"))
-    assert [one.status_code for one in answers] == [200, 404, 404, 404, 303, 401, 404, 409]
+    assert [one.status_code for one in answers] == [200, 404, 404, 404, 303, 401, 404, 503]
     assert "text/html" in answers[1].headers["content-type"] and answers[2].json()["detail"]
     for one in answers:
         assert "frame-ancestors 'none'" in one.headers["content-security-policy"]

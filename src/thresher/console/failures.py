@@ -6,6 +6,7 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
+from sqlalchemy.exc import DatabaseError, DataError
 from starlette.exceptions import HTTPException
 
 from thresher.console.rendering import render
@@ -42,6 +43,9 @@ def _explained(error: Exception) -> tuple[int, str, Mapping[str, str] | None]:
         # The input is left out: it may be a secret, or a NaN, which JSON cannot hold.
         found = (f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors()[:5])
         return 422, "; ".join(found), None
+    if isinstance(error, ThresherError) and isinstance(error.__cause__, DatabaseError):
+        # A full disk or a damaged file is no conflict, and should look like trouble to a monitor.
+        return 400 if isinstance(error.__cause__, DataError) else 503, str(error), None
     for kind, status in _STATUSES.items():
         if isinstance(error, kind):
             return status, str(error), None

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from thresher.api import searching
 from thresher.api.keys import digest, new_secret
 from thresher.console.context import Viewer
 from thresher.run.scheduling.tasks import Task
@@ -12,7 +13,7 @@ from thresher.store import access, facts
 from thresher.store.database import Database
 
 SECONDS = 30 * 86400
-OPERATOR = Viewer("operator", "Operator", is_admin=True)
+OPERATOR = Viewer(searching.OPERATOR, "Operator", is_admin=True)
 
 _USE_NOTED_EVERY = 60
 
