@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Select, exists, func, or_, select, text
+from sqlalchemy import Connection, Select, any_, exists, func, or_, select, text, union_all
 
 from thresher.model.job import ARCHIVE_HOST, archive_host
 from thresher.store import job_scan, owners, privacy
@@ -16,6 +16,7 @@ from thresher.store.schema.of_monitoring import IN_HAND
 
 MOST_COUNTED = 100_000
 
+_IDS = select(jobs.c.id)
 _WAITS = jobs.c.due_at.is_not(None)
 _AWAITS_A_RETRY = (text(UNUSUAL), jobs.c.outcome.is_(None), jobs.c.state == "failed")
 _ARCHIVE_HOSTS = sorted({archive_host(bytes([first])) for first in range(256)})
@@ -74,6 +75,13 @@ def in_runs(account: str, of_runs: list[Any]) -> Any:
     return jobs.c.run_id.not_in(run_ids(runs.c.source_id.in_(privacy.hidden_from(account))))
 
 
+def _by_index(conn: Connection, *of_runs: Any) -> Any:
+    """Jobs of those runs. Given IN, PostgreSQL may walk all jobs in the hope of an early match."""
+    if conn.dialect.name == "sqlite":
+        return jobs.c.run_id.in_(run_ids(*of_runs))
+    return jobs.c.run_id == any_(func.array(run_ids(*of_runs).scalar_subquery()))
+
+
 def seen_by(account: str) -> Any:
     """Of runs. Those that fetch someone's saved pages are theirs alone."""
     return privacy.visible_to(account, runs.c.source_id)
@@ -91,7 +99,7 @@ def matching(
 ) -> Scanned:
     job_scan.keep_to_indexes(conn)
     of_runs, narrow = runs_named(wanted.source, wanted.run), []
-    conditions = [in_runs(account, of_runs)]
+    conditions, is_wanted = [], in_runs(account, of_runs)
     for name in ("state", "kind", "outcome"):
         if value := getattr(wanted, name):
             conditions.append(jobs.c[name] == value)
@@ -99,7 +107,8 @@ def matching(
         conditions.append(url_holds(conn, wanted.url))
     if wanted.flow is not None:
         conditions.append(func.coalesce(jobs.c.flow_id, jobs.c.id) == wanted.flow)
-        narrow.append((jobs.c.flow_id == wanted.flow) | (jobs.c.id == wanted.flow))
+        members = (_IDS.where(one == wanted.flow) for one in (jobs.c.id, jobs.c.flow_id))
+        narrow.append(select(union_all(*members).subquery()))
         first = jobs.alias("first")
         its_run = select(first.c.run_id).where(first.c.id == wanted.flow)
         of_runs.append(runs.c.id == its_run.scalar_subquery())
@@ -109,11 +118,11 @@ def matching(
         of_runs.append(_may_have_been_on(names))
     if wanted.state in ("pending", "failed", "claimed", "running"):
         is_so = _WAITS if wanted.state in ("pending", "failed") else text(IN_HAND)
-        narrow.append(is_so)
+        narrow.append(_IDS.where(is_so))
         has_one = select(1).select_from(jobs).where(jobs.c.run_id == runs.c.id, is_so).limit(1)
         of_runs.append(has_one.correlate(runs).scalar_subquery().is_not(None))
-    narrow += [jobs.c.run_id.in_(run_ids(*of_runs))] if of_runs else []
-    query = select(jobs.c.id).where(*conditions)
+    narrow += [_IDS.where(_by_index(conn, *of_runs))] if of_runs else []
+    query = _IDS.where(*conditions, is_wanted)
     found = job_scan.among_few(conn, query, narrow, after, limit) or job_scan.scan(
         conn, query, _stretch(wanted), of_runs, after, limit
     )
@@ -164,9 +173,9 @@ def counts(conn: Connection, account: str, source: str | None, run: int | None) 
     of_runs, is_wanted = [*named, seen_by(account)], in_runs(account, named)
     has_ended = runs.c.ended_at.is_not(None)
     groups = (
-        [jobs.c.run_id.in_(run_ids(*of_runs))],
-        [_WAITS, jobs.c.run_id.in_(run_ids(*of_runs, ~has_ended))],
-        [_WAITS, jobs.c.run_id.in_(run_ids(*of_runs, has_ended))],
+        [_by_index(conn, *of_runs)],
+        [_WAITS, _by_index(conn, *of_runs, ~has_ended)],
+        [_WAITS, _by_index(conn, *of_runs, has_ended)],
         [text(IN_HAND), is_wanted, jobs.c.state == "claimed"],
         [text(IN_HAND), is_wanted, jobs.c.state == "running"],
         [*_AWAITS_A_RETRY, is_wanted],

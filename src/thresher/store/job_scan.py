@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Select, bindparam, func, select
 from thresher.model.limits import LARGEST_ID
 from thresher.store.schema import jobs, runs
 
-SECONDS = 0.08
+SECONDS = 0.06
 WINDOW = 10_000
 FEW = 1_000  # this many jobs are simply looked up
 
@@ -46,9 +46,9 @@ def counted(rows: Select[Any], most: int) -> Any:
 def among_few(
     conn: Connection, query: Select[Any], narrow: Sequence[Any], after: int | None, limit: int
 ) -> Scanned | None:
-    """The whole answer, if one of these indexed conditions leaves only a few jobs."""
-    for condition in narrow:
-        ids = conn.scalars(select(jobs.c.id).where(condition).limit(FEW + 1)).all()
+    """The whole answer, if one of the `narrow` queries, which indexes answer, gives only a few ids."""
+    for some in narrow:
+        ids = conn.scalars(some.limit(FEW + 1)).all()
         if len(ids) <= FEW:
             older = [id for id in ids if after is None or id < after]
             chosen = query.where(jobs.c.id.in_(older)).order_by(jobs.c.id.desc())

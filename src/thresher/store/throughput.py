@@ -28,12 +28,14 @@ def since(conn: Connection, account: str, first: int, width: int, source: str | 
     )
     floor = (conn.scalar(select(func.max(attempts.c.id))) or 0) - NEWEST
     unrolled = _unrolled(wanted)
-    mark = select(unrolled.c.mark).where(unrolled.c.id == jobs.c.run_id).scalar_subquery()
     begins = cast(func.floor(attempts.c.ended_at / width), BigInteger) * width
     newest = (
         select(begins, attempts.c.outcome, 1)
         .join(jobs, jobs.c.id == attempts.c.job_id)
-        .where(attempts.c.id > floor, attempts.c.ended_at >= first, attempts.c.id > mark)
+        .outerjoin(marks, marks.c.run_id == jobs.c.run_id)
+        .where(attempts.c.id > floor, attempts.c.ended_at >= first)
+        .where(attempts.c.id > func.coalesce(marks.c.attempt_id, 0))
+        .where((jobs.c.run_id + 0).in_(select(unrolled.c.id)))
     )
     # One statement, or a roll-up in between would move attempts out of sight.
     bucket, outcome, count = union_all(rolled, newest).subquery().c
