@@ -145,6 +145,7 @@ def measure(client: httpx.Client, count: int) -> list[Figure]:
     queries: dict[str, Callable[[], str]] = {
         "a rare word": lambda: word(20_000, 100_000),
         "a common word": lambda: word(200, 1_000),
+        "a word on a tenth to a half of the pages": lambda: word(60, 400),
         "one of the 10 commonest words": lambda: word(0, 10),
         "three words": lambda: f"{word(0, 20)} {word(20, 500)} {word(500, 5_000)}",
         "three of the 10 commonest words": lambda: " ".join(chance.sample(WORDS[:10], 3)),

@@ -87,3 +87,16 @@ def test_text_without_the_extra_leaves_out_the_furniture():
     page = Response("https://example.com/", 200, (), article("Oats", "Rolled.").encode(), 0)
     text = content.rough_text(Document(page))
     assert text.startswith("Rolled.") and "imprint" not in text
+
+
+def test_of_too_many_matches_the_last_indexed_are_ranked_and_it_says_so(tmp_path):
+    urls = [f"https://example.com/{number}" for number in range(finding.MOST_RANKED + 1)]
+    with IndexFile(tmp_path).writing() as index:
+        writer = Writer(index)
+        writer.note(Origin(1, "notes", ""), [Findable(digest(u), u, b"", b"", 0) for u in urls])
+        while page := writer.next_due():
+            writer.put(page, "Rolled oats" if page["url"] in urls[:2] else "", "Rolled oats.")
+        two, one = (finding.find(index, Query.parse(q), "", 2, 0) for q in ("rolled oats", "oats"))
+    assert (two.total, two.more, one.total, one.more) == (len(urls) - 1, True, len(urls), False)
+    assert [match.page["url"] for match in two.best] == [urls[1], urls[-1]]
+    assert [match.page["url"] for match in one.best] == [urls[1], urls[0]]

@@ -9,7 +9,8 @@ _FILLER = "The miller wrote this down at length, so that a reader has something 
 
 def article(title, text, head=""):
     return (
-        f"<html><head><title>{title}</title>{head}</head><body><nav><a href='/'>navigation</a></nav>"
+        f"<html><head><title>{title}</title>{head}</head><body>"
+        "<nav><a href='/'>navigation</a></nav>"
         f"<article><p>{text}</p><p>{_FILLER}</p></article><footer>imprint</footer></body></html>"
     )
 

@@ -47,6 +47,7 @@ class Found:
     query: str
     results: list[Hit]
     total: int
+    more: bool  # so many match that only the last `total` to be indexed were ranked
     index: Lag
 
 
@@ -60,7 +61,13 @@ def search(
     found, problem = caught_up(query, limit=limit, wait=wait, owner=owner, home=home)
     if problem:
         warnings.warn(problem, stacklevel=2)
+    if found.more:
+        warnings.warn(too_many(found), stacklevel=2)
     return list(map(as_row, found.results))
+
+
+def too_many(found: Found) -> str:
+    return f"Over {found.total:,} pages match, and only the newest of them are ranked. Add a word."
 
 
 def as_row(hit: Hit) -> dict[str, Any]:
@@ -83,18 +90,18 @@ def caught_up(
     if not wait >= 0:
         raise UsageError("--wait is a number of seconds. Give 0 or more.")
     if not (place := Home.find(home)).exists:
-        return Found(query, [], 0, Lag(False, 0, 0)), None
+        return Found(query, [], 0, False, Lag(False, 0, 0)), None
     owner = owner.encode(errors="replace").decode()
     with place.open() as database:
         if rebuild:
             IndexFile(place.folder).discard()
         feeder = Feeder(place, database)
-        feeder.catch_up(wait, tell)
-        found = look_up(place, database, query, owner, limit)
-        if not IndexFile(place.folder).path.exists():  # the search itself found it damaged
-            feeder.catch_up(wait, tell)
+        for _ in range(2):  # the search itself may find the file damaged, and throw it away
+            is_done = feeder.catch_up(wait, tell)
             found = look_up(place, database, query, owner, limit)
-    if not found.index.behind:
+            if not is_done or (is_done := IndexFile(place.folder).path.exists()):
+                break
+    if is_done and not found.index.waiting:
         return found, None
     left = f" by {found.index.waiting:,} pages" * (found.index.waiting > 1)
     remedy = f"Indexing failed: {feeder.error}" if feeder.error else "Search again to go on."
@@ -108,9 +115,10 @@ def look_up(
     query = Query.parse(typed)
 
     def read(index: sqlite3.Connection) -> Found:
-        best, total = finding.find(index, query, owner, limit, offset)
+        best, total, more = finding.find(index, query, owner, limit, offset)
         hits = _still_true(database, best)
-        return Found(query.text, hits, total - len(best) + len(hits), lag(database, index, owner))
+        total -= len(best) - len(hits)
+        return Found(query.text, hits, total, more, lag(database, index, owner))
 
     return from_index(home, read)
 

@@ -53,7 +53,9 @@ def search(
         print_json(map(searching.as_row, found.results))
     for hit in () if json else found.results:
         print(*map(printable, (hit.title, hit.url, hit.snippet)), sep="\n  ", end="\n\n")
-    if query and not json:
+    if found.more:
+        say(searching.too_many(found))
+    elif query and not json:
         more = f", of which {len(found.results):,} are shown" * (found.total > len(found.results))
         say(f"{counted(found.total, 'page')} found{more}." if found.total else "No page is found.")
     if found.index.unreadable:

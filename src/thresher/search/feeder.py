@@ -36,20 +36,21 @@ class Feeder:
             self._start()
         return self.error
 
-    def catch_up(self, seconds: float, tell: Callable[[int], None] | None = None) -> None:
-        """Wait until all that is committed now is indexed. `tell` gets how many pages are left."""
+    def catch_up(self, seconds: float, tell: Callable[[int], None] | None = None) -> bool:
+        """Whether all that is committed now was indexed in time. `tell` gets how much is left."""
         since, deadline = time.time(), time.monotonic() + seconds
         try:
             while (left := self._left(since)) != 0 and time.monotonic() < deadline:
                 if not self._is_at_work():
                     if time.monotonic() < self._rest_until:
-                        return
+                        break
                     self._start()
                 if tell and left:
                     tell(left)
                 time.sleep(_POLL_SECONDS if (left or 0) < 100 else 10 * _POLL_SECONDS)
         finally:
             stop_all(self.children, 1)
+        return left == 0
 
     @property
     def children(self) -> list[Child[None]]:

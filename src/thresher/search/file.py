@@ -1,6 +1,7 @@
 """The index's file. Any process reads it; only the one that holds its lock makes and fills it."""
 
 import fcntl
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -97,9 +98,12 @@ class IndexFile:
                 Path(f"{self.path}{ending}").unlink(missing_ok=True)
 
     def _open(self) -> sqlite3.Connection | None:
-        if not self.path.exists():
+        try:
+            index = sqlite3.connect(f"{self.path.as_uri()}?mode=rw", uri=True, timeout=30)
+        except sqlite3.OperationalError:
+            if self.path.exists() and not os.access(self.path, os.R_OK):  # it may be new by now
+                raise
             return None
-        index = sqlite3.connect(f"{self.path.as_uri()}?mode=rw", uri=True, timeout=30)
         index.row_factory = sqlite3.Row
         try:
             if index.execute("PRAGMA user_version").fetchone()[0] == _VERSION:
@@ -118,6 +122,8 @@ class IndexFile:
             said = f"cannot use the search index {self.path}: {error}."
             if "no such module" in str(error):
                 raise ThresherError(f"{said} Use a Python whose SQLite has FTS5.") from error
+            if "syntax error" in str(error):
+                raise
             if getattr(error, "sqlite_errorcode", 0) & 0xFF in _OF_THE_MACHINE:
                 raise ThresherError(
                     f"{said} Check that it can be written, and the disk."

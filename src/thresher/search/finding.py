@@ -8,6 +8,8 @@ from thresher.search import snippets, words
 from thresher.search.snippets import Snippet
 from thresher.search.words import Query
 
+# Scoring takes microseconds a page and a word, so of more matches only the last indexed are ranked.
+MOST_RANKED, MOST_RANKED_FOR_ONE_WORD = 10_000, 30_000
 _TITLE_WEIGHT = 5
 _VISIBLE = "account IN ('', :account)"
 
@@ -21,6 +23,7 @@ class Match(NamedTuple):
 class Matches(NamedTuple):
     best: list[Match]
     total: int
+    more: bool = False  # there are others, which were neither counted nor ranked
 
 
 def find(index: sqlite3.Connection, query: Query, account: str, limit: int, offset: int) -> Matches:
@@ -33,18 +36,23 @@ def _by_relevance(
     index: sqlite3.Connection, query: Query, account: str, limit: int, offset: int
 ) -> Matches:
     expression = query.expression(account)
-    total = index.execute("SELECT count(*) FROM texts(?)", (expression,)).fetchone()[0]
+    most = MOST_RANKED_FOR_ONE_WORD if query.is_one_word else MOST_RANKED
+    newest = "SELECT rowid AS id FROM texts(?) ORDER BY rowid DESC LIMIT ?"
+    counted = f"SELECT count(*), min(id) FROM ({newest})"
+    total, oldest = index.execute(counted, (expression, most + 1)).fetchone()
+    more = total > most
     ranked = index.execute(
         f"SELECT rowid, -bm25(texts, {_TITLE_WEIGHT}, 1, 0) AS score FROM texts(?)"
-        " ORDER BY score DESC, rowid DESC LIMIT ? OFFSET ?",
-        (expression, limit, offset),
+        " WHERE rowid > ? ORDER BY score DESC, rowid DESC LIMIT ? OFFSET ?",
+        (expression, oldest if more else 0, limit, offset),
     ).fetchall()
     # FTS5's own snippet() takes quadratic time over a long text with many matches.
     marked = "SELECT highlight(texts, 1, ?, ?) FROM texts(?) WHERE rowid = ?"
     around = (snippets.OPEN, snippets.CLOSE, query.words)
     return Matches(
         [_match(index, id, index.execute(marked, (*around, id)), score) for id, score in ranked],
-        total,
+        total - more,
+        more,
     )
 
 

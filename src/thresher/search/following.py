@@ -64,6 +64,9 @@ def follow(database: Database, index: sqlite3.Connection) -> None:
     for origin in origins:
         _compare(database, index, origin)
     with index:
+        for origin in origins:
+            if origin.name not in position.unannounced:  # its run has ended, and so its uploads
+                writer.try_again(origin.name)
         if mark.position and not texts.readers() <= mark.readers:
             writer.read_all_again()
         swept_at = at if names is None else mark.swept_at

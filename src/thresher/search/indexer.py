@@ -21,6 +21,7 @@ from thresher.store.database import Database
 READ_SECONDS = 30.0  # of CPU time, so that a busy machine is no page's fault
 _TRIES = 2  # the page may not be why the process died
 _LARGEST_BODY = 50_000_000
+_UPLOAD_SECONDS = 900  # until then a page may be in the spool of another machine
 _ROUND_SECONDS, _POLL_SECONDS = 2, 0.2
 _REST_FACTOR = 4  # a source that is running always has news, and a large one is slow to compare
 
@@ -35,7 +36,7 @@ def work(home: Home, linger: float = 0, read_seconds: float = READ_SECONDS) -> N
         if not is_mine:
             return
         if linger:
-            os.nice(10)
+            os.nice(5)
         indexer, idle_since = _Indexer(home, database, read_seconds), time.monotonic()
         while True:
             # Opened anew each round, as the file may be deleted at any time.
@@ -78,7 +79,8 @@ class _Indexer:
         except texts.Textless as why:
             return writer.pass_over(page, str(why))
         except MissingCapture as error:
-            return writer.put_off(page, jsontext.storable(str(error)))
+            is_on_its_way = self._home.s3 and time.time() - page["fetched_at"] < _UPLOAD_SECONDS
+            return writer.put_off(page, None if is_on_its_way else jsontext.storable(str(error)))
         if response is None:  # it has changed since, which is news of its source
             return writer.drop([page["id"]])
         texts.warm_up()

@@ -66,13 +66,18 @@ class Query(NamedTuple):
         text = " ".join(_UNSTORED.sub(" ", typed.strip()[: LONGEST_QUERY + 1]).split())
         if len(text) > LONGEST_QUERY:  # half a word would find nothing
             text = text.rpartition(" ")[0] or text[:LONGEST_QUERY]
-        terms, places = {}, {}
+        terms: dict[str, None] = {}
+        places: dict[str, None] = {}
         for found in _TERM.finditer(re.sub("[“”„]", '"', text)):
             if domain := found["domain"]:
                 places[_place_named(domain.strip('"'))] = None
             elif _HAS_A_WORD.search(term := found["phrase"] or found["word"] or ""):
                 terms[stored(term)] = None
         return cls(text, tuple(terms)[:MOST_TERMS], tuple(places)[:MOST_TERMS])
+
+    @property
+    def is_one_word(self) -> bool:
+        return len(self.terms) == 1 and self.terms[0].isalnum()
 
     @property
     def words(self) -> str:

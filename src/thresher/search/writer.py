@@ -27,9 +27,9 @@ class Writer:
             if old is None or (old["digest"], old["url"]) != (one.digest, one.url):
                 self.drop([old["id"]] if old else [])
                 self._add(origin, one)
-            elif old["fetched_at"] != one.fetched_at or old["due_at"]:
+            elif old["fetched_at"] != one.fetched_at:
                 self._index.execute(
-                    "UPDATE pages SET source = ?, fetched_at = ?, due_at = due_at * 0 WHERE id = ?",
+                    "UPDATE pages SET source = ?, fetched_at = ? WHERE id = ?",
                     (origin.name, one.fetched_at, old["id"]),
                 )
 
@@ -74,11 +74,14 @@ class Writer:
     def pass_over(self, page: sqlite3.Row, why: str, *, is_a_fault: bool = True) -> None:
         self._end(page, "unreadable" if is_a_fault else "textless", problem=why)
 
-    def put_off(self, page: sqlite3.Row, why: str) -> None:
-        """For as long again as the page is old: a new one may only be on its way to the bucket."""
+    def put_off(self, page: sqlite3.Row, why: str | None) -> None:
+        """For as long again as the page is old. With no reason, it counts as merely waiting."""
         at = time.time()
         wait = min(max(at - page["fetched_at"], _FIRST_WAIT), _LONGEST_WAIT)
-        self._end(page, "unreadable", problem=why, due_at=at + wait)
+        self._end(page, "unreadable" if why else "due", problem=why, due_at=at + wait)
+
+    def try_again(self, source: str) -> None:
+        self._index.execute("UPDATE pages SET due_at = 0 WHERE source = ? AND due_at", (source,))
 
     def read_all_again(self) -> None:
         self._index.execute("UPDATE pages SET due_at = 0, tries = 0")

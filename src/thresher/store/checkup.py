@@ -9,7 +9,7 @@ from sqlalchemy import Connection, exists, func, inspect, select, text
 
 from thresher.model.capture import Capture
 from thresher.model.ids import timed_id
-from thresher.store import rows, schema
+from thresher.store import privacy, rows, schema
 from thresher.store.database import Database
 from thresher.store.schema import attempts, captures, hosts, jobs, queues, runs, segments, sources
 from thresher.store.schema.of_schedules import timetables
@@ -118,6 +118,7 @@ def open_runs(conn: Connection) -> list[OpenRun]:
     columns = (runs.c[name] for name in OpenRun._fields[2:])
     query = select(runs.c.id, sources.c.name, *columns).join_from(runs, sources)
     query = query.where(runs.c.ended_at.is_(None) | runs.c.held).order_by(runs.c.id)
+    query = query.where(privacy.visible_to(None, runs.c.source_id))  # the console tends those
     return [OpenRun(*row) for row in conn.execute(query)]
 
 

@@ -1,9 +1,9 @@
 """The archived pages that search should find, and which sources have news of them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, Connection, cast, exists, func, select, tuple_
+from sqlalchemy import BigInteger, Connection, cast, exists, func, select, true, tuple_
 
 from thresher.model.context import INDEXES
 from thresher.model.events import BULK
@@ -12,6 +12,7 @@ from thresher.store.schema import captures, events, extractions, pages, runs, so
 from thresher.store.schema.of_library import private_sources, saved
 
 _NOT_THE_PAGE = ("gone", "redirect", "blocked", "unrendered", "error")
+_MOST_UNSETTLED = 500
 _ORDER = tuple_(events.c.txid, events.c.id)
 
 
@@ -35,6 +36,7 @@ class Position(NamedTuple):
     event: tuple[int, int, float] | None  # txid, id and time
     last_run: int
     unannounced: dict[str, float]  # by source, when it last did something
+    unsettled: tuple[int, ...] = ()  # events past `event`, before which others may yet appear
 
 
 _FINDABLE = (
@@ -83,6 +85,7 @@ def position(conn: Connection) -> Position:
     last = select(events.c.txid, events.c.id, events.c.at).where(events.c.type != BULK)
     last = last.where(consumers.is_settled(conn)).order_by(events.c.txid.desc(), events.c.id.desc())
     event = conn.execute(last.limit(1)).first()
+    later = select(events.c.id).where(events.c.type != BULK, _is_after(event))
     unended = select(sources.c.name, func.max(runs.c.lease_until)).join_from(runs, sources)
     unended = unended.where(runs.c.ended_at.is_(None)).group_by(sources.c.name)
     private = select(sources.c.name, private_sources.c.changed_at).join(
@@ -92,6 +95,7 @@ def position(conn: Connection) -> Position:
         (event.txid, event.id, event.at) if event else None,
         conn.scalar(select(func.max(runs.c.id))) or 0,
         {name: at or 0 for query in (unended, private) for name, at in conn.execute(query)},
+        tuple(conn.scalars(later.order_by(events.c.txid, events.c.id).limit(_MOST_UNSETTLED))),
     )
 
 
@@ -102,13 +106,19 @@ def news(conn: Connection, old: Position, new: Position) -> set[str] | None:
     """
     named = select(sources.c.name).join(events, events.c.source_id == sources.c.id).distinct()
     named = named.where(events.c.type != BULK, consumers.is_of_this_server(conn))
+    named = named.where(_is_after(old.event), events.c.id.not_in(old.unsettled))
     if old.event:
         txid, id, at = old.event
         same = (events.c.id == id, events.c.txid == txid, events.c.at == at)
         if not conn.scalar(select(exists().where(*same, consumers.is_of_this_server(conn)))):
             return None
-        named = named.where(tuple_(cast(txid, BigInteger), cast(id, BigInteger)) < _ORDER)
-    elif new.event or new.last_run != old.last_run:
+    elif new.last_run != old.last_run:
         return None
     moved = old.unannounced.items() ^ new.unannounced.items()
     return {*conn.scalars(named), *(name for name, _ in moved)}
+
+
+def _is_after(event: Sequence[Any] | None) -> Any:
+    if event is None:
+        return true()
+    return tuple_(cast(event[0], BigInteger), cast(event[1], BigInteger)) < _ORDER

@@ -77,7 +77,7 @@ def newest_first(
 
 def counts(conn: Connection, account: str) -> dict[str, int]:
     query = select(saved.c.state, func.count()).where(_own(account)).group_by(saved.c.state)
-    return dict.fromkeys(STATES, 0) | {state: count for state, count in conn.execute(query)}
+    return dict.fromkeys(STATES, 0) | {row[0]: row[1] for row in conn.execute(query)}
 
 
 def remove(conn: Connection, one: Saved) -> None:
