@@ -3,7 +3,7 @@
 import threading
 
 import thresher
-from thresher.api import scheduling
+from thresher.api import requeue, scheduling
 from thresher.api.hosts import block_host
 from thresher.store import owners, schedulers, workers
 
@@ -34,7 +34,7 @@ def refusal(console, path):
 
 
 def test_a_flows_retry_does_what_died_or_was_left_and_publishes(
-    each_database, project, site, console
+    each_database, project, site, console, monkeypatch
 ):
     site.stock(3)
     site["/p/1"] = 500
@@ -44,6 +44,9 @@ def test_a_flows_retry_does_what_died_or_was_left_and_publishes(
     site["/p/1"] = lambda request: may_answer.wait(120) and product("S1", "5.00")
     site.seen.clear()
     assert console.reader.post(f"{API}/flows/1/retry").status_code == 403
+    with monkeypatch.context() as patch:
+        patch.setattr(requeue, "MOST_JOBS", 2)
+        assert "Run shop" in refusal(console, "flows/1/retry")
     errand = console.admin.post(f"{API}/flows/1/retry").json()["errand"]
     assert "already being done" in refusal(console, "flows/1/retry")
     may_answer.set()
@@ -60,13 +63,13 @@ def test_a_flows_retry_does_what_died_or_was_left_and_publishes(
 def test_a_requeued_job_is_published_only_past_the_checks(project, site, console):
     site.stock(2)
     thresher.run(project.source(site))
-    requeue = f"jobs/{job_of(console, '/p/2')['id']}/requeue"
+    path = f"jobs/{job_of(console, '/p/2')['id']}/requeue"
     site["/p/2"] = product("S2", "7.00")
-    assert done(console, requeue)["state"] == "done"
+    assert done(console, path)["state"] == "done"
     assert project.prices() == {"S1": "1.00", "S2": "7.00"}
     thresher.quarantine("shop", True)
     site["/p/2"] = product("S2", "9.00")
-    errand = done(console, requeue)
+    errand = done(console, path)
     assert errand["state"] == "partial" and "held" in errand["outcome"]
     assert project.prices()["S2"] == "7.00"
 
@@ -82,7 +85,7 @@ def test_half_a_row_that_a_later_run_replaced_is_not_brought_back(
         site["/"] = f'<li><a href="/d">S1</a><b>{price}</b></li>'
         thresher.run(project.source(site, pages=pages))
     old, new = (job_of(console, "/d", run=run)["id"] for run in (1, 2))
-    assert "a later run has replaced" in refusal(console, f"jobs/{old}/requeue")
+    assert "not those that are published" in refusal(console, f"jobs/{old}/requeue")
     site["/d"] = "<h1>Desk lamp</h1>"
     assert done(console, f"jobs/{new}/requeue")["state"] == "done"
     assert list(thresher.records("shop")) == [{"sku": "S1", "price": "2", "title": "Desk lamp"}]

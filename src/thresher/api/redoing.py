@@ -19,7 +19,7 @@ from thresher.source.source import Source
 from thresher.store import flows, redoing, rows, staging
 from thresher.store.staging import KnownPage
 
-OUTDATED = "carries values from the page that led to it, which a later run has replaced"
+OUTDATED = "rests on values from an earlier fetch, which are not those that are published"
 
 
 class Redone(NamedTuple):
@@ -71,7 +71,7 @@ def _again(source: Source, job: Any, known: dict[bytes, KnownPage]) -> _Again | 
     if kind is None or not source.scope.admits(job.url) or source.denies(job.url):
         return None
     capture = known[job.page].capture if job.page in known else None
-    only_read = job.kind == "scrape" and not job.fetched_as and capture and capture.record
+    only_read = redoing.only_read(job) and capture and capture.record
     page = KnownPage(job.page, rows.request_in(job), kind, job.depth, context=job.context or "")
     return page, "scrape" if only_read else None
 

@@ -18,6 +18,7 @@ from thresher.store.database import Database
 from thresher.store.errands import Kind
 from thresher.store.sources import StoredSource
 
+MOST_JOBS = 50_000  # that one retry starts with
 _STARTED = "A new run will do it, and publish if it passes the checks."
 
 
@@ -43,7 +44,7 @@ def job(home: Home, database: Database, account: str, id: int, by: str) -> Reque
     with database.read() as conn:
         source = _source_if_free(conn, found.run_id, "requeue", id)
         if redoing.is_outdated(conn, source.id, found):
-            raise ThresherError(f"Job {id} {OUTDATED}. Requeue the job of that page instead.")
+            raise ThresherError(f"Job {id} {OUTDATED}. Requeue a newer one, or run the source.")
     return Requeued(_STARTED, errands.start(home, database, source, "requeue", [id], by))
 
 
@@ -54,6 +55,9 @@ def flow(home: Home, database: Database, account: str, id: int, by: str) -> Requ
         if first is None or (found := job_lists.find(conn, account, first)) is None:
             return None
         source = _source_if_free(conn, found.run_id, "retry_flow", first)
+        for one in flows.by_id(conn, [first], MOST_JOBS):
+            if one.dead + one.left + one.unarchived >= MOST_JOBS:
+                raise ThresherError(f"{MOST_JOBS:,} or more jobs are undone. Run {source.name}.")
     return Requeued(_STARTED, errands.start(home, database, source, "retry_flow", [first], by))
 
 

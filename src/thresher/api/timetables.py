@@ -8,6 +8,7 @@ import msgspec
 from thresher import events
 from thresher.api import scheduling
 from thresher.ops import upkeep
+from thresher.run import chore
 from thresher.store import facts, schedule_lists, schedulers
 from thresher.store.database import Database, now
 from thresher.store.schedulers import StoredChore
@@ -55,6 +56,11 @@ class Schedules:
     scheduler_alive: bool
 
 
+def every_chore() -> list[chore.Chore]:
+    # Deliveries come last, so that under --once they carry what the upkeep found.
+    return [*upkeep.CHORES, *events.CHORES]
+
+
 def by_name(database: Database, after: str | None, limit: int) -> Schedules:
     """The sources that are scheduled, queued, paused or broken."""
     with database.read() as conn:
@@ -69,7 +75,7 @@ def by_name(database: Database, after: str | None, limit: int) -> Schedules:
         ]
     chores = [
         scheduling.of_chore(one, done.get(one.name, StoredChore(one.name)), alive, at)
-        for one in (*upkeep.CHORES, *events.CHORES)
+        for one in every_chore()
     ]
     return Schedules(
         msgspec.convert(list(filter(scheduling.is_notable, rows)), list[Schedule]),

@@ -21,11 +21,9 @@ def register(app: typer.Typer) -> None:
 
 
 def chores() -> list["Chore"]:
-    from thresher import events
-    from thresher.ops import upkeep
+    from thresher.api import timetables
 
-    # Deliveries come last, so that under --once they carry what the upkeep found.
-    return [*upkeep.CHORES, *events.CHORES]
+    return timetables.every_chore()
 
 
 def prepare_chores() -> None:

@@ -46,7 +46,7 @@ def counted(rows: Select[Any], most: int) -> Any:
 def among_few(
     conn: Connection, query: Select[Any], narrow: Sequence[Any], after: int | None, limit: int
 ) -> Scanned | None:
-    """The whole answer, if one of the `narrow` queries, which indexes answer, gives only a few ids."""
+    """The whole answer, if one of the `narrow` queries, each on an index, gives only a few ids."""
     for some in narrow:
         ids = conn.scalars(some.limit(FEW + 1)).all()
         if len(ids) <= FEW:

@@ -17,9 +17,13 @@ def by_id(conn: Connection, id: int) -> list[Any]:
     return list(conn.execute(select(jobs).where(jobs.c.id == id)))
 
 
+def only_read(job: Any) -> bool:
+    return job.kind == "scrape" and not job.fetched_as
+
+
 def is_outdated(conn: Connection, source_id: int, job: Any) -> bool:
-    """Whether it carries values from the page that led to it, which a later run has replaced."""
-    if not job.context:
+    """Whether it would bring back values that it does not fetch, and that are not the published."""
+    if not (job.context or only_read(job)):
         return False
     published = published_pages.c
     stands = exists().where(
@@ -32,13 +36,15 @@ def is_outdated(conn: Connection, source_id: int, job: Any) -> bool:
     still_fails = exists().where(
         letters.c.source_id == source_id,
         letters.c.page == job.page,
-        letters.c.context == job.context,
+        letters.c.context == (job.context or ""),
         letters.c.state != "resolved",
     )
-    is_later = (publications.c.run_id > job.run_id) | publications.c.undoes.is_not(None)
-    since = (publications.c.source_id == source_id, publications.c.run_id >= job.run_id)
-    is_overtaken = exists().where(*since, is_later)
-    return bool(conn.scalar(select(is_overtaken & ~stands & ~still_fails)))
+    own = select(publications.c.run_id, publications.c.undoes).where(
+        publications.c.source_id == source_id, publications.c.published_at.is_not(None)
+    )
+    newest = conn.execute(own.order_by(publications.c.id.desc()).limit(1)).first()
+    is_current = newest is None or tuple(newest) == (job.run_id, None)
+    return not (is_current or conn.scalar(select(stands | still_fails)))
 
 
 def hasten(conn: Connection, job: Any) -> bool:
