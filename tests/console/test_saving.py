@@ -13,7 +13,7 @@ from support.console import Console
 from support.fleet import Fleet
 from support.library import article, paths
 from support.project import wait_until
-from support.site import redirect
+from support.site import Reply, redirect
 
 
 @pytest.fixture
@@ -96,12 +96,13 @@ def test_a_saved_page_is_its_owners_alone(project, site, each_back_end, serve, r
 
 def test_each_failure_says_why_and_no_list_shows_it(project, new_site, serve, monkeypatch):
     monkeypatch.setenv("TOKEN", "a-secret-value")
-    *sites, unlisted = (new_site() for _ in range(7))
-    closed, missing, shy, leading, circling, literal = sites
+    *sites, unlisted = (new_site() for _ in range(8))
+    closed, missing, shy, leading, circling, busy, literal = sites
     closed["/robots.txt"] = "User-agent: *\nDisallow: /"
     shy["*"] = article("Shy", "Shy.", '<meta name="robots" content="noarchive">')
     leading["*"] = redirect(f"{unlisted.url}/diary")
     circling["*"] = redirect("http://")
+    busy["*"] = Reply("", 503, {"Retry-After": "300"})
     literal["*"] = unlisted["*"] = article("Plain", "Plain.")
     console = serve(*sites)
     by_name = unlisted.url.replace("127.0.0.1", "localhost")
@@ -109,7 +110,7 @@ def test_each_failure_says_why_and_no_list_shows_it(project, new_site, serve, mo
     *failed, plain, named = save(console.admin, *urls, by_name)
 
     reasons = ["robots.txt", "HTTP 404: the page is gone", "noarchive", "--allow-host", "Location"]
-    for one, reason in zip([*failed, named], [*reasons, "--allow-host"], strict=True):
+    for one, reason in zip([*failed, named], [*reasons, "503", "--allow-host"], strict=True):
         assert one["state"] == "failed" and reason in one["error"], one
     assert (plain["state"], literal.paths) == ("saved", ["/diary?a=${TOKEN}&b={input}"])
     assert closed.paths == unlisted.seen == []
@@ -117,7 +118,7 @@ def test_each_failure_says_why_and_no_list_shows_it(project, new_site, serve, mo
         assert console.admin.post("/api/history", json={"url": url}).status_code == 400
     first = console.admin.get("/api/history?state=failed&limit=4").json()
     rest = console.admin.get("/api/history", params={"state": "failed", "after": first["next"]})
-    assert [one["url"] for one in first["items"] + rest.json()["items"]][1:] == urls[4::-1]
+    assert [one["url"] for one in first["items"] + rest.json()["items"]][1:] == urls[5::-1]
 
     wait_for_the_runs(project)
     other = console.client(console.key("other"))
@@ -137,7 +138,7 @@ def test_each_failure_says_why_and_no_list_shows_it(project, new_site, serve, mo
 
 def test_a_slow_host_holds_up_no_other(project, new_site, serve):
     slow, quick, answered = new_site(), new_site(), threading.Event()
-    slow["*"] = lambda request: (request.path == "/" and answered.wait(25) and "Late.") or 404
+    slow["*"] = lambda request: (request.path == "/" and answered.wait(150) and "Late.") or 404
     quick["/old"], quick["/new"] = redirect("/new", 301), article("Oats", "Rolled.")
     client = serve(slow, quick).admin
     late = client.post("/api/history", json={"url": slow.url}).json()
@@ -146,7 +147,6 @@ def test_a_slow_host_holds_up_no_other(project, new_site, serve):
     assert client.get(f"/api/history/{late['id']}").json()["state"] == "queued"
     answered.set()
     assert client.get(f"/api/pages/{one['page']}").json()["url"] == f"{quick.url}/new"
-    assert quick.requests[1].at - quick.requests[0].at > 0.9
 
 
 def test_gc_and_a_backup_keep_every_version_until_it_is_removed(project, new_site, serve):

@@ -76,19 +76,15 @@ def test_a_page_of_two_sources_is_found_once_by_its_newest_text(project, site):
 
 
 def test_a_page_that_takes_too_long_stops_nothing(project, site):
-    slow = "<html><body>" + "<div><p>Much <a href='#'>and</a> more text.</p></div>" * 40_000
-    broken = Reply(b"%PDF-1.4 and no more", headers={"Content-Type": "application/pdf"})
-    site["/slow"] = slow.replace("<a href='#'>", "<b>").replace("</a>", "</b>")
-    crawl(project, site, PAGES | {"/broken": broken})
+    slow = "<html><body>" + "<div><p>Much <b>and</b> more text.</p></div>" * 100_000
+    crawl(project, site, PAGES | {"/slow": slow})
     with (home := Home.find()).open() as database:
-        Feeder(home, database, read_seconds=0.4).catch_up(150)
+        Feeder(home, database, read_seconds=0.7).catch_up(150)
         answer = searching.look_up(home, database, "miller", "operator", 10)
     assert sorted(paths(map(vars, answer.results))) == ["/a", "/b"]
-    assert answer.index == searching.Lag(behind=False, waiting=0, unreadable=2)
-    assert sorted(rows(project, "SELECT problem FROM pages WHERE problem NOT NULL")) == [
-        ("reading its text crashed, or took over 0.4 s",),
-        ("the PDF is malformed",),
-    ]
+    assert answer.index == searching.Lag(behind=False, waiting=0, unreadable=1)
+    [(problem,)] = rows(project, "SELECT problem FROM pages WHERE problem NOT NULL")
+    assert problem == "reading its text crashed, or took over 0.7 s"
 
 
 def test_a_page_whose_bytes_are_missing_is_counted_and_tried_again(project, site):
@@ -102,8 +98,11 @@ def test_a_page_whose_bytes_are_missing_is_counted_and_tried_again(project, site
 
 def test_the_command_finds_a_runs_pages_with_no_server(project, site):
     assert project.json("search", "oats") == []
-    crawl(project, site, PAGES)
+    crawl(project, site, PAGES | {"/broken": Reply(b"%PDF-1.4 and no more")})
     assert "still behind" in project.cli("search", "oats", "--wait", 0).stderr
     [hit] = project.json("search", "rolled", "oats", "--rebuild")
     assert (hit["url"], hit["title"]) == (f"{site.url}/b", "Oats")
     assert hit["snippet"].startswith("Oats are rolled.") and hit["score"] > 0
+    assert rows(project, "SELECT problem FROM pages WHERE problem NOT NULL") == [
+        ("the PDF is malformed",)
+    ]

@@ -4,6 +4,7 @@ All that it knows is in the database, so any number of consoles may do this, and
 """
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -39,6 +40,7 @@ _REFUSALS = {
     "gone": "the page is gone",
     "redirected": "its redirects go round in a circle",
 }
+_PAST_PATIENCE = re.compile(r": [\d,]+ s more would pass fetch\.max_wait.*")
 _MOST_PROCESSES = 4
 _DEATHS = 3  # in a row, before the URLs of that run are given up
 
@@ -76,7 +78,6 @@ class Saver:
         self._home, self._database, self._allowed = home, database, tuple(allowed_hosts)
         self._children: dict[int, Child[None]] = {}  # by source
         self._deaths: dict[int, int] = {}
-        source_for("saved", allowed_hosts)  # a wrong host is refused now
 
     def step(self) -> None:
         """It never waits for a run."""
@@ -170,8 +171,14 @@ def _news(
         error = _failure(conn, one.source_id, page, step.outcome)
     if error is None:
         return {"state": "saved", "job_id": first.id, "final_page": page}
-    error = NOT_ALLOWED if PRIVATE_ADDRESS in error else error.replace("a start page", "the page")
-    return {"state": "failed", "job_id": first.id, "error": error}
+    return {"state": "failed", "job_id": first.id, "error": _reworded(error)}
+
+
+def _reworded(reason: str) -> str:
+    """For somebody who wrote no source, and so has no `hosts` or `max_wait` to change."""
+    if PRIVATE_ADDRESS in reason:
+        return NOT_ALLOWED
+    return _PAST_PATIENCE.sub("", reason).replace("a start page", "the page")
 
 
 def _failure(conn: Connection, source_id: int, page: bytes, outcome: str) -> str | None:
