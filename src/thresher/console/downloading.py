@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -39,7 +40,8 @@ class Download(StreamingResponse):
         reading, writing = os.pipe()
         self._pipe = os.fdopen(reading, "rb")
         self._written: Future[int] = Future()
-        threading.Thread(target=self._write, args=(table, format, writing), daemon=True).start()
+        work = partial(self._write, table, format, writing)
+        threading.Thread(target=work, name="download", daemon=True).start()
         try:
             first = self._read()
         except BaseException:
