@@ -117,6 +117,14 @@ def test_the_keys_commands(console, project):
     assert browser.get("/api/me").status_code == 401 and console.admin.get("/api/me").is_success
 
 
+@pytest.mark.parametrize(
+    ("flag", "remedy"), [("--url", "with no path"), ("--allow-host", "--allow-host takes")]
+)
+def test_a_bad_flag_is_refused_before_anything_is_stored(project, flag, remedy):
+    assert remedy in project.cli("serve", "--port", 0, flag, "a b/c", code=2).stderr
+    assert not project.home.exists()
+
+
 def test_a_missing_extra_is_named(project):
     program = "import sys; sys.modules['fastapi'] = None; from thresher.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", program, "serve"], capture_output=True, text=True)

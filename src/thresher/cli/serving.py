@@ -9,7 +9,7 @@ import typer
 
 from thresher.cli import output, scheduling
 from thresher.cli.service import JsonLogs, service
-from thresher.model.errors import import_extra
+from thresher.model.errors import SourceError, UsageError, import_extra
 
 if TYPE_CHECKING:
     import socket
@@ -53,9 +53,21 @@ def serve(
 ) -> None:
     """Serve the web console and its API. On SQLite, also do runs and upkeep."""
     with suppress(KeyboardInterrupt), service("console", "off", json_logs):
+        _check_allowed(allow_host or ())
         policy, listener = prepare(host, port, url, server_name or (), open_metrics)
         with listener:
             keep_serving(listener, policy, _greet, allow_host or (), with_scheduler)
+
+
+def _check_allowed(hosts: Sequence[str]) -> None:
+    from thresher.run.saving import source_for
+
+    try:
+        source_for("saved", hosts)
+    except SourceError:
+        raise UsageError(
+            "--allow-host takes a host with no scheme or path, such as wiki.internal:8080."
+        ) from None
 
 
 def prepare(
