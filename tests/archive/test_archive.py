@@ -92,6 +92,32 @@ def test_an_unchanged_body_is_stored_once(project, site):
     assert (counts(thresher.replay(source).records), site.seen) == ({"unchanged": 3}, [])
 
 
+def test_a_304_is_archived_in_brief_and_exported_in_full(project, site):
+    def page(request):
+        is_known = "If-None-Match" in request.headers
+        headers = {"ETag": '"one"', "Cache-Control": f"max-age={len(site.seen)}"}
+        return Reply(b"" if is_known else product("S1"), 304 if is_known else 200, headers=headers)
+
+    site["/p/1"] = page
+    source = project.source(site, start=f"{site.url}/p/1", fetch={"robots": False})
+    for force in (False, False, True, False):
+        thresher.run(source, force=force)
+    [original] = records(project, "response")
+    brief = [one for one in records(project, "revisit") if one.http.get_statuscode() == "304"]
+    assert {one.fields["WARC-Refers-To"] for one in brief} == {original.fields["WARC-Record-ID"]}
+    assert [one.http["Cache-Control"] for one in brief] == ["max-age=2", "max-age=4"]
+    assert [one.http["ETag"] for one in brief] == [None, None]
+    assert len(records(project, "request")) == 2
+    project.cli("archive", "verify")
+
+    project.cli("archive", "export", "-o", "all.warc")
+    with Path("all.warc").open("rb") as file:
+        exported = [one.rec_headers for one in ArchiveIterator(file) if one.rec_type == "revisit"]
+    digest, date = original.fields["WARC-Payload-Digest"], original.fields["WARC-Date"]
+    found = [(one["WARC-Payload-Digest"], one["WARC-Refers-To-Date"]) for one in exported]
+    assert found == [(digest, date)] * 3
+
+
 def test_no_cookie_or_credential_is_archived(project, site):
     site.stock(1)
     site["/"] = Reply(links("/p/1"), headers={"Set-Cookie": "id=PRIVATE", "X-Kept": "yes"})

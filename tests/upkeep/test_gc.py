@@ -24,6 +24,7 @@ from support.project import SHOP_PAGES, wait_until
 from support.site import Reply, links, product
 
 NOTHING = {"keep_jobs": 0, "keep_archive": 0}
+NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
 PADDING = "<!--" + "x" * 5_000 + "-->"
 
 
@@ -47,10 +48,11 @@ def assert_whole(project):
             types = []
             for record in ArchiveIterator(file, check_digests="raise"):
                 record.content_stream().read()
-                types.append(record.rec_type)
+                is_304 = record.rec_headers["WARC-Profile"] == NOT_MODIFIED
+                types += [] if is_304 else [record.rec_type]  # which has no request
                 ids.append(record.rec_headers["WARC-Record-ID"])
                 named |= {record.rec_headers[f"WARC-{to}-To"] for to in ("Refers", "Concurrent")}
-        assert types[0] == "warcinfo" and set(types[2::2]) == {"request"} and len(types) % 2
+        assert types[0] == "warcinfo" and set(types[2::2]) <= {"request"} and len(types) % 2
     assert named - {None} <= set(ids)
 
 

@@ -96,8 +96,12 @@ def assert_whole(project, bucket):
     assert {name: size for name, size in objects(bucket).items() if ".warc" in name} == known
     for name in known:
         segment = io.BytesIO(b"".join(bucket.chunks(name)))
-        records = [one.raw_stream.read() for one in ArchiveIterator(segment, check_digests="raise")]
-        assert len(records) % 2  # its warcinfo, then each answer with its request
+        records = [
+            (one.raw_stream.read(), one.rec_headers.get_header("WARC-Profile", ""))
+            for one in ArchiveIterator(segment, check_digests="raise")
+        ]
+        # Its warcinfo, then each answer with its request, but for a 304.
+        assert sum(not profile.endswith("not-modified") for _, profile in records) % 2
 
 
 def test_it_compacts_and_deletes_in_the_bucket(project, source, on_s3, gc, monkeypatch):

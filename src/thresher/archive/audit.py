@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
-from uuid import UUID
 
 from thresher.archive import files, warc
 from thresher.archive.folder import Archive, MissingCapture
@@ -19,7 +18,7 @@ _LENGTH = re.compile(rb"\r\nContent-Length: (\d{1,12})\r\n\r\n")
 class Stored(NamedTuple):
     record: warc.Record
     answer: bytes
-    request: bytes  # the record that follows it
+    request: bytes  # the record that follows it; empty after a brief revisit
 
 
 def is_download(place: Place | None) -> bool:
@@ -38,12 +37,13 @@ def checked(archive: Archive, read: Read, place: Place, capture: Capture | None)
         _compare(archive, record, capture)
     elif not record.is_original_of(record):
         raise ValueError("the record lacks a field")
-    return Stored(record, answer, _request_at(read, place.offset + place.length))
+    request = b"" if record.is_brief else _request_at(read, place.offset + place.length)
+    return Stored(record, answer, request)
 
 
 def _compare(archive: Archive, record: warc.Record, capture: Capture) -> None:
     own = {
-        "WARC-Record-ID": f"<{UUID(bytes=capture.id).urn}>",
+        "WARC-Record-ID": warc.urn(capture.id),
         "WARC-Target-URI": capture.url,
         "WARC-Date": warc.date(capture.fetched_at),
         "Thresher-Level": None if capture.level == "http" else capture.level,
@@ -56,7 +56,8 @@ def _compare(archive: Archive, record: warc.Record, capture: Capture) -> None:
     elif capture.body and capture.body != capture.record:
         with suppress(MissingCapture, KeyError):  # which the original's own check reports
             original = archive.record_at(capture.body).fields
-            _expect(record, dict(warc.reference(original, capture.status)))
+            reference = warc.reference(original, capture.status)
+            _expect(record, dict(reference[:2] if record.is_brief else reference))
 
 
 def _request_at(read: Read, start: int) -> bytes:

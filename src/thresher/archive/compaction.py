@@ -96,7 +96,7 @@ def reading(archive: Shelves, segment: str) -> Iterator[BinaryIO]:
 
 
 def _extent(file: BinaryIO, place: Place) -> int:
-    """The length of an answer together with the request that follows it."""
+    """The length of an answer together with the request that follows it, if one does."""
     file.seek(place.offset + place.length)
     head = b"".join(iter(lambda: file.readline(_CHUNK).removeprefix(b"\r\n"), b""))
     length = re.search(rb"\r\nContent-Length: (\d+)\r\n\Z", head)
@@ -104,6 +104,10 @@ def _extent(file: BinaryIO, place: Place) -> int:
         file.seek(int(length[1]), os.SEEK_CUR)
         if file.read(len(_END)) == _END:
             return file.tell() - place.offset
+    file.seek(place.offset)
+    with suppress(ValueError):
+        if place.length <= _CHUNK and warc.parse(file.read(place.length)).is_brief:
+            return place.length
     raise MissingCapture(f"{place.segment} is damaged near byte {place.offset:,}")
 
 

@@ -47,13 +47,17 @@ def _is_file(place: Place) -> bool:
     return place.segment.startswith(files.FOLDER)
 
 
+def _missing(place: Place, error: Exception) -> MissingCapture:
+    cause = getattr(error, "strerror", None) or error
+    return MissingCapture(f"cannot read {place.segment} in the archive: {cause}")
+
+
 @contextmanager
 def _reading(place: Place) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise MissingCapture(f"cannot read {place.segment} in the archive: {cause}") from error
+        raise _missing(place, error) from error
 
 
 class Archive(Shelves):
@@ -112,8 +116,10 @@ class Archive(Shelves):
         return record, original
 
     def record_at(self, place: Place) -> warc.Record:
-        with _reading(place):
+        try:
             return warc.parse(self.read(place))
+        except (OSError, ValueError) as error:
+            raise _missing(place, error) from error
 
     def holds(self, capture: Capture) -> bool:
         """A bucket is asked only for each segment's size, and is trusted while it is away."""
@@ -161,16 +167,27 @@ class SegmentWriter:
                 msgspec.structs.replace(capture, body_digest=exchange.file.segment.encode()),
             )
         same = previous and (capture.status == 304 or capture.body_digest == previous.body_digest)
-        original = self._archive.original_of(previous) if same else None
-        if original:
-            answer = warc.revisit(exchange, capture.id, original.fields)
-        else:
-            answer = warc.response(exchange, capture.id)
-        place = Place(
-            self.name, self._append(answer + warc.request(exchange, capture.id)), len(answer)
+        revisit = self._revisit(exchange, capture.id, previous) if previous and same else None
+        answer, request = revisit or (
+            warc.response(exchange, capture.id),
+            warc.request(exchange, capture.id),
         )
-        body = previous.body if previous and original else exchange.file or place
+        place = Place(self.name, self._append(answer + request), len(answer))
+        body = previous.body if previous and revisit else exchange.file or place
         return msgspec.structs.replace(capture, record=place, body=body)
+
+    def _revisit(
+        self, exchange: Exchange, id: bytes, previous: Capture
+    ) -> tuple[bytes, bytes] | None:
+        """The answer and its request, unless the body that they would refer to is lost."""
+        is_304 = exchange.response.status == 304
+        if is_304 and previous.has_its_body:  # which was checked before its validators were sent
+            return warc.unmodified(exchange, id, previous, warc.urn(previous.id)), b""
+        if not (original := self._archive.original_of(previous)):
+            return None
+        if is_304:
+            return warc.unmodified(exchange, id, previous, original.fields["WARC-Record-ID"]), b""
+        return warc.revisit(exchange, id, original.fields), warc.request(exchange, id)
 
     def sync(self) -> None:
         if self._file is not None:

@@ -50,7 +50,7 @@ class Shelves:
 
     def read(self, place: Place) -> bytes:
         if self.bucket is None:
-            return _read(self.folder / place.segment, place)
+            return _read(f"{self.folder}/{place.segment}", place)
         if cached := self._cache.get(place):
             return cached
         with suppress(FileNotFoundError):
@@ -110,6 +110,9 @@ class Shelves:
         return place.offset + place.length <= self.size(place.segment)
 
 
-def _read(path: Path, place: Place) -> bytes:
-    with path.open("rb", buffering=0) as file:
-        return os.pread(file.fileno(), place.length, place.offset)
+def _read(path: Path | str, place: Place) -> bytes:
+    file = os.open(path, os.O_RDONLY)
+    try:
+        return os.pread(file, place.length, place.offset)
+    finally:
+        os.close(file)

@@ -1,16 +1,25 @@
 """WARC 1.1 records, to and from bytes."""
 
-from base64 import b32encode
+import time
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import lru_cache
 from hashlib import sha1
+from itertools import product
+from string import ascii_uppercase
 from typing import NamedTuple
-from uuid import UUID, uuid4
 
-from thresher.model.capture import Exchange
+import msgspec
+
+from thresher.model.capture import Capture, Exchange
+from thresher.model.ids import timed_id
 from thresher.model.request import Pairs
 
 _PROFILES = "http://netpreserve.org/warc/1.1/revisit"
 END = b"\r\n\r\n"
+_BASE_32_PAIRS = ["".join(pair) for pair in product(ascii_uppercase + "234567", repeat=2)]
+_NEVER_NEWS = ("date", "server", "connection", "keep-alive", "content-length")
+_DETAILS = {"WARC-Refers-To-Target-URI", "WARC-Refers-To-Date", "WARC-Payload-Digest"}
 _REFERRED_TO = {"WARC-Record-ID", "WARC-Target-URI", "WARC-Date", "WARC-Payload-Digest"}
 
 
@@ -20,7 +29,13 @@ class Record(NamedTuple):
     payload: bytes
 
     def is_of(self, capture_id: bytes) -> bool:
-        return self.fields.get("WARC-Record-ID") == f"<{UUID(bytes=capture_id).urn}>"
+        return self.fields.get("WARC-Record-ID") == urn(capture_id)
+
+    @property
+    def is_brief(self) -> bool:
+        """Whether `unmodified` wrote it."""
+        is_304 = self.fields.get("WARC-Profile") == _profile(304)
+        return is_304 and _DETAILS.isdisjoint(self.fields)
 
     def is_original_of(self, other: "Record") -> bool:
         named = other.fields.get("WARC-Refers-To") or other.fields.get("WARC-Record-ID")
@@ -28,23 +43,22 @@ class Record(NamedTuple):
 
 
 def info() -> bytes:
-    fields = [("Content-Type", "application/warc-fields")]
+    fields = "Content-Type: application/warc-fields\r\n"
     block = b"software: thresher\r\nformat: WARC File Format 1.1\r\n"
-    return _record("warcinfo", uuid4(), datetime.now(UTC).timestamp(), fields, block)
+    return _record("warcinfo", timed_id(now := time.time()), now, fields, block)
 
 
 def request(exchange: Exchange, capture_id: bytes) -> bytes:
-    response = exchange.response
-    _, _, host, path = response.url.split("/", 3)
+    url, at = exchange.response.url, exchange.response.fetched_at
+    _, _, host, path = url.split("/", 3)
     head = head_of(
         f"{exchange.method} /{path} HTTP/1.1", (("Host", host), *exchange.request_headers)
     )
-    fields = [
-        ("WARC-Target-URI", response.url),
-        ("WARC-Concurrent-To", f"<{UUID(bytes=capture_id).urn}>"),
-        ("Content-Type", "application/http; msgtype=request"),
-    ]
-    return _record("request", uuid4(), response.fetched_at, fields, head + exchange.request_body)
+    fields = (
+        f"WARC-Target-URI: {url}\r\nWARC-Concurrent-To: {urn(capture_id)}\r\n"
+        "Content-Type: application/http; msgtype=request\r\n"
+    )
+    return _record("request", timed_id(at), at, fields, head + exchange.request_body)
 
 
 def response(exchange: Exchange, capture_id: bytes) -> bytes:
@@ -60,11 +74,27 @@ def revisit(exchange: Exchange, capture_id: bytes, original: dict[str, str]) -> 
     return _answer("revisit", exchange, capture_id, fields, b"")
 
 
+def unmodified(exchange: Exchange, capture_id: bytes, previous: Capture, original_id: str) -> bytes:
+    """A 304, with only the headers that may be news. No request follows it.
+
+    A source that is checked often has little else in its archive, and this is a third of the size.
+    """
+    known = (("etag", previous.etag), ("last-modified", previous.last_modified))
+    news = tuple(
+        (name, value)
+        for name, value in exchange.response.headers
+        if name.lower() not in _NEVER_NEWS and (name.lower(), value) not in known
+    )
+    response = msgspec.structs.replace(exchange.response, headers=news)
+    fields = [("WARC-Profile", _profile(304)), ("WARC-Refers-To", original_id)]
+    brief = msgspec.structs.replace(exchange, response=response)
+    return _answer("revisit", brief, capture_id, fields, b"")
+
+
 def reference(original: dict[str, str], status: int) -> list[tuple[str, str]]:
     """The fields by which a revisit names its original."""
-    profile = "server-not-modified" if status == 304 else "identical-payload-digest"
     return [
-        ("WARC-Profile", f"{_PROFILES}/{profile}"),
+        ("WARC-Profile", _profile(status)),
         ("WARC-Refers-To", original["WARC-Record-ID"]),
         ("WARC-Refers-To-Target-URI", original["WARC-Target-URI"]),
         ("WARC-Refers-To-Date", original["WARC-Date"]),
@@ -72,6 +102,16 @@ def reference(original: dict[str, str], status: int) -> list[tuple[str, str]]:
     ]
 
 
+def _profile(status: int) -> str:
+    return f"{_PROFILES}/{'server-not-modified' if status == 304 else 'identical-payload-digest'}"
+
+
+def urn(id: bytes) -> str:
+    digits = id.hex()
+    return f"<urn:uuid:{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}>"
+
+
+@lru_cache(maxsize=1)  # a request has the date of its answer
 def date(at: float) -> str:
     return datetime.fromtimestamp(at, UTC).isoformat().replace("+00:00", "Z")
 
@@ -81,17 +121,19 @@ def digest(data: bytes) -> str:
 
 
 def labelled(sha1_digest: bytes) -> str:
-    return "sha1:" + b32encode(sha1_digest).decode()
+    """In base 32, of which the standard library's takes longer than the hashing."""
+    number = int.from_bytes(sha1_digest)
+    return "sha1:" + "".join([_BASE_32_PAIRS[number >> at & 1023] for at in range(150, -1, -10)])
 
 
 def parse(data: bytes) -> Record:
     """Raises ValueError for a record that is torn or damaged."""
-    warc_head, _, block = data.partition(END)
-    first, *lines = warc_head.decode().split("\r\n")
-    fields = dict(_pairs(lines))
-    if first != "WARC/1.1" or fields.get("Content-Length") != str(len(block) - len(END)):
+    start = data.find(END)
+    first, *lines = data[: max(start, 0)].decode().split("\r\n")
+    fields, block = dict(_pairs(lines)), data[start + len(END) : -len(END)]
+    size = len(data) - start - 2 * len(END)
+    if first != "WARC/1.1" or fields.get("Content-Length") != str(size):
         raise ValueError("the record is cut short")
-    block = block[: -len(END)]
     if digest(block) != fields.get("WARC-Block-Digest"):
         raise ValueError("the record does not match its digest")
     head, _, payload = block.partition(END)
@@ -99,31 +141,33 @@ def parse(data: bytes) -> Record:
 
 
 def _answer(
-    type: str, exchange: Exchange, capture_id: bytes, fields: list[tuple[str, str]], payload: bytes
+    type: str, exchange: Exchange, capture_id: bytes, own: list[tuple[str, str]], payload: bytes
 ) -> bytes:
     answer = exchange.response
-    fields = [
-        ("WARC-Target-URI", answer.url),
-        *fields,
-        *([("Thresher-Level", exchange.level)] if exchange.level != "http" else []),
-        ("Content-Type", "application/http; msgtype=response"),
-    ]
+    level = f"Thresher-Level: {exchange.level}\r\n" if exchange.level != "http" else ""
+    fields = (
+        f"WARC-Target-URI: {answer.url}\r\n{_lines(own)}{level}"
+        "Content-Type: application/http; msgtype=response\r\n"
+    )
     block = head_of(exchange.status_line, answer.headers) + payload
-    return _record(type, UUID(bytes=capture_id), answer.fetched_at, fields, block)
+    return _record(type, capture_id, answer.fetched_at, fields, block)
 
 
-def _record(type: str, id: UUID, at: float, fields: list[tuple[str, str]], block: bytes) -> bytes:
-    own = (("WARC-Type", type), ("WARC-Record-ID", f"<{id.urn}>"), ("WARC-Date", date(at)))
-    of_block = (("WARC-Block-Digest", digest(block)), ("Content-Length", str(len(block))))
-    head = head_of("WARC/1.1", (*own, *fields, *of_block))
-    return b"".join((head, block, END))
+def _record(type: str, id: bytes, at: float, fields: str, block: bytes) -> bytes:
+    head = (
+        f"WARC/1.1\r\nWARC-Type: {type}\r\nWARC-Record-ID: {urn(id)}\r\nWARC-Date: {date(at)}\r\n"
+        f"{fields}WARC-Block-Digest: {digest(block)}\r\nContent-Length: {len(block)}\r\n\r\n"
+    )
+    return b"".join((head.encode(), block, END))
 
 
 def head_of(first_line: str, headers: Pairs) -> bytes:
-    return (
-        "\r\n".join([first_line, *(f"{name}: {value}" for name, value in headers)]).encode() + END
-    )
+    return f"{first_line}\r\n{_lines(headers)}\r\n".encode()
+
+
+def _lines(pairs: Iterable[tuple[str, str]]) -> str:
+    return "".join([f"{name}: {value}\r\n" for name, value in pairs])
 
 
 def _pairs(lines: list[str]) -> Pairs:
-    return tuple((name, value) for name, _, value in (line.partition(": ") for line in lines))
+    return tuple([line.partition(": ")[::2] for line in lines])

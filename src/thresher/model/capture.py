@@ -18,7 +18,10 @@ class Response(msgspec.Struct, frozen=True):
 
     def header(self, name: str) -> str | None:
         """The first header of this lower-case name."""
-        return next((value for key, value in self.headers if key.lower() == name), None)
+        for key, value in self.headers:
+            if key.lower() == name:
+                return value
+        return None
 
     def header_values(self, name: str) -> list[str]:
         return [value for key, value in self.headers if key.lower() == name]
@@ -58,3 +61,7 @@ class Capture(msgspec.Struct, frozen=True):
     record: Place | None = None  # None where the page says noarchive
     body: Place | None = None
     level: str = "http"
+
+    @property
+    def has_its_body(self) -> bool:
+        return self.record is not None and self.record == self.body

@@ -62,8 +62,15 @@ class StoredPages:
 
     async def read_ahead_if_unchanged(self, job: Job, response: Response) -> None:
         """Its record will refer to the earlier one."""
-        previous = job.known.capture if job.known and self._archive.bucket else None
-        if previous and (response.status == 304 or body_digest(response) == previous.body_digest):
+        if not (self._archive.bucket and job.known and (previous := job.known.capture)):
+            return
+        if response.status == 304:
+            is_read = not (
+                previous.has_its_body and self._reader.is_current(job, job.known.reading)
+            )
+        else:
+            is_read = body_digest(response) == previous.body_digest
+        if is_read:
             await self._archive.read_ahead([previous])
 
     def validators(self, job: Job) -> Pairs:

@@ -97,13 +97,20 @@ class Exporter:
             original_id = stored.record.fields.get("WARC-Refers-To")
             if original_id and self._written.get(original_id) is None:
                 self._as_it_is(self._stored(body, None), Note(note.source))
+            if stored.record.is_brief:  # other tools find an original by its URL, date and digest
+                stored.record.fields.update(warc.reference(self._original(original_id), 304))
             self._as_it_is(stored, note)
         self._counts["captures"] += 1
+
+    def _original(self, id: str | None) -> Fields:
+        if not (fields := self._written.get(id or "")):
+            raise _Lost("its record refers to another that is not in the archive")
+        return fields
 
     def _as_it_is(self, stored: Stored, note: Note) -> None:
         fields = stored.record.fields
         if self._written.get(fields["WARC-Record-ID"]) is None:
-            self._written.put(fields["WARC-Record-ID"], {})
+            self._written.put(fields["WARC-Record-ID"], fields)
             self._answer(fields, [_block(stored)], note, stored)
 
     def _download(self, capture: Capture, file: Place, stored: Stored, note: Note) -> None:
@@ -173,7 +180,8 @@ class Exporter:
     def _answer(self, fields: Fields, block: Iterable[bytes], note: Note, stored: Stored) -> None:
         head = warc.head_of("WARC/1.1", (*fields.items(), (FIELD, note.encode())))
         self._write(chain([head], block, [warc.END]))
-        self._write([stored.request])
+        if stored.request:
+            self._write([stored.request])
 
     def _write(self, record: Iterable[bytes]) -> None:
         """Each record is a gzip member of its own, so that tools can seek to it."""
