@@ -74,6 +74,8 @@ class Converter:
             raise Unreadable(f"is {'longer than' if is_text else 'above'} max {self._field.max}")
 
     def _text(self, found: Any, document: Document) -> str:
+        if type(found) is str:
+            return storable(found)
         if isinstance(found, bytes | set | frozenset):  # from a parser
             raise TypeError
         return storable(str(as_text(found)))

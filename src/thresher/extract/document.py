@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import Any
 from urllib.parse import quote_from_bytes
 
 from thresher.extract import jsondata, markup
 from thresher.extract.linked_data import Graph
 from thresher.extract.markup import Markup, Node
+from thresher.extract.once import once
 from thresher.model import urls
 from thresher.model.capture import Response
 from thresher.model.context import NO_CONTEXT, Context
@@ -42,7 +42,7 @@ class Document:
         self._embedded: dict[str, Any] = {}
         self._graphs: dict[Node, Graph] = {}
 
-    @cached_property
+    @once
     def format(self) -> str:
         """html, xml, json or binary."""
         body, media_type = self.response.body, self.media_type
@@ -57,24 +57,24 @@ class Document:
             return "xml"
         return "json" if "json" in media_type or start.startswith(("{", "[")) else "html"
 
-    @cached_property
+    @once
     def fetched_at(self) -> datetime:
         return datetime.fromtimestamp(self.response.fetched_at, UTC)
 
-    @cached_property
+    @once
     def markup(self) -> Markup:
         try:
             return Markup(self.response.body, self._encoding, xml=self.format == "xml")
         except ValueError as error:
             raise BadPage("the page is not well-formed XML", str(error)) from error
 
-    @cached_property
+    @once
     def text(self) -> str:
         """The body as text, markup and all."""
         encoding = self.markup.encoding if self.format == "html" else self._encoding
         return markup.decode(self.response.body, encoding)
 
-    @cached_property
+    @once
     def json(self) -> Any:
         text = markup.decode(self.response.body, self._encoding)
         try:
@@ -105,7 +105,7 @@ class Document:
                 self._graphs[within] = Graph.parse(script.text for script in scripts)
         return self._graphs[within]
 
-    @cached_property
+    @once
     def _resolve(self) -> Callable[[str], str | None]:
         from_page = urls.resolver(self.response.url)
         base = self.markup.base if self.format == "html" else None

@@ -1,6 +1,6 @@
 """A response to parts, links and dead letters. Live runs, replay, parse and test all end here."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -181,27 +181,34 @@ class _KindReader:
         for link in followed:
             if link.kind is not None and link.kind not in self._known_kinds:
                 raise BadPage("the parser followed a link to an unknown kind of page", link.kind)
+        spot, links = Spot(document), []
         try:
-            return tuple(at_most(limits.LINKS_A_PAGE, "links", self._found(document, followed)))
+            for find, kind in self._follows:
+                links += _resolved(
+                    at_most(limits.LINKS_A_PAGE, "links", find(spot)), kind, document
+                )
         except Unreadable as error:
             raise BadPage(f"follow: {error}") from error
+        return tuple(at_most(limits.LINKS_A_PAGE, "links", links + followed))
 
-    def _found(self, document: Document, followed: list[Link]) -> Iterator[Link]:
-        spot = Spot(document)
-        for find, kind in self._follows:
-            known = _links_from(document.resolve("/"), kind)
-            for reference in find(spot):
-                if type(reference) is str and (link := known.get(reference)):
-                    yield link
-                    continue
-                if reference and isinstance(reference, dict | list):
-                    reason = "follow: found an object or a list. Lengthen its path to the URL"
-                    raise BadPage(reason, shown(reference))
-                is_reference = isinstance(reference, str) or type(reference) is int
-                text = str(reference) if is_reference else ""
-                if text.strip() and (url := document.resolve(text)):
-                    link = Link(url, kind)
-                    if text[0] == "/" and text.isascii() and len(known) < _LINKS_REMEMBERED:
-                        known[text] = link
-                    yield link
-        yield from followed
+
+def _resolved(found: list[Any], kind: str | None, document: Document) -> list[Link]:
+    known = _links_from(document.resolve("/"), kind)
+
+    def link(reference: str) -> Link | None:
+        if not (reference.strip() and (url := document.resolve(reference))):
+            return None
+        new = Link(url, kind)
+        if reference[0] == "/" and reference.isascii() and len(known) < _LINKS_REMEMBERED:
+            known[reference] = new
+        return new
+
+    references = [one if type(one) is str else _as_reference(one) for one in found]
+    return list(filter(None, [known.get(one) or link(one) for one in references]))
+
+
+def _as_reference(found: Any) -> str:
+    if found and isinstance(found, dict | list):
+        reason = "follow: found an object or a list. Lengthen its path to the URL"
+        raise BadPage(reason, shown(found))
+    return str(found) if isinstance(found, str) or type(found) is int else ""

@@ -65,7 +65,7 @@ class _FieldReader:
                 raise self._missing(spot)
         except Unreadable as error:
             raise Fault(self.name, str(error)) from error
-        return values if field.many else next(iter(values), None)
+        return values if field.many else values[0] if values else None
 
     def _found(self, spot: Spot, given: Mapping[str, Any] | None) -> Iterable[Any]:
         field = self._field
@@ -97,7 +97,8 @@ class _FieldReader:
 
     def _is_null(self, found: Any) -> bool:
         if isinstance(found, str):
-            return found.strip().casefold() in self._nulls
+            text = found.strip()
+            return not text or (bool(self._field.nulls) and text.casefold() in self._nulls)
         return found is None or (bool(self._field.nulls) and as_text(found) in self._nulls)
 
     def _missing(self, spot: Spot) -> Fault:

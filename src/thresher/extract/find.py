@@ -44,6 +44,8 @@ class Spot(NamedTuple):
 
     @property
     def node(self) -> Node:
+        if type(self.row) is Element:
+            return self.row
         return self.document.markup.root if self.row_node is None else self.row_node
 
     @property
@@ -116,7 +118,7 @@ def _place(finder: Finder, want: Want, every_match: bool) -> Find:
     if isinstance(finder, FieldFinder) and finder.page:
         read = _OF_THE_PAGE[finder.page]
         return lambda spot: [read(spot.document)]
-    return _in_markup(finder, want)
+    return _in_markup(finder, want, every_match)
 
 
 def _listed(value: Any) -> list[Any]:
@@ -173,7 +175,7 @@ def _linked_data(spot: Spot, path: str, every: bool) -> list[Any]:
     return Graph([row]).values(path, every=every, page=document.linked_data())
 
 
-def _in_markup(finder: Finder, want: Want) -> Find:
+def _in_markup(finder: Finder, want: Want, every_match: bool) -> Find:
     selector, attr, text_only = split_css(finder.css) if finder.css else ("", None, False)
     attr = attr or finder.attr
     raw = bool(finder.json_)
@@ -210,14 +212,24 @@ def _in_markup(finder: Finder, want: Want) -> Find:
             elif found == found:  # XPath's number() of a word is NaN
                 yield found
 
-    def addresses(spot: Spot) -> Iterator[Any]:
+    if not selector or attr is not None or raw:
+        return find
+
+    def addresses(spot: Spot) -> Iterable[Any]:
         """The same for plain links, which a page has by the hundred."""
         markup = spot.document.markup
-        for element in markup.select(spot.node, selector):
-            if (found := element.attr("href") or markup.address(element)) is not None:
-                yield found
+        elements = markup.select(spot.node, selector)
+        found = [element.attr("href") or markup.address(element) for element in elements]
+        return [address for address in found if address is not None] if None in found else found
 
-    return addresses if selector and want == "url" and attr is None and not raw else find
+    def values(spot: Spot) -> Iterator[Any]:
+        """And for a plain selector, as most fields are."""
+        document = spot.document
+        for element in document.markup.select(spot.node, selector):
+            if (value := _read(element, want, document)) is not None:
+                yield value
+
+    return addresses if want == "url" and every_match else values
 
 
 def _attribute(name: str, value: str, want: Want) -> str:
@@ -231,6 +243,8 @@ def _attribute(name: str, value: str, want: Want) -> str:
 
 
 def _read(element: Element, want: Want, document: Document) -> Any:
+    if want == "text" and element.tag != "meta":
+        return document.markup.text(element)
     if want == "node":
         return element
     if want == "url":

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from thresher.extract.document import Document
 from thresher.extract.markup import collapse
@@ -37,7 +38,7 @@ class Fingerprinter:
         has_rows = extraction.joins or any(part.row is not None for part in extraction.parts)
         if extraction.failed or extraction.partial or (extraction.dead and not has_rows):
             return None
-        rules = digest(self._source.extractor_versions[kind], str(bool(document.context.join)))
+        rules = _rules(self._source.extractor_versions[kind], bool(document.context.join))
         said = sorted(self._said(extraction, document, kind))
         return rules[:RULES_BYTES] + digest(extraction.verdict, "\n".join(said))[RULES_BYTES:]
 
@@ -63,6 +64,11 @@ class Fingerprinter:
 
     def _values(self, table: str, row: Row) -> str:
         return key_of([row.get(name) for name in self._tracked.get(table, row)])
+
+
+@lru_cache(maxsize=256)
+def _rules(version: bytes, is_joined: bool) -> bytes:
+    return digest(version, str(is_joined))
 
 
 def main_lines(document: Document) -> list[str]:

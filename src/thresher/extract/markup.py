@@ -2,13 +2,14 @@
 
 import codecs
 import re
-from functools import cache, cached_property
+from functools import cache
 from html import escape
 from html.entities import html5
 
 import turbohtml
 from turbohtml import Element, Node, Text
 
+from thresher.extract.once import once
 from thresher.source.queries import xpath_prefixes
 
 __all__ = ["Element", "Markup", "Node", "collapse", "decode", "encode", "known_encoding"]
@@ -38,6 +39,8 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 def collapse(text: str) -> str:
+    if text.isprintable() and "  " not in text:  # of all whitespace, only a space is printable
+        return text.strip()
     return " ".join(text.split())
 
 
@@ -105,7 +108,7 @@ class Markup:
             return [within]
         return found
 
-    @cached_property
+    @once
     def _inert(self) -> frozenset[Node]:
         """What templates hold: blanks for a script to fill, which a browser's selectors skip."""
         templates = [] if self.xml else self.root.select(_INERT)
@@ -124,6 +127,8 @@ class Markup:
 
     def text(self, node: Node) -> str:
         """What a reader sees: blocks apart, whitespace collapsed, nothing hidden."""
+        if len(node) == 1 and type(only := node[0]) is Text:
+            return collapse(only.data)
         return collapse("".join(self._pieces(node, " ")))
 
     def number_text(self, node: Node) -> str:
@@ -188,17 +193,22 @@ class Markup:
         text = self.text(element)
         return text if element.tag != "a" and re.fullmatch(r"https?://\S+", text) else None
 
-    @cached_property
+    @once
     def title(self) -> str:
         title = self.root.select_one("title" if self.xml else "title:not(svg title)")
         return self.text(title) if title else ""
 
-    @cached_property
+    @once
     def base(self) -> str | None:
         base = None if self.xml else self.root.select_one("base[href]")
         return base.attr("href") if base else None
 
-    @cached_property
+    def meta_with(self, word: str) -> bool:
+        """Whether any meta tag's content has this lower-case word. Quicker than `meta`."""
+        contents = [tag.attr("content") or "" for tag in self.root.iter_elements("meta")]
+        return word in " ".join(contents).lower()
+
+    @once
     def meta(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         for tag in self.root.iter_elements("meta"):

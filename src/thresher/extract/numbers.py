@@ -12,6 +12,9 @@ MAX_LENGTH = 500
 
 _JSON = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?0*[0-9]{1,3})?")
 _COMMON = re.compile(r"[$€£]?([0-9]+)(?:([.,])([0-9]{1,2}))?(?:[ \xa0]?€)?")
+_COMMON_IN_THOUSANDS = re.compile(
+    r"[$€£]?([1-9][0-9]{0,2}([.,])[0-9]{3}(?:\2[0-9]{3})*)(?!\2)([.,])([0-9]{2})(?:[ \xa0]?€)?"
+)
 _NUMBER = re.compile(
     r"(?P<digits>[0-9]{1,3}(?: [0-9]{3}(?![0-9]))+(?:[.,٫][0-9]+)*"
     r"|[0-9]+(?:[.,'٫][0-9]+)*"
@@ -65,6 +68,10 @@ def _read(text: str, locale: str | None, *, counting: bool) -> Decimal:
             return Decimal(whole)
         if style is None or mark == style.point:
             return Decimal(f"{whole}.{fraction}")
+    elif common := _COMMON_IN_THOUSANDS.fullmatch(text):
+        whole, group, mark, fraction = common.groups()
+        if style is None or mark == style.point:
+            return Decimal(f"{whole.replace(group, '')}.{fraction}")
 
     text = _plain(text)
     found = list(_NUMBER.finditer(text))

@@ -103,7 +103,7 @@ def slow_down_sign(document: Document) -> str | None:
 def says_noarchive(document: Document) -> bool:
     headers = document.response.header_values("x-robots-tag")
     directives = [value for value in headers if not _FOR_ANOTHER_BOT.match(value)]
-    if document.format == "html":
+    if document.format == "html" and document.markup.meta_with("noarchive"):
         meta = document.markup.meta
         directives += [*meta.get("robots", ()), *meta.get("thresher", ())]
     return any(map(_NOARCHIVE.search, directives))
@@ -129,7 +129,8 @@ def _says(phrases: re.Pattern[str], headings: list[str], document: Document) -> 
 
 
 def _any_of(signs: Iterable[Sign]) -> _Test:
-    tests = [_test(sign) for sign in signs]
+    if not (tests := [_test(sign) for sign in signs]):
+        return lambda document: False
     return lambda document: any(test(document) for test in tests)
 
 

@@ -120,13 +120,10 @@ class Client:
             allow_redirects=False,
             trace_request_ctx=on_sent,
         ) as reply:
-            headers = tuple(read_header(name, value) for name, value in reply.raw_headers)
-            self._cookies.receive(url, [v for name, v in headers if name.lower() == "set-cookie"])
-            is_plain = reply.headers.get("Content-Encoding", "identity") == "identity"
-            # A web page may be a login form in place of the file, so it is taken as a page.
-            is_small = (reply.content_length or 0) <= self._settings.max_size
-            is_page = reply.status == 200 and reply.content_type == "text/html" and is_small
-            if taking.sink and reply.status in (200, 206) and is_plain and not is_page:
+            headers = tuple([read_header(name, value) for name, value in reply.raw_headers])
+            if "Set-Cookie" in reply.headers:
+                self._cookies.receive(url, [v for k, v in headers if k.lower() == "set-cookie"])
+            if taking.sink and self._is_a_file(reply):
                 wire = body = b""
                 await self._stream(reply, taking.sink, deadline)
             else:
@@ -141,6 +138,13 @@ class Client:
         return Exchange(
             request.method, archived, archived_body(request), response, status_line, wire
         )
+
+    def _is_a_file(self, reply: aiohttp.ClientResponse) -> bool:
+        is_plain = reply.headers.get("Content-Encoding", "identity") == "identity"
+        # A web page may be a login form in place of the file, so it is taken as a page.
+        is_small = (reply.content_length or 0) <= self._settings.max_size
+        is_page = reply.status == 200 and reply.content_type == "text/html" and is_small
+        return reply.status in (200, 206) and is_plain and not is_page
 
     async def _stream(
         self, reply: aiohttp.ClientResponse, sink: Sink, deadline: asyncio.Timeout
@@ -243,6 +247,10 @@ def fit_to_archive(
 
 
 def read_header(name: bytes, value: bytes) -> tuple[str, str]:
+    if name.isascii() and value.isascii():
+        key, text = name.decode(), value.decode()
+        if key.isprintable() and text.isprintable():
+            return key, text
     if not value.isascii() and name.lower() == b"location":
         # As browsers do: the site gets its own bytes back, whatever their encoding.
         return _text(name), _text(quote_from_bytes(value, safe=bytes(range(128))).encode())

@@ -83,8 +83,9 @@ class Outgoing:
             if self._token:
                 written["Authorization"] = f"Bearer {self._token}"
             written.update(request.headers)
-            expand = self._secrets.expand
-            sent = CIMultiDict([(name, expand(value)) for name, value in written.items()])
+            expand, sent = self._secrets.expand, written.copy()
+            if self._secrets:
+                sent = CIMultiDict([(name, expand(value)) for name, value in written.items()])
             cookies = {**{k: expand(v) for k, v in self._settings.cookies.items()}, **cookies}
         else:
             sent = written.copy()
@@ -124,7 +125,9 @@ def _as_written(text: str, escape: Callable[[str], str] = str) -> str:
 def _body(request: Request, expand: Callable[..., str]) -> bytes:
     if request.json is not None:
         return expand(request.json, for_json).encode()
-    pairs = [(name, expand(value)) for name, value in request.form or ()]
+    if not request.form:
+        return b""
+    pairs = [(name, expand(value)) for name, value in request.form]
     return urlencode(pairs, encoding=request.charset, errors="xmlcharrefreplace").encode()
 
 

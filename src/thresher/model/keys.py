@@ -13,7 +13,7 @@ _SORTED_BYTES = 48
 
 def key_of(values: Sequence[Any]) -> str:
     """The values as a JSON array, in which 12.50 is 12.5. A very long key ends in its digest."""
-    key = jsontext.dumps([_plain(value) for value in values])
+    key = jsontext.dumps([value if type(value) is str else _plain(value) for value in values])
     if len(key) > _LONGEST_KEY:
         return jsontext.dumps([f"{str(_plain(values[0]))[:100]}…{digest(key).hex()}"])
     return key

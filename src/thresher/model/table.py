@@ -12,6 +12,7 @@ Row = dict[str, Any]
 
 # Before a field's name, the key under which a part carries what near-duplicates are found by.
 SKETCH = "_sketch "
+_NOT_IN_JSON = ("decimal", "date", "datetime")
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,11 @@ class Table:
 
         A value stored before its field changed type stays as it is.
         """
-        return {column.name: _typed(stored.get(column.name), column) for column in self.columns}
+        row = {column.name: stored.get(column.name) for column in self.columns}
+        for column in self.columns:
+            if column.type in _NOT_IN_JSON:
+                row[column.name] = _typed(row[column.name], column)
+        return row
 
 
 # Each file that a `type: file` field led to. Users call it `files`.

@@ -47,19 +47,20 @@ class Census:
     def see(self, old: Version | None, data: str | None, url: str = "") -> None:
         """`data` is the record as the run read it."""
         before: Row = jsontext.loads(old.data) if old else {}
-        was_filled = [name for name, value in before.items() if value not in _NOTHING]
-        self.published += old is not None
-        self.filled_when_published.update(was_filled)
-        for name in self.only_value:
-            self.variety_when_published[name].see(before.get(name))
+        was_filled = _filled(before)
+        if old:
+            self.published += 1
+            _count(self.filled_when_published, was_filled)
+            for name in self.only_value:
+                self.variety_when_published[name].see(before.get(name))
         if data is None:
             return
         is_same = old is not None and old.data == data
         row: Row = before if is_same else jsontext.loads(data)
         self.read += 1
         self.paired += old is not None
-        self.filled_before.update(was_filled)
-        self.filled.update(was_filled if is_same else self._changed(old, before, row, url))
+        _count(self.filled_before, was_filled)
+        _count(self.filled, was_filled if is_same else self._changed(old, before, row, url))
         for name, only in list(self.only_value.items()):
             self.variety_before[name].see(before.get(name))
             if (value := row.get(name)) in _NOTHING:
@@ -74,20 +75,33 @@ class Census:
         self._sample("removed", None, old.url)
 
     def _changed(self, old: Version | None, before: Row, row: Row, url: str) -> list[str]:
-        filled = [name for name, value in row.items() if value not in _NOTHING]
+        filled = _filled(row)
         if old is None:
-            self.filled_when_new.update(filled)
+            _count(self.filled_when_new, filled)
             self.created += 1
             self._sample("created", None, url)
         for name in self._fields:
-            if row.get(name) != before.get(name) or old is None:
-                self._sample("fill" if row.get(name) in _NOTHING else "collapse", name, url)
+            if old is None or row.get(name) != before.get(name):
+                if name not in filled:
+                    self._sample("fill", name, url)
+                elif name in self.only_value:  # no other can have collapsed
+                    self._sample("collapse", name, url)
         return filled
 
     def _sample(self, check: str, field: str | None, url: str) -> None:
         urls = self.samples[check, field]
         if len(urls) < SAMPLES and url not in urls:
             urls.append(url)
+
+
+def _filled(row: Row) -> list[str]:
+    return [name for name, value in row.items() if value or value not in _NOTHING]
+
+
+def _count(counter: Counter[str], names: list[str]) -> None:
+    """For so few, quicker than `update`."""
+    for name in names:
+        counter[name] += 1
 
 
 def _hashable(value: Any) -> Hashable:

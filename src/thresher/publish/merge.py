@@ -76,9 +76,11 @@ class Merger:
         if not usable:
             self.census.see(old, None)
             return self._keep_as_stale(old)
-        winner, *others = sorted(usable, key=self._rank)
-        peers = [one for one in others if self._freshness(one) == self._freshness(winner)]
-        data, conflicts = self._unite(winner, peers)
+        winner, data, conflicts = usable[0], usable[0].data or "", None
+        if len(usable) > 1:
+            winner, *others = sorted(usable, key=self._rank)
+            peers = [one for one in others if self._freshness(one) == self._freshness(winner)]
+            data, conflicts = self._unite(winner, peers)
         data = self._marker.mark(winner.key, data)
         self.census.see(old, data if any(part.is_news for part in usable) else None, winner.url)
         change = None if old else "created"

@@ -1,24 +1,31 @@
 """Tells a supervisor which page its worker was extracting when it hung or crashed."""
 
+import mmap
 import os
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
+
+_NO_JOB = bytes(8)
 
 
 class Beacon:
     def __init__(self, file: int) -> None:
-        self._file = file
+        os.ftruncate(file, len(_NO_JOB))
+        self._shared = mmap.mmap(file, len(_NO_JOB))
 
-    @contextmanager
-    def extracting(self, job_id: int, seconds: float) -> Iterator[None]:
+    def extracting(self, job_id: int, seconds: float) -> "Beacon":
         """SIGALRM has no handler, so it ends the process even inside code that never returns."""
-        os.pwrite(self._file, job_id.to_bytes(8), 0)
+        self._shared[:] = job_id.to_bytes(8)
         signal.setitimer(signal.ITIMER_REAL, seconds)
-        yield
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        os.pwrite(self._file, bytes(8), 0)
+        return self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, raised: type[BaseException] | None, *_: object) -> None:
+        if raised is None:  # otherwise the process is ending, and this page is why
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            self._shared[:] = _NO_JOB
 
     @property
     def job_id(self) -> int | None:
-        return int.from_bytes(os.pread(self._file, 8, 0)) or None
+        return int.from_bytes(self._shared[:]) or None

@@ -106,6 +106,8 @@ class Reader:
     ) -> Result:
         version = self._source.extractor_versions[job.page_kind]
         parts = extraction.parts
+        if len(extraction.links) > 1:
+            extraction = msgspec.structs.replace(extraction, links=_distinct(extraction.links))
         # The same capture read the same way has the same id, so runs share its parts.
         id = (
             capture.id[:6]
@@ -123,7 +125,8 @@ class Reader:
         )
         reading = Reading(id, version, capture.status, extraction.verdict, *found)
         result = self.reuse(job, outcome, capture, reading)
-        result.parts = parts
+        stored = job.known.reading if job.known else None
+        result.parts = None if stored and stored.id == id else parts
         return result
 
     def reuse(self, job: Job, outcome: Outcome, capture: Capture, reading: Reading) -> Result:
@@ -166,6 +169,20 @@ class Reader:
         ):
             reason = f"cannot follow the redirect: {target.reason}"
             result.failure = DeadLetter("fetch", reason, value=target.url)
+
+
+def _distinct(links: tuple[Link, ...]) -> tuple[Link, ...]:
+    """A manual's page may link to one other a hundred times, each time to another place in it."""
+    distinct = dict.fromkeys(links)
+    if "#" not in "".join([link.url for link in distinct]):
+        return tuple(distinct)
+    return tuple(dict.fromkeys(map(_without_anchor, distinct)))
+
+
+def _without_anchor(link: Link) -> Link:
+    page, mark, anchor = link.url.partition("#")
+    is_anchor = mark and not (link.context or link.left_out or anchor.startswith(("/", "!")))
+    return Link(page, link.kind, "", link.lastmod) if is_anchor else link
 
 
 def _must_exist(job: Job) -> str | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -28,9 +28,12 @@ from thresher.source.starts import FirstRequest
 _EXTRACTION_RULES = "1"
 
 
+_compiled = lru_cache(maxsize=1_000)(regex.compile)  # the library's own cache is slow to consult
+
+
 def url_matches(pattern: str, url: str) -> bool:
     """May raise TimeoutError, for a pattern that backtracks without end."""
-    return regex.search(pattern, url, timeout=limits.REGEX_SECONDS) is not None
+    return _compiled(pattern).search(url, timeout=limits.REGEX_SECONDS) is not None
 
 
 def works_alone(kind: PageKind) -> bool:
