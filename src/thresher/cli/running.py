@@ -1,8 +1,10 @@
 """run and replay."""
 
+import gc
 import sys
 import threading
 from collections.abc import Callable
+from importlib import import_module
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -44,6 +46,7 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Fetch a source and publish its table, or resume."""
+    _import_the_engine()
     from thresher.api import lookup, running, tables
     from thresher.publish import export as formats
     from thresher.publish.clean_table import CleanTable, choose_table, means_pages
@@ -111,6 +114,7 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Extract again from the archive, with no network."""
+    _import_the_engine()
     from thresher.api import lookup, running
     from thresher.run.ending import Preview
 
@@ -131,6 +135,16 @@ def replay(
     else:
         report(summary, source, as_json)
     raise typer.Exit(not summary.succeeded)
+
+
+def _import_the_engine() -> None:
+    """Imports make many objects and no garbage, so the collector need never look at them."""
+    gc.disable()
+    try:
+        import_module("thresher.api.running")
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _print_change(change: dict[str, Any]) -> None:

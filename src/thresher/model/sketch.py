@@ -6,6 +6,7 @@ Sketches are stored, so a change to how they are made parts the old ones from th
 import re
 import unicodedata
 from base64 import b64encode
+from functools import cache
 from operator import eq
 from zlib import crc32
 
@@ -18,17 +19,20 @@ _BANDS, _BAND_WIDTH = 40, 6  # three slots each: texts that are alike almost sur
 _BAND_TEXTS = 8  # boilerplate would otherwise make every text a candidate
 # Thai, Lao, Burmese, Khmer, Japanese and Chinese have no spaces: a character stands for a word.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]")
-# Indic vowel signs, and Hebrew and Arabic points, would split a word.
-_MARKS = re.compile(
-    "[{}]".format("".join(c for c in map(chr, range(0xE00)) if unicodedata.category(c)[0] == "M"))
-)
+_WORD = rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]"
+
+
+@cache
+def _marks() -> re.Pattern[str]:
+    """Indic vowel signs, and Hebrew and Arabic points, which would split a word."""
+    marks = (c for c in map(chr, range(0xE00)) if unicodedata.category(c)[0] == "M")
+    return re.compile(f"[{''.join(marks)}]")
 
 
 def sketch(text: str) -> str:
     """360 ASCII characters, or none for a text too short to judge. Case and punctuation aside."""
     text = unicodedata.normalize("NFKC", text[:_MOST_CHARACTERS]).casefold()
-    words = _WORD.findall(_MARKS.sub("", text))
+    words = re.findall(_WORD, _marks().sub("", text))
     runs = zip(*(words[start:] for start in range(_RUN)), strict=False)
     hashes = list({crc32(" ".join(run).encode()) for run in runs})
     if len(hashes) < _FEWEST_RUNS:

@@ -26,9 +26,7 @@ _YEAR = 366 * 86_400
 class Section(BaseModel):
     """A mapping in a source. A docstring under a key is its help text in editors."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 def as_text(value: Any) -> Any:
