@@ -7,11 +7,13 @@ from thresher.model.request import Request
 from thresher.model.run import Options
 from thresher.model.summary import Summary
 from thresher.run.commit import Committer, LaneReport, Report
+from thresher.run.home import Home
 from thresher.run.planner import Plan, Planner
 from thresher.run.recorder import Recording
 from thresher.run.revisits import Revisits
 from thresher.source.load import load_stored
 from thresher.store import (
+    claims,
     frontier,
     journal,
     leases,
@@ -20,6 +22,7 @@ from thresher.store import (
     shared_runs,
     shifts,
     sources,
+    staging,
     tally,
 )
 from thresher.store.database import now
@@ -42,7 +45,7 @@ def start_run(conn, name, jobs, pace=Pace(1, 2)):  # noqa: B008
 
 
 def claim(conn, run, at, most=10, limit=NO_LIMIT):
-    return frontier.claim(conn, run, {HOST: most}, limit, at)[HOST]
+    return claims.claim(conn, run, {HOST: most}, limit, at)[HOST]
 
 
 def paths(jobs):
@@ -62,6 +65,25 @@ def test_jobs_come_by_priority_then_in_order_and_only_once(conn):
     assert claim(conn, run, now(conn)) == []
 
 
+def test_postgres_reads_few_rows_to_claim_from_a_run_new_to_its_statistics(project, on_postgres):
+    with Home.find().open() as database, database.write() as conn:
+        run = start_run(conn, "s", [new_job(number) for number in range(2000)])
+        done = claim(conn, run, now(conn), most=1000)
+        staging.save_pages(conn, run, [Result(job, "gone") for job in done], now(conn))
+        read = "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables"
+        before = conn.exec_driver_sql(read).scalar_one()
+        conn.exec_driver_sql("SET LOCAL enable_seqscan = off")  # as in a worker's transaction
+        assert len(claim(conn, run, now(conn), most=10)) == 10
+        assert conn.exec_driver_sql(read).scalar_one() - before < 200
+
+
+def test_a_host_that_is_woken_with_no_job_to_do_rests_again(conn):
+    run = start_run(conn, "s", [new_job("a"), new_job("a", "b.example")])
+    frontier.finish(conn, run.id, [Result(job, "gone") for job in claim(conn, run, now(conn))], 0)
+    leases.rest_idle_queues(conn, run.id)
+    assert [one.host for one in leases.waiting(conn, run.id)] == ["b.example:80"]
+
+
 def test_a_job_keeps_its_first_parent_and_its_least_depth(conn):
     run = start_run(conn, "s", [new_job("a", depth=d, parent=d) for d in (5, 2, 7)])
     [job] = claim(conn, run, now(conn))
@@ -77,7 +99,7 @@ def test_a_job_passes_through_its_states_and_keeps_each_attempt(conn):
     assert state() == "pending"
     [job] = claim(conn, run, at)
     assert state() == "claimed"
-    frontier.mark_running(conn, [job.id])
+    claims.mark_running(conn, [job.id])
     assert state() == "running"
     frontier.finish(conn, run.id, [Result(job, "retry", failure=letter, wait=30)], at)
     assert (state(), claim(conn, run, at + 29)) == ("failed", [])
@@ -97,7 +119,7 @@ def test_a_limit_admits_exactly_that_many_and_still_retries_them(conn):
     first, second = claim(conn, run, at, limit=2)
     frontier.finish(conn, run.id, [Result(first, "retry"), Result(second, "fetched")], at)
     assert paths(claim(conn, run, at, limit=2)) == ["a"]
-    assert frontier.next_due(conn, run.id, HOST, 2, at) is None
+    assert claims.next_due(conn, run.id, HOST, 2, at) is None
 
 
 def test_one_worker_holds_a_host_whatever_the_run(conn):

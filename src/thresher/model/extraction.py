@@ -1,5 +1,6 @@
 """What one capture says, when read as one kind of page."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
@@ -78,7 +79,7 @@ class Reading(msgspec.Struct, frozen=True):
     verdict: Verdict
     rows: int
     partial: bool  # a key or a link is unreadable, so nobody can say what the page lacks
-    links: tuple[Link, ...]
+    links: Sequence[Link]
     dead: tuple[DeadLetter, ...]
     paging: Paging | None = None
     context_id: bytes = b""

@@ -38,6 +38,7 @@ ARCHIVE_HOST = "archive/"
 _ARCHIVE_SHARES = 8
 # Sitemaps and feeds go first, and count against no limit on pages.
 INDEX_PRIORITY = 1_000_000_000
+LEAST_INDEX_PRIORITY = 900_000_000  # one that is put off falls back a little
 
 
 def archive_host(page: bytes) -> str:

@@ -20,7 +20,7 @@ from thresher.publish.changes import change_of, untracked_in
 from thresher.publish.merge import Merger, Step, may_remove
 from thresher.publish.near_duplicates import Marker
 from thresher.source.source import Source
-from thresher.store import history, journal, runs, sources, views
+from thresher.store import history, journal, runs, sources, statistics, views
 from thresher.store.database import Database
 from thresher.store.sources import StoredSource
 
@@ -97,6 +97,7 @@ def write_draft(
             conn, run, draft.id, drop_unreached=removes and complete, drop_superseded=appends
         )
         mark = history.watermark_of(conn, before)
+    statistics.refresh(database, run.id, statistics.OF_THE_DRAFT)
     for name, table in every_table.items():
         if not removes and earlier.get(name, table).key != table.key:
             _change_key(database, run, table, before, draft.id)

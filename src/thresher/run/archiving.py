@@ -13,6 +13,7 @@ from thresher.store import segments
 from thresher.store.database import Database
 
 _ROUND_SECONDS = 0.3
+_STOP_SECONDS = 2  # a round that outlasts the run would open its database again
 
 
 class Archiving:
@@ -52,7 +53,7 @@ class Archiving:
 
     def close(self) -> None:
         if self._rounds:
-            self._rounds.stop()
+            self._rounds.stop(_STOP_SECONDS)
 
     def _hear(self, error: Exception | None) -> None:
         if error is None:

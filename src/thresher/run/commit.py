@@ -17,6 +17,7 @@ from thresher.run.recorder import Recording
 from thresher.run.revisits import Revisits
 from thresher.store import (
     blocklist,
+    claims,
     counters,
     fetch_log,
     frontier,
@@ -169,14 +170,14 @@ class Committer:
             segments.register(conn, self._run.source_id, segment.successor, owner=self._owner)
 
     def _claim(self, conn: Connection, wanted: dict[str, int], at: float) -> dict[str, list[Job]]:
-        claimed = frontier.claim(conn, self._run, wanted, self._limit, at, self._role)
+        claimed = claims.claim(conn, self._run, wanted, self._limit, at, self._role)
         if self._role != "scrape" or not claimed:
             return claimed
         # What another machine has yet to upload cannot be read here.
         unfinished = segments.unfinished(conn, self._run.source_id)
         elsewhere = {one.name for one in unfinished if not self._archive.on_disk(one.name)}
         later = {job.id for jobs in claimed.values() for job in jobs if elsewhere & _segments(job)}
-        frontier.put_back(conn, later, at + _UPLOAD_POLL_SECONDS)
+        claims.put_back(conn, later, at + _UPLOAD_POLL_SECONDS)
         return {host: [j for j in jobs if j.id not in later] for host, jobs in claimed.items()}
 
     def _keep_or_release(
@@ -187,12 +188,12 @@ class Committer:
         if lane.deferred and lease.deferred_since is None:
             lease.deferred_since = at
         if lane.unstarted is not None or (lane.is_idle and not reply.jobs.get(lease.host)):
-            frontier.put_back(conn, lane.unstarted or (), at)
-            ready_at = frontier.next_due(conn, run_id, lease.host, self._limit, at)
+            claims.put_back(conn, lane.unstarted or (), at)
+            ready_at = claims.next_due(conn, run_id, lease.host, self._limit, at)
             leases.release(conn, run_id, lease, ready_at, to_rival=has_rival)
             return
         reply.kept.add(lease.host)
-        frontier.mark_running(conn, lane.running)
+        claims.mark_running(conn, lane.running)
         if lane.changed:
             leases.save(conn, run_id, lease)
 

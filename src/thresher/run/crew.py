@@ -11,6 +11,7 @@ from thresher.model.job import ARCHIVE_HOST
 from thresher.model.run import Run
 from thresher.run import settings
 from thresher.run.home import Home
+from thresher.run.pool import Pool
 from thresher.run.process import Death, WorkerProcess, deaf_to_interrupts
 from thresher.run.recorder import new_segment
 from thresher.run.worker import Assignment
@@ -25,9 +26,9 @@ _UNEXPLAINED_DEATHS = 5
 
 
 class Crew:
-    def __init__(self, home: Home, database: Database, source: Source, run: Run, *, fork: bool):
+    def __init__(self, home: Home, database: Database, source: Source, run: Run, pool: Pool):
         self._home, self._database, self._source, self._run = home, database, source, run
-        self._fork, self._most = fork, settings.most_workers()
+        self._pool, self._most = pool, settings.most_workers()
         self._workers: list[WorkerProcess] = []
         self._fallen: list[tuple[Assignment, Death | None]] = []  # yet to be recorded
         self._cpu: dict[bool, tuple[float, float]] = {}
@@ -43,6 +44,7 @@ class Crew:
             team = self._team(scrapes)
             if len(team) < min(hosts, self._most) and (not team or self._is_cpu_bound(scrapes)):
                 self._hire(scrapes)
+                self._is_cpu_bound(scrapes)  # from now on
 
     def watch(self, seconds: float) -> None:
         """Wait that long, or until a worker ends."""
@@ -95,14 +97,8 @@ class Crew:
             runs.hold(conn, run)
             segments.register(conn, run.source_id, segment, owner=shift.owner)
         assignment = Assignment(self._home, self._source, run, shift, segment)
-        if self._fork:
-            self._database.close()
-        try:
-            with deaf_to_interrupts():
-                worker = WorkerProcess(assignment, fork=self._fork, siblings=self._workers)
-                self._workers.append(worker)
-        except OSError as error:
-            raise ThresherError(f"cannot start a worker process: {error.strerror}") from error
+        with deaf_to_interrupts():
+            self._workers.append(self._pool.hire(assignment, self._workers))
         self._announce_size()
 
     def _announce_size(self) -> None:

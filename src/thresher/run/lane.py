@@ -141,7 +141,7 @@ class Lane:
             return False
         self._held_by = job if self.interval or self._goes_alone(job) else None
         self.in_flight[job.id] = self._last_send
-        self._window.started(job.id)
+        self._window.started(job)
         self._spawn(self._crawl(job))
         return True
 
@@ -262,7 +262,7 @@ class Lane:
 
     def _finish(self, result: Result) -> bool:
         self.results.append(result)
-        self._window.finished(result.job.id)
+        self._window.finished(result)
         return True
 
     def _defer(self, cause: str, asked: float | None) -> None:

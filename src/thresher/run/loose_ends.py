@@ -11,7 +11,7 @@ from thresher.model.run import Run
 from thresher.run import redirects
 from thresher.run.planner import Plan, Planner
 from thresher.source.source import Source
-from thresher.store import leases, loose_ends, losses, runs
+from thresher.store import leases, loose_ends, losses, runs, statistics
 from thresher.store.database import Database
 from thresher.store.staging import KnownPage
 
@@ -22,9 +22,13 @@ class LooseEnds:
     def __init__(self, database: Database, source: Source, run: Run) -> None:
         self._database, self._source, self._run = database, source, run
         self._planner = Planner(source, run)
+        self._has_tied = False
 
     def tie(self) -> bool:
         """Whether that made more work."""
+        if not self._has_tied:
+            statistics.refresh(self._database, self._run.id, statistics.OF_THE_CRAWL)
+        self._has_tied = True
         with self._database.write() as conn:
             runs.hold(conn, self._run)
             if losses.drop_what_they_led_to(conn, self._run):
@@ -42,7 +46,9 @@ class LooseEnds:
         return self._has_work()
 
     def _has_work(self) -> bool:
-        with self._database.read() as conn:
+        with self._database.write() as conn:
+            runs.hold(conn, self._run)
+            leases.rest_idle_queues(conn, self._run.id)
             return leases.hosts_with_work(conn, self._run.id)[0] > 0
 
     def _follow_again(self) -> None:

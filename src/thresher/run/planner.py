@@ -91,13 +91,13 @@ class Planner:
         limited = self._spec.depth is not None or job.depth >= self._spec.limits.hops
         depth = job.depth + 1 if limited else 0
         inherited = Context.decode(job.context).input
-        for link in reading.links:
-            if only_for_rows and (not link.context or job.page_kind in INDEXES):
-                continue
-            if not (link.context or inherited or job.page_kind in INDEXES):
-                if self._seen.get(link, depth + 1) <= depth:
-                    continue
-                self._seen[link] = depth
+        links = reading.links
+        if only_for_rows:
+            links = [link for link in links if link.context and job.page_kind not in INDEXES]
+        elif not (inherited or job.page_kind in INDEXES):
+            links = [link for link in links if self._seen.get(link, depth + 1) > depth]
+            self._seen.update({link: depth for link in links if not link.context})
+        for link in links:
             plan.add(self._link(job, link, inherited))
         if not only_for_rows:
             self._next_page(job, reading, plan)

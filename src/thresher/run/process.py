@@ -10,9 +10,9 @@ import subprocess
 import sys
 import tempfile
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple, NoReturn
+from typing import IO, NamedTuple, NoReturn
 
 import psutil
 import uvloop
@@ -82,30 +82,35 @@ class Death(NamedTuple):
 
 
 class WorkerProcess:
-    """Forking saves half a second of imports. It is safe only in a program with one thread."""
+    """It waits for its assignment. Forking saves a second of imports, but needs a single thread."""
 
-    def __init__(self, assignment: Assignment, *, fork: bool, siblings: list["WorkerProcess"]):
-        self.assignment = assignment
+    assignment: Assignment
+
+    def __init__(self, *, fork: bool, siblings: Iterable["WorkerProcess"]):
         self.socket, theirs = socket.socketpair()
         self._beacon_file = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `wait`)
         self.beacon = Beacon(self._beacon_file.fileno())
         self._child: subprocess.Popen[bytes] | None = None
         with theirs:
             if not fork:
-                self.pid = self._spawn(theirs)
-            elif pid := os.fork():
-                self.pid = pid
-            else:
-                for worker in (self, *siblings):
-                    worker.socket.close()
-                _serve(assignment, theirs, self.beacon)
+                self._child = spawn(__name__, theirs.fileno(), self._beacon_file.fileno())
+                assert self._child.stdin is not None
+                self.pid, self._orders = self._child.pid, self._child.stdin
+                return
+            reading, writing = os.pipe()
+            self._orders = os.fdopen(writing, "wb")
+            with os.fdopen(reading, "rb") as orders:
+                self.pid = os.fork()
+                if not self.pid:
+                    for worker in (self, *siblings):
+                        worker.socket.close()
+                        worker._orders.close()
+                    _serve(orders, theirs, self.beacon)
 
-    def _spawn(self, theirs: socket.socket) -> int:
-        self._child = spawn(__name__, theirs.fileno(), self._beacon_file.fileno())
-        assert self._child.stdin is not None
-        with suppress(BrokenPipeError), self._child.stdin as pipe:
-            pipe.write(pickle.dumps(self.assignment))
-        return self._child.pid
+    def assign(self, assignment: Assignment) -> None:
+        self.assignment = assignment
+        with suppress(BrokenPipeError), self._orders as pipe:
+            pipe.write(pickle.dumps(assignment))
 
     def tell_crew_size(self, workers: int) -> None:
         with suppress(OSError):
@@ -138,24 +143,34 @@ class WorkerProcess:
         else:
             code = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
         message = b""
+        self._orders.close()
         with self.socket, self._beacon_file:
             with suppress(OSError):
                 message = self.socket.recv(65_536, socket.MSG_DONTWAIT)
             return Death(code, self.beacon.job_id), message.decode(errors="replace")
 
 
-def _serve(assignment: Assignment, supervisor: socket.socket, beacon: Beacon) -> NoReturn:
+def _serve(orders: IO[bytes], supervisor: socket.socket, beacon: Beacon) -> NoReturn:
     code = 1
     try:
         settle_in()
-        uvloop.run(_work(assignment, supervisor, beacon))
-        code = 0
-    except DatabaseAway:  # the supervisor waits for it, and starts another
-        code = 0
-    except BaseException as error:
-        supervisor.send(last_words(error, assignment.source).encode(errors="replace")[-60_000:])
+        pickled = orders.read()
+        code = _do(pickle.loads(pickled), supervisor, beacon) if pickled else 0
+    except BaseException:
+        traceback.print_exc()
     finally:
         os._exit(code)
+
+
+def _do(assignment: Assignment, supervisor: socket.socket, beacon: Beacon) -> int:
+    try:
+        uvloop.run(_work(assignment, supervisor, beacon))
+    except DatabaseAway:  # the supervisor waits for it, and starts another
+        pass
+    except BaseException as error:
+        supervisor.send(last_words(error, assignment.source).encode(errors="replace")[-60_000:])
+        return 1
+    return 0
 
 
 async def _work(assignment: Assignment, supervisor: socket.socket, beacon: Beacon) -> None:
@@ -179,4 +194,4 @@ async def _work(assignment: Assignment, supervisor: socket.socket, beacon: Beaco
 
 if __name__ == "__main__":
     _socket, _beacon = map(int, sys.argv[1:])
-    _serve(pickle.load(sys.stdin.buffer), socket.socket(fileno=_socket), Beacon(_beacon))
+    _serve(sys.stdin.buffer, socket.socket(fileno=_socket), Beacon(_beacon))

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 from thresher.fetch.ladder import require_a_level
@@ -18,6 +18,7 @@ from thresher.run.ending import Preview
 from thresher.run.home import Home
 from thresher.run.loose_ends import LooseEnds
 from thresher.run.outage import Outage
+from thresher.run.pool import Pool
 from thresher.run.progress import Progress
 from thresher.source.source import Source
 from thresher.store import journal, leases, runs, tally
@@ -51,10 +52,13 @@ def execute(
     settings.check()
     if options.kind != "replay":
         require_a_level(source)
-    with home.open() as database:
+    with (
+        home.open() as database,
+        closing(Pool(database, may_fork=caller.may_fork, has_bucket=bool(home.s3))) as pool,
+    ):
         whereabouts.prepare_archive(database, home.archive)
         run = beginning.begin(database, source, options, seeds, resume)
-        supervisor = _Supervisor(home, database, source, run, caller)
+        supervisor = _Supervisor(home, database, source, run, caller, pool)
         try:
             summary, has_sampled = None, False
             while summary is None:
@@ -72,9 +76,11 @@ def execute(
 
 
 class _Supervisor:
-    def __init__(self, home: Home, database: Database, source: Source, run: Run, caller: Caller):
+    def __init__(
+        self, home: Home, database: Database, source: Source, run: Run, caller: Caller, pool: Pool
+    ):
         self._database, self._source, self._run, self._caller = database, source, run, caller
-        self._crew = Crew(home, database, source, run, fork=caller.may_fork and not home.s3)
+        self._crew = Crew(home, database, source, run, pool)
         self._loose_ends = LooseEnds(database, source, run)
         self._news: list[str] = []
         self._outage = Outage("database", self._tell)

@@ -27,7 +27,7 @@ from thresher.run.recorder import SEGMENT_BYTES, Recorder
 from thresher.run.revisits import Revisits
 from thresher.run.session import Session
 from thresher.run.visitor import Visitor
-from thresher.run.window import Window
+from thresher.run.window import Window, places_of
 from thresher.source.source import Source
 from thresher.store.database import Database
 from thresher.store.owners import LEASE_SECONDS
@@ -35,6 +35,8 @@ from thresher.store.shifts import Shift
 
 _BUSY_TICK_SECONDS = 0.05
 _QUIET_TICK_SECONDS = 0.2
+# A new worker is about to be given its share of the hosts.
+_HANDOVER_SECONDS, _HANDOVER_TICK_SECONDS = 0.3, 0.02
 _RESTING_TICK_SECONDS = 1.2
 _UNNEEDED_SECONDS, _IDLE_SECONDS = 1, 90
 _SPOOL_IS_FULL = "A spool is full (THRESHER_SPOOL_SIZE), so its worker waits for uploads."
@@ -95,7 +97,7 @@ class Worker:
         )
         self._lanes: dict[str, Lane] = {}
         self._stopping = self._winding_down = False
-        self._needed_at = self._held_at = time.monotonic()
+        self._hired_at = self._needed_at = self._held_at = time.monotonic()
 
     def wind_down(self) -> None:
         """Finish what is in flight, and release every host."""
@@ -135,6 +137,12 @@ class Worker:
         """The longest wait for the next commit. A page that ends alone is committed at once."""
         if len(report.captures) > 1 or self._window.uncommitted or reply.leased:
             return _BUSY_TICK_SECONDS
+        if (
+            reply.in_role
+            and not self._lanes
+            and time.monotonic() < self._hired_at + _HANDOVER_SECONDS
+        ):
+            return _HANDOVER_TICK_SECONDS
         # Hundreds of paced runs would otherwise keep a fleet's database busy with nothing.
         is_stocked = all(lane.jobs for lane in self._lanes.values())
         return _RESTING_TICK_SECONDS if self._run.is_shared and is_stocked else _QUIET_TICK_SECONDS
@@ -196,7 +204,9 @@ class Worker:
             self._lanes[urls.host_of(f"{file.origin}/")].learn(file, reply.at - file.fetched_at)
         self._cookies.adopt(reply.cookies)
         self._climber.habits.adopt(reply.habits)
-        self._window.uncommitted = sum(len(lane.results) for lane in self._lanes.values())
+        self._window.uncommitted = sum(
+            places_of(result) for lane in self._lanes.values() for result in lane.results
+        )
         for place, (host, lane) in enumerate(self._lanes.items()):
             lane.jobs += reply.jobs.get(host, ())
             lane.blocked = reply.blocked

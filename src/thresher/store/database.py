@@ -25,6 +25,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, Operationa
 
 from thresher.model.errors import DatabaseAway, ThresherError, UsageError, import_extra
 from thresher.store import bulk
+from thresher.store.schema.base import prepare_for_postgres
 
 T = TypeVar("T")
 
@@ -41,6 +42,12 @@ _POSTGRES_OPTIONS = {
     "keepalives_count": 3,
     "tcp_user_timeout": 25_000,
 }
+# A frozen worker must not keep its locks for ever. Its statements all go by a key, and a plan that
+# scans a table while that is small would be kept as it grows.
+_WORKER_SETTINGS = (
+    "SELECT set_config('idle_in_transaction_session_timeout', '10min', true),"
+    " set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)"
+)
 # SQLSTATEs: connection, resources, shutdown, deadlock, lock timeout, idle timeout, read-only.
 _MAY_PASS = ("08", "53", "57", "40", "55P03", "25P03", "25006")
 _REMEDIES = {
@@ -85,6 +92,8 @@ class Database:
         options["application_name"] = name
         if self.is_sqlite:
             options = {"isolation_level": None, "timeout": _LOCK_SECONDS}
+        else:
+            prepare_for_postgres()
         self._engine = create_engine(
             url,
             connect_args=options,
@@ -145,8 +154,7 @@ class Database:
 
     def _transact(self, work: Callable[[Connection], T]) -> T:
         with self.write() as conn:
-            # A frozen process must not keep its locks for ever.
-            conn.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '10min'")
+            conn.exec_driver_sql(_WORKER_SETTINGS)
             return work(conn)
 
     def _begin(self, conn: Connection) -> bool:
@@ -255,7 +263,8 @@ def execute_many(conn: Connection, statement: Any, rows: Sequence[dict[str, Any]
 def stream(conn: Connection, query: Any) -> Iterator[Any]:
     """The rows of a query, in flat memory."""
     with conn.execute(query.execution_options(yield_per=1000)) as result:
-        yield from result
+        for some in result.partitions():
+            yield from some
 
 
 def batches(items: Sequence[T], size: int = 1000) -> Iterator[Sequence[T]]:

@@ -87,6 +87,13 @@ _RIVALS = (
     .where(runs.c.owner.is_not(None), runs.c.lease_until > bindparam("at"))
     .group_by(queues.c.host)
 )
+_WAITING = (
+    select(queues.c.host, queues.c.interval, hosts.c.next_send_at, hosts.c.reason)
+    .add_columns(queues.c.deferred_since)
+    .join(hosts, hosts.c.name == queues.c.host)
+    .where(_LIVE)
+)
+_WAITING_IN_RUN = _WAITING.where(queues.c.run_id == bindparam("run"))
 
 
 def _in_role(role: Role) -> ColumnElement[bool]:
@@ -168,6 +175,15 @@ def hosts_with_work(conn: Connection, run_id: int, role: Role = "fetch") -> tupl
     return total, in_role
 
 
+def rest_idle_queues(conn: Connection, run_id: int) -> None:
+    """A link to a page that has its job wakes that host, for which no worker need be started."""
+    has_jobs = exists().where(
+        jobs.c.run_id == run_id, jobs.c.host == queues.c.host, jobs.c.due_at.is_not(None)
+    )
+    idle = update(queues).where(queues.c.run_id == run_id, _LIVE, ~queues.c.leased, ~has_jobs)
+    conn.execute(idle.values(ready_at=None))
+
+
 def runs_with_work(conn: Connection, run_ids: Collection[int]) -> set[int]:
     query = select(queues.c.run_id).where(queues.c.run_id.in_(run_ids), _LIVE)
     return set(conn.scalars(query.distinct()))
@@ -183,7 +199,7 @@ def demand(conn: Connection, run_ids: Collection[int], role: Role, by: float) ->
         .group_by(queues.c.run_id)
         .order_by(func.min(queues.c.ready_at))
     )
-    return dict(conn.execute(query).tuples().all())
+    return {run_id: count for run_id, count in conn.execute(query)}
 
 
 def vouch(conn: Connection, holders: Collection[str], at: float) -> None:
@@ -210,20 +226,14 @@ def reclaim(conn: Connection, dead: Collection[str], at: float) -> None:
 
 
 def waiting(conn: Connection, run_id: int) -> list[Waiting]:
-    return [Waiting(*row) for row in conn.execute(_waiting().where(queues.c.run_id == run_id))]
+    return [Waiting(*row) for row in conn.execute(_WAITING_IN_RUN, {"run": run_id})]
 
 
 def put_off(conn: Connection, run_ids: Collection[int], at: float) -> list[tuple[int, Waiting]]:
     """The hosts that nobody holds and nobody may send to, each with its run."""
-    query = _waiting().add_columns(queues.c.run_id).where(queues.c.run_id.in_(run_ids))
+    query = _WAITING.add_columns(queues.c.run_id).where(queues.c.run_id.in_(run_ids))
     rows = conn.execute(query.where(hosts.c.owner.is_(None), hosts.c.next_send_at > at))
     return [(run_id, Waiting(*host)) for *host, run_id in rows]
-
-
-def _waiting() -> Any:
-    columns = (hosts.c.next_send_at, hosts.c.reason, queues.c.deferred_since)
-    query = select(queues.c.host, queues.c.interval, *columns)
-    return query.join(hosts, hosts.c.name == queues.c.host).where(_LIVE)
 
 
 def give_up(conn: Connection, run_id: int, host: str, reason: str) -> bool:

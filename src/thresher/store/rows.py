@@ -1,6 +1,8 @@
 """The model's values as columns, and back."""
 
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -16,6 +18,7 @@ from thresher.store.schema import captures, extractions
 CAPTURE_COLUMNS = tuple(column.label(f"capture_{column.name}") for column in captures.c)
 READING_COLUMNS = tuple(column.label(f"reading_{column.name}") for column in extractions.c)
 
+_MANY_LINKS_BYTES = 8_000
 _NO_TRAIL = Trail()
 _trail = msgspec.json.Decoder(Trail)
 _paging = msgspec.json.Decoder(Paging)
@@ -110,7 +113,7 @@ def reading_columns(reading: Reading) -> dict[str, Any]:
         "context_id": reading.context_id,
         "fingerprint": reading.fingerprint,
         "paging": reading.paging and jsontext.dumps(reading.paging),
-        "links": isal_zlib.compress(msgspec.msgpack.encode(links), 1) if links else None,
+        "links": isal_zlib.compress(msgspec.msgpack.encode(tuple(links)), 1) if links else None,
         "dead": jsontext.dumps(reading.dead) if reading.dead else None,
     }
 
@@ -125,12 +128,42 @@ def reading_in(row: Any) -> Reading | None:
         row.reading_verdict,
         row.reading_row_count,
         row.reading_partial,
-        _links.decode(isal_zlib.decompress(row.reading_links)) if row.reading_links else (),
+        _links_in(row.reading_links),
         _letters.decode(row.reading_dead) if row.reading_dead else (),
         _paging.decode(row.reading_paging) if row.reading_paging else None,
         row.reading_context_id,
         row.reading_fingerprint,
     )
+
+
+def _links_in(packed: bytes | None) -> Sequence[Link]:
+    if not packed:
+        return ()
+    return _unpack(packed) if len(packed) < _MANY_LINKS_BYTES else _PackedLinks(packed)
+
+
+def _unpack(packed: bytes) -> tuple[Link, ...]:
+    return _links.decode(isal_zlib.decompress(packed))
+
+
+class _PackedLinks(Sequence[Link]):
+    """Unpacked for each use, since a worker may have hundreds of sitemaps in hand."""
+
+    def __init__(self, packed: bytes) -> None:
+        self._packed = packed
+
+    def __iter__(self) -> Iterator[Link]:
+        return iter(_unpack(self._packed))
+
+    def __getitem__(self, at: Any) -> Any:
+        return _unpack(self._packed)[at]
+
+    def __len__(self) -> int:
+        return self._count
+
+    @cached_property
+    def _count(self) -> int:
+        return len(_unpack(self._packed))
 
 
 def letter_in(text: str) -> DeadLetter:

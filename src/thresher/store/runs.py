@@ -4,7 +4,18 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, delete, false, func, insert, or_, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    bindparam,
+    delete,
+    false,
+    func,
+    insert,
+    or_,
+    select,
+    update,
+)
 
 from thresher.model import jsontext
 from thresher.model.errors import ThresherError
@@ -13,6 +24,8 @@ from thresher.model.summary import Hold, Summary
 from thresher.store import owners, schema
 from thresher.store.database import now
 from thresher.store.schema import runs
+
+_HOLD = update(runs).where(runs.c.id == bindparam("the_run"), runs.c.owner == bindparam("holder"))
 
 
 class LostRun(ThresherError):
@@ -179,8 +192,8 @@ def hold(conn: Connection, run: Run, seconds: float = owners.LEASE_SECONDS) -> f
     It also locks the run's row, so that its workers commit in turn and never deadlock.
     """
     at = now(conn)
-    mine = update(runs).where(runs.c.id == run.id, runs.c.owner == run.owner)
-    if not conn.execute(mine.values(lease_until=at + seconds)).rowcount:
+    renewed = {"the_run": run.id, "holder": run.owner, "lease_until": at + seconds}
+    if not conn.execute(_HOLD, renewed).rowcount:
         raise LostRun
     return at
 

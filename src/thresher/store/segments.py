@@ -7,7 +7,7 @@ A segment is `open` while a worker appends to it, `sealed` while it waits on tha
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, text, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, text, update
 
 from thresher.store.database import now, unlocked
 from thresher.store.owners import LEASE_SECONDS
@@ -17,6 +17,8 @@ from thresher.store.schema.of_pages import UNCLOSED
 OPEN, SEALED = "open", "sealed"
 # A segment that no capture names: gc is still writing it, or has yet to delete its file.
 UNUSED = "unused"
+
+_ONE_SEGMENT = update(segments).where(segments.c.name == bindparam("the_name"))
 
 
 class Unfinished(NamedTuple):
@@ -35,7 +37,7 @@ def register(
 
 
 def grow(conn: Connection, name: str, size: int) -> None:
-    conn.execute(update(segments).where(segments.c.name == name).values(size=size))
+    conn.execute(_ONE_SEGMENT, {"the_name": name, "size": size})
 
 
 def seal(conn: Connection, name: str) -> None:

@@ -31,6 +31,7 @@ def draft(title: str, folder: Path) -> Path:
     """It also adds the revision to `REVISIONS`."""
     last = migrations.REVISIONS[-1]
     revision = f"{int(last) + 1:04}"
+    schema.base.prepare_for_postgres()
     with migrations.model(last) as conn:
         options = {"version_table": migrations.VERSION_TABLE, "include_object": _is_comparable}
         found = produce_migrations(MigrationContext.configure(conn, opts=options), schema.metadata)

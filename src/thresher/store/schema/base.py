@@ -31,4 +31,13 @@ def required(name: str, type_: Any, *more: Any, default: Any = None) -> Column[A
 
 
 def where(condition: str) -> dict[str, Any]:
-    return {"sqlite_where": text(condition), "postgresql_where": text(condition)}
+    """Makes an index partial."""
+    return {"sqlite_where": text(condition)}
+
+
+def prepare_for_postgres() -> None:
+    """Apart from the rest, since to name that dialect imports it, which is slow."""
+    for one in metadata.tables.values():
+        for index in one.indexes:
+            if (condition := index.dialect_options["sqlite"]["where"]) is not None:
+                index.dialect_options["postgresql"]["where"] = condition

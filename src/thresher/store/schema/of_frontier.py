@@ -13,10 +13,11 @@ from sqlalchemy import (
     text,
 )
 
+from thresher.model.job import LEAST_INDEX_PRIORITY
 from thresher.store.schema.base import id_column, required, table, where
 
 # A sitemap or feed that is still to be read. SQLite uses a partial index only for its very words.
-UNREAD_INDEX = "outcome IS NULL AND priority > 900000000"
+UNREAD_INDEX = f"outcome IS NULL AND priority > {LEAST_INDEX_PRIORITY}"
 DUE_DOWNLOAD = "due_at IS NOT NULL AND kind = 'download'"
 
 jobs = table(
