@@ -1,3 +1,5 @@
+import asyncio
+
 import thresher
 from thresher.model.context import SITEMAP
 from thresher.model.extraction import Link, Reading
@@ -5,20 +7,38 @@ from thresher.model.job import Job, Result
 from thresher.model.request import Request
 from thresher.run.window import Window
 
-from support.site import Reply, links, product
+from support.site import Reply, links, product, redirect
 
 
-def job(id, kind):
-    return Job(b"page", kind, Request("http://a.example/"), id=id)
+def sitemap_of(links):
+    job = Job(b"page", SITEMAP, Request("http://a.example/"), id=links)
+    reading = Reading(b"", b"", 200, "ok", 0, False, (Link("/"),) * links, ())
+    return Result(job, "fetched", reading=reading)
 
 
-def test_a_page_with_many_links_fills_the_window_until_it_is_committed():
-    window = Window()
-    for count, has_room in ((100, True), (50_000, False)):
-        reading = Reading(b"", b"", 200, "ok", 0, False, (Link("/"),) * count, ())
-        window.started(one := job(count, SITEMAP))
-        window.finished(Result(one, "fetched", reading=reading))
-        assert window.has_room() is has_room
+def test_after_a_page_with_many_links_nothing_starts_or_is_read_until_the_commit():
+    async def check():
+        window = Window()
+        window.finished(sitemap_of(100))
+        await window.room_to_read()
+        assert window.has_room()
+
+        window.finished(sitemap_of(50_000))
+        reading = asyncio.create_task(window.room_to_read())
+        await asyncio.sleep(0)
+        assert not (reading.done() or window.has_room())
+        window.committed([])
+        await reading
+        assert window.has_room()
+
+    asyncio.run(check())
+
+
+def test_under_a_limit_a_sitemap_may_redirect_to_the_start_page(project, site):
+    site.stock(2)
+    site["/sitemap.xml"] = redirect("/", 301)
+    source = project.source(site, sitemaps=f"{site.url}/sitemap.xml")
+    assert thresher.run(source, limit=10).records.created == 2
 
 
 def test_the_links_of_a_large_sitemap_are_followed_again_after_a_304(project, site):

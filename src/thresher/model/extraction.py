@@ -20,6 +20,12 @@ class Link(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, cac
     lastmod: str | None = None
     left_out: str | None = None  # why an entry is not to be followed
 
+    def without_anchor(self) -> "Link":
+        """A fragment stays where it may name another page, or another row or entry."""
+        page, mark, anchor = self.url.partition("#")
+        is_anchor = mark and not (self.context or self.left_out or anchor.startswith(("/", "!")))
+        return Link(page, self.kind, "", self.lastmod) if is_anchor else self
+
 
 class Paging(msgspec.Struct, frozen=True, array_like=True):
     """What a page says of those after it."""

@@ -13,6 +13,7 @@ from thresher.extract.fingerprint import main_lines
 from thresher.model import jsontext
 from thresher.model.context import INDEXES, Context
 from thresher.model.errors import Unreadable
+from thresher.model.extraction import Link
 from thresher.model.keys import key_of, shown_key
 from thresher.model.table import SKETCH, Row
 from thresher.publish.changes import untracked_in
@@ -121,7 +122,7 @@ def _rows_diff(
 
 def _links(page: Stored) -> dict[str, str | None]:
     """Each with its lastmod, if a sitemap or feed gave one."""
-    links = page.reading.links
+    links = map(Link.without_anchor, page.reading.links)
     return {one.url: one.lastmod for one in links if not Context.decode(one.context).join}
 
 

@@ -141,7 +141,7 @@ class Lane:
             return False
         self._held_by = job if self.interval or self._goes_alone(job) else None
         self.in_flight[job.id] = self._last_send
-        self._window.started(job)
+        self._window.started(job.id)
         self._spawn(self._crawl(job))
         return True
 
@@ -212,7 +212,11 @@ class Lane:
             del self.in_flight[job.id]
             return
         pacing = Pacing(
-            self.interval, on_sent if self.interval else None, self._take_turn, self._allows
+            self.interval,
+            on_sent if self.interval else None,
+            self._take_turn,
+            self._allows,
+            self._window.room_to_read,
         )
         result = await self._visitor.crawl(job, pacing)
         if self._held_by is job:

@@ -11,3 +11,4 @@ class Pacing(NamedTuple):
     on_sent: OnSent | None  # None where there is no pace to keep
     take_turn: Callable[[], Awaitable[None]]  # waits until a further request may go
     allows: Callable[[str], bool]  # by robots.txt
+    room_to_read: Callable[[], Awaitable[None]]

@@ -176,13 +176,7 @@ def _distinct(links: tuple[Link, ...]) -> tuple[Link, ...]:
     distinct = dict.fromkeys(links)
     if "#" not in "".join([link.url for link in distinct]):
         return tuple(distinct)
-    return tuple(dict.fromkeys(map(_without_anchor, distinct)))
-
-
-def _without_anchor(link: Link) -> Link:
-    page, mark, anchor = link.url.partition("#")
-    is_anchor = mark and not (link.context or link.left_out or anchor.startswith(("/", "!")))
-    return Link(page, link.kind, "", link.lastmod) if is_anchor else link
+    return tuple(dict.fromkeys(map(Link.without_anchor, distinct)))
 
 
 def _must_exist(job: Job) -> str | None:

@@ -102,6 +102,8 @@ class Visitor:
         except FetchError as error:
             return msgspec.structs.replace(self.failed(job, error), credits=error.credits or 0)
         await self.stored.read_ahead_if_unchanged(job, exchange.response)
+        if job.page_kind == SITEMAP and exchange.response.status in (200, 304):
+            await pacing.room_to_read()
         is_refused = self.session.refuses(exchange.response)
         is_search = self._has_inputs and job.trail.start and is_plain and not is_refused
         if is_search and not is_alone and exchange.response.status in failures.TEMPORARY:

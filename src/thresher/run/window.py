@@ -5,14 +5,13 @@ It also bounds memory and the length of a commit, so a page with many links take
 
 import asyncio
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 
-from thresher.model.context import SITEMAP
-from thresher.model.job import Job, Result
+from thresher.model.job import Result
 
 _PLACES = 60
 _LINKS_A_PLACE = 500
-_SITEMAP_PLACES = 20  # until its links are known
 # Slow requests hold no place, or a worker could start only so many in the time that each takes.
 _SLOW_SECONDS = 0.05
 
@@ -24,31 +23,34 @@ def places_of(result: Result) -> int:
 class Window:
     def __init__(self) -> None:
         self.uncommitted = 0  # places
-        self._started: dict[int, tuple[float, int]] = {}  # by job, when and with how many places
-        self._in_flight = 0
-        self._commit_due = asyncio.Event()
+        self._started: dict[int, float] = {}
+        self._commit_due, self._committed = asyncio.Event(), asyncio.Event()
         self._error: BaseException | None = None
 
     def has_room(self) -> bool:
-        if self.uncommitted + self._in_flight >= _PLACES:
+        if self.uncommitted + len(self._started) >= _PLACES:
             recent = time.monotonic() - _SLOW_SECONDS
-            for id in [id for id, (at, _) in self._started.items() if at <= recent]:
-                self._forget(id)
-        return self.uncommitted + self._in_flight < _PLACES
+            self._started = {id: at for id, at in self._started.items() if at > recent}
+        return self.uncommitted + len(self._started) < _PLACES
 
-    def started(self, job: Job) -> None:
-        self._forget(job.id)
-        places = _SITEMAP_PLACES if job.page_kind == SITEMAP else 1
-        self._started[job.id] = time.monotonic(), places
-        self._in_flight += places
+    async def room_to_read(self) -> None:
+        """A sitemap that has come waits as bytes, which take far less memory than its jobs."""
+        while self.uncommitted >= _PLACES // 2:
+            self.wake()
+            await self._committed.wait()
+
+    def started(self, job_id: int) -> None:
+        self._started[job_id] = time.monotonic()
 
     def finished(self, result: Result) -> None:
-        self._forget(result.job.id)
+        self._started.pop(result.job.id, None)
         self.uncommitted += places_of(result)
         self.changed()
 
-    def _forget(self, job_id: int) -> None:
-        self._in_flight -= self._started.pop(job_id, (0, 0))[1]
+    def committed(self, left: Iterable[Result]) -> None:
+        self.uncommitted = sum(map(places_of, left))
+        self._committed.set()
+        self._committed.clear()
 
     def changed(self) -> None:
         """Commit at half a window, or as soon as nothing else is about to finish."""

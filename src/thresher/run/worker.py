@@ -27,7 +27,7 @@ from thresher.run.recorder import SEGMENT_BYTES, Recorder
 from thresher.run.revisits import Revisits
 from thresher.run.session import Session
 from thresher.run.visitor import Visitor
-from thresher.run.window import Window, places_of
+from thresher.run.window import Window
 from thresher.source.source import Source
 from thresher.store.database import Database
 from thresher.store.owners import LEASE_SECONDS
@@ -204,9 +204,7 @@ class Worker:
             self._lanes[urls.host_of(f"{file.origin}/")].learn(file, reply.at - file.fetched_at)
         self._cookies.adopt(reply.cookies)
         self._climber.habits.adopt(reply.habits)
-        self._window.uncommitted = sum(
-            places_of(result) for lane in self._lanes.values() for result in lane.results
-        )
+        self._window.committed(chain(*(lane.results for lane in self._lanes.values())))
         for place, (host, lane) in enumerate(self._lanes.items()):
             lane.jobs += reply.jobs.get(host, ())
             lane.blocked = reply.blocked

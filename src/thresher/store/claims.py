@@ -66,6 +66,10 @@ _DUE = (
 _Due = namedtuple("_Due", _DUE.selected_columns.keys())  # type: ignore[misc]
 _named: Any = _Due._make
 _WAITING = select(jobs.c.due_at).where(*_ON_HOST, jobs.c.due_at.is_not(None), _IS_FIRST)
+_IS_INDEX = jobs.c.priority > LEAST_INDEX_PRIORITY
+_DUE_INDEX = (
+    select(jobs.c.id).where(*_ON_HOST, jobs.c.due_at <= bindparam("at"), _IS_INDEX).limit(1)
+)
 _UNREAD_INDEX = (
     select(jobs.c.id).where(jobs.c.run_id == bindparam("run"), text(UNREAD_INDEX)).limit(1)
 )
@@ -75,7 +79,7 @@ _UNREAD_INDEX = (
 def _due(role: Role, *, has_room: bool, only_indexes: bool) -> Any:
     due = _DUE if has_room else _DUE.where(jobs.c.admitted)
     if only_indexes:  # by a range of the index, since millions of pages may wait behind them
-        due = due.where(jobs.c.priority > LEAST_INDEX_PRIORITY)
+        due = due.where(_IS_INDEX)
     return due.where(jobs.c.kind == role) if role in ("crawl", "download") else due
 
 
@@ -102,8 +106,11 @@ def claim(
         found = {"run": run.id, "source": run.source_id, "on_host": host, "at": at, "most": most}
         claimed[host] = []
         outranked: set[int] = set()
-        due = _due(role, has_room=left > 0, only_indexes=is_discovering)
-        for row in map(_named, conn.execute(due, found).all()):
+        due = conn.execute(_due(role, has_room=left > 0, only_indexes=is_discovering), found).all()
+        if is_discovering and not due and conn.execute(_DUE_INDEX, found).first():
+            # It waits behind an earlier job for the same page.
+            due = conn.execute(_due(role, has_room=False, only_indexes=False), found).all()
+        for row in map(_named, due):
             if not row.admitted and limit < limits.PAGES and row.priority not in outranked:
                 outranked.add(row.priority)
                 left -= _admit_better(conn, run.id, host, row.priority, left)
