@@ -1,0 +1,1 @@
+"""A seeded benchmark of `thresher repair` and `thresher new`."""
