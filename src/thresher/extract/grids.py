@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from thresher.extract import markup
 from thresher.extract.document import BadPage, Document
@@ -29,7 +30,7 @@ _MOST_LISTED = 40
 class _Columns:
     def __init__(self, head: list[Line]) -> None:
         self.width = max(len(line.cells) for line in head)
-        self._labels: list[str] = []
+        self.labels: list[str] = []
         self._whole: dict[str, set[int]] = {}
         self._endings: dict[str, set[int]] = {}
         self._asked: dict[str, list[int]] = {}
@@ -38,7 +39,7 @@ class _Columns:
         for column in range(self.width):
             cells = dict.fromkeys(line.at(column) for line in head[-_MOST_HEADER_ROWS:])
             parts = [markup.collapse(cell.text) for cell in cells if cell and _key(cell.text)]
-            self._labels.append(" ".join(parts))
+            self.labels.append(" ".join(parts))
             for start in range(len(parts)):
                 for joint in " />":
                     names = self._endings if start > titles else self._whole
@@ -51,7 +52,7 @@ class _Columns:
         return self._asked[header]
 
     def listed(self, columns: Iterable[int]) -> str:
-        labels = [f'"{self._labels[column][:60]}"' for column in columns if self._labels[column]]
+        labels = [f'"{self.labels[column][:60]}"' for column in columns if self.labels[column]]
         return ", ".join(labels[:_MOST_LISTED]) + (", …" if labels[_MOST_LISTED:] else "")
 
 
@@ -59,6 +60,13 @@ class GridRow:
     def __init__(self, line: Line, columns: _Columns) -> None:
         self.node: Element | None = line.node
         self._line, self._columns = line, columns
+
+    def cells(self) -> Iterator[tuple[str, Value]]:
+        """Those that a header names, and that can be read."""
+        for header in filter(None, self._columns.labels):
+            with suppress(Unreadable):
+                if (value := self.cell(header)) is not None:
+                    yield header, value
 
     def cell(self, header: str) -> Value:
         """None where the row stops short, or a spreadsheet's cell is blank."""

@@ -1,0 +1,104 @@
+"""Candidate definitions, tried with the extractor's own readers."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from thresher.extract.document import BadPage, Document
+from thresher.extract.fields import FieldsReader
+from thresher.extract.find import Spot, compile_finder
+from thresher.model import jsontext
+from thresher.model.errors import Unreadable
+from thresher.source.fields import Each, Field, Follow
+from thresher.source.load import load_stored
+from thresher.source.source import Source
+
+Definition = dict[str, Any]  # a finder or a field, with the keys that it has in YAML
+_CANNOT_READ = (BadPage, Unreadable, TimeoutError, ValueError, RecursionError)
+
+
+class Candidate(NamedTuple):
+    """`cost` is how little a careful person would like it: about 1 for an id or structured data,
+    2 for a class, 3 for a label, 4 to 7 for bare tags, and from `POSITIONAL` up for positions."""
+
+    definition: Definition
+    cost: float
+
+
+POSITIONAL = 8
+
+
+@dataclass(frozen=True)
+class Failed:
+    """In place of a value that is there but unreadable."""
+
+    reason: str
+
+
+def best_first(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """Each definition once, at its least cost."""
+    kept: dict[str, Candidate] = {}
+    for one in sorted(candidates, key=lambda one: one.cost):
+        kept.setdefault(repr(one.definition), one)
+    return list(kept.values())
+
+
+@lru_cache(maxsize=32)
+def _bare_source(locale: str | None, timezone: str | None) -> Source:
+    given = {"locale": locale, "timezone": timezone}
+    spec = {"start": "http://localhost/", "pages": {"page": {"follow": "a"}}}
+    return load_stored("trial", jsontext.dumps(spec | {k: v for k, v in given.items() if v}), {})
+
+
+class Trial:
+    """Reads pages as a source with this locale and timezone would. Nothing here raises."""
+
+    def __init__(self, locale: str | None = None, timezone: str | None = None) -> None:
+        self.locale = locale
+        self._source = _bare_source(locale, timezone)
+        self._readers: dict[str, FieldsReader] = {}
+
+    def rows(self, document: Document, each: Mapping[str, Any] | None) -> list[Spot]:
+        """The rows that `each` finds. With None, the page is the one row."""
+        if each is None:
+            return [Spot(document)]
+        try:
+            find = compile_finder(Each.model_validate(each), "node", every_match=True)
+            return [Spot(document, row) for row in find(Spot(document))]
+        except _CANNOT_READ:
+            return []
+
+    def value(self, field: Mapping[str, Any], spot: Spot) -> Any:
+        """The typed value, None (or [] with `many`) where there is none, or else `Failed`."""
+        return self.values(field, [spot])[0]
+
+    def values(self, field: Mapping[str, Any], spots: Iterable[Spot]) -> list[Any]:
+        try:
+            reader = self._reader(field)
+        except ValueError as error:
+            return [Failed(str(error)) for _ in spots]
+        return [_read(reader, spot) for spot in spots]
+
+    def links(self, follow: Mapping[str, Any], spot: Spot) -> list[str]:
+        """The whole URLs that a `follow` or `join` finder gives, in order."""
+        try:
+            find = compile_finder(Follow.model_validate(follow), "url", every_match=True)
+            found = [spot.document.resolve(one) for one in find(spot) if isinstance(one, str)]
+        except _CANNOT_READ:
+            return []
+        return [url for url in found if url]
+
+    def _reader(self, field: Mapping[str, Any]) -> FieldsReader:
+        if (key := repr(field)) not in self._readers:
+            optional = Field.model_validate({**field, "required": False})
+            self._readers[key] = FieldsReader({"value": optional}, self._source)
+        return self._readers[key]
+
+
+def _read(reader: FieldsReader, spot: Spot) -> Any:
+    try:
+        row, faults = reader.read(spot)
+    except _CANNOT_READ as error:
+        return Failed(str(error))
+    return Failed(faults[0].reason) if faults else row["value"]
