@@ -16,7 +16,7 @@ from thresher.extract.find import Spot, as_text
 from thresher.extract.grids import GridRow
 from thresher.extract.markup import Element, collapse
 
-_NO_TEXT = frozenset({"script", "style", "noscript", "template", "svg", "head", "html", "body"})
+_NO_TEXT = frozenset({"script", "style", "noscript", "template", "svg", "head"})
 _NO_VALUE = frozenset({"style", "itemprop", "itemtype", "itemscope", "rel", "target", "d", "type"})
 _LONGEST = 50_000
 _MOST_PLACES = 200_000
@@ -98,9 +98,14 @@ def _in_columns(row: GridRow, spot: Spot) -> Iterator[Place]:
 
 def in_element(element: Element, spot: Spot) -> Iterator[Place]:
     """The element's own places, without those of its children."""
+    is_whole_page = element.tag in ("html", "body")
     if element.tag in _NO_TEXT:
         return
-    if len(element.text) < _LONGEST and (text := spot.document.markup.text(element)):
+    if (
+        not is_whole_page
+        and len(element.text) < _LONGEST
+        and (text := spot.document.markup.text(element))
+    ):
         yield Place(text, element)
         if children(element):
             for number, piece in enumerate(element.xpath("text()[normalize-space()]"), 1):
