@@ -207,7 +207,12 @@ def related(site: Site, rng: Random) -> None:
 def gone(site: Site, rng: Random) -> None:
     for name in some_fields(site, rng, 1, key=False):
         site.gone.add(name)
+        for head in site.select("thead th"):
+            if head.text.lower() == name:
+                head.decompose()
         for cell in site.cells(name):
+            for title in cell.closest("html").select("title"):
+                title.text = title.text.replace(cell.text, "")
             cell.decompose()
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from thresher import events
+from thresher.api.advising import advice
 from thresher.events.clickhouse import sink
 from thresher.model.run import Options
 from thresher.model.summary import Summary
@@ -19,7 +21,7 @@ def announcing(home: Home) -> Iterator[list[str]]:
     problems: list[str] = []
     events.subscribe(home)
     yield problems
-    problems += events.deliver(home) + sink.feed(home)
+    problems += events.deliver(home, advise=partial(advice, search=False)) + sink.feed(home)
 
 
 def execute(
@@ -32,5 +34,6 @@ def execute(
 ) -> Summary:
     with announcing(home) as problems:
         summary = supervisor.execute(home, source, options, caller, seeds, resume)
+        summary.repair = advice(home, summary.run) if summary.may_need_repair else None
     summary.notes += problems
     return summary

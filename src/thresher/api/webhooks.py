@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import regex
 
 from thresher.api import lookup
+from thresher.api.advising import advice
 from thresher.api.lookup import Folder, SourceName
 from thresher.events import forms, json_form, settings, vault
 from thresher.events.delivery import deliver, subscribe
@@ -112,7 +113,7 @@ def try_webhook(name: str, home: Folder = None) -> None:
 
 def deliver_webhooks(seconds: float = 60, home: Folder = None) -> list[str]:
     """Send what waits, even to a receiver that is being left alone. Returns the problems."""
-    return deliver(Home.find(home), seconds)
+    return deliver(Home.find(home), seconds, advise=advice)
 
 
 def recent_events(

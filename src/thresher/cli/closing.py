@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 
-from thresher.cli import output
+from thresher.cli import output, repairing
 from thresher.cli.output import command, counted
 from thresher.model.summary import Summary
 
@@ -28,6 +28,8 @@ def show(summary: Summary, given: str, *, exported: bool = False, advise: bool =
         output.say(f"  {label} ({hold.check}): {output.printable(hold.message)}.", "yellow")
         for url in hold.samples:
             output.say(f"    {output.printable(url)}")
+    if summary.repair and summary.may_need_repair:
+        repairing.show_with_a_run(summary.repair)
     for host, reason in summary.gave_up.items():
         output.say(f"  Gave up on {host}: {reason}. Its pages are pending.", "yellow")
     for note in summary.notes:
@@ -84,6 +86,10 @@ def _next_steps(summary: Summary, given: str, exported: bool) -> Iterator[tuple[
     if summary.status == "aborted":
         yield command("run", given), "carry on" if summary.kind == "full" else "run it in full"
         return
+    if summary.may_need_repair and summary.repair and summary.repair["diff"]:
+        yield command("repair", given, "--write"), "apply the proposed repair"
+    elif summary.may_need_repair and summary.held and summary.repair is None:
+        yield command("repair", given), "look for new selectors"
     if summary.held:
         yield command("export", name, "--staged"), "see the held rows"
         if any(hold.check != "quarantine" for hold in summary.checks):

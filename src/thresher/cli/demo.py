@@ -26,12 +26,17 @@ def demo(
     site: Annotated[
         bool, typer.Option("--site", help="Only serve the site, until Ctrl-C.")
     ] = False,
+    repair: Annotated[bool, typer.Option("--repair", help="Show a redesign mended.")] = False,
     as_json: Json = False,
 ) -> None:
     """Run four sources against a bundled site."""
     from thresher.cli.closing import show_steps
     from thresher.demo.setup import demo_site
 
+    if repair:
+        from thresher.cli.demo_repair import show_the_loop
+
+        show_the_loop(as_json)
     with demo_site(folder) as (origin, files):
         output.say(f"The demo site is at {origin}. Its sources are in {folder}/.")
         if site:
@@ -45,6 +50,7 @@ def demo(
             (command("replay", "shop", "--diff"), "see what your edit changes, with no network"),
             (command("dead", "list", "shop"), "see what failed"),
             (command("export", "shop", "-o", "products.csv"), "save the clean table"),
+            (command("demo", "--repair"), "see a redesign held, repaired and published"),
             (command("demo", "--site"), "serve the site, to browse it or run against it"),
         ]
     )

@@ -22,10 +22,11 @@ def register(app: typer.Typer) -> None:
 
 def _chores() -> list["Chore"]:
     from thresher import events
+    from thresher.api.advising import advice
     from thresher.ops import upkeep
 
     # Deliveries come last, so that under --once they carry what the upkeep found.
-    return [*upkeep.CHORES, *events.CHORES]
+    return [*upkeep.CHORES, *events.chores(advice)]
 
 
 def _prepare_chores() -> None:

@@ -4,7 +4,8 @@ import hashlib
 import socket
 import sys
 import threading
-from collections.abc import Iterator
+from collections import ChainMap
+from collections.abc import Iterator, MutableMapping
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -19,12 +20,16 @@ _HOST = "127.0.0.1"
 
 
 @contextmanager
-def serve(port: int = 0) -> Iterator[str]:
-    """Serve the site on loopback and yield its origin. Port 0 takes any free one."""
+def serve(port: int = 0, changed: dict[str, Page] | None = None) -> Iterator[str]:
+    """Serve the site on loopback and yield its origin. Port 0 takes any free one.
+
+    Pages that are put in `changed`, even later, take the place of the usual ones.
+    """
     try:
         server = _Server(port)
     except (OSError, OverflowError) as error:
         raise ThresherError(f"cannot serve the demo site on port {port}: {error}") from error
+    server.pages = ChainMap({} if changed is None else changed, server.pages)
     with server:
         thread = threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True)
         thread.start()
@@ -37,13 +42,14 @@ def serve(port: int = 0) -> Iterator[str]:
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 64
+    pages: MutableMapping[str, Page]
 
     def __init__(self, port: int) -> None:
         self._connections: set[socket.socket] = set()
         super().__init__((_HOST, port), _Handler)
         self.origin = f"http://{_HOST}:{self.server_address[1]}"
         self.pages = home.pages() | shop.pages() | api.pages(self.origin) | news.pages()
-        self.pages |= market.pages()
+        self.pages.update(market.pages())
         self.faults = dict(shop.FAULTS)
 
     def server_bind(self) -> None:

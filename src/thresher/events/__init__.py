@@ -3,6 +3,8 @@
 Around a command that may cause events, call `subscribe(home)` before and `deliver(home)` after.
 """
 
+from functools import partial
+
 from thresher.events import delivery
 from thresher.events.clickhouse import sink
 from thresher.events.delivery import deliver, deliver_due
@@ -23,10 +25,12 @@ def catch_up_shared_tables(home: Home) -> None:
         sharing.catch_up(database)
 
 
-CHORES: tuple[Chore, ...] = (
-    Chore("shared tables", 60, catch_up_shared_tables),
-    Chore(DELIVERY, 2, deliver_due),
-    Chore("clickhouse", 5, sink.feed_due),
-)
+def chores(advise: delivery.Advise | None = None) -> tuple[Chore, ...]:
+    return (
+        Chore("shared tables", 60, catch_up_shared_tables),
+        Chore(DELIVERY, 2, partial(deliver_due, advise=advise)),
+        Chore("clickhouse", 5, sink.feed_due),
+    )
 
-__all__ = ["CHORES", "deliver", "subscribe"]
+
+__all__ = ["chores", "deliver", "subscribe"]

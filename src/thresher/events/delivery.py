@@ -2,14 +2,20 @@
 
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import cache
 
 from thresher.events import settings
+from thresher.events.messages import RepairOf
 from thresher.model.errors import ThresherError, UsageError
+from thresher.model.table import Row
 from thresher.run.home import Home
 from thresher.store import consumers, webhooks
 from thresher.store.database import Database, now
 from thresher.store.webhooks import Webhook
+
+Advise = Callable[[Home, int], Row | None]  # from a run's id
 
 _AT_ONCE = 7  # each takes two of the pool's fifteen connections
 
@@ -24,10 +30,13 @@ def subscribe(home: Home) -> None:
             _keep(database, hook)
 
 
-def deliver(home: Home, seconds: float = 10, *, patient: bool = False) -> list[str]:
+def deliver(
+    home: Home, seconds: float = 10, *, patient: bool = False, advise: Advise | None = None
+) -> list[str]:
     """Send what waits, for about that long at most. Returns the problems, in words.
 
     If `patient`, more calls follow: a failing receiver is left alone until its wait is over.
+    `advise` gives the repair that a held run's message carries. It must be quick, and not raise.
     """
     if not home.exists:
         return []
@@ -43,11 +52,12 @@ def deliver(home: Home, seconds: float = 10, *, patient: bool = False) -> list[s
             hooks = webhooks.every_one(conn)
         # Where its variables are not set, its events wait for a process that has them.
         served = [hook for name, hook in hooks.items() if default or name != settings.DEFAULT]
-        return problems + _serve(home, database, served, seconds, patient)
+        repair_of = cache(lambda run: advise(home, run) if advise else None)
+        return problems + _serve(home, database, served, seconds, patient, repair_of)
 
 
-def deliver_due(home: Home) -> None:
-    if problems := deliver(home, patient=True):
+def deliver_due(home: Home, advise: Advise | None = None) -> None:
+    if problems := deliver(home, patient=True, advise=advise):
         raise ThresherError("\n".join(problems))
 
 
@@ -68,7 +78,12 @@ def _is_due(database: Database, hook: Webhook, patient: bool) -> bool:
 
 
 def _serve(
-    home: Home, database: Database, hooks: list[Webhook], seconds: float, patient: bool
+    home: Home,
+    database: Database,
+    hooks: list[Webhook],
+    seconds: float,
+    patient: bool,
+    repair_of: RepairOf,
 ) -> list[str]:
     if not any(_is_due(database, hook, patient) for hook in hooks):
         return []
@@ -84,7 +99,9 @@ def _serve(
                     turn = turns.get(hook)
                     is_free = not turn or (turn.done() and not turn.result() and limits.left > 0)
                     if is_free and _is_due(database, hook, patient):
-                        turns[hook] = pool.submit(take_turn, database, home.folder, hook, limits)
+                        turns[hook] = pool.submit(
+                            take_turn, database, home.folder, hook, limits, repair_of
+                        )
                 if not wait(turns.values(), timeout=1).not_done:
                     break
         finally:

@@ -4,15 +4,15 @@ from collections.abc import Callable, Generator
 from typing import NamedTuple
 
 from thresher.events import json_form, slack_form
-from thresher.events.messages import Message
+from thresher.events.messages import Message, RepairOf
 from thresher.store.consumers import Cursor
 from thresher.store.database import Database
 from thresher.store.webhooks import Webhook
 
 
 class Form(NamedTuple):
-    # The last argument says that another turn follows soon, so a flood may be left to gather.
-    messages: Callable[[Database, Webhook, Cursor, bool], Generator[Message, None, None]]
+    # The flag says that another turn follows soon, so a flood may be left to gather.
+    messages: Callable[[Database, Webhook, Cursor, bool, RepairOf], Generator[Message, None, None]]
     notice: Callable[[str, str], bytes]  # from a type and a sentence, about the webhook itself
 
 

@@ -6,7 +6,15 @@ from contextlib import closing
 from itertools import islice
 
 from thresher.events import settings
-from thresher.events.messages import Message, changes_of, events_after, message, moment
+from thresher.events.messages import (
+    Message,
+    RepairOf,
+    changes_of,
+    events_after,
+    message,
+    moment,
+    with_repair,
+)
 from thresher.model import events, jsontext
 from thresher.model.table import Row
 from thresher.store.consumers import Cursor, Event
@@ -29,7 +37,7 @@ def notice(type: str, text: str) -> bytes:
 
 
 def messages(
-    database: Database, hook: Webhook, cursor: Cursor, _: bool
+    database: Database, hook: Webhook, cursor: Cursor, _: bool, repair_of: RepairOf
 ) -> Generator[Message, None, None]:
     types = settings.types_of(hook.events)
     saved = cursor
@@ -39,7 +47,7 @@ def messages(
                 yield from _changes(database, event, cursor)
             if event.type in types:
                 saved = event.passed
-                yield message(event, saved, jsontext.encode(shown(event)))
+                yield message(event, saved, jsontext.encode(shown(with_repair(event, repair_of))))
         cursor = event.passed
     if cursor != saved:
         yield Message(cursor)

@@ -1,15 +1,18 @@
 """What every form of webhook is made from."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from thresher.model import events as types
 from thresher.model.ids import digest
 from thresher.model.table import Row
 from thresher.publish import changes
 from thresher.store import consumers
 from thresher.store.consumers import Cursor, Event
 from thresher.store.database import Database
+
+RepairOf = Callable[[int], Row | None]  # from a run's id
 
 
 class Message(NamedTuple):
@@ -34,6 +37,13 @@ def events_after(database: Database, cursor: Cursor) -> Iterator[Event]:
             return
         yield from events
         cursor = events[-1].passed
+
+
+def with_repair(event: Event, repair_of: RepairOf) -> Event:
+    """A held run's event is written before there is any, and gets it as it is sent."""
+    if event.type != types.RUN_HELD or event.run is None:
+        return event
+    return event._replace(data=event.data | {"repair": repair_of(event.run)})
 
 
 def changes_of(database: Database, event: Event) -> Generator[Row, None, None]:

@@ -8,7 +8,14 @@ from contextlib import closing
 from itertools import islice
 
 from thresher.events import settings, wording
-from thresher.events.messages import Message, changes_of, events_after, message
+from thresher.events.messages import (
+    Message,
+    RepairOf,
+    changes_of,
+    events_after,
+    message,
+    with_repair,
+)
 from thresher.model import events, jsontext
 from thresher.model.health import HEALTHY
 from thresher.store.consumers import Cursor, Event
@@ -30,7 +37,7 @@ def notice(_: str, text: str) -> bytes:
 
 
 def messages(
-    database: Database, hook: Webhook, cursor: Cursor, gather: bool
+    database: Database, hook: Webhook, cursor: Cursor, gather: bool, repair_of: RepairOf
 ) -> Generator[Message, None, None]:
     types = settings.stored_types(hook.events)
     saved, flood = cursor, None
@@ -46,7 +53,7 @@ def messages(
         cursor = event.passed
         if is_wanted and not flood:
             saved = cursor
-            yield message(event, cursor, _body(_words(database, event)))
+            yield message(event, cursor, _body(_words(database, with_repair(event, repair_of))))
     if flood is None and cursor != saved:
         yield Message(cursor)
     elif flood and not (gather and time.time() - flood.first.at < _GATHER_SECONDS):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from thresher.events import forms, settings
-from thresher.events.messages import Message
+from thresher.events.messages import Message, RepairOf
 from thresher.events.receiver import Failure, Receiver, connected
 from thresher.model.errors import UsageError
 from thresher.store import consumers
@@ -35,7 +35,9 @@ class Limits(NamedTuple):
         return seconds < self.left and not self.stop.wait(seconds)
 
 
-def take_turn(database: Database, folder: Path, hook: Webhook, limits: Limits) -> list[str]:
+def take_turn(
+    database: Database, folder: Path, hook: Webhook, limits: Limits, repair_of: RepairOf
+) -> list[str]:
     """Returns the problems."""
     try:
         with connected(hook, folder, min(max(limits.left, 1), TIMEOUT)) as receiver:
@@ -44,7 +46,7 @@ def take_turn(database: Database, folder: Path, hook: Webhook, limits: Limits) -
             if held is None:
                 return []
             try:
-                return _Turn(database, hook, receiver, held, limits).serve()
+                return _Turn(database, hook, receiver, held, limits, repair_of).serve()
             finally:
                 with database.write() as conn:
                     consumers.release(conn, held)
@@ -56,13 +58,20 @@ def take_turn(database: Database, folder: Path, hook: Webhook, limits: Limits) -
 
 class _Turn:
     def __init__(
-        self, database: Database, hook: Webhook, receiver: Receiver, held: Consumer, limits: Limits
+        self,
+        database: Database,
+        hook: Webhook,
+        receiver: Receiver,
+        held: Consumer,
+        limits: Limits,
+        repair_of: RepairOf,
     ) -> None:
         self._database = database
         self._hook = hook
         self._receiver = receiver
         self._held = held
         self._limits = limits
+        self._repair_of = repair_of
         self._problems: list[str] = []
 
     def serve(self) -> list[str]:
@@ -82,7 +91,9 @@ class _Turn:
 
     def _send_all(self) -> bool:
         form, cursor = forms.of(self._hook), self._held.cursor
-        messages = form.messages(self._database, self._hook, cursor, self._limits.patient)
+        messages = form.messages(
+            self._database, self._hook, cursor, self._limits.patient, self._repair_of
+        )
         with closing(messages):
             return all(self._pass(message) and self._limits.left > 0 for message in messages)
 

@@ -79,8 +79,21 @@ def _held(name: str, run: int | None, data: Row) -> Words:
         ("To discard it", _command("discard", run)),
         ("Or mend the source, then", _command("replay", name)),
     ]
+    if repair := data.get("repair"):
+        details += _repair(repair)
+        if repair["diff"]:
+            then = "run" if repair["needs_run"] else "replay"
+            mend = _command("repair", name, "--write")
+            commands[-1:] = [("Or apply the repair", mend), ("And then", _command(then, name))]
     headline = f"{name}: run {run} is held, and the last table stands."
     return Words(headline, details, commands)
+
+
+def _repair(repair: Row) -> list[str]:
+    lines = [f"Repair of {one['name']}: {one['evidence']}" for one in repair["changes"]]
+    lines += [f"No repair of {one['name']}: {one['reason']}" for one in repair["unmended"]]
+    edits = [line for line in repair["diff"].split("\n")[2:] if line.startswith(("+", "-"))]
+    return lines + [f"{line[0]} {line[1:].strip()}" for line in edits]
 
 
 def _counts(counts: Row, *names: str) -> str:

@@ -114,11 +114,20 @@ class Summary(_ByName):
     """Pages among `not_due` that were passed over as they keep failing."""
     changed_pages: int = 0
     """Pages whose fingerprint moved."""
+    repair: dict[str, Any] | None = None
+    """What `thresher repair` proposes for it, once that has been worked out."""
 
     @property
     def succeeded(self) -> bool:
         """Whether a command exits 0. Dead letters alone do not fail a run."""
         return self.status in ("ok", "partial") and not (self.gave_up or self.held)
+
+    @property
+    def may_need_repair(self) -> bool:
+        """Whether a check holds it, or it read pages and failed for lack of a valid record."""
+        if self.held:
+            return any(hold.check not in ("quarantine", "created") for hold in self.checks)
+        return self.status == "failed" and self.pages.read > 0 and not self.dry_run
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -35,13 +35,17 @@ _BOMS = [
 ]
 
 
-def decode_text(data: bytes, file: str) -> str:
-    """A text file as editors save it: UTF-8, -16 or -32, with or without a BOM, any line ends."""
+def encoding_of(data: bytes) -> str:
     encoding = next((name for bom, name in _BOMS if data.startswith(bom)), None)
     if encoding is None and b"\0" in data[:2]:
         encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    return encoding or "utf-8"
+
+
+def decode_text(data: bytes, file: str) -> str:
+    """A text file as editors save it: UTF-8, -16 or -32, with or without a BOM, any line ends."""
     try:
-        text = data.decode(encoding or "utf-8")
+        text = data.decode(encoding_of(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         message = "this is not UTF-8 or UTF-16 text. Save the file as UTF-8."

@@ -1,0 +1,78 @@
+"""A case as a user meets it: real runs over loopback, `thresher.repair`, and what is published."""
+
+import shutil
+from pathlib import Path
+
+import thresher
+from mending import unserved
+from mending.cases import Case
+from mending.judging import Verdict, judge, without
+from mending.marked import Site
+from thresher.run.supervisor import Caller
+
+_ROUNDS = 3
+_FORKING = Caller(may_fork=True)  # as the command does, which spares each worker its imports
+
+
+class Player:
+    """`served` is the folder that `origin` serves."""
+
+    def __init__(self, work: Path, served: Path, origin: str) -> None:
+        self._work, self._served, self._origin = work, served, origin
+        self._file, self._home = work / "site.yaml", work / "home"
+
+    def play(self, case: Case) -> Verdict:
+        if not unserved.breaks_the_source(case):
+            return Verdict("unbroken")
+        self._start_from_a_good_run(case.site)
+        self._serve(case.pages)
+        summary = self._run()
+        if not summary.may_need_repair:
+            return Verdict("unnoticed")  # by the checks, so there is no held run to repair from
+        changes, unmended = [], set()
+        for _ in range(_ROUNDS):
+            found = thresher.repair(self._file, write=True, home=self._home)
+            if found.changes and not found.written:  # a `column` that is gone stands in the way
+                self._give_up_on({one.name for one in found.unmended})
+                unmended |= {one.name for one in found.unmended}
+                found = thresher.repair(self._file, write=True, home=self._home)
+            changes += found.changes
+            unmended |= {one.name for one in found.unmended}
+            self._give_up_on(unmended)
+            if unmended - case.gone:
+                return judge(case, changes, unmended, unserved.records(self._text(), case))
+            if found.needs_run:
+                summary = self._run()
+            else:
+                summary = thresher.replay(self._file, home=self._home, _caller=_FORKING)
+            if summary.published:
+                break
+        if not summary.published:
+            return Verdict("wrong" if changes else "declined", "it is never published")
+        return judge(case, changes, unmended, list(thresher.records(self._file, home=self._home)))
+
+    def _text(self) -> str:
+        return self._file.read_text().replace(self._origin, "ORIGIN")
+
+    def _give_up_on(self, fields: set[str]) -> None:
+        if fields:
+            self._file.write_text(without(self._file.read_text(), fields))
+
+    def _run(self) -> thresher.Summary:
+        return thresher.run(self._file, force=True, home=self._home, _caller=_FORKING)
+
+    def _start_from_a_good_run(self, site: Site) -> None:
+        kept = self._work / site.name
+        self._file.write_text(site.source.replace("ORIGIN", self._origin))
+        shutil.rmtree(self._home, ignore_errors=True)
+        if kept.exists():
+            shutil.copytree(kept, self._home)
+            return
+        self._serve(site.served())
+        assert self._run().published, site.name
+        shutil.copytree(self._home, kept)
+
+    def _serve(self, pages: dict[str, bytes]) -> None:
+        for path, body in pages.items():
+            (file := self._served / path[1:]).parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(body)

@@ -1,0 +1,95 @@
+"""Redesign sites, repair their sources, and count the repairs that are exact, declined and wrong.
+
+Each case is a published run, a redesign, a held run, `thresher.repair` and a replay or a run.
+Exits 1 if any repair is wrong. The sites and the kinds of redesign are in bench/mending/.
+"""
+
+import argparse
+import multiprocessing
+import os
+import re
+import sys
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from folder_server import serve
+from mending import cases, unserved
+from mending.judging import Verdict
+from mending.redesigns import GROUPS
+from mending.served import Player
+
+Name = tuple[str, str, int]
+_COUNTED = ("exact", "declined", "wrong")
+_PROCESSES = multiprocessing.get_context("fork")
+
+
+@contextmanager
+def serving(folder: Path) -> Iterator[str]:
+    """In a process of its own, since a run may fork its workers only where there is no thread."""
+
+    def work() -> None:
+        with serve(folder) as (origin, _):
+            theirs.send(origin)
+            theirs.recv()
+
+    ours, theirs = _PROCESSES.Pipe()
+    (server := _PROCESSES.Process(target=work)).start()
+    try:
+        yield ours.recv()
+    finally:
+        ours.send(None)
+        server.join()
+
+
+def play(names: list[Name], is_served: bool) -> list[Verdict]:
+    if not is_served:
+        return [unserved.play(cases.case(*name)) for name in names]
+    with tempfile.TemporaryDirectory() as work, serving(Path(work, "www")) as origin:
+        player = Player(Path(work), Path(work, "www"), origin)
+        return [player.play(cases.case(*name)) for name in names]
+
+
+def report(verdicts: dict[Name, Verdict]) -> None:
+    lines: dict[tuple[int, str], Counter[str]] = defaultdict(Counter)
+    for (site, kind, seed), (outcome, detail) in verdicts.items():
+        origin = "real pages" if cases.sites()[site].real else "made pages"
+        for line in enumerate((kind, site, origin, f"all kinds {GROUPS[kind]}")):
+            lines[line][outcome] += 1
+        if outcome in ("declined", "wrong", "unnoticed"):
+            print(f"{outcome}: {site}/{kind}/{seed} {detail}", file=sys.stderr)
+    columns = (*_COUNTED, "unnoticed", "unbroken")
+    print(f"{'':<36}{'cases':>6}{'share':>7}", *(f"{name:>10}" for name in columns))
+    for (_, label), counts in sorted(lines.items()):
+        total = sum(counts[name] for name in _COUNTED)
+        share = counts["exact"] / max(total, 1)
+        print(f"{label:<36}{total:>6}{share:>7.1%}", *(f"{counts[one]:>10}" for one in columns))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, nargs=2, default=(100, 103), metavar=("FROM", "TO"))
+    parser.add_argument("--only", default="", help="a pattern for SITE/KIND")
+    parser.add_argument("--unserved", action="store_true", help="skip the runs, which is quicker")
+    args = parser.parse_args()
+    by_site: dict[str, list[Name]] = defaultdict(list)
+    for site, kind, seed in cases.names(range(*args.seeds)):
+        if re.search(args.only, f"{site}/{kind}"):
+            by_site[site].append((site, kind, seed))
+    batches = list(by_site.values())[::-1]  # the real pages take longest
+    with ProcessPoolExecutor(len(os.sched_getaffinity(0)), _PROCESSES) as pool:
+        played = pool.map(play, batches, [not args.unserved] * len(batches))
+        verdicts = {
+            name: verdict
+            for batch, found in zip(batches, played, strict=True)
+            for name, verdict in zip(batch, found, strict=True)
+        }
+    report(verdicts)
+    sys.exit(any(verdict.outcome == "wrong" for verdict in verdicts.values()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,168 @@
+"""Propose new selectors for a source whose site was redesigned, and apply them."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+from sqlalchemy import Connection
+
+from thresher.api import lookup
+from thresher.api.lookup import Folder, SourceName
+from thresher.assist.repair.editing import edited, edited_file
+from thresher.assist.repair.proposal import Change, Repair
+from thresher.assist.repair.proposing import propose
+from thresher.model.errors import ThresherError, UsageError
+from thresher.model.limits import LARGEST_ID
+from thresher.publish.export import destination
+from thresher.run.home import Home
+from thresher.run.scheduling import definitions
+from thresher.source.load import load, load_stored
+from thresher.source.source import Source
+from thresher.store import redesigns, runs, sources
+from thresher.store.database import Database
+from thresher.store.runs import StoredRun
+from thresher.store.sources import StoredSource
+
+SECONDS = 120
+_RUNS_SEARCHED = 50
+
+
+def repair(source: SourceName, *, write: bool = False, home: Folder = None) -> Repair:
+    """Work out what the source's held or failed run needs. `write` also edits the source.
+
+    Where the evidence is weak, `unmended` says why, and nothing is proposed for that part.
+    """
+    loaded = lookup.definition(source, home)
+    with lookup.stored(loaded, home) as (database, stored):
+        with database.read() as conn:
+            run = _broken_run(conn, stored)
+        found = _proposal(database, Home.find(home), loaded, stored, run, SECONDS, keep=False)
+        if write and found.diff:
+            _apply(database, loaded, stored, found)
+    return found
+
+
+def proposal(run: int, *, seconds: float = SECONDS, home: Folder = None) -> Repair | None:
+    """For a run that is held, or failed, and is still to be mended. Otherwise None.
+
+    It is worked out once, for the source as the database has it, and kept with the run.
+    """
+    return proposal_in(Home.find(home), run, seconds)
+
+
+def proposal_in(home: Home, run_id: int, seconds: float) -> Repair | None:
+    if not home.exists:
+        return None
+    with home.open() as database:
+        with database.read() as conn:
+            stored, run = _find(conn, run_id)
+            if not _awaits_a_repair(conn, stored, run):
+                return None
+            if kept := _kept(run, stored.revision):
+                return kept
+            source = definitions.current(conn, stored, from_file=False)
+        return _proposal(database, home, source, stored, run, seconds, keep=True)
+
+
+def accept(run: int, digest: str, *, home: Folder = None) -> Repair:
+    """Apply the run's proposal, if it is still the one with this digest. It replays nothing.
+
+    The source's file is edited if it is on this machine, and the stored revision in any case.
+    """
+    found = proposal(run, home=home)
+    if not (found and found.digest and found.digest == digest):
+        raise UsageError(f"that is not the present proposal for run {run}. Look at it again.")
+    with Home.find(home).open() as database:
+        with database.read() as conn:
+            stored, _ = _find(conn, run)
+            text, files = sources.revision(conn, stored.revision or b"")
+            source = definitions.current(conn, stored)
+        if (source.text, source.files) != (text, files) or _hex(stored) != found.revision:
+            raise UsageError(
+                f"{stored.name} has been edited since. Run: thresher repair {stored.name}"
+            )
+        _apply(database, source, stored, found)
+    return found
+
+
+def _find(conn: Connection, run_id: int) -> tuple[StoredSource, StoredRun]:
+    source_id = runs.source_of(conn, run_id) if 0 < run_id <= LARGEST_ID else None
+    if source_id is None or (run := runs.find(conn, run_id)) is None:
+        raise UsageError(f"there is no run {run_id}. List them: thresher runs SOURCE")
+    return sources.by_id(conn, source_id), run
+
+
+def _awaits_a_repair(conn: Connection, source: StoredSource, run: StoredRun) -> bool:
+    if not (run.summary and run.summary.may_need_repair):
+        return False
+    return run.summary.held or not runs.has_published_since(conn, source.id, run.id)
+
+
+def _broken_run(conn: Connection, source: StoredSource) -> StoredRun:
+    """The newest that covers the site, or else the newest."""
+    found = runs.newest_first(conn, source.id, _RUNS_SEARCHED) + runs.held(conn, source.id)[::-1]
+    broken = [run for run in found if _awaits_a_repair(conn, source, run)]
+    if not broken:
+        raise ThresherError(
+            f"{source.name} has no run that a check holds, or that failed for lack of valid "
+            "records, so there is nothing to repair from. If the site has changed, run it first."
+        )
+    return next((run for run in broken if run.options.covers_the_site), broken[0])
+
+
+def _hex(source: StoredSource) -> str:
+    return (source.revision or b"").hex()
+
+
+def _kept(run: StoredRun, revision: bytes | None) -> Repair | None:
+    kept = run.summary.repair if run.summary else None
+    is_current = kept and revision and kept.get("revision") == revision.hex()
+    return msgspec.convert(kept, Repair) if is_current else None
+
+
+def _proposal(
+    database: Database,
+    home: Home,
+    source: Source,
+    stored: StoredSource,
+    run: StoredRun,
+    seconds: float,
+    *,
+    keep: bool,
+) -> Repair:
+    if kept := _kept(run, source.revision):
+        return kept
+    found = propose(database, home.archive, source, (stored.id, run.id), time.monotonic() + seconds)
+    if keep:
+        found.revision = _hex(stored)
+        with database.write() as conn:
+            redesigns.keep_proposal(conn, run.id, found.to_dict())
+    return found
+
+
+def _apply(database: Database, source: Source, stored: StoredSource, found: Repair) -> None:
+    """A copy that was given by its path, and is not what runs under the name, is only edited."""
+    is_in_use = source.path is None or str(source.path) == stored.path
+    with database.write() as conn:
+        if sources.by_id(conn, sources.lock(conn, stored.name)).revision != stored.revision:
+            raise ThresherError(f"{stored.name} was edited meanwhile. Try again.")
+        if source.path:
+            _rewrite(source.path, source, found.changes)
+            mended = load(source.path)
+        else:
+            mended = load_stored(source.name, edited(source.text, found.changes), source.files)
+        if is_in_use:
+            sources.save_revision(conn, stored.id, mended)
+            definitions.register(conn, mended)
+    found.written = True
+
+
+def _rewrite(path: Path, source: Source, changes: Sequence[Change]) -> None:
+    with destination.naming_errors(path):
+        if load(path).text != source.text:
+            raise ThresherError(f"{path} was edited meanwhile. Try again.")
+        destination.check_writable(path)
+        data = edited_file(path.read_bytes(), changes)
+        with destination.opened(path) as file:
+            file.write(data)

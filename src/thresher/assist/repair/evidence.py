@@ -1,0 +1,83 @@
+"""A bounded sample of a run's archived pages, each beside the capture that was published."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+
+from thresher.archive.folder import Archive, MissingCapture
+from thresher.assist.repair.samples import Pair, check_the_time, is_followed
+from thresher.extract.document import Document
+from thresher.extract.extractor import Extractor
+from thresher.model.context import Context
+from thresher.model.errors import UsageError
+from thresher.model.request import Request
+from thresher.source.load import load_stored
+from thresher.source.source import Source
+from thresher.store import redesigns, sources
+from thresher.store.database import Database
+
+MOST_PAGES, MOST_BYTES = 200, 24_000_000  # of each kind. A parsed page takes ten times its size
+_MOST_UNREACHED = 10
+_MOST_LINKS = 1_000
+
+
+class Evidence:
+    def __init__(
+        self,
+        database: Database,
+        archive: Archive,
+        source: Source,
+        ids: tuple[int, int],
+        deadline: float,
+    ) -> None:
+        """`ids` are the source's and the run's."""
+        self._database, self._archive, self._source = database, archive, source
+        self._ids, self._deadline = ids, deadline
+        self._revision = lru_cache(maxsize=8)(self._load)
+        self.pages = 0  # that were found in both forms
+
+    def by_kind(self) -> Iterator[tuple[str, list[Pair]]]:
+        """One kind is read at a time."""
+        for kind in self._source.spec.pages:
+            pairs = list(self._pairs(kind, MOST_PAGES, _MOST_UNREACHED))
+            self.pages += sum(pair.new is not None for pair in pairs)
+            yield kind, pairs
+
+    def leads_further(self, mended: Source) -> bool:
+        """Whether the mended source links to pages that the run did not come to."""
+        extractor = Extractor(mended)
+        for kind in sorted(mended.leading_kinds):
+            if mended.spec.pages[kind].parser or kind in mended.heavy_kinds:
+                continue
+            pages = [pair.new for pair in self._pairs(kind, MOST_PAGES, 0) if pair.new]
+            links = (link for one in pages for link in extractor.extract(one.response, kind).links)
+            wanted = {one.url for one in links if is_followed(mended, one.url, one.kind)}
+            ids = [Request(url).identity(mended.spec.drop_params) for url in sorted(wanted)]
+            with self._database.read() as conn:
+                if not redesigns.has_come_to(conn, self._ids[1], ids[:_MOST_LINKS]):
+                    return True
+        return False
+
+    def _pairs(self, kind: str, most: int, most_unreached: int) -> Iterator[Pair]:
+        with self._database.read() as conn:
+            found = redesigns.pairings(conn, *self._ids, kind, most)
+            if found and most_unreached and kind in self._source.listing_kinds:
+                found += redesigns.unreached(conn, *self._ids, kind, most_unreached)
+        size = 0
+        for old, new, told, revision in found:
+            check_the_time(self._deadline)
+            rules, context = self._revision(revision).spec.pages.get(kind), Context.decode(told)
+            with suppress(MissingCapture):
+                before = Document(self._archive.load(old), context)
+                now = new and Document(self._archive.load(new), context)
+                size += sum(len(one.response.body) for one in (before, now) if one)
+                yield from [Pair(before, rules, now)] if rules else []
+            if size > MOST_BYTES:
+                return
+
+    def _load(self, revision: bytes | None) -> Source:
+        """The source as it read a published page, since it may have been edited since."""
+        if revision and revision != self._source.revision:
+            with suppress(UsageError), self._database.read() as conn:
+                return load_stored(self._source.name, *sources.revision(conn, revision))
+        return self._source

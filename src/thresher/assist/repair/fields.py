@@ -1,0 +1,189 @@
+"""Which of a record's fields are broken, and the one way to read each that the evidence allows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import permutations
+
+from thresher.assist.repair import search
+from thresher.assist.repair.looks import element_at
+from thresher.assist.repair.reading import History, Reading
+from thresher.assist.repair.samples import LEAST_EVIDENCE, Doubt, Sample, Workshop, finder_in
+from thresher.assist.repair.twins import twins
+from thresher.assist.trial import Candidate, Definition
+from thresher.extract.find import Spot
+from thresher.model import jsontext
+
+_SOUND = 0.85  # agreement from which a finder that reads everywhere is left alone
+_ENOUGH, _ENOUGH_IF_NAMED, _ENOUGH_FOR_A_KEY = 0.65, 0.5, 0.85
+_MOST_MISSING = 0.02
+_CLEARLY = 0.75  # more like the old place
+
+
+@dataclass
+class Mended:
+    reading: Reading
+    tested: list[int]
+
+
+@dataclass
+class Findings:
+    mended: dict[str, Mended] = field(default_factory=dict)
+    doubts: dict[str, str] = field(default_factory=dict)
+    changed: dict[str, Reading] = field(default_factory=dict)  # read as before, with new values
+
+
+def mend(
+    shop: Workshop, fields: Mapping[str, Definition], key: Sequence[str], samples: Sequence[Sample]
+) -> Findings:
+    found, in_use = Findings(), {}
+    for name, definition in fields.items():
+        is_key = name in key
+        history = History(name, samples, required=definition.get("required", True), is_key=is_key)
+        if not history.filled:
+            continue
+        current = Reading(shop, history, Candidate(definition, 0))
+        fault = _fault_of(current)
+        try:
+            if fault or current.agreement < _SOUND:
+                found.mended[name] = _replacement(shop, current, is_broken=bool(fault))
+        except Doubt as doubt:
+            if fault:
+                found.doubts[name] = f"it {fault}, and {doubt}"
+                continue
+            if current.agreement < _ENOUGH_IF_NAMED and definition.get("track", True):
+                found.changed[name] = current
+        in_use[name] = found.mended[name].reading if name in found.mended else current
+    for name, mended in list(found.mended.items()):
+        if why := _taken(name, in_use) or _beside_a_twin(shop, mended.reading, in_use):
+            del found.mended[name]
+            found.doubts[name] = f"it is broken, and {why}"
+    return found
+
+
+def _fault_of(reading: Reading) -> str | None:
+    total = len(reading.values)
+    if len(reading.missing) > total / 10:
+        return f"finds no valid value in {len(reading.missing):,} of {total:,}"
+    if reading.aged:
+        signs = ", ".join(sorted(set().union(*reading.aged.values())))
+        return f"reads a former value ({signs}) in {len(reading.aged):,} of {total:,}"
+    if reading.other_field:
+        return f"reads what was {reading.other_field}"
+    if len(reading.odd_changes) > total / 2:
+        return f"reads something else in {len(reading.odd_changes):,} of {total:,}"
+    return None
+
+
+def _replacement(shop: Workshop, current: Reading, *, is_broken: bool) -> Mended:
+    history = current.history
+    failing = [n for n in history.filled if n not in current.agreeing]
+    seeds, tested = history.split(failing if len(failing) > len(history.filled) / 5 else [])
+    if len(tested) < LEAST_EVIDENCE:
+        raise Doubt(f"{len(history.filled)} last good values are too few to prove a repair on")
+    tried = search.readings(shop, current, seeds)
+    objections = [_objection(one, tested) for one in tried]
+    fit = [one for one, objection in zip(tried, objections, strict=True) if not objection]
+    if not tried:
+        raise Doubt("most of its last good values are nowhere on the new pages")
+    if not fit:
+        nearest = max(range(len(tried)), key=lambda n: tried[n].agreement)
+        raise Doubt(f"the nearest candidate, {_shown(tried[nearest])}, {objections[nearest]}")
+    if not is_broken:
+        fit = [one for one in fit if _outdoes(one, current)]
+    fit.sort(key=lambda one: (len(one.missing), one.cost - 3 * one.likeness))
+    for one in fit:
+        if all(_beats(one, rival) for rival in fit if one.conflicts_with(rival)):
+            return Mended(one, tested)
+    rival = next((one for one in fit if one.conflicts_with(fit[0])), None)
+    if rival is None:
+        raise Doubt("nothing reads it better")
+    raise Doubt(f"{_shown(fit[0])} and {_shown(rival)} both fit, but give different values")
+
+
+def _objection(reading: Reading, tested: list[int]) -> str | None:
+    history, total = reading.history, len(reading.values)
+    is_named = reading.is_named
+    least = _ENOUGH_FOR_A_KEY if history.is_key else _ENOUGH_IF_NAMED if is_named else _ENOUGH
+    agreed = reading.agreeing.intersection(tested)
+    if len(agreed) < max(least * len(tested), LEAST_EVIDENCE) or reading.agreement < least:
+        return f"agrees on only {len(agreed):,} of {len(tested):,}"
+    if len(reading.missing) > _MOST_MISSING * total:
+        return f"finds no valid value in {len(reading.missing):,} of {total:,}"
+    # Where most values are the same, any constant agrees with them. The others must decide.
+    commonest, share = history.commonest
+    telling = [n for n in tested if repr(history.values[n]) != commonest]
+    told = len(agreed.intersection(telling))
+    if share > 0.5 and (told < least * len(telling) or (told < LEAST_EVIDENCE and not is_named)):
+        return "may agree by chance, since most of the values are the same"
+    if reading.is_something_else:
+        return "was on the old pages too, as something else"
+    if len(reading.odd_changes) > _MOST_MISSING * total:
+        return f"reads something else in {len(reading.odd_changes):,} of {total:,}"
+    return _fault_of(reading)
+
+
+def _outdoes(one: Reading, current: Reading) -> bool:
+    """A finder that still gives valid values may be right, and the values may have changed."""
+    if one.agreement < current.agreement + 0.1:
+        return False
+    if current.agreement > _ENOUGH and not one.changed:
+        return False  # as a stale copy would
+    return one.is_at_the_same_place(current) or one.likeness > current.likeness - _CLEARLY
+
+
+def _beats(one: Reading, rival: Reading) -> bool:
+    """One that never differs from the last good values may be a stale copy of them."""
+    cuts, rival_cuts = "regex" in one.definition, "regex" in rival.definition
+    if one.is_at_the_same_place(rival) and one.look.medium != "attribute" != rival.look.medium:
+        return rival_cuts if cuts != rival_cuts else one.agreement > rival.agreement
+    lead = one.likeness - rival.likeness
+    if one.history.is_key or (rival_cuts and not cuts and lead >= 0 and not rival.is_named):
+        return one.agreement > rival.agreement or not one.history.is_key
+    if not one.changed:
+        return False
+    is_nearer = bool(rival.changed) and one.agreement > rival.agreement + 0.1
+    return lead >= _CLEARLY or (is_nearer and lead > -_CLEARLY)
+
+
+def _taken(name: str, in_use: Mapping[str, Reading]) -> str | None:
+    """Two fields that had the same values, in two places, must not end up in one."""
+    for (own, one), (other, rival) in permutations(in_use.items(), 2):
+        if own == name and _share_a_place(one, rival) and one.likeness < rival.likeness + 0.1:
+            return f"all that fits it is the place of {other}"
+    return None
+
+
+def _share_a_place(one: Reading, other: Reading) -> bool:
+    history = one.history
+    row, spot = history.rows[history.filled[0]], history.spots[history.filled[0]]
+    before = [row.rules.get(each.history.name, {}) for each in (one, other)]
+
+    def is_one(rules: Sequence[Definition], at: Spot) -> bool:
+        first, second = (
+            (element_at(rule, at) or finder_in(rule), rule.get("attr"), rule.get("regex"))
+            for rule in rules
+        )
+        return first == second and rules[0].get("type") == rules[1].get("type")
+
+    return is_one([one.definition, other.definition], spot) and not is_one(before, row.spot)
+
+
+def _beside_a_twin(shop: Workshop, reading: Reading, in_use: Mapping[str, Reading]) -> str | None:
+    """A value that never changes, with a new one like it alongside, may be the former one."""
+    if reading.changed or reading.history.is_key:
+        return None
+    taken = {element for one in in_use.values() if one is not reading for element in one.elements}
+    beside = [
+        value
+        for n in sorted(reading.agreeing)
+        for place, value in twins(shop, reading, n, reading.values[n])
+        if taken.isdisjoint([place.element, *place.element.ancestors] if place.element else [])
+    ]
+    beside = [value for value in beside if value not in reading.history.values]  # a related item's
+    if not beside or (len(beside) > 3 and len(set(beside)) == 1):
+        return None
+    return f"{_shown(reading)} may hold a former value: {beside[0]} is new, and stands beside one"
+
+
+def _shown(reading: Reading) -> str:
+    return jsontext.dumps(finder_in(reading.definition))

@@ -1,0 +1,54 @@
+"""The repair for one run: its changes, their diff, and whether a replay will do."""
+
+from thresher.archive.folder import Archive
+from thresher.assist.repair.editing import NotEditable, diff, edited
+from thresher.assist.repair.evidence import Evidence
+from thresher.assist.repair.mending import mend
+from thresher.assist.repair.proposal import Repair
+from thresher.model.errors import SourceError, UsageError
+from thresher.model.ids import digest
+from thresher.source.load import load_stored
+from thresher.source.source import Source
+from thresher.store.database import Database
+
+_NO_EVIDENCE = (
+    "No page of the run has a published capture to be set against. A repair needs a run that was "
+    "published, and the same addresses in the archive before and after."
+)
+
+
+def propose(
+    database: Database, archive: Archive, source: Source, ids: tuple[int, int], deadline: float
+) -> Repair:
+    """`ids` are the source's and the run's. Raises OutOfTime."""
+    evidence = Evidence(database, archive, source, ids, deadline)
+    found = mend(source, evidence.by_kind(), deadline)
+    repair = Repair(source.name, ids[1], found.changes, found.unmended, notes=found.notes)
+    repair.revision = source.revision.hex()
+    repair.notes += [] if evidence.pages else [_NO_EVIDENCE]
+    if not repair.changes:
+        return repair
+    try:
+        text = edited(source.text, repair.changes)
+        mended = _loaded(source, text)
+    except NotEditable as error:
+        repair.notes.append(f"It cannot be written: {error}")
+        return repair
+    except SourceError as error:
+        faults = " ".join(f"Line {one.line}: {one.message}" for one in error.problems)
+        repair.notes.append(f"It cannot be written until what is unmended is removed. {faults}")
+        return repair
+    repair.diff = diff(source.text, text, source.path.name if source.path else source.name)
+    repair.digest = digest(str(repair.run), source.revision, text).hex()
+    moves_links = any(change.subject in ("link", "join") for change in repair.changes)
+    repair.needs_run = evidence.leads_further(mended) if mended else moves_links
+    return repair
+
+
+def _loaded(source: Source, text: str) -> Source | None:
+    """None where it loads only from its file, for a variable that is set beside that."""
+    try:
+        load_stored(source.name, source.text, source.files)
+    except UsageError:
+        return None
+    return load_stored(source.name, text, source.files)

@@ -1,0 +1,83 @@
+"""Other ways to read a field, derived from a few samples and tried on all of them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from thresher.assist.fields import candidates_for_value
+from thresher.assist.repair.looks import element_at
+from thresher.assist.repair.reading import History, Reading
+from thresher.assist.repair.samples import Workshop, finder_in, is_blank, rules_in, spread_over
+from thresher.assist.repair.twins import twins
+from thresher.assist.trial import Candidate, Definition, Failed, best_first
+from thresher.extract.find import Spot
+
+_SCREEN = 12
+_MOST_SCREENED = 300
+_MOST_READ = 60
+_ALIKE = 8  # of those that the screen cannot tell apart
+
+
+def candidates(shop: Workshop, spot: Spot, value: Any, current: Definition) -> list[Candidate]:
+    """The field's own `regex` and `format` are kept where they still fit."""
+    rules = rules_in(current)
+    variants = [(rules, 0.0)]
+    if "format" in rules:
+        variants.append(({key: one for key, one in rules.items() if key != "format"}, 0.1))
+    if "regex" in current:
+        variants.append((rules | {"regex": current["regex"]}, 0.1))
+    found = []
+    for variant, more in variants:
+        shop.check_the_time()
+        for one in candidates_for_value(shop.trial, spot, value, variant):
+            found.append(Candidate(one.definition, one.cost + more))
+    return best_first(found)
+
+
+def readings(shop: Workshop, current: Reading, seeds: Sequence[int]) -> list[Reading]:
+    history = current.history
+    derived = best_first(
+        one
+        for n in seeds
+        for one in candidates(shop, history.spots[n], history.values[n], current.definition)
+    )
+    found = _read(shop, history, derived)
+    mended = [one for start in [current, *found[:6]] for one in _past_former_values(shop, start)]
+    if current.agreeing and len(current.missing) > len(history.spots) / 20:
+        # Only a part of the site has the new design.
+        mended += [_or_else(one, current) for one in derived[:20]]
+    return found + _read(shop, history, best_first(mended))
+
+
+def _read(shop: Workshop, history: History, candidates: list[Candidate]) -> list[Reading]:
+    screen = spread_over(history.filled, _SCREEN)
+    spots = [history.spots[n] for n in screen]
+    seen: Counter[str] = Counter()
+    found: list[Reading] = []
+    for one in candidates[:_MOST_SCREENED]:
+        shop.check_the_time()
+        values = shop.trial.values(one.definition, spots)
+        agreed = sum(value == history.values[n] for n, value in zip(screen, values, strict=True))
+        if agreed > len(screen) / 3 and len(found) < _MOST_READ:
+            elements = [hash(element_at(one.definition, spot)) for spot in spots[:4]]
+            seen[outcome := repr((values, elements, one.definition.get("attr")))] += 1
+            found += [Reading(shop, history, one)] if seen[outcome] <= _ALIKE else []
+    return found
+
+
+def _past_former_values(shop: Workshop, start: Reading) -> Iterator[Candidate]:
+    """Beside a former value stands the present one, which no last good value would find."""
+    history = start.history
+    for n in list(start.aged)[:2]:
+        old = history.values[n] if n < len(history.values) else None
+        if not (is_blank(old) or isinstance(old, Failed)):
+            for _, value in list(twins(shop, start, n, old))[:2]:
+                for one in candidates(shop, history.spots[n], value, start.definition)[:12]:
+                    yield one
+                    yield _or_else(one, start)
+
+
+def _or_else(first: Candidate, second: Reading) -> Candidate:
+    fallbacks = [finder_in(first.definition), finder_in(second.definition)]
+    cost = max(first.cost, second.cost) + 1
+    return Candidate({"first": fallbacks} | rules_in(first.definition), cost)
