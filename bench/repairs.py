@@ -5,16 +5,19 @@ Exits 1 if any repair is wrong. The sites and the kinds of redesign are in bench
 """
 
 import argparse
+import math
 import multiprocessing
 import os
 import re
 import sys
 import tempfile
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from random import Random
 
 from folder_server import serve
 from mending import cases, unserved
@@ -45,12 +48,10 @@ def serving(folder: Path) -> Iterator[str]:
         server.join()
 
 
-def play(names: list[Name], is_served: bool) -> list[Verdict]:
-    if not is_served:
-        return [unserved.play(cases.case(*name)) for name in names]
+def play(names: list[Name], is_served: bool, deadline: float) -> dict[Name, Verdict]:
     with tempfile.TemporaryDirectory() as work, serving(Path(work, "www")) as origin:
-        player = Player(Path(work), Path(work, "www"), origin)
-        return [player.play(cases.case(*name)) for name in names]
+        judge = Player(Path(work), Path(work, "www"), origin).play if is_served else unserved.play
+        return {name: judge(cases.case(*name)) for name in names if time.time() < deadline}
 
 
 def report(verdicts: dict[Name, Verdict]) -> None:
@@ -74,19 +75,19 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs=2, default=(100, 103), metavar=("FROM", "TO"))
     parser.add_argument("--only", default="", help="a pattern for SITE/KIND")
     parser.add_argument("--unserved", action="store_true", help="skip the runs, which is quicker")
+    parser.add_argument("--seconds", type=float, default=math.inf, help="start no case after that")
     args = parser.parse_args()
-    by_site: dict[str, list[Name]] = defaultdict(list)
-    for site, kind, seed in cases.names(range(*args.seeds)):
-        if re.search(args.only, f"{site}/{kind}"):
-            by_site[site].append((site, kind, seed))
-    batches = list(by_site.values())[::-1]  # the real pages take longest
-    with ProcessPoolExecutor(len(os.sched_getaffinity(0)), _PROCESSES) as pool:
-        played = pool.map(play, batches, [not args.unserved] * len(batches))
-        verdicts = {
-            name: verdict
-            for batch, found in zip(batches, played, strict=True)
-            for name, verdict in zip(batch, found, strict=True)
-        }
+    names = [
+        one for one in cases.names(range(*args.seeds)) if re.search(args.only, "/".join(one[:2]))
+    ]
+    Random(0).shuffle(names)  # so that a run that is cut short is a fair sample
+    count, deadline = len(os.sched_getaffinity(0)), time.time() + args.seconds
+    with ProcessPoolExecutor(count, _PROCESSES) as pool:
+        work = [
+            pool.submit(play, names[n::count], not args.unserved, deadline) for n in range(count)
+        ]
+        verdicts = {name: verdict for one in work for name, verdict in one.result().items()}
+    print(f"{len(verdicts)} of {len(names)} redesigns played")
     report(verdicts)
     sys.exit(any(verdict.outcome == "wrong" for verdict in verdicts.values()))
 

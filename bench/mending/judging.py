@@ -19,7 +19,7 @@ class Verdict(NamedTuple):
 
 
 def without(text: str, fields: Iterable[str]) -> str:
-    """The source once its owner has taken out these fields, as a last resort."""
+    """The source once its owner has given up on these fields."""
     spec = YAML(typ="safe").load(text)
     for kind in spec["pages"].values():
         for group in (kind.get("fields", {}), kind.get("record", {}).get("fields", {})):

@@ -10,7 +10,7 @@ from mending.judging import Verdict, judge, without
 from mending.marked import Site
 from thresher.run.supervisor import Caller
 
-_ROUNDS = 3
+_ROUNDS = 4
 _FORKING = Caller(may_fork=True)  # as the command does, which spares each worker its imports
 
 
@@ -32,16 +32,15 @@ class Player:
         changes, unmended = [], set()
         for _ in range(_ROUNDS):
             found = thresher.repair(self._file, write=True, home=self._home)
-            if found.changes and not found.written:  # a `column` that is gone stands in the way
-                self._give_up_on({one.name for one in found.unmended})
-                unmended |= {one.name for one in found.unmended}
-                found = thresher.repair(self._file, write=True, home=self._home)
-            changes += found.changes
-            unmended |= {one.name for one in found.unmended}
-            self._give_up_on(unmended)
+            changes += found.changes if found.written else []
+            left = set() if found.needs_run else {one.name for one in found.unmended}
+            self._give_up_on(left)
+            unmended |= left
+            if found.changes and not found.written:  # a `column` that is gone stood in the way
+                continue
             if unmended - case.gone:
                 return judge(case, changes, unmended, unserved.records(self._text(), case))
-            if found.needs_run:
+            if found.needs_run or left:
                 summary = self._run()
             else:
                 summary = thresher.replay(self._file, home=self._home, _caller=_FORKING)

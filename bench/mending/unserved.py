@@ -67,11 +67,12 @@ def play(case: Case) -> Verdict:
             now = Document(new[kind, path]) if (kind, path) in new else None
             kinds[kind].append(Pair(Document(page), before.spec.pages[kind], now))
         found = mend(source, kinds.items())
-        unmended = {n: why for n, why in unmended.items() if n in case.site.columns}
-        unmended |= {one.name: one.reason for one in found.unmended}
         text, changes = edited(text, found.changes), changes + found.changes
-        rows, reached = _walk(_source(without(text, unmended)), case.pages)
-        if reached.keys() <= new.keys():
+        left = {one.name: one.reason for one in found.unmended}
+        rows, reached = _walk(_source(without(text, unmended | left)), case.pages)
+        needs_run = not reached.keys() <= new.keys()
+        unmended |= {name: why for name, why in left.items() if name in case.gone or not needs_run}
+        if not needs_run:
             break
     verdict = judge(case, changes, set(unmended), rows)
     made = [(one.name, one.set) for one in changes]

@@ -11,9 +11,11 @@ if TYPE_CHECKING:
     from thresher.api.dead import dead_letters, dismiss, retry
     from thresher.api.decisions import discard, publish, quarantine, rollback
     from thresher.api.doctor import doctor
+    from thresher.api.drafts import Draft, new
     from thresher.api.due import pages
     from thresher.api.matches import accept_matches, matches, refuse_matches
     from thresher.api.pages import ParsedPage, parse
+    from thresher.api.repairing import repair
     from thresher.api.reports import gaps, gc, quality, quality_history, snapshot, throughput
     from thresher.api.running import arun, replay, run
     from thresher.api.scheduling import add, enqueue, pause, resume
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from thresher.api.tables import export, export_files, records
     from thresher.api.trace import trace, trace_record
     from thresher.api.working import cancel
+    from thresher.assist.repair.proposal import Repair
     from thresher.fetch.failures import FetchError
     from thresher.fetch.levels.base import (
         Answer,
@@ -43,12 +46,14 @@ __all__ = [
     "Answer",
     "Ask",
     "DeadLetter",
+    "Draft",
     "FetchError",
     "Level",
     "LevelOff",
     "OverCeiling",
     "ParsedPage",
     "QuotaSpent",
+    "Repair",
     "Source",
     "SourceError",
     "Summary",
@@ -77,6 +82,7 @@ __all__ = [
     "import_archive",
     "load",
     "matches",
+    "new",
     "pages",
     "parse",
     "pause",
@@ -88,6 +94,7 @@ __all__ = [
     "records",
     "refuse_matches",
     "remove_clickhouse",
+    "repair",
     "replay",
     "restore",
     "resume",
@@ -110,6 +117,7 @@ _HOMES = {
     "api.backups": ("backup", "backups", "prune_backups", "restore", "verify_backups"),
     "api.clickhouse": ("clickhouse_status", "remove_clickhouse", "sync_clickhouse"),
     "api.doctor": ("doctor",),
+    "api.drafts": ("Draft", "new"),
     "api.working": ("cancel",),
     "api.dead": ("dead_letters", "dismiss", "retry"),
     "api.changes": ("changes",),
@@ -117,6 +125,8 @@ _HOMES = {
     "api.due": ("pages",),
     "api.trace": ("trace", "trace_record"),
     "api.reports": ("gaps", "gc", "quality", "quality_history", "snapshot", "throughput"),
+    "api.repairing": ("repair",),
+    "assist.repair.proposal": ("Repair",),
     "api.scheduling": ("add", "enqueue", "pause", "resume"),
     "api.matches": ("accept_matches", "matches", "refuse_matches"),
     "api.status": ("status",),

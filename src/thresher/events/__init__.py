@@ -33,4 +33,6 @@ def chores(advise: delivery.Advise | None = None) -> tuple[Chore, ...]:
     )
 
 
-__all__ = ["chores", "deliver", "subscribe"]
+CHORES = chores()
+
+__all__ = ["CHORES", "chores", "deliver", "subscribe"]

@@ -64,7 +64,7 @@ def keep_proposal(conn: Connection, run_id: int, proposal: dict[str, Any]) -> No
         conn.execute(update(run_rows).where(run_rows.c.id == run_id).values(summary=text))
 
 
-def _published(source_id: int, kind: str) -> Select[Any]:
+def _published(source_id: int, kind: str) -> Select[bytes, bytes, bytes | None]:
     page = published_pages
     query = select(page.c.page, extractions.c.capture_id, run_rows.c.revision).select_from(page)
     query = query.join(extractions, extractions.c.id == page.c.extraction_id)

@@ -39,7 +39,7 @@ class Evidence:
     def by_kind(self) -> Iterator[tuple[str, list[Pair]]]:
         """One kind is read at a time."""
         for kind in self._source.spec.pages:
-            pairs = list(self._pairs(kind, MOST_PAGES, _MOST_UNREACHED))
+            pairs = list(self._pairs(kind, _MOST_UNREACHED))
             self.pages += sum(pair.new is not None for pair in pairs)
             yield kind, pairs
 
@@ -49,7 +49,7 @@ class Evidence:
         for kind in sorted(mended.leading_kinds):
             if mended.spec.pages[kind].parser or kind in mended.heavy_kinds:
                 continue
-            pages = [pair.new for pair in self._pairs(kind, MOST_PAGES, 0) if pair.new]
+            pages = [pair.new for pair in self._pairs(kind, 0) if pair.new]
             links = (link for one in pages for link in extractor.extract(one.response, kind).links)
             wanted = {one.url for one in links if is_followed(mended, one.url, one.kind)}
             ids = [Request(url).identity(mended.spec.drop_params) for url in sorted(wanted)]
@@ -58,9 +58,9 @@ class Evidence:
                     return True
         return False
 
-    def _pairs(self, kind: str, most: int, most_unreached: int) -> Iterator[Pair]:
+    def _pairs(self, kind: str, most_unreached: int) -> Iterator[Pair]:
         with self._database.read() as conn:
-            found = redesigns.pairings(conn, *self._ids, kind, most)
+            found = redesigns.pairings(conn, *self._ids, kind, MOST_PAGES)
             if found and most_unreached and kind in self._source.listing_kinds:
                 found += redesigns.unreached(conn, *self._ids, kind, most_unreached)
         size = 0
@@ -69,7 +69,7 @@ class Evidence:
             rules, context = self._revision(revision).spec.pages.get(kind), Context.decode(told)
             with suppress(MissingCapture):
                 before = Document(self._archive.load(old), context)
-                now = new and Document(self._archive.load(new), context)
+                now = Document(self._archive.load(new), context) if new else None
                 size += sum(len(one.response.body) for one in (before, now) if one)
                 yield from [Pair(before, rules, now)] if rules else []
             if size > MOST_BYTES:

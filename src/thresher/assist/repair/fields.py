@@ -15,7 +15,8 @@ from thresher.model import jsontext
 
 _SOUND = 0.85  # agreement from which a finder that reads everywhere is left alone
 _ENOUGH, _ENOUGH_IF_NAMED, _ENOUGH_FOR_A_KEY = 0.65, 0.5, 0.85
-_MOST_MISSING = 0.02
+_MOST_MISSING = 0.01
+_SOMETHING_ELSE = "was on the old pages too, as something else"
 _CLEARLY = 0.75  # more like the old place
 
 
@@ -83,14 +84,19 @@ def _replacement(shop: Workshop, current: Reading, *, is_broken: bool) -> Mended
     tried = search.readings(shop, current, seeds)
     objections = [_objection(one, tested) for one in tried]
     fit = [one for one, objection in zip(tried, objections, strict=True) if not objection]
+    others = [one.values for one in tried if one.changed and one.is_something_else] if fit else []
+    fit = [one for one in fit if one.values not in others]
+    whole = [one.definition for one in fit if "regex" not in one.definition]
+    fit = [one for one in fit if not _is_needlessly_cut(one.definition, whole)]
     if not tried:
         raise Doubt("most of its last good values are nowhere on the new pages")
     if not fit:
         nearest = max(range(len(tried)), key=lambda n: tried[n].agreement)
-        raise Doubt(f"the nearest candidate, {_shown(tried[nearest])}, {objections[nearest]}")
+        objection = objections[nearest] or _SOMETHING_ELSE
+        raise Doubt(f"the nearest candidate, {_shown(tried[nearest])}, {objection}")
     if not is_broken:
         fit = [one for one in fit if _outdoes(one, current)]
-    fit.sort(key=lambda one: (len(one.missing), one.cost - 3 * one.likeness))
+    fit.sort(key=lambda one: (len(one.missing) + one.gained, one.cost - 3 * one.likeness))
     for one in fit:
         if all(_beats(one, rival) for rival in fit if one.conflicts_with(rival)):
             return Mended(one, tested)
@@ -98,6 +104,12 @@ def _replacement(shop: Workshop, current: Reading, *, is_broken: bool) -> Mended
     if rival is None:
         raise Doubt("nothing reads it better")
     raise Doubt(f"{_shown(fit[0])} and {_shown(rival)} both fit, but give different values")
+
+
+def _is_needlessly_cut(definition: Definition, whole: list[Definition]) -> bool:
+    """A `regex` that the place does without would only hide a change to the rest of its text."""
+    uncut = {key: value for key, value in definition.items() if key != "regex"}
+    return "regex" in definition and uncut in whole
 
 
 def _objection(reading: Reading, tested: list[int]) -> str | None:
@@ -116,7 +128,7 @@ def _objection(reading: Reading, tested: list[int]) -> str | None:
     if share > 0.5 and (told < least * len(telling) or (told < LEAST_EVIDENCE and not is_named)):
         return "may agree by chance, since most of the values are the same"
     if reading.is_something_else:
-        return "was on the old pages too, as something else"
+        return _SOMETHING_ELSE
     if len(reading.odd_changes) > _MOST_MISSING * total:
         return f"reads something else in {len(reading.odd_changes):,} of {total:,}"
     return _fault_of(reading)
@@ -134,7 +146,8 @@ def _outdoes(one: Reading, current: Reading) -> bool:
 def _beats(one: Reading, rival: Reading) -> bool:
     """One that never differs from the last good values may be a stale copy of them."""
     cuts, rival_cuts = "regex" in one.definition, "regex" in rival.definition
-    if one.is_at_the_same_place(rival) and one.look.medium != "attribute" != rival.look.medium:
+    is_one_text = one.definition.get("attr") == rival.definition.get("attr")
+    if is_one_text and one.is_at_the_same_place(rival):
         return rival_cuts if cuts != rival_cuts else one.agreement > rival.agreement
     lead = one.likeness - rival.likeness
     if one.history.is_key or (rival_cuts and not cuts and lead >= 0 and not rival.is_named):

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from thresher.assist.links import link_candidates
 from thresher.assist.places import places
-from thresher.assist.repair.looks import ancestry
+from thresher.assist.repair.looks import ancestry, element_at
 from thresher.assist.repair.samples import LEAST_EVIDENCE, Doubt, Pair, Workshop, definition_of
+from thresher.assist.selectors import selectors_for
 from thresher.assist.trial import POSITIONAL, Candidate, Definition, best_first
 from thresher.extract.document import Document
 from thresher.extract.find import Spot
@@ -100,6 +101,8 @@ class LinkMender:
             written = [one.attr("href") or "" for url in urls for one in links[url]]
             whole = {page.new.resolve(one) or "" for one in written} | urls
             found += link_candidates(self._shop.trial, page.new, whole) if urls else []
+        for element in links[min(used)][:6] if len(used) == 1 else ():
+            found += selectors_for(element, Spot(page.new))
         return best_first(found)[:_MOST_CANDIDATES]
 
     def _missed(self, rule: Definition) -> int:
@@ -124,13 +127,10 @@ class LinkMender:
             return f"and the right one on {count:,} of the pages that were archived before"
         if any(_NEXT.search(str(part)) for part in rule.values()):
             return "which is marked as the next page"
-        old, new = _addresses(page.old), _addresses(page.new)
-        texts = [
-            {collapse(one.text) for url in page.wanted for one in side.get(url, ())}
-            for side in (old, new)
-        ]
-        is_same = len(texts[1]) == 1 and texts[1] <= texts[0]
-        return "which reads as it did" if is_same and re.fullmatch(r"\D+", *texts[1]) else None
+        old, link = _addresses(page.old), element_at(rule, Spot(page.new))
+        texts = {collapse(one.text) for url in page.wanted for one in old.get(url, ())}
+        text = collapse(link.text) if link is not None else ""
+        return "which reads as it did" if text in texts and re.fullmatch(r"\D+", text) else None
 
 
 def _kind_of(link: Element) -> tuple[str, ...]:

@@ -57,7 +57,7 @@ def element_at(definition: Definition, spot: Spot) -> Element | None:
         return next(filter(None, (element_at(one, spot) for one in fallbacks)), None)
     if not definition.keys().isdisjoint({"jsonld", "microdata", "meta", "json", "page"}):
         return None
-    where = {key: definition[key] for key in ("column", "from") if key in definition}
+    where: Definition = {key: definition[key] for key in ("column", "from") if key in definition}
     if css := split_css(definition.get("css", ":scope")).selector:
         where["css"] = css
     if xpath := definition.get("xpath"):
@@ -80,7 +80,8 @@ def look_of(readers: Iterable[tuple[Definition, Spot]]) -> Look:
     looks = [one for one in looks if one.medium != "data"] or looks
     if not looks:
         return Look("data", frozenset(), frozenset())
-    words, above = (frozenset.intersection(*(one[n] for one in looks)) for n in (1, 2))  # type: ignore[arg-type]
+    words = frozenset.intersection(*(one.words for one in looks))
+    above = frozenset.intersection(*(one.above for one in looks))
     return Look(looks[0].medium, words, above)
 
 

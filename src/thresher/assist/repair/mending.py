@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 
 from thresher.assist.repair import fields as field_repair
+from thresher.assist.repair.layouts import Listing
 from thresher.assist.repair.links import LinkMender
 from thresher.assist.repair.proposal import Change, Subject, Unmended
-from thresher.assist.repair.rows import Listing, find_rows
+from thresher.assist.repair.rows import find_rows
 from thresher.assist.repair.samples import (
     FINDING,
     Doubt,
@@ -29,7 +30,7 @@ from thresher.source.spec import Record
 
 Location = list[str | int]
 
-_MOST_ROWS, _MOST_SAMPLES = 2_000, 400
+_MOST_ROWS, _MOST_SAMPLES = 2_000, 1_000
 _JOIN = "_join"  # the link, as if it were a field. No field's name starts so
 _ELSEWHERE = ("value", "entry", "input", "near_duplicate_of")
 
@@ -94,7 +95,9 @@ class _KindMender:
         for old, rules, new in pairs:
             if total < _MOST_ROWS or (not new and total < 2 * _MOST_ROWS):
                 before = rules.record[number]
-                spots = self._shop.trial.rows(old, before.each and definition_of(before.each))
+                spots = self._shop.trial.rows(
+                    old, definition_of(before.each) if before.each else None
+                )
                 rows = self._old_rows(spots, _definitions(before.fields, before.join))
                 listings.append(Listing(new, rows))
                 total += len(rows)

@@ -7,9 +7,18 @@ from functools import cached_property
 from typing import Any
 
 from thresher.assist.naming import words_in
+from thresher.assist.places import locate
 from thresher.assist.repair.looks import Look, element_at, look_of, signs_of_age
-from thresher.assist.repair.samples import LEAST_EVIDENCE, OldRow, Sample, Workshop, is_blank
+from thresher.assist.repair.samples import (
+    LEAST_EVIDENCE,
+    OldRow,
+    Sample,
+    Workshop,
+    is_blank,
+    rules_in,
+)
 from thresher.assist.trial import Candidate, Failed
+from thresher.extract.find import Spot
 from thresher.extract.markup import Element
 
 _SEEDS = 4
@@ -77,10 +86,13 @@ class Reading:
         self.changed = [n for n in range(len(old)) if n not in lacking and self.values[n] != old[n]]
 
     @property
+    def gained(self) -> int:
+        """Values where there were none."""
+        return sum(is_blank(self.history.values[n]) for n in self.changed)
+
+    @property
     def agreement(self) -> float:
-        """A value where there was none counts against it."""
-        gained = sum(is_blank(self.history.values[n]) for n in self.changed)
-        return len(self.agreeing) / (len(self.history.filled) + gained)
+        return len(self.agreeing) / (len(self.history.filled) + self.gained)
 
     @cached_property
     def elements(self) -> list[Element | None]:
@@ -123,12 +135,21 @@ class Reading:
 
     @cached_property
     def is_something_else(self) -> bool:
-        """Whether it also reads the old pages, and follows what it reads there more closely."""
+        """Whether what it reads was on the old pages too, beside the field."""
+        some = self.changed[:8]
+        if len(some) > 1 and self.history.commonest[1] < 0.2 and all(map(self._stood_there, some)):
+            return True
         before = self._trial.values(self.definition, [row.spot for row in self.history.rows])
         apart = [n for n in self.history.filled if before[n] != self.history.values[n]]
         apart = [n for n in apart if not (is_blank(before[n]) or isinstance(before[n], Failed))]
         own = sum(self.values[n] == before[n] for n in apart)
         return own > len(self.agreeing.intersection(apart))
+
+    def _stood_there(self, n: int) -> bool:
+        spot, value, rules = self.history.rows[n].spot, self.values[n], rules_in(self.definition)
+        places = [] if rules.get("many") else locate(spot, value, rules.get("type", "text"))
+        texts = [Spot(spot.document, place.text) for place in places[:50]]
+        return value in self._trial.values({"json": "@"} | rules, texts)
 
     @cached_property
     def odd_changes(self) -> list[int]:

@@ -56,7 +56,8 @@ def _groups(page: Document, holders: list[Element]) -> list[tuple[Element, ...]]
             for group in _alike(page, row, kin):
                 found[tuple(group)] = None
                 # Without headings and adverts, which lack the value's place.
-                found[tuple(one for one in group if not height or one.select_one(down))] = None
+                for place in (down, css_tag(line[0]), steps(line[0])[0].css) if height else ():
+                    found[tuple(one for one in group if one.select_one(place))] = None
     return list(found)
 
 

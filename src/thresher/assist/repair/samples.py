@@ -89,4 +89,5 @@ def is_blank(value: Any) -> bool:
 
 
 def spread_over(items: Sequence[T], most: int) -> list[T]:
-    return list(items[:: max(len(items) // most, 1)][:most])
+    count = min(len(items), most)
+    return [items[n * len(items) // count] for n in range(count)]

@@ -1,10 +1,12 @@
 """Other ways to read a field, derived from a few samples and tried on all of them."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from thresher.assist.fields import candidates_for_value
+from thresher.assist.places import locate
 from thresher.assist.repair.looks import element_at
 from thresher.assist.repair.reading import History, Reading
 from thresher.assist.repair.samples import Workshop, finder_in, is_blank, rules_in, spread_over
@@ -18,7 +20,9 @@ _MOST_READ = 60
 _ALIKE = 8  # of those that the screen cannot tell apart
 
 
-def candidates(shop: Workshop, spot: Spot, value: Any, current: Definition) -> list[Candidate]:
+def candidates(
+    shop: Workshop, spot: Spot, value: Any, current: Definition, most_places: int = 12
+) -> list[Candidate]:
     """The field's own `regex` and `format` are kept where they still fit."""
     rules = rules_in(current)
     variants = [(rules, 0.0)]
@@ -26,12 +30,25 @@ def candidates(shop: Workshop, spot: Spot, value: Any, current: Definition) -> l
         variants.append(({key: one for key, one in rules.items() if key != "format"}, 0.1))
     if "regex" in current:
         variants.append((rules | {"regex": current["regex"]}, 0.1))
-    found = []
+    found, among = [], None
+    if "map" not in rules:  # the shortest texts hold the least else
+        places = locate(spot, value[0] if rules.get("many") else value, rules.get("type", "text"))
+        among = sorted(places, key=lambda place: len(place.text))[:most_places]
     for variant, more in variants:
         shop.check_the_time()
-        for one in candidates_for_value(shop.trial, spot, value, variant):
-            found.append(Candidate(one.definition, one.cost + more))
+        for one in candidates_for_value(shop.trial, spot, value, variant, among):
+            if not _quotes_the_value(one.definition, spot):
+                found.append(Candidate(one.definition, one.cost + more))
     return best_first(found)
+
+
+def _quotes_the_value(definition: Definition, spot: Spot) -> bool:
+    """As in //span[starts-with(., 'November')], which holds only until December."""
+    quoted = re.findall(r"'([^']+)'", definition.get("xpath", ""))
+    if not quoted or "regex" in definition or definition.get("type") in ("integer", "decimal"):
+        return False
+    element = element_at(definition, spot) if "text()" not in definition["xpath"] else None
+    return element is not None and any(element.text.strip().startswith(one) for one in quoted)
 
 
 def readings(shop: Workshop, current: Reading, seeds: Sequence[int]) -> list[Reading]:

@@ -1,0 +1,156 @@
+"""The rows that an `each` finds on the new pages, and which old row each one is.
+
+Rows are told apart by an anchor: the key, or another field whose values are unique.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from thresher.assist.places import locate, places
+from thresher.assist.repair.looks import ancestry
+from thresher.assist.repair.samples import (
+    OldRow,
+    Sample,
+    is_blank,
+    spread_over,
+)
+from thresher.assist.trial import Candidate, Definition, Failed
+from thresher.extract.document import Document
+from thresher.extract.find import Spot, as_text
+from thresher.extract.markup import Element
+
+_SLACK = 0.02  # the share of rows that may be lost, or be none
+_MOST_BYSTANDERS = 5_000
+_ADVERT = re.compile(r"\b(ads?|advert\w*|sponsor\w*|promo\w*|recommend\w*|related)\b", re.I)
+
+
+class Listing(NamedTuple):
+    new: Document | None
+    old: list[OldRow]
+
+
+class Anchor:
+    def __init__(self, name: str, definition: Definition, listings: Sequence[Listing]) -> None:
+        self.name, self.definition = name, definition
+        self.kind = definition.get("type", "text")
+        self.pages = [(one.new, self._values(one.old)) for one in listings if one.new]
+        self.rows = {row.values.get(name): row for one in listings for row in one.old}
+        self.rows.pop(None, None)
+        self._old = [
+            one.old for one in listings if one.new and one.old and one.old[0].spot.row_node
+        ]
+        self.count = sum(len(values) for _, values in self.pages)
+        self.distinct = len({value for _, values in self.pages for value in values})
+        # Rows that were rejected or repeated even then.
+        self.usual_junk = sum(len(one.old) for one in listings if one.new) - self.distinct
+
+    @cached_property
+    def bystanders(self) -> set[str]:
+        """The texts that stood among the old rows and were none: headings, and the like."""
+        texts = set()
+        for rows in self._old:
+            nodes = [row.spot.node for row in rows]
+            inside = {one for node in nodes for one in node.iter_elements(include_self=True)}
+            around = next((one for one in nodes[0].ancestors if one in nodes[-1].ancestors), None)
+            others = [one for one in around.select("*") if one not in inside] if around else []
+            texts |= {rows[0].spot.document.markup.text(one) for one in others[:_MOST_BYSTANDERS]}
+        return texts
+
+    def _values(self, rows: list[OldRow]) -> list[Any]:
+        return [row.values[self.name] for row in rows if row.values.get(self.name) is not None]
+
+
+@dataclass
+class Layout:
+    """The rows that one `each` finds, told apart by one finder for the anchor."""
+
+    each: Candidate
+    anchor: Anchor
+    spots: list[Spot]
+    values: list[Any]
+    seeds: set[Any] = field(default_factory=set)
+    seed_page: Document | None = None
+
+    @cached_property
+    def known(self) -> dict[Any, Spot]:
+        pairs = zip(self.values[::-1], self.spots[::-1], strict=True)
+        return dict(reversed([(value, spot) for value, spot in pairs if value in self.anchor.rows]))
+
+    @cached_property
+    def newcomers(self) -> list[Spot]:
+        """Rows with a valid anchor that is new, in the same lists as the known ones."""
+        lists = {_list_of(spot) for spot in self.known.values()}
+        return [
+            spot
+            for value, spot in zip(self.values, self.spots, strict=True)
+            if not (value is None or isinstance(value, Failed) or value in self.known)
+            if _list_of(spot) in lists and as_text(value) not in self.anchor.bystanders
+        ]
+
+    @property
+    def junk(self) -> int:
+        return max(
+            len(self.spots) - len(self.known) - len(self.newcomers) - self.anchor.usual_junk, 0
+        )
+
+    @cached_property
+    def lost(self) -> int:
+        """Old rows that it lacks, though their anchor still stands on their page."""
+        count = 0
+        for page, values in self.anchor.pages:
+            if lacking := [value for value in values if value not in self.known]:
+                texts = {place.text for place in places(Spot(page))}
+                if self.anchor.kind == "url":
+                    texts |= {page.resolve(text) or "" for text in texts if " " not in text}
+                count += sum(as_text(value) in texts for value in lacking)
+        return count
+
+    @cached_property
+    def support(self) -> float:
+        """The share of the other fields' last good values that lie within their rows."""
+        some = [value for value in self.anchor.rows if value in self.known]
+        held = [
+            holds(self.known[key], value, self.anchor.rows[key].rules[name])
+            for key in spread_over(some, 8)
+            for name, value in self.anchor.rows[key].values.items()
+            if name != self.anchor.name and not is_blank(value)
+        ]
+        return sum(held) / len(held) if held else 1
+
+    @property
+    def is_whole(self) -> bool:
+        slack = _SLACK * len(self.spots)
+        return len(self.known) >= len(self.spots) * 0.3 and max(self.junk, self.lost) <= slack
+
+    @property
+    def samples(self) -> list[Sample]:
+        known = [Sample(spot, self.anchor.rows[value]) for value, spot in self.known.items()]
+        return known + [Sample(spot, None) for spot in self.newcomers]
+
+    @property
+    def score(self) -> tuple[int, int]:
+        """How many old rows it finds again and of how many, among those it was not derived from."""
+        pages = [one for one in self.anchor.pages if one[0] is not self.seed_page]
+        if sum(len(values) for _, values in pages) < 10:
+            pages = self.anchor.pages
+        tested = {value for _, values in pages for value in values} - self.seeds
+        return len(tested & self.known.keys()), len(tested)
+
+
+def _list_of(spot: Spot) -> tuple[str | bool, ...]:
+    if not isinstance(row := spot.row_node, Element):
+        return ()
+    return (*ancestry(row), bool(_ADVERT.search((row.attr("class") or "").replace("_", " "))))
+
+
+def holds(spot: Spot, value: Any, rule: Definition) -> bool:
+    value, kind = value[0] if rule.get("many") else value, rule.get("type", "text")
+    words = re.findall(r"[\w-]+", value, re.ASCII)[:3] if kind == "text" and spot.row_node else []
+    if any(word not in spot.node.html and word not in spot.node.text for word in words):
+        return False  # which is many times quicker to tell
+    found = locate(spot, value, kind)
+    elements = [place.element for place in found]
+    return any(one is None or spot.node in (one, *one.ancestors) for one in elements)

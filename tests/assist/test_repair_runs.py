@@ -1,0 +1,160 @@
+"""From a held run to a published one, with real runs."""
+
+import json
+import threading
+
+import pytest
+
+import thresher
+from thresher.api import advising, repairing
+from thresher.api.webhooks import add_webhook, deliver_webhooks
+from thresher.run.home import Home
+from thresher.store import sources
+
+SOURCE = """# The shop.
+start: URL/
+fetch: {rate: unlimited, headers: {Authorization: written-out-secret}}
+pages:
+  product:
+    match: /p/
+    record:
+      key: sku
+      fields: {sku: h1, price: {css: .price, type: decimal, required: false}}  # in dollars
+  listing: {follow: a.item}
+"""
+NUMBERS = range(1, 25)
+PRICES = {f"S{n}": f"{n + 10 * (n % 12 == 0)}.50" for n in NUMBERS}
+
+
+def stock(site, link="item", price="price", prices=None):
+    site["/"] = "".join(f'<a class="{link}" href="/p/{n}">S{n}</a>' for n in NUMBERS)
+    for n in NUMBERS:
+        shown = prices[f"S{n}"] if prices else f"{n}.50"
+        site[f"/p/{n}"] = f'<h1>S{n}</h1><p class="{price}">{shown}</p>'
+
+
+@pytest.fixture
+def published(project, site):
+    """Ask for any other back end first."""
+    file = project.folder / "shop.yaml"
+    file.write_bytes(SOURCE.replace("URL", site.url).replace("\n", "\r\n").encode())
+    stock(site)
+    assert thresher.run(file).published
+    return file
+
+
+@pytest.fixture
+def patient(monkeypatch):
+    monkeypatch.setattr(advising, "WAIT_SECONDS", 100)
+
+
+def test_the_commands_lead_from_a_held_run_to_a_published_one(project, site, published):
+    assert "nothing to repair from" in project.cli("repair", "shop", code=1).stderr
+    before = published.read_bytes()
+    stock(site, price="cost", prices=PRICES)
+    assert "thresher repair shop" in project.cli("run", "shop", code=1).stderr
+    asked = len(site.seen)
+    shown = project.cli("repair", "shop")
+    assert "price: agrees on " in shown.stderr
+    assert "+      fields: {sku: h1, price: {css: .cost," in shown.stdout
+    assert published.read_bytes() == before
+    [found] = project.json("repair", "shop", "--write")
+    assert (found["written"], found["needs_run"]) == (True, False)
+    assert published.read_bytes() == before.replace(b".price", b".cost")
+    assert thresher.replay("shop").published
+    assert project.prices() == PRICES
+    assert len(site.seen) == asked
+
+
+def test_a_broken_link_needs_a_run_and_a_second_repair_goes_on(
+    each_back_end, project, site, published
+):
+    stock(site, link="tile", price="cost", prices=PRICES)
+    assert thresher.run("shop").status == "failed"
+    first = thresher.repair("shop", write=True)
+    assert ([one.set for one in first.changes], first.needs_run) == ([{"css": "a.tile"}], True)
+    assert thresher.run("shop").held
+    second = thresher.repair("shop", write=True)
+    assert ([one.name for one in second.changes], second.needs_run) == (["price"], False)
+    assert thresher.replay("shop").published
+    assert project.prices() == PRICES
+
+
+def test_a_field_that_is_gone_leaves_the_file_alone(project, site, published):
+    before = published.read_bytes()
+    site.pages |= {f"/p/{n}": f"<h1>S{n}</h1>" for n in NUMBERS}
+    thresher.run("shop")
+    shown = project.cli("repair", "shop", "--write", code=1)
+    assert "price: not mended" in shown.stderr
+    assert (shown.stdout, published.read_bytes()) == ("", before)
+
+
+def test_the_alerts_carry_the_proposal_and_its_digest_accepts_it(
+    project, site, new_site, published, patient
+):
+    hooks = {form: new_site() for form in ("json", "slack")}
+    for form, hook in hooks.items():
+        hook["*"] = 204
+        add_webhook(form, hook.url, format=form, events="run.held")
+    stock(site, price="cost", prices=PRICES)
+    summary = thresher.run("shop")
+    [event], [message] = ([json.loads(one.body) for one in hook.seen] for hook in hooks.values())
+    assert event["data"]["repair"] == summary.repair == repairing.proposal(summary.run).to_dict()
+    assert "Repair of price: agrees on " in message["text"]
+    assert "`thresher repair shop --write`" in message["text"]
+    assert "written-out-secret" not in str(project.sql("SELECT summary FROM thresher_runs"))
+
+    before = published.read_bytes()
+    with pytest.raises(thresher.UsageError, match="not the present proposal"):
+        repairing.accept(summary.run, "0" * 32)
+    published.write_bytes(before + b"# an edit\r\n")
+    with pytest.raises(thresher.UsageError, match="has been edited since"):
+        repairing.accept(summary.run, summary.repair["digest"])
+    published.write_bytes(before)
+    assert repairing.accept(summary.run, summary.repair["digest"]).written
+    assert published.read_bytes() == before.replace(b".price", b".cost")
+    with Home.find().open() as database, database.read() as conn:
+        assert ".cost" in sources.revision(conn, sources.find(conn, "shop").revision)[0]
+    with pytest.raises(thresher.UsageError, match="not the present proposal"):
+        repairing.accept(summary.run, summary.repair["digest"])
+    assert thresher.replay("shop").published
+    assert repairing.proposal(summary.run) is None
+
+
+def test_a_source_with_no_file_is_mended_in_the_database(project, site, published):
+    stock(site, price="cost", prices=PRICES)
+    run = thresher.run("shop").run
+    published.unlink()
+    repairing.accept(run, repairing.proposal(run).digest)
+    assert thresher.replay("shop").published
+    assert project.prices() == PRICES
+
+
+def test_a_search_that_runs_out_of_time_leaves_the_alert_as_it_is(
+    project, site, new_site, published, monkeypatch
+):
+    hook = new_site()
+    hook["*"] = 503
+    add_webhook("app", hook.url, events="run.held")
+    monkeypatch.setattr(advising, "WAIT_SECONDS", 0)
+    stock(site, price="cost", prices=PRICES)
+    summary = thresher.run("shop")
+    assert (summary.held, summary.repair) == (True, None)
+    data = json.loads(hook.seen[0].body)["data"]
+    assert (data["checks"][0]["field"], data["repair"]) == ("price", None)
+    for thread in [one for one in threading.enumerate() if one.name == "repair"]:
+        thread.join()
+
+    # As under a scheduler, the delivery works it out where the run has not.
+    monkeypatch.setattr(advising, "WAIT_SECONDS", 100)
+    hook["*"] = 204
+    assert deliver_webhooks() == []
+    assert ".cost" in json.loads(hook.seen[-1].body)["data"]["repair"]["diff"]
+
+
+def test_the_demo_shows_the_whole_loop_and_leaves_nothing(project):
+    first, held, repair, replay = project.json("demo", "--repair")
+    assert (first["published"], held["held"], replay["published"]) == (True, True, True)
+    assert [change["name"] for change in repair["changes"]] == ["name", "price"]
+    assert (replay["pages"]["fetched"], replay["records"]["updated"]) == (0, 5)
+    assert list(project.folder.iterdir()) == []
