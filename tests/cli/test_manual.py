@@ -13,8 +13,9 @@ def test_the_walk_through_works_as_written(project):
     source = Path("grain.yaml")
     with serve() as origin:
         for language, block in re.findall(r"```(\w*)\n(.*?)```", page, re.DOTALL):
+            block = block.replace("http://127.0.0.1:8765", origin)
             if language == "yaml":
-                source.write_text(block.replace("http://127.0.0.1:8765", origin))
+                source.write_text(block)
             elif language == "sh":
                 for line in block.splitlines():
                     project.cli(*shlex.split(line, comments=True)[1:])

@@ -49,8 +49,9 @@ def patterns(text: str, value: Any) -> Iterator[tuple[str, float]]:
 def _around_number(
     text: str, number: re.Match[str], shape: str, numbers: list[re.Match[str]]
 ) -> Iterator[tuple[str, float]]:
-    if before := re.search(r"(?:[^\W\d]+[^\w]{0,4}|[^\w\s] ?)$", text[: number.start()]):
-        yield f"{_literal(before[0])}({shape})", 1.5
+    for lead, cost in ((r"[^\W\d]+\W{0,4}$", 1.5), (r"[^\w\s] ?$", 1.55)):
+        if before := re.search(lead, text[: number.start()][-40:]):
+            yield f"{_literal(before[0])}({shape})", cost
     if after := re.match(r" ?(?:[^\W\d]+|[^\w\s])", text[number.end() :]):
         yield f"({shape}){_literal(re.sub(r'(?<=...)s$', '', after[0]))}", 1.4
     if number is numbers[0]:

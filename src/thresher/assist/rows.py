@@ -110,7 +110,7 @@ def repeated(document: Document) -> list[list[Element]]:
         paths[element] = hash((paths.get(above), element.tag))
         if element.tag not in _NEVER_ROWS:
             named = [step.css for step in steps(element) if step.cost < 5.1][:5]
-            for name in [element.tag, *named]:
+            for name in dict.fromkeys([element.tag, *named]):
                 groups[above, name].append(element)
                 groups[paths[element], name].append(element)  # rows in several groups
             for name in named:

@@ -1,16 +1,19 @@
 """Candidate definitions, tried with the extractor's own readers."""
 
+import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from thresher.extract.document import BadPage, Document
 from thresher.extract.fields import FieldsReader
-from thresher.extract.find import Spot, compile_finder
+from thresher.extract.find import Find, Spot, compile_finder
+from thresher.extract.markup import Element
 from thresher.model import jsontext
 from thresher.model.errors import Unreadable
-from thresher.source.fields import Each, Field, Follow
+from thresher.source.fields import Each, Field, Finder, Follow
 from thresher.source.load import load_stored
 from thresher.source.source import Source
 
@@ -51,6 +54,12 @@ def _bare_source(locale: str | None, timezone: str | None) -> Source:
     return load_stored("trial", jsontext.dumps(spec | {k: v for k, v in given.items() if v}), {})
 
 
+@lru_cache(maxsize=2_000)
+def _element_finder(css: str | None, xpath: str | None, start: str | None) -> Find:
+    finder = Finder.model_validate({"css": css, "xpath": xpath, "from": start})
+    return compile_finder(finder, "node")
+
+
 class Trial:
     """Reads pages as a source with this locale and timezone would. Nothing here raises."""
 
@@ -79,6 +88,21 @@ class Trial:
         except ValueError as error:
             return [Failed(str(error)) for _ in spots]
         return [_read(reader, spot) for spot in spots]
+
+    def element(self, field: Mapping[str, Any], spot: Spot) -> Element | None:
+        """The element that a field reads, if it is found by `css` or `xpath`."""
+        for finder in field.get("first") or [field]:
+            if {"json", "column", "jsonld", "microdata", "meta", "page"} & set(finder):
+                return None
+            path = re.sub(r"/(following-sibling::)?text\(\).*", "", finder.get("xpath", ""))
+            find = _element_finder(finder.get("css"), path or None, finder.get("from"))
+            with suppress(*_CANNOT_READ):
+                found = next(iter(find(spot)), None)
+                if isinstance(found, Element) and (
+                    "first" not in field or self.value(finder, spot)
+                ):
+                    return found
+        return None
 
     def links(self, follow: Mapping[str, Any], spot: Spot) -> list[str]:
         """The whole URLs that a `follow` or `join` finder gives, in order."""

@@ -57,7 +57,11 @@ def print_json(values: Iterable[Any]) -> None:
 
 
 def print_table(
-    headers: Sequence[str], rows: Iterable[Sequence[Any]], most: int | None = None
+    headers: Sequence[str],
+    rows: Iterable[Sequence[Any]],
+    most: int | None = None,
+    *,
+    stderr: bool = False,
 ) -> None:
     from rich import box
     from rich.table import Table
@@ -67,7 +71,7 @@ def print_table(
         table.add_column(printable(header), overflow="fold")
     for row in rows:
         table.add_row(*(shown(value, most) for value in row))
-    console().print(table)
+    console(stderr=stderr).print(table)
 
 
 def command(*words: object) -> str:

@@ -1,0 +1,160 @@
+"""The few pages that a draft needs, fetched as a run would: by robots.txt, at its pace."""
+
+import asyncio
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+from thresher.extract.document import Document
+from thresher.extract.sitemaps import sitemaps_in_robots
+from thresher.fetch import failures, robots, waits
+from thresher.fetch.client import Body
+from thresher.fetch.cookies import Cookies
+from thresher.fetch.ladder import Ladder
+from thresher.fetch.levels.base import LevelOff
+from thresher.fetch.outgoing import user_agent
+from thresher.model import limits, urls
+from thresher.model.capture import Response
+from thresher.model.errors import ThresherError
+from thresher.model.request import Request
+from thresher.source.source import Source
+
+_REDIRECTS = 10
+_ATTEMPTS = 2
+_LONGEST_WAIT = 30
+
+
+class NoPage(ThresherError):
+    pass
+
+
+class Site(Protocol):
+    sitemaps: list[str]
+
+    def page(self, url: str) -> Document:
+        """Raises NoPage."""
+
+    def rendered(self, url: str) -> Document:
+        """The page once a browser has run its scripts. Raises NoPage."""
+
+
+class NoSite:
+    """For a saved page, with which nothing is fetched."""
+
+    def __init__(self) -> None:
+        self.sitemaps: list[str] = []
+
+    def page(self, url: str) -> Document:
+        raise NoPage("a saved page is read with no network")
+
+    rendered = page
+
+
+class LiveSite:
+    def __init__(self, source: Source) -> None:
+        """The source gives the pace, and the host that may have a private address."""
+        self.sitemaps: list[str] = []
+        self._source, self._settings = source, source.spec.fetch
+        self._pages: dict[str, Document] = {}
+        self._robots: dict[str, robots.Robots] = {}
+        self._asked_at = float("-inf")
+        # In a thread, since the caller may have an event loop of its own, as a notebook does.
+        self._loop, self._thread = asyncio.new_event_loop(), ThreadPoolExecutor(1)
+        self._thread.submit(self._loop.run_forever)
+        self._ladder: Ladder = self._wait_for(self._open())
+
+    async def _open(self) -> Ladder:
+        return Ladder(self._source, Cookies(Path(os.devnull)))  # no cookie is saved, so no key
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._wait_for(self._ladder.close())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.shutdown()
+        self._loop.close()
+
+    def _wait_for(self, work: Any) -> Any:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    def page(self, url: str) -> Document:
+        if url not in self._pages:
+            response = self._followed(url, obeying=True)
+            if response.status >= 300:
+                raise NoPage(f"{url} answered {failures.of_status(response.status).reason}.")
+            self._pages[url] = Document(response)
+        return self._pages[url]
+
+    def rendered(self, url: str) -> Document:
+        if not (rung := self._ladder.rungs.get("browser")):
+            raise NoPage(self._ladder.off["browser"])
+        rules, request = self._rules_for(url), Request(url)
+        origin = urls.origin_of(url)
+
+        async def render() -> Response:
+            ask = replace(
+                rung.ask(request),
+                allows=lambda other: urls.origin_of(other) != origin or rules.allows(other),
+            )
+            return rung.exchange(request, ask, await rung.answer(ask)).response
+
+        self._take_turn(url)
+        try:
+            return Document(self._wait_for(render()))
+        except (failures.FetchError, LevelOff) as error:
+            raise NoPage(f"the browser could not show it: {error}") from None
+
+    def _followed(self, url: str, *, obeying: bool) -> Response:
+        for _ in range(_REDIRECTS):
+            if obeying and not self._rules_for(url).allows(url):
+                raise NoPage(f"robots.txt does not allow {url}, so it was not fetched.")
+            response = self._asked(url, Body(cut_at=None if obeying else limits.ROBOTS_BYTES))
+            onward = urls.resolver(url)(response.header("location") or "")
+            if response.status not in failures.REDIRECTS or not onward or not urls.is_web(onward):
+                return response
+            url = urls.without_credentials(urls.without_fragment(onward))
+        raise NoPage(f"{url} redirects more than {_REDIRECTS} times.")
+
+    def _rules_for(self, url: str) -> robots.Robots:
+        if (origin := urls.origin_of(url)) not in self._robots:
+            response = self._followed(f"{origin}/robots.txt", obeying=False)
+            try:
+                rules = robots.rules_in(response)
+            except failures.FetchError as error:
+                cause = f"{origin}/robots.txt answered {error.reason}"
+                raise NoPage(f"{cause}, so nothing there may be fetched. Try later.") from None
+            self._robots[origin] = robots.Robots(origin, rules, user_agent(self._source), 0)
+            self.sitemaps = sitemaps_in_robots(Document(response)) if rules else []
+        return self._robots[origin]
+
+    def _asked(self, url: str, body: Body) -> Response:
+        wait = 0.0
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            self._take_turn(url, wait)
+            try:
+                response: Response = self._wait_for(
+                    self._ladder.http.send(Request(url), body=body)
+                ).response
+            except failures.FetchError as error:
+                if not (error.may_pass and attempts_left):
+                    raise NoPage(f"cannot fetch {url}: {error.reason}.") from None
+                continue
+            if response.status < 500 and response.status != 429:
+                break
+            wait = waits.retry_after(response) or self._settings.backoff
+            if wait > _LONGEST_WAIT:
+                break
+        return response
+
+    def _take_turn(self, url: str, at_least: float = 0) -> None:
+        rules = self._robots.get(urls.origin_of(url))
+        delay = rules.crawl_delay if rules else 0
+        if delay > _LONGEST_WAIT and self._pages:
+            raise NoPage(f"robots.txt asks for {delay:g} s between pages.")
+        pause = max(self._settings.interval, at_least, delay if self._pages else 0)
+        time.sleep(max(self._asked_at + pause - time.monotonic(), 0))
+        self._asked_at = time.monotonic()

@@ -1,0 +1,82 @@
+"""`thresher new`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from thresher.cli import output
+from thresher.cli.options import Json, file_or_stdout
+from thresher.cli.output import command, counted
+from thresher.model.errors import UsageError
+
+if TYPE_CHECKING:
+    from thresher.api.drafts import Draft
+
+_SHOWN = 5
+
+
+def new(
+    url: Annotated[str, typer.Argument(metavar="URL", help="A listing, a single page or an API.")],
+    example: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIELD=VALUE", help="A value of one record. May repeat."),
+    ] = None,
+    file: Annotated[
+        Path | None, typer.Option(metavar="SAVED", help="Read this copy, and fetch nothing.")
+    ] = None,
+    to: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: stdout.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
+    rate: Annotated[str | None, typer.Option(help="The pace, here and in the draft: 5/s.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Draft a source from a page."""
+    from thresher.api import drafts
+    from thresher.publish.export import destination
+
+    if to := file_or_stdout(to):
+        destination.check_writable(to)
+        if to.is_file() and to.stat().st_size and not force:
+            raise UsageError(f"{to} exists. Name another file, or replace it with --force.")
+    draft = drafts.new(url, _examples(example or []), file=file, rate=rate)
+    if to or not as_json:
+        with destination.naming_errors(to), destination.opened(to) as opened:
+            opened.write(draft.text.encode())
+    if as_json:
+        dead = [
+            {"field": one.field, "reason": one.reason, "value": one.value} for one in draft.dead
+        ]
+        found = {"yaml": draft.text, "records": draft.records, "dead": dead, "notes": draft.notes}
+        output.print_json([found])
+    else:
+        _show(draft, to)
+
+
+def _examples(written: list[str]) -> dict[str, str | list[str]]:
+    examples: dict[str, list[str]] = {}
+    for one in written:
+        name, equals, value = one.partition("=")
+        if not equals:
+            raise UsageError(f'"{one}" has no field. Write it like --example price=12.99')
+        examples.setdefault(name.strip(), []).append(value)
+    return {name: values if values[1:] else values[0] for name, values in examples.items()}
+
+
+def _show(draft: "Draft", saved: Path | None) -> None:
+    if records := draft.records[:_SHOWN]:
+        rows = [list(record.values()) for record in records]
+        output.print_table(list(records[0]), rows, 50, stderr=True)
+    output.say(f"The pages seen give {counted(len(draft.records), 'record')}.")
+    for letter in draft.dead[:_SHOWN]:
+        value = f' (found "{output.shown(letter.value, 100)}")' if letter.value else ""
+        output.say(
+            f"A row would be a dead letter: {output.printable(letter.reason)}{value}", "yellow"
+        )
+    for note in draft.notes:
+        output.say(note, "yellow")
+    if saved:
+        output.say(
+            f"Wrote {saved}. Next: {command('run', saved, '--dry-run', '--limit', 5)}", "cyan"
+        )

@@ -1,0 +1,139 @@
+"""Drafts of saved pages."""
+
+import re
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+import thresher
+
+from support.listings import ITEMS, RECORDS, SHAPES, card, each, page
+
+
+@pytest.fixture
+def drafted(tmp_path):
+    def draft(html, **examples):
+        (file := tmp_path / "saved").write_text(html)
+        return thresher.new("http://localhost/list", examples, file=file)
+
+    return draft
+
+
+@pytest.mark.parametrize("row", [ITEMS[0], ITEMS[2]], ids=["plain", "on sale"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_one_example_gives_every_record(drafted, shape, row):
+    draft = drafted(SHAPES[shape], title=row.title, price=str(row.price))
+    assert (draft.records, draft.dead) == (RECORDS, [])
+    assert not re.search(r"css-\d|sc-bd|kXyZab|x7Kq2|text-lg|mt-2", draft.text)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_with_no_example_the_rows_and_their_fields_are_found(drafted, shape):
+    draft = drafted(SHAPES[shape])
+    found = [
+        {"title": one.get("title", one.get("name")), "price": one["price"]} for one in draft.records
+    ]
+    assert (found, draft.dead) == (RECORDS, [])
+
+
+@pytest.mark.parametrize("examples", [{}, {"title": "Oak stool", "price": "12.99"}])
+@pytest.mark.parametrize(
+    ("shape", "sign"),
+    [("json-ld", "jsonld:"), ("embedded json", "__NEXT_DATA__"), ("table", "column:")],
+)
+def test_structured_data_wins_over_markup(drafted, shape, sign, examples):
+    assert sign in drafted(SHAPES[shape], **examples).text
+
+
+def test_a_value_that_rows_lack_or_give_in_words_is_null(drafted):
+    prices = {
+        3: "<i></i>",
+        5: '<span class="price">Sold out</span>',
+        7: '<span class="price">Free</span>',
+    }
+    draft = drafted(
+        page(each(lambda one: card(one, prices.get(one.n)))), title="Oak stool", price="$12.99"
+    )
+    assert [one["price"] for one in draft.records[2:8]] == [
+        ITEMS[2].price,
+        None,
+        ITEMS[4].price,
+        None,
+        ITEMS[6].price,
+        0,
+    ]
+
+
+def test_dates_lists_and_the_heading_of_a_group(drafted):
+    def row(n):
+        tags = "".join(f'<a class="tag">{tag}</a>' for tag in ["live", "folk"][: n % 2 + 1])
+        return f'<li><b class="act">Band {n}</b> <span>On March {n}, 2026</span> {tags}</li>'
+
+    html = page("".join(f"<h2>Hall {h}</h2><ul>{each(row, range(h, h + 3))}</ul>" for h in (1, 4)))
+    draft = drafted(html, act="Band 2", day="2026-03-02", tags="live", hall="Hall 1")
+    assert len(draft.records) == 6
+    assert draft.records[4] == {
+        "act": "Band 5",
+        "day": date(2026, 3, 5),
+        "tags": ["live", "folk"],
+        "hall": "Hall 4",
+    }
+
+
+@pytest.mark.parametrize("examples", [{}, {"title": "Kitchen", "price": "7.5"}])
+def test_a_product_is_one_record_whatever_it_lists(drafted, examples):
+    draft = drafted(
+        page(f'<p class="price">$7.50</p><h2>More</h2><div>{each(card, ITEMS[:4])}</div>'),
+        **examples,
+    )
+    assert [(one["title"], one["price"]) for one in draft.records] == [("Kitchen", Decimal("7.5"))]
+
+
+def test_rows_that_differ_only_in_their_links_stay_apart(drafted):
+    twins = [*ITEMS[:3], ITEMS[1]._replace(n=50)]
+    draft = drafted(page(each(card, twins)), title="Oak stool", price="12.99")
+    assert "key: url" in draft.text
+    assert len({one["url"] for one in draft.records}) == 4
+
+
+def test_scraped_text_stays_text(drafted, monkeypatch):
+    monkeypatch.setenv("HOME_TOWN", "Dijon")
+    odd = ["${HOME_TOWN}", "a: b # c", 'it\'s "so"', "true"]
+    head = "".join(f"<th>{one}</th>" for one in ["Name", *odd[1:]])
+    body = each(
+        lambda n: "<tr>" + "".join(f"<td>{one} {n}&#x2028;x: y</td>" for one in odd), range(3)
+    )
+    draft = drafted(page(f"<table><tr>{head}</tr>{body}</table>"))
+    assert list(draft.records[0].values()) == [f"{one} 0 x: y" for one in odd]
+    assert "${" not in draft.text
+
+
+def test_a_value_that_is_nowhere_names_the_nearest_text(drafted):
+    with pytest.raises(
+        thresher.UsageError, match=r'title: "Oak stoll" .* nearest text is "Oak stool"'
+    ):
+        drafted(SHAPES["cards"], title="Oak stoll", price="12.99")
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("", "is empty"),
+        ("%PDF-1.7", "not HTML"),
+        ('{"a": [', "not valid JSON"),
+        ("<div>" * 400, "nested more than"),
+        ("<title>Just a moment...</title>", "challenge"),
+        ("<p>", "nothing to make a record of"),
+    ],
+)
+def test_what_is_no_page_is_refused(drafted, body, cause):
+    with pytest.raises(thresher.ThresherError, match=cause):
+        drafted(body)
+
+
+def test_a_saved_page_that_needs_a_browser_says_so(drafted):
+    html = '<title>App</title><div id="root"></div><script src="/app.js"></script>'
+    assert "levels: [browser]" in drafted(html).text
+    with pytest.raises(thresher.UsageError, match="needs a browser"):
+        drafted(html, title="Lamp")
