@@ -72,7 +72,7 @@ def report(verdicts: dict[Name, Verdict]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs=2, default=(100, 103), metavar=("FROM", "TO"))
+    parser.add_argument("--seeds", type=int, nargs=2, default=(200, 203), metavar=("FROM", "TO"))
     parser.add_argument("--only", default="", help="a pattern for SITE/KIND")
     parser.add_argument("--unserved", action="store_true", help="skip the runs, which is quicker")
     parser.add_argument("--seconds", type=float, default=math.inf, help="start no case after that")

@@ -6,7 +6,7 @@ from pathlib import Path
 import thresher
 from mending import unserved
 from mending.cases import Case
-from mending.judging import Verdict, judge, without
+from mending.judging import Verdict, judge, misread, without
 from mending.marked import Site
 from thresher.run.supervisor import Caller
 
@@ -48,7 +48,11 @@ class Player:
                 break
         if not summary.published:
             return Verdict("wrong" if changes else "declined", "it is never published")
-        return judge(case, changes, unmended, list(thresher.records(self._file, home=self._home)))
+        records = list(thresher.records(self._file, home=self._home))
+        unmended |= {one.name for one in found.unmended}
+        # After a mended link, the checks may pass what lay behind it. The repair never saw that.
+        unseen = misread(case, records, case.gone) - {one.name for one in changes} - {case.site.key}
+        return judge(case, changes, unmended | (unseen if found.needs_run else set()), records)
 
     def _text(self) -> str:
         return self._file.read_text().replace(self._origin, "ORIGIN")

@@ -56,6 +56,7 @@ def test_the_commands_lead_from_a_held_run_to_a_published_one(project, site, pub
     asked = len(site.seen)
     shown = project.cli("repair", "shop")
     assert "price: agrees on " in shown.stderr
+    assert shown.stdout.startswith("--- shop.yaml\n")
     assert "+      fields: {sku: h1, price: {css: .cost," in shown.stdout
     assert published.read_bytes() == before
     [found] = project.json("repair", "shop", "--write")

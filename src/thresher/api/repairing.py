@@ -133,7 +133,7 @@ def _proposal(
 ) -> Repair:
     if kept := _kept(run, source.revision):
         return kept
-    found = propose(database, home.archive, source, (stored.id, run.id), time.monotonic() + seconds)
+    found = propose(database, home.archive, source, stored, run.id, time.monotonic() + seconds)
     if keep:
         found.revision = _hex(stored)
         with database.write() as conn:
@@ -142,11 +142,12 @@ def _proposal(
 
 
 def _apply(database: Database, source: Source, stored: StoredSource, found: Repair) -> None:
-    """A copy that was given by its path, and is not what runs under the name, is only edited."""
-    is_in_use = source.path is None or str(source.path) == stored.path
+    """A copy, or a file with edits that were never added, is not what workers are to run."""
     with database.write() as conn:
         if sources.by_id(conn, sources.lock(conn, stored.name)).revision != stored.revision:
             raise ThresherError(f"{stored.name} was edited meanwhile. Try again.")
+        is_in_use = source.path is None or str(source.path) == stored.path
+        is_in_use &= not definitions.would_replace(conn, source)
         if source.path:
             _rewrite(source.path, source, found.changes)
             mended = load(source.path)
@@ -156,6 +157,8 @@ def _apply(database: Database, source: Source, stored: StoredSource, found: Repa
             sources.save_revision(conn, stored.id, mended)
             definitions.register(conn, mended)
     found.written = True
+    if stored.added and not is_in_use:
+        found.notes.append(f"Workers run another definition until: thresher add {source.path}")
 
 
 def _rewrite(path: Path, source: Source, changes: Sequence[Change]) -> None:

@@ -70,7 +70,8 @@ def next_steps(found: Mapping[str, Any], given: str) -> Iterator[tuple[str, str]
         return
     if not found["written"]:
         yield command("repair", given, "--write"), "apply the proposal"
+    after = "after mending the rest by hand, " if found["unmended"] else ""
     if found["needs_run"]:
-        yield command("run", given), "fetch the pages that were missed; if it is held, repair again"
+        yield command("run", given), f"{after}fetch what was missed; if it is held, repair again"
     else:
-        yield command("replay", given), "publish, with no refetch"
+        yield command("replay", given), f"{after}publish with no refetch"

@@ -1,5 +1,7 @@
 """The repair for one run: its changes, their diff, and whether a replay will do."""
 
+from pathlib import Path
+
 from thresher.archive.folder import Archive
 from thresher.assist.repair.editing import NotEditable, diff, edited
 from thresher.assist.repair.evidence import Evidence
@@ -10,6 +12,7 @@ from thresher.model.ids import digest
 from thresher.source.load import load_stored
 from thresher.source.source import Source
 from thresher.store.database import Database
+from thresher.store.sources import StoredSource
 
 _NO_EVIDENCE = (
     "No page of the run has a published capture to be set against. A repair needs a run that was "
@@ -18,12 +21,17 @@ _NO_EVIDENCE = (
 
 
 def propose(
-    database: Database, archive: Archive, source: Source, ids: tuple[int, int], deadline: float
+    database: Database,
+    archive: Archive,
+    source: Source,
+    stored: StoredSource,
+    run: int,
+    deadline: float,
 ) -> Repair:
-    """`ids` are the source's and the run's. Raises OutOfTime."""
-    evidence = Evidence(database, archive, source, ids, deadline)
+    """Raises OutOfTime."""
+    evidence = Evidence(database, archive, source, (stored.id, run), deadline)
     found = mend(source, evidence.by_kind(), deadline)
-    repair = Repair(source.name, ids[1], found.changes, found.unmended, notes=found.notes)
+    repair = Repair(source.name, run, found.changes, found.unmended, notes=found.notes)
     repair.revision = source.revision.hex()
     repair.notes += [] if evidence.pages else [_NO_EVIDENCE]
     if not repair.changes:
@@ -38,7 +46,7 @@ def propose(
         faults = " ".join(f"Line {one.line}: {one.message}" for one in error.problems)
         repair.notes.append(f"It cannot be written until what is unmended is removed. {faults}")
         return repair
-    repair.diff = diff(source.text, text, source.path.name if source.path else source.name)
+    repair.diff = diff(source.text, text, Path(source.path or stored.path or source.name).name)
     repair.digest = digest(str(repair.run), source.revision, text).hex()
     moves_links = any(change.subject in ("link", "join") for change in repair.changes)
     repair.needs_run = evidence.leads_further(mended) if mended else moves_links

@@ -19,7 +19,11 @@ _MOST_NEIGHBOURS = 40
 def twins(shop: Workshop, reading: Reading, n: int, value: Any) -> Iterator[tuple[Place, Any]]:
     """At the nth sample: what is like the value but not it, and was not on the old page."""
     element, spot = reading.elements[n], reading.history.spots[n]
-    if element is None or reading.definition.get("many"):
+    if (
+        element is None
+        or reading.definition.get("many")
+        or reading.definition.get("type") in ("url", "file")
+    ):
         return
     line = [*ancestors_within(element, spot.node), spot.node]
     around = next((one for one in line if one.text.strip() != element.text.strip()), element)
