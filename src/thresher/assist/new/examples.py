@@ -43,7 +43,7 @@ def example(name: str, given: str | Sequence[str], trial: Trial, document: Docum
     readings = list(readings_of(name, texts[0], trial, document))
     items = texts if len(texts) > 1 else re.split(r" ?[,;|] ?", texts[0])
     is_list = not isinstance(given, str)
-    if len(items) > 1 or is_list or re.search(r"(?<![sui])s$", name):
+    if len(items) > 1 or is_list or is_plural(name):
         lists = [
             Reading(
                 values,
@@ -56,6 +56,10 @@ def example(name: str, given: str | Sequence[str], trial: Trial, document: Docum
         ]
         readings = lists + [one._replace(cost=one.cost + 9 * is_list) for one in readings]
     return Example(name, texts[0], tuple(readings))
+
+
+def is_plural(name: str) -> bool:
+    return re.search(r"(?<![sui])s$", name) is not None
 
 
 def readings_of(name: str, text: str, trial: Trial, document: Document) -> Iterator[Reading]:

@@ -147,7 +147,7 @@ def _inside(trial: Trial, text: str, name: str, spot: Spot) -> Iterator[Reading]
     label, _, rest = text.partition(": ")
     if rest and as_label(label) and len(label.split()) < 3:
         yield from readings_of(name, rest, trial, spot.document)
-    elif re.fullmatch(r"(\w+ )?\D{0,3}\d[\d.,]*( ?[^\W\d]{2,12}| ?[%€])?( [^\W\d]+)?", text):
+    elif re.fullmatch(r"(\w+ )?\D{0,3}\d[\d.,]*( ?[^\W\d]{1,12}| ?[%€])?( [^\W\d]+)?", text):
         is_counted = re.match(r"\d[\d.,]* [a-z]", text) and not re.search(
             r"ago\b|(?i:st|rd|ave)\b", text
         )

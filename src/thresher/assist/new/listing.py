@@ -197,6 +197,8 @@ def _listing(
         sum(25 - min(one.penalty, 22) * 0.5 - 9 * one.is_shared for one in columns)
         - each.cost * 0.4
     )
+    # A bare title or link is a poorer row than the card around it, which tells it from others.
+    score -= 3 * all(set(one.definition) <= {"type"} for one in columns)
     # In a list of several sorts of thing, a field named for one sort says which is meant.
     elements = [one.row for one in shown if isinstance(one.row, Element)]
     score += 2 * any(

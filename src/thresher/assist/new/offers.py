@@ -116,6 +116,9 @@ def _in_markup(every: list[Place], spot: Spot) -> Iterator[tuple[Place, str]]:
         )
     for place in texts:
         name = name_of(place, spot)
+        # "2 days ago" drifts, and the attribute does not.
+        exact = (one for one in shown if one.element == place.element and one.attr == "datetime")
+        place = next(exact, place) if place != title else place
         is_fact = place.element and (looks.caption_of(place.element) or fellows(place.element))
         is_telling = name in IDENTIFIERS or _TELLING.search(name)
         is_prose = name == "description" and "descr" not in str(

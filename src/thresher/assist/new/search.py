@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from thresher.assist.fields import candidates_for_value
 from thresher.assist.naming import is_generated
 from thresher.assist.new import looks
 from thresher.assist.new.columns import Column, has_value, in_its_place, without_values
-from thresher.assist.new.examples import Example
+from thresher.assist.new.examples import Example, is_plural
 from thresher.assist.new.judging import BEST_BONUS, Judge, quotes_its_row
 from thresher.assist.places import Place, places
 from thresher.assist.steps import classes, css_tag, parent, xpath_tag
@@ -51,7 +52,16 @@ class _Search(Judge):
                 improved = list(self._improved(best))
                 again = self._tried(Candidate(best.definition, best.cost))  # by what was learnt
                 best = min([again, *improved], key=lambda one: one.penalty)
-        return best
+        return best and self._as_list(best)
+
+    def _as_list(self, column: Column) -> Column:
+        """Where the example of `tags` is only the first of its row's."""
+        if list(column.definition) != ["css"] or not is_plural(column.name):
+            return column
+        definition = column.definition | {"many": True}
+        values = self._trial.values(definition, self._spots)
+        is_list = isinstance(values[0], list) and len(values[0]) > 1 and column.cost < 4
+        return replace(column, definition=definition, values=values) if is_list else column
 
     def _improved(self, column: Column) -> Iterator[Column]:
         """Learns from the rows where it fails: a sale price, a shortened title, "Sold out"."""
