@@ -97,6 +97,11 @@ def test_rows_that_differ_only_in_their_links_stay_apart(drafted):
     assert len({one["url"] for one in draft.records}) == 4
 
 
+def test_an_accent_is_found_however_it_is_composed(drafted):
+    draft = drafted(SHAPES["cards"].replace("Lamp", "Cafe\u0301"), title="Caf\xe9")
+    assert len(draft.records) == len(ITEMS)
+
+
 def test_scraped_text_stays_text(drafted, monkeypatch):
     monkeypatch.setenv("HOME_TOWN", "Dijon")
     odd = ["${HOME_TOWN}", "a: b # c", 'it\'s "so"', "true"]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from thresher.assist.naming import words_in
 from thresher.assist.places import Place, places
@@ -98,6 +99,10 @@ def readings_of(name: str, text: str, trial: Trial, document: Document) -> Itera
             as_text = 5
     else:
         as_text = 0
+    # An accent is one character or two, and a keyboard need not agree with the page.
+    for form in sorted({normalize("NFC", text), normalize("NFD", text)} - {text}):
+        if form in document.text:
+            yield Reading(form, {}, as_text)
     yield Reading(text, {}, as_text)
 
 

@@ -33,8 +33,11 @@ def likeliest_rows(trial: Trial, document: Document) -> Definition | None:
             has_prices = any(
                 re.fullmatch(r"\D{0,4}\d+([.,]\d+)*\D{0,4}", t) for row in values for t in row[1:]
             )
+            lacks_prices = (
+                "table" not in each.definition and re.search(CURRENCY, words) and not has_prices
+            )
             is_poorer = width < 0.7 * _width(shown[1]) + 1 and "table" not in each.definition
-            if not is_same or is_poorer or (re.search(CURRENCY, words) and not has_prices):
+            if not is_same or is_poorer or lacks_prices:
                 continue
         elif document.format == "html" and (len(spots) < 2 or width < 2):
             continue
