@@ -7,6 +7,7 @@ import msgspec
 
 from thresher import events
 from thresher.api import scheduling
+from thresher.api.advising import advice
 from thresher.ops import upkeep
 from thresher.run import chore
 from thresher.store import facts, schedule_lists, schedulers
@@ -58,7 +59,7 @@ class Schedules:
 
 def every_chore() -> list[chore.Chore]:
     # Deliveries come last, so that under --once they carry what the upkeep found.
-    return [*upkeep.CHORES, *events.CHORES]
+    return [*upkeep.CHORES, *events.chores(advice)]
 
 
 def by_name(database: Database, after: str | None, limit: int) -> Schedules:

@@ -35,17 +35,22 @@ def demo(
         bool, typer.Option("--serve", help="Open the console on a week of runs, until Ctrl-C.")
     ] = False,
     port: serving.Port = serving.PORT,
+    repair: Annotated[bool, typer.Option("--repair", help="Show a redesign mended.")] = False,
     as_json: Json = False,
 ) -> None:
     """Run four sources against a bundled site."""
     from thresher.cli.closing import show_steps
     from thresher.demo.setup import demo_site
 
-    if serve and site:
-        raise UsageError("--serve also serves the site. Leave out --site.")
+    if serve + site + repair > 1:
+        raise UsageError("give only one of --serve, --site and --repair.")
     if serve:
         _serve(folder, port)
         return
+    if repair:
+        from thresher.cli.demo_repair import show_the_loop
+
+        show_the_loop(as_json)
     with demo_site(folder) as (origin, files):
         output.say(f"The demo site is at {origin}. Its sources are in {folder}/.")
         if site:
@@ -60,6 +65,7 @@ def demo(
             (command("dead", "list", "shop"), "see what failed"),
             (command("export", "shop", "-o", "products.csv"), "save the clean table"),
             (command("demo", "--serve"), "see it all in the web console"),
+            (command("demo", "--repair"), "see a redesign held, repaired and published"),
             (command("demo", "--site"), "serve the site, to browse it or run against it"),
         ]
     )
