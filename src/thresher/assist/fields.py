@@ -10,7 +10,7 @@ from thresher.assist import parts
 from thresher.assist.naming import is_data_attribute
 from thresher.assist.places import Place, locate
 from thresher.assist.selectors import STRUCK, label_test, selectors_for
-from thresher.assist.steps import children, css_tag, steps, xpath_tag
+from thresher.assist.steps import children, css_tag, is_within, steps, xpath_tag
 from thresher.assist.trial import POSITIONAL, Candidate, Trial, best_first
 from thresher.extract.find import Spot
 from thresher.extract.grids import GridRow
@@ -129,7 +129,7 @@ def _own_text(element: Element, piece: int, spot: Spot) -> Iterator[Candidate]:
     for label in children(element)[:30]:
         before = label.xpath(f"count(preceding-sibling::{run})")
         if before == piece - 1 and (test := label_test(label)):
-            starts = ["//"] if spot.node in label.ancestors else ["following-sibling::*[1]//"]
+            starts = ["//"] if is_within(label, spot.node) else ["following-sibling::*[1]//"]
             for start in starts:
                 cost = 3.1 if label.text.rstrip().endswith(":") else 5
                 yield Candidate({"xpath": f"{start}{test}/following-sibling::{run}[1]"}, cost)

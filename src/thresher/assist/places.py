@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from thresher.assist import data
 from thresher.assist.selectors import rest_of_row
-from thresher.assist.steps import children
+from thresher.assist.steps import children, nodes_at
 from thresher.assist.trial import POSITIONAL, Candidate
 from thresher.extract.document import BadPage
 from thresher.extract.find import Spot, as_text
@@ -108,7 +108,7 @@ def in_element(element: Element, spot: Spot) -> Iterator[Place]:
     ):
         yield Place(text, element)
         if children(element):
-            for number, piece in enumerate(element.xpath("text()[normalize-space()]"), 1):
+            for number, piece in enumerate(nodes_at(element, "text()[normalize-space()]"), 1):
                 if own := collapse(piece if isinstance(piece, str) else piece.text):
                     yield Place(own, element, piece=number)
     for name in element.attrs:

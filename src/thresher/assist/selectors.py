@@ -4,7 +4,16 @@ import re
 from collections.abc import Iterator
 from itertools import islice, takewhile
 
-from thresher.assist.steps import Step, children, css_tag, parent, steps, xpath_tag, xpath_text
+from thresher.assist.steps import (
+    Step,
+    children,
+    css_tag,
+    is_within,
+    parent,
+    steps,
+    xpath_tag,
+    xpath_text,
+)
 from thresher.assist.trial import POSITIONAL, Candidate, best_first
 from thresher.extract.find import Spot
 from thresher.extract.markup import Element, Node, collapse
@@ -23,7 +32,7 @@ def selectors_for(element: Element, spot: Spot, *, every: bool = False) -> list[
     scope = spot.node
     if element == scope:
         return [Candidate({}, 1.5)]
-    if scope in element.ancestors:
+    if is_within(element, scope):
         found = [*_by_name(element, spot, every), *_by_label(element, scope)]
         found += _by_position(element, scope, every)
     else:

@@ -119,3 +119,12 @@ def _by_attribute(tag: str, name: str, value: str) -> Iterator[tuple[str, str, f
         if is_label:
             yield *equals, 1.5 if is_hook else 3.3
         yield f"[{name}]", f"@{name}", 5.2 if is_hook else 2.4
+
+
+def is_within(element: Element, scope: Node) -> bool:
+    return any(above == scope for above in element.ancestors)
+
+
+def nodes_at(element: Element, path: str) -> list[Node | str]:
+    found = element.xpath(path)
+    return found if isinstance(found, list) else []

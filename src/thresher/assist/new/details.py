@@ -40,7 +40,8 @@ def _is_of_the_site(url: str | None, document: Document) -> bool:
 
 def row_links(trial: Trial, spots: Sequence[Spot]) -> Iterator[tuple[Definition, list[str | None]]]:
     """Each finder for a link that differs from row to row, with its URLs. The likeliest first."""
-    document, found = spots[0].document, {}
+    document = spots[0].document
+    found: dict[str, int] = {}
     for place in places(spots[0]):
         is_link = place.attr == "href" or (
             not place.element and re.match(r"https?://|/\w", place.text)

@@ -80,7 +80,7 @@ def readings_of(name: str, text: str, trial: Trial, document: Document) -> Itera
     elif MONEY.fullmatch(text) or re.fullmatch(r"-?[1-9]\d{0,2}([., ']\d{3})*([.,]\d\d?)?", text):
         value = read("decimal")
         if (value := read("decimal", Trial()) if value is None else value) is not None:
-            is_whole = re.fullmatch(r"[\d., ']+\d{3}", text) and not words & _AMOUNTS
+            is_whole = bool(re.fullmatch(r"[\d., ']+\d{3}", text)) and not words & _AMOUNTS
             yield (
                 Reading(int(value), {"type": "integer"})
                 if is_whole

@@ -10,7 +10,7 @@ from thresher.assist.new.examples import (
 from thresher.assist.new.subject import is_linked
 from thresher.assist.places import Place
 from thresher.assist.selectors import is_caption
-from thresher.assist.steps import children, classes, parent
+from thresher.assist.steps import children, classes, is_within, parent
 from thresher.extract.find import Spot
 from thresher.extract.markup import Element
 
@@ -50,7 +50,7 @@ def name_of_path(path: str, place: Place) -> str:
 def name_of(place: Place, spot: Spot) -> str:
     element, text = place.element, place.text
     assert element is not None
-    caption = looks.caption_of(element) if spot.node in element.ancestors else None
+    caption = looks.caption_of(element) if is_within(element, spot.node) else None
     if re.search(CURRENCY, text) and re.search(r"\d", text) and len(text) < 25:
         if looks.is_old(element):
             return "old_price"

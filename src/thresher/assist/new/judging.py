@@ -9,7 +9,7 @@ from thresher.assist.new import looks
 from thresher.assist.new.columns import Column, has_value, in_its_place
 from thresher.assist.new.examples import CURRENCY, Example, Reading
 from thresher.assist.places import Place, places
-from thresher.assist.steps import children, css_tag, parent
+from thresher.assist.steps import children, css_tag, is_within, parent
 from thresher.assist.trial import Candidate, Definition, Failed, Trial
 from thresher.extract.find import Spot
 from thresher.extract.markup import Element
@@ -109,7 +109,7 @@ class Judge:
         if model not in self._captioned:
             caption = looks.caption_of(model)
             is_shared = not caption or any(caption in one.node.text for one in self._spots[1:])
-            self._captioned[model] = is_shared and self._spots[0].node in model.ancestors
+            self._captioned[model] = is_shared and is_within(model, self._spots[0].node)
         return self._captioned[model]
 
     def _is_displaced(

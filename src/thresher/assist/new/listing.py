@@ -119,14 +119,14 @@ def _row_sets(
     groups = {}
     for group in rows.repeated(document):
         most = max(map(held, group))
-        for first in [row for row in group if most and held(row) == most][:3]:
-            if len(kept := tuple(rows_like(first, group))) > 1:
-                order = (-round(most), len(looks.frames_around(first)), -len(kept))
-                groups[kept, first] = order, tuple(group)
-    for kept, first in sorted(groups, key=lambda one: groups[one][0])[:_MOST_TRIED]:
-        for elements in (kept, groups[kept, first][1]):
+        for model in [row for row in group if most and held(row) == most][:3]:
+            if len(kept := tuple(rows_like(model, group))) > 1:
+                order = (-round(most), len(looks.frames_around(model)), -len(kept))
+                groups[kept, model] = order, tuple(group)
+    for kept, model in sorted(groups, key=lambda one: groups[one][0])[:_MOST_TRIED]:
+        for elements in (kept, groups[kept, model][1]):
             if found := rows.selectors_for_all(elements, document):
-                yield found[0], [Spot(document, row) for row in elements], Spot(document, first)
+                yield found[0], [Spot(document, row) for row in elements], Spot(document, model)
                 break
 
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from thresher.assist.naming import is_meaningful, words_in
 from thresher.assist.selectors import ancestors_within, is_caption, previous
-from thresher.assist.steps import classes, parent, xpath_tag
+from thresher.assist.steps import classes, nodes_at, parent, xpath_tag
 from thresher.extract.markup import Element, Node, collapse
 
 _FRAME = re.compile(
@@ -112,7 +112,7 @@ def _differ(one: Element, other: Element) -> bool:
 
 def position(element: Element, within: Node) -> list[tuple[str, int]]:
     line = [element, *ancestors_within(element, within)]
-    return [(one.tag, len(one.xpath(f"preceding-sibling::{xpath_tag(one)}"))) for one in line]
+    return [(one.tag, len(nodes_at(one, f"preceding-sibling::{xpath_tag(one)}"))) for one in line]
 
 
 def outline(row: Element) -> frozenset[str]:

@@ -12,7 +12,7 @@ from thresher.assist.new.field_names import fellows, field_name, name_of, name_o
 from thresher.assist.new.subject import is_linked, main_thing, path_of
 from thresher.assist.places import Place, places
 from thresher.assist.selectors import is_caption
-from thresher.assist.steps import classes
+from thresher.assist.steps import classes, nodes_at
 from thresher.extract.find import Spot
 from thresher.extract.grids import GridRow
 from thresher.extract.markup import Element
@@ -171,7 +171,7 @@ def _reads_as_one(element: Element) -> bool:
     inner = element.select("*")
     if any(not one.matches(_INLINE) or looks.is_old(one) or is_caption(one) for one in inner):
         return False
-    own = sum(len(str(one).strip()) for one in element.xpath("text()"))
+    own = sum(len(str(one).strip()) for one in nodes_at(element, "text()"))
     is_plain = not any(is_meaningful(name) for one in inner for name in classes(one))
     is_long = own > 40 or len(inner) > 12
     return not inner or is_long or (own > 2 and (is_plain or element.matches(_HEADING)))

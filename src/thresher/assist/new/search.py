@@ -11,7 +11,7 @@ from thresher.assist.new.columns import Column, has_value, in_its_place, without
 from thresher.assist.new.examples import Example, is_plural
 from thresher.assist.new.judging import BEST_BONUS, Judge, quotes_its_row
 from thresher.assist.places import Place, places
-from thresher.assist.steps import classes, css_tag, parent, xpath_tag
+from thresher.assist.steps import classes, css_tag, nodes_at, parent, xpath_tag
 from thresher.assist.trial import POSITIONAL, Candidate, Failed, Trial
 from thresher.extract.find import Spot
 from thresher.extract.markup import Element
@@ -94,7 +94,8 @@ class _Search(Judge):
         self, column: Column, model: Element | None
     ) -> list[tuple[Candidate, bool]]:
         """Finders for the right values of the wrong rows, and whether each may be a fallback."""
-        rules, found = self._reading.rules, []
+        rules = self._reading.rules
+        found: list[tuple[Candidate, bool]] = []
         for at in column.wrong:
             spot, value = self._spots[at], column.values[at]
             place = (
@@ -124,7 +125,7 @@ class _Search(Judge):
 def _last_resorts(element: Element) -> Iterator[tuple[str, float]]:
     """For markup with no names, in which a badge that some rows have shifts the positions."""
     tag, above = css_tag(element), parent(element) or element
-    after = len(element.xpath(f"following-sibling::{xpath_tag(element)}"))
+    after = len(nodes_at(element, f"following-sibling::{xpath_tag(element)}"))
     for start in ("", f"{css_tag(above)} > "):
         yield f"{start}{tag}:nth-last-of-type({after + 1})", POSITIONAL + 1
     for name in classes(element):
