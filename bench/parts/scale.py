@@ -39,6 +39,9 @@ def measure(args: Namespace) -> Iterator[Figure]:
     lost = 100 * (1 - (many / large.wall) / (few / small.wall))
     yield Figure(f"{many:,} pages: whole command's rate lost", lost, "%", under=25)
     yield memory(f"{many:,} pages", large)
+    yield Figure(
+        f"{many:,} pages: memory against {few:,}", large.peaks[0] / small.peaks[0], "times"
+    )
 
     backlog, rate = from_sitemaps(101 * HOSTS, each, limit=few)
     pending = backlog.summary["pages"]["pending"]
