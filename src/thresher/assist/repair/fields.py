@@ -70,6 +70,9 @@ def _fault_of(reading: Reading) -> str | None:
         return f"reads a former value ({signs}) in {len(reading.aged):,} of {total:,}"
     if reading.other_field:
         return f"reads what was {reading.other_field}"
+    is_constant = total > 10 and len(set(map(repr, reading.values))) == 1
+    if is_constant and not reading.agreeing and reading.history.commonest[1] < 0.8:
+        return "reads one value everywhere"
     if len(reading.odd_changes) > total / 2:
         return f"reads something else in {len(reading.odd_changes):,} of {total:,}"
     return None

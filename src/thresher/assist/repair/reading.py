@@ -8,7 +8,7 @@ from typing import Any
 
 from thresher.assist.naming import words_in
 from thresher.assist.places import locate
-from thresher.assist.repair.looks import Look, element_at, look_of, signs_of_age
+from thresher.assist.repair.looks import Look, ancestry, element_at, look_of, signs_of_age
 from thresher.assist.repair.samples import (
     LEAST_EVIDENCE,
     OldRow,
@@ -167,7 +167,19 @@ class Reading:
             if (is_unique and repeats[text] > 1)
             or text in history.rows[n].values.values()
             or not re.search(r"\w", text)
+            or self._is_elsewhere(n)
         ]
+
+    def _is_elsewhere(self, n: int) -> bool:
+        """In another part of the page than any value that agrees. Fallbacks are meant to be."""
+        element = self.elements[n]
+        if element is None or "first" in self.definition or not self._agreeing_places:
+            return False
+        return ancestry(element) not in self._agreeing_places
+
+    @cached_property
+    def _agreeing_places(self) -> set[tuple[str, ...]]:
+        return {ancestry(one) for n in self.agreeing if (one := self.elements[n]) is not None}
 
     def is_at_the_same_place(self, other: "Reading") -> bool:
         """Whether the two mostly read one element, or one within the other."""
