@@ -26,7 +26,7 @@ from mending.redesigns import GROUPS
 from mending.served import Player
 
 Name = tuple[str, str, int]
-_COUNTED = ("exact", "declined", "wrong")
+_COUNTED = ("exact", "declined", "unseen", "wrong")
 _PROCESSES = multiprocessing.get_context("fork")
 
 
@@ -60,7 +60,7 @@ def report(verdicts: dict[Name, Verdict]) -> None:
         origin = "real pages" if cases.sites()[site].real else "made pages"
         for line in enumerate((kind, site, origin, f"all kinds {GROUPS[kind]}")):
             lines[line][outcome] += 1
-        if outcome in ("declined", "wrong", "unnoticed"):
+        if outcome not in ("exact", "unbroken"):
             print(f"{outcome}: {site}/{kind}/{seed} {detail}", file=sys.stderr)
     columns = (*_COUNTED, "unnoticed", "unbroken")
     print(f"{'':<36}{'cases':>6}{'share':>7}", *(f"{name:>10}" for name in columns))
@@ -74,12 +74,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs=2, default=(200, 203), metavar=("FROM", "TO"))
     parser.add_argument("--only", default="", help="a pattern for SITE/KIND")
+    parser.add_argument("--group", default="", choices=("tuned", "after"), help="of kinds")
     parser.add_argument("--unserved", action="store_true", help="skip the runs, which is quicker")
     parser.add_argument("--seconds", type=float, default=math.inf, help="start no case after that")
     args = parser.parse_args()
-    names = [
-        one for one in cases.names(range(*args.seeds)) if re.search(args.only, "/".join(one[:2]))
-    ]
+    names = cases.names(range(*args.seeds), args.group)
+    names = [one for one in names if re.search(args.only, "/".join(one[:2]))]
     Random(0).shuffle(names)  # so that a run that is cut short is a fair sample
     count, deadline = len(os.sched_getaffinity(0)), time.time() + args.seconds
     with ProcessPoolExecutor(count, _PROCESSES) as pool:

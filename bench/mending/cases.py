@@ -6,9 +6,9 @@ from functools import cache
 from random import Random
 from typing import Any, NamedTuple
 
-from mending import made_sites, real_sites
+from mending import later_redesigns, made_sites, real_sites  # noqa: F401 (it registers its kinds)
 from mending.marked import Site
-from mending.redesigns import KINDS
+from mending.redesigns import GROUPS, KINDS
 
 
 class Case(NamedTuple):
@@ -42,5 +42,7 @@ def case(site: str, kind: str, seed: int) -> Case:
     return Case(sites()[site], kind, seed, edited.served(), records, edited.gone)
 
 
-def names(seeds: range) -> Iterator[tuple[str, str, int]]:
-    return ((site, kind, seed) for seed in seeds for site in sites() for kind in KINDS)
+def names(seeds: range, group: str = "") -> Iterator[tuple[str, str, int]]:
+    """`group` is a part of a group's name."""
+    kinds = [kind for kind in KINDS if group in GROUPS[kind]]
+    return ((site, kind, seed) for seed in seeds for site in sites() for kind in kinds)

@@ -46,11 +46,12 @@ def _served(pages: dict[str, bytes]) -> Iterator[str]:
         server.shutdown()
 
 
-def cases(seed: int, only: str) -> Iterator[Case]:
+def cases(seed: int, only: str, group: str) -> Iterator[Case]:
     for name, site in sites().items():
         if only in f"{name}/{UNCHANGED}":
             yield Case(site, UNCHANGED, seed, site.served(), site.records(), set())
-    yield from (case(*one) for one in names(range(seed, seed + 1)) if only in "/".join(one[:2]))
+    redesigns = names(range(seed, seed + 1), group)
+    yield from (case(*one) for one in redesigns if only in "/".join(one[:2]))
 
 
 def truth(one: Case) -> list[dict[str, Any]]:
@@ -97,10 +98,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="")
+    parser.add_argument("--group", default="tuned", choices=("tuned", "after"), help="of kinds")
     parser.add_argument("--show", action="store_true", help="print the wrong drafts")
     asked = parser.parse_args()
     tried, right = Counter(), Counter()
-    for one in cases(asked.seed, asked.only):
+    for one in cases(asked.seed, asked.only, asked.group):
         wrong, text = play(one)
         groups = [GROUPS.get(one.kind, UNCHANGED), "real" if one.site.real else "made", "all"]
         tried.update(groups)

@@ -14,7 +14,10 @@ Records = list[dict[str, Any]]
 
 
 class Verdict(NamedTuple):
-    outcome: str  # exact, declined, wrong, or unbroken for a redesign that does not count
+    """exact, declined or wrong; unseen if a rightly mended link led to values that are misread
+    and that no check held; unnoticed if no check held the first run; unbroken if nothing broke."""
+
+    outcome: str
     detail: str = ""
 
 
@@ -45,9 +48,11 @@ def judge(case: Case, changes: list[Change], unmended: set[str], records: Record
     """`records` are what the repaired source gives, without the fields that it left unmended.
 
     A field that is really gone must be named as unmended, and all else must be exact. A repair is
-    wrong if a field that it changed is not exact, or if it claims to be whole and is not.
+    wrong if a part that it changed is not exact, or if it leaves one broken and does not name it.
     """
     changed = {change.name for change in changes}
+    if regretted := changed & unmended:
+        return Verdict("wrong", f"it changed {sorted(regretted)}, and then gave that up")
     if case.site.key in unmended:  # no record can be told from another, so compare whole columns
         true = list(case.records.values())
         names = changed & case.site.columns.keys()
@@ -57,8 +62,9 @@ def judge(case: Case, changes: list[Change], unmended: set[str], records: Record
     strangers = {record[case.site.key] for record in records} - case.records.keys()
     if changes and (changed & case.gone or strangers or changed & bad - {case.site.key}):
         return Verdict("wrong", f"{sorted(bad | changed & case.gone)}")
-    if changes and bad and not unmended:
-        return Verdict("wrong", f"it leaves {sorted(bad)} broken, and does not say so")
+    lacks_rows = unmended - case.site.columns.keys()  # it named the rows, a link or a join
+    if changes and (unnamed := bad - {case.site.key} if lacks_rows else bad):
+        return Verdict("wrong", f"it leaves {sorted(unnamed)} broken, and does not say so")
     if bad or unmended != case.gone:
         return Verdict("declined", f"misread {sorted(bad)}, unmended {sorted(unmended)}")
     return Verdict("exact")

@@ -52,7 +52,11 @@ class Player:
         unmended |= {one.name for one in found.unmended}
         # After a mended link, the checks may pass what lay behind it. The repair never saw that.
         unseen = misread(case, records, case.gone) - {one.name for one in changes} - {case.site.key}
-        return judge(case, changes, unmended | (unseen if found.needs_run else set()), records)
+        unseen = unseen - unmended if found.needs_run else set()
+        verdict = judge(case, changes, unmended | unseen, records)
+        return (
+            verdict._replace(outcome="unseen") if unseen and verdict.outcome != "wrong" else verdict
+        )
 
     def _text(self) -> str:
         return self._file.read_text().replace(self._origin, "ORIGIN")
