@@ -6,6 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 import thresher
+from thresher.api.hosts import block_host
 from thresher.console import background
 from thresher.run.home import Home
 
@@ -49,7 +50,7 @@ def search(client, query):
 
 
 def wait_for_the_runs(project):
-    unended = "SELECT id FROM thresher_runs WHERE ended_at IS NULL"
+    unended = "SELECT id FROM thresher_runs WHERE ended_at IS NULL OR owner IS NOT NULL"
     wait_until(lambda: not project.sql(unended), pause=0.1)
 
 
@@ -134,6 +135,21 @@ def test_each_failure_says_why_and_no_list_shows_it(project, new_site, serve, mo
         if answer.status_code < 400:
             for secret in ("diary", missing.host, name):
                 assert secret not in answer.text, path
+
+
+def test_a_saved_page_outlives_its_site(project, new_site, serve):
+    plain, moved = new_site(), new_site()
+    plain["/a"] = moved["/b"] = article("Barley", "Barley is threshed.")
+    moved["/old"] = redirect("/b", 301)
+    client, urls = serve(plain, moved).admin, (f"{plain.url}/a", f"{moved.url}/old")
+    save(client, *urls)
+    plain["/a"] = moved["/b"] = 404
+    for one in save(client, *urls):
+        assert one["state"] == "failed" and "gone" in one["error"]
+    assert sorted(search(client, "barley")) == ["/a", "/b"]
+
+    block_host("127.0.0.1")
+    assert save(client, urls[0])[0]["error"] == "the operator has blocked its host"
 
 
 def test_a_slow_host_holds_up_no_other(project, new_site, serve):

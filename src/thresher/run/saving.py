@@ -24,7 +24,7 @@ from thresher.run.scheduling.tasks import Child
 from thresher.run.supervisor import Caller, execute
 from thresher.source.load import load_stored
 from thresher.source.source import Source
-from thresher.store import leases, runs, saved, shared_runs, sources, wakeups, workers
+from thresher.store import blocklist, leases, runs, saved, shared_runs, sources, wakeups, workers
 from thresher.store.database import Database, now
 from thresher.store.runs import StoredRun
 from thresher.store.saved import Saved, Step
@@ -168,7 +168,7 @@ def _news(
     elif step.outcome == "redirected" and run.owner:
         return {}  # a circle, which the run may yet untie
     else:
-        error = _failure(conn, one.source_id, page, step.outcome)
+        error = _failure(conn, one.source_id, page, step)
     if error is None:
         return {"state": "saved", "job_id": first.id, "final_page": page}
     return {"state": "failed", "job_id": first.id, "error": _reworded(error)}
@@ -181,9 +181,11 @@ def _reworded(reason: str) -> str:
     return _PAST_PATIENCE.sub("", reason).replace("a start page", "the page")
 
 
-def _failure(conn: Connection, source_id: int, page: bytes, outcome: str) -> str | None:
-    if outcome == "failed":
+def _failure(conn: Connection, source_id: int, page: bytes, step: Step) -> str | None:
+    if (outcome := step.outcome) == "failed":
         return saved.failure_of(conn, source_id, page) or "it could not be fetched"
+    if outcome == "disallowed" and blocklist.covers(blocklist.names(conn), step.host):
+        return "the operator has blocked its host"
     if outcome in _REFUSALS:
         return _REFUSALS[outcome]
     is_archived = saved.is_archived(conn, source_id, page)

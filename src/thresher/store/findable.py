@@ -48,7 +48,6 @@ _FINDABLE = (
         captures.c.segment.is_not(None),  # else it says noarchive
         pages.c.page_kind.not_in(sorted(INDEXES)),
         func.coalesce(extractions.c.verdict, "").not_in(_NOT_THE_PAGE),
-        ~func.coalesce(pages.c.error, "").endswith(" is gone"),  # as a start page fails
     )
 )
 
@@ -76,8 +75,8 @@ def _of(origin: Origin) -> Any:
     query = _FINDABLE.where(pages.c.source_id == origin.id)
     if origin.account:
         kept = select(saved.c.final_page).where(saved.c.source_id == origin.id)
-        return query.where(pages.c.id.in_(kept))
-    return query
+        return query.where(pages.c.id.in_(kept))  # even once it is gone, as that is why one saves
+    return query.where(~func.coalesce(pages.c.error, "").endswith(" is gone"))  # a start page
 
 
 def position(conn: Connection) -> Position:
