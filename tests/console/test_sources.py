@@ -34,7 +34,8 @@ def test_a_sources_switches(each_database, project, site, console):
     assert thresher.status("shop")["quarantine"] == "prices look odd"
     console.admin.post(f"{shop}/quarantine", json={"on": False})
     console.admin.post(f"{shop}/cancel")
-    assert needs(console) == []
+    assert console.admin.post(f"{shop}/quarantine", json={"off": True}).status_code == 422
+    assert needs(console) == [] and get(console, "/api/sources") == [get(console, shop)]
 
     assert get(console, shop)["next_run"]
     console.admin.post(f"{shop}/pause")
@@ -106,6 +107,8 @@ def test_dead_letters_by_the_group(each_back_end, project, site, console):
     assert errand["state"] == "partial" and "2 mended, 1 still failing" in errand["outcome"]
     assert list(project.prices()) == ["S1", "S2", "S5"]
     assert "partly done" in console.reader.get("/dead").text
+    mended, _ = get(console, "/api/dead", state="resolved")["items"]
+    assert console.admin.post(f"/api/dead/{mended['id']}/retry").status_code == 409
 
 
 def test_an_errand_waits_for_a_run_and_is_asked_for_once(project, site, console):

@@ -90,7 +90,9 @@ def get_letter(here: Here, id: Id) -> triage.LetterInFull:
 @router.post("/api/dead/{id}/retry", status_code=202)
 def retry_letter(here: Here, who: Who, id: Id) -> Errand:
     """Follow it at /api/errands/{id}."""
-    source = subjects.source(here, get_letter(here, id).letter.source)
+    if (letter := get_letter(here, id).letter).state == "resolved":
+        raise HTTPException(409, f"Dead letter {id} is already resolved.")
+    source = subjects.source(here, letter.source)
     return errands.start(here.home, here.database, source, "retry", [id], who.name)
 
 

@@ -1,7 +1,7 @@
 """Sources: how they stand, and what can be done with them."""
 
 from fastapi import APIRouter
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from thresher.api import decisions, errands, overview, review, scheduling, working
 from thresher.api.errands import Errand
@@ -12,6 +12,8 @@ router = APIRouter(tags=["sources"])
 
 
 class Quarantine(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # a misspelt `on: false` must not turn it on
+
     on: bool = True
     reason: Word = ""
 
@@ -21,6 +23,11 @@ def get_overview(here: Here) -> overview.Overview:
     """What needs attention, most urgent first, and how every source and shared table stands."""
     with here.database.read() as conn:
         return overview.overview(conn)
+
+
+@router.get("/api/sources")
+def list_sources(here: Here) -> list[overview.Standing]:
+    return get_overview(here).sources
 
 
 @router.get("/api/sources/{name}")
