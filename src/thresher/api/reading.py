@@ -4,7 +4,8 @@ import sqlite3
 from dataclasses import dataclass
 from datetime import datetime
 
-from thresher.api.searching import from_index, moment, page_id
+from thresher.api import times
+from thresher.api.searching import from_index, page_id
 from thresher.run.home import Home
 from thresher.search import finding
 from thresher.store import findable, page_history, privacy, saved, sources
@@ -74,9 +75,12 @@ def page(home: Home, database: Database, owner: str, source_id: int, id: bytes) 
         text is None and problem is None,
         standing.outcome,
         kept.error if kept else standing.error,
-        moment(standing.checked_at) if standing.checked_at else None,
+        times.at(standing.checked_at or None),
         flow,
-        [Version(b.capture.hex(), b.status, moment(b.fetched_at), b.run) for b in reversed(bodies)],
+        [
+            Version(b.capture.hex(), b.status, times.at(b.fetched_at), b.run)
+            for b in reversed(bodies)
+        ],
     )
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, cast
 
-from thresher.api.searching import from_index, moment, page_id
+from thresher.api import times
+from thresher.api.searching import from_index, page_id
 from thresher.fetch import guard
 from thresher.model import urls
 from thresher.model.errors import UsageError
@@ -81,7 +82,7 @@ def described(home: Home, owner: str, found: Sequence[Saved]) -> list[SavedPage]
             one.url,
             cast(State, one.state),
             one.error,
-            moment(one.asked_at),
+            times.at(one.asked_at),
             (entry["title"] or None) if entry else None,
             page_id(one.source_id, one.final_page) if one.final_page else None,
             one.job_id,

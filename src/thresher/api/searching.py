@@ -4,9 +4,10 @@ import sqlite3
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, TypeVar
 
+from thresher.api import times
 from thresher.api.lookup import Folder
 from thresher.model.errors import UsageError
 from thresher.run.home import Home
@@ -144,10 +145,6 @@ def page_id(source_id: int, page: bytes) -> str:
     return f"{source_id}-{page.hex()}"
 
 
-def moment(seconds: float) -> datetime:
-    return datetime.fromtimestamp(int(seconds), UTC)
-
-
 def _still_true(database: Database, matches: Sequence[Match]) -> list[Hit]:
     """However far behind the index is, a page that has changed or gone since is left out."""
     ids = {}
@@ -165,7 +162,7 @@ def _still_true(database: Database, matches: Sequence[Match]) -> list[Hit]:
             snippet.marks,
             id,
             None if page["account"] else page["source"],
-            moment(page["fetched_at"]),
+            times.at(page["fetched_at"]),
         )
         for page, snippet, score in matches
         if (id := ids.get((page["source"], page["page"], page["digest"])))

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
+from typing import overload
 
 from thresher.model.errors import UsageError
 from thresher.source.values import seconds
@@ -38,6 +39,10 @@ def _read(text: str) -> date:
     return datetime.now(UTC) - timedelta(seconds=seconds(text.removesuffix("ago")))
 
 
+@overload
+def at(stored: float) -> datetime: ...
+@overload
+def at(stored: None) -> None: ...
 def at(stored: float | None) -> datetime | None:
     """A stored time, to the second."""
     return None if stored is None else datetime.fromtimestamp(int(stored), UTC)

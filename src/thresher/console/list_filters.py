@@ -2,15 +2,9 @@
 
 from typing import Annotated, Any
 
-from fastapi import Path
-from pydantic import AfterValidator, BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
-from thresher.model.jsontext import storable
-from thresher.model.limits import LARGEST_ID
-
-Id = Annotated[int, Field(ge=1, le=LARGEST_ID)]
-PathId = Annotated[int, Path(ge=1, le=LARGEST_ID)]
-Words = Annotated[str, Field(max_length=500), AfterValidator(storable)]
+from thresher.console.subjects import PAGE
 
 
 class Filters(BaseModel):
@@ -22,4 +16,4 @@ class Filters(BaseModel):
 
 
 class Paged(Filters):
-    limit: Annotated[int, Field(ge=1, le=200)] = 50
+    limit: Annotated[int, Field(ge=1, le=200)] = PAGE

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Depends, HTTPException, Path, Query
-from pydantic import AfterValidator, StringConstraints
+from fastapi import Depends, HTTPException, Query
+from pydantic import AfterValidator, Field, StringConstraints
 
 from thresher.api import overview, review
 from thresher.api.browsing import Wanted
@@ -18,8 +18,8 @@ from thresher.store.sources import StoredSource
 PAGE = 50
 
 Word = Annotated[str, StringConstraints(max_length=500), AfterValidator(storable)]
-Id = Annotated[int, Path(ge=1, le=LARGEST_ID)]
-MaybeId = Annotated[int | None, Query(ge=1, le=LARGEST_ID)]
+Id = Annotated[int, Field(ge=1, le=LARGEST_ID)]
+MaybeId = Id | None
 Limit = Annotated[int, Query(ge=1, le=500)]
 Offset = Annotated[int, Query(ge=0, le=1_000_000)]
 

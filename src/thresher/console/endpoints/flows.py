@@ -6,7 +6,8 @@ from fastapi import APIRouter, HTTPException, Query
 
 from thresher.api import flows, requeue
 from thresher.console.context import Here, Who
-from thresher.console.list_filters import Filters, Id, Paged, PathId, Words
+from thresher.console.list_filters import Filters, Paged
+from thresher.console.subjects import Id, Word
 
 router = APIRouter(prefix="/api/admin/flows", tags=["flows"])
 
@@ -15,9 +16,9 @@ NO_SUCH_FLOW = "There is no such flow, or no such job in it. `thresher gc` prune
 
 class Wanted(Paged):
     outcome: flows.Outcome | None = None
-    source: Words | None = None
+    source: Word | None = None
     run: Id | None = None
-    url: Words | None = None
+    url: Word | None = None
     after: Id | None = None
 
 
@@ -34,7 +35,7 @@ def list_flows(here: Here, who: Who, wanted: Annotated[Wanted, Query()]) -> flow
 
 
 @router.get("/{flow_id}")
-def show_flow(here: Here, who: Who, flow_id: PathId, part: Annotated[Part, Query()]) -> flows.Tree:
+def show_flow(here: Here, who: Who, flow_id: Id, part: Annotated[Part, Query()]) -> flows.Tree:
     """By the id of any of its jobs. To open a `fold`, pass its node as `at`, with its `after`."""
     if (found := flows.tree(here.database, who.owner, flow_id, part.at, part.after or 0)) is None:
         raise HTTPException(404, NO_SUCH_FLOW)
@@ -42,7 +43,7 @@ def show_flow(here: Here, who: Who, flow_id: PathId, part: Annotated[Part, Query
 
 
 @router.post("/{flow_id}/retry", status_code=202)
-def retry_flow(here: Here, who: Who, flow_id: PathId) -> requeue.Requeued:
+def retry_flow(here: Here, who: Who, flow_id: Id) -> requeue.Requeued:
     """Do its dead and unfinished jobs, or else its first, in a new run. 409 while it is busy."""
     if (done := requeue.flow(here.home, here.database, who.owner, flow_id, who.name)) is None:
         raise HTTPException(404, NO_SUCH_FLOW)

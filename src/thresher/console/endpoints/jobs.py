@@ -6,7 +6,8 @@ from fastapi import APIRouter, HTTPException, Query
 
 from thresher.api import jobs, queue, requeue
 from thresher.console.context import Here, Who
-from thresher.console.list_filters import Filters, Id, Paged, PathId, Words
+from thresher.console.list_filters import Filters, Paged
+from thresher.console.subjects import Id, Word
 from thresher.model.job import JobKind
 
 router = APIRouter(prefix="/api/admin/jobs", tags=["jobs"])
@@ -15,7 +16,7 @@ NO_SUCH_JOB = "There is no such job. `thresher gc` prunes those of old runs."
 
 
 class OfRuns(Filters):
-    source: Words | None = None
+    source: Word | None = None
     run: Id | None = None
 
 
@@ -24,13 +25,13 @@ class Wanted(OfRuns, Paged):
     kind: JobKind | None = None
     outcome: jobs.Ending | None = None
     flow: Id | None = None
-    host: Words | None = None
-    url: Words | None = None
+    host: Word | None = None
+    url: Word | None = None
     after: Id | None = None
 
 
 class Span(Filters):
-    source: Words | None = None
+    source: Word | None = None
     period: queue.Period = "24h"
 
 
@@ -54,7 +55,7 @@ def job_throughput(here: Here, who: Who, wanted: Annotated[Span, Query()]) -> qu
 
 
 @router.get("/{job_id}")
-def show_job(here: Here, who: Who, job_id: PathId) -> jobs.WholeJob:
+def show_job(here: Here, who: Who, job_id: Id) -> jobs.WholeJob:
     """With its payload, result, attempts and log lines."""
     if (found := jobs.describe(here.database, who.owner, job_id)) is None:
         raise HTTPException(404, NO_SUCH_JOB)
@@ -62,7 +63,7 @@ def show_job(here: Here, who: Who, job_id: PathId) -> jobs.WholeJob:
 
 
 @router.post("/{job_id}/requeue", status_code=202)
-def requeue_job(here: Here, who: Who, job_id: PathId) -> requeue.Requeued:
+def requeue_job(here: Here, who: Who, job_id: Id) -> requeue.Requeued:
     """Do its page again in a new run, or in a live run end its wait for a retry. Otherwise 409."""
     if (done := requeue.job(here.home, here.database, who.owner, job_id, who.name)) is None:
         raise HTTPException(404, NO_SUCH_JOB)

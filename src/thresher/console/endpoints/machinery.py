@@ -8,20 +8,21 @@ from pydantic import Field
 
 from thresher.api import pacing, processes, timetables
 from thresher.console.context import Here, Who
-from thresher.console.list_filters import Filters, Paged, Words
+from thresher.console.list_filters import Filters, Paged
+from thresher.console.subjects import Word
 
 router = APIRouter(prefix="/api/admin")
 
 
 class WantedSchedules(Filters):
-    after: Words | None = None
+    after: Word | None = None
     limit: Annotated[int, Field(ge=1, le=200)] = 20
 
 
 class WantedHosts(Paged):
-    name: Words | None = None
+    name: Word | None = None
     state: pacing.State | None = None
-    after: Words | None = None
+    after: Word | None = None
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def list_hosts(here: Here, who: Who, wanted: Annotated[WantedHosts, Query()]) ->
 
 
 @router.get("/hosts/{host}", tags=["hosts"])
-def show_host(here: Here, who: Who, host: Words) -> pacing.WholeHost:
+def show_host(here: Here, who: Who, host: Word) -> pacing.WholeHost:
     """By its name and port, with the text of its robots.txt."""
     if (found := pacing.describe(here.database, who.owner, host)) is None:
         raise HTTPException(404, "No run has asked that host. Give its port too: shop.example:443")

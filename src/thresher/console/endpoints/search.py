@@ -8,7 +8,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Path, Query
 
-from thresher.api import reading, searching
+from thresher.api import reading, searching, times
 from thresher.api.searching import Found, Lag
 from thresher.console.context import Here, Who
 from thresher.model.errors import ThresherError
@@ -80,7 +80,7 @@ def recent_searches(here: Here, who: Who) -> Searches:
     """Your own, newest first."""
     with here.database.read() as conn:
         found = searches.recent(conn, who.owner)
-    return Searches([Search(one.query, searching.moment(one.at), one.results) for one in found])
+    return Searches([Search(one.query, times.at(one.at), one.results) for one in found])
 
 
 @router.delete("/api/searches", status_code=204)

@@ -11,8 +11,8 @@ from thresher.api.queue import Period
 from thresher.console import flow_graph
 from thresher.console.context import Here, Who
 from thresher.console.endpoints import flows, jobs
-from thresher.console.list_filters import PathId
 from thresher.console.rendering import render
+from thresher.console.subjects import Id
 from thresher.model.job import JobKind
 
 router = APIRouter(include_in_schema=False)
@@ -42,7 +42,7 @@ def list_jobs(
 
 
 @router.get("/jobs/{job_id}")
-def show_job(request: Request, here: Here, who: Who, job_id: PathId) -> Response:
+def show_job(request: Request, here: Here, who: Who, job_id: Id) -> Response:
     job = jobs.show_job(here, who, job_id)
     errand = requeue.last_asked(here.database, "requeue", job.id)
     return render(request, "jobs/job.html", job=job, errand=errand)
@@ -63,7 +63,7 @@ def list_flows(
 
 @router.get("/flows/{flow_id}")
 def show_flow(
-    request: Request, here: Here, who: Who, flow_id: PathId, part: Annotated[flows.Part, Query()]
+    request: Request, here: Here, who: Who, flow_id: Id, part: Annotated[flows.Part, Query()]
 ) -> Response:
     flow = flows.show_flow(here, who, flow_id, part)
     return render(

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Query, Request, Response
 from thresher.console.context import Here, Who
 from thresher.console.endpoints import machinery
 from thresher.console.endpoints.machinery import WantedHosts, WantedSchedules
-from thresher.console.list_filters import Words
 from thresher.console.rendering import render
+from thresher.console.subjects import Word
 
 router = APIRouter(include_in_schema=False)
 
@@ -28,7 +28,7 @@ def hosts(
 
 
 @router.get("/hosts/{name}")
-def host(request: Request, here: Here, who: Who, name: Words) -> Response:
+def host(request: Request, here: Here, who: Who, name: Word) -> Response:
     return render(request, "machinery/host.html", host=machinery.show_host(here, who, name))
 
 
