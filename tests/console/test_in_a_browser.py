@@ -80,6 +80,7 @@ def test_from_login_through_a_held_run_a_retry_a_flow_and_a_search(project, site
     page.locator("#flows tbody tr").last.get_by_role("link").first.click()
     expect(page.locator(".graph .node")).to_have_count(4)
     page.locator(".graph .node.bad").click()
+    page.wait_for_url(re.compile(r"/jobs/\d+"))
     expect(page.locator("main")).to_contain_text("HTTP 500")
 
     assert searching.search("kettle")  # this console has nothing beside it to feed the index

@@ -7,6 +7,7 @@ import thresher
 from thresher.fetch.levels.browser.finding import find_chromium
 
 from support import chromium
+from support.project import wait_until
 from support.site import Reply
 
 RESTLESS = """<!doctype html><html><head><meta charset="windows-1251"><base href="{to}/">
@@ -66,6 +67,7 @@ def test_an_archived_page_runs_nothing_and_connects_nowhere(project, site, elsew
 
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=find_chromium()).new_page()
+        page.set_default_timeout(chromium.PATIENCE * 1000)
         console.log_in(page)
         view, capture = views["/page"]
         page.goto(f"{console.url}{view}?version={capture}")
@@ -80,7 +82,7 @@ def test_an_archived_page_runs_nothing_and_connects_nowhere(project, site, elsew
         assert elsewhere.connections == []
 
         page.goto(f"{site.url}/drawing")  # as it is, it does reach out
-        assert elsewhere.connections
+        wait_until(lambda: elsewhere.connections)
     assert "<script>" in shown["/drawing"] and "<img" in shown["/data"]
     assert "<note>Привет" in shown["/sheet"] and "not a page" in shown["/file"]
 

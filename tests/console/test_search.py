@@ -40,6 +40,7 @@ def test_search_its_counts_and_the_reading_view(project, site, each_database, co
     assert "Threshed" in new and "Malt" in old
     view = reader.get(f"/pages/{hit['page']}").text
     assert f'href="/flows/{page["flow"]}"' in view and "<script>alert" not in view
+    assert 'href="/search" aria-current' in view
     assert reader.get(f"/pages/{'9' * 18}-{'0' * 32}").status_code == 404
 
     for query in ODD:
