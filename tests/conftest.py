@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -6,6 +7,9 @@ from support.minio import Minio
 from support.postgres import Postgres
 from support.project import Project
 from support.site import Site
+
+# A suite that is started in the background ignores Ctrl-C, and so would each process that it starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
