@@ -1,4 +1,4 @@
-"""Retry, replay, publish and roll back for a server, which can neither fork nor wait.
+"""Retry, replay, run, publish and roll back for a server, which can neither fork nor wait.
 
 Each is an errand: a row that says how it stands, and a new process that makes the command's own
 call once the source is free. The row holds only ids, so a request cannot choose what code runs.
@@ -58,7 +58,7 @@ class _Ending(NamedTuple):
 def start(
     home: Home, database: Database, source: StoredSource, kind: Kind, ids: Sequence[int], by: str
 ) -> Errand:
-    """`ids` are those of the dead letters to retry, or of the one run to publish or roll back."""
+    """`ids` are those of the dead letters to retry, or of the one run that it is about."""
     with database.write() as conn:
         sources.lock(conn, source.name)
         alive = errands.alive(conn)
@@ -94,8 +94,8 @@ def _title(kind: Kind, ids: Sequence[int]) -> str:
         return f"Retry {len(ids):,} dead letters" if ids[1:] else f"Retry dead letter {ids[0]}"
     if kind in ("requeue", "retry_flow"):
         return f"{'Requeue job' if kind == 'requeue' else 'Retry flow'} {ids[0]}"
-    if kind == "replay":
-        return "Replay the archive"
+    if kind in ("replay", "run"):
+        return "Replay the archive" if kind == "replay" else "A new run"
     return f"{'Publish' if kind == 'publish' else 'Roll back'} run {ids[0]}"
 
 
@@ -151,7 +151,11 @@ def _perform(home: Home, errand: StoredErrand) -> _Ending | None:
             return _ending(done.summary, done.account, is_whole=done.is_whole)
         if errand.kind == "retry":
             return _retry(home, source, ids)
-        return _ending(summary := running.replay(source, home=home.folder), _account(summary))
+        if errand.kind == "run":  # afresh, as an interrupted run followed the old links
+            summary = running.run(source, resume=False, home=home.folder)
+        else:
+            summary = running.replay(source, home=home.folder)
+        return _ending(summary, _account(summary))
     except AlreadyRunning:
         return None
     except Exception as error:
@@ -191,7 +195,8 @@ def _retry(home: Home, source: Source, ids: list[int]) -> _Ending:
 
 def _account(summary: Summary) -> str:
     counts = (f"{n:,} {name}" for name, n in vars(summary.records).items() if n)
-    return f"Records: {', '.join(counts) or 'none'}."
+    fate = "It is published. " if summary.published else ""
+    return f"{fate}Records: {', '.join(counts) or 'none'}."
 
 
 def _ending(summary: Summary, said: str, *, is_whole: bool = True) -> _Ending:

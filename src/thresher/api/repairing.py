@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -57,33 +58,45 @@ def proposal_in(home: Home, run_id: int, seconds: float) -> Repair | None:
     with home.open() as database:
         with database.read() as conn:
             stored, run = _find(conn, run_id)
-            if not _awaits_a_repair(conn, stored, run):
+            if not awaits_a_repair(conn, stored, run):
                 return None
-            if kept := _kept(run, stored.revision):
+            if kept := kept_for(run, stored.revision) or accepted(stored, run):
                 return kept
             source = definitions.current(conn, stored, from_file=False)
         return _proposal(database, home, source, stored, run, seconds, keep=True)
 
 
 def accept(run: int, digest: str, *, home: Folder = None) -> Repair:
-    """Apply the run's proposal, if it is still the one with this digest. It replays nothing.
+    """Apply the proposal kept with the run, if it still has this digest. It replays nothing.
 
     The source's file is edited if it is on this machine, and the stored revision in any case.
     """
-    found = proposal(run, home=home)
-    if not (found and found.digest and found.digest == digest):
-        raise UsageError(f"that is not the present proposal for run {run}. Look at it again.")
     with Home.find(home).open() as database:
         with database.read() as conn:
-            stored, _ = _find(conn, run)
+            stored, broken = _find(conn, run)
+            found = kept_for(broken, stored.revision)
+            is_shown = found and found.digest and found.digest == digest
+            if not (found and is_shown and awaits_a_repair(conn, stored, broken)):
+                raise UsageError(
+                    f"that is not the present proposal for run {run}. Look at it again."
+                )
             text, files = sources.revision(conn, stored.revision or b"")
             source = definitions.current(conn, stored)
-        if (source.text, source.files) != (text, files) or _hex(stored) != found.revision:
+        if (source.text, source.files) != (text, files):
             raise UsageError(
                 f"{stored.name} has been edited since. Run: thresher repair {stored.name}"
             )
         _apply(database, source, stored, found)
+        with database.write() as conn:
+            redesigns.keep_proposal(conn, run, found.to_dict())
     return found
+
+
+def accepted(source: StoredSource, run: StoredRun) -> Repair | None:
+    """Unless the source has been put back as it was."""
+    kept = run.summary.repair if run.summary else None
+    stands = kept and kept.get("written") and kept.get("revision") != _hex(source)
+    return msgspec.convert(kept, Repair) if stands else None
 
 
 def _find(conn: Connection, run_id: int) -> tuple[StoredSource, StoredRun]:
@@ -93,7 +106,7 @@ def _find(conn: Connection, run_id: int) -> tuple[StoredSource, StoredRun]:
     return sources.by_id(conn, source_id), run
 
 
-def _awaits_a_repair(conn: Connection, source: StoredSource, run: StoredRun) -> bool:
+def awaits_a_repair(conn: Connection, source: StoredSource, run: StoredRun) -> bool:
     if not (run.summary and run.summary.may_need_repair):
         return False
     return run.summary.held or not runs.has_published_since(conn, source.id, run.id)
@@ -102,7 +115,7 @@ def _awaits_a_repair(conn: Connection, source: StoredSource, run: StoredRun) -> 
 def _broken_run(conn: Connection, source: StoredSource) -> StoredRun:
     """The newest that covers the site, or else the newest."""
     found = runs.newest_first(conn, source.id, _RUNS_SEARCHED) + runs.held(conn, source.id)[::-1]
-    broken = [run for run in found if _awaits_a_repair(conn, source, run)]
+    broken = [run for run in found if awaits_a_repair(conn, source, run)]
     if not broken:
         raise ThresherError(
             f"{source.name} has no run that a check holds, or that failed for lack of valid "
@@ -115,10 +128,10 @@ def _hex(source: StoredSource) -> str:
     return (source.revision or b"").hex()
 
 
-def _kept(run: StoredRun, revision: bytes | None) -> Repair | None:
+def kept_for(run: StoredRun, revision: bytes | None) -> Repair | None:
     kept = run.summary.repair if run.summary else None
     is_current = kept and revision and kept.get("revision") == revision.hex()
-    return msgspec.convert(kept, Repair) if is_current else None
+    return replace(msgspec.convert(kept, Repair), written=False) if is_current else None
 
 
 def _proposal(
@@ -131,7 +144,7 @@ def _proposal(
     *,
     keep: bool,
 ) -> Repair:
-    if kept := _kept(run, source.revision):
+    if kept := kept_for(run, source.revision):
         return kept
     found = propose(database, home.archive, source, stored, run.id, time.monotonic() + seconds)
     if keep:

@@ -8,6 +8,7 @@ import msgspec
 from thresher import events
 from thresher.api import scheduling
 from thresher.api.advising import advice
+from thresher.events.delivery import Advise
 from thresher.ops import upkeep
 from thresher.run import chore
 from thresher.store import facts, schedule_lists, schedulers
@@ -57,9 +58,9 @@ class Schedules:
     scheduler_alive: bool
 
 
-def every_chore() -> list[chore.Chore]:
+def every_chore(advise: Advise = advice) -> list[chore.Chore]:
     # Deliveries come last, so that under --once they carry what the upkeep found.
-    return [*upkeep.CHORES, *events.chores(advice)]
+    return [*upkeep.CHORES, *events.chores(advise)]
 
 
 def by_name(database: Database, after: str | None, limit: int) -> Schedules:

@@ -95,6 +95,7 @@ def keep_serving(
     allowed_hosts: Sequence[str] = (),
     with_scheduler: bool | None = None,
 ) -> None:
+    from thresher.api import proposals, timetables
     from thresher.console import service as console
     from thresher.console.context import Served
     from thresher.run.home import Home
@@ -108,7 +109,7 @@ def keep_serving(
             scheduling.prepare_chores()
         with console.running(served, listener, policy, pulse) as url:
             greet(served, url)
-            console.work(served, scheduling.chores(), pulse)
+            console.work(served, timetables.every_chore(proposals.advice), pulse)
 
 
 def _greet(served: "Served", url: str) -> None:

@@ -11,7 +11,7 @@ from thresher.store.database import now
 from thresher.store.schema import sources
 from thresher.store.schema.of_errands import errands
 
-Kind = Literal["retry", "replay", "publish", "rollback", "requeue", "retry_flow"]
+Kind = Literal["retry", "replay", "run", "publish", "rollback", "requeue", "retry_flow"]
 State = Literal["waiting", "running", "done", "partial", "failed", "interrupted"]
 
 _KEPT = 200

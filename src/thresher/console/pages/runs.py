@@ -1,11 +1,12 @@
-"""A run, which if it is held is shown beside what is published."""
+"""A run, which if it is held is shown beside what is published, with its proposed repair."""
 
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
+from thresher.api import review
 from thresher.console import news
 from thresher.console.context import Here
-from thresher.console.endpoints import runs
+from thresher.console.endpoints import repairs, runs
 from thresher.console.rendering import render
 from thresher.console.subjects import ARun
 
@@ -14,7 +15,12 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/runs/{id}")
 def run_page(request: Request, here: Here, found: ARun) -> HTMLResponse:
+    errands = news.of(here, found[0].name)
+    with here.database.read() as conn:  # again, lest an errand seem over and to have done nothing
+        found = review.find(conn, found[1].id) or found
     run = runs.get_run(here, found)
     comparison = runs.compare_run(here, found) if run.summary.held else None
-    errands = news.of(here, run.summary.source)
-    return render(request, "runs/run.html", run=run, comparison=comparison, errands=errands)
+    proposal = repairs.get_repair(here, found)
+    return render(
+        request, "runs/run.html", run=run, comparison=comparison, proposal=proposal, errands=errands
+    )

@@ -1,0 +1,114 @@
+"""A run's proposed repair for a server, which neither waits for the search nor does it itself."""
+
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from thresher.api import advising, errands, repairing, review
+from thresher.api.errands import Errand
+from thresher.assist.repair.proposal import Repair
+from thresher.model.errors import ThresherError, UsageError
+from thresher.model.table import Row
+from thresher.run.home import Home
+from thresher.run.scheduling.tasks import Child, describe
+from thresher.store.database import Database
+from thresher.store.runs import StoredRun
+from thresher.store.sources import StoredSource
+
+KILLED_AFTER = repairing.SECONDS + 30  # the search watches the time itself, unless it hangs
+_RETRY_SECONDS, _START_SECONDS, _POLL_SECONDS = 600, 3, 0.1
+
+_Search = tuple[str, int, bytes | None]  # a home, a run, and the source's revision
+_one_at_a_time = threading.Lock()
+_failures: dict[_Search, tuple[float, str]] = {}  # until when it is left alone, and why
+
+
+@dataclass(frozen=True)
+class Proposal:
+    state: Literal["none", "working", "ready", "failed", "accepted"]
+    repair: Repair | None = None
+    problem: str | None = None
+
+
+def of(home: Home, database: Database, source: StoredSource, run: StoredRun) -> Proposal:
+    """At once. One that is lacking is searched for, if no other is: ask again while `working`."""
+    if accepted := repairing.accepted(source, run):
+        return Proposal("accepted", accepted)
+    with database.read() as conn:
+        if not repairing.awaits_a_repair(conn, source, run):
+            return Proposal("none")
+    if kept := repairing.kept_for(run, source.revision):
+        return Proposal("ready", kept)
+    search = str(home.folder), run.id, source.revision
+    until, problem = _failures.get(search, (0, None))
+    if problem and time.monotonic() < until:
+        return Proposal("failed", problem=problem)
+    if _one_at_a_time.acquire(blocking=False):
+        try:
+            threading.Thread(target=_attend, args=(home, search), daemon=True).start()
+        except RuntimeError:  # no thread can be started
+            _one_at_a_time.release()
+    return Proposal("working")
+
+
+def advice(home: Home, run: int) -> Row | None:
+    """For an alert that a server sends. A search that is too slow for it goes on, for the page."""
+    deadline = time.monotonic() + _START_SECONDS + advising.WAIT_SECONDS
+    with suppress(ThresherError), home.open() as database:
+        while time.monotonic() < deadline:
+            with database.read() as conn:
+                found = review.find(conn, run)
+            if not found:
+                break
+            if (proposal := of(home, database, *found)).state != "working":
+                return proposal.repair.to_dict() if proposal.repair else None
+            time.sleep(_POLL_SECONDS)
+    return None
+
+
+def accept(
+    home: Home, database: Database, source: StoredSource, run: StoredRun, digest: str, by: str
+) -> Errand:
+    """Write the proposal with that digest, and start the replay or the run that follows it."""
+    try:
+        found = repairing.accept(run.id, digest, home=home.folder)
+    except UsageError as error:  # the request was sound when the proposal was shown
+        raise ThresherError(str(error)) from None
+    kind: Literal["run", "replay"] = "run" if found.needs_run else "replay"
+    try:
+        # With the run's id, so that a replay of the old rules does not pass for the same wish.
+        return errands.start(home, database, source, kind, [run.id], by)
+    except ThresherError as error:
+        raise ThresherError(f"it is written, but its {kind} has not begun: {error}") from None
+
+
+def _attend(home: Home, search: _Search) -> None:
+    try:
+        problem = _in_a_process(home, search[1])
+    except Exception as error:
+        problem = describe(error)
+    try:
+        for old in [one for one, (until, _) in _failures.items() if until < time.monotonic()]:
+            del _failures[old]
+        if problem:
+            _failures[search] = time.monotonic() + _RETRY_SECONDS, problem
+    finally:
+        _one_at_a_time.release()
+
+
+def _in_a_process(home: Home, run: int) -> str | None:
+    """Why it failed, if it did."""
+    child, deadline = Child(partial(_search, home, run)), time.monotonic() + KILLED_AFTER
+    while (outcome := child.outcome()) is None:
+        if time.monotonic() > deadline:
+            child.kill()
+            return f"the search was stopped after {KILLED_AFTER} s."
+        time.sleep(_POLL_SECONDS)
+    return outcome[1]
+
+
+def _search(home: Home, run: int) -> None:
+    repairing.proposal_in(home, run, repairing.SECONDS)  # which keeps it with the run
