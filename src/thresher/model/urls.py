@@ -1,8 +1,10 @@
 """WHATWG URLs, and the rule for when two of them name one page."""
 
+import atexit
 import re
 from collections.abc import Callable, Collection
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from urllib.parse import unquote_plus
 
 import can_ada
@@ -18,17 +20,21 @@ _UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
 _PUNYCODE = re.compile("(?<=[/.])xn--", re.IGNORECASE)
 _STAND_IN = "thresher-punycode-"
 
+# Kept here and not by each page, since can_ada fills stderr if a parsed URL outlives the program.
+_parsed = lru_cache(maxsize=64)(can_ada.parse)
+atexit.register(_parsed.cache_clear)
+
 
 def resolver(base: str) -> Callable[[str], str | None]:
     """A function from a reference to its absolute URL, or to None where it is not a URL."""
     try:
-        parsed = can_ada.parse(base)
+        _parsed(base)
     except ValueError:
         return lambda reference: _with_plain_punycode(reference, base) or absolute(reference)
 
     def resolve(reference: str) -> str | None:
         try:
-            href: str = (parsed + reference).href
+            href: str = (_parsed(base) + reference).href
         except (ValueError, TypeError):
             return _with_plain_punycode(reference, base)
         return href
