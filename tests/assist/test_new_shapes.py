@@ -46,6 +46,18 @@ def test_structured_data_wins_over_markup(drafted, shape, sign, examples):
     assert sign in drafted(SHAPES[shape], **examples).text
 
 
+@pytest.mark.parametrize(
+    "frame", ["<ul>{}</ul>", "<table><tr><th>Name</th><th>Cost</th></tr>{}</table>"]
+)
+def test_an_old_price_that_equals_the_example_is_read_only_if_it_is_asked_for(drafted, frame):
+    row = "<tr><td>{}</td><td>{}</td></tr>" if "table" in frame else "<li><h3>{}</h3><p>{}</p></li>"
+    prices = '<span class="was">${}</span> <span class="amount">${}</span>'
+    rows = [row.format(f"Stool {n}", prices.format(20 + n, 20 + n - (n == 5))) for n in range(9)]
+    html = page(frame.format("".join(rows)))
+    assert drafted(html, title="Stool 0", price="20").records[5]["price"] == 24
+    assert drafted(html, title="Stool 0", was="20").records[5]["was"] == 25
+
+
 def test_a_value_that_rows_lack_or_give_in_words_is_null(drafted):
     prices = {
         3: "<i></i>",

@@ -169,6 +169,41 @@ def test_rows_that_came_went_and_moved_are_found_without_the_recommended_ones():
     assert outcome.rows == [{"sku": f"S{n}", "price": now(n)} for n in numbers]
 
 
+@pytest.mark.parametrize(
+    "card",
+    ["<div><h3>S{n}</h3><i>${now}</i>|</div>", "<div><p><b>S{n}</b><i>${now}</i></p>|</div>"],
+)
+def test_an_advert_in_the_markup_of_a_row_is_no_new_row(card):
+    old = [listing('<li><b>S{n}</b><p class="price">${was}</p></li>', range(30))]
+    plain, advert = card.replace("|", ""), card.replace("|", '<u class="flag">Sponsored</u>')
+    new = [listing(plain, range(9)) + listing(advert, (50, 51)) + listing(plain, range(9, 31))]
+    assert Outcome(old, new, LISTING).column("sku") == [f"S{n}" for n in range(31)]
+
+
+def test_one_key_that_is_cut_short_is_not_left_so():
+    keys = [*(f"S{n}" for n in range(60)), "Special order"]
+    cut = {"Special order": "Special…"}
+    old = "".join(f'<li><b>{key}</b><p class="price">$1</p></li>' for key in keys)
+    new = "".join(
+        f'<li><b>{cut.get(key, key)}</b> <i class="whole">{key}</i><p class="price">$1</p></li>'
+        for key in keys
+    )
+    assert Outcome([old], [new], LISTING).column("sku") == keys
+
+
+def test_rows_are_not_mended_so_that_one_is_left_out():
+    old = [listing('<li><b>S{n}</b><p class="price">${was}</p></li>', range(60))]
+    card, odd = '<div class="card"><h3>S{n}</h3><i>${now}</i></div>', "<p>S{n}</p>"
+    new = [listing(card, range(7)) + listing(odd, [7]) + listing(card, range(8, 60))]
+    outcome = Outcome(old, new, LISTING)
+    assert (outcome.changes, list(outcome.unmended)) == ({}, ["rows of shop"])
+
+
+def test_a_key_whose_values_are_all_others_is_named_as_unmended():
+    new = [page.replace("<h1>S", "<h1>Item ") for page in products('<b class="cost">${now}</b>')]
+    assert "it is the key" in Outcome(products(PLAIN), new).unmended["sku"]
+
+
 def test_an_api_whose_keys_were_renamed():
     fields = {"id": {"json": "id"}, "price": {"json": "price", "type": "decimal"}}
     kind = {"record": {"key": "id", "each": {"json": "items"}, "fields": fields}}

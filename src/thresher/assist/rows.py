@@ -83,7 +83,8 @@ def _narrowed(
     for other in others:
         own = sorted((step.css for step in steps(other) if step.cost < 5.1), key=len)
         own += [f"{steps(one)[0].css} *" for one in ancestors_within(other, other)[:8]]
-        own += [f":has({steps(one)[0].css})" for one in other.select("*")[:8]]
+        inside = other.select("*")  # a badge comes first or last
+        own += [f":has({steps(one)[0].css})" for one in inside[:8] + inside[8:][-4:]]
         if not any(other.matches(mark) for mark in marks):
             free = (mark for mark in own if not any(one.matches(mark) for one in sample))
             marks[next(free, "*")] = None

@@ -13,11 +13,13 @@ from thresher.extract.find import Find, Spot, compile_finder
 from thresher.extract.markup import Element
 from thresher.model import jsontext
 from thresher.model.errors import Unreadable
-from thresher.source.fields import Each, Field, Finder, Follow
+from thresher.source.fields import Each, Field, FieldFinder, Follow
 from thresher.source.load import load_stored
+from thresher.source.queries import split_css
 from thresher.source.source import Source
 
 Definition = dict[str, Any]  # a finder or a field, with the keys that it has in YAML
+OWN_TEXT = re.compile(r"/text\(\)(\[[^/]*\])*$")
 _CANNOT_READ = (BadPage, Unreadable, TimeoutError, ValueError, RecursionError)
 
 
@@ -54,10 +56,26 @@ def _bare_source(locale: str | None, timezone: str | None) -> Source:
     return load_stored("trial", jsontext.dumps(spec | {k: v for k, v in given.items() if v}), {})
 
 
+def element_at(definition: Definition, spot: Spot) -> Element | None:
+    """The one that this finder reads, if it reads markup."""
+    if fallbacks := definition.get("first"):
+        return next(filter(None, (element_at(one, spot) for one in fallbacks)), None)
+    if not definition.keys().isdisjoint({"jsonld", "microdata", "meta", "json", "page"}):
+        return None
+    where: Definition = {key: definition[key] for key in ("column", "from") if key in definition}
+    if css := split_css(definition.get("css", ":scope")).selector:
+        where["css"] = css
+    if xpath := definition.get("xpath"):
+        where["xpath"] = OWN_TEXT.sub("", xpath)
+    with suppress(*_CANNOT_READ):
+        found = next(iter(_compiled(jsontext.dumps(where))(spot)), None)
+        return found if isinstance(found, Element) else None
+    return None
+
+
 @lru_cache(maxsize=2_000)
-def _element_finder(css: str | None, xpath: str | None, start: str | None) -> Find:
-    finder = Finder.model_validate({"css": css, "xpath": xpath, "from": start})
-    return compile_finder(finder, "node")
+def _compiled(finder: str) -> Find:
+    return compile_finder(FieldFinder.model_validate(jsontext.loads(finder)), "node")
 
 
 class Trial:
@@ -90,18 +108,12 @@ class Trial:
         return [_read(reader, spot) for spot in spots]
 
     def element(self, field: Mapping[str, Any], spot: Spot) -> Element | None:
-        """The element that a field reads, if it is found by `css` or `xpath`."""
+        """As `element_at`, but of the fallback that gives a value, and a label for its text."""
         for finder in field.get("first") or [field]:
-            if {"json", "column", "jsonld", "microdata", "meta", "page"} & set(finder):
-                return None
-            path = re.sub(r"/(following-sibling::)?text\(\).*", "", finder.get("xpath", ""))
-            find = _element_finder(finder.get("css"), path or None, finder.get("from"))
-            with suppress(*_CANNOT_READ):
-                found = next(iter(find(spot)), None)
-                if isinstance(found, Element) and (
-                    "first" not in field or self.value(finder, spot)
-                ):
-                    return found
+            path = re.sub(r"/following-sibling::text\(\).*", "", finder.get("xpath", ""))
+            found = element_at({**finder, "xpath": path}, spot)
+            if found is not None and ("first" not in field or self.value(finder, spot)):
+                return found
         return None
 
     def links(self, follow: Mapping[str, Any], spot: Spot) -> list[str]:

@@ -86,6 +86,12 @@ def _next_steps(summary: Summary, given: str, exported: bool) -> Iterator[tuple[
     if summary.status == "aborted":
         yield command("run", given), "carry on" if summary.kind == "full" else "run it in full"
         return
+    after_mending = command("replay", given), "after mending the source; it fetches nothing"
+    if summary.repair and summary.repair.get("needs_run"):
+        after_mending = (
+            command("run", given),
+            "after mending the source; pages were missed",
+        )
     if summary.may_need_repair and summary.repair and summary.repair["diff"]:
         yield command("repair", given, "--write"), "apply the proposed repair"
     elif summary.may_need_repair and summary.held and summary.repair is None:
@@ -93,7 +99,7 @@ def _next_steps(summary: Summary, given: str, exported: bool) -> Iterator[tuple[
     if summary.held:
         yield command("export", name, "--staged"), "see the held rows"
         if any(hold.check != "quarantine" for hold in summary.checks):
-            yield command("replay", given), "after mending the source; it fetches nothing"
+            yield after_mending
         yield command("publish", summary.run), "accept the run as it is"
         yield command("discard", summary.run), "drop it"
     if summary.dead_letters:
@@ -103,7 +109,7 @@ def _next_steps(summary: Summary, given: str, exported: bool) -> Iterator[tuple[
     if summary.gave_up:
         yield command("run", given), "try again later"
     elif summary.status == "failed" and summary.pages.read:
-        yield command("replay", given), "after mending the source; it fetches nothing"
+        yield after_mending
     if summary.status == "failed" and not summary.dead_letters:
         yield command("urls", name), "see what became of each URL"
     if summary.published and not summary.tables and not exported:

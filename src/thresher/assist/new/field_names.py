@@ -2,6 +2,7 @@
 
 import re
 
+from thresher.assist import signs
 from thresher.assist.naming import is_meaningful, words_in
 from thresher.assist.new import looks
 from thresher.assist.new.examples import (
@@ -33,7 +34,7 @@ def fellows(element: Element) -> list[Element]:
     alike = [one for one in children(above) if (one.tag, classes(one)) == (item.tag, classes(item))]
     is_tagged = re.search(
         r"tag|categor|author|genre|keyword|skill|topic|badge|chip|pill",
-        looks.described(item) + looks.described(above),
+        signs.described(item) + signs.described(above),
     )
     return alike if is_tagged and not any(":" in one.text for one in alike) else []
 
@@ -55,7 +56,7 @@ def name_of(place: Place, spot: Spot) -> str:
         if looks.is_old(element):
             return "old_price"
         if not caption and not re.search(
-            "salary|fee|rent|bid|ship|total", looks.described(element)
+            "salary|fee|rent|bid|ship|total", signs.described(element)
         ):
             return "price"
     label = text.partition(": ")[0] if ": " in text[:25] else caption

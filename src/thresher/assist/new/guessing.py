@@ -6,7 +6,7 @@ from dataclasses import replace
 from decimal import Decimal
 from importlib.util import find_spec
 
-from thresher.assist.new import looks
+from thresher.assist import signs
 from thresher.assist.new.columns import Column, has_value
 from thresher.assist.new.examples import (
     CURRENCY,
@@ -53,7 +53,7 @@ def guess_columns(trial: Trial, spots: Sequence[Spot]) -> list[Column]:
                 is_fragile = column and column.cost > 5.2 and not is_needed
                 if column and not is_fragile and _is_worth_it(column, place, is_data):
                     column.values = trial.values(column.definition, spots)
-                    if is_data or all(one.values != column.values for one in columns):
+                    if is_data or _adds_something(column, columns):
                         columns.append(replace(column, name=_free_name(column.name, columns)))
     has_text = is_page and is_article(spots[0]) and find_spec("trafilatura")
     if has_text and has_value(text := trial.value({"page": "text"}, spots[0])):
@@ -72,7 +72,7 @@ def _is_known(
         for one in columns
         for v in (one.values[at] if isinstance(one.values[at], list) else [one.values[at]])
     ]
-    cut = looks.TRUNCATED.sub("", place.text)
+    cut = signs.TRUNCATED.sub("", place.text)
     if cut != place.text and any(str(one).startswith(cut) for one in known):
         return True
     firsts = [one.value[0] if one.rules.get("many") else one.value for one in example.readings]
@@ -97,6 +97,19 @@ def _is_worth_it(column: Column, place: Place, is_data: bool) -> bool:
         )
     )
     return (not is_constant or bool(is_named)) and column.penalty < 19
+
+
+def _adds_something(column: Column, columns: list[Column]) -> bool:
+    """Not another field again, the marked-up part of some rows' titles, or a stray neighbour."""
+    if any(one.values == column.values for one in columns):
+        return False
+    rows = [at for at, is_filled in enumerate(column.filled) if is_filled]
+    if column.definition.get("xpath", "").startswith("following-sibling"):
+        return len(rows) > len(column.values) / 4
+    if len(rows) == len(column.values) or "type" in column.definition:
+        return True
+    titles = [one.values for one in columns if one.name == "title"]
+    return not any(all(str(column.values[at]) in str(one[at]) for at in rows) for one in titles)
 
 
 def _free_name(name: str, columns: list[Column]) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from thresher.assist import signs
 from thresher.assist.naming import words_in
 from thresher.assist.new import looks
 from thresher.assist.new.columns import Column, has_value, in_its_place
@@ -73,9 +74,23 @@ class Judge:
         if model is not None:
             is_cut = "regex" in definition and "attr" not in definition
             yield 7 * (is_cut and len(model.select("*")) > 2)
+            yield 9 * (self._reads_the_old(definition, model) and not self._asks_for_the_old)
             row = spots[0].row_node
             own = looks.frames_in(row) if isinstance(row, Element) else set()
             yield 4 * bool(looks.frames_around(model) - own)
+
+    @property
+    def _asks_for_the_old(self) -> bool:
+        """By its name, or by pointing at the place."""
+        return bool(self._example.place or looks.OLD.search(" ".join(words_in(self._example.name))))
+
+    def _reads_the_old(self, definition: Definition, model: Element) -> bool:
+        """An old price that equals the example's tells nothing of the present one in other rows."""
+        is_whole = "attr" not in definition and "text()" not in str(definition)
+        inner = model.select("*")[:10] if is_whole and self._is_number else []
+        first = [one for one in inner if one.text.strip()][:1]
+        first = [one for one in first if model.text.strip().startswith(one.text.strip())]
+        return any(map(looks.is_old, [model, *first]))
 
     def _harm(self, column: Column, at: int, model: Element | None) -> float:
         """From 0, for a value that looks right, to 1."""
@@ -86,7 +101,7 @@ class Judge:
             return 0.6 if in_its_place(self._trial, definition, self._spots[at]) else 1
         if not has_value(value):
             return 0.7 if self._intended(at, definition, model) else 0.3
-        if isinstance(value, str) and looks.TRUNCATED.search(value) and self._whole(at, value):
+        if isinstance(value, str) and signs.TRUNCATED.search(value) and self._whole(at, value):
             return 1
         element = self._trial.element(definition, self._spots[at]) if model else None
         if model is None or element is None:
@@ -136,9 +151,9 @@ class Judge:
         )
 
     def _whole(self, at: int, cut: str) -> Place | None:
-        start = looks.TRUNCATED.sub("", cut)
+        start = signs.TRUNCATED.sub("", cut)
         longer = (one for one in places(self._spots[at]) if one.attr and one.text.startswith(start))
-        return next((one for one in longer if not looks.TRUNCATED.search(one.text)), None)
+        return next((one for one in longer if not signs.TRUNCATED.search(one.text)), None)
 
     def _intended(self, at: int, definition: Definition, model: Element | None) -> Place | None:
         """Where a reader would find the value in a row that is laid out another way."""

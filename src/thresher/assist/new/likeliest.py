@@ -2,7 +2,7 @@
 
 import re
 
-from thresher.assist import rows
+from thresher.assist import rows, signs
 from thresher.assist.new import looks
 from thresher.assist.new.examples import CURRENCY
 from thresher.assist.new.listing import rows_like
@@ -56,7 +56,7 @@ def _width(group: list[Element]) -> float:
 def _richest_group(document: Document) -> tuple[Definition, list[Element]] | None:
     scored = []
     for group in rows.repeated(document)[:80]:
-        inner = [row for row in group if not looks.frames_around(row) and not looks.is_advert(row)]
+        inner = [row for row in group if not looks.frames_around(row) and not signs.is_advert(row)]
         if len(inner) > 1:
             outlines = [looks.outline(row) for row in inner[:30]]
             usual = max(outlines, key=lambda one: sum(looks.likeness(one, o) for o in outlines))

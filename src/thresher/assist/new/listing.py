@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from thresher.assist import rows
+from thresher.assist import rows, signs
 from thresher.assist.new import looks
 from thresher.assist.new.columns import Column
 from thresher.assist.new.examples import Example
@@ -149,14 +149,14 @@ def rows_like(first: Element, group: list[Element]) -> list[Element]:
     frames, outline, advert = (
         looks.frames_around(first),
         looks.outline(first),
-        looks.is_advert(first),
+        signs.is_advert(first),
     )
     names = set((first.attr("class") or "").split())
     return [
         row
         for row in group
         if looks.frames_around(row) <= frames
-        and (advert or not looks.is_advert(row))
+        and (advert or not signs.is_advert(row))
         and (
             names & set((row.attr("class") or "").split())
             or looks.likeness(outline, looks.outline(row)) > (0.4 if len(outline) > 3 else 0.55)

@@ -1,10 +1,11 @@
-"""What an element is to a reader: part of the page's frame, an advert, an old price, or kin."""
+"""What an element is to a reader: part of the page's frame, an old price, or kin."""
 
 import re
 from functools import lru_cache
 
-from thresher.assist.naming import is_meaningful, words_in
+from thresher.assist.naming import is_meaningful
 from thresher.assist.selectors import ancestors_within, is_caption, previous
+from thresher.assist.signs import described
 from thresher.assist.steps import classes, nodes_at, parent, xpath_tag
 from thresher.extract.markup import Element, Node, collapse
 
@@ -14,23 +15,10 @@ _FRAME = re.compile(
     r"|trending|popular|bestsellers|comments|contentinfo|complementary|sphinxsidebar)\b"
 )
 _LAYOUT = re.compile(r"\b(has|with|no|without|layout|page|content|main|list|items?|section)\b")
-_ADVERT = re.compile(r"\b(ads?|advert\w*|sponsor\w*|adslot|anzeige|werbung|promoted)\b")
-_OLD = re.compile(
+OLD = re.compile(
     r"\b(old|was|strike\w*|struck|compare|original|before|previous|rrp|msrp|uvp|crossed"
     r"|line through|list price|statt)\b"
 )
-TRUNCATED = re.compile(r"(?<=\S) ?(\.\.\.|…)$")
-
-
-def described(element: Element) -> str:
-    """The words of its class, id and role."""
-    names = ("class", "id", "role", "data-testid", "aria-label")
-    return _words(" ".join(element.attr(name) or "" for name in names))
-
-
-@lru_cache(maxsize=5_000)
-def _words(names: str) -> str:
-    return " ".join(words_in(names))
 
 
 def _line(element: Element) -> list[Element]:
@@ -62,19 +50,12 @@ def _wraps_the_page(element: Element, words: str) -> bool:
     return bool(_LAYOUT.search(words)) and element.select_one("h1, main") is not None
 
 
-def is_advert(row: Element) -> bool:
-    flags = " ".join(name for name in row.attrs if row.attr(name) in ("", "true", "1"))
-    if _ADVERT.search(f"{described(row)} {described(parent(row) or row)} {_words(flags)}"):
-        return True
-    return any(one.strip().lower() in ("sponsored", "advertisement") for one in row.strings)
-
-
 @lru_cache(maxsize=5_000)
 def is_old(element: Element) -> bool:
     """Whether it shows what a value was, and not what it is."""
     for one in _line(element)[:3]:
         is_struck = one.tag in ("del", "s", "strike") or "line-through" in (one.attr("style") or "")
-        if is_struck or (len(one.text) < 200 and _OLD.search(described(one))):
+        if is_struck or (len(one.text) < 200 and OLD.search(described(one))):
             return True
     if "regular" in described(element) and (above := parent(element)) is not None:
         return above.select_one("[class*=sale], [class*=special]") not in (None, element)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from thresher.assist import signs
 from thresher.assist.naming import is_data_attribute, is_meaningful, words_in
 from thresher.assist.new import looks
 from thresher.assist.new.examples import (
@@ -99,7 +100,7 @@ def _in_markup(every: list[Place], spot: Spot) -> Iterator[tuple[Place, str]]:
             if spot.document.format == "xml" or title.element.attr("itemprop")
             else "title"
         )
-        whole = looks.TRUNCATED.sub("", title.text)
+        whole = signs.TRUNCATED.sub("", title.text)
         longer = [
             p
             for p in shown
@@ -122,7 +123,7 @@ def _in_markup(every: list[Place], spot: Spot) -> Iterator[tuple[Place, str]]:
         is_fact = place.element and (looks.caption_of(place.element) or fellows(place.element))
         is_telling = name in IDENTIFIERS or _TELLING.search(name)
         is_prose = name == "description" and "descr" not in str(
-            place.element and looks.described(place.element)
+            place.element and signs.described(place.element)
         )
         if place != title and (not is_page or is_fact or (is_telling and not is_prose)):
             yield place, name

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
+from thresher.assist import signs
 from thresher.assist.links import link_candidates
 from thresher.assist.naming import words_in
-from thresher.assist.new import looks
 from thresher.assist.places import places
 from thresher.assist.selectors import selectors_for
 from thresher.assist.steps import parent, xpath_text
@@ -71,11 +71,11 @@ def _rank(link: Element) -> int:
         return 1 + (link.tag == "link")
     text = collapse(link.text).lower()
     said = [text, *((link.attr(name) or "").lower() for name in ("aria-label", "title"))]
-    if link.tag == "link" or re.search("carousel|slide", looks.described(link)):
+    if link.tag == "link" or re.search("carousel|slide", signs.described(link)):
         return 0
     if any(_SAYS_NEXT.fullmatch(one) and "more" not in one for one in said):
         return 3
-    if "next" in f"{looks.described(link)} {looks.described(parent(link) or link)}".split():
+    if "next" in f"{signs.described(link)} {signs.described(parent(link) or link)}".split():
         return 4
     is_numbered = re.search(
         r"(page|p|offset|start|after|cursor)\W?\w*\d|[/-]\d+\W*(html)?$", link.attr("href") or ""

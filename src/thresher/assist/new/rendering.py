@@ -2,6 +2,7 @@
 
 import re
 
+from thresher.assist import signs
 from thresher.assist.new import looks
 from thresher.assist.selectors import selectors_for
 from thresher.assist.trial import Definition
@@ -42,7 +43,7 @@ def needs_a_browser(document: Document) -> bool:
         if re.fullmatch(r"(?i)(loading.{0,20}|\{\{.*)?", markup.text(one)[:100])
     ]
     is_waiting = any(
-        one.matches(f"{_MOUNTS}, main, tbody, ul, div[id]") or _HOLDERS.search(looks.described(one))
+        one.matches(f"{_MOUNTS}, main, tbody, ul, div[id]") or _HOLDERS.search(signs.described(one))
         for one in blanks
     )
     return asks or is_waiting or size < 30

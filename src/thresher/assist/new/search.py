@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from thresher.assist import signs
 from thresher.assist.fields import candidates_for_value
 from thresher.assist.naming import is_generated
 from thresher.assist.new import looks
@@ -100,7 +101,7 @@ class _Search(Judge):
             spot, value = self._spots[at], column.values[at]
             place = (
                 self._whole(at, value)
-                if isinstance(value, str) and looks.TRUNCATED.search(value)
+                if isinstance(value, str) and signs.TRUNCATED.search(value)
                 else None
             )
             place = place or self._intended(at, column.definition, model)

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from itertools import permutations
 
 from thresher.assist.repair import search
-from thresher.assist.repair.looks import element_at
 from thresher.assist.repair.reading import History, Reading
 from thresher.assist.repair.samples import LEAST_EVIDENCE, Doubt, Sample, Workshop, finder_in
 from thresher.assist.repair.twins import twins
-from thresher.assist.trial import Candidate, Definition
+from thresher.assist.trial import Candidate, Definition, element_at
 from thresher.extract.find import Spot
 from thresher.model import jsontext
 
@@ -51,7 +50,10 @@ def mend(
             if fault:
                 found.doubts[name] = f"it {fault}, and {doubt}"
                 continue
-            if current.agreement < _ENOUGH_IF_NAMED and definition.get("track", True):
+            if current.agreement < _ENOUGH_IF_NAMED and is_key:
+                count = f"{len(current.changed):,} of {len(current.values):,}"
+                found.doubts[name] = f"it is the key, has other values in {count}, and {doubt}"
+            elif current.agreement < _ENOUGH_IF_NAMED and definition.get("track", True):
                 found.changed[name] = current
         in_use[name] = found.mended[name].reading if name in found.mended else current
     for name, mended in list(found.mended.items()):
@@ -68,6 +70,8 @@ def _fault_of(reading: Reading) -> str | None:
     if reading.aged:
         signs = ", ".join(sorted(set().union(*reading.aged.values())))
         return f"reads a former value ({signs}) in {len(reading.aged):,} of {total:,}"
+    if reading.shortened:
+        return f"reads a text that is cut short in {len(reading.shortened):,} of {total:,}"
     if reading.other_field:
         return f"reads what was {reading.other_field}"
     is_constant = total > 10 and len(set(map(repr, reading.values))) == 1
@@ -99,7 +103,7 @@ def _replacement(shop: Workshop, current: Reading, *, is_broken: bool) -> Mended
         raise Doubt(f"the nearest candidate, {_shown(tried[nearest])}, {objection}")
     if not is_broken:
         fit = [one for one in fit if _outdoes(one, current)]
-    fit.sort(key=lambda one: (len(one.missing) + one.gained, one.cost - 3 * one.likeness))
+    fit.sort(key=lambda one: (len(one.missing) + one.gained, _dislike(one)))
     for one in fit:
         if all(_beats(one, rival) for rival in fit if one.conflicts_with(rival)):
             return Mended(one, tested)
@@ -107,6 +111,13 @@ def _replacement(shop: Workshop, current: Reading, *, is_broken: bool) -> Mended
     if rival is None:
         raise Doubt("nothing reads it better")
     raise Doubt(f"{_shown(fit[0])} and {_shown(rival)} both fit, but give different values")
+
+
+def _dislike(one: Reading) -> float:
+    """A `regex` over a whole card would read whatever like it is added there."""
+    element, keys = one.elements[one.history.filled[0]], one.definition
+    sifts = "regex" in keys and "attr" not in keys and element and len(element.select("*")) > 2
+    return one.cost - 3 * one.likeness + 7 * bool(sifts)
 
 
 def _is_needlessly_cut(definition: Definition, whole: list[Definition]) -> bool:

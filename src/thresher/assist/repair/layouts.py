@@ -10,21 +10,22 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from thresher.assist.places import locate, places
-from thresher.assist.repair.looks import ancestry
+from thresher.assist.repair.looks import ancestry, is_in_an_advert
 from thresher.assist.repair.samples import (
     OldRow,
     Sample,
     is_blank,
     spread_over,
 )
+from thresher.assist.signs import TRUNCATED, described, is_cut_from
 from thresher.assist.trial import Candidate, Definition, Failed
 from thresher.extract.document import Document
 from thresher.extract.find import Spot, as_text
-from thresher.extract.markup import Element
+from thresher.extract.markup import Element, Node
 
 _SLACK = 0.02  # the share of rows that may be lost, or be none
 _MOST_BYSTANDERS = 5_000
-_ADVERT = re.compile(r"\b(ads?|advert\w*|sponsor\w*|promo\w*|recommend\w*|related)\b", re.I)
+_SUGGESTED = re.compile(r"\b(promo\w*|recommend\w*|related)\b")
 
 
 class Listing(NamedTuple):
@@ -54,7 +55,7 @@ class Anchor:
         for rows in self._old:
             nodes = [row.spot.node for row in rows]
             inside = {one for node in nodes for one in node.iter_elements(include_self=True)}
-            around = next((one for one in nodes[0].ancestors if one in nodes[-1].ancestors), None)
+            around = _around(nodes)
             others = [one for one in around.select("*") if one not in inside] if around else []
             texts |= {rows[0].spot.document.markup.text(one) for one in others[:_MOST_BYSTANDERS]}
         return texts
@@ -108,6 +109,28 @@ class Layout:
                 count += sum(as_text(value) in texts for value in lacking)
         return count
 
+    @property
+    def skips_a_row(self) -> bool:
+        """Whether an old row's anchor stands among these rows, and in none of them."""
+        found = [*self.known.values(), *self.newcomers]
+        for page, values in self.anchor.pages if self.lost and self.anchor.kind == "text" else ():
+            lacking = set(values) - self.known.keys()
+            rows = [one.node for one in found if one.document is page and one.row_node]
+            around, inside = _around(rows) if rows else None, set(rows)
+            for place in places(Spot(page)):
+                if place.text in lacking and place.element is not None:
+                    line = {place.element, *place.element.ancestors}
+                    if around in line and line.isdisjoint(inside):
+                        return True
+        return False
+
+    @property
+    def cuts_an_anchor(self) -> bool:
+        """Which would make a new row of an old one."""
+        cut = [one for one in self.values if TRUNCATED.search(str(one)) and one not in self.known]
+        lacking = self.anchor.rows.keys() - self.known.keys()
+        return any(is_cut_from(one, whole) for one in cut[:20] for whole in lacking)
+
     @cached_property
     def support(self) -> float:
         """The share of the other fields' last good values that lie within their rows."""
@@ -123,7 +146,8 @@ class Layout:
     @property
     def is_whole(self) -> bool:
         slack = _SLACK * len(self.spots)
-        return len(self.known) >= len(self.spots) * 0.3 and max(self.junk, self.lost) <= slack
+        fits = len(self.known) >= len(self.spots) * 0.3 and max(self.junk, self.lost) <= slack
+        return fits and not self.cuts_an_anchor
 
     @property
     def samples(self) -> list[Sample]:
@@ -140,10 +164,14 @@ class Layout:
         return len(tested & self.known.keys()), len(tested)
 
 
+def _around(rows: Sequence[Node]) -> Node | None:
+    return next((one for one in rows[0].ancestors if one in rows[-1].ancestors), None)
+
+
 def _list_of(spot: Spot) -> tuple[str | bool, ...]:
     if not isinstance(row := spot.row_node, Element):
         return ()
-    return (*ancestry(row), bool(_ADVERT.search((row.attr("class") or "").replace("_", " "))))
+    return (*ancestry(row), is_in_an_advert(row) or bool(_SUGGESTED.search(described(row))))
 
 
 def holds(spot: Spot, value: Any, rule: Definition) -> bool:

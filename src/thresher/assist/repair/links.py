@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from thresher.assist.links import link_candidates
 from thresher.assist.places import places
-from thresher.assist.repair.looks import ancestry, element_at
+from thresher.assist.repair.looks import ancestry
 from thresher.assist.repair.samples import LEAST_EVIDENCE, Doubt, Pair, Workshop, definition_of
 from thresher.assist.selectors import selectors_for
-from thresher.assist.trial import POSITIONAL, Candidate, Definition, best_first
+from thresher.assist.trial import POSITIONAL, Candidate, Definition, best_first, element_at
 from thresher.extract.document import Document
 from thresher.extract.find import Spot
 from thresher.extract.markup import Element, collapse

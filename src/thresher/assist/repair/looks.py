@@ -2,25 +2,18 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from functools import lru_cache
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from thresher.assist.naming import is_generated, module_stem, words_in
 from thresher.assist.selectors import STRUCK, ancestors_within, as_label, is_caption, previous
-from thresher.assist.steps import children, parent
-from thresher.assist.trial import Definition
-from thresher.extract.document import BadPage
-from thresher.extract.find import Find, Spot, compile_finder
+from thresher.assist.signs import is_advert
+from thresher.assist.steps import children, parent, steps
+from thresher.assist.trial import OWN_TEXT, Definition, element_at
+from thresher.extract.find import Spot
 from thresher.extract.markup import Element
-from thresher.model import jsontext
-from thresher.model.errors import Unreadable
-from thresher.source.fields import FieldFinder
-from thresher.source.queries import split_css
 
 _STRUCK = f'{STRUCK}, [style*="line-through"], .line-through'
-_OWN_TEXT = re.compile(r"/text\(\)(\[[^/]*\])*$")
 _NAMING = re.compile(r"class|id|itemprop|aria-label|headers|data-(test.*|qa|field|label|role)")
 _PATHS = ("json", "jsonld", "microdata", "meta", "column", "attr")
 _STALE = frozenset(
@@ -49,28 +42,6 @@ class Look(NamedTuple):
 
     def is_named_like(self, old: "Look", name: str) -> bool:
         return not self.words.isdisjoint(old.words | set(words_in(name)))
-
-
-def element_at(definition: Definition, spot: Spot) -> Element | None:
-    """The one that this finder reads, if it reads markup."""
-    if fallbacks := definition.get("first"):
-        return next(filter(None, (element_at(one, spot) for one in fallbacks)), None)
-    if not definition.keys().isdisjoint({"jsonld", "microdata", "meta", "json", "page"}):
-        return None
-    where: Definition = {key: definition[key] for key in ("column", "from") if key in definition}
-    if css := split_css(definition.get("css", ":scope")).selector:
-        where["css"] = css
-    if xpath := definition.get("xpath"):
-        where["xpath"] = _OWN_TEXT.sub("", xpath)
-    with suppress(BadPage, Unreadable, ValueError):
-        found = next(iter(_compiled(jsontext.dumps(where))(spot)), None)
-        return found if isinstance(found, Element) else None
-    return None
-
-
-@lru_cache(maxsize=512)
-def _compiled(finder: str) -> Find:
-    return compile_finder(FieldFinder.model_validate(jsontext.loads(finder)), "node")
 
 
 def look_of(readers: Iterable[tuple[Definition, Spot]]) -> Look:
@@ -104,7 +75,7 @@ def signs_of_age(definition: Definition, element: Element | None, spot: Spot) ->
     signs = _in_paths(definition) & _STALE
     if element is None:
         return signs
-    reads_all = "attr" not in definition and not _OWN_TEXT.search(definition.get("xpath", ""))
+    reads_all = "attr" not in definition and not OWN_TEXT.search(definition.get("xpath", ""))
     inside = element.select("*")[:20] if reads_all else []
     if element.closest(_STRUCK) or (inside and element.select_one(_STRUCK)):
         signs.add("struck through")
@@ -155,3 +126,11 @@ def ancestry(element: Element, *, by_class: bool = True) -> tuple[str, ...]:
     line = [one for one in element.ancestors if isinstance(one, Element)]
     names = (re.sub(r"\d+\b", "", one.attr("class") or "") * by_class for one in line)
     return (element.tag, *(f"{one.tag} {name}" for one, name in zip(line, names, strict=True)))
+
+
+def is_in_an_advert(row: Element) -> bool:
+    """The badge may be on a wrapper that holds no other row."""
+    like_it = steps(row)[0].css
+    line = ancestors_within(row, row)[:3]
+    wrappers = list(takewhile(lambda one: len(one.select(like_it)) == 1, line))
+    return any(map(is_advert, [row, *wrappers]))

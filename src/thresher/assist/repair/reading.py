@@ -8,7 +8,7 @@ from typing import Any
 
 from thresher.assist.naming import words_in
 from thresher.assist.places import locate
-from thresher.assist.repair.looks import Look, ancestry, element_at, look_of, signs_of_age
+from thresher.assist.repair.looks import Look, ancestry, look_of, signs_of_age
 from thresher.assist.repair.samples import (
     LEAST_EVIDENCE,
     OldRow,
@@ -17,7 +17,8 @@ from thresher.assist.repair.samples import (
     is_blank,
     rules_in,
 )
-from thresher.assist.trial import Candidate, Failed
+from thresher.assist.signs import is_cut_from
+from thresher.assist.trial import Candidate, Definition, Failed, element_at
 from thresher.extract.find import Spot
 from thresher.extract.markup import Element
 
@@ -128,10 +129,23 @@ class Reading:
             name
             for n, row in enumerate(rows)
             for name, value in row.values.items()
-            if not is_blank(value) and self.values[n] in (value, str(value))
+            if not is_blank(value) and self._says(n, value, row.rules[name])
         )
         best = next((name for name, _ in counts.most_common() if name != self.history.name), None)
         return best if best and counts[best] > counts[self.history.name] else None
+
+    def _says(self, n: int, value: Any, rule: Definition) -> bool:
+        """Whether it gives this value of another field, or a text that the field would read so."""
+        if (own := self.values[n]) in (value, str(value)):
+            return True
+        if n in self.agreeing or not isinstance(own, str) or len(own) > 40 or "type" not in rule:
+            return False
+        text = Spot(self.history.spots[n].document, own)
+        return bool(self._trial.value({"json": "@"} | rules_in(rule), text) == value)
+
+    @cached_property
+    def shortened(self) -> list[int]:
+        return [n for n in self.changed if is_cut_from(self.values[n], self.history.values[n])]
 
     @cached_property
     def is_something_else(self) -> bool:

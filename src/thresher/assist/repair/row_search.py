@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import filterfalse
 from typing import Any
 
 from thresher.assist.places import locate
-from thresher.assist.repair.looks import ancestry
+from thresher.assist.repair.looks import ancestry, is_in_an_advert
 from thresher.assist.repair.samples import Workshop
 from thresher.assist.rows import data_rows, selectors_for_all
 from thresher.assist.selectors import ancestors_within
@@ -24,6 +26,7 @@ def row_candidates(
     """`expected` is how many rows the page had."""
     found = data_rows(page)
     if page.format in ("html", "xml"):
+        is_paid_for = cache(is_in_an_advert)
         holders = [one for value in values for one in _holders(page, value, kind)]
         groups = [
             one for one in _groups(page, holders) if expected / 3 <= len(one) <= expected * 20
@@ -31,6 +34,8 @@ def row_candidates(
         for group in sorted(groups, key=lambda one: abs(len(one) - expected))[:_MOST_GROUPS]:
             shop.check_the_time()
             found += selectors_for_all(group, page)[:3]
+            if 0 < len(own := list(filterfalse(is_paid_for, group))) < len(group):
+                found += selectors_for_all(own, page)[:3]
     return best_first(found)
 
 

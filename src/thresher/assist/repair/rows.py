@@ -42,7 +42,9 @@ def find_rows(
         layouts = [one for one in layouts if one.each is current or one.score[0] >= LEAST_EVIDENCE]
         # Anchors that are mere numbers agree by chance, unless the rest of the row bears them out.
         if layouts := [one for one in layouts if one.support or anchor.kind != "integer"]:
-            return min(layouts, key=_rank)
+            if (best := min(layouts, key=_rank)).skips_a_row:
+                raise Doubt("the nearest candidate leaves out a row that is still in the list")
+            return best
     raise Doubt("nothing that repeats on the new pages holds the last good rows, and only those")
 
 

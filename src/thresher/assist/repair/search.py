@@ -7,11 +7,10 @@ from typing import Any
 
 from thresher.assist.fields import candidates_for_value
 from thresher.assist.places import locate
-from thresher.assist.repair.looks import element_at
 from thresher.assist.repair.reading import History, Reading
 from thresher.assist.repair.samples import Workshop, finder_in, is_blank, rules_in, spread_over
 from thresher.assist.repair.twins import twins
-from thresher.assist.trial import Candidate, Definition, Failed, best_first
+from thresher.assist.trial import Candidate, Definition, Failed, best_first, element_at
 from thresher.extract.find import Spot
 
 _SCREEN = 12
