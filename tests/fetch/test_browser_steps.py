@@ -26,7 +26,9 @@ async function more() {
 more();
 """
 CLICKED = "button.onclick = more; done = () => button.remove();"
-SCROLLED = "new IntersectionObserver(([one]) => one.isIntersecting && more()).observe(end);"
+# It looks again, since a sighting from before the first rows may be reported after them.
+SCROLLED = """new IntersectionObserver(([one]) => one.isIntersecting
+    && end.getBoundingClientRect().top <= innerHeight && more()).observe(end);"""
 REPLACING = "draw = rows => list.innerHTML = rows;"
 CLICK, SCROLL = {"click": "button"}, {"scroll": True}
 ADDS_NOTHING = "the `click` button is still there, but adds nothing"

@@ -65,7 +65,8 @@ def test_a_whole_url_in_a_variable_keeps_its_query_and_password_back(load, monke
 def test_a_credential_written_out_is_not_stored(load, text):
     source = load(f"{text}\n{PAGES}")
     assert ":hunter22" not in stored(source)
-    assert "22" not in stored(source).replace("//hunter22:", "")
+    # Its folder's name may have any digits.
+    assert "22" not in stored(source).replace("//hunter22:", "").replace(str(source.path), "")
     assert source.text.count("\n") == f"{text}\n{PAGES}".count("\n")
     source.require_secrets()
     with pytest.raises(thresher.SourceError, match="not stored"):
