@@ -8,7 +8,7 @@ from support.postgres import Postgres
 from support.project import Project
 from support.site import Site
 
-# A suite that is started in the background ignores Ctrl-C, and so would each process that it starts.
+# A suite that starts in the background ignores Ctrl-C, as would each process that it starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
