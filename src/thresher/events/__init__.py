@@ -33,6 +33,4 @@ def chores(advise: delivery.Advise | None = None) -> tuple[Chore, ...]:
     )
 
 
-CHORES = chores()
-
-__all__ = ["CHORES", "chores", "deliver", "subscribe"]
+__all__ = ["chores", "deliver", "subscribe"]
