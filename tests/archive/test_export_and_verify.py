@@ -133,7 +133,7 @@ def test_verify_sees_a_flip_in_any_byte_of_a_record(site, project):
 def test_damage_is_named_and_stops_an_export(site, project):
     thresher.run(shop_with_files(site, project))
     assert "nothing is missing" in project.cli("archive", "verify").stderr
-    flip(segments()[0], b"S2")
+    flip(segments()[0], b'"sku">S2')
     next((project.home / "archive/files").glob("??/*")).unlink()
     listed = project.cli("archive", "verify", "shop", code=1).stdout
     assert all(word in listed for word in ("damaged", "/p/2", "missing", ".bin"))

@@ -48,7 +48,7 @@ def download(project):
 
 
 HARMS = {
-    "a flipped byte": lambda project: flip(segments()[0], b"S2"),
+    "a flipped byte": lambda project: flip(segments()[0], b'"sku">S2'),
     "a lost segment": lambda project: segments()[0].unlink(),
     "a short segment": lambda project: os.truncate(segments()[0], 900),
     "a flipped download": lambda project: flip(download(project), 1000),
@@ -215,7 +215,7 @@ def test_an_archive_that_outlived_its_database_is_mended_in_place(shop, project)
     backup("backups")
     for path in project.home.glob("thresher.db*"):
         path.unlink()
-    flip(segments()[0], b"S2")
+    flip(segments()[0], b'"sku">S2')
     restore("backups")
     assert verify_archive()["problems"] == []
 
