@@ -7,7 +7,7 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint r
 # The tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench lock infra-up infra-down infra-logs infra-reset
+.PHONY: demo test torture lint bench lock infra-up infra-down infra-logs infra-reset
 .PHONY: migrate migrate-new migrate-down migrate-history
 
 demo: .venv/base
@@ -17,6 +17,11 @@ test: lint
 	$(BIN)/python -P tests/support/servers.py
 	$(BIN)/python -P tests/support/chromium.py
 	$(BIN)/pytest --numprocesses auto
+
+# make torture OPTIONS="-k kill"
+torture: .venv/dev
+	$(BIN)/python -P tests/support/servers.py
+	$(BIN)/pytest tests/torture --torture --numprocesses auto --dist worksteal $(OPTIONS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
