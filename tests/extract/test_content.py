@@ -9,7 +9,6 @@ from statistics import harmonic_mean, mean
 import pypdf
 import pytest
 
-from thresher.extract import content
 from thresher.extract.content import main_markdown, main_text, title_of
 from thresher.extract.document import BadPage, Document
 from thresher.model.capture import Response
@@ -105,7 +104,7 @@ def test_a_pdf_that_cannot_be_read_says_why(body, error, reason):
 
 @pytest.mark.parametrize("limit", ["PDF_INFLATED_BYTES", "PDF_OPERATORS"])
 def test_a_pdf_is_capped_as_a_whole(monkeypatch, limit):
-    monkeypatch.setattr(content, limit, 100)
+    monkeypatch.setattr(f"thresher.extract.pdf.{limit}", 100)
     with pytest.raises(BadPage, match="too large"):
         main_text(page(pdf(*["Words"] * 50)))
 

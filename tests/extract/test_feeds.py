@@ -3,7 +3,7 @@ import json
 import pytest
 
 from thresher.extract.document import BadPage
-from thresher.extract.feeds import read_feed
+from thresher.extract.indexes.feeds import read_feed
 from thresher.model.urls import absolute
 
 from support.cases import CASES, load_cases

@@ -7,7 +7,6 @@ from decimal import Decimal
 import openpyxl
 import pytest
 
-from thresher.extract import grid_cells, grid_xlsx
 from thresher.extract.document import BadPage
 from thresher.extract.grids import is_spreadsheet, read_grid
 from thresher.extract.markup import Element
@@ -172,7 +171,7 @@ def zipped(data):
     ids=range(8),
 )
 def test_unreadable_files(body, content_type, cause, monkeypatch):
-    monkeypatch.setattr(grid_xlsx, "_INFLATED_BYTES", 100_000)
-    monkeypatch.setattr(grid_cells, "MOST_CELLS", 10_000)
+    monkeypatch.setattr("thresher.extract.grids.xlsx._INFLATED_BYTES", 100_000)
+    monkeypatch.setattr("thresher.extract.grids.cells.MOST_CELLS", 10_000)
     with pytest.raises(BadPage, match=cause):
         read(body, content_type=content_type)

@@ -8,7 +8,7 @@ from decimal import Decimal
 from html import escape
 
 import thresher
-from thresher.extract.markup import decode
+from thresher.extract.charsets import decode
 
 from support.cases import CASES, load_cases
 

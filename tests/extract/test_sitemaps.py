@@ -3,9 +3,9 @@ import tracemalloc
 
 import pytest
 
-from thresher.extract import xmlstream
 from thresher.extract.document import BadPage
-from thresher.extract.sitemaps import PartialSitemap, read_sitemap, sitemaps_in_robots
+from thresher.extract.indexes.sitemaps import PartialSitemap, read_sitemap, sitemaps_in_robots
+from thresher.model import limits
 
 from support.cases import CASES, load_cases
 from support.documents import document
@@ -74,7 +74,7 @@ def test_no_part_passes_as_the_whole_or_gives_half_a_url():
     ],
 )
 def test_bad_sitemaps_name_the_cause(body, cause, monkeypatch):
-    monkeypatch.setattr(xmlstream, "INFLATED_BYTES", 10_000)
+    monkeypatch.setattr(limits, "SITEMAP_BYTES", 10_000)
     with pytest.raises(BadPage, match=cause):
         read_sitemap(document(body))
 

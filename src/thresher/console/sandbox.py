@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from turbohtml.clean import DEFAULT_CSS_PROPERTIES, OnDisallowed, Policy, Sanitizer
 
-from thresher.extract import markup
+from thresher.extract import charsets
 from thresher.extract.document import Document
 from thresher.model.capture import Response
 
@@ -73,7 +73,7 @@ def shown(response: Response) -> Shown:
 
 
 def _text(document: Document) -> str:
-    declared = markup.declared_encoding(document.response.body)
+    declared = charsets.declared_encoding(document.response.body)
     if declared and "charset" not in (document.response.header("content-type") or "").lower():
-        return markup.decode(document.response.body, declared)
+        return charsets.decode(document.response.body, declared)
     return document.text

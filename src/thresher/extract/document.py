@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote_from_bytes
 
-from thresher.extract import jsondata, markup
+from thresher.extract import charsets, jsondata
 from thresher.extract.linked_data import Graph
 from thresher.extract.markup import Markup, Node
 from thresher.extract.once import once
@@ -38,7 +38,7 @@ class Document:
         content_type = response.header("content-type") or ""
         self.media_type = content_type.partition(";")[0].strip().lower()
         label = _CHARSET.search(content_type)
-        self._encoding = markup.known_encoding(label[1][:40]) if label else None
+        self.charset = charsets.known_encoding(label[1][:40]) if label else None
         self._embedded: dict[str, Any] = {}
         self._graphs: dict[Node, Graph] = {}
 
@@ -48,7 +48,7 @@ class Document:
         body, media_type = self.response.body, self.media_type
         if body.startswith(_BINARY_STARTS) or _BINARY_TYPES.match(media_type):
             return "binary"
-        start = markup.decode(body[:1000], None).lstrip()
+        start = charsets.decode(body[:1000], None).lstrip()
         if _FEED_START.match(start):  # often served as HTML, in which <link> holds no text
             return "xml"
         if "html" in media_type or _HTML_START.match(start):
@@ -64,19 +64,19 @@ class Document:
     @once
     def markup(self) -> Markup:
         try:
-            return Markup(self.response.body, self._encoding, xml=self.format == "xml")
+            return Markup(self.response.body, self.charset, xml=self.format == "xml")
         except ValueError as error:
             raise BadPage("the page is not well-formed XML", str(error)) from error
 
     @once
     def text(self) -> str:
         """The body as text, markup and all."""
-        encoding = self.markup.encoding if self.format == "html" else self._encoding
-        return markup.decode(self.response.body, encoding)
+        encoding = self.markup.encoding if self.format == "html" else self.charset
+        return charsets.decode(self.response.body, encoding)
 
     @once
     def json(self) -> Any:
-        text = markup.decode(self.response.body, self._encoding)
+        text = charsets.decode(self.response.body, self.charset)
         try:
             return jsondata.parse(text)
         except ValueError as error:
@@ -124,7 +124,7 @@ class Document:
             return reference
         query = re.sub(
             r"[^\x00-\x7f]+",
-            lambda run: quote_from_bytes(markup.encode(run[0], self.markup.encoding), ""),
+            lambda run: quote_from_bytes(charsets.encode(run[0], self.markup.encoding), ""),
             parts[2],
         )
         return parts[1] + query + parts[3]

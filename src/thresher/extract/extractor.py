@@ -7,11 +7,12 @@ from typing import Any
 
 import msgspec
 
-from thresher.extract import built_in
 from thresher.extract.document import BadPage, Document
 from thresher.extract.fields import FieldsReader, at_most, shown
+from thresher.extract.files import read_file
 from thresher.extract.find import Spot, compile_finder
 from thresher.extract.fingerprint import Fingerprinter
+from thresher.extract.indexes import read_index
 from thresher.extract.paging import read_paging
 from thresher.extract.parsers import Parser
 from thresher.extract.rows import Harvest, RowReader
@@ -70,9 +71,9 @@ class Extractor:
         if is_gone and kind != ROBOTS:
             extraction = Extraction("gone")
         elif kind in INDEXES:
-            extraction = built_in.read_index(document, kind, self._source)
+            extraction = read_index(document, kind, self._source)
         elif file:
-            extraction = built_in.read_file(document, file)
+            extraction = read_file(document, file)
         else:
             extraction = self._kinds[kind].read(document)
         if not is_gone and (why := document.response.header(UNFINISHED.lower())):

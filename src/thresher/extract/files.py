@@ -1,6 +1,7 @@
 """What a downloaded file is: its name, its type and a few facts, without reading it whole."""
 
 import io
+import mimetypes
 import re
 import warnings
 from contextlib import suppress
@@ -9,11 +10,14 @@ from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote_to_bytes
 
-from thresher.extract.content import pdf_facts
-from thresher.extract.document import BadPage
+from thresher.extract.document import BadPage, Document
+from thresher.extract.pdf import pdf_facts
 from thresher.model.errors import UsageError, import_extra
+from thresher.model.extraction import Extraction, Part
 from thresher.model.filenames import OFFICE, UNKNOWN_TYPE, type_of_name
 from thresher.model.jsontext import storable
+from thresher.model.keys import key_of
+from thresher.model.table import FILES
 
 READ_BYTES = 32_000_000  # of any one file, to learn its metadata
 READS = 4_000_000  # readers look for their next mark a byte at a time
@@ -71,6 +75,28 @@ _SAYS_NOTHING = re.compile(r".*/((x-|force-)?download|octet-?stream|binary|unkno
 _PARAMETER = re.compile(r'(?:^|;)\s*([\w*-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*+)"|([^;]*))')
 _IMAGES = {f"image/{name}" for name in ("png", "jpeg", "gif", "webp", "tiff", "bmp", "avif")}
 _AUDIO = {"mpeg": "mp3", "mp4": "m4a"} | {name: name for name in ("wav", "flac", "ogg", "aiff")}
+
+
+def read_file(document: Document, path: Path) -> Extraction:
+    """The file is named by its SHA-256."""
+    response, link = document.response, document.context.file
+    assert link is not None
+    headers = (response.header("content-type"), response.header("content-disposition"))
+    found = describe_file(path, response.url, *headers)
+    expected, _ = mimetypes.guess_type(link.url.partition("?")[0])
+    is_meant = expected == "text/html" or "attachment" in (headers[1] or "")
+    with path.open("rb") as file:  # servers call all sorts of files text/html
+        is_markup = file.read(200).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
+    if found["mime_type"] == "text/html" and is_markup and not is_meant:
+        raise BadPage("the site sent a web page in place of the file", expected)
+    facts = {
+        "url": link.url,
+        "size": path.stat().st_size,
+        "sha256": path.name,
+        "pages": [link.page],
+    }
+    row = {column.name: (found | facts)[column.name] for column in FILES.columns}
+    return Extraction(parts=(Part(FILES.name, key_of([link.url]), row),))
 
 
 def describe_file(

@@ -1,11 +1,10 @@
 """What a browser would send for a form."""
 
-import codecs
 import re
 from collections.abc import Collection, Iterator
 from urllib.parse import quote_plus
 
-from thresher.extract import markup
+from thresher.extract import charsets, markup
 from thresher.extract.document import BadPage, Document
 from thresher.extract.markup import Element
 from thresher.model import urls
@@ -39,7 +38,9 @@ def submission(document: Document, selector: str, fill: Pairs) -> Request:
     pairs = _filled(list(_fields(controls, button, encoding)), fill)
     if setting("method").lower() == "post":
         is_known = encoding != "windows-1252" or _shows_its_encoding(document)
-        return Request(url, "POST", form=pairs, charset=_codec(encoding) if is_known else "utf-8")
+        # The body is encoded when it is sent, since its `${NAME}` values are not yet known.
+        charset = charsets.python_codec(encoding) if is_known else "utf-8"
+        return Request(url, "POST", form=pairs, charset=charset)
     query = "&".join(
         f"{_quote(name, encoding, False)}={_quote(value, encoding, name in names)}"
         for name, value in pairs
@@ -195,7 +196,7 @@ def _filled(fields: list[tuple[str, str]], fill: Pairs) -> Pairs:
 
 def _encoding(form: Element, document: Document) -> str:
     labels = (form.attr("accept-charset") or "").replace(",", " ").split()[:10]
-    encoding = next(filter(None, map(markup.known_encoding, labels)), document.markup.encoding)
+    encoding = next(filter(None, map(charsets.known_encoding, labels)), document.markup.encoding)
     return "UTF-8" if encoding.startswith("UTF") else encoding
 
 
@@ -205,19 +206,9 @@ def _shows_its_encoding(document: Document) -> bool:
     return not body.isascii() or b"charset" in body.lower() or "charset" in content_type.lower()
 
 
-def _codec(encoding: str) -> str:
-    """For a body whose `${NAME}` values are not yet known, and so is encoded when it is sent."""
-    try:
-        return codecs.lookup(
-            {"windows-874": "cp874", "Shift_JIS": "cp932"}.get(encoding, encoding)
-        ).name
-    except LookupError:
-        return "utf-8"
-
-
 def _quote(text: str, encoding: str, is_own: bool) -> str:
     pieces = _PLACEHOLDER.split(text) if is_own else [text]
     return "".join(
-        piece if at % 2 else quote_plus(markup.encode(piece, encoding), safe="*")
+        piece if at % 2 else quote_plus(charsets.encode(piece, encoding), safe="*")
         for at, piece in enumerate(pieces)
     )

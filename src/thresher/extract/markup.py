@@ -1,18 +1,17 @@
-"""HTML and XML as a tree. Extraction knows the parser only through this module."""
+"""HTML and XML as a tree. Extraction knows the parser's tree only through this module."""
 
-import codecs
 import re
-from functools import cache
 from html import escape
 from html.entities import html5
 
 import turbohtml
 from turbohtml import Element, Node, Text
 
+from thresher.extract.charsets import declared_encoding, decode, is_utf8, without_controls
 from thresher.extract.once import once
 from thresher.source.queries import xpath_prefixes
 
-__all__ = ["Element", "Markup", "Node", "collapse", "decode", "encode", "known_encoding"]
+__all__ = ["Element", "Markup", "Node", "collapse"]
 
 _UNSEEN = frozenset({"script", "style", "template", "noscript", "iframe"})
 _NOT_DISPLAYED = re.compile(r"(?<![\w-])display\s*:\s*none", re.IGNORECASE)
@@ -26,8 +25,6 @@ _BLOCKS = frozenset(
     )
 )
 _APART = frozenset({"p", "h1", "h2", "h3", "h4", "h5", "h6", "ul", "ol", "dl", "blockquote", "pre"})
-_BOMS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
-_DECLARED = re.compile(rb"\s*<\?xml[^>]*encoding=[\"']([\w.:-]+)")
 _CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
 _DEFAULT_NAMESPACE = re.compile(r"""\sxmlns\s*=\s*("[^"<>]*"|'[^'<>]*')(?=[^<>]{0,2000}>)""")
 _NAMESPACE = re.compile(r"""\sxmlns:([\w.-]+)\s*=\s*["']([^"'<>]*)""")
@@ -35,49 +32,12 @@ _AMPERSAND = re.compile(r"&(?!(?:#\d+|#x[0-9a-fA-F]+|amp|lt|gt|quot|apos);)(\w+;
 # \0 stands between two pieces of text, and \1 at the edge of a block.
 _SPLIT_DIGITS = re.compile(r"(?<=\d)(?:\0+|[\s\0]*+\x01[\s\0\x01]*+)(?=\d)")
 _EDGES = re.compile(r" ?[\x01\x02][ \x01\x02]*")
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 def collapse(text: str) -> str:
     if text.isprintable() and "  " not in text:  # of all whitespace, only a space is printable
         return text.strip()
     return " ".join(text.split())
-
-
-@cache
-def known_encoding(label: str) -> str | None:
-    """The WHATWG name of an encoding."""
-    try:
-        return turbohtml.parse(b"", encoding=label).encoding
-    except (LookupError, ValueError):
-        return None
-
-
-def declared_encoding(xml: bytes) -> str | None:
-    declared = _DECLARED.match(xml[:200])
-    return known_encoding(declared[1].decode()) if declared else None
-
-
-def _codec(encoding: str) -> str:
-    if encoding.lower().startswith("utf-"):
-        return encoding
-    import turbohtml.detect  # noqa: F401 (it registers the codecs)
-
-    return f"whatwg-{encoding}"
-
-
-def decode(body: bytes, encoding: str | None) -> str:
-    """A byte order mark wins over the encoding."""
-    codec = next((name for bom, name in _BOMS.items() if body.startswith(bom)), None)
-    return body.decode(codec or _codec(encoding or "utf-8"), "replace")
-
-
-def encode(text: str, encoding: str) -> bytes:
-    python_names = {"windows-874": "cp874", "ISO-8859-8-I": "iso8859-8", "Shift_JIS": "cp932"}
-    try:
-        return text.encode(python_names.get(encoding, encoding), "xmlcharrefreplace")
-    except LookupError:
-        return text.encode("utf-8", "replace")
 
 
 class Markup:
@@ -96,7 +56,7 @@ class Markup:
         # Feeds in the wild hold HTML's entities and bare ampersands. Without its default
         # namespace, a document answers to the plain names that people write in XPath.
         text = _CDATA.sub(lambda found: escape(found[1], quote=False), text.strip())
-        text = _AMPERSAND.sub(_as_xml_entity, _CONTROL.sub("", text))
+        text = _AMPERSAND.sub(_as_xml_entity, without_controls(text))
         self._namespaces = dict(_NAMESPACE.findall(text))
         try:
             return turbohtml.parse_xml(_DEFAULT_NAMESPACE.sub("", text))
@@ -233,17 +193,9 @@ def _parse_html(body: bytes, encoding: str | None) -> turbohtml.Document:
     if document.encoding == "windows-1252" and not encoding and not body.isascii():
         # Where nothing is declared, bytes that are valid UTF-8 are UTF-8, not the old default.
         declared = document.select_one("meta[charset], meta[content*='charset' i]")
-        if declared is None and _is_utf8(body):
+        if declared is None and is_utf8(body):
             return turbohtml.parse(body, encoding="utf-8", positions=False)
     return document
-
-
-def _is_utf8(body: bytes) -> bool:
-    try:
-        body.decode()
-    except UnicodeDecodeError:
-        return False
-    return True
 
 
 def _as_xml_entity(found: re.Match[str]) -> str:

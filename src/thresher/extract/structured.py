@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import Any
 
-from thresher.extract.content import is_pdf, pdf_facts, title_of
+from thresher.extract.content import title_of
 from thresher.extract.document import BadPage, Document
 from thresher.extract.markup import Element, Node, collapse
+from thresher.extract.pdf import is_pdf, pdf_facts
 from thresher.model.jsontext import storable
 
 MICRODATA_DEPTH = 50

@@ -26,11 +26,11 @@ def warm_up() -> None:
 
 def read(response: Response) -> tuple[str, str]:
     # Late, as only the process that reads pages needs them.
-    from thresher.extract import content
+    from thresher.extract import content, pdf
     from thresher.extract.document import Document
 
     document = Document(response)
-    if document.format == "binary" and not content.is_pdf(document):
+    if document.format == "binary" and not pdf.is_pdf(document):
         raise Textless("it is not HTML, text or a PDF")
     text = (content.main_text if "trafilatura" in readers() else content.rough_text)(document)
     title = content.title_of(document)

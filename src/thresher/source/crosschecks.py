@@ -11,9 +11,9 @@ from typing import Any
 import regex
 
 from thresher.model.secrets import Secrets, for_url
-from thresher.source.feeding import sharing_errors
 from thresher.source.inputs import TEMPLATE, resolve
 from thresher.source.levels import BUILT_IN
+from thresher.source.sharing import Share
 from thresher.source.source import Source, url_matches
 from thresher.source.spec import Start
 from thresher.source.starts import checked_url, request_for
@@ -82,7 +82,7 @@ def whole(source: Source) -> Iterator[Finding]:
             deque(source.requests_for(start), 0)
         except (ValueError, TimeoutError) as error:
             yield ("start", number), f"start: {error}"
-    yield from sharing_errors(source)
+    yield from _sharing(source)
     if spec.watermark:
         fields = [column.name for table in source.tables.values() for column in table.columns]
         if spec.watermark.field not in fields:
@@ -92,6 +92,30 @@ def whole(source: Source) -> Iterator[Finding]:
             yield ("watermark",), 'nothing uses this watermark. Put "{watermark}" in `start`.'
         if spec.mode == "snapshot":
             yield ("mode",), "with a watermark, a snapshot would remove all that is old. Remove it."
+
+
+def _sharing(source: Source) -> Iterator[Finding]:
+    shares: dict[str, Share] = {}
+    feeding: dict[str, str] = {}
+    for kind_name, kind in source.spec.pages.items():
+        for record in kind.record:
+            if (share := record.shared) is None:
+                continue
+            at, table = ("pages", kind_name, "record", "shared"), source.table_of(record)
+            if share.table == source.name or share.table.startswith("_"):
+                cause = 'a shared table cannot have the name of a source, or start with "_"'
+                yield at, f"{cause}. Rename it."
+            if shares.setdefault(table, share) != share:
+                yield at, "another record fills this table, and shares it differently. Keep one."
+            if feeding.setdefault(share.table, table) != table:
+                cause = f'the table "{feeding[share.table]}" already feeds "{share.table}"'
+                yield at, f"{cause}. Give both records one `table`."
+            columns = {column.name: column for column in source.tables[table].columns}
+            for name in share.match:
+                if name not in columns:
+                    yield at, f'match: there is no field "{name}". {choices(name, columns)}'
+                elif columns[name].many or columns[name].type == "json":
+                    yield at, f'match: "{name}" holds several values. Name a field that holds one.'
 
 
 def _requests(data: dict[str, Any], kinds: dict[str, Any], secrets: Secrets) -> Iterator[Finding]:

@@ -3,7 +3,7 @@
 import re
 
 from thresher.extract.document import Document
-from thresher.extract.number_locale import load_locale, number_style
+from thresher.extract.locales import load_locale, number_style
 from thresher.model.errors import Unreadable
 
 _COMMA = re.compile(r"(?<![\d,.])\d{1,3}(?:[. ]?\d{3})*,\d\d(?![\d,.]?\d)")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Protocol, Self
 
 from thresher.extract.document import Document
-from thresher.extract.sitemaps import sitemaps_in_robots
+from thresher.extract.indexes.sitemaps import sitemaps_in_robots
 from thresher.fetch import failures, robots, waits
 from thresher.fetch.client import Body
 from thresher.fetch.cookies import Cookies

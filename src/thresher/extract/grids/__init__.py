@@ -5,14 +5,20 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from thresher.extract import markup
+from thresher.extract import charsets, markup
+from thresher.extract.bodies import plain_body
 from thresher.extract.document import BadPage, Document
-from thresher.extract.grid_cells import Cell, Line, Value, check_size
-from thresher.extract.grid_headers import is_banner, is_marked, split_head, width_of, without_titles
-from thresher.extract.grid_html import html_tables
-from thresher.extract.grid_xlsx import sheet_lines
+from thresher.extract.grids.cells import Cell, Line, Value, check_size
+from thresher.extract.grids.headers import (
+    is_banner,
+    is_marked,
+    split_head,
+    width_of,
+    without_titles,
+)
+from thresher.extract.grids.html import html_tables
+from thresher.extract.grids.xlsx import sheet_lines
 from thresher.extract.markup import Element
-from thresher.extract.xmlstream import charset, plain_body
 from thresher.model.delimited import delimiter_of, read_csv
 from thresher.model.errors import Unreadable
 
@@ -88,7 +94,7 @@ def is_spreadsheet(document: Document) -> bool:
     body = document.response.body
     if body.startswith(_ZIP) and b"xl/workbook" in body:
         return True
-    start = markup.decode(body[:20_000], None)
+    start = charsets.decode(body[:20_000], None)
     if _MARKUP.match(start) or body.startswith(b"%PDF-"):  # whatever it is called
         return False
     if _is_called_a_sheet(document):
@@ -107,7 +113,7 @@ def is_spreadsheet(document: Document) -> bool:
 def read_grid(document: Document, table: str) -> list[GridRow]:
     if is_spreadsheet(document):
         return _rows(*split_head(without_titles(_sheet(document, table))))
-    is_markup = _MARKUP.match(markup.decode(document.response.body[:1000], None))
+    is_markup = _MARKUP.match(charsets.decode(document.response.body[:1000], None))
     if document.format in ("binary", "json") and not is_markup:  # many an .xls is HTML
         raise BadPage("the page is not HTML, CSV or xlsx, so it has no table", document.media_type)
     rows: list[GridRow] = []
@@ -138,12 +144,12 @@ def _sheet(document: Document, table: str) -> list[Line]:
         raise BadPage("the workbook is an old .xls or has a password; only open xlsx is read")
     if document.format == "json" and "json" in document.media_type:
         raise BadPage("the site sent JSON in place of the spreadsheet", document.text[:200])
-    label = charset(document)
+    label = document.charset
     # Servers put "utf-8" on whatever they send, so only another label tells anything.
     is_labelled = label is not None and label != "UTF-8"
     try:
         if label and label.startswith("UTF-16"):
-            body = markup.decode(body, label).encode()
+            body = charsets.decode(body, label).encode()
         elif is_labelled or body.startswith(b"\x1f\x8b"):
             body = plain_body(document, "file")
         rows = read_csv(body)

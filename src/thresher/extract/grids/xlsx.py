@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from thresher.extract.document import BadPage
-from thresher.extract.grid_cells import Cell, Line, Value, check_size
+from thresher.extract.grids.cells import Cell, Line, Value, check_size
 from thresher.model.errors import Unreadable, import_extra
 
 _INFLATED_BYTES = 100_000_000

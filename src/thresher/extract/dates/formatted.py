@@ -7,8 +7,8 @@ import re
 from datetime import datetime
 from functools import lru_cache
 
-from thresher.extract.date_words import date_words, fold, squeeze
-from thresher.extract.date_zones import OFFSET, ZONE_NAME
+from thresher.extract.dates.words import date_words, fold, squeeze
+from thresher.extract.dates.zones import OFFSET, ZONE_NAME
 from thresher.model.errors import Unreadable
 
 MISFIT = "the text does not fit the field's `format`; correct it, or pick the date out with `regex`"

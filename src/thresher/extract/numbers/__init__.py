@@ -4,8 +4,8 @@ import re
 import unicodedata
 from decimal import Decimal
 
-from thresher.extract.number_context import Context, count_currencies
-from thresher.extract.number_locale import NumberStyle, number_style
+from thresher.extract.locales import NumberStyle, number_style
+from thresher.extract.numbers.surroundings import Surroundings, count_currencies
 from thresher.model.errors import Unreadable
 
 MAX_LENGTH = 500
@@ -78,7 +78,7 @@ def _read(text: str, locale: str | None, *, counting: bool) -> Decimal:
     if not found:
         raise Unreadable("the text holds no number; check the selector, or list it under `nulls`")
     gaps = _NUMBER.split(text)[:: _NUMBER.groups + 1]
-    contexts = [Context(gaps[i], gaps[i + 1]) for i in range(len(found))]
+    contexts = [Surroundings(gaps[i], gaps[i + 1]) for i in range(len(found))]
     if len(found) > 1 and not _may_be_repeated(text, found, gaps, contexts):
         raise Unreadable(_SEVERAL)
 
@@ -103,7 +103,7 @@ def _plain(text: str) -> str:
 
 
 def _may_be_repeated(
-    text: str, found: list[re.Match[str]], gaps: list[str], contexts: list[Context]
+    text: str, found: list[re.Match[str]], gaps: list[str], contexts: list[Surroundings]
 ) -> bool:
     """Whether these could be copies of one value, unlike "2 for $2", "5/5" or "12€12"."""
     if all(context.is_money for context in contexts) and count_currencies(text) >= len(found):
@@ -113,7 +113,7 @@ def _may_be_repeated(
 
 
 def _magnitude(
-    number: re.Match[str], context: Context, style: NumberStyle | None, counting: bool
+    number: re.Match[str], context: Surroundings, style: NumberStyle | None, counting: bool
 ) -> Decimal:
     digits = number["digits"]
     if "٫" in digits:  # the Arabic decimal mark has no other use

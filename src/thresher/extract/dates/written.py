@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import date, time, timedelta
 from functools import lru_cache
 
-from thresher.extract.date_words import DateWords, date_words, squeeze
-from thresher.extract.date_zones import OFFSET, ZONE_NAME
+from thresher.extract.dates.words import DateWords, date_words, squeeze
+from thresher.extract.dates.zones import OFFSET, ZONE_NAME
 from thresher.model.errors import Unreadable
 
 LABEL = re.compile(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from thresher.extract.grid_cells import Cell, Line, check_size
+from thresher.extract.grids.cells import Cell, Line, check_size
 from thresher.extract.markup import Element, Markup
 
 _WIDEST_SPAN = 1000

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import pairwise
 
-from thresher.extract.grid_cells import Line
+from thresher.extract.grids.cells import Line
 from thresher.model.delimited import header_at
 
 

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from thresher.extract.bodies import plain_body
 from thresher.extract.dates import read_datetime
 from thresher.extract.document import BadPage, Document
-from thresher.extract.json_feeds import json_entries
+from thresher.extract.indexes.json_feeds import json_entries
+from thresher.extract.indexes.xmlstream import Stream, Tag, decode
 from thresher.extract.markup import Markup, collapse
-from thresher.extract.xmlstream import Stream, Tag, decode, plain_body
 from thresher.model import urls
 from thresher.model.errors import Unreadable
 

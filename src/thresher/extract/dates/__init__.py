@@ -8,10 +8,10 @@ from calendar import monthrange
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
 
-from thresher.extract.date_format import MISFIT, read_formatted
-from thresher.extract.date_text import LABEL, read_written
-from thresher.extract.date_words import date_words, fold, squeeze
-from thresher.extract.date_zones import load_zone, place
+from thresher.extract.dates.formatted import MISFIT, read_formatted
+from thresher.extract.dates.words import date_words, fold, squeeze
+from thresher.extract.dates.written import LABEL, read_written
+from thresher.extract.dates.zones import load_zone, place
 from thresher.model.errors import Unreadable
 
 MAX_LENGTH = 200

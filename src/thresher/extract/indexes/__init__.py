@@ -1,21 +1,16 @@
-"""The kinds of page that thresher reads by itself: sitemaps, feeds, robots.txt and files."""
+"""The pages that only list others, and that thresher reads by itself: sitemaps, feeds, robots."""
 
-import mimetypes
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import regex
 
-from thresher.extract.document import BadPage, Document
-from thresher.extract.feeds import read_feed
-from thresher.extract.files import describe_file
-from thresher.extract.sitemaps import PartialSitemap, read_sitemap, sitemaps_in_robots
+from thresher.extract.document import Document
+from thresher.extract.indexes.feeds import read_feed
+from thresher.extract.indexes.sitemaps import PartialSitemap, read_sitemap, sitemaps_in_robots
 from thresher.model import limits, urls
 from thresher.model.context import FEED, ROBOTS, SITEMAP, Context
-from thresher.model.extraction import DeadLetter, Extraction, Link, Part
-from thresher.model.keys import key_of
-from thresher.model.table import FILES
+from thresher.model.extraction import DeadLetter, Extraction, Link
 from thresher.source.source import Source
 
 
@@ -70,25 +65,3 @@ def _why_left_out(entry: Mapping[str, Any], source: Source) -> str | None:
     if rules and (holds(rules.exclude) or (rules.include and not holds(rules.include))):
         return "left out by `entries`"
     return None
-
-
-def read_file(document: Document, path: Path) -> Extraction:
-    """The file is named by its SHA-256."""
-    response, link = document.response, document.context.file
-    assert link is not None
-    headers = (response.header("content-type"), response.header("content-disposition"))
-    found = describe_file(path, response.url, *headers)
-    expected, _ = mimetypes.guess_type(link.url.partition("?")[0])
-    is_meant = expected == "text/html" or "attachment" in (headers[1] or "")
-    with path.open("rb") as file:  # servers call all sorts of files text/html
-        is_markup = file.read(200).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
-    if found["mime_type"] == "text/html" and is_markup and not is_meant:
-        raise BadPage("the site sent a web page in place of the file", expected)
-    facts = {
-        "url": link.url,
-        "size": path.stat().st_size,
-        "sha256": path.name,
-        "pages": [link.page],
-    }
-    row = {column.name: (found | facts)[column.name] for column in FILES.columns}
-    return Extraction(parts=(Part(FILES.name, key_of([link.url]), row),))

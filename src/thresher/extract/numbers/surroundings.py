@@ -2,7 +2,7 @@
 
 import re
 
-from thresher.extract.number_locale import currency_codes
+from thresher.extract.locales import currency_codes
 from thresher.model.errors import Unreadable
 
 _SYMBOLS = "$£¤¥֏؋৳฿៛\u20a0-\u20c0﷼円元원"
@@ -45,7 +45,7 @@ def count_currencies(text: str) -> int:
     return len(_currencies(text))
 
 
-class Context:
+class Surroundings:
     """The text before and after one number, up to its neighbours, with the currency split off."""
 
     def __init__(self, before: str, after: str) -> None:

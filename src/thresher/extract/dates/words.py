@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from thresher.extract.number_locale import load_locale
+from thresher.extract.locales import load_locale
 
 if TYPE_CHECKING:
     from babel import Locale

@@ -4,19 +4,15 @@ Sites build these files from templates, so bare ampersands, HTML's entities and 
 forgiven, which no XML parser does. A missing end is not forgiven, and no entity is ever expanded.
 """
 
-import codecs
 import html
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from html.entities import html5
 
-from thresher.extract import markup
-from thresher.extract.document import BadPage, Document
-from thresher.model import codings
+from thresher.extract.charsets import without_controls
+from thresher.extract.document import BadPage
 
-INFLATED_BYTES = 100_000_000
-_MOST_GZIPS = 3
 _DEEPEST = 500
 _MOST_PARTS_HELD = 500_000
 
@@ -32,9 +28,6 @@ _TOKEN = re.compile(
 _ATTRIBUTE = re.compile(r"""(?<![\w.:-])([\w.:-]++)\s*+=\s*+(?:"([^"]*)"|'([^']*)'|(\S+))""")
 _REFERENCE = re.compile(r"&(#\d{1,8}|#[xX][0-9a-fA-F]{1,8}|[\w.:-]+);")
 _ENTITY = re.compile(rb"<!ENTITY\s+([\w.:-]+)")
-_DECLARED = re.compile(rb"<\?xml[^>]*encoding\s*=\s*[\"']([\w.:-]+)")
-_CHARSET = re.compile(r";\s*charset\s*=\s*[\"']?([\w.:-]{1,40})", re.IGNORECASE)
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _STRAY_BYTES = {0xDC00 + b: bytes([b]).decode("cp1252", "replace") for b in range(128, 256)}
 _PREFIXES = {
     "sitemaps.org/schemas/sitemap/0.9": "",
@@ -73,54 +66,13 @@ class Tag:
         return "".join(part for part in self.parts if isinstance(part, str)).strip()
 
 
-def charset(document: Document) -> str | None:
-    label = _CHARSET.search(document.response.header("content-type") or "")
-    return markup.known_encoding(label[1]) if label else None
-
-
-def plain_body(document: Document, what: str) -> bytes:
-    """The body, inflated and in UTF-8. Bytes take a quarter of the room that text may."""
-    data = document.response.body
-    for _ in range(_MOST_GZIPS):
-        try:
-            data = codings.gunzip(data, INFLATED_BYTES) if data[:2] == b"\x1f\x8b" else data
-        except codings.TooLarge:
-            raise BadPage(f"the {what} inflates to more than 100 MB") from None
-        except codings.BadCoding as error:
-            raise BadPage(f"the {what} cannot be inflated: {error}") from error
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return data.decode("utf-32", "replace").encode()
-    if data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data[3:] if data[0] == 0xEF else markup.decode(data, None).encode()
-    if wide := {b"<\0": "utf-16-le", b"\0<": "utf-16-be"}.get(data[:2]):
-        return data.decode(wide, "replace").encode()
-    declared = _DECLARED.search(data, 0, 1000)
-    labels = (charset(document), markup.known_encoding(declared[1].decode()) if declared else None)
-    legacy = next((label for label in labels if label and not label.startswith("UTF")), None)
-    # Labels are often wrong, and other encodings are hardly ever valid UTF-8 by chance.
-    if legacy and (legacy == "ISO-2022-JP" or not _is_utf8(data)):
-        return markup.decode(data, legacy).encode()
-    return data
-
-
-def _is_utf8(data: bytes) -> bool:
-    try:
-        for _ in codecs.iterdecode(
-            (data[at : at + 65536] for at in range(0, len(data), 65536)), "utf-8"
-        ):
-            pass
-    except UnicodeDecodeError:
-        return False
-    return True
-
-
 def decode(data: bytes) -> str:
     """UTF-8, in which a stray byte was pasted from Windows."""
     try:
         text = data.decode()
     except UnicodeDecodeError:
         text = data.decode(errors="surrogateescape").translate(_STRAY_BYTES)
-    return _CONTROL.sub("", text)
+    return without_controls(text)
 
 
 class Stream:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from thresher.extract import feeds
+from thresher.extract.bodies import plain_body
 from thresher.extract.document import BadPage, Document
-from thresher.extract.xmlstream import CutShort, Stream, Tag, decode, plain_body
+from thresher.extract.indexes import feeds
+from thresher.extract.indexes.xmlstream import CutShort, Stream, Tag, decode
 from thresher.model import limits, urls
 
 _DETAILS = ("lastmod", "changefreq", "priority")
