@@ -22,7 +22,9 @@ import thresher
 from thresher.model.run import Options
 from thresher.model.summary import Summary
 from thresher.run.home import Home
-from thresher.store import history, refill, runs, sources
+from thresher.store import runs, sources
+from thresher.store.published import history
+from thresher.store.upkeep import restoring
 
 from support.postgres import Postgres
 
@@ -69,7 +71,7 @@ def seed(folder: Path) -> None:
         conn.execute(text(_SEED.format(id=id).replace(":", r"\:")))
         history.make_visible(conn, run.source_id, publication)
         runs.end(conn, run.id, Summary("shop", run.id, "ok", True, tables={"shop": ROWS}))
-        refill.analyze(conn)
+        restoring.analyze(conn)
 
 
 def measure(client: httpx.Client) -> Iterator[Figure]:

@@ -29,7 +29,8 @@ from thresher.run.home import Home
 from thresher.search import following
 from thresher.search.file import IndexFile
 from thresher.search.writer import Writer
-from thresher.store import saved, schema, sources
+from thresher.store import schema, sources
+from thresher.store.accounts import saved
 from thresher.store.database import Database, batches, insert_new
 
 TARGET_MS, REQUESTS = 200, 60

@@ -8,7 +8,7 @@ from mending import unserved
 from mending.cases import Case
 from mending.judging import Verdict, judge, misread, without
 from mending.marked import Site
-from thresher.run.supervisor import Caller
+from thresher.run.supervising.supervisor import Caller
 
 _ROUNDS = 4
 _FORKING = Caller(may_fork=True)  # as the command does, which spares each worker its imports

@@ -16,7 +16,7 @@ from thresher import AlreadyRunning, UsageError
 from thresher.api.archives import import_archive, verify_archive
 from thresher.ops.exchange import intake
 from thresher.run.home import Home
-from thresher.store import staging
+from thresher.store.pages import staging
 
 from support.hoard import FILES, move, rows, segments, shop_with_files
 from support.project import wait_until

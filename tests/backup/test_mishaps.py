@@ -14,7 +14,7 @@ from thresher.ops.backup import lock, pieces, vault
 from thresher.ops.backup.manifest import Item
 from thresher.ops.survey import Survey
 from thresher.run.home import Home
-from thresher.store import refill
+from thresher.store.upkeep import restoring
 
 from support.hoard import flip, move, rows, segments, shop_with_files
 from support.project import wait_until
@@ -204,7 +204,7 @@ def test_a_restore_that_is_cut_short_can_be_repeated(shop, project, request, mon
     backup("backups")
     move(request, monkeypatch, new)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(refill, "analyze", die)
+        patch.setattr(restoring, "analyze", die)
         restore("backups")
     assert project.sql("SELECT * FROM thresher_sources") == []
     restore("backups")

@@ -12,8 +12,10 @@ from thresher.api.archives import verify_archive
 from thresher.api.backups import backup, backups, restore
 from thresher.api.webhooks import add_webhook, deliver_webhooks
 from thresher.run.home import Home
-from thresher.store import consumers, dump, fetch_log, journal, migrations, schema
+from thresher.store import migrations, schema
 from thresher.store.database import Database
+from thresher.store.outbox import consumers, fetch_log, journal
+from thresher.store.upkeep import dump
 
 from support.hoard import FILES, move, rows, shop_with_files
 from support.project import wait_until

@@ -7,7 +7,8 @@ import pytest
 import thresher
 from thresher.api import flows as flow_trees
 from thresher.api import queue
-from thresher.store import job_lists, job_scan, sources, throughput
+from thresher.store import sources
+from thresher.store.reporting import job_lists, job_scan, throughput
 
 from support.site import Reply, in_turn, links, product
 

@@ -5,7 +5,9 @@ import threading
 import thresher
 from thresher.api import requeue, scheduling
 from thresher.api.hosts import block_host
-from thresher.store import owners, schedulers, workers
+from thresher.store import owners
+from thresher.store.fleet import workers
+from thresher.store.scheduling import schedulers
 
 from support.project import wait_until
 from support.site import Reply, in_turn, product

@@ -3,7 +3,8 @@
 import threading
 
 import thresher
-from thresher.store import errands, facts
+from thresher.store import facts
+from thresher.store.scheduling import errands
 
 from support.catalogue import ended, every_page, get, publish
 from support.project import wait_until

@@ -13,8 +13,10 @@ from thresher.model.run import Options
 from thresher.ops import doctor as checks
 from thresher.ops.doctor import machine
 from thresher.run.home import Home
-from thresher.store import owners, requests, runs, schedules, sources, workers
+from thresher.store import owners, runs, sources
 from thresher.store.database import now
+from thresher.store.fleet import workers
+from thresher.store.scheduling import requests, schedules
 
 from support.site import links, product
 

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from thresher.run.home import Home
-from thresher.store import journal, sources
+from thresher.store import sources
+from thresher.store.outbox import journal
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from thresher.api.webhooks import add_webhook, recent_events
 from thresher.events.clickhouse import address, sink
 from thresher.model.errors import ThresherError, UsageError
 from thresher.run.home import Home
-from thresher.store import consumers, fetch_log
+from thresher.store.outbox import consumers, fetch_log
 
 from support.clickhouse import ClickHouse
 from support.site import in_turn, links, product

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from thresher.run.home import Home
-from thresher.store import consumers, journal
+from thresher.store.outbox import consumers, journal
 
 from support.project import wait_until
 

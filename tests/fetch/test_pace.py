@@ -8,7 +8,7 @@ import pytest
 import thresher
 from thresher.fetch import waits
 from thresher.model.capture import Response
-from thresher.run.lane import TURN_SECONDS
+from thresher.run.worker.lane import TURN_SECONDS
 
 from support.project import counts, wait_until
 from support.site import Reply, drip, in_turn, links, product, raw

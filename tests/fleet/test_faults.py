@@ -8,8 +8,8 @@ import psycopg
 import thresher
 from thresher.api import scheduling
 from thresher.run.home import Home
-from thresher.store import eviction
 from thresher.store.database import Database
+from thresher.store.fleet import eviction
 
 from support.fleet import last_run
 from support.project import counts, wait_until

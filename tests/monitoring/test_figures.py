@@ -7,8 +7,12 @@ import thresher
 from thresher.api import budget, scheduling
 from thresher.run.home import Home
 from thresher.run.scheduling import deciding
-from thresher.store import consumers, figures, journal, owners, schedulers, workers
-from thresher.store.workers import StoredWorker
+from thresher.store import owners
+from thresher.store.fleet import workers
+from thresher.store.fleet.workers import StoredWorker
+from thresher.store.outbox import consumers, journal
+from thresher.store.reporting import metrics
+from thresher.store.scheduling import schedulers
 
 from support.ageing import age
 from support.project import SHOP_PAGES, wait_until
@@ -89,7 +93,7 @@ def test_a_run_under_way_and_then_aborted(project, site, each_database, monkeypa
     wait_until(lambda: scrape()("running_jobs") == 2)
     found = scrape()
     assert (found("queue_depth", source="shop"), found("running_runs")) == (98, 1)
-    monkeypatch.setattr(figures, "MOST_COUNTED", 1)
+    monkeypatch.setattr(metrics, "MOST_COUNTED", 1)
     assert 0 < scrape()("queue_depth") < 98
     process.terminate()
     process.communicate()

@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 import thresher
 from thresher.run.home import Home
 from thresher.run.pulse import Pulse
-from thresher.store import consumers
+from thresher.store.outbox import consumers
 
 from support import servers
 from support.project import SHOP_PAGES

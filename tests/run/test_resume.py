@@ -6,8 +6,8 @@ import psutil
 import pytest
 
 import thresher
-from thresher.run.ending import Preview
-from thresher.run.supervisor import Caller
+from thresher.run.lifecycle.ending import Preview
+from thresher.run.supervising.supervisor import Caller
 
 from support.project import SHOP_PAGES, counts, wait_until
 from support.site import product

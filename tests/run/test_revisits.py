@@ -3,7 +3,7 @@ import pytest
 import thresher
 from thresher.model.run import Options
 from thresher.run.home import Home
-from thresher.run.supervisor import Caller, execute
+from thresher.run.supervising.supervisor import Caller, execute
 
 from support import shop
 from support.ageing import age

@@ -14,8 +14,9 @@ from thresher.model.summary import Summary
 from thresher.run.home import Home
 from thresher.run.scheduling import deciding, doing
 from thresher.run.scheduling.definitions import Watcher
-from thresher.store import requests, runs, schedulers, schema, sources
+from thresher.store import runs, schema, sources
 from thresher.store.owners import new_owner
+from thresher.store.scheduling import requests, schedulers
 
 from support.desk import DAY, HOUR, Desk
 

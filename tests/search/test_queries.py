@@ -10,7 +10,7 @@ from thresher.search import finding
 from thresher.search.file import IndexFile
 from thresher.search.words import Query
 from thresher.search.writer import Writer
-from thresher.store.findable import Findable, Origin
+from thresher.store.reporting.findable import Findable, Origin
 
 from support.library import article
 

@@ -8,7 +8,8 @@ from thresher.model import jsontext
 from thresher.model.keys import key_of, record_id
 from thresher.publish import sharing
 from thresher.run.home import Home
-from thresher.store import history, sources
+from thresher.store import sources
+from thresher.store.published import history
 
 FIELDS = {"sku": {}, "brand": {}, "model": {}, "price": {"type": "decimal"}}
 

@@ -15,7 +15,8 @@ from thresher.api.webhooks import recent_events
 from thresher.publish import sharing
 from thresher.publish.sharing import streams
 from thresher.run.home import Home
-from thresher.store import history, sources
+from thresher.store import sources
+from thresher.store.published import history
 
 KETTLE = ["acme", "kettle"]
 

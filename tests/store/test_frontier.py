@@ -6,28 +6,20 @@ from thresher.model.job import NewJob, Result
 from thresher.model.request import Request
 from thresher.model.run import Options
 from thresher.model.summary import Summary
-from thresher.run.commit import Committer, LaneReport, Report
+from thresher.run.archiving.recorder import Recording
 from thresher.run.home import Home
-from thresher.run.planner import Plan, Planner
-from thresher.run.recorder import Recording
-from thresher.run.revisits import Revisits
+from thresher.run.planning.planner import Plan, Planner
+from thresher.run.planning.revisits import Revisits
+from thresher.run.worker.commit import Committer, LaneReport, Report
 from thresher.source.load import load_stored
-from thresher.store import (
-    claims,
-    frontier,
-    journal,
-    leases,
-    owners,
-    runs,
-    shared_runs,
-    shifts,
-    sources,
-    staging,
-    tally,
-)
+from thresher.store import owners, runs, sources
 from thresher.store.database import now
-from thresher.store.leases import Pace
-from thresher.store.shifts import Shift
+from thresher.store.fleet import shared_runs, shifts
+from thresher.store.fleet.shifts import Shift
+from thresher.store.outbox import journal
+from thresher.store.pages import staging, tally
+from thresher.store.queue import claims, frontier, leases
+from thresher.store.queue.leases import Pace
 
 HOST = "a.example:80"
 NO_LIMIT = 10**9

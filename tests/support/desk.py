@@ -8,8 +8,9 @@ from sqlalchemy import update
 from thresher.api import scheduling
 from thresher.model.summary import Summary
 from thresher.run.scheduling import deciding, doing
-from thresher.store import requests, runs, schedules, schema, sources
+from thresher.store import runs, schema, sources
 from thresher.store.owners import new_owner
+from thresher.store.scheduling import requests, schedules
 
 HOUR, DAY = 3600, 86_400
 

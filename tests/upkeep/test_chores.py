@@ -10,7 +10,8 @@ from thresher.cli import reports as commands
 from thresher.ops import upkeep
 from thresher.ops.isolation import PartlyDone
 from thresher.run.home import Home
-from thresher.store import history, pruning, rollups
+from thresher.store.published import history
+from thresher.store.upkeep import pruning, rollups
 
 from support.ageing import age
 from support.project import json_lines, wait_until

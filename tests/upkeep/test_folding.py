@@ -7,7 +7,7 @@ import pytest
 import thresher
 from thresher.api import decisions, reports
 from thresher.api.changes import changes
-from thresher.store import folding
+from thresher.store.upkeep import folding
 
 from support.ageing import age
 

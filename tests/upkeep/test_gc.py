@@ -18,7 +18,7 @@ from thresher.model.errors import ThresherError
 from thresher.ops import compaction as compacting
 from thresher.ops import upkeep
 from thresher.run.home import Home
-from thresher.store import staging
+from thresher.store.pages import staging
 
 from support.project import SHOP_PAGES, wait_until
 from support.site import Reply, links, product

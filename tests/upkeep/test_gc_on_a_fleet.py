@@ -16,7 +16,9 @@ from thresher.model.run import Options
 from thresher.ops import upkeep
 from thresher.ops.isolation import PartlyDone
 from thresher.run.home import Home
-from thresher.store import collectors, places, runs, segments, staging
+from thresher.store import runs
+from thresher.store.pages import segments, staging
+from thresher.store.upkeep import gc_lock, places
 
 from support import servers
 from support.project import SHOP_PAGES, Project, wait_until
@@ -232,7 +234,7 @@ def test_one_machine_at_a_time_and_one_that_lost_its_turn_stops(
     project, source, on_s3, gc, monkeypatch
 ):
     refused = pytest.raises(ThresherError, match="another gc")
-    with Home.find().open() as database, collectors.postgres_turn(database), refused:
+    with Home.find().open() as database, gc_lock.postgres_turn(database), refused:
         gc()
     copy = compaction.copy
 

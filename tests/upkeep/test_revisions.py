@@ -7,8 +7,11 @@ from thresher.api import hosts, revisions
 from thresher.cli import upkeep as commands
 from thresher.model.run import Options
 from thresher.run.home import Home
-from thresher.store import owners, runs, schedulers, segments, sources, workers
+from thresher.store import owners, runs, sources
+from thresher.store.fleet import workers
 from thresher.store.migrations import REVISIONS
+from thresher.store.pages import segments
+from thresher.store.scheduling import schedulers
 
 from support.project import SHOP_PAGES, json_lines
 from support.site import product

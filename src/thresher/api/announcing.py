@@ -9,9 +9,9 @@ from thresher.api.advising import advice
 from thresher.events.clickhouse import sink
 from thresher.model.run import Options
 from thresher.model.summary import Summary
-from thresher.run import supervisor
-from thresher.run.beginning import Seeds
 from thresher.run.home import Home
+from thresher.run.lifecycle.beginning import Seeds
+from thresher.run.supervising import supervisor
 from thresher.source.source import Source
 
 

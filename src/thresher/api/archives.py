@@ -14,8 +14,9 @@ from thresher.ops.exchange import importing
 from thresher.ops.exchange.exporting import Exporter
 from thresher.publish.export import destination
 from thresher.run.home import Home
-from thresher.store import sharing, sources
+from thresher.store import sources
 from thresher.store.database import Database
+from thresher.store.published import sharing
 from thresher.store.sources import StoredSource
 
 

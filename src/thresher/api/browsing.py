@@ -16,10 +16,11 @@ from thresher.publish.changes import of_publications
 from thresher.publish.clean_table import CleanTable, choose_table
 from thresher.publish.sharing.table import SharedCleanTable
 from thresher.source.suggest import choices
-from thresher.store import browsing, changes, history
-from thresher.store.browsing import Change, Choice, Place, Test
 from thresher.store.database import Database
-from thresher.store.history import Version
+from thresher.store.published import changes, history
+from thresher.store.published.history import Version
+from thresher.store.reporting import record_lists
+from thresher.store.reporting.record_lists import Change, Choice, Place, Test
 from thresher.store.sources import StoredSource
 
 _MOST_HISTORY = 100
@@ -130,7 +131,9 @@ def records(
             publication, last = _cursor(conn, source, after)
             source = source._replace(publication=publication)
         where = place(conn, source, wanted.table)
-        found = list(browsing.chosen(conn, where, _choice(where.table, wanted), last, limit + 1))
+        found = list(
+            record_lists.chosen(conn, where, _choice(where.table, wanted), last, limit + 1)
+        )
     items = _records(database, source, where.table, found[:limit])
     onward = f"{source.publication}.{items[-1].id}" if found[limit:] else None
     return Records(where.table, items, onward)
@@ -145,7 +148,11 @@ def clean_table(
     choice = _choice(where.table, wanted)
     kind = _Chosen if source.revision else _ChosenOfShared
     return kind(
-        database, source, where.table, provenance, lambda conn: browsing.chosen(conn, where, choice)
+        database,
+        source,
+        where.table,
+        provenance,
+        lambda conn: record_lists.chosen(conn, where, choice),
     )
 
 
@@ -179,7 +186,7 @@ def latest_changes(
     def each() -> Iterator[tuple[int, RecordChange]]:
         for one in (one for one in reversed(busy) if one.id <= newest):
             where, since = Place(source.id, shape, one.id), last if one.id == newest else b""
-            if ids := browsing.changed_ids(conn, where, change, since, limit + 1):
+            if ids := record_lists.changed_ids(conn, where, change, since, limit + 1):
                 rows = list(of_publications(conn, [one], changes.Records([shape.name], ids)))
                 for id, row in zip(ids, rows, strict=True):
                     yield one.id, RecordChange(id.hex(), **row)
@@ -200,7 +207,7 @@ def fill(conn: Connection, source: StoredSource, table: str | None) -> list[Fill
             one.rows,
             {n: f / one.rows if one.rows else None for n, f in zip(names, one.filled, strict=True)},
         )
-        for one in browsing.fill(conn, where, _FILL_PUBLICATIONS)
+        for one in record_lists.fill(conn, where, _FILL_PUBLICATIONS)
     ]
 
 
@@ -235,8 +242,8 @@ def _choice(table: Table, wanted: Wanted) -> Choice:
     if (
         field
         and is_compared
-        and browsing.is_numeric(field)
-        and not browsing.NUMBER.fullmatch(value)
+        and record_lists.is_numeric(field)
+        and not record_lists.NUMBER.fullmatch(value)
     ):
         raise UsageError(f'{field.name} holds numbers, and "{value}" is none. Write it like 12.5')
     is_asked = value or test in ("empty", "filled")

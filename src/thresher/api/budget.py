@@ -11,9 +11,9 @@ from thresher.model.table import Row
 from thresher.run.home import Home
 from thresher.source.levels import level_names
 from thresher.source.suggest import choices
-from thresher.store import budgets
-from thresher.store.budgets import DAY, Provider, Share
 from thresher.store.database import now
+from thresher.store.queue import budgets
+from thresher.store.queue.budgets import DAY, Provider, Share
 
 
 def budget(provider: str | None = None, days: int = 1, home: Folder = None) -> list[Row]:

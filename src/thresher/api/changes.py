@@ -16,8 +16,8 @@ from thresher.publish import page_diff
 from thresher.publish.changes import of_publications, record_ids, stored_definition
 from thresher.publish.clean_table import choose_table, means_pages
 from thresher.run.home import Home
-from thresher.store import changes as store
-from thresher.store import visited
+from thresher.store.published import changes as store
+from thresher.store.reporting import visited
 from thresher.store.sources import StoredSource
 
 

@@ -6,7 +6,7 @@ from thresher.events.messages import moment
 from thresher.model.errors import UsageError
 from thresher.model.table import Row
 from thresher.run.home import Home
-from thresher.store import consumers, fetch_log
+from thresher.store.outbox import consumers, fetch_log
 
 
 def sync_clickhouse(seconds: float = 60, home: Folder = None) -> list[str]:

@@ -15,10 +15,11 @@ from thresher.model.run import Options
 from thresher.model.summary import Summary
 from thresher.model.table import Row
 from thresher.run.home import Home
-from thresher.run.planner import Plan, Planner
-from thresher.run.supervisor import Caller
-from thresher.store import frontier, letters, staging
-from thresher.store.letters import StoredLetter
+from thresher.run.planning.planner import Plan, Planner
+from thresher.run.supervising.supervisor import Caller
+from thresher.store.pages import letters, staging
+from thresher.store.pages.letters import StoredLetter
+from thresher.store.queue import frontier
 
 
 def dead_letters(

@@ -10,10 +10,11 @@ from thresher.model.errors import UsageError
 from thresher.model.jsontext import storable
 from thresher.model.summary import Summary
 from thresher.model.table import Row
-from thresher.run import decisions, standing
 from thresher.run.home import Home
-from thresher.store import sharing, sources
+from thresher.run.lifecycle import decisions, source_state
+from thresher.store import sources
 from thresher.store.database import Database
+from thresher.store.published import sharing
 
 
 def publish(run: int, *, home: Folder = None) -> Summary:
@@ -54,7 +55,7 @@ def quarantine(
         if definition:
             sources.save_revision(conn, source_id, definition)
         why = storable(reason) or "it was set by hand"
-        standing.set_quarantine(conn, source_id, why if on else None, by_hand=True)
+        source_state.set_quarantine(conn, source_id, why if on else None, by_hand=True)
 
 
 @contextmanager

@@ -11,12 +11,12 @@ from thresher.api.lookup import Folder, SourceName
 from thresher.model.errors import UsageError
 from thresher.model.table import Row
 from thresher.publish.changes import stored_definition
-from thresher.run import revisits
+from thresher.run.planning import revisits
 from thresher.source.source import Source
-from thresher.store import visited
 from thresher.store.database import now
+from thresher.store.reporting import visited
+from thresher.store.reporting.visited import Visited
 from thresher.store.sources import StoredSource
-from thresher.store.visited import Visited
 
 NEVER_VISITED: Row = dict.fromkeys(("error", "checked_at", "changed_at", "due_at", "every")) | {
     "due": False,

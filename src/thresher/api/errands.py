@@ -22,9 +22,11 @@ from thresher.run.home import Home
 from thresher.run.scheduling import definitions
 from thresher.run.scheduling.tasks import Child, describe
 from thresher.source.source import Source
-from thresher.store import errands, facts, letters, runs, sources
+from thresher.store import facts, runs, sources
 from thresher.store.database import Database
-from thresher.store.errands import Kind, State, StoredErrand
+from thresher.store.pages import letters
+from thresher.store.scheduling import errands
+from thresher.store.scheduling.errands import Kind, State, StoredErrand
 from thresher.store.sources import StoredSource
 
 MOST_ALIVE = 20

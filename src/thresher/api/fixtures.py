@@ -57,7 +57,7 @@ def freeze(
 ) -> list[Path]:
     """The pages of `only`, or else up to `each_kind` of each kind, with a failing one if any."""
     from thresher.run.home import Home
-    from thresher.store import letters, staging
+    from thresher.store.pages import letters, staging
 
     wanted = {urls.canonical(urls.absolute(url) or url) for url in only}
     archive, extractor = Home.find(home).archive, Extractor(source)

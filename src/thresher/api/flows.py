@@ -9,9 +9,9 @@ from sqlalchemy import Connection
 
 from thresher.api import jobs
 from thresher.api.queue import Count
-from thresher.store import flows
 from thresher.store.database import Database
-from thresher.store.flows import Filter as Filter
+from thresher.store.reporting import flows
+from thresher.store.reporting.flows import Filter as Filter
 
 Outcome = Literal["running", "ok", "partial", "failed", "stopped"]
 

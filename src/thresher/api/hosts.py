@@ -8,7 +8,7 @@ from thresher.model.errors import UsageError
 from thresher.model.jsontext import storable
 from thresher.model.table import Row
 from thresher.run.home import Home
-from thresher.store import blocklist
+from thresher.store.queue import blocklist
 
 
 def block_host(host: str, *, reason: str = "", home: Folder = None) -> str:

@@ -7,9 +7,10 @@ from typing import Any, Literal
 from thresher.api import times
 from thresher.model import jsontext, urls
 from thresher.model.job import JobKind
-from thresher.store import flows, job_lists, rows, runs
+from thresher.store import rows, runs
 from thresher.store.database import Database
-from thresher.store.job_lists import Filter as Filter
+from thresher.store.reporting import flows, job_lists
+from thresher.store.reporting.job_lists import Filter as Filter
 
 State = Literal["pending", "claimed", "running", "success", "failed", "dead"]
 Ending = Literal[

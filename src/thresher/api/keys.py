@@ -10,7 +10,8 @@ from typing import Any
 
 from thresher.api.times import at
 from thresher.model.errors import UsageError
-from thresher.store import access, facts
+from thresher.store import facts
+from thresher.store.accounts import access
 from thresher.store.database import Database
 
 KEY_PREFIX = "thr_"

@@ -56,7 +56,7 @@ def name_of(given: SourceName) -> str:
 
 def _refuse_a_shared_name(name: str, folder: Folder) -> None:
     from thresher.run.home import Home
-    from thresher.store import sharing
+    from thresher.store.published import sharing
 
     if (home := Home.find(folder)).exists:
         with home.open() as database, database.read() as conn:
@@ -64,7 +64,8 @@ def _refuse_a_shared_name(name: str, folder: Folder) -> None:
 
 
 def _by_name(name: str, home: Folder) -> Source:
-    from thresher.store import sharing, sources
+    from thresher.store import sources
+    from thresher.store.published import sharing
 
     try:
         with stored(name, home) as (database, found):
@@ -86,7 +87,8 @@ def stored(given: SourceName, folder: Folder = None) -> Iterator[tuple["Database
     A bare name may also be a shared table's, which has publications and no revision.
     """
     from thresher.run.home import Home
-    from thresher.store import sharing, sources
+    from thresher.store import sources
+    from thresher.store.published import sharing
 
     name, home = name_of(given), Home.find(folder)
     if not home.exists:

@@ -15,10 +15,10 @@ from thresher.publish.sharing.refreshing import update
 from thresher.publish.sharing.unions import unions_of
 from thresher.run.home import Home
 from thresher.source.suggest import choices
-from thresher.store import matches as store
-from thresher.store import members, sharing
-from thresher.store.matches import State
-from thresher.store.sharing import SharedTable
+from thresher.store.published import matches as store
+from thresher.store.published import members, sharing
+from thresher.store.published.matches import State
+from thresher.store.published.sharing import SharedTable
 
 
 def matches(

@@ -12,23 +12,15 @@ from thresher.api import times
 from thresher.model.health import HEALTHY, PARTIAL
 from thresher.model.summary import Summary
 from thresher.publish.sharing.plan import feeders_of
-from thresher.run.standing import health_of
-from thresher.store import (
-    browsing,
-    budgets,
-    changes,
-    history,
-    letters,
-    matches,
-    requests,
-    runs,
-    schedulers,
-    schedules,
-    sharing,
-    sources,
-)
-from thresher.store.browsing import Place
+from thresher.run.lifecycle.source_state import health_of
+from thresher.store import runs, sources
 from thresher.store.database import now
+from thresher.store.pages import letters
+from thresher.store.published import changes, history, matches, sharing
+from thresher.store.queue import budgets
+from thresher.store.reporting import record_lists
+from thresher.store.reporting.record_lists import Place
+from thresher.store.scheduling import requests, schedulers, schedules
 from thresher.store.sources import StoredSource
 
 SPEND_DAYS = 30
@@ -155,7 +147,9 @@ def _records(conn: Connection, source: StoredSource) -> int | None:
     run = None if current.undoes else runs.find(conn, current.run_id)
     if run and run.summary:
         return sum(run.summary.tables.values())
-    return sum(browsing.count(conn, Place(source.id, one, current.id)) for one in tables.values())
+    return sum(
+        record_lists.count(conn, Place(source.id, one, current.id)) for one in tables.values()
+    )
 
 
 def _needs(source: Standing, is_served: bool) -> Iterator[Attention]:

@@ -7,8 +7,9 @@ from typing import Any, Literal, get_args
 from sqlalchemy import Connection
 
 from thresher.api import times
-from thresher.store import blocklist, host_lists
 from thresher.store.database import Database
+from thresher.store.queue import blocklist
+from thresher.store.reporting import host_lists
 
 State = Literal["working", "waiting", "deferred", "blocked", "idle"]
 

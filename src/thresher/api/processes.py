@@ -9,9 +9,12 @@ from sqlalchemy import Connection
 
 from thresher.api import times
 from thresher.model.run import FLEET
-from thresher.store import host_lists, job_lists, runs, schedulers, shifts, sources, workers
+from thresher.store import runs, sources
 from thresher.store.database import Database, now
+from thresher.store.fleet import shifts, workers
 from thresher.store.owners import LEASE_SECONDS
+from thresher.store.reporting import host_lists, job_lists
+from thresher.store.scheduling import schedulers
 
 
 @dataclass(frozen=True)

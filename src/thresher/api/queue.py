@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from thresher.api.jobs import State
-from thresher.store import job_lists, throughput
 from thresher.store.database import Database, now
-from thresher.store.job_lists import MOST_COUNTED
+from thresher.store.reporting import job_lists, throughput
+from thresher.store.reporting.job_lists import MOST_COUNTED
 
 Period = Literal["1h", "6h", "24h", "7d"]
 

@@ -8,9 +8,11 @@ from thresher.api import times
 from thresher.api.searching import from_index, page_id
 from thresher.run.home import Home
 from thresher.search import finding
-from thresher.store import findable, page_history, privacy, saved, sources
+from thresher.store import sources
+from thresher.store.accounts import privacy, saved
 from thresher.store.database import Database
-from thresher.store.page_history import Standing
+from thresher.store.reporting import findable, page_history
+from thresher.store.reporting.page_history import Standing
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,14 @@ from thresher.model.job import JobKind
 from thresher.model.run import Options
 from thresher.model.summary import Summary
 from thresher.run.home import Home
-from thresher.run.planner import Plan, Planner
-from thresher.run.supervisor import Caller
+from thresher.run.planning.planner import Plan, Planner
+from thresher.run.supervising.supervisor import Caller
 from thresher.source.source import Source
-from thresher.store import flows, redoing, rows, staging
-from thresher.store.staging import KnownPage
+from thresher.store import rows
+from thresher.store.pages import staging
+from thresher.store.pages.staging import KnownPage
+from thresher.store.queue import redoing
+from thresher.store.reporting import flows
 
 OUTDATED = "rests on values from an earlier fetch, which are not those that are published"
 

@@ -20,8 +20,9 @@ from thresher.run.home import Home
 from thresher.run.scheduling import definitions
 from thresher.source.load import load, load_stored
 from thresher.source.source import Source
-from thresher.store import redesigns, runs, sources
+from thresher.store import runs, sources
 from thresher.store.database import Database
+from thresher.store.reporting import redesigns
 from thresher.store.runs import StoredRun
 from thresher.store.sources import StoredSource
 

@@ -15,9 +15,12 @@ from thresher.ops.isolation import Errors
 from thresher.ops.retention import Retention, Span
 from thresher.run.home import Home
 from thresher.source.load import load_stored
-from thresher.store import reports, rollups, sharing, sources
+from thresher.store import sources
 from thresher.store.database import Database
+from thresher.store.published import sharing
+from thresher.store.reporting import reports
 from thresher.store.sources import StoredSource
+from thresher.store.upkeep import rollups
 
 
 def quality(source: SourceName | None = None, *, home: Folder = None) -> list[Row]:

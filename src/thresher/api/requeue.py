@@ -13,9 +13,12 @@ from thresher.api.errands import Errand
 from thresher.api.redoing import OUTDATED
 from thresher.model.errors import ThresherError
 from thresher.run.home import Home
-from thresher.store import flows, job_lists, privacy, redoing, runs, sources
+from thresher.store import runs, sources
+from thresher.store.accounts import privacy
 from thresher.store.database import Database
-from thresher.store.errands import Kind
+from thresher.store.queue import redoing
+from thresher.store.reporting import flows, job_lists
+from thresher.store.scheduling.errands import Kind
 from thresher.store.sources import StoredSource
 
 MOST_JOBS = 50_000  # that one retry starts with

@@ -15,8 +15,11 @@ from thresher.model.table import Row, Table
 from thresher.publish.clean_table import StagedTable, choose_table
 from thresher.publish.merge import differs
 from thresher.source.load import load_stored
-from thresher.store import browsing, changes, comparing, journal, runs, sources
+from thresher.store import runs, sources
 from thresher.store.database import Database
+from thresher.store.outbox import journal
+from thresher.store.published import changes
+from thresher.store.reporting import comparing, record_lists
 from thresher.store.runs import StoredRun
 from thresher.store.sources import StoredSource
 
@@ -165,8 +168,10 @@ def _published(
 ) -> dict[tuple[str, str], Row]:
     found = {}
     for table in {table for table, _ in ids}:
-        place = browsing.Place(source.id, Table(table, ()), source.publication)
-        for one in browsing.among(conn, place, [id for (t, _), id in ids.items() if t == table]):
+        place = record_lists.Place(source.id, Table(table, ()), source.publication)
+        for one in record_lists.among(
+            conn, place, [id for (t, _), id in ids.items() if t == table]
+        ):
             found[table, one.key] = jsontext.loads(one.data)
     return found
 

@@ -8,8 +8,8 @@ from sqlalchemy import Connection
 from thresher.api.lookup import Folder
 from thresher.model.errors import ThresherError, TooOld, UsageError
 from thresher.model.table import Row
+from thresher.run.archiving.location import prepare_archive
 from thresher.run.home import Home
-from thresher.run.whereabouts import prepare_archive
 from thresher.store import migrations
 from thresher.store.database import Database
 from thresher.store.migrations import REVISIONS, stepping

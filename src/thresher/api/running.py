@@ -15,10 +15,10 @@ from thresher.model.errors import Terminated, ThresherError, UsageError
 from thresher.model.request import Request
 from thresher.model.run import Options
 from thresher.model.summary import Summary
-from thresher.run.beginning import Seeds
 from thresher.run.home import Home
-from thresher.run.planner import Plan, Planner
-from thresher.run.supervisor import Caller
+from thresher.run.lifecycle.beginning import Seeds
+from thresher.run.planning.planner import Plan, Planner
+from thresher.run.supervising.supervisor import Caller
 from thresher.source.source import Source
 from thresher.source.starts import checked_url
 

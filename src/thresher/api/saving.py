@@ -18,9 +18,9 @@ from thresher.run.saving import NOT_ALLOWED
 from thresher.search import finding
 from thresher.source.scope import Scope
 from thresher.source.starts import checked_url
-from thresher.store import saved
+from thresher.store.accounts import saved
+from thresher.store.accounts.saved import Saved
 from thresher.store.database import Database
-from thresher.store.saved import Saved
 
 State = Literal["queued", "saved", "failed"]
 MOST_QUEUED = 1_000  # for one owner

@@ -23,11 +23,13 @@ from thresher.run.scheduling.timetable import Timetable, length
 from thresher.source.load import load_stored
 from thresher.source.source import Source
 from thresher.source.variables import NOT_STORED
-from thresher.store import facts, requests, runs, schedulers, sharing, sources
-from thresher.store import schedules as timetables
+from thresher.store import facts, runs, sources
 from thresher.store.database import now
-from thresher.store.requests import Request
-from thresher.store.schedulers import StoredChore
+from thresher.store.published import sharing
+from thresher.store.scheduling import requests, schedulers
+from thresher.store.scheduling import schedules as timetables
+from thresher.store.scheduling.requests import Request
+from thresher.store.scheduling.schedulers import StoredChore
 from thresher.store.sources import StoredSource
 
 CONCURRENCY = 4

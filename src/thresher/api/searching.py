@@ -16,8 +16,8 @@ from thresher.search.feeder import Feeder
 from thresher.search.file import Damaged, IndexFile
 from thresher.search.finding import Match
 from thresher.search.words import Query
-from thresher.store import findable
 from thresher.store.database import Database
+from thresher.store.reporting import findable
 
 T = TypeVar("T")
 OPERATOR = "operator"  # the owner of what is saved by somebody who came in by a login link

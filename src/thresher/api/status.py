@@ -10,10 +10,13 @@ from thresher.api.lookup import Folder, NeverRun, SourceName
 from thresher.model.errors import UsageError
 from thresher.model.summary import Summary
 from thresher.model.table import Row
-from thresher.run.beginning import aborted, summary_so_far
 from thresher.run.home import Home
-from thresher.run.standing import health_of
-from thresher.store import letters, runs, schedules, sources, tally, views
+from thresher.run.lifecycle.beginning import aborted, summary_so_far
+from thresher.run.lifecycle.source_state import health_of
+from thresher.store import runs, sources
+from thresher.store.pages import letters, tally
+from thresher.store.published import views
+from thresher.store.scheduling import schedules
 
 
 def source_names(home: Folder = None) -> list[str]:

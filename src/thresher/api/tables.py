@@ -17,8 +17,9 @@ from thresher.publish.pages_table import PagesTable
 from thresher.publish.sharing.table import SharedCleanTable
 from thresher.run.home import Home
 from thresher.source.load import load_stored
-from thresher.store import changes, history, runs, sources
+from thresher.store import runs, sources
 from thresher.store.database import Database
+from thresher.store.published import changes, history
 from thresher.store.sources import StoredSource
 
 

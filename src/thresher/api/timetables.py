@@ -11,9 +11,11 @@ from thresher.api.advising import advice
 from thresher.events.delivery import Advise
 from thresher.ops import upkeep
 from thresher.run import chore
-from thresher.store import facts, schedule_lists, schedulers
+from thresher.store import facts
 from thresher.store.database import Database, now
-from thresher.store.schedulers import StoredChore
+from thresher.store.reporting import schedule_lists
+from thresher.store.scheduling import schedulers
+from thresher.store.scheduling.schedulers import StoredChore
 
 
 @dataclass(frozen=True)

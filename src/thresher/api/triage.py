@@ -7,9 +7,12 @@ from sqlalchemy import Connection
 
 from thresher.api import dead, times
 from thresher.model.table import Row
-from thresher.store import frontier, letter_lists, letters, sources, staging
-from thresher.store.letter_lists import Which
-from thresher.store.letters import StoredLetter
+from thresher.store import sources
+from thresher.store.pages import letters, staging
+from thresher.store.pages.letters import StoredLetter
+from thresher.store.queue import frontier
+from thresher.store.reporting import letter_lists
+from thresher.store.reporting.letter_lists import Which
 
 
 @dataclass(frozen=True)

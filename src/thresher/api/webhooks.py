@@ -17,9 +17,9 @@ from thresher.model.table import Row
 from thresher.run.home import Home
 from thresher.source.suggest import choices
 from thresher.source.values import NAME
-from thresher.store import consumers
-from thresher.store import webhooks as store
-from thresher.store.webhooks import Webhook
+from thresher.store.outbox import consumers
+from thresher.store.outbox import webhooks as store
+from thresher.store.outbox.webhooks import Webhook
 
 
 def add_webhook(

@@ -8,13 +8,16 @@ from thresher.api import lookup
 from thresher.api.lookup import Folder, SourceName
 from thresher.model.errors import UsageError
 from thresher.model.job import JobKind
-from thresher.run import beginning, settings, standing, whereabouts
+from thresher.run import settings
+from thresher.run.archiving import location
 from thresher.run.chore import Chore
 from thresher.run.fleet.daemon import Daemon, Terms
 from thresher.run.home import Home
+from thresher.run.lifecycle import beginning, source_state
 from thresher.run.pulse import Pulse
 from thresher.source.values import seconds
-from thresher.store import requests, runs, schedules, sources
+from thresher.store import runs, sources
+from thresher.store.scheduling import requests, schedules
 
 KINDS: tuple[JobKind, ...] = get_args(JobKind)
 
@@ -47,7 +50,7 @@ def worker(
     settings.check()
     place = Home.find(home)
     with place.open() as database:
-        whereabouts.prepare_archive(database, place.archive)
+        location.prepare_archive(database, place.archive)
         daemon = Daemon(place, database, terms, chores, pulse or Pulse("worker"))
         daemon.serve(stop or threading.Event())
 
@@ -72,5 +75,5 @@ def cancel(source: SourceName, *, home: Folder = None) -> Cancelled:
         for run in runs.unended(conn, found.id):
             if not run.ended and run.summary is None:
                 beginning.break_off(conn, found.name, run)
-                standing.announce_health(conn, found.id, stopped := run.id)
+                source_state.announce_health(conn, found.id, stopped := run.id)
         return Cancelled(found.name, stopped, asked[0] is not None)

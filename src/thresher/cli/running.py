@@ -16,8 +16,8 @@ from thresher.model.errors import UsageError
 
 if TYPE_CHECKING:
     from thresher.model.summary import Summary
-    from thresher.run.ending import Preview
-    from thresher.run.supervisor import Caller
+    from thresher.run.lifecycle.ending import Preview
+    from thresher.run.supervising.supervisor import Caller
     from thresher.store.database import Database
     from thresher.store.sources import StoredSource
 
@@ -50,7 +50,7 @@ def run(
     from thresher.api import lookup, running, tables
     from thresher.publish import export as formats
     from thresher.publish.clean_table import CleanTable, choose_table, means_pages
-    from thresher.run.ending import Preview
+    from thresher.run.lifecycle.ending import Preview
 
     loaded = lookup.definition(source, to_send=True)
     path, exports = options.file_or_stdout(file), bool(file or format)
@@ -116,7 +116,7 @@ def replay(
     """Extract again from the archive, with no network."""
     _import_the_engine()
     from thresher.api import lookup, running
-    from thresher.run.ending import Preview
+    from thresher.run.lifecycle.ending import Preview
 
     loaded = lookup.definition(source)
     changes: list[dict[str, Any]] = []
@@ -170,8 +170,8 @@ def watched(
     from contextlib import nullcontext
 
     from thresher.cli import progress
-    from thresher.run.ending import Preview
-    from thresher.run.supervisor import Caller
+    from thresher.run.lifecycle.ending import Preview
+    from thresher.run.supervising.supervisor import Caller
 
     aborted: list[Summary] = []
     may_fork = sys.platform == "linux" and threading.active_count() == 1

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from thresher.console.context import Served
-from thresher.run.rounds import Rounds
+from thresher.run.periodic import Periodic
 from thresher.run.saving import Saver
 from thresher.run.scheduling.tasks import describe, stop_all
 from thresher.search.feeder import Feeder
@@ -19,7 +19,7 @@ def running(served: Served, logger: logging.Logger) -> Iterator[None]:
     saver = Saver(served.home, served.database, served.allowed_hosts)
     feeder = Feeder(served.home, served.database, linger=_LINGER_SECONDS)
 
-    def duty(name: str, step: Callable[[], str | None], seconds: float) -> Rounds:
+    def duty(name: str, step: Callable[[], str | None], seconds: float) -> Periodic:
         said = None
 
         def tell(problem: str | None) -> None:
@@ -32,7 +32,7 @@ def running(served: Served, logger: logging.Logger) -> Iterator[None]:
             if error:
                 tell(describe(error))
 
-        return Rounds(lambda: tell(step()), seconds, hear)
+        return Periodic(lambda: tell(step()), seconds, hear)
 
     duties = [
         duty("saved pages", saver.step, _SAVING_SECONDS),

@@ -11,7 +11,7 @@ from thresher.api.browsing import Wanted
 from thresher.console.context import Here
 from thresher.model.jsontext import storable
 from thresher.model.limits import LARGEST_ID
-from thresher.store.browsing import Test
+from thresher.store.reporting.record_lists import Test
 from thresher.store.runs import StoredRun
 from thresher.store.sources import StoredSource
 

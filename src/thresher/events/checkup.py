@@ -11,10 +11,10 @@ from thresher.events.clickhouse import address
 from thresher.events.clickhouse.client import Client, SinkAway
 from thresher.model.errors import UsageError
 from thresher.model.finding import Finding, of_error
-from thresher.store import consumers, fetch_log, webhooks
-from thresher.store.consumers import Consumer
 from thresher.store.database import now
-from thresher.store.webhooks import Webhook
+from thresher.store.outbox import consumers, fetch_log, webhooks
+from thresher.store.outbox.consumers import Consumer
+from thresher.store.outbox.webhooks import Webhook
 
 _LONG_WAIT = 600
 _PATIENCE = 5

@@ -11,9 +11,9 @@ from thresher.events.messages import RepairOf
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.table import Row
 from thresher.run.home import Home
-from thresher.store import consumers, webhooks
 from thresher.store.database import Database, now
-from thresher.store.webhooks import Webhook
+from thresher.store.outbox import consumers, webhooks
+from thresher.store.outbox.webhooks import Webhook
 
 Advise = Callable[[Home, int], Row | None]  # from a run's id
 

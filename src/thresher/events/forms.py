@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from thresher.events import json_form, slack_form
 from thresher.events.messages import Message, RepairOf
-from thresher.store.consumers import Cursor
 from thresher.store.database import Database
-from thresher.store.webhooks import Webhook
+from thresher.store.outbox.consumers import Cursor
+from thresher.store.outbox.webhooks import Webhook
 
 
 class Form(NamedTuple):

@@ -17,9 +17,9 @@ from thresher.events.messages import (
 )
 from thresher.model import events, jsontext
 from thresher.model.table import Row
-from thresher.store.consumers import Cursor, Event
 from thresher.store.database import Database
-from thresher.store.webhooks import Webhook
+from thresher.store.outbox.consumers import Cursor, Event
+from thresher.store.outbox.webhooks import Webhook
 
 _MOST_CHANGES = 100
 _MOST_BYTES = 64_000

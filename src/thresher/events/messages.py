@@ -8,9 +8,9 @@ from thresher.model import events as types
 from thresher.model.ids import digest
 from thresher.model.table import Row
 from thresher.publish import changes
-from thresher.store import consumers
-from thresher.store.consumers import Cursor, Event
 from thresher.store.database import Database
+from thresher.store.outbox import consumers
+from thresher.store.outbox.consumers import Cursor, Event
 
 RepairOf = Callable[[int], Row | None]  # from a run's id
 

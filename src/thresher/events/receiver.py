@@ -14,7 +14,7 @@ from typing import NamedTuple
 import aiohttp
 
 from thresher.events import settings, vault
-from thresher.store.webhooks import Webhook
+from thresher.store.outbox.webhooks import Webhook
 
 # Like a 5xx, these say nothing about the message itself.
 _BUSY = (408, 429)

@@ -9,7 +9,7 @@ from thresher.model import events
 from thresher.model.errors import UsageError
 from thresher.source.suggest import choices
 from thresher.source.variables import read_environment
-from thresher.store.webhooks import Webhook
+from thresher.store.outbox.webhooks import Webhook
 
 DEFAULT = "default"
 RECORD_CHANGED = "record.changed"  # what a `records.changed` expands to

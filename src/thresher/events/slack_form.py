@@ -18,9 +18,9 @@ from thresher.events.messages import (
 )
 from thresher.model import events, jsontext
 from thresher.model.health import HEALTHY
-from thresher.store.consumers import Cursor, Event
 from thresher.store.database import Database
-from thresher.store.webhooks import Webhook
+from thresher.store.outbox.consumers import Cursor, Event
+from thresher.store.outbox.webhooks import Webhook
 
 _SAMPLES = 5
 _GATHER_SECONDS = 300

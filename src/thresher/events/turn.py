@@ -10,10 +10,10 @@ from thresher.events import forms, settings
 from thresher.events.messages import Message, RepairOf
 from thresher.events.receiver import Failure, Receiver, connected
 from thresher.model.errors import UsageError
-from thresher.store import consumers
-from thresher.store.consumers import Consumer, LostLease
 from thresher.store.database import Database
-from thresher.store.webhooks import Webhook
+from thresher.store.outbox import consumers
+from thresher.store.outbox.consumers import Consumer, LostLease
+from thresher.store.outbox.webhooks import Webhook
 
 TIMEOUT = 10
 MOST_REFUSALS = 10

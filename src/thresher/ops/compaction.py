@@ -15,12 +15,13 @@ from thresher.archive import compaction
 from thresher.archive.folder import Archive, MissingCapture
 from thresher.model.capture import Place
 from thresher.model.errors import ThresherError
-from thresher.run.uploading import Uploader
-from thresher.store import places, segments
+from thresher.run.archiving.uploading import Uploader
 from thresher.store.database import Database
-from thresher.store.needs import Needs
-from thresher.store.places import Reference
-from thresher.store.pruning import Transaction
+from thresher.store.pages import segments
+from thresher.store.upkeep import places
+from thresher.store.upkeep.needs import Needs
+from thresher.store.upkeep.places import Reference
+from thresher.store.upkeep.pruning import Transaction
 
 # A large segment is not copied for the sake of a few records.
 _WORTH_COPYING = 0.9

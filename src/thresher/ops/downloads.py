@@ -13,10 +13,11 @@ from thresher.archive.bucket import Bucket
 from thresher.model.errors import ThresherError
 from thresher.model.table import FILES
 from thresher.source.load import load_stored
-from thresher.store import places, sources
+from thresher.store import sources
 from thresher.store.database import Database, batches, now
-from thresher.store.needs import Needs
-from thresher.store.pruning import DownloadLull
+from thresher.store.upkeep import places
+from thresher.store.upkeep.needs import Needs
+from thresher.store.upkeep.pruning import DownloadLull
 
 T = TypeVar("T")
 

@@ -10,12 +10,14 @@ from thresher.model import jsontext
 from thresher.model.keys import shown_key
 from thresher.model.table import FILES, Row
 from thresher.ops.fill import is_empty
-from thresher.run.planner import NO_KIND
-from thresher.run.revisits import next_due
+from thresher.run.planning.planner import NO_KIND
+from thresher.run.planning.revisits import next_due
 from thresher.source.source import Source
-from thresher.store import gaps, history, needs
 from thresher.store.database import now
+from thresher.store.published import history
+from thresher.store.reporting import gaps
 from thresher.store.sources import StoredSource
+from thresher.store.upkeep import needs
 
 
 def find(conn: Connection, source: Source, stored: StoredSource) -> Iterator[Row]:

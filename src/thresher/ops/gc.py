@@ -1,4 +1,4 @@
-"""Apply retention. What is still needed is in `store.needs`."""
+"""Apply retention. What is still needed is in `store.upkeep.needs`."""
 
 import fcntl
 import time
@@ -16,11 +16,14 @@ from thresher.ops.downloads import Downloads
 from thresher.ops.isolation import Errors
 from thresher.ops.retention import Retention
 from thresher.run.home import Home
-from thresher.store import collectors, consumers, folding, places, pruning, sharing, sources
+from thresher.store import sources
 from thresher.store.database import Database, now
-from thresher.store.needs import Needs
-from thresher.store.pruning import Broom, Lull
+from thresher.store.outbox import consumers
+from thresher.store.published import sharing
 from thresher.store.sources import StoredSource
+from thresher.store.upkeep import folding, gc_lock, places, pruning
+from thresher.store.upkeep.needs import Needs
+from thresher.store.upkeep.pruning import Lull, Pruner
 
 NOUNS = {
     "jobs": "job",
@@ -69,7 +72,7 @@ def _turn(home: Home, database: Database) -> Iterator[Callable[[], None]]:
         with _alone(Path(database.url.database or "").with_name("gc.lock")):
             yield lambda: None
     else:
-        with collectors.postgres_turn(database) as check:
+        with gc_lock.postgres_turn(database) as check:
             yield check
 
 
@@ -117,11 +120,11 @@ class _Collector:
                 orphans.settle(database)
             with self.errors.of("metrics"):
                 metrics.roll_up(database)
-        broom = Broom(database, None if self._dry_run else database.write)
+        pruner = Pruner(database, None if self._dry_run else database.write)
         has_archive = self._reach_archive(database)
         for source in chosen:
             with self.errors.of(source.name):
-                self._prune_runs(broom, source, jobs_since)
+                self._prune_runs(pruner, source, jobs_since)
                 if not has_archive:
                     continue
                 try:
@@ -134,13 +137,13 @@ class _Collector:
                         delete_unused(database, self._archive, source.id)
         for table in shared:
             with self.errors.of(table.name):
-                self.freed["versions"] += folding.fold(broom, table.id, archive_since)
+                self.freed["versions"] += folding.fold(pruner, table.id, archive_since)
         if has_archive:
             with self.errors.of("downloads"):
                 self._prune_downloads(database, check_turn)
         if not names:
-            self.freed["hosts"] = pruning.prune_hosts(broom, jobs_since, self._pruned_runs)
-            self.freed.update(pruning.prune_ledgers(broom, at - _LEDGER_SECONDS))
+            self.freed["hosts"] = pruning.prune_hosts(pruner, jobs_since, self._pruned_runs)
+            self.freed.update(pruning.prune_ledgers(pruner, at - _LEDGER_SECONDS))
             with database.write() as conn:
                 self.freed["events"] = consumers.prune(conn, jobs_since)
                 if self._dry_run:
@@ -159,11 +162,11 @@ class _Collector:
             return True
         return False
 
-    def _prune_runs(self, broom: Broom, source: StoredSource, since: float) -> None:
-        with broom.database.read() as conn:
+    def _prune_runs(self, pruner: Pruner, source: StoredSource, since: float) -> None:
+        with pruner.database.read() as conn:
             spare = pruning.spare_runs(conn, source.id, since, rolled_up=not self._dry_run)
         self._pruned_runs.update(spare)
-        self.freed["jobs"] += sum(pruning.prune_run(broom, source.id, run) for run in spare)
+        self.freed["jobs"] += sum(pruning.prune_run(pruner, source.id, run) for run in spare)
 
     def _prune_archive(
         self, database: Database, source: StoredSource, since: float, check_turn: Callable[[], None]
@@ -174,9 +177,9 @@ class _Collector:
             needs = Needs.of(conn, source.id, since)
         if self._dry_run:
             self._supposed[source.id] = needs
-        broom = Broom(database, write)
-        self.freed.update(pruning.prune_archive(broom, needs))
-        self.freed["versions"] += folding.fold(broom, source.id, since)
+        pruner = Pruner(database, write)
+        self.freed.update(pruning.prune_archive(pruner, needs))
+        self.freed["versions"] += folding.fold(pruner, source.id, since)
         Compactor(database, self._archive, needs, write, self.freed, self.notes).compact()
         before = time.time() - self._keep.archive
         with (write or database.read)():

@@ -1,7 +1,7 @@
 """Roll attempts up into sums, so that throughput outlives the jobs that gc prunes."""
 
-from thresher.store import rollups
 from thresher.store.database import Database
+from thresher.store.upkeep import rollups
 
 
 def roll_up(database: Database) -> int:

@@ -5,10 +5,12 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from thresher.model.errors import AlreadyRunning
-from thresher.run import standing
-from thresher.run.beginning import RESUMABLE_SECONDS, aborted, clear_the_way
-from thresher.store import leases, orphans, runs, sources
+from thresher.run.lifecycle import source_state
+from thresher.run.lifecycle.beginning import RESUMABLE_SECONDS, aborted, clear_the_way
+from thresher.store import runs, sources
 from thresher.store.database import Database, now
+from thresher.store.queue import leases
+from thresher.store.upkeep import orphans
 
 
 def settle(database: Database) -> None:
@@ -34,4 +36,4 @@ def _settle(conn: Connection, source_id: int) -> None:
     if run and now(conn) - run.started_at >= RESUMABLE_SECONDS:
         runs.end(conn, run.id, aborted(conn, source.name, run))
     if source.revision:
-        standing.announce_health(conn, source_id, run.id if run else None)
+        source_state.announce_health(conn, source_id, run.id if run else None)

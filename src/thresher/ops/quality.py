@@ -15,9 +15,11 @@ from thresher.model.keys import key_of, shown_key
 from thresher.model.table import FILES, Row, Table
 from thresher.ops.fill import Fill, is_empty, shown_name
 from thresher.ops.outliers import Numbers, Usual
-from thresher.store import history, reports, scratch
+from thresher.store import scratch
 from thresher.store.database import now
-from thresher.store.reports import CheckedRecord
+from thresher.store.published import history
+from thresher.store.reporting import reports
+from thresher.store.reporting.reports import CheckedRecord
 from thresher.store.sources import StoredSource
 
 _SAMPLES = 5

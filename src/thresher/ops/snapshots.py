@@ -8,8 +8,12 @@ from sqlalchemy import Connection
 from thresher.model import events, jsontext
 from thresher.model.table import Row, Table
 from thresher.ops.fill import Fill, shown_name
-from thresher.store import history, journal, letters, reports, sources
+from thresher.store import sources
 from thresher.store.database import Database, now
+from thresher.store.outbox import journal
+from thresher.store.pages import letters
+from thresher.store.published import history
+from thresher.store.reporting import reports
 from thresher.store.sources import StoredSource
 
 _DAY = 86_400

@@ -14,9 +14,9 @@ from thresher.archive import audit, depot, files
 from thresher.archive.folder import Archive
 from thresher.model.capture import Capture, Place
 from thresher.model.table import Row
-from thresher.store import dump, inventory
 from thresher.store.database import Database
 from thresher.store.notebook import Notebook, no_room, notebook
+from thresher.store.upkeep import dump, inventory
 
 _MOST_LOOKS = 6
 

@@ -9,9 +9,11 @@ from thresher.run.chore import Chore
 from thresher.run.home import Home
 from thresher.run.scheduling.tasks import describe
 from thresher.run.scheduling.upkeep import Account
-from thresher.store import collectors, reports, sources
+from thresher.store import sources
 from thresher.store.database import Database
+from thresher.store.reporting import reports
 from thresher.store.sources import StoredSource
+from thresher.store.upkeep import gc_lock
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86_400
 
@@ -46,7 +48,7 @@ def collect_garbage(home: Home, names: Collection[str] = ()) -> Account:
     except PartlyDone as partly:
         [freed], error = partly.done, describe(partly)
     with home.open() as database, database.write() as conn:
-        collectors.leave_for_later(conn, freed["busy"])
+        gc_lock.leave_for_later(conn, freed["busy"])
     did = f"removed {gc.in_words(freed) or 'nothing'}; freed {freed['bytes']:,} bytes"
     busy = f"; left for later: {', '.join(freed['busy'])}" if freed["busy"] else ""
     return Account(did + busy, error)
@@ -55,7 +57,7 @@ def collect_garbage(home: Home, names: Collection[str] = ()) -> Account:
 def collect_what_was_busy(home: Home) -> Account:
     """A source that runs daily may be running at the time of every daily gc."""
     with home.open() as database, database.read() as conn:
-        names = collectors.left_for_later(conn)
+        names = gc_lock.left_for_later(conn)
     return collect_garbage(home, names) if names else Account()
 
 

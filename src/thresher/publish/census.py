@@ -6,7 +6,7 @@ from typing import Any
 
 from thresher.model import jsontext
 from thresher.model.table import Row
-from thresher.store.history import Version
+from thresher.store.published.history import Version
 
 SAMPLES = 3
 _VALUES_COUNTED = 1_000

@@ -17,9 +17,10 @@ from thresher.model.table import FILES, Row, Table
 from thresher.publish.merge import differs
 from thresher.source.load import load_stored
 from thresher.source.source import Source
-from thresher.store import changes, history, sources
-from thresher.store.changes import Publication, Records
-from thresher.store.history import Version
+from thresher.store import sources
+from thresher.store.published import changes, history
+from thresher.store.published.changes import Publication, Records
+from thresher.store.published.history import Version
 
 _NUMBER = re.compile(r"-?[0-9]{1,100}(\.[0-9]{1,100})?")
 _MOST_KEY_FIELDS = 8

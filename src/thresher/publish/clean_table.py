@@ -12,8 +12,9 @@ from thresher.model.errors import ThresherError, UsageError
 from thresher.model.keys import shown_key
 from thresher.model.table import FILES, Column, Row, Table
 from thresher.source.suggest import choices
-from thresher.store import history, origins, staging
 from thresher.store.database import Database
+from thresher.store.pages import staging
+from thresher.store.published import history, origins
 from thresher.store.sources import StoredSource
 
 _PROVENANCE = (

@@ -14,7 +14,7 @@ from thresher.model.table import Row, Table
 from thresher.publish.census import Census
 from thresher.publish.near_duplicates import Marker
 from thresher.source.source import Source
-from thresher.store.history import StagedPart, Version
+from thresher.store.published.history import StagedPart, Version
 
 _CONFLICTS_KEPT = 5
 _record_id = attrgetter("record_id")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from thresher.model import jsontext
 from thresher.model.sketch import NearDuplicates
 from thresher.model.table import SKETCH
-from thresher.store.history import StagedPart, Version
+from thresher.store.published.history import StagedPart, Version
 
 
 class Marker:

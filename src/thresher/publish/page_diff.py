@@ -19,9 +19,10 @@ from thresher.model.table import SKETCH, Row
 from thresher.publish.changes import untracked_in
 from thresher.publish.merge import differs
 from thresher.source.source import Source
-from thresher.store import readings, staging
-from thresher.store.readings import Stored
-from thresher.store.visited import PageChange
+from thresher.store.pages import staging
+from thresher.store.published import readings
+from thresher.store.published.readings import Stored
+from thresher.store.reporting.visited import PageChange
 
 _EXAMPLES = 20
 _NOUNS = {"rows": "row", "links": "link", "lines": "line"}

@@ -10,8 +10,9 @@ from thresher.extract import content, structured
 from thresher.extract.document import BadPage, Document
 from thresher.model.errors import BucketAway, Unreadable, UsageError, import_extra
 from thresher.model.table import Column, Row, Table
-from thresher.store import runs, staging
+from thresher.store import runs
 from thresher.store.database import Database
+from thresher.store.pages import staging
 from thresher.store.schema import pages
 from thresher.store.sources import StoredSource
 

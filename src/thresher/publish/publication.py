@@ -20,8 +20,10 @@ from thresher.publish.changes import change_of, untracked_in
 from thresher.publish.merge import Merger, Step, may_remove
 from thresher.publish.near_duplicates import Marker
 from thresher.source.source import Source
-from thresher.store import history, journal, runs, sources, statistics, views
+from thresher.store import runs, sources, statistics
 from thresher.store.database import Database
+from thresher.store.outbox import journal
+from thresher.store.published import history, views
 from thresher.store.sources import StoredSource
 
 # Short transactions let other runs commit in between, on a database with one writer.

@@ -12,9 +12,10 @@ from thresher.publish.changes import untracked_in
 from thresher.publish.merge import Step, differs
 from thresher.publish.publication import Draft, write_steps
 from thresher.source.source import Source
-from thresher.store import history, runs, sources, undoing
+from thresher.store import runs, sources
 from thresher.store.database import Database
-from thresher.store.history import Version
+from thresher.store.published import history, undoing
+from thresher.store.published.history import Version
 
 
 def write_draft(database: Database, source: Source, run: Run, undone: int) -> Draft:

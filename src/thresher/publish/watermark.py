@@ -10,7 +10,8 @@ from thresher.extract.find import as_text
 from thresher.model import jsontext
 from thresher.source.discovery import Watermark
 from thresher.source.source import Source
-from thresher.store import history, sources
+from thresher.store import sources
+from thresher.store.published import history
 
 
 def current(conn: Connection, source: Source) -> str | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from thresher.model.summary import PageCounts
 from thresher.source.spec import Fetch
-from thresher.store.leases import Waiting
+from thresher.store.queue.leases import Waiting
 
 
 @dataclass(frozen=True)

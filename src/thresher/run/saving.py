@@ -17,17 +17,20 @@ from thresher.model import limits
 from thresher.model.errors import AlreadyRunning, Away, ThresherError
 from thresher.model.request import Request
 from thresher.model.run import Options, Run
-from thresher.run import beginning
 from thresher.run.home import Home
-from thresher.run.planner import Plan, Planner
+from thresher.run.lifecycle import beginning
+from thresher.run.planning.planner import Plan, Planner
 from thresher.run.scheduling.tasks import Child
-from thresher.run.supervisor import Caller, execute
+from thresher.run.supervising.supervisor import Caller, execute
 from thresher.source.load import load_stored
 from thresher.source.source import Source
-from thresher.store import blocklist, leases, runs, saved, shared_runs, sources, wakeups, workers
+from thresher.store import runs, sources
+from thresher.store.accounts import saved
+from thresher.store.accounts.saved import Saved, Step
 from thresher.store.database import Database, now
+from thresher.store.fleet import shared_runs, wakeups, workers
+from thresher.store.queue import blocklist, leases
 from thresher.store.runs import StoredRun
-from thresher.store.saved import Saved, Step
 
 NOT_ALLOWED = (
     "address guard: the host has a private address. "

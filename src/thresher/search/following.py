@@ -11,9 +11,10 @@ import msgspec
 
 from thresher.search import texts
 from thresher.search.writer import Writer
-from thresher.store import findable, privacy
+from thresher.store.accounts import privacy
 from thresher.store.database import Database
-from thresher.store.findable import Origin, Position
+from thresher.store.reporting import findable
+from thresher.store.reporting.findable import Origin, Position
 
 _SWEEP_SECONDS = 3600  # gc forgets pages without an event
 _BATCH = 2_000

@@ -15,8 +15,9 @@ from thresher.run.home import Home
 from thresher.search import following, texts
 from thresher.search.file import Damaged, IndexFile
 from thresher.search.writer import Writer
-from thresher.store import findable, staging
 from thresher.store.database import Database
+from thresher.store.pages import staging
+from thresher.store.reporting import findable
 
 READ_SECONDS = 30.0  # of CPU time, so that a busy machine is no page's fault
 _TRIES = 2  # the page may not be why the process died

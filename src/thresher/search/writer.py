@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 import msgspec
 
 from thresher.search import words
-from thresher.store.findable import Findable, Origin
+from thresher.store.reporting.findable import Findable, Origin
 
 _FIRST_WAIT, _LONGEST_WAIT = 2, 3600
 

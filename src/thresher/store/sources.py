@@ -6,7 +6,7 @@ from sqlalchemy import Connection, delete, exists, select, update
 
 from thresher.model import jsontext
 from thresher.source.source import Source
-from thresher.store import privacy
+from thresher.store.accounts import privacy
 from thresher.store.database import insert_new, now
 from thresher.store.schema import revisions, runs, sources
 

@@ -21,11 +21,15 @@ from thresher.publish.changes import of_publications
 from thresher.run.home import Home
 from thresher.source.source import Source
 from thresher.source.starts import checked_url
-from thresher.store import changes, frontier, letters, readings, runs, sources, visited
-from thresher.store import trace as store
+from thresher.store import runs, sources
 from thresher.store.database import now
+from thresher.store.pages import letters
+from thresher.store.published import changes, readings
+from thresher.store.queue import frontier
+from thresher.store.reporting import trace as store
+from thresher.store.reporting import visited
+from thresher.store.reporting.trace import Spelling, Visit
 from thresher.store.sources import StoredSource
-from thresher.store.trace import Spelling, Visit
 
 # A story stays readable, though its page has a million rows or is in every menu.
 _MOST_ROWS = 100

@@ -17,9 +17,9 @@ from thresher.model.table import Row
 from thresher.publish.changes import record_ids, stored_definition
 from thresher.publish.merge import differs
 from thresher.run.home import Home
-from thresher.store import changes, readings
-from thresher.store.history import Version
-from thresher.store.readings import Stored
+from thresher.store.published import changes, readings
+from thresher.store.published.history import Version
+from thresher.store.published.readings import Stored
 from thresher.store.sources import StoredSource
 
 

@@ -9,8 +9,9 @@ from thresher.archive.folder import Archive
 from thresher.model import jsontext
 from thresher.model.keys import shown_key
 from thresher.model.table import Row
-from thresher.store import changes, staging
-from thresher.store.history import Version
+from thresher.store.pages import staging
+from thresher.store.published import changes
+from thresher.store.published.history import Version
 
 
 def capture(conn: Connection, archive: Archive, id: bytes | None) -> Row | None:

@@ -13,12 +13,13 @@ from thresher.model import urls
 from thresher.model.context import FILE, INDEXES, Context
 from thresher.model.secrets import for_url
 from thresher.model.table import Row
-from thresher.run.planner import NO_KIND, OUT_OF_SCOPE
+from thresher.run.planning.planner import NO_KIND, OUT_OF_SCOPE
 from thresher.source.source import Source
-from thresher.store import blocklist, hoststate, readings
 from thresher.store.database import now
+from thresher.store.published import readings
+from thresher.store.queue import blocklist, host_state
+from thresher.store.reporting.trace import Spelling, Visit
 from thresher.store.sources import StoredSource
-from thresher.store.trace import Spelling, Visit
 
 Way = tuple[str, str | None]  # how, and from which URL
 
@@ -69,7 +70,7 @@ def refusal(source: Source | None, url: str) -> str | None:
 
 def robots(conn: Connection, source: Source | None, url: str) -> Row:
     """By the rules as they were last fetched."""
-    files = hoststate.robots_of(conn, [urls.host_of(url)], 0)
+    files = host_state.robots_of(conn, [urls.host_of(url)], 0)
     file = next((one for one in files if one.origin == urls.origin_of(url)), None)
     verdict = "unknown"
     if source and not source.spec.fetch.robots:

@@ -13,8 +13,9 @@ from thresher.model.errors import UsageError
 from thresher.model.request import Request
 from thresher.source.load import load_stored
 from thresher.source.source import Source
-from thresher.store import redesigns, sources
+from thresher.store import sources
 from thresher.store.database import Database
+from thresher.store.reporting import redesigns
 
 MOST_PAGES, MOST_BYTES = 200, 24_000_000  # of each kind. A parsed page takes ten times its size
 _MOST_UNREACHED = 10

@@ -13,8 +13,9 @@ from thresher.console.exact import exactly
 from thresher.console.subjects import PAGE, Done, Id, Limit, MaybeId, Offset, Word
 from thresher.model.extraction import Stage
 from thresher.model.jsontext import storable
-from thresher.store import letter_lists, sources
-from thresher.store.letter_lists import Which
+from thresher.store import sources
+from thresher.store.reporting import letter_lists
+from thresher.store.reporting.letter_lists import Which
 from thresher.store.sources import StoredSource
 
 router = APIRouter(tags=["dead letters"])

@@ -10,7 +10,7 @@ from thresher.api import saving
 from thresher.api.saving import History, SavedPage, State
 from thresher.console.context import Here, Who
 from thresher.model import limits
-from thresher.store import saved
+from thresher.store.accounts import saved
 
 router = APIRouter(tags=["saved pages"])
 

@@ -9,9 +9,9 @@ from thresher.console.context import Here
 from thresher.console.exact import exactly
 from thresher.console.subjects import PAGE, Done, Id, Limit, Offset, Word
 from thresher.model.table import Row
-from thresher.store import matches as store
-from thresher.store import sharing
-from thresher.store.matches import State
+from thresher.store.published import matches as store
+from thresher.store.published import sharing
+from thresher.store.published.matches import State
 
 router = APIRouter(tags=["matches"])
 

@@ -10,7 +10,7 @@ from thresher.console.context import Here
 from thresher.console.exact import exactly
 from thresher.console.subjects import PAGE, Limit, MaybeId, SomeRecords, SourceOrTable, Word
 from thresher.model.table import Table
-from thresher.store.browsing import Change
+from thresher.store.reporting.record_lists import Change
 
 router = APIRouter(tags=["records"])
 

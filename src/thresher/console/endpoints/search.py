@@ -13,7 +13,7 @@ from thresher.api.searching import Found, Lag
 from thresher.console.context import Here, Who
 from thresher.model.errors import ThresherError
 from thresher.search import finding
-from thresher.store import saved, searches
+from thresher.store.accounts import saved, searches
 
 router = APIRouter(tags=["search"])
 

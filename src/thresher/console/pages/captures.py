@@ -8,7 +8,8 @@ from thresher.archive.folder import MissingCapture
 from thresher.console import sandbox
 from thresher.console.context import Here, Who
 from thresher.model import capture
-from thresher.store import privacy, staging
+from thresher.store.accounts import privacy
+from thresher.store.pages import staging
 
 router = APIRouter(include_in_schema=False)
 

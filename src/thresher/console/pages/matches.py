@@ -7,7 +7,7 @@ from thresher.console.context import Here
 from thresher.console.endpoints.matches import list_matches
 from thresher.console.rendering import render
 from thresher.console.subjects import Offset, Word
-from thresher.store.matches import State
+from thresher.store.published.matches import State
 
 router = APIRouter(include_in_schema=False)
 

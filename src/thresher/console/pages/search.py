@@ -10,7 +10,7 @@ from thresher.api.searching import Hit
 from thresher.console.context import Here, Who
 from thresher.console.endpoints import history, search
 from thresher.console.rendering import render
-from thresher.store import saved
+from thresher.store.accounts import saved
 
 router = APIRouter(include_in_schema=False)
 

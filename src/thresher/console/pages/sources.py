@@ -14,7 +14,7 @@ from thresher.console.endpoints.records import RecordId
 from thresher.console.rendering import render
 from thresher.console.subjects import MaybeId, SomeRecords, SourceOrTable, Word
 from thresher.model.errors import UsageError
-from thresher.store.browsing import Change
+from thresher.store.reporting.record_lists import Change
 
 router = APIRouter(include_in_schema=False)
 

@@ -9,7 +9,8 @@ from thresher.api import searching
 from thresher.api.keys import digest, new_secret
 from thresher.console.context import Viewer
 from thresher.run.scheduling.tasks import Task
-from thresher.store import access, facts
+from thresher.store import facts
+from thresher.store.accounts import access
 from thresher.store.database import Database
 
 SECONDS = 30 * 86400

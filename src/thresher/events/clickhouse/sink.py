@@ -8,10 +8,10 @@ from thresher.events.clickhouse.client import TIMEOUT, Client, SinkAway
 from thresher.events.clickhouse.tables import Tables
 from thresher.model.errors import ThresherError, UsageError
 from thresher.run.home import Home
-from thresher.store import consumers, fetch_log
-from thresher.store.consumers import Consumer, LostLease
 from thresher.store.database import Database, now
-from thresher.store.fetch_log import SINK
+from thresher.store.outbox import consumers, fetch_log
+from thresher.store.outbox.consumers import Consumer, LostLease
+from thresher.store.outbox.fetch_log import SINK
 
 _EVENTS_AT_ONCE = 500
 _FIRST_WAIT, _LONGEST_WAIT = 2, 60

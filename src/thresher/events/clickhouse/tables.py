@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 from thresher.events.clickhouse.client import Client
 from thresher.model import jsontext
 from thresher.model.events import BULK
-from thresher.store.consumers import Event
-from thresher.store.fetch_log import CHANGES, FETCHES
+from thresher.store.outbox.consumers import Event
+from thresher.store.outbox.fetch_log import CHANGES, FETCHES
 
 KEPT_DAYS = 400
 

@@ -11,11 +11,13 @@ from thresher.model.errors import ThresherError, TooOld
 from thresher.ops.backup import pieces
 from thresher.ops.backup.manifest import ARCHIVE_NAME, Item, Manifest
 from thresher.ops.backup.vault import Damaged, Vault
-from thresher.run.beginning import clear_the_way
 from thresher.run.home import Home
-from thresher.store import consumers, dump, inventory, migrations, refill, runs, sources, webhooks
+from thresher.run.lifecycle.beginning import clear_the_way
+from thresher.store import migrations, runs, sources
 from thresher.store.database import Database, now
 from thresher.store.notebook import Notebook, notebook
+from thresher.store.outbox import consumers, webhooks
+from thresher.store.upkeep import dump, inventory, restoring
 
 _TRIES = 10  # workers that wait on the empty database take its tables in another order
 _REMEDY = "Nothing was changed. To find an earlier one for --id: thresher backups list"
@@ -39,14 +41,14 @@ def restore(home: Home, vault: Vault, id: str | None) -> Manifest:
                 _load(database, vault, manifest, restored)
                 break
             except ThresherError as error:
-                if not (tries_left and refill.was_deadlock(error)):
+                if not (tries_left and restoring.was_deadlock(error)):
                     raise
     return manifest
 
 
 def _load(database: Database, vault: Vault, manifest: Manifest, restored: Notebook[bool]) -> None:
     with database.write() as conn:
-        refill.lock(conn)
+        restoring.lock(conn)
         _refuse_data(conn)
         with _keeping_consumers(conn):
             _fill(conn, vault, manifest)
@@ -54,7 +56,7 @@ def _load(database: Database, vault: Vault, manifest: Manifest, restored: Notebo
 
 
 def _refuse_data(conn: Connection) -> None:
-    if found := refill.tables_with_data(conn):
+    if found := restoring.tables_with_data(conn):
         raise ThresherError(
             f"the database already has data (in {', '.join(found[:3])}), and a restore never "
             "replaces any. Set THRESHER_HOME or THRESHER_DATABASE_URL to a new one."
@@ -109,31 +111,31 @@ def _digest_in(archive: depot.Depot, item: Item) -> str | None:
 
 def _fill(conn: Connection, vault: Vault, manifest: Manifest) -> None:
     """At the backup's own revision, so that the migrations bring its rows up to date."""
-    refill.clear(conn, manifest.revision)
+    restoring.clear(conn, manifest.revision)
     known = dump.table_names(conn)
     for name in (*(rows.name for rows in manifest.tables), *manifest.last_ids):
         if name not in known:
             raise Damaged(f'the backup names a table "{name}", which its revision does not have.')
     for rows in manifest.tables:
-        count = refill.fill(conn, rows.name, rows.columns, pieces.batches(vault, rows))
+        count = restoring.fill(conn, rows.name, rows.columns, pieces.batches(vault, rows))
         if count != rows.count:
             raise ThresherError(
                 f"{rows.name} took {count:,} rows in place of {rows.count:,}, so nothing is "
                 "restored. Restore to a new database."
             )
-    refill.carry_on_ids(conn, manifest.last_ids)
-    refill.upgrade(conn)
+    restoring.carry_on_ids(conn, manifest.last_ids)
+    restoring.upgrade(conn)
 
 
 def _make_own(conn: Connection, restored: Notebook[bool]) -> None:
-    refill.reorder_outbox(conn)
-    refill.release_all(conn)
+    restoring.reorder_outbox(conn)
+    restoring.release_all(conn)
     absent = [name for name in inventory.names(conn) if not restored.get(name)]
     if stray := next((name for name in absent if not ARCHIVE_NAME.match(name)), None):
         raise Damaged(f'the backup names "{stray}", which is no part of an archive. {_REMEDY}')
-    refill.close_segments(conn, absent, now(conn))
-    refill.rebuild_views(conn)
+    restoring.close_segments(conn, absent, now(conn))
+    restoring.rebuild_views(conn)
     for source in sources.with_an_archive(conn):
         if runs.unended(conn, source.id):
             clear_the_way(conn, source.name, source.id)
-    refill.analyze(conn)
+    restoring.analyze(conn)

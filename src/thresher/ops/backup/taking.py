@@ -11,9 +11,10 @@ from thresher.ops.backup.manifest import Blob, Item, Manifest, Rows
 from thresher.ops.backup.vault import ID_FORMAT, Vault, manifest_key
 from thresher.ops.survey import Part, Problem, Survey
 from thresher.run.home import Home
-from thresher.store import dump, migrations
+from thresher.store import migrations
 from thresher.store.database import Database
 from thresher.store.notebook import Notebook, notebook
+from thresher.store.upkeep import dump
 
 _PROBLEMS_KEPT = 100
 

@@ -10,8 +10,9 @@ from thresher.archive.folder import Archive, MissingCapture
 from thresher.model.capture import Capture
 from thresher.model.finding import Finding, Findings
 from thresher.ops.doctor.patient import Patient, Skipped, nearest, some
-from thresher.store import checkup, segments
 from thresher.store.database import now
+from thresher.store.pages import segments
+from thresher.store.reporting import checkup
 
 _RECENT, _SAMPLE = 5_000, 20
 _LONG_WAIT = 600

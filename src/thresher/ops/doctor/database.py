@@ -8,8 +8,9 @@ from sqlalchemy import Connection
 
 from thresher.model.finding import Finding, Findings
 from thresher.ops.doctor.patient import Patient, nearest, some
-from thresher.store import checkup, migrations
-from thresher.store.checkup import ReadOnly
+from thresher.store import migrations
+from thresher.store.reporting import checkup
+from thresher.store.reporting.checkup import ReadOnly
 
 _OLDEST_POSTGRES, _OLDEST_SQLITE = 13, (3, 35)  # for pg_current_xact_id, and RETURNING
 _LARGEST_TO_READ = 200_000_000

@@ -10,8 +10,8 @@ from thresher.model.finding import Finding, Findings, Status, of_error
 from thresher.ops.doctor.patient import Patient, nearest
 from thresher.ops.retention import Retention
 from thresher.run import settings as run_settings
-from thresher.store import checkup
 from thresher.store.database import now
+from thresher.store.reporting import checkup
 
 _SOME_SKEW, _MUCH_SKEW = 2, 60
 _GB = 10**9

@@ -16,7 +16,8 @@ from thresher.model.finding import Finding, Findings, Status, of_error
 from thresher.ops.doctor.patient import Patient, Skipped, command, some
 from thresher.source.load import load, load_stored
 from thresher.source.source import Source
-from thresher.store import sources, workers
+from thresher.store import sources
+from thresher.store.fleet import workers
 from thresher.store.sources import StoredSource
 
 _BROWSER, _IMPERSONATE = "browser", "impersonate"

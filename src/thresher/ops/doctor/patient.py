@@ -10,8 +10,8 @@ from sqlalchemy import URL, Connection
 from thresher.archive.bucket import Address
 from thresher.run.home import Home
 from thresher.source.source import Source
-from thresher.store.checkup import ReadOnly
 from thresher.store.database import database_url
+from thresher.store.reporting.checkup import ReadOnly
 
 
 class Skipped(Exception):

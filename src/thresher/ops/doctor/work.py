@@ -10,10 +10,13 @@ from thresher.model.finding import Finding, Findings, Status, of_error
 from thresher.model.job import JobKind
 from thresher.model.run import FLEET
 from thresher.ops.doctor.patient import Patient, command, some
-from thresher.store import checkup, owners, requests, schedulers, sources, workers
-from thresher.store.checkup import OpenRun
+from thresher.store import owners, sources
 from thresher.store.database import now
-from thresher.store.workers import StoredWorker
+from thresher.store.fleet import workers
+from thresher.store.fleet.workers import StoredWorker
+from thresher.store.reporting import checkup
+from thresher.store.reporting.checkup import OpenRun
+from thresher.store.scheduling import requests, schedulers
 
 _STALLED, _IGNORED, _LONG_QUEUED = 900, 60, 3600
 _START_ONE = "Start one: thresher scheduler, or thresher worker"

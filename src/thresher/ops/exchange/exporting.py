@@ -17,11 +17,12 @@ from thresher.model.errors import ThresherError
 from thresher.model.table import Row
 from thresher.ops import survey
 from thresher.ops.exchange.note import FIELD, Note
-from thresher.store import dump, imports, inventory, staging
 from thresher.store.database import Database
-from thresher.store.imports import Standing
 from thresher.store.notebook import Notebook, notebook
+from thresher.store.pages import staging
 from thresher.store.sources import StoredSource
+from thresher.store.upkeep import dump, imports, inventory
+from thresher.store.upkeep.imports import Standing
 
 _READ_AHEAD = 1 << 20
 _ONLY_WITHOUT_BODY = ("WARC-Truncated", "Thresher-File")

@@ -18,12 +18,13 @@ from thresher.ops.exchange.answers import ANSWERS, Answer, Answers, time_of
 from thresher.ops.exchange.intake import Intake
 from thresher.ops.exchange.messages import Head, Sent, Skip
 from thresher.run.home import Home
-from thresher.run.reader import is_readable
+from thresher.run.jobs.reader import is_readable
 from thresher.source.source import Source
-from thresher.store import imports, staging
 from thresher.store.database import Database
-from thresher.store.imports import Claim
 from thresher.store.notebook import Notebook, notebook
+from thresher.store.pages import staging
+from thresher.store.upkeep import imports
+from thresher.store.upkeep.imports import Claim
 
 _NO_CONTENT = ("warcinfo", "request", "metadata")
 

@@ -16,11 +16,14 @@ from thresher.archive.folder import Archive, describe
 from thresher.model.capture import Capture, Exchange, Place
 from thresher.model.errors import ThresherError
 from thresher.model.run import Options, Run
-from thresher.run import beginning, whereabouts
+from thresher.run.archiving import location
+from thresher.run.lifecycle import beginning
 from thresher.source.source import Source
-from thresher.store import imports, runs, segments, sources, staging
+from thresher.store import runs, sources
 from thresher.store.database import Database
-from thresher.store.imports import Claim
+from thresher.store.pages import segments, staging
+from thresher.store.upkeep import imports
+from thresher.store.upkeep.imports import Claim
 
 _SEGMENT_BYTES = 32 << 20
 _CAPTURES = 2_000
@@ -106,7 +109,7 @@ class Intake:
 @contextmanager
 def opened(database: Database, archive: Archive, source: Source, bench: Path) -> Iterator[Intake]:
     """To all else it is a run of some given pages that published nothing. Raises AlreadyRunning."""
-    whereabouts.prepare_archive(database, archive)
+    location.prepare_archive(database, archive)
     with database.write() as conn:
         source_id = sources.lock(conn, source.name)
         beginning.clear_the_way(conn, source.name, source_id)

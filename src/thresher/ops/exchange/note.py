@@ -4,7 +4,7 @@ import json
 
 import msgspec
 
-from thresher.store.imports import Standing
+from thresher.store.upkeep.imports import Standing
 
 FIELD = "Thresher-Export"
 

@@ -13,9 +13,9 @@ from thresher.model.capture import Response
 from thresher.model.context import Context
 from thresher.model.request import Request
 from thresher.ops.exchange.messages import Sent, Skip
-from thresher.run import paging
+from thresher.run.planning import paging
 from thresher.source.source import Source, works_alone
-from thresher.store.imports import Standing
+from thresher.store.upkeep.imports import Standing
 
 _READABLE = re.compile("^(text|application)/[^;]*(html|json|xml)|^$", re.IGNORECASE)
 

@@ -14,9 +14,13 @@ from thresher.fetch.levels.registry import daily_budget_in_environment, level_cl
 from thresher.model.summary import RecordCounts
 from thresher.ops.monitoring.families import counter, gauge
 from thresher.source.levels import level_names
-from thresher.store import budgets, counters, figures, requests, schedulers, workers
 from thresher.store.database import now
-from thresher.store.figures import BySource, Figures
+from thresher.store.fleet import workers
+from thresher.store.outbox import counters
+from thresher.store.queue import budgets
+from thresher.store.reporting import metrics
+from thresher.store.reporting.metrics import BySource, Figures
+from thresher.store.scheduling import requests, schedulers
 
 _MOST_CONSUMERS = 100
 _STATUSES = ("ok", "partial", "failed", "aborted")
@@ -30,7 +34,7 @@ def read(conn: Connection, most_sources: int) -> list[Metric]:
     return [
         gauge("sources", "Sources, by health or as paused.", health, "source", "health"),
         *_totals(by_source.totals(), names),
-        counter("events", "Events put in the outbox.", figures.events_by_type(conn), "type"),
+        counter("events", "Events put in the outbox.", metrics.events_by_type(conn), "type"),
         *_work(by_source, names, at),
         *_scheduling(conn, at),
         *_budgets(conn, at),
@@ -86,7 +90,7 @@ def _scheduling(conn: Connection, at: float) -> Iterator[Metric]:
     help = "Workers that are alive, or died in the last hour."
     yield gauge("workers", help, _from_zero(states, ("alive", "dead")), "state")
     yield gauge("schedulers", "Schedulers that are alive.", len(schedulers.alive(conn)))
-    late = _since(figures.earliest_firing(conn), at)
+    late = _since(metrics.earliest_firing(conn), at)
     yield gauge("schedule_overdue_seconds", "How long a due schedule has gone unseen.", late)
     asked_at = min((one.first_at for one in requests.ready(conn, at)), default=None)
     help = "The wait of the oldest queued run that could start."
@@ -108,10 +112,10 @@ def _budgets(conn: Connection, at: float) -> Iterator[Metric]:
 
 
 def _backlogs(conn: Connection, at: float) -> Iterator[Metric]:
-    count, size = figures.awaiting_upload(conn)
+    count, size = metrics.awaiting_upload(conn)
     yield gauge("upload_backlog_segments", "Segments that wait to be uploaded.", count)
     yield gauge("upload_backlog_bytes", "The size of those segments.", size)
-    behind = list(islice(figures.backlogs(conn), _MOST_CONSUMERS))
+    behind = list(islice(metrics.backlogs(conn), _MOST_CONSUMERS))
     events: Figures = Counter({(one.consumer,): one.events for one in behind})
     yield gauge("consumer_backlog_events", "Events that it has not passed.", events, "consumer")
     lags: dict[tuple[str, ...], float] = {(b.consumer,): _since(b.oldest_at, at) for b in behind}

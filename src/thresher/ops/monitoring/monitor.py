@@ -18,8 +18,8 @@ from thresher.ops.monitoring.families import gauge
 from thresher.ops.monitoring.probe import Probe
 from thresher.run.home import Home
 from thresher.run.pulse import Pulse
-from thresher.store import figures
 from thresher.store.database import Database
+from thresher.store.reporting import metrics
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 LOGGER = logging.getLogger("thresher.monitoring")
@@ -92,11 +92,11 @@ class Monitor:
 
     def _ask_for_a_sign(self) -> None:
         with self._connection() as conn:
-            figures.ping(conn)
+            metrics.ping(conn)
 
     def _ask_for_figures(self) -> list[Metric]:
         with self._connection() as conn:
-            figures.limit_time(conn, _QUERY_SECONDS)
+            metrics.limit_time(conn, _QUERY_SECONDS)
             return fleet.read(conn, self._most_sources)
 
     @contextmanager

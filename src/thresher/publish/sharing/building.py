@@ -10,9 +10,11 @@ from thresher.publish.sharing import combining, membership, near
 from thresher.publish.sharing.plan import Feeder, Plan, agree, feeders_of
 from thresher.publish.sharing.streams import batched
 from thresher.publish.sharing.unions import unions_of
-from thresher.store import changes, history, journal, members, sharing, sources, views
+from thresher.store import sources
 from thresher.store.database import Database
-from thresher.store.sharing import Basis, SharedTable
+from thresher.store.outbox import journal
+from thresher.store.published import changes, history, members, sharing, views
+from thresher.store.published.sharing import Basis, SharedTable
 
 _KINDS = ("created", "updated", "removed")
 

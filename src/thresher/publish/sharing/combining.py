@@ -9,8 +9,8 @@ from thresher.model.table import Row
 from thresher.publish.merge import Step, differs
 from thresher.publish.sharing.plan import Plan
 from thresher.publish.sharing.streams import side_by_side
-from thresher.store.history import Version
-from thresher.store.members import Contribution
+from thresher.store.published.history import Version
+from thresher.store.published.members import Contribution
 
 
 def steps(

@@ -15,11 +15,11 @@ from thresher.publish.sharing import near
 from thresher.publish.sharing.normal import normalised
 from thresher.publish.sharing.plan import Feeder, Plan
 from thresher.publish.sharing.streams import batched, side_by_side
-from thresher.store import history, members, sharing
 from thresher.store.database import Database
-from thresher.store.history import Version
-from thresher.store.members import Member
-from thresher.store.sharing import SharedTable
+from thresher.store.published import history, members, sharing
+from thresher.store.published.history import Version
+from thresher.store.published.members import Member
+from thresher.store.published.sharing import SharedTable
 
 _Step = tuple[Member | None, Member | None]  # before and after
 

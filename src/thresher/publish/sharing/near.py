@@ -10,11 +10,11 @@ from thresher.model import jsontext
 from thresher.model.ids import digest
 from thresher.publish.sharing.streams import batched
 from thresher.publish.sharing.unions import Unions
-from thresher.store import matches, members, sharing
 from thresher.store.database import Database
-from thresher.store.matches import Pair
-from thresher.store.members import Candidate
-from thresher.store.sharing import SharedTable
+from thresher.store.published import matches, members, sharing
+from thresher.store.published.matches import Pair
+from thresher.store.published.members import Candidate
+from thresher.store.published.sharing import SharedTable
 
 _SIMILAR = 0.85
 _SIMILAR_IN_EACH_FIELD = 0.6  # or a long title would outweigh another brand

@@ -8,9 +8,10 @@ from sqlalchemy import Connection
 from thresher.model.errors import UsageError
 from thresher.model.table import Column, Table
 from thresher.source.load import load_stored
-from thresher.store import history, sharing, sources
+from thresher.store import sources
 from thresher.store.database import Database
-from thresher.store.sharing import Declaration, Feed
+from thresher.store.published import history, sharing
+from thresher.store.published.sharing import Declaration, Feed
 
 _WORDS = ("text", "html")
 

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from thresher.model.errors import ThresherError
 from thresher.publish.sharing.building import build, is_current
 from thresher.publish.sharing.plan import declare
-from thresher.store import matches, sharing, sources
+from thresher.store import sources
 from thresher.store.database import Database
+from thresher.store.published import matches, sharing
 
 _POLL_SECONDS = 0.1
 _PATIENCE_SECONDS = 120

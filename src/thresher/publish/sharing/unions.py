@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
-from thresher.store import matches, members
+from thresher.store.published import matches, members
 
 
 @dataclass

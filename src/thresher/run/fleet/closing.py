@@ -6,17 +6,21 @@ from functools import partial
 from typing import NamedTuple
 
 from thresher.model.errors import Away, ThresherError
-from thresher.run import ending
-from thresher.run.fleet import library
-from thresher.run.fleet.library import Library
+from thresher.run.fleet import source_cache
+from thresher.run.fleet.source_cache import SourceCache
 from thresher.run.home import Home
-from thresher.run.loose_ends import LooseEnds
+from thresher.run.lifecycle import ending
+from thresher.run.planning.loose_ends import LooseEnds
 from thresher.run.scheduling.doing import Ran
 from thresher.run.scheduling.log import Log
 from thresher.run.scheduling.tasks import Child, describe
-from thresher.store import history, leases, runs, segments, shared_runs, shifts
+from thresher.store import runs
 from thresher.store.database import Database
-from thresher.store.shared_runs import SharedRun
+from thresher.store.fleet import shared_runs, shifts
+from thresher.store.fleet.shared_runs import SharedRun
+from thresher.store.pages import segments
+from thresher.store.published import history
+from thresher.store.queue import leases
 
 _AT_A_TIME = 4
 
@@ -25,7 +29,7 @@ def close(home: Home, taken: SharedRun) -> Ran | None:
     """None if it has more work, or is to be tried again. What it raises holds no secret."""
     run = taken.run
     with suppress(Away, runs.LostRun), home.open() as database:
-        source = library.read(database, run.source_id, taken.revision)
+        source = source_cache.read(database, run.source_id, taken.revision)
         try:
             with database.write() as conn:
                 runs.hold(conn, run)
@@ -51,10 +55,10 @@ class _Closer(NamedTuple):
 
 class Closing:
     def __init__(
-        self, home: Home, database: Database, owner: str, library: Library, log: Log
+        self, home: Home, database: Database, owner: str, source_cache: SourceCache, log: Log
     ) -> None:
         self._home, self._database, self._owner = home, database, owner
-        self._library, self._log = library, log
+        self._source_cache, self._log = source_cache, log
         self._closers: dict[str, _Closer] = {}  # by the run's owner
 
     @property
@@ -93,11 +97,11 @@ class Closing:
             if ran:
                 line, has_ended = f"{name}: run {ran.run} ended {ran.account}", True
                 self._log.say(line, not ran.succeeded, source=name, run=ran.run)
-                self._library.forgive(run.source_id, name)
+                self._source_cache.forgive(run.source_id, name)
             else:
                 with suppress(runs.LostRun), self._database.write() as conn:
                     shared_runs.share(conn, run)
             if error and not stopping:
-                self._library.blame(run.source_id, name, error)
+                self._source_cache.blame(run.source_id, name, error)
             del self._closers[owner]
         return has_ended

@@ -10,35 +10,27 @@ from typing import Any
 
 from thresher.model.errors import BucketAway, DatabaseAway, TooOld
 from thresher.model.job import JobKind, Role
+from thresher.run.archiving.uploading import Uploader
 from thresher.run.chore import Chore
 from thresher.run.fleet.closing import Closing
 from thresher.run.fleet.dispatcher import Dispatcher
+from thresher.run.fleet.fallback_scheduler import FallbackScheduler
 from thresher.run.fleet.intake import Intake
-from thresher.run.fleet.library import Library
+from thresher.run.fleet.source_cache import SourceCache
 from thresher.run.fleet.staffing import Staffing
 from thresher.run.fleet.stations import Stations, Team
-from thresher.run.fleet.understudy import Understudy
 from thresher.run.home import Home
 from thresher.run.outage import Outage
+from thresher.run.periodic import Periodic
 from thresher.run.pulse import Pulse
-from thresher.run.rounds import Rounds
 from thresher.run.scheduling import doing
 from thresher.run.scheduling.log import Log
 from thresher.run.scheduling.tasks import Child, Task, describe
 from thresher.run.scheduling.upkeep import Upkeep
-from thresher.run.uploading import Uploader
-from thresher.store import (
-    eviction,
-    facts,
-    migrations,
-    owners,
-    shared_runs,
-    shifts,
-    wakeups,
-    workers,
-)
+from thresher.store import facts, migrations, owners
 from thresher.store.database import Database, now
-from thresher.store.workers import StoredWorker
+from thresher.store.fleet import eviction, shared_runs, shifts, wakeups, workers
+from thresher.store.fleet.workers import StoredWorker
 
 _BEAT_SECONDS, _STEP_SECONDS, _DRAIN_STEP_SECONDS = 2.0, 0.5, 0.05
 _SQLITE_POLL_SECONDS = 0.1
@@ -75,27 +67,27 @@ class Daemon:
         self._fatal: TooOld | None = None
         self._is_over = False
 
-        library = Library(quick, log, allows_parsers=terms.allows_parsers)
+        source_cache = SourceCache(quick, log, allows_parsers=terms.allows_parsers)
         self._stations = Stations(home, Team(terms.roles == ["scrape"]), self._wake_dispatch)
         self._staffing = Staffing(
-            home, quick, owner, self._stations, library, log, self._outage, terms.concurrency
+            home, quick, owner, self._stations, source_cache, log, self._outage, terms.concurrency
         )
-        self._closing = Closing(home, quick, owner, library, log)
+        self._closing = Closing(home, quick, owner, source_cache, log)
         self._dispatcher = Dispatcher(
-            quick, terms.roles, library, self._staffing, self._closing, self._after_an_ending
+            quick, terms.roles, source_cache, self._staffing, self._closing, self._after_an_ending
         )
         self._uploader = Uploader(quick, home.archive, owner=owner)
         self._upkeep = Upkeep(home, database, owner, log)
-        intake = Intake(database, owner, library, log, self._outage, self._wake_dispatch)
-        understudy = Understudy(database, self._upkeep, chores, log, pulse)
+        intake = Intake(database, owner, source_cache, log, self._outage, self._wake_dispatch)
+        fallback = FallbackScheduler(database, self._upkeep, chores, log, pulse)
 
         poll = _SQLITE_POLL_SECONDS if quick.is_sqlite else _STEP_SECONDS
-        self._beating = self._rounds("heartbeat", self._beat, _BEAT_SECONDS)
-        self._dispatching = self._rounds("dispatch", self._dispatch, _STEP_SECONDS)
-        self._uploading = self._rounds("uploads", self._upload, _STEP_SECONDS)
-        self._taking = self._rounds("intake", intake.step, poll)
-        self._scheduling = self._rounds("scheduling", understudy.step, _STEP_SECONDS)
-        self._listening = self._rounds("listening", self._listen, _STEP_SECONDS)
+        self._beating = self._periodic("heartbeat", self._beat, _BEAT_SECONDS)
+        self._dispatching = self._periodic("dispatch", self._dispatch, _STEP_SECONDS)
+        self._uploading = self._periodic("uploads", self._upload, _STEP_SECONDS)
+        self._taking = self._periodic("intake", intake.step, poll)
+        self._scheduling = self._periodic("scheduling", fallback.step, _STEP_SECONDS)
+        self._listening = self._periodic("listening", self._listen, _STEP_SECONDS)
 
     def serve(self, stop: threading.Event) -> None:
         """Until `stop` is set, or it is interrupted. It drains first."""
@@ -105,8 +97,8 @@ class Daemon:
             self._beat()
             duties = [self._beating, self._dispatching, self._uploading]
             duties += [self._taking, self._scheduling]
-            for rounds in duties if self._database.is_sqlite else [*duties, self._listening]:
-                rounds.start()
+            for periodic in duties if self._database.is_sqlite else [*duties, self._listening]:
+                periodic.start()
             self._log.say(f"worker started, for {', '.join(self._terms.kinds)} jobs")
             while not stop.is_set() and not self._fatal:
                 time.sleep(0.1)
@@ -116,8 +108,8 @@ class Daemon:
         if self._fatal:
             raise self._fatal
 
-    def _rounds(self, duty: str, step: Callable[[], object], seconds: float) -> Rounds:
-        return Rounds(step, seconds, partial(self._hear, duty))
+    def _periodic(self, duty: str, step: Callable[[], object], seconds: float) -> Periodic:
+        return Periodic(step, seconds, partial(self._hear, duty))
 
     def _hear(self, duty: str, error: Exception | None) -> None:
         if self._is_over:
@@ -197,8 +189,8 @@ class Daemon:
         seconds, self._pulse.draining = self._terms.drain_seconds, True
         deadline = time.monotonic() + seconds - min(_EXIT_SECONDS, seconds / 4)
         self._log.say(f"draining, for up to {seconds:g} s")
-        for rounds in (self._taking, self._scheduling, self._listening):
-            rounds.stop()
+        for periodic in (self._taking, self._scheduling, self._listening):
+            periodic.stop()
         try:
             for chore in self._upkeep.children:
                 chore.ask_to_stop()
@@ -210,8 +202,8 @@ class Daemon:
             self._wait_until(lambda: bool(leaving.outcome()), deadline)
         finally:
             self._is_over = True
-            for rounds in (self._dispatching, self._uploading, self._beating):
-                rounds.stop()
+            for periodic in (self._dispatching, self._uploading, self._beating):
+                periodic.stop()
             for process in (*self._stations, *self._children()):
                 process.kill()
         self._log.say("worker stopped")

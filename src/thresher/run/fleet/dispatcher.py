@@ -4,14 +4,17 @@ from collections.abc import Callable, Mapping, Sequence
 
 from thresher.model.job import Role
 from thresher.run import progress
-from thresher.run.beginning import RESUMABLE_SECONDS
 from thresher.run.fleet.closing import Closing
-from thresher.run.fleet.library import Library
+from thresher.run.fleet.source_cache import SourceCache
 from thresher.run.fleet.staffing import Opening, Staffing
+from thresher.run.lifecycle.beginning import RESUMABLE_SECONDS
 from thresher.source.source import Source
-from thresher.store import leases, runs, segments, shared_runs, shifts
+from thresher.store import runs
 from thresher.store.database import Database, now
-from thresher.store.shared_runs import SharedRun
+from thresher.store.fleet import shared_runs, shifts
+from thresher.store.fleet.shared_runs import SharedRun
+from thresher.store.pages import segments
+from thresher.store.queue import leases
 
 # A shift is begun a little before its host may be sent to.
 _LEAD_SECONDS = 1
@@ -24,12 +27,12 @@ class Dispatcher:
         self,
         database: Database,
         roles: Sequence[Role],
-        library: Library,
+        source_cache: SourceCache,
         staffing: Staffing,
         closing: Closing,
         on_ending: Callable[[], None],
     ) -> None:
-        self._database, self._roles, self._library = database, roles, library
+        self._database, self._roles, self._source_cache = database, roles, source_cache
         self._staffing, self._closing, self._on_ending = staffing, closing, on_ending
         self.served_owners: list[str] = []
 
@@ -47,7 +50,7 @@ class Dispatcher:
         served = {
             one.run.id: (one, source)
             for one in shared
-            if (source := self._library.to_join(one.run.source_id, one.name, one.revision))
+            if (source := self._source_cache.to_join(one.run.source_id, one.name, one.revision))
         }
         self.served_owners = [one.run.owner for one, _ in served.values()]
         if served:

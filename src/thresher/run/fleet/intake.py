@@ -3,16 +3,18 @@
 from collections.abc import Callable
 
 from thresher.model.errors import AlreadyRunning, Away
-from thresher.run import beginning
-from thresher.run.fleet.library import Library
+from thresher.run.fleet.source_cache import SourceCache
+from thresher.run.lifecycle import beginning
 from thresher.run.outage import Outage
 from thresher.run.scheduling import doing
 from thresher.run.scheduling.log import Log
 from thresher.run.scheduling.tasks import describe
 from thresher.source.source import Source
-from thresher.store import requests, runs, schedules, shared_runs, sources
+from thresher.store import runs, sources
 from thresher.store.database import Database, now
-from thresher.store.requests import Request
+from thresher.store.fleet import shared_runs
+from thresher.store.scheduling import requests, schedules
+from thresher.store.scheduling.requests import Request
 
 
 class Intake:
@@ -20,12 +22,12 @@ class Intake:
         self,
         database: Database,
         owner: str,
-        library: Library,
+        source_cache: SourceCache,
         log: Log,
         outage: Outage,
         on_begun: Callable[[], None],
     ) -> None:
-        self._database, self._owner, self._library = database, owner, library
+        self._database, self._owner, self._source_cache = database, owner, source_cache
         self._log, self._outage, self._on_begun = log, outage, on_begun
 
     def step(self) -> None:
@@ -34,7 +36,7 @@ class Intake:
         for waiting in doing.startable(database):
             with database.read() as conn:
                 stored = sources.by_id(conn, waiting.source_id)
-            source = self._library.to_begin(stored.id, stored.name, stored.revision or b"")
+            source = self._source_cache.to_begin(stored.id, stored.name, stored.revision or b"")
             if not (source and source.spec.enabled):
                 continue
             if request := doing.take_that_of(database, self._owner, stored.id):

@@ -17,7 +17,7 @@ class Load(NamedTuple):
     is_strained: bool
 
 
-class Left(NamedTuple):
+class ShiftOver(NamedTuple):
     """A shift is over. At most one of the causes is given."""
 
     owner: str

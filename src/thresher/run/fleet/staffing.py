@@ -9,17 +9,20 @@ from typing import NamedTuple
 
 from thresher.model.job import Role
 from thresher.model.run import Run
-from thresher.run.fleet.library import Library
+from thresher.run.archiving.recorder import new_segment
+from thresher.run.fleet.source_cache import SourceCache
 from thresher.run.fleet.stations import Ending, Stations, Team
 from thresher.run.home import Home
 from thresher.run.outage import Outage
-from thresher.run.recorder import new_segment
 from thresher.run.scheduling.log import Log
-from thresher.run.worker import Assignment
+from thresher.run.worker.loop import Assignment
 from thresher.source.source import Source
-from thresher.store import frontier, owners, runs, segments, shifts
+from thresher.store import owners, runs
 from thresher.store.database import Database
-from thresher.store.shifts import Shift
+from thresher.store.fleet import shifts
+from thresher.store.fleet.shifts import Shift
+from thresher.store.pages import segments
+from thresher.store.queue import frontier
 
 # So many workers join a run unasked. More join only while all of them are strained.
 _SPREAD = 4
@@ -48,13 +51,18 @@ class Staffing:
         database: Database,
         owner: str,
         stations: Stations,
-        library: Library,
+        source_cache: SourceCache,
         log: Log,
         outage: Outage,
         concurrency: int,
     ) -> None:
         self._home, self._database, self._owner = home, database, owner
-        self._stations, self._library, self._log, self._outage = stations, library, log, outage
+        self._stations, self._source_cache, self._log, self._outage = (
+            stations,
+            source_cache,
+            log,
+            outage,
+        )
         self._concurrency = concurrency
         self._unrecorded: deque[Ending] = deque()
         self._worked_at: dict[int, float] = {}  # by source
@@ -148,7 +156,7 @@ class Staffing:
         if cause := left.lost or (death and f"a process of this worker {death}"):
             self._log.say(f"{name}: {cause}", True, source=name, run=run.id)
         if left.error:
-            self._library.blame(run.source_id, name, left.error)
+            self._source_cache.blame(run.source_id, name, left.error)
 
 
 def _peers(opening: Opening, every_shift: Sequence[Shift]) -> list[Shift]:

@@ -13,22 +13,22 @@ from contextlib import suppress
 import uvloop
 
 from thresher.model.errors import DatabaseAway
-from thresher.run.beacon import Beacon
-from thresher.run.crew import CPU_BOUND
-from thresher.run.fleet.messages import Left, Load, WindDown, messages_on
-from thresher.run.process import last_words, settle_in
-from thresher.run.worker import Assignment, Premises, Worker
-from thresher.store.eviction import QUICK
+from thresher.run.fleet.messages import Load, ShiftOver, WindDown, messages_on
+from thresher.run.jobs.watchdog import Watchdog
+from thresher.run.supervising.workers import CPU_BOUND
+from thresher.run.worker.loop import Assignment, Resources, Worker
+from thresher.run.worker.process import last_words, settle_in
+from thresher.store.fleet.eviction import QUICK
+from thresher.store.fleet.shifts import LostShift
 from thresher.store.runs import LostRun
-from thresher.store.shifts import LostShift
 
 _LOAD_SECONDS, _STOP_SECONDS = 1, 3
 _THREADS = 32  # a bucket that is slow to answer must leave some for the disk
 
 
 class _Station:
-    def __init__(self, premises: Premises, line: socket.socket) -> None:
-        self._premises, self._line = premises, line
+    def __init__(self, resources: Resources, line: socket.socket) -> None:
+        self._resources, self._line = resources, line
         self._workers: dict[str, Worker] = {}
         self._shifts: set[asyncio.Task[None]] = set()
         self._closed = asyncio.Event()
@@ -38,12 +38,12 @@ class _Station:
         loop.set_default_executor(ThreadPoolExecutor(_THREADS))
         threading.Thread(target=self._listen, args=(loop,), daemon=True).start()
         while not self._closed.is_set():
-            self._say(Load(self._premises.is_strained))
+            self._say(Load(self._resources.is_strained))
             since, used = time.monotonic(), time.process_time()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._closed.wait(), _LOAD_SECONDS)
             share = (time.process_time() - used) / (time.monotonic() - since)
-            self._premises.is_strained = share > CPU_BOUND
+            self._resources.is_strained = share > CPU_BOUND
         for worker in self._workers.values():
             worker.stop()
         if self._shifts:
@@ -70,26 +70,26 @@ class _Station:
 
     async def _work(self, assignment: Assignment) -> None:
         owner = assignment.shift.owner
-        left = Left(owner)
+        left = ShiftOver(owner)
         try:
-            worker = self._workers[owner] = Worker(assignment, self._premises)
+            worker = self._workers[owner] = Worker(assignment, self._resources)
             await worker.work()
         except DatabaseAway as error:
-            left = Left(owner, away=error)
+            left = ShiftOver(owner, away=error)
         except (LostRun, LostShift) as error:
-            left = Left(owner, lost=str(error))
+            left = ShiftOver(owner, lost=str(error))
         except Exception as error:
-            left = Left(owner, error=last_words(error, assignment.source))
+            left = ShiftOver(owner, error=last_words(error, assignment.source))
         self._workers.pop(owner, None)
         self._say(left)
 
-    def _say(self, message: Left | Load) -> None:
+    def _say(self, message: ShiftOver | Load) -> None:
         with suppress(OSError):
             self._line.sendall(pickle.dumps(message))
 
 
 if __name__ == "__main__":
-    _line, _beacon = map(int, sys.argv[1:])
-    _premises = Premises(pickle.load(sys.stdin.buffer), Beacon(_beacon), QUICK)
+    _line, _watchdog = map(int, sys.argv[1:])
+    _resources = Resources(pickle.load(sys.stdin.buffer), Watchdog(_watchdog), QUICK)
     settle_in()
-    uvloop.run(_Station(_premises, socket.socket(fileno=_line)).serve())
+    uvloop.run(_Station(_resources, socket.socket(fileno=_line)).serve())

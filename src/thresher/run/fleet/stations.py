@@ -17,11 +17,11 @@ import psutil
 from thresher.model.errors import ThresherError
 from thresher.model.job import Role
 from thresher.run import settings
-from thresher.run.beacon import Beacon
-from thresher.run.fleet.messages import Left, Load, WindDown, messages_on
+from thresher.run.fleet.messages import Load, ShiftOver, WindDown, messages_on
 from thresher.run.home import Home
-from thresher.run.process import Death, deaf_to_interrupts, spawn
-from thresher.run.worker import Assignment
+from thresher.run.jobs.watchdog import Watchdog
+from thresher.run.worker.loop import Assignment
+from thresher.run.worker.process import Death, deaf_to_interrupts, spawn
 from thresher.source.source import Source
 from thresher.store.owners import LEASE_SECONDS
 
@@ -49,7 +49,7 @@ class Post:
 
 class Ending(NamedTuple):
     assignment: Assignment
-    left: Left
+    left: ShiftOver
     death: Death | None = None
 
 
@@ -58,13 +58,13 @@ class Station:
         self.team, self.is_strained = team, False
         self.posts: dict[str, Post] = {}
         self._heard_at = self._busy_at = time.monotonic()
-        self._left: deque[Left] = deque()
+        self._left: deque[ShiftOver] = deque()
         self._line, theirs = socket.socketpair()
-        self._beacon_file = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the station)
-        self._beacon = Beacon(self._beacon_file.fileno())
+        self._watchdog_file = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the station)
+        self._watchdog = Watchdog(self._watchdog_file.fileno())
         with theirs, deaf_to_interrupts():
             module = f"{__package__}.station"
-            self._process = spawn(module, theirs.fileno(), self._beacon_file.fileno())
+            self._process = spawn(module, theirs.fileno(), self._watchdog_file.fileno())
         assert self._process.stdin is not None
         with suppress(BrokenPipeError), self._process.stdin as pipe:
             pipe.write(pickle.dumps(home))
@@ -95,7 +95,7 @@ class Station:
         """It cannot renew its leases meanwhile."""
         with suppress(OSError, psutil.Error):
             is_stopped = psutil.Process(self._process.pid).status() == psutil.STATUS_STOPPED
-            return bool(self._beacon.job_id) and not is_stopped
+            return bool(self._watchdog.job_id) and not is_stopped
         return False
 
     @property
@@ -119,12 +119,12 @@ class Station:
     def bury(self) -> Iterator[Ending]:
         self._listener.join(0.2)  # a parser's own child may keep the socket open
         yield from self.endings()
-        death = Death(self._process.wait(), self._beacon.job_id)
+        death = Death(self._process.wait(), self._watchdog.job_id)
         for owner, post in self.posts.items():
             yield Ending(
-                post.assignment, Left(owner), death if death.code or death.job_id else None
+                post.assignment, ShiftOver(owner), death if death.code or death.job_id else None
             )
-        with self._line, self._beacon_file, suppress(OSError):
+        with self._line, self._watchdog_file, suppress(OSError):
             self._line.shutdown(socket.SHUT_RDWR)
         self._sender.shutdown(wait=False)
 
@@ -133,7 +133,7 @@ class Station:
             self._heard_at = time.monotonic()
             if isinstance(message, Load):
                 self.is_strained = message.is_strained
-            elif isinstance(message, Left):
+            elif isinstance(message, ShiftOver):
                 self._left.append(message)
                 on_news()
         on_news()

@@ -3,10 +3,11 @@
 from sqlalchemy import Connection
 
 from thresher.run.scheduling.timetable import Cadence, Timetable, carried_over, fired, next_firing
-from thresher.store import requests, schedules, sources
+from thresher.store import sources
 from thresher.store.database import Database, now
-from thresher.store.requests import Request
-from thresher.store.schedules import Firing
+from thresher.store.scheduling import requests, schedules
+from thresher.store.scheduling.requests import Request
+from thresher.store.scheduling.schedules import Firing
 
 
 def tick(database: Database, at: float | None = None) -> None:

@@ -10,15 +10,16 @@ from sqlalchemy import Connection
 
 from thresher.model import jsontext
 from thresher.model.errors import UsageError
-from thresher.run import beginning
+from thresher.run.lifecycle import beginning
 from thresher.run.scheduling import deciding
 from thresher.run.scheduling.log import Log
 from thresher.run.scheduling.tasks import describe
 from thresher.run.scheduling.timetable import Timetable
 from thresher.source.load import load, load_stored
 from thresher.source.source import Source
-from thresher.store import schedules, sources
+from thresher.store import sources
 from thresher.store.database import Database
+from thresher.store.scheduling import schedules
 from thresher.store.sources import StoredSource
 
 

@@ -13,11 +13,13 @@ from thresher.model.summary import Summary
 from thresher.run.home import Home
 from thresher.run.scheduling import definitions
 from thresher.run.scheduling.tasks import describe
-from thresher.run.supervisor import Caller, execute
+from thresher.run.supervising.supervisor import Caller, execute
 from thresher.source.source import Source
-from thresher.store import journal, requests, runs, schedulers, schedules, sources
+from thresher.store import runs, sources
 from thresher.store.database import Database, now
-from thresher.store.requests import Request
+from thresher.store.outbox import journal
+from thresher.store.scheduling import requests, schedulers, schedules
+from thresher.store.scheduling.requests import Request
 
 _FIRST_WAIT, _LONGEST_WAIT = 30, 3600
 ABANDONED = "its scheduler died during the run"

@@ -18,9 +18,11 @@ from thresher.run.scheduling.log import Log
 from thresher.run.scheduling.tasks import STOP_SECONDS, Child, Task
 from thresher.run.scheduling.timetable import length
 from thresher.run.scheduling.upkeep import Upkeep
-from thresher.store import facts, owners, requests, schedulers, sources, workers
+from thresher.store import facts, owners, sources
 from thresher.store.database import Database, now
-from thresher.store.requests import Request
+from thresher.store.fleet import workers
+from thresher.store.scheduling import requests, schedulers
+from thresher.store.scheduling.requests import Request
 
 _STEP_SECONDS, _ONCE_STEP_SECONDS, _OUTAGE_SECONDS = 0.5, 0.05, 2.0
 _BEAT_SECONDS = owners.LEASE_SECONDS / 5

@@ -7,8 +7,8 @@ import msgspec
 from thresher.source import cron
 from thresher.source.schedule import Rule
 from thresher.source.source import Source
-from thresher.store.requests import Kind
-from thresher.store.schedules import Firing, PastRun
+from thresher.store.scheduling.requests import Kind
+from thresher.store.scheduling.schedules import Firing, PastRun
 
 # A scheduled run that starts this soon after its firing is on time, and does not move the next.
 _ON_TIME_SHARE, _ON_TIME_SECONDS = 0.1, 5.0

@@ -9,9 +9,10 @@ from thresher.run.chore import Chore
 from thresher.run.home import Home
 from thresher.run.scheduling.log import Log
 from thresher.run.scheduling.tasks import Child, Task
-from thresher.store import journal, schedulers
 from thresher.store.database import Database, now
-from thresher.store.schedulers import StoredChore
+from thresher.store.outbox import journal
+from thresher.store.scheduling import schedulers
+from thresher.store.scheduling.schedulers import StoredChore
 
 DELIVERY = "webhooks"  # the chore that would have to carry the alert of its own failure
 _LIGHT_SECONDS = 60  # a chore that comes round this soon is not worth a process

@@ -60,7 +60,7 @@ segments = table(
     Column("name", Text, primary_key=True),
     required("source_id", BigInteger),
     required("size", BigInteger, default=0),  # bytes past this were never committed
-    required("state", Text),  # open, sealed, closed or unused: see store/segments.py
+    required("state", Text),  # open, sealed, closed or unused: see store/pages/segments.py
     Column("owner", Text),  # who writes it, or uploads it
     Column("lease_until", Double),  # past this, nobody is known to have its file
     Index("thresher_segments_unclosed", "source_id", **where(UNCLOSED)),

@@ -1,0 +1,132 @@
+"""Pay for a call: reserve its credits, make it, and settle from the reply."""
+
+import asyncio
+import time
+from dataclasses import replace
+from functools import partial
+
+from sqlalchemy import Connection
+
+from thresher.fetch.failures import FetchError
+from thresher.fetch.levels.base import Answer, Ask, LevelOff, OverCeiling, QuotaSpent, Throttled
+from thresher.fetch.levels.registry import daily_budget_in_environment
+from thresher.fetch.rung import Rung
+from thresher.model.job import Job
+from thresher.model.run import Run
+from thresher.source.source import Source
+from thresher.store import runs
+from thresher.store.database import Database, now
+from thresher.store.queue import budgets
+from thresher.store.queue.budgets import Reservation, Spent, Unsettled
+
+_POLL_SECONDS = 0.05
+_USUAL_THROTTLE_SECONDS = 5
+_OFF_SECONDS = 3600
+# A budget may be raised, and a day may end, while a run goes on.
+_RECHECK_SECONDS = 10
+_BUDGETS = {
+    "provider": "The daily budget for {provider} ({cap:,} credits) is spent.",
+    "source": "This source's budget for the day ({cap:,} credits, fetch.credits_per_day) is spent.",
+    "run": "This run's budget ({cap:,} credits, fetch.credits_per_run) is spent.",
+}
+_QUOTA = "The account at {0} has no credits left. After a top-up: thresher budget {0} --resume"
+
+
+class NoCredits(Exception):
+    """Its message is for the run's log."""
+
+
+class Payments:
+    def __init__(self, source: Source, run: Run, owner: str, database: Database) -> None:
+        """`database` must be durable: a power cut must not undo a reservation."""
+        self._source, self._settings, self._run = source, source.spec.fetch, run
+        self._owner, self._database = owner, database
+        self._empty_until: dict[str, float] = {}
+        self._throttled_since: dict[str, float] = {}
+
+    def is_empty(self, provider: str) -> bool:
+        return time.monotonic() < self._empty_until.get(provider, 0)
+
+    async def call(self, rung: Rung, job: Job, ask: Ask) -> Answer:
+        """The answer, or the FetchError, says what it cost. Also raises NoCredits."""
+        try:
+            answer = await self._pay(rung, job, ask)
+        except NoCredits:
+            self._empty_until[rung.name] = time.monotonic() + _RECHECK_SECONDS
+            raise
+        except Throttled as throttle:
+            since = self._throttled_since.setdefault(rung.name, time.monotonic())
+            if time.monotonic() + (throttle.wait or 0) - since > self._settings.max_wait:
+                raise LevelOff("it asks to wait for longer than fetch.max_wait.") from None
+            raise
+        self._throttled_since.pop(rung.name, None)
+        return answer
+
+    async def _pay(self, rung: Rung, job: Job, ask: Ask) -> Answer:
+        reservation = await self._reserve(rung, job)
+
+        async def settle(credits: int | None, **pauses: float) -> int:
+            def write(conn: Connection) -> None:
+                if pauses:
+                    ends = {name: now(conn) + seconds for name, seconds in pauses.items()}
+                    budgets.change(conn, rung.name, **ends)
+                budgets.settle(conn, reservation, credits)
+
+            credits = None if credits is None else max(credits, 0)
+            await self._database.transact(write)
+            return reservation.credits if credits is None else credits
+
+        try:
+            answer = await rung.answer(replace(ask, credits=reservation.credits))
+        except FetchError as error:
+            error.credits = await settle(error.credits)
+            raise
+        except Throttled as throttle:
+            wait = throttle.wait or _USUAL_THROTTLE_SECONDS
+            await settle(0, throttled_until=min(wait, _OFF_SECONDS))
+            raise Throttled(wait) from None
+        except QuotaSpent:
+            await settle(0, off_until=_OFF_SECONDS)
+            raise NoCredits(_QUOTA.format(rung.name)) from None
+        except OverCeiling:
+            await settle(0)
+            if reservation.credits < rung.level.most_credits:
+                raise NoCredits(
+                    f"What is left of the budget buys no page at {rung.name}."
+                ) from None
+            reason = f"{rung.name}: the page costs over {reservation.credits:,} credits"
+            raise FetchError(reason, may_pass=False) from None
+        except LevelOff:
+            await settle(0)
+            raise
+        return replace(answer, credits=await settle(answer.credits))
+
+    async def _reserve(self, rung: Rung, job: Job) -> Reservation:
+        while True:
+            found = await self._database.transact(partial(self._try_to_reserve, rung, job))
+            if isinstance(found, Reservation):
+                return found
+            if isinstance(found, Spent):
+                spent = _BUDGETS[found.whose].format(provider=rung.name, cap=found.cap)
+                raise NoCredits(f"{spent} The run goes on at its other levels.")
+            await asyncio.sleep(_POLL_SECONDS)
+
+    def _try_to_reserve(
+        self, rung: Rung, job: Job, conn: Connection
+    ) -> Reservation | Spent | Unsettled:
+        runs.hold(conn, self._run)
+        provider, at = budgets.lock(conn, rung.name), now(conn)
+        if provider.off_until > at:
+            raise NoCredits(_QUOTA.format(rung.name))
+        if provider.throttled_until > at:
+            raise Throttled(provider.throttled_until - at)
+        caps = budgets.Caps(
+            rung.level.daily_budget or 0,
+            daily_budget_in_environment(rung.name),
+            self._settings.credits_per_day,
+            self._settings.credits_per_run,
+        )
+        call = budgets.Call(
+            rung.name, self._source.name, self._run.id, job.request.url, self._owner
+        )
+        return budgets.reserve(conn, provider, call, max(rung.level.most_credits, 1), caps, at)

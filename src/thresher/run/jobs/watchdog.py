@@ -1,0 +1,31 @@
+"""Tells a supervisor which page its worker was extracting when it hung or crashed."""
+
+import mmap
+import os
+import signal
+
+_NO_JOB = bytes(8)
+
+
+class Watchdog:
+    def __init__(self, file: int) -> None:
+        os.ftruncate(file, len(_NO_JOB))
+        self._shared = mmap.mmap(file, len(_NO_JOB))
+
+    def extracting(self, job_id: int, seconds: float) -> "Watchdog":
+        """SIGALRM has no handler, so it ends the process even inside code that never returns."""
+        self._shared[:] = job_id.to_bytes(8)
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        return self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, raised: type[BaseException] | None, *_: object) -> None:
+        if raised is None:  # otherwise the process is ending, and this page is why
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            self._shared[:] = _NO_JOB
+
+    @property
+    def job_id(self) -> int | None:
+        return int.from_bytes(self._shared[:]) or None

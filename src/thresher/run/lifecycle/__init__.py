@@ -1,0 +1,1 @@
+"""How a run begins and ends, and what is decided of it afterwards."""

@@ -1,0 +1,205 @@
+"""Start a run, or take up an interrupted one."""
+
+import shlex
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from thresher.model.context import Context
+from thresher.model.errors import AlreadyRunning, UsageError
+from thresher.model.run import FLEET, Options, Run
+from thresher.model.summary import Summary
+from thresher.publish import publication, watermark
+from thresher.run.planning.planner import Plan, Planner
+from thresher.source.load import load
+from thresher.source.source import Source
+from thresher.store import runs, sources
+from thresher.store.accounts import privacy
+from thresher.store.database import Database, now
+from thresher.store.outbox import journal
+from thresher.store.pages import letters, segments, staging, tally
+from thresher.store.pages.staging import KnownPage
+from thresher.store.published import history, sharing
+from thresher.store.queue import budgets, leases
+from thresher.store.runs import StoredRun
+
+RESUMABLE_SECONDS = 24 * 3600
+_RETRIED_SECONDS = 7 * 24 * 3600
+
+_NOT_AS_ADDED = "This file differs from the source that was added, which workers go on running."
+
+Seeds = Callable[[Planner, Plan], None]
+
+
+def _seed_starts(
+    conn: Connection, source: Source, options: Options, planner: Planner, plan: Plan
+) -> None:
+    # Under a watermark each run asks for other URLs, so a replay takes the pages that are stored.
+    if not (source.spec.watermark and options.kind == "replay"):
+        for start in source.starts_at(watermark.current(conn, source)):
+            plan.add(planner.first_job(*start))
+    if source.spec.mode == "append" and options.kind == "full":
+        for page in _recent_failures(conn, source):
+            plan.add(planner.job_for(page))
+
+
+def _recent_failures(conn: Connection, source: Source) -> list[KnownPage]:
+    """An entry may leave its feed before its page is mended, and then no link leads to it."""
+    source_id, since = sources.lock(conn, source.name), now(conn) - _RETRIED_SECONDS
+    failed = [
+        one
+        for one in letters.of_source(conn, source_id)
+        if one.letter.stage == "fetch"
+        and one.first_at > since
+        and one.page_kind in source.spec.pages
+    ]
+    pages = staging.pages_among(conn, source_id, {one.page for one in failed})
+    return [
+        pages[one.page]._replace(page_kind=one.page_kind, context=one.context)
+        for one in failed
+        if one.page in pages
+        and not source.spec.pages[one.page_kind].paginate
+        and not Context.decode(one.context).join  # its listing may say something newer
+    ]
+
+
+def refuse_a_namesake(conn: Connection, source: Source) -> None:
+    """Two files with one name, for different sites, would remove each other's records."""
+    sharing.refuse_as_source(conn, source.name)
+    other = _namesake(conn, source)
+    if other and not any(other.scope.trusts(start.request.url) for start in source.starts):
+        raise UsageError(
+            f'"{source.name}" is already the name of {other.path}, which is for another site. '
+            "Give this source its own `name`."
+        )
+
+
+def _scheduled_elsewhere(conn: Connection, source: Source) -> Path | None:
+    """A trial run of a copy must not take over, or end, the original's schedule."""
+    other = _namesake(conn, source)
+    return other.path if other and other.spec.schedule else None
+
+
+def _namesake(conn: Connection, source: Source) -> Source | None:
+    stored = sources.find(conn, source.name)
+    if not (stored and stored.path and source.path) or stored.path == str(source.path):
+        return None
+    try:
+        other = load(stored.path)
+    except UsageError:
+        return None
+    return other if other.name == source.name else None
+
+
+def begin(
+    database: Database,
+    source: Source,
+    options: Options,
+    seeds: Seeds | None,
+    resume: bool | None,
+) -> Run:
+    """`resume` overrides the rule that only a recent run of an unchanged source is taken up."""
+    with database.write() as conn:
+        source_id = sources.lock(conn, source.name)
+        interrupted = clear_the_way(conn, source.name, source_id)
+        refuse_a_namesake(conn, source)
+        publication.check_keys(conn, source, options)
+        at = now(conn)
+        scheduled_file = _scheduled_elsewhere(conn, source)
+        stored = sources.by_id(conn, source_id)
+        differs = bool(stored.added) and stored.revision != source.revision
+        if not options.rehearsal:
+            is_aside = scheduled_file or differs or source.name.startswith(privacy.PREFIX)
+            sources.save_revision(conn, source_id, source, as_current=not is_aside)
+        run = None
+        fresh_since = None
+        if interrupted and options.kind == "full" and not options.rehearsal:
+            is_recent = at - interrupted.started_at < RESUMABLE_SECONDS
+            if resume is None:
+                # A run by hand must not end up asking only for the pages that are due.
+                is_recent &= options.only_due or not interrupted.options.only_due
+                resume = is_recent and (interrupted.options.force or not options.force)
+            # What it staged is older than anything that was published since.
+            is_overtaken = runs.has_published_since(conn, source_id, interrupted.id)
+            if resume and interrupted.revision == source.revision and not is_overtaken:
+                run = runs.resume(conn, source_id, interrupted)
+            else:
+                runs.end(conn, interrupted.id, aborted(conn, source.name, interrupted))
+                fresh_since = interrupted.fresh_since if resume else None
+        if run is None:
+            run = runs.create(conn, source_id, source.revision, options, fresh_since)
+            planner, plan = Planner(source, run), Plan()
+            (seeds or partial(_seed_starts, conn, source, options))(planner, plan)
+            planner.save(conn, plan, at)
+        if scheduled_file:
+            remedy = f"To schedule this file in its place: thresher add {source.path}"
+            journal.note(conn, run.id, f"Its schedule keeps to {scheduled_file}. {remedy}")
+        elif differs and source.path:
+            remedy = f"To replace it: thresher add {shlex.quote(str(source.path))}"
+            journal.note(conn, run.id, f"{_NOT_AS_ADDED} {remedy}")
+        leases.reclaim(conn, leases.dead_owners(conn, at), at)
+        segments.seal_all(conn, source_id)  # no earlier worker can commit now
+    return run
+
+
+def clear_the_way(conn: Connection, name: str, source_id: int) -> StoredRun | None:
+    """Returns the full run that was interrupted, if any. Other kinds of run are never resumed."""
+    refuse_if_running(conn, name, source_id)
+    runs.lock_unended(conn, source_id)
+    refuse_if_running(conn, name, source_id)  # its owner may have been writing
+    history.undo_unfinished(conn, source_id)
+    interrupted = None
+    for run in runs.unended(conn, source_id):
+        break_off(conn, name, run)
+        if run.options.kind == "full" and not run.options.rehearsal:
+            interrupted = run
+    return interrupted
+
+
+def break_off(conn: Connection, name: str, run: StoredRun) -> None:
+    if run.options.rehearsal:
+        runs.erase(conn, run.id)
+    elif run.options.kind != "full":
+        runs.end(conn, run.id, aborted(conn, name, run))
+    else:
+        runs.put_down(conn, run.id, aborted(conn, name, run))
+
+
+def refuse_if_running(conn: Connection, name: str, source_id: int) -> None:
+    for run in runs.unended(conn, source_id):
+        if run.owner and run.owner.startswith(FLEET):
+            raise AlreadyRunning(
+                f"{name} is already running (run {run.id}, on the workers). "
+                f"Let it end, or stop it: thresher cancel {shlex.quote(name)}"
+            )
+        if run.owner:
+            machine, pid = run.owner.split()[:2]
+            where = f"run {run.id}, process {pid} on {machine.partition('/')[0]}"
+            raise AlreadyRunning(f"{name} is already running ({where}). Let it end, or stop it.")
+
+
+def summary_so_far(conn: Connection, name: str, run: Run | StoredRun) -> Summary:
+    started = datetime.fromtimestamp(run.started_at, UTC).isoformat(timespec="seconds")
+    return Summary(
+        name,
+        run.id,
+        credits=budgets.spent_by(conn, run.id),
+        pages=tally.pages(conn, run.id),
+        kind=run.options.kind,
+        trigger="schedule" if run.options.scheduled else "hand",
+        only_due=run.options.only_due,
+        dry_run=run.options.rehearsal,
+        resumed=isinstance(run, Run) and run.resumed,
+        started_at=started.replace("+00:00", "Z"),
+    )
+
+
+def aborted(conn: Connection, name: str, run: Run | StoredRun) -> Summary:
+    if isinstance(run, StoredRun) and run.summary:
+        return run.summary
+    summary = summary_so_far(conn, name, run)
+    summary.status = "aborted"
+    return summary

@@ -1,0 +1,214 @@
+"""End a run whose work is done: count it, judge it, and publish it or not."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from thresher.model import events
+from thresher.model.context import INDEXES
+from thresher.model.rendering import is_block
+from thresher.model.run import Run
+from thresher.model.summary import Summary
+from thresher.publish import publication, sharing
+from thresher.publish.publication import Draft, OnChange
+from thresher.run.jobs.session import LOGIN_FAILED
+from thresher.run.lifecycle import source_state
+from thresher.run.lifecycle.beginning import summary_so_far
+from thresher.run.lifecycle.checking import Checking
+from thresher.run.planning.planner import PAST_HOPS, SHORT_COUNT
+from thresher.source.source import Source
+from thresher.store import runs, sources
+from thresher.store.database import Database
+from thresher.store.outbox import journal
+from thresher.store.pages import letters, revisits, tally
+from thresher.store.published import history
+from thresher.store.queue import leases, loose_ends
+from thresher.store.sources import StoredSource
+
+_REASONS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Preview:
+    """Ways to see what a run would publish, before it does."""
+
+    on_change: OnChange | None = None
+    on_draft: Callable[[Database, StoredSource], None] | None = None
+
+
+def end(
+    database: Database,
+    source: Source,
+    run: Run,
+    preview: Preview,
+    *,
+    has_sampled: bool = False,
+    overruled: Summary | None = None,
+) -> Summary | None:
+    """None if the run has been given more pages to ask for. `overruled` is a held run's summary."""
+    with database.read() as conn:
+        summary = summary_so_far(conn, source.name, run)
+        rows = _count(conn, source, run, summary)
+        complete = _is_complete(conn, source, run, summary)
+        refusal = _refusal(conn, source, run, summary, sum(one.valid for one in rows.values()))
+    draft = checking = None
+    if refusal:
+        summary.notes.append(f"{refusal}, so nothing is published and the last table stands.")
+    else:
+        draft = _write_draft(database, source, run, summary, complete, preview)
+        with database.read() as conn:
+            checking = Checking(conn, source, run, draft)
+        summary.checks = checking.holds()
+    with database.write() as conn:
+        at = runs.hold(conn, run)
+        summary.seconds = round(at - run.started_at, 3)
+        if run.options.rehearsal:
+            _judge(summary, bool(refusal))
+            erase_rehearsal(conn, run)
+            return summary
+        if checking and not overruled and checking.widen(conn, at, has_sampled=has_sampled):
+            history.undo_unfinished(conn, run.source_id)
+            return None
+        if overruled:
+            summary.seconds, summary.checks = overruled.seconds, overruled.checks
+            summary.resumed, summary.decision = overruled.resumed, "published"
+            source_state.set_quarantine(conn, run.source_id, None)
+        elif draft:
+            summary.checks += source_state.holds(conn, run, summary)
+            summary.held = bool(summary.checks)
+        if summary.held:
+            history.undo_unfinished(conn, run.source_id)
+        elif draft and checking:
+            checking.keep_as_baseline(conn, rows)
+            summary.notes += publication.make_visible(conn, source, run, draft)
+            summary.published = True
+        _close(conn, source, run, summary, complete=complete, refused=bool(refusal))
+    if summary.published:
+        summary.notes += sharing.refresh(database, run.source_id)
+    return summary
+
+
+def _write_draft(
+    database: Database, source: Source, run: Run, summary: Summary, complete: bool, preview: Preview
+) -> Draft:
+    gaps = summary.pages.failed + summary.backed_off > 0
+    draft = publication.write_draft(
+        database, source, run, complete=complete, has_gaps=gaps, on_change=preview.on_change
+    )
+    for name in ("created", "updated", "unchanged", "duplicate", "removed"):
+        setattr(summary.records, name, draft.counts[name])
+    summary.kept, summary.conflicts = draft.counts["kept"], draft.counts["conflicts"]
+    summary.tables = draft.tables
+    if preview.on_draft:
+        preview.on_draft(database, StoredSource(run.source_id, source.name, None, None, draft.id))
+    return draft
+
+
+def _close(
+    conn: Connection, source: Source, run: Run, summary: Summary, *, complete: bool, refused: bool
+) -> None:
+    if summary.published and complete and source.spec.mode == "snapshot":
+        letters.close_unreachable(conn, run)
+    letters.close_outdated(conn, run, list(source.extractor_versions))
+    summary.dead_letters = letters.count_open(conn, run.source_id, run.id)
+    _judge(summary, refused)
+    source_state.after_run(conn, source, run, summary)
+    crawled_all = summary.published and complete and run.options.kind == "full"
+    runs.end(conn, run.id, summary, complete=crawled_all)
+    journal.announce(conn, run.source_id, run.id, events.RUN_ENDED, summary)
+    source_state.announce_health(conn, run.source_id, run.id)
+
+
+def erase_rehearsal(conn: Connection, run: Run) -> None:
+    history.undo_unfinished(conn, run.source_id)
+    runs.erase(conn, run.id)
+    sources.forget_if_never_run(conn, run.source_id)
+
+
+def _record_kinds(source: Source) -> list[str]:
+    return [name for name, kind in source.spec.pages.items() if kind.record]
+
+
+def _count(
+    conn: Connection, source: Source, run: Run, summary: Summary
+) -> dict[str, tally.RowCounts]:
+    rows = tally.rows(conn, run.id)
+    reasons = tally.reasons(conn, run.id)
+    summary.records.rejected = sum(table.rejected for table in rows.values())
+    summary.dead_letters = reasons.total()
+    summary.reasons = dict(sorted(reasons.items(), key=lambda r: (-r[1], r[0]))[:_REASONS_SHOWN])
+    summary.skipped = tally.skipped(conn, run.id)
+    summary.gave_up = leases.given_up(conn, run.id)
+    summary.pages_without_rows = tally.pages_without_rows(conn, run.id, _record_kinds(source), "ok")
+    selecting = [
+        name
+        for name, kind in source.spec.pages.items()
+        if any(one.each and not one.each.json_ for one in kind.record)
+    ]
+    summary.seems_broken = not any(table.valid for table in rows.values()) and bool(
+        summary.records.rejected or tally.pages_without_rows(conn, run.id, selecting, "ok")
+    )
+    summary.blocked = sum(count for reason, count in reasons.items() if is_block(reason))
+    summary.changed_pages = revisits.count_changes(conn, run)
+    summary.backed_off = revisits.count_backed_off(conn, run)
+    return rows
+
+
+def _is_complete(conn: Connection, source: Source, run: Run, summary: Summary) -> bool:
+    """Whether a page without a job is surely out of reach. If not, a note says why."""
+    limits, pending = source.spec.limits, summary.pages.pending
+    causes = []
+    if PAST_HOPS in summary.skipped:
+        causes.append(
+            f"The limit of {limits.hops:,} links in a row stopped it. If the links never end, "
+            "`deny` them or set `depth`; otherwise raise `limits.hops`."
+        )
+    if SHORT_COUNT in summary.skipped:
+        causes.append(
+            "Paging ended before the rows that the site says it has. See where: thresher urls"
+        )
+    if pending and run.options.kind == "replay":
+        causes.append(f"{pending:,} linked pages are not in the archive. A run fetches them.")
+    elif pending and run.options.limit and not summary.gave_up:
+        causes.append(f"It stopped at --limit {run.options.limit}, and removes nothing.")
+    elif pending and not summary.gave_up:
+        causes.append(f"The limit of {limits.pages:,} pages stopped it. Raise `limits.pages`.")
+    summary.notes += causes
+    if causes or pending or not run.options.covers_the_site:
+        return False
+    url = loose_ends.new_failure(conn, run, [*source.leading_kinds, *INDEXES])
+    if url and source.spec.mode == "snapshot":
+        summary.notes.append(
+            f"{url} is new and has never been read, so what is out of reach may be behind it. "
+            "That is kept until the page is mended or its dead letter dismissed."
+        )
+    return url is None
+
+
+def _refusal(
+    conn: Connection, source: Source, run: Run, summary: Summary, valid: int
+) -> str | None:
+    if run.options.kind in ("url", "retry"):
+        return None
+    if summary.pages.read == summary.backed_off:
+        return "No page could be read"
+    expects_rows = source.records and source.spec.mode == "snapshot" and run.options.covers_the_site
+    if (
+        expects_rows
+        and not valid
+        and not tally.pages_without_rows(conn, run.id, list(source.spec.pages), "empty")
+    ):
+        return "No page gave a valid record"
+    return None
+
+
+def _judge(summary: Summary, refused: bool) -> None:
+    unfinished = (
+        summary.pages.pending or summary.gave_up or {PAST_HOPS, SHORT_COUNT} & set(summary.skipped)
+    )
+    is_shut_out = any(reason.startswith(LOGIN_FAILED) for reason in summary.gave_up.values())
+    if refused and (is_shut_out or not summary.gave_up):
+        summary.status = "failed"
+    else:
+        summary.status = "partial" if summary.dead_letters or unfinished else "ok"

@@ -1,0 +1,63 @@
+"""Judge each redirect by where it ends, once every job of a run is done."""
+
+import msgspec
+from sqlalchemy import Connection
+
+from thresher.fetch.failures import TEMPORARY
+from thresher.model.extraction import DeadLetter
+from thresher.model.job import Result
+from thresher.model.run import Run
+from thresher.store.pages import letters
+from thresher.store.queue import frontier, loose_ends
+from thresher.store.queue.loose_ends import Redirect
+
+
+def settle(conn: Connection, run: Run, at: float) -> bool:
+    """Returns whether some must be asked for again first."""
+    redirects = loose_ends.redirects(conn, run)
+    chains = {id: _chain(one, redirects) for id, one in redirects.items()}
+    doubtful = [chain[0].job for chain in chains.values() if _needs_its_own_hops(chain)]
+    for job in doubtful:
+        frontier.start_again(
+            conn, run.id, job, msgspec.structs.replace(job.trail, private=True), at
+        )
+    if doubtful:
+        return True
+    whole, failed = [], []
+    for id, chain in chains.items():
+        first, last = chain[0], chain[-1]
+        is_detour = any(hop.status in TEMPORARY for hop in chain)
+        # Such as a login or a holding page: what the page said before still stands.
+        says_nothing = is_detour and (last.target_verdict, last.target_rows) == ("ok", 0)
+        if first.job.trail.start and last.target_outcome == "gone":
+            failed.append(_failed(first, "a start page redirects to one that is gone"))
+        elif says_nothing and first.had_rows:
+            failed.append(_failed(first, "it redirects, for now, to a page with no records"))
+        elif last.target_whole and not says_nothing:
+            whole.append(id)
+    loose_ends.mark_whole(conn, whole)
+    frontier.finish(conn, run.id, failed, at)
+    if not run.options.rehearsal:
+        letters.settle(conn, run, failed, at)
+    return False
+
+
+def _chain(first: Redirect, redirects: dict[int, Redirect]) -> list[Redirect]:
+    """It ends with the last redirect, or with one that came before in a circle."""
+    chain = [first]
+    while (following := redirects.get(chain[-1].target_id or 0)) and chain[-1] not in chain[:-1]:
+        chain.append(following)
+    return chain
+
+
+def _needs_its_own_hops(chain: list[Redirect]) -> bool:
+    """A hop that sends each visitor back to their own page cannot be shared."""
+    first = chain[0]
+    if first.job.trail.private or len(chain) == 1:
+        return False
+    is_shared = first.target_parent != first.job.id
+    return is_shared and (chain[1].status in TEMPORARY or chain[-1] == first)
+
+
+def _failed(redirect: Redirect, reason: str) -> Result:
+    return Result(redirect.job, "failed", failure=DeadLetter("fetch", reason))

@@ -1,0 +1,1 @@
+"""`thresher run`: one process keeps a run's workers going, and then ends the run."""

@@ -1,0 +1,1 @@
+"""A process that leases hosts, works their jobs at their pace, and commits in batches."""

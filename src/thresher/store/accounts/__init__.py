@@ -1,0 +1,1 @@
+"""Who may use the console, and what belongs to each of them."""

@@ -1,0 +1,151 @@
+"""The URLs that people have saved, and how far their jobs have got."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, delete, func, select, tuple_, update
+
+from thresher.store import sources
+from thresher.store.accounts import privacy
+from thresher.store.database import insert_or_replace, now, upsert
+from thresher.store.schema import captures, dead_letters, jobs, page_changes, pages, published_pages
+from thresher.store.schema.of_library import private_sources, saved
+
+STATES = ("queued", "saved", "failed")
+
+
+class Saved(NamedTuple):
+    id: int
+    source_id: int
+    page: bytes
+    url: str
+    asked_at: float
+    state: str
+    error: str | None
+    job_id: int | None
+    final_page: bytes | None
+
+
+class Step(NamedTuple):
+    """A page's job in one run."""
+
+    id: int
+    host: str
+    outcome: str | None
+    ended_at: float | None
+    target_page: bytes | None
+
+
+def _own(account: str) -> Any:
+    source = select(private_sources.c.source_id).where(private_sources.c.account == account)
+    return saved.c.source_id == source.scalar_subquery()
+
+
+def _rows(conn: Connection, query: Any) -> list[Saved]:
+    return list(map(Saved._make, conn.execute(query)))
+
+
+def ask(conn: Connection, account: str, page: bytes, url: str) -> Saved:
+    """One that the account has already is asked for again."""
+    source_id, at = sources.lock(conn, privacy.name_for(account)), now(conn)
+    private = {"source_id": source_id, "account": account, "changed_at": at}
+    insert_or_replace(conn, private_sources, [private])
+    asked = {"url": url, "asked_at": at, "state": "queued", "error": None, "job_id": None}
+    add = upsert(conn.dialect.name, saved).values(source_id=source_id, page=page, **asked)
+    add = add.on_conflict_do_update(index_elements=["source_id", "page"], set_=asked)
+    return _rows(conn, add.returning(*saved.c))[0]
+
+
+def find(conn: Connection, account: str, id: int) -> Saved | None:
+    return next(iter(_rows(conn, select(saved).where(_own(account), saved.c.id == id))), None)
+
+
+def ending_at(conn: Connection, source_id: int, page: bytes) -> Saved | None:
+    query = select(saved).where(saved.c.source_id == source_id, saved.c.final_page == page)
+    return next(iter(_rows(conn, query.order_by(saved.c.asked_at.desc()).limit(1))), None)
+
+
+def newest_first(
+    conn: Connection, account: str, state: str | None, before: tuple[float, int] | None, most: int
+) -> list[Saved]:
+    query = select(saved).where(_own(account))
+    if state:
+        query = query.where(saved.c.state == state)
+    if before:
+        query = query.where(tuple_(saved.c.asked_at, saved.c.id) < before)
+    return _rows(conn, query.order_by(saved.c.asked_at.desc(), saved.c.id.desc()).limit(most))
+
+
+def counts(conn: Connection, account: str) -> dict[str, int]:
+    query = select(saved.c.state, func.count()).where(_own(account)).group_by(saved.c.state)
+    return dict.fromkeys(STATES, 0) | {row[0]: row[1] for row in conn.execute(query)}
+
+
+def remove(conn: Connection, one: Saved) -> None:
+    _touch(conn, one.source_id)
+    conn.execute(delete(saved).where(saved.c.id == one.id))
+
+
+def queued(conn: Connection, source_id: int) -> list[Saved]:
+    query = select(saved).where(saved.c.source_id == source_id, saved.c.state == "queued")
+    return _rows(conn, query.order_by(saved.c.id))
+
+
+def count_queued(conn: Connection, source_id: int) -> int:
+    query = select(func.count()).where(saved.c.source_id == source_id, saved.c.state == "queued")
+    return conn.execute(query).scalar_one()
+
+
+def sources_with_queued(conn: Connection) -> list[int]:
+    return list(conn.scalars(select(saved.c.source_id).where(saved.c.state == "queued").distinct()))
+
+
+def change(conn: Connection, one: Saved, **values: object) -> None:
+    """Unless it has been asked for again meanwhile."""
+    if "state" in values:
+        _touch(conn, one.source_id)
+    same = (saved.c.id == one.id, saved.c.asked_at == one.asked_at, saved.c.state == "queued")
+    conn.execute(update(saved).where(*same).values(values))
+
+
+def _touch(conn: Connection, source_id: int) -> None:
+    own = update(private_sources).where(private_sources.c.source_id == source_id)
+    conn.execute(own.values(changed_at=now(conn)))
+
+
+def steps(conn: Connection, run_id: int) -> dict[bytes, Step]:
+    query = select(jobs.c.page, *(jobs.c[name] for name in Step._fields))
+    return {page: Step(*rest) for page, *rest in conn.execute(query.where(jobs.c.run_id == run_id))}
+
+
+def failure_of(conn: Connection, source_id: int, page: bytes) -> str | None:
+    letter = dead_letters.c
+    query = select(letter.reason).where(letter.source_id == source_id, letter.page == page)
+    found: str | None = conn.scalar(query.order_by(letter.last_at.desc()).limit(1))
+    return found
+
+
+def is_archived(conn: Connection, source_id: int, page: bytes) -> bool:
+    query = select(captures.c.segment).join(pages, pages.c.capture_id == captures.c.id)
+    return conn.scalar(query.where(pages.c.source_id == source_id, pages.c.id == page)) is not None
+
+
+def unkept(source_id: int) -> Sequence[tuple[Any, Any]]:
+    """For gc: the rows of pages that nobody has saved any more, each as a query and its columns.
+
+    There are none while a URL is queued, as any page may be where its redirects end.
+    """
+    own = select(saved.c.final_page).where(saved.c.source_id == source_id)
+    is_idle = ~own.where(saved.c.state == "queued").exists()
+    is_private = select(private_sources).where(private_sources.c.source_id == source_id).exists()
+    kept = own.where(saved.c.final_page.is_not(None))
+    named = (dead_letters.c.page, page_changes.c.page, published_pages.c.page, pages.c.id)
+    return [
+        (
+            select(*page.table.primary_key).where(
+                is_private, is_idle, page.table.c.source_id == source_id, page.not_in(kept)
+            ),
+            page.table.primary_key,
+        )
+        for page in named
+    ]

@@ -1,0 +1,1 @@
+"""The workers that share a database, and the runs that they share."""

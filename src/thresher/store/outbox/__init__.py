@@ -1,0 +1,1 @@
+"""What runs tell others, in the transaction that makes it true, and who has read it."""

@@ -1,0 +1,91 @@
+"""Each attempt and each change of a page, for the outbox.
+
+One event holds all of a commit's rows, whole, so that nothing else has to be kept for the sink.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection, delete, insert, select
+
+from thresher.model import jsontext, urls
+from thresher.model.events import BULK
+from thresher.model.job import Result
+from thresher.model.run import Run
+from thresher.model.table import Row
+from thresher.store.accounts import privacy
+from thresher.store.outbox import consumers, journal
+from thresher.store.outbox.consumers import Consumer, Cursor, Event
+from thresher.store.schema import events, of_consumers
+
+SINK = "clickhouse"  # its name as a consumer
+FETCHES, CHANGES = "fetch_log", "page_changes"
+
+_LONGEST_ERROR = 500
+_NAME = of_consumers.consumers.c.name
+_SINK = select(_NAME).where(_NAME == SINK)
+
+
+class Backlog(NamedTuple):
+    batches: int
+    since: float | None
+
+
+def announce(conn: Connection, run: Run, results: Sequence[Result], at: float) -> None:
+    """In a worker's commit, once its results are saved. The database says if there is a sink."""
+    if not results or conn.execute(_SINK).first() is None:
+        return
+    if privacy.is_private(conn, run.source_id):
+        return
+    rows = {
+        FETCHES: [_fetch(one) for one in results if one.level],
+        CHANGES: [change for one in results if (change := _change(one, at))],
+    }
+    if any(rows.values()):
+        txid = journal.txid(conn)
+        about = {"txid": txid, "at": at, "source_id": run.source_id, "run_id": run.id}
+        conn.execute(insert(events).values(type=BULK, data=jsontext.dumps(rows), **about))
+
+
+def backlog(conn: Connection, cursor: Cursor) -> Backlog:
+    which = (cursor, [BULK], ())
+    return Backlog(consumers.backlog(conn, *which), consumers.waiting_since(conn, *which))
+
+
+def passed(conn: Connection, held: Consumer, sent: Sequence[Event]) -> Consumer:
+    """No other consumer wants the rows, so they leave the outbox as the sink's cursor moves."""
+    held = consumers.advance(conn, held, sent[-1].passed)
+    conn.execute(delete(events).where(events.c.id.in_([e.id for e in sent if e.type == BULK])))
+    return held
+
+
+def retire(conn: Connection) -> int:
+    """Returns how many batches were never sent."""
+    consumers.remove(conn, SINK)
+    return conn.execute(delete(events).where(events.c.type == BULK)).rowcount
+
+
+def _page(result: Result) -> Row:
+    job = result.job
+    url = jsontext.storable(job.request.url)
+    return {"job": job.id, "url": url, "host": urls.host_of(url), "page": job.page_kind}
+
+
+def _fetch(result: Result) -> Row:
+    reason = result.failure.reason if result.failure else ""
+    return _page(result) | {
+        "level": result.level,
+        "outcome": result.fetched_as or result.outcome,
+        "status": result.status or 0,
+        "seconds": round(result.seconds, 4),
+        "credits": result.credits,
+        "error": jsontext.storable(reason[:_LONGEST_ERROR]),
+    }
+
+
+def _change(result: Result, at: float) -> Row | None:
+    known, rhythm = result.job.known, result.rhythm
+    if not (known and result.reading and rhythm and rhythm.changed_at == at):
+        return None
+    before, after = known.rhythm.fingerprint or b"", rhythm.fingerprint or b""
+    return _page(result) | {"old_fingerprint": before.hex(), "new_fingerprint": after.hex()}

@@ -1,0 +1,49 @@
+"""Webhooks as they are stored. Each is also a consumer of the outbox."""
+
+from typing import NamedTuple
+
+from sqlalchemy import Connection, delete, select
+
+from thresher.store.database import insert_or_replace
+from thresher.store.outbox import consumers
+from thresher.store.schema.of_consumers import webhooks
+
+_APART = ","  # no type of event and no name of a source has one
+
+
+class Webhook(NamedTuple):
+    name: str
+    url: str  # sealed or a ${VARIABLE}, like `secret`
+    secret: str | None
+    shown_url: str
+    format: str
+    events: tuple[str, ...]
+    sources: tuple[str, ...]  # none stands for all
+
+    @property
+    def consumer(self) -> str:
+        return f"webhook {self.name}"
+
+
+def every_one(conn: Connection) -> dict[str, Webhook]:
+    rows = conn.execute(select(webhooks).order_by(webhooks.c.name))
+    return {
+        row.name: Webhook(*row)._replace(events=_split(row.events), sources=_split(row.sources))
+        for row in rows
+    }
+
+
+def save(conn: Connection, hook: Webhook) -> None:
+    """One of that name keeps its place in the outbox."""
+    lists = {"events": _APART.join(hook.events), "sources": _APART.join(hook.sources)}
+    insert_or_replace(conn, webhooks, [hook._asdict() | lists])
+    consumers.create(conn, hook.consumer)
+
+
+def remove(conn: Connection, hook: Webhook) -> None:
+    conn.execute(delete(webhooks).where(webhooks.c.name == hook.name))
+    consumers.remove(conn, hook.consumer)
+
+
+def _split(joined: str) -> tuple[str, ...]:
+    return tuple(filter(None, joined.split(_APART)))

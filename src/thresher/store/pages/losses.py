@@ -1,0 +1,127 @@
+"""A segment that never reached the archive: its captures are forgotten, and fetched again."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, delete, exists, or_, select, update
+
+from thresher.model import urls
+from thresher.model.context import FILE
+from thresher.model.run import Run
+from thresher.store.database import batches, stream
+from thresher.store.outbox import journal
+from thresher.store.queue import frontier
+from thresher.store.schema import (
+    attempts,
+    captures,
+    extractions,
+    jobs,
+    pages,
+    published_pages,
+    runs,
+    segments,
+)
+
+_UNCHECKED = {"checked_at": None, "lastmod": None, "error": None, "due_at": 0}
+_IS_TURNED = jobs.c.trail.contains('"turned"')
+
+
+def forget_segment(conn: Connection, name: str, at: float) -> bool:
+    """False if it has been closed meanwhile."""
+    source_id = conn.scalar(select(segments.c.source_id).where(segments.c.name == name))
+    unended = select(runs.c.id).where(runs.c.source_id == source_id, runs.c.ended_at.is_(None))
+    run_ids = conn.scalars(unended.order_by(runs.c.id).with_for_update(key_share=True)).all()
+    unclosed = (segments.c.name == name, segments.c.state.in_(("open", "sealed")))
+    if not conn.execute(delete(segments).where(*unclosed)).rowcount:
+        return False
+    lost = (
+        captures.c.source_id == source_id,
+        or_(captures.c.segment == name, captures.c.body_segment == name),
+    )
+    on_lost = pages.c.capture_id.in_(select(captures.c.id).where(*lost))
+    page_ids = conn.scalars(select(pages.c.id).where(pages.c.source_id == source_id, on_lost)).all()
+    conn.execute(delete(captures).where(*lost))
+    for some in batches(page_ids):
+        _fall_back(conn, source_id, some)
+        for run_id in run_ids:
+            _fetch_again(conn, run_id, some, at)
+    for run_id in run_ids if page_ids else ():
+        said = f"The spool with {name} is lost, so {len(page_ids):,} pages are fetched again."
+        journal.note(conn, run_id, said)
+    return True
+
+
+def _fall_back(conn: Connection, source_id: int, page_ids: Sequence[bytes]) -> None:
+    """Each page stands on the capture that was last published, if it has one, and is due."""
+    published = (
+        select(extractions.c.id, extractions.c.capture_id)
+        .join(published_pages, published_pages.c.extraction_id == extractions.c.id)
+        .join(captures, captures.c.id == extractions.c.capture_id)
+        .where(published_pages.c.source_id == source_id, published_pages.c.page == pages.c.id)
+        .where(published_pages.c.until.is_(None))
+        .order_by(extractions.c.id.desc())
+        .limit(1)
+    )
+    earlier = {
+        "extraction_id": published.with_only_columns(extractions.c.id).scalar_subquery(),
+        "capture_id": published.with_only_columns(extractions.c.capture_id).scalar_subquery(),
+    }
+    some = update(pages).where(pages.c.source_id == source_id, pages.c.id.in_(page_ids))
+    conn.execute(some.values(earlier | _UNCHECKED))
+
+
+def _fetch_again(conn: Connection, run_id: int, page_ids: Sequence[bytes], at: float) -> None:
+    was_fetched = jobs.c.outcome.is_not(None) | jobs.c.fetched_as.is_not(None)
+    query = select(jobs).where(jobs.c.run_id == run_id, jobs.c.page.in_(page_ids), was_fetched)
+    frontier.undo(
+        conn,
+        run_id,
+        [
+            (job.id, "download" if job.page_kind == FILE else "crawl", urls.host_of(job.url))
+            if job.fetched_as  # it had been handed over to be read
+            else (job.id, job.kind, job.host)
+            for job in conn.execute(query)
+        ],
+        at,
+    )
+
+
+def drop_what_they_led_to(conn: Connection, run: Run) -> bool:
+    """Whether any page was fetched again. The run must have no job in anyone's hands.
+
+    A join carries half a row from the lost page, and the next pages of a listing may have shifted
+    since. Such jobs go, and the caller follows every page's links again.
+    """
+    of_run = update(jobs).where(jobs.c.run_id == run.id)
+    again = of_run.where(jobs.c.refetched).values(refetched=None).returning(jobs.c.id)
+    if not (parents := set(conn.scalars(again))):
+        return False
+    depends = (jobs.c.run_id == run.id, jobs.c.context.is_not(None) | _IS_TURNED)
+    query = select(jobs.c.id, jobs.c.parent_id, jobs.c.page, jobs.c.admitted, _IS_TURNED)
+    dropped, turned, admitted = [], [], 0
+    # A job is younger than its parent, so one pass finds every generation.
+    for id, parent, page, was_admitted, is_turned in stream(
+        conn, query.where(*depends).order_by(jobs.c.id)
+    ):
+        if parent in parents:
+            parents.add(id)
+            dropped.append(id)
+            turned += [page] if is_turned else []
+            admitted += was_admitted
+    for ids in batches(dropped):
+        conn.execute(delete(attempts).where(attempts.c.job_id.in_(ids)))
+        conn.execute(delete(jobs).where(jobs.c.id.in_(ids)))
+    for some in batches(turned):
+        own = update(pages).where(pages.c.source_id == run.source_id, pages.c.id.in_(some))
+        conn.execute(own.values(_UNCHECKED))
+    if dropped:
+        conn.execute(
+            update(runs).where(runs.c.id == run.id).values(admitted=runs.c.admitted - admitted)
+        )
+        unfollowed = jobs.c.followed_depth + 1
+        conn.execute(of_run.values(followed_depth=unfollowed, fell_back=False))
+        other = jobs.alias()
+        is_orphan = ~exists().where(other.c.id == jobs.c.parent_id)
+        conn.execute(
+            of_run.where(jobs.c.parent_id.is_not(None), is_orphan).values(parent_id=jobs.c.flow_id)
+        )
+    return True

@@ -1,0 +1,1 @@
+"""Publications, the versions written under them, and the tables that sources share."""

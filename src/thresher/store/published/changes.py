@@ -1,0 +1,152 @@
+"""Read history: which publications there were, and what each did to its records."""
+
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import Connection, exists, null, select, union_all
+
+from thresher.model.table import Table
+from thresher.store.database import stream
+from thresher.store.published.history import Version
+from thresher.store.schema import publications, runs, versions
+
+# A time is shown to the microsecond, and must still name the publication that it was rounded from.
+ROUNDING = 1e-6
+
+
+class Publication(NamedTuple):
+    id: int
+    source_id: int
+    run_id: int
+    published_at: float
+    undoes: int | None
+    revision: bytes | None  # None for a table that several sources feed
+
+
+class Records(NamedTuple):
+    """Which are meant. Without `ids`, all in those tables."""
+
+    tables: Collection[str]
+    ids: Collection[bytes] | None = None
+
+
+class Moved(NamedTuple):
+    table: str
+    ended: Version | None
+    begun: Version | None
+
+
+def _publications(source_id: int) -> Any:
+    own_run = (runs.c.id == publications.c.run_id) & (runs.c.source_id == source_id)
+    return (
+        select(*(publications.c[name] for name in Publication._fields[:-1]), runs.c.revision)
+        .outerjoin_from(publications, runs, own_run)
+        .where(publications.c.source_id == source_id, publications.c.published_at.is_not(None))
+    )
+
+
+def _first(conn: Connection, query: Any) -> Publication | None:
+    row = conn.execute(query.limit(1)).first()
+    return Publication(*row) if row else None
+
+
+def publication(conn: Connection, source_id: int, publication_id: int) -> Publication | None:
+    """None unless it is visible, as with all that follow."""
+    return _first(conn, _publications(source_id).where(publications.c.id == publication_id))
+
+
+def standing_at(conn: Connection, source_id: int, at: float) -> Publication | None:
+    by_then = _publications(source_id).where(publications.c.published_at < at + ROUNDING)
+    return _first(conn, by_then.order_by(publications.c.id.desc()))
+
+
+def that_changed(
+    conn: Connection,
+    source_id: int,
+    records: Records,
+    *,
+    run_id: int | None = None,
+    after: float | None = None,
+) -> list[Publication]:
+    """The publications that changed any of these records, oldest first."""
+    tests = (_begun(publications.c.id), _removed(publications.c.id))
+    among = _among(source_id, records)
+    begins, removes = (exists().where(*test, *among) for test in tests)
+    query = _publications(source_id).where(begins | removes)
+    if run_id is not None:
+        query = query.where(publications.c.run_id == run_id)
+    if after is not None:
+        query = query.where(publications.c.published_at >= after + ROUNDING)
+    return [Publication(*row) for row in conn.execute(query.order_by(publications.c.id))]
+
+
+def knows_run(conn: Connection, source_id: int, run_id: int) -> bool:
+    ran = exists().where(runs.c.id == run_id, runs.c.source_id == source_id)
+    fed = exists().where(publications.c.run_id == run_id, publications.c.source_id == source_id)
+    return bool(conn.scalar(select(ran | fed)))
+
+
+def every_table(conn: Connection, source_id: int) -> dict[str, Table]:
+    """All that were ever published, each in one of the shapes that it had."""
+    query = _publications(source_id).with_only_columns(publications.c.tables).distinct()
+    stored = sorted(conn.scalars(query))
+    return {one.name: one for text in stored for one in msgspec.json.decode(text, type=list[Table])}
+
+
+def _begun(publication_id: Any) -> tuple[Any, ...]:
+    return versions.c.since == publication_id, versions.c.change.is_not(None)
+
+
+def _removed(publication_id: Any) -> tuple[Any, ...]:
+    return versions.c.until == publication_id, versions.c.removed.is_not(None), versions.c.removed
+
+
+def _among(source_id: int, records: Records) -> list[Any]:
+    tables = versions.c.table_name.in_(list(records.tables))
+    if records.ids is None:
+        # Told the source, SQLite would walk all its versions rather than the publication's.
+        return [tables]
+    return [versions.c.source_id == source_id, tables, versions.c.record_id.in_(list(records.ids))]
+
+
+def _columns(table: Any, prefix: str) -> list[Any]:
+    return [table.c[name].label(prefix + name) for name in Version._fields]
+
+
+def moved(conn: Connection, one: Publication, records: Records) -> Iterator[Moved]:
+    """The versions on either side of each change, by table and record."""
+    old, size = versions.alias("old"), len(Version._fields)
+    same = [old.c[name] == versions.c[name] for name in ("source_id", "table_name", "record_id")]
+    place = (versions.c.table_name.label("in_table"), versions.c.record_id.label("of_record"))
+    among = _among(one.source_id, records)
+    begun = (
+        select(*place, *_columns(old, "old_"), *_columns(versions, "new_"))
+        .outerjoin_from(versions, old, same[0] & same[1] & same[2] & (old.c.until == one.id))
+        .where(*_begun(one.id), *among)
+    )
+    nothing = [null().label(f"new_{name}") for name in Version._fields]
+    removed = select(*place, *_columns(versions, "old_"), *nothing).where(*_removed(one.id), *among)
+    for row in stream(conn, union_all(begun, removed).order_by("in_table", "of_record")):
+        sides = (row[2 : 2 + size], row[2 + size :])
+        yield Moved(row[0], *(None if side[0] is None else Version(*side) for side in sides))
+
+
+def ended_by(conn: Connection, one: Publication, table: str) -> Iterator[Version]:
+    query = select(*_columns(versions, "")).where(
+        versions.c.source_id == one.source_id,
+        versions.c.table_name == table,
+        versions.c.until == one.id,
+    )
+    return map(Version._make, stream(conn, query))
+
+
+def last_version(
+    conn: Connection, source_id: int, publication: int, table: str, record_id: bytes
+) -> tuple[Version, bool] | None:
+    """A record's newest version as of that publication, and whether it still stood."""
+    query = select(*_columns(versions, ""), versions.c.until).where(
+        *_among(source_id, Records([table], [record_id])), versions.c.since <= publication
+    )
+    row = conn.execute(query.order_by(versions.c.since.desc()).limit(1)).first()
+    return (Version(*row[:-1]), row.until is None or row.until > publication) if row else None

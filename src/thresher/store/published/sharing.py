@@ -1,0 +1,168 @@
+"""Shared tables, and the sources that feed them. One process at a time builds each."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import Connection, exists, insert, select, update
+
+from thresher.model import jsontext
+from thresher.model.errors import ThresherError, UsageError
+from thresher.model.table import Table
+from thresher.store import owners, sources
+from thresher.store.database import insert_new, now, upsert
+from thresher.store.published import changes, undoing
+from thresher.store.schema import publications, revisions, views
+from thresher.store.schema import sources as source_rows
+from thresher.store.schema.of_sharing import feeders, shared_tables
+
+# Nothing renews it while the database sorts.
+_LEASE_SECONDS = 300
+
+
+class Feed(msgspec.Struct, frozen=True):
+    """What one source's `shared` says."""
+
+    shared: str
+    table: str
+    priority: int
+    match: tuple[str, ...]
+    untracked: tuple[str, ...]
+
+
+class Declaration(NamedTuple):
+    source_id: int
+    source: str
+    publication: int
+    revision: bytes
+    feeds: list[Feed]
+
+
+class Basis(msgspec.Struct, frozen=True):
+    """All that decides a shared table's rows."""
+
+    publications: dict[int, int] = {}  # by feeder
+    decisions: int = 0
+
+
+class SharedTable(NamedTuple):
+    id: int
+    name: str
+    publication: int
+    decisions: int
+    basis: Basis
+    searched: bool
+    owner: str | None
+
+
+def every_one(conn: Connection) -> dict[str, SharedTable]:
+    query = select(shared_tables, source_rows.c.name, source_rows.c.publication).join(
+        source_rows, source_rows.c.id == shared_tables.c.source_id
+    )
+    return {
+        row.name: SharedTable(
+            *(row.source_id, row.name, row.publication, row.decisions),
+            *(msgspec.json.decode(row.basis, type=Basis), row.searched, row.owner),
+        )
+        for row in conn.execute(query.order_by(source_rows.c.name))
+    }
+
+
+def refuse_as_source(conn: Connection, name: str) -> None:
+    if name in every_one(conn):
+        raise UsageError(
+            f'"{name}" is a shared table, not a source. Name one of the sources that feed it. '
+            "A source of your own needs another `name`."
+        )
+
+
+def declarations(conn: Connection, source_id: int | None = None) -> list[Declaration]:
+    query = select(feeders, source_rows.c.name).join(
+        source_rows, source_rows.c.id == feeders.c.source_id
+    )
+    if source_id is not None:
+        query = query.where(feeders.c.source_id == source_id)
+    return [
+        Declaration(
+            *(row.source_id, row.name, row.publication, row.revision),
+            msgspec.json.decode(row.feeds, type=list[Feed]),
+        )
+        for row in conn.execute(query)
+    ]
+
+
+def declare(conn: Connection, one: Declaration) -> None:
+    """A slow process does not overwrite a newer declaration."""
+    values = {"publication": one.publication, "revision": one.revision}
+    values["feeds"] = jsontext.dumps(one.feeds)
+    statement = upsert(conn.dialect.name, feeders).values(source_id=one.source_id, **values)
+    is_older = feeders.c.publication < one.publication
+    conn.execute(
+        statement.on_conflict_do_update(index_elements=["source_id"], set_=values, where=is_older)
+    )
+
+
+def revision_behind(conn: Connection, source_id: int, publication: int) -> bytes | None:
+    """The definition that made these records: for a rollback, the one that it went back to."""
+    found = changes.publication(conn, source_id, publication)
+    while found and found.undoes:
+        if not (before := undoing.before(conn, source_id, found.undoes)):
+            break
+        found = changes.publication(conn, source_id, before)
+    return found.revision if found else None
+
+
+def may_share(conn: Connection, revision: bytes) -> bool:
+    """False is certain, and spares reading the YAML."""
+    says_so = exists().where(revisions.c.id == revision, revisions.c.text.contains("shared"))
+    return bool(conn.scalar(select(says_so)))
+
+
+def take(conn: Connection, name: str) -> SharedTable | None:
+    """The table, made if need be and leased to the caller; None while another process has it."""
+    source_id = sources.lock(conn, name)
+    if sources.by_id(conn, source_id).revision is not None:
+        raise UsageError("a source has that name. Give `shared` another.")
+    insert_new(conn, shared_tables, [{"source_id": source_id}])
+    own = shared_tables.c.source_id == source_id
+    row, at = conn.execute(select(shared_tables).where(own).with_for_update()).one(), now(conn)
+    if row.owner and row.lease_until > at and not owners.is_dead(row.owner):
+        return None
+    lease = {"owner": owners.new_owner(), "lease_until": at + _LEASE_SECONDS}
+    conn.execute(update(shared_tables).where(own).values(lease))
+    return every_one(conn)[name]
+
+
+def hold(conn: Connection, held: SharedTable, **values: object) -> None:
+    """Renew the lease, and set these columns. Every write for a shared table starts here."""
+    values["lease_until"] = now(conn) + _LEASE_SECONDS
+    if not conn.execute(update(shared_tables).where(*_is_held(held)).values(values)).rowcount:
+        raise ThresherError("another process took it over while this one was stalled.")
+
+
+def release(conn: Connection, held: SharedTable) -> None:
+    conn.execute(update(shared_tables).where(*_is_held(held)).values(owner=None))
+
+
+def count_decision(conn: Connection, shared_id: int) -> None:
+    """It also makes decisions on one table wait for each other."""
+    own = update(shared_tables).where(shared_tables.c.source_id == shared_id)
+    conn.execute(own.values(decisions=shared_tables.c.decisions + 1))
+
+
+def begin(conn: Connection, shared_id: int, table: Table, cause: changes.Publication | None) -> int:
+    """A publication in the name of the feeder's run that caused it, or of run 0."""
+    values: dict[str, Any] = {"source_id": shared_id, "tables": jsontext.dumps([table])}
+    values |= {"run_id": cause.run_id, "undoes": cause.undoes} if cause else {"run_id": 0}
+    return int(conn.execute(insert(publications).returning(publications.c.id), values).scalar_one())
+
+
+def view_holder(conn: Connection, name: str) -> tuple[int, str] | None:
+    """The source and the table that have the SQL view of this name."""
+    for row in conn.execute(select(views.c.name, views.c.source_id, views.c.table_name)):
+        if row.name.lower() == name.lower():
+            return row.source_id, row.table_name
+    return None
+
+
+def _is_held(held: SharedTable) -> tuple[Any, Any]:
+    return shared_tables.c.source_id == held.id, shared_tables.c.owner == held.owner

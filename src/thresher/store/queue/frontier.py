@@ -1,0 +1,206 @@
+"""A run's jobs: add them and end them."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, case, insert, select, update
+
+from thresher.model import jsontext
+from thresher.model.job import (
+    ARCHIVE_HOST,
+    INDEX_PRIORITY,
+    Job,
+    NewJob,
+    Result,
+    Skip,
+    Trail,
+    archive_host,
+)
+from thresher.store import rows
+from thresher.store.database import batches, execute_many, insert_new, upsert
+from thresher.store.queue.leases import Pace
+from thresher.store.schema import (
+    attempts,
+    hosts,
+    jobs,
+    queues,
+    skips,
+)
+
+JOB_FORMAT = 1
+_UNPACED = Pace(0, 1000)
+_STATES = {"retry": "failed", "failed": "dead", "climbed": "claimed"}
+
+_ONE_JOB = update(jobs).where(jobs.c.id == bindparam("the_job"))
+_ADD_ATTEMPTS = insert(attempts)
+_KNOWN_HOSTS = select(hosts.c.name).where(hosts.c.name.in_(bindparam("names", expanding=True)))
+
+
+@cache
+def _add_jobs(dialect: str) -> Any:
+    add = upsert(dialect, jobs)
+    return add.on_conflict_do_update(
+        index_elements=[jobs.c.run_id, jobs.c.page, jobs.c.page_kind, jobs.c.context_id],
+        set_={"depth": add.excluded.depth},
+        where=add.excluded.depth < jobs.c.depth,
+    )
+
+
+@cache
+def _wake_queues(dialect: str) -> Any:
+    add = upsert(dialect, queues)
+    sooner = case(
+        (queues.c.ready_at <= add.excluded.ready_at, queues.c.ready_at), else_=add.excluded.ready_at
+    )
+    return add.on_conflict_do_update(
+        index_elements=[queues.c.run_id, queues.c.host], set_={"ready_at": sooner}
+    )
+
+
+def add(conn: Connection, run_id: int, new: Iterable[NewJob], pace: Pace, at: float) -> None:
+    """A page has one job for each kind it is read as, at the least depth it was found."""
+    shared = {"run_id": run_id, "format": JOB_FORMAT, "state": "pending", "due_at": at}
+    added = [
+        {
+            "page": job.page,
+            "page_kind": job.page_kind,
+            "kind": job.kind,
+            "host": job.host,
+            "priority": job.priority,
+            # Against a limit, a redirect is the same page.
+            "admitted": bool(job.trail.via) or job.priority >= INDEX_PRIORITY,
+            "parent_id": job.parent,
+            "flow_id": job.flow,
+            "depth": job.depth,
+            "trail": rows.trail_column(job.trail),
+            "context": job.context or None,
+            "context_id": job.context_id,
+            "level": job.level,
+            "refusal": job.refusal,
+            **rows.request_columns(job.request),
+            **shared,
+        }
+        for job in new
+    ]
+    execute_many(conn, _add_jobs(conn.dialect.name), added)
+    # A redirect's target may have been found already, and be waiting outside the limit.
+    for row in (row for row in added if row["admitted"]):
+        same = [jobs.c[name] == row[name] for name in ("run_id", "page")]
+        conn.execute(update(jobs).where(*same, ~jobs.c.admitted).values(admitted=True))
+    _wake(conn, run_id, sorted({row["host"] for row in added}), pace, at)
+
+
+def _wake(conn: Connection, run_id: int, names: list[str], pace: Pace, at: float) -> None:
+    # To insert one that is there would wait for its holder's commit, which may wait for this.
+    known = {n for some in batches(names) for n in conn.scalars(_KNOWN_HOSTS, {"names": some})}
+    insert_new(conn, hosts, [{"name": name} for name in names if name not in known])
+    paces = {name: _UNPACED if name.startswith(ARCHIVE_HOST) else pace for name in names}
+    woken = [{"run_id": run_id, "host": n, "ready_at": at, **paces[n]._asdict()} for n in names]
+    execute_many(conn, _wake_queues(conn.dialect.name), woken)
+
+
+def skip(conn: Connection, run_id: int, skipped: Iterable[Skip]) -> None:
+    new = [{"run_id": run_id, "page": s.page, "url": s.url, "reason": s.reason} for s in skipped]
+    insert_new(conn, skips, new)
+
+
+def finish(conn: Connection, run_id: int, results: Sequence[Result], at: float) -> None:
+    execute_many(conn, _ONE_JOB, [_ending(result, at) for result in results])
+    execute_many(conn, _ADD_ATTEMPTS, [_attempt(result, at) for result in results])
+    handed_over = [
+        {
+            "the_job": one.job.id,
+            "kind": "scrape",
+            "host": archive_host(one.job.page),
+            "fetched_as": one.fetched_as,
+        }
+        for one in results
+        if one.outcome == "handed_over"
+    ]
+    execute_many(conn, _ONE_JOB, handed_over)
+    _wake(conn, run_id, sorted({str(row["host"]) for row in handed_over}), _UNPACED, at)
+
+
+def start_again(conn: Connection, run_id: int, job: Job, trail: Trail, at: float) -> None:
+    afresh = {"state": "pending", "outcome": None, "due_at": at, "attempts": 0}
+    conn.execute(_ONE_JOB, {"the_job": job.id, "trail": rows.trail_column(trail), **afresh})
+    _wake(conn, run_id, [job.host], _UNPACED, at)  # its queue is there already, with its pace
+
+
+def undo(conn: Connection, run_id: int, done: Sequence[tuple[int, str, str]], at: float) -> None:
+    """Each is a job's id, with the kind and the host that it is to have again."""
+    afresh = {"state": "pending", "due_at": at, "attempts": 0, "whole": False, "refetched": True}
+    cleared = dict.fromkeys(("outcome", "fetched_as", "extraction_id", "ended_at"))
+    own = [{"the_job": id, "kind": kind, "host": host} for id, kind, host in done]
+    execute_many(conn, _ONE_JOB, [one | afresh | cleared for one in own])
+    _wake(conn, run_id, sorted({host for _, _, host in done}), _UNPACED, at)
+
+
+def _ending(result: Result, at: float) -> dict[str, Any]:
+    job, target = result.job, result.target
+    failure = result.failure
+    was_paid = result.outcome in ("retry", "deferred") and result.credits > 0
+    put_off = result.outcome in ("deferred", "signed_out")
+    reading = result.reading if result.is_final and result.outcome != "failed" else None
+    return {
+        "the_job": job.id,
+        "state": _STATES.get(result.outcome, "success" if result.is_final else "pending"),
+        "outcome": result.outcome if result.is_final else None,
+        "due_at": None
+        if result.is_final or result.outcome == "climbed"
+        else at + (0 if put_off else result.wait or 0),
+        # One page that always answers 503 must not stand in front of the others.
+        "priority": job.priority - put_off,
+        "attempts": job.attempts + (not put_off and result.outcome not in ("climbed", "throttled")),
+        "level": result.next_level or result.level or job.level,
+        "refusal": failure.reason if failure and (result.next_level or was_paid) else job.refusal,
+        "paid_failures": job.paid_failures + was_paid,
+        "extraction_id": reading and reading.id,
+        "whole": bool(reading and not reading.partial and reading.verdict != "redirect"),
+        "followed_depth": job.depth if reading else None,
+        "target_page": target and target.page,
+        "target_kind": target and target.page_kind,
+        "ended_at": at if result.is_final else None,
+    }
+
+
+def _attempt(result: Result, at: float) -> dict[str, Any]:
+    failure, capture = result.failure, result.archived or result.capture
+    return {
+        "job_id": result.job.id,
+        "ended_at": at,
+        "seconds": result.seconds,
+        "outcome": result.outcome,
+        "status": result.status,
+        "level": result.level,
+        "credits": result.credits,
+        "capture_id": capture and capture.id,
+        "errors": failure and jsontext.dumps([failure.reason, *failure.details]),
+    }
+
+
+def run_of(conn: Connection, job_id: int | None) -> int | None:
+    found: int | None = conn.scalar(select(jobs.c.run_id).where(jobs.c.id == job_id))
+    return found
+
+
+def note_crash(conn: Connection, job_id: int, reason: str, weight: int, at: float) -> None:
+    conn.execute(_ONE_JOB.values(crashes=jobs.c.crashes + weight), {"the_job": job_id})
+    crash = {"ended_at": at, "seconds": 0, "outcome": "crashed", "errors": jsontext.dumps([reason])}
+    conn.execute(insert(attempts).values(job_id=job_id, **crash))
+
+
+def history(conn: Connection, job_id: int) -> list[dict[str, Any]]:
+    query = select(attempts).where(attempts.c.job_id == job_id).order_by(attempts.c.id)
+    return [
+        {
+            "at": row.ended_at,
+            "outcome": row.outcome,
+            "status": row.status,
+            "level": row.level,
+            "credits": row.credits or 0,
+            "errors": jsontext.loads(row.errors or "[]"),
+        }
+        for row in conn.execute(query)
+    ]

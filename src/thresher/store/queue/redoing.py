@@ -1,0 +1,67 @@
+"""What it takes to do a job again in a new run."""
+
+from typing import Any
+
+from sqlalchemy import Connection, exists, func, select, update
+
+from thresher.model import jsontext
+from thresher.store import runs
+from thresher.store.database import now
+from thresher.store.fleet import wakeups
+from thresher.store.schema import dead_letters as letters
+from thresher.store.schema import jobs, publications, published_pages, queues
+from thresher.store.schema.of_errands import errands
+
+
+def by_id(conn: Connection, id: int) -> list[Any]:
+    """The job, or nothing if gc has pruned it."""
+    return list(conn.execute(select(jobs).where(jobs.c.id == id)))
+
+
+def only_read(job: Any) -> bool:
+    return job.kind == "scrape" and not job.fetched_as
+
+
+def is_outdated(conn: Connection, source_id: int, job: Any) -> bool:
+    """Whether it would bring back values that it does not fetch, and that are not the published."""
+    if not (job.context or only_read(job)):
+        return False
+    published = published_pages.c
+    stands = exists().where(
+        published.source_id == source_id,
+        published.page == job.page,
+        published.page_kind == job.page_kind,
+        published.context_id == job.context_id,
+        published.until.is_(None),
+    )
+    still_fails = exists().where(
+        letters.c.source_id == source_id,
+        letters.c.page == job.page,
+        letters.c.context == (job.context or ""),
+        letters.c.state != "resolved",
+    )
+    own = select(publications.c.run_id, publications.c.undoes).where(
+        publications.c.source_id == source_id, publications.c.published_at.is_not(None)
+    )
+    newest = conn.execute(own.order_by(publications.c.id.desc()).limit(1)).first()
+    is_current = newest is None or tuple(newest) == (job.run_id, None)
+    return not (is_current or conn.scalar(select(stands | still_fails)))
+
+
+def hasten(conn: Connection, job: Any) -> bool:
+    """End its wait for a retry. False if it no longer waits. Its host's pace still holds."""
+    runs.lock(conn, job.run_id)
+    at, waits = now(conn), (jobs.c.state == "failed", jobs.c.due_at.is_not(None))
+    sooner = update(jobs).where(jobs.c.id == job.id, *waits).values(state="pending", due_at=at)
+    if not conn.execute(sooner).rowcount:
+        return False
+    its = (queues.c.run_id == job.run_id, queues.c.host == job.host)
+    conn.execute(update(queues).where(*its, queues.c.ready_at > at).values(ready_at=at))
+    wakeups.send(conn)
+    return True
+
+
+def last_errand(conn: Connection, kind: str, id: int) -> int | None:
+    about = (errands.c.kind == kind, errands.c.subjects == jsontext.dumps([id]))
+    found: int | None = conn.scalar(select(func.max(errands.c.id)).where(*about))
+    return found

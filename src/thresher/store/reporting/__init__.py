@@ -1,0 +1,1 @@
+"""Queries behind the lists, reports, metrics and search. No worker uses them."""

@@ -1,0 +1,139 @@
+"""What the metrics read. No query reads the jobs that are done, or the events that are passed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from sqlalchemy import BigInteger, Connection, case, cast, func, select, text, tuple_
+
+from thresher.model.events import BULK
+from thresher.store.outbox import counters, fetch_log
+from thresher.store.schema import events, jobs, runs, segments, sources
+from thresher.store.schema.of_consumers import consumers
+from thresher.store.schema.of_monitoring import ABORTED, IN_HAND, event_counts
+from thresher.store.schema.of_monitoring import counters as totals
+from thresher.store.schema.of_pages import UNCLOSED
+from thresher.store.schema.of_schedules import requests, timetables
+
+OTHER = "(other)"  # no source may have this name
+MOST_COUNTED = 1_000_000  # of one run's waiting jobs, or one consumer's events
+
+Figures = Counter[tuple[str, ...]]  # by the values of the labels
+
+
+class Backlog(NamedTuple):
+    consumer: str
+    events: int
+    oldest_at: float | None
+
+
+class BySource:
+    """The oldest sources go by name, and the rest as one, so that no total ever changes hands."""
+
+    def __init__(self, conn: Connection, most: int) -> None:
+        self._conn = conn
+        oldest = select(sources.c.id, sources.c.name).where(sources.c.revision.is_not(None))
+        self._named = oldest.order_by(sources.c.id).limit(most).subquery()
+
+    def totals(self) -> dict[str, Figures]:
+        """By the names in store/outbox/counters.py."""
+        labels = (totals.c.name, totals.c.label, totals.c.sublabel)
+        found: dict[str, Figures] = defaultdict(Counter)
+        sums = self._sum(select(totals.c.source_id, totals.c.total, *labels))
+        for (source, name, *values), total in sums.items():
+            found[name][source, *filter(None, values)] = total
+        for (source,), total in self._count(runs, text(ABORTED)).items():
+            found[counters.RUNS][source, "aborted"] = total
+        return found
+
+    def health(self) -> Figures:
+        word = case(
+            (sources.c.paused, "paused"),
+            (timetables.c.failures >= 2, "failing"),  # its runs cannot start
+            else_=func.coalesce(sources.c.health, "never_run"),
+        )
+        query = select(sources.c.id, cast(1, BigInteger), word)
+        query = query.outerjoin(timetables, timetables.c.source_id == sources.c.id)
+        return self._sum(query.where(sources.c.revision.is_not(None)))
+
+    def held_runs(self) -> Figures:
+        return self._count(runs, runs.c.held.is_not(None))
+
+    def running_runs(self, at: float) -> Figures:
+        return self._count(runs, *_UNDER_WAY, runs.c.lease_until > at)
+
+    def queued_runs(self) -> Figures:
+        return self._count(requests, ~requests.c.taken)
+
+    def jobs(self, at: float) -> tuple[Figures, Figures]:
+        """Those that wait and those that are running, in the runs under way."""
+        own = jobs.c.run_id == runs.c.id
+        due = select(jobs.c.run_id).where(own, jobs.c.due_at.is_not(None)).correlate(runs)
+        in_hand = select(func.count()).where(own, text(IN_HAND))
+        is_running = (jobs.c.state == "running") & (runs.c.lease_until > at)
+        waiting = _counted(due) + in_hand.where(~is_running).scalar_subquery()
+        running = in_hand.where(is_running).scalar_subquery()
+        return (
+            self._sum(select(runs.c.source_id, waiting).where(*_UNDER_WAY)),
+            self._sum(select(runs.c.source_id, running).where(*_UNDER_WAY)),
+        )
+
+    def _count(self, table: Any, *which: Any) -> Figures:
+        source = table.c.source_id
+        return self._sum(select(source, func.count()).where(*which).group_by(source))
+
+    def _sum(self, query: Any) -> Figures:
+        """Its columns are a source's id, an amount, and any further labels."""
+        rows = query.subquery()
+        source_id, amount, *labels = rows.c
+        by = (self._named.c.name, *labels)
+        sums = select(func.sum(amount), *by).select_from(rows)
+        sums = sums.outerjoin(self._named, self._named.c.id == source_id).group_by(*by)
+        found = self._conn.execute(sums)
+        return Counter({(name or OTHER, *rest): int(total) for total, name, *rest in found})
+
+
+_UNDER_WAY = (runs.c.owner.is_not(None), runs.c.ended_at.is_(None))
+
+
+def _counted(rows: Any) -> Any:
+    return select(func.count()).select_from(rows.limit(MOST_COUNTED).subquery()).scalar_subquery()
+
+
+def limit_time(conn: Connection, seconds: int) -> None:
+    """Until the transaction ends, a query that waits for a lock gives up, and frees the server."""
+    if conn.dialect.name != "sqlite":
+        conn.exec_driver_sql(f"SET LOCAL statement_timeout = {seconds * 1000}")
+        conn.exec_driver_sql("SET LOCAL jit = off")  # compiling takes longer than these queries
+
+
+def ping(conn: Connection) -> None:
+    conn.execute(select(1))
+
+
+def events_by_type(conn: Connection) -> Figures:
+    sums = select(event_counts.c.type, func.sum(event_counts.c.total))
+    return Counter({(type,): int(n) for type, n in conn.execute(sums.group_by("type"))})
+
+
+def earliest_firing(conn: Connection) -> float | None:
+    found: float | None = conn.scalar(select(func.min(timetables.c.next_at)))
+    return found
+
+
+def awaiting_upload(conn: Connection) -> tuple[int, int]:
+    """The segments, and their bytes."""
+    query = select(func.count(), func.sum(segments.c.size))
+    count, size = conn.execute(query.where(text(UNCLOSED), segments.c.state == "sealed")).one()
+    return count, int(size or 0)
+
+
+def backlogs(conn: Connection) -> Iterator[Backlog]:
+    order = (events.c.txid, events.c.id)
+    for one in conn.execute(select(consumers).order_by(consumers.c.name)).all():
+        cursor = tuple_(cast(one.txid, BigInteger), cast(one.event_id, BigInteger))
+        ahead = select(events.c.id).where(cursor < tuple_(*order))
+        if one.name != fetch_log.SINK:
+            ahead = ahead.where(events.c.type != BULK)
+        oldest_at = conn.scalar(ahead.with_only_columns(events.c.at).order_by(*order).limit(1))
+        yield Backlog(one.name, conn.execute(select(_counted(ahead))).scalar_one(), oldest_at)

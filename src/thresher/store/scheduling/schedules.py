@@ -1,0 +1,129 @@
+"""Each source's timetable, its firings, and the past that they are reckoned from."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Text, cast, delete, func, insert, or_, select, update
+
+from thresher.model.context import FEED, SITEMAP
+from thresher.store.database import execute_many, insert_new
+from thresher.store.runs import last_complete
+from thresher.store.scheduling.requests import Kind
+from thresher.store.schema import pages, runs
+from thresher.store.schema.of_schedules import firings, timetables
+
+
+class Standing(NamedTuple):
+    timetable: str | None = None
+    failures: int = 0
+    retry_at: float = 0
+    error: str | None = None
+
+
+class Firing(NamedTuple):
+    cadence: str
+    rule: str
+    counted_to: float | None = None
+    next_at: float | None = None
+    last_at: float | None = None
+    owed: bool = False
+
+
+class PastRun(NamedTuple):
+    id: int
+    started_at: float
+    by_hand: bool
+
+
+def _standing(source_id: int) -> Any:
+    columns = (timetables.c[name] for name in Standing._fields)
+    return select(*columns).where(timetables.c.source_id == source_id)
+
+
+def standing(conn: Connection, source_id: int) -> Standing:
+    return Standing(*conn.execute(_standing(source_id)).first() or ())
+
+
+def lock(conn: Connection, source_id: int) -> Standing:
+    """Until the transaction ends, nobody else changes the source's firings or requests."""
+    insert_new(conn, timetables, [{"source_id": source_id}])
+    return Standing(*conn.execute(_standing(source_id).with_for_update()).one())
+
+
+def change(conn: Connection, source_id: int, **values: object) -> None:
+    """The next tick then plans the source again."""
+    own = update(timetables).where(timetables.c.source_id == source_id)
+    conn.execute(own.values({"planned_on": None} | values))
+
+
+def _newest_run(source_id: Any) -> Any:
+    mark = cast(runs.c.id, Text) + runs.c.status
+    newest = select(mark).where(runs.c.source_id == source_id).order_by(runs.c.id.desc())
+    return func.coalesce(newest.limit(1).scalar_subquery(), "")
+
+
+def newest_run(conn: Connection, source_id: int) -> str:
+    """A mark that moves when a run of the source starts or ends."""
+    return str(conn.scalar(select(_newest_run(source_id))))
+
+
+def to_plan(conn: Connection, at: float) -> list[int]:
+    """The sources that are due, or that have changed or run since they were planned."""
+    moved = timetables.c.planned_on.is_distinct_from(_newest_run(timetables.c.source_id))
+    query = select(timetables.c.source_id).where(or_(timetables.c.next_at <= at, moved))
+    return list(conn.scalars(query.order_by(timetables.c.source_id)))
+
+
+def firings_of(conn: Connection, source_id: int) -> dict[str, Firing]:
+    query = select(*(firings.c[name] for name in Firing._fields))
+    rows = conn.execute(query.where(firings.c.source_id == source_id))
+    return {row.cadence: Firing(*row) for row in rows}
+
+
+def save_firings(conn: Connection, source_id: int, planned: Iterable[Firing]) -> None:
+    conn.execute(delete(firings).where(firings.c.source_id == source_id))
+    rows = [one._asdict() | {"source_id": source_id} for one in planned]
+    execute_many(conn, insert(firings), rows)
+
+
+def owe_firings(conn: Connection, source_id: int, since: float) -> None:
+    fired = update(firings).where(firings.c.source_id == source_id, firings.c.last_at >= since)
+    conn.execute(fired.values(owed=True))
+
+
+def last_run(
+    conn: Connection, source_id: int, kind: Kind, alive_at: float | None = None
+) -> PastRun | None:
+    """The newest that did the work of that kind to its end, or is doing it at `alive_at`."""
+    # Options are stored without their defaults, and the default kind is full.
+    has = runs.c.options.contains
+    does_the_work = {
+        "full": ~has('"kind"') & ~has('"only_due"'),
+        "crawl": ~has('"kind"'),
+        "discover": ~has('"kind"') | has('"discover"'),
+    }[kind]
+    counts: Any = runs.c.ended_at.is_not(None)
+    if alive_at is not None:
+        counts |= runs.c.lease_until > alive_at
+    query = select(runs.c.id, runs.c.started_at, ~has('"scheduled"')).where(
+        runs.c.source_id == source_id,
+        runs.c.status != "aborted",
+        ~has('"rehearsal"'),
+        does_the_work,
+        counts,
+    )
+    row = conn.execute(query.order_by(runs.c.id.desc()).limit(1)).first()
+    return PastRun(*row) if row else None
+
+
+def first_index_due(conn: Connection, source_id: int) -> float | None:
+    """Of the feeds and sitemaps that the source still leads to."""
+    query = select(func.min(pages.c.due_at)).where(
+        pages.c.source_id == source_id,
+        pages.c.page_kind.in_((FEED, SITEMAP)),
+        pages.c.seen_run >= last_complete(conn, source_id),
+        pages.c.set_aside.is_not(True),
+        pages.c.lastmod.is_(None),  # one with a date is read when its index says so
+    )
+    due: float | None = conn.scalar(query)
+    return due

@@ -1,0 +1,1 @@
+"""The database's side of gc, roll-ups, backup, restore and import."""

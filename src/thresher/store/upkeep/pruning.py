@@ -1,0 +1,202 @@
+"""Delete rows in short transactions, and tell whether a source's archive may be touched."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from itertools import groupby, islice
+from operator import itemgetter
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, delete, exists, func, or_, select
+
+from thresher.model.errors import AlreadyRunning
+from thresher.store import schema, sources
+from thresher.store.accounts import saved
+from thresher.store.database import Database, batches, now, stream
+from thresher.store.runs import is_of_kind
+from thresher.store.schema import attempts, hosts, jobs, log, queues, runs, skips, spending
+from thresher.store.schema.of_upkeep import quality_reports, rollup_marks
+from thresher.store.sources import StoredSource
+from thresher.store.upkeep import needs
+from thresher.store.upkeep.needs import Needs
+
+_BATCH = 1_000
+_DAY = 86_400
+
+Transaction = Callable[[], AbstractContextManager[Connection]]
+
+
+class Lull:
+    """A time in which no run of a source is live, and none begins or publishes.
+
+    What gc works out during a lull holds for as long as it lasts. Raises AlreadyRunning.
+    """
+
+    def __init__(self, database: Database, source: StoredSource, check: Callable[[], None]) -> None:
+        """`check` may refuse each write."""
+        self._database, self._source, self._check = database, source, check
+        with database.read() as conn:
+            self._state = self._look(conn)
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        with self._database.write() as conn:
+            sources.lock(conn, self._source.name)
+            if self._look(conn) != self._state:
+                raise AlreadyRunning(self._source.name)
+            self._check()
+            yield conn
+
+    def _look(self, conn: Connection) -> tuple[Any, ...]:
+        live = func.count().filter(_is_live(conn))
+        query = select(live, func.max(runs.c.id), func.max(runs.c.lease_until))
+        found = conn.execute(query.where(runs.c.source_id == self._source.id)).one()
+        if found[0]:
+            raise AlreadyRunning(self._source.name)
+        return *found, sources.by_id(conn, self._source.id).publication
+
+
+class DownloadLull:
+    """A time in which no run that may download is live, and none begins."""
+
+    def __init__(self, database: Database, may_download: Callable[[str, bytes], bool]) -> None:
+        self._database, self._may_download = database, cache(may_download)
+        with database.read() as conn:
+            self._since = now(conn)
+            self._idle = {row for row in self._recent(conn) if not row.is_live}
+
+    @contextmanager
+    def held(self) -> Iterator[Callable[[], object]]:
+        """Raises AlreadyRunning, with the source's name, if one has been live since it began.
+
+        What it yields raises once the hold has been lost.
+        """
+        with self._database.write() as conn:
+            if conn.dialect.name != "sqlite":
+                # Every source waits behind this, so it neither waits nor lasts for long.
+                conn.exec_driver_sql("SET LOCAL lock_timeout = '10s'")
+                conn.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '2min'")
+                conn.exec_driver_sql(f"LOCK TABLE {schema.sources.name} IN EXCLUSIVE MODE")
+            for run in self._recent(conn):
+                if run in self._idle:
+                    continue
+                # An import is a run of given pages, and brings files whatever its source says.
+                if run.is_given or self._may_download(run.name, run.revision):
+                    raise AlreadyRunning(run.name)
+            yield lambda: now(conn)
+
+    def _recent(self, conn: Connection) -> Sequence[Any]:
+        """Whatever a run does, it moves its lease."""
+        is_live = _is_live(conn)
+        marks = (runs.c.id, runs.c.lease_until, runs.c.revision, is_live.label("is_live"))
+        is_given = is_of_kind("url").label("is_given")
+        query = select(schema.sources.c.name, *marks, is_given).join_from(runs, schema.sources)
+        return conn.execute(query.where(is_live | (runs.c.lease_until > self._since))).all()
+
+
+def _is_live(conn: Connection) -> Any:
+    # An owner whose lease ran out may yet wake and write, until its name is taken off.
+    lasts = runs.c.ended_at.is_(None) | (runs.c.lease_until > now(conn))
+    return runs.c.owner.is_not(None) & lasts
+
+
+@dataclass(frozen=True)
+class Pruner:
+    database: Database
+    write: Transaction | None  # None only counts
+
+    def sweep(self, keys: Any, *columns: Any, under: Any = None) -> int:
+        """Delete the rows that the query names by these columns, and those `under` each."""
+        named = [column == bindparam(f"key_{n}") for n, column in enumerate(columns)]
+        count = 0
+        with self.database.read() as reading:
+            rows = stream(reading, keys)
+            while batch := list(islice(rows, _BATCH)):
+                count += len(batch)
+                if self.write is None:
+                    continue
+                found = [{f"key_{n}": value for n, value in enumerate(row)} for row in batch]
+                with self.write() as conn:
+                    if under is not None:
+                        conn.execute(delete(under.table).where(under == bindparam("key_0")), found)
+                    conn.execute(delete(columns[0].table).where(*named), found)
+        return count
+
+
+def spare_runs(conn: Connection, source_id: int, before: float, *, rolled_up: bool) -> list[int]:
+    """Those that ended before then, and have something left to prune."""
+    has_rows = (exists().where(table.c.run_id == runs.c.id) for table in (jobs, skips, queues, log))
+    query = select(runs.c.id).where(
+        runs.c.source_id == source_id,
+        runs.c.ended_at < before,
+        runs.c.id.not_in(needs.kept_runs(conn, source_id)),
+        or_(*has_rows),
+    )
+    if rolled_up:
+        query = query.where(exists().where(rollup_marks.c.run_id == runs.c.id, rollup_marks.c.done))
+    return list(conn.scalars(query))
+
+
+def prune_run(pruner: Pruner, source_id: int, run_id: int) -> int:
+    """Returns how many jobs went."""
+    for table in (skips, queues, log):
+        keys = table.primary_key
+        pruner.sweep(select(*keys).where(table.c.run_id == run_id), *keys)
+    own = select(jobs.c.id).where(jobs.c.run_id == run_id)
+    spare = own.except_(needs.jobs_of_open_letters(source_id))
+    return pruner.sweep(spare, jobs.c.id, under=attempts.c.job_id)
+
+
+def prune_archive(pruner: Pruner, needed: Needs) -> dict[str, int]:
+    """A row goes before those that it names, so that a kill leaves none dangling."""
+    pages, extractions, published = schema.pages, schema.extractions, schema.published_pages
+    for keys, columns in saved.unkept(needed.source_id):
+        pruner.sweep(keys, *columns)
+    counts = {
+        "page_changes": pruner.sweep(needed.spare_page_changes(), schema.page_changes.c.id),
+        "pages": pruner.sweep(needed.spare_pages(), pages.c.source_id, pages.c.id),
+        "extractions": pruner.sweep(
+            needed.spare_extractions(), extractions.c.id, under=schema.parts.c.extraction_id
+        ),
+        "captures": pruner.sweep(needed.spare_captures(), schema.captures.c.id),
+    }
+    pruner.sweep(needed.spare_published_pages(), *published.primary_key)
+    return counts
+
+
+def prune_ledgers(pruner: Pruner, before: float) -> dict[str, int]:
+    calls = select(spending.c.id).where(spending.c.day < int(before // _DAY))
+    reports = select(quality_reports.c.id).where(quality_reports.c.at < before)
+    return {
+        "spending": pruner.sweep(calls, spending.c.id),
+        "reports": pruner.sweep(reports, quality_reports.c.id),
+    }
+
+
+def prune_hosts(pruner: Pruner, before: float, pruned_runs: Collection[int]) -> int:
+    """Those with no lease and no queue, to which nothing was to be sent since then."""
+    idle = (hosts.c.owner.is_(None), hosts.c.next_send_at < before)
+    query = select(hosts.c.name, queues.c.run_id).outerjoin(queues, queues.c.host == hosts.c.name)
+    with pruner.database.read() as conn:
+        rows = stream(conn, query.where(*idle).order_by(hosts.c.name))
+        names = [
+            name
+            for name, its in groupby(rows, itemgetter(0))
+            if all(run_id is None or run_id in pruned_runs for _, run_id in its)
+        ]
+    if pruner.write is None:
+        return len(names)
+    count = 0
+    for some in batches(names):
+        with pruner.write() as conn:
+            if conn.dialect.name != "sqlite":
+                # A run that found the host there may not have committed its queue yet.
+                conn.exec_driver_sql(f"LOCK TABLE {hosts.name} IN SHARE ROW EXCLUSIVE MODE")
+            queued = select(queues.c.host).where(queues.c.host.in_(some))
+            spare = delete(hosts).where(hosts.c.name.in_(some), *idle, hosts.c.name.not_in(queued))
+            gone = conn.scalars(spare.returning(hosts.c.name)).all()
+            for table in (schema.robots, schema.levels):
+                conn.execute(delete(table).where(table.c.host.in_(gone)))
+        count += len(gone)
+    return count
