@@ -106,10 +106,10 @@ def test_a_program_that_is_no_browser(monkeypatch, tmp_path, site, started):
 
 
 def test_chromium_itself_contacts_nothing(site, monkeypatch):
-    async def the_site(gate):
+    async def the_site(guard_proxy):
         return site.url
 
-    monkeypatch.setattr(level.Gate, "open", the_site)
+    monkeypatch.setattr(level.GuardProxy, "open", the_site)
     site["http://shop.test/"] = "<form><input name=email><input name=city><input type=password>"
     with Browsing() as browser:
         browser.get("http://shop.test/", until="never", times_out=lambda visit: visit.document)

@@ -71,7 +71,7 @@ def test_a_host_that_the_source_names_is_part_of_the_site(browser, site, new_sit
 
 
 def test_subdomains_are_the_site_and_share_its_cookies(site, monkeypatch, tmp_path):
-    async def the_site(gate):
+    async def the_site(guard_proxy):
         return site.url
 
     async def visit_with_a_jar(browser):
@@ -80,7 +80,7 @@ def test_subdomains_are_the_site_and_share_its_cookies(site, monkeypatch, tmp_pa
         answer = await browser.send(www, until="first", jar=jar.whole, keep_cookies=jar.keep)
         return answer, jar.for_url(URL(api)), len(jar.take_unsaved())
 
-    monkeypatch.setattr(level.Gate, "open", the_site)
+    monkeypatch.setattr(level.GuardProxy, "open", the_site)
     www, api = "http://www.shop.test/", "http://api.shop.test/"
     site[www] = f"<p>first</p><script src={api}></script>"
     site[api] = Reply("", 503, JAVASCRIPT | {"Set-Cookie": "all=2; Domain=shop.test"})

@@ -6,27 +6,24 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
-from urllib.parse import quote_from_bytes
 
 import aiohttp
 from yarl import URL
 
 from thresher.fetch import failures, guard
 from thresher.fetch.cookies import Cookies
+from thresher.fetch.incoming import fit_to_archive, read_body, read_header, time_for_body
 from thresher.fetch.outgoing import Outgoing, archived_body
 from thresher.model import codings, limits
 from thresher.model.capture import Exchange, Response
 from thresher.model.errors import error_chain
 from thresher.model.jsontext import storable
 from thresher.model.request import Pairs, Request
-from thresher.model.secrets import Secrets
 from thresher.source.source import Source
 
-_UNARCHIVED_HEADERS = ("set-cookie", "set-cookie2", "authorization", "transfer-encoding")
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+@")
 _QUOTED_BYTES = re.compile(r"""(bytearray\()?\bb\\?['"].*""", re.DOTALL)
 _ERRORS = (aiohttp.ClientError, OSError, ValueError, codings.TooLarge, codings.BadCoding)
-REFUSAL_SECONDS = 0.25
 _BYTES_A_TIMEOUT = 1_000_000
 
 OnSent = Callable[[], None]
@@ -48,6 +45,10 @@ class Body:
     cut_at: int | None = None  # a longer one is cut there rather than refused
     max_size: int | None = None
     sink: Sink | None = None
+
+    def cap(self, usual: int) -> int:
+        """Only a plain body can be cut, so one that is compressed is given room."""
+        return max(usual, self.max_size or 0, 20 * (self.cut_at or 0))
 
 
 WHOLE = Body()
@@ -85,9 +86,10 @@ class Client:
             async with asyncio.timeout(self._settings.timeout) as deadline:
                 return await self._exchange(request, validators, on_sent, body, deadline)
         except _ERRORS as error:
-            reason, may_pass = failures.explain(error, self._settings)
-            chain = self._safe_chain(error, request)
-            raise failures.FetchError(reason, may_pass=may_pass, chain=chain) from None
+            settings = self._settings
+            failure = failures.explain(error, settings.timeout, body.cap(settings.max_size))
+            failure.chain = self._safe_chain(error, request)
+            raise failure from None
 
     def _safe_chain(self, error: BaseException, request: Request) -> tuple[str, ...]:
         url, mask = self.outgoing.url(request), self.outgoing.all_secrets.mask
@@ -169,29 +171,18 @@ class Client:
     async def _read(self, reply: aiohttp.ClientResponse, taking: Body) -> tuple[bytes, bytes]:
         if reply.status < 300:
             return await self._body(reply, taking)
-        # The host is not deferred until this returns, so a slow refusal is not waited for.
-        is_refusal = reply.status in failures.DEFERRING
         try:
-            async with asyncio.timeout(REFUSAL_SECONDS if is_refusal else None):
+            async with time_for_body(reply.status):
                 return await self._body(reply, taking)
         except _ERRORS:
             return b"", b""  # the status says all that matters
 
     async def _body(self, reply: aiohttp.ClientResponse, taking: Body) -> tuple[bytes, bytes]:
-        cut_at = taking.cut_at
-        cap = max(self._settings.max_size, taking.max_size or 0, 20 * (cut_at or 0))
-        coding = ",".join(reply.headers.getall("Content-Encoding", ()))
-        if (reply.content_length or 0) > cap and not cut_at:
+        cap = taking.cap(self._settings.max_size)
+        if (reply.content_length or 0) > cap and not taking.cut_at:
             raise codings.TooLarge
-        chunks, size = [], 0
-        async for chunk in reply.content.iter_any():
-            chunks.append(chunk)
-            if (size := size + len(chunk)) > cap:
-                raise codings.TooLarge
-            if cut_at and size >= cut_at and not coding:
-                break
-        wire = b"".join(chunks)
-        return wire, codings.decode(wire, coding, cap)
+        coding = ",".join(reply.headers.getall("Content-Encoding", ()))
+        return await read_body(reply.content.iter_any(), coding, cap, taking.cut_at)
 
     def _session(self, trusted: bool, traced: bool) -> aiohttp.ClientSession:
         """Trusted and guarded hosts never share a pool. Tracing has a cost, so it is apart too."""
@@ -231,35 +222,3 @@ async def send_once(
         raise
     except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
         raise aiohttp.ClientConnectionError("no response") from error
-
-
-def fit_to_archive(
-    headers: Pairs, wire: bytes, body: bytes, secrets: Secrets
-) -> tuple[Pairs, bytes, bytes]:
-    left_out: tuple[str, ...] = (*_UNARCHIVED_HEADERS, "content-length")
-    if secrets:
-        headers = tuple((name, secrets.mask(value)) for name, value in headers)
-        if (masked := secrets.mask_bytes(body)) != body:
-            wire = body = masked
-            left_out += ("content-encoding",)
-    kept = [pair for pair in headers if pair[0].lower() not in left_out]
-    return (*kept, ("Content-Length", str(len(wire)))), wire, body
-
-
-def read_header(name: bytes, value: bytes) -> tuple[str, str]:
-    if name.isascii() and value.isascii():
-        key, text = name.decode(), value.decode()
-        if key.isprintable() and text.isprintable():
-            return key, text
-    if not value.isascii() and name.lower() == b"location":
-        # As browsers do: the site gets its own bytes back, whatever their encoding.
-        return _text(name), _text(quote_from_bytes(value, safe=bytes(range(128))).encode())
-    return _text(name), _text(value)
-
-
-def _text(raw: bytes) -> str:
-    try:
-        text = raw.decode()
-    except UnicodeDecodeError:
-        text = raw.decode("latin-1")
-    return text if text.isprintable() else re.sub(r"[\0\r\n]", " ", text)

@@ -11,9 +11,19 @@ import aiohttp
 
 from thresher.fetch.guard import PrivateAddress
 from thresher.model.codings import BadCoding, TooLarge
-from thresher.source.spec import Fetch
 
 PRIVATE_ADDRESS = "address guard: the host has a private address. To trust it, name it in `hosts`"
+NO_SUCH_NAME = "DNS: the host's name does not resolve"
+REFUSED = "connection refused"
+NO_CONNECTION = "cannot connect"
+NO_PROXY = "cannot connect to the proxy"
+NO_HANDSHAKE = "TLS: handshake failed"
+UNSENDABLE = "the URL or a header cannot be sent"
+CLOSED = "the connection closed before a whole response"
+NOT_HTTP = "the reply is not HTTP"
+LONG_HEADERS = "the headers are over the limit"
+CUT_SHORT = "the response was cut short"
+
 DEFERRING = (429, 503)
 TEMPORARY = (302, 303, 307)
 REDIRECTS = (301, 308, *TEMPORARY)
@@ -47,45 +57,61 @@ def of_status(status: int) -> FetchError:
     return FetchError(reason, may_pass=status >= 500 or status in (202, 304, 408, 425))
 
 
-def explain(error: BaseException, settings: Fetch) -> tuple[str, bool]:
+def too_large(max_size: int) -> FetchError:
+    return FetchError(f"the page is over max_size ({max_size:,} bytes)", may_pass=False)
+
+
+def timed_out(seconds: float) -> FetchError:
+    return FetchError(f"timeout: no whole response within {seconds:g} s", may_pass=True)
+
+
+def proxy_refused(status: int) -> FetchError:
+    return FetchError(f"the proxy answered HTTP {status}", may_pass=status >= 500)
+
+
+def explain(error: BaseException, timeout: float, max_size: int) -> FetchError:
+    """A client's error, in a fetch that was held to these limits."""
     for cause in _causes(error):
         # Several addresses that all fail arrive as one error that quotes them.
         if isinstance(cause, PrivateAddress) or "is not a public address" in str(cause):
-            return PRIVATE_ADDRESS, False
+            return FetchError(PRIVATE_ADDRESS, may_pass=False)
         if isinstance(cause, ssl.SSLCertVerificationError) and hasattr(cause, "verify_message"):
-            return f"TLS: {cause.verify_message}", False
+            return FetchError(f"TLS: {cause.verify_message}", may_pass=False)
     if isinstance(error, TooLarge):
-        return f"the page is over max_size ({settings.max_size:,} bytes)", False
-    if isinstance(error, BadCoding):
-        return str(error), True
+        return too_large(max_size)
     if isinstance(error, TimeoutError):
-        return f"timeout: no whole response within {settings.timeout:g} s", True
+        return timed_out(timeout)
     if isinstance(error, aiohttp.ClientHttpProxyError):
-        return f"the proxy answered HTTP {error.status}", error.status >= 500
-    if isinstance(error, aiohttp.ClientProxyConnectionError):
-        return "cannot connect to the proxy", True
+        return proxy_refused(error.status)
+    reason = _of_the_reply(error) or _of_the_network(error)
+    return FetchError(reason, may_pass=reason != UNSENDABLE)
+
+
+def _of_the_reply(error: BaseException) -> str | None:
+    if isinstance(error, BadCoding):
+        return str(error)
     if isinstance(error, aiohttp.ClientPayloadError):
-        return "the response was cut short", True
+        return CUT_SHORT
     if isinstance(error, aiohttp.ClientResponseError):
         too_long = re.search("more than|too many headers", error.message, re.IGNORECASE)
-        return "the headers are over the limit" if too_long else "the reply is not HTTP", True
-    return _of_network(error)
+        return LONG_HEADERS if too_long else NOT_HTTP
+    return None
 
 
-def _of_network(error: BaseException) -> tuple[str, bool]:
+def _of_the_network(error: BaseException) -> str:
+    if isinstance(error, aiohttp.ClientProxyConnectionError):
+        return NO_PROXY
     for cause in reversed(list(_causes(error))):
         if isinstance(cause, ssl.SSLError):
-            reason = getattr(cause, "reason", None) or "handshake failed"
-            return f"TLS: {reason.replace('_', ' ').lower()}", True
+            reason = getattr(cause, "reason", None)
+            return f"TLS: {reason.replace('_', ' ').lower()}" if reason else NO_HANDSHAKE
         if isinstance(cause, socket.gaierror):
-            return "DNS: the host's name does not resolve", True
+            return NO_SUCH_NAME
         if isinstance(cause, OSError) and cause.errno == errno.ECONNREFUSED:
-            return "connection refused", True
+            return REFUSED
     if isinstance(error, aiohttp.ClientConnectorError):
-        return "cannot connect", True
-    if isinstance(error, ValueError):
-        return "the URL or a header cannot be sent", False
-    return "the connection closed before a whole response", True
+        return NO_CONNECTION
+    return UNSENDABLE if isinstance(error, ValueError) else CLOSED
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -12,9 +12,10 @@ from http.client import responses as PHRASES
 from yarl import URL
 
 from thresher.fetch import failures, guard
-from thresher.fetch.client import WHOLE, Body, OnSent, fit_to_archive
+from thresher.fetch.client import WHOLE, Body, OnSent
 from thresher.fetch.cookies import Cookies
 from thresher.fetch.failures import FetchError
+from thresher.fetch.incoming import fit_to_archive
 from thresher.fetch.levels import base
 from thresher.fetch.levels.base import Answer, Ask, Level
 from thresher.fetch.levels.registry import variable
@@ -92,8 +93,7 @@ class Rung:
     ) -> Exchange:
         """For a plain level, in place of the HTTP client."""
         ask = self.ask(request, validators)
-        most = max(ask.max_size, body.max_size or 0, 20 * (body.cut_at or 0))
-        ask = replace(ask, max_size=most, on_sent=on_sent or ask.on_sent)
+        ask = replace(ask, max_size=body.cap(ask.max_size), on_sent=on_sent or ask.on_sent)
         try:
             await self.check_address(request)
             return self.exchange(request, ask, await self.answer(ask))
@@ -102,9 +102,8 @@ class Rung:
 
     async def check_address(self, request: Request) -> None:
         """Only thresher's own free levels guard their very sockets; the others get this check."""
-        if self.name not in ("impersonate", "browser") and not self._source.scope.trusts(
-            request.url
-        ):
+        guards_itself = self.name in ("impersonate", "browser")
+        if not (guards_itself or self._source.scope.trusts(request.url)):
             with self._as_fetch_errors():
                 await guard.check_name(URL(request.url, encoded=True).raw_host or "")
 
@@ -132,9 +131,8 @@ class Rung:
     def exchange(self, request: Request, ask: Ask, answer: Answer) -> Exchange:
         """With `answer.url`, the capture is of the page that the request ended on."""
         raw = self.response(request, answer)
-        with self._as_fetch_errors():
-            if len(raw.body) > ask.max_size:
-                raise TooLarge
+        if len(raw.body) > ask.max_size:
+            raise failures.too_large(ask.max_size)
         if self._gets_credentials and not self.level.keeps_cookies:
             self._cookies.receive(URL(ask.url, encoded=True), raw.header_values("set-cookie"))
         secrets = self._secrets(raw.status >= 400)
@@ -170,11 +168,11 @@ class Rung:
             raise
         except Exception as error:
             if isinstance(error, OSError | TooLarge):
-                reason, may_pass = failures.explain(error, self._settings)
+                failure = failures.explain(error, self._settings.timeout, self._settings.max_size)
             else:
-                reason, may_pass = f"{self.name} failed: {type(error).__name__}", False
-            chain = tuple(self.mask(one)[:1000] for one in error_chain(error))
-            raise FetchError(reason, may_pass=may_pass, chain=chain) from None
+                failure = FetchError(f"{self.name} failed: {type(error).__name__}", may_pass=False)
+            failure.chain = tuple(self.mask(one)[:1000] for one in error_chain(error))
+            raise failure from None
 
 
 def ended_elsewhere(ask: Ask, answer: Answer) -> str | None:

@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from multidict import CIMultiDict
+
 from thresher.model.request import Pairs
 from thresher.source.spec import PageKind, Spec
 
@@ -63,6 +65,16 @@ class Ask:
     # For a level that `keeps_cookies`: the run's cookies as they now are, and where changes go.
     jar: Callable[[], Sequence[Cookie]] = tuple
     keep_cookies: Callable[[Sequence[Cookie]], None] = lambda changed: None
+
+
+def target_headers(ask: Ask) -> dict[str, str]:
+    """Those to send to the site, with the cookies among them, and each name once."""
+    joined: CIMultiDict[str] = CIMultiDict()
+    cookies = [("Cookie", f"{name}={value}") for name, value in ask.cookies.items()]
+    for name, value in (*ask.headers, *cookies):
+        separator = "; " if name.lower() == "cookie" else ", "
+        joined[name] = joined[name] + separator + value if name in joined else value
+    return {str(name): value for name, value in joined.items()}
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,14 @@ from typing import Any
 from thresher.fetch import failures, waits
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels import provider
-from thresher.fetch.levels.base import Answer, Ask, OverCeiling, QuotaSpent, Throttled
+from thresher.fetch.levels.base import (
+    Answer,
+    Ask,
+    OverCeiling,
+    QuotaSpent,
+    Throttled,
+    target_headers,
+)
 from thresher.fetch.levels.provider import count, malformed, pick
 from thresher.model.capture import Response
 
@@ -60,7 +67,7 @@ class FirecrawlLevel(provider.Provider):
             raise
 
     def _request(self, ask: Ask) -> dict[str, Any]:
-        headers = provider.target_headers(ask)
+        headers = target_headers(ask)
         return {
             "url": ask.url,
             "formats": ["rawHtml"],

@@ -1,32 +1,30 @@
 """HTTP as a browser speaks it: its TLS handshake, its headers and HTTP/2. No script runs."""
 
-import asyncio
 import re
 import ssl
+from collections.abc import AsyncIterator
 from typing import Any
 
 from thresher.fetch import failures
-from thresher.fetch.client import REFUSAL_SECONDS, read_header
 from thresher.fetch.failures import FetchError
-from thresher.fetch.gate import Gate
-from thresher.fetch.levels.base import Answer, Ask, Level, LevelOff, Surroundings
-from thresher.fetch.levels.provider import target_headers
+from thresher.fetch.incoming import read_body, read_header, time_for_body
+from thresher.fetch.levels.base import Answer, Ask, Level, LevelOff, Surroundings, target_headers
+from thresher.fetch.levels.guard_proxy import GuardProxy
 from thresher.model import codings
 from thresher.model.errors import UsageError, import_extra
 
-_UNSENDABLE = "the URL or a header cannot be sent"
 # wreq's errors differ only in their text. The first pattern that is found gives the reason.
 _REASONS = {
-    "kind: Builder": (_UNSENDABLE, False),
+    "kind: Builder": (failures.UNSENDABLE, False),
     "CERTIFICATE_VERIFY_FAILED": ("TLS: certificate verify failed", False),
-    r"code: (SSL|SYSCALL)\b": ("TLS: handshake failed", True),
-    "(?i)dns (resolution )?error": ("DNS: the host's name does not resolve", True),
-    "ConnectionRefused": ("connection refused", True),
-    "kind: (Proxy)?Connect,": ("cannot connect", True),
-    r"Parse\(TooLarge": ("the headers are over the limit", True),
-    r"Parse\(": ("the reply is not HTTP", True),
-    "kind: (Decode|Body)": ("the response was cut short", True),
-    "": ("the connection closed before a whole response", True),
+    r"code: (SSL|SYSCALL)\b": (failures.NO_HANDSHAKE, True),
+    "(?i)dns (resolution )?error": (failures.NO_SUCH_NAME, True),
+    "ConnectionRefused": (failures.REFUSED, True),
+    "kind: (Proxy)?Connect,": (failures.NO_CONNECTION, True),
+    r"Parse\(TooLarge": (failures.LONG_HEADERS, True),
+    r"Parse\(": (failures.NOT_HTTP, True),
+    "kind: (Decode|Body)": (failures.CUT_SHORT, True),
+    "": (failures.CLOSED, True),
 }
 # The URL may hold a secret, and the rest is noise.
 _NOT_TO_SHOW = re.compile(r"uri: \S+ |, (connect_info|file): .*", re.DOTALL)
@@ -45,7 +43,7 @@ class ImpersonateLevel(Level):
             codings.BadCoding,
             TimeoutError,
         )
-        self._gate = Gate(surroundings)
+        self._guard_proxy = GuardProxy(surroundings)
         self._clients: dict[str | None, Any] = {}  # by their proxy, so that they share no pool
 
     def can_send(self, ask: Ask) -> bool:
@@ -53,16 +51,16 @@ class ImpersonateLevel(Level):
 
     async def send(self, ask: Ask) -> Answer:
         is_direct = self.surroundings.trusts(ask.url) and not self.surroundings.proxy
-        client = self._client(None if is_direct else await self._gate.open())
+        client = self._client(None if is_direct else await self._guard_proxy.open())
         method = getattr(self._wreq.Method, ask.method)
         options = {"headers": target_headers(ask), **({"body": ask.body} if ask.body else {})}
         try:
             reply = await client.request(method, ask.url, **options)
         except (RuntimeError, ValueError):  # how wreq refuses a header
-            raise FetchError(_UNSENDABLE, may_pass=False) from None
+            raise FetchError(failures.UNSENDABLE, may_pass=False) from None
         except self._errors as error:
-            at_the_gate = None if is_direct else self._gate.failure(ask.url)
-            raise at_the_gate or self._failure(error, ask) from None
+            at_the_proxy = None if is_direct else self._guard_proxy.failure(ask.url)
+            raise at_the_proxy or self._failure(error, ask) from None
         try:
             async with reply:
                 headers = tuple(
@@ -75,7 +73,7 @@ class ImpersonateLevel(Level):
     async def close(self) -> None:
         while self._clients:
             self._clients.popitem()[1].close()
-        await self._gate.close()
+        await self._guard_proxy.close()
 
     def _client(self, proxy: str | None) -> Any:
         if proxy not in self._clients:
@@ -97,32 +95,29 @@ class ImpersonateLevel(Level):
     async def _read(self, reply: Any, ask: Ask) -> bytes:
         if (status := reply.status.as_int()) < 300:
             return await _body(reply, ask.max_size)
-        # The host is not deferred until this returns, so a slow refusal is not waited for.
         try:
-            async with asyncio.timeout(REFUSAL_SECONDS if status in failures.DEFERRING else None):
+            async with time_for_body(status):
                 return await _body(reply, ask.max_size)
         except self._errors:
             return b""  # the status says all that matters
 
     def _failure(self, error: Exception, ask: Ask) -> FetchError:
         if isinstance(error, codings.TooLarge | codings.BadCoding):
-            settings = self.surroundings.spec.fetch.model_copy(update={"max_size": ask.max_size})
-            reason, may_pass = failures.explain(error, settings)
-            return FetchError(reason, may_pass=may_pass)
+            return failures.explain(error, ask.timeout, ask.max_size)
         text = _NOT_TO_SHOW.sub("", str(error))
         reason, may_pass = next(why for sign, why in _REASONS.items() if re.search(sign, text))
         return FetchError(reason, may_pass=may_pass, chain=(text[:1000],))
 
 
 async def _body(reply: Any, cap: int) -> bytes:
-    wire = bytearray()
-    async with reply.stream() as pieces:
+    async def chunks(pieces: Any) -> AsyncIterator[bytes]:
         async for piece in pieces:
-            wire += piece if isinstance(piece, memoryview) else b""  # or else, trailers
-            if len(wire) > cap:
-                raise codings.TooLarge
+            if isinstance(piece, memoryview):  # or else, trailers
+                yield bytes(piece)
+
     coding = b",".join(reply.headers.get_all("content-encoding")).decode("latin-1")
-    return codings.decode(bytes(wire), coding, cap)
+    async with reply.stream() as pieces:
+        return (await read_body(chunks(pieces), coding, cap))[1]
 
 
 def _newest(profiles: Any, browser: str) -> Any:

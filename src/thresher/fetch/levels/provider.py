@@ -18,6 +18,7 @@ from yarl import URL
 from thresher.fetch import failures
 from thresher.fetch.client import send_once
 from thresher.fetch.failures import FetchError
+from thresher.fetch.incoming import read_body
 from thresher.fetch.levels.base import Answer, Ask, Level, LevelOff, Surroundings
 from thresher.model import codings, limits
 from thresher.model.capture import Response
@@ -108,12 +109,8 @@ class Provider(Level):
                     method, url, headers=headers, data=body or None, allow_redirects=False
                 ) as reply,
             ):
-                credits, wire = self._billed(reply.headers), bytearray()
-                async for chunk in reply.content.iter_any():
-                    wire += chunk
-                    if len(wire) > cap:
-                        raise codings.TooLarge
-            content = codings.decode(bytes(wire), reply.headers.get("Content-Encoding"), cap)
+                credits, coding = self._billed(reply.headers), reply.headers.get("Content-Encoding")
+                _, content = await read_body(reply.content.iter_any(), coding, cap)
         except _ERRORS as error:
             credits = 0 if isinstance(error, _NEVER_SENT) else credits
             raise self._failure(error, ask, credits) from None
@@ -133,14 +130,13 @@ class Provider(Level):
         return self._session
 
     def _failure(self, error: Exception, ask: Ask, credits: int | None) -> FetchError:
-        held_to = {"timeout": self._seconds(ask), "max_size": ask.max_size}
-        settings = self.surroundings.spec.fetch.model_copy(update=held_to)
-        reason, may_pass = failures.explain(error, settings)
+        failure = failures.explain(error, self._seconds(ask), ask.max_size)
         if isinstance(error, aiohttp.ConnectionTimeoutError):
-            reason = "cannot connect"
+            failure.reason = failures.NO_CONNECTION
         # The others quote a piece of the reply, which may be half of the key.
         chain = error_chain(error) if isinstance(error, _NEVER_SENT) else [type(error).__name__]
-        return FetchError(reason, may_pass=may_pass, chain=tuple(chain), credits=credits)
+        failure.chain, failure.credits = tuple(chain), credits
+        return failure
 
     def _within_size(self, body: bytes, ask: Ask, credits: int | None) -> bytes:
         if len(body) > ask.max_size:
@@ -165,15 +161,6 @@ def _as_origin(text: str) -> URL:
     if not _ORIGIN.fullmatch(text):
         raise ValueError("not an origin")
     return URL(text)
-
-
-def target_headers(ask: Ask) -> dict[str, str]:
-    joined: CIMultiDict[str] = CIMultiDict()
-    cookies = [("Cookie", f"{name}={value}") for name, value in ask.cookies.items()]
-    for name, value in (*ask.headers, *cookies):
-        separator = "; " if name.lower() == "cookie" else ", "
-        joined[name] = joined[name] + separator + value if name in joined else value
-    return {str(name): value for name, value in joined.items()}
 
 
 def json_of(reply: Response) -> dict[str, Any] | None:

@@ -17,6 +17,7 @@ from thresher.fetch.levels.base import (
     QuotaSpent,
     Surroundings,
     Throttled,
+    target_headers,
 )
 from thresher.fetch.levels.provider import count, malformed, pick
 from thresher.model.capture import Response
@@ -88,7 +89,7 @@ class ScrapflyLevel(provider.Provider):
             "country": settings.country and settings.country.lower(),
             "render_js": "true" if renders else None,
             "wait_for_selector": wait_for if renders else None,
-            **{f"headers[{name}]": value for name, value in provider.target_headers(ask).items()},
+            **{f"headers[{name}]": value for name, value in target_headers(ask).items()},
         }
         given = {name: value for name, value in query.items() if value is not None}
         encoded = urlencode(given, quote_via=quote, errors="replace")

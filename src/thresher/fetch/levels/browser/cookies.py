@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _Cookies = dict[tuple[str, str, str], Cookie]
 
 
-class Loan:
+class TabCookies:
     def __init__(self, context: BrowserContext, visit: Visit) -> None:
         self._context, self._visit = context, visit
         self._lent: _Cookies = {}

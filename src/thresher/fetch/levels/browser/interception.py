@@ -10,6 +10,7 @@ from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
+from thresher.fetch import failures
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Answer
 from thresher.fetch.levels.browser import reasons
@@ -126,7 +127,7 @@ class _Devtools:
         visit = self._visit
         visit.document = None  # the browser does not have it yet
         if len(body := await self._read(event, visit.ask.max_size)) > visit.ask.max_size:
-            raise reasons.too_large(visit.ask.max_size)
+            raise failures.too_large(visit.ask.max_size)
         headers = with_a_charset(_headers(event), body)
         if _length(event) is None and b"</html>" not in body[-2000:].lower():
             # It may be cut short, which shows only if the browser reads it for itself.
@@ -143,7 +144,7 @@ class _Devtools:
         try:
             body = await self._visit.data_came(order, url, headers, read)
         except FetchError as error:
-            if error.reason != reasons.CUT_SHORT:
+            if error.reason != failures.CUT_SHORT:
                 raise
             await self._tell("failRequest", event, errorReason="ConnectionClosed")
         else:
@@ -172,7 +173,7 @@ class _Devtools:
         await self._session.send("IO.close", stream)
         # The stream ends in the same way when the connection breaks.
         if is_over and len(body) < (_length(event) or 0):
-            raise FetchError(reasons.CUT_SHORT, may_pass=True)
+            raise FetchError(failures.CUT_SHORT, may_pass=True)
         return bytes(body)
 
     async def _refuse(self, event: dict[str, Any], is_main: bool) -> None:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _LAUNCH_SECONDS = 60
 _GRACE_SECONDS = 1.5  # a worker that is asked to stop is killed after 3 s
-# Each tab has the gate for its proxy. What the browser asks for on its own account goes nowhere.
+# Each tab has the guard's proxy. What the browser asks for on its own account goes nowhere.
 _DEAD_END: ProxySettings = {"server": "http://nowhere.invalid"}
 _CHROMIUM_SWITCHES = (
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
@@ -39,7 +39,7 @@ _FIREFOX_PREFERENCES = {
 }
 
 
-class Instance:
+class RunningBrowser:
     browser: Browser
 
     def __init__(self, engine: str) -> None:

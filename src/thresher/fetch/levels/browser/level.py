@@ -8,15 +8,15 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from thresher.fetch.failures import FetchError
-from thresher.fetch.gate import Gate
 from thresher.fetch.levels.base import Answer, Ask, Level, LevelOff, Surroundings
 from thresher.fetch.levels.browser import reasons
-from thresher.fetch.levels.browser.cookies import Loan
+from thresher.fetch.levels.browser.cookies import TabCookies
 from thresher.fetch.levels.browser.finding import require_browser
 from thresher.fetch.levels.browser.interception import by_devtools, by_routes, is_harmless
-from thresher.fetch.levels.browser.launching import Instance
+from thresher.fetch.levels.browser.launching import RunningBrowser
 from thresher.fetch.levels.browser.tab import Tab
 from thresher.fetch.levels.browser.visit import Visit
+from thresher.fetch.levels.guard_proxy import GuardProxy
 
 if TYPE_CHECKING:
     from playwright.async_api import BrowserContext
@@ -43,12 +43,12 @@ class BrowserLevel(Level):
         super().__init__(surroundings)
         require_browser(surroundings.spec)
         self._settings = surroundings.spec.fetch.browser
-        self._gate = Gate(surroundings)
-        self._proxy = ""
+        self._guard_proxy = GuardProxy(surroundings)
+        self._proxy_url = ""
         self._tabs = asyncio.Semaphore(self._settings.tabs)
         self._launching = asyncio.Lock()
-        self._current: Instance | None = None
-        self._instances: set[Instance] = set()  # with those that only finish their pages
+        self._current: RunningBrowser | None = None
+        self._instances: set[RunningBrowser] = set()  # with those that only finish their pages
         self._chores: set[asyncio.Task[Any]] = set()
         self._off: LevelOff | None = None
 
@@ -63,7 +63,7 @@ class BrowserLevel(Level):
     async def send(self, ask: Ask) -> Answer:
         # In a task of its own, so that no cancellation lands amid a launch or a tab's closing.
         await self._tabs.acquire()
-        visit = Visit(ask, self.surroundings, self._gate)
+        visit = Visit(ask, self.surroundings, self._guard_proxy)
         serving = self._start(self._serve(visit))
         serving.add_done_callback(lambda _: self._tabs.release())
         try:
@@ -80,7 +80,7 @@ class BrowserLevel(Level):
             chore.cancel()
         await asyncio.gather(*self._chores, return_exceptions=True)
         await asyncio.gather(*map(self._end, list(self._instances)))
-        await self._gate.close()
+        await self._guard_proxy.close()
 
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
@@ -95,7 +95,7 @@ class BrowserLevel(Level):
         try:
             async with asyncio.timeout(_OPENING_SECONDS):
                 context = await self._new_context(instance, visit.ask)
-                cookies = Loan(context, visit)
+                cookies = TabCookies(context, visit)
                 await cookies.lend()
                 tab = await self._new_tab(context, visit)
             await self._watch(instance, tab, visit)
@@ -112,7 +112,7 @@ class BrowserLevel(Level):
                 self._current = None  # a tab that did not close goes with its browser
             self._end_the_idle()
 
-    async def _instance(self) -> Instance:
+    async def _instance(self) -> RunningBrowser:
         async with self._launching:
             if self._off:
                 raise self._off
@@ -125,10 +125,10 @@ class BrowserLevel(Level):
             instance.open_tabs += 1
             return instance
 
-    async def _launch(self) -> Instance:
-        is_first = not self._proxy
-        self._proxy = self._proxy or await self._gate.open()
-        instance = Instance(self._settings.engine)
+    async def _launch(self) -> RunningBrowser:
+        is_first = not self._proxy_url
+        self._proxy_url = self._proxy_url or await self._guard_proxy.open()
+        instance = RunningBrowser(self._settings.engine)
         self._instances.add(instance)
         instance.open_tabs += 1  # so that it is not taken for idle
         try:
@@ -148,15 +148,15 @@ class BrowserLevel(Level):
                 instance.open_tabs = -1  # once is enough
                 self._start(self._end(instance))
 
-    async def _end(self, instance: Instance) -> None:
+    async def _end(self, instance: RunningBrowser) -> None:
         await instance.end()
         self._instances.discard(instance)
 
-    async def _new_context(self, instance: Instance, ask: Ask) -> BrowserContext:
+    async def _new_context(self, instance: RunningBrowser, ask: Ask) -> BrowserContext:
         """A context shares no cache, cookie, storage or process with another page."""
         agents = [value for name, value in ask.headers if name.lower() == "user-agent"]
         return await instance.browser.new_context(
-            proxy={"server": self._proxy},
+            proxy={"server": self._proxy_url},
             user_agent=next(iter(agents), None),
             service_workers="block",
             accept_downloads=False,
@@ -170,7 +170,7 @@ class BrowserLevel(Level):
         await (by_routes if self._settings.engine == "camoufox" else by_devtools)(page, visit)
         return Tab(page, visit)
 
-    async def _watch(self, instance: Instance, tab: Tab, visit: Visit) -> None:
+    async def _watch(self, instance: RunningBrowser, tab: Tab, visit: Visit) -> None:
         """Until the visit has an outcome, which an event may give it at any time."""
         if visit.outcome.done():
             return

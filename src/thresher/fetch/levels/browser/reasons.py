@@ -2,28 +2,27 @@
 
 import re
 
+from thresher.fetch import failures
 from thresher.fetch.failures import FetchError
 
-_CLOSED = "the connection closed before a whole response"
-CUT_SHORT = "the response was cut short"
 NO_KNOWN_END = "it may be cut short, since it has no charset, no length and no </html>"
 # A part of Chromium's or Firefox's name for an error, its reason, and whether it may pass.
 _KNOWN = (
-    ("NAME_NOT_RESOLVED|UNKNOWN_HOST", "DNS: the host's name does not resolve", True),
-    ("PROXY_CONNECTION", "cannot connect to the proxy", True),
-    ("CONNECTION_REFUSED", "connection refused", True),
-    ("TUNNEL_CONNECTION|UNREACHABLE|CONNECTION_FAILED", "cannot connect", True),
+    ("NAME_NOT_RESOLVED|UNKNOWN_HOST", failures.NO_SUCH_NAME, True),
+    ("PROXY_CONNECTION", failures.NO_PROXY, True),
+    ("CONNECTION_REFUSED", failures.REFUSED, True),
+    ("TUNNEL_CONNECTION|UNREACHABLE|CONNECTION_FAILED", failures.NO_CONNECTION, True),
     ("CERT_AUTHORITY_INVALID|UNKNOWN_ISSUER", "TLS: the certificate's issuer is unknown", False),
     ("CERT_DATE_INVALID|EXPIRED_CERT", "TLS: certificate has expired", False),
     ("CERT_COMMON_NAME|BAD_CERT_DOMAIN", "TLS: the certificate is for another host", False),
     ("CERT", "TLS: the certificate is not valid", False),
-    ("SSL", "TLS: handshake failed", True),
-    ("EMPTY_RESPONSE|CONNECTION_(CLOSED|RESET|ABORTED)|NET_RESET", _CLOSED, True),
-    ("HEADERS_TOO_BIG", "the headers are over the limit", True),
-    ("INVALID_HTTP_RESPONSE", "the reply is not HTTP", True),
+    ("SSL", failures.NO_HANDSHAKE, True),
+    ("EMPTY_RESPONSE|CONNECTION_(CLOSED|RESET|ABORTED)|NET_RESET", failures.CLOSED, True),
+    ("HEADERS_TOO_BIG", failures.LONG_HEADERS, True),
+    ("INVALID_HTTP_RESPONSE", failures.NOT_HTTP, True),
     ("TIMED_OUT|NET_TIMEOUT", "timeout: the connection gave no answer", True),
     ("UNSAFE_PORT|PORT_ACCESS", "the browser refuses to use that port", False),
-    ("INVALID_URL|invalid URL|INVALID_ARGUMENT", "the URL or a header cannot be sent", False),
+    ("INVALID_URL|invalid URL|INVALID_ARGUMENT", failures.UNSENDABLE, False),
 )
 
 
@@ -57,20 +56,12 @@ def crashed() -> FetchError:
 
 
 def unsendable() -> FetchError:
-    return FetchError("the URL or a header cannot be sent", may_pass=False)
-
-
-def too_large(max_size: int) -> FetchError:
-    return FetchError(f"the page is over max_size ({max_size:,} bytes)", may_pass=False)
+    return FetchError(failures.UNSENDABLE, may_pass=False)
 
 
 def loads_too_much(what: str, most: int) -> FetchError:
     reason = f"{what} is over the limit of {most:,} bytes. Raise max_size"
     return FetchError(reason, may_pass=False)
-
-
-def no_document(seconds: float) -> FetchError:
-    return FetchError(f"timeout: no whole response within {seconds:g} s", may_pass=True)
 
 
 def hung() -> FetchError:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from thresher.fetch import failures
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Answer
 from thresher.fetch.levels.browser import reasons
@@ -65,7 +66,7 @@ class Tab:
         finally:
             going.cancel()
         if not (answer := self._seen or await self._look()):
-            raise reasons.no_document(self._ask.timeout)
+            raise failures.timed_out(self._ask.timeout)
         if not why and kind and (kind.scroll or kind.click) and answer.status < 300:
             visit.stays = True
             why = await Steps(self._evaluate, visit, kind).take()
@@ -103,7 +104,7 @@ class Tab:
                 return None
             raise
         if html is None or len(body := html.encode(errors="replace")) > self._ask.max_size:
-            raise reasons.too_large(self._ask.max_size)
+            raise failures.too_large(self._ask.max_size)
         if self._visit.document is not document:
             return None
         return replace(
@@ -121,7 +122,7 @@ class Tab:
                 raise (
                     reasons.hung()
                     if self._visit.document
-                    else reasons.no_document(self._ask.timeout)
+                    else failures.timed_out(self._ask.timeout)
                 )
             return running.result()
         finally:
@@ -156,6 +157,6 @@ class Tab:
             if visit.document and "RESPONSE_CODE" in failure:  # an error status with no body
                 visit.end(visit.document)
             elif visit.document:
-                visit.end(FetchError(reasons.CUT_SHORT, may_pass=True))
+                visit.end(FetchError(failures.CUT_SHORT, may_pass=True))
             else:
-                visit.end(visit.gate.failure(request.url) or reasons.of_navigation(failure))
+                visit.end(visit.guard_proxy.failure(request.url) or reasons.of_navigation(failure))

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from thresher.fetch import failures
 from thresher.fetch.failures import PRIVATE_ADDRESS, FetchError
-from thresher.fetch.gate import Gate
 from thresher.fetch.levels.base import Ask, Surroundings
 from thresher.fetch.levels.browser import reasons
+from thresher.fetch.levels.guard_proxy import GuardProxy
 from thresher.model import limits
 from thresher.model.request import Pairs
 from thresher.source.source import url_matches
@@ -43,8 +44,8 @@ class Call:
 
 
 class Traffic:
-    def __init__(self, ask: Ask, surroundings: Surroundings, gate: Gate) -> None:
-        self._ask, self._surroundings, self._gate = ask, surroundings, gate
+    def __init__(self, ask: Ask, surroundings: Surroundings, guard_proxy: GuardProxy) -> None:
+        self._ask, self._surroundings, self._guard_proxy = ask, surroundings, guard_proxy
         self._calls: dict[Request, Call] = {}
         self._disallowed: set[str] = set()
         self._kept: list[tuple[int, str, str]] = []
@@ -89,7 +90,7 @@ class Traffic:
     def keep(self, order: int, url: str, text: str, size: int) -> None:
         self._kept_bytes += size
         if self._kept_bytes > self._ask.max_size:
-            raise reasons.too_large(self._ask.max_size)
+            raise failures.too_large(self._ask.max_size)
         self._kept.append((order, url, text))
 
     def disallow(self, url: str) -> None:
@@ -130,7 +131,7 @@ class Traffic:
             self.finished(request)
 
     def failed(self, request: Request) -> None:
-        refusal, error = self._gate.failure(request.url), request.failure or ""
+        refusal, error = self._guard_proxy.failure(request.url), request.failure or ""
         if request.url in self._disallowed:
             self._fail(request, "is disallowed by robots.txt", is_refusal=True)
         elif refusal and refusal.reason == PRIVATE_ADDRESS:

@@ -9,11 +9,12 @@ from collections.abc import Awaitable, Callable
 from email.message import Message
 from urllib.parse import urldefrag, urljoin
 
+from thresher.fetch import failures
 from thresher.fetch.failures import REDIRECTS, FetchError
-from thresher.fetch.gate import Gate
 from thresher.fetch.levels.base import Answer, Ask, Surroundings
 from thresher.fetch.levels.browser import reasons
 from thresher.fetch.levels.browser.traffic import DATA, Traffic, shown
+from thresher.fetch.levels.guard_proxy import GuardProxy
 from thresher.model.request import Pairs
 
 # Gives a response's body, and may stop once that is longer than the number of bytes.
@@ -30,9 +31,9 @@ _THE_PAGES = (*_THE_BROWSERS, "accept", "content-type")
 
 
 class Visit:
-    def __init__(self, ask: Ask, surroundings: Surroundings, gate: Gate) -> None:
-        self.ask, self._surroundings, self.gate = ask, surroundings, gate
-        self.traffic = Traffic(ask, surroundings, gate)
+    def __init__(self, ask: Ask, surroundings: Surroundings, guard_proxy: GuardProxy) -> None:
+        self.ask, self._surroundings, self.guard_proxy = ask, surroundings, guard_proxy
+        self.traffic = Traffic(ask, surroundings, guard_proxy)
         self.outcome: asyncio.Future[Answer | Exception] = asyncio.Future()
         self.deadline = 0.0
         self.document: Answer | None = None  # its status and headers, once it has come whole
@@ -93,7 +94,7 @@ class Visit:
         most, traffic = self.ask.max_size, self.traffic
         self._loaded_bytes += more
         if so_far > most and resource == "page":
-            raise reasons.too_large(most)
+            raise failures.too_large(most)
         is_large_data = so_far > most and resource in DATA
         if is_large_data and traffic.is_the_sites(url) and not traffic.is_ignored(url):
             raise reasons.loads_too_much(shown(url), most)
@@ -111,7 +112,7 @@ class Visit:
                 self.document = Answer(status, (*_without(kept, ("content-type",)), _UTF_8))
                 return True
             if len(body := await read(self.ask.max_size)) > self.ask.max_size:
-                raise reasons.too_large(self.ask.max_size)
+                raise failures.too_large(self.ask.max_size)
         self.end(Answer(status, kept, body))
         return False
 

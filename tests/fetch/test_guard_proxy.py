@@ -1,4 +1,4 @@
-"""Every address that the gate is asked for here is that of a server which the test started."""
+"""Every address that the proxy is asked for here is that of a server which the test started."""
 
 import asyncio
 import socket
@@ -11,8 +11,8 @@ import pytest
 import uvloop
 
 from thresher.fetch.failures import PRIVATE_ADDRESS
-from thresher.fetch.gate import Gate
 from thresher.fetch.levels.base import Surroundings
+from thresher.fetch.levels.guard_proxy import GuardProxy
 from thresher.source.spec import Spec
 
 from support.site import Reply, drip, in_turn, raw
@@ -22,34 +22,34 @@ OK = b"HTTP/1.1 200 OK\r\nConnection: keep-alive\r\nContent-Length: 2\r\n\r\nok"
 
 @pytest.fixture(params=[asyncio.run, uvloop.run], ids=["asyncio", "uvloop"])
 def through(request):
-    """Runs `steps(gate)` with a gate that trusts these sites."""
+    """Runs `steps(guard)` with a proxy that trusts these sites."""
 
     def run(steps, *trusted, proxy=None, **fetch):
         spec = Spec.model_validate({"pages": {"page": {}}, "fetch": fetch})
         origins = [f"{site.url}/" for site in trusted]
 
         async def main():
-            gate = Gate(Surroundings(spec, proxy, trusts=origins.__contains__))
+            guard = GuardProxy(Surroundings(spec, proxy, trusts=origins.__contains__))
             try:
-                return await steps(gate)
+                return await steps(guard)
             finally:
-                await gate.close()
+                await guard.close()
 
         return request.param(main())
 
     return run
 
 
-async def connect(gate, text):
-    port = int((await gate.open()).rpartition(":")[2])
+async def connect(guard, text):
+    port = int((await guard.open()).rpartition(":")[2])
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
     writer.write(text.encode())
     return reader, writer
 
 
-async def say(gate, text):
-    """All that comes back before the gate closes the connection."""
-    reader, writer = await connect(gate, text)
+async def say(guard, text):
+    """All that comes back before the proxy closes the connection."""
+    reader, writer = await connect(guard, text)
     try:
         return await reader.read()
     except ConnectionError:
@@ -70,8 +70,8 @@ def test_bodies_and_tls_pass(through, site, new_tls_site):
     secure, large = new_tls_site(), b"x" * 3_000_000
     site["/a"] = secure["/a"] = lambda request: Reply(request.body)
 
-    async def steps(gate):
-        [proxy] = set(await asyncio.gather(gate.open(), gate.open()))
+    async def steps(guard):
+        [proxy] = set(await asyncio.gather(guard.open(), guard.open()))
         async with aiohttp.ClientSession(proxy=proxy) as session:
             for url in (site.url, secure.url, site.url):
                 tls = ssl.create_default_context()
@@ -87,10 +87,10 @@ def test_bodies_and_tls_pass(through, site, new_tls_site):
 def test_a_host_that_is_not_trusted_may_not_be_private(through, site, new_site, name, chained):
     host, proxy = f"{name}:{site.server_address[1]}", new_site()
 
-    async def steps(gate):
-        assert await say(gate, get(f"http://{host}/")) == b""
-        assert (await say(gate, tunnel(host))).startswith(b"HTTP/1.1 502")
-        return gate.failure(f"https://{host}/any")
+    async def steps(guard):
+        assert await say(guard, get(f"http://{host}/")) == b""
+        assert (await say(guard, tunnel(host))).startswith(b"HTTP/1.1 502")
+        return guard.failure(f"https://{host}/any")
 
     failure = through(steps, proxy=proxy.url if chained else None)
     assert (failure.reason, failure.may_pass) == (PRIVATE_ADDRESS, False)
@@ -102,8 +102,8 @@ def test_a_failure_is_named_until_a_connection_succeeds(through, site):
     turn = in_turn(raw(), raw(b"hello\r\n\r\n"), huge, raw(OK))
     site["/"] = lambda request: turn(request)(request)
 
-    async def steps(gate):
-        return [(await say(gate, get(f"{site.url}/")), gate.failure(site.url)) for _ in range(4)]
+    async def steps(guard):
+        return [(await say(guard, get(f"{site.url}/")), guard.failure(site.url)) for _ in range(4)]
 
     assert [(reply[-2:], why and why.reason) for reply, why in through(steps, site)] == [
         (b"", "the connection closed before a whole response"),
@@ -115,9 +115,9 @@ def test_a_failure_is_named_until_a_connection_succeeds(through, site):
 
 @pytest.mark.parametrize("chained", [False, True])
 def test_a_refused_connection_is_named(through, site, chained):
-    async def steps(gate):
-        await say(gate, tunnel(site.host))
-        return gate.failure(site.url).reason
+    async def steps(guard):
+        await say(guard, tunnel(site.host))
+        return guard.failure(site.url).reason
 
     site.close()
     reason = through(steps, site, proxy=site.url if chained else None)
@@ -134,8 +134,8 @@ def test_the_proxy_gets_its_credentials_and_one_request_a_connection(through, si
 
     proxy["*"] = answer
 
-    async def steps(gate):
-        reader, writer = await connect(gate, get(f"{site.url}/a"))
+    async def steps(guard):
+        reader, writer = await connect(guard, get(f"{site.url}/a"))
         head = await reader.readuntil(b"ok")
         writer.write(get(f"{inner.url}/b").encode())
         writer.close()
@@ -155,11 +155,11 @@ def test_a_tunnel_is_chained_and_the_refusal_of_a_proxy_is_named(through, site, 
     proxy, refused = new_site(), new_site()
     proxy[site.host], proxy["*"] = raw(b"HTTP/1.1 200 Fine\r\n\r\nhello"), Reply("log in", 407)
 
-    async def steps(gate):
-        assert await say(gate, tunnel(site.host)) == b"HTTP/1.1 200 OK\r\n\r\nhello"
+    async def steps(guard):
+        assert await say(guard, tunnel(site.host)) == b"HTTP/1.1 200 OK\r\n\r\nhello"
         for text, start in ((tunnel(refused.host), b"HTTP/1.1 502"), (get(f"{refused.url}/"), b"")):
-            assert (await say(gate, text))[:12] == start
-            assert gate.failure(refused.url).reason == "the proxy answered HTTP 407"
+            assert (await say(guard, text))[:12] == start
+            assert guard.failure(refused.url).reason == "the proxy answered HTTP 407"
 
     through(steps, site, refused, proxy=f"http://me:pass@{proxy.host}")
     assert all("Proxy-Authorization" in one.headers for one in proxy.seen)
@@ -177,10 +177,10 @@ def test_a_chunked_body_and_a_websocket_pass(through, site):
     site["/ws"] = echo(b"HTTP/1.1 101 Go\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n", 13)
     site["/up"] = echo(b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\n\r\n", 13)
 
-    async def steps(gate):
+    async def steps(guard):
         for path, header in (("ws", "Upgrade: websocket"), ("up", "Transfer-Encoding: chunked")):
             reader, writer = await connect(
-                gate, f"POST {site.url}/{path} HTTP/1.1\r\n{header}\r\n\r\n"
+                guard, f"POST {site.url}/{path} HTTP/1.1\r\n{header}\r\n\r\n"
             )
             await reader.readuntil(b"\r\n\r\n")
             writer.write(chunks.encode())
@@ -191,7 +191,7 @@ def test_a_chunked_body_and_a_websocket_pass(through, site):
     assert [one.headers["Connection"] for one in site.seen] == ["Upgrade", "close"]
 
 
-@pytest.mark.parametrize("who", ["gate", "site"])
+@pytest.mark.parametrize("who", ["guard", "site"])
 def test_a_body_that_is_broken_off_does_not_look_whole(through, site, who):
     def reset(request):
         request.socket.sendall(b"HTTP/1.1 200 OK\r\n\r\nx")
@@ -199,12 +199,12 @@ def test_a_body_that_is_broken_off_does_not_look_whole(through, site, who):
         request.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         socket.close(request.socket.detach())
 
-    site["/"] = drip(site) if who == "gate" else reset
+    site["/"] = drip(site) if who == "guard" else reset
 
-    async def steps(gate):
-        reader, writer = await connect(gate, tunnel(site.host) + "GET / HTTP/1.1\r\n\r\n")
+    async def steps(guard):
+        reader, writer = await connect(guard, tunnel(site.host) + "GET / HTTP/1.1\r\n\r\n")
         await reader.readuntil(b"x")
-        await gate.close() if who == "gate" else writer.write(b"!")
+        await guard.close() if who == "guard" else writer.write(b"!")
         with pytest.raises(ConnectionResetError):
             await reader.read()
 
@@ -214,7 +214,7 @@ def test_a_body_that_is_broken_off_does_not_look_whole(through, site, who):
 def test_what_is_no_request_for_a_proxy_is_dropped(through, site):
     long = f"GET {site.url}/ HTTP/1.1\r\n" + "A: b\r\n" * 50_000 + "\r\n"
 
-    async def steps(gate):
-        return [await say(gate, text) for text in (get("/"), "\0\r\n\r\n", long, "GET ")]
+    async def steps(guard):
+        return [await say(guard, text) for text in (get("/"), "\0\r\n\r\n", long, "GET ")]
 
     assert (through(steps, site, timeout=0.3), site.seen) == ([b""] * 4, [])

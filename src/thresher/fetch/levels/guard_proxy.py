@@ -47,7 +47,7 @@ class _Place(NamedTuple):
         return host if self.port == default_port else f"{host}:{self.port}"
 
 
-class Gate:
+class GuardProxy:
     def __init__(self, surroundings: Surroundings) -> None:
         self._trusts, self._settings = surroundings.trusts, surroundings.spec.fetch
         self._proxy = urlsplit(surroundings.proxy) if surroundings.proxy else None
@@ -151,14 +151,14 @@ class Gate:
         try:
             ends = await asyncio.open_connection(proxy.hostname, port, ssl=tls, limit=_HEAD_BYTES)
         except OSError:
-            raise FetchError("cannot connect to the proxy", may_pass=True) from None
+            raise FetchError(failures.NO_PROXY, may_pass=True) from None
         return _End(*ends)
 
     async def _tunnel_through_proxy(self, proxy: _End, place: _Place) -> None:
         where = place.spelled()
         _write_head(proxy, f"CONNECT {where} HTTP/1.1", f"Host: {where}", *self._credentials)
         if (status := _status(await _read_head(proxy))) != 200:
-            raise _proxy_refused(status)
+            raise failures.proxy_refused(status)
 
     async def _send_reply(
         self, site: _End, client: _End, place: _Place, switched: asyncio.Event
@@ -168,7 +168,7 @@ class Gate:
                 _write_head(client, *head)
                 await client.writer.drain()
             if status == 407 and self._proxy:
-                raise _proxy_refused(status)
+                raise failures.proxy_refused(status)
         except (FetchError, *_BROKEN) as error:
             return self._remember(place, error)
         if status == 101:
@@ -177,14 +177,12 @@ class Gate:
         return await _copy(site, client)
 
     def _remember(self, place: _Place, error: BaseException) -> None:
-        if isinstance(error, FetchError):
-            why = error.reason, error.may_pass
-        elif isinstance(error, asyncio.LimitOverrunError):
-            why = "the headers are over the limit", True
-        else:
-            why = failures.explain(error, self._settings)
+        if isinstance(error, asyncio.LimitOverrunError):
+            error = FetchError(failures.LONG_HEADERS, may_pass=True)
+        elif not isinstance(error, FetchError):
+            error = failures.explain(error, self._settings.timeout, self._settings.max_size)
         self._failures.pop(place, None)
-        self._failures[place] = why
+        self._failures[place] = error.reason, error.may_pass
         if len(self._failures) > _MOST_FAILURES:
             del self._failures[next(iter(self._failures))]
 
@@ -197,12 +195,8 @@ async def _connect_directly(place: _Place, trusted: bool) -> _End:
     except OSError as error:
         if isinstance(error, ConnectionRefusedError) or "not a public address" in str(error):
             raise
-        raise FetchError("cannot connect", may_pass=True) from None
+        raise FetchError(failures.NO_CONNECTION, may_pass=True) from None
     return _End(*await asyncio.open_connection(sock=connected, limit=_HEAD_BYTES))
-
-
-def _proxy_refused(status: int) -> FetchError:
-    return FetchError(f"the proxy answered HTTP {status}", may_pass=status >= 500)
 
 
 async def _read_head(end: _End) -> list[str]:
@@ -228,7 +222,7 @@ def _write(end: _End, data: bytes) -> None:
 def _status(head: list[str]) -> int:
     if found := _STATUS.match(head[0]):
         return int(found[1])
-    raise FetchError("the reply is not HTTP", may_pass=True)
+    raise FetchError(failures.NOT_HTTP, may_pass=True)
 
 
 def _value(headers: list[str], name: str) -> str:

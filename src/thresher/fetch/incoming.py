@@ -1,0 +1,66 @@
+"""A response as every client takes it: within a cap, and fit to archive."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterable
+from urllib.parse import quote_from_bytes
+
+from thresher.fetch import failures
+from thresher.model import codings
+from thresher.model.request import Pairs
+from thresher.model.secrets import Secrets
+
+_UNARCHIVED_HEADERS = ("set-cookie", "set-cookie2", "authorization", "transfer-encoding")
+_REFUSAL_SECONDS = 0.25
+
+
+async def read_body(
+    chunks: AsyncIterable[bytes], coding: str | None, cap: int, cut_at: int | None = None
+) -> tuple[bytes, bytes]:
+    """As it came, and decoded. Raises TooLarge or BadCoding."""
+    taken, size = [], 0
+    async for chunk in chunks:
+        taken.append(chunk)
+        if (size := size + len(chunk)) > cap:
+            raise codings.TooLarge
+        if cut_at and size >= cut_at and not coding:
+            break
+    wire = b"".join(taken)
+    return wire, codings.decode(wire, coding, cap)
+
+
+def time_for_body(status: int) -> asyncio.Timeout:
+    """A host is not deferred until its reply is read, so a slow refusal is not waited for."""
+    return asyncio.timeout(_REFUSAL_SECONDS if status in failures.DEFERRING else None)
+
+
+def fit_to_archive(
+    headers: Pairs, wire: bytes, body: bytes, secrets: Secrets
+) -> tuple[Pairs, bytes, bytes]:
+    left_out: tuple[str, ...] = (*_UNARCHIVED_HEADERS, "content-length")
+    if secrets:
+        headers = tuple((name, secrets.mask(value)) for name, value in headers)
+        if (masked := secrets.mask_bytes(body)) != body:
+            wire = body = masked
+            left_out += ("content-encoding",)
+    kept = [pair for pair in headers if pair[0].lower() not in left_out]
+    return (*kept, ("Content-Length", str(len(wire)))), wire, body
+
+
+def read_header(name: bytes, value: bytes) -> tuple[str, str]:
+    if name.isascii() and value.isascii():
+        key, text = name.decode(), value.decode()
+        if key.isprintable() and text.isprintable():
+            return key, text
+    if not value.isascii() and name.lower() == b"location":
+        # As browsers do: the site gets its own bytes back, whatever their encoding.
+        return _text(name), _text(quote_from_bytes(value, safe=bytes(range(128))).encode())
+    return _text(name), _text(value)
+
+
+def _text(raw: bytes) -> str:
+    try:
+        text = raw.decode()
+    except UnicodeDecodeError:
+        text = raw.decode("latin-1")
+    return text if text.isprintable() else re.sub(r"[\0\r\n]", " ", text)
