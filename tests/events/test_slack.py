@@ -5,7 +5,7 @@ import pytest
 import thresher
 from thresher import events
 from thresher.api.webhooks import add_webhook
-from thresher.events.delivery import deliver_due
+from thresher.events.webhooks.delivery import deliver_due
 
 from support.site import product
 

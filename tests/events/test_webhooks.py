@@ -9,9 +9,9 @@ import pytest
 import thresher
 from thresher import ThresherError, UsageError, events
 from thresher.api.webhooks import add_webhook, remove_webhook, try_webhook, webhooks
-from thresher.events import settings, turn
-from thresher.events.delivery import deliver_due
-from thresher.events.receiver import signature
+from thresher.events.webhooks import settings, turn
+from thresher.events.webhooks.delivery import deliver_due
+from thresher.events.webhooks.receiver import signature
 from thresher.run.home import Home
 
 from support.project import wait_until

@@ -2,7 +2,7 @@
 
 from thresher.api.lookup import Folder
 from thresher.events.clickhouse import address, sink
-from thresher.events.messages import moment
+from thresher.events.webhooks.messages import moment
 from thresher.model.errors import UsageError
 from thresher.model.table import Row
 from thresher.run.home import Home

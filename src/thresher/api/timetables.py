@@ -8,7 +8,7 @@ import msgspec
 from thresher import events
 from thresher.api import scheduling
 from thresher.api.advising import advice
-from thresher.events.delivery import Advise
+from thresher.events.webhooks.delivery import Advise
 from thresher.ops import upkeep
 from thresher.run import chore
 from thresher.store import facts

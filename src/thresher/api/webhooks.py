@@ -9,9 +9,9 @@ import regex
 from thresher.api import lookup
 from thresher.api.advising import advice
 from thresher.api.lookup import Folder, SourceName
-from thresher.events import forms, json_form, settings, vault
-from thresher.events.delivery import deliver, subscribe
-from thresher.events.messages import moment
+from thresher.events.webhooks import forms, json_form, sealing, settings
+from thresher.events.webhooks.delivery import deliver, subscribe
+from thresher.events.webhooks.messages import moment
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.table import Row
 from thresher.run.home import Home
@@ -43,15 +43,15 @@ def add_webhook(
         raise UsageError("a name has up to 100 letters, digits, spaces or . _ - Choose another.")
     if secret is not None and not secret.strip():
         raise UsageError("the secret is empty. Give one, or leave out --secret.")
-    address = vault.expand(url)
+    address = sealing.expand(url)
     origin = settings.origin(address)
-    settings.signing_key(vault.expand(secret or ""))
+    settings.signing_key(sealing.expand(secret or ""))
     format = settings.checked_format(format, address)
     patterns = settings.checked_events(_several(events), format)
-    shown = url if vault.is_variable(url) else f"{origin}/…"
+    shown = url if sealing.is_variable(url) else f"{origin}/…"
     place = Home.find(home)
     with place.open() as database, database.write() as conn:
-        sealed = vault.seal(url, place.folder), secret and vault.seal(secret, place.folder)
+        sealed = sealing.seal(url, place.folder), secret and sealing.seal(secret, place.folder)
         store.save(conn, Webhook(name, *sealed, shown, format, patterns, names))
 
 
@@ -95,8 +95,8 @@ def remove_webhook(name: str, home: Folder = None) -> None:
 
 def try_webhook(name: str, home: Folder = None) -> None:
     """Send a `webhook.test` at once. A ThresherError says why it was not taken."""
-    from thresher.events.receiver import connected
-    from thresher.events.turn import TIMEOUT
+    from thresher.events.webhooks.receiver import connected
+    from thresher.events.webhooks.turn import TIMEOUT
 
     place = Home.find(home)
     hook = _named(place, name)

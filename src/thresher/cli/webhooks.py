@@ -28,7 +28,7 @@ def events(
 ) -> None:
     """List the newest events, oldest first."""
     from thresher.api.webhooks import recent_events
-    from thresher.events import wording
+    from thresher.events.webhooks import wording
 
     found = recent_events(source, types=types or (), limit=limit)
     if as_json:

@@ -5,9 +5,9 @@ Around a command that may cause events, call `subscribe(home)` before and `deliv
 
 from functools import partial
 
-from thresher.events import delivery
 from thresher.events.clickhouse import sink
-from thresher.events.delivery import deliver, deliver_due
+from thresher.events.webhooks import delivery
+from thresher.events.webhooks.delivery import deliver, deliver_due
 from thresher.publish import sharing
 from thresher.run.chore import Chore
 from thresher.run.home import Home

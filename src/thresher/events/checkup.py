@@ -6,9 +6,9 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from thresher.events import settings, vault
 from thresher.events.clickhouse import address
 from thresher.events.clickhouse.client import Client, SinkAway
+from thresher.events.webhooks import sealing, settings
 from thresher.model.errors import UsageError
 from thresher.model.finding import Finding, of_error
 from thresher.store.database import now
@@ -30,7 +30,7 @@ def of_webhooks(conn: Connection, folder: Path) -> Iterator[Finding]:
 def _of_webhook(conn: Connection, hook: Webhook, folder: Path) -> Iterator[Finding]:
     try:
         for stored in filter(None, (hook.url, hook.secret)):
-            vault.unseal(stored, folder)
+            sealing.unseal(stored, folder)
     except UsageError as error:
         cause, _, remedy = str(error).partition(". ")
         yield Finding("failed", f"{hook.name}: {cause}", remedy)

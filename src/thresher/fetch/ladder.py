@@ -4,10 +4,10 @@ import asyncio
 
 from thresher.fetch.client import Client, Sender
 from thresher.fetch.cookies import Cookies
+from thresher.fetch.level_client import LevelClient
 from thresher.fetch.levels.base import Level, LevelOff, Surroundings
 from thresher.fetch.levels.registry import daily_budget_in_environment, level_class
 from thresher.fetch.outgoing import Outgoing
-from thresher.fetch.rung import Rung
 from thresher.model.errors import UsageError
 from thresher.model.request import Request
 from thresher.source.levels import BUILT_IN
@@ -22,19 +22,19 @@ class Ladder:
         self.names = source.spec.fetch.levels
         self.http = Client(source, cookies)
         levels, self.off = _make_levels(source, self.http.outgoing)
-        self.rungs = {
-            name: Rung(name, level, source, self.http.outgoing, cookies)
+        self.clients = {
+            name: LevelClient(name, level, source, self.http.outgoing, cookies)
             for name, level in levels.items()
         }
 
     def sender(self, name: str) -> Sender:
-        return self.http if name == HTTP else self.rungs[name]
+        return self.http if name == HTTP else self.clients[name]
 
     def is_plain(self, name: str) -> bool:
-        return name == HTTP or (name in self.rungs and self.rungs[name].is_plain)
+        return name == HTTP or (name in self.clients and self.clients[name].is_plain)
 
     def is_paid(self, name: str) -> bool:
-        return name in self.rungs and self.rungs[name].is_paid
+        return name in self.clients and self.clients[name].is_paid
 
     @property
     def plain_senders(self) -> list[Sender]:
@@ -42,7 +42,7 @@ class Ladder:
         return [self.sender(name) for name in self.names if self.is_plain(name)] or [self.http]
 
     async def close(self) -> None:
-        closing = [rung.level.close() for rung in self.rungs.values()]
+        closing = [client.level.close() for client in self.clients.values()]
         await asyncio.gather(self.http.close(), *closing, return_exceptions=True)
 
 

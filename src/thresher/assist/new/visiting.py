@@ -90,17 +90,17 @@ class LiveSite:
         return self._pages[url]
 
     def rendered(self, url: str) -> Document:
-        if not (rung := self._ladder.rungs.get("browser")):
+        if not (client := self._ladder.clients.get("browser")):
             raise NoPage(self._ladder.off["browser"])
         rules, request = self._rules_for(url), Request(url)
         origin = urls.origin_of(url)
 
         async def render() -> Response:
             ask = replace(
-                rung.ask(request),
+                client.ask(request),
                 allows=lambda other: urls.origin_of(other) != origin or rules.allows(other),
             )
-            return rung.exchange(request, ask, await rung.answer(ask)).response
+            return client.exchange(request, ask, await client.answer(ask)).response
 
         self._take_turn(url)
         try:

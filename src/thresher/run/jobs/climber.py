@@ -54,7 +54,7 @@ class Climber:
         if isinstance(obstacle, NoCredits):
             self.notice(str(obstacle))
         else:
-            self._switch_off(level, self.ladder.rungs[level].mask(str(obstacle)))
+            self._switch_off(level, self.ladder.clients[level].mask(str(obstacle)))
 
     def _switch_off(self, level: str, why: str) -> None:
         self.ladder.off[level] = why
@@ -127,9 +127,9 @@ class Climber:
             names = [name for name in names if not ladder.is_paid(name)]
             names = names if any(map(ladder.is_plain, names)) else [HTTP, *names]
         elif self._kinds[job.page_kind].needs_a_browser:
-            rungs = ladder.rungs
+            clients = ladder.clients
             names = [
-                n for n in names if n in ladder.off or (n in rungs and rungs[n].level.interacts)
+                n for n in names if n in ladder.off or (n in clients and clients[n].level.interacts)
             ]
         elif urls.route_of(job.request.url):  # only a script sees it
             names = [name for name in names if not ladder.is_plain(name)]
@@ -138,13 +138,13 @@ class Climber:
     def _obstacle(self, job: Job, name: str) -> str | None:
         if why := self.ladder.off.get(name):
             return f"{name} is off: {why}"
-        rung, request = self.ladder.rungs[name], job.request
-        ask = replace(rung.ask(request), page=self._kinds.get(job.page_kind))
-        if not rung.level.can_send(ask) or (request.from_form and not rung.is_plain):
+        client, request = self.ladder.clients[name], job.request
+        ask = replace(client.ask(request), page=self._kinds.get(job.page_kind))
+        if not client.level.can_send(ask) or (request.from_form and not client.is_plain):
             return f"{name} cannot send this request"
-        if not rung.is_paid:
+        if not client.is_paid:
             return None
-        if rung.needs_credentials(request):
+        if client.needs_credentials(request):
             return f"{name} would need credentials (`fetch.share_credentials`)"
         if not self._revisits.is_due(job):
             return _NOT_DUE

@@ -91,7 +91,7 @@ class Crawler:
         sender, credits = self._ladder.sender(level), 0
         try:
             if not is_plain:
-                exchange, credits = await self._high.fetch(job, self._ladder.rungs[level], pacing)
+                exchange, credits = await self._high.fetch(job, self._ladder.clients[level], pacing)
             elif job.kind == "download" and level == HTTP:
                 exchange = await self._download(job, validators, pacing.on_sent)
             elif is_alone:

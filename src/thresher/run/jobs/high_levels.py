@@ -4,8 +4,8 @@ import time
 from dataclasses import replace
 
 from thresher.fetch.failures import FetchError
+from thresher.fetch.level_client import LevelClient, ended_elsewhere
 from thresher.fetch.levels.base import Answer, Ask
-from thresher.fetch.rung import Rung, ended_elsewhere
 from thresher.model import limits, urls
 from thresher.model.capture import Exchange
 from thresher.model.context import SITEMAP
@@ -23,23 +23,23 @@ class HighLevels:
     def __init__(self, source: Source, climber: Climber, reader: Reader) -> None:
         self._source, self._climber, self._reader = source, climber, reader
 
-    async def fetch(self, job: Job, rung: Rung, pacing: Pacing) -> tuple[Exchange, int]:
+    async def fetch(self, job: Job, client: LevelClient, pacing: Pacing) -> tuple[Exchange, int]:
         """The response and its cost. Raises FetchError, NoCredits, Throttled or LevelOff."""
-        ask = self._ask(job, rung, pacing)
-        await rung.check_address(job.request)
-        if rung.is_paid:
-            answer = await self._climber.payments.call(rung, job, ask)
+        ask = self._ask(job, client, pacing)
+        await client.check_address(job.request)
+        if client.is_paid:
+            answer = await self._climber.payments.call(client, job, ask)
         else:
-            answer = replace(await rung.answer(ask), credits=0)
-        if rung.withholds(job.request):
+            answer = replace(await client.answer(ask), credits=0)
+        if client.withholds(job.request):
             self._climber.notice(
-                f"{rung.name} is not sent this source's headers and cookies. "
+                f"{client.name} is not sent this source's headers and cookies. "
                 "If pages depend on them, name it in fetch.share_credentials."
             )
         for note in answer.notes[:1]:
-            self._climber.remark(f"{rung.name}: {rung.mask(note)}")
+            self._climber.remark(f"{client.name}: {client.mask(note)}")
         try:
-            exchange = rung.exchange(
+            exchange = client.exchange(
                 job.request, ask, self._where_it_ended(job, ask, answer, pacing)
             )
         except FetchError as error:
@@ -47,18 +47,18 @@ class HighLevels:
             raise
         return exchange, answer.credits or 0
 
-    def _ask(self, job: Job, rung: Rung, pacing: Pacing) -> Ask:
+    def _ask(self, job: Job, client: LevelClient, pacing: Pacing) -> Ask:
         challenged_at: list[float] = []
 
         def is_ready(answer: Answer) -> bool:
-            state = self._reader.state_of(job, rung.response(job.request, answer))
+            state = self._reader.state_of(job, client.response(job.request, answer))
             if state != "blocked":
                 return state != "unrendered"
             challenged_at[:] = challenged_at or [time.monotonic()]
             has_waited = time.monotonic() - challenged_at[0] > _CHALLENGE_SECONDS
             return has_waited or b"<script" not in answer.body
 
-        ask = rung.ask(job.request)
+        ask = client.ask(job.request)
         return replace(
             ask,
             page=self._source.spec.pages.get(job.page_kind),

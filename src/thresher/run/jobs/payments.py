@@ -8,9 +8,9 @@ from functools import partial
 from sqlalchemy import Connection
 
 from thresher.fetch.failures import FetchError
+from thresher.fetch.level_client import LevelClient
 from thresher.fetch.levels.base import Answer, Ask, LevelOff, OverCeiling, QuotaSpent, Throttled
 from thresher.fetch.levels.registry import daily_budget_in_environment
-from thresher.fetch.rung import Rung
 from thresher.model.job import Job
 from thresher.model.run import Run
 from thresher.source.source import Source
@@ -47,29 +47,29 @@ class Payments:
     def is_empty(self, provider: str) -> bool:
         return time.monotonic() < self._empty_until.get(provider, 0)
 
-    async def call(self, rung: Rung, job: Job, ask: Ask) -> Answer:
+    async def call(self, client: LevelClient, job: Job, ask: Ask) -> Answer:
         """The answer, or the FetchError, says what it cost. Also raises NoCredits."""
         try:
-            answer = await self._pay(rung, job, ask)
+            answer = await self._pay(client, job, ask)
         except NoCredits:
-            self._empty_until[rung.name] = time.monotonic() + _RECHECK_SECONDS
+            self._empty_until[client.name] = time.monotonic() + _RECHECK_SECONDS
             raise
         except Throttled as throttle:
-            since = self._throttled_since.setdefault(rung.name, time.monotonic())
+            since = self._throttled_since.setdefault(client.name, time.monotonic())
             if time.monotonic() + (throttle.wait or 0) - since > self._settings.max_wait:
                 raise LevelOff("it asks to wait for longer than fetch.max_wait.") from None
             raise
-        self._throttled_since.pop(rung.name, None)
+        self._throttled_since.pop(client.name, None)
         return answer
 
-    async def _pay(self, rung: Rung, job: Job, ask: Ask) -> Answer:
-        reservation = await self._reserve(rung, job)
+    async def _pay(self, client: LevelClient, job: Job, ask: Ask) -> Answer:
+        reservation = await self._reserve(client, job)
 
         async def settle(credits: int | None, **pauses: float) -> int:
             def write(conn: Connection) -> None:
                 if pauses:
                     ends = {name: now(conn) + seconds for name, seconds in pauses.items()}
-                    budgets.change(conn, rung.name, **ends)
+                    budgets.change(conn, client.name, **ends)
                 budgets.settle(conn, reservation, credits)
 
             credits = None if credits is None else max(credits, 0)
@@ -77,7 +77,7 @@ class Payments:
             return reservation.credits if credits is None else credits
 
         try:
-            answer = await rung.answer(replace(ask, credits=reservation.credits))
+            answer = await client.answer(replace(ask, credits=reservation.credits))
         except FetchError as error:
             error.credits = await settle(error.credits)
             raise
@@ -87,46 +87,46 @@ class Payments:
             raise Throttled(wait) from None
         except QuotaSpent:
             await settle(0, off_until=_OFF_SECONDS)
-            raise NoCredits(_QUOTA.format(rung.name)) from None
+            raise NoCredits(_QUOTA.format(client.name)) from None
         except OverCeiling:
             await settle(0)
-            if reservation.credits < rung.level.most_credits:
+            if reservation.credits < client.level.most_credits:
                 raise NoCredits(
-                    f"What is left of the budget buys no page at {rung.name}."
+                    f"What is left of the budget buys no page at {client.name}."
                 ) from None
-            reason = f"{rung.name}: the page costs over {reservation.credits:,} credits"
+            reason = f"{client.name}: the page costs over {reservation.credits:,} credits"
             raise FetchError(reason, may_pass=False) from None
         except LevelOff:
             await settle(0)
             raise
         return replace(answer, credits=await settle(answer.credits))
 
-    async def _reserve(self, rung: Rung, job: Job) -> Reservation:
+    async def _reserve(self, client: LevelClient, job: Job) -> Reservation:
         while True:
-            found = await self._database.transact(partial(self._try_to_reserve, rung, job))
+            found = await self._database.transact(partial(self._try_to_reserve, client, job))
             if isinstance(found, Reservation):
                 return found
             if isinstance(found, Spent):
-                spent = _BUDGETS[found.whose].format(provider=rung.name, cap=found.cap)
+                spent = _BUDGETS[found.whose].format(provider=client.name, cap=found.cap)
                 raise NoCredits(f"{spent} The run goes on at its other levels.")
             await asyncio.sleep(_POLL_SECONDS)
 
     def _try_to_reserve(
-        self, rung: Rung, job: Job, conn: Connection
+        self, client: LevelClient, job: Job, conn: Connection
     ) -> Reservation | Spent | Unsettled:
         runs.hold(conn, self._run)
-        provider, at = budgets.lock(conn, rung.name), now(conn)
+        provider, at = budgets.lock(conn, client.name), now(conn)
         if provider.off_until > at:
-            raise NoCredits(_QUOTA.format(rung.name))
+            raise NoCredits(_QUOTA.format(client.name))
         if provider.throttled_until > at:
             raise Throttled(provider.throttled_until - at)
         caps = budgets.Caps(
-            rung.level.daily_budget or 0,
-            daily_budget_in_environment(rung.name),
+            client.level.daily_budget or 0,
+            daily_budget_in_environment(client.name),
             self._settings.credits_per_day,
             self._settings.credits_per_run,
         )
         call = budgets.Call(
-            rung.name, self._source.name, self._run.id, job.request.url, self._owner
+            client.name, self._source.name, self._run.id, job.request.url, self._owner
         )
-        return budgets.reserve(conn, provider, call, max(rung.level.most_credits, 1), caps, at)
+        return budgets.reserve(conn, provider, call, max(client.level.most_credits, 1), caps, at)

@@ -35,7 +35,7 @@ _VALIDATORS = ("etag", "last-modified")
 _LINE_BREAKS = re.compile(r"[\0\r\n]")
 
 
-class Rung:
+class LevelClient:
     def __init__(
         self, name: str, level: Level, source: Source, outgoing: Outgoing, cookies: Cookies
     ) -> None:

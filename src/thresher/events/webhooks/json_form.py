@@ -5,8 +5,8 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import islice
 
-from thresher.events import settings
-from thresher.events.messages import (
+from thresher.events.webhooks import settings
+from thresher.events.webhooks.messages import (
     Message,
     RepairOf,
     changes_of,

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import aiohttp
 
-from thresher.events import settings, vault
+from thresher.events.webhooks import sealing, settings
 from thresher.store.outbox.webhooks import Webhook
 
 # Like a 5xx, these say nothing about the message itself.
@@ -65,9 +65,9 @@ class Receiver:
 @contextmanager
 def connected(hook: Webhook, folder: Path, timeout: float) -> Iterator[Receiver]:
     """For a thread with no event loop. A UsageError says that this process lacks its secrets."""
-    url = vault.unseal(hook.url, folder)
+    url = sealing.unseal(hook.url, folder)
     settings.origin(url)
-    key = settings.signing_key(vault.unseal(hook.secret, folder) if hook.secret else "")
+    key = settings.signing_key(sealing.unseal(hook.secret, folder) if hook.secret else "")
 
     async def session() -> aiohttp.ClientSession:
         return aiohttp.ClientSession(

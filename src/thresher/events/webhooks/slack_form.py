@@ -7,8 +7,8 @@ from collections.abc import Generator, Iterable
 from contextlib import closing
 from itertools import islice
 
-from thresher.events import settings, wording
-from thresher.events.messages import (
+from thresher.events.webhooks import settings, wording
+from thresher.events.webhooks.messages import (
     Message,
     RepairOf,
     changes_of,

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 
-from thresher.events import settings
-from thresher.events.messages import RepairOf
+from thresher.events.webhooks import settings
+from thresher.events.webhooks.messages import RepairOf
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.table import Row
 from thresher.run.home import Home
@@ -87,9 +87,9 @@ def _serve(
 ) -> list[str]:
     if not any(_is_due(database, hook, patient) for hook in hooks):
         return []
-    from thresher.events.turn import Limits, take_turn
+    from thresher.events.webhooks.turn import Deadline, take_turn
 
-    limits = Limits(time.monotonic() + seconds, threading.Event(), patient)
+    deadline = Deadline(time.monotonic() + seconds, threading.Event(), patient)
     turns: dict[Webhook, Future[list[str]]] = {}
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         try:
@@ -97,13 +97,13 @@ def _serve(
             while True:
                 for hook in hooks:
                     turn = turns.get(hook)
-                    is_free = not turn or (turn.done() and not turn.result() and limits.left > 0)
+                    is_free = not turn or (turn.done() and not turn.result() and deadline.left > 0)
                     if is_free and _is_due(database, hook, patient):
                         turns[hook] = pool.submit(
-                            take_turn, database, home.folder, hook, limits, repair_of
+                            take_turn, database, home.folder, hook, deadline, repair_of
                         )
                 if not wait(turns.values(), timeout=1).not_done:
                     break
         finally:
-            limits.stop.set()
+            deadline.stop.set()
     return [f'Webhook "{hook.name}": {one}' for hook in turns for one in turns[hook].result()]

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Generator
 from typing import NamedTuple
 
-from thresher.events import json_form, slack_form
-from thresher.events.messages import Message, RepairOf
+from thresher.events.webhooks import json_form, slack_form
+from thresher.events.webhooks.messages import Message, RepairOf
 from thresher.store.database import Database
 from thresher.store.outbox.consumers import Cursor
 from thresher.store.outbox.webhooks import Webhook

@@ -6,9 +6,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from thresher.events import forms, settings
-from thresher.events.messages import Message, RepairOf
-from thresher.events.receiver import Failure, Receiver, connected
+from thresher.events.webhooks import forms, settings
+from thresher.events.webhooks.messages import Message, RepairOf
+from thresher.events.webhooks.receiver import Failure, Receiver, connected
 from thresher.model.errors import UsageError
 from thresher.store.database import Database
 from thresher.store.outbox import consumers
@@ -21,14 +21,14 @@ _FIRST_WAIT, _LONGEST_WAIT = 5, 900
 _QUICK_RETRIES = (0.2, 1.0)  # after a command, the next turn may be a day away
 
 
-class Limits(NamedTuple):
-    deadline: float
+class Deadline(NamedTuple):
+    at: float
     stop: threading.Event
     patient: bool
 
     @property
     def left(self) -> float:
-        return 0 if self.stop.is_set() else self.deadline - time.monotonic()
+        return 0 if self.stop.is_set() else self.at - time.monotonic()
 
     def pause(self, seconds: float) -> bool:
         """Whether there was time for it."""
@@ -36,17 +36,17 @@ class Limits(NamedTuple):
 
 
 def take_turn(
-    database: Database, folder: Path, hook: Webhook, limits: Limits, repair_of: RepairOf
+    database: Database, folder: Path, hook: Webhook, deadline: Deadline, repair_of: RepairOf
 ) -> list[str]:
     """Returns the problems."""
     try:
-        with connected(hook, folder, min(max(limits.left, 1), TIMEOUT)) as receiver:
+        with connected(hook, folder, min(max(deadline.left, 1), TIMEOUT)) as receiver:
             with database.write() as conn:
                 held = consumers.take(conn, hook.consumer)
             if held is None:
                 return []
             try:
-                return _Turn(database, hook, receiver, held, limits, repair_of).serve()
+                return _Turn(database, hook, receiver, held, deadline, repair_of).serve()
             finally:
                 with database.write() as conn:
                     consumers.release(conn, held)
@@ -63,22 +63,22 @@ class _Turn:
         hook: Webhook,
         receiver: Receiver,
         held: Consumer,
-        limits: Limits,
+        deadline: Deadline,
         repair_of: RepairOf,
     ) -> None:
         self._database = database
         self._hook = hook
         self._receiver = receiver
         self._held = held
-        self._limits = limits
+        self._deadline = deadline
         self._repair_of = repair_of
         self._problems: list[str] = []
 
     def serve(self) -> list[str]:
-        pauses = iter(() if self._limits.patient else consumers.SETTLING)
+        pauses = iter(() if self._deadline.patient else consumers.SETTLING)
         while self._send_all() and self._waiting() and (pause := next(pauses, None)):
-            self._limits.pause(pause)
-        if not self._limits.patient and (waiting := self._waiting()):
+            self._deadline.pause(pause)
+        if not self._deadline.patient and (waiting := self._waiting()):
             what = "1 event waits" if waiting == 1 else f"{waiting:,} events wait"
             last = self._problems.pop() + " " if self._problems else ""
             self._problems.append(f"{last}{what}. To send now: thresher webhooks deliver")
@@ -92,10 +92,10 @@ class _Turn:
     def _send_all(self) -> bool:
         form, cursor = forms.of(self._hook), self._held.cursor
         messages = form.messages(
-            self._database, self._hook, cursor, self._limits.patient, self._repair_of
+            self._database, self._hook, cursor, self._deadline.patient, self._repair_of
         )
         with closing(messages):
-            return all(self._pass(message) and self._limits.left > 0 for message in messages)
+            return all(self._pass(message) and self._deadline.left > 0 for message in messages)
 
     def _pass(self, message: Message) -> bool:
         """Whether the cursor is now past it."""
@@ -125,7 +125,7 @@ class _Turn:
     def _send(self, message: Message) -> Failure | None:
         failure = self._receiver.post(message.id, message.body)
         for pause in () if self._held.failures else _QUICK_RETRIES:
-            if failure and self._limits.pause(max(pause, failure.retry_after)):
+            if failure and self._deadline.pause(max(pause, failure.retry_after)):
                 failure = self._receiver.post(message.id, message.body)
         return failure
 

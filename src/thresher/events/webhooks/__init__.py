@@ -1,0 +1,1 @@
+"""Events sent to a URL: in order, signed, and until they are taken."""
