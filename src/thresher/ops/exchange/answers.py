@@ -13,7 +13,7 @@ from thresher.archive import files, foreign
 from thresher.archive.foreign import Entry
 from thresher.extract.document import Document
 from thresher.extract.verdicts import says_noarchive
-from thresher.fetch.client import fit_to_archive
+from thresher.fetch.incoming import fit_to_archive
 from thresher.fetch.outgoing import Outgoing, archived_body
 from thresher.model import limits
 from thresher.model.capture import Exchange, Place, Response

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import IO, NamedTuple
 
 from thresher.archive import depot, foreign
-from thresher.fetch.client import read_header
+from thresher.fetch.incoming import read_header
 from thresher.model import codings
 from thresher.model.request import Pairs
 
