@@ -7,7 +7,7 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint r
 # The tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test torture lint bench lock infra-up infra-down infra-logs infra-reset
+.PHONY: demo test torture keep-release lint bench lock infra-up infra-down infra-logs infra-reset
 .PHONY: migrate migrate-new migrate-down migrate-history
 
 demo: .venv/base
@@ -22,6 +22,11 @@ test: lint
 torture: .venv/dev
 	$(BIN)/python -P tests/support/servers.py
 	$(BIN)/pytest tests/torture --torture --numprocesses auto --dist worksteal $(OPTIONS)
+
+# make keep-release RELEASE=0.2, once tests/compatibility/releases/0.2 has its program.py
+keep-release: .venv/dev
+	$(BIN)/python -P tests/support/servers.py
+	$(BIN)/pytest tests/compatibility/keep_release.py
 
 lint: .venv/dev
 	$(BIN)/ruff check .
