@@ -157,6 +157,22 @@ def test_parse_tries_one_saved_page(project, shop):
     assert project.cli("parse", shop, "page.html").stdout == '{"sku":"S5","price":5.50}\n'
 
 
+def test_the_rows_that_fail_on_one_listing_are_counted_and_told_apart(project, site):
+    site["/"] = listing = "<li><b>A</b></li><li><b>B</b></li><li><b>C</b><a href=/p/1>C</a></li>"
+    site["/p/1"] = product("S1")
+    record = {"each": "li", "key": "name", "fields": {"name": "b"}, "join": {"page": "product"}}
+    pages = {"product": {"match": "/p/", "fields": {"sku": ".sku"}}, "list": {"record": record}}
+    source = project.source(site, pages=pages)
+    Path("page.html").write_text(listing)
+    told = project.cli("parse", source, "page.html", "--page", "list").stderr
+    assert re.findall(r"(\d+) × join: the row has no link", told) == ["2"]
+    assert "A run completes it" in told
+    project.cli("run", source)
+    both, _ = project.start("dead", "list", source, stderr=subprocess.STDOUT).communicate()
+    assert sorted(re.findall(r"key (\w)$", both, re.MULTILINE)) == ["A", "B"]
+    assert both.splitlines()[-2].startswith("Next:")
+
+
 def test_a_dry_run_shows_its_rows(project, shop):
     assert "S3" in project.cli("run", shop, "--dry-run").stdout
     assert len(json_lines(project.cli("run", shop, "--dry-run", "-o", "-").stdout)) == 2

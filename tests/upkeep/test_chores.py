@@ -6,7 +6,7 @@ import pytest
 
 import thresher
 from thresher.api import reports
-from thresher.cli import reports as commands
+from thresher.cli.commands import reports as commands
 from thresher.ops import upkeep
 from thresher.ops.isolation import PartlyDone
 from thresher.run.home import Home

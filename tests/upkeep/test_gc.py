@@ -13,7 +13,7 @@ from warcio.archiveiterator import ArchiveIterator
 import thresher
 from thresher.api import dead, decisions, reports, status
 from thresher.archive import compaction
-from thresher.cli import reports as commands
+from thresher.cli.commands import reports as commands
 from thresher.model.errors import ThresherError
 from thresher.ops import compaction as compacting
 from thresher.ops import upkeep

@@ -4,7 +4,7 @@ import pytest
 
 import thresher
 from thresher.api import hosts, revisions
-from thresher.cli import upkeep as commands
+from thresher.cli.commands import db as commands
 from thresher.model.run import Options
 from thresher.run.home import Home
 from thresher.store import owners, runs, sources

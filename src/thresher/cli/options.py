@@ -8,7 +8,9 @@ import typer
 SourceArgument = Annotated[
     str, typer.Argument(metavar="SOURCE", help="A source's file, or the name of one that has run.")
 ]
+AnySource = Annotated[str | None, typer.Argument(metavar="[SOURCE]", help="Default: all.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Why = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why, for others to see.")]
 Output = Annotated[
     Path | None,
     typer.Option("--output", "-o", metavar="FILE", help="Write the table here; - is stdout."),

@@ -4,10 +4,13 @@ import re
 import shlex
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+    from thresher.model.extraction import DeadLetter
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _WIDTH_IN_A_PIPE = 10_000
@@ -32,6 +35,11 @@ def shown(value: Any, most: int | None = None) -> str:
     return printable(text if most is None or len(text) <= most else f"{text[: most - 1]}…")
 
 
+def fault(letter: "DeadLetter") -> str:
+    value = f' (found "{shown(letter.value, 100)}")' if letter.value else ""
+    return printable(letter.reason) + value
+
+
 def console(*, stderr: bool = False) -> "Console":
     from rich.console import Console
 
@@ -41,10 +49,19 @@ def console(*, stderr: bool = False) -> "Console":
 
 def say(message: str, style: str | None = None) -> None:
     """To stderr, which is for all that is not data."""
+    with suppress(OSError):
+        sys.stdout.flush()  # where both streams go to one file, the data comes first
     if style and sys.stderr.isatty():
         console(stderr=True).print(printable(message, lines=True), style=style, soft_wrap=True)
     else:
         print(printable(message, lines=True), file=sys.stderr, flush=True)
+
+
+def show_steps(*steps: tuple[str, str]) -> None:
+    """What to type next: commands, each with its purpose."""
+    width = max((len(step) for step, _ in steps), default=0)
+    for number, (step, purpose) in enumerate(steps):
+        say(f"{'' if number else 'Next:':<6}{step:<{width}}  # {purpose}", "cyan")
 
 
 def print_json(values: Iterable[Any]) -> None:

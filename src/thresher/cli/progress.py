@@ -1,19 +1,44 @@
 """A run's progress: one live line on a terminal, plain lines in a pipe."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from thresher.cli import output
+from thresher.cli.summary import report
+from thresher.model.summary import Summary
+from thresher.run.lifecycle.ending import Preview
 from thresher.run.progress import Progress
+from thresher.run.supervising.supervisor import Caller
 
 _LINE_SECONDS = 10
 _BAR_WIDTH = 20
 
 
+def watched(
+    work: Callable[[Caller], Summary | None],
+    name: str,
+    given: str,
+    as_json: bool,
+    preview: Preview | None = None,
+    *,
+    live: bool = True,
+) -> Summary | None:
+    """Do a run with its progress on show. If it is cut off, say how far it got."""
+    aborted: list[Summary] = []
+    may_fork = sys.platform == "linux" and threading.active_count() == 1
+    try:
+        with _display(name) if live else nullcontext(None) as show:
+            return work(Caller(show, aborted.append, preview or Preview(), may_fork=may_fork))
+    finally:
+        for summary in aborted:
+            report(summary, given, as_json)
+
+
 @contextmanager
-def display(name: str) -> Iterator[Callable[[Progress], None]]:
+def _display(name: str) -> Iterator[Callable[[Progress], None]]:
     if not sys.stderr.isatty():
         yield _Lines(name).show
         return

@@ -29,7 +29,7 @@ def demo_site(
         except ThresherError:
             origin = stack.enter_context(serve(0, edits))
         for path in paths:
-            _write(path, origin)
+            write_source(path, origin)
         yield origin, paths
 
 
@@ -43,7 +43,7 @@ def _refuse_to_replace(path: Path) -> None:
             )
 
 
-def _write(path: Path, origin: str) -> None:
+def write_source(path: Path, origin: str) -> None:
     """An edited file keeps its edits. Only the port follows the site."""
     try:
         original = path if path.exists() else files("thresher.demo") / "sources" / path.name

@@ -7,15 +7,12 @@ import typer
 from thresher.cli import output
 from thresher.cli.options import Json
 
-group = typer.Typer(help="Send events to other programs, or to Slack.", no_args_is_help=True)
+group = typer.Typer(
+    name="webhooks", help="Send events to other programs, or to Slack.", no_args_is_help=True
+)
 
 _Name = Annotated[str, typer.Argument(metavar="NAME", help="The webhook's name.")]
 _TYPES_HELP = "Types, or patterns such as run.*, between commas."
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(events)
-    app.add_typer(group, name="webhooks")
 
 
 def events(

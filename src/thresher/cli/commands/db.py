@@ -7,10 +7,10 @@ import typer
 from thresher.cli import output
 from thresher.cli.options import Json
 
-db = typer.Typer(help="Look after the database.", no_args_is_help=True)
+group = typer.Typer(name="db", help="Look after the database.", no_args_is_help=True)
 
 
-@db.command()
+@group.command()
 def migrate() -> None:
     """Create the tables, or bring them up to date."""
     from thresher.api import revisions
@@ -20,7 +20,7 @@ def migrate() -> None:
     output.say(f"The database is at revision {new} {since}.")
 
 
-@db.command()
+@group.command()
 def down(
     revision: Annotated[
         str | None, typer.Argument(metavar="[REVISION]", help="Default: one step back.")
@@ -42,7 +42,7 @@ def down(
         output.say("This release refuses it until you run: thresher db migrate")
 
 
-@db.command()
+@group.command()
 def history(as_json: Json = False) -> None:
     """List the revisions, and mark the database's. It changes nothing."""
     from thresher.api import revisions

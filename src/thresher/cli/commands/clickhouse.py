@@ -7,7 +7,11 @@ import typer
 from thresher.cli import output
 from thresher.cli.options import Json
 
-group = typer.Typer(help="Copy the fetch log and page changes to ClickHouse.", no_args_is_help=True)
+group = typer.Typer(
+    name="clickhouse",
+    help="Copy the fetch log and page changes to ClickHouse.",
+    no_args_is_help=True,
+)
 
 
 @group.command()

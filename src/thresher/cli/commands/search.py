@@ -1,4 +1,4 @@
-"""`thresher search`."""
+"""thresher search."""
 
 import math
 import time
@@ -29,7 +29,7 @@ def search(
     rebuild: Annotated[
         bool, typer.Option("--rebuild", help="Make the index again from the archive.")
     ] = False,
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """Search the main text of archived pages."""
     from thresher.api import searching
@@ -49,13 +49,13 @@ def search(
     found, problem = searching.caught_up(
         " ".join(query or ()), limit=limit, wait=wait, owner=owner, rebuild=rebuild, tell=tell
     )
-    if json:
+    if as_json:
         print_json(map(searching.as_row, found.results))
-    for hit in () if json else found.results:
+    for hit in () if as_json else found.results:
         print(*map(printable, (hit.title, hit.url, hit.snippet)), sep="\n  ", end="\n\n")
     if found.more:
         say(searching.too_many(found))
-    elif query and not json:
+    elif query and not as_json:
         more = f", of which {len(found.results):,} are shown" * (found.total > len(found.results))
         say(f"{counted(found.total, 'page')} found{more}." if found.total else "No page is found.")
     if found.index.unreadable:

@@ -8,18 +8,12 @@ from thresher.cli import output
 from thresher.cli.options import Json
 from thresher.cli.output import counted, size
 
-group = typer.Typer(help="List, check and prune backups.", no_args_is_help=True)
+group = typer.Typer(name="backups", help="List, check and prune backups.", no_args_is_help=True)
 
 _PLACE_HELP = "A folder, or s3://bucket/prefix."
 _Place = Annotated[str, typer.Argument(metavar="PLACE", help=_PLACE_HELP)]
 _Id = Annotated[str | None, typer.Option("--id", metavar="ID", help="Default: the newest.")]
 _PROBLEMS_SHOWN = 10
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(backup)
-    app.command()(restore)
-    app.add_typer(group, name="backups")
 
 
 def backup(

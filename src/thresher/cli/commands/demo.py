@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from thresher.cli import dead, output, running, serving
+from thresher.cli import output
+from thresher.cli.commands import dead
+from thresher.cli.commands import serve as serving
 from thresher.cli.options import Json
 from thresher.cli.output import command
 from thresher.cli.service import service
@@ -39,7 +41,6 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Run four sources against a bundled site."""
-    from thresher.cli.closing import show_steps
     from thresher.demo.setup import demo_site
 
     if serve + site + repair > 1:
@@ -48,9 +49,9 @@ def demo(
         _serve(folder, port)
         return
     if repair:
-        from thresher.cli.demo_repair import show_the_loop
+        from thresher.cli.commands.demo_repair import show_the_loop
 
-        show_the_loop(as_json)
+        raise typer.Exit(not show_the_loop(as_json))
     with demo_site(folder) as (origin, files):
         output.say(f"The demo site is at {origin}. Its sources are in {folder}/.")
         if site:
@@ -59,15 +60,13 @@ def demo(
             return
         summaries = [_run(file, as_json) for file in files if _can_run(file)]
     output.say(f"\nThe site has stopped, but its pages are archived. Edit {files[0]}, then:")
-    show_steps(
-        [
-            (command("replay", "shop", "--diff"), "see what your edit changes, with no network"),
-            (command("dead", "list", "shop"), "see what failed"),
-            (command("export", "shop", "-o", "products.csv"), "save the clean table"),
-            (command("demo", "--serve"), "see it all in the web console"),
-            (command("demo", "--repair"), "see a redesign held, repaired and published"),
-            (command("demo", "--site"), "serve the site, to browse it or run against it"),
-        ]
+    output.show_steps(
+        (command("replay", "shop", "--diff"), "see what your edit changes, with no network"),
+        (command("dead", "list", "shop"), "see what failed"),
+        (command("export", "shop", "-o", "products.csv"), "save the clean table"),
+        (command("demo", "--serve"), "see it all in the web console"),
+        (command("demo", "--repair"), "see a redesign held, repaired and published"),
+        (command("demo", "--site"), "serve the site, to browse it or run against it"),
     )
     raise typer.Exit(not all(summary.succeeded for summary in summaries))
 
@@ -115,16 +114,15 @@ def _run(file: Path, as_json: bool) -> "Summary":
     from thresher.api.dead import dead_letters
     from thresher.api.running import run
     from thresher.api.tables import records
-    from thresher.cli import closing
+    from thresher.cli.progress import watched
+    from thresher.cli.summary import show_summary
     from thresher.source.load import load
 
     source = load(file)
     output.say("")
-    summary = running.watched(
-        lambda caller: run(source, _caller=caller), source.name, str(file), as_json
-    )
+    summary = watched(lambda caller: run(source, _caller=caller), source.name, str(file), as_json)
     assert summary is not None
-    closing.show(summary, str(file), advise=False)
+    show_summary(summary, str(file), advise=False)
     if as_json:
         output.print_json([summary])
         return summary

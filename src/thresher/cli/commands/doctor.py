@@ -10,10 +10,6 @@ from thresher.cli.options import Json
 _MARGIN = " " * 21
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(doctor)
-
-
 def doctor(as_json: Json = False) -> None:
     """Check the installation, and give each fault's remedy."""
     from thresher.api.doctor import findings

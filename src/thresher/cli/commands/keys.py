@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from thresher.cli import output
+from thresher.cli.commands.serve import HOST, PORT, Url
 from thresher.cli.options import Json
-from thresher.cli.serving import HOST, PORT, Url
 
 if TYPE_CHECKING:
     from thresher.store.database import Database
 
-group = typer.Typer(help="Give and take away access to the console.", no_args_is_help=True)
+group = typer.Typer(
+    name="keys", help="Give and take away access to the console.", no_args_is_help=True
+)
 
 
 @contextmanager

@@ -12,10 +12,6 @@ from thresher.model.table import Row
 _LONGEST_ID = 18
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(matches)
-
-
 def matches(
     words: Annotated[
         list[str] | None,

@@ -1,4 +1,4 @@
-"""`thresher new`."""
+"""thresher new."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -70,13 +70,9 @@ def _show(draft: "Draft", saved: Path | None) -> None:
         output.print_table(list(records[0]), rows, 50, stderr=True)
     output.say(f"The pages seen give {counted(len(draft.records), 'record')}.")
     for letter in draft.dead[:_SHOWN]:
-        value = f' (found "{output.shown(letter.value, 100)}")' if letter.value else ""
-        output.say(
-            f"A row would be a dead letter: {output.printable(letter.reason)}{value}", "yellow"
-        )
+        output.say(f"A row would be a dead letter: {output.fault(letter)}", "yellow")
     for note in draft.notes:
         output.say(note, "yellow")
     if saved:
-        output.say(
-            f"Wrote {saved}. Next: {command('run', saved, '--dry-run', '--limit', 5)}", "cyan"
-        )
+        output.say(f"Wrote {saved}.")
+        output.show_steps((command("run", saved, "--dry-run", "--limit", 5), "try it"))

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from thresher.cli import output, scheduling
+from thresher.cli import output
+from thresher.cli.commands import scheduling
 from thresher.cli.service import JsonLogs, service
 from thresher.model.errors import SourceError, UsageError, import_extra
 

@@ -1,74 +1,17 @@
-"""Commands that read what runs have left."""
+"""status, runs, urls and conflicts."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from thresher.cli import options, output
-from thresher.cli.options import Json, SourceArgument
+from thresher.cli import output
+from thresher.cli.options import AnySource, Json, SourceArgument
 
 
-def export(
-    source: SourceArgument,
-    file: options.Output = None,
-    table: options.TableName = None,
-    format: options.Format = None,
-    provenance: options.Provenance = False,
-    raw: options.Raw = False,
-    files: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write the downloaded files here.")
-    ] = None,
-    staged: Annotated[
-        bool, typer.Option("--staged", help="An unfinished or held run's rows.")
-    ] = False,
-    as_of: Annotated[
-        str | None,
-        typer.Option(metavar="TIME", help="As it was then: 2026-01-31 (its end, UTC), 3d…"),
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
-) -> None:
-    """Write the clean table to a file or stdout."""
-    from thresher.api import tables, times
-    from thresher.model.errors import UsageError
-
-    then = None if as_of is None else times.moment(as_of, end_of_day=True)
-    if files and then:
-        raise UsageError("--files writes the present files. Leave out --files or --as-of.")
-    if files:
-        output.say(
-            f"Wrote {output.counted(tables.export_files(source, files), 'file')} to {files}."
-        )
-        if not (file or table or format or as_json):
-            return
-    path = options.file_or_stdout(file)
-    format = format or ("jsonl" if as_json and path is None else None)
-    rows = tables.export(
-        source,
-        path,
-        table=table,
-        format=format,
-        provenance=provenance,
-        raw=raw,
-        staged=staged,
-        as_of=then,
-    )
-    if then:
-        said = "nothing had been published yet, so the table is empty"
-        if last := tables.standing_at(source, then):
-            said = f"as {'the rollback of ' * bool(last.undoes)}run {last.run_id} left it"
-        output.say(f"At {then:%Y-%m-%d %H:%M:%S} UTC: {said}.")
-    if path:
-        output.say(f"Wrote {output.counted(rows, 'row')} to {path}.")
-
-
-def status(
-    source: Annotated[str | None, typer.Argument(metavar="[SOURCE]", help="Default: all.")] = None,
-    as_json: Json = False,
-) -> None:
+def status(source: AnySource = None, as_json: Json = False) -> None:
     """Show each source's health and last run."""
     from thresher.api import status as api
-    from thresher.cli import closing
+    from thresher.cli.summary import show_summary
 
     found = [api.status(name) for name in ([source] if source else api.source_names())]
     if as_json:
@@ -94,7 +37,7 @@ def status(
     if source and found[0]["quarantine"]:
         output.say(f"In quarantine: {found[0]['quarantine']}.", "yellow")
     if source and found[0]["last_run"]:
-        closing.show(api.past_runs(source, 1)[0], source)
+        show_summary(api.past_runs(source, 1)[0], source)
 
 
 def runs(
@@ -104,7 +47,7 @@ def runs(
 ) -> None:
     """List a source's runs, newest first."""
     from thresher.api.status import past_runs
-    from thresher.cli.closing import fate
+    from thresher.cli.summary import fate
 
     found = past_runs(source, limit)
     if as_json:

@@ -1,17 +1,20 @@
 """thresher dead."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, Any
 
 import typer
 
-from thresher.cli import output, running
+from thresher.cli import output
 from thresher.cli.options import Json, SourceArgument
 from thresher.cli.output import command, counted, shown
 from thresher.model.errors import UsageError
 
-app = typer.Typer(help="List, show, retry or dismiss what failed.", no_args_is_help=True)
+group = typer.Typer(
+    name="dead", help="List, show, retry or dismiss what failed.", no_args_is_help=True
+)
 
 Targets = Annotated[
     list[str], typer.Argument(metavar="SOURCE | ID...", help="A source, letters' ids, or both.")
@@ -22,7 +25,7 @@ Everything = Annotated[bool, typer.Option("--all", help="Every open letter of th
 _EXAMPLES = 5
 
 
-@app.command("list")
+@group.command("list")
 def list_letters(
     source: SourceArgument,
     reason: Reason = None,
@@ -31,17 +34,14 @@ def list_letters(
 ) -> None:
     """List open dead letters, grouped by reason."""
     from thresher.api.dead import dead_letters
-    from thresher.cli.closing import show_steps
 
     letters = dead_letters(source, reason=reason, closed=closed)
     if as_json:
         output.print_json(letters)
     elif first := print_groups(letters, None if reason else _EXAMPLES):
-        show_steps(
-            [
-                (command("dead", "show", first), "one in full"),
-                (command("dead", "retry", source), "try them again, after any mending"),
-            ]
+        output.show_steps(
+            (command("dead", "show", first), "one in full"),
+            (command("dead", "retry", source), "try them again, after any mending"),
         )
     else:
         output.say("No dead letters.")
@@ -61,16 +61,24 @@ def print_groups(letters: Iterable[dict[str, Any]], examples: int | None) -> int
         console.print(
             f"{sizes[group]:,} × {shown(group[1])} ({group[0]})", style="bold", soft_wrap=True
         )
+        on_each_page = Counter(letter["url"] for letter in groups[group])
         for letter in groups[group]:
+            row = _which_row(letter) if on_each_page[letter["url"]] > 1 else ""
             value = "" if letter["value"] is None else f'  "{shown(letter["value"], 60)}"'
             state = "" if letter["state"] == "open" else f"  [{letter['state']}]"
-            print(f"  {letter['id']:>5}  {shown(letter['url'])}{value}{state}")
+            print(f"  {letter['id']:>5}  {shown(letter['url'])}{row}{value}{state}")
         if more := sizes[group] - len(groups[group]):
             print(f"         and {more:,} more, which --reason lists")
     return groups[order[0]][0]["id"] if order else None
 
 
-@app.command()
+def _which_row(letter: dict[str, Any]) -> str:
+    if letter["key"] is not None:
+        return f"  key {shown(letter['key'], 60)}"
+    return "" if letter["row_number"] is None else f"  row {letter['row_number']}"
+
+
+@group.command()
 def show(
     targets: Annotated[list[str], typer.Argument(metavar="ID", help="From `dead list`.")],
     body: Annotated[bool, typer.Option("--body", help="Print the archived page alone.")] = False,
@@ -107,19 +115,21 @@ def show(
     for name, value in lines:
         print(f"{name.replace('_', ' '):<12}{shown(value)}")
     if capture:
-        output.say(f"Next: {command('dead', 'show', ids[0], '--body')} > page.html", "cyan")
+        output.show_steps((f"{command('dead', 'show', ids[0], '--body')} > page.html", "its page"))
 
 
-@app.command()
+@group.command()
 def retry(
     targets: Targets, reason: Reason = None, everything: Everything = False, as_json: Json = False
 ) -> None:
     """Try again only the pages that have dead letters."""
     from thresher.api import dead, lookup
+    from thresher.cli.progress import watched
+    from thresher.cli.summary import report
 
     source, ids = _split(targets)
     loaded = lookup.definition(source)
-    summary = running.watched(
+    summary = watched(
         lambda caller: dead.retry(loaded, ids, reason=reason, _caller=caller),
         loaded.name,
         source,
@@ -128,11 +138,11 @@ def retry(
     if summary is None:
         output.say("No dead letters to retry.")
         return
-    running.report(summary, source, as_json)
+    report(summary, source, as_json)
     raise typer.Exit(not summary.succeeded)
 
 
-@app.command()
+@group.command()
 def dismiss(
     targets: Targets, reason: Reason = None, everything: Everything = False, as_json: Json = False
 ) -> None:

@@ -6,22 +6,16 @@ from typing import Annotated
 import typer
 
 from thresher.cli import output
-from thresher.cli.options import Json, SourceArgument, file_or_stdout
+from thresher.cli.options import AnySource, Json, SourceArgument, file_or_stdout
 from thresher.cli.output import counted
 
-group = typer.Typer(help="Check the archive, or exchange it as WARC.", no_args_is_help=True)
-
-_AnySource = Annotated[
-    str | None, typer.Argument(metavar="[SOURCE]", help="Default: every source.")
-]
-
-
-def register(app: typer.Typer) -> None:
-    app.add_typer(group, name="archive")
+group = typer.Typer(
+    name="archive", help="Check the archive, or exchange it as WARC.", no_args_is_help=True
+)
 
 
 @group.command()
-def verify(source: _AnySource = None, as_json: Json = False) -> None:
+def verify(source: AnySource = None, as_json: Json = False) -> None:
     """Read every capture and download, and check its digests. Exits 1 if any is not whole."""
     from thresher.api.archives import verify_archive
 
@@ -50,7 +44,7 @@ def export(
     path: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help=".warc or .warc.gz; - is stdout.")
     ],
-    source: _AnySource = None,
+    source: AnySource = None,
     skip_damaged: Annotated[
         bool, typer.Option("--skip-damaged", help="Go on without what cannot be read.")
     ] = False,

@@ -3,31 +3,27 @@
 import os
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
-from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import typer
-
 from thresher.api.repairing import repair
 from thresher.api.running import replay, run
-from thresher.cli import closing, output, repairing
+from thresher.cli import output, proposal
+from thresher.cli.summary import show_briefly
 from thresher.demo import redesign
+from thresher.demo.setup import write_source
 from thresher.demo.site import Edits, serve
 from thresher.model.summary import Summary
 
-_USUAL_ORIGIN = "http://127.0.0.1:8765"
 
-
-def show_the_loop(as_json: bool) -> None:
-    """It works in a temporary folder, so it can be repeated, and leaves the user's state alone."""
+def show_the_loop(as_json: bool) -> bool:
+    """Whether the replay was published. A temporary folder leaves the user's state alone."""
     changed: Edits = {}
     with TemporaryDirectory() as folder, chdir(folder), _apart_from_the_users_servers():
         file, home = Path(folder, "shop.yaml"), Path(folder, ".thresher")
         with serve(edits=changed) as origin:
-            text = (files("thresher.demo") / "sources" / file.name).read_text(encoding="utf-8")
-            file.write_text(text.replace(_USUAL_ORIGIN, origin), encoding="utf-8")
-            _step("The shop as it was.", "run", file.name)
+            write_source(file, origin)
+            _step("The shop as it was. Three of its products are always broken.", "run", file.name)
             _show(run(file, home=home), as_json)
             changed |= redesign.pages()
             _step("The shop is redesigned, and five prices are cut.", "run", file.name)
@@ -35,11 +31,11 @@ def show_the_loop(as_json: bool) -> None:
         _step("The site has stopped. The archive has both designs.", "repair", file.name, "--write")
         found = repair(file, write=True, home=home)
         output.print_json([found] if as_json else [])
-        repairing.show(found.to_dict(), with_diff=not as_json)
+        proposal.show(found.to_dict(), with_diff=not as_json)
         _step("The mended source reads the held run's pages.", "replay", file.name)
         summary = replay(file, home=home)
         _show(summary, as_json)
-    raise typer.Exit(not summary.published)
+    return summary.published
 
 
 def _step(story: str, *words: str) -> None:
@@ -48,8 +44,7 @@ def _step(story: str, *words: str) -> None:
 
 def _show(summary: Summary, as_json: bool) -> None:
     output.print_json([summary] if as_json else [])
-    summary.repair = None  # the next step shows it
-    closing.show(summary, summary.source, advise=False)
+    show_briefly(summary)
 
 
 @contextmanager

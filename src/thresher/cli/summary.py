@@ -1,9 +1,9 @@
-"""The table that closes a run. It accounts for every URL and row, and names what to type next."""
+"""A run's summary in words. It accounts for every URL and row, and names what to type next."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 
-from thresher.cli import output, repairing
+from thresher.cli import output, proposal
 from thresher.cli.output import command, counted
 from thresher.model.summary import Summary
 
@@ -14,13 +14,17 @@ _WORDS = {
 }
 
 
-def show(summary: Summary, given: str, *, exported: bool = False, advise: bool = True) -> None:
+def report(summary: Summary, given: str, as_json: bool, *, exported: bool = False) -> None:
+    if as_json:
+        output.print_json([summary])
+    show_summary(summary, given, exported=exported, advise=not as_json)
+
+
+def show_summary(
+    summary: Summary, given: str, *, exported: bool = False, advise: bool = True
+) -> None:
     """`given` is the source as the user named it."""
-    title = "dry run" if summary.dry_run else f"run {summary.run}"
-    facts = [f"{summary.status} in {output.duration(summary.seconds)}"]
-    facts += ["resumed"] * summary.resumed + [fate(summary)]
-    style = "bold red" if summary.held else _STYLES.get(summary.status, "bold red")
-    output.say(f"{summary.source}, {title}: {', '.join(facts)}", style)
+    _show_headline(summary)
     for label, text in _lines(summary):
         output.say(f"  {label:<13}{text}")
     label = "Would be held" if summary.dry_run else "Held" if summary.held else "Was held"
@@ -29,25 +33,36 @@ def show(summary: Summary, given: str, *, exported: bool = False, advise: bool =
         for url in hold.samples:
             output.say(f"    {output.printable(url)}")
     if summary.repair and summary.may_need_repair:
-        repairing.show_with_a_run(summary.repair)
+        proposal.show_with_a_run(summary.repair)
     for host, reason in summary.gave_up.items():
         output.say(f"  Gave up on {host}: {reason}. Its pages are pending.", "yellow")
     for note in summary.notes:
         output.say(f"  {note}", "yellow")
-    steps = list(_next_steps(summary, given, exported)) if advise else []
-    show_steps(steps)
+    if advise:
+        output.show_steps(*_next_steps(summary, given, exported))
+
+
+def show_briefly(summary: Summary) -> None:
+    _show_headline(summary)
+    for label, text in _lines(summary):
+        if label in ("Pages", "Records"):
+            output.say(f"  {label:<13}{text}")
+    for hold in summary.checks:
+        output.say(f"  {'Held':<13}{output.printable(hold.message)}.", "yellow")
+
+
+def _show_headline(summary: Summary) -> None:
+    title = "dry run" if summary.dry_run else f"run {summary.run}"
+    facts = [f"{summary.status} in {output.duration(summary.seconds)}"]
+    facts += ["resumed"] * summary.resumed + [fate(summary)]
+    style = "bold red" if summary.held else _STYLES.get(summary.status, "bold red")
+    output.say(f"{summary.source}, {title}: {', '.join(facts)}", style)
 
 
 def fate(summary: Summary) -> str:
     if summary.published or summary.held:
         return "published" if summary.published else "held"
     return (summary.decision or "not published").replace("_", " ")
-
-
-def show_steps(steps: list[tuple[str, str]]) -> None:
-    width = max((len(step) for step, _ in steps), default=0)
-    for number, (step, purpose) in enumerate(steps):
-        output.say(f"{'' if number else 'Next:':<6}{step:<{width}}  # {purpose}", "cyan")
 
 
 def _lines(summary: Summary) -> Iterator[tuple[str, str]]:

@@ -15,11 +15,6 @@ if TYPE_CHECKING:
 _SOURCES = typer.Argument(metavar="SOURCE...", help="Files of sources.", show_default=False)
 
 
-def register(app: typer.Typer) -> None:
-    for command in (add, enqueue, cancel, worker, scheduler, schedules, pause, resume):
-        app.command()(command)
-
-
 def chores() -> list["Chore"]:
     from thresher.api import timetables
 

@@ -12,11 +12,6 @@ Limit = Annotated[int | None, typer.Option(min=1, max=10**9, metavar="N", help="
 Tables = Annotated[str | None, typer.Option("--table", metavar="T", help="Default: all tables.")]
 
 
-def register(app: typer.Typer) -> None:
-    for command in (changes, trace, pages):
-        app.command()(command)
-
-
 def changes(
     source: SourceArgument,
     table: Tables = None,

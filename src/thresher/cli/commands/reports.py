@@ -7,18 +7,12 @@ from typing import Annotated, Any
 import typer
 
 from thresher.cli import output
-from thresher.cli.options import Json
+from thresher.cli.options import AnySource, Json
 from thresher.cli.output import counted, shown
 
 Row = dict[str, Any]
-AnySource = Annotated[str | None, typer.Argument(metavar="[SOURCE]", help="Default: all.")]
 
 _NOTHING = "No source has run here. Try: thresher demo"
-
-
-def register(app: typer.Typer) -> None:
-    for command in (quality, snapshot, gaps, gc):
-        app.command()(command)
 
 
 def _show(work: Callable[[], list[Row]], show: Callable[[list[Row]], None]) -> list[Row]:

@@ -2,8 +2,6 @@
 
 import gc
 import sys
-import threading
-from collections.abc import Callable
 from importlib import import_module
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,9 +13,6 @@ from thresher.cli.options import Json, SourceArgument
 from thresher.model.errors import UsageError
 
 if TYPE_CHECKING:
-    from thresher.model.summary import Summary
-    from thresher.run.lifecycle.ending import Preview
-    from thresher.run.supervising.supervisor import Caller
     from thresher.store.database import Database
     from thresher.store.sources import StoredSource
 
@@ -48,6 +43,8 @@ def run(
     """Fetch a source and publish its table, or resume."""
     _import_the_engine()
     from thresher.api import lookup, running, tables
+    from thresher.cli.progress import watched
+    from thresher.cli.summary import report
     from thresher.publish import export as formats
     from thresher.publish.clean_table import CleanTable, choose_table, means_pages
     from thresher.run.lifecycle.ending import Preview
@@ -116,6 +113,8 @@ def replay(
     """Extract again from the archive, with no network."""
     _import_the_engine()
     from thresher.api import lookup, running
+    from thresher.cli.progress import watched
+    from thresher.cli.summary import report
     from thresher.run.lifecycle.ending import Preview
 
     loaded = lookup.definition(source)
@@ -155,37 +154,3 @@ def _print_change(change: dict[str, Any]) -> None:
     for name, pair in change["fields"].items() if change["change"] != "removed" else ():
         values = pair if change["change"] == "updated" else pair[1:]
         print(f"    {name}: {' -> '.join(output.shown(dumps(value), 200) for value in values)}")
-
-
-def watched(
-    work: Callable[["Caller"], "Summary | None"],
-    name: str,
-    given: str,
-    as_json: bool,
-    preview: "Preview | None" = None,
-    *,
-    live: bool = True,
-) -> "Summary | None":
-    """Do a run with its progress on show. If it is cut off, say how far it got."""
-    from contextlib import nullcontext
-
-    from thresher.cli import progress
-    from thresher.run.lifecycle.ending import Preview
-    from thresher.run.supervising.supervisor import Caller
-
-    aborted: list[Summary] = []
-    may_fork = sys.platform == "linux" and threading.active_count() == 1
-    try:
-        with progress.display(name) if live else nullcontext(None) as show:
-            return work(Caller(show, aborted.append, preview or Preview(), may_fork=may_fork))
-    finally:
-        for summary in aborted:
-            report(summary, given, as_json)
-
-
-def report(summary: "Summary", given: str, as_json: bool, *, exported: bool = False) -> None:
-    from thresher.cli import closing
-
-    if as_json:
-        output.print_json([summary])
-    closing.show(summary, given, exported=exported, advise=not as_json)

@@ -1,5 +1,6 @@
-"""Commands for writing a source. None of them uses the network."""
+"""check, parse, freeze, test and schema. None of them uses the network."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -35,7 +36,7 @@ def check(source: SourceArgument, as_json: Json = False) -> None:
         return
     tables = [f"{name} ({counted(len(t.columns), 'field')})" for name, t in loaded.tables.items()]
     print(f"{loaded.name} is valid. Tables: {', '.join(tables) or 'none'}.")
-    output.say(f"Next: {command('run', source, '--dry-run', '--limit', 5)}", "cyan")
+    output.show_steps((command("run", source, "--dry-run", "--limit", 5), "see its first rows"))
 
 
 def parse(
@@ -72,9 +73,11 @@ def parse(
     counts = [counted(len(found.records), "record"), counted(len(found.links), "link")]
     counts.append(counted(len(dead), "dead letter"))
     output.say(f'Read as "{found.kind}" ({found.verdict}): {", ".join(counts)}.')
-    for letter in found.dead:
-        value = f' (found "{output.shown(letter.value, 100)}")' if letter.value else ""
-        output.say(f"  {output.printable(letter.reason)}{value}", "yellow")
+    for fault, count in Counter(map(output.fault, found.dead)).items():
+        output.say(f"  {count:,} × {fault}", "yellow")
+    rules = loaded.spec.pages.get(found.kind)
+    if rules and any(record.join for record in rules.record):
+        output.say("A row with a `join` counts as a link here. A run completes it from that page.")
 
 
 def freeze(
@@ -94,7 +97,7 @@ def freeze(
     if as_json:
         output.print_json({"fixture": str(case)} for case in saved)
     output.say(f"Saved {counted(len(saved), 'page')} in {folder}.")
-    output.say(f"Next: {command('test', source)}", "cyan")
+    output.show_steps((command("test", source), "check them, offline"))
 
 
 def test(
@@ -129,7 +132,7 @@ def test(
     changed = f", {updated - len(failed)} updated" if update else ""
     output.say(f"{len(checks) - len(failed)} passed, {len(failed)} failed{changed}.")
     if failed and not update:
-        output.say(f"If the new results are right: {command('test', source, '--update')}", "cyan")
+        output.show_steps((command("test", source, "--update"), "if the new results are right"))
     raise typer.Exit(bool(failed))
 
 

@@ -1,0 +1,39 @@
+"""thresher repair."""
+
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any
+
+import typer
+
+from thresher.cli import output, proposal
+from thresher.cli.options import Json, SourceArgument
+from thresher.cli.output import command
+
+
+def repair(
+    source: SourceArgument,
+    write: Annotated[bool, typer.Option("--write", help="Edit the source.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Propose new selectors, after a redesign has held a run."""
+    from thresher.api import repairing
+
+    found = repairing.repair(source, write=write)
+    if as_json:
+        output.print_json([found])
+    proposal.show(found.to_dict(), with_diff=not as_json)
+    if not as_json:
+        output.show_steps(*_next_steps(found.to_dict(), source))
+    raise typer.Exit(not found.diff or bool(found.unmended))
+
+
+def _next_steps(found: Mapping[str, Any], given: str) -> Iterator[tuple[str, str]]:
+    if not found["diff"]:
+        return
+    if not found["written"]:
+        yield command("repair", given, "--write"), "apply the proposal"
+    after = "after mending the rest by hand, " if found["unmended"] else ""
+    if found["needs_run"]:
+        yield command("run", given), f"{after}fetch what was missed; if it is held, repair again"
+    else:
+        yield command("replay", given), f"{after}publish with no refetch"
