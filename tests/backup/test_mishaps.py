@@ -9,10 +9,10 @@ import thresher
 from thresher import ThresherError, UsageError
 from thresher.api.archives import verify_archive
 from thresher.api.backups import backup, backups, prune_backups, restore, verify_backups
-from thresher.archive.depot import Folder
+from thresher.archive.objects import Folder
 from thresher.ops.backup import lock, pieces, vault
 from thresher.ops.backup.manifest import Item
-from thresher.ops.survey import Survey
+from thresher.ops.verification import Verification
 from thresher.run.home import Home
 from thresher.store.upkeep import restoring
 
@@ -150,14 +150,14 @@ def test_gc_may_take_a_segment_from_under_a_backup(site, project, request, monke
     for price in ("1.01", "1.02", "1.03", "1.04"):
         site.pages |= {f"/p/{n}": product(f"S{n}", price) for n in range(1, 15)}
         thresher.run(source)
-    before, examine = set(segments()), Survey.examine
+    before, examine = set(segments()), Verification.examine
 
     def after_a_gc(*arguments):
-        monkeypatch.setattr(Survey, "examine", examine)
+        monkeypatch.setattr(Verification, "examine", examine)
         thresher.gc(keep_jobs="0s", keep_archive="0s")
         return examine(*arguments)
 
-    monkeypatch.setattr(Survey, "examine", after_a_gc)
+    monkeypatch.setattr(Verification, "examine", after_a_gc)
     assert backup("backups")["flaws"] == 0
     assert before - set(segments()) and set(segments()) - before
     move(request, monkeypatch, "embedded")

@@ -1,6 +1,6 @@
 import pytest
 
-from thresher.archive.folder import Archive
+from thresher.archive.captures import Archive
 from thresher.model.extraction import DeadLetter
 from thresher.model.job import NewJob, Result
 from thresher.model.request import Request

@@ -15,8 +15,8 @@ from thresher.api import dead, decisions, reports, status
 from thresher.archive import compaction
 from thresher.cli.commands import reports as commands
 from thresher.model.errors import ThresherError
-from thresher.ops import compaction as compacting
 from thresher.ops import upkeep
+from thresher.ops.gc import compaction as compacting
 from thresher.run.home import Home
 from thresher.store.pages import staging
 

@@ -9,7 +9,7 @@ from thresher.api import lookup
 from thresher.api.lookup import Folder, SourceName
 from thresher.model.errors import UsageError
 from thresher.model.table import Row
-from thresher.ops import survey
+from thresher.ops import verification
 from thresher.ops.exchange import importing
 from thresher.ops.exchange.exporting import Exporter
 from thresher.publish.export import destination
@@ -24,7 +24,7 @@ def verify_archive(source: SourceName | None = None, *, home: Folder = None) -> 
     """Read every capture and download of a source, or of all. `problems` names what is wrong."""
     with _chosen(source, home) as (database, found):
         source_id = None if source is None else found[0].id
-        return survey.verify(database, Home.find(home).archive, source_id)
+        return verification.verify(database, Home.find(home).archive, source_id)
 
 
 def export_archive(

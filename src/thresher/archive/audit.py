@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from thresher.archive import files, warc
-from thresher.archive.folder import Archive, MissingCapture
+from thresher.archive.captures import Archive, MissingCapture
 from thresher.model.capture import Capture, Place
 
 Read = Callable[[int, int], bytes]  # an offset and a length in one segment

@@ -13,8 +13,8 @@ from typing import BinaryIO
 
 from thresher.archive import files, warc
 from thresher.archive.bucket import Bucket, Entry
-from thresher.archive.folder import MissingCapture
-from thresher.archive.shelves import Shelves
+from thresher.archive.captures import MissingCapture
+from thresher.archive.storage import Storage
 from thresher.model.capture import Place
 
 _END = b"\r\n\r\n"
@@ -28,14 +28,14 @@ def successor(segment: str) -> str:
     return f"{segment.rpartition('-')[0]}-{secrets.token_hex(6)}.warc"
 
 
-def weigh(archive: Shelves, segment: str, places: Iterable[Place]) -> int:
+def weigh(archive: Storage, segment: str, places: Iterable[Place]) -> int:
     """The size of a segment with only these answers and their requests. Raises MissingCapture."""
     with reading(archive, segment) as file:
         return len(warc.info()) + sum(_extent(file, place) for place in places)
 
 
 def copy(
-    archive: Shelves, old: BinaryIO, places: list[Place], name: str
+    archive: Storage, old: BinaryIO, places: list[Place], name: str
 ) -> tuple[dict[Place, Place], int]:
     """From one segment. Returns where each place now is, and the size, once all is durable."""
     moved = {}
@@ -50,7 +50,7 @@ def copy(
         return moved, new.tell()
 
 
-def delete(archive: Shelves, segment: str) -> None:
+def delete(archive: Storage, segment: str) -> None:
     if archive.bucket:
         with suppress(FileNotFoundError):
             archive.bucket.delete(segment)
@@ -61,7 +61,7 @@ def delete(archive: Shelves, segment: str) -> None:
 
 
 @contextmanager
-def _writing(archive: Shelves, name: str) -> Iterator[BinaryIO]:
+def _writing(archive: Storage, name: str) -> Iterator[BinaryIO]:
     """Under its own name a segment is always whole."""
     path = archive.folder / name
     draft = _draft_of(path)
@@ -87,7 +87,7 @@ def _draft_of(path: Path) -> Path:
 
 
 @contextmanager
-def reading(archive: Shelves, segment: str) -> Iterator[BinaryIO]:
+def reading(archive: Storage, segment: str) -> Iterator[BinaryIO]:
     try:
         with archive.local_copy(segment) as path, path.open("rb") as file:
             yield file

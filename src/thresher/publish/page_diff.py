@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from thresher.archive.folder import Archive, MissingCapture
+from thresher.archive.captures import Archive, MissingCapture
 from thresher.extract.document import BadPage, Document
 from thresher.extract.fingerprint import main_lines
 from thresher.model import jsontext

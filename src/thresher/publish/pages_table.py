@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from thresher.archive.folder import Archive, MissingCapture
+from thresher.archive.captures import Archive, MissingCapture
 from thresher.extract import content, structured
 from thresher.extract.document import BadPage, Document
 from thresher.model.errors import BucketAway, Unreadable, UsageError, import_extra

@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlalchemy import URL
 
 from thresher.archive.bucket import Address, Bucket
-from thresher.archive.folder import Archive
+from thresher.archive.captures import Archive
 from thresher.model.errors import UsageError
 from thresher.store import migrations
 from thresher.store.database import Database, database_url

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from thresher.archive.folder import MissingCapture
+from thresher.archive.captures import MissingCapture
 from thresher.model import jsontext
 from thresher.model.capture import Response
 from thresher.model.errors import Terminated

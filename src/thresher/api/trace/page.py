@@ -10,7 +10,7 @@ from thresher.api import due, lookup, times
 from thresher.api.dead import letter_as_row
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.trace import shown, ways_in
-from thresher.archive.folder import Archive
+from thresher.archive.captures import Archive
 from thresher.model import jsontext, urls
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.keys import shown_key

@@ -9,7 +9,7 @@ from thresher.api import lookup, times
 from thresher.api.changes import tables_meant
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.trace import shown
-from thresher.archive.folder import Archive
+from thresher.archive.captures import Archive
 from thresher.model import jsontext, urls
 from thresher.model.context import Context
 from thresher.model.errors import ThresherError, UsageError

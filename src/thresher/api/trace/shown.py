@@ -5,7 +5,7 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from thresher.api import times
-from thresher.archive.folder import Archive
+from thresher.archive.captures import Archive
 from thresher.model import jsontext
 from thresher.model.keys import shown_key
 from thresher.model.table import Row

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 
-from thresher.archive.folder import Archive, MissingCapture
+from thresher.archive.captures import Archive, MissingCapture
 from thresher.assist.repair.samples import Pair, check_the_time, is_followed
 from thresher.extract.document import Document
 from thresher.extract.extractor import Extractor

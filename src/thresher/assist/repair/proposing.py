@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from thresher.archive.folder import Archive
+from thresher.archive.captures import Archive
 from thresher.assist.repair.editing import NotEditable, diff, edited
 from thresher.assist.repair.evidence import Evidence
 from thresher.assist.repair.mending import mend

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Path, Response
 
-from thresher.archive.folder import MissingCapture
+from thresher.archive.captures import MissingCapture
 from thresher.console import sandbox
 from thresher.console.context import Here, Who
 from thresher.model import capture

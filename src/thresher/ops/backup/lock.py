@@ -23,7 +23,7 @@ def held(vault: Vault) -> Iterator[Callable[[], None]]:
 
     def confirm() -> None:
         try:
-            vault.depot.size(key)
+            vault.objects.size(key)
         except OSError:
             raise ThresherError(
                 f"this stalled, and another process took over {vault.name}. Run it again."
@@ -45,12 +45,12 @@ def held(vault: Vault) -> Iterator[Callable[[], None]]:
         stop.set()
         keeper.join()
         with suppress(ThresherError):
-            vault.depot.delete(key)
+            vault.objects.delete(key)
 
 
 def _refuse_rivals(vault: Vault, own: str) -> None:
     """Each writes its lock before it looks, so of two at least one sees the other."""
-    found = vault.depot.entries("locks")
+    found = vault.objects.entries("locks")
     renewed = {one.name: one.modified_at for one in found if _LOCK.fullmatch(one.name)}
     now = renewed.pop(own, 0)  # by the place's own clock
     for key, at in renewed.items():
@@ -59,11 +59,11 @@ def _refuse_rivals(vault: Vault, own: str) -> None:
                 f"another backup or prune is at work in {vault.name}. Let it end. "
                 f"If it was killed, wait {_STALE_SECONDS // 60} minutes or delete {key} there."
             )
-        vault.depot.delete(key)
+        vault.objects.delete(key)
 
 
 def _has_died(vault: Vault, key: str) -> bool:
     try:
-        return owners.is_dead(b"".join(vault.depot.chunks(key)).decode())
+        return owners.is_dead(b"".join(vault.objects.chunks(key)).decode())
     except (OSError, ValueError) as error:
         return isinstance(error, FileNotFoundError)

@@ -11,7 +11,7 @@ import msgspec
 
 from thresher.ops.backup.manifest import Blob, Item, Manifest, Rows
 from thresher.ops.backup.vault import Damaged, Vault
-from thresher.ops.survey import temporary_errors
+from thresher.ops.verification import temporary_errors
 
 _PIECE_BYTES = 32 << 20
 _ROWS_A_BATCH = 500

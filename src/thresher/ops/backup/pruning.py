@@ -28,11 +28,11 @@ def prune(vault: Vault, keep: int) -> Row:
             ) from error
         dropped = [id for id in ids if id not in kept]
         for id in dropped:
-            vault.depot.delete(manifest_key(id))
+            vault.objects.delete(manifest_key(id))
         freed = 0
-        for entry in vault.depot.entries(OBJECTS):
+        for entry in vault.objects.entries(OBJECTS):
             if _OBJECT.fullmatch(entry.name) and not needed.get(entry.name):
-                vault.depot.delete(entry.name)
+                vault.objects.delete(entry.name)
                 freed += entry.size
     return {"kept": sorted(kept), "pruned": dropped, "freed_bytes": freed}
 

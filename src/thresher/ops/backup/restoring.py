@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 
 from sqlalchemy import Connection
 
-from thresher.archive import depot
+from thresher.archive import objects
 from thresher.model.errors import ThresherError, TooOld
 from thresher.ops.backup import pieces
 from thresher.ops.backup.manifest import ARCHIVE_NAME, Item, Manifest
@@ -31,8 +31,8 @@ def restore(home: Home, vault: Vault, id: str | None) -> Manifest:
     manifest = _checked(vault, id)
     with home.open(migrate=True) as database, notebook(bool) as restored:
         if bucket := home.archive.bucket:
-            depot.made_if_missing(bucket)
-        archive = depot.behind(home.archive)
+            objects.made_if_missing(bucket)
+        archive = objects.behind(home.archive)
         for item in pieces.items(vault, manifest):
             _put_back(vault, item, archive)
             restored.put(item.name, True)
@@ -86,7 +86,7 @@ def _checked(vault: Vault, id: str) -> Manifest:
     return manifest
 
 
-def _put_back(vault: Vault, item: Item, archive: depot.Depot) -> None:
+def _put_back(vault: Vault, item: Item, archive: objects.ObjectStore) -> None:
     found = _digest_in(archive, item)
     if found == item.sha256 or (found and not item.is_sound):
         return
@@ -98,11 +98,11 @@ def _put_back(vault: Vault, item: Item, archive: depot.Depot) -> None:
         )
 
 
-def _digest_in(archive: depot.Depot, item: Item) -> str | None:
+def _digest_in(archive: objects.ObjectStore, item: Item) -> str | None:
     """An archive that outlived its database may have more of a segment, which is left alone."""
     hashed, most = hashlib.sha256(), item.size if item.name.endswith(".warc") else None
     try:
-        for chunk in depot.first_bytes(archive.chunks(item.name), most):
+        for chunk in objects.first_bytes(archive.chunks(item.name), most):
             hashed.update(chunk)
     except OSError:
         return None

@@ -5,11 +5,11 @@ from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime, timedelta
 
 from thresher.model.errors import ThresherError, TooOld
-from thresher.ops import survey
+from thresher.ops import verification
 from thresher.ops.backup import pieces
 from thresher.ops.backup.manifest import Blob, Item, Manifest, Rows
 from thresher.ops.backup.vault import ID_FORMAT, Vault, manifest_key
-from thresher.ops.survey import Part, Problem, Survey
+from thresher.ops.verification import ArchiveFile, Problem, Verification
 from thresher.run.home import Home
 from thresher.store import migrations
 from thresher.store.database import Database
@@ -42,7 +42,7 @@ def take(
     with ExitStack() as stack:
         database = stack.enter_context(closing(Database(home.database_url)))
         taker = _Taker(database, vault, stack, skip_damaged=skip_damaged, quick=quick)
-        problems = survey.until_steady(home.archive, taker.look)
+        problems = verification.until_steady(home.archive, taker.look)
     if not skip_damaged:
         pieces.refuse(
             problems,
@@ -78,7 +78,7 @@ class _Taker:
                 for item in pieces.items(vault, vault.manifest(id)):
                     self._remember(item)
 
-    def look(self, expected: Survey) -> list[Problem]:
+    def look(self, expected: Verification) -> list[Problem]:
         at = datetime.now(UTC).replace(microsecond=0)
         with dump.snapshot(self._database) as conn:
             revision = migrations.revision_of(conn)
@@ -105,7 +105,7 @@ class _Taker:
         )
         return problems
 
-    def _copy_archive(self, expected: Survey, problems: list[Problem]) -> tuple[Rows, int]:
+    def _copy_archive(self, expected: Verification, problems: list[Problem]) -> tuple[Rows, int]:
         size = 0
         with notebook(Item) as items:
             for part in expected.parts():
@@ -114,11 +114,13 @@ class _Taker:
                     size += item.size
             return pieces.write(self._vault, "archive", Item._fields, items.values()), size
 
-    def _held(self, part: Part) -> Item | None:
+    def _held(self, part: ArchiveFile) -> Item | None:
         item = self._known.get(part.key)
         return item if item and self._vault.holds(item.blob, by_size=self._quick) else None
 
-    def _copy(self, expected: Survey, part: Part, problems: list[Problem]) -> Item | None:
+    def _copy(
+        self, expected: Verification, part: ArchiveFile, problems: list[Problem]
+    ) -> Item | None:
         path = self._vault.bench / "part"
         copy, found = expected.examine(part, path)
         problems += found
@@ -132,7 +134,7 @@ class _Taker:
 
     def _remember(self, item: Item) -> None:
         if item.is_sound:
-            self._known.put(Part(item.name, item.size).key, item)
+            self._known.put(ArchiveFile(item.name, item.size).key, item)
 
     def _id(self, at: datetime) -> str:
         """Later than any other, even within a second, or if the clock has been set back."""

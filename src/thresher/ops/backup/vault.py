@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from thresher.archive import depot
+from thresher.archive import objects
 from thresher.archive.bucket import Address, Bucket
 from thresher.model.errors import BucketAway, ThresherError, UsageError
 from thresher.ops.backup.manifest import Blob, Manifest
-from thresher.ops.survey import temporary_errors, workbench
+from thresher.ops.verification import temporary_errors, workbench
 from thresher.store.notebook import Notebook, notebook
 
 ID_FORMAT = "%Y%m%dT%H%M%SZ"
@@ -37,13 +37,15 @@ def manifest_key(id: str) -> str:
 
 
 class Vault:
-    def __init__(self, name: str, place: depot.Depot, bench: Path, sound: Notebook[bool]) -> None:
-        self.name, self.depot, self.bench = name, place, bench
+    def __init__(
+        self, name: str, place: objects.ObjectStore, bench: Path, sound: Notebook[bool]
+    ) -> None:
+        self.name, self.objects, self.bench = name, place, bench
         self._sound = sound  # what has been read back, which need not be read twice
 
     def ids(self) -> list[str]:
         """Oldest first."""
-        found = (_MANIFEST.fullmatch(one.name) for one in self.depot.entries("backups"))
+        found = (_MANIFEST.fullmatch(one.name) for one in self.objects.entries("backups"))
         return sorted(one[1] for one in found if one)
 
     def choose(self, id: str | None) -> str:
@@ -58,7 +60,7 @@ class Vault:
 
     def manifest(self, id: str) -> Manifest:
         with self._reading("the manifest", manifest_key(id)):
-            manifest = Manifest.decode(b"".join(self.depot.chunks(manifest_key(id))))
+            manifest = Manifest.decode(b"".join(self.objects.chunks(manifest_key(id))))
             if manifest.id != id:
                 raise ValueError("it is that of another backup")
         return manifest
@@ -67,18 +69,18 @@ class Vault:
         path = self.bench / key.replace("/", "-")
         with temporary_errors():
             path.write_bytes(data)
-        self.depot.upload(path, key)
+        self.objects.upload(path, key)
 
     def store(self, path: Path, blob: Blob) -> bool:
         """Returns whether it had to be copied. A damaged copy is replaced."""
         if self.holds(blob):
             return False
-        self.depot.upload(path, key_of(blob))
+        self.objects.upload(path, key_of(blob))
         return True
 
     def holds(self, blob: Blob, *, by_size: bool = False) -> bool:
         with suppress(OSError, Damaged):
-            if self.depot.size(key_of(blob)) == blob.size:
+            if self.objects.size(key_of(blob)) == blob.size:
                 if by_size:
                     self._sound.put(blob.sha256, True)
                 self.check(blob, "an object")
@@ -100,7 +102,7 @@ class Vault:
     def _chunks(self, blob: Blob, what: str) -> Iterator[bytes]:
         hashed, size = hashlib.sha256(), 0
         with self._reading(what, key_of(blob)):
-            for chunk in self.depot.chunks(key_of(blob)):
+            for chunk in self.objects.chunks(key_of(blob)):
                 hashed.update(chunk)
                 size += len(chunk)
                 yield chunk
@@ -131,9 +133,9 @@ def opened(place: str | os.PathLike[str], *, create: bool = False) -> Iterator[V
             folder = Path(written).expanduser().absolute()
             if os.path.lexists(folder) and not os.path.isdir(folder):  # noqa: PTH112
                 raise UsageError(f"{folder} is not a folder. Name the folder of the backups.")
-            where: depot.Depot = depot.Folder(folder)
+            where: objects.ObjectStore = objects.Folder(folder)
         else:
-            where = depot.made_if_missing(Bucket(address)) if create else Bucket(address)
+            where = objects.made_if_missing(Bucket(address)) if create else Bucket(address)
         with workbench() as bench, notebook(bool) as sound:
             yield Vault(str(address or folder), where, bench, sound)
     except BucketAway as error:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from thresher.archive import files
 from thresher.archive.bucket import Bucket, NoBucket
-from thresher.archive.folder import Archive, MissingCapture
+from thresher.archive.captures import Archive, MissingCapture
 from thresher.model.capture import Capture
 from thresher.model.finding import Finding, Findings
 from thresher.ops.doctor.patient import Patient, Skipped, nearest, some

@@ -9,13 +9,13 @@ from contextlib import ExitStack
 from itertools import chain
 from typing import BinaryIO
 
-from thresher.archive import audit, depot, files, warc
+from thresher.archive import audit, files, objects, warc
 from thresher.archive.audit import Read, Stored
-from thresher.archive.folder import Archive
+from thresher.archive.captures import Archive
 from thresher.model.capture import Capture, Place
 from thresher.model.errors import ThresherError
 from thresher.model.table import Row
-from thresher.ops import survey
+from thresher.ops import verification
 from thresher.ops.exchange.note import FIELD, Note
 from thresher.store.database import Database
 from thresher.store.notebook import Notebook, notebook
@@ -55,7 +55,7 @@ class Exporter:
             captures: Notebook[Capture] = stack.enter_context(notebook(Capture))
             pages: Notebook[Standing] = stack.enter_context(notebook(Standing))
             self._written: Notebook[Fields] = stack.enter_context(notebook(Fields))
-            self._bench = stack.enter_context(survey.workbench())
+            self._bench = stack.enter_context(verification.workbench())
             with dump.snapshot(self._database) as conn:
                 for one in inventory.archived(conn, source.id):
                     assert one.record
@@ -127,10 +127,10 @@ class Exporter:
         headers = [pair for pair in stored.record.headers if pair[0].lower() != "content-length"]
         head = warc.head_of(status_line, (*headers, ("Content-Length", str(file.length))))
         fields = {name: value for name, value in fields.items() if name not in _ONLY_WITHOUT_BODY}
-        with survey.temporary_errors(), (self._bench / "download").open("w+b") as copy:
+        with verification.temporary_errors(), (self._bench / "download").open("w+b") as copy:
             fields |= self._copy(file, head, copy)
         with (self._bench / "download").open("rb") as copy:
-            self._answer(fields, chain([head], depot.chunks_of(copy)), note, stored)
+            self._answer(fields, chain([head], objects.chunks_of(copy)), note, stored)
         self._written.put(key, fields)
         self._counts["downloads"] += 1
 
@@ -151,7 +151,7 @@ class Exporter:
 
     def _chunks(self, name: str) -> Iterator[bytes]:
         try:
-            yield from depot.chunks_in(self._archive, name)
+            yield from objects.chunks_in(self._archive, name)
         except OSError as error:
             raise _Lost(f"cannot read {name}: {error.strerror}") from error
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from uuid import UUID
 
 from thresher.archive import audit, foreign, warc
-from thresher.archive.folder import Archive, body_digest
+from thresher.archive.captures import Archive, body_digest
 from thresher.archive.foreign import Entry
 from thresher.model.capture import Capture, Exchange
 from thresher.model.ids import digest, timed_id
 from thresher.model.table import Row
-from thresher.ops import survey
+from thresher.ops import verification
 from thresher.ops.exchange import intake
 from thresher.ops.exchange.answers import ANSWERS, Answer, Answers, time_of
 from thresher.ops.exchange.intake import Intake
@@ -31,13 +31,13 @@ _NO_CONTENT = ("warcinfo", "request", "metadata")
 
 def import_files(home: Home, source: Source, paths: Sequence[Path], *, unlinked: bool) -> Row:
     with ExitStack() as stack:
-        stack.enter_context(survey.temporary_errors())
+        stack.enter_context(verification.temporary_errors())
         answers = Answers(source, stack.enter_context(notebook(Sent)))
         # First, so that nothing changes if one of the files is not WARC.
         for path in paths:
             with suppress(foreign.Unreadable):
                 answers.skim(foreign.entries(path, ["request"]))
-        bench, archive = stack.enter_context(survey.workbench()), home.archive
+        bench, archive = stack.enter_context(verification.workbench()), home.archive
         database = stack.enter_context(home.open())
         with intake.opened(database, archive, source, bench) as into:
             importer = _Importer(database, archive, answers, into, stack, bench)

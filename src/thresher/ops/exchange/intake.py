@@ -11,8 +11,8 @@ from pathlib import Path
 
 import msgspec
 
-from thresher.archive import depot, warc
-from thresher.archive.folder import Archive, describe
+from thresher.archive import objects, warc
+from thresher.archive.captures import Archive, describe
 from thresher.model.capture import Capture, Exchange, Place
 from thresher.model.errors import ThresherError
 from thresher.model.run import Options, Run
@@ -34,7 +34,7 @@ _RENEW_SECONDS = 5
 class Intake:
     def __init__(self, database: Database, archive: Archive, run: Run, bench: Path) -> None:
         self._database, self._run, self._path = database, run, bench / "segment"
-        self._depot = depot.behind(archive)
+        self._objects = objects.behind(archive)
         self._new: dict[bytes, Capture] = {}
         self._claims: list[Claim] = []
         self._name, self._renew_at = "", 0.0
@@ -73,7 +73,7 @@ class Intake:
         return self._new[id]
 
     def add_download(self, path: Path, name: str) -> None:
-        self._depot.upload(path, name)
+        self._objects.upload(path, name)
 
     def claim(self, claim: Claim) -> None:
         self._claims.append(claim)
@@ -93,11 +93,11 @@ class Intake:
             with self._database.write() as conn:
                 runs.hold(conn, self._run, _LEASE_SECONDS)
                 segments.register(conn, self.source_id, self._name, segments.UNUSED)
-            self._depot.upload(self._path, self._name)
+            self._objects.upload(self._path, self._name)
         with self._database.write() as conn:
             at = runs.hold(conn, self._run, _LEASE_SECONDS)
             if self._new and not segments.put_to_use(conn, self._name, self._path.stat().st_size):
-                self._depot.delete(self._name)
+                self._objects.delete(self._name)
                 raise ThresherError("gc took a segment that was being imported. Import again.")
             staging.save_captures(conn, self._run, list(self._new.values()))
             changed = sum(imports.adopt(conn, self._run, one, at) for one in self._claims)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO, NamedTuple
 
-from thresher.archive import depot, foreign
+from thresher.archive import foreign, objects
 from thresher.fetch.incoming import read_header
 from thresher.model import codings
 from thresher.model.request import Pairs
@@ -85,12 +85,12 @@ def payload(block: IO[bytes], head: Head) -> Iterator[bytes]:
     size = block.seek(0, 2) - start
     block.seek(start)
     if "chunked" in head.value("transfer-encoding").lower():
-        return _unchunked(block) if is_framed else depot.chunks_of(block)
+        return _unchunked(block) if is_framed else objects.chunks_of(block)
     stated = head.value("content-length")
     is_plain = head.status in range(200, 300) and not head.value("content-encoding")
     if is_plain and re.fullmatch("[0-9]{1,18}", stated) and int(stated) > size:
         raise Skip(foreign.TORN)
-    return depot.chunks_of(block)
+    return objects.chunks_of(block)
 
 
 def _unchunked(block: IO[bytes]) -> Iterator[bytes]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from thresher.archive import files
-from thresher.archive.folder import Archive
+from thresher.archive.captures import Archive
 from thresher.model.errors import ThresherError
 from thresher.model.filenames import safe_name
 from thresher.model.table import Row

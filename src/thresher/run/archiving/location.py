@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
-from thresher.archive import depot
+from thresher.archive import objects
 from thresher.archive.bucket import Bucket, Refused
-from thresher.archive.folder import Archive
+from thresher.archive.captures import Archive
 from thresher.model.errors import BucketAway, UsageError
 from thresher.store import facts
 from thresher.store.database import Database
@@ -42,7 +42,7 @@ def _holds(archive: Archive, segment: str) -> bool:
 def _check(bucket: Bucket, *, may_create: bool) -> None:
     try:
         if may_create:
-            depot.made_if_missing(bucket)
+            objects.made_if_missing(bucket)
         else:
             bucket.check()
     except Refused:

@@ -4,7 +4,8 @@ import secrets
 import time
 from typing import NamedTuple
 
-from thresher.archive.folder import Archive, SegmentWriter
+from thresher.archive.captures import Archive
+from thresher.archive.writer import SegmentWriter
 from thresher.model.capture import Capture, Exchange
 from thresher.model.run import Run
 

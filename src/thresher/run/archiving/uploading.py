@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from thresher.archive.folder import Archive
+from thresher.archive.captures import Archive
 from thresher.archive.spool import Spool
 from thresher.model.errors import ThresherError
 from thresher.run import settings

@@ -5,8 +5,8 @@ import time
 
 import msgspec
 
+from thresher.archive.captures import Archive, MissingCapture, describe
 from thresher.archive.files import Download
-from thresher.archive.folder import Archive, MissingCapture, describe
 from thresher.fetch import failures, waits
 from thresher.fetch.client import WHOLE, Body, OnSent, Sender
 from thresher.fetch.failures import FetchError

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from thresher.archive.folder import Archive, MissingCapture, body_digest
+from thresher.archive.captures import Archive, MissingCapture, body_digest
 from thresher.model.capture import Capture, Response
 from thresher.model.context import FILE, Context
 from thresher.model.extraction import DeadLetter

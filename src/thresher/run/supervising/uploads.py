@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection
 
-from thresher.archive.folder import Archive
+from thresher.archive.captures import Archive
 from thresher.model.errors import BucketAway, DatabaseAway
 from thresher.model.run import Run
 from thresher.run import settings

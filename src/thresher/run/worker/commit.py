@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
-from thresher.archive.folder import Archive
+from thresher.archive.captures import Archive
 from thresher.fetch.robots import CACHE_SECONDS
 from thresher.model import events
 from thresher.model.capture import Capture

@@ -9,13 +9,13 @@ from typing import IO, Protocol
 
 from thresher.archive import files
 from thresher.archive.bucket import Bucket, Entry, NoBucket
-from thresher.archive.shelves import Shelves
+from thresher.archive.storage import Storage
 from thresher.model.errors import ThresherError
 
 _CHUNK = 1 << 20
 
 
-class Depot(Protocol):
+class ObjectStore(Protocol):
     """Reads raise OSError. Anything may raise ThresherError."""
 
     def size(self, name: str) -> int: ...
@@ -100,12 +100,12 @@ def made_if_missing(bucket: Bucket) -> Bucket:
     return bucket
 
 
-def behind(archive: Shelves) -> Depot:
+def behind(archive: Storage) -> ObjectStore:
     """Where an archive keeps what is closed."""
     return archive.bucket or Folder(archive.folder)
 
 
-def chunks_in(archive: Shelves, name: str) -> Iterator[bytes]:
+def chunks_in(archive: Storage, name: str) -> Iterator[bytes]:
     """From this machine's disk, else from the bucket."""
     if archive.bucket is None:
         yield from Folder(archive.folder).chunks(name)

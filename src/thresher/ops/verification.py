@@ -10,8 +10,8 @@ from typing import BinaryIO, Literal, NamedTuple
 
 from sqlalchemy import Connection
 
-from thresher.archive import audit, depot, files
-from thresher.archive.folder import Archive
+from thresher.archive import audit, files, objects
+from thresher.archive.captures import Archive
 from thresher.model.capture import Capture, Place
 from thresher.model.table import Row
 from thresher.store.database import Database
@@ -21,7 +21,7 @@ from thresher.store.upkeep import dump, inventory
 _MOST_LOOKS = 6
 
 
-class Part(NamedTuple):
+class ArchiveFile(NamedTuple):
     """A segment or a download."""
 
     name: str
@@ -53,12 +53,12 @@ class Copy(NamedTuple):
     size: int
 
 
-class Survey:
+class Verification:
     """What one snapshot of the database expects. It outlasts the snapshot."""
 
     def __init__(self, archive: Archive, stack: ExitStack) -> None:
         self._archive = archive
-        self._parts: Notebook[Part] = stack.enter_context(notebook(Part))
+        self._parts: Notebook[ArchiveFile] = stack.enter_context(notebook(ArchiveFile))
         self._records: Notebook[tuple[Place, Capture | None]] = stack.enter_context(
             notebook(tuple[Place, Capture | None])
         )
@@ -89,16 +89,16 @@ class Survey:
         for name, size, state in inventory.every_segment(conn, source_id):
             if self._parts.get(name):
                 is_spooled = self._archive.bucket is not None and state in ("open", "sealed")
-                self._parts.put(name, Part(name, size, is_spooled))
+                self._parts.put(name, ArchiveFile(name, size, is_spooled))
 
     def _add(self, name: str) -> None:
-        self._parts.put(name, Part(name), replace=False)
+        self._parts.put(name, ArchiveFile(name), replace=False)
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[ArchiveFile]:
         """Segments come first, as their names start with a digit. `_is_needed` relies on that."""
         return self._parts.values()
 
-    def examine(self, part: Part, path: Path) -> tuple[Copy | None, list[Problem]]:
+    def examine(self, part: ArchiveFile, path: Path) -> tuple[Copy | None, list[Problem]]:
         """Copy it to that path, and check the copy. Neither, if another machine still has it."""
         with temporary_errors(), path.open("w+b") as file:
             copy = self._copy(part, file)
@@ -113,8 +113,8 @@ class Survey:
         state: Literal["missing", "unreadable"] = "missing" if is_missing else "unreadable"
         return None, [Problem(part.name, state, detail, self._url_of(part))]
 
-    def _copy(self, part: Part, file: BinaryIO) -> Copy | OSError:
-        chunks = depot.first_bytes(depot.chunks_in(self._archive, part.name), part.size)
+    def _copy(self, part: ArchiveFile, file: BinaryIO) -> Copy | OSError:
+        chunks = objects.first_bytes(objects.chunks_in(self._archive, part.name), part.size)
         hashed = hashlib.sha256()
         while True:
             try:
@@ -126,7 +126,7 @@ class Survey:
             hashed.update(chunk)
             file.write(chunk)
 
-    def _damage(self, part: Part, copy: Copy, file: int) -> Iterator[Problem]:
+    def _damage(self, part: ArchiveFile, copy: Copy, file: int) -> Iterator[Problem]:
         if part.is_download:
             if files.name_for(copy.sha256) != part.name:
                 yield Problem(part.name, "damaged", "its SHA-256 is wrong", self._url_of(part))
@@ -142,24 +142,24 @@ class Survey:
                 detail = f"at byte {place.offset:,}, {error}"
                 yield Problem(part.name, "damaged", detail, capture.url if capture else None)
 
-    def _is_needed(self, part: Part) -> bool:
+    def _is_needed(self, part: ArchiveFile) -> bool:
         """A download is not, if its captures are all still spooled, or were lost with a spool."""
         if not part.is_download:
             return not part.is_spooled
         segments = (segment for _, segment in self._uses.under(part.name))
         return any(segment and segment not in self.elsewhere for segment in segments)
 
-    def _url_of(self, part: Part) -> str | None:
+    def _url_of(self, part: ArchiveFile) -> str | None:
         use = self._uses.get(part.name)
         return use[0] if use else None
 
 
-def until_steady(archive: Archive, look: Callable[[Survey], list[Problem]]) -> list[Problem]:
+def until_steady(archive: Archive, look: Callable[[Verification], list[Problem]]) -> list[Problem]:
     """gc may take a part after a snapshot. So one is missing only if the next names it too."""
     missed: set[str] = set()
     for _ in range(_MOST_LOOKS):
         with ExitStack() as stack:
-            problems = look(Survey(archive, stack))
+            problems = look(Verification(archive, stack))
         missed, before = {one.part for one in problems if one.state == "missing"}, missed
         if missed <= before:
             break
@@ -169,7 +169,7 @@ def until_steady(archive: Archive, look: Callable[[Survey], list[Problem]]) -> l
 def verify(database: Database, archive: Archive, source_id: int | None) -> Row:
     report: Row = {}
 
-    def look(expected: Survey) -> list[Problem]:
+    def look(expected: Verification) -> list[Problem]:
         with dump.snapshot(database) as conn:
             expected.take(conn, source_id)
         problems, downloads = [], 0

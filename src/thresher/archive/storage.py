@@ -16,7 +16,7 @@ _CACHED_BYTES = 32 << 20
 _CACHED_SIZES = 10_000
 
 
-class Shelves:
+class Storage:
     """Reads raise OSError for what is not there, and BucketAway."""
 
     def __init__(self, folder: Path, bucket: Bucket | None = None, earlier: Path | None = None):

@@ -12,7 +12,7 @@ from itertools import chain, groupby, islice, pairwise
 from operator import attrgetter
 
 from thresher.archive import compaction
-from thresher.archive.folder import Archive, MissingCapture
+from thresher.archive.captures import Archive, MissingCapture
 from thresher.model.capture import Place
 from thresher.model.errors import ThresherError
 from thresher.run.archiving.uploading import Uploader

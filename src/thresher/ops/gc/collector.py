@@ -11,8 +11,8 @@ from thresher.archive import compaction, files
 from thresher.model.errors import AlreadyRunning, ThresherError
 from thresher.model.table import Row
 from thresher.ops import metrics, orphans
-from thresher.ops.compaction import Compactor, delete_unused
-from thresher.ops.downloads import Downloads
+from thresher.ops.gc.compaction import Compactor, delete_unused
+from thresher.ops.gc.downloads import Downloads
 from thresher.ops.isolation import Errors
 from thresher.ops.retention import Retention
 from thresher.run.home import Home
