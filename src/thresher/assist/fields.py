@@ -6,11 +6,13 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from thresher.assist import parts
+from thresher.assist.former import STRUCK_TAGS
 from thresher.assist.naming import is_data_attribute
+from thresher.assist.patterns import patterns
 from thresher.assist.places import Place, locate
-from thresher.assist.selectors import STRUCK, label_test, selectors_for
-from thresher.assist.steps import children, css_tag, is_within, steps, xpath_tag
+from thresher.assist.selectors import label_test, selectors_for
+from thresher.assist.steps import css_tag, steps, xpath_tag
+from thresher.assist.tree import children, is_within
 from thresher.assist.trial import POSITIONAL, Candidate, Trial, best_first
 from thresher.extract.find import Spot
 from thresher.extract.grids import GridRow
@@ -71,7 +73,7 @@ def _ways(
     if isinstance(value, date) and place.text.isdigit() and "format" not in rules:
         formats = [{"format": name} for name in ("unix", "unix_ms")]
         yield from (Candidate(way, 0.5) for way in formats if gives_it(way))
-    cuts = [(r"^\S+", 1.0)] if place.attr == "srcset" else parts.patterns(place.text, value)
+    cuts = [(r"^\S+", 1.0)] if place.attr == "srcset" else patterns(place.text, value)
     ways = [Candidate({"regex": pattern}, cost + len(place.text) / 200) for pattern, cost in cuts]
     yield from [way for way in best_first(ways) if gives_it(way.definition)][:5]
 
@@ -94,7 +96,7 @@ def finders_for(
     found = selectors_for(element, spot, every=every)
     by_position = [one for one in found if one.cost >= POSITIONAL][:4]
     found = [one for one in found if one.cost < POSITIONAL][: _FOR_EACH_PLACE - 4] + by_position
-    struck = 6 * (element.closest(STRUCK) is not None)
+    struck = 6 * (element.closest(STRUCK_TAGS) is not None)
     if place.attr is None:
         return [Candidate(one.definition, one.cost + struck) for one in found]
     is_implied = kind in ("url", "file") and place.attr in ("href", "src")

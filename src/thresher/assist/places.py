@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from thresher.assist import data
 from thresher.assist.selectors import rest_of_row
-from thresher.assist.steps import children, nodes_at
+from thresher.assist.tree import children, nodes_at
 from thresher.assist.trial import POSITIONAL, Candidate
 from thresher.extract.document import BadPage
 from thresher.extract.find import Spot, as_text

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from thresher.assist import data
-from thresher.assist.selectors import ancestors_within, selectors_for
-from thresher.assist.steps import children, css_tag, parent, steps
+from thresher.assist.selectors import selectors_for
+from thresher.assist.steps import css_tag, steps
+from thresher.assist.tree import ancestors_within, children, parent
 from thresher.assist.trial import POSITIONAL, Candidate, best_first
 from thresher.extract.document import BadPage, Document
 from thresher.extract.find import Spot

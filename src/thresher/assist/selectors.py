@@ -4,23 +4,15 @@ import re
 from collections.abc import Iterator
 from itertools import islice, takewhile
 
-from thresher.assist.steps import (
-    Step,
-    children,
-    css_tag,
-    is_within,
-    parent,
-    steps,
-    xpath_tag,
-    xpath_text,
-)
+from thresher.assist.former import STRUCK_TAGS
+from thresher.assist.steps import Step, css_tag, steps, xpath_tag, xpath_text
+from thresher.assist.tree import ancestors_within, children, is_within, parent, previous
 from thresher.assist.trial import POSITIONAL, Candidate, best_first
 from thresher.extract.find import Spot
 from thresher.extract.markup import Element, Node, collapse
 
 _ANCHORS = 6  # how far up to look for an ancestor with a name
 _LABEL_LENGTH = 40
-STRUCK = "del, s, strike"
 
 
 def selectors_for(element: Element, spot: Spot, *, every: bool = False) -> list[Candidate]:
@@ -50,12 +42,6 @@ def _leads_to(element: Element, candidate: Candidate, spot: Spot, every: bool) -
     return element in (found if every else found[:1])
 
 
-def ancestors_within(element: Element, scope: Node) -> list[Element]:
-    """The nearest first."""
-    inside = takewhile(lambda one: one != scope, element.ancestors)
-    return [one for one in inside if isinstance(one, Element) and one.tag not in ("html", "body")]
-
-
 def _by_name(element: Element, spot: Spot, every: bool) -> Iterator[Candidate]:
     own = steps(element)[:5] + steps(element)[-1:]
     for step in own:
@@ -79,8 +65,8 @@ def _without_rivals(element: Element, step: Step, spot: Spot) -> Iterator[Candid
     """For a name that a decoy has too: `.price:not(.old)`."""
     matches = spot.document.markup.select(spot.node, step.css)
     for rival in [one for one in matches[:4] if one != element][:2]:
-        if rival.closest(STRUCK) is not None:
-            tag = (rival.closest(STRUCK) or rival).tag
+        if rival.closest(STRUCK_TAGS) is not None:
+            tag = (rival.closest(STRUCK_TAGS) or rival).tag
             yield Candidate({"css": f"{step.css}:not({tag}, {tag} *)"}, step.cost + 0.9)
         for mark in steps(rival)[:4]:
             if mark.cost < 5.1 and not element.matches(mark.css):
@@ -105,10 +91,6 @@ def label_test(label: Element) -> str | None:
         start = label.text.strip(" \t\r\n").partition("\xa0")[0]
         return f"{xpath_tag(label)}[starts-with(normalize-space(), {xpath_text(collapse(start))})]"
     return f"{xpath_tag(label)}[normalize-space()={xpath_text(text)}]"
-
-
-def previous(element: Element) -> Element | None:
-    return next((one for one in element.previous_siblings if isinstance(one, Element)), None)
 
 
 def is_caption(element: Element) -> bool:

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from thresher.assist.naming import words_in
-from thresher.assist.steps import parent
+from thresher.assist.tree import parent
 from thresher.extract.markup import Element
 
 TRUNCATED = re.compile(r"(?<=\S) ?(\.\.\.|…)$")

@@ -8,7 +8,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from thresher.assist.naming import is_data_attribute, is_generated, is_meaningful, module_stem
-from thresher.extract.markup import Element, Node
+from thresher.extract.markup import Element
 
 _TELLING_TAGS = frozenset(
     re.findall(
@@ -29,18 +29,6 @@ class Step(NamedTuple):
     css: str
     xpath: str
     cost: float
-
-
-def children(node: Node) -> list[Element]:
-    return [child for child in node.children if isinstance(child, Element)]
-
-
-def parent(element: Element) -> Element | None:
-    return element.parent if isinstance(element.parent, Element) else None
-
-
-def classes(element: Element) -> list[str]:
-    return (element.attr("class") or "").split()
 
 
 def css_tag(element: Element) -> str:
@@ -119,12 +107,3 @@ def _by_attribute(tag: str, name: str, value: str) -> Iterator[tuple[str, str, f
         if is_label:
             yield *equals, 1.5 if is_hook else 3.3
         yield f"[{name}]", f"@{name}", 5.2 if is_hook else 2.4
-
-
-def is_within(element: Element, scope: Node) -> bool:
-    return any(above == scope for above in element.ancestors)
-
-
-def nodes_at(element: Element, path: str) -> list[Node | str]:
-    found = element.xpath(path)
-    return found if isinstance(found, list) else []

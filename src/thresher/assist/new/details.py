@@ -6,9 +6,10 @@ from contextlib import suppress
 
 from thresher.assist import rows
 from thresher.assist.naming import words_in
-from thresher.assist.new import looks
+from thresher.assist.new import kinship
 from thresher.assist.new.columns import has_value
 from thresher.assist.new.examples import Example, Reading
+from thresher.assist.new.frames import frames_around
 from thresher.assist.new.listing import columns_for
 from thresher.assist.new.plan import Details
 from thresher.assist.new.search import best_column
@@ -128,11 +129,11 @@ def _link_groups(document: Document) -> list[list[Element]]:
             for one in group
             if one.tag == "a"
             and _is_of_the_site(document.resolve(one.attr("href") or ""), document)
-            and not looks.frames_around(one)
+            and not frames_around(one)
             and not _AN_ACTION.search(one.attr("href") or "")
         ]
         shapes = {re.sub(r"[^/?=]+", "x", one.attr("href") or "") for one in links}
-        is_alike = all(looks.are_kin(links[0], one) for one in links)
+        is_alike = all(kinship.are_kin(links[0], one) for one in links)
         if len(links) > 1 and len(shapes) < 3 and is_alike and links not in found:
             found.append(links)
     return sorted(found, key=lambda links: -len({one.attr("href") for one in links}))

@@ -3,15 +3,16 @@
 import re
 
 from thresher.assist import signs
+from thresher.assist.former import is_old
 from thresher.assist.naming import is_meaningful, words_in
-from thresher.assist.new import looks
+from thresher.assist.new import kinship
 from thresher.assist.new.examples import (
     CURRENCY,
 )
 from thresher.assist.new.subject import is_linked
 from thresher.assist.places import Place
 from thresher.assist.selectors import is_caption
-from thresher.assist.steps import children, classes, is_within, parent
+from thresher.assist.tree import children, classes, is_within, parent
 from thresher.extract.find import Spot
 from thresher.extract.markup import Element
 
@@ -51,9 +52,9 @@ def name_of_path(path: str, place: Place) -> str:
 def name_of(place: Place, spot: Spot) -> str:
     element, text = place.element, place.text
     assert element is not None
-    caption = looks.caption_of(element) if is_within(element, spot.node) else None
+    caption = kinship.caption_of(element) if is_within(element, spot.node) else None
     if re.search(CURRENCY, text) and re.search(r"\d", text) and len(text) < 25:
-        if looks.is_old(element):
+        if is_old(element):
             return "old_price"
         if not caption and not re.search(
             "salary|fee|rent|bid|ship|total", signs.described(element)

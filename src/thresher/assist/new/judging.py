@@ -5,12 +5,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from thresher.assist import signs
+from thresher.assist.former import is_old, says_old
 from thresher.assist.naming import words_in
-from thresher.assist.new import looks
+from thresher.assist.new import kinship
 from thresher.assist.new.columns import Column, has_value, in_its_place
 from thresher.assist.new.examples import CURRENCY, Example, Reading
+from thresher.assist.new.frames import frames_around, frames_in
 from thresher.assist.places import Place, places
-from thresher.assist.steps import children, css_tag, is_within, parent
+from thresher.assist.steps import css_tag
+from thresher.assist.tree import children, is_within, parent
 from thresher.assist.trial import Candidate, Definition, Failed, Trial
 from thresher.extract.find import Spot
 from thresher.extract.markup import Element
@@ -76,13 +79,13 @@ class Judge:
             yield 7 * (is_cut and len(model.select("*")) > 2)
             yield 9 * (self._reads_the_old(definition, model) and not self._asks_for_the_old)
             row = spots[0].row_node
-            own = looks.frames_in(row) if isinstance(row, Element) else set()
-            yield 4 * bool(looks.frames_around(model) - own)
+            own = frames_in(row) if isinstance(row, Element) else set()
+            yield 4 * bool(frames_around(model) - own)
 
     @property
     def _asks_for_the_old(self) -> bool:
         """By its name, or by pointing at the place."""
-        return bool(self._example.place or looks.OLD.search(" ".join(words_in(self._example.name))))
+        return bool(self._example.place or says_old(" ".join(words_in(self._example.name))))
 
     def _reads_the_old(self, definition: Definition, model: Element) -> bool:
         """An old price that equals the example's tells nothing of the present one in other rows."""
@@ -90,7 +93,7 @@ class Judge:
         inner = model.select("*")[:10] if is_whole and self._is_number else []
         first = [one for one in inner if one.text.strip()][:1]
         first = [one for one in first if model.text.strip().startswith(one.text.strip())]
-        return any(map(looks.is_old, [model, *first]))
+        return any(map(is_old, [model, *first]))
 
     def _harm(self, column: Column, at: int, model: Element | None) -> float:
         """From 0, for a value that looks right, to 1."""
@@ -106,23 +109,25 @@ class Judge:
         element = self._trial.element(definition, self._spots[at]) if model else None
         if model is None or element is None:
             return 0
-        if not looks.is_old(model):
+        if not is_old(model):
             is_plain = not {"regex", "attr"} & set(definition) and "text()" not in str(definition)
             inner = element.select("*")[:10] if is_plain and not self._is_number else []
-            if any(map(looks.is_old, [element, *inner])) and self._intended(at, definition, model):
+            if any(map(is_old, [element, *inner])) and self._intended(at, definition, model):
                 return 1
         if self._is_displaced(at, definition, model, element):
             return 0.8
         if not self._is_number and _has_more_than(model, element, definition):
             return 0.9
-        if column.cost < 2.6 or looks.are_kin(model, element, by_caption=self._has_caption(model)):
+        if column.cost < 2.6 or kinship.are_kin(
+            model, element, by_caption=self._has_caption(model)
+        ):
             return 0
         return 0.8 if self._has_rival(at, model, element) else 0.38
 
     def _has_caption(self, model: Element) -> bool:
         """Whether what stands before it is a caption that other rows have, and not a value."""
         if model not in self._captioned:
-            caption = looks.caption_of(model)
+            caption = kinship.caption_of(model)
             is_shared = not caption or any(caption in one.node.text for one in self._spots[1:])
             self._captioned[model] = is_shared and is_within(model, self._spots[0].node)
         return self._captioned[model]
@@ -137,17 +142,17 @@ class Judge:
         later = [
             one
             for one in spot.document.markup.select(spot.node, definition["css"])[1:6]
-            if looks.are_kin(model, one)
+            if kinship.are_kin(model, one)
         ]
-        wanted = looks.position(model, self._spots[0].node) if later else None
-        return any(looks.position(one, spot.node) == wanted for one in later)
+        wanted = kinship.position(model, self._spots[0].node) if later else None
+        return any(kinship.position(one, spot.node) == wanted for one in later)
 
     def _has_rival(self, at: int, model: Element, element: Element) -> bool:
         """Whether the row has a likelier element, or the example's row has this one's kin too."""
         mine = self._spots[0].node.select(css_tag(element))[:200]
         theirs = self._spots[at].node.select(css_tag(model))[:200]
-        return any(looks.are_kin(element, one) for one in mine) or any(
-            looks.are_kin(model, one) for one in theirs
+        return any(kinship.are_kin(element, one) for one in mine) or any(
+            kinship.are_kin(model, one) for one in theirs
         )
 
     def _whole(self, at: int, cut: str) -> Place | None:
@@ -158,10 +163,10 @@ class Judge:
     def _intended(self, at: int, definition: Definition, model: Element | None) -> Place | None:
         """Where a reader would find the value in a row that is laid out another way."""
         spot = self._spots[at]
-        if model is None or looks.is_old(model) or "attr" in definition:
+        if model is None or is_old(model) or "attr" in definition:
             return None
         found = self._trial.element(definition, spot)
-        near = parent(found) if found is not None and looks.is_old(found) else found
+        near = parent(found) if found is not None and is_old(found) else found
         sign = re.search(CURRENCY, model.text) if self._is_number else None
         is_special = {"sale", "discount", "special", "old", "was"} & set(
             words_in(self._example.name)
@@ -172,7 +177,7 @@ class Judge:
             if one.element
             and not one.attr
             and (one.piece or not children(one.element))
-            and not looks.is_old(one.element)
+            and not is_old(one.element)
             and (not self._is_number or re.search(r"\d", one.text))
         ]
         inside = [
@@ -180,11 +185,11 @@ class Judge:
         ]
         if sign and not is_special and not self._has_other_amount(model, sign[0]):
             priced = [one for one in inside + leaves if sign[0] in one.text and len(one.text) < 25]
-            priced.sort(key=lambda one: not (one.element and looks.are_kin(model, one.element)))
+            priced.sort(key=lambda one: not (one.element and kinship.are_kin(model, one.element)))
             return next(
                 (one for one in priced if not re.search(r"(?i)save|off|ship", one.text)), None
             )
-        if near is not None and any(map(looks.is_old, [near, *near.select("*")[:10]])):
+        if near is not None and any(map(is_old, [near, *near.select("*")[:10]])):
             return inside[-1] if inside else None
         if (
             found is None
@@ -202,7 +207,7 @@ class Judge:
         return any(
             one.element not in own
             and sign in one.text
-            and not looks.is_old(one.element)
+            and not is_old(one.element)
             and not re.search(r"(?i)save|off|ship", one.text)
             for one in places(self._spots[0])[:300]
             if one.element and not one.attr and not children(one.element)

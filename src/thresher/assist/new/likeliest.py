@@ -3,8 +3,9 @@
 import re
 
 from thresher.assist import rows, signs
-from thresher.assist.new import looks
+from thresher.assist.new import kinship
 from thresher.assist.new.examples import CURRENCY
+from thresher.assist.new.frames import frames_around
 from thresher.assist.new.listing import rows_like
 from thresher.assist.places import places
 from thresher.assist.selectors import rest_of_row
@@ -56,10 +57,10 @@ def _width(group: list[Element]) -> float:
 def _richest_group(document: Document) -> tuple[Definition, list[Element]] | None:
     scored = []
     for group in rows.repeated(document)[:80]:
-        inner = [row for row in group if not looks.frames_around(row) and not signs.is_advert(row)]
+        inner = [row for row in group if not frames_around(row) and not signs.is_advert(row)]
         if len(inner) > 1:
-            outlines = [looks.outline(row) for row in inner[:30]]
-            usual = max(outlines, key=lambda one: sum(looks.likeness(one, o) for o in outlines))
+            outlines = [kinship.outline(row) for row in inner[:30]]
+            usual = max(outlines, key=lambda one: sum(kinship.likeness(one, o) for o in outlines))
             inner = rows_like(inner[outlines.index(usual)], inner)
             inner = [
                 row for row in inner if row.text.strip() and not row.matches("tr:not(:has(td))")
@@ -80,8 +81,8 @@ def _richness(group: list[Element], document: Document) -> float:
     parts = [[row, *rest_of_row(row)] if is_split else [row] for row in some]
     texts = [{t.strip() for one in row for t in one.strings} - {""} for row in parts]
     width = min(len(set().union(*texts)) / len(some), 6)
-    outlines = [looks.outline(row) for row in some]
-    alike = sum(map(looks.likeness, outlines, outlines[1:])) / max(len(some) - 1, 1)
+    outlines = [kinship.outline(row) for row in some]
+    alike = sum(map(kinship.likeness, outlines, outlines[1:])) / max(len(some) - 1, 1)
 
     def share(selector: str) -> float:
         return sum(

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from thresher.assist import rows, signs
-from thresher.assist.new import looks
+from thresher.assist.new import kinship
 from thresher.assist.new.columns import Column
 from thresher.assist.new.examples import Example
+from thresher.assist.new.frames import frames_around
 from thresher.assist.new.search import best_column
 from thresher.assist.places import Place, locate
 from thresher.assist.selectors import rest_of_row
-from thresher.assist.steps import classes, css_tag
+from thresher.assist.steps import css_tag
+from thresher.assist.tree import classes
 from thresher.assist.trial import Candidate, Definition, Trial
 from thresher.extract.document import Document
 from thresher.extract.find import Spot
@@ -64,7 +66,9 @@ def _headings_over(spots: Sequence[Spot], example: Example) -> list[Place]:
         ):
             same = document.markup.select(document.markup.root, css_tag(element))[:500]
             # One that the page has about as often as it has rows is a row's own.
-            found += [place] * (sum(looks.are_kin(element, one) for one in same) < len(spots) * 0.7)
+            found += [place] * (
+                sum(kinship.are_kin(element, one) for one in same) < len(spots) * 0.7
+            )
     return found
 
 
@@ -121,7 +125,7 @@ def _row_sets(
         most = max(map(held, group))
         for model in [row for row in group if most and held(row) == most][:3]:
             if len(kept := tuple(rows_like(model, group))) > 1:
-                order = (-round(most), len(looks.frames_around(model)), -len(kept))
+                order = (-round(most), len(frames_around(model)), -len(kept))
                 groups[kept, model] = order, tuple(group)
     for kept, model in sorted(groups, key=lambda one: groups[one][0])[:_MOST_TRIED]:
         for elements in (kept, groups[kept, model][1]):
@@ -147,19 +151,19 @@ def _likeliest(spots: list[Spot], examples: Sequence[Example]) -> list[Spot]:
 def rows_like(first: Element, group: list[Element]) -> list[Element]:
     """Without adverts, side boxes and things of another make."""
     frames, outline, advert = (
-        looks.frames_around(first),
-        looks.outline(first),
+        frames_around(first),
+        kinship.outline(first),
         signs.is_advert(first),
     )
     names = set((first.attr("class") or "").split())
     return [
         row
         for row in group
-        if looks.frames_around(row) <= frames
+        if frames_around(row) <= frames
         and (advert or not signs.is_advert(row))
         and (
             names & set((row.attr("class") or "").split())
-            or looks.likeness(outline, looks.outline(row)) > (0.4 if len(outline) > 3 else 0.55)
+            or kinship.likeness(outline, kinship.outline(row)) > (0.4 if len(outline) > 3 else 0.55)
         )
     ]
 
@@ -234,14 +238,14 @@ def _with_values(trial: Trial, columns: list[Column], spots: list[Spot], first: 
     """The rows that are records: not headings, dividers or banners that look a little like them."""
     own = [one for one in columns if not one.is_shared]
     table = [trial.values(one.definition, spots) for one in own]
-    model = looks.outline(first.row) if isinstance(first.row, Element) else None
+    model = kinship.outline(first.row) if isinstance(first.row, Element) else None
     kept = []
     for spot, values in zip(spots, zip(*table, strict=True), strict=True):
         count = sum(value not in (None, []) for value in values)
         is_odd = (
             model
             and count <= len(values) / 2
-            and looks.likeness(model, looks.outline(spot.row)) < 0.5
+            and kinship.likeness(model, kinship.outline(spot.row)) < 0.5
         )
         if count and not is_odd:
             kept.append(spot)

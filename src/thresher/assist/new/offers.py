@@ -4,16 +4,18 @@ import re
 from collections.abc import Iterator
 
 from thresher.assist import signs
+from thresher.assist.former import is_old
 from thresher.assist.naming import is_data_attribute, is_meaningful, words_in
-from thresher.assist.new import looks
+from thresher.assist.new import kinship
 from thresher.assist.new.examples import (
     IDENTIFIERS,
 )
 from thresher.assist.new.field_names import fellows, field_name, name_of, name_of_path
+from thresher.assist.new.frames import frames_around, frames_in
 from thresher.assist.new.subject import is_linked, main_thing, path_of
 from thresher.assist.places import Place, places
 from thresher.assist.selectors import is_caption
-from thresher.assist.steps import classes, nodes_at
+from thresher.assist.tree import classes, nodes_at
 from thresher.extract.find import Spot
 from thresher.extract.grids import GridRow
 from thresher.extract.markup import Element
@@ -63,13 +65,13 @@ def offers(spot: Spot) -> Iterator[tuple[Place, str]]:
 
 def _in_markup(every: list[Place], spot: Spot) -> Iterator[tuple[Place, str]]:
     is_page = spot.row is None
-    own = set() if not isinstance(spot.row, Element) else looks.frames_in(spot.row)
+    own = set() if not isinstance(spot.row, Element) else frames_in(spot.row)
     shown = [
         p
         for p in every[:3000]
         if p.element
         and not p.element.closest("button, form label, select, [hidden]")
-        and looks.frames_around(p.element) <= own
+        and frames_around(p.element) <= own
     ]
     texts = list(_texts(shown, spot))
     title = next(
@@ -120,7 +122,7 @@ def _in_markup(every: list[Place], spot: Spot) -> Iterator[tuple[Place, str]]:
         # "2 days ago" drifts, and the attribute does not.
         exact = (one for one in shown if one.element == place.element and one.attr == "datetime")
         place = next(exact, place) if place != title else place
-        is_fact = place.element and (looks.caption_of(place.element) or fellows(place.element))
+        is_fact = place.element and (kinship.caption_of(place.element) or fellows(place.element))
         is_telling = name in IDENTIFIERS or _TELLING.search(name)
         is_prose = name == "description" and "descr" not in str(
             place.element and signs.described(place.element)
@@ -170,7 +172,7 @@ def _texts(shown: list[Place], spot: Spot) -> Iterator[Place]:
 
 def _reads_as_one(element: Element) -> bool:
     inner = element.select("*")
-    if any(not one.matches(_INLINE) or looks.is_old(one) or is_caption(one) for one in inner):
+    if any(not one.matches(_INLINE) or is_old(one) or is_caption(one) for one in inner):
         return False
     own = sum(len(str(one).strip()) for one in nodes_at(element, "text()"))
     is_plain = not any(is_meaningful(name) for one in inner for name in classes(one))

@@ -10,7 +10,8 @@ from thresher.assist.links import link_candidates
 from thresher.assist.naming import words_in
 from thresher.assist.places import places
 from thresher.assist.selectors import selectors_for
-from thresher.assist.steps import parent, xpath_text
+from thresher.assist.steps import xpath_text
+from thresher.assist.tree import parent
 from thresher.assist.trial import Definition, Trial
 from thresher.extract.document import Document
 from thresher.extract.find import Spot

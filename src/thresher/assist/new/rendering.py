@@ -3,7 +3,7 @@
 import re
 
 from thresher.assist import signs
-from thresher.assist.new import looks
+from thresher.assist.new.frames import frames_around
 from thresher.assist.selectors import selectors_for
 from thresher.assist.trial import Definition
 from thresher.extract.document import Document
@@ -52,7 +52,7 @@ def needs_a_browser(document: Document) -> bool:
 def more_button(document: Document) -> Definition | None:
     """The selector of a button that loads more rows."""
     for button in document.markup.root.select("button") if document.format == "html" else ():
-        if _MORE.fullmatch(button.text.strip()) and not looks.frames_around(button):
+        if _MORE.fullmatch(button.text.strip()) and not frames_around(button):
             found = (one.definition for one in selectors_for(button, Spot(document)))
             return next((one for one in found if "css" in one), None)
     return None

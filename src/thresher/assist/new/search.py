@@ -7,12 +7,13 @@ from dataclasses import replace
 from thresher.assist import signs
 from thresher.assist.fields import candidates_for_value
 from thresher.assist.naming import is_generated
-from thresher.assist.new import looks
+from thresher.assist.new import kinship
 from thresher.assist.new.columns import Column, has_value, in_its_place, without_values
 from thresher.assist.new.examples import Example, is_plural
 from thresher.assist.new.judging import BEST_BONUS, Judge, quotes_its_row
 from thresher.assist.places import Place, places
-from thresher.assist.steps import classes, css_tag, nodes_at, parent, xpath_tag
+from thresher.assist.steps import css_tag, xpath_tag
+from thresher.assist.tree import classes, nodes_at, parent
 from thresher.assist.trial import POSITIONAL, Candidate, Failed, Trial
 from thresher.extract.find import Spot
 from thresher.extract.markup import Element
@@ -111,7 +112,7 @@ class _Search(Judge):
                     one for one in places(spot)[:300] if one.attr == column.definition.get("attr")
                 )
                 place = next(
-                    (p for p in alike if p.element and looks.are_kin(model, p.element)), None
+                    (p for p in alike if p.element and kinship.are_kin(model, p.element)), None
                 )
             if place and has_value(
                 right := self._trial.value(rules, Spot(spot.document, place.text))

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from thresher.assist.new import looks
 from thresher.assist.new.examples import (
     CURRENCY,
 )
+from thresher.assist.new.frames import frames_around
 from thresher.assist.places import Place, places
-from thresher.assist.steps import parent
+from thresher.assist.tree import parent
 from thresher.extract.document import Document
 from thresher.extract.find import Spot
 
@@ -63,7 +63,7 @@ def is_about_one_thing(document: Document, rows: Sequence[Spot]) -> bool:
     prose = sum(
         len(one.text)
         for one in markup.root.select("p")
-        if inside.isdisjoint([one, *one.ancestors]) and not looks.frames_around(one)
+        if inside.isdisjoint([one, *one.ancestors]) and not frames_around(one)
     )
     heading = markup.root.select_one("h1")
     title = markup.text(heading) if heading else ""
@@ -79,7 +79,7 @@ def is_about_one_thing(document: Document, rows: Sequence[Spot]) -> bool:
     is_priced = heading is not None and any(
         inside.isdisjoint([one, *one.ancestors])
         and re.search(CURRENCY, one.text)
-        and not looks.frames_around(one)
+        and not frames_around(one)
         for one in (parent(heading) or heading).select("[class*=price], [itemprop=price]")
     )
     is_minor = len(rows) < 8 and (is_priced or prose > 2 * in_rows + 300)

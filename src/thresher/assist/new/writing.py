@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-_PLAIN = re.compile(r"(?:[^\W\d]|[./])[\w./>+=~ -]*(?<! )")
+from thresher.assist.quoting import scalar
+
 _PLAIN_ALONE = re.compile(r"https?://[\w./:?&=%~+,;@-]*[\w/=]")
-_NOT_TEXT = re.compile(r"true|false|null|yes|no|on|off|\.(inf|nan|\d.*)", re.IGNORECASE)
 
 
 @dataclass
@@ -37,10 +37,10 @@ def _lines(block: Block) -> Iterator[str]:
         one = given if isinstance(given, Commented) else Commented(given)
         comment = f"  {_comment(one.comment)}" if one.comment else ""
         if isinstance(one.value, Block):
-            lines = [f"{_scalar(key)}:{comment}", *(f"  {line}" for line in _lines(one.value))]
+            lines = [f"{scalar(key)}:{comment}", *(f"  {line}" for line in _lines(one.value))]
         else:
             is_address = isinstance(one.value, str) and _PLAIN_ALONE.fullmatch(one.value)
-            lines = [f"{_scalar(key)}: {one.value if is_address else _flow(one.value)}{comment}"]
+            lines = [f"{scalar(key)}: {one.value if is_address else _flow(one.value)}{comment}"]
         yield from (f"# {line}" if one.off else line for line in lines)
 
 
@@ -48,16 +48,7 @@ def _flow(value: Any) -> str:
     if isinstance(value, dict):
         if list(value) == ["css"]:
             return _flow(value["css"])
-        return "{" + ", ".join(f"{_scalar(k)}: {_flow(v)}" for k, v in value.items()) + "}"
+        return "{" + ", ".join(f"{scalar(k)}: {_flow(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list):
         return f"[{', '.join(map(_flow, value))}]"
-    return _scalar(value) if isinstance(value, str) else json.dumps(value)
-
-
-def _scalar(text: str) -> str:
-    if _PLAIN.fullmatch(text) and not _NOT_TEXT.fullmatch(text):
-        return text
-    if text.isprintable() and ("\\" in text or '"' in text):
-        return "'" + text.replace("'", "''") + "'"
-    quoted = json.dumps(text, ensure_ascii=False)
-    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in quoted)
+    return scalar(value) if isinstance(value, str) else json.dumps(value)

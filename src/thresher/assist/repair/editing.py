@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
+from thresher.assist.quoting import scalar
 from thresher.assist.repair.proposal import Change
 from thresher.model.errors import SourceError, ThresherError
 from thresher.source.yamlfile import YamlFile, decode_text, encoding_of
@@ -17,8 +18,6 @@ from thresher.source.yamlfile import YamlFile, decode_text, encoding_of
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _PROPERTIES = re.compile(r"(?:[&!]\S*\s+)*")
 _LINED_UP = re.compile(r"([^#\n'\"]*?)( {3,})(?=#)")
-_PLAIN = re.compile(r"[A-Za-z_.](?:[\w.>+~()/-]|:(?=\w)| (?=[^\s#]))*")
-_NOT_TEXT = re.compile(r"true|false|null|\.inf|\.nan|\.\d.*", re.IGNORECASE)
 _BYTE_ORDERS = {
     "utf-16": {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"},
     "utf-32": {codecs.BOM_UTF32_LE: "utf-32-le", codecs.BOM_UTF32_BE: "utf-32-be"},
@@ -178,8 +177,4 @@ class _Editor:
             return f"{{{', '.join(pairs)}}}"
         if isinstance(value, list):
             return f"[{', '.join(map(self._written, value))}]"
-        if _PLAIN.fullmatch(value) and not _NOT_TEXT.fullmatch(value):
-            return value
-        if value.isprintable() and "'" not in value and ('"' in value or "\\" in value):
-            return f"'{value}'"
-        return json.dumps(value, ensure_ascii=not value.isprintable())
+        return scalar(value)

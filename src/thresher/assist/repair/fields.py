@@ -6,7 +6,7 @@ from itertools import permutations
 
 from thresher.assist.repair import search
 from thresher.assist.repair.reading import History, Reading
-from thresher.assist.repair.samples import LEAST_EVIDENCE, Doubt, Sample, Workshop, finder_in
+from thresher.assist.repair.samples import LEAST_EVIDENCE, Doubt, Sample, TimedTrial, finder_in
 from thresher.assist.repair.twins import twins
 from thresher.assist.trial import Candidate, Definition, element_at
 from thresher.extract.find import Spot
@@ -33,7 +33,10 @@ class Findings:
 
 
 def mend(
-    shop: Workshop, fields: Mapping[str, Definition], key: Sequence[str], samples: Sequence[Sample]
+    trial: TimedTrial,
+    fields: Mapping[str, Definition],
+    key: Sequence[str],
+    samples: Sequence[Sample],
 ) -> Findings:
     found, in_use = Findings(), {}
     for name, definition in fields.items():
@@ -41,11 +44,11 @@ def mend(
         history = History(name, samples, required=definition.get("required", True), is_key=is_key)
         if not history.filled:
             continue
-        current = Reading(shop, history, Candidate(definition, 0))
+        current = Reading(trial, history, Candidate(definition, 0))
         fault = _fault_of(current)
         try:
             if fault or current.agreement < _SOUND:
-                found.mended[name] = _replacement(shop, current, is_broken=bool(fault))
+                found.mended[name] = _replacement(trial, current, is_broken=bool(fault))
         except Doubt as doubt:
             if fault:
                 found.doubts[name] = f"it {fault}, and {doubt}"
@@ -57,7 +60,7 @@ def mend(
                 found.changed[name] = current
         in_use[name] = found.mended[name].reading if name in found.mended else current
     for name, mended in list(found.mended.items()):
-        if why := _taken(name, in_use) or _beside_a_twin(shop, mended.reading, in_use):
+        if why := _taken(name, in_use) or _beside_a_twin(trial, mended.reading, in_use):
             del found.mended[name]
             found.doubts[name] = f"it is broken, and {why}"
     return found
@@ -82,13 +85,13 @@ def _fault_of(reading: Reading) -> str | None:
     return None
 
 
-def _replacement(shop: Workshop, current: Reading, *, is_broken: bool) -> Mended:
+def _replacement(trial: TimedTrial, current: Reading, *, is_broken: bool) -> Mended:
     history = current.history
     failing = [n for n in history.filled if n not in current.agreeing]
     seeds, tested = history.split(failing if len(failing) > len(history.filled) / 5 else [])
     if len(tested) < LEAST_EVIDENCE:
         raise Doubt(f"{len(history.filled)} last good values are too few to prove a repair on")
-    tried = search.readings(shop, current, seeds)
+    tried = search.readings(trial, current, seeds)
     objections = [_objection(one, tested) for one in tried]
     fit = [one for one, objection in zip(tried, objections, strict=True) if not objection]
     others = [one.values for one in tried if one.changed and one.is_something_else] if fit else []
@@ -195,7 +198,9 @@ def _share_a_place(one: Reading, other: Reading) -> bool:
     return is_one([one.definition, other.definition], spot) and not is_one(before, row.spot)
 
 
-def _beside_a_twin(shop: Workshop, reading: Reading, in_use: Mapping[str, Reading]) -> str | None:
+def _beside_a_twin(
+    trial: TimedTrial, reading: Reading, in_use: Mapping[str, Reading]
+) -> str | None:
     """A value that never changes, with a new one like it alongside, may be the former one."""
     if reading.changed or reading.history.is_key:
         return None
@@ -203,7 +208,7 @@ def _beside_a_twin(shop: Workshop, reading: Reading, in_use: Mapping[str, Readin
     beside = [
         value
         for n in sorted(reading.agreeing)
-        for place, value in twins(shop, reading, n, reading.values[n])
+        for place, value in twins(trial, reading, n, reading.values[n])
         if taken.isdisjoint([place.element, *place.element.ancestors] if place.element else [])
     ]
     beside = [value for value in beside if value not in reading.history.values]  # a related item's

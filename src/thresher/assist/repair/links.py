@@ -7,7 +7,7 @@ from typing import NamedTuple
 from thresher.assist.links import link_candidates
 from thresher.assist.places import places
 from thresher.assist.repair.looks import ancestry
-from thresher.assist.repair.samples import LEAST_EVIDENCE, Doubt, Pair, Workshop, definition_of
+from thresher.assist.repair.samples import LEAST_EVIDENCE, Doubt, Pair, TimedTrial, definition_of
 from thresher.assist.selectors import selectors_for
 from thresher.assist.trial import POSITIONAL, Candidate, Definition, best_first, element_at
 from thresher.extract.document import Document
@@ -37,9 +37,13 @@ class LinkMender:
     """For one rule. `is_fetched` says whether a link that it gave would be followed at all."""
 
     def __init__(
-        self, shop: Workshop, pairs: Sequence[Pair], number: int, is_fetched: Callable[[str], bool]
+        self,
+        trial: TimedTrial,
+        pairs: Sequence[Pair],
+        number: int,
+        is_fetched: Callable[[str], bool],
     ) -> None:
-        self._shop, self._is_fetched = shop, is_fetched
+        self._trial, self._is_fetched = trial, is_fetched
         self._pages: list[_Page] = []
         self._unreached: list[tuple[Document, set[str]]] = []
         self._had_links = False
@@ -81,8 +85,8 @@ class LinkMender:
         raise Doubt(f"it misses {sum(map(len, lacking)):,} of {wanted:,} links, and {found}")
 
     def _links(self, rule: Definition, page: Document) -> set[str]:
-        self._shop.check_the_time()
-        found = {without_fragment(url) for url in self._shop.trial.links(rule, Spot(page))}
+        self._trial.check_the_time()
+        found = {without_fragment(url) for url in self._trial.links(rule, Spot(page))}
         return set(filter(self._is_fetched, found))
 
     def _candidates(self, page: _Page, used: set[str]) -> list[Candidate]:
@@ -97,10 +101,10 @@ class LinkMender:
         }
         found: list[Candidate] = []
         for urls in sorted(choices, key=sorted):
-            self._shop.check_the_time()
+            self._trial.check_the_time()
             written = [one.attr("href") or "" for url in urls for one in links[url]]
             whole = {page.new.resolve(one) or "" for one in written} | urls
-            found += link_candidates(self._shop.trial, page.new, whole) if urls else []
+            found += link_candidates(self._trial, page.new, whole) if urls else []
         for element in links[min(used)][:6] if len(used) == 1 else ():
             found += selectors_for(element, Spot(page.new))
         return best_first(found)[:_MOST_CANDIDATES]

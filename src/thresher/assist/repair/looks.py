@@ -5,25 +5,18 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 from typing import NamedTuple
 
+from thresher.assist.former import OLD_WORDS, STRUCK
 from thresher.assist.naming import is_generated, module_stem, words_in
-from thresher.assist.selectors import STRUCK, ancestors_within, as_label, is_caption, previous
+from thresher.assist.selectors import as_label, is_caption
 from thresher.assist.signs import is_advert
-from thresher.assist.steps import children, parent, steps
+from thresher.assist.steps import steps
+from thresher.assist.tree import ancestors_within, children, parent, previous
 from thresher.assist.trial import OWN_TEXT, Definition, element_at
 from thresher.extract.find import Spot
 from thresher.extract.markup import Element
 
-_STRUCK = f'{STRUCK}, [style*="line-through"], .line-through'
 _NAMING = re.compile(r"class|id|itemprop|aria-label|headers|data-(test.*|qa|field|label|role)")
 _PATHS = ("json", "jsonld", "microdata", "meta", "column", "attr")
-_STALE = frozenset(
-    re.findall(
-        r"\w+",
-        """old was previous previously prev before former formerly original originally compare
-        strike strikethrough struck crossed rrp msrp yesterday uvp statt vorher streichpreis ancien
-        avant barre barré antes anterior precedente""",
-    )
-)
 
 
 class Look(NamedTuple):
@@ -72,12 +65,12 @@ def _look(definition: Definition, spot: Spot, element: Element | None) -> Look:
 
 def signs_of_age(definition: Definition, element: Element | None, spot: Spot) -> set[str]:
     """What says that the value here is a former one."""
-    signs = _in_paths(definition) & _STALE
+    signs = _in_paths(definition) & OLD_WORDS
     if element is None:
         return signs
     reads_all = "attr" not in definition and not OWN_TEXT.search(definition.get("xpath", ""))
     inside = element.select("*")[:20] if reads_all else []
-    if element.closest(_STRUCK) or (inside and element.select_one(_STRUCK)):
+    if element.closest(STRUCK) or (inside and element.select_one(STRUCK)):
         signs.add("struck through")
     around = _with_wrappers(element, spot)
     words = {word for one in (*around, *inside) for word in _names(one)}
@@ -85,7 +78,7 @@ def signs_of_age(definition: Definition, element: Element | None, spot: Spot) ->
         for label in _labels(one):
             is_short = len(said := words_in(label)) == 1 or "price" in said or ":" in label
             words.update(said if is_short else ())
-    return signs | (words & _STALE)
+    return signs | (words & OLD_WORDS)
 
 
 def _with_wrappers(element: Element, spot: Spot) -> list[Element]:

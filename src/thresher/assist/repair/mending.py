@@ -16,13 +16,13 @@ from thresher.assist.repair.samples import (
     OldRow,
     Pair,
     Sample,
-    Workshop,
+    TimedTrial,
     definition_of,
     is_blank,
     is_followed,
     spread_over,
 )
-from thresher.assist.trial import Definition, Failed, Trial
+from thresher.assist.trial import Definition, Failed
 from thresher.extract.find import Spot
 from thresher.source.fields import Field, Finder, Join
 from thresher.source.source import Source
@@ -46,16 +46,16 @@ def mend(
     source: Source, kinds: Iterable[tuple[str, Sequence[Pair]]], deadline: float = math.inf
 ) -> Mending:
     """Raises OutOfTime past the deadline, which is by the monotonic clock."""
-    shop, found = Workshop(Trial(source.spec.locale, source.spec.timezone), deadline), Mending()
+    trial, found = TimedTrial(source, deadline), Mending()
     for name, pairs in kinds:
         if any(pair.new for pair in pairs):
-            _KindMender(shop, source, name, found).mend(pairs)
+            _KindMender(trial, source, name, found).mend(pairs)
     return found
 
 
 class _KindMender:
-    def __init__(self, shop: Workshop, source: Source, name: str, found: Mending) -> None:
-        self._shop, self._source, self._name, self._found = shop, source, name, found
+    def __init__(self, trial: TimedTrial, source: Source, name: str, found: Mending) -> None:
+        self._trial, self._source, self._name, self._found = trial, source, name, found
         self._kind = source.spec.pages[name]
         self._at: Location = ["pages", name]
 
@@ -84,7 +84,7 @@ class _KindMender:
             name = f"follow {rule.get('css') or rule.get('xpath') or number + 1}"
             at = [*self._at, "follow", number]
             try:
-                if link := LinkMender(self._shop, pairs, number, is_fetched).mend(rule, rules):
+                if link := LinkMender(self._trial, pairs, number, is_fetched).mend(rule, rules):
                     evidence = (link.evidence, link.agreed, link.tested)
                     self._change(name, "link", at, rule, link.definition, *evidence)
             except Doubt as doubt:
@@ -95,9 +95,7 @@ class _KindMender:
         for old, rules, new in pairs:
             if total < _MOST_ROWS or (not new and total < 2 * _MOST_ROWS):
                 before = rules.record[number]
-                spots = self._shop.trial.rows(
-                    old, definition_of(before.each) if before.each else None
-                )
+                spots = self._trial.rows(old, definition_of(before.each) if before.each else None)
                 rows = self._old_rows(spots, _definitions(before.fields, before.join))
                 listings.append(Listing(new, rows))
                 total += len(rows)
@@ -110,7 +108,9 @@ class _KindMender:
         name, each = f"rows of {self._source.table_of(record)}", definition_of(record.each)
         definitions = _definitions(record.fields, record.join)
         try:
-            layout = find_rows(self._shop, each, definitions, self._source.key_of(record), listings)
+            layout = find_rows(
+                self._trial, each, definitions, self._source.key_of(record), listings
+            )
         except Doubt as doubt:
             self._found.unmended.append(Unmended(name, "rows", [*at, "each"], str(doubt)))
             return
@@ -127,8 +127,8 @@ class _KindMender:
     def _old_rows(self, spots: list[Spot], rules: dict[str, Definition]) -> list[OldRow]:
         rows = [OldRow(spot, rules, {}) for spot in spots]
         for name, rule in rules.items():
-            self._shop.check_the_time()
-            for row, value in zip(rows, self._shop.trial.values(rule, spots), strict=True):
+            self._trial.check_the_time()
+            for row, value in zip(rows, self._trial.values(rule, spots), strict=True):
                 if not (isinstance(value, Failed) or (is_blank(value) and rule.get("required", 1))):
                     row.values[name] = value
         return rows
@@ -143,7 +143,7 @@ class _KindMender:
         key_fields: Sequence[str] = (),
     ) -> None:
         definitions = _definitions(fields, join)
-        findings = field_repair.mend(self._shop, definitions, key_fields, samples)
+        findings = field_repair.mend(self._trial, definitions, key_fields, samples)
         for key, definition in definitions.items():
             subject: Subject = "join" if key == _JOIN else "field"
             name, where = ("join", [*at, "join"]) if key == _JOIN else (key, [*at, "fields", key])

@@ -13,7 +13,7 @@ from thresher.assist.repair.samples import (
     LEAST_EVIDENCE,
     OldRow,
     Sample,
-    Workshop,
+    TimedTrial,
     is_blank,
     rules_in,
 )
@@ -70,11 +70,11 @@ class History:
 
 
 class Reading:
-    def __init__(self, shop: Workshop, history: History, candidate: Candidate) -> None:
-        shop.check_the_time()
-        self._trial, self.history = shop.trial, history
+    def __init__(self, trial: TimedTrial, history: History, candidate: Candidate) -> None:
+        trial.check_the_time()
+        self._trial, self.history = trial, history
         self.definition, self.cost = candidate
-        self.values = shop.trial.values(self.definition, history.spots)
+        self.values = trial.values(self.definition, history.spots)
         old = history.values
         self.agreeing = {n for n in history.filled if self.values[n] == old[n]}
         self.missing = [

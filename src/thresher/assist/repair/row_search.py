@@ -8,10 +8,10 @@ from typing import Any
 
 from thresher.assist.places import locate
 from thresher.assist.repair.looks import ancestry, is_in_an_advert
-from thresher.assist.repair.samples import Workshop
+from thresher.assist.repair.samples import TimedTrial
 from thresher.assist.rows import data_rows, selectors_for_all
-from thresher.assist.selectors import ancestors_within
 from thresher.assist.steps import css_tag, steps
+from thresher.assist.tree import ancestors_within
 from thresher.assist.trial import Candidate, best_first
 from thresher.extract.document import Document
 from thresher.extract.find import Spot, as_text
@@ -21,7 +21,7 @@ _MOST_GROUPS = 40
 
 
 def row_candidates(
-    shop: Workshop, page: Document, values: Sequence[Any], kind: str, expected: int
+    trial: TimedTrial, page: Document, values: Sequence[Any], kind: str, expected: int
 ) -> list[Candidate]:
     """`expected` is how many rows the page had."""
     found = data_rows(page)
@@ -32,7 +32,7 @@ def row_candidates(
             one for one in _groups(page, holders) if expected / 3 <= len(one) <= expected * 20
         ]
         for group in sorted(groups, key=lambda one: abs(len(one) - expected))[:_MOST_GROUPS]:
-            shop.check_the_time()
+            trial.check_the_time()
             found += selectors_for_all(group, page)[:3]
             if 0 < len(own := list(filterfalse(is_paid_for, group))) < len(group):
                 found += selectors_for_all(own, page)[:3]

@@ -9,7 +9,7 @@ from thresher.assist.places import locate
 from thresher.assist.repair import search
 from thresher.assist.repair.layouts import Anchor, Layout, Listing, holds
 from thresher.assist.repair.row_search import row_candidates
-from thresher.assist.repair.samples import LEAST_EVIDENCE, Doubt, Workshop, spread_over
+from thresher.assist.repair.samples import LEAST_EVIDENCE, Doubt, TimedTrial, spread_over
 from thresher.assist.trial import Candidate, Definition, best_first
 from thresher.extract.document import Document
 from thresher.extract.find import Spot
@@ -19,7 +19,7 @@ _SCREEN = 8
 
 
 def find_rows(
-    shop: Workshop,
+    trial: TimedTrial,
     each: Definition,
     fields: Mapping[str, Definition],
     key: Sequence[str],
@@ -34,11 +34,11 @@ def find_rows(
         raise Doubt("no one field tells the rows apart")
     current = Candidate(each, -10)
     for anchor in anchors[:3]:
-        spots = _spots(shop, anchor, each)
-        as_it_is = Layout(current, anchor, spots, shop.trial.values(anchor.definition, spots))
+        spots = _spots(trial, anchor, each)
+        as_it_is = Layout(current, anchor, spots, trial.values(anchor.definition, spots))
         if as_it_is.known and as_it_is.is_whole and len(as_it_is.known) > anchor.distinct / 2:
             return as_it_is
-        layouts = list(_layouts(shop, anchor, current))
+        layouts = list(_layouts(trial, anchor, current))
         layouts = [one for one in layouts if one.each is current or one.score[0] >= LEAST_EVIDENCE]
         # Anchors that are mere numbers agree by chance, unless the rest of the row bears them out.
         if layouts := [one for one in layouts if one.support or anchor.kind != "integer"]:
@@ -57,31 +57,31 @@ def _rank(layout: Layout) -> tuple[float, ...]:
     return (*counts, moved, layout.each.cost)
 
 
-def _spots(shop: Workshop, anchor: Anchor, each: Definition) -> list[Spot]:
-    shop.check_the_time()
-    return [spot for page, _ in anchor.pages for spot in shop.trial.rows(page, each)]
+def _spots(trial: TimedTrial, anchor: Anchor, each: Definition) -> list[Spot]:
+    trial.check_the_time()
+    return [spot for page, _ in anchor.pages for spot in trial.rows(page, each)]
 
 
-def _layouts(shop: Workshop, anchor: Anchor, current: Candidate) -> Iterator[Layout]:
+def _layouts(trial: TimedTrial, anchor: Anchor, current: Candidate) -> Iterator[Layout]:
     """Those that are whole."""
-    counts = Counter(spot.document for spot in _spots(shop, anchor, current.definition))
+    counts = Counter(spot.document for spot in _spots(trial, anchor, current.definition))
     page, values = max(anchor.pages, key=lambda one: len(one[1]) - counts[one[0]])
     standing = (one for one in spread_over(values, 10) if locate(Spot(page), one, anchor.kind))
     seeds = spread_over(list(standing), min(_SEEDS, max(len(values) - LEAST_EVIDENCE, 1)))
-    found = row_candidates(shop, page, seeds, anchor.kind, len(values))
+    found = row_candidates(trial, page, seeds, anchor.kind, len(values))
     if counts and list(current.definition) == ["css"]:  # a part of the site may be as it was
         old = current.definition["css"]
         new = [(one.definition["css"], one.cost) for one in found if "css" in one.definition]
         found += [Candidate({"css": f"{css}, {old}"}, cost + 3) for css, cost in new[:5]]
     distinct: dict[object, tuple[Candidate, list[Spot]]] = {}
     for each in [current, *found]:
-        spots = _spots(shop, anchor, each.definition)
+        spots = _spots(trial, anchor, each.definition)
         rows = tuple(spot.row_node or id(each) for spot in spots)
         distinct.setdefault((rows, "table" in each.definition), (each, spots))
     fewest, most = 1.0, 4.0 * anchor.count
     for each, spots in sorted(distinct.values(), key=lambda one: abs(len(one[1]) - anchor.count)):
         for read in (
-            _anchors_in(shop, anchor, spots, page, seeds) if fewest <= len(spots) <= most else ()
+            _anchors_in(trial, anchor, spots, page, seeds) if fewest <= len(spots) <= most else ()
         ):
             if (layout := Layout(each, anchor, spots, read, set(seeds), page)).is_whole:
                 fewest, most = len(layout.known), min(most, 1.5 * len(spots))
@@ -89,7 +89,7 @@ def _layouts(shop: Workshop, anchor: Anchor, current: Candidate) -> Iterator[Lay
 
 
 def _anchors_in(
-    shop: Workshop, anchor: Anchor, spots: list[Spot], page: Document, seeds: list[Any]
+    trial: TimedTrial, anchor: Anchor, spots: list[Spot], page: Document, seeds: list[Any]
 ) -> list[list[Any]]:
     """The likeliest readings of the anchor at these rows."""
     found = [Candidate(anchor.definition, 0)]
@@ -97,17 +97,17 @@ def _anchors_in(
     for value in seeds[:2]:
         holders = (spot for spot in on_the_page if holds(spot, value, anchor.definition))
         for spot in islice(holders, 3):
-            found += search.candidates(shop, spot, value, anchor.definition, most_places=4)[:15]
+            found += search.candidates(trial, spot, value, anchor.definition, most_places=4)[:15]
     screen, screened = spread_over(spots, _SCREEN), []
     for one in best_first(found)[:40]:
-        shop.check_the_time()
-        screened.append((_known(anchor, shop.trial.values(one.definition, screen)), one.definition))
+        trial.check_the_time()
+        screened.append((_known(anchor, trial.values(one.definition, screen)), one.definition))
     best = max(count for count, _ in screened)
     likely = [rule for count, rule in screened if count >= best - 1 and count][:12]
-    readings = list(dict.fromkeys(tuple(shop.trial.values(rule, spots)) for rule in likely))
-    if len(anchor.pages) > 1 and any(own := shop.trial.values(anchor.definition, spots)):
+    readings = list(dict.fromkeys(tuple(trial.values(rule, spots)) for rule in likely))
+    if len(anchor.pages) > 1 and any(own := trial.values(anchor.definition, spots)):
         mixed = [rule for count, rule in screened if count][:4]
-        for read in (shop.trial.values(rule, spots) for rule in mixed):
+        for read in (trial.values(rule, spots) for rule in mixed):
             readings.append(tuple(new or old for new, old in zip(read, own, strict=True)))
     return [list(read) for read in sorted(readings, key=lambda read: -_known(anchor, read))[:3]]
 

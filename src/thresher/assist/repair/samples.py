@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from thresher.assist.trial import Definition, Trial
@@ -48,13 +47,13 @@ class OutOfTime(ThresherError):
     pass
 
 
-@dataclass
-class Workshop:
-    trial: Trial
-    deadline: float
+class TimedTrial(Trial):
+    def __init__(self, source: Source, deadline: float) -> None:
+        super().__init__(source.spec.locale, source.spec.timezone)
+        self._deadline = deadline
 
     def check_the_time(self) -> None:
-        check_the_time(self.deadline)
+        check_the_time(self._deadline)
 
 
 def check_the_time(deadline: float) -> None:

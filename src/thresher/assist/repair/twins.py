@@ -9,14 +9,14 @@ from typing import Any
 from thresher.assist.places import Place, in_element
 from thresher.assist.repair.looks import signs_of_age
 from thresher.assist.repair.reading import Reading
-from thresher.assist.repair.samples import Workshop, rules_in
-from thresher.assist.selectors import ancestors_within
+from thresher.assist.repair.samples import TimedTrial, rules_in
+from thresher.assist.tree import ancestors_within
 from thresher.extract.find import Spot
 
 _MOST_NEIGHBOURS = 40
 
 
-def twins(shop: Workshop, reading: Reading, n: int, value: Any) -> Iterator[tuple[Place, Any]]:
+def twins(trial: TimedTrial, reading: Reading, n: int, value: Any) -> Iterator[tuple[Place, Any]]:
     """At the nth sample: what is like the value but not it, and was not on the old page."""
     element, spot = reading.elements[n], reading.history.spots[n]
     if (
@@ -35,7 +35,7 @@ def twins(shop: Workshop, reading: Reading, n: int, value: Any) -> Iterator[tupl
             is_whole = place.piece or not neighbour.select_one("*")
             if place.attr or not is_whole or place.text in old_text:
                 continue
-            other = shop.trial.value(as_field, Spot(spot.document, place.text))
+            other = trial.value(as_field, Spot(spot.document, place.text))
             own_text = {"xpath": "./text()"}
             if _is_like(other, value) and not signs_of_age(own_text, neighbour, spot):
                 yield place, other
