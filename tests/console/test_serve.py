@@ -5,8 +5,6 @@ import subprocess
 import sys
 import threading
 
-import httpx
-import psutil
 import pytest
 from typer.testing import CliRunner
 
@@ -14,8 +12,8 @@ import thresher
 from thresher.api import scheduling
 from thresher.cli import app
 
-from support.chromium import running
 from support.project import json_lines, wait_until
+from support.service import Service
 from support.site import product
 
 PARSER = """
@@ -26,37 +24,6 @@ def parse(page):
 
 def keys(*arguments):
     return CliRunner().invoke(app, ["keys", *arguments], catch_exceptions=False).stdout
-
-
-class Service:
-    def __init__(self, project, *arguments):
-        self._log = project.folder / "serve.log"
-        with self._log.open("w") as log:
-            self.process = project.start(*arguments, "--port", 0, stderr=log)
-        wait_until(lambda: "the console is at" in self.log or self.process.poll(), 300)
-        assert self.process.poll() is None, self.log
-        self.url = self.log.partition("the console is at ")[2].split()[0]
-
-    @property
-    def log(self):
-        return self._log.read_text()
-
-    def link(self):
-        return next(line for line in self.process.stdout if "#token=" in line).strip()
-
-    def ask(self, method, path, key=None, **options):
-        headers = {"Authorization": f"Bearer {key}"} if key else {}
-        options |= {"trust_env": False, "verify": False, "timeout": 60}
-        return httpx.request(method, self.url + path, headers=headers, **options)
-
-    def stop(self, how=signal.SIGTERM):
-        """Returns the rest of its output."""
-        children = psutil.Process(self.process.pid).children(recursive=True)
-        self.process.send_signal(how)
-        out, _ = self.process.communicate(timeout=60)
-        assert self.process.returncode == 0 and "Traceback" not in self.log, self.log
-        wait_until(lambda: not running(children))
-        return out
 
 
 def test_serve_runs_a_source_from_its_file_and_stops_cleanly(project, site):

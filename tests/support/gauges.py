@@ -1,0 +1,49 @@
+"""What a process and all that it started hold of the machine."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import psutil
+
+MB = 2**20
+
+
+class Use(NamedTuple):
+    processes: int = 0
+    threads: int = 0
+    descriptors: int = 0
+    megabytes: float = 0
+
+
+def use_of(*processes):
+    found = []
+    for one in processes:
+        with suppress(psutil.Error), one.oneshot():
+            found.append(Use(1, one.num_threads(), one.num_fds(), one.memory_info().rss / MB))
+    return Use(*map(sum, zip(*found, strict=True)))
+
+
+def is_a_zombie(process):
+    with suppress(psutil.Error):
+        return process.is_running() and process.status() == psutil.STATUS_ZOMBIE
+    return False
+
+
+class Tree:
+    """It remembers every process that it has seen, so one that is orphaned still counts."""
+
+    def __init__(self, pid):
+        self.root = psutil.Process(pid)
+        self.seen = {self.root}
+
+    def members(self):
+        self.seen.update(self.root.children(recursive=True))
+        return [one for one in self.seen if one.is_running()]
+
+    def cpu_seconds(self):
+        """With those of the children that have ended."""
+        total = 0
+        for one in self.members():
+            with suppress(psutil.Error):
+                total += sum(one.cpu_times()[:4])
+        return total
