@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
+from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any, Literal
 from urllib.parse import quote
@@ -11,6 +12,7 @@ from urllib.parse import quote
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
+from thresher.model.table import Row
 from thresher.publish import export
 from thresher.publish.clean_table import CleanTable
 
@@ -58,9 +60,15 @@ class Download(StreamingResponse):
             self._pipe.close()  # which ends the writer, if the reader has gone
 
     def _write(self, table: CleanTable, format: Format, pipe: int) -> None:
+        # A reading that is left half way holds a connection and its snapshot until it is closed.
+        readings = ExitStack()
+
+        def rows() -> Iterator[Row]:
+            return readings.enter_context(closing(row for row in table.rows()))
+
         try:
-            with os.fdopen(pipe, "wb", _CHUNK) as out:
-                count = export.write(table.shape, table.rows, out, format)
+            with os.fdopen(pipe, "wb", _CHUNK) as out, readings:
+                count = export.write(table.shape, rows, out, format)
         except BaseException as error:
             self._written.set_exception(error)
         else:
