@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from thresher.api.drafts import Draft, new
     from thresher.api.due import pages
     from thresher.api.matches import accept_matches, matches, refuse_matches
-    from thresher.api.pages import ParsedPage, parse
+    from thresher.api.parsing import ParsedPage, parse
     from thresher.api.repairing import repair
     from thresher.api.reports import gaps, gc, quality, quality_history, snapshot, throughput
     from thresher.api.running import arun, replay, run
@@ -133,7 +133,7 @@ _HOMES = {
     "api.matches": ("accept_matches", "matches", "refuse_matches"),
     "api.searching": ("search",),
     "api.status": ("status",),
-    "api.pages": ("ParsedPage", "parse"),
+    "api.parsing": ("ParsedPage", "parse"),
     "api.running": ("arun", "replay", "run"),
     "api.tables": ("export", "export_files", "records"),
     "fetch.failures": ("FetchError",),

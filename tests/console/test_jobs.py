@@ -5,8 +5,8 @@ import re
 import pytest
 
 import thresher
-from thresher.api import flows as flow_trees
-from thresher.api import queue
+from thresher.api.browsing import flows as flow_trees
+from thresher.api.browsing import queue
 from thresher.store import sources
 from thresher.store.reporting import job_lists, job_scan, throughput
 

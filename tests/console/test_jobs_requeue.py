@@ -3,7 +3,8 @@
 import threading
 
 import thresher
-from thresher.api import requeue, scheduling
+from thresher.api import scheduling
+from thresher.api.errands import requeue
 from thresher.api.hosts import block_host
 from thresher.store import owners
 from thresher.store.fleet import workers

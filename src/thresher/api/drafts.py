@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from thresher.api.pages import ParsedPage
+from thresher.api.parsing import ParsedPage
 from thresher.assist.new.drafting import plan_for
 from thresher.assist.new.plan import Plan, source_text
 from thresher.assist.new.visiting import LiveSite, NoPage, NoSite, Site

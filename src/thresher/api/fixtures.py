@@ -13,7 +13,7 @@ import msgspec
 
 from thresher.api import lookup
 from thresher.api.lookup import Folder
-from thresher.api.pages import ParsedPage
+from thresher.api.parsing import ParsedPage
 from thresher.extract.document import Document
 from thresher.extract.extractor import Extractor
 from thresher.model import jsontext, urls

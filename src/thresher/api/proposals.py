@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from thresher.api import advising, errands, repairing, review
+from thresher.api import advising, errands, repairing
+from thresher.api.browsing import runs
 from thresher.api.errands import Errand
 from thresher.assist.repair.proposal import Repair
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.table import Row
 from thresher.run.home import Home
-from thresher.run.scheduling.tasks import Child, describe
+from thresher.run.tasks import Child, describe
 from thresher.store.database import Database
 from thresher.store.runs import StoredRun
 from thresher.store.sources import StoredSource
@@ -60,7 +61,7 @@ def advice(home: Home, run: int) -> Row | None:
     with suppress(ThresherError), home.open() as database:
         while time.monotonic() < deadline:
             with database.read() as conn:
-                found = review.find(conn, run)
+                found = runs.find(conn, run)
             if not found:
                 break
             if (proposal := of(home, database, *found)).state != "working":

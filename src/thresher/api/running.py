@@ -8,7 +8,7 @@ from functools import partial
 from thresher.api import lookup
 from thresher.api.announcing import execute
 from thresher.api.lookup import Folder, SourceName
-from thresher.api.pages import kind_of
+from thresher.api.parsing import kind_of
 from thresher.model import urls
 from thresher.model.context import NO_CONTEXT
 from thresher.model.errors import Terminated, ThresherError, UsageError

@@ -15,9 +15,9 @@ from thresher.model.errors import Terminated, UsageError
 from thresher.model.table import Row
 from thresher.run.chore import Chore
 from thresher.run.home import Home
+from thresher.run.log import Log
 from thresher.run.pulse import Pulse
 from thresher.run.scheduling import deciding, definitions, upkeep
-from thresher.run.scheduling.log import Log
 from thresher.run.scheduling.loop import Scheduler
 from thresher.run.scheduling.timetable import Timetable, length
 from thresher.source.load import load_stored

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from thresher.console.context import Served
 from thresher.run.periodic import Periodic
 from thresher.run.saving import Saver
-from thresher.run.scheduling.tasks import describe, stop_all
+from thresher.run.tasks import describe, stop_all
 from thresher.search.feeder import Feeder
 
 _SAVING_SECONDS, _INDEXING_SECONDS = 0.25, 0.5

@@ -6,8 +6,8 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Query
 from pydantic import AfterValidator, Field, StringConstraints
 
-from thresher.api import overview, review
-from thresher.api.browsing import Wanted
+from thresher.api.browsing import overview, runs
+from thresher.api.browsing.records import Wanted
 from thresher.console.context import Here
 from thresher.model.jsontext import storable
 from thresher.model.limits import LARGEST_ID
@@ -45,7 +45,7 @@ def source(here: Here, name: Word) -> StoredSource:
 
 def _run(here: Here, id: Id) -> tuple[StoredSource, StoredRun]:
     with here.database.read() as conn:
-        found = review.find(conn, id)
+        found = runs.find(conn, id)
     if found is None:
         raise HTTPException(404, f"There is no run {id}.")
     return found

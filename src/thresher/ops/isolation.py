@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from thresher.model.errors import ThresherError
 from thresher.model.table import Row
-from thresher.run.scheduling.tasks import describe
+from thresher.run.tasks import describe
 
 
 class PartlyDone(ThresherError):

@@ -7,8 +7,8 @@ from thresher.ops.isolation import Errors, PartlyDone
 from thresher.ops.retention import Retention
 from thresher.run.chore import Chore
 from thresher.run.home import Home
-from thresher.run.scheduling.tasks import describe
 from thresher.run.scheduling.upkeep import Account
+from thresher.run.tasks import describe
 from thresher.store import sources
 from thresher.store.database import Database
 from thresher.store.reporting import reports

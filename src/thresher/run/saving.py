@@ -20,8 +20,8 @@ from thresher.model.run import Options, Run
 from thresher.run.home import Home
 from thresher.run.lifecycle import beginning
 from thresher.run.planning.planner import Plan, Planner
-from thresher.run.scheduling.tasks import Child
 from thresher.run.supervising.supervisor import Caller, execute
+from thresher.run.tasks import Child
 from thresher.source.load import load_stored
 from thresher.source.source import Source
 from thresher.store import runs, sources

@@ -6,7 +6,7 @@ from functools import partial
 
 from thresher.model.errors import ThresherError
 from thresher.run.home import Home
-from thresher.run.scheduling.tasks import Child, stop_all
+from thresher.run.tasks import Child, stop_all
 from thresher.search import following, indexer
 from thresher.search.file import Damaged, IndexFile
 from thresher.store.database import Database

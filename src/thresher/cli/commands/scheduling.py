@@ -16,9 +16,9 @@ _SOURCES = typer.Argument(metavar="SOURCE...", help="Files of sources.", show_de
 
 
 def chores() -> list["Chore"]:
-    from thresher.api import timetables
+    from thresher.api.chores import every_chore
 
-    return timetables.every_chore()
+    return every_chore()
 
 
 def prepare_chores() -> None:

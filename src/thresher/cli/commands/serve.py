@@ -96,7 +96,8 @@ def keep_serving(
     allowed_hosts: Sequence[str] = (),
     with_scheduler: bool | None = None,
 ) -> None:
-    from thresher.api import proposals, timetables
+    from thresher.api import proposals
+    from thresher.api.chores import every_chore
     from thresher.console import service as console
     from thresher.console.context import Served
     from thresher.run.home import Home
@@ -110,7 +111,7 @@ def keep_serving(
             scheduling.prepare_chores()
         with console.running(served, listener, policy, pulse) as url:
             greet(served, url)
-            console.work(served, timetables.every_chore(proposals.advice), pulse)
+            console.work(served, every_chore(proposals.advice), pulse)
 
 
 def _greet(served: "Served", url: str) -> None:

@@ -49,7 +49,7 @@ def parse(
     """Try a source on one saved page."""
     import sys
 
-    from thresher.api import lookup, pages
+    from thresher.api import lookup, parsing
 
     loaded = lookup.definition(source)
     cap = loaded.spec.fetch.max_size
@@ -60,7 +60,7 @@ def parse(
         raise UsageError(f"cannot read {file}: {error.strerror}. Name a saved page.") from error
     if len(body) > cap:
         raise UsageError(f"{file} is over {cap:,} bytes. Raise `fetch.max_size` to read it.")
-    found = pages.parse(loaded, body, url, _MEDIA_TYPES.get(file.suffix.lower()), page=page)
+    found = parsing.parse(loaded, body, url, _MEDIA_TYPES.get(file.suffix.lower()), page=page)
     dead = [
         {"stage": one.stage, "field": one.field, "reason": one.reason, "value": one.value}
         for one in found.dead

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, HTTPException
 from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
 
-from thresher.api import dead, errands, triage
+from thresher.api import dead, errands
+from thresher.api.browsing import letters
 from thresher.api.errands import Errand
 from thresher.console import subjects, wording
 from thresher.console.context import Here, Who
@@ -52,19 +53,19 @@ SomeLetters = Annotated[Which, Depends(_which)]
 @exactly(router.get("/api/dead"))
 def list_letters(
     here: Here, which: SomeLetters, after: MaybeId = None, limit: Limit = PAGE
-) -> triage.Letters:
+) -> letters.Letters:
     """The oldest first."""
     with here.database.read() as conn:
-        return triage.page(conn, which, after or 0, limit)
+        return letters.page(conn, which, after or 0, limit)
 
 
 @exactly(router.get("/api/dead-groups"))
 def list_groups(
     here: Here, which: SomeLetters, offset: Offset = 0, limit: Limit = PAGE
-) -> triage.LetterGroups:
+) -> letters.LetterGroups:
     """By source, stage and reason, the largest first."""
     with here.database.read() as conn:
-        return triage.groups(conn, which, offset, limit)
+        return letters.groups(conn, which, offset, limit)
 
 
 @router.post("/api/dead-groups/retry", status_code=202)
@@ -81,9 +82,9 @@ def dismiss_group(here: Here, group: Group) -> Done:
 
 
 @exactly(router.get("/api/dead/{id}"))
-def get_letter(here: Here, id: Id) -> triage.LetterInFull:
+def get_letter(here: Here, id: Id) -> letters.LetterInFull:
     with here.database.read() as conn:
-        if found := triage.in_full(conn, id):
+        if found := letters.in_full(conn, id):
             return found
     raise HTTPException(404, f"There is no dead letter {id}.")
 

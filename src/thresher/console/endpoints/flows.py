@@ -4,7 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query
 
-from thresher.api import flows, requeue
+from thresher.api.browsing import flows
+from thresher.api.errands import requeue
 from thresher.console.context import Here, Who
 from thresher.console.list_filters import Filters, Paged
 from thresher.console.subjects import Id, Word

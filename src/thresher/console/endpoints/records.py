@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Path, Response
 
-from thresher.api import browsing
+from thresher.api.browsing import records
 from thresher.console import downloading
 from thresher.console.context import Here
 from thresher.console.exact import exactly
@@ -20,7 +20,7 @@ RecordId = Annotated[str, Path(pattern="^([0-9a-f]{2}){1,100}$")]
 @router.get("/api/sources/{name}/tables")
 def list_tables(here: Here, source: SourceOrTable) -> dict[str, Table]:
     with here.database.read() as conn:
-        return browsing.tables(conn, source)
+        return records.tables(conn, source)
 
 
 @exactly(router.get("/api/sources/{name}/records"))
@@ -30,17 +30,17 @@ def list_records(
     wanted: SomeRecords,
     after: Word | None = None,
     limit: Limit = PAGE,
-) -> browsing.Records:
+) -> records.Records:
     """Give `next` as `after` for the next page, which shows the table as the first page saw it."""
-    return browsing.records(here.database, source, wanted, after, limit)
+    return records.records(here.database, source, wanted, after, limit)
 
 
 @exactly(router.get("/api/sources/{name}/records/{id}"))
 def get_record(
     here: Here, source: SourceOrTable, id: RecordId, table: Word | None = None
-) -> browsing.RecordHistory:
+) -> records.RecordHistory:
     """A record with its provenance and its changes, even if it has been removed."""
-    if found := browsing.record(here.database, source, table, bytes.fromhex(id)):
+    if found := records.record(here.database, source, table, bytes.fromhex(id)):
         return found
     raise HTTPException(404, f"{source.name} has never had this record.")
 
@@ -56,7 +56,7 @@ def download_records(
     provenance: bool = False,
 ) -> Response:
     """The file that `thresher export` writes, of the records that pass the filter."""
-    table = browsing.clean_table(here.database, source, wanted, provenance=provenance)
+    table = records.clean_table(here.database, source, wanted, provenance=provenance)
     return downloading.Download(table, format, table.table.name.lstrip("_"))
 
 
@@ -69,14 +69,14 @@ def list_changes(
     run: MaybeId = None,
     after: Word | None = None,
     limit: Limit = PAGE,
-) -> browsing.Changes:
+) -> records.Changes:
     """The newest first."""
     with here.database.read() as conn:
-        return browsing.latest_changes(conn, source, table, change, run, after, limit)
+        return records.latest_changes(conn, source, table, change, run, after, limit)
 
 
 @router.get("/api/sources/{name}/fill")
-def get_fill(here: Here, source: SourceOrTable, table: Word | None = None) -> list[browsing.Fill]:
+def get_fill(here: Here, source: SourceOrTable, table: Word | None = None) -> list[records.Fill]:
     """The share of records with a value in each field, after each of the last 30 publications."""
     with here.database.read() as conn:
-        return browsing.fill(conn, source, table)
+        return records.fill(conn, source, table)

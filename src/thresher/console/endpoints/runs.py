@@ -2,7 +2,8 @@
 
 from fastapi import APIRouter, HTTPException, Response
 
-from thresher.api import decisions, errands, review
+from thresher.api import decisions, errands
+from thresher.api.browsing import runs
 from thresher.api.errands import Errand
 from thresher.console import downloading
 from thresher.console.context import Here, Who
@@ -13,16 +14,16 @@ router = APIRouter(tags=["runs"])
 
 
 @router.get("/api/runs/{id}")
-def get_run(here: Here, found: ARun) -> review.RunInFull:
+def get_run(here: Here, found: ARun) -> runs.RunInFull:
     with here.database.read() as conn:
-        return review.in_full(conn, *found)
+        return runs.in_full(conn, *found)
 
 
 @exactly(router.get("/api/runs/{id}/comparison"))
-def compare_run(here: Here, found: ARun) -> review.Comparison:
+def compare_run(here: Here, found: ARun) -> runs.Comparison:
     """Some of a held run's records, each beside the one that is published."""
     with here.database.read() as conn:
-        return review.compare(conn, *found)
+        return runs.compare(conn, *found)
 
 
 @router.get("/api/runs/{id}/download", response_class=Response, responses=downloading.RESPONSES)
@@ -30,7 +31,7 @@ def download_held_rows(
     here: Here, found: ARun, table: Word | None = None, format: downloading.Format = "csv"
 ) -> Response:
     """All the valid rows of a held run."""
-    rows = review.staged(here.database, *found, table)
+    rows = runs.staged(here.database, *found, table)
     return downloading.Download(rows, format, f"{rows.table.name}-run-{rows.run_id}")
 
 
@@ -38,13 +39,13 @@ def download_held_rows(
 def publish_run(here: Here, who: Who, found: ARun) -> Errand:
     """Publish a held run as it is. Follow it at /api/errands/{id}."""
     source, run = found
-    review.require_held(run)
+    runs.require_held(run)
     return errands.start(here.home, here.database, source, "publish", [run.id], who.name)
 
 
 @router.post("/api/runs/{id}/discard")
 def discard_run(here: Here, found: ARun) -> Done:
-    run = review.require_held(found[1]).run
+    run = runs.require_held(found[1]).run
     decisions.discard(run, home=here.home.folder)
     return Done(f"Run {run} is discarded. The table stands as it was.")
 

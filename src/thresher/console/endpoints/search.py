@@ -8,7 +8,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Path, Query
 
-from thresher.api import reading, searching, times
+from thresher.api import searching, times
+from thresher.api.browsing import reading
 from thresher.api.searching import Found, Lag
 from thresher.console.context import Here, Who
 from thresher.model.errors import ThresherError

@@ -3,7 +3,8 @@
 from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict
 
-from thresher.api import decisions, errands, overview, review, scheduling, working
+from thresher.api import decisions, errands, scheduling, working
+from thresher.api.browsing import overview, runs
 from thresher.api.errands import Errand
 from thresher.console.context import Here, Who
 from thresher.console.subjects import PAGE, ASource, Done, Limit, MaybeId, Word
@@ -37,12 +38,10 @@ def get_source(here: Here, source: ASource) -> overview.Standing:
 
 
 @router.get("/api/sources/{name}/runs")
-def list_runs(
-    here: Here, source: ASource, after: MaybeId = None, limit: Limit = PAGE
-) -> review.Runs:
+def list_runs(here: Here, source: ASource, after: MaybeId = None, limit: Limit = PAGE) -> runs.Runs:
     """The newest first."""
     with here.database.read() as conn:
-        return review.latest(conn, source, after, limit)
+        return runs.latest(conn, source, after, limit)
 
 
 @router.post("/api/sources/{name}/run", status_code=202)

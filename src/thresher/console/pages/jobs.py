@@ -4,10 +4,10 @@ from typing import Annotated, get_args
 
 from fastapi import APIRouter, Query, Request, Response
 
-from thresher.api import requeue
-from thresher.api.flows import Outcome
-from thresher.api.jobs import Ending, source_names
-from thresher.api.queue import Period
+from thresher.api.browsing.flows import Outcome
+from thresher.api.browsing.jobs import Ending, source_names
+from thresher.api.browsing.queue import Period
+from thresher.api.errands import requeue
 from thresher.console import flow_graph
 from thresher.console.context import Here, Who
 from thresher.console.endpoints import flows, jobs

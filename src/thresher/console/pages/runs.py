@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
-from thresher.api import review
+from thresher.api.browsing.runs import find
 from thresher.console import news
 from thresher.console.context import Here
 from thresher.console.endpoints import repairs, runs
@@ -17,7 +17,7 @@ router = APIRouter(include_in_schema=False)
 def run_page(request: Request, here: Here, found: ARun) -> HTMLResponse:
     errands = news.of(here, found[0].name)
     with here.database.read() as conn:  # again, lest an errand seem over and to have done nothing
-        found = review.find(conn, found[1].id) or found
+        found = find(conn, found[1].id) or found
     run = runs.get_run(here, found)
     comparison = runs.compare_run(here, found) if run.summary.held else None
     proposal = repairs.get_repair(here, found)

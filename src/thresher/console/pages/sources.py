@@ -6,7 +6,7 @@ from urllib.parse import quote
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from thresher.api import overview
+from thresher.api.browsing import overview
 from thresher.console import news
 from thresher.console.context import Here
 from thresher.console.endpoints import records, sources

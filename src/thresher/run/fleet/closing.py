@@ -10,10 +10,10 @@ from thresher.run.fleet import source_cache
 from thresher.run.fleet.source_cache import SourceCache
 from thresher.run.home import Home
 from thresher.run.lifecycle import ending
+from thresher.run.log import Log
 from thresher.run.planning.loose_ends import LooseEnds
 from thresher.run.scheduling.doing import Ran
-from thresher.run.scheduling.log import Log
-from thresher.run.scheduling.tasks import Child, describe
+from thresher.run.tasks import Child, describe
 from thresher.store import runs
 from thresher.store.database import Database
 from thresher.store.fleet import shared_runs, shifts

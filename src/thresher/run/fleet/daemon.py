@@ -20,13 +20,13 @@ from thresher.run.fleet.source_cache import SourceCache
 from thresher.run.fleet.staffing import Staffing
 from thresher.run.fleet.stations import Stations, Team
 from thresher.run.home import Home
+from thresher.run.log import Log
 from thresher.run.outage import Outage
 from thresher.run.periodic import Periodic
 from thresher.run.pulse import Pulse
 from thresher.run.scheduling import doing
-from thresher.run.scheduling.log import Log
-from thresher.run.scheduling.tasks import Child, Task, describe
 from thresher.run.scheduling.upkeep import Upkeep
+from thresher.run.tasks import Child, Task, describe
 from thresher.store import facts, migrations, owners
 from thresher.store.database import Database, now
 from thresher.store.fleet import eviction, shared_runs, shifts, wakeups, workers

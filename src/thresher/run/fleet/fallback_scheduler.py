@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from thresher.run.chore import Chore
+from thresher.run.log import Log
 from thresher.run.pulse import Pulse
 from thresher.run.scheduling import deciding
 from thresher.run.scheduling.definitions import Watcher
-from thresher.run.scheduling.log import Log
 from thresher.run.scheduling.upkeep import Upkeep
 from thresher.store.database import Database
 from thresher.store.scheduling import schedulers

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from thresher.model.errors import AlreadyRunning, Away
 from thresher.run.fleet.source_cache import SourceCache
 from thresher.run.lifecycle import beginning
+from thresher.run.log import Log
 from thresher.run.outage import Outage
 from thresher.run.scheduling import doing
-from thresher.run.scheduling.log import Log
-from thresher.run.scheduling.tasks import describe
+from thresher.run.tasks import describe
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import Database, now

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from thresher.fetch.ladder import require_a_level
 from thresher.model import events, jsontext
 from thresher.model.errors import Away, UsageError
+from thresher.run.log import Log
 from thresher.run.scheduling import definitions
-from thresher.run.scheduling.log import Log
-from thresher.run.scheduling.tasks import describe
+from thresher.run.tasks import describe
 from thresher.source.source import Source
 from thresher.store import sources
 from thresher.store.database import Database

@@ -13,8 +13,8 @@ from thresher.run.archiving.recorder import new_segment
 from thresher.run.fleet.source_cache import SourceCache
 from thresher.run.fleet.stations import Ending, Stations, Team
 from thresher.run.home import Home
+from thresher.run.log import Log
 from thresher.run.outage import Outage
-from thresher.run.scheduling.log import Log
 from thresher.run.worker.loop import Assignment
 from thresher.source.source import Source
 from thresher.store import owners, runs

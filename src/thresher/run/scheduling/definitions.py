@@ -11,10 +11,10 @@ from sqlalchemy import Connection
 from thresher.model import jsontext
 from thresher.model.errors import UsageError
 from thresher.run.lifecycle import beginning
+from thresher.run.log import Log
 from thresher.run.scheduling import deciding
-from thresher.run.scheduling.log import Log
-from thresher.run.scheduling.tasks import describe
 from thresher.run.scheduling.timetable import Timetable
+from thresher.run.tasks import describe
 from thresher.source.load import load, load_stored
 from thresher.source.source import Source
 from thresher.store import sources

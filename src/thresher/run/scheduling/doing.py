@@ -12,8 +12,8 @@ from thresher.model.errors import AlreadyRunning, ThresherError
 from thresher.model.summary import Summary
 from thresher.run.home import Home
 from thresher.run.scheduling import definitions
-from thresher.run.scheduling.tasks import describe
 from thresher.run.supervising.supervisor import Caller, execute
+from thresher.run.tasks import describe
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import Database, now

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 from thresher.model.errors import Terminated, ThresherError
 from thresher.run.chore import Chore
 from thresher.run.home import Home
+from thresher.run.log import Log
 from thresher.run.outage import Outage
 from thresher.run.pulse import Pulse
 from thresher.run.scheduling import deciding, doing
 from thresher.run.scheduling.definitions import Watcher
 from thresher.run.scheduling.doing import Ran
-from thresher.run.scheduling.log import Log
-from thresher.run.scheduling.tasks import STOP_SECONDS, Child, Task
 from thresher.run.scheduling.timetable import length
 from thresher.run.scheduling.upkeep import Upkeep
+from thresher.run.tasks import STOP_SECONDS, Child, Task
 from thresher.store import facts, owners, sources
 from thresher.store.database import Database, now
 from thresher.store.fleet import workers

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from thresher.model import events, jsontext
 from thresher.run.chore import Chore
 from thresher.run.home import Home
-from thresher.run.scheduling.log import Log
-from thresher.run.scheduling.tasks import Child, Task
+from thresher.run.log import Log
+from thresher.run.tasks import Child, Task
 from thresher.store.database import Database, now
 from thresher.store.outbox import journal
 from thresher.store.scheduling import schedulers

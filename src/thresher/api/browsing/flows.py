@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection
 
-from thresher.api import jobs
-from thresher.api.queue import Count
+from thresher.api.browsing import jobs
+from thresher.api.browsing.queue import Count
 from thresher.store.database import Database
 from thresher.store.reporting import flows
 from thresher.store.reporting.flows import Filter as Filter

@@ -1,4 +1,4 @@
-"""Dead letters a group or a page at a time. What is done with them is in dead.py."""
+"""Dead letters a group or a page at a time. What is done with them is in `api.dead`."""
 
 from dataclasses import dataclass
 from datetime import datetime

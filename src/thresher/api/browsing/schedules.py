@@ -5,12 +5,8 @@ from datetime import datetime
 
 import msgspec
 
-from thresher import events
 from thresher.api import scheduling
-from thresher.api.advising import advice
-from thresher.events.webhooks.delivery import Advise
-from thresher.ops import upkeep
-from thresher.run import chore
+from thresher.api.chores import every_chore
 from thresher.store import facts
 from thresher.store.database import Database, now
 from thresher.store.reporting import schedule_lists
@@ -58,11 +54,6 @@ class Schedules:
     next: str | None
     chores: list[Chore]
     scheduler_alive: bool
-
-
-def every_chore(advise: Advise = advice) -> list[chore.Chore]:
-    # Deliveries come last, so that under --once they carry what the upkeep found.
-    return [*upkeep.CHORES, *events.chores(advise)]
 
 
 def by_name(database: Database, after: str | None, limit: int) -> Schedules:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
-from thresher.api.jobs import State
+from thresher.api.browsing.jobs import State
 from thresher.store.database import Database, now
 from thresher.store.reporting import job_lists, throughput
 from thresher.store.reporting.job_lists import MOST_COUNTED

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from thresher.api import errands
 from thresher.api.errands import Errand
-from thresher.api.redoing import OUTDATED
+from thresher.api.errands.redoing import OUTDATED
 from thresher.model.errors import ThresherError
 from thresher.run.home import Home
 from thresher.store import runs, sources
