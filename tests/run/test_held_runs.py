@@ -64,6 +64,24 @@ def test_a_run_at_every_limit_is_published(site, source):
     assert thresher.run(source).records.removed == 9
 
 
+def test_valid_values_that_mostly_change_are_held_only_on_request(project, site, source):
+    def reprice(count, by):
+        for number in range(1, count + 1):
+            site[f"/p/{number}"] = shop.page(number, price=number + by)
+
+    reprice(30, by=100)
+    assert thresher.run(source).published
+    source = project.source(site, pages=shop.PAGES, checks={"max_changed": "50%"})
+    reprice(15, by=200)
+    assert thresher.run(source).published
+    reprice(16, by=300)
+    assert thresher.run(source, url=f"{site.url}/p/1").published
+    reprice(16, by=400)
+    [hold] = thresher.run(source).checks
+    assert (hold.check, hold.field, len(hold.samples)) == ("changed", "price", 3)
+    assert "16 of 30 records" in hold.message and project.prices()["S2"] == "202"
+
+
 def test_a_first_or_a_small_run_is_not_held_unless_a_limit_is_set(project, site):
     shop.stock(site, 30)
     shop.change(site, range(20, 31), price="ask")

@@ -50,7 +50,7 @@ class RecordCounts(_ByName):
 class Hold(_ByName):
     """One reason why a run was not published."""
 
-    check: str  # rejected, removed, fill, collapse, created or quarantine
+    check: str  # rejected, removed, fill, changed, collapse, created or quarantine
     message: str
     table: str | None = None
     field: str | None = None
@@ -61,7 +61,7 @@ class Hold(_ByName):
 
     @property
     def shows_a_redesign(self) -> bool:
-        return self.check in ("rejected", "fill", "collapse")
+        return self.check in ("rejected", "fill", "changed", "collapse")
 
     @property
     def cause(self) -> tuple[str, str | None, str | None]:

@@ -37,6 +37,7 @@ class Census:
         self.filled: Counter[str] = Counter()
         self.filled_before: Counter[str] = Counter()  # among the read that were published
         self.filled_when_new: Counter[str] = Counter()
+        self.changed: Counter[str] = Counter()  # from one value to another
         # Most fields show a second value at once, and then cost nothing more.
         self.only_value: dict[str, Any] = dict.fromkeys(fields)
         self.variety_when_published: dict[str, Variety] = defaultdict(Variety)
@@ -84,7 +85,11 @@ class Census:
             if old is None or row.get(name) != before.get(name):
                 if name not in filled:
                     self._sample("fill", name, url)
-                elif name in self.only_value:  # no other can have collapsed
+                    continue
+                if before.get(name) not in _NOTHING:
+                    self.changed[name] += 1
+                    self._sample("changed", name, url)
+                if name in self.only_value:  # no other can have collapsed
                     self._sample("collapse", name, url)
         return filled
 

@@ -49,6 +49,7 @@ class Checker:
     ) -> None:
         self._source, self._limits, self._baseline = source, source.spec.checks, baseline
         self._at_any_size = at_any_size
+        self._fewest = 1 if at_any_size else max(self._limits.min_records, 1)
         # Until a complete run is published, the table is no measure of what is still to come.
         self._knows_the_site = knows_the_site
         is_full = options.covers_the_site and not options.only_due
@@ -65,6 +66,7 @@ class Checker:
                 if not rule.near_duplicate_of:
                     found += self._fill(table, name, census)
                     found += self._collapse(table, name, rule, census)
+                    found += self._changed(table, name, census) if rule.track else ()
         return found
 
     def _least(self, limit: str) -> int:
@@ -128,9 +130,22 @@ class Checker:
                 "fill", message, table, name, before, after, limit, census.samples["fill", name]
             )
 
+    def _changed(self, table: str, name: str, census: Census) -> Iterator[Hold]:
+        limit, count = self._limits.max_changed, census.changed[name]
+        if limit is None or census.paired < self._fewest:
+            return
+        if (share := count / census.paired) > limit + _ROUNDING:
+            message = (
+                f"{table}.{name} has another value in {count:,} of {census.paired:,} records "
+                f"({share:.0%}; max_changed is {limit:.0%})"
+            )
+            yield Hold(
+                "changed", message, table, name, 0, share, limit, census.samples["changed", name]
+            )
+
     def _collapse(self, table: str, name: str, rule: Field, census: Census) -> Iterator[Hold]:
         value, count = census.only_value.get(name), census.filled[name]
-        least = max(1 if self._at_any_size else self._limits.min_records, 2)
+        least = max(self._fewest, 2)
         is_watched = self._limits.collapse and rule.track and rule.value is None
         if not is_watched or value is None or count < least:
             return

@@ -37,6 +37,8 @@ class Checks(Section):
     """Of a table's records."""
     max_fill_drop: Share = 0.3
     """In the share of records that have a value for a field."""
+    max_changed: Share = None
+    """Of the records, for any one tracked field. It is off unless set."""
     max_created: Count = 500
     """The new records that hold a run which is not full, in snapshot mode."""
     collapse: bool = True
