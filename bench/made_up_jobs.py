@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import insert, select, text
 
 from thresher.api import scheduling
-from thresher.ops import metrics
+from thresher.ops.reports.throughput import roll_up
 from thresher.run.home import Home
 from thresher.store import schema, sources
 from thresher.store.schema.of_library import private_sources
@@ -102,7 +102,7 @@ def seed(folder: Path) -> None:
                 _add_run(conn, name, shape, first, time.time() - 7 * _DAY + number * step)
                 first += shape.size
             conn.execute(text(_ATTEMPTS.format(first=1)))
-        metrics.roll_up(database)
+        roll_up(database)
         _tidy(database, "VACUUM ANALYZE")
         with database.write() as conn:
             _add_run(conn, "live", _UNDER_WAY, first, time.time() - 600)

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from thresher.ops.outliers import Numbers
+from thresher.ops.reports.outliers import Numbers
 
 HEALTHY = {
     "log-normal": lambda r: round(r.lognormvariate(3, 1.2), 2),

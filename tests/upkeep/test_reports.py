@@ -3,7 +3,7 @@
 import thresher
 from thresher.api import reports
 from thresher.ops import upkeep
-from thresher.ops.snapshots import regressions
+from thresher.ops.reports.snapshots import regressions
 from thresher.run.home import Home
 
 from support.project import SHOP_PAGES

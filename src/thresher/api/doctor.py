@@ -9,7 +9,7 @@ from thresher.model.finding import Findings
 from thresher.model.jsontext import storable
 from thresher.model.table import Row
 from thresher.ops.doctor import CHECKS, Check, examine
-from thresher.ops.doctor.patient import Patient, Skipped
+from thresher.ops.doctor.installation import Installation, Skipped
 
 
 def doctor(home: Folder = None) -> list[Row]:
@@ -20,17 +20,17 @@ def doctor(home: Folder = None) -> list[Row]:
 def findings(home: Folder = None) -> Iterator[Row]:
     """The same, each as soon as it is known."""
     checks = (*CHECKS, Check("webhooks", _webhooks), Check("clickhouse", _clickhouse))
-    for check, (status, detail, remedy) in examine(Patient(home), checks):
+    for check, (status, detail, remedy) in examine(Installation(home), checks):
         words = {"detail": storable(detail), "remedy": remedy and storable(remedy)}
         yield {"check": check, "status": status, **words}
 
 
-def _webhooks(patient: Patient) -> Findings:
-    with patient.tables() as conn:
-        yield from checkup.of_webhooks(conn, patient.folder)
+def _webhooks(installation: Installation) -> Findings:
+    with installation.tables() as conn:
+        yield from checkup.of_webhooks(conn, installation.folder)
 
 
-def _clickhouse(patient: Patient) -> Findings:
+def _clickhouse(installation: Installation) -> Findings:
     yield checkup.of_clickhouse()
-    with suppress(Skipped), patient.tables() as conn:
+    with suppress(Skipped), installation.tables() as conn:
         yield from checkup.of_the_sinks_backlog(conn)

@@ -7,11 +7,12 @@ from thresher.api import lookup
 from thresher.api.lookup import Folder, SourceName
 from thresher.model.errors import UsageError
 from thresher.model.table import Row
-from thresher.ops import gaps as gap_finder
 from thresher.ops import gc as collector
-from thresher.ops import metrics, snapshots
-from thresher.ops import quality as inspector
 from thresher.ops.isolation import Errors
+from thresher.ops.reports import gaps as gap_finder
+from thresher.ops.reports import quality as inspector
+from thresher.ops.reports import snapshots
+from thresher.ops.reports.throughput import roll_up
 from thresher.ops.retention import Retention, Span
 from thresher.run.home import Home
 from thresher.source.load import load_stored
@@ -74,7 +75,7 @@ def throughput(
     first = since.replace(tzinfo=since.tzinfo or UTC).timestamp() if since else 0
     for number, (database, one) in enumerate(_each(source, home)):
         if number == 0:
-            metrics.roll_up(database)
+            roll_up(database)
         with database.read() as conn:
             for total in rollups.read(conn, one.id, first, bucket):
                 row: Row = total._asdict() | {"level": total.level or None}

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Collection
 
-from thresher.ops import gc, metrics, orphans, quality, snapshots
+from thresher.ops import gc, orphans
 from thresher.ops.isolation import Errors, PartlyDone
+from thresher.ops.reports import quality, snapshots, throughput
 from thresher.ops.retention import Retention
 from thresher.run.chore import Chore
 from thresher.run.home import Home
@@ -25,7 +26,7 @@ def settle_orphans(home: Home) -> None:
 
 def roll_up_metrics(home: Home) -> int:
     with home.open() as database:
-        return metrics.roll_up(database)
+        return throughput.roll_up(database)
 
 
 def report_quality(home: Home) -> None:

@@ -8,14 +8,14 @@ from typing import NamedTuple
 from thresher.model.errors import ThresherError
 from thresher.model.finding import Finding, Findings, of_error
 from thresher.ops.doctor import archive, database, machine, needs, work
-from thresher.ops.doctor.patient import Patient, Skipped
+from thresher.ops.doctor.installation import Installation, Skipped
 
 PATIENCE = 12.0  # seconds without a sign of life; a little over the database's own limits
 
 
 class Check(NamedTuple):
     name: str
-    examine: Callable[[Patient], Findings]
+    examine: Callable[[Installation], Findings]
     remedy: str = "Mend that, then run thresher doctor again."  # where an error names none
 
 
@@ -41,20 +41,20 @@ CHECKS = (
 )
 
 
-def examine(patient: Patient, checks: Iterable[Check]) -> Iterator[tuple[str, Finding]]:
+def examine(installation: Installation, checks: Iterable[Check]) -> Iterator[tuple[str, Finding]]:
     try:
         for check in checks:
-            for finding in _in_time(check, patient):
+            for finding in _in_time(check, installation):
                 yield check.name, finding
     finally:
-        patient.close()
+        installation.close()
 
 
-def _in_time(check: Check, patient: Patient) -> Iterator[Finding]:
+def _in_time(check: Check, installation: Installation) -> Iterator[Finding]:
     said: queue.SimpleQueue[Finding | bool | None] = queue.SimpleQueue()
 
     def work() -> None:
-        for finding in _without_raising(check, patient):
+        for finding in _without_raising(check, installation):
             said.put(finding)
         said.put(False)
 
@@ -67,9 +67,9 @@ def _in_time(check: Check, patient: Patient) -> Iterator[Finding]:
         yield Finding("failed", f"no answer in {PATIENCE:g} s", check.remedy)
 
 
-def _without_raising(check: Check, patient: Patient) -> Findings:
+def _without_raising(check: Check, installation: Installation) -> Findings:
     try:
-        yield from check.examine(patient)
+        yield from check.examine(installation)
     except Skipped as why:
         yield Finding("skipped", str(why))
     except ThresherError as error:

@@ -9,7 +9,7 @@ from thresher.archive.bucket import Bucket, NoBucket
 from thresher.archive.captures import Archive, MissingCapture
 from thresher.model.capture import Capture
 from thresher.model.finding import Finding, Findings
-from thresher.ops.doctor.patient import Patient, Skipped, nearest, some
+from thresher.ops.doctor.installation import Installation, Skipped, nearest, some
 from thresher.store.database import now
 from thresher.store.pages import segments
 from thresher.store.reporting import checkup
@@ -18,9 +18,9 @@ _RECENT, _SAMPLE = 5_000, 20
 _LONG_WAIT = 600
 
 
-def access(patient: Patient) -> Findings:
-    archive = patient.home.archive
-    patient.has_archive = archive.bucket is None
+def access(installation: Installation) -> Findings:
+    archive = installation.home.archive
+    installation.has_archive = archive.bucket is None
     try:
         # A file with no name, in a folder that is there already, leaves no trace.
         with tempfile.TemporaryFile(dir=nearest(archive.folder), buffering=0) as probe:
@@ -38,7 +38,7 @@ def access(patient: Patient) -> Findings:
             remedy = "Check THRESHER_S3_BUCKET. For a new archive, run: thresher db migrate"
             yield Finding("failed", f"there is no bucket {bucket.address}", remedy)
             return
-        patient.has_archive = True
+        installation.has_archive = True
         yield _round_trip(bucket)
 
 
@@ -57,11 +57,11 @@ def _round_trip(bucket: Bucket) -> Finding:
     return Finding("ok", f"{bucket.address} can be listed, written and read")
 
 
-def sample(patient: Patient) -> Findings:
-    with patient.tables() as conn:
-        if not patient.has_archive:
+def sample(installation: Installation) -> Findings:
+    with installation.tables() as conn:
+        if not installation.has_archive:
             raise Skipped("the archive cannot be used")
-        archive = patient.home.archive
+        archive = installation.home.archive
         # The others may be in another machine's spool.
         recent = checkup.recent_captures(conn, _RECENT, only_closed=archive.bucket is not None)
     # A segment's last record is the first to go if its file is cut short.
@@ -72,7 +72,7 @@ def sample(patient: Patient) -> Findings:
     for capture in chosen:
         yield None
         if fault := _fault(archive, capture):
-            with patient.tables() as conn:
+            with installation.tables() as conn:
                 faults += [fault] if checkup.still_has(conn, capture) else []
     if faults:
         yield Finding(
@@ -95,11 +95,11 @@ def _fault(archive: Archive, capture: Capture) -> str | None:
     return None
 
 
-def waiting(patient: Patient) -> Findings:
-    with patient.tables() as conn:
-        if not patient.has_archive:
+def waiting(installation: Installation) -> Findings:
+    with installation.tables() as conn:
+        if not installation.has_archive:
             raise Skipped("the archive cannot be used")
-        if patient.home.s3 is None:
+        if installation.home.s3 is None:
             raise Skipped("there is no bucket to upload to")
         at, unfinished = now(conn), [one for one in segments.unfinished(conn) if one.size]
         lost = [one.name for one in unfinished if (one.lease_until or at) < at]

@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from thresher.model.finding import Finding, Findings
-from thresher.ops.doctor.patient import Patient, nearest, some
+from thresher.ops.doctor.installation import Installation, nearest, some
 from thresher.store import migrations
 from thresher.store.reporting import checkup
 from thresher.store.reporting.checkup import ReadOnly
@@ -18,11 +18,11 @@ _FEW_CONNECTIONS = 10
 _RESTORE = "Restore it from a backup: thresher restore"
 
 
-def health(patient: Patient) -> Findings:
-    database = ReadOnly(patient.url)
+def health(installation: Installation) -> Findings:
+    database = ReadOnly(installation.url)
     file = Path(database.url.database or "").absolute() if database.is_sqlite else None
     if file and not file.exists():
-        patient.obstacle = "there is no database yet"
+        installation.obstacle = "there is no database yet"
         yield _cannot_write(file) or Finding("ok", f"none yet: the first run makes {file}")
         return
     try:
@@ -30,7 +30,7 @@ def health(patient: Patient) -> Findings:
             findings = list(_sqlite(conn, file) if file else _postgres(conn))
     finally:
         database.close()
-    patient.database = database
+    installation.database = database
     yield from findings
 
 
@@ -74,15 +74,15 @@ def _postgres(conn: Connection) -> Findings:
         yield Finding("warning", f"the index {index} is invalid", f"Run: REINDEX INDEX {index}")
 
 
-def schema(patient: Patient) -> Findings:
-    with patient.connect() as conn:
+def schema(installation: Installation) -> Findings:
+    with installation.connect() as conn:
         found, wanted = migrations.revision_of(conn), migrations.REVISIONS[-1]
         missing, is_sqlite = checkup.missing_tables(conn), conn.dialect.name == "sqlite"
     migrate = "Run: thresher db migrate"
-    patient.obstacle = "the schema is not this release's"
+    installation.obstacle = "the schema is not this release's"
     if found is None:
-        patient.obstacle = "the database has no tables yet"
-        yield Finding("warning", patient.obstacle, migrate)
+        installation.obstacle = "the database has no tables yet"
+        yield Finding("warning", installation.obstacle, migrate)
     elif found not in migrations.REVISIONS:
         detail = f"revision {found} is from a newer thresher; this one has {wanted}"
         yield Finding("failed", detail, "Upgrade thresher.")
@@ -93,5 +93,5 @@ def schema(patient: Patient) -> Findings:
     elif missing:
         yield Finding("failed", f"tables are missing: {some(missing)}", _RESTORE)
     else:
-        patient.obstacle = None
+        installation.obstacle = None
         yield Finding("ok", f"revision {found}")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from thresher.model.errors import UsageError
 from thresher.model.finding import Finding, Findings, Status, of_error
-from thresher.ops.doctor.patient import Patient, nearest
+from thresher.ops.doctor.installation import Installation, nearest
 from thresher.ops.retention import Retention
 from thresher.run import settings as run_settings
 from thresher.store.database import now
@@ -19,7 +19,7 @@ _NEARLY_FULL, _LITTLE_ROOM, _AMPLE_ROOM = 0.2 * _GB, 2 * _GB, 20 * _GB
 _SET_THE_CLOCK = "Keep the clocks of all machines in step with NTP: timedatectl set-ntp true"
 
 
-def settings(_: Patient) -> Findings:
+def settings(_: Installation) -> Findings:
     findings = []
     for read in (run_settings.check, Retention.find):
         try:
@@ -31,11 +31,11 @@ def settings(_: Patient) -> Findings:
     ]
 
 
-def clock(patient: Patient) -> Findings:
-    with patient.connect() as conn:
+def clock(installation: Installation) -> Findings:
+    with installation.connect() as conn:
         before, theirs, after = time.time(), now(conn), time.time()
         is_sqlite = conn.dialect.name == "sqlite"
-        last_start = None if patient.obstacle else checkup.last_start(conn)
+        last_start = None if installation.obstacle else checkup.last_start(conn)
     skew = max(before - theirs, theirs - after, 0)
     if skew > _SOME_SKEW:
         detail = f"it is {skew:,.0f} s {'ahead of' if before > theirs else 'behind'} the database's"
@@ -49,10 +49,10 @@ def clock(patient: Patient) -> Findings:
         yield Finding("ok", f"within {_SOME_SKEW} s of the database's")
 
 
-def disk(patient: Patient) -> Findings:
-    places = [patient.folder, patient.folder / "archive", patient.folder / "spool"]
-    if patient.database and patient.database.is_sqlite:
-        places.append(Path(patient.database.url.database or "").absolute())
+def disk(installation: Installation) -> Findings:
+    places = [installation.folder, installation.folder / "archive", installation.folder / "spool"]
+    if installation.database and installation.database.is_sqlite:
+        places.append(Path(installation.database.url.database or "").absolute())
     by_device: dict[int, Path] = {}
     for place in map(nearest, [*places, Path(tempfile.gettempdir())]):
         by_device.setdefault(place.stat().st_dev, place)

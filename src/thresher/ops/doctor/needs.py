@@ -13,7 +13,7 @@ from thresher.fetch.levels.browser.finding import VARIABLE, find_chromium
 from thresher.fetch.levels.registry import daily_budget_in_environment
 from thresher.model.errors import UsageError
 from thresher.model.finding import Finding, Findings, Status, of_error
-from thresher.ops.doctor.patient import Patient, Skipped, command, some
+from thresher.ops.doctor.installation import Installation, Skipped, command, some
 from thresher.source.load import load, load_stored
 from thresher.source.source import Source
 from thresher.store import sources
@@ -24,24 +24,24 @@ _BROWSER, _IMPERSONATE = "browser", "impersonate"
 _BROWSER_SECONDS = 8
 
 
-def definitions(patient: Patient) -> Findings:
-    with patient.tables() as conn:
+def definitions(installation: Installation) -> Findings:
+    with installation.tables() as conn:
         known, has_workers = sources.every_one(conn), bool(workers.alive(conn))
     findings = []
     for stored in known:
         yield None
         try:
-            with patient.tables() as conn:
+            with installation.tables() as conn:
                 source = _definition(conn, stored, has_workers)
             if not stored.paused:
-                _learn(patient, source)
+                _learn(installation, source)
             source.require_secrets()
             source.require_extras()
         except UsageError as error:
             status: Status = "warning" if stored.paused else "failed"
             remedy = f"Mend that, and try: {command('check', stored.path or stored.name)}"
             findings.append(of_error(error, remedy, about=stored.name, status=status))
-    findings += _unusable(patient, [_IMPERSONATE])
+    findings += _unusable(installation, [_IMPERSONATE])
     yield from findings or [Finding("ok", f"{len(known)} known, with all that they need")]
 
 
@@ -53,24 +53,24 @@ def _definition(conn: Connection, stored: StoredSource, has_workers: bool) -> So
     return load_stored(stored.name, *sources.revision(conn, revision))
 
 
-def _learn(patient: Patient, source: Source) -> None:
-    patient.sources.append(source)
+def _learn(installation: Installation, source: Source) -> None:
+    installation.sources.append(source)
     if source.spec.fetch.levels != (HTTP,):
         for level, why in unusable_levels(source).items():
-            patient.unusable.setdefault(level, {}).setdefault(why, []).append(source.name)
+            installation.unusable.setdefault(level, {}).setdefault(why, []).append(source.name)
 
 
-def _unusable(patient: Patient, levels: Collection[str]) -> Iterator[Finding]:
+def _unusable(installation: Installation, levels: Collection[str]) -> Iterator[Finding]:
     for level in levels:
-        for why, names in patient.unusable.get(level, {}).items():
+        for why, names in installation.unusable.get(level, {}).items():
             yield of_error(why, f"Or take {level} out of fetch.levels.", about=some(names))
 
 
-def browser(patient: Patient) -> Findings:
-    if _BROWSER in patient.unusable:
-        yield from _unusable(patient, [_BROWSER])
+def browser(installation: Installation) -> Findings:
+    if _BROWSER in installation.unusable:
+        yield from _unusable(installation, [_BROWSER])
         return
-    settings = (one.spec.fetch for one in patient.sources)
+    settings = (one.spec.fetch for one in installation.sources)
     engines = {fetch.browser.engine for fetch in settings if _BROWSER in fetch.levels}
     if engines == {"camoufox"}:
         yield Finding("ok", "Camoufox is installed")
@@ -99,12 +99,12 @@ def _version(program: str) -> str:
     return f"{program}: {said.stdout.decode(errors='replace').strip()[:100]}"
 
 
-def providers(patient: Patient) -> Findings:
-    if patient.obstacle:
-        raise Skipped(patient.obstacle)
-    used = {level for source in patient.sources for level in source.spec.fetch.levels}
+def providers(installation: Installation) -> Findings:
+    if installation.obstacle:
+        raise Skipped(installation.obstacle)
+    used = {level for source in installation.sources for level in source.spec.fetch.levels}
     levels = sorted(used - {HTTP, _IMPERSONATE, _BROWSER})
-    yield from _unusable(patient, levels)
+    yield from _unusable(installation, levels)
     if not levels:
         yield Finding("ok", "no known source uses one")
     for level in levels:
@@ -112,5 +112,5 @@ def providers(patient: Patient) -> Findings:
             daily_budget_in_environment(level)
         except UsageError as error:
             yield Finding("failed", str(error), "Correct it, or unset it.")
-        if level not in patient.unusable:
+        if level not in installation.unusable:
             yield Finding("ok", f"{level} has its settings, which were not tried: a call may cost")

@@ -9,7 +9,7 @@ from thresher.model import keyfile
 from thresher.model.finding import Finding, Findings, Status, of_error
 from thresher.model.job import JobKind
 from thresher.model.run import FLEET
-from thresher.ops.doctor.patient import Patient, command, some
+from thresher.ops.doctor.installation import Installation, command, some
 from thresher.store import owners, sources
 from thresher.store.database import now
 from thresher.store.fleet import workers
@@ -22,8 +22,8 @@ _STALLED, _IGNORED, _LONG_QUEUED = 900, 60, 3600
 _START_ONE = "Start one: thresher scheduler, or thresher worker"
 
 
-def runs(patient: Patient) -> Findings:
-    with patient.tables() as conn:
+def runs(installation: Installation) -> Findings:
+    with installation.tables() as conn:
         at, going, findings = now(conn), checkup.open_runs(conn), []
         for run in going:
             yield None
@@ -56,8 +56,8 @@ def _of_run(conn: Connection, run: OpenRun, at: float) -> Finding | None:
     return Finding("warning", f"{name} has made no progress for 15 minutes", remedy)
 
 
-def queue(patient: Patient) -> Findings:
-    with patient.tables() as conn:
+def queue(installation: Installation) -> Findings:
+    with installation.tables() as conn:
         at, is_served = now(conn), bool(schedulers.alive(conn) or workers.alive(conn))
         names = {one.id: one.name for one in sources.every_one(conn)}
         waiting, plans = requests.ready(conn, at), checkup.plans(conn)
@@ -97,8 +97,8 @@ def _by_wait(seconds: float) -> Status:
     return "failed" if seconds > _IGNORED else "warning"
 
 
-def fleet(patient: Patient) -> Findings:
-    with patient.tables() as conn:
+def fleet(installation: Installation) -> Findings:
+    with installation.tables() as conn:
         at, known = now(conn), workers.every_one(conn)
         added = {one.name for one in sources.every_one(conn) if one.added}
     alive = [one for one in known if one.is_alive(at)]
@@ -107,8 +107,8 @@ def fleet(patient: Patient) -> Findings:
         detail = f"workers died or froze in the last hour, on {some(dead)}"
         findings.append(Finding("warning", detail, "See their logs, and start them again."))
     if alive:
-        parsed = [one.name for one in patient.sources if one.parsers and one.name in added]
-        findings += [*_undone(alive, parsed), *_unshared(alive, patient)]
+        parsed = [one.name for one in installation.sources if one.parsers and one.name in added]
+        findings += [*_undone(alive, parsed), *_unshared(alive, installation)]
     yield from findings or [Finding("ok", f"{len(alive)} alive")]
 
 
@@ -123,12 +123,12 @@ def _undone(alive: list[StoredWorker], parsed: list[str]) -> Iterator[Finding]:
         yield Finding("failed", detail, remedy)
 
 
-def _unshared(alive: list[StoredWorker], patient: Patient) -> Iterator[Finding]:
+def _unshared(alive: list[StoredWorker], installation: Installation) -> Iterator[Finding]:
     """Warnings, since the machines may share THRESHER_HOME."""
     if (machines := len({one.owner.split()[0] for one in alive})) == 1:
         return
     where, remedy = f"workers are on {machines} machines", "or give them one shared THRESHER_HOME."
-    if patient.home.s3 is None:
+    if installation.home.s3 is None:
         detail = f"{where} with no bucket, so none can read what another archives"
         yield Finding("warning", detail, f"Set THRESHER_S3_BUCKET on each, {remedy}")
     if not keyfile.passphrase():

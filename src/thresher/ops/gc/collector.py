@@ -10,10 +10,11 @@ from pathlib import Path
 from thresher.archive import compaction, files
 from thresher.model.errors import AlreadyRunning, ThresherError
 from thresher.model.table import Row
-from thresher.ops import metrics, orphans
+from thresher.ops import orphans
 from thresher.ops.gc.compaction import Compactor, delete_unused
 from thresher.ops.gc.downloads import Downloads
 from thresher.ops.isolation import Errors
+from thresher.ops.reports import throughput
 from thresher.ops.retention import Retention
 from thresher.run.home import Home
 from thresher.store import sources
@@ -119,7 +120,7 @@ class _Collector:
             with self.errors.of("orphans"):
                 orphans.settle(database)
             with self.errors.of("metrics"):
-                metrics.roll_up(database)
+                throughput.roll_up(database)
         pruner = Pruner(database, None if self._dry_run else database.write)
         has_archive = self._reach_archive(database)
         for source in chosen:

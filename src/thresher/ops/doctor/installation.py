@@ -18,7 +18,7 @@ class Skipped(Exception):
     """A check needs something that is not there, or that another has found broken."""
 
 
-class Patient:
+class Installation:
     """Unlike `Home.find`, it reads each setting apart, so that a wrong one spoils no other."""
 
     def __init__(self, folder: str | os.PathLike[str] | None) -> None:

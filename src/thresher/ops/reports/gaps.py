@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from thresher.model import jsontext
 from thresher.model.keys import shown_key
 from thresher.model.table import FILES, Row
-from thresher.ops.fill import is_empty
+from thresher.ops.reports.fill import is_empty
 from thresher.run.planning.planner import NO_KIND
 from thresher.run.planning.revisits import next_due
 from thresher.source.source import Source

@@ -13,8 +13,8 @@ from thresher.model import jsontext
 from thresher.model.ids import digest
 from thresher.model.keys import key_of, shown_key
 from thresher.model.table import FILES, Row, Table
-from thresher.ops.fill import Fill, is_empty, shown_name
-from thresher.ops.outliers import Numbers, Usual
+from thresher.ops.reports.fill import Fill, is_empty, shown_name
+from thresher.ops.reports.outliers import Numbers, Usual
 from thresher.store import scratch
 from thresher.store.database import now
 from thresher.store.published import history

@@ -1,0 +1,1 @@
+"""How a source is doing: its quality, its gaps, its daily counts and its throughput."""
