@@ -2,6 +2,8 @@ import os
 import signal
 
 import pytest
+from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from support.minio import Minio
 from support.postgres import Postgres
@@ -10,6 +12,18 @@ from support.site import Site
 
 # A suite that starts in the background ignores Ctrl-C, as would each process that it starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+# Hypothesis also draws the constants of the modules that happen to be imported, so a seed's
+# examples would depend on the tests that ran before. It has no setting for that.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 @pytest.fixture

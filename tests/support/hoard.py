@@ -1,13 +1,14 @@
 """A source with downloads, and ways to move house and to harm an archive."""
 
 import os
+from random import Random
 
 import thresher
 from thresher.run.home import Home
 
 from support.site import Reply, links, product
 
-FILES = {"/f/1.bin": os.urandom(300_000), "/f/2.bin": b"", "/f/3.bin": b"three"}
+FILES = {"/f/1.bin": Random(0).randbytes(300_000), "/f/2.bin": b"", "/f/3.bin": b"three"}
 PAGES = {
     "product": {
         "match": "/p/",
