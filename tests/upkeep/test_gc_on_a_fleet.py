@@ -1,7 +1,6 @@
 """gc with the archive in a bucket, from a machine that ran nothing."""
 
 import io
-import os
 import threading
 
 import pytest
@@ -109,17 +108,15 @@ def assert_whole(project, bucket):
 def test_it_compacts_and_deletes_in_the_bucket(project, source, on_s3, gc, monkeypatch):
     before = objects(on_s3)
     scratch = project.folder / "elsewhere" / "spool" / "scratch"
-    for name in ("stale", "in use"):
-        (scratch / name).mkdir(parents=True)
-        (scratch / name / "copy.warc").write_text("x")
-    os.utime(scratch / "stale", (0, 0))
+    (stale := scratch / ".thresher-0123456789ab.tmp").mkdir(parents=True)
+    (stale / "copy.warc").write_text("x")
     foretold = gc(dry_run=True)
     assert objects(on_s3) == before
     freed = gc()
     assert freed["bytes"] == sum(before.values()) - sum(objects(on_s3).values()) > len(PADDING)
     assert freed | {"bytes": 0} == foretold | {"bytes": 0, "dry_run": False}
     assert objects(on_s3).keys() - before.keys() and downloads(on_s3) == {b"new"}
-    assert [path.name for path in scratch.iterdir()] == ["in use"]
+    assert not list(scratch.iterdir())
     assert_whole(project, on_s3)
     with monkeypatch.context() as patch:
         patch.delattr(Bucket, "download")  # a full segment is not fetched again each day

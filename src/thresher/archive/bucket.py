@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
-from thresher.archive import files
+from thresher.archive import disk
 from thresher.model.errors import BucketAway, UsageError, import_extra
 
 if TYPE_CHECKING:
@@ -168,11 +168,11 @@ class Bucket:
             )
 
     def download(self, name: str, path: Path) -> None:
-        with files.naming_errors(path):
+        with disk.naming_errors(path):
             file = path.open("wb")
         with file:
             for chunk in self.chunks(name):
-                with files.naming_errors(path):
+                with disk.naming_errors(path):
                     file.write(chunk)
                     file.flush()
 

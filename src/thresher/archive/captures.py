@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from thresher.archive import files, warc
+from thresher.archive import disk, files, warc
 from thresher.archive.storage import Storage
 from thresher.model import codings
 from thresher.model.capture import Capture, Exchange, Place, Response
@@ -143,7 +143,7 @@ class Archive(Storage):
     def cut(self, segment: str, size: int) -> None:
         """Drop what was never committed. Other tools return a torn record without a word."""
         path = (size and self.on_disk(segment)) or self.folder / segment
-        with files.naming_errors(path), suppress(FileNotFoundError):
+        with disk.naming_errors(path), suppress(FileNotFoundError):
             if size == 0:
                 path.unlink()
             elif path.stat().st_size > size:

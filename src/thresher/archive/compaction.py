@@ -3,25 +3,19 @@
 import os
 import re
 import secrets
-import shutil
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
-from thresher.archive import files, warc
+from thresher.archive import disk, files, temporary, warc
 from thresher.archive.bucket import Bucket, Entry
 from thresher.archive.captures import MissingCapture
-from thresher.archive.storage import Storage
+from thresher.archive.storage import SCRATCH, Storage
 from thresher.model.capture import Place
 
-_END = b"\r\n\r\n"
 _CHUNK = 1 << 20
 _SHA256 = "[0-9a-f]" * 64
-_SCRATCH = "scratch"
-_SCRATCH_SECONDS = 86_400
 
 
 def successor(segment: str) -> str:
@@ -54,8 +48,7 @@ def delete(archive: Storage, segment: str) -> None:
     if archive.bucket:
         with suppress(FileNotFoundError):
             archive.bucket.delete(segment)
-    with files.naming_errors(archive.folder / segment):
-        _draft_of(archive.folder / segment).unlink(missing_ok=True)
+    with disk.naming_errors(archive.folder / segment):
         while path := archive.on_disk(segment):
             path.unlink(missing_ok=True)
 
@@ -63,27 +56,15 @@ def delete(archive: Storage, segment: str) -> None:
 @contextmanager
 def _writing(archive: Storage, name: str) -> Iterator[BinaryIO]:
     """Under its own name a segment is always whole."""
-    path = archive.folder / name
-    draft = _draft_of(path)
-    with files.naming_errors(path):
+    with disk.naming_errors(archive.folder / name):
         if archive.bucket:
-            (scratch := archive.folder / _SCRATCH).mkdir(parents=True, exist_ok=True)
-            with TemporaryDirectory(dir=scratch) as folder:
-                draft = Path(folder, draft.name)
-                with draft.open("xb") as file:
+            with archive.scratch() as folder:
+                with (draft := folder / "segment").open("xb") as file:
                     yield file
                 archive.bucket.upload(draft, name)
         else:
-            with draft.open("xb") as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.rename(path)
-            files.sync_folders(path.parent)
-
-
-def _draft_of(path: Path) -> Path:
-    return path.with_suffix(".draft")
+            with disk.replacing(archive.folder / name) as out:
+                yield out
 
 
 @contextmanager
@@ -102,7 +83,7 @@ def _extent(file: BinaryIO, place: Place) -> int:
     length = re.search(rb"\r\nContent-Length: (\d+)\r\n\Z", head)
     if length and head.startswith(b"WARC/1.1\r\nWARC-Type: request\r\n"):
         file.seek(int(length[1]), os.SEEK_CUR)
-        if file.read(len(_END)) == _END:
+        if file.read(len(warc.END)) == warc.END:
             return file.tell() - place.offset
     file.seek(place.offset)
     with suppress(ValueError):
@@ -124,10 +105,10 @@ def uploads_older_than(bucket: Bucket, before: float) -> Iterator[tuple[str, Ent
             yield sha256, entry
 
 
-def clear_scratch(spool: Path) -> None:
-    """What a killed process left there."""
-    for folder in _older((spool / _SCRATCH).glob("*"), time.time() - _SCRATCH_SECONDS):
-        shutil.rmtree(folder, ignore_errors=True)
+def sweep(archive: Storage, source_id: int) -> None:
+    """Delete the drafts and copies that killed processes left."""
+    for name in (str(source_id), SCRATCH):
+        temporary.sweep(archive.folder / name)
 
 
 def partials_older_than(folder: Path, source_id: int, before: float) -> Iterator[Path]:
@@ -144,7 +125,7 @@ def _older(paths: Iterable[Path], before: float) -> Iterator[Path]:
 def delete_download(path: Path, before: float) -> bool:
     """Any run may store the same content at any moment, so it is judged once it is out of reach."""
     doomed = path.with_suffix(".doomed")
-    with files.naming_errors(path):
+    with disk.naming_errors(path):
         path.rename(doomed)
         if doomed.stat().st_mtime >= before:
             doomed.replace(path)
@@ -156,7 +137,7 @@ def delete_download(path: Path, before: float) -> bool:
 def restore_downloads(folder: Path) -> None:
     """Put back those that a killed `delete_download` had yet to judge."""
     for doomed in (folder / files.FOLDER).glob(f"??/{_SHA256}.doomed"):
-        with files.naming_errors(doomed):
+        with disk.naming_errors(doomed):
             if doomed.with_suffix("").exists():
                 doomed.unlink()
             else:

@@ -3,17 +3,20 @@
 import hashlib
 import os
 import re
-import secrets
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import struct
+import zlib
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from thresher.archive import disk
 from thresher.model.capture import Place
-from thresher.model.errors import ThresherError
 from thresher.model.request import Pairs
 
 FOLDER = "files/"
+
+_PROGRESS = struct.Struct(">QL")  # how many bytes have come, and their CRC-32
 
 
 def name_for(sha256: str) -> str:
@@ -21,105 +24,105 @@ def name_for(sha256: str) -> str:
 
 
 class Download:
+    """Nothing of it is synced until it is whole, so a note beside it says what it should hold."""
+
     def __init__(self, archive: Path, name: str) -> None:
         self._archive = archive
         self._path = archive / FOLDER / "partial" / name
-        self._validator = self._path.with_suffix(".validator")
-        self._file: BinaryIO | None = None
-        self.size = self._path.stat().st_size if self._path.exists() else 0
-        self._whole_size: int | None = None
+        self._note_path = self._path.with_suffix(".validator")
+        self._open = ExitStack()
+        self._files: tuple[BinaryIO, BinaryIO] | None = None
+        self._whole_size: int | None = None  # known once it has carried on
+        self.size, self._checksum, self._validator = 0, 0, ""
+        with suppress(OSError, struct.error, UnicodeDecodeError):
+            note = self._note_path.read_bytes()
+            size, checksum = _PROGRESS.unpack_from(note)
+            validator = note[_PROGRESS.size :].decode("ascii")
+            if validator.isprintable() and 0 < size <= self._path.stat().st_size:
+                self.size, self._checksum, self._validator = size, checksum, validator
 
     def resumption(self) -> Pairs:
         """The headers that ask for the rest, but only of the very same file."""
-        validator = self._validator.read_text() if self.size and self._validator.exists() else ""
-        return (("Range", f"bytes={self.size}-"), ("If-Range", validator)) if validator else ()
+        asked = (("Range", f"bytes={self.size}-"), ("If-Range", self._validator))
+        return asked if self.size and self._validator else ()
 
     def begin(self, status: int, headers: Mapping[str, str]) -> bool:
         """False for a range that is not the one that was asked for."""
         etag = headers.get("ETag", "")
         validator = etag if etag.startswith('"') else headers.get("Last-Modified", "")
-        with naming_errors(self._path):
-            if status == 206:
-                span = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", headers.get("Content-Range", ""))
-                asked = dict(self.resumption()).get("If-Range")
-                if (
-                    not span
-                    or int(span[1]) != self.size
-                    or not asked
-                    or validator not in ("", asked)
-                ):
-                    self.discard()
-                    return False
-                self._whole_size = int(span[2])
-            else:
+        if status == 206:
+            span = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", headers.get("Content-Range", ""))
+            is_same = self.resumption() and validator in ("", self._validator)
+            if not (span and int(span[1]) == self.size and is_same):
                 self.discard()
-                self._path.parent.mkdir(parents=True, exist_ok=True)
-                self._validator.write_text(validator if validator.isascii() else "")
-            self._file = self._path.open("ab")
+                return False
+            self._whole_size = int(span[2])
+        else:
+            self.discard()
+            self._validator = validator if validator.isascii() else ""
+        with disk.naming_errors(self._path):
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            file = self._open.enter_context(self._path.open("ab"))
+            file.truncate(self.size)
+            self._files = file, self._open.enter_context(self._note_path.open("wb"))
+        self.write(b"")
         return True
 
     def write(self, chunk: bytes) -> None:
-        assert self._file is not None
-        with naming_errors(self._path):
-            self.size += self._file.write(chunk)
+        assert self._files is not None
+        file, note = self._files
+        with disk.naming_errors(self._path):
+            self.size += file.write(chunk)
+            self._checksum = zlib.crc32(chunk, self._checksum)
+            file.flush()
+            note.write(_PROGRESS.pack(self.size, self._checksum) + self._validator.encode())
+            note.seek(0)
 
     @property
     def has_begun(self) -> bool:
-        return self._file is not None
+        return self._files is not None
 
     @property
     def is_whole(self) -> bool:
         return self._whole_size in (None, self.size)
 
     def close(self) -> None:
-        if self._file:
-            with naming_errors(self._path):
-                self._file.close()
+        with disk.naming_errors(self._path):
+            self._open.close()
 
     def discard(self) -> None:
         self.close()
-        self.size = 0
-        self._path.unlink(missing_ok=True)
-        self._validator.unlink(missing_ok=True)
+        self.size, self._checksum, self._whole_size = 0, 0, None
+        with disk.naming_errors(self._path):
+            self._note_path.unlink(missing_ok=True)
+            self._path.unlink(missing_ok=True)
 
-    def keep(self) -> Place:
-        """Slow for a large file, so call it in a thread."""
+    def keep(self) -> Place | None:
+        """None if what it carried on from was spoilt, as by a power cut. Call it in a thread."""
         self.close()
-        with naming_errors(self._path):
+        hashed, checksum = hashlib.sha256(), 0
+        with disk.naming_errors(self._path):
             with self._path.open("rb") as file:
-                name = name_for(hashlib.file_digest(file, "sha256").hexdigest())
+                while chunk := file.read(1 << 20):
+                    hashed.update(chunk)
+                    checksum = zlib.crc32(chunk, checksum)
+                if checksum != self._checksum:
+                    self.discard()
+                    return None
+                self._note_path.unlink(missing_ok=True)  # after a failed sync, it starts afresh
                 os.fsync(file.fileno())
-            path = self._archive / name
+            path = self._archive / (name := name_for(hashed.hexdigest()))
             path.parent.mkdir(exist_ok=True)
             self._path.replace(path)
-            self._validator.unlink(missing_ok=True)
-            sync_folders(path.parent, path.parent.parent, self._archive)
+            disk.sync_folders(*path.parents[:4])
         return Place(name, 0, self.size)
 
 
 def store(archive: Path, body: bytes) -> Place:
-    download = Download(archive, secrets.token_hex(16))
-    download.begin(200, {})
-    download.write(body)
-    return download.keep()
-
-
-def sync_folders(*folders: Path) -> None:
-    """A new file outlasts a power cut only once the folders that lead to it are synced."""
-    for folder in folders:
-        handle = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)
-
-
-@contextmanager
-def naming_errors(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise ThresherError(
-            f"cannot write the archive {path}: {error.strerror}. "
-            "Mend that, then run the same command: nothing is lost."
-        ) from error
+    path = archive / (name := name_for(hashlib.sha256(body).hexdigest()))
+    with disk.naming_errors(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with disk.replacing(path) as file:
+            file.write(body)
+        disk.sync_folders(*path.parents[1:4])
+    return Place(name, 0, len(body))

@@ -1,13 +1,12 @@
 """A folder or a bucket, as a place where whole objects appear in one step."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Protocol
 
-from thresher.archive import files
+from thresher.archive import disk
 from thresher.archive.bucket import Bucket, Entry, NoBucket
 from thresher.archive.storage import Storage
 from thresher.model.errors import ThresherError
@@ -38,19 +37,12 @@ class Folder:
 
     def upload(self, path: Path, name: str) -> None:
         target = self._path / name
-        draft = target.with_name(f"{target.name}.draft")
         with self._naming_errors("write", target):
+            disk.make_folder(self._path)
             target.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                with path.open("rb") as old, draft.open("wb") as new:
-                    shutil.copyfileobj(old, new, _CHUNK)
-                    new.flush()
-                    os.fsync(new.fileno())
-                draft.replace(target)
-            finally:
-                draft.unlink(missing_ok=True)
-        with suppress(OSError):  # some file systems cannot sync a folder
-            files.sync_folders(*target.parents[: name.count("/") + 2])
+            with path.open("rb") as old, disk.replacing(target) as new:
+                shutil.copyfileobj(old, new, _CHUNK)
+            disk.sync_folders(*target.parents[1 : name.count("/") + 1])
 
     def delete(self, name: str) -> None:
         with self._naming_errors("delete", self._path / name):

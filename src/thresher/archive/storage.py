@@ -1,17 +1,17 @@
 """Where the archive's bytes lie: in a folder, or in a bucket with that folder as its spool."""
 
 import os
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from thresher.archive import files
+from thresher.archive import disk, temporary
 from thresher.archive.bucket import Bucket
 from thresher.model.capture import Place
 from thresher.model.errors import BucketAway
 
+SCRATCH = "scratch"
 _CACHED_BYTES = 32 << 20
 _CACHED_SIZES = 10_000
 
@@ -89,12 +89,8 @@ class Storage:
         if self.bucket is None:
             yield self.folder / name
             return
-        scratch = self.folder / "scratch"
-        with files.naming_errors(scratch):
-            scratch.mkdir(parents=True, exist_ok=True)
-            folder = tempfile.TemporaryDirectory(dir=scratch)
-        with folder:
-            copy = Path(folder.name, Path(name).name)
+        with self.scratch() as folder:
+            copy = folder / Path(name).name
             with suppress(OSError):  # a link outlasts the spool's own copy
                 if path := self.on_disk(name):
                     copy.hardlink_to(path)
@@ -105,6 +101,16 @@ class Storage:
             else:
                 self.bucket.download(name, copy)
                 yield copy
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A temporary folder on the spool's disk."""
+        parent = self.folder / SCRATCH
+        with ExitStack() as stack:
+            with disk.naming_errors(parent):
+                parent.mkdir(parents=True, exist_ok=True)
+                folder = stack.enter_context(temporary.folder(parent))
+            yield folder
 
     def _is_within(self, place: Place) -> bool:
         return place.offset + place.length <= self.size(place.segment)

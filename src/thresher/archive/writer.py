@@ -4,7 +4,7 @@ import os
 
 import msgspec
 
-from thresher.archive import files, warc
+from thresher.archive import disk, warc
 from thresher.archive.captures import Archive, describe
 from thresher.model.capture import Capture, Exchange, Place
 
@@ -50,7 +50,7 @@ class SegmentWriter:
 
     def sync(self) -> None:
         if self._file is not None:
-            with files.naming_errors(self._path):
+            with disk.naming_errors(self._path):
                 os.fsync(self._file)
 
     def close(self) -> None:
@@ -59,7 +59,7 @@ class SegmentWriter:
             self._file = None
 
     def _append(self, data: bytes) -> int:
-        with files.naming_errors(self._path):
+        with disk.naming_errors(self._path):
             if self._file is None:
                 self._file = self._create()
                 self._append(warc.info())
@@ -72,5 +72,5 @@ class SegmentWriter:
     def _create(self) -> int:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         file = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
-        files.sync_folders(self._path.parent, self._archive.folder, self._archive.folder.parent)
+        disk.sync_folders(self._path.parent, self._archive.folder, self._archive.folder.parent)
         return file

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import BinaryIO, Literal, NamedTuple
 
 from sqlalchemy import Connection
 
-from thresher.archive import audit, files, objects
+from thresher.archive import audit, files, objects, temporary
 from thresher.archive.captures import Archive
 from thresher.model.capture import Capture, Place
 from thresher.model.table import Row
@@ -176,25 +175,25 @@ def verify(database: Database, archive: Archive, source_id: int | None) -> Row:
         for part in expected.parts():
             downloads += part.is_download
             if not sound.get(part.key):
-                copy, found = expected.examine(part, bench / "part")
+                copy, found = expected.examine(part, scratch / "part")
                 sound.put(part.key, bool(copy and not found))
                 problems += found
         report.update(captures=expected.captures, downloads=downloads)
         report.update(spooled=len(expected.elsewhere))
         return problems
 
-    with workbench() as bench, notebook(bool) as sound:
+    with scratch_folder() as scratch, notebook(bool) as sound:
         problems = until_steady(archive, look)
     return report | {"problems": [one._asdict() for one in problems]}
 
 
 @contextmanager
-def workbench() -> Iterator[Path]:
+def scratch_folder() -> Iterator[Path]:
     """A temporary folder."""
-    with temporary_errors():
-        folder = tempfile.TemporaryDirectory(prefix="thresher-")
-    with folder:
-        yield Path(folder.name)
+    with ExitStack() as stack:
+        with temporary_errors():
+            folder = stack.enter_context(temporary.folder())
+        yield folder
 
 
 @contextmanager

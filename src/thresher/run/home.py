@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import URL
 
+from thresher.archive import disk, temporary
 from thresher.archive.bucket import Address, Bucket
 from thresher.archive.captures import Archive
 from thresher.model.errors import UsageError
@@ -49,8 +50,7 @@ class Home:
     def open(self, *, migrate: bool = False) -> Iterator[Database]:
         try:
             if not self.folder.is_dir():
-                self.folder.mkdir(parents=True, exist_ok=True)
-                (self.folder / ".gitignore").write_text("*\n")
+                _make(self.folder)
         except OSError as error:
             raise UsageError(
                 f"cannot make the folder {self.folder}: {error.strerror}. "
@@ -62,3 +62,17 @@ class Home:
             yield database
         finally:
             database.close()
+
+
+def _make(folder: Path) -> None:
+    """It appears in one step, so that no crash leaves it for git to pick up."""
+    disk.make_folder(folder.parent)
+    with temporary.folder(folder.parent, 0o777) as draft:
+        with disk.replacing(draft / ".gitignore") as file:
+            file.write(b"*\n")
+        try:
+            draft.rename(folder)
+        except OSError:
+            if not folder.is_dir():  # else another process has made it
+                raise
+    disk.sync_folders(folder.parent)

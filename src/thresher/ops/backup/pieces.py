@@ -20,7 +20,7 @@ _ROWS_A_BATCH = 500
 def write(vault: Vault, name: str, columns: Sequence[str], rows: Iterable[Any]) -> Rows:
     left, count, pieces = iter(rows), 0, []
     batches = iter(lambda: list(islice(left, _ROWS_A_BATCH)), [])
-    path = vault.bench / "piece"
+    path = vault.scratch / "piece"
     for first in batches:
         with temporary_errors(), path.open("w+b") as file:
             # With no name and no time, the same rows make the same object.

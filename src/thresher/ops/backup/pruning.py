@@ -2,13 +2,14 @@
 
 import re
 
+from thresher.archive import temporary
 from thresher.model.table import Row
 from thresher.ops.backup import pieces
 from thresher.ops.backup.vault import OBJECTS, Damaged, Vault, key_of, manifest_key
 from thresher.store.notebook import notebook
 
 # The place may hold other things too, and they are not ours to delete.
-_OBJECT = re.compile(rf"{OBJECTS}/[0-9a-f]{{2}}/[0-9a-f]{{64}}(\.draft)?")
+_OBJECT = re.compile(rf"{OBJECTS}/[0-9a-f]{{2}}/([0-9a-f]{{64}}|{temporary.NAME.pattern})")
 
 
 def prune(vault: Vault, keep: int) -> Row:

@@ -121,7 +121,7 @@ class _Taker:
     def _copy(
         self, expected: Verification, part: ArchiveFile, problems: list[Problem]
     ) -> Item | None:
-        path = self._vault.bench / "part"
+        path = self._vault.scratch / "part"
         copy, found = expected.examine(part, path)
         problems += found
         # A damaged segment still has its other records. A damaged download is of no use.

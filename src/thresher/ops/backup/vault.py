@@ -14,7 +14,7 @@ from thresher.archive import objects
 from thresher.archive.bucket import Address, Bucket
 from thresher.model.errors import BucketAway, ThresherError, UsageError
 from thresher.ops.backup.manifest import Blob, Manifest
-from thresher.ops.verification import temporary_errors, workbench
+from thresher.ops.verification import scratch_folder, temporary_errors
 from thresher.store.notebook import Notebook, notebook
 
 ID_FORMAT = "%Y%m%dT%H%M%SZ"
@@ -38,9 +38,9 @@ def manifest_key(id: str) -> str:
 
 class Vault:
     def __init__(
-        self, name: str, place: objects.ObjectStore, bench: Path, sound: Notebook[bool]
+        self, name: str, place: objects.ObjectStore, scratch: Path, sound: Notebook[bool]
     ) -> None:
-        self.name, self.objects, self.bench = name, place, bench
+        self.name, self.objects, self.scratch = name, place, scratch
         self._sound = sound  # what has been read back, which need not be read twice
 
     def ids(self) -> list[str]:
@@ -66,7 +66,7 @@ class Vault:
         return manifest
 
     def write(self, key: str, data: bytes) -> None:
-        path = self.bench / key.replace("/", "-")
+        path = self.scratch / key.replace("/", "-")
         with temporary_errors():
             path.write_bytes(data)
         self.objects.upload(path, key)
@@ -94,7 +94,7 @@ class Vault:
 
     def fetch(self, blob: Blob, what: str) -> Path:
         """A checked copy, which lasts until the next is fetched."""
-        path = self.bench / "fetched"
+        path = self.scratch / "fetched"
         with temporary_errors(), path.open("wb") as file:
             file.writelines(self._chunks(blob, what))
         return path
@@ -136,8 +136,8 @@ def opened(place: str | os.PathLike[str], *, create: bool = False) -> Iterator[V
             where: objects.ObjectStore = objects.Folder(folder)
         else:
             where = objects.made_if_missing(Bucket(address)) if create else Bucket(address)
-        with workbench() as bench, notebook(bool) as sound:
-            yield Vault(str(address or folder), where, bench, sound)
+        with scratch_folder() as scratch, notebook(bool) as sound:
+            yield Vault(str(address or folder), where, scratch, sound)
     except BucketAway as error:
         if f" {address} at " not in str(error):
             raise

@@ -55,7 +55,7 @@ class Exporter:
             captures: Notebook[Capture] = stack.enter_context(notebook(Capture))
             pages: Notebook[Standing] = stack.enter_context(notebook(Standing))
             self._written: Notebook[Fields] = stack.enter_context(notebook(Fields))
-            self._bench = stack.enter_context(verification.workbench())
+            self._scratch = stack.enter_context(verification.scratch_folder())
             with dump.snapshot(self._database) as conn:
                 for one in inventory.archived(conn, source.id):
                     assert one.record
@@ -127,9 +127,9 @@ class Exporter:
         headers = [pair for pair in stored.record.headers if pair[0].lower() != "content-length"]
         head = warc.head_of(status_line, (*headers, ("Content-Length", str(file.length))))
         fields = {name: value for name, value in fields.items() if name not in _ONLY_WITHOUT_BODY}
-        with verification.temporary_errors(), (self._bench / "download").open("w+b") as copy:
+        with verification.temporary_errors(), (self._scratch / "download").open("w+b") as copy:
             fields |= self._copy(file, head, copy)
-        with (self._bench / "download").open("rb") as copy:
+        with (self._scratch / "download").open("rb") as copy:
             self._answer(fields, chain([head], objects.chunks_of(copy)), note, stored)
         self._written.put(key, fields)
         self._counts["downloads"] += 1

@@ -37,10 +37,10 @@ def import_files(home: Home, source: Source, paths: Sequence[Path], *, unlinked:
         for path in paths:
             with suppress(foreign.Unreadable):
                 answers.skim(foreign.entries(path, ["request"]))
-        bench, archive = stack.enter_context(verification.workbench()), home.archive
+        scratch, archive = stack.enter_context(verification.scratch_folder()), home.archive
         database = stack.enter_context(home.open())
-        with intake.opened(database, archive, source, bench) as into:
-            importer = _Importer(database, archive, answers, into, stack, bench)
+        with intake.opened(database, archive, source, scratch) as into:
+            importer = _Importer(database, archive, answers, into, stack, scratch)
             # Without a start page, or under a watermark, a replay has no links to follow.
             importer.unlinked = unlinked or not answers.has_a_start or bool(source.spec.watermark)
             importer.trusts_notes = source.name in answers.exported_sources or (
@@ -66,10 +66,10 @@ class _Importer:
         answers: Answers,
         into: Intake,
         stack: ExitStack,
-        bench: Path,
+        scratch: Path,
     ) -> None:
         self._database, self._archive, self._answers, self._into = database, archive, answers, into
-        self._download = bench / "download"
+        self._download = scratch / "download"
         # By each name that a revisit may know it by.
         self._originals: Notebook[Capture] = stack.enter_context(notebook(Capture))
         self._revisits: Notebook[Answer] = stack.enter_context(notebook(Answer))

@@ -32,8 +32,8 @@ _RENEW_SECONDS = 5
 
 
 class Intake:
-    def __init__(self, database: Database, archive: Archive, run: Run, bench: Path) -> None:
-        self._database, self._run, self._path = database, run, bench / "segment"
+    def __init__(self, database: Database, archive: Archive, run: Run, scratch: Path) -> None:
+        self._database, self._run, self._path = database, run, scratch / "segment"
         self._objects = objects.behind(archive)
         self._new: dict[bytes, Capture] = {}
         self._claims: list[Claim] = []
@@ -107,7 +107,7 @@ class Intake:
 
 
 @contextmanager
-def opened(database: Database, archive: Archive, source: Source, bench: Path) -> Iterator[Intake]:
+def opened(database: Database, archive: Archive, source: Source, scratch: Path) -> Iterator[Intake]:
     """To all else it is a run of some given pages that published nothing. Raises AlreadyRunning."""
     location.prepare_archive(database, archive)
     with database.write() as conn:
@@ -117,7 +117,7 @@ def opened(database: Database, archive: Archive, source: Source, bench: Path) ->
         is_first = sources.by_id(conn, source_id).revision is None
         sources.save_revision(conn, source_id, source, as_current=is_first)
         run = runs.create(conn, source_id, source.revision, Options("url"), None)
-    intake = Intake(database, archive, run, bench)
+    intake = Intake(database, archive, run, scratch)
     try:
         yield intake
         intake.commit()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from thresher.archive import compaction, files
+from thresher.archive import compaction, disk
 from thresher.model.errors import AlreadyRunning, ThresherError
 from thresher.model.table import Row
 from thresher.ops import orphans
@@ -80,7 +80,7 @@ def _turn(home: Home, database: Database) -> Iterator[Callable[[], None]]:
 @contextmanager
 def _alone(path: Path) -> Iterator[None]:
     with ExitStack() as stack:
-        with files.naming_errors(path):
+        with disk.naming_errors(path):
             file = stack.enter_context(path.open("a"))
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -136,6 +136,7 @@ class _Collector:
                     if not self._dry_run:
                         check_turn()
                         delete_unused(database, self._archive, source.id)
+                        compaction.sweep(self._archive, source.id)
         for table in shared:
             with self.errors.of(table.name):
                 self.freed["versions"] += folding.fold(pruner, table.id, archive_since)
@@ -183,7 +184,7 @@ class _Collector:
         self.freed["versions"] += folding.fold(pruner, source.id, since)
         Compactor(database, self._archive, needs, write, self.freed, self.notes).compact()
         before = time.time() - self._keep.archive
-        with (write or database.read)():
+        with (write or database.read)(), disk.naming_errors(self._archive.folder):
             for path in compaction.partials_older_than(self._archive.folder, source.id, before):
                 self.freed["bytes"] += path.stat().st_size
                 if write:
@@ -198,8 +199,6 @@ class _Collector:
             downloads.prune_folder(folder)
         if (bucket := self._archive.bucket) is None:
             return
-        if not self._dry_run:
-            compaction.clear_scratch(self._archive.folder)
         if not _holds_any(database, bucket.size):  # its downloads may be another database's
             return
         try:

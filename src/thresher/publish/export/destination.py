@@ -3,7 +3,6 @@
 import errno
 import os
 import re
-import secrets
 import stat
 import sys
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from thresher.archive import disk, temporary
 from thresher.model.errors import ThresherError, UsageError
 
 _DESCRIPTOR = re.compile(r"/(?:dev|proc/self)/fd/(\d+)")
@@ -62,9 +62,8 @@ def check_writable(path: Path) -> None:
     if not target.parent.is_dir():
         raise UsageError(f"cannot write {path}: there is no folder {target.parent}")
     # Only trying tells: permission bits say nothing of read-only mounts or quotas.
-    probe = _temporary_beside(target)
-    probe.touch(exist_ok=False)
-    probe.unlink()
+    with temporary.file(target.parent):
+        pass
 
 
 @contextmanager
@@ -82,29 +81,9 @@ def opened(path: Path | None) -> Iterator[BinaryIO]:
         with path.open("wb") as out:
             yield out
     else:
-        with _replacing(_target(path)) as replacement:
-            yield replacement
-
-
-@contextmanager
-def _replacing(target: Path) -> Iterator[BinaryIO]:
-    temporary = _temporary_beside(target)
-    try:
-        with temporary.open("xb") as out:
+        with disk.replacing(target := _target(path)) as out:
             _inherit_access(target, out.fileno())
             yield out
-            out.flush()
-            os.fsync(out.fileno())
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
-    # Some file systems cannot sync a folder, and the file is in place either way.
-    with suppress(OSError):
-        folder = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
 
 
 def _inherit_access(target: Path, descriptor: int) -> None:
@@ -125,10 +104,6 @@ def _target(path: Path) -> Path:
     if target.is_symlink():
         raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
     return target
-
-
-def _temporary_beside(target: Path) -> Path:
-    return target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.tmp")
 
 
 def _descriptor(path: Path) -> int | None:

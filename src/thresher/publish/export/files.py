@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from thresher.archive import files
+from thresher.archive import disk, files, temporary
 from thresher.archive.captures import Archive
 from thresher.model.errors import ThresherError
 from thresher.model.filenames import safe_name
@@ -16,28 +16,30 @@ def write_files(rows: Iterable[Row], archive: Archive, folder: Path) -> int:
     """Each content once. A file that is there already is never replaced."""
     written: set[str] = set()
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        taken = {path.name.casefold(): path for path in folder.iterdir()}
-        for row in rows:
-            if row["sha256"] in written:
-                continue
-            written.add(row["sha256"])
-            with archive.local_copy(files.name_for(row["sha256"])) as stored:
-                _write(row, stored, folder, taken)
+        disk.make_folder(folder)
+        # Drafts have a folder of their own, or each would look through all that is there.
+        with temporary.folder(folder) as drafts:
+            taken = {path.name.casefold(): path for path in folder.iterdir()}
+            for row in rows:
+                if row["sha256"] in written:
+                    continue
+                written.add(row["sha256"])
+                with archive.local_copy(files.name_for(row["sha256"])) as stored:
+                    _write(row, stored, folder, drafts, taken)
     except OSError as error:
         raise ThresherError(
-            f"cannot export the files: {error.filename}: {error.strerror}"
+            f"cannot export the files: {error.filename or folder}: {error.strerror}"
         ) from error
     return len(written)
 
 
-def _write(row: Row, stored: Path, folder: Path, taken: dict[str, Path]) -> None:
+def _write(row: Row, stored: Path, folder: Path, drafts: Path, taken: dict[str, Path]) -> None:
     plain = folder / safe_name(row["name"] or "", row["mime_type"])
     for path in (plain, *(plain.with_stem(f"{plain.stem}-{row['sha256'][:n]}") for n in (8, 64))):
         there = taken.get(path.name.casefold())
         if there is None:
-            draft = folder / f".{row['sha256']}.tmp"
-            shutil.copyfile(stored, draft)
-            taken[path.name.casefold()] = draft.replace(path)
+            with stored.open("rb") as old, disk.replacing(path, drafts) as new:
+                shutil.copyfileobj(old, new)
+            taken[path.name.casefold()] = path
         if there is None or (there.is_file() and filecmp.cmp(stored, there, shallow=False)):
             return

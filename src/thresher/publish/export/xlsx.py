@@ -5,11 +5,10 @@ import shutil
 from collections.abc import Iterable
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import Any, BinaryIO
 
+from thresher.archive import temporary
 from thresher.model.errors import ThresherError, import_extra
 from thresher.model.table import Row, Table
 from thresher.publish.export.text import as_text
@@ -32,9 +31,9 @@ def write(table: Table, rows: Iterable[Row], out: BinaryIO) -> int:
         raise ThresherError(f"xlsx holds at most {_SHEET_COLUMNS:,} columns. {_OTHER_FORMATS}")
     xlsxwriter = library()
     # Built aside: a zip is finished by seeking, and a failure must leave no row files behind.
-    with TemporaryDirectory(prefix="thresher-") as scratch:
-        built = Path(scratch, "export.xlsx")
-        options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
+    with temporary.folder() as scratch:
+        built = scratch / "export.xlsx"
+        options = {"constant_memory": True, "tmpdir": str(scratch), "use_zip64": True}
         workbook = xlsxwriter.Workbook(str(built), options)
         try:
             count = _Sheets(workbook, table).fill(rows)

@@ -181,7 +181,8 @@ class Crawler:
             raise FetchError("the response was cut short", may_pass=True)
         headers = tuple(pair for pair in response.headers if pair[0].lower() != "content-range")
         whole = msgspec.structs.replace(response, status=200, headers=headers)
-        file = await asyncio.to_thread(download.keep)
+        if (file := await asyncio.to_thread(download.keep)) is None:
+            raise FetchError("the start of the file was damaged on the disk", may_pass=True)
         return msgspec.structs.replace(
             exchange, response=whole, status_line="HTTP/1.1 200 OK", file=file
         )
