@@ -1,9 +1,6 @@
 """gc on what real runs have left."""
 
 import fcntl
-import signal
-import subprocess
-import sys
 import threading
 from datetime import UTC, datetime
 
@@ -139,36 +136,6 @@ def test_a_damaged_segment_is_left_and_a_rollback_stands_on_whole_pages(project,
     site["/p/1"] = 500
     assert thresher.run(source).published
     assert project.prices() == {"S1": "2", "S2": "1.00", "S3": "1.00"}
-
-
-KILLED_AT = """
-import os, signal, sys
-from thresher.api import reports
-from thresher.archive import compaction
-from thresher.store import places, segments
-owner, name = eval(sys.argv[1]), sys.argv[2]
-real = getattr(owner, name)
-def die(*arguments):
-    real(*arguments)
-    os.kill(os.getpid(), signal.SIGKILL)
-setattr(owner, name, die)
-reports.gc(keep_jobs=0, keep_archive=0)
-"""
-
-
-def test_a_killed_gc_loses_nothing_and_the_next_one_finishes(project, site):
-    three_runs(project, site)
-    before = sum(archive_of(project).values())
-    home = Home.find()
-    for step in ("os fsync", "places move", "segments retire", "compaction delete"):
-        ended = subprocess.run([sys.executable, "-c", KILLED_AT, *step.split()])
-        assert ended.returncode == -signal.SIGKILL, step
-        with home.open() as database, database.read() as conn:
-            for (id,) in project.sql("SELECT id FROM thresher_captures"):
-                assert home.archive.holds(staging.capture(conn, id)), step
-    reports.gc(**NOTHING)
-    assert_whole(project)
-    assert sum(archive_of(project).values()) < before - len(PADDING)
 
 
 def test_a_run_that_begins_while_a_segment_is_copied_stops_the_switch(

@@ -1,8 +1,7 @@
 """Undo a publication with a new one, so that the history still tells what readers were shown."""
 
 from collections.abc import Iterator
-from heapq import merge
-from itertools import groupby
+from operator import attrgetter
 
 from thresher.model import jsontext
 from thresher.model.errors import UsageError
@@ -11,6 +10,7 @@ from thresher.model.table import FILES
 from thresher.publish.changes import untracked_in
 from thresher.publish.merge import Step, differs
 from thresher.publish.publication import Draft, write_steps
+from thresher.publish.streams import side_by_side
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import Database
@@ -47,13 +47,7 @@ def write_draft(database: Database, source: Source, run: Run, undone: int) -> Dr
 def _steps(
     current: Iterator[Version], earlier: Iterator[Version], untracked: set[str]
 ) -> Iterator[Step]:
-    sides = (
-        ((v.record_id, "now", v) for v in current),
-        ((v.record_id, "then", v) for v in earlier),
-    )
-    for _, group in groupby(merge(*sides), lambda one: one[0]):
-        found = {side: version for _, side, version in group}
-        now, then = found.get("now"), found.get("then")
+    for now, then in side_by_side(current, earlier, attrgetter("record_id")):
         if now is None or then is None:
             yield Step(now, then and then._replace(change="created"))
         elif now._replace(since=then.since, change=then.change) != then:

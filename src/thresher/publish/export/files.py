@@ -1,6 +1,7 @@
 """Downloaded files, written out under names that are safe and that never collide."""
 
 import filecmp
+import hashlib
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -39,6 +40,12 @@ def _write(row: Row, stored: Path, folder: Path, drafts: Path, taken: dict[str, 
         there = taken.get(path.name.casefold())
         if there is None:
             with stored.open("rb") as old, disk.replacing(path, drafts) as new:
+                if hashlib.file_digest(old, "sha256").hexdigest() != row["sha256"]:
+                    raise ThresherError(
+                        f"cannot export {row['url']}: its copy in the archive is damaged. "
+                        "To fetch it again, run the source with --force."
+                    )
+                old.seek(0)
                 shutil.copyfileobj(old, new)
             taken[path.name.casefold()] = path
         if there is None or (there.is_file() and filecmp.cmp(stored, there, shallow=False)):

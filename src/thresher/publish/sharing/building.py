@@ -8,8 +8,8 @@ from thresher.model import events, jsontext
 from thresher.model.table import Table
 from thresher.publish.sharing import combining, membership, near
 from thresher.publish.sharing.plan import Feeder, Plan, agree, feeders_of
-from thresher.publish.sharing.streams import batched
 from thresher.publish.sharing.unions import unions_of
+from thresher.publish.streams import batched
 from thresher.store import sources
 from thresher.store.database import Database
 from thresher.store.outbox import journal

@@ -8,7 +8,7 @@ from thresher.model import jsontext
 from thresher.model.table import Row
 from thresher.publish.merge import Step, differs
 from thresher.publish.sharing.plan import Plan
-from thresher.publish.sharing.streams import side_by_side
+from thresher.publish.streams import side_by_side
 from thresher.store.published.history import Version
 from thresher.store.published.members import Contribution
 

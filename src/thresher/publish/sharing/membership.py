@@ -14,7 +14,7 @@ from thresher.model.keys import key_of, record_id, shown_key
 from thresher.publish.sharing import near
 from thresher.publish.sharing.normal import normalised
 from thresher.publish.sharing.plan import Feeder, Plan
-from thresher.publish.sharing.streams import batched, side_by_side
+from thresher.publish.streams import batched, side_by_side
 from thresher.store.database import Database
 from thresher.store.published import history, members, sharing
 from thresher.store.published.history import Version

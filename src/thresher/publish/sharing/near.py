@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from thresher.model import jsontext
 from thresher.model.ids import digest
-from thresher.publish.sharing.streams import batched
 from thresher.publish.sharing.unions import Unions
+from thresher.publish.streams import batched
 from thresher.store.database import Database
 from thresher.store.published import matches, members, sharing
 from thresher.store.published.matches import Pair
