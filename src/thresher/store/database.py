@@ -33,6 +33,7 @@ _LOCK_SECONDS = 300
 _LOCK_POLL_SECONDS = 0.002
 _POSTGRES_NOW = text("SELECT extract(epoch FROM clock_timestamp())::float8")
 _BULK_ROWS = 4
+_STREAMS = "open streams"
 _MOST_WRITERS = 4  # threads, and so connections, for one event loop
 # A server that vanishes without a word is given up within half a minute.
 _POSTGRES_OPTIONS = {
@@ -125,7 +126,14 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Connection]:
         with self._naming_errors(), self._engine.connect() as conn:
-            yield conn
+            streams = conn.info[_STREAMS] = set()
+            try:
+                yield conn
+            except BaseException:
+                # The traceback would keep them open until after their connection has closed.
+                for result in list(streams):
+                    result.close()
+                raise
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
@@ -263,8 +271,12 @@ def execute_many(conn: Connection, statement: Any, rows: Sequence[dict[str, Any]
 def stream(conn: Connection, query: Any) -> Iterator[Any]:
     """The rows of a query, in flat memory."""
     with conn.execute(query.execution_options(yield_per=1000)) as result:
-        for some in result.partitions():
-            yield from some
+        (streams := conn.info.get(_STREAMS, set())).add(result)
+        try:
+            for some in result.partitions():
+                yield from some
+        finally:
+            streams.discard(result)
 
 
 def batches(items: Sequence[T], size: int = 1000) -> Iterator[Sequence[T]]:

@@ -27,10 +27,11 @@ _FATES = {
 
 
 def publish(database: Database, run_id: int) -> Summary:
-    with _taken(database, run_id) as (source, run, summary), database.read() as conn:
+    with database.write() as conn:
+        source_id, source, _, summary = _find_idle(conn, run_id)
         _require_held(summary)
         # In append mode, what waited only for a quarantine may have rows that this run lacks.
-        earlier = runs.held(conn, run.source_id) if source.spec.mode == "append" else []
+        earlier = runs.held(conn, source_id) if source.spec.mode == "append" else []
     first = [one.id for one in earlier if one.id < run_id and source_state.is_only_quarantined(one)]
     summary = [_publish(database, id) for id in (*first, run_id)][-1]
     summary.notes += [f"Run {id}, which was held before it, is published too." for id in first]
@@ -96,18 +97,22 @@ def _mark_rolled_back(conn: Connection, source_id: int, run_id: int) -> Summary:
 
 @contextmanager
 def _taken(database: Database, run_id: int) -> Iterator[tuple[Source, Run, Summary]]:
-    """The source is as it was for that run, whatever its file says now."""
     with database.write() as conn:
-        found, stored = _find(conn, run_id)
-        beginning.refuse_if_running(conn, found.name, found.id)
-        source = load_stored(found.name, *sources.revision(conn, stored.revision))
-        summary = beginning.aborted(conn, found.name, stored)
-        run = runs.take(conn, found.id, stored)
+        source_id, source, stored, summary = _find_idle(conn, run_id)
+        run = runs.take(conn, source_id, stored)
     try:
         yield source, run, summary
     finally:
         with suppress(ThresherError), database.write() as conn:
             runs.let_go(conn, run)
+
+
+def _find_idle(conn: Connection, run_id: int) -> tuple[int, Source, runs.StoredRun, Summary]:
+    """The source, after its id, is as it was for that run, whatever its file says now."""
+    found, stored = _find(conn, run_id)
+    beginning.refuse_if_running(conn, found.name, found.id)
+    source = load_stored(found.name, *sources.revision(conn, stored.revision))
+    return found.id, source, stored, beginning.aborted(conn, found.name, stored)
 
 
 def _find(conn: Connection, run_id: int) -> tuple[sources.StoredSource, runs.StoredRun]:
