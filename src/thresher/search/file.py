@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from thresher.archive.files import naming_errors
+from thresher.archive.disk import naming_errors
 from thresher.model.errors import ThresherError
 
 # A file of another version is made again. Raise it when the schema, or what is indexed, changes.
