@@ -1,8 +1,6 @@
 import gzip
 import random
 import re
-import subprocess
-import sys
 import threading
 from pathlib import Path
 from types import SimpleNamespace
@@ -63,11 +61,6 @@ def test_warcio_reads_every_response_as_it_came(project, site):
             request.fields["WARC-Concurrent-To"] == responses[request.path].fields["WARC-Record-ID"]
         )
         assert request.body == (b"q=a+b" if request.path == "/" else b"")
-
-    manual = (Path(__file__).parents[2] / "docs" / "archive.md").read_text("utf-8")
-    example = re.search(r"```python\n(.*?)```", manual, re.S)[1]
-    printed = subprocess.check_output([sys.executable, "-c", example], text=True)
-    assert f"{site.url}/p/gzip 200 {len(page)}" in printed
 
 
 def test_an_unchanged_body_is_stored_once(project, site):

@@ -10,9 +10,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-import typer
-
-from thresher.cli import app
 
 from support.project import SHOP_PAGES, json_lines
 from support.site import links, product
@@ -233,16 +230,3 @@ def test_help_imports_nothing_heavy():
 def test_the_schema_command_prints_the_published_schema(project):
     published = json.loads((DOCS / "source.schema.json").read_text())
     assert json.loads(project.cli("schema").stdout) == published
-
-
-def test_every_command_and_flag_is_in_the_manual():
-    manual = (DOCS / "commands.md").read_text()
-
-    def check(command, words):
-        for name, inner in getattr(command, "commands", {}).items():
-            check(inner, [*words, name])
-        assert not words or f"`{' '.join(words)}" in manual
-        for parameter in command.params:
-            assert all(flag in manual for flag in parameter.opts if flag.startswith("-"))
-
-    check(typer.main.get_command(app), [])

@@ -1,6 +1,4 @@
-import os
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 
@@ -267,22 +265,6 @@ def test_a_level_that_cannot_be_used_is_named(project, site):
     assert "Set THRESHER_SCRAPFLY_KEY" in alone.stderr
     wrong = project.cli("check", project.source(site, fetch={"levels": "browsr"}), code=2)
     assert 'Did you mean "browser"?' in wrong.stderr
-
-
-def test_another_package_adds_a_level_as_the_manual_says(project, site, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs" / "ladder.md").read_text()
-    package = project.folder / "packages" / "mirror-1.0.dist-info"
-    package.mkdir(parents=True)
-    (package / "METADATA").write_text("Name: mirror\nVersion: 1.0\n")
-    (package / "entry_points.txt").write_text("[thresher.levels]\nmirror = mirror:Mirror\n")
-    (package.parent / "mirror.py").write_text(manual.split("```python\n")[1].split("```")[0])
-    monkeypatch.setenv("PYTHONPATH", str(package.parent), prepend=os.pathsep)
-    Path("mirror/p").mkdir(parents=True)
-    Path("mirror/p/1").write_text(product("S1"))
-    wall(site, 2)
-    project.cli("run", project.source(site, fetch={"levels": ["http", "mirror"]}))
-    assert project.prices() == {"S1": "1.00"}
-    assert project.dead()[0]["reason"] == "the mirror lacks the page"
 
 
 @pytest.mark.parametrize("status", [429, 503])

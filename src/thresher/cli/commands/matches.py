@@ -15,7 +15,9 @@ _LONGEST_ID = 18
 def matches(
     words: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[TABLE | accept ID… | refuse ID…]", help="Default: all tables."),
+        typer.Argument(
+            metavar="[[list] TABLE | accept ID… | refuse ID…]", help="Default: all tables."
+        ),
     ] = None,
     decided: Annotated[
         bool, typer.Option("--decided", help="List those that were accepted or refused.")
@@ -25,8 +27,10 @@ def matches(
     """List the near matches that wait in shared tables, or accept or refuse some."""
     from thresher.api import matches as api
 
-    first, rest = (words[0], words[1:]) if words else (None, [])
-    if first in ("accept", "refuse"):
+    words = words or []
+    is_list = words[:1] == ["list"]
+    first, *rest = words[is_list:] or [""]
+    if first in ("accept", "refuse") and not is_list:
         if not rest or not all(id.isdecimal() and len(id) <= _LONGEST_ID for id in rest):
             raise UsageError(f"give the ids of matches, like this: thresher matches {first} 3 4")
         decide = api.accept_matches if first == "accept" else api.refuse_matches
@@ -35,9 +39,9 @@ def matches(
     elif rest:
         raise UsageError("name one shared table, or decide: thresher matches accept|refuse ID…")
     elif as_json:
-        output.print_json(api.matches(first, decided=decided))
+        output.print_json(api.matches(first or None, decided=decided))
     else:
-        count = sum(1 for _ in map(_show, api.matches(first, decided=decided)))
+        count = sum(1 for _ in map(_show, api.matches(first or None, decided=decided)))
         if count and not decided:
             output.say(f"{count:,} waiting. Decide: thresher matches accept|refuse ID…")
         elif not count:

@@ -1,0 +1,20 @@
+from importlib.resources import files
+from pathlib import Path
+
+import pytest
+
+from thresher.demo.site import serve
+
+
+@pytest.fixture
+def here(project):
+    """Serves the demo site, and points a text from the manual at it."""
+    with serve() as origin:
+        yield lambda text: text.replace("http://127.0.0.1:8765", origin)
+
+
+@pytest.fixture
+def demo_shop(here):
+    source = Path("shop.yaml")
+    source.write_text(here((files("thresher.demo") / "sources/shop.yaml").read_text("utf-8")))
+    return source
