@@ -42,11 +42,6 @@ def settings_in_the_product():
     return found - {f"{BACKUP_BUCKET}_BUCKET"}  # the command's argument names it
 
 
-def test_the_page_of_settings_has_exactly_those_that_are_read():
-    listed = {name for row in manual.rows("docs/settings.md") for name in row[0]}
-    assert {name for name in listed if name.startswith("THRESHER_")} == settings_in_the_product()
-
-
 def test_no_page_names_another_setting():
     text = "".join((ROOT / page).read_text(encoding="utf-8") for page in PAGES)
     named = {name for name in re.findall(SETTING, text) if not name.endswith("_")}

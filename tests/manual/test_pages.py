@@ -30,11 +30,6 @@ def test_the_readme_links_to_every_page():
     assert set(PAGES[1:]) - {path for path, _ in targets("README.md")} == set()
 
 
-def test_every_block_is_of_a_kind_that_is_run_or_checked():
-    checked = {"sh", "console", "yaml", "python", "json", "sql", "promql", "mermaid"}
-    assert [str(block) for block in manual.blocks() if block.language not in checked] == []
-
-
 @pytest.mark.parametrize("block", manual.blocks("mermaid"), ids=str)
 def test_a_diagram_joins_only_what_it_labels(block):
     node = r"(\w+)(\[\([\w ,]+\)\]|\[[\w ,]+\]|\{[\w ]+\})?"

@@ -140,7 +140,9 @@ def test_a_webhooks_message_has_those_keys(project, site, new_site, monkeypatch,
     monkeypatch.setenv("THRESHER_WEBHOOK_URL", receiver.url)
     monkeypatch.setenv("THRESHER_WEBHOOK_EVENTS", json.loads(text)["type"])
     site.stock(1)
-    thresher.run(project.source(site))
+    thresher.run(source := project.source(site))
+    site["/"] = 403
+    thresher.run(source)
     project.cli("webhooks", "deliver")
     assert shape(json.loads(receiver.seen[0].body)) == shape(json.loads(text))
 

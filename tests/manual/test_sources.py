@@ -75,7 +75,7 @@ def test_a_table_of_keys_has_only_real_ones(page):
     """Such a table is one in a place that explains keys, and its header starts with Key or Rule."""
     for place in {one for places in PLACES.values() for one in places if one.startswith(page)}:
         real = set().union(*(keys_of(name) for name, places in PLACES.items() if place in places))
-        real |= keys_of("PageKind") | keys_of("Record")
+        real |= keys_of("PageKind") | keys_of("Record") | keys_of("Each")
         listed = {key for row in manual.rows(place, header="Key|Rule") for key in row[0]}
         assert {key.partition(":")[0] for key in listed} - real == set(), place
 
