@@ -216,3 +216,14 @@ def test_metrics_are_open_only_by_option(console):
     with Console(policy=Policy(open_metrics=True)) as opened:
         assert opened.stranger.get("/metrics").status_code == 200
         assert opened.stranger.get("/openapi.json").status_code == 401
+
+
+def test_head_is_answered_as_get_is_with_no_body(console):
+    asked = [(console.stranger, path) for path in ("/healthz", "/login", "/", "/static/icon.svg")]
+    asked += [(console.reader, path) for path in ("/metrics", "/api/me", "/api/nothing")]
+    for client, path in asked:
+        head, get = client.head(path), client.get(path)
+        assert (head.status_code, head.content) == (get.status_code, b""), path
+        assert head.headers.get("content-type") == get.headers.get("content-type")
+    assert console.stranger.head("/api/me").status_code == 401
+    assert console.admin.head("/api/logout").status_code == 405

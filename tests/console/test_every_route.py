@@ -81,6 +81,16 @@ def test_every_change_refuses_a_reader_and_a_browser_without_its_token(console):
         assert console.admin.request(method, path, json={}).status_code not in (401, 403), path
 
 
+def test_every_api_route_refuses_a_parameter_that_it_does_not_take(console):
+    for method, path in routes(console):
+        if path.startswith("/api/"):
+            answer = console.admin.request(method, path, params={"sorce": "shop"}, json={})
+            assert answer.status_code == 400 and '"sorce"' in answer.json()["detail"], path
+    assert 'mean "source"' in console.reader.get("/api/admin/jobs?sorce=a").json()["detail"]
+    for path in ("/api/admin/jobs?state=dead", "/api/dead?state=open", "/jobs?utm_source=chat"):
+        assert console.reader.get(path).is_success, path
+
+
 def fill(project, site):
     """Two feeders of a shared table with a near match, dead letters, changes and a held run."""
     fields = {"sku": ".sku", "price": {"css": ".price", "type": "decimal"}}

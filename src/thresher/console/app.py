@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import APIRouter, FastAPI
+from fastapi import APIRouter, Depends, FastAPI
 from fastapi.staticfiles import StaticFiles
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from thresher.console import endpoints, failures, pages
+from thresher.console import endpoints, failures, pages, parameters
 from thresher.console.context import Served
 from thresher.console.security.guard import Gate, Guard
 from thresher.console.security.headers import with_headers
@@ -24,7 +24,8 @@ _AWAY = {"model": failures.Failure, "description": "The database or the bucket i
 
 class _Console(FastAPI):
     def build_middleware_stack(self) -> ASGIApp:
-        return with_headers(super().build_middleware_stack())  # outermost, so a 500 has them too
+        # Outermost, so that a 500 has the headers too.
+        return with_headers(_head_as_get(super().build_middleware_stack()))
 
     def openapi(self) -> dict[str, Any]:
         """No route knows of the guard, so the key is declared for them all."""
@@ -35,6 +36,16 @@ class _Console(FastAPI):
         return described
 
 
+def _head_as_get(app: ASGIApp) -> ASGIApp:
+    """FastAPI's routes take no HEAD. The server, which keeps its own scope, leaves the body out."""
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        is_head = scope.get("method") == "HEAD"
+        await app({**scope, "method": "GET"} if is_head else scope, receive, send)
+
+    return serve
+
+
 def create_app(served: Served, policy: Policy | None = None, pulse: Pulse | None = None) -> FastAPI:
     """`pulse` is that of a scheduler in the same process."""
     app = _Console(
@@ -42,6 +53,7 @@ def create_app(served: Served, policy: Policy | None = None, pulse: Pulse | None
         version=version("thresher"),
         docs_url=None,  # both pages would load their scripts from a CDN
         redoc_url=None,
+        dependencies=[Depends(parameters.refuse_unknown)],
         responses={"4XX": _REFUSED, 503: _AWAY},
     )
     app.state.served, app.state.monitor = served, Monitor(served.home, pulse)

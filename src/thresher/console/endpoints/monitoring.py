@@ -10,7 +10,7 @@ from thresher.ops.monitoring.monitor import CONTENT_TYPE
 router = APIRouter(include_in_schema=False)
 
 
-@router.api_route("/healthz", methods=["GET", "HEAD"])
+@router.get("/healthz")
 def health(request: Request) -> Response:
     """Anyone may ask, so it leaves out the reasons, which name servers and files."""
     found = request.app.state.monitor.health()
