@@ -65,7 +65,16 @@ def test_a_page_that_is_read_later_is_one_fetch_and_one_job(project, site):
     thresher.run(project.source(site, pages={"p": {"record": {"fields": {"t": {"page": "text"}}}}}))
     found = scrape()
     assert found.by("outcome", "fetches_total") == {"fetched": 1}
-    assert found.by("kind", "jobs_total") == {"scrape": 1}
+    assert found.by("kind", "jobs_total") == {"crawl": 1}
+    thresher.replay("shop")
+    assert scrape().by("kind", "jobs_total") == {"crawl": 1, "scrape": 1}
+
+
+def test_a_download_counts_as_one(project, site):
+    site["/"], site["/terms.txt"] = '<a href="/terms.txt">Terms</a>', "The terms."
+    fields = {"terms": {"css": "a", "attr": "href", "type": "file"}}
+    thresher.run(project.source(site, pages={"p": {"record": {"fields": fields}}}))
+    assert scrape().by("kind", "jobs_total") == {"crawl": 1, "download": 1}
 
 
 def test_a_held_run_counts_once_and_its_records_when_it_is_published(project, site):

@@ -12,7 +12,8 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 
-from thresher.model.job import Result
+from thresher.model.context import FILE
+from thresher.model.job import Job, JobKind, Result
 from thresher.model.run import Run
 from thresher.model.summary import Summary
 from thresher.store.database import execute_many, upsert
@@ -49,7 +50,7 @@ def add_results(conn: Connection, run: Run, results: Sequence[Result]) -> None:
     amounts: _Amounts = Counter()
     for result in results:
         if result.is_final:
-            amounts[JOBS, result.job.kind, result.outcome] += 1
+            amounts[JOBS, _first_kind(result.job), result.outcome] += 1
         if level := result.level:
             is_unread = result.outcome == "handed_over"
             amounts[FETCHES, level, (is_unread and result.fetched_as) or result.outcome] += 1
@@ -57,6 +58,13 @@ def add_results(conn: Connection, run: Run, results: Sequence[Result]) -> None:
             amounts[MICROSECONDS, level, ""] += round(result.seconds * 1e6)
             amounts[CREDITS, level, ""] += result.credits
     _add(conn, run.source_id, amounts)
+
+
+def _first_kind(job: Job) -> JobKind:
+    """One that was fetched and then handed over to be read has become a `scrape` on the way."""
+    if job.fetched_as is None:
+        return job.kind
+    return "download" if job.page_kind == FILE else "crawl"
 
 
 def add_ending(conn: Connection, source_id: int, summary: Summary) -> None:
