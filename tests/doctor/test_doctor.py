@@ -13,7 +13,7 @@ from thresher.model.run import Options
 from thresher.ops import doctor as checks
 from thresher.ops.doctor import machine
 from thresher.run.home import Home
-from thresher.store import owners, runs, sources
+from thresher.store import facts, owners, runs, sources
 from thresher.store.database import now
 from thresher.store.fleet import workers
 from thresher.store.scheduling import requests, schedules
@@ -280,3 +280,13 @@ def test_a_request_that_the_workers_refuse(shop, know, write, monkeypatch):
         "failed: the queued run of shop is refused: ${KEY} is not set -> Export it.\n"
     )
     assert "THRESHER_SPOOL_SIZE" in found["settings"]
+
+
+def test_a_source_is_judged_as_it_would_be_run(shop, know, write):
+    know(shop)
+    shop.write_text(shop.read_text().replace("{", '{"name": "another",', 1))
+    assert 'is now the source "another"' in faults()["sources"]
+
+    write(lambda conn: facts.record(conn, facts.HAS_WORKERS, "yes"))  # though none is alive now
+    shop.write_text("start: [")
+    assert "sources" not in faults()

@@ -3,9 +3,6 @@
 import os
 import subprocess
 from collections.abc import Collection, Iterator
-from pathlib import Path
-
-from sqlalchemy import Connection
 
 from thresher.fetch.ladder import HTTP, unusable_levels
 from thresher.fetch.levels.base import LevelOff
@@ -14,11 +11,9 @@ from thresher.fetch.levels.registry import daily_budget_in_environment
 from thresher.model.errors import UsageError
 from thresher.model.finding import Finding, Findings, Status, of_error
 from thresher.ops.doctor.installation import Installation, Skipped, command, some
-from thresher.source.load import load, load_stored
+from thresher.run.scheduling.definitions import current
 from thresher.source.source import Source
-from thresher.store import sources
-from thresher.store.fleet import workers
-from thresher.store.sources import StoredSource
+from thresher.store import facts, sources
 
 _BROWSER, _IMPERSONATE = "browser", "impersonate"
 _BROWSER_SECONDS = 8
@@ -26,13 +21,13 @@ _BROWSER_SECONDS = 8
 
 def definitions(installation: Installation) -> Findings:
     with installation.tables() as conn:
-        known, has_workers = sources.every_one(conn), bool(workers.alive(conn))
+        known, has_workers = sources.every_one(conn), facts.find(conn, facts.HAS_WORKERS)
     findings = []
     for stored in known:
         yield None
         try:
             with installation.tables() as conn:
-                source = _definition(conn, stored, has_workers)
+                source = current(conn, stored, from_file=not (has_workers and stored.added))
             if not stored.paused:
                 _learn(installation, source)
             source.require_secrets()
@@ -43,14 +38,6 @@ def definitions(installation: Installation) -> Findings:
             findings.append(of_error(error, remedy, about=stored.name, status=status))
     findings += _unusable(installation, [_IMPERSONATE])
     yield from findings or [Finding("ok", f"{len(known)} known, with all that they need")]
-
-
-def _definition(conn: Connection, stored: StoredSource, has_workers: bool) -> Source:
-    """The one that would be run."""
-    if stored.path and Path(stored.path).is_file() and not (has_workers and stored.added):
-        return load(stored.path)
-    revision = stored.revision or b""
-    return load_stored(stored.name, *sources.revision(conn, revision))
 
 
 def _learn(installation: Installation, source: Source) -> None:
