@@ -41,6 +41,10 @@ class Outage:
         return time.monotonic() - self._began_at if self.error else 0
 
     @property
+    def has_happened(self) -> bool:
+        return self.error is not None or self._ended_at > -math.inf
+
+    @property
     def is_long_past(self) -> bool:
         """Whether others have had the time to renew their leases, so that a lapse is a death."""
         return self.error is None and self._answered_at - self._steady_since > LEASE_SECONDS

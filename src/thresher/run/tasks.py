@@ -1,4 +1,4 @@
-"""Work that goes on beside the scheduler's loop, in a process or a thread of its own."""
+"""Work that goes on beside a service's loop, in a process or a thread of its own."""
 
 import fcntl
 import os
@@ -13,7 +13,7 @@ import time
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from thresher.model.errors import Terminated, ThresherError
 
@@ -97,15 +97,21 @@ class Child(Task[T]):
             os.killpg(self._process.pid, signal.SIGKILL)
 
 
-def stop_all(children: Sequence[Child[T]], seconds: float) -> None:
-    """Those that have not stopped within that time are killed."""
+def wait_for(tasks: Sequence[Task[Any]], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline and not all(task.outcome() for task in tasks):
+        time.sleep(0.01)
+
+
+def stop_all(children: Sequence[Child[Any]], seconds: float) -> None:
+    """Those that have not stopped within that time, or by a second Ctrl-C, are killed."""
     for child in children:
         child.ask_to_stop()
-    deadline = time.monotonic() + seconds
-    for child in children:
-        while child.outcome() is None and time.monotonic() < deadline:
-            time.sleep(0.01)
-        child.kill()
+    try:
+        wait_for(children, seconds)
+    finally:
+        for child in children:
+            child.kill()
 
 
 def _serve(parent: socket.socket) -> None:

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from thresher.model.errors import Terminated, ThresherError
 from thresher.run.chore import Chore
@@ -17,7 +17,7 @@ from thresher.run.scheduling.definitions import Watcher
 from thresher.run.scheduling.doing import Ran
 from thresher.run.scheduling.timetable import length
 from thresher.run.scheduling.upkeep import Upkeep
-from thresher.run.tasks import STOP_SECONDS, Child, Task
+from thresher.run.tasks import STOP_SECONDS, Child, Task, stop_all, wait_for
 from thresher.store import facts, owners, sources
 from thresher.store.database import Database, now
 from thresher.store.fleet import workers
@@ -54,7 +54,7 @@ class Scheduler:
         self._unrun: set[int] = set()  # sources whose last request went back to the queue
         self._all_succeeded = True
         self._next_beat = 0.0
-        self._outage, self._calm_at = Outage("database", self._log.say), 0.0
+        self._outage = Outage("database", self._log.say)
         self._is_alone = self._has_no_workers = False
 
     def serve(self) -> None:
@@ -111,7 +111,6 @@ class Scheduler:
             except ThresherError as error:
                 self._outage.failed(error)
                 self._next_beat, self._pulse.database_error = 0, str(error)
-                self._calm_at = time.monotonic() + _OUTAGE_SECONDS + owners.LEASE_SECONDS
             else:
                 self._outage.answered()
                 self._pulse.database_error = None
@@ -131,7 +130,7 @@ class Scheduler:
             known, at = workers.every_one(conn), now(conn)
             is_a_fleet = facts.find(conn, facts.HAS_WORKERS)
         # Just after an outage, a worker's lapsed lease does not say that it died.
-        is_calm = time.monotonic() > self._calm_at
+        is_calm = self._outage.is_long_past or not self._outage.has_happened
         self._has_no_workers = not known or (is_calm and not any(w.is_alive(at) for w in known))
         self._is_alone = not is_a_fleet and self._concurrency > 0
         for name, problem in self._watcher.refresh(from_files=self._is_alone):
@@ -196,25 +195,12 @@ class Scheduler:
             return sources.by_id(conn, source_id).name
 
     def _shut_down(self) -> None:
-        children: list[Child[Any]] = [one.child for one in self._running.values()]
-        children += self._upkeep.children
-        for child in children:
-            child.ask_to_stop()
-        try:
-            _wait_for(children, STOP_SECONDS)
-        finally:
-            for child in children:
-                child.kill()
+        runs = [one.child for one in self._running.values()]
+        stop_all([*runs, *self._upkeep.children], STOP_SECONDS)
         # The database may be locked or away. If so, the next scheduler finds the lease dead.
-        _wait_for([Task(self._leave)], _FAREWELL_SECONDS)
+        wait_for([Task(self._leave)], _FAREWELL_SECONDS)
 
     def _leave(self) -> None:
         self._collect(stopping=True)
         with self._database.write() as conn:
             schedulers.leave(conn, self._owner)
-
-
-def _wait_for(tasks: Sequence[Task[Any]], seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline and not all(task.outcome() for task in tasks):
-        time.sleep(0.02)
