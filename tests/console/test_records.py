@@ -1,5 +1,6 @@
 """Records, their changes and their downloads."""
 
+import gc
 import io
 import threading
 from decimal import Decimal
@@ -7,6 +8,7 @@ from decimal import Decimal
 import httpx
 import pyarrow.parquet
 import pytest
+from sqlalchemy import Pool, event
 
 import thresher
 
@@ -125,9 +127,18 @@ def test_a_download_that_fails_or_is_dropped(project, site, console):
     def writers():
         return [one for one in threading.enumerate() if one.name == "download"]
 
-    with console.reader.stream("GET", path) as answer:
-        assert next(answer.iter_bytes()).startswith(b"sku,name")
-    wait_until(lambda: not writers())
+    in_use = set()
+    event.listen(Pool, "checkout", taken := lambda _, record, __: in_use.add(record))
+    event.listen(Pool, "checkin", given_back := lambda _, record: in_use.discard(record))
+    gc.disable()  # which would close a forgotten connection, sooner or later
+    try:
+        with console.reader.stream("GET", path) as answer:
+            assert next(answer.iter_bytes()).startswith(b"sku,name")
+        wait_until(lambda: not writers() and not in_use)
+    finally:
+        gc.enable()
+        event.remove(Pool, "checkout", taken)
+        event.remove(Pool, "checkin", given_back)
 
     project.sql("""UPDATE thresher_versions SET data = 'damaged' WHERE key = '["200"]'""")
     with pytest.raises(httpx.RemoteProtocolError):
