@@ -59,7 +59,7 @@ def test_a_flows_retry_does_what_died_or_was_left_and_publishes(
     assert sorted(site.paths) == ["/p/1", "/p/3"]
     assert project.prices() == {"S1": "5.00", "S2": "1.00", "S3": "1.00"}
     assert project.dead() == []
-    assert "Retry flow 1: done" in console.admin.get("/flows/1").text
+    assert "Retry flow 1 of shop: done" in console.admin.get("/flows/1").text
     assert job_of(console, "/p/1", run=1)["state"] == "dead"  # the first run's record stands
 
 

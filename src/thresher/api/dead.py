@@ -1,9 +1,8 @@
 """The dead-letter queue: look, retry, dismiss."""
 
 from collections.abc import Collection, Iterator
-from datetime import UTC, datetime
 
-from thresher.api import lookup
+from thresher.api import lookup, times
 from thresher.api.announcing import execute
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.running import refuse_if_parked
@@ -100,7 +99,7 @@ def describe(id: int, home: Folder = None) -> Row:
         capture = staging.capture(conn, one.capture_id) if one.capture_id else None
     archived = None
     if capture and capture.body:
-        archived = {"status": capture.status, "fetched_at": _moment(capture.fetched_at)}
+        archived = {"status": capture.status, "fetched_at": times.at(capture.fetched_at)}
         archived |= {
             "file": place.archive.locate(capture.body.segment),
             "offset": capture.body.offset,
@@ -108,7 +107,7 @@ def describe(id: int, home: Folder = None) -> Row:
     return letter_as_row(one) | {
         "row": one.letter.row,
         "details": list(one.letter.details),
-        "attempts": [attempt | {"at": _moment(attempt["at"])} for attempt in attempts],
+        "attempts": [attempt | {"at": times.at(attempt["at"])} for attempt in attempts],
         "capture": archived,
     }
 
@@ -159,10 +158,6 @@ def letter_as_row(one: StoredLetter) -> Row:
         "key": shown_key(letter.key) if letter.key else None,
         "row_number": letter.row_number,
         "run": one.run_id,
-        "first_at": _moment(one.first_at),
-        "last_at": _moment(one.last_at),
+        "first_at": times.at(one.first_at),
+        "last_at": times.at(one.last_at),
     }
-
-
-def _moment(seconds: float) -> datetime:
-    return datetime.fromtimestamp(int(seconds), UTC)

@@ -28,19 +28,12 @@ def running(
     with served.database.write() as conn:
         facts.record(conn, facts.CONSOLE_URL, url)
     with ExitStack() as stack:
-        stack.enter_context(beside(served))
+        stack.enter_context(background.running(served, LOGGER))
         stack.enter_context(server.serving(create_app(served, policy, pulse), listener))
         LOGGER.info("the console is at %s", url)
         if not ip_address(listener.getsockname()[0]).is_loopback and url.startswith("http:"):
             LOGGER.warning("it listens beyond loopback, without TLS. Put a proxy in front: --url")
         yield url
-
-
-@contextmanager
-def beside(served: Served) -> Iterator[None]:
-    """The console's own background work, on either database. Threads only: nothing may fork."""
-    with background.running(served, LOGGER):
-        yield
 
 
 def work(served: Served, chores: Sequence[Chore], pulse: Pulse | None) -> None:

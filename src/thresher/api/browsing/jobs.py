@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from thresher.api import times
+from thresher.api.browsing.runs import Line
 from thresher.model import jsontext, urls
 from thresher.model.job import JobKind
 from thresher.store import rows, runs
@@ -101,12 +102,6 @@ class Attempt:
     seconds: float
     credits: int
     errors: list[str]
-
-
-@dataclass(frozen=True)
-class Line:
-    at: datetime | None
-    message: str
 
 
 @dataclass(frozen=True)

@@ -1,39 +1,16 @@
 """The near matches of shared tables."""
 
-from dataclasses import dataclass
-
 from fastapi import APIRouter, HTTPException
 
 from thresher.api import matches
+from thresher.api.browsing.matches import Matches, page
 from thresher.console.context import Here
 from thresher.console.exact import exactly
 from thresher.console.subjects import PAGE, Done, Id, Limit, Offset, Word
-from thresher.model.table import Row
 from thresher.store.published import matches as store
-from thresher.store.published import sharing
 from thresher.store.published.matches import State
 
 router = APIRouter(tags=["matches"])
-
-
-@dataclass(frozen=True)
-class Match:
-    """As `thresher matches --json` gives it."""
-
-    id: int
-    table: str
-    state: State
-    similarity: float
-    records: list[Row]
-    suspended: str | None
-
-
-@dataclass(frozen=True)
-class Matches:
-    tables: list[str]
-    """Every shared table."""
-    items: list[Match]
-    next: int | None
 
 
 @exactly(router.get("/api/matches"))
@@ -46,20 +23,9 @@ def list_matches(
 ) -> Matches:
     """The most similar first."""
     with here.database.read() as conn:
-        tables = sharing.every_one(conn)
-        if table and table not in tables:
-            raise HTTPException(404, f'There is no shared table "{table}".')
-        chosen = [one for one in tables.values() if not table or one.name == table]
-        found = store.page(conn, [one.id for one in chosen], state, offset, limit + 1)
-        rows = {
-            row["id"]: Match(**row)
-            for shared in chosen
-            for row in matches.described(
-                conn, shared, [m for m in found if m.shared_id == shared.id]
-            )
-        }
-    onward = offset + limit if found[limit:] else None
-    return Matches(list(tables), [rows[one.id] for one in found[:limit]], onward)
+        if found := page(conn, table, state, offset, limit):
+            return found
+    raise HTTPException(404, f'There is no shared table "{table}".')
 
 
 @router.post("/api/matches/{id}/accept")

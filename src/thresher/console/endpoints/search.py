@@ -1,6 +1,5 @@
 """Search, its counts, and an archived page to read."""
 
-import sqlite3
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,19 +8,17 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Path, Query
 
 from thresher.api import searching, times
-from thresher.api.browsing import reading
-from thresher.api.searching import Found, Lag
+from thresher.api.browsing import reading, searchable
+from thresher.api.searching import Found
 from thresher.console.context import Here, Who
 from thresher.model.errors import ThresherError
-from thresher.search import finding
-from thresher.store.accounts import saved, searches
+from thresher.store.accounts import searches
 
 router = APIRouter(tags=["search"])
 
 DEEPEST = 10_000
 Offset = Annotated[int, Query(ge=0, le=DEEPEST)]
 PageId = Annotated[str, Path(pattern="^[0-9]{1,18}-[0-9a-f]{32}$")]
-_LISTED = 20
 
 
 @dataclass(frozen=True)
@@ -34,29 +31,6 @@ class Search:
 @dataclass(frozen=True)
 class Searches:
     items: list[Search]
-
-
-@dataclass(frozen=True)
-class Domain:
-    name: str
-    pages: int
-
-
-@dataclass(frozen=True)
-class Unreadable:
-    url: str
-    reason: str
-
-
-@dataclass(frozen=True)
-class Stats:
-    pages: int
-    domains: int
-    top_domains: list[Domain]
-    saved: dict[str, int]  # by state
-    searches: int
-    index: Lag
-    some_unreadable: list[Unreadable]
 
 
 @router.get("/api/search")
@@ -91,25 +65,9 @@ def forget_searches(here: Here, who: Who) -> None:
 
 
 @router.get("/api/stats")
-def stats(here: Here, who: Who) -> Stats:
+def stats(here: Here, who: Who) -> searchable.Stats:
     """What you can search: crawled pages, and those that you saved."""
-    with here.database.read() as conn:
-        by_state, recent = saved.counts(conn, who.owner), searches.recent(conn, who.owner)
-
-    def read(index: sqlite3.Connection) -> Stats:
-        domains = finding.domains(index, who.owner)
-        unreadable = finding.unreadable(index, who.owner, _LISTED)
-        return Stats(
-            domains.total(),
-            len(domains),
-            [Domain(*one) for one in domains.most_common(_LISTED)],
-            by_state,
-            len(recent),
-            searching.lag(here.database, index, who.owner),
-            [Unreadable(one["url"], one["problem"]) for one in unreadable],
-        )
-
-    return searching.from_index(here.home, read)
+    return searchable.stats(here.home, here.database, who.owner)
 
 
 @router.get("/api/pages/{page_id}")

@@ -1,0 +1,56 @@
+"""What one owner can search, in figures."""
+
+import sqlite3
+from dataclasses import dataclass
+
+from thresher.api import searching
+from thresher.api.searching import Lag
+from thresher.run.home import Home
+from thresher.search import finding
+from thresher.store.accounts import saved, searches
+from thresher.store.database import Database
+
+_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Domain:
+    name: str
+    pages: int
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    url: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Stats:
+    pages: int
+    domains: int
+    top_domains: list[Domain]
+    saved: dict[str, int]  # by state
+    searches: int
+    index: Lag
+    some_unreadable: list[Unreadable]
+
+
+def stats(home: Home, database: Database, owner: str) -> Stats:
+    with database.read() as conn:
+        by_state, recent = saved.counts(conn, owner), searches.recent(conn, owner)
+
+    def read(index: sqlite3.Connection) -> Stats:
+        domains = finding.domains(index, owner)
+        unreadable = finding.unreadable(index, owner, _LISTED)
+        return Stats(
+            domains.total(),
+            len(domains),
+            [Domain(*one) for one in domains.most_common(_LISTED)],
+            by_state,
+            len(recent),
+            searching.lag(database, index, owner),
+            [Unreadable(one["url"], one["problem"]) for one in unreadable],
+        )
+
+    return searching.from_index(home, read)
