@@ -187,6 +187,18 @@ def test_export_needs_only_the_name_and_ends_quietly_in_a_closed_pipe(project, s
     os.close(writer)
 
 
+def test_a_diff_ends_quietly_in_a_closed_pipe(project, site, shop, monkeypatch):
+    project.cli("run", shop)
+    record = {"key": "sku", "fields": {"sku": ".sku", "price": ".price"}}
+    project.source(site, pages=SHOP_PAGES | {"product": {"match": "/p/", "record": record}})
+    monkeypatch.setenv("PYTHONUNBUFFERED", "1")
+    reader, writer = os.pipe()
+    os.close(reader)
+    told = project.start("replay", shop, "--diff", stdout=writer).communicate()[1]
+    os.close(writer)
+    assert [line for line in told.splitlines() if " done, " not in line] == []
+
+
 def test_fixtures_check_a_source_with_no_site_and_no_home(project, site, shop):
     project.cli("run", shop)
     project.cli("freeze", shop)

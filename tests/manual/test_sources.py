@@ -70,14 +70,13 @@ def test_each_choice_is_in_the_manual():
     assert {choice for rule in rules for choice in rule.get("enum", ())} - words_in(PAGES) == set()
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_a_table_of_keys_has_only_real_ones(page):
-    """Such a table is one in a place that explains keys, and its header starts with Key or Rule."""
-    for place in {one for places in PLACES.values() for one in places if one.startswith(page)}:
-        real = set().union(*(keys_of(name) for name, places in PLACES.items() if place in places))
-        real |= keys_of("PageKind") | keys_of("Record") | keys_of("Each")
-        listed = {key for row in manual.rows(place, header="Key|Rule") for key in row[0]}
-        assert {key.partition(":")[0] for key in listed} - real == set(), place
+@pytest.mark.parametrize("place", sorted({one for places in PLACES.values() for one in places}))
+def test_a_table_of_keys_has_only_real_ones(place):
+    """Some tables also have the keys that the section goes under, or is used with."""
+    sections = [name for name, places in PLACES.items() if place in places]
+    real = set().union(*map(keys_of, (*sections, "PageKind", "Record", "Each")))
+    listed = {key for row in manual.rows(place, header="Key|Rule|Under") for key in row[0]}
+    assert {key.partition(":")[0] for key in listed} - real == set()
 
 
 def made_whole(part):

@@ -32,6 +32,9 @@ def watched(
     try:
         with _display(name) if live else nullcontext(None) as show:
             return work(Caller(show, aborted.append, preview or Preview(), may_fork=may_fork))
+    except BrokenPipeError:
+        aborted.clear()  # whoever read its output, such as `head`, has seen enough
+        raise
     finally:
         for summary in aborted:
             report(summary, given, as_json)

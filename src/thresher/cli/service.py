@@ -1,7 +1,7 @@
-"""What every long-running command has: a log, /healthz and /metrics."""
+"""What every long-running command has: a log, /healthz and /metrics, and its chores."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -30,6 +30,16 @@ def service(role: str, metrics: str | None, json_logs: bool) -> Iterator["Pulse"
     pulse = Pulse(role)
     with _json_log() if json_logs or asked_for() else _text_log(), _endpoints(pulse, metrics):
         yield pulse
+
+
+def prepare_chores() -> None:
+    from thresher import events
+    from thresher.ops.retention import Retention
+    from thresher.run.home import Home
+
+    Retention.find()  # a bad value is refused now, while someone is watching
+    with suppress(UsageError):  # the chore that delivers logs it
+        events.subscribe(Home.find())  # a chore may fail before any run has done so
 
 
 @contextmanager

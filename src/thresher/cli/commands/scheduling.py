@@ -1,35 +1,15 @@
 """Commands for schedules."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from thresher.cli import output
 from thresher.cli.options import Json, SourceArgument
-from thresher.cli.service import JsonLogs, Metrics, service
-
-if TYPE_CHECKING:
-    from thresher.run.chore import Chore
+from thresher.cli.service import JsonLogs, Metrics, prepare_chores, service
 
 _SOURCES = typer.Argument(metavar="SOURCE...", help="Files of sources.", show_default=False)
-
-
-def chores() -> list["Chore"]:
-    from thresher.api.chores import every_chore
-
-    return every_chore()
-
-
-def prepare_chores() -> None:
-    from thresher import events
-    from thresher.model.errors import UsageError
-    from thresher.ops.retention import Retention
-    from thresher.run.home import Home
-
-    Retention.find()  # a bad value is refused now, while someone is watching
-    with suppress(UsageError):  # the chore that delivers logs it
-        events.subscribe(Home.find())  # a chore may fail before any run has done so
 
 
 def add(sources: Annotated[list[str], _SOURCES]) -> None:
@@ -96,6 +76,7 @@ def worker(
     # An interrupt is how a service ends. The worker drains first, unless there is a second.
     with suppress(KeyboardInterrupt), service("worker", metrics, json_logs) as pulse:
         from thresher.api import working
+        from thresher.api.chores import every_chore
 
         prepare_chores()
         working.worker(
@@ -103,7 +84,7 @@ def worker(
             allow_parsers=allow_parsers,
             concurrency=concurrency,
             drain=drain,
-            chores=chores(),
+            chores=every_chore(),
             pulse=pulse,
         )
 
@@ -118,6 +99,7 @@ def scheduler(
 ) -> None:
     """Run sources on their schedules, with queued runs and upkeep."""
     from thresher.api import scheduling
+    from thresher.api.chores import every_chore
 
     with service("scheduler", "off" if once else metrics, json_logs) as pulse:
         prepare_chores()
@@ -125,7 +107,11 @@ def scheduler(
             add(sources)
         try:
             succeeded = scheduling.scheduler(
-                once=once, concurrency=concurrency, no_runs=no_runs, chores=chores(), pulse=pulse
+                once=once,
+                concurrency=concurrency,
+                no_runs=no_runs,
+                chores=every_chore(),
+                pulse=pulse,
             )
         except KeyboardInterrupt:
             if once:
@@ -137,8 +123,9 @@ def scheduler(
 def schedules(as_json: Json = False) -> None:
     """Show when each source and chore runs next, and what is queued."""
     from thresher.api import scheduling
+    from thresher.api.chores import every_chore
 
-    rows = scheduling.schedules(chores=chores())
+    rows = scheduling.schedules(chores=every_chore())
     if as_json:
         output.print_json(rows)
         return

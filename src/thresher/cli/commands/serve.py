@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from thresher.cli import output
-from thresher.cli.commands import scheduling
-from thresher.cli.service import JsonLogs, service
+from thresher.cli.service import JsonLogs, prepare_chores, service
 from thresher.model.errors import SourceError, UsageError, import_extra
 
 if TYPE_CHECKING:
@@ -108,7 +107,7 @@ def keep_serving(
         served = Served(home, database, tuple(allowed_hosts))
         schedules = database.is_sqlite if with_scheduler is None else with_scheduler
         if pulse := Pulse("scheduler") if schedules else None:
-            scheduling.prepare_chores()
+            prepare_chores()
         with console.running(served, listener, policy, pulse) as url:
             greet(served, url)
             console.work(served, every_chore(proposals.advice), pulse)
