@@ -78,6 +78,15 @@ def test_a_short_page_keeps_its_structure_in_markdown():
 
 
 @pytest.mark.parametrize("read", [main_text, main_markdown])
+def test_an_article_of_any_length_keeps_its_paragraphs(read):
+    for words in range(20, 60):
+        body = f"Keep it {'warm ' * words}today."
+        html = f"""<article><p>Seed store · <time>April 3, 2025</time><h1>A test</h1><p>Count them.
+        <div class="body"><p>{body}</p></div><p><a href="/news/">All news</a></article>"""
+        assert body in read(page(f"<html><body><main>{html}</main>")).splitlines()
+
+
+@pytest.mark.parametrize("read", [main_text, main_markdown])
 @pytest.mark.parametrize("trap", ["</body></html>", "<div>" * 300, "<b>" * 50_000, "\0"], ids=len)
 def test_bad_markup_loses_no_text(read, trap):
     assert "The end" in read(page(f"<html><body><p>{PROSE * 2}</p>{trap}<p>The end. {PROSE}</p>"))

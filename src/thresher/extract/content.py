@@ -6,6 +6,7 @@ import logging
 import re
 import warnings
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from thresher.extract.document import BadPage, Document
@@ -80,7 +81,7 @@ def _article(document: Document, *, markdown: bool, roughly: bool) -> str:
             include_links=markdown,
             output_format="markdown" if markdown else "txt",
         )
-    if len(_TARGET.sub("", found or "")) >= _SHORT:
+    if len(_TARGET.sub("", found or "")) >= _SHORT and not _is_run_together(found, page):
         return found
     page.root.remove(_UNSEEN)
     body = page.root.select_one("body") or page.root
@@ -91,6 +92,15 @@ def _article(document: Document, *, markdown: bool, roughly: bool) -> str:
         if text := page.paragraphs(part):
             return part.to_markdown() if markdown and not page.is_deeper_than(_DEEPEST) else text
     return found or ""
+
+
+def _is_run_together(found: str, page: Markup) -> bool:
+    """Where trafilatura finds little, it gives each `article` whole instead, as one line."""
+    articles = page.root.select("article")
+    if len(list(filter(None, found.splitlines()))) > len(articles):
+        return False
+    blocks = (block for one in articles for block in page.paragraphs(one).splitlines() if block)
+    return any(" ".join(pair) in found for pair in pairwise(blocks))
 
 
 @cache
