@@ -1,5 +1,7 @@
 """Locale data for reading numbers and dates. Babel is slow to import, so it loads on first use."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
@@ -24,25 +26,40 @@ def load_locale(name: str) -> "Locale":
 class NumberStyle:
     point: str
     groups: frozenset[str]
-    scale_words: frozenset[str]  # the locale's own "thousand" and "million", in lower case
+    # The locale's own "thousand" and "million", in lower case, by their side of the number.
+    scale_before: re.Pattern[str]
+    scale_after: re.Pattern[str]
+    currencies: frozenset[str]  # its symbols for them
 
 
 @lru_cache(maxsize=256)
 def number_style(name: str) -> NumberStyle:
     locale = load_locale(name)
     symbols = locale.number_symbols["latn"]
-    words = {
-        pattern.suffix[0].strip(" \xa0\u202f.").replace("'.'", "").lower()
+    compact = [
+        pattern
         for formats in locale.compact_decimal_formats.values()
         for by_size in formats.values()
         for pattern in by_size.values()
-    }
+    ]
     return NumberStyle(
         point=symbols["decimal"],
         groups=frozenset({symbols["group"], symbols.get("currencyGroup", symbols["group"])}),
-        # A lone Latin letter is as often a unit: the reader has its own rule for those.
-        scale_words=frozenset(word for word in words if len(word) > 1 or not word.isascii()),
+        scale_before=re.compile(rf"(?<!\w)(?:{_any_word(one.prefix[0] for one in compact)})\.? ?$"),
+        scale_after=re.compile(rf" ?(?:{_any_word(one.suffix[0] for one in compact)})(?!\w)"),
+        currencies=frozenset(map(_as_read, locale.currency_symbols.values())),
     )
+
+
+def _any_word(written: Iterable[str]) -> str:
+    words = {_as_read(word.replace("'.'", ".")).lower().rstrip(".") for word in written}
+    # A lone Latin letter is as often a unit: the reader has its own rule for those.
+    kept = sorted(word for word in words if len(word) > 1 or not word.isascii())
+    return "|".join(map(re.escape, kept)) or "(?!)"
+
+
+def _as_read(text: str) -> str:
+    return " ".join(re.sub("[\u200b\u200e\u200f\u061c]", "", text).replace("’", "'").split())
 
 
 @cache

@@ -78,13 +78,13 @@ def _read(text: str, locale: str | None, *, counting: bool) -> Decimal:
     if not found:
         raise Unreadable("the text holds no number; check the selector, or list it under `nulls`")
     gaps = _NUMBER.split(text)[:: _NUMBER.groups + 1]
-    contexts = [Surroundings(gaps[i], gaps[i + 1]) for i in range(len(found))]
+    contexts = [Surroundings(gaps[i], gaps[i + 1], style) for i in range(len(found))]
     if len(found) > 1 and not _may_be_repeated(text, found, gaps, contexts):
         raise Unreadable(_SEVERAL)
 
     values = []
     for number, context in zip(found, contexts, strict=True):
-        context.check_scale(style.scale_words if style else frozenset())
+        context.check_scale()
         values.append(_magnitude(number, context, style, counting))
     if len(set(values)) > 1 or len(signs := {context.is_negative() for context in contexts}) > 1:
         raise Unreadable(_SEVERAL)

@@ -2,7 +2,7 @@
 
 import re
 
-from thresher.extract.locales import currency_codes
+from thresher.extract.locales import NumberStyle, currency_codes
 from thresher.model.errors import Unreadable
 
 _SYMBOLS = "$£¤¥֏؋৳฿៛\u20a0-\u20c0﷼円元원"
@@ -30,7 +30,10 @@ _SCALE = re.compile(
 )
 _SUBUNIT = re.compile(r"(?i)¢|p|cents?|cts?|pence|centimes?|centavos?|коп")
 _DASH = re.compile(r"(?P<lead>.?)(?P<dash>[-−–—])(?P<gap> ?)$")
+# The word may be a currency that is not known here, as in "-Ksh1,299".
+_DASH_AND_WORD = re.compile(r"(?<![^\s(:])[-−–][^\s\d-]{1,6}(?: [A-Z]{3,4})? ?$")
 
+_SCALED = "the number is scaled by a word like K or million; select an exact figure"
 _UNCLEAR_SIGN = (
     "a dash or brackets may or may not make the number negative; pick the number out with `regex`"
 )
@@ -48,7 +51,8 @@ def count_currencies(text: str) -> int:
 class Surroundings:
     """The text before and after one number, up to its neighbours, with the currency split off."""
 
-    def __init__(self, before: str, after: str) -> None:
+    def __init__(self, before: str, after: str, style: NumberStyle | None) -> None:
+        self._style = style
         self.before, self.after = before, after
         self.prefix = self.suffix = ""
         self.outer_before, self.outer_after = before, after
@@ -71,14 +75,15 @@ class Surroundings:
         return mark == "," and bool(_COMMA_GROUPS.fullmatch(self.prefix))
 
     def is_negative(self) -> bool:
-        bracketed = self.outer_before.rstrip().endswith("(") or self.before.endswith("(")
-        if bracketed and self.outer_after.lstrip().startswith(")"):
+        if self._is_bracketed():
             raise Unreadable(_UNCLEAR_SIGN)
         if re.match(r"[-−–](?!\w)| [-−–] ?$", self.outer_after) or re.match(r"-\W*$", self.after):
             raise Unreadable(_UNCLEAR_SIGN)
         inner = _DASH.search(self.before)
         dash = inner or _DASH.search(self.outer_before)
         if dash is None:
+            if _DASH_AND_WORD.search(self.before):
+                raise Unreadable(_UNCLEAR_SIGN)
             return False
         if dash["dash"] == "−":
             return True
@@ -87,11 +92,26 @@ class Surroundings:
             raise Unreadable(_UNCLEAR_SIGN)
         return True
 
-    def check_scale(self, scale_words: frozenset[str]) -> None:
+    def _is_bracketed(self) -> bool:
+        """Alone or with a currency, as accounts write a loss. "(12 reviews)" is not."""
+        opens = self.outer_before.rstrip().endswith("(") or self.before.endswith("(")
+        if opens and self.outer_after.lstrip().startswith(")"):
+            return True
+        if not (self._style and "(" in self.before and ")" in self.after):
+            return False
+        inside = self.before.rpartition("(")[2] + self.after.partition(")")[0]
+        return inside.strip() in self._style.currencies
+
+    def check_scale(self) -> None:
         """Refuse a number that does not mean its digits: `$1.2M`, `99¢`, `40% off`."""
         around = self.before + self.after
         if "%" in around and around.strip(" +-−–") != "%":
             raise Unreadable("the number is a percentage among words; pick it out with `regex`")
+        if (style := self._style) and (
+            style.scale_before.search(self.before.lower())
+            or style.scale_after.match(self.after.lower())
+        ):
+            raise Unreadable(_SCALED)
         match = _WORD.match(self.after)
         if match is None:
             return
@@ -107,9 +127,6 @@ class Surroundings:
             letter
             or (priced and word in ("m", "b", "T", "L"))
             or _SCALE.match(word)
-            or word.lower() in scale_words
             or re.fullmatch(r"[kKM](?:EUR|USD|SEK|NOK|DKK|kr)|T€|TEUR", match[1])
         ):
-            raise Unreadable(
-                "the number is scaled by a word like K or million; select an exact figure"
-            )
+            raise Unreadable(_SCALED)
