@@ -20,8 +20,8 @@ from thresher.model import jsontext, urls
 from thresher.model.capture import Response
 from thresher.model.context import Context
 from thresher.model.errors import ThresherError, UsageError
+from thresher.model.textfile import decode_text
 from thresher.source.source import Source
-from thresher.source.yamlfile import decode_text
 
 _UNSTABLE_HEADERS = {"content-encoding", "content-length", "date", "connection", "keep-alive"}
 

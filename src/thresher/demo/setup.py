@@ -9,7 +9,7 @@ from pathlib import Path
 from thresher.api import lookup
 from thresher.demo.site import Edits, serve
 from thresher.model.errors import ThresherError, UsageError
-from thresher.source.yamlfile import decode_text
+from thresher.model.textfile import decode_text
 
 _NAMES = ("shop", "api", "news", "market")
 _USUAL_PORT = 8765

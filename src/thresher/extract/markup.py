@@ -9,6 +9,7 @@ from turbohtml import Element, Node, Text
 
 from thresher.extract.charsets import declared_encoding, decode, is_utf8, without_controls
 from thresher.extract.once import once
+from thresher.model.errors import Unreadable
 from thresher.source.queries import xpath_prefixes
 
 __all__ = ["Element", "Markup", "Node", "collapse"]
@@ -83,7 +84,10 @@ class Markup:
 
     def xpath(self, within: Node, expression: str) -> list[Node | str | float | bool]:
         namespaces = dict.fromkeys(xpath_prefixes(expression), "urn:undeclared") | self._namespaces
-        found = within.xpath(expression, namespaces=namespaces)
+        try:
+            found = within.xpath(expression, namespaces=namespaces)
+        except MemoryError:  # what the parser raises for a substring() whose length is NaN
+            raise Unreadable("its `xpath` takes a length that is not a number") from None
         if not isinstance(found, list):
             return [found]
         return [one if isinstance(one, Element | str) else one.text for one in found]

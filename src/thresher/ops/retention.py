@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 from thresher.model.errors import UsageError
+from thresher.source.environment import read_environment
 from thresher.source.values import seconds
-from thresher.source.variables import read_environment
 
 Span = str | float | None
 

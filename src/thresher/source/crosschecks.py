@@ -13,6 +13,7 @@ import regex
 from thresher.model.secrets import Secrets, for_url
 from thresher.source.inputs import TEMPLATE, resolve
 from thresher.source.levels import BUILT_IN
+from thresher.source.queries import checked_regex
 from thresher.source.sharing import Share
 from thresher.source.source import Source, url_matches
 from thresher.source.spec import Start
@@ -193,8 +194,8 @@ def _start(
 def _fits(kind: Any, url: str) -> bool:
     pattern = _mapping(kind).get("match")
     try:
-        return not isinstance(pattern, str) or url_matches(pattern, url)
-    except (regex.error, RecursionError, OverflowError, TimeoutError):
+        return not isinstance(pattern, str) or url_matches(checked_regex(pattern), url)
+    except (ValueError, TimeoutError):
         return True
 
 

@@ -1,6 +1,7 @@
 """A source's inputs, and the templates in `start` that they fill."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from itertools import product
 from math import prod
@@ -23,6 +24,9 @@ WATERMARK = "watermark"
 TEMPLATE = re.compile(r"(?<!\$)\{(\w[\w-]*)(?:\.([^{}]+))?\}")
 
 _RANGE = re.compile(r"\s*(-?\d{1,18})\s*\.\.\s*(-?\d{1,18})\s*")
+_NO_NAME = re.compile(r"\w+://.*|[\W\d_]+")
+_ADD_A_HEADER = "Put a line with the column's name first."
+_ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
 _SHAPES = "expected a CSV file, a list, or a range such as 1..50 or {range: [0, 100], step: 10}."
 
 
@@ -56,6 +60,8 @@ def rows_of(given: Any, read: ReadTable) -> Rows:
         return [
             {"": f"{n:0{width}}" if width else n} for n in _range(int(found[1]), int(found[2]), 1)
         ]
+    if isinstance(given, str) and given.lower().endswith((".json", ".jsonl", ".yaml", ".yml")):
+        raise ValueError(f"{given} is not CSV. Save it as CSV, or write its list in the source.")
     if isinstance(given, str):
         return _csv_rows(given, read(given))
     if isinstance(given, dict) and set(given) <= {"range", "step"}:
@@ -86,7 +92,7 @@ def _csv_rows(name: str, table: list[list[str]]) -> Rows:
     if len(lines) < 2:
         raise ValueError(f"{name} needs a line of column names, and at least one row under it.")
     header = [_name(cell) for cell in lines[0]]
-    if twice := next((one for one in header if one and header.count(one) > 1), None):
+    if twice := next((one for one, count in Counter(header).items() if one and count > 1), None):
         raise ValueError(f'{name} has two columns called "{twice}". Rename one.')
     return [{k: cell for k, cell in zip(header, line, strict=True) if k} for line in lines[1:]]
 
@@ -106,6 +112,8 @@ def resolve(reference: str, inputs: Mapping[str, Rows]) -> tuple[str, str]:
         raise ValueError(f'there is no input "{name}". {hint}')
     columns = list(inputs[name][0])
     if not column and len(columns) == 1:
+        if _NO_NAME.fullmatch(columns[0]):
+            raise ValueError(f'"{name}" starts with a value, which would be lost. {_ADD_A_HEADER}')
         return name, columns[0]
     if _name(column) not in columns:
         if columns == [""]:
@@ -132,7 +140,7 @@ def expand(
     if prod(len(inputs[name]) for name in names) > limits.STARTS:
         raise ValueError(f"these inputs make over {limits.STARTS:,} requests. Split the source.")
     for name in names:
-        _refuse_blanks(
+        _check_cells(
             name, inputs[name], {places[ref][1] for ref in references if places[ref][0] == name}
         )
     if not names and watermark is None:
@@ -152,13 +160,30 @@ def expand(
         )
 
 
-def _refuse_blanks(name: str, rows: Rows, columns: set[str]) -> None:
+def _check_cells(name: str, rows: Rows, columns: set[str]) -> None:
     """A search for nothing often finds everything. A plain list means what it says."""
-    for number, row in enumerate(rows, 1):
-        if "" not in columns and all(row[column] == "" for column in columns):
+    for number, row in enumerate(() if "" in columns else rows, 1):
+        cells = [str(row[column]) for column in columns]
+        if not any(cells):
             raise ValueError(
                 f'row {number} of "{name}" has no "{min(columns)}". Fill it in, or remove the row.'
             )
+        if rounded := next(filter(_ROUNDED.fullmatch, cells), None):
+            raise ValueError(
+                f'row {number} of "{name}" has {rounded}, which is how a spreadsheet rounds a long '
+                "number. Format the column as text, and fill it in again."
+            )
+
+
+def unnamed_headers(written: str, inputs: Mapping[str, Rows]) -> Iterator[tuple[str, str]]:
+    """A warning for each lone column that the source never names: it may be a list's first word."""
+    for name, rows in inputs.items():
+        first = next(iter(rows[0]), "")
+        if len(rows[0]) == 1 and first not in ("", _name(name)):
+            spellings = (f"{name}.{first}", f"{{{first}}}")
+            if not any(_name(one) in _name(written) for one in spellings):
+                cause = f'its first line, "{first[:60]}", is read as a header and not as a value'
+                yield name, f'{name}: {cause}. If it is one, write "{{{name}.{first[:60]}}}".'
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -11,12 +11,14 @@ from pydantic import ValidationError
 from thresher.model import jsontext, limits
 from thresher.model.errors import Problem, SourceError, UsageError
 from thresher.model.secrets import Secrets
+from thresher.model.textfile import decode_text
 from thresher.source import crosschecks, explain, inputs, parser_code
+from thresher.source.environment import read_environment
 from thresher.source.source import Source
 from thresher.source.spec import Spec
 from thresher.source.values import NAME, as_text, composed
-from thresher.source.variables import Variables, read_environment
-from thresher.source.yamlfile import YamlFile, decode_text
+from thresher.source.variables import Variables
+from thresher.source.yamlfile import YamlFile
 
 
 class _Beside(NamedTuple):
@@ -94,6 +96,7 @@ def _load(
     problems += [*file.problems, *variables.problems]
     if problems or (require_secrets and variables.unset):
         raise SourceError([*problems, *variables.unset])
+    doubts = [(("inputs", key), doubt) for key, doubt in inputs.unnamed_headers(text, rows)]
     source = Source(
         name=name,
         spec=spec,
@@ -104,7 +107,7 @@ def _load(
         path=path,
         secrets=secrets,
         unset=tuple(variables.unset),
-        warnings=tuple(file.problem(*found) for found in crosschecks.warnings(data)),
+        warnings=tuple(file.problem(*found) for found in (*crosschecks.warnings(data), *doubts)),
     )
     if found := [(at, variables.mask(message)) for at, message in crosschecks.whole(source)]:
         raise SourceError([file.problem(*one) for one in found])

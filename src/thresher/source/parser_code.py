@@ -7,8 +7,8 @@ from importlib.util import decode_source
 from pathlib import Path
 
 from thresher.model import limits
+from thresher.model.textfile import decode_text
 from thresher.source.suggest import choices
-from thresher.source.yamlfile import decode_text
 
 ReadFile = Callable[[str], str | None]
 

@@ -12,10 +12,13 @@ from pydantic import AfterValidator
 
 from thresher.source.suggest import choices
 
+_MOST_UNROLLED = 100_000
 _PSEUDO = re.compile(r"::(?:(text)|attr\(\s*['\"]?([^\s'\")]+)['\"]?\s*\))\s*$")
 _QUOTED_OR_NESTED = re.compile(r"\\.|\"[^\"]*\"|'[^']*'|[()\[\],]")
-_XPATH_STRING = re.compile(r"\"[^\"]*\"|'[^']*'")
+_STRING = re.compile(r"\"[^\"]*\"|'[^']*'")
+_UNSEEN_SPACE = re.compile("[\xa0\u2000-\u200f\u202f\u2060\u3000\ufeff]")
 _XPATH_CALL = re.compile(r"(?<![\w:.-])(?!(?:and|or|div|mod)\s*\()([A-Za-z][\w-]*)\s*\(")
+_REGEX_TOKEN = re.compile(r"\\.|\[(?:\\.|[^\\\[\]])*+\]|\{0*+([0-9]++)(?:,[0-9]*+)?\}|.", re.DOTALL)
 _XPATH_PREFIX = re.compile(r"(?<![\w:.-])([A-Za-z_][\w.-]*):(?!:)")
 
 
@@ -53,7 +56,7 @@ def _alternatives(css: str) -> list[str]:
 
 
 def xpath_prefixes(xpath: str) -> set[str]:
-    return set(_XPATH_PREFIX.findall(_XPATH_STRING.sub("", xpath)))
+    return set(_XPATH_PREFIX.findall(_STRING.sub("", xpath)))
 
 
 def _css(css: str) -> str:
@@ -61,6 +64,8 @@ def _css(css: str) -> str:
     if re.match(r"(:scope\s*)?[+~]", selector):
         hint = 'For what follows a row, write {xpath: "following-sibling::*[1]"}.'
         raise ValueError(f'"{css}" looks outside the row, which a selector cannot. {hint}')
+    if _UNSEEN_SPACE.search(_STRING.sub("", selector)):  # CSS takes it for part of a name
+        raise ValueError(f'"{css}" holds a no-break or invisible space. Type it again.')
     try:
         if selector or not css.strip():
             turbohtml.parse("").select(selector)
@@ -79,10 +84,12 @@ def _xpath(xpath: str) -> str:
     namespaces = dict.fromkeys(xpath_prefixes(xpath), "urn:any")
     try:
         turbohtml.parse("").xpath(xpath, namespaces=namespaces)
+    except MemoryError:  # see Markup.xpath: it may well work on a real page
+        pass
     except (ValueError, TypeError, RecursionError) as error:
         raise ValueError(f'"{xpath}" is not XPath 1.0 ({error}). Check its syntax.') from None
     # A function inside a predicate is not looked up until an element reaches it.
-    for name in _XPATH_CALL.findall(_XPATH_STRING.sub("''", xpath)):
+    for name in _XPATH_CALL.findall(_STRING.sub("''", xpath)):
         try:
             turbohtml.parse("").xpath(f"{name}()")
         except (ValueError, TypeError) as error:
@@ -109,7 +116,24 @@ def _check_functions(node: object) -> None:
             _check_functions(child)
 
 
-def _regex(pattern: str) -> str:
+def _unrolled_size(pattern: str) -> int:
+    """The library writes out each repeat that must be there, at 270 bytes apiece."""
+    sizes, last = [0], 0  # of each open group, and of what a count would repeat
+    for token in _REGEX_TOKEN.finditer(pattern):
+        if token[1]:
+            sizes[-1] += last * max(int(token[1][:10]) - 1, 0)
+        elif token[0] == "(":
+            sizes.append(0)
+        else:
+            last = sizes.pop() if token[0] == ")" and len(sizes) > 1 else 1
+            sizes[-1] += last
+    return sum(sizes)
+
+
+def checked_regex(pattern: str) -> str:
+    if _unrolled_size(pattern) > _MOST_UNROLLED:
+        most = f"{_MOST_UNROLLED:,}"
+        raise ValueError(f"with its counts written out, this pattern is over {most} long. Use +")
     try:
         regex.compile(pattern)
     except (regex.error, RecursionError, OverflowError) as error:
@@ -121,4 +145,4 @@ def _regex(pattern: str) -> str:
 CssQuery = Annotated[str, AfterValidator(_css)]
 XPathQuery = Annotated[str, AfterValidator(_xpath)]
 JsonQuery = Annotated[str, AfterValidator(_jmespath)]
-Regex = Annotated[str, AfterValidator(_regex)]
+Regex = Annotated[str, AfterValidator(checked_regex)]

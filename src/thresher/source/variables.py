@@ -4,18 +4,15 @@ In a request it stays as written until the request is sent, so that what is stor
 secret. Elsewhere, and in a URL's host, the value is needed at once.
 """
 
-import io
-import os
 import re
 from collections.abc import Mapping
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 from urllib.parse import unquote_plus
 
-from thresher.model.errors import Problem, UsageError
+from thresher.model.errors import Problem, SourceError
 from thresher.source.values import as_text
-from thresher.source.yamlfile import Location, YamlFile, decode_text
+from thresher.source.yamlfile import Location, YamlFile
 
 REDACTED = "REDACTED"
 NOT_STORED = "this credential is not stored. Run the source from its file."
@@ -29,26 +26,6 @@ _DISTINCTIVE = 8  # characters: a shorter value may be part of any word
 _REQUESTS = ("start", "sitemaps", "feeds", "login", "oauth2")
 _SENT = ("headers", "cookies", "proxy", "user_agent")
 _STORED = ("name", "table", "value", "default", "map", "inputs", "watermark")
-
-
-def read_environment(folder: Path | None) -> dict[str, str]:
-    """The process's own variables win, then `.env` beside the source, then `./.env`."""
-    found: dict[str, str] = {}
-    for file in (Path(".env"), *([folder / ".env"] if folder else [])):
-        if file.is_file():
-            found |= _read_dotenv(file)
-    return found | dict(os.environ)
-
-
-def _read_dotenv(file: Path) -> dict[str, str]:
-    from dotenv.parser import parse_stream
-
-    try:
-        text = decode_text(file.read_bytes(), str(file))
-    except OSError as error:
-        raise UsageError(f"cannot read {file}: {error.strerror}") from error
-    lines = parse_stream(io.StringIO(text))
-    return {line.key: line.value for line in lines if line.key and line.value is not None}
 
 
 class Variables:
@@ -166,11 +143,19 @@ class Variables:
         if name.upper().startswith("THRESHER_"):
             message = f"${{{name}}} is thresher's own setting, which no source may read. Rename it."
             self.problems.append(self._file.problem(at, message))
-        elif name in self._environment:
-            return self._environment[name].strip()
-        else:
+            return None
+        try:
+            value = self._environment[name].strip()
+            value.encode()
+        except SourceError as error:
+            problems += error.problems
+        except UnicodeError:
+            problems.append(self._file.problem(at, f"${{{name}}} is not UTF-8. Set it again."))
+        except KeyError:
             message = f"${{{name}}} is not set. Export it, or put {name}=… in a .env file."
             problems.append(self._file.problem(at, message))
+        else:
+            return value
         return None
 
 

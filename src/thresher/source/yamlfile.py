@@ -1,6 +1,5 @@
 """YAML text to plain data that remembers the line of every key."""
 
-import codecs
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -13,7 +12,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
-from thresher.model import limits
+from thresher.model import jsontext, limits
 from thresher.model.errors import Problem, SourceError
 
 Location = tuple[str | int, ...]
@@ -21,36 +20,16 @@ Location = tuple[str | int, ...]
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,99})")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+")
 _COMMENT = re.compile(r"[ \t]+(#.*)")
+_CURLY_QUOTED = re.compile("[“”„].*[“”]|[‘’‚].*[‘’]", re.DOTALL)
+_ODD_SPACES = "\xa0\u2002\u2003\u2009\u200b\u202f\u3000\ufeff"
+_ODDLY_SPACED = re.compile(rf"^(?:-|\w+:)?[{_ODD_SPACES}]")
+_PLAIN_SPACES = "Replace the no-break spaces with ordinary ones."
 _TOO_DEEP = f"nested more than {limits.SOURCE_NESTING} deep. Flatten the source."
 _TOO_MANY = (
     f"over {limits.SOURCE_NODES:,} values, counting what aliases repeat. "
     "Use fewer aliases, or split the source."
 )
 _STANDARD_TAG = "tag:yaml.org,2002:"
-_BOMS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
-
-
-def encoding_of(data: bytes) -> str:
-    encoding = next((name for bom, name in _BOMS if data.startswith(bom)), None)
-    if encoding is None and b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return encoding or "utf-8"
-
-
-def decode_text(data: bytes, file: str) -> str:
-    """A text file as editors save it: UTF-8, -16 or -32, with or without a BOM, any line ends."""
-    try:
-        text = data.decode(encoding_of(data))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        message = "this is not UTF-8 or UTF-16 text. Save the file as UTF-8."
-        raise SourceError([Problem(file, line, message)]) from None
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
 
 
 class _PastLimit(Exception):
@@ -159,7 +138,7 @@ class YamlFile:
         elif text.startswith("```"):
             remedy = "Remove the ``` lines around the source."
         elif "\xa0" in text + self.text_of(max(line - 1, 1)):
-            remedy = "Replace the no-break spaces with ordinary ones."
+            remedy = _PLAIN_SPACES
         elif "escape" in str(error.problem):
             remedy = "Put a value with backslashes in single quotes."
         elif "${" in text:
@@ -187,13 +166,31 @@ class YamlFile:
                 self._lines[*location, index] = item.start_mark.line + 1
             return [self._convert(item, (*location, at)) for at, item in enumerate(node.value)]
         self._scalars[location] = node
+        assert isinstance(node, ScalarNode)
+        self._check_text(node)
         return _scalar(node)
+
+    def _check_text(self, node: ScalarNode) -> None:
+        """YAML takes what a word processor puts in for plain text, which would match nothing."""
+        line = node.start_mark.line + 1
+        if not node.value.isprintable():
+            # JSON writes an emoji as two escapes, which YAML leaves as two halves.
+            whole = jsontext.storable(node.value)
+            if whole.count("\ufffd") > node.value.count("\ufffd"):
+                raise self._refuse(line, "an escape here stands for no character. Remove it.")
+            node.value = whole if node.style else whole.rstrip(_ODD_SPACES + " ") or whole
+        if not node.style and _CURLY_QUOTED.fullmatch(node.value):
+            raise self._refuse(line, "these quotes are curly. Type straight ones: \" or '")
+        if not node.style and _ODDLY_SPACED.search(node.value):
+            raise self._refuse(line, f"this line holds an unusual space. {_PLAIN_SPACES}")
 
     def _mapping(self, node: MappingNode, location: Location) -> dict[str, Any]:
         merged: dict[str, Any] = {}
         own: dict[str, Any] = {}
         for key, value in sorted(node.value, key=lambda pair: not _is_merge(pair[0])):
             line = key.start_mark.line + 1
+            if isinstance(key, ScalarNode):
+                self._check_text(key)
             if _is_merge(key):
                 for other in reversed(value.value if isinstance(value, SequenceNode) else [value]):
                     self._nodes += 100  # a mapping that merges itself never grows deeper

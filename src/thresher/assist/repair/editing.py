@@ -13,7 +13,8 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from thresher.assist.quoting import scalar
 from thresher.assist.repair.proposal import Change
 from thresher.model.errors import SourceError, ThresherError
-from thresher.source.yamlfile import YamlFile, decode_text, encoding_of
+from thresher.model.textfile import decode_text, encoding_of
+from thresher.source.yamlfile import YamlFile
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _PROPERTIES = re.compile(r"(?:[&!]\S*\s+)*")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from thresher.model.errors import UsageError
-from thresher.source.variables import read_environment
+from thresher.source.environment import read_environment
 
 VARIABLE = "THRESHER_CLICKHOUSE_URL"
 _PORTS = {"http": 8123, "https": 8443}

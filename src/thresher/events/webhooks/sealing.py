@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from thresher.model import keyfile
 from thresher.model.errors import UsageError
-from thresher.source.variables import read_environment
+from thresher.source.environment import read_environment
 
 if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 from thresher.model import events
 from thresher.model.errors import UsageError
+from thresher.source.environment import read_environment
 from thresher.source.suggest import choices
-from thresher.source.variables import read_environment
 from thresher.store.outbox.webhooks import Webhook
 
 DEFAULT = "default"
