@@ -233,6 +233,16 @@ def test_the_demo_says_how_to_get_a_browser_and_keeps_the_users_edits(project, m
     ]
 
 
+def test_the_demo_of_a_repair_shows_only_what_each_step_changes(project):
+    told = project.cli("demo", "--repair").stderr
+    assert re.findall(r"^shop, run \d: .*, (\w+)$", told, re.MULTILINE) == [
+        "published",
+        "held",
+        "published",
+    ]
+    assert "Dead letters" not in told
+
+
 def test_help_imports_nothing_heavy():
     code = "import sys, thresher.cli; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -82,9 +82,10 @@ def _(project, fixture):
     source.write_text(text.replace("a.product", "a"))
     stock(site, lambda n: page(n, "price", 0), 40)
     thresher.run(source)
-    stock(site, lambda n: page(n, "amount", n % 5 == 0), 40)
+    stock(site, lambda n: page(n, "amount", n in (5, 15, 25)), 40)
     thresher.run(source)
-    return {r"\b\d+\b": "N"}  # the pages that it learns from, and does not count, are a sample
+    # It learns from a sample of the pages, and does not count those.
+    return {r"; \d+ look.* real change.*": "", r"\b\d+\b": "N"}
 
 
 @scene("docs/shared-tables.md")
