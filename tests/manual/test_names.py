@@ -3,6 +3,7 @@
 import ast
 import inspect
 import re
+from http import HTTPMethod
 
 import thresher
 
@@ -33,6 +34,7 @@ def settings_in_the_product():
         found |= {name for name in names - {ARCHIVE_BUCKET, BACKUP_BUCKET} if name[-1] != "_"}
         prefixes = [name for name in strings & names if name.endswith("_") and name != "THRESHER_"]
         endings = {text for text in strings if re.fullmatch(r"(?!THRESHER)[A-Z][A-Z_]+", text)}
+        endings -= {*HTTPMethod}
         if ARCHIVE_BUCKET in strings and BACKUP_BUCKET not in strings:
             prefixes += [f"{ARCHIVE_BUCKET}_", f"{BACKUP_BUCKET}_"]
         if "THRESHER_" in strings and path.parent.name == "levels":
@@ -40,6 +42,11 @@ def settings_in_the_product():
         assert endings or not prefixes, f"{path} should spell out the names of its settings"
         found |= {prefix + ending for prefix in prefixes for ending in endings}
     return found - {f"{BACKUP_BUCKET}_BUCKET"}  # the command's argument names it
+
+
+def test_the_page_of_settings_has_exactly_those_that_are_read():
+    listed = {name for row in manual.rows("docs/settings.md") for name in row[0]}
+    assert {name for name in listed if name.startswith("THRESHER_")} == settings_in_the_product()
 
 
 def test_no_page_names_another_setting():

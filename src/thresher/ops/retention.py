@@ -17,13 +17,13 @@ class Retention(NamedTuple):
     @classmethod
     def find(cls, jobs: Span = None, archive: Span = None) -> "Retention":
         """What is given, else what the environment or ./.env says, else the default."""
-        return cls(_seconds(jobs, "jobs", "14d"), _seconds(archive, "archive", "90d"))
+        return cls(_seconds(jobs, "JOBS", "14d"), _seconds(archive, "ARCHIVE", "90d"))
 
 
 def _seconds(given: Span, what: str, default: str) -> float:
-    name = f"--keep-{what}"
+    name = f"--keep-{what.lower()}"
     if given is None:
-        name = f"THRESHER_KEEP_{what.upper()}"
+        name = f"THRESHER_KEEP_{what}"
         given = read_environment(None).get(name) or default
     if str(given).strip().lower() in ("forever", "inf"):
         return math.inf

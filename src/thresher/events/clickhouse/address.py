@@ -9,7 +9,7 @@ from thresher.source.environment import read_environment
 
 VARIABLE = "THRESHER_CLICKHOUSE_URL"
 _PORTS = {"http": 8123, "https": 8443}
-_PARTS = ("user", "password", "database")
+_PARTS = {"user": "USER", "password": "PASSWORD", "database": "DATABASE"}
 _NOT_UNDERSTOOD = (
     f"{VARIABLE} is not understood. Write it like http://user:password@host:8123/database, "
     "with any / ? # or % in the password escaped, or put that in THRESHER_CLICKHOUSE_PASSWORD."
@@ -49,7 +49,7 @@ def find() -> Address:
         raise UsageError(_NOT_UNDERSTOOD)
     in_url = (parts.username, parts.password, parts.path.strip("/"))
     user, password, database = (
-        environment.get(f"THRESHER_CLICKHOUSE_{name.upper()}")
+        environment.get(f"THRESHER_CLICKHOUSE_{_PARTS[name]}")
         or unquote(written or "")
         or query.get(name, "")
         for name, written in zip(_PARTS, in_url, strict=True)
