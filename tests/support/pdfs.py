@@ -8,7 +8,7 @@ def pdf(*page_texts, title=None):
     return pdf_of_streams(*map(_drawn, page_texts), title=title)
 
 
-def pdf_of_streams(*streams, title=None):
+def pdf_of_streams(*streams, title=None, pack=zlib.compress):
     kids = b" ".join(b"%d 0 R" % (5 + 2 * n) for n in range(len(streams)))
     objects = [
         b"<< /Type /Catalog /Pages 2 0 R >>",
@@ -16,7 +16,7 @@ def pdf_of_streams(*streams, title=None):
         b"<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>",
         b"<< /Title <FEFF%s> >>" % title.encode("utf-16-be").hex().encode() if title else b"<< >>",
     ]
-    for stream in map(zlib.compress, streams):
+    for stream in map(pack, streams):
         objects += [
             b"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 595 842] /Contents %d 0 R"
             b" /Resources << /Font << /F1 3 0 R >> >> >>" % (len(objects) + 2),
