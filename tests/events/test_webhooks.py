@@ -142,7 +142,7 @@ def test_each_fault_of_a_receiver_is_named_without_its_url(home, announce, new_r
     problems = events.deliver(home, 1)
     causes = (
         "redirects are not followed",
-        "no proper answer",
+        "not HTTP",
         "connection refused",
         "no answer in",
     )

@@ -1,6 +1,10 @@
+import asyncio
 import threading
 
+from yarl import URL
+
 import thresher
+from thresher.fetch.cookies import Cookies
 
 from support.project import counts, wait_until
 from support.site import Reply, in_turn, links, product
@@ -100,3 +104,18 @@ def test_cookies_outlast_a_kill_but_not_their_run(project, site):
     assert not [path for path in files if b"cookie-of-the-run" in path.read_bytes()]
     thresher.run(source)
     assert cookies(site)["/"] == set()
+
+
+def test_a_new_cookie_on_every_page_is_not_stored_without_end(tmp_path):
+    async def check():
+        url, stored = URL("http://shop.example/"), {}
+        ours, theirs = Cookies(tmp_path / "key"), Cookies(tmp_path / "key")
+        for header in [*(f"c{number}=1" for number in range(1000)), "long=" + "x" * 9000, "last=1"]:
+            ours.receive(url, [header])
+            newest = ours.take_unsaved()
+            stored = {id: one for id, one in stored.items() if id not in newest} | newest
+        assert len(stored) <= 400 and max(map(len, stored.values())) < 9000
+        theirs.adopt(stored)
+        assert theirs.for_url(url)["last"] == "1"
+
+    asyncio.run(check())

@@ -43,7 +43,7 @@ def test_gzip_edges():
     assert decode(wire + b"\0\n", "gzip", 9) == b"rye"
     with pytest.raises(BadCoding):
         decode(wire[:-8] + bytes(4) + wire[-4:], "gzip", 9)
-    with pytest.raises(TooLarge):
+    with pytest.raises(BadCoding, match="10,000 gzip members"):
         decode(gzip.compress(b"") * 500_000, "gzip", 9)
 
 

@@ -55,3 +55,12 @@ def test_a_stated_encoding_and_a_title():
 def test_refusals(data, cause):
     with pytest.raises(ValueError, match=cause):
         read_csv(data)
+
+
+def test_what_is_blank_or_quoted_does_not_count_against_the_limits():
+    data = b'a,b,""\n"1,2,3,4",5,""\n,,\n'
+    assert read_csv(data, most_cells=4, most_rows=1) == [["a", "b"], ["1,2,3,4", "5"]]
+    with pytest.raises(ValueError, match="more than 3 cells"):
+        read_csv(data, most_cells=3)
+    with pytest.raises(ValueError, match="more than 9 rows"):
+        read_csv(b"a\n" * 99, most_rows=9)

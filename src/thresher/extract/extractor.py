@@ -57,6 +57,8 @@ class Extractor:
         except TimeoutError:
             reason = f"a regular expression took over {limits.REGEX_SECONDS:g} s. Simplify it"
             extraction = unreadable(reason)
+        except MemoryError:
+            extraction = unreadable("the page takes more memory to read than this process may have")
         except UsageError as error:  # a missing extra
             extraction = unreadable(str(error))
         except Exception as error:

@@ -103,9 +103,12 @@ def slow_down_sign(document: Document) -> str | None:
 def says_noarchive(document: Document) -> bool:
     headers = document.response.header_values("x-robots-tag")
     directives = [value for value in headers if not _FOR_ANOTHER_BOT.match(value)]
-    if document.format == "html" and document.markup.meta_with("noarchive"):
-        meta = document.markup.meta
-        directives += [*meta.get("robots", ()), *meta.get("thresher", ())]
+    try:
+        if document.format == "html" and document.markup.meta_with("noarchive"):
+            meta = document.markup.meta
+            directives += [*meta.get("robots", ()), *meta.get("thresher", ())]
+    except MemoryError:  # then the mere word is enough
+        directives += ["noarchive"] * (b"noarchive" in document.response.body.lower())
     return any(map(_NOARCHIVE.search, directives))
 
 

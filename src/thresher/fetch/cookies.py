@@ -1,5 +1,6 @@
 """A run's cookies. They pass between its workers encrypted, under a key outside the database."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from email.utils import formatdate
@@ -19,6 +20,9 @@ from thresher.model.ids import digest
 if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet
 
+_LONGEST_HEADER = 8_192  # the jar takes a name and value of half as much
+_OWN_ROWS = _SHARED_ROWS = 200  # for each host. The jar holds 180
+
 
 class Cookies:
     def __init__(self, key_file: Path, shared_secret: str | None = None) -> None:
@@ -27,6 +31,7 @@ class Cookies:
         self._is_empty = True
         self._unsaved: dict[bytes, tuple[str, str]] = {}
         self._saved: dict[bytes, bytes] = {}
+        self._own_rows: defaultdict[str, set[bytes]] = defaultdict(set)
 
     def for_url(self, url: URL) -> dict[str, str]:
         if self._is_empty:
@@ -66,8 +71,9 @@ class Cookies:
 
     def receive(self, url: URL, headers: Sequence[str]) -> None:
         for header in headers:
-            self._set(url, header)
-            self._unsaved[_id(url, header)] = (str(url.with_query(None)), header)
+            if len(header) <= _LONGEST_HEADER:
+                self._set(url, header)
+                self._unsaved[self._row(url, header)] = (str(url.with_query(None)), header)
 
     def take_unsaved(self) -> dict[bytes, bytes]:
         unsaved, self._unsaved = self._unsaved, {}
@@ -98,6 +104,13 @@ class Cookies:
         with suppress(InvalidToken):
             return sealed is None or self.unseal(sealed) is not None
         return False
+
+    def _row(self, url: URL, header: str) -> bytes:
+        """A site may name a new cookie on every page. Past a point, each replaces an older one."""
+        id, host = _id(url, header), url.raw_host or ""
+        if len(own := self._own_rows[host]) < _OWN_ROWS:
+            own.add(id)
+        return id if id in own else digest(host, str(int.from_bytes(id) % _SHARED_ROWS))
 
     def _set(self, url: URL, header: str) -> None:
         self._is_empty = False

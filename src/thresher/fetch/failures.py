@@ -83,11 +83,11 @@ def explain(error: BaseException, timeout: float, max_size: int) -> FetchError:
         return timed_out(timeout)
     if isinstance(error, aiohttp.ClientHttpProxyError):
         return proxy_refused(error.status)
-    reason = _of_the_reply(error) or _of_the_network(error)
+    reason = of_the_reply(error) or _of_the_network(error)
     return FetchError(reason, may_pass=reason != UNSENDABLE)
 
 
-def _of_the_reply(error: BaseException) -> str | None:
+def of_the_reply(error: BaseException) -> str | None:
     if isinstance(error, BadCoding):
         return str(error)
     if isinstance(error, aiohttp.ClientPayloadError):

@@ -12,21 +12,45 @@ from thresher.model.secrets import Secrets
 
 _UNARCHIVED_HEADERS = ("set-cookie", "set-cookie2", "authorization", "transfer-encoding")
 _REFUSAL_SECONDS = 0.25
+_SMALL_BYTES = 500_000
+_MOST_BYTES_HELD = 200_000_000
+_NEVER_WAITING = 4
+_PAUSE_SECONDS = 0.05
+
+# The bytes so far of each that this process is reading, oldest first.
+_large_bodies: dict[object, int] = {}
 
 
 async def read_body(
-    chunks: AsyncIterable[bytes], coding: str | None, cap: int, cut_at: int | None = None
+    chunks: AsyncIterable[bytes | memoryview],
+    coding: str | None,
+    cap: int,
+    cut_at: int | None = None,
 ) -> tuple[bytes, bytes]:
     """As it came, and decoded. Raises TooLarge or BadCoding."""
-    taken, size = [], 0
-    async for chunk in chunks:
-        taken.append(chunk)
-        if (size := size + len(chunk)) > cap:
-            raise codings.TooLarge
-        if cut_at and size >= cut_at and not coding:
-            break
-    wire = b"".join(taken)
+    taken, reader = bytearray(), object()
+    try:
+        async for chunk in chunks:
+            taken += chunk
+            if len(taken) > cap:
+                raise codings.TooLarge
+            if cut_at and len(taken) >= cut_at and not coding:
+                break
+            if len(taken) > _SMALL_BYTES:
+                _large_bodies[reader] = len(taken)
+                while _must_wait(reader):
+                    await asyncio.sleep(_PAUSE_SECONDS)
+        wire = bytes(taken)
+    finally:
+        _large_bodies.pop(reader, None)
+        taken.clear()  # an error's traceback would keep it
     return wire, codings.decode(wire, coding, cap)
+
+
+def _must_wait(reader: object) -> bool:
+    """Hundreds of hosts may each send a body without end. The first few go on, so some ends."""
+    sizes = _large_bodies.copy()
+    return sum(sizes.values()) > _MOST_BYTES_HELD and reader not in list(sizes)[:_NEVER_WAITING]
 
 
 def time_for_body(status: int) -> asyncio.Timeout:

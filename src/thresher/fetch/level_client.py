@@ -93,7 +93,9 @@ class LevelClient:
     ) -> Exchange:
         """For a plain level, in place of the HTTP client."""
         ask = self.ask(request, validators)
-        ask = replace(ask, max_size=body.cap(ask.max_size), on_sent=on_sent or ask.on_sent)
+        ask = replace(
+            ask, max_size=body.cap(ask.max_size), cut_at=body.cut_at, on_sent=on_sent or ask.on_sent
+        )
         try:
             await self.check_address(request)
             return self.exchange(request, ask, await self.answer(ask))

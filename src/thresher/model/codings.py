@@ -8,6 +8,7 @@ from isal import isal_zlib
 
 ACCEPTED = "gzip, deflate, br"
 _GZIP_MAGIC = b"\x1f\x8b"
+_MOST_LAYERS = 5  # each may take as long to undo as a whole page
 _MOST_MEMBERS = 10_000
 _CHUNK = 256 * 1024
 _DAMAGED: tuple[Any, ...] = (zlib.error, isal_zlib.error, brotli.error)
@@ -22,8 +23,10 @@ class BadCoding(Exception):
 
 
 def decode(wire: bytes, content_encoding: str | None, cap: int) -> bytes:
-    body = wire
-    for coding in reversed((content_encoding or "").lower().replace(",", " ").split()):
+    body, layers = wire, (content_encoding or "").lower().replace(",", " ").split()
+    if len(layers) > _MOST_LAYERS:
+        raise BadCoding(f"the body is compressed more than {_MOST_LAYERS} times")
+    for coding in reversed(layers):
         try:
             body = _undo(coding, body, cap) if body else body
         except _DAMAGED as error:
@@ -68,7 +71,7 @@ def gunzip(data: bytes, cap: int) -> bytes:
             at += len(chunk) - len(inflater.unused_data)
         if not data.startswith(_GZIP_MAGIC, at):
             return b"".join(pieces)
-    raise TooLarge
+    raise BadCoding(f"the body has more than {_MOST_MEMBERS:,} gzip members")
 
 
 def _whole(body: bytes, finished: bool, cap: int) -> bytes:

@@ -2,9 +2,9 @@
 
 import codecs
 import csv
-import io
 import re
 from collections.abc import Sequence
+from itertools import islice
 from statistics import median_high
 
 _DELIMITERS = "\t;,"  # where they fit alike, the one that is least often data
@@ -19,6 +19,7 @@ _BOMS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _SEP_LINE = re.compile(r'"?sep=([^\n"])"?[,;\t ]*(?:\n|\Z)', re.IGNORECASE)
 _QUOTED = re.compile(r'(?:^|(?<=[,;\t])) *+=?"(?:[^"]|"")*+(?:"|\Z)', re.MULTILINE)
 _AS_TEXT = re.compile(r'="((?:[^"]|"")*)"')
@@ -29,7 +30,13 @@ _NOT_WESTERN = re.compile(
 _RESAVE = 'Save it as "CSV UTF-8".'
 
 
-def read_csv(data: bytes, encoding: str | None = None) -> list[list[str]]:
+def read_csv(
+    data: bytes,
+    encoding: str | None = None,
+    *,
+    most_cells: int = _MOST_CELLS,
+    most_rows: int = _MOST_CELLS,
+) -> list[list[str]]:
     """Rows of one length, with cells trimmed and no blank row. Raises ValueError.
 
     A title above the header is kept: `header_at` finds the header.
@@ -39,7 +46,9 @@ def read_csv(data: bytes, encoding: str | None = None) -> list[list[str]]:
         delimiter, text = stated[1], "\n" + text[stated.end() :]
     else:
         delimiter = delimiter_of(text) or _NONE
-    numbered = _split(text, delimiter)
+    if _has_more_cells(text, delimiter, most_cells):
+        raise _too_many(most_cells, "cells")
+    numbered = _split(text, delimiter, most_rows)
     rows = [row for _, row in numbered]
     if not rows:
         return []
@@ -51,8 +60,8 @@ def read_csv(data: bytes, encoding: str | None = None) -> list[list[str]]:
                 f"Put quotes around a value that holds {delimiter!r}, or name every column."
             )
     width = max(map(_used, rows))
-    if width * len(rows) > _MOST_CELLS:
-        raise ValueError(f"the file has more than {_MOST_CELLS:,} cells. Split it.")
+    if width * len(rows) > most_cells:
+        raise _too_many(most_cells, "cells")
     return [row[:width] + [""] * (width - len(row)) for row in rows]
 
 
@@ -110,14 +119,32 @@ def _decode(data: bytes, encoding: str | None) -> str:
     return text.lstrip("\ufeff")
 
 
-def _split(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=True)
+def _too_many(most: int, what: str) -> ValueError:
+    return ValueError(f"the file has more than {most:,} {what}. Split it.")
+
+
+def _has_more_cells(text: str, delimiter: str, most: int) -> bool:
+    """Found before any is kept, as a cell takes many times the room of its text."""
+    if (places := text.count(delimiter) + text.count("\n")) <= most:
+        return False
+    end = re.escape(delimiter) + r"\n"
+    cells = re.finditer(rf'"(?:[^"]|"")*+"|[^{end}\s][^{end}]*', text)
+    filled = (cell for cell in cells if cell[0] != '""')
+    # Blank ones cost less, and a spreadsheet saves many around its table.
+    return places > 5 * most or any(islice(filled, most, None))
+
+
+def _split(text: str, delimiter: str, most_rows: int) -> list[tuple[int, list[str]]]:
+    lines = (line[0] for line in _LINE.finditer(text))
+    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
     rows: list[tuple[int, list[str]]] = []
     line = 1
     try:
         for row in reader:
             if any(cells := [_value(cell) for cell in row]):
                 rows.append((line, cells))
+            if len(rows) > most_rows + _MOST_TITLE_ROWS:
+                raise _too_many(most_rows, "rows")
             line = reader.line_num + 1
     except csv.Error as error:
         cause = (

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import aiohttp
 
 from thresher.events.webhooks import sealing, settings
+from thresher.fetch import failures
 from thresher.store.outbox.webhooks import Webhook
 
 # Like a 5xx, these say nothing about the message itself.
@@ -93,4 +94,4 @@ def _reason(error: Exception) -> str:
         return "its host's name is not found"
     if isinstance(error, OSError) and error.errno:
         return os.strerror(error.errno).lower()
-    return f"no proper answer ({type(error).__name__})"
+    return failures.of_the_reply(error) or f"no proper answer ({type(error).__name__})"

@@ -8,7 +8,7 @@ from contextlib import suppress
 from thresher.extract import charsets, markup
 from thresher.extract.bodies import plain_body
 from thresher.extract.document import BadPage, Document
-from thresher.extract.grids.cells import Cell, Line, Value, check_size
+from thresher.extract.grids.cells import MOST_CELLS, Cell, Line, Value
 from thresher.extract.grids.headers import (
     is_banner,
     is_marked,
@@ -19,6 +19,7 @@ from thresher.extract.grids.headers import (
 from thresher.extract.grids.html import html_tables
 from thresher.extract.grids.xlsx import sheet_lines
 from thresher.extract.markup import Element
+from thresher.model import limits
 from thresher.model.delimited import delimiter_of, read_csv
 from thresher.model.errors import Unreadable
 
@@ -152,10 +153,9 @@ def _sheet(document: Document, table: str) -> list[Line]:
             body = charsets.decode(body, label).encode()
         elif is_labelled or body.startswith(b"\x1f\x8b"):
             body = plain_body(document, "file")
-        rows = read_csv(body)
+        rows = read_csv(body, most_cells=MOST_CELLS, most_rows=limits.ROWS_A_PAGE)
     except ValueError as error:
         raise BadPage(f"the file is not readable CSV: {error}") from error
-    check_size(sum(map(len, rows)))
     return [Line([Cell(text, text) if text else None for text in row]) for row in rows]
 
 

@@ -94,10 +94,10 @@ class ImpersonateLevel(Level):
 
     async def _read(self, reply: Any, ask: Ask) -> bytes:
         if (status := reply.status.as_int()) < 300:
-            return await _body(reply, ask.max_size)
+            return await _body(reply, ask)
         try:
             async with time_for_body(status):
-                return await _body(reply, ask.max_size)
+                return await _body(reply, ask)
         except self._errors:
             return b""  # the status says all that matters
 
@@ -109,15 +109,15 @@ class ImpersonateLevel(Level):
         return FetchError(reason, may_pass=may_pass, chain=(text[:1000],))
 
 
-async def _body(reply: Any, cap: int) -> bytes:
-    async def chunks(pieces: Any) -> AsyncIterator[bytes]:
+async def _body(reply: Any, ask: Ask) -> bytes:
+    async def chunks(pieces: Any) -> AsyncIterator[memoryview]:
         async for piece in pieces:
             if isinstance(piece, memoryview):  # or else, trailers
-                yield bytes(piece)
+                yield piece
 
     coding = b",".join(reply.headers.get_all("content-encoding")).decode("latin-1")
     async with reply.stream() as pieces:
-        return (await read_body(chunks(pieces), coding, cap))[1]
+        return (await read_body(chunks(pieces), coding, ask.max_size, ask.cut_at))[1]
 
 
 def _newest(profiles: Any, browser: str) -> Any:
