@@ -26,8 +26,9 @@ from support.service import Service
 from support.site import Reply, links, product
 
 SECONDS = effort(0, 20 * 60)
-EVERY = effort(3, 45)  # seconds from one firing of a source to the next
-PAUSE = effort(0.1, 0.5)  # between the visitor's requests
+EVERY = effort(10, 45)  # seconds from one firing of a source to the next
+PAUSE = effort(0.1, 0.6)  # between the visitor's requests
+ROWS = effort(300, 5000)  # of the table that is downloaded
 WARM, WINDOW = 5 * 60, 4 * 60
 SCHEDULED = ("steady", "flaky", "shrinking")
 
@@ -87,7 +88,7 @@ def write_sources(project, new_site):
     shops = {
         "steady": (lambda edition: shelf(8), with_text),
         "flaky": (
-            lambda edition: 503 if edition % 3 == 1 else shelf(8),
+            lambda edition: "<p>Back soon." if edition % 3 == 1 else shelf(8),
             lambda edition, number: 500 if number == edition % 8 else repriced(edition, number),
         ),
         "shrinking": (lambda edition: shelf(2 if edition % 2 else 8), repriced),
@@ -99,8 +100,11 @@ def write_sources(project, new_site):
 
 
 def publish_a_large_table(project, site):
-    """Larger than a socket's buffers, so that a download can be left half way."""
-    rows = [{"id": number, "text": f"{number} " * 5000} for number in range(400)]
+    """Larger than a socket's buffers, so that a download can be left half way.
+
+    Its rows are small, as each of malloc's arenas may keep room for a batch of them.
+    """
+    rows = [{"id": number, "text": f"{number:4} " * 300} for number in range(ROWS)]
     site["/"] = Reply(json.dumps(rows), headers={"Content-Type": "application/json"})
     fields = {"id": {"json": "id"}, "text": {"json": "text"}}
     pages = {"all": {"record": {"each": {"json": "@"}, "key": "id", "fields": fields}}}
@@ -138,6 +142,10 @@ class Visitor:
             assert answer.status_code == 200 and next(answer.iter_raw())
         self._tally["soak: downloads dropped half way"] += 1
 
+    def sees_no_run(self):
+        sources = self._client.get("/api/sources").json()
+        return not any(one["running"] or one["queued"] for one in sources)
+
     def finds(self, word):
         return bool(self._client.get("/api/search", params={"q": word}).json()["total"])
 
@@ -159,14 +167,13 @@ def endings(receiver):
     for event in told.values():
         run = event["data"]
         fate = "held" if run["held"] else "published" if run["published"] else "unpublished"
-        found[event["source"]].update(["runs", fate, run["status"]])
+        found[event["source"]].update(["ended", fate, run["status"]])
     return found
 
 
 def has_done_everything(ended):
-    flaky = ended["flaky"]
-    has_failed = flaky["runs"] > flaky["ok"]
-    return ended["steady"]["published"] >= 2 and ended["shrinking"]["held"] and has_failed
+    flaky, held = ended["flaky"], ended["shrinking"]["held"]
+    return ended["steady"]["published"] >= 2 and held and flaky["failed"] and flaky["partial"]
 
 
 def sample(project, tree, temporary, is_on_postgres):
@@ -210,7 +217,8 @@ def test_serve_stays_flat(each_database, project, new_site, tmp_path_factory, mo
     service = Service(project, "serve", "--scheduler", "--allow-host", wiki.host)
     tree, samples, began = Tree(service.process.pid), [], time.monotonic()
 
-    headers = {"Authorization": f"Bearer {key}"}
+    # No connection is kept, as the server may close an idle one just as it is used again.
+    headers = {"Authorization": f"Bearer {key}", "Connection": "close"}
     with httpx.Client(base_url=service.url, headers=headers, timeout=120, trust_env=False) as http:
         visitor = Visitor(http, f"{wiki.url}/", tally)
         while (at := time.monotonic() - began) < SECONDS or not has_done_everything(
@@ -224,16 +232,17 @@ def test_serve_stays_flat(each_database, project, new_site, tmp_path_factory, mo
         cores = tree.cpu_seconds() / at
         for name in SCHEDULED:
             http.post(f"/api/sources/{name}/pause").raise_for_status()
+        wait_until(visitor.sees_no_run, 300, 0.5)
         wait_until(lambda: visitor.finds(f"edition {project.prices('steady')['S0'][:4]}"), 300, 0.5)
 
     wait_until(lambda: not any(map(is_a_zombie, tree.members())), 120, 0.2)
     wait_until(lambda: use_of(tree.root).descriptors <= MOST_DESCRIPTORS, 120, 0.2)
+    ended = endings(receiver)
     service.stop()
     wait_until(lambda: not running(tree.seen))
 
-    ended = endings(receiver)
-    for fate in ("runs", "published", "held", "unpublished"):
-        tally[f"soak: {fate}"] += sum(one[fate] for one in ended.values())
+    for fate in ("ended", "published", "held", "failed"):
+        tally[f"soak: runs {fate}"] += sum(one[fate] for one in ended.values())
     if SECONDS:
         first, last = levels(samples, WARM), levels(samples, SECONDS - WINDOW)
         print(f"\n{each_database}, {cores:.2f} cores: {dict(ended)}")
@@ -243,5 +252,5 @@ def test_serve_stays_flat(each_database, project, new_site, tmp_path_factory, mo
         print([round(one["serve: megabytes"], 1) for _, one in samples[::20]])
         assert not {name for name, slack in SLACK.items() if last[name] > first[name] + slack}
         assert max(one["log megabytes"] for _, one in samples) < MOST_LOG_MEGABYTES
-        assert all(ended[name]["runs"] >= 0.8 * SECONDS / EVERY for name in SCHEDULED)
-        assert ended["steady"]["published"] == ended["steady"]["runs"]
+        assert all(ended[name]["ended"] >= 0.8 * SECONDS / EVERY for name in SCHEDULED)
+        assert ended["steady"]["published"] == ended["steady"]["ended"]
