@@ -211,7 +211,7 @@ def test_serve_stays_flat(each_database, project, new_site, tmp_path_factory, mo
     receiver["*"], wiki["/"] = 204, "<p>A page worth saving."
     publish_a_large_table(project, new_site())
     add_webhook("soak", receiver.url, events="run.ended")
-    project.cli("add", *write_sources(project, new_site))
+    thresher.add(*write_sources(project, new_site))
     key = project.cli("keys", "create", "soak").stdout.strip()
     monkeypatch.setenv("TMPDIR", str(temporary))
     service = Service(project, "serve", "--scheduler", "--allow-host", wiki.host)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from thresher.api.parsing import ParsedPage
+from thresher.api.parsing import ParsedPage, read_saved
 from thresher.assist.new.drafting import plan_for
 from thresher.assist.new.plan import Plan, source_text
 from thresher.assist.new.visiting import LiveSite, NoPage, NoSite, Site
@@ -27,7 +27,6 @@ from thresher.source.load import load_stored
 from thresher.source.source import Source
 from thresher.source.starts import checked_url
 
-_MEDIA_TYPES = {".json": "application/json", ".xml": "application/xml", ".csv": "text/csv"}
 _DEEPEST = 300
 
 
@@ -133,15 +132,8 @@ def _as_texts(examples: Mapping[str, Any]) -> dict[str, str | Sequence[str]]:
 
 
 def _saved(file: Path, url: str, source: Source) -> Document:
-    cap = source.spec.fetch.max_size
-    try:
-        with file.open("rb") as opened:
-            body = opened.read(cap + 1)
-    except OSError as error:
-        raise UsageError(f"cannot read {file}: {error.strerror}. Name a saved page.") from error
-    if len(body) > cap:
-        raise UsageError(f"{file} is over {cap:,} bytes. Save a smaller page.")
-    headers = (("content-type", _MEDIA_TYPES.get(file.suffix.lower(), "")),)
+    body, media_type = read_saved(file, source, "Save a smaller page.")
+    headers = (("content-type", media_type or ""),)
     return Document(Response(url, 200, headers, body, time.time()))
 
 

@@ -1,9 +1,11 @@
 """Try a source on one page."""
 
 import re
+import sys
 import time
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 
 from thresher.extract.extractor import Extractor
 from thresher.model.capture import Response
@@ -15,6 +17,7 @@ from thresher.source.source import Source, works_alone
 from thresher.source.starts import checked_url
 from thresher.source.suggest import choices
 
+_MEDIA_TYPES = {".json": "application/json", ".xml": "application/xml", ".csv": "text/csv"}
 _SITEMAP_START = re.compile(
     rb"\A\x1f\x8b|\A(\xef\xbb\xbf)?\s*https?://|<(\w+:)?(urlset|sitemapindex)\b"
 )
@@ -80,6 +83,19 @@ def parse(
         for kind in kinds
     ]
     return max(results, key=_yield)
+
+
+def read_saved(file: Path, source: Source, remedy: str) -> tuple[bytes, str | None]:
+    """A saved page and its media type. `-` is standard input; `remedy` is for one too large."""
+    cap = source.spec.fetch.max_size
+    try:
+        with sys.stdin.buffer if str(file) == "-" else file.open("rb") as opened:
+            body = opened.read(cap + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {file}: {error.strerror}. Name a saved page.") from error
+    if len(body) > cap:
+        raise UsageError(f"{file} is over {cap:,} bytes. {remedy}")
+    return body, _MEDIA_TYPES.get(file.suffix.lower())
 
 
 def _index_kind(source: Source, response: Response) -> str | None:

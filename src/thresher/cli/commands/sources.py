@@ -9,12 +9,11 @@ import typer
 from thresher.cli import output
 from thresher.cli.options import Json, SourceArgument
 from thresher.cli.output import command, counted
-from thresher.model.errors import SourceError, UsageError
+from thresher.model.errors import SourceError
 
 Fixtures = Annotated[
     Path | None, typer.Option("--dir", help="Default: fixtures/NAME, beside the source.")
 ]
-_MEDIA_TYPES = {".json": "application/json", ".xml": "application/xml"}
 _DIFFERENCES_SHOWN = 10
 
 
@@ -47,20 +46,11 @@ def parse(
     as_json: Json = False,
 ) -> None:
     """Try a source on one saved page."""
-    import sys
-
     from thresher.api import lookup, parsing
 
     loaded = lookup.definition(source)
-    cap = loaded.spec.fetch.max_size
-    try:
-        with sys.stdin.buffer if str(file) == "-" else file.open("rb") as opened:
-            body = opened.read(cap + 1)
-    except OSError as error:
-        raise UsageError(f"cannot read {file}: {error.strerror}. Name a saved page.") from error
-    if len(body) > cap:
-        raise UsageError(f"{file} is over {cap:,} bytes. Raise `fetch.max_size` to read it.")
-    found = parsing.parse(loaded, body, url, _MEDIA_TYPES.get(file.suffix.lower()), page=page)
+    body, media_type = parsing.read_saved(file, loaded, "Raise `fetch.max_size` to read it.")
+    found = parsing.parse(loaded, body, url, media_type, page=page)
     dead = [
         {"stage": one.stage, "field": one.field, "reason": one.reason, "value": one.value}
         for one in found.dead
