@@ -10,7 +10,7 @@ from thresher.extract import charsets, jsondata
 from thresher.extract.linked_data import Graph
 from thresher.extract.markup import Markup, Node
 from thresher.extract.once import once
-from thresher.model import urls
+from thresher.model import limits, urls
 from thresher.model.capture import Response
 from thresher.model.context import NO_CONTEXT, Context
 from thresher.model.jsontext import storable
@@ -30,6 +30,13 @@ class BadPage(Exception):
     def __init__(self, reason: str, value: str | None = None, *details: str) -> None:
         super().__init__(reason)
         self.reason, self.value, self.details = reason, value, details
+
+
+def base_resolver(base: str) -> Callable[[str], str | None]:
+    """For a base that a page states, which each of its links would hold a copy of."""
+    if len(base) > limits.URL_LENGTH:
+        raise BadPage(f"the page's base URL is over {limits.URL_LENGTH:,} characters", base[:200])
+    return urls.resolver(base)
 
 
 class Document:
@@ -110,7 +117,7 @@ class Document:
         from_page = urls.resolver(self.response.url)
         base = self.markup.base if self.format == "html" else None
         url = from_page(base) if base else None
-        return urls.resolver(url) if url and urls.is_web(url) else from_page
+        return base_resolver(url) if url and urls.is_web(url) else from_page
 
     def resolve(self, reference: str) -> str | None:
         if not reference.isascii():

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from itertools import pairwise
 from urllib.parse import quote_plus
 
 from thresher.extract import charsets, markup
@@ -97,21 +98,17 @@ def _names(controls: list[Element]) -> set[str]:
 def _is_disabled(control: Element) -> bool:
     if control.attr("disabled") is not None or control.closest("datalist") is not None:
         return True
+    line = [control, *(outer for outer in control.ancestors if isinstance(outer, Element))]
     return any(
-        isinstance(outer, Element)
-        and outer.matches("fieldset[disabled]")
-        and not _is_within(control, _legend(outer))
-        for outer in control.ancestors
+        outer.tag == "fieldset"
+        and outer.attr("disabled") is not None
+        and not (inner.tag == "legend" and inner.matches(":first-of-type"))
+        for inner, outer in pairwise(line)
     )
 
 
 def _is_within(element: Element, outer: Element | None) -> bool:
     return outer is not None and outer in element.ancestors
-
-
-def _legend(fieldset: Element) -> Element | None:
-    children = (child for child in fieldset.children if isinstance(child, Element))
-    return next((child for child in children if child.tag == "legend"), None)
 
 
 def _kind(control: Element) -> str:
@@ -165,11 +162,7 @@ def _fields(
 
 def _selected(select: Element) -> list[str]:
     options = select.select("option")
-    enabled = [
-        option
-        for option in options
-        if option.closest("option[disabled], optgroup[disabled]") is None
-    ]
+    enabled = [option for option in options if _is_enabled(option)]
     chosen = [option for option in options if option.attr("selected") is not None]
     if select.attr("multiple") is None:
         is_menu = (select.attr("size") or "").strip() in ("", "0", "1")
@@ -177,8 +170,12 @@ def _selected(select: Element) -> list[str]:
     return [
         markup.collapse(option.text) if (value := option.attr("value")) is None else value
         for option in chosen
-        if option in enabled
+        if _is_enabled(option)
     ]
+
+
+def _is_enabled(option: Element) -> bool:
+    return option.closest("option[disabled], optgroup[disabled]") is None
 
 
 def _filled(fields: list[tuple[str, str]], fill: Pairs) -> Pairs:

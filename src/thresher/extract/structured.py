@@ -19,7 +19,7 @@ JSON_LD_DEPTH = 100
 Item = dict[str, Any]
 
 _OPENGRAPH = frozenset({"og", "article", "book", "music", "product", "profile", "video"})
-_PREFIX = re.compile(r"([\w-]+):\s+https?://(?:ogp\.me|www\.facebook\.com)/")
+_PREFIX = re.compile(r"(?<![\w-])([\w-]++):\s++https?://(?:ogp\.me|www\.facebook\.com)/")
 _ADDRESS = {
     **dict.fromkeys(("a", "area", "link"), "href"),
     **dict.fromkeys(("audio", "embed", "iframe", "img", "source", "track", "video"), "src"),

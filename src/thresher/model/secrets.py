@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Collection, Mapping
+from functools import cache
 from html.entities import html5
 from urllib.parse import quote
 
@@ -78,6 +79,7 @@ def _rule(value: str, mask: str) -> tuple[str, str, str]:
     return piece, "".join(map(_spellings, value)), mask
 
 
+@cache
 def _spellings(character: str) -> str:
     """Every encoder has its own list of what to escape, so each character may go its own way."""
     if character.isascii() and character.isalnum():

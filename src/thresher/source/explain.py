@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 from thresher.model.errors import Problem
 from thresher.source.fields import FieldFinder
 from thresher.source.spec import Spec
-from thresher.source.suggest import choices, suggestion
+from thresher.source.suggest import choices, closest
 from thresher.source.yamlfile import Location, YamlFile
 
 _EXPECTED = {
@@ -47,13 +47,8 @@ _EXAMPLES = {
 
 def explain(error: ValidationError, file: YamlFile) -> list[Problem]:
     found = error.errors(include_url=False)
-    misspelt = {
-        (*one["loc"][:-1], key)
-        for one in found
-        if one["type"] == "extra_forbidden"
-        for key in _keys_at(one["loc"][:-1])
-        if f'"{key}"' in (suggestion(str(one["loc"][-1]), _keys_at(one["loc"][:-1])) or "")
-    }
+    unknown = [one["loc"] for one in found if one["type"] == "extra_forbidden"]
+    misspelt = {(*at[:-1], closest(str(at[-1]), _keys_at(at[:-1]))) for at in unknown}
     return [
         file.problem(one["loc"], _message(one, file))
         for one in found
@@ -80,7 +75,8 @@ def _is_selector(at: Location) -> bool:
 
 
 def _comment_hint(file: YamlFile, at: Location) -> str | None:
-    comment = re.search(r"[:-]\s+(#[^\s#].*?)(\s+#\s.*)?$", file.text_of(file.line_of(at)))
+    line = file.text_of(file.line_of(at))[:1000]
+    comment = re.search(r"[:-]\s+(#[^\s#].*?)(\s+#\s.*)?$", line)
     if comment is None:
         return None
     return f'an unquoted "#" starts a comment, so this value is empty. Write "{comment[1]}".'

@@ -13,7 +13,7 @@ from pydantic import AfterValidator
 from thresher.source.suggest import choices
 
 _MOST_UNROLLED = 100_000
-_PSEUDO = re.compile(r"::(?:(text)|attr\(\s*['\"]?([^\s'\")]+)['\"]?\s*\))\s*$")
+_PSEUDO = re.compile(r"::(?:(text)|attr\(\s*['\"]?([^\s'\"()]+)['\"]?\s*\))\s*$")
 _QUOTED_OR_NESTED = re.compile(r"\\.|\"[^\"]*\"|'[^']*'|[()\[\],]")
 _STRING = re.compile(r"\"[^\"]*\"|'[^']*'")
 _UNSEEN_SPACE = re.compile("[\xa0\u2000-\u200f\u202f\u2060\u3000\ufeff]")

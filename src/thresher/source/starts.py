@@ -23,7 +23,7 @@ def checked_url(text: str) -> str:
     """The absolute URL. A ValueError says what is wrong with it."""
     url = urls.absolute(text.strip())
     if url is None or not urls.is_web(url):
-        shown = re.sub(r"[^/]*@", "", text)[:80]
+        shown = re.sub(r"(?<![^/])[^/]*@", "", text)[:80]
         bare = re.fullmatch(r"[\w-]+(\.[\w-]+)*(:\d+)?(/\S*)?", shown.strip())
         hint = f'Did you mean "https://{shown}"?' if bare else "Write it like https://example.com/"
         raise ValueError(f'"{shown}" is not an http or https URL. {hint}')

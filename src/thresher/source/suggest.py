@@ -35,11 +35,16 @@ _OTHER_NAMES = {
 }
 
 
-def suggestion(word: str, known: Iterable[str]) -> str | None:
+def closest(word: str, known: Iterable[str]) -> str | None:
     meanings = {name.lower(): name for name in known}
     meanings = {other: name for other, name in _OTHER_NAMES.items() if name in meanings} | meanings
     close = get_close_matches(word.lower()[:100], meanings, n=1, cutoff=0.7)
-    return f'Did you mean "{meanings[close[0]]}"?' if close else None
+    return meanings[close[0]] if close else None
+
+
+def suggestion(word: str, known: Iterable[str]) -> str | None:
+    meant = closest(word, known)
+    return None if meant is None else f'Did you mean "{meant}"?'
 
 
 def choices(word: str, known: Iterable[str]) -> str:

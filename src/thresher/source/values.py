@@ -97,7 +97,7 @@ def _locale(name: str) -> str:
 def _timezone(name: str) -> str:
     try:
         ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except (KeyError, ValueError, OSError, RecursionError):
         hint = suggestion(name, available_timezones()) or "Write it like Europe/Berlin or UTC."
         raise ValueError(f'unknown time zone "{name}". {hint}') from None
     return name

@@ -9,7 +9,7 @@ from typing import Any
 
 from thresher.extract.bodies import plain_body
 from thresher.extract.dates import read_datetime
-from thresher.extract.document import BadPage, Document
+from thresher.extract.document import BadPage, Document, base_resolver
 from thresher.extract.indexes.json_feeds import json_entries
 from thresher.extract.indexes.xmlstream import Stream, Tag, decode
 from thresher.extract.markup import Markup, collapse
@@ -142,7 +142,7 @@ def _resolve(reference: str, tag: Tag | None, document: Document) -> str:
     steps.append(document.response.header("content-location") or "")
     url: str | None = document.response.url
     for step in filter(None, reversed(steps)):
-        url = urls.resolver(url or document.response.url)(step)
+        url = base_resolver(url or document.response.url)(step)
     return url if url and urls.is_web(url) else ""
 
 
