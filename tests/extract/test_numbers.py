@@ -62,6 +62,8 @@ def test_decimals_keep_their_digits(text, locale, expected):
         ("negative", "en-KE", ["(Ksh1,299.00)"]),
         ("scaled", "sw", ["elfu 2"]),
         ("scaled", "ceb", ["2 ka libo"]),
+        ("spreadsheet's error", None, ["#DIV/0!", "#¡DIV/0!", "#ДЕЛ/0!", "Err:502"]),
+        ("exponent", None, ["1.2345E+03"]),
         ("fraction sign", None, ["1½", "$12⁹⁹"]),
         ("separators", None, ["1.2.3", "1,23,4", "04.03.2026", "5'11", "USD.99"]),
         ("check `locale`", "de", ["12.50", "$1,299.00", "0.125"]),

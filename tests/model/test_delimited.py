@@ -26,6 +26,7 @@ def test_any_locale(encoding, newline, delimiter):
         ("price\n1,5\n2,5", [["price"], ["1,5"], ["2,5"]]),
         ('"a, b"\n"1,5"\nx;y', [["a, b"], ["1,5"], ["x;y"]]),
         ("Towns\n\ncode,town\n01234,Köln", [["Towns", ""], *ROWS]),
+        ("a;b\n1;2\n\t", [["a", "b"], ["1", "2"]]),
         ("", []),
     ],
 )
@@ -33,8 +34,7 @@ def test_shapes(text, rows):
     assert read_csv(text.encode()) == rows
 
 
-def test_a_stated_encoding_and_a_title():
-    assert read_csv("Москва".encode("cp1251"), "cp1251") == [["Москва"]]
+def test_a_title_is_not_the_header():
     assert header_at([["Towns", ""], *ROWS]) == 1
 
 

@@ -7,18 +7,13 @@ from collections.abc import Sequence
 from itertools import islice
 from statistics import median_high
 
+from thresher.model.textfile import encoding_of, tidied
+
 _DELIMITERS = "\t;,"  # where they fit alike, the one that is least often data
 _NONE = "\0"
 _SAMPLE = 200_000
 _MOST_TITLE_ROWS = 20
 _MOST_CELLS = 20_000_000
-_BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _SEP_LINE = re.compile(r'"?sep=([^\n"])"?[,;\t ]*(?:\n|\Z)', re.IGNORECASE)
 _QUOTED = re.compile(r'(?:^|(?<=[,;\t])) *+=?"(?:[^"]|"")*+(?:"|\Z)', re.MULTILINE)
@@ -32,7 +27,6 @@ _RESAVE = 'Save it as "CSV UTF-8".'
 
 def read_csv(
     data: bytes,
-    encoding: str | None = None,
     *,
     most_cells: int = _MOST_CELLS,
     most_rows: int = _MOST_CELLS,
@@ -41,7 +35,7 @@ def read_csv(
 
     A title above the header is kept: `header_at` finds the header.
     """
-    text = _decode(data, encoding).replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+    text = _decode(data)
     if stated := _SEP_LINE.match(text):
         delimiter, text = stated[1], "\n" + text[stated.end() :]
     else:
@@ -85,6 +79,8 @@ def delimiter_of(text: str) -> str | None:
         if start is None:
             continue
         counts = [line.count(delimiter) for line in lines[start:] if line.strip()]
+        if not counts:  # only a blank line holds it
+            continue
         share = counts.count(counts[0]) / len(counts)
         if start:
             # Either a table under a title, or values that happen to hold the delimiter.
@@ -96,18 +92,16 @@ def delimiter_of(text: str) -> str | None:
     return max(fits, key=fits.__getitem__, default=None)
 
 
-def _decode(data: bytes, encoding: str | None) -> str:
+def _decode(data: bytes) -> str:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise ValueError(f"the file is a workbook or an archive, not CSV. {_RESAVE}")
-    codec = next((name for bom, name in _BOMS.items() if data.startswith(bom)), encoding)
-    if codec is None and data[:100].count(0) * 5 > len(data[:100]):
+    codec = encoding_of(data)
+    if codec == "utf-8" and data[:100].count(0) * 5 > len(data[:100]):  # with no BOM
         codec = "utf-16-le" if data[1:100:2].count(0) > data[:100:2].count(0) else "utf-16-be"
     try:
-        text = data.decode(codec or "utf-8")
-    except LookupError:
-        raise ValueError(f"{codec} is not a known encoding. {_RESAVE}") from None
+        text = data.decode(codec)
     except UnicodeDecodeError as error:
-        if codec:
+        if codec != "utf-8" or data.startswith(codecs.BOM_UTF8):
             raise ValueError(
                 f"the file is not valid {codec} at byte {error.start}. {_RESAVE}"
             ) from None
@@ -116,7 +110,7 @@ def _decode(data: bytes, encoding: str | None) -> str:
             raise ValueError(f"the file is in neither UTF-8 nor Windows-1252. {_RESAVE}") from None
     if "\0" in text:
         raise ValueError(f"the file holds NUL bytes, so it is not text. {_RESAVE}")
-    return text.lstrip("\ufeff")
+    return tidied(text)
 
 
 def _too_many(most: int, what: str) -> ValueError:

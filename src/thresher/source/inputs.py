@@ -13,7 +13,7 @@ from thresher.model import jsontext, limits
 from thresher.model.delimited import header_at, read_csv
 from thresher.source.spec import Start
 from thresher.source.suggest import choices
-from thresher.source.values import as_text
+from thresher.source.values import as_text, composed
 
 # By column. A plain list has one column, named "".
 Rows = list[dict[str, str | int]]
@@ -88,7 +88,10 @@ def _range(first: int, last: int, step: int) -> range:
 
 
 def _csv_rows(name: str, table: list[list[str]]) -> Rows:
+    if table and table[-1][0].startswith("```"):
+        raise ValueError(f"{name} is in a Markdown fence. Remove the ``` lines around it.")
     lines = table[header_at(table) :]
+    lines[1:] = [line for line in lines[1:] if line != lines[0]]  # files that were joined
     if len(lines) < 2:
         raise ValueError(f"{name} needs a line of column names, and at least one row under it.")
     header = [_name(cell) for cell in lines[0]]
@@ -98,7 +101,7 @@ def _csv_rows(name: str, table: list[list[str]]) -> Rows:
 
 
 def _name(header: str) -> str:
-    return " ".join(header.split()).casefold()
+    return composed(" ".join(header.split())).casefold()
 
 
 def resolve(reference: str, inputs: Mapping[str, Rows]) -> tuple[str, str]:

@@ -7,7 +7,7 @@ from importlib.util import decode_source
 from pathlib import Path
 
 from thresher.model import limits
-from thresher.model.textfile import decode_text
+from thresher.model.textfile import decode_text, tidied
 from thresher.source.suggest import choices
 
 ReadFile = Callable[[str], str | None]
@@ -39,7 +39,7 @@ def folder_reader(folder: Path) -> ReadFile:
         except OSError as error:
             raise ValueError(f"cannot read {name}: {error.strerror}.") from error
         try:
-            return decode_source(data)
+            return tidied(decode_source(data))
         except (SyntaxError, UnicodeDecodeError):
             return decode_text(data, str(file))
 

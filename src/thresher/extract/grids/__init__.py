@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 
 from thresher.extract import charsets, markup
@@ -41,6 +41,7 @@ class _Columns:
         self._whole: dict[str, set[int]] = {}
         self._endings: dict[str, set[int]] = {}
         self._asked: dict[str, list[int]] = {}
+        self._listed: dict[str, str] = {}
         # A header over every column is a title, which a whole name may leave out.
         titles = int(len(head) > 1 and is_banner(head[0], self.width))
         for column in range(self.width):
@@ -58,9 +59,14 @@ class _Columns:
             self._asked[header] = sorted(self._whole.get(key) or self._endings.get(key) or ())
         return self._asked[header]
 
-    def listed(self, columns: Iterable[int]) -> str:
-        labels = [f'"{self.labels[column][:60]}"' for column in columns if self.labels[column]]
-        return ", ".join(labels[:_MOST_LISTED]) + (", …" if labels[_MOST_LISTED:] else "")
+    def listed(self, header: str) -> str:
+        """Those that fit it, or else all. Each row of a wide table may ask."""
+        if header not in self._listed:
+            columns = self.find(header) or range(self.width)
+            labels = [f'"{self.labels[at][:60]}"' for at in columns if self.labels[at]]
+            more = ", …" if labels[_MOST_LISTED:] else ""
+            self._listed[header] = ", ".join(labels[:_MOST_LISTED]) + more
+        return self._listed[header]
 
 
 class GridRow:
@@ -80,11 +86,12 @@ class GridRow:
         columns = self._columns
         found = columns.find(header)
         if not found:
-            every = columns.listed(range(columns.width))
+            every = columns.listed(header)
             raise Unreadable(f'the table has no column "{header}"; its headers are {every}')
-        cell, *others = {self._line.at(column) for column in found}
+        # Past the row's end, one column says as much as all.
+        cell, *others = {self._line.at(column) for column in found[: len(self._line.cells) + 1]}
         if others:
-            raise Unreadable(f'"{header}" fits several columns: {columns.listed(found)}')
+            raise Unreadable(f'"{header}" fits several columns: {columns.listed(header)}')
         value = cell.value if cell else None
         if isinstance(value, Unreadable):
             raise Unreadable(*value.args)

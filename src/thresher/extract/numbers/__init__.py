@@ -26,6 +26,8 @@ _GROUPED = re.compile(
     r"[1-9][0-9]{0,2}([.,' ])[0-9]{3}(?:\1[0-9]{3})*"
     r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"  # Indian: 12,34,567
 )
+_SHEET_ERROR = re.compile(r"#¡?[^\s#/]{1,12}/0!|\b(?:Err|Fehler):5\d\d")  # #DIV/0!, in any language
+_EXPONENT = re.compile(r"-?[0-9](?:[.,][0-9]+)?[eE][+-][0-9]+")
 _PLAIN_FORMS = str.maketrans(
     "’‘ʼ´٬，．－‐‑‒﹣％٪＄￥￡￦（）",
     "''''',.-----%%$¥£₩()",
@@ -74,6 +76,12 @@ def _read(text: str, locale: str | None, *, counting: bool) -> Decimal:
             return Decimal(f"{whole.replace(group, '')}.{fraction}")
 
     text = _plain(text)
+    if _SHEET_ERROR.search(text):
+        raise Unreadable(
+            "the text is a spreadsheet's error; if that is fine, list it under `nulls`"
+        )
+    if _EXPONENT.fullmatch(text):
+        raise Unreadable("the number has an exponent, as when a spreadsheet has rounded it")
     found = list(_NUMBER.finditer(text))
     if not found:
         raise Unreadable("the text holds no number; check the selector, or list it under `nulls`")
