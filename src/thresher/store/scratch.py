@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
-from thresher.model.errors import ThresherError
+from thresher.store.notebook import no_room
 
 
 class Group(NamedTuple):
@@ -40,6 +40,4 @@ def groups() -> Iterator[Groups]:
         with closing(sqlite3.connect("")) as connection:
             yield Groups(connection)
     except sqlite3.OperationalError as error:
-        raise ThresherError(
-            f"cannot use a temporary file: {error}. Set TMPDIR to a folder with room."
-        ) from error
+        raise no_room(error) from error

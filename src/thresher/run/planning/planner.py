@@ -13,10 +13,9 @@ from thresher.model.ids import digest
 from thresher.model.job import INDEX_PRIORITY, Job, JobKind, NewJob, Skip, Trail
 from thresher.model.request import Request
 from thresher.model.run import Run
-from thresher.run.planning import paging
+from thresher.run.planning import narrowing, paging
 from thresher.source.source import Source
 from thresher.store.database import batches
-from thresher.store.pages import revisits
 from thresher.store.pages.staging import KnownPage
 from thresher.store.published import history
 from thresher.store.queue import frontier, loose_ends
@@ -140,38 +139,11 @@ class Planner:
         )
         jobs = [*plan.jobs, *(job for job in plan.probes if job.page in had_rows)]
         loose_ends.mark_whole(conn, plan.doubted, whole=False)
-        if self._run.options.kind == "retry":
-            # What a mended page newly leads to is fetched; the rest of the site is not.
-            published = loose_ends.published_among(conn, self._run, [job.page for job in jobs])
-            jobs = [
-                job
-                for job in jobs
-                if job.page not in published
-                or job.trail.via
-                or not job.parent
-                or Context.decode(job.context).join
-            ]
-        if self._run.options.kind == "discover":
-            jobs = self._worth_a_look(conn, jobs)
+        jobs = narrowing.wanted(conn, self._source, self._run, jobs)
         fetch = self._spec.fetch
         for some in batches(jobs):
             frontier.add(conn, self._run.id, some, Pace(fetch.interval, fetch.concurrency), at)
         frontier.skip(conn, self._run.id, plan.skips)
-
-    def _worth_a_look(self, conn: Connection, jobs: list[NewJob]) -> list[NewJob]:
-        """Discovery leaves alone the published pages that lead to nothing new."""
-        known = revisits.published_lastmods(conn, self._run, [job.page for job in jobs])
-        return [
-            job
-            for job in jobs
-            if job.page not in known
-            or job.trail.start
-            or job.trail.via
-            or job.trail.lastmod not in (None, known[job.page])
-            or job.page_kind in INDEXES
-            or job.page_kind in self._source.listing_kinds
-            or Context.decode(job.context).join
-        ]
 
     def _link(self, job: Job, link: Link, inherited: dict[str, object]) -> NewJob | Skip:
         if link.left_out:

@@ -19,13 +19,13 @@ from thresher.run.jobs.crawler import Crawler
 from thresher.run.jobs.pacing import Pacing
 from thresher.run.jobs.session import LOGIN_FAILED, LoginRefused
 from thresher.run.jobs.stored_pages import needed_but_unread
+from thresher.run.worker.backoff import Backoff
 from thresher.run.worker.window import Window
 from thresher.source.spec import Fetch
 from thresher.store.queue import blocklist
 from thresher.store.queue.host_state import RobotsFile
 from thresher.store.queue.leases import Lease, Pace
 
-DEFERRALS_WITHOUT_A_TIME = 8
 TURN_SECONDS = 2.0
 _JOBS_IN_HAND = 64
 _SLOW_SECONDS = 0.25
@@ -40,7 +40,7 @@ class Lane:
         self.in_flight: dict[int, float] = {}  # by job, when it started
         self.results: list[Result] = []
         self.unsaved_robots: list[RobotsFile] = []
-        self.notes: list[str] = []
+        self.backoff = Backoff(lease, settings)
         self.blocked: frozenset[str] = frozenset()
         self.rival: Pace | None = None
         self.not_before = self.valid_until = 0.0  # on the monotonic clock, as all times here
@@ -54,7 +54,6 @@ class Lane:
         self._last_send = -math.inf
         self._held_by: object = None  # a request that no other may overtake
         self._needs_network: Job | None = None  # the job in front, once that is known of it
-        self.deferred = False
 
     @property
     def interval(self) -> float:
@@ -62,7 +61,7 @@ class Lane:
 
     @property
     def next_send(self) -> float:
-        return max(self.not_before, self._last_send + self.interval)
+        return max(self.not_before, self.backoff.until, self._last_send + self.interval)
 
     @property
     def is_busy(self) -> bool:
@@ -207,7 +206,7 @@ class Lane:
                 self._held_by = None
                 self._wake()
 
-        if self.deferred:  # between its start and its first step
+        if self.backoff.is_on:  # between its start and its first step
             self.jobs.appendleft(job)
             del self.in_flight[job.id]
             return
@@ -223,9 +222,10 @@ class Lane:
             self._held_by = None
         del self.in_flight[job.id]
         if result.outcome == "deferred":
-            self._defer(f"HTTP {result.status}", result.wait)
-        elif result.status and not self.deferred:
-            self._recover()
+            self.backoff.defer(f"HTTP {result.status}", result.wait)
+            self.closing = True
+        elif result.status and not self.backoff.is_on:
+            self.changed |= self.backoff.recover()
         if result.outcome == "climbed" and result.failure:
             # It goes first, so that the pages behind it learn which level works.
             climb = {"level": result.next_level, "refusal": result.failure.reason}
@@ -242,7 +242,8 @@ class Lane:
                 self._robots[origin] = error
             else:
                 asked = waits.retry_after(response) if response else None
-                self._cannot_begin(f"robots.txt cannot be read ({error.reason})", asked)
+                self.backoff.cannot_begin(f"robots.txt cannot be read ({error.reason})", asked)
+                self.closing = True
         else:
             own_interval = self.interval
             self.unsaved_robots.append(file)
@@ -259,7 +260,8 @@ class Lane:
         except LoginRefused as refusal:
             self.lease.given_up, self.closing = str(refusal), True
         except FetchError as error:
-            self._cannot_begin(f"{LOGIN_FAILED}: {error.reason}", error.wait)
+            self.backoff.cannot_begin(f"{LOGIN_FAILED}: {error.reason}", error.wait)
+            self.closing = True
         else:
             self.lease.setup_failures = 0
         self._held_by = None
@@ -268,35 +270,3 @@ class Lane:
         self.results.append(result)
         self._window.finished(result)
         return True
-
-    def _defer(self, cause: str, asked: float | None) -> None:
-        lease = self.lease
-        if not self.deferred:  # requests that were in flight together are one deferral
-            lease.strikes += 1
-            lease.deferrals += asked is None
-        if asked or not self.deferred:
-            self._wait(cause, asked, waits.backoff(self._settings.backoff, lease.strikes))
-        if lease.deferrals > DEFERRALS_WITHOUT_A_TIME:
-            lease.given_up = f"it answered {cause} {lease.deferrals} times in a row"
-
-    def _cannot_begin(self, cause: str, asked: float | None) -> None:
-        lease = self.lease
-        lease.setup_failures += 1
-        if lease.setup_failures > self._settings.retries:
-            lease.given_up = cause
-        backoff = waits.backoff(self._settings.backoff, lease.setup_failures)
-        self._wait(cause, asked, 0 if lease.given_up else backoff)
-
-    def _wait(self, cause: str, asked: float | None, backoff: float) -> None:
-        wait = asked or backoff
-        self.lease.reason = f"{cause}, with Retry-After" if asked else cause
-        self.not_before = max(self.not_before, time.monotonic() + wait)
-        if wait and not self.deferred:
-            self.notes.append(f"{self.lease.host}: {self.lease.reason}. Waiting {wait:,.1f} s.")
-        self.deferred = self.closing = self.changed = True
-
-    def _recover(self) -> None:
-        lease = self.lease
-        self.changed |= lease.reason is not None
-        lease.strikes = lease.deferrals = 0
-        lease.reason = lease.deferred_since = None

@@ -172,9 +172,9 @@ class Worker:
                 if result.reading and result.outcome != "failed":
                     self._planner.follow(result.job, result.reading, report.plan)
             report.robots += lane.unsaved_robots
-            report.notes += lane.notes
+            report.notes += lane.backoff.notes
             report.lanes.append(self._report_lane(lane))
-            lane.results, lane.unsaved_robots, lane.notes, lane.changed = [], [], [], False
+            lane.results, lane.unsaved_robots, lane.backoff.notes, lane.changed = [], [], [], False
         return report
 
     def _report_lane(self, lane: Lane) -> LaneReport:
@@ -186,8 +186,8 @@ class Worker:
             lease=msgspec.structs.replace(lane.lease),
             results=lane.results,
             next_send=lane.next_send,
-            deferred=lane.deferred,
-            changed=lane.changed,
+            deferred=lane.backoff.is_on,
+            changed=lane.changed or lane.backoff.is_on,
             appetite=0 if lane.closing else lane.appetite,
             running=lane.newly_slow(),
             unstarted=[*(job.id for job in lane.jobs), *lane.in_flight] if leaves else None,
