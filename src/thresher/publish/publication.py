@@ -99,7 +99,7 @@ def write_draft(
             conn, run, draft.id, drop_unreached=removes and complete, drop_superseded=appends
         )
         mark = history.watermark_of(conn, before)
-    statistics.refresh(database, run.id, statistics.OF_THE_DRAFT)
+    statistics.refresh_for_draft(database, run.id)
     for name, table in every_table.items():
         if not removes and earlier.get(name, table).key != table.key:
             _change_key(database, run, table, before, draft.id)

@@ -5,6 +5,7 @@ from sqlalchemy import Connection, select
 from thresher.store.database import insert_or_replace
 from thresher.store.schema.of_fleet import facts
 
+ANALYZED = "analyzed"  # the run that PostgreSQL was last told of, and its size then
 BUCKET = "bucket"  # of the archive; none for a folder
 CONSOLE_URL = "console url"  # of the last that started
 HAS_HAD_AN_ADMIN = "has had an admin"  # logged in to the console

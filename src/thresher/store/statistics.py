@@ -5,24 +5,45 @@ It would take a run that is new to it to have one row, and the joins would take 
 
 from contextlib import suppress
 
-from sqlalchemy import select
+from sqlalchemy import Connection, select
 
 from thresher.model.errors import DatabaseAway
+from thresher.store import facts
 from thresher.store.database import Database
 from thresher.store.schema import runs
 
 _LARGE_RUN = 1_000
-OF_THE_CRAWL = (
+_OF_THE_CRAWL = (
     "thresher_jobs (run_id, page, outcome, extraction_id), thresher_pages (source_id, id),"
     " thresher_extractions (id), thresher_parts (extraction_id, table_name)"
 )
-OF_THE_DRAFT = "thresher_published_pages (source_id, page, since, until)"
+_OF_THE_DRAFT = "thresher_published_pages (source_id, page, since, until)"
 
 
-def refresh(database: Database, run_id: int, columns: str) -> None:
+def refresh_for_crawl(database: Database, run_id: int) -> None:
+    """Once for each doubling of the run, however often and wherever its frontier runs empty."""
+    if size := _size_if_large(database, run_id):
+        mark = f"{run_id} {size.bit_length()}"
+        with suppress(DatabaseAway), database.write() as conn:
+            if facts.find(conn, facts.ANALYZED) != mark:
+                _analyze(conn, _OF_THE_CRAWL)
+                facts.record(conn, facts.ANALYZED, mark)
+
+
+def refresh_for_draft(database: Database, run_id: int) -> None:
+    if _size_if_large(database, run_id):
+        with suppress(DatabaseAway), database.write() as conn:
+            _analyze(conn, _OF_THE_DRAFT)
+
+
+def _size_if_large(database: Database, run_id: int) -> int | None:
     if database.is_sqlite:
-        return
-    with suppress(DatabaseAway), database.write() as conn:
-        if (conn.scalar(select(runs.c.admitted).where(runs.c.id == run_id)) or 0) >= _LARGE_RUN:
-            conn.exec_driver_sql("SET LOCAL lock_timeout = '5s'")
-            conn.exec_driver_sql(f"ANALYZE {columns}")
+        return None
+    with database.read() as conn:
+        size = conn.scalar(select(runs.c.admitted).where(runs.c.id == run_id)) or 0
+    return size if size >= _LARGE_RUN else None
+
+
+def _analyze(conn: Connection, columns: str) -> None:
+    conn.exec_driver_sql("SET LOCAL lock_timeout = '5s'")
+    conn.exec_driver_sql(f"ANALYZE {columns}")

@@ -24,13 +24,10 @@ class LooseEnds:
     def __init__(self, database: Database, source: Source, run: Run) -> None:
         self._database, self._source, self._run = database, source, run
         self._planner = Planner(source, run)
-        self._has_tied = False
 
     def tie(self) -> bool:
         """Whether that made more work."""
-        if not self._has_tied:
-            statistics.refresh(self._database, self._run.id, statistics.OF_THE_CRAWL)
-        self._has_tied = True
+        statistics.refresh_for_crawl(self._database, self._run.id)
         with self._database.write() as conn:
             runs.hold(conn, self._run)
             if losses.drop_what_they_led_to(conn, self._run):
