@@ -1,7 +1,9 @@
 import json
 import threading
 import time
+from contextlib import suppress
 
+import psutil
 import pytest
 
 import thresher
@@ -62,6 +64,21 @@ def test_stored_code_runs_only_where_it_is_allowed(project, site, on_postgres, f
     assert fleet.wait_for_the_end().status == "ok"
     assert list(thresher.records("shop")) == [{"n": "7"}]
     assert wary.log.count("--allow-parsers") == 1
+
+
+def test_a_source_whose_page_has_hung_a_station_gets_one_of_its_own(project, site, fleet):
+    site["/"] = links(*["/"] * 100_000)
+    scheduling.add(project.source(site, limits={"extract_time": "1ms"}))
+    worker = fleet.start(THRESHER_HOME=str(project.home), THRESHER_WORKERS="1")
+    assert fleet.run().pages.failed == 1
+    assert "ran out of time" in worker.log
+
+    def stations():
+        with suppress(psutil.Error):  # the others come and go
+            children = psutil.Process(worker.process.pid).children()
+            return sum("thresher.run.fleet.station" in one.cmdline() for one in children)
+
+    wait_until(lambda: stations() == 2)
 
 
 def test_an_edited_file_replaces_an_added_source_only_when_asked(project, site, on_postgres, fleet):

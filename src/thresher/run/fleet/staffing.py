@@ -66,6 +66,7 @@ class Staffing:
         self._concurrency = concurrency
         self._unrecorded: deque[Ending] = deque()
         self._worked_at: dict[int, float] = {}  # by source
+        self._have_killed: set[str] = set()  # sources whose pages hung or crashed a station
 
     @property
     def is_idle(self) -> bool:
@@ -128,7 +129,7 @@ class Staffing:
         if not self._is_needed(opening, every_shift):
             return
         is_help = bool(_peers(opening, every_shift))
-        station = self._stations.find_room(Team.of(source, role), run.id, if_unstrained=is_help)
+        station = self._stations.find_room(self._team(source, role), run.id, if_unstrained=is_help)
         if station is None:
             return
         shift = Shift(f"{self._owner} {secrets.token_hex(4)}", run.id, role)
@@ -142,6 +143,10 @@ class Staffing:
                 segments.register(conn, run.source_id, assignment.segment, owner=shift.owner)
             station.start(assignment)
 
+    def _team(self, source: Source, role: Role) -> Team:
+        is_a_risk = source.parsers or source.name in self._have_killed
+        return Team(role == "scrape", source.name if is_a_risk else None)
+
     def _record(self, ending: Ending) -> None:
         (_, left, death), assignment = ending, ending.assignment
         run, name = assignment.run, assignment.source.name
@@ -152,6 +157,8 @@ class Staffing:
                 death = death._replace(job_id=None)
             if death:
                 death.record(conn, run.id, at)
+        if death and death.job_id:
+            self._have_killed.add(name)
         self._worked_at[run.source_id] = time.monotonic()
         if cause := left.lost or (death and f"a process of this worker {death}"):
             self._log.say(f"{name}: {cause}", True, source=name, run=run.id)

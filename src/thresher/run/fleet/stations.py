@@ -15,14 +15,12 @@ from typing import NamedTuple
 import psutil
 
 from thresher.model.errors import ThresherError
-from thresher.model.job import Role
 from thresher.run import settings
 from thresher.run.fleet.messages import Load, ShiftOver, WindDown, messages_on
 from thresher.run.home import Home
 from thresher.run.jobs.watchdog import Watchdog
 from thresher.run.worker.loop import Assignment
 from thresher.run.worker.process import Death, deaf_to_interrupts, spawn
-from thresher.source.source import Source
 from thresher.store.owners import LEASE_SECONDS
 
 _IDLE_SECONDS = 120
@@ -33,11 +31,7 @@ class Team(NamedTuple):
     """Shifts share a process only within a team."""
 
     scrapes: bool = False
-    parsers_of: str | None = None  # a source's own code is kept from other sources' pages
-
-    @classmethod
-    def of(cls, source: Source, role: Role) -> "Team":
-        return cls(role == "scrape", source.name if source.parsers else None)
+    only_for: str | None = None  # a source that is kept from other sources' pages
 
 
 @dataclass
