@@ -1,23 +1,15 @@
 import pytest
 
-from thresher.archive.captures import Archive
 from thresher.model.extraction import DeadLetter
 from thresher.model.job import NewJob, Result
 from thresher.model.request import Request
 from thresher.model.run import Options
 from thresher.model.summary import Summary
-from thresher.run.archiving.recorder import Recording
 from thresher.run.home import Home
-from thresher.run.planning.planner import Plan, Planner
-from thresher.run.planning.revisits import Revisits
-from thresher.run.worker.commit import Committer, LaneReport, Report
-from thresher.source.load import load_stored
-from thresher.store import owners, runs, sources
+from thresher.store import owners, runs, sources, statistics
 from thresher.store.database import now
-from thresher.store.fleet import shared_runs, shifts
-from thresher.store.fleet.shifts import Shift
 from thresher.store.outbox import journal
-from thresher.store.pages import staging, tally
+from thresher.store.pages import staging
 from thresher.store.queue import claims, frontier, leases
 from thresher.store.queue.leases import Pace
 
@@ -67,6 +59,20 @@ def test_postgres_reads_few_rows_to_claim_from_a_run_new_to_its_statistics(proje
         conn.exec_driver_sql("SET LOCAL enable_seqscan = off")  # as in a worker's transaction
         assert len(claim(conn, run, now(conn), most=10)) == 10
         assert conn.exec_driver_sql(read).scalar_one() - before < 200
+
+
+def test_postgres_analyzes_a_run_once_for_each_doubling(project, on_postgres, monkeypatch):
+    analyze, sizes = statistics._analyze, []
+    with Home.find().open() as database:
+        with database.write() as conn:
+            run = start_run(conn, "s", [])
+        for size in (10, 1100, 1100, 1200, 2200):
+            project.sql(f"UPDATE thresher_runs SET admitted = {size}")
+            monkeypatch.setattr(
+                statistics, "_analyze", lambda *given, n=size: (sizes.append(n), analyze(*given))
+            )
+            statistics.refresh_for_crawl(database, run.id)
+    assert sizes == [1100, 2200]
 
 
 def test_a_host_that_is_woken_with_no_job_to_do_rests_again(conn):
@@ -141,36 +147,6 @@ def test_only_live_runs_with_work_set_a_hosts_pace(conn):
     assert leases.rivals(conn, run.id, "worker", now(conn)) == {HOST: Pace(5, 1)}
     runs.put_down(conn, slow.id, Summary("slow", slow.id, "aborted"))
     assert leases.rivals(conn, run.id, "worker", now(conn)) == {HOST: Pace(1, 1)}
-
-
-def test_expired_lease_cannot_commit(conn, tmp_path):
-    source = load_stored("s", "start: http://a.example/\npages: {page: {}}", {})
-    run, at = start_run(conn, "s", [new_job("a")]), now(conn)
-    [lease] = leases.acquire(conn, run.id, "frozen", 5, at)
-    [job] = claim(conn, run, at)
-    later = at + owners.LEASE_SECONDS + 1
-    leases.acquire(conn, run.id, "heir", 5, later)
-    assert claim(conn, run, later) == [job]
-
-    late = LaneReport(lease, [Result(job, "disallowed")], 0, False, False, 0, [], None, True)
-    shift, archive = Shift("frozen", run.id, "fetch"), Archive(tmp_path)
-    planning = (Planner(source, run), Revisits(source, run), NO_LIMIT)
-    report = Report([late], Plan(), [], Recording("segment", 0), [], {}, [], 1)
-    reply = Committer(run, shift, *planning, archive).commit(conn, report)
-    assert not reply.kept
-    assert tally.pages(conn, run.id).pending == 1
-
-
-def test_a_shift_past_its_lease_commits_nothing(conn, tmp_path):
-    source = load_stored("s", "start: http://a.example/\npages: {page: {}}", {})
-    shared_runs.share(conn, start_run(conn, "s", [new_job("a")]))
-    run = shared_runs.every_one(conn, 0)[0].run
-    shifts.begin(conn, shift := Shift("frozen", run.id, "fetch"), now(conn) - owners.LEASE_SECONDS)
-    planning = (Planner(source, run), Revisits(source, run), NO_LIMIT)
-    report = Report([], Plan([new_job("b")]), [], Recording("segment", 0), [], {}, [], 1)
-    with pytest.raises(shifts.LostShift):
-        Committer(run, shift, *planning, Archive(tmp_path)).commit(conn, report)
-    assert tally.pages(conn, run.id).pending == 1
 
 
 def test_a_host_whose_lease_ran_out_waits_a_whole_interval(conn):

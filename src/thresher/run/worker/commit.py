@@ -115,6 +115,7 @@ class Committer:
             self._lease(conn, reply)
         if reply.leased:
             rivals = leases.rivals(conn, self._run.id, self._owner, reply.at)
+        leases.keep_to(conn, rivals)
         reply.rivals, reply.blocked = rivals, blocklist.names(conn)
         return reply
 
@@ -179,7 +180,8 @@ class Committer:
         if lane.unstarted is not None or (lane.is_idle and not reply.jobs.get(lease.host)):
             claims.put_back(conn, lane.unstarted or (), at)
             ready_at = claims.next_due(conn, run_id, lease.host, self._limit, at)
-            leases.release(conn, run_id, lease, ready_at, to_rival=has_rival)
+            # A wait that the host asked for is no turn, and may be ended by hand.
+            leases.release(conn, run_id, lease, ready_at, to_rival=has_rival and not lane.deferred)
             return
         reply.kept.add(lease.host)
         claims.mark_running(conn, lane.running)

@@ -1,6 +1,6 @@
 """Host leases. At most one worker holds a host, and it alone sends to it and ends its jobs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -75,6 +75,8 @@ _ONE_QUEUE = update(queues).where(
     queues.c.run_id == bindparam("the_run"), queues.c.host == bindparam("the_host")
 )
 _TAKE = _ONE_HOST.values(epoch=hosts.c.epoch + 1)
+_LONGER = bindparam("longer")
+_SLOW_DOWN = _ONE_HOST.where(hosts.c.interval < _LONGER).values(interval=_LONGER)
 _RENEW = (
     update(hosts).where(hosts.c.owner == bindparam("holder")).returning(hosts.c.name, hosts.c.epoch)
 )
@@ -167,6 +169,12 @@ def rivals(conn: Connection, run_id: int, owner: str, at: float) -> dict[str, Pa
     """For each held host that other live runs want, the strictest of their paces."""
     rows = conn.execute(_RIVALS, {"holder": owner, "run": run_id, "at": at})
     return {host: Pace(interval, concurrency) for host, interval, concurrency in rows}
+
+
+def keep_to(conn: Connection, paces: Mapping[str, Pace]) -> None:
+    """Store the rivals' intervals of held hosts, which must be waited out if the holder is lost."""
+    rows = [{"the_host": host, "longer": pace.interval} for host, pace in paces.items()]
+    execute_many(conn, _SLOW_DOWN, rows)
 
 
 def hosts_with_work(conn: Connection, run_id: int, role: Role = "fetch") -> tuple[int, int]:
