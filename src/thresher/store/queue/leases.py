@@ -75,7 +75,7 @@ _ONE_QUEUE = update(queues).where(
     queues.c.run_id == bindparam("the_run"), queues.c.host == bindparam("the_host")
 )
 _TAKE = _ONE_HOST.values(epoch=hosts.c.epoch + 1)
-_LONGER = bindparam("longer")
+_LONGER = bindparam("longer", type_=hosts.c.interval.type)
 _SLOW_DOWN = _ONE_HOST.where(hosts.c.interval < _LONGER).values(interval=_LONGER)
 _RENEW = (
     update(hosts).where(hosts.c.owner == bindparam("holder")).returning(hosts.c.name, hosts.c.epoch)
