@@ -13,6 +13,7 @@ from sqlalchemy import text
 
 import thresher
 from thresher.run.home import Home
+from thresher.store import runs
 
 from support.changing_shop import ChangingShop
 from support.effort import effort
@@ -129,7 +130,8 @@ class Crawl:
         whom = GROUP if whom == CHILD and not (may_lose_a_child and command.children()) else whom
         if state and state.has_ended:
             return None
-        has_fetched = self._shop.last_request_at > command.started_at and moment != "opening"
+        is_opening = moment == "opening" and not command.children_killed
+        has_fetched = self._shop.last_request_at > command.started_at and not is_opening
         phase = "publish" if state and not state.has_work else "crawl" if has_fetched else "start"
         if not command.kill(whom, chance):
             return None
@@ -155,7 +157,10 @@ class Crawl:
         return (-signal.SIGTERM, 128 + signal.SIGTERM) if self._is_a_fleet else ()
 
     def _has_ended(self):
-        return bool((state := self.state()) and state.has_ended)
+        with self._database.write() as conn:
+            if state := conn.execute(STATE, {"after": self._after}).first():
+                runs.lock(conn, state.id)  # the dead process's last commit may still be landing
+        return bool(state and self.state().has_ended)
 
     def _at_work(self, state):
         owning = [one for one in self._commands if state and self._owns(one, state)]
