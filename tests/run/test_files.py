@@ -99,6 +99,19 @@ def test_a_broken_download_carries_on_only_if_the_file_is_the_same(project, site
     assert (files()["big"]["sha256"], site.paths.count("/big")) == (path.name, 2)
 
 
+def test_a_damaged_download_is_not_exported(project, site):
+    site["/"], site["/big"] = links("/big"), Reply(BIG)
+    source = project.source(site, pages=PAGES)
+    thresher.run(source)
+    stored(project)[0].write_bytes(BIG[::-1])
+    with pytest.raises(thresher.ThresherError, match=r"is damaged.*--force"):
+        thresher.export_files("shop", "out")
+    assert not list((project.folder / "out").iterdir())
+    thresher.run(source, force=True)
+    thresher.export_files("shop", "out")
+    assert [path.read_bytes() for path in (project.folder / "out").iterdir()] == [BIG]
+
+
 def test_a_file_that_cannot_be_had_is_a_dead_letter(project, site):
     site["/"] = links("/big", "/zipped", "/gone", "/page.pdf", "https://elsewhere.example/a")
     site["/big"], site["/page.pdf"] = Reply(BIG), "<html><body>Please sign in"

@@ -1,0 +1,1 @@
+"""Run commands with a fault at one of their writes, which `shim.c` sees and spoils."""
