@@ -30,6 +30,11 @@ def test_the_readme_links_to_every_page():
     assert set(PAGES[1:]) - {path for path, _ in targets("README.md")} == set()
 
 
+def test_every_block_is_of_a_kind_that_is_run_or_checked():
+    checked = {"sh", "console", "yaml", "python", "json", "sql", "promql", "mermaid"}
+    assert [str(block) for block in manual.blocks() if block.language not in checked] == []
+
+
 @pytest.mark.parametrize("block", manual.blocks("mermaid"), ids=str)
 def test_a_diagram_joins_only_what_it_labels(block):
     node = r"(\w+)(\[\([\w ,]+\)\]|\[[\w ,]+\]|\{[\w ]+\})?"
@@ -47,10 +52,17 @@ def test_a_diagram_joins_only_what_it_labels(block):
 def test_the_architecture_has_every_folder_in_the_order_of_imports():
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text())
     layers = settings["tool"]["importlinter"]["contracts"][0]["layers"]
-    listed = [row[0] for row in manual.rows("docs/architecture.md#folders")]
+    listed = [row[0] for row in manual.rows("docs/architecture.md#folders", header="Folder")]
     assert listed == [layer.split(" | ") for layer in layers]
     folders = {path.parent.name for path in PACKAGE.glob("*/__init__.py")}
     assert {name for names in listed for name in names} == folders
+
+
+@pytest.mark.parametrize("folder", ["run", "store"])
+def test_the_architecture_has_the_parts_of_a_large_folder(folder):
+    rows = manual.rows("docs/architecture.md#folders", header=f"In `{folder}`")
+    parts = {path.parent.name for path in (PACKAGE / folder).glob("*/__init__.py")}
+    assert {name for row in rows for name in row[0]} == parts
 
 
 def test_the_files_that_pages_name_exist():
