@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
 
 from sqlalchemy import Connection
 
@@ -19,6 +18,7 @@ from thresher.publish.census import Census
 from thresher.publish.changes import change_of, untracked_in
 from thresher.publish.merge import Merger, Step, may_remove
 from thresher.publish.near_duplicates import Marker
+from thresher.publish.streams import batched
 from thresher.source.source import Source
 from thresher.store import runs, sources, statistics
 from thresher.store.database import Database
@@ -26,8 +26,6 @@ from thresher.store.outbox import journal
 from thresher.store.published import history, views
 from thresher.store.sources import StoredSource
 
-# Short transactions let other runs commit in between, on a database with one writer.
-_BATCH = 2_000
 # Nothing renews the run's lease while the database sorts.
 _LEASE_SECONDS = 300
 
@@ -163,7 +161,7 @@ def write_steps(
     steps: Iterator[Step],
     on_step: Callable[[Step], None] | None = None,
 ) -> None:
-    while batch := list(islice(steps, _BATCH)):
+    for batch in batched(steps):
         ended = [step.ended for step in batch if step.ended]
         begun = [step.begun for step in batch if step.begun]
         removed = {step.ended.record_id for step in batch if step.ended and not step.begun}

@@ -119,10 +119,10 @@ def _serve():
         getattr(import_module("thresher"), name)
     for name in _MODULES:
         import_module(name)
-    from thresher.publish import publication
+    from thresher.publish import streams
 
-    assert publication._BATCH
-    publication._BATCH = 2  # so that a few records take several transactions
+    assert streams._BATCH
+    streams._BATCH = 2  # so that a few records take several transactions
     ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # to wait for orphaned workers
     gc.freeze()
     for line in sys.stdin:
