@@ -6,6 +6,7 @@ import threading
 import pytest
 
 import thresher
+from thresher.api import revisions
 from thresher.run.home import Home
 
 from support.project import SHOP_PAGES, counts, wait_until
@@ -146,6 +147,18 @@ def test_a_run_by_hand_waits_out_a_restart_of_the_database(project, site, own_po
     summary = thresher.run(project.source(site, fetch={"rate": "20/s"}))
     restarting.join()
     assert (summary.status, summary.records.created) == ("ok", 60)
+
+
+def test_without_a_bucket_a_second_home_is_refused(project, site, on_postgres):
+    site.stock(1)
+    source = project.source(site)
+    revisions.migrate(home="only migrates")
+    assert thresher.run(source).status == "ok"
+    assert thresher.run(source, home="other", dry_run=True).status == "ok"
+    with pytest.raises(thresher.UsageError, match=r"archive is in .*\.thresher/archive on "):
+        thresher.run(source, home="other")
+    (project.folder / "other/archive").mkdir()
+    assert thresher.run(source, home="other").pages.fetched == 2
 
 
 def test_a_new_bucket_is_made_and_no_other_place_is_taken_for_it(project, site, on_s3, monkeypatch):

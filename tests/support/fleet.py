@@ -67,10 +67,20 @@ class Fleet:
         """Returns the last of them, once all are ready."""
         for _ in range(count):
             own = folder or self._folder / f"worker-{len(self.workers)}"
+            self._share_the_archive(own, os.environ | environment)
             self.workers.append(Worker(own, arguments, environment, self._launcher))
         for worker in self.workers[-count:]:
             worker.wait_for("worker started")
         return self.workers[-1]
+
+    def _share_the_archive(self, folder, settings):
+        """Without a bucket, machines need one folder, as on a network disk."""
+        own, shared = (one / ".thresher/archive" for one in (folder, self._folder))
+        if not ({"THRESHER_S3_BUCKET", "THRESHER_HOME"} & settings.keys() or own.exists()):
+            shared.mkdir(parents=True, exist_ok=True)
+            if own != shared:
+                own.parent.mkdir(parents=True, exist_ok=True)
+                own.symlink_to(shared)
 
     def run(self, name="shop"):
         before = last_run(name)

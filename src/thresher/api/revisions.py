@@ -27,7 +27,7 @@ def migrate(*, home: Folder = None) -> Step:
     place = Home.find(home)
     old = _current(place)
     with place.open(migrate=True) as database:
-        prepare_archive(database, place.archive)
+        prepare_archive(database, place.archive, will_write=False)
     return Step(old, REVISIONS[-1])
 
 

@@ -2,12 +2,13 @@
 
 from sqlalchemy import Connection, select
 
-from thresher.store.database import insert_or_replace
+from thresher.store.database import insert_new, insert_or_replace
 from thresher.store.schema.of_fleet import facts
 
 ANALYZED = "analyzed"  # the run that PostgreSQL was last told of, and its size then
 BUCKET = "bucket"  # of the archive; none for a folder
 CONSOLE_URL = "console url"  # of the last that started
+FOLDER = "folder"  # of the archive, for the first to use PostgreSQL with no bucket
 HAS_HAD_AN_ADMIN = "has had an admin"  # logged in to the console
 HAS_WORKERS = "has workers"  # it has ever had one
 
@@ -19,3 +20,9 @@ def find(conn: Connection, name: str) -> str | None:
 
 def record(conn: Connection, name: str, value: str | None) -> None:
     insert_or_replace(conn, facts, [{"name": name, "value": value}])
+
+
+def record_once(conn: Connection, name: str, value: str) -> str | None:
+    """Returns the value of whoever was first."""
+    insert_new(conn, facts, [{"name": name, "value": value}])
+    return find(conn, name)

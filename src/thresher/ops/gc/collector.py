@@ -4,7 +4,7 @@ import fcntl
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from thresher.archive import compaction, disk
@@ -16,6 +16,7 @@ from thresher.ops.gc.downloads import Downloads
 from thresher.ops.isolation import Errors
 from thresher.ops.reports import throughput
 from thresher.ops.retention import Retention
+from thresher.run.archiving.location import is_elsewhere
 from thresher.run.home import Home
 from thresher.store import sources
 from thresher.store.database import Database, now
@@ -156,7 +157,7 @@ class _Collector:
             if self._archive.bucket:
                 self._archive.bucket.check()
             # From a machine that lacks the fleet's settings, gc would forget what it cannot delete.
-            if self._may_be_astray and _holds_any(database, self._archive.size) is False:
+            if self._may_be_astray and is_elsewhere(database, self._archive.size):
                 raise ThresherError(
                     f"this database's segments are not in {self._archive.locate('')}. "
                     "Set THRESHER_S3_BUCKET or THRESHER_HOME as its runs had them."
@@ -199,7 +200,7 @@ class _Collector:
             downloads.prune_folder(folder)
         if (bucket := self._archive.bucket) is None:
             return
-        if not _holds_any(database, bucket.size):  # its downloads may be another database's
+        if is_new or is_elsewhere(database, bucket.size):  # they may be another database's
             return
         try:
             downloads.prune_bucket(bucket)
@@ -215,14 +216,3 @@ def _folders_of_downloads(home: Home) -> set[Path]:
     if embedded.exists and home.database_url.drivername != "sqlite":
         folders.remove(embedded.archive.folder)
     return folders
-
-
-def _holds_any(database: Database, size: Callable[[str], int]) -> bool | None:
-    """Whether that place has any of the database's segments. None if there are none."""
-    with database.read() as conn:
-        names = places.some_segments(conn)
-    for name in names:
-        with suppress(FileNotFoundError):
-            size(name)
-            return True
-    return False if names else None

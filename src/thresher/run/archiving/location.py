@@ -1,8 +1,11 @@
 """Before it writes, each process makes sure that its archive is the one that the database names."""
 
+import socket
+from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
-from thresher.archive import objects
+from thresher.archive import disk, objects
 from thresher.archive.bucket import Bucket, Refused
 from thresher.archive.captures import Archive
 from thresher.model.errors import BucketAway, UsageError
@@ -10,10 +13,41 @@ from thresher.store import facts
 from thresher.store.database import Database
 from thresher.store.fleet import workers
 from thresher.store.pages import segments
+from thresher.store.upkeep import places
 
 
-def prepare_archive(database: Database, archive: Archive) -> None:
+def prepare_archive(database: Database, archive: Archive, *, will_write: bool = True) -> None:
     """It refuses a bucket that cannot work. One that is only away may come back."""
+    _agree_on_the_bucket(database, archive)
+    if will_write and archive.bucket is None and not database.is_sqlite:
+        _agree_on_the_folder(database, archive.folder)
+
+
+def is_elsewhere(database: Database, size_of: Callable[[str], int]) -> bool:
+    """Whether the database has segments, and a place has none of a sample of them."""
+    with database.read() as conn:
+        names = places.some_segments(conn)
+    return bool(names) and not any(_holds(size_of, name) for name in names)
+
+
+def _agree_on_the_folder(database: Database, folder: Path) -> None:
+    """Homes that share a database and no archive could not read each other's captures.
+
+    One folder may have several paths, so any that exists is taken for the one that came first.
+    """
+    here = f"{folder} on {socket.gethostname()}"
+    with database.write() as conn, disk.naming_errors(folder):
+        first = facts.record_once(conn, facts.FOLDER, here)
+        if first != here and not folder.is_dir():
+            raise UsageError(
+                f"this database's archive is in {first}, not in {folder}. Set THRESHER_HOME to "
+                "that home, or give every machine one THRESHER_S3_BUCKET. If that archive is "
+                f"lost, make the folder {folder}: its pages are then fetched again."
+            )
+        disk.make_folder(folder)
+
+
+def _agree_on_the_bucket(database: Database, archive: Archive) -> None:
     bucket = archive.bucket
     here = str(bucket.address) if bucket else None
     with database.read() as conn:
@@ -21,7 +55,7 @@ def prepare_archive(database: Database, archive: Archive) -> None:
         if here is None and known is None:
             return
         newest, is_in_use = segments.newest_closed(conn), bool(workers.alive(conn))
-    if known and here != known and not (_holds(archive, newest) if newest else not is_in_use):
+    if known and here != known and not (_holds(archive.size, newest) if newest else not is_in_use):
         raise UsageError(
             f"this database's archive is in {known}, not in {here or archive.folder}. "
             "Set THRESHER_S3_BUCKET as on the other machines, or first copy the archive there."
@@ -33,9 +67,9 @@ def prepare_archive(database: Database, archive: Archive) -> None:
             facts.record(conn, facts.BUCKET, here)
 
 
-def _holds(archive: Archive, segment: str) -> bool:
+def _holds(size_of: Callable[[str], int], segment: str) -> bool:
     with suppress(FileNotFoundError):
-        return archive.size(segment) > 0
+        return size_of(segment) > 0
     return False
 
 

@@ -61,7 +61,7 @@ def execute(
         home.open() as database,
         closing(Launcher(database, may_fork=caller.may_fork, has_bucket=bool(home.s3))) as launcher,
     ):
-        location.prepare_archive(database, home.archive)
+        location.prepare_archive(database, home.archive, will_write=not options.rehearsal)
         run = beginning.begin(database, source, options, seeds, resume)
         supervisor = _Supervisor(home, database, source, run, caller, launcher)
         try:
