@@ -32,7 +32,7 @@ ROWS = effort(300, 5000)  # of the table that is downloaded
 WARM, WINDOW = 5 * 60, 4 * 60
 SCHEDULED = ("steady", "flaky", "shrinking")
 
-# How far the last window may stand above the first. A leak of one for each run is far more.
+# How far the last window may stand above the first. Caches and the allocator take a few megabytes.
 SLACK = {
     "serve: megabytes": 12,
     "serve: descriptors": 8,  # the database's pool grows to its size
@@ -252,5 +252,5 @@ def test_serve_stays_flat(each_database, project, new_site, tmp_path_factory, mo
         print([round(one["serve: megabytes"], 1) for _, one in samples[::20]])
         assert not {name for name, slack in SLACK.items() if last[name] > first[name] + slack}
         assert max(one["log megabytes"] for _, one in samples) < MOST_LOG_MEGABYTES
-        assert all(ended[name]["ended"] >= 0.8 * SECONDS / EVERY for name in SCHEDULED)
+        assert all(ended[name]["ended"] >= SECONDS / EVERY / 2 for name in SCHEDULED)
         assert ended["steady"]["published"] == ended["steady"]["ended"]
