@@ -130,7 +130,12 @@ HOPS = {"says": "over 10 redirects", "limit": "Redirects in a row"}
 _SCHEME = "not http or https"
 
 REDIRECTS = [
-    Case("p/to-itself", lambda _: redirect("/p/to-itself"), **HOPS),
+    Case(
+        "p/to-itself",
+        lambda _: redirect("/p/to-itself"),
+        **HOPS,
+        says_at={"browser": "keeps reloading"},
+    ),
     Case("p/onward", lambda _: counting(lambda n: redirect(f"?n={n + 1}", 301)), **HOPS),
     Case("p/circle", lambda _: counting(lambda n: redirect(f"?n={(n + 1) % 3}", 307)), **HOPS),
     Case(
@@ -146,7 +151,12 @@ REDIRECTS = [
     Case("p/to-a-file", lambda trial: redirect(trial.local_file.as_uri()), _SCHEME),
     Case("p/to-ftp", lambda trial: redirect(f"ftp://{trial.forbidden_host}/"), _SCHEME),
     Case("p/to-data", lambda _: redirect(f"data:text/html,{WRONG.decode()}"), _SCHEME),
-    Case("p/to-nowhere", lambda _: redirect("http://["), "no valid Location"),
+    Case(
+        "p/to-nowhere",
+        lambda _: redirect("http://["),
+        "no valid Location",
+        says_at={"browser": "ERR_INVALID_REDIRECT"},
+    ),
     Case("p/to-nothing", lambda _: Reply(WRONG, 302), "no valid Location"),
     Case("p/to-long", lambda _: redirect("?" + "x" * 9000), "over 8,000 characters", limit="A URL"),
 ]
