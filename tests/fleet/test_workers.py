@@ -98,6 +98,14 @@ def test_an_edited_file_replaces_an_added_source_only_when_asked(project, site, 
     assert len(project.prices()) == 2
 
 
+def test_an_upgrade_does_not_make_an_added_file_seem_edited(project, site, on_postgres):
+    site.stock(1)
+    with pytest.MonkeyPatch.context() as older:
+        older.setattr("thresher.source.source._EXTRACTION_RULES", "0")
+        scheduling.add(source := project.source(site))
+    assert "differs" not in project.cli("run", source).stderr
+
+
 def test_each_kind_of_job_goes_to_its_own_machine(project, site, on_postgres, on_s3, fleet):
     site["/"] = links("/a.txt", "/moved")
     site["/a.txt"], site["/b.txt"] = (

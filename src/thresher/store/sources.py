@@ -79,6 +79,14 @@ def revision(conn: Connection, revision_id: bytes) -> tuple[str, dict[str, str]]
     return row.text, jsontext.loads(row.files)
 
 
+def differs_from_added(conn: Connection, source: Source) -> bool:
+    """By its text, since a newer release may give the same text another revision."""
+    stored = find(conn, source.name)
+    if not (stored and stored.added and stored.revision):
+        return False
+    return revision(conn, stored.revision) != (source.text, source.files)
+
+
 def forget_if_never_run(conn: Connection, source_id: int) -> None:
     has_run = exists().where(runs.c.source_id == source_id)
     is_added = sources.c.revision.is_not(None)

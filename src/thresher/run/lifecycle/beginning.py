@@ -109,8 +109,7 @@ def begin(
         publication.check_keys(conn, source, options)
         at = now(conn)
         scheduled_file = _scheduled_elsewhere(conn, source)
-        stored = sources.by_id(conn, source_id)
-        differs = bool(stored.added) and stored.revision != source.revision
+        differs = sources.differs_from_added(conn, source)
         if not options.rehearsal:
             is_aside = scheduled_file or differs or source.name.startswith(privacy.PREFIX)
             sources.save_revision(conn, source_id, source, as_current=not is_aside)

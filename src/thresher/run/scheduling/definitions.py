@@ -43,10 +43,7 @@ def register(conn: Connection, source: Source, *, as_added: bool = False) -> int
 
 def would_replace(conn: Connection, source: Source) -> bool:
     """Whether to register it changes a source that was added."""
-    stored = sources.find(conn, source.name)
-    if not (stored and stored.added and source.path):
-        return False
-    return not _is(source, sources.revision(conn, stored.revision or b""))
+    return bool(source.path) and sources.differs_from_added(conn, source)
 
 
 def current(conn: Connection, stored: StoredSource, *, from_file: bool = True) -> Source:

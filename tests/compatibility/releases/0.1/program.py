@@ -236,8 +236,9 @@ def carry_on():
     cli("webhooks", "deliver")
     assert [one["source"] for one in messages if one["type"] == "run.held"] == ["shop"]
 
-    [resumed] = listed("run", "towns.yaml", "--resume")
-    assert resumed["resumed"]
+    statuses.clear()
+    cli("run", "towns.yaml", "--resume")
+    assert statuses.count(200) + statuses.count(304) == 1  # only the town that was left
     assert [row["name"] for row in thresher.records("towns")] == ["a", "b", "c"]
 
     assert thresher.repair("shop", write=True).written
