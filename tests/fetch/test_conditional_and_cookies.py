@@ -119,3 +119,23 @@ def test_a_new_cookie_on_every_page_is_not_stored_without_end(tmp_path):
         assert theirs.for_url(url)["last"] == "1"
 
     asyncio.run(check())
+
+
+def test_a_cookie_that_another_worker_stored_is_renewed_in_its_own_row(tmp_path):
+    async def check():
+        url, stored = URL("http://shop.example/"), {}
+        first, second, third = (Cookies(tmp_path / "key") for _ in range(3))
+
+        def commit(worker, *headers):
+            worker.receive(url, headers)
+            stored.update(worker.take_unsaved())
+
+        commit(first, "currency=EUR")
+        second.adopt(stored)
+        commit(second, *(f"early{number}=; Max-Age=0" for number in range(200)))
+        commit(second, "currency=USD")
+        commit(second, *(f"late{number}=; Max-Age=0" for number in range(3000)))
+        third.adopt(stored)
+        assert third.for_url(url) == {"currency": "USD"}
+
+    asyncio.run(check())

@@ -108,7 +108,8 @@ class Cookies:
     def _row(self, url: URL, header: str) -> bytes:
         """A site may name a new cookie on every page. Past a point, each replaces an older one."""
         id, host = _id(url, header), url.raw_host or ""
-        if len(own := self._own_rows[host]) < _OWN_ROWS:
+        # One that has a row keeps it, or its old value there would outlast the new.
+        if len(own := self._own_rows[host]) < _OWN_ROWS or id in self._saved:
             own.add(id)
         return id if id in own else digest(host, str(int.from_bytes(id) % _SHARED_ROWS))
 
