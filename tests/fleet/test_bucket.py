@@ -161,6 +161,25 @@ def test_without_a_bucket_a_second_home_is_refused(project, site, on_postgres):
     assert thresher.run(source, home="other").pages.fetched == 2
 
 
+@pytest.mark.parametrize("old", ["sqlite", "postgres"])
+def test_without_a_bucket_the_archive_is_where_it_was_restored(
+    project, site, on_postgres, postgres_server, request, monkeypatch, old
+):
+    site.stock(1)
+    source = project.source(site)
+    with monkeypatch.context() as before:
+        before.delenv("THRESHER_DATABASE_URL")
+        if old == "postgres":
+            before.setenv("THRESHER_DATABASE_URL", url := postgres_server.new_database())
+            request.addfinalizer(lambda: postgres_server.drop(url))
+        thresher.run(source, home="old")
+        thresher.backup("backups", home="old")
+    thresher.restore("backups", home="new")
+    with pytest.raises(thresher.UsageError, match=r"archive is in .*/new/archive on "):
+        thresher.run(source, home="other")
+    assert thresher.replay(source, home="new").status == "ok"
+
+
 def test_a_new_bucket_is_made_and_no_other_place_is_taken_for_it(project, site, on_s3, monkeypatch):
     site.stock(1)
     monkeypatch.setenv("THRESHER_S3_BUCKET", f"{on_s3.address.bucket}-new/some/prefix")

@@ -7,10 +7,12 @@ from contextlib import closing, contextmanager
 from sqlalchemy import Connection
 
 from thresher.archive import objects
+from thresher.archive.captures import Archive
 from thresher.model.errors import ThresherError, TooOld
 from thresher.ops.backup import pieces
 from thresher.ops.backup.manifest import ARCHIVE_NAME, Item, Manifest
 from thresher.ops.backup.vault import Damaged, Vault
+from thresher.run.archiving import location
 from thresher.run.home import Home
 from thresher.run.lifecycle.beginning import clear_the_way
 from thresher.store import migrations, runs, sources
@@ -38,7 +40,7 @@ def restore(home: Home, vault: Vault, id: str | None) -> Manifest:
             restored.put(item.name, True)
         for tries_left in reversed(range(_TRIES)):
             try:
-                _load(database, vault, manifest, restored)
+                _load(database, home.archive, vault, manifest, restored)
                 break
             except ThresherError as error:
                 if not (tries_left and restoring.was_deadlock(error)):
@@ -46,13 +48,16 @@ def restore(home: Home, vault: Vault, id: str | None) -> Manifest:
     return manifest
 
 
-def _load(database: Database, vault: Vault, manifest: Manifest, restored: Notebook[bool]) -> None:
+def _load(
+    database: Database, archive: Archive, vault: Vault, manifest: Manifest, restored: Notebook[bool]
+) -> None:
     with database.write() as conn:
         restoring.lock(conn)
         _refuse_data(conn)
         with _keeping_consumers(conn):
             _fill(conn, vault, manifest)
             _make_own(conn, restored)
+        location.record_restored(conn, archive)
 
 
 def _refuse_data(conn: Connection) -> None:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from sqlalchemy import Connection
+
 from thresher.archive import disk, objects
 from thresher.archive.bucket import Bucket, Refused
 from thresher.archive.captures import Archive
@@ -23,6 +25,13 @@ def prepare_archive(database: Database, archive: Archive, *, will_write: bool = 
         _agree_on_the_folder(database, archive.folder)
 
 
+def record_restored(conn: Connection, archive: Archive) -> None:
+    """A backup names the place that it was taken from, or none."""
+    facts.record(conn, facts.BUCKET, _bucket_name(archive))
+    if archive.bucket is None and conn.dialect.name != "sqlite":
+        facts.record(conn, facts.FOLDER, _folder_name(archive.folder))
+
+
 def is_elsewhere(database: Database, size_of: Callable[[str], int]) -> bool:
     """Whether the database has segments, and a place has none of a sample of them."""
     with database.read() as conn:
@@ -35,7 +44,7 @@ def _agree_on_the_folder(database: Database, folder: Path) -> None:
 
     One folder may have several paths, so any that exists is taken for the one that came first.
     """
-    here = f"{folder} on {socket.gethostname()}"
+    here = _folder_name(folder)
     with database.write() as conn, disk.naming_errors(folder):
         first = facts.record_once(conn, facts.FOLDER, here)
         if first != here and not folder.is_dir():
@@ -48,8 +57,7 @@ def _agree_on_the_folder(database: Database, folder: Path) -> None:
 
 
 def _agree_on_the_bucket(database: Database, archive: Archive) -> None:
-    bucket = archive.bucket
-    here = str(bucket.address) if bucket else None
+    bucket, here = archive.bucket, _bucket_name(archive)
     with database.read() as conn:
         known = facts.find(conn, facts.BUCKET)
         if here is None and known is None:
@@ -65,6 +73,14 @@ def _agree_on_the_bucket(database: Database, archive: Archive) -> None:
     if here != known:
         with database.write() as conn:
             facts.record(conn, facts.BUCKET, here)
+
+
+def _folder_name(folder: Path) -> str:
+    return f"{folder} on {socket.gethostname()}"
+
+
+def _bucket_name(archive: Archive) -> str | None:
+    return str(archive.bucket.address) if archive.bucket else None
 
 
 def _holds(size_of: Callable[[str], int], segment: str) -> bool:
