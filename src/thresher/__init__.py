@@ -1,117 +1,78 @@
 """Collect web data without losing the failures."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+# Each public name is here for type checkers, and in `_HOMES` for Python. A test compares the two.
 if TYPE_CHECKING:
-    from thresher.api.archives import export_archive, import_archive, verify_archive
-    from thresher.api.backups import backup, backups, prune_backups, restore, verify_backups
-    from thresher.api.changes import changes
-    from thresher.api.clickhouse import clickhouse_status, remove_clickhouse, sync_clickhouse
-    from thresher.api.dead import dead_letters, dismiss, retry
-    from thresher.api.decisions import discard, publish, quarantine, rollback
-    from thresher.api.doctor import doctor
-    from thresher.api.drafts import Draft, new
-    from thresher.api.due import pages
-    from thresher.api.matches import accept_matches, matches, refuse_matches
-    from thresher.api.parsing import ParsedPage, parse
-    from thresher.api.repairing import repair
-    from thresher.api.reports import gaps, gc, quality, quality_history, snapshot, throughput
-    from thresher.api.running import arun, replay, run
-    from thresher.api.scheduling import add, enqueue, pause, resume
-    from thresher.api.searching import search
-    from thresher.api.status import status
-    from thresher.api.tables import export, export_files, records
-    from thresher.api.trace import trace, trace_record
-    from thresher.api.working import cancel
-    from thresher.assist.repair.proposal import Repair
-    from thresher.fetch.failures import FetchError
-    from thresher.fetch.levels.base import (
-        Answer,
-        Ask,
-        Level,
-        LevelOff,
-        OverCeiling,
-        QuotaSpent,
-        Surroundings,
-        Throttled,
-    )
-    from thresher.model.errors import AlreadyRunning, SourceError, ThresherError, UsageError
-    from thresher.model.extraction import DeadLetter
-    from thresher.model.summary import Summary
-    from thresher.source.load import load
-    from thresher.source.source import Source
-
-__all__ = [
-    "AlreadyRunning",
-    "Answer",
-    "Ask",
-    "DeadLetter",
-    "Draft",
-    "FetchError",
-    "Level",
-    "LevelOff",
-    "OverCeiling",
-    "ParsedPage",
-    "QuotaSpent",
-    "Repair",
-    "Source",
-    "SourceError",
-    "Summary",
-    "Surroundings",
-    "ThresherError",
-    "Throttled",
-    "UsageError",
-    "accept_matches",
-    "add",
-    "arun",
-    "backup",
-    "backups",
-    "cancel",
-    "changes",
-    "clickhouse_status",
-    "dead_letters",
-    "discard",
-    "dismiss",
-    "doctor",
-    "enqueue",
-    "export",
-    "export_archive",
-    "export_files",
-    "gaps",
-    "gc",
-    "import_archive",
-    "load",
-    "matches",
-    "new",
-    "pages",
-    "parse",
-    "pause",
-    "prune_backups",
-    "publish",
-    "quality",
-    "quality_history",
-    "quarantine",
-    "records",
-    "refuse_matches",
-    "remove_clickhouse",
-    "repair",
-    "replay",
-    "restore",
-    "resume",
-    "retry",
-    "rollback",
-    "run",
-    "search",
-    "snapshot",
-    "status",
-    "sync_clickhouse",
-    "throughput",
-    "trace",
-    "trace_record",
-    "verify_archive",
-    "verify_backups",
-]
+    from thresher.api.archives import export_archive as export_archive
+    from thresher.api.archives import import_archive as import_archive
+    from thresher.api.archives import verify_archive as verify_archive
+    from thresher.api.backups import backup as backup
+    from thresher.api.backups import backups as backups
+    from thresher.api.backups import prune_backups as prune_backups
+    from thresher.api.backups import restore as restore
+    from thresher.api.backups import verify_backups as verify_backups
+    from thresher.api.changes import changes as changes
+    from thresher.api.clickhouse import clickhouse_status as clickhouse_status
+    from thresher.api.clickhouse import remove_clickhouse as remove_clickhouse
+    from thresher.api.clickhouse import sync_clickhouse as sync_clickhouse
+    from thresher.api.dead import dead_letters as dead_letters
+    from thresher.api.dead import dismiss as dismiss
+    from thresher.api.dead import retry as retry
+    from thresher.api.decisions import discard as discard
+    from thresher.api.decisions import publish as publish
+    from thresher.api.decisions import quarantine as quarantine
+    from thresher.api.decisions import rollback as rollback
+    from thresher.api.doctor import doctor as doctor
+    from thresher.api.drafts import Draft as Draft
+    from thresher.api.drafts import new as new
+    from thresher.api.due import pages as pages
+    from thresher.api.matches import accept_matches as accept_matches
+    from thresher.api.matches import matches as matches
+    from thresher.api.matches import refuse_matches as refuse_matches
+    from thresher.api.parsing import ParsedPage as ParsedPage
+    from thresher.api.parsing import parse as parse
+    from thresher.api.repairing import repair as repair
+    from thresher.api.reports import gaps as gaps
+    from thresher.api.reports import gc as gc
+    from thresher.api.reports import quality as quality
+    from thresher.api.reports import quality_history as quality_history
+    from thresher.api.reports import snapshot as snapshot
+    from thresher.api.reports import throughput as throughput
+    from thresher.api.running import arun as arun
+    from thresher.api.running import replay as replay
+    from thresher.api.running import run as run
+    from thresher.api.scheduling import add as add
+    from thresher.api.scheduling import enqueue as enqueue
+    from thresher.api.scheduling import pause as pause
+    from thresher.api.scheduling import resume as resume
+    from thresher.api.searching import search as search
+    from thresher.api.status import status as status
+    from thresher.api.tables import export as export
+    from thresher.api.tables import export_files as export_files
+    from thresher.api.tables import records as records
+    from thresher.api.trace import trace as trace
+    from thresher.api.trace import trace_record as trace_record
+    from thresher.api.working import cancel as cancel
+    from thresher.assist.repair.proposal import Repair as Repair
+    from thresher.fetch.failures import FetchError as FetchError
+    from thresher.fetch.levels.base import Answer as Answer
+    from thresher.fetch.levels.base import Ask as Ask
+    from thresher.fetch.levels.base import Level as Level
+    from thresher.fetch.levels.base import LevelOff as LevelOff
+    from thresher.fetch.levels.base import OverCeiling as OverCeiling
+    from thresher.fetch.levels.base import QuotaSpent as QuotaSpent
+    from thresher.fetch.levels.base import Surroundings as Surroundings
+    from thresher.fetch.levels.base import Throttled as Throttled
+    from thresher.model.errors import AlreadyRunning as AlreadyRunning
+    from thresher.model.errors import SourceError as SourceError
+    from thresher.model.errors import ThresherError as ThresherError
+    from thresher.model.errors import UsageError as UsageError
+    from thresher.model.extraction import DeadLetter as DeadLetter
+    from thresher.model.summary import Summary as Summary
+    from thresher.source.load import load as load
+    from thresher.source.source import Source as Source
 
 # Imported on first use, so that `thresher --help` and `parse` need no database or HTTP client.
 _HOMES = {
@@ -154,18 +115,20 @@ _HOMES = {
     "source.source": ("Source",),
 }
 
-# These are functions. Python would bind the packages of those names here on first import.
-for _name in ("run", "publish", "search"):
-    import_module(f"thresher.{_name}")
-    del globals()[_name]
+# Hidden from type checkers, which would take any misspelt name for one that this supplies.
+if not TYPE_CHECKING:
+    __all__ = sorted(name for names in _HOMES.values() for name in names)
 
+    # These are functions. Python would bind the packages of those names here on first import.
+    for _name in ("run", "publish", "search"):
+        import_module(f"thresher.{_name}")
+        del globals()[_name]
 
-def __getattr__(name: str) -> Any:
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"thresher.{home}"), name)
-    raise AttributeError(f"module 'thresher' has no attribute '{name}'")
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"thresher.{home}"), name)
+        raise AttributeError(f"module 'thresher' has no attribute '{name}'")
 
-
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__() -> list[str]:
+        return __all__

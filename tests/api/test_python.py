@@ -1,8 +1,11 @@
+import ast
 import asyncio
+import inspect
 import subprocess
 import sys
 import threading
 from decimal import Decimal
+from importlib import import_module
 
 import pytest
 
@@ -20,6 +23,17 @@ from thresher import run
 assert callable(run)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_type_checkers_see_each_public_name_where_python_finds_it():
+    tree = ast.parse(inspect.getsource(thresher))
+    imports = next(node for node in tree.body if isinstance(node, ast.If)).body
+    seen = {
+        one.asname: getattr(import_module(node.module), one.name)
+        for node in imports
+        for one in node.names
+    }
+    assert seen == {name: getattr(thresher, name) for name in thresher.__all__}
 
 
 def test_a_script_needs_no_main_guard(project, site):
