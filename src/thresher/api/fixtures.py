@@ -14,6 +14,7 @@ import msgspec
 from thresher.api import lookup
 from thresher.api.lookup import Folder
 from thresher.api.parsing import ParsedPage
+from thresher.archive import disk
 from thresher.extract.document import Document
 from thresher.extract.extractor import Extractor
 from thresher.model import jsontext, urls
@@ -135,10 +136,9 @@ def _pretty(case: _Case) -> bytes:
 
 def _write(file: Path, content: bytes) -> None:
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        draft = file.with_suffix(".draft")
-        draft.write_bytes(content)
-        draft.replace(file)
+        disk.make_folder(file.parent)
+        with disk.replacing(file) as out:
+            out.write(content)
     except OSError as error:
         raise ThresherError(f"cannot write {file}: {error.strerror}") from error
 
