@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import groupby, islice
+from itertools import groupby
 from operator import attrgetter
 from uuid import UUID
 
@@ -12,7 +12,7 @@ from thresher.model.errors import ThresherError, UsageError
 from thresher.model.keys import shown_key
 from thresher.model.table import FILES, Column, Row, Table
 from thresher.source.suggest import choices
-from thresher.store.database import Database
+from thresher.store.database import Database, batches
 from thresher.store.pages import staging
 from thresher.store.published import history, origins
 from thresher.store.sources import StoredSource
@@ -84,7 +84,7 @@ class CleanTable:
         versions = self.versions()
         if not self.provenance:
             yield from ((version, {}) for version in versions)
-        while batch := list(islice(versions, _BATCH)):
+        for batch in batches(versions, _BATCH):
             with self.database.read() as conn:
                 found = origins.of_extractions(conn, {one.extraction_id for one in batch})
             yield from ((one, _provenance(one, found.get(one.extraction_id))) for one in batch)

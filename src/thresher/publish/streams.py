@@ -1,8 +1,9 @@
 """Work on sorted streams, in flat memory."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
 from typing import TypeVar
+
+from thresher.store.database import batches
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -12,9 +13,8 @@ _BATCH = 2_000
 
 
 def batched(items: Iterable[A]) -> Iterator[list[A]]:
-    rest = iter(items)
-    while batch := list(islice(rest, _BATCH)):
-        yield batch
+    """As many as one transaction of a publication writes."""
+    return batches(items, _BATCH)
 
 
 def side_by_side(

@@ -1,7 +1,6 @@
 """When a run's frontier is empty, find what it has still to follow."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 from sqlalchemy import Connection
 
@@ -12,7 +11,7 @@ from thresher.run.planning import redirects
 from thresher.run.planning.planner import Plan, Planner
 from thresher.source.source import Source
 from thresher.store import runs, statistics
-from thresher.store.database import Database
+from thresher.store.database import Database, batches
 from thresher.store.pages import losses
 from thresher.store.pages.staging import KnownPage
 from thresher.store.queue import leases, loose_ends
@@ -54,10 +53,10 @@ class LooseEnds:
         """After a lost spool; and since `depth` counts the shortest path, not the first walked."""
         while True:
             with self._database.read() as conn:
-                batches = list(loose_ends.ids_found_nearer(conn, self._run.id))
-            if not batches:
+                nearer = list(loose_ends.ids_found_nearer(conn, self._run.id))
+            if not nearer:
                 return
-            for ids in batches:
+            for ids in nearer:
                 with self._database.write() as conn:
                     at = runs.hold(conn, self._run)
                     self._planner.save(conn, self._plan(loose_ends.own_readings(conn, ids)), at)
@@ -65,8 +64,8 @@ class LooseEnds:
     def _follow_earlier_links(self) -> None:
         """A page that could not be read still leads where it led before."""
         with self._database.read() as conn:
-            batches = loose_ends.ids_with_unread_pages(conn, self._run)
-        for ids in batches:
+            unread = loose_ends.ids_with_unread_pages(conn, self._run)
+        for ids in unread:
             with self._database.write() as conn:
                 at = runs.hold(conn, self._run)
                 readings = loose_ends.earlier_readings(conn, self._run, ids)
@@ -85,7 +84,7 @@ class LooseEnds:
             pages = self._off_the_path(reading)
             is_suspect = runs.is_held_for_a_redesign(reading, run.source_id)
             job_kind: JobKind | None = None if is_suspect else "scrape"
-            while batch := list(islice(pages, _BATCH)):
+            for batch in batches(pages, _BATCH):
                 plan = Plan()
                 for page in batch:
                     if page.capture and page.page_kind in kinds:

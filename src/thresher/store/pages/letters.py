@@ -167,4 +167,4 @@ def of_source(
 
 
 def by_id(conn: Connection, ids: Collection[int]) -> list[StoredLetter]:
-    return [one for some in batches(list(ids)) for one in _select(conn, letters.c.id.in_(some))]
+    return [one for some in batches(ids) for one in _select(conn, letters.c.id.in_(some))]

@@ -92,5 +92,5 @@ def published_lastmods(
     query = select(pages.c.id, pages.c.lastmod).where(
         pages.c.source_id == run.source_id, is_published
     )
-    found = (conn.execute(query.where(pages.c.id.in_(some))) for some in batches(list(ids)))
+    found = (conn.execute(query.where(pages.c.id.in_(some))) for some in batches(ids))
     return {row.id: row.lastmod for some in found for row in some}

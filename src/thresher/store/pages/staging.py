@@ -168,7 +168,7 @@ def known_pages(conn: Connection, source_id: int, *conditions: Any) -> Iterator[
 
 
 def pages_among(conn: Connection, source_id: int, ids: Collection[bytes]) -> dict[bytes, KnownPage]:
-    queries = [_known_pages(source_id).where(pages.c.id.in_(some)) for some in batches(list(ids))]
+    queries = [_known_pages(source_id).where(pages.c.id.in_(some)) for some in batches(ids)]
     return {row.id: _known(row) for query in queries for row in conn.execute(query)}
 
 

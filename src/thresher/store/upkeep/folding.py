@@ -5,13 +5,13 @@ Of quiet versions in a row the last stays, since it is the old side of the chang
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import groupby, islice, pairwise
+from itertools import groupby, pairwise
 from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, select, update
 
-from thresher.store.database import stream
+from thresher.store.database import batches, stream
 from thresher.store.published import sharing
 from thresher.store.schema import publications, runs, versions
 from thresher.store.upkeep import needs
@@ -37,7 +37,7 @@ def fold(pruner: Pruner, source_id: int, since: float) -> int:
     count = 0
     with pruner.database.read() as reading:
         folds = _folds(reading, source_id, since)
-        while batch := list(islice(folds, _BATCH)):
+        for batch in batches(folds, _BATCH):
             count += len(batch)
             if pruner.write:
                 with pruner.write() as conn:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cache
-from itertools import groupby, islice
+from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
@@ -112,7 +112,7 @@ class Pruner:
         count = 0
         with self.database.read() as reading:
             rows = stream(reading, keys)
-            while batch := list(islice(rows, _BATCH)):
+            for batch in batches(rows, _BATCH):
                 count += len(batch)
                 if self.write is None:
                     continue
