@@ -103,6 +103,10 @@ def test_null_is_empty(parse, body):
         (USERS, '{"data": {"people": [{"id": 1}]}}', None, "no such key"),
         (USERS.replace("data.users", "'[*]'"), '{"error": 1}', None, "no such key"),
         (USERS, '{"data": {"users": [{"id": 1}, {"i', None, "not valid JSON"),
+        (USERS, '{"data": null, "errors": [{"message": "timeout"}]}', None, "reports an error"),
+        (USERS, '{"data": {"users": []}, "success": false}', None, "reports an error"),
+        ("record: {each: li, fields: {x: b}}", "<h1>Wartungsarbeiten</h1>", None, "an error"),
+        ("follow: a.item", "<title>Shop | Down for maintenance</title>", None, "an error"),
         (USERS, "<h1>Sign in</h1>", "text/html", "not valid JSON"),
         ("record: {each: li, fields: {x: b}}", '{"a": 1}', None, "the page is JSON"),
         ("follow: {json: next}", '{"next": {"href": "/2"}}', None, "an object"),
@@ -117,6 +121,22 @@ def test_a_page_of_the_wrong_shape_is_never_an_empty_one(parse, kind, body, cont
     page = parse(kind, body, content_type=content_type)
     assert (page.verdict, page.records) == ("unreadable", [])
     assert reason in page.dead[0].reason
+
+
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [
+        (USERS, '{"data": {"users": []}, "errors": [], "error": null, "status": {"code": 0}}'),
+        (USERS + ", empty_if: {text: no match}", '{"data": null, "error": "No match"}'),
+        ("record: {each: {json: data}, fields: {x: {}}}", '{"data": [1], "errors": ["slow"]}'),
+        ("record: {each: li, fields: {x: {}}}", "<h1>Scheduled maintenance</h1><li>Monday"),
+        ("record: {each: li, fields: {x: {}}}", "<h1>Maintenance</h1>No tools in stock"),
+        ("follow: {regex: 'next: (.+)'}", "{rows: 0}"),
+        ("follow: a", "<h1>Bad gateway</h1><a href=/causes>Causes</a>"),
+    ],
+)
+def test_words_of_failure_count_only_where_nothing_else_explains_the_page(parse, kind, body):
+    assert parse(kind, body).dead == []
 
 
 def test_no_content_is_empty(extract):

@@ -32,6 +32,14 @@ def test_one_bad_page_is_not_the_end_of_a_list_but_a_shorter_list_is(project, si
     assert (thresher.run(source).status, list(project.prices())) == ("ok", ["S1"])
 
 
+def test_a_holding_page_amid_linked_listings_removes_nothing(project, site):
+    site["/"], site["/2"], site["/3"] = row("S1") + links("/2"), row("S2") + links("/3"), row("S3")
+    source = project.source(site, pages={"list": {"follow": "a", "record": ROWS}})
+    thresher.run(source)
+    site["/2"] = "<h1>Down for maintenance</h1>"
+    assert (thresher.run(source).status, len(project.prices())) == ("partial", 3)
+
+
 def test_paging_goes_on_where_numbers_redirect_to_pretty_urls(project, site):
     for number in (1, 2, 3):
         site[f"/?page={number}"] = redirect(f"/page/{number}", 301)

@@ -16,7 +16,7 @@ from thresher.extract.indexes import read_index
 from thresher.extract.paging import read_paging
 from thresher.extract.parsers import Parser
 from thresher.extract.rows import Harvest, RowReader
-from thresher.extract.verdicts import Verdicts, says_noarchive
+from thresher.extract.verdicts import Verdicts, admitted_failure, says_noarchive
 from thresher.model import limits
 from thresher.model.capture import GONE, Response
 from thresher.model.context import INDEXES, NO_CONTEXT, ROBOTS, Context, HalfRow
@@ -160,6 +160,9 @@ class _KindReader:
             faults = [record.why_no_rows(document) for record in self._records]
             if faults and all(faults):
                 raise BadPage(str(faults[0]), document.text[:200])
+        gave_nothing = not harvest.marks and (self._records or (self._follows and not links))
+        if gave_nothing and (said := admitted_failure(document)):
+            raise BadPage("the page reports an error. If that means no rows, set `empty_if`", said)
         # Paging goes by the first record that lists rows, or else by the links.
         listing = next((one.table for one in self._records if one.finds_its_rows or given), None)
         marks = harvest.marks.get(listing, []) if listing else [link.url for link in links]

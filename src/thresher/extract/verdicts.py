@@ -25,6 +25,15 @@ _NOT_FOUND = re.compile(
     r"(oops\W+|sorry\W+)?(error )?(404( error)?\W*)?((page|product|file|item) )?not found( \W?404)?"
     r"|error 404|404 error"
 )
+_OUT_OF_ORDER = re.compile(
+    r"((web)?site (is )?)?((temporarily |currently )?(down for|under) (scheduled )?maintenance)"
+    r"|scheduled maintenance|maintenance (mode|in progress)"
+    r"|we(['’]ll| will) be (right )?back( soon)?"
+    r"|(50\d\W*)?(internal server error|bad gateway|gateway time-?out"
+    r"|service (temporarily )?unavailable)|database error|error establishing a database connection"
+    r"|wartungs(arbeiten|modus)|site en maintenance|(sitio )?en mantenimiento"
+    r"|sito in manutenzione|(site )?em manutenção"
+)
 _TITLE_PARTS = re.compile(r"\s[|–—·:-]\s")
 # An article about a "Page not found" has more to say than the page itself.
 _MOST_CHARACTERS = 3_000
@@ -98,6 +107,22 @@ def asks_to_slow_down(heading: str | None) -> bool:
 def slow_down_sign(document: Document) -> str | None:
     sign = _says(_CHALLENGE, _headings(document), document) if document.format == "html" else None
     return sign if asks_to_slow_down(sign) else None
+
+
+def admitted_failure(document: Document) -> str | None:
+    """How a page says that the site has failed. Ask only of one that gave nothing."""
+    if document.format == "html":
+        return _says(_OUT_OF_ORDER, _headings(document), document)
+    try:
+        reply = document.json if document.format == "json" else None
+    except BadPage:  # a parser or a regex may read what is not quite JSON
+        return None
+    if not isinstance(reply, dict):
+        return None
+    has_errors = any(reply.get(key) and reply[key] != "0" for key in ("error", "errors"))
+    is_refused = reply.get("success") is False or reply.get("ok") is False
+    is_failure = has_errors or is_refused or reply.get("status") in ("error", "fail", "failed")
+    return document.text[:200] if is_failure else None
 
 
 def says_noarchive(document: Document) -> bool:
