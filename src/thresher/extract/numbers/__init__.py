@@ -93,6 +93,7 @@ def _read(text: str, locale: str | None, *, counting: bool) -> Decimal:
     values = []
     for number, context in zip(found, contexts, strict=True):
         context.check_scale()
+        context.check_dash_for_zero(number["digits"])
         values.append(_magnitude(number, context, style, counting))
     if len(set(values)) > 1 or len(signs := {context.is_negative() for context in contexts}) > 1:
         raise Unreadable(_SEVERAL)

@@ -33,10 +33,14 @@ _DASH = re.compile(r"(?P<lead>.?)(?P<dash>[-−–—])(?P<gap> ?)$")
 # The word may be a currency that is not known here, as in "-Ksh1,299".
 _DASH_AND_WORD = re.compile(r"(?<![^\s(:])[-−–][^\s\d-]{1,6}(?: [A-Z]{3,4})? ?$")
 
+_MINUS_WORD = re.compile(r"(?i)\b(?:minus|negative|moins|menos|meno|минус) ?$")
+
 _SCALED = "the number is scaled by a word like K or million; select an exact figure"
 _UNCLEAR_SIGN = (
     "a dash or brackets may or may not make the number negative; pick the number out with `regex`"
 )
+_DASH_FOR_ZERO = "the dash may stand for a zero, or make the number negative; use `regex` or `map`"
+_SIGN_IN_WORDS = "a word may make the number negative; pick the number out with `regex`"
 
 
 def _currencies(text: str) -> list[re.Match[str]]:
@@ -74,7 +78,15 @@ class Surroundings:
             return mark == "," or self.prefix != "¥"
         return mark == "," and bool(_COMMA_GROUPS.fullmatch(self.prefix))
 
+    def check_dash_for_zero(self, digits: str) -> None:
+        """Shops write 0,99 as `–,99`, and 0.50 as `Fr. -.50`. A bare `-.25` is negative."""
+        written = self.before[-1:] + digits[0]
+        if written in ("-,", "–,", "–.") or (written == "-." and self.is_money):
+            raise Unreadable(_DASH_FOR_ZERO)
+
     def is_negative(self) -> bool:
+        if _MINUS_WORD.search(self.outer_before):
+            raise Unreadable(_SIGN_IN_WORDS)
         if self._is_bracketed():
             raise Unreadable(_UNCLEAR_SIGN)
         if re.match(r"[-−–](?!\w)| [-−–] ?$", self.outer_after) or re.match(r"-\W*$", self.after):
