@@ -154,3 +154,31 @@ def test_a_saved_page_that_needs_a_browser_says_so(drafted):
     assert "levels: [browser]" in drafted(html).text
     with pytest.raises(thresher.UsageError, match="needs a browser"):
         drafted(html, title="Lamp")
+
+
+def test_a_german_calendar_keeps_its_times_and_its_free_entries(drafted):
+    row = '<li class="termin"><h3>{}</h3><p class="wann">{}</p><p class="preis">{}</p></li>'
+    names = ["Faust", "Carmen", "Tosca", "Woyzeck", "Medea", "Aida", "Hamlet", "Norma"]
+    rows = [
+        row.format(name, f"{n + 1}. März 2027, {12 + n} Uhr", f"1{n},50 €")
+        for n, name in enumerate(names)
+    ]
+    rows[2] = rows[2].replace("12,50 €", "Eintritt frei")
+    draft = drafted(f'<html lang="de"><main><ul>{"".join(rows)}</ul></main>')
+    assert (draft.records[2]["wann"].hour, draft.records[2]["price"]) == (14, 0)
+    assert "timezone: UTC  # " in draft.text
+
+
+@pytest.mark.parametrize(
+    ("header", "name"),
+    [
+        ("Freie Plätze", "freie_plätze"),
+        ("Größe", "größe"),
+        ("कीमत", "कीमत"),
+        ("Полное наименование зарегистрированной организации", "полное_наименование_зареги"),
+    ],
+)
+def test_a_header_in_any_script_makes_a_whole_and_valid_name(drafted, header, name):
+    rows = "".join(f"<tr><td>Hall {n}</td><td>{n * 7}</td></tr>" for n in range(1, 9))
+    draft = drafted(page(f"<table><tr><th>Name</th><th>{header}</th></tr>{rows}</table>"))
+    assert draft.records[0][name] == 7

@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+import regex
+
 _BY_A_TOOL = re.compile(
     r"(css|sc|jsx|jss|emotion|svelte|astro|glamor|styled|makeStyles|ng|tss|go|mui|ember|yui)"
     r"(-|_|\d).*|_.*|.*(?<![A-Za-z])(?i:[0-9a-f]{8})-[0-9a-f]{4}.*"
@@ -29,7 +31,7 @@ _UTILITY = re.compile(
     r"|img-(fluid|responsive)|container(-fluid)?|nowrap"
 )
 _STATE = re.compile(r"odd|even|first|last|active|selected|current|open|lazy(load(ed)?)?|loaded|alt")
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
+_WORDS = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}[\p{Ll}\p{M}]*|\d+|\p{L}[\p{L}\p{M}]*")
 _PLAIN = re.compile(r"[^\W\d][\w-]*")
 _NO_WORD_HAS = re.compile(
     r"[^aeiouy]{6}|q[^ul]|[jvx][bcdfghjkmnqvwxz]|[cfgkpwz][jqvxz]|[bdhlmst][qx]|^[^aeiouy]{4}"

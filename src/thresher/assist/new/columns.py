@@ -8,7 +8,10 @@ from typing import Any
 from thresher.assist.trial import Definition, Failed, Trial
 from thresher.extract.find import Spot
 
-_FREE = ("free", "gratis", "kostenlos", "gratuit")
+_FREE = re.compile(
+    r"(?i)(free( entry| admission| of charge)?|(entry|admission) free|gr[aá]tis|gratuit[eoa]?"
+    r"|kosten(los|frei)|eintritt frei|freier eintritt|entrée (libre|gratuite))!?"
+)
 
 
 @dataclass
@@ -38,7 +41,7 @@ def has_value(value: Any) -> bool:
 
 def without_values(definition: Definition, words: list[str]) -> Definition:
     """The field, with these words taken for no value. "Free" is an amount of 0."""
-    free = {word: 0 for word in words if word.lower() in _FREE}
+    free = {word: 0 for word in words if _FREE.fullmatch(word)}
     nulls = [*definition.get("nulls", []), *(word for word in words if word not in free)]
     return definition | {key: value for key, value in (("map", free), ("nulls", nulls)) if value}
 

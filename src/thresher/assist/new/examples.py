@@ -93,7 +93,7 @@ def readings_of(name: str, text: str, trial: Trial, document: Document) -> Itera
     elif text.lower() in ("true", "false"):
         yield Reading(text.lower() == "true", {"type": "boolean"})
     elif len(text) < 50 and looks_dated(text):
-        kind = "datetime" if re.search(r"\d:\d\d", text) else "date"
+        kind = "datetime" if re.search(r"(?i)\d(:\d\d| ?uhr| ?[ap]\.?m\b)", text) else "date"
         if value := read(kind):
             yield Reading(value, {"type": kind})
             as_text = 5

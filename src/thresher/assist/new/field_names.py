@@ -23,7 +23,12 @@ _FILLER = re.compile(
 
 
 def field_name(text: str) -> str:
-    return "_".join(words_in(text)[:5])[:50].strip("_")
+    return _joined(words_in(text)[:5])
+
+
+def _joined(words: list[str]) -> str:
+    """Cut by bytes, as the limit on a field's name is."""
+    return "_".join(words).encode()[:50].decode(errors="ignore").strip("_")
 
 
 def fellows(element: Element) -> list[Element]:
@@ -75,7 +80,7 @@ def name_of(place: Place, spot: Spot) -> str:
             if words := [
                 word for word in words_in(name.split("__")[-1]) if not _FILLER.fullmatch(word)
             ]:
-                return "_".join(words[-3:])[:50] + "s" * (
+                return _joined(words[-3:]) + "s" * (
                     len(fellows(element)) > 1 and words[-1] in ("tag", "author", "genre")
                 )
         if len(one.text.strip()) < len((parent(one) or one).text.strip()) and not fellows(element):

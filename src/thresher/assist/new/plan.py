@@ -69,6 +69,9 @@ def source_text(plan: Plan, start: str) -> str:
     source = Block(start=start)
     if plan.locale:
         source["locale"] = Commented(plan.locale, "how the site writes numbers and dates")
+    columns = [*plan.columns, *(plan.details.columns if plan.details else ())]
+    if any(one.definition.get("type") == "datetime" for one in columns):
+        source["timezone"] = Commented("UTC", "of times that name no zone: put in the site's")
     if plan.fetch:
         source["fetch"] = plan.fetch
     if plan.is_feed:
