@@ -215,6 +215,15 @@ def test_fixtures_check_a_source_with_no_site_and_no_home(project, site, shop):
     assert (site.seen, project.home.exists()) == ([], False)
 
 
+def test_the_steps_after_freeze_and_test_keep_to_the_folder_that_was_named(project, site, shop):
+    project.cli("run", shop)
+    assert "thresher test shop --dir kept" in project.cli("freeze", "shop", "--dir", "kept").stderr
+    shop.write_text(shop.read_text().replace(".price", ".cost"))
+    told = project.cli("test", "shop", "--dir", "kept", code=1).stderr
+    assert "thresher test shop --update --dir kept" in told
+    assert "thresher freeze shop --dir kept" in told
+
+
 def test_the_demo_says_how_to_get_a_browser_and_keeps_the_users_edits(project, monkeypatch):
     monkeypatch.setenv("THRESHER_BROWSER", "no-such-browser")
     first = project.cli("demo")

@@ -68,6 +68,8 @@ def parse(
     rules = loaded.spec.pages.get(found.kind)
     if rules and any(record.join for record in rules.record):
         output.say("A row with a `join` counts as a link here. A run completes it from that page.")
+    if not (found.records or page or url) and len(loaded.spec.pages) > 1:
+        output.say(f"If that is not its kind, name one with --page: {', '.join(loaded.spec.pages)}")
 
 
 def freeze(
@@ -82,12 +84,13 @@ def freeze(
     from thresher.api import fixtures, lookup
 
     loaded = lookup.definition(source)
+    where = ("--dir", folder) if folder else ()
     folder = fixtures.folder_for(loaded, folder)
     saved = fixtures.freeze(loaded, folder, only=url or (), each_kind=None if everything else limit)
     if as_json:
         output.print_json({"fixture": str(case)} for case in saved)
     output.say(f"Saved {counted(len(saved), 'page')} in {folder}.")
-    output.show_steps((command("test", source), "check them, offline"))
+    output.show_steps((command("test", source, *where), "check them, offline"))
 
 
 def test(
@@ -100,7 +103,7 @@ def test(
     from thresher.api import fixtures, lookup
 
     loaded = lookup.definition(source)
-    folder = fixtures.folder_for(loaded, folder)
+    given, folder = folder, fixtures.folder_for(loaded, folder)
     updated = (
         sum(bool(one.differences) for one in fixtures.check(loaded, folder, update=True))
         if update
@@ -122,7 +125,11 @@ def test(
     changed = f", {updated - len(failed)} updated" if update else ""
     output.say(f"{len(checks) - len(failed)} passed, {len(failed)} failed{changed}.")
     if failed and not update:
-        output.show_steps((command("test", source, "--update"), "if the new results are right"))
+        where = ("--dir", given) if given else ()
+        output.show_steps(
+            (command("test", source, "--update", *where), "if the new results are right"),
+            (command("freeze", source, *where), "if the site has changed, to save its new pages"),
+        )
     raise typer.Exit(bool(failed))
 
 
