@@ -11,7 +11,7 @@ from support.site import Reply, links, product, redirect
 XML, JSON, PDF, BYTES = (f"application/{one}" for one in ("xml", "json", "pdf", "octet-stream"))
 _ENTITIES = "entities, which are never expanded"
 _CELLS = {"says": "more than 5,000,000 cells", "limit": "Cells in a table"}
-_INFLATES = {"says": "inflates to more than 100 MB", "limit": "A sitemap, inflated"}
+_INFLATES = {"says": "inflates to more than 100 MB", "limit": "A sitemap"}
 _PDF = {"says": "the PDF is too large once inflated", "limit": "A PDF's text"}
 _LINKS = {"says": "100,000 links", "limit": "Links on a page"}
 _HEAD = "<table><tr><th>sku<th>price"
@@ -179,7 +179,12 @@ INDEXES = [
     Case("sitemap/endless", lambda _: endless(OK + b"\r\n", b" " * 10**6), "100,000,000 bytes"),
     Case("sitemap/deep", lambda _: typed("<urlset>" + "<a>" * 10**6, XML), "too deeply"),
     Case("sitemap/itself", lambda _: _index(0)),
-    Case("sitemap/onward", lambda _: counting(lambda n: _index(n + 1)), "over 5 indexes"),
+    Case(
+        "sitemap/onward",
+        lambda _: counting(lambda n: _index(n + 1)),
+        "over 5 indexes",
+        limit="Sitemap indexes",
+    ),
     Case(
         "sitemap/million",
         lambda trial: "".join(f"{trial.site.url}/none/{n}\n" for n in range(1_000_001)),

@@ -104,6 +104,7 @@ HEADS = [
         "p/long-cookie",
         lambda _: headed(b"Set-Cookie: a=" + b"x" * 60_000, product("long-cookie").encode()),
         gives=("long-cookie",),
+        limit="One cookie",
     ),
     Case(
         "p/many-cookies",
@@ -252,7 +253,8 @@ def _not_tls(first_words):
 
 _PAST = {"not_before": datetime(2020, 1, 1), "not_after": datetime(2021, 1, 1, tzinfo=UTC)}
 _NO_B = b"User-agent: *\nDisallow: /p/b\n"
-_ROBOTS, _WAIT = {"limit": "robots.txt"}, {"says": "max_wait", "limit": "Waiting for a host"}
+_ROBOTS = {"limit": "What is read of robots.txt"}
+_WAIT = {"says": "max_wait", "limit": "Waiting for a host"}
 
 HOSTS = [
     tls("expired", "TLS: certificate has expired", **_PAST),
@@ -266,8 +268,13 @@ HOSTS = [
     robots(
         "endless", lambda _: endless(OK + b"\r\n" + _NO_B, b"#\n" * 50_000), gives="a", **_ROBOTS
     ),
-    robots("bomb", lambda _: coded(make.gzip_bomb(_NO_B), "gzip"), "20,000,000 bytes", **_ROBOTS),
-    robots("loop", lambda _: redirect("/robots.txt"), gives="ab", **_ROBOTS),
+    robots(
+        "bomb",
+        lambda _: coded(make.gzip_bomb(_NO_B), "gzip"),
+        "20,000,000 bytes",
+        limit="A compressed robots.txt",
+    ),
+    robots("loop", lambda _: redirect("/robots.txt"), gives="ab", limit="Redirects to robots.txt"),
     robots("stars", lambda _: Reply(_NO_B + b"Disallow: /%s$\n" % (b"*p" * 900) * 500), gives="a"),
     robots("private", lambda trial: redirect(trial.local_file.as_uri()), gives="ab"),
     robots("down", lambda _: 503, "robots.txt cannot be read (HTTP 503"),
