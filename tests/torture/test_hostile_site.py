@@ -76,12 +76,12 @@ def test_floods(trial, level, case):
 
 @plain_levels
 def test_many_bombs_at_once(trial, level):
-    """Together, the endless ones would fill the cap well before any reached max_size."""
-    endless = [case for case in transport.BOMBS if "endless" in case.path]
+    """Together they would fill the cap, as they are read or if their errors kept them."""
+    some = [case for case in transport.BOMBS if case.path in ("p/endless", "p/gzip")]
     cases = [
         replace(case, path=f"{case.path}-{copy}")
-        for copy in range(32)
-        for case in effort(endless, transport.BOMBS)
+        for copy in range(effort(64, 32))
+        for case in effort(some, transport.BOMBS)
     ]
     trial.run(cases, level, {"concurrency": len(cases)})
 

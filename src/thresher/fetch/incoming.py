@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import traceback
 from collections.abc import AsyncIterable
 from urllib.parse import quote_from_bytes
 
@@ -12,7 +13,7 @@ from thresher.model.secrets import Secrets
 
 _UNARCHIVED_HEADERS = ("set-cookie", "set-cookie2", "authorization", "transfer-encoding")
 _REFUSAL_SECONDS = 0.25
-_SMALL_BYTES = 500_000
+_BLOCK_BYTES = 500_000
 _MOST_BYTES_HELD = 200_000_000
 _NEVER_WAITING = 4
 _PAUSE_SECONDS = 0.05
@@ -28,22 +29,31 @@ async def read_body(
     cut_at: int | None = None,
 ) -> tuple[bytes, bytes]:
     """As it came, and decoded. Raises TooLarge or BadCoding."""
-    taken, reader = bytearray(), object()
+    # In blocks, since many large buffers that grow in turn leave the heap full of holes.
+    blocks, size, reader = [bytearray()], 0, object()
     try:
         async for chunk in chunks:
-            taken += chunk
-            if len(taken) > cap:
+            blocks[-1] += chunk
+            size += len(chunk)
+            if size > cap:
                 raise codings.TooLarge
-            if cut_at and len(taken) >= cut_at and not coding:
+            if cut_at and size >= cut_at and not coding:
                 break
-            if len(taken) > _SMALL_BYTES:
-                _large_bodies[reader] = len(taken)
+            if len(blocks[-1]) > _BLOCK_BYTES:
+                blocks.append(bytearray())
+                _large_bodies[reader] = size
                 while _must_wait(reader):
                     await asyncio.sleep(_PAUSE_SECONDS)
-        wire = bytes(taken)
+        return _decoded(b"".join(blocks), coding, cap)
+    except (codings.TooLarge, codings.BadCoding) as error:
+        traceback.clear_frames(error.__traceback__)  # they hold all that was inflated
+        raise
     finally:
         _large_bodies.pop(reader, None)
-        taken.clear()  # an error's traceback would keep it
+        blocks.clear()  # an error's traceback would keep them
+
+
+def _decoded(wire: bytes, coding: str | None, cap: int) -> tuple[bytes, bytes]:
     return wire, codings.decode(wire, coding, cap)
 
 
