@@ -78,11 +78,11 @@ def parse(
     else:
         kinds = [kind_of(source, address, page)] if url or page else list(source.spec.pages)
     context = (start or source.starts[0]).context
-    results = [
-        ParsedPage.of(extractor.extract(response, kind, _alone(source, kind, context)), kind)
-        for kind in kinds
-    ]
-    return max(results, key=_yield)
+    read = {
+        kind: extractor.extract(response, kind, _alone(source, kind, context)) for kind in kinds
+    }
+    best = max(read, key=lambda kind: _yield(read[kind]))
+    return ParsedPage.of(read[best], best)
 
 
 def read_saved(file: Path, source: Source, remedy: str) -> tuple[bytes, str | None]:
@@ -128,6 +128,7 @@ def kind_of(source: Source, url: str, page: str | None) -> str:
     return kind
 
 
-def _yield(page: ParsedPage) -> tuple[int, int, int]:
+def _yield(page: Extraction) -> tuple[int, int, int]:
+    rows = page.joins + sum(part.row is not None for part in page.parts)
     fields_read = sum(len(letter.row or ()) for letter in page.dead)
-    return len(page.records), fields_read, len(page.links)
+    return rows, fields_read, sum(not link.left_out for link in page.links)
