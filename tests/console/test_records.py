@@ -32,6 +32,15 @@ def keys(console, **parameters):
     return "".join(one["key"] for one in every_page(console, RECORDS, limit=2, **parameters))
 
 
+def test_a_date_is_not_compared_with_one_in_another_form(project, site, console):
+    fields = {"sku": {"json": "sku"}, "day": {"json": "name", "type": "date"}}
+    publish(project, site, [("a", "2026-12-31"), ("b", "2027-01-09")], record={"fields": fields})
+    asked = {"field": "day", "test": "at_least"}
+    assert keys(console, **asked, value="2027") == keys(console, **asked, value="2027-01-09") == "b"
+    answer = console.reader.get(RECORDS, params=asked | {"value": "09.01.2027"})
+    assert answer.status_code == 400 and "holds dates" in answer.text
+
+
 def test_records_are_filtered_and_sorted_across_pages(each_database, project, site, console):
     publish(project, site, ROWS)
     expected = [

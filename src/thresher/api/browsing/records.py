@@ -1,5 +1,6 @@
 """Read a clean table a page at a time, and a record with its past."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -23,6 +24,7 @@ from thresher.store.reporting import record_lists
 from thresher.store.reporting.record_lists import Change, Choice, Place, Test
 from thresher.store.sources import StoredSource
 
+_START_OF_A_TIME = re.compile(r"\d{4}(-\d\d(-\d\d(T\d\d\S*)?)?)?", re.ASCII | re.IGNORECASE)
 _MOST_HISTORY = 100
 _FILL_PUBLICATIONS = 30
 
@@ -238,16 +240,17 @@ def _choice(table: Table, wanted: Wanted) -> Choice:
     field, value, test = column(wanted.field), wanted.value.strip(), wanted.test
     if field is None and value and test in ("at_least", "at_most"):
         raise UsageError(f'choose the field that is to be {test.replace("_", " ")} "{value}".')
-    is_compared = field and value and test in ("is", "at_least", "at_most")
-    if (
-        field
-        and is_compared
-        and record_lists.is_numeric(field)
-        and not record_lists.NUMBER.fullmatch(value)
-    ):
-        raise UsageError(f'{field.name} holds numbers, and "{value}" is none. Write it like 12.5')
+    if field and value and test in ("is", "at_least", "at_most"):
+        _check_comparable(field, value)
     is_asked = value or test in ("empty", "filled")
     return Choice(field, test if is_asked else None, value, column(wanted.sort), wanted.descending)
+
+
+def _check_comparable(field: Column, value: str) -> None:
+    if record_lists.is_numeric(field) and not record_lists.NUMBER.fullmatch(value):
+        raise UsageError(f'{field.name} holds numbers, and "{value}" is none. Write it like 12.5')
+    if field.type in ("date", "datetime") and not _START_OF_A_TIME.fullmatch(value):
+        raise UsageError(f'{field.name} holds dates. Write "{value}" like 2026-03-31')
 
 
 def _cursor(conn: Connection, source: StoredSource, after: str) -> tuple[int, bytes]:
