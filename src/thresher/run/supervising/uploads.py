@@ -9,6 +9,7 @@ from thresher.run import settings
 from thresher.run.archiving.uploading import Uploader
 from thresher.run.outage import Outage
 from thresher.run.periodic import Periodic
+from thresher.store import runs
 from thresher.store.database import Database
 from thresher.store.pages import segments
 
@@ -39,9 +40,15 @@ class Uploads:
             self._uploader.work()
 
     def is_done(self) -> bool:
+        """Asked once no worker is left."""
         self.tend()
         with self._database.read() as conn:
             waiting = segments.unfinished(conn, self._run.source_id)
+        # If the answer to its commit was lost, a segment's worker was never started.
+        if any(segment.state == segments.OPEN for segment in waiting):
+            with self._database.write() as conn:
+                runs.hold(conn, self._run)
+                segments.seal_all(conn, self._run.source_id)
         return not waiting or self._run.options.rehearsal
 
     def give_up_if_stuck(self, *, can_fetch: bool) -> None:
