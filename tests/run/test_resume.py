@@ -6,11 +6,14 @@ import psutil
 import pytest
 
 import thresher
+from thresher.model.errors import DatabaseAway
 from thresher.run.lifecycle.ending import Preview
 from thresher.run.supervising.supervisor import Caller
+from thresher.run.supervising.workers import Workers
+from thresher.store.pages import segments
 
 from support.project import SHOP_PAGES, counts, wait_until
-from support.site import product
+from support.site import Reply, links, product
 
 PRODUCTS = 400
 ALL = {f"S{number}": "1.00" for number in range(1, PRODUCTS + 1)}
@@ -161,6 +164,34 @@ def test_a_page_that_hangs_or_crashes_the_parser_is_one_dead_letter(project, sit
     assert (letter["stage"], letter["url"]) == ("parse", f"{site.url}/p/3")
     assert sorted(project.prices()) == ["S1", "S2", "S4", "S5"]
     assert "S3" in project.cli("dead", "show", letter["id"], "--body").stdout
+
+
+def test_a_page_whose_links_take_too_long_to_follow_is_one_dead_letter(project, site):
+    """Also where the page is unchanged, and so is not extracted again."""
+    site["/"], site["/p/1"] = links("/p/1", "/many"), product("S1")
+    site["/many"] = Reply(links(*(f"/{n}/{'a' * 99}!" for n in range(2))), 200, {"ETag": '"1"'})
+    project.cli("run", project.source(site, deny="!"))
+    slow = project.source(site, deny="(?:a|aa)+$", limits={"extract_time": "3s"})
+    project.cli("run", slow)
+    [letter] = project.dead()
+    assert letter["url"] == f"{site.url}/many" and "took over 3 s" in letter["reason"]
+
+
+def test_a_segment_whose_worker_never_started_does_not_hold_up_the_run(project, site, monkeypatch):
+    add = Workers._add
+
+    def lose_the_answer_once(workers, scrapes):
+        monkeypatch.setattr(Workers, "_add", add)
+        with workers._database.write() as conn:
+            segments.register(conn, workers._run.source_id, "1/unstarted.warc", owner="nobody")
+        raise DatabaseAway("the connection was lost")
+
+    site.stock(1)
+    monkeypatch.setattr(Workers, "_add", lose_the_answer_once)
+    assert thresher.run(project.source(site)).records.created == 1
+    assert Workers._add is add and project.sql("SELECT state FROM thresher_segments") == [
+        ("closed",)
+    ]
 
 
 def test_a_disk_that_fills_stops_the_run_by_name_and_loses_nothing(project, site):

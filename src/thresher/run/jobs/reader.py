@@ -17,7 +17,7 @@ from thresher.model.extraction import DeadLetter, Extraction, Link, Reading, unr
 from thresher.model.ids import digest
 from thresher.model.job import Job, NewJob, Outcome, Result
 from thresher.run.jobs.watchdog import Watchdog
-from thresher.run.planning.planner import OUT_OF_SCOPE, Planner
+from thresher.run.planning.planner import OUT_OF_SCOPE, Plan, Planner
 from thresher.source.source import Source, url_matches
 from thresher.source.spec import PageKind
 
@@ -39,6 +39,7 @@ class Reader:
         self._extractor = Extractor(source)
         self._verdicts = {name: Verdicts(kind) for name, kind in source.spec.pages.items()}
         self._seconds = source.spec.limits.extract_time
+        self._fatal = unreadable(f"extraction crashed, or took over {self._seconds:g} s")
 
     def is_current(self, job: Job, reading: Reading | None) -> bool:
         version = self._source.extractor_versions[job.page_kind]
@@ -53,12 +54,16 @@ class Reader:
                 _moved(response), noarchive=self.forbids_archiving(response)
             )
         if job.crashes >= FATAL_CRASHES:
-            extraction = unreadable(f"extraction crashed, or took over {self._seconds:g} s")
-            return msgspec.structs.replace(extraction, noarchive=self._may_forbid(response))
+            return msgspec.structs.replace(self._fatal, noarchive=self._may_forbid(response))
         with self._watchdog.extracting(job.id, self._seconds):
             return self._extractor.extract(
                 response, job.page_kind, Context.decode(job.context), file
             )
+
+    def follow(self, job: Job, reading: Reading, plan: Plan) -> None:
+        """A million links take longer than a lease, which is renewed for a watched worker."""
+        with self._watchdog.extracting(job.id, self._seconds):
+            self._planner.follow(job, reading, plan)
 
     def forbids_archiving(self, response: Response) -> bool:
         return self._source.spec.fetch.noarchive == "obey" and says_noarchive(Document(response))
@@ -130,6 +135,8 @@ class Reader:
         return result
 
     def reuse(self, job: Job, outcome: Outcome, capture: Capture, reading: Reading) -> Result:
+        if job.crashes >= FATAL_CRASHES and reading.verdict == "ok":  # its links were the cause
+            return self.result(job, outcome, capture, self._fatal)
         result = Result(job, outcome, capture=capture, reading=reading)
         if reading.failed:
             result.failure = reading.dead[0]

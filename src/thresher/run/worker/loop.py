@@ -79,14 +79,14 @@ class Worker:
         self._climber = Climber(source, self._ladder, payments, revisits := Revisits(source, run))
         most_bytes = min(SEGMENT_BYTES, self._spool.limit // 8) if self._spool else SEGMENT_BYTES
         self._recorder = Recorder(archive, run, assignment.segment, most_bytes)
-        self._planner = Planner(source, run)
-        reader = Reader(source, self._planner, resources.watchdog)
+        planner = Planner(source, run)
+        self._reader = Reader(source, planner, resources.watchdog)
         session = Session(source, run, self._database, self._ladder, self._cookies)
         self._crawler = Crawler(
-            source, run, self._climber, session, reader, archive, self._recorder
+            source, run, self._climber, session, self._reader, archive, self._recorder
         )
         limit = min(run.options.limit or source.spec.limits.pages, source.spec.limits.pages)
-        self._committer = Committer(run, shift, self._planner, revisits, limit, archive)
+        self._committer = Committer(run, shift, planner, revisits, limit, archive)
         self._window = Window()
         self._new_lane = partial(
             Lane,
@@ -170,7 +170,7 @@ class Worker:
         for lane in self._lanes.values():
             for result in lane.results:
                 if result.reading and result.outcome != "failed":
-                    self._planner.follow(result.job, result.reading, report.plan)
+                    self._reader.follow(result.job, result.reading, report.plan)
             report.robots += lane.unsaved_robots
             report.notes += lane.backoff.notes
             report.lanes.append(self._report_lane(lane))
