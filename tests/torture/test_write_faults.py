@@ -28,7 +28,8 @@ ON_A_FLEET = effort(
 )
 FAILURES = ("full", "error once", "error", "full once")  # without "once", from then on
 CAUSES = re.compile(
-    "No space left|disk is full|Input/output error|disk I/O error|unable to open|connection"
+    "No space left|disk is full|Input/output error|disk I/O error|unable to open|"
+    "[Cc]onnection|the database went away"
 )
 
 
