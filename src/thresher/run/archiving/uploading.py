@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
+from thresher.archive import disk
 from thresher.archive.captures import Archive
 from thresher.archive.spool import Spool
 from thresher.model.errors import ThresherError
@@ -76,7 +77,8 @@ class Uploader:
     def _upload_downloads(self) -> None:
         if self.spool and self._archive.bucket:
             for path in self.spool.downloads():
-                with suppress(FileNotFoundError):  # another uploader had it
+                # Another uploader may have had it.
+                with disk.naming_errors(path), suppress(FileNotFoundError):
                     self._put(path, self.spool.name_of(path))
                     path.unlink()
 
