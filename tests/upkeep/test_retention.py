@@ -171,6 +171,7 @@ def test_a_download_stays_while_any_source_or_live_run_may_name_it(rows):
     rows.add("runs", id=9, source_id=3, options="{}", started_at=time.time() - 60, **live)
     partials = [folder / "files/partial" / name for name in ("1-abandoned", "3-in-hand")]
     for partial in partials:
+        partial.parent.mkdir(exist_ok=True)
         partial.write_text("half")
     named.rename(named.with_suffix(".doomed"))  # as a killed gc leaves it
 
