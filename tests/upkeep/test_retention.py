@@ -163,7 +163,7 @@ def test_a_download_stays_while_any_source_or_live_run_may_name_it(rows):
     rows.add("sources", id=3, name="other", revision=b"r")
     rows.add("segments", name="3/1-a.warc", source_id=3, state="closed")
     (folder / "3").mkdir()
-    (folder / "3/1-a.warc").touch()
+    (folder / "3/1-a.warc").write_text("a record")
     rows.add("captures", id=b"c", source_id=3, body_segment=files.name_for(named.name))
     rows.add("extractions", id=b"e", run_id=LAST)
     rows.add("parts", extraction_id=b"e", table_name="_files", data=f'{{"sha256":"{rowed.name}"}}')
