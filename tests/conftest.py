@@ -28,6 +28,11 @@ settings.load_profile("seeded")
 providers._get_local_constants = lambda: providers._local_constants
 
 
+def pytest_make_parametrize_id(val, argname):
+    """A gzip or a zip holds the time at which it was made, and workers must agree on test ids."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture
 def new_site():
     sites = []
