@@ -119,3 +119,64 @@ def test_in_append_mode_a_failed_page_is_asked_for_after_its_link_has_gone(proje
     site["/"], site["/p/2"] = links("/p/1"), product("S2")
     thresher.run(source)
     assert (len(project.prices()), project.dead()) == (2, [])
+
+
+def joined_shop(project, site, **keys):
+    """Each row has its name from the list, and its key and price from its own page."""
+    site["/"] = "".join(f'<li><a href="/p/{n}">Name {n}</a>' for n in (1, 2))
+    site["/p/1"], site["/p/2"] = product("S1", "1"), product("S2", "2")
+    join = {"css": "a", "page": "p"}
+    record = {"each": "li", "key": "sku", "fields": {"name": "a"}, "join": join}
+    pages = {"p": {"match": "/p/", "fields": FIELDS}, "list": {"record": record}}
+    source = project.source(site, pages=pages, **keys)
+    thresher.run(source)
+    return source
+
+
+@pytest.mark.parametrize(
+    ("mode", "hops"), [("snapshot", ("/p/2",)), ("append", ("/p/other", "/p/2"))]
+)
+def test_another_rows_page_does_not_complete_a_record(project, each_database, site, mode, hops):
+    source = joined_shop(project, site, mode=mode)
+    before = list(thresher.records("shop"))
+    for path, onward in zip(("/p/1", *hops), hops, strict=False):
+        site[path] = redirect(onward)
+    for read in (thresher.run, thresher.replay):
+        summary = read(source)
+        assert (summary.status, summary.pages.failed, summary.conflicts) == ("partial", 1, 0)
+        assert list(thresher.records("shop")) == before
+    project.cli("dead", "retry", "shop")
+    assert list(thresher.records("shop")) == before
+    [letter] = project.dead()
+    assert letter["url"].endswith("/p/1") and "another row" in letter["reason"]
+    site["/p/1"] = product("S1", "3")
+    assert (thresher.run(source).status, project.prices()) == ("ok", {"S1": "3", "S2": "2"})
+
+
+@pytest.mark.parametrize(
+    ("moved", "prices"),
+    [
+        (redirect("/p/en/1"), {"S1": "3", "S2": "2"}),
+        (redirect("/p/2", 301), {"S2": "2"}),
+    ],
+)
+def test_a_joined_page_may_move_or_be_merged(project, site, moved, prices):
+    source = joined_shop(project, site)
+    site["/p/1"], site["/p/en/1"] = moved, product("S1", "3")
+    assert (thresher.run(source).status, project.prices()) == ("ok", prices)
+
+
+def test_a_run_names_the_listing_whose_going_removed_records(project, each_database, site):
+    site["/"], site["/a"], site["/b"] = links("/a", "/b"), links("/p/1"), links("/p/2", "/p/3")
+    site.pages |= {f"/p/{number}": product(f"S{number}") for number in (1, 2, 3)}
+    source = project.source(site)
+    thresher.run(source)
+    del site["/p/3"]
+    assert thresher.run(source).notes == []
+    del site["/a"]
+    summary = thresher.run(source)
+    assert summary.records.removed == 1 and f"{site.url}/a " in summary.notes[0]
+    del site["/p/2"]
+    site["/p/3"] = product("S3")
+    summary = thresher.run(source)
+    assert (summary.records.removed, summary.notes) == (1, [])

@@ -52,6 +52,7 @@ def end(
         rows = _count(conn, source, run, summary)
         complete = _is_complete(conn, source, run, summary)
         refusal = _refusal(conn, source, run, summary, sum(one.valid for one in rows.values()))
+        gone = loose_ends.newly_gone(conn, run, source.listing_kinds) if complete else []
     draft = checking = None
     if refusal:
         summary.notes.append(f"{refusal}, so nothing is published and the last table stands.")
@@ -60,6 +61,8 @@ def end(
         with database.read() as conn:
             checking = Checking(conn, source, run, draft)
         summary.checks = checking.holds()
+        if gone and summary.records.removed:
+            summary.notes.append(_gone_listings(gone))
     with database.write() as conn:
         at = runs.hold(conn, run)
         summary.seconds = round(at - run.started_at, 3)
@@ -103,6 +106,14 @@ def _write_draft(
     if preview.on_draft:
         preview.on_draft(database, StoredSource(run.source_id, source.name, None, None, draft.id))
     return draft
+
+
+def _gone_listings(urls: list[str]) -> str:
+    which = f"and {len(urls) - 1:,} more are" if urls[1:] else "is"
+    return (
+        f"The listing {urls[0]} {which} gone, though still linked. "
+        "Records that could be reached only that way count as removed."
+    )
 
 
 def _close(

@@ -4,6 +4,7 @@ import msgspec
 from sqlalchemy import Connection
 
 from thresher.fetch.failures import TEMPORARY
+from thresher.model.context import Context
 from thresher.model.extraction import DeadLetter
 from thresher.model.job import Result
 from thresher.model.run import Run
@@ -33,6 +34,9 @@ def settle(conn: Connection, run: Run, at: float) -> bool:
             failed.append(_failed(first, "a start page redirects to one that is gone"))
         elif says_nothing and first.had_rows:
             failed.append(_failed(first, "it redirects, for now, to a page with no records"))
+        elif is_detour and first.had_rows and _mixes_two_rows(first, last):
+            failed.append(_failed(first, "the joined page redirects, for now, to another row's"))
+            loose_ends.drop_target(conn, last)
         elif last.target_whole and not says_nothing:
             whole.append(id)
     loose_ends.mark_whole(conn, whole)
@@ -57,6 +61,12 @@ def _needs_its_own_hops(chain: list[Redirect]) -> bool:
         return False
     is_shared = first.target_parent != first.job.id
     return is_shared and (chain[1].status in TEMPORARY or chain[-1] == first)
+
+
+def _mixes_two_rows(first: Redirect, last: Redirect) -> bool:
+    """As when a shop sends those who ask for a sold-out item to a like one."""
+    is_join = Context.decode(first.job.context).join is not None
+    return is_join and last.target_is_anothers and last.target_verdict is not None
 
 
 def _failed(redirect: Redirect, reason: str) -> Result:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, and_, exists, select, update
+from sqlalchemy import Connection, and_, delete, exists, func, select, update
 
 from thresher.model.extraction import Reading
 from thresher.model.job import Job
@@ -12,8 +12,8 @@ from thresher.store import rows
 from thresher.store.database import batches
 from thresher.store.pages import staging
 from thresher.store.runs import is_of_kind
+from thresher.store.schema import attempts, extractions, jobs, pages, published_pages, runs
 from thresher.store.schema import dead_letters as letters
-from thresher.store.schema import extractions, jobs, pages, published_pages, runs
 
 _BATCH = 500
 _REDIRECTED = jobs.c.outcome == "redirected"
@@ -34,6 +34,7 @@ class Redirect(NamedTuple):
     target_whole: bool
     target_verdict: str | None
     target_rows: int | None
+    target_is_anothers: bool  # a link with another context, as another row's, leads straight there
 
 
 def redirects(conn: Connection, run: Run) -> dict[int, Redirect]:
@@ -55,6 +56,7 @@ def redirects(conn: Connection, run: Run) -> dict[int, Redirect]:
         target.c.whole,
         read.c.verdict,
         read.c.row_count,
+        _target_is_anothers(run),
     )
     query = (
         select(*(fact.label(f"fact_{number}") for number, fact in enumerate(facts)), jobs)
@@ -65,6 +67,27 @@ def redirects(conn: Connection, run: Run) -> dict[int, Redirect]:
         .where(jobs.c.run_id == run.id, _REDIRECTED)
     )
     return {row.id: Redirect(rows.job_in(row), *row[: len(facts)]) for row in conn.execute(query)}
+
+
+def _target_is_anothers(run: Run) -> Any:
+    other = jobs.alias("other") if run.options.covers_the_site else published_pages.alias("other")
+    there = (
+        other.c.page == jobs.c.target_page,
+        other.c.context_id.not_in([b"", jobs.c.context_id]),
+    )
+    if not run.options.covers_the_site:  # as in a retry, which has no job for the other row
+        return exists().where(*there, other.c.source_id == run.source_id, other.c.until.is_(None))
+    is_straight = ~func.coalesce(other.c.trail, "").contains('"via"')
+    return exists().where(*there, other.c.run_id == run.id, is_straight)
+
+
+def drop_target(conn: Connection, redirect: Redirect) -> None:
+    """What was read there is not published."""
+    flow = redirect.job.flow or redirect.job.id
+    children = (jobs.c.flow_id == flow, jobs.c.parent_id == redirect.target_id)
+    conn.execute(update(jobs).where(*children).values(parent_id=redirect.job.id))
+    conn.execute(delete(attempts).where(attempts.c.job_id == redirect.target_id))
+    conn.execute(delete(jobs).where(jobs.c.id == redirect.target_id))
 
 
 def mark_whole(conn: Connection, ids: Sequence[int], *, whole: bool = True) -> None:
@@ -162,3 +185,14 @@ def new_failure(conn: Connection, run: Run, kinds: Collection[str]) -> str | Non
     )
     url: str | None = conn.scalar(query.limit(1))
     return url
+
+
+def newly_gone(conn: Connection, run: Run, kinds: Collection[str]) -> list[str]:
+    """Pages of these kinds that are gone, though they were there when last published."""
+    was_there = exists().where(
+        _published(run, jobs.c.page),
+        extractions.c.id == published_pages.c.extraction_id,
+        extractions.c.verdict == "ok",
+    )
+    gone = (jobs.c.run_id == run.id, jobs.c.outcome == "gone", jobs.c.page_kind.in_(kinds))
+    return sorted(conn.scalars(select(jobs.c.url).where(*gone, was_there).distinct()))
