@@ -13,7 +13,7 @@ from thresher.run.supervising.workers import Workers
 from thresher.store.pages import segments
 
 from support.project import SHOP_PAGES, counts, wait_until
-from support.site import Reply, links, product
+from support.site import links, product
 
 PRODUCTS = 400
 ALL = {f"S{number}": "1.00" for number in range(1, PRODUCTS + 1)}
@@ -169,7 +169,7 @@ def test_a_page_that_hangs_or_crashes_the_parser_is_one_dead_letter(project, sit
 def test_a_page_whose_links_take_too_long_to_follow_is_one_dead_letter(project, site):
     """Also where the page is unchanged, and so is not extracted again."""
     site["/"], site["/p/1"] = links("/p/1", "/many"), product("S1")
-    site["/many"] = Reply(links(*(f"/{n}/{'a' * 99}!" for n in range(2))), 200, {"ETag": '"1"'})
+    site["/many"] = links(*(f"/{n}/{'a' * 99}!" for n in range(2)))
     project.cli("run", project.source(site, deny="!"))
     slow = project.source(site, deny="(?:a|aa)+$", limits={"extract_time": "3s"})
     project.cli("run", slow)
