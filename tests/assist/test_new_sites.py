@@ -102,6 +102,15 @@ def test_robots_txt_is_obeyed_at_every_step(site):
     assert site.paths == ["/list/1", "/list/2", "/old"]
 
 
+def test_a_blocked_host_is_not_asked_even_by_a_redirect(project, site, new_site):
+    other = new_site()
+    other["/"] = redirect(url := serve_shop(site, by_words))
+    project.cli("block", site.url)
+    for start in (url, other.url):
+        assert "is blocked" in project.cli("new", start, "--rate", "unlimited", code=1).stderr
+    assert site.seen == []
+
+
 def test_nothing_is_fetched_while_robots_txt_fails(site):
     site["/robots.txt"] = Reply("", 503, {"Retry-After": "3600"})
     with pytest.raises(thresher.ThresherError, match="503"):

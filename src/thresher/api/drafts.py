@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from thresher.api.hosts import stopped_hosts
+from thresher.api.lookup import Folder
 from thresher.api.parsing import ParsedPage, read_saved
 from thresher.assist.new.drafting import plan_for
 from thresher.assist.new.plan import Plan, source_text
@@ -47,6 +49,7 @@ def new(
     *,
     file: str | os.PathLike[str] | None = None,
     rate: str | None = None,
+    home: Folder = None,
 ) -> Draft:
     """Draft a source for the page at `url`. With `file`, a saved copy, nothing is fetched.
 
@@ -57,7 +60,8 @@ def new(
     if file is not None:
         return draft(_saved(Path(file), start, source), NoSite(), examples or {}, rate=rate)
     given = _as_texts(examples or {})
-    with LiveSite(source) as site:
+    blocked = [str(one["host"]) for one in stopped_hosts(home) if one["blocked"]]
+    with LiveSite(source, blocked) as site:
         try:
             document = site.page(start)
         except NoPage as error:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import time
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,7 @@ from thresher.model.capture import Response
 from thresher.model.errors import ThresherError
 from thresher.model.request import Request
 from thresher.source.source import Source
+from thresher.store.queue import blocklist
 
 _REDIRECTS = 10
 _ATTEMPTS = 2
@@ -54,10 +56,10 @@ class NoSite:
 
 
 class LiveSite:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, blocked: Collection[str] = ()) -> None:
         """The source gives the pace, and the host that may have a private address."""
         self.sitemaps: list[str] = []
-        self._source, self._settings = source, source.spec.fetch
+        self._source, self._settings, self._blocked = source, source.spec.fetch, blocked
         self._pages: dict[str, Document] = {}
         self._robots: dict[str, robots.Robots] = {}
         self._asked_at = float("-inf")
@@ -151,6 +153,8 @@ class LiveSite:
         return response
 
     def _take_turn(self, url: str, at_least: float = 0) -> None:
+        if blocklist.covers(self._blocked, host := urls.host_of(url)):
+            raise NoPage(f"{host} is blocked, so it was not asked. See: thresher hosts.")
         rules = self._robots.get(urls.origin_of(url))
         delay = rules.crawl_delay if rules else 0
         if delay > _LONGEST_WAIT and self._pages:
