@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
 import thresher
 from thresher.model.request import Request
 from thresher.source.load import load_stored
 from thresher.source.scope import Scope
+from thresher.source.spec import Spec
 
 START = "start: https://shop.example/\n"
 PAGES = "pages: {page: {}}\n"
@@ -175,3 +178,12 @@ def test_loading_gathers_a_parsers_modules_and_runs_none(load, tmp_path, encodin
     (tmp_path / "words.py").write_text("import mine\nraise SystemExit")
     source = load(f"{START}pages: {{a: {{parser: 'mine.py:parse'}}}}")
     assert sorted(source.files) == ["mine.py", "words.py"]
+
+
+def test_a_key_that_a_later_release_adds_changes_no_revision(load):
+    class Later(Spec):
+        new_key: int = 1
+
+    source = load(START + PAGES)
+    later = replace(source, spec=Later.model_construct(**dict(source.spec)))
+    assert later.spec.new_key == 1 and later.revision == source.revision

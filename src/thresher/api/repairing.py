@@ -81,9 +81,9 @@ def accept(run: int, digest: str, *, home: Folder = None) -> Repair:
                 raise UsageError(
                     f"that is not the present proposal for run {run}. Look at it again."
                 )
-            text, files = sources.revision(conn, stored.revision or b"")
+            copy = sources.revision(conn, stored.revision or b"")
             source = definitions.current(conn, stored)
-        if (source.text, source.files) != (text, files):
+        if source.copy != copy:
             raise UsageError(
                 f"{stored.name} has been edited since. Run: thresher repair {stored.name}"
             )

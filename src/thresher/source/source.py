@@ -77,6 +77,11 @@ class Source:
         code = {name: text for files in self.parsers.values() for name, text in files.items()}
         return code | dict(self.input_files)
 
+    @property
+    def copy(self) -> tuple[str, dict[str, str]]:
+        """As a database stores it. Unlike `revision`, it is the same in every release."""
+        return self.text, self.files
+
     @cached_property
     def revision(self) -> bytes:
         private = {
@@ -84,7 +89,8 @@ class Source:
             "login": {"fill"},
             "oauth2": {"client_secret"},
         }
-        settings = self.spec.model_dump_json(exclude=private)
+        # Without defaults, so that a key which a later release adds changes no revision.
+        settings = self.spec.model_dump_json(exclude=private, exclude_defaults=True)
         versions = self.extractor_versions.values()
         return digest(self.name, self.text, settings, *versions, *self.input_files.values())
 

@@ -80,11 +80,10 @@ def revision(conn: Connection, revision_id: bytes) -> tuple[str, dict[str, str]]
 
 
 def differs_from_added(conn: Connection, source: Source) -> bool:
-    """By its text, since a newer release may give the same text another revision."""
     stored = find(conn, source.name)
     if not (stored and stored.added and stored.revision):
         return False
-    return revision(conn, stored.revision) != (source.text, source.files)
+    return revision(conn, stored.revision) != source.copy
 
 
 def forget_if_never_run(conn: Connection, source_id: int) -> None:

@@ -58,7 +58,9 @@ def from_copy(stored: StoredSource, copy: tuple[str, dict[str, str]]) -> Source:
         if not (source := load_stored(stored.name, *copy)).unset:
             return source
     file = _file_of(stored)
-    return replace(file, path=None) if file and _is(file, copy) else load_stored(stored.name, *copy)
+    return (
+        replace(file, path=None) if file and file.copy == copy else load_stored(stored.name, *copy)
+    )
 
 
 def is_stored_code(source: Source, stored: StoredSource) -> bool:
@@ -71,10 +73,6 @@ def _file_of(stored: StoredSource) -> Source | None:
     with suppress(UsageError):
         return load(stored.path) if stored.path else None
     return None
-
-
-def _is(source: Source, copy: tuple[str, dict[str, str]]) -> bool:
-    return (source.text, source.files) == copy
 
 
 def _load(stored: StoredSource, copy: tuple[str, dict[str, str]]) -> Source:
@@ -138,7 +136,7 @@ class Watcher:
 
 
 def _edit_left_out(stored: StoredSource, copy: tuple[str, dict[str, str]]) -> str | None:
-    if (file := _file_of(stored)) and not _is(file, copy):
+    if (file := _file_of(stored)) and file.copy != copy:
         return f"its file is edited. For that to be run: thresher add {shlex.quote(str(file.path))}"
     return None
 
