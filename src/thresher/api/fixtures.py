@@ -21,6 +21,7 @@ from thresher.model import jsontext, urls
 from thresher.model.capture import Response
 from thresher.model.context import Context
 from thresher.model.errors import ThresherError, UsageError
+from thresher.model.folders import make_folder
 from thresher.model.textfile import decode_text
 from thresher.source.source import Source
 
@@ -136,7 +137,7 @@ def _pretty(case: _Case) -> bytes:
 
 def _write(file: Path, content: bytes) -> None:
     try:
-        disk.make_folder(file.parent)
+        make_folder(file.parent)
         with disk.replacing(file) as out:
             out.write(content)
     except OSError as error:

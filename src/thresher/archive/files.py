@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from thresher.archive import disk
 from thresher.model.capture import Place
+from thresher.model.folders import sync_folders
 from thresher.model.request import Pairs
 
 FOLDER = "files/"
@@ -114,7 +115,7 @@ class Download:
             path = self._archive / (name := name_for(hashed.hexdigest()))
             path.parent.mkdir(exist_ok=True)
             self._path.replace(path)
-            disk.sync_folders(*path.parents[:4])
+            sync_folders(*path.parents[:4])
         return Place(name, 0, self.size)
 
 
@@ -124,5 +125,5 @@ def store(archive: Path, body: bytes) -> Place:
         path.parent.mkdir(parents=True, exist_ok=True)
         with disk.replacing(path) as file:
             file.write(body)
-        disk.sync_folders(*path.parents[1:4])
+        sync_folders(*path.parents[1:4])
     return Place(name, 0, len(body))

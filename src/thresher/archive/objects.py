@@ -10,6 +10,7 @@ from thresher.archive import disk
 from thresher.archive.bucket import Bucket, Entry, NoBucket
 from thresher.archive.storage import Storage
 from thresher.model.errors import ThresherError
+from thresher.model.folders import make_folder, sync_folders
 
 _CHUNK = 1 << 20
 
@@ -38,11 +39,11 @@ class Folder:
     def upload(self, path: Path, name: str) -> None:
         target = self._path / name
         with self._naming_errors("write", target):
-            disk.make_folder(self._path)
+            make_folder(self._path)
             target.parent.mkdir(parents=True, exist_ok=True)
             with path.open("rb") as old, disk.replacing(target) as new:
                 shutil.copyfileobj(old, new, _CHUNK)
-            disk.sync_folders(*target.parents[1 : name.count("/") + 1])
+            sync_folders(*target.parents[1 : name.count("/") + 1])
 
     def delete(self, name: str) -> None:
         with self._naming_errors("delete", self._path / name):

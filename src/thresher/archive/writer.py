@@ -7,6 +7,7 @@ import msgspec
 from thresher.archive import disk, warc
 from thresher.archive.captures import Archive, describe
 from thresher.model.capture import Capture, Exchange, Place
+from thresher.model.folders import sync_folders
 
 
 class SegmentWriter:
@@ -72,5 +73,5 @@ class SegmentWriter:
     def _create(self) -> int:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         file = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
-        disk.sync_folders(self._path.parent, self._archive.folder, self._archive.folder.parent)
+        sync_folders(self._path.parent, self._archive.folder, self._archive.folder.parent)
         return file

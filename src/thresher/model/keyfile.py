@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from thresher.model.errors import UsageError
+from thresher.model.folders import sync_folders
 
 if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet
@@ -60,3 +61,4 @@ def _create(key_file: Path, key: bytes) -> None:
         os.fsync(draft.fileno())
         with suppress(FileExistsError):
             os.link(draft.name, key_file)
+    sync_folders(key_file.parent)

@@ -12,6 +12,7 @@ from thresher.archive import disk, temporary
 from thresher.archive.bucket import Address, Bucket
 from thresher.archive.captures import Archive
 from thresher.model.errors import UsageError
+from thresher.model.folders import make_folder, sync_folders
 from thresher.store import migrations
 from thresher.store.database import Database, database_url
 
@@ -66,7 +67,7 @@ class Home:
 
 def _make(folder: Path) -> None:
     """It appears in one step, so that no crash leaves it for git to pick up."""
-    disk.make_folder(folder.parent)
+    make_folder(folder.parent)
     with temporary.folder(folder.parent, 0o777) as draft:
         with disk.replacing(draft / ".gitignore") as file:
             file.write(b"*\n")
@@ -75,4 +76,4 @@ def _make(folder: Path) -> None:
         except OSError:
             if not folder.is_dir():  # else another process has made it
                 raise
-    disk.sync_folders(folder.parent)
+    sync_folders(folder.parent)

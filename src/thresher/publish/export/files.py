@@ -10,6 +10,7 @@ from thresher.archive import disk, files, temporary
 from thresher.archive.captures import Archive
 from thresher.model.errors import ThresherError
 from thresher.model.filenames import safe_name
+from thresher.model.folders import make_folder
 from thresher.model.table import Row
 
 
@@ -17,7 +18,7 @@ def write_files(rows: Iterable[Row], archive: Archive, folder: Path) -> int:
     """Each content once. A file that is there already is never replaced."""
     written: set[str] = set()
     try:
-        disk.make_folder(folder)
+        make_folder(folder)
         # Drafts have a folder of their own, or each would look through all that is there.
         with temporary.folder(folder) as drafts:
             taken = {path.name.casefold(): path for path in folder.iterdir()}

@@ -11,6 +11,7 @@ from thresher.archive import disk, objects
 from thresher.archive.bucket import Bucket, Refused
 from thresher.archive.captures import Archive
 from thresher.model.errors import BucketAway, UsageError
+from thresher.model.folders import make_folder
 from thresher.store import facts
 from thresher.store.database import Database
 from thresher.store.fleet import workers
@@ -53,7 +54,7 @@ def _agree_on_the_folder(database: Database, folder: Path) -> None:
                 "that home, or give every machine one THRESHER_S3_BUCKET. If that archive is "
                 f"lost, make the folder {folder}: its pages are then fetched again."
             )
-        disk.make_folder(folder)
+        make_folder(folder)
 
 
 def _agree_on_the_bucket(database: Database, archive: Archive) -> None:
