@@ -121,13 +121,17 @@ def test_in_append_mode_a_failed_page_is_asked_for_after_its_link_has_gone(proje
     assert (len(project.prices()), project.dead()) == (2, [])
 
 
-def joined_shop(project, site, **keys):
+def rows(*named):
+    return "".join(f'<li><a href="/p/{number}">{name}</a>' for number, name in named)
+
+
+def joined_shop(project, site, page=None, **keys):
     """Each row has its name from the list, and its key and price from its own page."""
-    site["/"] = "".join(f'<li><a href="/p/{n}">Name {n}</a>' for n in (1, 2))
+    site["/"] = rows((1, "Name 1"), (2, "Name 2"))
     site["/p/1"], site["/p/2"] = product("S1", "1"), product("S2", "2")
     join = {"css": "a", "page": "p"}
     record = {"each": "li", "key": "sku", "fields": {"name": "a"}, "join": join}
-    pages = {"p": {"match": "/p/", "fields": FIELDS}, "list": {"record": record}}
+    pages = {"p": {"match": "/p/", "fields": FIELDS} | (page or {}), "list": {"record": record}}
     source = project.source(site, pages=pages, **keys)
     thresher.run(source)
     return source
@@ -151,6 +155,48 @@ def test_another_rows_page_does_not_complete_a_record(project, each_database, si
     assert letter["url"].endswith("/p/1") and "another row" in letter["reason"]
     site["/p/1"] = product("S1", "3")
     assert (thresher.run(source).status, project.prices()) == ("ok", {"S1": "3", "S2": "2"})
+
+
+def test_nor_does_it_where_the_joined_page_has_a_record_of_its_own(project, site):
+    own = {"record": {"table": "own", "key": "sku", "fields": FIELDS}}
+    source = joined_shop(project, site, own)
+    before = [list(thresher.records("shop", table)) for table in ("shop", "own")]
+    site["/p/1"] = redirect("/p/2")
+    for _ in range(2):
+        assert thresher.run(source).status == "partial"
+        assert [list(thresher.records("shop", table)) for table in ("shop", "own")] == before
+    site["/p/1"] = product("S1", "1")
+    assert (thresher.run(source).status, project.dead()) == ("ok", [])
+
+
+def test_nor_does_the_page_of_a_row_that_a_small_run_is_the_first_to_see(project, site):
+    source = joined_shop(project, site)
+    site["/"] = rows((1, "Name 1"), (3, "Name 3"))
+    site["/p/1"], site["/p/3"] = redirect("/p/3"), product("S3")
+    assert thresher.run(source, url=f"{site.url}/").status == "partial"
+    names = {row["sku"]: row["name"] for row in thresher.records("shop")}
+    assert names == {"S1": "Name 1", "S2": "Name 2", "S3": "Name 3"}
+
+
+def test_a_redirect_takes_no_page_from_a_row_that_says_the_same(project, each_database, site):
+    site["/"] = rows((1, "Tools"), (2, "Tools"), (2, "Gifts"))
+    site["/p/1"], site["/p/2"] = product("S1"), product("S2")
+    join = {"css": "a", "page": "p"}
+    record = {"each": "li", "key": ["shelf", "sku"], "fields": {"shelf": "a"}, "join": join}
+    source = project.source(site, pages={"list": {"record": record}, "p": {"fields": FIELDS}})
+    thresher.run(source)
+    before = list(thresher.records("shop"))
+    site["/p/1"] = redirect("/p/2")
+    assert (thresher.run(source).status, list(thresher.records("shop"))) == ("partial", before)
+
+
+def test_a_page_that_once_completed_this_row_is_not_anothers(project, each_database, site):
+    source = joined_shop(project, site)
+    site["/p/en/1"] = product("S1", "3")
+    for name, reply in enumerate((redirect("/p/en/1"), product("S1"), redirect("/p/en/1"))):
+        site["/"], site["/p/1"] = rows((1, name)), reply
+        assert thresher.run(source, url=f"{site.url}/").status == "ok"
+    assert project.prices() == {"S1": "3", "S2": "2"}
 
 
 @pytest.mark.parametrize(

@@ -25,18 +25,21 @@ def settle(conn: Connection, run: Run, at: float) -> bool:
     if doubtful:
         return True
     whole, failed = [], []
+    mixing = {id for id, chain in chains.items() if _mixes_two_rows(chain)}
+    # The page's other readings fail too, or one of them would supersede the row that is to stand.
+    astray = {redirects[id].job.page for id in mixing}
     for id, chain in chains.items():
         first, last = chain[0], chain[-1]
-        is_detour = any(hop.status in TEMPORARY for hop in chain)
         # Such as a login or a holding page: what the page said before still stands.
-        says_nothing = is_detour and (last.target_verdict, last.target_rows) == ("ok", 0)
+        says_nothing = _is_detour(chain) and (last.target_verdict, last.target_rows) == ("ok", 0)
         if first.job.trail.start and last.target_outcome == "gone":
             failed.append(_failed(first, "a start page redirects to one that is gone"))
         elif says_nothing and first.had_rows:
             failed.append(_failed(first, "it redirects, for now, to a page with no records"))
-        elif is_detour and first.had_rows and _mixes_two_rows(first, last):
+        elif first.job.page in astray:
             failed.append(_failed(first, "the joined page redirects, for now, to another row's"))
-            loose_ends.drop_target(conn, last)
+            if id in mixing and not last.target_is_shared:
+                loose_ends.drop_target(conn, last)
         elif last.target_whole and not says_nothing:
             whole.append(id)
     loose_ends.mark_whole(conn, whole)
@@ -63,10 +66,16 @@ def _needs_its_own_hops(chain: list[Redirect]) -> bool:
     return is_shared and (chain[1].status in TEMPORARY or chain[-1] == first)
 
 
-def _mixes_two_rows(first: Redirect, last: Redirect) -> bool:
+def _is_detour(chain: list[Redirect]) -> bool:
+    return any(hop.status in TEMPORARY for hop in chain)
+
+
+def _mixes_two_rows(chain: list[Redirect]) -> bool:
     """As when a shop sends those who ask for a sold-out item to a like one."""
-    is_join = Context.decode(first.job.context).join is not None
-    return is_join and last.target_is_anothers and last.target_verdict is not None
+    first, last = chain[0], chain[-1]
+    if not (first.had_rows and last.target_is_anothers and last.target_verdict):
+        return False
+    return _is_detour(chain) and Context.decode(first.job.context).join is not None
 
 
 def _failed(redirect: Redirect, reason: str) -> Result:

@@ -35,6 +35,7 @@ class Redirect(NamedTuple):
     target_verdict: str | None
     target_rows: int | None
     target_is_anothers: bool  # a link with another context, as another row's, leads straight there
+    target_is_shared: bool  # so does one with this context, whose job it also is
 
 
 def redirects(conn: Connection, run: Run) -> dict[int, Redirect]:
@@ -57,6 +58,7 @@ def redirects(conn: Connection, run: Run) -> dict[int, Redirect]:
         read.c.verdict,
         read.c.row_count,
         _target_is_anothers(run),
+        _target_is_shared(run, target),
     )
     query = (
         select(*(fact.label(f"fact_{number}") for number, fact in enumerate(facts)), jobs)
@@ -69,16 +71,43 @@ def redirects(conn: Connection, run: Run) -> dict[int, Redirect]:
     return {row.id: Redirect(rows.job_in(row), *row[: len(facts)]) for row in conn.execute(query)}
 
 
+def _is_straight(job: Any) -> Any:
+    return ~func.coalesce(job.c.trail, "").contains('"via"')
+
+
+def _published_target(run: Run) -> tuple[Any, Any]:
+    there = published_pages.alias("there")
+    same_page = (there.c.source_id == run.source_id, there.c.page == jobs.c.target_page)
+    return there, exists().where(*same_page, there.c.until.is_(None))
+
+
 def _target_is_anothers(run: Run) -> Any:
-    other = jobs.alias("other") if run.options.covers_the_site else published_pages.alias("other")
-    there = (
+    other, not_others = jobs.alias("other"), [b"", jobs.c.context_id]
+    is_linked = exists().where(
+        other.c.run_id == run.id,
         other.c.page == jobs.c.target_page,
-        other.c.context_id.not_in([b"", jobs.c.context_id]),
+        other.c.context_id.not_in(not_others),
+        _is_straight(other),
     )
-    if not run.options.covers_the_site:  # as in a retry, which has no job for the other row
-        return exists().where(*there, other.c.source_id == run.source_id, other.c.until.is_(None))
-    is_straight = ~func.coalesce(other.c.trail, "").contains('"via"')
-    return exists().where(*there, other.c.run_id == run.id, is_straight)
+    if run.options.covers_the_site:
+        return is_linked
+    # A retry has no job for the other row. But a row's context changes whenever its listing does.
+    there, is_published = _published_target(run)
+    own = published_pages.alias("own")
+    was_its_own = exists().where(
+        own.c.source_id == run.source_id,
+        own.c.page == jobs.c.page,
+        own.c.context_id == there.c.context_id,
+    )
+    return is_linked | is_published.where(
+        there.c.context_id.not_in(not_others), ~was_its_own.correlate_except(own)
+    )
+
+
+def _target_is_shared(run: Run, target: Any) -> Any:
+    """A redirect may get there before the link does, so what was published counts too."""
+    there, is_published = _published_target(run)
+    return _is_straight(target) | is_published.where(there.c.context_id == jobs.c.context_id)
 
 
 def drop_target(conn: Connection, redirect: Redirect) -> None:
