@@ -166,15 +166,20 @@ def test_a_cancelled_or_hung_page_closes_its_tab(site, started):
     site["/"] = "<script>while (true);</script>"
     site["/good"] = "<p>rows"
 
+    def hung_tab():
+        """It has used more of the processor than any takes to start."""
+        for tab in with_argument(started(), "--type=renderer"):
+            with suppress(psutil.Error):
+                if tab.cpu_times().user > 2:
+                    return tab
+        return None
+
     async def cancel(browser):
         sending = asyncio.create_task(browser.send(site.url, timeout=170))
-        while "/" not in site.paths:
+        while not ("/" in site.paths and (hung := hung_tab())):
             await asyncio.sleep(0.05)
-        await asyncio.sleep(0.5)
-        tabs = with_argument(started(), "--type=renderer")
-        busiest = max(tabs, key=lambda tab: tab.cpu_times().user)
         sending.cancel()
-        while running([busiest]):
+        while running([hung]):
             await asyncio.sleep(0.05)
 
     with Browsing(tabs=1) as browser:
