@@ -1,6 +1,7 @@
 import os
 import signal
 import ssl
+import time
 
 import pytest
 import trustme
@@ -75,6 +76,13 @@ def project(tmp_path, monkeypatch):
     project = Project(tmp_path)
     yield project
     project.close()
+
+
+@pytest.fixture
+def one_day():
+    """Budgets and snapshots go by the UTC day, so their tests wait out a near midnight."""
+    if (left := -time.time() % 86_400) < 90:
+        time.sleep(left + 1)
 
 
 @pytest.fixture(scope="session")

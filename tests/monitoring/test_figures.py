@@ -112,7 +112,7 @@ def test_a_run_under_way_and_then_aborted(project, site, each_database, monkeypa
     assert [found(name) for name in ("queue_depth", "running_jobs", "running_runs")] == [0, 0, 0]
 
 
-def test_credits_and_budgets(project, site, monkeypatch):
+def test_credits_and_budgets(project, site, monkeypatch, one_day):
     site["/"] = only_via("scrapfly", product("S1"))
     pages = {"product": {"record": SHOP_PAGES["product"]["record"]}}
     with Scrapfly().use(monkeypatch) as scrapfly:

@@ -6,6 +6,8 @@ from support.project import wait_until
 from support.providers import Firecrawl, Scrapfly, only_via
 from support.site import product
 
+pytestmark = [pytest.mark.usefixtures("one_day"), pytest.mark.timeout(300)]
+
 
 @pytest.fixture
 def scrapfly(project, monkeypatch):

@@ -54,7 +54,7 @@ def test_quality(project, site, each_database):
     assert [one["tables"]["shop"]["fill"] for one in reports.quality_history()] == [table["fill"]]
 
 
-def test_snapshot(project, site, each_database):
+def test_snapshot(project, site, each_database, one_day):
     site["/"] = items({f"S{n}": n for n in range(40)})
     source = project.source(site, pages=CATALOG)
     thresher.run(source)
