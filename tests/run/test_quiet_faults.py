@@ -162,8 +162,8 @@ def test_nor_does_it_where_the_joined_page_has_a_record_of_its_own(project, site
     source = joined_shop(project, site, own)
     before = [list(thresher.records("shop", table)) for table in ("shop", "own")]
     site["/p/1"] = redirect("/p/2")
-    for _ in range(2):
-        assert thresher.run(source).status == "partial"
+    for options in ({}, {"url": f"{site.url}/p/1"}, {}):
+        assert thresher.run(source, **options).status == "partial"
         assert [list(thresher.records("shop", table)) for table in ("shop", "own")] == before
     site["/p/1"] = product("S1", "1")
     assert (thresher.run(source).status, project.dead()) == ("ok", [])

@@ -25,7 +25,7 @@ def settle(conn: Connection, run: Run, at: float) -> bool:
     if doubtful:
         return True
     whole, failed = [], []
-    mixing = {id for id, chain in chains.items() if _mixes_two_rows(chain)}
+    mixing = {id for id, chain in chains.items() if _mixes_two_rows(chain, run)}
     # The page's other readings fail too, or one of them would supersede the row that is to stand.
     astray = {redirects[id].job.page for id in mixing}
     for id, chain in chains.items():
@@ -37,8 +37,8 @@ def settle(conn: Connection, run: Run, at: float) -> bool:
         elif says_nothing and first.had_rows:
             failed.append(_failed(first, "it redirects, for now, to a page with no records"))
         elif first.job.page in astray:
-            failed.append(_failed(first, "the joined page redirects, for now, to another row's"))
-            if id in mixing and not last.target_is_shared:
+            failed.append(_failed(first, "it redirects, for now, to another row's page"))
+            if id in mixing and first.job.context and not last.target_is_shared:
                 loose_ends.drop_target(conn, last)
         elif last.target_whole and not says_nothing:
             whole.append(id)
@@ -70,12 +70,15 @@ def _is_detour(chain: list[Redirect]) -> bool:
     return any(hop.status in TEMPORARY for hop in chain)
 
 
-def _mixes_two_rows(chain: list[Redirect]) -> bool:
+def _mixes_two_rows(chain: list[Redirect], run: Run) -> bool:
     """As when a shop sends those who ask for a sold-out item to a like one."""
     first, last = chain[0], chain[-1]
     if not (first.had_rows and last.target_is_anothers and last.target_verdict):
         return False
-    return _is_detour(chain) and Context.decode(first.job.context).join is not None
+    is_join = Context.decode(first.job.context).join is not None
+    # Under `--url` a joined page is read without its row, which it would supersede all the same.
+    lacks_its_row = first.had_context and not (first.job.context or run.options.covers_the_site)
+    return _is_detour(chain) and (is_join or lacks_its_row)
 
 
 def _failed(redirect: Redirect, reason: str) -> Result:

@@ -28,6 +28,7 @@ class Redirect(NamedTuple):
     job: Job
     status: int
     had_rows: bool  # when its page was last published
+    had_context: bool  # and some of those rows were read with one, as a join's are
     target_id: int | None
     target_parent: int | None
     target_outcome: str | None
@@ -51,6 +52,7 @@ def redirects(conn: Connection, run: Run) -> dict[int, Redirect]:
     facts = (
         extractions.c.status,
         had_rows,
+        had_rows.where(published_pages.c.context_id != b""),
         target.c.id,
         target.c.parent_id,
         target.c.outcome,
