@@ -10,12 +10,12 @@ from thresher.model.job import Result
 from thresher.model.run import Run
 from thresher.store.pages import letters
 from thresher.store.queue import frontier, loose_ends
-from thresher.store.queue.loose_ends import Redirect
+from thresher.store.queue.redirects import Redirect, drop_target, of_run
 
 
 def settle(conn: Connection, run: Run, at: float) -> bool:
     """Returns whether some must be asked for again first."""
-    redirects = loose_ends.redirects(conn, run)
+    redirects = of_run(conn, run)
     chains = {id: _chain(one, redirects) for id, one in redirects.items()}
     doubtful = [chain[0].job for chain in chains.values() if _needs_its_own_hops(chain)]
     for job in doubtful:
@@ -39,7 +39,7 @@ def settle(conn: Connection, run: Run, at: float) -> bool:
         elif first.job.page in astray:
             failed.append(_failed(first, "it redirects, for now, to another row's page"))
             if id in mixing and first.job.context and not last.target_is_shared:
-                loose_ends.drop_target(conn, last)
+                drop_target(conn, last)
         elif last.target_whole and not says_nothing:
             whole.append(id)
     loose_ends.mark_whole(conn, whole)
