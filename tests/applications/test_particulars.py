@@ -1,0 +1,187 @@
+"""What only one of the applications does, and what thresher should make of it."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+import pytest
+
+import thresher
+from applications.comparing import changes, known_fault, published, the_fault
+
+from support.items import ITEMS, MAKERS, NEW_ITEM, ZONE
+
+pytestmark = pytest.mark.services
+
+on = pytest.mark.xdist_group
+
+
+def assert_some_rows_and_all_right(path, table):
+    rows = published(path)
+    assert rows
+    assert rows == {key: table[key] for key in rows}
+
+
+@on("wordpress")
+@known_fault("posts that tie in the sort order are on no page, and the run says ok")
+def test_a_list_sorted_by_a_column_with_ties_is_whole_or_partial(app):
+    path = app.source("api", {"per_page=20": "per_page=20&orderby=modified"})
+
+    summary = thresher.run(path)
+
+    table = app.table("api")
+    assert_some_rows_and_all_right(path, table)
+    with the_fault():
+        assert len(published(path)) == len(table) or summary.status == "partial"
+
+
+@on("wordpress")
+@known_fault("the 400 that follows a short last page is a dead letter, and the run is partial")
+def test_numbered_pages_end_at_the_error_past_the_last(app):
+    path = app.source("api", {"{header: link}": "{param: page, start: 1}"})
+
+    summary = thresher.run(path)
+
+    assert published(path) == app.table("api")
+    with the_fault():
+        assert (summary.status, list(thresher.dead_letters(path))) == ("ok", [])
+
+
+@on("wordpress")
+@pytest.mark.parametrize(
+    "later",
+    [
+        pytest.param(timedelta(days=1), id="a day"),
+        pytest.param(
+            timedelta(hours=1),
+            id="an hour",
+            marks=known_fault("a watermark with no zone is sent in UTC, and not in the source's"),
+        ),
+    ],
+)
+def test_a_watermark_finds_a_post_that_was_modified_later(app, later):
+    watermark = "{field: modified, start: '2020-01-01T00:00:00Z', format: '%Y-%m-%dT%H:%M:%S'}"
+    path = app.source(
+        "api",
+        {
+            "per_page=20": "per_page=100&modified_after={watermark}",
+            "pages:": f"watermark: {watermark}\npages:",
+        },
+    )
+    thresher.run(path)
+    assert published(path) == app.table("api")
+    app.save(replace(NEW_ITEM, modified=max(item.modified for item in ITEMS) + later))
+
+    summary = thresher.run(path)
+
+    assert summary.status == "ok"
+    with the_fault():
+        assert app.table("api").keys() - published(path).keys() == set()
+    assert published(path) == app.table("api")
+
+
+@on("gitea")
+@pytest.mark.parametrize(
+    "success",
+    [
+        pytest.param("\n  success: a[data-url$=logout]", id="with success"),
+        pytest.param(
+            "",
+            id="without",
+            marks=known_fault("the 404 that a stranger gets is believed, and removes records"),
+        ),
+    ],
+)
+def test_a_login_that_lapses_on_a_private_repository_is_renewed(app, success):
+    path = app.source("issues", {"login:": f"login:{success}"})
+    thresher.run(path)
+    assert published(path) == app.table("issues")
+
+    with app.proxy.before(10, app.sources[0].listing, app.end_sessions):
+        summary = thresher.run(path)
+
+    with the_fault():
+        assert len(published(path)) == len(ITEMS)
+    assert (summary.status, changes(path, summary)) == ("ok", [])
+
+
+@on("gitea")
+@known_fault("the name of a variable is published in place of the user name that it holds")
+def test_the_user_who_signs_in_may_be_an_author(app, monkeypatch):
+    monkeypatch.setenv("GITEA_USER", MAKERS[0])
+    path = app.source("issues", {"user_name: workshop": 'user_name: "${GITEA_USER}"'})
+
+    thresher.run(path)
+
+    rows, table = published(path), app.table("issues")
+    assert rows.keys() | {letter["key"] for letter in thresher.dead_letters(path)} == table.keys()
+    with the_fault():
+        assert {row["author"] for row in rows.values()} <= {*MAKERS}
+    assert_some_rows_and_all_right(path, table)
+
+
+@on("django")
+def test_a_login_that_lapses_in_the_admin_is_renewed(app, collect):
+    path, _ = collect("admin")
+
+    with app.proxy.before(2, app.sources[0].listing, app.end_sessions):
+        summary = thresher.run(path)
+
+    assert len(app.sql("SELECT * FROM django_session")) == 1
+    assert published(path) == app.table("admin")
+    assert (summary.status, changes(path, summary)) == ("ok", [])
+
+
+@on("django")
+@pytest.mark.parametrize(
+    "hour",
+    [
+        pytest.param(15, id="3 p.m."),
+        pytest.param(12, id="noon", marks=known_fault("a time written as noon is refused")),
+        pytest.param(0, id="midnight", marks=known_fault("a time written as midnight is refused")),
+    ],
+)
+def test_a_time_on_the_hour_is_read(app, hour):
+    app.save(replace(NEW_ITEM, added=datetime(2026, 5, 23, hour, tzinfo=ZONE)))
+    path = app.source("admin")
+
+    thresher.run(path)
+
+    assert published(path).keys() >= {item.id for item in ITEMS}
+    with the_fault():
+        assert [letter["value"] for letter in thresher.dead_letters(path)] == []
+    assert published(path) == app.table("admin")
+
+
+@on("strawberry")
+@known_fault("a value that is null because of an error overwrites the published one")
+def test_a_value_that_failed_beside_other_data_is_kept(app, collect):
+    path, _ = collect("products")
+    failing = [item.id for item in ITEMS if item.note][:3]
+    app.fail_notes(*failing)
+
+    summary = thresher.run(path)
+
+    assert published(path).keys() == app.table("products").keys()
+    with the_fault():
+        assert changes(path, summary) == []
+    assert summary.status == "partial"
+    assert any(thresher.dead_letters(path))
+
+
+@on("react_window")
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param("/", id="replaced", marks=known_fault("rows that scroll away are not kept")),
+        pytest.param("/?reuse", id="reused", marks=known_fault("refilled rows are not kept")),
+    ],
+)
+def test_the_rows_that_a_virtual_list_draws_are_all_collected(app, page):
+    path = app.source("rows", {"site.example/": f"site.example{page}"})
+
+    summary = thresher.run(path)
+
+    table = app.table("rows")
+    assert_some_rows_and_all_right(path, table)
+    with the_fault():
+        assert (len(published(path)), summary.status) == (len(table), "ok")

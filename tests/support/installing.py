@@ -1,0 +1,29 @@
+"""All the software that the tests need, and the command that installs it."""
+
+import sys
+
+import applications
+
+from support.software import CHROMIUM, Conda, PyPI, Unpacked, install
+
+PROGRAMS = (
+    CHROMIUM,
+    Conda("initdb", "postgresql=17"),
+    Conda("minio", "minio-server"),
+    Conda("docker-compose", "docker-compose"),
+    Unpacked("promtool", "prometheus"),
+    Unpacked("clickhouse-server", "clickhouse-server", libraries=["clickhouse-common"]),
+    # With a newer authlib, this provider answers 500.
+    PyPI("oidc-provider-mock", "oidc-provider-mock==0.3.4", "authlib==1.6.5"),
+)
+
+
+def main(names):
+    """Installs the programs and applications with these names, or all if there are none."""
+    needs = {program.name: [program] for program in PROGRAMS}
+    needs |= {name: application.needs for name, application in applications.every().items()}
+    if unknown := [name for name in names if name not in needs]:
+        sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {', '.join(needs)}.")
+    wanted = {one.name: one for name in names or needs for one in needs[name]}
+    for name, cause in install(wanted.values()).items():
+        print(f"{name} is not installed, so its tests will not run: {cause}")
