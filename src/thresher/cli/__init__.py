@@ -9,12 +9,13 @@ from thresher.cli.output import printable
 from thresher.cli.sections import app
 from thresher.model.errors import Terminated, ThresherError, UsageError
 
-__all__ = ["app", "main"]
+__all__ = ["app", "invoke", "main"]
 
 _INTERRUPTED, _TERMINATED = 130, 143
 
 
 def main() -> None:
+    """Set this process up for a command, run the one that it was given, and exit."""
     # Imports make many objects and no garbage, and at the exit there is no need to look for any.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
@@ -29,10 +30,17 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
+    code = invoke(sys.argv[1:])
+    sys.exit(_TERMINATED if terminated and code == _INTERRUPTED else code)
+
+
+def invoke(arguments: list[str]) -> int | str | None:
+    """Run one command, and return its exit code."""
     try:
-        app(prog_name="thresher")
+        app(arguments, prog_name="thresher")
     except ThresherError as error:
         print(printable(str(error), lines=True), file=sys.stderr)
-        sys.exit(2 if isinstance(error, UsageError) else 1)
+        return 2 if isinstance(error, UsageError) else 1
     except SystemExit as exit:
-        sys.exit(_TERMINATED if terminated and exit.code == _INTERRUPTED else exit.code)
+        return exit.code
+    return 0

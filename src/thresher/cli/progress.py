@@ -1,7 +1,6 @@
 """A run's progress: one live line on a terminal, plain lines in a pipe."""
 
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -28,10 +27,9 @@ def watched(
 ) -> Summary | None:
     """Do a run with its progress on show. If it is cut off, say how far it got."""
     aborted: list[Summary] = []
-    may_fork = sys.platform == "linux" and threading.active_count() == 1
     try:
         with _display(name) if live else nullcontext(None) as show:
-            return work(Caller(show, aborted.append, preview or Preview(), may_fork=may_fork))
+            return work(Caller(show, aborted.append, preview or Preview(), may_fork=True))
     except BrokenPipeError:
         aborted.clear()  # whoever read its output, such as `head`, has seen enough
         raise

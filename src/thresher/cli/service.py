@@ -23,10 +23,15 @@ JsonLogs = Annotated[bool, typer.Option("--json-logs", help="Log one JSON object
 
 @contextmanager
 def service(role: str, metrics: str | None, json_logs: bool) -> Iterator["Pulse"]:
-    """It starts threads, so the process must not fork inside it."""
+    """Start a service's fork server, log and endpoints. Call it before any database is opened."""
     from thresher.ops.monitoring.json_logs import asked_for
+    from thresher.run import processes
+    from thresher.run.home import Home
     from thresher.run.pulse import Pulse
 
+    with suppress(ThresherError):  # which is met again, and logged, below
+        Home.find()  # imports the database's driver, for the server to share
+    processes.prepare(may_fork=True)  # while there is only one thread
     pulse = Pulse(role)
     with _json_log() if json_logs or asked_for() else _text_log(), _endpoints(pulse, metrics):
         yield pulse

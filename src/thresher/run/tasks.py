@@ -6,16 +6,16 @@ import pickle
 import select
 import signal
 import socket
-import subprocess
-import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from thresher.model.errors import Terminated, ThresherError
+from thresher.run import processes
 
 T = TypeVar("T")
 Outcome = tuple[T | None, str | None]  # what it returned, or why it failed
@@ -59,17 +59,9 @@ class Child(Task[T]):
     def __init__(self, work: Callable[[], T]) -> None:
         self._outcome = None
         self._socket, theirs = socket.socketpair()
-        path = os.pathsep.join(filter(None, sys.path))
         try:
             with theirs:
-                self._socket.sendall(pickle.dumps(work))
-                # In a group of its own: Ctrl-C is the scheduler's, and one kill takes its workers.
-                self._process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", __name__],
-                    stdin=theirs.fileno(),
-                    env=os.environ | {"PYTHONPATH": path},
-                    start_new_session=True,
-                )
+                self._process = processes.Process(partial(_serve, work), theirs.fileno())
         except (OSError, pickle.PicklingError, AttributeError) as error:
             self._socket.close()
             self._outcome = None, f"cannot start a process: {error}"
@@ -89,6 +81,7 @@ class Child(Task[T]):
 
     def kill(self) -> None:
         if self.outcome() is None:
+            self._process.kill()  # it may not have made its group yet
             self._kill_group()
             self._process.wait()
 
@@ -114,7 +107,11 @@ def stop_all(children: Sequence[Child[Any]], seconds: float) -> None:
             child.kill()
 
 
-def _serve(parent: socket.socket) -> None:
+def _serve(work: Callable[[], object], socket_file: int) -> int:
+    # In a group of its own: Ctrl-C is the scheduler's, and one kill takes its workers.
+    os.setsid()
+    parent = socket.socket(fileno=socket_file)
+
     def stop_if_alone(*_: object) -> None:
         if select.select([parent], [], [], 0)[0]:
             signal.signal(signal.SIGIO, signal.SIG_IGN)
@@ -125,9 +122,7 @@ def _serve(parent: socket.socket) -> None:
         raise Terminated
 
     def obey() -> object:
-        with parent.makefile("rb") as stream:
-            work = pickle.load(stream)
-        # A signal, because a thread that waited here would forbid a run to fork its workers.
+        # A signal, because a thread that waited here would keep a run from forking its server.
         signal.signal(signal.SIGIO, stop_if_alone)
         fcntl.fcntl(parent, fcntl.F_SETOWN, os.getpid())
         fcntl.fcntl(parent, fcntl.F_SETFL, fcntl.fcntl(parent, fcntl.F_GETFL) | os.O_ASYNC)
@@ -136,13 +131,12 @@ def _serve(parent: socket.socket) -> None:
 
     try:
         signal.signal(signal.SIGTERM, terminate)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, processes.INTERRUPTS)
         outcome = _attempt(obey)
     except KeyboardInterrupt:
         outcome = None, "its process was told to stop"
     signal.signal(signal.SIGIO, signal.SIG_IGN)
     with suppress(OSError):
         parent.sendall(pickle.dumps(outcome))
-
-
-if __name__ == "__main__":
-    _serve(socket.socket(fileno=os.dup(0)))
+    processes.stop_server()
+    return 0

@@ -25,7 +25,7 @@ from sqlalchemy import (
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 
 from thresher.model.errors import DatabaseAway, ThresherError, UsageError, import_extra
-from thresher.store import bulk
+from thresher.store import bulk, statements
 from thresher.store.schema.base import prepare_for_postgres
 
 T = TypeVar("T")
@@ -99,6 +99,7 @@ class Database:
         self._engine = create_engine(
             url,
             connect_args=options,
+            execution_options={"compiled_cache": statements.COMPILED},
             hide_parameters=True,
             pool_size=_MOST_WRITERS,
             max_overflow=-1,

@@ -8,6 +8,7 @@ from thresher.api import dead, decisions, running
 from thresher.api.errands import redoing
 from thresher.model.errors import AlreadyRunning, UsageError
 from thresher.model.summary import Summary
+from thresher.run import processes
 from thresher.run.home import Home
 from thresher.run.scheduling import definitions
 from thresher.run.tasks import describe
@@ -35,6 +36,7 @@ def perform(home: Home, errand: StoredErrand) -> Ending | None:
     try:
         if source is None:
             return _decide(home, errand.kind, ids[0])
+        processes.prepare(may_fork=True)
         if errand.kind in ("requeue", "retry_flow"):
             again = redoing.job_again if errand.kind == "requeue" else redoing.flow_again
             done = again(home, source, ids[0])

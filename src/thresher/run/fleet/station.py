@@ -4,7 +4,6 @@ import asyncio
 import os
 import pickle
 import socket
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +13,7 @@ import uvloop
 
 from thresher.model.errors import DatabaseAway
 from thresher.run.fleet.messages import Load, ShiftOver, WindDown, messages_on
+from thresher.run.home import Home
 from thresher.run.jobs.watchdog import Watchdog
 from thresher.run.supervising.workers import CPU_BOUND
 from thresher.run.worker.loop import Assignment, Resources, Worker
@@ -88,8 +88,9 @@ class _Station:
             self._line.sendall(pickle.dumps(message))
 
 
-if __name__ == "__main__":
-    _line, _watchdog = map(int, sys.argv[1:])
-    _resources = Resources(pickle.load(sys.stdin.buffer), Watchdog(_watchdog), QUICK)
+def serve(home: Home, socket_file: int, watchdog_file: int) -> int:
+    """Be a station: work the shifts that come on the socket, until it closes."""
     settle_in()
-    uvloop.run(_Station(_resources, socket.socket(fileno=_line)).serve())
+    resources = Resources(home, Watchdog(watchdog_file), QUICK)
+    uvloop.run(_Station(resources, socket.socket(fileno=socket_file)).serve())
+    return 0

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import psutil
@@ -17,10 +18,12 @@ import psutil
 from thresher.model.errors import ThresherError
 from thresher.run import settings
 from thresher.run.fleet.messages import Load, ShiftOver, WindDown, messages_on
+from thresher.run.fleet.station import serve
 from thresher.run.home import Home
 from thresher.run.jobs.watchdog import Watchdog
+from thresher.run.processes import Process
 from thresher.run.worker.loop import Assignment
-from thresher.run.worker.process import Death, deaf_to_interrupts, spawn
+from thresher.run.worker.process import Death
 from thresher.store.owners import LEASE_SECONDS
 
 _IDLE_SECONDS = 120
@@ -56,12 +59,9 @@ class Station:
         self._line, theirs = socket.socketpair()
         self._watchdog_file = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the station)
         self._watchdog = Watchdog(self._watchdog_file.fileno())
-        with theirs, deaf_to_interrupts():
-            module = f"{__package__}.station"
-            self._process = spawn(module, theirs.fileno(), self._watchdog_file.fileno())
-        assert self._process.stdin is not None
-        with suppress(BrokenPipeError), self._process.stdin as pipe:
-            pipe.write(pickle.dumps(home))
+        with theirs:
+            files = theirs.fileno(), self._watchdog_file.fileno()
+            self._process = Process(partial(serve, home), *files)
         self._sender = ThreadPoolExecutor(1)  # a station that is busy must not hold up the rest
         self._listener = threading.Thread(target=self._listen, args=(on_news,), daemon=True)
         self._listener.start()

@@ -1,7 +1,5 @@
 """From requests to runs: take one, run it, settle it. It leaves the queue only once it is done."""
 
-import sys
-import threading
 from collections.abc import Container
 from typing import NamedTuple
 
@@ -85,11 +83,10 @@ def perform(home: Home, request: Request, *, from_file: bool = True) -> Ran | No
         source = definitions.current(conn, stored, from_file=from_file)
     if not source.spec.enabled or (not from_file and definitions.is_stored_code(source, stored)):
         return None
-    may_fork = sys.platform == "linux" and threading.active_count() == 1
     try:
         source.require_secrets()
         source.require_extras()
-        summary = execute(home, source, request.options, Caller(may_fork=may_fork))
+        summary = execute(home, source, request.options, Caller(may_fork=True))
     except AlreadyRunning:
         return None
     except Exception as error:

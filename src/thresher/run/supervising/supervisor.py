@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from thresher.fetch.ladder import require_a_level
@@ -11,7 +11,7 @@ from thresher.model.errors import DatabaseAway, Terminated, ThresherError
 from thresher.model.job import ARCHIVE_HOST
 from thresher.model.run import Options, Run
 from thresher.model.summary import PageCounts, Summary
-from thresher.run import progress, settings
+from thresher.run import processes, progress, settings
 from thresher.run.archiving import location
 from thresher.run.home import Home
 from thresher.run.lifecycle import beginning, ending, source_state
@@ -19,7 +19,6 @@ from thresher.run.lifecycle.ending import Preview
 from thresher.run.outage import Outage
 from thresher.run.planning.loose_ends import LooseEnds
 from thresher.run.progress import Progress
-from thresher.run.supervising.launcher import Launcher
 from thresher.run.supervising.uploads import Uploads
 from thresher.run.supervising.workers import Workers
 from thresher.source.source import Source
@@ -43,7 +42,7 @@ class Caller:
     on_abort: Callable[[Summary], None] | None = None
     preview: Preview = field(default_factory=Preview)
     stop: threading.Event = field(default_factory=threading.Event)
-    may_fork: bool = False  # it has no other thread, and no database open
+    may_fork: bool = False  # it is thresher's own process, and has no database open
 
 
 def execute(
@@ -57,13 +56,11 @@ def execute(
     settings.check()
     if options.kind != "replay":
         require_a_level(source)
-    with (
-        home.open() as database,
-        closing(Launcher(database, may_fork=caller.may_fork, has_bucket=bool(home.s3))) as launcher,
-    ):
+    processes.prepare(may_fork=caller.may_fork)
+    with home.open() as database:
         location.prepare_archive(database, home.archive, will_write=not options.rehearsal)
         run = beginning.begin(database, source, options, seeds, resume)
-        supervisor = _Supervisor(home, database, source, run, caller, launcher)
+        supervisor = _Supervisor(home, database, source, run, caller)
         try:
             summary, has_sampled = None, False
             while summary is None:
@@ -81,17 +78,9 @@ def execute(
 
 
 class _Supervisor:
-    def __init__(
-        self,
-        home: Home,
-        database: Database,
-        source: Source,
-        run: Run,
-        caller: Caller,
-        launcher: Launcher,
-    ):
+    def __init__(self, home: Home, database: Database, source: Source, run: Run, caller: Caller):
         self._database, self._source, self._run, self._caller = database, source, run, caller
-        self._workers = Workers(home, database, source, run, launcher)
+        self._workers = Workers(home, database, source, run)
         self._loose_ends = LooseEnds(database, source, run)
         self._news: list[str] = []
         self._outage = Outage("database", self._tell)

@@ -18,7 +18,7 @@ _STOP_SECONDS = 2  # a round that outlasts the run would open its database again
 
 
 class Uploads:
-    """A folder needs no thread, which would keep the supervisor from forking its workers."""
+    """Closes finished segments in a folder, or uploads them to a bucket from a thread."""
 
     def __init__(self, database: Database, archive: Archive, run: Run, outage: Outage) -> None:
         self._database, self._run, self._outage = database, run, outage

@@ -12,9 +12,9 @@ from thresher.model.run import Run
 from thresher.run import settings
 from thresher.run.archiving.recorder import new_segment
 from thresher.run.home import Home
-from thresher.run.supervising.launcher import Launcher
+from thresher.run.processes import interrupts_blocked
 from thresher.run.worker.loop import Assignment
-from thresher.run.worker.process import Death, WorkerProcess, deaf_to_interrupts
+from thresher.run.worker.process import Death, WorkerProcess
 from thresher.source.source import Source
 from thresher.store import runs
 from thresher.store.database import Database
@@ -28,11 +28,9 @@ _UNEXPLAINED_DEATHS = 5
 
 
 class Workers:
-    def __init__(
-        self, home: Home, database: Database, source: Source, run: Run, launcher: Launcher
-    ):
+    def __init__(self, home: Home, database: Database, source: Source, run: Run):
         self._home, self._database, self._source, self._run = home, database, source, run
-        self._launcher, self._most = launcher, settings.most_workers()
+        self._most = settings.most_workers()
         self._workers: list[WorkerProcess] = []
         self._fallen: list[tuple[Assignment, Death | None]] = []  # yet to be recorded
         self._cpu: dict[bool, tuple[float, float]] = {}
@@ -101,8 +99,11 @@ class Workers:
             runs.hold(conn, run)
             segments.register(conn, run.source_id, segment, owner=shift.owner)
         assignment = Assignment(self._home, self._source, run, shift, segment)
-        with deaf_to_interrupts():
-            self._workers.append(self._launcher.launch(assignment, self._workers))
+        try:
+            with interrupts_blocked():
+                self._workers.append(WorkerProcess(assignment))
+        except OSError as error:
+            raise ThresherError(f"cannot start a worker process: {error.strerror}") from error
         self._announce_size()
 
     def _announce_size(self) -> None:
