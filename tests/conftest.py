@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import ssl
@@ -8,13 +9,18 @@ import trustme
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
+from thresher.run import processes
+
 from support.minio import Minio
 from support.postgres import Postgres
 from support.project import Project
+from support.services import with_services
 from support.site import Site
 
 # A suite that starts in the background ignores Ctrl-C, as would each process that it starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+processes.PRELOADED.append("support.preloaded")
 
 settings.register_profile(
     "seeded",
@@ -27,6 +33,10 @@ settings.load_profile("seeded")
 # Hypothesis also draws the constants of the modules that happen to be imported, so a seed's
 # examples would depend on the tests that ran before. It has no setting for that.
 providers._get_local_constants = lambda: providers._local_constants
+
+
+def pytest_collection_finish():
+    gc.freeze()  # what imports have made is no garbage, and is slow to search
 
 
 def pytest_make_parametrize_id(val, argname):
@@ -52,14 +62,21 @@ def site(new_site):
     return new_site()
 
 
-@pytest.fixture
-def new_tls_site(new_site, tmp_path, monkeypatch):
-    """Sites whose certificates come from an authority that runs trust, unless `ca` is another."""
-    trusted = trustme.CA()
-    trusted.cert_pem.write_to_path(tmp_path / "ca.pem")
-    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+@pytest.fixture(scope="session", autouse=True)
+def authority(tmp_path_factory):
+    """The only one that runs trust. One serves all tests, as a change restarts the fork server."""
+    authority, file = trustme.CA(), tmp_path_factory.mktemp("authority") / "ca.pem"
+    authority.cert_pem.write_to_path(file)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SSL_CERT_FILE", str(file))
+        yield authority
 
-    def start(name="127.0.0.1", ca=trusted, **validity):
+
+@pytest.fixture
+def new_tls_site(new_site, authority):
+    """Sites whose certificates come from the authority that runs trust, unless `ca` is another."""
+
+    def start(name="127.0.0.1", ca=authority, **validity):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         ca.issue_cert(name, **validity).configure_cert(context)
         return new_site(tls=context)
@@ -86,14 +103,14 @@ def one_day():
 
 
 @pytest.fixture(scope="session")
-def postgres_server():
+def postgres_server(services):
     """Shared, so a test that stops a server makes its own."""
     with Postgres() as server:
         yield server
 
 
 @pytest.fixture(scope="session")
-def minio_server():
+def minio_server(services):
     with Minio() as server:
         yield server
 
@@ -114,14 +131,14 @@ def on_s3(project, minio_server, monkeypatch):
     return bucket
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", with_services("postgresql")])
 def each_database(request, project):
     if request.param == "postgresql":
         request.getfixturevalue("on_postgres")
     return request.param
 
 
-@pytest.fixture(params=["embedded", "fleet"])
+@pytest.fixture(params=["embedded", with_services("fleet")])
 def each_back_end(request, project):
     for name in ("on_postgres", "on_s3") if request.param == "fleet" else ():
         request.getfixturevalue(name)

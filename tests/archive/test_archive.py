@@ -161,7 +161,8 @@ def test_a_torn_tail_is_cut(project, site):
     site["/p/1"] = lambda request: gate.wait(60) and product("S1")
     process = project.start("run", source := project.source(site))
     wait_until(lambda: "/p/1" in site.paths)
-    for victim in [psutil.Process(process.pid), *psutil.Process(process.pid).children()]:
+    command = psutil.Process(process.pid)
+    for victim in [command, *reversed(command.children(recursive=True))]:
         victim.kill()
     process.communicate()
     gate.set()

@@ -9,6 +9,7 @@ from thresher.api.archives import export_archive, import_archive, verify_archive
 from thresher.ops.exchange.exporting import Exporter
 
 from support.hoard import FILES, flip, move, rows, segments, shop_with_files
+from support.services import with_services
 from support.site import Reply, links, product, redirect
 
 
@@ -27,7 +28,9 @@ def read_by_warcio(path):
     return bodies
 
 
-@pytest.mark.parametrize(("back_end", "name"), [("embedded", "a.warc"), ("fleet", "a.warc.gz")])
+@pytest.mark.parametrize(
+    ("back_end", "name"), [("embedded", "a.warc"), with_services("fleet", "a.warc.gz")]
+)
 def test_an_export_replays_to_the_same_rows(site, project, request, monkeypatch, back_end, name):
     move(request, monkeypatch, back_end)
     source = shop_with_files(site, project)

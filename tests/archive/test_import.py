@@ -2,7 +2,6 @@ import gzip
 import hashlib
 import io
 import json
-import shutil
 import subprocess
 import threading
 from uuid import uuid4
@@ -18,6 +17,7 @@ from thresher.ops.exchange import intake
 from thresher.run.home import Home
 from thresher.store.pages import staging
 
+from support import servers
 from support.hoard import FILES, move, rows, segments, shop_with_files
 from support.project import wait_until
 from support.site import Reply, links, product, raw, redirect
@@ -55,10 +55,18 @@ def take(site, project):
     return take
 
 
-@pytest.mark.skipif(not shutil.which("wget"), reason="wget is not installed")
+@pytest.mark.services
 def test_what_wget_saved_replays_to_what_a_run_gives(site, project, request, monkeypatch):
     def wget(name, *more):
-        command = ["wget", "--no-config", "--no-proxy", "-q", "-r", "--delete-after", *more]
+        command = [
+            servers.need("wget"),
+            "--no-config",
+            "--no-proxy",
+            "-q",
+            "-r",
+            "--delete-after",
+            *more,
+        ]
         subprocess.run([*command, f"--warc-file={name}", f"{site.url}/"], check=False, timeout=60)
 
     source = shop_with_files(site, project, fetch={"max_size": "100KB"})

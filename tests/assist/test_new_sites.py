@@ -126,6 +126,7 @@ def test_the_demos_shop_and_api(published):
         assert len(published(f"{origin}/api/stations")) == 25
 
 
+@pytest.mark.services
 def test_a_page_that_scripts_fill_is_drafted_in_the_browser(published):
     chromium.require()
     with serve() as origin:

@@ -18,6 +18,7 @@ from thresher.store.upkeep import restoring
 
 from support.hoard import flip, move, rows, segments, shop_with_files
 from support.project import wait_until
+from support.services import with_services
 from support.site import Site, product
 
 
@@ -165,7 +166,7 @@ def test_gc_may_take_a_segment_from_under_a_backup(site, project, request, monke
     assert verify_archive()["problems"] == []
 
 
-@pytest.mark.parametrize("spool", ["here", "elsewhere"])
+@pytest.mark.parametrize("spool", ["here", with_services("elsewhere")])
 def test_a_run_in_progress_is_resumed_after_a_restore(site, project, request, monkeypatch, spool):
     move(request, monkeypatch, "embedded" if spool == "here" else "fleet")
     site.stock(12)
@@ -195,7 +196,7 @@ def test_a_run_in_progress_is_resumed_after_a_restore(site, project, request, mo
     assert project.sql("SELECT count(capture_id) FROM thresher_pages") == [(13,)]
 
 
-@pytest.mark.parametrize("new", ["embedded", "fleet"])
+@pytest.mark.parametrize("new", ["embedded", with_services("fleet")])
 def test_a_restore_that_is_cut_short_can_be_repeated(shop, project, request, monkeypatch, new):
     def die(conn):
         raise KeyboardInterrupt

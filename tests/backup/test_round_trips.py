@@ -19,6 +19,7 @@ from thresher.store.upkeep import dump
 
 from support.hoard import FILES, move, rows, shop_with_files
 from support.project import wait_until
+from support.services import with_services
 from support.site import product
 
 
@@ -28,6 +29,7 @@ def contents(*names):
         return [sorted(dump.rows(conn, table), key=repr) for table in tables]
 
 
+@pytest.mark.services
 @pytest.mark.parametrize(
     ("old", "new", "to_a_bucket"),
     [
@@ -70,6 +72,7 @@ def test_all_works_after_a_restore(site, project, request, monkeypatch, old, new
     assert {one.status for one in site.requests} == {304}
 
 
+@pytest.mark.services
 @pytest.mark.parametrize(("old", "new"), [("fleet", "embedded"), ("embedded", "fleet")])
 def test_a_webhook_goes_on_where_it_was(new_site, project, request, monkeypatch, old, new):
     def announce(number):
@@ -92,6 +95,7 @@ def test_a_webhook_goes_on_where_it_was(new_site, project, request, monkeypatch,
     assert [json.loads(one.body)["data"]["chore"] for one in receiver.seen] == ["1", "2", "3"]
 
 
+@pytest.mark.services
 def test_events_that_committed_out_of_order_are_not_lost(project, request, monkeypatch):
     move(request, monkeypatch, "fleet")
     with Home.find().open() as database, database.write() as conn:
@@ -117,7 +121,7 @@ def test_events_that_committed_out_of_order_are_not_lost(project, request, monke
         assert waiting == {"behind": 4, "done": 1}
 
 
-@pytest.mark.parametrize("new", ["embedded", "fleet"])
+@pytest.mark.parametrize("new", ["embedded", with_services("fleet")])
 def test_an_older_schema_is_backed_up_as_it_is_and_upgraded_on_restore(
     project, request, monkeypatch, new
 ):
@@ -143,6 +147,7 @@ def test_an_older_schema_is_backed_up_as_it_is_and_upgraded_on_restore(
     assert project.sql("SELECT max(id) FROM thresher_sources") == [(8,)]
 
 
+@pytest.mark.services
 def test_a_database_with_data_is_refused_and_an_idle_one_is_not(
     site, project, request, monkeypatch
 ):
@@ -160,6 +165,7 @@ def test_a_database_with_data_is_refused_and_an_idle_one_is_not(
     assert [one["rows"] > 0 for one in backups("backups")] == [True]
 
 
+@pytest.mark.services
 def test_a_shared_table_keeps_its_view(site, project, request, monkeypatch):
     site.stock(2)
     record = {"key": "sku", "shared": {"table": "goods", "match": "sku"}, "fields": {"sku": ".sku"}}
@@ -191,6 +197,7 @@ def test_the_commands(site, project, request, monkeypatch):
     assert project.prices() == {"S1": "1.00", "S2": "1.00"}
 
 
+@pytest.mark.services
 def test_what_waiting_workers_subscribed_to_outlasts_a_restore(
     new_site, site, project, request, monkeypatch
 ):
@@ -211,6 +218,7 @@ def test_what_waiting_workers_subscribed_to_outlasts_a_restore(
     assert [json.loads(one.body)["data"]["chore"] for one in receiver.seen] == ["next"]
 
 
+@pytest.mark.services
 def test_a_restore_outlasts_a_deadlock_with_a_waiting_worker(site, project, request, monkeypatch):
     site.stock(2)
     thresher.run(project.source(site))

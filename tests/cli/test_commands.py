@@ -77,7 +77,9 @@ def test_a_terminal_gets_live_progress(project, site):
     site.stock(3)
     terminal, inside = pty.openpty()
     source = project.source(site, fetch={"rate": "4/s"})
-    process = project.start("run", source, stderr=inside, env=os.environ | {"TERM": "xterm"})
+    process = project.start(
+        "run", source, cold=True, stderr=inside, env=os.environ | {"TERM": "xterm"}
+    )
     os.close(inside)
     shown = b""
     with suppress(OSError):
@@ -165,7 +167,9 @@ def test_the_rows_that_fail_on_one_listing_are_counted_and_told_apart(project, s
     assert re.findall(r"(\d+) × join: the row has no link", told) == ["2"]
     assert "A run completes it" in told
     project.cli("run", source)
-    both, _ = project.start("dead", "list", source, stderr=subprocess.STDOUT).communicate()
+    both, _ = project.start(
+        "dead", "list", source, cold=True, stderr=subprocess.STDOUT
+    ).communicate()
     assert sorted(re.findall(r"key (\w)$", both, re.MULTILINE)) == ["A", "B"]
     assert both.splitlines()[-2].startswith("Next:")
 
@@ -183,7 +187,7 @@ def test_export_needs_only_the_name_and_ends_quietly_in_a_closed_pipe(project, s
     assert [row["_url"] for row in rows] == [f"{site.url}/p/1", f"{site.url}/p/3"]
     reader, writer = os.pipe()
     os.close(reader)
-    assert project.start("export", "shop", stdout=writer).communicate()[1] == ""
+    assert project.start("export", "shop", cold=True, stdout=writer).communicate()[1] == ""
     os.close(writer)
 
 
@@ -194,7 +198,7 @@ def test_a_diff_ends_quietly_in_a_closed_pipe(project, site, shop, monkeypatch):
     monkeypatch.setenv("PYTHONUNBUFFERED", "1")
     reader, writer = os.pipe()
     os.close(reader)
-    told = project.start("replay", shop, "--diff", stdout=writer).communicate()[1]
+    told = project.start("replay", shop, "--diff", cold=True, stdout=writer).communicate()[1]
     os.close(writer)
     assert [line for line in told.splitlines() if " done, " not in line] == []
 

@@ -45,7 +45,7 @@ def test_all_that_was_offered_still_is(project, release):
 
 @each_release
 def test_its_program_works_from_nothing(project, release):
-    releases.play(release, "fill", port := servers.free_port())
+    releases.play(release, "fill", port := servers.free_port(), cold=True)
     releases.play(release, "carry-on", port)
 
 

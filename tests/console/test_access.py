@@ -62,6 +62,7 @@ def test_a_revoked_key_ends_with_its_sessions(each_database, console):
     assert console.stranger.post("/login", data={"secret": key}).status_code == 401
 
 
+@pytest.mark.services
 def test_a_key_is_made_and_revoked_in_a_browser(console):
     chromium.require()
     with sync_playwright() as playwright:

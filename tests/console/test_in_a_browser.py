@@ -23,7 +23,7 @@ HOSTILE = (
 
 
 @pytest.fixture
-def page(console):
+def page(console, services):
     """It says yes to every question, and fails the test on any error or CSP violation."""
     chromium.require()
     faults = []

@@ -33,7 +33,7 @@ PEOPLE = {
 
 
 @pytest.fixture
-def provider():
+def provider(services):
     port, program = servers.free_port(), servers.need("oidc-provider-mock")
     command = [program, "--port", str(port), "--require-nonce", "true"]
     for sub, claims in PEOPLE.items():

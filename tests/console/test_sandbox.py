@@ -38,6 +38,7 @@ def elsewhere(new_site):
     return site
 
 
+@pytest.mark.services
 def test_an_archived_page_runs_nothing_and_connects_nowhere(project, site, elsewhere, console):
     chromium.require()
     kinds = {

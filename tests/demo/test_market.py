@@ -1,6 +1,9 @@
+import pytest
+
 from support import chromium
 
 
+@pytest.mark.services
 def test_the_demo_renders_the_market_and_replays_it_with_no_browser(project, monkeypatch):
     chromium.require()
     market = project.json("demo")[-1]

@@ -49,5 +49,5 @@ class Checkout:
 
 
 @pytest.fixture
-def checkout(tmp_path):
+def checkout(tmp_path, services):
     return Checkout(tmp_path / "checkout")

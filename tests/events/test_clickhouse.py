@@ -23,7 +23,7 @@ JOB_URLS = "SELECT url FROM thresher_jobs"
 
 
 @pytest.fixture(scope="module")
-def server():
+def server(services):
     with ClickHouse() as server:
         yield server
 

@@ -6,8 +6,11 @@ from thresher.run.home import Home
 from thresher.store.outbox import consumers, journal
 
 from support.project import wait_until
+from support.services import with_services
 
-only_postgres = pytest.mark.parametrize("each_database", ["postgresql"], indirect=True)
+only_postgres = pytest.mark.parametrize(
+    "each_database", [with_services("postgresql")], indirect=True
+)
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ JSON = {"Content-Type": "application/json"}
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(services):
     with Browsing() as browsing:
         yield browsing
 

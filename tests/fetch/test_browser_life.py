@@ -98,6 +98,7 @@ def test_the_check_does_not_import_playwright(monkeypatch, tmp_path):
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+@pytest.mark.services
 def test_a_program_that_is_no_browser(monkeypatch, tmp_path, site, started):
     monkeypatch.setenv("THRESHER_BROWSER", program(tmp_path / "chrome", "exit 1"))
     with Browsing() as browser, pytest.raises(LevelOff, match="chrome did not start"):
@@ -105,6 +106,7 @@ def test_a_program_that_is_no_browser(monkeypatch, tmp_path, site, started):
     assert started() == []
 
 
+@pytest.mark.services
 def test_chromium_itself_contacts_nothing(site, monkeypatch):
     async def the_site(guard_proxy):
         return site.url
@@ -116,6 +118,7 @@ def test_chromium_itself_contacts_nothing(site, monkeypatch):
     assert site.paths == ["http://shop.test/"]
 
 
+@pytest.mark.services
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere Chromium asks the system")
 def test_ssl_cert_file_adds_an_authority_and_no_more(new_site, monkeypatch, tmp_path):
     def serving(certificate):
@@ -137,6 +140,7 @@ def test_ssl_cert_file_adds_an_authority_and_no_more(new_site, monkeypatch, tmp_
     ]
 
 
+@pytest.mark.services
 def test_tabs_are_limited_and_a_browser_is_recycled_under_way(site, monkeypatch, started):
     monkeypatch.setattr(level, "PAGES_A_BROWSER", 3)
     browsers, slow_is_over = set(), threading.Event()
@@ -162,6 +166,7 @@ def test_tabs_are_limited_and_a_browser_is_recycled_under_way(site, monkeypatch,
     assert started() == []
 
 
+@pytest.mark.services
 def test_a_cancelled_or_hung_page_closes_its_tab(site, started):
     site["/"] = "<script>while (true);</script>"
     site["/good"] = "<p>rows"
@@ -187,6 +192,7 @@ def test_a_cancelled_or_hung_page_closes_its_tab(site, started):
         assert browser.get(f"{site.url}/good", until="rows").status == 200
 
 
+@pytest.mark.services
 @pytest.mark.parametrize("part", ["--type=renderer", "--remote-debugging-pipe", "run-driver"])
 def test_a_crash_costs_one_attempt_and_leaves_nothing(site, part, started, monkeypatch, tmp_path):
     monkeypatch.setenv("TMPDIR", str(scratch := tmp_path.with_name(f"t{len(part)}")))

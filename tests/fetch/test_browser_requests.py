@@ -17,7 +17,7 @@ REMEDY = ". If the page is whole without it, list it in fetch.browser.ignore"
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(services):
     with Browsing(ignore="/poll") as browsing:
         yield browsing
 
@@ -70,6 +70,7 @@ def test_a_host_that_the_source_names_is_part_of_the_site(browser, site, new_sit
     assert "HTTP 503" in browser.get(site.url, until="first").unfinished
 
 
+@pytest.mark.services
 def test_subdomains_are_the_site_and_share_its_cookies(site, monkeypatch, tmp_path):
     async def the_site(guard_proxy):
         return site.url

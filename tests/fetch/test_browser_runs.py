@@ -36,7 +36,7 @@ FROM_JSON = {
 
 
 @pytest.fixture
-def shop(project, site):
+def shop(project, site, services):
     chromium.require()
     site["/"] = SHELL
     for page in (1, 2):
@@ -119,7 +119,8 @@ def test_no_browser_outlives_its_run(project, site, shop, how):
         environment = os.environ | {"TMPDIR": scratch}
         run = project.start("run", source, start_new_session=True, env=environment)
         wait_until(lambda: "/began" in site.paths)
-        workers = psutil.Process(run.pid).children()
+        [server] = psutil.Process(run.pid).children()
+        workers = [*server.children(), server]
         processes = psutil.Process(run.pid).children(recursive=True)
         assert list(Path(scratch).glob("*profile*"))
         if how == "Ctrl-C":

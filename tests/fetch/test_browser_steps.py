@@ -49,7 +49,7 @@ def short_waits(monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(services):
     with Browsing() as browsing:
         yield browsing
 

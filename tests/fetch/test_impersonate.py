@@ -4,7 +4,6 @@ import asyncio
 import gzip
 import json
 import re
-import shutil
 import subprocess
 import sys
 import threading
@@ -19,6 +18,7 @@ from thresher.fetch.levels.base import Ask, LevelOff, Surroundings
 from thresher.fetch.levels.impersonate import ImpersonateLevel
 from thresher.source.spec import Spec
 
+from support import servers
 from support.site import Reply, drip, raw, redirect
 
 HTTP2_SERVER = """
@@ -73,13 +73,15 @@ def test_it_passes_for_a_new_desktop_browser(site, browser, product, oldest):
     assert site.seen[0].headers["Sec-Fetch-Mode"] == "navigate"
 
 
-@pytest.mark.skipif(not shutil.which("node"), reason="the HTTP/2 server needs node")
+@pytest.mark.services
 def test_http2_is_spoken(tmp_path, monkeypatch):
     ca, pem = trustme.CA(), tmp_path / "server.pem"
     ca.cert_pem.write_to_path(tmp_path / "ca.pem")
     ca.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
-    with subprocess.Popen(["node", "-e", HTTP2_SERVER, pem], stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(
+        [servers.need("node"), "-e", HTTP2_SERVER, pem], stdout=subprocess.PIPE
+    ) as server:
         try:
             [answer] = send(f"https://127.0.0.1:{int(server.stdout.readline())}/")
         finally:

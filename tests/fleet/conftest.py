@@ -13,14 +13,14 @@ def fleet(project):
 
 
 @pytest.fixture
-def own_postgres(project, monkeypatch):
+def own_postgres(project, monkeypatch, services):
     with Postgres() as server:
         monkeypatch.setenv("THRESHER_DATABASE_URL", server.new_database())
         yield server
 
 
 @pytest.fixture
-def own_minio(project, monkeypatch):
+def own_minio(project, monkeypatch, services):
     with Minio() as server:
         server.bucket = server.new_bucket()
         for name, value in server.settings(server.bucket).items():

@@ -34,6 +34,7 @@ def test_pages_go_to_the_bucket_in_segments(project, site, on_s3):
     assert counts(thresher.run(source).pages) == {"fetched": 41}
 
 
+@pytest.mark.services
 def test_an_archive_from_before_the_bucket_is_still_read(project, site, request):
     site.stock(2)
     thresher.run(source := project.source(site))

@@ -1,4 +1,5 @@
 import json
+import os
 import threading
 import time
 from contextlib import suppress
@@ -74,9 +75,10 @@ def test_a_source_whose_page_has_hung_a_station_gets_one_of_its_own(project, sit
     assert "ran out of time" in worker.log
 
     def stations():
-        with suppress(psutil.Error):  # the others come and go
-            children = psutil.Process(worker.process.pid).children()
-            return sum("thresher.run.fleet.station" in one.cmdline() for one in children)
+        """The fork server's children, but for those that come and go in groups of their own."""
+        with suppress(psutil.Error, ProcessLookupError):
+            [server] = psutil.Process(worker.process.pid).children()
+            return sum(os.getpgid(one.pid) == worker.process.pid for one in server.children())
 
     wait_until(lambda: stations() == 2)
 

@@ -1,7 +1,6 @@
 """The manual's Python and queries run, and its JSON has the keys of the real thing."""
 
 import json
-import os
 import runpy
 import shlex
 import sqlite3
@@ -72,7 +71,7 @@ def test_another_package_adds_a_level(project, site, monkeypatch, text):
     (package / "METADATA").write_text("Name: mirror\nVersion: 1.0\n")
     (package / "entry_points.txt").write_text("[thresher.levels]\nmirror = mirror:Mirror\n")
     (package.parent / "mirror.py").write_text(text)
-    monkeypatch.setenv("PYTHONPATH", str(package.parent), prepend=os.pathsep)
+    monkeypatch.syspath_prepend(package.parent)
     Path("mirror/p").mkdir(parents=True)
     Path("mirror/p/1").write_text(product("S1"))
     site["/"], site["/p/1"], site["/p/2"] = links("/p/1", "/p/2"), 403, 403
@@ -88,6 +87,7 @@ def test_the_query_of_a_view_finds_the_demos_cheap_products(demo_shop):
         assert (program, connection.execute(query).fetchall()) == ("sqlite3", [("TF-1001", 4.5)])
 
 
+@pytest.mark.services
 @example("sql", "docs/clickhouse.md")
 def test_the_query_of_the_fetch_log_counts_fetches_and_errors(project, site, monkeypatch, text):
     site.stock(2)
@@ -99,6 +99,7 @@ def test_the_query_of_the_fetch_log_counts_fetches_and_errors(project, site, mon
         assert [(row["fetches"], row["errors"]) for row in server.rows(text)] == [(3, 1)]
 
 
+@pytest.mark.services
 @example("promql", "docs/monitoring.md")
 def test_the_query_of_the_metrics_is_promql(tmp_path, text):
     rules = tmp_path / "rules.yml"

@@ -44,6 +44,7 @@ def test_health_follows_the_pulse(project):
         assert health(url)[0] == 503 and "loop" in health(url)[1]["reason"]
 
 
+@pytest.mark.services
 def test_both_answer_while_postgres_is_down_locked_or_frozen(project, monkeypatch):
     def is_away():
         status, said = health(url)

@@ -55,6 +55,7 @@ def scraped(project, site, monkeypatch):
     return scrape(Pulse("worker"))
 
 
+@pytest.mark.services
 def test_the_configuration_is_valid_and_the_rules_pass_their_tests():
     promtool("check", "config", "prometheus.yml")
     promtool("test", "rules", "alerts.test.yml")
@@ -66,6 +67,7 @@ def test_each_alert_is_tested_both_firing_and_quiet():
     assert tested == {(rule["alert"], fires) for rule in rules() for fires in (True, False)}
 
 
+@pytest.mark.services
 def test_the_dashboards_queries_are_promql(tmp_path):
     queries = [target["expr"].replace("$__rate_interval", "1m") for target in targets()]
     records = [{"record": f"query:{n}", "expr": query} for n, query in enumerate(queries)]
@@ -87,6 +89,7 @@ def test_every_metric_and_label_that_is_named_is_served(scraped):
         assert set(labels) <= {"job"}.union(*(served[name] for name in names)), query
 
 
+@pytest.mark.services
 def test_what_is_served_passes_promtool_and_is_in_the_manual(scraped):
     promtool("check", "metrics", input=scraped.text)
     page = (ROOT / "docs" / "monitoring.md").read_text()

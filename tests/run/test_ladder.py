@@ -306,6 +306,7 @@ def test_a_lowered_ceiling_applies_at_once(project, site, scrapfly):
     assert thresher.run(project.source(site, fetch=PAID | {"credits_per_run": 20})).credits == 1
 
 
+@pytest.mark.services
 def test_each_route_of_a_scripted_page_is_a_page(project, site):
     chromium.require()
     site["/"] = """<a href="#/p/2">next</a><script>document.write(
@@ -315,6 +316,7 @@ def test_each_route_of_a_scripted_page_is_a_page(project, site):
     assert list(project.prices()) == ["#/p/1", "#/p/2"]
 
 
+@pytest.mark.services
 def test_a_page_whose_script_failed_is_not_taken_for_empty(project, site):
     chromium.require()
     site["/p/1"] = """<body><script>fetch("/api").then(async reply => document.body.innerHTML =

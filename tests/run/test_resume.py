@@ -1,6 +1,7 @@
 import resource
 import signal
 import threading
+from functools import partial
 
 import psutil
 import pytest
@@ -37,7 +38,7 @@ def gate(site):
 def run_to_the_gate(project, site, source):
     process = project.start("run", source)
     wait_until(lambda: "/p/201" in site.paths)
-    return process, psutil.Process(process.pid).children()
+    return process, psutil.Process(process.pid).children(recursive=True)
 
 
 def is_over(process):
@@ -84,9 +85,11 @@ def test_a_second_run_of_a_running_source_says_so_and_does_no_harm(
     assert len(site.paths) == PRODUCTS + 1
 
 
-def test_a_killed_worker_is_replaced(project, site, gate):
-    process, [worker] = run_to_the_gate(project, site, project.source(site))
-    worker.kill()
+@pytest.mark.parametrize("victim", ["worker", "fork server"])
+def test_a_killed_worker_is_replaced(project, site, gate, victim):
+    process, [server, worker] = run_to_the_gate(project, site, project.source(site))
+    (worker if victim == "worker" else server).kill()
+    wait_until(lambda: is_over(worker))
     gate.set()
     _, err = process.communicate()
     assert (process.returncode, project.prices()) == (0, ALL)
@@ -200,9 +203,8 @@ def test_a_disk_that_fills_stops_the_run_by_name_and_loses_nothing(project, site
         site.pages[f"/p/{number}"] += "x" * 100_000
     source = project.source(site)
     cap = (3_000_000, 3_000_000)
-    process = project.start(
-        "run", source, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, cap)
-    )
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, cap)
+    process = project.start("run", source, preexec_fn=limit)
     _, err = process.communicate()
     assert process.returncode == 1
     assert "cannot write the archive" in err

@@ -1,9 +1,7 @@
-"""A real Chromium for the tests. Run as a script, this installs one where it can."""
+"""A real Chromium for the tests."""
 
 import asyncio
 import os
-import shutil
-import subprocess
 import time
 from contextlib import suppress
 from weakref import WeakSet
@@ -15,6 +13,8 @@ from thresher.fetch.levels.base import Ask, LevelOff, Surroundings
 from thresher.fetch.levels.browser import BrowserLevel
 from thresher.fetch.levels.browser.finding import find_chromium
 from thresher.source.spec import PageKind, Spec
+
+from support import services
 
 SHOW = "const show = text => document.body.insertAdjacentHTML('beforeend', `<p>${text}</p>`);"
 PATIENCE = 120  # the timeout of a page that is expected to come, however busy the machine
@@ -39,16 +39,8 @@ def is_installed():
     return False
 
 
-def install():
-    if not is_installed() and shutil.which("apt-get") and os.geteuid() == 0:
-        environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
-        for command in (["update", "-qq"], ["install", "-qqy", "chromium"]):
-            subprocess.run(["apt-get", *command], env=environment, check=False)
-    if not is_installed():
-        print("Chromium is not installed, and cannot be from here. Its tests will not run.")
-
-
 def require():
+    services.require_mark("Chromium")
     if not is_installed():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
 
@@ -122,7 +114,3 @@ class Browsing:
     def __exit__(self, *error):
         with self._runner:
             self.run(self.level.close())
-
-
-if __name__ == "__main__":
-    install()

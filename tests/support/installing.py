@@ -1,14 +1,20 @@
 """All the software that the tests need, and the command that installs it."""
 
+import shutil
 import sys
 
 import applications
 
-from support.software import CHROMIUM, Conda, PyPI, Unpacked, install
+from support.software import CHROMIUM, Conda, Program, PyPI, Unpacked, install
 
 PROGRAMS = (
     CHROMIUM,
-    Conda("initdb", "postgresql=17"),
+    Program("cc", "gcc", "libc6-dev"),
+    Program("node", "nodejs", "npm"),
+    Program("wget", "wget"),
+    Conda("initdb", "postgresql=17")
+    if shutil.which("micromamba")
+    else Program("initdb", "postgresql"),
     Conda("minio", "minio-server"),
     Conda("docker-compose", "docker-compose"),
     Unpacked("promtool", "prometheus"),

@@ -2,8 +2,8 @@
 
 import json
 import subprocess
-import sys
 import time
+from contextlib import chdir, suppress
 from decimal import Decimal
 
 import psutil
@@ -11,6 +11,9 @@ import sqlalchemy
 
 import thresher
 from thresher.run.home import Home
+
+from support import command
+from support.forked import THRESHER, Forked
 
 SHOP_PAGES = {
     "product": {
@@ -65,18 +68,20 @@ class Project:
             result = conn.execute(sqlalchemy.text(statement))
             return [tuple(row) for row in result] if result.returns_rows else None
 
-    def start(self, *arguments, **options):
-        command = [sys.executable, "-m", "thresher", *map(str, arguments)]
+    def start(self, *arguments, cold=False, **options):
+        """Start a command as a process. A `cold` one is a new interpreter, as in a shell."""
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        self._started.append(subprocess.Popen(command, cwd=self.folder, **pipes | options))
+        launch, words = subprocess.Popen if cold else Forked, [*THRESHER, *map(str, arguments)]
+        self._started.append(launch(words, cwd=self.folder, **pipes | options))
         return self._started[-1]
 
     def cli(self, *arguments, code=0):
-        process = self.start(*arguments)
-        out, err = process.communicate(timeout=120)
-        assert "Traceback" not in err, err
-        assert process.returncode == code, out + err
-        return subprocess.CompletedProcess(arguments, code, out, err)
+        """Run a command in this process. `start` is for tests of signals, pipes and races."""
+        with chdir(self.folder):
+            done = command.call(*arguments)
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == code, done.stdout + done.stderr
+        return done
 
     def json(self, *arguments, code=0):
         return json_lines(self.cli(*arguments, "--json", code=code).stdout)
@@ -84,7 +89,8 @@ class Project:
     def close(self):
         for process in self._started:
             if process.poll() is None:
-                for child in psutil.Process(process.pid).children():
-                    child.kill()
+                for child in psutil.Process(process.pid).children(recursive=True):
+                    with suppress(psutil.NoSuchProcess):
+                        child.kill()
                 process.kill()
                 process.communicate()

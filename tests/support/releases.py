@@ -10,6 +10,7 @@ from pathlib import Path
 import psycopg
 
 from support import servers
+from support.forked import Forked
 
 FOLDER = Path(__file__).parents[1] / "compatibility" / "releases"
 # Stored URLs name their port. These lie below the range that the system hands out.
@@ -20,12 +21,17 @@ def names():
     return sorted(folder.name for folder in FOLDER.iterdir())
 
 
-def play(release, step, port):
-    """One step of its program, in the working folder, with today's thresher."""
+def play(release, step, port, *, cold=False):
+    """One step of its program, in the working folder, with today's thresher.
+
+    With `cold`, it and each of its commands is a new interpreter, and not a fork.
+    """
     command = [sys.executable, FOLDER / release / "program.py", step, str(port)]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    program = (subprocess.Popen if cold else Forked)(command, **pipes)
+    out, err = program.communicate()
+    assert program.returncode == 0, err
+    return out
 
 
 def pack(release, back_end, bucket):

@@ -10,10 +10,10 @@ from support.project import wait_until
 
 
 class Service:
-    def __init__(self, project, *arguments):
+    def __init__(self, project, *arguments, cold=False):
         self._log = project.folder / "serve.log"
         with self._log.open("w") as log:
-            self.process = project.start(*arguments, "--port", 0, stderr=log)
+            self.process = project.start(*arguments, "--port", 0, cold=cold, stderr=log)
         wait_until(lambda: "the console is at" in self.log or self.process.poll(), 300)
         assert self.process.poll() is None, self.log
         self.url = self.log.partition("the console is at ")[2].split()[0]

@@ -13,6 +13,7 @@ from itertools import pairwise
 import thresher
 from thresher.api.status import past_runs, status
 
+from support import command
 from support.ageing import age
 from support.site import Reply
 
@@ -109,7 +110,7 @@ def simulate(project, site, days, events, *, seed=1, size=100, every=None):
     for day in range(days):
         shop.next_day(event := events.get(day))
         truths.append(dict(shop.products))
-        log = project.start("scheduler", source, "--once").communicate()[1]
+        log = command.call("scheduler", source, "--once").stderr
         assert "Traceback" not in log, log
         run = past_runs("shop", 1)[0]
         assert (run.run > last_run, run.trigger) == (True, "schedule"), log

@@ -99,6 +99,13 @@ class Debian:
         return bool(find(self.name))
 
 
+class Program(Debian):
+    """Any program of this name will do, wherever it is from."""
+
+    def is_installed(self):
+        return bool(find(self.name))
+
+
 class Browser(Debian):
     """Any browser that thresher finds will do."""
 

@@ -118,6 +118,7 @@ def test_cookies_without_end(trial):
     trial.run([content.COOKIES])
 
 
+@pytest.mark.services
 @only_in_full
 def test_in_the_browser(trial, monkeypatch):
     """Chromium maps far more than it uses, so it has a cap of its own: 8 GB."""

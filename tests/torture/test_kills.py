@@ -19,6 +19,7 @@ from support.changing_shop import ChangingShop
 from support.effort import effort
 from support.fleet import last_run
 from support.project import wait_until
+from support.services import with_services
 
 STATE = text("""
     SELECT run.id, run.owner, run.ended_at IS NOT NULL AS has_ended,
@@ -250,8 +251,8 @@ def unbroken(project, source):
     ("database_name", "command", "wanted"),
     [
         ("SQLite", "run", 200),
-        ("PostgreSQL", "worker", 100),
-        *effort([], [("PostgreSQL", "run", 100)]),
+        with_services("PostgreSQL", "worker", 100),
+        *effort([], [with_services("PostgreSQL", "run", 100)]),
     ],
 )
 def test_any_kill_ends_as_an_unbroken_run_does(

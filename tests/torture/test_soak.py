@@ -1,6 +1,7 @@
 """`serve` at work for a long time: what it holds of the machine stays flat.
 
-The quick slice goes on until everything has happened once, and judges neither time nor memory.
+It is measured at rest, once warm and again at the end. The quick slice asks for its runs without
+waiting for their schedule, and between the two does more of each thing than a slack would hide.
 """
 
 import itertools
@@ -9,8 +10,8 @@ import random
 import re
 import time
 from collections import Counter, defaultdict
+from functools import partial
 from html import unescape
-from statistics import median
 
 import httpx
 import pytest
@@ -25,14 +26,15 @@ from support.project import wait_until
 from support.service import Service
 from support.site import Reply, links, product
 
-SECONDS = effort(0, 20 * 60)
-EVERY = effort(10, 45)  # seconds from one firing of a source to the next
-PAUSE = effort(0.1, 0.6)  # between the visitor's requests
+WARM_SECONDS, SECONDS = effort((0, 0), (5 * 60, 15 * 60))
+EVERY = effort(3600, 45)  # seconds from one firing of a source to the next
+RUNS = effort(3, SECONDS // EVERY // 2)  # the fewest of each source, once it is warm
+STEPS = effort(120, 480)  # of the visitor, in which it does everything once
+PAUSE = effort(0, 0.6)  # between the visitor's requests
 ROWS = effort(300, 5000)  # of the table that is downloaded
-WARM, WINDOW = 5 * 60, 4 * 60
 SCHEDULED = ("steady", "flaky", "shrinking")
 
-# How far the last window may stand above the first. Caches and the allocator take a few megabytes.
+# How far the end may stand above the warm start. Caches and the allocator take a few megabytes.
 SLACK = {
     "serve: megabytes": 12,
     "serve: descriptors": 8,  # the database's pool grows to its size
@@ -117,17 +119,18 @@ class Visitor:
     def __init__(self, client, saved_url, tally):
         self._client, self._saved_url, self._tally = client, saved_url, tally
         self._random, self._links = random.Random(10), []
-        self._steps = itertools.count(1)
+        self.steps = 0
 
     def step(self):
-        step = next(self._steps)
+        self.steps += 1
+        step = self.steps % STEPS
         if step % 240 == 8:
             self._press("/api/sources/steady/run")
-        elif step % 480 == 150:
+        elif step == 50:
             self._press("/api/sources/steady/replay")
-        elif step % 480 == 390:
+        elif step == 90:
             self._press("/api/history", url=self._saved_url)
-        elif step % 30 == 4:
+        elif step % (STEPS // 12) == 4:
             self.drop_a_download(self._random.choice(["csv", "jsonl", "json"]))
         elif step % 2:
             self._read(self._random.choice(ROUTES))
@@ -141,6 +144,10 @@ class Visitor:
         with self._client.stream("GET", f"/api/sources/large/download?format={format}") as answer:
             assert answer.status_code == 200 and next(answer.iter_raw())
         self._tally["soak: downloads dropped half way"] += 1
+
+    def tell_each_source(self, action):
+        for name in SCHEDULED:
+            self._client.post(f"/api/sources/{name}/{action}", json={}).raise_for_status()
 
     def sees_no_run(self):
         sources = self._client.get("/api/sources").json()
@@ -196,16 +203,44 @@ def size_of(path):
         return 0
 
 
-def levels(samples, start):
-    """Runs come and go, so the tree counts at its lowest, and `serve` itself at its median."""
-    window = [one for at, one in samples if start <= at < start + WINDOW]
-    return {
-        name: (median if name.startswith("serve") else min)(one[name] for one in window)
-        for name in [*SLACK, "log megabytes"]
-    }
+class Soak:
+    """A visitor's work on a `serve`, and samples of what that holds meanwhile."""
+
+    def __init__(self, visitor, receiver, sample):
+        self._visitor, self._receiver, self._sample = visitor, receiver, sample
+        self.samples = []
+
+    def work(self, seconds, runs):
+        """For that long, until the visitor has done everything and each source has had its runs."""
+        visitor, began = self._visitor, time.monotonic()
+        steps, before = visitor.steps + STEPS, endings(self._receiver)
+
+        def needs_runs():
+            ended = endings(self._receiver)
+            fewest = min(ended[name]["ended"] - before[name]["ended"] for name in SCHEDULED)
+            return fewest < runs or not has_done_everything(ended)
+
+        visitor.tell_each_source("resume")
+        while (at := time.monotonic() - began) < seconds or visitor.steps < steps:
+            self.samples.append(self._sample())
+            for _ in range(4):
+                visitor.step()
+                time.sleep(PAUSE)
+        assert not seconds or not needs_runs(), f"the schedule fell behind in {at:.0f} s"
+        wait_until(visitor.sees_no_run, 300, 0.4)
+        while needs_runs():
+            visitor.tell_each_source("run")
+            wait_until(visitor.sees_no_run, 300, 0.4)
+        visitor.tell_each_source("pause")
+        wait_until(visitor.sees_no_run, 300, 0.4)
+
+    def at_rest(self):
+        """The lowest of each figure over a moment, since upkeep comes and goes."""
+        some = [time.sleep(0.1) or self._sample() for _ in range(10)]
+        return {name: min(one[name] for one in some) for name in SLACK}
 
 
-@pytest.mark.timeout(SECONDS + 900)
+@pytest.mark.timeout(WARM_SECONDS + SECONDS + 900)
 def test_serve_stays_flat(each_database, project, new_site, tmp_path_factory, monkeypatch, tally):
     receiver, wiki, temporary = new_site(), new_site(), tmp_path_factory.mktemp("temporary")
     receiver["*"], wiki["/"] = 204, "<p>A page worth saving."
@@ -214,43 +249,39 @@ def test_serve_stays_flat(each_database, project, new_site, tmp_path_factory, mo
     thresher.add(*write_sources(project, new_site))
     key = project.cli("keys", "create", "soak").stdout.strip()
     monkeypatch.setenv("TMPDIR", str(temporary))
-    service = Service(project, "serve", "--scheduler", "--allow-host", wiki.host)
-    tree, samples, began = Tree(service.process.pid), [], time.monotonic()
+    arguments = ("serve", "--scheduler", "--allow-host", wiki.host)
+    service = Service(project, *arguments, cold=effort(False, True))
+    tree = Tree(service.process.pid)
+    take_sample = partial(sample, project, tree, temporary, each_database == "postgresql")
 
     # No connection is kept, as the server may close an idle one just as it is used again.
     headers = {"Authorization": f"Bearer {key}", "Connection": "close"}
     with httpx.Client(base_url=service.url, headers=headers, timeout=120, trust_env=False) as http:
         visitor = Visitor(http, f"{wiki.url}/", tally)
-        while (at := time.monotonic() - began) < SECONDS or not has_done_everything(
-            endings(receiver)
-        ):
-            assert at < SECONDS + 600, service.log
-            samples.append((at, sample(project, tree, temporary, each_database == "postgresql")))
-            for _ in range(4):
-                visitor.step()
-                time.sleep(PAUSE)
-        cores = tree.cpu_seconds() / at
-        for name in SCHEDULED:
-            http.post(f"/api/sources/{name}/pause").raise_for_status()
-        wait_until(visitor.sees_no_run, 300, 0.5)
-        wait_until(lambda: visitor.finds(f"edition {project.prices('steady')['S0'][:4]}"), 300, 0.5)
+        soak, levels = Soak(visitor, receiver, take_sample), []
+        for seconds, runs in ((WARM_SECONDS, 1), (SECONDS, RUNS)):
+            soak.work(seconds, runs)
+            edition = f"edition {project.prices('steady')['S0'][:4]}"
+            wait_until(partial(visitor.finds, edition), 300, 0.2)
+            levels.append(soak.at_rest())
 
+    def has_grown():
+        return {name for name, slack in SLACK.items() if last[name] > first[name] + slack}
+
+    (first, last), deadline = levels, time.monotonic() + 120
+    while has_grown() and time.monotonic() < deadline:  # what is only slow to end is no leak
+        last = soak.at_rest()
+    for name in SLACK:
+        most = max(one[name] for one in soak.samples)
+        print(f"{name:>20} {first[name]:8.1f} -> {last[name]:8.1f}, at most {most:8.1f}")
+    assert not has_grown()
+    assert max(one["log megabytes"] for one in soak.samples) < MOST_LOG_MEGABYTES
     wait_until(lambda: not any(map(is_a_zombie, tree.members())), 120, 0.2)
     wait_until(lambda: use_of(tree.root).descriptors <= MOST_DESCRIPTORS, 120, 0.2)
     ended = endings(receiver)
     service.stop()
     wait_until(lambda: not running(tree.seen))
 
+    assert ended["steady"]["published"] == ended["steady"]["ended"]
     for fate in ("ended", "published", "held", "failed"):
         tally[f"soak: runs {fate}"] += sum(one[fate] for one in ended.values())
-    if SECONDS:
-        first, last = levels(samples, WARM), levels(samples, SECONDS - WINDOW)
-        print(f"\n{each_database}, {cores:.2f} cores: {dict(ended)}")
-        for name in first:
-            most = max(one[name] for _, one in samples)
-            print(f"{name:>20} {first[name]:8.1f} -> {last[name]:8.1f}, at most {most:8.1f}")
-        print([round(one["serve: megabytes"], 1) for _, one in samples[::20]])
-        assert not {name for name, slack in SLACK.items() if last[name] > first[name] + slack}
-        assert max(one["log megabytes"] for _, one in samples) < MOST_LOG_MEGABYTES
-        assert all(ended[name]["ended"] >= SECONDS / EVERY / 2 for name in SCHEDULED)
-        assert ended["steady"]["published"] == ended["steady"]["ended"]

@@ -34,7 +34,7 @@ CAUSES = re.compile(
 
 
 @pytest.fixture(scope="module")
-def launcher(tmp_path_factory):
+def launcher(tmp_path_factory, services):
     with closing(Launcher(servers.need("cc"), tmp_path_factory.mktemp("shim"))) as launcher:
         yield launcher
 

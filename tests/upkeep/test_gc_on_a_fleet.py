@@ -21,6 +21,7 @@ from thresher.store.upkeep import gc_lock, places
 
 from support import servers
 from support.project import SHOP_PAGES, Project, wait_until
+from support.services import with_services
 from support.site import Reply, Site, product
 
 NOTHING = {"keep_jobs": 0, "keep_archive": 0}
@@ -125,6 +126,7 @@ def test_it_compacts_and_deletes_in_the_bucket(project, source, on_s3, gc, monke
     assert (replayed.records.unchanged, replayed.pages.failed) == (3, 0)
 
 
+@pytest.mark.services
 def test_what_was_archived_before_the_bucket_is_freed_too(project, site, request):
     run_thrice(project, site)
     folder = project.home / "archive"
@@ -268,7 +270,7 @@ def test_a_database_and_an_archive_that_do_not_belong_together_are_left(
     assert_whole(project, on_s3)
 
 
-@pytest.mark.parametrize("database", ["lost", "another"])
+@pytest.mark.parametrize("database", ["lost", with_services("another")])
 def test_downloads_of_an_earlier_database_stay_in_the_home(project, site, request, database):
     run_thrice(project, site)
     if database == "lost":

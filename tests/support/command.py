@@ -1,0 +1,40 @@
+"""The command line, called in the test's own process."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
+
+from thresher import cli
+from thresher.run import processes
+
+
+def call(*arguments):
+    """Run a command as a shell would with its streams in files, and return what it did."""
+    processes.prepare()  # or a run would fork the server from here, with this test's patches
+    words = list(map(str, arguments))
+    with _captured("stdout", 1) as out, _captured("stderr", 2) as err, ExitStack() as stack:
+        stack.enter_context(patch.object(sys, "stdin", stack.enter_context(open(os.devnull))))  # noqa: PTH123
+        code = cli.invoke(words)
+        return subprocess.CompletedProcess(words, code, _text_of(out), _text_of(err))
+
+
+@contextmanager
+def _captured(name, number):
+    """The descriptor is replaced too, so that what child processes write is caught."""
+    before = os.dup(number)
+    with tempfile.TemporaryFile("a+", 1, "utf-8", errors="replace") as file:
+        os.dup2(file.fileno(), number)
+        try:
+            with patch.object(sys, name, file):
+                yield file
+        finally:
+            os.dup2(before, number)
+            os.close(before)
+
+
+def _text_of(file):
+    file.seek(0)
+    return file.read()
