@@ -13,7 +13,7 @@ from thresher.run.supervising.supervisor import Caller
 from thresher.run.supervising.workers import Workers
 from thresher.store.pages import segments
 
-from support.project import SHOP_PAGES, counts, wait_until
+from support.project import SHOP_PAGES, counts, is_over, wait_until
 from support.site import links, product
 
 PRODUCTS = 400
@@ -39,10 +39,6 @@ def run_to_the_gate(project, site, source):
     process = project.start("run", source)
     wait_until(lambda: "/p/201" in site.paths)
     return process, psutil.Process(process.pid).children(recursive=True)
-
-
-def is_over(process):
-    return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from thresher.run.home import Home
 from thresher.run.scheduling import deciding, doing
 
 from support.chores import note_process
-from support.project import SHOP_PAGES, wait_until
+from support.project import SHOP_PAGES, is_over, wait_until
 from support.site import product
 
 
@@ -42,17 +42,11 @@ class Service:
         self.process.send_signal(number)
         self.process.communicate(timeout=60)
         if number == signal.SIGKILL:
-            wait_until(lambda: not any(map(is_alive, family)))
+            wait_until(lambda: all(map(is_over, family)))
         else:
-            assert (self.process.returncode, list(filter(is_alive, family))) == (0, []), self.log
+            left = [one for one in family if not is_over(one)]
+            assert (self.process.returncode, left) == (0, []), self.log
         assert "Traceback" not in self.log
-
-
-def is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def stall(site, path="/p/2"):

@@ -34,6 +34,13 @@ def wait_until(condition, seconds=60, pause=0.01):
         time.sleep(pause)
 
 
+def is_over(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 def json_lines(text):
     return [json.loads(line, parse_float=Decimal) for line in text.splitlines()]
 

@@ -2,8 +2,10 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
+from pathlib import Path
 
 from thresher.cli.output import printable
 from thresher.cli.sections import app
@@ -27,6 +29,7 @@ def main() -> None:
         raise Terminated
 
     signal.signal(signal.SIGTERM, terminate)
+    sys.stderr = sys.stderr or Path(os.devnull).open("w")  # it is None after `2>&-`  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")

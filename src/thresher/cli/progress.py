@@ -47,7 +47,7 @@ def _display(name: str) -> Iterator[Callable[[Progress], None]]:
     from rich.text import Text
 
     speed = _Speed()
-    # No refresh thread, and the streams left as they are: this process forks.
+    # No refresh thread, and the streams left as they are: the fork server is forked from here.
     with Live(
         console=output.console(stderr=True),
         auto_refresh=False,

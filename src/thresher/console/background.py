@@ -16,7 +16,7 @@ _LINGER_SECONDS, _STOP_SECONDS = 60, 2
 
 @contextmanager
 def running(served: Served, logger: logging.Logger) -> Iterator[None]:
-    """On either database. Threads only: nothing may fork."""
+    """Run both duties in threads, on either database."""
     saver = Saver(served.home, served.database, served.allowed_hosts)
     feeder = Feeder(served.home, served.database, linger=_LINGER_SECONDS)
 

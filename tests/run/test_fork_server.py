@@ -1,0 +1,110 @@
+"""A child of the fork server behaves as one that its caller had started at that moment."""
+
+import json
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from subprocess import PIPE
+
+import psutil
+import pytest
+
+import thresher
+from thresher.run.processes import Process
+
+from support.project import is_over, wait_until
+
+REPORTER = """\
+import os
+
+def parse(page):
+    os.umask(umask := os.umask(0))
+    yield {"id": "1", "seen": f"{os.environ.get('COLOUR')} {os.getcwd()} {umask:o}"}
+"""
+# A program of a user's, whose fork server is a new interpreter with only thresher in it.
+PROGRAM = """\
+import json, os, psutil, sys, thresher
+
+def seen():
+    assert thresher.run(source, force=True).succeeded
+    return next(thresher.records(source))["seen"]
+
+os.environ["THRESHER_HOME"] = os.path.abspath(".thresher")
+source = thresher.load("shop.yaml")
+os.umask(0o22)
+reports = [seen()]
+[server] = psutil.Process().children()
+threads, files = server.num_threads(), server.open_files()
+os.environ["COLOUR"] = "red"
+os.chdir("inner")
+reports.append(seen())
+is_kept = psutil.Process().children() == [server]
+os.umask(0o77)
+reports.append(seen())
+print(json.dumps([reports, threads, files, is_kept]), flush=True)
+sys.stdin.read()
+"""
+
+
+def evaluate(expression):
+    return Process(partial(eval, expression, {}))
+
+
+def test_a_program_keeps_one_safe_server_whose_children_follow_its_changes(project, site):
+    site["/"] = lambda request: f"<p>{len(site.paths)}"
+    record = {"key": "id", "fields": {"id": {}, "seen": {}}}
+    project.source(site, pages={"only": {"parser": "reporter:parse", "record": record}})
+    Path("reporter.py").write_text(REPORTER)
+    Path("inner").mkdir()
+    with psutil.Popen([sys.executable, "-c", PROGRAM], stdin=PIPE, stdout=PIPE) as program:
+        reports, threads, files, is_kept = json.loads(program.stdout.readline())
+        servers = program.children()
+    here = project.folder.resolve()
+    assert reports == [f"None {here} 22", f"red {here}/inner 22", f"red {here}/inner 77"]
+    assert (threads, files, is_kept) == (1, [], True)
+    assert servers
+    wait_until(lambda: all(map(is_over, servers)))
+
+
+def test_threads_run_sources_at_once(project, new_site):
+    sites = {f"shop{count}": new_site() for count in range(1, 5)}
+    for count, site in enumerate(sites.values(), 1):
+        site.stock(count)
+    sources = [project.source(site, name) for name, site in sites.items()]
+    with ThreadPoolExecutor(len(sources)) as threads:
+        summaries = list(threads.map(thresher.run, sources))
+    assert [summary.records.created for summary in summaries] == [1, 2, 3, 4]
+    assert [len(project.prices(name)) for name in sites] == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("expression", "code"),
+    [("0", 0), ("7", 7), ("1 / 0", 1), ("__import__('signal').raise_signal(9)", -9)],
+)
+def test_the_exit_code_is_the_childs(expression, code, capfd):
+    child = evaluate(expression)
+    assert (child.wait(), child.poll()) == (code, code)
+    assert ("ZeroDivisionError" in capfd.readouterr().err) == (code == 1)
+
+
+def test_what_a_child_prints_goes_to_the_callers_stderr(capfd):
+    assert evaluate("print('from the child') or 0").wait() == 0
+    assert tuple(capfd.readouterr()) == ("", "from the child\n")
+
+
+def test_a_dead_server_takes_its_children_and_is_replaced():
+    sleeper = evaluate("__import__('time').sleep(120)")
+    (process := psutil.Process(sleeper.pid)).parent().kill()
+    assert sleeper.wait() == -signal.SIGKILL
+    assert is_over(process)
+    assert evaluate("7").wait() == 7
+
+
+def test_a_run_needs_no_stderr(project, site):
+    site.stock(2)
+    command = ["sh", "-c", '"$0" -m thresher run "$1" 2>&-', sys.executable, project.source(site)]
+    subprocess.run(command, check=True, timeout=120)
+    assert project.prices() == {"S1": "1.00", "S2": "1.00"}
