@@ -3,29 +3,35 @@ BIN := .venv/bin
 COMPOSE ?= docker compose
 STACK = $(COMPOSE) --file deploy/compose.yaml
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.lock
+GET := $(BIN)/python -P tests/support/servers.py
+# One more than the cores, since tests also wait.
+WORKERS ?= $(shell $(PYTHON) -c "import os; print(min(os.cpu_count() + 1, 8))")
+PYTEST = $(BIN)/pytest --numprocesses $(WORKERS)
 
 # The tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test torture keep-release lint bench lock infra-up infra-down infra-logs infra-reset
+.PHONY: demo test test-services torture keep-release lint bench lock infra-up infra-down infra-logs infra-reset
 .PHONY: migrate migrate-new migrate-down migrate-history
 
 demo: .venv/base
 	$(BIN)/thresher demo
 
 test: lint
-	$(BIN)/python -P tests/support/servers.py
-	$(BIN)/python -P tests/support/chromium.py
-	$(BIN)/pytest --numprocesses auto
+	$(PYTEST) -m "not services" --dist worksteal
+
+test-services: .venv/dev
+	$(GET)
+	$(PYTEST) -m services --dist loadgroup
 
 # make torture OPTIONS="-k kill"
 torture: .venv/dev
-	$(BIN)/python -P tests/support/servers.py
+	$(GET) initdb minio cc chromium
 	$(BIN)/pytest tests/torture --torture --numprocesses auto --dist worksteal $(OPTIONS)
 
 # make keep-release RELEASE=0.2, once tests/compatibility/releases/0.2 has its program.py
 keep-release: .venv/dev
-	$(BIN)/python -P tests/support/servers.py
+	$(GET) initdb minio
 	$(BIN)/pytest tests/compatibility/keep_release.py
 
 lint: .venv/dev
@@ -36,7 +42,7 @@ lint: .venv/dev
 
 # make bench PARTS="shop hosts" OPTIONS="--rounds 5 --scale 0.1 --skip-slow"
 bench: .venv/dev $(BIN)/uv
-	$(BIN)/python -P tests/support/servers.py
+	$(GET) initdb minio chromium
 	$(BIN)/python bench $(PARTS) $(OPTIONS)
 
 lock: $(BIN)/uv
