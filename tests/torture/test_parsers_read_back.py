@@ -32,6 +32,14 @@ LOCALES = st.sampled_from(COMMON.split()) | st.sampled_from(
 )
 DAYS = st.dates(date(1950, 1, 1), date(2045, 12, 31))
 WIDTHS = st.sampled_from(["short", "medium", "long", "full"])
+# A little under the share of the quick examples that is read. The full run has the rare locales.
+LEAST_READ = {
+    "numbers": 0.8,
+    "whole numbers": 0.9,
+    "dates": 0.85,
+    "times": 0.55,
+    "relative times": 0.9,
+}
 
 
 def examples(full):
@@ -46,7 +54,10 @@ def examples(full):
 
 @pytest.fixture
 def read_back(tally):
+    kinds = set()
+
     def check(what, expected, read, text, **options):
+        kinds.add(what)
         try:
             found = read(text, **options)
         except Unreadable:
@@ -56,8 +67,9 @@ def read_back(tally):
             tally[f"{what} read back"] += 1
 
     yield check
-    right = sum(count for name, count in tally.items() if name.endswith("read back"))
-    assert right > effort(0, tally.total() / 4), "to refuse everything is no way to pass"
+    [what] = kinds
+    share = tally[f"{what} read back"] / tally.total()
+    assert share > effort(LEAST_READ[what], 1 / 4), f"too many {what} are refused"
 
 
 @examples(5_000)
@@ -82,7 +94,10 @@ def test_numbers(read_back, value, locale, currency, style, system):
 
 @examples(1_500)
 @given(st.integers(1_000, 10**13), LOCALES, st.sampled_from(["short", "long"]))
-def test_a_shortened_number_is_not_taken_for_its_digits(value, locale, width):
+def test_a_shortened_number_is_not_taken_for_its_digits(read_back, value, locale, width):
+    """To refuse it is right, but only for being shortened: written out, it is read."""
+    written_out = numbers.format_decimal(value, locale=locale)
+    read_back("whole numbers", value, read_decimal, written_out, locale=locale)
     text = numbers.format_compact_decimal(value, format_type=width, locale=locale)
     try:
         found = read_decimal(text, locale)
