@@ -13,7 +13,8 @@ from contextlib import contextmanager
 import pytest
 
 CPU_SECONDS = 20  # a guard against hangs: a case takes milliseconds
-SEED = os.environ.get("FUZZ_SEED", "0")
+_USUAL_SEED = "0"
+SEED = os.environ.get("FUZZ_SEED", _USUAL_SEED)
 
 # fmt: off
 PIECES = [piece.encode("utf-8", "surrogatepass") for piece in (
@@ -49,14 +50,18 @@ def cpu_limit(seconds=CPU_SECONDS):
         signal.signal(signal.SIGVTALRM, before)
 
 
-def fuzz(name, count, make, check, tally):
-    """Fails with the shortest case for each place that `check(make(dice))` raised from."""
-    faults = {}
+def fuzz(name, count, make, check, tally, least):
+    """Fails with the shortest case for each place that `check(make(dice))` raised from.
+
+    `check` returns whether its case was accepted, as the share `least` of them must be: one that is
+    refused at once tries little of the code.
+    """
+    faults, accepted = {}, 0
     for number in range(count):
         case = make(random.Random(f"{SEED} {name} {number}"))
         try:
             with cpu_limit():
-                check(case)
+                accepted += bool(check(case))
         except (Exception, Hang) as error:
             frames = traceback.extract_tb(error.__traceback__)
             own = [frame for frame in frames if "site-packages" not in frame.filename][-3:]
@@ -70,6 +75,8 @@ def fuzz(name, count, make, check, tally):
         reports += [f"{name} {number}: {error!a:.400}", *place[1:], f"{case!a:.1500}", ""]
     if reports:
         pytest.fail("\n".join(reports), pytrace=False)
+    if SEED == _USUAL_SEED:  # a few cases of another may all be refused by chance
+        assert accepted >= least * count, f"only {accepted} of {count} {name} were accepted"
 
 
 def mutated(dice, samples):

@@ -49,8 +49,8 @@ def folder(project, monkeypatch):
 
 @pytest.fixture
 def run(tally):
-    def run(name, full, make, check):
-        fuzz(name, effort(full // 30, full), make, check, tally)
+    def run(name, full, make, check, *, least):
+        fuzz(name, effort(full // 30, full), make, check, tally, least)
 
     return run
 
@@ -61,6 +61,21 @@ def read():
     return specimens.reader(load_stored("shop", json.dumps(specimens.READER), {}))
 
 
+def has_rows(extraction):
+    return any(part.row for part in extraction.parts)
+
+
+def yields(extraction):
+    return has_rows(extraction) or bool(extraction.links)
+
+
+def unless_refused(parse, *arguments, refusal=Unreadable, **options):
+    """A list of what it gives, or of nothing."""
+    with suppress(refusal):
+        return [parse(*arguments, **options)]
+    return []
+
+
 @pytest.fixture
 def use_source(tally):
     def use(text):
@@ -69,7 +84,7 @@ def use_source(tally):
             source = thresher.load("shop.yaml")
         except thresher.SourceError as error:
             assert error.problems and all(one.line > 0 for one in error.problems)
-            return
+            return False
         tally["damaged sources that loaded, and read pages"] += 1
         assert source.revision and source.tables is not None
         for start in source.starts[:3]:
@@ -79,6 +94,7 @@ def use_source(tally):
         read = specimens.reader(source)
         for kind in source.spec.pages:
             read(PAGES.get(kind, HTML), kind)
+        return True
 
     return use
 
@@ -88,7 +104,7 @@ def test_the_specimens_are_valid(read):
         load_stored("shop", json.dumps(source), {})
     bodies = [*PAGES.items(), ("fees", CSV[0]), ("fees", specimens.workbook())]
     for kind, body in bodies:
-        assert any(part.row for part in read(body, kind).parts), kind
+        assert has_rows(read(body, kind)), kind
     assert not read(HTML, "product").dead
     for kind, bodies in ((FEED, FEEDS), (SITEMAP, SITEMAPS[:-1]), (ROBOTS, SITEMAPS[-1:])):
         assert all(read(body, kind).links for body in bodies)
@@ -97,11 +113,14 @@ def test_the_specimens_are_valid(read):
 def test_sources_by_their_bytes(run, use_source):
     texts = [path.read_bytes() for path in EXAMPLES]
     texts.append(b"start: &a https://a.example\npages:\n  a: &b {follow: *a}\n  b:\n    <<: *b\n")
-    run("sources, by bytes", 2_000, lambda dice: mutated(dice, texts), use_source)
+    run("sources, by bytes", 2_000, lambda dice: mutated(dice, texts), use_source, least=0.04)
 
 
 def test_sources_by_their_structure(run, use_source):
-    run("sources, by structure", 900, lambda d: json.dumps(reshaped(d, SOURCES)), use_source)
+    def make(dice):
+        return json.dumps(reshaped(dice, SOURCES))
+
+    run("sources, by structure", 900, make, use_source, least=0.25)
 
 
 @pytest.mark.parametrize(
@@ -128,7 +147,7 @@ def test_selectors(run, use_source, key, samples):
         kind = {"record": record} | ({"match": f"p|{rule[key]}"} if key == "regex" else {})
         return json.dumps({"start": URL, "pages": {"api" if key == "json" else "product": kind}})
 
-    run("selectors and patterns", 600, make, use_source)
+    run("selectors and patterns", 600, make, use_source, least=0.1)
 
 
 @pytest.mark.parametrize("pattern", ["a{2147483648}", "((a{999}){999,}){999}"])
@@ -154,29 +173,32 @@ def test_dotenv_files(run, use_source):
 
     def check(data):
         Path(".env").write_bytes(data)
-        use_source(json.dumps(source))
+        return use_source(json.dumps(source))
 
-    run(".env files", 1_000, lambda dice: mutated(dice, files), check)
+    run(".env files", 1_000, lambda dice: mutated(dice, files), check, least=0.25)
 
 
 def test_input_files(run, use_source):
     def check(data):
         Path("a.csv").write_bytes(data)
-        use_source("inputs: {a: a.csv}\nstart: https://a.example/{name}\npages: {a: {}}")
+        return use_source("inputs: {a: a.csv}\nstart: https://a.example/{name}\npages: {a: {}}")
 
-    run("input files", 1_000, lambda dice: mutated(dice, CSV), check)
+    run("input files", 1_000, lambda dice: mutated(dice, CSV), check, least=0.4)
 
 
 def test_numbers(run):
     texts = ["$1,299.50", "1.299,- €", "CHF-1’299.50", "Rs.99/-", "١٢٫٥", "85 m²", "1 299 kr 5%"]
 
-    def check(case):
-        with suppress(Unreadable):
-            assert read_decimal(*case).is_finite()
-        with suppress(Unreadable):
-            assert read_integer(*case) is not None
+    def make(dice):
+        return mutated_text(dice, texts), dice.choice(LOCALES)
 
-    run("numbers", 30_000, lambda dice: (mutated_text(dice, texts), dice.choice(LOCALES)), check)
+    def check(case):
+        decimals = unless_refused(read_decimal, *case)
+        integers = unless_refused(read_integer, *case)
+        assert all(one.is_finite() for one in decimals) and None not in integers
+        return decimals and integers
+
+    run("numbers", 30_000, make, check, least=0.2)
 
 
 def test_dates(run):
@@ -193,23 +215,24 @@ def test_dates(run):
         return mutated_text(dice, texts), options
 
     def check(case):
-        with suppress(Unreadable):
-            assert read_date(case[0], **case[1], now=NOW).year
-        with suppress(Unreadable):
-            assert read_datetime(case[0], **case[1], now=NOW).tzinfo is UTC
+        days = unless_refused(read_date, case[0], **case[1], now=NOW)
+        moments = unless_refused(read_datetime, case[0], **case[1], now=NOW)
+        assert all(one.year for one in days) and all(one.tzinfo is UTC for one in moments)
+        return days and moments
 
-    run("dates", 30_000, make, check)
+    run("dates", 30_000, make, check, least=0.035)
 
 
 def test_durations_sizes_and_rates(run):
     texts = ["1h 30min", "500ms", ".5 days", "20MB", "1.5 GiB", "30/min", "1/2.5s"]
 
     def check(text):
-        for parse in (values.seconds, values.size, lambda rate: Fetch(rate=rate).interval):
-            with suppress(ValueError):
-                assert 0 <= parse(text) < 2**50
+        parsers = (values.seconds, values.size, lambda rate: Fetch(rate=rate).interval)
+        found = [n for parse in parsers for n in unless_refused(parse, text, refusal=ValueError)]
+        assert all(0 <= number < 2**50 for number in found)
+        return found
 
-    run("durations, sizes and rates", 30_000, lambda dice: mutated_text(dice, texts), check)
+    run("durations, sizes and rates", 30_000, lambda d: mutated_text(d, texts), check, least=0.2)
 
 
 def test_cron_lines(run):
@@ -219,33 +242,34 @@ def test_cron_lines(run):
         try:
             schedule = Schedule(cron=text)
         except ValueError:
-            return
+            return False
         assert cron.next_after(schedule.cron, "Europe/Berlin", NOW.timestamp()) > NOW.timestamp()
         assert schedule.usual_gap >= 60
+        return True
 
-    run("cron lines", 9_000, lambda dice: mutated_text(dice, texts), check)
+    run("cron lines", 9_000, lambda dice: mutated_text(dice, texts), check, least=0.06)
 
 
 @pytest.mark.parametrize(
-    ("name", "kind", "samples", "count"),
+    ("name", "kind", "samples", "count", "least"),
     [
-        ("HTML tables", "fees", [TABLE], 9_000),
-        ("CSV tables", "fees", CSV, 9_000),
-        ("pages with structured data", "product", [HTML], 6_000),
-        ("JSON pages", "api", [json.dumps(API)], 6_000),
-        ("XML pages", "product", FEEDS[:2], 3_000),
-        ("feeds", FEED, FEEDS, 9_000),
-        ("sitemaps", SITEMAP, SITEMAPS, 9_000),
-        ("sitemaps", ROBOTS, SITEMAPS[-1:], 1_500),
+        ("HTML tables", "fees", [TABLE], 9_000, 0.55),
+        ("CSV tables", "fees", CSV, 9_000, 0.25),
+        ("pages with structured data", "product", [HTML], 6_000, 0.9),
+        ("JSON pages", "api", [json.dumps(API)], 6_000, 0.2),
+        ("XML pages", "product", FEEDS[:2], 3_000, 0.3),
+        ("feeds", FEED, FEEDS, 9_000, 0.55),
+        ("sitemaps", SITEMAP, SITEMAPS, 9_000, 0.35),
+        ("sitemaps", ROBOTS, SITEMAPS[-1:], 1_500, 0.9),
     ],
     ids=["table", "csv", "structured", "json", "xml", "feed", "sitemap", "robots"],
 )
-def test_pages_by_their_bytes(run, read, name, kind, samples, count):
+def test_pages_by_their_bytes(run, read, name, kind, samples, count, least):
     def make(dice):
         media_type = mutated_text(dice, ["text/html; charset=shift_jis", "text/csv;charset=utf-16"])
         return mutated(dice, samples), kind, media_type if dice.random() < 0.2 else None
 
-    run(name, count, make, lambda case: read(*case))
+    run(name, count, make, lambda case: yields(read(*case)), least=least)
 
 
 @pytest.mark.parametrize(
@@ -261,32 +285,42 @@ def test_json_by_its_structure(run, read, name, kind, sample, around):
     def make(dice):
         return around % json.dumps(reshaped(dice, [sample]))
 
-    run(name, 4_500, make, lambda body: read(body, kind))
+    run(name, 4_500, make, lambda body: yields(read(body, kind)), least=0.65)
 
 
 def test_workbooks(run, read):
     book = specimens.workbook()
-    run("workbooks", 1_500, lambda dice: mutated_zip(dice, book), lambda body: read(body, "fees"))
+
+    def check(body):
+        return has_rows(read(body, "fees"))
+
+    run("workbooks", 1_500, lambda dice: mutated_zip(dice, book), check, least=0.1)
 
 
 def test_forms(run):
     def check(body):
         with suppress(BadPage):
             assert forms.submission(document(body), "form", (("q", "é${A}"),)).identity()
+            return True
+        return False
 
-    run("forms", 6_000, lambda dice: mutated(dice, [FORM]), check)
+    run("forms", 6_000, lambda dice: mutated(dice, [FORM]), check, least=0.8)
 
 
 def test_downloads(run):
     bodies = [pdf("One", title="A"), b"GIF89a\1\0\1\0\0\0\0,\0\0\0\0\1\0\1\0\0\2", b"ID3\3\0" * 9]
     names = ["attachment; filename*=UTF-8''a%C3%A9.pdf", 'inline; filename="a\\"b.tar.gz"']
 
+    def make(dice):
+        return mutated(dice, bodies), mutated_text(dice, names)
+
     def check(case):
         Path("file").write_bytes(case[0])
         found = describe_file(Path("file"), URL, None, case[1])
         assert "/" not in safe_name(found["name"], found["mime_type"])
+        return found["metadata"] and "error" not in found["metadata"]
 
-    run("downloads", 3_000, lambda dice: (mutated(dice, bodies), mutated_text(dice, names)), check)
+    run("downloads", 3_000, make, check, least=0.18)
 
 
 def test_urls(run):
@@ -298,8 +332,10 @@ def test_urls(run):
             assert urls.host_of(url).rpartition(":")[2].isdigit()
             assert "@" not in urls.origin_of(urls.without_credentials(url))
             assert Request(url).with_parameter("b", 2).identity(["s[*"])
+            return True
+        return False
 
-    run("URLs", 30_000, lambda dice: mutated_text(dice, texts), check)
+    run("URLs", 30_000, lambda dice: mutated_text(dice, texts), check, least=0.55)
 
 
 def test_search_queries(run):
@@ -312,10 +348,11 @@ def test_search_queries(run):
         if (query := Query.parse(text)).terms:
             for expression in (query.words, query.expression("me")):
                 index.execute("SELECT * FROM texts(?)", (expression,)).fetchall()
+        return query.terms
 
     with closing(sqlite3.connect(":memory:")) as index:
         index.execute("CREATE VIRTUAL TABLE texts USING fts5(body)")
-        run("search queries", 30_000, lambda dice: mutated_text(dice, texts), check)
+        run("search queries", 30_000, lambda dice: mutated_text(dice, texts), check, least=0.9)
 
 
 def test_warc_files(run):
@@ -334,10 +371,13 @@ def test_warc_files(run):
 
     def check(data):
         Path("a.warc").write_bytes(data)
+        decoded = 0
         with suppress(UsageError, foreign.Unreadable):
             for entry in foreign.entries(Path("a.warc")):
                 with suppress(messages.Skip):
                     head = messages.head(entry.block)
                     messages.decoded(head, b"".join(messages.payload(entry.block, head)), 10_000)
+                    decoded += 1
+        return decoded
 
-    run("WARC files", 9_000, make, check)
+    run("WARC files", 9_000, make, check, least=0.25)
