@@ -26,6 +26,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the shim needs 
 ON_A_FLEET = effort(
     ["second_run"], ["second_run", "publish", "rollback", "gc", "migrate", "restore"]
 )
+MOST_TRIES = 8  # in which the quick slice must come to two of its faults
 FAILURES = ("full", "error once", "error", "full once")  # without "once", from then on
 CAUSES = re.compile(
     "No space left|disk is full|Input/output error|disk I/O error|unable to open|"
@@ -150,8 +151,8 @@ def test_the_next_command_recovers_from_a_fault_at_any_write(stage, name, tally)
     trial.survive_a_power_cut_at_the_end()
     faults = sorted(trial.faults(), key=lambda fault: crc32(str(fault).encode()))
     tally["write faults: writes seen"] += len(trial.unbroken.writes)
-    failed = []
-    for fault in effort(faults[:2], faults):
+    failed, met = [], 0
+    for fault in faults[: effort(MOST_TRIES, None)]:
         try:
             was_met = trial.survive(fault)
         except (AssertionError, ThresherError) as error:
@@ -159,4 +160,8 @@ def test_the_next_command_recovers_from_a_fault_at_any_write(stage, name, tally)
             failed.append(str(fault))
         else:
             tally[f"write faults: {fault.kind if was_met else 'not reached'}"] += 1
+            met += was_met
+        if met == effort(2, None):
+            break
     assert not failed
+    assert met >= effort(2, max(2, len(faults) / 2)), "the faults did not strike"
