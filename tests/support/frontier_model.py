@@ -87,6 +87,7 @@ class Model:
         if mishap in RETRY_AFTER:
             reply = 429, {"Retry-After": str(RETRY_AFTER[mishap])}, ""
             self._asked_to_wait[worker][host] = self._clock.now + RETRY_AFTER[mishap]
+            self._counts["waits that a host asked for"] += 1
         elif mishap in _STATUSES and (is_page or mishap != "forbidden"):
             reply = _STATUSES[mishap], {}, ""
         elif url in REDIRECTS:

@@ -163,3 +163,39 @@ def test_no_order_of_events_loses_a_job_ends_one_twice_or_hurries_a_host(each_da
             ),
         )
     tally.update({f"frontier on {each_database}: {what}": n for what, n in counts.items()})
+    assert counts["requests whose pace was checked"] and counts["runs that ended"]
+
+
+def test_a_history_with_the_events_that_a_few_random_ones_miss(project):
+    counts = Counter()
+    with quick_database() as database, closing((frontier := Frontier(database, counts)).world):
+        world, host = frontier.world, f"{HOSTS[0]}:80"
+
+        def work_until(condition):
+            for _ in range(40):
+                frontier.all_is_accounted_for()
+                if condition():
+                    return
+                world.work(0.3)
+            raise AssertionError("it never happened")
+
+        def failed_jobs():
+            jobs = world.model.jobs[world.runs["quick"].id].values()
+            return [job for job in jobs if job.state == "failed"]
+
+        world.model.mishaps[host] += ["slow"]
+        world.begin("quick", shared=False)
+        work_until(lambda: world.model.unanswered)
+        frontier.upset_a_worker(0, "kill")
+        world.model.mishaps[host] += [None, None, "error"]
+        work_until(failed_jobs)
+        frontier.retry_now(0)
+        world.model.mishaps[host] += ["busy"]
+        for fate in ("stop", "wind down"):
+            work_until(lambda: world.workers)
+            frontier.upset_a_worker(0, fate)
+            world.work(0.3)
+        work_until(lambda: counts["waits that a host asked for"])
+        sent = counts["requests whose pace was checked"]
+        world.drain()
+    assert counts["requests whose pace was checked"] > sent and counts["runs that ended"] == 1
