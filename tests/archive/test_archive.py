@@ -56,7 +56,9 @@ def test_warcio_reads_every_response_as_it_came(project, site):
     assert responses.keys() == {*pages, "/", "/robots.txt"}
     assert [responses[path].body for path in pages] == [page] * 4 + [b""]
     assert [responses[path].http.get_statuscode() for path in pages] == [*["200"] * 3, "403", "302"]
-    for request in records(project, "request"):
+    requests = records(project, "request")
+    assert sorted(one.path for one in requests) == sorted(responses)
+    for request in requests:
         assert (
             request.fields["WARC-Concurrent-To"] == responses[request.path].fields["WARC-Record-ID"]
         )

@@ -215,7 +215,7 @@ def test_fixtures_check_a_source_with_no_site_and_no_home(project, site, shop):
         "records.shop[0].price: expected 1.00, found 2" in project.cli("test", shop, code=1).stdout
     )
     project.cli("test", shop, "--update")
-    assert all(one["ok"] for one in project.json("test", shop))
+    assert [one["ok"] for one in project.json("test", shop)] == [True] * 4
     assert (site.seen, project.home.exists()) == ([], False)
 
 

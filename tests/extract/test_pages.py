@@ -253,13 +253,17 @@ def test_a_page_past_a_limit_is_refused_not_cut(parse, monkeypatch, limit, kind)
     assert "the limit" in parse(kind, "<a href=/1>x</a>" * 4).dead[0].reason
 
 
-@pytest.mark.parametrize("content_type", ["text/html", "text/xml", "application/json"])
-def test_damaged_pages_fail_by_name(source_of, content_type):
+@pytest.mark.parametrize(
+    ("content_type", "read"),
+    [("text/html", range(280, 301)), ("text/xml", range(15, 300)), ("application/json", [0])],
+    ids=["html", "xml", "markup that is called JSON"],
+)
+def test_damaged_pages_fail_by_name(source_of, content_type, read):
     fields = "a: {css: b, type: decimal}, b: {jsonld: P.n}, c: {css: a, type: url}, d: {meta: m}"
     source = source_of(f"follow: a, record: {{fields: {{{fields}}}}}")
     whole = b"""<r><meta name="m" content="c"/><b>1.5</b><a href="/?a">x</a>
         <script type="application/ld+json">{"@type": "P", "n": [1.5]}</script></r>"""
-    extractor, chance = Extractor(source), random.Random(1)
+    extractor, chance, were_read = Extractor(source), random.Random(1), 0
     for _ in range(300):
         body = bytearray(whole)
         for _ in range(3):
@@ -270,3 +274,5 @@ def test_damaged_pages_fail_by_name(source_of, content_type):
         found = extractor.extract(response, "page")
         assert found.parts or found.dead
         assert not any("extraction failed" in letter.reason for letter in found.dead), body
+        were_read += not found.failed
+    assert were_read in read

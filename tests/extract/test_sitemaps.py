@@ -52,12 +52,15 @@ def test_ampersands_and_an_index():
 
 
 def test_no_part_passes_as_the_whole_or_gives_half_a_url():
+    parts = []
     for body in (WHOLE.encode(), gzip.compress(WHOLE.encode())):
         for size in range(len(body)):
             with pytest.raises(BadPage) as caught:
                 read_sitemap(document(body[:size]))
             if isinstance(caught.value, PartialSitemap):
-                assert paths(caught.value.partial) in ([], ["/1"], ["/1", "/2"])
+                parts.append(paths(caught.value.partial))
+                assert parts[-1] in ([], ["/1"], ["/1", "/2"])
+    assert ["/1"] in parts
 
 
 @pytest.mark.parametrize(

@@ -107,6 +107,7 @@ def test_a_file_that_cannot_be_read_stops_its_host_and_removes_nothing(project, 
     [summary] = project.json("run", source, code=1)
     assert [(site.paths, asked(site)) for site in sites] == [([], 2)] * 6
     assert (summary["status"], summary["pages"]["pending"]) == ("partial", 6)
+    assert summary["gave_up"].keys() == {site.host for site in sites}
     assert all("robots.txt cannot be read" in why for why in summary["gave_up"].values())
     assert (len(project.prices()), project.dead()) == (6, [])
 

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from thresher.extract import content
@@ -25,6 +25,7 @@ PAGES = {
     ),
     "https://other.example/syntax": ("AND", 'NEAR or not: title:x "quoted" c++ \x02 e-mail'),
 }
+FINDS_BARLEY = ['"', "barley", '"', " ", "*"]
 
 
 @pytest.fixture(scope="module")
@@ -69,8 +70,11 @@ def test_what_a_query_finds(find, typed, expected):
 
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.text(st.characters()) | st.sampled_from(['"', "domain:", " ", "\ud800", "*"])))
+@example(FINDS_BARLEY)  # random text finds no page
 def test_any_text_is_a_query(find, pieces):
-    assert all(one.page["url"] in PAGES for one in find("".join(pieces)))
+    found = [one.page["url"] for one in find("".join(pieces))]
+    assert set(found) <= PAGES.keys()
+    assert found or pieces != FINDS_BARLEY
 
 
 @pytest.mark.parametrize(

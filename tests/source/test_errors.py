@@ -198,7 +198,10 @@ def test_python_tags_run_nothing(refusal, tmp_path):
 def test_any_slip_of_the_hand_is_a_source_error(load):
     chance = random.Random(1)
     slips = [*"[]{}:,'\"#&*!|>-\n\t", "", "null", " [] ", " {} ", "true", "1.5", "${A}", "<<: "]
+    loaded = 0
     for _ in range(200):
         at = chance.randrange(len(DEMO))
         with suppress(thresher.SourceError):
             load(DEMO[:at] + chance.choice(slips) + DEMO[at + chance.randrange(9) :])
+            loaded += 1
+    assert 60 < loaded < 140, "some slips do no harm, and some do"
