@@ -123,6 +123,7 @@ def test_a_providers_throttle_slows_it_and_costs_no_attempt(project, site, scrap
     scrapfly.queue(scrapfly.throttled(1), scrapfly.throttled(1))
     summary = thresher.run(project.source(site, fetch=PAID | {"retries": 0}))
     assert (summary.status, summary.credits) == ("ok", 1)
+    assert len(scrapfly.seen) >= 3
     assert all(later.at - first.at >= 1 for first, later in pairwise(scrapfly.seen))
     assert project.sql("SELECT strikes FROM thresher_hosts") == [(0,)]
 

@@ -122,7 +122,7 @@ def test_a_few_doubtful_pages_make_a_crawl_look_at_more(project, site, broken):
     # What a held run read is asked for again, and not published as if it were known.
     shop.stock(site, 50)
     assert scheduled(source, site).published
-    assert broken == 1 or all(row["brand"] for row in thresher.records("shop"))
+    assert broken == 1 or sum(bool(row["brand"]) for row in thresher.records("shop")) == 50
 
 
 def test_unblocking_ends_a_wait_that_a_host_asked_for(project, site):
