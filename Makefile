@@ -3,7 +3,7 @@ BIN := .venv/bin
 COMPOSE ?= docker compose
 STACK = $(COMPOSE) --file deploy/compose.yaml
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.lock
-GET := $(BIN)/python -P tests/support/servers.py
+GET := PYTHONPATH=tests $(BIN)/python -m support.installing
 # One more than the cores, since tests also wait.
 WORKERS ?= $(shell $(PYTHON) -c "import os; print(min(os.cpu_count() + 1, 8))")
 PYTEST = $(BIN)/pytest --numprocesses $(WORKERS)

@@ -1,4 +1,3 @@
-import os
 import shutil
 from contextlib import ExitStack
 from functools import cache
@@ -7,6 +6,8 @@ import pytest
 
 import applications
 import thresher
+
+from support import services
 
 
 @pytest.fixture(scope="package")
@@ -17,9 +18,8 @@ def started():
         @cache
         def start(name):
             application = applications.every()[name]
-            if missing := [one.name for one in application.needs if not one.is_installed()]:
-                give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-                give_up(f"{', '.join(missing)} is not installed")
+            for one in application.needs:
+                services.require(one.name, one.is_installed())
             return stack.enter_context(application())
 
         yield start

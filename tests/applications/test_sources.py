@@ -92,6 +92,7 @@ def test_an_item_removed_during_a_run_takes_no_other_with_it(app, source, collec
 
     assert before.keys() - after.keys() == {read}
     assert changes(path, during) == differences(before, published(path))
-    with the_fault():
-        assert {key for key, _, _ in differences(published(path), after)} <= {read}
+    wrong = {key for key, _, _ in differences(published(path), after)}
     assert_the_next_run_catches_up(path, after)
+    with the_fault():
+        assert wrong <= {read}

@@ -13,8 +13,10 @@ import psutil
 import pytest
 
 import thresher
+from thresher.run import processes
 from thresher.run.processes import Process
 
+from support.forked import Forked
 from support.project import is_over, wait_until
 
 REPORTER = """\
@@ -46,6 +48,29 @@ os.umask(0o77)
 reports.append(seen())
 print(json.dumps([reports, threads, files, is_kept]), flush=True)
 sys.stdin.read()
+"""
+PARSER = """\
+import os, time
+
+def parse(page):
+    print("from the parser")
+    with open("parsed", "a") as file:
+        file.write("x")
+    while os.path.exists("hold"):
+        time.sleep(0.01)
+    yield {"id": "1"}
+"""
+# `stop_server` is what runs at the exit, after which other handlers may keep the program alive.
+EXITING = """\
+import threading, time
+from thresher.run.processes import stop_server
+
+(thread := threading.Thread(target=thresher.run, args=["shop.yaml"])).start()
+while not os.path.exists("parsed"):
+    time.sleep(0.01)
+stop_server()
+os.remove("hold")
+thread.join()
 """
 
 
@@ -103,8 +128,75 @@ def test_a_dead_server_takes_its_children_and_is_replaced():
     assert evaluate("7").wait() == 7
 
 
-def test_a_run_needs_no_stderr(project, site):
+def test_sigterm_ends_the_server_with_its_last_child():
+    sleeper = evaluate("__import__('time').sleep(120)")
+    (server := psutil.Process(sleeper.pid).parent()).terminate()
+    wait_until(lambda: not processes._server.is_usable())
+    assert (sleeper.poll(), is_over(server)) == (None, False)
+    sleeper.kill()
+    wait_until(lambda: is_over(server))
+
+
+def test_a_run_needs_no_stdout_or_stderr(project, site):
     site.stock(2)
-    command = ["sh", "-c", '"$0" -m thresher run "$1" 2>&-', sys.executable, project.source(site)]
-    subprocess.run(command, check=True, timeout=120)
+    line = '"$0" -m thresher run "$1" >&- 2>&-'
+    subprocess.run(["sh", "-c", line, sys.executable, project.source(site)], check=True)
     assert project.prices() == {"S1": "1.00", "S2": "1.00"}
+
+
+# What a program does between two runs, and what must hold after the second.
+HABITS = {
+    "dies of broken pipes": (
+        "signal.signal(signal.SIGPIPE, signal.SIG_DFL)\n"
+        "[server] = psutil.Process().children()\n"
+        "server.kill(), server.wait()",
+        "psutil.Process().children() != [server]",
+    ),
+    "uses stderr's number for a file": (
+        "os.close(2)\nfile = open('own.txt', 'w')",
+        "(file.fileno(), open('own.txt').read()) == (2, '')",
+    ),
+    "closes every file": (
+        "os.closerange(3, 1024)\nfiles = [open(f'{n}.txt', 'w') for n in range(20)]",
+        "all(os.path.samestat(os.fstat(one.fileno()), os.stat(one.name)) for one in files)",
+    ),
+    "has over a thousand files open": (
+        "resource.setrlimit(resource.RLIMIT_NOFILE, (2048, 2048))\n"
+        "files = [open(os.devnull) for _ in range(1100)]",
+        "files[-1].fileno() > 1024",
+    ),
+    "lowers its priority": (
+        "level = os.nice(3)",
+        "[one.nice() for one in psutil.Process().children()] == [level]",
+    ),
+}
+
+
+def script(project, site, text):
+    """Run a program beside a source whose parser prints, and waits while there is a `hold` file."""
+    site["/"] = "<p>"
+    record = {"key": "id", "fields": {"id": {}}}
+    project.source(site, pages={"only": {"parser": "parser:parse", "record": record}})
+    Path("parser.py").write_text(PARSER)
+    Path("program.py").write_text(f"import os, psutil, resource, signal, thresher\n{text}")
+    with Forked([sys.executable, "program.py"], stderr=PIPE, text=True) as program:
+        _, errors = program.communicate(timeout=120)
+    assert program.returncode == 0, errors
+
+
+@pytest.mark.parametrize("habit", HABITS)
+def test_a_programs_habits_spoil_no_later_run(project, site, habit):
+    between, afterwards = HABITS[habit]
+    run = "assert thresher.run('shop.yaml', force=True).status == 'ok'"
+    script(project, site, "\n".join([run, between, run, f"assert {afterwards}"]))
+
+
+def test_an_exit_in_the_middle_of_a_threads_run_kills_no_worker(project, site):
+    Path("hold").touch()
+    script(project, site, EXITING)
+    assert Path("parsed").read_text() == "x"
+
+
+def test_a_script_that_exits_with_a_message_fails(project, site):
+    with pytest.raises(AssertionError, match="it went badly"):
+        script(project, site, "raise SystemExit('it went badly')")

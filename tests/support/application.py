@@ -1,4 +1,4 @@
-"""A real web application on loopback, filled with made-up items. It needs no pytest."""
+"""A real web application on loopback, filled with made-up items."""
 
 import inspect
 import os
@@ -27,7 +27,7 @@ class Source:
     name: str  # the file's stem
     listing: str  # a pattern that is in the path of each page of its list, and in no other
     # A known fault of lists that are paged by offset and have no `total`.
-    loses_rows_that_move: bool = True
+    loses_rows_that_move: bool = False
 
 
 class Application:

@@ -1,13 +1,9 @@
 """A real Chromium for the tests."""
 
 import asyncio
-import os
 import time
 from contextlib import suppress
 from weakref import WeakSet
-
-import psutil
-import pytest
 
 from thresher.fetch.levels.base import Ask, LevelOff, Surroundings
 from thresher.fetch.levels.browser import BrowserLevel
@@ -15,6 +11,7 @@ from thresher.fetch.levels.browser.finding import find_chromium
 from thresher.source.spec import PageKind, Spec
 
 from support import services
+from support.project import is_over
 
 SHOW = "const show = text => document.body.insertAdjacentHTML('beforeend', `<p>${text}</p>`);"
 PATIENCE = 120  # the timeout of a page that is expected to come, however busy the machine
@@ -40,9 +37,7 @@ def is_installed():
 
 
 def require():
-    services.require_mark("Chromium")
-    if not is_installed():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    services.require("Chromium", is_installed())
 
 
 def spec_with(**browser):
@@ -50,12 +45,7 @@ def spec_with(**browser):
 
 
 def running(processes):
-    def is_running(process):
-        with suppress(psutil.Error):
-            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-        return False
-
-    return list(filter(is_running, processes))
+    return [one for one in processes if not is_over(one)]
 
 
 class Browsing:

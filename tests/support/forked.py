@@ -108,7 +108,10 @@ def _python(words, out, err, *, cwd, env=None, start_new_session=False, preexec_
             _fork_commands_too()
             runpy.run_path(words[0], run_name="__main__")
     except SystemExit as exit:
-        return exit.code or 0
+        if isinstance(exit.code, int | None):
+            return exit.code or 0
+        print(exit.code, file=sys.stderr)
+        return 1
     finally:
         sys.stdout.flush()
         processes.stop_server()

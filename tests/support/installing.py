@@ -33,3 +33,7 @@ def main(names):
     wanted = {one.name: one for name in names or needs for one in needs[name]}
     for name, cause in install(wanted.values()).items():
         print(f"{name} is not installed, so its tests will not run: {cause}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

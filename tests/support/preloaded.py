@@ -71,4 +71,4 @@ def run_twice():
 
 import_everything()
 run_twice()
-wait_until(lambda: psutil.Process().num_threads() == 1, 10)  # or it would not be safe to fork
+wait_until(lambda: psutil.Process().num_threads() == 1)  # or it would not be safe to fork

@@ -1,12 +1,11 @@
-"""Programs that the tests need. Run as a script, this installs those named, or else all."""
+"""Programs that the tests need. `installing` gets them."""
 
 import os
 import shutil
 import socket
-import sys
 from pathlib import Path
 
-import pytest
+from support import services
 
 LOCAL = Path(__file__).resolve().parents[2] / ".servers"
 
@@ -20,22 +19,15 @@ def find(program):
 
 
 def need(program):
-    """Without it a test is skipped by name, or fails under CI."""
-    from support import services  # not at the top, as a script does not have it on its path
-
-    services.require_mark(program)
-    return find(program) or (pytest.fail if os.environ.get("CI") else pytest.skip)(
-        f"{program} is not installed"
-    )
+    services.require(program, found := find(program))
+    return found
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-if __name__ == "__main__":
-    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-    from support.installing import main
-
-    main(sys.argv[1:])
+    """A port for a server to bind soon. Left in TIME_WAIT, it goes to nobody else for a minute."""
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        socket.create_connection(listener.getsockname()),
+    ):
+        listener.accept()[0].close()
+        return listener.getsockname()[1]

@@ -1,5 +1,7 @@
 """The `services` mark, which parts the tests that need other software from `make test`."""
 
+import os
+
 import pytest
 
 _running = None
@@ -28,7 +30,9 @@ def with_services(*values):
     return pytest.param(*values, marks=pytest.mark.services)
 
 
-def require_mark(program):
-    """Fail a test that uses this program without the mark, even where it is installed."""
+def require(program, is_installed):
+    """Without it a test is skipped, or fails under CI. One that lacks the mark always fails."""
     if _running and not _running.get_closest_marker("services"):
         pytest.fail(f"it needs {program}, so give it `@pytest.mark.services`")
+    if not is_installed:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")

@@ -6,6 +6,7 @@ import signal
 import sys
 import time
 from contextlib import suppress
+from itertools import filterfalse
 
 import psutil
 import pytest
@@ -18,7 +19,7 @@ from thresher.store import runs
 from support.changing_shop import ChangingShop
 from support.effort import effort
 from support.fleet import last_run
-from support.project import wait_until
+from support.project import is_over, wait_until
 from support.services import with_services
 
 STATE = text("""
@@ -35,12 +36,6 @@ GROUP, PARENT, CHILD = "the whole group", "the supervisor alone", "one worker"
 # Five deaths of its workers make a supervisor give up, on purpose.
 MOST_CHILDREN = 4
 HANG_SECONDS = 120
-
-
-def is_alive(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
 
 
 class Command:
@@ -72,7 +67,7 @@ class Command:
     def children(self):
         with suppress(psutil.NoSuchProcess):
             self.family.update(found := self.process.children(recursive=True))
-            return [one for one in found if is_alive(one)]
+            return list(filterfalse(is_over, found))
         return []
 
     def kill(self, whom, chance):
@@ -95,7 +90,7 @@ class Command:
 
     def close(self):
         self.children()
-        for process in filter(is_alive, self.family):
+        for process in filterfalse(is_over, self.family):
             with suppress(psutil.NoSuchProcess):
                 process.kill()
 
@@ -150,7 +145,7 @@ class Crawl:
                 command.process.terminate()
             # A signal may also end one that is still starting, or has just been killed.
             assert command.process.wait(HANG_SECONDS) in (0, -signal.SIGKILL, *self._stopped_early)
-            wait_until(lambda command=command: not any(map(is_alive, command.family)))
+            wait_until(lambda command=command: all(map(is_over, command.family)))
             assert "Traceback" not in command.log.read_text()
 
     @property

@@ -29,9 +29,10 @@ def main() -> None:
         raise Terminated
 
     signal.signal(signal.SIGTERM, terminate)
-    sys.stderr = sys.stderr or Path(os.devnull).open("w")  # it is None after `2>&-`  # noqa: SIM115
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
+    for name in ("stdout", "stderr"):
+        if (stream := getattr(sys, name)) is None:  # it is closed, as by `2>&-`
+            setattr(sys, name, Path(os.devnull).open("w", errors="replace"))  # noqa: SIM115
+        elif hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
     code = invoke(sys.argv[1:])
     sys.exit(_TERMINATED if terminated and code == _INTERRUPTED else code)

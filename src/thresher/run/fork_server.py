@@ -1,7 +1,7 @@
 """The fork server: a process that has imported thresher, and forks a child for each request.
 
-It has one thread, and opens no database, connection or system framework, so it can fork safely
-whatever the program that started it does. `processes` is its client.
+It has one thread and opens no database or connection, so it can fork safely whatever the program
+that started it does. `processes` is its client.
 
 A request is one byte with open files: a connection, the stderr to write to, and those for the
 child. The child reads its `Context` and its work from that connection, and the server writes the
@@ -10,7 +10,6 @@ child's id there, and later its exit code.
 
 import gc
 import os
-import select
 import signal
 import socket
 import sys
@@ -19,11 +18,12 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module, invalidate_caches
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from typing import NamedTuple, NoReturn
 
 _STDIN, _STDOUT, _STDERR = 0, 1, 2
 _MOST_FILES = 8
+_SIGNALS = {signal.SIGCHLD, signal.SIGTERM}
 
 
 class Context(NamedTuple):
@@ -51,7 +51,10 @@ class Context(NamedTuple):
 
 
 def serve(requests: socket.socket, modules: list[str]) -> NoReturn:
-    """Import these modules, then fork children until `requests` is closed and all have ended."""
+    """Import these modules, then fork children on request.
+
+    Once `requests` is closed, or on SIGTERM, it takes no more and ends with its last child.
+    """
     try:
         gc.disable()  # imports make many objects and no garbage
         for module in modules:
@@ -83,22 +86,24 @@ class _Server:
     def serve(self) -> None:
         self._wakeup.setblocking(False)
         signal.set_wakeup_fd(self._wakeup.fileno())
-        signal.signal(signal.SIGCHLD, lambda *_: None)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGCHLD})
-        watched = [self._requests, self._signals]
-        while self._requests in watched or self._callers:
-            ready, _, _ = select.select(watched, [], [])
+        for number in _SIGNALS:
+            signal.signal(number, lambda *_: None)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
+        while (is_open := self._requests.fileno() >= 0) or self._callers:
+            ready = wait([self._signals, self._requests] if is_open else [self._signals])
             if self._signals in ready:
-                self._signals.recv(4096)
+                if signal.SIGTERM in self._signals.recv(4096):
+                    self._requests.close()
                 self._report_ended_children()
-            if self._requests in ready:
+            else:
                 request, files, _, _ = socket.recv_fds(self._requests, 1, _MOST_FILES)
                 if request:
                     self._fork(Connection(files[0]), files[1:])
                 else:
-                    watched.remove(self._requests)
+                    self._requests.close()
 
     def _fork(self, caller: Connection, files: list[int]) -> None:
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})  # as a child starts
         try:
             pid = os.fork()
         except OSError as error:
@@ -111,6 +116,7 @@ class _Server:
             self._callers[pid] = caller
             with suppress(OSError):
                 caller.send(pid)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
         for file in files:
             os.close(file)
 
@@ -122,7 +128,8 @@ class _Server:
 
     def _close(self) -> None:
         signal.set_wakeup_fd(-1)
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        for number in _SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
         for own in (self._requests, self._signals, self._wakeup):
             own.close()
         for caller in self._callers.values():
@@ -138,7 +145,7 @@ def _be_the_child(caller: Connection, stderr: int, *files: int) -> NoReturn:
         sys.stdout = sys.stderr = os.fdopen(_STDERR, "w", 1, errors="replace", closefd=False)
         for file in files:
             os.set_inheritable(file, False)
-        code = _receive_work(caller)(*files)
+        code = int(_receive_work(caller)(*files))
     except BaseException:
         traceback.print_exc()
     finally:

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 import resource
 import signal
 import socket
@@ -11,7 +12,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from multiprocessing.connection import Pipe
+from multiprocessing.connection import Connection, Pipe, wait
+from pathlib import Path
 
 import psutil
 
@@ -41,21 +43,15 @@ class Process:
         self._lock = threading.Lock()
         try:
             self._start(work, files)
-        except ConnectionError:  # the server was killed just now
+        except ConnectionError:  # the server ended just now
             self._start(work, files)
 
     def _start(self, work: Callable[..., int], files: tuple[int, ...]) -> None:
         server = _current_server()
         self._server, theirs = Pipe()
-        try:
-            with theirs:
-                socket.send_fds(server.requests, [b"\0"], [theirs.fileno(), _STDERR, *files])
-            if not self._server.poll(_START_SECONDS):
-                raise EOFError
-            answer: int | OSError = self._server.recv()
-        except (ConnectionError, EOFError):
-            server.kill()
-            raise ConnectionError(0, "the fork server died, or does not answer") from None
+        # Open until the answer has come, as macOS loses a file that is closed while in flight.
+        with theirs, _stderr() as stderr:
+            answer = server.ask(self._server, [theirs.fileno(), stderr, *files])
         if isinstance(answer, OSError):
             raise answer
         self.pid, self._process = answer, None
@@ -115,11 +111,19 @@ def interrupts_blocked() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
+@contextmanager
+def _stderr() -> Iterator[int]:
+    """After a program has closed its stderr, that number may be a file of its own."""
+    with open(os.devnull, "wb") as nothing:  # noqa: PTH123
+        yield _STDERR if os.get_inheritable(_STDERR) else nothing.fileno()
+
+
 class _Server:
     def __init__(self, by_fork: bool) -> None:
-        self.inherited = _inherited()
+        self._inherited = _inherited()
         _open_closed_streams()
-        self.requests, theirs = socket.socketpair()
+        self._requests, theirs = socket.socketpair()
+        self._file = os.fstat(self._requests.fileno())
         modules = [*PRELOADED, *(_PRELOADED_FOR_POSTGRES if "psycopg" in sys.modules else ())]
         with theirs, interrupts_blocked():
             if not by_fork:
@@ -133,18 +137,54 @@ class _Server:
             elif pid := os.fork():
                 self._process = psutil.Process(pid)
             else:
-                self.requests.close()
+                self._requests.close()
                 fork_server.serve(theirs, modules)
 
-    def kill(self) -> None:
-        self.requests.close()
+    def is_usable(self) -> bool:
+        """The server writes nothing to this socket, so it is readable only once that has left."""
+        return (
+            self._has_its_socket()
+            and not wait([self._requests], 0)
+            and self._inherited == _inherited()
+        )
+
+    def ask(self, answers: Connection, files: list[int]) -> int | OSError:
+        """Request a child. Returns its id, or why the fork failed."""
+        with suppress(OSError, ValueError):  # it has ended, or another thread has let it go
+            socket.send_fds(self._requests, [b"\0"], files)
+            if not wait([answers, self._requests], _START_SECONDS):
+                self._kill()
+        if not answers.poll():
+            raise ConnectionError(0, "the fork server died, or does not answer")
+        answer: int | OSError = answers.recv()
+        return answer
+
+    def stop(self) -> None:
+        """End it now or, if a thread of ours still has a child at work, with the last of those."""
+        self.disconnect()
+        with suppress(psutil.Error):
+            if not self._process.children():
+                self._kill()
+
+    def disconnect(self) -> None:
+        if self._has_its_socket():
+            self._requests.close()
+        self._requests.detach()
+
+    def _kill(self) -> None:
         with suppress(psutil.Error):
             self._process.kill()
             self._process.wait()
 
+    def _has_its_socket(self) -> bool:
+        """A program may close all its files, as a daemon does, and use their numbers again."""
+        with suppress(OSError):
+            return os.path.samestat(os.fstat(self._requests.fileno()), self._file)
+        return False
+
 
 def _open_closed_streams() -> None:
-    """A socket must not take the number of a closed stderr, or children would write to it."""
+    """A socket must not take the number of a closed stream, which the server replaces."""
     while (file := os.open(os.devnull, os.O_RDWR)) <= _STDERR:
         os.set_inheritable(file, True)
     os.close(file)
@@ -152,10 +192,19 @@ def _open_closed_streams() -> None:
 
 def _inherited() -> object:
     """What a child can only inherit from the server, which must be replaced if any has changed."""
-    os.umask(umask := os.umask(0o077))
-    variables = {k: v for k, v in os.environ.items() if k.startswith(_VARIABLES_READ_ONCE)}
+    user = os.geteuid(), os.getegid(), os.getgroups(), os.getpgrp(), _umask()
+    cores = os.sched_getaffinity(0) if sys.platform == "linux" else None
     limits = [resource.getrlimit(limit) for limit in _LIMITS]
-    return os.geteuid(), os.getegid(), os.getgroups(), os.getpgrp(), umask, limits, variables
+    variables = {k: v for k, v in os.environ.items() if k.startswith(_VARIABLES_READ_ONCE)}
+    return user, cores, os.getpriority(os.PRIO_PROCESS, 0), limits, variables
+
+
+def _umask() -> object:
+    """Only Linux tells it without its being set, which other threads would feel for a moment."""
+    with suppress(OSError):
+        return re.findall(rb"Umask:.*", Path("/proc/self/status").read_bytes())
+    os.umask(umask := os.umask(0o077))
+    return umask
 
 
 _server: _Server | None = None
@@ -165,10 +214,10 @@ _lock = threading.Lock()
 def _current_server(by_fork: bool = False) -> _Server:
     global _server
     with _lock:
-        if _server and _server.inherited != _inherited():
-            _server.requests.close()  # it ends with the last of its children
-        if not _server or _server.requests.fileno() < 0:
-            _server = _Server(by_fork)
+        if _server and not _server.is_usable():
+            _server.stop()
+            _server = None
+        _server = _server or _Server(by_fork)
         return _server
 
 
@@ -176,13 +225,13 @@ def _current_server(by_fork: bool = False) -> _Server:
 def stop_server() -> None:
     """End the fork server and wait for it, so that its children's CPU time counts as ours."""
     if _server:
-        _server.kill()
+        _server.stop()
 
 
 def _forget_server() -> None:
     global _server, _lock
     if _server:
-        _server.requests.close()
+        _server.disconnect()
     _server, _lock = None, threading.Lock()
 
 

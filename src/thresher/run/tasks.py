@@ -3,7 +3,6 @@
 import fcntl
 import os
 import pickle
-import select
 import signal
 import socket
 import threading
@@ -12,6 +11,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from multiprocessing.connection import wait
 from typing import Any, Generic, TypeVar
 
 from thresher.model.errors import Terminated, ThresherError
@@ -113,7 +113,7 @@ def _serve(work: Callable[[], object], socket_file: int) -> int:
     parent = socket.socket(fileno=socket_file)
 
     def stop_if_alone(*_: object) -> None:
-        if select.select([parent], [], [], 0)[0]:
+        if wait([parent], 0):
             signal.signal(signal.SIGIO, signal.SIG_IGN)
             signal.alarm(STOP_SECONDS)  # in case stopping hangs, and nobody is left to kill it
             raise Terminated

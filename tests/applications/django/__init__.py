@@ -13,8 +13,8 @@ PACKAGES = PyPI(
 class Django(ProductTable):
     needs = (PACKAGES,)
     sources = (
-        Source("admin", r"^/admin/shop/product/(\?|$)"),
-        Source("api", "^/api/products/", loses_rows_that_move=False),
+        Source("admin", r"^/admin/shop/product/(\?|$)", loses_rows_that_move=True),
+        Source("api", "^/api/products/"),
     )
 
     def start(self):

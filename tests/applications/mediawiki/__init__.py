@@ -36,10 +36,7 @@ WHERE page_namespace = 0 ORDER BY page_title
 
 class MediaWiki(SqliteApplication):
     needs = (PHP, CORE)
-    sources = (
-        Source("pages", "Category:Catalogue", loses_rows_that_move=False),
-        Source("api", "^/api.php", loses_rows_that_move=False),
-    )
+    sources = (Source("pages", "Category:Catalogue"), Source("api", "^/api.php"))
 
     def start(self):
         database = ["--dbtype=sqlite", "--dbname=data", f"--dbpath={self.folder}"]

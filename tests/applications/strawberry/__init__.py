@@ -19,7 +19,8 @@ PACKAGES = PyPI(
 
 class Strawberry(ProductTable):
     needs = (PACKAGES,)
-    sources = (Source("products", "^/graphql"),)  # the cursors of its connections are offsets
+    # The cursors of its connections are offsets.
+    sources = (Source("products", "^/graphql", loses_rows_that_move=True),)
 
     def start(self):
         self.environment |= {"PORT": str(self.port), "ZONE": ZONE.key}

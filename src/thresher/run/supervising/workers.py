@@ -1,8 +1,8 @@
 """A run's worker processes: one for a small crawl, one for each core once it is CPU-bound."""
 
 import secrets
-import select
 import time
+from multiprocessing.connection import wait
 
 from sqlalchemy import Connection
 
@@ -50,7 +50,7 @@ class Workers:
 
     def watch(self, seconds: float) -> None:
         """Wait that long, or until a worker ends."""
-        spoke, _, _ = select.select([worker.socket for worker in self._workers], [], [], seconds)
+        spoke = wait([worker.socket for worker in self._workers], seconds)
         for worker in [one for one in self._workers if one.socket in spoke or one.has_ended()]:
             self._bury(worker)
             if self._unexplained_deaths >= _UNEXPLAINED_DEATHS:
