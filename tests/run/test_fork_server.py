@@ -50,27 +50,9 @@ print(json.dumps([reports, threads, files, is_kept]), flush=True)
 sys.stdin.read()
 """
 PARSER = """\
-import os, time
-
 def parse(page):
     print("from the parser")
-    with open("parsed", "a") as file:
-        file.write("x")
-    while os.path.exists("hold"):
-        time.sleep(0.01)
     yield {"id": "1"}
-"""
-# `stop_server` is what runs at the exit, after which other handlers may keep the program alive.
-EXITING = """\
-import threading, time
-from thresher.run.processes import stop_server
-
-(thread := threading.Thread(target=thresher.run, args=["shop.yaml"])).start()
-while not os.path.exists("parsed"):
-    time.sleep(0.01)
-stop_server()
-os.remove("hold")
-thread.join()
 """
 
 
@@ -128,9 +110,11 @@ def test_a_dead_server_takes_its_children_and_is_replaced():
     assert evaluate("7").wait() == 7
 
 
-def test_sigterm_ends_the_server_with_its_last_child():
+@pytest.mark.parametrize("how", ["SIGTERM", "the program's exit"])
+def test_a_server_that_is_stopped_ends_with_its_last_child(how):
     sleeper = evaluate("__import__('time').sleep(120)")
-    (server := psutil.Process(sleeper.pid).parent()).terminate()
+    server = psutil.Process(sleeper.pid).parent()
+    (server.terminate if how == "SIGTERM" else processes.stop_server)()
     wait_until(lambda: not processes._server.is_usable())
     assert (sleeper.poll(), is_over(server)) == (None, False)
     sleeper.kill()
@@ -173,7 +157,7 @@ HABITS = {
 
 
 def script(project, site, text):
-    """Run a program beside a source whose parser prints, and waits while there is a `hold` file."""
+    """Run a program beside a source whose parser prints."""
     site["/"] = "<p>"
     record = {"key": "id", "fields": {"id": {}}}
     project.source(site, pages={"only": {"parser": "parser:parse", "record": record}})
@@ -189,12 +173,6 @@ def test_a_programs_habits_spoil_no_later_run(project, site, habit):
     between, afterwards = HABITS[habit]
     run = "assert thresher.run('shop.yaml', force=True).status == 'ok'"
     script(project, site, "\n".join([run, between, run, f"assert {afterwards}"]))
-
-
-def test_an_exit_in_the_middle_of_a_threads_run_kills_no_worker(project, site):
-    Path("hold").touch()
-    script(project, site, EXITING)
-    assert Path("parsed").read_text() == "x"
 
 
 def test_a_script_that_exits_with_a_message_fails(project, site):

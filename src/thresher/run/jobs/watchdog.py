@@ -9,7 +9,8 @@ _NO_JOB = bytes(8)
 
 class Watchdog:
     def __init__(self, file: int) -> None:
-        os.ftruncate(file, len(_NO_JOB))
+        if not os.fstat(file).st_size:  # the supervisor comes first, so a worker writes nothing
+            os.ftruncate(file, len(_NO_JOB))
         self._shared = mmap.mmap(file, len(_NO_JOB))
 
     def extracting(self, job_id: int, seconds: float) -> "Watchdog":
