@@ -13,9 +13,7 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 
@@ -30,26 +28,8 @@ _COUNTED = ("exact", "declined", "unseen", "wrong")
 _PROCESSES = multiprocessing.get_context("fork")
 
 
-@contextmanager
-def serving(folder: Path) -> Iterator[str]:
-    """In a process of its own, since a run may fork its workers only where there is no thread."""
-
-    def work() -> None:
-        with serve(folder) as (origin, _):
-            theirs.send(origin)
-            theirs.recv()
-
-    ours, theirs = _PROCESSES.Pipe()
-    (server := _PROCESSES.Process(target=work)).start()
-    try:
-        yield ours.recv()
-    finally:
-        ours.send(None)
-        server.join()
-
-
 def play(names: list[Name], is_served: bool, deadline: float) -> dict[Name, Verdict]:
-    with tempfile.TemporaryDirectory() as work, serving(Path(work, "www")) as origin:
+    with tempfile.TemporaryDirectory() as work, serve(Path(work, "www")) as (origin, _):
         judge = Player(Path(work), Path(work, "www"), origin).play if is_served else unserved.play
         return {name: judge(cases.case(*name)) for name in names if time.time() < deadline}
 

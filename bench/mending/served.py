@@ -8,10 +8,8 @@ from mending import unserved
 from mending.cases import Case
 from mending.judging import Verdict, judge, misread, without
 from mending.marked import Site
-from thresher.run.supervising.supervisor import Caller
 
 _ROUNDS = 4
-_FORKING = Caller(may_fork=True)  # as the command does, which spares each worker its imports
 
 
 class Player:
@@ -43,7 +41,7 @@ class Player:
             if found.needs_run or left:
                 summary = self._run()
             else:
-                summary = thresher.replay(self._file, home=self._home, _caller=_FORKING)
+                summary = thresher.replay(self._file, home=self._home)
             if summary.published:
                 break
         if not summary.published:
@@ -66,7 +64,7 @@ class Player:
             self._file.write_text(without(self._file.read_text(), fields))
 
     def _run(self) -> thresher.Summary:
-        return thresher.run(self._file, force=True, home=self._home, _caller=_FORKING)
+        return thresher.run(self._file, force=True, home=self._home)
 
     def _start_from_a_good_run(self, site: Site) -> None:
         kept = self._work / site.name
