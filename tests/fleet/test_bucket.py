@@ -34,6 +34,14 @@ def test_pages_go_to_the_bucket_in_segments(project, site, on_s3):
     assert counts(thresher.run(source).pages) == {"fetched": 41}
 
 
+def test_a_run_deletes_the_copies_that_a_dead_worker_left(project, site, on_s3):
+    site.stock(1)
+    (stale := project.home / "spool/scratch/.thresher-0123456789ab.tmp").mkdir(parents=True)
+    (stale / "copy.warc").write_text("x")
+    thresher.run(project.source(site))
+    assert not stale.exists()
+
+
 @pytest.mark.services
 def test_an_archive_from_before_the_bucket_is_still_read(project, site, request):
     site.stock(2)

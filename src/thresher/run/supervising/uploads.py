@@ -2,6 +2,7 @@
 
 from sqlalchemy import Connection
 
+from thresher.archive import compaction
 from thresher.archive.captures import Archive
 from thresher.model.errors import BucketAway, DatabaseAway
 from thresher.model.run import Run
@@ -27,6 +28,7 @@ class Uploads:
         self._periodic: Periodic | None = None
         self._fault: Exception | None = None
         if archive.bucket:
+            compaction.sweep(archive, run.source_id)
             self._periodic = Periodic(self._uploader.work, _ROUND_SECONDS, self._hear)
             self._periodic.start()
 
