@@ -44,7 +44,10 @@ def add_shop(folder, seeds, rate, name="shop"):
 
 def start_workers(folder, count):
     can_part = shutil.which("unshare") and not subprocess.run([*APART, "true"]).returncode
-    fleet = Fleet(folder, APART if can_part else ())
+    prefix = APART if can_part else ()
+    fleet = Fleet(
+        folder, lambda command, **options: subprocess.Popen([*prefix, *command], **options)
+    )
     fleet.start(count=count, THRESHER_HOME=".thresher")
     return fleet
 

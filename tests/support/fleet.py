@@ -2,33 +2,23 @@
 
 import os
 import signal
-import subprocess
-import sys
 from contextlib import suppress
 
 import thresher
 from thresher.api.status import past_runs
 
+from support.forked import THRESHER, Forked
 from support.project import wait_until
 
 
 class Worker:
-    def __init__(self, folder, arguments, environment, launcher):
+    def __init__(self, folder, arguments, environment, launch):
         folder.mkdir(exist_ok=True)
         self.folder, self._log = folder, folder / "log"
         self.home = folder / ".thresher"
-        command = [
-            *launcher,
-            sys.executable,
-            "-m",
-            "thresher",
-            "worker",
-            "--metrics",
-            "off",
-            *arguments,
-        ]
+        command = [*THRESHER, "worker", "--metrics", "off", *arguments]
         with self._log.open("w") as log:
-            self.process = subprocess.Popen(
+            self.process = launch(
                 command,
                 cwd=folder,
                 env=os.environ | environment,
@@ -60,15 +50,16 @@ class Worker:
 
 
 class Fleet:
-    def __init__(self, folder, launcher=()):
-        self._folder, self._launcher, self.workers = folder, launcher, []
+    def __init__(self, folder, launch=Forked):
+        """`launch` starts a worker's process, and takes the arguments of `subprocess.Popen`."""
+        self._folder, self._launch, self.workers = folder, launch, []
 
     def start(self, *arguments, count=1, folder=None, **environment):
         """Returns the last of them, once all are ready."""
         for _ in range(count):
             own = folder or self._folder / f"worker-{len(self.workers)}"
             self._share_the_archive(own, os.environ | environment)
-            self.workers.append(Worker(own, arguments, environment, self._launcher))
+            self.workers.append(Worker(own, arguments, environment, self._launch))
         for worker in self.workers[-count:]:
             worker.wait_for("worker started")
         return self.workers[-1]
