@@ -2,7 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 COMPOSE ?= docker compose
 STACK = $(COMPOSE) --file deploy/compose.yaml
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.lock
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check
+UV := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
+LOCKED = --constraint requirements.lock --editable ".$(EXTRAS)"
+# uv is several times quicker, but only pip knows a mirror or a proxy that pip.conf names.
+INSTALL = $(UV) $(LOCKED) || $(PIP) $(LOCKED)
 GET := PYTHONPATH=tests $(BIN)/python -m support.installing
 # One more than the cores, since tests also wait.
 WORKERS ?= $(shell $(PYTHON) -c "import os; print(min(os.cpu_count() + 1, 8))")
@@ -11,8 +15,8 @@ PYTEST = $(BIN)/pytest --numprocesses $(WORKERS)
 # The tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-services torture keep-release lint bench lock infra-up infra-down infra-logs infra-reset
-.PHONY: migrate migrate-new migrate-down migrate-history
+.PHONY: demo test test-services services torture keep-release lint bench lock
+.PHONY: infra-up infra-down infra-logs infra-reset migrate migrate-new migrate-down migrate-history
 
 demo: .venv/base
 	$(BIN)/thresher demo
@@ -20,9 +24,11 @@ demo: .venv/base
 test: lint
 	$(PYTEST) -m "not services" --dist worksteal
 
-test-services: .venv/dev
-	$(GET)
+test-services: services
 	$(PYTEST) -m services --dist loadgroup
+
+services: .venv/dev
+	$(GET)
 
 # make torture OPTIONS="-k kill"
 torture: .venv/dev
@@ -41,7 +47,7 @@ lint: .venv/dev
 	$(BIN)/lint-imports --no-logo
 
 # make bench PARTS="shop hosts" OPTIONS="--rounds 5 --scale 0.1 --skip-slow"
-bench: .venv/dev $(BIN)/uv
+bench: .venv/dev
 	$(GET) initdb minio chromium
 	$(BIN)/python bench $(PARTS) $(OPTIONS)
 
@@ -85,16 +91,18 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 $(BIN)/uv: | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check uv
+	$(PIP) uv
 
-.venv/base: pyproject.toml requirements.lock | $(BIN)/pip
-	$(INSTALL) --editable .
+.venv/base: pyproject.toml requirements.lock | $(BIN)/uv
+	$(INSTALL)
 	touch $@
 
-.venv/fleet: pyproject.toml requirements.lock | $(BIN)/pip
-	$(INSTALL) --editable ".[postgres,s3]"
+.venv/fleet: EXTRAS := [postgres,s3]
+.venv/fleet: pyproject.toml requirements.lock | $(BIN)/uv
+	$(INSTALL)
 	touch $@ .venv/base
 
-.venv/dev: pyproject.toml requirements.lock | $(BIN)/pip
-	$(INSTALL) --editable ".[dev]"
+.venv/dev: EXTRAS := [dev]
+.venv/dev: pyproject.toml requirements.lock | $(BIN)/uv
+	$(INSTALL)
 	touch $@ .venv/base .venv/fleet
