@@ -1,6 +1,7 @@
 """Connections and transactions, and the little that differs between SQLite and PostgreSQL."""
 
 import asyncio
+import logging
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -61,6 +62,14 @@ _REMEDIES = {
     "unable to open": "Make it writable, or set THRESHER_HOME to another folder.",
     "connection": "Check that the server is up, and THRESHER_DATABASE_URL.",
 }
+
+
+def _is_a_fault(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and isinstance(record.exc_info[1], KeyboardInterrupt))
+
+
+# The pool logs a traceback if Ctrl-C or a stop lands while it resets or closes a connection.
+logging.getLogger("sqlalchemy.pool.impl.QueuePool").addFilter(_is_a_fault)
 
 
 def database_url(written: str) -> URL:
