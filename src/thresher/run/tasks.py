@@ -5,6 +5,7 @@ import os
 import pickle
 import signal
 import socket
+import sys
 import threading
 import time
 import traceback
@@ -116,9 +117,11 @@ def _serve(work: Callable[[], object], socket_file: int) -> int:
         if wait([parent], 0):
             signal.signal(signal.SIGIO, signal.SIG_IGN)
             signal.alarm(STOP_SECONDS)  # in case stopping hangs, and nobody is left to kill it
-            raise Terminated
+            terminate()
 
     def terminate(*_: object) -> None:
+        # An object that this leaves half made would print a traceback as it is freed.
+        sys.unraisablehook = lambda _: None
         raise Terminated
 
     def obey() -> object:

@@ -1,7 +1,6 @@
 """Connections and transactions, and the little that differs between SQLite and PostgreSQL."""
 
 import asyncio
-import logging
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -26,7 +25,7 @@ from sqlalchemy import (
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 
 from thresher.model.errors import DatabaseAway, ThresherError, UsageError, import_extra
-from thresher.store import bulk, statements
+from thresher.store import bulk, interrupts, statements
 from thresher.store.schema.base import prepare_for_postgres
 
 T = TypeVar("T")
@@ -62,14 +61,6 @@ _REMEDIES = {
     "unable to open": "Make it writable, or set THRESHER_HOME to another folder.",
     "connection": "Check that the server is up, and THRESHER_DATABASE_URL.",
 }
-
-
-def _is_a_fault(record: logging.LogRecord) -> bool:
-    return not (record.exc_info and isinstance(record.exc_info[1], KeyboardInterrupt))
-
-
-# The pool logs a traceback if Ctrl-C or a stop lands while it resets or closes a connection.
-logging.getLogger("sqlalchemy.pool.impl.QueuePool").addFilter(_is_a_fault)
 
 
 def database_url(written: str) -> URL:
@@ -136,7 +127,7 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        with self._naming_errors(), self._engine.connect() as conn:
+        with self._naming_errors(), interrupts.kept(), self._engine.connect() as conn:
             streams = conn.info[_STREAMS] = set()
             try:
                 yield conn
