@@ -110,6 +110,25 @@ def test_a_dead_server_takes_its_children_and_is_replaced():
     assert evaluate("7").wait() == 7
 
 
+def test_a_start_gives_up_only_at_the_fifth_dead_server(tmp_path, monkeypatch):
+    """Of nine that are killed as they start, five go to one start and four to the next."""
+    deaths = tmp_path / "deaths"
+    deaths.mkdir()
+    (tmp_path / "dying.py").write_text(
+        "import os\n"
+        f"if (count := len(os.listdir({str(deaths)!r}))) < 9:\n"
+        f"    os.mkdir(os.path.join({str(deaths)!r}, str(count)))\n"
+        "    os.kill(os.getpid(), 9)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(processes, "PRELOADED", ["dying", *processes.PRELOADED])
+    processes.stop_server()
+    with pytest.raises(OSError, match="the fork server died"):
+        evaluate("7")
+    assert len(list(deaths.iterdir())) == 5
+    assert evaluate("7").wait() == 7
+
+
 @pytest.mark.parametrize("how", ["SIGTERM", "the program's exit"])
 def test_a_server_that_is_stopped_ends_with_its_last_child(how):
     sleeper = evaluate("__import__('time').sleep(120)")

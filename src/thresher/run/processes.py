@@ -23,7 +23,8 @@ INTERRUPTS = {signal.SIGINT, signal.SIGTERM}
 PRELOADED = ["thresher.run.preloaded"]
 
 _STDERR = 2
-_START_SECONDS = 120
+_START_SECONDS = 60
+_START_ATTEMPTS = 5  # as many deaths as a run allows its workers
 _PRELOADED_FOR_POSTGRES = ("psycopg", "sqlalchemy.dialects.postgresql")
 # Python, the C library or aiohttp reads these once, when it starts or is imported.
 _VARIABLES_READ_ONCE = ("PYTHON", "LANG", "LC_", "TZ", "SSL")
@@ -41,10 +42,11 @@ class Process:
     def __init__(self, work: Callable[..., int], *files: int) -> None:
         self._code: int | None = None
         self._lock = threading.Lock()
-        try:
-            self._start(work, files)
-        except ConnectionError:  # the server ended just now
-            self._start(work, files)
+        for _ in range(_START_ATTEMPTS - 1):
+            with suppress(ConnectionError):  # the server ended just now, and will be replaced
+                self._start(work, files)
+                return
+        self._start(work, files)
 
     def _start(self, work: Callable[..., int], files: tuple[int, ...]) -> None:
         server = _current_server()
