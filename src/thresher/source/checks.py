@@ -6,7 +6,10 @@ from typing import Annotated, Any
 import pydantic
 from pydantic import BeforeValidator, PlainValidator
 
-from thresher.source.values import Section
+from thresher.source.values import Seconds, Section
+
+# A doubt is believed once it has read the same in this many runs, over `confirm_after`.
+CONFIRMING_RUNS = 3
 
 
 def _share(value: Any) -> float | None:
@@ -45,6 +48,8 @@ class Checks(Section):
     """Whether a run is held when a field that varied has one value."""
     min_records: _Count = 20
     """With fewer, no check fires. By default a limit that you set holds at any size."""
+    confirm_after: Seconds = 86_400.0
+    """How long a doubt must last, over three runs or more, before it is believed."""
 
     def least_records(self, limit: str) -> int:
         given = self.model_fields_set
