@@ -51,11 +51,7 @@ def test_numbered_pages_end_at_the_error_past_the_last(app):
     "later",
     [
         pytest.param(timedelta(days=1), id="a day"),
-        pytest.param(
-            timedelta(hours=1),
-            id="an hour",
-            marks=known_fault("a watermark with no zone is sent in UTC, and not in the source's"),
-        ),
+        pytest.param(timedelta(hours=1), id="an hour"),
     ],
 )
 def test_a_watermark_finds_a_post_that_was_modified_later(app, later):
@@ -74,8 +70,6 @@ def test_a_watermark_finds_a_post_that_was_modified_later(app, later):
     summary = thresher.run(path)
 
     assert summary.status == "ok"
-    with the_fault():
-        assert app.table("api").keys() - published(path).keys() == set()
     assert published(path) == app.table("api")
 
 

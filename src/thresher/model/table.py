@@ -21,6 +21,11 @@ class Column:
     type: FieldType = "text"
     many: bool = False
 
+    @property
+    def is_ordered(self) -> bool:
+        """Whether a greater value is a later one. As text, "9" is greater than "10"."""
+        return not self.many and self.type in ("integer", "decimal", "date", "datetime")
+
 
 @dataclass(frozen=True)
 class Table:

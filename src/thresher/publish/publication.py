@@ -110,7 +110,7 @@ def write_draft(
     if source.spec.watermark:
         if complete and not has_gaps and run.options.kind == "full":
             with database.read() as conn:
-                mark = watermark.reached(conn, source, run.source_id, draft.id)
+                mark = watermark.reached(conn, source, run, draft.id)
         with database.write() as conn:
             history.annotate(conn, draft.id, watermark=mark)
     return draft

@@ -1,52 +1,134 @@
 """The greatest published value of a field, from which the next run asks for what is new."""
 
+import re
 from collections.abc import Iterator
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection
 
 from thresher.extract.find import as_text
 from thresher.model import jsontext
-from thresher.source.discovery import Watermark
+from thresher.model.run import Run
+from thresher.model.table import Column
 from thresher.source.source import Source
 from thresher.store import sources
 from thresher.store.published import history
 
+_IN_A_SECOND = {"unix": 1, "unix_ms": 1000}
+# By a directive, or spelt out as in %H:%M:%SZ.
+_NAMES_A_ZONE = re.compile(r"%:?[zZs]|Z(?![a-z])|UTC|GMT|\+00:?00")
+# Stored after a mark's value. Release 0.1 stored none, and its marks may be ahead of their runs.
+_NOT_AHEAD = "not ahead"
+
 
 def current(conn: Connection, source: Source) -> str | None:
-    """None until there is one, and after any edit to `watermark`."""
+    """None until there is one, after any edit to `watermark`, and for one that may skip rows."""
     stored = sources.find(conn, source.name)
     found = stored and history.watermark_of(conn, stored.publication)
-    rules, value = jsontext.loads(found) if found else (None, None)
-    return value if source.spec.watermark and rules == source.spec.watermark.model_dump() else None
-
-
-def reached(conn: Connection, source: Source, source_id: int, publication: int) -> str | None:
-    rules = source.spec.watermark
-    assert rules is not None
-
-    def values() -> Iterator[Any]:
-        for table in source.tables.values():
-            if any(column.name == rules.field for column in table.columns):
-                for version in history.visible(conn, source_id, table.name, publication):
-                    yield table.typed_row(jsontext.loads(version.data))[rules.field]
-
-    try:
-        greatest = max((value for value in values() if value is not None), default=None)
-    except TypeError:  # the field changed type: asking for everything again loses nothing
+    if not (stored and found and source.spec.watermark):
         return None
-    return (
-        None
-        if greatest is None
-        else jsontext.dumps([rules.model_dump(), _written(greatest, rules)])
-    )
+    mark = _Mark(source)
+    rules, value, *promises = jsontext.loads(found)
+    if rules != mark.rules or not all(column.is_ordered for column in mark.columns.values()):
+        return None
+    if _NOT_AHEAD not in promises and mark.is_a_time:
+        values = mark.values(conn, stored.id, stored.publication)
+        # Counted, as the rows must be read to their end before the connection is used again.
+        if sum(mark.is_after(one, fetched_at) for one, fetched_at in values):
+            return None
+    return str(value)
 
 
-def _written(value: Any, rules: Watermark) -> str:
-    if not isinstance(value, date) or not rules.format:
-        return as_text(value).replace("+00:00", "Z")
-    moment = value if isinstance(value, datetime) else datetime.combine(value, time(), UTC)
-    if rules.format in ("unix", "unix_ms"):
-        return str(int(moment.timestamp() * (1000 if rules.format == "unix_ms" else 1)))
-    return moment.strftime(rules.format)
+def reached(conn: Connection, source: Source, run: Run, publication: int) -> str | None:
+    """The mark to store with a run's publication.
+
+    A time is never after the run began to fetch: a later one is a wrong date, or an edit made
+    during the run, and then an earlier edit may have been to a page that was already read.
+    """
+    mark = _Mark(source)
+    values = (value for value, _ in mark.values(conn, run.source_id, publication))
+    try:
+        greatest = max((v for v in values if not mark.is_after(v, run.fresh_since)), default=None)
+        written = None if greatest is None else mark.written(greatest)
+    except (TypeError, OverflowError):  # tables that differ in its type, or a date in the year 1
+        return None  # asking for everything again loses nothing
+    return None if written is None else jsontext.dumps([mark.rules, written, _NOT_AHEAD])
+
+
+class _Mark:
+    """How a source's watermark is read from its rows, and written for its site."""
+
+    def __init__(self, source: Source) -> None:
+        assert source.spec.watermark
+        self._source, self._given = source, source.spec.watermark
+        self._zone = ZoneInfo(source.spec.timezone or "UTC")
+        self._format = self._given.format or ""
+        self._per_second = _IN_A_SECOND.get(self._format)
+        self._is_wall_time = not (self._per_second or _NAMES_A_ZONE.search(self._format))
+        self.columns = {
+            table.name: column
+            for table in source.tables.values()
+            for column in table.columns
+            if column.name == self._given.field
+        }
+        self._types = {column.type for column in self.columns.values()}
+        self.is_a_time = bool(self._per_second or self._types & {"date", "datetime"})
+
+    @property
+    def rules(self) -> dict[str, Any]:
+        """What a stored mark was written by. The zone is among them only if it alters the mark."""
+        needs_zone = self._format and ("datetime" if self._is_wall_time else "date") in self._types
+        has_zone = needs_zone and self._zone.key not in ("UTC", "Etc/UTC")
+        return self._given.model_dump() | ({"timezone": self._zone.key} if has_zone else {})
+
+    def values(
+        self, conn: Connection, source_id: int, publication: int
+    ) -> Iterator[tuple[Any, float]]:
+        """Each published value that can be a mark, and when it was fetched."""
+        for name, column in self.columns.items():
+            table = self._source.tables[name]
+            for version in history.visible(conn, source_id, name, publication):
+                value = table.typed_row(jsontext.loads(version.data))[column.name]
+                if _is_of_its_type(value, column):
+                    yield value, version.fetched_at
+
+    def is_after(self, value: Any, moment: float) -> bool:
+        """False for a number that is no time, such as an id."""
+        if isinstance(value, datetime):
+            return value.timestamp() > moment
+        if isinstance(value, date):
+            return value > datetime.fromtimestamp(moment, self._zone).date()
+        return bool(self._per_second and value > moment * self._per_second)
+
+    def written(self, value: Any) -> str:
+        if not isinstance(value, date) or not self._format:
+            return as_text(value).replace("+00:00", "Z")
+        if isinstance(value, datetime):
+            moment = _on_the_clock(value, self._zone) if self._is_wall_time else value
+        else:
+            moment = datetime.combine(value, time(), self._zone)
+        if self._per_second:
+            return str(int(moment.timestamp() * self._per_second))
+        return (moment if self._is_wall_time else moment.astimezone(UTC)).strftime(self._format)
+
+
+def _is_of_its_type(value: Any, column: Column) -> bool:
+    """A row that was published before its field changed type keeps the value of then."""
+    if column.type == "datetime":
+        return isinstance(value, datetime) and value.tzinfo is not None
+    if column.type == "date":
+        return isinstance(value, date)
+    return column.is_ordered and type(value) in (int, Decimal)
+
+
+def _on_the_clock(moment: datetime, zone: ZoneInfo) -> datetime:
+    """The time in that zone. In an hour that comes twice, one from before that hour.
+
+    A site may take such a time for the later of the two, or compare clock times as they are.
+    """
+    local = moment.astimezone(zone)
+    first, second = (local.replace(fold=fold).utcoffset() or timedelta() for fold in (0, 1))
+    return local - (first - second)

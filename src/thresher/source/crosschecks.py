@@ -95,6 +95,37 @@ def whole(source: Source) -> Iterator[Finding]:
             yield ("mode",), "with a watermark, a snapshot would remove all that is old. Remove it."
 
 
+def unordered_watermark(source: Source) -> Iterator[Finding]:
+    """A watermark on a field whose greatest value need not be its latest."""
+    name = source.spec.watermark and source.spec.watermark.field
+    found = [
+        (table, column)
+        for table in source.tables.values()
+        for column in table.columns
+        if column.name == name and not column.is_ordered
+    ]
+    if not found:
+        return
+    column, types = found[0][1], "`type: integer`, `decimal`, `date` or `datetime`"
+    if column.many:
+        cause = "holds several values"
+    elif column.type == "text":
+        cause = 'is text, in which "9" comes after "10"'
+    else:
+        cause = f"has `type: {column.type}`, which has no order"
+    if column.many or column.type != "text":
+        remedy = f"Name a field that holds one value, of {types}."
+    elif any(name in table.key for table, _ in found):
+        # With another type it would be another key, and each published record would be there twice.
+        remedy = (
+            "It is in the key, so leave it as it is. Add a field that reads the same value, with "
+            f"`track: false` and {types}, and name that one here."
+        )
+    else:
+        remedy = f"Give it {types}."
+    yield ("watermark", "field"), f'"{name}" {cause}, so the watermark could stick. {remedy}'
+
+
 def _sharing(source: Source) -> Iterator[Finding]:
     shares: dict[str, Share] = {}
     feeding: dict[str, str] = {}

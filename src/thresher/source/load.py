@@ -109,8 +109,11 @@ def _load(
         unset=tuple(variables.unset),
         warnings=tuple(file.problem(*found) for found in (*crosschecks.warnings(data), *doubts)),
     )
-    if found := [(at, variables.mask(message)) for at, message in crosschecks.whole(source)]:
-        raise SourceError([file.problem(*one) for one in found])
+    found = list(crosschecks.whole(source))
+    if path:  # an earlier release stored such sources, and their data must still open
+        found += crosschecks.unordered_watermark(source)
+    if found:
+        raise SourceError([file.problem(at, variables.mask(message)) for at, message in found])
     return source
 
 
