@@ -13,7 +13,7 @@ from thresher.extract.document import Document
 from thresher.extract.find import as_text
 from thresher.extract.jsondata import JsonText
 from thresher.extract.numbers import read_decimal, read_integer, read_json_number
-from thresher.model import limits
+from thresher.model import limits, urls
 from thresher.model.errors import Unreadable
 from thresher.model.jsontext import storable
 from thresher.source.fields import Field
@@ -97,7 +97,8 @@ class Converter:
             raise Unreadable("is not a URL")
         if url.startswith(("javascript:", "data:", "about:", "blob:")):
             raise Unreadable("is a script or a placeholder, not an address. Try another `attr`")
-        return url
+        # A file is downloaded from this very address, for which the site may need the session.
+        return url if self._field.type == "file" else urls.without_session(url)
 
     def _boolean(self, found: Any, document: Document) -> bool:
         value = _BOOLEANS.get(as_text(found).strip().lower())

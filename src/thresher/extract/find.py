@@ -68,8 +68,8 @@ def as_text(value: Any) -> str:
 
 
 def _without_tracking(url: str) -> str:
-    """As a key, a page's URL must not depend on the campaign whose link led to it."""
-    address, _, query = url.partition("?")
+    """As a key, a page's URL must not depend on the campaign or the session that led to it."""
+    address, _, query = urls.without_session(url).partition("?")
     kept = [pair for pair in query.split("&") if not pair or urls.canonical(f"?{pair}")]
     return f"{address}?{'&'.join(kept)}" if any(kept) else address
 

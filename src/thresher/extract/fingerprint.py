@@ -11,6 +11,7 @@ from thresher.model.extraction import RULES_BYTES, Extraction
 from thresher.model.ids import digest
 from thresher.model.keys import key_of
 from thresher.model.table import Row
+from thresher.model.urls import without_session
 from thresher.source.source import Source
 
 _AROUND = (
@@ -56,7 +57,8 @@ class Fingerprinter:
                 if half := Context.decode(link.context).join:
                     yield self._values(half.table, half.row)
         elif kind in INDEXES or (self._tracked and extraction.links):
-            yield from (link.url + (link.lastmod or "") for link in extraction.links)
+            for link in extraction.links:
+                yield without_session(link.url) + (link.lastmod or "")
         elif document.format == "html":
             yield from main_lines(document)
         else:

@@ -15,6 +15,13 @@ _TRACKING = re.compile(
     "|ttclid|igshid|mc_cid|mc_eid|_ga|_gl|_hsenc|_hsmi|mkt_tok",
     re.IGNORECASE,
 )
+# Only names that mean nothing else: `sid` or `session` may well say which page is wanted.
+_SESSION_PARAMETER = re.compile(
+    "(?:phpsessid|jsessionid|aspsessionid[a-z]*|cftoken|oscsid|zenid)=", re.IGNORECASE
+)
+_JAVA_SESSION = re.compile(";jsessionid=[^/?#;&]*", re.IGNORECASE)
+# ASP.NET's /(S(id))/, which may hold other tickets too, as in /(X(1)S(id))/.
+_ASP_SESSION = re.compile(r"/\((?:[AFX]\([\w-]*\))*S\(\w+\)(?:[AFX]\([\w-]*\))*\)(?=/)")
 _ESCAPE = re.compile("%[0-9a-fA-F]{2}")
 _UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
 _PUNYCODE = re.compile("(?<=[/.])xn--", re.IGNORECASE)
@@ -97,9 +104,33 @@ def without_credentials(url: str) -> str:
     return f"{origin_of(url)}/{url.split('/', 3)[3]}"
 
 
+def without_session(url: str) -> str:
+    """The URL without any session id, and otherwise as written. The site may need the id."""
+    if ";" in url:
+        url = _JAVA_SESSION.sub("", url)
+    if "(" in url:
+        url = _ASP_SESSION.sub("", url)
+    if "?" not in url:
+        return url
+    # Several times quicker than a pattern, and nearly every URL ends here.
+    low = url.lower()
+    if not ("sess" in low or "cftoken" in low or "oscsid" in low or "zenid" in low):
+        return url
+    url, mark, fragment = url.partition("#")
+    address, _, query = url.partition("?")
+    pairs = query.split("&")
+    kept = [pair for pair in pairs if not _SESSION_PARAMETER.match(pair)]
+    # Without its token, a `cfid` is as likely the id of a custom field.
+    if any(pair.lower().startswith("cftoken=") for pair in pairs):
+        kept = [pair for pair in kept if not pair.lower().startswith("cfid=")]
+    if kept != pairs:
+        url = f"{address}?{'&'.join(kept)}" if any(kept) else address
+    return url + mark + fragment
+
+
 def canonical(url: str, drop_params: Collection[str] = ()) -> str:
     """The form in which two spellings of one page's URL are equal. It is never requested."""
-    url = without_fragment(url)
+    url = without_session(without_fragment(url))
     if "%" in url:
         url = _ESCAPE.sub(_normal_escape, url)
     address, _, query = url.partition("?")
