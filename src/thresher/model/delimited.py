@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import islice
 from statistics import median_high
 
+from thresher.model.last_row import is_cut_off
 from thresher.model.textfile import encoding_of, tidied
 
 _DELIMITERS = "\t;,"  # where they fit alike, the one that is least often data
@@ -25,15 +26,21 @@ _NOT_WESTERN = re.compile(
 _RESAVE = 'Save it as "CSV UTF-8".'
 
 
+class CutShort(ValueError):
+    """The file ends in the middle of a row."""
+
+
 def read_csv(
     data: bytes,
     *,
     most_cells: int = _MOST_CELLS,
     most_rows: int = _MOST_CELLS,
+    may_be_cut: bool = False,
 ) -> list[list[str]]:
     """Rows of one length, with cells trimmed and no blank row. Raises ValueError.
 
-    A title above the header is kept: `header_at` finds the header.
+    A title above the header is kept: `header_at` finds the header. With `may_be_cut`, as for a
+    download, a last row that looks cut off raises CutShort.
     """
     text = _decode(data)
     if stated := _SEP_LINE.match(text):
@@ -53,6 +60,10 @@ def read_csv(
                 f"line {line} has {len(row)} cells, but the header has {len(rows[start])}. "
                 f"Put quotes around a value that holds {delimiter!r}, or name every column."
             )
+    if may_be_cut and _ends_within_a_row(text, delimiter):
+        line, last = numbered[-1]
+        if is_cut_off(last, rows[start + 1 : -1], named := _used(rows[start])):
+            raise CutShort(f"line {line} ends the file after {len(last)} of its {named} cells.")
     width = max(map(_used, rows))
     if width * len(rows) > most_cells:
         raise _too_many(most_cells, "cells")
@@ -113,6 +124,14 @@ def _decode(data: bytes) -> str:
     return tidied(text)
 
 
+def _ends_within_a_row(text: str, delimiter: str) -> bool:
+    """Not if the last line is ended or blank, nor if a blank line sets it apart as a footer."""
+    blank = f' \t"{delimiter}'
+    *above, last = (bool(line.strip(blank)) for line in text.rsplit("\n", 4)[-4:])
+    # Where every other line is blank, the line ends are doubled.
+    return last and (above[-1:] == [True] or above == [False, True, False])
+
+
 def _too_many(most: int, what: str) -> ValueError:
     return ValueError(f"the file has more than {most:,} {what}. Split it.")
 
@@ -148,7 +167,8 @@ def _split(text: str, delimiter: str, most_rows: int) -> list[tuple[int, list[st
         )
         if "limit" in str(error):
             cause += f", or a cell of more than {csv.field_size_limit():,} characters"
-        raise ValueError(
+        failure = CutShort if "end of data" in str(error) else ValueError
+        raise failure(
             f'line {line} has {cause}. Check that the file is whole; inside quotes, write " as "".'
         ) from None
     return rows

@@ -20,7 +20,7 @@ from thresher.extract.grids.html import html_tables
 from thresher.extract.grids.xlsx import sheet_lines
 from thresher.extract.markup import Element
 from thresher.model import limits
-from thresher.model.delimited import delimiter_of, read_csv
+from thresher.model.delimited import CutShort, delimiter_of, read_csv
 from thresher.model.errors import Unreadable
 
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -160,7 +160,9 @@ def _sheet(document: Document, table: str) -> list[Line]:
             body = charsets.decode(body, label).encode()
         elif is_labelled or body.startswith(b"\x1f\x8b"):
             body = plain_body(document, "file")
-        rows = read_csv(body, most_cells=MOST_CELLS, most_rows=limits.ROWS_A_PAGE)
+        rows = read_csv(body, most_cells=MOST_CELLS, most_rows=limits.ROWS_A_PAGE, may_be_cut=True)
+    except CutShort as error:
+        raise BadPage(f"the file seems to be cut short: {error}") from error
     except ValueError as error:
         raise BadPage(f"the file is not readable CSV: {error}") from error
     return [Line([Cell(text, text) if text else None for text in row]) for row in rows]
