@@ -37,6 +37,14 @@ class Rejections(NamedTuple):
     samples: tuple[str, ...] = ()
 
 
+class Span(NamedTuple):
+    """A table's size over the last few runs."""
+
+    greatest: int
+    left: int  # if this run is published
+    runs: int  # since it was at its greatest, this one included
+
+
 class Checker:
     def __init__(
         self,
@@ -56,12 +64,15 @@ class Checker:
         self._may_surge = source.spec.mode == "snapshot" and not is_full
 
     def holds(
-        self, rejections: Mapping[str, Rejections], tables: Mapping[str, Census]
+        self,
+        rejections: Mapping[str, Rejections],
+        tables: Mapping[str, Census],
+        spans: Mapping[str, Span],
     ) -> list[Hold]:
         found = [hold for one in rejections.items() for hold in self._rejected(*one)]
         found += self._created(tables)
         for table, census in tables.items():
-            found += self._removed(table, census)
+            found += list(self._removed(table, census)) or self._eroded(table, census, spans)
             for name, rule in self._source.fields_in(table).items():
                 if not rule.near_duplicate_of:
                     found += self._fill(table, name, census)
@@ -93,6 +104,22 @@ class Checker:
             message = (
                 f"{census.removed:,} of {census.published:,} records in {table} would be removed "
                 f"({share:.0%}; max_removed is {limit:.0%})"
+            )
+            yield Hold(
+                "removed", message, table, None, 0, share, limit, census.samples["removed", None]
+            )
+
+    def _eroded(self, table: str, census: Census, spans: Mapping[str, Span]) -> Iterator[Hold]:
+        """By its size and not by its removals, which new records may make up for day after day."""
+        limit, span = self._limits.max_removed, spans.get(table)
+        if limit is None or span is None or not census.removed:
+            return
+        share = 1 - span.left / max(span.greatest, 1)
+        if span.greatest >= self._limits.least_records("max_removed") and share > limit + _ROUNDING:
+            message = (
+                f"{table} would shrink from {span.greatest:,} to {span.left:,} records over "
+                f"{span.runs:,} runs ({share:.0%}; max_removed is {limit:.0%}), "
+                f"with {census.removed:,} removed by this one"
             )
             yield Hold(
                 "removed", message, table, None, 0, share, limit, census.samples["removed", None]

@@ -12,6 +12,7 @@ from thresher.publish import checks
 from thresher.publish.census import SAMPLES
 from thresher.publish.checks import Baseline, Checker, Rejections
 from thresher.publish.publication import Draft
+from thresher.run.lifecycle import erosion
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.pages import revisits, tally
@@ -31,6 +32,7 @@ class Checking:
         self._knows_the_site = runs.last_complete(conn, run.source_id) > 0
         news = {} if self._is_first else tally.rows_of_news(conn, run, self._publication)
         self._rejections = {name: self._explain(conn, name, rows) for name, rows in news.items()}
+        self._spans = erosion.spans(conn, source.spec.checks, run, draft)
         # A small run must not slip through with what a whole one is held for.
         is_small = not run.options.covers_the_site
         self._is_wary = is_small and runs.is_held_for_a_redesign(conn, run.source_id)
@@ -43,7 +45,9 @@ class Checking:
             knows_the_site=self._knows_the_site,
             at_any_size=at_any_size or self._is_wary,
         )
-        return [] if self._is_first else checker.holds(self._rejections, self._draft.censuses)
+        if self._is_first:
+            return []
+        return checker.holds(self._rejections, self._draft.censuses, self._spans)
 
     def widen(self, conn: Connection, at: float, *, has_sampled: bool) -> bool:
         """Give a scheduled crawl that looks redesigned more pages than were due, if it has any.
