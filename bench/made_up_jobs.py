@@ -21,7 +21,7 @@ _DAY = 86_400
 # Job `n` of a run. One in 2,003 dies, one in 499 is gone, and one in 5,003 awaits a retry.
 _JOBS = """
 INSERT INTO thresher_jobs (id, run_id, page, page_kind, context_id, format, kind, host, url, state,
-    priority, due_at, admitted, parent_id, flow_id, depth, attempts, crashes, outcome, whole,
+    priority, due_at, admitted, parent_id, flow_id, depth, attempts, crashes, outcome,
     fell_back, ended_at)
 SELECT {first} + n, {run}, {page}, CASE WHEN parent IS NULL THEN 'listing' ELSE 'product' END,
     {empty}, 1, CASE WHEN ({first} + n) % 9973 = 0 THEN 'download' ELSE 'crawl' END,
@@ -35,7 +35,7 @@ SELECT {first} + n, {run}, {page}, CASE WHEN parent IS NULL THEN 'listing' ELSE 
     CASE WHEN n >= {done} THEN NULL WHEN dies THEN 'failed'
         WHEN ({first} + n) % 499 = 0 THEN 'gone' WHEN n % 3 = 0 THEN 'not_modified'
         ELSE 'fetched' END,
-    TRUE, FALSE, CASE WHEN n < {done} THEN {at} + n * {pace} END
+    FALSE, CASE WHEN n < {done} THEN {at} + n * {pace} END
 FROM (SELECT n, {parent} AS parent, {host} AS name, ({first} + n) % 2003 = 0 AS dies
     FROM numbers WHERE n < {size}) AS shaped ORDER BY n
 """

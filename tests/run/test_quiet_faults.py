@@ -28,7 +28,7 @@ def test_one_bad_page_is_not_the_end_of_a_list_but_a_shorter_list_is(project, si
     site["/?page=2"] = fault
     for _ in range(2):
         assert (thresher.run(source).status, len(project.prices())) == ("partial", 3)
-    del site["/?page=3"]
+    del site["/?page=3"], site["/?page=2"]
     assert (thresher.run(source).status, list(project.prices())) == ("ok", ["S1"])
 
 
@@ -210,19 +210,3 @@ def test_a_joined_page_may_move_or_be_merged(project, site, moved, prices):
     source = joined_shop(project, site)
     site["/p/1"], site["/p/en/1"] = moved, product("S1", "3")
     assert (thresher.run(source).status, project.prices()) == ("ok", prices)
-
-
-def test_a_run_names_the_listing_whose_going_removed_records(project, each_database, site):
-    site["/"], site["/a"], site["/b"] = links("/a", "/b"), links("/p/1"), links("/p/2", "/p/3")
-    site.pages |= {f"/p/{number}": product(f"S{number}") for number in (1, 2, 3)}
-    source = project.source(site)
-    thresher.run(source)
-    del site["/p/3"]
-    assert thresher.run(source).notes == []
-    del site["/a"]
-    summary = thresher.run(source)
-    assert summary.records.removed == 1 and f"{site.url}/a " in summary.notes[0]
-    del site["/p/2"]
-    site["/p/3"] = product("S3")
-    summary = thresher.run(source)
-    assert (summary.records.removed, summary.notes) == (1, [])

@@ -17,6 +17,7 @@ from thresher.model.errors import AlreadyRunning, DatabaseAway
 from thresher.model.run import Options
 from thresher.run import progress
 from thresher.run.archiving.recorder import new_segment
+from thresher.run.coverage.review import review
 from thresher.run.home import Home
 from thresher.run.lifecycle import beginning, ending
 from thresher.run.planning.loose_ends import LooseEnds
@@ -68,6 +69,8 @@ class World:
         self.clock = Clock(self.patch)
         self.model = Model(self.clock, counts)
         answer_requests(self.patch, self.model.answer)
+        # The model has each URL end once, so a review is given no workers for its second looks.
+        self.patch.setattr(ending, "review", lambda *on, **_: review(*on, has_workers=False))
         self.runs = {}  # by source, the one that is being seen to
         self.unended = set()  # sources
         self.workers, self.frozen, self.numbers = [], set(), count()
@@ -200,7 +203,9 @@ class World:
         run = self.runs.pop(name)
         self.unended.remove(name)
         self.counts_add_up()
-        summary = ending.end(self.database, self.sources[name], run, ending.Preview())
+        summary, archive = None, Home.find().archive
+        while summary is None:
+            summary = ending.end(self.database, archive, self.sources[name], run, ending.Preview())
         jobs, limit = self.model.jobs[run.id].values(), SOURCES[name][2]
         for job in (job for job in jobs if not job.outcome):
             assert job.host in summary.gave_up or (limit and not job.admitted), f"{job} was left"

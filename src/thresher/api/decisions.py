@@ -20,7 +20,7 @@ from thresher.store.published import sharing
 def publish(run: int, *, home: Folder = None) -> Summary:
     """Publish a held run as it is. It becomes the baseline, and lifts an automatic quarantine."""
     with _opened(run, home) as (database, problems):
-        summary = decisions.publish(database, run)
+        summary = decisions.publish(database, Home.find(home).archive, run)
     summary.notes += problems
     return summary
 

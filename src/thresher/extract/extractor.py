@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from thresher.extract import flaws, traps
 from thresher.extract.document import BadPage, Document
 from thresher.extract.fields import FieldsReader, at_most, shown
 from thresher.extract.files import read_file
@@ -16,13 +17,14 @@ from thresher.extract.indexes import read_index
 from thresher.extract.paging import read_paging
 from thresher.extract.parsers import Parser
 from thresher.extract.rows import Harvest, RowReader
-from thresher.extract.verdicts import Verdicts, admitted_failure, says_noarchive
+from thresher.extract.verdicts import Verdicts, admitted_failure, refreshes_to, says_noarchive
 from thresher.model import limits
 from thresher.model.capture import GONE, Response
 from thresher.model.context import INDEXES, NO_CONTEXT, ROBOTS, Context, HalfRow
 from thresher.model.errors import Unreadable, UsageError, error_chain
-from thresher.model.extraction import DeadLetter, Extraction, Link, Paging, unreadable
+from thresher.model.extraction import DeadLetter, Extraction, Flaw, Link, Paging, unreadable
 from thresher.model.rendering import UNFINISHED
+from thresher.model.urls import without_session
 from thresher.source.source import Source, page_parts
 
 _LINKS_REMEMBERED = 2_000
@@ -50,7 +52,9 @@ class Extractor:
         try:
             extraction = self._read(document, kind, file)
             fingerprint = self._fingerprinter.of(extraction, document, kind)
-            extraction = msgspec.structs.replace(extraction, fingerprint=fingerprint)
+            is_whole = file or extraction.verdict != "ok"
+            flaw = extraction.flaw or (None if is_whole else flaws.open_end(document))
+            extraction = msgspec.structs.replace(extraction, fingerprint=fingerprint, flaw=flaw)
         except BadPage as bad:
             value = None if bad.value is None else shown(bad.value)
             extraction = unreadable(bad.reason, value, bad.details)
@@ -108,6 +112,7 @@ class _KindReader:
         self._parser = Parser(kind.parser, source.parsers[name]) if kind.parser else None
         has_table = any(record.each and record.each.table for record in kind.record)
         reads_content = page_parts(kind) & {"text", "markdown", "metadata"}
+        self._lists = name in source.listing_kinds and not kind.needs_a_browser
         self._reads_binary = bool(kind.parser or has_table or reads_content)
 
     def read(self, document: Document) -> Extraction:
@@ -119,7 +124,7 @@ class _KindReader:
         if not is_binary and (refusal := self._verdicts.refusal(document)):
             return refusal
         if not is_binary and self._verdicts.is_empty(document):
-            links = self._links(document, [])
+            links, _ = self._links(document, [])
             return Extraction("empty", links=links, paging=self._paging(document, []))
         if not document.response.body.strip():
             if document.response.status == 204:
@@ -138,6 +143,8 @@ class _KindReader:
     def _complete(self, document: Document, join: HalfRow) -> Extraction:
         harvest = Harvest()
         row, faults = self._fields.read(Spot(document))
+        if faults and (moved := _refreshed(document)):
+            return moved
         harvest.download([] if faults else self._fields.files_in(row), document)
         harvest.add(join.table, join.key, join.row | row, faults, 1)
         return Extraction("ok", tuple(harvest.parts), tuple(harvest.links), tuple(harvest.dead))
@@ -151,7 +158,12 @@ class _KindReader:
                     record.read(spot, number, harvest)
         for number, row in enumerate(given, 1):
             self._record_for(row).read(Spot(document), number, harvest, row)
-        links = self._links(document, followed)
+        links, flaw = self._links(document, followed)
+        has_rows = harvest.joins or any(part.row for part in harvest.parts)
+        if not has_rows and (moved := _refreshed(document, has_links=bool(links))):
+            return moved
+        if self._is_past_the_end(harvest):
+            harvest = Harvest()
         # A page that lacks what it gives to joins is broken, not merely without rows of its own.
         if self._records and not harvest.marks and (lacks := self._fields.read(Spot(document))[1]):
             raise BadPage(lacks[0].reason, lacks[0].value)
@@ -165,14 +177,44 @@ class _KindReader:
             raise BadPage("the page reports an error. If that means no rows, set `empty_if`", said)
         # Paging goes by the first record that lists rows, or else by the links.
         listing = next((one.table for one in self._records if one.finds_its_rows or given), None)
-        marks = harvest.marks.get(listing, []) if listing else [link.url for link in links]
+        if not (listing or self._follows or self._parser) and self._records:
+            listing = self._records[0].table  # each page is one record
+        marks = (
+            harvest.marks.get(listing, [])
+            if listing
+            else [without_session(link.url) for link in links]
+        )
+        paging = self._paging(document, marks)
         return Extraction(
             parts=tuple(harvest.parts),
             links=(*harvest.links, *links),
             dead=tuple(harvest.dead),
             joins=harvest.joins,
-            paging=self._paging(document, marks),
+            paging=paging,
+            flaw=self._flaw(document, marks, paging) or flaw,
         )
+
+    def _is_past_the_end(self, harvest: Harvest) -> bool:
+        """Whether a numbered page that would be one record has none of that record's values."""
+        if not self._paginate or any(record.finds_its_rows for record in self._records):
+            return False
+        return len(harvest.parts) == len(harvest.dead) > 0 and all(
+            letter.key is None and letter.value is None and not any((letter.row or {}).values())
+            for letter in harvest.dead
+        )
+
+    def _flaw(self, document: Document, marks: list[str], paging: Paging | None) -> Flaw | None:
+        if document.format != "json":
+            return None
+        if not marks:
+            return flaws.excuse_for_no_rows(document) if self._records or paging else None
+        lists_rows = paging or any(record.lists_data for record in self._records)
+        if lists_rows and (errors := flaws.errors_beside(document)):
+            return errors
+        path = self._paginate and self._paginate.json_
+        if not (path and paging) or paging.next is not None or paging.more is False:
+            return None
+        return flaws.missing_cursor(path, document)
 
     def _paging(self, document: Document, marks: list[str]) -> Paging | None:
         return read_paging(self._paginate, document, marks) if self._paginate else None
@@ -183,22 +225,31 @@ class _KindReader:
             raise BadPage("the parser gave a row for no one `record`. Check its `_table`")
         return named[0]
 
-    def _links(self, document: Document, followed: list[Link]) -> tuple[Link, ...]:
+    def _links(
+        self, document: Document, followed: list[Link]
+    ) -> tuple[tuple[Link, ...], Flaw | None]:
         for link in followed:
             if link.kind is not None and link.kind not in self._known_kinds:
                 raise BadPage("the parser followed a link to an unknown kind of page", link.kind)
-        spot, links = Spot(document), []
+        spot, links, flaw = Spot(document), [], None
         try:
             for find, kind in self._follows:
-                links += _resolved(
-                    at_most(limits.LINKS_A_PAGE, "links", find(spot)), kind, document
-                )
+                found = at_most(limits.LINKS_A_PAGE, "links", find(spot))
+                references = [one if type(one) is str else _as_reference(one) for one in found]
+                links += _resolved(references, kind, document)
+                flaw = flaw or (flaws.script_link(references, document) if self._lists else None)
         except Unreadable as error:
             raise BadPage(f"follow: {error}") from error
-        return tuple(at_most(limits.LINKS_A_PAGE, "links", links + followed))
+        links = at_most(limits.LINKS_A_PAGE, "links", links + followed)
+        return traps.marked(links, document), flaw
 
 
-def _resolved(found: list[Any], kind: str | None, document: Document) -> list[Link]:
+def _refreshed(document: Document, *, has_links: bool = False) -> Extraction | None:
+    url = refreshes_to(document, at_once=has_links)
+    return Extraction("redirect", links=(Link(url),)) if url else None
+
+
+def _resolved(references: list[str], kind: str | None, document: Document) -> list[Link]:
     known = _links_from(document.resolve("/"), kind)
 
     def link(reference: str) -> Link | None:
@@ -209,7 +260,6 @@ def _resolved(found: list[Any], kind: str | None, document: Document) -> list[Li
             known[reference] = new
         return new
 
-    references = [one if type(one) is str else _as_reference(one) for one in found]
     return list(filter(None, [known.get(one) or link(one) for one in references]))
 
 

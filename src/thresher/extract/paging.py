@@ -11,8 +11,9 @@ from thresher.extract.numbers import read_json_number
 from thresher.model.extraction import Paging
 from thresher.model.ids import digest
 from thresher.model.jsontext import storable
-from thresher.source.discovery import Paginate
+from thresher.source.discovery import Paginate, TotalHeader
 
+_TOTAL_HEADERS = ("x-wp-total", "x-total-count", "x-total")
 _LINK = re.compile(r'<([^>]*)>((?:[^,"<]|"[^"]*")*)')
 _RELATION = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;]*))', re.IGNORECASE)
 
@@ -20,7 +21,7 @@ _RELATION = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;]*))', re.IGNORECASE)
 def read_paging(rules: Paginate, document: Document, marks: list[str]) -> Paging:
     """`marks` tell the page's rows apart, or its links if it has no `record`."""
     more = _value(rules.while_, document) if rules.while_ else None
-    total = _value(rules.total, document) if rules.total else None
+    total = _total(rules, document)
     number = read_json_number(str(total))
     if rules.total and total is not None and number is None:
         raise BadPage("paginate: `total` is not a number", shown(total))
@@ -32,7 +33,20 @@ def read_paging(rules: Paginate, document: Document, marks: list[str]) -> Paging
         None if rules.counts else _next(rules, document),
         bool(more) and more not in ("false", "0") if rules.while_ else None,
         None if number is None else int(number),
+        _stated_total(document),
     )
+
+
+def _total(rules: Paginate, document: Document) -> Any:
+    if isinstance(rules.total, TotalHeader):
+        said = document.response.header(rules.total.header.lower())
+        return said and said.rpartition("/")[2].strip()  # as in Content-Range: items 0-24/319
+    return _value(rules.total, document) if rules.total else None
+
+
+def _stated_total(document: Document) -> int | None:
+    said = (document.response.header(name) or "" for name in _TOTAL_HEADERS)
+    return next((int(one) for one in said if re.fullmatch("[0-9]{1,15}", one)), None)
 
 
 def _value(path: str, document: Document) -> Any:

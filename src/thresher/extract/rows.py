@@ -14,6 +14,7 @@ from thresher.model.errors import Unreadable
 from thresher.model.extraction import DeadLetter, Link, Part
 from thresher.model.keys import key_of
 from thresher.model.table import Row
+from thresher.model.urls import without_session
 from thresher.source.source import Source, works_alone
 from thresher.source.spec import Record
 
@@ -72,6 +73,11 @@ class RowReader:
     def finds_its_rows(self) -> bool:
         return self._each is not None
 
+    @property
+    def lists_data(self) -> bool:
+        """Whether its rows are a list in JSON, and not that reply's own errors."""
+        return not (self._json_path or "error").startswith("error")
+
     def spots(self, document: Document) -> list[Spot]:
         if self._each is None:
             return [Spot(document)]
@@ -102,7 +108,7 @@ class RowReader:
             harvest.links.append(Link(url, self._join.page, Context(join=half).encode()))
             harvest.links += [Link(url, self._join.page)] * self._joined_works_alone
             harvest.joins += 1
-            mark = url + jsontext.dumps([row.get(name) for name in self._key])
+            mark = without_session(url) + jsontext.dumps([row.get(name) for name in self._key])
             harvest.marks.setdefault(self.table, []).append(mark)
             return
         if self._join and not faults:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from thresher.extract.document import BadPage, Document
 from thresher.extract.find import Spot, as_text, compile_finder
 from thresher.extract.markup import collapse
+from thresher.model import urls
 from thresher.model.errors import Unreadable
 from thresher.model.extraction import DeadLetter, Extraction
 from thresher.model.jsontext import storable
@@ -37,6 +38,8 @@ _OUT_OF_ORDER = re.compile(
 _TITLE_PARTS = re.compile(r"\s[|–—·:-]\s")
 # An article about a "Page not found" has more to say than the page itself.
 _MOST_CHARACTERS = 3_000
+_REFRESH = re.compile(r"(\d{1,6})[\d.]*\s*[;,\s]\s*(?:url\s*=)?\s*(.+)", re.IGNORECASE)
+_SHORT_WAIT, _LONG_WAIT = 5, 30  # seconds
 _NOARCHIVE = re.compile(r"\bnoarchive\b", re.IGNORECASE)
 _FOR_ANOTHER_BOT = re.compile(r"\s*(?!thresher|max-|unavailable_after)[\w-]+\s*:", re.IGNORECASE)
 
@@ -123,6 +126,19 @@ def admitted_failure(document: Document) -> str | None:
     is_refused = reply.get("success") is False or reply.get("ok") is False
     is_failure = has_errors or is_refused or reply.get("status") in ("error", "fail", "failed")
     return document.text[:200] if is_failure else None
+
+
+def refreshes_to(document: Document, *, at_once: bool) -> str | None:
+    """Where a refresh sends a browser. `at_once` leaves out those that wait, as for a time-out."""
+    said = document.response.header("refresh")
+    if not said and document.format == "html":
+        tags = document.markup.root.select('meta[http-equiv="refresh" i]:not(noscript *)')
+        said = tags[0].attr("content") if tags else None
+    found = _REFRESH.fullmatch((said or "").strip())
+    if not found or int(found[1]) > (_SHORT_WAIT if at_once else _LONG_WAIT):
+        return None
+    url = urls.without_fragment(document.resolve(found[2].strip("'\" ")) or "")
+    return url if urls.is_web(url) and url != document.response.url else None
 
 
 def says_noarchive(document: Document) -> bool:

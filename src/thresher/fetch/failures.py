@@ -25,7 +25,7 @@ LONG_HEADERS = "the headers are over the limit"
 CUT_SHORT = "the response was cut short"
 
 DEFERRING = (429, 503)
-TEMPORARY = (302, 303, 307)
+TEMPORARY, PERMANENT = (302, 303, 307), (301, 308)
 REDIRECTS = (301, 308, *TEMPORARY)
 
 

@@ -5,9 +5,10 @@ from typing import Literal
 
 import msgspec
 
+from thresher.model.coverage import Cause
 from thresher.model.table import Row
 
-Stage = Literal["fetch", "parse", "validate"]
+Stage = Literal["fetch", "parse", "validate", "coverage"]
 Verdict = Literal["ok", "empty", "gone", "redirect", "blocked", "unrendered", "error", "unreadable"]
 _FAILED = ("blocked", "unrendered", "error", "unreadable")
 RULES_BYTES = 4  # at the start of a fingerprint. Two can be compared only where these agree
@@ -19,12 +20,13 @@ class Link(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, cac
     context: str = ""  # encoded
     lastmod: str | None = None
     left_out: str | None = None  # why an entry is not to be followed
+    likeness: str | None = None  # of its page, where it may lead to a deeper copy of that
 
     def without_anchor(self) -> "Link":
         """A fragment stays where it may name another page, or another row or entry."""
         page, mark, anchor = self.url.partition("#")
         is_anchor = mark and not (self.context or self.left_out or anchor.startswith(("/", "!")))
-        return Link(page, self.kind, "", self.lastmod) if is_anchor else self
+        return msgspec.structs.replace(self, url=page) if is_anchor else self
 
 
 class Paging(msgspec.Struct, frozen=True, array_like=True):
@@ -35,6 +37,15 @@ class Paging(msgspec.Struct, frozen=True, array_like=True):
     next: str | int | None = None  # a cursor or a URL
     more: bool | None = None
     total: int | None = None
+    stated: int | None = None  # the total in a well-known header, which the source does not name
+
+
+class Flaw(msgspec.Struct, frozen=True, array_like=True):
+    """A sign, in a page that was read, that it may not be all there."""
+
+    cause: Cause
+    detail: str = ""
+    is_sure: bool = True
 
 
 class Part(msgspec.Struct, frozen=True):
@@ -69,6 +80,7 @@ class Extraction(msgspec.Struct, frozen=True):
     paging: Paging | None = None
     partial: bool = False  # its links are sound, but are not all
     fingerprint: bytes | None = None
+    flaw: Flaw | None = None
 
     @property
     def failed(self) -> bool:
@@ -90,6 +102,7 @@ class Reading(msgspec.Struct, frozen=True):
     paging: Paging | None = None
     context_id: bytes = b""
     fingerprint: bytes | None = None
+    flaw: Flaw | None = None
 
     @property
     def failed(self) -> bool:

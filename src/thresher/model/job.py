@@ -6,6 +6,7 @@ import msgspec
 
 from thresher.model import urls
 from thresher.model.capture import Capture
+from thresher.model.coverage import Cause
 from thresher.model.extraction import DeadLetter, Part, Reading
 from thresher.model.ids import digest
 from thresher.model.request import Request
@@ -41,6 +42,12 @@ INDEX_PRIORITY = 1_000_000_000
 LEAST_INDEX_PRIORITY = 900_000_000  # one that is put off falls back a little
 
 
+# A look is a further request for a page, as evidence. It never stands for the page itself.
+CHECK = 1  # at one page
+REREADS = (2, 3)  # at a whole list, whose pages it turns
+HELD = 100  # plus a held run's id: at what that run captured
+
+
 def archive_host(page: bytes) -> str:
     return f"{ARCHIVE_HOST}{page[0] % _ARCHIVE_SHARES}"
 
@@ -57,10 +64,16 @@ class Trail(msgspec.Struct, frozen=True, omit_defaults=True):
     nesting: int = 0  # of sitemap indexes
     turned: int = 0  # pages before it
     rows: int | None = None  # still to come by the first page's total, if it gave one
+    size: int = 0  # the rows of the longest page before it
+    past_end: bool = False  # by the total, or as the page before it is short
     asked: Request | None = None  # the numbered request, before the site redirected it
     recent: tuple[bytes, ...] = ()  # the last few requests before it
-    gaps: tuple[int, ...] = ()  # the jobs just before it, whose pages had no rows
-    seen: tuple[str, ...] = ()  # fingerprints of the first and the last of them
+    seen: tuple[str, ...] = ()  # fingerprints of the first page before it, and of the last
+    likeness: str | None = None  # that of the link to it
+    again: int = 0  # the round in which it was asked for once more, whole
+    look: int = 0
+    capture: Capture | None = None  # what a look reads in place of a request
+    recalled: int = 0  # the job in doubt whose page used to lead here
 
 
 class NewJob(msgspec.Struct, frozen=True):
@@ -83,7 +96,12 @@ class NewJob(msgspec.Struct, frozen=True):
 
     @property
     def context_id(self) -> bytes:
+        if self.trail.look:
+            return digest(self.context, str(self.trail.look))
         return digest(self.context) if self.context else b""
+
+    def as_job(self, id: int) -> "Job":
+        return Job(**{name: getattr(self, name) for name in NewJob.__struct_fields__}, id=id)
 
 
 class Rhythm(msgspec.Struct, frozen=True):
@@ -108,6 +126,8 @@ class Known(msgspec.Struct, frozen=True):
     reading: Reading | None
     streak: int = 0  # failures in a row: one a run, or one for each attempt that was paid for
     rhythm: Rhythm = Rhythm()
+    sent: bytes | None = None  # a digest of the source's headers when it was last asked for
+    page_kind: str = ""  # as which it was last asked for
 
 
 class Job(NewJob, frozen=True, kw_only=True):
@@ -145,6 +165,7 @@ class Result(msgspec.Struct):
     credits: int = 0
     excused: bool = False  # it failed for want of a level, which is no fault of the page
     rhythm: Rhythm | None = None  # None where it stays as it was
+    gap: Cause | None = None  # where the outcome does not say enough
 
     @property
     def is_passed_over(self) -> bool:

@@ -69,6 +69,18 @@ class Hold(_ByName):
 
 
 @dataclass
+class GapReport(_ByName):
+    """One part of the site that a run could not vouch for."""
+
+    cause: str
+    url: str
+    reason: str
+    detail: str = ""
+    rows: int = 0  # that it keeps in doubt
+    remedy: str = ""
+
+
+@dataclass
 class Summary(_ByName):
     source: str
     run: int
@@ -116,6 +128,10 @@ class Summary(_ByName):
     """Pages whose fingerprint moved."""
     repair: dict[str, Any] | None = None
     """What `thresher repair` proposes for it, once that has been worked out."""
+    gaps: list[GapReport] = field(default_factory=list)
+    """The twenty that keep the most rows."""
+    in_doubt: int = 0
+    """Records that a gap keeps as they were, marked stale."""
 
     @property
     def succeeded(self) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from thresher.model import jsontext
+from thresher.model.coverage import Evidence
 from thresher.model.errors import UsageError
 from thresher.model.keys import key_of, record_id, shown_key
 from thresher.model.table import FILES, Row, Table
@@ -96,11 +97,13 @@ def _of_one(
         ended = changes.ended_by(conn, one, table.name)
         return {key_of([*map(jsontext.loads(old.data).get, table.key)]): old for old in ended}
 
-    for name, ended, begun in changes.moved(conn, one, records):
+    for name, ended, begun, evidence in changes.moved(conn, one, records):
         table = tables.get(name) or Table(name, ())
         if begun and begun.change == "updated" and not ended:  # `key` was edited as well
             ended = under_their_new_keys(table).get(begun.key)
-        yield change_of(table, ended, begun, untracked[name]) | occasion
+        why = Evidence.ROLLBACK if one.undoes else evidence and Evidence(evidence)
+        explained = {} if begun else {"why": why.in_words if why else None}
+        yield change_of(table, ended, begun, untracked[name]) | occasion | explained
 
 
 def record_ids(key: Any) -> set[bytes]:

@@ -42,6 +42,8 @@ class Merger:
         untracked = source.untracked_in(table.name)
         self._tracked = [one.name for one in table.columns if one.name not in untracked]
         self._lists = [one.name for one in table.columns if one.many]
+        self._key_size = len(table.key)
+        self.collision: StagedPart | None = None  # the first row that was lost to its key
         self.counts: Counter[str] = Counter()
         self.census = Census([one.name for one in table.columns])
 
@@ -63,19 +65,27 @@ class Merger:
         yield from map(self._without_parts, versions)
 
     def _without_parts(self, old: Version) -> Step:
+        if not self._may_remove:
+            return self._without_news(old)
         self.census.see(old, None)
-        if self._may_remove:
-            self.census.see_removal(old)
-            self.counts["removed"] += 1
-            return Step(old, None)
+        self.census.see_removal(old)
+        self.counts["removed"] += 1
+        return Step(old, None)
+
+    def _without_news(self, old: Version) -> Step:
+        self.census.see(old, None)
         self.counts.update(("kept", "rows"))
         return Step(None, None)
 
     def _with_parts(self, parts: Sequence[StagedPart], old: Version | None) -> Step:
-        usable = [part for part in parts if self._is_usable(part)]
-        if not usable:
+        usable = _best([part for part in parts if self._is_usable(part)])
+        is_unseen = old and all(part.doubt and not part.in_run for part in usable)
+        if not usable or is_unseen:
             self.census.see(old, None)
+            self.counts["in_doubt"] += bool(old) and any(part.doubt for part in parts)
             return self._keep_as_stale(old)
+        if old and usable[0].is_look and usable[0].fetched_at < old.fetched_at:
+            return self._without_news(old)
         winner, data, conflicts = usable[0], usable[0].data or "", None
         if len(usable) > 1:
             winner, *others = sorted(usable, key=self._rank)
@@ -91,16 +101,18 @@ class Merger:
         self.counts["duplicate"] += max(seen - 1, 0)
         self.counts["conflicts"] += conflicts is not None
         self.counts["rows"] += 1
+        stale = winner.doubt is not None
+        self.counts["in_doubt"] += stale
         if old and (old.data, old.url, old.provenance, old.stale) == (
             data,
             winner.url,
             conflicts,
-            False,
+            stale,
         ):
             return Step(None, None)
         origin = (winner.url, winner.fetched_at, winner.extraction_id)
         return Step(
-            old, Version(winner.record_id, 0, change, winner.key, data, *origin, False, conflicts)
+            old, Version(winner.record_id, 0, change, winner.key, data, *origin, stale, conflicts)
         )
 
     def _is_usable(self, part: StagedPart) -> bool:
@@ -115,7 +127,15 @@ class Merger:
         return Step(None, None) if old.stale else Step(old, old._replace(change=None, stale=True))
 
     def _rank(self, part: StagedPart) -> tuple[Any, ...]:
-        return -self._freshness(part), part.url, part.page_kind, part.number, part.data
+        return (
+            part.doubt is not None,
+            not part.is_look,
+            -self._freshness(part),
+            part.url,
+            part.page_kind,
+            part.number,
+            part.data,
+        )
 
     def _freshness(self, part: StagedPart) -> float:
         """In append mode a page stays after the site drops it, and must not outvote a live one."""
@@ -133,7 +153,8 @@ class Merger:
         said: dict[str, list[Row]] = {}
         listed = {name: set(map(key_of, zip(row.get(name) or ()))) for name in self._lists}
         for other in different:
-            for name, value in jsontext.loads(other.data or "").items():
+            theirs, unlike = jsontext.loads(other.data or ""), []
+            for name, value in theirs.items():
                 if name in listed:
                     new = {
                         key: item for item in value if (key := key_of([item])) not in listed[name]
@@ -141,15 +162,38 @@ class Merger:
                     row[name] = [*row.get(name, ()), *new.values()]
                     listed[name].update(new)
                 elif differs(row.setdefault(name, value), value) and name in self._tracked:
-                    said.setdefault(name, []).append({"url": other.url, "value": value})
+                    unlike.append(name)
+            for name in unlike if other.doubt is None else ():  # an old value is no conflict
+                said.setdefault(name, []).append({"url": other.url, "value": theirs[name]})
+            if self._is_another_thing(winner, other, unlike):
+                self.counts["collisions"] += 1
+                self.collision = self.collision or other
         kept = {name: values[:_CONFLICTS_KEPT] for name, values in said.items()}
         return jsontext.dumps(row), jsontext.dumps(kept) if kept else None
+
+    def _is_another_thing(self, winner: StagedPart, other: StagedPart, unlike: list[str]) -> bool:
+        """Whether two rows with one key disagree as two things do, not as two views of one."""
+        if not (unlike and winner.in_run and other.in_run) or other.doubt:
+            return False
+        is_beside = winner.extraction_id == other.extraction_id
+        return is_beside or 2 * len(unlike) > len(self._tracked) - self._key_size
 
     def _differences(self, before: str, after: str) -> Row:
         old, new = jsontext.loads(before), jsontext.loads(after)
         return {
             name: new.get(name) for name in self._tracked if differs(old.get(name), new.get(name))
         }
+
+
+def _best(parts: list[StagedPart]) -> list[StagedPart]:
+    """A second look gives only the records that no page gave, and then its latest row."""
+    looks = [part for part in parts if part.is_look]
+    if not looks:
+        return parts
+    pages = [part for part in parts if not part.is_look]
+    if any(part.doubt is None for part in pages):
+        return pages
+    return [max(looks, key=lambda part: (part.doubt is None, part.fetched_at)), *pages]
 
 
 def differs(old: Any, new: Any) -> bool:

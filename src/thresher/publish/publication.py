@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
 from thresher.model import events, jsontext
+from thresher.model.coverage import Coverage
 from thresher.model.errors import UsageError
 from thresher.model.ids import digest
 from thresher.model.keys import key_of, record_id
@@ -21,15 +23,22 @@ from thresher.publish.near_duplicates import Marker
 from thresher.publish.streams import batched
 from thresher.source.source import Source
 from thresher.store import runs, sources, statistics
-from thresher.store.database import Database
+from thresher.store.database import Database, batches
 from thresher.store.outbox import journal
-from thresher.store.published import history, views
+from thresher.store.published import doubts, history, views
 from thresher.store.sources import StoredSource
 
 # Nothing renews the run's lease while the database sorts.
 _LEASE_SECONDS = 300
 
 OnChange = Callable[[Row], None]
+
+
+class Collisions(NamedTuple):
+    """Rows that were lost to another with the same key."""
+
+    rows: int
+    extraction_id: bytes  # of the first
 
 
 @dataclass
@@ -39,6 +48,7 @@ class Draft:
     counts: Counter[str] = field(default_factory=Counter)
     tables: dict[str, int] = field(default_factory=dict)
     censuses: dict[str, Census] = field(default_factory=dict)
+    collisions: dict[str, Collisions] = field(default_factory=dict)
 
 
 def check_keys(conn: Connection, source: Source, options: Options) -> None:
@@ -75,12 +85,9 @@ def write_draft(
     database: Database,
     source: Source,
     run: Run,
-    *,
-    complete: bool,
-    has_gaps: bool,
+    coverage: Coverage,
     on_change: OnChange | None,
 ) -> Draft:
-    """`complete` says that every page that can be reached from the start has a job in the run."""
     removes = may_remove(source, run.options)
     with database.write() as conn:
         runs.hold(conn, run, _LEASE_SECONDS)
@@ -93,9 +100,11 @@ def write_draft(
         shapes = source.published_tables if removes else every_table
         draft = Draft(history.begin(conn, run, list(shapes.values())), shapes)
         appends = source.spec.mode == "append"
+        doubts.save(conn, run.source_id, draft.id, coverage.doubted)
         history.adopt_pages(
-            conn, run, draft.id, drop_unreached=removes and complete, drop_superseded=appends
+            conn, run, draft.id, coverage, appends=appends, listings=source.list_kinds
         )
+        doubts.carry_over(conn, run, before, draft.id)
         mark = history.watermark_of(conn, before)
     statistics.refresh_for_draft(database, run.id)
     for name, table in every_table.items():
@@ -105,10 +114,18 @@ def write_draft(
         if table.name != FILES.name:
             draft.counts += merger.counts
             draft.censuses[name] = merger.census
+            if merger.collision:
+                found = (merger.counts["collisions"], merger.collision.extraction_id)
+                draft.collisions[name] = Collisions(*found)
         if name in shapes:
             draft.tables[name.lstrip("_")] = merger.counts["rows"]
+    for some in batches(coverage.removals.items()):
+        with database.write() as conn:
+            runs.hold(conn, run, _LEASE_SECONDS)
+            removals = [(*record, why) for record, why in some]
+            doubts.explain_removals(conn, run.source_id, draft.id, removals)
     if source.spec.watermark:
-        if complete and not has_gaps and run.options.kind == "full":
+        if coverage.moves_the_watermark:
             with database.read() as conn:
                 mark = watermark.reached(conn, source, run, draft.id)
         with database.write() as conn:

@@ -14,7 +14,7 @@ from thresher.publish.streams import side_by_side
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import Database
-from thresher.store.published import history, undoing
+from thresher.store.published import doubts, history, undoing
 from thresher.store.published.history import Version
 
 
@@ -34,6 +34,7 @@ def write_draft(database: Database, source: Source, run: Run, undone: int) -> Dr
         watermark, baseline = history.watermark_of(conn, target), history.baseline_of(conn, target)
         history.annotate(conn, draft.id, undoes=undone, watermark=watermark, baseline=baseline)
         undoing.restore_pages(conn, run.source_id, target, draft.id)
+        doubts.restore(conn, target, draft.id)
     for name in shapes | replaced:
         untracked = untracked_in(source, name)
         with database.read() as one, database.read() as other:

@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Self
 
 import pydantic
-from pydantic import WithJsonSchema, model_validator
+from pydantic import Discriminator, Tag, WithJsonSchema, model_validator
 
 from thresher.source.queries import JsonQuery, Regex
 from thresher.source.values import HeaderName, Section, Text, one_or_many, shorthand
@@ -31,6 +31,20 @@ class Entries(Section):
     """Regular expressions, of which it must hold none."""
 
 
+class TotalHeader(Section):
+    """A total that is not in the body."""
+
+    header: HeaderName
+    """The header that has it, such as X-WP-Total."""
+
+
+_Total = Annotated[JsonQuery, Tag("path")] | Annotated[TotalHeader, Tag("header")]
+
+
+def _total_form(given: Any) -> str:
+    return "header" if isinstance(given, dict | TotalHeader) else "path"
+
+
 class Paginate(Section):
     """How to ask for the next page: by a number, a cursor, or a URL in the reply."""
 
@@ -46,12 +60,16 @@ class Paginate(Section):
     """The header that has it. `link` is read as RFC 8288 has it."""
     while_: JsonQuery | None = pydantic.Field(None, alias="while")
     """Where the reply says whether there is more."""
-    total: JsonQuery | None = None
-    """Where the reply says how many rows there are. Fewer makes the run incomplete."""
+    total: Annotated[_Total, Discriminator(_total_form)] | None = None
+    """Where the reply says how many rows there are, or {header: NAME}. Fewer is a gap."""
 
     @property
     def counts(self) -> bool:
         return not (self.json_ or self.header)
+
+    @property
+    def reads_headers(self) -> bool:
+        return bool(self.header) or isinstance(self.total, TotalHeader)
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:

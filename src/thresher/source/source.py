@@ -25,8 +25,8 @@ from thresher.source.spec import PageKind, Record, Spec, Start
 from thresher.source.starts import FirstRequest
 
 # Raise it when a change to thresher alters what a page yields, to make every page stale.
-_EXTRACTION_RULES = "3"
-
+_EXTRACTION_RULES = "4"
+_CREDENTIAL = regex.compile("auth|token|key|secret|pass|session", regex.IGNORECASE)
 
 _compiled = lru_cache(maxsize=1_000)(regex.compile)  # the library's own cache is slow to consult
 
@@ -127,6 +127,34 @@ class Source:
                 shape = [(name, rule.many) for name, rule in joined.fields.items()]
                 yield repr((self.key_of(record), shape, works_alone(joined)))
 
+    def selection(self, name: str) -> object:
+        """All that decides which records and links a kind of page gives, whatever their values."""
+        kind = self.spec.pages.get(name)
+        if kind is None:
+            return self.spec.entries
+        rows = [
+            (
+                self.table_of(one),
+                one.each,
+                one.join,
+                [*map(self.fields_of(one).get, self.key_of(one))],
+            )
+            for one in kind.record
+        ]
+        verdicts = (kind.empty_if, kind.gone_if)
+        return rows, kind.follow, verdicts, self.parsers.get(name), self.spec.locale
+
+    @cached_property
+    def sent(self) -> bytes:
+        """Two bytes of a digest of the headers and cookies that may change what a site answers.
+
+        That is enough to notice an edit, and too little to give a secret away.
+        """
+        fetch = self.spec.fetch
+        pairs = sorted([*fetch.headers.items(), *fetch.cookies.items()])
+        said = [f"{n}={self.secrets.expand(v)}" for n, v in pairs if not _CREDENTIAL.search(n)]
+        return digest(*said, fetch.user_agent or "")[:2]
+
     @cached_property
     def starts(self) -> tuple[FirstRequest, ...]:
         return tuple(self.starts_at(None))
@@ -219,6 +247,16 @@ class Source:
         """Those that lead to other pages, and are not themselves about one thing."""
         kinds = self.spec.pages
         return {name for name in self.leading_kinds if all(r.each for r in kinds[name].record)}
+
+    @cached_property
+    def list_kinds(self) -> set[str]:
+        """Those whose pages only list rows or links, and are not themselves about one thing."""
+        return {*INDEXES} | {
+            name
+            for name, kind in self.spec.pages.items()
+            if kind.paginate
+            or (works_alone(kind) and not kind.fields and all(one.each for one in kind.record))
+        }
 
     @cached_property
     def heavy_kinds(self) -> set[str]:

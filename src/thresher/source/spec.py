@@ -135,6 +135,8 @@ class Fetch(Section):
     """An HTTP proxy, such as http://user:${PASSWORD}@proxy.example:8080."""
     robots: bool = True
     """Whether to obey robots.txt."""
+    conditional: bool = True
+    """Whether to send validators, so that a page which has not changed is not sent again."""
     noarchive: Literal["obey", "ignore"] = "obey"
     """Whether a page that says noarchive is kept out of the archive."""
     levels: LevelNames = pydantic.Field(default=("http",), min_length=1)

@@ -10,7 +10,7 @@ from isal import isal_zlib
 
 from thresher.model import jsontext
 from thresher.model.capture import Capture, Place
-from thresher.model.extraction import DeadLetter, Link, Paging, Reading
+from thresher.model.extraction import DeadLetter, Flaw, Link, Paging, Reading
 from thresher.model.job import Job, Known, Trail
 from thresher.model.request import Request
 from thresher.store.schema import captures, extractions
@@ -22,6 +22,7 @@ _MANY_LINKS_BYTES = 8_000
 _NO_TRAIL = Trail()
 _trail = msgspec.json.Decoder(Trail)
 _paging = msgspec.json.Decoder(Paging)
+_flaw = msgspec.json.Decoder(Flaw)
 _links = msgspec.msgpack.Decoder(tuple[Link, ...])
 _letters = msgspec.json.Decoder(tuple[DeadLetter, ...], float_hook=Decimal)
 _letter = msgspec.json.Decoder(DeadLetter, float_hook=Decimal)
@@ -112,6 +113,7 @@ def reading_columns(reading: Reading) -> dict[str, Any]:
         "partial": reading.partial,
         "context_id": reading.context_id,
         "fingerprint": reading.fingerprint,
+        "flaw": reading.flaw and jsontext.dumps(reading.flaw),
         "paging": reading.paging and jsontext.dumps(reading.paging),
         "links": isal_zlib.compress(msgspec.msgpack.encode(tuple(links)), 1) if links else None,
         "dead": jsontext.dumps(reading.dead) if reading.dead else None,
@@ -130,10 +132,19 @@ def reading_in(row: Any) -> Reading | None:
         row.reading_partial,
         _links_in(row.reading_links),
         _letters.decode(row.reading_dead) if row.reading_dead else (),
-        _paging.decode(row.reading_paging) if row.reading_paging else None,
+        paging_in(row.reading_paging),
         row.reading_context_id,
         row.reading_fingerprint,
+        flaw_in(row.reading_flaw),
     )
+
+
+def paging_in(text: str | None) -> Paging | None:
+    return _paging.decode(text) if text else None
+
+
+def flaw_in(text: str | None) -> Flaw | None:
+    return _flaw.decode(text) if text else None
 
 
 def _links_in(packed: bytes | None) -> Sequence[Link]:

@@ -86,7 +86,10 @@ def is_of_kind(*kinds: str) -> ColumnElement[bool]:
 
 
 def is_held_for_a_redesign(conn: Connection, source_id: int) -> bool:
-    return any(hold.shows_a_redesign for run in held(conn, source_id) for hold in run.checks)
+    """A run that stays held though a later, complete one was published says nothing of the site."""
+    last = last_complete(conn, source_id)
+    recent = (run for run in held(conn, source_id) if run.id > last)
+    return any(hold.shows_a_redesign for run in recent for hold in run.checks)
 
 
 def newest_first(
@@ -116,6 +119,12 @@ def unended(conn: Connection, source_id: int) -> list[StoredRun]:
 def last_complete(conn: Connection, source_id: int) -> int:
     query = select(runs.c.id).where(runs.c.source_id == source_id, runs.c.complete)
     return conn.scalar(query.order_by(runs.c.id.desc()).limit(1)) or 0
+
+
+def last_complete_at(conn: Connection, source_id: int) -> float | None:
+    query = select(runs.c.ended_at).where(runs.c.id == last_complete(conn, source_id))
+    at: float | None = conn.scalar(query)
+    return at
 
 
 def has_published_since(conn: Connection, source_id: int, run_id: int) -> bool:
@@ -203,6 +212,12 @@ def hold(conn: Connection, run: Run, seconds: float = owners.LEASE_SECONDS) -> f
     if not conn.execute(_HOLD, renewed).rowcount:
         raise LostRun
     return at
+
+
+def begin_sampling(conn: Connection, run_id: int) -> bool:
+    """False if the run has already asked for more pages to settle a doubt."""
+    first = update(runs).where(runs.c.id == run_id, runs.c.sampled.is_(None))
+    return bool(conn.execute(first.values(sampled=True)).rowcount)
 
 
 def put_down(conn: Connection, run_id: int, summary: Summary) -> None:

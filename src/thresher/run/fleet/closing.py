@@ -36,11 +36,8 @@ def close(home: Home, taken: SharedRun) -> Ran | None:
                 history.undo_unfinished(conn, run.source_id)
             if LooseEnds(database, source, run).tie():
                 return None
-            preview = ending.Preview()
-            if summary := ending.end(database, source, run, preview, has_sampled=taken.sampled):
+            if summary := ending.end(database, home.archive, source, run, ending.Preview()):
                 return Ran.of(summary, source)
-            with database.write() as conn:
-                shared_runs.share(conn, run, sampled=True)
         except (Away, runs.LostRun):
             raise
         except Exception as error:
@@ -90,7 +87,7 @@ class Closing:
     def collect(self, *, stopping: bool = False) -> bool:
         """Whether a run has ended."""
         has_ended = False
-        for owner, ((run, name, _, _), child) in list(self._closers.items()):
+        for owner, ((run, name, _), child) in list(self._closers.items()):
             if (outcome := child.outcome()) is None:
                 continue
             ran, error = outcome

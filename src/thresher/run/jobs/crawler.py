@@ -190,10 +190,11 @@ class Crawler:
     def _answered(self, job: Job, exchange: Exchange, conditional: bool) -> Result:
         response, previous = exchange.response, job.known.capture if job.known else None
         is_heavy = self.stored.is_for_a_scrape_job(job, response.status)
-        if is_readable(response.status) and is_heavy and self._reader.can_wait(job, response):
+        may_read = is_readable(response.status, past_end=job.trail.past_end)
+        if may_read and is_heavy and self._reader.can_wait(job, response):
             capture = self._keep(exchange, previous, noarchive=False)
             result = self.stored.read(job, "fetched", capture)
-        elif is_readable(response.status):
+        elif may_read:
             extraction = self._reader.extract(job, response)
             capture = self._keep(exchange, previous, noarchive=extraction.noarchive)
             result = self._reader.result(job, "fetched", capture, extraction)

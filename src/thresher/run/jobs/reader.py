@@ -13,6 +13,7 @@ from thresher.fetch import failures
 from thresher.model import jsontext, urls
 from thresher.model.capture import GONE, Capture, Response
 from thresher.model.context import FEED, FILE, SITEMAP, Context
+from thresher.model.coverage import Cause
 from thresher.model.extraction import DeadLetter, Extraction, Link, Reading, unreadable
 from thresher.model.ids import digest
 from thresher.model.job import Job, NewJob, Outcome, Result
@@ -23,13 +24,15 @@ from thresher.source.spec import PageKind
 
 # A page that was being read when its worker died is tried once more: it may not be the cause.
 FATAL_CRASHES = 2
-IS_GONE = " is gone"
+_PAST_THE_END = (400, 416, 422)
 State = Literal["blocked", "limited", "unrendered"] | None
 _ANY_PAGE = Verdicts(PageKind())
 
 
-def is_readable(status: int) -> bool:
-    """A 202 only promises a page, and a 206 is part of one."""
+def is_readable(status: int, *, past_end: bool = False) -> bool:
+    """A 202 only promises a page, and a 206 is part of one. Past a list's end, a 400 is a 404."""
+    if status in _PAST_THE_END:
+        return past_end
     return (200 <= status < 300 and status not in (202, 206)) or status in GONE + failures.REDIRECTS
 
 
@@ -53,6 +56,8 @@ class Reader:
             return msgspec.structs.replace(
                 _moved(response), noarchive=self.forbids_archiving(response)
             )
+        if response.status in _PAST_THE_END:
+            return Extraction("gone", noarchive=self.forbids_archiving(response))
         if job.crashes >= FATAL_CRASHES:
             return msgspec.structs.replace(self._fatal, noarchive=self._may_forbid(response))
         with self._watchdog.extracting(job.id, self._seconds):
@@ -127,6 +132,7 @@ class Reader:
             extraction.paging,
             job.context_id,
             extraction.fingerprint,
+            extraction.flaw,
         )
         reading = Reading(id, version, capture.status, extraction.verdict, *found)
         result = self.reuse(job, outcome, capture, reading)
@@ -144,7 +150,8 @@ class Reader:
             result.outcome = "gone"
             if what := _must_exist(job):
                 sign = f"HTTP {reading.status}" if reading.status >= 400 else "`gone_if`"
-                result.failure = DeadLetter("fetch", f"{sign}: {what}{IS_GONE}")
+                result.failure = DeadLetter("fetch", f"{sign}: {what} is gone")
+                result.gap = Cause.GONE if job.page_kind in self._source.list_kinds else None
         elif reading.verdict == "redirect":
             self._redirect(result, reading)
         if result.failure:
@@ -153,7 +160,7 @@ class Reader:
 
     def _leaves_its_kind(self, job: Job, reading: Reading, target: NewJob) -> bool:
         """A holding page may have a heading too, which must not complete a record."""
-        if reading.status not in failures.TEMPORARY or not Context.decode(job.context).join:
+        if reading.status in failures.PERMANENT or not Context.decode(job.context).join:
             return False
         match = self._source.spec.pages[job.page_kind].match or ""
         return url_matches(match, job.request.url) and not url_matches(match, target.request.url)

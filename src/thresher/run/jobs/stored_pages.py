@@ -1,24 +1,31 @@
 """When what is stored of a page may stand in for a request, and reading it then."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from email.utils import mktime_tz, parsedate_tz
+
+import msgspec
 
 from thresher.archive.captures import Archive, MissingCapture, body_digest
 from thresher.model.capture import Capture, Response
 from thresher.model.context import FILE, Context
 from thresher.model.extraction import DeadLetter
-from thresher.model.job import Job, Outcome, Result
-from thresher.model.rendering import NOT_RENDERED
+from thresher.model.job import Job, Known, Outcome, Result
 from thresher.model.request import Pairs
 from thresher.model.run import Run
-from thresher.run.jobs.reader import IS_GONE, Reader
+from thresher.run.jobs.reader import Reader
 from thresher.run.planning.revisits import Revisits
 from thresher.source.source import Source
+from thresher.store.queue.trust import LASTMOD, VALIDATORS
+
+_CLOCK_SKEW_SECONDS = 300
 
 
 class StoredPages:
     def __init__(self, source: Source, run: Run, reader: Reader, archive: Archive) -> None:
         self._source, self._run, self._reader, self._archive = source, run, reader, archive
         self._revisits = Revisits(source, run)
+        self.lies: set[tuple[str, str]] = set()
 
     def without_request(self, job: Job) -> Result | None:
         """The job's result, unless it needs the network. Raises BucketAway."""
@@ -27,20 +34,18 @@ class StoredPages:
             return needed_but_unread(job, f"the link is not followed: {job.trail.refused}")
         if job.kind == "scrape":
             return self._scrape(job)
-        if known is None or job.trail.private:
+        if known is None or job.trail.private or job.trail.again:
             return None
         if self._revisits.is_backing_off(job, known):
             return Result(job, "not_due")
-        if known.error and known.error.endswith(IS_GONE) and Context.decode(job.context).join:
-            return None  # a failure for a file, but a join may allow it
-        if (known.error or "").startswith(NOT_RENDERED):
-            return None  # another kind may wait for less
-        if known.error and known.seen_run == self._run.id and not job.attempts:
+        # Another kind may wait for less, or allow that the page is gone.
+        has_just_failed = known.seen_run == self._run.id and known.page_kind == job.page_kind
+        if known.error and has_just_failed and not job.attempts:
             return Result(job, "failed", failure=DeadLetter("fetch", known.error))
         if known.error or not known.capture:
             return None
         is_fresh = (known.checked_at or 0) >= self._run.fresh_since
-        if (not is_fresh and self._revisits.must_ask(job, known)) or not self._can_reread(job):
+        if (not is_fresh and self._must_ask(job, known)) or not self._can_reread(job):
             return None
         kind = self._source.spec.pages.get(job.page_kind)
         if kind and kind.needs_a_browser and not self._reader.is_current(job, known.reading):
@@ -50,6 +55,18 @@ class StoredPages:
         except MissingCapture:
             return None
         return None if result.reading and result.reading.verdict == "unrendered" else result
+
+    def _must_ask(self, job: Job, known: Known) -> bool:
+        if self._revisits.must_ask(job, known) or self._was_asked_otherwise(known):
+            return True
+        if not job.trail.lastmod or (job.host, LASTMOD) not in self.lies:
+            return False
+        trail = msgspec.structs.replace(job.trail, lastmod=None)
+        return self._revisits.must_ask(msgspec.structs.replace(job, trail=trail), known)
+
+    def _was_asked_otherwise(self, known: Known) -> bool:
+        """Whether the source's headers were edited since, so that the site may answer otherwise."""
+        return known.sent not in (None, self._source.sent)
 
     async def read_ahead(self, jobs: Iterable[Job]) -> None:
         """Bring from the bucket what these jobs may well read."""
@@ -77,12 +94,15 @@ class StoredPages:
         known = job.known
         if self._run.options.force or not known or not known.capture or known.capture.status != 200:
             return ()
+        is_trusted = self._source.spec.fetch.conditional and (job.host, VALIDATORS) not in self.lies
+        if job.trail.again or not is_trusted or self._was_asked_otherwise(known):
+            return ()
         kind = self._source.spec.pages.get(job.page_kind)
-        if kind and kind.paginate and kind.paginate.header:
-            return ()  # the body may stay the same while the header gains a next page
+        if kind and kind.paginate and kind.paginate.reads_headers:
+            return ()  # the body may stay the same while a header gains a next page
         offered = (
             ("If-None-Match", known.capture.etag),
-            ("If-Modified-Since", known.capture.last_modified),
+            ("If-Modified-Since", _true_date(known.capture)),
         )
         validators = tuple((name, value) for name, value in offered if value)
         has_failed = known.reading and known.reading.failed
@@ -116,10 +136,17 @@ class StoredPages:
 
     def is_for_a_scrape_job(self, job: Job, status: int) -> bool:
         is_heavy = job.page_kind in self._source.heavy_kinds and status < 300
-        return is_heavy and job.kind != "scrape" and not self._run.options.rehearsal
+        return (
+            is_heavy
+            and job.kind != "scrape"
+            and not (self._run.options.rehearsal or job.trail.look)
+        )
 
     def _scrape(self, job: Job) -> Result:
         known, options = job.known, self._run.options
+        if job.trail.capture:
+            with suppress(MissingCapture):
+                return self.read(job, "from_archive", job.trail.capture)
         if known is None:
             return Result(job, "unarchived")
         if known.outcome == "disallowed":
@@ -145,6 +172,15 @@ class StoredPages:
         if known.capture.record is None:
             return self._reader.is_current(job, known.reading)
         return self._archive.holds(known.capture)
+
+
+def _true_date(capture: Capture) -> str | None:
+    """Its Last-Modified, unless that is still to come: every change would then seem older."""
+    parsed = parsedate_tz(capture.last_modified or "")
+    with suppress(ValueError, OverflowError):
+        if parsed and mktime_tz(parsed) > capture.fetched_at + _CLOCK_SKEW_SECONDS:
+            return None
+    return capture.last_modified
 
 
 def needed_but_unread(job: Job, reason: str, outcome: Outcome = "failed") -> Result:

@@ -1,15 +1,17 @@
 """Start a run, or take up an interrupted one."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
+import msgspec
 from sqlalchemy import Connection
 
 from thresher.model.context import Context
 from thresher.model.errors import AlreadyRunning, UsageError
+from thresher.model.job import NewJob
 from thresher.model.run import FLEET, Options, Run
 from thresher.model.summary import Summary
 from thresher.publish import publication, watermark
@@ -20,7 +22,7 @@ from thresher.store import runs, sources
 from thresher.store.accounts import privacy
 from thresher.store.database import Database, now
 from thresher.store.outbox import journal
-from thresher.store.pages import letters, segments, staging, tally
+from thresher.store.pages import letters, segments, staging, tally, visits
 from thresher.store.pages.staging import KnownPage
 from thresher.store.published import history, sharing
 from thresher.store.queue import budgets, leases
@@ -41,9 +43,27 @@ def _seed_starts(
     if not (source.spec.watermark and options.kind == "replay"):
         for start in source.starts_at(watermark.current(conn, source)):
             plan.add(planner.first_job(*start))
+    if options.kind == "replay":
+        plan.jobs += _last_looks(conn, source)
     if source.spec.mode == "append" and options.kind == "full":
         for page in _recent_failures(conn, source):
             plan.add(planner.job_for(page))
+
+
+def _last_looks(conn: Connection, source: Source) -> Iterator[NewJob]:
+    """What the last full run looked at again, so that a replay has the same evidence."""
+    source_id = sources.lock(conn, source.name)
+    others = ("limit", "url", "retry", "replay", "discover")
+    ended = (one for one in runs.newest_first(conn, source_id, 10, but=others) if one.summary)
+    last = next((one for one in ended if one.summary and one.summary.decision != "discarded"), None)
+    for look in visits.looks(conn, last.id) if last else ():
+        job, id = look.job, look.extraction_id
+        capture = visits.capture_of(conn, id) if id else None
+        if capture and capture.record and job.page_kind in source.extractor_versions:
+            trail = msgspec.structs.replace(job.trail, capture=capture)
+            yield NewJob(
+                job.page, job.page_kind, job.request, "scrape", trail=trail, context=job.context
+            )
 
 
 def _recent_failures(conn: Connection, source: Source) -> list[KnownPage]:

@@ -49,7 +49,7 @@ class Checking:
             return []
         return checker.holds(self._rejections, self._draft.censuses, self._spans)
 
-    def widen(self, conn: Connection, at: float, *, has_sampled: bool) -> bool:
+    def widen(self, conn: Connection, at: float) -> bool:
         """Give a scheduled crawl that looks redesigned more pages than were due, if it has any.
 
         A few pages are too few to judge by, and a mended source needs every page in its new form.
@@ -62,9 +62,13 @@ class Checking:
             while more := self._ask_for_more(conn, _BATCH, at):
                 asked += more
             return asked > 0
-        is_doubtful = not has_sampled and _is_redesign(self.holds(at_any_size=True))
+        is_doubtful = _is_redesign(self.holds(at_any_size=True))
         sample = 2 * self._source.spec.checks.min_records
-        return is_doubtful and self._ask_for_more(conn, sample, at) > 0
+        return (
+            is_doubtful
+            and runs.begin_sampling(conn, self._run.id)
+            and self._ask_for_more(conn, sample, at) > 0
+        )
 
     def _ask_for_more(self, conn: Connection, most: int, at: float) -> int:
         jobs = revisits.longest_unchecked(conn, self._run, most)

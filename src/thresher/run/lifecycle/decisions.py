@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 
 from sqlalchemy import Connection
 
+from thresher.archive.captures import Archive
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.limits import LARGEST_ID
 from thresher.model.run import Run
@@ -26,23 +27,26 @@ _FATES = {
 }
 
 
-def publish(database: Database, run_id: int) -> Summary:
+def publish(database: Database, archive: Archive, run_id: int) -> Summary:
     with database.write() as conn:
         source_id, source, _, summary = _find_idle(conn, run_id)
         _require_held(summary)
         # In append mode, what waited only for a quarantine may have rows that this run lacks.
         earlier = runs.held(conn, source_id) if source.spec.mode == "append" else []
     first = [one.id for one in earlier if one.id < run_id and source_state.is_only_quarantined(one)]
-    summary = [_publish(database, id) for id in (*first, run_id)][-1]
+    summary = [_publish(database, archive, id) for id in (*first, run_id)][-1]
     summary.notes += [f"Run {id}, which was held before it, is published too." for id in first]
     return summary
 
 
-def _publish(database: Database, run_id: int) -> Summary:
+def _publish(database: Database, archive: Archive, run_id: int) -> Summary:
     with _taken(database, run_id) as (source, run, overruled):
         _require_held(overruled)
-        summary = ending.end(database, source, run, ending.Preview(), overruled=overruled)
-    assert summary is not None
+        summary = None
+        while summary is None:  # its review may first have gaps to mark
+            summary = ending.end(
+                database, archive, source, run, ending.Preview(), overruled=overruled
+            )
     return summary
 
 

@@ -5,25 +5,27 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from thresher.archive.captures import Archive
 from thresher.model import events
-from thresher.model.context import INDEXES
+from thresher.model.coverage import Coverage
 from thresher.model.rendering import is_block
 from thresher.model.run import Run
 from thresher.model.summary import Summary
 from thresher.publish import publication, sharing
 from thresher.publish.publication import Draft, OnChange
+from thresher.run.coverage import beliefs, reporting
+from thresher.run.coverage.review import review
 from thresher.run.jobs.session import LOGIN_FAILED
 from thresher.run.lifecycle import source_state
 from thresher.run.lifecycle.beginning import summary_so_far
 from thresher.run.lifecycle.checking import Checking
-from thresher.run.planning.planner import PAST_HOPS, SHORT_COUNT
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import Database
 from thresher.store.outbox import journal
 from thresher.store.pages import letters, revisits, tally
 from thresher.store.published import history
-from thresher.store.queue import leases, loose_ends
+from thresher.store.queue import leases
 from thresher.store.sources import StoredSource
 
 _REASONS_SHOWN = 10
@@ -39,38 +41,40 @@ class Preview:
 
 def end(
     database: Database,
+    archive: Archive,
     source: Source,
     run: Run,
     preview: Preview,
     *,
-    has_sampled: bool = False,
     overruled: Summary | None = None,
 ) -> Summary | None:
-    """None if the run has been given more pages to ask for. `overruled` is a held run's summary."""
+    """None if the run has more to do first. `overruled` is a held run's summary."""
+    coverage = review(database, archive, source, run, has_workers=not overruled)
+    if coverage is None:
+        return None
     with database.read() as conn:
         summary = summary_so_far(conn, source.name, run)
         rows = _count(conn, source, run, summary)
-        complete = _is_complete(conn, source, run, summary)
         refusal = _refusal(conn, source, run, summary, sum(one.valid for one in rows.values()))
-        gone = loose_ends.newly_gone(conn, run, source.listing_kinds) if complete else []
     draft = checking = None
-    if refusal:
-        summary.notes.append(f"{refusal}, so nothing is published and the last table stands.")
-    else:
-        draft = _write_draft(database, source, run, summary, complete, preview)
+    if not refusal:
+        draft = _write_draft(database, source, run, summary, coverage, preview)
         with database.read() as conn:
             checking = Checking(conn, source, run, draft)
+            reporting.add_key_gaps(conn, source, run, draft, coverage)
         summary.checks = checking.holds()
-        if gone and summary.records.removed:
-            summary.notes.append(_gone_listings(gone))
+    with database.read() as conn:
+        reporting.describe(conn, source, run, coverage, draft, summary)
+    if refusal:
+        summary.notes.append(f"{refusal}, so nothing is published and the last table stands.")
     with database.write() as conn:
         at = runs.hold(conn, run)
         summary.seconds = round(at - run.started_at, 3)
         if run.options.rehearsal:
-            _judge(summary, bool(refusal))
+            _judge(summary, coverage, bool(refusal))
             erase_rehearsal(conn, run)
             return summary
-        if checking and not overruled and checking.widen(conn, at, has_sampled=has_sampled):
+        if checking and not overruled and checking.widen(conn, at):
             history.undo_unfinished(conn, run.source_id)
             return None
         if overruled:
@@ -86,47 +90,50 @@ def end(
             checking.keep_as_baseline(conn, rows)
             summary.notes += publication.make_visible(conn, source, run, draft)
             summary.published = True
-        _close(conn, source, run, summary, complete=complete, refused=bool(refusal))
+        _close(conn, source, run, summary, coverage, refused=bool(refusal))
     if summary.published:
         summary.notes += sharing.refresh(database, run.source_id)
     return summary
 
 
 def _write_draft(
-    database: Database, source: Source, run: Run, summary: Summary, complete: bool, preview: Preview
+    database: Database,
+    source: Source,
+    run: Run,
+    summary: Summary,
+    coverage: Coverage,
+    preview: Preview,
 ) -> Draft:
-    gaps = summary.pages.failed + summary.backed_off > 0
-    draft = publication.write_draft(
-        database, source, run, complete=complete, has_gaps=gaps, on_change=preview.on_change
-    )
+    draft = publication.write_draft(database, source, run, coverage, preview.on_change)
     for name in ("created", "updated", "unchanged", "duplicate", "removed"):
         setattr(summary.records, name, draft.counts[name])
     summary.kept, summary.conflicts = draft.counts["kept"], draft.counts["conflicts"]
-    summary.tables = draft.tables
+    summary.tables, summary.in_doubt = draft.tables, draft.counts["in_doubt"]
     if preview.on_draft:
         preview.on_draft(database, StoredSource(run.source_id, source.name, None, None, draft.id))
     return draft
 
 
-def _gone_listings(urls: list[str]) -> str:
-    which = f"and {len(urls) - 1:,} more are" if urls[1:] else "is"
-    return (
-        f"The listing {urls[0]} {which} gone, though still linked. "
-        "Records that could be reached only that way count as removed."
-    )
-
-
 def _close(
-    conn: Connection, source: Source, run: Run, summary: Summary, *, complete: bool, refused: bool
+    conn: Connection,
+    source: Source,
+    run: Run,
+    summary: Summary,
+    coverage: Coverage,
+    *,
+    refused: bool,
 ) -> None:
-    if summary.published and complete and source.spec.mode == "snapshot":
+    is_whole = summary.published and coverage.is_complete
+    if summary.published:
+        letters.close_mended(conn, run)
+        letters.close_outdated(conn, run, list(source.extractor_versions))
+    if is_whole and source.spec.mode == "snapshot":
         letters.close_unreachable(conn, run)
-    letters.close_outdated(conn, run, list(source.extractor_versions))
+    beliefs.file_letters(conn, source, run, coverage, published=summary.published)
     summary.dead_letters = letters.count_open(conn, run.source_id, run.id)
-    _judge(summary, refused)
+    _judge(summary, coverage, refused)
     source_state.after_run(conn, source, run, summary)
-    crawled_all = summary.published and complete and run.options.kind == "full"
-    runs.end(conn, run.id, summary, complete=crawled_all)
+    runs.end(conn, run.id, summary, complete=is_whole and run.options.kind == "full")
     journal.announce(conn, run.source_id, run.id, events.RUN_ENDED, summary)
     source_state.announce_health(conn, run.source_id, run.id)
 
@@ -166,37 +173,6 @@ def _count(
     return rows
 
 
-def _is_complete(conn: Connection, source: Source, run: Run, summary: Summary) -> bool:
-    """Whether a page without a job is surely out of reach. If not, a note says why."""
-    limits, pending = source.spec.limits, summary.pages.pending
-    causes = []
-    if PAST_HOPS in summary.skipped:
-        causes.append(
-            f"The limit of {limits.hops:,} links in a row stopped it. If the links never end, "
-            "`deny` them or set `depth`; otherwise raise `limits.hops`."
-        )
-    if SHORT_COUNT in summary.skipped:
-        causes.append(
-            "Paging ended before the rows that the site says it has. See where: thresher urls"
-        )
-    if pending and run.options.kind == "replay":
-        causes.append(f"{pending:,} linked pages are not in the archive. A run fetches them.")
-    elif pending and run.options.limit and not summary.gave_up:
-        causes.append(f"It stopped at --limit {run.options.limit}, and removes nothing.")
-    elif pending and not summary.gave_up:
-        causes.append(f"The limit of {limits.pages:,} pages stopped it. Raise `limits.pages`.")
-    summary.notes += causes
-    if causes or pending or not run.options.covers_the_site:
-        return False
-    url = loose_ends.new_failure(conn, run, [*source.leading_kinds, *INDEXES])
-    if url and source.spec.mode == "snapshot":
-        summary.notes.append(
-            f"{url} is new and has never been read, so what is out of reach may be behind it. "
-            "That is kept until the page is mended or its dead letter dismissed."
-        )
-    return url is None
-
-
 def _refusal(
     conn: Connection, source: Source, run: Run, summary: Summary, valid: int
 ) -> str | None:
@@ -214,12 +190,9 @@ def _refusal(
     return None
 
 
-def _judge(summary: Summary, refused: bool) -> None:
-    unfinished = (
-        summary.pages.pending or summary.gave_up or {PAST_HOPS, SHORT_COUNT} & set(summary.skipped)
-    )
+def _judge(summary: Summary, coverage: Coverage, refused: bool) -> None:
     is_shut_out = any(reason.startswith(LOGIN_FAILED) for reason in summary.gave_up.values())
     if refused and (is_shut_out or not summary.gave_up):
         summary.status = "failed"
     else:
-        summary.status = "partial" if summary.dead_letters or unfinished else "ok"
+        summary.status = "partial" if summary.gave_up else coverage.status(summary.dead_letters)

@@ -26,11 +26,12 @@ def holds(conn: Connection, run: Run, summary: Summary) -> list[Hold]:
     found = [Hold("quarantine", f"the source is in quarantine: {reason}")] if reason else []
     # A few new pages are too few for any check, but are of the same redesigned site.
     if run.options.kind == "discover" and (summary.records.created or summary.records.updated):
+        last = runs.last_complete(conn, run.source_id)
         found += [
             replace(hold, message=f"run {one.id} is held, as {hold.message}")
             for one in runs.held(conn, run.source_id)
             for hold in one.checks
-            if one.options.covers_the_site and hold.shows_a_redesign
+            if one.options.covers_the_site and one.id > last and hold.shows_a_redesign
         ]
     return found
 
@@ -74,11 +75,11 @@ def _supersede(
     assert old.summary
     appends = source.spec.mode == "append" and not source.spec.watermark
     if lost := appends and held.records_only_in(conn, run.source_id, old.id, run.id):
-        only_there = f"{lost:,} of its records are not in this run"
-        if summary.held and is_only_quarantined(old):
-            summary.notes.append(f"Run {old.id} stays held, as {only_there}.")
-            return
-        summary.notes.append(f"Run {old.id} is superseded, and {only_there}.")
+        summary.notes.append(
+            f"Run {old.id} stays held, as {lost:,} of its records are not in this run. "
+            f"To keep them: thresher publish {old.id}"
+        )
+        return
     old.summary.held, old.summary.decision = False, "superseded"
     runs.amend(conn, old.id, old.summary)
     if summary.published:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+import msgspec
 from sqlalchemy import Connection
 
+from thresher.model.context import Context
 from thresher.model.extraction import Reading
-from thresher.model.job import Job, JobKind
+from thresher.model.job import Job, JobKind, NewJob
 from thresher.model.run import Run
 from thresher.run.planning import redirects
 from thresher.run.planning.planner import Plan, Planner
@@ -35,7 +37,8 @@ class LooseEnds:
         if self._has_work():
             return True
         with self._database.write() as conn:
-            if redirects.settle(conn, self._run, runs.hold(conn, self._run)):
+            at = runs.hold(conn, self._run)
+            if redirects.settle(conn, self._run, self._source.list_kinds, at):
                 return True
         if self._run.options.covers_the_site:
             self._follow_earlier_links()
@@ -69,7 +72,9 @@ class LooseEnds:
             with self._database.write() as conn:
                 at = runs.hold(conn, self._run)
                 readings = loose_ends.earlier_readings(conn, self._run, ids)
-                self._planner.save(conn, self._plan(readings), at)
+                plan = self._plan(readings)
+                plan.jobs = [_recalled(job) for job in plan.jobs]
+                self._planner.save(conn, plan, at)
 
     def _plan(self, readings: Sequence[tuple[Job, Reading]]) -> Plan:
         plan = Plan()
@@ -100,3 +105,11 @@ class LooseEnds:
         # An entry may leave its feed while the run that read it is held, which this one supersedes.
         supersedes = appends and run.options.kind in ("full", "discover")
         return loose_ends.pages_only_held(conn, run) if supersedes else iter(())
+
+
+def _recalled(job: NewJob) -> NewJob:
+    """A join's half row is as old as the link that carries it."""
+    if not Context.decode(job.context).join:
+        return job
+    trail = msgspec.structs.replace(job.trail, recalled=job.parent or 0)
+    return msgspec.structs.replace(job, trail=trail)

@@ -40,5 +40,5 @@ def _for_discovery(conn: Connection, source: Source, run: Run, jobs: list[NewJob
 
 
 def _is_a_sequel(job: NewJob) -> bool:
-    """The page that led to it is not done without it: it is a redirect's target, or a join."""
-    return bool(job.trail.via or Context.decode(job.context).join)
+    """The page that led to it is not done without it: a redirect's target, a look or a join."""
+    return bool(job.trail.via or job.trail.look or Context.decode(job.context).join)

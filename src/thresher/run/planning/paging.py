@@ -1,5 +1,6 @@
-"""Which request comes after a page, and whether stopping there leaves rows unread."""
+"""Which request comes after a page."""
 
+import re
 from typing import NamedTuple
 
 import msgspec
@@ -10,12 +11,14 @@ from thresher.model.request import Request
 from thresher.source.discovery import Paginate
 
 _REQUESTS_REMEMBERED = 16
+_PAGE_SIZE = re.compile(
+    r"(?:per.?page|page.?size|limit|\bsize|\bcount|\bfirst|\brows)\W{1,4}([0-9]{1,6})\b", re.I
+)
 
 
 class Turn(NamedTuple):
-    request: Request | None = None
-    trail: Trail = Trail()
-    is_short: bool = False
+    request: Request
+    trail: Trail
 
 
 def first_request(request: Request, rules: Paginate | None) -> Request:
@@ -24,22 +27,52 @@ def first_request(request: Request, rules: Paginate | None) -> Request:
     return request
 
 
-def turn(request: Request, trail: Trail, paging: Paging, rules: Paginate) -> Turn:
+def is_first(request: Request, rules: Paginate) -> bool:
+    """Whether the list starts here, so that its total counts from here."""
     current = request.parameter(rules.param) if rules.param else None
-    first = rules.start if rules.start is not None or not rules.counts else int(rules.step == 1)
-    # The first page's total counts: later pages may leave it out, or count only what is left.
-    owed = trail.rows if trail.turned else paging.total if current in (None, str(first)) else None
-    is_repeat = paging.rows > 0 and paging.fingerprint in trail.seen
-    if owed is not None and not is_repeat:
-        owed -= paging.rows
-    following = None
-    if paging.more is not False and not is_repeat:
-        following = _following(request, paging, rules, current or str(first))
+    return current in (None, str(_first(rules))) or (rules.counts and current == "0")
+
+
+def _first(rules: Paginate) -> object:
+    return rules.start if rules.start is not None or not rules.counts else int(rules.step == 1)
+
+
+def is_repeat(trail: Trail, paging: Paging) -> bool:
+    """Whether a page has the rows of the first, or of the one before it."""
+    return paging.rows > 0 and paging.fingerprint in trail.seen
+
+
+def size_asked_for(request: Request) -> int:
+    """The rows to a page that the request names, or 0."""
+    found = _PAGE_SIZE.search(f"{request.url.partition('?')[2]} {request.form} {request.json}")
+    return int(found[1]) if found else 0
+
+
+def turn(request: Request, trail: Trail, paging: Paging, rules: Paginate) -> Turn | None:
+    if paging.more is False or is_repeat(trail, paging):
+        return None
+    current = request.parameter(rules.param) if rules.param else None
+    following = _following(request, paging, rules, current or str(_first(rules)))
     recent = (*trail.recent, request.identity()[:6])[-_REQUESTS_REMEMBERED:]
     if following is None or following.identity()[:6] in recent:  # cursors may go in a circle
-        return Turn(is_short=(owed or 0) > 0 or paging.more is True)
-    seen = (*trail.seen[:1], paging.fingerprint)
-    return Turn(following, Trail(turned=trail.turned + 1, rows=owed, recent=recent, seen=seen))
+        return None
+    # The first page's total counts: later pages may leave it out, or count only what is left.
+    total = paging.stated if paging.total is None else paging.total
+    owed = trail.rows if trail.turned else total if is_first(request, rules) else None
+    owed = None if owed is None else owed - paging.rows
+    is_short = paging.rows < (trail.size or size_asked_for(request))
+    return Turn(
+        following,
+        Trail(
+            turned=trail.turned + 1,
+            rows=owed,
+            size=max(trail.size, paging.rows),
+            past_end=rules.counts and not paging.more and (is_short if owed is None else owed <= 0),
+            recent=recent,
+            seen=(*trail.seen[:1], paging.fingerprint),
+            look=trail.look,
+        ),
+    )
 
 
 def beyond(request: Request, rules: Paginate) -> Request | None:
@@ -50,11 +83,19 @@ def beyond(request: Request, rules: Paginate) -> Request | None:
     return request.with_parameter(rules.param or "", int(current) + rules.step)
 
 
-def was_promised(trail: Trail, rules: Paginate, *, is_gone: bool) -> bool:
-    """Whether the pages before this one, which is gone or has no body, said that it has rows."""
-    if trail.rows is not None:
-        return trail.rows > 0
-    return bool(rules.while_) or (is_gone and not rules.counts)
+def skipped(request: Request, rows: int, rules: Paginate) -> Request | None:
+    """What would lie between a first page and the second, if the site counts otherwise.
+
+    That is page 1 where it counts from 0, or the rest of a `step` that it does not fill.
+    """
+    if not (rules.counts and rules.param and rows) or rules.step == "rows":
+        return None
+    current = request.parameter(rules.param)
+    if rules.step == 1:
+        return request.with_parameter(rules.param, 1) if current is None else None
+    if rows < rules.step and (current or "0").isdecimal():
+        return request.with_parameter(rules.param, int(current or 0) + rows)
+    return None
 
 
 def _following(request: Request, paging: Paging, rules: Paginate, current: str) -> Request | None:

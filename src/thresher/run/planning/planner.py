@@ -10,19 +10,18 @@ from thresher.model import limits, urls
 from thresher.model.context import FILE, INDEXES, NO_CONTEXT, SITEMAP, Context
 from thresher.model.extraction import Link, Reading
 from thresher.model.ids import digest
-from thresher.model.job import INDEX_PRIORITY, Job, JobKind, NewJob, Skip, Trail
+from thresher.model.job import INDEX_PRIORITY, REREADS, Job, JobKind, NewJob, Skip, Trail
 from thresher.model.request import Request
 from thresher.model.run import Run
 from thresher.run.planning import narrowing, paging
 from thresher.source.source import Source
 from thresher.store.database import batches
 from thresher.store.pages.staging import KnownPage
-from thresher.store.published import history
-from thresher.store.queue import frontier, loose_ends
+from thresher.store.queue import frontier
 from thresher.store.queue.leases import Pace
 
 PAST_HOPS = "past limits.hops"
-SHORT_COUNT = history.SHORT_COUNT
+TRAP = "a copy of a page, at a deeper path"
 OUT_OF_SCOPE = "out of scope"
 NO_KIND = "fits no kind of page"
 
@@ -35,8 +34,6 @@ _PRIORITY_STEP = 100_000  # room for a job to fall back within its kind
 class Plan:
     jobs: list[NewJob] = field(default_factory=list)
     skips: list[Skip] = field(default_factory=list)
-    probes: list[NewJob] = field(default_factory=list)  # asked for only if they had rows before
-    doubted: list[int] = field(default_factory=list)  # jobs whose pages were wrongly empty
 
     def add(self, planned: NewJob | Skip) -> None:
         if isinstance(planned, Skip):
@@ -82,8 +79,14 @@ class Planner:
         return self._refuse_url(page.request.url) or msgspec.structs.replace(job, **own)
 
     def follow(self, job: Job, reading: Reading, plan: Plan) -> None:
+        if job.trail.look and job.kind == "scrape":
+            return  # it was given all the looks that were taken
         if reading.verdict == "redirect":
             plan.add(self.redirect(job, reading))
+            return
+        if job.trail.look:
+            if job.trail.look in REREADS and (following := self.next_page(job, reading)):
+                plan.add(following)
             return
         only_for_rows = self._run.options.kind == "url"
         if len(self._seen) > _LINKS_REMEMBERED:
@@ -100,14 +103,29 @@ class Planner:
             self._seen.update({link: depth for link in links if not link.context})
         for link in links:
             plan.add(self._link(job, link, inherited))
-        if not only_for_rows:
-            self._next_page(job, reading, plan)
+        if not only_for_rows and (following := self.next_page(job, reading)):
+            plan.add(following)
+
+    def target_of(self, job: Job, link: Link) -> NewJob | Skip:
+        """What one of a page's links becomes."""
+        return self._link(job, link, Context.decode(job.context).input)
+
+    def look_at(self, job: NewJob, look: int, parent: Job) -> NewJob:
+        """A further request for a job's page, as evidence."""
+        trail = msgspec.structs.replace(job.trail, look=look, again=0, recalled=0, lastmod=None)
+        new = self._job(job.request, job.page_kind, job.context, parent, job.depth, trail)
+        return msgspec.structs.replace(new, page=job.page)
+
+    def page_of_list(self, job: Job, request: Request) -> NewJob:
+        """A later page of the same list, to which no page leads."""
+        trail = Trail(turned=job.trail.turned + 1, seen=job.trail.seen, size=job.trail.size)
+        return self._job(request, job.page_kind, job.context, job, job.depth, trail)
 
     def redirect(self, job: Job, reading: Reading) -> NewJob | Skip:
         url = _address(reading.links[0].url)
         if refused := self._refuse_url(url):
             return refused
-        request = job.request.redirected(url, reading.status)
+        request = job.request.redirected(url, reading.status if reading.status >= 300 else 303)
         page = request.identity(self._spec.drop_params)
         via = (*job.trail.via, job.request.identity(self._spec.drop_params))
         if len(via) > limits.REDIRECTS:
@@ -117,8 +135,8 @@ class Planner:
         elif page in via:  # as when a site sets a cookie and sends the visitor back
             page = digest(page, str(via.count(page)))
         kind = job.page_kind
-        if not job.context and self._kind_for(job.request.url) == kind:
-            kind = self._kind_for(url) or kind
+        if not job.context and self.kind_for(job.request.url) == kind:
+            kind = self.kind_for(url) or kind
         rules = self._spec.pages[kind].paginate if kind in self._spec.pages else None
         loses_number = (
             rules
@@ -134,12 +152,7 @@ class Planner:
         return msgspec.structs.replace(target, page=page, priority=target.priority + 1)
 
     def save(self, conn: Connection, plan: Plan, at: float) -> None:
-        had_rows = loose_ends.published_among(
-            conn, self._run, [job.page for job in plan.probes], with_rows=True
-        )
-        jobs = [*plan.jobs, *(job for job in plan.probes if job.page in had_rows)]
-        loose_ends.mark_whole(conn, plan.doubted, whole=False)
-        jobs = narrowing.wanted(conn, self._source, self._run, jobs)
+        jobs = narrowing.wanted(conn, self._source, self._run, plan.jobs)
         fetch = self._spec.fetch
         for some in batches(jobs):
             frontier.add(conn, self._run.id, some, Pace(fetch.interval, fetch.concurrency), at)
@@ -161,7 +174,7 @@ class Planner:
         refused = self._refuse_url(url)
         if refused and not (is_needed and (context.join or refused.reason != "denied")):
             return refused
-        kind = link.kind if link.kind in self._source.extractor_versions else self._kind_for(url)
+        kind = link.kind if link.kind in self._source.extractor_versions else self.kind_for(url)
         if kind is None:
             return Skip(Request(url).identity(self._spec.drop_params), url, NO_KIND)
         context = msgspec.structs.replace(
@@ -170,12 +183,15 @@ class Planner:
             entry=context.entry if kind in self._needs_entry else {},
         )
         is_entry = job.page_kind in INDEXES
-        trail = Trail(lastmod=link.lastmod, nesting=job.trail.nesting + 1 if kind == SITEMAP else 0)
+        nesting = job.trail.nesting + 1 if kind == SITEMAP else 0
+        trail = Trail(lastmod=link.lastmod, nesting=nesting, likeness=link.likeness)
         request = self._from_its_first_page(Request(refused.url if refused else url), kind)
         new = self._job(request, kind, context.encode(), job, job.depth + (not is_entry), trail)
         if refused or trail.nesting > limits.SITEMAP_NESTING:
             reason = refused.reason if refused else f"within over {limits.SITEMAP_NESTING} indexes"
             return msgspec.structs.replace(new, kind="scrape", trail=Trail(refused=reason))
+        if link.likeness and link.likeness == job.trail.likeness:
+            return Skip(new.page, url, TRAP)
         if url.partition("?")[0] == self._login_page:
             return Skip(new.page, url, "the login page")
         if (
@@ -186,39 +202,18 @@ class Planner:
             return Skip(new.page, url, "past depth")
         return Skip(new.page, url, PAST_HOPS) if job.depth >= self._spec.limits.hops else new
 
-    def _next_page(self, job: Job, reading: Reading, plan: Plan) -> None:
+    def next_page(self, job: Job, reading: Reading) -> NewJob | Skip | None:
         kind = self._spec.pages.get(job.page_kind)
-        rules = kind.paginate if kind else None
-        if not rules:
-            return
-        asked = job.trail.asked or job.request
-        if not (reading.paging and reading.paging.rows):
-            self._probe_beyond(job, paging.beyond(asked, rules), reading, plan)
-        elif job.trail.gaps:
-            plan.doubted += job.trail.gaps
-            plan.add(Skip(digest(job.page), job.request.url, SHORT_COUNT))
-        if not reading.paging:
-            is_turned, is_gone = job.parent and job.trail.turned, reading.verdict == "gone"
-            if is_turned and paging.was_promised(job.trail, rules, is_gone=is_gone):
-                plan.add(Skip(digest(job.page), job.request.url, SHORT_COUNT))
-            return
-        request, trail, is_short = paging.turn(asked, job.trail, reading.paging, rules)
-        if request and trail.turned >= self._spec.limits.hops:
-            plan.add(Skip(digest(request.url), request.url, PAST_HOPS))
-        elif is_short or (request and self._refuse_url(request.url)):
-            plan.add(Skip(digest(job.page), job.request.url, SHORT_COUNT))
-        elif request:
-            plan.add(self._job(request, job.page_kind, job.context, job, job.depth, trail))
-
-    def _probe_beyond(
-        self, job: Job, request: Request | None, reading: Reading, plan: Plan
-    ) -> None:
-        """A page with no rows is the end only if the one after it, which had some, has none too."""
-        if request and not (reading.paging and reading.paging.more):
-            trail = Trail(turned=job.trail.turned + 1, gaps=(*job.trail.gaps, job.id)[-100:])
-            plan.probes.append(
-                self._job(request, job.page_kind, job.context, job, job.depth, trail)
-            )
+        if not (kind and kind.paginate and reading.paging):
+            return None
+        turn = paging.turn(job.trail.asked or job.request, job.trail, reading.paging, kind.paginate)
+        if turn is None:
+            return None
+        request, trail = turn
+        if trail.turned >= self._spec.limits.hops:
+            return Skip(digest(request.url), request.url, PAST_HOPS)
+        new = self._job(request, job.page_kind, job.context, job, job.depth, trail)
+        return self._refuse_url(request.url) or new
 
     def _job(
         self,
@@ -263,7 +258,7 @@ class Planner:
         except TimeoutError:
             return Skip(digest(url), url, "`deny` took too long")
 
-    def _kind_for(self, url: str) -> str | None:
+    def kind_for(self, url: str) -> str | None:
         try:
             return self._source.kind_for(url)
         except TimeoutError:

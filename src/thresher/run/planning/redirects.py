@@ -1,20 +1,25 @@
 """Judge each redirect by where it ends, once every job of a run is done."""
 
+from collections.abc import Collection
+
 import msgspec
 from sqlalchemy import Connection
 
-from thresher.fetch.failures import TEMPORARY
+from thresher.fetch.failures import PERMANENT
 from thresher.model.context import Context
 from thresher.model.extraction import DeadLetter
 from thresher.model.job import Result
 from thresher.model.run import Run
 from thresher.store.pages import letters
-from thresher.store.queue import frontier, loose_ends
-from thresher.store.queue.redirects import Redirect, drop_target, of_run
+from thresher.store.queue import frontier
+from thresher.store.queue.redirects import Redirect, drop_target, end_detours, of_run
 
 
-def settle(conn: Connection, run: Run, at: float) -> bool:
-    """Returns whether some must be asked for again first."""
+def settle(conn: Connection, run: Run, listings: Collection[str], at: float) -> bool:
+    """Returns whether some must be asked for again first.
+
+    Where one of the `listings` leads is left to the review of the run's coverage.
+    """
     redirects = of_run(conn, run)
     chains = {id: _chain(one, redirects) for id, one in redirects.items()}
     doubtful = [chain[0].job for chain in chains.values() if _needs_its_own_hops(chain)]
@@ -32,6 +37,7 @@ def settle(conn: Connection, run: Run, at: float) -> bool:
         first, last = chain[0], chain[-1]
         # Such as a login or a holding page: what the page said before still stands.
         says_nothing = _is_detour(chain) and (last.target_verdict, last.target_rows) == ("ok", 0)
+        says_nothing &= first.job.page_kind not in listings
         if first.job.trail.start and last.target_outcome == "gone":
             failed.append(_failed(first, "a start page redirects to one that is gone"))
         elif says_nothing and first.had_rows:
@@ -40,9 +46,9 @@ def settle(conn: Connection, run: Run, at: float) -> bool:
             failed.append(_failed(first, "it redirects, for now, to another row's page"))
             if id in mixing and first.job.context and not last.target_is_shared:
                 drop_target(conn, last)
-        elif last.target_whole and not says_nothing:
+        elif last.target_stands and not says_nothing:
             whole.append(id)
-    loose_ends.mark_whole(conn, whole)
+    end_detours(conn, whole)
     frontier.finish(conn, run.id, failed, at)
     if not run.options.rehearsal:
         letters.settle(conn, run, failed, at)
@@ -63,11 +69,11 @@ def _needs_its_own_hops(chain: list[Redirect]) -> bool:
     if first.job.trail.private or len(chain) == 1:
         return False
     is_shared = first.target_parent != first.job.id
-    return is_shared and (chain[1].status in TEMPORARY or chain[-1] == first)
+    return is_shared and (chain[1].status not in PERMANENT or chain[-1] == first)
 
 
 def _is_detour(chain: list[Redirect]) -> bool:
-    return any(hop.status in TEMPORARY for hop in chain)
+    return any(hop.status not in PERMANENT for hop in chain)
 
 
 def _mixes_two_rows(chain: list[Redirect], run: Run) -> bool:

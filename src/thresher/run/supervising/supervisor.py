@@ -62,11 +62,10 @@ def execute(
         run = beginning.begin(database, source, options, seeds, resume)
         supervisor = _Supervisor(home, database, source, run, caller)
         try:
-            summary, has_sampled = None, False
+            summary = None
             while summary is None:
                 supervisor.work()
-                summary = ending.end(database, source, run, caller.preview, has_sampled=has_sampled)
-                has_sampled = True
+                summary = ending.end(database, home.archive, source, run, caller.preview)
         except BaseException:
             # If even this fails, the next run finds the lease dead and does the same.
             with suppress(ThresherError):

@@ -15,12 +15,13 @@ from thresher.model.run import Run
 from thresher.run.archiving.recorder import Recording
 from thresher.run.planning.planner import Plan, Planner
 from thresher.run.planning.revisits import Revisits
+from thresher.source.source import Source
 from thresher.store import runs
 from thresher.store.fleet import shifts
 from thresher.store.fleet.shifts import Shift
 from thresher.store.outbox import counters, fetch_log, journal
 from thresher.store.pages import letters, revisits, segments, staging
-from thresher.store.queue import blocklist, claims, frontier, host_state, leases
+from thresher.store.queue import blocklist, claims, frontier, host_state, leases, trust
 from thresher.store.queue.host_state import Habit, RobotsFile
 from thresher.store.queue.leases import Lease, Pace
 
@@ -71,6 +72,7 @@ class Reply:
     robots: list[RobotsFile] = field(default_factory=list)
     cookies: dict[bytes, bytes] = field(default_factory=dict)
     habits: list[Habit] = field(default_factory=list)
+    lies: set[tuple[str, str]] = field(default_factory=set)  # each a host and what it misstates
     blocked: frozenset[str] = frozenset()
     hosts_with_work: int = 0
     in_role: int = 0  # of those hosts
@@ -80,6 +82,7 @@ class Reply:
 class Committer:
     def __init__(
         self,
+        source: Source,
         run: Run,
         shift: Shift,
         planner: Planner,
@@ -89,7 +92,7 @@ class Committer:
     ) -> None:
         self._run, self._shift, self._owner, self._role = run, shift, shift.owner, shift.kinds
         self._planner, self._revisits, self._limit = planner, revisits, limit
-        self._archive = archive
+        self._source, self._archive = source, archive
         self._cookies_read_at = 0.0
 
     def commit(self, conn: Connection, report: Report) -> Reply:
@@ -135,14 +138,15 @@ class Committer:
             return
         host_state.save_habits(conn, run.source_id, report.habits)
         self._save_captures(conn, report.captures, report.recording)
-        for result in results:
+        visits = [result for result in results if not result.job.trail.look]
+        for result in visits:
             result.rhythm = self._revisits.rhythm_after(result, at)
-        staging.save_pages(conn, run, results, at)
-        revisits.save_changes(conn, run, results, at)
-        letters.settle(conn, run, results, at)
+        staging.save_pages(conn, run, visits, self._source.sent, at)
+        revisits.save_changes(conn, run, visits, at)
+        letters.settle(conn, run, visits, at)
         counters.add_results(conn, run, results)
         fetch_log.announce(conn, run, results, at)
-        for result in results:
+        for result in visits:
             job, letter = result.job, result.failure
             is_news = job.kind != "scrape" and not (job.known and job.known.streak)
             if result.outcome == "failed" and letter and (is_news or job.fetched_as):
@@ -200,6 +204,7 @@ class Committer:
         since = run.started_at if run.options.force else at - CACHE_SECONDS
         reply.robots = host_state.robots_of(conn, wanted, since)
         reply.habits = host_state.habits_of(conn, run.source_id, wanted)
+        reply.lies = trust.lies(conn, run.source_id, self._source.spec.version, wanted)
         reply.cookies = host_state.cookies_since(conn, run.id, self._cookies_read_at)
         self._cookies_read_at = at - _COOKIE_OVERLAP_SECONDS
 

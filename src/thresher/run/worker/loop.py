@@ -86,7 +86,7 @@ class Worker:
             source, run, self._climber, session, self._reader, archive, self._recorder
         )
         limit = min(run.options.limit or source.spec.limits.pages, source.spec.limits.pages)
-        self._committer = Committer(run, shift, planner, revisits, limit, archive)
+        self._committer = Committer(source, run, shift, planner, revisits, limit, archive)
         self._window = Window()
         self._new_lane = partial(
             Lane,
@@ -204,6 +204,7 @@ class Worker:
             self._lanes[urls.host_of(f"{file.origin}/")].learn(file, reply.at - file.fetched_at)
         self._cookies.adopt(reply.cookies)
         self._climber.habits.adopt(reply.habits)
+        self._crawler.stored.lies |= reply.lies
         self._window.committed(chain(*(lane.results for lane in self._lanes.values())))
         for place, (host, lane) in enumerate(self._lanes.items()):
             lane.jobs += reply.jobs.get(host, ())

@@ -20,7 +20,6 @@ class SharedRun(NamedTuple):
     run: Run
     name: str  # of its source
     revision: bytes
-    sampled: bool
 
 
 def every_one(conn: Connection, since: float) -> list[SharedRun]:
@@ -40,17 +39,14 @@ def every_one(conn: Connection, since: float) -> list[SharedRun]:
             ),
             row.name,
             row.revision,
-            bool(row.sampled),
         )
         for row in conn.execute(query.where(*owned, _runs.c.lease_until > since))
     ]
 
 
-def share(conn: Connection, run: Run, *, sampled: bool = False) -> None:
+def share(conn: Connection, run: Run) -> None:
     """Raises LostRun."""
     _pass_on(conn, run, f"{FLEET}{run.id} {secrets.token_hex(4)}")
-    if sampled:
-        conn.execute(update(_runs).where(_runs.c.id == run.id).values(sampled=True))
     wakeups.send(conn)
 
 

@@ -29,6 +29,7 @@ REVISIONS = (
     "0011",
     "0012",
     "0013",
+    "0014",
 )
 VERSION_TABLE = "thresher_schema"
 

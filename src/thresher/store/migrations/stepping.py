@@ -16,13 +16,22 @@ _LEASES = {"workers": "worker", "schedulers": "scheduler", "runs": "run"}
 _NO_LOSS = {
     "chores",
     "counters",
+    "dead_letters.mended_run",
+    "dead_letters.same_since",
+    "dead_letters.sightings",
     "errands",
     "event_counts",
+    "extractions.flaw",
     "facts",
     "feeders",
+    "jobs.gap",
+    "jobs.gap_detail",
+    "jobs.look",
     "login_links",
     "members",
+    "pages.sent",
     "private_sources",
+    "published_pages.is_look",
     "put_off",
     "rollup_marks",
     "runs.jobs_from",
@@ -36,6 +45,7 @@ _NO_LOSS = {
     "sessions",
     "shared_tables",
     "shifts",
+    "trust",
     "versions.removed",
     "workers",
 }
@@ -43,6 +53,7 @@ _NO_LOSS = {
 _WORDS = {
     "blocked_hosts": "blocked hosts",
     "consumers": "places of the outbox's consumers",
+    "doubts": "causes of doubt about stale rows",
     "firings": "times of schedules",
     "keys": "API keys",
     "matches": "near matches, with your decisions",
@@ -55,6 +66,7 @@ _WORDS = {
     "sources.paused": "pauses of sources",
     "sources.quarantine": "quarantines",
     "spending": "paid calls, which budgets count",
+    "versions.evidence": "reasons why records were removed",
 }
 
 

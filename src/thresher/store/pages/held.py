@@ -4,7 +4,15 @@ from typing import Any
 
 from sqlalchemy import Connection, exists, func, select, update
 
-from thresher.store.schema import extractions, jobs, pages, parts, published_pages, versions
+from thresher.store.schema import (
+    NO_LOOK,
+    extractions,
+    jobs,
+    pages,
+    parts,
+    published_pages,
+    versions,
+)
 
 
 def records_only_in(conn: Connection, source_id: int, run_id: int, newer_id: int) -> int:
@@ -13,7 +21,7 @@ def records_only_in(conn: Connection, source_id: int, run_id: int, newer_id: int
     def read_by(id: int) -> Any:
         read = select(parts.c.table_name, parts.c.record_id).select_from(jobs)
         read = read.join(parts, parts.c.extraction_id == jobs.c.extraction_id)
-        return read.where(jobs.c.run_id == id, parts.c.data.is_not(None))
+        return read.where(jobs.c.run_id == id, parts.c.data.is_not(None), NO_LOOK)
 
     only = read_by(run_id).except_(read_by(newer_id)).subquery()
     same = (versions.c.table_name == only.c.table_name, versions.c.record_id == only.c.record_id)

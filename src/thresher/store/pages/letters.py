@@ -10,12 +10,12 @@ from sqlalchemy import Connection, bindparam, case, exists, func, select, update
 from thresher.model import jsontext
 from thresher.model.extraction import DeadLetter
 from thresher.model.ids import digest
-from thresher.model.job import Result
+from thresher.model.job import Job, Result
 from thresher.model.run import Run
 from thresher.store import rows
 from thresher.store.database import batches, execute_many, stream, upsert
+from thresher.store.schema import NO_LOOK, jobs, sources
 from thresher.store.schema import dead_letters as letters
-from thresher.store.schema import jobs, sources
 
 _OPEN = letters.c.state == "open"
 _UNRESOLVED = select(letters).where(
@@ -23,6 +23,9 @@ _UNRESOLVED = select(letters).where(
     letters.c.page.in_(bindparam("pages", expanding=True)),
     letters.c.state != "resolved",
 )
+
+
+Origin = tuple[bytes | None, bytes | None]  # the ids of a capture and of the rules that read it
 
 
 class StoredLetter(NamedTuple):
@@ -40,6 +43,9 @@ class StoredLetter(NamedTuple):
     run_id: int
     first_at: float
     last_at: float
+    sightings: int = 0
+    same_since: float = 0
+    subject: bytes = b""
 
 
 @cache
@@ -49,12 +55,25 @@ def _raise_letters(dialect: str) -> Any:
     key = ("source_id", "page", "page_kind", "subject")
     replaced = {c.name: new[c.name] for c in letters.c if c.name not in (*key, "id", "first_at")}
     same = (letters.c.reason == new.reason) & (letters.c.value == new.value)
-    replaced["state"] = case((same & (letters.c.state == "dismissed"), "dismissed"), else_="open")
+    same &= letters.c.state != "resolved"
+    more = case((letters.c.run_id == new.run_id, 0), else_=new.sightings)
+    replaced |= {
+        "state": case((same, letters.c.state), else_="open"),
+        "sightings": case(
+            (same, func.coalesce(letters.c.sightings, 0) + more), else_=new.sightings
+        ),
+        "same_since": case(
+            (same, func.coalesce(letters.c.same_since, new.last_at)), else_=new.last_at
+        ),
+    }
     return add.on_conflict_do_update(index_elements=key, set_=replaced)
 
 
 def settle(conn: Connection, run: Run, results: Sequence[Result], at: float) -> None:
-    """Open a letter for each failure, and close those of pages that no longer show theirs."""
+    """Open a letter for each failure, and mark those of pages that no longer show theirs.
+
+    They close when the run is published, since until then the table lacks what they stand for.
+    """
     final = [result for result in results if result.is_final]
     raised = {
         (row["page"], row["page_kind"], row["subject"]): row
@@ -73,12 +92,19 @@ def settle(conn: Connection, run: Run, results: Sequence[Result], at: float) -> 
         if (old.page, old.page_kind, old.subject) not in raised
         and any(_mends(result, old, run) for result in read.get((old.page, old.page_kind), ()))
     ]
-    set_state(conn, mended, "resolved")
-    execute_many(conn, _raise_letters(conn.dialect.name), list(raised.values()))
+    for some in batches(mended):
+        conn.execute(update(letters).where(letters.c.id.in_(some)).values(mended_run=run.id))
+    save(conn, list(raised.values()))
+
+
+def save(conn: Connection, raised: Sequence[dict[str, Any]]) -> None:
+    execute_many(conn, _raise_letters(conn.dialect.name), raised)
 
 
 def _mends(result: Result, old: Any, run: Run) -> bool:
     job = result.job
+    if old.stage == "coverage":  # that is judged at the end of the run
+        return False
     if old.context != job.context and (old.run_id == run.id or not run.options.covers_the_site):
         return False
     if old.stage != "fetch":
@@ -91,31 +117,40 @@ def _mends(result: Result, old: Any, run: Run) -> bool:
 def _rows(run: Run, result: Result, at: float) -> Iterator[dict[str, Any]]:
     job, reading = result.job, result.reading
     capture = result.capture or result.archived
-    version = reading.version if reading else None
+    origin = (capture.id if capture else None, reading.version if reading else None)
     seen: Counter[tuple[str, str]] = Counter()
     for letter in [result.failure] if result.failure else reading.dead if reading else ():
         about = (letter.table or "", letter.key or "") if letter.stage != "fetch" else ("", "fetch")
         seen[about] += 1
         subject = digest(*about, str(seen[about]), job.context_id)
-        yield {
-            "source_id": run.source_id,
-            "page": job.page,
-            "page_kind": job.page_kind,
-            "context": job.context,
-            "subject": subject,
-            "state": "open",
-            "url": job.request.url,
-            "stage": letter.stage,
-            "reason": letter.reason,
-            "value": letter.value or "",
-            "letter": jsontext.dumps(letter),
-            "capture_id": capture and capture.id,
-            "version": version,
-            "job_id": job.id,
-            "run_id": run.id,
-            "first_at": at,
-            "last_at": at,
-        }
+        yield row_for(run, job, letter, subject, origin, at)
+
+
+def row_for(
+    run: Run, job: Job, letter: DeadLetter, subject: bytes, origin: Origin, at: float
+) -> dict[str, Any]:
+    return {
+        "source_id": run.source_id,
+        "page": job.page,
+        "page_kind": job.page_kind,
+        "context": job.context,
+        "subject": subject,
+        "state": "open",
+        "url": job.request.url,
+        "stage": letter.stage,
+        "reason": letter.reason,
+        "value": letter.value or "",
+        "letter": jsontext.dumps(letter),
+        "capture_id": origin[0],
+        "version": origin[1],
+        "job_id": job.id,
+        "run_id": run.id,
+        "first_at": at,
+        "last_at": at,
+        "sightings": int(run.options.kind != "replay"),  # which does not ask the site
+        "same_since": at,
+        "mended_run": None,
+    }
 
 
 def set_state(conn: Connection, ids: Sequence[int], state: str) -> None:
@@ -125,7 +160,13 @@ def set_state(conn: Connection, ids: Sequence[int], state: str) -> None:
 
 def _on_a_page_of(run_id: int) -> Any:
     same_page = (jobs.c.page == letters.c.page, jobs.c.page_kind == letters.c.page_kind)
-    return exists().where(jobs.c.run_id == run_id, *same_page)
+    return exists().where(jobs.c.run_id == run_id, *same_page, NO_LOOK)
+
+
+def close_mended(conn: Connection, run: Run) -> None:
+    """Close the letters whose pages this run, now published, read without their fault."""
+    mended = (letters.c.source_id == run.source_id, letters.c.mended_run == run.id)
+    conn.execute(update(letters).where(*mended).values(state="resolved", mended_run=None))
 
 
 def close_unreachable(conn: Connection, run: Run) -> None:
@@ -136,9 +177,11 @@ def close_unreachable(conn: Connection, run: Run) -> None:
 
 def close_outdated(conn: Connection, run: Run, kinds: Collection[str]) -> None:
     """Close those of pages that now redirect, or that were read as a kind with another name."""
-    same_page = (jobs.c.run_id == run.id, jobs.c.page == letters.c.page)
-    moved = (letters.c.run_id != run.id) & exists().where(
-        *same_page, jobs.c.outcome == "redirected"
+    same_page = (jobs.c.run_id == run.id, jobs.c.page == letters.c.page, NO_LOOK)
+    moved = (
+        (letters.c.run_id != run.id)
+        & (letters.c.stage != "coverage")
+        & exists().where(*same_page, jobs.c.outcome == "redirected")
     )
     renamed = letters.c.page_kind.not_in(kinds) & exists().where(
         *same_page, jobs.c.outcome.is_not(None)
@@ -149,7 +192,9 @@ def close_outdated(conn: Connection, run: Run, kinds: Collection[str]) -> None:
 
 def count_open(conn: Connection, source_id: int, run_id: int | None = None) -> int:
     query = select(func.count()).where(letters.c.source_id == source_id, _OPEN)
-    return int(conn.scalar(query.where(_on_a_page_of(run_id)) if run_id else query) or 0)
+    if run_id:
+        query = query.where(_on_a_page_of(run_id), letters.c.mended_run.is_distinct_from(run_id))
+    return int(conn.scalar(query) or 0)
 
 
 def _select(conn: Connection, *conditions: Any) -> Iterator[StoredLetter]:
@@ -157,13 +202,20 @@ def _select(conn: Connection, *conditions: Any) -> Iterator[StoredLetter]:
     for row in stream(conn, query.where(*conditions).order_by(letters.c.id)):
         where = (row.id, row.name, row.state, row.url, row.page, row.page_kind, row.context)
         origin = (row.capture_id, row.version, row.job_id, row.run_id, row.first_at, row.last_at)
-        yield StoredLetter(*where, rows.letter_in(row.letter), *origin)
+        streak = (row.sightings or 0, row.same_since or row.last_at, row.subject)
+        yield StoredLetter(*where, rows.letter_in(row.letter), *origin, *streak)
 
 
 def of_source(
     conn: Connection, source_id: int, *, closed_too: bool = False
 ) -> Iterator[StoredLetter]:
     return _select(conn, letters.c.source_id == source_id, *([] if closed_too else [_OPEN]))
+
+
+def of_pages(conn: Connection, source_id: int) -> Iterator[StoredLetter]:
+    """The unresolved letters that are about a page as a whole."""
+    about = (letters.c.state != "resolved", letters.c.stage != "validate")
+    return _select(conn, letters.c.source_id == source_id, *about)
 
 
 def by_id(conn: Connection, ids: Collection[int]) -> list[StoredLetter]:

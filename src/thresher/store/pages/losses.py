@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, delete, exists, or_, select, update
 
-from thresher.model import urls
-from thresher.model.context import FILE
 from thresher.model.run import Run
+from thresher.store import rows
 from thresher.store.database import batches, stream
 from thresher.store.outbox import journal
 from thresher.store.queue import frontier
 from thresher.store.schema import (
+    NO_LOOK,
     attempts,
     captures,
     extractions,
@@ -39,6 +39,10 @@ def forget_segment(conn: Connection, name: str, at: float) -> bool:
     )
     on_lost = pages.c.capture_id.in_(select(captures.c.id).where(*lost))
     page_ids = conn.scalars(select(pages.c.id).where(pages.c.source_id == source_id, on_lost)).all()
+    looks = select(jobs).join(extractions, extractions.c.id == jobs.c.extraction_id)
+    looks = looks.where(extractions.c.capture_id.in_(select(captures.c.id).where(*lost)))
+    for row in conn.execute(looks.where(jobs.c.run_id.in_(run_ids), ~NO_LOOK)).all():
+        frontier.fetch_again(conn, row.run_id, rows.job_in(row), at)
     conn.execute(delete(captures).where(*lost))
     for some in batches(page_ids):
         _fall_back(conn, source_id, some)
@@ -72,17 +76,8 @@ def _fall_back(conn: Connection, source_id: int, page_ids: Sequence[bytes]) -> N
 def _fetch_again(conn: Connection, run_id: int, page_ids: Sequence[bytes], at: float) -> None:
     was_fetched = jobs.c.outcome.is_not(None) | jobs.c.fetched_as.is_not(None)
     query = select(jobs).where(jobs.c.run_id == run_id, jobs.c.page.in_(page_ids), was_fetched)
-    frontier.undo(
-        conn,
-        run_id,
-        [
-            (job.id, "download" if job.page_kind == FILE else "crawl", urls.host_of(job.url))
-            if job.fetched_as  # it had been handed over to be read
-            else (job.id, job.kind, job.host)
-            for job in conn.execute(query)
-        ],
-        at,
-    )
+    for row in conn.execute(query).all():
+        frontier.fetch_again(conn, run_id, rows.job_in(row), at)
 
 
 def drop_what_they_led_to(conn: Connection, run: Run) -> bool:

@@ -8,7 +8,7 @@ from thresher.model.job import Job, Result
 from thresher.model.run import Run
 from thresher.store import rows
 from thresher.store.database import batches
-from thresher.store.schema import extractions, jobs, page_changes, pages, published_pages
+from thresher.store.schema import NO_LOOK, extractions, jobs, page_changes, pages, published_pages
 
 
 def save_changes(conn: Connection, run: Run, results: Sequence[Result], at: float) -> None:
@@ -63,7 +63,7 @@ def excuse_failures(conn: Connection, run: Run) -> None:
 
 def _has_job(run_id: int, *outcomes: str) -> Exists:
     return exists().where(
-        jobs.c.run_id == run_id, jobs.c.page == pages.c.id, jobs.c.outcome.in_(outcomes)
+        jobs.c.run_id == run_id, jobs.c.page == pages.c.id, jobs.c.outcome.in_(outcomes), NO_LOOK
     )
 
 

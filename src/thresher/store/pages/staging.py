@@ -9,13 +9,13 @@ from sqlalchemy import Connection, bindparam, case, func, insert, select, update
 
 from thresher.model import jsontext
 from thresher.model.capture import Capture
-from thresher.model.job import Result, Rhythm
+from thresher.model.job import REREADS, Result, Rhythm
 from thresher.model.keys import record_id
 from thresher.model.request import Request
 from thresher.model.run import Run
 from thresher.store import rows
 from thresher.store.database import batches, execute_many, insert_new, stream, upsert
-from thresher.store.schema import captures, extractions, jobs, pages, parts
+from thresher.store.schema import NO_LOOK, captures, extractions, jobs, pages, parts
 
 _ADD_CAPTURES = insert(captures)
 _ONE_PAGE = update(pages).where(
@@ -74,7 +74,7 @@ def _save_pages(dialect: str) -> Any:
     # A failure leaves the last good capture in place.
     replaced |= {
         name: func.coalesce(new[name], pages.c[name])
-        for name in ("checked_at", "read_run", "capture_id")
+        for name in ("checked_at", "read_run", "capture_id", "sent")
     }
     for name in ("extraction_id", "lastmod"):
         replaced[name] = case((new.capture_id.is_(None), pages.c[name]), else_=new[name])
@@ -82,7 +82,9 @@ def _save_pages(dialect: str) -> Any:
     return add.on_conflict_do_update(index_elements=list(pages.primary_key), set_=replaced)
 
 
-def save_pages(conn: Connection, run: Run, results: Sequence[Result], at: float) -> None:
+def save_pages(
+    conn: Connection, run: Run, results: Sequence[Result], sent: bytes, at: float
+) -> None:
     crawled, reread, passed_over = [], [], []
     for result in results:
         job, reading = result.job, result.reading
@@ -93,7 +95,7 @@ def save_pages(conn: Connection, run: Run, results: Sequence[Result], at: float)
             read = {"extraction_id": reading.id, "page_kind": job.page_kind}
             reread.append(key | read | _rhythm(result))
         elif job.trail.refused or (job.kind != "scrape" and (result.is_final or result.fetched_as)):
-            crawled.append(_page(run, result, at))
+            crawled.append(_page(run, result, sent, at))
     execute_many(conn, _save_pages(conn.dialect.name), crawled)
     execute_many(conn, _ONE_PAGE, reread)
     execute_many(conn, _ONE_PAGE, passed_over)
@@ -104,7 +106,7 @@ def _rhythm(result: Result) -> dict[str, Any]:
     return msgspec.structs.asdict(result.rhythm or (known.rhythm if known else Rhythm()))
 
 
-def _page(run: Run, result: Result, at: float) -> dict[str, Any]:
+def _page(run: Run, result: Result, sent: bytes, at: float) -> dict[str, Any]:
     job, failure, capture = result.job, result.failure, result.capture
     error = failure.reason if failure and failure.stage == "fetch" else None
     if error and job.known and job.known.capture:
@@ -121,6 +123,7 @@ def _page(run: Run, result: Result, at: float) -> dict[str, Any]:
         "seen_run": run.id,
         "read_run": run.id if capture and not failure else None,
         "checked_at": at if capture and result.status else None,
+        "sent": sent if capture and result.status else None,
         # A page that was not asked for keeps the lastmod that it was last fetched under.
         "lastmod": job.trail.lastmod if result.status else job.known and job.known.lastmod,
         "capture_id": capture and capture.id,
@@ -181,6 +184,7 @@ def valid_parts(conn: Connection, run_id: int, table: str) -> Iterator[Any]:
         .join(extractions, extractions.c.id == jobs.c.extraction_id)
         .join(parts, parts.c.extraction_id == jobs.c.extraction_id)
         .where(jobs.c.run_id == run_id, parts.c.table_name == table, parts.c.data.is_not(None))
+        .where(NO_LOOK | (jobs.c.look >= REREADS[0]))
     )
     by_bytes = (
         extractions.c.url if conn.dialect.name == "sqlite" else extractions.c.url.collate("C")

@@ -11,7 +11,15 @@ from thresher.model.run import Run
 from thresher.model.summary import PageCounts
 from thresher.model.table import FILES
 from thresher.store.database import stream
-from thresher.store.schema import attempts, extractions, jobs, parts, published_pages, skips
+from thresher.store.schema import (
+    NO_LOOK,
+    attempts,
+    extractions,
+    jobs,
+    parts,
+    published_pages,
+    skips,
+)
 
 
 class RowCounts(NamedTuple):
@@ -39,10 +47,14 @@ _OUTCOMES = (
 _RANK = case({name: rank for rank, name in enumerate(_OUTCOMES)}, value=jobs.c.outcome, else_=0)
 
 
+def _of_run(run_id: int) -> Any:
+    return (jobs.c.run_id == run_id) & NO_LOOK
+
+
 def pages(conn: Connection, run_id: int) -> PageCounts:
     by_page = (
         select(func.min(_RANK).label("rank"))
-        .where(jobs.c.run_id == run_id)
+        .where(_of_run(run_id))
         .group_by(jobs.c.page)
         .subquery()
     )
@@ -52,7 +64,7 @@ def pages(conn: Connection, run_id: int) -> PageCounts:
 
 def rows(conn: Connection, run_id: int) -> dict[str, RowCounts]:
     """By table."""
-    return _rows(conn, select(jobs.c.extraction_id).where(jobs.c.run_id == run_id))
+    return _rows(conn, select(jobs.c.extraction_id).where(_of_run(run_id)))
 
 
 def rows_of_news(conn: Connection, run: Run, publication: int) -> dict[str, RowCounts]:
@@ -71,7 +83,7 @@ def _is_news(run: Run, publication: int) -> tuple[Any, ...]:
     page = published_pages.alias("stood")
     same = (page.c.page == jobs.c.page, page.c.extraction_id == jobs.c.extraction_id)
     is_published = exists().where(*_stood(page, run, publication), *same).correlate(jobs)
-    return jobs.c.run_id == run.id, (jobs.c.outcome != "not_due") | ~is_published
+    return _of_run(run.id), (jobs.c.outcome != "not_due") | ~is_published
 
 
 def _stood(page: Any, run: Run, publication: int) -> tuple[Any, ...]:
@@ -91,7 +103,7 @@ def rejections(conn: Connection, run_id: int, table: str) -> Iterator[tuple[str,
     """The URL, field and reason of each rejected row."""
     read = select(extractions.c.url, extractions.c.dead).select_from(jobs)
     query = read.join(extractions, extractions.c.id == jobs.c.extraction_id)
-    query = query.where(jobs.c.run_id == run_id, extractions.c.dead.is_not(None))
+    query = query.where(_of_run(run_id), extractions.c.dead.is_not(None))
     for url, letters in stream(conn, query.order_by(jobs.c.id)):
         for letter in jsontext.loads(letters):
             if letter["stage"] == "validate" and letter.get("table") == table:
@@ -99,7 +111,7 @@ def rejections(conn: Connection, run_id: int, table: str) -> Iterator[tuple[str,
 
 
 def has_failed_start(conn: Connection, run_id: int) -> bool:
-    failed = (jobs.c.run_id == run_id, jobs.c.outcome == "failed", jobs.c.parent_id.is_(None))
+    failed = (_of_run(run_id), jobs.c.outcome == "failed", jobs.c.parent_id.is_(None))
     return bool(conn.scalar(select(exists().where(*failed))))
 
 
@@ -107,13 +119,13 @@ def pages_without_rows(conn: Connection, run_id: int, kinds: Collection[str], ve
     query = select(func.count()).select_from(jobs)
     query = query.join(extractions, extractions.c.id == jobs.c.extraction_id)
     rowless = (extractions.c.row_count == 0, extractions.c.verdict == verdict)
-    of_kinds = (jobs.c.run_id == run_id, jobs.c.page_kind.in_(kinds))
+    of_kinds = (_of_run(run_id), jobs.c.page_kind.in_(kinds))
     return int(conn.scalar(query.where(*of_kinds, *rowless)) or 0)
 
 
 def reasons(conn: Connection, run_id: int) -> Counter[str]:
     found: Counter[str] = Counter()
-    own = jobs.c.run_id == run_id
+    own = _of_run(run_id)
     last = select(attempts.c.errors).where(attempts.c.job_id == jobs.c.id)
     last_errors = last.order_by(attempts.c.id.desc()).limit(1).scalar_subquery()
     for (errors,) in stream(conn, select(last_errors).where(own, jobs.c.outcome == "failed")):
@@ -125,7 +137,9 @@ def reasons(conn: Connection, run_id: int) -> Counter[str]:
 
 
 # A link that was too deep on one page may have been followed from another.
-_NEVER_FOLLOWED = ~exists().where(jobs.c.run_id == skips.c.run_id, jobs.c.page == skips.c.page)
+_NEVER_FOLLOWED = ~exists().where(
+    jobs.c.run_id == skips.c.run_id, jobs.c.page == skips.c.page, NO_LOOK
+)
 
 
 def skipped(conn: Connection, run_id: int) -> dict[str, int]:
@@ -133,9 +147,15 @@ def skipped(conn: Connection, run_id: int) -> dict[str, int]:
     return dict(conn.execute(query.group_by(skips.c.reason).order_by(skips.c.reason)).all())
 
 
+def first_skipped(conn: Connection, run_id: int, reason: str) -> str | None:
+    own = (skips.c.run_id == run_id, skips.c.reason == reason, _NEVER_FOLLOWED)
+    url: str | None = conn.scalar(select(func.min(skips.c.url)).where(*own))
+    return url
+
+
 def every_url(conn: Connection, run_id: int) -> Iterator[dict[str, str | None]]:
     """Each URL that the run met, and what became of it."""
-    own = select(jobs.c.url, jobs.c.page_kind, jobs.c.outcome).where(jobs.c.run_id == run_id)
+    own = select(jobs.c.url, jobs.c.page_kind, jobs.c.outcome).where(_of_run(run_id))
     for url, kind, outcome in stream(conn, own.order_by(jobs.c.id)):
         outcome = "pending" if outcome in (None, "unarchived") else outcome
         yield {"url": url, "outcome": outcome, "page": kind, "reason": None}

@@ -35,6 +35,7 @@ class Moved(NamedTuple):
     table: str
     ended: Version | None
     begun: Version | None
+    evidence: str | None  # of a removal
 
 
 def _publications(source_id: int) -> Any:
@@ -121,15 +122,17 @@ def moved(conn: Connection, one: Publication, records: Records) -> Iterator[Move
     place = (versions.c.table_name.label("in_table"), versions.c.record_id.label("of_record"))
     among = _among(one.source_id, records)
     begun = (
-        select(*place, *_columns(old, "old_"), *_columns(versions, "new_"))
+        select(*place, *_columns(old, "old_"), *_columns(versions, "new_"), old.c.evidence)
         .outerjoin_from(versions, old, same[0] & same[1] & same[2] & (old.c.until == one.id))
         .where(*_begun(one.id), *among)
     )
     nothing = [null().label(f"new_{name}") for name in Version._fields]
-    removed = select(*place, *_columns(versions, "old_"), *nothing).where(*_removed(one.id), *among)
+    removed = select(*place, *_columns(versions, "old_"), *nothing, versions.c.evidence)
+    removed = removed.where(*_removed(one.id), *among)
     for row in stream(conn, union_all(begun, removed).order_by("in_table", "of_record")):
-        sides = (row[2 : 2 + size], row[2 + size :])
-        yield Moved(row[0], *(None if side[0] is None else Version(*side) for side in sides))
+        sides = (row[2 : 2 + size], row[2 + size : -1])
+        before, after = (None if side[0] is None else Version(*side) for side in sides)
+        yield Moved(row[0], before, after, row[-1])
 
 
 def ended_by(conn: Connection, one: Publication, table: str) -> Iterator[Version]:

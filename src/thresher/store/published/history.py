@@ -10,6 +10,7 @@ import msgspec
 from sqlalchemy import (
     Connection,
     bindparam,
+    case,
     delete,
     exists,
     func,
@@ -21,22 +22,23 @@ from sqlalchemy import (
 )
 
 from thresher.model import jsontext
+from thresher.model.coverage import WITHHOLDING, Cause, Coverage
 from thresher.model.run import Run
 from thresher.model.table import Table
 from thresher.store.database import execute_many, insert_new, now, stream
 from thresher.store.schema import (
+    NO_LOOK,
+    doubts,
     extractions,
     jobs,
     pages,
     parts,
     publications,
     published_pages,
-    skips,
+    runs,
     sources,
     versions,
 )
-
-SHORT_COUNT = "paging ended early"
 
 
 class Version(NamedTuple):
@@ -66,6 +68,8 @@ class StagedPart(NamedTuple):
     superseded: bool  # its page has been read since, though not in full
     in_run: bool
     is_news: bool  # the run asked for its page, or is the first to publish what that said
+    is_look: bool | None
+    doubt: bytes | None  # the page of the gap that keeps it
 
 
 def begin(conn: Connection, run: Run, tables: Sequence[Table]) -> int:
@@ -86,8 +90,9 @@ def undo_unfinished(conn: Connection, source_id: int) -> None:
         for table in (versions, published_pages):
             own = table.c.source_id == source_id
             conn.execute(delete(table).where(own, table.c.since == publication))
-            current = {name: None for name in ("until", "removed") if name in table.c}
+            current = {name: None for name in ("until", "removed", "evidence") if name in table.c}
             conn.execute(update(table).where(own, table.c.until == publication).values(current))
+        conn.execute(delete(doubts).where(doubts.c.publication == publication))
         conn.execute(delete(publications).where(publications.c.id == publication))
 
 
@@ -115,20 +120,34 @@ def annotate(conn: Connection, publication: int, **values: object) -> None:
 
 
 def adopt_pages(
-    conn: Connection, run: Run, publication: int, *, drop_unreached: bool, drop_superseded: bool
+    conn: Connection,
+    run: Run,
+    publication: int,
+    coverage: Coverage,
+    *,
+    appends: bool,
+    listings: Collection[str],
 ) -> None:
-    """Put the run's extractions in place of their pages' earlier ones. Unread pages keep theirs."""
+    """Put the run's extractions in place of their pages' earlier ones, but for those in doubt."""
     old = published_pages
     current = (old.c.source_id == run.source_id, old.c.until.is_(None))
-    same_page = (jobs.c.run_id == run.id, jobs.c.page == old.c.page)
+    is_taken = (NO_LOOK & func.coalesce(jobs.c.gap, "").not_in(WITHHOLDING)) | jobs.c.id.in_(
+        bindparam("fills", sorted(coverage.fills), expanding=True, literal_execute=True)
+    )
+    same_page = (jobs.c.run_id == run.id, jobs.c.page == old.c.page, is_taken)
     same_job = (jobs.c.page_kind == old.c.page_kind) & (jobs.c.context_id == old.c.context_id)
     same_extraction = jobs.c.extraction_id == old.c.extraction_id
-    replaced: Any = exists().where(*same_page, same_job, jobs.c.whole, ~same_extraction)
-    if drop_unreached:
-        replaced |= ~exists().where(*same_page, same_job | ~jobs.c.whole)
-    # Any page may be the one that lost the rows, so each keeps what it said before.
-    if conn.scalar(select(exists().where(skips.c.run_id == run.id, skips.c.reason == SHORT_COUNT))):
-        replaced = literal(False)
+    in_doubt = exists().where(
+        doubts.c.publication == publication, doubts.c.extraction_id == old.c.extraction_id
+    )
+    replaced: Any = ~exists().where(*same_page, same_job, same_extraction) & ~in_doubt
+    if appends or not coverage.is_complete:
+        was_read = jobs.c.outcome.is_not(None) & jobs.c.gap.is_distinct_from(Cause.PENDING)
+        replaced &= exists().where(*same_page, same_job, was_read)
+    if not (appends or coverage.is_complete):
+        # The next complete run must still see what a listing gave and led to in the last one.
+        is_recent = old.c.since > _last_complete(conn, run.source_id)
+        replaced &= is_recent | old.c.page_kind.not_in(listings)
     # A held run may be published after smaller, later ones, whose pages then stand.
     later = conn.scalar(
         select(func.min(publications.c.id)).where(
@@ -145,29 +164,36 @@ def adopt_pages(
         )
     # What this run read is a page's newest word, even where it had said the same before.
     overtaken = _superseded(old)
-    if not drop_superseded:
+    if not appends:
         overtaken &= exists().where(*same_page, same_job, same_extraction)
     columns = (jobs.c.page, jobs.c.page_kind, jobs.c.context_id, jobs.c.extraction_id)
-    staged = select(literal(run.source_id), literal(publication), *columns).where(
+    is_look = case((~NO_LOOK | ~is_newest, true()))
+    staged = select(literal(run.source_id), literal(publication), is_look, *columns).where(
         jobs.c.run_id == run.id,
         jobs.c.extraction_id.is_not(None),
-        is_newest,
-        jobs.c.whole | (jobs.c.outcome != "redirected"),
+        true() if appends else is_newest,  # there it still adds the rows that have left the page
+        is_taken,
         ~exists().where(*current, old.c.page == jobs.c.page, same_job, same_extraction),
     )
-    adopt = insert(old).from_select(["source_id", "since", *(one.name for one in columns)], staged)
+    names = ["source_id", "since", "is_look", *(one.name for one in columns)]
+    adopt = insert(old).from_select(names, staged)
     for ending in (replaced, overtaken):
         ended = conn.execute(update(old).where(*current, ending).values(until=publication))
         if ending is replaced or ended.rowcount:
             conn.execute(adopt)
 
 
+def _last_complete(conn: Connection, source_id: int) -> int:
+    """The newest publication of a run that reached all that there was."""
+    query = select(func.max(publications.c.id)).join(runs, runs.c.id == publications.c.run_id)
+    return conn.scalar(query.where(publications.c.source_id == source_id, runs.c.complete)) or 0
+
+
 def _superseded(page: Any) -> Any:
     newer = published_pages.alias("newer")
     same = [newer.c[name] == page.c[name] for name in ("source_id", "page", "page_kind")]
-    return (
-        exists().where(*same, newer.c.since > page.c.since, newer.c.until.is_(None)).correlate(page)
-    )
+    is_newer = (newer.c.since > page.c.since, newer.c.until.is_(None), newer.c.is_look.is_(None))
+    return exists().where(*same, *is_newer).correlate(page)
 
 
 def staged_parts(conn: Connection, run: Run, table: str, draft: int) -> Iterator[StagedPart]:
@@ -183,7 +209,12 @@ def staged_parts(conn: Connection, run: Run, table: str, draft: int) -> Iterator
         .add_columns(page.c.page_kind, extractions.c.version, extractions.c.url)
         .add_columns(extractions.c.fetched_at, pages.c.read_run, _superseded(page), in_run)
         .add_columns((page.c.since == draft) | in_run.where(jobs.c.outcome != "not_due"))
+        .add_columns(page.c.is_look, doubts.c.page)
         .select_from(page)
+        .outerjoin(
+            doubts,
+            (doubts.c.publication == draft) & (doubts.c.extraction_id == page.c.extraction_id),
+        )
         .join(extractions, extractions.c.id == page.c.extraction_id)
         .join(parts, parts.c.extraction_id == page.c.extraction_id)
         .outerjoin(pages, (pages.c.source_id == page.c.source_id) & (pages.c.id == page.c.page))

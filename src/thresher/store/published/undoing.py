@@ -74,7 +74,8 @@ def restore_pages(conn: Connection, source_id: int, target: int, publication: in
     later = (*(standing.c[name] == page.c[name] for name in key), standing.c.since > page.c.since)
     # A page may have stood on several extractions, of which only the last gave rows.
     has_later = exists().where(*later, standing.c.since <= target, standing.c.until > target)
-    ended = select(literal(publication), *(page.c[name] for name in (*key, "extraction_id"))).where(
+    copied = (*key, "extraction_id", "is_look")
+    ended = select(literal(publication), *(page.c[name] for name in copied)).where(
         own, page.c.since <= target, page.c.until > target, ~has_later
     )
-    conn.execute(insert(page).from_select(["since", *key, "extraction_id"], ended))
+    conn.execute(insert(page).from_select(["since", *copied], ended))

@@ -53,6 +53,7 @@ _IS_FIRST = ~exists().where(
 _DUE = (
     select(jobs, pages.c.outcome.label("last_outcome"), pages.c.checked_at)
     .add_columns(pages.c.error, pages.c.seen_run, pages.c.lastmod, pages.c.streak)
+    .add_columns(pages.c.sent, pages.c.page_kind.label("last_kind"))
     .add_columns(*(pages.c[name].label(f"page_{name}") for name in Rhythm.__struct_fields__))
     .add_columns(*rows.CAPTURE_COLUMNS, *rows.READING_COLUMNS)
     .outerjoin(pages, _SAME_PAGE)
@@ -148,7 +149,7 @@ def _admit_better(conn: Connection, run_id: int, host: str, priority: int, most:
 def _job(row: Any) -> Job:
     if row.format > JOB_FORMAT:
         raise TooOld("this run's jobs are from a newer thresher. Upgrade thresher.")
-    if row.last_outcome is None:
+    if row.last_outcome is None or row.look:
         return rows.job_in(row)
     known = Known(
         row.last_outcome,
@@ -166,6 +167,8 @@ def _job(row: Any) -> Job:
             row.page_changed_at,
             row.page_set_aside,
         ),
+        row.sent,
+        row.last_kind,
     )
     return rows.job_in(row, known)
 

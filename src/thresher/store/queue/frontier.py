@@ -6,7 +6,9 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, case, insert, select, update
 
-from thresher.model import jsontext
+from thresher.model import jsontext, urls
+from thresher.model.context import FILE
+from thresher.model.coverage import Cause
 from thresher.model.job import (
     ARCHIVE_HOST,
     INDEX_PRIORITY,
@@ -31,6 +33,8 @@ from thresher.store.schema import (
 JOB_FORMAT = 1
 _UNPACED = Pace(0, 1000)
 _STATES = {"retry": "failed", "failed": "dead", "climbed": "claimed"}
+
+_GAPS = {"disallowed": Cause.DISALLOWED, "unarchived": Cause.PENDING}
 
 _ONE_JOB = update(jobs).where(jobs.c.id == bindparam("the_job"))
 _ADD_ATTEMPTS = insert(attempts)
@@ -68,14 +72,15 @@ def add(conn: Connection, run_id: int, new: Iterable[NewJob], pace: Pace, at: fl
             "kind": job.kind,
             "host": job.host,
             "priority": job.priority,
-            # Against a limit, a redirect is the same page.
-            "admitted": bool(job.trail.via) or job.priority >= INDEX_PRIORITY,
+            # Against a limit, a redirect or a look is the same page.
+            "admitted": bool(job.trail.via or job.trail.look) or job.priority >= INDEX_PRIORITY,
             "parent_id": job.parent,
             "flow_id": job.flow,
             "depth": job.depth,
             "trail": rows.trail_column(job.trail),
             "context": job.context or None,
             "context_id": job.context_id,
+            "look": job.trail.look or None,
             "level": job.level,
             "refusal": job.refusal,
             **rows.request_columns(job.request),
@@ -85,7 +90,7 @@ def add(conn: Connection, run_id: int, new: Iterable[NewJob], pace: Pace, at: fl
     ]
     execute_many(conn, _add_jobs(conn.dialect.name), added)
     # A redirect's target may have been found already, and be waiting outside the limit.
-    for row in (row for row in added if row["admitted"]):
+    for row in (row for row in added if row["admitted"] and not row["look"]):
         same = [jobs.c[name] == row[name] for name in ("run_id", "page")]
         conn.execute(update(jobs).where(*same, ~jobs.c.admitted).values(admitted=True))
     _wake(conn, run_id, sorted({row["host"] for row in added}), pace, at)
@@ -123,18 +128,21 @@ def finish(conn: Connection, run_id: int, results: Sequence[Result], at: float) 
 
 
 def start_again(conn: Connection, run_id: int, job: Job, trail: Trail, at: float) -> None:
-    afresh = {"state": "pending", "outcome": None, "due_at": at, "attempts": 0}
-    conn.execute(_ONE_JOB, {"the_job": job.id, "trail": rows.trail_column(trail), **afresh})
-    _wake(conn, run_id, [job.host], _UNPACED, at)  # its queue is there already, with its pace
+    """Have a job done once more, from `at`, as it was first to be done."""
+    kind, host = job.kind, job.host
+    if job.fetched_as:  # it had been handed over to be read
+        kind = "download" if job.page_kind == FILE else "crawl"
+        host = urls.host_of(job.request.url)
+    afresh = {"state": "pending", "due_at": at, "attempts": 0, "trail": rows.trail_column(trail)}
+    cleared = dict.fromkeys(("outcome", "fetched_as", "extraction_id", "ended_at", "gap"))
+    conn.execute(_ONE_JOB, {"the_job": job.id, "kind": kind, "host": host, **afresh, **cleared})
+    _wake(conn, run_id, [host], _UNPACED, at)  # its queue is there already, with its pace
 
 
-def undo(conn: Connection, run_id: int, done: Sequence[tuple[int, str, str]], at: float) -> None:
-    """Each is a job's id, with the kind and the host that it is to have again."""
-    afresh = {"state": "pending", "due_at": at, "attempts": 0, "whole": False, "refetched": True}
-    cleared = dict.fromkeys(("outcome", "fetched_as", "extraction_id", "ended_at"))
-    own = [{"the_job": id, "kind": kind, "host": host} for id, kind, host in done]
-    execute_many(conn, _ONE_JOB, [one | afresh | cleared for one in own])
-    _wake(conn, run_id, sorted({host for _, _, host in done}), _UNPACED, at)
+def fetch_again(conn: Connection, run_id: int, job: Job, at: float) -> None:
+    """For a job whose capture is lost, so that what it led to is in doubt."""
+    start_again(conn, run_id, job, job.trail, at)
+    conn.execute(_ONE_JOB, {"the_job": job.id, "refetched": True})
 
 
 def _ending(result: Result, at: float) -> dict[str, Any]:
@@ -157,12 +165,24 @@ def _ending(result: Result, at: float) -> dict[str, Any]:
         "refusal": failure.reason if failure and (result.next_level or was_paid) else job.refusal,
         "paid_failures": job.paid_failures + was_paid,
         "extraction_id": reading and reading.id,
-        "whole": bool(reading and not reading.partial and reading.verdict != "redirect"),
+        "gap": _gap(result),
         "followed_depth": job.depth if reading else None,
         "target_page": target and target.page,
         "target_kind": target and target.page_kind,
         "ended_at": at if result.is_final else None,
     }
+
+
+def _gap(result: Result) -> Cause | None:
+    """Why what its page said before still stands."""
+    reading = result.reading
+    if not result.is_final or result.job.trail.look:
+        return None
+    if reading is None or result.outcome == "failed":
+        return result.gap or _GAPS.get(result.outcome, Cause.FAILED)
+    if reading.verdict == "redirect":  # until it is known where that led
+        return Cause.DETOUR
+    return Cause.IN_PART if reading.partial else None
 
 
 def _attempt(result: Result, at: float) -> dict[str, Any]:

@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, delete, select, update
 
 from thresher.model.run import Run
 from thresher.store import runs
 from thresher.store.database import insert_new
-from thresher.store.schema import logins
+from thresher.store.schema import cookies, logins
 
 
 class Login(NamedTuple):
@@ -27,6 +27,12 @@ def take_turn(conn: Connection, run: Run, stale: int, seconds: float) -> Login:
             update(logins).where(logins.c.run_id == run.id).values(busy_until=at + seconds)
         )
     return Login(row.generation, row.failure, row.token, is_mine)
+
+
+def sign_out(conn: Connection, run: Run) -> None:
+    """Have the run's next worker sign in afresh. None may be at work."""
+    for table in (logins, cookies):
+        conn.execute(delete(table).where(table.c.run_id == run.id))
 
 
 def end_turn(conn: Connection, run: Run, **values: Any) -> float:

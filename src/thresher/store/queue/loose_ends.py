@@ -1,6 +1,6 @@
 """What is left to follow once a run's frontier is empty."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, exists, select, update
@@ -12,8 +12,7 @@ from thresher.store import rows
 from thresher.store.database import batches
 from thresher.store.pages import staging
 from thresher.store.runs import is_of_kind
-from thresher.store.schema import dead_letters as letters
-from thresher.store.schema import extractions, jobs, pages, published_pages, runs
+from thresher.store.schema import NO_LOOK, extractions, jobs, pages, published_pages, runs
 
 _BATCH = 500
 
@@ -23,14 +22,9 @@ def is_published(run: Run, page: Any) -> Any:
     return same_page & published_pages.c.until.is_(None)
 
 
-def mark_whole(conn: Connection, ids: Sequence[int], *, whole: bool = True) -> None:
-    for some in batches(ids):
-        conn.execute(update(jobs).where(jobs.c.id.in_(some)).values(whole=whole))
-
-
 def ids_with_unread_pages(conn: Connection, run: Run) -> Iterator[Sequence[int]]:
     ended = (jobs.c.run_id == run.id, jobs.c.outcome.is_not(None))
-    query = select(jobs.c.id).where(*ended, ~jobs.c.whole, ~jobs.c.fell_back)
+    query = select(jobs.c.id).where(*ended, jobs.c.gap.is_not(None), ~jobs.c.fell_back)
     return batches(conn.scalars(query).all(), _BATCH)
 
 
@@ -68,7 +62,7 @@ def pages_off_the_path(
     conn: Connection, run: Run, after_run: int, *, appends: bool
 ) -> Iterator[staging.KnownPage]:
     """Pages with no job that were fetched after that run, and perhaps all that are published."""
-    has_job = exists().where(jobs.c.run_id == run.id, jobs.c.page == pages.c.id)
+    has_job = exists().where(jobs.c.run_id == run.id, jobs.c.page == pages.c.id, NO_LOOK)
     matters = pages.c.seen_run > after_run
     if not appends:  # what a crawl found by a link has since been withdrawn
         matters &= exists().where(runs.c.id == pages.c.seen_run, is_of_kind("url", "retry"))
@@ -80,52 +74,18 @@ def pages_off_the_path(
 def pages_only_held(conn: Connection, run: Run) -> Iterator[staging.KnownPage]:
     """Pages with no job here that a held run read."""
     held = select(runs.c.id).where(runs.c.source_id == run.source_id, runs.c.held)
-    read = select(jobs.c.page).where(jobs.c.run_id.in_(held), jobs.c.extraction_id.is_not(None))
-    has_job = exists().where(jobs.c.run_id == run.id, jobs.c.page == pages.c.id)
+    read = select(jobs.c.page).where(
+        jobs.c.run_id.in_(held), jobs.c.extraction_id.is_not(None), NO_LOOK
+    )
+    has_job = exists().where(jobs.c.run_id == run.id, jobs.c.page == pages.c.id, NO_LOOK)
     return staging.known_pages(conn, run.source_id, pages.c.id.in_(read), ~has_job)
 
 
-def published_among(
-    conn: Connection, run: Run, ids: Sequence[bytes], *, with_rows: bool = False
-) -> set[bytes]:
+def published_among(conn: Connection, run: Run, ids: Sequence[bytes]) -> set[bytes]:
     found: set[bytes] = set()
     for some in batches(ids):
         query = select(published_pages.c.page).where(
             is_published(run, published_pages.c.page), published_pages.c.page.in_(some)
         )
-        if with_rows:
-            query = query.join(extractions, extractions.c.id == published_pages.c.extraction_id)
-            query = query.where(extractions.c.row_count > 0)
         found.update(conn.scalars(query))
     return found
-
-
-def new_failure(conn: Connection, run: Run, kinds: Collection[str]) -> str | None:
-    """A page of these kinds that has come since the last complete run, and was never read."""
-    complete = select(runs.c.ended_at).where(runs.c.source_id == run.source_id, runs.c.complete)
-    then = conn.scalar(complete.order_by(runs.c.id.desc()).limit(1))
-    if then is None:
-        return None
-    is_old_news = exists().where(
-        letters.c.source_id == run.source_id,
-        letters.c.page == jobs.c.page,
-        (letters.c.first_at <= then) | (letters.c.state == "dismissed"),
-    )
-    is_unread = jobs.c.outcome.in_(("failed", "not_due")) & jobs.c.extraction_id.is_(None)
-    failed = (jobs.c.run_id == run.id, is_unread, jobs.c.page_kind.in_(kinds))
-    query = select(jobs.c.url).where(
-        *failed, ~is_old_news, ~exists().where(is_published(run, jobs.c.page))
-    )
-    url: str | None = conn.scalar(query.limit(1))
-    return url
-
-
-def newly_gone(conn: Connection, run: Run, kinds: Collection[str]) -> list[str]:
-    """Pages of these kinds that are gone, though they were there when last published."""
-    was_there = exists().where(
-        is_published(run, jobs.c.page),
-        extractions.c.id == published_pages.c.extraction_id,
-        extractions.c.verdict == "ok",
-    )
-    gone = (jobs.c.run_id == run.id, jobs.c.outcome == "gone", jobs.c.page_kind.in_(kinds))
-    return sorted(conn.scalars(select(jobs.c.url).where(*gone, was_there).distinct()))

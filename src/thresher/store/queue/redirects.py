@@ -1,14 +1,17 @@
 """A run's redirects, each with what is known of its page and of its target."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, and_, delete, exists, func, select, update
 
+from thresher.model.coverage import Cause
 from thresher.model.job import Job
 from thresher.model.run import Run
 from thresher.store import rows
+from thresher.store.database import batches
 from thresher.store.queue.loose_ends import is_published
-from thresher.store.schema import attempts, extractions, jobs, published_pages
+from thresher.store.schema import NO_LOOK, attempts, extractions, jobs, published_pages
 
 
 class Redirect(NamedTuple):
@@ -19,7 +22,7 @@ class Redirect(NamedTuple):
     target_id: int | None
     target_parent: int | None
     target_outcome: str | None
-    target_whole: bool
+    target_stands: bool  # it was read, and leaves no gap
     target_verdict: str | None
     target_rows: int | None
     target_is_anothers: bool  # a link with another context, as another row's, leads straight there
@@ -43,7 +46,7 @@ def of_run(conn: Connection, run: Run) -> dict[int, Redirect]:
         target.c.id,
         target.c.parent_id,
         target.c.outcome,
-        target.c.whole,
+        target.c.outcome.is_not(None) & target.c.gap.is_(None),
         read.c.verdict,
         read.c.row_count,
         _target_is_anothers(run),
@@ -55,9 +58,17 @@ def of_run(conn: Connection, run: Run) -> dict[int, Redirect]:
         .join(extractions, extractions.c.id == jobs.c.extraction_id)
         .outerjoin(target, is_target)
         .outerjoin(read, read.c.id == target.c.extraction_id)
-        .where(jobs.c.run_id == run.id, jobs.c.outcome == "redirected")
+        .where(jobs.c.run_id == run.id, jobs.c.outcome == "redirected", NO_LOOK)
     )
     return {row.id: Redirect(rows.job_in(row), *row[: len(facts)]) for row in conn.execute(query)}
+
+
+def end_detours(conn: Connection, ids: Sequence[int]) -> None:
+    """These redirects led to a page that was read, which stands in for theirs."""
+    for some in batches(ids):
+        conn.execute(
+            update(jobs).where(jobs.c.id.in_(some), jobs.c.gap == Cause.DETOUR).values(gap=None)
+        )
 
 
 def _is_straight(job: Any) -> Any:
@@ -76,6 +87,7 @@ def _target_is_anothers(run: Run) -> Any:
         other.c.run_id == run.id,
         other.c.page == jobs.c.target_page,
         other.c.context_id.not_in(not_others),
+        other.c.look.is_(None),
         _is_straight(other),
     )
     if run.options.covers_the_site:
@@ -89,7 +101,9 @@ def _target_is_anothers(run: Run) -> Any:
         own.c.context_id == there.c.context_id,
     )
     return is_linked | was_there.where(
-        there.c.context_id.not_in(not_others), ~was_its_own.correlate_except(own)
+        there.c.context_id.not_in(not_others),
+        there.c.is_look.is_(None),
+        ~was_its_own.correlate_except(own),
     )
 
 

@@ -19,8 +19,8 @@ from thresher.store.schema import (
 )
 from thresher.store.schema.base import metadata
 from thresher.store.schema.of_budgets import providers, spending
-from thresher.store.schema.of_frontier import UNREAD_INDEX, attempts, jobs, skips
-from thresher.store.schema.of_history import publications, published_pages, versions, views
+from thresher.store.schema.of_frontier import NO_LOOK, UNREAD_INDEX, attempts, jobs, skips
+from thresher.store.schema.of_history import doubts, publications, published_pages, versions, views
 from thresher.store.schema.of_hosts import (
     blocked_hosts,
     cookies,
@@ -29,6 +29,7 @@ from thresher.store.schema.of_hosts import (
     logins,
     queues,
     robots,
+    trust,
 )
 from thresher.store.schema.of_pages import (
     captures,
@@ -42,12 +43,14 @@ from thresher.store.schema.of_pages import (
 from thresher.store.schema.of_sources import events, log, revisions, runs, sources
 
 __all__ = [
+    "NO_LOOK",
     "UNREAD_INDEX",
     "attempts",
     "blocked_hosts",
     "captures",
     "cookies",
     "dead_letters",
+    "doubts",
     "events",
     "extractions",
     "hosts",
@@ -81,6 +84,7 @@ __all__ = [
     "skips",
     "sources",
     "spending",
+    "trust",
     "versions",
     "views",
 ]

@@ -46,7 +46,6 @@ jobs = table(
     Column("outcome", Text),
     Column("fetched_as", Text),
     Column("extraction_id", LargeBinary),
-    required("whole", Boolean, default=False),  # what it read replaces what the page said before
     required("fell_back", Boolean, default=False),  # on the links that the page had before
     Column("followed_depth", Integer),
     Column("target_page", LargeBinary),
@@ -56,6 +55,9 @@ jobs = table(
     Column("refusal", Text),
     Column("paid_failures", Integer),
     Column("refetched", Boolean),  # its capture was lost, and what that led to is still here
+    Column("gap", Text),  # why what it read does not replace what the page said before
+    Column("gap_detail", Text),
+    Column("look", Integer),  # for a further request, as evidence: see model/job.py
     Index("thresher_jobs_page", "run_id", "page", "page_kind", "context_id", unique=True),
     Index("thresher_jobs_indexes", "run_id", **where(UNREAD_INDEX)),
     Index("thresher_jobs_downloads", "run_id", "host", **where(DUE_DOWNLOAD)),
@@ -68,6 +70,8 @@ jobs = table(
         **where("due_at IS NOT NULL"),
     ),
 )
+
+NO_LOOK = jobs.c.look.is_(None)
 
 attempts = table(
     "attempts",

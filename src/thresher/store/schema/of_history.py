@@ -38,7 +38,20 @@ published_pages = table(
     required("since", BigInteger),
     Column("until", BigInteger),
     required("extraction_id", LargeBinary),
+    Column("is_look", Boolean),  # it only adds the records that no page has
     PrimaryKeyConstraint("source_id", "page", "page_kind", "context_id", "since"),
+)
+
+# The extractions that a gap keeps in a publication. `page` and `url` are the gap's.
+doubts = table(
+    "doubts",
+    required("publication", BigInteger),
+    required("extraction_id", LargeBinary),
+    required("source_id", BigInteger),
+    required("cause", Text),
+    required("page", LargeBinary),
+    required("url", Text),
+    PrimaryKeyConstraint("publication", "extraction_id"),
 )
 
 versions = table(
@@ -57,6 +70,7 @@ versions = table(
     required("stale", Boolean),
     Column("provenance", Text),  # by field, what other pages said
     Column("removed", Boolean),  # the record itself ended at `until`
+    Column("evidence", Text),  # of that
     PrimaryKeyConstraint("source_id", "table_name", "record_id", "since"),
     Index("thresher_versions_since", "since"),
     Index("thresher_versions_removed", "until", **where("removed IS NOT NULL")),

@@ -73,6 +73,18 @@ levels = table(
     PrimaryKeyConstraint("source_id", "host", "page_kind"),
 )
 
+# Whether a host's `validators`, or the `lastmod` of its pages, may spare a fetch.
+trust = table(
+    "trust",
+    required("source_id", BigInteger),
+    required("host", Text),
+    required("basis", Text),
+    required("version", Text),  # the source's: a new one starts afresh
+    required("sampled_at", Double),
+    required("lies", Boolean),
+    PrimaryKeyConstraint("source_id", "host", "basis"),
+)
+
 cookies = table(
     "cookies",
     required("run_id", BigInteger),

@@ -39,6 +39,7 @@ pages = table(
     Column("fingerprint", LargeBinary),
     Column("changed_at", Double),
     Column("set_aside", Boolean),  # it failed so often that it is asked for only once a month
+    Column("sent", LargeBinary),  # a digest of the source's headers when it was last asked for
     PrimaryKeyConstraint("source_id", "id"),
 )
 
@@ -104,6 +105,7 @@ extractions = table(
     Column("links", LargeBinary),
     Column("dead", Text),
     Column("fingerprint", LargeBinary),
+    Column("flaw", Text),
 )
 
 parts = table(
@@ -125,7 +127,7 @@ dead_letters = table(
     required("page_kind", Text),
     required("context", Text),
     required("subject", LargeBinary),  # the page itself, or one of its rows
-    required("state", Text),  # open, dismissed, resolved
+    required("state", Text),  # open, dismissed, confirmed, resolved
     required("url", Text),
     required("stage", Text),
     required("reason", Text),
@@ -137,5 +139,8 @@ dead_letters = table(
     required("run_id", BigInteger),
     required("first_at", Double),
     required("last_at", Double),
+    Column("sightings", Integer),  # the runs in a row in which it read the same
+    Column("same_since", Double),
+    Column("mended_run", BigInteger),  # it closes when that run is published
     Index("thresher_dead_letters_page", "source_id", "page", "page_kind", "subject", unique=True),
 )

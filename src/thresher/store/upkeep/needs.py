@@ -15,6 +15,7 @@ from thresher.store.schema import (
     attempts,
     captures,
     dead_letters,
+    doubts,
     extractions,
     jobs,
     page_changes,
@@ -128,6 +129,13 @@ class Needs:
         has_gone = ~exists().where(extractions.c.id == old.c.extraction_id)
         past = (old.c.source_id == self.source_id, old.c.until < self.publication)
         return select(*old.primary_key).where(*past, has_gone)
+
+    def spare_doubts(self) -> Any:
+        """Those of publications to which no rollback can return."""
+        own = publications.c.source_id == self.source_id
+        last = select(func.max(publications.c.id)).where(own, publications.c.id < self.publication)
+        past = (doubts.c.source_id == self.source_id, doubts.c.publication < last.scalar_subquery())
+        return select(*doubts.primary_key).where(*past)
 
     def spare_page_changes(self) -> Any:
         own = page_changes.c.source_id == self.source_id

@@ -162,6 +162,7 @@ def prune_archive(pruner: Pruner, needed: Needs) -> dict[str, int]:
         "captures": pruner.sweep(needed.spare_captures(), schema.captures.c.id),
     }
     pruner.sweep(needed.spare_published_pages(), *published.primary_key)
+    pruner.sweep(needed.spare_doubts(), *schema.doubts.primary_key)
     return counts
 
 

@@ -1,0 +1,131 @@
+"""Signs, in a page that was read, that it is not all there. A run weighs them at its end."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from thresher.extract import jsondata
+from thresher.extract.document import BadPage, Document
+from thresher.extract.fields import shown
+from thresher.model.coverage import Cause
+from thresher.model.extraction import Flaw
+
+_CLOSED = re.compile(rb"</(html|body)\s*>", re.IGNORECASE)
+_ENDS_CLOSED = re.compile(rb"</(html|body|main|table|tbody|ul|ol)\s*>\s*\Z", re.IGNORECASE)
+_DOES_NOTHING = re.compile(r"javascript:\W*(void\W*0?|return false)?\W*|#", re.IGNORECASE)
+_TURNS_A_PAGE = re.compile(r"next|pag(e|in)\w*\W{1,4}\d", re.IGNORECASE)
+_OF_A_PAGER = re.compile(r"pag(e|in)|next|more", re.IGNORECASE)
+_CURSOR = re.compile(r"next|cursor|continu|token|after|scroll|marker", re.IGNORECASE)
+_NOT_ONWARD = re.compile(r"sync|prev|before|start|csrf|delta|current|has", re.IGNORECASE)
+_FAILURE = re.compile(
+    r"rate.?limit|too many|throttl|quota|try (again|later)|unavailable|time.?out|internal error",
+    re.IGNORECASE,
+)
+_MAY_BE_CUT = Flaw(Cause.CUT, is_sure=False)
+
+
+def is_closed(document: Document) -> bool:
+    """Whether the body ends as a whole one does. Many whole pages do not, so it proves little."""
+    body, media_type = document.response.body, document.media_type
+    if document.format != "html":  # JSON and XML that are cut do not parse
+        return True
+    if media_type.endswith(("/plain", "csv", "separated-values")) or b"<" not in body[:1000]:
+        return body.endswith((b"\n", b"\r"))
+    return bool(_ENDS_CLOSED.search(body[-200:]) or _CLOSED.search(body))
+
+
+def is_cut(document: Document, earlier: Document) -> bool:
+    """Whether a page that is not closed stops short of where it ended before."""
+    body, old = document.response.body, earlier.response.body
+    if is_closed(earlier):
+        return b"<" in old[:1000] or not _has_a_whole_last_line(body, old)
+    rest = old[len(body) :] if old.startswith(body) else b""
+    return bool(rest.strip()) and not rest.startswith((b"\n", b"\r", b"<"))
+
+
+def _has_a_whole_last_line(body: bytes, old: bytes) -> bool:
+    last = body.rpartition(b"\n")[2]
+    return last in old.splitlines()
+
+
+def open_end(document: Document) -> Flaw | None:
+    return None if is_closed(document) else _MAY_BE_CUT
+
+
+def errors_beside(document: Document) -> Flaw | None:
+    """What a JSON reply that has rows says went wrong."""
+    reply = _reply(document)
+    said = reply.get("errors") or reply.get("error")
+    if not isinstance(said, list | dict | str) or said == "0":
+        return None
+    first = said[0] if isinstance(said, list) else said
+    return Flaw(Cause.ERRORS, shown(first.get("message", first) if type(first) is dict else first))
+
+
+def excuse_for_no_rows(document: Document) -> Flaw | None:
+    """A message in a JSON reply with no rows, such as "Rate limit exceeded"."""
+    said = next(filter(_FAILURE.search, messages(document)), None)
+    return Flaw(Cause.ERRORS, shown(said)) if said else None
+
+
+def messages(document: Document) -> list[str]:
+    """The sentences in a JSON reply, outside its lists."""
+    values = (value for _, value in _scalars(_reply(document)))
+    return [one for one in values if isinstance(one, str) and (" " in one or not one.isascii())]
+
+
+def script_link(references: Sequence[str], document: Document) -> Flaw | None:
+    """Among all that one `follow` found, a link to more rows that only a browser can follow."""
+    scripts = [one for one in references if one[:11].lower() == "javascript:" or one == "#"]
+    is_all = len(scripts) == len(references)
+    for script in scripts:
+        if not _DOES_NOTHING.fullmatch(script):
+            if is_all or _TURNS_A_PAGE.search(script):
+                return Flaw(Cause.SCRIPT_LINK, shown(script))
+        elif is_all and _has_a_handler(script, document):
+            return Flaw(Cause.SCRIPT_LINK, shown(script))
+    return None
+
+
+def _has_a_handler(reference: str, document: Document) -> bool:
+    """A last page's "Next" does nothing either, but has no script behind it."""
+    links = document.markup.root.select("a[href]") if document.format == "html" else []
+    return any(
+        link.attr("href") == reference
+        and _OF_A_PAGER.search(link.html)
+        and "disabled" not in link.html
+        and any(name == "onclick" or name.startswith("data-") for name in link.attrs)
+        for link in links
+    )
+
+
+def missing_cursor(path: str, document: Document) -> Flaw | None:
+    """Where a reply lacks the cursor's path altogether. Its detail names any likelier path."""
+    reply = _reply(document)
+    if not jsondata.lacks(reply, path):
+        return None
+    likely = (
+        name
+        for name, value in _scalars(reply)
+        if value and value is not True and _CURSOR.search(name) and not _NOT_ONWARD.search(name)
+    )
+    other = next(likely, None)
+    return Flaw(Cause.NO_CURSOR, f"{path}; it has {shown(other)}" if other else path, bool(other))
+
+
+def _reply(document: Document) -> dict[str, Any]:
+    try:
+        reply = document.json if document.format == "json" else None
+    except BadPage:  # a parser or a regex may read what is not quite JSON
+        return {}
+    return reply if isinstance(reply, dict) else {}
+
+
+def _scalars(data: dict[str, Any], depth: int = 4) -> Iterator[tuple[str, Any]]:
+    """The values outside any list, each with its path."""
+    for name, value in data.items():
+        if isinstance(value, dict):
+            inner = _scalars(value, depth - 1) if depth else ()
+            yield from ((f"{name}.{path}", one) for path, one in inner)
+        elif not isinstance(value, list):
+            yield name, value

@@ -1,0 +1,155 @@
+"""Whether a page still shows a row or a link that its rules no longer find there."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from decimal import Decimal
+from html import unescape
+from typing import Any, NamedTuple
+
+from thresher.extract.document import Document
+from thresher.extract.markup import Element, collapse
+from thresher.extract.once import once
+from thresher.model import jsontext, urls
+from thresher.model.table import Row
+
+Place = tuple[str, ...]  # the way down to an element, or to a JSON object
+_LONGEST_VALUE = 80
+_DIGITS = re.compile(r"\d+")
+
+
+class Sought(NamedTuple):
+    """A row shows where all of its key stands, with half of its other values."""
+
+    key: Sequence[re.Pattern[str]]
+    values: Sequence[re.Pattern[str]]
+
+    @classmethod
+    def of(
+        cls, row: Row, key: Sequence[str], shared: Collection[tuple[str, str]], before: "Shown"
+    ) -> "Sought":
+        """Only values that the page spelt out count. `shared` are those of its other rows."""
+        patterns = {name: _pattern(value) for name, value in row.items()}
+        found = {name: one for name, one in patterns.items() if one and one.search(before.text)}
+        own = [name for name in found if name not in key and (name, str(row[name])) not in shared]
+        return cls([found[name] for name in key if name in found], [found[name] for name in own])
+
+    def is_in(self, text: str) -> bool:
+        if not (self.key or self.values) or not all(one.search(text) for one in self.key):
+            return False
+        return 2 * sum(bool(one.search(text)) for one in self.values) >= len(self.values)
+
+
+def _pattern(value: Any) -> re.Pattern[str] | None:
+    if type(value) in (int, Decimal):
+        whole, _, fraction = format(abs(Decimal(value)), "f").partition(".")
+        digits = r"[.,\s']?".join(whole)
+        decimals = f"[.,]{fraction.rstrip('0')}0*" if fraction.strip("0") else "([.,]0+)?"
+        return re.compile(rf"(?<!\d)(?<!\d[.,]){digits}{decimals}(?![.,]?\d)")
+    if not isinstance(value, str) or not value.strip():
+        return None
+    text = value.rstrip("/").rpartition("/")[2] if urls.is_web(value) else collapse(value)
+    end = r"(?![^\W_])" if len(text) <= _LONGEST_VALUE else ""
+    return re.compile(r"(?<![^\W_])" + re.escape(text[:_LONGEST_VALUE]) + end)
+
+
+class Shown:
+    """One capture, to be searched. It is HTML, XML or JSON."""
+
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._root = document.json if document.format == "json" else document.markup.root
+
+    @once
+    def text(self) -> str:
+        return self._text_of(self._root)
+
+    def places_of_row(self, sought: Sought) -> Counter[Place]:
+        """The smallest parts of the page that show it."""
+        found: Counter[Place] = Counter()
+        stack: list[tuple[Place, Any]] = [((), self._root)] if sought.is_in(self.text) else []
+        while stack:
+            place, node = stack.pop()
+            inner = [one for one in _children(place, node) if sought.is_in(self._text_of(one[1]))]
+            stack += inner
+            # A key in the pager and a value in another row meet only in what holds the whole list.
+            found[place] += not inner and not _holds_a_list(node)
+        return +found
+
+    def places_of_link(self, url: str) -> Counter[Place]:
+        return self._links.get(urls.without_session(url), Counter())
+
+    def links_to_page(self, url: str) -> bool:
+        """In any spelling of its URL."""
+        return urls.canonical(url) in {urls.canonical(link) for link in self._links if link}
+
+    @once
+    def places(self) -> set[Place]:
+        return {place for place, _ in self._walk()}
+
+    @once
+    def _links(self) -> dict[str, Counter[Place]]:
+        found: dict[str, Counter[Place]] = {}
+        for place, node in self._walk():
+            values = node.attrs if isinstance(node, Element) else node
+            for value in values.values() if hasattr(values, "values") else values:
+                if isinstance(value, str) and value and " " not in value.strip():
+                    url = urls.without_fragment(self._document.resolve(value) or "")
+                    found.setdefault(urls.without_session(url), Counter())[place] += 1
+        return found
+
+    def _walk(self) -> Iterator[tuple[Place, Any]]:
+        stack: list[tuple[Place, Any]] = [((), self._root)]
+        while stack:
+            place, node = stack.pop()
+            if isinstance(node, Element | dict | list):
+                yield place, node
+            stack += _children(place, node)
+
+    def _text_of(self, node: Any) -> str:
+        """With the markup, since a key is often an attribute."""
+        if self._document.format == "json":
+            return jsontext.dumps(node).replace('\\"', '"')
+        return f"{collapse(unescape(node.html))}\n{self._document.markup.text(node)}"
+
+
+def _children(place: Place, node: Any) -> list[tuple[Place, Any]]:
+    if isinstance(node, dict | list):
+        named = node.items() if isinstance(node, dict) else (("", one) for one in node)
+        return [((*place, _plain(n)), one) for n, one in named if isinstance(one, dict | list)]
+    elements = node.children if hasattr(node, "children") else ()
+    return [((*place, _step(one)), one) for one in elements if isinstance(one, Element)]
+
+
+def _step(element: Element) -> str:
+    if element.tag in ("html", "body"):  # their classes name the page
+        return element.tag
+    classes = sorted((element.attr("class") or "").split())
+    return _plain(" ".join([element.tag, *classes, *sorted(element.attrs)]))
+
+
+def _plain(name: str) -> str:
+    return _DIGITS.sub("0", name)
+
+
+def _holds_a_list(node: Any) -> bool:
+    """Whether it has many parts, within which are further ones."""
+    level = _children((), node)
+    for _ in range(4):
+        branches = [(place, one) for place, one in level if _children(place, one)]
+        objects = level if isinstance(node, dict | list) else branches
+        if max(Counter(place for place, _ in objects).values(), default=0) > 8:
+            return True
+        level = [inner for place, one in branches for inner in _children(place, one)]
+    return False
+
+
+def is_still_shown(find: Callable[[Shown], Counter[Place]], now: Shown, before: Shown) -> bool:
+    """Whether it stands as it stood, or in markup that the page did not have.
+
+    In a sidebar, or among rows that the source has always left out, it has rightly gone.
+    """
+    places = find(now)
+    if not places or not (old := find(before)):
+        return False
+    return places >= old or any(place not in before.places for place in places)

@@ -1,0 +1,235 @@
+"""What a run did not cover. Its status, removals, watermark and stale rows all follow from that."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Literal, NamedTuple
+
+from thresher.model.run import Options, Status
+
+
+class Cause(StrEnum):
+    """Why a page, or the list that it begins, cannot be taken at its word."""
+
+    FAILED = "failed"
+    DISALLOWED = "disallowed"
+    DETOUR = "detour"
+    IN_PART = "in_part"
+
+    GONE = "gone"
+    NOTHING = "nothing"
+    REDIRECTS = "redirects"
+    REPEATS = "repeats"
+    CUT = "cut"
+    ERRORS = "errors"
+    STILL_SHOWN = "still_shown"
+    SCRIPT_LINK = "script_link"
+    NO_CURSOR = "no_cursor"
+    UNLINKED = "unlinked"
+    SHORT_PAGE = "short_page"
+
+    SHORT_COUNT = "short_count"
+    ENDED_EARLY = "ended_early"
+    OVERLAP = "overlap"
+    TIES = "ties"
+    STEP = "step"
+    MOVING = "moving"
+    COARSE_KEY = "coarse_key"
+
+    PENDING = "pending"
+    HOPS = "hops"
+    NEW_FAILURE = "new_failure"
+
+    @property
+    def rule(self) -> "Rule":
+        return _RULES[self]
+
+
+class Rule(NamedTuple):
+    """What a cause means for a run."""
+
+    # page: what that page gave and led to. list: the rows that the list may have skipped.
+    # site: every page that the run did not reach, as any might lie behind it.
+    covers: Literal["page", "list", "site"]
+    reason: str
+    remedy: str
+    # What ends the doubt, short of the site being mended. With none, it has no letter of its own.
+    believed: Literal["in time", "if dismissed"] | None = None
+    withholds: bool = False  # what the page now says is not published
+
+
+_RULES = {
+    Cause.FAILED: Rule("page", "the page failed", "See its dead letter"),
+    Cause.DISALLOWED: Rule("page", "the page is disallowed", "To drop its records, `deny` it"),
+    Cause.DETOUR: Rule(
+        "page",
+        "the page redirects to one that was not read",
+        "To drop its records, `deny` it",
+        withholds=True,
+    ),
+    Cause.IN_PART: Rule("page", "the page was read only in part", "See its dead letter"),
+    Cause.GONE: Rule(
+        "page", "the page is gone, though still linked", "See whether it moved", "in time", True
+    ),
+    Cause.NOTHING: Rule(
+        "page",
+        "the page gives nothing now",
+        "If it is rightly empty, set `empty_if`",
+        "in time",
+        True,
+    ),
+    Cause.REDIRECTS: Rule(
+        "page", "the page now redirects to another", "See whether it moved", "in time", True
+    ),
+    Cause.REPEATS: Rule(
+        "page", "the page now repeats another", "Compare the two on the site", "in time", True
+    ),
+    Cause.CUT: Rule("page", "the page is cut short", "See where it ends", "in time", True),
+    Cause.ERRORS: Rule(
+        "page", "the reply has errors beside its rows", "See what the site says", "in time"
+    ),
+    Cause.STILL_SHOWN: Rule(
+        "page",
+        "the page still shows records that it no longer yields",
+        "Mend `each` or `follow`",
+        "if dismissed",
+    ),
+    Cause.SCRIPT_LINK: Rule(
+        "page",
+        "follow: the link runs a script, and cannot be followed",
+        "Use `paginate`, or `click` in a browser",
+        "if dismissed",
+    ),
+    Cause.NO_CURSOR: Rule(
+        "page", "paginate: the reply lacks the cursor's path", "Mend `paginate.json`", "in time"
+    ),
+    Cause.UNLINKED: Rule(
+        "page",
+        "the page no longer leads to a listing that still has records",
+        "Mend `follow` or `paginate`, or add that listing to `start`",
+        "if dismissed",
+    ),
+    Cause.SHORT_COUNT: Rule(
+        "list", "the list has fewer rows than its total", "Check `paginate`", "in time"
+    ),
+    Cause.ENDED_EARLY: Rule(
+        "list", "paging ended though the site says there is more", "Check `paginate`", "in time"
+    ),
+    Cause.SHORT_PAGE: Rule(
+        "page", "the page is short, in the middle of its list", "See it on the site", "in time"
+    ),
+    Cause.OVERLAP: Rule(
+        "list",
+        "the same rows are on two pages of the list, so others may be on none",
+        "Sort the list by something unique, such as its id",
+        "in time",
+    ),
+    Cause.TIES: Rule(
+        "list",
+        "the same rows are on two pages of the list, and others are on none",
+        "Sort the list by something unique, such as its id",
+        "if dismissed",
+    ),
+    Cause.STEP: Rule(
+        "list",
+        "paginate: pages are shorter than `step`, so rows are skipped",
+        "Set `step: rows`",
+        "if dismissed",
+    ),
+    Cause.MOVING: Rule(
+        "list",
+        "rows are missing where they may have moved to another page",
+        "A run in which the list holds still settles it",
+        "if dismissed",
+    ),
+    Cause.COARSE_KEY: Rule(
+        "list",
+        "rows that differ have the same `key`, so only one of them is kept",
+        "Add the fields that tell them apart to `key`",
+        "if dismissed",
+    ),
+    Cause.PENDING: Rule("site", "the page was not fetched", "Run the source again"),
+    Cause.HOPS: Rule(
+        "site",
+        "`limits.hops` stopped the run before this page",
+        "If the links never end, `deny` them or set `depth`; otherwise raise `limits.hops`",
+    ),
+    Cause.NEW_FAILURE: Rule(
+        "site",
+        "the page is new and has never been read, so what is out of reach may be behind it",
+        "Mend the page, or dismiss its dead letter",
+    ),
+}
+WITHHOLDING = tuple(cause for cause in Cause if cause.rule.withholds)
+
+
+class Evidence(StrEnum):
+    """What showed that a record has gone."""
+
+    NOT_ON_PAGE = "not_on_page"
+    PAGE_GONE = "page_gone"
+    PAGE_MOVED = "page_moved"
+    NOT_LINKED = "not_linked"
+    CONFIRMED = "confirmed"
+    DISMISSED = "dismissed"
+    EDITED = "edited"
+    OUT_OF_REACH = "out_of_reach"
+    ROLLBACK = "rollback"
+
+    @property
+    def in_words(self) -> str:
+        return _EVIDENCE[self]
+
+
+_EVIDENCE = {
+    Evidence.NOT_ON_PAGE: "its page was read, and no longer has it",
+    Evidence.PAGE_GONE: "its page is gone",
+    Evidence.PAGE_MOVED: "its page has moved to one that does not have it",
+    Evidence.NOT_LINKED: "the pages that led to it no longer do",
+    Evidence.CONFIRMED: "its page was in doubt, and read the same for `checks.confirm_after`",
+    Evidence.DISMISSED: "its page was in doubt, and the dead letter was dismissed",
+    Evidence.EDITED: "the source was edited, and no longer yields it",
+    Evidence.OUT_OF_REACH: "no page that the source reaches has it",
+    Evidence.ROLLBACK: "the run that created it was rolled back",
+}
+
+
+class Gap(NamedTuple):
+    cause: Cause
+    url: str
+    page: bytes = b""
+    job: int = 0
+    detail: str = ""  # two runs read the same if this agrees
+    dismissed: bool = False  # a person has accepted it
+
+
+@dataclass
+class Coverage:
+    """A run's gaps, and what they keep. Extractions are named by their ids."""
+
+    options: Options
+    gaps: list[Gap] = field(default_factory=list)
+    believed: list[Gap] = field(default_factory=list)  # gaps no longer
+    doubted: dict[bytes, Gap] = field(default_factory=dict)  # they stay, and their rows are stale
+    removals: dict[tuple[str, bytes], Evidence] = field(default_factory=dict)  # by table and id
+    fills: set[int] = field(default_factory=set)  # second looks that found further rows
+    notes: list[str] = field(default_factory=list)
+    is_fresh: bool = True  # no list was passed over as not due
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether a page that the run did not reach, and that no gap keeps, is out of reach."""
+        is_blind = any(gap.cause.rule.covers == "site" for gap in self.gaps)
+        return self.options.covers_the_site and not is_blind
+
+    @property
+    def moves_the_watermark(self) -> bool:
+        """Whether no row can have been missed. Rejected rows are archived, for a replay."""
+        harmless = (Cause.IN_PART, Cause.DISALLOWED, Cause.DETOUR)
+        missed = any(gap.cause not in harmless and not gap.dismissed for gap in self.gaps)
+        return self.options.kind == "full" and self.is_fresh and not missed
+
+    def status(self, open_letters: int) -> Status:
+        """Of a run that has something to publish. A page that failed counts by its letter."""
+        rules = (gap.cause.rule for gap in self.gaps if not gap.dismissed)
+        fell_short = any(rule.believed or rule.covers == "site" for rule in rules)
+        return "partial" if fell_short or open_letters else "ok"

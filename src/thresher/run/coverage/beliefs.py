@@ -1,0 +1,105 @@
+"""When a doubt ends. A gap's dead letter remembers how long it has read the same."""
+
+from sqlalchemy import Connection
+
+from thresher.model.coverage import Cause, Coverage, Evidence, Gap
+from thresher.model.extraction import DeadLetter
+from thresher.model.ids import digest
+from thresher.model.run import Run
+from thresher.source.checks import CONFIRMING_RUNS
+from thresher.source.source import Source
+from thresher.store.database import now
+from thresher.store.pages import letters, visits
+from thresher.store.pages.letters import StoredLetter
+from thresher.store.pages.visits import Visit
+
+
+def _subject(visit: Visit, cause: Cause) -> bytes:
+    return digest("coverage", cause, visit.job.context_id)
+
+
+class Beliefs:
+    def __init__(self, conn: Connection, source: Source, run: Run) -> None:
+        self._run, self._span, self._now = run, source.spec.checks.confirm_after, now(conn)
+        self._letters: dict[bytes, list[StoredLetter]] = {}
+        for one in letters.of_pages(conn, run.source_id):
+            self._letters.setdefault(one.page, []).append(one)
+
+    def failure_of(self, visit: Visit) -> StoredLetter | None:
+        found = self._letters.get(visit.job.page, ())
+        own = (one for one in found if one.page_kind == visit.job.page_kind)
+        return next((one for one in own if one.letter.stage != "coverage"), None)
+
+    def settled(self, visit: Visit, gap: Gap) -> Evidence | None:
+        """Why the page is now taken at its word, if it is."""
+        letter = self.failure_of(visit) if visit.outcome == "failed" else self._own(visit, gap)
+        if letter is None or not gap.cause.rule.believed:
+            return None
+        if letter.state != "open":
+            return Evidence(letter.state)
+        is_a_sighting = letter.run_id != self._run.id and self._run.options.kind != "replay"
+        last = self._now if is_a_sighting else letter.last_at
+        has_lasted = last - letter.same_since >= self._span
+        is_steady = letter.sightings + is_a_sighting >= CONFIRMING_RUNS and has_lasted
+        return Evidence.CONFIRMED if is_steady and gap.cause.rule.believed == "in time" else None
+
+    def _own(self, visit: Visit, gap: Gap) -> StoredLetter | None:
+        same = (_subject(visit, gap.cause), visit.job.page_kind, gap.detail)
+        found = self._letters.get(visit.job.page, ())
+        return next(
+            (o for o in found if (o.subject, o.page_kind, o.letter.value or "") == same), None
+        )
+
+
+def remedy(gap: Gap) -> str:
+    """What would settle it."""
+    rule = gap.cause.rule
+    if rule.believed is None:
+        return f"{rule.remedy}."
+    in_time = (
+        f", or once it has read the same in {CONFIRMING_RUNS} runs over `checks.confirm_after`"
+    )
+    later = in_time if rule.believed == "in time" else ""
+    return f"{rule.remedy}. The site is believed if you dismiss the dead letter{later}."
+
+
+def file_letters(
+    conn: Connection, source: Source, run: Run, coverage: Coverage, *, published: bool
+) -> None:
+    """Open or renew the letter of each gap. A publication closes those of gaps that are over."""
+    at, raised = now(conn), []
+    for gap in (*coverage.gaps, *coverage.believed):
+        visit = visits.by_id(conn, run.id, gap.job) if gap.cause.rule.believed else None
+        if visit and visit.outcome != "failed":  # a failure has its own
+            capture = visit.extraction_id and visits.capture_of(conn, visit.extraction_id)
+            origin = (
+                capture.id if capture else None,
+                source.extractor_versions[visit.job.page_kind],
+            )
+            reason, details = gap.cause.rule.reason, (remedy(gap),)
+            letter = DeadLetter("coverage", reason, value=gap.detail or None, details=details)
+            row = letters.row_for(run, visit.job, letter, _subject(visit, gap.cause), origin, at)
+            raised.append(row)
+    letters.save(conn, raised)
+    standing = {(row["page"], row["subject"]) for row in raised}
+    believed = {(gap.page, gap.cause.rule.reason) for gap in coverage.believed}
+    confirmed, over = [], []
+    for one in list(letters.of_pages(conn, run.source_id)):
+        if one.letter.stage != "coverage":
+            continue
+        if (one.page, one.subject) in standing:
+            is_confirmed = one.state == "open" and (one.page, one.letter.reason) in believed
+            confirmed += [one.id] if is_confirmed else []
+        elif published and one.run_id <= run.id and _was_reviewed(conn, run, coverage, one):
+            over.append(one.id)
+    letters.set_state(conn, confirmed, "confirmed")
+    letters.set_state(conn, over, "resolved")
+
+
+def _was_reviewed(conn: Connection, run: Run, coverage: Coverage, letter: StoredLetter) -> bool:
+    """A run of a few pages cannot judge a list, nor what a page no longer leads to."""
+    if coverage.is_complete:
+        return True
+    own = [one for one in visits.of_page(conn, run.id, letter.page) if one.extraction_id]
+    local = (one for one in Cause if one.rule.covers == "page" and one != Cause.UNLINKED)
+    return any(letter.subject == _subject(visit, cause) for cause in local for visit in own)

@@ -1,0 +1,95 @@
+"""Whether a page of a list that gives nothing new is the list's end, or stands in for a page."""
+
+import re
+
+from thresher.extract import flaws
+from thresher.extract.document import Document
+from thresher.extract.fingerprint import main_lines
+from thresher.extract.showing import Shown
+from thresher.model.job import NewJob
+from thresher.run.coverage import order
+from thresher.run.coverage.lists import Lists, PagedList
+from thresher.run.coverage.losses import Former, Losses
+from thresher.run.coverage.survey import Survey
+from thresher.run.planning import paging
+from thresher.store.pages.visits import Published, Visit
+
+_MOST_PAGES_BACK = 1_000
+
+
+class Ends:
+    def __init__(self, survey: Survey, lists: Lists, losses: Losses) -> None:
+        self._survey, self._lists, self._losses = survey, lists, losses
+
+    def is_the_end(self, visit: Visit) -> bool:
+        paged = self._lists.of(visit)
+        at = paged and self._lists.position(visit)
+        if not (paged and at) or any(map(self._lists.items, paged.pages[at + 1 :])):
+            return False
+        formers = self._losses.of(visit)
+        if not any(map(self._losses.lost_items, formers)) and not self._leads_to_more(formers):
+            return True  # its rows have moved up
+        pages = [self._lists.items(page) for page in paged.pages[:at]]
+        if (total := self._lists.total(paged, paged.first)) is not None:
+            return order.count_distinct(pages) >= total
+        if paged.rules and paged.rules.counts and visit.job.trail.past_end:
+            return True
+        return any(self._ends_as_before(paged, at, former) for former in formers)
+
+    def _leads_to_more(self, formers: list[Former]) -> bool:
+        later = (child for one in formers for child, _ in one.children if child.loses)
+        return any(child.was.page_kind in self._survey.source.list_kinds for child in later)
+
+    def _ends_as_before(self, paged: PagedList, at: int, former: Former) -> bool:
+        """Whether it reads as the page past the last did, and no pager says that it is more."""
+        survey, visit = self._survey, paged.pages[at]
+        found = self._old_end(former)
+        if found is None:
+            return False
+        last, end, end_job = found
+        own = survey.items(visit)
+        if end.verdict != "ok" or visit.verdict != "ok":
+            is_alike = end.verdict == visit.verdict
+        elif own or survey.items_in(end.id, end.page_kind):
+            is_alike = bool(own and survey.items_in(end.id, end.page_kind))  # both repeat a page
+        else:
+            is_alike = not self._new_words(visit, [end, last])
+        was_linked = _links_to(survey.document(last.id), end_job.request.url)
+        previous = survey.document(survey.final(paged.pages[at - 1]).extraction_id)
+        return is_alike and (was_linked or not _links_to(previous, visit.url))
+
+    def _old_end(self, former: Former) -> tuple[Published, Published, NewJob] | None:
+        """The list's last page in the last publication, the one past it, and that one's job."""
+        survey, job, was = self._survey, former.job, former.was
+        seen = {job.page}
+        for _ in range(_MOST_PAGES_BACK):
+            new = self._lists.next_job(job, survey.reading(was.id))
+            end = survey.published(new) if new and new.page not in seen else None
+            if new is None or end is None:
+                return None
+            reading = survey.reading(end.id)
+            is_repeat = reading.paging and (
+                paging.is_repeat(new.trail, reading.paging) or end.fingerprint == was.fingerprint
+            )
+            if is_repeat or not survey.items_in(end.id, end.page_kind):
+                return was, end, new
+            job, was = new.as_job(job.id), end
+            seen.add(job.page)
+        return None
+
+    def _new_words(self, visit: Visit, earlier: list[Published]) -> set[str]:
+        now, *then = (
+            self._survey.document(id) for id in (visit.extraction_id, *(one.id for one in earlier))
+        )
+        if now is None or None in then:
+            return set()
+        return _words(now).difference(*(_words(one) for one in then if one))
+
+
+def _words(document: Document) -> set[str]:
+    lines = flaws.messages(document) if document.format == "json" else main_lines(document)
+    return {re.sub(r"\d+", "0", line) for line in lines}
+
+
+def _links_to(document: Document | None, url: str) -> bool:
+    return bool(document and document.format == "html" and Shown(document).links_to_page(url))

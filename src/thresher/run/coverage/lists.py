@@ -1,0 +1,196 @@
+"""A run's paged lists: each is the pages that `paginate`, or a link to the next, leads through."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+
+from thresher.model.extraction import Reading
+from thresher.model.job import Job, NewJob, Skip
+from thresher.run.coverage import numbering
+from thresher.run.coverage.order import Order, count_distinct
+from thresher.run.coverage.survey import Item, Survey
+from thresher.run.planning import paging
+from thresher.source.discovery import Paginate
+from thresher.store.pages import visits
+from thresher.store.pages.visits import Visit
+
+
+@dataclass(eq=False)
+class PagedList:
+    pages: list[Visit]  # with any that showed the end
+    rules: Paginate | None = None
+    is_numbered: bool = False  # its URLs say that it is one list, as `rules` would
+
+    @property
+    def first(self) -> Visit:
+        return self.pages[0]
+
+
+class Lists:
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        source = survey.source
+        kinds = source.spec.pages if source.tables else {}
+        paged = [name for name, kind in kinds.items() if kind.paginate]
+        linked = [
+            name
+            for name, kind in kinds.items()
+            if (kind.follow or kind.parser) and not kind.paginate
+            if name in source.list_kinds or survey.listed_table(name)
+        ]
+        self.all = [*self._paged(paged), *self._linked(linked)]
+        self._places: dict[int, tuple[PagedList, int]] = {}
+        for paged_list in self.all:
+            for at, page in enumerate(paged_list.pages):
+                final = survey.final(page)
+                self._places[page.job.id] = paged_list, at
+                if final.job.parent == page.job.id and final.job.trail.via:
+                    self._places[final.job.id] = paged_list, at
+        self.order = lru_cache(maxsize=2)(self._order)
+
+    def of(self, visit: Visit) -> PagedList | None:
+        return self._places[visit.job.id][0] if visit.job.id in self._places else None
+
+    def position(self, visit: Visit) -> int | None:
+        return self._places[visit.job.id][1] if visit.job.id in self._places else None
+
+    def total(self, paged: PagedList, first: Visit) -> int | None:
+        """As the first page of one of its readings gives it, if the list was begun at its start."""
+        said, job = self._survey.final(first).paging, first.job
+        is_whole = (
+            paged.rules and not job.trail.turned and paging.is_first(job.request, paged.rules)
+        )
+        return said.total if said and is_whole else None
+
+    def has_its_total(self, paged: PagedList) -> bool:
+        total = self.total(paged, paged.first)
+        return total is not None and count_distinct([*map(self.items, paged.pages)]) >= total
+
+    def next_job(self, job: Job, reading: Reading) -> NewJob | None:
+        """The page after one that read so, by its paging or else by the URLs that it links to."""
+        planner = self._survey.planner
+        found = planner.next_page(job, reading) or self._next_by_url(job, reading)[0]
+        return found if isinstance(found, NewJob) else None
+
+    def leads_on(self, visit: Visit) -> bool:
+        id = visit.extraction_id
+        return bool(id and self.next_job(visit.job, self._survey.reading(id)))
+
+    def _order(self, paged: PagedList) -> Order:
+        return Order([*map(self.items, paged.pages)])
+
+    def items(self, page: Visit) -> list[Item]:
+        """A page past the end has none, though it may show the first or the last again."""
+        final = self._survey.final(page)
+        is_repeat = final.paging and paging.is_repeat(page.job.trail, final.paging)
+        return [] if is_repeat else self._survey.items(page)
+
+    def walk(self, first: Visit, rules: Paginate) -> list[Visit]:
+        """The pages from this one on, as its own paging, or that of a look, led through them."""
+        pages, seen = [first], {first.job.id}
+        while True:
+            found = (self._survey.visit(job) for job in self._candidates(pages, rules))
+            following = next((one for one in found if one and one.job.id not in seen), None)
+            if following is None:
+                return pages
+            pages.append(following)
+            seen.add(following.job.id)
+
+    def following(self, page: Visit) -> NewJob | Skip | None:
+        final = self._survey.final(page)
+        reading = self._route(final)
+        return self._survey.planner.next_page(final.job, reading) if reading else None
+
+    def _candidates(self, pages: list[Visit], rules: Paginate) -> Iterator[NewJob]:
+        page, planner = pages[-1], self._survey.planner
+        request, look = page.job.request, page.job.trail.look
+        skipped = paging.skipped(request, 1, rules) if len(pages) == 1 and rules.step == 1 else None
+        following = self.following(page)
+        for other in (skipped, None if following else paging.beyond(request, rules)):
+            if other:
+                job = planner.page_of_list(page.job, other)
+                yield planner.look_at(job, look, page.job) if look else job
+        if isinstance(following, NewJob):
+            yield following
+
+    def _route(self, visit: Visit) -> Reading | None:
+        """What says where the page leads: what it said before, if it says nothing now."""
+        id = visit.extraction_id
+        if visit.gap and not visit.job.trail.look and self._survey.is_unread(visit):
+            old = self._survey.published(visit.job)
+            id = old.id if old else None
+        return self._survey.reading(id) if id else None
+
+    def _paged(self, kinds: list[str]) -> Iterator[PagedList]:
+        survey, taken = self._survey, set[int]()
+        for visit in list(visits.of_kinds(survey.conn, survey.run.id, kinds)):
+            rules = survey.paging_rules(visit.job.page_kind)
+            if rules and visit.job.id not in taken and not visit.job.trail.via:
+                pages = self.walk(visit, rules)
+                taken.update(page.job.id for page in pages)
+                yield PagedList(pages, rules)
+
+    def _linked(self, kinds: list[str]) -> Iterator[PagedList]:
+        survey = self._survey
+        after: dict[int, int] = {}
+        numbered: set[int] = set()
+        children: dict[tuple[int | None, str], int | None] = {}  # the only one, if it is
+        kind_of: dict[int, str] = {}
+        for visit in visits.of_kinds(survey.conn, survey.run.id, kinds):
+            job = visit.job
+            if not job.trail.via:
+                family = (job.parent, job.page_kind)
+                children[family] = None if family in children else job.id
+                kind_of[job.id] = job.page_kind
+                final = survey.final(visit)
+                reading = self._route(final)
+                new, is_numbered = (
+                    self._next_by_url(final.job, reading) if reading else (None, False)
+                )
+                if following := new and survey.visit(new):
+                    after[job.id] = following.job.id
+                    numbered.update([job.id] * is_numbered)
+        for id, kind in kind_of.items():
+            if id not in after and (child := children.get((id, kind))):
+                after[id] = child
+        later, taken = set(after.values()), set[int]()
+        for first in sorted(after.keys() - later):
+            chain = [first]
+            while (id := after.get(chain[-1], 0)) and id not in taken:
+                chain.append(id)
+                taken.add(id)
+            pages = self._without_strays([*map(survey.by_id, chain)])
+            is_numbered = any(id in numbered for id in chain)
+            last = pages[-1]
+            if not (is_numbered or pages[2:] or self.items(last) or survey.published(last.job)):
+                continue  # nothing shows that its one link is to a second page
+            if pages[1:]:
+                yield PagedList(pages, None, is_numbered)
+
+    def _next_by_url(self, job: Job, reading: Reading) -> tuple[NewJob | None, bool]:
+        """With whether it was by a page number."""
+        links = {link.url: link for link in reading.links if not link.context}
+        for find in (numbering.next_by_page_number, numbering.next_by_any_number):
+            if url := find(job.request.url, links):
+                new = self._survey.planner.target_of(job, links[url])
+                if isinstance(new, NewJob) and new.page_kind == job.page_kind:
+                    return new, find is numbering.next_by_page_number
+        return None, False
+
+    def _without_strays(self, pages: list[Visit]) -> list[Visit]:
+        """Without a menu that led to the list, or its first page under another URL."""
+        while len(pages) > 1 and not self._survey.is_unread(pages[0]):
+            first, second = (set(self.items(page)) for page in pages[:2])
+            if not first:
+                del pages[0]
+            elif 2 * len(first & second) > len(first):
+                del pages[1]
+            else:
+                break
+        return pages
+
+
+def is_chained(pages: list[Visit]) -> bool:
+    """Whether each page was found only through the one before it, and so was read after it."""
+    return all(later.job.parent == page.job.id for page, later in pairwise(pages))

@@ -1,0 +1,60 @@
+"""Which of a page's links is its next page, by the numbers in their URLs."""
+
+import re
+from collections.abc import Iterable
+
+from thresher.model import urls
+
+_PAGE_NUMBER = re.compile(
+    r"(?:[?&](?:paged?|page_?(?:no|num|number|index)|p|pg|pn|offset|start|skip|seite|pagina)="
+    r"|[/_-](?:page|seite|pagina)[/_-]?)([0-9]{1,9})(?![0-9a-z])",
+    re.IGNORECASE,
+)
+_NUMBER = re.compile(r"([0-9]{1,9})")
+
+
+def _split(url: str) -> tuple[str, int | None]:
+    """The URL without its page number, and that number."""
+    url = urls.canonical(url)
+    found = _PAGE_NUMBER.search(url)
+    if found is None:
+        return url, None
+    rest = url[: found.start()] + url[found.end() :]
+    return (rest if "?" in rest else rest.replace("&", "?", 1)), int(found[1])
+
+
+def has_page_number(url: str) -> bool:
+    return _PAGE_NUMBER.search(url) is not None
+
+
+def _path(url: str) -> str:
+    return re.sub(r"(/index)?(\.html?|\.php)?/?$", "", url.partition("?")[0])
+
+
+def next_by_page_number(url: str, links: Iterable[str]) -> str | None:
+    """Such as ?page=3 after ?page=2, or /page/2/ after a first page that has no number."""
+    rest, number = _split(url)
+    numbered = [(link, *_split(link)) for link in links if has_page_number(link)]
+    if number is not None:
+        later = [(n, link) for link, other, n in numbered if other == rest and n and n > number]
+        return min(later)[1] if later else None
+    folder = url.partition("?")[0].rpartition("/")[0]
+    query = set(rest.partition("?")[2].split("&")) - {""}
+    second = [
+        (len(other), n, link)
+        for link, other, n in numbered
+        if n and query <= set(other.partition("?")[2].split("&"))
+        if _path(other) == _path(rest) or (n == 2 and link.startswith(folder))
+    ]
+    return min(second)[2] if second else None
+
+
+def next_by_any_number(url: str, links: Iterable[str]) -> str | None:
+    """Such as /list/3 after /list/2, which may as well be two categories."""
+    origin = urls.origin_of(url)
+    pieces, known = _NUMBER.split(url.removeprefix(origin)), set(links)
+    for at in reversed(range(1, len(pieces), 2)):
+        number = f"{int(pieces[at]) + 1:0{len(pieces[at])}}"
+        if (link := "".join([origin, *pieces[:at], number, *pieces[at + 1 :]])) in known:
+            return link
+    return None

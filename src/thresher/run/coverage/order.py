@@ -1,0 +1,103 @@
+"""What the order of a list says: which items repeat from page to page, and where one was lost."""
+
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+Pages = Sequence[Sequence[Hashable]]
+_MOST_PROMOTED = 12  # places at either end of a page
+
+
+def on_several(pages: Pages) -> set[Hashable]:
+    if len(pages) < 2:
+        return set()
+    counts = Counter(chain.from_iterable(map(set, pages)))
+    return {item for item, count in counts.items() if count > 1}
+
+
+def count_distinct(pages: Pages) -> int:
+    """A row that one page has twice counts twice, since the site lists it twice."""
+    return len(set(chain.from_iterable(pages))) + sum(len(one) - len(set(one)) for one in pages)
+
+
+def without_promoted(pages: Pages) -> list[list[Hashable]]:
+    """Without the rows that take no other's place: those pinned or promoted beside the list."""
+    again, full = on_several(pages), [page for page in pages if page]
+    if not again:
+        return [list(page) for page in pages]
+    everywhere = set(full[0]).intersection(*full[1:]) if len(full) > 2 else set()
+    ends = range(-_MOST_PROMOTED, _MOST_PROMOTED)
+    slots = {
+        at for at in ends if all(page[at] in again for page in full if -len(page) <= at < len(page))
+    }
+    # A row that merely sits where another page has it promoted is kept, as its own place.
+    kept = [
+        [x for at, x in enumerate(page) if not (x in everywhere or {at, at - len(page)} & slots)]
+        for page in pages
+    ]
+    if any(page and not rest for page, rest in zip(pages[:-2], kept, strict=False)):
+        return [list(page) for page in pages]  # whole pages repeat
+    extra = len(kept[0]) - len(kept[1]) if len(full) > 2 else 0  # as a blog's sticky posts are
+    if extra > 0 and len({len(page) for page in kept[1 : len(full) - 1]}) == 1:
+        kept[0] = [x for at, x in enumerate(kept[0]) if at >= extra or x not in again]
+    return kept
+
+
+def shifts(pages: Pages) -> list[int]:
+    """For each edge, how many rows ended one page and began the next, as when the list grows."""
+
+    def shift(page: Sequence[Hashable], later: Sequence[Hashable]) -> int:
+        at = page.index(later[0]) if later[0] in page else len(page)
+        tail = list(page[at:])
+        return len(tail) if tail == list(later[: len(tail)]) else 0
+
+    return [shift(page, later) for page, later in pairwise(page for page in pages if page)]
+
+
+def are_all_shifts(pages: Pages) -> bool:
+    return sum(map(len, map(set, pages))) - len(set(chain.from_iterable(pages))) == sum(
+        shifts(pages)
+    )
+
+
+class Place(NamedTuple):
+    """Where a lost item would be now, by its neighbours of last time."""
+
+    pages: set[int]  # that have a neighbour
+    edges: set[int]  # each after the page of that number
+
+    @property
+    def is_within_a_page(self) -> bool:
+        return bool(self.pages) and not self.edges
+
+
+class Order:
+    """One reading of a list."""
+
+    def __init__(self, pages: Pages) -> None:
+        self.pages = without_promoted(pages)
+        self._page_of = {item: at for at, page in enumerate(self.pages) for item in page}
+
+    def places(
+        self, before: Sequence[Hashable], lost: Collection[Hashable]
+    ) -> Iterator[tuple[Hashable, Place]]:
+        """`before` is one page of the list as it was."""
+        previous: Hashable = None
+        waiting: list[Hashable] = []
+        for item in (*before, None):
+            if item in lost:
+                waiting.append(item)
+            elif item is None or item in self._page_of:
+                place = self._between(previous, item) if waiting else None
+                yield from ((one, place) for one in waiting if place)
+                previous, waiting = item, []
+
+    def _between(self, previous: Hashable, following: Hashable) -> Place:
+        first, second = self._page_of.get(previous), self._page_of.get(following)
+        edges = set()
+        if first is not None and self.pages[first][-1] == previous:
+            edges.add(first)
+        if second and self.pages[second][0] == following:
+            edges.add(second - 1)
+        return Place({at for at in (first, second) if at is not None}, edges)

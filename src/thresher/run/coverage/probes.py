@@ -1,0 +1,135 @@
+"""Ask for pages that paging passed over, or that are no longer linked, in case they have rows."""
+
+from collections.abc import Collection, Iterator
+from itertools import groupby
+
+from thresher.model.coverage import Cause, Gap
+from thresher.model.job import CHECK, NewJob
+from thresher.run.coverage.lists import Lists, PagedList
+from thresher.run.coverage.losses import Former, Losses
+from thresher.run.coverage.page_checks import looks_full
+from thresher.run.coverage.requests import Requests
+from thresher.run.coverage.survey import Item, Survey
+from thresher.run.planning import paging
+from thresher.store.pages.visits import Visit
+
+
+class Probes:
+    def __init__(self, survey: Survey, lists: Lists, losses: Losses, requests: Requests) -> None:
+        self._survey, self._lists, self._losses, self._requests = survey, lists, losses, requests
+        self._paged = [one for one in lists.all if one.rules and not one.first.job.trail.turned]
+
+    def before_the_second_page(self) -> Iterator[tuple[Visit, Gap]]:
+        """How a site counts is tried on the longest list of each kind, and holds for the rest."""
+        open_ = [(one, job) for one in self._paged if (job := self._skipped(one))]
+        open_.sort(key=lambda pair: pair[1].page_kind)
+        for _, group in groupby(open_, lambda pair: pair[1].page_kind):
+            lists = list(group)
+            paged, job = max(lists, key=lambda pair: (len(pair[0].pages), pair[0].first.rows))
+            look = self._requests.look(job, CHECK, paged.first)
+            if look is None or self._survey.is_unread(look) or not paged.rules:
+                continue
+            first, found = set(self._lists.items(paged.first)), self._survey.items(look)
+            is_the_first = 2 * len(first.intersection(found)) > len(found)
+            if paged.rules.step == 1 and not is_the_first:
+                for _, page_one in lists:
+                    self._requests.add(page_one)
+            elif found and not is_the_first and self._unseen(paged, found):
+                yield paged.first, paged.first.as_gap(Cause.STEP, f"a page has {len(first):,} rows")
+
+    def _skipped(self, paged: PagedList) -> NewJob | None:
+        first, said = paged.first, self._survey.final(paged.first).paging
+        if (
+            not (paged.rules and said)
+            or said.more is False
+            or first.gap not in (None, Cause.IN_PART)
+        ):
+            return None
+        request = paging.skipped(first.job.request, said.rows, paged.rules)
+        if request is None or self._lists.has_its_total(paged):
+            return None
+        job = self._survey.planner.page_of_list(first.job, request)
+        return None if self._survey.visit(job) else job
+
+    def past_the_end(self) -> None:
+        """An empty page is the end only if the one after it is empty too. That is tried once."""
+        for paged in self._paged:
+            last, lists = paged.pages[-1], self._lists
+            request = paged.rules and paging.beyond(last.job.request, paged.rules)
+            if not request or self._survey.items(last) or self._survey.is_unread(last):
+                continue
+            job = self._survey.planner.page_of_list(last.job, request)
+            was = self._survey.published(job)
+            if was and was.rows and was.fingerprint and not lists.has_its_total(paged):
+                self._requests.add(job)
+            elif self._is_a_new_end(paged) or self._requests.taken(job, CHECK, last):
+                look = self._requests.look(job, CHECK, last)
+                if look and self._unseen(paged, self._survey.items(look)):
+                    self._requests.add(job)
+
+    def _is_a_new_end(self, paged: PagedList) -> bool:
+        *before, end = paged.pages
+        sizes = [len(self._lists.items(page)) for page in before]
+        is_after_a_full_page = len(sizes) > 1 and sizes[-1] >= max(sizes) > 1
+        is_known = self._survey.published(end.job) and not self._losses.of(end)
+        return is_after_a_full_page and not is_known and not self._lists.has_its_total(paged)
+
+    def _unseen(self, paged: PagedList, items: list[Item]) -> bool:
+        return bool(set(items).difference(*map(self._lists.items, paged.pages)))
+
+    def no_longer_linked(self, owner: Visit, explained: Collection[Former]) -> Gap | None:
+        """A page that its own led to, and that still has what the run saw nowhere else."""
+        survey, losses = self._survey, self._losses
+        behind = [one for one in losses.behind(owner) if not one.is_reached]
+        if any(map(losses.is_edited, losses.of(owner))) or not behind:
+            return None
+        listings = [
+            one for one in behind if survey.is_listing(one) and one.job.page == one.was.page
+        ]
+        lost = {one: losses.lost_items(one) for one in listings}
+        sought = {item for items in lost.values() for item in items}
+        suspects = [one for one in listings if lost[one] and one not in explained]
+        for number, former in enumerate(suspects):
+            look = self._requests.look(former.job, CHECK, owner)
+            if look and not sought.isdisjoint(survey.items(look)):
+                return owner.as_gap(Cause.UNLINKED, self._way_to(former, owner))
+            if look is None and not number:
+                return None  # a broken pager needs no more than the first
+        return None if survey.is_listing(owner) else self._leads_nowhere(owner, behind)
+
+    def _way_to(self, former: Former, owner: Visit) -> str:
+        rules = self._survey.paging_rules(owner.job.page_kind)
+        if rules and not rules.counts and former.job.trail.turned:
+            return f"the next page, by {rules.json_ or rules.header}"
+        return former.job.request.url
+
+    def _leads_nowhere(self, owner: Visit, behind: list[Former]) -> Gap | None:
+        """A page of a manual, say, that is gone or blank, and was the only way to others."""
+        survey, final = self._survey, self._survey.final(owner)
+        if final.extraction_id is None or survey.reading(final.extraction_id).links:
+            return None
+        only_here = (one for one in behind if not any(map(survey.is_listing, one.parents)))
+        former = next((one for one in only_here if one.records and not one.job.context), None)
+        look = former and self._requests.look(former.job, CHECK, owner)
+        if not (look and survey.final(look).rows):
+            return None
+        return owner.as_gap(Cause.GONE if final.verdict == "gone" else Cause.NOTHING)
+
+    def notes(self) -> Iterator[str]:
+        """Of a kind of page whose every list gives its full first page again as the second."""
+        turning = {
+            one.first.job.page_kind
+            for one in self._paged
+            if any(map(self._lists.items, one.pages[1:]))
+        }
+        for paged in self._paged:
+            first, rules = paged.first, paged.rules
+            is_repeated = paged.pages[1:] and self._survey.items(paged.pages[1])
+            if not (rules and is_repeated) or first.job.page_kind in turning:
+                continue
+            if looks_full(first) and not self._lists.has_its_total(paged):
+                turning.add(first.job.page_kind)
+                yield (
+                    f"The second page of {first.url} repeats the first, which is full. The site "
+                    f"may ignore `{rules.param or 'paginate'}`, and have more. Check `paginate`."
+                )

@@ -1,0 +1,94 @@
+"""A run's coverage, as its summary tells it."""
+
+from collections import Counter
+
+from sqlalchemy import Connection
+
+from thresher.model.coverage import Cause, Coverage, Gap
+from thresher.model.run import Run
+from thresher.model.summary import GapReport, Summary
+from thresher.publish.publication import Draft
+from thresher.run.coverage.beliefs import Beliefs, remedy
+from thresher.run.planning.planner import TRAP
+from thresher.source.source import Source
+from thresher.store.pages import tally, visits
+from thresher.store.published import doubts
+
+GAPS_SHOWN = 20
+# A few rows that disagree are the site's own slips, and are counted as conflicts.
+_FEWEST_COLLISIONS, _SHARE_OF_COLLISIONS = 5, 0.1
+
+
+def add_key_gaps(
+    conn: Connection, source: Source, run: Run, draft: Draft, coverage: Coverage
+) -> None:
+    """A key that does not tell rows apart shows only once they are merged."""
+    for table, (rows, extraction_id) in draft.collisions.items():
+        if rows >= max(_FEWEST_COLLISIONS, _SHARE_OF_COLLISIONS * draft.tables.get(table, 0)):
+            visit = visits.that_read(conn, run.id, extraction_id)
+            key = ", ".join(source.tables[table].key)
+            gap = visit.as_gap(Cause.COARSE_KEY, f"{table}: {key}")
+            if Beliefs(conn, source, run).settled(visit, gap):
+                coverage.believed.append(gap)
+            else:
+                coverage.gaps.append(gap)
+                coverage.notes.append(
+                    f"{rows:,} rows of {table} are lost to others with the same key ({key})."
+                )
+
+
+def report(gap: Gap, rows: int) -> GapReport:
+    return GapReport(gap.cause.value, gap.url, gap.cause.rule.reason, gap.detail, rows, remedy(gap))
+
+
+def describe(
+    conn: Connection,
+    source: Source,
+    run: Run,
+    coverage: Coverage,
+    draft: Draft | None,
+    summary: Summary,
+) -> None:
+    kept = doubts.counted(conn, run.source_id, draft.id) if draft and summary.in_doubt else []
+    rows = {(one.gap.cause, one.gap.page): one.rows for one in kept}
+    # A failure that keeps nothing is only a dead letter.
+    told = [
+        report(gap, rows.get((gap.cause, gap.page), 0))
+        for gap in coverage.gaps
+        if gap.cause.rule.believed
+        or gap.cause.rule.covers == "site"
+        or (gap.cause, gap.page) in rows
+    ]
+    summary.gaps = sorted(told, key=lambda one: -one.rows)[:GAPS_SHOWN]
+    failed = {gap.job for gap in coverage.gaps if gap.cause == Cause.GONE}
+    failed = {id for id in failed if visits.by_id(conn, run.id, id).outcome == "failed"}
+    lettered = [gap for gap in coverage.gaps if gap.cause.rule.believed and gap.job not in failed]
+    summary.dead_letters += len(lettered)
+    summary.reasons |= Counter(gap.cause.rule.reason for gap in lettered)
+    summary.notes += [*_limits(source, run, coverage, summary), *coverage.notes]
+    if url := tally.first_skipped(conn, run.id, TRAP) if TRAP in summary.skipped else None:
+        summary.notes.append(
+            f"Relative links lead to ever deeper copies of one page, so the run stopped at {url}. "
+            "To skip the copies too, `deny` them."
+        )
+
+
+def _limits(source: Source, run: Run, coverage: Coverage, summary: Summary) -> list[str]:
+    limits, pending, notes = source.spec.limits, summary.pages.pending, []
+    first = {gap.cause: gap for gap in reversed(coverage.gaps)}
+    if Cause.HOPS in first:
+        notes.append(
+            f"The limit of {limits.hops:,} links in a row stopped it. {remedy(first[Cause.HOPS])}"
+        )
+    if pending and run.options.kind == "replay":
+        notes.append(f"{pending:,} linked pages are not in the archive. A run fetches them.")
+    elif pending and run.options.limit and not summary.gave_up:
+        notes.append(f"It stopped at --limit {run.options.limit}, and removes nothing.")
+    elif pending and not summary.gave_up:
+        notes.append(f"The limit of {limits.pages:,} pages stopped it. Raise `limits.pages`.")
+    if new := first.get(Cause.NEW_FAILURE):
+        notes.append(
+            f"{new.url} is new and has never been read, so what is out of reach may be behind it. "
+            "That is kept until the page is mended or its dead letter dismissed."
+        )
+    return notes

@@ -1,0 +1,282 @@
+"""A run's jobs beside what was last published of their pages, for the review of its coverage."""
+
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import Connection, bindparam, exists, func, select, update
+
+from thresher.model.capture import Capture
+from thresher.model.coverage import WITHHOLDING, Cause, Gap
+from thresher.model.extraction import Flaw, Paging, Reading, Verdict
+from thresher.model.job import Job, NewJob, Outcome
+from thresher.model.run import Run
+from thresher.store import rows
+from thresher.store.database import execute_many, stream
+from thresher.store.queue.loose_ends import is_published
+from thresher.store.schema import NO_LOOK, captures, extractions, jobs, parts, published_pages, runs
+
+Key = tuple[bytes, str, bytes]  # a page, its kind and its context
+
+
+class Visit(msgspec.Struct, frozen=True, eq=False):
+    """A job, and the outline of what it read."""
+
+    job: Job
+    outcome: Outcome | None
+    gap: Cause | None
+    gap_detail: str
+    target: Key | None  # of a redirect
+    extraction_id: bytes | None
+    verdict: Verdict | None
+    status: int | None
+    rows: int
+    paging: Paging | None
+    flaw: Flaw | None
+    fingerprint: bytes | None
+
+    @property
+    def url(self) -> str:
+        return self.job.request.url
+
+    def as_gap(self, cause: Cause, detail: str = "") -> Gap:
+        return Gap(cause, self.url, self.job.page, self.job.id, detail)
+
+
+class Published(NamedTuple):
+    """One extraction that the last publication stands on."""
+
+    id: bytes
+    page: bytes
+    page_kind: str
+    context_id: bytes
+    is_look: bool | None
+    url: str
+    verdict: Verdict
+    rows: int
+    has_links: bool
+    has_paging: bool
+    flaw: str | None
+    fingerprint: bytes | None
+    run_id: int
+
+    @property
+    def key(self) -> Key:
+        return self.page, self.page_kind, self.context_id
+
+
+def key_of(job: NewJob) -> Key:
+    return job.page, job.page_kind, job.context_id
+
+
+_OUTLINE = ("verdict", "status", "row_count", "paging", "flaw", "fingerprint")
+_VISITS = (
+    select(jobs, *(extractions.c[name] for name in _OUTLINE))
+    .outerjoin(extractions, extractions.c.id == jobs.c.extraction_id)
+    .where(jobs.c.run_id == bindparam("run"))
+)
+_BY_KEY = _VISITS.where(
+    *(jobs.c[name] == bindparam(f"the_{name}") for name in ("page", "page_kind", "context_id"))
+)
+_old = published_pages
+_PUBLISHED = (
+    select(_old.c.extraction_id, _old.c.page, _old.c.page_kind, _old.c.context_id, _old.c.is_look)
+    .add_columns(extractions.c.url, extractions.c.verdict, extractions.c.row_count)
+    .add_columns(extractions.c.links.is_not(None), extractions.c.paging.is_not(None))
+    .add_columns(extractions.c.flaw, extractions.c.fingerprint, extractions.c.run_id)
+    .join_from(_old, extractions, extractions.c.id == _old.c.extraction_id)
+    .where(_old.c.source_id == bindparam("source"), _old.c.until.is_(None))
+)
+_OF_PAGE = _PUBLISHED.where(_old.c.page == bindparam("the_page")).order_by(_old.c.since.desc())
+_READING = select(*rows.READING_COLUMNS).where(extractions.c.id == bindparam("id"))
+_RECORD_IDS = (
+    select(parts.c.record_id)
+    .where(parts.c.extraction_id == bindparam("id"), parts.c.table_name == bindparam("of_table"))
+    .order_by(parts.c.number)
+)
+_IS_TAKEN = NO_LOOK & func.coalesce(jobs.c.gap, "").not_in(WITHHOLDING)
+
+
+def _visit(row: Any) -> Visit:
+    return Visit(
+        rows.job_in(row),
+        row.outcome,
+        row.gap and Cause(row.gap),
+        row.gap_detail or "",
+        row.target_page and (row.target_page, row.target_kind, row.context_id),
+        row.extraction_id,
+        row.verdict,
+        row.status,
+        row.row_count or 0,
+        rows.paging_in(row.paging),
+        rows.flaw_in(row.flaw),
+        row.fingerprint,
+    )
+
+
+def _where(conn: Connection, run_id: int, *conditions: Any) -> Iterator[Visit]:
+    query = _VISITS.where(*conditions).order_by(jobs.c.id).params(run=run_id)
+    return map(_visit, stream(conn, query))
+
+
+def by_key(conn: Connection, run_id: int, key: Key) -> Visit | None:
+    named = dict(zip(("the_page", "the_page_kind", "the_context_id"), key, strict=True))
+    row = conn.execute(_BY_KEY, {"run": run_id, **named}).first()
+    return _visit(row) if row else None
+
+
+def by_id(conn: Connection, run_id: int, id: int) -> Visit:
+    return _visit(conn.execute(_VISITS.where(jobs.c.id == id), {"run": run_id}).one())
+
+
+def of_page(conn: Connection, run_id: int, page: bytes) -> list[Visit]:
+    return list(_where(conn, run_id, jobs.c.page == page, NO_LOOK))
+
+
+def of_kinds(conn: Connection, run_id: int, kinds: Collection[str]) -> Iterator[Visit]:
+    return _where(conn, run_id, jobs.c.page_kind.in_(kinds), NO_LOOK)
+
+
+def that_read(conn: Connection, run_id: int, extraction_id: bytes) -> Visit:
+    query = _VISITS.where(jobs.c.extraction_id == extraction_id).limit(1)
+    return _visit(conn.execute(query, {"run": run_id}).one())
+
+
+def looks(conn: Connection, run_id: int) -> list[Visit]:
+    return list(_where(conn, run_id, ~NO_LOOK))
+
+
+def unusual(conn: Connection, run_id: int) -> list[Visit]:
+    """Those that have a gap or a flaw, are gone, or were asked for again or recalled."""
+    has_flaw = extractions.c.flaw.is_not(None) & ~extractions.c.flaw.startswith(f'["{Cause.CUT}"')
+    is_marked = jobs.c.trail.contains('"again"') | jobs.c.trail.contains('"recalled"')
+    is_odd = jobs.c.gap.is_not(None) | (jobs.c.outcome == "gone") | has_flaw | is_marked
+    ended = jobs.c.outcome.is_not(None) & (jobs.c.outcome != "unarchived")
+    return list(_where(conn, run_id, NO_LOOK, ended, is_odd))
+
+
+def first_pending(conn: Connection, run_id: int) -> Visit | None:
+    is_pending = jobs.c.outcome.is_(None) | (jobs.c.outcome == "unarchived")
+    query = _VISITS.where(NO_LOOK, is_pending).order_by(jobs.c.id).limit(1)
+    row = conn.execute(query, {"run": run_id}).first()
+    return _visit(row) if row else None
+
+
+def twin_of(conn: Connection, run_id: int, visit: Visit) -> Visit | None:
+    """Another page that says just the same."""
+    same = (extractions.c.fingerprint == visit.fingerprint, jobs.c.page != visit.job.page, NO_LOOK)
+    row = conn.execute(_VISITS.where(*same).order_by(jobs.c.id).limit(1), {"run": run_id}).first()
+    return _visit(row) if row else None
+
+
+def spared_hosts(conn: Connection, run_id: int, outcome: Outcome) -> list[str]:
+    return list(conn.scalars(select(jobs.c.host).where(*_spared(run_id, outcome)).distinct()))
+
+
+def spared(conn: Connection, run_id: int, outcome: Outcome, host: str) -> Iterator[Visit]:
+    """The pages that a validator, or else a `lastmod`, spared a whole fetch."""
+    return _where(conn, run_id, *_spared(run_id, outcome), jobs.c.host == host)
+
+
+def sample_of_spared(
+    conn: Connection, run_id: int, outcome: Outcome, host: str, pivot: bytes, most: int
+) -> list[Visit]:
+    """Those whose ids follow the pivot, which is as good as at random. One leads to others."""
+    query = _VISITS.where(*_spared(run_id, outcome), jobs.c.host == host)
+    query = query.where(extractions.c.fingerprint.is_not(None))
+    query = query.order_by(jobs.c.page < pivot, jobs.c.page)
+    leading = query.where(extractions.c.links.is_not(None)).limit(1)
+    found = [
+        row for one in (leading, query.limit(most)) for row in conn.execute(one, {"run": run_id})
+    ]
+    return [*{row.page: _visit(row) for row in found}.values()][:most]
+
+
+def _spared(run_id: int, outcome: Outcome) -> tuple[Any, ...]:
+    is_read = (jobs.c.kind == "crawl", jobs.c.extraction_id.is_not(None), NO_LOOK)
+    by_lastmod = [jobs.c.trail.contains('"lastmod"')] if outcome == "not_due" else []
+    return jobs.c.run_id == run_id, jobs.c.outcome == outcome, *is_read, *by_lastmod
+
+
+def count(conn: Connection, run_id: int) -> int:
+    return int(conn.scalar(select(runs.c.admitted).where(runs.c.id == run_id)) or 0)
+
+
+def mark_gaps(conn: Connection, gaps: Collection[Gap]) -> None:
+    found = [{"the_job": gap.job, "gap": gap.cause, "gap_detail": gap.detail} for gap in gaps]
+    execute_many(conn, update(jobs).where(jobs.c.id == bindparam("the_job")), found)
+
+
+def reading(conn: Connection, id: bytes) -> Reading:
+    found = rows.reading_in(conn.execute(_READING, {"id": id}).one())
+    assert found
+    return found
+
+
+def parts_of(conn: Connection, id: bytes, table: str) -> list[Any]:
+    """Its valid rows."""
+    query = _RECORD_IDS.add_columns(parts.c.key, parts.c.data).where(parts.c.data.is_not(None))
+    return list(conn.execute(query, {"id": id, "of_table": table}))
+
+
+def records_in(conn: Connection, id: bytes) -> set[tuple[str, bytes]]:
+    query = select(parts.c.table_name, parts.c.record_id).where(parts.c.extraction_id == id)
+    return {(table, record) for table, record in conn.execute(query)}
+
+
+def record_ids(conn: Connection, id: bytes, table: str) -> list[bytes | None]:
+    """In the order of the page. A row whose key is unreadable has None."""
+    return list(conn.scalars(_RECORD_IDS, {"id": id, "of_table": table}))
+
+
+def capture_of(conn: Connection, extraction_id: bytes) -> Capture | None:
+    query = select(*rows.CAPTURE_COLUMNS).join_from(
+        extractions, captures, captures.c.id == extractions.c.capture_id
+    )
+    row = conn.execute(query.where(extractions.c.id == extraction_id)).first()
+    return rows.capture_in(row) if row else None
+
+
+def published(conn: Connection, source_id: int, page: bytes) -> list[Published]:
+    """Newest first."""
+    found = conn.execute(_OF_PAGE, {"source": source_id, "the_page": page})
+    return list(map(Published._make, found))
+
+
+def _outgoing(run: Run, *, unreached_too: bool) -> list[Any]:
+    same_page = (jobs.c.run_id == run.id, jobs.c.page == _old.c.page)
+    stays = exists().where(*same_page, _IS_TAKEN, jobs.c.extraction_id == _old.c.extraction_id)
+    return [~stays, *([] if unreached_too else [exists().where(*same_page)])]
+
+
+def outgoing(
+    conn: Connection, run: Run, *, unreached_too: bool
+) -> Iterator[tuple[Published, int | None]]:
+    """What was published and is not what the run read, each with the job that read it anew."""
+    same_context = (jobs.c.context_id == _old.c.context_id) | _old.c.is_look.is_not(None)
+    job = select(func.min(jobs.c.id)).where(
+        jobs.c.run_id == run.id,
+        jobs.c.page == _old.c.page,
+        jobs.c.page_kind == _old.c.page_kind,
+        same_context,
+        NO_LOOK,
+    )
+    query = _PUBLISHED.add_columns(job.scalar_subquery())
+    query = query.where(*_outgoing(run, unreached_too=unreached_too)).params(source=run.source_id)
+    return ((Published._make(row[:-1]), row[-1]) for row in stream(conn, query))
+
+
+def lost_records(conn: Connection, run: Run, *, unreached_too: bool) -> Iterator[Any]:
+    """The extraction, table and id of each outgoing part whose record no page of the run has."""
+    record = (parts.c.table_name, parts.c.record_id)
+    leaving = select(*record).join_from(_old, parts, parts.c.extraction_id == _old.c.extraction_id)
+    leaving = leaving.where(is_published(run, _old.c.page), parts.c.record_id.is_not(None))
+    leaving = leaving.where(*_outgoing(run, unreached_too=unreached_too))
+    if conn.execute(leaving.limit(1)).first() is None:
+        return
+    read = select(*record).join_from(jobs, parts, parts.c.extraction_id == jobs.c.extraction_id)
+    lost = leaving.except_(read.where(jobs.c.run_id == run.id, _IS_TAKEN))
+    if ids := {(table, id) for table, id in stream(conn, lost)}:
+        for table, id, extraction in stream(conn, leaving.add_columns(parts.c.extraction_id)):
+            if (table, id) in ids:
+                yield extraction, table, id

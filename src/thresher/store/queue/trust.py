@@ -1,0 +1,41 @@
+"""Whether a host's validators, and the `lastmod` of its pages, have proved true."""
+
+from collections.abc import Collection
+
+from sqlalchemy import Connection, select
+
+from thresher.store.database import insert_or_replace
+from thresher.store.schema import trust
+
+VALIDATORS, LASTMOD = "validators", "lastmod"
+
+
+def lies(
+    conn: Connection, source_id: int, version: str, hosts: Collection[str]
+) -> set[tuple[str, str]]:
+    """Each of these hosts with a basis on which it has called a changed page unchanged."""
+    own = (trust.c.source_id == source_id, trust.c.version == version, trust.c.host.in_(hosts))
+    found = conn.execute(select(trust.c.host, trust.c.basis).where(*own, trust.c.lies))
+    return {(host, basis) for host, basis in found}
+
+
+def lies_since(
+    conn: Connection, source_id: int, version: str, since: float
+) -> list[tuple[str, str]]:
+    own = (trust.c.source_id == source_id, trust.c.version == version, trust.c.lies)
+    query = select(trust.c.host, trust.c.basis).where(*own, trust.c.sampled_at >= since)
+    return sorted((host, basis) for host, basis in conn.execute(query))
+
+
+def sampled_at(conn: Connection, source_id: int, version: str) -> dict[tuple[str, str], float]:
+    """By host and basis."""
+    query = select(trust).where(trust.c.source_id == source_id, trust.c.version == version)
+    return {(row.host, row.basis): row.sampled_at for row in conn.execute(query)}
+
+
+def save(
+    conn: Connection, source_id: int, version: str, lying: dict[tuple[str, str], bool], at: float
+) -> None:
+    shared = {"source_id": source_id, "version": version, "sampled_at": at}
+    found = [{"host": host, "basis": basis, "lies": lies} for (host, basis), lies in lying.items()]
+    insert_or_replace(conn, trust, [one | shared for one in found])
