@@ -127,15 +127,7 @@ class Merger:
         return Step(None, None) if old.stale else Step(old, old._replace(change=None, stale=True))
 
     def _rank(self, part: StagedPart) -> tuple[Any, ...]:
-        return (
-            part.doubt is not None,
-            not part.is_look,
-            -self._freshness(part),
-            part.url,
-            part.page_kind,
-            part.number,
-            part.data,
-        )
+        return part.doubt is not None, not part.is_look, -self._freshness(part), *_place(part)
 
     def _freshness(self, part: StagedPart) -> float:
         """In append mode a page stays after the site drops it, and must not outvote a live one."""
@@ -151,20 +143,22 @@ class Merger:
             return data, None
         row = jsontext.loads(data)
         said: dict[str, list[Row]] = {}
-        listed = {name: set(map(key_of, zip(row.get(name) or ()))) for name in self._lists}
+        rows = {
+            part: jsontext.loads(part.data or "")
+            for part in sorted([winner, *different], key=_place)
+        }
+        for name in self._lists:  # in an order that does not move while a page is in doubt
+            if lists := [one[name] for one in rows.values() if name in one]:
+                row[name] = _united(lists)
         for other in different:
-            theirs, unlike = jsontext.loads(other.data or ""), []
-            for name, value in theirs.items():
-                if name in listed:
-                    new = {
-                        key: item for item in value if (key := key_of([item])) not in listed[name]
-                    }
-                    row[name] = [*row.get(name, ()), *new.values()]
-                    listed[name].update(new)
-                elif differs(row.setdefault(name, value), value) and name in self._tracked:
-                    unlike.append(name)
-            for name in unlike if other.doubt is None else ():  # an old value is no conflict
-                said.setdefault(name, []).append({"url": other.url, "value": theirs[name]})
+            scalars = {name: one for name, one in rows[other].items() if name not in self._lists}
+            unlike = [
+                name for name, one in scalars.items() if differs(row.setdefault(name, one), one)
+            ]
+            # What a page in doubt said is old, and no conflict.
+            unlike = [name for name in unlike if name in self._tracked and not other.doubt]
+            for name in unlike:
+                said.setdefault(name, []).append({"url": other.url, "value": scalars[name]})
             if self._is_another_thing(winner, other, unlike):
                 self.counts["collisions"] += 1
                 self.collision = self.collision or other
@@ -173,7 +167,7 @@ class Merger:
 
     def _is_another_thing(self, winner: StagedPart, other: StagedPart, unlike: list[str]) -> bool:
         """Whether two rows with one key disagree as two things do, not as two views of one."""
-        if not (unlike and winner.in_run and other.in_run) or other.doubt:
+        if not (unlike and winner.in_run and other.in_run):
             return False
         is_beside = winner.extraction_id == other.extraction_id
         return is_beside or 2 * len(unlike) > len(self._tracked) - self._key_size
@@ -183,6 +177,18 @@ class Merger:
         return {
             name: new.get(name) for name in self._tracked if differs(old.get(name), new.get(name))
         }
+
+
+def _place(part: StagedPart) -> tuple[Any, ...]:
+    return part.url, part.page_kind, part.number, part.data
+
+
+def _united(lists: Sequence[list[Any]]) -> list[Any]:
+    """The first, and then the items of the others that it lacks."""
+    first, *others = lists
+    known = {key_of([item]) for item in first}
+    further = {key_of([item]): item for other in others for item in other}
+    return [*first, *(item for key, item in further.items() if key not in known)]
 
 
 def _best(parts: list[StagedPart]) -> list[StagedPart]:

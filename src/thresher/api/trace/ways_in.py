@@ -28,6 +28,8 @@ def taken(visits: Iterable[Visit]) -> Iterator[Way]:
     """The ways by which runs came to it."""
     for visit in visits:
         job = visit.job
+        if job.trail.look:
+            continue
         if visit.parent_url is None:
             yield from [("start", None)] * job.trail.start
         elif visit.parent_outcome == "redirected":

@@ -129,7 +129,7 @@ class Lists:
             if rules and visit.job.id not in taken and not visit.job.trail.via:
                 pages = self.walk(visit, rules)
                 taken.update(page.job.id for page in pages)
-                yield PagedList(pages, rules)
+                yield PagedList(self._without_a_dead_end(pages), rules)
 
     def _linked(self, kinds: list[str]) -> Iterator[PagedList]:
         survey = self._survey
@@ -160,7 +160,7 @@ class Lists:
             while (id := after.get(chain[-1], 0)) and id not in taken:
                 chain.append(id)
                 taken.add(id)
-            pages = self._without_strays([*map(survey.by_id, chain)])
+            pages = self._without_a_dead_end(self._without_strays([*map(survey.by_id, chain)]))
             is_numbered = any(id in numbered for id in chain)
             last = pages[-1]
             if not (is_numbered or pages[2:] or self.items(last) or survey.published(last.job)):
@@ -177,6 +177,12 @@ class Lists:
                 if isinstance(new, NewJob) and new.page_kind == job.page_kind:
                     return new, find is numbering.next_by_page_number
         return None, False
+
+    def _without_a_dead_end(self, pages: list[Visit]) -> list[Visit]:
+        """A last page that has never been read is none, once a person has dismissed its failure."""
+        letter = self._survey.beliefs.failure_of(pages[-1]) if pages[1:] and pages[-1].gap else None
+        is_dismissed = letter and letter.state == "dismissed"
+        return pages[:-1] if is_dismissed and not self._survey.published(pages[-1].job) else pages
 
     def _without_strays(self, pages: list[Visit]) -> list[Visit]:
         """Without a menu that led to the list, or its first page under another URL."""

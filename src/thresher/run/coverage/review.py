@@ -12,7 +12,6 @@ from thresher.model.coverage import Cause, Coverage, Evidence, Gap
 from thresher.model.job import CHECK, NewJob
 from thresher.model.run import Run
 from thresher.run.coverage import appending, sampling
-from thresher.run.coverage.beliefs import Beliefs
 from thresher.run.coverage.lists import Lists
 from thresher.run.coverage.losses import Former, Losses
 from thresher.run.coverage.page_checks import PageChecks
@@ -73,7 +72,7 @@ def _lies_found(conn: Connection, source: Source, run: Run) -> list[str]:
 class _Review:
     def __init__(self, survey: Survey, requests: Requests) -> None:
         self._survey, self._requests = survey, requests
-        self._beliefs = Beliefs(survey.conn, survey.source, survey.run)
+        self._beliefs = survey.beliefs
         self._unusual = visits.unusual(survey.conn, survey.run.id)
         self.next_round = 1 + max((one.job.trail.again for one in self._unusual), default=0)
         self._lists, self._losses = Lists(survey), Losses(survey)
@@ -245,7 +244,9 @@ class _Review:
                 is_known = letter and (
                     letter.first_at <= (since or 0) or letter.state == "dismissed"
                 )
-                is_placed = paged and self._lists.position(visit)  # its list's review covers it
+                is_placed = (
+                    paged and paged.rules and self._lists.position(visit)
+                )  # its list's review covers it
                 if not (
                     is_known or is_placed or visits.published(conn, run.source_id, visit.job.page)
                 ):

@@ -5,6 +5,7 @@ from thresher.model.ids import digest
 from thresher.model.job import CHECK, Outcome
 from thresher.run.coverage.requests import Requests
 from thresher.run.coverage.survey import Survey
+from thresher.source.levels import PAID
 from thresher.store.database import now
 from thresher.store.pages import visits
 from thresher.store.pages.visits import Visit
@@ -28,16 +29,20 @@ class Sampling:
         if options.kind != "full" or options.rehearsal or not self._requests.may_fetch:
             return
         sampled = trust.sampled_at(conn, run.source_id, survey.source.spec.version)
-        room = max(_SAMPLE, int(_SHARE_OF_THE_RUN * visits.count(conn, run.id)))
-        spared = [
-            (sampled.get((host, basis), 0), host, basis)
-            for basis, outcome in _OUTCOMES.items()
-            for host in visits.spared_hosts(conn, run.id, outcome)
-        ]
         if any(at >= run.started_at for at in sampled.values()):
             return  # in an earlier round
-        for at, host, basis in sorted(spared):
-            if room > 0 and at < now(conn) - _EVERY_SECONDS:
+        last = {
+            (host, basis): sampled.get((host, basis), 0)
+            for basis, outcome in _OUTCOMES.items()
+            for host in visits.spared_hosts(conn, run.id, outcome)
+        }
+        since = now(conn) - _EVERY_SECONDS
+        due = sorted((at, *which) for which, at in last.items() if at < since)
+        room = max(_SAMPLE, int(_SHARE_OF_THE_RUN * visits.count(conn, run.id)))
+        hosts = set()
+        for _, host, basis in due:
+            if room > 0 or host in hosts:
+                hosts.add(host)
                 room -= self._sample(host, basis)
 
     def _sample(self, host: str, basis: str) -> int:
@@ -45,6 +50,7 @@ class Sampling:
         survey, outcome = self._survey, _OUTCOMES[basis]
         where = (survey.conn, survey.run.id, outcome, host)
         sample = visits.sample_of_spared(*where, digest(str(survey.run.id)), _SAMPLE)
+        sample = [one for one in sample if not self._was_paid_for(one)]
         looks = [self._requests.look(one.job, CHECK, one) for one in sample]
         if sample and all(looks):
             lies = any(
@@ -54,6 +60,10 @@ class Sampling:
             for visit in list(visits.spared(*where)) if lies else ():
                 self._requests.again(visit)
         return len(sample)
+
+    def _was_paid_for(self, visit: Visit) -> bool:
+        capture = visit.extraction_id and visits.capture_of(self._survey.conn, visit.extraction_id)
+        return bool(capture and capture.level in PAID)
 
     def _differ(self, visit: Visit, look: Visit) -> bool:
         if not (

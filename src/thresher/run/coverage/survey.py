@@ -15,6 +15,7 @@ from thresher.model.job import Job, NewJob
 from thresher.model.keys import key_of, record_id
 from thresher.model.run import Run
 from thresher.run.coverage import numbering
+from thresher.run.coverage.beliefs import Beliefs
 from thresher.run.planning.planner import Planner
 from thresher.source.discovery import Paginate
 from thresher.source.source import Source
@@ -41,7 +42,7 @@ class Survey:
         keep_alive: Callable[[], None],
     ) -> None:
         self.conn, self.source, self.run = conn, source, run
-        self.planner = Planner(source, run)
+        self.planner, self.beliefs = Planner(source, run), Beliefs(conn, source, run)
         self._archive, self._keep_alive = archive, keep_alive
         self.reading = lru_cache(maxsize=64)(self._reading)
         self.items_in = lru_cache(maxsize=256)(self._items_in)

@@ -1,5 +1,7 @@
 """Gaps, the rows that they keep in doubt, and why a record was removed."""
 
+import time
+
 from alembic import op
 from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary, Text, false
 
@@ -50,6 +52,13 @@ def upgrade() -> None:
         Column("version", Text, nullable=False),
         Column("sampled_at", Double, nullable=False),
         Column("lies", Boolean, nullable=False),
+    )
+    # Validators that have spared fetches already get their first sample a day from now.
+    op.execute(
+        "INSERT INTO thresher_trust (source_id, host, basis, version, sampled_at, lies)"
+        f" SELECT DISTINCT source_id, host, 'validators', '1', {time.time()}, FALSE"
+        " FROM thresher_jobs JOIN thresher_runs ON thresher_runs.id = run_id"
+        " WHERE outcome = 'not_modified'"
     )
 
 
