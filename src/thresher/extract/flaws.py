@@ -17,6 +17,11 @@ _TURNS_A_PAGE = re.compile(r"next|pag(e|in)\w*\W{1,4}\d", re.IGNORECASE)
 _OF_A_PAGER = re.compile(r"pag(e|in)|next|more", re.IGNORECASE)
 _CURSOR = re.compile(r"next|cursor|continu|token|after|scroll|marker", re.IGNORECASE)
 _NOT_ONWARD = re.compile(r"sync|prev|before|start|csrf|delta|current|has", re.IGNORECASE)
+_TOKEN = re.compile(r"(?=.*\d)(?!\d{4}-\d\d)[\w=+/-]+")
+_ABOUT_THE_REPLY = re.compile(
+    r"id$|time|date|took|version|etag|hash|code|status|query|\bq$|total|count|size|limit|page|offset",
+    re.IGNORECASE,
+)
 _FAILURE = re.compile(
     r"rate.?limit|too many|throttl|quota|try (again|later)|unavailable|time.?out|internal error",
     re.IGNORECASE,
@@ -101,16 +106,22 @@ def _has_a_handler(reference: str, document: Document) -> bool:
 
 def missing_cursor(path: str, document: Document) -> Flaw | None:
     """Where a reply lacks the cursor's path altogether. Its detail names any likelier path."""
-    reply = _reply(document)
-    if not jsondata.lacks(reply, path):
+    if not jsondata.lacks(_reply(document), path):
         return None
-    likely = (
-        name
-        for name, value in _scalars(reply)
-        if value and value is not True and _CURSOR.search(name) and not _NOT_ONWARD.search(name)
-    )
-    other = next(likely, None)
+    other = next(iter(cursors(document)), None)
     return Flaw(Cause.NO_CURSOR, f"{path}; it has {shown(other)}" if other else path, bool(other))
+
+
+def cursors(document: Document) -> list[str]:
+    """The paths in a reply that may hold a cursor, by their names or else by their values."""
+    values = {name: one for name, one in _scalars(_reply(document)) if one and one is not True}
+    names = [name for name in values if not _NOT_ONWARD.search(name)]
+    opaque = (
+        name for name in names if type(values[name]) is str and _TOKEN.fullmatch(values[name])
+    )
+    return [*filter(_CURSOR.search, names)] or [
+        one for one in opaque if not _ABOUT_THE_REPLY.search(one)
+    ]
 
 
 def _reply(document: Document) -> dict[str, Any]:

@@ -19,10 +19,10 @@ _DIGITS = re.compile(r"\d+")
 
 
 class Sought(NamedTuple):
-    """A row shows where all of its key stands, with half of its other values."""
+    """A row shows where all that it needs stands, with half of its other values."""
 
-    key: Sequence[re.Pattern[str]]
-    values: Sequence[re.Pattern[str]]
+    needed: Sequence[re.Pattern[str]]
+    others: Sequence[re.Pattern[str]]
 
     @classmethod
     def of(
@@ -32,12 +32,24 @@ class Sought(NamedTuple):
         patterns = {name: _pattern(value) for name, value in row.items()}
         found = {name: one for name, one in patterns.items() if one and one.search(before.text)}
         own = [name for name in found if name not in key and (name, str(row[name])) not in shared]
-        return cls([found[name] for name in key if name in found], [found[name] for name in own])
+        needed = [name for name in key if name in found]
+        if not any(_has_letters(row[name]) for name in needed):  # a number may stand anywhere
+            needed += [name for name in own if _has_letters(row[name])][:1] or found
+        return cls([found[name] for name in needed], [found[name] for name in own])
 
     def is_in(self, text: str) -> bool:
-        if not (self.key or self.values) or not all(one.search(text) for one in self.key):
+        if not self.needed or not all(one.search(text) for one in self.needed):
             return False
-        return 2 * sum(bool(one.search(text)) for one in self.values) >= len(self.values)
+        return 2 * sum(bool(one.search(text)) for one in self.others) >= len(self.others)
+
+
+def _has_letters(value: Any) -> bool:
+    return isinstance(value, str) and any(map(str.isalpha, _spelt(value)))
+
+
+def _spelt(text: str) -> str:
+    """A URL may be written relative to the page."""
+    return text.rstrip("/").rpartition("/")[2] if urls.is_web(text) else collapse(text)
 
 
 def _pattern(value: Any) -> re.Pattern[str] | None:
@@ -48,7 +60,7 @@ def _pattern(value: Any) -> re.Pattern[str] | None:
         return re.compile(rf"(?<!\d)(?<!\d[.,]){digits}{decimals}(?![.,]?\d)")
     if not isinstance(value, str) or not value.strip():
         return None
-    text = value.rstrip("/").rpartition("/")[2] if urls.is_web(value) else collapse(value)
+    text = _spelt(value)
     end = r"(?![^\W_])" if len(text) <= _LONGEST_VALUE else ""
     return re.compile(r"(?<![^\W_])" + re.escape(text[:_LONGEST_VALUE]) + end)
 

@@ -11,6 +11,7 @@ from thresher.source.suggest import choices
 from thresher.source.values import Section, one_or_many, shorthand
 
 BUILT_IN = ("http", "impersonate", "browser", "firecrawl", "scrapfly")
+FREE = ("http", "impersonate", "browser")
 ENTRY_POINTS = "thresher.levels"
 
 

@@ -21,12 +21,12 @@ class Ends:
     def __init__(self, survey: Survey, lists: Lists, losses: Losses) -> None:
         self._survey, self._lists, self._losses = survey, lists, losses
 
-    def is_the_end(self, visit: Visit) -> bool:
+    def is_the_end(self, visit: Visit, formers: list[Former]) -> bool:
+        """`formers` are what stood in its place."""
         paged = self._lists.of(visit)
         at = paged and self._lists.position(visit)
         if not (paged and at) or any(map(self._lists.items, paged.pages[at + 1 :])):
             return False
-        formers = self._losses.of(visit)
         if not any(map(self._losses.lost_items, formers)) and not self._leads_to_more(formers):
             return True  # its rows have moved up
         pages = [self._lists.items(page) for page in paged.pages[:at]]
@@ -61,18 +61,16 @@ class Ends:
     def _old_end(self, former: Former) -> tuple[Published, Published, NewJob] | None:
         """The list's last page in the last publication, the one past it, and that one's job."""
         survey, job, was = self._survey, former.job, former.was
-        seen = {job.page}
+        rules, found, seen = survey.paging_rules(was.page_kind), None, {job.page}
         for _ in range(_MOST_PAGES_BACK):
-            new = self._lists.next_job(job, survey.reading(was.id))
-            end = survey.published(new) if new and new.page not in seen else None
+            new = self._lists.next_job(paging.without_memory(job), survey.reading(was.id))
+            end = survey.first_published(new) if new and new.page not in seen else None
             if new is None or end is None:
-                return None
-            reading = survey.reading(end.id)
-            is_repeat = reading.paging and (
-                paging.is_repeat(new.trail, reading.paging) or end.fingerprint == was.fingerprint
-            )
-            if is_repeat or not survey.items_in(end.id, end.page_kind):
-                return was, end, new
+                # Numbered pages go on past any that has rows, unless those were a repeat.
+                return found if new and rules and rules.counts else None
+            found = was, end, new
+            if not survey.items_in(end.id, end.page_kind) or end.fingerprint == was.fingerprint:
+                return found
             job, was = new.as_job(job.id), end
             seen.add(job.page)
         return None

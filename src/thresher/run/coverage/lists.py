@@ -142,7 +142,8 @@ class Lists:
             if not job.trail.via:
                 family = (job.parent, job.page_kind)
                 children[family] = None if family in children else job.id
-                kind_of[job.id] = job.page_kind
+                if not numbering.has_page_number(visit.url):  # else its next would have one too
+                    kind_of[job.id] = job.page_kind
                 final = survey.final(visit)
                 reading = self._route(final)
                 new, is_numbered = (
@@ -162,8 +163,9 @@ class Lists:
                 taken.add(id)
             pages = self._without_a_dead_end(self._without_strays([*map(survey.by_id, chain)]))
             is_numbered = any(id in numbered for id in chain)
-            last = pages[-1]
-            if not (is_numbered or pages[2:] or self.items(last) or survey.published(last.job)):
+            first_path, last_path = (page.url.partition("?")[0] for page in (pages[0], pages[-1]))
+            is_known = self.items(pages[-1]) or survey.published(pages[-1].job)
+            if not (is_numbered or pages[2:] or first_path == last_path or is_known):
                 continue  # nothing shows that its one link is to a second page
             if pages[1:]:
                 yield PagedList(pages, None, is_numbered)
@@ -190,7 +192,7 @@ class Lists:
             first, second = (set(self.items(page)) for page in pages[:2])
             if not first:
                 del pages[0]
-            elif 2 * len(first & second) > len(first):
+            elif 2 * len(first & second) > len(first) and numbering.may_be_first(pages[1].url):
                 del pages[1]
             else:
                 break

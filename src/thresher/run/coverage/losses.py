@@ -1,7 +1,7 @@
 """The records that a run would remove, traced back to the pages of the run that led to them."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -10,6 +10,7 @@ from thresher.model.extraction import Link
 from thresher.model.job import Job, NewJob
 from thresher.publish.changes import stored_definition
 from thresher.run.coverage.survey import Item, Survey
+from thresher.run.planning import paging
 from thresher.store import runs, sources
 from thresher.store.pages import visits
 from thresher.store.pages.visits import Key, Published, Visit
@@ -43,7 +44,8 @@ class Former:
 
 
 class Losses:
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: Survey, ends: Iterable[Visit]) -> None:
+        """`ends` are the pages at which paging stopped, as it may at one that has not changed."""
         self._survey, conn, run = survey, survey.conn, survey.run
         self._source = source = survey.source
         self.may_remove = source.spec.mode == "snapshot" and run.options.covers_the_site
@@ -57,7 +59,7 @@ class Losses:
         self._placed: dict[bytes, Former] = {}
         self._found: set[Record] = set()
         self._selection = cache(self._selection_in)
-        self._trace()
+        self._trace(ends)
 
     def of(self, visit: Visit) -> list[Former]:
         """What its own page said, or the one that it redirected to."""
@@ -149,7 +151,7 @@ class Losses:
         then = stored_definition(self._survey.conn, self._source.name, stored.revision)
         return (then or self._source).selection(kind)
 
-    def _trace(self) -> None:
+    def _trace(self, ends: Iterable[Visit]) -> None:
         survey = self._survey
         unreached_too = self.may_remove and bool(self.records)
         changed = []
@@ -159,6 +161,9 @@ class Losses:
                 self._unreached[was.key].append(was)
             elif job_id and (was.id in self.records or self._is_of_interest(was)):
                 changed.append((was, job_id))
+        for end in ends if unreached_too else ():
+            if (same := survey.published(end.job)) and same.id == end.extraction_id:
+                changed.append((same, end.job.id))
         waiting: deque[Former] = deque()
         for was, job_id in changed:
             visit = survey.by_id(job_id)
@@ -200,6 +205,7 @@ class Losses:
         ):
             return
         reading = self._survey.reading(was.id)
+        job = paging.without_memory(job)
         is_redirect = reading.verdict == "redirect"
         onward = planner.redirect(job, reading) if is_redirect else planner.next_page(job, reading)
         found: list[tuple[Link | None, object]] = [(None, onward)]

@@ -27,6 +27,13 @@ def has_page_number(url: str) -> bool:
     return _PAGE_NUMBER.search(url) is not None
 
 
+def may_be_first(url: str) -> bool:
+    """Whether its number, if it has one, is one that a first page has."""
+    number = _split(url)[1]
+    others = _NUMBER.findall(url.removeprefix(urls.origin_of(url)))
+    return (int(others[-1]) if others else 0) <= 1 if number is None else number <= 1
+
+
 def _path(url: str) -> str:
     return re.sub(r"(/index)?(\.html?|\.php)?/?$", "", url.partition("?")[0])
 

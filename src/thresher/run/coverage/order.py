@@ -27,21 +27,33 @@ def without_promoted(pages: Pages) -> list[list[Hashable]]:
     if not again:
         return [list(page) for page in pages]
     everywhere = set(full[0]).intersection(*full[1:]) if len(full) > 2 else set()
-    ends = range(-_MOST_PROMOTED, _MOST_PROMOTED)
-    slots = {
-        at for at in ends if all(page[at] in again for page in full if -len(page) <= at < len(page))
-    }
+    if 2 * len(everywhere) > len(full[0]):  # whole pages repeat
+        return [list(page) for page in pages]
+    slots = _promoted_slots(full, again)
     # A row that merely sits where another page has it promoted is kept, as its own place.
     kept = [
         [x for at, x in enumerate(page) if not (x in everywhere or {at, at - len(page)} & slots)]
         for page in pages
     ]
-    if any(page and not rest for page, rest in zip(pages[:-2], kept, strict=False)):
-        return [list(page) for page in pages]  # whole pages repeat
     extra = len(kept[0]) - len(kept[1]) if len(full) > 2 else 0  # as a blog's sticky posts are
     if extra > 0 and len({len(page) for page in kept[1 : len(full) - 1]}) == 1:
         kept[0] = [x for at, x in enumerate(kept[0]) if at >= extra or x not in again]
     return kept
+
+
+def _promoted_slots(pages: Pages, again: set[Hashable]) -> set[int]:
+    """The places that hold the same row on every page or, if they are few, any that comes twice."""
+    held = {
+        at: {page[at] for page in pages if -len(page) <= at < len(page)}
+        for at in range(-_MOST_PROMOTED, _MOST_PROMOTED)
+        if sum(-len(page) <= at < len(page) for page in pages) > 1
+    }
+    rotating = {at for at, rows in held.items() if rows <= again}
+    pinned = {at for at in rotating if len(held[at]) == 1}
+    size = len(pages[0])
+    if len(pages) > 2 and 4 * len({at % size for at in rotating}) <= size:
+        return rotating
+    return pinned if 2 * len({at % size for at in pinned}) <= size else set()
 
 
 def shifts(pages: Pages) -> list[int]:
@@ -77,6 +89,7 @@ class Order:
 
     def __init__(self, pages: Pages) -> None:
         self.pages = without_promoted(pages)
+        self.last = max((at for at, page in enumerate(pages) if page), default=0)
         self._page_of = {item: at for at, page in enumerate(self.pages) for item in page}
 
     def places(
@@ -92,6 +105,11 @@ class Order:
                 place = self._between(previous, item) if waiting else None
                 yield from ((one, place) for one in waiting if place)
                 previous, waiting = item, []
+
+    def may_lie_past_the_end(self, before: Sequence[Hashable], lost: Collection[Hashable]) -> bool:
+        """Whether any lost item has no neighbour left, or only the list's last."""
+        places = (place for _, place in self.places(before, lost))
+        return any(not place.pages or self.last in place.edges for place in places)
 
     def _between(self, previous: Hashable, following: Hashable) -> Place:
         first, second = self._page_of.get(previous), self._page_of.get(following)

@@ -59,6 +59,7 @@ class PageChecks:
         for visit in owners:
             yield from self._still_shown(visit)
         for paged in self._lists.all:
+            yield from self._new_last_page(paged)
             if paged.rules or paged.is_numbered or is_chained(paged.pages):
                 yield from self._cut_among_whole_ones(paged)
                 yield from self._short_pages(paged)
@@ -74,8 +75,15 @@ class PageChecks:
     def _may_lack_a_cursor(self, visit: Visit, has_another: bool) -> bool:
         """Many an API leaves the cursor out of a last page, which may also be the first."""
         paged, lists = self._lists.of(visit), self._lists
-        if paged is None or lists.position(visit):
+        if paged is None:
             return True
+        if at := lists.position(visit):  # the path has worked, unless it has just been renamed
+            now, then = (
+                self._survey.document(one.extraction_id) for one in (visit, paged.pages[at - 1])
+            )
+            return not (
+                has_another and now and then and set(flaws.cursors(now)) - set(flaws.cursors(then))
+            )
         total = lists.total(paged, paged.first)
         if total is not None and visit.paging:
             return visit.paging.rows >= total
@@ -108,7 +116,29 @@ class PageChecks:
             gap = visit.as_gap(Cause.NOTHING)
         else:
             gap = self._another_page(visit) if loses else None
-        return None if gap is None or self._ends.is_the_end(visit) else gap
+        return None if gap is None or self._ends.is_the_end(visit, formers) else gap
+
+    def _new_last_page(self, paged: PagedList) -> Iterator[Found]:
+        """A cursor in its URL makes a page new each time, and a stand-in for it too."""
+        survey, losses, page = self._survey, self._losses, paged.pages[-1]
+        final = survey.final(page)
+        if not paged.pages[1:] or final.verdict not in ("ok", "gone") or survey.published(page.job):
+            return
+        behind = (one for other in paged.pages for one in losses.behind(other))
+        tail = [
+            one
+            for one in behind
+            if not one.is_reached and one.was.page_kind == page.job.page_kind
+            if self._lists.order(paged).may_lie_past_the_end(
+                survey.items_in(one.was.id, one.was.page_kind), losses.lost_items(one)
+            )
+        ]
+        if not tail or any(map(losses.is_edited, tail)) or self._ends.is_the_end(page, tail):
+            return
+        if not self._own_items(page, tail):
+            yield page, page.as_gap(Cause.GONE if final.verdict == "gone" else Cause.NOTHING)
+        elif gap := self._another_page(page):
+            yield page, gap
 
     def _gives_nothing(self, visit: Visit, formers: list[Former], had_items: bool) -> bool:
         final, source = self._survey.final(visit), self._survey.source
@@ -143,11 +173,16 @@ class PageChecks:
             is_own = any(one.was.page == final.job.page for one in self._losses.of(visit))
             return None if is_own else visit.as_gap(Cause.REDIRECTS, final.url)
         twin = visits.twin_of(survey.conn, survey.run.id, final) if final.fingerprint else None
-        was = twin and survey.published(twin.job)
-        were_alike = was and any(
-            one.was.fingerprint == was.fingerprint for one in self._losses.of(visit)
-        )
-        return visit.as_gap(Cause.REPEATS, twin.url) if twin and not were_alike else None
+        if twin is None:
+            return None
+        was = survey.published(twin.job)
+        if was and any(one.was.fingerprint == was.fingerprint for one in self._losses.of(visit)):
+            return None  # one page under two URLs
+        had = set(survey.items_in(was.id, was.page_kind)) if was else set()
+        is_later = (self._lists.position(twin) or 0) > (self._lists.position(visit) or 0)
+        if is_later and had.isdisjoint(survey.items(twin)):
+            return None  # it is the other that repeats this one, as past a list's end
+        return visit.as_gap(Cause.REPEATS, twin.url)
 
     def _cut(self, visit: Visit) -> Gap | None:
         if not (visit.flaw and visit.flaw.cause == Cause.CUT):

@@ -21,6 +21,10 @@ class Probes:
 
     def before_the_second_page(self) -> Iterator[tuple[Visit, Gap]]:
         """How a site counts is tried on the longest list of each kind, and holds for the rest."""
+        for paged in self._paged:  # a page 1 that had rows is known to be one
+            job = self._between(paged, 1) if paged.rules and paged.rules.step == 1 else None
+            if job and self._had_rows(job):
+                self._requests.add(job)
         open_ = [(one, job) for one in self._paged if (job := self._skipped(one))]
         open_.sort(key=lambda pair: pair[1].page_kind)
         for _, group in groupby(open_, lambda pair: pair[1].page_kind):
@@ -45,11 +49,16 @@ class Probes:
             or first.gap not in (None, Cause.IN_PART)
         ):
             return None
-        request = paging.skipped(first.job.request, said.rows, paged.rules)
-        if request is None or self._lists.has_its_total(paged):
+        job = self._between(paged, said.rows)
+        if job is None or self._lists.has_its_total(paged):
             return None
-        job = self._survey.planner.page_of_list(first.job, request)
-        return None if self._survey.visit(job) else job
+        is_known = paged.rules.step == 1 and self._had_rows(job)
+        return None if is_known or self._survey.visit(job) else job
+
+    def _between(self, paged: PagedList, rows: int) -> NewJob | None:
+        first = paged.first.job
+        request = paged.rules and paging.skipped(first.request, rows, paged.rules)
+        return self._survey.planner.page_of_list(first, request) if request else None
 
     def past_the_end(self) -> None:
         """An empty page is the end only if the one after it is empty too. That is tried once."""
@@ -59,13 +68,16 @@ class Probes:
             if not request or self._survey.items(last) or self._survey.is_unread(last):
                 continue
             job = self._survey.planner.page_of_list(last.job, request)
-            was = self._survey.published(job)
-            if was and was.rows and was.fingerprint and not lists.has_its_total(paged):
+            if self._had_rows(job) and not lists.has_its_total(paged):
                 self._requests.add(job)
             elif self._is_a_new_end(paged) or self._requests.taken(job, CHECK, last):
                 look = self._requests.look(job, CHECK, last)
                 if look and self._unseen(paged, self._survey.items(look)):
                     self._requests.add(job)
+
+    def _had_rows(self, job: NewJob) -> bool:
+        was = self._survey.published(job)
+        return bool(was and self._survey.items_in(was.id, was.page_kind))
 
     def _is_a_new_end(self, paged: PagedList) -> bool:
         *before, end = paged.pages

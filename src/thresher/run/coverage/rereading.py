@@ -190,8 +190,7 @@ class ListReview:
                 elif not any(one[item].is_within_a_page for one in places):
                     edges = places[-1][item].edges or {self._own_edge(former, orders[-1])}
                     unsure += [former for at in edges if self._has_slipped(at, sought)]
-            last = max((at for at, page in enumerate(orders[0].pages) if page), default=0)
-            if all(place.pages and last not in place.edges for place in places[0].values()):
+            if not orders[0].may_lie_past_the_end(before, lost[former]):
                 self.explained.add(former)
         gap = self._paged.first.as_gap(Cause.MOVING)
         if unsure and not is_believed(gap):
@@ -216,8 +215,7 @@ class ListReview:
     def _own_edge(self, former: Former, reading: Order) -> int:
         """Where a page's rows would have gone, when none of them is left to tell."""
         at = self._lists.position(former.owner) if former.is_reached else None
-        last = max((number for number, page in enumerate(reading.pages) if page), default=0)
-        return last if at is None else min(max(at - 1, 0), last)
+        return reading.last if at is None else min(max(at - 1, 0), reading.last)
 
     def _gap_near(self, place: Place, former: Former) -> Gap | None:
         pages = self._paged.pages

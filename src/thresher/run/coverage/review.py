@@ -12,7 +12,7 @@ from thresher.model.coverage import Cause, Coverage, Evidence, Gap
 from thresher.model.job import CHECK, NewJob
 from thresher.model.run import Run
 from thresher.run.coverage import appending, sampling
-from thresher.run.coverage.lists import Lists
+from thresher.run.coverage.lists import Lists, PagedList
 from thresher.run.coverage.losses import Former, Losses
 from thresher.run.coverage.page_checks import PageChecks
 from thresher.run.coverage.probes import Probes
@@ -75,7 +75,8 @@ class _Review:
         self._beliefs = survey.beliefs
         self._unusual = visits.unusual(survey.conn, survey.run.id)
         self.next_round = 1 + max((one.job.trail.again for one in self._unusual), default=0)
-        self._lists, self._losses = Lists(survey), Losses(survey)
+        self._lists = Lists(survey)
+        self._losses = Losses(survey, [one.pages[-1] for one in self._lists.all if one.rules])
         self._found = Coverage(survey.run.options)
         self._settled: dict[int, Evidence] = {}  # by job
 
@@ -83,12 +84,21 @@ class _Review:
         """It counts only if nothing has been asked for."""
         options, requests = self._survey.run.options, self._requests
         waiting = len(requests)
+        reviews = [
+            ListReview(self._survey, self._lists, self._losses, requests, one)
+            for one in self._lists.all
+        ]
+        for look in (look for one in reviews for look in one.fills()):
+            self._fill(look)
+        self._losses.settle()
+        if len(requests) > waiting:
+            return self._found
         self._ask_again_for_the_gone()
         for visit, gap in PageChecks(self._survey, self._lists, self._losses).gaps(self._unusual):
             self._doubt(visit, gap)
         appending.take_held_pages(self._survey, requests, self._found)
         if len(requests) == waiting and (options.covers_the_site or options.kind == "discover"):
-            self._review_lists()
+            self._review_lists(reviews)
         if not requests:
             self._gather()
         return self._found
@@ -131,7 +141,7 @@ class _Review:
                 ):
                     self._requests.again(visit)
 
-    def _review_lists(self) -> None:
+    def _review_lists(self, reviews: list[ListReview]) -> None:
         survey, requests, losses, found = self._survey, self._requests, self._losses, self._found
         probes, waiting = Probes(survey, self._lists, losses, requests), len(requests)
         steps = {visit.job.id: (visit, gap) for visit, gap in probes.before_the_second_page()}
@@ -140,16 +150,7 @@ class _Review:
         if len(requests) > waiting:
             return
         explained: set[Former] = set()
-        lists = [
-            (one, ListReview(survey, self._lists, losses, requests, one)) for one in self._lists.all
-        ]
-        for _, verdict in lists:
-            for look in verdict.fills():
-                self._fill(look)
-        losses.settle()
-        if len(requests) > waiting:
-            return
-        for paged, verdict in lists:
+        for paged, verdict in zip(self._lists.all, reviews, strict=True):
             verdict.review(partial(self._is_believed, paged.first))
             explained |= verdict.explained
             self._keep(verdict.doubted.items())
@@ -215,10 +216,19 @@ class _Review:
         for visit in self._unusual:
             if its_gap := gaps.get(visit.job.trail.recalled):
                 self._keep_recalled(visit, its_gap)
+        for paged in self._lists.all:
+            self._keep_the_old_end(paged, gaps)
         found.gaps += [*gaps.values(), *self._blind_spots()]
         found.removals = losses.evidence(self._settled)
         found.notes += appending.notes(survey, self._lists, losses)
         found.is_fresh = not any(one.first.outcome == "not_due" for one in self._lists.all)
+
+    def _keep_the_old_end(self, paged: PagedList, gaps: dict[int, Gap]) -> None:
+        """What stands in for a page may do so for the end too, and must not become its measure."""
+        gap = next((gaps[one.job.id] for one in paged.pages if one.job.id in gaps), None)
+        was = self._survey.first_published(paged.pages[-1].job) if gap else None
+        if gap and was and not self._lists.items(paged.pages[-1]):
+            self._found.doubted.setdefault(was.id, gap)
 
     def _keep_recalled(self, visit: Visit, gap: Gap) -> None:
         """A join's half row is old. A listing's old links are the only record of what lies on."""

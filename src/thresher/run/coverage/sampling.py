@@ -5,7 +5,7 @@ from thresher.model.ids import digest
 from thresher.model.job import CHECK, Outcome
 from thresher.run.coverage.requests import Requests
 from thresher.run.coverage.survey import Survey
-from thresher.source.levels import PAID
+from thresher.source.levels import FREE
 from thresher.store.database import now
 from thresher.store.pages import visits
 from thresher.store.pages.visits import Visit
@@ -63,7 +63,7 @@ class Sampling:
 
     def _was_paid_for(self, visit: Visit) -> bool:
         capture = visit.extraction_id and visits.capture_of(self._survey.conn, visit.extraction_id)
-        return bool(capture and capture.level in PAID)
+        return bool(capture and capture.level not in FREE)
 
     def _differ(self, visit: Visit, look: Visit) -> bool:
         if not (

@@ -67,8 +67,15 @@ class Survey:
 
     def published(self, job: NewJob) -> Published | None:
         """What this job's page said when it was last published."""
+        return next(iter(self._all_published(job)), None)
+
+    def first_published(self, job: NewJob) -> Published | None:
+        """What it said before any doubt that still lasts."""
+        return next(reversed(self._all_published(job)), None)
+
+    def _all_published(self, job: NewJob) -> list[Published]:
         found = visits.published(self.conn, self.run.source_id, job.page)
-        return next((one for one in found if one.key == visits.key_of(job)), None)
+        return [one for one in found if one.key == visits.key_of(job)]
 
     def paging_rules(self, kind: str) -> Paginate | None:
         return self.source.spec.pages[kind].paginate if kind in self.source.spec.pages else None

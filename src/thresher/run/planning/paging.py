@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from thresher.model.extraction import Paging
-from thresher.model.job import Trail
+from thresher.model.job import Job, Trail
 from thresher.model.request import Request
 from thresher.source.discovery import Paginate
 
@@ -40,6 +40,13 @@ def _first(rules: Paginate) -> object:
 def is_repeat(trail: Trail, paging: Paging) -> bool:
     """Whether a page has the rows of the first, or of the one before it."""
     return paging.rows > 0 and paging.fingerprint in trail.seen
+
+
+def without_memory(job: Job) -> Job:
+    """To turn the pages of another run, which this one's pages must not be taken to repeat."""
+    return msgspec.structs.replace(
+        job, trail=msgspec.structs.replace(job.trail, seen=(), recent=())
+    )
 
 
 def size_asked_for(request: Request) -> int:

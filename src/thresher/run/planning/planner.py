@@ -118,7 +118,8 @@ class Planner:
 
     def page_of_list(self, job: Job, request: Request) -> NewJob:
         """A later page of the same list, to which no page leads."""
-        trail = Trail(turned=job.trail.turned + 1, seen=job.trail.seen, size=job.trail.size)
+        was = job.trail
+        trail = Trail(turned=was.turned + 1, size=was.size, past_end=was.past_end, seen=was.seen)
         return self._job(request, job.page_kind, job.context, job, job.depth, trail)
 
     def redirect(self, job: Job, reading: Reading) -> NewJob | Skip:
