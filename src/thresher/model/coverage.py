@@ -59,12 +59,15 @@ class Rule(NamedTuple):
 
 _RULES = {
     Cause.FAILED: Rule("page", "the page failed", "See its dead letter"),
-    Cause.DISALLOWED: Rule("page", "the page is disallowed", "To drop its records, `deny` it"),
+    Cause.DISALLOWED: Rule(
+        "page", "the page is now disallowed", "See robots.txt, and `thresher hosts`", "if dismissed"
+    ),
     Cause.DETOUR: Rule(
         "page",
-        "the page redirects to one that was not read",
-        "To drop its records, `deny` it",
-        withholds=True,
+        "the page now redirects to one that is not read",
+        "If it has moved to another host, add that to `hosts`",
+        "if dismissed",
+        True,
     ),
     Cause.IN_PART: Rule("page", "the page was read only in part", "See its dead letter"),
     Cause.GONE: Rule(
@@ -199,7 +202,12 @@ class Gap(NamedTuple):
     page: bytes = b""
     job: int = 0
     detail: str = ""  # two runs read the same if this agrees
-    dismissed: bool = False  # a person has accepted it
+    is_failure: bool = False  # its page has a dead letter already
+    dismissed: bool = False  # a person has accepted that
+
+    @property
+    def has_its_own_letter(self) -> bool:
+        return bool(self.cause.rule.believed) and not self.is_failure
 
 
 @dataclass
@@ -224,12 +232,12 @@ class Coverage:
     @property
     def moves_the_watermark(self) -> bool:
         """Whether no row can have been missed. Rejected rows are archived, for a replay."""
-        harmless = (Cause.IN_PART, Cause.DISALLOWED, Cause.DETOUR)
-        missed = any(gap.cause not in harmless and not gap.dismissed for gap in self.gaps)
+        missed = any(gap.cause != Cause.IN_PART and not gap.dismissed for gap in self.gaps)
         return self.options.kind == "full" and self.is_fresh and not missed
 
     def status(self, open_letters: int) -> Status:
         """Of a run that has something to publish. A page that failed counts by its letter."""
-        rules = (gap.cause.rule for gap in self.gaps if not gap.dismissed)
-        fell_short = any(rule.believed or rule.covers == "site" for rule in rules)
+        fell_short = any(
+            gap.has_its_own_letter or gap.cause.rule.covers == "site" for gap in self.gaps
+        )
         return "partial" if fell_short or open_letters else "ok"

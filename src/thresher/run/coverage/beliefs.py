@@ -32,8 +32,9 @@ class Beliefs:
 
     def settled(self, visit: Visit, gap: Gap) -> Evidence | None:
         """Why the page is now taken at its word, if it is."""
-        letter = self.failure_of(visit) if visit.outcome == "failed" else self._own(visit, gap)
-        if letter is None or not gap.cause.rule.believed:
+        letter = self.failure_of(visit) if gap.is_failure else self._own(visit, gap)
+        is_refusal = gap.is_failure and gap.cause != Cause.GONE  # it says nothing of the records
+        if letter is None or is_refusal or not gap.cause.rule.believed:
             return None
         if letter.state != "open":
             return Evidence(letter.state)
@@ -68,9 +69,9 @@ def file_letters(
 ) -> None:
     """Open or renew the letter of each gap. A publication closes those of gaps that are over."""
     at, raised = now(conn), []
-    for gap in (*coverage.gaps, *coverage.believed):
-        visit = visits.by_id(conn, run.id, gap.job) if gap.cause.rule.believed else None
-        if visit and visit.outcome != "failed":  # a failure has its own
+    for gap in dict.fromkeys((*coverage.gaps, *coverage.believed)):
+        if gap.has_its_own_letter:
+            visit = visits.by_id(conn, run.id, gap.job)
             capture = visit.extraction_id and visits.capture_of(conn, visit.extraction_id)
             origin = (
                 capture.id if capture else None,
@@ -101,5 +102,6 @@ def _was_reviewed(conn: Connection, run: Run, coverage: Coverage, letter: Stored
     if coverage.is_complete:
         return True
     own = [one for one in visits.of_page(conn, run.id, letter.page) if one.extraction_id]
-    local = (one for one in Cause if one.rule.covers == "page" and one != Cause.UNLINKED)
+    wider = (Cause.UNLINKED, Cause.SHORT_PAGE)
+    local = (one for one in Cause if one.rule.covers == "page" and one not in wider)
     return any(letter.subject == _subject(visit, cause) for cause in local for visit in own)

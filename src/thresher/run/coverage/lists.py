@@ -1,15 +1,16 @@
 """A run's paged lists: each is the pages that `paginate`, or a link to the next, leads through."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
+from thresher.model.coverage import Cause
 from thresher.model.extraction import Reading
 from thresher.model.job import Job, NewJob, Skip
 from thresher.run.coverage import numbering
 from thresher.run.coverage.order import Order, count_distinct
-from thresher.run.coverage.survey import Item, Survey
+from thresher.run.coverage.survey import NO_ITEMS, Item, Survey
 from thresher.run.planning import paging
 from thresher.source.discovery import Paginate
 from thresher.store.pages import visits
@@ -25,6 +26,11 @@ class PagedList:
     @property
     def first(self) -> Visit:
         return self.pages[0]
+
+    @property
+    def is_broken(self) -> bool:
+        """Whether some page of it is unread or in doubt, so that it cannot be counted."""
+        return any(one.gap not in (None, Cause.IN_PART) or not one.outcome for one in self.pages)
 
 
 class Lists:
@@ -47,6 +53,8 @@ class Lists:
                 self._places[page.job.id] = paged_list, at
                 if final.job.parent == page.job.id and final.job.trail.via:
                     self._places[final.job.id] = paged_list, at
+        turning = (one for one in self.all if any(map(self.items, one.pages[1:])))
+        self.turning_kinds = {one.first.job.page_kind for one in turning}
         self.order = lru_cache(maxsize=2)(self._order)
 
     def of(self, visit: Visit) -> PagedList | None:
@@ -80,11 +88,11 @@ class Lists:
     def _order(self, paged: PagedList) -> Order:
         return Order([*map(self.items, paged.pages)])
 
-    def items(self, page: Visit) -> list[Item]:
+    def items(self, page: Visit) -> Sequence[Item]:
         """A page past the end has none, though it may show the first or the last again."""
         final = self._survey.final(page)
         is_repeat = final.paging and paging.is_repeat(page.job.trail, final.paging)
-        return [] if is_repeat else self._survey.items(page)
+        return NO_ITEMS if is_repeat else self._survey.items(page)
 
     def walk(self, first: Visit, rules: Paginate) -> list[Visit]:
         """The pages from this one on, as its own paging, or that of a look, led through them."""

@@ -58,7 +58,8 @@ class Losses:
         self._unreached: dict[Key, list[Published]] = defaultdict(list)
         self._placed: dict[bytes, Former] = {}
         self._found: set[Record] = set()
-        self._selection = cache(self._selection_in)
+        self._edited: set[bytes] = set()  # they need no tracing
+        self._was_edited = cache(self._has_other_rules)
         self._trace(ends)
 
     def of(self, visit: Visit) -> list[Former]:
@@ -83,7 +84,9 @@ class Losses:
         if not former.loses and self.may_remove:
             return {}
         table = survey.listed_table(kind)
-        lost: dict[Item, Link | None] = {id: None for name, id in former.records if name == table}
+        lost: dict[Item, Link | None] = {
+            hash(id): None for name, id in former.records if name == table
+        }
         if self.may_remove:
             links = [link for child, link in former.children if link and child.loses]
         else:  # a run of a few pages cannot tell what is out of reach
@@ -94,12 +97,22 @@ class Losses:
         listed = set(survey.items(former.owner)) if lost and former.is_reached else set()
         return {item: lost[item] for item in before if item in lost and item not in listed}
 
-    def is_edited(self, former: Former) -> bool:
+    def is_edited(self, was: Published) -> bool:
         """Whether it was the source that changed what such a page gives, and not the site."""
-        if former.was.id in self.in_doubt:  # the edit may be a mend that fell short
+        if was.id in self.in_doubt:  # the edit may be a mend that fell short
             return False
-        kind = former.was.page_kind
-        return self._selection(former.was.run_id, kind) != self._source.selection(kind)
+        return self._was_edited(was.run_id, was.page_kind)
+
+    def out_of_reach(self) -> list[bytes]:
+        """The extractions with lost records whose pages the run has not read."""
+        read = {
+            id for id, one in self._placed.items() if one.is_reached and one.owner.extraction_id
+        }
+        return [
+            id
+            for id in self.records
+            if self.may_remove and id not in read and id not in self._edited
+        ]
 
     def found_in(self, extraction_id: bytes) -> None:
         """A look has these records after all."""
@@ -122,7 +135,7 @@ class Losses:
         found: dict[Record, Evidence] = {}
         for id, records in self.records.items() if self.may_remove else ():
             former = self._placed.get(id)
-            why = Evidence.OUT_OF_REACH
+            why = Evidence.EDITED if id in self._edited else Evidence.OUT_OF_REACH
             if former:
                 gap = self.in_doubt.get(id)
                 owners = (
@@ -136,7 +149,7 @@ class Losses:
         return found
 
     def _evidence(self, former: Former) -> Evidence:
-        if self.is_edited(former) or any(map(self.is_edited, former.parents)):
+        if any(self.is_edited(one.was) for one in (former, *former.parents)):
             return Evidence.EDITED
         if not former.is_reached:
             is_listed = former.was.page_kind in self._source.list_kinds and former.job.trail.turned
@@ -144,12 +157,13 @@ class Losses:
         found = {"gone": Evidence.PAGE_GONE, "redirected": Evidence.PAGE_MOVED}
         return found.get(former.owner.outcome or "", Evidence.NOT_ON_PAGE)
 
-    def _selection_in(self, run_id: int, kind: str) -> object:
-        stored = runs.find(self._survey.conn, run_id)
-        if stored is None or stored.revision == self._source.revision:
-            return self._source.selection(kind)
-        then = stored_definition(self._survey.conn, self._source.name, stored.revision)
-        return (then or self._source).selection(kind)
+    def _has_other_rules(self, run_id: int, kind: str) -> bool:
+        source, conn = self._source, self._survey.conn
+        stored = runs.find(conn, run_id)
+        if stored is None or stored.revision == source.revision:
+            return False
+        then = stored_definition(conn, source.name, stored.revision)
+        return then is not None and then.selection(kind) != source.selection(kind)
 
     def _trace(self, ends: Iterable[Visit]) -> None:
         survey = self._survey
@@ -159,6 +173,8 @@ class Losses:
             leads_on = was.has_links or was.has_paging
             if job_id is None and unreached_too and (leads_on or was.id in self.records):
                 self._unreached[was.key].append(was)
+            elif job_id and not leads_on and was.rows == 1 and self.is_edited(was):
+                self._edited.add(was.id)
             elif job_id and (was.id in self.records or self._is_of_interest(was)):
                 changed.append((was, job_id))
         for end in ends if unreached_too else ():

@@ -1,6 +1,5 @@
 """What the order of a list says: which items repeat from page to page, and where one was lost."""
 
-from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -12,8 +11,12 @@ _MOST_PROMOTED = 12  # places at either end of a page
 def on_several(pages: Pages) -> set[Hashable]:
     if len(pages) < 2:
         return set()
-    counts = Counter(chain.from_iterable(map(set, pages)))
-    return {item for item, count in counts.items() if count > 1}
+    seen: set[Hashable] = set()
+    again: set[Hashable] = set()
+    for page in pages:
+        again |= seen.intersection(page)
+        seen.update(page)
+    return again
 
 
 def count_distinct(pages: Pages) -> int:
@@ -21,14 +24,14 @@ def count_distinct(pages: Pages) -> int:
     return len(set(chain.from_iterable(pages))) + sum(len(one) - len(set(one)) for one in pages)
 
 
-def without_promoted(pages: Pages) -> list[list[Hashable]]:
+def without_promoted(pages: Pages) -> Pages:
     """Without the rows that take no other's place: those pinned or promoted beside the list."""
     again, full = on_several(pages), [page for page in pages if page]
     if not again:
-        return [list(page) for page in pages]
+        return pages
     everywhere = set(full[0]).intersection(*full[1:]) if len(full) > 2 else set()
     if 2 * len(everywhere) > len(full[0]):  # whole pages repeat
-        return [list(page) for page in pages]
+        return pages
     slots = _promoted_slots(full, again)
     # A row that merely sits where another page has it promoted is kept, as its own place.
     kept = [
@@ -73,6 +76,12 @@ def are_all_shifts(pages: Pages) -> bool:
     )
 
 
+def is_only_growing(earlier: Pages, later: Pages) -> bool:
+    """Whether each reading repeats only rows that new ones pushed on, and not the same rows."""
+    are_shifts = are_all_shifts(earlier) and are_all_shifts(later)
+    return are_shifts and on_several(earlier).isdisjoint(on_several(later))
+
+
 class Place(NamedTuple):
     """Where a lost item would be now, by its neighbours of last time."""
 
@@ -82,6 +91,11 @@ class Place(NamedTuple):
     @property
     def is_within_a_page(self) -> bool:
         return bool(self.pages) and not self.edges
+
+    def near(self, count: int) -> list[int]:
+        """Of a list of that many pages, those on which it could be."""
+        near = self.pages | self.edges | {at + 1 for at in self.edges}
+        return sorted(at for at in near if at < count)
 
 
 class Order:

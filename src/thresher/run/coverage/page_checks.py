@@ -1,6 +1,6 @@
 """Whether a page that was read can be taken at its word, beside what it gave last time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 
@@ -25,6 +25,7 @@ from thresher.store.pages.visits import Visit
 Found = tuple[Visit, Gap]
 _BYTES_SEARCHED = 50_000_000  # for one page's lost rows, of which at least a few are sought
 _FEWEST_SOUGHT = 20
+_PAGES_COMPARED = 30
 _USUAL_SIZES = (10, 12, 15, 20, 24, 25, 30, 40, 50, 60, 100, 200, 250, 500, 1000)
 
 
@@ -89,8 +90,7 @@ class PageChecks:
             return visit.paging.rows >= total
         if has_another:
             return False
-        kind = visit.job.page_kind
-        has_worked = any(one.pages[1:] and one.first.job.page_kind == kind for one in lists.all)
+        has_worked = visit.job.page_kind in lists.turning_kinds
         had_one = (self._survey.reading(one.was.id).paging for one in self._losses.of(visit))
         return has_worked or any(one and one.next for one in had_one) or not looks_full(visit)
 
@@ -133,7 +133,11 @@ class PageChecks:
                 survey.items_in(one.was.id, one.was.page_kind), losses.lost_items(one)
             )
         ]
-        if not tail or any(map(losses.is_edited, tail)) or self._ends.is_the_end(page, tail):
+        if (
+            not tail
+            or any(losses.is_edited(one.was) for one in tail)
+            or self._ends.is_the_end(page, tail)
+        ):
             return
         if not self._own_items(page, tail):
             yield page, page.as_gap(Cause.GONE if final.verdict == "gone" else Cause.NOTHING)
@@ -150,13 +154,13 @@ class PageChecks:
             return not self._own_items(visit, formers)
         return not (final.extraction_id and self._survey.reading(final.extraction_id).links)
 
-    def _own_items(self, visit: Visit, formers: list[Former]) -> list[Item]:
+    def _own_items(self, visit: Visit, formers: list[Former]) -> Sequence[Item]:
         """None, if it has lost all but those that the site's template puts on every page."""
         survey, items = self._survey, self._survey.items(visit)
         lost = sum(len(self._losses.lost_items(one)) for one in formers)
         if not items or lost < max(len(items), 2) or survey.final(visit).job.id != visit.job.id:
             return items
-        pages = visits.of_kinds(survey.conn, survey.run.id, [visit.job.page_kind])
+        pages = visits.of_kinds(survey.conn, survey.run.id, [visit.job.page_kind], _PAGES_COMPARED)
         others = (set(survey.items(one)) for one in pages if one.job.page != visit.job.page)
         longer = list(islice((one for one in others if len(one) > len(items)), 5))
         is_template = len(longer) > 1 and all(one.issuperset(items) for one in longer)
@@ -172,7 +176,7 @@ class PageChecks:
         ):
             is_own = any(one.was.page == final.job.page for one in self._losses.of(visit))
             return None if is_own else visit.as_gap(Cause.REDIRECTS, final.url)
-        twin = visits.twin_of(survey.conn, survey.run.id, final) if final.fingerprint else None
+        twin = survey.twin_of(final)
         if twin is None:
             return None
         was = survey.published(twin.job)
@@ -233,14 +237,18 @@ class PageChecks:
             lost, fewer = self._losses.lost_items(former), len(before) - size
             is_the_end = all(item in lost for item in before[-2:])
             if min(fewer, len(lost)) > 1 and (3 * fewer >= len(before) or is_the_end):
-                return not self._losses.is_edited(former)
+                return not self._losses.is_edited(former.was)
         return False
 
     def _still_shown(self, owner: Visit) -> Iterator[Found]:
         paged, kind = self._lists.of(owner), owner.job.page_kind
         formers = {*self._losses.of(owner), *self._losses.behind(owner)}
         for former in sorted(formers, key=lambda one: one.was.id):
-            if former.was.page_kind != kind or kind in INDEXES or self._losses.is_edited(former):
+            if (
+                former.was.page_kind != kind
+                or kind in INDEXES
+                or self._losses.is_edited(former.was)
+            ):
                 continue
             lost = self._losses.lost_items(former) if self._survey.is_listing(owner) else {}
             if not (lost or former.records):
@@ -249,13 +257,8 @@ class PageChecks:
             if paged and lost:
                 before = self._survey.items_in(former.was.id, kind)
                 places = self._lists.order(paged).places(before, lost)
-                near = {at + side for _, one in places for at in one.edges for side in (0, 1)}
-                near |= {
-                    at
-                    for _, one in self._lists.order(paged).places(before, lost)
-                    for at in one.pages
-                }
-                pages += [paged.pages[at] for at in sorted(near) if at < len(paged.pages)]
+                near = {at for _, place in places for at in place.near(len(paged.pages))}
+                pages += [paged.pages[at] for at in sorted(near)]
             for page in {one.job.id: one for one in pages}.values():
                 if shown := self._shown_on(page, former, [one for one in lost.values() if one]):
                     yield page, page.as_gap(Cause.STILL_SHOWN, shown)

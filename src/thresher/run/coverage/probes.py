@@ -1,6 +1,6 @@
 """Ask for pages that paging passed over, or that are no longer linked, in case they have rows."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 
 from thresher.model.coverage import Cause, Gap
@@ -82,18 +82,19 @@ class Probes:
     def _is_a_new_end(self, paged: PagedList) -> bool:
         *before, end = paged.pages
         sizes = [len(self._lists.items(page)) for page in before]
-        is_after_a_full_page = len(sizes) > 1 and sizes[-1] >= max(sizes) > 1
+        is_full = len(sizes) > 1 or any(map(looks_full, before))
+        is_after_a_full_page = is_full and sizes[-1] >= max(sizes) > 1
         is_known = self._survey.published(end.job) and not self._losses.of(end)
         return is_after_a_full_page and not is_known and not self._lists.has_its_total(paged)
 
-    def _unseen(self, paged: PagedList, items: list[Item]) -> bool:
+    def _unseen(self, paged: PagedList, items: Sequence[Item]) -> bool:
         return bool(set(items).difference(*map(self._lists.items, paged.pages)))
 
     def no_longer_linked(self, owner: Visit, explained: Collection[Former]) -> Gap | None:
         """A page that its own led to, and that still has what the run saw nowhere else."""
         survey, losses = self._survey, self._losses
         behind = [one for one in losses.behind(owner) if not one.is_reached]
-        if any(map(losses.is_edited, losses.of(owner))) or not behind:
+        if any(losses.is_edited(one.was) for one in losses.of(owner)) or not behind:
             return None
         listings = [
             one for one in behind if survey.is_listing(one) and one.job.page == one.was.page
@@ -127,13 +128,22 @@ class Probes:
             return None
         return owner.as_gap(Cause.GONE if final.verdict == "gone" else Cause.NOTHING)
 
+    def as_a_member(self, owners: list[Visit]) -> None:
+        """A site may show a guest fewer rows, with no sign. The last page to lose any tells."""
+        survey, losses, login = self._survey, self._losses, self._survey.source.spec.login
+        read = [one for one in owners if one.verdict == "ok" and not one.job.trail.again]
+        if not login or login.success or not read:
+            return
+        last = max(read, key=lambda one: one.job.id)
+        look = self._requests.look(last.job, CHECK, last, signed_in=True)
+        formers = [former for one in owners for former in losses.behind(one)]
+        if look and any(set(survey.items(look)) & losses.lost_items(one).keys() for one in formers):
+            for visit in read:
+                self._requests.again(visit)
+
     def notes(self) -> Iterator[str]:
         """Of a kind of page whose every list gives its full first page again as the second."""
-        turning = {
-            one.first.job.page_kind
-            for one in self._paged
-            if any(map(self._lists.items, one.pages[1:]))
-        }
+        turning = set(self._lists.turning_kinds)
         for paged in self._paged:
             first, rules = paged.first, paged.rules
             is_repeated = paged.pages[1:] and self._survey.items(paged.pages[1])

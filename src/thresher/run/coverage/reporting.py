@@ -60,9 +60,7 @@ def describe(
         or (gap.cause, gap.page) in rows
     ]
     summary.gaps = sorted(told, key=lambda one: -one.rows)[:GAPS_SHOWN]
-    failed = {gap.job for gap in coverage.gaps if gap.cause == Cause.GONE}
-    failed = {id for id in failed if visits.by_id(conn, run.id, id).outcome == "failed"}
-    lettered = [gap for gap in coverage.gaps if gap.cause.rule.believed and gap.job not in failed]
+    lettered = [gap for gap in coverage.gaps if gap.has_its_own_letter]
     summary.dead_letters += len(lettered)
     summary.reasons |= Counter(gap.cause.rule.reason for gap in lettered)
     summary.notes += [*_limits(source, run, coverage, summary), *coverage.notes]

@@ -30,6 +30,8 @@ class Requests:
 
     def taken(self, job: NewJob, number: int, parent: Visit) -> Visit | None:
         """That look at a page, if the run has been given it."""
+        if not self.looks:
+            return None
         return self.looks.get(visits.key_of(self._survey.planner.look_at(job, number, parent.job)))
 
     def look(

@@ -1,7 +1,8 @@
 """What a run read, and what was published before it, as the review's checks see them."""
 
-from collections.abc import Callable
-from functools import lru_cache
+from array import array
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache, partial
 from typing import Protocol
 
 from sqlalchemy import Connection
@@ -22,8 +23,10 @@ from thresher.source.source import Source
 from thresher.store.pages import visits
 from thresher.store.pages.visits import Published, Visit
 
-# What a listing lists: the id of a record, or the URL of a page that is no listing.
-Item = bytes | str
+# What a listing lists: the id of a record, or the URL of a page that is no listing. Each is hashed,
+# so that all of a large run's fit in memory.
+Item = int
+NO_ITEMS: Sequence[Item] = array("q")
 _MOST_HOPS = 20
 
 
@@ -45,8 +48,9 @@ class Survey:
         self.planner, self.beliefs = Planner(source, run), Beliefs(conn, source, run)
         self._archive, self._keep_alive = archive, keep_alive
         self.reading = lru_cache(maxsize=64)(self._reading)
-        self.items_in = lru_cache(maxsize=256)(self._items_in)
+        self.items_in = cache(self._packed_items)
         self.document = lru_cache(maxsize=4)(self._document)
+        self._alike = cache(partial(visits.alike, conn, run.id))
         self._kind_for = lru_cache(maxsize=10_000)(self.planner.kind_for)
         self._tables = {name: _listed_table(source, name) for name in source.spec.pages}
 
@@ -103,27 +107,36 @@ class Survey:
         is_withheld = any(one.gap and one.gap.rule.withholds for one in (visit, final))
         return is_withheld or final.extraction_id is None
 
-    def items(self, visit: Visit) -> list[Item]:
+    def items(self, visit: Visit) -> Sequence[Item]:
         """What its page lists, in order."""
         final = self.final(visit)
         if final.extraction_id is None or self.is_unread(visit):
-            return []
+            return NO_ITEMS
         return self.items_in(final.extraction_id, final.job.page_kind)
 
     def item_of(self, link: Link) -> Item:
         join = Context.decode(link.context).join
         if join and all(name in join.row for name in join.key):
-            return record_id(key_of([join.row[name] for name in join.key]))
-        return urls.without_session(link.url)
+            return hash(record_id(key_of([join.row[name] for name in join.key])))
+        return hash(urls.without_session(link.url))
 
     def kind_of(self, link: Link) -> str | None:
         return link.kind or self._kind_for(link.url)
 
-    def _items_in(self, id: bytes, kind: str) -> list[Item]:
+    def twin_of(self, visit: Visit) -> Visit | None:
+        """Another page that says just the same."""
+        ids = self._alike().get(visit.fingerprint or b"", ())
+        found = (self.by_id(id) for id in ids)
+        return next((one for one in found if one.job.page != visit.job.page), None)
+
+    def _packed_items(self, id: bytes, kind: str) -> Sequence[Item]:
+        return array("q", self._items(id, kind))
+
+    def _items(self, id: bytes, kind: str) -> list[Item]:
         self._keep_alive()
         if table := self.listed_table(kind):
             ids = visits.record_ids(self.conn, id, table)
-            found: list[Item] = [one or id + b"%d" % at for at, one in enumerate(ids)]
+            found: list[Item] = [hash(one or (id, at)) for at, one in enumerate(ids)]
             if any(record.join for record in self.source.spec.pages[kind].record):
                 found += map(self.item_of, _joins(self.reading(id), table))
             return found

@@ -114,8 +114,10 @@ def _visit(row: Any) -> Visit:
     )
 
 
-def _where(conn: Connection, run_id: int, *conditions: Any) -> Iterator[Visit]:
-    query = _VISITS.where(*conditions).order_by(jobs.c.id).params(run=run_id)
+def _where(
+    conn: Connection, run_id: int, *conditions: Any, most: int | None = None
+) -> Iterator[Visit]:
+    query = _VISITS.where(*conditions).order_by(jobs.c.id).limit(most).params(run=run_id)
     return map(_visit, stream(conn, query))
 
 
@@ -133,8 +135,12 @@ def of_page(conn: Connection, run_id: int, page: bytes) -> list[Visit]:
     return list(_where(conn, run_id, jobs.c.page == page, NO_LOOK))
 
 
-def of_kinds(conn: Connection, run_id: int, kinds: Collection[str]) -> Iterator[Visit]:
-    return _where(conn, run_id, jobs.c.page_kind.in_(kinds), NO_LOOK)
+def of_kinds(
+    conn: Connection, run_id: int, kinds: Collection[str], most: int | None = None
+) -> Iterator[Visit]:
+    return (
+        _where(conn, run_id, jobs.c.page_kind.in_(kinds), NO_LOOK, most=most) if kinds else iter(())
+    )
 
 
 def that_read(conn: Connection, run_id: int, extraction_id: bytes) -> Visit:
@@ -162,11 +168,13 @@ def first_pending(conn: Connection, run_id: int) -> Visit | None:
     return _visit(row) if row else None
 
 
-def twin_of(conn: Connection, run_id: int, visit: Visit) -> Visit | None:
-    """Another page that says just the same."""
-    same = (extractions.c.fingerprint == visit.fingerprint, jobs.c.page != visit.job.page, NO_LOOK)
-    row = conn.execute(_VISITS.where(*same).order_by(jobs.c.id).limit(1), {"run": run_id}).first()
-    return _visit(row) if row else None
+def alike(conn: Connection, run_id: int) -> dict[bytes, tuple[int, int]]:
+    """For each fingerprint that several pages have, the first and the last of their jobs."""
+    query = select(extractions.c.fingerprint, func.min(jobs.c.id), func.max(jobs.c.id))
+    query = query.join_from(jobs, extractions, extractions.c.id == jobs.c.extraction_id)
+    query = query.where(jobs.c.run_id == run_id, NO_LOOK, extractions.c.fingerprint.is_not(None))
+    shared = query.group_by(extractions.c.fingerprint).having(func.count() > 1)
+    return {fingerprint: (first, last) for fingerprint, first, last in conn.execute(shared)}
 
 
 def spared_hosts(conn: Connection, run_id: int, outcome: Outcome) -> list[str]:

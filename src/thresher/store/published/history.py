@@ -26,6 +26,7 @@ from thresher.model.coverage import WITHHOLDING, Cause, Coverage
 from thresher.model.run import Run
 from thresher.model.table import Table
 from thresher.store.database import execute_many, insert_new, now, stream
+from thresher.store.runs import is_of_kind
 from thresher.store.schema import (
     NO_LOOK,
     doubts,
@@ -144,9 +145,9 @@ def adopt_pages(
     if appends or not coverage.is_complete:
         was_read = jobs.c.outcome.is_not(None) & jobs.c.gap.is_distinct_from(Cause.PENDING)
         replaced &= exists().where(*same_page, same_job, was_read)
-    if not (appends or coverage.is_complete):
-        # The next complete run must still see what a listing gave and led to in the last one.
-        is_recent = old.c.since > _last_complete(conn, run.source_id)
+    if not (appends or run.options.covers_the_site):
+        # The next full run must still see what a listing gave and led to in the last one.
+        is_recent = old.c.since > _last_full(conn, run.source_id)
         replaced &= is_recent | old.c.page_kind.not_in(listings)
     # A held run may be published after smaller, later ones, whose pages then stand.
     later = conn.scalar(
@@ -183,10 +184,11 @@ def adopt_pages(
             conn.execute(adopt)
 
 
-def _last_complete(conn: Connection, source_id: int) -> int:
-    """The newest publication of a run that reached all that there was."""
+def _last_full(conn: Connection, source_id: int) -> int:
+    """The newest publication of a full run or a replay."""
     query = select(func.max(publications.c.id)).join(runs, runs.c.id == publications.c.run_id)
-    return conn.scalar(query.where(publications.c.source_id == source_id, runs.c.complete)) or 0
+    is_small = is_of_kind("limit", "url", "retry", "discover")
+    return conn.scalar(query.where(publications.c.source_id == source_id, ~is_small)) or 0
 
 
 def _superseded(page: Any) -> Any:

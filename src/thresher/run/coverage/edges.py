@@ -1,0 +1,114 @@
+"""Whether the rows that a list has lost are gone, or slipped past while it was read.
+
+One that is missing from between two neighbours on one page has gone. One at a page's edge may
+have moved to the page that had been read already, so that page is looked at again.
+"""
+
+from thresher.model.coverage import Cause, Gap
+from thresher.model.job import CHECK
+from thresher.run.coverage import order
+from thresher.run.coverage.lists import Lists, is_chained
+from thresher.run.coverage.losses import Former, Losses
+from thresher.run.coverage.order import Order, Place
+from thresher.run.coverage.requests import Requests
+from thresher.run.coverage.rereading import Readings
+from thresher.run.coverage.survey import Survey
+from thresher.store.pages import visits
+from thresher.store.pages.visits import Visit
+
+_LARGE_LIST = 0.25  # of the run's pages, so that few lists are
+
+
+class Edges:
+    def __init__(
+        self, survey: Survey, lists: Lists, losses: Losses, requests: Requests, readings: Readings
+    ) -> None:
+        self._survey, self._lists, self._requests = survey, lists, requests
+        self._readings, self._paged = readings, readings.paged
+        self._lost = {
+            former: losses.lost_items(former)
+            for page in self._paged.pages
+            for former in ([] if page.gap else losses.behind(page))
+            if former.was.page_kind == page.job.page_kind and not losses.is_edited(former.was)
+        }
+        self._sought = {item for items in self._lost.values() for item in items}
+        self.doubted: dict[Former, Gap] = {}  # with the gap of a page, or else the list's own
+        self.within: set[Former] = set()  # all their lost rows lay before the list's end
+
+    def weigh(self) -> None:
+        if not self._sought:
+            return
+        readings, moving = self._readings, self._paged.first.as_gap(Cause.MOVING)
+        again = [Order(readings.pages(one)) for one in readings.all[1:]]
+        orders = [self._lists.order(self._paged), *again]
+        gap = _first_gap(self._paged.pages) if self._paged.is_broken else None
+        if gap and order.on_several(orders[0].pages):  # it moved, and cannot be read whole
+            self.doubted = dict.fromkeys(self._lost, gap)
+        elif not again and self._may_have_jumped() and self._has_moved_at(0):
+            self.doubted = dict.fromkeys(self._lost, moving)
+        for former, lost in self._lost.items():
+            before = self._survey.items_in(former.was.id, former.was.page_kind)
+            places = [dict(one.places(before, lost)) for one in orders]
+            for item, place in places[0].items():
+                if gap := self._gap_near(place):
+                    self.doubted[former] = gap
+                elif not any(one[item].is_within_a_page for one in places):
+                    edges = places[-1][item].edges or {self._own_edge(former, orders[-1])}
+                    if sum(map(self._has_slipped, edges)):
+                        self.doubted.setdefault(former, moving)
+            if not orders[0].may_lie_past_the_end(before, lost):
+                self.within.add(former)
+
+    def _may_have_jumped(self) -> bool:
+        """Whether to check the first page, to which a row that is edited may jump.
+
+        Among numbered pages that also pushes rows over their edges, so small lists are spared it.
+        """
+        paged, survey = self._paged, self._survey
+        pages = self._readings.pages(paged.pages)
+        is_large = len(pages) >= _LARGE_LIST * visits.count(survey.conn, survey.run.id)
+        has_cursors = paged.rules is not None and not paged.rules.counts
+        return any(pages[1:]) and (is_large or has_cursors or any(order.shifts(pages)))
+
+    def _own_edge(self, former: Former, reading: Order) -> int:
+        """Where a page's rows would have gone, when none of them is left to tell."""
+        at = self._lists.position(former.owner) if former.is_reached else None
+        return reading.last if at is None else min(max(at - 1, 0), reading.last)
+
+    def _gap_near(self, place: Place) -> Gap | None:
+        pages = self._paged.pages
+        return _first_gap([pages[at] for at in place.near(len(pages))] or pages)
+
+    def _has_slipped(self, at: int) -> bool:
+        """Whether a row may have crossed the edge after this page between their two readings."""
+        readings = self._readings
+        pair = readings.all[-1][at : at + 2]
+        if len(pair) < 2:
+            return False
+        if readings.all[1:]:
+            earlier, later = (readings.pages(one[at : at + 1]) for one in readings.all[-2:])
+            is_steady = earlier == later and not any(map(self._survey.is_unread, pair))
+            if not is_steady:
+                readings.ask_for_another()
+            return not is_steady
+        is_in_turn = is_chained(pair) and not pair[0].job.trail.again
+        both = not is_in_turn or pair[1].outcome == "not_due"
+        return sum(map(self._has_moved_at, (at, at + 1) if both else (at,))) > 0
+
+    def _has_moved_at(self, at: int) -> bool:
+        """Look at one page again. Until that look has been taken, it may have."""
+        page = self._paged.pages[at]
+        look = self._requests.look(page.job, CHECK, page)
+        if look is None:
+            return True
+        before, now = set(self._lists.items(page)), set(self._lists.items(look))
+        is_alike = self._sought.isdisjoint(now) and 2 * len(before & now) >= len(before)
+        if is_alike and not self._survey.is_unread(look):
+            return False
+        self._readings.ask_for_another()
+        return True
+
+
+def _first_gap(pages: list[Visit]) -> Gap | None:
+    unread = (page for page in pages if page.gap or not page.outcome)
+    return next((page.as_gap(page.gap or Cause.PENDING) for page in unread), None)
