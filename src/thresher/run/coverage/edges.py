@@ -33,7 +33,7 @@ class Edges:
         }
         self._sought = {item for items in self._lost.values() for item in items}
         self.doubted: dict[Former, Gap] = {}  # with the gap of a page, or else the list's own
-        self.within: set[Former] = set()  # all their lost rows lay before the list's end
+        self.within: set[Former] = set()  # its own pages, whose lost rows lay before its end
 
     def weigh(self) -> None:
         if not self._sought:
@@ -56,7 +56,8 @@ class Edges:
                     edges = places[-1][item].edges or {self._own_edge(former, orders[-1])}
                     if sum(map(self._has_slipped, edges)):
                         self.doubted.setdefault(former, moving)
-            if not orders[0].may_lie_past_the_end(before, lost):
+            is_own = self._lists.is_of(self._paged, former.job)
+            if is_own and not orders[0].may_lie_past_the_end(before, lost):
                 self.within.add(former)
 
     def _may_have_jumped(self) -> bool:

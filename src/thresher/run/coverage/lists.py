@@ -63,6 +63,13 @@ class Lists:
     def position(self, visit: Visit) -> int | None:
         return self._places[visit.job.id][1] if visit.job.id in self._places else None
 
+    def is_of(self, paged: PagedList, job: Job) -> bool:
+        """Whether a page that the run did not come to was one of this list's."""
+        is_turned = (
+            paged.rules is not None and job.trail.turned > 0 and job.depth == paged.first.job.depth
+        )
+        return is_turned or numbering.is_a_later_page(job.request.url, paged.first.url)
+
     def total(self, paged: PagedList, first: Visit) -> int | None:
         """As the first page of one of its readings gives it, if the list was begun at its start."""
         said, job = self._survey.final(first).paging, first.job
@@ -163,6 +170,8 @@ class Lists:
         for id, kind in kind_of.items():
             if id not in after and (child := children.get((id, kind))):
                 after[id] = child
+        # A page that begins a numbered list of its own follows no category, nor a menu.
+        after = {id: to for id, to in after.items() if id in numbered or to not in numbered}
         later, taken = set(after.values()), set[int]()
         for first in sorted(after.keys() - later):
             chain = [first]
@@ -170,7 +179,7 @@ class Lists:
                 chain.append(id)
                 taken.add(id)
             pages = self._without_a_dead_end(self._without_strays([*map(survey.by_id, chain)]))
-            is_numbered = any(id in numbered for id in chain)
+            is_numbered = first in numbered
             first_path, last_path = (page.url.partition("?")[0] for page in (pages[0], pages[-1]))
             is_known = self.items(pages[-1]) or survey.published(pages[-1].job)
             if not (is_numbered or pages[2:] or first_path == last_path or is_known):

@@ -11,7 +11,7 @@ from thresher.model.job import Job, NewJob
 from thresher.publish.changes import stored_definition
 from thresher.run.coverage.survey import Item, Survey
 from thresher.run.planning import paging
-from thresher.store import runs, sources
+from thresher.store import runs
 from thresher.store.pages import visits
 from thresher.store.pages.visits import Key, Published, Visit
 from thresher.store.published import doubts
@@ -49,7 +49,7 @@ class Losses:
         self._survey, conn, run = survey, survey.conn, survey.run
         self._source = source = survey.source
         self.may_remove = source.spec.mode == "snapshot" and run.options.covers_the_site
-        self.in_doubt = doubts.of_publication(conn, sources.by_id(conn, run.source_id).publication)
+        self.in_doubt = doubts.of_publication(conn, survey.publication)
         self.records: dict[bytes, set[Record]] = defaultdict(set)  # by extraction
         if source.spec.mode == "snapshot":
             for id, table, record in visits.lost_records(conn, run, unreached_too=self.may_remove):
@@ -181,7 +181,7 @@ class Losses:
             if (same := survey.published(end.job)) and same.id == end.extraction_id:
                 changed.append((same, end.job.id))
         waiting: deque[Former] = deque()
-        for was, job_id in changed:
+        for was, job_id in sorted(changed, key=lambda one: one[1]):
             visit = survey.by_id(job_id)
             waiting.append(self._place(was, visit.job, visit, is_reached=True))
             self._by_job[job_id].append(waiting[-1])

@@ -38,6 +38,16 @@ def _path(url: str) -> str:
     return re.sub(r"(/index)?(\.html?|\.php)?/?$", "", url.partition("?")[0])
 
 
+def is_a_later_page(url: str, first: str) -> bool:
+    """Whether it is that first page's URL, with a number or a cursor added."""
+    (rest, _), (own, _) = _split(url), _split(first)
+    return _path(rest) == _path(own) and _query(own) <= _query(rest)
+
+
+def _query(url: str) -> set[str]:
+    return set(url.partition("?")[2].split("&")) - {""}
+
+
 def next_by_page_number(url: str, links: Iterable[str]) -> str | None:
     """Such as ?page=3 after ?page=2, or /page/2/ after a first page that has no number."""
     rest, number = _split(url)
@@ -46,11 +56,10 @@ def next_by_page_number(url: str, links: Iterable[str]) -> str | None:
         later = [(n, link) for link, other, n in numbered if other == rest and n and n > number]
         return min(later)[1] if later else None
     folder = url.partition("?")[0].rpartition("/")[0]
-    query = set(rest.partition("?")[2].split("&")) - {""}
     second = [
         (len(other), n, link)
         for link, other, n in numbered
-        if n and query <= set(other.partition("?")[2].split("&"))
+        if n and _query(rest) <= _query(other)
         if _path(other) == _path(rest) or (n == 2 and link.startswith(folder))
     ]
     return min(second)[2] if second else None

@@ -128,7 +128,7 @@ class PageChecks:
         tail = [
             one
             for one in behind
-            if not one.is_reached and one.was.page_kind == page.job.page_kind
+            if not one.is_reached and self._lists.is_of(paged, one.job)
             if self._lists.order(paged).may_lie_past_the_end(
                 survey.items_in(one.was.id, one.was.page_kind), losses.lost_items(one)
             )

@@ -208,6 +208,9 @@ class _Review:
         survey = self._survey
         if visit.gap or visit.job.trail.past_end:
             return False
-        if survey.source.spec.login and survey.published(visit.job) is None:
+        is_new = survey.published(visit.job) is None
+        if is_new and survey.source.spec.login:
             return True
-        return not survey.is_listing(visit) and any(one.records for one in self._losses.of(visit))
+        had_records = any(one.records for one in self._losses.of(visit))
+        # A first run meets all of a site's dead links, and asks for none twice.
+        return not survey.is_listing(visit) and (had_records or (is_new and survey.publication > 0))

@@ -20,6 +20,7 @@ from thresher.run.coverage.beliefs import Beliefs
 from thresher.run.planning.planner import Planner
 from thresher.source.discovery import Paginate
 from thresher.source.source import Source
+from thresher.store import sources
 from thresher.store.pages import visits
 from thresher.store.pages.visits import Published, Visit
 
@@ -46,6 +47,7 @@ class Survey:
     ) -> None:
         self.conn, self.source, self.run = conn, source, run
         self.planner, self.beliefs = Planner(source, run), Beliefs(conn, source, run)
+        self.publication = sources.by_id(conn, run.source_id).publication
         self._archive, self._keep_alive = archive, keep_alive
         self.reading = lru_cache(maxsize=64)(self._reading)
         self.items_in = cache(self._packed_items)
