@@ -1,6 +1,6 @@
 """Redesign sites, repair their sources, and count the repairs that are exact, declined and wrong.
 
-Each case is a published run, a redesign, a held run, `thresher.repair` and a replay or a run.
+Each case is a published run, a redesign, a broken run, `thresher.repair` and a replay or a run.
 Exits 1 if any repair is wrong. The sites and the kinds of redesign are in bench/mending/.
 """
 

@@ -26,7 +26,7 @@ class Player:
         self._serve(case.pages)
         summary = self._run()
         if not summary.may_need_repair:
-            return Verdict("unnoticed")  # by the checks, so there is no held run to repair from
+            return Verdict("unnoticed")  # by the checks and by coverage
         changes, unmended = [], set()
         for _ in range(_ROUNDS):
             found = thresher.repair(self._file, write=True, home=self._home)
@@ -42,7 +42,7 @@ class Player:
                 summary = self._run()
             else:
                 summary = thresher.replay(self._file, home=self._home)
-            if summary.published:
+            if summary.published and not summary.may_need_repair:
                 break
         if not summary.published:
             return Verdict("wrong" if changes else "declined", "it is never published")

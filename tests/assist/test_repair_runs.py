@@ -44,18 +44,26 @@ def test_the_commands_lead_from_a_held_run_to_a_published_one(project, site, pub
     assert len(site.seen) == asked
 
 
-def test_a_broken_link_needs_a_run_and_a_second_repair_goes_on(
+def test_a_broken_link_is_repaired_together_with_what_lay_behind_it(
     each_back_end, project, site, published
 ):
     stock(site, link="tile", price="cost", prices=PRICES)
-    assert thresher.run("shop").status == "failed"
-    first = thresher.repair("shop", write=True)
-    assert ([one.set for one in first.changes], first.needs_run) == ([{"css": "a.tile"}], True)
     assert thresher.run("shop").held
-    second = thresher.repair("shop", write=True)
-    assert ([one.name for one in second.changes], second.needs_run) == (["price"], False)
-    assert thresher.replay("shop").published
+    found = thresher.repair("shop", write=True)
+    assert [one.set for one in found.changes] == [{"css": ".cost"}, {"css": "a.tile"}]
+    assert not found.needs_run
+    assert thresher.replay("shop").status == "ok"
     assert project.prices() == PRICES
+
+
+def test_a_broken_link_needs_a_run_where_it_hid_a_new_page(each_back_end, project, site, published):
+    stock(site, link="tile")
+    site["/"] = "".join(f'<a class="tile" href="/p/{n}">S{n}</a>' for n in (*NUMBERS, 25))
+    site["/p/25"] = '<h1>S25</h1><p class="price">25.50</p>'
+    assert thresher.run("shop").published
+    assert thresher.repair("shop", write=True).needs_run
+    assert thresher.run("shop").status == "ok"
+    assert len(project.prices()) == 25
 
 
 def test_a_field_that_is_gone_leaves_the_file_alone(project, site, published):

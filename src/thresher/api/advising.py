@@ -1,14 +1,25 @@
-"""The proposal that goes with a held run's alert, which matters more and waits little for it."""
+"""The proposal that goes with a broken run's alert, which matters more and waits little for it."""
 
 import logging
+import re
 import threading
 from contextlib import suppress
 
+from sqlalchemy import Connection
+
+from thresher.archive.captures import MissingCapture
+from thresher.model import jsontext
 from thresher.model.errors import ThresherError
+from thresher.model.summary import MISREAD
 from thresher.model.table import Row
 from thresher.run.home import Home
+from thresher.store import runs
+from thresher.store.published import readings
+from thresher.store.reporting import redesigns
 
 WAIT_SECONDS = 5
+_PAGES_TRIED, _ITEMS_TRIED, _SHARE_STILL_THERE = 5, 100, 0.5
+_WORD = re.compile(r"\w+")
 
 
 def advice(home: Home, run: int, *, search: bool = True) -> Row | None:
@@ -17,9 +28,11 @@ def advice(home: Home, run: int, *, search: bool = True) -> Row | None:
 
     def work() -> None:
         try:
-            from thresher.api.repairing import proposal_in
-
             with suppress(ThresherError):
+                if not is_worth_a_search(home, run):
+                    return
+                from thresher.api.repairing import proposal_in
+
                 proposal = proposal_in(home, run, WAIT_SECONDS if search else 0)
                 found.extend([proposal.to_dict()] if proposal else [])
         except Exception:
@@ -31,3 +44,32 @@ def advice(home: Home, run: int, *, search: bool = True) -> Row | None:
         thread.start()
         thread.join(WAIT_SECONDS)
     return found[0] if found else None
+
+
+def is_worth_a_search(home: Home, run_id: int) -> bool:
+    """Not for a published run whose listings give nothing because they have nothing.
+
+    That is an ordinary fault of a site. After a redesign, the old rows and links are still there.
+    """
+    with home.open() as database, database.read() as conn:
+        run, source_id = runs.find(conn, run_id), runs.source_of(conn, run_id)
+        summary = run.summary if run else None
+        if not (summary and source_id and summary.published) or summary.has_gap(*MISREAD):
+            return True
+        for old, capture in redesigns.emptied(conn, source_id, run_id, _PAGES_TRIED):
+            with suppress(MissingCapture):
+                text = home.archive.load(capture).body.decode(errors="ignore")
+                words = _words_of(conn, old)
+                if len(words.intersection(_WORD.findall(text))) > _SHARE_STILL_THERE * len(words):
+                    return True
+    return False
+
+
+def _words_of(conn: Connection, extraction_id: bytes) -> set[str]:
+    """Those of its rows' values, and of the ends of its links."""
+    page = readings.by_id(conn, extraction_id)
+    links = page.reading.links[:_ITEMS_TRIED] if page else ()
+    parts = list(readings.parts_of(conn, extraction_id, _ITEMS_TRIED))
+    values = [value for one in parts if one.data for value in jsontext.loads(one.data).values()]
+    values += [link.url.rstrip("/").rpartition("/")[2] for link in links]
+    return set(_WORD.findall(" ".join(str(value) for value in values if value is not None)))

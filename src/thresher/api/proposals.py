@@ -59,6 +59,8 @@ def advice(home: Home, run: int) -> Row | None:
     """For an alert that a server sends. A search that is too slow for it goes on, for the page."""
     deadline = time.monotonic() + _START_SECONDS + advising.WAIT_SECONDS
     with suppress(ThresherError), home.open() as database:
+        if not advising.is_worth_a_search(home, run):
+            return None
         while time.monotonic() < deadline:
             with database.read() as conn:
                 found = runs.find(conn, run)

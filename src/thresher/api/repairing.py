@@ -31,7 +31,7 @@ _RUNS_SEARCHED = 50
 
 
 def repair(source: SourceName, *, write: bool = False, home: Folder = None) -> Repair:
-    """Work out what the source's held or failed run needs. `write` also edits the source.
+    """Work out what the source's broken run needs. `write` also edits the source.
 
     Where the evidence is weak, `unmended` says why, and nothing is proposed for that part.
     """
@@ -46,7 +46,7 @@ def repair(source: SourceName, *, write: bool = False, home: Folder = None) -> R
 
 
 def proposal(run: int, *, seconds: float = SECONDS, home: Folder = None) -> Repair | None:
-    """For a run that is held, or failed, and is still to be mended. Otherwise None.
+    """For a run that may need a repair, and is still to be mended. Otherwise None.
 
     It is worked out once, for the source as the database has it, and kept with the run.
     """
@@ -110,6 +110,11 @@ def _find(conn: Connection, run_id: int) -> tuple[StoredSource, StoredRun]:
 def awaits_a_repair(conn: Connection, source: StoredSource, run: StoredRun) -> bool:
     if not (run.summary and run.summary.may_need_repair):
         return False
+    if run.summary.published:  # its gaps outlast a later run of a few pages
+        recent = runs.newest_first(conn, source.id, _RUNS_SEARCHED)
+        later = (one for one in recent if one.id > run.id and one.options.covers_the_site)
+        is_recent = any(one.id == run.id for one in recent)
+        return is_recent and not any(one.summary and one.summary.published for one in later)
     return run.summary.held or not runs.has_published_since(conn, source.id, run.id)
 
 
@@ -119,8 +124,9 @@ def _broken_run(conn: Connection, source: StoredSource) -> StoredRun:
     broken = [run for run in found if awaits_a_repair(conn, source, run)]
     if not broken:
         raise ThresherError(
-            f"{source.name} has no run that a check holds, or that failed for lack of valid "
-            "records, so there is nothing to repair from. If the site has changed, run it first."
+            f"{source.name} has no run that a check holds, that failed for lack of valid "
+            "records, or that lost rows or links, so there is nothing to repair from. "
+            "If the site has changed, run it first."
         )
     return next((run for run in broken if run.options.covers_the_site), broken[0])
 

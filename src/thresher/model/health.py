@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from thresher.model.summary import Summary
+from thresher.model.summary import MENDABLE, MISREAD, Summary
 
 HEALTHY = ("never_run", "ok", "no_new_content")
 PARTIAL = ("limit", "url", "discover")
@@ -35,11 +35,17 @@ def _of(ended: Sequence[Summary]) -> str:
     fired = set() if last.published else {hold.check for hold in last.checks}
     if fired & {"rejected", "fill"} or (last.status == "failed" and last.records.rejected):
         return "schema_change"
+    doubted = last.in_doubt / max(sum(last.tables.values()), 1)
+    if doubted >= _DEGRADED and last.has_gap(*MISREAD):
+        return "schema_change"
     if crawl.blocked / fetches >= _FAILING or (pages.disallowed and pages.disallowed == pages.done):
         return "blocked"
     if last.status in ("failed", "aborted") or crawl.gave_up or lost >= _FAILING:
         return "failing"
     if fired - {"quarantine"} or lost >= _DEGRADED or last.seems_broken:
+        return "degraded"
+    # Where a listing's old links are followed, no row is in doubt, and no new one is found.
+    if doubted >= _DEGRADED or last.has_gap(*MENDABLE):
         return "degraded"
     return "ok" if len(ended) == 1 or _has_news(last) or _has_news(crawl) else "no_new_content"
 

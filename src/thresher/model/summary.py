@@ -1,10 +1,16 @@
 """What a run did. Every URL is in one count of `pages`, and every row in one of `records`."""
 
 import dataclasses
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
+from thresher.model.coverage import Cause
 from thresher.model.run import Status
+
+# The gaps that a broken `each` or `follow` leaves. A page may also give nothing as it is down.
+MISREAD = (Cause.STILL_SHOWN, Cause.UNLINKED)
+MENDABLE = (*MISREAD, Cause.NOTHING)
 
 
 class _ByName:
@@ -80,6 +86,25 @@ class GapReport(_ByName):
     remedy: str = ""
 
 
+class GapGroup(NamedTuple):
+    reason: str
+    remedy: str
+    gaps: list[GapReport]
+
+    @property
+    def rows(self) -> int:
+        return sum(gap.rows for gap in self.gaps)
+
+
+def by_cause(gaps: Iterable[GapReport]) -> list[GapGroup]:
+    """The causes that keep the most rows first."""
+    groups: dict[tuple[str, str], list[GapReport]] = {}
+    for gap in gaps:
+        groups.setdefault((gap.reason, gap.remedy), []).append(gap)
+    found = (GapGroup(*words, own) for words, own in groups.items())
+    return sorted(found, key=lambda group: -group.rows)
+
+
 @dataclass
 class Summary(_ByName):
     source: str
@@ -140,10 +165,15 @@ class Summary(_ByName):
 
     @property
     def may_need_repair(self) -> bool:
-        """Whether a check holds it, or it read pages and failed for lack of a valid record."""
+        """Whether it is held, failed for lack of a valid record, or has a gap of a redesign."""
+        if self.published:
+            return self.has_gap(*MENDABLE)
         if self.held:
             return any(hold.check not in ("quarantine", "created") for hold in self.checks)
         return self.status == "failed" and self.pages.read > 0 and not self.dry_run
+
+    def has_gap(self, *causes: Cause) -> bool:
+        return any(gap.cause in causes for gap in self.gaps)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

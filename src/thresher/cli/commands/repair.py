@@ -15,7 +15,7 @@ def repair(
     write: Annotated[bool, typer.Option("--write", help="Edit the source.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Propose new selectors, after a redesign has held a run."""
+    """Propose new selectors, after a redesign has broken a run."""
     from thresher.api import repairing
 
     found = repairing.repair(source, write=write)
@@ -34,6 +34,9 @@ def _next_steps(found: Mapping[str, Any], given: str) -> Iterator[tuple[str, str
         yield command("repair", given, "--write"), "apply the proposal"
     after = "after mending the rest by hand, " if found["unmended"] else ""
     if found["needs_run"]:
-        yield command("run", given), f"{after}fetch what was missed; if it is held, repair again"
+        yield (
+            command("run", given),
+            f"{after}fetch what was missed; if that is broken too, repair again",
+        )
     else:
         yield command("replay", given), f"{after}publish with no refetch"

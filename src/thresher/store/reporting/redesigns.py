@@ -3,12 +3,20 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Select, exists, select, update
+from sqlalchemy import ColumnElement, Connection, Select, exists, func, select, update
 
 from thresher.model import jsontext
 from thresher.model.capture import Capture
+from thresher.model.coverage import Cause
 from thresher.store import rows, runs
-from thresher.store.schema import captures, extractions, jobs, published_pages
+from thresher.store.schema import (
+    NO_LOOK,
+    captures,
+    extractions,
+    jobs,
+    publications,
+    published_pages,
+)
 from thresher.store.schema import runs as run_rows
 
 _ANSWERED = ("fetched", "not_modified")
@@ -24,15 +32,18 @@ class Pairing(NamedTuple):
 def pairings(conn: Connection, source_id: int, run_id: int, kind: str, most: int) -> list[Pairing]:
     """Of pages that the run read anew. They come by id, which is a digest: so a fair sample."""
     new = extractions.alias("new")
-    query = _published(source_id, kind).add_columns(new.c.capture_id, jobs.c.context)
+    query = _published(conn, source_id, run_id).add_columns(new.c.capture_id, jobs.c.context)
+    query = query.where(published_pages.c.page_kind == kind)
     same_page = (jobs.c.page == published_pages.c.page) & (jobs.c.page_kind == kind)
-    query = query.join(jobs, (jobs.c.run_id == run_id) & same_page)
+    query = query.join(jobs, (jobs.c.run_id == run_id) & same_page & NO_LOOK)
     query = query.join(new, new.c.id == jobs.c.extraction_id).where(
         new.c.status < 300,
         new.c.verdict.in_(("ok", "unreadable")),
         (new.c.fetched_at > extractions.c.fetched_at) | jobs.c.outcome.in_(_ANSWERED),
     )
-    found = {row[0]: row[1:] for row in conn.execute(query.limit(most))}
+    found: dict[bytes, Any] = {}
+    for row in conn.execute(query.limit(most)):
+        found.setdefault(row[0], row[1:])
     known = _captures(conn, [id for one in found.values() for id in (one[0], one[2])])
     return [
         Pairing(known[old], known[new], context or "", revision)
@@ -43,15 +54,31 @@ def pairings(conn: Connection, source_id: int, run_id: int, kind: str, most: int
 
 def unreached(conn: Connection, source_id: int, run_id: int, kind: str, most: int) -> list[Pairing]:
     """Published pages that the run never came to."""
-    is_reached = exists().where(jobs.c.run_id == run_id, jobs.c.page == published_pages.c.page)
-    found = conn.execute(_published(source_id, kind).where(~is_reached).limit(most)).all()
+    page = published_pages.c
+    is_reached = exists().where(jobs.c.run_id == run_id, jobs.c.page == page.page, NO_LOOK)
+    query = _published(conn, source_id, run_id).where(page.page_kind == kind, ~is_reached)
+    found = conn.execute(query.limit(most)).all()
     known = _captures(conn, [old for _, old, _ in found])
     return [Pairing(known[old], None, "", revision) for _, old, revision in found if old in known]
 
 
+def emptied(
+    conn: Connection, source_id: int, run_id: int, most: int
+) -> list[tuple[bytes, Capture]]:
+    """Pages that gave the run nothing: the id of an earlier extraction, and the new capture."""
+    new, page = extractions.alias("new"), published_pages.c
+    query = _published(conn, source_id, run_id)
+    query = query.join(jobs, (jobs.c.run_id == run_id) & (jobs.c.page == page.page) & NO_LOOK)
+    query = query.join(new, new.c.id == jobs.c.extraction_id).where(jobs.c.gap == Cause.NOTHING)
+    ids = query.with_only_columns(page.extraction_id, new.c.capture_id)
+    found = conn.execute(ids.limit(most)).all()
+    known = _captures(conn, [capture for _, capture in found])
+    return [(old, known[capture]) for old, capture in found if capture in known]
+
+
 def has_come_to(conn: Connection, run_id: int, pages: Collection[bytes]) -> bool:
     """Whether it has a job for every one of them."""
-    query = select(jobs.c.page).where(jobs.c.run_id == run_id, jobs.c.page.in_(pages))
+    query = select(jobs.c.page).where(jobs.c.run_id == run_id, jobs.c.page.in_(pages), NO_LOOK)
     is_archived = jobs.c.outcome.is_distinct_from("unarchived")
     return set(conn.scalars(query.where(is_archived))) >= set(pages)
 
@@ -64,17 +91,26 @@ def keep_proposal(conn: Connection, run_id: int, proposal: dict[str, Any]) -> No
         conn.execute(update(run_rows).where(run_rows.c.id == run_id).values(summary=text))
 
 
-def _published(source_id: int, kind: str) -> Select[bytes, bytes, bytes | None]:
+def _published(conn: Connection, source_id: int, run_id: int) -> Select[bytes, bytes, bytes | None]:
+    """The pages as they stood before the run. Of one in doubt, the older reading comes first."""
     page = published_pages
+    stood: ColumnElement[bool] = page.c.until.is_(None)
+    own = select(func.min(publications.c.id)).where(
+        publications.c.source_id == source_id,
+        publications.c.run_id == run_id,
+        publications.c.published_at.is_not(None),
+    )
+    if publication := conn.scalar(own):
+        stood = (page.c.since < publication) & (stood | (page.c.until >= publication))
     query = select(page.c.page, extractions.c.capture_id, run_rows.c.revision).select_from(page)
     query = query.join(extractions, extractions.c.id == page.c.extraction_id)
     query = query.outerjoin(run_rows, run_rows.c.id == extractions.c.run_id)
     return query.where(
         page.c.source_id == source_id,
-        page.c.page_kind == kind,
-        page.c.until.is_(None),
+        stood,
+        page.c.is_look.is_(None),
         extractions.c.verdict == "ok",
-    ).order_by(page.c.page)
+    ).order_by(page.c.page, page.c.since)
 
 
 def _captures(conn: Connection, ids: Collection[bytes]) -> dict[bytes, Capture]:
