@@ -13,9 +13,12 @@ from thresher.store.outbox.webhooks import Webhook
 
 DEFAULT = "default"
 RECORD_CHANGED = "record.changed"  # what a `records.changed` expands to
+GAP_OPENED = "gap.opened"  # a `run.ended` whose run has a gap of a new cause
+_STORED_AS = {RECORD_CHANGED: events.RECORDS_CHANGED, GAP_OPENED: events.RUN_ENDED}
 
 _NEED_A_PERSON = (
     events.RUN_HELD,
+    GAP_OPENED,
     events.HEALTH_CHANGED,
     events.QUARANTINE_CHANGED,
     events.SNAPSHOT_REGRESSED,
@@ -98,4 +101,4 @@ def types_of(patterns: Iterable[str]) -> set[str]:
 
 def stored_types(patterns: Iterable[str]) -> set[str]:
     """The rows of the outbox that those events come from."""
-    return {events.RECORDS_CHANGED if one == RECORD_CHANGED else one for one in types_of(patterns)}
+    return {_STORED_AS.get(one, one) for one in types_of(patterns)}

@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterable
 from contextlib import closing
 from itertools import islice
 
-from thresher.events.webhooks import settings, wording
+from thresher.events.webhooks import gaps, settings, wording
 from thresher.events.webhooks.messages import (
     Message,
     RepairOf,
@@ -39,7 +39,9 @@ def notice(_: str, text: str) -> bytes:
 def messages(
     database: Database, hook: Webhook, cursor: Cursor, gather: bool, repair_of: RepairOf
 ) -> Generator[Message, None, None]:
-    types = settings.stored_types(hook.events)
+    types = settings.types_of(hook.events)
+    if settings.RECORD_CHANGED in types:
+        types.add(events.RECORDS_CHANGED)
     saved, flood = cursor, None
     for event in events_after(database, cursor):
         is_ours = not hook.sources or event.source in hook.sources
@@ -50,6 +52,9 @@ def messages(
         elif flood and (is_wanted or (is_ours and event.type == events.RUN_ENDED)):
             yield flood.message(cursor)
             flood = None
+        wants_gaps = is_ours and settings.GAP_OPENED in types and not cursor.item
+        if wants_gaps and (news := gaps.opened(database, event, repair_of)):
+            yield message(news, cursor._replace(item=1), _body(_words(database, news)), news.type)
         cursor = event.passed
         if is_wanted and not flood:
             saved = cursor

@@ -5,8 +5,14 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import msgspec
+
+from thresher.events.webhooks import settings
 from thresher.model import events, jsontext
+from thresher.model.summary import GapReport, by_cause
 from thresher.model.table import Row
+
+_URLS_SHOWN = 3
 
 
 class Words(NamedTuple):
@@ -23,7 +29,11 @@ def of(type: str, name: str, run: int | None, data: Row) -> Words:
         case events.RUN_ENDED:
             outcome = f"{data['status']}{', held' if data.get('held') else ''}"
             counts = _counts(data["records"], "created", "updated", "removed", "rejected")
-            return Words(f"{name}: run {run} ended ({outcome}): {counts}.", data["notes"])
+            doubted = f"; {data['in_doubt']:,} in doubt" if data.get("in_doubt") else ""
+            headline = f"{name}: run {run} ended ({outcome}): {counts}{doubted}."
+            return Words(headline, [*_gaps(data), *data["notes"]], status * bool(data.get("gaps")))
+        case settings.GAP_OPENED:
+            return _gap_opened(name, run, data)
         case events.RECORDS_CHANGED:
             cause = "a rollback changed records" if data.get("rollback") else "records changed"
             counts = _counts(data, "created", "updated", "removed")
@@ -66,7 +76,29 @@ def dead_jobs(counts: Counter[str], samples: Sequence[str]) -> Words:
 def change(row: Row) -> str:
     pairs = row["fields"].items() if row["change"] == "updated" else ()
     fields = "; ".join(f"{name} {_value(old)} → {_value(new)}" for name, (old, new) in pairs)
-    return f"{row['change']} {_value(row['key'])}{': ' if fields else ''}{fields}"
+    said = fields or row.get("why") or ""
+    return f"{row['change']} {_value(row['key'])}{': ' if said else ''}{said}"
+
+
+def _gaps(data: Row) -> list[str]:
+    lines = []
+    for group in by_cause(msgspec.convert(data.get("gaps", []), list[GapReport])):
+        keeps = f" ({group.rows:,} in doubt)" if group.rows else ""
+        lines.append(f"{len(group.gaps):,} × {group.reason}{keeps}")
+        lines += [f"  {gap.url}  {gap.detail}".rstrip() for gap in group.gaps[:_URLS_SHOWN]]
+        lines.append(f"  {group.remedy}")
+    return lines
+
+
+def _gap_opened(name: str, run: int | None, data: Row) -> Words:
+    rows, details, commands = data["in_doubt"], _gaps(data), [("See", _command("status", name))]
+    if rows:
+        commands.append(("The rows, by _stale", _command("export", name, "--provenance")))
+    if repair := data["repair"]:
+        details += _repair(repair)
+        commands += [("To repair it", _command("repair", name, "--write"))] * bool(repair["diff"])
+    kept = f"keeps {rows:,} record{'s' * (rows != 1)} in doubt" if rows else "may have missed rows"
+    return Words(f"{name}: run {run} has a new gap, and {kept}.", details, commands)
 
 
 def _held(name: str, run: int | None, data: Row) -> Words:
