@@ -48,6 +48,8 @@ class Job:
     error: str | None
     due_at: datetime | None
     ended_at: datetime | None
+    look: bool
+    """A second look: a further request for the page, taken as evidence."""
 
 
 @dataclass(frozen=True)
@@ -166,6 +168,7 @@ def job_in(row: Any) -> Job:
         error=jsontext.loads(row.errors)[0] if row.errors else None,
         due_at=times.at(row.due_at),
         ended_at=times.at(row.ended_at),
+        look=row.look is not None,
     )
 
 

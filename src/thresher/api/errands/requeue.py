@@ -42,6 +42,8 @@ def job(home: Home, database: Database, account: str, id: int, by: str) -> Reque
         with database.write() as conn:
             if redoing.hasten(conn, found):
                 return Requeued(f"Job {id} is next in turn, at its host's pace.", None)
+    if found.look is not None:
+        raise ThresherError(f"Job {id} is a second look, which only its own run has a use for.")
     if is_live and found.outcome is None:
         raise ThresherError(f"Job {id} is already queued or running, in run {found.run_id}.")
     with database.read() as conn:

@@ -7,7 +7,15 @@ from sqlalchemy import Connection, exists, select
 
 from thresher.model import jsontext
 from thresher.model.table import Row
-from thresher.store.schema import extractions, jobs, pages, parts, published_pages, versions
+from thresher.store.schema import (
+    NO_LOOK,
+    extractions,
+    jobs,
+    pages,
+    parts,
+    published_pages,
+    versions,
+)
 
 _MOST_READINGS = 20  # of one page, which has one for each of its contexts
 
@@ -46,20 +54,22 @@ def with_news(conn: Connection, source_id: int, run_id: int, limit: int) -> list
         published_pages.c.until.is_(None),
     )
     has_news = exists().where(parts.c.extraction_id == jobs.c.extraction_id, ~is_published)
-    query = select(jobs.c.page, jobs.c.url).where(jobs.c.run_id == run_id, ~was_read, has_news)
+    query = select(jobs.c.page, jobs.c.url).where(
+        jobs.c.run_id == run_id, NO_LOOK, ~was_read, has_news
+    )
     return [Page(*row) for row in conn.execute(query.order_by(jobs.c.page).limit(limit))]
 
 
 def published(conn: Connection, source_id: int, page: bytes) -> Side:
+    """What is kept in doubt beside its newest reading comes first, as that is the last good."""
     own = published_pages.c
-    return _side(
-        conn, own.extraction_id, own.source_id == source_id, own.page == page, own.until.is_(None)
-    )
+    stands = (own.source_id == source_id, own.page == page, own.until.is_(None))
+    return _side(conn, own.extraction_id, *stands, own.is_look.is_(None))
 
 
 def in_run(conn: Connection, run_id: int, page: bytes) -> tuple[str | None, Side]:
     """The outcome of its job, or None if the run never reached it, and what it read."""
-    own = (jobs.c.run_id == run_id, jobs.c.page == page)
+    own = (jobs.c.run_id == run_id, jobs.c.page == page, NO_LOOK)
     job = conn.execute(select(jobs.c.outcome).where(*own).limit(1)).first()
     return (job.outcome or "pending") if job else None, _side(conn, jobs.c.extraction_id, *own)
 
@@ -67,7 +77,7 @@ def in_run(conn: Connection, run_id: int, page: bytes) -> tuple[str | None, Side
 def _side(conn: Connection, extraction_id: Any, *which: Any) -> Side:
     query = select(extractions.c.id, extractions.c.capture_id, extractions.c.dead)
     query = query.where(extractions.c.id == extraction_id, *which).limit(_MOST_READINGS)
-    read = conn.execute(query).all()
+    read = conn.execute(query.order_by(extractions.c.fetched_at)).all()
     rows = select(parts).where(parts.c.extraction_id.in_([one.id for one in read]))
     return Side(
         read[0].capture_id if read else None,

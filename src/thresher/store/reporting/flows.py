@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, case, func, select, text
 from thresher.store.database import stream
 from thresher.store.reporting import job_lists, job_scan
 from thresher.store.reporting.job_scan import Scanned, Stretch, counted
-from thresher.store.schema import extractions, jobs, runs
+from thresher.store.schema import NO_LOOK, extractions, jobs, runs
 from thresher.store.schema.of_job_lists import UNDONE
 
 _other = jobs.alias("other")
@@ -16,7 +16,8 @@ _FIRST_JOBS = Stretch(
     (jobs.c.flow_id.is_(None), jobs.c.parent_id.is_(None)), (jobs.c.flow_id, jobs.c.parent_id)
 )
 _MEMBERS = select(1).select_from(_other).where(_other.c.flow_id == jobs.c.id).correlate(jobs)
-_UNDONE = _MEMBERS.where(text(UNDONE))
+# A look that fails, such as one past the end of a list, leaves no page undone.
+_UNDONE = _MEMBERS.where(text(UNDONE), _other.c.look.is_(None))
 _UNFINISHED = _UNDONE.where(_other.c.outcome.is_(None))
 _UNARCHIVED = _UNDONE.where(_other.c.outcome == "unarchived")
 _DEAD = _UNDONE.where(_other.c.outcome == "failed")
@@ -111,4 +112,4 @@ def undone(conn: Connection, flow: int) -> Iterator[Any]:
     """Its jobs that died or were never done."""
     is_undone = jobs.c.outcome.is_(None) | jobs.c.outcome.in_(("failed", "unarchived"))
     yield from conn.execute(select(jobs).where(jobs.c.id == flow, is_undone))
-    yield from stream(conn, select(jobs).where(jobs.c.flow_id == flow, text(UNDONE)))
+    yield from stream(conn, select(jobs).where(jobs.c.flow_id == flow, text(UNDONE), NO_LOOK))

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, exists, func, select
 
 from thresher.store import runs
 from thresher.store.database import stream
-from thresher.store.schema import jobs, pages, queues, skips
+from thresher.store.schema import NO_LOOK, jobs, pages, queues, skips
 
 
 def _is_unknown(source_id: int, page: Any) -> Any:
@@ -22,7 +22,7 @@ def pending(
     query = (
         select(func.min(jobs.c.url), func.max(queues.c.given_up))
         .outerjoin(queues, (queues.c.run_id == jobs.c.run_id) & (queues.c.host == jobs.c.host))
-        .where(jobs.c.run_id.in_(run_ids), left, _is_unknown(source_id, jobs.c.page))
+        .where(jobs.c.run_id.in_(run_ids), NO_LOOK, left, _is_unknown(source_id, jobs.c.page))
         .group_by(jobs.c.page)
         .order_by(func.min(jobs.c.id))
     )
@@ -30,7 +30,7 @@ def pending(
 
 
 def skipped(conn: Connection, source_id: int, run_ids: list[int], reason: str) -> Iterator[str]:
-    has_job = exists().where(jobs.c.run_id.in_(run_ids), jobs.c.page == skips.c.page)
+    has_job = exists().where(jobs.c.run_id.in_(run_ids), jobs.c.page == skips.c.page, NO_LOOK)
     query = select(skips.c.url).where(skips.c.run_id.in_(run_ids), skips.c.reason == reason)
     query = query.where(~has_job, _is_unknown(source_id, skips.c.page))
     return (url for (url,) in stream(conn, query.distinct().order_by(skips.c.url)))

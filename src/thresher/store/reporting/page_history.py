@@ -5,6 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Connection, select, union
 
 from thresher.store.schema import (
+    NO_LOOK,
     captures,
     extractions,
     jobs,
@@ -75,4 +76,4 @@ def last_flow(conn: Connection, source_id: int, page: bytes) -> int | None:
 
 def _recent_jobs(source_id: int, page: bytes) -> tuple[ColumnElement[bool], ...]:
     recent = select(runs.c.id).where(runs.c.source_id == source_id).order_by(runs.c.id.desc())
-    return jobs.c.run_id.in_(recent.limit(_RECENT_RUNS)), jobs.c.page == page
+    return jobs.c.run_id.in_(recent.limit(_RECENT_RUNS)), jobs.c.page == page, NO_LOOK

@@ -55,6 +55,7 @@ def checked_records(conn: Connection, source: StoredSource, table: str) -> Itera
 
 def count_pages(conn: Connection, source: StoredSource) -> int:
     query = select(func.count(distinct(published_pages.c.page)))
+    query = query.where(published_pages.c.is_look.is_(None))
     return int(conn.scalar(query.where(*_published(published_pages, source))) or 0)
 
 

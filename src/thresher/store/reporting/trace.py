@@ -11,6 +11,7 @@ from thresher.model.request import Request
 from thresher.store import rows
 from thresher.store.database import stream
 from thresher.store.schema import (
+    NO_LOOK,
     dead_letters,
     jobs,
     pages,
@@ -81,7 +82,7 @@ def requests_at(conn: Connection, source_id: int, spelling: Spelling) -> dict[by
 
 def skips_of(conn: Connection, source_id: int, spelling: Spelling) -> list[tuple[int, str]]:
     """Each recent run that did not follow a link to it, and why."""
-    followed = exists().where(jobs.c.run_id == skips.c.run_id, jobs.c.page == skips.c.page)
+    followed = exists().where(jobs.c.run_id == skips.c.run_id, jobs.c.page == skips.c.page, NO_LOOK)
     query = select(skips.c.run_id, skips.c.reason, skips.c.url).where(
         skips.c.run_id.in_(_recent_runs(source_id, RUNS_TOLD)),
         spelling.near(skips.c.url),
