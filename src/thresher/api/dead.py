@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from thresher.api import lookup, times
 from thresher.api.announcing import execute
+from thresher.api.doubts import Doubting
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.running import refuse_if_parked
 from thresher.model.context import Context
@@ -19,6 +20,8 @@ from thresher.run.supervising.supervisor import Caller
 from thresher.store.pages import letters, staging
 from thresher.store.pages.letters import StoredLetter
 from thresher.store.queue import frontier
+
+BELIEVES = "the next full run believes the site, and removes the records that were kept in doubt"
 
 
 def dead_letters(
@@ -81,6 +84,15 @@ def dismiss(
     with lookup.stored(source, home) as (database, _), database.write() as conn:
         letters.set_state(conn, chosen, "dismissed")
     return len(chosen)
+
+
+def of_gaps(
+    source: SourceName, ids: Collection[int] = (), *, reason: str | None = None, home: Folder = None
+) -> int:
+    """How many of these open letters hold a gap open, so that to dismiss them believes the site."""
+    chosen = {one.id for one in choose(source, ids, reason, home) if one.state == "open"}
+    with lookup.stored(source, home) as (database, found), database.read() as conn:
+        return len(chosen & Doubting(conn, found).believed_if_dismissed())
 
 
 def find(id: int, home: Folder = None) -> StoredLetter:

@@ -1,11 +1,13 @@
 """How sources and their runs stand."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from itertools import chain
 
 from sqlalchemy import Connection
 
 from thresher.api import lookup
+from thresher.api.doubts import Doubting
 from thresher.api.lookup import Folder, NeverRun, SourceName
 from thresher.model.errors import UsageError
 from thresher.model.summary import Summary
@@ -30,7 +32,7 @@ def source_names(home: Folder = None) -> list[str]:
 def status(source: SourceName, home: Folder = None) -> Row:
     try:
         with lookup.stored(source, home) as (database, found), database.read() as conn:
-            last = _summaries(conn, found, 1)
+            last, doubts = _summaries(conn, found, 1), Doubting(conn, found).in_all()
             return {
                 "source": found.name,
                 "health": health_of(conn, found),
@@ -41,6 +43,8 @@ def status(source: SourceName, home: Folder = None) -> Row:
                 "held": [run.id for run in runs.held(conn, found.id)],
                 "last_run": last[0].to_dict() if last else None,
                 "dead_letters": letters.count_open(conn, found.id),
+                "in_doubt": doubts.rows,
+                "gaps": list(map(asdict, doubts.gaps)),
                 "views": views.names(conn, found.id),
             }
     except NeverRun:
@@ -54,6 +58,8 @@ def status(source: SourceName, home: Folder = None) -> Row:
             "held": [],
             "last_run": None,
             "dead_letters": 0,
+            "in_doubt": 0,
+            "gaps": [],
             "views": {},
         }
 

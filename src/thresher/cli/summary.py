@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
-from thresher.cli import output, proposal
+from thresher.cli import gaps, output, proposal
 from thresher.cli.output import command, counted
 from thresher.model.summary import Summary
+
+if TYPE_CHECKING:
+    from thresher.api.doubts import Doubts
 
 _STYLES = {"ok": "bold green", "partial": "bold yellow"}
 _WORDS = {
@@ -21,12 +25,19 @@ def report(summary: Summary, given: str, as_json: bool, *, exported: bool = Fals
 
 
 def show_summary(
-    summary: Summary, given: str, *, exported: bool = False, advise: bool = True
+    summary: Summary,
+    given: str,
+    *,
+    exported: bool = False,
+    advise: bool = True,
+    doubts: "Doubts | None" = None,
 ) -> None:
-    """`given` is the source as the user named it."""
+    """`given` is the source as the user named it. `doubts` are shown in place of the run's."""
     _show_headline(summary)
     for label, text in _lines(summary):
         output.say(f"  {label:<13}{text}")
+    in_doubt, told = (doubts.rows, doubts.gaps) if doubts else (summary.in_doubt, summary.gaps)
+    gaps.show(in_doubt, told)
     label = "Would be held" if summary.dry_run else "Held" if summary.held else "Was held"
     for hold in summary.checks:
         output.say(f"  {label} ({hold.check}): {output.printable(hold.message)}.", "yellow")
@@ -39,7 +50,9 @@ def show_summary(
     for note in summary.notes:
         output.say(f"  {note}", "yellow")
     if advise:
-        output.show_steps(*_next_steps(summary, given, exported))
+        is_listed = in_doubt and (doubts or summary.published)
+        listing = gaps.steps(summary.source, list(summary.tables)) if is_listed else ()
+        output.show_steps(*listing, *_next_steps(summary, given, exported))
 
 
 def show_briefly(summary: Summary) -> None:
@@ -47,6 +60,7 @@ def show_briefly(summary: Summary) -> None:
     for label, text in _lines(summary):
         if label in ("Pages", "Records"):
             output.say(f"  {label:<13}{text}")
+    gaps.show(summary.in_doubt, summary.gaps, briefly=True)
     for hold in summary.checks:
         output.say(f"  {'Held':<13}{output.printable(hold.message)}.", "yellow")
 
@@ -81,7 +95,9 @@ def _lines(summary: Summary) -> Iterator[tuple[str, str]]:
         )
     if summary.conflicts:
         yield "Conflicts", f"{counted(summary.conflicts, 'record')} whose rows disagree"
-    for number, (reason, count) in enumerate(summary.reasons.items()):
+    of_gaps = {gap.reason for gap in summary.gaps}
+    failures = [one for one in summary.reasons.items() if one[0] not in of_gaps]
+    for number, (reason, count) in enumerate(failures):
         yield "" if number else "Dead letters", f"{count:,} × {output.printable(reason)}"
     for number, (table, rows) in enumerate(summary.tables.items() if not summary.held else ()):
         yield "" if number else "Tables", f"{table}: {counted(rows, 'row')}"
@@ -109,7 +125,8 @@ def _next_steps(summary: Summary, given: str, exported: bool) -> Iterator[tuple[
         )
     if summary.may_need_repair and summary.repair and summary.repair["diff"]:
         yield command("repair", given, "--write"), "apply the proposed repair"
-    elif summary.may_need_repair and summary.held and summary.repair is None:
+        yield from [after_mending] * summary.published
+    elif summary.may_need_repair and summary.status != "failed" and summary.repair is None:
         yield command("repair", given), "look for new selectors"
     if summary.held:
         yield command("export", name, "--staged"), "see the held rows"
@@ -118,7 +135,10 @@ def _next_steps(summary: Summary, given: str, exported: bool) -> Iterator[tuple[
         yield command("publish", summary.run), "accept the run as it is"
         yield command("discard", summary.run), "drop it"
     if summary.dead_letters:
-        yield command("dead", "list", name), "see what failed"
+        yield (
+            command("dead", "list", name),
+            "see what failed" + ", or is in doubt" * bool(summary.gaps),
+        )
     if summary.conflicts:
         yield command("conflicts", name), "see what disagrees"
     if summary.gave_up:

@@ -48,13 +48,17 @@ def print_stories(stories: list[Told]) -> None:
         kind = f", as {story['kind']}" if story["kind"] else ""
         title = f"{story['method']} {story['url']}  in {story['source']}{kind}: {story['outcome']}"
         print("\n" * bool(number) + shown(title))
-        _print(_way_in(story), _fetches(story), _readings(story), _results(story))
+        _print(_way_in(story), _fetches(story), _readings(story))
+        _print(_gaps(story["gaps"]), _results(story))
 
 
 def print_record(record: Told) -> None:
     state = "removed; last published" if record["state"] == "removed" else record["state"]
     key = shown(record["key"], _LONGEST_VALUE)
     print(shown(f"{record['table']} {key}: {state} by run {record['run']}, {moment(record['at'])}"))
+    if gone := record["removed"]:
+        _print([("removed", f"by run {gone['run']}, {moment(gone['at'])}{_why(record)}")])
+    _print(_gaps(record["gaps"], counts=False))
     for name, field in record["fields"].items():
         print(f"{shown(name)}: {shown(field['value'], _LONGEST_VALUE)}")
         for page in field["from"]:
@@ -68,6 +72,20 @@ def _print(*groups: Iterable[tuple[str, str]]) -> None:
             print(f"  {label:<12} {shown(text)}")
 
 
+def _gaps(gaps: list[Told], *, counts: bool = True) -> Lines:
+    for gap in gaps[:_ROWS_SHOWN]:
+        detail = f" ({shown(gap['detail'], _LONGEST_VALUE)})" if gap["detail"] else ""
+        keeps = f"; it keeps {counted(gap['rows'], 'record')}" if counts and gap["rows"] else ""
+        letter = f" (dead letter {gap['letter']})" if gap["letter"] else ""
+        yield "in doubt" if gap["rows"] else "gap", f"{gap['reason']}{detail}{keeps}"
+        yield "  at", gap["url"] + letter
+        yield "  to settle", gap["remedy"]
+
+
+def _why(told: Told) -> str:
+    return f", as {told['why']}" if told.get("why") else ""
+
+
 def _occasion(change: Told) -> str:
     rollback = "rollback of " if change.get("rollback") else ""
     return f"{moment(change['at'])}  {rollback}run {change['run']}"
@@ -79,7 +97,8 @@ def _change(change: Told) -> str:
         f"{shown(name)}: " + " → ".join(shown(pair[side], _LONGEST_VALUE) or "∅" for side in sides)
         for name, pair in change.get("fields", {}).items()
     )
-    return f"{change['change']}  {shown(change['key'], _LONGEST_VALUE)}  {fields}".rstrip()
+    said = f"{change['change']}  {shown(change['key'], _LONGEST_VALUE)}  {fields}".rstrip()
+    return f"{said}  ({change['why']})" if change.get("why") else said
 
 
 def _capture(capture: Told | None) -> str:
@@ -108,7 +127,8 @@ def _way_in(story: Told) -> Lines:
 def _fetches(story: Told) -> Lines:
     for visit in story["runs"]:
         held = "; the run is held" if visit["held"] else ""
-        yield f"run {visit['run']}", f"{visit['outcome']}, as {visit['kind']}{held}"
+        look = "a second look: " if visit["look"] else ""
+        yield f"run {visit['run']}", f"{look}{visit['outcome']}, as {visit['kind']}{held}"
         for one in visit["attempts"]:
             errors = " <- ".join(one["errors"])
             status = f"HTTP {one['status']}" if one["status"] else ""
@@ -133,7 +153,8 @@ def _readings(story: Told) -> Lines:
         if one["redirects_to"]:
             yield "extracted", f"{how}: redirects to {one['redirects_to']}"
         else:
-            yield "extracted", f"{how}: {found}; {one['state']}"
+            kept = ", and kept in doubt" if one["in_doubt"] else ""
+            yield "extracted", f"{how}: {found}; {one['state']}{kept}"
         if one["capture"] != story["capture"]:
             yield "  from", _capture(one["capture"])
         for part in one["parts"][:_ROWS_SHOWN]:
@@ -146,7 +167,7 @@ def _readings(story: Told) -> Lines:
 
 def _results(story: Told) -> Lines:
     for one in story["records"][:_ROWS_SHOWN]:
-        since = "" if one["state"] == "removed" else f" since run {one['run']}"
+        since = _why(one) if one["state"] == "removed" else f" since run {one['run']}"
         yield "record", f"{one['table']} {shown(one['key'], _LONGEST_VALUE)}: {one['state']}{since}"
     if any(len(story[name]) > _ROWS_SHOWN for name in ("records", "dead_letters")):
         yield "", "and more, which --json lists"

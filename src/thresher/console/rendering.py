@@ -16,6 +16,7 @@ from markupsafe import Markup, escape
 
 from thresher.console import charts, values, wording
 from thresher.model import jsontext
+from thresher.model.summary import by_cause
 
 _PAGING = ("after", "before", "cursor", "offset", "page")
 _WEB_URL = re.compile(r"https?://[^\s/\\]", re.IGNORECASE)
@@ -76,6 +77,7 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters.update(
+    by_cause=by_cause,
     by_name=_by_name,
     cell=values.cell,
     duration=wording.duration,

@@ -58,8 +58,9 @@ def _wanted(
     value: Word = "",
     sort: Annotated[Word | None, Query(description="A field. Without it, the key.")] = None,
     descending: bool = False,
+    stale: Annotated[bool, Query(description="Only the stale records.")] = False,
 ) -> Wanted:
-    return Wanted(table, field, test, value, sort, descending)
+    return Wanted(table, field, test, value, sort, descending, stale)
 
 
 SourceOrTable = Annotated[StoredSource, Depends(source_or_table)]

@@ -9,6 +9,7 @@ from typing import Literal, get_args
 from sqlalchemy import Connection
 
 from thresher.api import times
+from thresher.api.doubts import Doubting, Doubts
 from thresher.model.health import HEALTHY, PARTIAL
 from thresher.model.summary import Summary
 from thresher.publish.sharing.plan import feeders_of
@@ -51,6 +52,12 @@ class Standing:
     dead_letters: int
     credits_today: int
     credits_in_30_days: int
+
+
+@dataclass(frozen=True)
+class StandingInFull(Standing):
+    doubts: Doubts
+    """Those of the table as it stands."""
 
 
 @dataclass(frozen=True)
@@ -97,8 +104,9 @@ def overview(conn: Connection) -> Overview:
     return Overview(sorted(needs, key=lambda one: _ORDER.index(one.need)), standings, tables)
 
 
-def standing(conn: Connection, source: StoredSource) -> Standing:
-    return _standing(conn, source, _Spend(conn))
+def standing(conn: Connection, source: StoredSource) -> StandingInFull:
+    found = _standing(conn, source, _Spend(conn))
+    return StandingInFull(**vars(found), doubts=Doubting(conn, source).in_all())
 
 
 def shared(conn: Connection, table: StoredSource) -> Shared:

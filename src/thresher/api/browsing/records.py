@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from thresher.api import times
+from thresher.api.doubts import Doubting, OpenGap
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.keys import shown_key
 from thresher.model.table import Column, Row, Table
@@ -39,6 +40,7 @@ class Wanted:
     value: str = ""
     sort: str | None = None
     descending: bool = False
+    stale: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ class RecordChange:
     at: datetime
     run: int
     rollback: bool
+    why: str | None = None
+    """What showed that a removed record had gone."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,8 @@ class RecordHistory:
     removed: bool
     changes: list[RecordChange]
     """The latest 100, newest first."""
+    gaps: list[OpenGap]
+    """Those that keep it in doubt."""
 
 
 @dataclass(frozen=True)
@@ -168,7 +174,9 @@ def record(
         own = changes.Records([shape.name], [id])
         latest = changes.that_changed(conn, source.id, own)[::-1][:_MOST_HISTORY]
         past = [RecordChange(id.hex(), **one) for one in of_publications(conn, latest, own)]
-    return RecordHistory(shape, _records(database, source, shape, [last[0]])[0], not last[1], past)
+        gaps = Doubting(conn, source).about_record(shape.name, id) if last[0].stale else []
+    found = _records(database, source, shape, [last[0]])[0]
+    return RecordHistory(shape, found, not last[1], past, gaps)
 
 
 def latest_changes(
@@ -243,7 +251,8 @@ def _choice(table: Table, wanted: Wanted) -> Choice:
     if field and value and test in ("is", "at_least", "at_most"):
         _check_comparable(field, value)
     is_asked = value or test in ("empty", "filled")
-    return Choice(field, test if is_asked else None, value, column(wanted.sort), wanted.descending)
+    order = (column(wanted.sort), wanted.descending)
+    return Choice(field, test if is_asked else None, value, *order, wanted.stale)
 
 
 def _check_comparable(field: Column, value: str) -> None:

@@ -2,12 +2,13 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from sqlalchemy import Connection
 
 from thresher.api import due, lookup, times
 from thresher.api.dead import letter_as_row
+from thresher.api.doubts import Doubting
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.trace import shown, ways_in
 from thresher.archive.captures import Archive
@@ -24,7 +25,7 @@ from thresher.source.starts import checked_url
 from thresher.store import runs, sources
 from thresher.store.database import now
 from thresher.store.pages import letters
-from thresher.store.published import changes, readings
+from thresher.store.published import changes, doubts, readings
 from thresher.store.queue import frontier
 from thresher.store.reporting import trace as store
 from thresher.store.reporting import visited
@@ -92,7 +93,10 @@ class _Teller:
         visits = store.visits(conn, source.id, page)
         ways = list(dict.fromkeys([*ways_in.taken(reversed(visits)), *linkers]))
         published = readings.published_of(conn, source.id, source.publication, page)
-        held = [one.extraction_id for one in visits if one.held]
+        own = [one for one in visits if not one.job.trail.look]
+        held = [one.extraction_id for one in own if one.held]
+        kept = doubts.of_publication(conn, source.publication)
+        gaps = Doubting(conn, source).about_page(page, published)
         read = [*published, known.extraction_id if known else None, *held]
         ids = [id for id in dict.fromkeys(read) if id][:_MOST_OTHERS]
         extractions = [one for id in ids if (one := readings.by_id(conn, id))]
@@ -102,7 +106,7 @@ class _Teller:
         unvisited = due.NEVER_VISITED | {
             "url": request.url,
             "kind": visits[-1].job.page_kind if visits else None,
-            "outcome": "pending" if visits else "skipped" if skipped else "not_followed",
+            "outcome": "pending" if own else "skipped" if skipped else "not_followed",
         }
         is_left = known and known.seen_run < runs.last_complete(conn, source.id)
         return {
@@ -119,7 +123,11 @@ class _Teller:
             "host_blocked": ways_in.block(conn, request.url),
             "runs": [self._visit(one) for one in visits],
             "capture": shown.capture(conn, self.archive, known.capture_id if known else None),
-            "extractions": [self._extraction(one, published, held) for one in extractions],
+            "extractions": [
+                self._extraction(one, published, held) | {"in_doubt": one.reading.id in kept}
+                for one in extractions
+            ],
+            "gaps": list(map(asdict, gaps[:_MOST_OTHERS])),
             "dead_letters": [letter_as_row(one) for one in letters.by_id(conn, letter_ids)],
             "records": list(self._versions(records)),
             "changes": self._changes(records),
@@ -131,6 +139,7 @@ class _Teller:
         return {
             "run": visit.run_id,
             "held": visit.held,
+            "look": bool(visit.job.trail.look),
             "kind": visit.job.page_kind,
             "outcome": "pending" if visit.outcome in (None, "unarchived") else visit.outcome,
             "attempts": [one | {"at": times.at(one["at"])} for one in attempts],

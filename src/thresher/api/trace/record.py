@@ -1,12 +1,14 @@
 """The captures that one record's fields came from."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
 from thresher.api import lookup, times
 from thresher.api.changes import tables_meant
+from thresher.api.doubts import Doubting
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.trace import shown
 from thresher.archive.captures import Archive
@@ -43,6 +45,7 @@ def trace_record(
     with lookup.stored(source, home) as (database, found), database.read() as conn:
         name, version, stands = _find(conn, found, key, table)
         about = shown.record(conn, found.id, name, version, stands)
+        gaps = Doubting(conn, found).about_record(name, version.record_id)
         said = _with_listings(conn, found, name, version, _rows(conn, found, name, version))
         pruned = {"url": version.url, "fetched_at": times.at(version.fetched_at), "capture": None}
         fields = {
@@ -53,7 +56,7 @@ def trace_record(
             }
             for field, value in about.pop("row").items()
         }
-    return {"source": found.name, **about, "fields": fields}
+    return {"source": found.name, **about, "gaps": list(map(asdict, gaps)), "fields": fields}
 
 
 def _find(

@@ -12,6 +12,7 @@ from thresher.model.table import Row
 from thresher.store.pages import staging
 from thresher.store.published import changes
 from thresher.store.published.history import Version
+from thresher.store.reporting import doubt_lists
 
 
 def capture(conn: Connection, archive: Archive, id: bytes | None) -> Row | None:
@@ -34,12 +35,15 @@ def capture(conn: Connection, archive: Archive, id: bytes | None) -> Row | None:
 
 def record(conn: Connection, source_id: int, table: str, version: Version, stands: bool) -> Row:
     publication = changes.publication(conn, source_id, version.since)
+    gone = None if stands else doubt_lists.removal(conn, source_id, table, version)
     return {
         "table": table.lstrip("_"),
         "key": shown_key(version.key),
         "state": ("stale" if version.stale else "published") if stands else "removed",
         "run": publication and publication.run_id,
         "at": publication and times.at(publication.published_at),
+        "removed": gone and {"run": gone.run, "at": times.at(gone.at)},
+        "why": gone.evidence.in_words if gone and gone.evidence else None,
         "url": version.url,
         "row": jsontext.loads(version.data),
     }

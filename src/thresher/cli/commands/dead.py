@@ -29,20 +29,24 @@ _EXAMPLES = 5
 def list_letters(
     source: SourceArgument,
     reason: Reason = None,
-    closed: Annotated[bool, typer.Option("--closed", help="Dismissed and resolved too.")] = False,
+    closed: Annotated[bool, typer.Option("--closed", help="Closed ones too.")] = False,
     as_json: Json = False,
 ) -> None:
     """List open dead letters, grouped by reason."""
-    from thresher.api.dead import dead_letters
+    from thresher.api.dead import dead_letters, of_gaps
 
     letters = dead_letters(source, reason=reason, closed=closed)
     if as_json:
         output.print_json(letters)
     elif first := print_groups(letters, None if reason else _EXAMPLES):
-        output.show_steps(
+        steps = [
             (command("dead", "show", first), "one in full"),
             (command("dead", "retry", source), "try them again, after any mending"),
-        )
+        ]
+        if of_gaps(source, reason=reason):
+            purpose = "believe the site: the next full run removes what that gap keeps"
+            steps.append((command("dead", "dismiss", "ID"), purpose))
+        output.show_steps(*steps)
     else:
         output.say("No dead letters.")
 
@@ -146,16 +150,19 @@ def retry(
 def dismiss(
     targets: Targets, reason: Reason = None, everything: Everything = False, as_json: Json = False
 ) -> None:
-    """Close dead letters that need no mending."""
+    """Close dead letters. For a gap's, the next full run removes what it kept."""
     from thresher.api import dead
 
     source, ids = _split(targets)
     if not (ids or reason or everything):
         raise UsageError("say which letters: their ids, --reason TEXT, or --all.")
+    gaps = dead.of_gaps(source, ids, reason=reason)
     count = dead.dismiss(source, ids, reason=reason)
     if as_json:
         output.print_json([{"dismissed": count}])
     output.say(f"Dismissed {counted(count, 'dead letter')}.")
+    if gaps:
+        output.say(f"For {counted(gaps, 'gap')}, {dead.BELIEVES}.", "yellow")
 
 
 def _split(targets: list[str]) -> tuple[str, list[int]]:

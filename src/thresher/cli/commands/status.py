@@ -11,6 +11,7 @@ from thresher.cli.options import AnySource, Json, SourceArgument
 def status(source: AnySource = None, as_json: Json = False) -> None:
     """Show each source's health and last run."""
     from thresher.api import status as api
+    from thresher.api.doubts import Doubts, OpenGap
     from thresher.cli.summary import show_summary
 
     found = [api.status(name) for name in ([source] if source else api.source_names())]
@@ -26,6 +27,7 @@ def status(source: AnySource = None, as_json: Json = False) -> None:
         run = f"{last['run']}: {last['status']}" if last else ""
         states = [name for name in ("paused", "quarantined") if one[name]]
         states += [f"run {held} held" for held in one["held"]]
+        states += [f"{one['in_doubt']:,} in doubt"] * bool(one["in_doubt"])
         standing = (one["source"], one["health"], states, run, last.get("started_at"))
         rows.append((*standing, one["dead_letters"], list(one["views"].values())))
     output.print_table(
@@ -37,7 +39,8 @@ def status(source: AnySource = None, as_json: Json = False) -> None:
     if source and found[0]["quarantine"]:
         output.say(f"In quarantine: {found[0]['quarantine']}.", "yellow")
     if source and found[0]["last_run"]:
-        show_summary(api.past_runs(source, 1)[0], source)
+        doubts = Doubts(found[0]["in_doubt"], [OpenGap(**one) for one in found[0]["gaps"]])
+        show_summary(api.past_runs(source, 1)[0], source, doubts=doubts if doubts.gaps else None)
 
 
 def runs(

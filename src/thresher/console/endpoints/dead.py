@@ -37,7 +37,7 @@ class Group(BaseModel):
 def _which(
     here: Here,
     source: Word | None = None,
-    state: Literal["open", "dismissed", "resolved"] = "open",
+    state: Literal["open", "dismissed", "confirmed", "resolved"] = "open",
     stage: Stage | None = None,
     reason: Reason | None = None,
 ) -> Which:
@@ -115,5 +115,7 @@ def _open_in(here: Here, group: Group) -> tuple[StoredSource, list[int]]:
 
 
 def _dismiss(here: Here, source: str, ids: list[int]) -> Done:
+    gaps = dead.of_gaps(source, ids, home=here.home.folder)
     count = dead.dismiss(source, ids, home=here.home.folder)
-    return Done(f"Dismissed {wording.plural(count, 'dead letter')}.")
+    believed = f" For {wording.plural(gaps, 'gap')}, {dead.BELIEVES}." if gaps else ""
+    return Done(f"Dismissed {wording.plural(count, 'dead letter')}.{believed}")

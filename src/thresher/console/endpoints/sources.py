@@ -32,7 +32,7 @@ def list_sources(here: Here) -> list[overview.Standing]:
 
 
 @router.get("/api/sources/{name}")
-def get_source(here: Here, source: ASource) -> overview.Standing:
+def get_source(here: Here, source: ASource) -> overview.StandingInFull:
     with here.database.read() as conn:
         return overview.standing(conn, source)
 

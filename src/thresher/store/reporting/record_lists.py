@@ -60,6 +60,7 @@ class Choice(NamedTuple):
     value: str = ""
     sort: Column | None = None  # else by key
     descending: bool = False
+    stale: bool = False  # only those
 
 
 def is_numeric(column: Column) -> bool:
@@ -150,6 +151,8 @@ def chosen(
     """Empty values come last, and equal ones in the order of their keys."""
     fields, id = _Fields(conn), versions.c.record_id
     query = select(*_VERSION).where(*place.visible)
+    if choice.stale:
+        query = query.where(versions.c.stale)
     if choice.test == "contains":  # most records fail this, and are then never parsed
         query = query.where(fields.holds(versions.c.data, jsontext.dumps(choice.value)[1:-1]))
     if choice.test:
