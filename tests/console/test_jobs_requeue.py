@@ -18,7 +18,7 @@ API = "/api/admin"
 
 def job_of(console, part, **params):
     found = console.admin.get(f"{API}/jobs", params={"url": part, **params}).json()["items"]
-    return found[0] if found else {}
+    return next((one for one in found if not one["look"]), {})
 
 
 def done(console, path):

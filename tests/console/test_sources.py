@@ -36,7 +36,9 @@ def test_a_sources_switches(each_database, project, site, console):
     console.admin.post(f"{shop}/quarantine", json={"on": False})
     console.admin.post(f"{shop}/cancel")
     assert console.admin.post(f"{shop}/quarantine", json={"off": True}).status_code == 422
-    assert needs(console) == [] and get(console, "/api/sources") == [get(console, shop)]
+    alone = get(console, shop)
+    assert alone.pop("doubts") == {"rows": 0, "gaps": []}
+    assert needs(console) == [] and get(console, "/api/sources") == [alone]
 
     assert get(console, shop)["next_run"]
     console.admin.post(f"{shop}/pause")
