@@ -43,6 +43,12 @@ class Sought(NamedTuple):
         return 2 * sum(bool(one.search(text)) for one in self.others) >= len(self.others)
 
 
+def extends(key: str, shorter: str) -> bool:
+    """Whether one key of text is another with more words."""
+    patterns = [_pattern(one) if _has_letters(one) else None for one in jsontext.loads(shorter)]
+    return all(one and one.search(key) for one in patterns)
+
+
 def _has_letters(value: Any) -> bool:
     return isinstance(value, str) and any(map(str.isalpha, _spelt(value)))
 

@@ -154,7 +154,7 @@ class Summary(_ByName):
     repair: dict[str, Any] | None = None
     """What `thresher repair` proposes for it, once that has been worked out."""
     gaps: list[GapReport] = field(default_factory=list)
-    """The twenty that keep the most rows."""
+    """The twenty that keep the most rows, and the largest of any other cause."""
     in_doubt: int = 0
     """Records that a gap keeps as they were, marked stale."""
 

@@ -33,6 +33,7 @@ class Census:
 
     def __init__(self, fields: Collection[str]) -> None:
         self.published = self.read = self.paired = self.removed = self.created = 0
+        self.still_shown = 0  # and no longer yielded, so kept in doubt
         self.filled_when_published: Counter[str] = Counter()
         self.filled: Counter[str] = Counter()
         self.filled_before: Counter[str] = Counter()  # among the read that were published

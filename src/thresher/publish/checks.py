@@ -98,11 +98,17 @@ class Checker:
             yield Hold("rejected", message, table, found.field, *figures)
 
     def _removed(self, table: str, census: Census) -> Iterator[Hold]:
-        limit, share = self._limits.max_removed, census.removed / max(census.published, 1)
+        # Where the key is misread, each row stays in doubt and also comes anew under a wrong key.
+        replaced = min(census.still_shown, census.created)
+        lost, fate = (
+            census.removed + replaced,
+            "removed or come under another key" if replaced else "removed",
+        )
+        limit, share = self._limits.max_removed, lost / max(census.published, 1)
         is_enough = census.published >= self._limits.least_records("max_removed")
         if limit is not None and is_enough and share > limit + _ROUNDING:
             message = (
-                f"{census.removed:,} of {census.published:,} records in {table} would be removed "
+                f"{lost:,} of {census.published:,} records in {table} would be {fate} "
                 f"({share:.0%}; max_removed is {limit:.0%})"
             )
             yield Hold(

@@ -8,6 +8,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from thresher.model import jsontext
+from thresher.model.coverage import Cause
 from thresher.model.keys import key_of
 from thresher.model.run import Options
 from thresher.model.table import Row, Table
@@ -83,6 +84,8 @@ class Merger:
         if not usable or is_unseen:
             self.census.see(old, None)
             self.counts["in_doubt"] += bool(old) and any(part.doubt for part in parts)
+            if old and any(part.doubt == Cause.STILL_SHOWN for part in parts):
+                self.census.still_shown += 1
             return self._keep_as_stale(old)
         if old and usable[0].is_look and usable[0].fetched_at < old.fetched_at:
             return self._without_news(old)

@@ -114,8 +114,8 @@ class Lists:
 
     def following(self, page: Visit) -> NewJob | Skip | None:
         final = self._survey.final(page)
-        reading = self._route(final)
-        return self._survey.planner.next_page(final.job, reading) if reading else None
+        found = (self._survey.planner.next_page(final.job, one) for one in self._routes(final))
+        return next(filter(None, found), None)
 
     def _candidates(self, pages: list[Visit], rules: Paginate) -> Iterator[NewJob]:
         page, planner = pages[-1], self._survey.planner
@@ -129,13 +129,13 @@ class Lists:
         if isinstance(following, NewJob):
             yield following
 
-    def _route(self, visit: Visit) -> Reading | None:
-        """What says where the page leads: what it said before, if it says nothing now."""
-        id = visit.extraction_id
-        if visit.gap and not visit.job.trail.look and self._survey.is_unread(visit):
-            old = self._survey.published(visit.job)
-            id = old.id if old else None
-        return self._survey.reading(id) if id else None
+    def _routes(self, visit: Visit) -> Iterator[Reading]:
+        """What may say where the page leads: what it says now and, if in doubt, said before."""
+        survey = self._survey
+        if visit.extraction_id and not survey.is_unread(visit):
+            yield survey.reading(visit.extraction_id)
+        if visit.gap and (old := survey.first_published(visit.job)):
+            yield survey.reading(old.id)
 
     def _paged(self, kinds: list[str]) -> Iterator[PagedList]:
         survey, taken = self._survey, set[int]()
@@ -160,10 +160,8 @@ class Lists:
                 if not numbering.has_page_number(visit.url):  # else its next would have one too
                     kind_of[job.id] = job.page_kind
                 final = survey.final(visit)
-                reading = self._route(final)
-                new, is_numbered = (
-                    self._next_by_url(final.job, reading) if reading else (None, False)
-                )
+                found = (self._next_by_url(final.job, one) for one in self._routes(final))
+                new, is_numbered = next((one for one in found if one[0]), (None, False))
                 if following := new and survey.visit(new):
                     after[job.id] = following.job.id
                     numbered.update([job.id] * is_numbered)

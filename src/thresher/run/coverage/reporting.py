@@ -59,7 +59,11 @@ def describe(
         or gap.cause.rule.covers == "site"
         or (gap.cause, gap.page) in rows
     ]
-    summary.gaps = sorted(told, key=lambda one: -one.rows)[:GAPS_SHOWN]
+    told.sort(key=lambda one: -one.rows)
+    largest = {one.cause: one for one in reversed(told)}
+    summary.gaps = [
+        one for at, one in enumerate(told) if at < GAPS_SHOWN or largest[one.cause] is one
+    ]
     lettered = [gap for gap in coverage.gaps if gap.has_its_own_letter]
     summary.dead_letters += len(lettered)
     summary.reasons |= Counter(gap.cause.rule.reason for gap in lettered)

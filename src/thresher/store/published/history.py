@@ -70,7 +70,7 @@ class StagedPart(NamedTuple):
     in_run: bool
     is_news: bool  # the run asked for its page, or is the first to publish what that said
     is_look: bool | None
-    doubt: bytes | None  # the page of the gap that keeps it
+    doubt: str | None  # the cause of the gap that keeps it
 
 
 def begin(conn: Connection, run: Run, tables: Sequence[Table]) -> int:
@@ -211,7 +211,7 @@ def staged_parts(conn: Connection, run: Run, table: str, draft: int) -> Iterator
         .add_columns(page.c.page_kind, extractions.c.version, extractions.c.url)
         .add_columns(extractions.c.fetched_at, pages.c.read_run, _superseded(page), in_run)
         .add_columns((page.c.since == draft) | in_run.where(jobs.c.outcome != "not_due"))
-        .add_columns(page.c.is_look, doubts.c.page)
+        .add_columns(page.c.is_look, doubts.c.cause)
         .select_from(page)
         .outerjoin(
             doubts,
