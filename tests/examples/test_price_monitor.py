@@ -58,7 +58,9 @@ def test_rows_are_joined_united_and_kept_up_to_date(each_database, site, source)
     site.seen.clear()
     site["/kategorie/garten"] = category("Garten", A="1.299,00", B="4,95")
     summary = thresher.run(source)
-    assert {one.status for one in site.requests if "artikel" in one.path} == {304}
+    asked = [one for one in site.requests if "artikel" in one.path]
+    assert {one.path for one in asked if one.status == 304} == {one.path for one in asked}
+    assert sum(one.status == 200 for one in asked) <= 3  # the sample
     assert (summary.records.updated, summary.records.removed) == (1, 0)
     assert (table()["B"]["price"], table()["B"]["name"]) == (Decimal("4.95"), "Harke")
 

@@ -100,7 +100,7 @@ def test_the_register_its_pdfs_and_its_spreadsheets(each_database, project, site
     site.seen.clear()
     again = thresher.run(source)
     assert counts(again.records) == {"unchanged": 13, "rejected": 1}
-    assert [one.status for one in site.requests] == [304] * 5
+    assert [one.status for one in site.requests] == [304] * 5 + [200] * 3  # and a sample
     site.seen.clear()
     assert counts(thresher.replay(source).records) == counts(again.records)
     assert (licences(), site.seen, len(project.dead(NAME))) == (rows, [], 1)

@@ -92,6 +92,6 @@ def test_a_stated_limit_stops_a_calendar_and_the_summary_says_so(project, site):
     for limit, days in (("hops", 5), ("pages", 3)):
         site.seen.clear()
         summary = thresher.run(project.source(site, pages=SHOP_PAGES, limits={limit: 5}))
-        assert (summary.status, len(site.paths)) == ("partial", 2 + days)
+        assert (summary.status, len(set(site.paths))) == ("partial", 2 + days)
         assert f"limits.{limit}" in " ".join(summary.notes)
         assert summary.skipped["over 8,000 characters"] == 1

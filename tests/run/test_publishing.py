@@ -137,7 +137,7 @@ def test_pages_that_disagree_resolve_the_same_way_whichever_comes_first(project,
 
 
 def test_a_record_stays_while_any_page_gives_it(project, site, shop):
-    site["/p/2"] = product("S1")
+    site["/p/2"] = product("S1", "2.00")
     thresher.run(shop)
     site["/p/1"] = 404
     assert thresher.run(shop).records.removed == 0

@@ -122,7 +122,7 @@ def test_staged_rows_can_be_exported_before_any_are_published(each_database, pro
 
 def test_fresh_asks_for_every_page_again(project, site, interrupted):
     [summary] = project.json("run", interrupted, "--fresh")
-    assert (summary["run"], len(site.paths), project.prices()) == (2, PRODUCTS + 1, ALL)
+    assert (summary["run"], len(set(site.paths)), project.prices()) == (2, PRODUCTS + 1, ALL)
 
 
 @pytest.mark.parametrize(("resume", "run"), [(None, 2), (True, 1)])

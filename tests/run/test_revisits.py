@@ -118,7 +118,7 @@ def test_a_few_doubtful_pages_make_a_crawl_look_at_more(project, site, broken):
     project.sql("UPDATE thresher_pages SET due_at = 0 WHERE url LIKE '%/p/1'")
     shop.change(site, range(1, broken + 1), brand="")
     assert scheduled(source, site).held == (broken == 50)
-    assert len(site.paths) == (51 if broken == 50 else 42)
+    assert len(set(site.paths)) == (51 if broken == 50 else 42)
     # What a held run read is asked for again, and not published as if it were known.
     shop.stock(site, 50)
     assert scheduled(source, site).published

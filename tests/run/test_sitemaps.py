@@ -89,7 +89,8 @@ def test_lastmod_spares_pages_that_have_not_changed(project, site):
     thresher.run(source)
     site["/sitemap.xml"] = urlset(*paths, lastmod=dates | {"/p/2": "2020-01-02T10:00:00Z"})
     site["/p/2"] = product("S2", "2.00")
-    for spared, asked in ((1, paths[1:]), (2, paths[2:])):
+    sampled = ["/p/1", "/p/3", "/p/4"]  # the first time that they are spared
+    for spared, asked in ((1, sorted(paths[1:] + sampled)), (2, paths[2:])):
         site.seen.clear()
         assert (thresher.run(source).pages.not_due, product_paths(site)) == (spared, asked)
         assert project.prices() == {"S1": "1.00", "S2": "2.00", "S3": "1.00", "S4": "1.00"}
@@ -140,7 +141,7 @@ def test_due_takes_only_the_kinds_whose_time_has_come(project, site):
     project.sql("UPDATE thresher_pages SET checked_at = checked_at - 3600 WHERE url LIKE '%/p/1'")
     site.seen.clear()
     assert counts(thresher.run(source, due=True).records) == {"unchanged": 3}
-    assert site.paths == ["/", "/p/1"]
+    assert set(site.paths) == {"/", "/p/1"}
     assert thresher.run(source).pages.not_due == 0
 
 

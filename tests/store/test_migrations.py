@@ -46,19 +46,28 @@ def test_migrated_and_fresh_schemas_match(database):
         assert tuple(script.revision for script in scripts)[::-1] == migrations.REVISIONS
 
 
+def but_for_whole(found):
+    """A column that a downgrade puts back comes last, and needs a default."""
+    tables, indexes = found
+    columns, *keys = tables["thresher_jobs"]
+    whole = [column[:3] for column in columns if column[0] == "whole"]
+    others = [column for column in columns if column[0] != "whole"]
+    return tables | {"thresher_jobs": (others + whole, *keys)}, indexes
+
+
 def test_each_step_down_gives_the_schema_that_was_there_before(database):
     with database.write() as conn:
         fresh, config, on_the_way_down = shape(conn), migrations.alembic_config(conn), {}
         for revision in migrations.REVISIONS[-2::-1]:
             command.downgrade(config, revision)
-            on_the_way_down[revision] = shape(conn)
+            on_the_way_down[revision] = but_for_whole(shape(conn))
         command.upgrade(config, "head")
         assert shape(conn) == fresh
         schema.metadata.drop_all(conn)
         conn.exec_driver_sql(f"DROP TABLE {migrations.VERSION_TABLE}")
         for revision in migrations.REVISIONS[:-1]:
             command.upgrade(config, revision)
-            assert shape(conn) == on_the_way_down[revision], revision
+            assert but_for_whole(shape(conn)) == on_the_way_down[revision], revision
 
 
 def test_a_drafted_script_makes_the_change_and_undoes_it(tmp_path, monkeypatch):

@@ -81,7 +81,7 @@ def test_the_scheduler_reads_retention_from_dotenv_and_logs_what_went(project, s
     assert "THRESHER_KEEP_ARCHIVE" in project.cli("scheduler", "--once", code=2).stderr
     (project.folder / ".env").write_text("THRESHER_KEEP_ARCHIVE=forever")
     log = project.cli("scheduler", "--once").stderr
-    assert "chore gc: removed 4 jobs" in log and "capture" not in log
+    assert "chore gc: removed 5 jobs" in log and "capture" not in log  # one was a sample
 
 
 def test_one_source_that_fails_stops_no_other(project, site, monkeypatch, capsys):

@@ -127,7 +127,7 @@ def test_a_damaged_segment_is_left_and_a_rollback_stands_on_whole_pages(project,
     first.write_bytes(whole[:2_000])
     commands.gc(keep_jobs="0", keep_archive="0")
     said = capsys.readouterr()
-    assert "Removed 8 jobs" in said.out and first.name in said.err
+    assert "Removed 10 jobs" in said.out and first.name in said.err  # two were second looks
     assert first.read_bytes() == whole[:2_000]
     first.write_bytes(whole)
     decisions.rollback(3)
