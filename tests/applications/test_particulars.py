@@ -14,6 +14,8 @@ pytestmark = pytest.mark.services
 
 on = pytest.mark.xdist_group
 
+TOTAL = "total: {header: X-WP-Total}"
+
 
 def assert_some_rows_and_all_right(path, table):
     rows = published(path)
@@ -22,28 +24,27 @@ def assert_some_rows_and_all_right(path, table):
 
 
 @on("wordpress")
-@known_fault("posts that tie in the sort order are on no page, and the run says ok")
-def test_a_list_sorted_by_a_column_with_ties_is_whole_or_partial(app):
-    path = app.source("api", {"per_page=20": "per_page=20&orderby=modified"})
+@pytest.mark.parametrize("paging", ["{header: link}", f"{{header: link, {TOTAL}}}"])
+def test_a_list_sorted_by_a_column_with_ties_is_whole_or_partial(app, paging):
+    edits = {"per_page=20": "per_page=20&orderby=modified", "{header: link}": paging}
+    path = app.source("api", edits)
 
     summary = thresher.run(path)
 
     table = app.table("api")
     assert_some_rows_and_all_right(path, table)
-    with the_fault():
-        assert len(published(path)) == len(table) or summary.status == "partial"
+    assert len(published(path)) == len(table) or summary.status == "partial"
 
 
 @on("wordpress")
-@known_fault("the 400 that follows a short last page is a dead letter, and the run is partial")
-def test_numbered_pages_end_at_the_error_past_the_last(app):
-    path = app.source("api", {"{header: link}": "{param: page, start: 1}"})
+@pytest.mark.parametrize("total", ["", f", {TOTAL}"])
+def test_numbered_pages_end_at_the_error_past_the_last(app, total):
+    path = app.source("api", {"{header: link}": f"{{param: page, start: 1{total}}}"})
 
     summary = thresher.run(path)
 
     assert published(path) == app.table("api")
-    with the_fault():
-        assert (summary.status, list(thresher.dead_letters(path))) == ("ok", [])
+    assert (summary.status, list(thresher.dead_letters(path))) == ("ok", [])
 
 
 @on("wordpress")
@@ -78,11 +79,7 @@ def test_a_watermark_finds_a_post_that_was_modified_later(app, later):
     "success",
     [
         pytest.param("\n  success: a[data-url$=logout]", id="with success"),
-        pytest.param(
-            "",
-            id="without",
-            marks=known_fault("the 404 that a stranger gets is believed, and removes records"),
-        ),
+        pytest.param("", id="without"),
     ],
 )
 def test_a_login_that_lapses_on_a_private_repository_is_renewed(app, success):
@@ -93,8 +90,7 @@ def test_a_login_that_lapses_on_a_private_repository_is_renewed(app, success):
     with app.proxy.before(10, app.sources[0].listing, app.end_sessions):
         summary = thresher.run(path)
 
-    with the_fault():
-        assert len(published(path)) == len(ITEMS)
+    assert len(published(path)) == len(ITEMS)
     assert (summary.status, changes(path, summary)) == ("ok", [])
 
 

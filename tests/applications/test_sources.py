@@ -4,19 +4,19 @@ import pytest
 
 import applications
 import thresher
-from applications.comparing import changes, differences, known_fault, published, the_fault
+from applications.comparing import changes, differences, published
 
 from support.items import ITEMS, NEW_ITEM, edited
 
 pytestmark = pytest.mark.services
 
 
-def each_source(marks=lambda source: ()):
+def each_source():
     cases = [
         pytest.param(
             source,
             id=f"{name}-{source.name}",
-            marks=[pytest.mark.xdist_group(name), *marks(source)],
+            marks=pytest.mark.xdist_group(name),
         )
         for name, application in applications.every().items()
         for source in application.sources
@@ -77,10 +77,7 @@ def test_items_saved_during_a_run_are_published_by_the_next(app, source, collect
     assert_the_next_run_catches_up(path, after)
 
 
-MOVED = known_fault("a live row moves up to a page already read, and so is removed")
-
-
-@each_source(marks=lambda source: [MOVED] if source.loses_rows_that_move else [])
+@each_source()
 def test_an_item_removed_during_a_run_takes_no_other_with_it(app, source, collect):
     path, _ = collect(source.name)
     before = app.table(source.name)
@@ -94,5 +91,4 @@ def test_an_item_removed_during_a_run_takes_no_other_with_it(app, source, collec
     assert changes(path, during) == differences(before, published(path))
     wrong = {key for key, _, _ in differences(published(path), after)}
     assert_the_next_run_catches_up(path, after)
-    with the_fault():
-        assert wrong <= {read}
+    assert wrong <= {read}

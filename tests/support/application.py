@@ -26,8 +26,6 @@ class Source:
 
     name: str  # the file's stem
     listing: str  # a pattern that is in the path of each page of its list, and in no other
-    # A known fault of lists that are paged by offset and have no `total`.
-    loses_rows_that_move: bool = False
 
 
 class Application:

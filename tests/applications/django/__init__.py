@@ -13,7 +13,7 @@ PACKAGES = PyPI(
 class Django(ProductTable):
     needs = (PACKAGES,)
     sources = (
-        Source("admin", r"^/admin/shop/product/(\?|$)", loses_rows_that_move=True),
+        Source("admin", r"^/admin/shop/product/(\?|$)"),
         Source("api", "^/api/products/"),
     )
 

@@ -28,7 +28,7 @@ FROM issue JOIN user ON user.id = poster_id WHERE NOT is_closed ORDER BY opened 
 
 class Gitea(SqliteApplication):
     needs = (Conda("gitea", "gitea=1.25"), Debian("git", "git"))
-    sources = (Source("issues", r"/issues(\?|$)", loses_rows_that_move=True),)
+    sources = (Source("issues", r"/issues(\?|$)"),)
 
     def start(self):
         # It runs as another user, who may not be able to read this checkout.

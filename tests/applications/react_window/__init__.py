@@ -18,7 +18,7 @@ PACKAGES = Npm(
 
 class ReactWindow(ProductTable):
     needs = (PACKAGES, CHROMIUM)
-    sources = (Source("responses", "^/api/products", loses_rows_that_move=True),)
+    sources = (Source("responses", "^/api/products"),)
 
     def start(self):
         modules = PACKAGES.folder / "node_modules"

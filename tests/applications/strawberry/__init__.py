@@ -20,7 +20,7 @@ PACKAGES = PyPI(
 class Strawberry(ProductTable):
     needs = (PACKAGES,)
     # The cursors of its connections are offsets.
-    sources = (Source("products", "^/graphql", loses_rows_that_move=True),)
+    sources = (Source("products", "^/graphql"),)
 
     def start(self):
         self.environment |= {"PORT": str(self.port), "ZONE": ZONE.key}

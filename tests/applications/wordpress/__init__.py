@@ -30,8 +30,8 @@ WHERE post_type = 'post' AND post_status = 'publish' ORDER BY post_date DESC
 class WordPress(Application):
     needs = (PHP, MARIADB, CORE)
     sources = (
-        Source("pages", r"^/(page/\d+/)?$", loses_rows_that_move=True),
-        Source("api", "^/wp-json/", loses_rows_that_move=True),
+        Source("pages", r"^/(page/\d+/)?$"),
+        Source("api", "^/wp-json/"),
     )
 
     def start(self):
