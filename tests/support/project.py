@@ -61,7 +61,10 @@ class Project:
         fast = {"rate": "unlimited", "concurrency": 4, "backoff": "10ms"}
         spec = {"start": f"{site.url}/", "fetch": fast | (fetch or {}), "pages": SHOP_PAGES}
         path = self.folder / f"{name}.yaml"
-        path.write_text(json.dumps(spec | keys, indent=1))
+        spec |= keys
+        if spec["start"] is None:
+            del spec["start"]
+        path.write_text(json.dumps(spec, indent=1))
         return path
 
     def prices(self, name="shop"):

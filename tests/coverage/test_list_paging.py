@@ -1,0 +1,244 @@
+"""A paged list proves its end, and is read again if it moved while it was read."""
+
+import json
+import random
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+
+import thresher
+
+from support.reflowing import (
+    ITEMS,
+    NUMBERS,
+    ROWS,
+    Shelf,
+    as_json,
+    assert_a_lasting_gap,
+    assert_all_is_well,
+    causes,
+    letters,
+    page_of,
+    published,
+    row,
+)
+from support.site import links
+
+
+def api(paginate):
+    return {"list": {"paginate": paginate, "record": ITEMS}}
+
+
+def items(skus):
+    return [{"sku": sku, "name": "Mug " + sku} for sku in skus]
+
+
+def asked(seen, name, default=0):
+    return int(dict(parse_qsl(urlsplit(seen.path).query)).get(name, default))
+
+
+@pytest.mark.parametrize("way", ["next", "numbers", "details", "join", "api", "total"])
+@pytest.mark.parametrize("move", ["deleted", "to the top"])
+def test_a_row_that_moves_during_a_run_takes_no_other_with_it(project, site, way, move):
+    shelf = Shelf(site, way)
+    source = shelf.collected(project)
+    if move == "deleted":
+        shelf.before[5] = lambda: shelf.withdraw("A02")
+    else:
+        shelf.before[5] = lambda: shelf.skus.insert(0, shelf.skus.pop(16))
+    for read in (thresher.run, thresher.replay):
+        assert read(source).status == "ok"
+        assert set(published()) >= set(shelf.skus)
+
+
+def test_a_list_is_read_again_and_united(project, site, each_database):
+    shelf = Shelf(site, "total")
+    shelf.before[5] = lambda: shelf.withdraw("A02")
+    source = shelf.source(project)
+    for read in (thresher.run, thresher.replay):
+        assert read(source).status == "ok"
+        assert set(published()) >= set(shelf.skus)
+    assert_all_is_well(source, shelf.skus)
+
+
+@pytest.mark.parametrize("way", ["next", "api"])
+def test_a_list_that_never_holds_still_loses_no_live_row(project, site, way):
+    shelf = Shelf(site, way, count=30, size=5)
+    source = shelf.collected(project)
+
+    def churn():
+        del shelf.skus[0]
+        shelf.before[4] = churn
+
+    shelf.before[4] = churn
+    thresher.run(source)
+    assert set(published()) >= set(shelf.skus)
+
+
+@pytest.mark.parametrize("total", [{}, {"total": {"header": "X-WP-Total"}}])
+@pytest.mark.parametrize("steady", [True, False])
+def test_ties_in_the_order_give_the_whole_list_or_a_gap(project, site, total, steady):
+    skus, chance = [f"A{number:02}" for number in range(25)], random.Random(1)
+
+    def tied(seen):
+        page = asked(seen, "page")
+        order = (random.Random(page) if steady else chance).sample(skus, len(skus))
+        return as_json({"items": items(order[page * 5 - 5 : page * 5])}, **{"X-WP-Total": "25"})
+
+    site["/"] = tied
+    source = project.source(site, pages=api(NUMBERS | total))
+    seen = set()
+    for read in (thresher.run, thresher.replay, thresher.run):
+        summary = read(source)
+        assert published() == skus or (summary.status, len(letters())) == ("partial", 1)
+        assert seen <= set(published())
+        seen = set(published())
+
+
+def test_an_api_that_counts_from_0_is_read_whole(project, site):
+    shelf = Shelf(site, "api")
+    shelf.first = 0
+    source = shelf.collected(project, pages=api({"param": "page"}))
+    assert (thresher.replay(source).status, published()) == ("ok", shelf.skus)
+    shelf.withdraw("A05")
+    assert_all_is_well(source, shelf.skus)
+
+
+def test_pages_of_one_record_each_are_all_read(project, site):
+    site.pages |= {f"/?page={number}": page_of(row(f"A{number}")) for number in (1, 2, 3)}
+    record = {"key": "sku", "fields": ROWS["fields"]}
+    source = project.source(site, pages={"one": {"paginate": NUMBERS, "record": record}})
+    assert_all_is_well(source, ["A1", "A2", "A3"])
+
+
+def test_a_step_longer_than_a_page_gives_the_whole_list_or_a_gap(project, site):
+    skus = [f"A{number:02}" for number in range(30)]
+    site["/"] = lambda seen: as_json({"items": items(skus[asked(seen, "offset") :][:5])})
+    paginate = {"param": "offset", "start": 0, "step": 10}
+    source = project.source(site, pages=api(paginate))
+    for read in (thresher.run, thresher.replay, thresher.run):
+        summary = read(source)
+        assert published() == skus or (summary.status, causes(summary)) == ("partial", {"step"})
+    assert_all_is_well(project.source(site, pages=api(paginate | {"step": "rows"})), skus)
+
+
+def test_a_cursor_that_is_in_no_reply_is_a_gap_that_names_the_path(project, site):
+    shelf = Shelf(site, "cursor")
+    source = shelf.source(project, pages=api({"param": "after", "json": "meta.cursor"}))
+    for read in (thresher.run, thresher.replay, thresher.run):
+        summary = read(source)
+        assert (summary.status, causes(summary)) == ("partial", {"no_cursor"})
+        assert "meta.cursor" in summary.gaps[0].detail and "meta.cursor" in letters()[0]["value"]
+    assert_all_is_well(shelf.source(project), shelf.skus)
+
+
+@pytest.mark.parametrize("first", [1, 5])
+def test_so_is_one_that_is_renamed(project, site, first):
+    shelf = Shelf(site, "cursor")
+    source = shelf.collected(project)
+    shelf.faults = dict.fromkeys(range(first, 7), lambda text: text.replace("next", "nextToken"))
+    summary = assert_a_lasting_gap(source, site, "no_cursor", [])
+    assert "next" in summary.gaps[0].detail
+    shelf.faults.clear()
+    assert_all_is_well(source, shelf.skus)
+
+
+def test_a_parameter_that_the_server_ignores_is_a_note(project, site):
+    shelf = Shelf(site, "api", count=30, size=10)
+    source = shelf.source(project, pages=api({"param": "p", "start": 1}))
+    for read in (thresher.run, thresher.replay, thresher.run):
+        assert any("`p`" in note for note in read(source).notes)
+
+
+def test_a_parameter_that_the_server_begins_to_ignore_removes_nothing(project, site):
+    shelf = Shelf(site, "api", count=12)
+    source = shelf.collected(project)
+    shelf.faults = dict.fromkeys(range(2, 9), shelf.text(1))
+    assert_a_lasting_gap(source, site, "repeats", shelf.skus[3:])
+
+
+def with_errors(text):
+    reply = json.loads(text)
+    return json.dumps(reply | {"items": reply["items"][:4], "errors": [{"message": "Timeout"}]})
+
+
+def shortened(text):
+    reply = json.loads(text)
+    return json.dumps(reply | {"items": reply["items"][:2]})
+
+
+LIMITED = '{"items": [], "message": "Rate limit exceeded"}'
+
+
+@pytest.mark.parametrize(
+    ("way", "page", "fault", "cause"),
+    [
+        ("api", 3, '{"items": []}', {"nothing", "short_page"}),
+        ("api", 3, shortened, "short_page"),
+        ("api", 3, LIMITED, {"errors", "nothing", "failed"}),
+        ("api", 5, LIMITED, {"errors", "nothing", "failed"}),
+        ("api", 5, with_errors, "errors"),
+        ("total", 5, shortened, "short_count"),
+        ("cursor", 3, LIMITED, {"errors", "nothing", "failed"}),
+        ("cursor", 3, with_errors, "errors"),
+    ],
+)
+def test_a_bad_reply_amid_an_api_is_a_gap(project, site, way, page, fault, cause):
+    shelf = Shelf(site, way, count=25, size=5)
+    source = shelf.collected(project)
+    shelf.faults[page] = fault
+    assert_a_lasting_gap(source, site, cause, shelf.on(page)[4:])
+    shelf.faults.clear()
+    assert_all_is_well(source, shelf.skus)
+
+
+def test_errors_are_seen_in_json_that_is_served_as_html(project, site):
+    shelf = Shelf(site, "api", count=15, size=5)
+    shelf.json_type = "text/html"
+    source = shelf.collected(project)
+    shelf.faults[3] = with_errors
+    assert_a_lasting_gap(source, site, "errors", ["A15"])
+
+
+@pytest.mark.parametrize("fault", ['{"items": []}', shortened, LIMITED, with_errors])
+def test_and_is_one_on_a_first_run_too(project, site, fault):
+    shelf = Shelf(site, "api", count=25, size=5)
+    shelf.faults[3] = fault
+    source = shelf.source(project)
+    assert thresher.run(source).status == "partial"
+    shelf.faults.clear()
+    assert_all_is_well(source, shelf.skus)
+
+
+@pytest.mark.parametrize(
+    ("way", "count", "status"), [("api", 8, "ok"), ("total", 9, "ok"), ("api", 9, "partial")]
+)
+def test_a_400_is_the_end_where_a_total_or_a_short_page_bears_it_out(
+    project, site, way, count, status
+):
+    shelf = Shelf(site, way, count=count)
+    shelf.past_the_end = as_json({"code": "rest_post_invalid_page_number"}, 400)
+    source = shelf.source(project)
+    for read in (thresher.run, thresher.replay, thresher.run):
+        assert (read(source).status, published()) == (status, shelf.skus)
+
+
+def test_a_key_that_does_not_tell_rows_apart_is_named(project, site):
+    rows = [{"sku": f"A{number % 25:02}", "name": f"Mug {number}"} for number in range(100)]
+    site["/"] = as_json({"items": rows})
+    source = project.source(site, pages={"list": {"record": ITEMS}})
+    for read in (thresher.run, thresher.replay, thresher.run):
+        summary = read(source)
+        assert (summary.status, causes(summary)) == ("partial", {"coarse_key"})
+        assert "sku" in summary.gaps[0].detail
+    finer = project.source(site, pages={"list": {"record": ITEMS | {"key": ["sku", "name"]}}})
+    summary = thresher.publish(thresher.run(finer).run)  # held, as every old key goes
+    assert (summary.gaps, len(published()), letters()) == ([], 100, [])
+
+
+def test_a_link_that_leads_ever_deeper_stops_soon_and_is_named(project, site):
+    site["*"] = row("A1") + links("www.partner.example/")
+    site["/robots.txt"] = 404
+    summary = thresher.run(project.source(site, pages={"all": {"follow": "a", "record": ROWS}}))
+    assert len(site.paths) < 20
+    assert any("www.partner.example" in note for note in summary.notes)
