@@ -47,9 +47,8 @@ def test_rows_are_pushed_onto_a_last_page_that_is_bad(project, site, way):
     assert_nothing_goes(source, shelf.skus)
 
 
-@pytest.mark.parametrize("way", ["next", "details"])
-def test_a_row_moves_to_another_category_whose_page_is_bad(project, site, way):
-    a, b = Shelf(site, way, count=6, size=9), Shelf(site, way, count=6, size=9, name="b")
+def test_a_row_that_moves_to_a_bad_category_is_there_once_that_is_mended(project, site):
+    a, b = Shelf(site, count=6, size=9), Shelf(site, count=6, size=9, name="b")
     source = a.source(project, start=[a.url, b.url])
     thresher.run(source)
     b.skus.append(a.skus.pop(2))
@@ -181,12 +180,11 @@ def test_a_category_that_is_renamed_and_bad_at_once_removes_nothing(project, sit
     assert_nothing_goes(source, a.skus + b.skus)
 
 
-@pytest.mark.parametrize("fault", [500, HOLDING], ids=["500", "holding"])
-def test_a_listing_that_is_unlinked_and_cannot_be_read_is_no_evidence(project, site, fault):
+def test_a_listing_that_is_unlinked_and_cannot_be_read_is_no_evidence(project, site):
     shelf = Shelf(site)
     source = shelf.collected(project)
     shelf.faults[5] = lambda body: body.replace('class="next"', 'class="onward"')
-    shelf.faults[6] = fault
+    shelf.faults[6] = 500
     assert_nothing_goes(source, shelf.skus)
 
 

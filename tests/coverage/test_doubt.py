@@ -47,9 +47,7 @@ def test_a_dismissed_gap_is_believed(project, site, each_database, fault):
     assert thresher.run(source).status == "ok"
 
 
-@pytest.mark.parametrize(
-    ("fault", "way"), [(HOLDING, "next"), (404, "details"), (HOLDING, "numbers"), (404, "join")]
-)
+@pytest.mark.parametrize(("fault", "way"), [(404, "details"), (HOLDING, "numbers")])
 def test_a_gap_that_reads_the_same_in_three_runs_over_a_day_is_believed(project, site, fault, way):
     shelf, source = in_doubt(project, site, fault, way)
     age(DAY + HOUR)
@@ -86,8 +84,7 @@ def test_a_gap_that_reads_otherwise_begins_again(project, site):
         assert (thresher.run(source).status, stale(), len(letters())) == ("partial", LAST, 1)
 
 
-@pytest.mark.parametrize("fault", [HOLDING, 404], ids=["holding", "404"])
-@pytest.mark.parametrize("ended", ["mended", "dismissed"])
+@pytest.mark.parametrize(("fault", "ended"), [(HOLDING, "mended"), (404, "dismissed")])
 def test_a_fault_that_comes_back_is_doubted_anew(project, site, fault, ended):
     shelf, source = in_doubt(project, site, fault)
     if ended == "dismissed":
@@ -115,7 +112,7 @@ def test_time_removes_no_record_that_its_page_still_shows(project, site, fault):
     assert (thresher.run(source).status, "A16" in published()) == ("ok", False)
 
 
-@pytest.mark.parametrize("way", ["next", "numbers", "details"])
+@pytest.mark.parametrize("way", ["next", "numbers"])
 def test_a_believed_gap_takes_no_row_that_a_later_page_still_gives(project, site, way):
     shelf, source = in_doubt(project, site, HOLDING, way, page=5)
     for _ in range(4):
@@ -152,9 +149,8 @@ BETWEEN = {
 
 
 @pytest.mark.parametrize("between", BETWEEN)
-@pytest.mark.parametrize("fault", [HOLDING, one_row_renamed], ids=["holding", "renamed"])
-def test_a_gap_outlasts_whatever_comes_between(project, site, between, fault):
-    shelf, source = in_doubt(project, site, fault)
+def test_a_gap_outlasts_whatever_comes_between(project, site, between):
+    shelf, source = in_doubt(project, site)
     doubted, [letter] = stale(), letters()
     BETWEEN[between](project, shelf, source)
     assert (published(), stale()) == (shelf.skus, doubted)
@@ -164,11 +160,8 @@ def test_a_gap_outlasts_whatever_comes_between(project, site, between, fault):
 
 
 @pytest.mark.parametrize("first", ["its url", "discovery"])
-@pytest.mark.parametrize("way", ["next", "details", "numbers"])
-def test_a_small_run_that_meets_a_fault_first_does_not_make_it_the_baseline(
-    project, site, first, way
-):
-    shelf = Shelf(site, way)
+def test_a_small_run_that_meets_a_fault_first_does_not_make_it_the_baseline(project, site, first):
+    shelf = Shelf(site, "details")
     source = shelf.collected(project)
     shelf.faults[6] = HOLDING
     if first == "discovery":

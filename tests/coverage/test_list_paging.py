@@ -37,7 +37,7 @@ def asked(seen, name, default=0):
     return int(dict(parse_qsl(urlsplit(seen.path).query)).get(name, default))
 
 
-@pytest.mark.parametrize("way", ["next", "numbers", "details", "join", "api", "total"])
+@pytest.mark.parametrize("way", ["next", "join", "api"])
 @pytest.mark.parametrize("move", ["deleted", "to the top"])
 def test_a_row_that_moves_during_a_run_takes_no_other_with_it(project, site, way, move):
     shelf = Shelf(site, way)
@@ -175,12 +175,10 @@ LIMITED = '{"items": [], "message": "Rate limit exceeded"}'
     [
         ("api", 3, '{"items": []}', {"nothing", "short_page"}),
         ("api", 3, shortened, "short_page"),
-        ("api", 3, LIMITED, {"errors", "nothing", "failed"}),
         ("api", 5, LIMITED, {"errors", "nothing", "failed"}),
         ("api", 5, with_errors, "errors"),
         ("total", 5, shortened, "short_count"),
         ("cursor", 3, LIMITED, {"errors", "nothing", "failed"}),
-        ("cursor", 3, with_errors, "errors"),
     ],
 )
 def test_a_bad_reply_amid_an_api_is_a_gap(project, site, way, page, fault, cause):

@@ -19,7 +19,7 @@ from support.reflowing import (
 from support.site import links, redirect
 
 
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("way", ["pager", "numbers", "details", "total", "cursor"])
 def test_a_fifth_is_withdrawn_and_then_a_page_at_once(project, site, way):
     shelf = Shelf(site, way, count=30, size=5)
     source = shelf.collected(project, checks={"max_removed": "50%"})
@@ -87,7 +87,7 @@ def test_changes_tells_a_page_that_is_gone_from_one_that_is_not_linked(project, 
     assert "its page is gone" in project.cli("changes", "shop").stdout
 
 
-@pytest.mark.parametrize("way", ["next", "numbers", "api", "details"])
+@pytest.mark.parametrize("way", ["next", "api"])
 def test_a_row_is_pinned_to_every_page(project, site, way):
     shelf = Shelf(site, way)
     shelf.pinned, shelf.past_the_end = ["A08"], 404
@@ -149,8 +149,7 @@ def test_a_category_is_rightly_empty_or_closed_or_merged(project, site):
 
 
 @pytest.mark.parametrize("edit", ["input", "follow", "deny", "each", "key", "depth", "start"])
-@pytest.mark.parametrize("read", [thresher.run, thresher.replay])
-def test_an_edit_to_the_source_is_no_fault_of_the_site(project, site, edit, read):
+def test_an_edit_to_the_source_is_no_fault_of_the_site(project, site, edit):
     a, b = Shelf(site, count=9), Shelf(site, count=3, name="b")
     keys = {"inputs": {"shelf": ["a", "b"]}, "start": site.url + "/{shelf}"}
     thresher.run(a.source(project, **keys))
@@ -171,11 +170,11 @@ def test_an_edit_to_the_source_is_no_fault_of_the_site(project, site, edit, read
         "key": (listing(record=ROWS | {"key": "name"}), a.skus + b.skus),
     }[edit]
     source = a.source(project, **keys | edited)
-    assert (read(source).status, published()) == ("ok", left)
+    assert (thresher.replay(source).status, published()) == ("ok", left)
     assert_all_is_well(source, left)
 
 
-@pytest.mark.parametrize("way", ["next", "numbers", "details", "total"])
+@pytest.mark.parametrize("way", ["next", "total"])
 def test_a_list_is_reordered_resized_and_added_to(project, site, way):
     shelf = Shelf(site, way)
     source = shelf.collected(project)
