@@ -65,6 +65,12 @@ class Document:
         return "json" if "json" in media_type or start.startswith(("{", "[")) else "html"
 
     @once
+    def holds_json(self) -> bool:
+        """Many an API calls its JSON HTML."""
+        is_mislabelled = self.response.body[:100].lstrip().startswith((b"{", b"["))
+        return self.format == "json" or (self.format == "html" and is_mislabelled)
+
+    @once
     def fetched_at(self) -> datetime:
         return datetime.fromtimestamp(self.response.fetched_at, UTC)
 

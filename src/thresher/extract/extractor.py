@@ -204,7 +204,7 @@ class _KindReader:
         )
 
     def _flaw(self, document: Document, marks: list[str], paging: Paging | None) -> Flaw | None:
-        if document.format != "json":
+        if not document.holds_json:
             return None
         if not marks:
             return flaws.excuse_for_no_rows(document) if self._records or paging else None

@@ -32,7 +32,7 @@ _MAY_BE_CUT = Flaw(Cause.CUT, is_sure=False)
 def is_closed(document: Document) -> bool:
     """Whether the body ends as a whole one does. Many whole pages do not, so it proves little."""
     body, media_type = document.response.body, document.media_type
-    if document.format != "html":  # JSON and XML that are cut do not parse
+    if document.format != "html" or document.holds_json:  # JSON and XML that are cut do not parse
         return True
     if media_type.endswith(("/plain", "csv", "separated-values")) or b"<" not in body[:1000]:
         return body.endswith((b"\n", b"\r"))
@@ -126,7 +126,7 @@ def cursors(document: Document) -> list[str]:
 
 def _reply(document: Document) -> dict[str, Any]:
     try:
-        reply = document.json if document.format == "json" else None
+        reply = document.json if document.holds_json else None
     except BadPage:  # a parser or a regex may read what is not quite JSON
         return {}
     return reply if isinstance(reply, dict) else {}

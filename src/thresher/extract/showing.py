@@ -76,7 +76,7 @@ class Shown:
 
     def __init__(self, document: Document) -> None:
         self._document = document
-        self._root = document.json if document.format == "json" else document.markup.root
+        self._root = document.json if document.holds_json else document.markup.root
 
     @once
     def text(self) -> str:
@@ -126,7 +126,7 @@ class Shown:
 
     def _text_of(self, node: Any) -> str:
         """With the markup, since a key is often an attribute."""
-        if self._document.format == "json":
+        if self._document.holds_json:
             return jsontext.dumps(node).replace('\\"', '"')
         return f"{collapse(unescape(node.html))}\n{self._document.markup.text(node)}"
 
@@ -162,12 +162,22 @@ def _holds_a_list(node: Any) -> bool:
     return False
 
 
-def is_still_shown(find: Callable[[Shown], Counter[Place]], now: Shown, before: Shown) -> bool:
+def is_still_shown(
+    find: Callable[[Shown], Counter[Place]], now: Shown, before: Shown, *, is_filtered: bool
+) -> bool:
     """Whether it stands as it stood, or in markup that the page did not have.
 
-    In a sidebar, or among rows that the source has always left out, it has rightly gone.
+    In a sidebar, or among rows that the source has always left out, it has rightly gone. So it has
+    if it only gained a class, where the source's selector `is_filtered` by one.
     """
     places = find(now)
     if not places or not (old := find(before)):
         return False
+    if is_filtered and all(any(_adds_to(place, one) for one in old) for place in places):
+        return False
     return places >= old or any(place not in before.places for place in places)
+
+
+def _adds_to(place: Place, other: Place) -> bool:
+    steps = zip(place, other, strict=False)
+    return len(place) == len(other) and all({*a.split()} >= {*b.split()} for a, b in steps)

@@ -25,6 +25,7 @@ class Cause(StrEnum):
     SCRIPT_LINK = "script_link"
     NO_CURSOR = "no_cursor"
     UNLINKED = "unlinked"
+    UNLINKED_UNREAD = "unlinked_unread"
     SHORT_PAGE = "short_page"
 
     SHORT_COUNT = "short_count"
@@ -110,6 +111,12 @@ _RULES = {
         "the page no longer leads to a listing that still has records",
         "Mend `follow` or `paginate`, or add that listing to `start`",
         "if dismissed",
+    ),
+    Cause.UNLINKED_UNREAD: Rule(
+        "page",
+        "the page no longer leads to a listing, which cannot be read to see if it has gone",
+        "See that listing on the site",
+        "in time",
     ),
     Cause.SHORT_COUNT: Rule(
         "list", "the list has fewer rows than its total", "Check `paginate`", "in time"

@@ -102,6 +102,6 @@ def _was_reviewed(conn: Connection, run: Run, coverage: Coverage, letter: Stored
     if coverage.is_complete:
         return True
     own = [one for one in visits.of_page(conn, run.id, letter.page) if one.extraction_id]
-    wider = (Cause.UNLINKED, Cause.SHORT_PAGE)
+    wider = (Cause.UNLINKED, Cause.UNLINKED_UNREAD, Cause.SHORT_PAGE)
     local = (one for one in Cause if one.rule.covers == "page" and one not in wider)
     return any(letter.subject == _subject(visit, cause) for cause in local for visit in own)

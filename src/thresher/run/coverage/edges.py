@@ -48,6 +48,10 @@ class Edges:
             self.doubted = dict.fromkeys(self._lost, moving)
         for former, lost in self._lost.items():
             before = self._survey.items_in(former.was.id, former.was.page_kind)
+            at = self._lists.position(former.owner)
+            is_scrolled = self._survey.is_scrolled(former.was.page_kind) and not again
+            if lost and is_scrolled and self._has_moved_at(at or 0):
+                self.doubted.setdefault(former, moving)
             places = [dict(one.places(before, lost)) for one in orders]
             for item, place in places[0].items():
                 if gap := self._gap_near(place):

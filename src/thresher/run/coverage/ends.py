@@ -85,9 +85,14 @@ class Ends:
 
 
 def _words(document: Document) -> set[str]:
-    lines = flaws.messages(document) if document.format == "json" else main_lines(document)
+    lines = flaws.messages(document) if document.holds_json else main_lines(document)
     return {re.sub(r"\d+", "0", line) for line in lines}
 
 
 def _links_to(document: Document | None, url: str) -> bool:
-    return bool(document and document.format == "html" and Shown(document).links_to_page(url))
+    return bool(
+        document
+        and document.format == "html"
+        and not document.holds_json
+        and Shown(document).links_to_page(url)
+    )

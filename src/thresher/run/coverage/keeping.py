@@ -23,7 +23,9 @@ class Keeping:
     def add(self, unusual: list[Visit], is_believed: Callable[[Visit, Gap], bool]) -> None:
         for visit in unusual:
             gap = self._gap_of(visit)
-            if gap and not is_believed(self._survey.by_id(gap.job), gap):
+            if gap and visit.gap == Cause.FAILED and visit.extraction_id:  # read from the archive
+                self._gaps[visit.job.id] = self._coverage.doubted[visit.extraction_id] = gap
+            elif gap and not is_believed(self._survey.by_id(gap.job), gap):
                 self._gaps[visit.job.id] = gap
                 behind = [former.was for former in self._losses.behind(visit)]
                 self._keep([*self._unread(visit), *behind], gap)
@@ -54,7 +56,11 @@ class Keeping:
         if visit.gap == Cause.DETOUR and final.gap not in (None, *_HARMLESS_IF_NEW):
             return self._gap_of(final)
         is_join = Context.decode(visit.job.context).join is not None
-        is_failure = visit.outcome == "failed" or (visit.outcome == "disallowed" and is_join)
+        is_failure = (
+            visit.gap == Cause.FAILED
+            or visit.outcome == "failed"
+            or (visit.outcome == "disallowed" and is_join)
+        )
         is_empty = not any(was.rows or was.verdict == "ok" for was in self._unread(visit))
         if (
             visit.gap in _HARMLESS_IF_NEW

@@ -36,6 +36,7 @@ class PagedList:
 class Lists:
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
+        self._ended: set[bytes] = set()
         source = survey.source
         kinds = source.spec.pages if source.tables else {}
         paged = [name for name, kind in kinds.items() if kind.paginate]
@@ -46,6 +47,12 @@ class Lists:
             if name in source.list_kinds or survey.listed_table(name)
         ]
         self.all = [*self._paged(paged), *self._linked(linked)]
+        listed = {page.job.id for one in self.all for page in one.pages}
+        scrolled = [name for name in kinds if survey.is_scrolled(name)]
+        alone = visits.of_kinds(survey.conn, survey.run.id, scrolled)
+        self.all += [
+            PagedList([one]) for one in alone if one.job.id not in listed and not one.job.trail.via
+        ]
         self._places: dict[int, tuple[PagedList, int]] = {}
         for paged_list in self.all:
             for at, page in enumerate(paged_list.pages):
@@ -99,7 +106,12 @@ class Lists:
         """A page past the end has none, though it may show the first or the last again."""
         final = self._survey.final(page)
         is_repeat = final.paging and paging.is_repeat(page.job.trail, final.paging)
-        return NO_ITEMS if is_repeat else self._survey.items(page)
+        return NO_ITEMS if is_repeat or page.job.page in self._ended else self._survey.items(page)
+
+    def disregard(self, page: Visit) -> None:
+        """It shows another page's rows, and is believed to have none of its own any more."""
+        self._ended.add(page.job.page)
+        self.order.cache_clear()
 
     def walk(self, first: Visit, rules: Paginate) -> list[Visit]:
         """The pages from this one on, as its own paging, or that of a look, led through them."""
@@ -182,6 +194,8 @@ class Lists:
             is_known = self.items(pages[-1]) or survey.published(pages[-1].job)
             if not (is_numbered or pages[2:] or first_path == last_path or is_known):
                 continue  # nothing shows that its one link is to a second page
+            if survey.final(pages[-1]).job.id in chain[:-1]:  # its last link leads back
+                self._ended.add(pages[-1].job.page)
             if pages[1:]:
                 yield PagedList(pages, None, is_numbered)
 

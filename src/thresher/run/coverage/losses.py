@@ -169,7 +169,12 @@ class Losses:
         survey = self._survey
         unreached_too = self.may_remove and bool(self.records)
         changed = []
-        for was, job_id in visits.outgoing(survey.conn, survey.run, unreached_too=unreached_too):
+        for was, job_id in visits.outgoing(
+            survey.conn,
+            survey.run,
+            list(self._source.extractor_versions),
+            unreached_too=unreached_too,
+        ):
             leads_on = was.has_links or was.has_paging
             if job_id is None and unreached_too and (leads_on or was.id in self.records):
                 self._unreached[was.key].append(was)
@@ -183,6 +188,7 @@ class Losses:
         waiting: deque[Former] = deque()
         for was, job_id in sorted(changed, key=lambda one: one[1]):
             visit = survey.by_id(job_id)
+            was = was._replace(page_kind=visit.job.page_kind)
             waiting.append(self._place(was, visit.job, visit, is_reached=True))
             self._by_job[job_id].append(waiting[-1])
         self._descend(waiting)

@@ -32,8 +32,13 @@ class PageChecks:
         found: dict[int, Found] = {}
         for visit, gap in self._every_gap(unusual):
             if visit.gap in (None, Cause.IN_PART):
-                found.setdefault(visit.job.id, (visit, gap))
+                found.setdefault(self._own_page(visit).job.id, (visit, gap))
         return list(found.values())
+
+    def _own_page(self, visit: Visit) -> Visit:
+        """Itself, or the page of its own that it has always redirected to."""
+        final = self._survey.final(visit)
+        return final if final.job.trail.via and final.job.parent == visit.job.id else visit
 
     def _every_gap(self, unusual: list[Visit]) -> Iterator[Found]:
         yield from ((one, gap) for one in unusual if (gap := self._flaw(one)))
@@ -104,7 +109,7 @@ class PageChecks:
         if total is not None and order.count_distinct(pages) >= total:
             return
         last = max((at for at, page in enumerate(pages) if page), default=0)
-        sizes = {at: len(pages[at]) for at in range(last) if not paged.pages[at].gap}
+        sizes = {at: len(pages[at]) for at in range(last) if self._is_sound(paged.pages[at])}
         usual = max(sizes.values(), default=0)
         is_even = 2 * sum(size < usual for size in sizes.values()) <= len(sizes)
         # Pages that cursors, or links with no number, lead to may well differ in size.
@@ -117,6 +122,9 @@ class PageChecks:
                 is_far_short or (is_short and self._has_lost_much(page))
             ):
                 yield page, page.as_gap(Cause.SHORT_PAGE, f"it has {size:,} rows")
+
+    def _is_sound(self, page: Visit) -> bool:
+        return not (page.gap or self._survey.final(page).gap)
 
     def _has_lost_much(self, page: Visit) -> bool:
         """A third of its rows, or its last few, with nothing in their place."""

@@ -11,6 +11,7 @@ from thresher.run.coverage.page_checks import looks_full
 from thresher.run.coverage.requests import Requests
 from thresher.run.coverage.survey import Item, Survey
 from thresher.run.planning import paging
+from thresher.store.pages import visits
 from thresher.store.pages.visits import Visit
 
 
@@ -104,13 +105,30 @@ class Probes:
         lost = {one: losses.lost_items(one) for one in listings}
         sought = {item for items in lost.values() for item in items}
         suspects = [one for one in listings if lost[one] and one not in explained]
+        unread = None
         for number, former in enumerate(suspects):
             look = self._requests.look(former.job, CHECK, owner)
             if look and not sought.isdisjoint(survey.items(look)):
                 return owner.as_gap(Cause.UNLINKED, self._way_to(former, owner))
             if look is None and not number:
                 return None  # a broken pager needs no more than the first
-        return None if survey.is_listing(owner) else self._leads_nowhere(owner, behind)
+            if look and self._says_nothing(look, former):
+                unread = unread or owner.as_gap(Cause.UNLINKED_UNREAD, look.url)
+        if unread or survey.is_listing(owner):
+            return unread
+        return self._leads_nowhere(owner, behind)
+
+    def _says_nothing(self, look: Visit, former: Former) -> bool:
+        """Whether it failed, or has moved to a page that the run met anew and that is blank."""
+        survey, final = self._survey, self._survey.final(look)
+        if final.verdict is None:
+            return final.outcome == "failed" and not former.job.trail.turned  # cursors expire
+        is_blank = final.job.trail.via and final.verdict == "ok" and not survey.items(final)
+        where = (survey.conn, survey.run.source_id, final.job.page)
+        is_new = is_blank and (
+            former.was.id in self._losses.in_doubt or not visits.published(*where)
+        )
+        return bool(is_new and visits.of_page(survey.conn, survey.run.id, final.job.page))
 
     def _way_to(self, former: Former, owner: Visit) -> str:
         rules = self._survey.paging_rules(owner.job.page_kind)

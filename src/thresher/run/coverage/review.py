@@ -189,6 +189,8 @@ class _Review:
     def _doubt(self, visit: Visit, gap: Gap) -> None:
         """Ask for the page once more. If it has been, it is a gap."""
         if self._is_believed(visit, gap):
+            if gap.cause == Cause.REPEATS:
+                self._lists.disregard(visit)
             return
         if not (self._may_ask_again(visit) and self._requests.again(visit)):
             self._requests.mark(gap)

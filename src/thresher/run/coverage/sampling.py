@@ -28,6 +28,8 @@ class Sampling:
         options = run.options
         if options.kind != "full" or options.rehearsal or not self._requests.may_fetch:
             return
+        if visits.first_pending(conn, run.id):  # it has met a limit
+            return
         sampled = trust.sampled_at(conn, run.source_id, survey.source.spec.version)
         if any(at >= run.started_at for at in sampled.values()):
             return  # in an earlier round

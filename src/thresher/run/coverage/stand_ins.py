@@ -48,25 +48,30 @@ class StandIns:
         return None if gap is None or self._ends.is_the_end(visit, formers) else gap
 
     def new_last_page(self, paged: PagedList) -> Iterator[tuple[Visit, Gap]]:
-        """A cursor in its URL makes a page new each time, and a stand-in for it too."""
-        survey, losses, page = self._survey, self._losses, paged.pages[-1]
-        final = survey.final(page)
-        if not paged.pages[1:] or final.verdict not in ("ok", "gone") or survey.published(page.job):
+        """One that had no rows itself, to which new rows or a new cursor may have moved some."""
+        survey, lists, losses, page = self._survey, self._lists, self._losses, paged.pages[-1]
+        final, was = survey.final(page), survey.first_published(page.job)
+        if not paged.pages[1:] or final.verdict not in ("ok", "gone"):
+            return
+        is_a_dead_link = (
+            was
+            and not paged.rules
+            and (was.verdict, was.fingerprint) == (page.verdict, page.fingerprint)
+        )
+        if is_a_dead_link or (was and survey.items_in(was.id, was.page_kind)):
             return
         behind = (one for other in paged.pages for one in losses.behind(other))
+        own = (one for one in behind if one.is_reached or lists.is_of(paged, one.job))
         tail = [
             one
-            for one in behind
-            if not one.is_reached and self._lists.is_of(paged, one.job)
-            if self._lists.order(paged).may_lie_past_the_end(
+            for one in own
+            if not losses.is_edited(one.was)
+            if lists.order(paged).may_lie_past_the_end(
                 survey.items_in(one.was.id, one.was.page_kind), losses.lost_items(one)
             )
         ]
-        if (
-            not tail
-            or any(losses.is_edited(one.was) for one in tail)
-            or self._ends.is_the_end(page, tail)
-        ):
+        is_counted = lists.total(paged, paged.first) is not None  # which shows any that lack
+        if not tail or is_counted or paged.is_broken or self._ends.is_the_end(page, tail):
             return
         if not self._own_items(page, tail):
             yield page, page.as_gap(Cause.GONE if final.verdict == "gone" else Cause.NOTHING)

@@ -1,5 +1,6 @@
 """Look in a page's new capture for the rows and links that the source no longer finds there."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -20,6 +21,7 @@ from thresher.store.pages.visits import Visit
 _BYTES_SEARCHED = 50_000_000  # for one page's lost rows, of which at least a few are sought
 _FEWEST_SOUGHT = 20
 _MOST_RETITLED = 3
+_FILTER = re.compile(r"\b(not|has)\(")
 
 
 def gaps(survey: Survey, lists: Lists, losses: Losses, owner: Visit) -> Iterator[tuple[Visit, Gap]]:
@@ -52,12 +54,19 @@ def _shown(survey: Survey, id: bytes, former: Former, links: list[Link]) -> list
     yielded = set(map(survey.item_of, survey.reading(id).links))
     lost = (link.url for link in links if survey.item_of(link) not in yielded)
     most = max(_BYTES_SEARCHED // max(len(now.response.body), 1), _FEWEST_SOUGHT)
+    kind = survey.source.spec.pages[former.was.page_kind]
+    finders_of_rows = [*kind.follow, *(record.each for record in kind.record if record.each)]
+    is_filtered = any(_FILTER.search(one.css or one.xpath or "") for one in finders_of_rows)
     try:
         new, old = Shown(now), Shown(then)
         finders = [(url, partial(Shown.places_of_link, url=url)) for url in lost]
         rows = islice(_lost_rows(survey, former, old, id), most)
         finders += [(key, partial(Shown.places_of_row, sought=row)) for key, row in rows]
-        return [name for name, find in finders if is_still_shown(find, new, old)]
+        return [
+            name
+            for name, find in finders
+            if is_still_shown(find, new, old, is_filtered=is_filtered)
+        ]
     except BadPage:  # a parser may read what is not quite JSON
         return []
 

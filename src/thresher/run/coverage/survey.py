@@ -86,6 +86,11 @@ class Survey:
     def paging_rules(self, kind: str) -> Paginate | None:
         return self.source.spec.pages[kind].paginate if kind in self.source.spec.pages else None
 
+    def is_scrolled(self, kind: str) -> bool:
+        """Whether a browser loads its rows in several steps, between which the list may move."""
+        rules = self.source.spec.pages.get(kind)
+        return bool(rules and (rules.scroll or rules.click))
+
     def listed_table(self, kind: str) -> str | None:
         """The table whose rows a kind of page lists. With none, it lists links."""
         return self._tables.get(kind)

@@ -9,6 +9,7 @@ import msgspec
 from thresher.archive.captures import Archive, MissingCapture, body_digest
 from thresher.model.capture import Capture, Response
 from thresher.model.context import FILE, Context
+from thresher.model.coverage import Cause
 from thresher.model.extraction import DeadLetter
 from thresher.model.job import Job, Known, Outcome, Result
 from thresher.model.request import Pairs
@@ -160,10 +161,13 @@ class StoredPages:
         is_current = options.only_stale and self._reader.is_current(job, known.reading)
         outcome = job.fetched_as or ("not_modified" if is_current else "from_archive")
         try:
-            return self.reread(job, outcome, always=options.kind == "replay" and not is_current)
+            result = self.reread(job, outcome, always=options.kind == "replay" and not is_current)
         except MissingCapture as error:
             reason = "the archived page is missing or damaged. Run the source again"
             return Result(job, "failed", failure=DeadLetter("fetch", reason, details=(str(error),)))
+        if known.error and not job.fetched_as:  # that capture is from before the page failed
+            result.gap = result.gap or Cause.FAILED
+        return result
 
     def _can_reread(self, job: Job) -> bool:
         known = job.known

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, case, func, insert, select, update
 
 from thresher.model import jsontext
 from thresher.model.capture import Capture
+from thresher.model.coverage import Cause
 from thresher.model.job import REREADS, Result, Rhythm
 from thresher.model.keys import record_id
 from thresher.model.request import Request
@@ -109,7 +110,7 @@ def _rhythm(result: Result) -> dict[str, Any]:
 def _page(run: Run, result: Result, sent: bytes, at: float) -> dict[str, Any]:
     job, failure, capture = result.job, result.failure, result.capture
     error = failure.reason if failure and failure.stage == "fetch" else None
-    if error and job.known and job.known.capture:
+    if error and job.known and job.known.capture and result.gap != Cause.GONE:
         capture = None  # a challenge page must not displace the real one
     return {
         "source_id": run.source_id,

@@ -258,14 +258,14 @@ def _outgoing(run: Run, *, unreached_too: bool) -> list[Any]:
 
 
 def outgoing(
-    conn: Connection, run: Run, *, unreached_too: bool
+    conn: Connection, run: Run, kinds: Collection[str], *, unreached_too: bool
 ) -> Iterator[tuple[Published, int | None]]:
     """What was published and is not what the run read, each with the job that read it anew."""
     same_context = (jobs.c.context_id == _old.c.context_id) | _old.c.is_look.is_not(None)
     job = select(func.min(jobs.c.id)).where(
         jobs.c.run_id == run.id,
         jobs.c.page == _old.c.page,
-        jobs.c.page_kind == _old.c.page_kind,
+        (jobs.c.page_kind == _old.c.page_kind) | _old.c.page_kind.not_in(kinds),  # it is renamed
         same_context,
         NO_LOOK,
     )

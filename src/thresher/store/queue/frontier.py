@@ -178,7 +178,7 @@ def _gap(result: Result) -> Cause | None:
     reading = result.reading
     if not result.is_final or result.job.trail.look:
         return None
-    if reading is None or result.outcome == "failed":
+    if reading is None or result.outcome == "failed" or result.gap:
         return result.gap or _GAPS.get(result.outcome, Cause.FAILED)
     if reading.verdict == "redirect":  # until it is known where that led
         return Cause.DETOUR
