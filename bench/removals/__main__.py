@@ -11,13 +11,12 @@ import os
 import sys
 import time
 
-from removals.cases import KINDS, Case, plan
+from removals.cases import EVERY_KIND, GROUPS, Case, plan
 from removals.cost import costs
 from removals.playing import play
 from removals.real_site import Applications, is_installed
 from removals.real_sources import REAL_SOURCES
 from removals.report import describe, missed_targets, print_report
-from removals.shapes import SHAPES
 
 _SHARE_OF_REAL = 1 / 7
 
@@ -27,7 +26,8 @@ def _arguments():
     add = parser.add_argument
     add("--seed", type=int, default=1)
     add("--cases", type=int, default=420, help="how many; a seventh are on real applications")
-    add("--only", action="append", choices=KINDS, metavar="KIND", help=", ".join(KINDS))
+    add("--only", action="append", choices=EVERY_KIND, metavar="KIND", help=", ".join(EVERY_KIND))
+    add("--group", choices=GROUPS, default="tuned", help="the later kinds have only made-up sites")
     add("--sites", choices=("made", "real", "all"), default="all")
     add("--case", action="append", type=Case.named, help="play this one alone, as -v names it")
     add("--cost", action="store_true", help="print the requests of an ordinary day, as JSON")
@@ -50,7 +50,8 @@ def _plan(args, made, real):
     """Real cases come last, by application, so that each is started once."""
     share = _SHARE_OF_REAL if made else 1
     on_real = plan(args.seed, round(args.cases * share), real, args.only) if real else []
-    on_made = plan(args.seed, args.cases - len(on_real), made, args.only) if made else []
+    count, group = args.cases - len(on_real), GROUPS[args.group]
+    on_made = plan(args.seed, count, made, args.only, group=group) if made else []
     return on_made + sorted(on_real, key=lambda case: case.site)
 
 
@@ -58,8 +59,9 @@ def main():
     args, began = _arguments(), time.monotonic()
     for name in [name for name in os.environ if name.startswith("THRESHER_")]:
         del os.environ[name]
-    made = list(SHAPES) if args.sites != "real" else []
-    real = _real_sites() if args.sites != "made" and not args.case else []
+    made = GROUPS[args.group].shapes if args.sites != "real" else []
+    wants_real = args.sites != "made" and args.group == "tuned" and not args.case
+    real = _real_sites() if wants_real else []
     verdicts = {}
     with Applications() as running:
         if args.cost:

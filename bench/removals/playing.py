@@ -6,7 +6,7 @@ from pathlib import Path
 from random import Random
 
 import thresher
-from removals.cases import KINDS
+from removals.cases import EVERY_KIND
 from removals.judging import ERROR, UNHEALED, UNPUBLISHED, Run, Verdict
 from removals.kind import Scene
 
@@ -77,7 +77,7 @@ def play(case, running=None):
 
 
 def _play(case, scene, collector, verdict):
-    kind, site, chance = KINDS[case.kind], scene.site, scene.random.random
+    kind, site, chance = EVERY_KIND[case.kind], scene.site, scene.random.random
     scene.is_first_run = chance() < _FIRST_RUN and kind.shows_on_a_first_run(site)
     scene.is_passing = chance() < _PASSING and kind.can_pass
     if not scene.is_first_run:
