@@ -212,6 +212,10 @@ def no_content(scene):
 def rows_are_placeholders(scene):
     """The last rows of a page, or all, are empty frames for a script to fill."""
     site, share = scene.site, scene.random.choice([0, 0.5])
+    place = a_page(scene, is_plain=True)
+    # A source that reads only links would see a short last page, whose rows look withdrawn.
+    if not site.has("keys") and place.number == site.page_counts()[place.list]:
+        share = 0
 
     def hollow(document):
         rows = document.xpath(site.rows_at)
@@ -219,7 +223,7 @@ def rows_are_placeholders(scene):
             for part in row.xpath("span | a | td/span"):
                 part.drop_tree()
 
-    edit(scene, at(scene, a_page(scene, is_plain=True)), lambda reply: editing._html(reply, hollow))
+    edit(scene, at(scene, place), lambda reply: editing._html(reply, hollow))
 
 
 @page_fault(needs("made", "envelope"))
