@@ -26,6 +26,8 @@ _FAILURE = re.compile(
     r"rate.?limit|too many|throttl|quota|try (again|later)|unavailable|time.?out|internal error",
     re.IGNORECASE,
 )
+_ALL_IS_WELL = re.compile(r"0|ok|none|null|false|success|no errors?", re.IGNORECASE)
+_CLOSING_TAGS = re.compile(rb"(\s*</\w+\s*>)*\s*")
 _MAY_BE_CUT = Flaw(Cause.CUT, is_sure=False)
 
 
@@ -48,6 +50,13 @@ def is_cut(document: Document, earlier: Document) -> bool:
     return bool(rest.strip()) and not rest.startswith((b"\n", b"\r", b"<"))
 
 
+def stops_within(document: Document, earlier: Document) -> bool:
+    """Whether it ends inside a tag, or is the start of what it was and lacks more than end tags."""
+    body, old = document.response.body, earlier.response.body
+    is_in_a_tag = body.rfind(b"<") > body.rfind(b">")
+    return is_in_a_tag or (old.startswith(body) and not _CLOSING_TAGS.fullmatch(old, len(body)))
+
+
 def _has_a_whole_last_line(body: bytes, old: bytes) -> bool:
     last = body.rpartition(b"\n")[2]
     return last in old.splitlines()
@@ -61,10 +70,13 @@ def errors_beside(document: Document) -> Flaw | None:
     """What a JSON reply that has rows says went wrong."""
     reply = _reply(document)
     said = reply.get("errors") or reply.get("error")
-    if not isinstance(said, list | dict | str) or said == "0":
+    if not isinstance(said, list | dict | str):
         return None
     first = said[0] if isinstance(said, list) else said
-    return Flaw(Cause.ERRORS, shown(first.get("message", first) if type(first) is dict else first))
+    if isinstance(first, dict) and (first.get("code") in (0, "0") or not any(first.values())):
+        return None
+    message = shown(first.get("message", first) if isinstance(first, dict) else first)
+    return None if _ALL_IS_WELL.fullmatch(message) else Flaw(Cause.ERRORS, message)
 
 
 def excuse_for_no_rows(document: Document) -> Flaw | None:

@@ -169,6 +169,7 @@ _RULES = {
         "Mend the page, or dismiss its dead letter",
     ),
 }
+LOST_LINKS = (Cause.UNLINKED, Cause.UNLINKED_UNREAD)
 WITHHOLDING = tuple(cause for cause in Cause if cause.rule.withholds)
 
 

@@ -44,7 +44,6 @@ class Merger:
         self._tracked = [one.name for one in table.columns if one.name not in untracked]
         self._lists = [one.name for one in table.columns if one.many]
         self._key_size = len(table.key)
-        self.collision: StagedPart | None = None  # the first row that was lost to its key
         self.counts: Counter[str] = Counter()
         self.census = Census([one.name for one in table.columns])
 
@@ -162,9 +161,7 @@ class Merger:
             unlike = [name for name in unlike if name in self._tracked and not other.doubt]
             for name in unlike:
                 said.setdefault(name, []).append({"url": other.url, "value": scalars[name]})
-            if self._is_another_thing(winner, other, unlike):
-                self.counts["collisions"] += 1
-                self.collision = self.collision or other
+            self.counts["collisions"] += self._is_another_thing(winner, other, unlike)
         kept = {name: values[:_CONFLICTS_KEPT] for name, values in said.items()}
         return jsontext.dumps(row), jsontext.dumps(kept) if kept else None
 

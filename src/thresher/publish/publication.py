@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
 
 from sqlalchemy import Connection
 
@@ -34,13 +33,6 @@ _LEASE_SECONDS = 300
 OnChange = Callable[[Row], None]
 
 
-class Collisions(NamedTuple):
-    """Rows that were lost to another with the same key."""
-
-    rows: int
-    extraction_id: bytes  # of the first
-
-
 @dataclass
 class Draft:
     id: int
@@ -48,7 +40,7 @@ class Draft:
     counts: Counter[str] = field(default_factory=Counter)
     tables: dict[str, int] = field(default_factory=dict)
     censuses: dict[str, Census] = field(default_factory=dict)
-    collisions: dict[str, Collisions] = field(default_factory=dict)
+    collisions: dict[str, int] = field(default_factory=dict)  # rows lost to their key
 
 
 def check_keys(conn: Connection, source: Source, options: Options) -> None:
@@ -114,9 +106,7 @@ def write_draft(
         if table.name != FILES.name:
             draft.counts += merger.counts
             draft.censuses[name] = merger.census
-            if merger.collision:
-                found = (merger.counts["collisions"], merger.collision.extraction_id)
-                draft.collisions[name] = Collisions(*found)
+            draft.collisions[name] = merger.counts["collisions"]
         if name in shapes:
             draft.tables[name.lstrip("_")] = merger.counts["rows"]
     for some in batches(coverage.removals.items()):

@@ -243,8 +243,8 @@ class Source:
         }
 
     @cached_property
-    def listing_kinds(self) -> set[str]:
-        """Those that lead to other pages, and are not themselves about one thing."""
+    def discovered_kinds(self) -> set[str]:
+        """Those that a discovery run reads: they lead on, and are not about one thing."""
         kinds = self.spec.pages
         return {name for name in self.leading_kinds if all(r.each for r in kinds[name].record)}
 

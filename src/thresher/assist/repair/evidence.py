@@ -62,7 +62,7 @@ class Evidence:
     def _pairs(self, kind: str, most_unreached: int) -> Iterator[Pair]:
         with self._database.read() as conn:
             found = redesigns.pairings(conn, *self._ids, kind, MOST_PAGES)
-            if found and most_unreached and kind in self._source.listing_kinds:
+            if found and most_unreached and kind in self._source.discovered_kinds:
                 found += redesigns.unreached(conn, *self._ids, kind, most_unreached)
         size = 0
         for old, new, told, revision in found:

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection
 
-from thresher.model.coverage import Cause, Coverage, Evidence, Gap
+from thresher.model.coverage import LOST_LINKS, Cause, Coverage, Evidence, Gap
 from thresher.model.extraction import DeadLetter
 from thresher.model.ids import digest
 from thresher.model.run import Run
@@ -12,6 +12,12 @@ from thresher.store.database import now
 from thresher.store.pages import letters, visits
 from thresher.store.pages.letters import StoredLetter
 from thresher.store.pages.visits import Visit
+
+_OF_SEVERAL_PAGES = {
+    cause.rule.reason
+    for cause in Cause
+    if cause.rule.covers == "list" or cause in (*LOST_LINKS, Cause.SHORT_PAGE)
+}
 
 
 def _subject(visit: Visit, cause: Cause) -> bytes:
@@ -29,6 +35,9 @@ class Beliefs:
         found = self._letters.get(visit.job.page, ())
         own = (one for one in found if one.page_kind == visit.job.page_kind)
         return next((one for one in own if one.letter.stage != "coverage"), None)
+
+    def has_a_gap(self, visit: Visit) -> bool:
+        return any(one.letter.stage == "coverage" for one in self._letters.get(visit.job.page, ()))
 
     def settled(self, visit: Visit, gap: Gap) -> Evidence | None:
         """Why the page is now taken at its word, if it is."""
@@ -101,7 +110,9 @@ def _was_reviewed(conn: Connection, run: Run, coverage: Coverage, letter: Stored
     """A run of a few pages cannot judge a list, nor what a page no longer leads to."""
     if coverage.is_complete:
         return True
-    own = [one for one in visits.of_page(conn, run.id, letter.page) if one.extraction_id]
-    wider = (Cause.UNLINKED, Cause.UNLINKED_UNREAD, Cause.SHORT_PAGE)
-    local = (one for one in Cause if one.rule.covers == "page" and one not in wider)
-    return any(letter.subject == _subject(visit, cause) for cause in local for visit in own)
+    is_read = any(one.extraction_id for one in visits.of_page(conn, run.id, letter.page))
+    return is_read and not needs_a_full_run(letter)
+
+
+def needs_a_full_run(letter: StoredLetter) -> bool:
+    return letter.letter.reason in _OF_SEVERAL_PAGES

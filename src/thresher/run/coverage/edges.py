@@ -9,6 +9,7 @@ from thresher.model.job import CHECK
 from thresher.run.coverage import order
 from thresher.run.coverage.lists import Lists, is_chained
 from thresher.run.coverage.losses import Former, Losses
+from thresher.run.coverage.numbering import has_page_number
 from thresher.run.coverage.order import Order, Place
 from thresher.run.coverage.requests import Requests
 from thresher.run.coverage.rereading import Readings
@@ -42,7 +43,7 @@ class Edges:
         again = [Order(readings.pages(one)) for one in readings.all[1:]]
         orders = [self._lists.order(self._paged), *again]
         gap = _first_gap(self._paged.pages) if self._paged.is_broken else None
-        if gap and order.on_several(orders[0].pages):  # it moved, and cannot be read whole
+        if gap and orders[0].has_repeats:  # it moved, and cannot be read whole
             self.doubted = dict.fromkeys(self._lost, gap)
         elif not again and self._may_have_jumped() and self._has_moved_at(0):
             self.doubted = dict.fromkeys(self._lost, moving)
@@ -63,6 +64,16 @@ class Edges:
             is_own = self._lists.is_of(self._paged, former.job)
             if is_own and not orders[0].may_lie_past_the_end(before, lost):
                 self.within.add(former)
+        # Numbered pages with other URLs may be another view of the list, so one old URL is tried.
+        numbered = (
+            one
+            for one in self._lost
+            if one in self.within and not one.is_reached and self._lost[one]
+        )
+        if not self._paged.rules and (
+            tried := next((one for one in numbered if has_page_number(one.job.request.url)), None)
+        ):
+            self.within.remove(tried)
 
     def _may_have_jumped(self) -> bool:
         """Whether to check the first page, to which a row that is edited may jump.
@@ -92,7 +103,12 @@ class Edges:
             return False
         if readings.all[1:]:
             earlier, later = (readings.pages(one[at : at + 1]) for one in readings.all[-2:])
-            is_steady = earlier == later and not any(map(self._survey.is_unread, pair))
+            noise = order.scattered(readings.pages(readings.all[-1]))
+            noise |= order.scattered(readings.pages(readings.all[-2]))
+            before, now = (
+                [x for page in one for x in page if x not in noise] for one in (earlier, later)
+            )
+            is_steady = before == now and not any(map(self._survey.is_unread, pair))
             if not is_steady:
                 readings.ask_for_another()
             return not is_steady

@@ -7,31 +7,31 @@ from thresher.extract.document import Document
 from thresher.extract.fingerprint import main_lines
 from thresher.extract.showing import Shown
 from thresher.model.job import NewJob
-from thresher.run.coverage import order
 from thresher.run.coverage.lists import Lists, PagedList
 from thresher.run.coverage.losses import Former, Losses
 from thresher.run.coverage.survey import Survey
 from thresher.run.planning import paging
 from thresher.store.pages.visits import Published, Visit
 
-_MOST_PAGES_BACK = 1_000
+# The list's last page in the last publication, the one past it, and that one's job.
+OldEnd = tuple[Published, Published, NewJob]
 
 
 class Ends:
     def __init__(self, survey: Survey, lists: Lists, losses: Losses) -> None:
         self._survey, self._lists, self._losses = survey, lists, losses
+        self._known: dict[bytes, OldEnd | None] = {}  # by each extraction on the way to it
 
     def is_the_end(self, visit: Visit, formers: list[Former]) -> bool:
         """`formers` are what stood in its place."""
         paged = self._lists.of(visit)
         at = paged and self._lists.position(visit)
-        if not (paged and at) or any(map(self._lists.items, paged.pages[at + 1 :])):
+        if not (paged and at) or self._lists.order(paged).last > at:
             return False
         if not any(map(self._losses.lost_items, formers)) and not self._leads_to_more(formers):
             return True  # its rows have moved up
-        pages = [self._lists.items(page) for page in paged.pages[:at]]
-        if (total := self._lists.total(paged, paged.first)) is not None:
-            return order.count_distinct(pages) >= total
+        if self._lists.total(paged, paged.first) is not None:
+            return self._lists.has_its_total(paged)
         if paged.rules and paged.rules.counts and visit.job.trail.past_end:
             return True
         return any(self._ends_as_before(paged, at, former) for former in formers)
@@ -58,11 +58,17 @@ class Ends:
         previous = survey.document(survey.final(paged.pages[at - 1]).extraction_id)
         return is_alike and (was_linked or not _links_to(previous, visit.url))
 
-    def _old_end(self, former: Former) -> tuple[Published, Published, NewJob] | None:
-        """The list's last page in the last publication, the one past it, and that one's job."""
+    def _old_end(self, former: Former) -> OldEnd | None:
+        passed: list[bytes] = []
+        found = self._walk_to_the_old_end(former, passed)
+        self._known |= dict.fromkeys(passed, found)
+        return found
+
+    def _walk_to_the_old_end(self, former: Former, passed: list[bytes]) -> OldEnd | None:
         survey, job, was = self._survey, former.job, former.was
         rules, found, seen = survey.paging_rules(was.page_kind), None, {job.page}
-        for _ in range(_MOST_PAGES_BACK):
+        while was.id not in self._known:
+            passed.append(was.id)
             new = self._lists.next_job(paging.without_memory(job), survey.reading(was.id))
             end = survey.first_published(new) if new and new.page not in seen else None
             if new is None or end is None:
@@ -73,7 +79,7 @@ class Ends:
                 return found
             job, was = new.as_job(job.id), end
             seen.add(job.page)
-        return None
+        return self._known[was.id]
 
     def _new_words(self, visit: Visit, earlier: list[Published]) -> set[str]:
         now, *then = (

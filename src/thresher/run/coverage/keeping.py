@@ -25,6 +25,9 @@ class Keeping:
             gap = self._gap_of(visit)
             if gap and visit.gap == Cause.FAILED and visit.extraction_id:  # read from the archive
                 self._gaps[visit.job.id] = self._coverage.doubted[visit.extraction_id] = gap
+                for child in visits.children(self._survey.conn, self._survey.run.id, visit.job):
+                    if Context.decode(child.job.context).join:
+                        self._keep_recalled(self._survey.final(child), gap)
             elif gap and not is_believed(self._survey.by_id(gap.job), gap):
                 self._gaps[visit.job.id] = gap
                 behind = [former.was for former in self._losses.behind(visit)]

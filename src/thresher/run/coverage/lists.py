@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import pairwise
+from functools import cache, lru_cache
+from itertools import chain, pairwise
 
 from thresher.model.coverage import Cause
 from thresher.model.extraction import Reading
@@ -62,6 +62,7 @@ class Lists:
                     self._places[final.job.id] = paged_list, at
         turning = (one for one in self.all if any(map(self.items, one.pages[1:])))
         self.turning_kinds = {one.first.job.page_kind for one in turning}
+        self.has_its_total = cache(self._has_its_total)
         self.order = lru_cache(maxsize=2)(self._order)
 
     def of(self, visit: Visit) -> PagedList | None:
@@ -77,6 +78,14 @@ class Lists:
         )
         return is_turned or numbering.is_a_later_page(job.request.url, paged.first.url)
 
+    def is_a_view_of_another(self, paged: PagedList) -> bool:
+        """Whether it is another list in another order, and that one was read whole."""
+        own = [*map(self.items, paged.pages)]
+        others = (one for one in self.all if one is not paged and not one.is_broken)
+        bases = (one for one in others if numbering.is_a_later_page(paged.first.url, one.first.url))
+        whole = (set(chain.from_iterable(map(self.items, one.pages))) for one in bases)
+        return any(len(one) >= sum(map(len, own)) and one.issuperset(chain(*own)) for one in whole)
+
     def total(self, paged: PagedList, first: Visit) -> int | None:
         """As the first page of one of its readings gives it, if the list was begun at its start."""
         said, job = self._survey.final(first).paging, first.job
@@ -85,7 +94,7 @@ class Lists:
         )
         return said.total if said and is_whole else None
 
-    def has_its_total(self, paged: PagedList) -> bool:
+    def _has_its_total(self, paged: PagedList) -> bool:
         total = self.total(paged, paged.first)
         return total is not None and count_distinct([*map(self.items, paged.pages)]) >= total
 
@@ -184,17 +193,17 @@ class Lists:
         after = {id: to for id, to in after.items() if id in numbered or to not in numbered}
         later, taken = set(after.values()), set[int]()
         for first in sorted(after.keys() - later):
-            chain = [first]
-            while (id := after.get(chain[-1], 0)) and id not in taken:
-                chain.append(id)
+            ids = [first]
+            while (id := after.get(ids[-1], 0)) and id not in taken:
+                ids.append(id)
                 taken.add(id)
-            pages = self._without_a_dead_end(self._without_strays([*map(survey.by_id, chain)]))
+            pages = self._without_a_dead_end(self._without_strays([*map(survey.by_id, ids)]))
             is_numbered = first in numbered
             first_path, last_path = (page.url.partition("?")[0] for page in (pages[0], pages[-1]))
             is_known = self.items(pages[-1]) or survey.published(pages[-1].job)
             if not (is_numbered or pages[2:] or first_path == last_path or is_known):
                 continue  # nothing shows that its one link is to a second page
-            if survey.final(pages[-1]).job.id in chain[:-1]:  # its last link leads back
+            if survey.final(pages[-1]).job.id in ids[:-1]:  # its last link leads back
                 self._ended.add(pages[-1].job.page)
             if pages[1:]:
                 yield PagedList(pages, None, is_numbered)

@@ -9,6 +9,7 @@ from thresher.model.coverage import Evidence
 from thresher.model.extraction import Link
 from thresher.model.job import Job, NewJob
 from thresher.publish.changes import stored_definition
+from thresher.publish.merge import may_remove
 from thresher.run.coverage.survey import Item, Survey
 from thresher.run.planning import paging
 from thresher.store import runs
@@ -48,7 +49,7 @@ class Losses:
         """`ends` are the pages at which paging stopped, as it may at one that has not changed."""
         self._survey, conn, run = survey, survey.conn, survey.run
         self._source = source = survey.source
-        self.may_remove = source.spec.mode == "snapshot" and run.options.covers_the_site
+        self.may_remove = may_remove(source, run.options)
         self.in_doubt = doubts.of_publication(conn, survey.publication)
         self.records: dict[bytes, set[Record]] = defaultdict(set)  # by extraction
         if source.spec.mode == "snapshot":

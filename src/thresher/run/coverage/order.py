@@ -76,6 +76,18 @@ def are_all_shifts(pages: Pages) -> bool:
     )
 
 
+def scattered(pages: Pages) -> set[Hashable]:
+    """The items on several pages that are neither promoted nor pushed over an edge."""
+    own = without_promoted(pages)
+    return set() if are_all_shifts(own) else on_several(own)
+
+
+def has_only_extras(earlier: Pages, later: Pages) -> bool:
+    """Whether two readings repeat other items and yet have the same, as with a random sidebar."""
+    items = [set(chain.from_iterable(one)) for one in (earlier, later)]
+    return items[0] == items[1] and on_several(earlier) != on_several(later)
+
+
 def is_only_growing(earlier: Pages, later: Pages) -> bool:
     """Whether each reading repeats only rows that new ones pushed on, and not the same rows."""
     are_shifts = are_all_shifts(earlier) and are_all_shifts(later)
@@ -103,6 +115,9 @@ class Order:
 
     def __init__(self, pages: Pages) -> None:
         self.pages = without_promoted(pages)
+        self.has_repeats = bool(again := on_several(self.pages))
+        if again and not are_all_shifts(self.pages):  # they have no one place, to be a neighbour in
+            self.pages = [[item for item in page if item not in again] for page in self.pages]
         self.last = max((at for at, page in enumerate(pages) if page), default=0)
         self._page_of = {item: at for at, page in enumerate(self.pages) for item in page}
 

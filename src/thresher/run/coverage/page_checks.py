@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from thresher.extract import flaws
-from thresher.model.coverage import Cause, Gap
+from thresher.model.coverage import LOST_LINKS, Cause, Gap
+from thresher.model.extraction import Flaw
 from thresher.run.coverage import order, still_shown
 from thresher.run.coverage.lists import Lists, PagedList, is_chained
 from thresher.run.coverage.losses import Losses
@@ -31,7 +32,7 @@ class PageChecks:
         """At most one for each page, and none for a page that has one already."""
         found: dict[int, Found] = {}
         for visit, gap in self._every_gap(unusual):
-            if visit.gap in (None, Cause.IN_PART):
+            if visit.gap in (None, Cause.IN_PART, *LOST_LINKS):
                 found.setdefault(self._own_page(visit).job.id, (visit, gap))
         return list(found.values())
 
@@ -42,8 +43,10 @@ class PageChecks:
 
     def _every_gap(self, unusual: list[Visit]) -> Iterator[Found]:
         yield from ((one, gap) for one in unusual if (gap := self._flaw(one)))
-        owners = [one for one in self._losses.owners() if one.gap in (None, Cause.IN_PART)]
-        yield from ((one, gap) for one in owners if (gap := self._cut(one)))
+        owners = [
+            one for one in self._losses.owners() if one.gap in (None, Cause.IN_PART, *LOST_LINKS)
+        ]
+        yield from self._cut(owners)
         for visit in owners:
             yield from still_shown.gaps(self._survey, self._lists, self._losses, visit)
         yield from ((one, gap) for one in owners if (gap := self._stand_ins.gap(one)))
@@ -59,7 +62,17 @@ class PageChecks:
             return None
         if flaw.cause == Cause.NO_CURSOR and self._may_lack_a_cursor(visit, flaw.is_sure):
             return None
+        if flaw.cause == Cause.ERRORS and not visit.rows and self._is_on_every_page(visit, flaw):
+            return None
         return visit.as_gap(flaw.cause, flaw.detail)
+
+    def _is_on_every_page(self, visit: Visit, flaw: Flaw) -> bool:
+        """Whether the list's first page, which has rows, has that message too."""
+        paged = self._lists.of(visit)
+        first = (
+            self._survey.document(paged.first.extraction_id) if paged and paged.first.rows else None
+        )
+        return bool(first and flaws.excuse_for_no_rows(first) == flaw)
 
     def _may_lack_a_cursor(self, visit: Visit, has_another: bool) -> bool:
         """Many an API leaves the cursor out of a last page, which may also be the first."""
@@ -82,15 +95,23 @@ class PageChecks:
         had_one = (self._survey.reading(one.was.id).paging for one in self._losses.of(visit))
         return has_worked or any(one and one.next for one in had_one) or not looks_full(visit)
 
-    def _cut(self, visit: Visit) -> Gap | None:
-        if not (visit.flaw and visit.flaw.cause == Cause.CUT):
-            return None
-        for former in self._losses.of(visit):
-            now = self._survey.document(visit.extraction_id)
-            then = self._survey.document(former.was.id) if former.was.verdict == "ok" else None
-            if now and then and flaws.is_cut(now, then):
-                return visit.as_gap(Cause.CUT)
-        return None
+    def _cut(self, owners: list[Visit]) -> Iterator[Found]:
+        """HTML needs no end tags. One page that drops only those shows that the site has."""
+        survey, shorter, minified = self._survey, [], set()
+        for visit in (one for one in owners if one.flaw and one.flaw.cause == Cause.CUT):
+            formers = (one.was for one in self._losses.of(visit) if one.was.verdict == "ok")
+            was = next(formers, None)
+            now, then = survey.document(visit.extraction_id), survey.document(was and was.id)
+            if not (was and now and then and flaws.is_cut(now, then)):
+                continue
+            if b"<" not in then.response.body[:1000] or flaws.stops_within(now, then):
+                yield visit, visit.as_gap(Cause.CUT)
+            elif len(survey.items(visit)) < len(survey.items_in(was.id, was.page_kind)):
+                shorter.append(visit)
+            else:
+                minified.add(visit.job.page_kind)
+        cut = (one for one in shorter if one.job.page_kind not in minified)
+        yield from ((one, one.as_gap(Cause.CUT)) for one in cut)
 
     def _cut_among_whole_ones(self, paged: PagedList) -> Iterator[Found]:
         read = [page for page in paged.pages if self._lists.items(page)]
@@ -118,21 +139,21 @@ class PageChecks:
             page = paged.pages[at]
             is_far_short = is_counted and 2 * size <= usual and (len(sizes) > 2 or not size)
             is_short = size < usual or len(sizes) == 1
-            if page.verdict != "empty" and (
-                is_far_short or (is_short and self._has_lost_much(page))
-            ):
+            if is_far_short or (is_short and self._has_lost_much(page)):
                 yield page, page.as_gap(Cause.SHORT_PAGE, f"it has {size:,} rows")
 
     def _is_sound(self, page: Visit) -> bool:
         return not (page.gap or self._survey.final(page).gap)
 
     def _has_lost_much(self, page: Visit) -> bool:
-        """A third of its rows, or its last few, with nothing in their place."""
+        """A third of its rows, or its last, with nothing in their place."""
         size = len(self._lists.items(page))
         for former in self._losses.of(page):
             before = self._survey.items_in(former.was.id, former.was.page_kind)
             lost, fewer = self._losses.lost_items(former), len(before) - size
-            is_the_end = all(item in lost for item in before[-2:])
-            if min(fewer, len(lost)) > 1 and (3 * fewer >= len(before) or is_the_end):
+            is_the_end = (
+                fewer > 0 and len(before) > 2 and all(one in lost for one in before[-fewer:])
+            )
+            if is_the_end or (min(fewer, len(lost)) > 1 and 3 * fewer >= len(before)):
                 return not self._losses.is_edited(former.was)
         return False

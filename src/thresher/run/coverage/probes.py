@@ -105,12 +105,15 @@ class Probes:
         lost = {one: losses.lost_items(one) for one in listings}
         sought = {item for items in lost.values() for item in items}
         suspects = [one for one in listings if lost[one] and one not in explained]
+        suspects = [one for one in suspects if not survey.is_about_one_thing(one.was.page_kind)]
         unread = None
         for number, former in enumerate(suspects):
             look = self._requests.look(former.job, CHECK, owner)
             if look and not sought.isdisjoint(survey.items(look)):
                 return owner.as_gap(Cause.UNLINKED, self._way_to(former, owner))
-            if look is None and not number:
+            if look is None and not (self._requests.may_fetch or former.job.trail.turned):
+                unread = unread or owner.as_gap(Cause.UNLINKED_UNREAD, former.job.request.url)
+            elif look is None and not number:
                 return None  # a broken pager needs no more than the first
             if look and self._says_nothing(look, former):
                 unread = unread or owner.as_gap(Cause.UNLINKED_UNREAD, look.url)
@@ -139,10 +142,17 @@ class Probes:
     def _leads_nowhere(self, owner: Visit, behind: list[Former]) -> Gap | None:
         """A page of a manual, say, that is gone or blank, and was the only way to others."""
         survey, final = self._survey, self._survey.final(owner)
-        if final.extraction_id is None or survey.reading(final.extraction_id).links:
+        only_here = [
+            one for one in behind if one.records and not any(map(survey.is_listing, one.parents))
+        ]
+        own = self._losses.of(owner)
+        has_changed = all(one.was.fingerprint != final.fingerprint for one in own)
+        is_another = any(one.records for one in own) or (has_changed and len(only_here) > 2)
+        if not final.extraction_id or (
+            survey.reading(final.extraction_id).links and not is_another
+        ):
             return None
-        only_here = (one for one in behind if not any(map(survey.is_listing, one.parents)))
-        former = next((one for one in only_here if one.records and not one.job.context), None)
+        former = next((one for one in only_here if not one.job.context), None)
         look = former and self._requests.look(former.job, CHECK, owner)
         if not (look and survey.final(look).rows):
             return None

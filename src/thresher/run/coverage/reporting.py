@@ -8,10 +8,10 @@ from thresher.model.coverage import Cause, Coverage, Gap
 from thresher.model.run import Run
 from thresher.model.summary import GapReport, Summary
 from thresher.publish.publication import Draft
-from thresher.run.coverage.beliefs import Beliefs, remedy
+from thresher.run.coverage.beliefs import Beliefs, needs_a_full_run, remedy
 from thresher.run.planning.planner import TRAP
 from thresher.source.source import Source
-from thresher.store.pages import tally, visits
+from thresher.store.pages import letters, tally, visits
 from thresher.store.published import doubts
 
 GAPS_SHOWN = 20
@@ -23,9 +23,9 @@ def add_key_gaps(
     conn: Connection, source: Source, run: Run, draft: Draft, coverage: Coverage
 ) -> None:
     """A key that does not tell rows apart shows only once they are merged."""
-    for table, (rows, extraction_id) in draft.collisions.items():
+    for table, rows in draft.collisions.items():
         if rows >= max(_FEWEST_COLLISIONS, _SHARE_OF_COLLISIONS * draft.tables.get(table, 0)):
-            visit = visits.that_read(conn, run.id, extraction_id)
+            visit = visits.first(conn, run.id)  # so that its letter stays the same
             key = ", ".join(source.tables[table].key)
             gap = visit.as_gap(Cause.COARSE_KEY, f"{table}: {key}")
             if Beliefs(conn, source, run).settled(visit, gap):
@@ -68,6 +68,12 @@ def describe(
     summary.dead_letters += len(lettered)
     summary.reasons |= Counter(gap.cause.rule.reason for gap in lettered)
     summary.notes += [*_limits(source, run, coverage, summary), *coverage.notes]
+    if run.options.kind == "retry" and any(
+        map(needs_a_full_run, letters.of_pages(conn, run.source_id))
+    ):
+        summary.notes.append(
+            "Only a full run can close the dead letter of a list, or of a lost link."
+        )
     if url := tally.first_skipped(conn, run.id, TRAP) if TRAP in summary.skipped else None:
         summary.notes.append(
             f"Relative links lead to ever deeper copies of one page, so the run stopped at {url}. "

@@ -7,6 +7,7 @@ from thresher.model.coverage import Gap
 from thresher.model.job import NewJob
 from thresher.run.coverage.losses import Former
 from thresher.run.coverage.survey import Survey
+from thresher.run.planning import narrowing
 from thresher.run.planning.planner import Plan
 from thresher.store.pages import visits
 from thresher.store.pages.visits import Key, Visit
@@ -47,7 +48,10 @@ class Requests:
 
     def add(self, job: NewJob) -> None:
         """A page for the run to take, unless it has."""
-        if self._has_workers and self._survey.visit(job) is None:
+        survey = self._survey
+        is_new = self._has_workers and survey.visit(job) is None
+        # A job that the planner would drop would be asked for again in every round.
+        if is_new and narrowing.wanted(survey.conn, survey.source, survey.run, [job]):
             self._jobs[visits.key_of(job)] = job
 
     def recall(self, former: Former, visit: Visit) -> None:

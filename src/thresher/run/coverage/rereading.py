@@ -67,7 +67,8 @@ class Readings:
             earlier, later = (order.without_promoted(self.pages(one)) for one in self.all[-2:])
             if [*map(list, earlier)] == [*map(list, later)]:
                 return sign.cause == Cause.OVERLAP and not self._is_surely_one_list()
-            if sign.cause == Cause.OVERLAP and order.is_only_growing(earlier, later):
+            is_noise = order.has_only_extras(*map(self.pages, self.all[-2:]))
+            if sign.cause == Cause.OVERLAP and (is_noise or order.is_only_growing(earlier, later)):
                 return True
         self.ask_for_another()
         return False

@@ -5,10 +5,10 @@ import time
 from sqlalchemy import Connection
 
 from thresher.archive.captures import Archive
-from thresher.model.coverage import Cause, Coverage, Evidence, Gap
+from thresher.model.coverage import LOST_LINKS, Cause, Coverage, Evidence, Gap
 from thresher.model.job import NewJob
 from thresher.model.run import Run
-from thresher.run.coverage import appending, sampling
+from thresher.run.coverage import appending, order, sampling
 from thresher.run.coverage.edges import Edges
 from thresher.run.coverage.keeping import Keeping
 from thresher.run.coverage.lists import Lists
@@ -146,6 +146,8 @@ class _Review:
 
     def _unsettled(self, readings: Readings) -> Gap | None:
         sign = readings.sign()
+        if sign and sign.cause == Cause.OVERLAP and self._is_harmless(readings):
+            return None
         if (
             sign is None
             or self._is_believed(readings.paged.first, sign)
@@ -154,6 +156,18 @@ class _Review:
             return None
         self._found.gaps.append(sign)
         return sign
+
+    def _is_harmless(self, readings: Readings) -> bool:
+        """Whether a list with rows on two pages is a view of a whole one, or always had them."""
+        survey, paged = self._survey, readings.paged
+        if self._lists.is_a_view_of_another(paged):
+            return True
+        stood = (survey.first_published(page.job) for page in paged.pages)
+        before = [survey.items_in(was.id, was.page_kind) for was in stood if was]
+        usual, now = (len(order.scattered(one)) for one in (before, readings.pages(paged.pages)))
+        return (
+            0 < now <= 1.5 * usual + 1 and usual > 0 and not survey.beliefs.has_a_gap(paged.first)
+        )
 
     def _check_edges(self, readings: Readings) -> set[Former]:
         edges = Edges(self._survey, self._lists, self._losses, self._requests, readings)
@@ -192,6 +206,8 @@ class _Review:
             if gap.cause == Cause.REPEATS:
                 self._lists.disregard(visit)
             return
+        if visit.gap in LOST_LINKS:  # it is only the letter of its earlier gap that must last
+            return
         if not (self._may_ask_again(visit) and self._requests.again(visit)):
             self._requests.mark(gap)
             # Its earlier links would lead there too, but only a page at a time.
@@ -215,4 +231,5 @@ class _Review:
             return True
         had_records = any(one.records for one in self._losses.of(visit))
         # A first run meets all of a site's dead links, and asks for none twice.
-        return not survey.is_listing(visit) and (had_records or (is_new and survey.publication > 0))
+        is_one = survey.is_about_one_thing(visit.job.page_kind) or not survey.is_listing(visit)
+        return is_one and (had_records or (is_new and survey.publication > 0))

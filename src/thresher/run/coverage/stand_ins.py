@@ -28,7 +28,15 @@ class StandIns:
         survey, final, kind = self._survey, self._survey.final(visit), visit.job.page_kind
         formers = self._losses.of(visit)
         loses = any(one.loses for one in formers)
-        if not self._expects_rows or final.verdict == "empty" or final.extraction_id is None:
+        said = final.paging
+        # Amid a list, a 204 is no more its end than any other page with no rows.
+        is_empty = final.verdict == "empty" and not (
+            final.status == 204 and self._lists.position(visit)
+        )
+        is_empty |= said is not None and said.total == 0 and not self._lists.position(visit)
+        if not self._expects_rows or is_empty or final.extraction_id is None:
+            return None
+        if final.verdict == "gone" and survey.is_about_one_thing(kind):
             return None
         if not survey.is_listing(visit):
             has_gone_for_good = final.verdict == "gone" or visit.status in PERMANENT

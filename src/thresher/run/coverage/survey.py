@@ -29,6 +29,7 @@ from thresher.store.pages.visits import Published, Visit
 Item = int
 NO_ITEMS: Sequence[Item] = array("q")
 _MOST_HOPS = 20
+_MANY_PAGES, _FEW_ROWS = 15, 8
 
 
 class HasJob(Protocol):
@@ -53,6 +54,7 @@ class Survey:
         self.items_in = cache(self._packed_items)
         self.document = lru_cache(maxsize=4)(self._document)
         self._alike = cache(partial(visits.alike, conn, run.id))
+        self._sizes = cache(partial(visits.sizes, conn, run.id))
         self._kind_for = lru_cache(maxsize=10_000)(self.planner.kind_for)
         self._tables = {name: _listed_table(source, name) for name in source.spec.pages}
 
@@ -102,6 +104,12 @@ class Survey:
             return True
         is_numbered = numbering.has_page_number(page.job.request.url)
         return bool(self.listed_table(kind)) and kind in self.source.leading_kinds and is_numbered
+
+    def is_about_one_thing(self, kind: str) -> bool:
+        """Whether its rows are, say, a product's variants: many linked pages have a few each."""
+        pages, rows = self._sizes().get(kind, (0, 0))
+        is_small = pages >= _MANY_PAGES and rows < _FEW_ROWS * pages
+        return is_small and kind not in (*self.source.leading_kinds, *INDEXES)
 
     def was_read(self, was: Published) -> bool:
         """Whether the run itself read the page so, as it may under another kind or context."""

@@ -53,9 +53,9 @@ class Reader:
 
     def extract(self, job: Job, response: Response, file: Path | None = None) -> Extraction:
         if response.status in failures.REDIRECTS:
-            return msgspec.structs.replace(
-                _moved(response), noarchive=self.forbids_archiving(response)
-            )
+            moved = _moved(response)
+            moved = Extraction("gone") if self._is_withdrawn(job, response, moved) else moved
+            return msgspec.structs.replace(moved, noarchive=self.forbids_archiving(response))
         if response.status in _PAST_THE_END:
             return Extraction("gone", noarchive=self.forbids_archiving(response))
         if job.crashes >= FATAL_CRASHES:
@@ -64,6 +64,13 @@ class Reader:
             return self._extractor.extract(
                 response, job.page_kind, Context.decode(job.context), file
             )
+
+    def _is_withdrawn(self, job: Job, response: Response, moved: Extraction) -> bool:
+        """Whether a linked page has moved for good to a home page that fits no kind."""
+        if response.status not in failures.PERMANENT or job.context or _must_exist(job):
+            return False
+        home = f"{urls.origin_of(response.url)}/"
+        return [link.url for link in moved.links] == [home] and not self._planner.kind_for(home)
 
     def follow(self, job: Job, reading: Reading, plan: Plan) -> None:
         """A million links take longer than a lease, which is renewed for a watched worker."""
@@ -148,7 +155,7 @@ class Reader:
             result.failure = reading.dead[0]
         elif reading.verdict == "gone":
             result.outcome = "gone"
-            if what := _must_exist(job):
+            if what := None if job.trail.look else _must_exist(job):
                 sign = f"HTTP {reading.status}" if reading.status >= 400 else "`gone_if`"
                 result.failure = DeadLetter("fetch", f"{sign}: {what} is gone")
                 result.gap = Cause.GONE if job.page_kind in self._source.list_kinds else None

@@ -34,7 +34,7 @@ def _for_discovery(conn: Connection, source: Source, run: Run, jobs: list[NewJob
         or job.trail.start
         or job.trail.lastmod not in (None, known[job.page])
         or job.page_kind in INDEXES
-        or job.page_kind in source.listing_kinds
+        or job.page_kind in source.discovered_kinds
         or _is_a_sequel(job)
     ]
 

@@ -77,7 +77,7 @@ class Revisits:
                 return True
             return _has_moved(lastmod, known)
         if self._is_discovery:
-            return job.trail.start or job.page_kind in self._source.listing_kinds
+            return job.trail.start or job.page_kind in self._source.discovered_kinds
         return not (kind and self._options.only_due) or self.is_due(job)
 
     def is_due(self, job: Job) -> bool:

@@ -7,12 +7,13 @@ import msgspec
 from sqlalchemy import Connection, bindparam, exists, func, select, update
 
 from thresher.model.capture import Capture
-from thresher.model.coverage import WITHHOLDING, Cause, Gap
+from thresher.model.coverage import Cause, Gap
 from thresher.model.extraction import Flaw, Paging, Reading, Verdict
 from thresher.model.job import Job, NewJob, Outcome
 from thresher.model.run import Run
 from thresher.store import rows
 from thresher.store.database import execute_many, stream
+from thresher.store.published.history import IS_TAKEN
 from thresher.store.queue.loose_ends import is_published
 from thresher.store.schema import NO_LOOK, captures, extractions, jobs, parts, published_pages, runs
 
@@ -94,7 +95,6 @@ _RECORD_IDS = (
     .where(parts.c.extraction_id == bindparam("id"), parts.c.table_name == bindparam("of_table"))
     .order_by(parts.c.number)
 )
-_IS_TAKEN = NO_LOOK & func.coalesce(jobs.c.gap, "").not_in(WITHHOLDING)
 
 
 def _visit(row: Any) -> Visit:
@@ -143,9 +143,13 @@ def of_kinds(
     )
 
 
-def that_read(conn: Connection, run_id: int, extraction_id: bytes) -> Visit:
-    query = _VISITS.where(jobs.c.extraction_id == extraction_id).limit(1)
-    return _visit(conn.execute(query, {"run": run_id}).one())
+def first(conn: Connection, run_id: int) -> Visit:
+    return _visit(conn.execute(_VISITS.order_by(jobs.c.id).limit(1), {"run": run_id}).one())
+
+
+def children(conn: Connection, run_id: int, job: Job) -> list[Visit]:
+    own = (jobs.c.flow_id == (job.flow or job.id), jobs.c.parent_id == job.id)
+    return list(_where(conn, run_id, *own, NO_LOOK))
 
 
 def looks(conn: Connection, run_id: int) -> list[Visit]:
@@ -175,6 +179,15 @@ def alike(conn: Connection, run_id: int) -> dict[bytes, tuple[int, int]]:
     query = query.where(jobs.c.run_id == run_id, NO_LOOK, extractions.c.fingerprint.is_not(None))
     shared = query.group_by(extractions.c.fingerprint).having(func.count() > 1)
     return {fingerprint: (first, last) for fingerprint, first, last in conn.execute(shared)}
+
+
+def sizes(conn: Connection, run_id: int) -> dict[str, tuple[int, int]]:
+    """By kind, how many pages links led to, and how many rows those had."""
+    query = select(jobs.c.page_kind, func.count(), func.sum(extractions.c.row_count))
+    query = query.join_from(jobs, extractions, extractions.c.id == jobs.c.extraction_id)
+    query = query.where(jobs.c.run_id == run_id, NO_LOOK, jobs.c.parent_id.is_not(None))
+    found = conn.execute(query.group_by(jobs.c.page_kind))
+    return {kind: (pages, int(rows)) for kind, pages, rows in found}
 
 
 def spared_hosts(conn: Connection, run_id: int, outcome: Outcome) -> list[str]:
@@ -253,7 +266,7 @@ def published(conn: Connection, source_id: int, page: bytes) -> list[Published]:
 
 def _outgoing(run: Run, *, unreached_too: bool) -> list[Any]:
     same_page = (jobs.c.run_id == run.id, jobs.c.page == _old.c.page)
-    stays = exists().where(*same_page, _IS_TAKEN, jobs.c.extraction_id == _old.c.extraction_id)
+    stays = exists().where(*same_page, IS_TAKEN, jobs.c.extraction_id == _old.c.extraction_id)
     return [~stays, *([] if unreached_too else [exists().where(*same_page)])]
 
 
@@ -283,7 +296,7 @@ def lost_records(conn: Connection, run: Run, *, unreached_too: bool) -> Iterator
     if conn.execute(leaving.limit(1)).first() is None:
         return
     read = select(*record).join_from(jobs, parts, parts.c.extraction_id == jobs.c.extraction_id)
-    lost = leaving.except_(read.where(jobs.c.run_id == run.id, _IS_TAKEN))
+    lost = leaving.except_(read.where(jobs.c.run_id == run.id, IS_TAKEN))
     if ids := {(table, id) for table, id in stream(conn, lost)}:
         for table, id, extraction in stream(conn, leaving.add_columns(parts.c.extraction_id)):
             if (table, id) in ids:
