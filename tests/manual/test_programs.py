@@ -14,6 +14,7 @@ import thresher
 
 from support import manual, servers
 from support.clickhouse import ClickHouse
+from support.reflowing import HOLDING, Shelf
 from support.site import links, product
 
 TESTED = set()
@@ -122,6 +123,18 @@ def test_the_page_of_runs_explains_every_other_key_of_a_summary(project, site):
     real = thresher.run(project.source(site)).to_dict()
     assert {key.partition(".")[0] for key in explained} - {*real} == set()
     assert {*real} - explained == set()
+
+
+@example("json", "docs/coverage.md")
+def test_a_gap_has_the_keys_that_are_shown(project, site):
+    shown = json.loads(manual.only("json", "docs/coverage.md"))
+    shelf = Shelf(site)
+    source = shelf.collected(project)
+    shelf.faults[6] = HOLDING
+    summary = thresher.run(source).to_dict()
+    [gap], [example] = summary["gaps"], shown.pop("gaps")
+    assert shown.keys() <= summary.keys() and gap.keys() == example.keys()
+    assert (gap["cause"], gap["reason"]) == (example["cause"], example["reason"])
 
 
 @example("json", "docs/history.md")

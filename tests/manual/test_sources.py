@@ -42,6 +42,7 @@ PLACES = {
     "Login": ["docs/examples/supplier-portal.md"],
     "OAuth2": ["docs/examples/json-api.md#tokens"],
     "Paginate": ["docs/examples/json-api.md#paginate"],
+    "TotalHeader": ["docs/examples/json-api.md#paginate"],
     "Watermark": ["docs/examples/json-api.md#watermark"],
     "Revisit": ["docs/revisits.md#revisits"],
     "Schedule": ["docs/schedules.md#writing-a-schedule"],

@@ -158,7 +158,7 @@ def test_discovery_crawls_and_a_held_run_through_the_plain_functions(project, si
     assert run_after(0)[0] == "full"
     site.stock(21)
     assert run_after(700)[:2] == ("discover", ["/", "/p/21"])
-    assert run_after(3700)[:2] == ("crawl", ["/"])
+    assert run_after(3700)[:2] == ("crawl", ["/", "/"])  # its first 304 is sampled
     site.stock(2)
     kind, paths, ran = run_after(90_000)
     assert (kind, paths, ran.succeeded) == ("full", ["/", "/p/1", "/p/2"], False)

@@ -86,12 +86,18 @@ def with_text(edition, number):
     return repriced(edition, number) + f"<p>The steady shop is at edition {1000 + edition}.</p>"
 
 
+def flaky(edition, number):
+    if edition % 3 == 1:
+        return 403
+    return 500 if number == edition % 8 else repriced(edition, number)
+
+
 def write_sources(project, new_site):
     shops = {
         "steady": (lambda edition: shelf(8), with_text),
         "flaky": (
-            lambda edition: "<p>Back soon." if edition % 3 == 1 else shelf(8),
-            lambda edition, number: 500 if number == edition % 8 else repriced(edition, number),
+            lambda edition: 403 if edition % 3 == 1 else shelf(8),
+            flaky,
         ),
         "shrinking": (lambda edition: shelf(2 if edition % 2 else 8), repriced),
     }
