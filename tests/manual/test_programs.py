@@ -126,15 +126,15 @@ def test_the_page_of_runs_explains_every_other_key_of_a_summary(project, site):
 
 
 @example("json", "docs/coverage.md")
-def test_a_gap_has_the_keys_that_are_shown(project, site):
-    shown = json.loads(manual.only("json", "docs/coverage.md"))
+def test_a_gap_has_the_keys_that_are_shown(project, site, text):
+    shown = json.loads(text)
     shelf = Shelf(site)
     source = shelf.collected(project)
     shelf.faults[6] = HOLDING
     summary = thresher.run(source).to_dict()
-    [gap], [example] = summary["gaps"], shown.pop("gaps")
-    assert shown.keys() <= summary.keys() and gap.keys() == example.keys()
-    assert (gap["cause"], gap["reason"]) == (example["cause"], example["reason"])
+    [gap], [told] = summary["gaps"], shown.pop("gaps")
+    assert shown.keys() <= summary.keys() and gap.keys() == told.keys()
+    assert (gap["cause"], gap["reason"]) == (told["cause"], told["reason"])
 
 
 @example("json", "docs/history.md")

@@ -67,7 +67,7 @@ def open_end(document: Document) -> Flaw | None:
 
 
 def errors_beside(document: Document) -> Flaw | None:
-    """What a JSON reply that has rows says went wrong."""
+    """What a JSON reply says went wrong."""
     reply = _reply(document)
     said = reply.get("errors") or reply.get("error")
     if not isinstance(said, list | dict | str):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 from thresher.extract.document import BadPage, Document
 from thresher.extract.find import Spot, as_text, compile_finder
+from thresher.extract.flaws import errors_beside
 from thresher.extract.markup import collapse
 from thresher.model import urls
 from thresher.model.errors import Unreadable
@@ -122,7 +123,8 @@ def admitted_failure(document: Document) -> str | None:
         return None
     if not isinstance(reply, dict):
         return None
-    has_errors = any(reply.get(key) and reply[key] != "0" for key in ("error", "errors"))
+    codes = (key for key in ("error", "errors") if isinstance(reply.get(key), int))
+    has_errors = bool(errors_beside(document)) or any(reply.get(key) for key in codes)
     is_refused = reply.get("success") is False or reply.get("ok") is False
     is_failure = has_errors or is_refused or reply.get("status") in ("error", "fail", "failed")
     return document.text[:200] if is_failure else None
