@@ -138,7 +138,7 @@ class PageChecks:
         for at, size in sizes.items() if is_even else ():
             page = paged.pages[at]
             is_far_short = is_counted and 2 * size <= usual and (len(sizes) > 2 or not size)
-            is_short = size < usual or len(sizes) == 1
+            is_short = size < usual or len(sizes) == 1 or paged.is_numbered
             if is_far_short or (is_short and self._has_lost_much(page)):
                 yield page, page.as_gap(Cause.SHORT_PAGE, f"it has {size:,} rows")
 

@@ -7,12 +7,13 @@ from thresher.run.coverage.requests import Requests
 from thresher.run.coverage.survey import Survey
 from thresher.source.levels import FREE
 from thresher.store.database import now
-from thresher.store.pages import visits
+from thresher.store.pages import tally, visits
 from thresher.store.pages.visits import Visit
 from thresher.store.queue import trust
 
 _SAMPLE = 3  # for each host
-_SHARE_OF_THE_RUN = 0.03  # with many hosts, those sampled longest ago go first
+_SMALL_SOURCE = 100  # pages
+_SHARE_OF_REQUESTS = 0.04  # of a larger one. The hosts that were sampled longest ago go first
 _EVERY_SECONDS = 20 * 3600  # so that a daily run that starts early samples too
 _OUTCOMES: dict[str, Outcome] = {trust.VALIDATORS: "not_modified", trust.LASTMOD: "not_due"}
 _SAID = {trust.VALIDATORS: "its validators", trust.LASTMOD: "the `lastmod` in its sitemap"}
@@ -40,18 +41,22 @@ class Sampling:
         }
         since = now(conn) - _EVERY_SECONDS
         due = sorted((at, *which) for which, at in last.items() if at < since)
-        room = max(_SAMPLE, int(_SHARE_OF_THE_RUN * visits.count(conn, run.id)))
+        if not due:
+            return
+        pages = tally.pages(conn, run.id)
+        asked, is_small = pages.done - pages.not_due, pages.done < _SMALL_SOURCE
+        room = _SAMPLE if is_small else max(1, int(_SHARE_OF_REQUESTS * asked))
         hosts = set()
         for _, host, basis in due:
-            if room > 0 or host in hosts:
+            if room > 0 or (is_small and host in hosts):
                 hosts.add(host)
-                room -= self._sample(host, basis)
+                room -= self._sample(host, basis, _SAMPLE if is_small else min(room, _SAMPLE))
 
-    def _sample(self, host: str, basis: str) -> int:
+    def _sample(self, host: str, basis: str, most: int) -> int:
         """Returns how many pages that takes."""
         survey, outcome = self._survey, _OUTCOMES[basis]
         where = (survey.conn, survey.run.id, outcome, host)
-        sample = visits.sample_of_spared(*where, digest(str(survey.run.id)), _SAMPLE)
+        sample = visits.sample_of_spared(*where, digest(str(survey.run.id)), most)
         sample = [one for one in sample if not self._was_paid_for(one)]
         looks = [self._requests.look(one.job, CHECK, one) for one in sample]
         if sample and all(looks):

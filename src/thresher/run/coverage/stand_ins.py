@@ -45,7 +45,8 @@ class StandIns:
         had_links = not survey.listed_table(kind) and any(
             one.was.has_links for one in formers if one.was.verdict == "ok"
         )
-        if not (had or had_links) or not had.isdisjoint(self._own_items(visit, formers)):
+        kept = had.intersection(self._own_items(visit, formers))  # a pinned row is on any page
+        if not (had or had_links) or 2 * len(kept) > len(had):
             return None
         if final.verdict == "gone":
             gap: Gap | None = visit.as_gap(Cause.GONE)

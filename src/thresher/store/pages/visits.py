@@ -206,7 +206,7 @@ def sample_of_spared(
     query = _VISITS.where(*_spared(run_id, outcome), jobs.c.host == host)
     query = query.where(extractions.c.fingerprint.is_not(None))
     query = query.order_by(jobs.c.page < pivot, jobs.c.page)
-    leading = query.where(extractions.c.links.is_not(None)).limit(1)
+    leading = query.where(extractions.c.links.is_not(None)).limit(int(most > 1))
     found = [
         row for one in (leading, query.limit(most)) for row in conn.execute(one, {"run": run_id})
     ]
