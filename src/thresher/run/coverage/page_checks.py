@@ -151,9 +151,8 @@ class PageChecks:
         for former in self._losses.of(page):
             before = self._survey.items_in(former.was.id, former.was.page_kind)
             lost, fewer = self._losses.lost_items(former), len(before) - size
-            is_the_end = (
-                fewer > 0 and len(before) > 2 and all(one in lost for one in before[-fewer:])
-            )
+            tail = set(before[size:]) if len(before) > 2 else set()
+            is_the_end = tail.isdisjoint(self._lists.items(page)) and not tail.isdisjoint(lost)
             if is_the_end or (min(fewer, len(lost)) > 1 and 3 * fewer >= len(before)):
                 return not self._losses.is_edited(former.was)
         return False

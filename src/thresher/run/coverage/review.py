@@ -179,7 +179,10 @@ class _Review:
             else:
                 self._found.gaps.append(moving)
         self._keep(doubted)
-        return edges.within
+        # Rows that a page's gap keeps need no search behind it.
+        return edges.within | {
+            one for one, gap in doubted.items() if gap.cause.rule.covers == "page"
+        }
 
     def _conclude(self) -> None:
         found, lists, losses = self._found, self._lists, self._losses

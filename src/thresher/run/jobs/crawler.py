@@ -190,7 +190,7 @@ class Crawler:
     def _answered(self, job: Job, exchange: Exchange, conditional: bool) -> Result:
         response, previous = exchange.response, job.known.capture if job.known else None
         is_heavy = self.stored.is_for_a_scrape_job(job, response.status)
-        may_read = is_readable(response.status, past_end=job.trail.past_end)
+        may_read = is_readable(response.status, past_end=job.trail.past_end or job.trail.look > 0)
         if may_read and is_heavy and self._reader.can_wait(job, response):
             capture = self._keep(exchange, previous, noarchive=False)
             result = self.stored.read(job, "fetched", capture)
