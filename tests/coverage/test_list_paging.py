@@ -95,6 +95,33 @@ def test_ties_in_the_order_give_the_whole_list_or_a_gap(project, site, total, st
         seen = set(published())
 
 
+def test_a_tie_between_the_two_pages_of_a_short_list_removes_nothing(project, site):
+    shelves = [Shelf(site, "next", count=5, name=name) for name in "abcde"]
+    source = shelves[0].source(project, start=[shelf.url for shelf in shelves])
+    skus = [sku for shelf in shelves for sku in shelf.skus]
+    assert_all_is_well(source, skus)
+    first = shelves[0]
+    first.faults[2] = lambda _: first.faults.clear() or first.text(2, ["A04", "A03"])
+    assert_all_is_well(source, skus)
+
+
+@pytest.mark.parametrize("passes", [True, False])
+def test_a_cursor_that_is_lost_once_all_of_them_have_changed(project, site, passes):
+    shelf = Shelf(site, "cursor", count=27)
+    source = shelf.collected(project)
+    shelf.withdraw("A02")
+
+    def last(text):
+        if passes:
+            shelf.faults.clear()
+        return json.dumps(json.loads(text) | {"next": None})
+
+    shelf.faults[6] = last
+    for read in (thresher.run, thresher.replay, thresher.run):
+        assert read(source).status == ("ok" if passes else "partial"), read
+        assert set(published()) >= set(shelf.skus), read
+
+
 def test_an_api_that_counts_from_0_is_read_whole(project, site):
     shelf = Shelf(site, "api")
     shelf.first = 0

@@ -45,6 +45,9 @@ class Edges:
         gap = _first_gap(self._paged.pages) if self._paged.is_broken else None
         if gap and orders[0].has_repeats:  # it moved, and cannot be read whole
             self.doubted = dict.fromkeys(self._lost, gap)
+        elif not again and self._has_begun_to_repeat():
+            readings.ask_for_another()
+            self.doubted = dict.fromkeys(self._lost, moving)
         elif not again and self._may_have_jumped() and self._has_moved_at(0):
             self.doubted = dict.fromkeys(self._lost, moving)
         for former, lost in self._lost.items():
@@ -74,6 +77,13 @@ class Edges:
             tried := next((one for one in numbered if has_page_number(one.job.request.url)), None)
         ):
             self.within.remove(tried)
+
+    def _has_begun_to_repeat(self) -> bool:
+        """In a list of two pages, a row that took another's place can pass for a pinned one."""
+        pages = self._readings.pages(self._paged.pages)
+        if sum(map(bool, pages)) != 2 or order.are_all_shifts(pages):
+            return False
+        return not order.on_several(self._lists.as_published(self._paged))
 
     def _may_have_jumped(self) -> bool:
         """Whether to check the first page, to which a row that is edited may jump.

@@ -117,6 +117,11 @@ class Lists:
         is_repeat = final.paging and paging.is_repeat(page.job.trail, final.paging)
         return NO_ITEMS if is_repeat or page.job.page in self._ended else self._survey.items(page)
 
+    def as_published(self, paged: PagedList) -> list[Sequence[Item]]:
+        """What its pages listed before this run, and before any doubt that still lasts."""
+        stood = (self._survey.first_published(page.job) for page in paged.pages)
+        return [self._survey.items_in(was.id, was.page_kind) for was in stood if was]
+
     def disregard(self, page: Visit) -> None:
         """It shows another page's rows, and is believed to have none of its own any more."""
         self._ended.add(page.job.page)

@@ -107,14 +107,16 @@ class Probes:
         suspects = [one for one in listings if lost[one] and one not in explained]
         suspects = [one for one in suspects if not survey.is_about_one_thing(one.was.page_kind)]
         unread = None
+        was_doubted = any(one.was.id in losses.in_doubt for one in losses.of(owner))
         for number, former in enumerate(suspects):
             look = self._requests.look(former.job, CHECK, owner)
             if look and not sought.isdisjoint(survey.items(look)):
                 return owner.as_gap(Cause.UNLINKED, self._way_to(former, owner))
-            if look is None and not (self._requests.may_fetch or former.job.trail.turned):
+            if look is None and self._requests.may_fetch:
+                if not number:
+                    return None  # a broken pager needs no more than the first
+            elif look is None and (was_doubted or not former.job.trail.turned):
                 unread = unread or owner.as_gap(Cause.UNLINKED_UNREAD, former.job.request.url)
-            elif look is None and not number:
-                return None  # a broken pager needs no more than the first
             if look and self._says_nothing(look, former):
                 unread = unread or owner.as_gap(Cause.UNLINKED_UNREAD, look.url)
         if unread or survey.is_listing(owner):

@@ -162,8 +162,7 @@ class _Review:
         survey, paged = self._survey, readings.paged
         if self._lists.is_a_view_of_another(paged):
             return True
-        stood = (survey.first_published(page.job) for page in paged.pages)
-        before = [survey.items_in(was.id, was.page_kind) for was in stood if was]
+        before = self._lists.as_published(paged)
         usual, now = (len(order.scattered(one)) for one in (before, readings.pages(paged.pages)))
         return (
             0 < now <= 1.5 * usual + 1 and usual > 0 and not survey.beliefs.has_a_gap(paged.first)
@@ -211,12 +210,17 @@ class _Review:
             return
         if visit.gap in LOST_LINKS:  # it is only the letter of its earlier gap that must last
             return
-        if not (self._may_ask_again(visit) and self._requests.again(visit)):
-            self._requests.mark(gap)
-            # Its earlier links would lead there too, but only a page at a time.
-            for former in self._losses.behind(visit):
-                if not former.is_reached and self._survey.is_listing(former):
-                    self._requests.recall(former, visit)
+        if self._may_ask_again(visit) and self._requests.again(visit):
+            # Once a list's cursors have changed, the link that is lost may be its last page's.
+            paged = self._lists.of(visit) if gap.cause == Cause.UNLINKED else None
+            if paged and paged.rules and not paged.pages[-1].job.trail.again:
+                self._requests.again(paged.pages[-1])
+            return
+        self._requests.mark(gap)
+        # Its earlier links would lead there too, but only a page at a time.
+        for former in self._losses.behind(visit):
+            if not former.is_reached and self._survey.is_listing(former):
+                self._requests.recall(former, visit)
 
     def _may_ask_again(self, visit: Visit) -> bool:
         """Once; and further while new logins bring pages back, as each may lapse in turn."""
