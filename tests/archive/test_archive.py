@@ -78,10 +78,11 @@ def test_an_unchanged_body_is_stored_once(project, site):
     originals = {one.fields["WARC-Record-ID"]: one.path for one in records(project, "response")}
     assert sorted(originals.values()) == ["/", "/p/1", "/p/2", "/p/3"]
     revisits = records(project, "revisit")
-    assert len(revisits) == 8
+    assert len(revisits) == 4 + 4 + 2  # two pages that answered 304 are sampled once
     for one in revisits:
         assert (originals[one.fields["WARC-Refers-To"]], one.body) == (one.path, b"")
-        profile = "server-not-modified" if one.path in ("/", "/p/1") else "identical-payload-digest"
+        is_304 = one.http.get_statuscode() == "304"
+        profile = "server-not-modified" if is_304 else "identical-payload-digest"
         assert one.fields["WARC-Profile"].endswith(profile)
     site.seen.clear()
     assert (counts(thresher.replay(source).records), site.seen) == ({"unchanged": 3}, [])
@@ -100,9 +101,9 @@ def test_a_304_is_archived_in_brief_and_exported_in_full(project, site):
     [original] = records(project, "response")
     brief = [one for one in records(project, "revisit") if one.http.get_statuscode() == "304"]
     assert {one.fields["WARC-Refers-To"] for one in brief} == {original.fields["WARC-Record-ID"]}
-    assert [one.http["Cache-Control"] for one in brief] == ["max-age=2", "max-age=4"]
+    assert [one.http["Cache-Control"] for one in brief] == ["max-age=2", "max-age=5"]
     assert [one.http["ETag"] for one in brief] == [None, None]
-    assert len(records(project, "request")) == 2
+    assert len(records(project, "request")) == 3  # the first, a sample and the forced one
     project.cli("archive", "verify")
 
     project.cli("archive", "export", "-o", "all.warc")
@@ -110,7 +111,7 @@ def test_a_304_is_archived_in_brief_and_exported_in_full(project, site):
         exported = [one.rec_headers for one in ArchiveIterator(file) if one.rec_type == "revisit"]
     digest, date = original.fields["WARC-Payload-Digest"], original.fields["WARC-Date"]
     found = [(one["WARC-Payload-Digest"], one["WARC-Refers-To-Date"]) for one in exported]
-    assert found == [(digest, date)] * 3
+    assert found == [(digest, date)] * 4
 
 
 def test_no_cookie_or_credential_is_archived(project, site):
@@ -215,4 +216,5 @@ def test_a_page_whose_record_vanishes_before_its_304_is_fetched_again(project, s
     thresher.run(project.source(site))
     old, site["/p/1"] = segments(project), vanish
     summary = thresher.run(project.source(site, version=2, fetch={"retries": 0}))
-    assert (summary.status, [one.status for one in site.requests[-2:]]) == ("ok", [304, 200])
+    asked = [one.status for one in site.requests if one.path == "/p/1"]
+    assert (summary.status, asked) == ("ok", [200, 304, 200])

@@ -53,11 +53,13 @@ def test_an_export_replays_to_the_same_rows(site, project, request, monkeypatch,
     site.seen.clear()
     imported = import_archive(source, name)
     assert (imported["imported"], imported["skipped"]) == (exported["captures"], {})
-    assert thresher.replay("shop").status == "ok"
+    replayed = thresher.replay("shop")
+    assert replayed.status == "ok", replayed.gaps
     assert (rows(), rows(table="files"), site.seen) == (expected, files, [])
     assert verify_archive("shop")["problems"] == []
     thresher.run(source)
-    assert {one.status for one in site.requests if one.path != "/old"} == {304}
+    first = {one.path: one.status for one in reversed(site.requests)}  # a sample follows some
+    assert {status for path, status in first.items() if path != "/old"} == {304}
 
 
 def test_searches_survive_an_export_without_their_headers(site, project, request, monkeypatch):
@@ -124,7 +126,7 @@ def test_verify_sees_a_flip_in_any_byte_of_a_record(site, project):
     thresher.run(source)
     thresher.run(source)
     spans = project.sql("SELECT segment, start, length FROM thresher_captures WHERE status <> 404")
-    assert len(spans) == 2
+    assert len(spans) == 3  # the page, its 304 and a sample
     for name, start, length in spans:
         for at in range(start, start + length, 7):
             flip(path := project.home / "archive" / name, at)

@@ -220,7 +220,7 @@ def test_second_looks_are_labelled(project, site, console):
     ("pages", "redesigned", "rows", "health"),
     [
         (LINKS, range(6), range(6), "degraded"),
-        (ROWS, range(4), range(6), "degraded"),
+        (ROWS, range(4), range(6), "schema_change"),
         (ROWS, range(6), range(3), "schema_change"),
     ],
 )

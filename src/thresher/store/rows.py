@@ -36,7 +36,7 @@ def request_in(row: Any) -> Request:
     return msgspec.json.decode(row.request, type=Request) if row.request else Request(row.url)
 
 
-def job_in(row: Any, known: Known | None = None) -> Job:
+def job_in(row: Any, known: Known | None = None, previous: Capture | None = None) -> Job:
     return Job(
         row.page,
         row.page_kind,
@@ -56,6 +56,7 @@ def job_in(row: Any, known: Known | None = None) -> Job:
         crashes=row.crashes,
         fetched_as=row.fetched_as,
         known=known,
+        previous=previous,
     )
 
 

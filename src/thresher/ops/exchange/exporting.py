@@ -53,7 +53,7 @@ class Exporter:
     def export(self, source: StoredSource) -> None:
         with ExitStack() as stack:
             captures: Notebook[Capture] = stack.enter_context(notebook(Capture))
-            pages: Notebook[Standing] = stack.enter_context(notebook(Standing))
+            self._pages: Notebook[Standing] = stack.enter_context(notebook(Standing))
             self._written: Notebook[Fields] = stack.enter_context(notebook(Fields))
             self._scratch = stack.enter_context(verification.scratch_folder())
             with dump.snapshot(self._database) as conn:
@@ -61,9 +61,9 @@ class Exporter:
                     assert one.record
                     captures.put(_by_run(one.record.segment), one, one.record.offset)
                 for number, (capture_id, page) in enumerate(imports.standings(conn, source.id)):
-                    pages.put(capture_id.hex(), page, number)
+                    self._pages.put(warc.urn(capture_id), page, number)
             for one in captures.values():
-                own = tuple(pages.under(one.id.hex()))
+                own = tuple(self._pages.under(warc.urn(one.id)))
                 self._try(one, Note(source.name, own, audit.is_download(one.body)))
 
     def _try(self, capture: Capture, note: Note) -> None:
@@ -94,10 +94,11 @@ class Exporter:
         if note.is_download:
             self._download(capture, body, stored, note)
         else:
-            # gc keeps a body for its revisits, though its own capture is gone.
+            # Its original may come later in the same run, or be only a body that gc has kept.
             original_id = stored.record.fields.get("WARC-Refers-To")
             if original_id and self._written.get(original_id) is None:
-                self._as_it_is(self._stored(body, None), Note(note.source))
+                pages = tuple(self._pages.under(original_id))
+                self._as_it_is(self._stored(body, None), Note(note.source, pages))
             if stored.record.is_brief:  # other tools find an original by its URL, date and digest
                 stored.record.fields.update(warc.reference(self._original(original_id), 304))
             self._as_it_is(stored, note)

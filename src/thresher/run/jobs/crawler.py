@@ -188,7 +188,7 @@ class Crawler:
         )
 
     def _answered(self, job: Job, exchange: Exchange, conditional: bool) -> Result:
-        response, previous = exchange.response, job.known.capture if job.known else None
+        response, previous = exchange.response, job.previous
         is_heavy = self.stored.is_for_a_scrape_job(job, response.status)
         may_read = is_readable(response.status, past_end=job.trail.past_end or job.trail.look > 0)
         if may_read and is_heavy and self._reader.can_wait(job, response):

@@ -80,9 +80,9 @@ class StoredPages:
 
     async def read_ahead_if_unchanged(self, job: Job, response: Response) -> None:
         """Its record will refer to the earlier one."""
-        if not (self._archive.bucket and job.known and (previous := job.known.capture)):
+        if not (self._archive.bucket and (previous := job.previous)):
             return
-        if response.status == 304:
+        if response.status == 304 and job.known:
             is_read = not (
                 previous.has_its_body and self._reader.is_current(job, job.known.reading)
             )

@@ -210,7 +210,7 @@ class Committer:
 
 
 def _segments(job: Job) -> set[str]:
-    capture = job.known.capture if job.known else None
+    capture = job.previous
     return (
         {place.segment for place in (capture.record, capture.body) if place} if capture else set()
     )

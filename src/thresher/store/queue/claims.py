@@ -149,15 +149,18 @@ def _admit_better(conn: Connection, run_id: int, host: str, priority: int, most:
 def _job(row: Any) -> Job:
     if row.format > JOB_FORMAT:
         raise TooOld("this run's jobs are from a newer thresher. Upgrade thresher.")
-    if row.last_outcome is None or row.look:
+    if row.last_outcome is None:
         return rows.job_in(row)
+    previous = rows.capture_in(row)
+    if row.look:
+        return rows.job_in(row, None, previous)
     known = Known(
         row.last_outcome,
         row.error,
         row.seen_run,
         row.checked_at,
         row.lastmod,
-        rows.capture_in(row),
+        previous,
         rows.reading_in(row),
         row.streak,
         Rhythm(
@@ -170,7 +173,7 @@ def _job(row: Any) -> Job:
         row.sent,
         row.last_kind,
     )
-    return rows.job_in(row, known)
+    return rows.job_in(row, known, previous)
 
 
 def mark_running(conn: Connection, ids: Collection[int]) -> None:
