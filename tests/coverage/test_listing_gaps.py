@@ -70,6 +70,18 @@ def test_so_is_any_page_of_any_kind_of_list(project, site, way, page, fault):
     assert_all_is_well(source, shelf.skus)
 
 
+def test_a_last_page_that_may_not_be_archived_is_seen_to_be_cut(project, site):
+    shelf, private = Shelf(site), {"X-Robots-Tag": "noarchive"}
+    shelf.faults[6] = lambda text: Reply(text, headers=private)
+    source = shelf.collected(project)
+    shelf.faults[6] = lambda text: Reply(cut(text), headers=private)
+    for _ in range(2):
+        summary = thresher.run(source)
+        assert (summary.status, causes(summary), published()) == ("partial", {"cut"}, shelf.skus)
+    shelf.faults.clear()
+    assert_all_is_well(source, shelf.skus)
+
+
 def test_a_page_that_repeats_another_is_a_gap(project, site):
     shelf = Shelf(site, "pager")
     source = shelf.collected(project)

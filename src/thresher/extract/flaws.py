@@ -51,8 +51,10 @@ def is_cut(document: Document, earlier: Document) -> bool:
 
 
 def stops_within(document: Document, earlier: Document) -> bool:
-    """Whether it ends inside a tag, or is the start of what it was and lacks more than end tags."""
+    """Whether it ends inside a line or tag, or is what it was less more than its end tags."""
     body, old = document.response.body, earlier.response.body
+    if b"<" not in old[:1000]:
+        return True
     is_in_a_tag = body.rfind(b"<") > body.rfind(b">")
     return is_in_a_tag or (old.startswith(body) and not _CLOSING_TAGS.fullmatch(old, len(body)))
 

@@ -100,11 +100,13 @@ class PageChecks:
         survey, shorter, minified = self._survey, [], set()
         for visit in (one for one in owners if one.flaw and one.flaw.cause == Cause.CUT):
             formers = (one.was for one in self._losses.of(visit) if one.was.verdict == "ok")
-            was = next(formers, None)
-            now, then = survey.document(visit.extraction_id), survey.document(was and was.id)
-            if not (was and now and then and flaws.is_cut(now, then)):
+            if (was := next(formers, None)) is None:
                 continue
-            if b"<" not in then.response.body[:1000] or flaws.stops_within(now, then):
+            now, then = survey.document(visit.extraction_id), survey.document(was.id)
+            # Of a `noarchive` page it is known only whether it had its end.
+            if not (flaws.is_cut(now, then) if now and then else was.flaw is None):
+                continue
+            if now and then and flaws.stops_within(now, then):
                 yield visit, visit.as_gap(Cause.CUT)
             elif len(survey.items(visit)) < len(survey.items_in(was.id, was.page_kind)):
                 shorter.append(visit)
