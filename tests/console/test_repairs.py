@@ -83,15 +83,19 @@ def test_only_the_proposal_that_was_shown_is_accepted(each_database, project, si
     assert "It is published" in console.reader.get("/runs/2").text
 
 
-def test_a_failed_run_of_a_source_with_no_file_is_run_again(on_postgres, project, site, console):
+def test_a_source_with_no_file_that_lost_its_links_is_run_again(
+    on_postgres, project, site, console
+):
     publish(project, site, SOURCE.replace("Authorization", "X-Plain")).unlink()
     stock(site, link="tile", prices=PRICES)
-    assert thresher.run("shop").status == "failed"
+    site["/"] = site.pages["/"] + '<a class="tile" href="/p/25">S25</a>'  # in no archive yet
+    site["/p/25"] = '<h1>S25</h1><p class="price">25.50</p>'
+    assert thresher.run("shop").status == "partial"
     digest = proposal(console, 2)["repair"]["digest"]
     assert "Accept and run" in console.admin.get("/runs/2").text
     errand = ended(console, accept(console.admin, 2, digest))
     assert (errand["kind"], errand["state"]) == ("run", "done")
-    assert project.prices() == PRICES and "a.tile" in stored_text(console)
+    assert project.prices() == PRICES | {"S25": "25.50"} and "a.tile" in stored_text(console)
 
 
 def test_a_field_that_is_gone_has_a_reason_and_no_button(project, site, console):

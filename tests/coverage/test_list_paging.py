@@ -95,6 +95,20 @@ def test_ties_in_the_order_give_the_whole_list_or_a_gap(project, site, total, st
         seen = set(published())
 
 
+def test_pages_that_a_header_links_by_number_are_read_again_if_they_moved(project, site):
+    skus = [f"A{number:02}" for number in range(12)]
+
+    def answer(seen):
+        page = int(dict(parse_qsl(urlsplit(seen.path).query)).get("page", 1))
+        if page == 2 and skus[0] != "A09":
+            skus.insert(0, skus.pop(9))
+        link = {"Link": f'</?page={page + 1}>; rel="next"'} if page < 4 else {}
+        return as_json({"items": items(skus[page * 3 - 3 : page * 3])}, **link)
+
+    site["/"] = answer
+    assert_all_is_well(project.source(site, pages=api({"header": "link"})), skus)
+
+
 def test_a_tie_between_the_two_pages_of_a_short_list_removes_nothing(project, site):
     shelves = [Shelf(site, "next", count=5, name=name) for name in "abcde"]
     source = shelves[0].source(project, start=[shelf.url for shelf in shelves])

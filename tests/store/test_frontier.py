@@ -53,7 +53,7 @@ def test_postgres_reads_few_rows_to_claim_from_a_run_new_to_its_statistics(proje
     with Home.find().open() as database, database.write() as conn:
         run = start_run(conn, "s", [new_job(number) for number in range(2000)])
         done = claim(conn, run, now(conn), most=1000)
-        staging.save_pages(conn, run, [Result(job, "gone") for job in done], now(conn))
+        staging.save_pages(conn, run, [Result(job, "gone") for job in done], b"", now(conn))
         read = "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables"
         before = conn.exec_driver_sql(read).scalar_one()
         conn.exec_driver_sql("SET LOCAL enable_seqscan = off")  # as in a worker's transaction
