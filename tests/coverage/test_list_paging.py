@@ -109,6 +109,16 @@ def test_pages_that_a_header_links_by_number_are_read_again_if_they_moved(projec
     assert_all_is_well(project.source(site, pages=api({"header": "link"})), skus)
 
 
+def test_a_last_page_that_answers_as_the_end_does_is_asked_for_again(project, site):
+    shelf = Shelf(site, "api")
+    shelf.past_the_end = 404
+    source = shelf.collected(project)
+    shelf.faults[6] = lambda _: shelf.faults.clear() or 404
+    assert_all_is_well(source, shelf.skus)
+    shelf.withdraw(*shelf.on(6))
+    assert_all_is_well(source, shelf.skus)
+
+
 def test_a_tie_between_the_two_pages_of_a_short_list_removes_nothing(project, site):
     shelves = [Shelf(site, "next", count=5, name=name) for name in "abcde"]
     source = shelves[0].source(project, start=[shelf.url for shelf in shelves])

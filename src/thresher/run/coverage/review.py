@@ -233,6 +233,8 @@ class _Review:
         survey = self._survey
         if visit.gap or visit.job.trail.past_end:
             return False
+        if self._lists.position(visit) and self._losses.behind(visit):
+            return True  # a last page that fails may answer just as the list's end does
         is_new = survey.published(visit.job) is None
         if is_new and survey.source.spec.login:
             return True
