@@ -80,8 +80,8 @@ def check(words, *, is_whole=True):
         case ["python" | "python3", "-m", "venv" | "camoufox", *_]:
             pass
         case ["python", "-m", module, *_]:
-            path = f"{module.replace('.', '/')}.py"
-            assert (ROOT / "src" / path).exists() or (ROOT / "bench" / path).exists()
+            paths = [module.replace(".", "/") + end for end in (".py", "/__main__.py")]
+            assert any((ROOT / top / path).exists() for top in ("src", "bench") for path in paths)
         case ["python", script, *rest]:
             code = (ROOT / script).read_text()
             assert [flag for flag in flags_in(rest) if flag not in code] == []
