@@ -1,26 +1,13 @@
 """Small runs, and sites whose oddities are no fault."""
 
 import json
-import time
 
 import thresher
 from thresher.api import scheduling
-from thresher.run.home import Home
-from thresher.run.scheduling import deciding, doing
 
 from support.project import SHOP_PAGES
+from support.scheduling import scheduled_run
 from support.site import Reply, links, product
-
-
-def scheduled_run(seconds):
-    home = Home.find()
-    with home.open() as database:
-        deciding.tick(database, time.time() + seconds)
-        request = doing.take(database, "a worker")
-        ran = doing.perform(home, request)
-        with database.write() as conn:
-            doing.settle(conn, request, ran)
-    return request.kind, ran.succeeded
 
 
 def test_a_discovery_ends_though_its_review_wants_a_page_that_is_published(project, site):
@@ -30,7 +17,8 @@ def test_a_discovery_ends_though_its_review_wants_a_page_that_is_published(proje
     kind = {"paginate": {"param": "page"}, "record": SHOP_PAGES["product"]["record"]}
     schedule = {"every": "1d", "discover": "10m"}
     scheduling.add(project.source(site, pages={"one": kind}, schedule=schedule))
-    assert [scheduled_run(0), scheduled_run(700)] == [("full", True), ("discover", True)]
+    runs = [scheduled_run(0), scheduled_run(700)]
+    assert [(kind, ran.succeeded) for kind, ran in runs] == [("full", True), ("discover", True)]
     assert len(project.prices()) == 3
 
 

@@ -4,7 +4,6 @@ import logging
 import os
 import signal
 import threading
-import time
 from functools import partial
 
 import psutil
@@ -14,11 +13,10 @@ from thresher.api import scheduling
 from thresher.api.status import past_runs
 from thresher.model.errors import ThresherError
 from thresher.run.chore import Chore
-from thresher.run.home import Home
-from thresher.run.scheduling import deciding, doing
 
 from support.chores import note_process
 from support.project import SHOP_PAGES, is_over, wait_until
+from support.scheduling import scheduled_run
 from support.site import product
 
 
@@ -143,17 +141,12 @@ def test_two_schedulers_run_each_request_once_and_never_side_by_side(project, si
 def test_discovery_crawls_and_a_held_run_through_the_plain_functions(project, site):
     def run_after(seconds):
         site.seen.clear()
-        with home.open() as database:
-            deciding.tick(database, time.time() + seconds)
-            request = doing.take(database, "a worker")
-            ran = doing.perform(home, request)
-            with database.write() as conn:
-                doing.settle(conn, request, ran)
-        return request.kind, sorted(site.paths), ran
+        kind, ran = scheduled_run(seconds)
+        return kind, sorted(site.paths), ran
 
     site.stock(20)
     pages = SHOP_PAGES | {"product": SHOP_PAGES["product"] | {"every": "1d"}}
-    home, schedule = Home.find(), {"every": "1h", "full": "1d", "discover": "10m"}
+    schedule = {"every": "1h", "full": "1d", "discover": "10m"}
     scheduling.add(project.source(site, pages=pages, schedule=schedule))
     assert run_after(0)[0] == "full"
     site.stock(21)

@@ -1,0 +1,18 @@
+"""The scheduler and a worker, as plain functions in the test's own process."""
+
+import time
+
+from thresher.run.home import Home
+from thresher.run.scheduling import deciding, doing
+
+
+def scheduled_run(seconds):
+    """Do the run that is due that many seconds from now. Returns its kind and what it did."""
+    home = Home.find()
+    with home.open() as database:
+        deciding.tick(database, time.time() + seconds)
+        request = doing.take(database, "a worker")
+        ran = doing.perform(home, request)
+        with database.write() as conn:
+            doing.settle(conn, request, ran)
+    return request.kind, ran
