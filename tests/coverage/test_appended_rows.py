@@ -3,6 +3,7 @@
 import thresher
 
 from support.reflowing import Shelf, published
+from support.site import Reply
 
 
 def latest(shelf, first):
@@ -34,6 +35,19 @@ def test_so_are_they_when_the_last_of_those_runs_is_published(project, site):
     thresher.quarantine(source, on=False)
     thresher.run(source)
     assert published() == [f"A{number:02}" for number in range(1, 19)]
+
+
+def test_so_are_those_of_a_page_that_may_not_be_archived(project, site):
+    shelf = Shelf(site, count=6, size=6)
+    shelf.faults[1] = lambda text: Reply(text, headers={"X-Robots-Tag": "noarchive"})
+    source = shelf.collected(project, mode="append")
+    thresher.quarantine(source)
+    latest(shelf, 6)
+    assert thresher.run(source).held
+    thresher.quarantine(source, on=False)
+    latest(shelf, 11)
+    assert thresher.run(source).published
+    assert published() == [f"A{number:02}" for number in range(1, 17)]
 
 
 def test_so_are_joined_rows(project, site):

@@ -73,6 +73,7 @@ class Trail(msgspec.Struct, frozen=True, omit_defaults=True):
     again: int = 0  # the round in which it was asked for once more, whole
     look: int = 0
     capture: Capture | None = None  # what a look reads in place of a request
+    reading: Reading | None = None  # of that capture, if it says noarchive and so has no body
     recalled: int = 0  # the job in doubt whose page used to lead here
 
 

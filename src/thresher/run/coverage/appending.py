@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import msgspec
-
 from thresher.model.coverage import Coverage
 from thresher.model.job import HELD
 from thresher.run.coverage.lists import Lists
@@ -35,10 +33,11 @@ def take_held_pages(survey: Survey, requests: Requests, coverage: Coverage) -> N
             if not (now and id) or id == now.extraction_id or then.verdict == "redirect":
                 continue
             is_mended = survey.reading(id).version != source.extractor_versions[then.job.page_kind]
-            if (is_mended or not doubts_values) and (capture := visits.capture_of(conn, id)):
-                job = survey.planner.look_at(now.job, HELD + held.id, now.job)
-                trail = msgspec.structs.replace(job.trail, capture=capture)
-                requests.add(msgspec.structs.replace(job, kind="scrape", trail=trail))
+            look = survey.planner.look_at(now.job, HELD + held.id, now.job)
+            if (is_mended or not doubts_values) and (
+                job := visits.from_the_archive(conn, look, id)
+            ):
+                requests.add(job)
     coverage.fills |= {one.job.id for one in requests.looks.values() if one.job.trail.look >= HELD}
 
 

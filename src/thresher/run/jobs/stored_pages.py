@@ -145,6 +145,8 @@ class StoredPages:
 
     def _scrape(self, job: Job) -> Result:
         known, options = job.known, self._run.options
+        if job.trail.capture and job.trail.reading:
+            return self._reader.reuse(job, "carried", job.trail.capture, job.trail.reading)
         if job.trail.capture:
             with suppress(MissingCapture):
                 return self.read(job, "from_archive", job.trail.capture)

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-import msgspec
 from sqlalchemy import Connection
 
 from thresher.model.context import Context
@@ -58,12 +57,10 @@ def _last_looks(conn: Connection, source: Source) -> Iterator[NewJob]:
     last = next((one for one in ended if one.summary and one.summary.decision != "discarded"), None)
     for look in visits.looks(conn, last.id) if last else ():
         job, id = look.job, look.extraction_id
-        capture = visits.capture_of(conn, id) if id else None
-        if capture and capture.record and job.page_kind in source.extractor_versions:
-            trail = msgspec.structs.replace(job.trail, capture=capture)
-            yield NewJob(
-                job.page, job.page_kind, job.request, "scrape", trail=trail, context=job.context
-            )
+        new = NewJob(job.page, job.page_kind, job.request, trail=job.trail, context=job.context)
+        is_usable = job.page_kind in source.extractor_versions
+        if id and is_usable and (stored := visits.from_the_archive(conn, new, id)):
+            yield stored
 
 
 def _recent_failures(conn: Connection, source: Source) -> list[KnownPage]:

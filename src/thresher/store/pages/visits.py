@@ -258,6 +258,17 @@ def capture_of(conn: Connection, extraction_id: bytes) -> Capture | None:
     return rows.capture_in(row) if row else None
 
 
+def from_the_archive(conn: Connection, look: NewJob, extraction_id: bytes) -> NewJob | None:
+    """That look, made to read what an earlier job did in place of a request."""
+    capture = capture_of(conn, extraction_id)
+    if capture is None:
+        return None
+    kept = None if capture.record else reading(conn, extraction_id)
+    kept = kept and msgspec.structs.replace(kept, links=tuple(kept.links))
+    trail = msgspec.structs.replace(look.trail, capture=capture, reading=kept)
+    return msgspec.structs.replace(look, kind="scrape", trail=trail)
+
+
 def published(conn: Connection, source_id: int, page: bytes) -> list[Published]:
     """Newest first."""
     found = conn.execute(_OF_PAGE, {"source": source_id, "the_page": page})
