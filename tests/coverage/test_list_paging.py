@@ -22,7 +22,7 @@ from support.reflowing import (
     published,
     row,
 )
-from support.site import links
+from support.site import Reply, links
 
 
 def api(paginate):
@@ -49,6 +49,41 @@ def test_a_row_that_moves_during_a_run_takes_no_other_with_it(project, site, way
     for read in (thresher.run, thresher.replay):
         assert read(source).status == "ok"
         assert set(published()) >= set(shelf.skus)
+
+
+@pytest.mark.parametrize("move", ["deleted", "to the top"])
+def test_a_replay_has_the_looks_at_pages_that_may_not_be_archived(project, site, move):
+    shelf = Shelf(site)
+    answer = site.pages[shelf.path]
+    site[shelf.path] = lambda seen: Reply(answer(seen), headers={"X-Robots-Tag": "noarchive"})
+    source = shelf.collected(project)
+    if move == "deleted":
+        shelf.before[5] = lambda: shelf.withdraw("A02")
+    else:
+        shelf.before[5] = lambda: shelf.skus.insert(0, "A00")
+    for read in (thresher.run, thresher.replay):
+        assert read(source).status == "ok"
+        assert set(published()) >= set(shelf.skus)
+
+
+def test_a_stale_page_is_seen_among_sponsored_rows(project, site):
+    shelf, draws = Shelf(site, count=48, size=8), random.Random(1)
+    sound = shelf.text
+
+    def sponsored(number, skus):
+        skus = list(skus)
+        skus.insert(draws.randrange(len(skus)), draws.choice(shelf.skus[2:24]))
+        return sound(number, skus)
+
+    shelf.text = sponsored
+    source = shelf.collected(project)
+    old = shelf.on(5)
+    shelf.faults[5] = lambda _: sponsored(5, old)
+    shelf.withdraw("A01", "A02")
+    for read in (thresher.run, thresher.replay, thresher.run):
+        assert (read(source).status, published()) == ("partial", shelf.skus)
+    shelf.faults.clear()
+    assert_all_is_well(source, shelf.skus)
 
 
 def test_a_list_is_read_again_and_united(project, site, each_database):

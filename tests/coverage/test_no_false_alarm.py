@@ -186,3 +186,24 @@ def test_a_list_is_reordered_resized_and_added_to(project, site, way):
     shelf.size = 4
     shelf.withdraw("A10")
     assert_all_is_well(source, shelf.skus)
+
+
+def test_a_page_of_another_order_happens_to_have_the_rows_of_a_page_of_the_list(project, site):
+    def show(path, skus):
+        for at in range(3):
+            pager = f'<a href="{path}&page={at + 2}">Next</a>' * (at < 2)
+            rows = "".join(map(row, skus[2 * at : 2 * at + 2]))
+            site[path + f"&page={at + 1}" * bool(at)] = page_of(
+                f"<ul>{rows}</ul><nav>{pager}</nav>"
+            )
+
+    def stock(by_name, by_price):
+        show("/a?in=stock", list(by_name))
+        show("/a?in=stock&sort=price", list(by_price))
+        return list(by_name)
+
+    stock("ABCDEF", "BEADCF")
+    starts = [f"{site.url}/a?in=stock", f"{site.url}/a?in=stock&sort=price"]
+    source = project.source(site, start=starts, pages=WAYS["pager"])
+    assert thresher.run(source).status == "ok"
+    assert_all_is_well(source, stock("ACDEFG", "DEACGF"))

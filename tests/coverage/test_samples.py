@@ -6,6 +6,7 @@ import thresher
 
 from support.ageing import age
 from support.project import SHOP_PAGES
+from support.reflowing import Shelf, assert_all_is_well
 from support.site import Reply, product
 
 DAY = 86_400
@@ -108,3 +109,16 @@ def test_an_edited_header_gives_new_values(project, site, how):
     source = project.source(site, fetch={"headers": {"X-Currency": "USD"}}, **keys)
     summary = thresher.run(source)
     assert (summary.records.updated, summary.notes) == (6, [])
+
+
+def test_a_last_page_that_only_a_false_validator_still_led_to_is_no_gap(project, site):
+    shelf, frozen = Shelf(site, count=10), {"ETag": '"1"'}
+    answer = site.pages[shelf.path]
+    site[shelf.path] = lambda seen: (
+        Reply("", 304, frozen)
+        if seen.headers["If-None-Match"]
+        else Reply(answer(seen), headers=frozen)
+    )
+    source = shelf.collected(project)
+    shelf.withdraw("A01")
+    assert_all_is_well(source, shelf.skus)

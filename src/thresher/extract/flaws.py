@@ -36,7 +36,7 @@ def is_closed(document: Document) -> bool:
     body, media_type = document.response.body, document.media_type
     if document.format != "html" or document.holds_json:  # JSON and XML that are cut do not parse
         return True
-    if media_type.endswith(("/plain", "csv", "separated-values")) or b"<" not in body[:1000]:
+    if media_type.endswith(("/plain", "csv", "separated-values")) or not _has_markup(body):
         return body.endswith((b"\n", b"\r"))
     return bool(_ENDS_CLOSED.search(body[-200:]) or _CLOSED.search(body))
 
@@ -45,7 +45,7 @@ def is_cut(document: Document, earlier: Document) -> bool:
     """Whether a page that is not closed stops short of where it ended before."""
     body, old = document.response.body, earlier.response.body
     if is_closed(earlier):
-        return b"<" in old[:1000] or not _has_a_whole_last_line(body, old)
+        return _has_markup(old) or not _has_a_whole_last_line(body, old)
     rest = old[len(body) :] if old.startswith(body) else b""
     return bool(rest.strip()) and not rest.startswith((b"\n", b"\r", b"<"))
 
@@ -53,10 +53,14 @@ def is_cut(document: Document, earlier: Document) -> bool:
 def stops_within(document: Document, earlier: Document) -> bool:
     """Whether it ends inside a line or tag, or is what it was less more than its end tags."""
     body, old = document.response.body, earlier.response.body
-    if b"<" not in old[:1000]:
+    if not _has_markup(old):
         return True
     is_in_a_tag = body.rfind(b"<") > body.rfind(b">")
     return is_in_a_tag or (old.startswith(body) and not _CLOSING_TAGS.fullmatch(old, len(body)))
+
+
+def _has_markup(body: bytes) -> bool:
+    return b"<" in body[:1000]
 
 
 def _has_a_whole_last_line(body: bytes, old: bytes) -> bool:

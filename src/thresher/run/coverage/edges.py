@@ -4,6 +4,9 @@ One that is missing from between two neighbours on one page has gone. One at a p
 have moved to the page that had been read already, so that page is looked at again.
 """
 
+from collections.abc import Hashable
+from functools import cached_property
+
 from thresher.model.coverage import Cause, Gap
 from thresher.model.job import CHECK
 from thresher.run.coverage import order
@@ -62,7 +65,7 @@ class Edges:
                     self.doubted[former] = gap
                 elif not any(one[item].is_within_a_page for one in places):
                     edges = places[-1][item].edges or {self._own_edge(former, orders[-1])}
-                    if sum(map(self._has_slipped, edges)):
+                    if sum(map(self._has_slipped, edges)) or any(map(self._is_out_of_step, edges)):
                         self.doubted.setdefault(former, moving)
             is_own = self._lists.is_of(self._paged, former.job)
             if is_own and not orders[0].may_lie_past_the_end(before, lost):
@@ -93,8 +96,7 @@ class Edges:
         paged, survey = self._paged, self._survey
         pages = self._readings.pages(paged.pages)
         is_large = len(pages) >= _LARGE_LIST * visits.count(survey.conn, survey.run.id)
-        has_cursors = paged.rules is not None and not paged.rules.counts
-        return any(pages[1:]) and (is_large or has_cursors or any(order.shifts(pages)))
+        return any(pages[1:]) and (is_large or paged.has_cursors or any(order.shifts(pages)))
 
     def _own_edge(self, former: Former, reading: Order) -> int:
         """Where a page's rows would have gone, when none of them is left to tell."""
@@ -125,6 +127,24 @@ class Edges:
         is_in_turn = is_chained(pair) and not pair[0].job.trail.again
         both = not is_in_turn or pair[1].outcome == "not_due"
         return sum(map(self._has_moved_at, (at, at + 1) if both else (at,))) > 0
+
+    def _is_out_of_step(self, at: int) -> bool:
+        """Whether a page at this edge steadily overlaps its other neighbour, as a stale one does.
+
+        Where rows are added to pages at random, no overlap of the whole list can show that.
+        """
+        pages = self._paged.pages
+        for pair in (pages[max(at - 1, 0) : at + 1], pages[at + 1 : at + 3]):
+            shared = order.across_the_edge(self._readings.pages(pair)) & self._scattered
+            looks = [self._requests.look(page.job, CHECK, page) for page in pair if shared]
+            again = [self._lists.items(look) for look in looks if look]
+            if len(again) < len(looks) or shared & order.across_the_edge(again):
+                return True
+        return False
+
+    @cached_property
+    def _scattered(self) -> set[Hashable]:
+        return order.scattered(self._readings.pages(self._paged.pages))
 
     def _has_moved_at(self, at: int) -> bool:
         """Look at one page again. Until that look has been taken, it may have."""

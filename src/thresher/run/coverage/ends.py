@@ -9,6 +9,7 @@ from thresher.extract.showing import Shown
 from thresher.model.job import NewJob
 from thresher.run.coverage.lists import Lists, PagedList
 from thresher.run.coverage.losses import Former, Losses
+from thresher.run.coverage.numbering import has_page_number
 from thresher.run.coverage.survey import Survey
 from thresher.run.planning import paging
 from thresher.store.pages.visits import Published, Visit
@@ -26,7 +27,9 @@ class Ends:
         """`formers` are what stood in its place."""
         paged = self._lists.of(visit)
         at = paged and self._lists.position(visit)
-        if not (paged and at) or self._lists.order(paged).last > at:
+        if not (paged and at):
+            return self._has_lost_its_link(visit)
+        if self._lists.order(paged).last > at:
             return False
         if not any(map(self._losses.lost_items, formers)) and not self._leads_to_more(formers):
             return True  # its rows have moved up
@@ -35,6 +38,16 @@ class Ends:
         if paged.rules and paged.rules.counts and visit.job.trail.past_end:
             return True
         return any(self._ends_as_before(paged, at, former) for former in formers)
+
+    def _has_lost_its_link(self, visit: Visit) -> bool:
+        """Whether the page that led to it has since been fetched again, and no longer does."""
+        survey, job = self._survey, visit.job
+        before = survey.by_id(job.parent) if job.parent else None
+        if not (before and before.job.trail.again and before.extraction_id) or job.trail.turned:
+            return False
+        links = survey.reading(before.extraction_id).links
+        is_linked = any(survey.planner.target_of(before.job, one).page == job.page for one in links)
+        return has_page_number(visit.url) and not (is_linked or survey.is_unread(before))
 
     def _leads_to_more(self, formers: list[Former]) -> bool:
         later = (child for one in formers for child, _ in one.children if child.loses)

@@ -28,6 +28,17 @@ class PagedList:
         return self.pages[0]
 
     @property
+    def is_counted(self) -> bool:
+        """Whether its pages are asked for by number, as those in a `Link` header may be too."""
+        if self.rules is None:
+            return self.is_numbered
+        return self.rules.counts or numbering.has_page_number(self.pages[-1].url)
+
+    @property
+    def has_cursors(self) -> bool:
+        return self.rules is not None and not self.is_counted
+
+    @property
     def is_broken(self) -> bool:
         """Whether some page of it is unread or in doubt, so that it cannot be counted."""
         return any(one.gap not in (None, Cause.IN_PART) or not one.outcome for one in self.pages)
@@ -85,6 +96,12 @@ class Lists:
         bases = (one for one in others if numbering.is_a_later_page(paged.first.url, one.first.url))
         whole = (set(chain.from_iterable(map(self.items, one.pages))) for one in bases)
         return any(len(one) >= sum(map(len, own)) and one.issuperset(chain(*own)) for one in whole)
+
+    def are_two_orders(self, one: Visit, other: Visit) -> bool:
+        """Whether the lists of these pages have the same items, sorted otherwise."""
+        lists = filter(None, map(self.of, (one, other)))
+        read = [[item for page in paged.pages for item in self.items(page)] for paged in lists]
+        return len(read) == 2 and read[0] != read[1] and sorted(read[0]) == sorted(read[1])
 
     def total(self, paged: PagedList, first: Visit) -> int | None:
         """As the first page of one of its readings gives it, if the list was begun at its start."""

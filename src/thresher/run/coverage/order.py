@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 Pages = Sequence[Sequence[Hashable]]
 _MOST_PROMOTED = 12  # places at either end of a page
+_MOST_ADDED = 2  # rows, such as sponsored ones, among those that end a page
 
 
 def on_several(pages: Pages) -> set[Hashable]:
@@ -68,6 +69,15 @@ def shifts(pages: Pages) -> list[int]:
         return len(tail) if tail == list(later[: len(tail)]) else 0
 
     return [shift(page, later) for page, later in pairwise(page for page in pages if page)]
+
+
+def across_the_edge(pair: Pages) -> set[Hashable]:
+    """The items that are at the end of one page and at the start of the next, give or take."""
+    if len(pair) < 2:
+        return set()
+    shared = set(pair[0]) & set(pair[1])
+    reach = len(shared) + _MOST_ADDED
+    return shared.intersection(pair[0][-reach:], pair[1][:reach])
 
 
 def are_all_shifts(pages: Pages) -> bool:

@@ -135,11 +135,10 @@ class PageChecks:
         sizes = {at: len(pages[at]) for at in range(last) if self._is_sound(paged.pages[at])}
         usual = max(sizes.values(), default=0)
         is_even = 2 * sum(size < usual for size in sizes.values()) <= len(sizes)
-        # Pages that cursors, or links with no number, lead to may well differ in size.
-        is_counted = rules.counts if rules else paged.is_numbered
         for at, size in sizes.items() if is_even else ():
             page = paged.pages[at]
-            is_far_short = is_counted and 2 * size <= usual and (len(sizes) > 2 or not size)
+            # Pages that cursors, or links with no number, lead to may well differ in size.
+            is_far_short = paged.is_counted and 2 * size <= usual and (len(sizes) > 2 or not size)
             is_short = size < usual or len(sizes) == 1 or paged.is_numbered
             if is_far_short or (is_short and self._has_lost_much(page)):
                 yield page, page.as_gap(Cause.SHORT_PAGE, f"it has {size:,} rows")

@@ -5,7 +5,7 @@ from itertools import chain
 
 from thresher.model.coverage import Cause, Gap
 from thresher.model.job import CHECK, REREADS, Skip
-from thresher.run.coverage import numbering, order
+from thresher.run.coverage import order
 from thresher.run.coverage.lists import Lists, PagedList, is_chained
 from thresher.run.coverage.requests import Requests
 from thresher.run.coverage.survey import Survey
@@ -91,7 +91,6 @@ class Readings:
 
     def _may_have_displaced(self, pages: order.Pages, total: int | None, distinct: int) -> bool:
         """Whether rows that are on two pages may stand where others should."""
-        rules = self.paged.rules
         if total is not None and distinct < total:
             return True
         if not order.are_all_shifts(pages):
@@ -99,9 +98,7 @@ class Readings:
         # Some APIs begin each page with the last row of the one before.
         shifts = order.shifts(pages)
         is_regular = len(shifts) > 1 and len(set(shifts)) == 1
-        # A link to the next page, as in a `Link` header, may be by number and so no cursor.
-        is_numbered = numbering.has_page_number(self.paged.pages[-1].url)
-        return not (rules and (is_regular or not (rules.counts or is_numbered)))
+        return not (self.paged.has_cursors or (self.paged.rules and is_regular))
 
     def _is_surely_one_list(self) -> bool:
         """Categories that link to each other may rightly share a product."""

@@ -120,7 +120,7 @@ class StandIns:
             is_own = any(one.was.page == final.job.page for one in self._losses.of(visit))
             return None if is_own else visit.as_gap(Cause.REDIRECTS, final.url)
         twin = survey.twin_of(final)
-        if twin is None:
+        if twin is None or self._lists.are_two_orders(visit, twin):
             return None
         was = survey.published(twin.job)
         if was and any(one.was.fingerprint == was.fingerprint for one in self._losses.of(visit)):
