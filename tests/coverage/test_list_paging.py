@@ -229,6 +229,22 @@ def test_so_is_one_that_is_renamed(project, site, first):
     assert_all_is_well(source, shelf.skus)
 
 
+def test_a_page_that_says_there_is_more_and_lacks_the_cursor_is_asked_for_again(project, site):
+    def answer(seen):
+        at = asked(seen, "after")
+        cursor = {} if lapses and not at and lapses.pop() else {"next": at + 3}
+        return as_json({"items": items(skus[at : at + 3]), "more": at < 6} | cursor)
+
+    skus, lapses, site["/a"] = [f"A{number}" for number in range(9)], [], answer
+    rules = {"param": "after", "json": "next", "while": "more"}
+    source = project.source(site, start=f"{site.url}/a", pages=api(rules))
+    assert_all_is_well(source, skus)
+    lapses.append(True)
+    assert_all_is_well(source, skus)
+    replay = thresher.replay(source)
+    assert (replay.status, replay.pages.from_archive, published()) == ("ok", 3, skus)
+
+
 def test_a_parameter_that_the_server_ignores_is_a_note(project, site):
     shelf = Shelf(site, "api", count=30, size=10)
     source = shelf.source(project, pages=api({"param": "p", "start": 1}))

@@ -79,6 +79,8 @@ class PageChecks:
         paged, lists = self._lists.of(visit), self._lists
         if paged is None:
             return True
+        if visit.paging and visit.paging.more:
+            return False
         if at := lists.position(visit):  # the path has worked, unless it has just been renamed
             now, then = (
                 self._survey.document(one.extraction_id) for one in (visit, paged.pages[at - 1])
