@@ -207,3 +207,11 @@ def test_a_page_of_another_order_happens_to_have_the_rows_of_a_page_of_the_list(
     source = project.source(site, start=starts, pages=WAYS["pager"])
     assert thresher.run(source).status == "ok"
     assert_all_is_well(source, stock("ACDEFG", "DEACGF"))
+
+
+def test_pages_are_made_smaller_as_the_last_row_of_one_goes(project, site):
+    shelf = Shelf(site, "pager", count=24, size=6)
+    source = shelf.collected(project)
+    shelf.size = 4
+    shelf.withdraw("A06", "A18")
+    assert_all_is_well(source, shelf.skus)

@@ -122,3 +122,27 @@ def test_a_last_page_that_only_a_false_validator_still_led_to_is_no_gap(project,
     source = shelf.collected(project)
     shelf.withdraw("A01")
     assert_all_is_well(source, shelf.skus)
+
+
+def test_no_half_of_a_joined_row_stays_old_behind_a_false_validator(project, site, each_database):
+    def frozen(answer):
+        def reply(seen):
+            if seen.headers["If-None-Match"]:
+                return Reply("", 304, {"ETag": '"1"'})
+            text = answer(seen)
+            for old, new in edits:
+                text = text.replace(old, new)
+            return Reply(text, headers={"ETag": '"1"'})
+
+        return reply
+
+    shelf, edits = Shelf(site, "join"), []
+    site.pages |= {path: frozen(site.pages[path]) for path in (shelf.path, "*")}
+    site["/robots.txt"] = 404
+    source = shelf.collected(project)
+    edits += [("Mug", "Vase"), (".50", ".75")]
+    shelf.withdraw("A08")
+    assert_all_is_well(source, shelf.skus)
+    rows = list(thresher.records(source))
+    assert {(one["name"][:4], one["price"][-2:]) for one in rows} == {("Vase", "75")}
+    assert thresher.replay(source).records.unchanged == len(rows)

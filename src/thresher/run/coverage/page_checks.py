@@ -137,11 +137,13 @@ class PageChecks:
         sizes = {at: len(pages[at]) for at in range(last) if self._is_sound(paged.pages[at])}
         usual = max(sizes.values(), default=0)
         is_even = 2 * sum(size < usual for size in sizes.values()) <= len(sizes)
+        # A list that is cut into smaller pages has more of them.
+        may_all_be_short = paged.is_numbered and self._survey.published(paged.pages[last].job)
         for at, size in sizes.items() if is_even else ():
             page = paged.pages[at]
             # Pages that cursors, or links with no number, lead to may well differ in size.
             is_far_short = paged.is_counted and 2 * size <= usual and (len(sizes) > 2 or not size)
-            is_short = size < usual or len(sizes) == 1 or paged.is_numbered
+            is_short = size < usual or len(sizes) == 1 or may_all_be_short
             if is_far_short or (is_short and self._has_lost_much(page)):
                 yield page, page.as_gap(Cause.SHORT_PAGE, f"it has {size:,} rows")
 

@@ -3,6 +3,7 @@
 import msgspec
 from sqlalchemy import Connection
 
+from thresher.model.context import Context
 from thresher.model.coverage import Gap
 from thresher.model.job import NewJob
 from thresher.run.coverage.losses import Former
@@ -11,7 +12,7 @@ from thresher.run.planning import narrowing
 from thresher.run.planning.planner import Plan
 from thresher.store.pages import visits
 from thresher.store.pages.visits import Key, Visit
-from thresher.store.queue import frontier, logins
+from thresher.store.queue import dropping, frontier, logins
 
 
 class Requests:
@@ -24,10 +25,11 @@ class Requests:
         self._jobs: dict[Key, NewJob] = {}
         self._again: dict[int, Visit] = {}
         self._gaps: list[Gap] = []
+        self._outdated: set[int] = set()
         self._signs_in = False
 
     def __len__(self) -> int:
-        return len(self._jobs) + len(self._again) + len(self._gaps)
+        return len(self._jobs) + len(self._again) + len(self._gaps) + len(self._outdated)
 
     def taken(self, job: NewJob, number: int, parent: Visit) -> Visit | None:
         """That look at a page, if the run has been given it."""
@@ -70,12 +72,26 @@ class Requests:
             self._again[final.job.id] = final
         return True
 
+    def drop_outdated_joins(self, visit: Visit) -> None:
+        """Those that carry half a row from what the page said before it was fetched again."""
+        survey, job = self._survey, visit.job
+        if visit.gap or not (visit.extraction_id and survey.has_joins(job.page_kind)):
+            return
+        links = survey.reading(visit.extraction_id).links
+        targets = (survey.planner.target_of(job, link) for link in links)
+        wanted = {visits.key_of(one) for one in targets if isinstance(one, NewJob)}
+        children = (one.job for one in visits.children(survey.conn, survey.run.id, job))
+        joins = (one for one in children if Context.decode(one.context).join and not one.trail.via)
+        self._outdated |= {one.id for one in joins if visits.key_of(one) not in wanted}
+
     def mark(self, gap: Gap) -> None:
         self._gaps.append(gap)
 
     def save(self, conn: Connection, at: float, round_number: int) -> None:
         survey, run = self._survey, self._survey.run
         visits.mark_gaps(conn, self._gaps)
+        if self._outdated:
+            dropping.drop(conn, run.id, self._outdated)
         survey.planner.save(conn, Plan(list(self._jobs.values())), at)
         for visit in self._again.values():
             trail = msgspec.structs.replace(visit.job.trail, again=round_number)

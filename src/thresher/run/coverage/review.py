@@ -84,13 +84,17 @@ class _Review:
     def coverage(self) -> Coverage:
         """It counts only if nothing has been asked for."""
         options, samples = self._survey.run.options, len(self._requests)
-        steps = [self._unite_the_readings, self._check_pages]
+        steps = [self._drop_outdated_joins, self._unite_the_readings, self._check_pages]
         if options.covers_the_site or options.kind == "discover":
             steps += [self._probe_the_paging, self._check_lists]
         for step in [*steps, self._conclude]:
             if len(self._requests) == samples:
                 step()
         return self._found
+
+    def _drop_outdated_joins(self) -> None:
+        for visit in (one for one in self._unusual if one.job.trail.again):
+            self._requests.drop_outdated_joins(visit)
 
     def _unite_the_readings(self) -> None:
         """Take from each look the rows, and the pages, that the run has not."""

@@ -93,6 +93,10 @@ class Survey:
         rules = self.source.spec.pages.get(kind)
         return bool(rules and (rules.scroll or rules.click))
 
+    def has_joins(self, kind: str) -> bool:
+        rules = self.source.spec.pages.get(kind)
+        return bool(rules and any(record.join for record in rules.record))
+
     def listed_table(self, kind: str) -> str | None:
         """The table whose rows a kind of page lists. With none, it lists links."""
         return self._tables.get(kind)
@@ -152,7 +156,7 @@ class Survey:
         if table := self.listed_table(kind):
             ids = visits.record_ids(self.conn, id, table)
             found: list[Item] = [hash(one or (id, at)) for at, one in enumerate(ids)]
-            if any(record.join for record in self.source.spec.pages[kind].record):
+            if self.has_joins(kind):
                 found += map(self.item_of, _joins(self.reading(id), table))
             return found
         links = [link for link in self.reading(id).links if not Context.decode(link.context).file]

@@ -45,7 +45,8 @@ class StoredPages:
             return Result(job, "failed", failure=DeadLetter("fetch", known.error))
         if known.error or not known.capture:
             return None
-        is_fresh = (known.checked_at or 0) >= self._run.fresh_since
+        is_in_doubt = known.outcome == "not_modified" and (job.host, VALIDATORS) in self.lies
+        is_fresh = (known.checked_at or 0) >= self._run.fresh_since and not is_in_doubt
         if (not is_fresh and self._must_ask(job, known)) or not self._can_reread(job):
             return None
         kind = self._source.spec.pages.get(job.page_kind)

@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, delete, exists, or_, select, update
+from sqlalchemy import Connection, delete, or_, select, update
 
 from thresher.model.run import Run
 from thresher.store import rows
-from thresher.store.database import batches, stream
+from thresher.store.database import batches
 from thresher.store.outbox import journal
-from thresher.store.queue import frontier
+from thresher.store.queue import dropping, frontier
 from thresher.store.schema import (
     NO_LOOK,
-    attempts,
     captures,
     extractions,
     jobs,
@@ -22,7 +21,6 @@ from thresher.store.schema import (
 )
 
 _UNCHECKED = {"checked_at": None, "lastmod": None, "error": None, "due_at": 0}
-_IS_TURNED = jobs.c.trail.contains('"turned"')
 
 
 def forget_segment(conn: Connection, name: str, at: float) -> bool:
@@ -90,33 +88,7 @@ def drop_what_they_led_to(conn: Connection, run: Run) -> bool:
     again = of_run.where(jobs.c.refetched).values(refetched=None).returning(jobs.c.id)
     if not (parents := set(conn.scalars(again))):
         return False
-    depends = (jobs.c.run_id == run.id, jobs.c.context.is_not(None) | _IS_TURNED)
-    query = select(jobs.c.id, jobs.c.parent_id, jobs.c.page, jobs.c.admitted, _IS_TURNED)
-    dropped, turned, admitted = [], [], 0
-    # A job is younger than its parent, so one pass finds every generation.
-    for id, parent, page, was_admitted, is_turned in stream(
-        conn, query.where(*depends).order_by(jobs.c.id)
-    ):
-        if parent in parents:
-            parents.add(id)
-            dropped.append(id)
-            turned += [page] if is_turned else []
-            admitted += was_admitted
-    for ids in batches(dropped):
-        conn.execute(delete(attempts).where(attempts.c.job_id.in_(ids)))
-        conn.execute(delete(jobs).where(jobs.c.id.in_(ids)))
-    for some in batches(turned):
+    for some in batches(dropping.drop(conn, run.id, children_of=parents)):
         own = update(pages).where(pages.c.source_id == run.source_id, pages.c.id.in_(some))
         conn.execute(own.values(_UNCHECKED))
-    if dropped:
-        conn.execute(
-            update(runs).where(runs.c.id == run.id).values(admitted=runs.c.admitted - admitted)
-        )
-        unfollowed = jobs.c.followed_depth + 1
-        conn.execute(of_run.values(followed_depth=unfollowed, fell_back=False))
-        other = jobs.alias()
-        is_orphan = ~exists().where(other.c.id == jobs.c.parent_id)
-        conn.execute(
-            of_run.where(jobs.c.parent_id.is_not(None), is_orphan).values(parent_id=jobs.c.flow_id)
-        )
     return True
