@@ -292,6 +292,36 @@ def test_a_bad_reply_amid_an_api_is_a_gap(project, site, way, page, fault, cause
     assert_all_is_well(source, shelf.skus)
 
 
+def with_a_null(text):
+    rows = json.loads(text)["items"]
+    return json.dumps({"items": [rows[0], None, *rows[2:]]})
+
+
+def test_a_null_where_a_row_was_is_a_gap(project, site):
+    shelf = Shelf(site, "api", count=15, size=5)
+    source = shelf.collected(project)
+    shelf.faults[2] = with_a_null
+    assert_a_lasting_gap(source, site, "errors", ["A07"])
+    shelf.faults.clear()
+    assert_all_is_well(source, shelf.skus)
+
+
+def test_but_not_in_a_list_that_has_always_had_nulls(project, site):
+    shelf = Shelf(site, "api", count=15, size=5)
+    shelf.faults[2] = with_a_null
+    source = shelf.source(project)
+    assert thresher.run(source).status == "ok"
+    shelf.withdraw("A13")
+    assert_all_is_well(source, set(shelf.skus) - {"A07"})
+
+
+def test_an_empty_last_page_with_a_new_key_is_not_the_end(project, site):
+    shelf = Shelf(site, "api", count=15, size=5)
+    source = shelf.collected(project, checks={"max_removed": "50%"})
+    shelf.faults = dict.fromkeys((3, 4), '{"items": [], "meta": {"quota_left": 0}}')
+    assert_a_lasting_gap(source, site, "nothing", shelf.on(3))
+
+
 def test_errors_are_seen_in_json_that_is_served_as_html(project, site):
     shelf = Shelf(site, "api", count=15, size=5)
     shelf.json_type = "text/html"

@@ -23,6 +23,7 @@ from support.reflowing import (
     renamed,
     row,
     stale,
+    urlset,
 )
 from support.site import Reply, in_turn, links, redirect
 
@@ -117,10 +118,6 @@ def test_a_detail_page_that_still_shows_its_record_keeps_it(project, site):
     source = shelf.collected(project, pages=WAYS["details"] | each)
     site["/p/A02"] = '<html><body><div><h1>A02</h1><p class="price">02.50</p></div></body></html>'
     assert_a_lasting_gap(source, site, "still_shown", ["A02"])
-
-
-def urlset(skus):
-    return f"<urlset>{''.join(f'<url><loc>/p/{sku}</loc></url>' for sku in skus)}</urlset>"
 
 
 @pytest.mark.parametrize("fault", [urlset([]), 404], ids=["empty", "404"])

@@ -111,13 +111,17 @@ def test_an_edited_header_gives_new_values(project, site, how):
     assert (summary.records.updated, summary.notes) == (6, [])
 
 
-def test_a_last_page_that_only_a_false_validator_still_led_to_is_no_gap(project, site):
+@pytest.mark.parametrize("end", [None, 400])
+def test_a_last_page_that_only_a_false_validator_still_led_to_is_no_gap(project, site, end):
     shelf, frozen = Shelf(site, count=10), {"ETag": '"1"'}
+    shelf.past_the_end = end
     answer = site.pages[shelf.path]
     site[shelf.path] = lambda seen: (
         Reply("", 304, frozen)
         if seen.headers["If-None-Match"]
-        else Reply(answer(seen), headers=frozen)
+        else Reply(text, headers=frozen)
+        if isinstance(text := answer(seen), str)
+        else text
     )
     source = shelf.collected(project)
     shelf.withdraw("A01")

@@ -45,6 +45,10 @@ def row(sku):
     )
 
 
+def urlset(skus):
+    return f"<urlset>{''.join(f'<url><loc>/p/{sku}</loc></url>' for sku in skus)}</urlset>"
+
+
 def as_json(data, status=200, **headers):
     return Reply(json.dumps(data), status, {"Content-Type": "application/json", **headers})
 

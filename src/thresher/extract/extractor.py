@@ -212,9 +212,11 @@ class _KindReader:
         if lists_rows and (errors := flaws.errors_beside(document)):
             return errors
         path = self._paginate and self._paginate.json_
-        if not (path and paging) or paging.next is not None or paging.more is False:
-            return None
-        return flaws.missing_cursor(path, document)
+        may_go_on = paging and paging.next is None and paging.more is not False
+        if path and may_go_on and (missing := flaws.missing_cursor(path, document)):
+            return missing
+        has_a_hole = any(record.has_a_null_row(document) for record in self._records)
+        return flaws.NULL_ROW if has_a_hole else None
 
     def _paging(self, document: Document, marks: list[str]) -> Paging | None:
         return read_paging(self._paginate, document, marks) if self._paginate else None

@@ -28,6 +28,7 @@ _FAILURE = re.compile(
 )
 _ALL_IS_WELL = re.compile(r"0|ok|none|null|false|success|no errors?", re.IGNORECASE)
 _CLOSING_TAGS = re.compile(rb"(\s*</\w+\s*>)*\s*")
+NULL_ROW = Flaw(Cause.ERRORS, "a row is null", is_sure=False)
 _MAY_BE_CUT = Flaw(Cause.CUT, is_sure=False)
 
 
@@ -95,6 +96,11 @@ def messages(document: Document) -> list[str]:
     """The sentences in a JSON reply, outside its lists."""
     values = (value for _, value in _scalars(_reply(document)))
     return [one for one in values if isinstance(one, str) and (" " in one or not one.isascii())]
+
+
+def names(document: Document) -> list[str]:
+    """The paths of the values in a JSON reply, outside its lists."""
+    return [name for name, _ in _scalars(_reply(document))]
 
 
 def script_link(references: Sequence[str], document: Document) -> Flaw | None:

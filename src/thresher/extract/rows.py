@@ -58,6 +58,7 @@ class RowReader:
         self.table = source.table_of(record)
         self._each = compile_finder(each, "node", every_match=True) if each else None
         self._json_path = each.json_ if each and not each.places else None
+        self._search = jsondata.searcher(self._json_path) if self._json_path else None
         self._in_responses = (each.response, each.json_) if each and each.response else None
         self._selects = bool(each and (each.css or each.xpath))
         self._fields = FieldsReader(record.fields, source)
@@ -86,6 +87,10 @@ class RowReader:
         except Unreadable as error:
             raise BadPage(f"each: {error}") from error
         return [Spot(document, row) for row in rows]
+
+    def has_a_null_row(self, document: Document) -> bool:
+        rows = self._search and self._search(document.json)
+        return isinstance(rows, list) and None in rows
 
     def why_no_rows(self, document: Document) -> str | None:
         """The fault, if the page is not even of the shape that `each` expects."""

@@ -9,7 +9,6 @@ from thresher.extract.showing import Shown
 from thresher.model.job import NewJob
 from thresher.run.coverage.lists import Lists, PagedList
 from thresher.run.coverage.losses import Former, Losses
-from thresher.run.coverage.numbering import has_page_number
 from thresher.run.coverage.survey import Survey
 from thresher.run.planning import paging
 from thresher.store.pages.visits import Published, Visit
@@ -27,9 +26,7 @@ class Ends:
         """`formers` are what stood in its place."""
         paged = self._lists.of(visit)
         at = paged and self._lists.position(visit)
-        if not (paged and at):
-            return self._has_lost_its_link(visit)
-        if self._lists.order(paged).last > at:
+        if not (paged and at) or self._lists.order(paged).last > at:
             return False
         if not any(map(self._losses.lost_items, formers)) and not self._leads_to_more(formers):
             return True  # its rows have moved up
@@ -38,16 +35,6 @@ class Ends:
         if paged.rules and paged.rules.counts and visit.job.trail.past_end:
             return True
         return any(self._ends_as_before(paged, at, former) for former in formers)
-
-    def _has_lost_its_link(self, visit: Visit) -> bool:
-        """Whether the page that led to it has since been fetched again, and no longer does."""
-        survey, job = self._survey, visit.job
-        before = survey.by_id(job.parent) if job.parent else None
-        if not (before and before.job.trail.again and before.extraction_id) or job.trail.turned:
-            return False
-        links = survey.reading(before.extraction_id).links
-        is_linked = any(survey.planner.target_of(before.job, one).page == job.page for one in links)
-        return has_page_number(visit.url) and not (is_linked or survey.is_unread(before))
 
     def _leads_to_more(self, formers: list[Former]) -> bool:
         later = (child for one in formers for child, _ in one.children if child.loses)
@@ -66,7 +53,8 @@ class Ends:
         elif own or survey.items_in(end.id, end.page_kind):
             is_alike = bool(own and survey.items_in(end.id, end.page_kind))  # both repeat a page
         else:
-            is_alike = not self._new_words(visit, [end, last])
+            usual = [end.id, last.id, survey.final(paged.first).extraction_id or last.id]
+            is_alike = not self._new_words(visit, usual)
         was_linked = _links_to(survey.document(last.id), end_job.request.url)
         previous = survey.document(survey.final(paged.pages[at - 1]).extraction_id)
         return is_alike and (was_linked or not _links_to(previous, visit.url))
@@ -94,17 +82,16 @@ class Ends:
             seen.add(job.page)
         return self._known[was.id]
 
-    def _new_words(self, visit: Visit, earlier: list[Published]) -> set[str]:
-        now, *then = (
-            self._survey.document(id) for id in (visit.extraction_id, *(one.id for one in earlier))
-        )
+    def _new_words(self, visit: Visit, usual: list[bytes]) -> set[str]:
+        now, *then = map(self._survey.document, (visit.extraction_id, *usual))
         if now is None or None in then:
             return set()
         return _words(now).difference(*(_words(one) for one in then if one))
 
 
 def _words(document: Document) -> set[str]:
-    lines = flaws.messages(document) if document.holds_json else main_lines(document)
+    is_json = document.holds_json
+    lines = flaws.messages(document) + flaws.names(document) if is_json else main_lines(document)
     return {re.sub(r"\d+", "0", line) for line in lines}
 
 

@@ -1,11 +1,11 @@
 """The gaps that a run's jobs ended with, and the published extractions that each of them keeps."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from thresher.model.context import INDEXES, Context
 from thresher.model.coverage import Cause, Coverage, Gap
 from thresher.run.coverage.lists import Lists, PagedList
-from thresher.run.coverage.losses import Losses
+from thresher.run.coverage.losses import Former, Losses
 from thresher.run.coverage.survey import Survey
 from thresher.run.planning.planner import PAST_HOPS
 from thresher.store import runs
@@ -20,18 +20,25 @@ class Keeping:
         self._survey, self._lists, self._losses, self._coverage = survey, lists, losses, coverage
         self._gaps: dict[int, Gap] = {}  # by job
 
-    def add(self, unusual: list[Visit], is_believed: Callable[[Visit, Gap], bool]) -> None:
+    def add(
+        self,
+        unusual: list[Visit],
+        moved: Mapping[int, list[Former]],
+        is_believed: Callable[[Visit, Gap], bool],
+    ) -> None:
         for visit in unusual:
             gap = self._gap_of(visit)
+            behind = [*self._losses.behind(visit), *moved.get(visit.job.id, ())] if gap else []
             if gap and visit.gap == Cause.FAILED and visit.extraction_id:  # read from the archive
                 self._gaps[visit.job.id] = self._coverage.doubted[visit.extraction_id] = gap
+                kept = (one.was for one in behind if not one.is_reached)
+                self._keep([was for was in kept if was.id in self._losses.in_doubt], gap)
                 for child in visits.children(self._survey.conn, self._survey.run.id, visit.job):
                     if Context.decode(child.job.context).join:
                         self._keep_recalled(self._survey.final(child), gap)
             elif gap and not is_believed(self._survey.by_id(gap.job), gap):
                 self._gaps[visit.job.id] = gap
-                behind = [former.was for former in self._losses.behind(visit)]
-                self._keep([*self._unread(visit), *behind], gap)
+                self._keep([*self._unread(visit), *(former.was for former in behind)], gap)
         for visit in unusual:
             if gap := self._gaps.get(visit.job.trail.recalled):
                 self._keep_recalled(visit, gap)

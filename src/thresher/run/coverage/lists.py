@@ -29,14 +29,13 @@ class PagedList:
 
     @property
     def is_counted(self) -> bool:
-        """Whether its pages are asked for by number, as those in a `Link` header may be too."""
-        if self.rules is None:
-            return self.is_numbered
-        return self.rules.counts or numbering.has_page_number(self.pages[-1].url)
+        """Whether its pages are asked for by number."""
+        return self.rules.counts if self.rules else self.is_numbered
 
     @property
     def has_cursors(self) -> bool:
-        return self.rules is not None and not self.is_counted
+        """Whether each page names the next."""
+        return self.rules is not None and not self.rules.counts
 
     @property
     def is_broken(self) -> bool:

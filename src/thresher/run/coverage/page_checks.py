@@ -64,7 +64,19 @@ class PageChecks:
             return None
         if flaw.cause == Cause.ERRORS and not visit.rows and self._is_on_every_page(visit, flaw):
             return None
+        if flaw == flaws.NULL_ROW and not self._may_hide_a_lost_row(visit):
+            return None
         return visit.as_gap(flaw.cause, flaw.detail)
+
+    def _may_hide_a_lost_row(self, visit: Visit) -> bool:
+        """Some APIs always have nulls among their rows, and there they are no sign."""
+        paged = self._lists.of(visit)
+        pages = paged.pages if paged else [visit]
+        before = filter(None, (self._survey.first_published(one.job) for one in pages))
+        is_usual = any(
+            self._survey.reading(was.id).flaw == flaws.NULL_ROW for was in before if was.flaw
+        )
+        return not is_usual and any(map(self._losses.behind, pages))
 
     def _is_on_every_page(self, visit: Visit, flaw: Flaw) -> bool:
         """Whether the list's first page, which has rows, has that message too."""

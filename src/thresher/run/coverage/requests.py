@@ -3,9 +3,8 @@
 import msgspec
 from sqlalchemy import Connection
 
-from thresher.model.context import Context
 from thresher.model.coverage import Gap
-from thresher.model.job import NewJob
+from thresher.model.job import Job, NewJob
 from thresher.run.coverage.losses import Former
 from thresher.run.coverage.survey import Survey
 from thresher.run.planning import narrowing
@@ -72,17 +71,9 @@ class Requests:
             self._again[final.job.id] = final
         return True
 
-    def drop_outdated_joins(self, visit: Visit) -> None:
-        """Those that carry half a row from what the page said before it was fetched again."""
-        survey, job = self._survey, visit.job
-        if visit.gap or not (visit.extraction_id and survey.has_joins(job.page_kind)):
-            return
-        links = survey.reading(visit.extraction_id).links
-        targets = (survey.planner.target_of(job, link) for link in links)
-        wanted = {visits.key_of(one) for one in targets if isinstance(one, NewJob)}
-        children = (one.job for one in visits.children(survey.conn, survey.run.id, job))
-        joins = (one for one in children if Context.decode(one.context).join and not one.trail.via)
-        self._outdated |= {one.id for one in joins if visits.key_of(one) not in wanted}
+    def drop(self, job: Job) -> None:
+        """A job that the run is to forget, unless another page leads to it."""
+        self._outdated.add(job.id)
 
     def mark(self, gap: Gap) -> None:
         self._gaps.append(gap)

@@ -5,7 +5,7 @@ from itertools import chain
 
 from thresher.model.coverage import Cause, Gap
 from thresher.model.job import CHECK, REREADS, Skip
-from thresher.run.coverage import order
+from thresher.run.coverage import numbering, order
 from thresher.run.coverage.lists import Lists, PagedList, is_chained
 from thresher.run.coverage.requests import Requests
 from thresher.run.coverage.survey import Survey
@@ -35,7 +35,7 @@ class Readings:
         if not (ask or look(first.job, number, first)):
             return None
         # A cursor may be good for one use, so only numbered pages are asked for by their own URL.
-        pages = [first] if rules and not rules.counts else self.paged.pages
+        pages = [first] if self.paged.has_cursors else self.paged.pages
         found = [look(page.job, number, page) for page in pages]
         if rules and found[0]:
             return self._lists.walk(found[0], rules)
@@ -91,6 +91,7 @@ class Readings:
 
     def _may_have_displaced(self, pages: order.Pages, total: int | None, distinct: int) -> bool:
         """Whether rows that are on two pages may stand where others should."""
+        paged = self.paged
         if total is not None and distinct < total:
             return True
         if not order.are_all_shifts(pages):
@@ -98,7 +99,9 @@ class Readings:
         # Some APIs begin each page with the last row of the one before.
         shifts = order.shifts(pages)
         is_regular = len(shifts) > 1 and len(set(shifts)) == 1
-        return not (self.paged.has_cursors or (self.paged.rules and is_regular))
+        # What names the next page, as a `Link` header does, may be a number and so no cursor.
+        is_keyed = paged.has_cursors and not numbering.has_page_number(paged.pages[-1].url)
+        return not (is_keyed or (paged.rules and is_regular))
 
     def _is_surely_one_list(self) -> bool:
         """Categories that link to each other may rightly share a product."""

@@ -13,6 +13,8 @@ from thresher.run.coverage.edges import Edges
 from thresher.run.coverage.keeping import Keeping
 from thresher.run.coverage.lists import Lists
 from thresher.run.coverage.losses import Former, Losses
+from thresher.run.coverage.moves import possible_moves
+from thresher.run.coverage.outdated import outdated_jobs
 from thresher.run.coverage.page_checks import PageChecks
 from thresher.run.coverage.probes import Probes
 from thresher.run.coverage.requests import Requests
@@ -79,22 +81,24 @@ class _Review:
         self._readings = [Readings(survey, lists, requests, one) for one in lists.all]
         self._probes = Probes(survey, lists, self._losses, requests)
         self._found = Coverage(survey.run.options)
+        self._moved: dict[int, list[Former]] = {}  # what may now be behind each job's page
         self._believed: dict[int, Evidence] = {}  # by job
 
     def coverage(self) -> Coverage:
         """It counts only if nothing has been asked for."""
         options, samples = self._survey.run.options, len(self._requests)
-        steps = [self._drop_outdated_joins, self._unite_the_readings, self._check_pages]
+        steps = [self._drop_outdated_jobs, self._unite_the_readings, self._check_pages]
         if options.covers_the_site or options.kind == "discover":
-            steps += [self._probe_the_paging, self._check_lists]
+            steps += [self._probe_the_paging, self._check_lists, self._check_moves]
         for step in [*steps, self._conclude]:
             if len(self._requests) == samples:
                 step()
         return self._found
 
-    def _drop_outdated_joins(self) -> None:
-        for visit in (one for one in self._unusual if one.job.trail.again):
-            self._requests.drop_outdated_joins(visit)
+    def _drop_outdated_jobs(self) -> None:
+        for visit in self._unusual:
+            for job in outdated_jobs(self._survey, visit):
+                self._requests.drop(job)
 
     def _unite_the_readings(self) -> None:
         """Take from each look the rows, and the pages, that the run has not."""
@@ -187,9 +191,20 @@ class _Review:
             one for one, gap in doubted.items() if gap.cause.rule.covers == "page"
         }
 
+    def _check_moves(self) -> None:
+        for move in possible_moves(self._survey, self._losses):
+            if not move.to.gap:
+                self._doubt(move.to, move.gap)
+                continue
+            self._moved[move.to.job.id] = move.formers
+            for former in move.slipped:  # its own page may show that it has gone
+                self._requests.recall(former, move.to)
+
     def _conclude(self) -> None:
         found, lists, losses = self._found, self._lists, self._losses
-        Keeping(self._survey, lists, losses, found).add(self._unusual, self._is_believed)
+        Keeping(self._survey, lists, losses, found).add(
+            self._unusual, self._moved, self._is_believed
+        )
         found.removals = losses.evidence(self._believed)
         found.notes += appending.notes(self._survey, lists, losses)
         found.is_fresh = not any(one.first.outcome == "not_due" for one in lists.all)

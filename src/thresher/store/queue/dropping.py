@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import Connection, delete, exists, select, update
+from sqlalchemy import Connection, case, delete, exists, select, update
 
 from thresher.store.database import batches, stream
 from thresher.store.schema import attempts, jobs, runs
@@ -18,12 +18,12 @@ def drop(
     A job depends on its parent if it carries something of it, or is its next page. Another page
     may lead to the same job, so every page's links are then to be followed again.
     """
-    depends = (jobs.c.run_id == run_id, jobs.c.context.is_not(None) | _IS_TURNED)
-    query = select(jobs.c.id, jobs.c.parent_id, jobs.c.page, jobs.c.admitted, _IS_TURNED)
+    depends_on = case((jobs.c.context.is_not(None) | _IS_TURNED, jobs.c.parent_id))
+    query = select(jobs.c.id, depends_on, jobs.c.page, jobs.c.admitted, _IS_TURNED)
     parents, dropped, turned, admitted = set(children_of), [], [], 0
     # A job is younger than its parent, so one pass finds every generation.
     for id, parent, page, was_admitted, is_turned in stream(
-        conn, query.where(*depends).order_by(jobs.c.id)
+        conn, query.where(jobs.c.run_id == run_id).order_by(jobs.c.id)
     ):
         if id in ids or parent in parents:
             parents.add(id)
