@@ -292,6 +292,24 @@ def test_a_bad_reply_amid_an_api_is_a_gap(project, site, way, page, fault, cause
     assert_all_is_well(source, shelf.skus)
 
 
+@pytest.mark.parametrize("passes", [True, False])
+def test_an_empty_page_amid_a_list_whose_cursors_have_all_changed(project, site, passes):
+    def emptied(text):
+        if passes:
+            shelf.faults.clear()
+        return json.dumps(json.loads(text) | {"items": []})
+
+    shelf = Shelf(site, "cursor", count=30, size=5)
+    source = shelf.collected(project)
+    shelf.withdraw("A02")
+    shelf.faults[3] = emptied
+    for read in (thresher.run, thresher.replay, thresher.run):
+        assert read(source).status == ("ok" if passes else "partial")
+        assert set(published()) >= set(shelf.skus)
+    shelf.faults.clear()
+    assert_all_is_well(source, shelf.skus)
+
+
 def with_a_null(text):
     rows = json.loads(text)["items"]
     return json.dumps({"items": [rows[0], None, *rows[2:]]})

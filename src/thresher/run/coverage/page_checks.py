@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from thresher.extract import flaws
 from thresher.model.coverage import LOST_LINKS, Cause, Gap
 from thresher.model.extraction import Flaw
-from thresher.run.coverage import order, still_shown
+from thresher.run.coverage import still_shown
 from thresher.run.coverage.lists import Lists, PagedList, is_chained
 from thresher.run.coverage.losses import Losses
+from thresher.run.coverage.short_pages import ShortPages
 from thresher.run.coverage.stand_ins import StandIns
 from thresher.run.coverage.survey import Survey
 from thresher.run.planning import paging
@@ -27,6 +28,7 @@ class PageChecks:
     def __init__(self, survey: Survey, lists: Lists, losses: Losses) -> None:
         self._survey, self._lists, self._losses = survey, lists, losses
         self._stand_ins = StandIns(survey, lists, losses)
+        self._short_pages = ShortPages(survey, lists, losses)
 
     def gaps(self, unusual: list[Visit]) -> list[Found]:
         """At most one for each page, and none for a page that has one already."""
@@ -54,7 +56,7 @@ class PageChecks:
             yield from self._stand_ins.new_last_page(paged)
             if paged.rules or paged.is_numbered or is_chained(paged.pages):
                 yield from self._cut_among_whole_ones(paged)
-                yield from self._short_pages(paged)
+                yield from self._short_pages.gaps(paged)
 
     def _flaw(self, visit: Visit) -> Gap | None:
         flaw = visit.flaw
@@ -135,41 +137,3 @@ class PageChecks:
         if 2 * len(open_ended) < len(read):
             new = (page for page in open_ended if not self._survey.published(page.job))
             yield from ((page, page.as_gap(Cause.CUT)) for page in new)
-
-    def _short_pages(self, paged: PagedList) -> Iterator[Found]:
-        """Those before the last with far fewer rows than the others, or without their end."""
-        lists, rules = self._lists, paged.rules
-        if len(paged.pages) < 2 or (rules and rules.step == "rows"):
-            return
-        pages = [lists.items(page) for page in paged.pages]
-        total = lists.total(paged, paged.first)
-        if total is not None and order.count_distinct(pages) >= total:
-            return
-        last = max((at for at, page in enumerate(pages) if page), default=0)
-        sizes = {at: len(pages[at]) for at in range(last) if self._is_sound(paged.pages[at])}
-        usual = max(sizes.values(), default=0)
-        is_even = 2 * sum(size < usual for size in sizes.values()) <= len(sizes)
-        # A list that is cut into smaller pages has more of them.
-        may_all_be_short = paged.is_numbered and self._survey.published(paged.pages[last].job)
-        for at, size in sizes.items() if is_even else ():
-            page = paged.pages[at]
-            # Pages that cursors, or links with no number, lead to may well differ in size.
-            is_far_short = paged.is_counted and 2 * size <= usual and (len(sizes) > 2 or not size)
-            is_short = size < usual or len(sizes) == 1 or may_all_be_short
-            if is_far_short or (is_short and self._has_lost_much(page)):
-                yield page, page.as_gap(Cause.SHORT_PAGE, f"it has {size:,} rows")
-
-    def _is_sound(self, page: Visit) -> bool:
-        return not (page.gap or self._survey.final(page).gap)
-
-    def _has_lost_much(self, page: Visit) -> bool:
-        """A third of its rows, or its last, with nothing in their place."""
-        size = len(self._lists.items(page))
-        for former in self._losses.of(page):
-            before = self._survey.items_in(former.was.id, former.was.page_kind)
-            lost, fewer = self._losses.lost_items(former), len(before) - size
-            tail = set(before[size:]) if len(before) > 2 else set()
-            is_the_end = tail.isdisjoint(self._lists.items(page)) and not tail.isdisjoint(lost)
-            if is_the_end or (min(fewer, len(lost)) > 1 and 3 * fewer >= len(before)):
-                return not self._losses.is_edited(former.was)
-        return False

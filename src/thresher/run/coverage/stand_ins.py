@@ -26,7 +26,7 @@ class StandIns:
 
     def gap(self, visit: Visit) -> Gap | None:
         survey, final, kind = self._survey, self._survey.final(visit), visit.job.page_kind
-        formers = self._losses.of(visit)
+        formers = [one for one in self._losses.of(visit) if one.loses or not one.was.is_look]
         loses = any(one.loses for one in formers)
         said = final.paging
         # Amid a list, a 204 is no more its end than any other page with no rows.
