@@ -1,5 +1,7 @@
 """In append mode a row may show for one run only, and is not lost with a run that is held."""
 
+import pytest
+
 import thresher
 
 from support.reflowing import Shelf, published
@@ -37,21 +39,10 @@ def test_so_are_they_when_the_last_of_those_runs_is_published(project, site):
     assert published() == [f"A{number:02}" for number in range(1, 19)]
 
 
-def test_so_are_those_of_a_page_that_may_not_be_archived(project, site):
-    shelf = Shelf(site, count=6, size=6)
-    shelf.faults[1] = lambda text: Reply(text, headers={"X-Robots-Tag": "noarchive"})
-    source = shelf.collected(project, mode="append")
-    thresher.quarantine(source)
-    latest(shelf, 6)
-    assert thresher.run(source).held
-    thresher.quarantine(source, on=False)
-    latest(shelf, 11)
-    assert thresher.run(source).published
-    assert published() == [f"A{number:02}" for number in range(1, 17)]
-
-
-def test_so_are_joined_rows(project, site):
-    shelf = Shelf(site, "join", count=6, size=6)
+@pytest.mark.parametrize(("way", "robots"), [("join", "all"), ("next", "noarchive")])
+def test_so_are_joined_rows_and_those_that_may_not_be_archived(project, site, way, robots):
+    shelf = Shelf(site, way, count=6, size=6)
+    shelf.faults[1] = lambda text: Reply(text, headers={"X-Robots-Tag": robots})
     source = shelf.collected(project, mode="append")
     thresher.quarantine(source)
     latest(shelf, 6)
