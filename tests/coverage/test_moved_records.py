@@ -101,3 +101,12 @@ def test_a_new_and_empty_category_keeps_no_row_of_another(project, site):
     site["/"], site["/b"] = links("/a", "/b", "/c"), b.text(1)
     a.withdraw(*a.on(4))
     assert_all_is_well(source, a.skus + b.skus)
+
+
+def test_a_new_row_ends_a_page_and_pushes_another_on_to_one_that_fails(project, site):
+    shelf = Shelf(site, "numbers")
+    source = shelf.collected(project)
+    shelf.skus.insert(2, "A02b")
+    shelf.faults[2] = HOLDING
+    for read in (thresher.run, thresher.replay, thresher.run):
+        assert (read(source).status, published()) == ("partial", shelf.skus)

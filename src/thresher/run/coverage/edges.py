@@ -6,6 +6,7 @@ have moved to the page that had been read already, so that page is looked at aga
 
 from collections.abc import Hashable
 from functools import cached_property
+from itertools import chain
 
 from thresher.model.coverage import Cause, Gap
 from thresher.model.job import CHECK
@@ -53,6 +54,7 @@ class Edges:
             self.doubted = dict.fromkeys(self._lost, moving)
         elif not again and self._may_have_jumped() and self._has_moved_at(0):
             self.doubted = dict.fromkeys(self._lost, moving)
+        of_old_rows = self._without_new_rows() if gap else orders[0]
         for former, lost in self._lost.items():
             before = self._survey.items_in(former.was.id, former.was.page_kind)
             at = self._lists.position(former.owner)
@@ -60,7 +62,7 @@ class Edges:
             if lost and is_scrolled and self._has_moved_at(at or 0):
                 self.doubted.setdefault(former, moving)
             places = [dict(one.places(before, lost)) for one in orders]
-            for item, place in places[0].items():
+            for item, place in of_old_rows.places(before, lost):
                 if gap := self._gap_near(place):
                     self.doubted[former] = gap
                 elif not any(one[item].is_within_a_page for one in places):
@@ -80,6 +82,13 @@ class Edges:
             tried := next((one for one in numbered if has_page_number(one.job.request.url)), None)
         ):
             self.within.remove(tried)
+
+    def _without_new_rows(self) -> Order:
+        """A new row may end a page, and have pushed an old one on to the next."""
+        formers = (self._survey.items_in(one.was.id, one.was.page_kind) for one in self._lost)
+        old = set(chain(*self._lists.as_published(self._paged), *formers))
+        pages = self._readings.pages(self._paged.pages)
+        return Order([[item for item in page if item in old] for page in pages])
 
     def _has_begun_to_repeat(self) -> bool:
         """In a list of two pages, a row that took another's place can pass for a pinned one."""
