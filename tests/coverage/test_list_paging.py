@@ -154,8 +154,10 @@ def test_a_last_page_that_answers_as_the_end_does_is_asked_for_again(project, si
     assert_all_is_well(source, shelf.skus)
 
 
-def test_a_tie_between_the_two_pages_of_a_short_list_removes_nothing(project, site):
+@pytest.mark.parametrize("pinned", [[], ["E01"]])
+def test_a_tie_between_the_two_pages_of_a_short_list_removes_nothing(project, site, pinned):
     shelves = [Shelf(site, "next", count=5, name=name) for name in "abcde"]
+    shelves[0].pinned = pinned
     source = shelves[0].source(project, start=[shelf.url for shelf in shelves])
     skus = [sku for shelf in shelves for sku in shelf.skus]
     assert_all_is_well(source, skus)

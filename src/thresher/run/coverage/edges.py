@@ -95,7 +95,8 @@ class Edges:
         pages = self._readings.pages(self._paged.pages)
         if sum(map(bool, pages)) != 2 or order.are_all_shifts(pages):
             return False
-        return not order.on_several(self._lists.as_published(self._paged))
+        before = self._lists.as_published(self._paged)
+        return len(order.on_several(pages)) > len(order.on_several(before))
 
     def _may_have_jumped(self) -> bool:
         """Whether to check the first page, to which a row that is edited may jump.
