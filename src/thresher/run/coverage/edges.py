@@ -154,7 +154,9 @@ class Edges:
 
     @cached_property
     def _scattered(self) -> set[Hashable]:
-        return order.scattered(self._readings.pages(self._paged.pages))
+        paged = self._paged
+        is_one_list = paged.rules or paged.is_numbered  # categories may rightly share a product
+        return order.scattered(self._readings.pages(paged.pages)) if is_one_list else set()
 
     def _has_moved_at(self, at: int) -> bool:
         """Look at one page again. Until that look has been taken, it may have."""
