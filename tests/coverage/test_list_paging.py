@@ -154,6 +154,15 @@ def test_a_last_page_that_answers_as_the_end_does_is_asked_for_again(project, si
     assert_all_is_well(source, shelf.skus)
 
 
+def test_a_tie_that_lasts_in_a_list_of_two_pages_is_a_gap(project, site):
+    shelf = Shelf(site, "next", count=5)
+    source = shelf.collected(project)
+    shelf.faults[2] = shelf.text(2, ["A04", "A03"])
+    assert_a_lasting_gap(source, site, "moving", ["A05"])
+    shelf.faults.clear()
+    assert_all_is_well(source, shelf.skus)
+
+
 @pytest.mark.parametrize("pinned", [[], ["E01"]])
 def test_a_tie_between_the_two_pages_of_a_short_list_removes_nothing(project, site, pinned):
     shelves = [Shelf(site, "next", count=5, name=name) for name in "abcde"]

@@ -49,7 +49,7 @@ class Edges:
         gap = _first_gap(self._paged.pages) if self._paged.is_broken else None
         if gap and orders[0].has_repeats:  # it moved, and cannot be read whole
             self.doubted = dict.fromkeys(self._lost, gap)
-        elif not again and self._has_begun_to_repeat():
+        elif self._has_begun_to_repeat():
             readings.ask_for_another()
             self.doubted = dict.fromkeys(self._lost, moving)
         elif not again and self._may_have_jumped() and self._has_moved_at(0):
@@ -92,10 +92,12 @@ class Edges:
 
     def _has_begun_to_repeat(self) -> bool:
         """In a list of two pages, a row that took another's place can pass for a pinned one."""
-        pages = self._readings.pages(self._paged.pages)
+        pages = self._readings.pages(self._readings.all[-1])
         if sum(map(bool, pages)) != 2 or order.are_all_shifts(pages):
             return False
-        before = self._lists.as_published(self._paged)
+        # What was published beside a gap is no measure of what is usual.
+        has_a_gap = self._survey.beliefs.has_a_gap(self._paged.first)
+        before = [] if has_a_gap else self._lists.as_published(self._paged)
         return len(order.on_several(pages)) > len(order.on_several(before))
 
     def _may_have_jumped(self) -> bool:
