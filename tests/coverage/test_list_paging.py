@@ -9,6 +9,7 @@ import pytest
 import thresher
 
 from support.reflowing import (
+    HOLDING,
     ITEMS,
     NUMBERS,
     ROWS,
@@ -21,6 +22,7 @@ from support.reflowing import (
     page_of,
     published,
     row,
+    stale,
 )
 from support.site import Reply, links
 
@@ -158,9 +160,49 @@ def test_a_tie_that_lasts_in_a_list_of_two_pages_is_a_gap(project, site):
     shelf = Shelf(site, "next", count=5)
     source = shelf.collected(project)
     shelf.faults[2] = shelf.text(2, ["A04", "A03"])
-    assert_a_lasting_gap(source, site, "moving", ["A05"])
+    assert_a_lasting_gap(source, site, "overlap", ["A05"])
     shelf.faults.clear()
     assert_all_is_well(source, shelf.skus)
+
+
+def test_a_list_of_two_pages_gains_a_pinned_row_as_it_loses_another(project, site):
+    shelf = Shelf(site, "next", count=6)
+    source = shelf.collected(project)
+    shelf.pinned = ["Z01"]
+    shelf.withdraw("A02")
+    assert_all_is_well(source, [*shelf.skus, "Z01"])
+
+
+def test_a_list_of_two_pages_with_a_pinned_row_loses_one_as_its_gap_ends(project, site):
+    shelf = Shelf(site, "pager", count=6)
+    shelf.pinned = ["A06"]
+    source = shelf.collected(project)
+    shelf.faults[1] = HOLDING
+    assert thresher.run(source).status == "partial"
+    shelf.faults.clear()
+    shelf.withdraw("A02")
+    assert_all_is_well(source, shelf.skus)
+
+
+def test_a_row_seen_only_as_a_sponsored_one_is_kept_while_its_own_page_fails(project, site):
+    shelf = Shelf(site, "numbers", count=16, size=4)
+    source = shelf.collected(project)
+    shelf.faults[1] = HOLDING
+    for sponsored in (["A09", "Z01", "A08"], ["A09", "A14", "A08"]):
+        for number, sku in enumerate(sponsored, 2):
+            own = shelf.on(number)
+            shelf.faults[number] = shelf.text(number, [*own[:2], sku, *own[2:]])
+        assert (thresher.run(source).status, published()) == ("partial", [*shelf.skus, "Z01"])
+
+
+def test_a_row_that_was_sponsored_is_no_neighbour_by_which_to_place_a_lost_one(project, site):
+    shelf = Shelf(site, count=24, size=4)
+    draws = iter(["A07", "A10"])
+    shelf.faults[5] = lambda _: shelf.text(5, ["A17", next(draws), "A18", "A19", "A20"])
+    source = shelf.collected(project)
+    shelf.faults = {4: shelf.text(4), 6: shelf.text(6, ["A22", "A23", "A03", "A24"])}
+    shelf.withdraw("A01")
+    assert thresher.run(source).status == "partial" and "A17" in stale()
 
 
 @pytest.mark.parametrize("pinned", [[], ["E01"]])

@@ -36,8 +36,10 @@ class Beliefs:
         own = (one for one in found if one.page_kind == visit.job.page_kind)
         return next((one for one in own if one.letter.stage != "coverage"), None)
 
-    def has_a_gap(self, visit: Visit) -> bool:
-        return any(one.letter.stage == "coverage" for one in self._letters.get(visit.job.page, ()))
+    def gaps_of(self, visit: Visit) -> set[Cause]:
+        """Those that earlier runs found in the page, or in the list that it begins."""
+        subjects = {one.subject for one in self._letters.get(visit.job.page, ())}
+        return {cause for cause in Cause if _subject(visit, cause) in subjects}
 
     def settled(self, visit: Visit, gap: Gap) -> Evidence | None:
         """Why the page is now taken at its word, if it is."""

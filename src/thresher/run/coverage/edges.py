@@ -47,16 +47,19 @@ class Edges:
         again = [Order(readings.pages(one)) for one in readings.all[1:]]
         orders = [self._lists.order(self._paged), *again]
         gap = _first_gap(self._paged.pages) if self._paged.is_broken else None
-        if gap and orders[0].has_repeats:  # it moved, and cannot be read whole
+        if gap and order.has_unpinned_repeats(readings.pages(self._paged.pages)):
+            # It moved, or shows rows out of their place, and cannot be read whole.
             self.doubted = dict.fromkeys(self._lost, gap)
         elif self._has_begun_to_repeat():
             readings.ask_for_another()
-            self.doubted = dict.fromkeys(self._lost, moving)
+            self.doubted = dict.fromkeys(self._lost, self._paged.first.as_gap(Cause.OVERLAP))
         elif not again and self._may_have_jumped() and self._has_moved_at(0):
             self.doubted = dict.fromkeys(self._lost, moving)
         of_old_rows = self._without_new_rows() if gap else orders[0]
+        had_no_one_place = order.scattered(self._lists.as_published(self._paged)) - self._sought
         for former, lost in self._lost.items():
-            before = self._survey.items_in(former.was.id, former.was.page_kind)
+            listed = self._survey.items_in(former.was.id, former.was.page_kind)
+            before = [item for item in listed if item not in had_no_one_place]
             at = self._lists.position(former.owner)
             is_scrolled = self._survey.is_scrolled(former.was.page_kind) and not again
             if lost and is_scrolled and self._has_moved_at(at or 0):
@@ -95,10 +98,11 @@ class Edges:
         pages = self._readings.pages(self._readings.all[-1])
         if sum(map(bool, pages)) != 2 or order.are_all_shifts(pages):
             return False
-        # What was published beside a gap is no measure of what is usual.
-        has_a_gap = self._survey.beliefs.has_a_gap(self._paged.first)
-        before = [] if has_a_gap else self._lists.as_published(self._paged)
-        return len(order.on_several(pages)) > len(order.on_several(before))
+        if Cause.OVERLAP in self._survey.beliefs.gaps_of(self._paged.first):
+            return True  # what was published beside that gap is no measure of what is usual
+        before = self._lists.as_published(self._paged)
+        added = max(len(pages[0]) - len(before[0]), 0) if before[1:] else 0  # in no other's place
+        return len(order.on_several(pages)) > len(order.on_several(before)) + added
 
     def _may_have_jumped(self) -> bool:
         """Whether to check the first page, to which a row that is edited may jump.

@@ -20,6 +20,14 @@ def on_several(pages: Pages) -> set[Hashable]:
     return again
 
 
+def has_unpinned_repeats(pages: Pages) -> bool:
+    """Whether any item is on several pages, other than those pinned to every one."""
+    again = on_several(pages)
+    return bool(on_several(without_promoted(pages))) or not all(
+        again.issubset(page) for page in pages if page
+    )
+
+
 def count_distinct(pages: Pages) -> int:
     """A row that one page has twice counts twice, since the site lists it twice."""
     return len(set(chain.from_iterable(pages))) + sum(len(one) - len(set(one)) for one in pages)
@@ -125,7 +133,7 @@ class Order:
 
     def __init__(self, pages: Pages) -> None:
         self.pages = without_promoted(pages)
-        self.has_repeats = bool(again := on_several(self.pages))
+        again = on_several(self.pages)
         if again and not are_all_shifts(self.pages):  # they have no one place, to be a neighbour in
             self.pages = [[item for item in page if item not in again] for page in self.pages]
         self.last = max((at for at, page in enumerate(pages) if page), default=0)

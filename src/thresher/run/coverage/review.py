@@ -172,19 +172,19 @@ class _Review:
             return True
         before = self._lists.as_published(paged)
         usual, now = (len(order.scattered(one)) for one in (before, readings.pages(paged.pages)))
-        return (
-            0 < now <= 1.5 * usual + 1 and usual > 0 and not survey.beliefs.has_a_gap(paged.first)
-        )
+        return 0 < now <= 1.5 * usual + 1 and usual > 0 and not survey.beliefs.gaps_of(paged.first)
 
     def _check_edges(self, readings: Readings) -> set[Former]:
         edges = Edges(self._survey, self._lists, self._losses, self._requests, readings)
         edges.weigh()
         doubted = edges.doubted
-        if moving := next((gap for gap in doubted.values() if gap.cause == Cause.MOVING), None):
-            if self._is_believed(readings.paged.first, moving):
-                doubted = {former: gap for former, gap in doubted.items() if gap != moving}
+        for own in dict.fromkeys(
+            gap for gap in doubted.values() if gap.cause.rule.covers == "list"
+        ):
+            if self._is_believed(readings.paged.first, own):
+                doubted = {former: gap for former, gap in doubted.items() if gap != own}
             else:
-                self._found.gaps.append(moving)
+                self._found.gaps.append(own)
         self._keep(doubted)
         # Rows that a page's gap keeps need no search behind it.
         return edges.within | {
