@@ -241,3 +241,14 @@ def test_an_edit_that_has_nothing_to_do_with_a_fault_does_not_excuse_it(project,
     shelf.faults[6] = one_row_renamed
     source = shelf.source(project, deny="/basket")
     assert (thresher.run(source).status, published()) == ("partial", shelf.skus)
+
+
+def test_a_replay_takes_no_row_back_to_what_a_failing_page_once_said(project, site):
+    shelf = Shelf(site, "pager", count=9)
+    source = shelf.collected(project)
+    shelf.faults = {1: shelf.text(1, [*shelf.on(1), "A07"]).replace("Mug a07x", "Jug"), 3: 400}
+    thresher.run(source)
+    del shelf.faults[1]
+    for read in (thresher.run, thresher.replay):
+        assert (read(source).status, stale()) == ("partial", shelf.on(3))
+        assert {one["sku"]: one["name"] for one in thresher.records("shop")}["A07"] == "Jug", read

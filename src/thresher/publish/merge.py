@@ -79,7 +79,10 @@ class Merger:
 
     def _with_parts(self, parts: Sequence[StagedPart], old: Version | None) -> Step:
         usable = _best([part for part in parts if self._is_usable(part)])
-        is_unseen = old and all(part.doubt and not part.in_run for part in usable)
+        # A replay reads a failing page as it last was, which may be older than the record.
+        is_unseen = old and all(
+            part.doubt and (not part.in_run or part.fetched_at < old.fetched_at) for part in usable
+        )
         if not usable or is_unseen:
             self.census.see(old, None)
             self.counts["in_doubt"] += bool(old) and any(part.doubt for part in parts)
