@@ -1,6 +1,6 @@
 """What a run came to, set against what its site held."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 # The ways in which a case can fail.
 REMOVED = "live removed"
@@ -70,6 +70,8 @@ class Verdict:
             self.failures[failure] = f"{run}: {run.shortfall() or 'the table is true'}"
 
     def replay(self, run, replay):
+        """It is held to the site as the run met it."""
+        self.any_run("the replay", replace(replay, at_start=run.at_start, at_end=run.at_end))
         if (replay.status, replay.table, replay.requests) != (run.status, run.table, 0):
             table = "the same table" if replay.table == run.table else "another table"
             self.failures[REPLAY] = (

@@ -300,3 +300,14 @@ def test_a_login_that_lapses_into_404s_is_renewed(project, site, way):
     left[0] = 2
     allowances += [2, 4]
     assert_all_is_well(source, shelf.skus)
+
+
+def test_the_last_of_some_numbered_categories_is_no_end_of_a_list(project, site):
+    menu = "".join(f'<a class="next" href="/c/{number}">{number}</a>' for number in (1, 2, 3))
+    site["/"] = page_of(menu)
+    for number, skus in enumerate((["A01", "A02"], ["B01", "B02"], ["A02", "B02"]), 1):
+        site[f"/c/{number}"] = page_of(f"{menu}<ul>{''.join(map(row, skus))}</ul>")
+    source = project.source(site, start=site.url + "/", pages=WAYS["next"])
+    assert thresher.run(source).status == "ok"
+    site["/c/3"] = HOLDING
+    assert_a_lasting_gap(source, site, "nothing", [])

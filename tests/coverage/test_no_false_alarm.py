@@ -215,3 +215,13 @@ def test_pages_are_made_smaller_as_the_last_row_of_one_goes(project, site):
     shelf.size = 4
     shelf.withdraw("A06", "A18")
     assert_all_is_well(source, shelf.skus)
+
+
+@pytest.mark.parametrize("way", ["details", "join"])
+def test_a_promoted_link_comes_to_be_twice_on_another_page(project, site, way):
+    shelf = Shelf(site, way, count=15)
+    shelf.pinned = ["A07"]
+    source = shelf.collected(project)
+    shelf.withdraw("A06")
+    site["/p/A06"] = 404
+    assert_all_is_well(source, shelf.skus)

@@ -2,9 +2,15 @@
 
 from pathlib import Path
 
+import pytest
 
-def test_a_slice_of_the_benchmark_meets_its_targets(project, monkeypatch):
+
+@pytest.fixture(autouse=True)
+def bench(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "bench")
+
+
+def test_a_slice_of_the_benchmark_meets_its_targets(project):
     from removals.cases import plan
     from removals.playing import play
     from removals.report import describe, missed_targets
@@ -16,3 +22,11 @@ def test_a_slice_of_the_benchmark_meets_its_targets(project, monkeypatch):
     failed = [describe(case, verdict) for case, verdict in verdicts.items() if verdict.failures]
     assert missed_targets(verdicts) == [], "\n".join(failed)
     assert all(verdict.is_met for verdict in verdicts.values())
+
+
+def test_an_old_cursor_that_now_leads_elsewhere_keeps_the_pages_that_it_led_to(project):
+    from removals.cases import Case
+    from removals.playing import play
+
+    verdict = play(Case.named("next-link-lost/by-cursor-with-total/69256"))
+    assert verdict.is_met and not verdict.failures

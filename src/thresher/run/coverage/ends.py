@@ -26,7 +26,7 @@ class Ends:
         """`formers` are what stood in its place."""
         paged = self._lists.of(visit)
         at = paged and self._lists.position(visit)
-        if not (paged and at) or self._lists.order(paged).last > at:
+        if not (paged and at and paged.is_in_sequence) or self._lists.order(paged).last > at:
             return False
         if not any(map(self._losses.lost_items, formers)) and not self._leads_to_more(formers):
             return True  # its rows have moved up

@@ -98,11 +98,13 @@ class Keeping:
         survey, lists = self._survey, self._lists
         if visit.extraction_id and not survey.is_listing(visit):
             self._coverage.doubted[visit.extraction_id] = gap
-        elif not lists.leads_on(visit):
-            formers = [former.was for former in self._losses.of(visit)]
-            self._keep(
-                [was for was in formers if lists.next_job(visit.job, survey.reading(was.id))], gap
-            )
+        else:
+            now = lists.page_after(visit.job, visit.extraction_id)
+            formers = (former.was for former in self._losses.of(visit))
+            others = [
+                was for was in formers if lists.page_after(visit.job, was.id) not in (None, now)
+            ]
+            self._keep(others, gap)
 
     def _blind_spots(self, unusual: list[Visit]) -> Iterator[Gap]:
         """Gaps behind which any page may lie."""

@@ -33,6 +33,11 @@ class PagedList:
         return self.rules.counts if self.rules else self.is_numbered
 
     @property
+    def is_in_sequence(self) -> bool:
+        """Whether rows flow from page to page, as they do not between categories 1, 2 and 3."""
+        return bool(self.rules) or self.is_numbered or is_chained(self.pages)
+
+    @property
     def has_cursors(self) -> bool:
         """Whether each page names the next."""
         return self.rules is not None and not self.rules.counts
@@ -120,9 +125,9 @@ class Lists:
         found = planner.next_page(job, reading) or self._next_by_url(job, reading)[0]
         return found if isinstance(found, NewJob) else None
 
-    def leads_on(self, visit: Visit) -> bool:
-        id = visit.extraction_id
-        return bool(id and self.next_job(visit.job, self._survey.reading(id)))
+    def page_after(self, job: Job, extraction_id: bytes | None) -> bytes | None:
+        new = self.next_job(job, self._survey.reading(extraction_id)) if extraction_id else None
+        return new.page if new else None
 
     def _order(self, paged: PagedList) -> Order:
         return Order([*map(self.items, paged.pages)])

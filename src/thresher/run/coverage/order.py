@@ -20,12 +20,14 @@ def on_several(pages: Pages) -> set[Hashable]:
     return again
 
 
+def on_every(pages: Pages) -> set[Hashable]:
+    full = [page for page in pages if page]
+    return set(full[0]).intersection(*full[1:]) if full[1:] else set()
+
+
 def has_unpinned_repeats(pages: Pages) -> bool:
     """Whether any item is on several pages, other than those pinned to every one."""
-    again = on_several(pages)
-    return bool(on_several(without_promoted(pages))) or not all(
-        again.issubset(page) for page in pages if page
-    )
+    return bool(on_several(without_promoted(pages)) or on_several(pages) - on_every(pages))
 
 
 def count_distinct(pages: Pages) -> int:
@@ -38,7 +40,7 @@ def without_promoted(pages: Pages) -> Pages:
     again, full = on_several(pages), [page for page in pages if page]
     if not again:
         return pages
-    everywhere = set(full[0]).intersection(*full[1:]) if len(full) > 2 else set()
+    everywhere = on_every(full) if len(full) > 2 else set()
     if 2 * len(everywhere) > len(full[0]):  # whole pages repeat
         return pages
     slots = _promoted_slots(full, again)

@@ -6,7 +6,7 @@ from thresher.extract import flaws
 from thresher.model.coverage import LOST_LINKS, Cause, Gap
 from thresher.model.extraction import Flaw
 from thresher.run.coverage import still_shown
-from thresher.run.coverage.lists import Lists, PagedList, is_chained
+from thresher.run.coverage.lists import Lists, PagedList
 from thresher.run.coverage.losses import Losses
 from thresher.run.coverage.short_pages import ShortPages
 from thresher.run.coverage.stand_ins import StandIns
@@ -54,7 +54,7 @@ class PageChecks:
         yield from ((one, gap) for one in owners if (gap := self._stand_ins.gap(one)))
         for paged in self._lists.all:
             yield from self._stand_ins.new_last_page(paged)
-            if paged.rules or paged.is_numbered or is_chained(paged.pages):
+            if paged.is_in_sequence:
                 yield from self._cut_among_whole_ones(paged)
                 yield from self._short_pages.gaps(paged)
 

@@ -25,6 +25,8 @@ class ShortPages:
         last = max((at for at, page in enumerate(pages) if page), default=0)
         sizes = {at: len(pages[at]) for at in range(last) if self._is_sound(paged.pages[at])}
         usual = max(sizes.values(), default=0)
+        if self._lacks_only_promoted_links(paged, pages[:last]):
+            sizes = dict.fromkeys(sizes, usual)
         is_even = 2 * sum(size < usual for size in sizes.values()) <= len(sizes)
         # A list that is cut into smaller pages has more of them.
         may_all_be_short = paged.is_numbered and self._survey.published(paged.pages[last].job)
@@ -34,8 +36,15 @@ class ShortPages:
             is_far_short = paged.is_counted and 2 * size <= usual and (len(sizes) > 2 or not size)
             is_short = size < usual or len(sizes) == 1 or may_all_be_short
             has_a_hole = size < usual and self._lost_after(paged, at) >= max(2, (usual - size) // 2)
-            if is_far_short or has_a_hole or (is_short and self._has_lost_much(page)):
+            if is_far_short or has_a_hole or (is_short and self._has_lost_much(page, size)):
                 yield page, page.as_gap(Cause.SHORT_PAGE, f"it has {size:,} rows")
+
+    def _lacks_only_promoted_links(self, paged: PagedList, pages: order.Pages) -> bool:
+        """A link that is on every page counts once on its own, which changes as the list moves."""
+        if not (lacking := _lacking(pages)):
+            return False
+        before = [page for page in self._lists.as_published(paged) if page][:-1]
+        return lacking <= min(_lacking(before), len(order.on_every(pages)))
 
     def _lost_after(self, paged: PagedList, at: int) -> int:
         """How many lost rows would now end that page, whichever page they were on before."""
@@ -54,9 +63,8 @@ class ShortPages:
     def _is_sound(self, page: Visit) -> bool:
         return not (page.gap or self._survey.final(page).gap)
 
-    def _has_lost_much(self, page: Visit) -> bool:
+    def _has_lost_much(self, page: Visit, size: int) -> bool:
         """A third of its rows, or its last, with nothing in their place."""
-        size = len(self._lists.items(page))
         for former in self._losses.of(page):
             before = self._survey.items_in(former.was.id, former.was.page_kind)
             lost, fewer = self._losses.lost_items(former), len(before) - size
@@ -65,3 +73,8 @@ class ShortPages:
             if is_the_end or (min(fewer, len(lost)) > 1 and 3 * fewer >= len(before)):
                 return not self._losses.is_edited(former.was)
         return False
+
+
+def _lacking(pages: order.Pages) -> int:
+    """How many more items they would have, were each as long as the longest."""
+    return max(map(len, pages), default=0) * len(pages) - sum(map(len, pages))
