@@ -311,3 +311,10 @@ def test_the_last_of_some_numbered_categories_is_no_end_of_a_list(project, site)
     assert thresher.run(source).status == "ok"
     site["/c/3"] = HOLDING
     assert_a_lasting_gap(source, site, "nothing", [])
+
+
+def test_a_first_run_sees_that_the_second_page_is_cut(project, site):
+    shelf = Shelf(site)
+    shelf.faults[2] = cut
+    summary = thresher.run(shelf.source(project))
+    assert (summary.status, causes(summary)) == ("partial", {"cut"})

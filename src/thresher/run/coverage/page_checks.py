@@ -134,6 +134,6 @@ class PageChecks:
     def _cut_among_whole_ones(self, paged: PagedList) -> Iterator[Found]:
         read = [page for page in paged.pages if self._lists.items(page)]
         open_ended = [page for page in read if page.flaw and page.flaw.cause == Cause.CUT]
-        if 2 * len(open_ended) < len(read):
+        if 2 * len(open_ended) <= len(read):
             new = (page for page in open_ended if not self._survey.published(page.job))
             yield from ((page, page.as_gap(Cause.CUT)) for page in new)
