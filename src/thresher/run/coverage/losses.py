@@ -76,6 +76,10 @@ class Losses:
         roots = self._by_job.get(visit.job.id, ())
         return list({one: None for root in roots for one in root.with_descendants()})
 
+    def first_behind(self, visit: Visit) -> list[Former]:
+        """The same, but a menu is on every page, and only the first of them answers for it."""
+        return [one for one in self.behind(visit) if one.owner.job.id == visit.job.id]
+
     def owners(self) -> list[Visit]:
         return [formers[0].owner for formers in self._by_job.values() if formers]
 

@@ -94,9 +94,7 @@ class Probes:
     def no_longer_linked(self, owner: Visit, explained: Collection[Former]) -> Gap | None:
         """A page that its own led to, and that still has what the run saw nowhere else."""
         survey, losses = self._survey, self._losses
-        # A menu is on every page, and only the first of them answers for it.
-        own = (one for one in losses.behind(owner) if one.owner.job.id == owner.job.id)
-        behind = [one for one in own if not one.is_reached]
+        behind = [one for one in losses.first_behind(owner) if not one.is_reached]
         if any(losses.is_edited(one.was) for one in losses.of(owner)) or not behind:
             return None
         listings = [

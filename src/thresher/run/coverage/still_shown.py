@@ -27,7 +27,7 @@ _FILTER = re.compile(r"\b(not|has)\(")
 def gaps(survey: Survey, lists: Lists, losses: Losses, owner: Visit) -> Iterator[tuple[Visit, Gap]]:
     """What this page has lost is sought on it, and on those of its list where it would be now."""
     paged, kind, own = lists.of(owner), owner.job.page_kind, losses.of(owner)
-    for former in dict.fromkeys([*own, *losses.behind(owner)]) if kind not in INDEXES else ():
+    for former in dict.fromkeys([*own, *losses.first_behind(owner)]) if kind not in INDEXES else ():
         if former.was.page_kind != kind or losses.is_edited(former.was):
             continue
         lost = losses.lost_items(former) if survey.is_listing(owner) else {}
