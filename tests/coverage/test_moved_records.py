@@ -11,10 +11,11 @@ from support.reflowing import (
     Shelf,
     assert_a_lasting_gap,
     assert_all_is_well,
+    page_of,
     published,
     urlset,
 )
-from support.site import links
+from support.site import links, redirect
 
 
 def publish_maps(site, skus, name="map"):
@@ -110,3 +111,20 @@ def test_a_new_row_ends_a_page_and_pushes_another_on_to_one_that_fails(project, 
     shelf.faults[2] = HOLDING
     for read in (thresher.run, thresher.replay, thresher.run):
         assert (read(source).status, published()) == ("partial", shelf.skus)
+
+
+def test_a_short_link_to_a_product_is_no_listing(project, site):
+    def stock(*skus):
+        links = "".join(f'<a href="/go/{sku}">{sku}</a>' for sku in skus)
+        site["/"] = page_of(f'{links}<a href="/offers-{skus[-1]}">Offers</a>')
+        for sku in skus:
+            site[f"/go/{sku}"] = redirect(f"/p/{sku}", 301)
+            site[f"/p/{sku}"] = page_of(f'<h1>{sku}</h1><p class="price">1.50</p>')
+        return list(skus)
+
+    pages = {"item": ITEM, "list": {"follow": "a"}}
+    source = project.source(site, start=site.url + "/", pages=pages)
+    assert_all_is_well(source, stock("A", "B", "C", "D", "E"))
+    assert_all_is_well(source, stock("A", "C", "D", "E", "F"))
+    site["/go/A"] = HOLDING
+    assert_a_lasting_gap(source, site, "nothing", [])

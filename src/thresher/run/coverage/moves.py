@@ -31,7 +31,7 @@ def possible_moves(survey: Survey, losses: Losses) -> Iterator[Move]:
     kinds = {kind for one in lost for kind in (one.was.page_kind, one.owner.job.page_kind)}
     for kind in sorted(kinds & survey.source.list_kinds):
         own = [one for one in lost if one.was.page_kind == kind and not one.owner.gap]
-        vanished = [one for one in own if _has_vanished(one)]
+        vanished = [one for one in own if one.was.verdict == "ok" and _has_vanished(one)]
         slipped = [edge for one in own for edge in _at_an_edge(survey, one)]
         for visit in visits.of_kinds(survey.conn, survey.run.id, [kind]):
             # What is behind a new page is what it has kept since an earlier run.
@@ -63,7 +63,9 @@ def _is_new_and_blank(survey: Survey, visit: Visit) -> bool:
     final, job = survey.final(visit), visit.job
     if job.trail.turned or job.trail.via or job.trail.recalled or not job.parent:
         return False
-    if final.verdict not in ("ok", "gone") or not final.extraction_id:
+    if final.verdict not in ("ok", "gone") or not (
+        final.extraction_id and survey.is_listing(final)
+    ):
         return False
     return not (survey.items_in(final.extraction_id, final.job.page_kind) or survey.published(job))
 

@@ -16,6 +16,10 @@ from thresher.store.pages.visits import Visit
 _PAGES_COMPARED = 30
 
 
+def _was_a_page(former: Former) -> bool:
+    return not former.was.is_look and former.was.verdict != "redirect"
+
+
 class StandIns:
     def __init__(self, survey: Survey, lists: Lists, losses: Losses) -> None:
         self._survey, self._lists, self._losses = survey, lists, losses
@@ -26,7 +30,7 @@ class StandIns:
 
     def gap(self, visit: Visit) -> Gap | None:
         survey, final, kind = self._survey, self._survey.final(visit), visit.job.page_kind
-        formers = [one for one in self._losses.of(visit) if one.loses or not one.was.is_look]
+        formers = [one for one in self._losses.of(visit) if one.loses or _was_a_page(one)]
         loses = any(one.loses for one in formers)
         said = final.paging
         # Amid a list, a 204 is no more its end than any other page with no rows.
