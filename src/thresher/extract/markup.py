@@ -1,14 +1,11 @@
 """HTML and XML as a tree. Extraction knows the parser's tree only through this module."""
 
 import re
-from html import escape
-from html.entities import html5
 
-import turbohtml
 from turbohtml import Element, Node, Text
 
-from thresher.extract.charsets import declared_encoding, decode, is_utf8, without_controls
 from thresher.extract.once import once
+from thresher.extract.trees import parse_html, parse_xml
 from thresher.model.errors import Unreadable
 from thresher.source.queries import xpath_prefixes
 
@@ -26,10 +23,6 @@ _BLOCKS = frozenset(
     )
 )
 _APART = frozenset({"p", "h1", "h2", "h3", "h4", "h5", "h6", "ul", "ol", "dl", "blockquote", "pre"})
-_CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
-_DEFAULT_NAMESPACE = re.compile(r"""\sxmlns\s*=\s*("[^"<>]*"|'[^'<>]*')(?=[^<>]{0,2000}>)""")
-_NAMESPACE = re.compile(r"""\sxmlns:([\w.-]+)\s*=\s*["']([^"'<>]*)""")
-_AMPERSAND = re.compile(r"&(?!(?:#\d+|#x[0-9a-fA-F]+|amp|lt|gt|quot|apos);)(\w+;)?")
 # \0 stands between two pieces of text, and \1 at the edge of a block.
 _SPLIT_DIGITS = re.compile(r"(?<=\d)(?:\0+|[\s\0]*+\x01[\s\0\x01]*+)(?=\d)")
 _EDGES = re.compile(r" ?[\x01\x02][ \x01\x02]*")
@@ -45,24 +38,9 @@ class Markup:
     def __init__(self, body: bytes, encoding: str | None, *, xml: bool) -> None:
         """Raises ValueError for XML that is not well formed."""
         self.xml = xml
-        self._namespaces: dict[str, str] = {}
-        if xml:
-            self.root = self._parse_xml(decode(body, encoding or declared_encoding(body)))
-            self.encoding = "UTF-8"
-        else:
-            self.root = _parse_html(body, encoding)
-            self.encoding = self.root.encoding or "UTF-8"
-
-    def _parse_xml(self, text: str) -> turbohtml.Document:
-        # Feeds in the wild hold HTML's entities and bare ampersands. Without its default
-        # namespace, a document answers to the plain names that people write in XPath.
-        text = _CDATA.sub(lambda found: escape(found[1], quote=False), text.strip())
-        text = _AMPERSAND.sub(_as_xml_entity, without_controls(text))
-        self._namespaces = dict(_NAMESPACE.findall(text))
-        try:
-            return turbohtml.parse_xml(_DEFAULT_NAMESPACE.sub("", text))
-        except turbohtml.HTMLParseError as error:
-            raise ValueError(str(error)) from None
+        self.root, self.encoding, self._namespaces = (parse_xml if xml else parse_html)(
+            body, encoding
+        )
 
     def select(self, within: Node, selector: str) -> list[Element]:
         found = within.select(selector)
@@ -190,17 +168,3 @@ def _is_unseen(element: Element) -> bool:
         return True
     style = element.attr("style")
     return style is not None and _NOT_DISPLAYED.search(style) is not None
-
-
-def _parse_html(body: bytes, encoding: str | None) -> turbohtml.Document:
-    document = turbohtml.parse(body, encoding=encoding, positions=False)
-    if document.encoding == "windows-1252" and not encoding and not body.isascii():
-        # Where nothing is declared, bytes that are valid UTF-8 are UTF-8, not the old default.
-        declared = document.select_one("meta[charset], meta[content*='charset' i]")
-        if declared is None and is_utf8(body):
-            return turbohtml.parse(body, encoding="utf-8", positions=False)
-    return document
-
-
-def _as_xml_entity(found: re.Match[str]) -> str:
-    return escape(html5.get(found[1] or "", found[0]))
