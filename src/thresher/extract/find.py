@@ -13,7 +13,7 @@ from thresher.extract.document import BadPage, Document
 from thresher.extract.grids import GridRow, read_grid
 from thresher.extract.jsondata import JsonText
 from thresher.extract.linked_data import Graph
-from thresher.extract.markup import Element, Node, collapse
+from thresher.extract.markup import Element, Markup, Node, collapse
 from thresher.extract.numbers import read_json_number
 from thresher.model import jsontext, limits, urls
 from thresher.model.errors import Unreadable
@@ -75,7 +75,10 @@ def _without_tracking(url: str) -> str:
 
 
 def compile_finder(finder: Finder, want: Want, *, every_match: bool = False) -> Find:
-    """The function yields lazily, so a field that wants one value reads one element."""
+    """The function yields lazily, so a field that wants one value reads one element.
+
+    It yields the preferred match first or, with `every_match`, keeps to the page's order.
+    """
     if finder.regex and want in ("node", "date", "number"):
         want = "text"
     find = _place(finder, want, every_match)
@@ -183,13 +186,15 @@ def _in_markup(finder: Finder, want: Want, every_match: bool) -> Find:
         want = "text"
     # A row is where its paths start, even those written from the root.
     in_row = re.sub(r"(^|[(|,]\s*)//", r"\1.//", (finder.xpath or "").strip())
+    select = Markup.select if every_match else Markup.preferred
+    xpath = Markup.xpath if every_match else Markup.preferred_by_xpath
 
     def candidates(spot: Spot) -> Iterable[Any]:
         if selector:
-            return spot.document.markup.select(spot.node, selector)
+            return select(spot.document.markup, spot.node, selector)
         if finder.xpath:
             path = finder.xpath if spot.row_node is None else in_row
-            return spot.document.markup.xpath(spot.node, path)
+            return xpath(spot.document.markup, spot.node, path)
         if spot.row is None:
             return [spot.document.json if raw else spot.document.text]
         return [spot.row if spot.row_node is None else spot.row_node]
@@ -225,7 +230,7 @@ def _in_markup(finder: Finder, want: Want, every_match: bool) -> Find:
     def values(spot: Spot) -> Iterator[Any]:
         """And for a plain selector, as most fields are."""
         document = spot.document
-        for element in document.markup.select(spot.node, selector):
+        for element in select(document.markup, spot.node, selector):
             if (value := _read(element, want, document)) is not None:
                 yield value
 

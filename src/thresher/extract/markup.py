@@ -1,9 +1,20 @@
-"""HTML and XML as a tree. Extraction knows the parser's tree only through this module."""
+"""HTML and XML as a tree: its elements, and their text as a person sees it."""
 
 import re
+from collections.abc import Callable, Iterable
+from typing import Any
 
-from turbohtml import Element, Node, Text
+from turbohtml import Element, Node, Text, XPathString
 
+from thresher.extract.appearance import (
+    PLAIN,
+    WITHOUT_TEXT,
+    Appearance,
+    Appearances,
+    Rank,
+    best_first,
+    has_words,
+)
 from thresher.extract.once import once
 from thresher.extract.trees import parse_html, parse_xml
 from thresher.model.errors import Unreadable
@@ -11,8 +22,9 @@ from thresher.source.queries import xpath_prefixes
 
 __all__ = ["Element", "Markup", "Node", "collapse"]
 
-_UNSEEN = frozenset({"script", "style", "template", "noscript", "iframe"})
 _NOT_DISPLAYED = re.compile(r"(?<![\w-])display\s*:\s*none", re.IGNORECASE)
+# Hidden text of this length is the rest of a passage, which "Show more" reveals.
+_PASSAGE = 80
 _INERT = "template:not([shadowrootmode])"
 _BLOCKS = frozenset(
     re.findall(
@@ -50,6 +62,35 @@ class Markup:
             return [within]
         return found
 
+    def preferred(self, within: Node, selector: str) -> Iterable[Element]:
+        """The matches as a field takes them: the plain, then the hidden, then the struck."""
+        found = self.select(within, selector)
+        if len(found) < 2:
+            return found
+        return best_first((self.rank(element), element) for element in found)
+
+    def preferred_by_xpath(self, within: Node, expression: str) -> Iterable[Any]:
+        """The same for XPath. A text node or an attribute ranks by the element that has it."""
+        found = self._evaluate(within, expression, smart_strings=True)
+        if len(found) < 2:
+            return map(_as_result, found)
+        return best_first((self._rank_of_result(result), _as_result(result)) for result in found)
+
+    def appearance(self, element: Element, within: Node | None = None) -> Appearance:
+        """Plain, hidden or struck. What it shares with the row `within` does not count."""
+        return "plain" if self.xml else self._appearances.of(element, within)
+
+    def rank(self, element: Element) -> Rank:
+        return PLAIN if self.xml else self._appearances.rank(element)
+
+    def _rank_of_result(self, result: Any) -> Rank:
+        holder = result.getparent() if isinstance(result, XPathString) else result
+        return self.rank(holder) if isinstance(holder, Element) else PLAIN
+
+    @once
+    def _appearances(self) -> Appearances:
+        return Appearances(self.root)
+
     @once
     def _inert(self) -> frozenset[Node]:
         """What templates hold: blanks for a script to fill, which a browser's selectors skip."""
@@ -61,24 +102,25 @@ class Markup:
         return frozenset(inert)
 
     def xpath(self, within: Node, expression: str) -> list[Node | str | float | bool]:
+        return list(map(_as_result, self._evaluate(within, expression, smart_strings=False)))
+
+    def _evaluate(self, within: Node, expression: str, *, smart_strings: bool) -> list[Any]:
         namespaces = dict.fromkeys(xpath_prefixes(expression), "urn:undeclared") | self._namespaces
         try:
-            found = within.xpath(expression, namespaces=namespaces)
+            found = within.xpath(expression, namespaces=namespaces, smart_strings=smart_strings)
         except MemoryError:  # what the parser raises for a substring() whose length is NaN
             raise Unreadable("its `xpath` takes a length that is not a number") from None
-        if not isinstance(found, list):
-            return [found]
-        return [one if isinstance(one, Element | str) else one.text for one in found]
+        return found if isinstance(found, list) else [found]
 
     def text(self, node: Node) -> str:
-        """What a reader sees: blocks apart, whitespace collapsed, nothing hidden."""
+        """What a reader sees: blocks apart, whitespace collapsed, nothing hidden or struck."""
         if len(node) == 1 and type(only := node[0]) is Text:
             return collapse(only.data)
-        return collapse("".join(self._pieces(node, " ")))
+        return collapse("".join(self._plain_pieces(node, " ")))
 
     def number_text(self, node: Node) -> str:
         """The text, with a bar between digits that only markup keeps apart: 12<sup>99</sup>."""
-        pieces = self._pieces(node, "\1")
+        pieces = self._plain_pieces(node, "\1")
         if len(pieces) == 1:
             return collapse(pieces[0])
         text = _SPLIT_DIGITS.sub(" | ", "\0".join(pieces))
@@ -100,9 +142,40 @@ class Markup:
             level = [inner for node in level for inner in node if isinstance(inner, Element)]
         return bool(level)
 
-    def _pieces(self, node: Node, block_edge: str, paragraph_edge: str = "") -> list[str]:
+    def _plain_pieces(self, node: Node, block_edge: str) -> list[str]:
+        """Without what is struck or styled as hidden, unless that is all there is."""
         if len(node) == 1 and type(only := node[0]) is Text:
             return [only.data]
+        if self.xml or not isinstance(node, Element):
+            return self._pieces(node, block_edge)
+        left_out = []
+
+        def is_left_out(element: Element) -> bool:
+            appearances = self._appearances
+            style = appearances.style(element)
+            if style.struck:
+                leave = not appearances.inherited(node).struck
+            else:
+                is_hidden = not style.displayed or style.visible is False
+                leave = is_hidden and len(collapse(element.text)) < _PASSAGE
+            if leave:
+                left_out.append(element)
+            return leave
+
+        pieces = self._pieces(node, block_edge, is_left_out=is_left_out)
+        if left_out and not any(map(has_words, pieces)):
+            struck = {element for element in left_out if self._appearances.style(element).struck}
+            hidden = set(left_out) - struck if struck else set()
+            return self._pieces(node, block_edge, is_left_out=hidden.__contains__)
+        return pieces
+
+    def _pieces(
+        self,
+        node: Node,
+        block_edge: str,
+        paragraph_edge: str = "",
+        is_left_out: Callable[[Element], bool] | None = None,
+    ) -> list[str]:
         pieces: list[str] = []
         stack: list[Node | str] = list(reversed(node.children))
         while stack:
@@ -116,7 +189,8 @@ class Markup:
                     edge = paragraph_edge if paragraph_edge and top.tag in _APART else block_edge
                     pieces.append(edge)
                     stack.append(edge)
-                stack.extend(reversed(top.children))
+                if not (is_left_out and is_left_out(top)):
+                    stack.extend(reversed(top.children))
         return pieces
 
     def html(self, node: Node) -> str:
@@ -133,8 +207,8 @@ class Markup:
             return element.attr("content")
         if self.xml:
             return element.attr("url") or element.text.strip() or None
-        if inner := element.select_one("[href]") or element.select_one("[src]"):
-            return self.address(inner)
+        if inner := element.select("[href]") or element.select("[src]"):
+            return self.address(min(inner, key=self.rank) if inner[1:] else inner[0])
         text = self.text(element)
         return text if element.tag != "a" and re.fullmatch(r"https?://\S+", text) else None
 
@@ -163,8 +237,14 @@ class Markup:
         return found
 
 
+def _as_result(found: Any) -> Any:
+    if isinstance(found, XPathString):
+        return str(found)
+    return found.text if isinstance(found, Node) and not isinstance(found, Element) else found
+
+
 def _is_unseen(element: Element) -> bool:
-    if element.tag in _UNSEEN or element.attr("hidden") not in (None, "until-found"):
+    if element.tag in WITHOUT_TEXT or element.attr("hidden") not in (None, "until-found"):
         return True
     style = element.attr("style")
     return style is not None and _NOT_DISPLAYED.search(style) is not None
