@@ -1,4 +1,4 @@
-"""A quick slice of bench/removals, on small made-up sites."""
+"""A quick slice of bench/site_faults, on small made-up sites."""
 
 from pathlib import Path
 
@@ -11,10 +11,10 @@ def bench(monkeypatch):
 
 
 def test_a_slice_of_the_benchmark_meets_its_targets(project):
-    from removals.cases import plan
-    from removals.playing import play
-    from removals.report import describe, missed_targets
-    from removals.shapes import SHAPES
+    from site_faults.cases import plan
+    from site_faults.playing import play
+    from site_faults.removals.shapes import SHAPES
+    from site_faults.report import describe, missed_targets
 
     cases = plan(seed=1, count=10, sites=list(SHAPES), most_rows=30)
     verdicts = {case: play(case) for case in cases}
@@ -25,8 +25,8 @@ def test_a_slice_of_the_benchmark_meets_its_targets(project):
 
 
 def test_an_old_cursor_that_now_leads_elsewhere_keeps_the_pages_that_it_led_to(project):
-    from removals.cases import Case
-    from removals.playing import play
+    from site_faults.cases import Case
+    from site_faults.playing import play
 
     verdict = play(Case.named("next-link-lost/by-cursor-with-total/69256"))
     assert verdict.is_met and not verdict.failures

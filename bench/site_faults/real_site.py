@@ -8,7 +8,7 @@ from http.client import HTTPConnection
 
 import applications
 
-from removals.subject import Place, Subject
+from site_faults.subject import Place, Subject
 
 from support.items import ITEMS, edited, item
 from support.site import Reply

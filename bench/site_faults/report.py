@@ -2,13 +2,7 @@
 
 from collections import defaultdict
 
-from removals.judging import ERROR, FAILURES, FALSE_OK, REPLAY, UNHEALED, UNPUBLISHED
-
-PUBLISHED_AT_ONCE = 0.99
-
-
-def _failed(verdicts, failure):
-    return sum(failure in verdict.failures for verdict in verdicts)
+from site_faults.judging import ERROR, FAILURES, count_failed
 
 
 def _is_unmet(verdict):
@@ -17,22 +11,10 @@ def _is_unmet(verdict):
 
 def _targets(verdicts):
     """A sentence for each target, and whether it is met."""
-    every = verdicts.values()
-    changes = [verdict for case, verdict in verdicts.items() if not case.is_fault]
-    removed = sum(len(verdict.live_removed) for verdict in every)
-    yield f"Live records removed: {removed} (target 0)", not removed
-    for failure, label in {
-        FALSE_OK: "Cases with an incomplete run that said ok",
-        REPLAY: "Replays that disagree",
-        UNHEALED: "Healed runs that are not ok with the true table",
-        ERROR: "Cases that raised an error",
-    }.items():
-        yield f"{label}: {_failed(every, failure)} (target 0)", not _failed(every, failure)
-    if changes:
-        published = len(changes) - _failed(changes, UNPUBLISHED)
-        share = published / len(changes)
-        figures = f"{published} of {len(changes)}, {share:.1%} (target {PUBLISHED_AT_ONCE:.0%})"
-        yield f"Ordinary changes published at once: {figures}", share >= PUBLISHED_AT_ONCE
+    for rules in dict.fromkeys(case.rules for case in verdicts):
+        cases = [case for case in verdicts if case.rules is rules]
+        faults = [verdicts[case] for case in cases if case.is_fault]
+        yield from rules.targets(faults, [verdicts[case] for case in cases if not case.is_fault])
 
 
 def missed_targets(verdicts):
@@ -42,7 +24,8 @@ def missed_targets(verdicts):
 def describe(case, verdict):
     """A case, its failures, and the command that plays it alone."""
     lines = [f"{failure}: {sentence}" for failure, sentence in verdict.failures.items()]
-    return "\n    ".join([f"python -m removals --case {case}", verdict.setting, *lines])
+    command = f"python -m site_faults --case {case}"
+    return "\n    ".join([command, verdict.setting, *lines, *verdict.evidence])
 
 
 def print_report(verdicts):
@@ -65,8 +48,8 @@ def _print_table(title, verdicts, label_of):
             lines[label].append(verdict)
     if not lines:
         return
-    print(f"{title:<33}cases", *FAILURES, sep="  ")
+    print(f"{title:<36}cases", *FAILURES, sep="  ")
     for label, group in sorted(lines.items()):
-        counts = [f"{_failed(group, failure) or '.':>{len(failure)}}" for failure in FAILURES]
-        print(f"{label:<33}{len(group):>5}", *counts, sep="  ")
+        counts = [f"{count_failed(group, failure) or '.':>{len(failure)}}" for failure in FAILURES]
+        print(f"{label:<36}{len(group):>5}", *counts, sep="  ")
     print()

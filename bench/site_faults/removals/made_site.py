@@ -1,32 +1,17 @@
-"""What all made-up sites share: a catalogue, cut into pages afresh for each request."""
+"""What the made-up sites share: a catalogue, cut into pages afresh for each request."""
 
-import hashlib
-import json
-import threading
-from contextlib import closing, contextmanager
 from decimal import Decimal
 from random import Random
-from urllib.parse import parse_qsl, urlsplit
 
-from removals.catalogue import Catalogue
-from removals.subject import Subject
-
-from support.site import Reply, Site
+from site_faults.removals.catalogue import Catalogue
+from site_faults.served_site import ServedSite
 
 WHOLE = 50_000  # the page size of a list that is one file
 _PAGE_SIZES = (3, 4, 5, 8, 10, 12, 20, 24, 50, 100)
 
 
-def query(request):
-    return dict(parse_qsl(urlsplit(request.path).query))
-
-
-def path(request):
-    return urlsplit(request.path).path
-
-
-class MadeSite(Subject):
-    """A subclass has `spec()`, which gives its source, `locate(request)` and `fetch(request)`."""
+class MadeSite(ServedSite):
+    """A site whose lists are cut from a catalogue."""
 
     most_rows = 10_000
     can_pin = False
@@ -46,7 +31,6 @@ class MadeSite(Subject):
         self.hidden = set()  # products that a fault leaves off their lists
         self.unlinked = set()  # lists that a fault leaves off the menu
         self._has_ties = False
-        self._lock = threading.Lock()
         self.traits = {"made", "sortable"} | ({"groups"} if groups > 1 else set())
         self.traits |= set() if self.pin == "none" else {"pinned"}
         if max(self.page_counts().values()) > 1:
@@ -56,27 +40,6 @@ class MadeSite(Subject):
         paging = f", {self.page_size} a page, end {self.end}, pin {self.pin}"
         etags = "with ETags" if self.has_etags else "no ETags"
         return f"{self.rows} rows, {etags}" + paging * (self.page_size < WHOLE)
-
-    @contextmanager
-    def serve(self, folder):
-        with closing(Site()) as server, self.answering(server, self._answer):
-            server["/robots.txt"] = 404
-            self.url = server.url
-            self.source = folder / "shop.yaml"
-            fetch = {"fetch": {"rate": "unlimited", "backoff": "10ms"}}
-            self.source.write_text(json.dumps(self.spec() | fetch, indent=1))
-            yield
-
-    def _answer(self, request):
-        with self._lock:
-            reply = self.tampered(request) or self.fetch(request)
-        if not self.has_etags or reply.status != 200:
-            return reply
-        # The headers count, as a total or a link to the next page may be among them.
-        etag = {"ETag": f'"{hashlib.sha256(repr(reply).encode()).hexdigest()[:16]}"'}
-        if request.headers.get("If-None-Match") == etag["ETag"]:
-            return Reply("", 304, etag)
-        return Reply(reply.body, 200, reply.headers | etag)
 
     def fetch_with_ties(self, request):
         """As from a database that orders tied rows differently for each page."""

@@ -3,12 +3,12 @@
 from random import Random
 
 import thresher
-from removals.changes import a_few_prices, some
-from removals.kind import Scene
-from removals.playing import collecting
-from removals.real_site import RealSite
-from removals.real_sources import REAL_SOURCES
-from removals.shapes import SHAPES
+from site_faults.kind import Scene
+from site_faults.playing import collecting
+from site_faults.real_site import RealSite
+from site_faults.real_sources import REAL_SOURCES
+from site_faults.removals.changes import a_few_prices, some
+from site_faults.removals.shapes import SHAPES
 
 _PAGES, _PAGE_SIZE = 120, 20
 

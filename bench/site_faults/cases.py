@@ -4,35 +4,9 @@ from itertools import cycle, islice
 from random import Random
 from typing import NamedTuple
 
-from removals.changes import CHANGES
-from removals.faults import FAULTS
-from removals.later_changes import LATER_CHANGES
-from removals.later_faults import LATER_FAULTS
-from removals.later_sites import LATER_SHAPES
-from removals.real_site import RealSite
-from removals.real_sources import REAL_SOURCES
-from removals.shapes import SHAPES
+from site_faults.groups import EVERY_KIND, GROUP_OF, GROUPS
+from site_faults.real_sources import REAL_SOURCES
 
-KINDS = FAULTS | CHANGES
-EVERY_KIND = KINDS | LATER_FAULTS | LATER_CHANGES
-_EVERY_SHAPE = SHAPES | LATER_SHAPES
-
-
-class Group(NamedTuple):
-    faults: dict
-    changes: dict
-    shapes: list  # one that is named twice is drawn twice as often
-
-
-# The later kinds were written from the manual alone, after thresher was tuned on the others.
-GROUPS = {
-    "tuned": Group(FAULTS, CHANGES, list(SHAPES)),
-    "later": Group(LATER_FAULTS, LATER_CHANGES, [*SHAPES, *LATER_SHAPES, *LATER_SHAPES]),
-}
-
-# Numbers of rows, and how often each is drawn.
-_SIZES = {10: 4, 12: 5, 20: 5, 30: 5, 48: 5, 75: 4, 100: 5, 240: 3, 1000: 3, 10_000: 1}
-_SHARE_OF_CHANGES = 0.4
 _DRAWS = 300  # before a kind is taken to fit none of the sites
 
 
@@ -44,7 +18,7 @@ class Case(NamedTuple):
     @classmethod
     def named(cls, name):
         kind, site, seed = name.split("/")
-        if kind not in EVERY_KIND or site not in _EVERY_SHAPE | REAL_SOURCES:
+        if kind not in EVERY_KIND or site not in GROUP_OF[kind].rules.SITES:
             raise ValueError(name)
         return cls(kind, site, int(seed))
 
@@ -57,14 +31,15 @@ class Case(NamedTuple):
 
     @property
     def is_fault(self):
-        return self.kind in FAULTS | LATER_FAULTS
+        return self.kind in GROUP_OF[self.kind].faults
+
+    @property
+    def rules(self):
+        return GROUP_OF[self.kind].rules
 
     def build(self, running=None):
         """Its site, not yet served. To serve a real one it needs the `Applications`."""
-        if self.is_real:
-            return RealSite(REAL_SOURCES[self.site], running)
-        random = Random(f"site {self}")
-        return _EVERY_SHAPE[self.site](random, *random.choices(list(_SIZES), _SIZES.values()))
+        return self.rules.build(self.site, Random(f"site {self}"), running)
 
 
 def plan(seed, count, sites, only=(), most_rows=10_000, group=GROUPS["tuned"]):
@@ -87,5 +62,5 @@ def plan(seed, count, sites, only=(), most_rows=10_000, group=GROUPS["tuned"]):
 
     if only:
         return take(only, count)
-    changes = round(count * _SHARE_OF_CHANGES)
+    changes = round(count * group.rules.SHARE_OF_CHANGES)
     return take(group.faults, count - changes) + take(group.changes, changes)

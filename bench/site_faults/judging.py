@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field, replace
 
 # The ways in which a case can fail.
+WRONG = "wrong value"
 REMOVED = "live removed"
 FALSE_OK = "false ok"
 UNPUBLISHED = "unpublished"
 REPLAY = "replay"
 UNHEALED = "unhealed"
 ERROR = "error"
-FAILURES = (REMOVED, FALSE_OK, UNPUBLISHED, REPLAY, UNHEALED, ERROR)
+FAILURES = (WRONG, REMOVED, FALSE_OK, UNPUBLISHED, REPLAY, UNHEALED, ERROR)
 
 
 @dataclass
@@ -22,6 +23,7 @@ class Run:
     letters: list  # the reasons of its open dead letters
     at_start: dict  # the true table when it began
     at_end: dict  # and when it ended
+    evidence: list = field(default_factory=list)  # its holds, notes and letters, in words
 
     def __str__(self):
         return f"{self.status}, {len(self.table)} of {len(self.at_end)} rows {self.letters[:2]}"
@@ -56,6 +58,8 @@ class Verdict:
     failures: dict = field(default_factory=dict)
     live_removed: set = field(default_factory=set)
     is_met: bool = True  # whether any request met the fault
+    outcome: str = ""  # how the run after the fault or change ended
+    evidence: list = field(default_factory=list)  # what the runs said, for whoever reads a failure
 
     def any_run(self, name, run):
         """No run may remove a live record, or say `ok` of a table that falls short."""
@@ -72,9 +76,17 @@ class Verdict:
     def replay(self, run, replay):
         """It is held to the site as the run met it."""
         self.any_run("the replay", replace(replay, at_start=run.at_start, at_end=run.at_end))
+        self.agree(run, replay)
+
+    def agree(self, run, replay):
         if (replay.status, replay.table, replay.requests) != (run.status, run.table, 0):
             table = "the same table" if replay.table == run.table else "another table"
             self.failures[REPLAY] = (
                 f"the run was {run.status}; the replay is {replay.status}, with {table} "
                 f"and {replay.requests} requests"
             )
+
+
+def count_failed(verdicts, *failures):
+    """How many of the verdicts have any of those failures."""
+    return sum(not verdict.failures.keys().isdisjoint(failures) for verdict in verdicts)

@@ -13,11 +13,11 @@ from functools import partial
 from math import ceil
 from random import Random
 
-from removals import markup
-from removals.api_sites import ByPage
-from removals.html_sites import Categories, Shop
-from removals.made_site import path, query
-from removals.subject import Place
+from site_faults.removals import markup
+from site_faults.removals.api_sites import ByPage
+from site_faults.removals.html_sites import Categories, Shop
+from site_faults.served_site import path, query
+from site_faults.subject import Place
 
 from support.site import redirect
 

@@ -55,6 +55,7 @@ class Subject:
     def __init__(self):
         self.tamper = None  # given a request, it returns the site's faulty reply or None
         self.asked = {}  # the last request for each place
+        self.replies = {}  # the last reply to each request, by its path and body
 
     def has(self, *traits):
         return self.traits.issuperset(traits)
@@ -79,7 +80,8 @@ class Subject:
 
         def guarded(request):
             try:
-                return answer(request)
+                reply = self.replies[request.path + request.body.decode()] = answer(request)
+                return reply
             except ConnectionError:
                 return None
             except Exception as error:

@@ -3,10 +3,11 @@
 import re
 from datetime import date, timedelta
 
-from removals import markup
-from removals.html_sites import Shop
-from removals.made_site import WHOLE, MadeSite, path
-from removals.subject import Place
+from site_faults.removals import markup
+from site_faults.removals.html_sites import Shop
+from site_faults.removals.made_site import WHOLE, MadeSite
+from site_faults.served_site import path
+from site_faults.subject import Place
 
 from support.site import Reply
 

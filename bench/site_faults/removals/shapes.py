@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from removals.api_sites import ByCursor, ByLinkHeader, ByOffset, ByPage, OneByOne
-from removals.file_sites import CsvFile, Sitemaps
-from removals.html_sites import Branches, Categories, Portal, Shop
+from site_faults.removals.api_sites import ByCursor, ByLinkHeader, ByOffset, ByPage, OneByOne
+from site_faults.removals.file_sites import CsvFile, Sitemaps
+from site_faults.removals.html_sites import Branches, Categories, Portal, Shop
 
 SHAPES = {
     "next-link": Shop,

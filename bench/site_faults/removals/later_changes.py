@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 
-from removals import editing, markup
-from removals.changes import an_ordinary_day, some
-from removals.kind import Kind, needs, registrar
+from site_faults.kind import Kind, needs, registrar
+from site_faults.removals import editing, markup
+from site_faults.removals.changes import an_ordinary_day, some
 
 from support.site import redirect
 

@@ -1,6 +1,6 @@
 """Where and when a fault strikes."""
 
-from removals.subject import Place
+from site_faults.subject import Place
 
 
 def a_page(scene, *, first=True, last=True, is_plain=False):

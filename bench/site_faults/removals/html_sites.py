@@ -3,9 +3,10 @@
 import re
 from math import ceil
 
-from removals import markup
-from removals.made_site import MadeSite, path, query
-from removals.subject import Place
+from site_faults.removals import markup
+from site_faults.removals.made_site import MadeSite
+from site_faults.served_site import path, query
+from site_faults.subject import Place
 
 from support.site import Reply, redirect
 

@@ -1,7 +1,7 @@
 """Ordinary changes, which a run should publish at once. None removes over a quarter of the rows."""
 
-from removals import editing
-from removals.kind import needs, registrar
+from site_faults.kind import needs, registrar
+from site_faults.removals import editing
 
 CHANGES = {}
 change = registrar(CHANGES)

@@ -6,13 +6,13 @@ from collections import Counter
 from dataclasses import replace
 from itertools import count
 
-from removals import editing, markup
-from removals.changes import a_few_prices, an_ordinary_day, some
-from removals.faults import FAULTS
-from removals.kind import Kind, needs, registrar
-from removals.made_site import path
-from removals.striking import a_page, at, edit, from_on, strike
-from removals.subject import Place
+from site_faults.kind import Kind, needs, registrar
+from site_faults.removals import editing, markup
+from site_faults.removals.changes import a_few_prices, an_ordinary_day, some
+from site_faults.removals.faults import FAULTS
+from site_faults.removals.striking import a_page, at, edit, from_on, strike
+from site_faults.served_site import path
+from site_faults.subject import Place
 
 from support.site import Reply, redirect
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from random import Random
 
-from removals.subject import Subject
+from site_faults.subject import Subject
 
 
 @dataclass
@@ -15,6 +15,9 @@ class Scene:
     is_passing: bool = False  # the fault meets only the first request for a page
     notes: list = field(default_factory=list)  # what was drawn, for whoever reads a failure
     is_met: bool = True  # false while a fault waits for its request
+    changed: set = field(default_factory=set)  # ids that ordinary changes edited
+    added: set = field(default_factory=set)  # and those that they added
+    prepared: object = None  # what `prepare` drew, for the steps
 
 
 def needs(*traits, without=()):
@@ -35,14 +38,15 @@ class Kind:
     shows_on_a_first_run: Callable[[Subject], bool] = never
     can_pass: bool = False
     alongside: Callable[[Scene], None] | None = None  # ordinary changes that may come with it
+    prepare: Callable[[Scene], None] | None = None  # what happens before the first run
 
 
-def registrar(kinds):
+def registrar(kinds, **defaults):
     """A decorator that makes a function the one step of a kind, named after it, in `kinds`."""
 
     def register(fits, **options):
         def add(step):
-            kinds[step.__name__.replace("_", "-")] = Kind((step,), fits, **options)
+            kinds[step.__name__.replace("_", "-")] = Kind((step,), fits, **defaults | options)
             return step
 
         return add

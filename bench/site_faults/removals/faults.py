@@ -6,11 +6,11 @@ a table that falls short.
 
 from dataclasses import replace
 
-from removals import editing
-from removals.changes import a_few_prices, an_ordinary_day, some
-from removals.kind import Kind, needs, registrar
-from removals.striking import a_page, at, edit, from_on, just_before, strike
-from removals.subject import Place
+from site_faults.kind import Kind, needs, registrar
+from site_faults.removals import editing
+from site_faults.removals.changes import a_few_prices, an_ordinary_day, some
+from site_faults.removals.striking import a_page, at, edit, from_on, just_before, strike
+from site_faults.subject import Place
 
 from support.site import Reply, redirect
 

@@ -1,4 +1,4 @@
-"""A seeded benchmark of when thresher removes a record, and of when a run says `ok`."""
+"""A seeded benchmark of what thresher publishes when a site has a fault, or merely changes."""
 
 import sys
 from pathlib import Path

@@ -1,0 +1,1 @@
+"""Faults and ordinary changes in which rows a site lists."""

@@ -1,0 +1,1 @@
+"""Faults and ordinary changes in the values that a site shows."""
