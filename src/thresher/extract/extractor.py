@@ -143,7 +143,7 @@ class _KindReader:
     def _complete(self, document: Document, join: HalfRow) -> Extraction:
         harvest = Harvest()
         row, faults = self._fields.read(Spot(document))
-        if faults and (moved := _refreshed(document)):
+        if moved := _refreshed(document, has_content=not faults):
             return moved
         harvest.download([] if faults else self._fields.files_in(row), document)
         harvest.add(join.table, join.key, join.row | row, faults, 1)
@@ -160,7 +160,7 @@ class _KindReader:
             self._record_for(row).read(Spot(document), number, harvest, row)
         links, flaw = self._links(document, followed)
         has_rows = harvest.joins or any(part.row for part in harvest.parts)
-        if not has_rows and (moved := _refreshed(document, has_links=bool(links))):
+        if not has_rows and (moved := _refreshed(document, has_content=bool(links))):
             return moved
         if self._is_past_the_end(harvest):
             harvest = Harvest()
@@ -246,8 +246,8 @@ class _KindReader:
         return traps.marked(links, document), flaw
 
 
-def _refreshed(document: Document, *, has_links: bool = False) -> Extraction | None:
-    url = refreshes_to(document, at_once=has_links)
+def _refreshed(document: Document, *, has_content: bool) -> Extraction | None:
+    url = refreshes_to(document, at_once=has_content)
     return Extraction("redirect", links=(Link(url),)) if url else None
 
 

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterable
 
 from thresher.extract.document import BadPage, Document
 from thresher.extract.find import Spot, as_text, compile_finder
-from thresher.extract.flaws import errors_beside
 from thresher.extract.markup import collapse
+from thresher.extract.notices.pages import TITLE_PARTS, NoticePages
+from thresher.extract.notices.replies import ErrorReplies, admits_failure
+from thresher.extract.notices.wording import Topic
 from thresher.model import urls
 from thresher.model.errors import Unreadable
 from thresher.model.extraction import DeadLetter, Extraction
@@ -36,7 +38,18 @@ _OUT_OF_ORDER = re.compile(
     r"|wartungs(arbeiten|modus)|site en maintenance|(sitio )?en mantenimiento"
     r"|sito in manutenzione|(site )?em manutenção"
 )
-_TITLE_PARTS = re.compile(r"\s[|–—·:-]\s")
+_IF_REAL = "If it is a real page, set `blocked_if: false`"
+_NOTICES = {
+    Topic.NOT_FOUND: 'this looks like a "not found" page. If it is, set `gone_if`. '
+    "If it is a real page, set `gone_if: false`",
+    Topic.OUT_OF_ORDER: f"this looks like an error or maintenance page. Retry later. {_IF_REAL}",
+    Topic.REFUSAL: f"this looks like a refusal or a rate limit. Lower `fetch.rate`. {_IF_REAL}",
+    Topic.LOGIN: f"this looks like a login page. Add `login` to the source. {_IF_REAL}",
+}
+_ERROR_REPLY = (
+    "the reply reports an error. Retry later. "
+    "If that means no data, set `empty_if`, and on a join `required: false`"
+)
 # An article about a "Page not found" has more to say than the page itself.
 _MOST_CHARACTERS = 3_000
 _REFRESH = re.compile(r"(\d{1,6})[\d.]*\s*[;,\s]\s*(?:url\s*=)?\s*(.+)", re.IGNORECASE)
@@ -57,6 +70,9 @@ class Verdicts:
         self._gone = _any_of(kind.gone_if or ())
         self._errors = [(_test(sign), compile_finder(sign, "text")) for sign in kind.error_if]
         self.is_empty = _any_of(kind.empty_if)
+        is_one_record = not (kind.parser or all(record.each for record in kind.record))
+        self._is_about_one_thing = bool(kind.fields) or is_one_record
+        self._notices, self._replies = NoticePages(kind), ErrorReplies(kind)
 
     def refusal(self, document: Document) -> Extraction | None:
         """The page's whole outcome, if it is not the page that was asked for."""
@@ -71,14 +87,36 @@ class Verdicts:
                     "fetch", "the page shows its `error_if` sign", value=storable(said)
                 )
                 return Extraction("error", dead=(letter,))
+        # What a page past the end of a list says is weighed with the list.
+        is_one_thing = self._is_about_one_thing and bool(
+            document.context.join or not self._kind.paginate
+        )
+        is_an_error = is_one_thing and document.holds_json and self._replies.is_an_error(document)
+        if is_an_error and not self.is_empty(document):
+            raise BadPage(_ERROR_REPLY, storable(document.text[:200]))
         if document.format != "html" or self.is_empty(document):
             return None
         headings = _headings(document)
-        if self._kind.blocked_if is not None and (sign := _says(_CHALLENGE, headings, document)):
+        sign = None if self._kind.blocked_if is None else _says(_CHALLENGE, headings, document)
+        if sign and not (is_one_thing and self._notices.is_about(sign, document)):
             return _blocked("this looks like a challenge page", sign)
+        if is_one_thing:
+            return self._notice(document)
         if self._kind.gone_if is not None and (sign := _says(_NOT_FOUND, headings, document)):
-            raise BadPage('this looks like a "not found" page. If it is, set `gone_if`', sign)
+            raise BadPage(_NOTICES[Topic.NOT_FOUND], sign)
         return self._unrendered(document)
+
+    def _notice(self, document: Document) -> Extraction | None:
+        notice, unrendered = self._notices.notice(document), self._unrendered(document)
+        if notice is None:
+            return unrendered
+        if notice.topic == Topic.NOT_FOUND:
+            is_refused = self._kind.gone_if is not None
+        else:  # a higher level may get the page that this one did not
+            is_refused = self._kind.blocked_if is not None and not unrendered
+        if is_refused:
+            raise BadPage(_NOTICES[notice.topic], storable(notice.text))
+        return unrendered
 
     def is_wall(self, document: Document) -> bool:
         """Whether a response with an error status is there to keep bots out."""
@@ -117,17 +155,7 @@ def admitted_failure(document: Document) -> str | None:
     """How a page says that the site has failed. Ask only of one that gave nothing."""
     if document.format == "html":
         return _says(_OUT_OF_ORDER, _headings(document), document)
-    try:
-        reply = document.json if document.format == "json" else None
-    except BadPage:  # a parser or a regex may read what is not quite JSON
-        return None
-    if not isinstance(reply, dict):
-        return None
-    codes = (key for key in ("error", "errors") if isinstance(reply.get(key), int))
-    has_errors = bool(errors_beside(document)) or any(reply.get(key) for key in codes)
-    is_refused = reply.get("success") is False or reply.get("ok") is False
-    is_failure = has_errors or is_refused or reply.get("status") in ("error", "fail", "failed")
-    return document.text[:200] if is_failure else None
+    return document.text[:200] if admits_failure(document) else None
 
 
 def refreshes_to(document: Document, *, at_once: bool) -> str | None:
@@ -163,7 +191,7 @@ def _headings(document: Document) -> list[str]:
     markup = document.markup
     heading = markup.root.select_one("h1") or (None if markup.title else markup.root)
     text = markup.text(heading) if heading else ""
-    return [*_TITLE_PARTS.split(markup.title[:300]), text[:300]]
+    return [*TITLE_PARTS.split(markup.title[:300]), text[:300]]
 
 
 def _says(phrases: re.Pattern[str], headings: list[str], document: Document) -> str | None:

@@ -1,0 +1,177 @@
+"""An HTML notice, told from the page of a thing that is named like one by what else it has."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from turbohtml import Text
+
+from thresher.extract.document import BadPage, Document
+from thresher.extract.find import Spot, as_text, compile_finder
+from thresher.extract.markup import Element, Node, collapse
+from thresher.extract.notices.wording import Notice, Topic, is_an_excuse, notice_in, words
+from thresher.model.errors import Unreadable
+from thresher.source.fields import Finder
+from thresher.source.spec import PageKind
+
+TITLE_PARTS = re.compile(r"\s(?:[|–—·:»•-]|::)\s|｜")
+_AROUND = (
+    "nav, aside, footer, dialog, body > header, #header, #footer, #sidebar, .site-header, .logo,"
+    "#logo, .site-title, .modal, [role=banner], [role=navigation], [role=dialog], [hidden],"
+    "template, noscript, [style*='display:none'], [style*='display: none']"
+)
+_NOT_PROSE = f"{_AROUND}, a, button, select, label, script, style, svg, iframe, textarea"
+_NAMED_AS_LAYOUT = re.compile(
+    r"footer|menu|\bnav|cookie|consent|newsletter|sidebar|related|recommend|popular|suggest|promo"
+)
+_PRICE = re.compile(
+    r"[$€£¥₹₽₩]\s?\d|\d\s?([$€£₽円元원]|zł|kr\b|USD|EUR|GBP|CHF)|(USD|EUR|GBP|CHF) ?\d"
+)
+_NAMES_ITS_ELEMENT = re.compile(r"[.#]\w|\[|@(class|id|itemprop|data-)")
+_THINGS = re.compile(r"Product|Book|Movie|Music|Game|Event|Recipe|Episode|Article|Posting|Question")
+# The characters of prose under its heading from which a page is about something.
+_PROSE_AFTER_AN_EXCUSE, _PROSE, _PROSE_AFTER_A_BARE_WORD = 1_000, 200, 60
+_OPENING = 200  # characters
+
+
+class NoticePages:
+    def __init__(self, kind: PageKind) -> None:
+        self._finders = [
+            compile_finder(finder, "text") for finder in kind.finders() if _is_particular(finder)
+        ]
+        self._walks_the_site = bool(kind.follow) and not kind.match
+
+    def notice(self, document: Document) -> Notice | None:
+        """What the page says in place of the thing that was asked for."""
+        heading = _own_heading(document)
+        notice = _headline_notice(document, heading)
+        if notice is None or self._was_asked_for(notice, document):
+            return None
+        if self._is_named_so(notice.text, document):
+            return None
+        prose = _prose_after(heading, document)
+        values = self._values_in(prose, notice.text, document)
+        if is_an_excuse(prose[:_OPENING]) or _asks_for_a_password(notice, document):
+            is_a_thing = len(prose) >= _PROSE_AFTER_AN_EXCUSE or len(values) > 1
+        else:
+            enough = _PROSE_AFTER_A_BARE_WORD if notice.is_bare else _PROSE
+            is_a_thing = len(prose) >= enough or bool(values or _PRICE.search(prose))
+        return None if is_a_thing else notice
+
+    def is_about(self, name: str, document: Document) -> bool:
+        """Whether there is firm evidence that the page is of a thing with that name."""
+        prose = _prose_after(_own_heading(document), document)
+        has_values = _PRICE.search(prose) and self._values_in(prose, name, document)
+        return bool(has_values) or self._is_named_so(name, document)
+
+    def _was_asked_for(self, notice: Notice, document: Document) -> bool:
+        """Item number 404, or the login page that a crawl of a whole site comes by."""
+        if notice.text.isdigit():
+            return words(notice.text) in words(document.response.url.split("/", 3)[-1])
+        return notice.topic == Topic.LOGIN and self._walks_the_site and not document.context.join
+
+    def _is_named_so(self, name: str, document: Document) -> bool:
+        """By the row that joins it, or by its own structured data."""
+        join = document.context.join
+        names = [*(join.row.values() if join else ()), *_declared_names(document)]
+        return any(isinstance(other, str) and words(other) == words(name) for other in names)
+
+    def _values_in(self, prose: str, name: str, document: Document) -> set[str]:
+        """What the source's own selectors find under the heading, other than more of a notice."""
+        found: set[str] = set()
+        for find in self._finders:
+            with suppress(BadPage, Unreadable):
+                found.add(collapse(as_text(next(iter(find(Spot(document))), ""))))
+        return {
+            value
+            for value in found
+            if value and words(value) in words(prose) and value not in name
+            if not (notice_in(value) or is_an_excuse(value[:_OPENING]))
+        }
+
+
+def _is_particular(finder: Finder) -> bool:
+    """`h1` and `main p` find something on any page."""
+    selector = finder.css or finder.xpath or ""
+    return bool(finder.jsonld or finder.microdata or _NAMES_ITS_ELEMENT.search(selector))
+
+
+def _own_heading(document: Document) -> Element | None:
+    """The first that is not of the site's layout."""
+    root = document.markup.root
+    for selector in ("h1", "h2, h3"):
+        for heading in root.select(selector):
+            if not (heading.closest(_AROUND) or heading.select_one("a[href='/']")):
+                return heading
+    return None
+
+
+def _headline_notice(document: Document, heading: Element | None) -> Notice | None:
+    markup = document.markup
+    parts = TITLE_PARTS.split(markup.title[:300])
+    shown = heading or markup.root.select_one("h1") or markup.root.select_one("main")
+    text = markup.text(shown or markup.root.select_one("body") or markup.root)
+    # A title's last part is the site's name, unless the heading is the whole title.
+    site_name = parts[-1] if text != markup.title and parts[-1] in text else ""
+    in_heading = notice_in(text, site_name)
+    if text == parts[0]:  # the rest is the site's name, and perhaps a section such as "Maintenance"
+        in_title = notice_in(parts[1]) if len(parts) == 2 else None
+        return in_heading or (None if in_title and in_title.is_bare else in_title)
+    # "Error 404 - T-shirt" is one name, if the heading has it all.
+    found = [in_heading, *(notice_in(part) for part in parts if part not in text)]
+    return min(filter(None, found), key=lambda notice: notice.is_bare, default=None)
+
+
+def _declared_names(document: Document) -> Iterator[object]:
+    markup = document.markup
+    # Many a site calls every page an `article`.
+    if markup.meta.get("og:type", [""])[0].startswith(("product", "book", "music", "video")):
+        yield from markup.meta.get("og:title", ())
+    for name in markup.root.select("[itemscope] :is([itemprop=name], [itemprop=headline])"):
+        if (scope := name.closest("[itemscope]")) and _THINGS.search(scope.attr("itemtype") or ""):
+            yield markup.text(name)
+    waiting = list(document.linked_data().documents)
+    for thing in waiting:
+        if isinstance(thing, list):
+            waiting += thing
+        elif isinstance(thing, dict):
+            waiting += thing.values()
+            if _THINGS.search(str(thing.get("@type"))):
+                yield from (thing.get("name"), thing.get("headline"))
+
+
+def _asks_for_a_password(notice: Notice, document: Document) -> bool:
+    inputs = document.markup.root.select("input[type=password i]")
+    return notice.topic == Topic.LOGIN and any(not field.closest(_AROUND) for field in inputs)
+
+
+def _prose_after(heading: Element | None, document: Document) -> str:
+    """The text from there to the end of the main content, without links and the site's layout."""
+    root = document.markup.root
+    waiting: list[Node] = []
+    if heading:
+        end = heading.closest("main, [role=main], body")
+        node: Node | None = heading
+        while node is not None and node != end:
+            waiting += node.next_siblings
+            node = node.parent
+    elif body := root.select_one("main") or root.select_one("body"):
+        waiting += body.children
+    waiting.reverse()
+    pieces = []
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, Text):
+            pieces.append(node.data)
+        elif isinstance(node, Element) and not _is_layout(node):
+            waiting += reversed(node.children)
+    return collapse(" ".join(pieces))
+
+
+def _is_layout(element: Element) -> bool:
+    """That includes an entry of a list of links, such as a recommended product."""
+    names = f"{element.attr('class') or ''} {element.attr('id') or ''}".lower()
+    if element.matches(_NOT_PROSE) or _NAMED_AS_LAYOUT.search(names):
+        return True
+    is_an_entry = element.tag == "li" or re.search("card|tile|teaser", names)
+    return bool(is_an_entry and element.select_one("a[href]"))

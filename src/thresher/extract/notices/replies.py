@@ -1,0 +1,79 @@
+"""A JSON reply that is an error, told from a record whose values speak of one."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from thresher.extract.document import BadPage, Document
+from thresher.extract.find import Spot, compile_finder
+from thresher.extract.flaws import errors_beside, excuse_for_no_rows
+from thresher.extract.notices.wording import notice_in
+from thresher.model.errors import Unreadable
+from thresher.source.spec import PageKind
+
+_CODE = re.compile(r"(error|http|status)?_?(code|status)", re.IGNORECASE)
+_MESSAGE = re.compile(r"(error|status)?_?(message|msg)|detail|title|reason", re.IGNORECASE)
+_ERROR = re.compile(r"err(or)?s?_?(message|msg|description)?|fault|exception", re.IGNORECASE)
+_OF_AN_ERROR = re.compile(
+    rf"{_CODE.pattern}|{_MESSAGE.pattern}|{_ERROR.pattern}|name|type|description|instance|path"
+    r"|success|ok|timestamp|(request|trace)_?id|retry_?after|documentation_url",
+    re.IGNORECASE,
+)
+
+
+def admits_failure(document: Document) -> bool:
+    reply = _reply(document)
+    codes = (key for key in ("error", "errors") if isinstance(reply.get(key), int))
+    has_errors = bool(errors_beside(document)) or any(reply.get(key) for key in codes)
+    is_refused = reply.get("success") is False or reply.get("ok") is False
+    return has_errors or is_refused or reply.get("status") in ("error", "fail", "failed")
+
+
+class ErrorReplies:
+    def __init__(self, kind: PageKind) -> None:
+        self._finders = [
+            compile_finder(finder, "text") for finder in kind.finders() if finder.json_
+        ]
+
+    def is_an_error(self, document: Document) -> bool:
+        """It says so, and has nothing that the source looks for or nothing but an error's keys."""
+        reply = _reply(document)
+        if not (reply and self._finders):
+            return False
+        if not self._finds_anything(document):
+            is_admitted = admits_failure(document) or excuse_for_no_rows(document)
+            return bool(is_admitted) or _has_an_error_code(reply) or _has_a_notice(reply)
+        if not all(map(_OF_AN_ERROR.fullmatch, reply)):
+            return False
+        return bool(errors_beside(document)) or (
+            _has_a_notice(reply) and (_has_an_error_code(reply) or admits_failure(document))
+        )
+
+    def _finds_anything(self, document: Document) -> bool:
+        for find in self._finders:
+            with suppress(BadPage, Unreadable):
+                if any(value is not None for value in find(Spot(document))):
+                    return True
+        return False
+
+
+def _reply(document: Document) -> dict[str, Any]:
+    try:
+        reply = document.json if document.holds_json else None
+    except BadPage:  # a parser or a regex may read what is not quite JSON
+        return {}
+    return reply if isinstance(reply, dict) else {}
+
+
+def _has_an_error_code(reply: dict[str, Any]) -> bool:
+    codes = (str(value) for key, value in reply.items() if _CODE.fullmatch(key))
+    return any(re.fullmatch(r"[45]\d\d|(?i:error|fail(ed|ure)?)", code) for code in codes)
+
+
+def _has_a_notice(reply: dict[str, Any]) -> bool:
+    texts = {key: value for key, value in reply.items() if isinstance(value, str)}
+    return any(
+        notice_in(text)
+        for key, text in texts.items()
+        if _MESSAGE.fullmatch(key) or _ERROR.fullmatch(key)
+    ) or any(_ERROR.fullmatch(key) and " " in text for key, text in texts.items())
