@@ -318,3 +318,13 @@ def test_a_first_run_sees_that_the_second_page_is_cut(project, site):
     shelf.faults[2] = cut
     summary = thresher.run(shelf.source(project))
     assert (summary.status, causes(summary)) == ("partial", {"cut"})
+
+
+def test_a_pinned_row_does_not_excuse_a_page_that_has_lost_its_last(project, site):
+    shelf = Shelf(site, "numbers", count=24, size=4)
+    shelf.pinned = ["PIN"]
+    shelf.faults[1] = shelf.text(1, shelf.on(1)[1:])
+    source = shelf.source(project)
+    thresher.run(source)
+    shelf.faults = {3: shelf.text(3, shelf.on(3)[:-1])}
+    assert (causes(thresher.run(source)), stale()) == ({"short_page"}, ["A12"])

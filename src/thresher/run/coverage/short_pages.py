@@ -41,7 +41,9 @@ class ShortPages:
 
     def _lacks_only_promoted_links(self, paged: PagedList, pages: order.Pages) -> bool:
         """A link that is on every page counts once on its own, which changes as the list moves."""
-        if not (lacking := _lacking(pages)):
+        survey, kind = self._survey, paged.first.job.page_kind
+        lists_rows = survey.listed_table(kind) and not survey.has_joins(kind)  # a join is a link
+        if lists_rows or not (lacking := _lacking(pages)):
             return False
         before = [page for page in self._lists.as_published(paged) if page][:-1]
         return lacking <= min(_lacking(before), len(order.on_every(pages)))
