@@ -27,6 +27,8 @@ class Cause(StrEnum):
     UNLINKED = "unlinked"
     UNLINKED_UNREAD = "unlinked_unread"
     SHORT_PAGE = "short_page"
+    LEADS_AWAY = "leads_away"
+    ANOTHER_ROW = "another_row"
 
     SHORT_COUNT = "short_count"
     ENDED_EARLY = "ended_early"
@@ -86,6 +88,21 @@ _RULES = {
     ),
     Cause.REPEATS: Rule(
         "page", "the page now repeats another", "Compare the two on the site", "in time", True
+    ),
+    Cause.LEADS_AWAY: Rule(
+        "page",
+        "the joined page redirects to a home, listing, login or error page",
+        "If that is the row's own page, make the joined kind's `match` the first that fits it. "
+        "If the row has gone, it is left out",
+        "if dismissed",
+        True,
+    ),
+    Cause.ANOTHER_ROW: Rule(
+        "page",
+        "the joined page redirects to another row's page",
+        "If the two rows rightly share that page, the next run can complete both from it",
+        "if dismissed",
+        True,
     ),
     Cause.CUT: Rule("page", "the page is cut short", "See where it ends", "in time", True),
     Cause.ERRORS: Rule(
@@ -170,6 +187,7 @@ _RULES = {
     ),
 }
 LOST_LINKS = (Cause.UNLINKED, Cause.UNLINKED_UNREAD)
+STRAY_JOINS = (Cause.LEADS_AWAY, Cause.ANOTHER_ROW)
 WITHHOLDING = tuple(cause for cause in Cause if cause.rule.withholds)
 
 

@@ -1,6 +1,7 @@
 """Weigh all that a run read. It is either given more to look at, or its coverage is settled."""
 
 import time
+from collections.abc import Callable
 
 from sqlalchemy import Connection
 
@@ -19,6 +20,7 @@ from thresher.run.coverage.page_checks import PageChecks
 from thresher.run.coverage.probes import Probes
 from thresher.run.coverage.requests import Requests
 from thresher.run.coverage.rereading import Readings
+from thresher.run.coverage.stray_joins import StrayJoins, is_only_withheld
 from thresher.run.coverage.survey import Survey
 from thresher.source.source import Source
 from thresher.store import runs
@@ -49,7 +51,7 @@ def review(
         requests = Requests(survey, has_workers=has_workers)
         samples = sampling.Sampling(survey, requests)
         samples.check()
-        weighing = _Review(survey, requests)
+        weighing = _Review(survey, requests, keep_alive)
         coverage = weighing.coverage()
     with database.write() as conn:
         at = runs.hold(conn, run)
@@ -69,10 +71,12 @@ def _lies_found(conn: Connection, source: Source, run: Run) -> list[str]:
 class _Review:
     """Each step counts on those before it, so the first that asks for anything ends the round."""
 
-    def __init__(self, survey: Survey, requests: Requests) -> None:
+    def __init__(self, survey: Survey, requests: Requests, keep_alive: Callable[[], None]) -> None:
         self._survey, self._requests = survey, requests
-        self._unusual = visits.unusual(survey.conn, survey.run.id)
-        self.next_round = 1 + max((one.job.trail.again for one in self._unusual), default=0)
+        unusual = visits.unusual(survey.conn, survey.run.id)
+        self._unusual = [visit for visit in unusual if not is_only_withheld(visit)]
+        self._stray_joins = StrayJoins(survey, keep_alive)
+        self.next_round = 1 + max((one.job.trail.again for one in unusual), default=0)
         self._fruitful = {
             one.job.trail.again for one in self._unusual if one.verdict == "ok" and not one.gap
         }
@@ -87,7 +91,8 @@ class _Review:
     def coverage(self) -> Coverage:
         """It counts only if nothing has been asked for."""
         options, samples = self._survey.run.options, len(self._requests)
-        steps = [self._drop_outdated_jobs, self._unite_the_readings, self._check_pages]
+        steps = [self._drop_outdated_jobs, self._check_joins]
+        steps += [self._unite_the_readings, self._check_pages]
         if options.covers_the_site or options.kind == "discover":
             steps += [self._probe_the_paging, self._check_lists, self._check_moves]
         for step in [*steps, self._conclude]:
@@ -99,6 +104,12 @@ class _Review:
         for visit in self._unusual:
             for job in outdated_jobs(self._survey, visit):
                 self._requests.drop(job)
+
+    def _check_joins(self) -> None:
+        marks, accepted = self._stray_joins.gaps()
+        self._found.believed += accepted
+        for gap in marks:
+            self._requests.mark(gap)
 
     def _unite_the_readings(self) -> None:
         """Take from each look the rows, and the pages, that the run has not."""

@@ -177,7 +177,8 @@ class Reader:
         target = self._planner.redirect(result.job, reading)
         if isinstance(target, NewJob) and self._leaves_its_kind(result.job, reading, target):
             reason = "the joined page redirects, for now, to one that its `match` does not fit"
-            result.failure = DeadLetter("fetch", reason, value=target.request.url)
+            remedy = ("If that is the row's own page, widen `match`.",)
+            result.failure = DeadLetter("fetch", reason, value=target.request.url, details=remedy)
         elif isinstance(target, NewJob):
             result.target = target
         elif target.reason == OUT_OF_SCOPE and result.job.trail.start:

@@ -7,12 +7,16 @@ from sqlalchemy import Connection
 
 from thresher.fetch.failures import PERMANENT
 from thresher.model.context import Context
+from thresher.model.coverage import Cause
 from thresher.model.extraction import DeadLetter
 from thresher.model.job import Result
 from thresher.model.run import Run
 from thresher.store.pages import letters
 from thresher.store.queue import frontier
 from thresher.store.queue.redirects import Redirect, drop_target, end_detours, of_run
+
+_TO_ANOTHER_ROW = "it redirects, for now, to another row's page"
+_IF_SHARED = "If the two rows rightly share that page, dismiss the dead letter and run again."
 
 
 def settle(conn: Connection, run: Run, listings: Collection[str], at: float) -> bool:
@@ -31,6 +35,8 @@ def settle(conn: Connection, run: Run, listings: Collection[str], at: float) -> 
         return True
     whole, failed = [], []
     mixing = {id for id, chain in chains.items() if _mixes_two_rows(chain, run)}
+    accepted = accepted_pages(conn, run) if mixing else set()
+    mixing = {id for id in mixing if redirects[id].job.page not in accepted}
     # The page's other readings fail too, or one of them would supersede the row that is to stand.
     astray = {redirects[id].job.page for id in mixing}
     for id, chain in chains.items():
@@ -43,7 +49,7 @@ def settle(conn: Connection, run: Run, listings: Collection[str], at: float) -> 
         elif says_nothing and first.had_rows:
             failed.append(_failed(first, "it redirects, for now, to a page with no records"))
         elif first.job.page in astray:
-            failed.append(_failed(first, "it redirects, for now, to another row's page"))
+            failed.append(_failed(first, _TO_ANOTHER_ROW, _IF_SHARED))
             if id in mixing and first.job.context and not last.target_is_shared:
                 drop_target(conn, last)
         elif last.target_stands and not says_nothing:
@@ -53,6 +59,13 @@ def settle(conn: Connection, run: Run, listings: Collection[str], at: float) -> 
     if not run.options.rehearsal:
         letters.settle(conn, run, failed, at)
     return False
+
+
+def accepted_pages(conn: Connection, run: Run) -> set[bytes]:
+    """Those that a person has allowed to redirect to another row's page."""
+    reasons = (_TO_ANOTHER_ROW, Cause.ANOTHER_ROW.rule.reason)
+    found = letters.of_pages(conn, run.source_id)
+    return {old.page for old in found if old.state != "open" and old.letter.reason in reasons}
 
 
 def _chain(first: Redirect, redirects: dict[int, Redirect]) -> list[Redirect]:
@@ -87,5 +100,5 @@ def _mixes_two_rows(chain: list[Redirect], run: Run) -> bool:
     return _is_detour(chain) and (is_join or lacks_its_row)
 
 
-def _failed(redirect: Redirect, reason: str) -> Result:
-    return Result(redirect.job, "failed", failure=DeadLetter("fetch", reason))
+def _failed(redirect: Redirect, reason: str, *remedy: str) -> Result:
+    return Result(redirect.job, "failed", failure=DeadLetter("fetch", reason, details=remedy))
