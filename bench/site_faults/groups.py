@@ -14,6 +14,7 @@ from site_faults.removals.shapes import SHAPES
 from site_faults.values import rules as value_rules
 from site_faults.values.changes import VALUE_CHANGES
 from site_faults.values.faults import VALUE_FAULTS
+from site_faults.values.real_site import REAL_FIELDS
 from site_faults.values.shapes import VALUE_SHAPES
 
 
@@ -32,7 +33,9 @@ GROUPS = {
     "later": Group(
         removal_rules, LATER_FAULTS, LATER_CHANGES, [*SHAPES, *LATER_SHAPES, *LATER_SHAPES], [], 420
     ),
-    "values": Group(value_rules, VALUE_FAULTS, VALUE_CHANGES, list(VALUE_SHAPES), [], 640),
+    "values": Group(
+        value_rules, VALUE_FAULTS, VALUE_CHANGES, list(VALUE_SHAPES), list(REAL_FIELDS), 640
+    ),
 }
 
 GROUP_OF = {kind: group for group in GROUPS.values() for kind in group.faults | group.changes}

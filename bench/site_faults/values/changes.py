@@ -214,8 +214,9 @@ def _names_have_typos(scene):
         "letters swapped": lambda name: name[0] + name[2] + name[1] + name[3:],
         "a letter twice": lambda name: name[:2] + name[1:],
         "in capitals": str.upper,
-        "entities": lambda name: name.replace(" ", "&nbsp;", 1),
     }
+    if scene.site.has("made"):
+        variants["an entity"] = lambda name: name.replace(" ", "&nbsp;", 1)
     ids = some(scene, scene.random.choice([0, 0.2]))
     scene.prepared = {id: scene.site.products[id]["name"] for id in ids}
     _set(scene, ids, "name", variant(scene, variants))

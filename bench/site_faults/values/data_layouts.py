@@ -26,10 +26,13 @@ class Objects(Layout):
     def finder(self, name, sample):
         return {"json": self.paths.get(name, name)}
 
+    def keys(self, name):
+        return self.paths.get(name, name).split(".")
+
     def item(self, row):
         item = {}
         for cell in _with_units(row):
-            *parents, key = self.paths.get(cell.name, cell.name).split(".")
+            *parents, key = self.keys(cell.name)
             holder = item
             for parent in parents:
                 holder = holder.setdefault(parent, {})

@@ -12,10 +12,11 @@ from site_faults.judging import (
     WRONG,
     count_failed,
 )
+from site_faults.values.real_site import REAL_FIELDS, RealShop
 from site_faults.values.shapes import VALUE_SHAPES
 
 SHARE_OF_CHANGES = 0.5
-SITES = VALUE_SHAPES
+SITES = VALUE_SHAPES | REAL_FIELDS
 
 # Numbers of rows, and how often each is drawn.
 _SIZES = {3: 3, 5: 3, 8: 3, 12: 5, 19: 5, 30: 6, 48: 5, 100: 3, 240: 1, 1000: 1}
@@ -24,6 +25,8 @@ _KEPT_OUT, _NOT_PUBLISHED = 0.98, 0.01
 
 
 def build(name, random, running):
+    if name in REAL_FIELDS:
+        return RealShop(name, running)
     return SITES[name](random, *random.choices(list(_SIZES), _SIZES.values()))
 
 

@@ -109,8 +109,9 @@ class Api(MadeShop):
         if not rows:
             return Reply("", 404)
         body = self._body(rows, number + 1 if has_more else None)
+        within = [key for key in self._rows_at if key != "data"]
         errors = [
-            {"message": "Upstream timed out", "path": [*self._rows_at, index, name]}
+            {"message": "Upstream timed out", "path": [*within, index, *self.layout.keys(name)]}
             for index, row in enumerate(rows)
             for name in row.failed
         ]

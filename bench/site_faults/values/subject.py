@@ -30,8 +30,8 @@ class ShowsValues:
     rates         it is a table of exchange rates
     """
 
-    def __init__(self):
-        super().__init__()
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
         self.design = []  # edits of every row, for good
         self.faults = []  # pairs of ids and an edit of their rows, until it is healed
 
