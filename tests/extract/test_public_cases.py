@@ -8,7 +8,7 @@ from decimal import Decimal
 from html import escape
 
 import thresher
-from thresher.extract.charsets import decode
+from thresher.model.decoding import decode
 
 from support.cases import CASES, load_cases
 
@@ -49,7 +49,10 @@ def test_encodings(source_of):
     for case in load_cases("encodings"):
         body = b64decode(case["bytes_b64"]) + b"PROBE" + probe + b"END"
         page = thresher.parse(source, body, content_type="text/html")
-        assert page.records == [{"text": decode(probe, case["expected"]["encoding"])}], case["id"]
+        # The probe is not UTF-8, so a page that declares that gives a dead letter.
+        read = [row["text"] for row in page.records] + [letter.value for letter in page.dead]
+        assert read == [decode(probe, case["expected"]["encoding"])], case["id"]
+        assert bool(page.dead) == ("\ufffd" in read[0]), case["id"]
         counts[case["decided_by"]] += 1
     print("encodings", dict(counts))
 

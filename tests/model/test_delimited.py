@@ -1,6 +1,6 @@
 import pytest
 
-from thresher.model.delimited import header_at, read_csv
+from thresher.model.delimited import header_at, read_csv, split_csv
 
 ROWS = [["code", "town"], ["01234", "Köln"]]
 
@@ -34,6 +34,14 @@ def test_shapes(text, rows):
     assert read_csv(text.encode()) == rows
 
 
+@pytest.mark.parametrize(
+    ("cell", "encoding"),
+    [("£9.00", "cp1252"), ("Målselv Tromsø", "cp1252"), ("5 µm ½", "cp1252"), ("Москва", "cp1251")],
+)
+def test_a_code_page_is_told_by_its_words(cell, encoding):
+    assert read_csv(f"name\n{cell}".encode(encoding)) == [["name"], [cell]]
+
+
 def test_a_title_is_not_the_header():
     assert header_at([["Towns", ""], *ROWS]) == 1
 
@@ -46,7 +54,6 @@ def test_a_title_is_not_the_header():
         (b"a,b\n1,2\n1,2,5", "line 3 has 3 cells"),
         (b"a,b\n1,2\n1,2,3,4,5", "line 3 has 5 cells"),
         (b"PK\x03\x04", "workbook"),
-        ("town\nМосква".encode("cp1251"), "CSV UTF-8"),
         ("town\nWrocław".encode("cp1250"), "CSV UTF-8"),
         ("town\nMünchen".encode("mac-roman"), "CSV UTF-8"),
         ("town\nKöln".encode("utf-16")[:-1], "not valid utf-16"),
@@ -58,9 +65,9 @@ def test_refusals(data, cause):
 
 
 def test_what_is_blank_or_quoted_does_not_count_against_the_limits():
-    data = b'a,b,""\n"1,2,3,4",5,""\n,,\n'
-    assert read_csv(data, most_cells=4, most_rows=1) == [["a", "b"], ["1,2,3,4", "5"]]
+    data = 'a,b,""\n"1,2,3,4",5,""\n,,\n'
+    assert split_csv(data, most_cells=4, most_rows=1) == [["a", "b"], ["1,2,3,4", "5"]]
     with pytest.raises(ValueError, match="more than 3 cells"):
-        read_csv(data, most_cells=3)
+        split_csv(data, most_cells=3)
     with pytest.raises(ValueError, match="more than 9 rows"):
-        read_csv(b"a\n" * 99, most_rows=9)
+        split_csv("a\n" * 99, most_rows=9)

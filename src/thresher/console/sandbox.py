@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from turbohtml.clean import DEFAULT_CSS_PROPERTIES, OnDisallowed, Policy, Sanitizer
 
-from thresher.extract import charsets
 from thresher.extract.document import Document
 from thresher.model.capture import Response
 
@@ -67,13 +66,6 @@ def shown(response: Response) -> Shown:
     if document.format == "binary":
         return Shown(f"This is a file of {len(body):,} bytes, not a page. Download it.".encode())
     if document.format != "html" or document.media_type == "text/plain":
-        return Shown(_text(document).encode(errors="replace"))
+        return Shown(document.text.encode(errors="replace"))
     page = _START + _SANITIZER.sanitize(document.markup.root.html)
     return Shown(page.encode(errors="replace"), "text/html; charset=utf-8")
-
-
-def _text(document: Document) -> str:
-    declared = charsets.declared_encoding(document.response.body)
-    if declared and "charset" not in (document.response.header("content-type") or "").lower():
-        return charsets.decode(document.response.body, declared)
-    return document.text

@@ -39,12 +39,16 @@ class Converter:
         self._read: Callable[[Any, Document], Any] = readers.get(field.type, self._text)
         self._min, self._max = self._bound(field.min), self._bound(field.max)
         self._pattern = regex.compile(field.pattern) if field.pattern else None
+        self._is_cut = bool(field.regex)
         self._allowed = {self._comparable(text) for text in field.one_of or ()}
 
     def __call__(self, found: Any, document: Document) -> Any:
         """Raises Unreadable."""
         if isinstance(found, float):
             found = Decimal(repr(found).removesuffix(".0"))
+        text = as_text(found) if isinstance(found, dict | list) else found
+        if isinstance(text, str) and (fault := document.misreading(text, is_cut=self._is_cut)):
+            raise Unreadable(fault)
         value = self._read(found, document)
         if self._min is not None or self._max is not None:
             self._check_bounds(value)

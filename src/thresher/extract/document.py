@@ -6,13 +6,14 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote_from_bytes
 
-from thresher.extract import charsets, jsondata
+from thresher.extract import jsondata
 from thresher.extract.linked_data import Graph
 from thresher.extract.markup import Markup, Node
 from thresher.extract.once import once
-from thresher.model import limits, urls
+from thresher.model import charsets, codings, limits, urls
 from thresher.model.capture import Response
 from thresher.model.context import NO_CONTEXT, Context
+from thresher.model.decoding import UTF8, WESTERN, Decoding, is_valid, start_of
 from thresher.model.jsontext import storable
 from thresher.model.rendering import RESPONSE
 from thresher.source.source import url_matches
@@ -21,7 +22,8 @@ _CHARSET = re.compile(r";\s*charset\s*=\s*[\"']?([^\s;\"']+)", re.IGNORECASE)
 _BINARY_TYPES = re.compile(r"(image/(?!svg)|audio/|video/|font/|application/(pdf|.*zip|vnd\.ms))")
 _HTML_START = re.compile(r"(<\?xml[^>]*>\s*)?<(!doctype html|html)", re.IGNORECASE)
 _FEED_START = re.compile(r"(<\?[^>]*>\s*)*<(rss|feed|rdf:RDF|urlset|sitemapindex)[\s>]")
-_BINARY_STARTS = (b"%PDF-", b"PK\x03\x04", b"\x89PNG", b"GIF8", b"\xff\xd8\xff", b"\x1f\x8b")
+_GZIP, _MOST_GZIPS = b"\x1f\x8b", 3
+_BINARY_STARTS = (b"%PDF-", b"PK\x03\x04", b"\x89PNG", b"GIF8", b"\xff\xd8\xff", _GZIP)
 
 
 class BadPage(Exception):
@@ -39,13 +41,28 @@ def base_resolver(base: str) -> Callable[[str], str | None]:
     return urls.resolver(base)
 
 
+def _inflated(body: bytes) -> bytes:
+    try:
+        for _ in range(_MOST_GZIPS):
+            body = codings.gunzip(body, limits.SITEMAP_BYTES) if body.startswith(_GZIP) else body
+    except codings.TooLarge:
+        raise BadPage("the file inflates to more than 100 MB") from None
+    except codings.BadCoding as error:
+        raise BadPage(f"the file cannot be inflated: {error}") from error
+    return body
+
+
 class Document:
-    def __init__(self, response: Response, context: Context = NO_CONTEXT) -> None:
-        self.response, self.context = response, context
+    """`encoding` is the source's `fetch.encoding`."""
+
+    def __init__(
+        self, response: Response, context: Context = NO_CONTEXT, encoding: str | None = None
+    ) -> None:
+        self.response, self.context, self._chosen = response, context, encoding
         content_type = response.header("content-type") or ""
         self.media_type = content_type.partition(";")[0].strip().lower()
         label = _CHARSET.search(content_type)
-        self.charset = charsets.known_encoding(label[1][:40]) if label else None
+        self._charset = charsets.known_encoding(label[1][:40]) if label else None
         self._embedded: dict[str, Any] = {}
         self._graphs: dict[Node, Graph] = {}
 
@@ -55,7 +72,7 @@ class Document:
         body, media_type = self.response.body, self.media_type
         if body.startswith(_BINARY_STARTS) or _BINARY_TYPES.match(media_type):
             return "binary"
-        start = charsets.decode(body[:1000], None).lstrip()
+        start = self._start
         if _FEED_START.match(start):  # often served as HTML, in which <link> holds no text
             return "xml"
         if "html" in media_type or _HTML_START.match(start):
@@ -63,6 +80,10 @@ class Document:
         if media_type.endswith(("/xml", "+xml")) or start.startswith("<?xml"):
             return "xml"
         return "json" if "json" in media_type or start.startswith(("{", "[")) else "html"
+
+    @once
+    def _start(self) -> str:
+        return start_of(self.response.body, 1000).lstrip()
 
     @once
     def holds_json(self) -> bool:
@@ -76,20 +97,85 @@ class Document:
 
     @once
     def markup(self) -> Markup:
+        is_xml = self.format == "xml"
+        if not is_xml:
+            page = self._as_labelled
+            # As most pages are. Their first bytes rule out UTF-16 and CSV.
+            is_usual = page.encoding == UTF8 and self.response.body[:2] in (b"<!", b"<h")
+            if is_usual or page.encoding == self.decoding.encoding:
+                return page
         try:
-            return Markup(self.response.body, self.charset, xml=self.format == "xml")
+            return Markup(self.decoding.utf8, UTF8, xml=is_xml)
         except ValueError as error:
             raise BadPage("the page is not well-formed XML", str(error)) from error
 
     @once
+    def _as_labelled(self) -> Markup:
+        return Markup(self.response.body, self._chosen or self._charset, xml=False)
+
+    @once
+    def decoding(self) -> Decoding:
+        """Of the body, or of what it holds if it is a .gz file."""
+        body = _inflated(self.response.body)
+        labels = [label for label in (self._chosen, *self._labels(body)) if label]
+        decoding = Decoding(body, labels, is_chosen=bool(self._chosen))
+        # Servers put "utf-8" on whatever file they send, and people save files in windows-1252.
+        if labels == [UTF8] and not self._chosen and self._is_a_file and decoding.is_western:
+            return Decoding(body)
+        return decoding
+
+    def _labels(self, body: bytes) -> list[str | None]:
+        """What the site says of its encoding, the weightiest first."""
+        if self.format == "json":
+            return [self._charset or UTF8]
+        if self.format == "html" and not self._is_a_file:
+            if self._charset:
+                return [self._charset]
+            page = self._as_labelled
+            is_known = page.encoding != WESTERN or page.root.encoding_confidence == "certain"
+            return [page.encoding] if is_known else []
+        # A declaration that can be read at all is not in UTF-16, and one of UTF-8 is a default.
+        declared = charsets.declared_encoding(body) or UTF8
+        own = None if declared.startswith("UTF") else declared
+        return [own, UTF8] if self._charset == UTF8 else [self._charset, own]
+
+    @once
+    def _is_a_file(self) -> bool:
+        """Whether it is a feed, a sitemap, CSV or plain text, and not a page or an API's reply."""
+        if self.format == "html":
+            return "html" not in self.media_type and "<" not in self._start[:1]
+        return self.format == "binary" or bool(_FEED_START.match(self._start))
+
+    @once
     def text(self) -> str:
         """The body as text, markup and all."""
-        encoding = self.markup.encoding if self.format == "html" else self.charset
-        return charsets.decode(self.response.body, encoding)
+        return self.decoding.text
+
+    def misreading(self, text: str, *, is_cut: bool = False) -> str | None:
+        """The fault and its remedy, if text that was found in the page did not decode.
+
+        With `is_cut` a regular expression took it from a longer text.
+        """
+        if (text.isascii() and not is_cut) or not self._may_be_misread:
+            return None
+        if not (self.decoding.misreads(text) or (is_cut and self.decoding.ends_at_a_fault(text))):
+            return None
+        used, likely = self.decoding.encoding, self.decoding.likely
+        hint = f", which may be {likely}" if likely != used else ""
+        return f"did not decode as {used}. Set `fetch.encoding` to the site's encoding{hint}"
+
+    @once
+    def _may_be_misread(self) -> bool:
+        """Not UTF-8 as labelled, nor a PDF or a workbook, which holds text in its own way."""
+        body = self.response.body
+        if self._charset == UTF8 and not self._chosen and is_valid(body):
+            return False
+        is_pdf = self.media_type == "application/pdf"
+        return body.startswith(_GZIP) or not (is_pdf or body.startswith(_BINARY_STARTS))
 
     @once
     def json(self) -> Any:
-        text = charsets.decode(self.response.body, self.charset)
+        text = self.text
         try:
             return jsondata.parse(text)
         except ValueError as error:
@@ -133,11 +219,11 @@ class Document:
     def _with_encoded_query(self, reference: str) -> str:
         """A browser sends a link's query in its page's encoding."""
         parts = re.fullmatch(r"([^?#]*\?)([^#]*)(.*)", reference, re.DOTALL)
-        if not parts or self.format != "html" or self.markup.encoding.startswith("UTF"):
+        if not parts or self.format != "html" or self.decoding.encoding.startswith("UTF"):
             return reference
         query = re.sub(
             r"[^\x00-\x7f]+",
-            lambda run: quote_from_bytes(charsets.encode(run[0], self.markup.encoding), ""),
+            lambda run: quote_from_bytes(charsets.encode(run[0], self.decoding.encoding), ""),
             parts[2],
         )
         return parts[1] + query + parts[3]

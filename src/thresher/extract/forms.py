@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator
 from itertools import pairwise
 from urllib.parse import quote_plus
 
-from thresher.extract import charsets, markup
+from thresher.extract import markup
 from thresher.extract.document import BadPage, Document
 from thresher.extract.markup import Element
-from thresher.model import urls
+from thresher.model import charsets, urls
 from thresher.model.request import Pairs, Request
 
 _CONTROLS = "input, select, textarea, button"
@@ -38,7 +38,7 @@ def submission(document: Document, selector: str, fill: Pairs) -> Request:
     encoding = _encoding(form, document)
     pairs = _filled(list(_fields(controls, button, encoding)), fill)
     if setting("method").lower() == "post":
-        is_known = encoding != "windows-1252" or _shows_its_encoding(document)
+        is_known = document.decoding.is_known or form.attr("accept-charset")
         # The body is encoded when it is sent, since its `${NAME}` values are not yet known.
         charset = charsets.python_codec(encoding) if is_known else "utf-8"
         return Request(url, "POST", form=pairs, charset=charset)
@@ -193,14 +193,8 @@ def _filled(fields: list[tuple[str, str]], fill: Pairs) -> Pairs:
 
 def _encoding(form: Element, document: Document) -> str:
     labels = (form.attr("accept-charset") or "").replace(",", " ").split()[:10]
-    encoding = next(filter(None, map(charsets.known_encoding, labels)), document.markup.encoding)
+    encoding = next(filter(None, map(charsets.known_encoding, labels)), document.decoding.encoding)
     return "UTF-8" if encoding.startswith("UTF") else encoding
-
-
-def _shows_its_encoding(document: Document) -> bool:
-    """Plain ASCII that names none is parsed as windows-1252, which says nothing of its server."""
-    body, content_type = document.response.body, document.response.header("content-type") or ""
-    return not body.isascii() or b"charset" in body.lower() or "charset" in content_type.lower()
 
 
 def _quote(text: str, encoding: str, is_own: bool) -> str:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import turbohtml
 
-from thresher.extract.charsets import declared_encoding, decode, is_utf8, without_controls
+from thresher.model.decoding import UTF8, decode
 
 _CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _DEFAULT_NAMESPACE = re.compile(r"""\sxmlns\s*=\s*("[^"<>]*"|'[^'<>]*')(?=[^<>]{0,2000}>)""")
 _NAMESPACE = re.compile(r"""\sxmlns:([\w.-]+)\s*=\s*["']([^"'<>]*)""")
 _AMPERSAND = re.compile(r"&(?!(?:#\d+|#x[0-9a-fA-F]+|amp|lt|gt|quot|apos);)(\w+;)?")
@@ -23,26 +24,26 @@ class Tree(NamedTuple):
 
 def parse_html(body: bytes, encoding: str | None) -> Tree:
     document = turbohtml.parse(body, encoding=encoding, positions=False)
-    if document.encoding == "windows-1252" and not encoding and not body.isascii():
-        # Where nothing is declared, bytes that are valid UTF-8 are UTF-8, not the old default.
-        declared = document.select_one("meta[charset], meta[content*='charset' i]")
-        if declared is None and is_utf8(body):
-            document = turbohtml.parse(body, encoding="utf-8", positions=False)
-    return Tree(document, document.encoding or "UTF-8", {})
+    return Tree(document, document.encoding or UTF8, {})
 
 
 def parse_xml(body: bytes, encoding: str | None) -> Tree:
     """Raises ValueError for XML that is not well formed."""
     # Feeds in the wild hold HTML's entities and bare ampersands. Without its default
     # namespace, a document answers to the plain names that people write in XPath.
-    text = decode(body, encoding or declared_encoding(body))
+    text = decode(body, encoding or UTF8)
     text = _CDATA.sub(lambda found: escape(found[1], quote=False), text.strip())
     text = _AMPERSAND.sub(_as_xml_entity, without_controls(text))
     try:
         root = turbohtml.parse_xml(_DEFAULT_NAMESPACE.sub("", text))
     except turbohtml.HTMLParseError as error:
         raise ValueError(str(error)) from None
-    return Tree(root, "UTF-8", dict(_NAMESPACE.findall(text)))
+    return Tree(root, UTF8, dict(_NAMESPACE.findall(text)))
+
+
+def without_controls(text: str) -> str:
+    """XML forbids them."""
+    return _CONTROL.sub("", text)
 
 
 def _as_xml_entity(found: re.Match[str]) -> str:

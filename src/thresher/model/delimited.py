@@ -1,14 +1,14 @@
 """CSV as spreadsheets save it, in any locale. Every cell is text."""
 
-import codecs
 import csv
 import re
 from collections.abc import Sequence
 from itertools import islice
 from statistics import median_high
 
+from thresher.model.decoding import Decoding
 from thresher.model.last_row import is_cut_off
-from thresher.model.textfile import encoding_of, tidied
+from thresher.model.textfile import tidied
 
 _DELIMITERS = "\t;,"  # where they fit alike, the one that is least often data
 _NONE = "\0"
@@ -19,10 +19,6 @@ _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _SEP_LINE = re.compile(r'"?sep=([^\n"])"?[,;\t ]*(?:\n|\Z)', re.IGNORECASE)
 _QUOTED = re.compile(r'(?:^|(?<=[,;\t])) *+=?"(?:[^"]|"")*+(?:"|\Z)', re.MULTILINE)
 _AS_TEXT = re.compile(r'="((?:[^"]|"")*)"')
-# What other code pages, or UTF-8 with a bad byte, look like when read as Windows-1252.
-_NOT_WESTERN = re.compile(
-    r"[À-ÿ]{4}|[a-z][ŠŽŸ]|[A-Z][Ÿ][a-z]|[A-Za-z][ƒ„†‡ˆ‰¹³£¥¿][a-z]|[ÂÃ][¡-¿]|[¡-ÿ]{5}"
-)
 _RESAVE = 'Save it as "CSV UTF-8".'
 
 
@@ -30,8 +26,18 @@ class CutShort(ValueError):
     """The file ends in the middle of a row."""
 
 
-def read_csv(
-    data: bytes,
+def read_csv(data: bytes) -> list[list[str]]:
+    """The rows of a file that a person saved. Raises ValueError."""
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise ValueError(f"the file is a workbook or an archive, not CSV. {_RESAVE}")
+    decoding = Decoding(data)
+    if decoding.misreads(text := decoding.text):
+        raise ValueError(f"the file is not valid {decoding.encoding.lower()}. {_RESAVE}")
+    return split_csv(text)
+
+
+def split_csv(
+    text: str,
     *,
     most_cells: int = _MOST_CELLS,
     most_rows: int = _MOST_CELLS,
@@ -42,7 +48,9 @@ def read_csv(
     A title above the header is kept: `header_at` finds the header. With `may_be_cut`, as for a
     download, a last row that looks cut off raises CutShort.
     """
-    text = _decode(data)
+    if "\0" in text:
+        raise ValueError(f"the file holds NUL bytes, so it is not text. {_RESAVE}")
+    text = tidied(text)
     if stated := _SEP_LINE.match(text):
         delimiter, text = stated[1], "\n" + text[stated.end() :]
     else:
@@ -101,27 +109,6 @@ def delimiter_of(text: str) -> str | None:
                 continue
         fits[delimiter] = (share, not start)
     return max(fits, key=fits.__getitem__, default=None)
-
-
-def _decode(data: bytes) -> str:
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise ValueError(f"the file is a workbook or an archive, not CSV. {_RESAVE}")
-    codec = encoding_of(data)
-    if codec == "utf-8" and data[:100].count(0) * 5 > len(data[:100]):  # with no BOM
-        codec = "utf-16-le" if data[1:100:2].count(0) > data[:100:2].count(0) else "utf-16-be"
-    try:
-        text = data.decode(codec)
-    except UnicodeDecodeError as error:
-        if codec != "utf-8" or data.startswith(codecs.BOM_UTF8):
-            raise ValueError(
-                f"the file is not valid {codec} at byte {error.start}. {_RESAVE}"
-            ) from None
-        text = data.decode("cp1252", "replace")
-        if "\ufffd" in text or _NOT_WESTERN.search(text):
-            raise ValueError(f"the file is in neither UTF-8 nor Windows-1252. {_RESAVE}") from None
-    if "\0" in text:
-        raise ValueError(f"the file holds NUL bytes, so it is not text. {_RESAVE}")
-    return tidied(text)
 
 
 def _ends_within_a_row(text: str, delimiter: str) -> bool:

@@ -106,6 +106,7 @@ class Source:
                 spec.locale,
                 spec.timezone,
                 spec.fetch.noarchive,
+                *filter(None, [spec.fetch.encoding]),
             )
         )
         versions = {name: digest(shared, name, *self._rules(name)) for name in spec.pages}

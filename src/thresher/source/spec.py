@@ -17,6 +17,7 @@ from thresher.source.schedule import Scheduled
 from thresher.source.sharing import Shared
 from thresher.source.values import (
     Deadline,
+    Encoding,
     HeaderName,
     HeaderValue,
     HostPattern,
@@ -126,6 +127,8 @@ class Fetch(Section):
     """The largest decoded page."""
     max_file_size: Size = 5_000_000_000
     """The largest download for a `type: file` field."""
+    encoding: Encoding | None = None
+    """The site's encoding, such as windows-1252 or gbk, in place of the one that it declares."""
     user_agent: HeaderValue | None = None
     headers: dict[HeaderName, HeaderValue] = {}
     """Sent only to the hosts that the source's own URLs name, but for Accept headers."""

@@ -1,8 +1,10 @@
 """The values that a source holds: each reads what people write, or says what it expected."""
 
+import codecs
 import re
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 from decimal import Decimal
 from typing import Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo, available_timezones
@@ -10,6 +12,7 @@ from zoneinfo import ZoneInfo, available_timezones
 import regex
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
+from thresher.model.charsets import known_encoding
 from thresher.source.suggest import suggestion
 
 T = TypeVar("T")
@@ -103,6 +106,19 @@ def _timezone(name: str) -> str:
     return name
 
 
+def _encoding(name: str) -> str:
+    """By its WHATWG name. Python's spellings, such as latin-1 and utf_8, are taken too."""
+    known = known_encoding(name)
+    with suppress(LookupError, ValueError):
+        known = known or known_encoding(codecs.lookup(name).name.replace("euc_", "euc-"))
+    if known in (None, "replacement", "x-user-defined"):
+        raise ValueError(
+            f'unknown encoding "{name}". Use a name that browsers know, such as '
+            "utf-8, windows-1252, windows-1251, gbk, big5, shift_jis or euc-kr."
+        )
+    return str(known)
+
+
 def _matching(pattern: str, expected: str) -> Callable[[str], str]:
     def check(text: str) -> str:
         if not regex.fullmatch(pattern, text):  # its \w, unlike re's, holds combining marks
@@ -130,6 +146,7 @@ Deadline = Annotated[Seconds, AfterValidator(above_zero)]
 Interval = Annotated[float, PlainValidator(_interval, json_schema_input_type=str)]
 Size = Annotated[int, PlainValidator(size, json_schema_input_type=str | int)]
 LocaleName = Annotated[str, AfterValidator(_locale)]
+Encoding = Annotated[Text, AfterValidator(_encoding)]
 TimezoneName = Annotated[str, AfterValidator(_timezone)]
 
 NAME = r"\w[\w. -]{0,99}"

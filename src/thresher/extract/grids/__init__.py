@@ -5,8 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 
-from thresher.extract import charsets, markup
-from thresher.extract.bodies import plain_body
+from thresher.extract import markup
 from thresher.extract.document import BadPage, Document
 from thresher.extract.grids.cells import MOST_CELLS, Cell, Line, Value
 from thresher.extract.grids.headers import (
@@ -20,7 +19,8 @@ from thresher.extract.grids.html import html_tables
 from thresher.extract.grids.xlsx import sheet_lines
 from thresher.extract.markup import Element
 from thresher.model import limits
-from thresher.model.delimited import CutShort, delimiter_of, read_csv
+from thresher.model.decoding import start_of
+from thresher.model.delimited import CutShort, delimiter_of, split_csv
 from thresher.model.errors import Unreadable
 
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -102,7 +102,7 @@ def is_spreadsheet(document: Document) -> bool:
     body = document.response.body
     if body.startswith(_ZIP) and b"xl/workbook" in body:
         return True
-    start = charsets.decode(body[:20_000], None)
+    start = start_of(body, 20_000)
     if _MARKUP.match(start) or body.startswith(b"%PDF-"):  # whatever it is called
         return False
     if _is_called_a_sheet(document):
@@ -121,7 +121,7 @@ def is_spreadsheet(document: Document) -> bool:
 def read_grid(document: Document, table: str) -> list[GridRow]:
     if is_spreadsheet(document):
         return _rows(*split_head(without_titles(_sheet(document, table))))
-    is_markup = _MARKUP.match(charsets.decode(document.response.body[:1000], None))
+    is_markup = _MARKUP.match(start_of(document.response.body, 1000))
     if document.format in ("binary", "json") and not is_markup:  # many an .xls is HTML
         raise BadPage("the page is not HTML, CSV or xlsx, so it has no table", document.media_type)
     rows: list[GridRow] = []
@@ -152,15 +152,10 @@ def _sheet(document: Document, table: str) -> list[Line]:
         raise BadPage("the workbook is an old .xls or has a password; only open xlsx is read")
     if document.format == "json" and "json" in document.media_type:
         raise BadPage("the site sent JSON in place of the spreadsheet", document.text[:200])
-    label = document.charset
-    # Servers put "utf-8" on whatever they send, so only another label tells anything.
-    is_labelled = label is not None and label != "UTF-8"
     try:
-        if label and label.startswith("UTF-16"):
-            body = charsets.decode(body, label).encode()
-        elif is_labelled or body.startswith(b"\x1f\x8b"):
-            body = plain_body(document, "file")
-        rows = read_csv(body, most_cells=MOST_CELLS, most_rows=limits.ROWS_A_PAGE, may_be_cut=True)
+        rows = split_csv(
+            document.text, most_cells=MOST_CELLS, most_rows=limits.ROWS_A_PAGE, may_be_cut=True
+        )
     except CutShort as error:
         raise BadPage(f"the file seems to be cut short: {error}") from error
     except ValueError as error:

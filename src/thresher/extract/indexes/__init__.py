@@ -2,16 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from typing import Any
+from urllib.parse import unquote
 
 import regex
 
 from thresher.extract.document import Document
+from thresher.extract.fields import shown
+from thresher.extract.find import as_text
 from thresher.extract.indexes.feeds import read_feed
 from thresher.extract.indexes.sitemaps import PartialSitemap, read_sitemap, sitemaps_in_robots
 from thresher.model import limits, urls
 from thresher.model.context import FEED, ROBOTS, SITEMAP, Context
 from thresher.model.extraction import DeadLetter, Extraction, Link
 from thresher.source.source import Source
+
+_FILTERED = ("title", "summary", "categories")
 
 
 def read_index(document: Document, kind: str, source: Source) -> Extraction:
@@ -31,23 +36,38 @@ def read_index(document: Document, kind: str, source: Source) -> Extraction:
     if sitemap.is_index:
         links = tuple(Link(entry["url"], SITEMAP, onward) for entry in sitemap.entries)
     else:
-        links = _entries(sitemap.entries, document, source, is_feed=False).links
+        listed = _entries(sitemap.entries, document, source, is_feed=False)
+        links, dead = listed.links, dead + listed.dead
     return Extraction(links=links, dead=dead, partial=bool(dead))
 
 
 def _entries(
     entries: Sequence[Mapping[str, Any]], document: Document, source: Source, *, is_feed: bool
 ) -> Extraction:
-    links, wanted = [], sorted(source.entry_keys)
+    links, dead, wanted = [], [], sorted(source.entry_keys)
+    read = {*wanted, *(_FILTERED if source.spec.entries else ()), "url"} if is_feed else set(wanted)
     for number, entry in enumerate(entries, 1):
         known = {**entry, "link": entry.get("url")}
+        if read and (letter := _misread(known, read, document)):
+            dead.append(letter)
+            continue
         context = Context(entry={key: known[key] for key in wanted if known.get(key)}).encode()
         url = entry.get("url") or f"{document.response.url}#entry-{number}"
         left_out = _why_left_out(entry, source) if is_feed else None
         links.append(
             Link(url, document.context.entry_kind, context, entry.get("lastmod"), left_out)
         )
-    return Extraction(links=tuple(links))
+    return Extraction(links=tuple(links), dead=tuple(dead), partial=bool(dead))
+
+
+def _misread(entry: Mapping[str, Any], keys: set[str], document: Document) -> DeadLetter | None:
+    texts = {key: as_text(entry[key]) for key in sorted(keys) if entry.get(key)}
+    if "url" in texts:
+        texts["url"] = unquote(texts["url"], errors="ignore")
+    for key, text in texts.items():
+        if fault := document.misreading(text):
+            return DeadLetter("parse", f"an entry's {key} {fault}", value=shown(text))
+    return None
 
 
 def _why_left_out(entry: Mapping[str, Any], source: Source) -> str | None:

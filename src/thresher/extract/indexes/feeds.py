@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from thresher.extract.bodies import plain_body
 from thresher.extract.dates import read_datetime
 from thresher.extract.document import BadPage, Document, base_resolver
 from thresher.extract.indexes.json_feeds import json_entries
-from thresher.extract.indexes.xmlstream import Stream, Tag, decode
+from thresher.extract.indexes.xmlstream import Stream, Tag, text_of
 from thresher.extract.markup import Markup, collapse
+from thresher.extract.trees import without_controls
 from thresher.model import urls
+from thresher.model.decoding import Decoding
 from thresher.model.errors import Unreadable
 
 ROOTS = ("rss", "feed", "rdf")
@@ -34,9 +35,9 @@ _WEEKDAY = re.compile(r"^[^\W\d]+\.?,\s*")
 
 
 def read_feed(document: Document) -> list[dict[str, Any]]:
-    data = plain_body(document, "feed")
+    data = document.decoding.utf8
     if re.match(rb"\s*[{\[]", data):
-        entries = json_entries(decode(data), document)
+        entries = json_entries(text_of(data), document)
     else:
         entries = _from_xml(Stream(data, "feed"), document)
     for entry in entries:
@@ -63,7 +64,7 @@ def wrong_kind(what: str, stream: Stream) -> BadPage:
         cause = "it is a sitemap; list it under `sitemaps`"
     else:
         cause = f"it starts with <{root[:40]}>" if root else "it is not XML"
-    return BadPage(f"the page is not a {what}: {cause}", decode(stream.data[:200]))
+    return BadPage(f"the page is not a {what}: {cause}", text_of(stream.data[:200]))
 
 
 def _from_xml(stream: Stream, document: Document) -> list[dict[str, Any]]:
@@ -161,12 +162,12 @@ def _html(tag: Tag, stream: Stream) -> str:
     if inner := [part for part in tag.parts if isinstance(part, Tag)]:
         if len(inner) == 1 and not text and inner[0].name.rpartition(":")[2] == "div":
             tag = inner[0]  # Atom's wrapper is no part of the content
-        written = decode(stream.data[tag.inside])
+        written = text_of(stream.data[tag.inside])
         written = _CDATA.sub(lambda c: html.escape(c[1]) if "xhtml" in kind else c[1], written)
         return re.sub(r"(</?)\w+:(?=\w)", r"\1", written).strip()
     if tag.attributes.get("mode") == "base64":
         with suppress(ValueError):
-            text = decode(base64.b64decode(text))
+            text = without_controls(Decoding(base64.b64decode(text)).text)
     elif "/" in kind and not kind.startswith("text/") and "xml" not in kind:
         return ""  # a file, in Base64
     if kind in ("text", "text/plain", "plain", "xhtml"):

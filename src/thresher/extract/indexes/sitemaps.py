@@ -4,10 +4,9 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from thresher.extract.bodies import plain_body
 from thresher.extract.document import BadPage, Document
 from thresher.extract.indexes import feeds
-from thresher.extract.indexes.xmlstream import CutShort, Stream, Tag, decode
+from thresher.extract.indexes.xmlstream import CutShort, Stream, Tag, text_of
 from thresher.model import limits, urls
 
 _DETAILS = ("lastmod", "changefreq", "priority")
@@ -32,9 +31,9 @@ class PartialSitemap(BadPage):
 
 
 def read_sitemap(document: Document) -> Sitemap:
-    data = plain_body(document, "sitemap")
+    data = document.decoding.utf8
     if _TEXT_START.match(data):
-        return _gather(False, _lines(data), urls.absolute)
+        return _gather(False, _lines(data), urls.absolute, document)
     stream = Stream(data, "sitemap")
     root = stream.root.name if stream.root else None
     found: Iterator[dict[str, str]]
@@ -45,20 +44,22 @@ def read_sitemap(document: Document) -> Sitemap:
         found = feeds.links(stream, document)
     else:
         raise feeds.wrong_kind("sitemap", stream)
-    return _gather(root == "sitemapindex", found, urls.resolver(document.response.url))
+    return _gather(root == "sitemapindex", found, urls.resolver(document.response.url), document)
 
 
 def sitemaps_in_robots(document: Document) -> list[str]:
     resolve = urls.resolver(document.response.url)
-    lines = decode(plain_body(document, "robots.txt")).splitlines()
+    lines = text_of(document.decoding.utf8).splitlines()
     named = (found[1].strip() for line in lines if (found := _IN_ROBOTS.match(line)))
     resolved = (resolve(reference) for reference in named if reference)
     return list(dict.fromkeys(url for url in resolved if url and urls.is_web(url)))
 
 
-def _gather(is_index: bool, found: Iterator[dict[str, str]], resolve: _Resolve) -> Sitemap:
+def _gather(
+    is_index: bool, found: Iterator[dict[str, str]], resolve: _Resolve, document: Document
+) -> Sitemap:
     sitemap = Sitemap(is_index, [])
-    unusable: str | None = None
+    unusable: tuple[str, str] | None = None
     seen = 0
     try:
         for seen, entry in enumerate(found, 1):
@@ -67,16 +68,18 @@ def _gather(is_index: bool, found: Iterator[dict[str, str]], resolve: _Resolve) 
                 raise PartialSitemap(reason, None, sitemap)
             if not entry["url"]:
                 continue
-            if url := resolve(entry["url"]):
+            if fault := document.misreading(entry["url"]):
+                unusable = unusable or (fault, entry["url"][:200])
+            elif url := resolve(entry["url"]):
                 if urls.is_web(url):
                     entry["url"] = url
                     sitemap.entries.append(entry)
             else:
-                unusable = unusable or entry["url"][:200]
+                unusable = unusable or ("is not a URL", entry["url"][:200])
     except CutShort as error:
         raise PartialSitemap(error.reason, None, sitemap) from None
     if unusable:
-        raise PartialSitemap("the sitemap has an entry that is not a URL", unusable, sitemap)
+        raise PartialSitemap(f"the sitemap has an entry that {unusable[0]}", unusable[1], sitemap)
     if seen and not sitemap.entries:
         raise BadPage("no entry of the sitemap has a web address")
     return sitemap
@@ -85,7 +88,7 @@ def _gather(is_index: bool, found: Iterator[dict[str, str]], resolve: _Resolve) 
 def _lines(data: bytes) -> Iterator[dict[str, str]]:
     for line in _LINE.finditer(data):
         if not line[0].startswith(b"#"):
-            yield {"url": decode(line[0]).partition("\t")[0].strip()}
+            yield {"url": text_of(line[0]).partition("\t")[0].strip()}
 
 
 def _entries(tag: Tag) -> list[dict[str, str]]:

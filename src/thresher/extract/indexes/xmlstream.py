@@ -10,8 +10,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from html.entities import html5
 
-from thresher.extract.charsets import without_controls
 from thresher.extract.document import BadPage
+from thresher.extract.trees import without_controls
 
 _DEEPEST = 500
 _MOST_PARTS_HELD = 500_000
@@ -28,7 +28,6 @@ _TOKEN = re.compile(
 _ATTRIBUTE = re.compile(r"""(?<![\w.:-])([\w.:-]++)\s*+=\s*+(?:"([^"]*)"|'([^']*)'|(\S+))""")
 _REFERENCE = re.compile(r"&(#\d{1,8}|#[xX][0-9a-fA-F]{1,8}|[\w.:-]+);")
 _ENTITY = re.compile(rb"<!ENTITY\s+([\w.:-]+)")
-_STRAY_BYTES = {0xDC00 + b: bytes([b]).decode("cp1252", "replace") for b in range(128, 256)}
 _PREFIXES = {
     "sitemaps.org/schemas/sitemap/0.9": "",
     "purl.org/rss/1.0": "",
@@ -66,13 +65,8 @@ class Tag:
         return "".join(part for part in self.parts if isinstance(part, str)).strip()
 
 
-def decode(data: bytes) -> str:
-    """UTF-8, in which a stray byte was pasted from Windows."""
-    try:
-        text = data.decode()
-    except UnicodeDecodeError:
-        text = data.decode(errors="surrogateescape").translate(_STRAY_BYTES)
-    return without_controls(text)
+def text_of(utf8: bytes) -> str:
+    return without_controls(utf8.decode(errors="replace"))
 
 
 class Stream:
@@ -107,7 +101,7 @@ class Stream:
                 break
             if kind != "tag":
                 if kind and stack and (entry or len(stack) > 1):
-                    text = decode(token[kind])
+                    text = text_of(token[kind])
                     stack[-1].parts.append(self._unescape(text) if kind == "text" else text)
                     held += 1
                 continue
@@ -152,7 +146,7 @@ class Stream:
         namespaces = parent.namespaces if parent else {}
         attributes: dict[str, str] = {}
         if b"=" in token["tag"]:
-            found = _ATTRIBUTE.findall(decode(token["tag"]))
+            found = _ATTRIBUTE.findall(text_of(token["tag"]))
             attributes = {name.lower(): self._unescape("".join(value)) for name, *value in found}
             declared = {
                 name[6:]: value.lower().split("//")[-1].removeprefix("www.").rstrip("/")

@@ -1,0 +1,237 @@
+"""Bytes to text: what is read rightly, what is a dead letter, and `fetch.encoding`."""
+
+import gzip
+import re
+
+import pytest
+
+import thresher
+from thresher.model.errors import SourceError
+
+from support.cases import CASES, load_cases
+from support.documents import document
+from support.site import Reply, links, product
+
+NAMES = "record: {each: li, fields: {name: b}}"
+FORMATS = {
+    "html": (NAMES, "text/html", "<ul><li><b>%s</b><li><b>Tea</b></ul>"),
+    "json": (
+        "record: {each: {json: '@'}, fields: {name: {json: n}}}",
+        "application/json",
+        '[{"n": "%s"}, {"n": "Tea"}]',
+    ),
+    "xml": (NAMES, "text/xml", "<ul><li><b>%s</b></li><li><b>Tea</b></li></ul>"),
+    "csv": (
+        "record: {each: {table: t}, fields: {name: {column: name}}}",
+        "text/csv",
+        "name,n\n%s,1\nTea,2\n",
+    ),
+}
+RUSSIAN, CHINESE = "Чайник из нержавеющей стали", "北京烤鸭礼盒"
+
+
+@pytest.fixture
+def read(source_of):
+    def read(kind, body, content_type="text/html", encoding=None):
+        source = source_of(kind, f"fetch: {{encoding: {encoding}}}" if encoding else "")
+        return thresher.parse(source, body, content_type=content_type)
+
+    return read
+
+
+def names(page):
+    return [row["name"] for row in page.records]
+
+
+def reasons(page):
+    return [letter.reason for letter in page.dead]
+
+
+@pytest.mark.parametrize(
+    ("format", "name", "encoding", "label", "hint"),
+    [
+        *(
+            (format, "Café", "latin1", "utf-8", "windows-1252")
+            for format in ("html", "json", "xml")
+        ),
+        *((format, CHINESE, "gbk", "utf-8", "GBK") for format in FORMATS),
+        *((format, RUSSIAN, "cp1251", "iso-8859-1", "windows-1251") for format in FORMATS),
+    ],
+)
+def test_a_wrong_label_costs_only_the_rows_that_did_not_decode(
+    read, format, name, encoding, label, hint
+):
+    kind, media_type, template = FORMATS[format]
+    sent = (kind, (template % name).encode(encoding), f"{media_type}; charset={label}")
+    page = read(*sent)
+    assert names(page) == ["Tea"]
+    [reason] = reasons(page)
+    assert "`fetch.encoding`" in reason
+    assert reason.endswith(hint)
+    assert names(read(*sent, encoding=hint)) == [name, "Tea"]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("label", ["iso-8859-1", "windows-1251", "gbk", "utf-8", ""])
+@pytest.mark.parametrize("chosen", [None, "shift_jis"])
+def test_utf8_is_read_as_utf8_whatever_is_said(read, format, label, chosen):
+    kind, media_type, template = FORMATS[format]
+    body = (template % "Café ’24").encode()
+    assert names(read(kind, body, f"{media_type}; charset={label}", chosen)) == ["Café ’24", "Tea"]
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding", "label"),
+    [
+        ("茅台", "gbk", "gbk"),  # these three are valid UTF-8 too
+        ("groß“", "cp1252", "latin1"),
+        ("CAFÉ»", "cp1252", "latin1"),
+        ("a \ufffd b", "utf-8", "utf-8"),
+        ("CafÃ©", "utf-8", "utf-8"),
+        ("Café", "utf-32", "utf-8"),
+        ("£9.00", "cp1252", ""),
+        ("Målselv Tromsø", "cp1252", ""),
+        (RUSSIAN, "cp1251", ""),
+        (CHINESE, "gbk", ""),
+        ("こんにちは世界", "shift_jis", ""),
+        ("こんにちは世界", "iso-2022-jp", ""),
+        ("Wrocław, Łódź, Białystok, Częstochowa, Słupsk i Elbląg", "cp1250", ""),
+    ],
+)
+def test_what_the_site_wrote_is_no_fault(read, name, encoding, label):
+    body = f"<li><b>{name}</b>".encode(encoding)
+    assert names(read(NAMES, body, f"text/html; charset={label}")) == [name]
+
+
+@pytest.mark.parametrize(
+    "footer", [b"\xa9 2020", b"Soci\xe9t\xe9 G\xe9n\xe9rale \xa9", b"\xff\xfe"]
+)
+def test_bad_bytes_in_a_footer_fail_no_row(read, footer):
+    body = "<li><b>Café</b></li><footer>".encode() + footer
+    page = read(NAMES, body, "text/html; charset=utf-8")
+    assert (names(page), page.dead) == (["Café"], [])
+
+
+def test_a_name_that_is_utf8_by_chance_fails_with_the_rest(read):
+    body = f"<li><b>茅台</b><li><b>{CHINESE}</b><li><b>上海小笼包</b>".encode("gbk")
+    page = read(NAMES, body, "text/html; charset=utf-8")
+    assert (names(page), len(page.dead)) == ([], 3)
+
+
+def test_utf8_values_in_a_western_template(read):
+    body = "<h1>Société Générale à Orléans</h1>".encode("latin1") + "<li><b>Café</b>".encode()
+    [reason] = reasons(read(NAMES, body, "text/html; charset=latin1"))
+    assert reason.endswith("UTF-8")
+    assert names(read(NAMES, body, "text/html; charset=latin1", "utf-8")) == ["Café"]
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        "{page: text}",
+        "{page: title}",
+        "{css: p, type: html}",
+        "{css: p, many: true}",
+        "{css: a, type: url}",
+        "{css: p, regex: '\\w+'}",
+        "{css: script, json: '@', type: json}",
+    ],
+)
+def test_every_kind_of_value_is_checked(read, field):
+    body = b'<title>Caf\xe9</title><p>Caf\xe9<a href="/\xe9"></a><script>{"n": ["\xe9"]}</script>'
+    [reason] = reasons(read(f"record: {{fields: {{a: {field}}}}}", body, "text/html;charset=utf-8"))
+    assert "`fetch.encoding`" in reason
+
+
+def test_a_file_in_windows_1252_is_read_although_its_server_says_utf8(read):
+    kind, _, template = FORMATS["csv"]
+    for media_type in ("text/csv", "text/plain", "application/vnd.ms-excel"):
+        page = read(kind, (template % "Café").encode("cp1252"), f"{media_type}; charset=utf-8")
+        assert names(page) == ["Café", "Tea"]
+
+
+def test_a_few_words_do_not_tell_latin_code_pages_apart(read):
+    body = "<li><b>Wrocław</b>".encode("cp1250")
+    [reason] = reasons(read(NAMES, body))
+    assert "`fetch.encoding`" in reason
+    assert names(read(NAMES, body, encoding="cp1250")) == ["Wrocław"]
+
+
+def test_the_setting_decides_a_links_query_but_leaves_text_alone(read):
+    page = read("follow: a", b"<a href='/s?q=&#20013;'>", "text/html; charset=utf-8", "gbk")
+    assert page.links[0].endswith("/s?q=%D6%D0")
+    assert names(read(NAMES, "<li><b>Café</b>", encoding="gbk")) == ["Café"]
+
+
+def test_the_setting_is_checked_and_counts_only_when_set(source_of):
+    def version(top):
+        return source_of(NAMES, top).extractor_versions["page"]
+
+    spellings = {version(f"fetch: {{encoding: {name}}}") for name in ("latin-1", "CP1252")}
+    assert len(spellings) == 1
+    assert version("") == version("fetch: {encoding: null}") not in spellings
+    for name in ("klingon", "rot13", "iso-2022-kr", "1252x", "''"):
+        with pytest.raises(SourceError, match=r"unknown encoding .* such as utf-8"):
+            version(f"fetch: {{encoding: {name}}}")
+
+
+def wrongly_labelled(text, media_type="text/html"):
+    return Reply(text.encode("gbk"), headers={"Content-Type": f"{media_type}; charset=utf-8"})
+
+
+def test_a_replay_mends_the_rows_with_no_request(project, site):
+    site["/"] = links("/p/1", "/p/2")
+    site["/p/1"], site["/p/2"] = wrongly_labelled(product(CHINESE)), product("Thé 茶")
+    thresher.run(project.source(site))
+    assert list(project.prices()) == ["Thé 茶"]
+    assert ["`fetch.encoding`" in letter["reason"] for letter in project.dead()] == [True]
+    asked = len(site.seen)
+    project.cli("replay", project.source(site, fetch={"encoding": "gbk"}))
+    assert (set(project.prices()), project.dead()) == ({CHINESE, "Thé 茶"}, [])
+    assert len(site.seen) == asked
+
+
+def test_a_feeds_entry_is_a_letter_if_a_value_that_is_used_did_not_decode(project, site):
+    items = [(CHINESE, "a"), ("Tea", CHINESE)]
+    feed = "".join(
+        f"<item><link>/p/{n}</link><title>{title}</title><description>{about}</description></item>"
+        for n, (title, about) in enumerate(items)
+    )
+    site["/feed"] = wrongly_labelled(f"<rss><channel>{feed}</channel></rss>", "text/xml")
+    site["/p/0"], site["/p/1"] = product("S0"), product("S1")
+    pages = {"post": {"record": {"fields": {"name": {"entry": "title"}}}}}
+    keys = {"start": None, "feeds": f"{site.url}/feed", "pages": pages}
+    assert thresher.run(project.source(site, **keys)).status != "ok"
+    assert [row["name"] for row in thresher.records("shop")] == ["Tea"]
+    assert ["`fetch.encoding`" in letter["reason"] for letter in project.dead()] == [True]
+    assert thresher.run(project.source(site, fetch={"encoding": "gbk"}, **keys)).status == "ok"
+    assert {row["name"] for row in thresher.records("shop")} == {CHINESE, "Tea"}
+
+
+def test_a_sitemaps_address_that_did_not_decode_is_a_letter(project, site):
+    listed = "".join(f"<url><loc>/p/{name}</loc></url>" for name in (CHINESE, "1"))
+    site["/map"] = wrongly_labelled(f"<urlset>{listed}</urlset>", "text/xml")
+    site["/p/1"] = product("S1")
+    thresher.run(project.source(site, start=None, sitemaps=f"{site.url}/map"))
+    assert list(project.prices()) == ["S1"]
+    assert ["`fetch.encoding`" in letter["reason"] for letter in project.dead()] == [True]
+
+
+def test_real_pages_in_windows_1252_with_no_label():
+    """Signs such as £ and § are all that many have, and a detector takes them for letters."""
+    misread, count = [], 0
+    for name in ("articles", "listings", "details"):
+        for case in load_cases(name):
+            text = gzip.decompress((CASES / name / case["file"]).read_bytes()).decode(
+                "utf-8", "ignore"
+            )
+            body = re.sub(r"(?i)<meta[^>]*charset[^>]*>", "", text).encode("cp1252", "ignore")
+            if (
+                not body.isascii() and "Ã" not in text and "Â" not in text
+            ):  # or it was misread before
+                count += 1
+                page = document(body, "text/html")
+                if page.text != body.decode("cp1252") or page.misreading(page.text):
+                    misread.append(case["id"])
+    print("windows-1252 with no label:", count, "pages, of which misread or refused:", misread)
+    assert len(misread) <= count / 100
