@@ -2,7 +2,7 @@ import pytest
 
 from support.simulation import simulate
 
-# Each event of bench/simulation.py's sixty days, with fewer quiet days between.
+# Each event of bench/simulation.py's first sixty days, with fewer quiet days between.
 EVENTS = {
     2: "outage",
     4: "wall",

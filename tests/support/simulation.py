@@ -1,13 +1,12 @@
 """A seeded shop that lives for some days under the real scheduler, and what thresher made of it.
 
-A day passes by ageing every time in the database. The operator does two things: mends the
-selectors on the last day of a redesign and replays, and discards what a half-empty catalogue gave.
+A day passes by ageing every time in the database. The operator discards what a half-empty catalogue
+gave. On the last day of a redesign or a lasting fault, the operator mends the source and replays,
+or accepts the new reading: by `publish` if the run is held, and else by dismissing its letters.
 """
 
-import random
 import time
 from dataclasses import dataclass, field
-from decimal import Decimal
 from itertools import pairwise
 
 import thresher
@@ -15,80 +14,12 @@ from thresher.api.status import past_runs, status
 
 from support import command
 from support.ageing import age
-from support.site import Reply
+from support.simulated_events import CHANGES, FAULTS, MENDS, Fault
+from support.simulated_shop import Shop
 
 DAY = 86_400
-_PER_PAGE = 20
-_CHALLENGE = "<title>Just a moment...</title>"
-SIXTY_DAYS = {
-    **dict.fromkeys((11, 12), "outage"),
-    **dict.fromkeys((20, 21, 22), "wall"),
-    **dict.fromkeys((31, 32), "redesign"),
-    **dict.fromkeys((39, 40), "quiet redesign"),
-    **dict.fromkeys((47, 48), "half-empty"),
-    54: "placeholder prices",
-}
+_REDESIGNS = ("redesign", "quiet redesign")
 _SHOULD_HOLD = ("quiet redesign", "half-empty", "placeholder prices")
-
-
-class Shop:
-    def __init__(self, seed, size):
-        self.random, self.products, self.event = random.Random(seed), {}, None
-        self.classes = {"price": "price", "brand": "brand"}
-        self._volatile, self._flaky, self._made = set(), set(), 0
-        for _ in range(size):
-            self._add()
-
-    def next_day(self, event):
-        chance = self.random.random
-        if event != self.event and event in ("redesign", "quiet redesign"):
-            self.classes["price" if event == "redesign" else "brand"] += "-new"
-        self.event = event
-        for sku, (price, brand) in list(self.products.items()):
-            if chance() < 0.01:
-                del self.products[sku]
-            elif chance() < (0.5 if sku in self._volatile else 0.02):
-                self.products[sku] = (price + Decimal(self.random.randint(1, 200)) / 100, brand)
-        for _ in range(self.random.randint(0, 2)):
-            self._add()
-        self._flaky = {sku for sku in self.products if chance() < 0.03}
-
-    def _add(self):
-        self._made += 1
-        sku, pick = f"S{self._made:04}", self.random
-        brand = f"Brand {pick.randint(1, 8)}" if pick.random() < 0.85 else None
-        self.products[sku] = (Decimal(pick.randint(100, 9000)) / 100, brand)
-        self._volatile |= {sku} if pick.random() < 0.15 else set()
-
-    def __call__(self, request):
-        if self.event == "outage":
-            return 500
-        if request.path == "/robots.txt":
-            return 404
-        if self.event == "wall":
-            return Reply(_CHALLENGE, 403 if len(request.path) % 2 else 200)
-        noise = f"<aside>Seen by {time.monotonic_ns()} people</aside>"
-        kind, _, name = request.path[1:].partition("/")
-        page = self._product(name) if kind == "p" else self._listing(int(name or 0))
-        return page + noise if isinstance(page, str) else page
-
-    def _listing(self, number):
-        skus = list(self.products)[:: 2 if self.event == "half-empty" else 1]
-        shown = skus[number * _PER_PAGE :]
-        more = f"<a href=/list/{number + 1}>next</a>" if shown[_PER_PAGE:] else ""
-        return "".join(f"<a href=/p/{sku}>{sku}</a>" for sku in shown[:_PER_PAGE]) + more
-
-    def _product(self, sku):
-        if sku in self._flaky:
-            self._flaky.remove(sku)
-            return 502
-        if sku not in self.products:
-            return 404
-        price, brand = self.products[sku]
-        price = 0 if self.event == "placeholder prices" else price
-        written = f"{price:.{2 + 2 * (time.monotonic_ns() // 1000 % 2)}f}"  # 12.50, or 12.5000
-        maker = f"<p class={self.classes['brand']}>{brand}</p>" if brand else ""
-        return f"<h1>{sku}</h1><p class={self.classes['price']}>{written}</p>{maker}"
 
 
 @dataclass
@@ -96,6 +27,8 @@ class Findings:
     faults: list = field(default_factory=list)
     runs: int = 0
     held: int = 0
+    healthy_held: int = 0
+    wrong_rows: set = field(default_factory=set)  # SKUs with values that they never had
     changes: int = 0
     product_fetches: int = 0
     delays: list = field(default_factory=list)  # days, from a price's move to its publication
@@ -104,64 +37,163 @@ class Findings:
 
 def simulate(project, site, days, events, *, seed=1, size=100, every=None):
     """With `every`, products are revisited adaptively, and so may be published late."""
-    site["*"] = shop = Shop(seed, size)
-    found, truths, tables, evenings = Findings(), [], [], []
-    source, last_run = _source(project, site, shop, every), 0
+    life, evenings = _Life(project, site, Shop(seed, size), every), []
     for day in range(days):
-        shop.next_day(event := events.get(day))
-        truths.append(dict(shop.products))
-        log = command.call("scheduler", source, "--once").stderr
-        assert "Traceback" not in log, log
-        run = past_runs("shop", 1)[0]
-        assert (run.run > last_run, run.trigger) == (True, "schedule"), log
-        last_run = run.run
-        found.runs, found.held = found.runs + 1, found.held + run.held
-        if run.held and not event:
-            found.faults.append(f"day {day}: a healthy run was held: {run.checks}")
-        if not run.published and not event:
-            found.faults.append(f"day {day}: a healthy run was not published")
-        if event in _SHOULD_HOLD and not run.held:
-            found.faults.append(f"day {day}: {event} was not held")
-        is_current = run.published and event != "wall"
-        if event == "half-empty" and run.held:
-            thresher.discard(run.run)
-        if event in ("redesign", "quiet redesign") and events.get(day + 1) != event:
-            asked = len(site.seen)
-            is_current = thresher.replay(_source(project, site, shop, every)).published
-            if not is_current or len(site.seen) != asked:
-                found.faults.append(f"day {day}: the mended source did not replay offline")
-        tables.append(table := _table())
-        expected = truths[-1] if is_current else tables[-2]
-        if not every and table != expected:
-            found.faults.append(f"day {day}: the table is not the truth of its last run")
-        if wrong := [sku for sku in table if table[sku] not in [t.get(sku) for t in truths]]:
-            found.faults.append(f"day {day}: wrong rows {wrong}")
+        life.live(events.get(day), is_last_day=events.get(day + 1) != events.get(day))
         evenings.append(time.time() - (days - day) * DAY)
         age(DAY)
+    found = life.found
     for day, evening in enumerate(evenings):
-        if _table(as_of=str(evening)) != tables[day]:
+        if _table(as_of=str(evening)) != life.tables[day]:
             found.faults.append(f"day {day}: --as-of differs from what was published")
     if status("shop")["quarantined"]:
         found.faults.append("it ends in quarantine")
-    _check_changes(found, tables)
-    _measure_delays(found, truths, tables)
+    _check_changes(found, life.tables)
+    _measure_delays(found, life.truths, life.tables)
     found.product_fetches = sum(path.startswith("/p/") for path in site.paths)
     return found
 
 
-def _source(project, site, shop, every):
-    fields = {
-        "sku": "h1",
-        "price": {"css": f".{shop.classes['price']}", "type": "decimal"},
-        "brand": {"css": f".{shop.classes['brand']}", "required": False},
-    }
-    product = {"match": "/p/", "record": {"key": "sku", "fields": fields}}
-    pages = {"product": product | ({"every": every} if every else {}), "listing": {"follow": "a"}}
-    return project.source(site, pages=pages, schedule="1d", locale="en-US", fetch={"retries": 1})
+class _Life:
+    """The shop, its source and its operator, a day at a time."""
+
+    def __init__(self, project, site, shop, every):
+        self._project, self._site, self._shop, self._every = project, site, shop, every
+        self.found, self.truths, self.tables = Findings(), [], []
+        self._ever_true = set()  # pairs of a SKU and its row
+        self._struck = None  # the SKUs of the present fault in values, or None for all
+        self._accepted = set()  # SKUs whose new reading is accepted, and not yet published
+        self._last_run = 0
+        site["*"] = shop
+        self._source = self._write_source()
+
+    def live(self, event, is_last_day):
+        self._begin(event)
+        run = self._run()
+        self._check_run(run, event)
+        if isinstance(event, Fault):
+            self._check_kept_out(run, event)
+        is_current = run.published and event != "wall"
+        if event == "half-empty" and run.held:
+            thresher.discard(run.run)
+        if is_last_day and event in _REDESIGNS:
+            is_current = self._replay()
+        if is_last_day and isinstance(event, Fault):
+            self._end(event, run)
+        self._dismiss_accepted()
+        self.tables.append(table := _table())
+        self._check_rows(table)
+        expected = self.truths[-1] if is_current else self.tables[-2]
+        if not self._every and not isinstance(event, Fault) and table != expected:
+            self._fail(f"the table is not the truth of its last run ({event or 'no event'})")
+
+    def _fail(self, sentence):
+        self.found.faults.append(f"day {len(self.truths) - 1}: {sentence}")
+
+    def _begin(self, event):
+        shop, is_new = self._shop, event != self._shop.event
+        shop.next_day(event)
+        if event in CHANGES:
+            CHANGES[event](shop)
+        elif is_new and isinstance(event, Fault):
+            edit = FAULTS[event.kind]
+            altered = [sku for sku, product in shop.products.items() if edit(product) != product]
+            known = [sku for sku in altered if sku in self.tables[-1]]
+            few = set(shop.random.sample(known, shop.random.randint(1, 3)))
+            self._struck = None if event.rows == "all" else few
+            shop.edits.append((self._struck, edit))
+        self.truths.append(shop.truth())
+        self._ever_true |= self.truths[-1].items()
+
+    def _run(self):
+        log = command.call("scheduler", self._source, "--once").stderr
+        assert "Traceback" not in log, log
+        run = past_runs("shop", 1)[0]
+        assert (run.run > self._last_run, run.trigger) == (True, "schedule"), log
+        self._last_run = run.run
+        self.found.runs += 1
+        self.found.held += run.held
+        return run
+
+    def _check_run(self, run, event):
+        if event in _SHOULD_HOLD and not run.held:
+            self._fail(f"{event} was not held")
+        if event and event not in CHANGES:
+            return
+        self.found.healthy_held += run.held
+        if run.held:
+            self._fail(f"a healthy run ({event or 'no event'}) was held: {run.checks}")
+        elif not run.published:
+            self._fail("a healthy run was not published")
+        elif not self._every and (letters := list(thresher.dead_letters("shop"))):
+            self._fail(f"a healthy run left {len(letters)} letters: {letters[0]['reason']}")
+
+    def _check_kept_out(self, run, fault):
+        """A fault in a few rows keeps back only those, and says so. One in all may hold the run."""
+        self._check_rows(table := _table())
+        if fault.rows != "all" and not run.published:
+            self._fail(f"{fault} kept the whole run back")
+        if self._every or not run.published:
+            return
+        truth = self.truths[-1]
+        behind = {sku for sku in truth | table if table.get(sku) != truth.get(sku)}
+        stale = {row["sku"] for row in thresher.records("shop", provenance=True) if row["_stale"]}
+        if behind and (run.status == "ok" or not behind <= stale & (self._struck or behind)):
+            self._fail(f"{fault}: {len(behind)} rows are not true, in a run that is {run.status}")
+
+    def _check_rows(self, table):
+        if wrong := table.items() - self._ever_true - self.found.wrong_rows:
+            self.found.wrong_rows |= wrong
+            self._fail(f"{len(wrong)} wrong rows, as {min(wrong, key=str)}")
+
+    def _end(self, fault, run):
+        shop = self._shop
+        if fault.ending == "mended":
+            name, keys = MENDS[fault.kind]
+            shop.mends[name] = keys
+            self._replay()
+            if not self._every and _table() != self.truths[-1]:
+                self._fail(f"the table is not true once {fault} is mended")
+            return
+        skus, edit = shop.edits.pop()
+        if fault.ending == "accepted":
+            for sku in shop.products.keys() & (skus or shop.products):
+                shop.products[sku] = edit(shop.products[sku])
+            shop.conventions += [edit] if skus is None else []
+            self.truths[-1] = shop.truth()
+            self._ever_true |= self.truths[-1].items()
+            self._accepted |= skus or set()
+            if run.held:
+                thresher.publish(run.run)
+
+    def _dismiss_accepted(self):
+        """A page that is revisited adaptively may get its letter days after the decision."""
+        for letter in list(thresher.dead_letters("shop")) if self._accepted else ():
+            if (sku := letter["url"].rpartition("/")[2]) in self._accepted:
+                thresher.dismiss("shop", [letter["id"]])
+                self._accepted.remove(sku)
+        if not self._every:
+            self._accepted.clear()
+
+    def _replay(self):
+        """With the source mended. Returns whether that was published."""
+        asked = len(self._site.seen)
+        is_published = thresher.replay(self._write_source()).published
+        if not is_published or len(self._site.seen) != asked:
+            self._fail("the mended source did not replay offline")
+        return is_published
+
+    def _write_source(self):
+        product = {"match": "/p/", "record": {"key": "sku", "fields": self._shop.fields()}}
+        product |= {"every": self._every} if self._every else {}
+        pages = {"product": product, "listing": {"follow": "a"}}
+        keys = {"schedule": "1d", "locale": "en-US", "fetch": {"retries": 1}}
+        return self._project.source(self._site, pages=pages, **keys)
 
 
 def _table(**options):
-    return {row["sku"]: (row["price"], row["brand"]) for row in thresher.records("shop", **options)}
+    rows = thresher.records("shop", **options)
+    return {row["sku"]: (row["name"], row["price"], row["brand"]) for row in rows}
 
 
 def _check_changes(found, tables):
@@ -182,6 +214,10 @@ def _check_changes(found, tables):
 
 
 def _measure_delays(found, truths, tables):
+    truths, tables = (
+        [{sku: price for sku, (_, price, _) in table.items()} for table in days]
+        for days in (truths, tables)
+    )
     for day, (old, new) in enumerate(pairwise(truths), 1):
         for sku in (sku for sku in old if sku in new and old[sku] != new[sku]):
             shown = [late for late, table in enumerate(tables[day:]) if table.get(sku) == new[sku]]
