@@ -183,7 +183,7 @@ OTHERS = {"@type": "ItemList", "itemListElement": [product("Oats", "9")]}
         [{"@graph": [{"@type": "WebSite"}, product("Rye", "5")]}],
         [{"@type": "WebPage", "mainEntity": product("Rye", "5")}],
         [product("Rye", "5") | {"@type": ["Thing", "https://schema.org/Product"]}],
-        [product("Rye", offers=[{"price": "5"}, {"price": "6"}])],
+        [product("Rye", offers=[{"price": "5"}, {"price": 5}])],
         [product("Rye", {"@value": "5"})],
         [product("Rye", offers={"@id": "#o"}), {"@id": "#o", "price": 5}],
         [product("Rye", offers={"@id": "#o", "@type": "Offer"}), {"@id": "#o", "price": 5}],

@@ -8,7 +8,9 @@ from typing import Any
 from thresher.extract import jsondata
 from thresher.extract.convert import Converter
 from thresher.extract.document import BadPage, Document
-from thresher.extract.find import Spot, Want, as_text, compile_finder
+from thresher.extract.find import Spot, Want, compile_finder
+from thresher.extract.jsondata import JsonText, as_text, may_be_thousands
+from thresher.extract.locales import number_style
 from thresher.model.errors import Unreadable
 from thresher.model.jsontext import storable
 from thresher.model.sketch import sketch
@@ -45,13 +47,14 @@ class _FieldReader:
     def __init__(self, name: str, field: Field, source: Source) -> None:
         self.name, self._field = name, field
         want = "text" if field.format else _WANTS.get(field.type, "text")
-        self._find = compile_finder(field, want, every_match=field.many)
+        self._find = compile_finder(field, want, every_match=field.many, strict=True)
         self._before_regex = compile_finder(field.model_copy(update={"regex": None}), want)
         self._convert = Converter(field, source.spec.locale, source.spec.timezone)
         self._convert_default = self._convert
         if field.format and re.match(r"\d{4}-\d\d-\d\d", str(field.default)):
             as_iso = field.model_copy(update={"format": None})
             self._convert_default = Converter(as_iso, None, source.spec.timezone)
+        self._number_locale = source.spec.locale if want == "number" else None
         self._nulls = {"", *(text.casefold() for text in field.nulls)}
 
     def read(self, spot: Spot, given: Mapping[str, Any] | None) -> Any:
@@ -59,12 +62,12 @@ class _FieldReader:
         try:
             values = self._converted(self._found(spot, given), self._convert, spot.document)
             if not values and field.default is not None:
-                default = jsondata.spread(field.default)
+                default = jsondata.constants(field.default)
                 values = self._converted(default, self._convert_default, spot.document)
             elif not values and field.required:
                 raise self._missing(spot)
         except Unreadable as error:
-            raise Fault(self.name, str(error)) from error
+            raise Fault(self.name, str(error), error.found) from error
         return values if field.many else values[0] if values else None
 
     def _found(self, spot: Spot, given: Mapping[str, Any] | None) -> Iterable[Any]:
@@ -88,9 +91,13 @@ class _FieldReader:
         try:
             for one in found if self._field.many else islice(found, 1):
                 if not self._is_null(one):
+                    if self._number_locale and type(one) is JsonText:
+                        _check_point(one, self._number_locale)
                     values.append(convert(one, document))
         except Unreadable as error:
-            raise Fault(self.name, str(error), one) from error
+            raise Fault(
+                self.name, str(error), one if error.found is None else error.found
+            ) from error
         except (TypeError, UnicodeError) as error:
             raise Fault(self.name, f"is not a valid {self._field.type}", one) from error
         return values
@@ -109,6 +116,14 @@ class _FieldReader:
         if field.regex and not self._is_null(text):
             return Fault(self.name, "does not match its `regex`", text)
         return Fault(self.name, "is required, but is missing", text or None)
+
+
+def _check_point(text: str, locale: str) -> None:
+    if may_be_thousands(text) and "." in number_style(locale).groups:
+        raise Unreadable(
+            "has a point that marks thousands in this `locale`, and decimals in JSON. Say which "
+            "with `json`: to_string(…) for thousands, or to_number(…), around its path or @"
+        )
 
 
 class FieldsReader:

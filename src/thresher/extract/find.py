@@ -2,26 +2,27 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from datetime import date
-from decimal import Decimal
+from itertools import chain, filterfalse, islice
 from typing import Any, Literal, NamedTuple
 
-import regex
-
 from thresher.extract import content, jsondata, structured
+from thresher.extract.agreement import agreed, is_about_offers
 from thresher.extract.document import BadPage, Document
 from thresher.extract.grids import GridRow, read_grid
-from thresher.extract.jsondata import JsonText
+from thresher.extract.jsondata import JsonText, as_text
 from thresher.extract.linked_data import Graph
 from thresher.extract.markup import Element, Markup, Node, collapse
-from thresher.extract.numbers import read_json_number
-from thresher.model import jsontext, limits, urls
+from thresher.extract.regexes import Regex
+from thresher.model import urls
 from thresher.model.errors import Unreadable
 from thresher.source.fields import Each, FieldFinder, Finder
 from thresher.source.queries import split_css
 
+__all__ = ["Find", "Spot", "Want", "as_text", "compile_finder"]
+
 # What to take from an element: itself, its text, its href or src, its HTML, and so on.
-Want = Literal["node", "text", "url", "html", "date", "number", "flag"]
+# "searched" is its text for a regex.
+Want = Literal["node", "text", "url", "html", "date", "number", "flag", "searched"]
 
 # These are true by being there, with or without a value.
 _FLAGS = frozenset({"checked", "disabled", "hidden", "open", "readonly", "required", "selected"})
@@ -57,16 +58,6 @@ class Spot(NamedTuple):
 Find = Callable[[Spot], Iterable[Any]]
 
 
-def as_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, date):
-        return value.isoformat()
-    if isinstance(value, Decimal) and abs(value.adjusted()) < 100:
-        return format(value, "f")
-    return jsontext.dumps(value)
-
-
 def _without_tracking(url: str) -> str:
     """As a key, a page's URL must not depend on the campaign or the session that led to it."""
     address, _, query = urls.without_session(url).partition("?")
@@ -74,20 +65,28 @@ def _without_tracking(url: str) -> str:
     return f"{address}?{'&'.join(kept)}" if any(kept) else address
 
 
-def compile_finder(finder: Finder, want: Want, *, every_match: bool = False) -> Find:
+def compile_finder(
+    finder: Finder, want: Want, *, every_match: bool = False, strict: bool = False
+) -> Find:
     """The function yields lazily, so a field that wants one value reads one element.
 
     It yields the preferred match first or, with `every_match`, keeps to the page's order.
+    With `strict`, it raises Unreadable for a value that could be read two ways.
     """
-    if finder.regex and want in ("node", "date", "number"):
-        want = "text"
-    find = _place(finder, want, every_match)
+    is_number, checks_regex = want == "number", strict and want in ("number", "text", "searched")
+    path = finder.jsonld or finder.microdata
+    if finder.regex and want in ("node", "date", "number", "text"):
+        want = "searched"
+    find = _place(finder, want, every_match, strict)
     if finder.json_:
         find = _then_json(find, finder)
     if finder.regex:
-        find = _then_regex(find, regex.compile(finder.regex), every_match)
+        pattern = Regex(finder.regex, is_number=is_number, strict=checks_regex)
+        find = _then_regex(find, pattern, every_match)
     if finder.map:
         find = _then_map(find, finder.map)
+    if path and strict and not every_match and is_about_offers(path):
+        find = _then_agreed(find, path)
     if finder.column:
         find = _in_column(find, finder.column)
     if finder.from_:
@@ -95,12 +94,16 @@ def compile_finder(finder: Finder, want: Want, *, every_match: bool = False) -> 
     return find
 
 
-def _place(finder: Finder, want: Want, every_match: bool) -> Find:
+def _place(finder: Finder, want: Want, every_match: bool, strict: bool) -> Find:
     if finder.first:
         inner: Want = "text" if finder.json_ else want
-        return _first([compile_finder(one, inner, every_match=every_match) for one in finder.first])
+        fallbacks = [
+            compile_finder(fallback, inner, every_match=every_match, strict=strict)
+            for fallback in finder.first
+        ]
+        return _first(fallbacks, every_match)
     if finder.value is not None:
-        return lambda spot: jsondata.spread(finder.value)
+        return lambda spot: jsondata.constants(finder.value)
     if name := finder.meta:
         return lambda spot: (
             _attribute("content", value, want)
@@ -111,7 +114,9 @@ def _place(finder: Finder, want: Want, every_match: bool) -> Find:
     if path := finder.jsonld:
         return lambda spot: _linked_data(spot, path, every_match)
     if item_path := finder.microdata:
-        return lambda spot: _microdata(spot, item_path, every_match)
+        return lambda spot: structured.microdata_values(
+            spot.document, spot.row_node, item_path, every=every_match
+        )
     if entry_key := finder.entry:
         return lambda spot: _listed(spot.document.context.entry.get(entry_key))
     if input_key := finder.input:
@@ -133,11 +138,6 @@ def _responses(document: Document, pattern: str, *, as_text: bool) -> Iterator[A
         yield from [text] if as_text else jsondata.spread(document.embedded_json(text))
 
 
-def _microdata(spot: Spot, path: str, every: bool) -> list[Any]:
-    items = structured.microdata_as_linked_data(spot.document, spot.row_node)
-    return Graph(items).values(path, every=every)
-
-
 def _in_column(find: Find, header: str) -> Find:
     def step(spot: Spot) -> Iterable[Any]:
         if not isinstance(spot.row, GridRow):
@@ -148,13 +148,15 @@ def _in_column(find: Find, header: str) -> Find:
     return step
 
 
-def _first(fallbacks: list[Find]) -> Find:
-    def find(spot: Spot) -> list[Any]:
+def _first(fallbacks: list[Find], every_match: bool) -> Find:
+    def find(spot: Spot) -> Iterable[Any]:
         failures: list[Exception] = []
         for fallback in fallbacks:
             try:
-                if found := [value for value in fallback(spot) if not _is_blank(value)]:
-                    return found
+                values = filterfalse(_is_blank, fallback(spot))
+                # A fault in a later match is none of a field that takes the first.
+                if found := list(islice(values, None if every_match else 1)):
+                    return chain(found, values)
             except (BadPage, Unreadable) as failure:
                 failures.append(failure)
         # A page need not be JSON for one fallback's sake, but a broken value is not a missing one.
@@ -182,7 +184,7 @@ def _in_markup(finder: Finder, want: Want, every_match: bool) -> Find:
     selector, attr, text_only = split_css(finder.css) if finder.css else ("", None, False)
     attr = attr or finder.attr
     raw = bool(finder.json_)
-    if (text_only and want != "number") or (want == "date" and finder.map):
+    if (text_only and want not in ("number", "searched")) or (want == "date" and finder.map):
         want = "text"
     # A row is where its paths start, even those written from the root.
     in_row = re.sub(r"(^|[(|,]\s*)//", r"\1.//", (finder.xpath or "").strip())
@@ -262,6 +264,8 @@ def _read(element: Element, want: Want, document: Document) -> Any:
         return _attribute("content", value, want)
     if want == "number":
         return document.markup.number_text(element)
+    if want == "searched":
+        return document.markup.marked_text(element)
     return document.markup.text(element)
 
 
@@ -272,26 +276,22 @@ def _then_json(find: Find, finder: Finder) -> Find:
         in_markup = finder.places or finder.attr or isinstance(spot.row, Node)
         for found in find(spot):
             is_text = in_markup and isinstance(found, str)
-            data = spot.document.embedded_json(found) if is_text else found
+            data = spot.document.embedded_json(str(found)) if is_text else found
             yield from jsondata.spread(search(data))
 
     return step
 
 
-def _then_regex(find: Find, pattern: regex.Pattern[str], every_match: bool) -> Find:
+def _then_regex(find: Find, pattern: Regex, every_match: bool) -> Find:
     def step(spot: Spot) -> Iterator[str]:
         for found in find(spot):
-            text = as_text(found)
-            # Digits cut from a JSON string such as "1.299 €" are still written by the locale.
-            is_exact = type(found) is not str and read_json_number(text) is not None
-            for match in pattern.finditer(text, timeout=limits.REGEX_SECONDS):
-                kept = next((g for g in match.groups() or [match[0]] if g is not None), "")
-                if kept := kept.strip():
-                    yield JsonText(kept) if is_exact else kept
-                    if not every_match:
-                        break
+            yield from islice(pattern.search(found), None if every_match else 1)
 
     return step
+
+
+def _then_agreed(find: Find, path: str) -> Find:
+    return lambda spot: agreed(list(find(spot)), path)
 
 
 def _then_map(find: Find, replacements: dict[str, Any]) -> Find:
@@ -301,6 +301,6 @@ def _then_map(find: Find, replacements: dict[str, Any]) -> Find:
             if text not in replacements:
                 yield found
             else:
-                yield from jsondata.spread(replacements[text]) or [""]
+                yield from jsondata.constants(replacements[text]) or [""]
 
     return step

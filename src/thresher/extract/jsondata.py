@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from datetime import date
 from decimal import Decimal
 from typing import Any
 
@@ -20,6 +21,8 @@ _LENIENT = json.JSONDecoder(parse_float=Decimal, parse_constant=str, strict=Fals
 _GUARD_PREFIX = re.compile(r"\s*(\)\]\}',?|while\s*\(1\);|for\s*\(;;\);)?\s*")
 # Not after a colon: a part of an object that is not JSON would be taken for the whole.
 _OPENING = re.compile(r"(?:^|[=(])\s*([\[{])")
+_THOUSANDS = re.compile(r"\s*-?[1-9][0-9]{0,2}\.[0-9]{3}\s*")
+_STRINGS = ["JsonText", "ExactText", "ShownText"]
 _SPACE = re.compile(r"\s*")
 
 
@@ -27,6 +30,33 @@ class JsonText(str):
     """A string from JSON, where a number is written the same way in every locale."""
 
     __slots__ = ()
+
+
+class ExactText(JsonText):
+    """One whose point is surely a decimal point: it is from a JSON number, or from the source."""
+
+    __slots__ = ()
+
+
+class ShownText(str):
+    """A value written for the reader. Unlike one from JSON, a number in it follows the locale."""
+
+    __slots__ = ()
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, Decimal) and abs(value.adjusted()) < 100:
+        return format(value, "f")
+    return jsontext.dumps(value)
+
+
+def may_be_thousands(text: str) -> bool:
+    """As "1.299" is, where a point groups digits."""
+    return _THOUSANDS.fullmatch(text) is not None
 
 
 def parse(text: str) -> Any:
@@ -75,13 +105,18 @@ def spread(value: Any) -> list[Any]:
     return [JsonText(one) if type(one) is str else one for one in values if one is not None]
 
 
+def constants(value: Any) -> list[Any]:
+    """The same for a value that a source states."""
+    return [ExactText(item) if isinstance(item, str) else item for item in spread(value)]
+
+
 def _with_own_types(names: Sequence[str]) -> list[str]:
-    return [*names, *["Decimal"] * ("float" in names), *["JsonText"] * ("str" in names)]
+    return [*names, *["Decimal"] * ("float" in names), *_STRINGS * ("str" in names)]
 
 
 class _ExactFunctions(functions.Functions):
     def _convert_to_jmespath_type(self, pyobject: str) -> str:
-        aliases = {"Decimal": "number", "JsonText": "string"}
+        aliases = {"Decimal": "number"} | dict.fromkeys(_STRINGS, "string")
         return aliases.get(pyobject) or functions.TYPES_MAP.get(pyobject, "unknown")
 
     def _get_allowed_pytypes(self, types: list[str]) -> Any:
@@ -100,7 +135,8 @@ class _ExactFunctions(functions.Functions):
 
     @functions.signature({"types": []})
     def _func_to_string(self, value: Any) -> str:
-        return value if isinstance(value, str) else jsontext.dumps(value)
+        text = value if isinstance(value, str) else jsontext.dumps(value)
+        return ShownText(text) if may_be_thousands(text) else text
 
 
 _OPTIONS = jmespath.Options(custom_functions=_ExactFunctions())

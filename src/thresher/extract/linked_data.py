@@ -1,9 +1,11 @@
 """JSON-LD: a page's blocks, and the values at a path in them."""
 
+import html
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from html.entities import html5
 from typing import Any
 
 from thresher.extract import jsondata
@@ -19,6 +21,9 @@ _NOT_JSON = re.compile(
     re.DOTALL,
 )
 _INDEX = re.compile(r"-?[0-9]{1,9}")
+# Only with its semicolon, so that the &copy=1 of a URL stays.
+_ENTITY = re.compile(r"&(?:#[0-9]{1,7};|#[xX][0-9a-fA-F]{1,6};|(\w+;))")
+_END_TAG = re.compile(r"</[a-z]\w*>")
 _IDENTIFYING = ("sku", "name", "headline")
 
 
@@ -33,7 +38,7 @@ class Graph:
         documents, broken = [], []
         for block in blocks:
             try:
-                documents.append(_parse(block))
+                documents.append(_without_entities(_parse(block)))
             except ValueError:
                 broken.append(block)
         return cls(documents, broken)
@@ -53,15 +58,24 @@ class Graph:
             # What the first product lacks must not come from the next.
             found = [thing for thing in found if _may_be_one(found[0], thing)]
         by_id = (page or self)._by_id
-        for step in steps:
-            if _INDEX.fullmatch(step):
-                found = found[int(step) : int(step) + 1 or None]
-            elif step != "*":
-                found = [v for one in found if isinstance(one, dict) for v in spread(one.get(step))]
-                found = [value for one in found for value in _resolved(one, by_id)]
+        if len(found) > 1 and not every and not any(map(_INDEX.fullmatch, steps)):
+            found = _follow(self._of_first_owner(found), steps, by_id) or _follow(
+                found, steps, by_id
+            )
+        else:
+            found = _follow(found, steps, by_id)
         if not found and any(type_name in block for block in self.broken):
             raise Unreadable("is in JSON-LD that is not valid JSON. Find it with `css` or `regex`")
         return found
+
+    def _of_first_owner(self, things: list[Thing]) -> list[Thing]:
+        """The first and those listed with it, as a product's offers are without its neighbours'."""
+        for owner in _things(self.documents):
+            for key, value in owner.items():
+                listed = set(map(id, value if isinstance(value, list) else [value]))
+                if id(things[0]) in listed and key != "@graph":
+                    return [thing for thing in things if id(thing) in listed]
+        return things
 
     def _of_type(self, name: str) -> list[Thing]:
         if name not in self._by_type:
@@ -75,6 +89,17 @@ class Graph:
         return self._by_type[name]
 
 
+def _follow(found: list[Any], steps: list[str], by_id: dict[str, Thing]) -> list[Any]:
+    for step in steps:
+        if _INDEX.fullmatch(step):
+            found = found[int(step) : int(step) + 1 or None]
+        elif step != "*":
+            things = [thing for thing in found if isinstance(thing, dict)]
+            values = [value for thing in things for value in spread(thing.get(step))]
+            found = [resolved for value in values for resolved in _resolved(value, by_id)]
+    return found
+
+
 def _parse(block: str) -> Any:
     with suppress(ValueError):
         return jsondata.parse(block)
@@ -83,6 +108,23 @@ def _parse(block: str) -> Any:
     with suppress(ValueError):
         return jsondata.parse(f"[{block}]")
     return list(jsondata.parse_several(block))
+
+
+def _without_entities(document: Any) -> Any:
+    """Templates escape a script's strings as if they were HTML. One that is HTML stays so."""
+    holders = [document]
+    for holder in holders:
+        if isinstance(holder, dict | list):
+            for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
+                if not isinstance(value, str):
+                    holders.append(value)
+                elif "&" in value and not _END_TAG.search(value):
+                    holder[key] = _ENTITY.sub(_character, value)
+    return document
+
+
+def _character(entity: re.Match[str]) -> str:
+    return html5.get(entity[1], entity[0]) if entity[1] else html.unescape(entity[0])
 
 
 def _may_be_one(first: Thing, other: Thing) -> bool:

@@ -15,6 +15,8 @@ from thresher.extract.appearance import (
     best_first,
     has_words,
 )
+from thresher.extract.cloudflare import restore_emails
+from thresher.extract.numbers.cuts import MarkedText
 from thresher.extract.once import once
 from thresher.extract.trees import parse_html, parse_xml
 from thresher.model.errors import Unreadable
@@ -37,6 +39,7 @@ _BLOCKS = frozenset(
 _APART = frozenset({"p", "h1", "h2", "h3", "h4", "h5", "h6", "ul", "ol", "dl", "blockquote", "pre"})
 # \0 stands between two pieces of text, and \1 at the edge of a block.
 _SPLIT_DIGITS = re.compile(r"(?<=\d)(?:\0+|[\s\0]*+\x01[\s\0\x01]*+)(?=\d)")
+_BETWEEN_DIGITS = re.compile(r"(?<=\d)[\s\0\x01]++(?=\d)")
 _EDGES = re.compile(r" ?[\x01\x02][ \x01\x02]*")
 
 
@@ -53,6 +56,8 @@ class Markup:
         self.root, self.encoding, self._namespaces = (parse_xml if xml else parse_html)(
             body, encoding
         )
+        if not xml:
+            restore_emails(self.root)
 
     def select(self, within: Node, selector: str) -> list[Element]:
         found = within.select(selector)
@@ -125,6 +130,20 @@ class Markup:
             return collapse(pieces[0])
         text = _SPLIT_DIGITS.sub(" | ", "\0".join(pieces))
         return collapse(text.replace("\0", "").replace("\1", " "))
+
+    def marked_text(self, node: Node) -> str:
+        """The text, which remembers where markup parts its digits."""
+        pieces = self._plain_pieces(node, "\1")
+        if len(pieces) == 1:
+            return collapse(pieces[0])
+        marked = _BETWEEN_DIGITS.sub(_as_mark, "\0".join(pieces))
+        marked = collapse(marked.replace("\0", "").replace("\1", " "))
+        joints = re.finditer("\2", marked)
+        unjoined = marked.replace("\2", "")
+        text = MarkedText(unjoined.replace("\3", " "))
+        text.joints = frozenset(joint.start() - count for count, joint in enumerate(joints))
+        text.breaks = frozenset(space.start() for space in re.finditer("\3", unjoined))
+        return text
 
     def paragraphs(self, node: Node) -> str:
         """The text, with a line for each block and a blank line around paragraphs and lists."""
@@ -235,6 +254,11 @@ class Markup:
             for name in filter(None, names):
                 found.setdefault(name.strip().lower(), []).append(tag.attr("content") or "")
         return found
+
+
+def _as_mark(between: re.Match[str]) -> str:
+    """\\2 where only a tag parts two digits, and \\3 where a tag and a space do."""
+    return " " if between[0].isspace() else "\3" if between[0].strip("\0") else "\2"
 
 
 def _as_result(found: Any) -> Any:

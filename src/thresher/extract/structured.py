@@ -2,12 +2,16 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache, cached_property
+from itertools import compress
 from typing import Any
 
+from thresher.extract.appearance import Rank
 from thresher.extract.content import title_of
 from thresher.extract.document import BadPage, Document
+from thresher.extract.jsondata import ShownText
+from thresher.extract.linked_data import Graph
 from thresher.extract.markup import Element, Node, collapse
 from thresher.extract.pdf import is_pdf, pdf_facts
 from thresher.model.jsontext import storable
@@ -27,12 +31,6 @@ _ADDRESS = {
 }
 _VALUE = {"data": "value", "meter": "value", "time": "datetime"}
 _NUMERIC = re.compile(r"(price|value|count|amount|rating)\Z", re.IGNORECASE)
-
-
-class ShownText(str):
-    """A value written for the reader. Unlike one from JSON, a number in it follows the locale."""
-
-    __slots__ = ()
 
 
 class _Thing(dict[str, Any]):
@@ -97,14 +95,30 @@ def microdata(document: Document) -> list[Item]:
     return _Microdata(document, linked=False).items(None)
 
 
-def microdata_as_linked_data(document: Document, within: Node | None) -> list[Item]:
-    """The outermost items at or within a node, in the shape of JSON-LD."""
-    return _Microdata(document, linked=True).items(within)
+def microdata_as_linked_data(
+    document: Document, within: Node | None, single: Collection[str] = ()
+) -> list[Item]:
+    """The outermost items at or within a node, in the shape of JSON-LD.
+
+    The properties named in `single` lose their hidden and struck values to plain ones.
+    """
+    return _Microdata(document, linked=True, single=single).items(within)
+
+
+def microdata_values(
+    document: Document, within: Node | None, path: str, *, every: bool
+) -> list[Any]:
+    """The values at a path. A property with an index, as in `offers[1]`, counts them all."""
+    single = () if every else re.findall(r"\.([^.\[\]]++)(?!\[|\.-?\d)", path)
+    found = Graph(microdata_as_linked_data(document, within, single)).values(path, every=every)
+    if found or not single:
+        return found
+    return Graph(microdata_as_linked_data(document, within)).values(path, every=every)
 
 
 class _Microdata:
-    def __init__(self, document: Document, *, linked: bool) -> None:
-        self._document, self._linked = document, linked
+    def __init__(self, document: Document, *, linked: bool, single: Collection[str] = ()) -> None:
+        self._document, self._linked, self._single = document, linked, single
         self._steps = 0
         self._value = cache(self._read_value)
         self._read: set[Element] = set()
@@ -130,6 +144,7 @@ class _Microdata:
         self._read.add(scope)
         path = (*outer, scope)
         properties: dict[str, list[Any]] = {}
+        ranks: dict[str, list[Rank]] = {}
         for element in self._properties(scope):
             if element not in path:  # an item cannot hold itself
                 for name in _names(element):
@@ -137,6 +152,11 @@ class _Microdata:
                     value = self._value(element, name) if value is None else value
                     self._spend(len(value) // 50)
                     properties.setdefault(name, []).append(value)
+                    if name in self._single:
+                        ranks.setdefault(name, []).append(self._document.markup.rank(element))
+        for name, ranked in ranks.items():
+            best = min(ranked)
+            properties[name] = list(compress(properties[name], (rank == best for rank in ranked)))
         types = storable(scope.attr("itemtype") or "").split()
         item: Item = {
             "type": types[0] if len(types) == 1 else types,

@@ -67,6 +67,11 @@ class Unreadable(ValueError):
     The message becomes a dead letter's reason. It leaves the value out, so that reasons group.
     """
 
+    def __init__(self, reason: str, *, found: object = None) -> None:
+        """`found` is the value, where whoever catches this would not know it."""
+        super().__init__(reason)
+        self.found = found
+
 
 def error_chain(error: BaseException) -> list[str]:
     """The error and each of its causes, outermost first."""

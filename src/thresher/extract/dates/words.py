@@ -58,6 +58,7 @@ class DateWords:
     months: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
     weekdays: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
     half_days: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))  # 0 or 12
+    hours: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))  # "noon"
     shifts: dict[str, set[Shift]] = field(default_factory=lambda: defaultdict(set))  # "{0}hago"
     named_days: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
     fillers: set[str] = field(default_factory=set)
@@ -66,6 +67,7 @@ class DateWords:
     weekday: str = ""
     half_day: str = ""
     named_day: str = ""
+    hour: str = ""
 
 
 @lru_cache(maxsize=256)
@@ -83,6 +85,7 @@ def date_words(name: str | None) -> DateWords:
     weekdays = [("tues", 1), ("weds", 2), ("thur", 3), ("thurs", 3)]
     half_days = [("a.m.", 0), ("p.m.", 12)]
     named_days: list[tuple[str, int]] = []
+    hours = [("midday", 12)]
     for locale in locales:
         for context in ("format", "stand-alone"):
             for width in ("wide", "abbreviated"):
@@ -90,12 +93,14 @@ def date_words(name: str | None) -> DateWords:
                 weekdays += [(word, n) for n, word in locale.days[context][width].items()]
         periods = locale.day_periods["format"]["abbreviated"]
         half_days += [(periods[key], n) for key, n in (("am", 0), ("pm", 12)) if key in periods]
+        hours += _named_hours(locale)
         named_days += _add_relative(words, locale)
         _add_fillers(words, locale)
     words.month = _index(words.months, months)
     words.weekday = _index(words.weekdays, weekdays)
     words.half_day = _index(words.half_days, half_days)
     words.named_day = _index(words.named_days, named_days)
+    words.hour = _index(words.hours, hours)
 
     words.shifts["justnow"].add(("second", 0))
     for unit, short in _ENGLISH_UNITS.items():
@@ -111,6 +116,20 @@ def _index(meanings: dict[str, set[int]], names: list[tuple[str, int]]) -> str:
     for name, number in usable:
         meanings[squeeze(name)].add(number)
     return any_of(name for name, _ in usable)
+
+
+def _named_hours(locale: "Locale") -> list[tuple[str, int]]:
+    """Its words for noon and midnight, but not one that also means a.m. or p.m."""
+    tables = [
+        locale.day_periods[context][width]
+        for context in ("format", "stand-alone")
+        for width in ("wide", "abbreviated")
+    ]
+    halves = {table.get(key) for table in tables for key in ("am", "pm")}
+    named = [
+        (table.get(key), hour) for table in tables for key, hour in (("noon", 12), ("midnight", 0))
+    ]
+    return [(word, hour) for word, hour in named if word and word not in halves]
 
 
 def _add_relative(words: DateWords, locale: "Locale") -> list[tuple[str, int]]:

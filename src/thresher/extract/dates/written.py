@@ -35,6 +35,7 @@ class _Patterns:
     clock: re.Pattern[str]
     name: re.Pattern[str]
     named_day: re.Pattern[str]
+    named_hour: re.Pattern[str]
 
 
 @lru_cache(maxsize=256)
@@ -53,6 +54,7 @@ def _patterns(locale: str | None) -> _Patterns:
         ),
         name=re.compile(rf"{_START}(?:{words.month}|{words.weekday}){_END}(?:(?<=\D)|(?!\d))"),
         named_day=re.compile(rf"{_START}(?:{words.named_day}){_END}"),
+        named_hour=re.compile(rf"(?:(?<![\d:])12(?::00)? ?)?{_START}(?P<word>{words.hour}){_END}"),
     )
 
 
@@ -65,6 +67,7 @@ def read_written(
     text = _CJK_TIME.sub(lambda m: f"{m[1]}:{m[2]:0>2}:{m[3] or 0:0>2}", text)
     if numeric := _NUMERIC.search(text):
         text = _cut(text, numeric)
+    text = _with_hour_in_digits(text, words, patterns)
     clock = patterns.clock.search(text)
     if clock:
         text = _cut(text, clock)
@@ -87,6 +90,23 @@ def read_written(
 
 def _cut(text: str, match: re.Match[str]) -> str:
     return text[: match.start()] + _CUT + text[match.end() :]
+
+
+def _with_hour_in_digits(text: str, words: DateWords, patterns: _Patterns) -> str:
+    """Midnight is the start of the day that is named, as Django writes 00:00."""
+    named = patterns.named_hour.search(text)
+    if named is None or patterns.clock.search(_cut(text, named)):
+        return text  # beside a time, the word is only a part of the day
+    before, after = text[: named.start()], text[named.end() :]
+    if not re.search(r"[\d\0]", before) and not patterns.named_day.search(before):
+        # Before the date it may be in a label, as in "Midnight Mass, 24 December 2026".
+        rest = re.sub(rf"^ (?:{ZONE_NAME}){_END}", "", after)
+        rest = patterns.name.sub(_CUT, patterns.named_day.sub(_CUT, rest))
+        label = _LEFTOVER.findall(re.split(r"[\d\0]", rest)[0])
+        if before.endswith("-") or not words.fillers.issuperset(label):
+            return text
+    hour = min(words.hours[squeeze(named["word"])])
+    return f"{before} {hour:02}:00{after}"
 
 
 def _check_leftovers(text: str, words: DateWords) -> None:

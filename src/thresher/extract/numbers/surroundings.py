@@ -3,6 +3,7 @@
 import re
 
 from thresher.extract.locales import NumberStyle, currency_codes
+from thresher.extract.numbers.multipliers import ends_in_multiplier, is_multiplier
 from thresher.model.errors import Unreadable
 
 _SYMBOLS = "$£¤¥֏؋৳฿៛\u20a0-\u20c0﷼円元원"
@@ -22,12 +23,6 @@ _COMMA_GROUPS = re.compile(
 )
 
 _WORD = re.compile(r" ?([^\s\d.,;:!?/()+*|-]+)")
-_SCALE = re.compile(
-    r"(?i)(?:k|mn|mm|bn|tn|mi[ol]?|mill?|mln|mld|mrd|mds?|bln|tsd|tys|tis|тыс|млн|млрд|трлн|rb|jt"
-    r"|cr|crores?|lakhs?|lacs?|hundreds?|thousands?|tausend|mille|mila|dozens?|grand|bin|ribu|juta"
-    r"|triệu|tỷ|nghìn|ألف|مليون|مليار|هزار|میلیون|тысяч\w*|м[иі]лл?[иіь][оа]\w*"
-    r"|(?:m|b|tr)il+[ijyh]?[oóõãa][neor]\w*)$|[十百千万萬億亿兆천만억]"
-)
 _SUBUNIT = re.compile(r"(?i)¢|p|cents?|cts?|pence|centimes?|centavos?|коп")
 _DASH = re.compile(r"(?P<lead>.?)(?P<dash>[-−–—])(?P<gap> ?)$")
 # The word may be a currency that is not known here, as in "-Ksh1,299".
@@ -35,7 +30,9 @@ _DASH_AND_WORD = re.compile(r"(?<![^\s(:])[-−–][^\s\d-]{1,6}(?: [A-Z]{3,4})?
 
 _MINUS_WORD = re.compile(r"(?i)\b(?:minus|negative|moins|menos|meno|минус) ?$")
 
-_SCALED = "the number is scaled by a word like K or million; select an exact figure"
+_UNSCALED = "select an exact figure, or take the digits alone with a `regex` that has the word"
+_SCALED = f"the number is scaled by a word like K or million; {_UNSCALED}"
+_MAY_BE_SCALED = f"the word before the currency may scale the number, as million does; {_UNSCALED}"
 _UNCLEAR_SIGN = (
     "a dash or brackets may or may not make the number negative; pick the number out with `regex`"
 )
@@ -119,26 +116,32 @@ class Surroundings:
         around = self.before + self.after
         if "%" in around and around.strip(" +-−–") != "%":
             raise Unreadable("the number is a percentage among words; pick it out with `regex`")
-        if (style := self._style) and (
-            style.scale_before.search(self.before.lower())
-            or style.scale_after.match(self.after.lower())
-        ):
-            raise Unreadable(_SCALED)
-        match = _WORD.match(self.after)
-        if match is None:
-            return
-        word = match[1].rstrip("$€£") or match[1]
-        if _SUBUNIT.fullmatch(word):
+        word = _WORD.match(self.after)
+        if word and _SUBUNIT.fullmatch(word[1].rstrip("$€£")):
             raise Unreadable("the amount is in cents or pence; pick the number out with `regex`")
-        priced = self.is_money or count_currencies(self.after) > 0
-        if word == "mm" and not priced:
-            return
-        # Away from money, "5 m" is metres and "5 L" is litres.
-        letter = word in ("M", "B") or (word == "m" and match[0] == word)
-        if (
-            letter
-            or (priced and word in ("m", "b", "T", "L"))
-            or _SCALE.match(word)
-            or re.fullmatch(r"[kKM](?:EUR|USD|SEK|NOK|DKK|kr)|T€|TEUR", match[1])
-        ):
+        if self.has_multiplier or ends_in_multiplier(self.before) or self._has_locale_multiplier():
             raise Unreadable(_SCALED)
+        if word and not self.is_money and word[1].islower():
+            # "2,5 t.kr." and "3 e Ft": what stands between an amount and its currency scales it.
+            rest = self.after[word.end() :].lstrip(". ")
+            if any(currency.start() == 0 for currency in _currencies(rest)):
+                raise Unreadable(_MAY_BE_SCALED)
+
+    @property
+    def has_multiplier(self) -> bool:
+        """Whether the next word is one in any language."""
+        match = _WORD.match(self.after)
+        if match is None or self.after.lstrip().startswith("tr/m"):  # revolutions a minute
+            return False
+        word = match[1].rstrip("$€£") or match[1]
+        priced = self.is_money or count_currencies(self.after) > 0
+        # Away from money, "5 mm" is millimetres, "5 m" is metres and "5 L" is litres.
+        if word in ("mm", "m", "b", "T", "L"):
+            return priced or (word == "m" and match[0] == word)
+        return word in ("M", "B") or is_multiplier(word) or is_multiplier(match[1])
+
+    def _has_locale_multiplier(self) -> bool:
+        return self._style is not None and bool(
+            self._style.scale_before.search(self.before.lower())
+            or self._style.scale_after.match(self.after.lower())
+        )

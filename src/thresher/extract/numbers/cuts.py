@@ -1,0 +1,109 @@
+"""Whether a `regex` took only a part of a number, as `(\\d+) left` does of `1,234 left`."""
+
+import re
+from collections.abc import Iterator
+
+import regex
+
+from thresher.extract.numbers.surroundings import Surroundings
+from thresher.model import limits
+
+_NEAR, _REACH = 40, 200  # characters on each side: for a number, and for a pattern's lookarounds
+_SPACES = "\x20\xa0\u2009\u202f"
+# A whole number, which is no part of a date, a time, a version or a list such as 1,2,3.
+_NUMBER = re.compile(
+    r"(?<!\d)(?<!\d[.,:])(?:"
+    r"(?!0)\d{1,3}(?P<mark>[.,'’٬，])(?:\d\d,)*\d{3}(?:(?P=mark)\d{3})*(?:[.,٫]\d+)?"
+    rf"|(?<![A-Za-z#])(?<![A-Za-z]-)(?!0)\d{{1,3}}(?:[{_SPACES}]\d{{3}})+(?:[.,]\d+)?"
+    r"|\d+(?:[.,٫．]\d+)?"
+    r"|(?<![^\s$£€(+−–-])\.\d+"
+    r")(?![.,:]?\d)"
+)
+# After a word or a number, as in "AB-12" and "10-12", a dash is no sign.
+_MINUS = re.compile(r"(?:−|(?<![^\s(:=>\[\"$£€¥])[-–])[$£€¥]?\Z")
+_COUNT = re.compile(r"\d++(?= ?[^\W\d]|\Z)")
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_ADDRESS = re.compile(r"(?:\w+://|\.*/|\?)\S*")
+_NEUTRAL = "¦"
+
+CUT = (
+    r"its `regex` takes only a part of a number. Match all of it, as ([-−]?\d[\d,.\s]*) does, "
+    "or match the rest outside the group"
+)
+SPLIT = (
+    "its `regex` is on digits that only markup keeps apart. "
+    "Join them in `xpath`, as concat(//b/text(), '.', //sup) does"
+)
+SCALED = "its `regex` leaves out a word like K or million. If that is meant, match the word too"
+
+
+class MarkedText(str):
+    """An element's text, and where its markup parts two digits."""
+
+    joints: frozenset[int] = frozenset()  # the offset of the second 9 in 9<sup>9</sup>
+    breaks: frozenset[int] = frozenset()  # that of the space in <td>9</td><td>9</td>
+
+
+def why_cut(
+    text: str, match: regex.Match[str], start: int, end: int, is_number: bool
+) -> str | None:
+    """The fault, if what a match keeps, from `start` to `end`, is not a whole number of the text.
+
+    A pattern may mean to take a part, as `(\\d+)\\.\\d+` does. It then depends on the character
+    at the cut, so that character is replaced to see whether the match stays the same.
+    """
+    if not start and type(text) is str and (count := _COUNT.match(text)) and count.end() == end:
+        return None  # the usual case, told cheaply
+    if _ADDRESS.fullmatch(text):
+        return None
+    kept, marked = text[start:end], text if isinstance(text, MarkedText) else MarkedText()
+    around = Surroundings(text[max(start - _NEAR, 0) : start], text[end : end + _NEAR], None)
+    if any(start < joint < end for joint in marked.joints) and (is_number or around.is_money):
+        return SPLIT
+    if not _is_counted(kept, match.re.pattern):
+        for at in _cuts(text, start, end, marked):
+            if text[at].isdigit() and not is_number:
+                continue  # as the first digits of a postcode
+            # A pattern has \s for many reasons, so it must reach the digits beyond the space.
+            is_reached = not text[at].isspace() or match.start() < at < match.end() - 1
+            if not is_reached or _ignores(match, at):
+                return CUT
+    # Of "4 Grand Street" and "4K TV", a pattern may well want the 4.
+    is_amount = is_number and kept[-1].isdigit() and (around.is_money or not kept.isdigit())
+    if is_amount and around.has_multiplier and _ignores(match, end + text[end].isspace()):
+        return SCALED
+    return None
+
+
+def _is_counted(kept: str, pattern: str) -> bool:
+    """Whether the pattern asks for just so many digits, as for a year."""
+    if _YEAR.fullmatch(kept) and kept[:2] in pattern:
+        return True
+    counts = (f"{{{len(kept)}}}", r"\d" * max(len(kept), 2))
+    return kept.isdigit() and any(count in pattern for count in counts)
+
+
+def _cuts(text: str, start: int, end: int, marked: MarkedText) -> Iterator[int]:
+    """The offset of each character beside what is kept that belongs to the same number."""
+    for number in _NUMBER.finditer(text, max(start - _NEAR, 0), end + _NEAR):
+        if number.start() < start < number.end():
+            if start - 1 not in marked.breaks and start not in marked.joints:
+                yield start - 1
+        elif start <= number.start() < end:
+            sign = _MINUS.search(text, max(number.start() - 2, 0), number.start())
+            if sign and sign.start() < start:
+                yield sign.start()
+        is_parted = end in marked.breaks or end in marked.joints
+        if number.start() < end < number.end() and not is_parted:
+            yield end
+
+
+def _ignores(match: regex.Match[str], at: int) -> bool:
+    """Whether the pattern matches just the same with another character at this offset."""
+    text, shift = match.string, max(match.start() - _REACH, 0)
+    changed = text[shift:at] + _NEUTRAL + text[at + 1 : match.end() + _REACH]
+    again = match.re.match(changed, match.start() - shift, timeout=limits.REGEX_SECONDS)
+    return again is not None and (again.end() + shift, again.groups()) == (
+        match.end(),
+        match.groups(),
+    )
