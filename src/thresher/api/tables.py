@@ -1,7 +1,7 @@
 """Read and export the clean tables."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
 
@@ -55,8 +55,12 @@ def export(
     staged: bool = False,
     as_of: When | None = None,
     home: Folder = None,
+    _say: Callable[[str], None] | None = None,
 ) -> int:
-    """Write a clean table to a file, or to standard output. Returns how many rows it has."""
+    """Write a clean table to a file, or to standard output. Returns how many rows it has.
+
+    It warns if CSV cells were changed lest a spreadsheet run them, which `raw` prevents.
+    """
     if staged and as_of is not None:
         raise UsageError("staged rows have no history. Leave out --staged or --as-of.")
     file = None if path is None else Path(path)
@@ -67,7 +71,7 @@ def export(
             clean: CleanTable | PagesTable = _staged(database, found, table, provenance=provenance)
         else:
             clean = _published(database, found, table, provenance, as_of, home)
-        return formats.export(clean.shape, clean.rows, file, format, raw=raw)
+        return formats.export(clean.shape, clean.rows, file, format, raw=raw, say=_say)
 
 
 def standing_at(

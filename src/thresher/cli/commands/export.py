@@ -52,6 +52,7 @@ def export(
         raw=raw,
         staged=staged,
         as_of=then,
+        _say=output.say,
     )
     if then:
         said = "nothing had been published yet, so the table is empty"

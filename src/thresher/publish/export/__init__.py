@@ -1,5 +1,7 @@
 """A table as a file: streamed in flat memory, and whole or not there at all."""
 
+import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -56,15 +58,31 @@ def export(
     format: str,
     *,
     raw: bool = False,
+    say: Callable[[str], None] | None = None,
 ) -> int:
     """Write the rows to `path`, or to standard output, and return how many there were.
 
-    `rows` may be called twice. `raw` leaves CSV text that looks like a formula as it is.
+    `rows` may be called twice. `raw` leaves CSV text that looks like a formula as it is. Otherwise
+    `say` is told how many cells were changed, or with none it is a warning.
     """
     format = choose_format(path, format)
     check_destination(path, format)
+    guarded: Counter[str] = Counter()
     with destination.naming_errors(path), destination.opened(path) as out:
-        return write(table, rows, out, format, raw=raw)
+        count = write(table, rows, out, format, raw=raw, guarded=guarded)
+    if guarded and say:
+        say(_about(guarded, "--raw"))
+    elif guarded:
+        warnings.warn(_about(guarded, "raw=True, or --raw,"), stacklevel=3)
+    return count
+
+
+def _about(guarded: Counter[str], option: str) -> str:
+    cells = "1 cell" if guarded.total() == 1 else f"{guarded.total():,} cells"
+    return (
+        f"Put a ' before {cells} in {', '.join(guarded)}, which a spreadsheet would run as a "
+        f"formula. Use {option} to leave the text as it is."
+    )
 
 
 def write(
@@ -74,6 +92,7 @@ def write(
     format: str,
     *,
     raw: bool = False,
+    guarded: Counter[str] | None = None,
 ) -> int:
     match format:
         case "jsonl":
@@ -81,7 +100,8 @@ def write(
         case "json":
             return text.write_json(table, rows(), out)
         case "csv":
-            return text.write_csv(table, rows(), out, raw=raw)
+            counted = Counter[str]() if guarded is None else guarded
+            return text.write_csv(table, rows(), out, raw=raw, guarded=counted)
         case "parquet":
             return parquet.write(table, rows, out)
         case _:

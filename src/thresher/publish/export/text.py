@@ -3,6 +3,7 @@
 import codecs
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
@@ -45,26 +46,28 @@ def write_json(table: Table, rows: Iterable[Row], out: BinaryIO) -> int:
     return count
 
 
-def write_csv(table: Table, rows: Iterable[Row], out: BinaryIO, *, raw: bool) -> int:
+def write_csv(
+    table: Table, rows: Iterable[Row], out: BinaryIO, *, raw: bool, guarded: Counter[str]
+) -> int:
+    """`guarded` counts, by column, the cells that are changed lest a spreadsheet run them."""
+
+    def cell(name: str, value: object) -> str:
+        if not isinstance(value, str):
+            return "" if value is None else as_text(value)
+        if raw or not _FORMULA.match(value) or _NEGATIVE_NUMBER.fullmatch(value):
+            return value
+        guarded[name] += 1
+        return "'" + value
+
     names = [column.name for column in table.columns]
     writer = csv.writer(codecs.getwriter("utf-8")(out))
-    writer.writerow([_csv_cell(name, raw) for name in names])
+    writer.writerow([cell(name, name) for name in names])
     count = 0
     for row in rows:
-        writer.writerow([_csv_cell(row.get(name), raw) for name in names])
+        writer.writerow([cell(name, row.get(name)) for name in names])
         count += 1
     return count
 
 
 def _json_object(table: Table, row: Row) -> bytes:
     return jsontext.encode({column.name: row.get(column.name) for column in table.columns})
-
-
-def _csv_cell(value: object, raw: bool) -> str:
-    if value is None:
-        return ""
-    if not isinstance(value, str):
-        return as_text(value)
-    if not raw and _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value):
-        return "'" + value
-    return value
