@@ -47,8 +47,8 @@ class Converter:
         if isinstance(found, float):
             found = Decimal(repr(found).removesuffix(".0"))
         text = as_text(found) if isinstance(found, dict | list) else found
-        if isinstance(text, str) and (fault := document.misreading(text, is_cut=self._is_cut)):
-            raise Unreadable(fault)
+        if isinstance(text, str) and (self._is_cut or "$" in text or not text.isascii()):
+            self._check_whole(text, document)
         value = self._read(found, document)
         if self._min is not None or self._max is not None:
             self._check_bounds(value)
@@ -58,6 +58,13 @@ class Converter:
         if self._allowed and not self._allowed & {value, as_text(value)}:
             raise Unreadable("is not in its `one_of` list")
         return value
+
+    def _check_whole(self, text: str, document: Document) -> None:
+        fault = document.misreading(text, is_cut=self._is_cut)
+        if self._field.page != "url":  # a page's own address keeps its `${NAME}`
+            fault = fault or document.masking(text, is_cut=self._is_cut)
+        if fault:
+            raise Unreadable(fault)
 
     def _comparable(self, text: str) -> Any:
         number = read_json_number(text) if self._field.type in ("integer", "decimal") else None

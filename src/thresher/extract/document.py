@@ -16,7 +16,8 @@ from thresher.model.context import NO_CONTEXT, Context
 from thresher.model.decoding import UTF8, WESTERN, Decoding, is_valid, start_of
 from thresher.model.jsontext import storable
 from thresher.model.rendering import RESPONSE
-from thresher.source.source import url_matches
+from thresher.model.secrets import MASKED, placeholder_in
+from thresher.source.source import Source, url_matches
 
 _CHARSET = re.compile(r";\s*charset\s*=\s*[\"']?([^\s;\"']+)", re.IGNORECASE)
 _BINARY_TYPES = re.compile(r"(image/(?!svg)|audio/|video/|font/|application/(pdf|.*zip|vnd\.ms))")
@@ -53,12 +54,13 @@ def _inflated(body: bytes) -> bytes:
 
 
 class Document:
-    """`encoding` is the source's `fetch.encoding`."""
+    """The source, where one is reading it, gives its `fetch.encoding` and its variables."""
 
     def __init__(
-        self, response: Response, context: Context = NO_CONTEXT, encoding: str | None = None
+        self, response: Response, context: Context = NO_CONTEXT, source: Source | None = None
     ) -> None:
-        self.response, self.context, self._chosen = response, context, encoding
+        self.response, self.context, self.source = response, context, source
+        self._chosen = source.spec.fetch.encoding if source else None
         content_type = response.header("content-type") or ""
         self.media_type = content_type.partition(";")[0].strip().lower()
         label = _CHARSET.search(content_type)
@@ -163,6 +165,22 @@ class Document:
         used, likely = self.decoding.encoding, self.decoding.likely
         hint = f", which may be {likely}" if likely != used else ""
         return f"did not decode as {used}. Set `fetch.encoding` to the site's encoding{hint}"
+
+    def masking(self, text: str, *, is_cut: bool = False) -> str | None:
+        """The fault and its remedy, if the archive has `${NAME}` where this text had a value."""
+        if not ("$" in text or is_cut) or not self._masked:
+            return None
+        name = text if is_cut and text in self._masked else placeholder_in(text, self._masked)
+        return name and (
+            f"has the value of ${{{name}}} in it, which is never stored. "
+            "If that is no secret, write it out in the source, and run it again"
+        )
+
+    @once
+    def _masked(self) -> set[str]:
+        """A capture of an earlier release has no header, and a source may have changed since."""
+        named = (self.response.header(MASKED.lower()) or "").split()
+        return {*named, *(self.source.secrets.ordinary if self.source else ())}
 
     @once
     def _may_be_misread(self) -> bool:

@@ -48,7 +48,7 @@ class Extractor:
         self, response: Response, kind: str, context: Context = NO_CONTEXT, file: Path | None = None
     ) -> Extraction:
         """`file` holds the body of a download, which may be too large for memory."""
-        document = Document(response, context, self._source.spec.fetch.encoding)
+        document = Document(response, context, self._source)
         try:
             extraction = self._read(document, kind, file)
             fingerprint = self._fingerprinter.of(extraction, document, kind)

@@ -3,9 +3,11 @@
 import io
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from typing import IO, Any
 
@@ -21,7 +23,23 @@ PDF_OPERATORS = 5_000_000  # a small file can draw one large stream over and ove
 # pypdf only logs that it left text out.
 _LOSS = re.compile(r"Impossible to decode|content is skipped|while decompressing|might be wrong")
 _LIGATURES = dict(enumerate(["ff", "fi", "fl", "ffi", "ffl", "st", "st"], 0xFB00))
+_PAINTS = {b"Do", b"INLINE IMAGE", b"f", b"F", b"f*", b"B", b"B*", b"b", b"b*"}
+_LONGEST_STAMP = 200
 _complaints: ContextVar[list[str]] = ContextVar("complaints")
+
+
+class PartlyScanned(Unreadable):
+    """`text` is that of the other pages."""
+
+    text = ""
+
+
+@dataclass
+class _Page:
+    text: str = ""
+    is_painted: bool = False
+    is_a_picture: bool = False  # one fills most of it
+    is_grey: bool = False  # that picture has no colour, unlike most photographs
 
 
 def is_pdf(document: Document) -> bool:
@@ -45,26 +63,69 @@ def pdf_facts(file: IO[bytes]) -> dict[str, Any]:
 def pdf_text(body: bytes) -> str:
     operators = 0
 
-    def count(*_: object) -> None:
+    def see(page: Any, seen: _Page, operator: bytes, operands: Any, matrix: Any, _: Any) -> None:
         nonlocal operators
         operators += 1
         if operators > PDF_OPERATORS:
             raise _TooLarge(f"it draws more than {PDF_OPERATORS:,} things")
+        seen.is_painted |= operator in _PAINTS
+        if operator in (b"Do", b"INLINE IMAGE") and _fills(page, matrix):
+            seen.is_a_picture = True
+            seen.is_grey |= operator == b"Do" and _is_grey(page, operands)
 
     with _pdf(io.BytesIO(body)) as reader:
-        pages = []
+        pages: list[_Page] = []
         for page in reader.pages:
             content = page["/Contents"] if "/Contents" in page else []  # noqa: SIM401
             parts = content if isinstance(content, list) else [content]
             if any(part is None or part.get_object() is None for part in parts):
                 raise ValueError("a page's content is missing")
-            pages.append(page.extract_text(visitor_operand_before=count).strip())
+            pages.append(seen := _Page())
+            seen.text = page.extract_text(visitor_operand_before=partial(see, page, seen)).strip()
         stated = reader.root_object["/Pages"].get("/Count")
         if isinstance(stated, int) and len(pages) < stated:
             raise ValueError(f"only {len(pages)} of its {stated} pages are there")
-    if not any(pages):
+    text = "\n\n".join(page.text for page in pages if page.text).translate(_LIGATURES)
+    if not text:
         raise Unreadable("the PDF has no text: it may be a scan")
-    return "\n\n".join(filter(None, pages)).translate(_LIGATURES)
+    if scans := _scans(pages):
+        listed = ", ".join(map(str, scans[:10])) + ", …" * (len(scans) > 10)
+        error = PartlyScanned(
+            f"the PDF has no text on {len(scans)} of its {len(pages)} pages ({listed}): "
+            "they may be scans. To keep the row without its text, leave out the field"
+        )
+        error.text = text
+        raise error
+    return text
+
+
+def _scans(pages: list[_Page]) -> list[int]:
+    """The numbers of the pages whose text is missing. Empty if they may be illustrations."""
+    # A scanner or a registry stamps each page with the same few words, and its number.
+    stamps = [re.sub(r"[\d\W]+", "", page.text[: 2 * _LONGEST_STAMP]) for page in pages]
+    counts = Counter(stamp for page, stamp in zip(pages, stamps, strict=True) if page.is_a_picture)
+    lacking: dict[int, _Page] = {}
+    for number, (page, stamp) in enumerate(zip(pages, stamps, strict=True), 1):
+        is_stamp = len(page.text) < _LONGEST_STAMP and (not stamp or counts[stamp] > 1)
+        if (page.is_a_picture and is_stamp) or (page.is_painted and not page.text):
+            lacking[number] = page
+    used = sum(bool(page.text or page.is_painted) for page in pages)
+    inside = [page for number, page in lacking.items() if number > 1]  # a cover may be a picture
+    return list(lacking) if 3 * len(inside) > used or any(one.is_grey for one in inside) else []
+
+
+def _fills(page: Any, matrix: list[float]) -> bool:
+    """A picture is a unit square, which the matrix stretches."""
+    area = abs(matrix[0] * matrix[3] - matrix[1] * matrix[2])
+    return bool(area > 0.6 * abs(page.mediabox.width * page.mediabox.height))
+
+
+def _is_grey(page: Any, operands: Any) -> bool:
+    with suppress(LookupError, TypeError):  # it is named within a form
+        picture = page["/Resources"]["/XObject"][operands[0]]
+        space, bits = picture.get("/ColorSpace"), picture.get("/BitsPerComponent")
+        return bool(space == "/DeviceGray" or bits == 1)
+    return False
 
 
 class _TooLarge(BaseException):

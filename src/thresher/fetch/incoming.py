@@ -9,7 +9,7 @@ from urllib.parse import quote_from_bytes
 from thresher.fetch import failures
 from thresher.model import codings
 from thresher.model.request import Pairs
-from thresher.model.secrets import Secrets
+from thresher.model.secrets import MASKED, Secrets
 
 _UNARCHIVED_HEADERS = ("set-cookie", "set-cookie2", "authorization", "transfer-encoding")
 _REFUSAL_SECONDS = 0.25
@@ -77,6 +77,7 @@ def fit_to_archive(
         if (masked := secrets.mask_bytes(body)) != body:
             wire = body = masked
             left_out += ("content-encoding",)
+            headers += ((MASKED, " ".join(secrets.ordinary)),) if secrets.ordinary else ()
     kept = [pair for pair in headers if pair[0].lower() not in left_out]
     return (*kept, ("Content-Length", str(len(wire)))), wire, body
 

@@ -10,6 +10,9 @@ from urllib.parse import quote
 # In a URL's path the braces arrive percent-encoded.
 PLACEHOLDER = re.compile(r"\$(?:\{|%7B)([A-Za-z_]\w*)(?:\}|%7D)", re.ASCII)
 
+MASKED = "Thresher-Masked"  # a header: the ordinary variables that may stand in a capture's text
+
+_WHOLE_PARAMETER = re.compile(rf"[?&;][\w.%-]+={PLACEHOLDER.pattern}(?![\w%+~-])", re.ASCII)
 # A shorter value, such as "2" or "books", occurs in pages by chance: masking it would damage them.
 _SHORTEST_IN_TEXT = 8
 _SHORTEST_IN_A_QUERY = 4
@@ -24,9 +27,17 @@ def for_json(value: str) -> str:
     return json.dumps(value)[1:-1]
 
 
+def placeholder_in(text: str, names: Collection[str]) -> str | None:
+    """The first of these names that stands in the text, unless as a URL's whole parameter."""
+    found = PLACEHOLDER.findall(_WHOLE_PARAMETER.sub("", text))
+    return next((name for name in found if name in names), None)
+
+
 class Secrets:
-    def __init__(self, values: Mapping[str, str]) -> None:
-        self._values = dict(values)
+    """`ordinary` names those whose value a page may hold as data, such as a town or a user."""
+
+    def __init__(self, values: Mapping[str, str], ordinary: Collection[str] = ()) -> None:
+        self._values, self.ordinary = dict(values), tuple(sorted(ordinary))
         longest_first = sorted(values.items(), key=lambda item: (-len(item[1]), item))
         # Each rule has a plain piece of its value to look for, which is quicker than its pattern.
         self._rules = [
@@ -43,10 +54,11 @@ class Secrets:
         return bool(self._values)
 
     def without(self, names: Collection[str]) -> "Secrets":
-        return Secrets({name: value for name, value in self._values.items() if name not in names})
+        kept = {name: value for name, value in self._values.items() if name not in names}
+        return Secrets(kept, self.ordinary)
 
     def along_with(self, values: Mapping[str, str]) -> "Secrets":
-        return Secrets({**self._values, **values})
+        return Secrets({**self._values, **values}, self.ordinary)
 
     def expand(self, text: str, escape: Callable[[str], str] = str) -> str:
         """Only names that the source itself uses expand, whatever a page's link asks for."""

@@ -28,11 +28,15 @@ def read(response: Response) -> tuple[str, str]:
     # Late, as only the process that reads pages needs them.
     from thresher.extract import content, pdf
     from thresher.extract.document import Document
+    from thresher.model.jsontext import storable
 
     document = Document(response)
     if document.format == "binary" and not pdf.is_pdf(document):
         raise Textless("it is not HTML, text or a PDF")
-    text = (content.main_text if "trafilatura" in readers() else content.rough_text)(document)
+    try:
+        text = (content.main_text if "trafilatura" in readers() else content.rough_text)(document)
+    except pdf.PartlyScanned as scanned:
+        text = storable(scanned.text)
     title = content.title_of(document)
     if document.format == "html" and (heading := document.markup.root.select_one("h1")):
         headline = document.markup.text(heading)

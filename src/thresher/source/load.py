@@ -79,7 +79,8 @@ def _load(
         message = "a source needs `start` (a URL) and `pages`. `thresher demo` writes examples."
         raise SourceError([*file.problems, Problem(label, 1, message)])
     variables = Variables(file, read_environment(path and path.parent))
-    data, name, secrets = variables.data, _name(file.data, stem), Secrets(variables.secrets)
+    data, name = variables.data, _name(file.data, stem)
+    secrets = Secrets(variables.secrets, variables.ordinary)
     problems = [file.problem(*found) for found in crosschecks.errors(data, name, secrets)]
     rows, input_files = _inputs(file, data, beside.table, problems)
     problems += explain.empty_values(file, data)

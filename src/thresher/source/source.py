@@ -149,12 +149,13 @@ class Source:
     def sent(self) -> bytes:
         """Two bytes of a digest of the headers and cookies that may change what a site answers.
 
-        That is enough to notice an edit, and too little to give a secret away.
+        That is enough to notice an edit, and too little to give a secret away. The names of
+        ordinary variables count too, as a page that was stored with them masked must be read anew.
         """
         fetch = self.spec.fetch
         pairs = sorted([*fetch.headers.items(), *fetch.cookies.items()])
         said = [f"{n}={self.secrets.expand(v)}" for n, v in pairs if not _CREDENTIAL.search(n)]
-        return digest(*said, fetch.user_agent or "")[:2]
+        return digest(*said, fetch.user_agent or "", *self.secrets.ordinary)[:2]
 
     @cached_property
     def starts(self) -> tuple[FirstRequest, ...]:
@@ -213,6 +214,15 @@ class Source:
         """By host, for URLs that hold a user and a password."""
         headers = {url: starts.basic_authorization(url, self.secrets) for url in self._own_urls}
         return {urls.host_of(url): header for url, header in headers.items() if header}
+
+    def columns_read(self, table: str) -> list[set[frozenset[str]]]:
+        """For each record whose `each` is this `table`: for each column, the headers that do."""
+
+        def headers(field: Field) -> frozenset[str]:
+            return frozenset(finder.column for finder in field.with_fallbacks() if finder.column)
+
+        records = [one for one in self.records if one.each and one.each.table == table]
+        return [set(filter(None, map(headers, record.fields.values()))) for record in records]
 
     @cached_property
     def input_keys(self) -> set[str]:

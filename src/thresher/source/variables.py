@@ -22,6 +22,11 @@ _SHELL_FORM = re.compile(r"(?<!\$)\$\{(?:(\w+):[-?=+][^{}]*| +(\w+) *)\}", re.AS
 _BEFORE_PATH = re.compile(r"\s*(?:[A-Za-z]+://)?(?:[^/?#]*@)?([^/?#]*)")
 _PASSWORD = re.compile(r"\s*\w+://[^/?#:]*:([^/?#]+)@")
 _CREDENTIAL_NAME = re.compile("auth|cookie|token|secret|key|pass|pw|pin|session", re.IGNORECASE)
+_ENDS_AS_A_CREDENTIAL = re.compile(
+    r"(token|secret|key|pass(word|wd|phrase|code)?|pwd|cookie|session|sid|authorization|"
+    r"credentials?|signature|(?<![a-z])(auth|pin|pw|sig|jwt|pat))([_-]?(id|\d+))?=?$",
+    re.IGNORECASE,
+)
 _DISTINCTIVE = 8  # characters: a shorter value may be part of any word
 _REQUESTS = ("start", "sitemaps", "feeds", "login", "oauth2")
 _SENT = ("headers", "cookies", "proxy", "user_agent")
@@ -40,7 +45,15 @@ class Variables:
         self.problems: list[Problem] = []
         self.unknown: set[int] = set()  # lines whose value cannot be judged
         self.redacted: dict[Location, str] = {}  # what to store in place of a credential
+        self._sent: set[str] = set()
+        self._credentials: set[str] = set()
         self.data = self._walk(file.data, ())
+
+    @property
+    def ordinary(self) -> set[str]:
+        """Those in requests that are not named as a credential, or whose value is a plain word."""
+        words = {name for name, value in self.secrets.items() if value.replace(" ", "").isalpha()}
+        return self._sent - (self._credentials - words)
 
     def mask(self, message: str) -> str:
         values = (self.expanded | self.secrets).items()
@@ -86,11 +99,12 @@ class Variables:
     def _with_secret_query(self, use: re.Match[str], at: Location) -> str:
         """A variable that holds a whole URL gives its address now, and its query when sent."""
         address, mark, query = self._now(use, at).partition("?")
-        pairs = [pair.partition("=") for pair in query.split("&") if pair]
-        kept = [
-            f"{name}={self._keep(f'{use[2]}_{number}', unquote_plus(value))}" if value else name
-            for number, (name, _, value) in enumerate(pairs, 1)
-        ]
+        kept = []
+        for number, pair in enumerate(filter(None, query.split("&")), 1):
+            (name, _, value), variable = pair.partition("="), f"{use[2]}_{number}"
+            kept.append(f"{name}={self._keep(variable, unquote_plus(value))}" if value else name)
+            if value and not _ENDS_AS_A_CREDENTIAL.search(name):
+                self._sent.add(variable)
         return address + mark + "&".join(kept)
 
     def _keep(self, name: str, secret: str) -> str:
@@ -129,6 +143,10 @@ class Variables:
     def _later(self, use: re.Match[str], at: Location) -> str:
         if use[1]:
             return use[0][1:]
+        self._sent.add(use[2])
+        names = (use[2], str(at[-1]), use.string[: use.start()][-50:])
+        if "cookies" in at or any(map(_ENDS_AS_A_CREDENTIAL.search, names)):
+            self._credentials.add(use[2])
         if use[2] in self.secrets or self._file.line_of(at) in self.unknown:
             return use[0]
         value = self._look_up(use[2], at, self.unset)

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 
 from thresher.extract import markup
 from thresher.extract.document import BadPage, Document
@@ -16,7 +17,7 @@ from thresher.extract.grids.headers import (
     without_titles,
 )
 from thresher.extract.grids.html import html_tables
-from thresher.extract.grids.xlsx import sheet_lines
+from thresher.extract.grids.xlsx import sheets
 from thresher.extract.markup import Element
 from thresher.model import limits
 from thresher.model.decoding import start_of
@@ -119,14 +120,16 @@ def is_spreadsheet(document: Document) -> bool:
 
 
 def read_grid(document: Document, table: str) -> list[GridRow]:
+    fits = partial(_has_the_columns, document.source.columns_read(table) if document.source else [])
     if is_spreadsheet(document):
-        return _rows(*split_head(without_titles(_sheet(document, table))))
+        found = _sheets(document, table, lambda lines: fits(without_titles(lines)))
+        return [row for lines in found for row in _rows(*split_head(without_titles(lines)))]
     is_markup = _MARKUP.match(start_of(document.response.body, 1000))
     if document.format in ("binary", "json") and not is_markup:  # many an .xls is HTML
         raise BadPage("the page is not HTML, CSV or xlsx, so it has no table", document.media_type)
     rows: list[GridRow] = []
     waiting: list[Line] = []
-    for lines in html_tables(document.markup, table):
+    for lines in html_tables(document.markup, table, fits):
         head, body = split_head(lines)
         # A header that stays put while the rows scroll is a table of its own.
         if waiting and head and not is_marked(head[0]) and width_of(waiting) == width_of(head):
@@ -138,16 +141,28 @@ def read_grid(document: Document, table: str) -> list[GridRow]:
     return rows
 
 
+def _has_the_columns(wanted: list[set[frozenset[str]]], lines: list[Line]) -> bool:
+    """Or all but one of many, so that a header that was renamed is named in a dead letter."""
+    if not (head := split_head(lines)[0]):
+        return False
+    columns = _Columns(head)
+    counts = (
+        (sum(any(map(columns.find, headers)) for headers in record), len(record))
+        for record in wanted
+    )
+    return any(found == asked > 0 or found == asked - 1 >= 3 for found, asked in counts)
+
+
 def _is_called_a_sheet(document: Document) -> bool:
     response = document.response
     names = (re.split("[?#]", response.url)[0], response.header("content-disposition") or "")
     return bool(_SHEET_TYPE.search(document.media_type)) or any(map(_SHEET_NAME.search, names))
 
 
-def _sheet(document: Document, table: str) -> list[Line]:
+def _sheets(document: Document, table: str, fits: Callable[[list[Line]], bool]) -> list[list[Line]]:
     body = document.response.body
     if body.startswith(_ZIP):
-        return sheet_lines(body, table)
+        return sheets(body, table, fits)
     if body.startswith(_OLD_EXCEL):
         raise BadPage("the workbook is an old .xls or has a password; only open xlsx is read")
     if document.format == "json" and "json" in document.media_type:
@@ -160,7 +175,7 @@ def _sheet(document: Document, table: str) -> list[Line]:
         raise BadPage(f"the file seems to be cut short: {error}") from error
     except ValueError as error:
         raise BadPage(f"the file is not readable CSV: {error}") from error
-    return [Line([Cell(text, text) if text else None for text in row]) for row in rows]
+    return [[Line([Cell(text, text) if text else None for text in row]) for row in rows]]
 
 
 def _key(text: str) -> str:

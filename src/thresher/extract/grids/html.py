@@ -1,7 +1,7 @@
 """HTML tables, laid out as a browser would."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from thresher.extract.grids.cells import Cell, Line, check_size
 from thresher.extract.markup import Element, Markup
@@ -12,7 +12,9 @@ _HIDDEN = '[hidden], [style*="display:none" i], [style*="display: none" i]'
 _NOT_TEXT = "a[href], img, input, [data-value]"
 
 
-def html_tables(page: Markup, selector: str) -> Iterator[list[Line]]:
+def html_tables(
+    page: Markup, selector: str, fits: Callable[[list[Line]], bool]
+) -> Iterator[list[Line]]:
     tables: dict[Element, None] = {}
     for match in page.select(page.root, selector):
         part_of = match.closest("table") if match.matches("table, thead, tbody, tr") else None
@@ -24,8 +26,9 @@ def html_tables(page: Markup, selector: str) -> Iterator[list[Line]]:
             continue  # it is the content of a cell
         groups = _groups(table)
         if _is_layout(table, groups):
-            if not any(inner in tables for inner in table.select("table")):
-                yield from _inner_tables(page, table)
+            if not any(held in tables for held in table.select("table")):
+                inner = list(_inner_tables(page, table))
+                yield from list(filter(fits, inner)) or inner[:1]
             continue
         read.add(table)
         lines = _lines(page, groups)
@@ -35,10 +38,15 @@ def html_tables(page: Markup, selector: str) -> Iterator[list[Line]]:
 
 
 def _inner_tables(page: Markup, wrapper: Element) -> Iterator[list[Line]]:
+    read: set[Element] = set()
+    size = 0
     for table in wrapper.select("table"):
-        if not _is_layout(table, groups := _groups(table)):
-            yield _lines(page, groups)
-            return
+        if read.isdisjoint(table.ancestors) and not _is_layout(table, groups := _groups(table)):
+            read.add(table)
+            lines = _lines(page, groups)
+            size += sum(len(line.cells) for line in lines)
+            check_size(size)
+            yield lines
 
 
 def _children(parent: Element, *tags: str) -> list[Element]:

@@ -1,11 +1,13 @@
-"""One sheet of an Excel workbook, with the types that its cells have."""
+"""The sheets of an Excel workbook, with the types that their cells have."""
 
 import io
 import re
 import warnings
 import zipfile
+from collections.abc import Callable
 from datetime import datetime, time, timedelta
 from decimal import Decimal
+from itertools import islice
 from typing import Any
 
 from thresher.extract.document import BadPage
@@ -13,6 +15,7 @@ from thresher.extract.grids.cells import Cell, Line, Value, check_size
 from thresher.model.errors import Unreadable, import_extra
 
 _INFLATED_BYTES = 100_000_000
+_HEAD_ROWS = 100
 _MERGED = re.compile(rb"<(?:\w+:)?mergeCell\s[^<>]*?ref=[\"']([A-Z]+\d+:[A-Z]+\d+)")
 _NOT_CALCULATED = re.compile(
     rb'<c r="([A-Z]+\d+)"(?![^<>]*t="str")[^<>]*><f\b[^<>]*>(?:[^<>]*</f>)?(?:<v ?/>|<v></v>)?</c>'
@@ -21,7 +24,8 @@ _PADDED = re.compile(r"0[0 -]*0")
 _LITERALS = re.compile(r'"[^"]*"|\[[^\]]*\]|\\.')
 
 
-def sheet_lines(body: bytes, name: str) -> list[Line]:
+def sheets(body: bytes, name: str, fits: Callable[[list[Line]], bool]) -> list[list[Line]]:
+    """The sheet of this name. For `table` or `*`, each visible one that fits, or else the first."""
     openpyxl = import_extra("openpyxl", "xlsx", "Reading an xlsx file")
     try:
         with zipfile.ZipFile(io.BytesIO(body)) as archive, warnings.catch_warnings():
@@ -31,18 +35,25 @@ def sheet_lines(body: bytes, name: str) -> list[Line]:
             book = openpyxl.load_workbook(
                 io.BytesIO(body), read_only=True, data_only=True, keep_links=False
             )
-            sheet = _choose(book.worksheets, name)
-            if sheet is None:
-                return []
-            source = archive.read(sheet._worksheet_path)
-            lines = _lines(sheet)
-            _mark(lines, source, openpyxl.utils.range_boundaries)
+
+            def read(sheet: Any, most_rows: int | None = None) -> list[Line]:
+                lines = _lines(sheet, most_rows)
+                _mark(lines, archive.read(sheet._worksheet_path), openpyxl.utils.range_boundaries)
+                return [line for line in lines if line.filled]
+
+            chosen = _named(book.worksheets, name)
+            if len(chosen) > 1:
+                chosen = [sheet for sheet in chosen if fits(read(sheet, _HEAD_ROWS))] or chosen[:1]
+            tables: list[list[Line]] = []
+            for sheet in chosen:
+                tables.append(read(sheet))
+                check_size(sum(len(line.cells) for lines in tables for line in lines))
     except BadPage:
         raise
     except Exception as error:  # a damaged workbook fails in openpyxl in every possible way
         reason = "the file is not a readable xlsx workbook: it is damaged or cut short"
         raise BadPage(reason, None, f"{type(error).__name__}: {error}"[:300]) from error
-    return [line for line in lines if line.filled]
+    return tables
 
 
 def _check(archive: zipfile.ZipFile) -> None:
@@ -61,18 +72,18 @@ def _check(archive: zipfile.ZipFile) -> None:
                     raise BadPage("the workbook declares XML entities, which are never expanded")
 
 
-def _choose(sheets: list[Any], name: str) -> Any:
-    found = [sheet for sheet in sheets if sheet.title.strip().casefold() == name.strip().casefold()]
+def _named(every: list[Any], name: str) -> list[Any]:
+    found = [sheet for sheet in every if sheet.title.strip().casefold() == name.strip().casefold()]
     if not found and name in ("table", "*"):
-        found = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-    return found[0] if found else None
+        found = [sheet for sheet in every if sheet.sheet_state == "visible"]
+    return found
 
 
-def _lines(sheet: Any) -> list[Line]:
+def _lines(sheet: Any, most_rows: int | None) -> list[Line]:
     sheet.reset_dimensions()  # the stated size is often wrong, and rows beyond it would be lost
     lines: list[Line] = []
     size = 0
-    for row in sheet.iter_rows():
+    for row in islice(sheet.iter_rows(), most_rows):
         size += len(row) + 1
         check_size(size)
         values = map(_value, row)
@@ -85,7 +96,8 @@ def _mark(lines: list[Line], source: bytes, bounds: Any) -> None:
     for reference in _NOT_CALCULATED.findall(source):
         column, row, _, _ = bounds(reference.decode())
         problem = Unreadable("the cell is a formula that was saved without its result")
-        lines[row - 1].cells[column - 1] = Cell(problem, "=")
+        if row <= len(lines):
+            lines[row - 1].cells[column - 1] = Cell(problem, "=")
     width = max((len(line.cells) for line in lines), default=0)
     size = 0
     for reference in _MERGED.findall(source):

@@ -65,7 +65,7 @@ def _misread(entry: Mapping[str, Any], keys: set[str], document: Document) -> De
     if "url" in texts:
         texts["url"] = unquote(texts["url"], errors="ignore")
     for key, text in texts.items():
-        if fault := document.misreading(text):
+        if fault := document.misreading(text) or (key != "url" and document.masking(text)):
             return DeadLetter("parse", f"an entry's {key} {fault}", value=shown(text))
     return None
 
