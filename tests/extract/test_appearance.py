@@ -159,6 +159,15 @@ def test_a_cell_of_a_table(parse):
     ]
 
 
+def test_an_icon_is_seen_without_its_label(read):
+    page = "<a href=/1><i class=icon></i><span class=hidden>Open</span></a><a href=/2>Ann</a>"
+    assert read("{css: a, attr: href}", page) == "/1"
+
+
+def test_a_template_is_hidden_from_xpath(read):
+    assert read("{xpath: //b}", "<template><b>{{name}}</b></template><b>Rye</b>") == "Rye"
+
+
 def test_xml_has_no_styles(read):
     page = "<?xml version='1.0'?><r><s><n>1</n></s><n>2</n></r>"
     assert (read("n", page), read("r", page)) == ("1", "1 2")

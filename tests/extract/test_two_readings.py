@@ -51,7 +51,15 @@ def test_a_regex_that_cuts_a_number_is_refused(read, pattern, text, kind):
 
 @pytest.mark.parametrize(
     ("pattern", "text"),
-    [(r".*(\d+) left", "234 left"), (r"[\d.]+", "$1.2M"), (r"[\d,]+", "2,5 mkr")],
+    [
+        (r".*(\d+) left", "234 left"),
+        (r"[\d.]+", "$1.2M"),
+        (r"[\d,]+", "2,5 mkr"),
+        (r"\d+", "12K views"),
+        (r"\d+", "12 million views"),
+        (r"\d+", "$12 <sup>99</sup>"),
+        (r"\d+", "$12⁹⁹"),
+    ],
 )
 def test_a_regex_that_drops_digits_or_a_multiplier_is_refused(read, pattern, text):
     assert "`regex`" in by_regex(read, pattern, text).reason
@@ -83,6 +91,8 @@ def test_a_regex_that_drops_digits_or_a_multiplier_is_refused(read, pattern, tex
         (r"(\d+)", "Stock: 12. More soon", "12"),
         (r"(\d+)", "4 Grand Street", "4"),
         (r"(\d+)", "https://shop.example/p/12,345.html", "12"),
+        (r"(\d+)", "item-12.5.html", "12"),
+        (r"(\d+)", "5m ago", "5"),
         (r"[\d.]+", "2.5 mm", "2.5"),
         (r"\d+ (\d+) GB", "iPhone 15 128 GB", "128"),
         (r"(\d{3}) GB", "iPhone 15 128 GB", "128"),
@@ -114,7 +124,7 @@ def test_a_cut_is_refused_wherever_the_text_is_from(read):
         assert "`regex`" in read(rf"{{{finder}, regex: '\d+', type: integer}}", body).reason
     first = r"{first: [{css: p, regex: '(\d+) left'}]}"
     assert read(first, "<p>5 left<p>1,234 left") == "5"
-    joined = """{xpath: "concat(//b/text(), '.', //sup)", type: decimal}"""
+    joined = """{xpath: "concat(normalize-space(//b/text()), '.', //sup)", type: decimal}"""
     assert read(joined, item) == Decimal("12.99")
 
 

@@ -13,6 +13,7 @@ Appearance = Literal["plain", "hidden", "struck"]
 WITHOUT_TEXT = frozenset({"script", "style", "template", "noscript", "iframe"})
 # These are for programs and never shown, so it says nothing of them that they are hidden.
 _DATA = "meta, link, script, input[type=hidden i]"
+_MOST_CONTENT = 100  # nodes: an element with more is no mere wrapper
 _PICTURES = frozenset({"img", "svg", "picture", "video"})
 
 
@@ -70,21 +71,24 @@ class Appearances:
 
     def _of_content(self, element: Element) -> Rank:
         """Plain if any of it is, as `<b class=price><del>$20</del></b>` is not."""
-        found = PLAIN
+        found, has_icon = PLAIN, False
         stack = [(child, PLAIN) for child in element.children]
-        while stack:
+        for _ in range(_MOST_CONTENT):
+            if not stack:
+                return PLAIN if has_icon and not found.struck else found
             node, rank = stack.pop()
             if isinstance(node, Element) and node.tag not in WITHOUT_TEXT:
                 rank = _within(rank, self.style(node))
                 stack += [(child, rank) for child in node.children]
                 is_content = node.tag in _PICTURES
+                has_icon |= node.tag == "i" and not len(node) and rank == PLAIN
             else:
                 is_content = isinstance(node, Text) and has_words(node.data)
             if is_content:
                 if rank == PLAIN:
                     return PLAIN
                 found = max(found, Rank(struck=True) if rank.struck else Rank(hidden=1))
-        return found
+        return PLAIN
 
 
 def has_words(text: str) -> bool:

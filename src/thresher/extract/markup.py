@@ -90,7 +90,9 @@ class Markup:
 
     def _rank_of_result(self, result: Any) -> Rank:
         holder = result.getparent() if isinstance(result, XPathString) else result
-        return self.rank(holder) if isinstance(holder, Element) else PLAIN
+        if not isinstance(holder, Element):
+            return PLAIN
+        return Rank(hidden=1) if holder in self._inert else self.rank(holder)
 
     @once
     def _appearances(self) -> Appearances:

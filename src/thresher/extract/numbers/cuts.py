@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import regex
 
-from thresher.extract.numbers.surroundings import Surroundings
+from thresher.extract.numbers.multipliers import is_multiplier
+from thresher.extract.numbers.surroundings import Surroundings, count_currencies
 from thresher.model import limits
 
 _NEAR, _REACH = 40, 200  # characters on each side: for a number, and for a pattern's lookarounds
@@ -21,9 +22,11 @@ _NUMBER = re.compile(
 )
 # After a word or a number, as in "AB-12" and "10-12", a dash is no sign.
 _MINUS = re.compile(r"(?:−|(?<![^\s(:=>\[\"$£€¥])[-–])[$£€¥]?\Z")
-_COUNT = re.compile(r"\d++(?= ?[^\W\d]|\Z)")
+_COUNT = re.compile(r"\d++(?= ([a-z]{2,})|\Z)")
+_CENTS = re.compile(r" \d\d ?[$€£]?\Z|[⁰¹²³⁴-⁹]{2}")  # of $12 <sup>99</sup>
+_NO_MULTIPLIER = re.compile(r" ?(?:m|B|Grand|Mill)\b")  # in "5m ago", "Flat 4B", "4 Mill Lane"
 _YEAR = re.compile(r"(?:19|20)\d\d")
-_ADDRESS = re.compile(r"(?:\w+://|\.*/|\?)\S*")
+_ADDRESS = re.compile(r"(?:\w+://|\.*/|\?|[a-z][\w.-]*(?:[/?]|\.[a-z]{3,4}\b))\S*")
 _NEUTRAL = "¦"
 
 CUT = (
@@ -31,8 +34,8 @@ CUT = (
     "or match the rest outside the group"
 )
 SPLIT = (
-    "its `regex` is on digits that only markup keeps apart. "
-    "Join them in `xpath`, as concat(//b/text(), '.', //sup) does"
+    "its `regex` is on a number that is written in two parts. "
+    "Join them in `xpath`, as concat(normalize-space(//b/text()), '.', //sup) does"
 )
 SCALED = "its `regex` leaves out a word like K or million. If that is meant, match the word too"
 
@@ -52,7 +55,8 @@ def why_cut(
     A pattern may mean to take a part, as `(\\d+)\\.\\d+` does. It then depends on the character
     at the cut, so that character is replaced to see whether the match stays the same.
     """
-    if not start and type(text) is str and (count := _COUNT.match(text)) and count.end() == end:
+    count = None if start or type(text) is not str else _COUNT.match(text)
+    if count and count.end() == end and not is_multiplier(count[1] or ""):
         return None  # the usual case, told cheaply
     if _ADDRESS.fullmatch(text):
         return None
@@ -68,8 +72,11 @@ def why_cut(
             is_reached = not text[at].isspace() or match.start() < at < match.end() - 1
             if not is_reached or _ignores(match, at):
                 return CUT
-    # Of "4 Grand Street" and "4K TV", a pattern may well want the 4.
-    is_amount = is_number and kept[-1].isdigit() and (around.is_money or not kept.isdigit())
+    if not (is_number and kept[-1].isdigit()):
+        return None
+    if kept.isdigit() and _CENTS.match(text, end) and count_currencies(text):
+        return SPLIT if _ignores(match, end + text[end].isspace()) else None
+    is_amount = around.is_money or not kept.isdigit() or not _NO_MULTIPLIER.match(text, end)
     if is_amount and around.has_multiplier and _ignores(match, end + text[end].isspace()):
         return SCALED
     return None
