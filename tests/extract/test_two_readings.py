@@ -168,6 +168,12 @@ def test_a_json_string_that_may_be_in_thousands(read, place, path, body):
     assert read(as_number, body, GERMAN) == Decimal("1.299")
 
 
+def test_only_structured_data_is_taken_to_pad_its_prices(read):
+    assert "to_string" in read("{json: a, type: integer}", '{"a": "1.000"}', GERMAN).reason
+    offer = scripts({"@type": "Offer", "price": "19.990"})
+    assert read("{jsonld: Offer.price, type: decimal}", offer, GERMAN) == Decimal("19.99")
+
+
 @pytest.mark.parametrize("value", ["1.299", '"0.299"', '"1299.000"', '"12.99"'])
 def test_json_that_has_one_reading(read, value):
     found = read("{json: a, type: decimal}", f'{{"a": {value}}}', GERMAN)

@@ -7,7 +7,7 @@ from typing import Any
 
 from thresher.extract import jsondata
 from thresher.extract.convert import Converter
-from thresher.extract.document import BadPage, Document
+from thresher.extract.document import BadPage
 from thresher.extract.find import Spot, Want, compile_finder
 from thresher.extract.jsondata import JsonText, as_text, may_be_thousands
 from thresher.extract.locales import number_style
@@ -55,15 +55,16 @@ class _FieldReader:
             as_iso = field.model_copy(update={"format": None})
             self._convert_default = Converter(as_iso, None, source.spec.timezone)
         self._number_locale = source.spec.locale if want == "number" else None
+        self._reads_json = any(finder.json_ for finder in field.with_fallbacks())
         self._nulls = {"", *(text.casefold() for text in field.nulls)}
 
     def read(self, spot: Spot, given: Mapping[str, Any] | None) -> Any:
         field = self._field
         try:
-            values = self._converted(self._found(spot, given), self._convert, spot.document)
+            values = self._converted(self._found(spot, given), self._convert, spot)
             if not values and field.default is not None:
                 default = jsondata.constants(field.default)
-                values = self._converted(default, self._convert_default, spot.document)
+                values = self._converted(default, self._convert_default, spot)
             elif not values and field.required:
                 raise self._missing(spot)
         except Unreadable as error:
@@ -86,14 +87,14 @@ class _FieldReader:
             raise Fault(self.name, "is a list. Set `many: true`, or pick one item with [0]", found)
         return found
 
-    def _converted(self, found: Iterable[Any], convert: Converter, document: Document) -> list[Any]:
+    def _converted(self, found: Iterable[Any], convert: Converter, spot: Spot) -> list[Any]:
         values, one = [], None
         try:
             for one in found if self._field.many else islice(found, 1):
                 if not self._is_null(one):
                     if self._number_locale and type(one) is JsonText:
-                        _check_point(one, self._number_locale)
-                    values.append(convert(one, document))
+                        self._check_point(one, self._number_locale, spot.row)
+                    values.append(convert(one, spot.document))
         except Unreadable as error:
             raise Fault(
                 self.name, str(error), one if error.found is None else error.found
@@ -101,6 +102,17 @@ class _FieldReader:
         except (TypeError, UnicodeError) as error:
             raise Fault(self.name, f"is not a valid {self._field.type}", one) from error
         return values
+
+    def _check_point(self, text: str, locale: str, row: Any) -> None:
+        if not may_be_thousands(text) or "." not in number_style(locale).groups:
+            return
+        # Structured data must have a decimal point, and shops pad its prices, as in 19.990.
+        is_structured = not self._reads_json or (isinstance(row, dict) and "@type" in row)
+        if not (is_structured and text.rstrip().endswith("0")):
+            raise Unreadable(
+                "has a point that marks thousands in this `locale`, and decimals in JSON. Say which"
+                " with `json`: to_string(…) for thousands, or to_number(…), around its path or @"
+            )
 
     def _is_null(self, found: Any) -> bool:
         if isinstance(found, str):
@@ -116,14 +128,6 @@ class _FieldReader:
         if field.regex and not self._is_null(text):
             return Fault(self.name, "does not match its `regex`", text)
         return Fault(self.name, "is required, but is missing", text or None)
-
-
-def _check_point(text: str, locale: str) -> None:
-    if may_be_thousands(text) and "." in number_style(locale).groups:
-        raise Unreadable(
-            "has a point that marks thousands in this `locale`, and decimals in JSON. Say which "
-            "with `json`: to_string(…) for thousands, or to_number(…), around its path or @"
-        )
 
 
 class FieldsReader:
