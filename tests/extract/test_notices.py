@@ -79,6 +79,11 @@ def test_a_notice_in_the_sites_layout_is_a_dead_letter_whose_remedy_works(parse,
     ("title", "main"),
     [
         ("Page not found | Acme Shop", "<h1>Well, this is awkward</h1>"),
+        ("Acme Shop", "<h1>Hang tight</h1><p>We are down for maintenance. Try again later.</p>"),
+        ("Acme Shop", "<h1>Lost in space? Page not found</h1>"),
+        ("Acme Shop", "<p>Service unavailable</p>"),
+        ("Acme Shop", "<h1>Service unavailable</h1><div>Free delivery over £50</div>"),
+        ("Acme Shop", "<h1>Not found</h1>" + '<div class="x"><a href="/7">Stool</a>£9</div>' * 2),
         ("Acme Shop", "<h2>Service unavailable</h2>"),
         ("Acme Shop", f"<h1>Page not found</h1><h2>Our bestsellers</h2>{TILES * 30}"),
         ("Acme Shop", f"<h1>Page not found</h1><p>Sorry, it may have been moved.</p>{PROSE}"),
@@ -103,6 +108,8 @@ BOOK = json.dumps({"@graph": [{"@type": "Book", "name": "Page Not Found"}]})
         ("Page Not Found", f'<script type="application/ld+json">{BOOK}</script>'),
         ("Access Denied", '<b class="price">£9.99</b>'),
         ("Error 404 T-shirt", ""),
+        ("Item 404", ""),
+        ("Oak stool", "<p>Sorry, this product is currently unavailable.</p>"),
         ("Error 404 - T-shirt", ""),
         ("500 Internal Server Error on login", "<p>Sorry, but it says to try again later.</p>"),
         ("503 Service Unavailable", "<p>It tells a client to try again later.</p>" + PROSE * 4),
@@ -118,6 +125,10 @@ BOOK = json.dumps({"@graph": [{"@type": "Book", "name": "Page Not Found"}]})
 def test_a_thing_may_be_named_like_a_notice(parse, name, rest, layout):
     page = parse(PRICED, layout(f"<h1>{name}</h1>{rest}", f"{name} | Acme Shop"))
     assert ([row["name"] for row in page.records], page.dead) == ([name], [])
+
+
+def test_a_notice_may_be_in_the_pages_banner(parse):
+    assert parse(PRICED, "<header><h1>Page not found</h1></header><h2>Stools</h2>").records == []
 
 
 def test_a_number_or_a_login_page_may_be_what_was_asked_for(parse):

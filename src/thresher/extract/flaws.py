@@ -75,7 +75,7 @@ def open_end(document: Document) -> Flaw | None:
 
 def errors_beside(document: Document) -> Flaw | None:
     """What a JSON reply says went wrong."""
-    reply = _reply(document)
+    reply = reply_in(document)
     said = reply.get("errors") or reply.get("error")
     if not isinstance(said, list | dict | str):
         return None
@@ -94,13 +94,13 @@ def excuse_for_no_rows(document: Document) -> Flaw | None:
 
 def messages(document: Document) -> list[str]:
     """The sentences in a JSON reply, outside its lists."""
-    values = (value for _, value in _scalars(_reply(document)))
+    values = (value for _, value in _scalars(reply_in(document)))
     return [one for one in values if isinstance(one, str) and (" " in one or not one.isascii())]
 
 
 def names(document: Document) -> list[str]:
     """The paths of the values in a JSON reply, outside its lists."""
-    return [name for name, _ in _scalars(_reply(document))]
+    return [name for name, _ in _scalars(reply_in(document))]
 
 
 def script_link(references: Sequence[str], document: Document) -> Flaw | None:
@@ -130,7 +130,7 @@ def _has_a_handler(reference: str, document: Document) -> bool:
 
 def missing_cursor(path: str, document: Document) -> Flaw | None:
     """Where a reply lacks the cursor's path altogether. Its detail names any likelier path."""
-    if not jsondata.lacks(_reply(document), path):
+    if not jsondata.lacks(reply_in(document), path):
         return None
     other = next(iter(cursors(document)), None)
     return Flaw(Cause.NO_CURSOR, f"{path}; it has {shown(other)}" if other else path, bool(other))
@@ -138,7 +138,7 @@ def missing_cursor(path: str, document: Document) -> Flaw | None:
 
 def cursors(document: Document) -> list[str]:
     """The paths in a reply that may hold a cursor, by their names or else by their values."""
-    values = {name: one for name, one in _scalars(_reply(document)) if one and one is not True}
+    values = {name: one for name, one in _scalars(reply_in(document)) if one and one is not True}
     names = [name for name in values if not _NOT_ONWARD.search(name)]
     opaque = (
         name for name in names if type(values[name]) is str and _TOKEN.fullmatch(values[name])
@@ -148,7 +148,7 @@ def cursors(document: Document) -> list[str]:
     ]
 
 
-def _reply(document: Document) -> dict[str, Any]:
+def reply_in(document: Document) -> dict[str, Any]:
     try:
         reply = document.json if document.holds_json else None
     except BadPage:  # a parser or a regex may read what is not quite JSON

@@ -3,13 +3,21 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 from turbohtml import Text
 
 from thresher.extract.document import BadPage, Document
 from thresher.extract.find import Spot, as_text, compile_finder
 from thresher.extract.markup import Element, Node, collapse
-from thresher.extract.notices.wording import Notice, Topic, is_an_excuse, notice_in, words
+from thresher.extract.notices.wording import (
+    Notice,
+    Topic,
+    is_an_excuse,
+    notice_among_sentences,
+    notice_in,
+    words,
+)
 from thresher.model.errors import Unreadable
 from thresher.source.fields import Finder
 from thresher.source.spec import PageKind
@@ -23,11 +31,16 @@ _AROUND = (
 _NOT_PROSE = f"{_AROUND}, a, button, select, label, script, style, svg, iframe, textarea"
 _NAMED_AS_LAYOUT = re.compile(
     r"footer|menu|\bnav|cookie|consent|newsletter|sidebar|related|recommend|popular|suggest|promo"
+    r"|bottom|legal|copyright"
 )
 _PRICE = re.compile(
     r"[$€£¥₹₽₩]\s?\d|\d\s?([$€£₽円元원]|zł|kr\b|USD|EUR|GBP|CHF)|(USD|EUR|GBP|CHF) ?\d"
 )
+_OF_DELIVERY = re.compile(r"(?i)(deliver|shipping|versand|livraison|envío)\D{0,30}\d[\d.,]*")
 _NAMES_ITS_ELEMENT = re.compile(r"[.#]\w|\[|@(class|id|itemprop|data-)")
+_OF_THE_SITE = re.compile(  # and not of a product that is out of stock
+    r"(?i)p[aá]g(e|ina)|s[ei]+te|servi[cçz]|server|maint|went wrong|requests|страниц|ページ|页面"
+)
 _THINGS = re.compile(r"Product|Book|Movie|Music|Game|Event|Recipe|Episode|Article|Posting|Question")
 # The characters of prose under its heading from which a page is about something.
 _PROSE_AFTER_AN_EXCUSE, _PROSE, _PROSE_AFTER_A_BARE_WORD = 1_000, 200, 60
@@ -39,12 +52,16 @@ class NoticePages:
         self._finders = [
             compile_finder(finder, "text") for finder in kind.finders() if _is_particular(finder)
         ]
+        fields = (field for group in kind.field_groups for field in group.values())
+        self._fits_any_page = not any(field.required and _is_particular(field) for field in fields)
         self._walks_the_site = bool(kind.follow) and not kind.match
 
     def notice(self, document: Document) -> Notice | None:
         """What the page says in place of the thing that was asked for."""
         heading = _own_heading(document)
         notice = _headline_notice(document, heading)
+        if notice is None and self._fits_any_page:
+            notice = _opening_notice(document, heading)
         if notice is None or self._was_asked_for(notice, document):
             return None
         if self._is_named_so(notice.text, document):
@@ -55,13 +72,13 @@ class NoticePages:
             is_a_thing = len(prose) >= _PROSE_AFTER_AN_EXCUSE or len(values) > 1
         else:
             enough = _PROSE_AFTER_A_BARE_WORD if notice.is_bare else _PROSE
-            is_a_thing = len(prose) >= enough or bool(values or _PRICE.search(prose))
+            is_a_thing = len(prose) >= enough or bool(values) or _has_a_price(prose)
         return None if is_a_thing else notice
 
     def is_about(self, name: str, document: Document) -> bool:
         """Whether there is firm evidence that the page is of a thing with that name."""
         prose = _prose_after(_own_heading(document), document)
-        has_values = _PRICE.search(prose) and self._values_in(prose, name, document)
+        has_values = _has_a_price(prose) and self._values_in(prose, name, document)
         return bool(has_values) or self._is_named_so(name, document)
 
     def _was_asked_for(self, notice: Notice, document: Document) -> bool:
@@ -109,17 +126,33 @@ def _own_heading(document: Document) -> Element | None:
 def _headline_notice(document: Document, heading: Element | None) -> Notice | None:
     markup = document.markup
     parts = TITLE_PARTS.split(markup.title[:300])
-    shown = heading or markup.root.select_one("h1") or markup.root.select_one("main")
-    text = markup.text(shown or markup.root.select_one("body") or markup.root)
+    text = markup.text(heading) if heading else next(_pieces_after(None, document), "")
     # A title's last part is the site's name, unless the heading is the whole title.
     site_name = parts[-1] if text != markup.title and parts[-1] in text else ""
     in_heading = notice_in(text, site_name)
+    if in_heading is None and (banner := markup.root.select_one("body > header h1")):
+        in_heading = notice_among_sentences(markup.text(banner))
     if text == parts[0]:  # the rest is the site's name, and perhaps a section such as "Maintenance"
         in_title = notice_in(parts[1]) if len(parts) == 2 else None
         return in_heading or (None if in_title and in_title.is_bare else in_title)
     # "Error 404 - T-shirt" is one name, if the heading has it all.
     found = [in_heading, *(notice_in(part) for part in parts if part not in text)]
     return min(filter(None, found), key=lambda notice: notice.is_bare, default=None)
+
+
+def _opening_notice(document: Document, heading: Element | None) -> Notice | None:
+    """One beside or under a playful heading, with an excuse: "Hang tight. We'll be back soon"."""
+    title = document.markup.text(heading) if heading else ""
+    if notice := notice_among_sentences(title):
+        return notice
+    first = next(_pieces_after(heading, document), "")
+    notice = notice_among_sentences(first)
+    is_of_the_site = notice and _OF_THE_SITE.search(notice.text) and is_an_excuse(first[:_OPENING])
+    return notice if is_of_the_site else None
+
+
+def _has_a_price(prose: str) -> bool:
+    return bool(_PRICE.search(_OF_DELIVERY.sub("", prose)))
 
 
 def _declared_names(document: Document) -> Iterator[object]:
@@ -146,6 +179,10 @@ def _asks_for_a_password(notice: Notice, document: Document) -> bool:
 
 
 def _prose_after(heading: Element | None, document: Document) -> str:
+    return " ".join(_pieces_after(heading, document))
+
+
+def _pieces_after(heading: Element | None, document: Document) -> Iterator[str]:
     """The text from there to the end of the main content, without links and the site's layout."""
     root = document.markup.root
     waiting: list[Node] = []
@@ -158,14 +195,12 @@ def _prose_after(heading: Element | None, document: Document) -> str:
     elif body := root.select_one("main") or root.select_one("body"):
         waiting += body.children
     waiting.reverse()
-    pieces = []
     while waiting:
         node = waiting.pop()
-        if isinstance(node, Text):
-            pieces.append(node.data)
+        if isinstance(node, Text) and (text := collapse(node.data)):
+            yield text
         elif isinstance(node, Element) and not _is_layout(node):
             waiting += reversed(node.children)
-    return collapse(" ".join(pieces))
 
 
 def _is_layout(element: Element) -> bool:
@@ -173,5 +208,16 @@ def _is_layout(element: Element) -> bool:
     names = f"{element.attr('class') or ''} {element.attr('id') or ''}".lower()
     if element.matches(_NOT_PROSE) or _NAMED_AS_LAYOUT.search(names):
         return True
-    is_an_entry = element.tag == "li" or re.search("card|tile|teaser", names)
-    return bool(is_an_entry and element.select_one("a[href]"))
+    if element.tag == "p" or not element.select_one("a[href]"):
+        return False
+    siblings = (*islice(element.previous_siblings, 2), *islice(element.next_siblings, 2))
+    return element.tag == "li" or any(_are_alike(element, other) for other in siblings)
+
+
+def _are_alike(element: Element, other: Node) -> bool:
+    """Whether both are entries of one list of links."""
+    return (
+        isinstance(other, Element)
+        and (other.tag, other.attr("class")) == (element.tag, element.attr("class"))
+        and bool(element.attr("class") and other.select_one("a[href]"))
+    )

@@ -4,7 +4,8 @@ NOT_FOUND = """
 not found, be found, t find, not find, cannot find, unable to find, nothing found, nothing here
 not exist, t exist, no longer exists, no longer available, no such page, page missing
 page is missing, page has been removed, page has gone, page is gone, page has expired, error 404
-404 error, http 404, nicht gefunden, nicht finden, existiert nicht, gibt es nicht
+404 error, http 404, seem to find, listing has ended
+nicht gefunden, nicht finden, existiert nicht, gibt es nicht
 nicht mehr verfügbar, fehler 404, introuvable, non trouvé, non trouvée, existe pas, existe plus
 plus disponible, erreur 404, no encontrada, no encontrado, no existe, no se encontró
 no se encuentra, no encontramos, no se ha encontrado, no pudimos encontrar, no hemos encontrado
@@ -31,7 +32,11 @@ undergoing maintenance, scheduled maintenance, site maintenance, maintenance mod
 maintenance in progress, under construction, be back, right back, back soon, back shortly, is down
 is offline, site offline, temporarily down, temporarily offline, temporarily closed, over capacity
 overloaded, too busy, is busy, server busy, try again later, error 500, error 502, error 503
-error 504, 500 error, 503 error, fetch failed, critical error, wartungsarbeiten, wartungsmodus
+error 504, 500 error, 503 error, fetch failed, critical error
+out of service, something broke, s not right, is unreachable, runtime error, having trouble
+unable to load, failed to load, not be loaded, request failed, not be satisfied, back in a
+updating the store, gleich wieder da, bald wieder da, revenons bientôt
+wartungsarbeiten, wartungsmodus
 nicht verfügbar, nicht erreichbar, serverfehler, schiefgelaufen, schief gelaufen, schiefgegangen
 fehler aufgetreten, fehler ist aufgetreten, gleich zurück, bald zurück, en maintenance
 maintenance en cours, indisponible, non disponible, erreur interne, erreur serveur
@@ -56,7 +61,8 @@ terjadi kesalahan, dalam pemeliharaan, không khả dụng, đang bảo trì, x�
 
 REFUSAL = """
 too many requests, rate limit exceeded, rate limit reached, rate limited, quota exceeded
-error 429, access denied, 403 forbidden, 401 unauthorized, error 403, permission denied
+error 429, going too fast, access restricted
+access denied, 403 forbidden, 401 unauthorized, error 403, permission denied
 not authorized, request blocked, been blocked, zu viele anfragen, zugriff verweigert
 trop de requêtes, accès refusé, demasiadas solicitudes, demasiadas peticiones, acceso denegado
 muitas solicitações, muitas requisições, acesso negado, troppe richieste, accesso negato
@@ -76,14 +82,14 @@ faça login, effettua l accesso, войдите, требуется автори
 """
 
 # These are as often the name of a thing.
-BARE_NOT_FOUND = "404, 410"
 BARE_OUT_OF_ORDER = """
-error, oops, whoops, uh oh, sorry, unavailable, maintenance, offline, coming soon, 500, 502, 503
-504, fehler, wartung, erreur, oups, mantenimiento, erro, manutenção, errore, manutenzione, fout
+error, oops, whoops, uh oh, sorry, unavailable, maintenance, offline, coming soon
+fehler, wartung, erreur, oups, mantenimiento, erro, manutenção, errore, manutenzione, fout
 onderhoud, błąd, hata, ошибка, помилка, خطأ, エラー, メンテナンス, 错误, 錯誤, 오류
 """
-BARE_REFUSAL = "forbidden, unauthorized, slow down, 401, 403, 429"
+BARE_REFUSAL = "forbidden, unauthorized, slow down"
 BARE_LOGIN = """
+welcome back, members only, sign up
 login, log in, sign in, signin, log on, anmelden, anmeldung, einloggen, connexion, se connecter
 iniciar sesión, iniciar sessão, entrar, accedi, inloggen, logga in, logg inn, log ind, kirjaudu
 zaloguj, logowanie, přihlášení, giriş yap, вход, войти, авторизация, вхід, masuk, đăng nhập
@@ -95,12 +101,13 @@ FILLERS = """
 a an the this that it s we re ll ve you your our i m is are was were be being been has have had
 can could couldn cannot doesn does did didn isn seems seem looks like appears to of on at for and
 or but page pages product item article file content resource listing post document url link site
-website web server service services store shop system http status code 400 408 requested request
+website web server service services store shop system http status code requested request
 looking wanted something there here now right moment currently temporarily briefly soon shortly
 later again try please hmm oh no ooops ouch apologies unfortunately will end side experiencing
 having some doing performing down scheduled planned routine check back in minute connection
 database backend unknown temporary anymore customer member account register create processing
-while occured die der das diese dieser dieses ein es ist sind wir sie seite webseite produkt
+while occured directory whoa client exception few minutes führen durch nous
+die der das diese dieser dieses ein es ist sind wir sie seite webseite produkt
 artikel dienst leider wurde konnte kann konnten werden vorübergehend derzeit zurzeit momentan
 etwas interner hoppla ups gesuchte angeforderte entschuldigung tut uns leid wegen la le l ce cette
 cet une un n est que vous recherchez cherchez demandée produit serveur du de désolé temporairement

@@ -6,7 +6,7 @@ from typing import Any
 
 from thresher.extract.document import BadPage, Document
 from thresher.extract.find import Spot, compile_finder
-from thresher.extract.flaws import errors_beside, excuse_for_no_rows
+from thresher.extract.flaws import errors_beside, excuse_for_no_rows, reply_in
 from thresher.extract.notices.wording import notice_in
 from thresher.model.errors import Unreadable
 from thresher.source.spec import PageKind
@@ -22,7 +22,7 @@ _OF_AN_ERROR = re.compile(
 
 
 def admits_failure(document: Document) -> bool:
-    reply = _reply(document)
+    reply = reply_in(document)
     codes = (key for key in ("error", "errors") if isinstance(reply.get(key), int))
     has_errors = bool(errors_beside(document)) or any(reply.get(key) for key in codes)
     is_refused = reply.get("success") is False or reply.get("ok") is False
@@ -37,7 +37,7 @@ class ErrorReplies:
 
     def is_an_error(self, document: Document) -> bool:
         """It says so, and has nothing that the source looks for or nothing but an error's keys."""
-        reply = _reply(document)
+        reply = reply_in(document)
         if not (reply and self._finders):
             return False
         if not self._finds_anything(document):
@@ -55,14 +55,6 @@ class ErrorReplies:
                 if any(value is not None for value in find(Spot(document))):
                     return True
         return False
-
-
-def _reply(document: Document) -> dict[str, Any]:
-    try:
-        reply = document.json if document.holds_json else None
-    except BadPage:  # a parser or a regex may read what is not quite JSON
-        return {}
-    return reply if isinstance(reply, dict) else {}
 
 
 def _has_an_error_code(reply: dict[str, Any]) -> bool:
