@@ -159,19 +159,11 @@ def test_a_value_that_failed_beside_other_data_is_kept(app, collect):
 
 
 @on("react_window")
-@pytest.mark.parametrize(
-    "page",
-    [
-        pytest.param("/", id="replaced", marks=known_fault("rows that scroll away are not kept")),
-        pytest.param("/?reuse", id="reused", marks=known_fault("refilled rows are not kept")),
-    ],
-)
-def test_the_rows_that_a_virtual_list_draws_are_all_collected(app, page):
-    path = app.source("rows", {"site.example/": f"site.example{page}"})
+@pytest.mark.parametrize("page", ["/", "/?reuse"], ids=["replaced", "reused"])
+@pytest.mark.parametrize("scroll", ["scroll: true", ""], ids=["scroll", "no scroll"])
+def test_the_rows_that_a_virtual_list_draws_are_all_collected(app, page, scroll):
+    path = app.source("rows", {"site.example/": f"site.example{page}", "scroll: true": scroll})
 
     summary = thresher.run(path)
 
-    table = app.table("rows")
-    assert_some_rows_and_all_right(path, table)
-    with the_fault():
-        assert (len(published(path)), summary.status) == (len(table), "ok")
+    assert (published(path), summary.status) == (app.table("rows"), "ok")

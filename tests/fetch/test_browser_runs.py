@@ -111,6 +111,44 @@ def test_links_are_relative_to_the_address_that_a_script_set(project, site, shop
     assert [row["to"] for row in thresher.records("shop")] == [f"{site.url}/en/shop/x"]
 
 
+PARTS = """<iframe src=/in/frame></iframe><x-list></x-list>
+<div id=box style="height: 300px; overflow: auto"><ul style="height: 6000px; margin: 0"></ul></div>
+<script>
+const row = (sku, style) => `<li style="${style}"><b>${sku}</b><i>1</i><a href=p>See</a></li>`
+document.querySelector('x-list').attachShadow({mode: 'open'}).innerHTML = row('shadow', '')
+box.firstChild.style.position = 'relative'
+box.onscroll = () => box.firstChild.innerHTML = [...Array(10).keys()]
+    .map(at => Math.floor(box.scrollTop / 30) + at)
+    .map(at => row(at, `position: absolute; height: 30px; top: ${at * 30}px`)).join('')
+box.onscroll()
+</script>"""
+
+
+def test_rows_in_a_frame_a_shadow_root_and_a_virtual_list_replay(project, site, shop, monkeypatch):
+    site["/"], site["/in/frame"] = PARTS, "<li><b>frame</b><i>1</i><a href=p>See</a></li>"
+    project.cli("run", shop(wait_for="li", record=FROM_HTML))
+    assert set(project.prices()) == {"frame", "shadow", *map(str, range(200))}
+    asked, fields = len(site.seen), FROM_HTML["fields"] | {"to": {"css": "a", "type": "url"}}
+    monkeypatch.setenv("THRESHER_BROWSER", "/absent")
+    project.cli("replay", shop(wait_for="li", record=FROM_HTML | {"fields": fields}))
+    links = {row["sku"]: row["to"].removeprefix(site.url) for row in thresher.records("shop")}
+    assert (len(links), links["frame"], links["199"]) == (202, "/in/p", "/p")
+    assert len(site.seen) == asked
+
+
+def test_a_frame_on_another_host_obeys_that_hosts_robots_txt(project, site, shop, new_site):
+    other, row = new_site("127.0.0.2"), "<li><b>{}</b><i>1</i></li>".format
+    site["/"], other["/list"] = f"{row('A')}<iframe src={other.url}/list></iframe>", row("B")
+    keys = {"hosts": "127.0.0.2", "pages": {"listing": {"record": FROM_HTML}}}
+    source = project.source(site, fetch={"levels": "browser"}, **keys)
+    project.cli("run", source)
+    other["/robots.txt"] = "User-agent: *\nDisallow: /list"
+    project.start("run", source).communicate()
+    assert (set(project.prices()), other.paths) == ({"A", "B"}, ["/list"])
+    [letter] = project.dead()
+    assert f"the frame {other.url}/list is disallowed by robots.txt" in str(letter)
+
+
 @pytest.mark.parametrize("how", ["Ctrl-C", "kill the run", "kill the run and its workers"])
 def test_no_browser_outlives_its_run(project, site, shop, how):
     site["/"] = "<script>fetch('/began').finally(() => { while (true); })</script>"

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from weakref import WeakSet
 
+from thresher.extract.markup import Markup
 from thresher.fetch.levels.base import Ask, LevelOff, Surroundings
 from thresher.fetch.levels.browser import BrowserLevel
 from thresher.fetch.levels.browser.finding import find_chromium
@@ -104,3 +105,14 @@ class Browsing:
     def __exit__(self, *error):
         with self._runner:
             self.run(self.level.close())
+
+
+def rows_in(answer, css=".row"):
+    """The text of each, as the extractor reads it."""
+    markup = Markup(answer.body, "utf-8", xml=False)
+    return [markup.text(row) for row in markup.select(markup.root, css)]
+
+
+def listing(each=".row", **fields):
+    fields = fields or {"name": "b"}
+    return {"record": {"each": each, "key": next(iter(fields)), "fields": fields}}

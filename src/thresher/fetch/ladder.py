@@ -1,13 +1,15 @@
 """The levels that a source may use, cheapest first."""
 
 import asyncio
+from dataclasses import replace
 
 from thresher.fetch.client import Client, Sender
 from thresher.fetch.cookies import Cookies
+from thresher.fetch.frame_robots import FrameRobots
 from thresher.fetch.level_client import LevelClient
 from thresher.fetch.levels.base import Level, LevelOff, Surroundings
 from thresher.fetch.levels.registry import daily_budget_in_environment, level_class
-from thresher.fetch.outgoing import Outgoing
+from thresher.fetch.outgoing import Outgoing, user_agent
 from thresher.model.errors import UsageError
 from thresher.model.request import Request
 from thresher.source.levels import BUILT_IN
@@ -21,7 +23,7 @@ class Ladder:
     def __init__(self, source: Source, cookies: Cookies) -> None:
         self.names = source.spec.fetch.levels
         self.http = Client(source, cookies)
-        levels, self.off = _make_levels(source, self.http.outgoing)
+        levels, self.off = _make_levels(source, self.http.outgoing, self.http)
         self.clients = {
             name: LevelClient(name, level, source, self.http.outgoing, cookies)
             for name, level in levels.items()
@@ -65,7 +67,9 @@ def require_a_level(source: Source) -> None:
         raise UsageError("\n".join(f"{name} cannot be used: {why}" for name, why in off.items()))
 
 
-def _make_levels(source: Source, outgoing: Outgoing) -> tuple[dict[str, Level], dict[str, str]]:
+def _make_levels(
+    source: Source, outgoing: Outgoing, http: Sender | None = None
+) -> tuple[dict[str, Level], dict[str, str]]:
     """Those that can be used, and why the others cannot."""
 
     def headers_for(url: str) -> tuple[tuple[str, str], ...]:
@@ -79,6 +83,9 @@ def _make_levels(source: Source, outgoing: Outgoing) -> tuple[dict[str, Level], 
 
     trusts = source.scope.trusts
     surroundings = Surroundings(source.spec, outgoing.proxy, trusts, headers_for, names)
+    if http and source.spec.fetch.robots:
+        robots = FrameRobots(http, user_agent(source))
+        surroundings = replace(surroundings, robots_allow=robots.allows)
     levels, off = {}, {}
     for name in source.spec.fetch.levels:
         try:

@@ -45,6 +45,11 @@ def split_css(css: str) -> Css:
     return Css("" if whole == ":scope" else whole, attr, text)
 
 
+def within_a_row(xpath: str) -> str:
+    """A row is where its paths start, even those written from the root."""
+    return re.sub(r"(^|[(|,]\s*)//", r"\1.//", xpath.strip())
+
+
 def _alternatives(css: str) -> list[str]:
     alternatives, start, depth = [], 0, 0
     for token in _QUOTED_OR_NESTED.finditer(css):

@@ -15,6 +15,10 @@ async def _at_once() -> None:
     pass
 
 
+async def _always(url: str) -> bool:
+    return True
+
+
 @dataclass(frozen=True)
 class Surroundings:
     """What holds for all of a source's pages."""
@@ -27,6 +31,8 @@ class Surroundings:
     headers_for: Callable[[str], Pairs] = lambda url: ()
     # Whether the source names a URL's host, also by a pattern such as *.example.com.
     names: Callable[[str], bool] = lambda url: False
+    # Whether the robots.txt of a URL's own origin allows it. Raises FetchError if that is unknown.
+    robots_allow: Callable[[str], Awaitable[bool]] = _always
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from base64 import b64decode, b64encode
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -15,7 +15,13 @@ from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Answer
 from thresher.fetch.levels.browser import reasons
 from thresher.fetch.levels.browser.traffic import DATA
-from thresher.fetch.levels.browser.visit import Visit, header, lacks_a_charset, with_a_charset
+from thresher.fetch.levels.browser.visit import (
+    Visit,
+    header,
+    is_undeclared_utf8,
+    lacks_a_charset,
+    with_a_charset,
+)
 from thresher.model.request import Pairs
 
 if TYPE_CHECKING:
@@ -79,7 +85,7 @@ class _Devtools:
     async def _request(self, event: dict[str, Any], is_main: bool) -> None:
         visit, request = self._visit, event["request"]
         url, resource = request["url"], event["resourceType"].lower()
-        added = await visit.navigation(url) if is_main else visit.own_request(url, resource)
+        added = await (visit.navigation(url) if is_main else visit.own_request(url, resource))
         if added is None and resource == "image":
             await self._fulfil(event, 200, _of_a_pixel(request["headers"]), _PIXEL)
             return
@@ -92,7 +98,8 @@ class _Devtools:
         if is_main and visit.ask.method == "POST" and (visit.loads == 1 or self._asks_again):
             changes |= {"method": "POST", "postData": b64encode(visit.ask.body).decode()}
         is_data = resource in DATA and request["method"] != "OPTIONS"
-        if is_main or (is_data and visit.traffic.is_wanted(url)):
+        is_a_part = resource == "document" and visit.traffic.is_in_scope(url)
+        if is_main or is_a_part or (is_data and visit.traffic.is_wanted(url)):
             changes["interceptResponse"] = True
             self._order[event["requestId"]] = next(self._numbers)
         try:
@@ -109,6 +116,8 @@ class _Devtools:
         )
         if is_main and status:
             await self._document(event, status)
+        elif event["resourceType"] == "Document":
+            await self._frame(event, status)
         elif order is not None and 200 <= status < 300 and status not in (204, 205):
             await self._data(event, status, order)
         else:
@@ -139,16 +148,32 @@ class _Devtools:
         visit.document = document
         await self._fulfil(event, document.status, headers, body)
 
+    async def _frame(self, event: dict[str, Any], status: int) -> None:
+        """One with no charset is read as UTF-8 if it is valid, which a browser never guesses."""
+        headers, most = _headers(event), self._visit.ask.max_size
+        if status != 200 or not lacks_a_charset(headers):
+            await self._tell("continueRequest", event)
+        elif (body := await self._whole(event, self._read(event, most))) is not None:
+            if len(body) > most:
+                raise failures.too_large(most)
+            headers = with_a_charset(headers, body) if is_undeclared_utf8(body) else headers
+            await self._fulfil(event, status, headers, body)
+
     async def _data(self, event: dict[str, Any], status: int, order: int) -> None:
         url, headers, read = event["request"]["url"], _headers(event), partial(self._read, event)
+        body = await self._whole(event, self._visit.data_came(order, url, headers, read))
+        if body is not None:
+            await self._fulfil(event, status, headers, body)
+
+    async def _whole(self, event: dict[str, Any], reading: Awaitable[bytes]) -> bytes | None:
+        """A body that is cut short fails its request instead."""
         try:
-            body = await self._visit.data_came(order, url, headers, read)
+            return await reading
         except FetchError as error:
             if error.reason != failures.CUT_SHORT:
                 raise
             await self._tell("failRequest", event, errorReason="ConnectionClosed")
-        else:
-            await self._fulfil(event, status, headers, body)
+        return None
 
     async def _fulfil(
         self, event: dict[str, Any], status: int, headers: Pairs, body: bytes
@@ -197,10 +222,8 @@ async def by_routes(page: Page, visit: Visit) -> None:
     async def decide(route: Route, request: Request) -> None:
         with _reporting(visit):
             url, resource = request.url, request.resource_type
-            added = (
-                await visit.navigation(url)
-                if is_main(request)
-                else visit.own_request(url, resource)
+            added = await (
+                visit.navigation(url) if is_main(request) else visit.own_request(url, resource)
             )
             if added is None and resource == "image":
                 headers = dict(_of_a_pixel(request.headers))

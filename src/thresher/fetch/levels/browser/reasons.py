@@ -51,6 +51,12 @@ def is_the_browsers(error: BaseException) -> bool:
     return isinstance(error, Error | TimeoutError) or type(error) is Exception
 
 
+def is_of_a_lost_frame(error: BaseException) -> bool:
+    """One that was removed, or went to another document, while it was being asked."""
+    lost = "detached|context was destroyed|Cannot find context|Unable to adopt|context they were"
+    return is_the_browsers(error) and bool(re.search(lost, str(error)))
+
+
 def crashed() -> FetchError:
     return FetchError("the browser or its tab crashed", may_pass=True)
 

@@ -1,84 +1,32 @@
 """Scrolls and clicks for more rows, and says so if it could not reach the last."""
 
+from __future__ import annotations
+
 import time
-from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from thresher.fetch.failures import FetchError
+from thresher.fetch.levels.browser.frames import Frames
+from thresher.fetch.levels.browser.sweeping import Sweeper
 from thresher.fetch.levels.browser.visit import Visit
-from thresher.fetch.levels.browser.wholeness import QUIET, Lack, doubt, wait_until_whole
+from thresher.fetch.levels.browser.wholeness import (
+    QUIET,
+    Lack,
+    Unfinished,
+    doubt,
+    wait_until_whole,
+)
 from thresher.source.levels import Repeat
 from thresher.source.spec import PageKind
+
+if TYPE_CHECKING:
+    from playwright.async_api import Frame
 
 MOST_STEPS = 200
 QUIET_AT_THE_END = 1.5
 _LOST_TEXTS = 5  # fewer are a spinner, a counter and the button itself
-
-# Remembers the page as it is, to compare with later. A spinner is growth, but it is no row.
-_MARK = """([rowCss, buttonCss]) => {
-    const all = css => { try { return [...document.querySelectorAll(css)] } catch { return [] } }
-    const look = () => {
-        const texts = [], walker = document.createTreeWalker(document, NodeFilter.SHOW_TEXT)
-        const buttons = all(buttonCss)
-        while (walker.nextNode()) {
-            const {data, parentElement} = walker.currentNode
-            if (data.trim() && !parentElement.matches('script, style')
-                && !buttons.some(button => button.contains(parentElement))) {
-                texts.push([data, parentElement])
-            }
-        }
-        const links = all('a[href]').filter(link => !buttons.includes(link))
-        return {
-            texts, words: new Set(texts.map(([text]) => text)), links: links.length,
-            rows: all(rowCss).length, elements: all(':not(script, style)').length,
-        }
-    }
-    const before = look()
-    window[Symbol.for('thresher')] = () => {
-        const now = look()
-        const lost = before.texts.filter(([text, at]) => !at.isConnected && !now.words.has(text))
-        const added = [...now.words].filter(text => !before.words.has(text))
-        return [
-            now.elements > before.elements || now.texts.length > before.texts.length,
-            before.rows ? now.rows > before.rows : added.length > 1 || now.links > before.links,
-            lost.length,
-        ]
-    }
-}"""
-_COMPARE = "() => window[Symbol.for('thresher')]()"
-# It passes over the last few screens, since what triggers loading may be above a tall footer.
-_SCROLL = """async () => {
-    const frame = () => new Promise(done => requestAnimationFrame(() => setTimeout(done)))
-    const scrolls = box => box.scrollHeight > box.clientHeight && box.clientHeight > 100
-        && /auto|scroll/.test(getComputedStyle(box).overflowY)
-    const root = document.scrollingElement ?? document.documentElement
-    const boxes = [...new Set([root, ...[...document.querySelectorAll('*')].filter(scrolls)])]
-    const height = () => boxes.reduce((sum, box) => sum + box.scrollHeight, 0)
-    const before = height()
-    for (let screens = 5; screens >= 1 && height() <= before; screens--) {
-        for (const box of boxes) {
-            box.scrollTo({top: box.scrollHeight - screens * box.clientHeight, behavior: 'instant'})
-        }
-        await frame()
-    }
-    if (root.scrollHeight <= root.clientHeight) {
-        document.dispatchEvent(new Event('scroll', {bubbles: true}))
-    }
-}"""
-# A click by script is not caught by a banner that lies over the button.
-_BUTTON = """([css, click]) => {
-    let found
-    try { found = [...document.querySelectorAll(css)] } catch { return null }
-    const shown = found.filter(one => one.getClientRects().length
-        && getComputedStyle(one).visibility == 'visible')
-    const button = shown.find(one => !one.matches(':disabled, [aria-disabled=true], .disabled'))
-    if (click) button?.dispatchEvent(new MouseEvent('click', {bubbles: true, cancelable: true}))
-    return button ? 'usable' : shown.length ? 'disabled' : found.length ? 'hidden' : 'absent'
-}"""
-
-
-class _Unfinished(Exception):
-    pass
+_BUTTON_STATES = ("usable", "disabled", "hidden", "absent")
+_LEADS_AWAY = "a click or a scroll leads to another page. Use `paginate`"
 
 
 class _Change(NamedTuple):
@@ -88,45 +36,56 @@ class _Change(NamedTuple):
 
 
 class Steps:
-    def __init__(
-        self, evaluate: Callable[..., Awaitable[Any]], visit: Visit, kind: PageKind
-    ) -> None:
-        self._evaluate, self._visit, self._kind = evaluate, visit, kind
+    def __init__(self, frames: Frames, visit: Visit, kind: PageKind) -> None:
+        self._frames, self._visit, self._kind = frames, visit, kind
         self._traffic = visit.traffic
-        self._responses = 0
-        rows = [record.each for record in kind.record if record.each]
-        self._row_css = ", ".join(each.css for each in rows if each.css and not each.json_)
+        self._sweeper = Sweeper(frames, visit, self._no_lack, scrolls=bool(kind.scroll))
+        self._responses = self._scrolls = 0
+        self._rows: dict[Frame, int] = {}  # at the mark
         self._button_css = kind.click.css if kind.click else None
+
+    async def are_needed(self) -> bool:
+        kind = self._kind
+        return bool(kind.scroll or kind.click) or await self._sweeper.is_due(self._most_growths)
 
     async def take(self) -> str | None:
         """Why the page has more rows than it shows, if it has."""
         try:
             await self._repeat()
-        except _Unfinished as reason:
+        except Unfinished as reason:
             return str(reason)
         return None
 
+    @property
+    def _most_growths(self) -> int:
+        """Each time that a list grows as it is swept counts as a scroll."""
+        times = self._kind.scroll.times if self._kind.scroll else None
+        return (MOST_STEPS + 1 if times is None else times) - self._scrolls
+
     async def _repeat(self) -> None:
-        click, scroll = self._kind.click, self._kind.scroll
-        clicks = scrolls = 0
+        click, scroll, sweeper = self._kind.click, self._kind.scroll, self._sweeper
+        clicks = 0
         while True:
+            await self._sweep()
             if click and clicks != click.times and await self._button() == "usable":
                 clicks = _one_more(clicks, click, "click")
                 await self._prepare()
                 await self._button(click=True)
                 await self._grows(self._lack_after_a_click)
-            elif scroll and scrolls != scroll.times:
-                scrolls = _one_more(scrolls, scroll, "scroll")
+            elif scroll and (scroll.times is None or sweeper.growths < self._most_growths):
+                self._scrolls = _one_more(self._scrolls, scroll, "scroll")
                 await self._prepare()
-                await self._evaluate(_SCROLL)
+                await self._scroll()
                 if not await self._grows(self._no_lack):
                     scroll = None
                     continue
             else:
                 # The last rows may be yet to come, and a button may be hidden until they do.
                 await self._mark()
-                if scroll or click:
+                if scroll or click or (sweeper.has_swept and not self._kind.scroll):
                     await self._wait(self._no_lack, QUIET_AT_THE_END)
+                if await sweeper.is_due(self._most_growths):
+                    continue
                 if not click or clicks == click.times:
                     return
                 if (button := await self._button()) == "absent" and not clicks:
@@ -135,21 +94,50 @@ class Steps:
                     return
             scroll = self._kind.scroll if click else scroll
 
+    async def _sweep(self) -> None:
+        await self._sweeper.sweep(self._most_growths)
+        is_limited = self._kind.scroll and self._kind.scroll.times is not None
+        if not is_limited and self._sweeper.growths >= self._most_growths:
+            raise Unfinished("the page still grows at the limit of `scroll`. Set its `times`")
+
+    async def _in_each(self, name: str, **terms: Any) -> dict[Frame, Any]:
+        frames = self._frames
+        return {frame: await frames.call(frame, name, **terms) for frame in frames.documents}
+
+    async def _scroll(self) -> None:
+        """Passes over the last few screens, since what loads rows may be above a tall footer."""
+        frames = self._frames
+        for frame in reversed(frames.documents):
+            await frames.reveal(frame)
+            height = await frames.call(frame, "scrollNearTheEnd", screens=0)
+            for screens in range(5, 0, -1):
+                await frames.call(frame, "scrollNearTheEnd", screens=screens)
+                await frames.call(frames.main, "paint")
+                if (await frames.call(frame, "scrollNearTheEnd", screens=0) or 0) > (height or 0):
+                    break
+
     async def _button(self, *, click: bool = False) -> str:
-        """usable, disabled, hidden or absent."""
-        if (state := await self._evaluate(_BUTTON, [self._button_css, click])) is None:
-            raise FetchError("the browser cannot read the selector of `click`", may_pass=False)
-        return str(state)
+        """The best of `_BUTTON_STATES` in any frame."""
+        frames, states = self._frames, ["absent"]
+        for frame in frames.documents:
+            state = await frames.call(frame, "button", css=self._button_css, click=click)
+            if state is None and frame is frames.main:
+                raise FetchError("the browser cannot read the selector of `click`", may_pass=False)
+            states.append(state or "absent")
+            if state == "usable":
+                break
+        return min(states, key=_BUTTON_STATES.index)
 
     async def _prepare(self) -> None:
+        self._visit.owes_a_turn = False
         await self._visit.ask.take_turn()
         await self._mark()
         self._traffic.step_began = time.monotonic()
 
     async def _mark(self) -> None:
-        self._visit.deadline = time.monotonic() + self._visit.ask.timeout
+        self._visit.renew()
         self._responses = len(self._traffic.responses)
-        await self._evaluate(_MARK, [self._row_css, self._button_css])
+        self._rows = await self._in_each("mark", buttonCss=self._button_css)
 
     async def _grows(self, lack: Lack) -> bool:
         """Waits for what a step has set off, and for longer if that seems to be nothing."""
@@ -158,15 +146,18 @@ class Steps:
     async def _wait(self, lack: Lack, quiet: float) -> bool:
         """Whether the page has grown since its mark."""
         if why := await wait_until_whole(self._visit, lack, quiet):
-            raise _Unfinished(why)
+            raise Unfinished(why)
+        if self._frames.main.child_frames:
+            await self._frames.read()  # a step may have added one
+        await self._sweep()  # rows that it has just dropped may be drawn again
         change = await self._change()
         if change.drops_rows and not self._kind.responses:
-            raise _Unfinished("the page drops rows as it adds more. Read them with `response`")
+            raise Unfinished("the page drops rows as it adds more. Read them with `response`")
         return any(change)
 
     async def _no_lack(self) -> None:
         if self._visit.tried_to_leave:
-            raise _Unfinished("a click or a scroll leads to another page. Use `paginate`")
+            raise Unfinished(_LEADS_AWAY)
 
     async def _lack_after_a_click(self) -> str | None:
         await self._no_lack()
@@ -180,12 +171,22 @@ class Steps:
         return doubt([call for call in calls if call.counts] or calls)
 
     async def _change(self) -> _Change:
-        grew, has_new_rows, lost = await self._evaluate(_COMPARE)
-        has_responses = len(self._traffic.responses) > self._responses
-        return _Change(grew or has_responses, has_new_rows, lost >= _LOST_TEXTS)
+        compared = await self._in_each("compare", buttonCss=self._button_css)
+        if any(rows and not compared.get(frame) for frame, rows in self._rows.items()):
+            raise Unfinished(_LEADS_AWAY)
+
+        def total(name: str) -> int:
+            return sum(change[name] for change in compared.values() if change)
+
+        has_more = len(self._traffic.responses) > self._responses or compared.keys() - self._rows
+        return _Change(
+            bool(total("grew") or has_more),
+            bool(total("hasNewRows" if any(self._rows.values()) else "hasNewText")),
+            total("lostTexts") >= _LOST_TEXTS or bool(total("hasLostItsPlace")),
+        )
 
 
 def _one_more(taken: int, repeat: Repeat, key: str) -> int:
     if repeat.times is None and taken >= MOST_STEPS:
-        raise _Unfinished(f"the page still grows at the limit of `{key}`. Set its `times`")
+        raise Unfinished(f"the page still grows at the limit of `{key}`. Set its `times`")
     return taken + 1

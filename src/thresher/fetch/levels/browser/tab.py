@@ -5,13 +5,15 @@ from __future__ import annotations
 import asyncio
 import time
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from thresher.fetch import failures
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Answer
 from thresher.fetch.levels.browser import reasons
+from thresher.fetch.levels.browser.frames import Frames
+from thresher.fetch.levels.browser.scripting import Scripts
 from thresher.fetch.levels.browser.steps import Steps
 from thresher.fetch.levels.browser.traffic import DATA
 from thresher.fetch.levels.browser.visit import Visit
@@ -21,29 +23,13 @@ if TYPE_CHECKING:
     from playwright.async_api import Page, Request, Response
 
 _QUIET_UNGUIDED = 0.5
-_LONGEST_POLL = 0.5
-_LAST_LOOK_SECONDS = 3.0
-# A script may have changed the address that links are relative to. The first <base> holds.
-_SERIALISE = """([most, url]) => {
-    const doctype = document.doctype ? new XMLSerializer().serializeToString(document.doctype) : ''
-    let html = doctype + (document.documentElement?.outerHTML ?? '')
-    const written = document.querySelector('base[href]')?.getAttribute('href') ?? ''
-    const [base] = document.baseURI.split('#')
-    let implied = url
-    try { implied = new URL(written, url).href } catch {}
-    if (base != implied.split('#')[0]) {
-        const tag = `<base href="${base.replaceAll('&', '&amp;').replaceAll('"', '%22')}">`
-        const head = document.head?.cloneNode().outerHTML.replace('</head>', '')
-        html = head ? html.replace(head, () => head + tag) : html + tag
-    }
-    return html.length > most ? null : html
-}"""
 
 
 class Tab:
     def __init__(self, page: Page, visit: Visit) -> None:
         self._page, self._visit = page, visit
         self._ask, self._traffic = visit.ask, visit.traffic
+        self._frames = Frames(page, visit, Scripts(visit))
         self._parsed = self._loaded = -1  # which of the visit's loads came that far
         self._seen: Answer | None = None  # when the page was last found ready
         page.on("request", lambda request: self._began(request))
@@ -57,7 +43,7 @@ class Tab:
 
     async def read(self) -> Answer:
         visit, kind = self._visit, self._ask.page
-        visit.deadline = time.monotonic() + self._ask.timeout
+        visit.renew()
         is_guided = bool(kind and (kind.wait_for or kind.responses))
         going = asyncio.create_task(self._go())
         try:
@@ -67,11 +53,15 @@ class Tab:
             going.cancel()
         if not (answer := self._seen or await self._look()):
             raise failures.timed_out(self._ask.timeout)
-        if not why and kind and (kind.scroll or kind.click) and answer.status < 300:
+        if not why and kind and answer.status < 300:
             visit.stays = True
-            why = await Steps(self._evaluate, visit, kind).take()
-            answer = await self._look() or answer
-        return replace(answer, unfinished=why or answer.unfinished)
+            if await (steps := Steps(self._frames, visit, kind)).are_needed():
+                why = await steps.take()
+                answer = await self._look() or answer
+                if not why and self._frames.latest.awaited:  # one that a step added
+                    why = await wait_until_whole(visit, lambda: self._lack(is_guided))
+                    answer = self._seen or answer
+        return replace(answer, unfinished=why or self._frames.latest.missed or answer.unfinished)
 
     async def _go(self) -> None:
         try:
@@ -86,7 +76,10 @@ class Tab:
         needs_no_more = is_guided or time.monotonic() > visit.deadline
         if (self._parsed if needs_no_more else self._loaded) != visit.loads:
             return "the page did not finish loading"
-        if (answer := await self._look()) and self._ask.is_ready(answer):
+        answer = await self._look()
+        if answer and (awaited := self._frames.latest.awaited):
+            return awaited
+        if answer and self._ask.is_ready(answer):
             self._seen = answer
             return None
         return "the page was not ready in time"
@@ -98,35 +91,18 @@ class Tab:
         if not (document := self._visit.document):
             return None
         try:
-            html = await self._evaluate(_SERIALISE, [self._ask.max_size, self._ask.url])
+            html = (await self._frames.read()).html
         except Error as error:
             if "context was destroyed" in error.message and not self._visit.stays:
                 return None
             raise
-        if html is None or len(body := html.encode(errors="replace")) > self._ask.max_size:
+        if len(body := html.encode(errors="replace")) > self._ask.max_size:
             raise failures.too_large(self._ask.max_size)
         if self._visit.document is not document:
             return None
         return replace(
             document, body=body, responses=self._traffic.responses, notes=self._traffic.notes
         )
-
-    async def _evaluate(self, script: str, argument: Any = None) -> Any:
-        at_least = time.monotonic() + _LAST_LOOK_SECONDS
-        running = asyncio.create_task(self._page.evaluate(script, argument))
-        try:
-            # The deadline moves while a reload waits for its turn.
-            while not running.done() and time.monotonic() < max(at_least, self._visit.deadline):
-                await asyncio.wait([running], timeout=_LONGEST_POLL)
-            if not running.done():
-                raise (
-                    reasons.hung()
-                    if self._visit.document
-                    else failures.timed_out(self._ask.timeout)
-                )
-            return running.result()
-        finally:
-            running.cancel()
 
     def _was_parsed(self) -> None:
         if self._visit.document:  # and not the blank page, or one that is being left

@@ -13,12 +13,12 @@ from thresher.fetch.failures import PRIVATE_ADDRESS, FetchError
 from thresher.fetch.levels.base import Ask, Surroundings
 from thresher.fetch.levels.browser import reasons
 from thresher.fetch.levels.guard_proxy import GuardProxy
-from thresher.model import limits
+from thresher.model import limits, urls
 from thresher.model.request import Pairs
 from thresher.source.source import url_matches
 
 if TYPE_CHECKING:
-    from playwright.async_api import Request, Response
+    from playwright.async_api import Frame, Request, Response
 
 DATA = ("xhr", "fetch")
 _NOTES = 10
@@ -28,7 +28,7 @@ _SECOND_LEVELS = ("ac", "co", "com", "edu", "go", "gov", "ne", "net", "or", "org
 
 @dataclass
 class Call:
-    """A request for data or for a script."""
+    """A request for data, for a script or for the document of a frame."""
 
     url: str
     body: bytes | None
@@ -38,6 +38,8 @@ class Call:
     began: float
     ended: float | None = None
     fault: str | None = None
+    refusal: str | None = None  # a bad answer that a healthy page may get
+    frame: Frame | None = None  # whose document it is
 
     def blamed(self, what: str) -> str:
         return f"{shown(self.url)} {what}{'' if self.is_wanted else _REMEDY}"
@@ -47,7 +49,7 @@ class Traffic:
     def __init__(self, ask: Ask, surroundings: Surroundings, guard_proxy: GuardProxy) -> None:
         self._ask, self._surroundings, self._guard_proxy = ask, surroundings, guard_proxy
         self._calls: dict[Request, Call] = {}
-        self._disallowed: set[str] = set()
+        self._disallowed: dict[str, FetchError | None] = {}
         self._kept: list[tuple[int, str, str]] = []
         self._kept_bytes = 0
         self._notes: list[str] = []
@@ -61,12 +63,17 @@ class Traffic:
 
     @property
     def calls(self) -> list[Call]:
-        return list(self._calls.values())
+        """Those for data and for scripts."""
+        return [call for call in self._calls.values() if not call.frame]
+
+    def call_of(self, frame: Frame) -> Call | None:
+        """The latest request for its document."""
+        return next((call for call in reversed(self._calls.values()) if call.frame is frame), None)
 
     @property
     def latest_calls(self) -> list[Call]:
         """Those of the latest step, or else of the load."""
-        return [call for call in self._calls.values() if call.began >= self.step_began]
+        return [call for call in self.calls if call.began >= self.step_began]
 
     @property
     def responses(self) -> Pairs:
@@ -87,15 +94,24 @@ class Traffic:
     def is_the_sites(self, url: str) -> bool:
         return _site(url) == _site(self._ask.url) or self._surroundings.names(url)
 
+    def is_in_scope(self, url: str) -> bool:
+        return urls.origin_of(url) == urls.origin_of(self._ask.url) or self._surroundings.names(url)
+
+    def is_left_out(self, url: str) -> bool:
+        """Whether the source does not want a frame."""
+        return self.is_ignored(url) or _matches(self._surroundings.spec.deny, url)
+
     def keep(self, order: int, url: str, text: str, size: int) -> None:
         self._kept_bytes += size
         if self._kept_bytes > self._ask.max_size:
             raise failures.too_large(self._ask.max_size)
         self._kept.append((order, url, text))
 
-    def disallow(self, url: str) -> None:
-        self._disallowed.add(url)
-        self.note(f"robots.txt disallows {shown(url)}")
+    def disallow(self, url: str, unread: FetchError | None = None) -> None:
+        """By robots.txt, or because that could not be read."""
+        self._disallowed[url] = unread
+        if not unread:
+            self.note(f"robots.txt disallows {shown(url)}")
 
     def note(self, note: str, *, first: bool = False) -> None:
         if note not in self._notes:
@@ -104,7 +120,10 @@ class Traffic:
 
     def began(self, request: Request) -> None:
         url, resource = request.url, request.resource_type
-        if resource in (*DATA, "script") and url.startswith("http") and not self.is_ignored(url):
+        if resource == "document" and request.frame.parent_frame and url.startswith("http"):
+            call = Call(url, None, False, False, False, time.monotonic(), frame=request.frame)
+            self._calls[request] = call
+        elif resource in (*DATA, "script") and url.startswith("http") and not self.is_ignored(url):
             is_wanted = resource in DATA and self.is_wanted(url)
             # A redirect may lead off the site, as to a CDN.
             led_by = self._calls.get(request.redirected_from) if request.redirected_from else None
@@ -132,7 +151,9 @@ class Traffic:
 
     def failed(self, request: Request) -> None:
         refusal, error = self._guard_proxy.failure(request.url), request.failure or ""
-        if request.url in self._disallowed:
+        if unread := self._disallowed.get(request.url):
+            self._fail(request, f"has a robots.txt that cannot be read ({unread.reason})")
+        elif request.url in self._disallowed:
             self._fail(request, "is disallowed by robots.txt", is_refusal=True)
         elif refusal and refusal.reason == PRIVATE_ADDRESS:
             self.note(f"the address guard refused {shown(request.url)}")
@@ -153,6 +174,8 @@ class Traffic:
             # A healthy page is refused as it loads: a guest's basket, a script that was removed.
             if not is_refusal or call.is_wanted or call.is_of_a_step:
                 call.fault = fault
+            else:
+                call.refusal = fault
 
 
 def shown(url: str) -> str:

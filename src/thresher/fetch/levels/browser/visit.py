@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import re
 import time
 from collections.abc import Awaitable, Callable
@@ -15,6 +16,7 @@ from thresher.fetch.levels.base import Answer, Ask, Surroundings
 from thresher.fetch.levels.browser import reasons
 from thresher.fetch.levels.browser.traffic import DATA, Traffic, shown
 from thresher.fetch.levels.guard_proxy import GuardProxy
+from thresher.model import urls
 from thresher.model.request import Pairs
 
 # Gives a response's body, and may stop once that is longer than the number of bytes.
@@ -35,13 +37,37 @@ class Visit:
         self.ask, self._surroundings, self.guard_proxy = ask, surroundings, guard_proxy
         self.traffic = Traffic(ask, surroundings, guard_proxy)
         self.outcome: asyncio.Future[Answer | Exception] = asyncio.Future()
-        self.deadline = 0.0
+        self._deadline = 0.0
+        self._waiting_for_turns = 0
+        self.owes_a_turn = False  # a list is being scrolled, which may or may not send a request
         self.document: Answer | None = None  # its status and headers, once it has come whole
         self.loads = 0
         self.stays = False  # a new document would now lose the rows that were gathered
         self.tried_to_leave = False
         self._loaded_bytes = 0
         self._url = ""  # as the browser writes it
+
+    @property
+    def deadline(self) -> float:
+        return math.inf if self._waiting_for_turns else self._deadline
+
+    @deadline.setter
+    def deadline(self, when: float) -> None:
+        self._deadline = when
+
+    def renew(self) -> None:
+        """Gives what comes next a timeout of its own."""
+        self._deadline = time.monotonic() + self.ask.timeout
+
+    async def take_turn(self) -> None:
+        """Waits for the host's pace, which is no part of the timeout."""
+        began = time.monotonic()
+        self._waiting_for_turns += 1
+        try:
+            await self.ask.take_turn()
+        finally:
+            self._waiting_for_turns -= 1
+            self._deadline += time.monotonic() - began
 
     def end(self, outcome: Answer | Exception) -> None:
         """The first outcome stands."""
@@ -71,15 +97,14 @@ class Visit:
         self.document = None
         self.traffic.start_over()
         if self.loads > 1:
-            left, self.deadline = self.deadline - time.monotonic(), float("inf")
-            await self.ask.take_turn()
-            self.deadline = time.monotonic() + left
+            await self.take_turn()
         else:
             self.ask.on_sent()
         return _without(self.ask.headers, (*_THE_BROWSERS, "cookie"))
 
-    def own_request(self, url: str, resource: str) -> Pairs | None:
+    async def own_request(self, url: str, resource: str) -> Pairs | None:
         """The same for any other request."""
+        traffic = self.traffic
         if self.outcome.done() or resource in self._surroundings.spec.fetch.browser.block:
             return None
         if resource == "other" and url.endswith("/favicon.ico"):
@@ -87,7 +112,26 @@ class Visit:
         if not self.ask.allows(url):
             self.traffic.disallow(url)
             return None
+        if resource == "document" and not await self._may_frame(url):
+            return None
+        is_for_rows = resource in DATA and traffic.is_the_sites(url) and not traffic.is_ignored(url)
+        if self.owes_a_turn and is_for_rows:
+            self.owes_a_turn = False
+            await self.take_turn()
         return _without(self._surroundings.headers_for(url), _THE_PAGES)
+
+    async def _may_frame(self, url: str) -> bool:
+        """The run has read robots.txt for the page's origin, but a frame may be on another."""
+        is_elsewhere = urls.origin_of(url) != urls.origin_of(self.ask.url)
+        try:
+            if not (is_elsewhere and self.traffic.is_in_scope(url)):
+                return True
+            if await self._surroundings.robots_allow(url):
+                return True
+            self.traffic.disallow(url)
+        except FetchError as error:
+            self.traffic.disallow(url, unread=error)
+        return False
 
     def bytes_came(self, url: str, resource: str, more: int, so_far: int) -> None:
         """Raises FetchError if the page loads too much."""
@@ -145,6 +189,10 @@ def with_a_charset(headers: Pairs, body: bytes) -> Pairs:
     else:
         content_type = _UTF_8
     return (*_without(headers, ("content-type",)), content_type)
+
+
+def is_undeclared_utf8(body: bytes) -> bool:
+    return _UTF_8 in with_a_charset((), body) and not body.isascii()
 
 
 def header(headers: Pairs, name: str) -> str:

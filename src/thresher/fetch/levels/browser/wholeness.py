@@ -19,6 +19,10 @@ _TICK, _LONGEST_PAUSE = 0.05, 0.5
 Lack = Callable[[], Awaitable[str | None]]
 
 
+class Unfinished(Exception):
+    """Says why the page has more rows than it shows."""
+
+
 async def wait_until_whole(visit: Visit, lack: Lack, quiet: float = QUIET) -> str | None:
     """Why the page is not whole, if it is not."""
     traffic, pause = visit.traffic, _TICK

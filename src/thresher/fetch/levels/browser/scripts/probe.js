@@ -1,0 +1,85 @@
+// Finds out which lists draw only the rows in sight, and takes each through its sweep.
+
+let probe = null
+
+// Where a list may have more rows: blank space beyond its first or last, that it can scroll to.
+function unexplored(list, surveyed) {
+    const {scroller, direction} = list
+    const ways = [['end', direction], ['start', direction.reversed]]
+        .filter(([name, toward]) => !list.sweep && !list.probed.has(name) && toward.left(scroller) >= 1)
+    const items = ways.length ? list.items(surveyed) : []
+    for (const [name, toward] of items.length ? ways : []) {
+        const {element} = name == 'end' ? lastOf(items) : items[0], usual = usualSize(items)
+        const space = spaceBeyond(element, scroller, toward), sight = toward.sight(scroller)
+        const least = space.isByScript ? 0.9 * usual : Math.max(usual, sizeOf(sight) / 4)
+        if (space.size >= least && space.end > sight.end) return {list, name, toward, space, items}
+    }
+}
+
+// Scrolls to such space, to see whether the list draws rows there.
+class Probe {
+    constructor({list, name, toward, space, items}) {
+        const {scroller} = list, sight = toward.sight(scroller)
+        Object.assign(this, {list, name, toward, since: performance.now(), offset: toward.offset(scroller)})
+        this.reach = this.#reachOf(items)
+        this.patience = space.size > sizeOf(sight) ? PATIENCE : SHORT_PATIENCE
+        if (scroller != rootScroller()) reveal({element: scroller})
+        const ahead = space.start + Math.min(space.size, sizeOf(sight)) - sight.end
+        toward.scrollTo(scroller, this.offset + Math.max(ahead, sizeOf(sight) / 2))
+    }
+
+    #reachOf(items) { return this.name == 'end' ? lastOf(items).end : -items[0].start }
+
+    isOver(surveyed, isBusy) {
+        const {list} = this, items = list.items(surveyed)
+        if (isBusy) this.since = performance.now()
+        if (!items.length || this.#reachOf(items) - this.reach > usualSize(items) / 2) {
+            list.sweep = new Sweep(list)
+        } else if (performance.now() - this.since > this.patience) {
+            list.probed.add(this.name)
+            this.toward.scrollTo(list.scroller, this.offset)
+        } else return false
+        return true
+    }
+}
+
+// A list grows only if the source scrolls, or if scrolling is the one way to see what it has.
+const mayGrow = (list, {scrolls, hasSteps}) => hasSteps && (scrolls || list.hasLostRows)
+
+function nextWork(surveyed, terms) {
+    findLists(surveyed)
+    const due = lists.find(list => list.sweep?.isDue(mayGrow(list, terms)))
+    if (due) return {due}
+    for (const list of lists) {
+        const way = isWithinASweep(list.holder) ? null : unexplored(list, surveyed)
+        if (way) return {way}
+    }
+    return {}
+}
+
+// The links in one row of a swept list are no list of their own.
+const isWithinASweep = element => {
+    const around = [element, ...ancestorsOf(element)]
+    return lists.some(list => list.sweep && list.known.some(holder => around.includes(holder)))
+}
+
+function hasListsToSweep({queries, ...terms}) {
+    const {due, way} = document.documentElement ? nextWork(survey(queries), terms) : {}
+    return Boolean(due || way)
+}
+
+// One move. Its `state` is scrolled, waiting or done, and `why` says that rows were missed.
+function sweepLists({queries, isBusy, ...terms}) {
+    const surveyed = survey(queries)
+    if (probe && !probe.isOver(surveyed, isBusy)) return {state: 'waiting'}
+    const {due, way} = nextWork(surveyed, terms)
+    probe = way && new Probe(way)
+    if (!due) return {state: way ? 'scrolled' : 'done', isSwept: lists.some(list => list.sweep)}
+    try {
+        const move = due.sweep.advance(surveyed, {isBusy, mayGrow: mayGrow(due, terms)})
+        return {...move, bytes: lists.reduce((sum, list) => sum + (list.sweep?.bytes ?? 0), 0)}
+    } catch (error) {
+        if (error instanceof Unfinished) return {state: 'done', why: error.message}
+        throw error
+    }
+}
