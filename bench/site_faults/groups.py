@@ -1,4 +1,8 @@
-"""The groups of kinds. A new group is two modules of kinds, and a line in `GROUPS`."""
+"""The groups of kinds. A new group is a dict of faults, one of changes, and a line in `GROUPS`.
+
+`kind.registrar` fills such a dict. For values, values/subject.py says what a kind may ask of a
+site, values/rows.py what it may edit, and values/drawing.py draws the rows that it strikes.
+"""
 
 from types import ModuleType
 from typing import NamedTuple

@@ -48,7 +48,7 @@ def simulate(project, site, days, events, *, seed=1, size=100, every=None):
             found.faults.append(f"day {day}: --as-of differs from what was published")
     if status("shop")["quarantined"]:
         found.faults.append("it ends in quarantine")
-    _check_changes(found, life.tables)
+    _check_changes(found, life.publications)
     _measure_delays(found, life.truths, life.tables)
     found.product_fetches = sum(path.startswith("/p/") for path in site.paths)
     return found
@@ -60,6 +60,7 @@ class _Life:
     def __init__(self, project, site, shop, every):
         self._project, self._site, self._shop, self._every = project, site, shop, every
         self.found, self.truths, self.tables = Findings(), [], []
+        self.publications = []  # each evening's table, and any that the operator then replaced
         self._ever_true = set()  # pairs of a SKU and its row
         self._struck = None  # the SKUs of the present fault in values, or None for all
         self._accepted = set()  # SKUs whose new reading is accepted, and not yet published
@@ -82,7 +83,7 @@ class _Life:
             self._end(event, run)
         self._dismiss_accepted()
         self.tables.append(table := _table())
-        self._check_rows(table)
+        self._check_table(table)
         expected = self.truths[-1] if is_current else self.tables[-2]
         if not self._every and not isinstance(event, Fault) and table != expected:
             self._fail(f"the table is not the truth of its last run ({event or 'no event'})")
@@ -130,7 +131,7 @@ class _Life:
 
     def _check_kept_out(self, run, fault):
         """A fault in a few rows keeps back only those, and says so. One in all may hold the run."""
-        self._check_rows(table := _table())
+        self._check_table(table := _table())
         if fault.rows != "all" and not run.published:
             self._fail(f"{fault} kept the whole run back")
         if self._every or not run.published:
@@ -141,7 +142,8 @@ class _Life:
         if behind and (run.status == "ok" or not behind <= stale & (self._struck or behind)):
             self._fail(f"{fault}: {len(behind)} rows are not true, in a run that is {run.status}")
 
-    def _check_rows(self, table):
+    def _check_table(self, table):
+        self.publications.append(table)
         if wrong := table.items() - self._ever_true - self.found.wrong_rows:
             self.found.wrong_rows |= wrong
             self._fail(f"{len(wrong)} wrong rows, as {min(wrong, key=str)}")
@@ -197,7 +199,7 @@ def _table(**options):
 
 
 def _check_changes(found, tables):
-    """Exactly the differences from one day's table to the next, and no others."""
+    """Exactly the differences from one table to the next, and no others."""
     real = [
         (sku, "created" if sku not in old else "removed" if sku not in new else "updated")
         for old, new in pairwise([{}, *tables])

@@ -215,7 +215,7 @@ def _names_have_typos(scene):
         "a letter twice": lambda name: name[:2] + name[1:],
         "in capitals": str.upper,
     }
-    if scene.site.has("made"):
+    if scene.site.has("made") and not scene.site.has("jsonld"):  # whose entities are decoded
         variants["an entity"] = lambda name: name.replace(" ", "&nbsp;", 1)
     ids = some(scene, scene.random.choice([0, 0.2]))
     scene.prepared = {id: scene.site.products[id]["name"] for id in ids}
