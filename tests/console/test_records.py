@@ -122,6 +122,7 @@ def test_a_download_is_the_export(project, site, console):
         assert answer.content == file.read_bytes()
         assert answer.headers["content-disposition"].endswith(f"shop.{format}")
     assert "'=1+1" in download().text
+    assert "'=1+1" not in download(raw=True).text
     chosen = download(format="parquet", value="apple", sort="price").content
     assert pyarrow.parquet.read_table(io.BytesIO(chosen))["sku"].to_pylist() == ["g", "e"]
     assert download(format="xlsx").content.startswith(b"PK")

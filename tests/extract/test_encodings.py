@@ -191,6 +191,27 @@ def test_a_replay_mends_the_rows_with_no_request(project, site):
     assert len(site.seen) == asked
 
 
+def test_a_form_is_read_and_sent_in_the_chosen_encoding(project, site):
+    form = "<form method={}><input type=hidden name=in value=北京><input name=q></form><p>Found"
+    site.pages |= {f"/{how}": wrongly_labelled(form.format(how)) for how in ("get", "post")}
+    search = {"from_form": "form", "form": {"q": "中"}}
+    start = [{"url": f"{site.url}/{how}", **search} for how in ("get", "post")]
+    pages = {"all": {"record": {"fields": {"said": "p"}}}}
+    thresher.run(project.source(site, start=start, pages=pages, fetch={"encoding": "gbk"}))
+    assert "/get?in=%B1%B1%BE%A9&q=%D6%D0" in site.paths
+    assert [seen.body for seen in site.requests if seen.body] == [b"in=%B1%B1%BE%A9&q=%D6%D0"]
+
+
+def test_the_table_of_pages(project, site):
+    site["/"] = wrongly_labelled(f"<p>{CHINESE}")
+    pages = {"any": {"follow": "a"}}
+    thresher.run(project.source(site, pages=pages))
+    [row] = thresher.records("shop", "pages")
+    assert (row["text"], "`fetch.encoding`" in row["error"]) == (None, True)
+    project.cli("replay", project.source(site, pages=pages, fetch={"encoding": "gbk"}))
+    assert [row["text"] for row in thresher.records("shop", "pages")] == [CHINESE]
+
+
 def test_a_feeds_entry_is_a_letter_if_a_value_that_is_used_did_not_decode(project, site):
     items = [(CHINESE, "a"), ("Tea", CHINESE)]
     feed = "".join(

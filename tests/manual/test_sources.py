@@ -23,7 +23,7 @@ FINDERS = ["docs/finders.md#finding-a-value"]
 PLACES = {
     "Top": ["docs/sources.md#top-level"],
     "Start": ["docs/sources.md#requests"],
-    "Fetch": ["docs/sources.md#fetch", "docs/fetching.md#encodings"],
+    "Fetch": ["docs/sources.md#fetch"],
     "PageKind": ["docs/sources.md#kinds-of-page"],
     "Record": ["docs/sources.md#records"],
     "Limits": ["docs/sources.md#top-level"],

@@ -28,6 +28,11 @@ def test_the_command_says_how_many_on_stderr(project, phones, where):
     assert "cells" not in project.cli("export", "shop", "-o", "a.jsonl").stderr
 
 
+@pytest.mark.parametrize("flags", [(), ("--dry-run",)])
+def test_a_run_that_exports_says_so_too(project, phones, flags):
+    assert "2 cells in sku" in project.cli("run", phones, "-o", "a.csv", *flags).stderr
+
+
 def test_the_function_warns(project, phones):
     path = project.folder / "a.csv"
     with pytest.warns(UserWarning, match="2 cells in sku.*raw=True"):

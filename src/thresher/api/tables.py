@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
 from thresher.api import lookup, times
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.times import When
-from thresher.model.errors import UsageError
+from thresher.model.errors import SourceError, UsageError
 from thresher.model.table import FILES, Row
 from thresher.publish import export as formats
 from thresher.publish.clean_table import CleanTable, StagedTable, choose_table, means_pages
@@ -17,6 +18,7 @@ from thresher.publish.pages_table import PagesTable
 from thresher.publish.sharing.table import SharedCleanTable
 from thresher.run.home import Home
 from thresher.source.load import load_stored
+from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import Database
 from thresher.store.published import changes, history
@@ -121,7 +123,7 @@ def _published(
                 "`pages` keeps no history, so leave out --as-of. "
                 f"See what changed: thresher changes {source.name} --pages"
             )
-        return PagesTable(database, source, Home.find(home).archive)
+        return PagesTable(database, source, Home.find(home).archive, _definition(database, source))
     if as_of is None:
         return _reader(source).find(database, source, table, provenance=provenance)
     with database.read() as conn:
@@ -130,6 +132,14 @@ def _published(
         )
     publication = then.id if then else 0
     return _reader(source).as_left_by(publication, database, source, table, provenance=provenance)
+
+
+def _definition(database: Database, source: StoredSource) -> Source | None:
+    """None where it cannot be loaded here, as when it needs a variable."""
+    with database.read() as conn, suppress(SourceError):
+        if source.revision:
+            return load_stored(source.name, *sources.revision(conn, source.revision))
+    return None
 
 
 def _reader(source: StoredSource) -> type[CleanTable]:

@@ -38,7 +38,8 @@ class Download(StreamingResponse):
     that half a table never passes for the whole.
     """
 
-    def __init__(self, table: CleanTable, format: Format, name: str) -> None:
+    def __init__(self, table: CleanTable, format: Format, name: str, *, raw: bool = False) -> None:
+        self._raw = raw
         reading, writing = os.pipe()
         self._pipe = os.fdopen(reading, "rb")
         self._written: Future[int] = Future()
@@ -68,7 +69,7 @@ class Download(StreamingResponse):
 
         try:
             with os.fdopen(pipe, "wb", _CHUNK) as out, readings:
-                count = export.write(table.shape, rows, out, format)
+                count = export.write(table.shape, rows, out, format, raw=self._raw)
         except BaseException as error:
             self._written.set_exception(error)
         else:

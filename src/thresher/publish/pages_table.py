@@ -10,6 +10,7 @@ from thresher.extract import content, structured
 from thresher.extract.document import BadPage, Document
 from thresher.model.errors import BucketAway, Unreadable, UsageError, import_extra
 from thresher.model.table import Column, Row, Table
+from thresher.source.source import Source
 from thresher.store import runs
 from thresher.store.database import Database
 from thresher.store.pages import staging
@@ -43,6 +44,7 @@ class PagesTable:
     database: Database
     source: StoredSource
     archive: Archive
+    definition: Source | None = None  # for its `fetch.encoding`
     shape = PAGES
 
     def rows(self) -> Iterator[Row]:
@@ -61,9 +63,11 @@ class PagesTable:
         row["status"] = page.capture.status
         row["fetched_at"] = datetime.fromtimestamp(page.capture.fetched_at, UTC)
         try:
-            document = Document(self.archive.load(page.capture))
+            document = Document(self.archive.load(page.capture), source=self.definition)
             for read in _READERS if page.capture.status < 300 else ():
                 row |= read(document)
+            if fault := document.misreading(f"{row.get('title')} {row.get('text')}"):
+                row |= dict.fromkeys(("title", "text", "markdown")) | {"error": f"its text {fault}"}
         except (MissingCapture, BadPage, Unreadable) as error:
             row["error"] = str(error)
         except (UsageError, BucketAway):  # a missing extra, or an outage: no fault of the page

@@ -65,7 +65,7 @@ def run(
         for name in [table] if exports else [] if as_json else loaded.tables:
             clean = CleanTable.find(database, draft, name, provenance=provenance)
             if format:
-                formats.export(clean.shape, clean.rows, path, format, raw=raw)
+                formats.export(clean.shape, clean.rows, path, format, raw=raw, say=output.say)
             else:
                 first = [list(row.values()) for row in islice(clean.rows(), _ROWS_SHOWN)]
                 output.print_table([column.name for column in clean.shape.columns], first, 60)
@@ -90,7 +90,13 @@ def run(
     try:
         if exports and summary.published:
             rows = tables.export(
-                loaded, path, table=table, format=format, provenance=provenance, raw=raw
+                loaded,
+                path,
+                table=table,
+                format=format,
+                provenance=provenance,
+                raw=raw,
+                _say=output.say,
             )
             summary.notes += [f"Wrote {output.counted(rows, 'row')} to {path}."] if path else []
     except BaseException:

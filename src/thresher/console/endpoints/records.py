@@ -54,10 +54,11 @@ def download_records(
     wanted: SomeRecords,
     format: downloading.Format = "csv",
     provenance: bool = False,
+    raw: bool = False,
 ) -> Response:
     """The file that `thresher export` writes, of the records that pass the filter."""
     table = records.clean_table(here.database, source, wanted, provenance=provenance)
-    return downloading.Download(table, format, table.table.name.lstrip("_"))
+    return downloading.Download(table, format, table.table.name.lstrip("_"), raw=raw)
 
 
 @exactly(router.get("/api/sources/{name}/changes"))

@@ -11,6 +11,7 @@ from thresher.fetch.failures import FetchError
 from thresher.model import limits, urls
 from thresher.model.capture import Exchange, Response
 from thresher.model.request import Pairs, Request
+from thresher.source.source import Source
 
 
 class Browsing:
@@ -62,9 +63,9 @@ class Browsing:
             return await self._send(request, body)
         return self._last.response
 
-    async def submit(self, page: Exchange, selector: str, fill: Pairs) -> Exchange:
+    async def submit(self, page: Exchange, selector: str, fill: Pairs, source: Source) -> Exchange:
         try:
-            request = forms.submission(Document(page.response), selector, fill)
+            request = forms.submission(Document(page.response, source=source), selector, fill)
         except BadPage as bad:
             raise FetchError(bad.reason, may_pass=False) from bad
         if not self._may_ask(request.url):

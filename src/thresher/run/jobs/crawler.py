@@ -48,6 +48,7 @@ class Crawler:
         self._settings, self._secrets, self._run = source.spec.fetch, source.secrets, run
         self._climber, self._ladder, self._kinds = climber, climber.ladder, source.spec.pages
         self._reader, self._archive, self._recorder = reader, archive, recorder
+        self._source = source
         self._high = HighLevels(source, climber, reader)
         self._has_inputs, self._starts_go_alone = bool(source.inputs), False
         self.session = session
@@ -152,7 +153,7 @@ class Crawler:
         page = await browsing.go(Request(request.url, headers=request.headers))
         if page.response.status >= 300 or self.session.refuses(page.response):
             return page
-        return await browsing.submit(page, request.from_form, request.form or ())
+        return await browsing.submit(page, request.from_form, request.form or (), self._source)
 
     async def _download(self, job: Job, validators: Pairs, on_sent: OnSent | None) -> Exchange:
         download = Download(self._archive.folder, f"{self._run.source_id}-{job.page.hex()}")

@@ -86,7 +86,7 @@ class Reader:
             return True
         if job.crashes:
             return False
-        document = Document(response, Context.decode(job.context))
+        document = Document(response, Context.decode(job.context), self._source)
         with self._watchdog.extracting(job.id, self._seconds):
             try:
                 if self._source.spec.fetch.noarchive == "obey" and says_noarchive(document):
@@ -101,7 +101,7 @@ class Reader:
         verdicts = self._verdicts.get(job.page_kind) or _ANY_PAGE
         if response.status == 429 or 300 <= response.status < 400 or job.crashes:
             return None
-        document = Document(response, Context.decode(job.context))
+        document = Document(response, Context.decode(job.context), self._source)
         with self._watchdog.extracting(job.id, self._seconds), suppress(Exception):
             if slow_down_sign(document):
                 return "limited"

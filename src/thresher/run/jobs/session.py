@@ -141,7 +141,7 @@ class Session:
         ):
             return  # the cookies of an interrupted run still hold
         reply = _answered(
-            await browsing.submit(page, login.form, tuple(login.fill.items()))
+            await browsing.submit(page, login.form, tuple(login.fill.items()), self._source)
         ).response
         if not self._is_signed_in(reply, login):
             sign = f"no `{login.success}`" if login.success else "the form again"
@@ -185,7 +185,7 @@ class Session:
 
     def _is_for_guests(self, response: Response, login: Login) -> bool:
         """Where pages show `success`, one that offers a link to the login in its place."""
-        document = Document(response)
+        document = Document(response, source=self._source)
         if not self._pages_show_success or document.format != "html":
             return False
         targets = (
@@ -195,13 +195,13 @@ class Session:
         return _path(urls.absolute(login.url) or "") in {_path(url) for url in targets if url}
 
     def _has_form(self, response: Response, login: Login) -> bool:
-        return forms.has_form(Document(response), login.form, login.fill)
+        return forms.has_form(Document(response, source=self._source), login.form, login.fill)
 
     def _is_signed_in(self, response: Response, login: Login) -> bool:
         if response.status >= 300 or not login.success:
             return response.status < 300 and not self._has_form(response, login)
         try:
-            markup = Document(response).markup
+            markup = Document(response, source=self._source).markup
         except BadPage:
             return False
         return bool(markup.select(markup.root, login.success))
