@@ -8,6 +8,7 @@ import pytest
 import thresher
 from thresher.model.errors import SourceError
 
+from support import chromium
 from support.cases import CASES, load_cases
 from support.documents import document
 from support.site import Reply, links, product
@@ -200,6 +201,24 @@ def test_a_form_is_read_and_sent_in_the_chosen_encoding(project, site):
     thresher.run(project.source(site, start=start, pages=pages, fetch={"encoding": "gbk"}))
     assert "/get?in=%B1%B1%BE%A9&q=%D6%D0" in site.paths
     assert [seen.body for seen in site.requests if seen.body] == [b"in=%B1%B1%BE%A9&q=%D6%D0"]
+
+
+@pytest.mark.services
+@pytest.mark.parametrize(("encoding", "label"), [("gbk", "utf-8"), ("utf-8", "iso-8859-1")])
+def test_a_page_that_a_browser_decoded(project, site, encoding, label):
+    chromium.require()
+    headers = {"Content-Type": f"text/html; charset={label}"}
+    site["/"] = Reply(f"<li><b>Café {CHINESE}</b><li><b>Tea</b>".encode(encoding), headers=headers)
+    pages = {"all": {"record": {"each": "li", "key": "name", "fields": {"name": "b"}}}}
+
+    def run(**fetch):
+        source = project.source(site, pages=pages, fetch={"levels": "browser", **fetch})
+        thresher.run(source, force=True)
+        return {row["name"] for row in thresher.records("shop")}
+
+    assert run() == {"Tea"}
+    assert ["`fetch.encoding`" in letter["reason"] for letter in project.dead()] == [True]
+    assert (run(encoding=encoding), project.dead()) == ({"Tea", f"Café {CHINESE}"}, [])
 
 
 def test_the_table_of_pages(project, site):

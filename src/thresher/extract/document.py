@@ -13,9 +13,9 @@ from thresher.extract.once import once
 from thresher.model import charsets, codings, limits, urls
 from thresher.model.capture import Response
 from thresher.model.context import NO_CONTEXT, Context
-from thresher.model.decoding import UTF8, WESTERN, Decoding, is_valid, start_of
+from thresher.model.decoding import UTF8, WESTERN, Decoding, is_valid, looks_misread, start_of
 from thresher.model.jsontext import storable
-from thresher.model.rendering import RESPONSE
+from thresher.model.rendering import DECODED, RESPONSE
 from thresher.model.secrets import MASKED, placeholder_in
 from thresher.source.source import Source, url_matches
 
@@ -158,6 +158,11 @@ class Document:
 
         With `is_cut` a regular expression took it from a longer text.
         """
+        if not text.isascii() and self.response.header(DECODED.lower()) and looks_misread(text):
+            return (
+                "did not decode in the browser. "
+                "Set `fetch.encoding` to the site's encoding, and run it with --force"
+            )
         if (text.isascii() and not is_cut) or not self._may_be_misread:
             return None
         if not (self.decoding.misreads(text) or (is_cut and self.decoding.ends_at_a_fault(text))):

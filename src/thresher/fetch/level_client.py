@@ -77,6 +77,7 @@ class LevelClient:
             cookies = {}
         limits = (self._settings.timeout, self._settings.max_size)
         ask = Ask(url, request.method, headers, cookies, outgoing.body(request), *limits)
+        ask = replace(ask, encoding=self._settings.encoding)
         if self._gets_credentials and self.level.keeps_cookies:
             own = {name: value for name, value in cookies.items() if name not in jar}
             return replace(
@@ -126,6 +127,8 @@ class LevelClient:
         headers = [pair for pair in answer.headers if pair[0].lower() not in dropped]
         headers += [(rendering.NOTE, note) for note in answer.notes]
         headers += [(rendering.UNFINISHED, answer.unfinished)] if answer.unfinished else []
+        if self.level.renders and not (self.is_paid or self._settings.encoding):
+            headers.append((rendering.DECODED, "as the site declared"))
         lines = tuple((_one_line(name), _one_line(value)) for name, value in headers)
         body = rendering.with_responses(answer.body, answer.responses)
         return Response(request.url, answer.status, lines, body, time.time())

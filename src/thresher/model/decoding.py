@@ -50,6 +50,11 @@ def is_valid(body: bytes, encoding: str = UTF8) -> bool:
     return True
 
 
+def looks_misread(text: str) -> bool:
+    """For text whose bytes are lost: it has U+FFFD, or is UTF-8 that was read as windows-1252."""
+    return _BAD in text or Decoding(text.encode("cp1252", "replace"), [WESTERN]).encoding == UTF8
+
+
 def start_of(body: bytes, size: int) -> str:
     """Enough to tell a format by, whatever the encoding."""
     return decode(body[:size], encoding_of(body).upper())

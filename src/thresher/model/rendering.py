@@ -6,6 +6,7 @@ from thresher.model.request import Pairs
 
 UNFINISHED = "Thresher-Unfinished"  # a header: why the page has more rows than it shows
 NOTE = "Thresher-Note"  # a header: what may explain a page that is not whole
+DECODED = "Thresher-Decoded"  # a header: a browser decoded the page, and its bytes are lost
 RESPONSE = "data-thresher-response"  # the attribute of a script that holds a response's JSON
 
 BLOCKED, NOT_RENDERED = "blocked: ", "not rendered: "

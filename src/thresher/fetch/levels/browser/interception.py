@@ -125,9 +125,10 @@ class _Devtools:
 
     async def _document(self, event: dict[str, Any], status: int) -> None:
         headers, is_again, self._asks_again = _headers(event), self._asks_again, False
+        needs_one = self._visit.ask.encoding or lacks_a_charset(headers)
         if not await self._visit.document_came(status, headers, partial(self._read, event)):
             await self._refuse(event, is_main=True)
-        elif (document := self._visit.document) and lacks_a_charset(headers) and not is_again:
+        elif (document := self._visit.document) and needs_one and not is_again:
             await self._add_a_charset(event, document)
         else:
             await self._tell("continueRequest", event)
@@ -137,7 +138,7 @@ class _Devtools:
         visit.document = None  # the browser does not have it yet
         if len(body := await self._read(event, visit.ask.max_size)) > visit.ask.max_size:
             raise failures.too_large(visit.ask.max_size)
-        headers = with_a_charset(_headers(event), body)
+        headers = with_a_charset(_headers(event), body, visit.ask.encoding)
         if _length(event) is None and b"</html>" not in body[-2000:].lower():
             # It may be cut short, which shows only if the browser reads it for itself.
             if body.isascii() or lacks_a_charset(headers):

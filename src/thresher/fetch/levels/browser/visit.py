@@ -17,6 +17,8 @@ from thresher.fetch.levels.browser import reasons
 from thresher.fetch.levels.browser.traffic import DATA, Traffic, shown
 from thresher.fetch.levels.guard_proxy import GuardProxy
 from thresher.model import urls
+from thresher.model.charsets import known_encoding
+from thresher.model.decoding import UTF8, Decoding
 from thresher.model.request import Pairs
 
 # Gives a response's body, and may stop once that is longer than the number of bytes.
@@ -163,13 +165,8 @@ class Visit:
     async def data_came(self, order: int, url: str, headers: Pairs, read: Reader) -> bytes:
         """Keeps a response that the source reads."""
         body = await read(self.ask.max_size)
-        message = Message()
-        message["Content-Type"] = header(headers, "content-type")
-        try:
-            text = body.decode(message.get_content_charset("utf-8"), "replace")
-        except LookupError:
-            text = body.decode(errors="replace")
-        self.traffic.keep(order, url, text.removeprefix("\ufeff"), len(body))
+        labels = _labels(headers, self.ask.encoding) or [UTF8]
+        self.traffic.keep(order, url, Decoding(body, labels).text, len(body))
         return body
 
 
@@ -178,21 +175,26 @@ def lacks_a_charset(headers: Pairs) -> bool:
     return content_type.startswith("text/html") and "charset" not in content_type
 
 
-def with_a_charset(headers: Pairs, body: bytes) -> Pairs:
-    """Where a page declares none, it is read as at the other levels. A browser would guess."""
-    if _DECLARATION.search(body):
+def with_a_charset(headers: Pairs, body: bytes, chosen: str | None = None) -> Pairs:
+    """With `fetch.encoding`, or where a page declares none, it is read as at the other levels."""
+    if _DECLARATION.search(body) and not chosen:
         return headers
-    try:
-        body.decode()
-    except UnicodeDecodeError:
-        content_type = ("Content-Type", "text/html; charset=windows-1252")
-    else:
-        content_type = _UTF_8
+    encoding = (
+        UTF8 if body.isascii() and not chosen else Decoding(body, _labels(headers, chosen)).encoding
+    )
+    media_type = header(headers, "content-type").partition(";")[0].strip() or "text/html"
+    content_type = ("Content-Type", f"{media_type}; charset={encoding.lower()}")
     return (*_without(headers, ("content-type",)), content_type)
 
 
 def is_undeclared_utf8(body: bytes) -> bool:
     return _UTF_8 in with_a_charset((), body) and not body.isascii()
+
+
+def _labels(headers: Pairs, chosen: str | None) -> list[str]:
+    message = Message()
+    message["Content-Type"] = header(headers, "content-type")
+    return list(filter(None, (chosen, known_encoding(message.get_content_charset("")))))
 
 
 def header(headers: Pairs, name: str) -> str:
