@@ -4,10 +4,10 @@ from decimal import Decimal
 import pytest
 
 from thresher.assist.fields import candidates_for_value
-from thresher.assist.naming import is_generated, is_meaningful
 from thresher.assist.trial import Trial
 from thresher.extract.document import Document
 from thresher.extract.find import Spot
+from thresher.extract.layout.naming import is_generated, is_meaningful
 from thresher.model.capture import Response
 
 GENERATED = "css-1x2y3z sc-bdVaJa kXyZab Card_price__x7Kq2 _price_1x2y3_14 jsx-2947163892 a3f9c1"

@@ -70,6 +70,15 @@ def _(project, fixture):
     return {r"/p/\d+": "/p/N"}
 
 
+@scene("docs/suspects.md")
+def _(project, fixture):
+    site, fields = fixture("site"), {"sku": ".sku", "price": {"css": ".price", "type": "decimal"}}
+    pages = SHOP_PAGES | {"product": {"match": "/p/", "record": {"key": "sku", "fields": fields}}}
+    stock(site, lambda n: f"<p class=sku>S{n}<p class=price>£{9 + n}.00")
+    thresher.run(project.source(site, pages=pages))
+    stock(site, lambda n: f"<p class=sku>S{n}<p class=price>${(9 + n) * 1.27:.2f}")
+
+
 @scene("docs/repair.md")
 def _(project, fixture):
     def page(number, name, cut):

@@ -6,16 +6,16 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from thresher.assist.former import STRUCK_TAGS
-from thresher.assist.naming import is_data_attribute
 from thresher.assist.patterns import patterns
 from thresher.assist.places import Place, locate
 from thresher.assist.selectors import label_test, selectors_for
 from thresher.assist.steps import css_tag, steps, xpath_tag
-from thresher.assist.tree import children, is_within
 from thresher.assist.trial import POSITIONAL, Candidate, Trial, best_first
 from thresher.extract.find import Spot
 from thresher.extract.grids import GridRow
+from thresher.extract.layout.former import STRUCK_TAGS
+from thresher.extract.layout.naming import is_data_attribute
+from thresher.extract.layout.tree import children, is_within
 from thresher.extract.markup import Element
 
 _MOST_PLACES = 40

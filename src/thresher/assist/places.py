@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from thresher.assist import data
 from thresher.assist.selectors import rest_of_row
-from thresher.assist.tree import children, nodes_at
 from thresher.assist.trial import POSITIONAL, Candidate
 from thresher.extract.document import BadPage
 from thresher.extract.find import Spot, as_text
 from thresher.extract.grids import GridRow
+from thresher.extract.layout.tree import children, nodes_at
 from thresher.extract.markup import Element, collapse
 
 _NO_TEXT = frozenset({"script", "style", "noscript", "template", "svg", "head"})

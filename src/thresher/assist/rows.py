@@ -8,11 +8,11 @@ from typing import Any
 from thresher.assist import data
 from thresher.assist.selectors import selectors_for
 from thresher.assist.steps import css_tag, steps
-from thresher.assist.tree import ancestors_within, children, parent
 from thresher.assist.trial import POSITIONAL, Candidate, best_first
 from thresher.extract.document import BadPage, Document
 from thresher.extract.find import Spot
 from thresher.extract.grids import is_spreadsheet
+from thresher.extract.layout.tree import ancestors_within, children, parent
 from thresher.extract.markup import Element
 
 _NEVER_ROWS = frozenset({"script", "style", "option", "br", "meta", "link", "td", "th", "path"})

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from itertools import islice, takewhile
 
-from thresher.assist.former import STRUCK_TAGS
 from thresher.assist.steps import Step, css_tag, steps, xpath_tag, xpath_text
-from thresher.assist.tree import ancestors_within, children, is_within, parent, previous
 from thresher.assist.trial import POSITIONAL, Candidate, best_first
 from thresher.extract.find import Spot
+from thresher.extract.layout.captions import as_label, is_caption
+from thresher.extract.layout.former import STRUCK_TAGS
+from thresher.extract.layout.tree import ancestors_within, children, is_within, parent, previous
 from thresher.extract.markup import Element, Node, collapse
 
 _ANCHORS = 6  # how far up to look for an ancestor with a name
-_LABEL_LENGTH = 40
 
 
 def selectors_for(element: Element, spot: Spot, *, every: bool = False) -> list[Candidate]:
@@ -76,13 +76,6 @@ def _without_rivals(element: Element, step: Step, spot: Spot) -> Iterator[Candid
                 yield Candidate({"css": f"{step.css}:not({mark.css} *)"}, step.cost + 1.6)
 
 
-def as_label(text: str) -> str | None:
-    """The text, if it could be the caption of a value."""
-    text = collapse(text) if len(text) < 500 else ""
-    is_wordy = any(map(str.isalpha, text)) and sum(map(str.isdigit, text)) < 2
-    return text if is_wordy and len(text) <= _LABEL_LENGTH and text.isprintable() else None
-
-
 def label_test(label: Element) -> str | None:
     """An XPath step for an element that is a caption."""
     if not (text := as_label(label.text)):
@@ -91,12 +84,6 @@ def label_test(label: Element) -> str | None:
         start = label.text.strip(" \t\r\n").partition("\xa0")[0]
         return f"{xpath_tag(label)}[starts-with(normalize-space(), {xpath_text(collapse(start))})]"
     return f"{xpath_tag(label)}[normalize-space()={xpath_text(text)}]"
-
-
-def is_caption(element: Element) -> bool:
-    """Whether the markup or a colon says so. Other text before a value may be a value itself."""
-    says_so = "label" in (element.attr("class") or "").lower()
-    return says_so or element.tag in ("dt", "th", "label") or element.text.rstrip().endswith(":")
 
 
 def _by_label(element: Element, scope: Node) -> Iterator[Candidate]:

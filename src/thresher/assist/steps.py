@@ -7,7 +7,12 @@ from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
-from thresher.assist.naming import is_data_attribute, is_generated, is_meaningful, module_stem
+from thresher.extract.layout.naming import (
+    is_data_attribute,
+    is_generated,
+    is_meaningful,
+    module_stem,
+)
 from thresher.extract.markup import Element
 
 _TELLING_TAGS = frozenset(

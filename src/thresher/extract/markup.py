@@ -1,7 +1,7 @@
 """HTML and XML as a tree: its elements, and their text as a person sees it."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from turbohtml import Element, Node, Text, XPathString
@@ -16,6 +16,7 @@ from thresher.extract.appearance import (
     has_words,
 )
 from thresher.extract.cloudflare import restore_emails
+from thresher.extract.layout import former
 from thresher.extract.numbers.cuts import MarkedText
 from thresher.extract.once import once
 from thresher.extract.trees import parse_html, parse_xml
@@ -72,7 +73,7 @@ class Markup:
         found = self.select(within, selector)
         if len(found) < 2:
             return found
-        return best_first((self.rank(element), element) for element in found)
+        return _present_first(best_first((self.rank(element), element) for element in found))
 
     def preferred_by_xpath(self, within: Node, expression: str) -> Iterable[Any]:
         """The same for XPath. A text node or an attribute ranks by the element that has it."""
@@ -261,6 +262,17 @@ class Markup:
 def _as_mark(between: re.Match[str]) -> str:
     """\\2 where only a tag parts two digits, and \\3 where a tag and a space do."""
     return " " if between[0].isspace() else "\3" if between[0].strip("\0") else "\2"
+
+
+def _present_first(ranked: Iterator[Element]) -> Iterator[Element]:
+    """An amount that is named as a former one loses too, since a style sheet may strike it."""
+    first = next(ranked)
+    second = next(ranked, None) if former.is_a_former_amount(first) else None
+    if second is not None:
+        yield from (second, first) if former.replaces(second, first) else (first, second)
+    else:
+        yield first
+    yield from ranked
 
 
 def _as_result(found: Any) -> Any:

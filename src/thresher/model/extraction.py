@@ -6,9 +6,10 @@ from typing import Literal
 import msgspec
 
 from thresher.model.coverage import Cause
+from thresher.model.suspects import Suspect
 from thresher.model.table import Row
 
-Stage = Literal["fetch", "parse", "validate", "coverage"]
+Stage = Literal["fetch", "parse", "validate", "coverage", "suspect"]
 Verdict = Literal["ok", "empty", "gone", "redirect", "blocked", "unrendered", "error", "unreadable"]
 _FAILED = ("blocked", "unrendered", "error", "unreadable")
 RULES_BYTES = 4  # at the start of a fingerprint. Two can be compared only where these agree
@@ -68,6 +69,7 @@ class DeadLetter(msgspec.Struct, frozen=True, omit_defaults=True):
     row_number: int | None = None
     row: Row | None = None  # the fields that could be read
     details: tuple[str, ...] = ()  # the row's other faults, or the error's chain
+    suspect: Suspect | None = None
 
 
 class Extraction(msgspec.Struct, frozen=True):

@@ -56,7 +56,7 @@ class RecordCounts(_ByName):
 class Hold(_ByName):
     """One reason why a run was not published."""
 
-    check: str  # rejected, removed, fill, changed, collapse, created or quarantine
+    check: str  # rejected, removed, fill, changed, collapse, suspect, created or quarantine
     message: str
     table: str | None = None
     field: str | None = None
@@ -67,7 +67,11 @@ class Hold(_ByName):
 
     @property
     def shows_a_redesign(self) -> bool:
-        return self.check in ("rejected", "fill", "changed", "collapse")
+        return self.check == "rejected" or self.doubts_values
+
+    @property
+    def doubts_values(self) -> bool:
+        return self.check in ("fill", "changed", "collapse", "suspect")
 
     @property
     def cause(self) -> tuple[str, str | None, str | None]:
@@ -84,6 +88,31 @@ class GapReport(_ByName):
     detail: str = ""
     rows: int = 0  # that it keeps in doubt
     remedy: str = ""
+
+
+@dataclass
+class SuspectExample(_ByName):
+    """One record, as its two pages show it."""
+
+    key: Any
+    url: str
+    before: str | None
+    """None for a new record."""
+    after: str
+    old_capture: str | None = None
+    new_capture: str | None = None
+
+
+@dataclass
+class SuspectReport(_ByName):
+    """The records whose values in one field are suspect on the same evidence."""
+
+    table: str
+    field: str
+    sign: str
+    message: str
+    records: int
+    examples: list[SuspectExample] = dataclasses.field(default_factory=list)
 
 
 class GapGroup(NamedTuple):
@@ -157,6 +186,10 @@ class Summary(_ByName):
     """The twenty that keep the most rows, and the largest of any other cause."""
     in_doubt: int = 0
     """Records that a gap keeps as they were, marked stale."""
+    suspects: list[SuspectReport] = field(default_factory=list)
+    """The evidence against new values, that on the most records first."""
+    withheld: int = 0
+    """Suspect records. Each keeps its published version, if it has one, and has a dead letter."""
 
     @property
     def succeeded(self) -> bool:
@@ -165,9 +198,9 @@ class Summary(_ByName):
 
     @property
     def may_need_repair(self) -> bool:
-        """Whether it is held, failed for lack of a valid record, or has a gap of a redesign."""
+        """Whether it is held, failed for lack of a valid record, or has gaps or suspects."""
         if self.published:
-            return self.has_gap(*MENDABLE)
+            return self.has_gap(*MENDABLE) or bool(self.withheld)
         if self.held:
             return any(hold.check not in ("quarantine", "created") for hold in self.checks)
         return self.status == "failed" and self.pages.read > 0 and not self.dry_run

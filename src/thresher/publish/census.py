@@ -6,10 +6,11 @@ from typing import Any
 
 from thresher.model import jsontext
 from thresher.model.table import Row
+from thresher.publish.sample import Sample
 from thresher.store.published.history import Version
 
 SAMPLES = 3
-_VALUES_COUNTED = 1_000
+_VALUES_COUNTED, _FEW = 1_000, 5
 _NOTHING: tuple[Any, ...] = (None, "", [])
 
 
@@ -22,6 +23,9 @@ class Variety:
     def see(self, value: Any) -> None:
         if value not in _NOTHING and len(self.values) < _VALUES_COUNTED:
             self.values[_hashable(value)] += 1
+
+    def is_one_of_few(self, value: Any) -> bool:
+        return len(self.values) <= _FEW and _hashable(value) in self.values
 
     @property
     def commonest_share(self) -> float:
@@ -44,6 +48,8 @@ class Census:
         self.variety_when_published: dict[str, Variety] = defaultdict(Variety)
         self.variety_before: dict[str, Variety] = defaultdict(Variety)
         self.samples: dict[tuple[str, str | None], list[str]] = defaultdict(list)
+        self.sample = Sample()
+        self.corrected = 0  # records that are lost only because today's reader is stricter
         self._fields = list(fields)
 
     def see(self, old: Version | None, data: str | None, url: str = "") -> None:
@@ -52,6 +58,7 @@ class Census:
         was_filled = _filled(before)
         if old:
             self.published += 1
+            self.sample.see_published(old)
             _count(self.filled_when_published, was_filled)
             for name in self.only_value:
                 self.variety_when_published[name].see(before.get(name))
@@ -71,6 +78,11 @@ class Census:
                 self.only_value[name] = value
             else:
                 del self.only_value[name]
+
+    def excuse(self, name: str, before: Any, after: Any) -> None:
+        """Take back a change that was counted, since it says nothing of the site's design."""
+        if before not in _NOTHING:
+            (self.filled_before if after in _NOTHING else self.changed)[name] -= 1
 
     def see_removal(self, old: Version) -> None:
         self.removed += 1

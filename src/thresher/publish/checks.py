@@ -8,7 +8,9 @@ import msgspec
 from thresher.extract.find import as_text
 from thresher.model.run import Options
 from thresher.model.summary import Hold
+from thresher.model.suspects import Accepted
 from thresher.publish.census import Census
+from thresher.publish.field_names import is_a_time_of_change, is_about_a_sale
 from thresher.source.fields import Field
 from thresher.source.source import Source
 
@@ -19,6 +21,7 @@ _VARIED = 0.8
 # ...or of the whole table, where the records are new: a day's articles may share an author.
 _NEARLY_UNIQUE = 0.1
 _ROUNDING = 1e-9
+_MOST_ACCEPTED = 200
 
 
 class Baseline(msgspec.Struct, frozen=True):
@@ -26,6 +29,11 @@ class Baseline(msgspec.Struct, frozen=True):
 
     rejected: dict[str, float] = {}
     fill: dict[str, dict[str, float]] = {}
+    accepted: list[Accepted] = []
+
+    @staticmethod
+    def decode(stored: str | None) -> "Baseline":
+        return msgspec.json.decode(stored or "{}", type=Baseline)
 
 
 class Rejections(NamedTuple):
@@ -147,6 +155,8 @@ class Checker:
         limit = self._limits.max_fill_drop
         if limit is None or min(census.read, census.published) < self._least("max_fill_drop"):
             return
+        if is_about_a_sale(name):
+            return
         # A record is set against itself, so that a sample of the site is judged fairly.
         usual = census.filled_when_published[name] / census.published
         usual = min(usual, self._baseline.fill.get(table, {}).get(name, usual))
@@ -180,7 +190,7 @@ class Checker:
         value, count = census.only_value.get(name), census.filled[name]
         least = max(self._fewest, 2)
         is_watched = self._limits.collapse and rule.track and rule.value is None
-        if not is_watched or value is None or count < least:
+        if not is_watched or value is None or count < least or is_a_time_of_change(name, rule):
             return
         before, most = census.variety_before[name], _VARIED
         if before.values.total() < least:
@@ -190,7 +200,8 @@ class Checker:
             )
             if may_be_alike or before.values.total() < least:
                 return
-        if before.commonest_share <= most:
+        is_a_tier = rule.type == "decimal" and value and before.is_one_of_few(value)
+        if before.commonest_share <= most and not is_a_tier:
             message = (
                 f"{table}.{name} collapses from {len(before.values):,} values to one in "
                 f'{count:,} records: "{as_text(value)[:80]}"'
@@ -200,7 +211,11 @@ class Checker:
 
 
 def baseline_after(
-    before: Baseline, source: Source, tables: Mapping[str, Census], rejected: dict[str, float]
+    before: Baseline,
+    source: Source,
+    tables: Mapping[str, Census],
+    rejected: dict[str, float],
+    accepted: list[Accepted],
 ) -> Baseline:
     """A run too small to be checked is too small to check others against."""
     fill = {
@@ -208,4 +223,5 @@ def baseline_after(
         for table, census in tables.items()
         if census.read >= max(source.spec.checks.min_records, 1)
     }
-    return Baseline(before.rejected | rejected, before.fill | fill)
+    agreed = [*before.accepted, *accepted][-_MOST_ACCEPTED:]
+    return Baseline(before.rejected | rejected, before.fill | fill, agreed)

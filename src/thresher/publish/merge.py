@@ -26,6 +26,7 @@ class Step(NamedTuple):
 
     ended: Version | None
     begun: Version | None
+    parts: tuple[tuple[bytes, str], ...] = ()  # where several made it: their extractions and rows
 
 
 def may_remove(source: Source, options: Options) -> bool:
@@ -65,6 +66,7 @@ class Merger:
         yield from map(self._without_parts, versions)
 
     def _without_parts(self, old: Version) -> Step:
+        self.census.sample.see_lost(old)
         if not self._may_remove:
             return self._without_news(old)
         self.census.see(old, None)
@@ -85,6 +87,8 @@ class Merger:
         )
         if not usable or is_unseen:
             self.census.see(old, None)
+            if old:
+                self.census.sample.see_lost(old)
             self.counts["in_doubt"] += bool(old) and any(part.doubt for part in parts)
             if old and any(part.doubt == Cause.STILL_SHOWN for part in parts):
                 self.census.still_shown += 1
@@ -101,6 +105,8 @@ class Merger:
         change = None if old else "created"
         if old and old.data != data and self._differences(old.data, data):
             change = "updated"
+        if not change:
+            self.census.sample.see_unchanged(winner.extraction_id, data, is_read=winner.is_news)
         seen = sum(part.in_run for part in usable)
         self.counts[change or ("unchanged" if seen else "kept")] += 1
         self.counts["duplicate"] += max(seen - 1, 0)
@@ -116,9 +122,9 @@ class Merger:
         ):
             return Step(None, None)
         origin = (winner.url, winner.fetched_at, winner.extraction_id)
-        return Step(
-            old, Version(winner.record_id, 0, change, winner.key, data, *origin, stale, conflicts)
-        )
+        new = Version(winner.record_id, 0, change, winner.key, data, *origin, stale, conflicts)
+        ranked = sorted(usable, key=self._rank) if change and len(usable) > 1 else ()
+        return Step(old, new, tuple((part.extraction_id, part.data or "") for part in ranked))
 
     def _is_usable(self, part: StagedPart) -> bool:
         """Other parts only show that the record has not gone."""

@@ -7,6 +7,7 @@ from functools import partial
 
 from sqlalchemy import Connection
 
+from thresher.archive.captures import Archive
 from thresher.model import events, jsontext
 from thresher.model.coverage import Coverage
 from thresher.model.errors import UsageError
@@ -17,12 +18,16 @@ from thresher.model.table import FILES, Row, Table
 from thresher.publish import watermark
 from thresher.publish.census import Census
 from thresher.publish.changes import change_of, untracked_in
+from thresher.publish.comparison.comparing import Comparison
+from thresher.publish.comparison.pages import Pages
 from thresher.publish.merge import Merger, Step, may_remove
 from thresher.publish.near_duplicates import Marker
 from thresher.publish.streams import batched
+from thresher.publish.withholding import Decisions, Suspects, Withholder
 from thresher.source.source import Source
 from thresher.store import runs, sources, statistics
 from thresher.store.database import Database, batches
+from thresher.store.notebook import notebook
 from thresher.store.outbox import journal
 from thresher.store.published import doubts, history, views
 from thresher.store.sources import StoredSource
@@ -41,6 +46,7 @@ class Draft:
     tables: dict[str, int] = field(default_factory=dict)
     censuses: dict[str, Census] = field(default_factory=dict)
     collisions: dict[str, int] = field(default_factory=dict)  # rows lost to their key
+    suspects: dict[str, Suspects] = field(default_factory=dict)
 
 
 def check_keys(conn: Connection, source: Source, options: Options) -> None:
@@ -73,81 +79,99 @@ def _key_in(table: Table, version: history.Version) -> str:
     return key_of([row.get(name) for name in table.key])
 
 
-def write_draft(
-    database: Database,
-    source: Source,
-    run: Run,
-    coverage: Coverage,
-    on_change: OnChange | None,
-) -> Draft:
-    removes = may_remove(source, run.options)
-    with database.write() as conn:
-        runs.hold(conn, run, _LEASE_SECONDS)
-        history.undo_unfinished(conn, run.source_id)
-        stored = sources.find(conn, source.name)
-        before = stored.publication if stored else 0
-        earlier = history.tables_of(conn, before)
-        every_table = source.published_tables | earlier | source.published_tables
-        # A table that the source no longer fills stays, unless this run may empty it.
-        shapes = source.published_tables if removes else every_table
-        draft = Draft(history.begin(conn, run, list(shapes.values())), shapes)
-        appends = source.spec.mode == "append"
-        doubts.save(conn, run.source_id, draft.id, coverage.doubted)
-        history.adopt_pages(
-            conn, run, draft.id, coverage, appends=appends, listings=source.list_kinds
-        )
-        doubts.carry_over(conn, run, before, draft.id)
-        mark = history.watermark_of(conn, before)
-    statistics.refresh_for_draft(database, run.id)
-    for name, table in every_table.items():
-        if not removes and earlier.get(name, table).key != table.key:
-            _change_key(database, run, table, before, draft.id)
-        merger = _merge_table(database, source, run, table, draft.id, on_change)
-        if table.name != FILES.name:
-            draft.counts += merger.counts
-            draft.censuses[name] = merger.census
-            draft.collisions[name] = merger.counts["collisions"]
-        if name in shapes:
-            draft.tables[name.lstrip("_")] = merger.counts["rows"]
-    for some in batches(coverage.removals.items()):
+class DraftWriter:
+    """Writes what a run would publish. With no `decisions` there is nothing to compare it with."""
+
+    def __init__(
+        self,
+        database: Database,
+        archive: Archive,
+        source: Source,
+        run: Run,
+        decisions: Decisions | None,
+    ) -> None:
+        self._database, self._archive, self._source = database, archive, source
+        self._run, self._decisions = run, decisions
+
+    def write(self, coverage: Coverage, on_change: OnChange | None) -> Draft:
+        database, source, run = self._database, self._source, self._run
+        removes = may_remove(source, run.options)
         with database.write() as conn:
             runs.hold(conn, run, _LEASE_SECONDS)
-            removals = [(*record, why) for record, why in some]
-            doubts.explain_removals(conn, run.source_id, draft.id, removals)
-    if source.spec.watermark:
-        if coverage.moves_the_watermark:
-            with database.read() as conn:
-                mark = watermark.reached(conn, source, run, draft.id)
-        with database.write() as conn:
-            history.annotate(conn, draft.id, watermark=mark)
-    return draft
+            history.undo_unfinished(conn, run.source_id)
+            stored = sources.find(conn, source.name)
+            before = stored.publication if stored else 0
+            earlier = history.tables_of(conn, before)
+            every_table = source.published_tables | earlier | source.published_tables
+            # A table that the source no longer fills stays, unless this run may empty it.
+            shapes = source.published_tables if removes else every_table
+            draft = Draft(history.begin(conn, run, list(shapes.values())), shapes)
+            appends = source.spec.mode == "append"
+            doubts.save(conn, run.source_id, draft.id, coverage.doubted)
+            history.adopt_pages(
+                conn, run, draft.id, coverage, appends=appends, listings=source.list_kinds
+            )
+            doubts.carry_over(conn, run, before, draft.id)
+            mark = history.watermark_of(conn, before)
+        statistics.refresh_for_draft(database, run.id)
+        for name, table in every_table.items():
+            if not removes and earlier.get(name, table).key != table.key:
+                _change_key(database, run, table, before, draft.id)
+            # Records under a new key have no earlier version to be compared with.
+            is_comparable = name in source.tables and name in earlier
+            is_comparable = is_comparable and earlier[name].key == table.key
+            merger = self._merge(table, draft, on_change, compares=is_comparable)
+            if table.name != FILES.name:
+                draft.counts += merger.counts
+                draft.censuses[name] = merger.census
+                draft.collisions[name] = merger.counts["collisions"]
+            if name in shapes:
+                draft.tables[name.lstrip("_")] = merger.counts["rows"]
+        for some in batches(coverage.removals.items()):
+            with database.write() as conn:
+                runs.hold(conn, run, _LEASE_SECONDS)
+                removals = [(*record, why) for record, why in some]
+                doubts.explain_removals(conn, run.source_id, draft.id, removals)
+        if source.spec.watermark:
+            if coverage.moves_the_watermark:
+                with database.read() as conn:
+                    mark = watermark.reached(conn, source, run, draft.id)
+            with database.write() as conn:
+                history.annotate(conn, draft.id, watermark=mark)
+        return draft
 
-
-def _merge_table(
-    database: Database,
-    source: Source,
-    run: Run,
-    table: Table,
-    draft: int,
-    on_change: OnChange | None,
-) -> Merger:
-    with database.read() as parts_conn, database.read() as versions_conn:
-        parts = partial(history.staged_parts, parts_conn, run, table.name, draft)
-        # Each read is one snapshot, so it never meets the versions that are written meanwhile.
-        published = partial(history.visible, versions_conn, run.source_id, table.name, draft)
-        marked = [
-            name for name, rule in source.fields_in(table.name).items() if rule.near_duplicate_of
-        ]
-        merger = Merger(source, table, run.options, Marker(marked, parts, published))
-        steps = filter(any, merger.steps(parts(), published()))
-        untracked = untracked_in(source, table.name)
+    def _merge(
+        self, table: Table, draft: Draft, on_change: OnChange | None, *, compares: bool
+    ) -> Merger:
+        database, source, run = self._database, self._source, self._run
+        untracked, limit = untracked_in(source, table.name), source.spec.checks.max_suspect
 
         def show(step: Step) -> None:
             if on_change:
                 on_change(change_of(table, step.ended, step.begun, untracked))
 
-        write_steps(database, run, table.name, draft, steps, show)
-    return merger
+        write = partial(write_steps, database, run, table.name, draft.id, on_step=show)
+        with database.read() as parts_conn, database.read() as versions_conn:
+            parts = partial(history.staged_parts, parts_conn, run, table.name, draft.id)
+            # Each read is one snapshot, so it never meets the versions that are written meanwhile.
+            published = partial(history.visible, versions_conn, run.source_id, table.name, draft.id)
+            fields = source.fields_in(table.name).items()
+            marked = [name for name, rule in fields if rule.near_duplicate_of]
+            merger = Merger(source, table, run.options, Marker(marked, parts, published))
+            steps = filter(any, merger.steps(parts(), published()))
+            if not (compares and self._decisions) or limit is None:
+                write(steps)
+                return merger
+            keep_alive = runs.renewer(database, run, _LEASE_SECONDS)
+            pages = Pages(parts_conn, self._archive, source, run.source_id, draft.id, keep_alive)
+            with notebook(Step) as waiting:
+                withholder = Withholder(table.name, waiting, pages, self._decisions, keep_alive)
+                write(withholder.set_aside(steps))
+                comparison = Comparison(source, table, pages, merger.census)
+                withholder.judge(comparison, merger.census, limit)
+                write(withholder.release(merger.counts))
+        draft.suspects[table.name] = withholder.suspects
+        return merger
 
 
 def _change_key(database: Database, run: Run, table: Table, before: int, draft: int) -> None:

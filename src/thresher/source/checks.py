@@ -42,6 +42,8 @@ class Checks(Section):
     """In the share of records that have a value for a field."""
     max_changed: Share = None
     """Of the records, for any one tracked field. It is off unless set."""
+    max_suspect: Share = 0.2
+    """Of the records that the run read. Fewer are withheld. With false, no value is suspect."""
     max_created: Count = 500
     """The new records that hold a run which is not full, in snapshot mode."""
     collapse: bool = True

@@ -14,6 +14,7 @@ from thresher.source.suggest import choices
 
 _MOST_UNROLLED = 100_000
 _PSEUDO = re.compile(r"::(?:(text)|attr\(\s*['\"]?([^\s'\"()]+)['\"]?\s*\))\s*$")
+_LAST_STEP = re.compile(r"(?:^|/+)(?:@([\w:-]+)|text\(\))(?:\[[^/]*\])*\s*$")
 _QUOTED_OR_NESTED = re.compile(r"\\.|\"[^\"]*\"|'[^']*'|[()\[\],]")
 _STRING = re.compile(r"\"[^\"]*\"|'[^']*'")
 _UNSEEN_SPACE = re.compile("[\xa0\u2000-\u200f\u202f\u2060\u3000\ufeff]")
@@ -28,6 +29,14 @@ class Css(NamedTuple):
     selector: str
     attr: str | None
     text: bool
+
+
+def split_xpath(xpath: str) -> Css:
+    """Part an XPath from a last step that reads an attribute or text."""
+    step = _LAST_STEP.search(xpath)
+    if not step:
+        return Css(xpath, None, False)
+    return Css(xpath[: step.start()], step[1], not step[1])
 
 
 def split_css(css: str) -> Css:

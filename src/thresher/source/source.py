@@ -25,7 +25,7 @@ from thresher.source.spec import PageKind, Record, Spec, Start
 from thresher.source.starts import FirstRequest
 
 # Raise it when a change to thresher alters what a page yields, to make every page stale.
-_EXTRACTION_RULES = "4"
+_EXTRACTION_RULES = "5"
 _CREDENTIAL = regex.compile("auth|token|key|secret|pass|session", regex.IGNORECASE)
 
 _compiled = lru_cache(maxsize=1_000)(regex.compile)  # the library's own cache is slow to consult

@@ -35,6 +35,10 @@ class Notebook(Generic[T]):
         found = self._sql("SELECT value FROM notes ORDER BY key, number")
         return (self._decode(value) for (value,) in found)
 
+    def by_number(self) -> Iterator[T]:
+        found = self._sql("SELECT value FROM notes ORDER BY number")
+        return (self._decode(value) for (value,) in found)
+
 
 @contextmanager
 def notebook(type_: Any) -> Iterator[Notebook[Any]]:

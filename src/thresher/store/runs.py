@@ -1,6 +1,7 @@
 """Runs. At most one run of a source has a live owner, and only that owner writes for it."""
 
-from collections.abc import Collection
+import time
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 import msgspec
@@ -22,7 +23,7 @@ from thresher.model.errors import ThresherError
 from thresher.model.run import Options, Run
 from thresher.model.summary import Hold, Summary
 from thresher.store import owners, schema
-from thresher.store.database import now
+from thresher.store.database import Database, now
 from thresher.store.schema import runs
 
 _NEWEST_JOB = select(func.coalesce(func.max(schema.jobs.c.id), 0))
@@ -251,3 +252,17 @@ def erase(conn: Connection, run_id: int) -> None:
 
 def _set(conn: Connection, run_id: int, **values: Any) -> None:
     conn.execute(update(runs).where(runs.c.id == run_id).values(**values))
+
+
+def renewer(database: Database, run: Run, seconds: float) -> Callable[[], None]:
+    """Return a function for long work to call often, which now and then renews the run's lease."""
+    renew_at = 0.0
+
+    def renew() -> None:
+        nonlocal renew_at
+        if time.monotonic() > renew_at:
+            renew_at = time.monotonic() + seconds / 5
+            with database.write() as conn:
+                hold(conn, run, seconds)
+
+    return renew

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from thresher.assist import rows
-from thresher.assist.naming import words_in
 from thresher.assist.new import kinship
 from thresher.assist.new.columns import has_value
 from thresher.assist.new.examples import Example, Reading
@@ -18,6 +17,7 @@ from thresher.assist.places import places
 from thresher.assist.trial import Definition, Trial
 from thresher.extract.document import Document
 from thresher.extract.find import Spot
+from thresher.extract.layout.naming import words_in
 from thresher.extract.markup import Element
 from thresher.model import urls
 

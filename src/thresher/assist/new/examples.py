@@ -8,11 +8,11 @@ from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
-from thresher.assist.naming import words_in
 from thresher.assist.places import Place, places
 from thresher.assist.trial import Definition, Failed, Trial
 from thresher.extract.document import Document
 from thresher.extract.find import Spot
+from thresher.extract.layout.naming import words_in
 from thresher.extract.markup import collapse
 
 CURRENCY = r"[$€£¥₹₩₽₺₪฿]|\b(?:USD|EUR|GBP|CHF|SEK|NOK|DKK|PLN|CZK|CAD|AUD|kr|zł|Kč|Ft|Fr)\b|円|元"

@@ -2,18 +2,18 @@
 
 import re
 
-from thresher.assist import signs
-from thresher.assist.former import is_old
-from thresher.assist.naming import is_meaningful, words_in
 from thresher.assist.new import kinship
 from thresher.assist.new.examples import (
     CURRENCY,
 )
 from thresher.assist.new.subject import is_linked
 from thresher.assist.places import Place
-from thresher.assist.selectors import is_caption
-from thresher.assist.tree import children, classes, is_within, parent
 from thresher.extract.find import Spot
+from thresher.extract.layout import signs
+from thresher.extract.layout.captions import is_caption
+from thresher.extract.layout.former import is_old
+from thresher.extract.layout.naming import is_meaningful, words_in
+from thresher.extract.layout.tree import children, classes, is_within, parent
 from thresher.extract.markup import Element
 
 _FILLER = re.compile(

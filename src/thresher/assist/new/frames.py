@@ -2,8 +2,8 @@
 
 import re
 
-from thresher.assist.signs import described
-from thresher.assist.tree import lineage
+from thresher.extract.layout.signs import described
+from thresher.extract.layout.tree import lineage
 from thresher.extract.markup import Element
 
 _FRAME = re.compile(

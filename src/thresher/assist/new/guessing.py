@@ -6,7 +6,6 @@ from dataclasses import replace
 from decimal import Decimal
 from importlib.util import find_spec
 
-from thresher.assist import signs
 from thresher.assist.new.columns import Column, has_value
 from thresher.assist.new.examples import (
     CURRENCY,
@@ -21,9 +20,10 @@ from thresher.assist.new.offers import offers
 from thresher.assist.new.search import best_column
 from thresher.assist.new.subject import is_article
 from thresher.assist.places import Place, places
-from thresher.assist.selectors import as_label
 from thresher.assist.trial import Trial
 from thresher.extract.find import Spot
+from thresher.extract.layout import signs
+from thresher.extract.layout.captions import as_label
 from thresher.extract.markup import Element
 
 _MOST_FIELDS = 12

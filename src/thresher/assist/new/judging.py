@@ -2,21 +2,22 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
-from thresher.assist import signs
-from thresher.assist.former import is_old, says_old
-from thresher.assist.naming import words_in
 from thresher.assist.new import kinship
 from thresher.assist.new.columns import Column, has_value, in_its_place
 from thresher.assist.new.examples import CURRENCY, Example, Reading
 from thresher.assist.new.frames import frames_around, frames_in
 from thresher.assist.places import Place, places
 from thresher.assist.steps import css_tag
-from thresher.assist.tree import children, is_within, parent
 from thresher.assist.trial import Candidate, Definition, Failed, Trial
 from thresher.extract.find import Spot
-from thresher.extract.markup import Element
+from thresher.extract.layout import signs
+from thresher.extract.layout.former import is_old, says_old
+from thresher.extract.layout.naming import words_in
+from thresher.extract.layout.tree import children, is_within, parent
+from thresher.extract.markup import Element, collapse
 
 BEST_BONUS = 1.8  # the most by which a penalty is under its cost
 _HEADING = "h1, h2, h3, h4, h5, h6"
@@ -92,7 +93,8 @@ class Judge:
         is_whole = "attr" not in definition and "text()" not in str(definition)
         inner = model.select("*")[:10] if is_whole and self._is_number else []
         first = [one for one in inner if one.text.strip()][:1]
-        first = [one for one in first if model.text.strip().startswith(one.text.strip())]
+        text = self._spots[0].document.markup.text(model)
+        first = [one for one in first if text.startswith(collapse(one.text))]
         return any(map(is_old, [model, *first]))
 
     def _harm(self, column: Column, at: int, model: Element | None) -> float:
@@ -122,6 +124,8 @@ class Judge:
             model, element, by_caption=self._has_caption(model)
         ):
             return 0
+        if self._is_number and any(map(is_old, children(parent(element) or element))):
+            return 0.8  # it is right by its bare tag, where a fallback would name it
         return 0.8 if self._has_rival(at, model, element) else 0.38
 
     def _has_caption(self, model: Element) -> bool:
@@ -141,7 +145,7 @@ class Judge:
             return False
         later = [
             one
-            for one in spot.document.markup.select(spot.node, definition["css"])[1:6]
+            for one in islice(spot.document.markup.preferred(spot.node, definition["css"]), 1, 6)
             if kinship.are_kin(model, one)
         ]
         wanted = kinship.position(model, self._spots[0].node) if later else None

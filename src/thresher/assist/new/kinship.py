@@ -1,9 +1,16 @@
 """Whether elements of different rows or pages come from one template."""
 
-from thresher.assist.naming import is_meaningful
-from thresher.assist.selectors import is_caption
 from thresher.assist.steps import xpath_tag
-from thresher.assist.tree import ancestors_within, classes, lineage, nodes_at, parent, previous
+from thresher.extract.layout.captions import is_caption
+from thresher.extract.layout.naming import is_meaningful
+from thresher.extract.layout.tree import (
+    ancestors_within,
+    classes,
+    lineage,
+    nodes_at,
+    parent,
+    previous,
+)
 from thresher.extract.markup import Element, Node, collapse
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from thresher.assist import rows, signs
+from thresher.assist import rows
 from thresher.assist.new import kinship
 from thresher.assist.new.examples import CURRENCY
 from thresher.assist.new.frames import frames_around
@@ -11,6 +11,7 @@ from thresher.assist.places import places
 from thresher.assist.selectors import rest_of_row
 from thresher.assist.trial import Definition, Trial
 from thresher.extract.document import Document
+from thresher.extract.layout import signs
 from thresher.extract.markup import Element
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from thresher.assist import rows, signs
+from thresher.assist import rows
 from thresher.assist.new import kinship
 from thresher.assist.new.columns import Column
 from thresher.assist.new.examples import Example
@@ -13,10 +13,11 @@ from thresher.assist.new.search import best_column
 from thresher.assist.places import Place, locate
 from thresher.assist.selectors import rest_of_row
 from thresher.assist.steps import css_tag
-from thresher.assist.tree import classes
 from thresher.assist.trial import Candidate, Definition, Trial
 from thresher.extract.document import Document
 from thresher.extract.find import Spot
+from thresher.extract.layout import signs
+from thresher.extract.layout.tree import classes
 from thresher.extract.markup import Element
 
 SAMPLE = 40

@@ -3,9 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from thresher.assist import signs
-from thresher.assist.former import is_old
-from thresher.assist.naming import is_data_attribute, is_meaningful, words_in
 from thresher.assist.new import kinship
 from thresher.assist.new.examples import (
     IDENTIFIERS,
@@ -14,10 +11,13 @@ from thresher.assist.new.field_names import fellows, field_name, name_of, name_o
 from thresher.assist.new.frames import frames_around, frames_in
 from thresher.assist.new.subject import is_linked, main_thing, path_of
 from thresher.assist.places import Place, places
-from thresher.assist.selectors import is_caption
-from thresher.assist.tree import classes, nodes_at
 from thresher.extract.find import Spot
 from thresher.extract.grids import GridRow
+from thresher.extract.layout import signs
+from thresher.extract.layout.captions import is_caption
+from thresher.extract.layout.former import is_old
+from thresher.extract.layout.naming import is_data_attribute, is_meaningful, words_in
+from thresher.extract.layout.tree import classes, nodes_at
 from thresher.extract.markup import Element
 
 _INLINE = "a, b, i, em, strong, code, mark, sup, sub, br, u, abbr, span, q, small"

@@ -5,16 +5,16 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
-from thresher.assist import signs
 from thresher.assist.links import link_candidates
-from thresher.assist.naming import words_in
 from thresher.assist.places import places
 from thresher.assist.selectors import selectors_for
 from thresher.assist.steps import xpath_text
-from thresher.assist.tree import parent
 from thresher.assist.trial import Definition, Trial
 from thresher.extract.document import Document
 from thresher.extract.find import Spot
+from thresher.extract.layout import signs
+from thresher.extract.layout.naming import words_in
+from thresher.extract.layout.tree import parent
 from thresher.extract.markup import Element, collapse
 from thresher.model import urls
 

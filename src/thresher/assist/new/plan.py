@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
-from thresher.assist.naming import words_in
 from thresher.assist.new.columns import Column, has_value
 from thresher.assist.new.examples import IDENTIFIERS
 from thresher.assist.new.paging import Paging
 from thresher.assist.new.writing import Block, Commented, as_yaml
 from thresher.assist.trial import POSITIONAL, Definition
 from thresher.extract.document import Document
+from thresher.extract.layout.naming import words_in
 
 _KEYS = (*IDENTIFIERS, "url", "link", "href", "slug", "number", "title", "name", "headline")
 

@@ -2,12 +2,12 @@
 
 import re
 
-from thresher.assist import signs
 from thresher.assist.new.frames import frames_around
 from thresher.assist.selectors import selectors_for
 from thresher.assist.trial import Definition
 from thresher.extract.document import Document
 from thresher.extract.find import Spot
+from thresher.extract.layout import signs
 
 _MOUNTS = "#root, #app, #__next, #__nuxt, app-root, [ng-app], [data-reactroot], [v-cloak]"
 _HOLDERS = re.compile(

@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from thresher.assist import signs
 from thresher.assist.fields import candidates_for_value
-from thresher.assist.naming import is_generated
 from thresher.assist.new import kinship
 from thresher.assist.new.columns import Column, has_value, in_its_place, without_values
 from thresher.assist.new.examples import Example, is_plural
 from thresher.assist.new.judging import BEST_BONUS, Judge, quotes_its_row
 from thresher.assist.places import Place, places
 from thresher.assist.steps import css_tag, xpath_tag
-from thresher.assist.tree import classes, nodes_at, parent
 from thresher.assist.trial import POSITIONAL, Candidate, Failed, Trial
 from thresher.extract.find import Spot
+from thresher.extract.layout import signs
+from thresher.extract.layout.naming import is_generated
+from thresher.extract.layout.tree import classes, nodes_at, parent
 from thresher.extract.markup import Element
 
 _CANDIDATES = 30

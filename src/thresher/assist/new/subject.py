@@ -8,9 +8,9 @@ from thresher.assist.new.examples import (
 )
 from thresher.assist.new.frames import frames_around
 from thresher.assist.places import Place, places
-from thresher.assist.tree import parent
 from thresher.extract.document import Document
 from thresher.extract.find import Spot
+from thresher.extract.layout.tree import parent
 
 _NOT_MAIN = re.compile(
     r"Breadcrumb|Organization|WebSite|WebPage|Navigation|ItemList|Image|WP|Person"

@@ -67,10 +67,11 @@ class Evidence:
         size = 0
         for old, new, told, revision in found:
             check_the_time(self._deadline)
-            rules, context = self._revision(revision).spec.pages.get(kind), Context.decode(told)
+            then, context = self._revision(revision), Context.decode(told)
+            rules = then.spec.pages.get(kind)
             with suppress(MissingCapture):
-                before = Document(self._archive.load(old), context)
-                now = Document(self._archive.load(new), context) if new else None
+                before = Document(self._archive.load(old), context, then)
+                now = Document(self._archive.load(new), context, self._source) if new else None
                 size += sum(len(one.response.body) for one in (before, now) if one)
                 yield from [Pair(before, rules, now)] if rules else []
             if size > MOST_BYTES:

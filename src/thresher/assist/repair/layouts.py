@@ -10,17 +10,17 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from thresher.assist.places import locate, places
-from thresher.assist.repair.looks import ancestry, is_in_an_advert
+from thresher.assist.repair.looks import ancestry
 from thresher.assist.repair.samples import (
     OldRow,
     Sample,
     is_blank,
     spread_over,
 )
-from thresher.assist.signs import TRUNCATED, described, is_cut_from
 from thresher.assist.trial import Candidate, Definition, Failed
 from thresher.extract.document import Document
 from thresher.extract.find import Spot, as_text
+from thresher.extract.layout.signs import TRUNCATED, described, is_cut_from, is_in_an_advert
 from thresher.extract.markup import Element, Node
 
 _SLACK = 0.02  # the share of rows that may be lost, or be none

@@ -2,17 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice, takewhile
+from itertools import islice
 from typing import NamedTuple
 
-from thresher.assist.former import OLD_WORDS, STRUCK
-from thresher.assist.naming import is_generated, module_stem, words_in
-from thresher.assist.selectors import as_label, is_caption
-from thresher.assist.signs import is_advert
-from thresher.assist.steps import steps
-from thresher.assist.tree import ancestors_within, children, parent, previous
 from thresher.assist.trial import OWN_TEXT, Definition, element_at
 from thresher.extract.find import Spot
+from thresher.extract.layout.captions import as_label, is_caption
+from thresher.extract.layout.former import OLD_WORDS, STRUCK
+from thresher.extract.layout.naming import is_generated, module_stem, words_in
+from thresher.extract.layout.tree import ancestors_within, children, parent, previous
 from thresher.extract.markup import Element
 
 _NAMING = re.compile(r"class|id|itemprop|aria-label|headers|data-(test.*|qa|field|label|role)")
@@ -119,11 +117,3 @@ def ancestry(element: Element, *, by_class: bool = True) -> tuple[str, ...]:
     line = [one for one in element.ancestors if isinstance(one, Element)]
     names = (re.sub(r"\d+\b", "", one.attr("class") or "") * by_class for one in line)
     return (element.tag, *(f"{one.tag} {name}" for one, name in zip(line, names, strict=True)))
-
-
-def is_in_an_advert(row: Element) -> bool:
-    """The badge may be on a wrapper that holds no other row."""
-    like_it = steps(row)[0].css
-    line = ancestors_within(row, row)[:3]
-    wrappers = list(takewhile(lambda one: len(one.select(like_it)) == 1, line))
-    return any(map(is_advert, [row, *wrappers]))

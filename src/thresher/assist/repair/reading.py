@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from thresher.assist.naming import words_in
 from thresher.assist.places import locate
 from thresher.assist.repair.looks import Look, ancestry, look_of, signs_of_age
 from thresher.assist.repair.samples import (
@@ -17,9 +16,10 @@ from thresher.assist.repair.samples import (
     is_blank,
     rules_in,
 )
-from thresher.assist.signs import is_cut_from
 from thresher.assist.trial import Candidate, Definition, Failed, element_at
 from thresher.extract.find import Spot
+from thresher.extract.layout.naming import words_in
+from thresher.extract.layout.signs import is_cut_from
 from thresher.extract.markup import Element
 
 _SEEDS = 4

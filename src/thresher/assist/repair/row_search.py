@@ -7,14 +7,15 @@ from itertools import filterfalse
 from typing import Any
 
 from thresher.assist.places import locate
-from thresher.assist.repair.looks import ancestry, is_in_an_advert
+from thresher.assist.repair.looks import ancestry
 from thresher.assist.repair.samples import TimedTrial
 from thresher.assist.rows import data_rows, selectors_for_all
 from thresher.assist.steps import css_tag, steps
-from thresher.assist.tree import ancestors_within
 from thresher.assist.trial import Candidate, best_first
 from thresher.extract.document import Document
 from thresher.extract.find import Spot, as_text
+from thresher.extract.layout.signs import is_in_an_advert
+from thresher.extract.layout.tree import ancestors_within
 from thresher.extract.markup import Element
 
 _MOST_GROUPS = 40

@@ -10,8 +10,8 @@ from thresher.assist.places import Place, in_element
 from thresher.assist.repair.looks import signs_of_age
 from thresher.assist.repair.reading import Reading
 from thresher.assist.repair.samples import TimedTrial, rules_in
-from thresher.assist.tree import ancestors_within
 from thresher.extract.find import Spot
+from thresher.extract.layout.tree import ancestors_within
 
 _MOST_NEIGHBOURS = 40
 

@@ -25,7 +25,7 @@ def take_held_pages(survey: Survey, requests: Requests, coverage: Coverage) -> N
         return
     is_quarantined = sources.by_id(conn, run.source_id).quarantine
     for held in [] if is_quarantined else runs.held(conn, run.source_id):
-        doubts_values = any(one.check in ("fill", "changed", "collapse") for one in held.checks)
+        doubts_values = any(hold.doubts_values for hold in held.checks)
         for then in (
             list(visits.of_kinds(conn, held.id, source.list_kinds)) if held.id < run.id else ()
         ):

@@ -1,6 +1,5 @@
 """Weigh all that a run read. It is either given more to look at, or its coverage is settled."""
 
-import time
 from collections.abc import Callable
 
 from sqlalchemy import Connection
@@ -29,22 +28,14 @@ from thresher.store.pages import visits
 from thresher.store.pages.visits import Visit
 from thresher.store.queue import trust
 
-_LEASE_SECONDS, _RENEW_SECONDS = 300, 60
+_LEASE_SECONDS = 300
 
 
 def review(
     database: Database, archive: Archive, source: Source, run: Run, *, has_workers: bool
 ) -> Coverage | None:
     """None if the run has more to do first, after which it is to be reviewed again."""
-    renew_at = 0.0
-
-    def keep_alive() -> None:
-        nonlocal renew_at
-        if time.monotonic() > renew_at:
-            renew_at = time.monotonic() + _RENEW_SECONDS
-            with database.write() as conn:
-                runs.hold(conn, run, _LEASE_SECONDS)
-
+    keep_alive = runs.renewer(database, run, _LEASE_SECONDS)
     keep_alive()
     with database.read() as conn:
         survey = Survey(conn, archive, source, run, keep_alive)

@@ -175,7 +175,7 @@ class Survey:
         self._keep_alive()
         capture = visits.capture_of(self.conn, extraction_id) if extraction_id else None
         try:
-            return Document(self._archive.load(capture)) if capture else None
+            return Document(self._archive.load(capture), source=self.source) if capture else None
         except MissingCapture:
             return None
 

@@ -8,11 +8,12 @@ from sqlalchemy import Connection
 
 from thresher.model.run import Run
 from thresher.model.summary import Hold
+from thresher.model.suspects import Accepted
 from thresher.publish import checks
 from thresher.publish.census import SAMPLES
 from thresher.publish.checks import Baseline, Checker, Rejections
 from thresher.publish.publication import Draft
-from thresher.run.lifecycle import erosion
+from thresher.run.lifecycle import erosion, suspects
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.pages import revisits, tally
@@ -27,8 +28,7 @@ class Checking:
         self._source, self._run, self._draft = source, run, draft
         self._publication = sources.by_id(conn, run.source_id).publication
         self._is_first = undoing.latest(conn, run.source_id) is None
-        stored = history.baseline_of(conn, self._publication)
-        self._baseline = msgspec.json.decode(stored or "{}", type=Baseline)
+        self._baseline = Baseline.decode(history.baseline_of(conn, self._publication))
         self._knows_the_site = runs.last_complete(conn, run.source_id) > 0
         news = {} if self._is_first else tally.rows_of_news(conn, run, self._publication)
         self._rejections = {name: self._explain(conn, name, rows) for name, rows in news.items()}
@@ -47,7 +47,10 @@ class Checking:
         )
         if self._is_first:
             return []
-        return checker.holds(self._rejections, self._draft.censuses, self._spans)
+        found = checker.holds(self._rejections, self._draft.censuses, self._spans)
+        told = {(hold.table, hold.field) for hold in found if hold.check in ("fill", "collapse")}
+        of_values = suspects.holds(self._draft, at_any_size=at_any_size or self._is_wary)
+        return found + [hold for hold in of_values if (hold.table, hold.field) not in told]
 
     def widen(self, conn: Connection, at: float) -> bool:
         """Give a scheduled crawl that looks redesigned more pages than were due, if it has any.
@@ -80,7 +83,10 @@ class Checking:
     def keep_as_baseline(self, conn: Connection, rows: dict[str, tally.RowCounts]) -> None:
         whole = rows if self._run.options.covers_the_site else {}
         rejected = {table: counts.rejected_share for table, counts in whole.items()}
-        after = checks.baseline_after(self._baseline, self._source, self._draft.censuses, rejected)
+        agreed = sorted(one for own in self._draft.suspects.values() for one in own.accepted)
+        accepted = [Accepted(evidence, self._run.started_at) for evidence in agreed]
+        tables = self._draft.censuses
+        after = checks.baseline_after(self._baseline, self._source, tables, rejected, accepted)
         history.annotate(conn, self._draft.id, baseline=msgspec.json.encode(after).decode())
 
     def _explain(self, conn: Connection, table: str, rows: tally.RowCounts) -> Rejections:

@@ -12,11 +12,11 @@ from thresher.model.rendering import is_block
 from thresher.model.run import Run
 from thresher.model.summary import Summary
 from thresher.publish import publication, sharing
-from thresher.publish.publication import Draft, OnChange
+from thresher.publish.publication import Draft, DraftWriter, OnChange
 from thresher.run.coverage import beliefs, reporting
 from thresher.run.coverage.review import review
 from thresher.run.jobs.session import LOGIN_FAILED
-from thresher.run.lifecycle import source_state
+from thresher.run.lifecycle import source_state, suspects
 from thresher.run.lifecycle.beginning import summary_so_far
 from thresher.run.lifecycle.checking import Checking
 from thresher.source.source import Source
@@ -58,7 +58,7 @@ def end(
         refusal = _refusal(conn, source, run, summary, sum(one.valid for one in rows.values()))
     draft = checking = None
     if not refusal:
-        draft = _write_draft(database, source, run, summary, coverage, preview)
+        draft = _write_draft(database, archive, source, run, summary, coverage, preview, overruled)
         with database.read() as conn:
             checking = Checking(conn, source, run, draft)
             reporting.add_key_gaps(conn, source, run, draft, coverage)
@@ -80,15 +80,18 @@ def end(
         if overruled:
             summary.seconds, summary.checks = overruled.seconds, overruled.checks
             summary.resumed, summary.decision = overruled.resumed, "published"
+            summary.suspects = summary.suspects or overruled.suspects
             source_state.set_quarantine(conn, run.source_id, None)
         elif draft:
             summary.checks += source_state.holds(conn, run, summary)
             summary.held = bool(summary.checks)
         if summary.held:
+            summary.withheld = 0
             history.undo_unfinished(conn, run.source_id)
         elif draft and checking:
             checking.keep_as_baseline(conn, rows)
             summary.notes += publication.make_visible(conn, source, run, draft)
+            suspects.file_letters(conn, source, run, draft)
             summary.published = True
         _close(conn, source, run, summary, coverage, refused=bool(refusal))
     if summary.published:
@@ -98,13 +101,19 @@ def end(
 
 def _write_draft(
     database: Database,
+    archive: Archive,
     source: Source,
     run: Run,
     summary: Summary,
     coverage: Coverage,
     preview: Preview,
+    overruled: Summary | None,
 ) -> Draft:
-    draft = publication.write_draft(database, source, run, coverage, preview.on_change)
+    with database.read() as conn:
+        decisions = suspects.decisions(conn, run, overruled)
+    writer = DraftWriter(database, archive, source, run, decisions)
+    draft = writer.write(coverage, preview.on_change)
+    suspects.describe(draft, summary)
     for name in ("created", "updated", "unchanged", "duplicate", "removed"):
         setattr(summary.records, name, draft.counts[name])
     summary.kept, summary.conflicts = draft.counts["kept"], draft.counts["conflicts"]

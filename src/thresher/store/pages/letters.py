@@ -17,6 +17,7 @@ from thresher.store.database import batches, execute_many, stream, upsert
 from thresher.store.schema import NO_LOOK, jobs, sources
 from thresher.store.schema import dead_letters as letters
 
+_OF_THE_RUN = ("coverage", "suspect")  # the stages whose letters a run's end opens and closes
 _OPEN = letters.c.state == "open"
 _UNRESOLVED = select(letters).where(
     letters.c.source_id == bindparam("source"),
@@ -103,7 +104,7 @@ def save(conn: Connection, raised: Sequence[dict[str, Any]]) -> None:
 
 def _mends(result: Result, old: Any, run: Run) -> bool:
     job = result.job
-    if old.stage == "coverage":  # that is judged at the end of the run
+    if old.stage in _OF_THE_RUN:  # that is judged at the end of the run
         return False
     if old.context != job.context and (old.run_id == run.id or not run.options.covers_the_site):
         return False
@@ -180,7 +181,7 @@ def close_outdated(conn: Connection, run: Run, kinds: Collection[str]) -> None:
     same_page = (jobs.c.run_id == run.id, jobs.c.page == letters.c.page, NO_LOOK)
     moved = (
         (letters.c.run_id != run.id)
-        & (letters.c.stage != "coverage")
+        & letters.c.stage.not_in(_OF_THE_RUN)
         & exists().where(*same_page, jobs.c.outcome == "redirected")
     )
     renamed = letters.c.page_kind.not_in(kinds) & exists().where(
@@ -214,7 +215,13 @@ def of_source(
 
 def of_pages(conn: Connection, source_id: int) -> Iterator[StoredLetter]:
     """The unresolved letters that are about a page as a whole."""
-    about = (letters.c.state != "resolved", letters.c.stage != "validate")
+    about = (letters.c.state != "resolved", letters.c.stage.not_in(("validate", "suspect")))
+    return _select(conn, letters.c.source_id == source_id, *about)
+
+
+def of_suspects(conn: Connection, source_id: int) -> Iterator[StoredLetter]:
+    """The unresolved letters of records whose new values are withheld."""
+    about = (letters.c.state != "resolved", letters.c.stage == "suspect")
     return _select(conn, letters.c.source_id == source_id, *about)
 
 

@@ -12,7 +12,7 @@ from thresher.model.extraction import Flaw, Paging, Reading, Verdict
 from thresher.model.job import Job, NewJob, Outcome
 from thresher.model.run import Run
 from thresher.store import rows
-from thresher.store.database import execute_many, stream
+from thresher.store.database import batches, execute_many, stream
 from thresher.store.published.history import IS_TAKEN
 from thresher.store.queue.loose_ends import is_published
 from thresher.store.schema import NO_LOOK, captures, extractions, jobs, parts, published_pages, runs
@@ -150,6 +150,13 @@ def first(conn: Connection, run_id: int) -> Visit:
 def children(conn: Connection, run_id: int, job: Job) -> list[Visit]:
     own = (jobs.c.flow_id == (job.flow or job.id), jobs.c.parent_id == job.id)
     return list(_where(conn, run_id, *own, NO_LOOK))
+
+
+def readers(conn: Connection, run_id: int, extraction_ids: Collection[bytes]) -> dict[bytes, Job]:
+    """Return the run's jobs that read these extractions."""
+    own = (jobs.c.extraction_id.in_(some) for some in batches(extraction_ids))
+    found = (visit for condition in own for visit in _where(conn, run_id, condition))
+    return {visit.extraction_id: visit.job for visit in found if visit.extraction_id}
 
 
 def looks(conn: Connection, run_id: int) -> list[Visit]:

@@ -2,7 +2,7 @@
 
 from itertools import takewhile
 
-from thresher.extract.markup import Element, Node
+from turbohtml import Element, Node
 
 
 def children(node: Node) -> list[Element]:

@@ -1,0 +1,1 @@
+"""What the markup around an element says of it: its names, its caption and its marks."""

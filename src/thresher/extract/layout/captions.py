@@ -1,0 +1,56 @@
+"""The captions and column headers that say what a value is."""
+
+from thresher.extract.layout.tree import ancestors_within, children, parent, previous
+from thresher.extract.markup import Element, Node, collapse
+
+_LONGEST_LABEL = 40
+_CELLS = ("td", "th")
+
+
+def as_label(text: str) -> str | None:
+    """The text, if it could be the caption of a value."""
+    text = collapse(text) if len(text) < 500 else ""
+    is_wordy = any(map(str.isalpha, text)) and sum(map(str.isdigit, text)) < 2
+    return text if is_wordy and len(text) <= _LONGEST_LABEL and text.isprintable() else None
+
+
+def is_caption(element: Element) -> bool:
+    """Whether the markup or a colon says so. Other text before a value may be a value itself."""
+    says_so = "label" in (element.attr("class") or "").lower()
+    return says_so or element.tag in ("dt", "th", "label") or element.text.rstrip().endswith(":")
+
+
+def caption_of(element: Element, row: Node) -> str:
+    """Return the column header or the caption of the value in this element, or ""."""
+    for holder in [] if element == row else [element, *ancestors_within(element, row)[:3]]:
+        if label := as_label(_header(holder) or _caption_before(holder)):
+            return label.rstrip(": ")
+        if previous(holder) is not None and holder.tag in (*_CELLS, "dd", "li"):
+            break
+    return ""
+
+
+def _header(cell: Element) -> str:
+    if cell.tag not in _CELLS or (row := parent(cell)) is None:
+        return ""
+    table = row.closest("table")
+    top = table and (table.select_one(":scope > thead > tr:last-child") or table.select_one("tr"))
+    heads, cells = children(top) if top and top != row else [], children(row)
+    is_head = top and (top.closest("thead") or all(head.tag == "th" for head in heads))
+    return heads[cells.index(cell)].text if is_head and len(heads) == len(cells) else ""
+
+
+def _caption_before(element: Element) -> str:
+    for name in ("data-label", "data-th"):
+        if label := element.attr(name):
+            return label
+    text = element.previous_sibling
+    if text is not None and not isinstance(text, Element) and text.text.strip():
+        return text.text if text.text.rstrip().endswith(":") else ""
+    before = previous(element)
+    if before is None:
+        return ""
+    row = parent(element)
+    is_pair = element.tag == "td" and row is not None and len(children(row)) == 2
+    is_a_badge = "label" in (before.attr("class") or "") and element.tag[0] == "h"
+    return before.text if (is_caption(before) and not is_a_badge) or is_pair else ""

@@ -1,0 +1,118 @@
+"""The trace of a value that was read from JSON, a spreadsheet or a page's structured data."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from thresher.extract.document import BadPage
+from thresher.extract.find import as_text
+from thresher.extract.grids import GridRow
+from thresher.extract.layout import former, signs
+from thresher.extract.layout.naming import words_in
+from thresher.extract.markup import Node
+from thresher.extract.once import once
+from thresher.extract.tracing.trace import Place, Trace
+from thresher.model import jsontext
+
+Path = tuple[str | int, ...]
+
+_MOST_VALUES = 2_000
+_HEADERS = ("columns", "cols", "fields", "headers", "header")
+_NAMES_A_UNIT = re.compile(r"unit|uom|currency|period|interval", re.IGNORECASE)
+
+
+class DataTrace(Trace):
+    @once
+    def label(self) -> str:
+        """For a row that is a list, the name that the reply gives to its position."""
+        position = re.fullmatch(r"\[(\d+)\]", self.way.json_ or "")
+        named = self._headers[int(position[1]) :] if position else []
+        return self.way.column or (named[0] if named else "")
+
+    @once
+    def surroundings(self) -> str:
+        """The values of keys such as `unit`, in its own object or named after it."""
+        names = re.findall(r"\w+", self.way.json_ or self.way.column or "")
+        own = set(words_in(" ".join(names)))
+        return " ".join(
+            text
+            for (*outer, key), text in self._values.items()
+            if _NAMES_A_UNIT.search(str(key)) and len(text) < 20
+            if (outer and list(map(str, outer)) == names[:-1]) or own & set(words_in(str(key)))
+        )
+
+    @once
+    def is_reduced(self) -> bool:
+        said = (_words(path) for path, text in self._values.items() if text not in ("false", "0"))
+        return self.is_number and any(map(former.says_sale, said))
+
+    @once
+    def is_in_an_advert(self) -> bool:
+        if self.spot.row_node is not None:
+            return super().is_in_an_advert
+        marks = (
+            _words(path[-1:]) if text == "true" else text for path, text in self._values.items()
+        )
+        return any(map(signs.is_a_badge, marks))
+
+    def sources(self) -> Iterator[str]:
+        yield jsontext.dumps({_words(path[-1:]): text for path, text in self._values.items()})
+        yield from super().sources() if self.spot.document.format != "binary" else ()
+
+    def places_of(self, earlier: Trace) -> list[Place]:
+        if not isinstance(earlier, DataTrace) or not earlier.text:
+            return []
+        before, is_resized = earlier._values, self._width != earlier._width
+        return [
+            Place(former.says_usual(_words(path)), None if is_resized else before.get(path))
+            for path, text in self._values.items()
+            if text == earlier.text and before.get(path) != text
+        ]
+
+    def has_label(self, label: str) -> bool:
+        return label in self._headers
+
+    @property
+    def _width(self) -> int:
+        return len(self.spot.row) if isinstance(self.spot.row, list) else 0
+
+    @once
+    def _values(self) -> dict[Path, str]:
+        """The row's values, by where they are in it."""
+        document, row = self.spot
+        if isinstance(row, GridRow):
+            return {(header,): as_text(value) for header, value in row.cells()}
+        if self.way.places or isinstance(row, Node) or (row is None and not document.holds_json):
+            return {}
+        with suppress(BadPage):
+            return dict(islice(_leaves(document.json if row is None else row), _MOST_VALUES))
+        return {}
+
+    @once
+    def _headers(self) -> list[str]:
+        document = self.spot.document
+        waiting = [document.json] if self._width and document.holds_json else []
+        for data in waiting:
+            for key, value in data.items() if isinstance(data, dict) else ():
+                if key in _HEADERS and isinstance(value, list) and len(value) == self._width:
+                    return [as_text(_name_of(header)) for header in value]
+                waiting += [value] if isinstance(value, dict) else []
+        return []
+
+
+def _name_of(header: Any) -> Any:
+    return next(iter(header.values()), "") if isinstance(header, dict) else header
+
+
+def _leaves(data: Any, path: Path = ()) -> Iterator[tuple[Path, str]]:
+    if isinstance(data, dict | list):
+        for key, inner in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from _leaves(inner, (*path, key)) if len(path) < 8 else ()
+    elif data is not None and path:
+        yield path, as_text(data)
+
+
+def _words(path: Path) -> str:
+    return " ".join(words_in(" ".join(map(str, path))))

@@ -1,0 +1,240 @@
+"""The trace of a value that was read from an element."""
+
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import Any
+
+from thresher.extract.find import as_text
+from thresher.extract.layout import former, signs
+from thresher.extract.layout.captions import caption_of
+from thresher.extract.layout.naming import is_meaningful
+from thresher.extract.layout.tree import ancestors_within, children, classes, is_within, parent
+from thresher.extract.markup import Element, Node, collapse
+from thresher.extract.once import once
+from thresher.extract.tracing.trace import UNREADABLE, Origin, Place, Trace
+
+_MOST_INNER = 30
+_NEAR = 3  # levels up
+_SHORT_TEXT, _LONG_TEXT = 40, 100
+
+
+class ElementTrace(Trace):
+    def __init__(self, origin: Origin, matches: dict[Element, Any], attr: str | None) -> None:
+        """`matches` has each element that the selector finds, with the value that it would give."""
+        super().__init__(origin)
+        self._row, self._markup, self._attr = self.spot.node, self.spot.document.markup, attr
+        self._values = matches
+        self._matches = [match for match, value in matches.items() if value not in (None, [])]
+        has_value = self.value not in (None, [])
+        own = (match for match in self._matches if matches[match] == self.value)
+        self._element = next(own, next(iter(self._matches), None)) if has_value else None
+
+    @once
+    def label(self) -> str:
+        if self.way.column or not self._element:
+            return self.way.column or ""
+        own, colon, _ = self.text.partition(": ")
+        is_own = colon and len(own) <= _SHORT_TEXT and own not in as_text(self.value or "")
+        return own if is_own else caption_of(self._element, self._row)
+
+    @once
+    def box(self) -> str:
+        around = ancestors_within(self._element, self._row) if self._element else []
+        names = (next(filter(is_meaningful, classes(box)), "") for box in around[:_NEAR])
+        return next((f".{name}" for name in names if name), "")
+
+    @once
+    def aside(self) -> str:
+        return signs.aside_around(self._element, self._row) if self._element else ""
+
+    @once
+    def former(self) -> str:
+        if not self._element:
+            return ""
+        inner = [] if self._attr else self._element.select("*")[:_MOST_INNER]
+        read = [part for part in inner if self._is_plain(part) and self._is_in_the_value(part)]
+        marks = (self._mark(part, former.says_old) for part in (self._element, *read))
+        before = re.match(r"\D*", self.text.lower()) if self.is_number else None
+        words = [self.label.lower(), *([before[0], self._lead] if before else ())]
+        return next(filter(None, marks), "") or next(filter(former.says_old, words), "").strip(": ")
+
+    @once
+    def rivals(self) -> tuple[Any, ...]:
+        if self._element is None or self.field.many:
+            return ()
+        rank = self._markup.rank(self._element)
+        values = [
+            self._values[match] for match in self._matches if self._markup.rank(match) == rank
+        ]
+        others = (value for value in values if value not in (self.value, values[0], UNREADABLE))
+        return tuple({repr(value): value for value in others}.values())
+
+    @once
+    def is_reduced(self) -> bool:
+        if self._element is None or not self.is_number:
+            return False
+        near = self._near(levels=2)
+        parts = [near, *near.select("*")[:_MOST_INNER]] if isinstance(near, Element) else []
+        words = " ".join([*map(signs.described, parts), near.text[:300].lower()])
+        return former.says_sale(words) or any(self._mark(part, former.says_old) for part in parts)
+
+    @once
+    def is_a_sale_price(self) -> bool:
+        if self._element is None:
+            return False
+        marks = self._mark(self._element, former.says_sale)
+        words = f"{marks} {self._lead} {self.label.lower()} {self.text.lower()}"
+        is_inserted = self._element.closest("ins") is not None
+        return (is_inserted or former.says_sale(words)) and not former.says_saving(words)
+
+    @once
+    def _lead(self) -> str:
+        return former.lead_of(self._element) if self._element else ""
+
+    @once
+    def surroundings(self) -> str:
+        """The text of its parent, if that adds no other number and few words."""
+        outer = parent(self._element) if self._element and self._element != self._row else None
+        text = self._markup.text(outer) if outer and self.is_number and len(outer) < 8 else ""
+        rest = text.replace(self.text, "", 1)
+        is_alone = len(rest) <= _SHORT_TEXT and not any(map(str.isdigit, rest))
+        return text if is_alone and outer != self._row else ""
+
+    def sources(self) -> Iterator[str]:
+        yield from [self._row.html] if isinstance(self._row, Element) else []
+        yield from super().sources()
+
+    def places_of(self, earlier: Trace) -> list[Place]:
+        if not isinstance(earlier, ElementTrace) or not earlier.text:
+            return []
+        is_in_place = self._element and self._path == earlier._path
+        found = list(self._showing(earlier.text, self._near() if is_in_place else self._row))
+        if not found or len(found) <= len(list(earlier._showing(earlier.text, earlier._row))):
+            return []
+        # A list of versions or dates grows at the top, and its old first item comes second.
+        listed = earlier._matches[1:] and self._path_of(earlier._matches[1]) == self._path
+        return [
+            Place(self._is_former(holder), earlier._text_at(self._way_to(holder)))
+            for holder in found
+            if not (listed and holder in self._matches)
+        ]
+
+    def is_displaced(self, earlier: Trace) -> bool:
+        if not isinstance(earlier, ElementTrace) or not (self._element and earlier._element):
+            return False
+        later = [match for match in self._matches[1:] if not self._is_former(match)]
+        is_new = self._path != earlier._path or not earlier._matches[1:]
+        return is_new and any(
+            self._path_of(match) == earlier._path and self._values[match] != self.value
+            for match in later
+        )
+
+    def further_boxes(self, earlier: Trace) -> str:
+        if not isinstance(earlier, ElementTrace):
+            return ""
+        before = {self._path_of(match)[1:] for match in earlier._matches}
+        now = {self._path_of(match)[1:]: match for match in self._matches}
+        new = [match for path, match in now.items() if path not in before]
+        boxes = (signs.aside_around(match, self._row) for match in new if before <= now.keys())
+        return next(filter(None, boxes), "")
+
+    def has_label(self, label: str) -> bool:
+        table = self._row.closest("table") if isinstance(self._row, Element) else None
+        captions = [*self._row.select("dt, th, label"), *(table.select("th") if table else ())]
+        return any(collapse(caption.text).rstrip(": ") == label for caption in captions)
+
+    def _text_of(self, element: Element) -> str:
+        written = element.attr(self._attr or "content") if self._attr or not len(element) else None
+        return collapse(written) if written is not None else self._markup.text(element)
+
+    def _is_plain(self, element: Element) -> bool:
+        return self._markup.appearance(element, self._row) == "plain"
+
+    def _is_in_the_value(self, part: Element) -> bool:
+        """Whether a part of the element went into the value, which a `regex` may have cut."""
+        shown, value = self._markup.text(part), as_text(self.value or "")
+        return (
+            _digits(shown) == _digits(value) if self.is_number else bool(shown) and shown in value
+        )
+
+    def _mark(self, element: Element, says: Any) -> str:
+        """Return what marks the element, or a wrapper with little else in it, as such a value."""
+        if self._markup.appearance(element, self._row) == "struck":
+            return "struck through"
+        most = len(element.text.strip()) + 25
+        around = ancestors_within(element, self._row)[:2] if element != self._row else []
+        wrappers = takewhile(lambda outer: len(outer.text.strip()) <= most, around)
+        return next(filter(says, map(signs.described, [element, *wrappers])), "")
+
+    def _is_former(self, element: Element) -> bool:
+        words = f"{caption_of(element, self._row).lower()} {former.lead_of(element)}"
+        return bool(self._mark(element, former.says_usual)) or former.says_usual(words)
+
+    @once
+    def _path(self) -> tuple[str, ...]:
+        return self._path_of(self._element) if self._element else ()
+
+    def _path_of(self, element: Element) -> tuple[str, ...]:
+        """The tags and names from the element up to its row, but for a row's own."""
+        row = self._row if is_within(element, self._row) else element.closest("html") or element
+        line = [element, *ancestors_within(element, row)] if element != self._row else []
+        return tuple(" ".join([one.tag, *filter(is_meaningful, classes(one))]) for one in line)
+
+    def _near(self, levels: int = _NEAR) -> Node:
+        if self._element is None or self._element == self._row:
+            return self._row
+        around = ancestors_within(self._element, self._row)
+        is_inside = isinstance(self._row, Element) and len(around) < levels
+        return self._row if is_inside else [self._element, *around[:levels]][-1]
+
+    def _showing(self, text: str, within: Node) -> Iterator[Element]:
+        """Yield the elements, but for its own, whose text, or a piece of it, is just this."""
+        if self._attr:
+            yield from (match for match in self._matches[1:] if self._text_of(match) == text)
+            return
+        wanted, waiting = _squeezed(text), [within]
+        while waiting:
+            node = waiting.pop()
+            inner = [part for part in children(node) if wanted in _squeezed(part.text)]
+            waiting += (part for part in inner if part.tag not in ("script", "style", "head"))
+            pieces = [node, *(piece for piece in node.children if not isinstance(piece, Element))]
+            if inner or not any(_squeezed(piece.text) == wanted for piece in pieces):
+                continue
+            # A passage that is added to keeps its earlier paragraph.
+            may_hold_it = _squeezed(self.text) == wanted or len(text) > _LONG_TEXT
+            is_own = may_hold_it and self._element in (node, *node.ancestors)
+            is_elsewhere = isinstance(node, Element) and not self.aside and self._is_aside(node)
+            if isinstance(node, Element) and not (is_own or is_elsewhere):
+                yield node
+
+    def _is_aside(self, element: Element) -> bool:
+        return bool(signs.aside_around(element, self._row))
+
+    def _way_to(self, holder: Element) -> tuple[int, list[tuple[int, int]]] | None:
+        """From its own element: the levels up, and then each child's position among how many."""
+        up = [self._element, *self._element.ancestors] if self._element else []
+        down = []
+        while holder not in up and (outer := parent(holder)) is not None:
+            down.append((children(outer).index(holder), len(children(outer))))
+            holder = outer
+        return (up.index(holder), down[::-1]) if holder in up and down else None
+
+    def _text_at(self, way: tuple[int, list[tuple[int, int]]] | None) -> str | None:
+        up = [self._element, *self._element.ancestors] if self._element else []
+        if way is None or way[0] >= len(up):
+            return None
+        node: Node = up[way[0]]
+        for position, count in way[1]:
+            if len(inner := children(node)) != count:
+                return None
+            node = inner[position]
+        return self._markup.text(node)
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def _digits(text: str) -> str:
+    return "".join(filter(str.isdigit, text)).strip("0")

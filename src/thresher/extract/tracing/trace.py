@@ -1,0 +1,152 @@
+"""How one value was found, in terms that are the same for markup and for data."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from thresher.extract import units
+from thresher.extract.find import Spot
+from thresher.extract.layout import signs
+from thresher.extract.layout.naming import words_in
+from thresher.extract.markup import Element
+from thresher.extract.once import once
+from thresher.source.fields import Field, Finder
+
+UNREADABLE: Any = object()
+
+_MOST_SEARCHED = 200_000  # characters of a page, for each of its rows
+_MONEY = re.compile(r"pri[cz]e|preis|prix|precio|cost|amount|total|salary|pay|fee|rent|value")
+_DECLARED_CURRENCY = re.compile(
+    r"""currency(?:_?code)?\\?["']?\s*(?::|=|content=)\s*\\?["']([a-z]{3})\b""", re.IGNORECASE
+)
+_DECLARED_TAX = re.compile(
+    r"""(?:(?:tax|taxes|vat)[_ ]?incl\w*|incl\w*[_ ]?(?:tax|vat))["']?\s*:\s*"?(true|false)""",
+    re.IGNORECASE,
+)
+_DECLARED_LANGUAGE = re.compile(r'"(?:lang|language|locale)"\s*:\s*"([a-z]{2})(?:[-_]\w+)?"')
+
+
+class Place(NamedTuple):
+    """A place in a row, other than the field's own, that shows some text."""
+
+    is_former: bool  # it is marked as an earlier or a usual value
+    text_before: str | None  # what stood there in the earlier row, if that had the same layout
+
+
+class Origin(NamedTuple):
+    """A value, and what found it."""
+
+    name: str
+    field: Field
+    way: Finder  # the field, or the fallback that gave the value
+    spot: Spot
+    value: Any  # as it is stored, or UNREADABLE
+    text: str  # that it was read from
+
+
+class Trace:
+    """An aspect that the page does not have is ""."""
+
+    def __init__(self, origin: Origin) -> None:
+        self.name, self.field, self.way, self.spot, self.value, self.text = origin
+
+    @once
+    def label(self) -> str:
+        """Its caption or column header."""
+        return self.way.column or ""
+
+    @once
+    def box(self) -> str:
+        """The name of what it stands in."""
+        return ""
+
+    @once
+    def aside(self) -> str:
+        """The name of a box around it that is about other things."""
+        return ""
+
+    @once
+    def former(self) -> str:
+        """What marks it as an earlier value."""
+        return ""
+
+    @once
+    def rivals(self) -> tuple[Any, ...]:
+        """The other values that its selector finds, where they are shown as plainly."""
+        return ()
+
+    @once
+    def is_in_an_advert(self) -> bool:
+        return isinstance(row := self.spot.row_node, Element) and signs.is_in_an_advert(row)
+
+    @once
+    def is_reduced(self) -> bool:
+        """Whether there are signs of a sale beside it."""
+        return False
+
+    @once
+    def is_a_sale_price(self) -> bool:
+        """Whether it is itself marked as the reduced price."""
+        return False
+
+    @once
+    def surroundings(self) -> str:
+        """The short texts next to it, in which its unit may be."""
+        return ""
+
+    @property
+    def is_number(self) -> bool:
+        return self.field.type in ("integer", "decimal")
+
+    @once
+    def currency(self) -> str:
+        if not self.is_number:
+            return ""
+        shown = (units.currency_in(text) for text in (self.text, self.surroundings, self.label))
+        may_be_money = not self.unit and _MONEY.search(f"{self.name} {self.label}".lower())
+        declared = (_DECLARED_CURRENCY.search(text) for text in self.sources() if may_be_money)
+        codes = (units.currency_in(found[1].upper()) for found in declared if found)
+        return next(filter(None, shown), None) or next(codes, "")
+
+    @once
+    def unit(self) -> str:
+        texts = (self.text, self.surroundings, self.label) if self.is_number else ()
+        return next(filter(None, map(units.unit_in, texts)), "")
+
+    @once
+    def tax(self) -> str:
+        if not self.currency:
+            return ""
+        declared = filter(None, map(_DECLARED_TAX.search, self.sources()))
+        stated = (f"{'incl' if found[1] == 'true' else 'excl'} tax" for found in declared)
+        shown = units.tax_in(f"{self.text} {self.surroundings} {self.label}")
+        return shown or units.tax_in(next(stated, ""))
+
+    @once
+    def language(self) -> str:
+        document = self.spot.document
+        root = document.markup.root.select_one("html") if document.format == "html" else None
+        tag = (root and root.attr("lang")) or document.response.header("content-language") or ""
+        texts = self.sources() if document.holds_json else ()
+        declared = (found[1] for found in map(_DECLARED_LANGUAGE.search, texts) if found)
+        return next(declared, "".join(words_in(tag)[:1]))
+
+    def sources(self) -> Iterator[str]:
+        """Yield the row and then the page, as written."""
+        yield self.spot.document.text[:_MOST_SEARCHED]
+
+    def places_of(self, earlier: "Trace") -> list[Place]:
+        """Return where this row shows the earlier trace's text, beyond what that row did."""
+        return []
+
+    def is_displaced(self, earlier: "Trace") -> bool:
+        """Whether a later match stands where the earlier trace's did, and the first does not."""
+        return False
+
+    def further_boxes(self, earlier: "Trace") -> str:
+        """For a list, name a new kind of place that gives items, beside the one that did."""
+        return ""
+
+    def has_label(self, label: str) -> bool:
+        """Whether anything in the row has this caption or header."""
+        return False

@@ -1,0 +1,75 @@
+"""One changed value, and what may be found against it."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from thresher.extract.tracing import Trace
+from thresher.model.suspects import Sign
+from thresher.model.table import Row
+from thresher.source.fields import Field
+
+
+class Needs(Enum):
+    """What a finding needs of the rest of the table, before it is evidence."""
+
+    NOTHING = auto()
+    NO_PRECEDENT = auto()  # no value that is believed was found in the new way
+    MANY = auto()  # it is too common to be chance
+    MOST = auto()  # it would be ordinary in fewer
+
+
+class Finding(NamedTuple):
+    sign: Sign
+    needs: Needs
+    then: str = ""
+    now: str = ""
+
+
+@dataclass
+class Change:
+    """The traces are None where the pages are not at hand."""
+
+    name: str
+    field: Field
+    old: Row  # with the value as today's reader gives it
+    new: Row
+    then: Trace | None = None
+    now: Trace | None = None
+
+    @property
+    def before(self) -> Any:
+        return self.old.get(self.name)
+
+    @property
+    def after(self) -> Any:
+        return self.new.get(self.name)
+
+    @property
+    def is_number(self) -> bool:
+        return self.field.type in ("integer", "decimal") and not self.field.many
+
+    @property
+    def is_lost(self) -> bool:
+        took_the_default = self.after is not None and self.now and not self.now.text
+        return is_blank(self.after) or bool(took_the_default and self.field.default is not None)
+
+    @property
+    def is_lower(self) -> bool:
+        return self.is_number and None not in (self.before, self.after) and self.after < self.before
+
+    @property
+    def is_a_sale(self) -> bool:
+        """Whether a reduction has begun or ended, which changes the markup as well as the price."""
+        if not (self.then and self.now):
+            return False
+        return self.now.is_reduced if self.is_lower else self.then.is_reduced > self.now.is_reduced
+
+
+def is_blank(value: Any) -> bool:
+    return value in (None, "", [])
+
+
+def is_distinctive(text: object) -> bool:
+    """Whether two values are unlikely to be this by chance, as two small counts may well be."""
+    return sum(map(str.isalnum, str(text))) >= 4 and not isinstance(text, bool)

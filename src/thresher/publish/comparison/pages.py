@@ -1,0 +1,175 @@
+"""Find a stored row again in its archived page, under the rules that read it."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache, lru_cache, partial
+from typing import Any
+
+from sqlalchemy import Connection
+
+from thresher.archive.captures import Archive, MissingCapture
+from thresher.extract.document import Document
+from thresher.extract.find import Spot
+from thresher.extract.rows import RowReader
+from thresher.extract.tracing import CANNOT_READ, UNREADABLE, Trace, Tracer, tracers
+from thresher.model.context import NO_CONTEXT
+from thresher.model.ids import digest
+from thresher.model.keys import key_of
+from thresher.model.table import Row
+from thresher.publish.changes import stored_definition
+from thresher.source.source import Source
+from thresher.source.spec import Record
+from thresher.store.published import extractions
+from thresher.store.published.extractions import Extracted, ReplacedPart
+
+_BYTES_KEPT = 8_000_000  # of pages. Parsed, they take ten times as much
+_ONLY_VALIDATES = {"required", "min", "max", "pattern", "one_of", "track"}
+
+
+class _Rows:
+    """The rows of one `record`, or the one row that a joined page completes."""
+
+    def __init__(self, source: Source, kind: str, record: Record | None) -> None:
+        self.fields = record.fields if record else source.spec.pages[kind].fields
+        self.tracers: dict[str, Tracer] = tracers(self.fields, source)
+        self._reader = RowReader(record, source) if record and record.each else None
+        key = source.key_of(record) if record else ()
+        self._key = [name for name in key if name in self.tracers] or list(self.tracers)
+
+    def by_key(self, document: Document) -> dict[str, list[Spot]]:
+        found: dict[str, list[Spot]] = {}
+        for spot in self._reader.spots(document) if self._reader else [Spot(document)]:
+            values = {name: self.tracers[name].value(spot) for name in self._key if self._reader}
+            if UNREADABLE not in values.values():
+                found.setdefault(self.key_of(values), []).append(spot)
+        return found
+
+    def key_of(self, row: Row) -> str:
+        return key_of([row.get(name) for name in self._key]) if self._reader else ""
+
+
+class Pages:
+    def __init__(
+        self,
+        conn: Connection,
+        archive: Archive,
+        source: Source,
+        source_id: int,
+        draft: int,
+        keep_alive: Callable[[], None],
+    ) -> None:
+        self._conn, self._archive, self._source = conn, archive, source
+        self._source_id, self._draft, self._keep_alive = source_id, draft, keep_alive
+        self.extracted = lru_cache(maxsize=10_000)(partial(extractions.by_id, conn))
+        self._definition = cache(partial(stored_definition, conn, source.name))
+        self._rows = cache(self._rows_of)
+        self.reads_alike = cache(self._reads_alike)
+        self._open: OrderedDict[bytes, tuple[Document, dict[_Rows, dict[str, list[Spot]]]]]
+        self._open, self._bytes = OrderedDict(), 0
+        self._listing_by_context: dict[bytes, bytes] = {}
+        self._unread_listings = self._listings()
+
+    def source_of(self, page: Extracted) -> Source | None:
+        """Return the source as it read that page."""
+        is_current = page.revision == self._source.revision
+        then = None if is_current else self._definition(page.revision)
+        is_alike = page.version == self._source.extractor_versions.get(page.page_kind)
+        return then or (self._source if is_current or is_alike else None)
+
+    def holder(self, extraction_id: bytes, table: str, name: str) -> Extracted | None:
+        """Return the page that shows this field of its rows: itself, or one that joined it."""
+        page = self.extracted(extraction_id)
+        source = page and self.source_of(page)
+        kind = page and source and source.spec.pages.get(page.page_kind)
+        if (
+            not (page and source and kind and kind.fields and page.context_id)
+            or name in kind.fields
+        ):
+            return page
+        if any(name in rows.fields for rows in self._rows(source, page.page_kind, table)):
+            return page
+        while page.context_id not in self._listing_by_context:
+            if next(self._unread_listings, None) is None:
+                return None
+        return self.extracted(self._listing_by_context[page.context_id])
+
+    def trace(self, page: Extracted, table: str, row: Row, name: str) -> Trace | None:
+        """Return None where the page is not archived, or has no place for that value."""
+        source = self.source_of(page)
+        if not source or page.page_kind not in source.spec.pages:
+            return None
+        for rows in self._rows(source, page.page_kind, table):
+            if (tracer := rows.tracers.get(name)) and (
+                spots := self._spots(page, source, rows, row)
+            ):
+                own = (spot for spot in spots if spots[1:] and tracer.value(spot) == row.get(name))
+                return tracer.trace(next(own, spots[0]))
+        return None
+
+    def replaced_parts(self, table: str) -> Iterator[ReplacedPart]:
+        return extractions.replaced_parts(self._conn, self._source_id, table, self._draft)
+
+    def is_outdated(self, page: Extracted) -> bool:
+        """Whether an earlier release read it, whose reader may have given other values."""
+        source = self.source_of(page)
+        return not source or source.extractor_versions.get(page.page_kind) != page.version
+
+    def _reads_alike(self, then: Source, table: str, name: str) -> bool:
+        """Whether nobody has edited the way that this field is read."""
+        return self._rules_of(then, table, name) == self._rules_of(self._source, table, name)
+
+    def _rules_of(self, source: Source, table: str, name: str) -> object:
+        """Return all that a person can set of how this field's value is read."""
+        spec, read = source.spec, []
+        for kind_name, kind in spec.pages.items():
+            for record in (one for one in kind.record if source.table_of(one) == table):
+                if field := source.fields_of(record).get(name):
+                    settings: Any = field.model_dump_json(exclude=_ONLY_VALIDATES)
+                    read.append((settings, source.parsers.get(kind_name)))
+        return read, spec.locale, spec.timezone, spec.fetch.encoding
+
+    def _rows_of(self, source: Source, kind: str, table: str) -> list[_Rows]:
+        rules = source.spec.pages[kind]
+        records: list[Record | None] = [
+            one for one in rules.record if source.table_of(one) == table
+        ]
+        joins = (one for one in source.records if one.join and one.join.page == kind)
+        records += [None] * any(source.table_of(one) == table for one in joins)
+        return [] if rules.parser else [_Rows(source, kind, record) for record in records]
+
+    def _spots(self, page: Extracted, source: Source, rows: _Rows, row: Row) -> list[Spot]:
+        """Return the page's rows that have this row's key."""
+        with suppress(MissingCapture, *CANNOT_READ):
+            document, found = self._document(page, source)
+            if rows not in found:
+                found[rows] = {}  # for a page that cannot be read
+                found[rows] = rows.by_key(document)
+            return found[rows].get(rows.key_of(row), [])
+        return []
+
+    def _document(
+        self, page: Extracted, source: Source
+    ) -> tuple[Document, dict[_Rows, dict[str, list[Spot]]]]:
+        if page.id not in self._open:
+            if not (page.capture and page.capture.record):
+                raise MissingCapture(page.url)
+            self._keep_alive()
+            response = self._archive.load(page.capture)
+            self._bytes += len(response.body)
+            self._open[page.id] = Document(response, NO_CONTEXT, source), {}
+            while self._bytes > _BYTES_KEPT and len(self._open) > 4:
+                self._bytes -= len(self._open.popitem(last=False)[1][0].response.body)
+        self._open.move_to_end(page.id)
+        return self._open[page.id]
+
+    def _listings(self) -> Iterator[bytes]:
+        """Note the half rows of one more listing at each step."""
+        kinds = self._source.spec.pages.items()
+        joining = [name for name, kind in kinds if any(record.join for record in kind.record)]
+        for id in extractions.listings(self._conn, self._source_id, joining):
+            self._keep_alive()
+            for link in extractions.links_of(self._conn, id):
+                if link.context:
+                    self._listing_by_context.setdefault(digest(link.context), id)
+            yield id

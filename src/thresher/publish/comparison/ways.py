@@ -1,0 +1,124 @@
+"""Findings from the way that a value was found, then and now."""
+
+import re
+from collections.abc import Callable, Iterator
+from operator import attrgetter
+
+from thresher.extract import flaws, units
+from thresher.extract.find import as_text
+from thresher.extract.layout import former
+from thresher.extract.layout.naming import words_in
+from thresher.extract.tracing import Trace
+from thresher.model.suspects import Sign
+from thresher.model.table import Row
+from thresher.publish.comparison.findings import Change, Finding, Needs, is_blank, is_distinctive
+
+# Headers such as these move with the calendar.
+_DAY_OR_MONTH = re.compile(
+    r"(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?|jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?"
+    r"|may|june?|july?|aug(ust)?|sep(t(ember)?)?|oct(ober)?|(nov|dec)(ember)?|today|\d+"
+)
+
+
+def _measure(trace: Trace) -> str:
+    unit = trace.unit and f"{'per' if trace.currency else 'in'} {trace.unit}"
+    return " ".join(filter(None, (unit, trace.tax)))
+
+
+# By these a value that is believed can show that a way of finding values is sound.
+ASPECTS: dict[Sign, Callable[[Trace], object]] = {
+    Sign.CURRENCY: attrgetter("currency"),
+    Sign.UNIT: _measure,
+    Sign.LABEL: attrgetter("label"),
+    Sign.FORMER: attrgetter("former"),
+    Sign.BOX: lambda trace: trace.aside or trace.box,
+    Sign.ADVERT: attrgetter("is_in_an_advert"),
+    Sign.MATCHES: lambda trace: bool(trace.rivals),
+}
+
+
+def findings(change: Change) -> Iterator[Finding]:
+    """Yield them in the order in which they best explain the change."""
+    then, now = change.then, change.now
+    if not (then and now):
+        return
+    if is_blank(change.before):
+        yield from [Finding(Sign.BOX, Needs.NO_PRECEDENT, now=now.aside)] * bool(now.aside)
+        return
+    if change.is_lost:
+        yield from _of_a_loss(change, then, now)
+        return
+    yield from _of_units(change, then, now)
+    if now.former and not then.former and not change.is_lower:
+        yield Finding(Sign.FORMER, Needs.NOTHING, now=now.former)
+    if aside := now.further_boxes(then) if change.field.many else not then.aside and now.aside:
+        yield Finding(Sign.BOX, Needs.NO_PRECEDENT, now=aside)
+    is_text = change.field.type in ("text", "html")
+    if is_text and then.language and now.language not in ("", then.language):
+        yield Finding(Sign.LANGUAGE, Needs.NOTHING, then.language, now.language)
+    if is_text and now.is_in_an_advert and not then.is_in_an_advert:
+        yield Finding(Sign.ADVERT, Needs.NO_PRECEDENT)
+    places = [] if change.field.many else now.places_of(then)
+    is_displaced = not change.field.many and now.is_displaced(then)
+    is_a_sale = change.is_a_sale and (now.is_a_sale_price or not is_displaced)
+    if is_a_sale or any(place.is_former for place in places):
+        return
+    if is_relabelled := _is_relabelled(change, then.label, now.label):
+        needs = Needs.NOTHING if now.has_label(then.label) else Needs.NO_PRECEDENT
+        yield Finding(Sign.LABEL, needs, then.label, now.label)
+    if is_displaced:
+        yield Finding(Sign.MATCHES, Needs.NO_PRECEDENT)
+    # In an unchanged layout, a column may well take yesterday's figure from its neighbour.
+    if any(place.text_before in (None, now.text) for place in places):
+        is_sure = is_distinctive(then.text) or is_relabelled
+        yield Finding(Sign.STILL_THERE, Needs.NOTHING if is_sure else Needs.MANY, now="a new value")
+    if then.box and now.box and set(words_in(then.box)).isdisjoint(words_in(now.box)):
+        yield Finding(Sign.BOX, Needs.NO_PRECEDENT, now=now.box)
+
+
+def _of_a_loss(change: Change, then: Trace, now: Trace) -> Iterator[Finding]:
+    if flaws.errors_beside(now.spot.document):
+        yield Finding(Sign.ERRORS, Needs.NOTHING)
+    # When a sale ends, the price is what the former price was.
+    is_taken = change.before in change.new.values()
+    is_former = bool(then.former) or former.says_usual(" ".join(words_in(change.name)))
+    places = [place for place in now.places_of(then) if place.is_former or not is_former]
+    if places and not is_taken:
+        needs = Needs.NOTHING if is_distinctive(then.text) else Needs.MANY
+        yield Finding(Sign.STILL_THERE, needs, now="no value")
+
+
+def _of_units(change: Change, then: Trace, now: Trace) -> Iterator[Finding]:
+    """A record that has the new currency or unit in another field is right."""
+    if not change.is_number:
+        return
+    is_other_currency = then.currency and now.currency not in ("", then.currency)
+    if is_other_currency and not is_stated(change.new, units.currency_in, now.currency):
+        # Canada's "$" may come to be written "CAD", and other prices then stay as they were.
+        is_spelling = "$" in (then.currency, now.currency) and then.currency[-1] == now.currency[-1]
+        needs = Needs.NO_PRECEDENT if is_spelling else Needs.NOTHING
+        yield Finding(Sign.CURRENCY, needs, then.currency, now.currency)
+    may_differ = then.unit or (then.currency and now.unit != "%")  # as in "£15, 25% off"
+    is_other_unit = may_differ and now.unit not in ("", then.unit)
+    is_other_tax = now.tax not in ("", then.tax or "with tax")
+    if is_other_tax or (is_other_unit and not is_stated(change.new, units.unit_in, now.unit)):
+        needs = Needs.NOTHING if then.unit or then.tax else Needs.NO_PRECEDENT
+        yield Finding(Sign.UNIT, needs, _measure(then) or "plainly", _measure(now))
+
+
+def is_stated(row: Row, name_in: Callable[[str], str], name: str) -> bool:
+    """Whether a text field of the record has this currency or unit."""
+    texts = (value for value in row.values() if isinstance(value, str) and len(value) < 30)
+    return any(name_in(text) == name for text in texts)
+
+
+def _is_relabelled(change: Change, before: str, after: str) -> bool:
+    """The first cell of a row may pass for a caption, and is then one of the record's values."""
+    values = {as_text(value) for row in (change.old, change.new) for value in row.values()}
+    if not (before and after) or not values.isdisjoint((before, after)):
+        return False
+    return _gist(before) != _gist(after) and not former.says_sale(f"{before} {after}".lower())
+
+
+def _gist(label: str) -> list[str]:
+    return [word.rstrip("s") for word in words_in(label) if not _DAY_OR_MONTH.fullmatch(word)]

@@ -1,0 +1,98 @@
+"""Set the findings against the rest of the table, and keep those that are evidence."""
+
+import dataclasses
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from thresher.model.suspects import Evidence, Sign
+from thresher.publish.comparison.findings import Finding, Needs
+
+_FEWEST = 3  # records, for a pattern
+_MANY, _MOST = 0.2, 0.8  # shares of the records
+_MANY_IN_ANY_TABLE = 25
+_FEWEST_LOST = 0.3  # a field that few records had may well go from them all
+_PRECEDENTS = 0.1  # for each suspect, as a few values stay the same by chance
+# These speak for one value alone, and not for the others on its page.
+_OF_ONE_VALUE = (Sign.ERRORS, Sign.LOST, Sign.ADVERT)
+
+
+@dataclasses.dataclass(eq=False)
+class Entry:
+    """A value that is new or has changed."""
+
+    field: str
+    page: bytes  # the extraction that shows it
+    page_rows: int
+    before: str | None  # as text. None in a new record
+    # Each with the aspect of the trace that it is about.
+    findings: list[tuple[Finding, object]] = dataclasses.field(default_factory=list)
+    evidence: Evidence | None = None
+
+
+class Sizes(NamedTuple):
+    """Of the records from which the entries come."""
+
+    read: float
+    filled_before: dict[str, float]
+
+
+# Counts, up to a limit, the believed values of a field that were found with this aspect.
+CountPrecedents = Callable[[str, Sign, object, int], int]
+
+
+def weigh(table: str, entries: Sequence[Entry], sizes: Sizes, count: CountPrecedents) -> None:
+    """Give each entry the first of its findings that the table bears out, as its `evidence`."""
+    groups: dict[tuple[str, Finding, object], list[Entry]] = defaultdict(list)
+    for entry in entries:
+        for finding, aspect in entry.findings:
+            groups[entry.field, finding, aspect].append(entry)
+    changed = Counter(entry.field for entry in entries if entry.before is not None)
+
+    def holds(name: str, finding: Finding, aspect: object) -> bool:
+        group = groups[name, finding, aspect]
+        if finding.needs == Needs.NO_PRECEDENT:
+            enough = max(round(_PRECEDENTS * min(len(group), 100)), 1)
+            return count(name, finding.sign, aspect, enough) < enough
+        return finding.needs == Needs.NOTHING or _is_a_pattern(finding, group, sizes, changed[name])
+
+    borne_out = {key for key in groups if holds(*key)}
+    for entry in entries:
+        found = (one for one, aspect in entry.findings if (entry.field, one, aspect) in borne_out)
+        if first := next(found, None):
+            entry.evidence = Evidence(table, entry.field, first.sign, first.then, first.now)
+
+
+def spread_over_pages(table: str, entries: Iterable[Entry]) -> None:
+    """Where half of a page's rows are suspect in a field, so are its other new values there."""
+    pages: dict[tuple[bytes, str], list[Entry]] = defaultdict(list)
+    for entry in entries:
+        pages[entry.page, entry.field].append(entry)
+    for (_, name), own in pages.items():
+        signs = [entry.evidence.sign for entry in own if entry.evidence]
+        if sum(sign not in _OF_ONE_VALUE for sign in signs) >= max(own[0].page_rows / 2, 2):
+            for entry in own:
+                entry.evidence = entry.evidence or Evidence(table, name, Sign.SAME_PAGE)
+
+
+def _is_a_pattern(finding: Finding, group: list[Entry], sizes: Sizes, changed: int) -> bool:
+    count, fewest = len(group), max(min(_FEWEST, round(sizes.read)), 2)
+    # A value that is renamed everywhere is still one value.
+    is_renamed = finding.sign == Sign.ONE_VALUE and len({one.before for one in group}) < fewest
+    if count < fewest or is_renamed:
+        return False
+    if finding.sign == Sign.LOST:
+        had = sizes.filled_before[group[0].field]
+        is_gone = count >= _MOST * had and count > _FEWEST_LOST * sizes.read
+        return is_gone or (had >= _MOST * sizes.read and _fills_its_pages(group))
+    if finding.needs == Needs.MOST:
+        return count >= _MOST * sizes.read
+    is_many = count >= min(_MANY * sizes.read, _MANY_IN_ANY_TABLE) and count >= changed / 2
+    return is_many or _fills_its_pages(group)
+
+
+def _fills_its_pages(group: list[Entry]) -> bool:
+    """Whether the group is most of some pages, and little else."""
+    pages = Counter((entry.page, entry.page_rows) for entry in group)
+    filling = (count for (_, rows), count in pages.items() if count >= max(_MOST * rows, _FEWEST))
+    return sum(filling) >= _MOST * len(group)

@@ -1,0 +1,152 @@
+"""Keep a table's suspect values out of a draft, unless a person has accepted them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from thresher.model.suspects import Accepted, Evidence, Sign, Suspect
+from thresher.model.table import Row
+from thresher.publish.census import Census
+from thresher.publish.comparison.comparing import Compared, Comparison
+from thresher.publish.comparison.pages import Pages
+from thresher.publish.merge import Step
+from thresher.store.notebook import Notebook
+from thresher.store.pages.letters import StoredLetter
+from thresher.store.published.history import Version
+
+_FEWEST_TO_HOLD = 3  # or all that a smaller table has
+
+
+class Decisions(NamedTuple):
+    """What people have said of suspect values, and what they are still to judge."""
+
+    letters: Mapping[tuple[str | None, str | None], StoredLetter]  # by table and key
+    accepted: Sequence[Accepted]
+    accepts_all: bool  # the run was held for its values, and is now published
+    may_hold: bool
+
+
+class Withheld(NamedTuple):
+    version: Version  # that is not published
+    row: Row
+    suspect: Suspect
+    is_new: bool  # no open letter tells of it yet
+
+
+@dataclass
+class Suspects:
+    """Those of one table."""
+
+    records: list[Withheld] = field(default_factory=list)
+    are_many: bool = False  # so the run is held, and the draft has their new values
+    accepted: set[Evidence] = field(default_factory=set)  # in this run
+
+    @property
+    def alarming(self) -> list[Withheld]:
+        """The new ones, but for values that the site itself says it could not give."""
+        new = (one for one in self.records if one.is_new)
+        return [one for one in new if one.suspect.evidence[0].sign != Sign.ERRORS]
+
+
+class Withholder:
+    """A draft's changes wait on disk until all of them have been compared."""
+
+    def __init__(
+        self,
+        table: str,
+        waiting: Notebook[Step],
+        pages: Pages,
+        decisions: Decisions,
+        keep_alive: Callable[[], None],
+    ) -> None:
+        self._table, self._waiting, self._pages, self._decisions = table, waiting, pages, decisions
+        self._keep_alive, self._count = keep_alive, 0
+        self._kept: dict[bytes, Version | None] = {}  # in place of each withheld change
+        self.suspects = Suspects()
+
+    def set_aside(self, steps: Iterable[Step]) -> Iterator[Step]:
+        """Keep the steps that change a record, and yield the others."""
+        for number, step in enumerate(steps):
+            self._keep_alive()
+            if step.begun and not step.begun.change:
+                yield step
+            else:
+                # An id begins with a time. By its end, any pages are a fair sample of them all.
+                self._waiting.put(
+                    step.begun.extraction_id[::-1].hex() if step.begun else "", step, number
+                )
+                self._count += step.begun is not None
+
+    def judge(self, comparison: Comparison, census: Census, limit: float) -> None:
+        """Find the suspects. They are many if over the share `limit` of the records read."""
+        begun = (step for step in self._waiting.values() if step.begun)
+        for record in comparison.compare(begun, self._count):
+            self._keep_alive()
+            letter = self._decisions.letters.get((self._table, record.new.key))
+            if evidence := self._standing(record, letter):
+                suspect, is_new = comparison.suspect(record, evidence), letter is None
+                self.suspects.records.append(Withheld(record.new, record.row, suspect, is_new))
+                self._keep(record, evidence[0].field)
+            for one in (one for one in record.evidence if one.sign == Sign.ERRORS):
+                census.excuse(one.field, record.old_row.get(one.field), None)
+        count = len(self.suspects.alarming)
+        is_many = count >= min(_FEWEST_TO_HOLD, max(census.published, 1))
+        self.suspects.are_many = (
+            self._decisions.may_hold and is_many and count > limit * census.read
+        )
+        if self._decisions.accepts_all:
+            self.suspects.accepted |= {
+                e for one in self.suspects.records for e in one.suspect.evidence
+            }
+            self.suspects.records = []
+        if self._decisions.accepts_all or self.suspects.are_many:
+            self._kept = {}
+
+    def release(self, counts: Counter[str]) -> Iterator[Step]:
+        """Yield the steps that waited, in their order, and take those withheld off the counts."""
+        for step in self._waiting.by_number():
+            version = step.begun or step.ended
+            assert version
+            if version.record_id not in self._kept:
+                yield step
+                continue
+            counts[(step.begun.change or "") if step.begun else "removed"] -= 1
+            counts["rows"] += bool(step.ended) - bool(step.begun)
+            counts["kept"] += bool(step.ended)
+            kept = self._kept[version.record_id]
+            if step.ended and kept != step.ended:
+                yield Step(step.ended, kept)
+
+    def _standing(self, record: Compared, letter: StoredLetter | None) -> list[Evidence]:
+        """Return the evidence against the record that nobody has set aside."""
+        found = {one.field: one for one in record.evidence if not self._is_accepted(record, one)}
+        lettered = letter.letter.suspect.evidence if letter and letter.letter.suspect else ()
+        if letter and letter.state == "open":
+            # The others that made it a pattern may have been accepted or mended since.
+            said, row = letter.letter.row or {}, record.row
+            same = (one for one in lettered if said.get(one.field) == row.get(one.field))
+            is_changed = {name for name, value in row.items() if value != record.old_row.get(name)}
+            kept = {one.field: one for one in same if one.field in is_changed - record.edited}
+            found = kept | {name: one for name, one in found.items() if name not in kept}
+        elif letter and set(found.values()) <= set(lettered):
+            self.suspects.accepted |= set(lettered) if record.old is None else set()
+            return []
+        return list(found.values())
+
+    def _is_accepted(self, record: Compared, evidence: Evidence) -> bool:
+        """A run of a few pages may have shown it, and the others show it when they are due."""
+        times = [one.at for one in self._decisions.accepted if one.evidence == evidence]
+        if not (times and record.old):
+            return bool(times)
+        page = self._pages.extracted(record.old_extraction(evidence.field))
+        return page is not None and page.fetched_at < max(times)
+
+    def _keep(self, record: Compared, name: str) -> None:
+        """The version that stays names the last page that bore it out, for the next comparison."""
+        self._kept[record.new.record_id] = None
+        if old := record.old:
+            page = None if old.stale else self._pages.extracted(record.old_extraction(name))
+            origin = {"extraction_id": page.id, "fetched_at": page.fetched_at} if page else {}
+            stale = old._replace(change=None, stale=True, **origin)  # type: ignore[arg-type]
+            self._kept[old.record_id] = old if old.stale else stale

@@ -1,0 +1,131 @@
+"""A run's suspect records, as its summary, its holds and its dead letters tell of them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from sqlalchemy import Connection
+
+from thresher.model.extraction import DeadLetter
+from thresher.model.ids import digest
+from thresher.model.keys import shown_key
+from thresher.model.run import Run
+from thresher.model.summary import Hold, Summary, SuspectExample, SuspectReport
+from thresher.model.suspects import Evidence
+from thresher.publish.census import SAMPLES
+from thresher.publish.checks import Baseline
+from thresher.publish.publication import Draft
+from thresher.publish.withholding import Decisions, Withheld
+from thresher.source.source import Source
+from thresher.store import sources
+from thresher.store.database import now
+from thresher.store.pages import letters, visits
+from thresher.store.published import history, undoing
+
+REMEDY = (
+    "If the new value is right, dismiss the dead letter, and the next run or replay publishes it. "
+    "If not, mend the source: see `thresher repair`."
+)
+_REPORTS_SHOWN = 10
+
+
+def decisions(conn: Connection, run: Run, overruled: Summary | None) -> Decisions | None:
+    """Return None for a source's first publication. `overruled` is a held run's summary."""
+    if undoing.latest(conn, run.source_id) is None:
+        return None
+    publication = sources.by_id(conn, run.source_id).publication
+    known = letters.of_suspects(conn, run.source_id)
+    return Decisions(
+        {(one.letter.table, one.letter.key): one for one in known},
+        Baseline.decode(history.baseline_of(conn, publication)).accepted,
+        accepts_all=any(hold.doubts_values for hold in overruled.checks) if overruled else False,
+        may_hold=overruled is None,
+    )
+
+
+def describe(draft: Draft, summary: Summary) -> None:
+    """Add the evidence to the summary, and count the letters unless the run is to be held."""
+    for table, suspects in draft.suspects.items():
+        summary.suspects += _reports(suspects.records, draft.censuses[table].read)
+    summary.suspects = sorted(summary.suspects, key=lambda one: -one.records)[:_REPORTS_SHOWN]
+    if not any(suspects.are_many for suspects in draft.suspects.values()):
+        summary.withheld = sum(len(suspects.records) for suspects in draft.suspects.values())
+        summary.dead_letters += summary.withheld
+
+
+def holds(draft: Draft, *, at_any_size: bool) -> Iterator[Hold]:
+    """Yield one for each suspect field of a table that has many suspects."""
+    for table, suspects in draft.suspects.items():
+        is_held = suspects.are_many or (at_any_size and suspects.alarming)
+        reports = _reports(suspects.alarming, draft.censuses[table].read) if is_held else []
+        largest = {one.field: one for one in reversed(reports)}
+        for one in (one for one in reports if largest[one.field] is one):
+            share = one.records / max(draft.censuses[table].read, one.records)
+            urls = list(dict.fromkeys(example.url for example in one.examples))
+            yield Hold("suspect", one.message, table, one.field, 0, share, None, urls)
+
+
+def file_letters(conn: Connection, source: Source, run: Run, draft: Draft) -> None:
+    """Open or renew the letter of each record that a publication withholds, and close the rest."""
+    withheld = {
+        (table, one.version.key): one
+        for table, own in draft.suspects.items()
+        for one in own.records
+    }
+    jobs = visits.readers(conn, run.id, {one.version.extraction_id for one in withheld.values()})
+    at, raised = now(conn), {}
+    for (table, key), one in withheld.items():
+        if job := jobs.get(one.version.extraction_id):
+            capture = one.suspect.new_capture
+            origin = (
+                bytes.fromhex(capture) if capture else None,
+                source.extractor_versions[job.page_kind],
+            )
+            subject = digest("suspect", table, key)
+            raised[table, key] = letters.row_for(run, job, _letter(table, one), subject, origin, at)
+    over = []
+    for letter in letters.of_suspects(conn, run.source_id):
+        record = (letter.letter.table or "", letter.letter.key or "")
+        row = raised.get(record)
+        has_moved = row and (row["page"], row["page_kind"]) != (letter.page, letter.page_kind)
+        over += [letter.id] if has_moved or record not in withheld else []
+    letters.set_state(conn, over, "resolved")
+    letters.save(conn, list(raised.values()))
+
+
+def _letter(table: str, withheld: Withheld) -> DeadLetter:
+    suspect, (first, *others) = withheld.suspect, withheld.suspect.evidence
+    return DeadLetter(
+        "suspect",
+        first.reason,
+        first.field,
+        suspect.after,
+        table,
+        withheld.version.key,
+        row=withheld.row,
+        details=(*(evidence.reason for evidence in others), REMEDY),
+        suspect=suspect,
+    )
+
+
+def _reports(records: list[Withheld], read: int) -> list[SuspectReport]:
+    """Return one for each piece of evidence, that on the most records first."""
+    groups: dict[Evidence, list[Withheld]] = defaultdict(list)
+    for record in sorted(records, key=lambda record: record.version.record_id):
+        for evidence in record.suspect.evidence:
+            groups[evidence].append(record)
+    reports = []
+    for evidence, own in sorted(groups.items(), key=lambda group: -len(group[1])):
+        count = f"{len(own):,} of {max(read, len(own)):,}"
+        message = f"{evidence.field}: {count} {evidence.in_words(len(own))}"
+        shown = [one for one in own if one.suspect.evidence[0] == evidence][:SAMPLES]
+        figures = (evidence.sign.value, message, len(own), list(map(_example, shown)))
+        reports.append(SuspectReport(evidence.table, evidence.field, *figures))
+    return reports
+
+
+def _example(withheld: Withheld) -> SuspectExample:
+    version, suspect = withheld.version, withheld.suspect
+    pages = (suspect.old_capture, suspect.new_capture)
+    return SuspectExample(
+        shown_key(version.key), version.url, suspect.before, suspect.after, *pages
+    )
