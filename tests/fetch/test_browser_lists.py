@@ -80,6 +80,11 @@ SIDEWAYS = """box.style.width = '600px'; draw = () => {
 EMPTIED = """list.innerHTML = '<div class=row></div>'.repeat(count)
 draw = (first, last) => range(0, count).forEach(at =>
     list.children[at].innerHTML = at >= first && at < last ? fill(at) : '');"""
+MARKED_END = """box.style.position = 'relative'
+const mark = '<i style="position: absolute; top: 3580px; visibility: hidden">.</i>'
+draw = (first, last) => box.innerHTML = mark + range(first, last)
+    .map(at => `<div class=row style="${placed(at)}">${fill(at)}</div>`).join('');"""
+FEW = "const drawAll = draw; draw = (first, last) => drawAll(first, Math.min(first + 10, last));"
 DEBOUNCED = "let timer; later = work => { clearTimeout(timer); timer = setTimeout(work, 150) };"
 GROWING = """count = 40; let isBusy = false; const drawKnown = draw
 draw = (first, last) => {
@@ -142,6 +147,8 @@ def collect(browser, site):
         pytest.param(IN_PLACE, BOX, id="rewritten in place"),
         pytest.param(IN_PLACE + DEBOUNCED, BOX, id="rewritten late"),
         pytest.param(PADDED, WINDOW, id="padded"),
+        pytest.param(MARKED_END, BOX, id="an unseen mark at its end"),
+        pytest.param(FEW, WINDOW, id="fewer than fill the window"),
         pytest.param(TABLE, BOX, id="table"),
         pytest.param(GRID, BOX, id="grid"),
         pytest.param(GRID_OF_LINES, BOX, id="grid of lines"),
@@ -209,6 +216,24 @@ def test_a_list_in_a_shadow_root_in_a_frame(browser, site, new_site):
     assert (rows_in(answer), answer.unfinished) == (ROWS, None)
 
 
+def test_two_lists_beside_rows_that_stay(browser, site):
+    html, _, code = PAGE.format(html=BOX, code="").partition("<script>")
+    second = code.replace("ById('list'", "ById('list2'").replace("ById('box'", "ById('box2'")
+    html += "<div class=row><b>own</b></div>" + BOX.replace("=box", "=box2").replace(
+        "=list", "=list2"
+    )
+    site["/"] = f"{html}<script type=module>{code}<script type=module>{second}"
+    answer = browser.get(site.url, page=listing())
+    assert (rows_in(answer), answer.unfinished) == ([*ROWS, "own", *ROWS], None)
+
+
+def test_a_list_that_has_room_for_more_only_once_it_has_grown(collect):
+    code = GROWING.replace("count = 40;", "count = 20;").replace("count == 120", "count == 100")
+    code += "const some = draw; draw = (...sight) => count == 20 ? some(0, 20) : some(...sight)"
+    code = code.replace("last < count - 3", "box.scrollTop < count * 30 - 330")
+    assert collect(code, page={"scroll": True}) == (ROWS[:100], None)
+
+
 def test_each_request_of_a_sweep_takes_its_turn(collect, site):
     turns = []
 
@@ -230,8 +255,16 @@ def test_a_request_that_fails(collect, site):
     assert rows == ROWS[: len(rows)] and "/more/80 answered HTTP 500" in why
 
 
-def test_rows_that_never_come(collect):
-    rows, why = collect(standing_in("<b class=skeleton>Loading</b>", get=""))
+@pytest.mark.parametrize(
+    "code",
+    [
+        standing_in("<b class=skeleton>Loading</b>", get=""),
+        "fill = at => at == 44 ? '' : `<b>${name(at)}</b>`",
+    ],
+    ids=["the rest", "one"],
+)
+def test_rows_that_never_come(collect, code):
+    rows, why = collect(code)
     assert rows == ROWS[: len(rows)] and "left some of them blank" in why
 
 
@@ -247,9 +280,8 @@ def test_the_limits_are_not_silent(collect, monkeypatch):
 def test_a_list_that_is_refilled_with_no_row_in_common(collect):
     code = """let first = 0; list.innerHTML = '<div class=row></div>'.repeat(20); draw = () => {
         if (box.scrollTop > 290 && first < 100) { first += 20; box.scrollTop = 0 }
-        range(0, 20).forEach(at => list.children[at].innerHTML = fill(first + at))
+        range(0, 20).forEach(at => list.children[at].textContent = name(first + at))
     };"""
-    code = code.replace(".innerHTML = fill(", ".textContent = name(")
     assert "drops rows" in collect(code, page={"scroll": True})[1]
 
 

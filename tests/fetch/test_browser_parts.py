@@ -49,6 +49,7 @@ def get(browser, site):
     [
         "<iframe src=/in/frame></iframe>",
         "<iframe src=/slow></iframe>",
+        "<iframe id=job-ads src=/in/frame></iframe>",
         "<iframe src=/moved></iframe>",
         "<iframe src=/outer></iframe>",
         "<iframe sandbox src=/in/frame></iframe>",
@@ -76,6 +77,15 @@ def test_rows_in_a_part_stand_in_its_place(get, site, part):
     site["/outer"] = "<iframe src=in/frame></iframe>"
     answer = get(rows("A") + part + rows("C"), listing() | {"wait_for": ".row"})
     assert (rows_in(answer), answer.unfinished) == (["A", "B", "C"], None)
+
+
+def test_a_page_with_a_strict_policy(browser, site):
+    policy = {"Content-Security-Policy": "script-src 'none'; require-trusted-types-for 'script'"}
+    site["/"] = Reply(shadow(rows("A")) + "<iframe src=/b></iframe>", 200, policy)
+    site["/b"] = Reply(
+        f"<script src=/a.js></script><a href=c onclick=go()>{rows('B')}</a>", 200, policy
+    )
+    assert rows_in(browser.get(site.url, page=listing())) == ["A", "B"]
 
 
 def test_a_frameset(get, site):

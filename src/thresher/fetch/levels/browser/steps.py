@@ -150,7 +150,7 @@ class Steps:
         if self._frames.main.child_frames:
             await self._frames.read()  # a step may have added one
         await self._sweep()  # rows that it has just dropped may be drawn again
-        change = await self._change()
+        change = await self._change(is_settled=True)
         if change.drops_rows and not self._kind.responses:
             raise Unfinished("the page drops rows as it adds more. Read them with `response`")
         return any(change)
@@ -170,8 +170,8 @@ class Steps:
         calls = self._traffic.latest_calls
         return doubt([call for call in calls if call.counts] or calls)
 
-    async def _change(self) -> _Change:
-        compared = await self._in_each("compare", buttonCss=self._button_css)
+    async def _change(self, *, is_settled: bool = False) -> _Change:
+        compared = await self._in_each("compare", buttonCss=self._button_css, isSettled=is_settled)
         if any(rows and not compared.get(frame) for frame, rows in self._rows.items()):
             raise Unfinished(_LEADS_AWAY)
 

@@ -3,32 +3,51 @@
 // `host` describes the page, if this document is a frame of it. The HTML is null if it is too long.
 function capture({queries, frames, token, url, most, host}) {
     if (!document.documentElement) return {html: '', isLoading: true}
-    const shown = searchable(), styles = stylesToWrite(shown, queries)
-    const isPlain = shown.page == document && !styles.size && !frames.length && !host
-        && !lists.some(list => list.hasLostRows)
+    const shown = searchable(),
+        rows = findAll(shown.page, queries.rows)
+    const styles = stylesToWrite(fieldMatches(shown.page, rows, queries), shown.real)
+    const isPlain =
+        shown.page == document &&
+        !styles.size &&
+        !frames.length &&
+        !host &&
+        !lists.some(list => list.hasLostRows)
     const made = isPlain ? {html: document.documentElement.outerHTML} : composed()
     const html = host ? made.html : asAPage(made.html, url)
-    return {...made, html: html.length > most ? null : html, isLoading: document.readyState == 'loading'}
+    return {
+        ...made,
+        html: html.length > most ? null : html,
+        isLoading: document.readyState == 'loading',
+    }
 
     function composed() {
-        const flat = flattened(queries, styles), {page} = flat, written = []
+        const flat = flattened(queries),
+            {page} = flat,
+            written = []
+        writeStyles(styles, flat.copies)
         const standIn = name => page.createComment(`${token} ${name}`)
         for (const list of lists) if (list.hasLostRows) list.restore(flat.copies)
         if (page.querySelector('html > frameset')) withoutFrameset(page)
         if (frames.length) placeFrames(flat, frames, queries, standIn)
-        const found = fields => queries[fields].map((query, index) =>
-            find(page.body ?? page, query).length > 0 || frames.some(frame => frame.finds[fields][index]))
+        const found = fields =>
+            queries[fields].map(
+                (query, index) =>
+                    find(page.body ?? page, query).length > 0 ||
+                    frames.some(frame => frame.finds[fields][index]),
+            )
         const finds = {pageFields: found('pageFields'), rowFields: found('rowFields')}
-        const rows = findAll(page, queries.rows)
-        if (host && page.body) fitForThePage(page.body, rows, host)
+        const allRows = findAll(page, queries.rows)
+        if (host && page.body) fitForThePage(page.body, allRows, host)
         // A document that runs no scripts would escape the markup in these.
         for (const fallback of page.querySelectorAll('noscript')) {
             if (fallback.firstElementChild) continue
             fallback.replaceChildren(standIn(written.push(fallback.textContent) - 1))
         }
-        const html = (host ? page.body?.innerHTML ?? '' : flat.root.outerHTML)
-            .replace(new RegExp(`<!--${token} (\\d+)-->`, 'g'), (_, index) => written[index])
-        return {html, finds, hasRows: rows.length > 0 || frames.some(frame => frame.hasRows)}
+        const html = (host ? (page.body?.innerHTML ?? '') : flat.root.outerHTML).replace(
+            new RegExp(`<!--${token} (\\d+)-->`, 'g'),
+            (_, index) => written[index],
+        )
+        return {html, finds, hasRows: allRows.length > 0 || frames.some(frame => frame.hasRows)}
     }
 }
 
@@ -37,13 +56,15 @@ const describePage = () => ({
     hasLinkedData: Boolean(document.querySelector('script[type*="ld+json" i]')),
 })
 
-function flattened(queries, styles) {
-    let flat = flatPage({styles})
+function flattened(queries) {
+    let flat = flatPage()
     // A selector such as `my-card > b` finds a slotted child only where it was written.
     const kept = everyMatch(flat.page, queries)
-    const missed = [...everyMatch(document, queries)].filter(match => !kept.has(flat.copies.get(match)))
+    const missed = [...everyMatch(document, queries)].filter(
+        match => !kept.has(flat.copies.get(match)),
+    )
     const unflattened = new Set(missed.flatMap(ancestorsOf).filter(outer => outer.shadowRoot))
-    if (unflattened.size) flat = flatPage({styles, unflattened})
+    if (unflattened.size) flat = flatPage({unflattened})
     dropDoubles(flat.page, flat.unslotted, queries)
     return flat
 }
@@ -54,7 +75,9 @@ function dropDoubles(within, children, queries) {
     const {rows, lists, rowFields, pageFields} = queries
     for (const query of unslotted.size ? [...rows, ...lists, ...rowFields, ...pageFields] : []) {
         const paths = find(within, query).map(match => [match, ...ancestorsOf(match)])
-        const shown = new Set(paths.filter(path => !path.some(outer => unslotted.has(outer))).flat())
+        const shown = new Set(
+            paths.filter(path => !path.some(outer => unslotted.has(outer))).flat(),
+        )
         for (const child of paths.flat().filter(outer => unslotted.has(outer))) {
             if (shown.has(child.parentElement)) child.remove()
         }

@@ -1,28 +1,44 @@
 // A frame's element in its page, and a frame's content as part of that page.
 
-const ADVERT = /(^|[^a-z])(ads?|advert\w*|adsbygoogle|adslot|adunit|aswift|sponsor(ed)?)([^a-z]|$)/i
+const ADVERT =
+    /(^| )(ads?|advert|advertis\w+|sponsored)( |$)|(^|[\W_])ad[-_]?(slot|unit|banner|container|wrapper)|google_ads|adsbygoogle|aswift|gpt-ad/i
+// Such as `top-ad`, and `job-ads`. Only a frame that a script fills is taken for one by this.
+const MAYBE_ADVERT = /(^|[\W_])(ads?|adverts?|sponsor)([\W_]|$)/i
 const ADDRESSES = ['href', 'src', 'action', 'poster', 'data-src', 'data-href', 'data-url']
 
-const resolved = (reference, base) => URL.canParse(reference, base) ? new URL(reference, base).href : ''
-const heldBack = element => /^(about:blank|data:.*)?$/.test(element.getAttribute('src') ?? '')
-    && (element.getAttribute('data-src') ?? element.getAttribute('data-lazy-src'))
+const resolved = (reference, base) =>
+    URL.canParse(reference, base) ? new URL(reference, base).href : ''
+const heldBack = element =>
+    /^(about:blank|data:.*)?$/.test(element.getAttribute('src') ?? '') &&
+    (element.getAttribute('data-src') ?? element.getAttribute('data-lazy-src'))
 
 function describeFrame({element}) {
-    const style = getComputedStyle(element), {top} = element.getBoundingClientRect()
+    const style = getComputedStyle(element),
+        {top} = element.getBoundingClientRect()
     const isShown = element.getClientRects().length > 0
     // A wrapper that holds the page's own text too is no slot for an advert, whatever its name.
-    const slots = ancestorsOf(element).slice(0, 3).filter(outer => textOf(outer).length < 30)
-    const names = [element, ...slots.filter(outer => !outer.matches('body, html'))]
-        .flatMap(named => ['id', 'class', 'name', 'aria-label'].map(name => named.getAttribute(name)))
+    const slots = ancestorsOf(element)
+        .slice(0, 3)
+        .filter(outer => textOf(outer).length < 30)
+    const names = [element, ...slots.filter(outer => !outer.matches('body, html'))].flatMap(named =>
+        ['id', 'class', 'name', 'aria-label'].map(name => named.getAttribute(name)),
+    )
     const address = heldBack(element) || element.getAttribute('src')
     const isEmpty = !address && element.contentDocument?.body?.childNodes.length == 0
     return {
         address: address && !element.srcdoc ? resolved(address, element.baseURI) : '',
         isShown,
-        isUnwanted: style.display == 'none' || (isShown && style.visibility != 'visible')
-            || (isShown && Math.min(element.clientWidth, element.clientHeight) <= 1)
-            || ADVERT.test(names.join(' ')) || /^advert|\bad content/i.test(element.title),
-        isLazy: Boolean(heldBack(element)) || element.loading == 'lazy' || (isEmpty && top > innerHeight),
+        isUnwanted:
+            style.display == 'none' ||
+            (isShown && style.visibility != 'visible') ||
+            (isShown && Math.min(element.clientWidth, element.clientHeight) <= 1) ||
+            ADVERT.test(names.join(' ')) ||
+            (!address && MAYBE_ADVERT.test(names.join(' '))) ||
+            /^advertis|\bad content/i.test(element.title),
+        isLazy:
+            Boolean(heldBack(element)) ||
+            element.loading == 'lazy' ||
+            (isEmpty && top > innerHeight),
     }
 }
 
@@ -43,7 +59,9 @@ function fitForThePage(body, rows, {base, hasLinkedData}) {
     }
     const rebased = reference => {
         const meant = resolved(reference, document.baseURI)
-        return /^\s*(#(?![/!]).*)?$/.test(reference) || meant == resolved(reference, base) ? reference : meant
+        return /^\s*(#(?![/!]).*)?$/.test(reference) || meant == resolved(reference, base)
+            ? reference
+            : meant
     }
     for (const name of ADDRESSES) {
         for (const element of body.querySelectorAll(`[${name}]`)) {
@@ -52,13 +70,17 @@ function fitForThePage(body, rows, {base, hasLinkedData}) {
     }
     for (const image of body.querySelectorAll('[srcset]')) {
         const set = image.getAttribute('srcset')
-        image.setAttribute('srcset', set.replace(/(^\s*|,\s*)([^\s,]\S*[^\s,])/g, (_, gap, url) => gap + rebased(url)))
+        image.setAttribute(
+            'srcset',
+            set.replace(/(^\s*|,\s*)([^\s,]\S*[^\s,])/g, (_, gap, url) => gap + rebased(url)),
+        )
     }
 }
 
 // A parser reads nothing after a <frameset>, and drops a <frame> in a body, but not one in an <svg>.
 function withoutFrameset(page) {
-    const frameset = page.querySelector('frameset'), body = page.createElement('body')
+    const frameset = page.querySelector('frameset'),
+        body = page.createElement('body')
     const keeper = body.appendChild(page.createElement('svg'))
     frameset.replaceWith(body)
     keeper.setAttribute('hidden', '')
@@ -75,16 +97,21 @@ function withoutFrameset(page) {
 // Each frame's place is after its element. Where that would change what a field of the page or of
 // its row finds, it is the end of that page or row.
 function placeFrames({page, copies}, frames, queries, standIn) {
-    const rows = new Set(findAll(page, queries.rows)), before = everyMatch(page, queries)
-    const order = [...copies.keys()], moves = []
-    const inOrder = frames.filter(frame => copies.has(frame.element))
+    const rows = new Set(findAll(page, queries.rows)),
+        before = everyMatch(page, queries)
+    const order = [...copies.keys()],
+        moves = []
+    const inOrder = frames
+        .filter(frame => copies.has(frame.element))
         .sort((a, b) => order.indexOf(a.element) - order.indexOf(b.element))
     for (const {element, url, number, finds} of inOrder) {
-        const at = copies.get(element), content = page.createElement('thresher-frame')
+        const at = copies.get(element),
+            content = page.createElement('thresher-frame')
         content.setAttribute('data-frame', url)
         content.append(' ', standIn(`frame ${number}`), ' ')
         if (at.closest('p, a, button')) wrapContent(content, 'object')
-        const row = ancestorsOf(at).find(outer => rows.has(outer)), scope = row ?? page.body
+        const row = ancestorsOf(at).find(outer => rows.has(outer)),
+            scope = row ?? page.body
         const fields = row ? 'rowFields' : 'pageFields'
         const displaces = queries[fields].some((query, index) => {
             const [own] = finds[fields][index] ? find(row ?? page, query) : []

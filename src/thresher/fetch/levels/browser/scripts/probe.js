@@ -5,12 +5,18 @@ let probe = null
 // Where a list may have more rows: blank space beyond its first or last, that it can scroll to.
 function unexplored(list, surveyed) {
     const {scroller, direction} = list
-    const ways = [['end', direction], ['start', direction.reversed]]
-        .filter(([name, toward]) => !list.sweep && !list.probed.has(name) && toward.left(scroller) >= 1)
+    const ways = [
+        ['end', direction],
+        ['start', direction.reversed],
+    ].filter(
+        ([name, toward]) => !list.sweep && !list.probed.has(name) && toward.left(scroller) >= 1,
+    )
     const items = ways.length ? list.items(surveyed) : []
     for (const [name, toward] of items.length ? ways : []) {
-        const {element} = name == 'end' ? lastOf(items) : items[0], usual = usualSize(items)
-        const space = spaceBeyond(element, scroller, toward), sight = toward.sight(scroller)
+        const {element} = name == 'end' ? lastOf(items) : items[0],
+            usual = usualSize(items)
+        const space = spaceBeyond(element, scroller, toward),
+            sight = toward.sight(scroller)
         const least = space.isByScript ? 0.9 * usual : Math.max(usual, sizeOf(sight) / 4)
         if (space.size >= least && space.end > sight.end) return {list, name, toward, space, items}
     }
@@ -19,8 +25,15 @@ function unexplored(list, surveyed) {
 // Scrolls to such space, to see whether the list draws rows there.
 class Probe {
     constructor({list, name, toward, space, items}) {
-        const {scroller} = list, sight = toward.sight(scroller)
-        Object.assign(this, {list, name, toward, since: performance.now(), offset: toward.offset(scroller)})
+        const {scroller} = list,
+            sight = toward.sight(scroller)
+        Object.assign(this, {
+            list,
+            name,
+            toward,
+            since: performance.now(),
+            offset: toward.offset(scroller),
+        })
         this.reach = this.#reachOf(items)
         this.patience = space.size > sizeOf(sight) ? PATIENCE : SHORT_PATIENCE
         if (scroller != rootScroller()) reveal({element: scroller})
@@ -28,10 +41,13 @@ class Probe {
         toward.scrollTo(scroller, this.offset + Math.max(ahead, sizeOf(sight) / 2))
     }
 
-    #reachOf(items) { return this.name == 'end' ? lastOf(items).end : -items[0].start }
+    #reachOf(items) {
+        return this.name == 'end' ? lastOf(items).end : -items[0].start
+    }
 
     isOver(surveyed, isBusy) {
-        const {list} = this, items = list.items(surveyed)
+        const {list} = this,
+            items = list.items(surveyed)
         if (isBusy) this.since = performance.now()
         if (!items.length || this.#reachOf(items) - this.reach > usualSize(items) / 2) {
             list.sweep = new Sweep(list)

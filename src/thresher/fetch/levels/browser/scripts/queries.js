@@ -6,7 +6,9 @@ function tryToFind(within, {css, xpath}) {
         if (css) return [...within.querySelectorAll(css)]
         const found = (within.ownerDocument ?? within).evaluate(xpath, within, null, 7)
         const nodes = [...Array(found.snapshotLength)].map((_, at) => found.snapshotItem(at))
-        return nodes.map(node => isElement(node) ? node : node.ownerElement ?? node.parentElement)
+        return nodes.map(node =>
+            isElement(node) ? node : (node.ownerElement ?? node.parentElement),
+        )
     } catch {
         return null
     }
@@ -22,13 +24,16 @@ function findShown({page, real}, queries) {
 }
 
 // The matches of each field, in the page and in each of its rows.
-function fieldMatches(page, {rows, rowFields, pageFields}) {
-    const inRows = findAll(page, rows).flatMap(row => rowFields.map(query => [row, query]))
-    return [...pageFields.map(query => [page, query]), ...inRows]
-        .map(([within, query]) => ({within, matches: find(within, query)}))
+function fieldMatches(page, rows, {rowFields, pageFields}) {
+    const inRows = rows.flatMap(row => rowFields.map(query => [row, query]))
+    return [...pageFields.map(query => [page, query]), ...inRows].map(([within, query]) => ({
+        within,
+        matches: find(within, query),
+    }))
 }
 
 function everyMatch(page, queries) {
-    const ofFields = fieldMatches(page, queries).flatMap(field => field.matches)
-    return new Set([...findAll(page, [...queries.rows, ...queries.lists]), ...ofFields])
+    const rows = findAll(page, queries.rows)
+    const ofFields = fieldMatches(page, rows, queries).flatMap(field => field.matches)
+    return new Set([...rows, ...findAll(page, queries.lists), ...ofFields])
 }

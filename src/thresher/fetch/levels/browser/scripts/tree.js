@@ -5,10 +5,14 @@ const isInShadow = node => node.getRootNode() != node.ownerDocument
 const isSlot = node => node?.localName == 'slot' && isInShadow(node)
 const isPlainSlot = node => isSlot(node) && !node.matches('[hidden], [style]')
 
-function shownNodes(node) {
-    const assigned = isSlot(node) ? node.assignedNodes() : []
-    const nodes = assigned.length ? assigned : [...(node.shadowRoot ?? node).childNodes]
-    return nodes.flatMap(inner => isPlainSlot(inner) ? shownNodes(inner) : [inner])
+function shownNodes(node, found = []) {
+    const add = inner => (isPlainSlot(inner) ? shownNodes(inner, found) : found.push(inner))
+    const assigned = isSlot(node) && node.assignedNodes()
+    if (assigned?.length) assigned.forEach(add)
+    else
+        for (let inner = (node.shadowRoot ?? node).firstChild; inner; inner = inner.nextSibling)
+            add(inner)
+    return found
 }
 
 const shownChildren = node => shownNodes(node).filter(isElement)
@@ -20,29 +24,34 @@ function shownParent(node) {
 
 function ancestorsOf(node) {
     const ancestors = []
-    while (node = shownParent(node)) ancestors.push(node)
+    while ((node = shownParent(node))) ancestors.push(node)
     return ancestors
 }
 
 // Every element, in whichever shadow root.
 function elementsIn(root, found = []) {
-    for (const element of root.querySelectorAll('*')) {
+    const walker = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT)
+    for (let element; (element = walker.nextNode());) {
         found.push(element)
         if (element.shadowRoot) elementsIn(element.shadowRoot, found)
     }
     return found
 }
 
-const isCode = node => ['script', 'style', 'noscript', 'template'].includes(node.localName)
+const CODE = new Set(['script', 'style', 'noscript', 'template'])
+const isCode = node => CODE.has(node.localName)
 
 // The text nodes that are not blank.
 function textsIn(node, found = []) {
-    if (node.nodeType == 3 && node.data.trim()) found.push(node)
+    if (node.nodeType == 3) node.data.trim() && found.push(node)
     else if (!isCode(node)) for (const inner of shownNodes(node)) textsIn(inner, found)
     return found
 }
 
-const textOf = node => textsIn(node).map(text => text.data.trim()).join('\n')
+const textOf = node =>
+    textsIn(node)
+        .map(text => text.data.trim())
+        .join('\n')
 
 function hasContent(node) {
     if (node.nodeType == 3) return node.data.trim() != ''
@@ -53,9 +62,11 @@ function hasContent(node) {
 // A copy in this document runs no script, loads nothing and builds no custom element.
 const blankDocument = () => document.implementation.createHTMLDocument()
 
-// `styles` are to be added to elements. The hosts in `unflattened` keep their own children in place.
-function flatCopy(top, {into = blankDocument(), styles = new Map, unflattened = new Set} = {}) {
-    const copies = new Map, reals = new Map, unslotted = []
+// The hosts in `unflattened` keep their own children in place.
+function flatCopy(top, {into = blankDocument(), unflattened = new Set()} = {}) {
+    const copies = new Map(),
+        reals = new Map(),
+        unslotted = []
     const besideSlots = node => [...node.childNodes].filter(inner => !isSlot(inner))
 
     function copy(node, skipsSlots) {
@@ -63,9 +74,6 @@ function flatCopy(top, {into = blankDocument(), styles = new Map, unflattened = 
         if (!isElement(node) || node.localName == 'template') return made
         copies.set(node, made)
         reals.set(made, node)
-        if (styles.has(node)) {
-            made.setAttribute('style', `${node.getAttribute('style') ?? ''};${styles.get(node)}`)
-        }
         const add = (nodes, skips) => {
             for (const inner of nodes) {
                 const isStyle = inner.localName == 'style' || inner.rel == 'stylesheet'
@@ -111,7 +119,8 @@ function wrapContent(element, name) {
 
 // The whole page, in a document of its own.
 function flatPage(options) {
-    const page = blankDocument(), flat = flatCopy(document.documentElement, {...options, into: page})
+    const page = blankDocument(),
+        flat = flatCopy(document.documentElement, {...options, into: page})
     page.documentElement.replaceWith(flat.root)
     return {...flat, page}
 }
