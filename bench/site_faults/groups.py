@@ -18,6 +18,10 @@ from site_faults.removals.shapes import SHAPES
 from site_faults.values import rules as value_rules
 from site_faults.values.changes import VALUE_CHANGES
 from site_faults.values.faults import VALUE_FAULTS
+from site_faults.values.later import rules as later_value_rules
+from site_faults.values.later.changes import LATER_VALUE_CHANGES
+from site_faults.values.later.faults import LATER_VALUE_FAULTS
+from site_faults.values.later.sites import LATER_VALUE_SHAPES
 from site_faults.values.real_site import REAL_FIELDS
 from site_faults.values.shapes import VALUE_SHAPES
 
@@ -39,6 +43,9 @@ GROUPS = {
     ),
     "values": Group(
         value_rules, VALUE_FAULTS, VALUE_CHANGES, list(VALUE_SHAPES), list(REAL_FIELDS), 640
+    ),
+    "later-values": Group(
+        later_value_rules, LATER_VALUE_FAULTS, LATER_VALUE_CHANGES, [*LATER_VALUE_SHAPES], [], 200
     ),
 }
 

@@ -1,0 +1,1 @@
+"""Kinds and sites that were written from the manual alone, after thresher was tuned on others."""
