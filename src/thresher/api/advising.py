@@ -8,6 +8,7 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from thresher.archive.captures import MissingCapture
+from thresher.events.webhooks.news import new_evidence
 from thresher.model import jsontext
 from thresher.model.errors import ThresherError
 from thresher.model.summary import MISREAD
@@ -50,11 +51,14 @@ def is_worth_a_search(home: Home, run_id: int) -> bool:
     """Not for a published run whose listings give nothing because they have nothing.
 
     That is an ordinary fault of a site. After a redesign, the old rows and links are still there.
+    Withheld values are worth one search, when their evidence is new.
     """
     with home.open() as database, database.read() as conn:
         run, source_id = runs.find(conn, run_id), runs.source_of(conn, run_id)
         summary = run.summary if run else None
         if not (summary and source_id and summary.published) or summary.has_gap(*MISREAD):
+            return True
+        if summary.withheld and new_evidence(conn, source_id, run_id, summary.suspects):
             return True
         for old, capture in redesigns.emptied(conn, source_id, run_id, _PAGES_TRIED):
             with suppress(MissingCapture):

@@ -2,17 +2,22 @@
 
 from collections.abc import Collection, Iterator
 
+import msgspec
+from sqlalchemy import Connection
+
 from thresher.api import lookup, times
 from thresher.api.announcing import execute
 from thresher.api.doubts import Doubting
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.running import refuse_if_parked
+from thresher.model.capture import Capture
 from thresher.model.context import Context
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.keys import shown_key
 from thresher.model.limits import LARGEST_ID
 from thresher.model.run import Options
 from thresher.model.summary import Summary
+from thresher.model.suspects import Suspect
 from thresher.model.table import Row
 from thresher.run.home import Home
 from thresher.run.planning.planner import Plan, Planner
@@ -22,6 +27,7 @@ from thresher.store.pages.letters import StoredLetter
 from thresher.store.queue import frontier
 
 BELIEVES = "the next full run believes the site, and removes the records that were kept in doubt"
+ACCEPTS = "the new values are accepted, and the next run or replay publishes them"
 
 
 def dead_letters(
@@ -95,6 +101,21 @@ def of_gaps(
         return len(chosen & Doubting(conn, found).believed_if_dismissed())
 
 
+def of_suspects(
+    source: SourceName, ids: Collection[int] = (), *, reason: str | None = None, home: Folder = None
+) -> int:
+    """How many of these open letters withhold a record, so that to dismiss them accepts it."""
+    chosen = choose(source, ids, reason, home)
+    return sum(one.state == "open" and one.letter.stage == "suspect" for one in chosen)
+
+
+def withholding(conn: Connection, source_id: int, table: str, key: str) -> Row | None:
+    """Return the letter that keeps a record's new values out of its table, if one does."""
+    suspects = list(letters.of_suspects(conn, source_id))
+    own = (one for one in suspects if (one.letter.table, one.letter.key) == (table, key))
+    return next(map(letter_as_row, own), None)
+
+
 def find(id: int, home: Folder = None) -> StoredLetter:
     place = Home.find(home)
     if place.exists and id <= LARGEST_ID:
@@ -108,27 +129,47 @@ def describe(id: int, home: Folder = None) -> Row:
     one, place = find(id, home), Home.find(home)
     with place.open() as database, database.read() as conn:
         attempts = frontier.history(conn, one.job_id)
-        capture = staging.capture(conn, one.capture_id) if one.capture_id else None
-    archived = None
-    if capture and capture.body:
-        archived = {"status": capture.status, "fetched_at": times.at(capture.fetched_at)}
-        archived |= {
-            "file": place.archive.locate(capture.body.segment),
-            "offset": capture.body.offset,
-        }
+        new, old = (staging.capture(conn, id) if id else None for id in _capture_ids(one))
     return letter_as_row(one) | {
         "row": one.letter.row,
         "details": list(one.letter.details),
         "attempts": [attempt | {"at": times.at(attempt["at"])} for attempt in attempts],
-        "capture": archived,
+        "capture": _in_archive(place, new),
+        "old_capture": _in_archive(place, old),
     }
 
 
-def archived_page(id: int, home: Folder = None) -> bytes:
+def _capture_ids(one: StoredLetter) -> tuple[bytes | None, bytes | None]:
+    """Return its page's, and that of the page that gave a suspect's published value."""
+    old = one.letter.suspect.old_capture if one.letter.suspect else None
+    return one.capture_id, bytes.fromhex(old) if old else None
+
+
+def _in_archive(place: Home, capture: Capture | None) -> Row | None:
+    if not (capture and capture.body):
+        return None
+    return {
+        "status": capture.status,
+        "fetched_at": times.at(capture.fetched_at),
+        "file": place.archive.locate(capture.body.segment),
+        "offset": capture.body.offset,
+    }
+
+
+def archived_page(id: int, home: Folder = None, *, old: bool = False) -> bytes:
+    """With `old`, return the page that gave a suspect's published value."""
     one, place = find(id, home), Home.find(home)
+    capture_id = _capture_ids(one)[old]
     with place.open() as database, database.read() as conn:
-        capture = staging.capture(conn, one.capture_id) if one.capture_id else None
-    if capture is None and one.capture_id:
+        capture = staging.capture(conn, capture_id) if capture_id else None
+    if old and not capture_id:
+        raise UsageError(
+            f"dead letter {id} has no earlier page, as only a suspect with a published value has. "
+            "For its own page, use --body."
+        )
+    if old and capture is None:
+        raise ThresherError(f"gc has dropped the earlier page of dead letter {id}.")
+    if capture is None and capture_id:
         raise ThresherError(f"gc has dropped the page of dead letter {id}, which is closed.")
     if capture is None:
         raise ThresherError(f"no response came for {one.url}, so no page is archived.")
@@ -172,4 +213,13 @@ def letter_as_row(one: StoredLetter) -> Row:
         "run": one.run_id,
         "first_at": times.at(one.first_at),
         "last_at": times.at(one.last_at),
+        "suspect": _suspect_as_row(letter.suspect) if letter.suspect else None,
     }
+
+
+def _suspect_as_row(suspect: Suspect) -> Row:
+    evidence = [
+        {"field": one.field, "sign": one.sign.value, "reason": one.reason}
+        for one in suspect.evidence
+    ]
+    return msgspec.structs.asdict(suspect) | {"evidence": evidence}

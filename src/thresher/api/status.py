@@ -18,6 +18,8 @@ from thresher.run.lifecycle.source_state import health_of
 from thresher.store import runs, sources
 from thresher.store.pages import letters, tally
 from thresher.store.published import views
+from thresher.store.reporting import letter_lists
+from thresher.store.reporting.letter_lists import Which
 from thresher.store.scheduling import schedules
 
 
@@ -45,6 +47,7 @@ def status(source: SourceName, home: Folder = None) -> Row:
                 "dead_letters": letters.count_open(conn, found.id),
                 "in_doubt": doubts.rows,
                 "gaps": list(map(asdict, doubts.gaps)),
+                "withheld": letter_lists.count(conn, Which([found.id], "open", "suspect")),
                 "views": views.names(conn, found.id),
             }
     except NeverRun:
@@ -60,6 +63,7 @@ def status(source: SourceName, home: Folder = None) -> Row:
             "dead_letters": 0,
             "in_doubt": 0,
             "gaps": [],
+            "withheld": 0,
             "views": {},
         }
 

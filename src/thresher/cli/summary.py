@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from thresher.cli import gaps, output, proposal
+from thresher.cli import findings, gaps, output, proposal
 from thresher.cli.output import command, counted
 from thresher.model.summary import Summary
 
@@ -38,11 +38,7 @@ def show_summary(
         output.say(f"  {label:<13}{text}")
     in_doubt, told = (doubts.rows, doubts.gaps) if doubts else (summary.in_doubt, summary.gaps)
     gaps.show(in_doubt, told)
-    label = "Would be held" if summary.dry_run else "Held" if summary.held else "Was held"
-    for hold in summary.checks:
-        output.say(f"  {label} ({hold.check}): {output.printable(hold.message)}.", "yellow")
-        for url in hold.samples:
-            output.say(f"    {output.printable(url)}")
+    findings.show(summary)
     if summary.repair and summary.may_need_repair:
         proposal.show_with_a_run(summary.repair)
     for host, reason in summary.gave_up.items():
@@ -61,8 +57,7 @@ def show_briefly(summary: Summary) -> None:
         if label in ("Pages", "Records"):
             output.say(f"  {label:<13}{text}")
     gaps.show(summary.in_doubt, summary.gaps, briefly=True)
-    for hold in summary.checks:
-        output.say(f"  {'Held':<13}{output.printable(hold.message)}.", "yellow")
+    findings.show(summary, briefly=True)
 
 
 def _show_headline(summary: Summary) -> None:
@@ -132,13 +127,16 @@ def _next_steps(summary: Summary, given: str, exported: bool) -> Iterator[tuple[
         yield command("export", name, "--staged"), "see the held rows"
         if any(hold.check != "quarantine" for hold in summary.checks):
             yield after_mending
-        yield command("publish", summary.run), "accept the run as it is"
+        doubts_values = any(hold.check == "suspect" for hold in summary.checks)
+        accepted = "the new values, for good" if doubts_values else "the run as it is"
+        yield command("publish", summary.run), f"accept {accepted}"
         yield command("discard", summary.run), "drop it"
     if summary.dead_letters:
-        yield (
-            command("dead", "list", name),
-            "see what failed" + ", or is in doubt" * bool(summary.gaps),
-        )
+        states = ["failed"] * (summary.dead_letters > summary.withheld)
+        states += ["is in doubt"] * bool(summary.gaps) + ["is withheld"] * bool(summary.withheld)
+        yield command("dead", "list", name), f"see what {', or '.join(states)}"
+    if summary.withheld and summary.published:
+        yield command("dead", "dismiss", name, "ID"), "accept a new value that is right"
     if summary.conflicts:
         yield command("conflicts", name), "see what disagrees"
     if summary.gave_up:

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any
 
-from thresher.cli.output import counted, duration, say, shown
+from thresher.cli.output import command, counted, duration, say, shown
+from thresher.model.evidence import change_in_words
 
 Told = dict[str, Any]
 Lines = Iterator[tuple[str, str]]
@@ -58,7 +59,7 @@ def print_record(record: Told) -> None:
     print(shown(f"{record['table']} {key}: {state} by run {record['run']}, {moment(record['at'])}"))
     if gone := record["removed"]:
         _print([("removed", f"by run {gone['run']}, {moment(gone['at'])}{_why(record)}")])
-    _print(_gaps(record["gaps"], counts=False))
+    _print(_gaps(record["gaps"], counts=False), _withheld(record["withheld"]))
     for name, field in record["fields"].items():
         print(f"{shown(name)}: {shown(field['value'], _LONGEST_VALUE)}")
         for page in field["from"]:
@@ -80,6 +81,18 @@ def _gaps(gaps: list[Told], *, counts: bool = True) -> Lines:
         yield "in doubt" if gap["rows"] else "gap", f"{gap['reason']}{detail}{keeps}"
         yield "  at", gap["url"] + letter
         yield "  to settle", gap["remedy"]
+
+
+def _withheld(letter: Told | None) -> Lines:
+    if not letter:
+        return
+    suspect = letter["suspect"]
+    yield "withheld", "; ".join(evidence["reason"] for evidence in suspect["evidence"])
+    yield "  value", change_in_words(suspect["before"], suspect["after"])
+    yield "  at", f"{letter['url']} (dead letter {letter['id']})"
+    accept = f"If the new value is right: {command('dead', 'dismiss', letter['id'])}"
+    accepted = "It is accepted, so the next run or replay publishes it."
+    yield "  to settle", accept if letter["state"] == "open" else accepted
 
 
 def _why(told: Told) -> str:

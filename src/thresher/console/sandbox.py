@@ -4,12 +4,17 @@ The headers stop scripts, loads, forms and refreshes. They do not stop a browser
 ahead of time, nor from following a link, so the markup also loses every address.
 """
 
+from contextlib import suppress
 from typing import NamedTuple
 
+import msgspec
 from turbohtml.clean import DEFAULT_CSS_PROPERTIES, OnDisallowed, Policy, Sanitizer
 
+from thresher.console import marking
+from thresher.console.marking import Sought
 from thresher.extract.document import Document
 from thresher.model.capture import Response
+from thresher.source.source import Source
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -47,8 +52,9 @@ _SANITIZER = Sanitizer(
 _START = (
     '<!doctype html><meta name="viewport" content="width=device-width"><title>Archived page</title>'
     "<style>html{background:#fff;color:#111;font-family:system-ui,sans-serif}"
-    "a{color:#1a4fb4;text-decoration:underline}</style>"
+    f"a{{color:#1a4fb4;text-decoration:underline}}{marking.STYLE}</style>"
 )
+_AS_TEXT = '<pre style="white-space:pre-wrap;overflow-wrap:anywhere">{}</pre>'
 
 
 class Shown(NamedTuple):
@@ -56,16 +62,35 @@ class Shown(NamedTuple):
     media_type: str = "text/plain; charset=utf-8"
 
 
-def shown(response: Response) -> Shown:
-    """HTML is cleaned, a picture stays as it is, and all else is plain text, SVG and XML too."""
-    body, document = response.body, Document(response)
+def shown(response: Response, source: Source | None = None, sought: Sought | None = None) -> Shown:
+    """HTML is cleaned, a picture stays as it is, and all else is text, SVG and XML too."""
+    body, document = response.body, Document(response, source=source)
     if len(body) > LARGEST:
         return Shown(f"At {len(body):,} bytes, this is too large to show. Download it.".encode())
     if image := next((kind for start, kind in _IMAGES.items() if body.startswith(start)), None):
         return Shown(body, image)
     if document.format == "binary":
         return Shown(f"This is a file of {len(body):,} bytes, not a page. Download it.".encode())
-    if document.format != "html" or document.media_type == "text/plain":
+    if _is_a_page(document):
+        if sought:
+            marking.mark_in_page(document.markup.root, sought)
+        page = _SANITIZER.sanitize(document.markup.root.html)
+    elif sought:
+        page = _AS_TEXT.format(marking.marked_text(_laid_out(document), sought))
+    else:
         return Shown(document.text.encode(errors="replace"))
-    page = _START + _SANITIZER.sanitize(document.markup.root.html)
-    return Shown(page.encode(errors="replace"), "text/html; charset=utf-8")
+    return Shown((_START + page).encode(errors="replace"), "text/html; charset=utf-8")
+
+
+def _is_a_page(document: Document) -> bool:
+    if document.format != "html" or document.media_type == "text/plain" or document.holds_json:
+        return False
+    return "html" in document.media_type or document.text.lstrip().startswith("<")
+
+
+def _laid_out(document: Document) -> str:
+    """Return the text, which for JSON has a line for each value."""
+    with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+        if document.holds_json:
+            return msgspec.json.format(document.text, indent=2)
+    return document.text

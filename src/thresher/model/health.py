@@ -7,6 +7,7 @@ from thresher.model.summary import MENDABLE, MISREAD, Summary
 HEALTHY = ("never_run", "ok", "no_new_content")
 PARTIAL = ("limit", "url", "discover")
 _FEWEST_FETCHES = 20
+_MANY_WITHHELD = 25
 _DEGRADED, _FAILING = 0.2, 0.5
 
 
@@ -35,7 +36,8 @@ def _of(ended: Sequence[Summary]) -> str:
     fired = set() if last.published else {hold.check for hold in last.checks}
     if fired & {"rejected", "fill"} or (last.status == "failed" and last.records.rejected):
         return "schema_change"
-    doubted = last.in_doubt / max(sum(last.tables.values()), 1)
+    rows = max(sum(last.tables.values()), 1)
+    doubted = last.in_doubt / rows
     if doubted >= _DEGRADED and last.has_gap(*MISREAD):
         return "schema_change"
     if crawl.blocked / fetches >= _FAILING or (pages.disallowed and pages.disallowed == pages.done):
@@ -47,12 +49,14 @@ def _of(ended: Sequence[Summary]) -> str:
     # Where a listing's old links are followed, no row is in doubt, and no new one is found.
     if doubted >= _DEGRADED or last.has_gap(*MENDABLE):
         return "degraded"
+    if last.withheld >= min(_MANY_WITHHELD, _DEGRADED * rows):
+        return "degraded"
     return "ok" if len(ended) == 1 or _has_news(last) or _has_news(crawl) else "no_new_content"
 
 
 def _has_news(run: Summary) -> bool:
     records = run.records
-    changes = records.created + records.updated + records.removed
+    changes = records.created + records.updated + records.removed + run.withheld
     return bool(changes or (run.changed_pages and not run.tables))
 
 

@@ -75,9 +75,8 @@ def _diff(
     if diff and (old.page_kind in INDEXES or (source and source.tables)):
         return diff
     try:
-        return diff | {
-            "lines": _added_and_removed(*(_lines(conn, archive, one) for one in (old, new)))
-        }
+        lines = (_lines(conn, archive, page, source) for page in (old, new))
+        return diff | {"lines": _added_and_removed(*lines)}
     except MissingCapture:
         return diff or None
     except (BadPage, Unreadable):
@@ -127,11 +126,11 @@ def _links(page: Stored) -> dict[str, str | None]:
     return {one.url: one.lastmod for one in links if not Context.decode(one.context).join}
 
 
-def _lines(conn: Connection, archive: Archive, page: Stored) -> list[str]:
+def _lines(conn: Connection, archive: Archive, page: Stored, source: Source | None) -> list[str]:
     capture = staging.capture(conn, page.capture_id)
     if capture is None:
         raise MissingCapture(_PRUNED)
-    document = Document(archive.load(capture))
+    document = Document(archive.load(capture), source=source)
     if document.format == "html":
         return main_lines(document)
     return [] if document.format == "binary" else document.text.splitlines()

@@ -11,10 +11,13 @@ from thresher.archive.captures import MissingCapture
 from thresher.model import jsontext
 from thresher.model.capture import Response
 from thresher.model.errors import Terminated
+from thresher.publish.changes import stored_definition
 from thresher.run.home import Home
 from thresher.search import following, texts
 from thresher.search.file import Damaged, IndexFile
 from thresher.search.writer import Writer
+from thresher.source.source import Source
+from thresher.store import sources
 from thresher.store.database import Database
 from thresher.store.pages import staging
 from thresher.store.reporting import findable
@@ -55,6 +58,7 @@ class _Indexer:
         self._home, self._database, self._read_seconds = home, database, read_seconds
         self._archive = home.archive
         self._follow_at = 0.0
+        self._definitions: dict[str, Source | None] = {}
 
     def round(self, index: sqlite3.Connection, *, follows: bool) -> bool:
         """Whether any page was due. Unless it `follows`, it looks for news only once."""
@@ -63,6 +67,7 @@ class _Indexer:
             following.follow(self._database, index)
             self._follow_at = began + (time.monotonic() - began) * (1 + _REST_FACTOR)
             self._archive = self._home.archive  # it remembers the sizes of segments, which grow
+            self._definitions.clear()
         until, has_worked = time.monotonic() + _ROUND_SECONDS, False
         while time.monotonic() < until and (page := writer.next_due()):
             with index:
@@ -85,14 +90,25 @@ class _Indexer:
         if response is None:  # it has changed since, which is news of its source
             return writer.drop([page["id"]])
         texts.warm_up()
+        source = self._definition(page["source"])
         try:
             with self._at_its_own_risk(index, page):
-                title, text = texts.read(response)
+                title, text = texts.read(response, source)
         except texts.Textless as why:
             return writer.pass_over(page, str(why), is_a_fault=False)
         except Exception as error:  # on bad input, parsers raise errors of every kind
             return writer.pass_over(page, jsontext.storable(str(error) or repr(error))[:300])
         return writer.put(page, title, text)
+
+    def _definition(self, name: str) -> Source | None:
+        """For its `fetch.encoding`."""
+        if name not in self._definitions:
+            with self._database.read() as conn:
+                stored = sources.find(conn, name)
+                self._definitions[name] = stored_definition(
+                    conn, name, stored.revision if stored else None
+                )
+        return self._definitions[name]
 
     def _load(self, page: sqlite3.Row) -> Response | None:
         with self._database.read() as conn:

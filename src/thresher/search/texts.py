@@ -4,6 +4,7 @@ from functools import cache
 from importlib.util import find_spec
 
 from thresher.model.capture import Response
+from thresher.source.source import Source
 
 LONGEST_TEXT, _LONGEST_TITLE = 500_000, 300  # characters
 
@@ -24,13 +25,13 @@ def warm_up() -> None:
     read(Response("https://example.com/", 200, (), b"<html><p>Some text", 0))
 
 
-def read(response: Response) -> tuple[str, str]:
+def read(response: Response, source: Source | None = None) -> tuple[str, str]:
     # Late, as only the process that reads pages needs them.
     from thresher.extract import content, pdf
     from thresher.extract.document import Document
     from thresher.model.jsontext import storable
 
-    document = Document(response)
+    document = Document(response, source=source)
     if document.format == "binary" and not pdf.is_pdf(document):
         raise Textless("it is not HTML, text or a PDF")
     try:

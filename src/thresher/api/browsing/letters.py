@@ -1,8 +1,9 @@
 """Dead letters a group or a page at a time. What is done with them is in `api.dead`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
+import msgspec
 from sqlalchemy import Connection
 
 from thresher.api import dead, times
@@ -13,6 +14,24 @@ from thresher.store.pages.letters import StoredLetter
 from thresher.store.queue import frontier
 from thresher.store.reporting import letter_lists
 from thresher.store.reporting.letter_lists import Which
+
+
+@dataclass(frozen=True)
+class LetterEvidence:
+    field: str
+    sign: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class LetterSuspect:
+    evidence: list[LetterEvidence]
+    """One for each suspect field. The values and the pages are those of the first."""
+    before: str | None
+    """None for a new record."""
+    after: str
+    old_capture: str | None
+    new_capture: str | None
 
 
 @dataclass(frozen=True)
@@ -35,6 +54,7 @@ class Letter:
     run: int
     first_at: datetime
     last_at: datetime
+    suspect: LetterSuspect | None
 
 
 @dataclass(frozen=True)
@@ -125,4 +145,9 @@ def in_full(conn: Connection, id: int) -> LetterInFull | None:
 
 
 def _shown(one: StoredLetter) -> Letter:
-    return Letter(**dead.letter_as_row(one))
+    return from_row(dead.letter_as_row(one))
+
+
+def from_row(row: Row) -> Letter:
+    suspect = msgspec.convert(row["suspect"], LetterSuspect) if row["suspect"] else None
+    return replace(Letter(**row), suspect=suspect)

@@ -9,7 +9,8 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from thresher.api import times
+from thresher.api import dead, times
+from thresher.api.browsing import letters
 from thresher.api.doubts import Doubting, OpenGap
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.keys import shown_key
@@ -91,6 +92,8 @@ class RecordHistory:
     """The latest 100, newest first."""
     gaps: list[OpenGap]
     """Those that keep it in doubt."""
+    withheld: letters.Letter | None
+    """The dead letter of its new values, if they are suspect."""
 
 
 @dataclass(frozen=True)
@@ -175,8 +178,11 @@ def record(
         latest = changes.that_changed(conn, source.id, own)[::-1][:_MOST_HISTORY]
         past = [RecordChange(id.hex(), **one) for one in of_publications(conn, latest, own)]
         gaps = Doubting(conn, source).about_record(shape.name, id) if last[0].stale else []
+        letter = dead.withholding(conn, source.id, shape.name, last[0].key)
     found = _records(database, source, shape, [last[0]])[0]
-    return RecordHistory(shape, found, not last[1], past, gaps)
+    return RecordHistory(
+        shape, found, not last[1], past, gaps, letters.from_row(letter) if letter else None
+    )
 
 
 def latest_changes(

@@ -88,7 +88,8 @@ def _retry(home: Home, source: Source, ids: list[int]) -> Ending:
 def _account(summary: Summary) -> str:
     counts = (f"{n:,} {name}" for name, n in vars(summary.records).items() if n)
     fate = "It is published. " if summary.published else ""
-    return f"{fate}Records: {', '.join(counts) or 'none'}."
+    withheld = f" Withheld as suspect: {summary.withheld:,}." if summary.withheld else ""
+    return f"{fate}Records: {', '.join(counts) or 'none'}.{withheld}"
 
 
 def _ending(summary: Summary, said: str, *, is_whole: bool = True) -> Ending:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
-from thresher.api import lookup, times
+from thresher.api import dead, lookup, times
 from thresher.api.changes import tables_meant
 from thresher.api.doubts import Doubting
 from thresher.api.lookup import Folder, SourceName
@@ -15,10 +15,12 @@ from thresher.archive.captures import Archive
 from thresher.model import jsontext, urls
 from thresher.model.context import Context
 from thresher.model.errors import ThresherError, UsageError
+from thresher.model.keys import shown_key
 from thresher.model.table import Row
 from thresher.publish.changes import record_ids, stored_definition
 from thresher.publish.merge import differs
 from thresher.run.home import Home
+from thresher.store.pages import letters
 from thresher.store.published import changes, readings
 from thresher.store.published.history import Version
 from thresher.store.published.readings import Stored
@@ -46,6 +48,7 @@ def trace_record(
         name, version, stands = _find(conn, found, key, table)
         about = shown.record(conn, found.id, name, version, stands)
         gaps = Doubting(conn, found).about_record(name, version.record_id)
+        withheld = dead.withholding(conn, found.id, name, version.key)
         said = _with_listings(conn, found, name, version, _rows(conn, found, name, version))
         pruned = {"url": version.url, "fetched_at": times.at(version.fetched_at), "capture": None}
         fields = {
@@ -56,7 +59,8 @@ def trace_record(
             }
             for field, value in about.pop("row").items()
         }
-    return {"source": found.name, **about, "gaps": list(map(asdict, gaps)), "fields": fields}
+    doubts = {"gaps": list(map(asdict, gaps)), "withheld": withheld}
+    return {"source": found.name, **about, **doubts, "fields": fields}
 
 
 def _find(
@@ -68,6 +72,12 @@ def _find(
         for id in sorted(record_ids(key))
         if (last := changes.last_version(conn, source.id, source.publication, name, id))
     ]
+    for letter in () if found else list(letters.of_suspects(conn, source.id)):
+        if letter.letter.key and str(shown_key(letter.letter.key)) == str(key):
+            raise ThresherError(
+                f'"{key}" is a new record of {source.name}, and is withheld as suspect. '
+                f"See why: thresher dead show {letter.id}"
+            )
     if not found:
         raise ThresherError(
             f'{source.name} has published no record with the key "{key}". '

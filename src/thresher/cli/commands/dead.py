@@ -11,6 +11,7 @@ from thresher.cli import output
 from thresher.cli.options import Json, SourceArgument
 from thresher.cli.output import command, counted, shown
 from thresher.model.errors import UsageError
+from thresher.model.evidence import change_in_words
 
 group = typer.Typer(
     name="dead", help="List, show, retry or dismiss what failed.", no_args_is_help=True
@@ -33,7 +34,7 @@ def list_letters(
     as_json: Json = False,
 ) -> None:
     """List open dead letters, grouped by reason."""
-    from thresher.api.dead import dead_letters, of_gaps
+    from thresher.api.dead import dead_letters, of_gaps, of_suspects
 
     letters = dead_letters(source, reason=reason, closed=closed)
     if as_json:
@@ -46,6 +47,9 @@ def list_letters(
         if of_gaps(source, reason=reason):
             purpose = "believe the site: the next full run removes what that gap keeps"
             steps.append((command("dead", "dismiss", "ID"), purpose))
+        if of_suspects(source, reason=reason):
+            purpose = "accept a suspect's new value: the next run publishes it"
+            steps.append((command("dead", "dismiss", source, "ID"), purpose))
         output.show_steps(*steps)
     else:
         output.say("No dead letters.")
@@ -67,13 +71,19 @@ def print_groups(letters: Iterable[dict[str, Any]], examples: int | None) -> int
         )
         on_each_page = Counter(letter["url"] for letter in groups[group])
         for letter in groups[group]:
-            row = _which_row(letter) if on_each_page[letter["url"]] > 1 else ""
-            value = "" if letter["value"] is None else f'  "{shown(letter["value"], 60)}"'
+            is_named = letter["suspect"] and letter["key"] != letter["url"]
+            row = _which_row(letter) if is_named or on_each_page[letter["url"]] > 1 else ""
             state = "" if letter["state"] == "open" else f"  [{letter['state']}]"
-            print(f"  {letter['id']:>5}  {shown(letter['url'])}{row}{value}{state}")
+            print(f"  {letter['id']:>5}  {shown(letter['url'])}{row}{_value(letter)}{state}")
         if more := sizes[group] - len(groups[group]):
             print(f"         and {more:,} more, which --reason lists")
     return groups[order[0]][0]["id"] if order else None
+
+
+def _value(letter: dict[str, Any]) -> str:
+    if suspect := letter["suspect"]:
+        return f"  {shown(change_in_words(suspect['before'], suspect['after']))}"
+    return "" if letter["value"] is None else f'  "{shown(letter["value"], 60)}"'
 
 
 def _which_row(letter: dict[str, Any]) -> str:
@@ -86,6 +96,9 @@ def _which_row(letter: dict[str, Any]) -> str:
 def show(
     targets: Annotated[list[str], typer.Argument(metavar="ID", help="From `dead list`.")],
     body: Annotated[bool, typer.Option("--body", help="Print the archived page alone.")] = False,
+    old_body: Annotated[
+        bool, typer.Option("--old-body", help="Print the page of a suspect's published value.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Show one dead letter: its value, attempts and page."""
@@ -95,8 +108,10 @@ def show(
     if len(ids) != 1:
         raise UsageError("give one id. List them: thresher dead list SOURCE")
     dead.choose(source, ids, None, None)  # it must be that source's
-    if body:
-        page = dead.archived_page(ids[0])
+    if body and old_body:
+        raise UsageError("--body and --old-body each print a page. Give one of them.")
+    if body or old_body:
+        page = dead.archived_page(ids[0], old=old_body)
         safe = (
             output.printable(page.decode(errors="replace"), lines=True).encode()
             if sys.stdout.isatty()
@@ -109,7 +124,14 @@ def show(
         output.print_json([letter])
         return
     attempts, details, capture = (letter.pop(name) for name in ("attempts", "details", "capture"))
-    lines = [(name, value) for name, value in letter.items() if value not in (None, {})]
+    suspect, old_capture = letter.pop("suspect"), letter.pop("old_capture")
+    lines = []
+    for name, value in letter.items():
+        if name == "value" and suspect:
+            before = "none: the record is new" if suspect["before"] is None else suspect["before"]
+            lines += [("old value", before or "nothing"), ("new value", value or "nothing")]
+        elif value not in (None, {}):
+            lines.append((name, value))
     lines += [("detail", detail) for detail in details]
     for one in attempts:
         said = " <- ".join(one["errors"]) or one["status"] or "read from the archive"
@@ -118,8 +140,13 @@ def show(
     lines += [("archive", f"{capture['file']} at byte {capture['offset']}")] if capture else []
     for name, value in lines:
         print(f"{name.replace('_', ' '):<12}{shown(value)}")
-    if capture:
-        output.show_steps((f"{command('dead', 'show', ids[0], '--body')} > page.html", "its page"))
+    again = command("dead", "show", ids[0])
+    steps = [(f"{again} --body > page.html", "its page")] if capture else []
+    if old_capture:
+        steps.append((f"{again} --old-body > old.html", "the page that gave the old value"))
+    if suspect and letter["state"] == "open":
+        steps.append((command("dead", "dismiss", ids[0]), "accept the new value"))
+    output.show_steps(*steps)
 
 
 @group.command()
@@ -150,19 +177,23 @@ def retry(
 def dismiss(
     targets: Targets, reason: Reason = None, everything: Everything = False, as_json: Json = False
 ) -> None:
-    """Close dead letters. For a gap's, the next full run removes what it kept."""
+    """Close dead letters. That believes a gap, and accepts a suspect's new value."""
     from thresher.api import dead
 
     source, ids = _split(targets)
     if not (ids or reason or everything):
         raise UsageError("say which letters: their ids, --reason TEXT, or --all.")
     gaps = dead.of_gaps(source, ids, reason=reason)
+    suspects = dead.of_suspects(source, ids, reason=reason)
     count = dead.dismiss(source, ids, reason=reason)
     if as_json:
         output.print_json([{"dismissed": count}])
     output.say(f"Dismissed {counted(count, 'dead letter')}.")
     if gaps:
         output.say(f"For {counted(gaps, 'gap')}, {dead.BELIEVES}.", "yellow")
+    if suspects:
+        output.say(f"For {counted(suspects, 'suspect record')}, {dead.ACCEPTS}.", "yellow")
+        output.show_steps((command("replay", source), "publish them now; it fetches nothing"))
 
 
 def _split(targets: list[str]) -> tuple[str, list[int]]:

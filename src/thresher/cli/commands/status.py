@@ -28,6 +28,7 @@ def status(source: AnySource = None, as_json: Json = False) -> None:
         states = [name for name in ("paused", "quarantined") if one[name]]
         states += [f"run {held} held" for held in one["held"]]
         states += [f"{one['in_doubt']:,} in doubt"] * bool(one["in_doubt"])
+        states += [f"{one['withheld']:,} withheld"] * bool(one["withheld"])
         standing = (one["source"], one["health"], states, run, last.get("started_at"))
         rows.append((*standing, one["dead_letters"], list(one["views"].values())))
     output.print_table(

@@ -116,6 +116,10 @@ def _open_in(here: Here, group: Group) -> tuple[StoredSource, list[int]]:
 
 def _dismiss(here: Here, source: str, ids: list[int]) -> Done:
     gaps = dead.of_gaps(source, ids, home=here.home.folder)
+    suspects = dead.of_suspects(source, ids, home=here.home.folder)
     count = dead.dismiss(source, ids, home=here.home.folder)
     believed = f" For {wording.plural(gaps, 'gap')}, {dead.BELIEVES}." if gaps else ""
-    return Done(f"Dismissed {wording.plural(count, 'dead letter')}.{believed}")
+    accepted = f" For {wording.plural(suspects, 'suspect record')}, {dead.ACCEPTS}." * bool(
+        suspects
+    )
+    return Done(f"Dismissed {wording.plural(count, 'dead letter')}.{believed}{accepted}")

@@ -2,11 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Path, Response
+from fastapi import APIRouter, HTTPException, Path, Query, Response
 
+from thresher.api.browsing import captures
 from thresher.archive.captures import MissingCapture
 from thresher.console import sandbox
 from thresher.console.context import Here, Who
+from thresher.console.marking import Sought
 from thresher.model import capture
 from thresher.store.accounts import privacy
 from thresher.store.pages import staging
@@ -14,14 +16,19 @@ from thresher.store.pages import staging
 router = APIRouter(include_in_schema=False)
 
 CaptureId = Annotated[str, Path(pattern="^[0-9a-fA-F]{32}$")]
+Text = Annotated[str, Query(max_length=1_000)]
 
 
 @router.get("/captures/{capture_id}/body")
-def body(here: Here, who: Who, capture_id: CaptureId) -> Response:
+def body(here: Here, who: Who, capture_id: CaptureId, value: Text = "", key: Text = "") -> Response:
+    """`value` is marked where the record with that `key` shows it."""
     try:
-        shown = sandbox.shown(_load(here, who, capture_id))
+        response = _load(here, who, capture_id)
     except HTTPException as error:  # the usual page for an error refuses to be framed
         return Response(error.detail, error.status_code, sandbox.HEADERS, "text/plain")
+    with here.database.read() as conn:
+        source = captures.source_of(conn, bytes.fromhex(capture_id))
+    shown = sandbox.shown(response, source, Sought(value, key) if value or key else None)
     return Response(shown.body, 200, sandbox.HEADERS, shown.media_type)
 
 

@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
+from thresher.api.browsing.captures import archived_among
 from thresher.console import news
 from thresher.console.context import Here
 from thresher.console.endpoints import dead
@@ -36,6 +37,7 @@ def dead_page(
 @router.get("/dead/{id}")
 def letter_page(request: Request, here: Here, id: Id) -> HTMLResponse:
     found = dead.get_letter(here, id)
-    return render(
-        request, "dead/letter.html", found=found, errands=news.of(here, found.letter.source)
-    )
+    suspect, errands = found.letter.suspect, news.of(here, found.letter.source)
+    with here.database.read() as conn:
+        kept = archived_among(conn, (suspect.old_capture, suspect.new_capture) if suspect else ())
+    return render(request, "dead/letter.html", found=found, errands=errands, kept=kept)

@@ -3,12 +3,14 @@
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
+from thresher.api.browsing.captures import archived_among
 from thresher.api.browsing.runs import find
 from thresher.console import news
 from thresher.console.context import Here
 from thresher.console.endpoints import repairs, runs
 from thresher.console.rendering import render
 from thresher.console.subjects import ARun
+from thresher.model.evidence import findings
 
 router = APIRouter(include_in_schema=False)
 
@@ -21,6 +23,18 @@ def run_page(request: Request, here: Here, found: ARun) -> HTMLResponse:
     run = runs.get_run(here, found)
     comparison = runs.compare_run(here, found) if run.summary.held else None
     proposal = repairs.get_repair(here, found)
+    summary = run.summary
+    examples = [example for report in summary.suspects for example in report.examples[:1]]
+    with here.database.read() as conn:
+        kept = archived_among(conn, (id for e in examples for id in (e.old_capture, e.new_capture)))
     return render(
-        request, "runs/run.html", run=run, comparison=comparison, proposal=proposal, errands=errands
+        request,
+        "runs/run.html",
+        run=run,
+        comparison=comparison,
+        proposal=proposal,
+        errands=errands,
+        findings=findings(summary.checks, summary.suspects),
+        accepts_values=any(hold.doubts_values for hold in summary.checks) and summary.suspects,
+        kept=kept,
     )

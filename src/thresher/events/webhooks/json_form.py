@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import islice
 
-from thresher.events.webhooks import gaps, settings
+from thresher.events.webhooks import news, settings
 from thresher.events.webhooks.messages import (
     Message,
     RepairOf,
@@ -45,10 +45,8 @@ def messages(
         if not hook.sources or event.source in hook.sources:
             if event.type == events.RECORDS_CHANGED and settings.RECORD_CHANGED in types:
                 yield from _changes(database, event, cursor)
-            wants_gaps = settings.GAP_OPENED in types and not cursor.item
-            if wants_gaps and (news := gaps.opened(database, event, repair_of)):
-                body = jsontext.encode(shown(news))
-                yield message(news, cursor._replace(item=1), body, news.type)
+            for told, passed in news.of(database, event, types, cursor, repair_of):
+                yield message(told, passed, jsontext.encode(shown(told)), told.type)
             if event.type in types:
                 saved = event.passed
                 yield message(event, saved, jsontext.encode(shown(with_repair(event, repair_of))))

@@ -14,11 +14,17 @@ from thresher.store.outbox.webhooks import Webhook
 DEFAULT = "default"
 RECORD_CHANGED = "record.changed"  # what a `records.changed` expands to
 GAP_OPENED = "gap.opened"  # a `run.ended` whose run has a gap of a new cause
-_STORED_AS = {RECORD_CHANGED: events.RECORDS_CHANGED, GAP_OPENED: events.RUN_ENDED}
+RECORDS_WITHHELD = "records.withheld"  # a `run.ended` whose run withholds values on new evidence
+_STORED_AS = {
+    RECORD_CHANGED: events.RECORDS_CHANGED,
+    GAP_OPENED: events.RUN_ENDED,
+    RECORDS_WITHHELD: events.RUN_ENDED,
+}
 
 _NEED_A_PERSON = (
     events.RUN_HELD,
     GAP_OPENED,
+    RECORDS_WITHHELD,
     events.HEALTH_CHANGED,
     events.QUARANTINE_CHANGED,
     events.SNAPSHOT_REGRESSED,

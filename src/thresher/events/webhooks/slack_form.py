@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterable
 from contextlib import closing
 from itertools import islice
 
-from thresher.events.webhooks import gaps, settings, wording
+from thresher.events.webhooks import news, settings, wording
 from thresher.events.webhooks.messages import (
     Message,
     RepairOf,
@@ -52,9 +52,8 @@ def messages(
         elif flood and (is_wanted or (is_ours and event.type == events.RUN_ENDED)):
             yield flood.message(cursor)
             flood = None
-        wants_gaps = is_ours and settings.GAP_OPENED in types and not cursor.item
-        if wants_gaps and (news := gaps.opened(database, event, repair_of)):
-            yield message(news, cursor._replace(item=1), _body(_words(database, news)), news.type)
+        for told, passed in news.of(database, event, types, cursor, repair_of) if is_ours else ():
+            yield message(told, passed, _body(_words(database, told)), told.type)
         cursor = event.passed
         if is_wanted and not flood:
             saved = cursor

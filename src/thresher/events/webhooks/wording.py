@@ -9,10 +9,11 @@ import msgspec
 
 from thresher.events.webhooks import settings
 from thresher.model import events, jsontext
-from thresher.model.summary import GapReport, by_cause
+from thresher.model.evidence import change_in_words, findings
+from thresher.model.summary import GapReport, Hold, SuspectExample, SuspectReport, by_cause
 from thresher.model.table import Row
 
-_URLS_SHOWN = 3
+_URLS_SHOWN, _LONGEST_KEY = 3, 60
 
 
 class Words(NamedTuple):
@@ -30,10 +31,13 @@ def of(type: str, name: str, run: int | None, data: Row) -> Words:
             outcome = f"{data['status']}{', held' if data.get('held') else ''}"
             counts = _counts(data["records"], "created", "updated", "removed", "rejected")
             doubted = f"; {data['in_doubt']:,} in doubt" if data.get("in_doubt") else ""
-            headline = f"{name}: run {run} ended ({outcome}): {counts}{doubted}."
+            withheld = f"; {data['withheld']:,} withheld" if data.get("withheld") else ""
+            headline = f"{name}: run {run} ended ({outcome}): {counts}{doubted}{withheld}."
             return Words(headline, [*_gaps(data), *data["notes"]], status * bool(data.get("gaps")))
         case settings.GAP_OPENED:
             return _gap_opened(name, run, data)
+        case settings.RECORDS_WITHHELD:
+            return _withheld(name, run, data)
         case events.RECORDS_CHANGED:
             cause = "a rollback changed records" if data.get("rollback") else "records changed"
             counts = _counts(data, "created", "updated", "removed")
@@ -101,10 +105,38 @@ def _gap_opened(name: str, run: int | None, data: Row) -> Words:
     return Words(f"{name}: run {run} has a new gap, and {kept}.", details, commands)
 
 
+def _findings(data: Row) -> list[str]:
+    holds = msgspec.convert(data.get("checks", []), list[Hold])
+    reports = msgspec.convert(data.get("suspects", []), list[SuspectReport])
+    lines = []
+    for message, hold, report in findings(holds, reports):
+        examples = (
+            [_example(example) for example in report.examples[:_URLS_SHOWN]] if report else []
+        )
+        lines += [message, *(f"  {line}" for line in examples or (hold.samples if hold else ()))]
+    return lines
+
+
+def _example(example: SuspectExample) -> str:
+    key = "" if example.key == example.url else f"{_value(example.key)[:_LONGEST_KEY]}: "
+    return f"{example.url}  {key}{change_in_words(example.before, example.after)}"
+
+
+def _withheld(name: str, run: int | None, data: Row) -> Words:
+    count, details = data["withheld"], _findings(data)
+    commands = [
+        ("See", _command("dead", "list", name)),
+        ("To accept a new value", _command("dead", "dismiss", name, "ID")),
+    ]
+    if repair := data["repair"]:
+        details += _repair(repair)
+        commands += [("To repair it", _command("repair", name, "--write"))] * bool(repair["diff"])
+    records = f"{count:,} suspect record{'s' * (count != 1)}"
+    return Words(f"{name}: run {run} is published, but withholds {records}.", details, commands)
+
+
 def _held(name: str, run: int | None, data: Row) -> Words:
-    details = []
-    for check in data["checks"]:
-        details += [check["message"], *(f"  {sample}" for sample in check["samples"])]
+    details = _findings(data)
     commands = [
         ("To see its rows", _command("export", name, "--staged")),
         ("To publish it", _command("publish", run)),

@@ -77,3 +77,8 @@ def last_flow(conn: Connection, source_id: int, page: bytes) -> int | None:
 def _recent_jobs(source_id: int, page: bytes) -> tuple[ColumnElement[bool], ...]:
     recent = select(runs.c.id).where(runs.c.source_id == source_id).order_by(runs.c.id.desc())
     return jobs.c.run_id.in_(recent.limit(_RECENT_RUNS)), jobs.c.page == page, NO_LOOK
+
+
+def source_of_capture(conn: Connection, capture_id: bytes) -> int | None:
+    query = select(captures.c.source_id).where(captures.c.id == capture_id)
+    return conn.scalars(query).first()
