@@ -3,11 +3,13 @@
 import re
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
+from thresher.extract.document import Document
 from thresher.extract.extractor import Extractor
+from thresher.extract.tracing.rivals import RivalFinder, single_fields
 from thresher.model.capture import Response
 from thresher.model.context import FEED, SITEMAP, Context, HalfRow
 from thresher.model.errors import UsageError
@@ -18,6 +20,7 @@ from thresher.source.starts import checked_url
 from thresher.source.suggest import choices
 
 _MEDIA_TYPES = {".json": "application/json", ".xml": "application/xml", ".csv": "text/csv"}
+_ROWS_CHECKED = 500
 _SITEMAP_START = re.compile(
     rb"\A\x1f\x8b|\A(\xef\xbb\xbf)?\s*https?://|<(\w+:)?(urlset|sitemapindex)\b"
 )
@@ -33,6 +36,8 @@ class ParsedPage:
     links: list[str]
     """Absolute URLs as found, before scope and dedupe."""
     dead: list[DeadLetter]
+    notes: list[str] = field(default_factory=list)
+    """One for each field whose selector finds several different values."""
 
     @classmethod
     def of(cls, extraction: Extraction, kind: str) -> "ParsedPage":
@@ -82,7 +87,15 @@ def parse(
         kind: extractor.extract(response, kind, _alone(source, kind, context)) for kind in kinds
     }
     best = max(read, key=lambda kind: _yield(read[kind]))
-    return ParsedPage.of(read[best], best)
+    has_rows = best in source.spec.pages and (read[best].parts or read[best].joins)
+    notes = _notes(source, response, best) if has_rows else []
+    return replace(ParsedPage.of(read[best], best), notes=notes)
+
+
+def _notes(source: Source, response: Response, kind: str) -> list[str]:
+    finder = RivalFinder(source, kind, single_fields(source))
+    finder.check(Document(response, source=source), _ROWS_CHECKED)
+    return [rivalry.note for rivalry in finder.found()]
 
 
 def read_saved(file: Path, source: Source, remedy: str) -> tuple[bytes, str | None]:

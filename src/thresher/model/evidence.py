@@ -24,7 +24,9 @@ def findings(holds: Sequence[Hold], reports: Sequence[SuspectReport]) -> list[Fi
         own = [report for report in left if _tells_of(hold, report)]
         report = min(own, key=lambda report: report.message != hold.message, default=None)
         left = [other for other in left if other is not report]
-        found.append(Finding(hold.message, hold, report))
+        # The hold's own count leaves out the records that have a letter already.
+        message = report.message if report and hold.check == "suspect" else hold.message
+        found.append(Finding(message, hold, report))
     return found + [Finding(report.message, None, report) for report in left]
 
 

@@ -57,7 +57,7 @@ def parse(
     ]
     if as_json:
         result = {"page": found.kind, "verdict": found.verdict, "records": found.records}
-        output.print_json([result | {"links": found.links, "dead": dead}])
+        output.print_json([result | {"links": found.links, "dead": dead, "notes": found.notes}])
         return
     output.print_json(found.records)
     counts = [counted(len(found.records), "record"), counted(len(found.links), "link")]
@@ -65,6 +65,8 @@ def parse(
     output.say(f'Read as "{found.kind}" ({found.verdict}): {", ".join(counts)}.')
     for fault, count in Counter(map(output.fault, found.dead)).items():
         output.say(f"  {count:,} × {fault}", "yellow")
+    for note in found.notes:
+        output.say(f"  {note}", "yellow")
     rules = loaded.spec.pages.get(found.kind)
     if rules and any(record.join for record in rules.record):
         output.say("A row with a `join` counts as a link here. A run completes it from that page.")

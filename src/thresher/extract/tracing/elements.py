@@ -63,9 +63,13 @@ class ElementTrace(Trace):
     def rivals(self) -> tuple[Any, ...]:
         if self._element is None or self.field.many:
             return ()
-        rank = self._markup.rank(self._element)
+        own, rank = self._element, self._markup.rank(self._element)
         values = [
-            self._values[match] for match in self._matches if self._markup.rank(match) == rank
+            self._values[match]
+            for match in self._matches
+            if self._markup.rank(match) == rank
+            if match == own
+            or not (former.is_a_former_amount(match) and former.replaces(own, match))
         ]
         others = (value for value in values if value not in (self.value, values[0], UNREADABLE))
         return tuple({repr(value): value for value in others}.values())

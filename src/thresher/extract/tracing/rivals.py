@@ -1,0 +1,110 @@
+"""Find the fields whose selectors find several different values in a row."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from thresher.extract.document import Document
+from thresher.extract.fields import shown
+from thresher.extract.find import Spot
+from thresher.extract.markup import collapse
+from thresher.extract.rows import RowReader
+from thresher.extract.tracing import CANNOT_READ, UNREADABLE, tracers
+from thresher.source.fields import Field
+from thresher.source.source import Source
+from thresher.source.spec import Record
+
+_LONGEST_VALUE = 60
+
+
+class FieldId(NamedTuple):
+    kind: str
+    record: int | None  # its position in the kind. None for the fields that complete a join
+    name: str
+
+
+@dataclass(frozen=True)
+class Rivalry:
+    """A field that takes the first of several values."""
+
+    field: str
+    kind: str
+    rows: int
+    rows_checked: int
+    taken: str
+    other: str
+    url: str
+
+    @property
+    def note(self) -> str:
+        rows = f"{self.rows:,} of {self.rows_checked:,} row{'s' * (self.rows_checked != 1)}"
+        return (
+            f"{self.field}: its selector finds several different values in {rows} checked. "
+            f'It takes "{self.taken}" and not "{self.other}", on {self.url}. Narrow the selector, '
+            "or keep them all with `many: true`. If the first is meant, give the selector as "
+            "`first: [SELECTOR]`."
+        )
+
+
+def single_fields(source: Source) -> dict[FieldId, Field]:
+    """Return the fields that take one match of a selector, and do not say that it is the first."""
+    return {
+        FieldId(kind, number, name): field
+        for kind in source.spec.pages
+        for number, _, fields in _groups(source, kind)
+        for name, field in fields.items()
+        if not field.many and len(field.first or ()) != 1
+        if any(finder.css or finder.xpath for finder in field.with_fallbacks())
+    }
+
+
+class RivalFinder:
+    """Counts over the pages of one kind that it is shown."""
+
+    def __init__(self, source: Source, kind: str, wanted: Collection[FieldId]) -> None:
+        self._kind, self._groups = kind, []
+        for number, record, fields in _groups(source, kind):
+            own = {name: fields[name] for name in fields if (kind, number, name) in wanted}
+            if traced := tracers(own, source):
+                self._groups.append((RowReader(record, source) if record else None, traced))
+        self._checked: Counter[str] = Counter()
+        self._contested: Counter[str] = Counter()
+        self._examples: dict[str, tuple[str, str, str]] = {}
+
+    def check(self, document: Document, most_rows: int) -> None:
+        """Of a page with more rows, it checks some from every part."""
+        for reader, traced in self._groups:
+            with suppress(*CANNOT_READ):
+                spots = reader.spots(document) if reader else [Spot(document)]
+                for spot in spots[:: (len(spots) - 1) // most_rows + 1 or 1]:
+                    for name, tracer in traced.items():
+                        trace = tracer.trace(spot)
+                        self._checked[name] += 1
+                        if trace.value is not UNREADABLE and trace.rivals:
+                            self._contested[name] += 1
+                            values = _short(trace.value), _short(trace.rivals[0])
+                            self._examples.setdefault(name, (*values, document.response.url))
+
+    def found(self) -> list[Rivalry]:
+        return [
+            Rivalry(name, self._kind, rows, self._checked[name], *self._examples[name])
+            for name, rows in self._contested.items()
+        ]
+
+
+def _groups(
+    source: Source, kind: str
+) -> Iterator[tuple[int | None, Record | None, Mapping[str, Field]]]:
+    """Yield the fields of each of a kind's records, and those that it gives to joins."""
+    rules = source.spec.pages[kind]
+    for number, record in enumerate(rules.record):
+        if record.each or not rules.parser:  # or else the parser gives its values
+            yield number, record, record.fields
+    yield None, None, rules.fields
+
+
+def _short(value: object) -> str:
+    text = collapse(shown(value))
+    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 1]}…"
