@@ -1,5 +1,7 @@
 """A field whose selector finds several different values is reported, once."""
 
+import pickle
+
 import pytest
 
 import thresher
@@ -28,7 +30,9 @@ def notes(told):
 def test_parse_reports_it(project, site):
     file, saved = source(project, site), project.folder / "page.html"
     saved.write_text(listing(TWO, '<b class="price">£1.00</b>', TWO))
-    [note] = thresher.parse(thresher.load(file), saved.read_text()).notes
+    parsed = thresher.parse(thresher.load(file), saved.read_text())
+    assert b"<li>" not in (pickled := pickle.dumps(parsed))
+    [note] = pickle.loads(pickled).notes
     assert note.startswith(f'price: {NOTE} in 2 of 3 rows checked. It takes "9.00" and not "4.50"')
     assert note in project.cli("parse", file, saved).stderr
     assert project.json("parse", file, saved)[0]["notes"] == [note]

@@ -3,8 +3,10 @@
 import re
 import sys
 import time
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import InitVar, dataclass, replace
 from datetime import datetime
+from functools import cached_property, partial
 from pathlib import Path
 
 from thresher.extract.document import Document
@@ -36,8 +38,19 @@ class ParsedPage:
     links: list[str]
     """Absolute URLs as found, before scope and dedupe."""
     dead: list[DeadLetter]
-    notes: list[str] = field(default_factory=list)
-    """One for each field whose selector finds several different values."""
+    find_notes: InitVar[Callable[[], list[str]]] = list
+
+    def __post_init__(self, find_notes: Callable[[], list[str]]) -> None:
+        vars(self)["_find_notes"] = find_notes
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """One for each field whose selector finds several values. It is slow, so it waits."""
+        return list(vars(self)["_find_notes"]())
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle has the notes, and not the page or the source's secrets."""
+        return vars(self) | {"notes": self.notes, "_find_notes": list}
 
     @classmethod
     def of(cls, extraction: Extraction, kind: str) -> "ParsedPage":
@@ -88,8 +101,9 @@ def parse(
     }
     best = max(read, key=lambda kind: _yield(read[kind]))
     has_rows = best in source.spec.pages and (read[best].parts or read[best].joins)
-    notes = _notes(source, response, best) if has_rows else []
-    return replace(ParsedPage.of(read[best], best), notes=notes)
+    page_read = ParsedPage.of(read[best], best)
+    find_notes = partial(_notes, source, response, best)
+    return replace(page_read, find_notes=find_notes) if has_rows else page_read
 
 
 def _notes(source: Source, response: Response, kind: str) -> list[str]:
