@@ -5,7 +5,7 @@ from thresher.cli.output import counted, printable, shown
 from thresher.model.evidence import change_in_words, findings
 from thresher.model.summary import Summary, SuspectExample
 
-_EXAMPLES, _LONGEST_KEY = 3, 60
+_LONGEST_KEY = 60
 
 
 def show(summary: Summary, *, briefly: bool = False) -> None:
@@ -13,10 +13,10 @@ def show(summary: Summary, *, briefly: bool = False) -> None:
         records = counted(summary.withheld, "record")
         output.say(f"  {'Withheld':<13}{records}; any published version stays, as stale", "yellow")
     held = "Would be held" if summary.dry_run else "Held" if summary.held else "Was held"
-    for message, hold, report in findings(summary.checks, summary.suspects):
+    for finding in findings(summary.checks, summary.suspects):
+        hold, examples = finding.hold, list(map(_example, finding.examples))
         label = f"{held} ({hold.check}): " if hold and not briefly else held if hold else "Suspect"
-        output.say(f"  {label:<13}{printable(message)}.", "yellow")
-        examples = [_example(example) for example in report.examples[:_EXAMPLES]] if report else []
+        output.say(f"  {label:<13}{printable(finding.message)}.", "yellow")
         for line in () if briefly else examples or (hold.samples if hold else ()):
             output.say(f"{'':<{4 if hold else 17}}{printable(line)}")
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from thresher.model.summary import Hold, SuspectReport
+from thresher.model.summary import Hold, SuspectExample, SuspectReport
 from thresher.model.suspects import Sign
 
 _SAYS_THE_SAME = {"fill": Sign.LOST, "collapse": Sign.ONE_VALUE}
@@ -15,6 +15,12 @@ class Finding(NamedTuple):
     message: str
     hold: Hold | None
     report: SuspectReport | None
+
+    @property
+    def examples(self) -> list[SuspectExample]:
+        """There are none for another check than `suspect`, which names its own sample of pages."""
+        is_of_values = self.hold is None or self.hold.check == "suspect"
+        return self.report.examples if self.report and is_of_values else []
 
 
 def findings(holds: Sequence[Hold], reports: Sequence[SuspectReport]) -> list[Finding]:

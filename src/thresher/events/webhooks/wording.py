@@ -109,11 +109,10 @@ def _findings(data: Row) -> list[str]:
     holds = msgspec.convert(data.get("checks", []), list[Hold])
     reports = msgspec.convert(data.get("suspects", []), list[SuspectReport])
     lines = []
-    for message, hold, report in findings(holds, reports):
-        examples = (
-            [_example(example) for example in report.examples[:_URLS_SHOWN]] if report else []
-        )
-        lines += [message, *(f"  {line}" for line in examples or (hold.samples if hold else ()))]
+    for finding in findings(holds, reports):
+        samples = finding.hold.samples if finding.hold else []
+        examples = list(map(_example, finding.examples)) or samples
+        lines += [finding.message, *(f"  {line}" for line in examples)]
     return lines
 
 
