@@ -31,7 +31,8 @@ def test_parse_reports_it(project, site):
     file, saved = source(project, site), project.folder / "page.html"
     saved.write_text(listing(TWO, '<b class="price">£1.00</b>', TWO))
     parsed = thresher.parse(thresher.load(file), saved.read_text())
-    assert b"<li>" not in (pickled := pickle.dumps(parsed))
+    pickled = pickle.dumps(parsed)
+    assert b"<li>" not in pickled
     [note] = pickle.loads(pickled).notes
     assert note.startswith(f'price: {NOTE} in 2 of 3 rows checked. It takes "9.00" and not "4.50"')
     assert note in project.cli("parse", file, saved).stderr
