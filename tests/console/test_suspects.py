@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 import thresher
 from thresher.api import repairing
 
+from support.ageing import age
 from support.site import Reply
 
 PRICE = {"css": ".price", "type": "decimal"}
@@ -195,6 +196,24 @@ def test_pages_that_are_not_archived(project, site, console):
     for path in (f"/runs/{run}", f"/dead/{id}"):
         assert console.reader.get(path).text.count("This page is not archived") == 2
     assert "noarchive" in project.cli("dead", "show", id, "--old-body", code=1).stderr
+
+
+def test_gc_keeps_both_pages_while_the_letter_is_open(project, console, shop):
+    def collect():
+        for _ in range(2):
+            shop.run()
+        age(400 * 86_400)
+        project.cli("gc", "--keep-jobs", "1d", "--keep-archive", "1d")
+
+    shop.run(3)
+    id = project.dead()[0]["id"]
+    collect()
+    old, new = frames(console, f"/dead/{id}")
+    assert ("$11.43" in old, "$11.43" in new) == (False, True)
+    shop.show(names={3: "Rolled oats"})
+    collect()
+    assert "This page is not archived" in console.reader.get(f"/dead/{id}").text
+    assert "gc has dropped" in project.cli("dead", "show", id, "--body", code=1).stderr
 
 
 def test_an_archived_page_is_read_in_the_sources_encoding(project, site, console):

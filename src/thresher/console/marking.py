@@ -25,7 +25,8 @@ class Sought(NamedTuple):
 def mark_in_page(root: Node, sought: Sought) -> None:
     """Without a key to choose by, each place is marked. Without a value, the key is."""
     places, keys = _showing(root, sought.value or sought.key), _showing(root, sought.key)
-    depths = {outer: len(list(outer.ancestors)) for key in keys for outer in (key, *key.ancestors)}
+    lines = (reversed([key, *key.ancestors]) for key in keys)
+    depths = {outer: depth for line in lines for depth, outer in enumerate(line)}
 
     def nearness(place: Element) -> int:
         return next((depths[outer] for outer in (place, *place.ancestors) if outer in depths), 0)
