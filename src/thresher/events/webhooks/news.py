@@ -26,10 +26,10 @@ def of(
 
     A held run has its own event, and a failed one changes the source's health.
     """
-    if event.type != events.RUN_ENDED or event.run is None or not event.data.get("published"):
+    if event.type != events.RUN_ENDED or event.run is None:
         return
     for item, (type, tell) in enumerate(((GAP_OPENED, _gaps), (RECORDS_WITHHELD, _withheld)), 1):
-        is_due = type in types and cursor.item < item
+        is_due = type in types and cursor.item < item and event.data.get("published")
         if is_due and (data := tell(database, event, event.run, repair_of)):
             yield event._replace(type=type, data=data), cursor._replace(item=item)
 
