@@ -85,6 +85,11 @@ const mark = '<i style="position: absolute; top: 3580px; visibility: hidden">.</
 draw = (first, last) => box.innerHTML = mark + range(first, last)
     .map(at => `<div class=row style="${placed(at)}">${fill(at)}</div>`).join('');"""
 FEW = "const drawAll = draw; draw = (first, last) => drawAll(first, Math.min(first + 10, last));"
+JUMPING = """let hasJumped = 0
+later = work => {{
+    if (box.scrollTop > 1000 && box.scrollTop < 1400 && {}) box.scrollTop = 2000
+    work()
+}};"""
 DEBOUNCED = "let timer; later = work => { clearTimeout(timer); timer = setTimeout(work, 150) };"
 GROWING = """count = 40; let isBusy = false; const drawKnown = draw
 draw = (first, last) => {
@@ -149,6 +154,8 @@ def collect(browser, site):
         pytest.param(PADDED, WINDOW, id="padded"),
         pytest.param(MARKED_END, BOX, id="an unseen mark at its end"),
         pytest.param(FEW, WINDOW, id="fewer than fill the window"),
+        pytest.param("fill = at => `<b class=lazy-loading>${name(at)}</b>`", BOX, id="named so"),
+        pytest.param(JUMPING.format("!hasJumped++"), BOX, id="jumps once"),
         pytest.param(TABLE, BOX, id="table"),
         pytest.param(GRID, BOX, id="grid"),
         pytest.param(GRID_OF_LINES, BOX, id="grid of lines"),
@@ -266,6 +273,11 @@ def test_a_request_that_fails(collect, site):
 def test_rows_that_never_come(collect, code):
     rows, why = collect(code)
     assert rows == ROWS[: len(rows)] and "left some of them blank" in why
+
+
+def test_a_list_that_always_jumps_over_some_rows(collect):
+    rows, why = collect(JUMPING.format("true"))
+    assert rows == ROWS[: len(rows)] and "jumps over some" in why
 
 
 def test_the_limits_are_not_silent(collect, monkeypatch):

@@ -94,6 +94,7 @@ class List {
     probed = new Set() // the ends beyond which it has been seen to draw nothing
     dropped = [] // copies of the rows that it has let go of as it grew
     #drawn = []
+    #hasNamedRows // its real rows are named like stand-ins, as by a class `lazy-loading`
 
     constructor(scroller, direction, holder, path) {
         Object.assign(this, {scroller, direction, holder, path})
@@ -101,6 +102,14 @@ class List {
 
     get hasLostRows() {
         return this.sweep ? this.sweep.hasLostRows : this.dropped.length > 0
+    }
+
+    // Whether an item says that its row is yet to come.
+    isAStandIn(item) {
+        return (
+            (!this.#hasNamedRows && isNamedAStandIn(item)) ||
+            /^(loading[\s.…]*|[\s.…_–—-]+)$/i.test(item.key)
+        )
     }
 
     holders({holding}) {
@@ -119,6 +128,10 @@ class List {
         const origin = direction.sight(scroller).start - direction.offset(scroller)
         const across = getComputedStyle(scroller).direction == 'rtl' ? -1 : 1
         const drawn = this.holders(surveyed).flatMap(shownChildren).filter(showsContent)
+        // A page is first seen once it is whole, so most of what it shows then is real.
+        this.#hasNamedRows ??=
+            new Set(drawn.filter(element => isNamedAStandIn({element})).map(textOf)).size >
+            drawn.length / 2
         const unpinned = drawn.filter(element => !isPinned(element))
         return (unpinned.length ? unpinned : drawn)
             .map(element => {
@@ -138,7 +151,7 @@ class List {
         const now = (this.#drawn = this.items(surveyed)
             .filter(({element}) => surveyed.holding.has(element))
             .map(({element}) => ({element, key: keyOf(element)}))
-            .filter(item => !isAStandIn(item))
+            .filter(item => !this.isAStandIn(item))
             .map(({element, key}) => known.get(key) ?? {key, copy: copyOfRow(element, surveyed)}))
         const keys = new Set(now.map(row => row.key)),
             starts = new Set(now.map(firstText))

@@ -4,7 +4,7 @@ const PATIENCE = 1500,
     LONG_PATIENCE = 5000,
     SHORT_PATIENCE = 300 // milliseconds
 const STAND_IN = /(^|[^a-z])(skeleton|placeholder|shimmer|loading)([^a-z]|$)/i
-const HALVINGS = 3
+const RETRIES = 4
 
 const sizeOf = span => span.end - span.start
 const usualSize = items => items.map(sizeOf).sort((a, b) => a - b)[items.length >> 1]
@@ -15,16 +15,14 @@ const isAt = (item, row, shift) =>
 
 const elementCount = element => elementsIn(element.shadowRoot ?? element).length
 
-// Whether an item says that its row is yet to come. One picture in it that is loading says nothing.
-function isAStandIn({element, key}) {
-    const saysSo = part =>
-        textOf(part) == textOf(element) &&
-        (part.getAttribute('aria-busy') == 'true' ||
-            STAND_IN.test(part.getAttribute('class') ?? ''))
-    return (
-        [element, ...element.children].some(saysSo) || /^(loading[\s.…]*|[\s.…_–—-]+)$/i.test(key)
+// One picture in an item that is loading says nothing of the item.
+const isNamedAStandIn = ({element}) =>
+    [element, ...element.children].some(
+        part =>
+            (part.getAttribute('aria-busy') == 'true' ||
+                STAND_IN.test(part.getAttribute('class') ?? '')) &&
+            textOf(part) == textOf(element),
     )
-}
 
 class Unfinished extends Error {}
 
@@ -37,7 +35,10 @@ class Sweep {
     #fewestElements
     #drift = 0 // how far the list has moved its rows, as it learns their sizes
     #offset // of the last screen that was kept
-    #halvings = 0
+    #hasBegun = false
+    #retries = 0
+    #stalls = 0
+    #rewrites = 0 // screens on which every row had changed since the last, as live prices do
     #unfilled = 0
     #screen = null // the wait for the one that is now in sight
     // For each sign that a screen is not yet drawn, how many more times to wait in vain for it.
@@ -79,19 +80,18 @@ class Sweep {
             empties = this.#emptyRows(items, surveyed)
         if (!this.#isDrawn({items, sight, shift, blank, empties, isBusy}))
             return {state: 'waiting', grew}
-        // With no row in common, some may have been passed over, or all may have changed.
-        const overlaps = this.#inSight.some(row => row.end > sight.start + 1)
-        if (shift === undefined && overlaps && this.#halvings++ < HALVINGS) {
-            return {...this.#scrollTo((this.#offset + start) / 2), grew}
-        }
+        const back = shift === undefined ? this.#wayBack(start, length) : undefined
+        if (back !== undefined) return {...this.#scrollTo(back), grew}
         this.#keep(items, shift ?? 0, surveyed)
-        const hasMoved = start != this.#offset || this.#screen.target == this.#offset
+        this.#stalls = start == this.#offset ? this.#stalls + 1 : 0
         this.#offset = start
         if (isAtTheEnd || direction.left(scroller) < extent - this.goal + 1) {
-            ;[this.isOver, this.endedAt, this.#screen] = [true, extent, null]
+            this.isOver = true
+            this.endedAt = extent
+            this.#screen = null
             return {state: 'waiting', grew}
         }
-        if (!hasMoved)
+        if (this.#stalls > RETRIES)
             throw new Unfinished('a list that draws only the rows in sight does not scroll')
         // The last row in sight begins the next screen.
         const step = items.at(-1)?.start - start
@@ -99,6 +99,25 @@ class Sweep {
             ...this.#scrollTo(start + (step > (blank ? 1 : length / 4) ? step : length / 2)),
             grew,
         }
+    }
+
+    // Where to look again, if rows may have been passed over. A list that learns the sizes of its
+    // rows can end up far from where it was sent.
+    #wayBack(start, length) {
+        const {direction, scroller} = this.list
+        const before = direction.reversed.left(scroller),
+            sent = Math.min(start, this.#screen.target)
+        const reaches = offset => this.#inSight.some(row => row.end > offset + 1)
+        const isInDoubt = this.#hasBegun
+            ? reaches(sent) || start - this.#offset > length
+            : before >= 1
+        if (!isInDoubt || (this.#rewrites >= 2 && reaches(start))) return
+        if (this.#retries++ < RETRIES)
+            return this.#hasBegun ? (this.#offset + sent) / 2 : start - before
+        // Rows that are in their places, with other text, have only changed.
+        if (!reaches(start))
+            throw new Unfinished('a list that draws only the rows in sight jumps over some')
+        this.#rewrites++
     }
 
     #scrollTo(target) {
@@ -134,7 +153,7 @@ class Sweep {
         const fresh = items.filter(item => !isKnown(item)),
             keys = fresh.map(item => item.key)
         const text = items.map(item => item.key).join()
-        const standIns = empties + fresh.filter(isAStandIn).length,
+        const standIns = empties + fresh.filter(item => this.list.isAStandIn(item)).length,
             unfilled = fresh.length ? 0 : blank
         const signs = Object.entries({
             unchanged: this.rows.length && (screen.text ??= text) == text,
@@ -206,13 +225,14 @@ class Sweep {
 
     #keep(items, shift, surveyed) {
         this.#drift += shift
-        this.#halvings = 0
+        this.#hasBegun = true
+        this.#retries = 0
         this.#fewestElements ??= items.length
             ? Math.min(...items.map(item => elementCount(item.element)))
             : undefined
         const before = this.#inSight
         this.#inSight = items
-            .filter(item => !isAStandIn(item))
+            .filter(item => !this.list.isAStandIn(item))
             .map(item => {
                 let row = before.find(old => isAt(item, old, shift))
                 if (!row)
