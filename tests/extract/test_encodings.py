@@ -52,6 +52,17 @@ def reasons(page):
     ("format", "name", "encoding", "label", "hint"),
     [
         *(
+            (format, "Café ’24", "utf-8", label, "UTF-8")
+            for format in ("html", "json", "xml")
+            for label in ("iso-8859-1", "windows-1251")
+        ),
+        ("csv", "Café ’24", "utf-8", "windows-1251", "UTF-8"),
+        ("html", RUSSIAN, "cp1251", "", "windows-1251"),
+        ("html", CHINESE, "gbk", "", "GBK"),
+        ("html", "こんにちは世界", "shift_jis", "", "Shift_JIS"),
+        ("html", "สวัสดีครับ ชาเขียว", "cp874", "", "windows-874"),
+        ("html", "Příliš žluťoučký kůň úpěl ódy", "cp1250", "", "windows-1250"),
+        *(
             (format, "Café", "latin1", "utf-8", "windows-1252")
             for format in ("html", "json", "xml")
         ),
@@ -59,7 +70,7 @@ def reasons(page):
         *((format, RUSSIAN, "cp1251", "iso-8859-1", "windows-1251") for format in FORMATS),
     ],
 )
-def test_a_wrong_label_costs_only_the_rows_that_did_not_decode(
+def test_a_wrong_or_missing_label_costs_only_the_rows_that_did_not_decode(
     read, format, name, encoding, label, hint
 ):
     kind, media_type, template = FORMATS[format]
@@ -73,9 +84,9 @@ def test_a_wrong_label_costs_only_the_rows_that_did_not_decode(
 
 
 @pytest.mark.parametrize("format", FORMATS)
-@pytest.mark.parametrize("label", ["iso-8859-1", "windows-1251", "gbk", "utf-8", ""])
+@pytest.mark.parametrize("label", ["utf-8", ""])
 @pytest.mark.parametrize("chosen", [None, "shift_jis"])
-def test_utf8_is_read_as_utf8_whatever_is_said(read, format, label, chosen):
+def test_the_setting_leaves_alone_what_is_rightly_utf8(read, format, label, chosen):
     kind, media_type, template = FORMATS[format]
     body = (template % "Café ’24").encode()
     assert names(read(kind, body, f"{media_type}; charset={label}", chosen)) == ["Café ’24", "Tea"]
@@ -84,19 +95,14 @@ def test_utf8_is_read_as_utf8_whatever_is_said(read, format, label, chosen):
 @pytest.mark.parametrize(
     ("name", "encoding", "label"),
     [
-        ("茅台", "gbk", "gbk"),  # these three are valid UTF-8 too
-        ("groß“", "cp1252", "latin1"),
-        ("CAFÉ»", "cp1252", "latin1"),
         ("a \ufffd b", "utf-8", "utf-8"),
         ("CafÃ©", "utf-8", "utf-8"),
-        ("Café", "utf-32", "utf-8"),
+        ("Café", "utf-16", "utf-8"),
+        ("„groß“ ÄÖÜäöüß", "cp1252", "latin1"),
         ("£9.00", "cp1252", ""),
         ("Målselv Tromsø", "cp1252", ""),
-        (RUSSIAN, "cp1251", ""),
-        (CHINESE, "gbk", ""),
-        ("こんにちは世界", "shift_jis", ""),
-        ("こんにちは世界", "iso-2022-jp", ""),
-        ("Wrocław, Łódź, Białystok, Częstochowa, Słupsk i Elbląg", "cp1250", ""),
+        (RUSSIAN, "cp1251", "windows-1251"),
+        (CHINESE, "gbk", "gbk"),
     ],
 )
 def test_what_the_site_wrote_is_no_fault(read, name, encoding, label):
@@ -111,6 +117,29 @@ def test_bad_bytes_in_a_footer_fail_no_row(read, footer):
     body = "<li><b>Café</b></li><footer>".encode() + footer
     page = read(NAMES, body, "text/html; charset=utf-8")
     assert (names(page), page.dead) == (["Café"], [])
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("茅台", "gbk"), ("groß“", "cp1252")])
+def test_a_page_that_is_utf8_by_chance_is_read_once_its_encoding_is_chosen(read, name, encoding):
+    sent = (NAMES, f"<li><b>{name}</b>".encode(encoding), f"text/html; charset={encoding}")
+    assert ["`fetch.encoding`" in reason for reason in reasons(read(*sent))] == [True]
+    assert names(read(*sent, encoding=encoding)) == [name]
+
+
+def test_a_wrong_meta_does_not_decide_the_hint(read):
+    [reason] = reasons(read(NAMES, f"<meta charset=utf-8><li><b>{CHINESE}</b>".encode("gbk")))
+    assert reason.endswith("GBK")
+
+
+def test_no_remedy_is_offered_against_a_byte_order_mark(read):
+    [reason] = reasons(read(NAMES, b"\xef\xbb\xbf<li><b>Caf\xe9</b>"))
+    assert reason.endswith("cannot mend it")
+
+
+def test_a_countrys_domain_tells_latin_code_pages_apart(source_of):
+    body = "<li><b>Třebíč</b>".encode("cp1250")
+    page = thresher.parse(source_of(NAMES), body, "https://shop.example.cz/", "text/html")
+    assert [reason.endswith("windows-1250") for reason in reasons(page)] == [True]
 
 
 def test_a_name_that_is_utf8_by_chance_fails_with_the_rest(read):
@@ -151,7 +180,7 @@ def test_a_file_in_windows_1252_is_read_although_its_server_says_utf8(read):
         assert names(page) == ["Café", "Tea"]
 
 
-def test_a_few_words_do_not_tell_latin_code_pages_apart(read):
+def test_a_sign_within_a_word_shows_another_latin_code_page(read):
     body = "<li><b>Wrocław</b>".encode("cp1250")
     [reason] = reasons(read(NAMES, body))
     assert "`fetch.encoding`" in reason
@@ -204,10 +233,13 @@ def test_a_form_is_read_and_sent_in_the_chosen_encoding(project, site):
 
 
 @pytest.mark.services
-@pytest.mark.parametrize(("encoding", "label"), [("gbk", "utf-8"), ("utf-8", "iso-8859-1")])
+@pytest.mark.parametrize(
+    ("encoding", "label"),
+    [("gbk", "; charset=utf-8"), ("utf-8", "; charset=iso-8859-1"), ("gb18030", "")],
+)
 def test_a_page_that_a_browser_decoded(project, site, encoding, label):
     chromium.require()
-    headers = {"Content-Type": f"text/html; charset={label}"}
+    headers = {"Content-Type": f"text/html{label}"}
     site["/"] = Reply(f"<li><b>Café {CHINESE}</b><li><b>Tea</b>".encode(encoding), headers=headers)
     pages = {"all": {"record": {"each": "li", "key": "name", "fields": {"name": "b"}}}}
 
@@ -259,7 +291,7 @@ def test_a_sitemaps_address_that_did_not_decode_is_a_letter(project, site):
 
 def test_real_pages_in_windows_1252_with_no_label():
     """Signs such as £ and § are all that many have, and a detector takes them for letters."""
-    misread, count = [], 0
+    refused, count = [], 0
     for name in ("articles", "listings", "details"):
         for case in load_cases(name):
             text = gzip.decompress((CASES / name / case["file"]).read_bytes()).decode(
@@ -271,7 +303,8 @@ def test_real_pages_in_windows_1252_with_no_label():
             ):  # or it was misread before
                 count += 1
                 page = document(body, "text/html")
-                if page.text != body.decode("cp1252") or page.misreading(page.text):
-                    misread.append(case["id"])
-    print("windows-1252 with no label:", count, "pages, of which misread or refused:", misread)
-    assert len(misread) <= count / 100
+                assert page.text == body.decode("cp1252"), case["id"]
+                if page.misreading(page.text):
+                    refused.append(case["id"])
+    print("windows-1252 with no label:", count, "pages, of which refused in part:", refused)
+    assert len(refused) <= count / 100

@@ -79,6 +79,8 @@ def test_a_notice_in_the_sites_layout_is_a_dead_letter_whose_remedy_works(parse,
     ("title", "main"),
     [
         ("Page not found | Acme Shop", "<h1>Well, this is awkward</h1>"),
+        ("Not found", '<h1>Oak stool</h1><b class="price">£9</b>'),
+        ("Service unavailable | Acme Shop", f'<h1>Acme Shop</h1><b class="price">£9</b>{PROSE}'),
         ("Acme Shop", "<h1>Hang tight</h1><p>We are down for maintenance. Try again later.</p>"),
         ("Acme Shop", "<h1>Lost in space? Page not found</h1>"),
         ("Acme Shop", "<p>Service unavailable</p>"),
@@ -125,6 +127,23 @@ BOOK = json.dumps({"@graph": [{"@type": "Book", "name": "Page Not Found"}]})
 def test_a_thing_may_be_named_like_a_notice(parse, name, rest, layout):
     page = parse(PRICED, layout(f"<h1>{name}</h1>{rest}", f"{name} | Acme Shop"))
     assert ([row["name"] for row in page.records], page.dead) == ([name], [])
+
+
+def test_a_challenges_title_is_not_the_name_of_a_product_under_it(parse):
+    page = parse(PRICED, '<title>Just a moment...</title><h1>Stool</h1><b class="price">£9</b>')
+    assert page.verdict == "blocked"
+
+
+@pytest.mark.parametrize("title", ["Chain oil | Maintenance | Acme", "Chain oil - Not available"])
+def test_a_title_may_say_more_after_the_things_name(parse, title):
+    assert parse(PRICED, in_layout('<h1>Chain oil</h1><b class="price">£9</b>', title)).records
+
+
+def test_error_pages_are_let_through_without_challenges(parse):
+    kind = f"{PRICED}, error_if: false"
+    assert parse(kind, "<h1>Service unavailable</h1>").records
+    assert parse(kind, "<h1>Just a moment...</h1>").verdict == "blocked"
+    assert parse(f"{OPTIONAL % 'name'}, error_if: false", '{"error": "quota"}').records
 
 
 def test_a_notice_may_be_in_the_pages_banner(parse):

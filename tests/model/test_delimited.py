@@ -34,12 +34,9 @@ def test_shapes(text, rows):
     assert read_csv(text.encode()) == rows
 
 
-@pytest.mark.parametrize(
-    ("cell", "encoding"),
-    [("£9.00", "cp1252"), ("Målselv Tromsø", "cp1252"), ("5 µm ½", "cp1252"), ("Москва", "cp1251")],
-)
-def test_a_code_page_is_told_by_its_words(cell, encoding):
-    assert read_csv(f"name\n{cell}".encode(encoding)) == [["name"], [cell]]
+@pytest.mark.parametrize("cell", ["£9.00", "Målselv Tromsø", "5 µm ½", "Town Law §§ 271-272"])
+def test_windows_1252_is_not_taken_for_another_code_page(cell):
+    assert read_csv(f"name\n{cell}".encode("cp1252")) == [["name"], [cell]]
 
 
 def test_a_title_is_not_the_header():
@@ -55,6 +52,9 @@ def test_a_title_is_not_the_header():
         (b"a,b\n1,2\n1,2,3,4,5", "line 3 has 5 cells"),
         (b"PK\x03\x04", "workbook"),
         ("town\nWrocław".encode("cp1250"), "CSV UTF-8"),
+        ("town\nМосква".encode("cp1251"), "CSV UTF-8"),
+        ("town\n北京烤鸭".encode("gbk"), "CSV UTF-8"),
+        ("town\nKöln".encode() + b"\n\xa9", "CSV UTF-8"),
         ("town\nMünchen".encode("mac-roman"), "CSV UTF-8"),
         ("town\nKöln".encode("utf-16")[:-1], "not valid utf-16"),
     ],

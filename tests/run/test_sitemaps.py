@@ -149,7 +149,7 @@ def test_a_record_takes_from_its_entry_and_from_microdata(project, site):
     site["/sitemap.xml"] = urlset("/p/1", lastmod={"/p/1": "2020-01-01"})
     site["/p/1"] = (
         "<div itemscope itemtype=https://schema.org/Product><b itemprop=sku>S1</b>"
-        "<p itemprop=offers itemscope><meta itemprop=price content=1.299></div>"
+        "<p itemprop=offers itemscope><meta itemprop=price content=1.2995></div>"
     )
     fields = {
         "sku": {"microdata": "Product.sku"},
@@ -158,7 +158,7 @@ def test_a_record_takes_from_its_entry_and_from_microdata(project, site):
     }
     pages = {"product": {"match": "/p/", "record": {"key": "sku", "fields": fields}}}
     thresher.run(mapped(project, site, pages=pages, locale="de-DE"))
-    expected = {"sku": "S1", "price": Decimal("1.299"), "changed": "2020-01-01"}
+    expected = {"sku": "S1", "price": Decimal("1.2995"), "changed": "2020-01-01"}
     assert list(thresher.records("shop")) == [expected]
 
 

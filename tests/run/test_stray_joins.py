@@ -173,7 +173,7 @@ def test_dismissing_a_redirect_to_the_home_page_leaves_the_row_out(project, site
     ("reply", "remedy", "name"),
     [
         (redirect("/c/stool", 301), {"match": "/[pc]/"}, "Stool"),
-        ("<h1>Service unavailable</h1>", {"blocked_if": False}, "Service unavailable"),
+        ("<h1>Service unavailable</h1>", {"error_if": False}, "Service unavailable"),
     ],
 )
 def test_the_remedy_gets_the_row(project, site, reply, remedy, name, read):

@@ -69,7 +69,7 @@ def _content(document: Document, *, markdown: bool, roughly: bool = False) -> st
 
 def _article(document: Document, *, markdown: bool, roughly: bool) -> str:
     trafilatura = None if roughly else _trafilatura()
-    page = Markup(document.decoding.utf8, "UTF-8", xml=False)  # ours to change
+    page = Markup(document.utf8, "UTF-8", xml=False)  # ours to change
     if markdown:
         page.root.rewrite_links(document.resolve)
     found = ""

@@ -1,10 +1,11 @@
 """One response, parsed in whichever ways its source asks for, each at most once."""
 
+import codecs
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import quote_from_bytes
+from urllib.parse import quote_from_bytes, urlsplit
 
 from thresher.extract import jsondata
 from thresher.extract.linked_data import Graph
@@ -13,8 +14,9 @@ from thresher.extract.once import once
 from thresher.model import charsets, codings, limits, urls
 from thresher.model.capture import Response
 from thresher.model.context import NO_CONTEXT, Context
-from thresher.model.decoding import UTF8, WESTERN, Decoding, is_valid, looks_misread, start_of
+from thresher.model.decoding import UTF8, WESTERN, decode, encoding_for, start_of
 from thresher.model.jsontext import storable
+from thresher.model.misreading import BAD, Misreading, is_rightly_utf8, is_utf8_as_western
 from thresher.model.rendering import DECODED, RESPONSE
 from thresher.model.secrets import MASKED, placeholder_in
 from thresher.source.source import Source, url_matches
@@ -60,7 +62,6 @@ class Document:
         self, response: Response, context: Context = NO_CONTEXT, source: Source | None = None
     ) -> None:
         self.response, self.context, self.source = response, context, source
-        self._chosen = source.spec.fetch.encoding if source else None
         content_type = response.header("content-type") or ""
         self.media_type = content_type.partition(";")[0].strip().lower()
         label = _CHARSET.search(content_type)
@@ -99,47 +100,32 @@ class Document:
 
     @once
     def markup(self) -> Markup:
-        is_xml = self.format == "xml"
-        if not is_xml:
-            page = self._as_labelled
-            # As most pages are. Their first bytes rule out UTF-16 and CSV.
-            is_usual = page.encoding == UTF8 and self.response.body[:2] in (b"<!", b"<h")
-            if is_usual or page.encoding == self.decoding.encoding:
-                return page
+        if self.format == "html" and not self._is_a_file:
+            return Markup(self.response.body, self._label, xml=False)
         try:
-            return Markup(self.decoding.utf8, UTF8, xml=is_xml)
+            return Markup(self.utf8, UTF8, xml=self.format == "xml")
         except ValueError as error:
             raise BadPage("the page is not well-formed XML", str(error)) from error
 
     @once
-    def _as_labelled(self) -> Markup:
-        return Markup(self.response.body, self._chosen or self._charset, xml=False)
+    def _body(self) -> bytes:
+        """The body, or what it holds if it is a .gz file."""
+        return _inflated(self.response.body)
 
     @once
-    def decoding(self) -> Decoding:
-        """Of the body, or of what it holds if it is a .gz file."""
-        body = _inflated(self.response.body)
-        labels = [label for label in (self._chosen, *self._labels(body)) if label]
-        decoding = Decoding(body, labels, is_chosen=bool(self._chosen))
-        # Servers put "utf-8" on whatever file they send, and people save files in windows-1252.
-        if labels == [UTF8] and not self._chosen and self._is_a_file and decoding.is_western:
-            return Decoding(body)
-        return decoding
+    def _chosen(self) -> str | None:
+        chosen = self.source.spec.fetch.encoding if self.source else None
+        return None if chosen and is_rightly_utf8(self._body, self._charset) else chosen
 
-    def _labels(self, body: bytes) -> list[str | None]:
-        """What the site says of its encoding, the weightiest first."""
-        if self.format == "json":
-            return [self._charset or UTF8]
-        if self.format == "html" and not self._is_a_file:
-            if self._charset:
-                return [self._charset]
-            page = self._as_labelled
-            is_known = page.encoding != WESTERN or page.root.encoding_confidence == "certain"
-            return [page.encoding] if is_known else []
-        # A declaration that can be read at all is not in UTF-16, and one of UTF-8 is a default.
-        declared = charsets.declared_encoding(body) or UTF8
-        own = None if declared.startswith("UTF") else declared
-        return [own, UTF8] if self._charset == UTF8 else [self._charset, own]
+    @once
+    def _label(self) -> str | None:
+        """The encoding that the user or else the site gives, if any."""
+        if self._chosen or (self.format == "html" and not self._is_a_file):
+            return self._chosen or self._charset
+        labels = (self._charset, charsets.declared_encoding(self._body))
+        if self._is_a_file:  # servers and templates put these two on whatever file they send
+            return next((label for label in labels if label not in (None, UTF8, WESTERN)), None)
+        return next(filter(None, labels), UTF8)
 
     @once
     def _is_a_file(self) -> bool:
@@ -149,27 +135,53 @@ class Document:
         return self.format == "binary" or bool(_FEED_START.match(self._start))
 
     @once
+    def encoding(self) -> str:
+        is_a_page = self.format == "html" and not self._is_a_file
+        return encoding_for(self._body, self.markup.encoding if is_a_page else self._label)
+
+    @once
     def text(self) -> str:
         """The body as text, markup and all."""
-        return self.decoding.text
+        return decode(self._body, self.encoding)
+
+    @property
+    def utf8(self) -> bytes:
+        """The text in UTF-8. Not a copy, if it can be helped: a sitemap may take 100 MB."""
+        if self.encoding == UTF8 or (self.encoding == WESTERN and self._body.isascii()):
+            return self._body.removeprefix(codecs.BOM_UTF8)
+        return decode(self._body, self.encoding).encode()
 
     def misreading(self, text: str, *, is_cut: bool = False) -> str | None:
         """The fault and its remedy, if text that was found in the page did not decode.
 
         With `is_cut` a regular expression took it from a longer text.
         """
-        if not text.isascii() and self.response.header(DECODED.lower()) and looks_misread(text):
+        if text.isascii() and not is_cut:
+            return None
+        if self.response.header(DECODED.lower()) and (BAD in text or is_utf8_as_western(text)):
             return (
                 "did not decode in the browser. "
                 "Set `fetch.encoding` to the site's encoding, and run it with --force"
             )
-        if (text.isascii() and not is_cut) or not self._may_be_misread:
+        check = self._misreading
+        if not check or not (check.affects(text) or (is_cut and check.cuts(text))):
             return None
-        if not (self.decoding.misreads(text) or (is_cut and self.decoding.ends_at_a_fault(text))):
+        fault = f"did not decode as {self.encoding}"
+        if encoding_for(self._body, WESTERN) != WESTERN:
+            return f"{fault}, which its first bytes declare, so `fetch.encoding` cannot mend it"
+        guess = UTF8 if self.encoding == WESTERN and is_utf8_as_western(text) else check.guess
+        hint = f", which may be {guess}" if guess != self.encoding else ""
+        return f"{fault}. Set `fetch.encoding` to the site's encoding{hint}"
+
+    @once
+    def _misreading(self) -> Misreading | None:
+        """None for a PDF or a workbook, which holds text in its own way."""
+        body = self.response.body
+        is_binary = self.media_type == "application/pdf" or body.startswith(_BINARY_STARTS)
+        if is_binary and not body.startswith(_GZIP):
             return None
-        used, likely = self.decoding.encoding, self.decoding.likely
-        hint = f", which may be {likely}" if likely != used else ""
-        return f"did not decode as {used}. Set `fetch.encoding` to the site's encoding{hint}"
+        tld = (urlsplit(self.response.url).hostname or "").rpartition(".")[2]
+        return Misreading(self._body, self.encoding, is_chosen=bool(self._chosen), tld=tld)
 
     def masking(self, text: str, *, is_cut: bool = False) -> str | None:
         """The fault and its remedy, if the archive has `${NAME}` where this text had a value."""
@@ -186,15 +198,6 @@ class Document:
         """A capture of an earlier release has no header, and a source may have changed since."""
         named = (self.response.header(MASKED.lower()) or "").split()
         return {*named, *(self.source.secrets.ordinary if self.source else ())}
-
-    @once
-    def _may_be_misread(self) -> bool:
-        """Not UTF-8 as labelled, nor a PDF or a workbook, which holds text in its own way."""
-        body = self.response.body
-        if self._charset == UTF8 and not self._chosen and is_valid(body):
-            return False
-        is_pdf = self.media_type == "application/pdf"
-        return body.startswith(_GZIP) or not (is_pdf or body.startswith(_BINARY_STARTS))
 
     @once
     def json(self) -> Any:
@@ -242,11 +245,11 @@ class Document:
     def _with_encoded_query(self, reference: str) -> str:
         """A browser sends a link's query in its page's encoding."""
         parts = re.fullmatch(r"([^?#]*\?)([^#]*)(.*)", reference, re.DOTALL)
-        if not parts or self.format != "html" or self.decoding.encoding.startswith("UTF"):
+        if not parts or self.format != "html" or self.encoding.startswith("UTF"):
             return reference
         query = re.sub(
             r"[^\x00-\x7f]+",
-            lambda run: quote_from_bytes(charsets.encode(run[0], self.decoding.encoding), ""),
+            lambda run: quote_from_bytes(charsets.encode(run[0], self.encoding), ""),
             parts[2],
         )
         return parts[1] + query + parts[3]

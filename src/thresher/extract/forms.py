@@ -38,7 +38,7 @@ def submission(document: Document, selector: str, fill: Pairs) -> Request:
     encoding = _encoding(form, document)
     pairs = _filled(list(_fields(controls, button, encoding)), fill)
     if setting("method").lower() == "post":
-        is_known = document.decoding.is_known or form.attr("accept-charset")
+        is_known = _shows_its_encoding(document) or form.attr("accept-charset")
         # The body is encoded when it is sent, since its `${NAME}` values are not yet known.
         charset = charsets.python_codec(encoding) if is_known else "utf-8"
         return Request(url, "POST", form=pairs, charset=charset)
@@ -193,8 +193,14 @@ def _filled(fields: list[tuple[str, str]], fill: Pairs) -> Pairs:
 
 def _encoding(form: Element, document: Document) -> str:
     labels = (form.attr("accept-charset") or "").replace(",", " ").split()[:10]
-    encoding = next(filter(None, map(charsets.known_encoding, labels)), document.decoding.encoding)
+    encoding = next(filter(None, map(charsets.known_encoding, labels)), document.encoding)
     return "UTF-8" if encoding.startswith("UTF") else encoding
+
+
+def _shows_its_encoding(document: Document) -> bool:
+    """Plain ASCII that names none is parsed as windows-1252, which says nothing of its server."""
+    is_labelled = document.markup.root.encoding_confidence == "certain"
+    return is_labelled or not document.response.body.isascii()
 
 
 def _quote(text: str, encoding: str, is_own: bool) -> str:

@@ -38,13 +38,12 @@ _OUT_OF_ORDER = re.compile(
     r"|wartungs(arbeiten|modus)|site en maintenance|(sitio )?en mantenimiento"
     r"|sito in manutenzione|(site )?em manutenção"
 )
-_IF_REAL = "If it is a real page, set `blocked_if: false`"
+# For each topic of a notice: what it looks like, and the key that turns the check off.
 _NOTICES = {
-    Topic.NOT_FOUND: 'this looks like a "not found" page. If it is, set `gone_if`. '
-    "If it is a real page, set `gone_if: false`",
-    Topic.OUT_OF_ORDER: f"this looks like an error or maintenance page. Retry later. {_IF_REAL}",
-    Topic.REFUSAL: f"this looks like a refusal or a rate limit. Lower `fetch.rate`. {_IF_REAL}",
-    Topic.LOGIN: f"this looks like a login page. Add `login` to the source. {_IF_REAL}",
+    Topic.NOT_FOUND: ('a "not found" page. If it is, set `gone_if`', "gone_if"),
+    Topic.OUT_OF_ORDER: ("an error or maintenance page. Retry later", "error_if"),
+    Topic.REFUSAL: ("a refusal or a rate limit. Lower `fetch.rate`", "blocked_if"),
+    Topic.LOGIN: ("a login page. Add `login` to the source", "error_if"),
 }
 _ERROR_REPLY = (
     "the reply reports an error. Retry later. "
@@ -68,7 +67,7 @@ class Verdicts:
         )
         self._blocked = _any_of(kind.blocked_if or ())
         self._gone = _any_of(kind.gone_if or ())
-        self._errors = [(_test(sign), compile_finder(sign, "text")) for sign in kind.error_if]
+        self._errors = [(_test(sign), compile_finder(sign, "text")) for sign in kind.error_if or ()]
         self.is_empty = _any_of(kind.empty_if)
         is_one_record = not (kind.parser or all(record.each for record in kind.record))
         self._is_about_one_thing = bool(kind.fields) or is_one_record
@@ -91,8 +90,8 @@ class Verdicts:
         is_one_thing = self._is_about_one_thing and bool(
             document.context.join or not self._kind.paginate
         )
-        is_an_error = is_one_thing and document.holds_json and self._replies.is_an_error(document)
-        if is_an_error and not self.is_empty(document):
+        is_checked = is_one_thing and self._kind.error_if is not None and document.holds_json
+        if is_checked and self._replies.is_an_error(document) and not self.is_empty(document):
             raise BadPage(_ERROR_REPLY, storable(document.text[:200]))
         if document.format != "html" or self.is_empty(document):
             return None
@@ -103,19 +102,17 @@ class Verdicts:
         if is_one_thing:
             return self._notice(document)
         if self._kind.gone_if is not None and (sign := _says(_NOT_FOUND, headings, document)):
-            raise BadPage(_NOTICES[Topic.NOT_FOUND], sign)
+            raise _refused(Topic.NOT_FOUND, sign)
         return self._unrendered(document)
 
     def _notice(self, document: Document) -> Extraction | None:
         notice, unrendered = self._notices.notice(document), self._unrendered(document)
         if notice is None:
             return unrendered
-        if notice.topic == Topic.NOT_FOUND:
-            is_refused = self._kind.gone_if is not None
-        else:  # a higher level may get the page that this one did not
-            is_refused = self._kind.blocked_if is not None and not unrendered
-        if is_refused:
-            raise BadPage(_NOTICES[notice.topic], storable(notice.text))
+        _, key = _NOTICES[notice.topic]
+        may_climb = unrendered and notice.topic != Topic.NOT_FOUND  # a higher level may get it
+        if getattr(self._kind, key) is not None and not may_climb:
+            raise _refused(notice.topic, storable(notice.text))
         return unrendered
 
     def is_wall(self, document: Document) -> bool:
@@ -181,6 +178,11 @@ def says_noarchive(document: Document) -> bool:
     except MemoryError:  # then the mere word is enough
         directives += ["noarchive"] * (b"noarchive" in document.response.body.lower())
     return any(map(_NOARCHIVE.search, directives))
+
+
+def _refused(topic: Topic, text: str) -> BadPage:
+    looks, key = _NOTICES[topic]
+    return BadPage(f"this looks like {looks}. If it is a real page, set `{key}: false`", text)
 
 
 def _blocked(reason: str, value: str | None) -> Extraction:

@@ -6,6 +6,8 @@ from functools import lru_cache
 
 import turbohtml
 
+from thresher.model.decoding import UTF8
+
 _DECLARED = re.compile(rb"<\?xml[^>]*encoding\s*=\s*[\"']([\w.:-]+)")
 _PYTHON_NAMES = {"windows-874": "cp874", "ISO-8859-8-I": "iso8859-8", "Shift_JIS": "cp932"}
 
@@ -20,8 +22,10 @@ def known_encoding(label: str) -> str | None:
 
 
 def declared_encoding(xml: bytes) -> str | None:
+    """Return what an XML declaration names. One that can be read as ASCII is not in UTF-16."""
     declared = _DECLARED.search(xml, 0, 1000)
-    return known_encoding(declared[1].decode()) if declared else None
+    encoding = known_encoding(declared[1].decode()) if declared else None
+    return UTF8 if encoding and encoding.startswith("UTF") else encoding
 
 
 def encode(text: str, encoding: str) -> bytes:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from itertools import islice
 from statistics import median_high
 
-from thresher.model.decoding import Decoding
+from thresher.model.decoding import decode, encoding_for
 from thresher.model.last_row import is_cut_off
+from thresher.model.misreading import Misreading
 from thresher.model.textfile import tidied
 
 _DELIMITERS = "\t;,"  # where they fit alike, the one that is least often data
@@ -30,9 +31,10 @@ def read_csv(data: bytes) -> list[list[str]]:
     """The rows of a file that a person saved. Raises ValueError."""
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise ValueError(f"the file is a workbook or an archive, not CSV. {_RESAVE}")
-    decoding = Decoding(data)
-    if decoding.misreads(text := decoding.text):
-        raise ValueError(f"the file is not valid {decoding.encoding.lower()}. {_RESAVE}")
+    encoding = encoding_for(data)
+    text = decode(data, encoding)
+    if Misreading(data, encoding).affects(text):
+        raise ValueError(f"the file is not valid {encoding.lower()}. {_RESAVE}")
     return split_csv(text)
 
 

@@ -204,7 +204,7 @@ class PageKind(Section):
     """What shows that the page no longer exists."""
     blocked_if: SignsOrOff = ()
     """What shows that the site refused the request."""
-    error_if: Signs = ()
+    error_if: SignsOrOff = ()
     """What shows that a 200 is an error, which is then retried."""
     wait_for: CssQuery | None = None
     """A selector that a whole page has. Without it the page counts as not rendered."""
@@ -216,7 +216,8 @@ class PageKind(Section):
     @property
     def responses(self) -> list[str]:
         """Patterns for the URLs whose JSON it reads, as the page itself asked for it."""
-        signs = (*self.empty_if, *(self.gone_if or ()), *(self.blocked_if or ()), *self.error_if)
+        verdicts = (self.empty_if, self.gone_if, self.blocked_if, self.error_if)
+        signs = (sign for verdict in verdicts for sign in verdict or ())
         finders = [*self.finders(), *(one for sign in signs for one in sign.with_fallbacks())]
         return sorted({finder.response for finder in finders if finder.response})
 

@@ -14,7 +14,7 @@ from thresher.extract.indexes.xmlstream import Stream, Tag, text_of
 from thresher.extract.markup import Markup, collapse
 from thresher.extract.trees import without_controls
 from thresher.model import urls
-from thresher.model.decoding import Decoding
+from thresher.model.decoding import decode, encoding_for
 from thresher.model.errors import Unreadable
 
 ROOTS = ("rss", "feed", "rdf")
@@ -35,7 +35,7 @@ _WEEKDAY = re.compile(r"^[^\W\d]+\.?,\s*")
 
 
 def read_feed(document: Document) -> list[dict[str, Any]]:
-    data = document.decoding.utf8
+    data = document.utf8
     if re.match(rb"\s*[{\[]", data):
         entries = json_entries(text_of(data), document)
     else:
@@ -167,7 +167,8 @@ def _html(tag: Tag, stream: Stream) -> str:
         return re.sub(r"(</?)\w+:(?=\w)", r"\1", written).strip()
     if tag.attributes.get("mode") == "base64":
         with suppress(ValueError):
-            text = without_controls(Decoding(base64.b64decode(text)).text)
+            data = base64.b64decode(text)
+            text = without_controls(decode(data, encoding_for(data)))
     elif "/" in kind and not kind.startswith("text/") and "xml" not in kind:
         return ""  # a file, in Base64
     if kind in ("text", "text/plain", "plain", "xhtml"):

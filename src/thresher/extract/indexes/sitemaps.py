@@ -31,7 +31,7 @@ class PartialSitemap(BadPage):
 
 
 def read_sitemap(document: Document) -> Sitemap:
-    data = document.decoding.utf8
+    data = document.utf8
     if _TEXT_START.match(data):
         return _gather(False, _lines(data), urls.absolute, document)
     stream = Stream(data, "sitemap")
@@ -49,7 +49,7 @@ def read_sitemap(document: Document) -> Sitemap:
 
 def sitemaps_in_robots(document: Document) -> list[str]:
     resolve = urls.resolver(document.response.url)
-    lines = text_of(document.decoding.utf8).splitlines()
+    lines = text_of(document.utf8).splitlines()
     named = (found[1].strip() for line in lines if (found := _IN_ROBOTS.match(line)))
     resolved = (resolve(reference) for reference in named if reference)
     return list(dict.fromkeys(url for url in resolved if url and urls.is_web(url)))

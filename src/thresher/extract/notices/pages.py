@@ -60,12 +60,15 @@ class NoticePages:
         """What the page says in place of the thing that was asked for."""
         heading = _own_heading(document)
         notice = _headline_notice(document, heading)
+        is_a_headline = notice is not None
         if notice is None and self._fits_any_page:
             notice = _opening_notice(document, heading)
         if notice is None or self._was_asked_for(notice, document):
             return None
         if self._is_named_so(notice.text, document):
             return None
+        if is_a_headline and not self._may_be_its_name(notice.text, heading, document):
+            return notice
         prose = _prose_after(heading, document)
         values = self._values_in(prose, notice.text, document)
         if is_an_excuse(prose[:_OPENING]) or _asks_for_a_password(notice, document):
@@ -77,9 +80,18 @@ class NoticePages:
 
     def is_about(self, name: str, document: Document) -> bool:
         """Whether there is firm evidence that the page is of a thing with that name."""
-        prose = _prose_after(_own_heading(document), document)
+        heading = _own_heading(document)
+        prose = _prose_after(heading, document)
         has_values = _has_a_price(prose) and self._values_in(prose, name, document)
-        return bool(has_values) or self._is_named_so(name, document)
+        is_a_thing = has_values and self._may_be_its_name(name, heading, document)
+        return bool(is_a_thing) or self._is_named_so(name, document)
+
+    def _may_be_its_name(self, name: str, heading: Element | None, document: Document) -> bool:
+        """Whether the heading or a value says so too, or the title starts with the heading."""
+        text = _heading_text(heading, document)
+        if words(name) in words(text) or text == TITLE_PARTS.split(document.markup.title[:300])[0]:
+            return True
+        return words(name) in map(words, self._values(document))
 
     def _was_asked_for(self, notice: Notice, document: Document) -> bool:
         """Item number 404, or the login page that a crawl of a whole site comes by."""
@@ -95,16 +107,19 @@ class NoticePages:
 
     def _values_in(self, prose: str, name: str, document: Document) -> set[str]:
         """What the source's own selectors find under the heading, other than more of a notice."""
+        return {
+            value
+            for value in self._values(document)
+            if value and words(value) in words(prose) and value not in name
+            if not (notice_in(value) or is_an_excuse(value[:_OPENING]))
+        }
+
+    def _values(self, document: Document) -> set[str]:
         found: set[str] = set()
         for find in self._finders:
             with suppress(BadPage, Unreadable):
                 found.add(collapse(as_text(next(iter(find(Spot(document))), ""))))
-        return {
-            value
-            for value in found
-            if value and words(value) in words(prose) and value not in name
-            if not (notice_in(value) or is_an_excuse(value[:_OPENING]))
-        }
+        return found
 
 
 def _is_particular(finder: Finder) -> bool:
@@ -123,10 +138,14 @@ def _own_heading(document: Document) -> Element | None:
     return None
 
 
+def _heading_text(heading: Element | None, document: Document) -> str:
+    return document.markup.text(heading) if heading else next(_pieces_after(None, document), "")
+
+
 def _headline_notice(document: Document, heading: Element | None) -> Notice | None:
     markup = document.markup
     parts = TITLE_PARTS.split(markup.title[:300])
-    text = markup.text(heading) if heading else next(_pieces_after(None, document), "")
+    text = _heading_text(heading, document)
     # A title's last part is the site's name, unless the heading is the whole title.
     site_name = parts[-1] if text != markup.title and parts[-1] in text else ""
     in_heading = notice_in(text, site_name)

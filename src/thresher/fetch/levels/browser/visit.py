@@ -18,7 +18,8 @@ from thresher.fetch.levels.browser.traffic import DATA, Traffic, shown
 from thresher.fetch.levels.guard_proxy import GuardProxy
 from thresher.model import urls
 from thresher.model.charsets import known_encoding
-from thresher.model.decoding import UTF8, Decoding
+from thresher.model.decoding import UTF8, WESTERN, decode, encoding_for
+from thresher.model.misreading import Misreading, is_rightly_utf8, is_utf8
 from thresher.model.request import Pairs
 
 # Gives a response's body, and may stop once that is longer than the number of bytes.
@@ -165,8 +166,8 @@ class Visit:
     async def data_came(self, order: int, url: str, headers: Pairs, read: Reader) -> bytes:
         """Keeps a response that the source reads."""
         body = await read(self.ask.max_size)
-        labels = _labels(headers, self.ask.encoding) or [UTF8]
-        self.traffic.keep(order, url, Decoding(body, labels).text, len(body))
+        encoding = encoding_for(body, _label(headers, body, self.ask.encoding) or UTF8)
+        self.traffic.keep(order, url, decode(body, encoding), len(body))
         return body
 
 
@@ -179,22 +180,26 @@ def with_a_charset(headers: Pairs, body: bytes, chosen: str | None = None) -> Pa
     """With `fetch.encoding`, or where a page declares none, it is read as at the other levels."""
     if _DECLARATION.search(body) and not chosen:
         return headers
-    encoding = (
-        UTF8 if body.isascii() and not chosen else Decoding(body, _labels(headers, chosen)).encoding
-    )
+    encoding = _label(headers, body, chosen)
+    if encoding is None:
+        # What is neither becomes U+FFFD, so that its values are refused and not garbled.
+        is_western = not body.isascii() and Misreading(body, WESTERN).guess == WESTERN
+        encoding = WESTERN if is_western else UTF8
     media_type = header(headers, "content-type").partition(";")[0].strip() or "text/html"
     content_type = ("Content-Type", f"{media_type}; charset={encoding.lower()}")
     return (*_without(headers, ("content-type",)), content_type)
 
 
 def is_undeclared_utf8(body: bytes) -> bool:
-    return _UTF_8 in with_a_charset((), body) and not body.isascii()
+    return is_utf8(body) and not _DECLARATION.search(body)
 
 
-def _labels(headers: Pairs, chosen: str | None) -> list[str]:
+def _label(headers: Pairs, body: bytes, chosen: str | None) -> str | None:
+    """The encoding that the user or else the site gives, if any."""
     message = Message()
     message["Content-Type"] = header(headers, "content-type")
-    return list(filter(None, (chosen, known_encoding(message.get_content_charset("")))))
+    stated = known_encoding(message.get_content_charset(""))
+    return chosen if chosen and not is_rightly_utf8(body, stated) else stated
 
 
 def header(headers: Pairs, name: str) -> str:
