@@ -308,3 +308,10 @@ def test_real_pages_in_windows_1252_with_no_label():
                     refused.append(case["id"])
     print("windows-1252 with no label:", count, "pages, of which refused in part:", refused)
     assert len(refused) <= count / 100
+
+
+@pytest.mark.parametrize("padding", range(3))
+def test_a_long_page_in_utf8_keeps_the_sites_own_replacement_character(read, padding):
+    body = " " * padding + f"<li><b>\ufffd</b><p>{CHINESE * 10_000}"
+    assert names(read(NAMES, body.encode(), "text/html; charset=utf-8")) == ["\ufffd"]
+    assert names(read(NAMES, body.encode()[:-1], "text/html; charset=utf-8")) == []

@@ -16,7 +16,7 @@ from thresher.model.capture import Response
 from thresher.model.context import NO_CONTEXT, Context
 from thresher.model.decoding import UTF8, WESTERN, decode, encoding_for, start_of
 from thresher.model.jsontext import storable
-from thresher.model.misreading import BAD, Misreading, is_rightly_utf8, is_utf8_as_western
+from thresher.model.misreading import BAD, Misreading, is_rightly_utf8, is_utf8, is_utf8_as_western
 from thresher.model.rendering import DECODED, RESPONSE
 from thresher.model.secrets import MASKED, placeholder_in
 from thresher.source.source import Source, url_matches
@@ -175,8 +175,10 @@ class Document:
 
     @once
     def _misreading(self) -> Misreading | None:
-        """None for a PDF or a workbook, which holds text in its own way."""
+        """None for UTF-8 as labelled, and for a PDF or a workbook, which has its own ways."""
         body = self.response.body
+        if self._label == UTF8 and is_utf8(body):
+            return None
         is_binary = self.media_type == "application/pdf" or body.startswith(_BINARY_STARTS)
         if is_binary and not body.startswith(_GZIP):
             return None

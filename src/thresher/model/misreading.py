@@ -2,26 +2,27 @@
 
 import codecs
 import re
-from contextlib import suppress
 from functools import cached_property
-from io import BytesIO
 
 from turbohtml.detect import Detection, detect
 
 from thresher.model.decoding import UTF8, WESTERN, decode
 
 BAD = "\ufffd"
+_PIECE = 65_536
 # What letters of other Latin code pages become in windows-1252: "MŸnchen", "Wroc³aw".
 _SIGN_IN_A_WORD = re.compile(r"[\x80-\x9f]|[a-z][ŠŽŸ]|[A-Za-z][Ÿƒ„†‡ˆ‰¹³£¥¿][a-z]")
 
 
 def is_utf8(data: bytes) -> bool:
     """Whether it is valid UTF-8, and not plain ASCII. A large body is never held as text."""
-    with suppress(UnicodeError):
-        stream = BytesIO(data)
-        pieces = codecs.iterdecode(iter(lambda: stream.read(65_536), b""), UTF8)
-        return not data.isascii() and all(True for _ in pieces)
-    return False
+    at = 0
+    try:
+        while at < len(data):
+            at += codecs.utf_8_decode(data[at : at + _PIECE], None, at + _PIECE >= len(data))[1]
+    except UnicodeError:
+        return False
+    return not data.isascii()
 
 
 def is_utf8_as_western(text: str) -> bool:
