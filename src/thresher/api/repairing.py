@@ -125,7 +125,8 @@ def _broken_run(conn: Connection, source: StoredSource) -> StoredRun:
     if not broken:
         raise ThresherError(
             f"{source.name} has no run that a check holds, that failed for lack of valid "
-            "records, or that lost rows or links, so there is nothing to repair from. "
+            "records, that lost rows or links, or that has suspect values, so "
+            " there is nothing to repair from. "
             "If the site has changed, run it first."
         )
     return next((run for run in broken if run.options.covers_the_site), broken[0])
@@ -153,7 +154,8 @@ def _proposal(
 ) -> Repair:
     if kept := kept_for(run, source.revision):
         return kept
-    found = propose(database, home.archive, source, stored, run.id, time.monotonic() + seconds)
+    suspects, deadline = run.summary.suspects if run.summary else [], time.monotonic() + seconds
+    found = propose(database, home.archive, source, stored, run.id, suspects, deadline)
     if keep:
         found.revision = _hex(stored)
         with database.write() as conn:

@@ -124,7 +124,7 @@ class _KindReader:
         if not is_binary and (refusal := self._verdicts.refusal(document)):
             return refusal
         if not is_binary and self._verdicts.is_empty(document):
-            links, _ = self._links(document, [])
+            links, *_ = self._links(document, [])
             return Extraction("empty", links=links, paging=self._paging(document, []))
         if not document.response.body.strip():
             if document.response.status == 204:
@@ -158,7 +158,7 @@ class _KindReader:
                     record.read(spot, number, harvest)
         for number, row in enumerate(given, 1):
             self._record_for(row).read(Spot(document), number, harvest, row)
-        links, flaw = self._links(document, followed)
+        links, flaw, undecoded = self._links(document, followed)
         has_rows = harvest.joins or any(part.row for part in harvest.parts)
         if not has_rows and (moved := _refreshed(document, has_content=bool(links))):
             return moved
@@ -188,7 +188,8 @@ class _KindReader:
         return Extraction(
             parts=tuple(harvest.parts),
             links=(*harvest.links, *links),
-            dead=tuple(harvest.dead),
+            dead=(*undecoded, *harvest.dead),
+            partial=bool(undecoded),
             joins=harvest.joins,
             paging=paging,
             flaw=self._flaw(document, marks, paging) or flaw,
@@ -229,21 +230,32 @@ class _KindReader:
 
     def _links(
         self, document: Document, followed: list[Link]
-    ) -> tuple[tuple[Link, ...], Flaw | None]:
+    ) -> tuple[tuple[Link, ...], Flaw | None, list[DeadLetter]]:
+        """Return the links, any sign that some are missing, and a letter if one did not decode."""
         for link in followed:
             if link.kind is not None and link.kind not in self._known_kinds:
                 raise BadPage("the parser followed a link to an unknown kind of page", link.kind)
         spot, links, flaw = Spot(document), [], None
+        undecoded: dict[str, str] = {}
         try:
             for find, kind in self._follows:
                 found = at_most(limits.LINKS_A_PAGE, "links", find(spot))
                 references = [one if type(one) is str else _as_reference(one) for one in found]
+                if not "".join(references).isascii():
+                    undecoded |= {
+                        one: why for one in references if (why := document.misreading(one))
+                    }
+                    references = [one for one in references if one not in undecoded]
                 links += _resolved(references, kind, document)
                 flaw = flaw or (flaws.script_link(references, document) if self._lists else None)
         except Unreadable as error:
             raise BadPage(f"follow: {error}") from error
         links = at_most(limits.LINKS_A_PAGE, "links", links + followed)
-        return traps.marked(links, document), flaw
+        letters = [
+            DeadLetter("parse", f"follow: a link {why}", value=shown(one))
+            for one, why in undecoded.items()
+        ]
+        return traps.marked(links, document), flaw, letters[:1]
 
 
 def _refreshed(document: Document, *, has_content: bool) -> Extraction | None:

@@ -17,23 +17,30 @@ class Sign(StrEnum):
     BOX = "box"
     MATCHES = "matches"
     ADVERT = "advert"
-
-    STILL_THERE = "still_there"
     ERRORS = "errors"
-    LOST = "lost"
 
-    OTHER_FIELD = "other_field"
-    OTHER_ROW = "other_row"
     PLACEHOLDER = "placeholder"
     GARBLED = "garbled"
+    OTHER_FIELD = "other_field"
     CUT = "cut"
     AFFIX = "affix"
     SCALE = "scale"
     ROUNDED = "rounded"
     DAY_AND_MONTH = "day_and_month"
+
+    STILL_THERE = "still_there"
+    LOST = "lost"
+    OTHER_ROW = "other_row"
     ONE_VALUE = "one_value"
     SAME_PAGE = "same_page"
 
+    @property
+    def rank(self) -> int:
+        """Of several signs, that with the least explains a change best."""
+        return _RANKS[self]
+
+
+_RANKS = {sign: at for at, sign in enumerate(Sign)}
 
 # {have}, {are} and {they} agree with the number of records.
 _WORDS = {

@@ -49,7 +49,7 @@ class Census:
         self.variety_before: dict[str, Variety] = defaultdict(Variety)
         self.samples: dict[tuple[str, str | None], list[str]] = defaultdict(list)
         self.sample = Sample()
-        self.corrected = 0  # records that are lost only because today's reader is stricter
+        self.corrected = 0  # records that are lost only because the reader has been corrected
         self._fields = list(fields)
 
     def see(self, old: Version | None, data: str | None, url: str = "") -> None:

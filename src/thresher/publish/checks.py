@@ -77,7 +77,12 @@ class Checker:
         tables: Mapping[str, Census],
         spans: Mapping[str, Span],
     ) -> list[Hold]:
-        found = [hold for one in rejections.items() for hold in self._rejected(*one)]
+        found: list[Hold] = []
+        for table, rejected in rejections.items():
+            corrected = tables[table].corrected if table in tables else 0
+            found += self._rejected(
+                table, rejected._replace(rejected=rejected.rejected - corrected)
+            )
         found += self._created(tables)
         for table, census in tables.items():
             found += list(self._removed(table, census)) or self._eroded(table, census, spans)
@@ -109,7 +114,7 @@ class Checker:
         # Where the key is misread, each row stays in doubt and also comes anew under a wrong key.
         replaced = min(census.still_shown, census.created)
         lost, fate = (
-            census.removed + replaced,
+            census.removed + replaced - census.corrected,
             "removed or come under another key" if replaced else "removed",
         )
         limit, share = self._limits.max_removed, lost / max(census.published, 1)

@@ -90,6 +90,7 @@ class Withholder:
                 self._keep(record, evidence[0].field)
             for one in (one for one in record.evidence if one.sign == Sign.ERRORS):
                 census.excuse(one.field, record.old_row.get(one.field), None)
+        census.corrected = comparison.count_corrections()
         count = len(self.suspects.alarming)
         is_many = count >= min(_FEWEST_TO_HOLD, max(census.published, 1))
         self.suspects.are_many = (

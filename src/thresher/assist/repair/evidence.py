@@ -1,6 +1,6 @@
 """A bounded sample of a run's archived pages, each beside the capture that was published."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
@@ -11,6 +11,7 @@ from thresher.extract.extractor import Extractor
 from thresher.model.context import Context
 from thresher.model.errors import UsageError
 from thresher.model.request import Request
+from thresher.model.summary import SuspectReport
 from thresher.source.load import load_stored
 from thresher.source.source import Source
 from thresher.store import sources
@@ -29,11 +30,18 @@ class Evidence:
         archive: Archive,
         source: Source,
         ids: tuple[int, int],
+        suspects: Sequence[SuspectReport],
         deadline: float,
     ) -> None:
         """`ids` are the source's and the run's."""
         self._database, self._archive, self._source = database, archive, source
         self._ids, self._deadline = ids, deadline
+        examples = (example for report in suspects for example in report.examples)
+        self._suspect_pages = {
+            bytes.fromhex(one.old_capture): bytes.fromhex(one.new_capture)
+            for one in examples
+            if one.old_capture and one.new_capture
+        }
         self._revision = lru_cache(maxsize=8)(self._load)
         self.pages = 0  # that were found in both forms
 
@@ -61,7 +69,11 @@ class Evidence:
 
     def _pairs(self, kind: str, most_unreached: int) -> Iterator[Pair]:
         with self._database.read() as conn:
-            found = redesigns.pairings(conn, *self._ids, kind, MOST_PAGES)
+            # A page whose values are withheld is published, and is no longer the last good one.
+            found = redesigns.pairings_of(conn, self._ids[0], kind, self._suspect_pages)
+            known = {pairing.old.url for pairing in found}
+            others = redesigns.pairings(conn, *self._ids, kind, MOST_PAGES)
+            found += [pairing for pairing in others if pairing.old.url not in known]
             if found and most_unreached and kind in self._source.discovered_kinds:
                 found += redesigns.unreached(conn, *self._ids, kind, most_unreached)
         size = 0

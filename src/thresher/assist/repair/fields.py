@@ -37,7 +37,9 @@ def mend(
     fields: Mapping[str, Definition],
     key: Sequence[str],
     samples: Sequence[Sample],
+    suspected: Mapping[str, str],
 ) -> Findings:
+    """`suspected` has the run's own evidence against fields, in words."""
     found, in_use = Findings(), {}
     for name, definition in fields.items():
         is_key = name in key
@@ -47,11 +49,13 @@ def mend(
         current = Reading(trial, history, Candidate(definition, 0))
         fault = _fault_of(current)
         try:
-            if fault or current.agreement < _SOUND:
+            if name in suspected and not fault and current.agreement < 1:
+                found.mended[name] = _replacement(trial, current, is_suspect=True)
+            elif fault or current.agreement < _SOUND:
                 found.mended[name] = _replacement(trial, current, is_broken=bool(fault))
         except Doubt as doubt:
-            if fault:
-                found.doubts[name] = f"it {fault}, and {doubt}"
+            if fault or name in suspected:
+                found.doubts[name] = f"{suspected.get(name) or f'it {fault}'}, and {doubt}"
                 continue
             if current.agreement < _ENOUGH_IF_NAMED and is_key:
                 count = f"{len(current.changed):,} of {len(current.values):,}"
@@ -85,10 +89,14 @@ def _fault_of(reading: Reading) -> str | None:
     return None
 
 
-def _replacement(trial: TimedTrial, current: Reading, *, is_broken: bool) -> Mended:
+def _replacement(
+    trial: TimedTrial, current: Reading, *, is_broken: bool = False, is_suspect: bool = False
+) -> Mended:
     history = current.history
     failing = [n for n in history.filled if n not in current.agreeing]
-    seeds, tested = history.split(failing if len(failing) > len(history.filled) / 5 else [])
+    seeds, tested = history.split(
+        failing if is_suspect or len(failing) > len(history.filled) / 5 else []
+    )
     if len(tested) < LEAST_EVIDENCE:
         raise Doubt(f"{len(history.filled)} last good values are too few to prove a repair on")
     tried = search.readings(trial, current, seeds)
@@ -104,7 +112,9 @@ def _replacement(trial: TimedTrial, current: Reading, *, is_broken: bool) -> Men
         nearest = max(range(len(tried)), key=lambda n: tried[n].agreement)
         objection = objections[nearest] or _SOMETHING_ELSE
         raise Doubt(f"the nearest candidate, {_shown(tried[nearest])}, {objection}")
-    if not is_broken:
+    if is_suspect:
+        fit = [one for one in fit if one.agreeing > current.agreeing]
+    elif not is_broken:
         fit = [one for one in fit if _outdoes(one, current)]
     fit.sort(key=lambda one: (len(one.missing) + one.gained, _dislike(one)))
     for one in fit:

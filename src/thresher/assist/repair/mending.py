@@ -24,6 +24,7 @@ from thresher.assist.repair.samples import (
 )
 from thresher.assist.trial import Definition, Failed
 from thresher.extract.find import Spot
+from thresher.model.summary import SuspectReport
 from thresher.source.fields import Field, Finder, Join
 from thresher.source.source import Source
 from thresher.source.spec import Record
@@ -43,20 +44,34 @@ class Mending:
 
 
 def mend(
-    source: Source, kinds: Iterable[tuple[str, Sequence[Pair]]], deadline: float = math.inf
+    source: Source,
+    kinds: Iterable[tuple[str, Sequence[Pair]]],
+    deadline: float = math.inf,
+    suspects: Sequence[SuspectReport] = (),
 ) -> Mending:
     """Raises OutOfTime past the deadline, which is by the monotonic clock."""
     trial, found = TimedTrial(source, deadline), Mending()
     for name, pairs in kinds:
         if any(pair.new for pair in pairs):
-            _KindMender(trial, source, name, found).mend(pairs)
+            _KindMender(trial, source, name, found, suspects).mend(pairs)
     return found
 
 
 class _KindMender:
-    def __init__(self, trial: TimedTrial, source: Source, name: str, found: Mending) -> None:
+    def __init__(
+        self,
+        trial: TimedTrial,
+        source: Source,
+        name: str,
+        found: Mending,
+        suspects: Sequence[SuspectReport],
+    ) -> None:
         self._trial, self._source, self._name, self._found = trial, source, name, found
         self._kind = source.spec.pages[name]
+        joins = [one for one in source.records if one.join and one.join.page == name]
+        tables = {source.table_of(record) for record in (*self._kind.record, *joins)}
+        own = [one for one in reversed(suspects) if one.table in tables]
+        self._suspected = {one.field: one.message.partition(": ")[2] for one in own}
         self._at: Location = ["pages", name]
 
     def mend(self, pairs: Sequence[Pair]) -> None:
@@ -143,7 +158,7 @@ class _KindMender:
         key_fields: Sequence[str] = (),
     ) -> None:
         definitions = _definitions(fields, join)
-        findings = field_repair.mend(self._trial, definitions, key_fields, samples)
+        findings = field_repair.mend(self._trial, definitions, key_fields, samples, self._suspected)
         for key, definition in definitions.items():
             subject: Subject = "join" if key == _JOIN else "field"
             name, where = ("join", [*at, "join"]) if key == _JOIN else (key, [*at, "fields", key])

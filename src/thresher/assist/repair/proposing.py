@@ -1,5 +1,6 @@
 """The repair for one run: its changes, their diff, and whether a replay will do."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from thresher.archive.captures import Archive
@@ -9,6 +10,7 @@ from thresher.assist.repair.mending import mend
 from thresher.assist.repair.proposal import Repair
 from thresher.model.errors import SourceError, UsageError
 from thresher.model.ids import digest
+from thresher.model.summary import SuspectReport
 from thresher.source.load import load_stored
 from thresher.source.source import Source
 from thresher.store.database import Database
@@ -26,11 +28,12 @@ def propose(
     source: Source,
     stored: StoredSource,
     run: int,
+    suspects: Sequence[SuspectReport],
     deadline: float,
 ) -> Repair:
     """Raises OutOfTime."""
-    evidence = Evidence(database, archive, source, (stored.id, run), deadline)
-    found = mend(source, evidence.by_kind(), deadline)
+    evidence = Evidence(database, archive, source, (stored.id, run), suspects, deadline)
+    found = mend(source, evidence.by_kind(), deadline, suspects)
     repair = Repair(source.name, run, found.changes, found.unmended, notes=found.notes)
     repair.revision = source.revision.hex()
     repair.notes += [] if evidence.pages else [_NO_EVIDENCE]

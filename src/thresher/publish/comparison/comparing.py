@@ -8,7 +8,7 @@ from functools import partial
 from thresher.extract.fields import shown
 from thresher.extract.tracing import UNREADABLE, Trace
 from thresher.model import jsontext
-from thresher.model.suspects import Evidence, Sign, Suspect
+from thresher.model.suspects import Evidence, Suspect
 from thresher.model.table import Row, Table
 from thresher.publish.census import Census
 from thresher.publish.comparison import shapes, ways, weighing
@@ -26,7 +26,7 @@ from thresher.store.published.history import Version
 _BATCH = 5_000
 # After this many records in a row that are sound, the rest are judged without their pages.
 _ENOUGH_SOUND = 10_000
-_SHOWN_CHARACTERS = 200
+_SHOWN_CHARACTERS, _LOST_TRIED = 200, 200
 
 Parts = Sequence[tuple[bytes, Row]]  # extractions, each with what it says of one record
 
@@ -50,7 +50,7 @@ class Compared:
     def evidence(self) -> list[Evidence]:
         """The strongest first."""
         found = (entry.evidence for entry in self.entries.values() if entry.evidence)
-        return sorted(found, key=lambda evidence: list(Sign).index(evidence.sign))
+        return sorted(found, key=lambda evidence: evidence.sign.rank)
 
     def extraction(self, name: str) -> bytes:
         """Return the one that gave the field its new value."""
@@ -88,6 +88,15 @@ class Comparison:
             is_sound = not any(entry.evidence for entry in _entries(records))
             self._sound = self._sound + len(records) if is_sound else 0
             yield from records
+
+    def count_corrections(self) -> int:
+        """Estimate how many records are lost only because the reader has been corrected."""
+        sample, is_corrected = self._census.sample, self._pages.is_read_otherwise
+        tried = sample.lost[:: max(len(sample.lost) // _LOST_TRIED, 1)]
+        count = sum(
+            is_corrected(old.extraction_id, self._table, jsontext.loads(old.data)) for old in tried
+        )
+        return round(sample.lost_count * count / max(len(tried), 1))
 
     def suspect(self, record: Compared, evidence: Sequence[Evidence]) -> Suspect:
         """Describe the record, by its first evidence."""

@@ -11,42 +11,20 @@ from sqlalchemy import Connection
 from thresher.archive.captures import Archive, MissingCapture
 from thresher.extract.document import Document
 from thresher.extract.find import Spot
-from thresher.extract.rows import RowReader
-from thresher.extract.tracing import CANNOT_READ, UNREADABLE, Trace, Tracer, tracers
+from thresher.extract.tracing import CANNOT_READ, UNREADABLE, Trace
+from thresher.extract.tracing.rows import Rows
 from thresher.model.context import NO_CONTEXT
 from thresher.model.ids import digest
-from thresher.model.keys import key_of
 from thresher.model.table import Row
 from thresher.publish.changes import stored_definition
 from thresher.source.source import Source
 from thresher.source.spec import Record
+from thresher.store.pages import dry_runs
 from thresher.store.published import extractions
 from thresher.store.published.extractions import Extracted, ReplacedPart
 
 _BYTES_KEPT = 8_000_000  # of pages. Parsed, they take ten times as much
 _ONLY_VALIDATES = {"required", "min", "max", "pattern", "one_of", "track"}
-
-
-class _Rows:
-    """The rows of one `record`, or the one row that a joined page completes."""
-
-    def __init__(self, source: Source, kind: str, record: Record | None) -> None:
-        self.fields = record.fields if record else source.spec.pages[kind].fields
-        self.tracers: dict[str, Tracer] = tracers(self.fields, source)
-        self._reader = RowReader(record, source) if record and record.each else None
-        key = source.key_of(record) if record else ()
-        self._key = [name for name in key if name in self.tracers] or list(self.tracers)
-
-    def by_key(self, document: Document) -> dict[str, list[Spot]]:
-        found: dict[str, list[Spot]] = {}
-        for spot in self._reader.spots(document) if self._reader else [Spot(document)]:
-            values = {name: self.tracers[name].value(spot) for name in self._key if self._reader}
-            if UNREADABLE not in values.values():
-                found.setdefault(self.key_of(values), []).append(spot)
-        return found
-
-    def key_of(self, row: Row) -> str:
-        return key_of([row.get(name) for name in self._key]) if self._reader else ""
 
 
 class Pages:
@@ -65,7 +43,7 @@ class Pages:
         self._definition = cache(partial(stored_definition, conn, source.name))
         self._rows = cache(self._rows_of)
         self.reads_alike = cache(self._reads_alike)
-        self._open: OrderedDict[bytes, tuple[Document, dict[_Rows, dict[str, list[Spot]]]]]
+        self._open: OrderedDict[bytes, tuple[Document, dict[Rows, dict[str, list[Spot]]]]]
         self._open, self._bytes = OrderedDict(), 0
         self._listing_by_context: dict[bytes, bytes] = {}
         self._unread_listings = self._listings()
@@ -97,7 +75,7 @@ class Pages:
     def trace(self, page: Extracted, table: str, row: Row, name: str) -> Trace | None:
         """Return None where the page is not archived, or has no place for that value."""
         source = self.source_of(page)
-        if not source or page.page_kind not in source.spec.pages:
+        if not source:
             return None
         for rows in self._rows(source, page.page_kind, table):
             if (tracer := rows.tracers.get(name)) and (
@@ -115,6 +93,21 @@ class Pages:
         source = self.source_of(page)
         return not source or source.extractor_versions.get(page.page_kind) != page.version
 
+    def is_read_otherwise(self, extraction_id: bytes, table: str, row: Row) -> bool:
+        """Whether today's reader would refuse this row of an earlier release's, or key it anew."""
+        page = self.extracted(extraction_id)
+        source = page and self.source_of(page)
+        if not (
+            page and source and page.capture and page.capture.record and self.is_outdated(page)
+        ):
+            return False
+        for rows in self._rows(source, page.page_kind, table):
+            for spot in self._spots(page, source, rows, row)[:1]:
+                now = {name: tracer.value(spot) for name, tracer in rows.tracers.items()}
+                key = [name for name in source.tables[table].key if name in now]
+                return UNREADABLE in now.values() or any(now[name] != row[name] for name in key)
+        return bool(self._rows(source, page.page_kind, table))
+
     def _reads_alike(self, then: Source, table: str, name: str) -> bool:
         """Whether nobody has edited the way that this field is read."""
         return self._rules_of(then, table, name) == self._rules_of(self._source, table, name)
@@ -129,16 +122,18 @@ class Pages:
                     read.append((settings, source.parsers.get(kind_name)))
         return read, spec.locale, spec.timezone, spec.fetch.encoding
 
-    def _rows_of(self, source: Source, kind: str, table: str) -> list[_Rows]:
-        rules = source.spec.pages[kind]
+    def _rows_of(self, source: Source, kind: str, table: str) -> list[Rows]:
+        rules = source.spec.pages.get(kind)
+        if rules is None or rules.parser:
+            return []
         records: list[Record | None] = [
             one for one in rules.record if source.table_of(one) == table
         ]
         joins = (one for one in source.records if one.join and one.join.page == kind)
         records += [None] * any(source.table_of(one) == table for one in joins)
-        return [] if rules.parser else [_Rows(source, kind, record) for record in records]
+        return [Rows(source, kind, record) for record in records]
 
-    def _spots(self, page: Extracted, source: Source, rows: _Rows, row: Row) -> list[Spot]:
+    def _spots(self, page: Extracted, source: Source, rows: Rows, row: Row) -> list[Spot]:
         """Return the page's rows that have this row's key."""
         with suppress(MissingCapture, *CANNOT_READ):
             document, found = self._document(page, source)
@@ -150,12 +145,16 @@ class Pages:
 
     def _document(
         self, page: Extracted, source: Source
-    ) -> tuple[Document, dict[_Rows, dict[str, list[Spot]]]]:
+    ) -> tuple[Document, dict[Rows, dict[str, list[Spot]]]]:
         if page.id not in self._open:
-            if not (page.capture and page.capture.record):
-                raise MissingCapture(page.url)
             self._keep_alive()
-            response = self._archive.load(page.capture)
+            response = (
+                self._archive.load(page.capture)
+                if page.capture
+                else dry_runs.load(self._conn, page.capture_id)
+            )
+            if response is None:
+                raise MissingCapture(page.url)
             self._bytes += len(response.body)
             self._open[page.id] = Document(response, NO_CONTEXT, source), {}
             while self._bytes > _BYTES_KEPT and len(self._open) > 4:

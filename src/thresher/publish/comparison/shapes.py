@@ -19,7 +19,7 @@ from thresher.publish.field_names import is_a_time_of_change, is_about_a_sale
 
 _TEMPLATE = r"\{\{.{0,80}?\}\}|\{%.{0,80}?%\}|<%.{0,80}?%>|[$#%]\{[\w.\[\] ]{1,60}\}|\[object \w+\]"
 _IN_A_TEXT = re.compile(
-    rf"{_TEMPLATE}|\b(undefined|NaN)\b(?! [a-z])|(?i:translation missing|lorem ipsum|liquid error)"
+    rf"{_TEMPLATE}|(?i:translation missing|lorem ipsum|liquid error)"
     r"|\b(Warning|Notice|Fatal error|Deprecated): .* on line \d+"
 )
 _WHOLE_TEXT = re.compile(
@@ -34,6 +34,7 @@ _IN_PLACE_OF_A_NAME = re.compile(
     r"( \w+){0,3}|bad gateway|access denied|forbidden|too many requests)\W*"
 )
 _LONGEST_PLACEHOLDER, _LONGEST_AFFIX = 300, 80
+_NO_VALUE = {"undefined", "null", "NULL", "None", "nil", "NaN", "nan"}
 _NEARLY_ALL = 0.8
 _DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)(.*)")
 _TAG = re.compile(r"</?[a-z][^<>]*>")
@@ -78,7 +79,7 @@ def is_a_placeholder(value: Any) -> bool:
 
 
 def findings(change: Change, usual: Usual, earlier: Container[str]) -> Iterator[Finding]:
-    """Yield the likeliest first. `earlier` has what this field was, in the records that changed."""
+    """Yield the shapes that it has. `earlier` has what this field was, in the changed records."""
     before, after = change.before, change.after
     if change.is_lost:
         if not is_about_a_sale(change.name) and not (change.then and change.then.former):
@@ -170,6 +171,9 @@ def _gains_a_placeholder(before: str, after: str, is_a_name: bool) -> bool:
     patterns = [_WHOLE_TEXT.fullmatch, _IN_A_TEXT.search] + [
         _IN_PLACE_OF_A_NAME.fullmatch
     ] * is_a_name
+    gained = set(re.findall(r"\w+", after)) - set(re.findall(r"\w+", before))
+    if gained and gained <= _NO_VALUE:
+        return True
     return any(has(after) and not has(before[:_LONGEST_PLACEHOLDER]) for has in patterns)
 
 

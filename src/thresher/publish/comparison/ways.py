@@ -38,7 +38,7 @@ ASPECTS: dict[Sign, Callable[[Trace], object]] = {
 
 
 def findings(change: Change) -> Iterator[Finding]:
-    """Yield them in the order in which they best explain the change."""
+    """Yield what the two traces show."""
     then, now = change.then, change.now
     if not (then and now):
         return

@@ -42,7 +42,7 @@ CountPrecedents = Callable[[str, Sign, object, int], int]
 
 
 def weigh(table: str, entries: Sequence[Entry], sizes: Sizes, count: CountPrecedents) -> None:
-    """Give each entry the first of its findings that the table bears out, as its `evidence`."""
+    """Give each entry the best of its findings that the table bears out, as its `evidence`."""
     groups: dict[tuple[str, Finding, object], list[Entry]] = defaultdict(list)
     for entry in entries:
         for finding, aspect in entry.findings:
@@ -59,7 +59,7 @@ def weigh(table: str, entries: Sequence[Entry], sizes: Sizes, count: CountPreced
     borne_out = {key for key in groups if holds(*key)}
     for entry in entries:
         found = (one for one, aspect in entry.findings if (entry.field, one, aspect) in borne_out)
-        if first := next(found, None):
+        if first := min(found, key=lambda finding: finding.sign.rank, default=None):
             entry.evidence = Evidence(table, entry.field, first.sign, first.then, first.now)
 
 

@@ -15,7 +15,6 @@ from thresher.run.planning import paging
 from thresher.store import runs
 from thresher.store.pages import visits
 from thresher.store.pages.visits import Key, Published, Visit
-from thresher.store.published import doubts
 
 Record = tuple[str, bytes]  # a table, and an id in it
 
@@ -50,7 +49,7 @@ class Losses:
         self._survey, conn, run = survey, survey.conn, survey.run
         self._source = source = survey.source
         self.may_remove = may_remove(source, run.options)
-        self.in_doubt = doubts.of_publication(conn, survey.publication)
+        self.in_doubt = survey.in_doubt
         self.records: dict[bytes, set[Record]] = defaultdict(set)  # by extraction
         if source.spec.mode == "snapshot":
             for id, table, record in visits.lost_records(conn, run, unreached_too=self.may_remove):

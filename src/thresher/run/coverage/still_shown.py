@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
-from thresher.extract.document import BadPage
+from thresher.extract.document import BadPage, Document
 from thresher.extract.showing import Shown, Sought, extends, is_still_shown
+from thresher.extract.tracing.rows import Rows
 from thresher.model import jsontext
 from thresher.model.context import INDEXES
 from thresher.model.coverage import Cause, Gap
@@ -60,7 +61,7 @@ def _shown(survey: Survey, id: bytes, former: Former, links: list[Link]) -> list
     try:
         new, old = Shown(now), Shown(then)
         finders = [(url, partial(Shown.places_of_link, url=url)) for url in lost]
-        rows = islice(_lost_rows(survey, former, old, id), most)
+        rows = islice(_lost_rows(survey, former, then, old, id), most)
         finders += [(key, partial(Shown.places_of_row, sought=row)) for key, row in rows]
         return [
             name
@@ -72,7 +73,7 @@ def _shown(survey: Survey, id: bytes, former: Former, links: list[Link]) -> list
 
 
 def _lost_rows(
-    survey: Survey, former: Former, before: Shown, now: bytes
+    survey: Survey, former: Former, then: Document, before: Shown, now: bytes
 ) -> Iterator[tuple[str, Sought]]:
     source = survey.source
     for record in source.spec.pages[former.was.page_kind].record if former.records else ():
@@ -81,6 +82,11 @@ def _lost_rows(
             continue
         parts = visits.parts_of(survey.conn, former.was.id, table)
         lost = [one for one in parts if (table, one.record_id) in former.records]
+        if lost and former.was.id not in survey.in_doubt and survey.is_outdated(former.was):
+            # An earlier release may have read a key that today's reader gives otherwise.
+            rows = Rows(source, former.was.page_kind, record)
+            known = rows.by_key(then)
+            lost = [one for one in lost if rows.key_of(jsontext.loads(one.data)) in known]
         others = (
             jsontext.loads(one.data)
             for one in parts

@@ -23,6 +23,7 @@ from thresher.source.source import Source
 from thresher.store import sources
 from thresher.store.pages import visits
 from thresher.store.pages.visits import Published, Visit
+from thresher.store.published import doubts
 
 # What a listing lists: the id of a record, or the URL of a page that is no listing. Each is hashed,
 # so that all of a large run's fit in memory.
@@ -49,6 +50,7 @@ class Survey:
         self.conn, self.source, self.run = conn, source, run
         self.planner, self.beliefs = Planner(source, run), Beliefs(conn, source, run)
         self.publication = sources.by_id(conn, run.source_id).publication
+        self.in_doubt = doubts.of_publication(conn, self.publication)
         self._archive, self._keep_alive = archive, keep_alive
         self.reading = lru_cache(maxsize=64)(self._reading)
         self.items_in = cache(self._packed_items)
@@ -114,6 +116,10 @@ class Survey:
         pages, rows = self._sizes().get(kind, (0, 0))
         is_small = pages >= _MANY_PAGES and rows < _FEW_ROWS * pages
         return is_small and kind not in (*self.source.leading_kinds, *INDEXES)
+
+    def is_outdated(self, was: Published) -> bool:
+        """Whether other rules than today's read it."""
+        return self.reading(was.id).version != self.source.extractor_versions.get(was.page_kind)
 
     def was_read(self, was: Published) -> bool:
         """Whether the run itself read the page so, as it may under another kind or context."""

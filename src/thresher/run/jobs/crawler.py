@@ -33,6 +33,8 @@ from thresher.run.jobs.session import Session
 from thresher.run.jobs.stored_pages import StoredPages
 from thresher.source.source import Source
 
+_DRY_RUN_BYTES = 50_000_000  # of pages that a worker keeps, for the checks to read again
+
 
 class Crawler:
     def __init__(
@@ -54,6 +56,8 @@ class Crawler:
         self.session = session
         self.stored = StoredPages(source, run, reader, archive)
         self.unsaved: list[Capture] = []
+        self.unarchived: dict[bytes, Response] = {}  # a dry run's, by capture
+        self._room = _DRY_RUN_BYTES if run.options.rehearsal else 0
 
     def unmasked(self, text: str) -> str:
         """A URL, or rules about URLs, as the site knows them."""
@@ -239,4 +243,7 @@ class Crawler:
         unstored = noarchive or self._run.options.rehearsal
         capture = describe(exchange) if unstored else self._recorder.add(exchange, previous)
         self.unsaved.append(capture)
+        if self._room > 0 and not noarchive:
+            self.unarchived[capture.id] = exchange.response
+            self._room -= len(exchange.response.body)
         return capture

@@ -87,7 +87,9 @@ def file_letters(conn: Connection, source: Source, run: Run, draft: Draft) -> No
         record = (letter.letter.table or "", letter.letter.key or "")
         row = raised.get(record)
         has_moved = row and (row["page"], row["page_kind"]) != (letter.page, letter.page_kind)
-        over += [letter.id] if has_moved or record not in withheld else []
+        # One that was dismissed, and is withheld all the same, has a further fault.
+        is_anew = has_moved or (row and letter.state != "open")
+        over += [letter.id] if is_anew or record not in withheld else []
     letters.set_state(conn, over, "resolved")
     letters.save(conn, list(raised.values()))
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from thresher.archive.captures import Archive
 from thresher.fetch.robots import CACHE_SECONDS
 from thresher.model import events
-from thresher.model.capture import Capture
+from thresher.model.capture import Capture, Response
 from thresher.model.job import Job, Result
 from thresher.model.run import Run
 from thresher.run.archiving.recorder import Recording
@@ -20,7 +20,7 @@ from thresher.store import runs
 from thresher.store.fleet import shifts
 from thresher.store.fleet.shifts import Shift
 from thresher.store.outbox import counters, fetch_log, journal
-from thresher.store.pages import letters, revisits, segments, staging
+from thresher.store.pages import dry_runs, letters, revisits, segments, staging
 from thresher.store.queue import blocklist, claims, frontier, host_state, leases, trust
 from thresher.store.queue.host_state import Habit, RobotsFile
 from thresher.store.queue.leases import Lease, Pace
@@ -58,6 +58,7 @@ class Report:
     habits: list[Habit] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)  # for the log, unless it has them
     strained: bool = False
+    unarchived: dict[bytes, Response] = field(default_factory=dict)  # of a dry run
 
 
 @dataclass
@@ -135,6 +136,7 @@ class Committer:
         for notice in report.notices:
             journal.note_once(conn, run.id, notice)
         if run.options.rehearsal:
+            dry_runs.save(conn, run.id, report.unarchived)
             return
         host_state.save_habits(conn, run.source_id, report.habits)
         self._save_captures(conn, report.captures, report.recording)

@@ -165,6 +165,7 @@ class Worker:
         recording, cookies = self._recorder.report(hurry=is_full), self._cookies.take_unsaved()
         report = Report([], Plan(), captures, recording, [], cookies, [], workers)
         report.strained = self._resources.is_strained or len(self._lanes) >= MOST_HOSTS
+        report.unarchived, self._crawler.unarchived = self._crawler.unarchived, {}
         report.habits = self._climber.habits.take_unsaved()
         report.notices = self._climber.take_notices() if self._fetches else []
         for lane in self._lanes.values():

@@ -22,6 +22,7 @@ class Extracted(NamedTuple):
     url: str
     fetched_at: float
     rows: int
+    capture_id: bytes
     revision: bytes | None  # of the source that read it
     capture: Capture | None
 
@@ -32,7 +33,16 @@ class ReplacedPart(NamedTuple):
     data: str
 
 
-_OUTLINE = ("id", "page_kind", "version", "context_id", "url", "fetched_at", "row_count")
+_OUTLINE = (
+    "id",
+    "page_kind",
+    "version",
+    "context_id",
+    "url",
+    "fetched_at",
+    "row_count",
+    "capture_id",
+)
 _BY_ID = (
     select(*(extractions.c[name] for name in _OUTLINE), runs.c.revision, *rows.CAPTURE_COLUMNS)
     .select_from(extractions)

@@ -1,6 +1,6 @@
 """A run's pages beside their published captures, and the repair that is proposed for it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Select, exists, func, select, update
@@ -49,6 +49,24 @@ def pairings(conn: Connection, source_id: int, run_id: int, kind: str, most: int
         Pairing(known[old], known[new], context or "", revision)
         for old, revision, new, context in found.values()
         if old in known and new in known
+    ]
+
+
+def pairings_of(
+    conn: Connection, source_id: int, kind: str, pages: Mapping[bytes, bytes]
+) -> list[Pairing]:
+    """Return those of these old and new captures that were read as this kind."""
+    query = select(extractions.c.capture_id, run_rows.c.revision).join_from(
+        extractions, run_rows, run_rows.c.id == extractions.c.run_id
+    )
+    own = (run_rows.c.source_id == source_id, extractions.c.page_kind == kind)
+    found = conn.execute(query.where(*own, extractions.c.capture_id.in_(pages))) if pages else ()
+    revisions = {row.capture_id: row.revision for row in found}
+    known = _captures(conn, [*revisions, *pages.values()])
+    return [
+        Pairing(known[old], known[pages[old]], "", revision)
+        for old, revision in revisions.items()
+        if old in known and pages[old] in known
     ]
 
 

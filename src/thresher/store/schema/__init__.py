@@ -34,6 +34,7 @@ from thresher.store.schema.of_hosts import (
 from thresher.store.schema.of_pages import (
     captures,
     dead_letters,
+    dry_run_pages,
     extractions,
     page_changes,
     pages,
@@ -51,6 +52,7 @@ __all__ = [
     "cookies",
     "dead_letters",
     "doubts",
+    "dry_run_pages",
     "events",
     "extractions",
     "hosts",

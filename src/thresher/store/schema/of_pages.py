@@ -87,6 +87,13 @@ captures = table(
     Column("level", Text),  # null for http
 )
 
+dry_run_pages = table(
+    "dry_run_pages",
+    Column("capture_id", LargeBinary, primary_key=True),
+    required("run_id", BigInteger),
+    required("response", LargeBinary),
+)
+
 extractions = table(
     "extractions",
     Column("id", LargeBinary, primary_key=True),

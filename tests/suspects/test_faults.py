@@ -1,0 +1,273 @@
+"""Faults after which a source still reads valid values."""
+
+import html
+
+import pytest
+
+import thresher
+
+from support.price_list import (
+    BY_POSITION,
+    PriceList,
+    as_json,
+    assert_is_believed,
+    card,
+    cells,
+    product,
+)
+
+
+def priced(markup):
+    return lambda one: card(one, price=markup.format(p=one.price, other=one.times(1.27)))
+
+
+def named(name):
+    return lambda one: card(one, name=name(one.name))
+
+
+OWN = "<span class=price>£{p}</span>"
+# Each is seen in a single record.
+IN_ONE = {
+    "another currency": (priced("<span class=price>${other}</span>"), "price", "currency"),
+    "a code beside it": (priced("<p><b class=price>{other}</b> EUR</p>"), "price", "currency"),
+    "an instalment": (priced("<span class=price>£{other}/month</span>"), "price", "unit"),
+    "without tax": (priced("<p><b class=price>£{other}</b> excl. VAT</p>"), "price", "unit"),
+    "only the list price": (priced("<span class='price rrp'>£{other}</span>"), "price", "former"),
+    "a recommendation first": (
+        priced("<div class=recommended><span class=price>£{other}</span></div>" + OWN),
+        "price",
+        "box",
+    ),
+    "another price first": (
+        priced("<em>Members <span class=price>£{other}</span></em>" + OWN),
+        "price",
+        "matches",
+    ),
+    "the class goes to the postage": (
+        priced("<span class=price>£{other}</span><span class=amount>£{p}</span>"),
+        "price",
+        "still_there",
+    ),
+    "pence": (lambda one: card(one.but(price=one.times(100))), "price", "scale"),
+    "zero": (lambda one: card(one.but(price=one.times(0))), "price", "one_value"),
+    "an ellipsis": (named(lambda name: name[:12] + "…"), "name", "cut"),
+    "a template": (named(lambda name: "{{ product.title }}"), "name", "placeholder"),
+    "undefined": (named(lambda name: "undefined " + name[4:]), "name", "placeholder"),
+    "an error": (named(lambda name: "Service temporarily unavailable"), "name", "placeholder"),
+    "tags": (named(lambda name: html.escape(f"<b>{name}</b>")), "name", "garbled"),
+    "a badge": (named(lambda name: f"<i>New</i> {name}"), "name", "still_there"),
+    "a renamed note": (lambda one: card(one, note=f"<p>{one.note}</p>"), "note", "still_there"),
+    "swapped texts": (
+        lambda one: card(one.but(name=one.note, note=one.name)),
+        "name",
+        "other_field",
+    ),
+}
+IN_MANY = {
+    "a suffix": (named(lambda name: name + " | Acme"), "name", "affix"),
+    "cut": (named(lambda name: name[:-4]), "name", "cut"),
+    "rounded": (lambda one: card(one.but(price=int(one.price))), "price", "rounded"),
+    "tenfold": (lambda one: card(one.but(price=one.times(10))), "price", "scale"),
+    "one name": (named(lambda name: "Our range"), "name", "one_value"),
+    "no note": (lambda one: card(one.but(note=None)), "note", "lost"),
+    "a row out of step": (
+        lambda one: card(one.but(price=product((one.n + 1) % 12).price)),
+        "price",
+        "other_row",
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", IN_ONE)
+def test_one_suspect_keeps_its_version_and_the_rest_is_published(project, site, fault):
+    draw, field, sign = IN_ONE[fault]
+    shop = PriceList(project, site)
+    shop.run(card)
+    before = shop.table()
+    shop.products[8] = shop.products[8].but(stock=77)
+    summary = shop.run(lambda one: draw(one) if one.n == 4 else card(one))
+    assert (summary.status, summary.published, summary.withheld) == ("partial", True, 1)
+    assert (summary.records.updated, summary.kept, summary.tables) == (1, 1, {"shop": 12})
+    assert (summary.suspects[0].field, summary.suspects[0].sign) == (field, sign)
+    assert shop.table() == before | {"S008": before["S008"] | {"stock": 77}}
+    assert shop.stale() == ["S004"]
+    assert [(one["stage"], one["key"]) for one in project.dead()] == [("suspect", "S004")]
+
+
+@pytest.mark.parametrize("fault", IN_ONE | IN_MANY)
+def test_many_suspects_hold_the_run(project, site, fault):
+    draw, field, sign = (IN_ONE | IN_MANY)[fault]
+    shop = PriceList(project, site)
+    shop.run(card)
+    before, summary = shop.table(), shop.run(draw)
+    assert summary.held
+    assert ("suspect", field) in [(hold.check, hold.field) for hold in summary.checks]
+    assert (summary.suspects[0].field, summary.suspects[0].sign) == (field, sign)
+    assert (shop.table(), project.dead()) == (before, [])
+
+
+def test_the_evidence_is_in_words_with_examples(project, site):
+    shop = PriceList(project, site, 90)
+    shop.run(card)
+    summary = shop.run(IN_ONE["another currency"][0])
+    assert [hold.message for hold in summary.checks] == [
+        "price: 90 of 90 now have $ where they had £"
+    ]
+    example = summary.suspects[0].examples[0]
+    assert (example.key, example.before, example.after) == ("S000", "£11.37", "$14.44")
+    assert example.old_capture not in (None, example.new_capture)
+
+
+@pytest.mark.parametrize(("size", "zeros"), [(100, 99), (19, 19), (2, 2), (1, 1)])
+def test_prices_at_zero_are_held_at_any_size(project, site, size, zeros):
+    shop = PriceList(project, site, size)
+    shop.run(card)
+    assert shop.run(lambda one: card(one.but(price="0.00") if one.n < zeros else one)).held
+
+
+def test_a_quarter_of_the_names_are_a_template(project, site):
+    shop = PriceList(project, site, 40)
+    shop.run(card)
+    before = shop.table()
+    summary = shop.run(lambda one: card(one, name="{{ product.title }}" * (one.n % 4 == 0)))
+    assert (
+        summary.suspects[0].message == "name: 10 of 40 now have a placeholder or an error message"
+    )
+    assert shop.table() == before
+
+
+def test_a_page_in_another_language(project, site):
+    shop = PriceList(project, site)
+    shop.run(card)
+    summary = shop.run(lambda one: card(one, name=f"Hocker Nummer {one.n}"), lang="de")
+    assert (summary.held, summary.suspects[0].sign) == (True, "language")
+
+
+@pytest.mark.parametrize("has_a_header", [True, False])
+@pytest.mark.parametrize(
+    "order", ["sku name stock price", "sku name price n stock", "name sku price stock"]
+)
+def test_columns_that_move_under_positions(project, site, order, has_a_header):
+    def run(names):
+        head = cells(*names, tag="th") * has_a_header
+        table = f"<table><thead>{head}</thead><tbody>{{}}</tbody></table>"
+        shop.products = [one.but(price=int(one.price) + 100) for one in map(product, range(8))]
+        return shop.run(lambda one: cells(*(getattr(one, name) for name in names)), around=table)
+
+    shop = PriceList(project, site, fields=BY_POSITION, each="tbody tr")
+    run(list(BY_POSITION))
+    before = shop.table()
+    assert run(order.split()).held
+    assert shop.table() == before
+
+
+def test_a_new_record_on_a_faulty_page_is_left_out(project, site):
+    def pages(faulty):
+        site["/"] = "".join(f"<a href=/{n}>{n}</a>" for n in range(8))
+        for n in range(8):
+            rows = [*map(product, range(4 * n, 4 * n + 4)), *[product(50)] * (faulty == n)]
+            site[f"/{n}"] = "".join(map(IN_MANY["tenfold"][0] if faulty == n else card, rows))
+
+    shop = PriceList(project, site)
+    kinds = {"list": {"match": r"/\d$", "record": shop.record}, "menu": {"follow": "a"}}
+    source = project.source(site, pages=kinds)
+    pages(None)
+    thresher.run(source)
+    before = shop.table()
+    pages(3)
+    assert (thresher.run(source).withheld, shop.table()) == (5, before)
+
+
+def test_new_records_alone_are_set_against_the_published_ones(project, site):
+    shop = PriceList(project, site, mode="append")
+    shop.run(card)
+    shop.products = [product(n) for n in range(12, 18)]
+    assert_is_believed(shop.run(card))
+    shop.products = [product(n) for n in range(18, 24)]
+    summary = shop.run(IN_ONE["another currency"][0])
+    assert [hold.message for hold in summary.checks] == [
+        "price: 6 of 6 now have $ where they had £"
+    ]
+
+
+def test_an_advert_among_the_rows_is_left_out(project, site):
+    shop = PriceList(project, site)
+    shop.run(card)
+    advert = card(product(70), note="<i>Sponsored</i>")
+    summary = shop.run(lambda one: card(one) + advert * (one.n == 3))
+    assert (summary.suspects[0].sign, len(shop.table())) == ("advert", 12)
+
+
+def test_a_misread_key_neither_adds_a_record_nor_removes_one(project, site):
+    shop = PriceList(project, site, key="name")
+    shop.run(card)
+    before = shop.table()
+    for _ in range(2):
+        summary = shop.run(lambda one: card(one, name=(one.name[:12] + "…") * (one.n == 2)))
+        assert (summary.status, summary.records.removed, shop.table()) == ("partial", 0, before)
+    assert_is_believed(shop.run(card))
+    assert shop.stale() == []
+
+
+def test_both_halves_of_a_join_are_compared(project, site):
+    def run(in_list="£", on_page="kg"):
+        def row(one):
+            sign, price = (
+                (in_list, one.times(1.27)) if in_list != "£" and one.n == 2 else ("£", one.price)
+            )
+            return card(one, price=f"<a href=/p/{one.n}><b class=price>{sign}{price}</b></a>")
+
+        for n in range(12):
+            weight = f"{n + 2} kg" if on_page == "kg" or n != 5 else f"{n * 2 + 5} {on_page}"
+            site[f"/p/{n}"] = f"<h1>Details</h1><p class=weight>{weight}"
+        shop.show(row)
+        return thresher.run(source)
+
+    shop = PriceList(project, site)
+    record = shop.record | {"join": {"css": "a", "page": "item"}}
+    item = {"match": "/p/", "fields": {"weight": {"css": ".weight", "type": "decimal"}}}
+    source = project.source(site, pages={"item": item, "list": {"record": record}})
+    run()
+    before = shop.table()
+    for _ in range(3):
+        assert run("$", "lb").withheld == 2
+        assert [one["reason"] for one in sorted(project.dead(), key=lambda one: one["key"])] == [
+            "price: now has $ where it had £",
+            "weight: is now given in lb where it was given in kg",
+        ]
+    assert shop.table() == before
+
+
+def json_list(project, site, size=12):
+    fields = {name: {"json": name} for name in ("sku", "name")}
+    fields |= {"price": {"json": "price.amount", "type": "decimal", "required": False}}
+    return PriceList(project, site, size, fields=fields, each={"json": "data.items"})
+
+
+def reply(shop, price, **beside):
+    items = [{"sku": one.sku, "name": one.name, "price": price(one)} for one in shop.products]
+    shop.site["/"] = as_json({"data": {"items": items}} | beside)
+    return shop.run()
+
+
+def test_a_currency_in_a_neighbouring_key(project, site):
+    shop = json_list(project, site)
+    reply(shop, lambda one: {"amount": one.price, "currencyCode": "GBP"})
+    summary = reply(shop, lambda one: {"amount": one.times(1.17), "currencyCode": "EUR"})
+    assert [one.message for one in summary.checks] == [
+        "price: 12 of 12 now have € where they had £"
+    ]
+
+
+@pytest.mark.parametrize("failed", [1, 25])
+def test_nulls_beside_errors_overwrite_nothing(project, site, failed):
+    shop = json_list(project, site, 30)
+    reply(shop, lambda one: {"amount": one.price})
+    before, errors = shop.table(), [{"message": "the price service is down"}]
+    summary = reply(
+        shop, lambda one: None if one.n < failed else {"amount": one.price}, errors=errors
+    )
+    assert (summary.status, summary.published, summary.withheld) == ("partial", True, failed)
+    assert shop.table() == before
+    assert_is_believed(reply(shop, lambda one: {"amount": one.price}))
+    assert (project.dead(), shop.stale()) == ([], [])
