@@ -1,9 +1,5 @@
 """What thresher published and what it should have, in forms that can be compared."""
 
-from contextlib import contextmanager
-
-import pytest
-
 import thresher
 
 
@@ -38,21 +34,3 @@ def _as_pairs(fields):
         for name, (old, new) in fields.items()
         if old != new and (old, new) not in ((None, []), ([], None))
     }
-
-
-class KnownFault(Exception):
-    pass
-
-
-def known_fault(reason):
-    """Marks a test that must fail, and only inside `with the_fault()`."""
-    return pytest.mark.xfail(reason=reason, strict=True, raises=KnownFault)
-
-
-@contextmanager
-def the_fault():
-    """Around the assertion that a known fault breaks, so that any other failure is still one."""
-    try:
-        yield
-    except AssertionError as error:
-        raise KnownFault(error) from None

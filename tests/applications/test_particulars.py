@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import pytest
 
 import thresher
-from applications.comparing import changes, known_fault, published, the_fault
+from applications.comparing import changes, published
 
 from support.items import ITEMS, MAKERS, NEW_ITEM, ZONE
 
@@ -95,7 +95,6 @@ def test_a_login_that_lapses_on_a_private_repository_is_renewed(app, success):
 
 
 @on("gitea")
-@known_fault("the name of a variable is published in place of the user name that it holds")
 def test_the_user_who_signs_in_may_be_an_author(app, monkeypatch):
     monkeypatch.setenv("GITEA_USER", MAKERS[0])
     path = app.source("issues", {"user_name: workshop": 'user_name: "${GITEA_USER}"'})
@@ -104,8 +103,7 @@ def test_the_user_who_signs_in_may_be_an_author(app, monkeypatch):
 
     rows, table = published(path), app.table("issues")
     assert rows.keys() | {letter["key"] for letter in thresher.dead_letters(path)} == table.keys()
-    with the_fault():
-        assert {row["author"] for row in rows.values()} <= {*MAKERS}
+    assert {row["author"] for row in rows.values()} <= {*MAKERS}
     assert_some_rows_and_all_right(path, table)
 
 
@@ -126,8 +124,8 @@ def test_a_login_that_lapses_in_the_admin_is_renewed(app, collect):
     "hour",
     [
         pytest.param(15, id="3 p.m."),
-        pytest.param(12, id="noon", marks=known_fault("a time written as noon is refused")),
-        pytest.param(0, id="midnight", marks=known_fault("a time written as midnight is refused")),
+        pytest.param(12, id="noon"),
+        pytest.param(0, id="midnight"),
     ],
 )
 def test_a_time_on_the_hour_is_read(app, hour):
@@ -137,13 +135,11 @@ def test_a_time_on_the_hour_is_read(app, hour):
     thresher.run(path)
 
     assert published(path).keys() >= {item.id for item in ITEMS}
-    with the_fault():
-        assert [letter["value"] for letter in thresher.dead_letters(path)] == []
+    assert [letter["value"] for letter in thresher.dead_letters(path)] == []
     assert published(path) == app.table("admin")
 
 
 @on("strawberry")
-@known_fault("a value that is null because of an error overwrites the published one")
 def test_a_value_that_failed_beside_other_data_is_kept(app, collect):
     path, _ = collect("products")
     failing = [item.id for item in ITEMS if item.note][:3]
@@ -152,8 +148,7 @@ def test_a_value_that_failed_beside_other_data_is_kept(app, collect):
     summary = thresher.run(path)
 
     assert published(path).keys() == app.table("products").keys()
-    with the_fault():
-        assert changes(path, summary) == []
+    assert changes(path, summary) == []
     assert summary.status == "partial"
     assert any(thresher.dead_letters(path))
 

@@ -57,9 +57,6 @@ def reasons(page):
             for label in ("iso-8859-1", "windows-1251")
         ),
         ("csv", "Café ’24", "utf-8", "windows-1251", "UTF-8"),
-        ("html", RUSSIAN, "cp1251", "", "windows-1251"),
-        ("html", CHINESE, "gbk", "", "GBK"),
-        ("html", "こんにちは世界", "shift_jis", "", "Shift_JIS"),
         ("html", "สวัสดีครับ ชาเขียว", "cp874", "", "windows-874"),
         ("html", "Příliš žluťoučký kůň úpěl ódy", "cp1250", "", "windows-1250"),
         *(
@@ -287,6 +284,15 @@ def test_a_sitemaps_address_that_did_not_decode_is_a_letter(project, site):
     thresher.run(project.source(site, start=None, sitemaps=f"{site.url}/map"))
     assert list(project.prices()) == ["S1"]
     assert ["`fetch.encoding`" in letter["reason"] for letter in project.dead()] == [True]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [(RUSSIAN, "cp1251"), (RUSSIAN, "koi8-r"), (CHINESE, "gbk"), ("こんにちは世界", "shift_jis")],
+)
+def test_a_page_with_no_label_is_read_by_its_script(text, encoding):
+    page = document(f"<h1>{text}</h1>".encode(encoding), "text/html")
+    assert (page.markup.root.text, page.misreading(text)) == (text, None)
 
 
 def test_real_pages_in_windows_1252_with_no_label():

@@ -86,9 +86,9 @@ def test_a_first_or_a_small_run_is_not_held_unless_a_limit_is_set(project, site)
     shop.stock(site, 30)
     shop.change(site, range(20, 31), price="ask")
     assert thresher.run(project.source(site, pages=shop.PAGES)).published
-    shop.stock(site, 4, brand="", price="1")
+    shop.stock(site, 4, price="1")
     assert thresher.run("shop").published
-    shop.stock(site, 3, brand="", price="1")
+    shop.stock(site, 3, price="1")
     assert thresher.run(project.source(site, pages=shop.PAGES, checks={"max_removed": "10%"})).held
     assert thresher.run(
         project.source(site, pages=shop.PAGES, checks={"max_removed": False})
@@ -129,12 +129,14 @@ def test_a_discarded_run_changes_nothing(project, site, source):
 
 
 def test_publishing_a_held_run_keeps_what_later_runs_read(project, site, each_database, source):
-    shop.stock(site, 15, price="2")
+    shop.stock(site, 15)
+    for number in range(1, 16):
+        shop.change(site, [number], price=f"{number}.25")
     held = thresher.run(source)
     shop.change(site, (1, 99), price="3")
     assert thresher.run(source, url=[f"{site.url}/p/1", f"{site.url}/p/99"]).published
     project.cli("publish", held.run)
-    assert project.prices() == {f"S{n}": "2" for n in range(2, 16)} | {"S1": "3", "S99": "3"}
+    assert project.prices() == {f"S{n}": f"{n}.25" for n in range(2, 16)} | {"S1": "3", "S99": "3"}
 
 
 def test_a_surge_quarantines_and_publishing_lifts_that(project, site):

@@ -78,7 +78,10 @@ def test_other_finders_and_the_remedies(project, site, price, is_noted):
 def test_only_a_new_or_edited_field_is_reported(each_database, project, site):
     site["/"] = listing(TWO, TWO)
     file = source(project, site)
+    assert project.cli("run", file, "--dry-run").stderr.count(NOTE) == 1
+    assert len(notes(thresher.run(file, dry_run=True))) == 1
     assert NOTE in project.cli("run", file).stderr
+    assert notes(thresher.run(file, force=True, dry_run=True)) == []
     assert notes(thresher.run(file, force=True)) == []
     file = source(project, site, label="b")
     for run in (lambda: thresher.replay(file, dry_run=True), lambda: thresher.run(file)):

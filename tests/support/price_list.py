@@ -44,7 +44,7 @@ class Product:
 
 def product(n):
     name = f"{_KINDS[n % 9]} {_THINGS[n % 7]} with handles, size {n + 20}"
-    price = Decimal(1137 + n * 713).scaleb(-2)
+    price = Decimal(1137 + n * 701 + n * n * 3).scaleb(-2)
     return Product(n, f"S{n:03}", name, price, 3 + n * 7 % 41, f"Packed in box {n + 100}")
 
 

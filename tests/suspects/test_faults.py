@@ -1,6 +1,7 @@
 """Faults after which a source still reads valid values."""
 
 import html
+import re
 
 import pytest
 
@@ -52,10 +53,13 @@ IN_ONE = {
     "zero": (lambda one: card(one.but(price=one.times(0))), "price", "one_value"),
     "an ellipsis": (named(lambda name: name[:12] + "…"), "name", "cut"),
     "a template": (named(lambda name: "{{ product.title }}"), "name", "placeholder"),
-    "undefined": (named(lambda name: "undefined " + name[4:]), "name", "placeholder"),
+    "undefined": (named(lambda name: "undefined " + name.partition(" ")[2]), "name", "placeholder"),
     "an error": (named(lambda name: "Service temporarily unavailable"), "name", "placeholder"),
     "tags": (named(lambda name: html.escape(f"<b>{name}</b>")), "name", "garbled"),
-    "a badge": (named(lambda name: f"<i>New</i> {name}"), "name", "still_there"),
+    "a badge": (named(lambda name: f"<i>{name[:3].upper()}</i> {name}"), "name", "still_there"),
+    "a slug": (named(lambda name: re.sub(r"\W+", "-", name.lower())), "name", "garbled"),
+    "a reference": (named(lambda name: "gid://shop/Product/77"), "name", "form"),
+    "a sentinel": (priced("<span class=price>£99999.99</span>"), "price", "outlier"),
     "a renamed note": (lambda one: card(one, note=f"<p>{one.note}</p>"), "note", "still_there"),
     "swapped texts": (
         lambda one: card(one.but(name=one.note, note=one.name)),
@@ -68,6 +72,7 @@ IN_MANY = {
     "cut": (named(lambda name: name[:-4]), "name", "cut"),
     "rounded": (lambda one: card(one.but(price=int(one.price))), "price", "rounded"),
     "tenfold": (lambda one: card(one.but(price=one.times(10))), "price", "scale"),
+    "new words": (priced("<p>4 Raten à <b class=price>£{other}</b></p>"), "price", "wording"),
     "one name": (named(lambda name: "Our range"), "name", "one_value"),
     "no note": (lambda one: card(one.but(note=None)), "note", "lost"),
     "a row out of step": (

@@ -14,7 +14,7 @@ from thresher.extract.once import once
 from thresher.model import charsets, codings, limits, urls
 from thresher.model.capture import Response
 from thresher.model.context import NO_CONTEXT, Context
-from thresher.model.decoding import UTF8, WESTERN, decode, encoding_for, start_of
+from thresher.model.decoding import UTF8, WESTERN, decode, encoding_for, script_of, start_of
 from thresher.model.jsontext import storable
 from thresher.model.misreading import BAD, Misreading, is_rightly_utf8, is_utf8, is_utf8_as_western
 from thresher.model.rendering import DECODED, RESPONSE
@@ -121,7 +121,7 @@ class Document:
     def _label(self) -> str | None:
         """The encoding that the user or else the site gives, if any."""
         if self._chosen or (self.format == "html" and not self._is_a_file):
-            return self._chosen or self._charset
+            return self._chosen or self._charset or script_of(self._body)
         labels = (self._charset, charsets.declared_encoding(self._body))
         if self._is_a_file:  # servers and templates put these two on whatever file they send
             return next((label for label in labels if label not in (None, UTF8, WESTERN)), None)

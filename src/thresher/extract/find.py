@@ -16,7 +16,7 @@ from thresher.extract.regexes import Regex
 from thresher.model import urls
 from thresher.model.errors import Unreadable
 from thresher.source.fields import Each, FieldFinder, Finder
-from thresher.source.queries import split_css
+from thresher.source.queries import split_css, within_a_row
 
 __all__ = ["Find", "Spot", "Want", "as_text", "compile_finder"]
 
@@ -186,8 +186,7 @@ def _in_markup(finder: Finder, want: Want, every_match: bool) -> Find:
     raw = bool(finder.json_)
     if (text_only and want not in ("number", "searched")) or (want == "date" and finder.map):
         want = "text"
-    # A row is where its paths start, even those written from the root.
-    in_row = re.sub(r"(^|[(|,]\s*)//", r"\1.//", (finder.xpath or "").strip())
+    in_row = within_a_row(finder.xpath or "")
     select = Markup.select if every_match else Markup.preferred
     xpath = Markup.xpath if every_match else Markup.preferred_by_xpath
 

@@ -60,6 +60,7 @@ _UNITS = (
     "acres acre",
     "km/h kph",
     "mph",
+    "knots kt kn kts",
     "°c",
     "°f",
     "w watt watts",
@@ -75,11 +76,11 @@ _UNITS = (
     "%",
     "seconds s sec secs second",
     "minutes min mins minute",
-    "hours h hr hrs hour stunde stunden heure heures",
+    "hours h hr hrs hour stunde stunden heure heures hora uur",
     "days day night nights tag tage jour jours",
-    "weeks week wk pw woche wochen semaine semaines",
-    "months month mo mth pcm monthly monat monate mtl mois mes",
-    "years year yr annum pa yearly annually jahr jahre an ans año",
+    "weeks week wk pw woche wochen semaine semaines semana",
+    "months month mo mth pcm monthly monat monate mtl mois mes maand",
+    "years year yr annum pa yearly annually jahr jahre ans año jaar",
 )
 _TAX = r"\W*(\d+ ?% ?)?(vat|tax|gst|mwst|ust|btw|tva|iva)"
 _TAXES = {
@@ -90,7 +91,8 @@ _TAXES = {
 _TOKEN = re.compile(r"[A-Z]{0,2}\$|[£€¥¢\u20a0-\u20c0฿円元원]|[^\W\d_]+")
 # A unit follows its number, a slash or "per"; in a header it stands in brackets.
 _MEASURE = re.compile(
-    r"(?:\d|/|\(|\b(?:per|an?|pro|par|al))\s?(km/h|°\s?[cf]|[%\"″]|[^\W\d_]+[²2]?)", re.IGNORECASE
+    r"(?:\d|/|\(|\b(?:per|an?|pro|par|por|al))\s?(km/h|°\s?[cf]|[%\"″]|[^\W\d_]+[²2]?)",
+    re.IGNORECASE,
 )
 
 
@@ -118,7 +120,8 @@ def currency_in(text: str) -> str:
 @lru_cache(maxsize=2_000)
 def unit_in(text: str) -> str:
     """Return the first unit of measure or of time that the text names, or ""."""
-    words = [text.strip(), *_MEASURE.findall(text)]
+    text = re.sub(r"(?i)\b(sq|p)[. /]+(ft|m|a|w)\b", r"\1\2", text)
+    words = [*_MEASURE.findall(text), *text.split()[-1:]]
     return next(
         filter(None, (_UNIT_NAMES.get(word.lower().replace(" ", "")) for word in words)), ""
     )

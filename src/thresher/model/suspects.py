@@ -17,6 +17,7 @@ class Sign(StrEnum):
     BOX = "box"
     MATCHES = "matches"
     ADVERT = "advert"
+    WORDING = "wording"
     ERRORS = "errors"
 
     PLACEHOLDER = "placeholder"
@@ -27,10 +28,13 @@ class Sign(StrEnum):
     SCALE = "scale"
     ROUNDED = "rounded"
     DAY_AND_MONTH = "day_and_month"
+    TIME_ZONE = "time_zone"
+    FORM = "form"
 
     STILL_THERE = "still_there"
     LOST = "lost"
     OTHER_ROW = "other_row"
+    OUTLIER = "outlier"
     ONE_VALUE = "one_value"
     SAME_PAGE = "same_page"
 
@@ -47,6 +51,10 @@ _WORDS = {
     Sign.CURRENCY: "now {have} {now} where {they} had {then}",
     Sign.UNIT: "{are} now given {now} where {they} {were} given {then}",
     Sign.LABEL: '{are} now labelled "{now}" where {they} {were} labelled "{then}"',
+    Sign.WORDING: '{are} now written "{now}" where {they} {were} written "{then}"',
+    Sign.TIME_ZONE: "{are} now {now}, as in another time zone",
+    Sign.FORM: "now {have} {now}, as no published record does",
+    Sign.OUTLIER: "{are} now far outside the range of the published values",
     Sign.LANGUAGE: '{are} now from a page in "{now}" where {they} {were} in "{then}"',
     Sign.FORMER: "{are} now read from what is marked as an earlier value ({now})",
     Sign.BOX: "{are} now read from another part of the page ({now})",
@@ -58,7 +66,7 @@ _WORDS = {
     Sign.OTHER_FIELD: "now {have} the value that {now} had",
     Sign.OTHER_ROW: "now {have} the value that another record had",
     Sign.PLACEHOLDER: "now {have} a placeholder or an error message",
-    Sign.GARBLED: "now {have} the old text with {now} in it",
+    Sign.GARBLED: "now {have} the old text with {now}",
     Sign.CUT: "{are} now cut short",
     Sign.AFFIX: 'now {have} "{now}" added {then}',
     Sign.SCALE: "{are} now {now} times what {they} {were}",

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from turbohtml import Element
 
-from thresher.extract.layout.signs import described
+from thresher.extract.layout.signs import described, named
 from thresher.extract.layout.tree import lineage, parent
 
 STRUCK_TAGS = "del, s, strike"
@@ -25,6 +25,7 @@ _AMOUNT = re.compile(
 )
 # Beside a reduced price, these too name the price that it was reduced from.
 _USUAL = re.compile(r"\b(regular|list|normal|standard|usual|retail|full|base|last|prior|open)\b")
+_NOW = {"now", "jetzt", "ahora"}  # of the price itself they say so, but not of a button
 _SAVING = re.compile(r"\b(sav(e|ings?)|sparen|ersparnis|économi\w+|ahorr\w+|risparmi\w*)\b")
 _SALE = re.compile(
     r"\b(sales?|discount\w*|deals?|special|promo\w*|now|sav(e|ings?)|reduced|clearance|markdown"
@@ -36,6 +37,12 @@ _SALE = re.compile(
 def says_usual(words: str) -> bool:
     """Whether lower-case words name a former value, or the usual one beside a present one."""
     return says_old(words) or _USUAL.search(words) is not None
+
+
+def sale_words(words: str) -> set[str]:
+    """Return those of these lower-case words that speak of a reduction or a former price."""
+    found = (*_SALE.finditer(words), *_OLD.finditer(words))
+    return {re.sub(r"\d+", "", word[0]) for word in found} - _NOW
 
 
 def says_saving(words: str) -> bool:
@@ -77,7 +84,7 @@ def is_a_former_amount(element: Element) -> bool:
     if not _AMOUNT.fullmatch(text := element.text.strip()):
         return False
     wrappers = [outer for outer in lineage(element)[1:2] if len(outer.text.strip()) < len(text) + 8]
-    words = [text.lower(), lead_of(element), *map(described, [element, *wrappers])]
+    words = [text.lower(), lead_of(element), *map(named, [element, *wrappers])]
     return any(map(says_old, words))
 
 

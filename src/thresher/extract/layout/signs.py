@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from turbohtml import Element, Node
 
-from thresher.extract.layout.naming import words_in
+from thresher.extract.layout.naming import is_meaningful, module_stem, words_in
 from thresher.extract.layout.tree import ancestors_within, classes, parent
 
 TRUNCATED = re.compile(r"(?<=\S) ?(\.\.\.|…)$")
@@ -34,6 +34,22 @@ def described(element: Element) -> str:
     """The words of its class, id and role."""
     names = ("class", "id", "role", "data-testid", "aria-label")
     return _words(" ".join(element.attr(name) or "" for name in names))
+
+
+def named(element: Element) -> str:
+    """The same, but only of names that say what it is: `w-full` and `text-base` do not."""
+    return _chosen_words(
+        " ".join(element.attr(name) or "" for name in ("class", "id", "data-testid"))
+    )
+
+
+@lru_cache(maxsize=5_000)
+def _chosen_words(names: str) -> str:
+    chosen = (
+        module_stem(name) or name * (is_meaningful(name) or "strike" in name)
+        for name in names.split()
+    )
+    return _words(" ".join(chosen))
 
 
 @lru_cache(maxsize=5_000)
@@ -66,6 +82,6 @@ def is_in_an_advert(row: Element) -> bool:
 def aside_around(element: Element, row: Node) -> str:
     """Return the name of the box around the element that is about other things, or ""."""
     for box in ancestors_within(element, row):
-        if found := _ASIDE.search(f"{box.tag} {described(box)}"):
+        if found := _ASIDE.search(f"{box.tag} {named(box)}"):
             return found[0]
     return ""

@@ -24,6 +24,7 @@ _COMMA_GROUPS = re.compile(
 
 _WORD = re.compile(r" ?([^\s\d.,;:!?/()+*|-]+)")
 _SUBUNIT = re.compile(r"(?i)¢|p|cents?|cts?|pence|centimes?|centavos?|коп")
+_PER = re.compile(r" p(\. ?|/)[a-z]")  # p.a., p/m
 _DASH = re.compile(r"(?P<lead>.?)(?P<dash>[-−–—])(?P<gap> ?)$")
 # The word may be a currency that is not known here, as in "-Ksh1,299".
 _DASH_AND_WORD = re.compile(r"(?<![^\s(:])[-−–][^\s\d-]{1,6}(?: [A-Z]{3,4})? ?$")
@@ -117,7 +118,7 @@ class Surroundings:
         if "%" in around and around.strip(" +-−–") != "%":
             raise Unreadable("the number is a percentage among words; pick it out with `regex`")
         word = _WORD.match(self.after)
-        if word and _SUBUNIT.fullmatch(word[1].rstrip("$€£")):
+        if word and _SUBUNIT.fullmatch(word[1].rstrip("$€£")) and not _PER.match(self.after):
             raise Unreadable("the amount is in cents or pence; pick the number out with `regex`")
         if self.has_multiplier or ends_in_multiplier(self.before) or self._has_locale_multiplier():
             raise Unreadable(_SCALED)

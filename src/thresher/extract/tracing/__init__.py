@@ -23,7 +23,7 @@ __all__ = ["CANNOT_READ", "UNREADABLE", "Trace", "Tracer", "tracers"]
 
 F = TypeVar("F", bound=Finder)
 
-CANNOT_READ = (BadPage, Unreadable, TimeoutError, RecursionError, ValueError)
+CANNOT_READ = (BadPage, Unreadable, TimeoutError, RecursionError, ValueError, ArithmeticError)
 _MOST_MATCHES = 20
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from thresher.extract.document import BadPage
-from thresher.extract.find import as_text
+from thresher.extract.find import as_text, compile_finder
 from thresher.extract.grids import GridRow
 from thresher.extract.layout import former, signs
 from thresher.extract.layout.naming import words_in
@@ -15,12 +15,13 @@ from thresher.extract.markup import Node
 from thresher.extract.once import once
 from thresher.extract.tracing.trace import Place, Trace
 from thresher.model import jsontext
+from thresher.model.errors import Unreadable
 
 Path = tuple[str | int, ...]
 
 _MOST_VALUES = 2_000
 _HEADERS = ("columns", "cols", "fields", "headers", "header")
-_NAMES_A_UNIT = re.compile(r"unit|uom|currency|period|interval", re.IGNORECASE)
+_NAMES_A_UNIT = re.compile(r"unit|uom|currency|period|interval|scale|max$|best", re.IGNORECASE)
 
 
 class DataTrace(Trace):
@@ -33,20 +34,20 @@ class DataTrace(Trace):
 
     @once
     def surroundings(self) -> str:
-        """The values of keys such as `unit`, in its own object or named after it."""
-        names = re.findall(r"\w+", self.way.json_ or self.way.column or "")
-        own = set(words_in(" ".join(names)))
+        """The values of keys such as `unit` that are named after it, or beside an `amount`."""
+        own = set(words_in(self._path[-1]))
+        is_bare = len(self._path) > 1 and own <= {"amount", "value"}
         return " ".join(
-            text
-            for (*outer, key), text in self._values.items()
-            if _NAMES_A_UNIT.search(str(key)) and len(text) < 20
-            if (outer and list(map(str, outer)) == names[:-1]) or own & set(words_in(str(key)))
+            f"/ {text}" if text.isdecimal() else text
+            for key, text in self._neighbours.items()
+            if _NAMES_A_UNIT.search(key) and len(text) < 20 and key != self._path[-1]
+            if is_bare or own & set(words_in(key))
         )
 
     @once
-    def is_reduced(self) -> bool:
+    def sale_marks(self) -> list[str]:
         said = (_words(path) for path, text in self._values.items() if text not in ("false", "0"))
-        return self.is_number and any(map(former.says_sale, said))
+        return sorted(word for words in said for word in former.sale_words(words) if self.is_number)
 
     @once
     def is_in_an_advert(self) -> bool:
@@ -58,6 +59,7 @@ class DataTrace(Trace):
         return any(map(signs.is_a_badge, marks))
 
     def sources(self) -> Iterator[str]:
+        yield jsontext.dumps(self._neighbours)
         yield jsontext.dumps({_words(path[-1:]): text for path, text in self._values.items()})
         yield from super().sources() if self.spot.document.format != "binary" else ()
 
@@ -84,10 +86,35 @@ class DataTrace(Trace):
         document, row = self.spot
         if isinstance(row, GridRow):
             return {(header,): as_text(value) for header, value in row.cells()}
-        if self.way.places or isinstance(row, Node) or (row is None and not document.holds_json):
-            return {}
+        is_data = not isinstance(row, Node) and (row is not None or document.holds_json)
+        if self.way.places or not is_data:
+            return {(key,): text for key, text in self._neighbours.items()}
         with suppress(BadPage):
             return dict(islice(_leaves(document.json if row is None else row), _MOST_VALUES))
+        return {}
+
+    @once
+    def _path(self) -> list[str]:
+        way = self.way
+        return [self.label] if self.label else (way.json_ or way.jsonld or "").split(".")
+
+    @once
+    def _neighbours(self) -> dict[str, str]:
+        """The values in the object that holds its own."""
+        if isinstance(self.spot.row, GridRow):
+            return {header: as_text(value) for header, value in self.spot.row.cells()}
+        if self._headers:
+            return dict(zip(self._headers, map(as_text, self.spot.row), strict=True))
+        if not self._path[-1].isidentifier():
+            return {}
+        step = {"json_" if self.way.json_ else "jsonld": ".".join(self._path[:-1]) or "@"}
+        with suppress(BadPage, Unreadable):
+            finder = self.way.model_copy(update=step | {"regex": None, "map": None})
+            holder = next(iter(compile_finder(finder, "text")(self.spot)), None)
+            leaves = _leaves(holder) if isinstance(holder, dict) else ()
+            return {
+                str(path[0]): text for path, text in islice(leaves, _MOST_VALUES) if not path[1:]
+            }
         return {}
 
     @once

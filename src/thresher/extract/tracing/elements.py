@@ -1,13 +1,13 @@
 """The trace of a value that was read from an element."""
 
 import re
-from collections.abc import Iterator
-from itertools import takewhile
+from collections.abc import Iterable, Iterator
+from itertools import islice, takewhile
 from typing import Any
 
 from thresher.extract.find import as_text
 from thresher.extract.layout import former, signs
-from thresher.extract.layout.captions import caption_of
+from thresher.extract.layout.captions import as_label, caption_of
 from thresher.extract.layout.naming import is_meaningful
 from thresher.extract.layout.tree import ancestors_within, children, classes, is_within, parent
 from thresher.extract.markup import Element, Node, collapse
@@ -15,6 +15,9 @@ from thresher.extract.once import once
 from thresher.extract.tracing.trace import UNREADABLE, Origin, Place, Trace
 
 _MOST_INNER = 30
+_APART = ("td", "th", "dd", "li")
+_NOTES = ("small", "sup", "sub", "abbr")
+_AMOUNT = re.compile(r"\d[.,]\d|[$£€¥₹] ?\d|\d ?[$£€¥₹]|^\d+$")
 _NEAR = 3  # levels up
 _SHORT_TEXT, _LONG_TEXT = 40, 100
 
@@ -36,7 +39,8 @@ class ElementTrace(Trace):
             return self.way.column or ""
         own, colon, _ = self.text.partition(": ")
         is_own = colon and len(own) <= _SHORT_TEXT and own not in as_text(self.value or "")
-        return own if is_own else caption_of(self._element, self._row)
+        lead = as_label(self._lead) if self.field.type in ("date", "datetime") else None
+        return own if is_own else caption_of(self._element, self._row) or lead or ""
 
     @once
     def box(self) -> str:
@@ -75,13 +79,15 @@ class ElementTrace(Trace):
         return tuple({repr(value): value for value in others}.values())
 
     @once
-    def is_reduced(self) -> bool:
+    def sale_marks(self) -> list[str]:
         if self._element is None or not self.is_number:
-            return False
+            return []
         near = self._near(levels=2)
         parts = [near, *near.select("*")[:_MOST_INNER]] if isinstance(near, Element) else []
-        words = " ".join([*map(signs.described, parts), near.text[:300].lower()])
-        return former.says_sale(words) or any(self._mark(part, former.says_old) for part in parts)
+        texts = [*map(signs.named, parts), *(text.lower() for text in islice(near.strings, 40))]
+        struck = [part for part in parts if self._markup.appearance(part, self._row) == "struck"]
+        marks = [word for text in texts for word in former.sale_words(text)]
+        return sorted(marks + ["struck"] * sum(bool(part.text.strip()) for part in struck))
 
     @once
     def is_a_sale_price(self) -> bool:
@@ -94,16 +100,28 @@ class ElementTrace(Trace):
 
     @once
     def _lead(self) -> str:
-        return former.lead_of(self._element) if self._element else ""
+        return former.lead_of(self._outermost) if self._outermost else ""
+
+    @once
+    def _outermost(self) -> Element | None:
+        """Its element, or a wrapper of it that holds nothing else."""
+        own = self._element if self._element != self._row else None
+        while own and (outer := parent(own)) and outer != self._row and outer.tag not in _APART:
+            if _squeezed(outer.text) != _squeezed(own.text):
+                break
+            own = outer
+        return own
 
     @once
     def surroundings(self) -> str:
-        """The text of its parent, if that adds no other number and few words."""
-        outer = parent(self._element) if self._element and self._element != self._row else None
-        text = self._markup.text(outer) if outer and self.is_number and len(outer) < 8 else ""
-        rest = text.replace(self.text, "", 1)
-        is_alone = len(rest) <= _SHORT_TEXT and not any(map(str.isdigit, rest))
-        return text if is_alone and outer != self._row else ""
+        """Its text, with the few words on either side that are no other value's."""
+        own = self._outermost
+        if own is None or not self.is_number or own.tag in _APART:
+            return ""
+        is_loose = parent(own) == self._row or len(children(parent(own) or own)) > _NEAR
+        before = _words_beside(own.previous_siblings, is_loose)[::-1]
+        after = _words_beside(own.next_siblings, is_loose)
+        return collapse(" ".join([*before, self.text, *after])) if before or after else ""
 
     def sources(self) -> Iterator[str]:
         yield from [self._row.html] if isinstance(self._row, Element) else []
@@ -114,7 +132,8 @@ class ElementTrace(Trace):
             return []
         is_in_place = self._element and self._path == earlier._path
         found = list(self._showing(earlier.text, self._near() if is_in_place else self._row))
-        if not found or len(found) <= len(list(earlier._showing(earlier.text, earlier._row))):
+        before = earlier._showing(earlier.text, earlier._near() if is_in_place else earlier._row)
+        if not found or len(found) <= len(list(before)):
             return []
         # A list of versions or dates grows at the top, and its old first item comes second.
         listed = earlier._matches[1:] and self._path_of(earlier._matches[1]) == self._path
@@ -169,10 +188,11 @@ class ElementTrace(Trace):
         most = len(element.text.strip()) + 25
         around = ancestors_within(element, self._row)[:2] if element != self._row else []
         wrappers = takewhile(lambda outer: len(outer.text.strip()) <= most, around)
-        return next(filter(says, map(signs.described, [element, *wrappers])), "")
+        return next(filter(says, map(signs.named, [element, *wrappers])), "")
 
     def _is_former(self, element: Element) -> bool:
         words = f"{caption_of(element, self._row).lower()} {former.lead_of(element)}"
+        words += f" {element.text[:_SHORT_TEXT].lower()}" if self.is_number else ""
         return bool(self._mark(element, former.says_usual)) or former.says_usual(words)
 
     @once
@@ -198,15 +218,22 @@ class ElementTrace(Trace):
             yield from (match for match in self._matches[1:] if self._text_of(match) == text)
             return
         wanted, waiting = _squeezed(text), [within]
+        # A figure may have a few words with it, as in "or £20.00 now".
+        has_words = self.is_number and sum(map(str.isdigit, wanted)) > 2
+        alone = re.compile(rf"\D{{0,15}}{re.escape(wanted)}\D{{0,15}}" if has_words else "(?!)")
+
+        def shows(written: str) -> bool:
+            return _squeezed(written) == wanted or alone.fullmatch(_squeezed(written)) is not None
+
         while waiting:
             node = waiting.pop()
             inner = [part for part in children(node) if wanted in _squeezed(part.text)]
             waiting += (part for part in inner if part.tag not in ("script", "style", "head"))
             pieces = [node, *(piece for piece in node.children if not isinstance(piece, Element))]
-            if inner or not any(_squeezed(piece.text) == wanted for piece in pieces):
+            if inner or not any(shows(piece.text) for piece in pieces):
                 continue
             # A passage that is added to keeps its earlier paragraph.
-            may_hold_it = _squeezed(self.text) == wanted or len(text) > _LONG_TEXT
+            may_hold_it = shows(self.text) or len(text) > _LONG_TEXT
             is_own = may_hold_it and self._element in (node, *node.ancestors)
             is_elsewhere = isinstance(node, Element) and not self.aside and self._is_aside(node)
             if isinstance(node, Element) and not (is_own or is_elsewhere):
@@ -234,6 +261,18 @@ class ElementTrace(Trace):
                 return None
             node = inner[position]
         return self._markup.text(node)
+
+
+def _words_beside(siblings: Iterable[Node], is_loose: bool) -> list[str]:
+    """Return the nearest short texts. Among other fields, only bare text and notes count."""
+    texts = []
+    for node in islice(siblings, _NEAR):
+        text = collapse(node.text[:200])
+        is_a_value = isinstance(node, Element) and node.tag not in _NOTES
+        if len(text) > _SHORT_TEXT or _AMOUNT.search(text) or (is_a_value and is_loose):
+            break
+        texts += [text] if text else []
+    return texts
 
 
 def _squeezed(text: str) -> str:

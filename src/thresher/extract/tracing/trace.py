@@ -15,6 +15,7 @@ from thresher.source.fields import Field, Finder
 UNREADABLE: Any = object()
 
 _MOST_SEARCHED = 200_000  # characters of a page, for each of its rows
+_WORDING = re.compile(r"[^\W\d_]+|[#%]|/ ?\d+")
 _MONEY = re.compile(r"pri[cz]e|preis|prix|precio|cost|amount|total|salary|pay|fee|rent|value")
 _DECLARED_CURRENCY = re.compile(
     r"""currency(?:_?code)?\\?["']?\s*(?::|=|content=)\s*\\?["']([a-z]{3})\b""", re.IGNORECASE
@@ -80,9 +81,9 @@ class Trace:
         return isinstance(row := self.spot.row_node, Element) and signs.is_in_an_advert(row)
 
     @once
-    def is_reduced(self) -> bool:
-        """Whether there are signs of a sale beside it."""
-        return False
+    def sale_marks(self) -> list[str]:
+        """The signs of a sale beside it. Some templates have a few whether there is one or not."""
+        return []
 
     @once
     def is_a_sale_price(self) -> bool:
@@ -112,6 +113,21 @@ class Trace:
     def unit(self) -> str:
         texts = (self.text, self.surroundings, self.label) if self.is_number else ()
         return next(filter(None, map(units.unit_in, texts)), "")
+
+    @once
+    def wording(self) -> str:
+        """The words around a figure, as in "# per month", but for its currency."""
+        if not (self.field.type == "decimal" or self.currency or self.unit):
+            return ""
+        text = (
+            self.surroundings
+            if self.text in self.surroundings
+            else f"{self.text} {self.surroundings}"
+        )
+        before, _, after = text.partition(self.text)
+        own = re.sub(r"\d(?:[\d\s.,']*\d)?", "#", self.text, count=1)
+        words = _WORDING.findall(f"{before} {own} {after}".lower())
+        return " ".join(word for word in words if not units.currency_in(word.upper()))[:60]
 
     @once
     def tax(self) -> str:

@@ -2,11 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
 from thresher.extract.fields import shown
-from thresher.extract.tracing import UNREADABLE, Trace
+from thresher.extract.tracing import CANNOT_READ, UNREADABLE, Trace
 from thresher.model import jsontext
 from thresher.model.suspects import Evidence, Suspect
 from thresher.model.table import Row, Table
@@ -16,6 +17,7 @@ from thresher.publish.comparison.findings import Change, is_blank
 from thresher.publish.comparison.newcomers import Newcomers
 from thresher.publish.comparison.pages import Pages
 from thresher.publish.comparison.partners import Partners
+from thresher.publish.comparison.usual import Usual, plain
 from thresher.publish.comparison.weighing import Entry, Sizes
 from thresher.publish.comparison.witnesses import Witnesses
 from thresher.publish.merge import Step, differs
@@ -72,7 +74,7 @@ class Comparison:
         fields = source.fields_in(table.name).items()
         self._fields = {name: rule for name, rule in fields if rule.track and rule.value is None}
         self._key = table.key
-        self._usual = shapes.Usual(census.sample.published)
+        self._usual = Usual(census.sample.published)
         self._witnesses = Witnesses(pages, table.name, census.sample)
         self._partners = Partners(census.sample.lost, table.key)
         self._sound = 0
@@ -140,7 +142,7 @@ class Comparison:
         earlier: dict[str, set[str]] = defaultdict(set)
         for record in records:
             for name in self._fields:
-                earlier[name].add(shapes.plain(record.old_row.get(name)))
+                earlier[name].add(plain(record.old_row.get(name)))
         for record in records:
             for name in self._fields:
                 if differs(record.old_row.get(name), record.row.get(name)):
@@ -161,10 +163,10 @@ class Comparison:
         page = self._pages.holder(record.extraction(name), self._table, name)
         if change is None or page is None:
             return
-        entry = Entry(name, page.id, page.rows, shapes.plain(change.before))
-        for finding in (*ways.findings(change), *shapes.findings(change, self._usual, earlier)):
-            aspect = ways.ASPECTS.get(finding.sign)
-            entry.findings.append((finding, aspect(change.now) if aspect and change.now else None))
+        entry = Entry(name, page.id, page.rows, plain(change.before))
+        for findings in (shapes.findings(change, self._usual, earlier), ways.findings(change)):
+            with suppress(*CANNOT_READ):  # a page may be read in one way and not in another
+                entry.findings += ((one, ways.aspect(one.sign, change.now)) for one in findings)
         record.entries[name] = entry
         self._witnesses.add(name, record.old_extraction(name), record.old_row, is_present=False)
 

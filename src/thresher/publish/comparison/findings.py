@@ -1,5 +1,6 @@
 """One changed value, and what may be found against it."""
 
+from collections import Counter
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ class Needs(Enum):
 
     NOTHING = auto()
     NO_PRECEDENT = auto()  # no value that is believed was found in the new way
+    MANY_AND_NO_PRECEDENT = auto()
     MANY = auto()  # it is too common to be chance
     MOST = auto()  # it would be ordinary in fewer
 
@@ -63,7 +65,8 @@ class Change:
         """Whether a reduction has begun or ended, which changes the markup as well as the price."""
         if not (self.then and self.now):
             return False
-        return self.now.is_reduced if self.is_lower else self.then.is_reduced > self.now.is_reduced
+        reduced, usual = (self.now, self.then) if self.is_lower else (self.then, self.now)
+        return bool(Counter(reduced.sale_marks) - Counter(usual.sale_marks))
 
 
 def is_blank(value: Any) -> bool:

@@ -7,9 +7,9 @@ from thresher.extract import units
 from thresher.extract.tracing import Trace
 from thresher.model.suspects import Evidence, Sign
 from thresher.model.table import Row
-from thresher.publish.comparison import shapes
-from thresher.publish.comparison.shapes import Usual
-from thresher.publish.comparison.ways import ASPECTS, is_stated
+from thresher.publish.comparison import texts
+from thresher.publish.comparison.usual import Usual, plain
+from thresher.publish.comparison.ways import aspect, is_stated
 from thresher.publish.comparison.weighing import Entry
 from thresher.publish.comparison.witnesses import Witnesses
 
@@ -38,12 +38,12 @@ class Newcomers:
         alike = {one.now: one for one in of_changed if one.sign == Sign.ONE_VALUE}
         for entry, row in self._rows.items():
             value, trace = row.get(self._name), self._trace(entry) if ways else None
-            if shapes.is_a_placeholder(value) and not any(
-                map(shapes.is_a_placeholder, usual.values(self._name))
+            if texts.is_a_placeholder(value) and not any(
+                map(texts.is_a_placeholder, usual.values(self._name))
             ):
                 entry.evidence = Evidence(self._table, self._name, Sign.PLACEHOLDER)
             shown = (way for way in ways if trace and self._is_found_so(trace, row, way))
-            entry.evidence = entry.evidence or next(shown, None) or alike.get(shapes.plain(value))
+            entry.evidence = entry.evidence or next(shown, None) or alike.get(plain(value))
 
     def mark_adverts(self) -> None:
         """Doubt rows that are marked as paid for, unless published ones are too."""
@@ -58,26 +58,21 @@ class Newcomers:
     def _is_found_so(self, trace: Trace, row: Row, way: Evidence) -> bool:
         name_in = {Sign.CURRENCY: units.currency_in, Sign.UNIT: units.unit_in}.get(way.sign)
         is_in_the_row = name_in and is_stated(row, name_in, way.now.rpartition(" ")[2])
-        return ASPECTS[way.sign](trace) == way.now and not is_in_the_row
+        return aspect(way.sign, trace) == way.now and not is_in_the_row
 
     def _new_ways(self) -> Iterator[Evidence]:
         """Yield each way in which all the new values are found, and none of the published ones."""
-        for sign in _TELLING if len(self._rows) >= _FEWEST else ():
-            aspect = ASPECTS[sign]
-            first, published = (
-                self._trace(next(iter(self._rows))),
-                self._witnesses.traces(self._name),
-            )
-            usual = next(published, None)
-            if not (first and usual) or aspect(first) in ("", aspect(usual)):
+        first = self._trace(next(iter(self._rows))) if len(self._rows) >= _FEWEST else None
+        if not first or not (usual := next(self._witnesses.traces(self._name), None)):
+            return
+        for sign in _TELLING:
+            then, now = str(aspect(sign, usual)), str(aspect(sign, first))
+            is_gained = not then and sign != Sign.FORMER
+            is_renamed = sign == Sign.LABEL and not first.has_label(then)
+            if now in ("", then) or is_gained or is_renamed:
                 continue
-            then, now = str(aspect(usual)), str(aspect(first))
-            if (sign != Sign.FORMER and not then) or (
-                sign == Sign.LABEL and not first.has_label(then)
-            ):
-                continue
-            new = (self._trace(entry) for entry in islice(self._rows, _SAMPLED))
-            if all(trace and aspect(trace) == now for trace in new):
-                others = [aspect(trace) for trace in published]
-                if len(others) >= _FEWEST - 1 and set(others) == {then}:
+            sampled = (self._trace(entry) for entry in islice(self._rows, _SAMPLED))
+            if all(aspect(sign, trace) == now for trace in sampled):
+                published = [aspect(sign, trace) for trace in self._witnesses.traces(self._name)]
+                if len(published) >= _FEWEST and set(published) == {then}:
                     yield Evidence(self._table, self._name, sign, then, now)

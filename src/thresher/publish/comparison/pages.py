@@ -13,6 +13,7 @@ from thresher.extract.document import Document
 from thresher.extract.find import Spot
 from thresher.extract.tracing import CANNOT_READ, UNREADABLE, Trace
 from thresher.extract.tracing.rows import Rows
+from thresher.model.capture import Response
 from thresher.model.context import NO_CONTEXT
 from thresher.model.ids import digest
 from thresher.model.table import Row
@@ -25,6 +26,14 @@ from thresher.store.published.extractions import Extracted, ReplacedPart
 
 _BYTES_KEPT = 8_000_000  # of pages. Parsed, they take ten times as much
 _ONLY_VALIDATES = {"required", "min", "max", "pattern", "one_of", "track"}
+
+
+def load(conn: Connection, archive: Archive, page: Extracted) -> Response:
+    """Return the response behind an extraction, a dry run's too. Raises MissingCapture."""
+    response = archive.load(page.capture) if page.capture else dry_runs.load(conn, page.capture_id)
+    if response is None:
+        raise MissingCapture(f"{page.url} is not archived")
+    return response
 
 
 class Pages:
@@ -148,13 +157,7 @@ class Pages:
     ) -> tuple[Document, dict[Rows, dict[str, list[Spot]]]]:
         if page.id not in self._open:
             self._keep_alive()
-            response = (
-                self._archive.load(page.capture)
-                if page.capture
-                else dry_runs.load(self._conn, page.capture_id)
-            )
-            if response is None:
-                raise MissingCapture(page.url)
+            response = load(self._conn, self._archive, page)
             self._bytes += len(response.body)
             self._open[page.id] = Document(response, NO_CONTEXT, source), {}
             while self._bytes > _BYTES_KEPT and len(self._open) > 4:

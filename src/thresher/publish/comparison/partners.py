@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from thresher.model import jsontext
 from thresher.model.table import Row
 from thresher.publish.comparison.findings import is_blank, is_distinctive
-from thresher.publish.comparison.shapes import plain
+from thresher.publish.comparison.usual import plain
 from thresher.store.published.history import Version
 
 

@@ -1,81 +1,23 @@
 """Findings from the shape of a change, for which the two values are enough."""
 
-import html
 import re
-from collections import Counter
-from collections.abc import Container, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Container, Iterator
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from functools import cache
-from typing import Any
 
-from thresher.extract.find import as_text
-from thresher.extract.layout import former, signs
+from thresher.extract.layout import former
 from thresher.extract.layout.naming import words_in
-from thresher.model import jsontext
 from thresher.model.suspects import Sign
+from thresher.publish.comparison import texts
 from thresher.publish.comparison.findings import Change, Finding, Needs, is_blank, is_distinctive
+from thresher.publish.comparison.usual import NEARLY_ALL, Usual, plain
 from thresher.publish.field_names import is_a_time_of_change, is_about_a_sale
 
-_TEMPLATE = r"\{\{.{0,80}?\}\}|\{%.{0,80}?%\}|<%.{0,80}?%>|[$#%]\{[\w.\[\] ]{1,60}\}|\[object \w+\]"
-_IN_A_TEXT = re.compile(
-    rf"{_TEMPLATE}|(?i:translation missing|lorem ipsum|liquid error)"
-    r"|\b(Warning|Notice|Fatal error|Deprecated): .* on line \d+"
-)
-_WHOLE_TEXT = re.compile(
-    rf"(?i)\W*?({_TEMPLATE}|\{{[\w.]+\}}|%\(?\w*\)?s|\[\[[\w. ]+\]\]|__\w+__|%%?\w+%%?"
-    r"|undefined|null|nan|invalid date|#(n/a|ref!|value!|name\?|div/0!)"
-    r"|loading|please wait|placeholder)\W*"
-)
-# As a new record's value these may be meant. In place of a name they are not.
-_IN_PLACE_OF_A_NAME = re.compile(
-    r"(?i)\W*(none|nil|array|object|true|false|untitled|n/?a|tbd|todo|test|(?-i:[a-z_]+(\.[a-z_]+)+)"
-    r"|(\d{3} )?(an? )?(\w+ ){0,2}(error|unavailable|not (found|available)|timed out|went wrong)"
-    r"( \w+){0,3}|bad gateway|access denied|forbidden|too many requests)\W*"
-)
-_LONGEST_PLACEHOLDER, _LONGEST_AFFIX = 300, 80
-_NO_VALUE = {"undefined", "null", "NULL", "None", "nil", "NaN", "nan"}
-_NEARLY_ALL = 0.8
+_LONGEST_SHOWN = 80
+_FAR = 5  # times beyond every published value
+_BY_POSITION = re.compile(r":(nth|first|last)-|\[-?\d+\]|[+~]")
+_NINES = re.compile(r"-?9{3,}|-9{2,}")
 _DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)(.*)")
-_TAG = re.compile(r"</?[a-z][^<>]*>")
-
-
-class Usual:
-    """What a table's published values are like, by a sample of its records."""
-
-    def __init__(self, sample: Sequence[str]) -> None:
-        self._rows = cache(lambda: [jsontext.loads(data) for data in sample])
-        self.values, self.is_unique = cache(self._values), cache(self._is_unique)
-
-    def _values(self, name: str) -> Counter[str]:
-        values = (row.get(name) for row in self._rows())
-        return Counter(plain(value) for value in values if not is_blank(value))
-
-    def variety(self, name: str) -> float:
-        """Return the share of a field's values that are distinct."""
-        return len(self.values(name)) / max(self.values(name).total(), 1)
-
-    def _is_unique(self, name: str) -> bool:
-        """Whether two records are unlikely to have one value, in turn or at once. Ranks do."""
-        values = self.values(name)
-        counts = [int(value) for value in values if value.isdecimal() and len(value) < 10]
-        is_dense = len(counts) == len(values) and max(counts, default=0) < 5 * len(counts)
-        return self.variety(name) >= _NEARLY_ALL and not is_dense
-
-    def share(self, name: str, value: Any) -> float:
-        return self.values(name)[plain(value)] / max(self.values(name).total(), 1)
-
-
-def plain(value: Any) -> str:
-    """Return the value as text, in which 12.50 is 12.5."""
-    return as_text(value.normalize() if isinstance(value, Decimal) else value)
-
-
-def is_a_placeholder(value: Any) -> bool:
-    """Whether the whole value is what a template or a script shows for lack of one."""
-    return (
-        isinstance(value, str) and _WHOLE_TEXT.fullmatch(value[:_LONGEST_PLACEHOLDER]) is not None
-    )
 
 
 def findings(change: Change, usual: Usual, earlier: Container[str]) -> Iterator[Finding]:
@@ -88,20 +30,24 @@ def findings(change: Change, usual: Usual, earlier: Container[str]) -> Iterator[
     if isinstance(after, list) and isinstance(before, list) and len(after) == len(before):
         for old, new in zip(before, after, strict=True):
             if old != new and isinstance(old, str) and isinstance(new, str):
-                yield from _of_texts(old, new, is_a_name=False)
+                yield from texts.findings(old, new)
     if change.field.many or change.field.type in ("boolean", "json"):
         return
     if is_blank(before):
-        yield from [Finding(Sign.PLACEHOLDER, Needs.NOTHING)] * is_a_placeholder(after)
+        yield from [Finding(Sign.PLACEHOLDER, Needs.NOTHING)] * texts.is_a_placeholder(after)
         return
     yield from _from_another_field(change)
     if change.is_number:
-        yield from _of_numbers(change, Decimal(before), Decimal(after))
+        yield from _of_numbers(change, usual, Decimal(before), Decimal(after))
+        yield from [Finding(Sign.OUTLIER, Needs.NOTHING)] * _is_an_outlier(change, usual)
     elif change.field.type in ("date", "datetime"):
         yield from _of_dates(str(before), str(after))
+        yield from _of_times(change) if change.field.type == "datetime" else ()
     elif isinstance(before, str) and isinstance(after, str):
         is_a_name = usual.variety(change.name) > 0.5 and not usual.share(change.name, after)
-        yield from _of_texts(before, after, is_a_name=is_a_name)
+        yield from texts.findings(before, after, is_a_name=is_a_name)
+        if change.field.type == "text":
+            yield from texts.of_form(before, after, usual.values(change.name))
     yield from _one_value(change, usual)
     if _is_from_another_row(change, usual, earlier):
         yield Finding(Sign.OTHER_ROW, Needs.MANY)
@@ -126,11 +72,12 @@ def _may_pass_on(change: Change, other: str) -> bool:
     then, now = change.then, change.now
     if change.field.type in ("text", "url", "html") and change.new.get(other) == change.after:
         return False
-    is_by_name = change.field.json_ and not change.field.json_.endswith("]")
+    field = change.field
+    is_by_name = not _BY_POSITION.search(f"{field.css} {field.xpath} {field.json_}")
     return bool(is_by_name or (then and now and now.label and now.label == then.label))
 
 
-def _of_numbers(change: Change, before: Decimal, after: Decimal) -> Iterator[Finding]:
+def _of_numbers(change: Change, usual: Usual, before: Decimal, after: Decimal) -> Iterator[Finding]:
     if not (before and after):
         return
     ratio = (after / before).normalize()
@@ -139,7 +86,7 @@ def _of_numbers(change: Change, before: Decimal, after: Decimal) -> Iterator[Fin
         is_sure = is_precise and abs(ratio.adjusted()) > 1
         yield Finding(Sign.SCALE, Needs.NOTHING if is_sure else Needs.MANY, now=f"{ratio:f}")
     elif after == int(after) and before != int(before) and abs(after - before) < 1:
-        yield Finding(Sign.ROUNDED, Needs.MANY)
+        yield from [Finding(Sign.ROUNDED, Needs.MANY)] * usual.has_varied_fractions(change.name)
 
 
 def _of_dates(before: str, after: str) -> Iterator[Finding]:
@@ -149,67 +96,53 @@ def _of_dates(before: str, after: str) -> Iterator[Finding]:
         yield Finding(Sign.PLACEHOLDER, Needs.NOTHING)
 
 
-def _of_texts(before: str, after: str, *, is_a_name: bool) -> Iterator[Finding]:
-    if len(after) <= _LONGEST_PLACEHOLDER and _gains_a_placeholder(before, after, is_a_name):
-        yield Finding(Sign.PLACEHOLDER, Needs.NOTHING)
-    if garbling := _garbling(before, after):
-        yield Finding(Sign.GARBLED, Needs.NOTHING, now=garbling)
-    if signs.is_cut_from(after, before):
-        yield Finding(Sign.CUT, Needs.NOTHING)
-    elif before.startswith(after):
-        yield Finding(Sign.CUT, Needs.MANY)
-    start, found, end = after.partition(before)
-    if found and (start + end).strip() == before:
-        yield Finding(Sign.GARBLED, Needs.NOTHING, now="a second copy")
-    elif found and len(start + end) <= _LONGEST_AFFIX:
-        side = "around the old text" if start and end else "in front" if start else "at the end"
-        affix = " … ".join(filter(None, (start.strip(), end.strip())))
-        yield Finding(Sign.AFFIX, Needs.MANY, side, re.sub(r"\d+", "#", affix))
+def _of_times(change: Change) -> Iterator[Finding]:
+    """Forecasts and timetables move by the hour, but what has happened does not."""
+    before, after = (datetime.fromisoformat(time) for time in (change.before, change.after))
+    before, after = (time.replace(tzinfo=time.tzinfo or UTC) for time in (before, after))
+    hours = (after - before) / timedelta(hours=1)
+    is_past = change.then and before < change.then.spot.document.fetched_at - timedelta(hours=14)
+    if is_past and 0 < abs(hours) <= 14 and (hours * 4).is_integer():
+        yield Finding(
+            Sign.TIME_ZONE, Needs.MANY, now="hours later" if hours > 0 else "hours earlier"
+        )
 
 
-def _gains_a_placeholder(before: str, after: str, is_a_name: bool) -> bool:
-    patterns = [_WHOLE_TEXT.fullmatch, _IN_A_TEXT.search] + [
-        _IN_PLACE_OF_A_NAME.fullmatch
-    ] * is_a_name
-    gained = set(re.findall(r"\w+", after)) - set(re.findall(r"\w+", before))
-    if gained and gained <= _NO_VALUE:
+def _is_an_outlier(change: Change, usual: Usual) -> bool:
+    """Whether it is a sentinel such as -999, or an amount unlike both its own and all others."""
+    before, after, known = change.before, change.after, usual.range(change.name)
+    if not (known and after) or known[0] <= after <= known[1]:
+        return False
+    (least, greatest), is_money = known, _is_money(change)
+    is_far = abs(after - before) > greatest - least
+    if is_far and _NINES.fullmatch(plain(after).replace(".", "")):
         return True
-    return any(has(after) and not has(before[:_LONGEST_PLACEHOLDER]) for has in patterns)
+    is_low = after < least / _FAR and after < before / _FAR**2 and least > 0
+    is_high = after > greatest * _FAR and after > before * _FAR**2 > 0
+    return is_money and (is_low or is_high)
 
 
-def _garbling(before: str, after: str) -> str:
-    """Name what turns the old text into the new, if that is a fault of escaping or encoding."""
-    if html.unescape(after) == before:
-        return "HTML entities"
-    if _TAG.sub("", html.unescape(after)).strip() == before:
-        return "HTML tags"
-    with suppress(UnicodeError):
-        if after.encode("latin-1").decode("unicode_escape") == before:
-            return "escapes"
-    if before.isascii():
-        return ""
-    same_ascii = re.sub(r"[^ -~]|[?\s]", "", before) == re.sub(r"[^ -~]|[?\s]", "", after)
-    marks = r"[?\ufffd]|[ÂÃÐÑâ][^ -~]"
-    has_more = len(re.findall(marks, after)) > len(re.findall(marks, before))
-    return "garbled letters" if same_ascii and has_more else ""
+def _is_money(change: Change) -> bool:
+    has_a_currency = change.now is not None and bool(change.now.currency)
+    return has_a_currency or (change.field.type == "decimal" and "price" in change.name)
 
 
 def _one_value(change: Change, usual: Usual) -> Iterator[Finding]:
     """Each such change is ordinary, as a rule, and it takes many to the same value to be odd."""
-    name, after, trace = change.name, change.after, change.now
+    name, after, is_money = change.name, change.after, _is_money(change)
     share, is_zero = usual.share(name, after), change.is_number and not after
-    is_money = bool(trace and trace.currency) or (
-        change.field.type == "decimal" and "price" in name
-    )
     if is_a_time_of_change(name, change.field) and str(after) > str(change.before):
         return
     if is_zero and is_money and not share and not is_about_a_sale(name):
         yield Finding(Sign.ONE_VALUE, Needs.NOTHING, now="0")
     elif share < 0.1 or is_zero or usual.values(name)[plain(after)] == 1:
         is_a_count = change.field.type == "integer" and not is_money
-        is_varied = usual.variety(name) > 0.5 and not is_a_count
+        is_a_time = change.field.type in ("date", "datetime")
+        is_varied = usual.variety(name) > 0.5 and not (is_a_count or is_a_time)
         needs = Needs.MANY if is_varied and (is_money or not is_zero) else Needs.MOST
-        yield Finding(Sign.ONE_VALUE, needs, now=plain(after)[:_LONGEST_AFFIX])
+        yield Finding(
+            Sign.ONE_VALUE, needs, now=plain(after)[: 16 if is_a_time else _LONGEST_SHOWN]
+        )
 
 
 def _is_from_another_row(change: Change, usual: Usual, earlier: Container[str]) -> bool:
@@ -219,4 +152,4 @@ def _is_from_another_row(change: Change, usual: Usual, earlier: Container[str]) 
     if not (is_known and usual.is_unique(change.name)):
         return False
     same = [name for name, value in change.new.items() if value == change.old.get(name)]
-    return sum(usual.variety(name) >= _NEARLY_ALL for name in same) > 1
+    return sum(usual.variety(name) >= NEARLY_ALL for name in same) > 1

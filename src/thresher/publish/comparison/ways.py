@@ -16,25 +16,33 @@ from thresher.publish.comparison.findings import Change, Finding, Needs, is_blan
 # Headers such as these move with the calendar.
 _DAY_OR_MONTH = re.compile(
     r"(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?|jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?"
-    r"|may|june?|july?|aug(ust)?|sep(t(ember)?)?|oct(ober)?|(nov|dec)(ember)?|today|\d+"
+    r"|may|june?|july?|aug(ust)?|sep(t(ember)?)?|oct(ober)?|(nov|dec)(ember)?|today|[1-9]\d*"
 )
 
 
 def _measure(trace: Trace) -> str:
-    unit = trace.unit and f"{'per' if trace.currency else 'in'} {trace.unit}"
+    unit = trace.unit and (
+        f"per {trace.unit.rstrip('s')}" if trace.currency else f"in {trace.unit}"
+    )
     return " ".join(filter(None, (unit, trace.tax)))
 
 
 # By these a value that is believed can show that a way of finding values is sound.
-ASPECTS: dict[Sign, Callable[[Trace], object]] = {
+_ASPECTS: dict[Sign, Callable[[Trace], object]] = {
     Sign.CURRENCY: attrgetter("currency"),
     Sign.UNIT: _measure,
     Sign.LABEL: attrgetter("label"),
+    Sign.WORDING: attrgetter("wording"),
     Sign.FORMER: attrgetter("former"),
     Sign.BOX: lambda trace: trace.aside or trace.box,
     Sign.ADVERT: attrgetter("is_in_an_advert"),
     Sign.MATCHES: lambda trace: bool(trace.rivals),
 }
+
+
+def aspect(sign: Sign, trace: Trace | None) -> object:
+    """Return what the trace shows of the thing that this sign is about, if it is about one."""
+    return _ASPECTS[sign](trace) if trace and sign in _ASPECTS else None
 
 
 def findings(change: Change) -> Iterator[Finding]:
@@ -66,6 +74,8 @@ def findings(change: Change) -> Iterator[Finding]:
     if is_relabelled := _is_relabelled(change, then.label, now.label):
         needs = Needs.NOTHING if now.has_label(then.label) else Needs.NO_PRECEDENT
         yield Finding(Sign.LABEL, needs, then.label, now.label)
+    if _is_reworded(then, now):
+        yield Finding(Sign.WORDING, Needs.MANY_AND_NO_PRECEDENT, then.wording, now.wording)
     if is_displaced:
         yield Finding(Sign.MATCHES, Needs.NO_PRECEDENT)
     # In an unchanged layout, a column may well take yesterday's figure from its neighbour.
@@ -77,7 +87,8 @@ def findings(change: Change) -> Iterator[Finding]:
 
 
 def _of_a_loss(change: Change, then: Trace, now: Trace) -> Iterator[Finding]:
-    if flaws.errors_beside(now.spot.document):
+    document = now.spot.document
+    if flaws.errors_beside(document) and len(document.json) > 1:
         yield Finding(Sign.ERRORS, Needs.NOTHING)
     # When a sale ends, the price is what the former price was.
     is_taken = change.before in change.new.values()
@@ -103,13 +114,25 @@ def _of_units(change: Change, then: Trace, now: Trace) -> Iterator[Finding]:
     is_other_tax = now.tax not in ("", then.tax or "with tax")
     if is_other_tax or (is_other_unit and not is_stated(change.new, units.unit_in, now.unit)):
         needs = Needs.NOTHING if then.unit or then.tax else Needs.NO_PRECEDENT
-        yield Finding(Sign.UNIT, needs, _measure(then) or "plainly", _measure(now))
+        yield Finding(Sign.UNIT, needs, _measure(then) or "with no such words", _measure(now))
 
 
 def is_stated(row: Row, name_in: Callable[[str], str], name: str) -> bool:
     """Whether a text field of the record has this currency or unit."""
     texts = (value for value in row.values() if isinstance(value, str) and len(value) < 30)
     return any(name_in(text) == name for text in texts)
+
+
+def _is_reworded(then: Trace, now: Trace) -> bool:
+    """Whether a figure has new words with it, and not just another way to write its unit."""
+    gained = set(now.wording.split()) - set(then.wording.split())
+    words = " ".join(sorted(gained))
+    is_respelt = then.unit and then.unit == now.unit and len(gained) <= 2
+    return (
+        bool(gained - {"#"})
+        and not is_respelt
+        and not (former.says_sale(words) or former.says_old(words))
+    )
 
 
 def _is_relabelled(change: Change, before: str, after: str) -> bool:

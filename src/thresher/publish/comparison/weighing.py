@@ -1,6 +1,7 @@
 """Set the findings against the rest of the table, and keep those that are evidence."""
 
 import dataclasses
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -9,10 +10,12 @@ from thresher.model.suspects import Evidence, Sign
 from thresher.publish.comparison.findings import Finding, Needs
 
 _FEWEST = 3  # records, for a pattern
+_FEWEST_AT_ONE_FIGURE = 5  # as a few may well come to one price
 _MANY, _MOST = 0.2, 0.8  # shares of the records
 _MANY_IN_ANY_TABLE = 25
 _FEWEST_LOST = 0.3  # a field that few records had may well go from them all
 _PRECEDENTS = 0.1  # for each suspect, as a few values stay the same by chance
+_OF_VARIED = (Sign.TIME_ZONE, Sign.AFFIX, Sign.CUT)  # to one value, these are a mere edit
 # These speak for one value alone, and not for the others on its page.
 _OF_ONE_VALUE = (Sign.ERRORS, Sign.LOST, Sign.ADVERT)
 
@@ -51,10 +54,13 @@ def weigh(table: str, entries: Sequence[Entry], sizes: Sizes, count: CountPreced
 
     def holds(name: str, finding: Finding, aspect: object) -> bool:
         group = groups[name, finding, aspect]
-        if finding.needs == Needs.NO_PRECEDENT:
+        is_alone = finding.needs in (Needs.NOTHING, Needs.NO_PRECEDENT)
+        if not (is_alone or _is_a_pattern(finding, group, sizes, changed[name])):
+            return False
+        if finding.needs in (Needs.NO_PRECEDENT, Needs.MANY_AND_NO_PRECEDENT):
             enough = max(round(_PRECEDENTS * min(len(group), 100)), 1)
             return count(name, finding.sign, aspect, enough) < enough
-        return finding.needs == Needs.NOTHING or _is_a_pattern(finding, group, sizes, changed[name])
+        return True
 
     borne_out = {key for key in groups if holds(*key)}
     for entry in entries:
@@ -77,8 +83,12 @@ def spread_over_pages(table: str, entries: Iterable[Entry]) -> None:
 
 def _is_a_pattern(finding: Finding, group: list[Entry], sizes: Sizes, changed: int) -> bool:
     count, fewest = len(group), max(min(_FEWEST, round(sizes.read)), 2)
-    # A value that is renamed everywhere is still one value.
-    is_renamed = finding.sign == Sign.ONE_VALUE and len({one.before for one in group}) < fewest
+    if finding.sign == Sign.ONE_VALUE and re.fullmatch(r"[1-9][\d.]*", finding.now):
+        fewest = _FEWEST_AT_ONE_FIGURE
+    earlier = len({entry.before for entry in group})
+    is_renamed = earlier < (
+        fewest if finding.sign == Sign.ONE_VALUE else 2 * (finding.sign in _OF_VARIED)
+    )
     if count < fewest or is_renamed:
         return False
     if finding.sign == Sign.LOST:

@@ -9,7 +9,7 @@ from thresher.model import jsontext
 from thresher.model.suspects import Sign
 from thresher.model.table import Row
 from thresher.publish.comparison.pages import Pages
-from thresher.publish.comparison.ways import ASPECTS
+from thresher.publish.comparison.ways import aspect
 from thresher.publish.sample import MOST_UNCHANGED, Sample
 
 
@@ -33,9 +33,9 @@ class Witnesses:
             if page and (trace := self._pages.trace(page, self._table, row, name)):
                 yield trace
 
-    def count(self, name: str, sign: Sign, aspect: object, enough: int) -> int:
+    def count(self, name: str, sign: Sign, wanted: object, enough: int) -> int:
         """Count those that were found with this aspect, and stop at `enough`."""
-        alike = (trace for trace in self.traces(name) if ASPECTS[sign](trace) == aspect)
+        alike = (trace for trace in self.traces(name) if aspect(sign, trace) == wanted)
         return sum(1 for _ in islice(alike, enough))
 
     def _sampled(self) -> tuple[list[tuple[bytes, Row]], ...]:

@@ -11,9 +11,10 @@ from thresher.model.errors import ThresherError
 from thresher.model.health import PARTIAL
 from thresher.model.run import Run
 from thresher.publish.changes import stored_definition
+from thresher.publish.comparison import pages
 from thresher.source.source import Source
 from thresher.store import runs
-from thresher.store.reporting import samples
+from thresher.store.published import extractions
 
 _PAGES, _BYTES, _ROWS_A_PAGE = 12, 3_000_000, 20  # of each kind
 _RUNS_SEARCHED = 50
@@ -23,9 +24,9 @@ def notes(conn: Connection, archive: Archive, source: Source, run: Run) -> list[
     fields, found = _untried_fields(conn, source, run), []
     for kind in dict.fromkeys(field.kind for field in fields):
         finder, size = RivalFinder(source, kind, fields), 0
-        for capture in samples.with_rows(conn, run.id, kind, _PAGES):
+        for page in extractions.with_rows(conn, run.id, kind, _PAGES):
             with suppress(MissingCapture, ThresherError):  # a note is worth no failed run
-                response = archive.load(capture)
+                response = pages.load(conn, archive, page)
                 finder.check(Document(response, source=source), _ROWS_A_PAGE)
                 size += len(response.body)
             if size > _BYTES:

@@ -56,7 +56,7 @@ def holds(draft: Draft, *, at_any_size: bool) -> Iterator[Hold]:
     """Yield one for each suspect field of a table that has many suspects."""
     for table, suspects in draft.suspects.items():
         is_held = suspects.are_many or (at_any_size and suspects.alarming)
-        reports = _reports(suspects.alarming, draft.censuses[table].read) if is_held else []
+        reports = _reports(suspects.records, draft.censuses[table].read) if is_held else []
         largest = {one.field: one for one in reversed(reports)}
         for one in (one for one in reports if largest[one.field] is one):
             share = one.records / max(draft.censuses[table].read, one.records)

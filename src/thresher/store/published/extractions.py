@@ -9,7 +9,7 @@ from thresher.model.capture import Capture
 from thresher.model.extraction import Link
 from thresher.store import rows
 from thresher.store.database import stream
-from thresher.store.schema import captures, extractions, parts, published_pages, runs
+from thresher.store.schema import NO_LOOK, captures, extractions, jobs, parts, published_pages, runs
 
 
 class Extracted(NamedTuple):
@@ -41,10 +41,12 @@ _OUTLINE = (
     "url",
     "fetched_at",
     "row_count",
-    "capture_id",
 )
 _BY_ID = (
-    select(*(extractions.c[name] for name in _OUTLINE), runs.c.revision, *rows.CAPTURE_COLUMNS)
+    select(
+        *(extractions.c[name] for name in _OUTLINE), extractions.c.capture_id.label("own_capture")
+    )
+    .add_columns(runs.c.revision, *rows.CAPTURE_COLUMNS)
     .select_from(extractions)
     .outerjoin(runs, runs.c.id == extractions.c.run_id)
     .outerjoin(captures, captures.c.id == extractions.c.capture_id)
@@ -54,7 +56,19 @@ _BY_ID = (
 
 def by_id(conn: Connection, id: bytes) -> Extracted | None:
     row = conn.execute(_BY_ID, {"id": id}).first()
-    return Extracted._make((*row[: len(_OUTLINE) + 1], rows.capture_in(row))) if row else None
+    return Extracted._make((*row[: len(_OUTLINE) + 2], rows.capture_in(row))) if row else None
+
+
+def with_rows(conn: Connection, run_id: int, kind: str, most: int) -> list[Extracted]:
+    """Return a run's pages of that kind that gave rows. Their order is as good as random."""
+    query = (
+        select(extractions.c.id)
+        .join_from(jobs, extractions, extractions.c.id == jobs.c.extraction_id)
+        .where(jobs.c.run_id == run_id, jobs.c.page_kind == kind, NO_LOOK)
+        .where(extractions.c.verdict == "ok", extractions.c.row_count > 0)
+    )
+    found = (by_id(conn, id) for id in conn.scalars(query.order_by(jobs.c.page).limit(most)).all())
+    return list({page.capture_id: page for page in found if page}.values())
 
 
 def replaced_parts(

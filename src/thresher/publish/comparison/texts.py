@@ -1,0 +1,118 @@
+"""Findings from the shape of a change to a text."""
+
+import html
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from typing import Any
+
+from thresher.extract.layout import signs
+from thresher.extract.notices.wording import notice_in
+from thresher.model.suspects import Sign
+from thresher.publish.comparison.findings import Finding, Needs
+
+_TEMPLATE = r"\{\{.{0,80}?\}\}|\{%.{0,80}?%\}|<%.{0,80}?%>|[$#%]\{[\w.\[\] ]{1,60}\}|\[object \w+\]"
+_IN_A_TEXT = re.compile(
+    rf"{_TEMPLATE}|(?i:translation missing|lorem ipsum|liquid error)"
+    r"|\b(Warning|Notice|Fatal error|Deprecated): .* on line \d+"
+)
+_WHOLE_TEXT = re.compile(
+    rf"(?i)\W*?({_TEMPLATE}|\{{[\w.]+\}}|%\(?\w*\)?s|\[\[[\w. ]+\]\]|__\w+__|%%?\w+%%?"
+    r"|undefined|null|nan|invalid date|#(n/a|ref!|value!|name\?|div/0!)"
+    r"|loading|please wait|placeholder)\W*"
+)
+# As a new record's value these may be meant. In place of a name they are not.
+_IN_PLACE_OF_A_NAME = re.compile(
+    r"(?i)\W*(none|nil|array|object|true|false|untitled|n/?a|tbd|todo"
+    r"|(test|dummy)\W*(\d*|product|item|.*do not use.*)"
+    r"|(\w+ ){0,2}(error|unavailable|not (found|available)))\W*"
+)
+_NO_VALUE = {"undefined", "null", "NULL", "None", "nil", "NaN", "nan"}
+_SHORT, _LONGEST_AFFIX = 300, 80
+_TAG = re.compile(r"</?[a-z][^<>]*>")
+_PRINTED_OBJECT = re.compile(
+    r"""[\w.]*[\[({]+(?:["']?\w+["']?\s*[:=]\s*)?["']?\0["']?[\])}]+|b'\0'"""
+)
+# Kinds of text that are not for people to read, the most particular first.
+_FORMS = {
+    "a number in exponent form": re.compile(r"\d\.\d+E\+\d+", re.IGNORECASE).fullmatch,
+    "a masked text": re.compile(r"[*•]{3}|\d\W?[Xx]{3}").search,
+    "a bare number": re.compile(r"[\d\s()+./-]*\d[\d\s()+./-]*").fullmatch,
+    "a path or an identifier": re.compile(
+        r"\W*(?:[^\s_]*_\S+|\w+://\S+|/\S+/\S*|[a-z]+(?:\.[a-z]\w+){2,}|(?:\w+\.){2,}\S+\]"
+        r"|[^\sA-Z-]+(?:-[^\sA-Z-]+){2,})\W*"
+    ).fullmatch,
+    "a notice that it is loading": re.compile(r"\D{3,20}(?:…|\.\.\.)").fullmatch,
+}
+
+
+def is_a_placeholder(value: Any) -> bool:
+    """Whether the whole value is what a template or a script shows for lack of one."""
+    return isinstance(value, str) and len(value) <= _SHORT and bool(_WHOLE_TEXT.fullmatch(value))
+
+
+def findings(before: str, after: str, *, is_a_name: bool = False) -> Iterator[Finding]:
+    """`is_a_name` says that the field's values are varied, and that none is the new one."""
+    if len(after) <= _SHORT and _gains_a_placeholder(before, after, is_a_name):
+        yield Finding(Sign.PLACEHOLDER, Needs.NOTHING)
+    if garbling := _garbling(before, after):
+        yield Finding(Sign.GARBLED, Needs.NOTHING, now=garbling)
+    if signs.is_a_badge(after.partition(":")[0]) and not signs.is_a_badge(before.partition(":")[0]):
+        yield from [Finding(Sign.ADVERT, Needs.NOTHING)] * is_a_name
+    teaser = re.match(r"(.{10,}?) ?(?:…|\.\.\.)", after[:2_000])
+    is_a_teaser = teaser and before.startswith(teaser[1]) and not before.startswith(teaser[0])
+    if signs.is_cut_from(after, before) or (is_a_teaser and teaser and teaser[1] != before):
+        yield Finding(Sign.CUT, Needs.NOTHING)
+    elif before.startswith(after):
+        yield Finding(Sign.CUT, Needs.MANY)
+    start, found, end = after.partition(before)
+    # A text that was cut within a word, or had lost its zeros, is only made whole.
+    is_completed = (end[:1].islower() and before[-1].isalpha()) or (start + end).isdecimal()
+    if found and len(start + end) <= _LONGEST_AFFIX and not is_completed:
+        side = "around the old text" if start and end else "in front" if start else "at the end"
+        affix = " … ".join(filter(None, (start.strip(), end.strip())))
+        yield Finding(Sign.AFFIX, Needs.MANY, side, re.sub(r"\d+", "#", affix))
+
+
+def of_form(before: str, after: str, published: Collection[str]) -> Iterator[Finding]:
+    """Yield a finding if the text is of a kind that none of the published values are."""
+    was_for_people = " " in before or before != before.lower()
+    for name, has in _FORMS.items() if was_for_people and len(after) <= _SHORT else ():
+        if has(after):
+            is_known = has(before) or any(has(value[:_SHORT]) for value in published)
+            # A field of "TBA" alone is waiting for its times.
+            is_known = is_known or (after[0].isdigit() and len(published) < 3)
+            yield from ([] if is_known else [Finding(Sign.FORM, Needs.NOTHING, now=name)])
+            return
+
+
+def _gains_a_placeholder(before: str, after: str, is_a_name: bool) -> bool:
+    gained = set(re.findall(r"\w+", after)) - set(re.findall(r"\w+", before))
+    if gained and gained <= _NO_VALUE:
+        return True
+    patterns: list[Callable[[str], object]] = [_WHOLE_TEXT.fullmatch, _IN_A_TEXT.search]
+    patterns += [_IN_PLACE_OF_A_NAME.fullmatch, notice_in] * is_a_name
+    return any(has(after) and not has(before[:_SHORT]) for has in patterns)
+
+
+def _garbling(before: str, after: str) -> str:
+    """Name what turns the old text into the new, if a program did that by mistake."""
+    if html.unescape(after) == before:
+        return "HTML entities in it"
+    if _TAG.sub("", html.unescape(after)).strip() == before:
+        return "HTML tags in it"
+    if after.replace(before, "", 1).strip() == before:
+        return "a second copy of it"
+    if len(after) <= _SHORT and _PRINTED_OBJECT.fullmatch(after.replace(before, "\0", 1)):
+        return "brackets around it"
+    if before.isdecimal() and after.removesuffix(".0") == before.lstrip("0"):
+        return "a number made of it"
+    if " " in before and after in (re.sub(r"\W+", joint, before.lower()) for joint in "-_"):
+        return "a slug made of it"
+    with suppress(UnicodeError):
+        if after.encode("latin-1").decode("unicode_escape") == before:
+            return "escapes in it"
+    same_ascii = re.sub(r"[^!->@-~]", "", before) == re.sub(r"[^!->@-~]", "", after)
+    marks = r"[?\ufffd]|[ÂÃÐÑâ][^ -~]"
+    has_more = len(re.findall(marks, after)) > len(re.findall(marks, before))
+    return "garbled letters" if same_ascii and has_more and not before.isascii() else ""
