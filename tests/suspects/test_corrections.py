@@ -54,3 +54,15 @@ def test_a_fault_of_the_site_on_the_same_day_is_still_seen(project, site):
     shop.show(card)
     as_if_by_an_earlier_release(shop, price={"css": "span.price", "type": "decimal"})
     assert shop.run(lambda one: card(one, price=f"<b class=price>${one.times(1.27)}</b>")).held
+
+
+def test_corrected_keys_hide_no_loss(project, site):
+    shop = PriceList(project, site, 30, key="name")
+
+    def draw(one):
+        return card(one, name=f"<s>Old {one.n}</s> {one.name}")
+
+    shop.show(draw)
+    as_if_by_an_earlier_release(shop, name={"xpath": "normalize-space(.//h2)"})
+    del shop.products[5:]
+    assert [hold.check for hold in shop.run(draw).checks] == ["removed"]

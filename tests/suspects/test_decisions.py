@@ -146,3 +146,82 @@ def test_repair_gives_the_evidence_where_it_cannot_mend(shop):
     shop.run(in_dollars())
     (left,) = thresher.repair(shop.source).unmended
     assert left.reason.startswith("12 of 12 now have $ where they had £, and ")
+
+
+def test_in_append_mode_a_withheld_row_outlasts_its_page(project, site, each_database):
+    shop = PriceList(project, site, mode="append")
+    shop.run(card)
+    shop.products = [product(20).but(name="Null"), product(21)]
+    assert shop.run(card).withheld == 1
+    shop.products = [product(22)]
+    assert (shop.run(card).withheld, len(project.dead())) == (1, 1)
+    thresher.dismiss("shop")
+    assert_is_believed(shop.run())
+    assert (shop.table()["S020"]["name"], len(shop.table())) == ("Null", 15)
+
+
+def test_a_small_run_does_not_publish_what_a_whole_one_was_held_for(project, site):
+    def show(draw):
+        site["/"] = "".join(f"<a href=/p/{n}>{n}</a>" for n in range(12))
+        site.pages |= {f"/p/{n}": draw(product(n)) for n in range(12)}
+
+    record = {"key": "sku", "fields": PriceList(project, site).record["fields"]}
+    kinds = {"item": {"match": "/p/", "record": record}, "list": {"follow": "a"}}
+    source = project.source(site, pages=kinds)
+    show(card)
+    thresher.run(source)
+    before = project.prices()
+    show(lambda one: card(one.but(price="7.77")))
+    thresher.discard(thresher.run(source).run)
+    thresher.run(source, url=[f"{site.url}/p/2"])
+    assert project.prices() == before
+
+
+@pytest.mark.parametrize("edit", ["timezone", "nulls"])
+def test_an_edit_that_reads_the_old_page_alike_accepts_nothing(project, shop, edit):
+    shop.run(in_dollars(4))
+    if edit == "nulls":
+        shop.write(price={"css": ".price", "type": "decimal", "nulls": ["POA"]})
+    else:
+        shop.source.write_text(
+            shop.source.read_text().replace("{", '{"timezone": "Asia/Tokyo",', 1)
+        )
+    assert (shop.run().withheld, shop.stale()) == (1, ["S004"])
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (in_dollars(4), in_dollars(4, rate=0)),
+        tuple(
+            lambda one, name=name: card(one, name=name * (one.n == 4))
+            for name in ("Null", "{{ title }}")
+        ),
+    ],
+)
+def test_a_dismissal_does_not_cover_a_worse_value(shop, first, second):
+    shop.run(first)
+    thresher.dismiss("shop")
+    assert shop.run(second).withheld == 1
+
+
+@pytest.mark.parametrize(
+    "price", ["<b class=price>${p}</b>", "<del><b class=price>£{p}</b></del> <b>£1.99</b>"]
+)
+def test_a_figure_that_stays_may_mean_something_else(shop, price):
+    def draw(one):
+        return card(one, price=price.format(p=one.price))
+
+    held = shop.run(draw)
+    assert (held.held, held.checks[0].message[:15]) == (True, "price: 12 of 12")
+    thresher.publish(held.run)
+    shop.products[0] = shop.products[0].but(stock=99)
+    assert_is_believed(shop.run(draw))
+
+
+def test_repair_does_not_take_the_digits_of_the_key_for_a_price(project, site):
+    shop = PriceList(project, site)
+    shop.products = [one.but(sku=f"S{one.n + 1}", price=one.n + 1) for one in shop.products]
+    shop.run(card)
+    shop.run(lambda one: card(one.but(price="0.00")))
+    assert thresher.repair(shop.source).changes == []

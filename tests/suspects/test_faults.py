@@ -136,7 +136,8 @@ def test_a_quarter_of_the_names_are_a_template(project, site):
     before = shop.table()
     summary = shop.run(lambda one: card(one, name="{{ product.title }}" * (one.n % 4 == 0)))
     assert (
-        summary.suspects[0].message == "name: 10 of 40 now have a placeholder or an error message"
+        summary.suspects[0].message
+        == 'name: 10 of 40 now have the placeholder or message "{{ product.title }}"'
     )
     assert shop.table() == before
 
@@ -276,3 +277,29 @@ def test_nulls_beside_errors_overwrite_nothing(project, site, failed):
     assert shop.table() == before
     assert_is_believed(reply(shop, lambda one: {"amount": one.price}))
     assert (project.dead(), shop.stale()) == ([], [])
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        IN_ONE["zero"][0],
+        IN_ONE["another currency"][0],
+        IN_ONE["an error"][0],
+        named(lambda name: "{{ brand }} " + name),
+    ],
+)
+def test_faulty_new_records_are_left_out(project, site, draw):
+    shop = PriceList(project, site, 20)
+    shop.run(card)
+    shop.products += map(product, range(20, 23))
+    summary = shop.run(lambda one: draw(one) if one.n > 20 else card(one))
+    assert (summary.records.created, summary.withheld) == (1, 2)
+
+
+def test_a_value_that_was_missing_is_set_against_the_others(project, site):
+    price = {"css": ".price", "type": "decimal", "required": False}
+    shop = PriceList(project, site)
+    shop.write(price=price)
+    shop.run(lambda one: card(one, price=" " * (one.n == 4)))
+    dollars = IN_ONE["another currency"][0]
+    assert shop.run(lambda one: dollars(one) if one.n == 4 else card(one)).withheld == 1

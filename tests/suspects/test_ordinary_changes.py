@@ -1,5 +1,7 @@
 """What is merely new is published with no word."""
 
+from decimal import Decimal
+
 import pytest
 
 from support.price_list import FIELDS, PriceList, assert_is_believed, card, cells, product
@@ -36,10 +38,15 @@ CHANGES = {
         "<b class='price sale'>£{now}</b><b class='price regular'>£{was}</b>"
     ),
     "a badge": sale("<i class=badge>-20%</i><span class=price>£{now}</span><u>£{was}</u>"),
+    "a class within": sale("<b class=price><i class=was>£{was}</i> <i>£{now}</i></b>"),
+    "one price in a sale": (
+        lambda one: card(one, price=f"<del>£{one.price}</del> <b class=price>£9.99</b>"),
+        lambda one: one.but(price=Decimal("9.99")),
+    ),
+    "three gain a word": change(lambda one: one.but(name=one.name + " II" * (one.n < 3))),
     "ninety percent off": sale("<s>£{was}</s><span class=price>£{now}</span>", 0.1),
     "every figure moves": change(lambda one: one.but(price=one.times(1.013), stock=one.stock + 1)),
     "renamed": change(lambda one: one.but(name=f"The {one.n}th wonder of the kitchen")),
-    "two gain a word": change(lambda one: one.but(name=one.name + " II" * (one.n < 2))),
     "half sell out": change(lambda one: one.but(stock=one.stock * (one.n % 2))),
     "two lose a note": change(lambda one: one.but(note=one.note if one.n > 1 else None)),
     "a redesign": change(lambda one: one, redesigned),

@@ -128,7 +128,7 @@ class Markup:
 
     def number_text(self, node: Node) -> str:
         """The text, with a bar between digits that only markup keeps apart: 12<sup>99</sup>."""
-        pieces = self._plain_pieces(node, "\1")
+        pieces = self._plain_pieces(node, "\1", is_a_number=True)
         if len(pieces) == 1:
             return collapse(pieces[0])
         text = _SPLIT_DIGITS.sub(" | ", "\0".join(pieces))
@@ -164,7 +164,7 @@ class Markup:
             level = [inner for node in level for inner in node if isinstance(inner, Element)]
         return bool(level)
 
-    def _plain_pieces(self, node: Node, block_edge: str) -> list[str]:
+    def _plain_pieces(self, node: Node, block_edge: str, *, is_a_number: bool = False) -> list[str]:
         """Without what is struck or styled as hidden, unless that is all there is."""
         if len(node) == 1 and type(only := node[0]) is Text:
             return [only.data]
@@ -180,6 +180,7 @@ class Markup:
             else:
                 is_hidden = not style.displayed or style.visible is False
                 leave = is_hidden and len(collapse(element.text)) < _PASSAGE
+            leave = leave or (is_a_number and former.is_a_replaced_figure(element))
             if leave:
                 left_out.append(element)
             return leave

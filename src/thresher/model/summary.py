@@ -113,6 +113,9 @@ class SuspectReport(_ByName):
     message: str
     records: int
     examples: list[SuspectExample] = dataclasses.field(default_factory=list)
+    then: str = ""
+    now: str = ""
+    """What the message quotes, such as the two currencies."""
 
 
 class GapGroup(NamedTuple):

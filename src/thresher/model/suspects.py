@@ -65,7 +65,7 @@ _WORDS = {
     Sign.LOST: "{are} now empty",
     Sign.OTHER_FIELD: "now {have} the value that {now} had",
     Sign.OTHER_ROW: "now {have} the value that another record had",
-    Sign.PLACEHOLDER: "now {have} a placeholder or an error message",
+    Sign.PLACEHOLDER: 'now {have} the placeholder or message "{now}"',
     Sign.GARBLED: "now {have} the old text with {now}",
     Sign.CUT: "{are} now cut short",
     Sign.AFFIX: 'now {have} "{now}" added {then}',
@@ -107,6 +107,9 @@ class Suspect(msgspec.Struct, frozen=True):
     after: str
     old_capture: str | None  # the ids of the two pages, in hex
     new_capture: str | None
+    lesser: tuple[Evidence, ...] = ()  # what else there is against the same values
+    extraction: str = ""  # that gave the new values, in hex
+    fetched_at: float = 0
 
 
 class Accepted(NamedTuple):

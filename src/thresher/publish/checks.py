@@ -114,7 +114,7 @@ class Checker:
         # Where the key is misread, each row stays in doubt and also comes anew under a wrong key.
         replaced = min(census.still_shown, census.created)
         lost, fate = (
-            census.removed + replaced - census.corrected,
+            census.removed + replaced - min(census.corrected, census.created),
             "removed or come under another key" if replaced else "removed",
         )
         limit, share = self._limits.max_removed, lost / max(census.published, 1)
@@ -160,7 +160,7 @@ class Checker:
         limit = self._limits.max_fill_drop
         if limit is None or min(census.read, census.published) < self._least("max_fill_drop"):
             return
-        if is_about_a_sale(name):
+        if is_about_a_sale(name, self._source.fields_in(table)[name]):
             return
         # A record is set against itself, so that a sample of the site is judged fairly.
         usual = census.filled_when_published[name] / census.published

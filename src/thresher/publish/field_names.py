@@ -4,15 +4,30 @@ import re
 
 from thresher.extract.layout import former
 from thresher.extract.layout.naming import words_in
+from thresher.extract.tracing.trace import is_named_as_money
 from thresher.source.fields import Field
 
 _OF_A_CHANGE = re.compile(r"modif|updat|edit|chang|revis|check|seen|last|as_?of|refresh|sync|activ")
+_OF_A_STATUS = re.compile(r"stock|avail|status|state|left|deliver|shipping")
+_OF_A_RANK = re.compile(r"rank(ing)?|pos(ition)?|place")
 
 
-def is_about_a_sale(name: str) -> bool:
+def is_about_a_sale(name: str, field: Field) -> bool:
     """Whether it is such as `was_price` or `discount`, which all records lose when a sale ends."""
     words = " ".join(words_in(name))
-    return former.says_old(words) or former.says_sale(words) or "regular" in words
+    is_a_price = field.type == "decimal" or is_named_as_money(name) or words in ("was", "rrp")
+    return former.says_sale(words) or (
+        is_a_price and (former.says_old(words) or "regular" in words)
+    )
+
+
+def is_a_status(name: str) -> bool:
+    """Whether it is such as `stock`, in which many records may come to say the same."""
+    return _OF_A_STATUS.search(name.lower()) is not None
+
+
+def is_a_rank(name: str) -> bool:
+    return _OF_A_RANK.fullmatch(name.lower()) is not None
 
 
 def is_a_time_of_change(name: str, field: Field) -> bool:

@@ -105,8 +105,8 @@ class Merger:
         change = None if old else "created"
         if old and old.data != data and self._differences(old.data, data):
             change = "updated"
-        if not change:
-            self.census.sample.see_unchanged(winner.extraction_id, data, is_read=winner.is_news)
+        if old and not change:
+            self.census.sample.see_unchanged(old, winner)
         seen = sum(part.in_run for part in usable)
         self.counts[change or ("unchanged" if seen else "kept")] += 1
         self.counts["duplicate"] += max(seen - 1, 0)

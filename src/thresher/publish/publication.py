@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from heapq import merge
+from operator import attrgetter
 
 from sqlalchemy import Connection
 
@@ -23,7 +25,7 @@ from thresher.publish.comparison.pages import Pages
 from thresher.publish.merge import Merger, Step, may_remove
 from thresher.publish.near_duplicates import Marker
 from thresher.publish.streams import batched
-from thresher.publish.withholding import Decisions, Suspects, Withholder
+from thresher.publish.withholding import Decisions, Suspects, Withholder, lettered_parts
 from thresher.source.source import Source
 from thresher.store import runs, sources, statistics
 from thresher.store.database import Database, batches
@@ -117,9 +119,7 @@ class DraftWriter:
         for name, table in every_table.items():
             if not removes and earlier.get(name, table).key != table.key:
                 _change_key(database, run, table, before, draft.id)
-            # Records under a new key have no earlier version to be compared with.
             is_comparable = name in source.tables and name in earlier
-            is_comparable = is_comparable and earlier[name].key == table.key
             merger = self._merge(table, draft, on_change, compares=is_comparable)
             if table.name != FILES.name:
                 draft.counts += merger.counts
@@ -158,7 +158,10 @@ class DraftWriter:
             fields = source.fields_in(table.name).items()
             marked = [name for name, rule in fields if rule.near_duplicate_of]
             merger = Merger(source, table, run.options, Marker(marked, parts, published))
-            steps = filter(any, merger.steps(parts(), published()))
+            decisions = self._decisions if source.spec.mode == "append" else None
+            withheld = lettered_parts(table.name, decisions) if decisions else ()
+            staged = merge(parts(), withheld, key=attrgetter("record_id")) if withheld else parts()
+            steps = filter(any, merger.steps(staged, published()))
             if not (compares and self._decisions) or limit is None:
                 write(steps)
                 return merger
@@ -167,7 +170,7 @@ class DraftWriter:
             with notebook(Step) as waiting:
                 withholder = Withholder(table.name, waiting, pages, self._decisions, keep_alive)
                 write(withholder.set_aside(steps))
-                comparison = Comparison(source, table, pages, merger.census)
+                comparison = Comparison(source, table, pages, merger.census, self._decisions.known)
                 withholder.judge(comparison, merger.census, limit)
                 write(withholder.release(merger.counts))
         draft.suspects[table.name] = withholder.suspects

@@ -1,10 +1,12 @@
 """Keep a table's suspect values out of a draft, unless a person has accepted them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from thresher.model import jsontext
+from thresher.model.keys import record_id
 from thresher.model.suspects import Accepted, Evidence, Sign, Suspect
 from thresher.model.table import Row
 from thresher.publish.census import Census
@@ -13,7 +15,7 @@ from thresher.publish.comparison.pages import Pages
 from thresher.publish.merge import Step
 from thresher.store.notebook import Notebook
 from thresher.store.pages.letters import StoredLetter
-from thresher.store.published.history import Version
+from thresher.store.published.history import StagedPart, Version
 
 _FEWEST_TO_HOLD = 3  # or all that a smaller table has
 
@@ -23,6 +25,7 @@ class Decisions(NamedTuple):
 
     letters: Mapping[tuple[str | None, str | None], StoredLetter]  # by table and key
     accepted: Sequence[Accepted]
+    known: Set[Evidence]  # against runs that were held since the last whole publication
     accepts_all: bool  # the run was held for its values, and is now published
     may_hold: bool
 
@@ -40,6 +43,7 @@ class Suspects:
 
     records: list[Withheld] = field(default_factory=list)
     are_many: bool = False  # so the run is held, and the draft has their new values
+    sampled: int = 0  # how many unchanged records were read again, if that showed suspects
     accepted: set[Evidence] = field(default_factory=set)  # in this run
 
     @property
@@ -92,17 +96,28 @@ class Withholder:
                 census.excuse(one.field, record.old_row.get(one.field), None)
         census.corrected = comparison.count_corrections()
         count = len(self.suspects.alarming)
-        is_many = count >= min(_FEWEST_TO_HOLD, max(census.published, 1))
-        self.suspects.are_many = (
-            self._decisions.may_hold and is_many and count > limit * census.read
+        is_many = (
+            count >= min(_FEWEST_TO_HOLD, max(census.published, 1)) and count > limit * census.read
         )
+        is_many = is_many or self._judge_unchanged(comparison, limit)
+        self.suspects.are_many = is_many and self._decisions.may_hold
         if self._decisions.accepts_all:
-            self.suspects.accepted |= {
-                e for one in self.suspects.records for e in one.suspect.evidence
-            }
+            found = (one.suspect for one in self.suspects.records)
+            self.suspects.accepted.update(*((*one.evidence, *one.lesser) for one in found))
             self.suspects.records = []
         if self._decisions.accepts_all or self.suspects.are_many:
             self._kept = {}
+
+    def _judge_unchanged(self, comparison: Comparison, limit: float) -> bool:
+        """Whether a sample of the unchanged records is suspect. They can only hold a run."""
+        if limit >= 1 or not (self._decisions.may_hold or self._decisions.accepts_all):
+            return False
+        for record in comparison.unchanged_suspects():
+            if evidence := self._standing(record, None):
+                suspect = comparison.suspect(record, evidence)
+                self.suspects.records.append(Withheld(record.new, record.row, suspect, True))
+                self.suspects.sampled = comparison.unchanged_tried
+        return self.suspects.sampled > 0
 
     def release(self, counts: Counter[str]) -> Iterator[Step]:
         """Yield the steps that waited, in their order, and take those withheld off the counts."""
@@ -121,19 +136,24 @@ class Withholder:
 
     def _standing(self, record: Compared, letter: StoredLetter | None) -> list[Evidence]:
         """Return the evidence against the record that nobody has set aside."""
-        found = {one.field: one for one in record.evidence if not self._is_accepted(record, one)}
-        lettered = letter.letter.suspect.evidence if letter and letter.letter.suspect else ()
-        if letter and letter.state == "open":
-            # The others that made it a pattern may have been accepted or mended since.
-            said, row = letter.letter.row or {}, record.row
-            same = (one for one in lettered if said.get(one.field) == row.get(one.field))
-            is_changed = {name for name, value in row.items() if value != record.old_row.get(name)}
-            kept = {one.field: one for one in same if one.field in is_changed - record.edited}
-            found = kept | {name: one for name, one in found.items() if name not in kept}
-        elif letter and set(found.values()) <= set(lettered):
-            self.suspects.accepted |= set(lettered) if record.old is None else set()
-            return []
-        return list(found.values())
+        found = [
+            evidence for evidence in record.evidence if not self._is_accepted(record, evidence)
+        ]
+        if not (letter and (suspect := letter.letter.suspect)):
+            return found
+        said, told = letter.letter.row or {}, (*suspect.evidence, *suspect.lesser)
+        same = {name for name, value in record.row.items() if value == said.get(name)}
+        if letter.state == "open":
+            # A value stays suspect though the others that made it a pattern have been mended.
+            changed = {name for name in same if record.row[name] != record.old_row.get(name)}
+            lasting = [evidence for evidence in told if evidence.field in changed - record.edited]
+            return list(dict.fromkeys([*lasting, *found]))
+        if record.old is None:
+            self.suspects.accepted.update(told)
+        seen = same & {evidence.field for evidence in told}
+        return [
+            evidence for evidence in found if evidence not in told and evidence.field not in seen
+        ]
 
     def _is_accepted(self, record: Compared, evidence: Evidence) -> bool:
         """A run of a few pages may have shown it, and the others show it when they are due."""
@@ -151,3 +171,32 @@ class Withholder:
             origin = {"extraction_id": page.id, "fetched_at": page.fetched_at} if page else {}
             stale = old._replace(change=None, stale=True, **origin)  # type: ignore[arg-type]
             self._kept[old.record_id] = old if old.stale else stale
+
+
+def lettered_parts(table: str, decisions: Decisions) -> list[StagedPart]:
+    """Return the withheld rows of a table as parts, which count where no page has their record.
+
+    In append mode a row may have left its page before a person has judged it.
+    """
+    parts = []
+    for (name, key), letter in decisions.letters.items():
+        if name == table and key and letter.version and (suspect := letter.letter.suspect):
+            part = StagedPart(
+                record_id=record_id(key),
+                key=key,
+                data=jsontext.dumps(letter.letter.row),
+                number=0,
+                extraction_id=bytes.fromhex(suspect.extraction),
+                page_kind=letter.page_kind,
+                version=letter.version,
+                url=letter.url,
+                fetched_at=suspect.fetched_at,
+                read_run=None,
+                superseded=False,
+                in_run=False,
+                is_news=False,
+                is_look=True,
+                doubt=None,
+            )
+            parts.append(part)
+    return sorted(parts)

@@ -64,9 +64,13 @@ def mend(
                 found.changed[name] = current
         in_use[name] = found.mended[name].reading if name in found.mended else current
     for name, mended in list(found.mended.items()):
-        if why := _taken(name, in_use) or _beside_a_twin(trial, mended.reading, in_use):
+        if (
+            why := _taken(name, in_use)
+            or _is_anothers(mended.reading, in_use, found)
+            or _beside_a_twin(trial, mended.reading, in_use)
+        ):
             del found.mended[name]
-            found.doubts[name] = f"it is broken, and {why}"
+            found.doubts[name] = f"{suspected.get(name, 'it is broken')}, and {why}"
     return found
 
 
@@ -190,6 +194,19 @@ def _taken(name: str, in_use: Mapping[str, Reading]) -> str | None:
     for (own, one), (other, rival) in permutations(in_use.items(), 2):
         if own == name and _share_a_place(one, rival) and one.likeness < rival.likeness + 0.1:
             return f"all that fits it is the place of {other}"
+    return None
+
+
+def _is_anothers(reading: Reading, in_use: Mapping[str, Reading], found: Findings) -> str | None:
+    """A price may agree by chance with the digits of an id that is read as it always was."""
+    history = reading.history
+    row, element = history.rows[history.filled[0]], reading.elements[history.filled[0]]
+    was = element_at(row.rules[history.name], row.spot)
+    for name, other in in_use.items():
+        if name not in found.mended and "attr" not in reading.definition and element is not None:
+            is_shared = element == element_at(other.definition, history.spots[history.filled[0]])
+            if is_shared and was != element_at(row.rules.get(name, {}), row.spot):
+                return f"all that fits it is the place of {name}"
     return None
 
 

@@ -1,5 +1,7 @@
 """The captions and column headers that say what a value is."""
 
+from functools import lru_cache
+
 from thresher.extract.layout.tree import ancestors_within, children, parent, previous
 from thresher.extract.markup import Element, Node, collapse
 
@@ -33,11 +35,17 @@ def caption_of(element: Element, row: Node) -> str:
 def _header(cell: Element) -> str:
     if cell.tag not in _CELLS or (row := parent(cell)) is None:
         return ""
-    table = row.closest("table")
-    top = table and (table.select_one(":scope > thead > tr:last-child") or table.select_one("tr"))
-    heads, cells = children(top) if top and top != row else [], children(row)
+    table, cells = row.closest("table"), children(row)
+    top, headers = _head_of(table) if table else (None, [])
+    return headers[cells.index(cell)] if top != row and len(headers) == len(cells) else ""
+
+
+@lru_cache(maxsize=4)
+def _head_of(table: Element) -> tuple[Element | None, list[str]]:
+    top = table.select_one(":scope > thead > tr:last-child") or table.select_one("tr")
+    heads = children(top) if top else []
     is_head = top and (top.closest("thead") or all(head.tag == "th" for head in heads))
-    return heads[cells.index(cell)].text if is_head and len(heads) == len(cells) else ""
+    return top, [head.text for head in heads] if is_head else []
 
 
 def _caption_before(element: Element) -> str:

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from turbohtml import Element
+from turbohtml import Element, Node
 
 from thresher.extract.layout.signs import described, named
 from thresher.extract.layout.tree import lineage, parent
@@ -77,6 +77,19 @@ def replaces(element: Element, old: Element) -> bool:
     is_beside = not set(lineage(old)[:3]).isdisjoint(lineage(element)[:3])
     is_an_amount = _AMOUNT.fullmatch(element.text.strip()) is not None
     return is_beside and is_an_amount and not is_a_former_amount(element)
+
+
+def is_a_replaced_figure(element: Element) -> bool:
+    """Whether it is named as a former figure, and another stands beside it."""
+    if not says_old(named(element)):
+        return False
+    others = (*element.previous_siblings, *element.next_siblings)
+    beside = "".join(other.text for other in others if not _is_named_as_old(other))
+    return all(any(map(str.isdigit, text)) for text in (element.text, beside))
+
+
+def _is_named_as_old(node: Node) -> bool:
+    return isinstance(node, Element) and says_old(named(node))
 
 
 def is_a_former_amount(element: Element) -> bool:

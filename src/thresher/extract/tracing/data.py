@@ -58,10 +58,10 @@ class DataTrace(Trace):
         )
         return any(map(signs.is_a_badge, marks))
 
-    def sources(self) -> Iterator[str]:
-        yield jsontext.dumps(self._neighbours)
-        yield jsontext.dumps({_words(path[-1:]): text for path, text in self._values.items()})
-        yield from super().sources() if self.spot.document.format != "binary" else ()
+    @once
+    def written(self) -> str:
+        by_key = {_words(path[-1:]): text for path, text in self._values.items()}
+        return jsontext.dumps([self._neighbours, by_key])
 
     def places_of(self, earlier: Trace) -> list[Place]:
         if not isinstance(earlier, DataTrace) or not earlier.text:

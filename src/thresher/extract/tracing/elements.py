@@ -99,6 +99,12 @@ class ElementTrace(Trace):
         return (is_inserted or former.says_sale(words)) and not former.says_saving(words)
 
     @once
+    def has_another_amount(self) -> bool:
+        own, near = self._element, self._near().select("*")[:_MOST_INNER]
+        others = (part for part in near if self._is_plain(part) and self.text not in part.text)
+        return own is not None and any(former.replaces(part, own) for part in others)
+
+    @once
     def _lead(self) -> str:
         return former.lead_of(self._outermost) if self._outermost else ""
 
@@ -123,9 +129,9 @@ class ElementTrace(Trace):
         after = _words_beside(own.next_siblings, is_loose)
         return collapse(" ".join([*before, self.text, *after])) if before or after else ""
 
-    def sources(self) -> Iterator[str]:
-        yield from [self._row.html] if isinstance(self._row, Element) else []
-        yield from super().sources()
+    @once
+    def written(self) -> str:
+        return self._row.html if isinstance(self._row, Element) else ""
 
     def places_of(self, earlier: Trace) -> list[Place]:
         if not isinstance(earlier, ElementTrace) or not earlier.text:
@@ -161,6 +167,9 @@ class ElementTrace(Trace):
         new = [match for path, match in now.items() if path not in before]
         boxes = (signs.aside_around(match, self._row) for match in new if before <= now.keys())
         return next(filter(None, boxes), "")
+
+    def has_box(self, box: str) -> bool:
+        return any(box[1:] in classes(part) for part in self._row.select("[class]"))
 
     def has_label(self, label: str) -> bool:
         table = self._row.closest("table") if isinstance(self._row, Element) else None

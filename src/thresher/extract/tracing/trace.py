@@ -1,10 +1,11 @@
 """How one value was found, in terms that are the same for markup and for data."""
 
 import re
-from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from thresher.extract import units
+from thresher.extract.document import Document
 from thresher.extract.find import Spot
 from thresher.extract.layout import signs
 from thresher.extract.layout.naming import words_in
@@ -14,7 +15,6 @@ from thresher.source.fields import Field, Finder
 
 UNREADABLE: Any = object()
 
-_MOST_SEARCHED = 200_000  # characters of a page, for each of its rows
 _WORDING = re.compile(r"[^\W\d_]+|[#%]|/ ?\d+")
 _MONEY = re.compile(r"pri[cz]e|preis|prix|precio|cost|amount|total|salary|pay|fee|rent|value")
 _DECLARED_CURRENCY = re.compile(
@@ -91,6 +91,11 @@ class Trace:
         return False
 
     @once
+    def has_another_amount(self) -> bool:
+        """Whether an amount that is not marked as a former one stands beside it."""
+        return False
+
+    @once
     def surroundings(self) -> str:
         """The short texts next to it, in which its unit may be."""
         return ""
@@ -104,10 +109,10 @@ class Trace:
         if not self.is_number:
             return ""
         shown = (units.currency_in(text) for text in (self.text, self.surroundings, self.label))
-        may_be_money = not self.unit and _MONEY.search(f"{self.name} {self.label}".lower())
-        declared = (_DECLARED_CURRENCY.search(text) for text in self.sources() if may_be_money)
-        codes = (units.currency_in(found[1].upper()) for found in declared if found)
-        return next(filter(None, shown), None) or next(codes, "")
+        if currency := next(filter(None, shown), ""):
+            return currency
+        may_be_money = not self.unit and is_named_as_money(f"{self.name} {self.label}")
+        return units.currency_in(self._declared(_DECLARED_CURRENCY).upper()) if may_be_money else ""
 
     @once
     def unit(self) -> str:
@@ -133,23 +138,27 @@ class Trace:
     def tax(self) -> str:
         if not self.currency:
             return ""
-        declared = filter(None, map(_DECLARED_TAX.search, self.sources()))
-        stated = (f"{'incl' if found[1] == 'true' else 'excl'} tax" for found in declared)
         shown = units.tax_in(f"{self.text} {self.surroundings} {self.label}")
-        return shown or units.tax_in(next(stated, ""))
+        declared = {"true": "incl tax", "false": "excl tax"}.get(self._declared(_DECLARED_TAX), "")
+        return shown or units.tax_in(declared)
 
     @once
     def language(self) -> str:
         document = self.spot.document
         root = document.markup.root.select_one("html") if document.format == "html" else None
         tag = (root and root.attr("lang")) or document.response.header("content-language") or ""
-        texts = self.sources() if document.holds_json else ()
-        declared = (found[1] for found in map(_DECLARED_LANGUAGE.search, texts) if found)
-        return next(declared, "".join(words_in(tag)[:1]))
+        declared = self._declared(_DECLARED_LANGUAGE) if document.holds_json else ""
+        return declared or "".join(words_in(tag)[:1])
 
-    def sources(self) -> Iterator[str]:
-        """Yield the row and then the page, as written."""
-        yield self.spot.document.text[:_MOST_SEARCHED]
+    @once
+    def written(self) -> str:
+        """Its row, as markup or JSON."""
+        return ""
+
+    def _declared(self, pattern: re.Pattern[str]) -> str:
+        """Return the value of a key in its row, or else in its page."""
+        found = pattern.search(self.written)
+        return found[1] if found else _in_the_page(pattern, self.spot.document)
 
     def places_of(self, earlier: "Trace") -> list[Place]:
         """Return where this row shows the earlier trace's text, beyond what that row did."""
@@ -163,6 +172,20 @@ class Trace:
         """For a list, name a new kind of place that gives items, beside the one that did."""
         return ""
 
+    def has_box(self, box: str) -> bool:
+        """Whether anything in the row has this name."""
+        return False
+
     def has_label(self, label: str) -> bool:
         """Whether anything in the row has this caption or header."""
         return False
+
+
+def is_named_as_money(name: str) -> bool:
+    return _MONEY.search(name.lower()) is not None
+
+
+@lru_cache(maxsize=12)
+def _in_the_page(pattern: re.Pattern[str], document: Document) -> str:
+    found = pattern.search(document.text) if document.format != "binary" else None
+    return found[1] if found else ""

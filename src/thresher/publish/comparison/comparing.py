@@ -1,10 +1,11 @@
 """Compare one table's new and changed records with what was published."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 
 from thresher.extract.fields import shown
 from thresher.extract.tracing import CANNOT_READ, UNREADABLE, Trace
@@ -29,6 +30,7 @@ _BATCH = 5_000
 # After this many records in a row that are sound, the rest are judged without their pages.
 _ENOUGH_SOUND = 10_000
 _SHOWN_CHARACTERS, _LOST_TRIED = 200, 200
+_UNCHANGED_TRIED, _FIRST_TRIED = 20, 3  # the rest are read only if one of the first is suspect
 
 Parts = Sequence[tuple[bytes, Row]]  # extractions, each with what it says of one record
 
@@ -51,7 +53,7 @@ class Compared:
     @property
     def evidence(self) -> list[Evidence]:
         """The strongest first."""
-        found = (entry.evidence for entry in self.entries.values() if entry.evidence)
+        found = (evidence for entry in self.entries.values() for evidence in entry.evidence)
         return sorted(found, key=lambda evidence: evidence.sign.rank)
 
     def extraction(self, name: str) -> bytes:
@@ -69,7 +71,11 @@ def _giving(parts: Parts, name: str, row: Row) -> bytes | None:
 
 
 class Comparison:
-    def __init__(self, source: Source, table: Table, pages: Pages, census: Census) -> None:
+    def __init__(
+        self, source: Source, table: Table, pages: Pages, census: Census, known: Set[Evidence]
+    ) -> None:
+        """`known` is the evidence that recent runs have shown, and that nobody has accepted."""
+        self._known = known
         self._source, self._table, self._pages, self._census = source, table.name, pages, census
         fields = source.fields_in(table.name).items()
         self._fields = {name: rule for name, rule in fields if rule.track and rule.value is None}
@@ -77,7 +83,7 @@ class Comparison:
         self._usual = Usual(census.sample.published)
         self._witnesses = Witnesses(pages, table.name, census.sample)
         self._partners = Partners(census.sample.lost, table.key)
-        self._sound = 0
+        self._sound = self.unchanged_tried = 0
 
     def compare(self, steps: Iterable[Step], count: int) -> Iterator[Compared]:
         """Yield the records of these `count` steps, each with its evidence. They come by page."""
@@ -90,6 +96,29 @@ class Comparison:
             is_sound = not any(entry.evidence for entry in _entries(records))
             self._sound = self._sound + len(records) if is_sound else 0
             yield from records
+
+    def unchanged_suspects(self) -> list[Compared]:
+        """Return a sample of unchanged records, if most have a figure with a new meaning."""
+        sample = self._census.sample.reread[:_UNCHANGED_TRIED]
+        records = [Compared(new, (), old) for old, new in sample]
+        self.unchanged_tried = len(records)
+        for name, rule in self._fields.items():
+            found = (self._judge_same_figure(record, name) for record in records)
+            if rule.type in ("integer", "decimal") and any(islice(found, _FIRST_TRIED)):
+                deque(found, maxlen=0)
+        suspects = [record for record in records if record.entries]
+        return suspects if 2 * len(suspects) >= len(records) else []
+
+    def _judge_same_figure(self, record: Compared, name: str) -> bool:
+        page = self._pages.holder(record.old_extraction(name), self._table, name)
+        then = page and self._pages.trace(page, self._table, record.old_row, name, as_now=True)
+        now = self._trace(record, name) if then and then.value and then.currency else None
+        if not (page and then and now and then.value == now.value):
+            return False
+        if finding := ways.of_the_same_figure(then, now, record.row):
+            entry = record.entries[name] = Entry(name, page.id, page.rows, plain(then.value))
+            entry.evidence = [Evidence(self._table, name, finding.sign, finding.then, finding.now)]
+        return finding is not None
 
     def count_corrections(self) -> int:
         """Estimate how many records are lost only because the reader has been corrected."""
@@ -112,7 +141,17 @@ class Comparison:
             text = "" if is_blank(value) else shown(value)[:_SHOWN_CHARACTERS]
             sides.append((text, page.capture.id.hex() if page and page.capture else None))
         (after, new_capture), (before, old_capture) = [*sides, (None, None)][:2]
-        return Suspect(tuple(evidence), before, after or "", old_capture, new_capture)
+        best = {one.field: one for one in reversed(evidence)}.values()
+        return Suspect(
+            tuple(one for one in evidence if one in best),
+            before,
+            after or "",
+            old_capture,
+            new_capture,
+            tuple(one for one in evidence if one not in best),
+            record.new.extraction_id.hex(),
+            record.new.fetched_at,
+        )
 
     @property
     def _reads_pages(self) -> bool:
@@ -156,13 +195,17 @@ class Comparison:
         filled = Counter(name for one in records for name, value in one.old_row.items() if value)
         had = {name: max(census.filled_before[name] * share, filled[name]) for name in self._fields}
         sizes = Sizes(max(read * share, len(records)), had)
-        weighing.weigh(self._table, list(_entries(records)), sizes, self._witnesses.count)
+        weighing.weigh(
+            self._table, list(_entries(records)), sizes, self._witnesses.count, self._known
+        )
 
     def _judge_change(self, record: Compared, name: str, earlier: set[str]) -> None:
         change = self._change(record, name)
         page = self._pages.holder(record.extraction(name), self._table, name)
         if change is None or page is None:
             return
+        if change.is_a_sale and change.after:
+            self._census.only_value.pop(name, None)
         entry = Entry(name, page.id, page.rows, plain(change.before))
         for findings in (shapes.findings(change, self._usual, earlier), ways.findings(change)):
             with suppress(*CANNOT_READ):  # a page may be read in one way and not in another
@@ -176,18 +219,24 @@ class Comparison:
         own = pages.extracted(record.old_extraction(name))
         page = own and (pages.holder(own.id, table, name) or own)
         source = page and pages.source_of(page)
-        if not (page and source and pages.reads_alike(source, table, name)):
+        is_edited = not (source and pages.reads_alike(source, table, name))
+        then = None
+        if page and self._reads_pages:
+            then = pages.trace(page, table, old, name, as_now=is_edited)
+        # An edit that leaves the published value as it was is no reason to believe another.
+        if page is None or (is_edited and not (then and then.value == old.get(name))):
             record.edited.add(name)
             return None
-        then = pages.trace(page, table, old, name) if self._reads_pages else None
         before = then.value if then else old.get(name)
-        is_outdated = not then and pages.is_outdated(page)
-        if is_outdated or before is UNREADABLE or not differs(before, record.row.get(name)):
+        is_lost = not then and self._reads_pages and pages.is_read_otherwise(page.id, table, old)
+        if is_lost or before is UNREADABLE or not differs(before, record.row.get(name)):
             self._census.excuse(name, old.get(name), record.row.get(name))
             return None
         now = self._trace(record, name) if then else None
         traces = (then, now) if then and now and _is_one_finder(then, now) else (None, None)
-        return Change(name, self._fields[name], old | {name: before}, record.row, *traces)
+        return Change(
+            name, self._fields[name], self._key, old | {name: before}, record.row, *traces
+        )
 
     def _trace(self, record: Compared, name: str) -> Trace | None:
         page = self._pages.holder(record.extraction(name), self._table, name)
@@ -197,20 +246,29 @@ class Comparison:
         )
 
     def _judge_newcomers(self, records: list[Compared]) -> None:
-        of_changed = {entry.evidence for entry in _entries(records) if entry.evidence}
-        new = [record for record in records if not record.old]
-        for name in self._fields if new else ():
+        known = {
+            evidence for entry in _entries(records) for evidence in entry.evidence
+        } | self._known
+        first_key = next((name for name in self._key if name in self._fields), None)
+        for name in self._fields:
             owners: dict[Entry, Compared] = {}
-            for record in new:
-                page = self._pages.holder(record.extraction(name), self._table, name)
-                if page and not is_blank(record.row.get(name)):
-                    entry = record.entries[name] = Entry(name, page.id, page.rows, None)
-                    owners[entry] = record
+            for record in records:
+                is_new = is_blank(record.old_row.get(name)) and not is_blank(record.row.get(name))
+                page = (
+                    self._pages.holder(record.extraction(name), self._table, name)
+                    if is_new
+                    else None
+                )
+                if page and name not in record.edited:
+                    entry = Entry(name, page.id, page.rows, None)
+                    owners[record.entries.setdefault(name, entry)] = record
+            if not owners:
+                continue
             rows = {entry: record.row for entry, record in owners.items()}
-            trace = partial(self._trace_of, owners)
-            newcomers = Newcomers(self._table, name, rows, trace, self._witnesses)
-            newcomers.judge({one for one in of_changed if one.field == name}, self._usual)
-            if name == next((key for key in self._key if key in self._fields), None):
+            field, trace = (self._table, name), partial(self._trace_of, owners)
+            newcomers = Newcomers(field, rows, trace, self._witnesses, self._usual)
+            newcomers.judge([evidence for evidence in known if evidence[:2] == field])
+            if name == first_key:
                 newcomers.mark_adverts()
 
     def _trace_of(self, owners: dict[Entry, Compared], entry: Entry) -> Trace | None:

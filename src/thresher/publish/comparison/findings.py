@@ -34,6 +34,7 @@ class Change:
 
     name: str
     field: Field
+    key: tuple[str, ...]  # the names of its table's key
     old: Row  # with the value as today's reader gives it
     new: Row
     then: Trace | None = None

@@ -81,9 +81,14 @@ class Pages:
                 return None
         return self.extracted(self._listing_by_context[page.context_id])
 
-    def trace(self, page: Extracted, table: str, row: Row, name: str) -> Trace | None:
-        """Return None where the page is not archived, or has no place for that value."""
-        source = self.source_of(page)
+    def trace(
+        self, page: Extracted, table: str, row: Row, name: str, *, as_now: bool = False
+    ) -> Trace | None:
+        """Return None where the page is not archived, or has no place for that value.
+
+        It is read by the rules that read it or, with `as_now`, by the source's present ones.
+        """
+        source = self._source if as_now else self.source_of(page)
         if not source:
             return None
         for rows in self._rows(source, page.page_kind, table):
@@ -145,21 +150,19 @@ class Pages:
     def _spots(self, page: Extracted, source: Source, rows: Rows, row: Row) -> list[Spot]:
         """Return the page's rows that have this row's key."""
         with suppress(MissingCapture, *CANNOT_READ):
-            document, found = self._document(page, source)
+            document, found = self._document(page)
             if rows not in found:
                 found[rows] = {}  # for a page that cannot be read
                 found[rows] = rows.by_key(document)
             return found[rows].get(rows.key_of(row), [])
         return []
 
-    def _document(
-        self, page: Extracted, source: Source
-    ) -> tuple[Document, dict[Rows, dict[str, list[Spot]]]]:
+    def _document(self, page: Extracted) -> tuple[Document, dict[Rows, dict[str, list[Spot]]]]:
         if page.id not in self._open:
             self._keep_alive()
             response = load(self._conn, self._archive, page)
             self._bytes += len(response.body)
-            self._open[page.id] = Document(response, NO_CONTEXT, source), {}
+            self._open[page.id] = Document(response, NO_CONTEXT, self.source_of(page)), {}
             while self._bytes > _BYTES_KEPT and len(self._open) > 4:
                 self._bytes -= len(self._open.popitem(last=False)[1][0].response.body)
         self._open.move_to_end(page.id)

@@ -11,12 +11,17 @@ from thresher.model.suspects import Sign
 from thresher.publish.comparison import texts
 from thresher.publish.comparison.findings import Change, Finding, Needs, is_blank, is_distinctive
 from thresher.publish.comparison.usual import NEARLY_ALL, Usual, plain
-from thresher.publish.field_names import is_a_time_of_change, is_about_a_sale
+from thresher.publish.field_names import (
+    is_a_rank,
+    is_a_status,
+    is_a_time_of_change,
+    is_about_a_sale,
+)
 
 _LONGEST_SHOWN = 80
 _FAR = 5  # times beyond every published value
 _BY_POSITION = re.compile(r":(nth|first|last)-|\[-?\d+\]|[+~]")
-_NINES = re.compile(r"-?9{3,}|-9{2,}")
+_NINES = re.compile(r"9{4,}|-9{2,}")
 _DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)(.*)")
 
 
@@ -24,7 +29,9 @@ def findings(change: Change, usual: Usual, earlier: Container[str]) -> Iterator[
     """Yield the shapes that it has. `earlier` has what this field was, in the changed records."""
     before, after = change.before, change.after
     if change.is_lost:
-        if not is_about_a_sale(change.name) and not (change.then and change.then.former):
+        if not is_about_a_sale(change.name, change.field) and not (
+            change.then and change.then.former
+        ):
             yield Finding(Sign.LOST, Needs.MOST)
         return
     if isinstance(after, list) and isinstance(before, list) and len(after) == len(before):
@@ -34,15 +41,16 @@ def findings(change: Change, usual: Usual, earlier: Container[str]) -> Iterator[
     if change.field.many or change.field.type in ("boolean", "json"):
         return
     if is_blank(before):
-        yield from [Finding(Sign.PLACEHOLDER, Needs.NOTHING)] * texts.is_a_placeholder(after)
         return
     yield from _from_another_field(change)
     if change.is_number:
         yield from _of_numbers(change, usual, Decimal(before), Decimal(after))
-        yield from [Finding(Sign.OUTLIER, Needs.NOTHING)] * _is_an_outlier(change, usual)
+        if _is_an_outlier(change, usual):
+            yield Finding(Sign.OUTLIER, Needs.NOTHING)
     elif change.field.type in ("date", "datetime"):
         yield from _of_dates(str(before), str(after))
-        yield from _of_times(change) if change.field.type == "datetime" else ()
+        if change.field.type == "datetime":
+            yield from _of_times(change)
     elif isinstance(before, str) and isinstance(after, str):
         is_a_name = usual.variety(change.name) > 0.5 and not usual.share(change.name, after)
         yield from texts.findings(before, after, is_a_name=is_a_name)
@@ -72,6 +80,8 @@ def _may_pass_on(change: Change, other: str) -> bool:
     then, now = change.then, change.now
     if change.field.type in ("text", "url", "html") and change.new.get(other) == change.after:
         return False
+    if change.is_number and not is_distinctive(change.after):
+        return True
     field = change.field
     is_by_name = not _BY_POSITION.search(f"{field.css} {field.xpath} {field.json_}")
     return bool(is_by_name or (then and now and now.label and now.label == then.label))
@@ -85,15 +95,16 @@ def _of_numbers(change: Change, usual: Usual, before: Decimal, after: Decimal) -
         is_precise = len(before.normalize().as_tuple().digits) >= 3
         is_sure = is_precise and abs(ratio.adjusted()) > 1
         yield Finding(Sign.SCALE, Needs.NOTHING if is_sure else Needs.MANY, now=f"{ratio:f}")
-    elif after == int(after) and before != int(before) and abs(after - before) < 1:
-        yield from [Finding(Sign.ROUNDED, Needs.MANY)] * usual.has_varied_fractions(change.name)
+    is_rounded = after == int(after) and before != int(before) and abs(after - before) < 1
+    if is_rounded and usual.has_varied_fractions(change.name):
+        yield Finding(Sign.ROUNDED, Needs.MANY)
 
 
 def _of_dates(before: str, after: str) -> Iterator[Finding]:
     if (old := _DATE.fullmatch(before)) and after == "{0}-{2}-{1}{3}".format(*old.groups()):
         yield Finding(Sign.DAY_AND_MONTH, Needs.NOTHING)
     elif after.startswith(("1970-01-01", "1969-12-31", "0001-01-01", "1900-01-01", "1899-12-30")):
-        yield Finding(Sign.PLACEHOLDER, Needs.NOTHING)
+        yield Finding(Sign.PLACEHOLDER, Needs.NOTHING, now=after[:10])
 
 
 def _of_times(change: Change) -> Iterator[Finding]:
@@ -102,7 +113,10 @@ def _of_times(change: Change) -> Iterator[Finding]:
     before, after = (time.replace(tzinfo=time.tzinfo or UTC) for time in (before, after))
     hours = (after - before) / timedelta(hours=1)
     is_past = change.then and before < change.then.spot.document.fetched_at - timedelta(hours=14)
-    if is_past and 0 < abs(hours) <= 14 and (hours * 4).is_integer():
+    # A new reading of an instrument comes with its time.
+    figures = (name for name, value in change.new.items() if type(value) in (int, Decimal))
+    is_alone = all(change.new[name] == change.old.get(name) for name in figures)
+    if is_past and is_alone and 0 < abs(hours) <= 14 and (hours * 4).is_integer():
         yield Finding(
             Sign.TIME_ZONE, Needs.MANY, now="hours later" if hours > 0 else "hours earlier"
         )
@@ -114,7 +128,7 @@ def _is_an_outlier(change: Change, usual: Usual) -> bool:
     if not (known and after) or known[0] <= after <= known[1]:
         return False
     (least, greatest), is_money = known, _is_money(change)
-    is_far = abs(after - before) > greatest - least
+    is_far = after > greatest * _FAR or after < min(least * _FAR, 0)
     if is_far and _NINES.fullmatch(plain(after).replace(".", "")):
         return True
     is_low = after < least / _FAR and after < before / _FAR**2 and least > 0
@@ -131,14 +145,15 @@ def _one_value(change: Change, usual: Usual) -> Iterator[Finding]:
     """Each such change is ordinary, as a rule, and it takes many to the same value to be odd."""
     name, after, is_money = change.name, change.after, _is_money(change)
     share, is_zero = usual.share(name, after), change.is_number and not after
-    if is_a_time_of_change(name, change.field) and str(after) > str(change.before):
+    is_an_edit = is_a_time_of_change(name, change.field) and str(after) > str(change.before)
+    if is_an_edit or (change.is_a_sale and not is_zero):
         return
-    if is_zero and is_money and not share and not is_about_a_sale(name):
+    if is_zero and is_money and not share and not is_about_a_sale(name, change.field):
         yield Finding(Sign.ONE_VALUE, Needs.NOTHING, now="0")
     elif share < 0.1 or is_zero or usual.values(name)[plain(after)] == 1:
         is_a_count = change.field.type == "integer" and not is_money
         is_a_time = change.field.type in ("date", "datetime")
-        is_varied = usual.variety(name) > 0.5 and not (is_a_count or is_a_time)
+        is_varied = usual.variety(name) > 0.5 and not (is_a_count or is_a_time or is_a_status(name))
         needs = Needs.MANY if is_varied and (is_money or not is_zero) else Needs.MOST
         yield Finding(
             Sign.ONE_VALUE, needs, now=plain(after)[: 16 if is_a_time else _LONGEST_SHOWN]
@@ -150,6 +165,8 @@ def _is_from_another_row(change: Change, usual: Usual, earlier: Container[str]) 
     after = plain(change.after)
     is_known = after in earlier or after in usual.values(change.name)
     if not (is_known and usual.is_unique(change.name)):
+        return False
+    if any(map(is_a_rank, change.key)):
         return False
     same = [name for name, value in change.new.items() if value == change.old.get(name)]
     return sum(usual.variety(name) >= NEARLY_ALL for name in same) > 1

@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -25,7 +25,7 @@ _WHOLE_TEXT = re.compile(
 _IN_PLACE_OF_A_NAME = re.compile(
     r"(?i)\W*(none|nil|array|object|true|false|untitled|n/?a|tbd|todo"
     r"|(test|dummy)\W*(\d*|product|item|.*do not use.*)"
-    r"|(\w+ ){0,2}(error|unavailable|not (found|available)))\W*"
+    r"|(\w+ ){0,2}(unavailable|not (found|available)))\W*"
 )
 _NO_VALUE = {"undefined", "null", "NULL", "None", "nil", "NaN", "nan"}
 _SHORT, _LONGEST_AFFIX = 300, 80
@@ -46,19 +46,28 @@ _FORMS = {
 }
 
 
-def is_a_placeholder(value: Any) -> bool:
-    """Whether the whole value is what a template or a script shows for lack of one."""
-    return isinstance(value, str) and len(value) <= _SHORT and bool(_WHOLE_TEXT.fullmatch(value))
+def placeholder_in(value: Any) -> str:
+    """Return the part of a short text that a template or a script shows for lack of a value."""
+    is_short = isinstance(value, str) and len(value) <= _SHORT
+    found = _WHOLE_TEXT.fullmatch(value) or _IN_A_TEXT.search(value) if is_short else None
+    return found[0][:_LONGEST_AFFIX] if found else ""
+
+
+def is_no_name(value: Any) -> bool:
+    """Whether it is an error message, or a word such as "Untitled"."""
+    is_short = isinstance(value, str) and len(value) <= _SHORT
+    return is_short and bool(_IN_PLACE_OF_A_NAME.fullmatch(value) or notice_in(value))
 
 
 def findings(before: str, after: str, *, is_a_name: bool = False) -> Iterator[Finding]:
     """`is_a_name` says that the field's values are varied, and that none is the new one."""
-    if len(after) <= _SHORT and _gains_a_placeholder(before, after, is_a_name):
-        yield Finding(Sign.PLACEHOLDER, Needs.NOTHING)
+    if placeholder := _gained_placeholder(before, after, is_a_name):
+        yield Finding(Sign.PLACEHOLDER, Needs.NOTHING, now=placeholder)
     if garbling := _garbling(before, after):
         yield Finding(Sign.GARBLED, Needs.NOTHING, now=garbling)
-    if signs.is_a_badge(after.partition(":")[0]) and not signs.is_a_badge(before.partition(":")[0]):
-        yield from [Finding(Sign.ADVERT, Needs.NOTHING)] * is_a_name
+    was_paid, is_paid = (signs.is_a_badge(text.partition(":")[0]) for text in (before, after))
+    if is_a_name and is_paid and not was_paid:
+        yield Finding(Sign.ADVERT, Needs.NOTHING)
     teaser = re.match(r"(.{10,}?) ?(?:…|\.\.\.)", after[:2_000])
     is_a_teaser = teaser and before.startswith(teaser[1]) and not before.startswith(teaser[0])
     if signs.is_cut_from(after, before) or (is_a_teaser and teaser and teaser[1] != before):
@@ -77,22 +86,23 @@ def findings(before: str, after: str, *, is_a_name: bool = False) -> Iterator[Fi
 def of_form(before: str, after: str, published: Collection[str]) -> Iterator[Finding]:
     """Yield a finding if the text is of a kind that none of the published values are."""
     was_for_people = " " in before or before != before.lower()
-    for name, has in _FORMS.items() if was_for_people and len(after) <= _SHORT else ():
-        if has(after):
-            is_known = has(before) or any(has(value[:_SHORT]) for value in published)
-            # A field of "TBA" alone is waiting for its times.
-            is_known = is_known or (after[0].isdigit() and len(published) < 3)
-            yield from ([] if is_known else [Finding(Sign.FORM, Needs.NOTHING, now=name)])
-            return
+    form = next((name for name, has in _FORMS.items() if len(after) <= _SHORT and has(after)), "")
+    if not (was_for_people and form):
+        return
+    is_known = any(_FORMS[form](value[:_SHORT]) for value in (before, *published))
+    # A field of "TBA" alone is waiting for its times, and a book may be called 1984.
+    if not is_known and (len(published) >= 3 or not after[0].isdigit()):
+        needs = Needs.MANY if re.fullmatch(r"(19|20)\d\d", after) else Needs.NOTHING
+        yield Finding(Sign.FORM, needs, now=form)
 
 
-def _gains_a_placeholder(before: str, after: str, is_a_name: bool) -> bool:
-    gained = set(re.findall(r"\w+", after)) - set(re.findall(r"\w+", before))
-    if gained and gained <= _NO_VALUE:
-        return True
-    patterns: list[Callable[[str], object]] = [_WHOLE_TEXT.fullmatch, _IN_A_TEXT.search]
-    patterns += [_IN_PLACE_OF_A_NAME.fullmatch, notice_in] * is_a_name
-    return any(has(after) and not has(before[:_SHORT]) for has in patterns)
+def _gained_placeholder(before: str, after: str, is_a_name: bool) -> str:
+    if (placeholder := placeholder_in(after)) and placeholder not in before:
+        return placeholder
+    if is_a_name and is_no_name(after) and not is_no_name(before):
+        return after[:_LONGEST_AFFIX]
+    gained = set(re.findall(r"\w+", after[:_SHORT])) - set(re.findall(r"\w+", before))
+    return min(gained) if gained and gained <= _NO_VALUE else ""
 
 
 def _garbling(before: str, after: str) -> str:

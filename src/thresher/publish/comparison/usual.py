@@ -37,7 +37,7 @@ class Usual:
         """Whether two records are unlikely to have one value, in turn or at once. Ranks do."""
         numbers = sorted(set(self._numbers(name)))
         gaps = Counter(after - before for before, after in pairwise(numbers))
-        is_a_series = bool(gaps) and 3 * max(gaps.values()) > gaps.total() > 3
+        is_a_series = max(gaps.values(), default=0) > max(gaps.total() / 3, 1)
         return self.variety(name) >= NEARLY_ALL and not is_a_series
 
     def _has_varied_fractions(self, name: str) -> bool:

@@ -51,7 +51,8 @@ def findings(change: Change) -> Iterator[Finding]:
     if not (then and now):
         return
     if is_blank(change.before):
-        yield from [Finding(Sign.BOX, Needs.NO_PRECEDENT, now=now.aside)] * bool(now.aside)
+        if now.aside:
+            yield Finding(Sign.BOX, Needs.NO_PRECEDENT, now=now.aside)
         return
     if change.is_lost:
         yield from _of_a_loss(change, then, now)
@@ -82,8 +83,19 @@ def findings(change: Change) -> Iterator[Finding]:
     if any(place.text_before in (None, now.text) for place in places):
         is_sure = is_distinctive(then.text) or is_relabelled
         yield Finding(Sign.STILL_THERE, Needs.NOTHING if is_sure else Needs.MANY, now="a new value")
-    if then.box and now.box and set(words_in(then.box)).isdisjoint(words_in(now.box)):
+    is_in_another_box = now.box and set(words_in(then.box)).isdisjoint(words_in(now.box))
+    if then.box and is_in_another_box and now.has_box(then.box):
         yield Finding(Sign.BOX, Needs.NO_PRECEDENT, now=now.box)
+
+
+def of_the_same_figure(then: Trace, now: Trace, row: Row) -> Finding | None:
+    """Return what shows that a figure which has not changed now means something else."""
+    if then.currency and now.currency[-1:] not in ("", then.currency[-1]):
+        is_known = is_stated(row, units.currency_in, now.currency)
+        return None if is_known else Finding(Sign.CURRENCY, Needs.MOST, then.currency, now.currency)
+    if now.former and not then.former and now.has_another_amount:
+        return Finding(Sign.FORMER, Needs.MOST, now=now.former)
+    return None
 
 
 def _of_a_loss(change: Change, then: Trace, now: Trace) -> Iterator[Finding]:

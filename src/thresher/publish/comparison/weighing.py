@@ -3,19 +3,20 @@
 import dataclasses
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import NamedTuple
 
 from thresher.model.suspects import Evidence, Sign
 from thresher.publish.comparison.findings import Finding, Needs
 
 _FEWEST = 3  # records, for a pattern
-_FEWEST_AT_ONE_FIGURE = 5  # as a few may well come to one price
+_MORE_THAN_A_FEW = 5  # as a few may well come to one price, or gain one word
 _MANY, _MOST = 0.2, 0.8  # shares of the records
 _MANY_IN_ANY_TABLE = 25
 _FEWEST_LOST = 0.3  # a field that few records had may well go from them all
 _PRECEDENTS = 0.1  # for each suspect, as a few values stay the same by chance
-_OF_VARIED = (Sign.TIME_ZONE, Sign.AFFIX, Sign.CUT)  # to one value, these are a mere edit
+_OF_VARIED = (Sign.TIME_ZONE, Sign.AFFIX, Sign.CUT, Sign.SCALE)  # to one value, a mere edit
+_OF_RENAMES = (Sign.AFFIX, Sign.CUT)
 # These speak for one value alone, and not for the others on its page.
 _OF_ONE_VALUE = (Sign.ERRORS, Sign.LOST, Sign.ADVERT)
 
@@ -30,7 +31,7 @@ class Entry:
     before: str | None  # as text. None in a new record
     # Each with the aspect of the trace that it is about.
     findings: list[tuple[Finding, object]] = dataclasses.field(default_factory=list)
-    evidence: Evidence | None = None
+    evidence: list[Evidence] = dataclasses.field(default_factory=list)  # the best first
 
 
 class Sizes(NamedTuple):
@@ -44,8 +45,14 @@ class Sizes(NamedTuple):
 CountPrecedents = Callable[[str, Sign, object, int], int]
 
 
-def weigh(table: str, entries: Sequence[Entry], sizes: Sizes, count: CountPrecedents) -> None:
-    """Give each entry the best of its findings that the table bears out, as its `evidence`."""
+def weigh(
+    table: str,
+    entries: Sequence[Entry],
+    sizes: Sizes,
+    count: CountPrecedents,
+    known: Container[Evidence],
+) -> None:
+    """Make evidence of the findings that the table bears out, or that an earlier run has."""
     groups: dict[tuple[str, Finding, object], list[Entry]] = defaultdict(list)
     for entry in entries:
         for finding, aspect in entry.findings:
@@ -54,6 +61,8 @@ def weigh(table: str, entries: Sequence[Entry], sizes: Sizes, count: CountPreced
 
     def holds(name: str, finding: Finding, aspect: object) -> bool:
         group = groups[name, finding, aspect]
+        if _evidence(table, name, finding) in known:
+            return True
         is_alone = finding.needs in (Needs.NOTHING, Needs.NO_PRECEDENT)
         if not (is_alone or _is_a_pattern(finding, group, sizes, changed[name])):
             return False
@@ -65,8 +74,12 @@ def weigh(table: str, entries: Sequence[Entry], sizes: Sizes, count: CountPreced
     borne_out = {key for key in groups if holds(*key)}
     for entry in entries:
         found = (one for one, aspect in entry.findings if (entry.field, one, aspect) in borne_out)
-        if first := min(found, key=lambda finding: finding.sign.rank, default=None):
-            entry.evidence = Evidence(table, entry.field, first.sign, first.then, first.now)
+        ranked = sorted(found, key=lambda finding: finding.sign.rank)
+        entry.evidence = [_evidence(table, entry.field, finding) for finding in ranked]
+
+
+def _evidence(table: str, name: str, finding: Finding) -> Evidence:
+    return Evidence(table, name, finding.sign, finding.then, finding.now)
 
 
 def spread_over_pages(table: str, entries: Iterable[Entry]) -> None:
@@ -75,21 +88,23 @@ def spread_over_pages(table: str, entries: Iterable[Entry]) -> None:
     for entry in entries:
         pages[entry.page, entry.field].append(entry)
     for (_, name), own in pages.items():
-        signs = [entry.evidence.sign for entry in own if entry.evidence]
+        signs = [entry.evidence[0].sign for entry in own if entry.evidence]
         if sum(sign not in _OF_ONE_VALUE for sign in signs) >= max(own[0].page_rows / 2, 2):
             for entry in own:
-                entry.evidence = entry.evidence or Evidence(table, name, Sign.SAME_PAGE)
+                entry.evidence = entry.evidence or [Evidence(table, name, Sign.SAME_PAGE)]
 
 
 def _is_a_pattern(finding: Finding, group: list[Entry], sizes: Sizes, changed: int) -> bool:
-    count, fewest = len(group), max(min(_FEWEST, round(sizes.read)), 2)
-    if finding.sign == Sign.ONE_VALUE and re.fullmatch(r"[1-9][\d.]*", finding.now):
-        fewest = _FEWEST_AT_ONE_FIGURE
-    earlier = len({entry.before for entry in group})
-    is_renamed = earlier < (
-        fewest if finding.sign == Sign.ONE_VALUE else 2 * (finding.sign in _OF_VARIED)
-    )
-    if count < fewest or is_renamed:
+    count, earlier = len(group), len({entry.before for entry in group})
+    fewest = max(min(_FEWEST, round(sizes.read)), 2)
+    if finding.sign == Sign.ONE_VALUE:
+        is_a_figure = re.fullmatch(r"[1-9][\d.]*", finding.now)
+        if earlier < (_MORE_THAN_A_FEW if is_a_figure else fewest):
+            return False
+    elif finding.sign in _OF_VARIED and earlier < 2:
+        return False
+    is_all = count >= _MOST * sizes.read or _fills_its_pages(group)
+    if count < (_MORE_THAN_A_FEW if finding.sign in _OF_RENAMES and not is_all else fewest):
         return False
     if finding.sign == Sign.LOST:
         had = sizes.filled_before[group[0].field]

@@ -10,13 +10,13 @@ from thresher.model.ids import digest
 from thresher.model.keys import shown_key
 from thresher.model.run import Run
 from thresher.model.summary import Hold, Summary, SuspectExample, SuspectReport
-from thresher.model.suspects import Evidence
-from thresher.publish.census import SAMPLES
+from thresher.model.suspects import Evidence, Sign
+from thresher.publish.census import SAMPLES, Census
 from thresher.publish.checks import Baseline
 from thresher.publish.publication import Draft
-from thresher.publish.withholding import Decisions, Withheld
+from thresher.publish.withholding import Decisions, Suspects, Withheld
 from thresher.source.source import Source
-from thresher.store import sources
+from thresher.store import runs, sources
 from thresher.store.database import now
 from thresher.store.pages import letters, visits
 from thresher.store.published import history, undoing
@@ -25,7 +25,7 @@ REMEDY = (
     "If the new value is right, dismiss the dead letter, and the next run or replay publishes it. "
     "If not, mend the source: see `thresher repair`."
 )
-_REPORTS_SHOWN = 10
+_REPORTS_SHOWN, _RUNS_SEARCHED = 10, 50
 
 
 def decisions(conn: Connection, run: Run, overruled: Summary | None) -> Decisions | None:
@@ -37,15 +37,28 @@ def decisions(conn: Connection, run: Run, overruled: Summary | None) -> Decision
     return Decisions(
         {(one.letter.table, one.letter.key): one for one in known},
         Baseline.decode(history.baseline_of(conn, publication)).accepted,
+        set(_held_against(conn, run)),
         accepts_all=any(hold.doubts_values for hold in overruled.checks) if overruled else False,
         may_hold=overruled is None,
     )
 
 
+def _held_against(conn: Connection, run: Run) -> Iterator[Evidence]:
+    """A run of a few pages must not slip through with what a whole one was held for."""
+    if run.options.covers_the_site and not run.options.only_due:
+        return
+    for earlier in runs.newest_first(conn, run.source_id, _RUNS_SEARCHED, before=run.id):
+        summary = earlier.summary
+        if summary and summary.published and earlier.options.covers_the_site:
+            return
+        for one in summary.suspects if summary and not summary.published else ():
+            yield Evidence(one.table, one.field, Sign(one.sign), one.then, one.now)
+
+
 def describe(draft: Draft, summary: Summary) -> None:
     """Add the evidence to the summary, and count the letters unless the run is to be held."""
     for table, suspects in draft.suspects.items():
-        summary.suspects += _reports(suspects.records, draft.censuses[table].read)
+        summary.suspects += _reports(suspects.records, _among(suspects, draft.censuses[table]))
     summary.suspects = sorted(summary.suspects, key=lambda one: -one.records)[:_REPORTS_SHOWN]
     if not any(suspects.are_many for suspects in draft.suspects.values()):
         summary.withheld = sum(len(suspects.records) for suspects in draft.suspects.values())
@@ -55,11 +68,12 @@ def describe(draft: Draft, summary: Summary) -> None:
 def holds(draft: Draft, *, at_any_size: bool) -> Iterator[Hold]:
     """Yield one for each suspect field of a table that has many suspects."""
     for table, suspects in draft.suspects.items():
+        among = _among(suspects, draft.censuses[table])
         is_held = suspects.are_many or (at_any_size and suspects.alarming)
-        reports = _reports(suspects.records, draft.censuses[table].read) if is_held else []
+        reports = _reports(suspects.records, among) if is_held else []
         largest = {one.field: one for one in reversed(reports)}
         for one in (one for one in reports if largest[one.field] is one):
-            share = one.records / max(draft.censuses[table].read, one.records)
+            share = one.records / max(among, one.records)
             urls = list(dict.fromkeys(example.url for example in one.examples))
             yield Hold("suspect", one.message, table, one.field, 0, share, None, urls)
 
@@ -109,6 +123,14 @@ def _letter(table: str, withheld: Withheld) -> DeadLetter:
     )
 
 
+def _among(suspects: Suspects, census: Census) -> int:
+    """Return how many records the suspects are counted among."""
+    if suspects.sampled:
+        return suspects.sampled
+    is_all_new = all(record.is_new for record in suspects.records)
+    return census.read if is_all_new else max(census.read, census.published)
+
+
 def _reports(records: list[Withheld], read: int) -> list[SuspectReport]:
     """Return one for each piece of evidence, that on the most records first."""
     groups: dict[Evidence, list[Withheld]] = defaultdict(list)
@@ -121,7 +143,7 @@ def _reports(records: list[Withheld], read: int) -> list[SuspectReport]:
         message = f"{evidence.field}: {count} {evidence.in_words(len(own))}"
         shown = [one for one in own if one.suspect.evidence[0] == evidence][:SAMPLES]
         figures = (evidence.sign.value, message, len(own), list(map(_example, shown)))
-        reports.append(SuspectReport(evidence.table, evidence.field, *figures))
+        reports.append(SuspectReport(evidence.table, evidence.field, *figures, *evidence[3:]))
     return reports
 
 
