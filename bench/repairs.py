@@ -1,7 +1,8 @@
 """Redesign sites, repair their sources, and count the repairs that are exact, declined and wrong.
 
 Each case is a published run, a redesign, a broken run, `thresher.repair` and a replay or a run.
-Exits 1 if any repair is wrong. The sites and the kinds of redesign are in bench/mending/.
+Exits 1 if any repair is wrong, or a broken run is published.
+The sites and the kinds of redesign are in bench/mending/.
 """
 
 import argparse
@@ -42,7 +43,7 @@ def report(verdicts: dict[Name, Verdict]) -> None:
             lines[line][outcome] += 1
         if outcome not in ("exact", "unbroken"):
             print(f"{outcome}: {site}/{kind}/{seed} {detail}", file=sys.stderr)
-    columns = (*_COUNTED, "unnoticed", "unbroken")
+    columns = (*_COUNTED, "published", "unbroken")
     print(f"{'':<36}{'cases':>6}{'share':>7}", *(f"{name:>10}" for name in columns))
     for (_, label), counts in sorted(lines.items()):
         total = sum(counts[name] for name in _COUNTED)
@@ -69,7 +70,9 @@ def main() -> None:
         verdicts = {name: verdict for one in work for name, verdict in one.result().items()}
     print(f"{len(verdicts)} of {len(names)} redesigns played")
     report(verdicts)
-    sys.exit(any(verdict.outcome == "wrong" for verdict in verdicts.values()))
+    sys.exit(
+        any(verdict.outcome in ("wrong", "published", "unseen") for verdict in verdicts.values())
+    )
 
 
 if __name__ == "__main__":

@@ -15,7 +15,8 @@ Records = list[dict[str, Any]]
 
 class Verdict(NamedTuple):
     """exact, declined or wrong; unseen if a rightly mended link led to values that are misread
-    and that no check held; unnoticed if no check held the first run; unbroken if nothing broke."""
+    and that no check held; published if the broken run left a wrong value in the table, or no
+    sign of its fault; unbroken if nothing broke."""
 
     outcome: str
     detail: str = ""

@@ -25,8 +25,10 @@ class Player:
         self._start_from_a_good_run(case.site)
         self._serve(case.pages)
         summary = self._run()
+        if wrong := self._wrong_in_the_table(case):
+            return Verdict("published", f"{sorted(wrong)}")
         if not summary.may_need_repair:
-            return Verdict("unnoticed")  # by the checks and by coverage
+            return Verdict("published", f"{summary.status}, with nothing to repair from")
         changes, unmended = [], set()
         for _ in range(_ROUNDS):
             found = thresher.repair(self._file, write=True, home=self._home)
@@ -55,6 +57,16 @@ class Player:
         return (
             verdict._replace(outcome="unseen") if unseen and verdict.outcome != "wrong" else verdict
         )
+
+    def _wrong_in_the_table(self, case: Case) -> set[str]:
+        """The fields with a value that is neither the true one nor the last good one."""
+        key, known = case.site.key, (case.records, case.site.records())
+        return {
+            name
+            for record in thresher.records(self._file, home=self._home)
+            for name, value in record.items()
+            if value not in [table[record[key]][name] for table in known if record[key] in table]
+        }
 
     def _text(self) -> str:
         return self._file.read_text().replace(self._origin, "ORIGIN")

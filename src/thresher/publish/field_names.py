@@ -7,7 +7,9 @@ from thresher.extract.layout.naming import words_in
 from thresher.extract.tracing.trace import is_named_as_money
 from thresher.source.fields import Field
 
-_OF_A_CHANGE = re.compile(r"modif|updat|edit|chang|revis|check|seen|last|as_?of|refresh|sync|activ")
+_OF_A_CHANGE = re.compile(
+    r"modif|updat|edit|chang|revis|check|seen|last|as_?of|refresh|sync|activ|observ|measur"
+)
 _OF_A_STATUS = re.compile(r"stock|avail|status|state|left|deliver|shipping")
 _OF_A_RANK = re.compile(r"rank(ing)?|pos(ition)?|place")
 

@@ -69,11 +69,12 @@ class Evidence:
 
     def _pairs(self, kind: str, most_unreached: int) -> Iterator[Pair]:
         with self._database.read() as conn:
+            found = redesigns.pairings(conn, *self._ids, kind, MOST_PAGES)
             # A page whose values are withheld is published, and is no longer the last good one.
-            found = redesigns.pairings_of(conn, self._ids[0], kind, self._suspect_pages)
-            known = {pairing.old.url for pairing in found}
-            others = redesigns.pairings(conn, *self._ids, kind, MOST_PAGES)
-            found += [pairing for pairing in others if pairing.old.url not in known]
+            suspect = redesigns.pairings_of(conn, self._ids[0], kind, self._suspect_pages)
+            by_url = {pairing.old.url: pairing for pairing in suspect}
+            found = [by_url.pop(pairing.old.url, pairing) for pairing in found]
+            found = [*by_url.values(), *found]
             if found and most_unreached and kind in self._source.discovered_kinds:
                 found += redesigns.unreached(conn, *self._ids, kind, most_unreached)
         size = 0

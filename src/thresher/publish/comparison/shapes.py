@@ -49,10 +49,11 @@ def findings(change: Change, usual: Usual, earlier: Container[str]) -> Iterator[
             yield Finding(Sign.OUTLIER, Needs.NOTHING)
     elif change.field.type in ("date", "datetime"):
         yield from _of_dates(str(before), str(after))
-        if change.field.type == "datetime":
+        if change.field.type == "datetime" and not is_a_time_of_change(change.name, change.field):
             yield from _of_times(change)
     elif isinstance(before, str) and isinstance(after, str):
         is_a_name = usual.variety(change.name) > 0.5 and not usual.share(change.name, after)
+        is_a_name = is_a_name and not is_a_status(change.name)
         yield from texts.findings(before, after, is_a_name=is_a_name)
         if change.field.type == "text":
             yield from texts.of_form(before, after, usual.values(change.name))
