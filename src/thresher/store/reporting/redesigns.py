@@ -55,7 +55,7 @@ def pairings(conn: Connection, source_id: int, run_id: int, kind: str, most: int
 def pairings_of(
     conn: Connection, source_id: int, kind: str, pages: Mapping[bytes, bytes]
 ) -> list[Pairing]:
-    """Return those of these old and new captures that were read as this kind."""
+    """Return those of these old and new captures that are of one page, read as this kind."""
     query = select(extractions.c.capture_id, run_rows.c.revision).join_from(
         extractions, run_rows, run_rows.c.id == extractions.c.run_id
     )
@@ -66,7 +66,7 @@ def pairings_of(
     return [
         Pairing(known[old], known[pages[old]], "", revision)
         for old, revision in revisions.items()
-        if old in known and pages[old] in known
+        if old in known and pages[old] in known and known[old].url == known[pages[old]].url
     ]
 
 
