@@ -303,3 +303,13 @@ def test_a_value_that_was_missing_is_set_against_the_others(project, site):
     shop.run(lambda one: card(one, price=" " * (one.n == 4)))
     dollars = IN_ONE["another currency"][0]
     assert shop.run(lambda one: dollars(one) if one.n == 4 else card(one)).withheld == 1
+
+
+def test_a_page_that_first_shows_another_record_does_not_lose_its_own(project, site):
+    site.stock(6)
+    source = project.source(site)
+    thresher.run(source)
+    before = project.prices()
+    site["/p/2"] = f"<aside>{site.pages['/p/3']}</aside>{site.pages['/p/2']}"
+    summary = thresher.run(source)
+    assert (summary.status, summary.may_need_repair, project.prices()) == ("partial", True, before)

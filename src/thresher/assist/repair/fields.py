@@ -41,8 +41,10 @@ def mend(
 ) -> Findings:
     """`suspected` has the run's own evidence against fields, in words."""
     found, in_use = Findings(), {}
-    for name, definition in fields.items():
-        is_key = name in key
+    for name in sorted(fields, key=lambda name: name not in key):
+        definition, is_key = fields[name], name in key
+        if not is_key and not found.mended.keys().isdisjoint(key):
+            suspected = {}  # the run set its rows against other records
         history = History(name, samples, required=definition.get("required", True), is_key=is_key)
         if not history.filled:
             continue

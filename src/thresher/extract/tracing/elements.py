@@ -133,6 +133,9 @@ class ElementTrace(Trace):
     def written(self) -> str:
         return self._row.html if isinstance(self._row, Element) else ""
 
+    def is_at(self, other: Trace) -> bool:
+        return isinstance(other, ElementTrace) and self._element == other._element
+
     def places_of(self, earlier: Trace) -> list[Place]:
         if not isinstance(earlier, ElementTrace) or not earlier.text:
             return []

@@ -160,6 +160,11 @@ class Trace:
         found = pattern.search(self.written)
         return found[1] if found else _in_the_page(pattern, self.spot.document)
 
+    def is_at(self, other: "Trace") -> bool:
+        """Whether two finders read the same place in one row."""
+        keys = ("json_", "jsonld", "microdata", "meta", "column", "css", "xpath")
+        return all(getattr(self.way, key) == getattr(other.way, key) for key in keys)
+
     def places_of(self, earlier: "Trace") -> list[Place]:
         """Return where this row shows the earlier trace's text, beyond what that row did."""
         return []

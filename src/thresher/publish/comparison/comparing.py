@@ -220,11 +220,12 @@ class Comparison:
         page = own and (pages.holder(own.id, table, name) or own)
         source = page and pages.source_of(page)
         is_edited = not (source and pages.reads_alike(source, table, name))
-        then = None
-        if page and self._reads_pages:
-            then = pages.trace(page, table, old, name, as_now=is_edited)
-        # An edit that leaves the published value as it was is no reason to believe another.
-        if page is None or (is_edited and not (then and then.value == old.get(name))):
+        then = pages.trace(page, table, old, name) if page and self._reads_pages else None
+        if page and then and is_edited:
+            # An edit that reads the old page just as before is no reason to believe a new value.
+            now = pages.trace(page, table, old, name, as_now=True)
+            is_edited, then = not (now and now.is_at(then) and now.value == then.value), now
+        if page is None or is_edited:
             record.edited.add(name)
             return None
         before = then.value if then else old.get(name)

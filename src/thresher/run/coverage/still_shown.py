@@ -6,7 +6,9 @@ from functools import partial
 from itertools import islice
 
 from thresher.extract.document import BadPage, Document
+from thresher.extract.find import Spot
 from thresher.extract.showing import Shown, Sought, extends, is_still_shown
+from thresher.extract.tracing import tracers
 from thresher.extract.tracing.rows import Rows
 from thresher.model import jsontext
 from thresher.model.context import INDEXES
@@ -67,9 +69,23 @@ def _shown(survey: Survey, id: bytes, former: Former, links: list[Link]) -> list
             name
             for name, find in finders
             if is_still_shown(find, new, old, is_filtered=is_filtered)
-        ]
+        ] + list(_displaced(survey, former, now))
     except BadPage:  # a parser may read what is not quite JSON
         return []
+
+
+def _displaced(survey: Survey, former: Former, now: Document) -> Iterator[str]:
+    """Yield the lost key of a page of one record, if its selector now finds another before it."""
+    source, kind = survey.source, former.was.page_kind
+    for record in source.spec.pages[kind].record if former.records else ():
+        table, key = source.table_of(record), source.key_of(record)
+        if record.each or key[1:] or key[0] not in record.fields:
+            continue
+        tracer = tracers({key[0]: record.fields[key[0]]}, source).get(key[0])
+        for part in visits.parts_of(survey.conn, former.was.id, table) if tracer else ():
+            is_lost = (table, part.record_id) in former.records
+            if is_lost and tracer and shown_key(part.key) in tracer.trace(Spot(now)).rivals:
+                yield str(shown_key(part.key))
 
 
 def _lost_rows(
