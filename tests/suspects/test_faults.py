@@ -313,3 +313,18 @@ def test_a_page_that_first_shows_another_record_does_not_lose_its_own(project, s
     site["/p/2"] = f"<aside>{site.pages['/p/3']}</aside>{site.pages['/p/2']}"
     summary = thresher.run(source)
     assert (summary.status, summary.may_need_repair, project.prices()) == ("partial", True, before)
+
+
+def test_a_misread_key_is_seen_though_old_links_still_give_the_records(project, site):
+    def show(sku):
+        shop.show(lambda one: card(one.but(sku=sku(one)), note=f"<a href=/p/{one.n}>More</a>"))
+
+    shop = PriceList(project, site)
+    site.pages |= {f"/p/{n}": f"<h1>Details</h1><p class=weight>{n + 2} kg" for n in range(12)}
+    record = shop.record | {"join": {"css": "a", "page": "item"}}
+    item = {"match": "/p/", "fields": {"weight": ".weight"}}
+    source = project.source(site, pages={"item": item, "list": {"record": record}})
+    show(lambda one: one.sku)
+    thresher.run(source)
+    show(lambda one: f"Ref: {one.sku}")
+    assert thresher.run(source).held

@@ -84,6 +84,10 @@ class Census:
         if before not in _NOTHING:
             (self.filled_before if after in _NOTHING else self.changed)[name] -= 1
 
+    def see_still_shown(self, old: Version) -> None:
+        self.still_shown += 1
+        self.sample.see_lost(old)
+
     def see_removal(self, old: Version) -> None:
         self.removed += 1
         self._sample("removed", None, old.url)

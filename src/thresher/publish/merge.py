@@ -87,11 +87,11 @@ class Merger:
         )
         if not usable or is_unseen:
             self.census.see(old, None)
-            if old:
-                self.census.sample.see_lost(old)
             self.counts["in_doubt"] += bool(old) and any(part.doubt for part in parts)
             if old and any(part.doubt == Cause.STILL_SHOWN for part in parts):
-                self.census.still_shown += 1
+                self.census.see_still_shown(old)
+            elif old:
+                self.census.sample.see_lost(old)
             return self._keep_as_stale(old)
         if old and usable[0].is_look and usable[0].fetched_at < old.fetched_at:
             return self._without_news(old)
@@ -105,7 +105,9 @@ class Merger:
         change = None if old else "created"
         if old and old.data != data and self._differences(old.data, data):
             change = "updated"
-        if old and not change:
+        if old and winner.doubt == Cause.STILL_SHOWN:  # only its old link has given it again
+            self.census.see_still_shown(old)
+        elif old and not change:
             self.census.sample.see_unchanged(old, winner)
         seen = sum(part.in_run for part in usable)
         self.counts[change or ("unchanged" if seen else "kept")] += 1

@@ -40,7 +40,7 @@ class ElementTrace(Trace):
         own, colon, _ = self.text.partition(": ")
         is_own = colon and len(own) <= _SHORT_TEXT and own not in as_text(self.value or "")
         lead = as_label(self._lead) if self.field.type in ("date", "datetime") else None
-        return own if is_own else caption_of(self._element, self._row) or lead or ""
+        return caption_of(self._element, self._row) or (own if is_own else lead) or ""
 
     @once
     def box(self) -> str:

@@ -148,9 +148,12 @@ def _is_reworded(then: Trace, now: Trace) -> bool:
 
 
 def _is_relabelled(change: Change, before: str, after: str) -> bool:
-    """The first cell of a row may pass for a caption, and is then one of the record's values."""
+    """The first cell of a row may pass for a caption, and then has one of the record's values."""
     values = {as_text(value) for row in (change.old, change.new) for value in row.values()}
-    if not (before and after) or not values.isdisjoint((before, after)):
+    is_a_value = (
+        value in (before, after) or (is_distinctive(value) and value in before) for value in values
+    )
+    if not (before and after) or any(is_a_value):
         return False
     return _gist(before) != _gist(after) and not former.says_sale(f"{before} {after}".lower())
 
