@@ -1,6 +1,7 @@
 """Faults after which a source still reads valid values."""
 
 import html
+import json
 import re
 
 import pytest
@@ -328,3 +329,20 @@ def test_a_misread_key_is_seen_though_old_links_still_give_the_records(project, 
     thresher.run(source)
     show(lambda one: f"Ref: {one.sku}")
     assert thresher.run(source).held
+
+
+def test_another_product_comes_first_in_structured_data(project, site):
+    def script(one):
+        data = {"@type": "Product", "sku": one.sku, "offers": {"price": str(one.price)}}
+        return f'<script type="application/ld+json">{json.dumps(data)}</script>'
+
+    price = {"jsonld": "Product.offers.price", "type": "decimal"}
+    record = {"key": "sku", "fields": {"sku": {"jsonld": "Product.sku"}, "price": price}}
+    kinds = {"item": {"match": "/p/", "record": record}, "list": {"follow": "a"}}
+    source = project.source(site, pages=kinds)
+    site["/"] = "".join(f"<a href=/p/{n}>{n}</a>" for n in range(12))
+    site.pages |= {f"/p/{n}": script(product(n)) for n in range(12)}
+    thresher.run(source)
+    before = project.prices()
+    site["/p/3"] = script(product(70)) + script(product(3))
+    assert (thresher.run(source).status, project.prices()) == ("partial", before)

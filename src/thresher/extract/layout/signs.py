@@ -9,7 +9,7 @@ from turbohtml import Element, Node
 from thresher.extract.layout.naming import is_meaningful, module_stem, words_in
 from thresher.extract.layout.tree import ancestors_within, classes, parent
 
-TRUNCATED = re.compile(r"(?<=\S) ?(\.\.\.|…)$")
+TRUNCATED = re.compile(r"(?<=\S) ?(\.\.\.|…|\[(\.\.\.|…)\])$")
 _ADVERT = re.compile(r"\b(ads?|advert\w*|sponsor\w*|adslot|anzeige|werbung|promoted)\b")
 _BADGE = re.compile(
     r"(?i)\W*(is )?(sponsored( \w+)?|promoted|ad|advert(isement)?|anzeige|gesponsert"

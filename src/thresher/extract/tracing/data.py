@@ -45,6 +45,20 @@ class DataTrace(Trace):
         )
 
     @once
+    def rivals(self) -> tuple[Any, ...]:
+        """The texts of other things of its type, in a page's structured data."""
+        if self.field.many or not (self.way.jsonld or self.way.microdata):
+            return ()
+        with suppress(BadPage, Unreadable):
+            found = compile_finder(self.way, "text", every_match=True)(self.spot)
+            texts = dict.fromkeys(map(as_text, islice(found, _MOST_VALUES)))
+            return tuple(text for text in texts if text != self.text)
+        return ()
+
+    def is_displaced(self, earlier: Trace) -> bool:
+        return earlier.text in self.rivals and not earlier.rivals
+
+    @once
     def sale_marks(self) -> list[str]:
         said = (_words(path) for path, text in self._values.items() if text not in ("false", "0"))
         return sorted(word for words in said for word in former.sale_words(words) if self.is_number)

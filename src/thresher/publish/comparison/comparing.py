@@ -1,6 +1,6 @@
 """Compare one table's new and changed records with what was published."""
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from itertools import islice
 from thresher.extract.fields import shown
 from thresher.extract.tracing import CANNOT_READ, UNREADABLE, Trace
 from thresher.model import jsontext
-from thresher.model.suspects import Evidence, Suspect
+from thresher.model.suspects import Evidence, Sign, Suspect
 from thresher.model.table import Row, Table
 from thresher.publish.census import Census
 from thresher.publish.comparison import shapes, ways, weighing
@@ -163,7 +163,9 @@ class Comparison:
         if step.ended or not self._census.sample.lost:
             return Compared(new, parts, step.ended)
         page = self._pages.extracted(new.extraction_id)
-        own_page = new.url if page and page.rows == 1 else None
+        kind = page and self._source.spec.pages.get(page.page_kind)
+        is_its_own = page and kind and page.rows == 1 and not any(one.each for one in kind.record)
+        own_page = new.url if is_its_own else None
         return Compared(new, parts, self._partners.take(jsontext.loads(new.data), own_page))
 
     def _find_old_parts(self, records: list[Compared]) -> None:
@@ -178,10 +180,10 @@ class Comparison:
                 )
 
     def _judge_changes(self, records: list[Compared], share: float) -> None:
-        earlier: dict[str, set[str]] = defaultdict(set)
-        for record in records:
-            for name in self._fields:
-                earlier[name].add(plain(record.old_row.get(name)))
+        earlier = {
+            name: shapes.Earlier([(one.old_row.get(name), one.row.get(name)) for one in records])
+            for name in self._fields
+        }
         for record in records:
             for name in self._fields:
                 if differs(record.old_row.get(name), record.row.get(name)):
@@ -199,7 +201,7 @@ class Comparison:
             self._table, list(_entries(records)), sizes, self._witnesses.count, self._known
         )
 
-    def _judge_change(self, record: Compared, name: str, earlier: set[str]) -> None:
+    def _judge_change(self, record: Compared, name: str, earlier: shapes.Earlier) -> None:
         change = self._change(record, name)
         page = self._pages.holder(record.extraction(name), self._table, name)
         if change is None or page is None:
@@ -263,6 +265,7 @@ class Comparison:
                 if page and name not in record.edited:
                     entry = Entry(name, page.id, page.rows, None)
                     owners[record.entries.setdefault(name, entry)] = record
+            self._judge_missing_values(name, records, known)
             if not owners:
                 continue
             rows = {entry: record.row for entry, record in owners.items()}
@@ -271,6 +274,19 @@ class Comparison:
             newcomers.judge([evidence for evidence in known if evidence[:2] == field])
             if name == first_key:
                 newcomers.mark_adverts()
+
+    def _judge_missing_values(
+        self, name: str, records: list[Compared], known: Set[Evidence]
+    ) -> None:
+        """Where errors have emptied a field, they may have emptied a new record's too."""
+        evidence = Evidence(self._table, name, Sign.ERRORS)
+        for record in records if evidence in known else ():
+            is_missing = not record.old and is_blank(record.row.get(name))
+            trace = self._trace(record, name) if is_missing else None
+            if trace and ways.reports_errors(trace):
+                record.entries[name] = Entry(
+                    name, record.new.extraction_id, 1, None, [], [evidence]
+                )
 
     def _trace_of(self, owners: dict[Entry, Compared], entry: Entry) -> Trace | None:
         return self._trace(owners[entry], entry.field)

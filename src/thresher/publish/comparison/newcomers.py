@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import islice
 
 from thresher.extract import units
+from thresher.extract.layout import signs
 from thresher.extract.tracing import Trace
 from thresher.model.suspects import Evidence, Sign
 from thresher.model.table import Row
@@ -40,17 +41,12 @@ class Newcomers:
     def judge(self, known: Collection[Evidence]) -> None:
         """Give the entries their evidence. `known` is that against the field's other values."""
         ways = {evidence for evidence in known if evidence.sign in _TELLING} | set(self._new_ways())
-        alike = {evidence.now: evidence for evidence in known if evidence.sign == Sign.ONE_VALUE}
         for entry, row in self._rows.items():
             trace = self._trace(entry) if ways or self._currency else None
             shown = (way for way in sorted(ways) if trace and self._is_found_so(trace, row, way))
             value = row[self._name]
-            found = (
-                self._of_currency(trace, row),
-                *shown,
-                self._of_value(value),
-                alike.get(plain(value)),
-            )
+            alike = (evidence for evidence in sorted(known) if _has_the_shape(value, evidence))
+            found = self._of_currency(trace, row), *shown, self._of_value(value), *alike
             entry.evidence += dict.fromkeys(filter(None, found))
 
     def mark_adverts(self) -> None:
@@ -122,3 +118,13 @@ class Newcomers:
                 published = [aspect(sign, trace) for trace in self._published()]
                 if len(published) >= _FEWEST and set(published) == {then}:
                     yield Evidence(*self._field, sign, then, now)
+
+
+def _has_the_shape(value: object, evidence: Evidence) -> bool:
+    """Whether a value looks like those that this evidence is against."""
+    text = plain(value)
+    if evidence.sign == Sign.CUT:
+        return signs.TRUNCATED.search(text) is not None
+    if evidence.sign == Sign.AFFIX:
+        return text.startswith(evidence.now) or text.endswith(evidence.now)
+    return evidence.sign in (Sign.ONE_VALUE, Sign.PLACEHOLDER) and text == evidence.now

@@ -1,9 +1,12 @@
 """Findings from the shape of a change, for which the two values are enough."""
 
 import re
-from collections.abc import Container, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from functools import cached_property
+from typing import Any
 
 from thresher.extract.layout import former
 from thresher.extract.layout.naming import words_in
@@ -18,15 +21,32 @@ from thresher.publish.field_names import (
     is_about_a_sale,
 )
 
-_LONGEST_SHOWN = 80
+_LONGEST_SHOWN, _FEWEST_PERMUTED = 80, 20
 _FAR = 5  # times beyond every published value
 _BY_POSITION = re.compile(r":(nth|first|last)-|\[-?\d+\]|[+~]")
 _NINES = re.compile(r"9{4,}|-9{2,}")
 _DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)(.*)")
 
 
-def findings(change: Change, usual: Usual, earlier: Container[str]) -> Iterator[Finding]:
-    """Yield the shapes that it has. `earlier` has what this field was, in the changed records."""
+class Earlier:
+    """One field of the changed records, as pairs of its old and its new value."""
+
+    def __init__(self, pairs: Iterable[tuple[Any, Any]]) -> None:
+        self._pairs = [pair for pair in pairs if pair[0] != pair[1] and None not in pair]
+
+    @cached_property
+    def values(self) -> Counter[str]:
+        return Counter(plain(before) for before, _ in self._pairs)
+
+    @cached_property
+    def is_permuted(self) -> bool:
+        """Whether many values have only changed places."""
+        kept = self.values & Counter(plain(after) for _, after in self._pairs)
+        return len(kept) >= _FEWEST_PERMUTED and kept.total() >= 0.95 * len(self._pairs)
+
+
+def findings(change: Change, usual: Usual, earlier: Earlier) -> Iterator[Finding]:
+    """Yield the shapes that the change has."""
     before, after = change.before, change.after
     if change.is_lost:
         if not is_about_a_sale(change.name, change.field) and not (
@@ -161,11 +181,12 @@ def _one_value(change: Change, usual: Usual) -> Iterator[Finding]:
         )
 
 
-def _is_from_another_row(change: Change, usual: Usual, earlier: Container[str]) -> bool:
+def _is_from_another_row(change: Change, usual: Usual, earlier: Earlier) -> bool:
     """In a ranking, whole rows move from key to key. Here the rest of the record stays."""
     after = plain(change.after)
-    is_known = after in earlier or after in usual.values(change.name)
-    if not (is_known and usual.is_unique(change.name)):
+    is_known = after in earlier.values or after in usual.values(change.name)
+    is_telling = usual.variety(change.name) >= NEARLY_ALL or earlier.is_permuted
+    if not (is_known and is_telling) or usual.is_a_series(change.name):
         return False
     if any(map(is_a_rank, change.key)):
         return False

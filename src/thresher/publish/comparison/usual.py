@@ -19,7 +19,7 @@ class Usual:
 
     def __init__(self, sample: Sequence[str]) -> None:
         self._rows = cache(lambda: [jsontext.loads(data) for data in sample])
-        self.values, self.is_unique = cache(self._values), cache(self._is_unique)
+        self.values, self.is_a_series = cache(self._values), cache(self._is_a_series)
         self.range, self.has_varied_fractions = (
             cache(self._range),
             cache(self._has_varied_fractions),
@@ -33,12 +33,11 @@ class Usual:
         """Return the share of a field's values that are distinct."""
         return len(self.values(name)) / max(self.values(name).total(), 1)
 
-    def _is_unique(self, name: str) -> bool:
-        """Whether two records are unlikely to have one value, in turn or at once. Ranks do."""
+    def _is_a_series(self, name: str) -> bool:
+        """Whether its numbers are evenly spaced, as ranks are, so that one becomes another."""
         numbers = sorted(set(self._numbers(name)))
         gaps = Counter(after - before for before, after in pairwise(numbers))
-        is_a_series = max(gaps.values(), default=0) > max(gaps.total() / 3, 1)
-        return self.variety(name) >= NEARLY_ALL and not is_a_series
+        return max(gaps.values(), default=0) > max(gaps.total() / 3, 1)
 
     def _has_varied_fractions(self, name: str) -> bool:
         return len({number % 1 for number in self._numbers(name) if abs(number) < 10**15}) >= 3

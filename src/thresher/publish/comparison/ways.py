@@ -70,7 +70,9 @@ def findings(change: Change) -> Iterator[Finding]:
     places = [] if change.field.many else now.places_of(then)
     is_displaced = not change.field.many and now.is_displaced(then)
     is_a_sale = change.is_a_sale and (now.is_a_sale_price or not is_displaced)
-    if is_a_sale or any(place.is_former for place in places):
+    holders = [name for name, value in change.new.items() if value == change.before]
+    is_kept = change.is_number and former.says_usual(" ".join(words_in(" ".join(holders))))
+    if is_a_sale or is_kept or any(place.is_former for place in places):
         return
     if is_relabelled := _is_relabelled(change, then.label, now.label):
         needs = Needs.NOTHING if now.has_label(then.label) else Needs.NO_PRECEDENT
@@ -98,9 +100,14 @@ def of_the_same_figure(then: Trace, now: Trace, row: Row) -> Finding | None:
     return None
 
 
+def reports_errors(trace: Trace) -> bool:
+    """Whether its reply has errors beside data."""
+    document = trace.spot.document
+    return bool(flaws.errors_beside(document)) and len(document.json) > 1
+
+
 def _of_a_loss(change: Change, then: Trace, now: Trace) -> Iterator[Finding]:
-    document = now.spot.document
-    if flaws.errors_beside(document) and len(document.json) > 1:
+    if reports_errors(now):
         yield Finding(Sign.ERRORS, Needs.NOTHING)
     # When a sale ends, the price is what the former price was.
     is_taken = change.before in change.new.values()

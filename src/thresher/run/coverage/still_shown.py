@@ -83,8 +83,9 @@ def _displaced(survey: Survey, former: Former, now: Document) -> Iterator[str]:
             continue
         tracer = tracers({key[0]: record.fields[key[0]]}, source).get(key[0])
         for part in visits.parts_of(survey.conn, former.was.id, table) if tracer else ():
+            rivals = tracer.trace(Spot(now)).rivals if tracer else ()
             is_lost = (table, part.record_id) in former.records
-            if is_lost and tracer and shown_key(part.key) in tracer.trace(Spot(now)).rivals:
+            if is_lost and str(shown_key(part.key)) in map(str, rivals):
                 yield str(shown_key(part.key))
 
 
