@@ -1,8 +1,8 @@
 """Give sites faults and ordinary changes, and count what reaches the clean table.
 
-The groups `tuned` and `later` test removals, and `values` tests wrong values. A case is a first
-run, a fault or a change, a second run and a replay. After a fault the site is healed and run again.
-Exits 1 if a target is missed. Run it from bench/.
+The groups `tuned` and `later` test removals, and `values` and `later-values` wrong values. A case
+is a first run, a fault or a change, a second run and a replay. After a fault the site is healed
+and run again. Exits 1 if a target is missed. Run it from bench/.
 """
 
 import argparse

@@ -168,7 +168,7 @@ class DraftWriter:
             keep_alive = runs.renewer(database, run, _LEASE_SECONDS)
             pages = Pages(parts_conn, self._archive, source, run.source_id, draft.id, keep_alive)
             with notebook(Step) as waiting:
-                withholder = Withholder(table.name, waiting, pages, self._decisions, keep_alive)
+                withholder = Withholder(table, waiting, pages, self._decisions, keep_alive)
                 write(withholder.set_aside(steps))
                 comparison = Comparison(source, table, pages, merger.census, self._decisions.known)
                 withholder.judge(comparison, merger.census, limit)

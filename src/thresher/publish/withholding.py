@@ -8,15 +8,19 @@ from typing import NamedTuple
 from thresher.model import jsontext
 from thresher.model.keys import record_id
 from thresher.model.suspects import Accepted, Evidence, Sign, Suspect
-from thresher.model.table import Row
+from thresher.model.table import Row, Table
 from thresher.publish.census import Census
-from thresher.publish.comparison.comparing import Compared, Comparison
+from thresher.publish.comparison import unchanged
+from thresher.publish.comparison.compared import Compared, describe
+from thresher.publish.comparison.comparing import Comparison
 from thresher.publish.comparison.pages import Pages
 from thresher.publish.merge import Step
+from thresher.publish.sample import Sample
 from thresher.store.notebook import Notebook
 from thresher.store.pages.letters import StoredLetter
 from thresher.store.published.history import StagedPart, Version
 
+_LOST_TRIED = 200
 _FEWEST_TO_HOLD = 3  # or all that a smaller table has
 
 
@@ -58,7 +62,7 @@ class Withholder:
 
     def __init__(
         self,
-        table: str,
+        table: Table,
         waiting: Notebook[Step],
         pages: Pages,
         decisions: Decisions,
@@ -87,19 +91,19 @@ class Withholder:
         begun = (step for step in self._waiting.values() if step.begun)
         for record in comparison.compare(begun, self._count):
             self._keep_alive()
-            letter = self._decisions.letters.get((self._table, record.new.key))
+            letter = self._decisions.letters.get((self._table.name, record.new.key))
             if evidence := self._standing(record, letter):
-                suspect, is_new = comparison.suspect(record, evidence), letter is None
+                suspect, is_new = describe(record, evidence, self._pages), letter is None
                 self.suspects.records.append(Withheld(record.new, record.row, suspect, is_new))
                 self._keep(record, evidence[0].field)
             for one in (one for one in record.evidence if one.sign == Sign.ERRORS):
                 census.excuse(one.field, record.old_row.get(one.field), None)
-        census.corrected = comparison.count_corrections()
+        census.corrected = self._count_corrections(census.sample)
         count = len(self.suspects.alarming)
         is_many = (
             count >= min(_FEWEST_TO_HOLD, max(census.published, 1)) and count > limit * census.read
         )
-        is_many = is_many or self._judge_unchanged(comparison, limit)
+        is_many = is_many or self._judge_unchanged(census.sample, limit)
         self.suspects.are_many = is_many and self._decisions.may_hold
         if self._decisions.accepts_all:
             found = (one.suspect for one in self.suspects.records)
@@ -108,15 +112,23 @@ class Withholder:
         if self._decisions.accepts_all or self.suspects.are_many:
             self._kept = {}
 
-    def _judge_unchanged(self, comparison: Comparison, limit: float) -> bool:
+    def _count_corrections(self, sample: Sample) -> int:
+        """Estimate how many records are lost only because the reader has been corrected."""
+        tried = sample.lost[:: max(len(sample.lost) // _LOST_TRIED, 1)]
+        rows = ((old.extraction_id, jsontext.loads(old.data)) for old in tried)
+        count = sum(self._pages.is_read_otherwise(id, self._table.name, row) for id, row in rows)
+        return round(sample.lost_count * count / max(len(tried), 1))
+
+    def _judge_unchanged(self, sample: Sample, limit: float) -> bool:
         """Whether a sample of the unchanged records is suspect. They can only hold a run."""
         if limit >= 1 or not (self._decisions.may_hold or self._decisions.accepts_all):
             return False
-        for record in comparison.unchanged_suspects():
+        found, tried = unchanged.suspects(self._table, sample, self._pages)
+        for record in found:
             if evidence := self._standing(record, None):
-                suspect = comparison.suspect(record, evidence)
+                suspect = describe(record, evidence, self._pages)
                 self.suspects.records.append(Withheld(record.new, record.row, suspect, True))
-                self.suspects.sampled = comparison.unchanged_tried
+                self.suspects.sampled = tried
         return self.suspects.sampled > 0
 
     def release(self, counts: Counter[str]) -> Iterator[Step]:

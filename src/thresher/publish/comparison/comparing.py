@@ -1,19 +1,17 @@
 """Compare one table's new and changed records with what was published."""
 
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections import Counter
+from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
 
-from thresher.extract.fields import shown
 from thresher.extract.tracing import CANNOT_READ, UNREADABLE, Trace
 from thresher.model import jsontext
-from thresher.model.suspects import Evidence, Sign, Suspect
-from thresher.model.table import Row, Table
+from thresher.model.suspects import Evidence, Sign
+from thresher.model.table import Table
 from thresher.publish.census import Census
 from thresher.publish.comparison import shapes, ways, weighing
+from thresher.publish.comparison.compared import Compared
 from thresher.publish.comparison.findings import Change, is_blank
 from thresher.publish.comparison.newcomers import Newcomers
 from thresher.publish.comparison.pages import Pages
@@ -24,50 +22,10 @@ from thresher.publish.comparison.witnesses import Witnesses
 from thresher.publish.merge import Step, differs
 from thresher.source.source import Source
 from thresher.store.database import batches
-from thresher.store.published.history import Version
 
 _BATCH = 5_000
 # After this many records in a row that are sound, the rest are judged without their pages.
 _ENOUGH_SOUND = 10_000
-_SHOWN_CHARACTERS, _LOST_TRIED = 200, 200
-_UNCHANGED_TRIED, _FIRST_TRIED = 20, 3  # the rest are read only if one of the first is suspect
-
-Parts = Sequence[tuple[bytes, Row]]  # extractions, each with what it says of one record
-
-
-@dataclass(eq=False)
-class Compared:
-    """A record that is new or has changed."""
-
-    new: Version
-    parts: Parts  # the winner first
-    old: Version | None  # for a new record, the lost one that it may be
-    old_parts: Parts = ()
-    entries: dict[str, Entry] = field(default_factory=dict)
-    edited: set[str] = field(default_factory=set)  # fields that are read by other rules now
-
-    def __post_init__(self) -> None:
-        self.row: Row = jsontext.loads(self.new.data)
-        self.old_row: Row = jsontext.loads(self.old.data) if self.old else {}
-
-    @property
-    def evidence(self) -> list[Evidence]:
-        """The strongest first."""
-        found = (evidence for entry in self.entries.values() for evidence in entry.evidence)
-        return sorted(found, key=lambda evidence: evidence.sign.rank)
-
-    def extraction(self, name: str) -> bytes:
-        """Return the one that gave the field its new value."""
-        return _giving(self.parts, name, self.row) or self.new.extraction_id
-
-    def old_extraction(self, name: str) -> bytes:
-        """Return the latest that gave it the published value."""
-        assert self.old
-        return _giving(self.old_parts, name, self.old_row) or self.old.extraction_id
-
-
-def _giving(parts: Parts, name: str, row: Row) -> bytes | None:
-    return next((id for id, part in parts if name in part and part[name] == row.get(name)), None)
 
 
 class Comparison:
@@ -83,7 +41,7 @@ class Comparison:
         self._usual = Usual(census.sample.published)
         self._witnesses = Witnesses(pages, table.name, census.sample)
         self._partners = Partners(census.sample.lost, table.key)
-        self._sound = self.unchanged_tried = 0
+        self._sound = 0
 
     def compare(self, steps: Iterable[Step], count: int) -> Iterator[Compared]:
         """Yield the records of these `count` steps, each with its evidence. They come by page."""
@@ -96,62 +54,6 @@ class Comparison:
             is_sound = not any(entry.evidence for entry in _entries(records))
             self._sound = self._sound + len(records) if is_sound else 0
             yield from records
-
-    def unchanged_suspects(self) -> list[Compared]:
-        """Return a sample of unchanged records, if most have a figure with a new meaning."""
-        sample = self._census.sample.reread[:_UNCHANGED_TRIED]
-        records = [Compared(new, (), old) for old, new in sample]
-        self.unchanged_tried = len(records)
-        for name, rule in self._fields.items():
-            found = (self._judge_same_figure(record, name) for record in records)
-            if rule.type in ("integer", "decimal") and any(islice(found, _FIRST_TRIED)):
-                deque(found, maxlen=0)
-        suspects = [record for record in records if record.entries]
-        return suspects if 2 * len(suspects) >= len(records) else []
-
-    def _judge_same_figure(self, record: Compared, name: str) -> bool:
-        page = self._pages.holder(record.old_extraction(name), self._table, name)
-        then = page and self._pages.trace(page, self._table, record.old_row, name, as_now=True)
-        now = self._trace(record, name) if then and then.value and then.currency else None
-        if not (page and then and now and then.value == now.value):
-            return False
-        if finding := ways.of_the_same_figure(then, now, record.row):
-            entry = record.entries[name] = Entry(name, page.id, page.rows, plain(then.value))
-            entry.evidence = [Evidence(self._table, name, finding.sign, finding.then, finding.now)]
-        return finding is not None
-
-    def count_corrections(self) -> int:
-        """Estimate how many records are lost only because the reader has been corrected."""
-        sample, is_corrected = self._census.sample, self._pages.is_read_otherwise
-        tried = sample.lost[:: max(len(sample.lost) // _LOST_TRIED, 1)]
-        count = sum(
-            is_corrected(old.extraction_id, self._table, jsontext.loads(old.data)) for old in tried
-        )
-        return round(sample.lost_count * count / max(len(tried), 1))
-
-    def suspect(self, record: Compared, evidence: Sequence[Evidence]) -> Suspect:
-        """Describe the record, by its first evidence."""
-        name, sides = evidence[0].field, []
-        old = [(record.old_extraction(name), record.old_row)] if record.old else []
-        for id, row in [(record.extraction(name), record.row), *old]:
-            page = self._pages.holder(id, self._table, name)
-            trace = page and self._pages.trace(page, self._table, row, name)
-            is_shown = trace and trace.text and not isinstance(trace.value, list)
-            value = trace.text if trace and is_shown else row.get(name)
-            text = "" if is_blank(value) else shown(value)[:_SHOWN_CHARACTERS]
-            sides.append((text, page.capture.id.hex() if page and page.capture else None))
-        (after, new_capture), (before, old_capture) = [*sides, (None, None)][:2]
-        best = {one.field: one for one in reversed(evidence)}.values()
-        return Suspect(
-            tuple(one for one in evidence if one in best),
-            before,
-            after or "",
-            old_capture,
-            new_capture,
-            tuple(one for one in evidence if one not in best),
-            record.new.extraction_id.hex(),
-            record.new.fetched_at,
-        )
 
     @property
     def _reads_pages(self) -> bool:

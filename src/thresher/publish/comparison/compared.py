@@ -1,0 +1,80 @@
+"""A record that is compared with its published version, and how a suspect one is described."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from thresher.extract.fields import shown
+from thresher.model import jsontext
+from thresher.model.suspects import Evidence, Suspect
+from thresher.model.table import Row
+from thresher.publish.comparison.findings import is_blank
+from thresher.publish.comparison.pages import Pages
+from thresher.publish.comparison.weighing import Entry
+from thresher.store.published.history import Version
+
+_SHOWN_CHARACTERS = 200
+
+Parts = Sequence[tuple[bytes, Row]]  # extractions, each with what it says of one record
+
+
+@dataclass(eq=False)
+class Compared:
+    """A record as a run read it, beside the published one."""
+
+    new: Version
+    parts: Parts  # the winner first
+    old: Version | None  # for a new record, the lost one that it may be
+    old_parts: Parts = ()
+    entries: dict[str, Entry] = field(default_factory=dict)
+    edited: set[str] = field(default_factory=set)  # fields that are read by other rules now
+
+    def __post_init__(self) -> None:
+        self.row: Row = jsontext.loads(self.new.data)
+        self.old_row: Row = jsontext.loads(self.old.data) if self.old else {}
+
+    @property
+    def evidence(self) -> list[Evidence]:
+        """The strongest first."""
+        found = (evidence for entry in self.entries.values() for evidence in entry.evidence)
+        return sorted(found, key=lambda evidence: evidence.sign.rank)
+
+    def extraction(self, name: str) -> bytes:
+        """Return the one that gave the field its new value."""
+        return _giving(self.parts, name, self.row) or self.new.extraction_id
+
+    def old_extraction(self, name: str) -> bytes:
+        """Return the latest that gave it the published value."""
+        assert self.old
+        return _giving(self.old_parts, name, self.old_row) or self.old.extraction_id
+
+
+def _giving(parts: Parts, name: str, row: Row) -> bytes | None:
+    return next((id for id, part in parts if name in part and part[name] == row.get(name)), None)
+
+
+def describe(record: Compared, evidence: Sequence[Evidence], pages: Pages) -> Suspect:
+    """Return the record as a suspect, with the values and pages of its first evidence."""
+    table, name = evidence[0].table, evidence[0].field
+
+    def as_shown(extraction_id: bytes, row: Row) -> tuple[str, str | None]:
+        page = pages.holder(extraction_id, table, name)
+        trace = page and pages.trace(page, table, row, name)
+        value = trace.text if trace and trace.text and not trace.field.many else row.get(name)
+        text = "" if is_blank(value) else shown(value)[:_SHOWN_CHARACTERS]
+        return text, page.capture.id.hex() if page and page.capture else None
+
+    after, new_capture = as_shown(record.extraction(name), record.row)
+    before = old_capture = None
+    if record.old:
+        before, old_capture = as_shown(record.old_extraction(name), record.old_row)
+    best = {found.field: found for found in reversed(evidence)}.values()
+    return Suspect(
+        tuple(found for found in evidence if found in best),
+        before,
+        after,
+        old_capture,
+        new_capture,
+        lesser=tuple(found for found in evidence if found not in best),
+        extraction=record.new.extraction_id.hex(),
+        fetched_at=record.new.fetched_at,
+    )
