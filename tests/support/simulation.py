@@ -222,6 +222,8 @@ def _measure_delays(found, truths, tables):
     )
     for day, (old, new) in enumerate(pairwise(truths), 1):
         for sku in (sku for sku in old if sku in new and old[sku] != new[sku]):
-            shown = [late for late, table in enumerate(tables[day:]) if table.get(sku) == new[sku]]
+            lasts = ([truth.get(sku) == new[sku] for truth in truths[day:]] + [False]).index(False)
+            during = enumerate(tables[day : day + lasts])
+            shown = [late for late, table in during if table.get(sku) == new[sku]]
             found.delays += shown[:1]
             found.missed += not shown

@@ -143,6 +143,14 @@ def test_a_quarter_of_the_names_are_a_template(project, site):
     assert shop.table() == before
 
 
+def test_words_are_seen_beyond_a_former_price(project, site):
+    markup = "<p><b>{} VAT</b> <s>£999.00</s> <span class=price>£{}</span></p>"
+    shop = PriceList(project, site)
+    shop.run(lambda one: card(one, price=markup.format("Incl.", one.price)))
+    summary = shop.run(lambda one: card(one, price=markup.format("Excl.", one.times(0.83))))
+    assert (summary.held, summary.suspects[0].sign) == (True, "unit")
+
+
 def test_a_page_in_another_language(project, site):
     shop = PriceList(project, site)
     shop.run(card)

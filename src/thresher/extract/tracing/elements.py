@@ -125,9 +125,16 @@ class ElementTrace(Trace):
         if own is None or not self.is_number or own.tag in _APART:
             return ""
         is_loose = parent(own) == self._row or len(children(parent(own) or own)) > _NEAR
-        before = _words_beside(own.previous_siblings, is_loose)[::-1]
-        after = _words_beside(own.next_siblings, is_loose)
+        before = _words_beside(self._without_former(own.previous_siblings), is_loose)[::-1]
+        after = _words_beside(self._without_former(own.next_siblings), is_loose)
         return collapse(" ".join([*before, self.text, *after])) if before or after else ""
+
+    def _without_former(self, siblings: Iterable[Node]) -> Iterator[Node]:
+        """A former price may stand between a price and its words."""
+        for node in siblings:
+            is_former = isinstance(node, Element) and self._mark(node, former.says_old)
+            if not is_former and (isinstance(node, Element) or node.text.strip()):
+                yield node
 
     @once
     def written(self) -> str:
