@@ -109,6 +109,15 @@ def test_a_column_of_rates_takes_yesterdays_from_its_neighbour(project, site, co
         assert_is_believed(day(number))
 
 
+def test_a_text_that_has_templates_may_change_them(project, site):
+    shop = PriceList(project, site)
+    note = "<p class=note>In stock: {{formatnum:%d}}</p>"
+    for count in (52, 59):
+        assert_is_believed(
+            shop.run(lambda one, count=count: card(one, note=note % (count + one.n)))
+        )
+
+
 def test_whole_rows_move_down_a_ranking(project, site):
     shop = PriceList(project, site)
     shop.run(card)

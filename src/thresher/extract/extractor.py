@@ -24,7 +24,7 @@ from thresher.model.context import INDEXES, NO_CONTEXT, ROBOTS, Context, HalfRow
 from thresher.model.errors import Unreadable, UsageError, error_chain
 from thresher.model.extraction import DeadLetter, Extraction, Flaw, Link, Paging, unreadable
 from thresher.model.rendering import UNFINISHED
-from thresher.model.urls import without_session
+from thresher.model.urls import is_web, without_session
 from thresher.source.source import Source, page_parts
 
 _LINKS_REMEMBERED = 2_000
@@ -242,9 +242,7 @@ class _KindReader:
                 found = at_most(limits.LINKS_A_PAGE, "links", find(spot))
                 references = [one if type(one) is str else _as_reference(one) for one in found]
                 if not "".join(references).isascii():
-                    undecoded |= {
-                        one: why for one in references if (why := document.misreading(one))
-                    }
+                    undecoded |= _undecoded(references, document)
                     references = [one for one in references if one not in undecoded]
                 links += _resolved(references, kind, document)
                 flaw = flaw or (flaws.script_link(references, document) if self._lists else None)
@@ -275,6 +273,12 @@ def _resolved(references: list[str], kind: str | None, document: Document) -> li
         return new
 
     return list(filter(None, [known.get(one) or link(one) for one in references]))
+
+
+def _undecoded(references: list[str], document: Document) -> dict[str, str]:
+    """Return the links to web pages that did not decode, each with its fault."""
+    faults = {link: why for link in references if (why := document.misreading(link))}
+    return {link: why for link, why in faults.items() if is_web(document.resolve(link) or "")}
 
 
 def _as_reference(found: Any) -> str:

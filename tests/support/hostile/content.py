@@ -298,7 +298,7 @@ TEXTS = [
         "no column",
     ),
     Case("text/nul", lambda _: typed("f\0g", "text/plain"), gives=("f\ufffdg",)),
-    Case("list/links", lambda _: Reply(b"<a href='?\0%00" + _BAD + b"&#xD800;'></a>")),
+    Case("list/links", lambda _: Reply(b"<a href='?\0%00" + _BAD + b"&#xD800;'></a>"), "decode"),
     Case("list/long-link", lambda _: links("?" + _LONG[:7900])),
     Case("list/no-link", lambda _: Reply(b"<a href='x:\0" + _BAD + b"'></a>")),
     _with("etag", b"ETag: " + _BAD[:4] + b"\r\nLast-Modified: " + _BAD[:4]),

@@ -87,11 +87,15 @@ class Newcomers:
         is_a_name = isinstance(value, str) and self._usual.variety(name) >= NEARLY_ALL
         placeholder = texts.placeholder_in(value)
         is_repeated = placeholder == text or self._placeholders[placeholder] > 1
-        if placeholder and is_repeated and not any(placeholder in known for known in published):
+        if placeholder and is_repeated and not self._has_templates:
             return Evidence(*self._field, Sign.PLACEHOLDER, now=placeholder)
         if is_a_name and self._counts[text] > 1 and texts.is_no_name(value):
             return Evidence(*self._field, Sign.PLACEHOLDER, now=text)
         return None
+
+    @cached_property
+    def _has_templates(self) -> bool:
+        return any(map(texts.has_templates, self._usual.values(self._name)))
 
     @cached_property
     def _placeholders(self) -> Counter[str]:

@@ -53,6 +53,11 @@ def placeholder_in(value: Any) -> str:
     return found[0][:_LONGEST_AFFIX] if found else ""
 
 
+def has_templates(text: str) -> bool:
+    """Whether a text has such parts among its words."""
+    return _IN_A_TEXT.search(text) is not None and not _WHOLE_TEXT.fullmatch(text[:_SHORT])
+
+
 def is_no_name(value: Any) -> bool:
     """Whether it is an error message, or a word such as "Untitled"."""
     is_short = isinstance(value, str) and len(value) <= _SHORT
@@ -97,7 +102,8 @@ def of_form(before: str, after: str, published: Collection[str]) -> Iterator[Fin
 
 
 def _gained_placeholder(before: str, after: str, is_a_name: bool) -> str:
-    if (placeholder := placeholder_in(after)) and placeholder not in before:
+    # A wiki's text has templates of its own.
+    if (placeholder := placeholder_in(after)) and not has_templates(before):
         return placeholder
     if is_a_name and is_no_name(after) and not is_no_name(before):
         return after[:_LONGEST_AFFIX]
