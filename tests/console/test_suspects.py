@@ -59,7 +59,8 @@ def frames(console, path):
 def test_a_held_run_shows_its_evidence_once(project, site, shop):
     shop.show(range(20))
     for done in (project.cli("run", shop.file, code=1), project.cli("status", "shop")):
-        assert (done.stderr.count(EVIDENCE), done.stderr.count(CHANGE)) == (1, 3)
+        evidence = f"price: 20 of 20 {EVIDENCE}"
+        assert (done.stderr.count(evidence), done.stderr.count(CHANGE)) == (1, 3)
         assert re.search(rf"S\d+  {site.url}/\n", done.stderr)
         assert "accept the new values, for good" in done.stderr
     rehearsed = project.cli("replay", shop.file, "--diff").stderr
