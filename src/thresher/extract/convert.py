@@ -44,11 +44,13 @@ class Converter:
 
     def __call__(self, found: Any, document: Document) -> Any:
         """Raises Unreadable."""
-        if isinstance(found, float):
+        if isinstance(found, str):
+            if self._is_cut or "$" in found or not found.isascii():
+                self._check_whole(found, document)
+        elif isinstance(found, float):
             found = Decimal(repr(found).removesuffix(".0"))
-        text = as_text(found) if isinstance(found, dict | list) else found
-        if isinstance(text, str) and (self._is_cut or "$" in text or not text.isascii()):
-            self._check_whole(text, document)
+        elif isinstance(found, dict | list):
+            self._check_whole(as_text(found), document)
         value = self._read(found, document)
         if self._min is not None or self._max is not None:
             self._check_bounds(value)

@@ -156,7 +156,7 @@ class Document:
 
         With `is_cut` a regular expression took it from a longer text.
         """
-        if text.isascii() and not is_cut:
+        if text.isascii() and not (is_cut and (text[:1].isalpha() or text[-1:].isalpha())):
             return None
         if self.response.header(DECODED.lower()) and (BAD in text or is_utf8_as_western(text)):
             return (
