@@ -61,6 +61,11 @@ IN_ONE = {
     "a slug": (named(lambda name: re.sub(r"\W+", "-", name.lower())), "name", "garbled"),
     "a reference": (named(lambda name: "gid://shop/Product/77"), "name", "form"),
     "a sentinel": (priced("<span class=price>£99999.99</span>"), "price", "outlier"),
+    "a count within": (
+        named(lambda name: f"<b>{name} <a>({name[:3]})</a></b>"),
+        "name",
+        "still_there",
+    ),
     "a renamed note": (lambda one: card(one, note=f"<p>{one.note}</p>"), "note", "still_there"),
     "swapped texts": (
         lambda one: card(one.but(name=one.note, note=one.name)),

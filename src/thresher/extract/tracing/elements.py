@@ -268,7 +268,7 @@ class ElementTrace(Trace):
         while holder not in up and (outer := parent(holder)) is not None:
             down.append((children(outer).index(holder), len(children(outer))))
             holder = outer
-        return (up.index(holder), down[::-1]) if holder in up and down else None
+        return (up.index(holder), down[::-1]) if holder in up[1:] and down else None
 
     def _text_at(self, way: tuple[int, list[tuple[int, int]]] | None) -> str | None:
         up = [self._element, *self._element.ancestors] if self._element else []

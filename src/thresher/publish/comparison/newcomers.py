@@ -8,6 +8,7 @@ from itertools import islice
 from thresher.extract import units
 from thresher.extract.layout import signs
 from thresher.extract.tracing import Trace
+from thresher.model.misreading import BAD, is_utf8_as_western
 from thresher.model.suspects import Evidence, Sign
 from thresher.model.table import Row
 from thresher.publish.comparison import texts
@@ -131,4 +132,8 @@ def _has_the_shape(value: object, evidence: Evidence) -> bool:
         return signs.TRUNCATED.search(text) is not None
     if evidence.sign == Sign.AFFIX:
         return text.startswith(evidence.now) or text.endswith(evidence.now)
-    return evidence.sign in (Sign.ONE_VALUE, Sign.PLACEHOLDER) and text == evidence.now
+    if evidence.sign == Sign.GARBLED:
+        return BAD in text or is_utf8_as_western(text)
+    if evidence.sign == Sign.PLACEHOLDER:
+        return evidence.now in text
+    return evidence.sign == Sign.ONE_VALUE and text == evidence.now

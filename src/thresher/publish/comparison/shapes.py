@@ -88,7 +88,9 @@ def _from_another_field(change: Change) -> Iterator[Finding]:
         if other == change.name or is_blank(value) or plain(value) != after:
             continue
         is_traded = plain(change.new.get(other)) == before
-        if is_traded and (is_distinctive(before) or is_distinctive(after)):
+        if is_traded and (
+            is_distinctive(before) or is_distinctive(after) or len(before + after) > 4
+        ):
             yield Finding(Sign.OTHER_FIELD, Needs.NOTHING, now=other)
         elif is_traded or not _may_pass_on(change, other):
             yield Finding(Sign.OTHER_FIELD, Needs.MANY, now=other)

@@ -128,7 +128,9 @@ def _garbling(before: str, after: str) -> str:
     with suppress(UnicodeError):
         if after.encode("latin-1").decode("unicode_escape") == before:
             return "escapes in it"
+    if after in (before.encode().decode(encoding, "replace") for encoding in ("latin-1", "cp1252")):
+        return "garbled letters"
     same_ascii = re.sub(r"[^!->@-~]", "", before) == re.sub(r"[^!->@-~]", "", after)
-    marks = r"[?\ufffd]|[ÂÃÐÑâ][^ -~]"
+    marks = r"[?\ufffd]|[Â-ï][\x80-\xbf\u0152-\u2122]"
     has_more = len(re.findall(marks, after)) > len(re.findall(marks, before))
     return "garbled letters" if same_ascii and has_more and not before.isascii() else ""
