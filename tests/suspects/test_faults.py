@@ -10,6 +10,7 @@ import thresher
 
 from support.price_list import (
     BY_POSITION,
+    FIELDS,
     PriceList,
     as_json,
     assert_is_believed,
@@ -146,6 +147,58 @@ def test_a_quarter_of_the_names_are_a_template(project, site):
         == 'name: 10 of 40 now have the placeholder or message "{{ product.title }}"'
     )
     assert shop.table() == before
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_counts_that_many_rows_share_are_a_row_out_of_step(project, site, step):
+    shop = PriceList(project, site, 60)
+    shop.products = [one.but(stock=one.n * one.n % 13) for one in shop.products]
+    shop.run(card)
+    summary = shop.run(lambda one: card(one.but(stock=shop.products[(one.n + step) % 60].stock)))
+    assert (summary.held, summary.suspects[0].sign) == (True, "other_row")
+
+
+def test_three_names_are_out_of_step_and_one_is_from_outside(project, site):
+    shop = PriceList(project, site)
+    shop.run(card)
+    before = shop.table()
+    summary = shop.run(lambda one: card(one, name=product(one.n + 1).name if one.n > 8 else None))
+    assert (summary.suspects[0].records, shop.table()) == (3, before)
+
+
+def test_two_small_counts_swap_in_one_row(project, site):
+    def draw(stock, reviews):
+        return lambda one: card(
+            one.but(stock=stock if one.n == 4 else 9), note=f"<q>{reviews if one.n == 4 else 3}</q>"
+        )
+
+    shop = PriceList(project, site, fields=FIELDS | {"reviews": {"css": "q", "type": "integer"}})
+    shop.run(draw(5, 6))
+    assert_is_believed(shop.run(draw(6, 5)))
+    assert_is_believed(shop.run(draw(6, 59)))
+    assert [one.sign for one in shop.run(draw(59, 6)).suspects] == ["other_field"] * 2
+
+
+def test_most_rows_take_one_price_where_many_shared_theirs(project, site):
+    shop = PriceList(project, site, 40)
+    shop.products = [one.but(price=product(one.n % 8).price) for one in shop.products]
+    shop.run(card)
+    assert shop.run(lambda one: card(one.but(price="24.37") if one.n < 26 else one)).held
+
+
+def test_most_of_a_small_table_loses_a_field(project, site):
+    shop = PriceList(project, site)
+    shop.run(card)
+    assert shop.run(lambda one: card(one.but(note=None) if one.n < 8 else one)).held
+
+
+def test_a_new_record_lacks_what_its_page_has_lost(project, site):
+    shop = PriceList(project, site)
+    shop.run(card)
+    before = shop.table()
+    shop.products.append(product(12))
+    summary = shop.run(lambda one: card(one, note=f"<p>{one.note}</p>" if one.n > 10 else None))
+    assert (summary.withheld, shop.table()) == (2, before)
 
 
 def test_words_are_seen_beyond_a_former_price(project, site):
@@ -359,3 +412,10 @@ def test_another_product_comes_first_in_structured_data(project, site):
     before = project.prices()
     site["/p/3"] = script(product(70)) + script(product(3))
     assert (thresher.run(source).status, project.prices()) == ("partial", before)
+
+
+def test_a_sale_leaves_the_old_price_first_under_a_class_that_says_nothing(project, site):
+    shop = PriceList(project, site)
+    shop.run(card)
+    summary = shop.run(priced(f"<i class=css-1x9f2k>{OWN}</i><span class=price>£{{other}}</span>"))
+    assert (summary.held, summary.suspects[0].sign) == (True, "matches")

@@ -124,6 +124,13 @@ def test_whole_rows_move_down_a_ranking(project, site):
     assert_is_believed(shop.run(lambda one: card(product((one.n - 1) % 13).but(sku=one.sku))))
 
 
+@pytest.mark.parametrize("rank", [lambda n: n + 2, lambda n: n * 7 % 30 + 1])
+def test_records_change_places_in_a_ranking(project, site, rank):
+    shop = PriceList(project, site, 30)
+    shop.run(lambda one: card(one.but(stock=one.n + 1)))
+    assert_is_believed(shop.run(lambda one: card(one.but(stock=rank(one.n)))))
+
+
 def test_a_sale_ends_and_a_bulk_edit_dates_every_record(project, site):
     def draw(was, day):
         more = "<s class=was>£999.00</s>" * was + "<time datetime=2026-03-{:02}></time>"

@@ -73,7 +73,7 @@ _WORDS = {
     Sign.ROUNDED: "{have} lost the digits after the point",
     Sign.DAY_AND_MONTH: "now {have} the day and the month swapped",
     Sign.ONE_VALUE: 'now {have} the one value "{now}"',
-    Sign.SAME_PAGE: "{are} new or changed, on a page where most values are suspect",
+    Sign.SAME_PAGE: "{are} new or changed, on a page where other values are suspect",
 }
 _ONE = {"have": "has", "are": "is", "they": "it", "were": "was"}
 _SEVERAL = {word: word for word in _ONE}

@@ -27,6 +27,7 @@ class Step(NamedTuple):
     ended: Version | None
     begun: Version | None
     parts: tuple[tuple[bytes, str], ...] = ()  # where several made it: their extractions and rows
+    place: int = 0  # of its row, in the page that gave it
 
 
 def may_remove(source: Source, options: Options) -> bool:
@@ -126,7 +127,8 @@ class Merger:
         origin = (winner.url, winner.fetched_at, winner.extraction_id)
         new = Version(winner.record_id, 0, change, winner.key, data, *origin, stale, conflicts)
         ranked = sorted(usable, key=self._rank) if change and len(usable) > 1 else ()
-        return Step(old, new, tuple((part.extraction_id, part.data or "") for part in ranked))
+        made_of = tuple((part.extraction_id, part.data or "") for part in ranked)
+        return Step(old, new, made_of, winner.number)
 
     def _is_usable(self, part: StagedPart) -> bool:
         """Other parts only show that the record has not gone."""

@@ -24,6 +24,7 @@ class Compared:
     new: Version
     parts: Parts  # the winner first
     old: Version | None  # for a new record, the lost one that it may be
+    place: int = 0  # among the rows of its page
     old_parts: Parts = ()
     entries: dict[str, Entry] = field(default_factory=dict)
     edited: set[str] = field(default_factory=set)  # fields that are read by other rules now

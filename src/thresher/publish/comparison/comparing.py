@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
 from functools import partial
+from itertools import groupby
 
 from thresher.extract.tracing import CANNOT_READ, UNREADABLE, Trace
 from thresher.model import jsontext
@@ -13,6 +14,7 @@ from thresher.publish.census import Census
 from thresher.publish.comparison import shapes, ways, weighing
 from thresher.publish.comparison.compared import Compared
 from thresher.publish.comparison.findings import Change, is_blank
+from thresher.publish.comparison.moves import Moves
 from thresher.publish.comparison.newcomers import Newcomers
 from thresher.publish.comparison.pages import Pages
 from thresher.publish.comparison.partners import Partners
@@ -63,12 +65,13 @@ class Comparison:
         assert step.begun
         new, parts = step.begun, [(id, jsontext.loads(data)) for id, data in step.parts]
         if step.ended or not self._census.sample.lost:
-            return Compared(new, parts, step.ended)
+            return Compared(new, parts, step.ended, step.place)
         page = self._pages.extracted(new.extraction_id)
         kind = page and self._source.spec.pages.get(page.page_kind)
         is_its_own = page and kind and page.rows == 1 and not any(one.each for one in kind.record)
         own_page = new.url if is_its_own else None
-        return Compared(new, parts, self._partners.take(jsontext.loads(new.data), own_page))
+        partner = self._partners.take(jsontext.loads(new.data), own_page)
+        return Compared(new, parts, partner, step.place)
 
     def _find_old_parts(self, records: list[Compared]) -> None:
         """A version names the page that first gave it, which may be many redesigns ago."""
@@ -82,14 +85,18 @@ class Comparison:
                 )
 
     def _judge_changes(self, records: list[Compared], share: float) -> None:
-        earlier = {
-            name: shapes.Earlier([(one.old_row.get(name), one.row.get(name)) for one in records])
+        by_page = groupby(records, lambda record: record.new.extraction_id)
+        pages = [sorted(own, key=lambda record: record.place) for _, own in by_page]
+        moves = {
+            name: Moves(
+                [(one.old_row.get(name), one.row.get(name)) for one in own] for own in pages
+            )
             for name in self._fields
         }
         for record in records:
             for name in self._fields:
                 if differs(record.old_row.get(name), record.row.get(name)):
-                    self._judge_change(record, name, earlier[name])
+                    self._judge_change(record, name, moves[name])
                 else:
                     self._witnesses.add(name, record.extraction(name), record.row, is_present=True)
         census = self._census
@@ -103,7 +110,7 @@ class Comparison:
             self._table, list(_entries(records)), sizes, self._witnesses.count, self._known
         )
 
-    def _judge_change(self, record: Compared, name: str, earlier: shapes.Earlier) -> None:
+    def _judge_change(self, record: Compared, name: str, moves: Moves) -> None:
         change = self._change(record, name)
         page = self._pages.holder(record.extraction(name), self._table, name)
         if change is None or page is None:
@@ -111,7 +118,7 @@ class Comparison:
         if change.is_a_sale and change.after:
             self._census.only_value.pop(name, None)
         entry = Entry(name, page.id, page.rows, plain(change.before))
-        for findings in (shapes.findings(change, self._usual, earlier), ways.findings(change)):
+        for findings in (shapes.findings(change, self._usual, moves), ways.findings(change)):
             with suppress(*CANNOT_READ):  # a page may be read in one way and not in another
                 entry.findings += ((one, ways.aspect(one.sign, change.now)) for one in findings)
         record.entries[name] = entry
@@ -180,15 +187,21 @@ class Comparison:
     def _judge_missing_values(
         self, name: str, records: list[Compared], known: Set[Evidence]
     ) -> None:
-        """Where errors have emptied a field, they may have emptied a new record's too."""
-        evidence = Evidence(self._table, name, Sign.ERRORS)
-        for record in records if evidence in known else ():
-            is_missing = not record.old and is_blank(record.row.get(name))
-            trace = self._trace(record, name) if is_missing else None
+        """What has emptied a field on a page may have emptied a new record's there too."""
+        emptied = {
+            one.new.extraction_id
+            for one in records
+            if name in one.entries and one.entries[name].evidence and is_blank(one.row.get(name))
+        }
+        errors = Evidence(self._table, name, Sign.ERRORS)
+        for record in (one for one in records if not one.old and is_blank(one.row.get(name))):
+            page = record.new.extraction_id
+            trace = self._trace(record, name) if errors in known else None
             if trace and ways.reports_errors(trace):
-                record.entries[name] = Entry(
-                    name, record.new.extraction_id, 1, None, [], [evidence]
-                )
+                record.entries[name] = Entry(name, page, 1, None, [], [errors])
+            elif page in emptied:
+                evidence = Evidence(self._table, name, Sign.SAME_PAGE)
+                record.entries[name] = Entry(name, page, 1, None, [], [evidence])
 
     def _trace_of(self, owners: dict[Entry, Compared], entry: Entry) -> Trace | None:
         return self._trace(owners[entry], entry.field)

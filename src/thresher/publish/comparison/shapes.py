@@ -1,18 +1,16 @@
 """Findings from the shape of a change, for which the two values are enough."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from functools import cached_property
-from typing import Any
 
 from thresher.extract.layout import former
 from thresher.extract.layout.naming import words_in
 from thresher.model.suspects import Sign
 from thresher.publish.comparison import texts
 from thresher.publish.comparison.findings import Change, Finding, Needs, is_blank, is_distinctive
+from thresher.publish.comparison.moves import Moves
 from thresher.publish.comparison.usual import NEARLY_ALL, Usual, plain
 from thresher.publish.field_names import (
     is_a_rank,
@@ -21,31 +19,14 @@ from thresher.publish.field_names import (
     is_about_a_sale,
 )
 
-_LONGEST_SHOWN, _FEWEST_PERMUTED = 80, 20
+_LONGEST_SHOWN = 80
 _FAR = 5  # times beyond every published value
 _BY_POSITION = re.compile(r":(nth|first|last)-|\[-?\d+\]|[+~]")
 _NINES = re.compile(r"9{4,}|-9{2,}")
 _DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)(.*)")
 
 
-class Earlier:
-    """One field of the changed records, as pairs of its old and its new value."""
-
-    def __init__(self, pairs: Iterable[tuple[Any, Any]]) -> None:
-        self._pairs = [pair for pair in pairs if pair[0] != pair[1] and None not in pair]
-
-    @cached_property
-    def values(self) -> Counter[str]:
-        return Counter(plain(before) for before, _ in self._pairs)
-
-    @cached_property
-    def is_permuted(self) -> bool:
-        """Whether many values have only changed places."""
-        kept = self.values & Counter(plain(after) for _, after in self._pairs)
-        return len(kept) >= _FEWEST_PERMUTED and kept.total() >= 0.95 * len(self._pairs)
-
-
-def findings(change: Change, usual: Usual, earlier: Earlier) -> Iterator[Finding]:
+def findings(change: Change, usual: Usual, moves: Moves) -> Iterator[Finding]:
     """Yield the shapes that the change has."""
     before, after = change.before, change.after
     if change.is_lost:
@@ -78,8 +59,9 @@ def findings(change: Change, usual: Usual, earlier: Earlier) -> Iterator[Finding
         if change.field.type == "text":
             yield from texts.of_form(before, after, usual.values(change.name))
     yield from _one_value(change, usual)
-    if _is_from_another_row(change, usual, earlier):
-        yield Finding(Sign.OTHER_ROW, Needs.MANY)
+    if _is_from_another_row(change, usual, moves):
+        is_sure = moves.are_exchanged and len(moves.old_values) > 2 and is_distinctive(after)
+        yield Finding(Sign.OTHER_ROW, Needs.NOTHING if is_sure else Needs.MANY)
 
 
 def _from_another_field(change: Change) -> Iterator[Finding]:
@@ -88,12 +70,15 @@ def _from_another_field(change: Change) -> Iterator[Finding]:
         if other == change.name or is_blank(value) or plain(value) != after:
             continue
         is_traded = plain(change.new.get(other)) == before
-        if is_traded and (
-            is_distinctive(before) or is_distinctive(after) or len(before + after) > 4
-        ):
+        if is_traded and (is_distinctive(before) or is_distinctive(after) or _is_a_leap(change)):
             yield Finding(Sign.OTHER_FIELD, Needs.NOTHING, now=other)
         elif is_traded or not _may_pass_on(change, other):
             yield Finding(Sign.OTHER_FIELD, Needs.MANY, now=other)
+
+
+def _is_a_leap(change: Change) -> bool:
+    """Whether it is more than the small step by which two counts may trade places."""
+    return change.is_number and abs(change.after - change.before) >= 10
 
 
 def _may_pass_on(change: Change, other: str) -> bool:
@@ -174,21 +159,21 @@ def _one_value(change: Change, usual: Usual) -> Iterator[Finding]:
     if is_zero and is_money and not share and not is_about_a_sale(name, change.field):
         yield Finding(Sign.ONE_VALUE, Needs.NOTHING, now="0")
     elif share < 0.1 or is_zero or usual.values(name)[plain(after)] == 1:
-        is_a_count = change.field.type == "integer" and not is_money
+        is_a_count = change.field.type == "integer"
         is_a_time = change.field.type in ("date", "datetime")
         is_varied = usual.variety(name) > 0.5 and not (is_a_count or is_a_time or is_a_status(name))
-        needs = Needs.MANY if is_varied and (is_money or not is_zero) else Needs.MOST
+        needs = Needs.MANY if is_money or (is_varied and not is_zero) else Needs.MOST
         yield Finding(
             Sign.ONE_VALUE, needs, now=plain(after)[: 16 if is_a_time else _LONGEST_SHOWN]
         )
 
 
-def _is_from_another_row(change: Change, usual: Usual, earlier: Earlier) -> bool:
+def _is_from_another_row(change: Change, usual: Usual, moves: Moves) -> bool:
     """In a ranking, whole rows move from key to key. Here the rest of the record stays."""
-    after = plain(change.after)
-    is_known = after in earlier.values or after in usual.values(change.name)
-    is_telling = usual.variety(change.name) >= NEARLY_ALL or earlier.is_permuted
-    if not (is_known and is_telling) or usual.is_a_series(change.name):
+    name, after = change.name, plain(change.after)
+    is_known = moves.are_exchanged or after in moves.old_values or after in usual.values(name)
+    is_telling = usual.variety(name) >= NEARLY_ALL or moves.are_permuted
+    if not (is_known and ((is_telling and not usual.is_a_series(name)) or moves.are_shifted)):
         return False
     if any(map(is_a_rank, change.key)):
         return False

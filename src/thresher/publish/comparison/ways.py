@@ -97,6 +97,8 @@ def of_the_same_figure(then: Trace, now: Trace, row: Row) -> Finding | None:
         return None if is_known else Finding(Sign.CURRENCY, Needs.MOST, then.currency, now.currency)
     if now.former and not then.former and now.has_another_amount:
         return Finding(Sign.FORMER, Needs.MOST, now=now.former)
+    if now.rivals and not then.rivals and now.is_displaced(then):
+        return Finding(Sign.MATCHES, Needs.MOST)
     return None
 
 

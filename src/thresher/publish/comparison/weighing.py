@@ -108,7 +108,7 @@ def _is_a_pattern(finding: Finding, group: list[Entry], sizes: Sizes, changed: i
         return False
     if finding.sign == Sign.LOST:
         had = sizes.filled_before[group[0].field]
-        is_gone = count >= _MOST * had and count > _FEWEST_LOST * sizes.read
+        is_gone = count > had / 2 and count > _FEWEST_LOST * sizes.read
         return is_gone or (had >= _MOST * sizes.read and _fills_its_pages(group))
     if finding.needs == Needs.MOST:
         return count >= _MOST * sizes.read
