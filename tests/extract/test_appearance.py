@@ -140,6 +140,37 @@ def test_a_price_beside_its_old_one(read):
     assert "<del>" in read("{css: p, type: html}", page)
 
 
+@pytest.mark.parametrize("name", ["old-price", "price--was"])
+@pytest.mark.parametrize(
+    "finder",
+    [
+        r"css: p, regex: '£([\d.]+)'",
+        r"css: 'p::text', regex: 'Price: £([\d.]+)'",
+        r"xpath: //p, regex: '£([\d.]+)'",
+        r"first: [h2, p], regex: '£([\d.]+)'",
+        r"first: [h2, {css: p, regex: '£([\d.]+)'}]",
+    ],
+)
+def test_the_regex_of_a_number_passes_over_a_former_figure(read, finder, name):
+    page = f"<p>Price: <span class={name}>£20.00</span> <span>£15.00</span></p>"
+    assert read(f"{{{finder}, type: decimal}}", page) == 15
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        (r"regex: 'Was £(\d+)', type: integer", 20),
+        (r"regex: '£\d+ £(\d+)', type: integer", 15),
+        (r"regex: '(\d+) owners', type: integer", 2),
+        (r"regex: '£(\d+)', type: integer, many: true", [20, 15]),
+        (r"regex: '£(\d+)'", "20"),
+    ],
+)
+def test_a_regex_can_still_ask_for_a_former_figure(read, field, value):
+    page = "<p><i class=was>Was £20</i> £15, <i class=previous-owners>2 owners</i></p>"
+    assert read(f"{{css: p, {field}}}", page) == value
+
+
 def test_rows_and_lists_keep_every_match(parse):
     row = "<li {}><h2>{}</h2><b hidden>1</b><s><b>2</b></s><b>3</b><i hidden>x</i><i>y</i></li>"
     page = f"<ul hidden>{row.format('', 'a')}</ul><ul>{row.format('class=d-none', 'b')}</ul>"

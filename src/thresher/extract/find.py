@@ -21,8 +21,11 @@ from thresher.source.queries import split_css, within_a_row
 __all__ = ["Find", "Spot", "Want", "as_text", "compile_finder"]
 
 # What to take from an element: itself, its text, its href or src, its HTML, and so on.
-# "searched" is its text for a regex.
-Want = Literal["node", "text", "url", "html", "date", "number", "flag", "searched"]
+# "searched" is its text for a regex, and "searched number" for one that is to find one number.
+Want = Literal[
+    "node", "text", "url", "html", "date", "number", "flag", "searched", "searched number"
+]
+_SEARCHED = ("searched", "searched number")
 
 # These are true by being there, with or without a value.
 _FLAGS = frozenset({"checked", "disabled", "hidden", "open", "readonly", "required", "selected"})
@@ -73,10 +76,10 @@ def compile_finder(
     It yields the preferred match first or, with `every_match`, keeps to the page's order.
     With `strict`, it raises Unreadable for a value that could be read two ways.
     """
-    is_number, checks_regex = want == "number", strict and want in ("number", "text", "searched")
+    is_number, checks_regex = want == "number", strict and want in ("number", "text", *_SEARCHED)
     path = finder.jsonld or finder.microdata
     if finder.regex and want in ("node", "date", "number", "text"):
-        want = "searched"
+        want = "searched number" if is_number and not every_match else "searched"
     find = _place(finder, want, every_match, strict)
     if finder.json_:
         find = _then_json(find, finder)
@@ -184,7 +187,7 @@ def _in_markup(finder: Finder, want: Want, every_match: bool) -> Find:
     selector, attr, text_only = split_css(finder.css) if finder.css else ("", None, False)
     attr = attr or finder.attr
     raw = bool(finder.json_)
-    if (text_only and want not in ("number", "searched")) or (want == "date" and finder.map):
+    if (text_only and want not in ("number", *_SEARCHED)) or (want == "date" and finder.map):
         want = "text"
     in_row = within_a_row(finder.xpath or "")
     select = Markup.select if every_match else Markup.preferred
@@ -263,8 +266,8 @@ def _read(element: Element, want: Want, document: Document) -> Any:
         return _attribute("content", value, want)
     if want == "number":
         return document.markup.number_text(element)
-    if want == "searched":
-        return document.markup.marked_text(element)
+    if want in _SEARCHED:
+        return document.markup.marked_text(element, is_a_number=want == "searched number")
     return document.markup.text(element)
 
 

@@ -41,6 +41,7 @@ _APART = frozenset({"p", "h1", "h2", "h3", "h4", "h5", "h6", "ul", "ol", "dl", "
 # \0 stands between two pieces of text, and \1 at the edge of a block.
 _SPLIT_DIGITS = re.compile(r"(?<=\d)(?:\0+|[\s\0]*+\x01[\s\0\x01]*+)(?=\d)")
 _BETWEEN_DIGITS = re.compile(r"(?<=\d)[\s\0\x01]++(?=\d)")
+_DIGITS_IN_TWO_PIECES = re.compile(r"\d[^\d\0]*+\0\D*+\d")
 _EDGES = re.compile(r" ?[\x01\x02][ \x01\x02]*")
 
 
@@ -131,21 +132,19 @@ class Markup:
         pieces = self._plain_pieces(node, "\1", is_a_number=True)
         if len(pieces) == 1:
             return collapse(pieces[0])
-        text = _SPLIT_DIGITS.sub(" | ", "\0".join(pieces))
-        return collapse(text.replace("\0", "").replace("\1", " "))
+        return _without_edges(_SPLIT_DIGITS.sub(" | ", "\0".join(pieces)))
 
-    def marked_text(self, node: Node) -> str:
+    def marked_text(self, node: Node, *, is_a_number: bool = False) -> str:
         """The text, which remembers where markup parts its digits."""
         pieces = self._plain_pieces(node, "\1")
         if len(pieces) == 1:
             return collapse(pieces[0])
-        marked = _BETWEEN_DIGITS.sub(_as_mark, "\0".join(pieces))
-        marked = collapse(marked.replace("\0", "").replace("\1", " "))
-        joints = re.finditer("\2", marked)
-        unjoined = marked.replace("\2", "")
-        text = MarkedText(unjoined.replace("\3", " "))
-        text.joints = frozenset(joint.start() - count for count, joint in enumerate(joints))
-        text.breaks = frozenset(space.start() for space in re.finditer("\3", unjoined))
+        joined = "\0".join(pieces)
+        if not _DIGITS_IN_TWO_PIECES.search(joined):  # the usual case, told cheaply
+            return MarkedText(_without_edges(joined))
+        text = _marked(joined)
+        if is_a_number and former.has_a_replaced_figure(node):
+            text.present = _marked("\0".join(self._plain_pieces(node, "\1", is_a_number=True)))
         return text
 
     def paragraphs(self, node: Node) -> str:
@@ -258,6 +257,20 @@ class Markup:
             for name in filter(None, names):
                 found.setdefault(name.strip().lower(), []).append(tag.attr("content") or "")
         return found
+
+
+def _without_edges(joined: str) -> str:
+    return collapse(joined.replace("\0", "").replace("\1", " "))
+
+
+def _marked(joined: str) -> MarkedText:
+    marked = _without_edges(_BETWEEN_DIGITS.sub(_as_mark, joined))
+    joints = re.finditer("\2", marked)
+    unjoined = marked.replace("\2", "")
+    text = MarkedText(unjoined.replace("\3", " "))
+    text.joints = frozenset(joint.start() - count for count, joint in enumerate(joints))
+    text.breaks = frozenset(space.start() for space in re.finditer("\3", unjoined))
+    return text
 
 
 def _as_mark(between: re.Match[str]) -> str:

@@ -8,7 +8,7 @@ import regex
 
 from thresher.extract.jsondata import ExactText, JsonText, ShownText, as_text
 from thresher.extract.numbers import read_json_number
-from thresher.extract.numbers.cuts import SPLIT, why_cut
+from thresher.extract.numbers.cuts import SPLIT, MarkedText, why_cut
 from thresher.model import limits
 from thresher.model.errors import Unreadable
 
@@ -25,6 +25,9 @@ class Regex:
 
     def search(self, found: Any) -> Iterator[str]:
         """The first group of each match, or else all of it."""
+        if type(found) is MarkedText and found.present:
+            # The whole text comes after, since the pattern may ask for the former figure.
+            yield from self.search(found.present)
         text = as_text(found)
         if type(found) is ShownText and self._checks_bars and _PARTED_DIGITS.search(text):
             raise Unreadable(SPLIT, found=text)

@@ -79,9 +79,13 @@ def replaces(element: Element, old: Element) -> bool:
     return is_beside and is_an_amount and not is_a_former_amount(element)
 
 
+def has_a_replaced_figure(node: Node) -> bool:
+    return any(map(is_a_replaced_figure, node.select("[class], [id], [data-testid]")))
+
+
 def is_a_replaced_figure(element: Element) -> bool:
     """Whether it is named as a former figure, and another stands beside it."""
-    if not says_old(named(element)):
+    if not _is_named_as_old(element):
         return False
     others = (*element.previous_siblings, *element.next_siblings)
     beside = "".join(other.text for other in others if not _is_named_as_old(other))
@@ -89,7 +93,11 @@ def is_a_replaced_figure(element: Element) -> bool:
 
 
 def _is_named_as_old(node: Node) -> bool:
-    return isinstance(node, Element) and says_old(named(node))
+    return isinstance(node, Element) and _names_say_old(named(node))
+
+
+# Each row of a page has the same few names.
+_names_say_old = lru_cache(maxsize=5_000)(says_old)
 
 
 def is_a_former_amount(element: Element) -> bool:

@@ -45,6 +45,7 @@ class MarkedText(str):
 
     joints: frozenset[int] = frozenset()  # the offset of the second 9 in 9<sup>9</sup>
     breaks: frozenset[int] = frozenset()  # that of the space in <td>9</td><td>9</td>
+    present: str = ""  # the text without its former figures, if it has any
 
 
 def why_cut(
