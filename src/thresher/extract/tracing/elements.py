@@ -1,7 +1,7 @@
 """The trace of a value that was read from an element."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, takewhile
 from typing import Any
 
@@ -17,7 +17,7 @@ from thresher.extract.tracing.trace import UNREADABLE, Origin, Place, Trace
 _MOST_INNER = 30
 _APART = ("td", "th", "dd", "li")
 _NOTES = ("small", "sup", "sub", "abbr")
-_AMOUNT = re.compile(r"\d[.,]\d|[$£€¥₹] ?\d|\d ?[$£€¥₹]|^\d+$")
+_FIGURE = re.compile(r"\d[.,]\d|[$£€¥₹] ?\d|\d ?[$£€¥₹]|^\d+$")
 _NEAR = 3  # levels up
 _SHORT_TEXT, _LONG_TEXT = 40, 100
 
@@ -200,7 +200,7 @@ class ElementTrace(Trace):
             _digits(shown) == _digits(value) if self.is_number else bool(shown) and shown in value
         )
 
-    def _mark(self, element: Element, says: Any) -> str:
+    def _mark(self, element: Element, says: Callable[[str], bool]) -> str:
         """Return what marks the element, or a wrapper with little else in it, as such a value."""
         if self._markup.appearance(element, self._row) == "struck":
             return "struck through"
@@ -288,7 +288,7 @@ def _words_beside(siblings: Iterable[Node], is_loose: bool) -> list[str]:
     for node in islice(siblings, _NEAR):
         text = collapse(node.text[:200])
         is_a_value = isinstance(node, Element) and node.tag not in _NOTES
-        if len(text) > _SHORT_TEXT or _AMOUNT.search(text) or (is_a_value and is_loose):
+        if len(text) > _SHORT_TEXT or _FIGURE.search(text) or (is_a_value and is_loose):
             break
         texts += [text] if text else []
     return texts

@@ -99,7 +99,7 @@ def _lost_rows(
             continue
         parts = visits.parts_of(survey.conn, former.was.id, table)
         lost = [one for one in parts if (table, one.record_id) in former.records]
-        if lost and former.was.id not in survey.in_doubt and survey.is_outdated(former.was):
+        if lost and former.was.id not in survey.in_doubt and survey.had_other_rules(former.was):
             # An earlier release may have read a key that today's reader gives otherwise.
             rows = Rows(source, former.was.page_kind, record)
             known = rows.by_key(then)

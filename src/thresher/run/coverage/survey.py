@@ -117,8 +117,8 @@ class Survey:
         is_small = pages >= _MANY_PAGES and rows < _FEW_ROWS * pages
         return is_small and kind not in (*self.source.leading_kinds, *INDEXES)
 
-    def is_outdated(self, was: Published) -> bool:
-        """Whether other rules than today's read it."""
+    def had_other_rules(self, was: Published) -> bool:
+        """Whether it was read before an edit of the source, or by an earlier release."""
         return self.reading(was.id).version != self.source.extractor_versions.get(was.page_kind)
 
     def was_read(self, was: Published) -> bool:

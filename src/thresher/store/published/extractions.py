@@ -96,6 +96,7 @@ def listings(conn: Connection, source_id: int, kinds: Collection[str]) -> list[b
 
 
 def links_of(conn: Connection, id: bytes) -> list[Link]:
+    """Return the links of an extraction, or none if it has been pruned."""
     query = select(*rows.READING_COLUMNS).where(extractions.c.id == id)
     row = conn.execute(query).first()
     reading = rows.reading_in(row) if row else None
