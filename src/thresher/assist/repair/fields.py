@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import permutations
 
 from thresher.assist.repair import search
 from thresher.assist.repair.reading import History, Reading
@@ -66,11 +65,8 @@ def mend(
                 found.changed[name] = current
         in_use[name] = found.mended[name].reading if name in found.mended else current
     for name, mended in list(found.mended.items()):
-        if (
-            why := _taken(name, in_use)
-            or _is_anothers(mended.reading, in_use, found)
-            or _beside_a_twin(trial, mended.reading, in_use)
-        ):
+        why = _taken(name, in_use, found) or _beside_a_twin(trial, mended.reading, in_use)
+        if why:
             del found.mended[name]
             found.doubts[name] = f"{suspected.get(name, 'it is broken')}, and {why}"
     return found
@@ -191,25 +187,30 @@ def _beats(one: Reading, rival: Reading) -> bool:
     return lead >= _CLEARLY or (is_nearer and lead > -_CLEARLY)
 
 
-def _taken(name: str, in_use: Mapping[str, Reading]) -> str | None:
-    """Two fields that had the same values, in two places, must not end up in one."""
-    for (own, one), (other, rival) in permutations(in_use.items(), 2):
-        if own == name and _share_a_place(one, rival) and one.likeness < rival.likeness + 0.1:
-            return f"all that fits it is the place of {other}"
-    return None
+def _taken(name: str, in_use: Mapping[str, Reading], found: Findings) -> str | None:
+    """Two fields that were read in two places must not end up in one."""
+    one, rivals = in_use[name], {other: rival for other, rival in in_use.items() if other != name}
+    owners = [
+        other
+        for other, rival in rivals.items()
+        if _share_a_place(one, rival) and one.likeness < rival.likeness + 0.1
+    ]
+    # A price may agree by chance with the digits of an id that is read as it always was.
+    unmended = (other for other in rivals if other not in found.mended)
+    owners += (other for other in unmended if _moves_into(one, rivals[other]))
+    return f"all that fits it is the place of {owners[0]}" if owners else None
 
 
-def _is_anothers(reading: Reading, in_use: Mapping[str, Reading], found: Findings) -> str | None:
-    """A price may agree by chance with the digits of an id that is read as it always was."""
-    history = reading.history
-    row, element = history.rows[history.filled[0]], reading.elements[history.filled[0]]
-    was = element_at(row.rules[history.name], row.spot)
-    for name, other in in_use.items():
-        if name not in found.mended and "attr" not in reading.definition and element is not None:
-            is_shared = element == element_at(other.definition, history.spots[history.filled[0]])
-            if is_shared and was != element_at(row.rules.get(name, {}), row.spot):
-                return f"all that fits it is the place of {name}"
-    return None
+def _moves_into(one: Reading, other: Reading) -> bool:
+    """Whether it now reads text from the other's element, whatever their types and patterns."""
+    history, first = one.history, one.history.filled[0]
+    row, element = history.rows[first], one.elements[first]
+    if "attr" in one.definition or element is None:
+        return False
+    own, others = (
+        element_at(row.rules.get(each.history.name, {}), row.spot) for each in (one, other)
+    )
+    return own != others and element == element_at(other.definition, history.spots[first])
 
 
 def _share_a_place(one: Reading, other: Reading) -> bool:
