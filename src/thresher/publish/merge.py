@@ -97,8 +97,9 @@ class Merger:
         if old and usable[0].is_look and usable[0].fetched_at < old.fetched_at:
             return self._without_news(old)
         winner, data, conflicts = usable[0], usable[0].data or "", None
-        if len(usable) > 1:
-            winner, *others = sorted(usable, key=self._rank)
+        ranked = sorted(usable, key=self._rank) if len(usable) > 1 else ()
+        if ranked:
+            winner, *others = ranked
             peers = [one for one in others if self._freshness(one) == self._freshness(winner)]
             data, conflicts = self._unite(winner, peers)
         data = self._marker.mark(winner.key, data)
@@ -126,8 +127,7 @@ class Merger:
             return Step(None, None)
         origin = (winner.url, winner.fetched_at, winner.extraction_id)
         new = Version(winner.record_id, 0, change, winner.key, data, *origin, stale, conflicts)
-        ranked = sorted(usable, key=self._rank) if change and len(usable) > 1 else ()
-        made_of = tuple((part.extraction_id, part.data or "") for part in ranked)
+        made_of = tuple((part.extraction_id, part.data or "") for part in ranked) if change else ()
         return Step(old, new, made_of, winner.number)
 
     def _is_usable(self, part: StagedPart) -> bool:

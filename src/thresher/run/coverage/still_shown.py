@@ -81,12 +81,13 @@ def _displaced(survey: Survey, former: Former, now: Document) -> Iterator[str]:
         table, key = source.table_of(record), source.key_of(record)
         if record.each or key[1:] or key[0] not in record.fields:
             continue
-        tracer = tracers({key[0]: record.fields[key[0]]}, source).get(key[0])
-        for part in visits.parts_of(survey.conn, former.was.id, table) if tracer else ():
-            rivals = tracer.trace(Spot(now)).rivals if tracer else ()
-            is_lost = (table, part.record_id) in former.records
-            if is_lost and str(shown_key(part.key)) in map(str, rivals):
-                yield str(shown_key(part.key))
+        parts = visits.parts_of(survey.conn, former.was.id, table)
+        lost = [
+            str(shown_key(one.key)) for one in parts if (table, one.record_id) in former.records
+        ]
+        if lost and (tracer := tracers({key[0]: record.fields[key[0]]}, source).get(key[0])):
+            rivals = set(map(str, tracer.trace(Spot(now)).rivals))
+            yield from (shown for shown in lost if shown in rivals)
 
 
 def _lost_rows(
