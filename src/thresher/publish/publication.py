@@ -25,7 +25,8 @@ from thresher.publish.comparison.pages import Pages
 from thresher.publish.merge import Merger, Step, may_remove
 from thresher.publish.near_duplicates import Marker
 from thresher.publish.streams import batched
-from thresher.publish.withholding import Decisions, Suspects, Withholder, lettered_parts
+from thresher.publish.suspects import Suspects
+from thresher.publish.withholding import Decisions, Withholder, lettered_parts
 from thresher.source.source import Source
 from thresher.store import runs, sources, statistics
 from thresher.store.database import Database, batches

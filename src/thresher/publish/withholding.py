@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from thresher.model import jsontext
 from thresher.model.keys import record_id
-from thresher.model.suspects import Accepted, Evidence, Sign, Suspect
-from thresher.model.table import Row, Table
+from thresher.model.suspects import Accepted, Evidence, Sign
+from thresher.model.table import Table
 from thresher.publish.census import Census
 from thresher.publish.comparison import unchanged
 from thresher.publish.comparison.compared import Compared, describe
@@ -16,6 +15,7 @@ from thresher.publish.comparison.comparing import Comparison
 from thresher.publish.comparison.pages import Pages
 from thresher.publish.merge import Step
 from thresher.publish.sample import Sample
+from thresher.publish.suspects import Suspects, Withheld
 from thresher.store.notebook import Notebook
 from thresher.store.pages.letters import StoredLetter
 from thresher.store.published.history import StagedPart, Version
@@ -32,29 +32,6 @@ class Decisions(NamedTuple):
     known: Set[Evidence]  # against runs that were held since the last whole publication
     accepts_all: bool  # the run was held for its values, and is now published
     may_hold: bool
-
-
-class Withheld(NamedTuple):
-    version: Version  # that is not published
-    row: Row
-    suspect: Suspect
-    is_new: bool  # no open letter tells of it yet
-
-
-@dataclass
-class Suspects:
-    """Those of one table."""
-
-    records: list[Withheld] = field(default_factory=list)
-    are_many: bool = False  # so the run is held, and the draft has their new values
-    sampled: int = 0  # how many unchanged records were read again, if that showed suspects
-    accepted: set[Evidence] = field(default_factory=set)  # in this run
-
-    @property
-    def alarming(self) -> list[Withheld]:
-        """The new ones, but for values that the site itself says it could not give."""
-        new = (one for one in self.records if one.is_new)
-        return [one for one in new if one.suspect.evidence[0].sign != Sign.ERRORS]
 
 
 class Withholder:
@@ -99,6 +76,8 @@ class Withholder:
             for one in (one for one in record.evidence if one.sign == Sign.ERRORS):
                 census.excuse(one.field, record.old_row.get(one.field), None)
         census.corrected = self._count_corrections(census.sample)
+        is_all_new = all(record.is_new for record in self.suspects.records)
+        self.suspects.among = census.read if is_all_new else max(census.read, census.published)
         count = len(self.suspects.alarming)
         is_many = (
             count >= min(_FEWEST_TO_HOLD, max(census.published, 1)) and count > limit * census.read
@@ -124,12 +103,13 @@ class Withholder:
         if limit >= 1 or not (self._decisions.may_hold or self._decisions.accepts_all):
             return False
         found, tried = unchanged.suspects(self._table, sample, self._pages)
+        earlier = len(self.suspects.records)
         for record in found:
             if evidence := self._standing(record, None):
                 suspect = describe(record, evidence, self._pages)
                 self.suspects.records.append(Withheld(record.new, record.row, suspect, True))
-                self.suspects.sampled = tried
-        return self.suspects.sampled > 0
+                self.suspects.among = tried
+        return len(self.suspects.records) > earlier
 
     def release(self, counts: Counter[str]) -> Iterator[Step]:
         """Yield the steps that waited, in their order, and take those withheld off the counts."""

@@ -1,20 +1,18 @@
 """A run's suspect records, as its summary, its holds and its dead letters tell of them."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from sqlalchemy import Connection
 
 from thresher.model.extraction import DeadLetter
 from thresher.model.ids import digest
-from thresher.model.keys import shown_key
 from thresher.model.run import Run
-from thresher.model.summary import Hold, Summary, SuspectExample, SuspectReport
+from thresher.model.summary import Hold, Summary
 from thresher.model.suspects import Evidence, Sign
-from thresher.publish.census import SAMPLES, Census
 from thresher.publish.checks import Baseline
 from thresher.publish.publication import Draft
-from thresher.publish.withholding import Decisions, Suspects, Withheld
+from thresher.publish.suspects import Withheld
+from thresher.publish.withholding import Decisions
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import now
@@ -57,8 +55,8 @@ def _held_against(conn: Connection, run: Run) -> Iterator[Evidence]:
 
 def describe(draft: Draft, summary: Summary) -> None:
     """Add the evidence to the summary, and count the letters unless the run is to be held."""
-    for table, suspects in draft.suspects.items():
-        summary.suspects += _reports(suspects.records, _among(suspects, draft.censuses[table]))
+    for suspects in draft.suspects.values():
+        summary.suspects += suspects.reports
     summary.suspects = sorted(summary.suspects, key=lambda one: -one.records)[:_REPORTS_SHOWN]
     if not any(suspects.are_many for suspects in draft.suspects.values()):
         summary.withheld = sum(len(suspects.records) for suspects in draft.suspects.values())
@@ -68,12 +66,11 @@ def describe(draft: Draft, summary: Summary) -> None:
 def holds(draft: Draft, *, at_any_size: bool) -> Iterator[Hold]:
     """Yield one for each suspect field of a table that has many suspects."""
     for table, suspects in draft.suspects.items():
-        among = _among(suspects, draft.censuses[table])
         is_held = suspects.are_many or (at_any_size and suspects.alarming)
-        reports = _reports(suspects.records, among) if is_held else []
+        reports = suspects.reports if is_held else []
         largest = {one.field: one for one in reversed(reports)}
         for one in (one for one in reports if largest[one.field] is one):
-            share = one.records / max(among, one.records)
+            share = one.records / max(suspects.among, one.records)
             urls = list(dict.fromkeys(example.url for example in one.examples))
             yield Hold("suspect", one.message, table, one.field, 0, share, None, urls)
 
@@ -120,36 +117,4 @@ def _letter(table: str, withheld: Withheld) -> DeadLetter:
         row=withheld.row,
         details=(*(evidence.reason for evidence in others), REMEDY),
         suspect=suspect,
-    )
-
-
-def _among(suspects: Suspects, census: Census) -> int:
-    """Return how many records the suspects are counted among."""
-    if suspects.sampled:
-        return suspects.sampled
-    is_all_new = all(record.is_new for record in suspects.records)
-    return census.read if is_all_new else max(census.read, census.published)
-
-
-def _reports(records: list[Withheld], read: int) -> list[SuspectReport]:
-    """Return one for each piece of evidence, that on the most records first."""
-    groups: dict[Evidence, list[Withheld]] = defaultdict(list)
-    for record in sorted(records, key=lambda record: record.version.record_id):
-        for evidence in record.suspect.evidence:
-            groups[evidence].append(record)
-    reports = []
-    for evidence, own in sorted(groups.items(), key=lambda group: -len(group[1])):
-        count = f"{len(own):,} of {max(read, len(own)):,}"
-        message = f"{evidence.field}: {count} {evidence.in_words(len(own))}"
-        shown = [one for one in own if one.suspect.evidence[0] == evidence][:SAMPLES]
-        figures = (evidence.sign.value, message, len(own), list(map(_example, shown)))
-        reports.append(SuspectReport(evidence.table, evidence.field, *figures, *evidence[3:]))
-    return reports
-
-
-def _example(withheld: Withheld) -> SuspectExample:
-    version, suspect = withheld.version, withheld.suspect
-    pages = (suspect.old_capture, suspect.new_capture)
-    return SuspectExample(
-        shown_key(version.key), version.url, suspect.before, suspect.after, *pages
     )
