@@ -113,7 +113,7 @@ def test_links_are_relative_to_the_address_that_a_script_set(project, site, shop
 
 PARTS = """<iframe src=/in/frame></iframe><x-list></x-list>
 <div id=box style="height: 300px; overflow: auto"><ul style="height: 6000px; margin: 0"></ul></div>
-<script>
+<ul id=wheeled></ul><script>
 const row = (sku, style) => `<li style="${style}"><b>${sku}</b><i>1</i><a href=p>See</a></li>`
 document.querySelector('x-list').attachShadow({mode: 'open'}).innerHTML = row('shadow', '')
 box.firstChild.style.position = 'relative'
@@ -121,18 +121,25 @@ box.onscroll = () => box.firstChild.innerHTML = [...Array(10).keys()]
     .map(at => Math.floor(box.scrollTop / 30) + at)
     .map(at => row(at, `position: absolute; height: 30px; top: ${at * 30}px`)).join('')
 box.onscroll()
+let first = 0
+wheeled.onwheel = ({deltaY}) => {
+    first = Math.max(0, Math.min(first + Math.round(deltaY / 30), 20))
+    wheeled.innerHTML = [...Array(10).keys()].map(at => row(`w${first + at}`, '')).join('')
+}
+wheeled.onwheel({deltaY: 0})
 </script>"""
 
 
-def test_rows_in_a_frame_a_shadow_root_and_a_virtual_list_replay(project, site, shop, monkeypatch):
+def test_rows_in_a_frame_a_shadow_root_and_virtual_lists_replay(project, site, shop, monkeypatch):
     site["/"], site["/in/frame"] = PARTS, "<li><b>frame</b><i>1</i><a href=p>See</a></li>"
     project.cli("run", shop(wait_for="li", record=FROM_HTML))
-    assert set(project.prices()) == {"frame", "shadow", *map(str, range(200))}
+    wheeled = (f"w{number}" for number in range(30))
+    assert set(project.prices()) == {"frame", "shadow", *map(str, range(200)), *wheeled}
     asked, fields = len(site.seen), FROM_HTML["fields"] | {"to": {"css": "a", "type": "url"}}
     monkeypatch.setenv("THRESHER_BROWSER", "/absent")
     project.cli("replay", shop(wait_for="li", record=FROM_HTML | {"fields": fields}))
     links = {row["sku"]: row["to"].removeprefix(site.url) for row in thresher.records("shop")}
-    assert (len(links), links["frame"], links["199"]) == (202, "/in/p", "/p")
+    assert (len(links), links["frame"], links["199"]) == (232, "/in/p", "/p")
     assert len(site.seen) == asked
 
 

@@ -56,6 +56,24 @@ class Steps:
             return str(reason)
         return None
 
+    async def walk(self) -> str | None:
+        """The same for lists that only the wheel or keys move. No step may follow it."""
+        kind = self._kind
+        try:
+            shortfall = await self._sweeper.walk(self._most_growths)
+            self._check_growths()
+        except Unfinished as reason:
+            return str(reason)
+        is_limited = any(step and step.times is not None for step in (kind.scroll, kind.click))
+        # A list may count the rows of its other pages too.
+        reads_elsewhere = kind.paginate or kind.follow or kind.responses
+        return None if is_limited or reads_elsewhere else shortfall
+
+    @property
+    def has_walked(self) -> bool:
+        """Whether the walk found more rows."""
+        return self._sweeper.has_walked
+
     @property
     def _most_growths(self) -> int:
         """Each time that a list grows as it is swept counts as a scroll."""
@@ -96,6 +114,9 @@ class Steps:
 
     async def _sweep(self) -> None:
         await self._sweeper.sweep(self._most_growths)
+        self._check_growths()
+
+    def _check_growths(self) -> None:
         is_limited = self._kind.scroll and self._kind.scroll.times is not None
         if not is_limited and self._sweeper.growths >= self._most_growths:
             raise Unfinished("the page still grows at the limit of `scroll`. Set its `times`")

@@ -1,9 +1,10 @@
-"""Scrolls through the lists that draw only the rows in sight, so that the capture has them all."""
+"""Moves through the lists that draw only the rows in sight, so that the capture has them all."""
 
 from __future__ import annotations
 
 import asyncio
 import time
+from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any
 
 from thresher.fetch.levels.browser.frames import Frames
@@ -27,7 +28,7 @@ class Sweeper:
             frames.latest.html.encode(errors="replace")
         )
         self.growths = 0  # how often a list grew longer as it was scrolled
-        self.has_swept = False
+        self.has_swept = self.has_walked = False
 
     async def is_due(self, most_growths: int) -> bool:
         return bool(await self._due(most_growths))
@@ -35,8 +36,19 @@ class Sweeper:
     async def sweep(self, most_growths: int) -> None:
         """Raises Unfinished. After that many growths, it takes in no more."""
         for frame in await self._due(most_growths):
-            await self._frames.reveal(frame)
-            await self._sweep(frame, most_growths)
+            async for move in self._moves(frame, "sweepLists", most_growths):
+                self.has_swept |= move.get("isSwept", False)
+
+    async def walk(self, most_growths: int) -> str | None:
+        """The same by the wheel or by keys. Says if a list then states more rows than it gave."""
+        shortfall = None
+        for frame in self._frames.documents:
+            last = await self._frames.call(frame, "findWalks") or {}
+            if last.get("hasWalks"):
+                async for last in self._moves(frame, "walkLists", most_growths):
+                    self.has_walked |= last["isSwept"]
+            shortfall = shortfall or last.get("shortfall")
+        return shortfall
 
     async def _due(self, most_growths: int) -> list[Frame]:
         frames, terms = self._frames, self._terms(most_growths)
@@ -49,23 +61,24 @@ class Sweeper:
     def _terms(self, most_growths: int) -> dict[str, Any]:
         return {"scrolls": self._scrolls, "hasSteps": self.growths < most_growths}
 
-    async def _sweep(self, frame: Frame, most_growths: int) -> None:
+    async def _moves(
+        self, frame: Frame, script: str, most_growths: int
+    ) -> AsyncIterator[dict[str, Any]]:
         frames, visit, traffic = self._frames, self._visit, self._visit.traffic
+        await frames.reveal(frame)
         is_busy, answered = False, len(traffic.calls)
         while True:
             began = time.monotonic()
             visit.owes_a_turn = True
             visit.renew()
-            move = await frames.call(
-                frame, "sweepLists", isBusy=is_busy, **self._terms(most_growths)
-            )
+            move = await frames.call(frame, script, isBusy=is_busy, **self._terms(most_growths))
             if move is None:
                 raise Unfinished("a frame went to another page as its list was scrolled")
+            yield move
             if why := move.get("why") or self._limit(frame, move):
                 raise Unfinished(why)
             self.growths += bool(move.get("grew"))
             if move["state"] == "done":
-                self.has_swept |= move["isSwept"]
                 return
             if move["state"] == "scrolled":
                 traffic.step_began = began

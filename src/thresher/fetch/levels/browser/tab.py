@@ -61,6 +61,9 @@ class Tab:
                 if not why and self._frames.latest.awaited:  # one that a step added
                     why = await wait_until_whole(visit, lambda: self._lack(is_guided))
                     answer = self._seen or answer
+            why = why or await steps.walk()
+            if steps.has_walked:
+                answer = await self._look() or answer
         return replace(answer, unfinished=why or self._frames.latest.missed or answer.unfinished)
 
     async def _go(self) -> None:

@@ -1,16 +1,18 @@
 // The document as plain HTML, with its shadow roots, its gathered rows and a place for each frame.
 
+let frozen = null // the page as it was before a wheel or a key could change more than a list
+
 // `host` describes the page, if this document is a frame of it. The HTML is null if it is too long.
 function capture({queries, frames, token, url, most, host}) {
     if (!document.documentElement) return {html: '', isLoading: true}
     const shown = searchable(),
-        rows = findAll(shown.page, queries.rows)
-    const styles = stylesToWrite(fieldMatches(shown.page, rows, queries), shown.real)
+        styles = stylesOfFields(shown, queries)
     const isPlain =
         shown.page == document &&
         !styles.size &&
         !frames.length &&
         !host &&
+        !frozen &&
         !lists.some(list => list.hasLostRows)
     const made = isPlain ? {html: document.documentElement.outerHTML} : composed()
     const html = host ? made.html : asAPage(made.html, url)
@@ -21,12 +23,10 @@ function capture({queries, frames, token, url, most, host}) {
     }
 
     function composed() {
-        const flat = flattened(queries),
+        const flat = frozen ? frozenWithWalks() : withSweeps(queries, styles),
             {page} = flat,
             written = []
-        writeStyles(styles, flat.copies)
         const standIn = name => page.createComment(`${token} ${name}`)
-        for (const list of lists) if (list.hasLostRows) list.restore(flat.copies)
         if (page.querySelector('html > frameset')) withoutFrameset(page)
         if (frames.length) placeFrames(flat, frames, queries, standIn)
         const found = fields =>
@@ -55,6 +55,28 @@ const describePage = () => ({
     base: document.baseURI,
     hasLinkedData: Boolean(document.querySelector('script[type*="ld+json" i]')),
 })
+
+const stylesOfFields = ({page, real}, queries) =>
+    stylesToWrite(fieldMatches(page, findAll(page, queries.rows), queries), real)
+
+function withSweeps(queries, styles) {
+    const flat = flattened(queries)
+    writeStyles(styles, flat.copies)
+    for (const list of lists) if (list.hasLostRows) list.restore(flat.copies)
+    return flat
+}
+
+function freeze(queries) {
+    frozen = withSweeps(queries, stylesOfFields(searchable(), queries))
+}
+
+function frozenWithWalks() {
+    const flat = flatPage({}, frozen.root)
+    const copies = new Map([...frozen.copies].map(([real, copy]) => [real, flat.copies.get(copy)]))
+    for (const [real, copy] of copies) if (!copy) copies.delete(real)
+    for (const walk of walks) if (walk.hasMoreRows) walk.restore(copies)
+    return {...flat, copies}
+}
 
 function flattened(queries) {
     let flat = flatPage()

@@ -26,7 +26,7 @@ function survey(queries) {
         ...findShown(shown, queries.lists).filter(element => !isOfARow(element)),
     ]
     targets.forEach(hold)
-    return {rows, targets, holding, queries}
+    return {rows, targets, holding, queries, isKnown}
 }
 
 // Enough to know an element again after the page has drawn it anew.
@@ -91,6 +91,7 @@ function addList(scroller, axis, holder, path) {
 
 class List {
     sweep = null // once it is known to draw its rows as it is scrolled
+    walk = null // once it is known to listen to the wheel or to keys
     probed = new Set() // the ends beyond which it has been seen to draw nothing
     dropped = [] // copies of the rows that it has let go of as it grew
     #drawn = []
@@ -102,6 +103,11 @@ class List {
 
     get hasLostRows() {
         return this.sweep ? this.sweep.hasLostRows : this.dropped.length > 0
+    }
+
+    // The copies that stand for its rows in a capture.
+    get kept() {
+        return this.walk?.hasMoreRows ? this.walk.rows : (this.sweep?.rows ?? this.dropped)
     }
 
     // Whether an item says that its row is yet to come.

@@ -1,6 +1,7 @@
-// Finds out which lists draw only the rows in sight, and takes each through its sweep.
+// Finds out which lists draw only the rows in sight, and takes each through its sweep or walk.
 
-let probe = null
+let probe = null,
+    walks = []
 
 // Where a list may have more rows: blank space beyond its first or last, that it can scroll to.
 function unexplored(list, surveyed) {
@@ -91,9 +92,44 @@ function sweepLists({queries, isBusy, ...terms}) {
     const {due, way} = nextWork(surveyed, terms)
     probe = way && new Probe(way)
     if (!due) return {state: way ? 'scrolled' : 'done', isSwept: lists.some(list => list.sweep)}
+    return advance(due.sweep, surveyed, {isBusy, mayGrow: mayGrow(due, terms)})
+}
+
+// The lists that scrolling did not move, but that listen to another input. Or else the `shortfall`.
+function findWalks({queries}) {
+    if (!document.documentElement) return {}
+    let surveyed = survey(queries)
+    findLists(surveyed)
+    for (const list of lists) {
+        if (!list.direction.isVertical || list.hasLostRows || isWithinASweep(list.holder)) continue
+        const inputs = missingRows(list, surveyed)?.missing <= 0 ? [] : inputsOf(list, surveyed)
+        if (!inputs.length) continue
+        surveyed = survey(queries) // a handler may have drawn the rows anew
+        const items = list.items(surveyed).filter(item => surveyed.holding.has(item.element))
+        if (isAColumn(items)) walks.push((list.walk = new Walk(list, inputs, surveyed)))
+    }
+    if (!walks.length) return {shortfall: shortfall(surveyed)}
+    freeze(queries)
+    // A handler may follow a link or submit a form.
+    window.navigation?.addEventListener('navigate', go => go.hashChange || go.preventDefault())
+    return {hasWalks: true}
+}
+
+// One move, as of `sweepLists`.
+function walkLists({queries, isBusy, hasSteps}) {
+    const surveyed = survey(queries),
+        due = walks.find(walk => !walk.isOver)
+    const move = due
+        ? advance(due, surveyed, {isBusy, mayGrow: hasSteps})
+        : {state: 'done', shortfall: shortfall(surveyed)}
+    return {...move, isSwept: walks.some(walk => walk.hasMoreRows)}
+}
+
+function advance(gathering, surveyed, terms) {
     try {
-        const move = due.sweep.advance(surveyed, {isBusy, mayGrow: mayGrow(due, terms)})
-        return {...move, bytes: lists.reduce((sum, list) => sum + (list.sweep?.bytes ?? 0), 0)}
+        const move = gathering.advance(surveyed, terms),
+            all = [...lists.map(list => list.sweep), ...walks]
+        return {...move, bytes: all.reduce((sum, one) => sum + (one?.bytes ?? 0), 0)}
     } catch (error) {
         if (error instanceof Unfinished) return {state: 'done', why: error.message}
         throw error

@@ -47,7 +47,7 @@ function compare({queries, buttonCss, isSettled}) {
     const before = marked,
         now = look(queries, buttonCss),
         holdsMore = now.unshown > before.unshown
-    const keptRows = lists.flatMap(list => list.sweep?.rows ?? list.dropped)
+    const keptRows = lists.flatMap(list => list.kept)
     const kept = new Set(keptRows.flatMap(row => row.key.split('\n')))
     const gone = before.texts.filter(([text]) => !now.words.has(text))
     const lost = gone.filter(

@@ -118,9 +118,9 @@ function wrapContent(element, name) {
 }
 
 // The whole page, in a document of its own.
-function flatPage(options) {
+function flatPage(options, root = document.documentElement) {
     const page = blankDocument(),
-        flat = flatCopy(document.documentElement, {...options, into: page})
+        flat = flatCopy(root, {...options, into: page})
     page.documentElement.replaceWith(flat.root)
     return {...flat, page}
 }

@@ -1,0 +1,47 @@
+// What a list states about its rows, for screen readers.
+
+const ARIA_ROW = 'tr, [role=row]'
+
+const matchesIn = (element, css) => [
+    ...(element.matches(css) ? [element] : []),
+    ...element.querySelectorAll(css),
+]
+
+// A row's place in the whole list.
+function numberOf(element) {
+    const [row] = matchesIn(element, '[aria-rowindex], [aria-posinset]:not([aria-level])')
+    return row && Number(row.getAttribute('aria-rowindex') ?? row.getAttribute('aria-posinset'))
+}
+
+// Undefined if the list does not state how many rows it has.
+function missingRows(list, {holding}) {
+    const item = shownChildren(list.holder).findLast(child => holding.has(child))
+    if (!item) return
+    const grid = matchesIn(item, ARIA_ROW).length && item.closest('[aria-rowcount]')
+    const [member] = matchesIn(item, '[aria-setsize]:not([aria-level])')
+    const stated = Number(grid ? grid.ariaRowCount : member?.ariaSetSize)
+    if (!(stated > 0)) return
+    const css = grid ? ARIA_ROW : '[aria-setsize]'
+    const count = elements => elements.flatMap(element => matchesIn(element, css)).length
+    const drawn = (grid || item.getRootNode()).querySelectorAll(css).length
+    const kept = count(list.kept.map(row => row.copy))
+    const replaced = kept && list.kept != list.dropped ? count(shownChildren(list.holder)) : 0
+    const found = drawn - replaced + kept
+    // A grid may count a header that it does not mark as a row.
+    return {stated, found, missing: stated - found - (grid ? 1 : 0)}
+}
+
+// Says so, if a list of the source's rows states more of them than were found.
+function shortfall(surveyed) {
+    const {rows, isKnown} = surveyed
+    const holders = new Set(isKnown ? [...rows].map(shownParent) : [])
+    const holdsRows = list => [...holders].some(holder => list.holder.contains(holder))
+    for (const list of lists) {
+        const {stated, found, missing} = missingRows(list, surveyed) ?? {}
+        if (missing > 0 && holdsRows(list))
+            return (
+                `a list states that it has ${stated} rows, but ${found} were found. ` +
+                'Read the rest with `paginate`, `scroll`, `click` or `response`'
+            )
+    }
+}
