@@ -3,6 +3,7 @@
 import html
 import json
 import re
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -51,6 +52,16 @@ IN_ONE = {
         "price",
         "still_there",
     ),
+    "a members' price": (
+        lambda one: card(
+            one,
+            price=f"<p>With code SPRING <b class=price>£{one.times(0.85)}</b></p>"
+            f"<p class=standard>£{one.price}</p>",
+        ),
+        "price",
+        "still_there",
+    ),
+    "a missing translation": (named(lambda name: "???item.title???"), "name", "placeholder"),
     "pence": (lambda one: card(one.but(price=one.times(100))), "price", "scale"),
     "zero": (lambda one: card(one.but(price=one.times(0))), "price", "one_value"),
     "an ellipsis": (named(lambda name: name[:12] + "…"), "name", "cut"),
@@ -199,6 +210,35 @@ def test_a_new_record_lacks_what_its_page_has_lost(project, site):
     shop.products.append(product(12))
     summary = shop.run(lambda one: card(one, note=f"<p>{one.note}</p>" if one.n > 10 else None))
     assert (summary.withheld, shop.table()) == (2, before)
+
+
+def test_a_page_out_of_step_has_no_value_published(project, site):
+    shop = PriceList(project, site, 100)
+    shop.products = [one.but(price=one.price if one.n % 2 else 5) for one in shop.products]
+    shop.run(card)
+    before, after = shop.table(), shop.products[1:]
+    summary = shop.run(lambda one: card(one.but(price=after[one.n].price) if one.n < 14 else one))
+    assert (summary.withheld, shop.table()) == (14, before)
+
+
+def dated(day):
+    return lambda one: card(one, note=f"<time>{day(one.n)}</time>")
+
+
+def test_a_new_date_may_be_swapped_like_the_others(project, site):
+    shop = PriceList(project, site, fields=FIELDS | {"added": {"css": "time", "type": "date"}})
+    shop.run(dated(lambda n: "2025-03-04"))
+    shop.products += [product(12), product(13)]
+    days = {0: "2025-04-03", 12: "2025-06-05", 13: "2025-06-25"}
+    shop.run(dated(lambda n: days.get(n, "2025-03-04")))
+    assert sorted(one["key"] for one in project.dead()) == ["S000", "S012"]
+
+
+def test_every_time_becomes_that_of_the_fetch(project, site):
+    shop = PriceList(project, site, fields=FIELDS | {"added": {"css": "time", "type": "datetime"}})
+    shop.run(dated(lambda n: f"2025-03-{n + 1:02}T10:00:00Z"))
+    summary = shop.run(dated(lambda n: datetime.now(UTC) - timedelta(seconds=5 * n)))
+    assert (summary.held, summary.suspects[0].now) == (True, "the time of the fetch")
 
 
 def test_words_are_seen_beyond_a_former_price(project, site):

@@ -27,6 +27,9 @@ _AMOUNT = re.compile(
 _USUAL = re.compile(r"\b(regular|list|normal|standard|usual|retail|full|base|last|prior|open)\b")
 _NOW = {"now", "jetzt", "ahora"}  # of the price itself they say so, but not of a button
 _SAVING = re.compile(r"\b(sav(e|ings?)|sparen|ersparnis|économi\w+|ahorr\w+|risparmi\w*)\b")
+_RESTRICTED = re.compile(
+    r"member|\bclub|loyal|\bcode\b|código|coupon|voucher|subscri|mitglied|adhérent|socio|leden"
+)
 _SALE = re.compile(
     r"\b(sales?|discount\w*|deals?|special|promo\w*|now|sav(e|ings?)|reduced|clearance|markdown"
     r"|badge|angebot|aktion|jetzt|rabatt|reduziert|soldes?|remise|oferta|ahora|rebajas?|descuento"
@@ -48,6 +51,11 @@ def sale_words(words: str) -> set[str]:
 def says_saving(words: str) -> bool:
     """Whether lower-case words name the size of a reduction, and not a price."""
     return _SAVING.search(words) is not None
+
+
+def says_restricted(words: str) -> bool:
+    """Whether lower-case words speak of a price that only some pay, such as members."""
+    return _RESTRICTED.search(words) is not None
 
 
 def says_sale(words: str) -> bool:

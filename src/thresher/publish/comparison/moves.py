@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -41,9 +42,13 @@ class Moves:
     def _are_shifted(self, step: int) -> bool:
         pairs = [pair for page in self._pages for pair in pairwise(page[::step])]
         taken = [(own, after) for (own, after), (other, _) in pairs if after == other]
-        rising = sum(type(own) is type(after) and own < after for own, after in taken)
+        rising = sum(_order(own) < _order(after) for own, after in taken)
         return (
             len(taken) > len(pairs) / 2
             and len({plain(after) for _, after in taken}) >= _FEWEST_IN_STEP
             and max(rising, len(taken) - rising) < 0.9 * len(taken)
         )
+
+
+def _order(value: Any) -> tuple[int | Decimal, str]:
+    return (value, "") if isinstance(value, int | Decimal) else (0, plain(value))

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from thresher.extract.layout import former
 from thresher.extract.layout.naming import words_in
+from thresher.extract.tracing import Trace
 from thresher.model.suspects import Sign
 from thresher.publish.comparison import texts
 from thresher.publish.comparison.findings import Change, Finding, Needs, is_blank, is_distinctive
@@ -60,7 +61,7 @@ def findings(change: Change, usual: Usual, moves: Moves) -> Iterator[Finding]:
             yield from texts.of_form(before, after, usual.values(change.name))
     yield from _one_value(change, usual)
     if _is_from_another_row(change, usual, moves):
-        is_sure = moves.are_exchanged and len(moves.old_values) > 2 and is_distinctive(after)
+        is_sure = moves.are_exchanged and sum(map(is_distinctive, moves.old_values)) > 2
         yield Finding(Sign.OTHER_ROW, Needs.NOTHING if is_sure else Needs.MANY)
 
 
@@ -117,8 +118,7 @@ def _of_dates(before: str, after: str) -> Iterator[Finding]:
 
 def _of_times(change: Change) -> Iterator[Finding]:
     """Forecasts and timetables move by the hour, but what has happened does not."""
-    before, after = (datetime.fromisoformat(time) for time in (change.before, change.after))
-    before, after = (time.replace(tzinfo=time.tzinfo or UTC) for time in (before, after))
+    before, after = _as_time(change.before), _as_time(change.after)
     hours = (after - before) / timedelta(hours=1)
     is_past = change.then and before < change.then.spot.document.fetched_at - timedelta(hours=14)
     # A new reading of an instrument comes with its time.
@@ -156,7 +156,9 @@ def _one_value(change: Change, usual: Usual) -> Iterator[Finding]:
     is_an_edit = is_a_time_of_change(name, change.field) and str(after) > str(change.before)
     if is_an_edit or (change.is_a_sale and not is_zero):
         return
-    if is_zero and is_money and not share and not is_about_a_sale(name, change.field):
+    if _is_the_present(change.now) and not _is_the_present(change.then):
+        yield Finding(Sign.ONE_VALUE, Needs.MOST, now="the time of the fetch")
+    elif is_zero and is_money and not share and not is_about_a_sale(name, change.field):
         yield Finding(Sign.ONE_VALUE, Needs.NOTHING, now="0")
     elif share < 0.1 or is_zero or usual.values(name)[plain(after)] == 1:
         is_a_count = change.field.type == "integer"
@@ -166,6 +168,18 @@ def _one_value(change: Change, usual: Usual) -> Iterator[Finding]:
         yield Finding(
             Sign.ONE_VALUE, needs, now=plain(after)[: 16 if is_a_time else _LONGEST_SHOWN]
         )
+
+
+def _is_the_present(trace: Trace | None) -> bool:
+    """Whether it is the time at which its page was fetched, as a template gives for no time."""
+    if not (trace and trace.field.type == "datetime" and isinstance(trace.value, str)):
+        return False
+    return abs(_as_time(trace.value) - trace.spot.document.fetched_at) < timedelta(minutes=2)
+
+
+def _as_time(text: str) -> datetime:
+    time = datetime.fromisoformat(text)
+    return time.replace(tzinfo=time.tzinfo or UTC)
 
 
 def _is_from_another_row(change: Change, usual: Usual, moves: Moves) -> bool:

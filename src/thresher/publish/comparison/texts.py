@@ -18,7 +18,7 @@ _IN_A_TEXT = re.compile(
 )
 _WHOLE_TEXT = re.compile(
     rf"(?i)\W*?({_TEMPLATE}|\{{[\w.]+\}}|%\(?\w*\)?s|\[\[[\w. ]+\]\]|__\w+__|%%?\w+%%?"
-    r"|undefined|null|nan|invalid date|#(n/a|ref!|value!|name\?|div/0!)"
+    r"|\?\?\?[\w.]+\?\?\?|undefined|null|nan|invalid date|#(n/a|ref!|value!|name\?|div/0!)"
     r"|loading|please wait|placeholder)\W*"
 )
 # As a new record's value these may be meant. In place of a name they are not.
@@ -27,7 +27,7 @@ _IN_PLACE_OF_A_NAME = re.compile(
     r"|(test|dummy)\W*(\d*|product|item|.*do not use.*)"
     r"|(\w+ ){0,2}(unavailable|not (found|available)))\W*"
 )
-_NO_VALUE = {"undefined", "null", "NULL", "None", "nil", "NaN", "nan"}
+_NO_VALUE = {"undefined", "null", "NULL", "None", "nil", "NaN", "nan", "Array"}
 _SHORT, _LONGEST_AFFIX = 300, 80
 _TAG = re.compile(r"</?[a-z][^<>]*>")
 _PRINTED_OBJECT = re.compile(

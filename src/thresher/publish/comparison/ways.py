@@ -68,6 +68,8 @@ def findings(change: Change) -> Iterator[Finding]:
     if is_text and now.is_in_an_advert and not then.is_in_an_advert:
         yield Finding(Sign.ADVERT, Needs.NO_PRECEDENT)
     places = [] if change.field.many else now.places_of(then)
+    if places and _is_restricted(now) and not _is_restricted(then):
+        yield Finding(Sign.STILL_THERE, Needs.NOTHING, now="a price that only some pay")
     is_displaced = not change.field.many and now.is_displaced(then)
     is_a_sale = change.is_a_sale and (now.is_a_sale_price or not is_displaced)
     holders = [name for name, value in change.new.items() if value == change.before]
@@ -142,6 +144,11 @@ def is_stated(row: Row, name_in: Callable[[str], str], name: str) -> bool:
     """Whether a text field of the record has this currency or unit."""
     texts = (value for value in row.values() if isinstance(value, str) and len(value) < 30)
     return any(name_in(text) == name for text in texts)
+
+
+def _is_restricted(trace: Trace) -> bool:
+    words = f"{trace.label} {trace.wording} {trace.box}".lower()
+    return bool(trace.currency) and former.says_restricted(words)
 
 
 def _is_reworded(then: Trace, now: Trace) -> bool:
