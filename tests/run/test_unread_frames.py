@@ -2,6 +2,8 @@
 
 import pytest
 
+import thresher
+
 ROWS = {"listing": {"record": {"each": "li", "key": "sku", "fields": {"sku": "b"}}}}
 
 
@@ -9,9 +11,9 @@ ROWS = {"listing": {"record": {"each": "li", "key": "sku", "fields": {"sku": "b"
 def said(project, site):
     def run(frame, **fetch):
         site["/"] = f"<!doctype html><li><b>A</b></li>{frame}</html>"
-        stderr = project.cli("run", project.source(site, fetch=fetch, pages=ROWS)).stderr
+        summary = thresher.run(project.source(site, fetch=fetch, pages=ROWS))
         assert site.paths == ["/"]
-        return stderr
+        return " ".join(summary.notes)
 
     return run
 

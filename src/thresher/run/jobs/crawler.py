@@ -31,7 +31,6 @@ from thresher.run.jobs.payments import NoCredits
 from thresher.run.jobs.reader import Reader, is_readable
 from thresher.run.jobs.session import Session
 from thresher.run.jobs.stored_pages import StoredPages
-from thresher.run.jobs.unread_frames import UnreadFrames
 from thresher.source.source import Source
 
 _DRY_RUN_BYTES = 50_000_000  # of pages that a worker keeps, for the checks to read again
@@ -53,7 +52,6 @@ class Crawler:
         self._reader, self._archive, self._recorder = reader, archive, recorder
         self._source = source
         self._high = HighLevels(source, climber, reader)
-        self._frames = UnreadFrames(source)
         self._has_inputs, self._starts_go_alone = bool(source.inputs), False
         self.session = session
         self.stored = StoredPages(source, run, reader, archive)
@@ -118,9 +116,6 @@ class Crawler:
             result = Result(job, "retry", archived=self._keep_unread(exchange))
         elif not is_refused:
             result = self._answered(job, exchange, bool(validators))
-            is_bare = is_plain and exchange.response.status == 200
-            if is_bare and (notice := self._frames.notice(job.page_kind, exchange.response)):
-                self._climber.notice(notice)
         elif self.session.renew_after_refusal(generation):
             result = Result(job, "signed_out")
         else:

@@ -16,7 +16,7 @@ from thresher.publish.publication import Draft, DraftWriter, OnChange
 from thresher.run.coverage import beliefs, reporting
 from thresher.run.coverage.review import review
 from thresher.run.jobs.session import LOGIN_FAILED
-from thresher.run.lifecycle import rivals, source_state, suspects
+from thresher.run.lifecycle import advice, source_state, suspects
 from thresher.run.lifecycle.beginning import summary_so_far
 from thresher.run.lifecycle.checking import Checking
 from thresher.source.source import Source
@@ -65,7 +65,7 @@ def end(
         summary.checks = checking.holds()
     with database.read() as conn:
         reporting.describe(conn, source, run, coverage, draft, summary)
-        summary.notes += rivals.notes(conn, archive, source, run)
+        summary.notes += advice.notes(conn, archive, source, run)
     if refusal:
         summary.notes.append(f"{refusal}, so nothing is published and the last table stands.")
     with database.write() as conn:
