@@ -105,6 +105,8 @@ def names(document: Document) -> list[str]:
 
 def script_link(references: Sequence[str], document: Document) -> Flaw | None:
     """Among all that one `follow` found, a link to more rows that only a browser can follow."""
+    if "#" not in references and "javascript:" not in "".join(references).lower():
+        return None  # the usual case, told cheaply
     scripts = [one for one in references if one[:11].lower() == "javascript:" or one == "#"]
     is_all = len(scripts) == len(references)
     for script in scripts:
