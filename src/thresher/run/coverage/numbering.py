@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from thresher.model import urls
 
@@ -23,6 +24,7 @@ def _split(url: str) -> tuple[str, int | None]:
     return (rest if "?" in rest else rest.replace("&", "?", 1)), int(found[1])
 
 
+@lru_cache(maxsize=10_000)  # a site's menus are on every page
 def has_page_number(url: str) -> bool:
     return _PAGE_NUMBER.search(url) is not None
 
@@ -50,8 +52,10 @@ def _query(url: str) -> set[str]:
 
 def next_by_page_number(url: str, links: Iterable[str]) -> str | None:
     """Such as ?page=3 after ?page=2, or /page/2/ after a first page that has no number."""
+    numbered = [(link, *_split(link)) for link in filter(has_page_number, links)]
+    if not numbered:
+        return None
     rest, number = _split(url)
-    numbered = [(link, *_split(link)) for link in links if has_page_number(link)]
     if number is not None:
         later = [(n, link) for link, other, n in numbered if other == rest and n and n > number]
         return min(later)[1] if later else None

@@ -36,7 +36,8 @@ def notes(conn: Connection, archive: Archive, source: Source, run: Run) -> list[
     tried, found = single_fields(then) if then else {}, []
     untried = [id for id, field in single_fields(source).items() if tried.get(id) != field]
     for kind, rules in source.spec.pages.items():
-        finder, frames = RivalFinder(source, kind, untried), []
+        finder = RivalFinder(source, kind, untried)
+        frames: list[str] = []
         lists_rows = any(record.each for record in rules.record)
         for page, document in _sample(conn, archive, source, run, kind):
             with suppress(ThresherError, *CANNOT_READ):  # a note is worth no failed run
