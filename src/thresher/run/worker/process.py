@@ -28,6 +28,9 @@ def settle_in() -> None:
     """The first thing that a process does which is to extract pages."""
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     gc.set_threshold(20_000)
+    # Once a block of this size is freed, glibc keeps twice as much spare (see mallopt's
+    # M_MMAP_THRESHOLD), and no longer returns each page's tree to the kernel to fault it in again.
+    bytes(4_000_000)
 
 
 def last_words(error: BaseException, source: Source) -> str:
