@@ -76,6 +76,7 @@ _VISITS = (
     .outerjoin(extractions, extractions.c.id == jobs.c.extraction_id)
     .where(jobs.c.run_id == bindparam("run"))
 )
+_BY_ID = _VISITS.where(jobs.c.id == bindparam("the_id"))
 _BY_KEY = _VISITS.where(
     *(jobs.c[name] == bindparam(f"the_{name}") for name in ("page", "page_kind", "context_id"))
 )
@@ -128,7 +129,7 @@ def by_key(conn: Connection, run_id: int, key: Key) -> Visit | None:
 
 
 def by_id(conn: Connection, run_id: int, id: int) -> Visit:
-    return _visit(conn.execute(_VISITS.where(jobs.c.id == id), {"run": run_id}).one())
+    return _visit(conn.execute(_BY_ID, {"run": run_id, "the_id": id}).one())
 
 
 def of_page(conn: Connection, run_id: int, page: bytes) -> list[Visit]:
