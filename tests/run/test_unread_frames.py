@@ -25,5 +25,5 @@ def test_a_frame_of_the_site_is_named(said, site):
 def test_other_frames_are_not(said):
     frames = """<iframe src=https://video.example/1></iframe><iframe src=about:blank></iframe>
         <iframe hidden src=/upload></iframe><iframe width=1 src=/count></iframe>
-        <iframe src=/comments></iframe>"""
+        <noscript><iframe src=/tags></iframe></noscript><iframe src=/comments></iframe>"""
     assert "the frame" not in said(frames, browser={"ignore": ["/comments"]})

@@ -3,7 +3,7 @@
 import html
 import json
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
 
@@ -221,23 +221,17 @@ def test_a_page_out_of_step_has_no_value_published(project, site):
     assert (summary.withheld, shop.table()) == (14, before)
 
 
-def dated(day):
-    return lambda one: card(one, note=f"<time>{day(one.n)}</time>")
-
-
-def test_a_new_date_may_be_swapped_like_the_others(project, site):
-    shop = PriceList(project, site, fields=FIELDS | {"added": {"css": "time", "type": "date"}})
-    shop.run(dated(lambda n: "2025-03-04"))
-    shop.products += [product(12), product(13)]
-    days = {0: "2025-04-03", 12: "2025-06-05", 13: "2025-06-25"}
-    shop.run(dated(lambda n: days.get(n, "2025-03-04")))
-    assert sorted(one["key"] for one in project.dead()) == ["S000", "S012"]
+def test_prices_are_out_of_step_in_a_table_of_two_columns(project, site):
+    shop = PriceList(project, site, fields={name: FIELDS[name] for name in ("sku", "price")})
+    shop.products = [one.but(price=product(one.n * 5 % 12).price) for one in shop.products]
+    shop.run(card)
+    assert shop.run(lambda one: card(one.but(price=shop.products[one.n - 1].price))).held
 
 
 def test_every_time_becomes_that_of_the_fetch(project, site):
-    shop = PriceList(project, site, fields=FIELDS | {"added": {"css": "time", "type": "datetime"}})
-    shop.run(dated(lambda n: f"2025-03-{n + 1:02}T10:00:00Z"))
-    summary = shop.run(dated(lambda n: datetime.now(UTC) - timedelta(seconds=5 * n)))
+    shop = PriceList(project, site, fields=FIELDS | {"note": {"css": "time", "type": "datetime"}})
+    shop.run(lambda one: card(one, note=f"<time>2025-03-{one.n + 1:02}T10:00:00Z</time>"))
+    summary = shop.run(lambda one: card(one, note=f"<time>{datetime.now(UTC)}</time>"))
     assert (summary.held, summary.suspects[0].now) == (True, "the time of the fetch")
 
 

@@ -1,5 +1,6 @@
 """What is merely new is published with no word."""
 
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pytest
@@ -42,6 +43,13 @@ CHANGES = {
     "one price in a sale": (
         lambda one: card(one, price=f"<del>£{one.price}</del> <b class=price>£9.99</b>"),
         lambda one: one.but(price=Decimal("9.99")),
+    ),
+    "free delivery for members": sale(
+        "<p><del>£{was}</del> <b class=price>£{now}</b> <small>Free post for members</small></p>"
+    ),
+    "a second price after": change(
+        lambda one: one,
+        lambda one: card(one, price=f"<span class=price>£{one.price}</span><span class=price>£2"),
     ),
     "three gain a word": change(lambda one: one.but(name=one.name + " II" * (one.n < 3))),
     "ninety percent off": sale("<s>£{was}</s><span class=price>£{now}</span>", 0.1),
@@ -129,6 +137,33 @@ def test_records_change_places_in_a_ranking(project, site, rank):
     shop = PriceList(project, site, 30)
     shop.run(lambda one: card(one.but(stock=one.n + 1)))
     assert_is_believed(shop.run(lambda one: card(one.but(stock=rank(one.n)))))
+
+
+@pytest.mark.parametrize(
+    ("type", "value"),
+    [
+        ("text", lambda n: f"No. {n + 1}"),
+        ("text", lambda n: f"{n + 8}:30"),
+        ("date", lambda n: f"2027-02-{n + 13}"),
+        ("text", lambda n: product(n).name),
+    ],
+    ids=["a rank", "a slot", "a day", "an opponent"],
+)
+def test_what_is_handed_round_may_move(project, site, type, value):
+    shop = PriceList(project, site, fields=FIELDS | {"note": {"css": ".note", "type": type}})
+    for turn in (1, 2):
+        shop.products = [one.but(note=value((one.n + turn) % 12)) for one in shop.products]
+        assert_is_believed(shop.run(card))
+
+
+def test_quotes_come_to_life(project, site):
+    def draw(factor, time):
+        return lambda one: card(one.but(price=one.times(factor), note=time - timedelta(0, one.n)))
+
+    shop = PriceList(project, site, fields=FIELDS | {"note": {"css": ".note", "type": "datetime"}})
+    now = datetime.now(UTC)
+    shop.run(draw(1, now - timedelta(1)))
+    assert_is_believed(shop.run(draw(1.01, now)))
 
 
 def test_a_sale_ends_and_a_bulk_edit_dates_every_record(project, site):

@@ -28,7 +28,7 @@ _USUAL = re.compile(r"\b(regular|list|normal|standard|usual|retail|full|base|las
 _NOW = {"now", "jetzt", "ahora"}  # of the price itself they say so, but not of a button
 _SAVING = re.compile(r"\b(sav(e|ings?)|sparen|ersparnis|économi\w+|ahorr\w+|risparmi\w*)\b")
 _RESTRICTED = re.compile(
-    r"member|\bclub|loyal|\bcode\b|código|coupon|voucher|subscri|mitglied|adhérent|socio|leden"
+    r"\b(member|club|loyal|code\b|código|coupon|voucher|subscri|mitglied|adhérent|socio|leden)"
 )
 _SALE = re.compile(
     r"\b(sales?|discount\w*|deals?|special|promo\w*|now|sav(e|ings?)|reduced|clearance|markdown"

@@ -163,7 +163,8 @@ class ElementTrace(Trace):
         if not isinstance(earlier, ElementTrace) or not (self._element and earlier._element):
             return False
         later = [match for match in self._matches[1:] if not self._is_former(match)]
-        is_new = self._path != earlier._path or not earlier._matches[1:]
+        was_alone = not earlier._matches[1:] and self.value != earlier.value
+        is_new = self._path != earlier._path or was_alone
         return is_new and any(
             self._path_of(match) == earlier._path and self._values[match] != self.value
             for match in later

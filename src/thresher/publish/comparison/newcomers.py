@@ -134,8 +134,6 @@ def _has_the_shape(value: object, evidence: Evidence) -> bool:
         return text.startswith(evidence.now) or text.endswith(evidence.now)
     if evidence.sign == Sign.GARBLED:
         return BAD in text or is_utf8_as_western(text)
-    if evidence.sign == Sign.DAY_AND_MONTH:
-        return text[5:7] != text[8:10] <= "12"
     if evidence.sign == Sign.PLACEHOLDER:
         return evidence.now in text
     return evidence.sign == Sign.ONE_VALUE and text == evidence.now

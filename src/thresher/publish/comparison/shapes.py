@@ -24,6 +24,7 @@ _LONGEST_SHOWN = 80
 _FAR = 5  # times beyond every published value
 _BY_POSITION = re.compile(r":(nth|first|last)-|\[-?\d+\]|[+~]")
 _NINES = re.compile(r"9{4,}|-9{2,}")
+_A_SLOT = re.compile(r"(?:#|No\.? ?)?\d{1,3}(?:\.|st|nd|rd|th|[:.]\d\d.{0,12})?")
 _DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)(.*)")
 
 
@@ -121,13 +122,21 @@ def _of_times(change: Change) -> Iterator[Finding]:
     before, after = _as_time(change.before), _as_time(change.after)
     hours = (after - before) / timedelta(hours=1)
     is_past = change.then and before < change.then.spot.document.fetched_at - timedelta(hours=14)
-    # A new reading of an instrument comes with its time.
-    figures = (name for name, value in change.new.items() if type(value) in (int, Decimal))
-    is_alone = all(change.new[name] == change.old.get(name) for name in figures)
-    if is_past and is_alone and 0 < abs(hours) <= 14 and (hours * 4).is_integer():
+    if (
+        is_past
+        and not _is_a_new_reading(change)
+        and 0 < abs(hours) <= 14
+        and (hours * 4).is_integer()
+    ):
         yield Finding(
             Sign.TIME_ZONE, Needs.MANY, now="hours later" if hours > 0 else "hours earlier"
         )
+
+
+def _is_a_new_reading(change: Change) -> bool:
+    """Whether a figure has changed with the time, as a quote's or an instrument's does."""
+    figures = (name for name, value in change.new.items() if type(value) in (int, Decimal))
+    return any(change.new[name] != change.old.get(name) for name in figures)
 
 
 def _is_an_outlier(change: Change, usual: Usual) -> bool:
@@ -153,21 +162,20 @@ def _one_value(change: Change, usual: Usual) -> Iterator[Finding]:
     """Each such change is ordinary, as a rule, and it takes many to the same value to be odd."""
     name, after, is_money = change.name, change.after, _is_money(change)
     share, is_zero = usual.share(name, after), change.is_number and not after
+    is_a_time = change.field.type in ("date", "datetime")
     is_an_edit = is_a_time_of_change(name, change.field) and str(after) > str(change.before)
     if is_an_edit or (change.is_a_sale and not is_zero):
         return
-    if _is_the_present(change.now) and not _is_the_present(change.then):
-        yield Finding(Sign.ONE_VALUE, Needs.MOST, now="the time of the fetch")
+    if _is_the_present(change.now):
+        if not (_is_the_present(change.then) or _is_a_new_reading(change)):
+            yield Finding(Sign.ONE_VALUE, Needs.MOST, now="the time of the fetch")
     elif is_zero and is_money and not share and not is_about_a_sale(name, change.field):
         yield Finding(Sign.ONE_VALUE, Needs.NOTHING, now="0")
     elif share < 0.1 or is_zero or usual.values(name)[plain(after)] == 1:
         is_a_count = change.field.type == "integer"
-        is_a_time = change.field.type in ("date", "datetime")
         is_varied = usual.variety(name) > 0.5 and not (is_a_count or is_a_time or is_a_status(name))
         needs = Needs.MANY if is_money or (is_varied and not is_zero) else Needs.MOST
-        yield Finding(
-            Sign.ONE_VALUE, needs, now=plain(after)[: 16 if is_a_time else _LONGEST_SHOWN]
-        )
+        yield Finding(Sign.ONE_VALUE, needs, now=plain(after)[:_LONGEST_SHOWN])
 
 
 def _is_the_present(trace: Trace | None) -> bool:
@@ -189,7 +197,20 @@ def _is_from_another_row(change: Change, usual: Usual, moves: Moves) -> bool:
     is_telling = usual.variety(name) >= NEARLY_ALL or moves.are_permuted
     if not (is_known and ((is_telling and not usual.is_a_series(name)) or moves.are_shifted)):
         return False
-    if any(map(is_a_rank, change.key)):
+    if _is_handed_round(change, usual):
         return False
     same = [name for name, value in change.new.items() if value == change.old.get(name)]
-    return sum(usual.variety(name) >= NEARLY_ALL for name in same) > 1
+    is_the_only_figure = change.is_number and len(same) == len(change.new) - 1
+    return sum(usual.variety(name) >= NEARLY_ALL for name in same) > 1 or (
+        is_the_only_figure and moves.are_shifted
+    )
+
+
+def _is_handed_round(change: Change, usual: Usual) -> bool:
+    """Whether it is such as a rank, a slot in a timetable, or the name of the next opponent."""
+    if change.field.type in ("date", "datetime") or any(map(is_a_rank, (change.name, *change.key))):
+        return True
+    others = (usual.values(name) for name in change.new if name != change.name)
+    return isinstance(change.after, str) and (
+        bool(_A_SLOT.fullmatch(change.after)) or any(change.after in known for known in others)
+    )

@@ -147,7 +147,8 @@ def is_stated(row: Row, name_in: Callable[[str], str], name: str) -> bool:
 
 
 def _is_restricted(trace: Trace) -> bool:
-    words = f"{trace.label} {trace.wording} {trace.box}".lower()
+    """Words after a price may as well be about its delivery."""
+    words = f"{trace.label} {trace.wording.partition('#')[0]} {trace.box}".lower()
     return bool(trace.currency) and former.says_restricted(words)
 
 

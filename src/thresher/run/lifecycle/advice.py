@@ -23,7 +23,7 @@ from thresher.store.published.extractions import Extracted
 _PAGES, _BYTES, _ROWS_A_PAGE = 12, 3_000_000, 20  # of each kind
 _RUNS_SEARCHED = 50
 _WITHOUT_FRAMES = ("http", "impersonate")
-_FRAMES = ':is(iframe, frame):not([width="0"], [width="1"], [height="0"], [height="1"])'
+_FRAMES = ':is(iframe, frame):not(noscript *, [width="0"], [width="1"], [height="0"], [height="1"])'
 
 
 def notes(conn: Connection, archive: Archive, source: Source, run: Run) -> list[str]:
