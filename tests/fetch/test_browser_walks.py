@@ -36,6 +36,12 @@ const ease = () => {
     y += Math.max(-40, Math.min(40, goal - y)); draw(); requestAnimationFrame(ease)
 }
 onWheel(pixels => goal = Math.max(0, Math.min(goal + pixels, 965)), window); ease();"""
+IN_BLOCKS = """draw = () => {
+    const from = first < 15 ? 0 : 15
+    list.innerHTML = range(from, from + 25).map(row).join('')
+    list.style.transform = `translateY(${(from - first) * 30}px)`
+}
+onWheel(pixels => go(first + Math.sign(pixels)));"""
 SPACED = """list.style = 'position: relative; height: 1200px'; const drawRows = draw
 marks = at => `style="position: absolute; top: ${at * 30}px"`
 draw = () => { drawRows(); list.style.transform = `translateY(${-first * 30}px)` };"""
@@ -53,6 +59,13 @@ go = line => {
     isBusy = true
     fetch('/more/' + count).then(reply => { count += 10 * reply.ok; isBusy = !reply.ok })
 };"""
+OVERSTATED = "marks = () => 'aria-setsize=90';" + WHEEL
+OPENING = """count = 10; document.styleSheets[0].cssRules[0].style = 'min-height: 30px'
+name = at => `row ${at}</b>${at == open ? '<p style="height: 80px">More</p>' : ''}<b>`
+let open = 0; onKeys('ArrowUp', 'ArrowDown', by => { open = next(open + by); draw() });"""
+# A page's own clock would make a test depend on time, so this one ticks with any key.
+TICKING = """let ticks = 0; box.tabIndex = -1
+document.onkeydown = ({key}) => key == 'Unidentified' || draw(ticks++);"""
 HEADED = "const drawRows = draw; draw = () => { drawRows(); list.prepend(header) };"
 
 
@@ -91,6 +104,8 @@ def collect(visit):
         pytest.param(CLIPPED + SPACED + WHEEL, id="transformed"),
         pytest.param(CLIPPED + EASED, id="eased, on the window"),
         pytest.param("first = 17;" + WHEEL, id="starts in the middle"),
+        pytest.param("first = 5; onWheel(by => go(first + Math.round(by / 8)))", id="overshoots"),
+        pytest.param(CLIPPED + IN_BLOCKS, id="drawn in blocks"),
         pytest.param(GROWING + WHEEL, id="grows"),
         pytest.param(SELECTING, id="arrows"),
         pytest.param(SELECTING + "onWheel(() => {})", id="arrows, after the wheel"),
@@ -131,12 +146,11 @@ def test_a_list_in_a_frame(browser, site):
     [
         (PAGING, "moves by keys may have passed over"),
         ("onWheel(pixels => go(first + 15 * Math.sign(pixels)))", "moves by the wheel may have"),
-        (NUMBERED, "states that it has 40 rows, but 10 were found"),
-        ("box.ariaRowCount = 40; marks = () => 'role=row'", "has 40 rows, but 10 were found"),
-        ("marks = () => 'aria-setsize=90';" + WHEEL, "has 90 rows, but 40 were found"),
+        ("box.ariaRowCount = 90; marks = () => 'role=row';" + WHEEL, "has 90 rows, but 40 were"),
+        (OVERSTATED, "has 90 rows, but 40 were found"),
         ("name = at => at < 25 ? `row ${at}` : 'Loading';" + WHEEL, "left some of them blank"),
     ],
-    ids=["pages", "jumps", "setsize", "rowcount", "stops short", "never filled"],
+    ids=["pages", "jumps", "rowcount", "setsize", "never filled"],
 )
 def test_rows_that_are_out_of_reach(collect, code, cause):
     rows, why = collect(code)
@@ -154,8 +168,52 @@ def test_the_limit_is_not_silent(collect, monkeypatch):
     assert "goes on after 5 screens" in collect(WHEEL)[1]
 
 
-def test_a_count_may_take_in_other_pages(collect):
-    assert collect(NUMBERED, {"paginate": {"param": "page"}}) == (ROWS[:10], None)
+@pytest.mark.parametrize(
+    ("code", "page", "found"),
+    [
+        (OVERSTATED, {"paginate": {"param": "page"}}, 40),
+        (PAGING, {"scroll": {"times": 1}}, 10),
+    ],
+    ids=["paginate", "times"],
+)
+def test_the_remedies(collect, code, page, found):
+    assert collect(code, page) == (ROWS[:found], None)
+
+
+@pytest.mark.parametrize("code", ["", "onKeys('ArrowUp', 'ArrowDown', () => {})"])
+def test_the_count_of_a_list_that_does_not_move_takes_in_other_pages(collect, code):
+    assert collect("box.ariaRowCount = 40; marks = () => 'role=row';" + code) == (ROWS[:10], None)
+
+
+@pytest.mark.parametrize("step", ["Math.max(0, Math.min(at, 9))", "(at + 10) % 10"])
+def test_a_selection_that_opens_is_no_move(visit, step):
+    answer = visit(f"const next = at => {step};" + OPENING)
+    assert (rows_in(answer, ".row > b:first-child"), answer.unfinished) == (ROWS[:10], None)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "name = at => `row ${at - Math.ceil(ticks / 5)}`",
+        "name = at => `row ${at + Math.ceil(ticks / 5)}`",
+        "name = at => ticks ? `row ${at * 3 % 10}</b><b>${ticks}.${at}` : `row ${at}`",
+    ],
+    ids=["a feed", "a log", "quotes"],
+)
+def test_a_list_that_changes_by_itself_stands_as_it_was(collect, code):
+    assert collect(TICKING + code) == (ROWS[:10], None)
+
+
+def test_a_request_that_fails_says_nothing_of_a_list_that_does_not_move(collect, site):
+    site["/open"] = 404
+    code = "count = 10;" + SELECTING + "choose = () => chosen == 9 && fetch('/open')"
+    assert collect(code) == (ROWS[:10], None) and "/open" in site.paths
+
+
+def test_a_row_that_the_walk_does_not_see_again_is_kept(collect):
+    code = "let isGone; name = at => at || !isGone ? `row ${at}` : 'new';"
+    rows, why = collect(code + "later = work => work(isGone ||= first > 0);" + WHEEL)
+    assert (rows, why) == ([ROWS[0], "new", *ROWS[1:]], None)
 
 
 def test_what_a_key_changes_beside_the_list_is_not_captured(visit):

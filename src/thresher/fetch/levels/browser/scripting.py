@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 _LONGEST_POLL = 0.5
 _LAST_LOOK_SECONDS = 3.0
 # They share one scope, and each may use at once what those before it define.
-_FILES = """tree queries styles frames layout lists counts inputs overlap gathering sweep walk probe
-    steps capture"""
+_FILES = """tree queries styles frames layout lists counts inputs overlap gathering sweep trial walk
+    probe steps capture"""
 _FUNCTIONS = """button, capture, compare, describeFrame, describePage, findWalks, hasListsToSweep,
     mark, paint, reveal, scrollNearTheEnd, sweepLists, wakeFrame, walkLists"""
 _KEPT = "document[Symbol.for('thresher')]"

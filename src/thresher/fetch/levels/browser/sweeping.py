@@ -87,8 +87,12 @@ class Sweeper:
             await frames.call(frames.main, "paint")
             await self._lack()
             if is_busy := any(call.counts for call in traffic.calls[answered:]):
-                if why := await wait_until_whole(visit, self._lack):
+                why = await wait_until_whole(visit, self._lack)
+                # Until an input is known to bring rows, its requests may be for anything else.
+                if why and not move.get("isOnTrial"):
                     raise Unfinished(why)
+                if why and time.monotonic() >= visit.deadline:
+                    return
             elif time.monotonic() - traffic.step_began < BUSY_SECONDS:
                 is_busy = any(not call.ended for call in traffic.latest_calls)
             answered = len(traffic.calls)

@@ -31,17 +31,18 @@ function missingRows(list, {holding}) {
     return {stated, found, missing: stated - found - (grid ? 1 : 0)}
 }
 
-// Says so, if a list of the source's rows states more of them than were found.
+// Says so, if a moving list of the source's rows states more of them than were found.
 function shortfall(surveyed) {
     const {rows, isKnown} = surveyed
     const holders = new Set(isKnown ? [...rows].map(shownParent) : [])
     const holdsRows = list => [...holders].some(holder => list.holder.contains(holder))
-    for (const list of lists) {
+    // One that does not move is a page of a longer list, and counts the other pages too.
+    for (const list of lists.filter(list => list.sweep || list.walk?.input)) {
         const {stated, found, missing} = missingRows(list, surveyed) ?? {}
         if (missing > 0 && holdsRows(list))
             return (
                 `a list states that it has ${stated} rows, but ${found} were found. ` +
-                'Read the rest with `paginate`, `scroll`, `click` or `response`'
+                'Read the rest with `paginate` or `response`, or accept that with `times` in `scroll`'
             )
     }
 }

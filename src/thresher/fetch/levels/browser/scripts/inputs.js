@@ -60,7 +60,8 @@ function targetOf(input, path) {
     return at >= 0 && input.target([successor, ...path.slice(at)].filter(Boolean))
 }
 
-function sendInput(input, item, amount) {
+function pushList(list, items, input, amount) {
+    const item = items[items.length >> 1]?.element ?? list.holder
     const path = [item, ...ancestorsOf(item)]
     for (let left = Math.abs(amount); left > 0; left--) {
         const target = targetOf(input, path)

@@ -33,6 +33,26 @@ function marksOf(items) {
     return new Map([...marks].filter(([, item]) => item))
 }
 
+// For each item, the share of its own texts that it has in common with the likest of `rows`.
+function likenesses(items, rows) {
+    const ownTexts = (item, marks) => item.key.split('\n').filter(text => marks.get(text) == item)
+    const known = marksOf(rows),
+        marks = marksOf(items)
+    return items.map(item => {
+        if (rows.some(row => row.key == item.key && row.number == item.number)) return 1
+        const texts = ownTexts(item, marks),
+            owners = texts.map(text => known.get(text)).filter(Boolean)
+        // Of the shorter, since one of them may have been opened.
+        const share = row =>
+            owners.filter(owner => owner == row).length /
+            Math.min(texts.length, ownTexts(row, known).length)
+        return Math.max(0, ...owners.map(share))
+    })
+}
+
+// A row that has moved, opened or changed a value is not another row.
+const hasOtherRows = (items, rows) => likenesses(items, rows).some(likeness => likeness < 0.5)
+
 // Undefined if the screens have no row in common. A row may have changed some of its values.
 function shiftBetween(before, items) {
     const known = marksOf(before),

@@ -122,7 +122,8 @@ function walkLists({queries, isBusy, hasSteps}) {
     const move = due
         ? advance(due, surveyed, {isBusy, mayGrow: hasSteps})
         : {state: 'done', shortfall: shortfall(surveyed)}
-    return {...move, isSwept: walks.some(walk => walk.hasMoreRows)}
+    const isOnTrial = Boolean(due && !due.input)
+    return {...move, isOnTrial, isSwept: walks.some(walk => walk.hasMoreRows)}
 }
 
 function advance(gathering, surveyed, terms) {

@@ -1,18 +1,17 @@
 // Moves through a list by the wheel or by keys. Nothing tells its place, so screens must overlap.
 
-// Waits are counted in looks, between which the page has always run, however busy the machine.
-const LOOK = 50 // milliseconds
 // A list is at its end after a push in vain for each of these waits.
 const WAITS_AT_THE_END = [SHORT_PATIENCE, PATIENCE, SHORT_PATIENCE],
-    WAITS_ON_TRIAL = [3 * LOOK, LOOK, SHORT_PATIENCE]
+    WAITS_AT_FIRST = [3 * LOOK, LOOK, PATIENCE]
 
 class Walk extends Gathering {
     isOver = false
-    #inputs
-    #firstCount // of the items in the frozen page
-    #replaced // their elements, and those that the list keeps in reserve
-    #drawn // those of the last screen that was kept, with any that stay in their places
-    #hasMore = false
+    hasMoreRows = false // than the frozen page
+    input = null // once a trial has shown that it moves the list
+    #trials
+    #frozen // the items of the frozen page
+    #spare // the elements that the list keeps in reserve there
+    #drawn // the items of the last screen that was kept, with any that stay in their places
     #sign = -1 // it goes to the start first
     #fitting // how much of the input moves it by half a screen, once that is known
     #sent = 0 // since the last screen that was kept
@@ -21,37 +20,33 @@ class Walk extends Gathering {
 
     constructor(list, inputs, surveyed) {
         super(list)
-        this.#inputs = inputs
-        this.#drawn = this.#items(surveyed)
-        this.#firstCount = longestRun(this.#drawn).length
+        this.#trials = inputs.flatMap(input => [-1, 1].map(sign => new Trial(list, input, sign)))
+        this.#frozen = this.#items(surveyed)
         const isSpare = child => surveyed.holding.has(child) && !showsContent(child)
-        const spare = list.known.flatMap(shownChildren).filter(isSpare)
-        this.#replaced = [...this.#drawn.map(item => item.element), ...spare]
-    }
-
-    get hasMoreRows() {
-        return this.rows.length > this.#firstCount
+        this.#spare = list.known.flatMap(shownChildren).filter(isSpare)
     }
 
     // Keeps the screen in sight and pushes on, or else waits for it to be drawn.
     advance(surveyed, {isBusy, mayGrow}) {
         let items = longestRun(this.#items(surveyed))
+        if (isBusy && !mayGrow) return this.#end()
+        if (!this.input) return this.#try(items, isBusy)
         if (!this.screen) {
-            this.keep(items, 0, surveyed)
+            this.keep((this.#drawn = items), 0, surveyed)
             return this.inSight.length ? this.#push(items) : this.#end()
         }
-        if (isBusy && !mayGrow) return this.#end()
         const {screen, inSight} = this,
-            shift = this.#shiftOf(items)
+            shift = shiftBetween(inSight, items)
         const isMoving = shift !== screen.shift,
             moved = -this.#sign * shift
         const waited = (screen.waited += isBusy ? 0 : LOOK)
         screen.shift = shift
         screen.wasBusy ||= isBusy
-        if (shift === undefined) return waited < PATIENCE ? {state: 'waiting'} : this.#back(items)
+        if (shift === undefined && waited < PATIENCE) return {state: 'waiting'}
+        if (shift === undefined) return this.#back(items, mayGrow)
         const hasShrunk = moved && lengthOf(items) < lengthOf(inSight) - 2 * usualSize(inSight)
         if ((isMoving || hasShrunk) && waited < PATIENCE) return {state: 'waiting'}
-        if (moved < 2) return this.#stall(items)
+        if (moved < 2) return this.#stall(items, mayGrow)
 
         const drawn = items
         items = drawn.filter(item => !this.#isFixed(item, drawn))
@@ -62,7 +57,7 @@ class Walk extends Gathering {
         if (hasNewRows && !this.isDrawn(surveyed, terms)) return {state: 'waiting'}
         this.keep(items, shift, surveyed)
         this.#drawn = drawn
-        this.#hasMore ||= hasNewRows
+        this.hasMoreRows ||= hasOtherRows(this.inSight, this.#frozen)
         // A move that ends at an end of the list is shorter than its input.
         if (this.#sent > 0)
             this.#fitting = Math.min(this.#fitting ?? Infinity, (this.#sent * length) / 2 / moved)
@@ -71,11 +66,27 @@ class Walk extends Gathering {
         return {...this.#push(items), grew: hasNewRows && screen.wasBusy}
     }
 
-    // Puts its rows into a copy of the frozen page.
+    // Puts its rows into a copy of the frozen page. A row there gives way only to itself.
     restore(copies) {
-        const old = this.#replaced.map(element => copies.get(element)).filter(Boolean)
-        for (const row of this.rowsInOrder) old[0]?.before(row.copy.cloneNode(true))
-        old.forEach(copy => copy.remove())
+        const likeness = likenesses(this.#frozen, this.rows)
+        const old = this.#frozen.filter((item, at) => likeness[at] || this.list.isAStandIn(item))
+        const place = copies.get((old[0] ?? this.#frozen[0]).element)
+        for (const row of this.rowsInOrder) place?.before(row.copy.cloneNode(true))
+        for (const element of [...old.map(item => item.element), ...this.#spare])
+            copies.get(element)?.remove()
+    }
+
+    #try(items, isBusy) {
+        const at = this.#trials.findIndex(trial => !trial.outcome),
+            trial = this.#trials[at]
+        if (!trial) return this.#end()
+        const move = trial.advance(items, isBusy)
+        if (trial.outcome == 'returned') {
+            this.input = trial.input
+            const isAtTheStart = trial.sign > 0 && this.#trials[at - 1].outcome == 'stayed'
+            if (isAtTheStart) this.#sign = 1
+        }
+        return move
     }
 
     // With their places in the box, since a handler may move them by scrolling it.
@@ -91,14 +102,6 @@ class Walk extends Gathering {
         }))
     }
 
-    // An input that only zooms, sorts or hides the rows has not moved the list.
-    #shiftOf(items) {
-        const shift = shiftBetween(this.inSight, items)
-        if (shift !== undefined || this.#hasMore) return shift
-        const keys = new Set(this.inSight.map(row => row.key))
-        return items.every(item => keys.has(item.key)) ? 0 : undefined
-    }
-
     // A header or a footer among the rows.
     #isFixed(item, items) {
         const isStill = end => {
@@ -109,24 +112,22 @@ class Walk extends Gathering {
         return (isStill(0) || isStill(-1)) && isAlone(items) && isAlone(this.#drawn)
     }
 
-    #push(items, amount = this.#inputs[0].amount(linesOf(this.inSight), this.#fitting ?? 1)) {
-        const item = items[items.length >> 1]?.element ?? this.list.holder
-        sendInput(this.#inputs[0], item, this.#sign * amount)
+    #push(items, amount = this.input.amount(linesOf(this.inSight), this.#fitting ?? 1)) {
+        pushList(this.list, items, this.input, this.#sign * amount)
         this.#sent += amount
         return this.awaitAScreen({waited: 0, shift: 0})
     }
 
     // The list has not moved. A key may first have to take the selection across the screen.
-    #stall(items) {
-        const waits = this.#hasMore ? WAITS_AT_THE_END : WAITS_ON_TRIAL
+    #stall(items, mayGrow) {
+        const waits = this.hasMoreRows ? WAITS_AT_THE_END : WAITS_AT_FIRST
         if (this.screen.waited < waits[this.#stalls]) return {state: 'waiting'}
         const {wasBusy} = this.screen
-        if (this.#retries) return this.#retry(items) // it has come back, and is at no end
+        if (this.#retries) return this.#retry(items, mayGrow) // it has come back, and is at no end
         if (this.#fitting < 1) this.#fitting = undefined // it may take only whole notches
         if (++this.#stalls == waits.length) {
-            if (this.#sign > 0 && (this.#hasMore || this.#inputs.length == 1)) return this.#end()
-            if (this.#sign > 0) this.#inputs.shift()
-            this.#sign = -this.#sign
+            if (this.#sign > 0) return this.#end()
+            this.#sign = 1
             this.#sent = this.#stalls = 0
             this.#fitting = undefined
             this.startOver()
@@ -137,15 +138,18 @@ class Walk extends Gathering {
     }
 
     // No row is left of the last screen, so some may have been passed over.
-    #back(items) {
+    #back(items, mayGrow) {
         this.#fitting = Math.abs(this.#sent) / 2
-        return this.#retry(items, -this.#fitting)
+        return this.#retry(items, mayGrow, -this.#fitting)
     }
 
-    #retry(items, amount) {
+    #retry(items, mayGrow, amount) {
         if (this.#retries++ < RETRIES) return this.#push(items, amount)
-        const how = `a list that moves by ${this.#inputs[0].name} may have passed over some rows`
-        throw new Unfinished(`${how}: none is left to tell its place. Read it with \`response\``)
+        if (!mayGrow) return this.#end()
+        throw new Unfinished(
+            `a list that moves by ${this.input.name} may have passed over some rows. Start from ` +
+                'the URL of its data, or accept the rows that were found with `scroll: {times: 1}`',
+        )
     }
 
     // A list that begins again after its last row is kept once, from the row that it showed first.
