@@ -328,3 +328,10 @@ def test_a_pinned_row_does_not_excuse_a_page_that_has_lost_its_last(project, sit
     thresher.run(source)
     shelf.faults = {3: shelf.text(3, shelf.on(3)[:-1])}
     assert (causes(thresher.run(source)), stale()) == ({"short_page"}, ["A12"])
+
+
+def test_a_first_run_sees_a_last_page_that_is_cut_before_its_rows(project, site):
+    shelf = Shelf(site, "pager")
+    shelf.faults[6] = lambda text: text[: text.index("<ul")]
+    summary = thresher.run(shelf.source(project))
+    assert (summary.status, causes(summary)) == ("partial", {"cut"})

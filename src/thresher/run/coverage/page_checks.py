@@ -132,7 +132,8 @@ class PageChecks:
         yield from ((one, one.as_gap(Cause.CUT)) for one in cut)
 
     def _cut_among_whole_ones(self, paged: PagedList) -> Iterator[Found]:
-        read = [page for page in paged.pages if self._lists.items(page)]
+        # `paginate` asks past the end, where a site may answer with a bare line. A link does not.
+        read = [page for page in paged.pages if self._lists.items(page) or not paged.rules]
         open_ended = [page for page in read if page.flaw and page.flaw.cause == Cause.CUT]
         if 2 * len(open_ended) <= len(read):
             new = (page for page in open_ended if not self._survey.published(page.job))
