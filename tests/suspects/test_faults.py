@@ -68,6 +68,7 @@ IN_ONE = {
     "a template": (named(lambda name: "{{ product.title }}"), "name", "placeholder"),
     "undefined": (named(lambda name: "undefined " + name.partition(" ")[2]), "name", "placeholder"),
     "an error": (named(lambda name: "Service temporarily unavailable"), "name", "placeholder"),
+    "a failure": (named(lambda name: "Error loading product"), "name", "placeholder"),
     "tags": (named(lambda name: html.escape(f"<b>{name}</b>")), "name", "garbled"),
     "a badge": (named(lambda name: f"<i>{name[:3].upper()}</i> {name}"), "name", "still_there"),
     "a slug": (named(lambda name: re.sub(r"\W+", "-", name.lower())), "name", "garbled"),
@@ -226,6 +227,14 @@ def test_prices_are_out_of_step_in_a_table_of_two_columns(project, site):
     shop.products = [one.but(price=product(one.n * 5 % 12).price) for one in shop.products]
     shop.run(card)
     assert shop.run(lambda one: card(one.but(price=shop.products[one.n - 1].price))).held
+
+
+def test_a_round_price_is_suspect_when_a_precise_one_scales_alike(project, site):
+    shop = PriceList(project, site, 40)
+    shop.products[1] = shop.products[1].but(price=product(0).price.to_integral())
+    shop.run(card)
+    summary = shop.run(lambda one: card(one.but(price=one.times(100)) if one.n < 2 else one))
+    assert summary.withheld == 2
 
 
 def test_every_time_becomes_that_of_the_fetch(project, site):

@@ -25,6 +25,7 @@ _WHOLE_TEXT = re.compile(
 _IN_PLACE_OF_A_NAME = re.compile(
     r"(?i)\W*(none|nil|array|object|true|false|untitled|n/?a|tbd|todo"
     r"|(test|dummy)\W*(\d*|product|item|.*do not use.*)"
+    r"|error (loading|fetching|retrieving)( \w+){0,2}"
     r"|(\w+ ){0,2}(unavailable|not (found|available)))\W*"
 )
 _NO_VALUE = {"undefined", "null", "NULL", "None", "nil", "NaN", "nan", "Array"}

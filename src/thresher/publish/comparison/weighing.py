@@ -72,6 +72,9 @@ def weigh(
         return True
 
     borne_out = {key for key in groups if holds(*key)}
+    # What is sure of one value is no chance in another, where it would have taken many.
+    sure = (key for key in groups if key[1].needs == Needs.NOTHING)
+    borne_out |= {(name, one._replace(needs=Needs.MANY), aspect) for name, one, aspect in sure}
     for entry in entries:
         found = (one for one, aspect in entry.findings if (entry.field, one, aspect) in borne_out)
         ranked = sorted(found, key=lambda finding: finding.sign.rank)
