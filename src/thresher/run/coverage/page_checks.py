@@ -135,6 +135,8 @@ class PageChecks:
         # `paginate` asks past the end, where a site may answer with a bare line. A link does not.
         read = [page for page in paged.pages if self._lists.items(page) or not paged.rules]
         open_ended = [page for page in read if page.flaw and page.flaw.cause == Cause.CUT]
-        if 2 * len(open_ended) <= len(read):
+        with_items = sum(bool(self._lists.items(page)) for page in read)
+        whole = with_items - sum(bool(self._lists.items(page)) for page in open_ended)
+        if len(open_ended) <= whole:
             new = (page for page in open_ended if not self._survey.published(page.job))
             yield from ((page, page.as_gap(Cause.CUT)) for page in new)
