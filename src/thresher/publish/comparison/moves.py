@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
+from thresher.publish.comparison.findings import is_distinctive
 from thresher.publish.comparison.usual import plain
 
 # Distinct values, below which chance would do the same.
@@ -28,6 +29,11 @@ class Moves:
         new_values = Counter(plain(after) for page in self._pages for _, after in page)
         kept = self.old_values & new_values
         return kept.total() >= max(0.95 * new_values.total() - 1, 2)
+
+    @cached_property
+    def are_sure(self) -> bool:
+        """Whether three or more distinctive values are among those exchanged."""
+        return self.are_exchanged and sum(map(is_distinctive, self.old_values)) > 2
 
     @property
     def are_permuted(self) -> bool:

@@ -62,8 +62,7 @@ def findings(change: Change, usual: Usual, moves: Moves) -> Iterator[Finding]:
             yield from texts.of_form(before, after, usual.values(change.name))
     yield from _one_value(change, usual)
     if _is_from_another_row(change, usual, moves):
-        is_sure = moves.are_exchanged and sum(map(is_distinctive, moves.old_values)) > 2
-        yield Finding(Sign.OTHER_ROW, Needs.NOTHING if is_sure else Needs.MANY)
+        yield Finding(Sign.OTHER_ROW, Needs.NOTHING if moves.are_sure else Needs.MANY)
 
 
 def _from_another_field(change: Change) -> Iterator[Finding]:
