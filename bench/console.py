@@ -17,7 +17,7 @@ from serving import fresh_home
 from sqlalchemy import text
 
 from thresher.api import keys
-from thresher.run.home import Home
+from thresher.home import Home
 
 from support import servers
 from support.postgres import Postgres

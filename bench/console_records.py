@@ -19,9 +19,9 @@ from serving import fresh_home
 from sqlalchemy import text
 
 import thresher
+from thresher.home import Home
 from thresher.model.run import Options
 from thresher.model.summary import Summary
-from thresher.run.home import Home
 from thresher.store import runs, sources
 from thresher.store.published import history
 from thresher.store.upkeep import restoring

@@ -8,8 +8,8 @@ from pathlib import Path
 from sqlalchemy import insert, select, text
 
 from thresher.api import scheduling
+from thresher.home import Home
 from thresher.ops.reports.throughput import roll_up
-from thresher.run.home import Home
 from thresher.store import schema, sources
 from thresher.store.schema.of_library import private_sources
 

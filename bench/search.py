@@ -24,8 +24,8 @@ import httpx
 from figures import Failed, Figure, print_table, require
 
 from thresher.api import keys
+from thresher.home import Home
 from thresher.model.ids import digest
-from thresher.run.home import Home
 from thresher.search import following
 from thresher.search.file import IndexFile
 from thresher.search.writer import Writer

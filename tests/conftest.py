@@ -9,7 +9,7 @@ import trustme
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
-from thresher.run import processes
+from thresher.runtime import processes
 
 from support.minio import Minio
 from support.postgres import Postgres

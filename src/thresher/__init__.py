@@ -120,7 +120,7 @@ if not TYPE_CHECKING:
     __all__ = sorted(name for names in _HOMES.values() for name in names)
 
     # These are functions. Python would bind the packages of those names here on first import.
-    for _name in ("run", "publish", "search"):
+    for _name in ("publish", "search"):
         import_module(f"thresher.{_name}")
         del globals()[_name]
 

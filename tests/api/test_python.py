@@ -16,7 +16,7 @@ from support.site import product
 
 def test_every_public_name_is_there_whatever_was_imported_first():
     code = """
-import thresher.run.worker.loop, thresher
+import thresher.crawl.worker.loop, thresher
 assert callable(thresher.run)
 assert all(getattr(thresher, name) for name in thresher.__all__)
 from thresher import run

@@ -13,8 +13,8 @@ from warcio.warcwriter import WARCWriter
 import thresher
 from thresher import AlreadyRunning, UsageError
 from thresher.api.archives import import_archive, verify_archive
+from thresher.home import Home
 from thresher.ops.exchange import intake
-from thresher.run.home import Home
 from thresher.store.pages import staging
 
 from support import servers

@@ -8,7 +8,7 @@ import pytest
 import thresher
 from thresher.api import advising, repairing
 from thresher.api.webhooks import add_webhook, deliver_webhooks
-from thresher.run.home import Home
+from thresher.home import Home
 from thresher.store import sources
 
 from support.redesigned import NUMBERS, PRICES, SOURCE, publish, stock

@@ -10,10 +10,10 @@ from thresher import ThresherError, UsageError
 from thresher.api.archives import verify_archive
 from thresher.api.backups import backup, backups, prune_backups, restore, verify_backups
 from thresher.archive.objects import Folder
+from thresher.home import Home
 from thresher.ops.backup import lock, pieces, vault
 from thresher.ops.backup.manifest import Item
 from thresher.ops.verification import Verification
-from thresher.run.home import Home
 from thresher.store.accounts import access
 from thresher.store.upkeep import restoring
 

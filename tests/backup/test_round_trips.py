@@ -11,7 +11,7 @@ from thresher import ThresherError, events
 from thresher.api.archives import verify_archive
 from thresher.api.backups import backup, backups, restore
 from thresher.api.webhooks import add_webhook, deliver_webhooks
-from thresher.run.home import Home
+from thresher.home import Home
 from thresher.store import migrations, schema
 from thresher.store.database import Database
 from thresher.store.outbox import consumers, fetch_log, journal

@@ -8,7 +8,7 @@ import pytest
 import thresher
 from thresher.api.hosts import block_host
 from thresher.console import background
-from thresher.run.home import Home
+from thresher.home import Home
 
 from support.ageing import set_clock
 from support.console import Console

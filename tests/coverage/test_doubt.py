@@ -3,10 +3,10 @@
 import pytest
 
 import thresher
+from thresher.home import Home
 from thresher.model.run import Options
-from thresher.run.home import Home
-from thresher.run.lifecycle.ending import Preview
-from thresher.run.supervising.supervisor import Caller, execute
+from thresher.runtime.lifecycle.ending import Preview
+from thresher.runtime.supervising.supervisor import Caller, execute
 
 from support.ageing import age
 from support.reflowing import (

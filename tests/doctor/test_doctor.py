@@ -11,10 +11,10 @@ import thresher
 from thresher.api.doctor import doctor
 from thresher.api.webhooks import add_webhook
 from thresher.fetch.levels.browser.finding import find_chromium
+from thresher.home import Home
 from thresher.model.run import Options
 from thresher.ops import doctor as checks
 from thresher.ops.doctor import machine, needs
-from thresher.run.home import Home
 from thresher.store import facts, owners, runs, sources
 from thresher.store.database import now
 from thresher.store.fleet import workers

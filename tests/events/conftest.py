@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from thresher.run.home import Home
+from thresher.home import Home
 from thresher.store import sources
 from thresher.store.outbox import journal
 

@@ -1,8 +1,8 @@
 from thresher import ThresherError, events
 from thresher.api import scheduling
 from thresher.api.webhooks import add_webhook, recent_events
-from thresher.run.chore import Chore
-from thresher.run.scheduling.upkeep import DELIVERY
+from thresher.runtime.chore import Chore
+from thresher.runtime.scheduling.upkeep import DELIVERY
 
 
 def test_a_failing_chore_alerts_once_for_each_cause(each_database, home, receiver):

@@ -11,8 +11,8 @@ from thresher.api import scheduling
 from thresher.api.clickhouse import clickhouse_status, remove_clickhouse, sync_clickhouse
 from thresher.api.webhooks import add_webhook, recent_events
 from thresher.events.clickhouse import address, sink
+from thresher.home import Home
 from thresher.model.errors import ThresherError, UsageError
-from thresher.run.home import Home
 from thresher.store.outbox import consumers, fetch_log
 
 from support.clickhouse import ClickHouse

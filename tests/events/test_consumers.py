@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from thresher.run.home import Home
+from thresher.home import Home
 from thresher.store.outbox import consumers, journal
 
 from support.project import wait_until

@@ -3,9 +3,9 @@ from cryptography.fernet import InvalidToken
 
 from thresher import events
 from thresher.api.webhooks import add_webhook, webhooks
+from thresher.home import Home
 from thresher.model import keyfile
 from thresher.model.errors import UsageError
-from thresher.run.home import Home
 
 KEY, PASSPHRASE = "THRESHER_SECRET_KEY", "sixteen letters é"
 

@@ -12,7 +12,7 @@ from thresher.api.webhooks import add_webhook, remove_webhook, try_webhook, webh
 from thresher.events.webhooks import settings, turn
 from thresher.events.webhooks.delivery import deliver_due
 from thresher.events.webhooks.receiver import signature
-from thresher.run.home import Home
+from thresher.home import Home
 
 from support.project import wait_until
 from support.site import Reply, drip, in_turn, redirect

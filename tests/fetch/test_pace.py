@@ -6,9 +6,9 @@ from itertools import pairwise
 import pytest
 
 import thresher
+from thresher.crawl.worker.lane import TURN_SECONDS
 from thresher.fetch import waits
 from thresher.model.capture import Response
-from thresher.run.worker.lane import TURN_SECONDS
 
 from support.project import counts, wait_until
 from support.site import Reply, drip, in_turn, links, product, raw

@@ -7,7 +7,7 @@ import pytest
 
 import thresher
 from thresher.api import revisions
-from thresher.run.home import Home
+from thresher.home import Home
 
 from support.project import SHOP_PAGES, counts, wait_until
 from support.site import Reply, product

@@ -7,7 +7,7 @@ import psycopg
 
 import thresher
 from thresher.api import scheduling
-from thresher.run.home import Home
+from thresher.home import Home
 from thresher.store.database import Database
 from thresher.store.fleet import eviction
 

@@ -9,8 +9,8 @@ import pytest
 import thresher
 from thresher import ThresherError
 from thresher.api import reports
+from thresher.home import Home
 from thresher.model.errors import DatabaseAway
-from thresher.run.home import Home
 from thresher.store.fleet import wakeups
 from thresher.store.upkeep import gc_lock
 

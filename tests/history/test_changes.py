@@ -7,9 +7,9 @@ import thresher
 from thresher.api import times
 from thresher.api.changes import changes
 from thresher.api.decisions import rollback
+from thresher.home import Home
 from thresher.model.keys import key_of, record_id
 from thresher.publish.changes import of_publication, record_ids
-from thresher.run.home import Home
 
 from support.project import SHOP_PAGES
 from support.site import links, product

@@ -5,11 +5,11 @@ import psutil
 import pytest
 
 from thresher import ThresherError, UsageError
+from thresher.home import Home
 from thresher.ops.monitoring import memory, server
 from thresher.ops.monitoring.monitor import Monitor
 from thresher.ops.monitoring.server import Address, serving
-from thresher.run.home import Home
-from thresher.run.pulse import Pulse
+from thresher.runtime.pulse import Pulse
 
 from support.postgres import Postgres
 from support.project import wait_until

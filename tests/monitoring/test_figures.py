@@ -5,8 +5,8 @@ import pytest
 
 import thresher
 from thresher.api import budget, scheduling
-from thresher.run.home import Home
-from thresher.run.scheduling import deciding
+from thresher.home import Home
+from thresher.runtime.scheduling import deciding
 from thresher.store import owners
 from thresher.store.fleet import workers
 from thresher.store.fleet.workers import StoredWorker

@@ -7,8 +7,8 @@ import pytest
 from ruamel.yaml import YAML
 
 import thresher
-from thresher.run.home import Home
-from thresher.run.pulse import Pulse
+from thresher.home import Home
+from thresher.runtime.pulse import Pulse
 from thresher.store.outbox import consumers
 
 from support import servers

@@ -11,7 +11,7 @@ import pytest
 
 import thresher
 from thresher.model import folders
-from thresher.run.worker.process import last_words
+from thresher.runtime.worker_process import last_words
 from thresher.store import owners
 
 # Every interpreter that a command starts imports this first.

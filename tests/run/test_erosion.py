@@ -3,7 +3,7 @@ import json
 import pytest
 
 import thresher
-from thresher.run.lifecycle import erosion
+from thresher.runtime.lifecycle import erosion
 
 from support.ageing import age
 

@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 import thresher
-from thresher.run import processes
-from thresher.run.processes import Process
+from thresher.runtime import processes
+from thresher.runtime.processes import Process
 
 from support.forked import Forked
 from support.project import is_over, wait_until

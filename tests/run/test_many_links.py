@@ -1,11 +1,11 @@
 import asyncio
 
 import thresher
+from thresher.crawl.worker.window import Window
 from thresher.model.context import SITEMAP
 from thresher.model.extraction import Link, Reading
 from thresher.model.job import Job, Result
 from thresher.model.request import Request
-from thresher.run.worker.window import Window
 
 from support.site import Reply, links, product, redirect
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import thresher
-from thresher.run.home import Home
-from thresher.run.scheduling.definitions import Watcher
+from thresher.home import Home
+from thresher.runtime.scheduling.definitions import Watcher
 
 from support.site import links, product
 

@@ -8,9 +8,9 @@ import pytest
 
 import thresher
 from thresher.model.errors import DatabaseAway
-from thresher.run.lifecycle.ending import Preview
-from thresher.run.supervising.supervisor import Caller
-from thresher.run.supervising.workers import Workers
+from thresher.runtime.lifecycle.ending import Preview
+from thresher.runtime.supervising.supervisor import Caller
+from thresher.runtime.supervising.workers import Workers
 from thresher.store.pages import segments
 
 from support.project import SHOP_PAGES, counts, is_over, wait_until

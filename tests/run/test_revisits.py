@@ -1,9 +1,9 @@
 import pytest
 
 import thresher
+from thresher.home import Home
 from thresher.model.run import Options
-from thresher.run.home import Home
-from thresher.run.supervising.supervisor import Caller, execute
+from thresher.runtime.supervising.supervisor import Caller, execute
 
 from support import shop
 from support.ageing import age

@@ -9,11 +9,11 @@ from sqlalchemy import insert, update
 
 import thresher
 from thresher.api import scheduling
+from thresher.home import Home
 from thresher.model.run import Options
 from thresher.model.summary import Summary
-from thresher.run.home import Home
-from thresher.run.scheduling import deciding, doing
-from thresher.run.scheduling.definitions import Watcher
+from thresher.runtime.scheduling import deciding, doing
+from thresher.runtime.scheduling.definitions import Watcher
 from thresher.store import runs, schema, sources
 from thresher.store.owners import new_owner
 from thresher.store.scheduling import requests, schedulers

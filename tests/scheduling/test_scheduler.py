@@ -12,7 +12,7 @@ import pytest
 from thresher.api import scheduling
 from thresher.api.status import past_runs
 from thresher.model.errors import ThresherError
-from thresher.run.chore import Chore
+from thresher.runtime.chore import Chore
 
 from support.chores import note_process
 from support.project import SHOP_PAGES, is_over, wait_until

@@ -6,7 +6,7 @@ import pytest
 
 import thresher
 from thresher.api import searching
-from thresher.run.home import Home
+from thresher.home import Home
 from thresher.search.feeder import Feeder
 
 from support.library import article, crawl, found, paths

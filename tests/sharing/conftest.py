@@ -4,10 +4,10 @@ from types import SimpleNamespace
 import pytest
 
 import thresher
+from thresher.home import Home
 from thresher.model import jsontext
 from thresher.model.keys import key_of, record_id
 from thresher.publish import sharing
-from thresher.run.home import Home
 from thresher.store import sources
 from thresher.store.published import history
 

@@ -12,8 +12,8 @@ from thresher.api.reports import gaps
 from thresher.api.scheduling import add, pause
 from thresher.api.tables import conflicts
 from thresher.api.webhooks import recent_events
+from thresher.home import Home
 from thresher.publish import sharing, streams
-from thresher.run.home import Home
 from thresher.store import sources
 from thresher.store.published import history
 

@@ -1,6 +1,6 @@
 import pytest
 
-from thresher.run.home import Home
+from thresher.home import Home
 
 from support.roles import Roles
 

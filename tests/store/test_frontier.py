@@ -1,11 +1,11 @@
 import pytest
 
+from thresher.home import Home
 from thresher.model.extraction import DeadLetter
 from thresher.model.job import NewJob, Result
 from thresher.model.request import Request
 from thresher.model.run import Options
 from thresher.model.summary import Summary
-from thresher.run.home import Home
 from thresher.store import owners, runs, sources, statistics
 from thresher.store.database import now
 from thresher.store.outbox import journal

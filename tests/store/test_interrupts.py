@@ -3,8 +3,8 @@
 import pytest
 from sqlalchemy import select, text
 
+from thresher.home import Home
 from thresher.model.errors import Terminated, ThresherError
-from thresher.run.home import Home
 
 
 def use_and_close(database, monkeypatch, step, error):

@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import func, literal, select
 from sqlalchemy.engine.interfaces import CacheStats
 
-from thresher.run.home import Home
+from thresher.home import Home
 
 
 def execute(statement):

@@ -4,7 +4,7 @@ import json
 
 from sqlalchemy import Double, update
 
-from thresher.run.home import Home
+from thresher.home import Home
 from thresher.store import facts, schema
 
 _LENGTHS = ("interval", "seconds", "revisit")

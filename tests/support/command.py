@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 from thresher import cli
-from thresher.run import processes
+from thresher.runtime import processes
 
 
 def call(*arguments):

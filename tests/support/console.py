@@ -9,7 +9,7 @@ from thresher.api import keys
 from thresher.console.app import create_app
 from thresher.console.context import Served
 from thresher.console.server import listen, serving, url_of
-from thresher.run.home import Home
+from thresher.home import Home
 
 
 class Console:

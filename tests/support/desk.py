@@ -7,7 +7,7 @@ from sqlalchemy import update
 
 from thresher.api import scheduling
 from thresher.model.summary import Summary
-from thresher.run.scheduling import deciding, doing
+from thresher.runtime.scheduling import deciding, doing
 from thresher.store import runs, schema, sources
 from thresher.store.owners import new_owner
 from thresher.store.scheduling import requests, schedules

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
 
-from thresher.run import processes
+from thresher.runtime import processes
 
 THRESHER = [sys.executable, "-m", "thresher"]
 

@@ -13,15 +13,15 @@ import pytest
 from sqlalchemy import text
 
 import thresher
+from thresher.crawl.archiving.recorder import new_segment
+from thresher.crawl.planning.loose_ends import LooseEnds
+from thresher.crawl.worker.loop import Assignment
+from thresher.home import Home
 from thresher.model.errors import AlreadyRunning, DatabaseAway
 from thresher.model.run import Options
-from thresher.run import progress
-from thresher.run.archiving.recorder import new_segment
-from thresher.run.coverage.review import review
-from thresher.run.home import Home
-from thresher.run.lifecycle import beginning, ending
-from thresher.run.planning.loose_ends import LooseEnds
-from thresher.run.worker.loop import Assignment
+from thresher.publish.coverage.review import review
+from thresher.runtime import progress
+from thresher.runtime.lifecycle import beginning, ending
 from thresher.store import owners, runs, schema
 from thresher.store.database import Database
 from thresher.store.fleet import shared_runs, shifts

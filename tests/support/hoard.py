@@ -4,7 +4,7 @@ import os
 from random import Random
 
 import thresher
-from thresher.run.home import Home
+from thresher.home import Home
 
 from support.site import Reply, links, product
 

@@ -14,10 +14,9 @@ from unittest.mock import patch
 
 import psutil
 
-from thresher.run import processes
-from thresher.run.jobs.watchdog import Watchdog
-from thresher.run.worker import process
-from thresher.run.worker.loop import Resources, Worker
+from thresher.crawl.jobs.watchdog import Watchdog
+from thresher.crawl.worker.loop import Resources, Worker
+from thresher.runtime import processes, worker_process
 
 from support.project import Project, wait_until
 from support.site import Site, product
@@ -59,7 +58,7 @@ def run_twice():
         chdir(folder),
         closing(Site()) as site,
         patch.dict(os.environ, clear=True),
-        patch.object(process, "Process", InThisProcess),
+        patch.object(worker_process, "Process", InThisProcess),
         patch.object(processes, "prepare"),
     ):
         project = Project(Path(folder))

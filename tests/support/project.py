@@ -10,7 +10,7 @@ import psutil
 import sqlalchemy
 
 import thresher
-from thresher.run.home import Home
+from thresher.home import Home
 
 from support import command
 from support.forked import THRESHER, Forked

@@ -2,8 +2,8 @@
 
 import time
 
-from thresher.run.home import Home
-from thresher.run.scheduling import deciding, doing
+from thresher.home import Home
+from thresher.runtime.scheduling import deciding, doing
 
 
 def scheduled_run(seconds):

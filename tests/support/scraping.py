@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from thresher.home import Home
 from thresher.ops.monitoring.monitor import Monitor
-from thresher.run.home import Home
 
 
 class Scrape:

@@ -9,9 +9,9 @@ from contextlib import nullcontext
 
 from sqlalchemy import Double, bindparam, text
 
+from thresher.crawl.worker.loop import Resources, Worker
 from thresher.fetch.client import Client
 from thresher.model.capture import Exchange, Response
-from thresher.run.worker.loop import Resources, Worker
 from thresher.store import database
 
 

@@ -3,7 +3,7 @@
 import pytest
 import sqlalchemy
 
-from thresher.run.home import Home
+from thresher.home import Home
 
 from support.price_list import FIELDS, PriceList, assert_is_believed, card
 

@@ -16,8 +16,8 @@ from hypothesis.stateful import (
 )
 
 import thresher
+from thresher.crawl.planning.planner import Plan, Planner
 from thresher.model.request import Request
-from thresher.run.planning.planner import Plan, Planner
 from thresher.store import runs
 from thresher.store.queue import redoing
 

@@ -13,7 +13,7 @@ import pytest
 from sqlalchemy import text
 
 import thresher
-from thresher.run.home import Home
+from thresher.home import Home
 from thresher.store import runs
 
 from support.changing_shop import ChangingShop

@@ -7,9 +7,9 @@ import pytest
 import thresher
 from thresher.api import reports
 from thresher.cli.commands import reports as commands
+from thresher.home import Home
 from thresher.ops import upkeep
 from thresher.ops.isolation import PartlyDone
-from thresher.run.home import Home
 from thresher.store.published import history
 from thresher.store.upkeep import pruning, rollups
 

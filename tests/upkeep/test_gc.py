@@ -12,11 +12,11 @@ import thresher
 from thresher.api import dead, decisions, reports, status
 from thresher.archive import compaction
 from thresher.cli.commands import reports as commands
+from thresher.home import Home
 from thresher.model.errors import ThresherError
 from thresher.ops import upkeep
 from thresher.ops.gc import compaction as compacting
 from thresher.ops.retention import Retention
-from thresher.run.home import Home
 from thresher.store.pages import staging
 
 from support.project import SHOP_PAGES, wait_until

@@ -10,11 +10,11 @@ import thresher
 from thresher.api import reports
 from thresher.archive import compaction
 from thresher.archive.bucket import Bucket
+from thresher.home import Home
 from thresher.model.errors import BucketAway, ThresherError
 from thresher.model.run import Options
 from thresher.ops import upkeep
 from thresher.ops.isolation import PartlyDone
-from thresher.run.home import Home
 from thresher.store import runs
 from thresher.store.pages import segments, staging
 from thresher.store.upkeep import gc_lock, places

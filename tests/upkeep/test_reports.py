@@ -2,9 +2,9 @@
 
 import thresher
 from thresher.api import reports
+from thresher.home import Home
 from thresher.ops import upkeep
 from thresher.ops.reports.snapshots import regressions
-from thresher.run.home import Home
 
 from support.project import SHOP_PAGES
 from support.site import links, product

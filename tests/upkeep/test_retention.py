@@ -8,7 +8,7 @@ from sqlalchemy import Boolean, LargeBinary, Text, insert, select
 
 from thresher.api import reports
 from thresher.archive import compaction, files
-from thresher.run.home import Home
+from thresher.home import Home
 from thresher.store import owners, schema
 
 DAY = 86_400

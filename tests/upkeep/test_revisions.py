@@ -5,8 +5,8 @@ import pytest
 import thresher
 from thresher.api import hosts, revisions
 from thresher.cli.commands import db as commands
+from thresher.home import Home
 from thresher.model.run import Options
-from thresher.run.home import Home
 from thresher.store import owners, runs, sources
 from thresher.store.fleet import workers
 from thresher.store.migrations import REVISIONS

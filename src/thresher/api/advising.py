@@ -9,11 +9,11 @@ from sqlalchemy import Connection
 
 from thresher.archive.captures import MissingCapture
 from thresher.events.webhooks.news import new_evidence
+from thresher.home import Home
 from thresher.model import jsontext
 from thresher.model.errors import ThresherError
 from thresher.model.summary import MISREAD
 from thresher.model.table import Row
-from thresher.run.home import Home
 from thresher.store import runs
 from thresher.store.published import readings
 from thresher.store.reporting import redesigns

@@ -7,11 +7,11 @@ from functools import partial
 from thresher import events
 from thresher.api.advising import advice
 from thresher.events.clickhouse import sink
+from thresher.home import Home
 from thresher.model.run import Options
 from thresher.model.summary import Summary
-from thresher.run.home import Home
-from thresher.run.lifecycle.beginning import Seeds
-from thresher.run.supervising import supervisor
+from thresher.runtime.lifecycle.beginning import Seeds
+from thresher.runtime.supervising import supervisor
 from thresher.source.source import Source
 
 

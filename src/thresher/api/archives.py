@@ -7,13 +7,13 @@ from pathlib import Path
 
 from thresher.api import lookup, outputs
 from thresher.api.lookup import Folder, SourceName
+from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.table import Row
 from thresher.ops import verification
 from thresher.ops.exchange import importing
 from thresher.ops.exchange.exporting import Exporter
 from thresher.publish.export import destination
-from thresher.run.home import Home
 from thresher.store import sources
 from thresher.store.database import Database
 from thresher.store.published import sharing

@@ -3,12 +3,12 @@
 import os
 
 from thresher.api.lookup import Folder
+from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.table import Row
 from thresher.ops.backup import lock, pieces, pruning, restoring, taking, vault
 from thresher.ops.backup.manifest import Manifest
 from thresher.ops.backup.vault import Damaged
-from thresher.run.home import Home
 from thresher.store import failures
 from thresher.store.accounts import access
 from thresher.store.schema.of_consumers import webhooks

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from thresher.api.lookup import Folder
 from thresher.fetch.levels.base import LevelOff
 from thresher.fetch.levels.registry import daily_budget_in_environment, level_class
+from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.table import Row
-from thresher.run.home import Home
 from thresher.source.levels import level_names
 from thresher.source.suggest import choices
 from thresher.store.database import now

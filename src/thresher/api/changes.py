@@ -9,13 +9,13 @@ from sqlalchemy import Connection
 from thresher.api import lookup, times
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.times import When
+from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.limits import LARGEST_ID
 from thresher.model.table import FILES, Row
 from thresher.publish import page_diff
 from thresher.publish.changes import of_publications, record_ids, stored_definition
 from thresher.publish.clean_table import choose_table, means_pages
-from thresher.run.home import Home
 from thresher.store.published import changes as store
 from thresher.store.reporting import visited
 from thresher.store.sources import StoredSource

@@ -4,7 +4,7 @@ from thresher import events
 from thresher.api.advising import advice
 from thresher.events.webhooks.delivery import Advise
 from thresher.ops import upkeep
-from thresher.run.chore import Chore
+from thresher.runtime.chore import Chore
 
 
 def every_chore(advise: Advise = advice) -> list[Chore]:

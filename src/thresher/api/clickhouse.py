@@ -3,9 +3,9 @@
 from thresher.api.lookup import Folder
 from thresher.events.clickhouse import address, sink
 from thresher.events.webhooks.messages import moment
+from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.table import Row
-from thresher.run.home import Home
 from thresher.store.outbox import consumers, fetch_log
 
 

@@ -10,6 +10,8 @@ from thresher.api.announcing import execute
 from thresher.api.doubts import Doubting
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.running import refuse_if_parked
+from thresher.crawl.planning.planner import Plan, Planner
+from thresher.home import Home
 from thresher.model.capture import Capture
 from thresher.model.context import Context
 from thresher.model.errors import ThresherError, UsageError
@@ -19,9 +21,7 @@ from thresher.model.run import Options
 from thresher.model.summary import Summary
 from thresher.model.suspects import Suspect
 from thresher.model.table import Row
-from thresher.run.home import Home
-from thresher.run.planning.planner import Plan, Planner
-from thresher.run.supervising.supervisor import Caller
+from thresher.runtime.supervising.supervisor import Caller
 from thresher.store.pages import letters, staging
 from thresher.store.pages.letters import StoredLetter
 from thresher.store.queue import frontier

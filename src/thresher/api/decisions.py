@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from thresher.api import lookup
 from thresher.api.announcing import announcing
 from thresher.api.lookup import Folder, SourceName
+from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.jsontext import storable
 from thresher.model.summary import Summary
 from thresher.model.table import Row
-from thresher.run.home import Home
-from thresher.run.lifecycle import decisions, source_state
+from thresher.runtime.lifecycle import decisions, source_state
 from thresher.store import sources
 from thresher.store.database import Database
 from thresher.store.published import sharing

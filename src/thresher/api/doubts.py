@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from thresher.model.coverage import Cause, Gap
 from thresher.model.summary import GapReport
-from thresher.run.coverage.reporting import report
+from thresher.publish.coverage.reporting import report
 from thresher.store.pages import letters
 from thresher.store.pages.letters import StoredLetter
 from thresher.store.published import doubts

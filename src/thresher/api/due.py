@@ -8,10 +8,10 @@ from sqlalchemy import Connection
 
 from thresher.api import lookup, times
 from thresher.api.lookup import Folder, SourceName
+from thresher.crawl.planning import revisits
 from thresher.model.errors import UsageError
 from thresher.model.table import Row
 from thresher.publish.changes import stored_definition
-from thresher.run.planning import revisits
 from thresher.source.source import Source
 from thresher.store.database import now
 from thresher.store.reporting import visited

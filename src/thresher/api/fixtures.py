@@ -59,7 +59,7 @@ def freeze(
 ) -> list[Path]:
     """The pages of `only`, or else up to `each_kind` of each kind, with a failing one if any."""
     from thresher.api import outputs
-    from thresher.run.home import Home
+    from thresher.home import Home
     from thresher.store.pages import letters, staging
 
     outputs.refuse_inside_home(folder, home)

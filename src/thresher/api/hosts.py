@@ -3,11 +3,11 @@
 from datetime import UTC, datetime
 
 from thresher.api.lookup import Folder
+from thresher.home import Home
 from thresher.model import urls
 from thresher.model.errors import UsageError
 from thresher.model.jsontext import storable
 from thresher.model.table import Row
-from thresher.run.home import Home
 from thresher.store.queue import blocklist
 
 

@@ -57,7 +57,7 @@ def name_of(given: SourceName) -> str:
 
 
 def _refuse_a_shared_name(name: str, folder: Folder) -> None:
-    from thresher.run.home import Home
+    from thresher.home import Home
     from thresher.store.published import sharing
 
     if (home := Home.find(folder)).exists:
@@ -88,7 +88,7 @@ def stored(given: SourceName, folder: Folder = None) -> Iterator[tuple["Database
 
     A bare name may also be a shared table's, which has publications and no revision.
     """
-    from thresher.run.home import Home
+    from thresher.home import Home
     from thresher.store import sources
     from thresher.store.published import sharing
 
@@ -109,7 +109,7 @@ def stored(given: SourceName, folder: Folder = None) -> Iterator[tuple["Database
 
 
 def _refuse_anothers_data(conn: "Connection", name: str, given: SourceName) -> None:
-    from thresher.run.lifecycle import namesakes
+    from thresher.runtime.lifecycle import namesakes
 
     if isinstance(given, Source):
         namesakes.refuse(conn, given)

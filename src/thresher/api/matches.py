@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from sqlalchemy import Connection
 
 from thresher.api.lookup import Folder
+from thresher.home import Home
 from thresher.model import jsontext
 from thresher.model.errors import UsageError
 from thresher.model.keys import shown_key
@@ -13,7 +14,6 @@ from thresher.publish.sharing.building import plan_of
 from thresher.publish.sharing.plan import Feeder, feeders_of
 from thresher.publish.sharing.refreshing import update
 from thresher.publish.sharing.unions import unions_of
-from thresher.run.home import Home
 from thresher.source.suggest import choices
 from thresher.store.published import matches as store
 from thresher.store.published import members, sharing

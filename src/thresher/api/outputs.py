@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from thresher.api import lookup
 from thresher.api.lookup import Folder, NeverRun, SourceName
+from thresher.home import FILES, FOLDERS, Home
 from thresher.model.errors import UsageError
 from thresher.ops.backup import vault
 from thresher.publish.pages_table import PAGES
-from thresher.run.home import FILES, FOLDERS, Home
 from thresher.source.load import files_read_by, name_in
 from thresher.source.source import Source
 from thresher.store import sources

@@ -11,10 +11,10 @@ from thresher.api import advising, errands, repairing
 from thresher.api.browsing import runs
 from thresher.api.errands import Errand
 from thresher.assist.repair.proposal import Repair
+from thresher.home import Home
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.table import Row
-from thresher.run.home import Home
-from thresher.run.tasks import Child, describe
+from thresher.runtime.tasks import Child, describe
 from thresher.store.database import Database
 from thresher.store.runs import StoredRun
 from thresher.store.sources import StoredSource

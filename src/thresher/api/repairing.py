@@ -13,11 +13,11 @@ from thresher.api.lookup import Folder, SourceName
 from thresher.assist.repair.editing import edited, edited_file
 from thresher.assist.repair.proposal import Change, Repair
 from thresher.assist.repair.proposing import propose
+from thresher.home import Home
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.limits import LARGEST_ID
 from thresher.publish.export import destination
-from thresher.run.home import Home
-from thresher.run.scheduling import definitions
+from thresher.runtime.scheduling import definitions
 from thresher.source.load import load, load_stored
 from thresher.source.source import Source
 from thresher.store import runs, sources

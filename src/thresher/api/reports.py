@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from thresher.api import lookup
 from thresher.api.lookup import Folder, SourceName
+from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.table import Row
 from thresher.ops import gc as collector
@@ -14,7 +15,6 @@ from thresher.ops.reports import quality as inspector
 from thresher.ops.reports import snapshots
 from thresher.ops.reports.throughput import roll_up
 from thresher.ops.retention import Retention, Span
-from thresher.run.home import Home
 from thresher.source.load import load_stored
 from thresher.store import sources
 from thresher.store.database import Database

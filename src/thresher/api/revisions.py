@@ -6,10 +6,10 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from thresher.api.lookup import Folder
+from thresher.crawl.archiving.location import prepare_archive
+from thresher.home import Home
 from thresher.model.errors import ThresherError, TooOld, UsageError
 from thresher.model.table import Row
-from thresher.run.archiving.location import prepare_archive
-from thresher.run.home import Home
 from thresher.store import migrations
 from thresher.store.database import Database
 from thresher.store.migrations import REVISIONS, stepping

@@ -9,16 +9,16 @@ from thresher.api import lookup
 from thresher.api.announcing import execute
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.parsing import kind_of
+from thresher.crawl.planning.planner import Plan, Planner
+from thresher.home import Home
 from thresher.model import urls
 from thresher.model.context import NO_CONTEXT
 from thresher.model.errors import Terminated, ThresherError, UsageError
 from thresher.model.request import Request
 from thresher.model.run import Options
 from thresher.model.summary import Summary
-from thresher.run.home import Home
-from thresher.run.lifecycle.beginning import Seeds
-from thresher.run.planning.planner import Plan, Planner
-from thresher.run.supervising.supervisor import Caller
+from thresher.runtime.lifecycle.beginning import Seeds
+from thresher.runtime.supervising.supervisor import Caller
 from thresher.source.source import Source
 from thresher.source.starts import checked_url
 

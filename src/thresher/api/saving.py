@@ -10,11 +10,11 @@ from typing import Literal, cast
 from thresher.api import times
 from thresher.api.searching import from_index, page_id
 from thresher.fetch import guard
+from thresher.home import Home
 from thresher.model import urls
 from thresher.model.errors import UsageError
 from thresher.model.request import Request
-from thresher.run.home import Home
-from thresher.run.saving import NOT_ALLOWED
+from thresher.runtime.saving import NOT_ALLOWED
 from thresher.search import finding
 from thresher.source.scope import Scope
 from thresher.source.starts import checked_url

@@ -11,16 +11,16 @@ from sqlalchemy import Connection
 from thresher.api import lookup
 from thresher.api.lookup import Folder, NeverRun, SourceName
 from thresher.api.running import parked
+from thresher.home import Home
 from thresher.model.errors import Terminated, UsageError
 from thresher.model.table import Row
-from thresher.run.chore import Chore
-from thresher.run.home import Home
-from thresher.run.lifecycle import namesakes
-from thresher.run.log import Log
-from thresher.run.pulse import Pulse
-from thresher.run.scheduling import deciding, definitions, upkeep
-from thresher.run.scheduling.loop import Scheduler
-from thresher.run.scheduling.timetable import Timetable, length
+from thresher.runtime.chore import Chore
+from thresher.runtime.lifecycle import namesakes
+from thresher.runtime.log import Log
+from thresher.runtime.pulse import Pulse
+from thresher.runtime.scheduling import deciding, definitions, upkeep
+from thresher.runtime.scheduling.loop import Scheduler
+from thresher.runtime.scheduling.timetable import Timetable, length
 from thresher.source.load import load_stored
 from thresher.source.source import Source
 from thresher.source.variables import NOT_STORED

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from thresher.api import times
 from thresher.api.lookup import Folder
+from thresher.home import Home
 from thresher.model.errors import UsageError
-from thresher.run.home import Home
 from thresher.search import finding, following
 from thresher.search.feeder import Feeder
 from thresher.search.file import Damaged, IndexFile

@@ -9,12 +9,12 @@ from sqlalchemy import Connection
 from thresher.api import lookup
 from thresher.api.doubts import Doubting
 from thresher.api.lookup import Folder, NeverRun, SourceName
+from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.summary import Summary
 from thresher.model.table import Row
-from thresher.run.home import Home
-from thresher.run.lifecycle.beginning import aborted, summary_so_far
-from thresher.run.lifecycle.source_state import health_of
+from thresher.runtime.lifecycle.beginning import aborted, summary_so_far
+from thresher.runtime.lifecycle.source_state import health_of
 from thresher.store import runs, sources
 from thresher.store.pages import letters, tally
 from thresher.store.published import views

@@ -9,6 +9,7 @@ from pathlib import Path
 from thresher.api import lookup, outputs, times
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.times import When
+from thresher.home import Home
 from thresher.model.errors import SourceError, UsageError
 from thresher.model.table import FILES, Row
 from thresher.publish import export as formats
@@ -16,7 +17,6 @@ from thresher.publish.clean_table import CleanTable, StagedTable, choose_table, 
 from thresher.publish.export.files import write_files
 from thresher.publish.pages_table import PagesTable
 from thresher.publish.sharing.table import SharedCleanTable
-from thresher.run.home import Home
 from thresher.source.load import load_stored
 from thresher.source.source import Source
 from thresher.store import runs, sources

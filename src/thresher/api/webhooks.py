@@ -12,9 +12,9 @@ from thresher.api.lookup import Folder, SourceName
 from thresher.events.webhooks import forms, json_form, sealing, settings
 from thresher.events.webhooks.delivery import deliver, subscribe
 from thresher.events.webhooks.messages import moment
+from thresher.home import Home
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.table import Row
-from thresher.run.home import Home
 from thresher.source.suggest import choices
 from thresher.source.values import NAME
 from thresher.store.outbox import consumers

@@ -4,17 +4,17 @@ import threading
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
+from thresher import settings
 from thresher.api import lookup
 from thresher.api.lookup import Folder, SourceName
+from thresher.crawl.archiving import location
+from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.job import JobKind
-from thresher.run import settings
-from thresher.run.archiving import location
-from thresher.run.chore import Chore
-from thresher.run.fleet.daemon import Daemon, Terms
-from thresher.run.home import Home
-from thresher.run.lifecycle import beginning, source_state
-from thresher.run.pulse import Pulse
+from thresher.runtime.chore import Chore
+from thresher.runtime.fleet.daemon import Daemon, Terms
+from thresher.runtime.lifecycle import beginning, source_state
+from thresher.runtime.pulse import Pulse
 from thresher.source.values import seconds
 from thresher.store import runs, sources
 from thresher.store.scheduling import requests, schedules

@@ -8,9 +8,9 @@ from contextlib import contextmanager, nullcontext
 from thresher.cli import output
 from thresher.cli.summary import report
 from thresher.model.summary import Summary
-from thresher.run.lifecycle.ending import Preview
-from thresher.run.progress import Progress
-from thresher.run.supervising.supervisor import Caller
+from thresher.runtime.lifecycle.ending import Preview
+from thresher.runtime.progress import Progress
+from thresher.runtime.supervising.supervisor import Caller
 
 _LINE_SECONDS = 10
 _BAR_WIDTH = 20

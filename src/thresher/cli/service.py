@@ -12,7 +12,7 @@ from thresher.model.errors import ThresherError, UsageError
 if TYPE_CHECKING:
     from logging import Handler, Logger
 
-    from thresher.run.pulse import Pulse
+    from thresher.runtime.pulse import Pulse
 
 Metrics = Annotated[
     str | None,
@@ -24,10 +24,10 @@ JsonLogs = Annotated[bool, typer.Option("--json-logs", help="Log one JSON object
 @contextmanager
 def service(role: str, metrics: str | None, json_logs: bool) -> Iterator["Pulse"]:
     """Start a service's fork server, log and endpoints. Call it before any database is opened."""
+    from thresher.home import Home
     from thresher.ops.monitoring.json_logs import asked_for
-    from thresher.run import processes
-    from thresher.run.home import Home
-    from thresher.run.pulse import Pulse
+    from thresher.runtime import processes
+    from thresher.runtime.pulse import Pulse
 
     with suppress(ThresherError):  # which is met again, and logged, below
         Home.find()  # imports the database's driver, for the server to share
@@ -39,8 +39,8 @@ def service(role: str, metrics: str | None, json_logs: bool) -> Iterator["Pulse"
 
 def prepare_chores() -> None:
     from thresher import events
+    from thresher.home import Home
     from thresher.ops.retention import Retention
-    from thresher.run.home import Home
 
     Retention.find()  # a bad value is refused now, while someone is watching
     with suppress(UsageError):  # the chore that delivers logs it
@@ -49,9 +49,9 @@ def prepare_chores() -> None:
 
 @contextmanager
 def _endpoints(pulse: "Pulse", metrics: str | None) -> Iterator[None]:
+    from thresher.home import Home
     from thresher.ops.monitoring.monitor import LOGGER, Monitor
     from thresher.ops.monitoring.server import Address, serving
-    from thresher.run.home import Home
 
     with ExitStack() as stack:
         if address := Address.find(metrics):

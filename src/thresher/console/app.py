@@ -16,7 +16,7 @@ from thresher.console.security.guard import Gate, Guard
 from thresher.console.security.headers import with_headers
 from thresher.console.security.policy import Policy
 from thresher.ops.monitoring.monitor import Monitor
-from thresher.run.pulse import Pulse
+from thresher.runtime.pulse import Pulse
 
 _REFUSED = {"model": failures.Failure, "description": "Refused, and why"}
 _AWAY = {"model": failures.Failure, "description": "The database or the bucket is away"}

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from thresher.console.context import Served
-from thresher.run.periodic import Periodic
-from thresher.run.saving import Saver
-from thresher.run.tasks import describe, stop_all
+from thresher.runtime.periodic import Periodic
+from thresher.runtime.saving import Saver
+from thresher.runtime.tasks import describe, stop_all
 from thresher.search.feeder import Feeder
 
 _SAVING_SECONDS, _INDEXING_SECONDS = 0.25, 0.5

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from thresher.run.home import Home
+from thresher.home import Home
 from thresher.store.database import Database
 
 

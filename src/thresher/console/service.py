@@ -12,8 +12,8 @@ from thresher.console import background, server
 from thresher.console.app import create_app
 from thresher.console.context import Served
 from thresher.console.security.policy import Policy
-from thresher.run.chore import Chore
-from thresher.run.pulse import Pulse
+from thresher.runtime.chore import Chore
+from thresher.runtime.pulse import Pulse
 from thresher.store import facts
 
 LOGGER = logging.getLogger("thresher.console")

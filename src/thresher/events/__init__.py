@@ -8,10 +8,10 @@ from functools import partial
 from thresher.events.clickhouse import sink
 from thresher.events.webhooks import delivery
 from thresher.events.webhooks.delivery import deliver, deliver_due
+from thresher.home import Home
 from thresher.publish import sharing
-from thresher.run.chore import Chore
-from thresher.run.home import Home
-from thresher.run.scheduling.upkeep import DELIVERY
+from thresher.runtime.chore import Chore
+from thresher.runtime.scheduling.upkeep import DELIVERY
 
 
 def subscribe(home: Home) -> None:

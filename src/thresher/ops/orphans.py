@@ -5,8 +5,8 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from thresher.model.errors import AlreadyRunning
-from thresher.run.lifecycle import source_state
-from thresher.run.lifecycle.beginning import RESUMABLE_SECONDS, aborted, clear_the_way
+from thresher.runtime.lifecycle import source_state
+from thresher.runtime.lifecycle.beginning import RESUMABLE_SECONDS, aborted, clear_the_way
 from thresher.store import clock, runs, sources
 from thresher.store.database import Database, now
 from thresher.store.queue import leases

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from thresher.home import Home
 from thresher.model.errors import UsageError
-from thresher.run.home import Home
 from thresher.source.environment import read_environment
 from thresher.source.values import seconds
 from thresher.store import facts

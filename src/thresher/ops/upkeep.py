@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Collection
 
+from thresher.home import Home
 from thresher.ops import gc, orphans
 from thresher.ops.isolation import Errors, PartlyDone
 from thresher.ops.reports import quality, snapshots, throughput
 from thresher.ops.retention import Retention
-from thresher.run.chore import Chore
-from thresher.run.home import Home
-from thresher.run.scheduling.upkeep import Account
-from thresher.run.tasks import describe
+from thresher.runtime.chore import Chore
+from thresher.runtime.scheduling.upkeep import Account
+from thresher.runtime.tasks import describe
 from thresher.store import clock, sources
 from thresher.store.database import Database
 from thresher.store.reporting import reports

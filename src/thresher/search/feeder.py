@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from thresher.home import Home
 from thresher.model.errors import ThresherError
-from thresher.run.home import Home
-from thresher.run.tasks import Child, stop_all
+from thresher.runtime.tasks import Child, stop_all
 from thresher.search import following, indexer
 from thresher.search.file import Damaged, IndexFile
 from thresher.store.database import Database

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from thresher.archive.captures import MissingCapture
+from thresher.home import Home
 from thresher.model import jsontext
 from thresher.model.capture import Response
 from thresher.model.errors import Terminated
 from thresher.publish.changes import stored_definition
-from thresher.run.home import Home
 from thresher.search import following, texts
 from thresher.search.file import Damaged, IndexFile
 from thresher.search.writer import Writer

@@ -5,7 +5,7 @@ import shutil
 
 import psycopg
 
-from thresher.run.home import Home
+from thresher.home import Home
 
 from support.faults.launcher import NO_FAULT
 from support.project import wait_until

@@ -10,7 +10,7 @@ from itertools import pairwise
 import sqlalchemy
 
 import thresher
-from thresher.run.home import Home
+from thresher.home import Home
 from thresher.store import migrations
 from thresher.store.database import Database
 

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from thresher.api import times
 from thresher.api.searching import from_index, page_id
-from thresher.run.home import Home
+from thresher.home import Home
 from thresher.search import finding
 from thresher.store import sources
 from thresher.store.accounts import privacy, saved

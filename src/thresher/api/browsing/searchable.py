@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from thresher.api import searching
 from thresher.api.searching import Lag
-from thresher.run.home import Home
+from thresher.home import Home
 from thresher.search import finding
 from thresher.store.accounts import saved, searches
 from thresher.store.database import Database

@@ -12,9 +12,9 @@ from sqlalchemy import Connection
 
 from thresher.api import times
 from thresher.api.errands.performing import Ending, perform
+from thresher.home import Home
 from thresher.model.errors import Away, ThresherError
-from thresher.run.home import Home
-from thresher.run.tasks import Child
+from thresher.runtime.tasks import Child
 from thresher.store import runs, sources
 from thresher.store.database import Database
 from thresher.store.scheduling import errands

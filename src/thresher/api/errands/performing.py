@@ -6,12 +6,12 @@ from sqlalchemy import Connection
 
 from thresher.api import dead, decisions, running
 from thresher.api.errands import redoing
+from thresher.home import Home
 from thresher.model.errors import AlreadyRunning, UsageError
 from thresher.model.summary import Summary
-from thresher.run import processes
-from thresher.run.home import Home
-from thresher.run.scheduling import definitions
-from thresher.run.tasks import describe
+from thresher.runtime import processes
+from thresher.runtime.scheduling import definitions
+from thresher.runtime.tasks import describe
 from thresher.source.source import Source
 from thresher.store import facts, sources
 from thresher.store.pages import letters

@@ -8,13 +8,13 @@ from sqlalchemy import Connection
 from thresher.api import lookup
 from thresher.api.announcing import execute
 from thresher.api.running import refuse_if_parked
+from thresher.crawl.planning.planner import Plan, Planner
+from thresher.home import Home
 from thresher.model.errors import ThresherError
 from thresher.model.job import JobKind
 from thresher.model.run import Options
 from thresher.model.summary import Summary
-from thresher.run.home import Home
-from thresher.run.planning.planner import Plan, Planner
-from thresher.run.supervising.supervisor import Caller
+from thresher.runtime.supervising.supervisor import Caller
 from thresher.source.source import Source
 from thresher.store import rows
 from thresher.store.pages import staging

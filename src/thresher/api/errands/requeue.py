@@ -11,8 +11,8 @@ from sqlalchemy import Connection
 from thresher.api import errands
 from thresher.api.errands import Errand
 from thresher.api.errands.redoing import OUTDATED
+from thresher.home import Home
 from thresher.model.errors import ThresherError
-from thresher.run.home import Home
 from thresher.store import runs, sources
 from thresher.store.accounts import privacy
 from thresher.store.database import Database

@@ -12,6 +12,7 @@ from thresher.api.doubts import Doubting
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.trace import shown, ways_in
 from thresher.archive.captures import Archive
+from thresher.home import Home
 from thresher.model import jsontext, urls
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.keys import shown_key
@@ -19,7 +20,6 @@ from thresher.model.request import Request
 from thresher.model.table import Row
 from thresher.publish import page_diff
 from thresher.publish.changes import of_publications
-from thresher.run.home import Home
 from thresher.source.source import Source
 from thresher.source.starts import checked_url
 from thresher.store import runs, sources

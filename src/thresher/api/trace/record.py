@@ -12,6 +12,7 @@ from thresher.api.doubts import Doubting
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.trace import shown
 from thresher.archive.captures import Archive
+from thresher.home import Home
 from thresher.model import jsontext, urls
 from thresher.model.context import Context
 from thresher.model.errors import ThresherError, UsageError
@@ -19,7 +20,6 @@ from thresher.model.keys import shown_key
 from thresher.model.table import Row
 from thresher.publish.changes import record_ids, stored_definition
 from thresher.publish.merge import differs
-from thresher.run.home import Home
 from thresher.store.pages import letters
 from thresher.store.published import changes, readings
 from thresher.store.published.history import Version

@@ -7,13 +7,13 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from thresher.api import times
+from thresher.crawl.planning.planner import NO_KIND, OUT_OF_SCOPE
 from thresher.fetch.outgoing import user_agent
 from thresher.fetch.robots import Robots
 from thresher.model import urls
 from thresher.model.context import FILE, INDEXES, Context
 from thresher.model.secrets import for_url
 from thresher.model.table import Row
-from thresher.run.planning.planner import NO_KIND, OUT_OF_SCOPE
 from thresher.source.source import Source
 from thresher.store.database import now
 from thresher.store.published import readings

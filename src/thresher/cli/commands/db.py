@@ -36,7 +36,7 @@ def down(
 ) -> None:
     """Undo migrations, so that an older thresher can use the database."""
     from thresher.api import revisions
-    from thresher.run.home import Home
+    from thresher.home import Home
 
     old, new = revisions.down(revision, force=force)
     if old == new:

@@ -20,7 +20,7 @@ group = typer.Typer(
 
 @contextmanager
 def _database() -> Iterator["Database"]:
-    from thresher.run.home import Home
+    from thresher.home import Home
 
     with Home.find().open() as database:
         yield database

@@ -20,7 +20,7 @@ def add(
 ) -> None:
     """Check sources and register them, without running them."""
     from thresher.api import scheduling
-    from thresher.run.scheduling.timetable import Timetable
+    from thresher.runtime.scheduling.timetable import Timetable
 
     for source in scheduling.add(*sources, replace=replace):
         for problem in (*source.warnings, *source.unset):

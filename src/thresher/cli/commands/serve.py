@@ -60,7 +60,7 @@ def serve(
 
 
 def _check_allowed(hosts: Sequence[str]) -> None:
-    from thresher.run.saving import source_for
+    from thresher.runtime.saving import source_for
 
     try:
         source_for("saved", hosts)
@@ -99,8 +99,8 @@ def keep_serving(
     from thresher.api.chores import every_chore
     from thresher.console import service as console
     from thresher.console.context import Served
-    from thresher.run.home import Home
-    from thresher.run.pulse import Pulse
+    from thresher.home import Home
+    from thresher.runtime.pulse import Pulse
 
     home = Home.find()
     with home.open() as database:

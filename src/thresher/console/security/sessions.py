@@ -8,7 +8,7 @@ from sqlalchemy import Row
 from thresher.api import searching
 from thresher.api.keys import digest, new_secret
 from thresher.console.context import Viewer
-from thresher.run.tasks import Task
+from thresher.runtime.tasks import Task
 from thresher.store import facts
 from thresher.store.accounts import access
 from thresher.store.database import Database

@@ -6,8 +6,8 @@ from contextlib import suppress
 from thresher.events.clickhouse import address
 from thresher.events.clickhouse.client import TIMEOUT, Client, SinkAway
 from thresher.events.clickhouse.tables import Tables
+from thresher.home import Home
 from thresher.model.errors import ThresherError, UsageError
-from thresher.run.home import Home
 from thresher.store import clock
 from thresher.store.database import Database, now
 from thresher.store.outbox import consumers, fetch_log

@@ -8,9 +8,9 @@ from functools import cache
 
 from thresher.events.webhooks import settings
 from thresher.events.webhooks.messages import RepairOf
+from thresher.home import Home
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.table import Row
-from thresher.run.home import Home
 from thresher.store import clock
 from thresher.store.database import Database, now
 from thresher.store.outbox import consumers, webhooks

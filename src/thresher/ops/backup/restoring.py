@@ -8,13 +8,13 @@ from sqlalchemy import Connection
 
 from thresher.archive import objects
 from thresher.archive.captures import Archive
+from thresher.crawl.archiving import location
+from thresher.home import Home
 from thresher.model.errors import ThresherError, TooOld
 from thresher.ops.backup import origins, pieces
 from thresher.ops.backup.manifest import ARCHIVE_NAME, Item, Manifest
 from thresher.ops.backup.vault import Damaged, Vault
-from thresher.run.archiving import location
-from thresher.run.home import Home
-from thresher.run.lifecycle.beginning import clear_the_way
+from thresher.runtime.lifecycle.beginning import clear_the_way
 from thresher.store import migrations, runs, sources
 from thresher.store.accounts import access
 from thresher.store.database import Database, now

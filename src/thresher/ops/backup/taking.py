@@ -4,13 +4,13 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime, timedelta
 
+from thresher.home import Home
 from thresher.model.errors import ThresherError, TooOld
 from thresher.ops import verification
 from thresher.ops.backup import pieces
 from thresher.ops.backup.manifest import Blob, Item, Manifest, Rows
 from thresher.ops.backup.vault import ID_FORMAT, Vault, manifest_key
 from thresher.ops.verification import ArchiveFile, Problem, Verification
-from thresher.run.home import Home
 from thresher.store import migrations
 from thresher.store.database import Database
 from thresher.store.notebook import Notebook, notebook

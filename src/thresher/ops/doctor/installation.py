@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import URL, Connection
 
 from thresher.archive.address import Address
-from thresher.run.home import Home
+from thresher.home import Home
 from thresher.source.source import Source
 from thresher.store.database import database_url
 from thresher.store.reporting.checkup import ReadOnly

@@ -6,12 +6,12 @@ import tempfile
 import time
 from pathlib import Path
 
+from thresher import settings as run_settings
 from thresher.model import open_files
 from thresher.model.errors import UsageError
 from thresher.model.finding import Finding, Findings, Status, of_error
 from thresher.ops.doctor.installation import Installation, nearest
 from thresher.ops.retention import Retention
-from thresher.run import settings as run_settings
 from thresher.store.clock import last_seen
 from thresher.store.database import now
 from thresher.store.reporting import checkup

@@ -14,8 +14,8 @@ from thresher.fetch.levels.registry import daily_budget_in_environment
 from thresher.model.errors import UsageError
 from thresher.model.finding import Finding, Findings, Status, of_error
 from thresher.ops.doctor.installation import Installation, Skipped, command, some
-from thresher.run.lifecycle import namesakes
-from thresher.run.scheduling.definitions import current
+from thresher.runtime.lifecycle import namesakes
+from thresher.runtime.scheduling.definitions import current
 from thresher.source.source import Source
 from thresher.store import facts, sources
 

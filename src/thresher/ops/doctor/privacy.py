@@ -4,12 +4,12 @@ import shlex
 from contextlib import suppress
 from pathlib import Path
 
+from thresher.home import STORED
 from thresher.model import permissions
 from thresher.model.errors import UsageError
 from thresher.model.finding import Finding, Findings
 from thresher.model.secrets import parameter_words
 from thresher.ops.doctor.installation import Installation, Skipped, command, some
-from thresher.run.home import STORED
 from thresher.store import sources
 from thresher.store.upkeep import redaction
 

@@ -9,6 +9,8 @@ from uuid import UUID
 from thresher.archive import audit, foreign, warc
 from thresher.archive.captures import Archive, body_digest
 from thresher.archive.foreign import Entry
+from thresher.crawl.jobs.reader import is_readable
+from thresher.home import Home
 from thresher.model.capture import Capture, Exchange
 from thresher.model.ids import digest, timed_id
 from thresher.model.table import Row
@@ -17,8 +19,6 @@ from thresher.ops.exchange import intake
 from thresher.ops.exchange.answers import ANSWERS, Answer, Answers, time_of
 from thresher.ops.exchange.intake import Intake
 from thresher.ops.exchange.messages import Head, Sent, Skip
-from thresher.run.home import Home
-from thresher.run.jobs.reader import is_readable
 from thresher.source.source import Source
 from thresher.store.database import Database
 from thresher.store.notebook import Notebook, notebook

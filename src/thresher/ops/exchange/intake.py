@@ -13,11 +13,11 @@ import msgspec
 
 from thresher.archive import objects, warc
 from thresher.archive.captures import Archive, describe
+from thresher.crawl.archiving import location
 from thresher.model.capture import Capture, Exchange, Place
 from thresher.model.errors import ThresherError
 from thresher.model.run import Options, Run
-from thresher.run.archiving import location
-from thresher.run.lifecycle import beginning
+from thresher.runtime.lifecycle import beginning
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import Database

@@ -8,12 +8,12 @@ from urllib.parse import parse_qsl
 
 import msgspec
 
+from thresher.crawl.planning import paging
 from thresher.model import jsontext, limits, urls
 from thresher.model.capture import Response
 from thresher.model.context import Context
 from thresher.model.request import Request
 from thresher.ops.exchange.messages import Sent, Skip
-from thresher.run.planning import paging
 from thresher.source.source import Source, works_alone
 from thresher.store.upkeep.imports import Standing
 

@@ -8,6 +8,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from thresher.archive import compaction, disk
+from thresher.crawl.archiving.location import is_elsewhere
+from thresher.home import Home
 from thresher.model.errors import AlreadyRunning, ThresherError
 from thresher.model.table import Row
 from thresher.ops import orphans
@@ -16,8 +18,6 @@ from thresher.ops.gc.downloads import Downloads
 from thresher.ops.isolation import Errors
 from thresher.ops.reports import throughput
 from thresher.ops.retention import Retention
-from thresher.run.archiving.location import is_elsewhere
-from thresher.run.home import Home
 from thresher.store import sources
 from thresher.store.database import Database, now
 from thresher.store.outbox import consumers

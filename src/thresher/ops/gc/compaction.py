@@ -13,9 +13,9 @@ from operator import attrgetter
 
 from thresher.archive import compaction
 from thresher.archive.captures import Archive, MissingCapture
+from thresher.crawl.archiving.uploading import Uploader
 from thresher.model.capture import Place
 from thresher.model.errors import ThresherError
-from thresher.run.archiving.uploading import Uploader
 from thresher.store.database import Database
 from thresher.store.pages import segments
 from thresher.store.upkeep import places

@@ -12,12 +12,12 @@ from prometheus_client import generate_latest
 from prometheus_client.core import Metric
 from sqlalchemy import Connection
 
+from thresher.home import Home
 from thresher.model.errors import ThresherError, UsageError
 from thresher.ops.monitoring import fleet, process
 from thresher.ops.monitoring.families import gauge
 from thresher.ops.monitoring.probe import Probe
-from thresher.run.home import Home
-from thresher.run.pulse import Pulse
+from thresher.runtime.pulse import Pulse
 from thresher.store.database import Database
 from thresher.store.reporting import metrics
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Generic, NamedTuple, TypeVar
 
-from thresher.run.tasks import describe
+from thresher.runtime.tasks import describe
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from prometheus_client.core import Metric
 
 from thresher.ops.monitoring import memory
 from thresher.ops.monitoring.families import counter, gauge
-from thresher.run.pulse import Pulse
+from thresher.runtime.pulse import Pulse
 
 
 def of_the_loop(pulse: Pulse) -> Iterator[Metric]:

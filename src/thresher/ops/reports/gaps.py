@@ -6,12 +6,12 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from thresher.crawl.planning.planner import NO_KIND
+from thresher.crawl.planning.revisits import next_due
 from thresher.model import jsontext
 from thresher.model.keys import shown_key
 from thresher.model.table import FILES, Row
 from thresher.ops.reports.fill import is_empty
-from thresher.run.planning.planner import NO_KIND
-from thresher.run.planning.revisits import next_due
 from thresher.source.source import Source
 from thresher.store.database import now
 from thresher.store.published import history

@@ -1,0 +1,252 @@
+"""Do one job over the network: fetch its page, archive it, and read it."""
+
+import asyncio
+import time
+
+import msgspec
+
+from thresher.archive.captures import Archive, MissingCapture, describe
+from thresher.archive.files import Download
+from thresher.crawl.archiving.recorder import Recorder
+from thresher.crawl.jobs.browsing import Browsing
+from thresher.crawl.jobs.climber import Climber
+from thresher.crawl.jobs.high_levels import HighLevels
+from thresher.crawl.jobs.pacing import Pacing
+from thresher.crawl.jobs.payments import NoCredits
+from thresher.crawl.jobs.reader import Reader, is_readable
+from thresher.crawl.jobs.session import Session
+from thresher.crawl.jobs.stored_pages import StoredPages
+from thresher.fetch import failures, waits
+from thresher.fetch.client import WHOLE, Body, OnSent, Sender
+from thresher.fetch.failures import FetchError
+from thresher.fetch.ladder import HTTP
+from thresher.fetch.levels.base import LevelOff, Throttled
+from thresher.model import limits, urls
+from thresher.model.capture import SIGNED_OUT, Capture, Exchange, Response
+from thresher.model.context import SITEMAP
+from thresher.model.errors import BucketAway
+from thresher.model.extraction import DeadLetter
+from thresher.model.job import Job, Result
+from thresher.model.rendering import BLOCKED
+from thresher.model.request import Pairs, Request
+from thresher.model.run import Run
+from thresher.model.secrets import for_url
+from thresher.source.source import Source
+
+_DRY_RUN_BYTES = 50_000_000  # of pages that a worker keeps, for the checks to read again
+
+
+class Crawler:
+    def __init__(
+        self,
+        source: Source,
+        run: Run,
+        climber: Climber,
+        session: Session,
+        reader: Reader,
+        archive: Archive,
+        recorder: Recorder,
+    ) -> None:
+        self._settings, self._secrets, self._run = source.spec.fetch, source.secrets, run
+        self._climber, self._ladder, self._kinds = climber, climber.ladder, source.spec.pages
+        self._reader, self._archive, self._recorder = reader, archive, recorder
+        self._source = source
+        self._high = HighLevels(source, climber, reader)
+        self._has_inputs, self._starts_go_alone = bool(source.inputs), False
+        self.session = session
+        self.stored = StoredPages(source, run, reader, archive)
+        self.unsaved: list[Capture] = []
+        self.unarchived: dict[bytes, Response] = {}  # a dry run's, by capture
+        self._room = _DRY_RUN_BYTES if run.options.rehearsal else 0
+
+    def unmasked(self, text: str) -> str:
+        """A URL, or rules about URLs, as the site knows them."""
+        return self._secrets.expand(text, for_url)
+
+    def goes_alone(self, job: Job) -> bool:
+        """A search's reply often depends on the session, so no request may come between."""
+        is_form = job.request.form is not None or job.request.from_form is not None
+        return is_form or (job.trail.start and self._starts_go_alone)
+
+    def takes_turns(self, job: Job) -> bool:
+        """Whether it sends further requests by scrolling or clicking."""
+        kind = self._kinds.get(job.page_kind)
+        return bool(kind and (kind.scroll or kind.click))
+
+    async def crawl(self, job: Job, pacing: Pacing) -> Result:
+        climber, started = self._climber, time.monotonic()
+        first = climber.first_choice(job)
+        while level := climber.choose(job, first):
+            try:
+                result = await self._attempt(job, level, pacing)
+            except Throttled as throttle:
+                result = Result(job, "throttled", wait=throttle.wait or self._settings.backoff)
+            except (NoCredits, LevelOff) as obstacle:
+                climber.learn(level, obstacle)
+                await pacing.take_turn()  # it may have used up the one that it started with
+                continue
+            result.level, result.seconds = level, time.monotonic() - started
+            return climber.judge(result)
+        return climber.without_a_level(job)
+
+    async def _attempt(self, job: Job, level: str, pacing: Pacing) -> Result:
+        generation, is_plain = self.session.generation, self._ladder.is_plain(level)
+        is_alone = self.goes_alone(job)
+        validators = self.stored.validators(job) if is_plain and not is_alone else ()
+        sender, credits = self._ladder.sender(level), 0
+        try:
+            if not is_plain:
+                exchange, credits = await self._high.fetch(job, self._ladder.clients[level], pacing)
+            elif job.kind == "download" and level == HTTP:
+                exchange = await self._download(job, validators, pacing.on_sent)
+            elif is_alone:
+                exchange = await self._send_form(sender, job.request, pacing)
+            else:
+                body = Body(max_size=limits.SITEMAP_BYTES) if job.page_kind == SITEMAP else WHOLE
+                exchange = await sender.send(job.request, validators, pacing.on_sent, body)
+        except FetchError as error:
+            return msgspec.structs.replace(self.failed(job, error), credits=error.credits or 0)
+        if self.session.does_not_reach(job.request.url):
+            exchange = exchange.with_header(SIGNED_OUT, "the login's cookies are another host's")
+        await self.stored.read_ahead_if_unchanged(job, exchange.response)
+        if job.page_kind == SITEMAP and exchange.response.status in (200, 304):
+            await pacing.room_to_read()
+        is_refused = self.session.refuses(exchange.response)
+        is_search = self._has_inputs and job.trail.start and is_plain and not is_refused
+        if is_search and not is_alone and exchange.response.status in failures.TEMPORARY:
+            self._starts_go_alone = True  # every input may be sent on to the same URL
+            result = Result(job, "retry", archived=self._keep_unread(exchange))
+        elif not is_refused:
+            result = self._answered(job, exchange, bool(validators))
+        elif self.session.renew_after_refusal(generation):
+            result = Result(job, "signed_out")
+        else:
+            result = self.failed(
+                job, FetchError("the page asks for a login, even after one", may_pass=True)
+            )
+        result.status, result.credits = exchange.response.status, credits
+        return result
+
+    async def robots_txt(self, origin: str, interval: float, on_sent: OnSent | None) -> Response:
+        """The last response, which is a redirect only if there are too many."""
+        senders = self._ladder.plain_senders
+        browsing = Browsing(senders, interval, on_sent, urls.is_web, self._keep_unread)
+        request = Request(f"{origin}/robots.txt")
+        exchange = await browsing.go(
+            request, limits.ROBOTS_REDIRECTS, Body(cut_at=limits.ROBOTS_BYTES)
+        )
+        self._keep_unread(exchange)
+        return exchange.response
+
+    def failed(self, job: Job, error: FetchError) -> Result:
+        letter = DeadLetter("fetch", error.reason, details=error.chain)
+        if error.may_pass and job.attempts < self._settings.retries:
+            wait = waits.backoff(self._settings.backoff, job.attempts + 1)
+            return Result(job, "retry", failure=letter, wait=wait)
+        return Result(job, "failed", failure=letter)
+
+    async def _send_form(self, sender: Sender, request: Request, pacing: Pacing) -> Exchange:
+        def may_ask(url: str) -> bool:
+            return urls.origin_of(url) == urls.origin_of(request.url) and pacing.allows(url)
+
+        def passed(exchange: Exchange) -> None:
+            if not self.session.refuses(exchange.response):
+                self._keep_unread(exchange)
+
+        browsing = Browsing([sender], pacing.interval, pacing.on_sent, may_ask, passed)
+        if request.from_form is None:
+            return await browsing.go(request)
+        page = await browsing.go(Request(request.url, headers=request.headers))
+        if page.response.status >= 300 or self.session.refuses(page.response):
+            return page
+        return await browsing.submit(page, request.from_form, request.form or (), self._source)
+
+    async def _download(self, job: Job, validators: Pairs, on_sent: OnSent | None) -> Exchange:
+        download = Download(self._archive.folder, f"{self._run.source_id}-{job.page.hex()}")
+        headers = (("Accept-Encoding", "identity"), *(download.resumption() or validators))
+        try:
+            body = Body(sink=download)
+            exchange = await self._ladder.http.send(job.request, headers, on_sent, body)
+        except FetchError as error:
+            if not error.may_pass:
+                download.discard()
+            raise
+        finally:
+            download.close()
+        response = exchange.response
+        if response.status < 300 and self._reader.forbids_archiving(response):
+            download.discard()
+            raise FetchError(
+                "the file says noarchive. To keep it, set `fetch.noarchive: ignore`", may_pass=False
+            )
+        if response.status == 416:
+            download.discard()
+            raise FetchError("the site refused to send the rest of the file", may_pass=True)
+        if not download.has_begun:
+            return exchange
+        if not download.is_whole:
+            raise FetchError("the response was cut short", may_pass=True)
+        headers = tuple(pair for pair in response.headers if pair[0].lower() != "content-range")
+        whole = msgspec.structs.replace(response, status=200, headers=headers)
+        if (file := await asyncio.to_thread(download.keep)) is None:
+            raise FetchError("the start of the file was damaged on the disk", may_pass=True)
+        return msgspec.structs.replace(
+            exchange, response=whole, status_line="HTTP/1.1 200 OK", file=file
+        )
+
+    def _answered(self, job: Job, exchange: Exchange, conditional: bool) -> Result:
+        response, previous = exchange.response, job.previous
+        is_heavy = self.stored.is_for_a_scrape_job(job, response.status)
+        may_read = is_readable(response.status, past_end=job.trail.past_end or job.trail.look > 0)
+        if may_read and is_heavy and self._reader.can_wait(job, response):
+            capture = self._keep(exchange, previous, noarchive=False)
+            result = self.stored.read(job, "fetched", capture)
+        elif may_read:
+            extraction = self._reader.extract(job, response)
+            capture = self._keep(exchange, previous, noarchive=extraction.noarchive)
+            result = self._reader.result(job, "fetched", capture, extraction)
+            if extraction.verdict == "error" and job.attempts < self._settings.retries:
+                result = self.failed(job, FetchError(extraction.dead[0].reason, may_pass=True))
+        elif response.status == 304 and conditional:
+            capture = self._keep(
+                exchange, previous, noarchive=bool(previous and previous.record is None)
+            )
+            try:
+                result = self.stored.reread(job, "not_modified")
+            except MissingCapture as error:  # lost just now: the next attempt sends no validators
+                result = Result(job, "retry", failure=DeadLetter("fetch", str(error)))
+            except BucketAway:  # the next attempt sends none either
+                result = Result(job, "retry")
+        else:
+            capture = self._keep_unread(exchange)
+            result = self._refused(job, response)
+        result.archived = capture
+        return result
+
+    def _refused(self, job: Job, response: Response) -> Result:
+        error = failures.of_status(response.status, response.body)
+        asked = waits.retry_after(response)
+        may_climb = len(self._ladder.names) > 1 and not asked
+        state = self._reader.state_of(job, response) if may_climb else None
+        if state == "blocked" and response.status != 403:
+            reason = f"{BLOCKED}a challenge page, with {error.reason}"
+            return self.failed(job, FetchError(reason, may_pass=False))
+        result = self.failed(job, error)
+        is_limited = response.status == 403 and (asked or state == "limited")
+        if response.status in failures.DEFERRING or is_limited:
+            return msgspec.structs.replace(result, outcome="deferred", wait=asked)
+        return result
+
+    def _keep_unread(self, exchange: Exchange) -> Capture:
+        return self._keep(
+            exchange, None, noarchive=self._reader.forbids_archiving(exchange.response)
+        )
+
+    def _keep(self, exchange: Exchange, previous: Capture | None, *, noarchive: bool) -> Capture:
+        unstored = noarchive or self._run.options.rehearsal
+        capture = describe(exchange) if unstored else self._recorder.add(exchange, previous)
+        self.unsaved.append(capture)
+        if self._room > 0 and not noarchive:
+            self.unarchived[capture.id] = exchange.response
+            self._room -= len(exchange.response.body)
+        return capture

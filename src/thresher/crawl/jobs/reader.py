@@ -1,0 +1,217 @@
+"""A response, fresh or from the archive, to the result of its job."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from thresher.crawl.jobs.watchdog import Watchdog
+from thresher.crawl.planning.planner import OUT_OF_SCOPE, Plan, Planner
+from thresher.extract.document import Document
+from thresher.extract.extractor import Extractor
+from thresher.extract.verdicts import Verdicts, says_noarchive, slow_down_sign
+from thresher.fetch import failures
+from thresher.model import jsontext, open_files, urls
+from thresher.model.capture import GONE, Capture, Response
+from thresher.model.context import FEED, FILE, SITEMAP, Context
+from thresher.model.coverage import Cause
+from thresher.model.extraction import DeadLetter, Extraction, Link, Reading, unreadable
+from thresher.model.ids import digest
+from thresher.model.job import Job, NewJob, Outcome, Result
+from thresher.source.source import Source, url_matches
+from thresher.source.spec import PageKind
+
+# A page that was being read when its worker died is tried once more: it may not be the cause.
+FATAL_CRASHES = 2
+_PAST_THE_END = (400, 416, 422)
+State = Literal["blocked", "limited", "unrendered"] | None
+_ANY_PAGE = Verdicts(PageKind())
+
+
+def is_readable(status: int, *, past_end: bool = False) -> bool:
+    """A 202 only promises a page, and a 206 is part of one. Past a list's end, a 400 is a 404."""
+    if status in _PAST_THE_END:
+        return past_end
+    return (200 <= status < 300 and status not in (202, 206)) or status in GONE + failures.REDIRECTS
+
+
+class Reader:
+    def __init__(self, source: Source, planner: Planner, watchdog: Watchdog) -> None:
+        self._source, self._planner, self._watchdog = source, planner, watchdog
+        self._extractor = Extractor(source)
+        self._verdicts = {name: Verdicts(kind) for name, kind in source.spec.pages.items()}
+        self._seconds = source.spec.limits.extract_time
+        self._fatal = unreadable(f"extraction crashed, or took over {self._seconds:g} s")
+
+    def is_current(self, job: Job, reading: Reading | None) -> bool:
+        version = self._source.extractor_versions[job.page_kind]
+        return reading is not None and (reading.version, reading.context_id) == (
+            version,
+            job.context_id,
+        )
+
+    def extract(self, job: Job, response: Response, file: Path | None = None) -> Extraction:
+        if response.status in failures.REDIRECTS:
+            moved = _moved(response)
+            moved = Extraction("gone") if self._is_withdrawn(job, response, moved) else moved
+            return msgspec.structs.replace(moved, noarchive=self.forbids_archiving(response))
+        if response.status in _PAST_THE_END:
+            return Extraction("gone", noarchive=self.forbids_archiving(response))
+        if job.crashes >= FATAL_CRASHES:
+            return msgspec.structs.replace(self._fatal, noarchive=self._may_forbid(response))
+        with self._watchdog.extracting(job.id, self._seconds):
+            extraction = self._extractor.extract(
+                response, job.page_kind, Context.decode(job.context), file
+            )
+        if any(open_files.is_shortage_in(letter.details) for letter in extraction.dead):
+            raise open_files.OutOfFiles
+        return extraction
+
+    def _is_withdrawn(self, job: Job, response: Response, moved: Extraction) -> bool:
+        """Whether a linked page has moved for good to a home page that fits no kind."""
+        if response.status not in failures.PERMANENT or job.context or _must_exist(job):
+            return False
+        home = f"{urls.origin_of(response.url)}/"
+        return [link.url for link in moved.links] == [home] and not self._planner.kind_for(home)
+
+    def follow(self, job: Job, reading: Reading, plan: Plan) -> None:
+        """A million links take longer than a lease, which is renewed for a watched worker."""
+        with self._watchdog.extracting(job.id, self._seconds):
+            self._planner.follow(job, reading, plan)
+
+    def forbids_archiving(self, response: Response) -> bool:
+        return self._source.spec.fetch.noarchive == "obey" and says_noarchive(Document(response))
+
+    def can_wait(self, job: Job, response: Response) -> bool:
+        """Whether it may be archived unread. A refusal or an error must be known for one now."""
+        if job.page_kind == FILE:
+            return True
+        if job.crashes:
+            return False
+        document = Document(response, Context.decode(job.context), self._source)
+        with self._watchdog.extracting(job.id, self._seconds):
+            try:
+                if self._source.spec.fetch.noarchive == "obey" and says_noarchive(document):
+                    return False
+                verdicts = self._verdicts[job.page_kind]
+                return document.format == "binary" or not verdicts.refusal(document)
+            except Exception:  # extraction meets it again, and names it
+                return False
+
+    def state_of(self, job: Job, response: Response) -> State:
+        """What keeps a response, of any status, from being the page. A 429 is never a block."""
+        verdicts = self._verdicts.get(job.page_kind) or _ANY_PAGE
+        if response.status == 429 or 300 <= response.status < 400 or job.crashes:
+            return None
+        document = Document(response, Context.decode(job.context), self._source)
+        with self._watchdog.extracting(job.id, self._seconds), suppress(Exception):
+            if slow_down_sign(document):
+                return "limited"
+            if verdicts.is_wall(document):
+                return "blocked"
+            refusal = verdicts.refusal(document) if response.status < 300 else None
+            return "unrendered" if refusal and refusal.verdict == "unrendered" else None
+        return None  # extraction meets the fault again, and names it
+
+    def _may_forbid(self, response: Response) -> bool:
+        """For a page that is not safe to parse, the mere word is enough."""
+        mentions = self._source.spec.fetch.noarchive == "obey" and (
+            b"noarchive" in response.body.lower()
+        )
+        return mentions or self.forbids_archiving(msgspec.structs.replace(response, body=b""))
+
+    def result(
+        self, job: Job, outcome: Outcome, capture: Capture, extraction: Extraction
+    ) -> Result:
+        version = self._source.extractor_versions[job.page_kind]
+        parts = extraction.parts
+        if len(extraction.links) > 1:
+            extraction = msgspec.structs.replace(extraction, links=_distinct(extraction.links))
+        # The same capture read the same way has the same id, so runs share its parts.
+        id = (
+            capture.id[:6]
+            + digest(capture.id, version, job.context_id, jsontext.encode(extraction))[:10]
+        )
+        partial = extraction.partial or any(part.key is None for part in parts)
+        found = (
+            len(parts) + extraction.joins,
+            partial,
+            extraction.links,
+            extraction.dead,
+            extraction.paging,
+            job.context_id,
+            extraction.fingerprint,
+            extraction.flaw,
+        )
+        reading = Reading(id, version, capture.status, extraction.verdict, *found)
+        result = self.reuse(job, outcome, capture, reading)
+        stored = job.known.reading if job.known else None
+        result.parts = None if stored and stored.id == id else parts
+        return result
+
+    def reuse(self, job: Job, outcome: Outcome, capture: Capture, reading: Reading) -> Result:
+        if job.crashes >= FATAL_CRASHES and reading.verdict == "ok":  # its links were the cause
+            return self.result(job, outcome, capture, self._fatal)
+        result = Result(job, outcome, capture=capture, reading=reading)
+        if reading.failed:
+            result.failure = reading.dead[0]
+        elif reading.verdict == "gone":
+            result.outcome = "gone"
+            if what := None if job.trail.look else _must_exist(job):
+                sign = f"HTTP {reading.status}" if reading.status >= 400 else "`gone_if`"
+                result.failure = DeadLetter("fetch", f"{sign}: {what} is gone")
+                result.gap = Cause.GONE if job.page_kind in self._source.list_kinds else None
+        elif reading.verdict == "redirect":
+            self._redirect(result, reading)
+        if result.failure:
+            result.outcome = "failed"
+        return result
+
+    def _leaves_its_kind(self, job: Job, reading: Reading, target: NewJob) -> bool:
+        """A holding page may have a heading too, which must not complete a record."""
+        if reading.status in failures.PERMANENT or not Context.decode(job.context).join:
+            return False
+        match = self._source.spec.pages[job.page_kind].match or ""
+        return url_matches(match, job.request.url) and not url_matches(match, target.request.url)
+
+    def _redirect(self, result: Result, reading: Reading) -> None:
+        result.outcome = "redirected"
+        target = self._planner.redirect(result.job, reading)
+        if isinstance(target, NewJob) and self._leaves_its_kind(result.job, reading, target):
+            reason = "the joined page redirects, for now, to one that its `match` does not fit"
+            remedy = ("If that is the row's own page, widen `match`.",)
+            result.failure = DeadLetter("fetch", reason, value=target.request.url, details=remedy)
+        elif isinstance(target, NewJob):
+            result.target = target
+        elif target.reason == OUT_OF_SCOPE and result.job.trail.start:
+            reason = "a start page redirects out of scope. Start there, or add it to `hosts`"
+            result.failure = DeadLetter("fetch", reason, value=target.url)
+        elif (
+            _must_exist(result.job)
+            or Context.decode(result.job.context).join
+            or target.reason not in (OUT_OF_SCOPE, "denied")
+        ):
+            reason = f"cannot follow the redirect: {target.reason}"
+            result.failure = DeadLetter("fetch", reason, value=target.url)
+
+
+def _distinct(links: tuple[Link, ...]) -> tuple[Link, ...]:
+    """A manual's page may link to one other a hundred times, each time to another place in it."""
+    distinct = dict.fromkeys(links)
+    if "#" not in "".join([link.url for link in distinct]):
+        return tuple(distinct)
+    return tuple(dict.fromkeys(map(Link.without_anchor, distinct)))
+
+
+def _must_exist(job: Job) -> str | None:
+    names = {FILE: "a file", SITEMAP: "a sitemap", FEED: "a feed"}
+    return names.get(job.page_kind, "a start page" if job.trail.start else None)
+
+
+def _moved(response: Response) -> Extraction:
+    location = response.header("location")
+    if url := location and urls.resolver(response.url)(location):
+        return Extraction("redirect", links=(Link(url),))
+    letter = DeadLetter("fetch", "a redirect with no valid Location", value=location)
+    return Extraction("unreadable", dead=(letter,))

@@ -1,0 +1,121 @@
+"""Look in a page's new capture for the rows and links that the source no longer finds there."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+
+from thresher.extract.document import BadPage, Document
+from thresher.extract.find import Spot
+from thresher.extract.showing import Shown, Sought, extends, is_still_shown
+from thresher.extract.tracing import tracers
+from thresher.extract.tracing.rows import Rows
+from thresher.model import jsontext
+from thresher.model.context import INDEXES
+from thresher.model.coverage import Cause, Gap
+from thresher.model.extraction import Link
+from thresher.model.keys import shown_key
+from thresher.publish.coverage.lists import Lists
+from thresher.publish.coverage.losses import Former, Losses
+from thresher.publish.coverage.survey import Survey
+from thresher.store.pages import visits
+from thresher.store.pages.visits import Visit
+
+_BYTES_SEARCHED = 50_000_000  # for one page's lost rows, of which at least a few are sought
+_FEWEST_SOUGHT = 20
+_MOST_RETITLED = 3
+_FILTER = re.compile(r"\b(not|has)\(")
+
+
+def gaps(survey: Survey, lists: Lists, losses: Losses, owner: Visit) -> Iterator[tuple[Visit, Gap]]:
+    """What this page has lost is sought on it, and on those of its list where it would be now."""
+    paged, kind, own = lists.of(owner), owner.job.page_kind, losses.of(owner)
+    for former in dict.fromkeys([*own, *losses.first_behind(owner)]) if kind not in INDEXES else ():
+        if former.was.page_kind != kind or losses.is_edited(former.was):
+            continue
+        lost = losses.lost_items(former) if survey.is_listing(owner) else {}
+        pages = [owner] if former in own and (lost or former.records) else []
+        if paged and lost:
+            places = lists.order(paged).places(survey.items_in(former.was.id, kind), lost)
+            near = {at for _, place in places for at in place.near(len(paged.pages))}
+            pages += [paged.pages[at] for at in sorted(near)]
+        for page in {one.job.id: one for one in pages}.values():
+            final = survey.final(page)
+            if final.verdict == "ok" and final.extraction_id:
+                links = [link for link in lost.values() if link]
+                if found := _shown(survey, final.extraction_id, former, links):
+                    more = f" and {len(found) - 1:,} more" if found[1:] else ""
+                    yield page, page.as_gap(Cause.STILL_SHOWN, found[0] + more)
+
+
+def _shown(survey: Survey, id: bytes, former: Former, links: list[Link]) -> list[str]:
+    """The keys and URLs of what is lost, and yet is in the capture behind that extraction."""
+    now = survey.document(id)
+    then = survey.document(former.was.id) if now else None
+    if not (now and then) or now.format != then.format or now.format == "binary":
+        return []
+    yielded = set(map(survey.item_of, survey.reading(id).links))
+    lost = (link.url for link in links if survey.item_of(link) not in yielded)
+    most = max(_BYTES_SEARCHED // max(len(now.response.body), 1), _FEWEST_SOUGHT)
+    kind = survey.source.spec.pages[former.was.page_kind]
+    finders_of_rows = [*kind.follow, *(record.each for record in kind.record if record.each)]
+    is_filtered = any(_FILTER.search(one.css or one.xpath or "") for one in finders_of_rows)
+    try:
+        new, old = Shown(now), Shown(then)
+        finders = [(url, partial(Shown.places_of_link, url=url)) for url in lost]
+        rows = islice(_lost_rows(survey, former, then, old, id), most)
+        finders += [(key, partial(Shown.places_of_row, sought=row)) for key, row in rows]
+        return [
+            name
+            for name, find in finders
+            if is_still_shown(find, new, old, is_filtered=is_filtered)
+        ] + list(_displaced(survey, former, now))
+    except BadPage:  # a parser may read what is not quite JSON
+        return []
+
+
+def _displaced(survey: Survey, former: Former, now: Document) -> Iterator[str]:
+    """Yield the lost key of a page of one record, if its selector now finds another before it."""
+    source, kind = survey.source, former.was.page_kind
+    for record in source.spec.pages[kind].record if former.records else ():
+        table, key = source.table_of(record), source.key_of(record)
+        if record.each or key[1:] or key[0] not in record.fields:
+            continue
+        parts = visits.parts_of(survey.conn, former.was.id, table)
+        lost = [
+            str(shown_key(one.key)) for one in parts if (table, one.record_id) in former.records
+        ]
+        if lost and (tracer := tracers({key[0]: record.fields[key[0]]}, source).get(key[0])):
+            rivals = set(map(str, tracer.trace(Spot(now)).rivals))
+            yield from (shown for shown in lost if shown in rivals)
+
+
+def _lost_rows(
+    survey: Survey, former: Former, then: Document, before: Shown, now: bytes
+) -> Iterator[tuple[str, Sought]]:
+    source = survey.source
+    for record in source.spec.pages[former.was.page_kind].record if former.records else ():
+        each, table = record.each, source.table_of(record)
+        if each is None or "[?" in (each.json_ or ""):  # a filter leaves rows out on purpose
+            continue
+        parts = visits.parts_of(survey.conn, former.was.id, table)
+        lost = [one for one in parts if (table, one.record_id) in former.records]
+        if lost and former.was.id not in survey.in_doubt and survey.had_other_rules(former.was):
+            # An earlier release may have read a key that today's reader gives otherwise.
+            rows = Rows(source, former.was.page_kind, record)
+            known = rows.by_key(then)
+            lost = [one for one in lost if rows.key_of(jsontext.loads(one.data)) in known]
+        others = (
+            jsontext.loads(one.data)
+            for one in parts
+            if (table, one.record_id) not in former.records
+        )
+        shared = {(name, str(value)) for row in others for name, value in row.items()}
+        # A title that is the key may gain a word. Many at once are misread.
+        is_few = len(lost) <= _MOST_RETITLED < len(parts)
+        new = {one.key for one in visits.parts_of(survey.conn, now, table)} if is_few else set()
+        new -= {one.key for one in parts}
+        for part in lost:
+            if not any(extends(key, part.key) for key in new):
+                sought = Sought.of(jsontext.loads(part.data), source.key_of(record), shared, before)
+                yield str(shown_key(part.key)), sought

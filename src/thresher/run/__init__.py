@@ -1,1 +1,0 @@
-"""The engine: the only place that joins the stages."""

@@ -1,0 +1,98 @@
+"""The sources that this worker can run, from the database's copies."""
+
+import time
+from typing import NamedTuple
+
+from thresher.fetch.ladder import require_a_level
+from thresher.model import events, jsontext
+from thresher.model.errors import Away, UsageError
+from thresher.runtime.log import Log
+from thresher.runtime.scheduling import definitions
+from thresher.runtime.tasks import describe
+from thresher.source.source import Source
+from thresher.store import sources
+from thresher.store.database import Database
+from thresher.store.outbox import journal
+from thresher.store.scheduling import schedules
+
+_KEPT_SECONDS, _REFUSED_SECONDS = 600, 10
+_FIRST_REST_SECONDS, _LONGEST_REST_SECONDS = 5, 900
+_OTHERWISE = (
+    "this worker reads it otherwise than the one that began its run. "
+    "Give every worker the same version and the same variables."
+)
+
+
+def read(database: Database, source_id: int, revision: bytes) -> Source:
+    with database.read() as conn:
+        stored, copy = sources.by_id(conn, source_id), sources.revision(conn, revision)
+    return definitions.from_copy(stored, copy)
+
+
+class _Loaded(NamedTuple):
+    source: Source | None
+    until: float
+
+
+class SourceCache:
+    """What it cannot run it leaves to other workers, and says why once."""
+
+    def __init__(self, database: Database, log: Log, *, allows_parsers: bool) -> None:
+        self._database, self._log, self._allows_parsers = database, log, allows_parsers
+        self._loaded: dict[bytes, _Loaded] = {}
+        self._faults: dict[int, tuple[int, float]] = {}  # by source: how many, and its rest's end
+
+    def to_begin(self, source_id: int, name: str, revision: bytes) -> Source | None:
+        now = time.monotonic()
+        if now < self._faults.get(source_id, (0, 0))[1]:
+            return None
+        if (loaded := self._loaded.get(revision)) is None or loaded.until < now:
+            source = self._load(source_id, name, revision)
+            loaded = _Loaded(source, now + (_KEPT_SECONDS if source else _REFUSED_SECONDS))
+            fresh = {id: one for id, one in self._loaded.copy().items() if one.until > now}
+            self._loaded = fresh | {revision: loaded}
+        return loaded.source
+
+    def to_join(self, source_id: int, name: str, revision: bytes) -> Source | None:
+        source = self.to_begin(source_id, name, revision)
+        if source and source.revision != revision:
+            self._log.problem(name, _OTHERWISE, source=name)
+            return None
+        return source
+
+    def blame(self, source_id: int, name: str, error: str) -> None:
+        """Work on it failed here, so this worker lets it rest, for longer each time."""
+        faults = self._faults.get(source_id, (0, 0))[0] + 1
+        rest = min(_FIRST_REST_SECONDS << min(faults - 1, 20), _LONGEST_REST_SECONDS)
+        self._faults[source_id] = faults, time.monotonic() + rest
+        self._tell(source_id, name, error, is_stuck=faults == 2)
+
+    def forgive(self, source_id: int, name: str) -> None:
+        self._faults.pop(source_id, None)
+        self._log.problem(name, None)
+
+    def _load(self, source_id: int, name: str, revision: bytes) -> Source | None:
+        try:
+            source = read(self._database, source_id, revision)
+            if source.parsers and not self._allows_parsers:
+                raise UsageError(
+                    "it has a parser, which is code from the database. "
+                    "To run that, start a worker with --allow-parsers."
+                )
+            source.require_secrets()
+            source.require_extras()
+            require_a_level(source)
+        except Away:
+            raise
+        except Exception as error:  # whatever one source does, the others go on
+            self._tell(source_id, name, describe(error))
+            return None
+        return source
+
+    def _tell(self, source_id: int, name: str, error: str, *, is_stuck: bool = False) -> None:
+        self._log.problem(name, error := jsontext.storable(error), source=name)
+        with self._database.write() as conn:
+            if schedules.lock(conn, source_id).error != error:
+                schedules.change(conn, source_id, error=error)
+            if is_stuck:
+                journal.announce(conn, source_id, None, events.RUN_STUCK, {"error": error})

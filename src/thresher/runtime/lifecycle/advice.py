@@ -1,0 +1,68 @@
+"""Tell what a new or edited source may misread or miss, from some of its pages."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+from sqlalchemy import Connection
+
+from thresher.archive.captures import Archive, MissingCapture
+from thresher.extract import linked_parts
+from thresher.extract.document import Document
+from thresher.extract.tracing import CANNOT_READ
+from thresher.extract.tracing.rivals import RivalFinder, single_fields
+from thresher.model.errors import ThresherError
+from thresher.model.request import Request
+from thresher.model.run import Run
+from thresher.publish.changes import stored_definition
+from thresher.publish.comparison import pages
+from thresher.publish.coverage import first_look
+from thresher.source.levels import PLAIN
+from thresher.source.source import Source
+from thresher.store.pages import visits
+from thresher.store.published import extractions
+from thresher.store.published.extractions import Extracted
+
+
+def notes(conn: Connection, archive: Archive, source: Source, run: Run) -> list[str]:
+    """Return those on selectors that find several values, and on frames that were not read."""
+    last = first_look.last_revision(conn, run.source_id, but=["retry"])
+    if last == source.revision:
+        return []
+    then = stored_definition(conn, source.name, last) if last else None
+    tried, found = single_fields(then) if then else {}, []
+    untried = [id for id, field in single_fields(source).items() if tried.get(id) != field]
+    for kind, rules in source.spec.pages.items():
+        finder = RivalFinder(source, kind, untried)
+        frames: list[str] = []
+        lists_rows = any(record.each for record in rules.record)
+        for page, document in _sample(conn, archive, source, run, kind):
+            with suppress(ThresherError, *CANNOT_READ):  # a note is worth no failed run
+                finder.check(document, first_look.ROWS_A_PAGE)
+                if lists_rows and page.capture and page.capture.level in PLAIN:
+                    frames += linked_parts.frames(document, source)
+        found += [rivalry.note for rivalry in finder.found()]
+        unread = (url for url in frames if not _is_a_page(conn, source, run, url))
+        found += [
+            f"{kind}: the frame {url.partition('?')[0][:200]} was not read. If it has rows, set "
+            "`fetch.levels: [browser]`. If it has none, list it in `fetch.browser.ignore`."
+            for url in islice(unread, 1)
+        ]
+    return found
+
+
+def _is_a_page(conn: Connection, source: Source, run: Run, url: str) -> bool:
+    return bool(visits.of_page(conn, run.id, Request(url).identity(source.spec.drop_params)))
+
+
+def _sample(
+    conn: Connection, archive: Archive, source: Source, run: Run, kind: str
+) -> Iterator[tuple[Extracted, Document]]:
+    size = 0
+    for page in extractions.with_rows(conn, run.id, kind, first_look.PAGES):
+        with suppress(MissingCapture, ThresherError):
+            response = pages.load(conn, archive, page)
+            yield page, Document(response, source=source)
+            size += len(response.body)
+        if size > first_look.BYTES:
+            return

@@ -1,0 +1,109 @@
+"""Put a run's draft to the checks."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import msgspec
+from sqlalchemy import Connection
+
+from thresher.model.run import Run
+from thresher.model.summary import Hold
+from thresher.model.suspects import Accepted
+from thresher.publish import checks
+from thresher.publish.census import SAMPLES
+from thresher.publish.checks import Baseline, Checker, Rejections
+from thresher.publish.publication import Draft
+from thresher.runtime.lifecycle import erosion, suspects
+from thresher.source.source import Source
+from thresher.store import runs, sources
+from thresher.store.pages import revisits, tally
+from thresher.store.published import history, undoing
+from thresher.store.queue import frontier
+
+_BATCH = 2_000
+
+
+class Checking:
+    def __init__(self, conn: Connection, source: Source, run: Run, draft: Draft) -> None:
+        self._source, self._run, self._draft = source, run, draft
+        self._publication = sources.by_id(conn, run.source_id).publication
+        self._is_first = undoing.latest(conn, run.source_id) is None
+        self._baseline = Baseline.decode(history.baseline_of(conn, self._publication))
+        self._knows_the_site = runs.last_complete(conn, run.source_id) > 0
+        news = {} if self._is_first else tally.rows_of_news(conn, run, self._publication)
+        self._rejections = {name: self._explain(conn, name, rows) for name, rows in news.items()}
+        self._spans = erosion.spans(conn, source.spec.checks, run, draft)
+        # A small run must not slip through with what a whole one is held for.
+        is_small = not run.options.covers_the_site
+        self._is_wary = is_small and runs.is_held_for_a_redesign(conn, run.source_id)
+
+    def holds(self, *, at_any_size: bool = False) -> list[Hold]:
+        checker = Checker(
+            self._source,
+            self._run.options,
+            self._baseline,
+            knows_the_site=self._knows_the_site,
+            at_any_size=at_any_size or self._is_wary,
+        )
+        if self._is_first:
+            return []
+        found = checker.holds(self._rejections, self._draft.censuses, self._spans)
+        told = {(hold.table, hold.field) for hold in found if hold.check in ("fill", "collapse")}
+        of_values = suspects.holds(self._draft, at_any_size=at_any_size or self._is_wary)
+        return found + [hold for hold in of_values if (hold.table, hold.field) not in told]
+
+    def widen(self, conn: Connection, at: float) -> bool:
+        """Give a scheduled crawl that looks redesigned more pages than were due, if it has any.
+
+        A few pages are too few to judge by, and a mended source needs every page in its new form.
+        """
+        options = self._run.options
+        if not (options.scheduled and options.only_due):
+            return False
+        if _is_redesign(self.holds()):
+            asked = 0
+            while more := self._ask_for_more(conn, _BATCH, at):
+                asked += more
+            return asked > 0
+        is_doubtful = _is_redesign(self.holds(at_any_size=True))
+        sample = 2 * self._source.spec.checks.min_records
+        return (
+            is_doubtful
+            and runs.begin_sampling(conn, self._run.id)
+            and self._ask_for_more(conn, sample, at) > 0
+        )
+
+    def _ask_for_more(self, conn: Connection, most: int, at: float) -> int:
+        jobs = revisits.longest_unchecked(conn, self._run, most)
+        for job in jobs:
+            trail = msgspec.structs.replace(job.trail, sampled=True)
+            frontier.start_again(conn, self._run.id, job, trail, at)
+        return len(jobs)
+
+    def keep_as_baseline(self, conn: Connection, rows: dict[str, tally.RowCounts]) -> None:
+        whole = rows if self._run.options.covers_the_site else {}
+        rejected = {table: counts.rejected_share for table, counts in whole.items()}
+        agreed = sorted(one for own in self._draft.suspects.values() for one in own.accepted)
+        accepted = [Accepted(evidence, self._run.started_at) for evidence in agreed]
+        tables = self._draft.censuses
+        after = checks.baseline_after(self._baseline, self._source, tables, rejected, accepted)
+        history.annotate(conn, self._draft.id, baseline=msgspec.json.encode(after).decode())
+
+    def _explain(self, conn: Connection, table: str, rows: tally.RowCounts) -> Rejections:
+        run = self._run
+        if rows.rejected_share <= (self._source.spec.checks.max_rejected or 0):
+            return Rejections(rows.rejected, sum(rows), 0)
+        causes: Counter[tuple[str | None, str]] = Counter()
+        samples: dict[tuple[str | None, str], list[str]] = {}
+        for url, field, reason in tally.rejections(conn, run.id, table):
+            causes[field, reason] += 1
+            urls = samples.setdefault((field, reason), [])
+            urls += [url] if len(urls) < SAMPLES and url not in urls else []
+        cause = max(causes, key=causes.__getitem__, default=(None, ""))
+        earlier = tally.rows_before(conn, run, self._publication).get(table)
+        before = earlier.rejected_share if earlier else 0
+        return Rejections(rows.rejected, sum(rows), before, *cause, tuple(samples.get(cause, ())))
+
+
+def _is_redesign(holds: Iterable[Hold]) -> bool:
+    return any(hold.shows_a_redesign for hold in holds)

@@ -1,0 +1,128 @@
+"""How a source stands after each run: its held runs, its quarantine and its health."""
+
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from thresher.model import events
+from thresher.model.health import HEALTHY, PARTIAL, health, is_outage
+from thresher.model.run import Run
+from thresher.model.summary import Hold, Summary
+from thresher.runtime.lifecycle.beginning import aborted
+from thresher.source.source import Source
+from thresher.store import runs, sources
+from thresher.store.outbox import journal
+from thresher.store.pages import held, revisits, tally
+from thresher.store.runs import StoredRun
+from thresher.store.scheduling import schedules
+
+_FAILURES_TO_QUARANTINE = 5
+_RUNS_FOR_HEALTH = 10
+
+
+def holds(conn: Connection, run: Run, summary: Summary) -> list[Hold]:
+    """Reasons to hold a run that lie outside it."""
+    reason = sources.by_id(conn, run.source_id).quarantine
+    found = [Hold("quarantine", f"the source is in quarantine: {reason}")] if reason else []
+    # A few new pages are too few for any check, but are of the same redesigned site.
+    if run.options.kind == "discover" and (summary.records.created or summary.records.updated):
+        last = runs.last_complete(conn, run.source_id)
+        found += [
+            replace(hold, message=f"run {one.id} is held, as {hold.message}")
+            for one in runs.held(conn, run.source_id)
+            for hold in one.checks
+            if one.options.covers_the_site and one.id > last and hold.shows_a_redesign
+        ]
+    return found
+
+
+def set_quarantine(
+    conn: Connection, source_id: int, reason: str | None, *, by_hand: bool = False
+) -> None:
+    """None lifts it. Only a hand changes one that a hand set."""
+    stored = sources.by_id(conn, source_id)
+    if (stored.quarantined_by_hand and not by_hand) or not (reason or stored.quarantine):
+        return
+    state = {"quarantine": reason, "quarantined_by_hand": by_hand and bool(reason), "failures": 0}
+    sources.change(conn, source_id, **state)
+    if bool(reason) != bool(stored.quarantine):
+        data = {"quarantined": bool(reason), "reason": reason}
+        journal.announce(conn, source_id, None, events.QUARANTINE_CHANGED, data)
+
+
+def after_run(conn: Connection, source: Source, run: Run, summary: Summary) -> None:
+    """It may add to the summary's notes, so it comes before that is stored."""
+    earlier = [one for one in runs.held(conn, run.source_id) if one.id != run.id]
+    causes = {hold.cause for one in earlier for hold in one.checks}
+    for one in earlier if summary.held or summary.published else ():
+        is_repeated = run.options.kind == one.options.kind == "discover"
+        if one.id < run.id and (run.options.covers_the_site or is_repeated):
+            _supersede(conn, source, one, run, summary)
+    fired = {hold.check for hold in summary.checks} if summary.held else set()
+    if fired:
+        revisits.distrust(conn, run.source_id, run.id)
+    if "created" in fired:
+        _quarantine(conn, run, summary, f"run {run.id} would create too many records")
+    if run.options.kind in ("full", "discover") and not summary.decision:
+        _count_failure(conn, run, summary)
+    if summary.held and {hold.cause for hold in summary.checks} - causes:
+        journal.announce(conn, run.source_id, run.id, events.RUN_HELD, summary)
+
+
+def _supersede(
+    conn: Connection, source: Source, old: StoredRun, run: Run, summary: Summary
+) -> None:
+    assert old.summary
+    appends = source.spec.mode == "append" and not source.spec.watermark
+    if lost := appends and held.records_only_in(conn, run.source_id, old.id, run.id):
+        summary.notes.append(
+            f"Run {old.id} stays held, as {lost:,} of its records are not in this run. "
+            f"To keep them: thresher publish {old.id}"
+        )
+        return
+    old.summary.held, old.summary.decision = False, "superseded"
+    runs.amend(conn, old.id, old.summary)
+    if summary.published:
+        held.forget_where_failed(conn, run.source_id, run.id)
+
+
+def is_only_quarantined(run: StoredRun) -> bool:
+    return all(hold.check == "quarantine" for hold in run.checks)
+
+
+def _count_failure(conn: Connection, run: Run, summary: Summary) -> None:
+    is_down = is_outage(summary, has_failed_start=tally.has_failed_start(conn, run.id))
+    if is_down:
+        revisits.excuse_failures(conn, run)
+    if run.options.kind == "full":
+        failures = (sources.by_id(conn, run.source_id).failures or 0) + 1 if is_down else 0
+        sources.change(conn, run.source_id, failures=failures)
+        if failures >= _FAILURES_TO_QUARANTINE:
+            _quarantine(conn, run, summary, f"{failures} runs in a row failed or were blocked")
+
+
+def _quarantine(conn: Connection, run: Run, summary: Summary, reason: str) -> None:
+    if not sources.by_id(conn, run.source_id).quarantine:
+        set_quarantine(conn, run.source_id, reason)
+        summary.notes.append(f"The source is now in quarantine: {reason}.")
+
+
+def health_of(conn: Connection, source: sources.StoredSource) -> str:
+    if schedules.standing(conn, source.id).failures >= 2:
+        return "failing"  # its runs cannot start, so none shows it
+    recent = runs.newest_first(conn, source.id, _RUNS_FOR_HEALTH, but=(*PARTIAL, "retry"))
+    by_id = {run.id: run for run in (*runs.newest_first(conn, source.id, 2), *recent)}
+    over = [
+        run for run in by_id.values() if (run.ended or not run.owner) and not run.options.rehearsal
+    ]
+    return health([aborted(conn, source.name, run) for run in sorted(over, reverse=True)])
+
+
+def announce_health(conn: Connection, source_id: int, run_id: int | None = None) -> None:
+    stored = sources.by_id(conn, source_id)
+    before, after = stored.health or "never_run", health_of(conn, stored)
+    sources.change(conn, source_id, health=after)
+    # A quiet day is no news.
+    if before != after and not (before in HEALTHY and after in HEALTHY):
+        data = {"before": before, "after": after}
+        journal.announce(conn, source_id, run_id, events.HEALTH_CHANGED, data)

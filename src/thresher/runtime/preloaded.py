@@ -1,0 +1,12 @@
+"""What the fork server imports and builds once, for all its children. None may start a thread."""
+
+import encodings.idna  # noqa: F401
+
+import sqlalchemy.dialects.sqlite  # noqa: F401
+
+import thresher.runtime.fleet.station
+import thresher.runtime.scheduling.doing
+import thresher.runtime.worker_process  # noqa: F401
+from thresher.source.spec import Spec
+
+Spec.model_rebuild()  # which is otherwise put off until its first use

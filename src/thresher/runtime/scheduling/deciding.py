@@ -1,0 +1,68 @@
+"""From schedules to requests. It needs only the database, and any number may do it at once."""
+
+from sqlalchemy import Connection
+
+from thresher.runtime.scheduling.timetable import (
+    Cadence,
+    Timetable,
+    carried_over,
+    fired,
+    next_firing,
+)
+from thresher.store import sources
+from thresher.store.database import Database, now
+from thresher.store.scheduling import requests, schedules
+from thresher.store.scheduling.requests import Request
+from thresher.store.scheduling.schedules import Firing
+
+
+def tick(database: Database, at: float | None = None) -> None:
+    """Queue a run for each schedule that is due. While nothing is, it is one read."""
+    with database.read() as conn:
+        due = schedules.to_plan(conn, at or now(conn))
+    for source_id in due:
+        with database.write() as conn:
+            plan(conn, source_id, at, fire=True)
+
+
+def plan(conn: Connection, source_id: int, at: float | None = None, *, fire: bool = False) -> None:
+    """Store when the source fires next. With `fire`, first queue what is due."""
+    timetable = Timetable.decode(schedules.lock(conn, source_id).timetable)
+    # Taken first, so that a run that begins meanwhile has the source planned again.
+    newest_run, at = schedules.newest_run(conn, source_id), at or now(conn)
+    is_stopped = sources.by_id(conn, source_id).paused or not timetable.enabled
+    waiting = requests.find(conn, source_id)
+    if is_stopped and waiting and not (waiting.by_hand and timetable.enabled):
+        requests.remove(conn, waiting)
+        schedules.owe_firings(conn, source_id, waiting.first_at)
+    planned = []
+    for cadence, firing in outlook(conn, source_id, timetable, at):
+        if fire and not is_stopped and firing.next_at is not None and firing.next_at <= at:
+            requests.ask(conn, Request(source_id, cadence.kind, False, at, at))
+            firing = _with_next(conn, source_id, cadence, fired(cadence, firing, at), at)
+        planned.append(firing)
+    schedules.save_firings(conn, source_id, planned)
+    coming = [one.next_at for one in planned if one.next_at is not None and not is_stopped]
+    planned_on = newest_run if fire else None
+    schedules.change(conn, source_id, next_at=min(coming, default=None), planned_on=planned_on)
+
+
+def outlook(
+    conn: Connection, source_id: int, timetable: Timetable, at: float
+) -> list[tuple[Cadence, Firing]]:
+    """Each cadence with its next firing. It writes nothing."""
+    stored = schedules.firings_of(conn, source_id)
+    return [
+        (one, _with_next(conn, source_id, one, carried_over(one, stored.get(one.name), at), at))
+        for one in timetable.cadences
+    ]
+
+
+def _with_next(
+    conn: Connection, source_id: int, cadence: Cadence, firing: Firing, at: float
+) -> Firing:
+    # A crawl by hand puts off `every`, even where that makes full runs.
+    work = "crawl" if cadence.name == "every" else cadence.kind
+    run = schedules.last_run(conn, source_id, work, alive_at=at)
+    index_due = schedules.first_index_due(conn, source_id) if cadence.bounds else None
+    return firing._replace(next_at=next_firing(cadence, firing, run, index_due, at))

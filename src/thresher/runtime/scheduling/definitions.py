@@ -1,0 +1,162 @@
+"""The database's copy of each source, and its timetable. Without workers, they follow its file."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from thresher.model import jsontext
+from thresher.model.errors import DatabaseAway, UsageError
+from thresher.runtime.lifecycle import beginning, namesakes
+from thresher.runtime.log import Log
+from thresher.runtime.scheduling import deciding
+from thresher.runtime.scheduling.timetable import Timetable
+from thresher.runtime.tasks import describe
+from thresher.source.load import load, load_stored
+from thresher.source.source import Source
+from thresher.store import sources
+from thresher.store.database import Database
+from thresher.store.scheduling import schedules
+from thresher.store.sources import StoredSource
+
+
+def register(conn: Connection, source: Source, *, as_added: bool = False) -> int:
+    """Returns its id. The edit may be a repair, so a source that was backing off is tried again."""
+    source_id = sources.lock(conn, source.name)
+    beginning.refuse_a_namesake(conn, source)
+    stored = sources.by_id(conn, source_id)
+    if source.path or stored.revision is None:
+        sources.save_revision(conn, source_id, source)
+    if as_added:
+        sources.change(conn, source_id, added=True)
+        namesakes.hand_over(conn, source)
+    standing = schedules.lock(conn, source_id)
+    error = standing.error if standing.failures else None
+    schedules.change(
+        conn, source_id, timetable=Timetable.of(source).encode(), retry_at=0, error=error
+    )
+    deciding.plan(conn, source_id)
+    return source_id
+
+
+def would_replace(conn: Connection, source: Source) -> bool:
+    """Whether to register it changes a source that was added."""
+    return bool(source.path) and sources.differs_from_added(conn, source)
+
+
+def current(conn: Connection, stored: StoredSource, *, from_file: bool = True) -> Source:
+    """Its file, or the stored copy where there is no such file."""
+    copy = sources.revision(conn, stored.revision or b"")
+    return _load(stored, copy) if from_file else from_copy(stored, copy)
+
+
+def from_copy(stored: StoredSource, copy: tuple[str, dict[str, str]]) -> Source:
+    """What the copy lacks, as a credential, may come from its very file, if that is here."""
+    with suppress(UsageError):
+        if not (source := load_stored(stored.name, *copy, stored.path)).unset:
+            return source
+    file = _file_of(stored)
+    return (
+        replace(file, path=None)
+        if file and file.copy == copy
+        else load_stored(stored.name, *copy, stored.path)
+    )
+
+
+def is_stored_code(source: Source, stored: StoredSource) -> bool:
+    """Whether it has a parser that only the database vouches for."""
+    file = _file_of(stored) if source.parsers else source
+    return not (file and file.parsers == source.parsers)
+
+
+def _file_of(stored: StoredSource) -> Source | None:
+    with suppress(UsageError):
+        return load(stored.path) if stored.path else None
+    return None
+
+
+def _load(stored: StoredSource, copy: tuple[str, dict[str, str]]) -> Source:
+    if not (stored.path and _stamp(Path(stored.path))):
+        return load_stored(stored.name, *copy, stored.path)
+    source = load(stored.path)
+    if source.name != stored.name:
+        raise UsageError(
+            f'{stored.path} is now the source "{source.name}". '
+            f'Add that file again, and pause "{stored.name}".'
+        )
+    return source
+
+
+class Watcher:
+    """A file is read again only when it, or a `.env` that it may use, has been written."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._seen: dict[int, object] = {}
+        self.with_stored_parsers: set[int] = set()
+
+    def refresh(self, *, from_files: bool = True) -> Iterator[tuple[str, str | None]]:
+        """Yields the name of each source that it read, and what is wrong with it."""
+        with self._database.read() as conn:
+            known = sources.every_one(conn)
+        for stored in known:
+            if self._seen.get(stored.id) != (mark := _mark(stored, from_files)):
+                problem = self._read(stored, from_files)
+                self._seen[stored.id] = mark
+                yield stored.name, problem
+
+    def _read(self, stored: StoredSource, from_file: bool) -> str | None:
+        with self._database.read() as conn:
+            copy = sources.revision(conn, stored.revision or b"")
+        try:
+            source = (_load if from_file else from_copy)(stored, copy)
+            with self._database.read() as conn:
+                namesakes.refuse(conn, source)
+        except DatabaseAway:
+            raise
+        except Exception as error:  # whatever one file does, the other sources go on
+            problem = jsontext.storable(describe(error))
+            with self._database.write() as conn:
+                schedules.lock(conn, stored.id)
+                schedules.change(conn, stored.id, error=problem)
+            return problem
+        self.with_stored_parsers.discard(stored.id)
+        if not from_file and is_stored_code(source, stored):
+            self.with_stored_parsers.add(stored.id)
+        with self._database.write() as conn:
+            # An `add` meanwhile stands, and the next look reads it.
+            latest = sources.by_id(conn, sources.lock(conn, stored.name))
+            if (latest.path, latest.revision) != (stored.path, stored.revision):
+                return None
+            is_replaced = would_replace(conn, source)
+            register(conn, source)
+        if is_replaced:
+            Log().say(f"{stored.name}: {stored.path} was edited, and replaces what was added")
+        if not from_file:
+            return _edit_left_out(stored, copy)
+        if stored.path and not source.path and source.spec.schedule and not stored.paused:
+            return f"{stored.path} is gone, so its stored copy is run. To stop that, pause it."
+        return None
+
+
+def _edit_left_out(stored: StoredSource, copy: tuple[str, dict[str, str]]) -> str | None:
+    if (file := _file_of(stored)) and file.copy != copy:
+        return f"its file is edited. For that to be run: thresher add {shlex.quote(str(file.path))}"
+    return None
+
+
+def _mark(stored: StoredSource, from_file: bool) -> object:
+    path = Path(stored.path) if stored.path else None
+    files = (path, path.with_name(".env"), Path(".env")) if path else (Path(".env"),)
+    return from_file, stored.path, stored.revision, *map(_stamp, files)
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino
