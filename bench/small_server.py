@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import uvloop
 
-ROWS_A_PAGE = 1000
+ROWS_PER_PAGE = 1000
 REVISED_ONE_IN = 10
 _THROTTLED_GAP = 0.5
 
@@ -100,7 +100,7 @@ class Site:
                 urls = (f"<url><loc>{origin}/p/{n}</loc></url>" for n in range(first, end))
                 return 200, "application/xml", f"<urlset>{''.join(urls)}</urlset>"
             case "rows", [n]:
-                ids = range(n * ROWS_A_PAGE, (n + 1) * ROWS_A_PAGE)
+                ids = range(n * ROWS_PER_PAGE, (n + 1) * ROWS_PER_PAGE)
                 rows = [row_record(number, self.revised) for number in ids]
                 return 200, "application/json", json.dumps({"rows": rows})
             case "revise", []:

@@ -18,7 +18,7 @@ from urllib.request import ProxyHandler, build_opener
 from figures import Figure, require, require_records
 from running import BIN, Usage, thresher, write_source
 from serving import fresh_home
-from small_server import REVISED_ONE_IN, ROWS_A_PAGE, Settings, row_record
+from small_server import REVISED_ONE_IN, ROWS_PER_PAGE, Settings, row_record
 from small_site import FLAT_OUT, PAGES, SmallSite, small_site
 
 from support.project import wait_until
@@ -92,7 +92,7 @@ class RevisedRows:
 
 
 def steps_for(pages: int) -> dict[str, Step]:
-    count = pages * ROWS_A_PAGE
+    count = pages * ROWS_PER_PAGE
     with (
         small_site(Settings(hosts=2)) as site,
         fresh_home() as folder,
@@ -124,7 +124,7 @@ def measure(args: Namespace) -> Iterator[Figure]:
     for name, step in large.items():
         for size, one in ((pages, small[name]), (10 * pages, step)):
             whole = f"the command: {one.whole:.1f} s, {one.peak:.0f} MB"
-            yield Figure(f"{name} {size * ROWS_A_PAGE:,} records ({whole})", one.seconds, "s")
+            yield Figure(f"{name} {size * ROWS_PER_PAGE:,} records ({whole})", one.seconds, "s")
         growth = step.seconds / small[name].seconds / 10
         yield Figure(f"{name}: time a record, large against small", growth, "times", under=LINEAR)
         yield Figure(f"{name}: largest process", step.peak, "MB", under=300)

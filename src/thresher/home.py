@@ -13,9 +13,9 @@ from thresher.archive import disk, temporary
 from thresher.archive.address import Address
 from thresher.archive.bucket import Bucket
 from thresher.archive.captures import Archive
-from thresher.model import permissions
+from thresher.model import filesystem
 from thresher.model.errors import UsageError
-from thresher.model.folders import make_folder, sync_folders
+from thresher.model.filesystem import make_folder, sync_folders
 from thresher.store import migrations
 from thresher.store.database import Database, database_url
 
@@ -85,11 +85,11 @@ class Home:
 
     def _make_private(self) -> None:
         """The home may be a folder that the user made, or one that an earlier release left open."""
-        permissions.make_private(self.folder, STORED)
+        filesystem.make_private(self.folder, STORED)
         if self.database_url.drivername == "sqlite":
             file = Path(self.database_url.database or "").absolute()
-            permissions.make_private(file.parent, re.compile(f"{re.escape(file.name)}(-.*)?"))
-            permissions.make_private_file(file)
+            filesystem.make_private(file.parent, re.compile(f"{re.escape(file.name)}(-.*)?"))
+            filesystem.make_private_file(file)
 
 
 def _make(folder: Path) -> None:

@@ -245,7 +245,7 @@ def test_a_regex_that_backtracks_without_end_is_a_dead_letter(read, monkeypatch,
 
 @pytest.mark.parametrize(
     ("limit", "kind"),
-    [("LINKS_A_PAGE", "follow: a"), ("ROWS_A_PAGE", "record: {each: a, fields: {x: {}}}")],
+    [("LINKS_PER_PAGE", "follow: a"), ("ROWS_PER_PAGE", "record: {each: a, fields: {x: {}}}")],
 )
 def test_a_page_past_a_limit_is_refused_not_cut(parse, monkeypatch, limit, kind):
     monkeypatch.setattr(limits, limit, 3)

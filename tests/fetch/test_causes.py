@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from thresher.fetch import failures, robots
-from thresher.model import giving_up
+from thresher.model import reasons
 
 from support.certificates import Certificate
 from support.site import Reply, raw
@@ -59,7 +59,7 @@ def test_a_name_that_does_not_exist_is_told_from_a_name_server_that_is_away():
         for code in (socket.EAI_NONAME, socket.EAI_AGAIN)
     )
     assert_lasting(absent, "Check its spelling")
-    assert (giving_up.may_pass(absent), giving_up.may_pass(away)) == (False, True)
+    assert (reasons.is_temporary(absent), reasons.is_temporary(away)) == (False, True)
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])

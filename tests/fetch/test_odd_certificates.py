@@ -7,7 +7,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import pkcs7
 
-from thresher.model import authorities
+from thresher.model import trust_store
 
 from support.certificates import DER, Certificate
 from support.old_tls import without_secure_renegotiation
@@ -172,8 +172,8 @@ def test_ssl_cert_file_and_dir_add_to_mozillas_authorities(project, shops, level
 
 
 def test_mozillas_authorities_serve_a_python_that_has_none(monkeypatch):
-    monkeypatch.setattr(authorities, "_systems", tuple)
-    context = authorities.context()
+    monkeypatch.setattr(trust_store, "_system_roots", tuple)
+    context = trust_store.context()
     assert "ISRG Root X1" in str(context.get_ca_certs())
     assert not context.verify_flags & ssl.VERIFY_X509_STRICT
 

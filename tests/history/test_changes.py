@@ -8,7 +8,7 @@ from thresher.api import times
 from thresher.api.changes import changes
 from thresher.api.decisions import rollback
 from thresher.home import Home
-from thresher.model.keys import key_of, record_id
+from thresher.model.ids import key_of, record_id
 from thresher.publish.changes import of_publication, record_ids
 
 from support.project import SHOP_PAGES

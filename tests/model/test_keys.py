@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from thresher.model.keys import key_of, record_id
+from thresher.model.ids import key_of, record_id
 
 LONG = "x" * 5_000
 

@@ -4,14 +4,15 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from thresher.model.secrets import Secrets, for_json, for_url
+from thresher.model.secrets import Secrets, escape_for_json, escape_for_url
 
 VALUE = 'a b/c&"é"+1'
 SECRETS = Secrets({"KEY": VALUE, "LONGER": VALUE + "2345", "PAGE": "2"})
 
 
 @pytest.mark.parametrize(
-    "spell", [str, quote, quote_plus, for_url, html.escape, lambda text: json.dumps(text)[1:-1]]
+    "spell",
+    [str, quote, quote_plus, escape_for_url, html.escape, lambda text: json.dumps(text)[1:-1]],
 )
 def test_every_spelling_is_masked(spell):
     text = f"<{spell(VALUE)}> <{spell(VALUE + '2345')}> page 2"
@@ -24,8 +25,8 @@ def test_every_spelling_is_masked(spell):
     [
         r"a b\/c\u0026\"\u00E9\"\u002b1",
         "a b&#x2F;c&#38;&quot;&eacute;&#034;&plus;1",
-        for_url(for_url(VALUE)),
-        for_url(VALUE).lower(),
+        escape_for_url(escape_for_url(VALUE)),
+        escape_for_url(VALUE).lower(),
     ],
 )
 def test_each_character_may_be_escaped_in_its_own_way(spelling):
@@ -47,8 +48,8 @@ def test_only_the_sources_own_names_expand(monkeypatch):
 
 
 def test_a_value_cannot_break_out_of_its_place():
-    assert json.loads(SECRETS.expand('["${KEY}"]', for_json)) == [VALUE]
-    assert not set(SECRETS.expand("${KEY}", for_url)) & set("/& ")
+    assert json.loads(SECRETS.expand('["${KEY}"]', escape_for_json)) == [VALUE]
+    assert not set(SECRETS.expand("${KEY}", escape_for_url)) & set("/& ")
 
 
 def test_repr_shows_names_alone():

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import thresher
-from thresher.model import folders
+from thresher.model import filesystem
 from thresher.runtime.worker_process import last_words
 from thresher.store import owners
 
@@ -75,14 +75,14 @@ def full_sync_fails(monkeypatch):
 @pytest.mark.parametrize("number", [errno.ENOTSUP, errno.EINVAL, errno.ENOTTY])
 def test_a_file_system_without_the_full_sync_gets_a_plain_one(full_sync_fails, number):
     synced = full_sync_fails(number)
-    folders.sync(7)
+    filesystem.sync(7)
     assert synced == [7]
 
 
 def test_a_write_that_fails_is_not_hidden_by_a_plain_sync(full_sync_fails):
     full_sync_fails(errno.EIO)
     with pytest.raises(OSError, match=os.strerror(errno.EIO)):
-        folders.sync(7)
+        filesystem.sync(7)
 
 
 def test_a_workers_last_words_fit_a_socket_of_8_kb(project, site):

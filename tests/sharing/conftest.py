@@ -6,7 +6,7 @@ import pytest
 import thresher
 from thresher.home import Home
 from thresher.model import jsontext
-from thresher.model.keys import key_of, record_id
+from thresher.model.ids import key_of, record_id
 from thresher.publish import sharing
 from thresher.store import sources
 from thresher.store.published import history

@@ -10,7 +10,7 @@ import xlsxwriter
 
 from thresher.extract.extractor import Extractor
 from thresher.model import jsontext
-from thresher.model.keys import record_id
+from thresher.model.ids import record_id
 
 from support.documents import document
 

@@ -15,7 +15,7 @@ from thresher.home import Home
 from thresher.model.capture import Capture
 from thresher.model.context import Context
 from thresher.model.errors import ThresherError, UsageError
-from thresher.model.keys import shown_key
+from thresher.model.ids import shown_key
 from thresher.model.limits import LARGEST_ID
 from thresher.model.run import Options
 from thresher.model.summary import Summary

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from thresher.api.lookup import Folder
 from thresher.events import checkup
-from thresher.model.finding import Findings
+from thresher.model.doctor import Findings
 from thresher.model.jsontext import storable
 from thresher.model.table import Row
 from thresher.ops.doctor import CHECKS, Check, examine

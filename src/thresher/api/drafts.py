@@ -24,7 +24,7 @@ from thresher.model.capture import Response
 from thresher.model.context import NO_CONTEXT, Context
 from thresher.model.errors import SourceError, ThresherError, UsageError
 from thresher.model.extraction import DeadLetter
-from thresher.model.secrets import PLACEHOLDER, WRITTEN
+from thresher.model.secrets import PLACEHOLDER, REDACTED_PREFIX
 from thresher.model.table import Row
 from thresher.source.load import load_stored
 from thresher.source.source import Source
@@ -92,8 +92,8 @@ def draft(
     ):
         start = ended_at.replace("{", "%7B").replace("}", "%7D")
     plan.fetch |= {"rate": rate} if rate else {}
-    for key in (one for one in PLACEHOLDER.finditer(start) if one[1].startswith(WRITTEN)):
-        name = key[1].removeprefix(WRITTEN)
+    for key in (one for one in PLACEHOLDER.finditer(start) if one[1].startswith(REDACTED_PREFIX)):
+        name = key[1].removeprefix(REDACTED_PREFIX)
         plan.notes.append(f"The URL's key is left out. Put {name}=… in a .env file, or export it.")
         start = start.replace(key[0], f"${{{name}}}")
     text = source_text(plan, start)

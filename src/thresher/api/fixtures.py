@@ -21,7 +21,7 @@ from thresher.model import jsontext, urls
 from thresher.model.capture import Response
 from thresher.model.context import Context
 from thresher.model.errors import ThresherError, UsageError
-from thresher.model.folders import make_folder
+from thresher.model.filesystem import make_folder
 from thresher.model.textfile import decode_text
 from thresher.source.source import Source
 

@@ -8,7 +8,7 @@ from thresher.api.lookup import Folder
 from thresher.home import Home
 from thresher.model import jsontext
 from thresher.model.errors import UsageError
-from thresher.model.keys import shown_key
+from thresher.model.ids import shown_key
 from thresher.model.table import Row
 from thresher.publish.sharing.building import plan_of
 from thresher.publish.sharing.plan import Feeder, feeders_of

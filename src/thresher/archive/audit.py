@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from thresher.archive import files, warc
 from thresher.archive.captures import Archive, MissingCapture
-from thresher.model.capture import Capture, Place
+from thresher.model.capture import ArchiveRange, Capture
 from thresher.model.secrets import PLACEHOLDER
 
 Read = Callable[[int, int], bytes]  # an offset and a length in one segment
@@ -22,11 +22,11 @@ class Stored(NamedTuple):
     request: bytes  # the record that follows it; empty after a brief revisit
 
 
-def is_download(place: Place | None) -> bool:
+def is_download(place: ArchiveRange | None) -> bool:
     return place is not None and place.segment.startswith(files.FOLDER)
 
 
-def checked(archive: Archive, read: Read, place: Place, capture: Capture | None) -> Stored:
+def checked(archive: Archive, read: Read, place: ArchiveRange, capture: Capture | None) -> Stored:
     """`capture` is None for a record that is kept only for its body. Raises ValueError."""
     answer = read(place.offset, place.length)
     record = _parse(answer)

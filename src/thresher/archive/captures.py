@@ -12,7 +12,7 @@ import msgspec
 from thresher.archive import disk, files, warc
 from thresher.archive.storage import Storage
 from thresher.model import codings, open_files
-from thresher.model.capture import Capture, Exchange, Place, Response
+from thresher.model.capture import ArchiveRange, Capture, Exchange, Response
 from thresher.model.errors import BucketAway, ThresherError
 from thresher.model.ids import timed_id
 
@@ -43,11 +43,11 @@ def describe(exchange: Exchange) -> Capture:
     )
 
 
-def _is_file(place: Place) -> bool:
+def _is_file(place: ArchiveRange) -> bool:
     return place.segment.startswith(files.FOLDER)
 
 
-def _missing(place: Place, error: Exception) -> ThresherError:
+def _missing(place: ArchiveRange, error: Exception) -> ThresherError:
     if open_files.is_shortage(error):  # which says nothing of the capture
         return open_files.OutOfFiles()
     cause = getattr(error, "strerror", None) or error
@@ -55,7 +55,7 @@ def _missing(place: Place, error: Exception) -> ThresherError:
 
 
 @contextmanager
-def _reading(place: Place) -> Iterator[None]:
+def _reading(place: ArchiveRange) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError) as error:
@@ -117,7 +117,7 @@ class Archive(Storage):
             raise MissingCapture(f"{capture.record.segment} holds another record in its place")
         return record, original
 
-    def record_at(self, place: Place) -> warc.Record:
+    def record_at(self, place: ArchiveRange) -> warc.Record:
         try:
             return warc.parse(self.read(place))
         except (OSError, ValueError) as error:

@@ -12,7 +12,7 @@ from thresher.archive import disk, files, temporary, warc
 from thresher.archive.bucket import Bucket, Entry
 from thresher.archive.captures import MissingCapture
 from thresher.archive.storage import SCRATCH, Storage
-from thresher.model.capture import Place
+from thresher.model.capture import ArchiveRange
 
 _CHUNK = 1 << 20
 _SHA256 = "[0-9a-f]" * 64
@@ -22,21 +22,21 @@ def successor(segment: str) -> str:
     return f"{segment.rpartition('-')[0]}-{secrets.token_hex(6)}.warc"
 
 
-def weigh(archive: Storage, segment: str, places: Iterable[Place]) -> int:
+def weigh(archive: Storage, segment: str, places: Iterable[ArchiveRange]) -> int:
     """The size of a segment with only these answers and their requests. Raises MissingCapture."""
     with reading(archive, segment) as file:
         return len(warc.info()) + sum(_extent(file, place) for place in places)
 
 
 def copy(
-    archive: Storage, old: BinaryIO, places: list[Place], name: str
-) -> tuple[dict[Place, Place], int]:
+    archive: Storage, old: BinaryIO, places: list[ArchiveRange], name: str
+) -> tuple[dict[ArchiveRange, ArchiveRange], int]:
     """From one segment. Returns where each place now is, and the size, once all is durable."""
     moved = {}
     with _writing(archive, name) as new:
         new.write(warc.info())
         for place in places:
-            moved[place] = Place(name, new.tell(), place.length)
+            moved[place] = ArchiveRange(name, new.tell(), place.length)
             end = place.offset + _extent(old, place)
             for start in range(place.offset, end, _CHUNK):
                 old.seek(start)
@@ -76,7 +76,7 @@ def reading(archive: Storage, segment: str) -> Iterator[BinaryIO]:
         raise MissingCapture(f"cannot read {segment} in the archive: {error.strerror}") from error
 
 
-def _extent(file: BinaryIO, place: Place) -> int:
+def _extent(file: BinaryIO, place: ArchiveRange) -> int:
     """The length of an answer together with the request that follows it, if one does."""
     file.seek(place.offset + place.length)
     head = b"".join(iter(lambda: file.readline(_CHUNK).removeprefix(b"\r\n"), b""))

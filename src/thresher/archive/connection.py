@@ -82,11 +82,11 @@ class Connection:
             )
 
     def _client_options(self) -> "ClientConfig":
-        from thresher.model import authorities
+        from thresher.model import trust_store
 
         options: ClientConfig = {"connect_timeout": "3s", "read_timeout": "20s", "timeout": "1h"}
         if self._is_encrypted:
-            options["root_certificate"] = authorities.trusted_pem()
+            options["root_certificate"] = trust_store.trusted_pem()
         else:
             # obstore ignores HTTP_PROXY only if it has a proxy, so it gets one that it never uses.
             options["proxy_url"] = self.endpoint
@@ -106,13 +106,13 @@ class Connection:
 
         import obstore
 
-        from thresher.model import authorities
+        from thresher.model import trust_store
 
         url = obstore.sign(self._store(""), method, "", timedelta(minutes=5))
         opener = request.OpenerDirector()  # unlike the usual one, it follows no redirect
         if self._is_encrypted:
             opener.add_handler(request.ProxyHandler())
-            opener.add_handler(request.HTTPSHandler(context=authorities.context()))
+            opener.add_handler(request.HTTPSHandler(context=trust_store.context()))
         else:
             opener.add_handler(request.HTTPHandler())
         asked = request.Request(url, body, {"Content-Type": "application/xml"}, method=method)

@@ -8,7 +8,7 @@ from typing import BinaryIO
 from thresher.archive import temporary
 from thresher.model import open_files
 from thresher.model.errors import ThresherError
-from thresher.model.folders import sync, sync_folders
+from thresher.model.filesystem import sync, sync_folders
 
 
 @contextmanager

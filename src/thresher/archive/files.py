@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from thresher.archive import disk
-from thresher.model.capture import Place
-from thresher.model.folders import sync, sync_folders
+from thresher.model.capture import ArchiveRange
+from thresher.model.filesystem import sync, sync_folders
 from thresher.model.request import Pairs
 
 FOLDER = "files/"
@@ -97,7 +97,7 @@ class Download:
             self._note_path.unlink(missing_ok=True)
             self._path.unlink(missing_ok=True)
 
-    def keep(self) -> Place | None:
+    def keep(self) -> ArchiveRange | None:
         """None if what it carried on from was spoilt, as by a power cut. Call it in a thread."""
         self.close()
         hashed, checksum = hashlib.sha256(), 0
@@ -115,14 +115,14 @@ class Download:
             path.parent.mkdir(exist_ok=True)
             self._path.replace(path)
             sync_folders(*path.parents[:4])
-        return Place(name, 0, self.size)
+        return ArchiveRange(name, 0, self.size)
 
 
-def store(archive: Path, body: bytes) -> Place:
+def store(archive: Path, body: bytes) -> ArchiveRange:
     path = archive / (name := name_for(hashlib.sha256(body).hexdigest()))
     with disk.naming_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         with disk.replacing(path) as file:
             file.write(body)
         sync_folders(*path.parents[1:4])
-    return Place(name, 0, len(body))
+    return ArchiveRange(name, 0, len(body))

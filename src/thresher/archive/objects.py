@@ -10,8 +10,7 @@ from thresher.archive import disk
 from thresher.archive.bucket import Bucket, Entry, NoBucket
 from thresher.archive.storage import Storage
 from thresher.model.errors import ThresherError
-from thresher.model.folders import sync_folders
-from thresher.model.permissions import make_private_folder
+from thresher.model.filesystem import make_private_folder, sync_folders
 
 _CHUNK = 1 << 20
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from thresher.archive import disk, temporary
 from thresher.archive.bucket import Bucket
-from thresher.model.capture import Place
+from thresher.model.capture import ArchiveRange
 from thresher.model.errors import BucketAway
 
 SCRATCH = "scratch"
@@ -23,7 +23,7 @@ class Storage:
         """`earlier` holds what was archived before there was a bucket."""
         self.folder, self.bucket, self._earlier = folder, bucket, earlier
         self._sizes: dict[str, int] = {}
-        self._cache: dict[Place, bytes] = {}
+        self._cache: dict[ArchiveRange, bytes] = {}
         self._cached_bytes = 0
 
     def on_disk(self, name: str) -> Path | None:
@@ -48,7 +48,7 @@ class Storage:
             size = self._sizes[name] = self.bucket.size(name)
         return size
 
-    def read(self, place: Place) -> bytes:
+    def read(self, place: ArchiveRange) -> bytes:
         if self.bucket is None:
             return _read(f"{self.folder}/{place.segment}", place)
         if cached := self._cache.get(place):
@@ -60,7 +60,7 @@ class Storage:
             return b""
         return self.bucket.read(place.segment, [(place.offset, place.length)])[0]
 
-    def fetch(self, places: Iterable[Place]) -> dict[Place, bytes]:
+    def fetch(self, places: Iterable[ArchiveRange]) -> dict[ArchiveRange, bytes]:
         """Those that only the bucket has, in few requests. It is safe in a thread."""
         assert self.bucket is not None
         wanted, room = defaultdict(list), _CACHED_BYTES // 2
@@ -68,7 +68,7 @@ class Storage:
             if place not in self._cache and place.length <= room:
                 wanted[place.segment].append(place)
                 room -= place.length
-        found: dict[Place, bytes] = {}
+        found: dict[ArchiveRange, bytes] = {}
         for name, some in wanted.items():
             with suppress(OSError, BucketAway):  # `read` meets it again
                 if not self.on_disk(name) and (whole := list(filter(self._is_within, some))):
@@ -76,7 +76,7 @@ class Storage:
                     found.update(zip(whole, self.bucket.read(name, spans), strict=True))
         return found
 
-    def keep_at_hand(self, fetched: dict[Place, bytes]) -> None:
+    def keep_at_hand(self, fetched: dict[ArchiveRange, bytes]) -> None:
         for place in fetched.keys() - self._cache.keys():
             self._cache[place] = fetched[place]
             self._cached_bytes += len(fetched[place])
@@ -112,11 +112,11 @@ class Storage:
                 folder = stack.enter_context(temporary.folder(parent))
             yield folder
 
-    def _is_within(self, place: Place) -> bool:
+    def _is_within(self, place: ArchiveRange) -> bool:
         return place.offset + place.length <= self.size(place.segment)
 
 
-def _read(path: Path | str, place: Place) -> bytes:
+def _read(path: Path | str, place: ArchiveRange) -> bytes:
     file = os.open(path, os.O_RDONLY)
     try:
         return os.pread(file, place.length, place.offset)

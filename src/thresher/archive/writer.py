@@ -6,8 +6,8 @@ import msgspec
 
 from thresher.archive import disk, warc
 from thresher.archive.captures import Archive, describe
-from thresher.model.capture import Capture, Exchange, Place
-from thresher.model.folders import sync, sync_folders
+from thresher.model.capture import ArchiveRange, Capture, Exchange
+from thresher.model.filesystem import sync, sync_folders
 
 
 class SegmentWriter:
@@ -32,7 +32,7 @@ class SegmentWriter:
             warc.response(exchange, capture.id),
             warc.request(exchange, capture.id),
         )
-        place = Place(self.name, self._append(answer + request), len(answer))
+        place = ArchiveRange(self.name, self._append(answer + request), len(answer))
         body = previous.body if previous and revisit else exchange.file or place
         return msgspec.structs.replace(capture, record=place, body=body)
 
@@ -41,7 +41,7 @@ class SegmentWriter:
     ) -> tuple[bytes, bytes] | None:
         """The answer and its request, unless the body that they would refer to is lost."""
         is_304 = exchange.response.status == 304
-        if is_304 and previous.has_its_body:  # which was checked before its validators were sent
+        if is_304 and previous.has_own_body:  # which was checked before its validators were sent
             return warc.unmodified(exchange, id, previous, warc.urn(previous.id)), b""
         if not (original := self._archive.original_of(previous)):
             return None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from thresher.cli import findings, gaps, output, proposal
 from thresher.cli.output import command, counted
-from thresher.model import giving_up
+from thresher.model import reasons
 from thresher.model.summary import Summary
 
 if TYPE_CHECKING:
@@ -143,7 +143,7 @@ def _next_steps(summary: Summary, given: str, exported: bool) -> Iterator[tuple[
     if summary.conflicts:
         yield command("conflicts", name), "see what disagrees"
     if summary.gave_up:
-        may_pass = any(map(giving_up.may_pass, summary.gave_up.values()))
+        may_pass = any(map(reasons.is_temporary, summary.gave_up.values()))
         yield command("run", given), "try again later" if may_pass else "once that is mended"
     elif summary.status == "failed" and summary.pages.read:
         yield after_mending

@@ -9,8 +9,8 @@ from sqlalchemy import Connection
 from thresher.events.clickhouse import address
 from thresher.events.clickhouse.client import Client, SinkAway
 from thresher.events.webhooks import sealing, settings
+from thresher.model.doctor import Finding, finding_from_error
 from thresher.model.errors import UsageError
-from thresher.model.finding import Finding, of_error
 from thresher.store.database import now
 from thresher.store.outbox import consumers, fetch_log, webhooks
 from thresher.store.outbox.consumers import Consumer
@@ -50,7 +50,7 @@ def of_clickhouse() -> Finding:
     try:
         return Finding("ok", f"{client.address}, version {client.version()}")
     except SinkAway as error:
-        return of_error(error, "See its log.", status="warning")
+        return finding_from_error(error, "See its log.", status="warning")
 
 
 def of_the_sinks_backlog(conn: Connection) -> Iterator[Finding]:

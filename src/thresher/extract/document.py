@@ -12,13 +12,12 @@ from thresher.extract.linked_data import Graph
 from thresher.extract.markup import Markup, Node
 from thresher.extract.once import once
 from thresher.model import charsets, codings, limits, urls
-from thresher.model.capture import Response
+from thresher.model.capture import DECODED, RESPONSE, Response
 from thresher.model.context import NO_CONTEXT, Context
 from thresher.model.decoding import UTF8, WESTERN, decode, encoding_for, script_of, start_of
 from thresher.model.jsontext import storable
 from thresher.model.misreading import BAD, Misreading, is_rightly_utf8, is_utf8, is_utf8_as_western
-from thresher.model.rendering import DECODED, RESPONSE
-from thresher.model.secrets import MASKED, WRITTEN, placeholder_in
+from thresher.model.secrets import MASKED, REDACTED_PREFIX, placeholder_in
 from thresher.source.source import Source, url_matches
 
 _CHARSET = re.compile(r";\s*charset\s*=\s*[\"']?([^\s;\"']+)", re.IGNORECASE)
@@ -193,7 +192,7 @@ class Document:
         if not name:
             return None
         remedy = "write it out in the source"
-        if name.startswith(WRITTEN):
+        if name.startswith(REDACTED_PREFIX):
             remedy = "give it through `inputs`, or else as a variable such as ${SECRET}"
         return (
             f"has the value of ${{{name}}} in it, which is never stored. "

@@ -19,11 +19,10 @@ from thresher.extract.parsers import Parser
 from thresher.extract.rows import Harvest, RowReader
 from thresher.extract.verdicts import Verdicts, admitted_failure, refreshes_to, says_noarchive
 from thresher.model import limits
-from thresher.model.capture import GONE, Response
+from thresher.model.capture import GONE, UNFINISHED, Response
 from thresher.model.context import INDEXES, NO_CONTEXT, ROBOTS, Context, HalfRow
 from thresher.model.errors import Unreadable, UsageError, error_chain
 from thresher.model.extraction import DeadLetter, Extraction, Flaw, Link, Paging, unreadable
-from thresher.model.rendering import UNFINISHED
 from thresher.model.urls import is_web, without_session
 from thresher.source.source import Source, page_parts
 
@@ -239,7 +238,7 @@ class _KindReader:
         undecoded: dict[str, str] = {}
         try:
             for find, kind in self._follows:
-                found = at_most(limits.LINKS_A_PAGE, "links", find(spot))
+                found = at_most(limits.LINKS_PER_PAGE, "links", find(spot))
                 references = [one if type(one) is str else _as_reference(one) for one in found]
                 if not "".join(references).isascii():
                     undecoded |= _undecoded(references, document)
@@ -248,7 +247,7 @@ class _KindReader:
                 flaw = flaw or (flaws.script_link(references, document) if self._lists else None)
         except Unreadable as error:
             raise BadPage(f"follow: {error}") from error
-        links = at_most(limits.LINKS_A_PAGE, "links", links + followed)
+        links = at_most(limits.LINKS_PER_PAGE, "links", links + followed)
         letters = [
             DeadLetter("parse", f"follow: a link {why}", value=shown(one))
             for one, why in undecoded.items()

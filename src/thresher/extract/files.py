@@ -15,8 +15,8 @@ from thresher.extract.pdf import pdf_facts
 from thresher.model.errors import UsageError, import_extra
 from thresher.model.extraction import Extraction, Part
 from thresher.model.filenames import OFFICE, UNKNOWN_TYPE, type_of_name
+from thresher.model.ids import key_of
 from thresher.model.jsontext import storable
-from thresher.model.keys import key_of
 from thresher.model.table import FILES
 
 READ_BYTES = 32_000_000  # of any one file, to learn its metadata

@@ -8,8 +8,7 @@ from thresher.extract.document import Document
 from thresher.extract.markup import collapse
 from thresher.model.context import FILE, INDEXES, Context
 from thresher.model.extraction import RULES_BYTES, Extraction
-from thresher.model.ids import digest
-from thresher.model.keys import key_of
+from thresher.model.ids import digest, key_of
 from thresher.model.table import Row
 from thresher.model.urls import without_session
 from thresher.source.source import Source

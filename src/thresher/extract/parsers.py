@@ -87,7 +87,7 @@ class Parser:
             with redirect_stdout(sys.stderr):  # stdout is for data
                 result = getattr(self._load(self._module), self._function)(page)
                 result = [result] if isinstance(result, Mapping) else result or ()
-                rows = at_most(limits.ROWS_A_PAGE, "rows", (r for r in result if r is not None))
+                rows = at_most(limits.ROWS_PER_PAGE, "rows", (r for r in result if r is not None))
         except BadPage:
             raise
         except (Exception, SystemExit) as error:

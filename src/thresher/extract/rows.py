@@ -12,7 +12,7 @@ from thresher.model import jsontext, limits
 from thresher.model.context import FILE, Context, FileLink, HalfRow
 from thresher.model.errors import Unreadable
 from thresher.model.extraction import DeadLetter, Link, Part
-from thresher.model.keys import key_of
+from thresher.model.ids import key_of
 from thresher.model.table import Row
 from thresher.model.urls import without_session
 from thresher.source.source import Source, works_alone
@@ -83,7 +83,7 @@ class RowReader:
         if self._each is None:
             return [Spot(document)]
         try:
-            rows = at_most(limits.ROWS_A_PAGE, "rows", self._each(Spot(document)))
+            rows = at_most(limits.ROWS_PER_PAGE, "rows", self._each(Spot(document)))
         except Unreadable as error:
             raise BadPage(f"each: {error}") from error
         return [Spot(document, row) for row in rows]

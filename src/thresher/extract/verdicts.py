@@ -10,10 +10,11 @@ from thresher.extract.notices.pages import TITLE_PARTS, NoticePages
 from thresher.extract.notices.replies import ErrorReplies, admits_failure
 from thresher.extract.notices.wording import Topic
 from thresher.model import urls
+from thresher.model.capture import NOTE
 from thresher.model.errors import Unreadable
 from thresher.model.extraction import DeadLetter, Extraction
 from thresher.model.jsontext import storable
-from thresher.model.rendering import BLOCKED, NOT_RENDERED, NOTE
+from thresher.model.reasons import BLOCKED, NOT_RENDERED
 from thresher.source.fields import Sign
 from thresher.source.spec import PageKind
 

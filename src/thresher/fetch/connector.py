@@ -14,7 +14,7 @@ from yarl import URL
 from thresher.fetch import failures
 from thresher.fetch.replies import TolerantHandler
 from thresher.fetch.sockets import Pool
-from thresher.model import authorities
+from thresher.model import trust_store
 
 Attempt = Callable[[], Awaitable[ResponseHandler]]
 
@@ -24,7 +24,7 @@ class Connector(Pool):
 
     def __init__(
         self,
-        context: Callable[[str], ssl.SSLContext] = lambda url: authorities.context(),
+        context: Callable[[str], ssl.SSLContext] = lambda url: trust_store.context(),
         retrying: Callable[[str, Attempt], Awaitable[ResponseHandler]] = lambda url, once: once(),
         **options: Any,
     ) -> None:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from yarl import URL
 
 from thresher.fetch.levels.base import Cookie
-from thresher.model import domains
+from thresher.model import urls
 from thresher.model.request import Pairs
 
 _LONGEST_PAIR = 4096
@@ -98,17 +98,17 @@ def _domain(host: str, attribute: str) -> str | None:
     named = attribute.removeprefix(".").lower()
     with suppress(UnicodeError):
         named = named.encode("idna").decode()
-    if not named or (named == host and domains.is_address(host)):
+    if not named or (named == host and urls.is_address(host)):
         return f"[{host}]" if ":" in host else host
-    if domains.is_address(host) or not f".{host}".endswith(f".{named}"):
+    if urls.is_address(host) or not f".{host}".endswith(f".{named}"):
         return None
-    if domains.is_public_suffix(named) or len(named) < len(domains.site_of(host)):
+    if urls.is_public_suffix(named) or len(named) < len(urls.site_of(host)):
         return host if named == host else None
     return f".{named}"
 
 
 def _domains_of(host: str) -> list[str]:
-    if domains.is_address(host):
+    if urls.is_address(host):
         return [f"[{host}]" if ":" in host else host]
     labels = host.split(".")
     return [*("." + ".".join(labels[start:]) for start in range(len(labels))), host]

@@ -20,7 +20,7 @@ from thresher.fetch.levels import base
 from thresher.fetch.levels.base import Answer, Ask, Level
 from thresher.fetch.levels.registry import variable
 from thresher.fetch.outgoing import Outgoing, archived_body
-from thresher.model import rendering, urls
+from thresher.model import capture, reasons, urls
 from thresher.model.capture import Exchange, Response
 from thresher.model.codings import TooLarge
 from thresher.model.errors import error_chain
@@ -130,12 +130,12 @@ class LevelClient:
         dropped = ("content-encoding", *(() if self.is_plain else _VALIDATORS))
         given = with_framing(answer.headers) if self.is_plain else answer.headers
         headers = [pair for pair in given if pair[0].lower() not in dropped]
-        headers += [(rendering.NOTE, note) for note in answer.notes]
-        headers += [(rendering.UNFINISHED, answer.unfinished)] if answer.unfinished else []
+        headers += [(capture.NOTE, note) for note in answer.notes]
+        headers += [(capture.UNFINISHED, answer.unfinished)] if answer.unfinished else []
         if self.level.renders and not (self.is_paid or self._settings.encoding):
-            headers.append((rendering.DECODED, "as the site declared"))
+            headers.append((capture.DECODED, "as the site declared"))
         lines = tuple((_one_line(name), _one_line(value)) for name, value in headers)
-        body = rendering.with_responses(answer.body, answer.responses)
+        body = capture.with_responses(answer.body, answer.responses)
         return Response(request.url, answer.status, lines, body, time.time())
 
     def exchange(self, request: Request, ask: Ask, answer: Answer) -> Exchange:
@@ -163,7 +163,7 @@ class LevelClient:
 
     def _secrets(self, every: bool) -> Secrets:
         known = self._outgoing.all_secrets if every else self._outgoing.known_to_the_site
-        return known.along_with(self._key) if self._key else known
+        return known.with_values(self._key) if self._key else known
 
     @contextmanager
     def _as_fetch_errors(self) -> Iterator[None]:
@@ -172,8 +172,8 @@ class LevelClient:
         except _SIGNALS:
             raise
         except FetchError as error:
-            is_unnamed = error.blocked and not rendering.is_block(error.reason)
-            error.reason = self.mask(rendering.BLOCKED * is_unnamed + error.reason)
+            is_unnamed = error.blocked and not reasons.is_block(error.reason)
+            error.reason = self.mask(reasons.BLOCKED * is_unnamed + error.reason)
             error.chain = tuple(map(self.mask, error.chain))
             raise
         except Exception as error:

@@ -11,7 +11,7 @@ from multidict import CIMultiDict
 
 from thresher.model import codings, urls
 from thresher.model.request import Pairs, Request
-from thresher.model.secrets import PLACEHOLDER, for_json, for_url
+from thresher.model.secrets import PLACEHOLDER, escape_for_json, escape_for_url
 from thresher.source.source import Source
 
 _ACCEPT = "text/html,application/xhtml+xml,application/json,application/xml;q=0.9,*/*;q=0.8"
@@ -47,8 +47,8 @@ class Outgoing:
         for_the_site = source.spec.model_dump_json(exclude={"fetch": {"proxy"}})
         self._secrets = source.secrets.without(_names(fetch.proxy or "") - _names(for_the_site))
         encoded = _basic_credentials(source, self.proxy)
-        self.known_to_the_site = self._secrets.along_with(encoded)
-        self.all_secrets = source.secrets.along_with(encoded)
+        self.known_to_the_site = self._secrets.with_values(encoded)
+        self.all_secrets = source.secrets.with_values(encoded)
         self._public = CIMultiDict({"Accept": _ACCEPT, "Accept-Encoding": codings.ACCEPTED})
         self._usual = {*self._public.items(), ("User-Agent", _bot_name())}
         self._public.update({k: v for k, v in fetch.headers.items() if k[:6].lower() == "accept"})
@@ -59,11 +59,11 @@ class Outgoing:
     def use_token(self, token: str | None) -> None:
         self._token = token
         masked = {"THRESHER_TOKEN": token or ""}
-        self.known_to_the_site = self.known_to_the_site.along_with(masked)
-        self.all_secrets = self.all_secrets.along_with(masked)
+        self.known_to_the_site = self.known_to_the_site.with_values(masked)
+        self.all_secrets = self.all_secrets.with_values(masked)
 
     def url(self, request: Request) -> str:
-        return self._expander(request)(request.url, for_url)
+        return self._expander(request)(request.url, escape_for_url)
 
     def body(self, request: Request) -> bytes:
         return _body(request, self._expander(request))
@@ -129,7 +129,7 @@ def _as_written(text: str, escape: Callable[[str], str] = str) -> str:
 
 def _body(request: Request, expand: Callable[..., str]) -> bytes:
     if request.json is not None:
-        return expand(request.json, for_json).encode()
+        return expand(request.json, escape_for_json).encode()
     if not request.form:
         return b""
     pairs = [(name, expand(value)) for name, value in request.form]

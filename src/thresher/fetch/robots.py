@@ -3,7 +3,7 @@
 import re
 
 from thresher.fetch import failures, robots_rules
-from thresher.model import giving_up, limits, urls
+from thresher.model import limits, reasons, urls
 from thresher.model.capture import Response
 from thresher.model.jsontext import storable
 
@@ -42,7 +42,7 @@ def rules_in(response: Response) -> str:
 def why_unread(error: failures.FetchError) -> str:
     """Say why a host is left alone. A fault that every page would meet is not the file's."""
     if error.is_worth_waiting_out:
-        return f"{giving_up.NO_ROBOTS} ({error.reason})"
+        return f"{reasons.NO_ROBOTS} ({error.reason})"
     is_the_hosts = error.reason.startswith(failures.OF_THE_CONNECTION)
     return error.reason if is_the_hosts else f"at robots.txt, {error.reason}"
 

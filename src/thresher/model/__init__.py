@@ -1,1 +1,1 @@
-"""Frozen values, errors and URL identity: the words that every stage shares."""
+"""Frozen values, errors and small helpers that every stage shares."""

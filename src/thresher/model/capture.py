@@ -1,4 +1,6 @@
-"""What a site answered."""
+"""A site's response: as it is extracted, as it is archived, and as the database refers to it."""
+
+from html import escape
 
 import msgspec
 
@@ -7,10 +9,15 @@ from thresher.model.request import Pairs
 GONE = (404, 410)
 SIGNED_OUT = "Thresher-Signed-Out"  # a header: the request had no cookie of the login's
 UNFRAMED = "Thresher-Unframed"  # a header: only the end of the connection ended the body
+# What a browser learnt of a page goes into its capture, so that a replay needs no browser.
+UNFINISHED = "Thresher-Unfinished"  # a header: why the page has more rows than it shows
+NOTE = "Thresher-Note"  # a header: what may explain a page that is not whole
+DECODED = "Thresher-Decoded"  # a header: a browser decoded the page, and its bytes are lost
+RESPONSE = "data-thresher-response"  # the attribute of a script that holds a response's JSON
 
 
 class Response(msgspec.Struct, frozen=True):
-    """All that extraction may know of a fetch. `body` is decoded from its Content-Encoding."""
+    """A response as extraction sees it. `body` has its Content-Encoding undone."""
 
     url: str
     status: int
@@ -19,18 +26,19 @@ class Response(msgspec.Struct, frozen=True):
     fetched_at: float
 
     def header(self, name: str) -> str | None:
-        """The first header of this lower-case name."""
+        """Return the value of the first header with this lower-case name."""
         for key, value in self.headers:
             if key.lower() == name:
                 return value
         return None
 
     def header_values(self, name: str) -> list[str]:
+        """Return the values of all headers with this lower-case name."""
         return [value for key, value in self.headers if key.lower() == name]
 
 
-class Place(msgspec.Struct, frozen=True):
-    """Where a record, or a downloaded file, lies in the archive."""
+class ArchiveRange(msgspec.Struct, frozen=True):
+    """The bytes of an archive segment that hold one record, or one downloaded file."""
 
     segment: str
     offset: int
@@ -46,10 +54,11 @@ class Exchange(msgspec.Struct, frozen=True):
     response: Response
     status_line: str
     wire: bytes  # the body before it was decoded
-    file: Place | None = None  # in place of a body, for a download
+    file: ArchiveRange | None = None  # in place of a body, for a download
     level: str = "http"
 
     def with_header(self, name: str, value: str) -> "Exchange":
+        """Return a copy whose response has one more header."""
         headers = (*self.response.headers, (name, value))
         response = msgspec.structs.replace(self.response, headers=headers)
         return msgspec.structs.replace(self, response=response)
@@ -65,10 +74,19 @@ class Capture(msgspec.Struct, frozen=True):
     body_digest: bytes
     etag: str | None = None
     last_modified: str | None = None
-    record: Place | None = None  # None where the page says noarchive
-    body: Place | None = None
+    record: ArchiveRange | None = None  # None where the page says noarchive
+    body: ArchiveRange | None = None
     level: str = "http"
 
     @property
-    def has_its_body(self) -> bool:
+    def has_own_body(self) -> bool:
+        """Whether the body is in this capture's own record, and not in an earlier one's."""
         return self.record is not None and self.record == self.body
+
+
+def with_responses(html: bytes, responses: Pairs) -> bytes:
+    """Append the JSON that a page's scripts fetched to its HTML, as script elements."""
+    # In JSON a "<" stands only within a string, where its escape means the same.
+    texts = ((escape(url), text.replace("<", "\\u003c")) for url, text in responses)
+    scripts = (f'<script type="application/json" {RESPONSE}="{u}">{t}</script>' for u, t in texts)
+    return html + "".join(scripts).encode(errors="replace")

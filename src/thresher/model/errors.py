@@ -11,7 +11,7 @@ class ThresherError(Exception):
 
 
 class UsageError(ThresherError):
-    """The request itself is wrong. Commands exit 2."""
+    """The command or its arguments are wrong. Commands exit 2."""
 
 
 class AlreadyRunning(ThresherError):
@@ -23,23 +23,27 @@ class Away(ThresherError):
 
 
 class DatabaseAway(Away):
+    """The database cannot be reached."""
+
     pass
 
 
 class BucketAway(Away):
+    """The archive's bucket cannot be reached."""
+
     pass
 
 
 class BucketRefused(BucketAway):
-    """The server answered, and will answer the same until someone mends something."""
+    """The bucket refused a request, and will do so until someone mends its settings."""
 
 
 class TooOld(ThresherError):
-    """A newer thresher wrote the schema, or a job."""
+    """This thresher is older than the one that wrote the database's schema."""
 
 
 class Terminated(KeyboardInterrupt):
-    """SIGTERM, or a cancelled `arun`: it stops a run as Ctrl-C does."""
+    """Raised on SIGTERM, or when `arun` is cancelled, to stop a run as Ctrl-C does."""
 
 
 @dataclass(frozen=True, order=True)
@@ -78,7 +82,7 @@ class Unreadable(ValueError):
 
 
 def error_chain(error: BaseException) -> list[str]:
-    """The error and each of its causes, outermost first."""
+    """Describe the error and each of its causes, outermost first."""
     chain: list[str] = []
     link: BaseException | None = error
     while link is not None and len(chain) < 10:
@@ -89,6 +93,7 @@ def error_chain(error: BaseException) -> list[str]:
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or raise a UsageError that names the extra to install."""
     try:
         return importlib.import_module(module)
     except ImportError as error:

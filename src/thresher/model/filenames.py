@@ -1,4 +1,4 @@
-"""File names that are safe to write on Linux, macOS and Windows, and the endings of types."""
+"""File names that are safe on Linux, macOS and Windows, and the extensions of MIME types."""
 
 import re
 import unicodedata
@@ -6,7 +6,7 @@ import unicodedata
 UNKNOWN_TYPE = "application/octet-stream"
 OFFICE = "application/vnd.openxmlformats-officedocument."
 
-# Python's own table differs from one version and machine to the next. The usual ending is first.
+# Python's own table differs from one version and machine to the next. The usual extension is first.
 _TABLE = f"""
     application/pdf pdf; application/rtf rtf; application/postscript ps eps ai;
     application/json json; application/xml xml; application/rss+xml rss xml;
@@ -30,41 +30,47 @@ _TABLE = f"""
     video/mp4 mp4 m4v m4a; video/quicktime mov; video/webm webm weba; video/x-matroska mkv mka;
     video/x-msvideo avi; video/ogg ogv; font/woff woff; font/woff2 woff2; font/ttf ttf; font/otf otf
 """
-_ENDINGS = {kind: endings for kind, *endings in map(str.split, _TABLE.split(";"))}
-_TYPES = {ending: kind for kind in reversed(_ENDINGS) for ending in _ENDINGS[kind]}
-# Many formats are built on these, so the site's ending may well say more than the type does.
+_EXTENSIONS = {kind: extensions for kind, *extensions in map(str.split, _TABLE.split(";"))}
+_TYPES = {extension: kind for kind in reversed(_EXTENSIONS) for extension in _EXTENSIONS[kind]}
+# Many formats are built on these, so the site's extension may well say more than the type does.
 _GENERAL = {"text/plain", "application/xml", "application/json", "application/zip"}
 _PROGRAM = re.compile(r"php\d?|aspx?|ashx|jsp|cgi|cfm|do|exe|com|scr|bat|cmd|ps1|vbs|hta|lnk|msi")
 
-_MOST_BYTES = 120
-_ENDING = re.compile(r"(?:\.tar)?\.([a-z0-9]{1,10})\Z", re.IGNORECASE | re.ASCII)
+_MAX_BYTES = 120
+_EXTENSION = re.compile(r"(?:\.tar)?\.([a-z0-9]{1,10})\Z", re.IGNORECASE | re.ASCII)
 _RESERVED = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|\Z)", re.I)
 _UNPRINTED = {"Cc", "Cf", "Cs", "Co", "Cn"}
 
 
 def type_of_name(name: str) -> str | None:
-    ending = _ENDING.search(name)
-    return _TYPES.get(ending[1].lower()) if ending else None
+    """Return the MIME type that a file name's extension stands for, if it is known."""
+    extension = _EXTENSION.search(name)
+    return _TYPES.get(extension[1].lower()) if extension else None
 
 
 def safe_name(name: str, mime_type: str) -> str:
-    """One part of a path. Two names may give the same one, or two that differ only in case."""
+    """Turn a name that a site chose into a safe file name, with an extension that fits its type.
+
+    Two names may give the same result, or results that differ only in case.
+    """
     name = next((part for part in reversed(re.split(r"[/\\]", name)) if part), "")
     name = "".join(
         c for c in re.sub(r"\s+", " ", name) if unicodedata.category(c) not in _UNPRINTED
     )
     name = re.sub(r'[<>:"|?*]', "_", unicodedata.normalize("NFC", " ".join(name.split())))
-    stem, ending = _with_ending(name.rstrip(". "), mime_type.partition(";")[0].strip().lower())
+    stem, extension = _split_extension(
+        name.rstrip(". "), mime_type.partition(";")[0].strip().lower()
+    )
     stem = stem.lstrip(". -~")  # hidden, or taken by a shell for an option or a home folder
-    stem = _cut(stem, _MOST_BYTES - len(ending)) or "file"
+    stem = _truncate(stem, _MAX_BYTES - len(extension)) or "file"
     if _RESERVED.match(stem):
-        stem = _cut(f"_{stem}", _MOST_BYTES - len(ending))
-    return stem + ending
+        stem = _truncate(f"_{stem}", _MAX_BYTES - len(extension))
+    return stem + extension
 
 
-def _with_ending(name: str, mime_type: str) -> tuple[str, str]:
-    fitting = _ENDINGS.get(mime_type)
-    if found := _ENDING.search(name):
+def _split_extension(name: str, mime_type: str) -> tuple[str, str]:
+    fitting = _EXTENSIONS.get(mime_type)
+    if found := _EXTENSION.search(name):
         own = found[1].lower()
         plausible = mime_type in _GENERAL and not own.isdigit() and not _PROGRAM.fullmatch(own)
         if not fitting or own in fitting or plausible:
@@ -72,5 +78,5 @@ def _with_ending(name: str, mime_type: str) -> tuple[str, str]:
     return name, f".{fitting[0]}" if fitting else ""
 
 
-def _cut(stem: str, size: int) -> str:
+def _truncate(stem: str, size: int) -> str:
     return stem.encode()[:size].decode(errors="ignore").rstrip(". ")

@@ -1,4 +1,4 @@
-"""A key for what must be stored in the database, but never in the clear."""
+"""The encryption key for secrets that are stored in the database, such as cookies."""
 
 import base64
 import hashlib
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from thresher.model.errors import UsageError
-from thresher.model.folders import sync, sync_folders
+from thresher.model.filesystem import sync, sync_folders
 
 if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet
@@ -21,7 +21,7 @@ _SALT = b"thresher key 1"  # fixed, since machines that share only the passphras
 
 
 def passphrase() -> str | None:
-    """The one that a fleet's machines share, if it is set."""
+    """Return THRESHER_SECRET_KEY, which a fleet's machines share, if it is set."""
     written = os.environ.get(VARIABLE, "").strip()
     if written and len(written) < _SHORTEST:
         raise UsageError(
@@ -32,9 +32,10 @@ def passphrase() -> str | None:
 
 
 def cipher(key_file: Path, *, create: bool = True, fallback: str | None = None) -> "MultiFernet":
-    """Seals under the passphrase, else `fallback`, else the file. Opens under any that is there.
+    """Return a cipher that encrypts with the passphrase, else `fallback`, else the key file.
 
-    Raises OSError or ValueError if it needs the file and cannot use it.
+    It decrypts with any of the three. Raises OSError or ValueError if it needs the file and cannot
+    use it.
     """
     from cryptography.fernet import Fernet, MultiFernet
 
@@ -55,7 +56,7 @@ def _derived(secret: str) -> bytes:
 
 
 def _create(key_file: Path, key: bytes) -> None:
-    """Only its owner can read it, nobody sees it half written, and of two makers the first wins."""
+    """Write the key file atomically, for its owner alone. Of two processes the first wins."""
     with tempfile.NamedTemporaryFile(dir=key_file.parent, buffering=0) as draft:
         draft.write(key)
         sync(draft.fileno())

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from thresher.model.errors import ThresherError
 
-FEWEST = 64  # with which a worker can start, and still have some for requests
+MINIMUM = 64  # with which a worker can start, and still have some for requests
 SHORTAGE = "this machine has run out of open files"
 REMEDY = "Raise the limit on open files (`ulimit -n`, or `LimitNOFILE` for a service)"
 
@@ -28,17 +28,17 @@ class OutOfFiles(ThresherError):
 
 
 def limit() -> int:
-    """How many this process may have open now."""
+    """Return how many files this process may have open now."""
     return _finite(resource.getrlimit(resource.RLIMIT_NOFILE)[0])
 
 
 def hard_limit() -> int:
-    """How far a process may raise its own limit."""
+    """Return how far this process may raise its own limit."""
     return _finite(resource.getrlimit(resource.RLIMIT_NOFILE)[1])
 
 
 def raise_limit() -> None:
-    """Take what the system allows. Only thresher's own processes call this."""
+    """Raise the limit as far as the system allows. Only thresher's own processes call this."""
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     for wanted in _WANTED:
         if limit() < (allowed := min(wanted, hard_limit())):
@@ -47,17 +47,20 @@ def raise_limit() -> None:
 
 
 def is_shortage(error: BaseException) -> bool:
-    """Whether the system had no file to give. One error may quote those of several addresses."""
+    """Return True if the error says that the system has run out of open files.
+
+    It looks at the text, since one error may quote those of several addresses.
+    """
     return isinstance(error, OSError) and any(sign in str(error) for sign in _SIGNS)
 
 
 def is_shortage_in(chain: Iterable[str]) -> bool:
-    """As `is_shortage`, of errors that `error_chain` has written out."""
+    """Return True if any error that `error_chain` described is a shortage of open files."""
     return any(link.startswith(f"OSError: {sign}") for link in chain for sign in _SIGNS)
 
 
 def are_used_up() -> bool:
-    """Whether a few more cannot be opened now, for when an error does not give its cause."""
+    """Return True if a few more files cannot be opened. It explains errors that give no cause."""
     opened: list[int] = []
     try:
         for _ in range(2):

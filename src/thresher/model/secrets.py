@@ -11,13 +11,15 @@ from urllib.parse import quote, unquote_plus
 PLACEHOLDER = re.compile(r"\$(?:\{|%7B)([A-Za-z_]\w*)(?:\}|%7D)", re.ASCII)
 
 MASKED = "Thresher-Masked"  # a header: the ordinary variables that may stand in a capture's text
-WRITTEN = "REDACTED_"  # starts the name of a variable for a parameter that a source writes out
+REDACTED_PREFIX = (
+    "REDACTED_"  # starts the name of a variable for a parameter that a source writes out
+)
 
 _WHOLE_PARAMETER = re.compile(rf"[?&;][\w.%\[\]-]+={PLACEHOLDER.pattern}(?![\w%+~-])", re.ASCII)
 _BETWEEN_WORDS = r"(?:[\[\]_.+-]|%[\da-f]{2})*"
 # A shorter value, such as "2" or "books", occurs in pages by chance: masking it would damage them.
-_SHORTEST_IN_TEXT = 8
-_SHORTEST_IN_A_QUERY = 4
+_MIN_LENGTH_IN_TEXT = 8
+_MIN_LENGTH_IN_QUERY = 4
 _WIDE_ENCODINGS = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
 
 
@@ -28,52 +30,61 @@ class QueryValue(str):
 
     @classmethod
     def read(cls, written: str) -> "QueryValue":
+        """Decode a value from a query string, and remember how it was spelled."""
         value = cls(unquote_plus(written))
         value.spelling = quote(written, safe="%!$()*+,/:;=?@[]")
         return value
 
 
-def for_url(value: str) -> str:
+def escape_for_url(value: str) -> str:
+    """Escape a variable's value for use within a URL."""
     return value.spelling if isinstance(value, QueryValue) else quote(value, safe="")
 
 
-def for_json(value: str) -> str:
+def escape_for_json(value: str) -> str:
+    """Escape a variable's value for use within a JSON string."""
     return json.dumps(value)[1:-1]
 
 
 def placeholder_in(text: str, names: Collection[str]) -> str | None:
-    """The first of these names that stands in the text, unless as a URL's whole parameter."""
+    """Return the first of these variables whose `${NAME}` is in the text.
+
+    A placeholder that is the whole value of a URL's parameter does not count.
+    """
 
     def unless_its_own(parameter: re.Match[str]) -> str:
-        return "" if re.match(parameter_of(parameter[1]), parameter[0]) else parameter[0]
+        return "" if re.match(parameter_pattern(parameter[1]), parameter[0]) else parameter[0]
 
     found = PLACEHOLDER.findall(_WHOLE_PARAMETER.sub(unless_its_own, text))
     return next((name for name in found if name in names), None)
 
 
-def parameter_of(name: str) -> str:
-    """A pattern for `&parameter=`: the one that this variable is named after, or else any."""
-    if not name.startswith(WRITTEN):
+def parameter_pattern(name: str) -> str:
+    """Return a pattern for the `&parameter=` that this variable is named after, or else any."""
+    if not name.startswith(REDACTED_PREFIX):
         return r"[?&;][\w.%\[\]-]{1,50}="
     return rf"[?&;](?i:{_BETWEEN_WORDS.join(['', *parameter_words(name), '[0-9]*', ''])})="
 
 
 def parameter_words(name: str) -> list[str]:
-    """The words of the written parameter that this variable is named after."""
+    """Return the words of the parameter that a `REDACTED_` variable is named after."""
     return re.sub(r"(_\d+)+$", "", name).lower().split("_")[1:]
 
 
 class Secrets:
-    """`ordinary` names those whose value a page may hold as data, such as a town or a user."""
+    """The values of a source's variables, which it expands in requests and masks elsewhere.
+
+    `ordinary` names those whose value a page may hold as data, such as a town or a user.
+    """
 
     def __init__(self, values: Mapping[str, str], ordinary: Collection[str] = ()) -> None:
         self._values, self.ordinary = dict(values), tuple(sorted(ordinary))
         longest_first = sorted(values.items(), key=lambda item: (-len(item[1]), item))
         # Each rule has a plain piece of its value to look for, which is quicker than its pattern.
         self._rules = [
-            _rule(name, value)
+            _masking_rule(name, value)
             for name, value in longest_first
-            if len(value) >= _SHORTEST_IN_A_QUERY
+            if len(value) >= _MIN_LENGTH_IN_QUERY
         ]
         self._byte_rules = [tuple(text.encode() for text in rule) for rule in self._rules]
 
@@ -84,14 +95,19 @@ class Secrets:
         return bool(self._values)
 
     def without(self, names: Collection[str]) -> "Secrets":
+        """Return a copy that lacks these variables."""
         kept = {name: value for name, value in self._values.items() if name not in names}
         return Secrets(kept, self.ordinary)
 
-    def along_with(self, values: Mapping[str, str]) -> "Secrets":
+    def with_values(self, values: Mapping[str, str]) -> "Secrets":
+        """Return a copy that also has these variables."""
         return Secrets({**self._values, **values}, self.ordinary)
 
     def expand(self, text: str, escape: Callable[[str], str] = str) -> str:
-        """Only names that the source itself uses expand, whatever a page's link asks for."""
+        """Replace each `${NAME}` with its escaped value.
+
+        Only names that the source itself uses expand, whatever a page's link asks for.
+        """
         if "$" not in text:
             return text
         return PLACEHOLDER.sub(
@@ -100,11 +116,13 @@ class Secrets:
         )
 
     def mask(self, text: str) -> str:
+        """Replace each value in the text, however it is escaped, with its `${NAME}`."""
         for piece, pattern, mask in self._rules:
             text = re.sub(pattern, mask, text) if piece in text else text
         return text
 
     def mask_bytes(self, data: bytes) -> bytes:
+        """Mask a body that is in UTF-16, or in any encoding that extends ASCII."""
         if self._rules and (encoding := _WIDE_ENCODINGS.get(data[:2])):
             text = data.decode(encoding, "replace")
             if (masked := self.mask(text)) != text:
@@ -114,17 +132,22 @@ class Secrets:
         return data
 
 
-def _rule(name: str, value: str) -> tuple[str, str, str]:
+def _masking_rule(name: str, value: str) -> tuple[str, str, str]:
+    """Return a plain piece of the value, a pattern for all of it, and its replacement."""
     mask = f"${{{name}}}"
-    if len(value) < _SHORTEST_IN_TEXT:
-        return value, rf"({parameter_of(name)}){re.escape(value)}(?![\w%+.~-])", rf"\g<1>{mask}"
+    if len(value) < _MIN_LENGTH_IN_TEXT:
+        return (
+            value,
+            rf"({parameter_pattern(name)}){re.escape(value)}(?![\w%+.~-])",
+            rf"\g<1>{mask}",
+        )
     piece = max(re.findall("[A-Za-z0-9]*", value), key=len)
     return piece, "".join(map(_spellings, value)), mask
 
 
 @cache
 def _spellings(character: str) -> str:
-    """Every encoder has its own list of what to escape, so each character may go its own way."""
+    """Return a pattern for every escape of a character, since each encoder escapes its own set."""
     if character.isascii() and character.isalnum():
         return character
     code = ord(character)

@@ -1,12 +1,20 @@
-"""WHATWG URLs, and the rule for when two of them name one page."""
+"""WHATWG URLs: their parts, the site of a host, and when two of them name one page.
+
+Except for `resolver`, `absolute` and `is_web`, a function that takes a URL needs an absolute web
+URL.
+"""
 
 import re
 from collections.abc import Callable, Collection
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import cache, partial
+from typing import TYPE_CHECKING
 from urllib.parse import unquote_plus
 
 from upa_url import URL
+
+if TYPE_CHECKING:
+    from publicsuffixlist import PublicSuffixList
 
 _DEFAULT_PORTS = {"http:": "80", "https:": "443"}
 _TRACKING = re.compile(
@@ -26,11 +34,12 @@ _UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
 
 
 def resolver(base: str) -> Callable[[str], str | None]:
-    """A function from a reference to its absolute URL, or to None where it is not a URL."""
+    """Return a function that makes a reference absolute against `base`, or gives None."""
     return partial(_resolve, URL(parsed) if (parsed := absolute(base)) else None)
 
 
 def absolute(url: str) -> str | None:
+    """Return the URL in its normal spelling, or None if it is not an absolute URL."""
     return _resolve(None, url)
 
 
@@ -43,17 +52,18 @@ def _resolve(base: URL | None, reference: str) -> str | None:
 
 
 def is_web(url: str) -> bool:
+    """Return True for an http or https URL."""
     return url.startswith(("http://", "https://"))
 
 
 def origin_of(url: str) -> str:
-    """Of an absolute web URL, as all that follow."""
+    """Return the scheme, host and any port, as in https://example.com."""
     scheme, _, authority = url.split("/", 3)[:3]
     return f"{scheme}//{authority.rpartition('@')[2]}"
 
 
 def host_of(url: str) -> str:
-    """The name and the port, which is what thresher paces and leases."""
+    """Return the name and port, as in example.com:443, which is what is paced and leased."""
     scheme, _, authority = url.split("/", 3)[:3]
     host = authority.rpartition("@")[2]
     has_port = ":" in host and not host.endswith("]")
@@ -61,23 +71,25 @@ def host_of(url: str) -> str:
 
 
 def without_fragment(url: str) -> str:
+    """Return the URL up to its "#"."""
     return url.partition("#")[0]
 
 
 def route_of(url: str) -> str:
-    """A fragment by which a page's script picks what to show, with its "#"."""
+    """Return the fragment with its "#" if a page's script routes by it, as with #/cart, or ""."""
     fragment = url.partition("#")[2]
     return f"#{fragment}" if fragment.startswith(("/", "!")) and fragment.strip("/!") else ""
 
 
 def without_credentials(url: str) -> str:
+    """Return the URL without its `user:password@`."""
     if "@" not in url:
         return url
     return f"{origin_of(url)}/{url.split('/', 3)[3]}"
 
 
 def without_session(url: str) -> str:
-    """The URL without any session id, and otherwise as written. The site may need the id."""
+    """Return the URL without any session id, and otherwise as written."""
     if ";" in url:
         url = _JAVA_SESSION.sub("", url)
     if "(" in url:
@@ -101,7 +113,7 @@ def without_session(url: str) -> str:
 
 
 def canonical(url: str, drop_params: Collection[str] = ()) -> str:
-    """The form in which two spellings of one page's URL are equal. It is never requested."""
+    """Return the form in which two spellings of one page's URL are equal. It is never requested."""
     url = without_session(without_fragment(url))
     if "%" in url:
         url = _ESCAPE.sub(_normal_escape, url)
@@ -128,3 +140,25 @@ def _dropped(name: str, drop_params: Collection[str]) -> bool:
 def _normal_escape(escape: re.Match[str]) -> str:
     character = chr(int(escape[0][1:], 16))
     return character if _UNRESERVED.match(character) else escape[0].upper()
+
+
+def is_address(host: str) -> bool:
+    """Return True if a URL's host is an IP address rather than a name."""
+    return ":" in host or host.rpartition(".")[2].isdigit()
+
+
+def is_public_suffix(name: str) -> bool:
+    """Return True if anyone may register a name under this one, as under co.uk or github.io."""
+    return bool(_suffixes().is_public(name))
+
+
+def site_of(host: str) -> str:
+    """Return the registered name, such as shop.co.uk for www.shop.co.uk, or else the host."""
+    return host if is_address(host) else _suffixes().privatesuffix(host) or host
+
+
+@cache
+def _suffixes() -> "PublicSuffixList":
+    from publicsuffixlist import PublicSuffixList
+
+    return PublicSuffixList()

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from thresher.archive import audit, files, objects, temporary
 from thresher.archive.captures import Archive
-from thresher.model.capture import Capture, Place
+from thresher.model.capture import ArchiveRange, Capture
 from thresher.model.table import Row
 from thresher.store.database import Database
 from thresher.store.notebook import Notebook, no_room, notebook
@@ -58,8 +58,8 @@ class Verification:
     def __init__(self, archive: Archive, stack: ExitStack) -> None:
         self._archive = archive
         self._parts: Notebook[ArchiveFile] = stack.enter_context(notebook(ArchiveFile))
-        self._records: Notebook[tuple[Place, Capture | None]] = stack.enter_context(
-            notebook(tuple[Place, Capture | None])
+        self._records: Notebook[tuple[ArchiveRange, Capture | None]] = stack.enter_context(
+            notebook(tuple[ArchiveRange, Capture | None])
         )
         # For each download, the URL and segment of each capture that names it.
         self._uses: Notebook[tuple[str, str | None]] = stack.enter_context(

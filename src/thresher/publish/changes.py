@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from thresher.model import jsontext
 from thresher.model.coverage import Evidence
 from thresher.model.errors import UsageError
-from thresher.model.keys import key_of, record_id, shown_key
+from thresher.model.ids import key_of, record_id, shown_key
 from thresher.model.table import FILES, Row, Table
 from thresher.publish.merge import differs
 from thresher.source.load import load_stored

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from thresher.model import jsontext
 from thresher.model.errors import ThresherError, UsageError
-from thresher.model.keys import shown_key
+from thresher.model.ids import shown_key
 from thresher.model.table import FILES, Column, Row, Table
 from thresher.source.suggest import choices
 from thresher.store.database import Database, batches

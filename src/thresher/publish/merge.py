@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from thresher.model import jsontext
 from thresher.model.coverage import Cause
-from thresher.model.keys import key_of
+from thresher.model.ids import key_of
 from thresher.model.run import Options
 from thresher.model.table import Row, Table
 from thresher.publish.census import Census

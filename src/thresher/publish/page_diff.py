@@ -14,7 +14,7 @@ from thresher.model import jsontext
 from thresher.model.context import INDEXES, Context
 from thresher.model.errors import Unreadable
 from thresher.model.extraction import Link
-from thresher.model.keys import key_of, shown_key
+from thresher.model.ids import key_of, shown_key
 from thresher.model.table import SKETCH, Row
 from thresher.publish.changes import untracked_in
 from thresher.publish.merge import differs

@@ -13,8 +13,7 @@ from thresher.archive.captures import Archive
 from thresher.model import events, jsontext
 from thresher.model.coverage import Coverage
 from thresher.model.errors import UsageError
-from thresher.model.ids import digest
-from thresher.model.keys import key_of, record_id
+from thresher.model.ids import digest, key_of, record_id
 from thresher.model.run import Options, Run
 from thresher.model.table import FILES, Row, Table
 from thresher.publish import watermark

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from thresher.model.keys import shown_key
+from thresher.model.ids import shown_key
 from thresher.model.summary import SuspectExample, SuspectReport
 from thresher.model.suspects import Evidence, Sign, Suspect
 from thresher.model.table import Row

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from thresher.model import jsontext
-from thresher.model.keys import record_id
+from thresher.model.ids import record_id
 from thresher.model.suspects import Accepted, Evidence, Sign
 from thresher.model.table import Table
 from thresher.publish.census import Census

@@ -41,7 +41,7 @@ class Process:
     """
 
     def __init__(self, work: Callable[..., int], *files: int) -> None:
-        if open_files.hard_limit() < open_files.FEWEST:
+        if open_files.hard_limit() < open_files.MINIMUM:
             raise open_files.OutOfFiles
         self._code: int | None = None
         self._lock = threading.Lock()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from thresher.archive.disk import naming_errors
 from thresher.model.errors import ThresherError
-from thresher.model.permissions import make_private_file
+from thresher.model.filesystem import make_private_file
 
 # A file of another version is made again. Raise it when the schema, or what is indexed, changes.
 _VERSION = 1

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote_plus
 
 from thresher.model.ids import digest
-from thresher.model.secrets import WRITTEN, QueryValue, for_url
+from thresher.model.secrets import REDACTED_PREFIX, QueryValue, escape_for_url
 from thresher.source import credential_signs as signs
 from thresher.source.values import as_text
 from thresher.source.yamlfile import Location
@@ -48,7 +48,7 @@ class WrittenCredentials:
         if known := next((one for one, its in self.values.items() if its == value), None):
             return known
         is_certain = signs.is_certain(name, value)
-        stem = WRITTEN + re.sub(r"[^A-Z\d]+", "_", name.upper()).strip("_")
+        stem = REDACTED_PREFIX + re.sub(r"[^A-Z\d]+", "_", name.upper()).strip("_")
         # Two bytes of a digest show an edit, and are too few to give a long value away.
         if not is_certain and len(value) >= signs.SHORTEST_RANDOM:
             stem += f"_{int.from_bytes(digest(value)[:2])}"
@@ -62,7 +62,7 @@ class WrittenCredentials:
         """Take out of a source's text the repeats of the certain ones, and any in its comments."""
         certain = [value for name, value in self.values.items() if name not in self.doubtful]
         for value in sorted(certain, key=len, reverse=True):
-            text = text.replace(value, REDACTED).replace(for_url(value), REDACTED)
+            text = text.replace(value, REDACTED).replace(escape_for_url(value), REDACTED)
         return _COMMENT.sub(lambda comment: _without_credentials(comment[0]), text)
 
 

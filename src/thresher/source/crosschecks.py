@@ -10,7 +10,7 @@ from typing import Any
 
 import regex
 
-from thresher.model.secrets import Secrets, for_url
+from thresher.model.secrets import Secrets, escape_for_url
 from thresher.source.inputs import TEMPLATE, resolve
 from thresher.source.levels import BUILT_IN
 from thresher.source.queries import checked_regex
@@ -221,7 +221,9 @@ def _start(
         return
     with suppress(ValueError):
         url = request_for(Start.model_validate(start)).url
-    if kinds and not any(_fits(kind, secrets.expand(url, for_url)) for kind in kinds.values()):
+    if kinds and not any(
+        _fits(kind, secrets.expand(url, escape_for_url)) for kind in kinds.values()
+    ):
         remedy = "Widen a `match`, or name the kind: {url: …, page: " + next(iter(kinds)) + "}"
         yield at, f"this start URL fits no kind of page. {remedy}"
 

@@ -15,7 +15,7 @@ from thresher.model.context import FEED, FILE, INDEXES, ROBOTS, SITEMAP, Context
 from thresher.model.errors import Problem, SourceError, import_extra
 from thresher.model.ids import digest
 from thresher.model.request import Request
-from thresher.model.secrets import Secrets, for_url
+from thresher.model.secrets import Secrets, escape_for_url
 from thresher.model.table import FILES, Column, Table
 from thresher.source import starts
 from thresher.source.fields import Field, FieldFinder
@@ -337,7 +337,7 @@ class Source:
         return [name for name, rule in self.fields_in(table).items() if not rule.track]
 
     def kind_for(self, url: str) -> str | None:
-        url = self.secrets.expand(url, for_url)
+        url = self.secrets.expand(url, escape_for_url)
         for name, kind in self.spec.pages.items():
             if url_matches(kind.match, url) if kind.match else works_alone(kind) or not kind.fields:
                 return name

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Self
 
 from pydantic import model_validator
 
-from thresher.model import authorities
+from thresher.model import trust_store
 from thresher.source.credentials import REDACTED
 from thresher.source.values import Section, Text
 from thresher.source.variables import ENCODED_FILE
@@ -185,7 +185,7 @@ class Reader:
             if not (self._folder or path.is_absolute()):
                 remedy = "Run it from its file, or give an absolute path."
                 raise self._fault(name, f"is beside the source's file, which is not here. {remedy}")
-            return authorities.read((self._folder or Path()) / path)
+            return trust_store.read_file((self._folder or Path()) / path)
         except (OSError, ValueError, RuntimeError) as error:
             cause = getattr(error, "strerror", None) or "it is no path"
             remedy = "Give its path from the source's folder, or an absolute one."
@@ -198,7 +198,7 @@ class Reader:
 
 
 def _certificates(data: bytes) -> tuple[bytes, ...]:
-    return tuple(filter(authorities.is_certificate, authorities.certificates_in(data)))
+    return tuple(filter(trust_store.is_certificate, trust_store.certificates_in(data)))
 
 
 def levels_that_cannot(levels: tuple[str, ...], engine: str) -> Iterator[str]:

@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any, cast
 
 from thresher.model.errors import Problem, SourceError
-from thresher.model.secrets import WRITTEN, QueryValue
+from thresher.model.secrets import REDACTED_PREFIX, QueryValue
 from thresher.source import credential_values
 from thresher.source.credential_signs import is_generated
 from thresher.source.credentials import REDACTED, REQUESTS, find_credentials, replaced
@@ -175,7 +175,9 @@ class Variables:
             return use[0][1:]
         self._sent.add(use[2])
         names = (use[2], str(at[-1]), use.string[: use.start()][-50:])
-        is_named = use[2].startswith(WRITTEN) or any(map(_ENDS_AS_A_CREDENTIAL.search, names))
+        is_named = use[2].startswith(REDACTED_PREFIX) or any(
+            map(_ENDS_AS_A_CREDENTIAL.search, names)
+        )
         if is_named or "cookies" in at:
             self._credentials.add(use[2])
         if use[2] in self.secrets or self._file.line_of(at) in self.unknown:
@@ -193,7 +195,7 @@ class Variables:
             message = f"${{{name}}} is thresher's own setting, which no source may read. Rename it."
             self.problems.append(self._file.problem(at, message))
             return None
-        if name.startswith(WRITTEN):
+        if name.startswith(REDACTED_PREFIX):
             problems.append(self._file.problem(at, NOT_STORED))
             return None
         try:

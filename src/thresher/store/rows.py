@@ -9,7 +9,7 @@ import msgspec
 from isal import isal_zlib
 
 from thresher.model import jsontext
-from thresher.model.capture import Capture, Place
+from thresher.model.capture import ArchiveRange, Capture
 from thresher.model.extraction import DeadLetter, Flaw, Link, Paging, Reading
 from thresher.model.job import Job, Known, Trail
 from thresher.model.request import Request
@@ -87,8 +87,8 @@ def capture_columns(capture: Capture) -> dict[str, Any]:
 def capture_in(row: Any) -> Capture | None:
     if row.capture_id is None:
         return None
-    record = Place(row.capture_segment, row.capture_start, row.capture_length)
-    body = Place(row.capture_body_segment, row.capture_body_start, row.capture_body_length)
+    record = ArchiveRange(row.capture_segment, row.capture_start, row.capture_length)
+    body = ArchiveRange(row.capture_body_segment, row.capture_body_start, row.capture_body_length)
     return Capture(
         row.capture_id,
         row.capture_url,

@@ -13,7 +13,7 @@ from thresher.api import dead, times
 from thresher.api.browsing import letters
 from thresher.api.doubts import Doubting, OpenGap
 from thresher.model.errors import ThresherError, UsageError
-from thresher.model.keys import shown_key
+from thresher.model.ids import shown_key
 from thresher.model.table import Column, Row, Table
 from thresher.publish.changes import of_publications
 from thresher.publish.clean_table import CleanTable, choose_table

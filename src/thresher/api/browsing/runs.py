@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from thresher.api import status, times
 from thresher.model import jsontext
 from thresher.model.errors import ThresherError
-from thresher.model.keys import shown_key
+from thresher.model.ids import shown_key
 from thresher.model.summary import Summary
 from thresher.model.table import Row, Table
 from thresher.publish.clean_table import StagedTable, choose_table

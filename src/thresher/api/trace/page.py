@@ -15,7 +15,7 @@ from thresher.archive.captures import Archive
 from thresher.home import Home
 from thresher.model import jsontext, urls
 from thresher.model.errors import ThresherError, UsageError
-from thresher.model.keys import shown_key
+from thresher.model.ids import shown_key
 from thresher.model.request import Request
 from thresher.model.table import Row
 from thresher.publish import page_diff

@@ -16,7 +16,7 @@ from thresher.home import Home
 from thresher.model import jsontext, urls
 from thresher.model.context import Context
 from thresher.model.errors import ThresherError, UsageError
-from thresher.model.keys import shown_key
+from thresher.model.ids import shown_key
 from thresher.model.table import Row
 from thresher.publish.changes import record_ids, stored_definition
 from thresher.publish.merge import differs

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from thresher.api import times
 from thresher.archive.captures import Archive
 from thresher.model import jsontext
-from thresher.model.keys import shown_key
+from thresher.model.ids import shown_key
 from thresher.model.table import Row
 from thresher.store.pages import staging
 from thresher.store.published import changes

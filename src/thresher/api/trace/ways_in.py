@@ -12,7 +12,7 @@ from thresher.fetch.outgoing import user_agent
 from thresher.fetch.robots import Robots
 from thresher.model import urls
 from thresher.model.context import FILE, INDEXES, Context
-from thresher.model.secrets import for_url
+from thresher.model.secrets import escape_for_url
 from thresher.model.table import Row
 from thresher.source.source import Source
 from thresher.store.database import now
@@ -78,7 +78,7 @@ def robots(conn: Connection, source: Source | None, url: str) -> Row:
     if source and not source.spec.fetch.robots:
         verdict = "ignored"
     elif source and file:
-        rules, asked = (source.secrets.expand(text, for_url) for text in (file.rules, url))
+        rules, asked = (source.secrets.expand(text, escape_for_url) for text in (file.rules, url))
         allows = Robots(rules, user_agent(source), 0).allows(asked)
         verdict = "allowed" if allows else "disallowed"
     return {

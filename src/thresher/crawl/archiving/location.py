@@ -11,7 +11,7 @@ from thresher.archive import disk, objects
 from thresher.archive.bucket import Bucket
 from thresher.archive.captures import Archive
 from thresher.model.errors import BucketAway, BucketRefused, UsageError
-from thresher.model.permissions import make_private_folder
+from thresher.model.filesystem import make_private_folder
 from thresher.store import facts
 from thresher.store.database import Database
 from thresher.store.fleet import workers

@@ -16,7 +16,7 @@ from thresher.fetch.levels.base import LevelOff
 from thresher.model import urls
 from thresher.model.extraction import DeadLetter
 from thresher.model.job import Job, Result
-from thresher.model.rendering import NOT_RENDERED, is_block
+from thresher.model.reasons import NOT_RENDERED, is_block
 from thresher.source.source import Source
 
 # After this many failures in a row, a page is paid for only at every fourth attempt.

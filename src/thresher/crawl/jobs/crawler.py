@@ -27,10 +27,10 @@ from thresher.model.context import SITEMAP
 from thresher.model.errors import BucketAway
 from thresher.model.extraction import DeadLetter
 from thresher.model.job import Job, Result
-from thresher.model.rendering import BLOCKED
+from thresher.model.reasons import BLOCKED
 from thresher.model.request import Pairs, Request
 from thresher.model.run import Run
-from thresher.model.secrets import for_url
+from thresher.model.secrets import escape_for_url
 from thresher.source.source import Source
 
 _DRY_RUN_BYTES = 50_000_000  # of pages that a worker keeps, for the checks to read again
@@ -61,7 +61,7 @@ class Crawler:
 
     def unmasked(self, text: str) -> str:
         """A URL, or rules about URLs, as the site knows them."""
-        return self._secrets.expand(text, for_url)
+        return self._secrets.expand(text, escape_for_url)
 
     def goes_alone(self, job: Job) -> bool:
         """A search's reply often depends on the session, so no request may come between."""

@@ -20,7 +20,7 @@ from thresher.fetch.cookies import Cookies
 from thresher.fetch.ladder import Ladder
 from thresher.model import urls
 from thresher.model.capture import Exchange, Response
-from thresher.model.giving_up import LOGIN_FAILED
+from thresher.model.reasons import LOGIN_FAILED
 from thresher.model.request import Request
 from thresher.model.run import Run
 from thresher.source.source import Source

@@ -85,7 +85,7 @@ class StoredPages:
             return
         if response.status == 304 and job.known:
             is_read = not (
-                previous.has_its_body and self._reader.is_current(job, job.known.reading)
+                previous.has_own_body and self._reader.is_current(job, job.known.reading)
             )
         else:
             is_read = body_digest(response) == previous.body_digest

@@ -22,8 +22,8 @@ from thresher.fetch.ladder import HTTP
 from thresher.model import open_files, urls
 from thresher.model.context import Context
 from thresher.model.errors import BucketAway
-from thresher.model.giving_up import LOGIN_FAILED, NO_LOGIN
 from thresher.model.job import Job, Result
+from thresher.model.reasons import LOGIN_FAILED, NO_LOGIN
 from thresher.source.spec import Fetch
 from thresher.store.queue import blocklist
 from thresher.store.queue.host_state import RobotsFile

@@ -11,7 +11,7 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import urlencode
 
 from thresher.events.clickhouse.address import VARIABLE, Address
-from thresher.model import authorities, jsontext
+from thresher.model import jsontext, trust_store
 from thresher.model.errors import Away
 
 TIMEOUT = 20
@@ -93,7 +93,7 @@ class Client:
 def _connection(address: Address, seconds: float) -> HTTPConnection:
     if not address.is_secure:
         return HTTPConnection(address.host, address.port, timeout=seconds)
-    context = authorities.context()
+    context = trust_store.context()
     return HTTPSConnection(address.host, address.port, timeout=seconds, context=context)
 
 

@@ -173,7 +173,9 @@ def _sheets(
         raise BadPage("the site sent JSON in place of the spreadsheet", document.text[:200])
     try:
         text = from_the_header(document.text, lambda cell: _key(cell) in headers)
-        rows = split_csv(text, most_cells=MOST_CELLS, most_rows=limits.ROWS_A_PAGE, may_be_cut=True)
+        rows = split_csv(
+            text, most_cells=MOST_CELLS, most_rows=limits.ROWS_PER_PAGE, may_be_cut=True
+        )
     except CutShort as error:
         raise BadPage(f"the file seems to be cut short: {error}") from error
     except ValueError as error:

@@ -63,8 +63,8 @@ def _gather(
     seen = 0
     try:
         for seen, entry in enumerate(found, 1):
-            if seen > limits.ROWS_A_PAGE:
-                reason = f"the sitemap has more than {limits.ROWS_A_PAGE:,} entries"
+            if seen > limits.ROWS_PER_PAGE:
+                reason = f"the sitemap has more than {limits.ROWS_PER_PAGE:,} entries"
                 raise PartialSitemap(reason, None, sitemap)
             if not entry["url"]:
                 continue

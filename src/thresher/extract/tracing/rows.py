@@ -4,7 +4,7 @@ from thresher.extract.document import Document
 from thresher.extract.find import Spot
 from thresher.extract.rows import RowReader
 from thresher.extract.tracing import UNREADABLE, Tracer, tracers
-from thresher.model.keys import key_of
+from thresher.model.ids import key_of
 from thresher.model.table import Row
 from thresher.source.source import Source
 from thresher.source.spec import Record

@@ -9,12 +9,12 @@ from functools import lru_cache
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from thresher.model import authorities
+from thresher.model import trust_store
 from thresher.source.tls import Identity
 
 SELF_SIGNED_IN_CHAIN = 19  # OpenSSL's code
 # Browsers offer no DHE, and take a key of 1,024 bits, which only a private authority would sign.
-_FOR_SMALL_KEYS = f"@SECLEVEL=1:{authorities.CIPHERS}:!DHE"
+_FOR_SMALL_KEYS = f"@SECLEVEL=1:{trust_store.CIPHERS}:!DHE"
 
 
 class Allowances(NamedTuple):
@@ -60,7 +60,7 @@ def new_context(
     trusted: tuple[bytes, ...], identity: Identity | None, allowances: Allowances
 ) -> ssl.SSLContext:
     links = allowances.issuers.difference(trusted)
-    context = authorities.new_context((*trusted, *links))
+    context = trust_store.new_context((*trusted, *links))
     context.sslobject_class = Connection
     if links:
         context.links = links  # type: ignore[attr-defined]

@@ -17,7 +17,7 @@ from thresher.fetch.failures import FetchError
 from thresher.fetch.incoming import read_body
 from thresher.fetch.tls import contexts, reasons
 from thresher.fetch.tls.contexts import Allowances, Unverified
-from thresher.model import authorities, codings, urls
+from thresher.model import codings, trust_store, urls
 from thresher.source.tls import Certificates, Identity
 
 T = TypeVar("T")
@@ -60,7 +60,7 @@ class Handshakes:
 
     @cached_property
     def trusted(self) -> tuple[bytes, ...]:
-        return (*authorities.trusted(), *self.certificates.authorities)
+        return (*trust_store.trusted(), *self.certificates.authorities)
 
     def identity(self, url: str) -> Identity | None:
         return self.certificates.identity if self.certificates.identity and self.owns(url) else None

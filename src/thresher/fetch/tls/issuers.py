@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import AuthorityInformationAccessOID
 
 from thresher.fetch.failures import FetchError
-from thresher.model import authorities, urls
+from thresher.model import trust_store, urls
 
 _MOST_DOWNLOADS = 5
 _MOST_CERTIFICATES = 30  # sent and downloaded, for one chain
@@ -35,7 +35,7 @@ async def links_for(
         url, certificate = places[0]
         asked.add(url)
         try:
-            found = authorities.certificates_in(await download(url))
+            found = trust_store.certificates_in(await download(url))
             known += _parsed(found[: _MOST_CERTIFICATES - len(known)])
         except FetchError as error:
             if not any(_has_issued(one, certificate) for one in known):

@@ -3,7 +3,7 @@
 import re
 import ssl
 
-from thresher.model import authorities
+from thresher.model import trust_store
 
 _OWNER = "Only the site's owner can mend that"
 TRUST = "If you trust it, name its authority's certificate in `fetch.tls.ca` or SSL_CERT_FILE"
@@ -77,4 +77,4 @@ def unknown_issuer(detail: str = "") -> str:
 
 
 def _with_what_is_unread(reason: str) -> str:
-    return ". ".join((reason, *authorities.added().problems))
+    return ". ".join((reason, *trust_store.extra_authorities().problems))

@@ -14,7 +14,7 @@ from pathlib import Path
 from thresher.archive import objects
 from thresher.archive.address import Address, names_a_server_or_keys, region_of
 from thresher.archive.bucket import Bucket
-from thresher.model import permissions
+from thresher.model import filesystem
 from thresher.model.errors import ThresherError, UsageError
 from thresher.ops.backup.manifest import Blob, Manifest
 from thresher.ops.verification import scratch_folder, temporary_errors
@@ -146,7 +146,7 @@ def opened(place: str | os.PathLike[str], *, create: bool = False) -> Iterator[V
     else:
         folder = _folder_at(written)
         if create:
-            permissions.make_private(folder, _FOLDERS)
+            filesystem.make_private(folder, _FOLDERS)
         name, where = str(folder), objects.Folder(folder)
     with scratch_folder() as scratch, notebook(bool) as sound:
         yield Vault(name, where, scratch, sound)

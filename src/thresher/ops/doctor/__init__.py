@@ -5,8 +5,8 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from thresher.model.doctor import Finding, Findings, finding_from_error
 from thresher.model.errors import ThresherError
-from thresher.model.finding import Finding, Findings, of_error
 from thresher.ops.doctor import (
     archive,
     certificates,
@@ -89,6 +89,6 @@ def _without_raising(check: Check, installation: Installation) -> Findings:
     except Skipped as why:
         yield Finding("skipped", str(why))
     except ThresherError as error:
-        yield of_error(error, check.remedy)
+        yield finding_from_error(error, check.remedy)
     except Exception as error:
         yield Finding("failed", f"the check broke: {type(error).__name__}: {error}", check.remedy)

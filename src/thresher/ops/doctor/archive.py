@@ -10,7 +10,7 @@ from thresher.archive.address import Address, host_of, names_a_server_or_keys, r
 from thresher.archive.bucket import Bucket, NoBucket
 from thresher.archive.captures import Archive, MissingCapture
 from thresher.model.capture import Capture
-from thresher.model.finding import Finding, Findings
+from thresher.model.doctor import Finding, Findings
 from thresher.ops.backup import vault
 from thresher.ops.doctor.installation import Installation, Skipped, nearest, some
 from thresher.store.database import now

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from thresher.model.finding import Finding, Findings
+from thresher.model.doctor import Finding, Findings
 from thresher.ops.doctor.installation import Installation, Skipped, nearest, some
 from thresher.store import checkpoints, failures, migrations
 from thresher.store.postgres import connecting, grants

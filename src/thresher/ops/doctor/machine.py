@@ -8,8 +8,8 @@ from pathlib import Path
 
 from thresher import settings as run_settings
 from thresher.model import open_files
+from thresher.model.doctor import Finding, Findings, Status, finding_from_error
 from thresher.model.errors import UsageError
-from thresher.model.finding import Finding, Findings, Status, of_error
 from thresher.ops.doctor.installation import Installation, nearest
 from thresher.ops.retention import Retention
 from thresher.store.clock import last_seen
@@ -33,7 +33,7 @@ def settings(_: Installation) -> Findings:
         try:
             read()
         except UsageError as error:
-            findings.append(of_error(error, "Correct it, or unset it."))
+            findings.append(finding_from_error(error, "Correct it, or unset it."))
     yield from findings or [
         Finding("ok", "the secret key, limits and retention are valid, or unset")
     ]
@@ -84,7 +84,7 @@ def files(_: Installation) -> Findings:
         f"{open_files.REMEDY} to 4096 or more. This is the hard limit, which only root can raise: "
         "remove the `ulimit -n` that lowered it, or start from a new shell"
     )
-    if most < open_files.FEWEST:
+    if most < open_files.MINIMUM:
         yield Finding("failed", f"{detail}, which is too few for a run", remedy)
     elif most < _FEW_FILES:
         yield Finding("warning", f"{detail}, so a run on many hosts is slower", remedy)

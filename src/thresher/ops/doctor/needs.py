@@ -11,8 +11,8 @@ from thresher.fetch.levels.browser import environment
 from thresher.fetch.levels.browser.finding import VARIABLE, find_chromium
 from thresher.fetch.levels.browser.launching import RunningBrowser
 from thresher.fetch.levels.registry import daily_budget_in_environment
+from thresher.model.doctor import Finding, Findings, Status, finding_from_error
 from thresher.model.errors import UsageError
-from thresher.model.finding import Finding, Findings, Status, of_error
 from thresher.ops.doctor.installation import Installation, Skipped, command, some
 from thresher.runtime.lifecycle import namesakes
 from thresher.runtime.scheduling.definitions import current
@@ -46,7 +46,7 @@ def definitions(installation: Installation) -> Findings:
         except UsageError as error:
             status: Status = "warning" if stored.paused else "failed"
             remedy = f"Mend that, and try: {command('check', stored.path or stored.name)}"
-            findings.append(of_error(error, remedy, about=stored.name, status=status))
+            findings.append(finding_from_error(error, remedy, about=stored.name, status=status))
     findings += _unusable(installation, [_IMPERSONATE])
     yield from findings or [Finding("ok", f"{len(known)} known, with all that they need")]
 
@@ -61,7 +61,9 @@ def _learn(installation: Installation, source: Source) -> None:
 def _unusable(installation: Installation, levels: Collection[str]) -> Iterator[Finding]:
     for level in levels:
         for why, names in installation.unusable.get(level, {}).items():
-            yield of_error(why, f"Or take {level} out of fetch.levels.", about=some(names))
+            yield finding_from_error(
+                why, f"Or take {level} out of fetch.levels.", about=some(names)
+            )
 
 
 def browser(installation: Installation) -> Findings:
@@ -79,7 +81,9 @@ def browser(installation: Installation) -> Findings:
             yield from _sandbox()
     except LevelOff as error:
         if engines or os.environ.get(VARIABLE):
-            yield of_error(error, "Install Chromium.", status="failed" if engines else "warning")
+            yield finding_from_error(
+                error, "Install Chromium.", status="failed" if engines else "warning"
+            )
         else:
             yield Finding("ok", "there is none that works, and no known source uses one")
 

@@ -5,9 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from thresher.home import STORED
-from thresher.model import permissions
+from thresher.model import filesystem
+from thresher.model.doctor import Finding, Findings
 from thresher.model.errors import UsageError
-from thresher.model.finding import Finding, Findings
 from thresher.model.secrets import parameter_words
 from thresher.ops.doctor.installation import Installation, Skipped, command, some
 from thresher.store import sources
@@ -30,7 +30,7 @@ def modes(installation: Installation) -> Findings:
         if (url := installation.url).drivername == "sqlite":
             paths.add(Path(url.database or "").absolute())
     public = sorted(
-        str(path) for path in paths if all(map(permissions.is_public, (path, path.parent)))
+        str(path) for path in paths if all(map(filesystem.is_public, (path, path.parent)))
     )
     if public:
         detail = f"every user of this machine can read {some(public)}"

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from thresher.model.doctor import Finding, Findings
 from thresher.model.errors import import_extra
-from thresher.model.finding import Finding, Findings
 from thresher.ops.doctor.installation import Installation, Skipped, some
 from thresher.ops.signon.admission import ANY_TENANT, UNLISTED_GROUPS, Admission, is_email
 from thresher.ops.signon.person import is_google

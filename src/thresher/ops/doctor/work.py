@@ -6,7 +6,7 @@ from typing import get_args
 from sqlalchemy import Connection
 
 from thresher.model import keyfile
-from thresher.model.finding import Finding, Findings, Status, of_error
+from thresher.model.doctor import Finding, Findings, Status, finding_from_error
 from thresher.model.job import JobKind
 from thresher.model.run import FLEET
 from thresher.ops.doctor.installation import Installation, command, some
@@ -76,7 +76,9 @@ def queue(installation: Installation) -> Findings:
     for one in waiting if is_served else ():
         if why := refusals.get(name := names.get(one.source_id, "?")):
             about, remedy = f"the queued run of {name} is refused", "Mend that on the workers."
-            findings.append(of_error(why, remedy, about=about, status=_by_wait(at - one.first_at)))
+            findings.append(
+                finding_from_error(why, remedy, about=about, status=_by_wait(at - one.first_at))
+            )
     waiting = [one for one in waiting if not is_served or names.get(one.source_id) not in refusals]
     waited = max((at - one.first_at for one in waiting), default=0)
     who = some([names.get(one.source_id, "?") for one in waiting])

@@ -16,7 +16,7 @@ from thresher.extract.verdicts import says_noarchive
 from thresher.fetch.incoming import fit_to_archive
 from thresher.fetch.outgoing import Outgoing, archived_body
 from thresher.model import limits
-from thresher.model.capture import Exchange, Place, Response
+from thresher.model.capture import ArchiveRange, Exchange, Response
 from thresher.model.request import Pairs, Request
 from thresher.ops.exchange import messages
 from thresher.ops.exchange.messages import Head, Sent, Skip
@@ -126,7 +126,7 @@ class Answers:
         headers, body = messages.decoded(head, wire, cap)
         return self._exchange(answer, head, *fit_to_archive(headers, wire, body, self._secrets))
 
-    def bodiless(self, answer: Answer, head: Head, file: Place | None = None) -> Exchange:
+    def bodiless(self, answer: Answer, head: Head, file: ArchiveRange | None = None) -> Exchange:
         fit = fit_to_archive(head.headers, b"", b"", self._secrets)
         return msgspec.structs.replace(self._exchange(answer, head, *fit), file=file)
 
@@ -164,10 +164,10 @@ def _forbids(response: Response) -> bool:
     return says_noarchive(Document(msgspec.structs.replace(response, body=body)))
 
 
-def _save(chunks: Iterable[bytes], path: Path) -> Place:
+def _save(chunks: Iterable[bytes], path: Path) -> ArchiveRange:
     hashed = hashlib.sha256()
     with path.open("wb") as file:
         for chunk in chunks:
             hashed.update(chunk)
             file.write(chunk)
-        return Place(files.name_for(hashed.hexdigest()), 0, file.tell())
+        return ArchiveRange(files.name_for(hashed.hexdigest()), 0, file.tell())

@@ -12,7 +12,7 @@ from typing import BinaryIO
 from thresher.archive import audit, files, objects, warc
 from thresher.archive.audit import Read, Stored
 from thresher.archive.captures import Archive
-from thresher.model.capture import Capture, Place
+from thresher.model.capture import ArchiveRange, Capture
 from thresher.model.errors import ThresherError
 from thresher.model.table import Row
 from thresher.ops import verification
@@ -115,7 +115,7 @@ class Exporter:
             self._written.put(fields["WARC-Record-ID"], fields)
             self._answer(fields, [_block(stored)], note, stored)
 
-    def _download(self, capture: Capture, file: Place, stored: Stored, note: Note) -> None:
+    def _download(self, capture: Capture, file: ArchiveRange, stored: Stored, note: Note) -> None:
         fields, key = stored.record.fields, f"{file.segment} {capture.url}"
         if fields["WARC-Type"] == "revisit":
             fields = {k: v for k, v in fields.items() if not k.startswith(_OF_A_REVISIT)}
@@ -135,7 +135,7 @@ class Exporter:
         self._written.put(key, fields)
         self._counts["downloads"] += 1
 
-    def _copy(self, file: Place, head: bytes, copy: BinaryIO) -> Fields:
+    def _copy(self, file: ArchiveRange, head: bytes, copy: BinaryIO) -> Fields:
         """Its digests come before it, so it is read once for them, and checked."""
         payload, block, name = hashlib.sha1(), hashlib.sha1(head), hashlib.sha256()
         for chunk in self._chunks(file.segment):
@@ -156,7 +156,7 @@ class Exporter:
         except OSError as error:
             raise _Lost(f"cannot read {name}: {error.strerror}") from error
 
-    def _stored(self, place: Place, capture: Capture | None) -> Stored:
+    def _stored(self, place: ArchiveRange, capture: Capture | None) -> Stored:
         try:
             read = self._reader(place.segment, _READ_AHEAD if capture else 0)
             return audit.checked(self._archive, read, place, capture)
@@ -172,7 +172,9 @@ class Exporter:
             name, start, data = self._window
             if name != segment or not start <= offset <= start + len(data) - length:
                 taken = min(max(length, ahead), self._archive.size(segment) - offset)
-                data = self._archive.read(Place(segment, offset, taken)) if taken > 0 else b""
+                data = (
+                    self._archive.read(ArchiveRange(segment, offset, taken)) if taken > 0 else b""
+                )
                 start = offset
                 self._window = (segment, start, data) if ahead else self._window
             return data[offset - start : offset - start + length]

@@ -14,7 +14,7 @@ import msgspec
 from thresher.archive import objects, warc
 from thresher.archive.captures import Archive, describe
 from thresher.crawl.archiving import location
-from thresher.model.capture import Capture, Exchange, Place
+from thresher.model.capture import ArchiveRange, Capture, Exchange
 from thresher.model.errors import ThresherError
 from thresher.model.run import Options, Run
 from thresher.runtime.lifecycle import beginning
@@ -65,7 +65,7 @@ class Intake:
             self._name = f"{self.source_id}/{self._run.id}-{secrets.token_hex(6)}.warc"
             self._path.write_bytes(warc.info())
         with self._path.open("ab") as file:
-            place = Place(self._name, file.tell(), len(answer))
+            place = ArchiveRange(self._name, file.tell(), len(answer))
             file.write(answer + warc.request(exchange, id))
         self._new[id] = msgspec.structs.replace(
             capture, id=id, body_digest=digest, record=place, body=body or place

@@ -14,7 +14,7 @@ from operator import attrgetter
 from thresher.archive import compaction
 from thresher.archive.captures import Archive, MissingCapture
 from thresher.crawl.archiving.uploading import Uploader
-from thresher.model.capture import Place
+from thresher.model.capture import ArchiveRange
 from thresher.model.errors import ThresherError
 from thresher.store.database import Database
 from thresher.store.pages import segments
@@ -121,10 +121,10 @@ def delete_unused(database: Database, archive: Archive, source_id: int) -> None:
                 compaction.delete(archive, name)
 
 
-def _at_least(kept: Iterable[Place], size: int) -> int:
+def _at_least(kept: Iterable[ArchiveRange], size: int) -> int:
     """What these answers and their requests take, so that a full segment need not be fetched."""
     total = 0
-    for place, following in pairwise(chain(kept, [Place("", size, 0)])):
+    for place, following in pairwise(chain(kept, [ArchiveRange("", size, 0)])):
         gap = following.offset - place.offset - place.length
         # A longer one may hold a dropped answer and its request, after this one's request.
         is_one_request = 0 < gap < 3 * _LEAST_RECORD_BYTES
@@ -132,5 +132,5 @@ def _at_least(kept: Iterable[Place], size: int) -> int:
     return total
 
 
-def _places(references: Iterable[Reference]) -> Iterator[Place]:
+def _places(references: Iterable[Reference]) -> Iterator[ArchiveRange]:
     return (place for place, _ in groupby(references, attrgetter("place")))

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from thresher.crawl.planning.planner import NO_KIND
 from thresher.crawl.planning.revisits import next_due
 from thresher.model import jsontext
-from thresher.model.keys import shown_key
+from thresher.model.ids import shown_key
 from thresher.model.table import FILES, Row
 from thresher.ops.reports.fill import is_empty
 from thresher.source.source import Source

@@ -10,8 +10,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from thresher.model import jsontext
-from thresher.model.ids import digest
-from thresher.model.keys import key_of, shown_key
+from thresher.model.ids import digest, key_of, shown_key
 from thresher.model.table import FILES, Row, Table
 from thresher.ops.reports.fill import Fill, is_empty, shown_name
 from thresher.ops.reports.outliers import Numbers, Usual

@@ -18,7 +18,7 @@ from authlib.integrations.base_client import BaseApp, FrameworkIntegration, OAut
 from authlib.integrations.httpx_client import OAuth2Client
 from authlib.oidc.core import CodeIDToken
 
-from thresher.model import authorities
+from thresher.model import trust_store
 from thresher.model.errors import Away
 from thresher.ops.signon.admission import ANY_TENANT, Admission, Unproven, is_safe_address
 from thresher.ops.signon.person import GOOGLE, VERIFIED, Person, is_google
@@ -118,7 +118,7 @@ class Provider:
 
     def _transport(self) -> dict[str, Any]:
         """HTTPS_PROXY alone applies: a proxy could read the client's secret in plain HTTP."""
-        verify, mounts = authorities.context(), {}
+        verify, mounts = trust_store.context(), {}
         proxy = getproxies().get("https")
         if proxy and not proxy_bypass(urlsplit(self._admission.issuer).netloc):
             try:

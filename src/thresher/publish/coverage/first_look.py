@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from thresher.model.health import PARTIAL
 from thresher.store import runs
 
-PAGES, BYTES, ROWS_A_PAGE = 12, 3_000_000, 20  # of each kind
+PAGES, BYTES, ROWS_PER_PAGE = 12, 3_000_000, 20  # of each kind
 _RUNS_SEARCHED = 50
 
 

@@ -8,7 +8,7 @@ from thresher.extract.document import Document
 from thresher.extract.notices.wording import words
 from thresher.model.context import Context, HalfRow
 from thresher.model.extraction import Link
-from thresher.model.keys import key_of
+from thresher.model.ids import key_of
 from thresher.publish.coverage.addresses import Address
 
 # With fewer pages than this for each row, rows share their pages, as books do their authors'.

@@ -7,7 +7,7 @@ from functools import cache
 from thresher.model import urls
 from thresher.model.capture import SIGNED_OUT
 from thresher.model.coverage import Cause, Gap
-from thresher.model.domains import site_of
+from thresher.model.urls import site_of
 from thresher.publish.coverage.survey import Survey
 from thresher.source.levels import FREE
 from thresher.store.pages import visits

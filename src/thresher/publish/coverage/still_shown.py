@@ -14,7 +14,7 @@ from thresher.model import jsontext
 from thresher.model.context import INDEXES
 from thresher.model.coverage import Cause, Gap
 from thresher.model.extraction import Link
-from thresher.model.keys import shown_key
+from thresher.model.ids import shown_key
 from thresher.publish.coverage.lists import Lists
 from thresher.publish.coverage.losses import Former, Losses
 from thresher.publish.coverage.survey import Survey

@@ -13,8 +13,8 @@ from thresher.extract.document import Document
 from thresher.model import urls
 from thresher.model.context import INDEXES, Context
 from thresher.model.extraction import Link, Reading
+from thresher.model.ids import key_of, record_id
 from thresher.model.job import Job, NewJob
-from thresher.model.keys import key_of, record_id
 from thresher.model.run import Run
 from thresher.publish.coverage import numbering
 from thresher.publish.coverage.beliefs import Beliefs

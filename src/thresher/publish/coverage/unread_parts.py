@@ -108,14 +108,14 @@ class UnreadParts:
         if not (urls := linked_parts.style_sheets(document)):
             return None
         finder = RivalFinder(source, visit.job.page_kind, single_fields(source))
-        if not (taken := finder.contested_numbers(document, first_look.ROWS_A_PAGE)):
+        if not (taken := finder.contested_numbers(document, first_look.ROWS_PER_PAGE)):
             return None
         # Like robots.txt, a sheet is plain text that is neither rendered nor paid for.
         asked = [self._look(visit, Link(url, ROBOTS), Cause.STYLED, _MOST_SHEETS) for url in urls]
         looks = [look for look in asked if look]
         sheets = (survey.document(survey.final(look).extraction_id) for look in looks)
         styled = linked_parts.with_styles(document, filter(None, sheets), source)
-        shown = finder.values(styled, first_look.ROWS_A_PAGE)
+        shown = finder.values(styled, first_look.ROWS_PER_PAGE)
         wrong = (place for place, value in taken.items() if shown.get(place, value) != value)
         is_unsettled = any(self._stands(visit, look, Cause.STYLED) for look in looks)
         place = next(wrong, next(iter(taken)) if is_unsettled else None)

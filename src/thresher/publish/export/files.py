@@ -10,7 +10,7 @@ from thresher.archive import disk, files, temporary
 from thresher.archive.captures import Archive
 from thresher.model.errors import ThresherError
 from thresher.model.filenames import safe_name
-from thresher.model.folders import make_folder
+from thresher.model.filesystem import make_folder
 from thresher.model.table import Row
 
 

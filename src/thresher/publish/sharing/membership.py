@@ -9,8 +9,7 @@ from operator import attrgetter
 from typing import Any
 
 from thresher.model import jsontext
-from thresher.model.ids import digest
-from thresher.model.keys import key_of, record_id, shown_key
+from thresher.model.ids import digest, key_of, record_id, shown_key
 from thresher.publish.sharing import near
 from thresher.publish.sharing.normal import normalised
 from thresher.publish.sharing.plan import Feeder, Plan

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from thresher.model import jsontext
-from thresher.model.keys import shown_key
+from thresher.model.ids import shown_key
 from thresher.model.table import Column, Row, Table
 from thresher.publish.clean_table import CleanTable
 

@@ -38,7 +38,7 @@ def notes(conn: Connection, archive: Archive, source: Source, run: Run) -> list[
         lists_rows = any(record.each for record in rules.record)
         for page, document in _sample(conn, archive, source, run, kind):
             with suppress(ThresherError, *CANNOT_READ):  # a note is worth no failed run
-                finder.check(document, first_look.ROWS_A_PAGE)
+                finder.check(document, first_look.ROWS_PER_PAGE)
                 if lists_rows and page.capture and page.capture.level in PLAIN:
                     frames += linked_parts.frames(document, source)
         found += [rivalry.note for rivalry in finder.found()]

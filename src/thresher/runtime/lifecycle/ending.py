@@ -8,8 +8,7 @@ from sqlalchemy import Connection
 from thresher.archive.captures import Archive
 from thresher.model import events
 from thresher.model.coverage import Coverage
-from thresher.model.giving_up import LOGIN_FAILED
-from thresher.model.rendering import is_block
+from thresher.model.reasons import LOGIN_FAILED, is_block
 from thresher.model.run import Run
 from thresher.model.summary import Summary
 from thresher.publish import publication, sharing

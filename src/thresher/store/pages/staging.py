@@ -10,8 +10,8 @@ from sqlalchemy import Connection, bindparam, case, func, insert, select, update
 from thresher.model import jsontext
 from thresher.model.capture import Capture
 from thresher.model.coverage import Cause
+from thresher.model.ids import record_id
 from thresher.model.job import REREADS, Result, Rhythm
-from thresher.model.keys import record_id
 from thresher.model.request import Request
 from thresher.model.run import Run
 from thresher.store import rows

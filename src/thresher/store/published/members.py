@@ -16,7 +16,7 @@ from sqlalchemy import (
     update,
 )
 
-from thresher.model.keys import record_id
+from thresher.model.ids import record_id
 from thresher.store.database import batches, execute_many, insert_or_replace, stream
 from thresher.store.published.history import Version
 from thresher.store.schema import versions

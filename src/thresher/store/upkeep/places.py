@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, false, func, select, true, union_all, update
 
 from thresher.model import jsontext
-from thresher.model.capture import Place
+from thresher.model.capture import ArchiveRange
 from thresher.model.table import FILES
 from thresher.store.database import execute_many, now, stream
 from thresher.store.schema import captures, extractions, parts, runs, segments, sources
@@ -17,7 +17,7 @@ _BODY = (captures.c.body_segment, captures.c.body_start, captures.c.body_length)
 
 
 class Reference(NamedTuple):
-    place: Place
+    place: ArchiveRange
     capture_id: bytes
     is_body: bool
 
@@ -32,7 +32,7 @@ def references(conn: Connection, source_id: int, only: Needs | None) -> Iterator
         select(*_BODY, captures.c.id, true()).where(*own),
     ).subquery()
     for row in stream(conn, select(both).order_by(both.c.segment, both.c.start)):
-        yield Reference(Place(*row[:3]), row.id, row.is_body)
+        yield Reference(ArchiveRange(*row[:3]), row.id, row.is_body)
 
 
 def move(conn: Connection, moved: Sequence[Reference]) -> None:

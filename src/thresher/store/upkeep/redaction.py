@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, Table, Text, or_, select, update
 
 from thresher.model.errors import UsageError
-from thresher.model.secrets import Secrets, for_url, parameter_of
+from thresher.model.secrets import Secrets, escape_for_url, parameter_pattern
 from thresher.source.credentials import find_credentials
 from thresher.source.variables import Variables
 from thresher.source.yamlfile import YamlFile
@@ -67,9 +67,9 @@ class _Mask:
         self.piece = max(re.findall("[A-Za-z0-9]*", value), key=len)  # which no escaping changes
         is_distinctive = len(value) >= _DISTINCTIVE and not (is_doubtful or value.isalpha())
         self._everywhere = Secrets({name: value} if is_distinctive else {})
-        spellings = {value, for_url(value), quote(value, safe=""), quote_plus(value)}
+        spellings = {value, escape_for_url(value), quote(value, safe=""), quote_plus(value)}
         any_spelling = "|".join(map(re.escape, spellings))
-        self._in_a_url = re.compile(rf"({parameter_of(name)})(?:{any_spelling})(?![\w%+.~-])")
+        self._in_a_url = re.compile(rf"({parameter_pattern(name)})(?:{any_spelling})(?![\w%+.~-])")
         self._value, self._variable = value, f"${{{name}}}"
 
     def __call__(self, text: str, column: str = "") -> str:

@@ -15,7 +15,7 @@ import psutil
 from thresher.fetch.levels.base import LevelOff
 from thresher.fetch.levels.browser import authorities, environment
 from thresher.fetch.levels.browser.finding import NO_CAMOUFOX, VARIABLE, cache, find_chromium
-from thresher.model.authorities import added
+from thresher.model.trust_store import extra_authorities
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser, Playwright, ProxySettings
@@ -95,7 +95,10 @@ class RunningBrowser:
 async def _chromium(playwright: Playwright, pin: str) -> Browser:
     from playwright.async_api import Error
 
-    path, home = find_chromium(), await authorities.home(cache("thresher"), added().certificates)
+    path, home = (
+        find_chromium(),
+        await authorities.home(cache("thresher"), extra_authorities().certificates),
+    )
     pinned = [f"--ignore-certificate-errors-spki-list={pin}"] if pin else []
     # The sandbox refuses root, and cannot start in a container that has no user namespaces.
     for sandbox in (False,) if os.geteuid() == 0 else (True, False):

@@ -13,7 +13,7 @@ from thresher.fetch.failures import PRIVATE_ADDRESS, FetchError
 from thresher.fetch.levels.base import Ask, Surroundings
 from thresher.fetch.levels.browser import reasons
 from thresher.fetch.levels.guard_proxy import GuardProxy
-from thresher.model import domains, limits, urls
+from thresher.model import limits, urls
 from thresher.model.request import Pairs
 from thresher.source.source import url_matches
 
@@ -208,4 +208,4 @@ def _matches(patterns: Iterable[str], url: str) -> bool:
 
 
 def _site(url: str) -> str:
-    return domains.site_of(urlsplit(url).hostname or "")
+    return urls.site_of(urlsplit(url).hostname or "")

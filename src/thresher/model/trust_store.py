@@ -23,7 +23,7 @@ _SYSTEM_FILES = (
     "/etc/pki/tls/certs/ca-bundle.crt",
     "/etc/ssl/ca-bundle.pem",
 )
-_MOST_BYTES = 10_000_000
+_MAX_BYTES = 10_000_000
 _PEM = re.compile(rb"-----BEGIN (?:X509 )?(?:CERTIFICATE|PKCS7)-----([^-]+)-----END")
 _PKCS7 = bytes.fromhex("06092a864886f70d010702")
 # Python's own list, and then the suites that browsers also offer.
@@ -31,8 +31,8 @@ CIPHERS = "ECDHE+AESGCM:ECDHE+CHACHA20:ECDHE+AES:DHE+AES:kRSA+AES:!aNULL:!aDSS:!
 _LEGACY_SERVER_CONNECT = 0x4  # which `ssl` names only from Python 3.12
 
 
-class Added(NamedTuple):
-    """What SSL_CERT_FILE and SSL_CERT_DIR add, and what is wrong with them."""
+class ExtraAuthorities(NamedTuple):
+    """The certificates that SSL_CERT_FILE and SSL_CERT_DIR add, and what is wrong with them."""
 
     certificates: tuple[bytes, ...]
     problems: tuple[str, ...]
@@ -40,11 +40,13 @@ class Added(NamedTuple):
 
 def trusted() -> tuple[bytes, ...]:
     """Return every trusted authority's certificate, in DER."""
-    return tuple(dict.fromkeys((*_mozillas(), *_systems(), *added().certificates)))
+    return tuple(
+        dict.fromkeys((*_mozilla_roots(), *_system_roots(), *extra_authorities().certificates))
+    )
 
 
 def trusted_pem() -> bytes:
-    """Return the same as one PEM file, for a library that has its own TLS."""
+    """Return the trusted certificates as one PEM file, for a library that has its own TLS."""
     return "".join(map(ssl.DER_cert_to_PEM_cert, trusted())).encode()
 
 
@@ -59,7 +61,7 @@ def _shared_context(certificates: tuple[bytes, ...]) -> ssl.SSLContext:
 
 
 def new_context(certificates: Iterable[bytes]) -> ssl.SSLContext:
-    """Make a context that trusts only these, and takes the servers that a browser takes."""
+    """Make a context that trusts only these certificates, and accepts what browsers accept."""
     # Not create_default_context, which from Python 3.13 refuses authorities that browsers accept.
     made = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     made.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
@@ -68,16 +70,18 @@ def new_context(certificates: Iterable[bytes]) -> ssl.SSLContext:
     made.set_ciphers(f"@SECLEVEL=2:{CIPHERS}")
     made.set_alpn_protocols(["http/1.1"])
     for certificate in certificates:
-        with suppress(ssl.SSLError):  # one damaged certificate must not take the others with it
+        with suppress(ssl.SSLError):  # der damaged certificate must not take the others with it
             made.load_verify_locations(cadata=certificate)
     return made
 
 
-def added() -> Added:
-    """Read the two variables. What cannot be read is left out, and named as a problem."""
+def extra_authorities() -> ExtraAuthorities:
+    """Read SSL_CERT_FILE and SSL_CERT_DIR. What is unreadable is listed as a problem."""
     file, folders = os.environ.get(FILE, ""), os.environ.get(FOLDERS, "").split(os.pathsep)
     named = [(FILE, file), *((FOLDERS, folder) for folder in folders)]
-    return _added(tuple((variable, path, _changed_at(path)) for variable, path in named if path))
+    return _load_extra(
+        tuple((variable, path, _changed_at(path)) for variable, path in named if path)
+    )
 
 
 def _changed_at(path: str) -> int | None:
@@ -87,31 +91,31 @@ def _changed_at(path: str) -> int | None:
 
 
 @lru_cache(maxsize=1)
-def _added(named: tuple[tuple[str, str, int | None], ...]) -> Added:
+def _load_extra(named: tuple[tuple[str, str, int | None], ...]) -> ExtraAuthorities:
     found: dict[bytes, None] = {}
     problems = []
     for variable, path, _ in named:
         try:
             listed = _in_files(Path(path).iterdir()) if variable == FOLDERS else _in_file(path)
-            usable = [one for one in set(listed) if one in _mozillas() or is_certificate(one)]
+            usable = [der for der in set(listed) if der in _mozilla_roots() or is_certificate(der)]
         except OSError as error:
             problems.append(f"{variable} names {path}, which cannot be read ({error.strerror})")
         else:
-            found |= dict.fromkeys(sorted(one for one in usable if one not in _mozillas()))
+            found |= dict.fromkeys(sorted(der for der in usable if der not in _mozilla_roots()))
             if not usable:
                 problems.append(f"{variable} names {path}, which holds no certificate")
-    return Added(tuple(found), tuple(problems))
+    return ExtraAuthorities(tuple(found), tuple(problems))
 
 
 @cache
-def _mozillas() -> dict[bytes, None]:
+def _mozilla_roots() -> dict[bytes, None]:
     import certifi
 
     return dict.fromkeys(_in_files([certifi.where()]))
 
 
 @cache
-def _systems() -> tuple[bytes, ...]:
+def _system_roots() -> tuple[bytes, ...]:
     paths = ssl.get_default_verify_paths()
     hashed = Path(paths.openssl_capath).glob("????????.[0-9]")
     return tuple(_in_files([paths.openssl_cafile, *_SYSTEM_FILES, *hashed]))
@@ -124,13 +128,13 @@ def _in_files(paths: Iterable[str | Path]) -> Iterator[bytes]:
 
 
 def _in_file(path: str | Path) -> list[bytes]:
-    return certificates_in(read(path))
+    return certificates_in(read_file(path))
 
 
-def read(path: str | Path) -> bytes:
+def read_file(path: str | Path) -> bytes:
     """Read a file of certificates or keys. One that Windows wrote in UTF-16 comes as ASCII."""
     with Path(path).open("rb") as file:
-        data = file.read(_MOST_BYTES)
+        data = file.read(_MAX_BYTES)
     is_utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
     return data.decode("utf-16", "replace").encode() if is_utf16 else data
 
@@ -143,7 +147,7 @@ def certificates_in(data: bytes) -> list[bytes]:
             blocks.append(b64decode(text))
     if not blocks and data.startswith(b"\x30"):
         blocks = [data]
-    return [one for block in blocks if block for one in _unpacked(block)]
+    return [der for block in blocks if block for der in _unpacked(block)]
 
 
 def _unpacked(block: bytes) -> list[bytes]:
@@ -153,11 +157,12 @@ def _unpacked(block: bytes) -> list[bytes]:
 
     # It warns of BER, which it reads all the same.
     with suppress(Exception), warnings.catch_warnings(action="ignore"):
-        return [one.public_bytes(Encoding.DER) for one in pkcs7.load_der_pkcs7_certificates(block)]
+        return [der.public_bytes(Encoding.DER) for der in pkcs7.load_der_pkcs7_certificates(block)]
     return []
 
 
 def is_certificate(der: bytes) -> bool:
+    """Return True if OpenSSL can load these bytes as a certificate."""
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=der)
     except ssl.SSLError:

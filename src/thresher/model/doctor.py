@@ -1,4 +1,4 @@
-"""What `doctor` says of one thing."""
+"""The result of one of `thresher doctor`'s checks."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -7,6 +7,8 @@ Status = Literal["ok", "skipped", "warning", "failed"]
 
 
 class Finding(NamedTuple):
+    """What a check found, and what to do about it."""
+
     status: Status
     detail: str
     remedy: str | None = None
@@ -16,8 +18,10 @@ class Finding(NamedTuple):
 Findings = Iterator[Finding | None]
 
 
-def of_error(error: object, remedy: str, *, about: str = "", status: Status = "failed") -> Finding:
-    """Most errors end in a remedy of their own. `remedy` is for those that do not."""
+def finding_from_error(
+    error: object, remedy: str, *, about: str = "", status: Status = "failed"
+) -> Finding:
+    """Turn an error into a finding. `remedy` is used if its message does not end in one."""
     said = str(error).strip()
     cause, _, own = said.rpartition(". ")
     if not cause or "\n" in said:
