@@ -26,8 +26,8 @@ from figures import Failed, Figure, print_table, require
 from thresher.api import keys
 from thresher.home import Home
 from thresher.model.ids import digest
-from thresher.search import following
-from thresher.search.file import IndexFile
+from thresher.search import sync
+from thresher.search.index import IndexFile
 from thresher.search.writer import Writer
 from thresher.store import schema, sources
 from thresher.store.accounts import saved
@@ -57,7 +57,7 @@ def seed(home: Home, count: int) -> None:
             is_new = sources.find(conn, "source0") is None
         if is_new:
             _seed_database(database, zipf(chance, DOMAINS, count))
-        following.follow(database, index)
+        sync.follow(database, index)
         writer = Writer(index)
         while writer.next_due():
             with index:

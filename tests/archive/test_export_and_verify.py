@@ -6,7 +6,7 @@ from warcio.archiveiterator import ArchiveIterator
 import thresher
 from thresher import ThresherError
 from thresher.api.archives import export_archive, import_archive, verify_archive
-from thresher.ops.exchange.exporting import Exporter
+from thresher.ops.warc.exporter import Exporter
 
 from support.hoard import FILES, flip, move, rows, segments, shop_with_files
 from support.services import with_services

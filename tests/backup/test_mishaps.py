@@ -11,7 +11,7 @@ from thresher.api.archives import verify_archive
 from thresher.api.backups import backup, backups, prune_backups, restore, verify_backups
 from thresher.archive.objects import Folder
 from thresher.home import Home
-from thresher.ops.backup import lock, pieces, vault
+from thresher.ops.backup import contents, lock, repository
 from thresher.ops.backup.manifest import Item
 from thresher.ops.verification import Verification
 from thresher.store.accounts import access
@@ -225,10 +225,10 @@ def test_an_archive_that_outlived_its_database_is_mended_in_place(shop, project)
 @pytest.mark.parametrize("name", ["../../x.warc", "/tmp/1/x.warc", "1/../../x.warc", "1/x.warc\n"])
 def test_a_name_in_a_manifest_cannot_leave_the_archive(shop, project, request, monkeypatch, name):
     id = backup("backups")["id"]
-    with vault.opened("backups") as place:
+    with repository.opened("backups") as place:
         manifest = place.manifest(id)
-        items = [item._replace(name=name) for item in pieces.items(place, manifest)]
-        listed = pieces.write(place, "archive", Item._fields, items)
+        items = [item._replace(name=name) for item in contents.items(place, manifest)]
+        listed = contents.write(place, "archive", Item._fields, items)
         place.write(
             f"backups/{id}.json", msgspec.structs.replace(manifest, archive=listed).encode()
         )
@@ -241,7 +241,7 @@ def test_a_name_in_a_manifest_cannot_leave_the_archive(shop, project, request, m
 @pytest.mark.parametrize("change", [{"revision": "9999"}, {"format": 2}])
 def test_a_backup_from_a_newer_release_is_refused(shop, project, request, monkeypatch, change):
     id = backup("backups")["id"]
-    with vault.opened("backups") as place:
+    with repository.opened("backups") as place:
         newer = msgspec.structs.replace(place.manifest(id), **change)
         place.write(f"backups/{id}.json", newer.encode())
     move(request, monkeypatch, "embedded")
@@ -251,7 +251,7 @@ def test_a_backup_from_a_newer_release_is_refused(shop, project, request, monkey
 
 
 def test_one_writer_at_a_time_until_its_lock_is_stale(shop, project):
-    with vault.opened("backups") as place, lock.held(place) as confirm:
+    with repository.opened("backups") as place, lock.held(place) as confirm:
         with pytest.raises(ThresherError, match="another backup or prune"):
             backup("backups")
         os.utime(stored(project)[0], (0, 0))

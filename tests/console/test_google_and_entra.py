@@ -6,8 +6,8 @@ from alembic import command
 from thresher.api import keys
 from thresher.console.context import Viewer
 from thresher.console.security.sessions import Sessions
-from thresher.ops.signon import person
-from thresher.ops.signon.person import Person
+from thresher.ops import signon
+from thresher.ops.signon import Person
 from thresher.store.migrations import alembic_config
 
 from support.console import Console
@@ -20,7 +20,7 @@ ANN = {"email": "Ann@example.com", "xms_edov": True}
 
 @pytest.fixture
 def google(site, monkeypatch):
-    monkeypatch.setattr(person, "GOOGLE", "127.0.0.1")
+    monkeypatch.setattr(signon, "GOOGLE", "127.0.0.1")
     return Issuer(site)
 
 

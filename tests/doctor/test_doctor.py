@@ -14,7 +14,7 @@ from thresher.fetch.levels.browser.finding import find_chromium
 from thresher.home import Home
 from thresher.model.run import Options
 from thresher.ops import doctor as checks
-from thresher.ops.doctor import machine, needs
+from thresher.ops.doctor import machine, requirements
 from thresher.store import facts, owners, runs, sources
 from thresher.store.database import now
 from thresher.store.fleet import workers
@@ -220,7 +220,7 @@ def test_a_browser_with_no_sandbox(project, site, know, monkeypatch, tmp_path):
         return faults()["browser"]
 
     chromium.require()
-    monkeypatch.setattr(needs, "_BROWSER_SECONDS", chromium.PATIENCE)
+    monkeypatch.setattr(requirements, "_BROWSER_SECONDS", chromium.PATIENCE)
     monkeypatch.setattr(checks, "PATIENCE", chromium.PATIENCE)
     know(project.source(site, fetch={"levels": ["browser"]}))
     real = f'exec "{find_chromium()}" "$@"'

@@ -10,7 +10,7 @@ import thresher
 from thresher.api import scheduling
 from thresher.api.clickhouse import clickhouse_status, remove_clickhouse, sync_clickhouse
 from thresher.api.webhooks import add_webhook, recent_events
-from thresher.events.clickhouse import address, sink
+from thresher.events import clickhouse
 from thresher.home import Home
 from thresher.model.errors import ThresherError, UsageError
 from thresher.store.outbox import consumers, fetch_log
@@ -113,7 +113,7 @@ def test_a_process_without_the_variable_still_logs(rows, shop, monkeypatch):
         patch.delenv(URL)
         thresher.run(shop)
     assert rows() == []
-    sink.feed_due(Home.find())
+    clickhouse.feed_due(Home.find())
     assert len(rows()) == 3
 
 
@@ -147,7 +147,7 @@ def test_the_fetch_log_is_kept_400_days(rows, server):
 
 def test_a_frozen_server_is_given_up_on(rows, server, shop, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(sink, "feed", lambda home: [])
+        patch.setattr(clickhouse, "feed", lambda home: [])
         thresher.run(shop)
     server.process.send_signal(signal.SIGSTOP)
     try:
@@ -191,7 +191,7 @@ def test_an_outage_is_one_error_for_as_long_as_it_lasts(nowhere, shop, project):
         if is_due:
             project.sql("UPDATE thresher_consumers SET retry_at = 0")
         with pytest.raises(ThresherError) as raised:
-            sink.feed_due(Home.find())
+            clickhouse.feed_due(Home.find())
         errors.add(str(raised.value))
     assert len(errors) == 1
     assert clickhouse_status()["failures"] == 3
@@ -220,10 +220,14 @@ def test_a_retired_sink_holds_nothing_back(nowhere, shop, project, monkeypatch):
 
 def test_the_address_may_be_given_in_parts(project, monkeypatch):
     monkeypatch.setenv(URL, "https://me:p%40ss@[::1]/?database=logs")
-    assert address.find() == address.Address(True, "::1", 8443, "logs", "me", "p@ss")
+    assert clickhouse.configured_address() == clickhouse.Address(
+        True, "::1", 8443, "logs", "me", "p@ss"
+    )
     monkeypatch.setenv("THRESHER_CLICKHOUSE_PASSWORD", "a/b")
     monkeypatch.setenv("THRESHER_CLICKHOUSE_DATABASE", "other")
-    assert address.find() == address.Address(True, "::1", 8443, "other", "me", "a/b")
+    assert clickhouse.configured_address() == clickhouse.Address(
+        True, "::1", 8443, "other", "me", "a/b"
+    )
 
 
 @pytest.mark.parametrize(
@@ -243,5 +247,5 @@ def test_the_address_may_be_given_in_parts(project, monkeypatch):
 def test_a_wrong_address_is_refused_without_being_repeated(url, project, monkeypatch):
     monkeypatch.setenv(URL, url)
     with pytest.raises(UsageError) as raised:
-        address.find()
+        clickhouse.configured_address()
     assert "s3cret" not in str(raised.value)

@@ -10,8 +10,8 @@ import thresher
 from thresher import ThresherError, UsageError, events
 from thresher.api.webhooks import add_webhook, remove_webhook, try_webhook, webhooks
 from thresher.events.webhooks import settings, turn
+from thresher.events.webhooks.client import signature
 from thresher.events.webhooks.delivery import deliver_due
-from thresher.events.webhooks.receiver import signature
 from thresher.home import Home
 
 from support.project import wait_until

@@ -7,7 +7,7 @@ import pytest
 import thresher
 from thresher.api import searching
 from thresher.home import Home
-from thresher.search.feeder import Feeder
+from thresher.search.supervisor import Feeder
 
 from support.library import article, crawl, found, paths
 from support.site import Reply

@@ -21,8 +21,8 @@ from thresher.model.context import FEED, ROBOTS, SITEMAP
 from thresher.model.errors import Unreadable, UsageError
 from thresher.model.filenames import safe_name
 from thresher.model.request import Request
-from thresher.ops.exchange import messages
-from thresher.search.words import Query
+from thresher.ops.warc import http
+from thresher.search.query import Query
 from thresher.source import cron, values
 from thresher.source.load import load_stored
 from thresher.source.schedule import Schedule
@@ -374,9 +374,9 @@ def test_warc_files(run):
         decoded = 0
         with suppress(UsageError, foreign.Unreadable):
             for entry in foreign.entries(Path("a.warc")):
-                with suppress(messages.Skip):
-                    head = messages.head(entry.block)
-                    messages.decoded(head, b"".join(messages.payload(entry.block, head)), 10_000)
+                with suppress(http.Skip):
+                    head = http.head(entry.block)
+                    http.decoded(head, b"".join(http.payload(entry.block, head)), 10_000)
                     decoded += 1
         return decoded
 

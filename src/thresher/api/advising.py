@@ -8,7 +8,7 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from thresher.archive.captures import MissingCapture
-from thresher.events.webhooks.news import new_evidence
+from thresher.events.webhooks.derived import new_evidence
 from thresher.home import Home
 from thresher.model import jsontext
 from thresher.model.errors import ThresherError

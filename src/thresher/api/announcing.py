@@ -6,7 +6,7 @@ from functools import partial
 
 from thresher import events
 from thresher.api.advising import advice
-from thresher.events.clickhouse import sink
+from thresher.events import clickhouse
 from thresher.home import Home
 from thresher.model.run import Options
 from thresher.model.summary import Summary
@@ -21,7 +21,7 @@ def announcing(home: Home) -> Iterator[list[str]]:
     problems: list[str] = []
     events.subscribe(home)
     yield problems
-    problems += events.deliver(home, advise=partial(advice, search=False)) + sink.feed(home)
+    problems += events.deliver(home, advise=partial(advice, search=False)) + clickhouse.feed(home)
 
 
 def execute(

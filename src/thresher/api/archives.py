@@ -11,8 +11,8 @@ from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.table import Row
 from thresher.ops import verification
-from thresher.ops.exchange import importing
-from thresher.ops.exchange.exporting import Exporter
+from thresher.ops.warc import importer
+from thresher.ops.warc.exporter import Exporter
 from thresher.publish.export import destination
 from thresher.store import sources
 from thresher.store.database import Database
@@ -71,7 +71,7 @@ def import_archive(
         raise UsageError("name a WARC file to import.")
     files = [Path(one).expanduser() for one in paths]
     loaded = lookup.definition(source, home)
-    return importing.import_files(Home.find(home), loaded, files, unlinked=unlinked)
+    return importer.import_files(Home.find(home), loaded, files, unlinked=unlinked)
 
 
 @contextmanager

@@ -6,9 +6,10 @@ from thresher.api.lookup import Folder
 from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.table import Row
-from thresher.ops.backup import lock, pieces, pruning, restoring, taking, vault
+from thresher.ops.backup import contents, create, lock, prune, repository
 from thresher.ops.backup.manifest import Manifest
-from thresher.ops.backup.vault import Damaged
+from thresher.ops.backup.repository import Damaged
+from thresher.ops.backup.restore import restore_backup
 from thresher.store import failures
 from thresher.store.accounts import access
 from thresher.store.schema.of_consumers import webhooks
@@ -32,13 +33,13 @@ def backup(
     if keep is not None:
         _check_keep(keep)
     found = Home.find(home)
-    taking.revision_of(found)
-    with vault.opened(destination, create=True) as place, lock.held(place) as confirm:
-        manifest, copied = taking.take(
+    create.revision_of(found)
+    with repository.opened(destination, create=True) as place, lock.held(place) as confirm:
+        manifest, copied = create.take(
             found, place, confirm, skip_damaged=skip_damaged, quick=quick
         )
         try:
-            done = pruning.prune(place, keep) if keep else {}
+            done = prune.prune(place, keep) if keep else {}
         except Damaged as error:
             raise Damaged(f"the backup {manifest.id} is whole, but {error}") from error
         made = _described(manifest) | {"place": place.where, "copied": copied}
@@ -48,8 +49,8 @@ def backup(
 def restore(origin: Place, *, id: str | None = None, home: Folder = None) -> Row:
     """Restore the newest backup, or the one with that `id`, to a database without data."""
     found = Home.find(home)
-    with vault.opened(origin) as place:
-        manifest = restoring.restore(found, place, id)
+    with repository.opened(origin) as place:
+        manifest = restore_backup(found, place, id)
     hooks = sum(rows.count for rows in manifest.tables if rows.name == webhooks.name)
     with found.open() as database, database.read() as conn:
         keys = [key.name for key in access.every_key(conn) if key.revoked_at is None]
@@ -59,7 +60,7 @@ def restore(origin: Place, *, id: str | None = None, home: Folder = None) -> Row
 def backups(origin: Place) -> list[Row]:
     """Oldest first. One whose manifest cannot be read has only `id` and `error`."""
     found = []
-    with vault.opened(origin) as place:
+    with repository.opened(origin) as place:
         for id in place.ids():
             try:
                 found.append(_described(place.manifest(id)))
@@ -72,7 +73,7 @@ def verify_backups(origin: Place, *, id: str | None = None, every: bool = False)
     """Read back the newest backup, the one with that `id`, or every one. Each has `damage`."""
     if id and every:
         raise UsageError("give --id or --all, not both.")
-    with vault.opened(origin) as place:
+    with repository.opened(origin) as place:
         chosen = place.choose(id)
         ids = place.ids() if every else [chosen]
         return [{"id": one, "damage": _damage(place, one)} for one in ids]
@@ -81,15 +82,15 @@ def verify_backups(origin: Place, *, id: str | None = None, every: bool = False)
 def prune_backups(origin: Place, *, keep: int) -> Row:
     """Keep that many of the newest backups, once the very newest has been read back."""
     _check_keep(keep)
-    with vault.opened(origin) as place:
+    with repository.opened(origin) as place:
         place.choose(None)
         with lock.held(place):
-            pieces.refuse(
+            contents.refuse(
                 _damage(place, place.choose(None)),
                 "nothing was pruned, as the newest backup is damaged",
                 "Take a new backup first.",
             )
-            return pruning.prune(place, keep)
+            return prune.prune(place, keep)
 
 
 def _places(home: Home) -> Row:
@@ -97,9 +98,9 @@ def _places(home: Home) -> Row:
     return {"database": failures.name_of(home.database_url), "archive": archive}
 
 
-def _damage(place: vault.Vault, id: str) -> list[str]:
+def _damage(place: repository.Vault, id: str) -> list[str]:
     try:
-        return list(pieces.check(place, place.manifest(id)))
+        return list(contents.check(place, place.manifest(id)))
     except Damaged as error:
         return [str(error)]
 

@@ -1,7 +1,7 @@
 """Feed the ClickHouse sink by hand, look at it, or retire it."""
 
 from thresher.api.lookup import Folder
-from thresher.events.clickhouse import address, sink
+from thresher.events import clickhouse
 from thresher.events.webhooks.messages import moment
 from thresher.home import Home
 from thresher.model.errors import UsageError
@@ -11,10 +11,10 @@ from thresher.store.outbox import consumers, fetch_log
 
 def sync_clickhouse(seconds: float = 60, home: Folder = None) -> list[str]:
     """Start the sink if it is new, and send what waits. Returns the problems."""
-    address.find()
+    clickhouse.configured_address()
     place = Home.find(home)
-    sink.subscribe(place)
-    return sink.feed(place, seconds)
+    clickhouse.subscribe(place)
+    return clickhouse.feed(place, seconds)
 
 
 def clickhouse_status(home: Folder = None) -> Row | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from thresher.api.lookup import Folder
-from thresher.events import checkup
+from thresher.events import doctor as consumers
 from thresher.model.doctor import Findings
 from thresher.model.jsontext import storable
 from thresher.model.table import Row
@@ -27,10 +27,10 @@ def findings(home: Folder = None) -> Iterator[Row]:
 
 def _webhooks(installation: Installation) -> Findings:
     with installation.tables() as conn:
-        yield from checkup.of_webhooks(conn, installation.folder)
+        yield from consumers.of_webhooks(conn, installation.folder)
 
 
 def _clickhouse(installation: Installation) -> Findings:
-    yield checkup.of_clickhouse()
+    yield consumers.of_clickhouse()
     with suppress(Skipped), installation.tables() as conn:
-        yield from checkup.of_the_sinks_backlog(conn)
+        yield from consumers.of_the_sinks_backlog(conn)

@@ -11,7 +11,7 @@ from thresher.api import lookup
 from thresher.api.lookup import Folder, NeverRun, SourceName
 from thresher.home import FILES, FOLDERS, Home
 from thresher.model.errors import UsageError
-from thresher.ops.backup import vault
+from thresher.ops.backup import repository
 from thresher.publish.pages_table import PAGES
 from thresher.source.load import files_read_by, name_in
 from thresher.source.source import Source
@@ -33,8 +33,8 @@ def refuse_inside_home(path: Path, home: Folder = None) -> None:
     homes = [place.folder, *(one for one in target.parents if _holds(one, "thresher.db"))]
     files = [folder / name for folder in homes for name in (*FILES, ".gitignore")]
     folders = [folder / name for folder in homes for name in FOLDERS]
-    for backups in (one for one in target.parents if _holds(one, *vault.FOLDERS)):
-        folders += [backups / name for name in vault.FOLDERS]
+    for backups in (one for one in target.parents if _holds(one, *repository.FOLDERS)):
+        folders += [backups / name for name in repository.FOLDERS]
     if place.database_url.drivername == "sqlite":
         files.append(Path(place.database_url.database or ""))
     own = [Path(f"{file}{ending}") for file in files for ending in _SQLITE_ENDINGS]

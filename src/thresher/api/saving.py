@@ -15,7 +15,7 @@ from thresher.model import urls
 from thresher.model.errors import UsageError
 from thresher.model.request import Request
 from thresher.runtime.saving import NOT_ALLOWED
-from thresher.search import finding
+from thresher.search import reader
 from thresher.source.scope import Scope
 from thresher.source.starts import checked_url
 from thresher.store.accounts import saved
@@ -76,7 +76,7 @@ def history(
 
 def described(home: Home, owner: str, found: Sequence[Saved]) -> list[SavedPage]:
     def describe(index: sqlite3.Connection, one: Saved) -> SavedPage:
-        entry = finding.entry(index, owner, one.final_page) if one.final_page else None
+        entry = reader.entry(index, owner, one.final_page) if one.final_page else None
         return SavedPage(
             one.id,
             one.url,

@@ -11,11 +11,11 @@ from thresher.api import times
 from thresher.api.lookup import Folder
 from thresher.home import Home
 from thresher.model.errors import UsageError
-from thresher.search import finding, following
-from thresher.search.feeder import Feeder
-from thresher.search.file import Damaged, IndexFile
-from thresher.search.finding import Match
-from thresher.search.words import Query
+from thresher.search import reader, sync
+from thresher.search.index import Damaged, IndexFile
+from thresher.search.query import Query
+from thresher.search.reader import Match
+from thresher.search.supervisor import Feeder
 from thresher.store.database import Database
 from thresher.store.reporting import findable
 
@@ -116,7 +116,7 @@ def look_up(
     query = Query.parse(typed)
 
     def read(index: sqlite3.Connection) -> Found:
-        best, total, more = finding.find(index, query, owner, limit, offset)
+        best, total, more = reader.find(index, query, owner, limit, offset)
         hits = _still_true(database, best)
         total -= len(best) - len(hits)
         return Found(query.text, hits, total, more, lag(database, index, owner))
@@ -136,8 +136,8 @@ def from_index(home: Home, read: Callable[[sqlite3.Connection], T]) -> T:
 
 
 def lag(database: Database, index: sqlite3.Connection, owner: str) -> Lag:
-    waiting, unreadable = (finding.count(index, owner, state) for state in ("due", "unreadable"))
-    behind = bool(waiting) or following.has_news(database, following.mark_of(index), owner)
+    waiting, unreadable = (reader.count(index, owner, state) for state in ("due", "unreadable"))
+    behind = bool(waiting) or sync.has_news(database, sync.mark_of(index), owner)
     return Lag(behind, waiting, unreadable)
 
 

@@ -9,7 +9,7 @@ import regex
 from thresher.api import lookup
 from thresher.api.advising import advice
 from thresher.api.lookup import Folder, SourceName
-from thresher.events.webhooks import forms, json_form, sealing, settings
+from thresher.events.webhooks import forms, json_format, settings
 from thresher.events.webhooks.delivery import deliver, subscribe
 from thresher.events.webhooks.messages import moment
 from thresher.home import Home
@@ -43,15 +43,15 @@ def add_webhook(
         raise UsageError("a name has up to 100 letters, digits, spaces or . _ - Choose another.")
     if secret is not None and not secret.strip():
         raise UsageError("the secret is empty. Give one, or leave out --secret.")
-    address = sealing.expand(url)
+    address = settings.expand(url)
     origin = settings.origin(address)
-    settings.signing_key(sealing.expand(secret or ""))
+    settings.signing_key(settings.expand(secret or ""))
     format = settings.checked_format(format, address)
     patterns = settings.checked_events(_several(events), format)
-    shown = url if sealing.is_variable(url) else f"{origin}/…"
+    shown = url if settings.is_variable(url) else f"{origin}/…"
     place = Home.find(home)
     with place.open() as database, database.write() as conn:
-        sealed = sealing.seal(url, place.folder), secret and sealing.seal(secret, place.folder)
+        sealed = settings.seal(url, place.folder), secret and settings.seal(secret, place.folder)
         store.save(conn, Webhook(name, *sealed, shown, format, patterns, names))
 
 
@@ -95,7 +95,7 @@ def remove_webhook(name: str, home: Folder = None) -> None:
 
 def try_webhook(name: str, home: Folder = None) -> None:
     """Send a `webhook.test` at once. A ThresherError says why it was not taken."""
-    from thresher.events.webhooks.receiver import connected
+    from thresher.events.webhooks.client import connected
     from thresher.events.webhooks.turn import TIMEOUT
 
     place = Home.find(home)
@@ -133,7 +133,9 @@ def recent_events(
     if not place.exists:
         return []
     with place.open() as database, database.read() as conn:
-        return [json_form.shown(one) for one in consumers.latest(conn, wanted, names, limit)[::-1]]
+        return [
+            json_format.shown(one) for one in consumers.latest(conn, wanted, names, limit)[::-1]
+        ]
 
 
 def _several(given: str | Iterable[str]) -> Iterable[str]:

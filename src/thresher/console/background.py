@@ -8,7 +8,7 @@ from thresher.console.context import Served
 from thresher.runtime.periodic import Periodic
 from thresher.runtime.saving import Saver
 from thresher.runtime.tasks import describe, stop_all
-from thresher.search.feeder import Feeder
+from thresher.search.supervisor import Feeder
 
 _SAVING_SECONDS, _INDEXING_SECONDS = 0.25, 0.5
 _LINGER_SECONDS, _STOP_SECONDS = 60, 2

@@ -5,7 +5,7 @@ Around a command that may cause events, call `subscribe(home)` before and `deliv
 
 from functools import partial
 
-from thresher.events.clickhouse import sink
+from thresher.events import clickhouse
 from thresher.events.webhooks import delivery
 from thresher.events.webhooks.delivery import deliver, deliver_due
 from thresher.home import Home
@@ -16,7 +16,7 @@ from thresher.runtime.scheduling.upkeep import DELIVERY
 
 def subscribe(home: Home) -> None:
     """Start the cursors of the consumers that the environment defines."""
-    sink.subscribe(home)
+    clickhouse.subscribe(home)
     delivery.subscribe(home)
 
 
@@ -29,7 +29,7 @@ def chores(advise: delivery.Advise | None = None) -> tuple[Chore, ...]:
     return (
         Chore("shared tables", 60, catch_up_shared_tables),
         Chore(DELIVERY, 2, partial(deliver_due, advise=advise)),
-        Chore("clickhouse", 5, sink.feed_due),
+        Chore("clickhouse", 5, clickhouse.feed_due),
     )
 
 

@@ -13,8 +13,8 @@ from thresher.model import jsontext
 from thresher.model.capture import Response
 from thresher.model.errors import Terminated
 from thresher.publish.changes import stored_definition
-from thresher.search import following, texts
-from thresher.search.file import Damaged, IndexFile
+from thresher.search import main_text, sync
+from thresher.search.index import Damaged, IndexFile
 from thresher.search.writer import Writer
 from thresher.source.source import Source
 from thresher.store import sources
@@ -64,7 +64,7 @@ class _Indexer:
         """Whether any page was due. Unless it `follows`, it looks for news only once."""
         began, writer = time.monotonic(), Writer(index)
         if not self._follow_at or (follows and began >= self._follow_at):
-            following.follow(self._database, index)
+            sync.follow(self._database, index)
             self._follow_at = began + (time.monotonic() - began) * (1 + _REST_FACTOR)
             self._archive = self._home.archive  # it remembers the sizes of segments, which grow
             self._definitions.clear()
@@ -82,19 +82,19 @@ class _Indexer:
             return writer.pass_over(page, why)
         try:
             response = self._load(page)
-        except texts.Textless as why:
+        except main_text.Textless as why:
             return writer.pass_over(page, str(why))
         except MissingCapture as error:
             is_on_its_way = self._home.s3 and time.time() - page["fetched_at"] < _UPLOAD_SECONDS
             return writer.put_off(page, None if is_on_its_way else jsontext.storable(str(error)))
         if response is None:  # it has changed since, which is news of its source
             return writer.drop([page["id"]])
-        texts.warm_up()
+        main_text.warm_up()
         source = self._definition(page["source"])
         try:
             with self._at_its_own_risk(index, page):
-                title, text = texts.read(response, source)
-        except texts.Textless as why:
+                title, text = main_text.read(response, source)
+        except main_text.Textless as why:
             return writer.pass_over(page, str(why), is_a_fault=False)
         except Exception as error:  # on bad input, parsers raise errors of every kind
             return writer.pass_over(page, jsontext.storable(str(error) or repr(error))[:300])
@@ -118,7 +118,7 @@ class _Indexer:
         if capture is None or capture.body_digest != page["digest"]:
             return None
         if capture.body and capture.body.length > _LARGEST_BODY:
-            raise texts.Textless(f"it is over {_LARGEST_BODY:,} bytes")
+            raise main_text.Textless(f"it is over {_LARGEST_BODY:,} bytes")
         return self._archive.load(capture)
 
     @contextmanager

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 
-from thresher.search import words
+from thresher.search.query import place_of, shown, stored, tags_of
 from thresher.store.reporting.findable import Findable, Origin
 
 _FIRST_WAIT, _LONGEST_WAIT = 2, 3600
@@ -34,7 +34,7 @@ class Writer:
                 )
 
     def _add(self, origin: Origin, one: Findable) -> None:
-        whose, place = (origin.account, one.page, origin.name), words.place_of(one.url)
+        whose, place = (origin.account, one.page, origin.name), place_of(one.url)
         self._index.execute(
             "INSERT INTO pages (account, page, source, url, place, digest, fetched_at, state,"
             " due_at) VALUES (?, ?, ?, ?, ?, ?, ?, 'due', 0)",
@@ -64,12 +64,12 @@ class Writer:
         self._index.execute("UPDATE pages SET tries = ? WHERE id = ?", (tries, page["id"]))
 
     def put(self, page: sqlite3.Row, title: str, text: str) -> None:
-        title, tags = words.stored(title), words.tags_of(page["place"], page["account"])
+        title, tags = stored(title), tags_of(page["place"], page["account"])
         self._index.execute(
             "INSERT OR REPLACE INTO texts (rowid, title, body, tags) VALUES (?, ?, ?, ?)",
-            (page["id"], title, words.stored(text), tags),
+            (page["id"], title, stored(text), tags),
         )
-        self._end(page, "indexed", title=words.shown(title))
+        self._end(page, "indexed", title=shown(title))
 
     def pass_over(self, page: sqlite3.Row, why: str, *, is_a_fault: bool = True) -> None:
         self._end(page, "unreadable" if is_a_fault else "textless", problem=why)

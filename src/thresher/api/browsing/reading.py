@@ -7,7 +7,7 @@ from datetime import datetime
 from thresher.api import times
 from thresher.api.searching import from_index, page_id
 from thresher.home import Home
-from thresher.search import finding
+from thresher.search import reader
 from thresher.store import sources
 from thresher.store.accounts import privacy, saved
 from thresher.store.database import Database
@@ -61,9 +61,9 @@ def page(home: Home, database: Database, owner: str, source_id: int, id: bytes) 
     def read(index: sqlite3.Connection) -> tuple[str | None, str | None, str | None]:
         if not is_findable:
             return None, None, _why_left_out(standing)
-        entry = finding.entry(index, origin.account, id)
+        entry = reader.entry(index, origin.account, id)
         if entry and entry["digest"] == standing.digest:
-            return entry["title"] or None, finding.text_of(index, entry), entry["problem"]
+            return entry["title"] or None, reader.text_of(index, entry), entry["problem"]
         if entry and entry["source"] != origin.name and entry["fetched_at"] > bodies[-1].fetched_at:
             return None, None, f"{entry['source']} has a newer copy, which search finds instead"
         return None, None, None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from thresher.api import searching
 from thresher.api.searching import Lag
 from thresher.home import Home
-from thresher.search import finding
+from thresher.search import reader
 from thresher.store.accounts import saved, searches
 from thresher.store.database import Database
 
@@ -41,8 +41,8 @@ def stats(home: Home, database: Database, owner: str) -> Stats:
         by_state, recent = saved.counts(conn, owner), searches.recent(conn, owner)
 
     def read(index: sqlite3.Connection) -> Stats:
-        domains = finding.domains(index, owner)
-        unreadable = finding.unreadable(index, owner, _LISTED)
+        domains = reader.domains(index, owner)
+        unreadable = reader.unreadable(index, owner, _LISTED)
         return Stats(
             domains.total(),
             len(domains),

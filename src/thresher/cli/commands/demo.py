@@ -73,14 +73,14 @@ def demo(
 
 def _serve(folder: Path, port: int) -> None:
     policy, listener = serving.prepare(serving.HOST, port)
-    from thresher.demo import story
+    from thresher.demo import history
     from thresher.demo.setup import demo_site
     from thresher.demo.site import Edits
 
     edits: Edits = {}
-    with listener, demo_site(folder, story.MORE_SOURCES, edits) as (origin, _):
+    with listener, demo_site(folder, history.MORE_SOURCES, edits) as (origin, _):
         output.say(f"The demo site is at {origin}. Its sources are in {folder}/.")
-        for summary in story.tell(folder, origin, edits):
+        for summary in history.tell(folder, origin, edits):
             output.say(
                 f"{summary.source}, run {summary.run}: {'held' if summary.held else summary.status}"
             )

@@ -10,7 +10,7 @@ from thresher.api.repairing import repair
 from thresher.api.running import replay, run
 from thresher.cli import output, proposal
 from thresher.cli.summary import show_briefly
-from thresher.demo import redesign
+from thresher.demo import shop
 from thresher.demo.setup import write_source
 from thresher.demo.site import Edits, serve
 from thresher.model.summary import Summary
@@ -25,7 +25,7 @@ def show_the_loop(as_json: bool) -> bool:
             write_source(file, origin)
             _step("The shop as it was. Three of its products are always broken.", "run", file.name)
             _show(run(file, home=home), as_json)
-            changed |= redesign.pages()
+            changed |= shop.redesigned_pages()
             _step("The shop is redesigned, and five prices are cut.", "run", file.name)
             _show(run(file, home=home), as_json)
         _step("The site has stopped. The archive has both designs.", "repair", file.name, "--write")

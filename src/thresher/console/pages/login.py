@@ -15,10 +15,10 @@ from thresher.console.security import sessions
 from thresher.console.security.cookies import OIDC_LOGIN, SESSION
 from thresher.console.security.guard import Gate, TheGate
 from thresher.model.errors import Away
-from thresher.ops.signon.admission import Unproven
+from thresher.ops.signon import Unproven
 
 if TYPE_CHECKING:
-    from thresher.ops.signon.provider import Provider
+    from thresher.ops.oidc import Provider
 
 router = APIRouter(include_in_schema=False)
 

@@ -20,7 +20,7 @@ from thresher.model.errors import ThresherError
 from thresher.store.database import Database
 
 if TYPE_CHECKING:
-    from thresher.ops.signon.provider import Provider
+    from thresher.ops.oidc import Provider
 
 _OPEN = ("/healthz", "/login", "/login/oidc", "/login/oidc/callback")
 _SAFE_METHODS = ("GET", "HEAD")
@@ -38,7 +38,7 @@ class Gate:
     def of(cls, database: Database, policy: Policy) -> "Gate":
         if not (oidc := policy.oidc):
             return cls(policy, Sessions(database), limits.FailedLogins(), None)
-        from thresher.ops.signon.provider import Provider  # slow to import
+        from thresher.ops.oidc import Provider  # slow to import
 
         sessions = Sessions(database, oidc.fingerprint)
         return cls(policy, sessions, limits.FailedLogins(), Provider(oidc))

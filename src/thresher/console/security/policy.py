@@ -8,7 +8,7 @@ from ipaddress import ip_address
 
 from thresher.api.keys import console_url
 from thresher.model.errors import UsageError
-from thresher.ops.signon.admission import Admission
+from thresher.ops.signon import Admission
 
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+))(?::[0-9]{1,5})?")
 

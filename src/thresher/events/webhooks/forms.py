@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator
 from typing import NamedTuple
 
-from thresher.events.webhooks import json_form, slack_form
+from thresher.events.webhooks import json_format, slack_format
 from thresher.events.webhooks.messages import Message, RepairOf
 from thresher.store.database import Database
 from thresher.store.outbox.consumers import Cursor
@@ -17,5 +17,5 @@ class Form(NamedTuple):
 
 
 def of(hook: Webhook) -> Form:
-    module = slack_form if hook.format == "slack" else json_form
+    module = slack_format if hook.format == "slack" else json_format
     return Form(module.messages, module.notice)

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from thresher.events.webhooks import forms, settings
+from thresher.events.webhooks.client import Failure, Receiver, connected
 from thresher.events.webhooks.messages import Message, RepairOf
-from thresher.events.webhooks.receiver import Failure, Receiver, connected
 from thresher.model.errors import UsageError
 from thresher.store.database import Database
 from thresher.store.outbox import consumers

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from thresher.model.errors import ThresherError
-from thresher.ops.backup.vault import Vault
+from thresher.ops.backup.repository import Vault
 from thresher.store import owners
 
 _RENEW_SECONDS = 60

@@ -7,16 +7,7 @@ from typing import NamedTuple
 
 from thresher.model.doctor import Finding, Findings, finding_from_error
 from thresher.model.errors import ThresherError
-from thresher.ops.doctor import (
-    archive,
-    certificates,
-    database,
-    machine,
-    needs,
-    privacy,
-    signon,
-    work,
-)
+from thresher.ops.doctor import archive, database, machine, privacy, requirements, runs, signon
 from thresher.ops.doctor.installation import Installation, Skipped
 
 PATIENCE = 12.0  # seconds without a sign of life; a little over the database's own limits
@@ -41,19 +32,19 @@ CHECKS = (
     Check("captures", archive.sample, _ARCHIVE),
     Check("segments", archive.waiting, _DATABASE),
     Check("backups", archive.backups),
-    Check("sources", needs.definitions),
-    Check("certificates", certificates.trust),
-    Check("browser", needs.browser),
-    Check("providers", needs.providers),
+    Check("sources", requirements.definitions),
+    Check("certificates", requirements.check_certificates),
+    Check("browser", requirements.browser),
+    Check("providers", requirements.providers),
     Check("clock", machine.clock, _DATABASE),
     Check("disk", machine.disk),
     Check("files", machine.files),
     Check("permissions", privacy.modes),
     Check("credentials", privacy.credentials, _DATABASE),
     Check("sign-on", signon.settings, "Check the THRESHER_OIDC_ settings."),
-    Check("runs", work.runs, _DATABASE),
-    Check("queue", work.queue, _DATABASE),
-    Check("workers", work.fleet, _DATABASE),
+    Check("runs", runs.runs, _DATABASE),
+    Check("queue", runs.queue, _DATABASE),
+    Check("workers", runs.fleet, _DATABASE),
 )
 
 

@@ -11,7 +11,7 @@ from thresher.archive.bucket import Bucket, NoBucket
 from thresher.archive.captures import Archive, MissingCapture
 from thresher.model.capture import Capture
 from thresher.model.doctor import Finding, Findings
-from thresher.ops.backup import vault
+from thresher.ops.backup import repository
 from thresher.ops.doctor.installation import Installation, Skipped, nearest, some
 from thresher.store.database import now
 from thresher.store.pages import segments
@@ -55,9 +55,11 @@ def access(installation: Installation) -> Findings:
 
 def backups(_: Installation) -> Findings:
     """Checks the backups' own settings. Only the command names their bucket, so none is asked."""
-    if not (names_a_server_or_keys(vault.OWN_VARIABLES) or region_of(vault.OWN_VARIABLES)):
+    if not (
+        names_a_server_or_keys(repository.OWN_VARIABLES) or region_of(repository.OWN_VARIABLES)
+    ):
         raise Skipped("they have no settings of their own")
-    bucket = vault.bucket_at("s3://any")
+    bucket = repository.bucket_at("s3://any")
     assert bucket is not None
     yield from _ignored_variables(bucket.address, "backups")
     yield Finding("ok", f"those in a bucket go to {bucket.server}")

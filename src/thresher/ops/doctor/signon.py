@@ -6,8 +6,13 @@ from contextlib import suppress
 from thresher.model.doctor import Finding, Findings
 from thresher.model.errors import import_extra
 from thresher.ops.doctor.installation import Installation, Skipped, some
-from thresher.ops.signon.admission import ANY_TENANT, UNLISTED_GROUPS, Admission, is_email
-from thresher.ops.signon.person import is_google
+from thresher.ops.signon import (
+    ANY_TENANT,
+    UNLISTED_GROUPS,
+    Admission,
+    is_email,
+    is_google,
+)
 from thresher.store import facts
 from thresher.store.accounts import access
 
@@ -20,7 +25,7 @@ def settings(installation: Installation) -> Findings:
         with suppress(Skipped):
             yield from _unproven_keys(installation)
     import_extra("authlib", "console", "Single sign-on")
-    from thresher.ops.signon.provider import Provider
+    from thresher.ops.oidc import Provider
 
     found = Provider(admission).metadata()
     warnings = list(_idle_rules(admission, has_tenants=ANY_TENANT in found["issuer"]))

@@ -3,10 +3,12 @@
 import logging
 import os
 import re
-from collections.abc import Iterator
+import threading
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from prometheus_client import generate_latest
 from prometheus_client.core import Metric
@@ -14,12 +16,63 @@ from sqlalchemy import Connection
 
 from thresher.home import Home
 from thresher.model.errors import ThresherError, UsageError
-from thresher.ops.monitoring import fleet, process
-from thresher.ops.monitoring.families import gauge
-from thresher.ops.monitoring.probe import Probe
+from thresher.ops.monitoring.metrics import gauge, loop_age, of_the_loop, of_the_machine, read
 from thresher.runtime.pulse import Pulse
+from thresher.runtime.tasks import describe
 from thresher.store.database import Database
 from thresher.store.reporting import metrics
+
+T = TypeVar("T")
+
+_WAIT_SECONDS = 2.0
+_GIVEN_UP_SECONDS = 30  # a connection that the network lost may hang for hours
+# A slow question is asked less often, so that it takes no more than this share of the time.
+_SHARE, _LONGEST_REST_SECONDS = 0.05, 45
+
+
+class Answer(NamedTuple, Generic[T]):
+    value: T | None = None
+    error: str | None = None
+
+
+class Probe(Generic[T]):
+    """An answer serves for `fresh` seconds, or up to `stale` while the next is slow to come."""
+
+    def __init__(self, ask: Callable[[], T], *, fresh: float, stale: float = 0) -> None:
+        self._ask, self._fresh, self._stale = ask, fresh, stale
+        self._lock = threading.Lock()
+        self._asking: threading.Thread | None = None
+        self._asked_at = self._fresh_until = self._stale_until = 0.0
+        self._answer = Answer[T]()
+
+    def answer(self) -> Answer[T]:
+        with self._lock:
+            at = time.monotonic()
+            if at < self._fresh_until:
+                return self._answer
+            if self._asking is None or at - self._asked_at > _GIVEN_UP_SECONDS:
+                self._asking, self._asked_at = threading.Thread(target=self._work, daemon=True), at
+                self._asking.start()
+            asking, deadline = self._asking, self._asked_at + _WAIT_SECONDS
+        asking.join(max(deadline - at, 0))
+        with self._lock:
+            if at <= self._stale_until:  # as it is for any that came meanwhile
+                return self._answer
+        return Answer(error=f"the database has not answered in {_WAIT_SECONDS:g} s")
+
+    def _work(self) -> None:
+        try:
+            answer = Answer(self._ask())
+        except Exception as error:
+            answer = Answer(error=describe(error))
+        with self._lock:
+            if self._asking is threading.current_thread():
+                at = time.monotonic()
+                rest = min((at - self._asked_at) / _SHARE, _LONGEST_REST_SECONDS)
+                is_costly = self._stale and not answer.error
+                self._fresh_until = at + max(self._fresh, rest if is_costly else 0)
+                self._answer, self._asking, self._stale_until = answer, None, at + self._stale
+
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 LOGGER = logging.getLogger("thresher.monitoring")
@@ -50,7 +103,7 @@ class Monitor:
     def health(self) -> dict[str, Any]:
         """`ok` says whether it is healthy, and `reason` why not."""
         pulse = self._pulse or Pulse("")
-        age, database = process.loop_age(pulse), self._ping.answer().error or pulse.database_error
+        age, database = loop_age(pulse), self._ping.answer().error or pulse.database_error
         reason = database
         if not reason and age > _STUCK_SECONDS:
             reason = f"its loop has not come round for {age:.0f} s"
@@ -74,8 +127,8 @@ class Monitor:
         is_up = self._ping.answer().error is None
         families = [
             gauge("database_up", "1 if the database answers this process.", is_up),
-            *(process.of_the_loop(self._pulse) if self._pulse else ()),
-            *process.of_the_machine(self._home.folder),
+            *(of_the_loop(self._pulse) if self._pulse else ()),
+            *of_the_machine(self._home.folder),
         ]
         if with_fleet:
             found = self._figures() if is_up else []
@@ -97,7 +150,7 @@ class Monitor:
     def _ask_for_figures(self) -> list[Metric]:
         with self._connection() as conn:
             metrics.limit_time(conn, _QUERY_SECONDS)
-            return fleet.read(conn, self._most_sources)
+            return read(conn, self._most_sources)
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:

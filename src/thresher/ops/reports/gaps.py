@@ -11,7 +11,7 @@ from thresher.crawl.planning.revisits import next_due
 from thresher.model import jsontext
 from thresher.model.ids import shown_key
 from thresher.model.table import FILES, Row
-from thresher.ops.reports.fill import is_empty
+from thresher.ops.reports.quality import is_empty
 from thresher.source.source import Source
 from thresher.store.database import now
 from thresher.store.published import history

@@ -12,7 +12,6 @@ from sqlalchemy import Connection
 from thresher.model import jsontext
 from thresher.model.ids import digest, key_of, shown_key
 from thresher.model.table import FILES, Row, Table
-from thresher.ops.reports.fill import Fill, is_empty, shown_name
 from thresher.ops.reports.outliers import Numbers, Usual
 from thresher.store import scratch
 from thresher.store.database import now
@@ -20,6 +19,33 @@ from thresher.store.published import history
 from thresher.store.reporting import reports
 from thresher.store.reporting.reports import CheckedRecord
 from thresher.store.sources import StoredSource
+
+
+def is_empty(value: Any) -> bool:
+    return value in (None, "", [])
+
+
+def shown_name(table: str, tables: dict[str, Table]) -> str:
+    """The built-in `_files` is `files`, unless the source has a table of that name."""
+    plain = table.lstrip("_")
+    return table if plain in tables else plain
+
+
+class Fill:
+    def __init__(self, table: Table) -> None:
+        self._names = [column.name for column in table.columns]
+        self._filled: Counter[str] = Counter()
+        self._records = 0
+
+    def add(self, row: Row) -> None:
+        self._records += 1
+        self._filled.update(name for name in self._names if not is_empty(row.get(name)))
+
+    def report(self) -> Row:
+        names = self._names if self._records else ()
+        shares = {name: round(self._filled[name] / self._records, 6) for name in names}
+        return {"records": self._records, "fill": shares}
+
 
 _SAMPLES = 5
 _AGES = {"hour": 3600, "day": 86_400, "week": 7 * 86_400, "month": 30 * 86_400}

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from thresher.model import events, jsontext
 from thresher.model.table import Row, Table
-from thresher.ops.reports.fill import Fill, shown_name
+from thresher.ops.reports.quality import Fill, shown_name
 from thresher.store import sources
 from thresher.store.database import Database, now
 from thresher.store.outbox import journal

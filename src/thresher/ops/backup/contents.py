@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from thresher.ops.backup.manifest import Blob, Item, Manifest, Rows
-from thresher.ops.backup.vault import Damaged, Vault
+from thresher.ops.backup.repository import Damaged, Vault
 from thresher.ops.verification import temporary_errors
 
 _PIECE_BYTES = 32 << 20

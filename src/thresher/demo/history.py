@@ -9,8 +9,8 @@ from pathlib import Path
 from thresher.api import scheduling
 from thresher.api.running import run
 from thresher.demo import api, shop
-from thresher.demo.catalog import PRODUCTS, Product
 from thresher.demo.layout import Page
+from thresher.demo.shop import PRODUCTS, Product
 from thresher.demo.site import Edits
 from thresher.model.summary import Summary
 

@@ -20,8 +20,16 @@ from authlib.oidc.core import CodeIDToken
 
 from thresher.model import trust_store
 from thresher.model.errors import Away
-from thresher.ops.signon.admission import ANY_TENANT, Admission, Unproven, is_safe_address
-from thresher.ops.signon.person import GOOGLE, VERIFIED, Person, is_google
+from thresher.ops.signon import (
+    ANY_TENANT,
+    GOOGLE,
+    VERIFIED,
+    Admission,
+    Person,
+    Unproven,
+    is_google,
+    is_safe_address,
+)
 
 _ALGORITHMS = [family + bits for family in ("RS", "PS", "ES") for bits in ("256", "384", "512")]
 _ENDPOINTS = ("authorization_endpoint", "token_endpoint", "jwks_uri")

@@ -1,12 +1,53 @@
 """Read the index: the best pages for a query, counts, and one page's text."""
 
+import re
 import sqlite3
 from collections import Counter
+from itertools import islice
 from typing import NamedTuple
 
-from thresher.search import snippets, words
-from thresher.search.snippets import Snippet
-from thresher.search.words import Query
+from thresher.search.query import Query, domain_of, shown
+
+OPEN, CLOSE = "\x02", "\x03"  # around each match. Stored text holds neither
+_MATCH = re.compile(f"{OPEN}([^{CLOSE}]*){CLOSE}")
+_LENGTH, _LEAD = 240, 60  # characters in all, and before the first match
+_MATCHES_WEIGHED = 200
+
+
+class Snippet(NamedTuple):
+    text: str
+    marks: list[tuple[int, int]]  # where each match starts and ends
+
+
+def cut(marked: str) -> Snippet:
+    first = _best_start(marked)
+    start = max(first - _LEAD, 0)
+    if start and (space := re.search(r"\s", marked[start:first])):
+        start += space.end()
+    stretch = " ".join(shown(marked[start : start + 5 * _LENGTH]).split())
+    is_cut = len(stretch) > _LENGTH or start + 5 * _LENGTH < len(marked)
+    if len(stretch) > _LENGTH:
+        end = stretch.rfind(" ", _LENGTH - 30, _LENGTH)
+        stretch = stretch[: end if end > 0 else _LENGTH]
+    text, marks = "…" * bool(start), []
+    for number, piece in enumerate(re.split(f"[{OPEN}{CLOSE}]", stretch)):
+        if number % 2 and piece:
+            marks.append((len(text), len(text) + len(piece)))
+        text += piece
+    return Snippet(text + "…" * is_cut, marks)
+
+
+def _best_start(marked: str) -> int:
+    """That of the first match which has the most different ones close behind it."""
+    found = islice(_MATCH.finditer(marked), _MATCHES_WEIGHED)
+    matches = [(one.start(), one[1].lower()) for one in found]
+
+    def variety(number: int) -> int:
+        end = matches[number][0] + _LENGTH - _LEAD - 30
+        return len({word for at, word in matches[number : number + 12] if at < end})
+
+    return matches[max(range(len(matches)), key=variety)][0] if matches else 0
+
 
 # Scoring takes microseconds a page and a word, so of more matches only the last indexed are ranked.
 MOST_RANKED, MOST_RANKED_FOR_ONE_WORD = 10_000, 30_000
@@ -48,7 +89,7 @@ def _by_relevance(
     ).fetchall()
     # FTS5's own snippet() takes quadratic time over a long text with many matches.
     marked = "SELECT highlight(texts, 1, ?, ?) FROM texts(?) WHERE rowid = ?"
-    around = (snippets.OPEN, snippets.CLOSE, query.words)
+    around = (OPEN, CLOSE, query.words)
     return Matches(
         [_match(index, id, index.execute(marked, (*around, id)), score) for id, score in ranked],
         total - more,
@@ -76,7 +117,7 @@ def _match(index: sqlite3.Connection, id: int, text: sqlite3.Cursor, score: floa
     page = index.execute("SELECT * FROM pages WHERE id = ?", (id,)).fetchone()
     if page is None or (found := text.fetchone()) is None:
         raise sqlite3.DatabaseError("its tables disagree")
-    return Match(page, snippets.cut(found[0]), score)
+    return Match(page, cut(found[0]), score)
 
 
 def count(index: sqlite3.Connection, account: str, state: str) -> int:
@@ -90,7 +131,7 @@ def domains(index: sqlite3.Connection, account: str) -> Counter[str]:
     query = f"SELECT place, count(*) FROM pages WHERE state = 'indexed' AND {_VISIBLE} GROUP BY 1"
     found: Counter[str] = Counter()
     for place, pages in index.execute(query, {"account": account}):
-        found[words.domain_of(place)] += pages
+        found[domain_of(place)] += pages
     return found
 
 
@@ -108,4 +149,4 @@ def entry(index: sqlite3.Connection, account: str, page: bytes) -> sqlite3.Row |
 
 def text_of(index: sqlite3.Connection, page: sqlite3.Row) -> str | None:
     found = index.execute("SELECT body FROM texts WHERE rowid = ?", (page["id"],)).fetchone()
-    return words.shown(found[0]) if found else None
+    return shown(found[0]) if found else None

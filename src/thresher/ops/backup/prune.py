@@ -4,9 +4,9 @@ import re
 
 from thresher.archive import temporary
 from thresher.model.table import Row
-from thresher.ops.backup import pieces
-from thresher.ops.backup.origins import origins
-from thresher.ops.backup.vault import OBJECTS, Damaged, Vault, key_of, manifest_key
+from thresher.ops.backup import contents
+from thresher.ops.backup.installations import origins
+from thresher.ops.backup.repository import OBJECTS, Damaged, Vault, key_of, manifest_key
 from thresher.store.notebook import notebook
 
 # The place may hold other things too, and they are not ours to delete.
@@ -22,7 +22,7 @@ def prune(vault: Vault, keep: int) -> Row:
         try:
             kept += _last_without_flaws(vault, ids, kept)
             for id in kept + spared:
-                for blob in pieces.blobs(vault, vault.manifest(id)):
+                for blob in contents.blobs(vault, vault.manifest(id)):
                     needed.put(key_of(blob), True)
         except Damaged as error:
             raise Damaged(

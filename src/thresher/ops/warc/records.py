@@ -18,10 +18,10 @@ from thresher.fetch.outgoing import Outgoing, archived_body
 from thresher.model import limits
 from thresher.model.capture import ArchiveRange, Exchange, Response
 from thresher.model.request import Pairs, Request
-from thresher.ops.exchange import messages
-from thresher.ops.exchange.messages import Head, Sent, Skip
-from thresher.ops.exchange.note import FIELD, Note
-from thresher.ops.exchange.pages import Pages
+from thresher.ops.warc import http
+from thresher.ops.warc.exporter import FIELD, Note
+from thresher.ops.warc.http import Head, Sent, Skip
+from thresher.ops.warc.pages import Pages
 from thresher.source.source import Source
 from thresher.store.notebook import Notebook
 
@@ -58,7 +58,7 @@ class Answers:
             kind, id = entry.get("warc-type").lower(), entry.get("warc-record-id")
             uri, partners = entry.get("warc-target-uri"), entry.every("warc-concurrent-to")
             if kind == "request":
-                sent = messages.sent(entry.block)
+                sent = http.sent(entry.block)
                 if not partners and answer and answer[0] == uri:
                     partners = [answer[1]]
                 for key in filter(None, (id, *partners)):
@@ -95,7 +95,7 @@ class Answers:
         if kind == "resource":
             head = Head(200, "OK", (("Content-Type", entry.get("content-type")),))
         elif kind == "response" or int(entry.get("content-length")):
-            head = messages.head(entry.block)
+            head = http.head(entry.block)
         names = (
             "record-id",
             "payload-digest",
@@ -113,7 +113,7 @@ class Answers:
         head, settings = answer.head, self._source.spec.fetch
         assert head
         size, cap = int(entry.get("content-length")), max(settings.max_size, limits.SITEMAP_BYTES)
-        payload = messages.payload(entry.block, head)
+        payload = http.payload(entry.block, head)
         is_large = answer.note.is_download if answer.note else size > settings.max_size
         is_plain = head.value("content-encoding").lower() in ("", "identity")
         if is_large and is_plain and head.status == 200:
@@ -123,7 +123,7 @@ class Answers:
         if size > cap:
             raise Skip("too large")
         wire = b"".join(payload)
-        headers, body = messages.decoded(head, wire, cap)
+        headers, body = http.decoded(head, wire, cap)
         return self._exchange(answer, head, *fit_to_archive(headers, wire, body, self._secrets))
 
     def bodiless(self, answer: Answer, head: Head, file: ArchiveRange | None = None) -> Exchange:

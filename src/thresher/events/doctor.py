@@ -6,9 +6,9 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from thresher.events.clickhouse import address
-from thresher.events.clickhouse.client import Client, SinkAway
-from thresher.events.webhooks import sealing, settings
+from thresher.events import clickhouse
+from thresher.events.clickhouse import Client, SinkAway
+from thresher.events.webhooks import settings
 from thresher.model.doctor import Finding, finding_from_error
 from thresher.model.errors import UsageError
 from thresher.store.database import now
@@ -30,7 +30,7 @@ def of_webhooks(conn: Connection, folder: Path) -> Iterator[Finding]:
 def _of_webhook(conn: Connection, hook: Webhook, folder: Path) -> Iterator[Finding]:
     try:
         for stored in filter(None, (hook.url, hook.secret)):
-            sealing.unseal(stored, folder)
+            settings.unseal(stored, folder)
     except UsageError as error:
         cause, _, remedy = str(error).partition(". ")
         yield Finding("failed", f"{hook.name}: {cause}", remedy)
@@ -44,9 +44,9 @@ def _of_webhook(conn: Connection, hook: Webhook, folder: Path) -> Iterator[Findi
 
 def of_clickhouse() -> Finding:
     """Its being away is only a warning, as it fails no run."""
-    if not address.is_set():
-        return Finding("skipped", f"{address.VARIABLE} is not set")
-    client = Client(address.find(), _PATIENCE)
+    if not clickhouse.is_configured():
+        return Finding("skipped", f"{clickhouse.VARIABLE} is not set")
+    client = Client(clickhouse.configured_address(), _PATIENCE)
     try:
         return Finding("ok", f"{client.address}, version {client.version()}")
     except SinkAway as error:

@@ -11,9 +11,9 @@ from thresher.archive.captures import Archive
 from thresher.crawl.archiving import location
 from thresher.home import Home
 from thresher.model.errors import ThresherError, TooOld
-from thresher.ops.backup import origins, pieces
+from thresher.ops.backup import contents, installations
 from thresher.ops.backup.manifest import ARCHIVE_NAME, Item, Manifest
-from thresher.ops.backup.vault import Damaged, Vault
+from thresher.ops.backup.repository import Damaged, Vault
 from thresher.runtime.lifecycle.beginning import clear_the_way
 from thresher.store import migrations, runs, sources
 from thresher.store.accounts import access
@@ -26,9 +26,9 @@ _TRIES = 10  # workers that wait on the empty database take its tables in anothe
 _REMEDY = "Nothing was changed. To find an earlier one for --id: thresher backups list"
 
 
-def restore(home: Home, vault: Vault, id: str | None) -> Manifest:
+def restore_backup(home: Home, vault: Vault, id: str | None) -> Manifest:
     if id is None:
-        origins.refuse_to_guess(vault)
+        installations.refuse_to_guess(vault)
     id = vault.choose(id)
     if home.exists:
         with closing(Database(home.database_url)) as database, database.read() as conn:
@@ -38,7 +38,7 @@ def restore(home: Home, vault: Vault, id: str | None) -> Manifest:
         if bucket := home.archive.bucket:
             objects.made_if_missing(bucket)
         archive = objects.behind(home.archive)
-        for item in pieces.items(vault, manifest):
+        for item in contents.items(vault, manifest):
             _put_back(vault, item, archive)
             restored.put(item.name, True)
         for tries_left in reversed(range(_TRIES)):
@@ -87,10 +87,10 @@ def _checked(vault: Vault, id: str) -> Manifest:
     try:
         manifest = vault.manifest(id)
     except Damaged as error:
-        pieces.refuse([error], headline, _REMEDY)
+        contents.refuse([error], headline, _REMEDY)
     if manifest.revision not in migrations.REVISIONS:
         raise TooOld("this backup is from a newer thresher. Upgrade thresher.")
-    pieces.refuse(pieces.check(vault, manifest), headline, _REMEDY)
+    contents.refuse(contents.check(vault, manifest), headline, _REMEDY)
     return manifest
 
 
@@ -125,7 +125,7 @@ def _fill(conn: Connection, vault: Vault, manifest: Manifest) -> None:
         if name not in known:
             raise Damaged(f'the backup names a table "{name}", which its revision does not have.')
     for rows in manifest.tables:
-        count = restoring.fill(conn, rows.name, rows.columns, pieces.batches(vault, rows))
+        count = restoring.fill(conn, rows.name, rows.columns, contents.batches(vault, rows))
         if count != rows.count:
             raise ThresherError(
                 f"{rows.name} took {count:,} rows in place of {rows.count:,}, so nothing is "

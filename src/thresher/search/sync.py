@@ -9,7 +9,7 @@ import time
 
 import msgspec
 
-from thresher.search import texts
+from thresher.search import main_text
 from thresher.search.writer import Writer
 from thresher.store.accounts import privacy
 from thresher.store.database import Database
@@ -46,7 +46,9 @@ def has_news(database: Database, mark: Mark, account: str | None = None) -> bool
 
 
 def is_time_to_sweep(mark: Mark) -> bool:
-    return abs(time.time() - mark.swept_at) > _SWEEP_SECONDS or not texts.readers() <= mark.readers
+    return (
+        abs(time.time() - mark.swept_at) > _SWEEP_SECONDS or not main_text.readers() <= mark.readers
+    )
 
 
 def follow(database: Database, index: sqlite3.Connection) -> None:
@@ -68,10 +70,10 @@ def follow(database: Database, index: sqlite3.Connection) -> None:
         for origin in origins:
             if origin.name not in position.unannounced:  # its run has ended, and so its uploads
                 writer.try_again(origin.name)
-        if mark.position and not texts.readers() <= mark.readers:
+        if mark.position and not main_text.readers() <= mark.readers:
             writer.read_all_again()
         swept_at = at if names is None else mark.swept_at
-        writer.remember("mark", Mark(position, at, swept_at, mark.readers | texts.readers()))
+        writer.remember("mark", Mark(position, at, swept_at, mark.readers | main_text.readers()))
 
 
 def _news(database: Database, mark: Mark) -> tuple[Position, set[str] | None]:

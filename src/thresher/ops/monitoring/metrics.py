@@ -1,18 +1,28 @@
 """The metrics that come from the database, and so are the same from every process."""
 
+import shutil
+import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import fields
 from itertools import accumulate, islice, product
+from pathlib import Path
 
-from prometheus_client.core import HistogramMetricFamily, Metric
+from prometheus_client import ProcessCollector
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
 from sqlalchemy import Connection
 
 from thresher.fetch.levels.base import LevelOff
 from thresher.fetch.levels.registry import daily_budget_in_environment, level_class
 from thresher.model.summary import RecordCounts
-from thresher.ops.monitoring.families import counter, gauge
+from thresher.ops.monitoring import memory
+from thresher.runtime.pulse import Pulse
 from thresher.source.levels import level_names
 from thresher.store.database import now
 from thresher.store.fleet import workers
@@ -21,6 +31,23 @@ from thresher.store.queue import budgets
 from thresher.store.reporting import metrics
 from thresher.store.reporting.metrics import BySource, Figures
 from thresher.store.scheduling import requests, schedulers
+
+Values = float | Mapping[tuple[str, ...], float]  # one figure, or one for each set of labels
+
+
+def gauge(name: str, help: str, values: Values, *labels: str) -> Metric:
+    return _filled(GaugeMetricFamily(f"thresher_{name}", help, labels=labels), values)
+
+
+def counter(name: str, help: str, values: Values, *labels: str) -> Metric:
+    return _filled(CounterMetricFamily(f"thresher_{name}", help, labels=labels), values)
+
+
+def _filled(family: GaugeMetricFamily | CounterMetricFamily, values: Values) -> Metric:
+    for labels, value in sorted(values.items()) if isinstance(values, Mapping) else [((), values)]:
+        family.add_metric(labels, value)
+    return family
+
 
 _MOST_CONSUMERS = 100
 _STATUSES = ("ok", "partial", "failed", "aborted")
@@ -124,3 +151,32 @@ def _backlogs(conn: Connection, at: float) -> Iterator[Metric]:
 
 def _since(then: float | None, at: float) -> float:
     return 0 if then is None else round(max(at - then, 0), 3)
+
+
+def of_the_loop(pulse: Pulse) -> Iterator[Metric]:
+    yield gauge("role", "What this process is.", {(pulse.role,): 1}, "role")
+    yield gauge("loop_age_seconds", "Time since its loop last came round.", loop_age(pulse))
+    yield counter("scheduler_ticks", "Times that it has looked at the schedules.", pulse.ticks)
+    yield gauge("shifts", "Its processes that work on a run.", pulse.shifts)
+    yield gauge("draining", "1 while it is stopping.", pulse.draining)
+    yield gauge("bucket_away", "1 while its uploads fail.", pulse.bucket_error is not None)
+    yield gauge("spool_bytes", "What its spool holds.", pulse.spool_bytes)
+    yield gauge("spool_limit_bytes", "The most that its spool may hold.", pulse.spool_limit)
+
+
+def loop_age(pulse: Pulse) -> float:
+    return round(time.monotonic() - pulse.stepped_at, 3)
+
+
+def of_the_machine(home: Path) -> Iterator[Metric]:
+    with suppress(OSError):
+        disk = shutil.disk_usage(next(one for one in (home, *home.parents) if one.exists()))
+        yield gauge("disk_free_bytes", "Free on the home's disk.", disk.free)
+        # What is kept back for root is of no use to it.
+        yield gauge("disk_size_bytes", "Used and free on the home's disk.", disk.used + disk.free)
+    tightest = memory.tightest()
+    yield gauge("memory_used_bytes", "Used by its cgroup or machine.", tightest.used)
+    yield gauge("memory_limit_bytes", "The limit of that cgroup or machine.", tightest.limit)
+    help = "Resident in this process and its descendants."
+    yield gauge("process_tree_memory_bytes", help, memory.of_the_process_tree())
+    yield from ProcessCollector(registry=None).collect()

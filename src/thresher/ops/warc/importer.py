@@ -15,10 +15,10 @@ from thresher.model.capture import Capture, Exchange
 from thresher.model.ids import digest, timed_id
 from thresher.model.table import Row
 from thresher.ops import verification
-from thresher.ops.exchange import intake
-from thresher.ops.exchange.answers import ANSWERS, Answer, Answers, time_of
-from thresher.ops.exchange.intake import Intake
-from thresher.ops.exchange.messages import Head, Sent, Skip
+from thresher.ops.warc import writer
+from thresher.ops.warc.http import Head, Sent, Skip
+from thresher.ops.warc.records import ANSWERS, Answer, Answers, time_of
+from thresher.ops.warc.writer import Intake
 from thresher.source.source import Source
 from thresher.store.database import Database
 from thresher.store.notebook import Notebook, notebook
@@ -39,7 +39,7 @@ def import_files(home: Home, source: Source, paths: Sequence[Path], *, unlinked:
                 answers.skim(foreign.entries(path, ["request"]))
         scratch, archive = stack.enter_context(verification.scratch_folder()), home.archive
         database = stack.enter_context(home.open())
-        with intake.opened(database, archive, source, scratch) as into:
+        with writer.opened(database, archive, source, scratch) as into:
             importer = _Importer(database, archive, answers, into, stack, scratch)
             # Without a start page, or under a watermark, a replay has no links to follow.
             importer.unlinked = unlinked or not answers.has_a_start or bool(source.spec.watermark)

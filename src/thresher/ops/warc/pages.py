@@ -13,7 +13,7 @@ from thresher.model import jsontext, limits, urls
 from thresher.model.capture import Response
 from thresher.model.context import Context
 from thresher.model.request import Request
-from thresher.ops.exchange.messages import Sent, Skip
+from thresher.ops.warc.http import Sent, Skip
 from thresher.source.source import Source, works_alone
 from thresher.store.upkeep.imports import Standing
 

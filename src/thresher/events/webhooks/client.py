@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import aiohttp
 
-from thresher.events.webhooks import sealing, settings
+from thresher.events.webhooks import settings
 from thresher.fetch import failures
 from thresher.fetch.connector import Connector
 from thresher.store.outbox.webhooks import Webhook
@@ -67,9 +67,9 @@ class Receiver:
 @contextmanager
 def connected(hook: Webhook, folder: Path, timeout: float) -> Iterator[Receiver]:
     """For a thread with no event loop. A UsageError says that this process lacks its secrets."""
-    url = sealing.unseal(hook.url, folder)
+    url = settings.unseal(hook.url, folder)
     settings.origin(url)
-    key = settings.signing_key(sealing.unseal(hook.secret, folder) if hook.secret else "")
+    key = settings.signing_key(settings.unseal(hook.secret, folder) if hook.secret else "")
 
     async def session() -> aiohttp.ClientSession:
         return aiohttp.ClientSession(

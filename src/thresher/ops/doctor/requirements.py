@@ -11,6 +11,7 @@ from thresher.fetch.levels.browser import environment
 from thresher.fetch.levels.browser.finding import VARIABLE, find_chromium
 from thresher.fetch.levels.browser.launching import RunningBrowser
 from thresher.fetch.levels.registry import daily_budget_in_environment
+from thresher.model import trust_store
 from thresher.model.doctor import Finding, Findings, Status, finding_from_error
 from thresher.model.errors import UsageError
 from thresher.ops.doctor.installation import Installation, Skipped, command, some
@@ -140,3 +141,15 @@ def providers(installation: Installation) -> Findings:
             yield Finding("failed", str(error), "Correct it, or unset it.")
         if level not in installation.unusable:
             yield Finding("ok", f"{level} has its settings, which were not tried: a call may cost")
+
+
+def check_certificates(installation: Installation) -> Findings:
+    added = trust_store.extra_authorities()
+    remedy = "Name a PEM file in SSL_CERT_FILE, or a folder of them in SSL_CERT_DIR, or unset it."
+    findings = [Finding("warning", problem, remedy) for problem in added.problems]
+    for source in installation.sources:
+        if (identity := source.certificates.identity) and identity.has_expired:
+            detail = f"{source.name}: its client certificate expired on {identity.expires:%Y-%m-%d}"
+            findings.append(Finding("failed", detail, "Name a new one in fetch.tls.cert."))
+    counts = f"{len(trust_store.trusted())} authorities, {len(added.certificates)} of them added"
+    yield from findings or [Finding("ok", counts)]

@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterable
 from contextlib import closing
 from itertools import islice
 
-from thresher.events.webhooks import news, settings, wording
+from thresher.events.webhooks import derived, settings, wording
 from thresher.events.webhooks.messages import (
     Message,
     RepairOf,
@@ -52,7 +52,9 @@ def messages(
         elif flood and (is_wanted or (is_ours and event.type == events.RUN_ENDED)):
             yield flood.message(cursor)
             flood = None
-        for told, passed in news.of(database, event, types, cursor, repair_of) if is_ours else ():
+        for told, passed in (
+            derived.of(database, event, types, cursor, repair_of) if is_ours else ()
+        ):
             yield message(told, passed, _body(_words(database, told)), told.type)
         cursor = event.passed
         if is_wanted and not flood:

@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 from thresher.home import Home
 from thresher.model.errors import ThresherError, TooOld
 from thresher.ops import verification
-from thresher.ops.backup import pieces
+from thresher.ops.backup import contents
 from thresher.ops.backup.manifest import Blob, Item, Manifest, Rows
-from thresher.ops.backup.vault import ID_FORMAT, Vault, manifest_key
+from thresher.ops.backup.repository import ID_FORMAT, Vault, manifest_key
 from thresher.ops.verification import ArchiveFile, Problem, Verification
 from thresher.store import migrations
 from thresher.store.database import Database
@@ -44,15 +44,15 @@ def take(
         taker = _Taker(database, vault, stack, skip_damaged=skip_damaged, quick=quick)
         problems = verification.until_steady(home.archive, taker.look)
     if not skip_damaged:
-        pieces.refuse(
+        contents.refuse(
             problems,
             "no backup was made, as the archive is not whole",
             "Put back what is named, or add --skip-damaged to back up the rest. "
             "To list all of it: thresher archive verify",
         )
     manifest = taker.manifest
-    pieces.refuse(
-        pieces.check(vault, manifest),
+    contents.refuse(
+        contents.check(vault, manifest),
         "no backup was made, as it did not read back as it was written",
         f"Check the storage behind {vault.name}, then run the same command.",
     )
@@ -75,7 +75,7 @@ class _Taker:
         # If the last backup is damaged, this one relies on less of it.
         with suppress(ThresherError):
             for id in self._earlier[-1:]:
-                for item in pieces.items(vault, vault.manifest(id)):
+                for item in contents.items(vault, vault.manifest(id)):
                     self._remember(item)
 
     def look(self, expected: Verification) -> list[Problem]:
@@ -84,7 +84,7 @@ class _Taker:
             revision = migrations.revision_of(conn)
             assert revision
             tables = [
-                pieces.write(self._vault, table.name, table.c.keys(), dump.rows(conn, table))
+                contents.write(self._vault, table.name, table.c.keys(), dump.rows(conn, table))
                 for table in dump.tables(conn)
             ]
             last_ids = dump.last_ids(conn)
@@ -112,7 +112,7 @@ class _Taker:
                 if item := self._held(part) or self._copy(expected, part, problems):
                     items.put(item.name, item)
                     size += item.size
-            return pieces.write(self._vault, "archive", Item._fields, items.values()), size
+            return contents.write(self._vault, "archive", Item._fields, items.values()), size
 
     def _held(self, part: ArchiveFile) -> Item | None:
         item = self._known.get(part.key)

@@ -1,6 +1,7 @@
 """Write captures as one WARC that needs no other: each revisit follows its original."""
 
 import hashlib
+import json
 import re
 import zlib
 from collections import Counter
@@ -9,6 +10,8 @@ from contextlib import ExitStack
 from itertools import chain
 from typing import BinaryIO
 
+import msgspec
+
 from thresher.archive import audit, files, objects, warc
 from thresher.archive.audit import Read, Stored
 from thresher.archive.captures import Archive
@@ -16,13 +19,31 @@ from thresher.model.capture import ArchiveRange, Capture
 from thresher.model.errors import ThresherError
 from thresher.model.table import Row
 from thresher.ops import verification
-from thresher.ops.exchange.note import FIELD, Note
 from thresher.store.database import Database
 from thresher.store.notebook import Notebook, notebook
 from thresher.store.pages import staging
 from thresher.store.sources import StoredSource
 from thresher.store.upkeep import dump, imports, inventory
 from thresher.store.upkeep.imports import Standing
+
+FIELD = "Thresher-Export"
+
+
+class Note(msgspec.Struct, frozen=True, omit_defaults=True):
+    source: str
+    pages: tuple[Standing, ...] = ()
+    is_download: bool = False
+
+    def encode(self) -> str:
+        return json.dumps(msgspec.to_builtins(self), separators=(",", ":"))  # one line of ASCII
+
+    @classmethod
+    def decode(cls, text: str) -> "Note | None":
+        try:
+            return msgspec.json.decode(text, type=cls)
+        except (msgspec.MsgspecError, RecursionError):
+            return None
+
 
 _READ_AHEAD = 1 << 20
 _ONLY_WITHOUT_BODY = ("WARC-Truncated", "Thresher-File")

@@ -7,8 +7,8 @@ from functools import partial
 from thresher.home import Home
 from thresher.model.errors import ThresherError
 from thresher.runtime.tasks import Child, stop_all
-from thresher.search import following, indexer
-from thresher.search.file import Damaged, IndexFile
+from thresher.search import indexer, sync
+from thresher.search.index import Damaged, IndexFile
 from thresher.store.database import Database
 
 _POLL_SECONDS = 0.05
@@ -83,12 +83,12 @@ class Feeder:
         """How many pages are due. None if none is, but there is news from before that time."""
         try:
             with self._file.reading() as index:
-                mark = following.mark_of(index)
+                mark = sync.mark_of(index)
                 query = "SELECT count(*) FROM pages WHERE due_at <= ?"
                 due: int = index.execute(query, (since,)).fetchone()[0]
         except Damaged:
             return None
         if due or since <= mark.compared_at <= time.time():
             return due
-        is_stale = following.is_time_to_sweep(mark) or following.has_news(self._database, mark)
+        is_stale = sync.is_time_to_sweep(mark) or sync.has_news(self._database, mark)
         return None if is_stale else 0

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import Column
 
 from thresher.model.errors import UsageError
-from thresher.ops.backup import pieces
-from thresher.ops.backup.vault import Damaged, Vault
+from thresher.ops.backup import contents
+from thresher.ops.backup.repository import Damaged, Vault
 from thresher.store.schema import revisions, sources
 
 _NAMES_SHOWN = 3
@@ -54,5 +54,5 @@ def _values(vault: Vault, id: str, column: Column[Any]) -> list[Any]:
         for rows in vault.manifest(id).tables:
             if rows.name == column.table.name and column.name in rows.columns:
                 at = rows.columns.index(column.name)
-                return [row[at] for batch in pieces.batches(vault, rows) for row in batch]
+                return [row[at] for batch in contents.batches(vault, rows) for row in batch]
     return []

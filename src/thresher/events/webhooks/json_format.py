@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import islice
 
-from thresher.events.webhooks import news, settings
+from thresher.events.webhooks import derived, settings
 from thresher.events.webhooks.messages import (
     Message,
     RepairOf,
@@ -45,7 +45,7 @@ def messages(
         if not hook.sources or event.source in hook.sources:
             if event.type == events.RECORDS_CHANGED and settings.RECORD_CHANGED in types:
                 yield from _changes(database, event, cursor)
-            for told, passed in news.of(database, event, types, cursor, repair_of):
+            for told, passed in derived.of(database, event, types, cursor, repair_of):
                 yield message(told, passed, jsontext.encode(shown(told)), told.type)
             if event.type in types:
                 saved = event.passed

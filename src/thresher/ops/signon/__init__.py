@@ -1,1 +1,0 @@
-"""Single sign-on for the console, which doctor also checks."""
