@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 import thresher
-from thresher.crawl.worker.lane import TURN_SECONDS
+from thresher.crawl.worker.host_slot import TURN_SECONDS
 from thresher.fetch import waits
 from thresher.model.capture import Response
 

@@ -1,7 +1,7 @@
 import asyncio
 
 import thresher
-from thresher.crawl.worker.window import Window
+from thresher.crawl.worker.commit_window import CommitWindow
 from thresher.model.context import SITEMAP
 from thresher.model.extraction import Link, Reading
 from thresher.model.job import Job, Result
@@ -18,7 +18,7 @@ def sitemap_of(links):
 
 def test_after_a_page_with_many_links_nothing_starts_or_is_read_until_the_commit():
     async def check():
-        window = Window()
+        window = CommitWindow()
         window.finished(sitemap_of(100))
         await window.room_to_read()
         assert window.has_room()

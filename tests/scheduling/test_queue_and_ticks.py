@@ -47,7 +47,7 @@ def test_an_interval_counts_from_a_run_by_hand_but_not_from_a_lesser_one(desk):
     desk.record(0, Options())
     assert desk.next(1) == HOUR
     desk.record(60, Options(only_due=True))
-    for lesser in (Options("limit", 5), Options("discover"), Options(rehearsal=True)):
+    for lesser in (Options("limit", 5), Options("discover"), Options(dry_run=True)):
         desk.record(120, lesser)
     desk.record(180, Options(), "aborted")
     assert desk.next(200) == HOUR + 60

@@ -10,8 +10,8 @@ from thresher.store import owners, runs, sources, statistics
 from thresher.store.database import now
 from thresher.store.outbox import journal
 from thresher.store.pages import staging
-from thresher.store.queue import claims, frontier, leases
-from thresher.store.queue.leases import Pace
+from thresher.store.queue import claims, frontier, host_leases
+from thresher.store.queue.host_leases import Pace
 
 HOST = "a.example:80"
 NO_LIMIT = 10**9
@@ -77,9 +77,11 @@ def test_postgres_analyzes_a_run_once_for_each_doubling(project, on_postgres, mo
 
 def test_a_host_that_is_woken_with_no_job_to_do_rests_again(conn):
     run = start_run(conn, "s", [new_job("a"), new_job("a", "b.example")])
-    frontier.finish(conn, run.id, [Result(job, "gone") for job in claim(conn, run, now(conn))], 0)
-    leases.rest_idle_queues(conn, run.id)
-    assert [one.host for one in leases.waiting(conn, run.id)] == ["b.example:80"]
+    frontier.save_results(
+        conn, run.id, [Result(job, "gone") for job in claim(conn, run, now(conn))], 0
+    )
+    host_leases.close_empty_queues(conn, run.id)
+    assert [one.host for one in host_leases.waiting_hosts(conn, run.id)] == ["b.example:80"]
 
 
 def test_a_job_keeps_its_first_parent_and_its_least_depth(conn):
@@ -99,15 +101,15 @@ def test_a_job_passes_through_its_states_and_keeps_each_attempt(conn):
     assert state() == "claimed"
     claims.mark_running(conn, [job.id])
     assert state() == "running"
-    frontier.finish(conn, run.id, [Result(job, "retry", failure=letter, wait=30)], at)
+    frontier.save_results(conn, run.id, [Result(job, "retry", failure=letter, wait=30)], at)
     assert (state(), claim(conn, run, at + 29)) == ("failed", [])
     [job] = claim(conn, run, at + 31)
-    frontier.finish(conn, run.id, [Result(job, "deferred", status=429)], at)
+    frontier.save_results(conn, run.id, [Result(job, "deferred", status=429)], at)
     [job] = claim(conn, run, at + 31)
     assert job.attempts == 1
-    frontier.finish(conn, run.id, [Result(job, "failed", failure=letter)], at)
+    frontier.save_results(conn, run.id, [Result(job, "failed", failure=letter)], at)
     assert state() == "dead"
-    history = frontier.history(conn, job.id)
+    history = frontier.attempts_of(conn, job.id)
     assert [attempt["outcome"] for attempt in history] == ["retry", "deferred", "failed"]
     assert history[0]["errors"] == ["TLS: expired", "Outer: a", "Inner: b"]
 
@@ -115,7 +117,7 @@ def test_a_job_passes_through_its_states_and_keeps_each_attempt(conn):
 def test_a_limit_admits_exactly_that_many_and_still_retries_them(conn):
     run, at = start_run(conn, "s", [new_job(name) for name in "abcde"]), now(conn)
     first, second = claim(conn, run, at, limit=2)
-    frontier.finish(conn, run.id, [Result(first, "retry"), Result(second, "fetched")], at)
+    frontier.save_results(conn, run.id, [Result(first, "retry"), Result(second, "fetched")], at)
     assert paths(claim(conn, run, at, limit=2)) == ["a"]
     assert claims.next_due(conn, run.id, HOST, 2, at) is None
 
@@ -123,19 +125,19 @@ def test_a_limit_admits_exactly_that_many_and_still_retries_them(conn):
 def test_one_worker_holds_a_host_whatever_the_run(conn):
     one, other = (start_run(conn, name, [new_job("a")]) for name in ("one", "other"))
     at = now(conn)
-    assert [lease.host for lease in leases.acquire(conn, one.id, "first", 5, at)] == [HOST]
-    assert leases.acquire(conn, one.id, "second", 5, at) == []
-    assert leases.acquire(conn, other.id, "second", 5, at) == []
+    assert [lease.host for lease in host_leases.acquire(conn, one.id, "first", 5, at)] == [HOST]
+    assert host_leases.acquire(conn, one.id, "second", 5, at) == []
+    assert host_leases.acquire(conn, other.id, "second", 5, at) == []
 
 
 def test_a_released_lease_keeps_the_next_allowed_send(conn):
     one, other = (start_run(conn, name, [new_job("a")]) for name in ("one", "other"))
     at = now(conn)
-    [lease] = leases.acquire(conn, one.id, "first", 5, at)
+    [lease] = host_leases.acquire(conn, one.id, "first", 5, at)
     lease.next_send_at = at + 60
-    leases.release(conn, one.id, lease, None)
-    assert leases.acquire(conn, other.id, "second", 5, at + 59) == []
-    assert leases.acquire(conn, other.id, "second", 5, at + 60)[0].next_send_at == at + 60
+    host_leases.release(conn, one.id, lease, None)
+    assert host_leases.acquire(conn, other.id, "second", 5, at + 59) == []
+    assert host_leases.acquire(conn, other.id, "second", 5, at + 60)[0].next_send_at == at + 60
 
 
 def test_only_live_runs_with_work_set_a_hosts_pace(conn):
@@ -143,25 +145,25 @@ def test_only_live_runs_with_work_set_a_hosts_pace(conn):
     slow = start_run(conn, "slow", [new_job("a")], Pace(5, 4))
     start_run(conn, "narrow", [new_job("a")], Pace(1, 1))
     start_run(conn, "elsewhere", [new_job("a", "b.example")], Pace(99, 1))
-    leases.acquire(conn, run.id, "worker", 5, now(conn))
-    assert leases.rivals(conn, run.id, "worker", now(conn)) == {HOST: Pace(5, 1)}
+    host_leases.acquire(conn, run.id, "worker", 5, now(conn))
+    assert host_leases.rival_paces(conn, run.id, "worker", now(conn)) == {HOST: Pace(5, 1)}
     runs.put_down(conn, slow.id, Summary("slow", slow.id, "aborted"))
-    assert leases.rivals(conn, run.id, "worker", now(conn)) == {HOST: Pace(1, 1)}
+    assert host_leases.rival_paces(conn, run.id, "worker", now(conn)) == {HOST: Pace(1, 1)}
 
 
 def test_a_host_whose_lease_ran_out_waits_a_whole_interval(conn):
     run, at = start_run(conn, "s", [new_job("a")], Pace(10, 1)), now(conn)
-    leases.acquire(conn, run.id, "cut off", 5, at)
-    [lease] = leases.acquire(conn, run.id, "heir", 5, at + owners.LEASE_SECONDS + 1)
+    host_leases.acquire(conn, run.id, "cut off", 5, at)
+    [lease] = host_leases.acquire(conn, run.id, "heir", 5, at + owners.LEASE_SECONDS + 1)
     assert lease.next_send_at == at + owners.LEASE_SECONDS + 10
 
 
 def test_a_reclaimed_host_waits_a_whole_interval(conn):
     run, at = start_run(conn, "s", [new_job("a")], Pace(10, 1)), now(conn)
-    leases.acquire(conn, run.id, "killed", 5, at)
-    leases.reclaim(conn, ["killed"], at + 1)
-    assert leases.acquire(conn, run.id, "heir", 5, at + 10) == []
-    assert leases.acquire(conn, run.id, "heir", 5, at + 11) != []
+    host_leases.acquire(conn, run.id, "killed", 5, at)
+    host_leases.reclaim(conn, ["killed"], at + 1)
+    assert host_leases.acquire(conn, run.id, "heir", 5, at + 10) == []
+    assert host_leases.acquire(conn, run.id, "heir", 5, at + 11) != []
 
 
 def test_a_run_that_was_taken_over_cannot_write(conn):

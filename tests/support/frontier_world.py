@@ -13,8 +13,8 @@ import pytest
 from sqlalchemy import text
 
 import thresher
-from thresher.crawl.archiving.recorder import new_segment
-from thresher.crawl.planning.loose_ends import LooseEnds
+from thresher.crawl.frontier import reconcile_frontier
+from thresher.crawl.recorder import new_segment
 from thresher.crawl.worker.loop import Assignment
 from thresher.home import Home
 from thresher.model.errors import AlreadyRunning, DatabaseAway
@@ -25,8 +25,8 @@ from thresher.runtime.lifecycle import beginning, ending
 from thresher.store import owners, runs, schema
 from thresher.store.database import Database
 from thresher.store.fleet import shared_runs, shifts
-from thresher.store.pages import segments, tally
-from thresher.store.queue import blocklist, leases
+from thresher.store.pages import run_counts, segments
+from thresher.store.queue import blocklist, host_leases
 
 from support import frontier_model
 from support.frontier_model import SOURCES, Model
@@ -155,11 +155,11 @@ class World:
         worker.kill()
         with self.database.write() as conn:
             shifts.end(conn, worker.assignment.shift)
-            leases.reclaim(conn, [worker.assignment.shift.owner], self.clock.now)
+            host_leases.reclaim(conn, [worker.assignment.shift.owner], self.clock.now)
 
     async def commit(self, worker, work):
-        lanes, waits = work.keywords["report"].lanes, self.model.reported(worker)
-        if any(lane.results for lane in lanes):
+        slots, waits = work.keywords["report"].slots, self.model.reported(worker)
+        if any(slot.results for slot in slots):
             fate, self.next_fate = self.next_fate, None
             if fate == "kill":
                 raise DatabaseAway("its commit is lost")
@@ -179,7 +179,7 @@ class World:
             self.model.committed(worker, held, paces, waits)
             self.model.check_jobs(conn.execute(JOBS))
         self.counts["commits"] += 1
-        if any(lane.results and lane.lease.host not in held for lane in lanes):
+        if any(slot.results and slot.lease.host not in held for slot in slots):
             self.counts["commits with a stale epoch"] += 1
         return reply
 
@@ -189,14 +189,14 @@ class World:
             with self.database.write() as conn:
                 at = runs.hold(conn, run)
                 if not run.is_shared:  # a fleet's hosts are also taken as their leases lapse
-                    leases.reclaim(conn, leases.dead_owners(conn, at), at)
-                for host in (waiting := leases.waiting(conn, run.id)):
+                    host_leases.reclaim(conn, host_leases.dead_owners(conn, at), at)
+                for host in (waiting := host_leases.waiting_hosts(conn, run.id)):
                     if why := progress.past_patience(host, source.spec.fetch, at):
-                        leases.give_up(conn, run.id, host.host, why)
+                        host_leases.give_up(conn, run.id, host.host, why)
             workers = self.workers_of(run)
             if waiting and self.frozen.issuperset(workers) and len(workers) < MOST_WORKERS:
                 self.hire(name)
-            elif not (waiting or workers or LooseEnds(self.database, source, run).tie()):
+            elif not (waiting or workers or reconcile_frontier(self.database, source, run)):
                 self.end(name)
 
     def end(self, name):
@@ -221,7 +221,7 @@ class World:
             self.model.check_jobs(conn.execute(JOBS))
             for row in conn.execute(schema.runs.select()).all():
                 jobs = self.model.jobs[row.id].values()
-                counted = {k: n for k, n in vars(tally.pages(conn, row.id)).items() if n}
+                counted = {k: n for k, n in vars(run_counts.pages(conn, row.id)).items() if n}
                 assert counted == Counter(job.outcome or "pending" for job in jobs)
                 assert row.admitted <= sum(job.admitted for job in jobs)
             every = [job for jobs in self.model.jobs.values() for job in jobs.values()]

@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 import psutil
 
-from thresher.crawl.jobs.watchdog import Watchdog
+from thresher.crawl.watchdog import Watchdog
 from thresher.crawl.worker.loop import Resources, Worker
 from thresher.runtime import processes, worker_process
 

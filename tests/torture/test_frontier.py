@@ -16,10 +16,10 @@ from hypothesis.stateful import (
 )
 
 import thresher
-from thresher.crawl.planning.planner import Plan, Planner
+from thresher.crawl.planner import CrawlPlan, Planner
 from thresher.model.request import Request
 from thresher.store import runs
-from thresher.store.queue import redoing
+from thresher.store.queue import reruns
 
 from support.effort import effort
 from support.frontier_model import HOSTS, MISHAPS, SOURCES, URLS
@@ -64,7 +64,7 @@ class Frontier(RuleBasedStateMachine):
     @rule(pick=picks, urls=st.lists(st.sampled_from(URLS), min_size=1, max_size=3))
     def enqueue(self, pick, urls):
         for name, run in one_of(self.world.runs.items(), pick):
-            source, plan = self.world.sources[name], Plan()
+            source, plan = self.world.sources[name], CrawlPlan()
             planner = Planner(source, run)
             for url in urls:
                 plan.add(planner.first_job(Request(url), source.kind_for(url)))
@@ -123,7 +123,7 @@ class Frontier(RuleBasedStateMachine):
         jobs = [job for of_run in live for job in of_run.values()]
         for job in one_of([job for job in jobs if job.state == "failed"] or jobs, pick):
             with self.world.database.write() as conn:
-                assert redoing.hasten(conn, job) == (job.state == "failed")
+                assert reruns.retry_now(conn, job) == (job.state == "failed")
 
     @rule(host=hosts)
     def block(self, host):

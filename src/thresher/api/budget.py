@@ -13,7 +13,7 @@ from thresher.source.levels import level_names
 from thresher.source.suggest import choices
 from thresher.store.database import now
 from thresher.store.queue import budgets
-from thresher.store.queue.budgets import DAY, Provider, Share
+from thresher.store.queue.budgets import DAY, DailySpending, ProviderState
 
 
 def budget(provider: str | None = None, days: int = 1, home: Folder = None) -> list[Row]:
@@ -22,15 +22,15 @@ def budget(provider: str | None = None, days: int = 1, home: Folder = None) -> l
     at, known, shares = datetime.now(UTC).timestamp(), {}, []
     if place.exists:
         with place.open() as database, database.read() as conn:
-            at, known = now(conn), budgets.known(conn)
-            shares = budgets.shares(conn, int(at // DAY) - days + 1)
+            at, known = now(conn), budgets.provider_states(conn)
+            shares = budgets.daily_spending(conn, int(at // DAY) - days + 1)
     today = int(at // DAY)
     paid = {(one.day, one.provider) for one in shares if provider in (None, one.provider)}
     rows = []
     for day, name in sorted(paid | {(today, name) for name in defaults}):
         row = _spending(day, name, shares)
         if day == today:
-            state = known.get(name, Provider(name))
+            state = known.get(name, ProviderState(name))
             cap = state.cap(defaults.get(name, 0), daily_budget_in_environment(name))
             off_until = (
                 datetime.fromtimestamp(state.off_until, UTC) if state.off_until > at else None
@@ -52,7 +52,7 @@ def resume_provider(provider: str, home: Folder = None) -> None:
 def _change(provider: str, home: Folder, **values: object) -> None:
     _default_budgets(provider)
     with Home.find(home).open() as database, database.write() as conn:
-        budgets.change(conn, provider, **values)
+        budgets.update_provider(conn, provider, **values)
 
 
 def _default_budgets(only: str | None) -> dict[str, int]:
@@ -66,7 +66,7 @@ def _default_budgets(only: str | None) -> dict[str, int]:
     return {name: credits for name, credits in found.items() if only in (None, name)}
 
 
-def _spending(day: int, provider: str, shares: list[Share]) -> Row:
+def _spending(day: int, provider: str, shares: list[DailySpending]) -> Row:
     own = [share for share in shares if (share.day, share.provider) == (day, provider)]
     return {
         "provider": provider,

@@ -10,7 +10,7 @@ from thresher.api.announcing import execute
 from thresher.api.doubts import Doubting
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.running import refuse_if_parked
-from thresher.crawl.planning.planner import Plan, Planner
+from thresher.crawl.planner import CrawlPlan, Planner
 from thresher.home import Home
 from thresher.model.capture import Capture
 from thresher.model.context import Context
@@ -22,8 +22,9 @@ from thresher.model.summary import Summary
 from thresher.model.suspects import Suspect
 from thresher.model.table import Row
 from thresher.runtime.supervising.supervisor import Caller
-from thresher.store.pages import letters, staging
-from thresher.store.pages.letters import StoredLetter
+from thresher.store.pages import dead_letters as letters
+from thresher.store.pages import staging
+from thresher.store.pages.dead_letters import StoredLetter
 from thresher.store.queue import frontier
 
 BELIEVES = "the next full run believes the site, and removes the records that were kept in doubt"
@@ -75,7 +76,7 @@ def retry(
         refuse_if_parked(loaded)
         loaded.require_secrets()
 
-    def seed(planner: Planner, plan: Plan) -> None:
+    def seed(planner: Planner, plan: CrawlPlan) -> None:
         for page, fetch in to_fetch.items():
             plan.add(planner.job_for(page, None if fetch else "scrape"))
 
@@ -128,7 +129,7 @@ def find(id: int, home: Folder = None) -> StoredLetter:
 def describe(id: int, home: Folder = None) -> Row:
     one, place = find(id, home), Home.find(home)
     with place.open() as database, database.read() as conn:
-        attempts = frontier.history(conn, one.job_id)
+        attempts = frontier.attempts_of(conn, one.job_id)
         new, old = (staging.capture(conn, id) if id else None for id in _capture_ids(one))
     return letter_as_row(one) | {
         "row": one.letter.row,

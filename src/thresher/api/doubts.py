@@ -8,8 +8,8 @@ from sqlalchemy import Connection
 from thresher.model.coverage import Cause, Gap
 from thresher.model.summary import GapReport
 from thresher.publish.coverage.reporting import report
-from thresher.store.pages import letters
-from thresher.store.pages.letters import StoredLetter
+from thresher.store.pages import dead_letters
+from thresher.store.pages.dead_letters import StoredLetter
 from thresher.store.published import doubts
 from thresher.store.reporting import doubt_lists
 from thresher.store.sources import StoredSource
@@ -40,7 +40,7 @@ class Doubting:
         self._has_any = doubt_lists.has_any(conn, source.publication)
         self._letters = {
             (one.page, _BY_REASON.get(one.letter.reason) if _is_of_a_gap(one) else None): one
-            for one in letters.of_pages(conn, source.id)
+            for one in dead_letters.of_pages(conn, source.id)
         }
 
     def in_all(self) -> Doubts:

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from thresher.api import lookup, times
 from thresher.api.lookup import Folder, SourceName
-from thresher.crawl.planning import revisits
+from thresher.crawl import recrawl
 from thresher.model.errors import UsageError
 from thresher.model.table import Row
 from thresher.publish.changes import stored_definition
@@ -81,7 +81,7 @@ def row_of(source: Source | None, page: Visited, at: float) -> Row:
 def _due_at(source: Source | None, page: Visited) -> float:
     if source is None:
         return page.due_at or 0
-    return revisits.next_due(
+    return recrawl.next_due(
         source, page.page_kind, page.checked_at, page.revisit, page.due_at, page.streak
     )
 

@@ -60,7 +60,7 @@ def freeze(
     """The pages of `only`, or else up to `each_kind` of each kind, with a failing one if any."""
     from thresher.api import outputs
     from thresher.home import Home
-    from thresher.store.pages import letters, staging
+    from thresher.store.pages import dead_letters, staging
 
     outputs.refuse_inside_home(folder, home)
     wanted = {urls.canonical(urls.absolute(url) or url) for url in only}
@@ -68,7 +68,7 @@ def freeze(
     taken: Counter[str] = Counter()
     saved = []
     with lookup.stored(source, home) as (database, found), database.read() as conn:
-        failing = {one.page_kind: one.page for one in letters.of_source(conn, found.id)}
+        failing = {one.page_kind: one.page for one in dead_letters.of_source(conn, found.id)}
         for page in staging.known_pages(conn, found.id):
             capture, kind = page.capture, page.page_kind
             if (

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from thresher.api.lookup import Folder
-from thresher.crawl.archiving.location import prepare_archive
+from thresher.crawl.archive_location import prepare_archive
 from thresher.home import Home
 from thresher.model.errors import ThresherError, TooOld, UsageError
 from thresher.model.table import Row

@@ -9,7 +9,7 @@ from thresher.api import lookup
 from thresher.api.announcing import execute
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.parsing import kind_of
-from thresher.crawl.planning.planner import Plan, Planner
+from thresher.crawl.planner import CrawlPlan, Planner
 from thresher.home import Home
 from thresher.model import urls
 from thresher.model.context import NO_CONTEXT
@@ -51,7 +51,7 @@ def run(
     if page and not addresses:
         raise UsageError("--page names the kind of page that --url is. Give --url too.")
     options = Options(
-        "url" if addresses else "limit" if limit else "full", limit, force, due, rehearsal=dry_run
+        "url" if addresses else "limit" if limit else "full", limit, force, due, dry_run=dry_run
     )
     if resume and (options.kind != "full" or dry_run):
         raise UsageError("only a full run is resumed. Leave out --limit, --url and --dry-run.")
@@ -105,7 +105,7 @@ def replay(
     loaded = lookup.definition(source, home)
     loaded.require_extras()
     with lookup.stored(loaded, home):
-        options = Options("replay", only_stale=stale, rehearsal=dry_run)
+        options = Options("replay", only_stale=stale, dry_run=dry_run)
     return execute(Home.find(home), loaded, options, _caller or Caller())
 
 
@@ -132,7 +132,7 @@ def _given_pages(source: Source, addresses: list[str], page: str | None) -> Seed
             raise UsageError(f"{url} is never fetched, as it fits the source's `deny`.")
         pages.append((Request(url), kind_of(source, url, page)))
 
-    def seed(planner: Planner, plan: Plan) -> None:
+    def seed(planner: Planner, plan: CrawlPlan) -> None:
         contexts = {start.request: start.context for start in source.starts}
         for request, kind in pages:
             plan.add(planner.first_job(request, kind, contexts.get(request, NO_CONTEXT)))

@@ -16,7 +16,7 @@ from thresher.model.table import Row
 from thresher.runtime.lifecycle.beginning import aborted, summary_so_far
 from thresher.runtime.lifecycle.source_state import health_of
 from thresher.store import runs, sources
-from thresher.store.pages import letters, tally
+from thresher.store.pages import dead_letters, run_counts
 from thresher.store.published import views
 from thresher.store.reporting import letter_lists
 from thresher.store.reporting.letter_lists import Which
@@ -44,7 +44,7 @@ def status(source: SourceName, home: Folder = None) -> Row:
                 "error": schedules.standing(conn, found.id).error,
                 "held": [run.id for run in runs.held(conn, found.id)],
                 "last_run": last[0].to_dict() if last else None,
-                "dead_letters": letters.count_open(conn, found.id),
+                "dead_letters": dead_letters.count_open(conn, found.id),
                 "in_doubt": doubts.rows,
                 "gaps": list(map(asdict, doubts.gaps)),
                 "withheld": letter_lists.count(conn, Which([found.id], "open", "suspect")),
@@ -76,10 +76,10 @@ def past_runs(source: SourceName, limit: int, home: Folder = None) -> list[Summa
 def urls(source: SourceName, run: int | None = None, home: Folder = None) -> Iterator[Row]:
     """Every URL that a run met, and what became of it. The default is the last run."""
     with lookup.stored(source, home) as (database, found), database.read() as conn:
-        ids = [one.id for one in runs.newest_first(conn, found.id) if not one.options.rehearsal]
+        ids = [one.id for one in runs.newest_first(conn, found.id) if not one.options.dry_run]
         if run is not None and run not in ids:
             raise UsageError(f"{found.name} has no run {run}. See: thresher runs {found.name}")
-        found_urls = tally.every_url(conn, run or ids[0]) if ids else iter(())
+        found_urls = run_counts.url_outcomes(conn, run or ids[0]) if ids else iter(())
         if (first := next(found_urls, None)) is None:
             raise UsageError(
                 "there are no URLs: it has not run, or gc has dropped that run's jobs."
@@ -95,5 +95,5 @@ def _summaries(conn: Connection, source: sources.StoredSource, limit: int) -> li
     return [
         summary_of(conn, source.name, run)
         for run in runs.newest_first(conn, source.id, limit + 1)
-        if not run.options.rehearsal
+        if not run.options.dry_run
     ][:limit]

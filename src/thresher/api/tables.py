@@ -140,7 +140,7 @@ def _staged(
     database: Database, source: StoredSource, table: str | None, *, provenance: bool
 ) -> CleanTable:
     with database.read() as conn:
-        unended = [run for run in runs.unended(conn, source.id) if not run.options.rehearsal]
+        unended = [run for run in runs.unended(conn, source.id) if not run.options.dry_run]
         waiting = [*unended, *runs.held(conn, source.id)]
         if not waiting:
             raise UsageError(f"{source.name} has no run under way or held. Leave out --staged.")

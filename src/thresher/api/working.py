@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 from thresher import settings
 from thresher.api import lookup
 from thresher.api.lookup import Folder, SourceName
-from thresher.crawl.archiving import location
+from thresher.crawl import archive_location
 from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.job import JobKind
@@ -50,7 +50,7 @@ def worker(
     settings.check()
     place = Home.find(home)
     with place.open() as database:
-        location.prepare_archive(database, place.archive)
+        archive_location.prepare_archive(database, place.archive)
         daemon = Daemon(place, database, terms, chores, pulse or Pulse("worker"))
         daemon.serve(stop or threading.Event())
 

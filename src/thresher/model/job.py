@@ -52,7 +52,7 @@ def archive_host(page: bytes) -> str:
     return f"{ARCHIVE_HOST}{page[0] % _ARCHIVE_SHARES}"
 
 
-class Trail(msgspec.Struct, frozen=True, omit_defaults=True):
+class JobMeta(msgspec.Struct, frozen=True, omit_defaults=True):
     """How a job was reached. Unlike its context, this is no part of what the job is."""
 
     start: bool = False
@@ -86,7 +86,7 @@ class NewJob(msgspec.Struct, frozen=True):
     depth: int = 0
     parent: int | None = None
     flow: int | None = None  # the first job of its line
-    trail: Trail = Trail()
+    meta: JobMeta = JobMeta()
     context: str = ""
     level: str | None = None  # to try next, once one has been tried
     refusal: str | None = None  # why the levels below that would not do
@@ -97,15 +97,15 @@ class NewJob(msgspec.Struct, frozen=True):
 
     @property
     def context_id(self) -> bytes:
-        if self.trail.look:
-            return digest(self.context, str(self.trail.look))
+        if self.meta.look:
+            return digest(self.context, str(self.meta.look))
         return digest(self.context) if self.context else b""
 
     def as_job(self, id: int) -> "Job":
         return Job(**{name: getattr(self, name) for name in NewJob.__struct_fields__}, id=id)
 
 
-class Rhythm(msgspec.Struct, frozen=True):
+class RecrawlSchedule(msgspec.Struct, frozen=True):
     """How a page changes, and when to ask for it again."""
 
     revisit: float | None = None  # seconds; while it keeps failing, its backoff
@@ -115,7 +115,7 @@ class Rhythm(msgspec.Struct, frozen=True):
     set_aside: bool | None = None
 
 
-class Known(msgspec.Struct, frozen=True):
+class PageState(msgspec.Struct, frozen=True):
     """What earlier work left of a page."""
 
     outcome: Outcome
@@ -126,7 +126,7 @@ class Known(msgspec.Struct, frozen=True):
     capture: Capture | None
     reading: Reading | None
     streak: int = 0  # failures in a row: one a run, or one for each attempt that was paid for
-    rhythm: Rhythm = Rhythm()
+    recrawl: RecrawlSchedule = RecrawlSchedule()
     sent: bytes | None = None  # a digest of the source's headers when it was last asked for
     page_kind: str = ""  # as which it was last asked for
 
@@ -137,7 +137,9 @@ class Job(NewJob, frozen=True, kw_only=True):
     crashes: int = 0
     paid_failures: int = 0
     fetched_as: Outcome | None = None  # before it was handed over
-    known: Known | None = None  # never for a look, which must not be spared or stand for its page
+    known: PageState | None = (
+        None  # never for a look, which must not be spared or stand for its page
+    )
     previous: Capture | None = None  # the page's last capture, whose body need not be stored again
 
 
@@ -166,7 +168,7 @@ class Result(msgspec.Struct):
     next_level: str | None = None
     credits: int = 0
     excused: bool = False  # it failed for want of a level, which is no fault of the page
-    rhythm: Rhythm | None = None  # None where it stays as it was
+    recrawl: RecrawlSchedule | None = None  # None where it stays as it was
     gap: Cause | None = None  # where the outcome does not say enough
 
     @property

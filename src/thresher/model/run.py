@@ -17,7 +17,7 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True):
     force: bool = False  # send no validators, and read robots.txt again
     only_due: bool = False
     only_stale: bool = False
-    rehearsal: bool = False  # it stores and publishes nothing
+    dry_run: bool = msgspec.field(default=False, name="rehearsal")  # the key that is stored
     scheduled: bool = False  # nobody asked for it by hand
 
     @property

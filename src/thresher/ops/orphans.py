@@ -9,7 +9,7 @@ from thresher.runtime.lifecycle import source_state
 from thresher.runtime.lifecycle.beginning import RESUMABLE_SECONDS, aborted, clear_the_way
 from thresher.store import clock, runs, sources
 from thresher.store.database import Database, now
-from thresher.store.queue import leases
+from thresher.store.queue import host_leases
 from thresher.store.upkeep import orphans
 
 
@@ -21,7 +21,7 @@ def settle(database: Database) -> None:
             _settle(conn, source_id)
     with database.write() as conn:
         at = now(conn)
-        leases.reclaim(conn, leases.dead_owners(conn, at), at)
+        host_leases.reclaim(conn, host_leases.dead_owners(conn, at), at)
 
 
 def _settle(conn: Connection, source_id: int) -> None:
@@ -29,7 +29,7 @@ def _settle(conn: Connection, source_id: int) -> None:
     if not unended or any(run.owner for run in unended):
         return
     source = sources.by_id(conn, source_id)
-    if source.revision is None and not all(run.options.rehearsal for run in unended):
+    if source.revision is None and not all(run.options.dry_run for run in unended):
         return  # a shared table
     sources.lock(conn, source.name)
     run = clear_the_way(conn, source.name, source_id)

@@ -44,7 +44,7 @@ class Merger:
         self._newest_wins = source.spec.mode == "append"
         self._may_remove = may_remove(source, options)
         # A dry run stores no page, so the store cannot say that it has just read them.
-        self._reads_unrecorded = options.rehearsal and options.kind != "replay"
+        self._reads_unrecorded = options.dry_run and options.kind != "replay"
         self._marker = marker
         untracked = source.untracked_in(table.name)
         self._tracked = [one.name for one in table.columns if one.name not in untracked]

@@ -17,7 +17,7 @@ from thresher.publish.merge import Step
 from thresher.publish.sample import Sample
 from thresher.publish.suspects import Suspects, Withheld
 from thresher.store.notebook import Notebook
-from thresher.store.pages.letters import StoredLetter
+from thresher.store.pages.dead_letters import StoredLetter
 from thresher.store.published.history import StagedPart, Version
 
 _LOST_TRIED = 200

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from thresher.model.summary import PageCounts
 from thresher.source.spec import Fetch
-from thresher.store.queue.leases import Waiting
+from thresher.store.queue.host_leases import WaitingHost
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Progress:
 
 
 def binding_limit(
-    waiting: Sequence[Waiting], pending: int, settings: Fetch, at: float
+    waiting: Sequence[WaitingHost], pending: int, settings: Fetch, at: float
 ) -> tuple[str | None, float | None]:
     if not waiting:
         return None, None
@@ -41,7 +41,7 @@ def binding_limit(
     return f"paced at {rate} for each host (fetch.rate)", left
 
 
-def past_patience(host: Waiting, settings: Fetch, at: float) -> str | None:
+def past_patience(host: WaitingHost, settings: Fetch, at: float) -> str | None:
     """Why to give up on a host, if its next request is further off than `max_wait`."""
     wait = host.next_send_at - at
     in_all = host.next_send_at - (host.deferred_since or at)

@@ -12,7 +12,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from thresher.crawl.planning.planner import Plan, Planner
+from thresher.crawl.planner import CrawlPlan, Planner
 from thresher.fetch.failures import PRIVATE_ADDRESS
 from thresher.home import Home
 from thresher.model import limits
@@ -29,7 +29,7 @@ from thresher.store.accounts import copies, saved
 from thresher.store.accounts.saved import Saved, Step
 from thresher.store.database import Database, now
 from thresher.store.fleet import shared_runs, wakeups, workers
-from thresher.store.queue import blocklist, leases
+from thresher.store.queue import blocklist, host_leases
 from thresher.store.runs import StoredRun
 
 NOT_ALLOWED = (
@@ -71,7 +71,7 @@ def fetch(home: Home, name: str, allowed_hosts: Sequence[str]) -> None:
             execute(home, source, _OPTIONS, Caller(), partial(_seed, waiting))
 
 
-def _seed(waiting: Sequence[Saved], planner: Planner, plan: Plan) -> None:
+def _seed(waiting: Sequence[Saved], planner: Planner, plan: CrawlPlan) -> None:
     for one in waiting:
         plan.add(planner.first_job(Request(one.url), _KIND))
 
@@ -133,7 +133,7 @@ class Saver:
         if run.revision != source.revision or run.owner is None:
             return
         live = Run(run.id, source_id, run.owner, run.options, run.started_at, run.fresh_since)
-        planner, plan = Planner(source, live), Plan()
+        planner, plan = Planner(source, live), CrawlPlan()
         _seed(new, planner, plan)
         with self._database.write() as conn:
             planner.save(conn, plan, runs.hold(conn, live))
@@ -168,7 +168,7 @@ def _news(
     if step is None:
         error: str | None = "its redirect leads nowhere that can be fetched"
     elif step.outcome is None:
-        if not (error := leases.given_up(conn, run.id).get(step.host)):
+        if not (error := host_leases.given_up(conn, run.id).get(step.host)):
             return {} if one.job_id == first.id else {"job_id": first.id}
     elif step.outcome == "redirected" and run.owner:
         return {}  # a circle, which the run may yet untie

@@ -15,7 +15,7 @@ import uvloop
 from sqlalchemy import Connection
 
 from thresher.crawl.jobs.reader import FATAL_CRASHES
-from thresher.crawl.jobs.watchdog import Watchdog
+from thresher.crawl.watchdog import Watchdog
 from thresher.crawl.worker.loop import Assignment, Resources, Worker
 from thresher.model import open_files
 from thresher.model.errors import DatabaseAway, ThresherError, error_chain
@@ -59,7 +59,7 @@ class Death(NamedTuple):
         journal.note(conn, run_id, f"A worker {self}. Another takes its pages.")
         if self.job_id:
             weight = FATAL_CRASHES if self.code == -signal.SIGALRM else 1
-            frontier.note_crash(conn, self.job_id, f"extraction {self}", weight, at)
+            frontier.record_crash(conn, self.job_id, f"extraction {self}", weight, at)
 
     def __str__(self) -> str:
         if self.code == -signal.SIGALRM:

@@ -11,7 +11,7 @@ from isal import isal_zlib
 from thresher.model import jsontext
 from thresher.model.capture import ArchiveRange, Capture
 from thresher.model.extraction import DeadLetter, Flaw, Link, Paging, Reading
-from thresher.model.job import Job, Known, Trail
+from thresher.model.job import Job, JobMeta, PageState
 from thresher.model.request import Request
 from thresher.store.schema import captures, extractions
 
@@ -19,8 +19,8 @@ CAPTURE_COLUMNS = tuple(column.label(f"capture_{column.name}") for column in cap
 READING_COLUMNS = tuple(column.label(f"reading_{column.name}") for column in extractions.c)
 
 _MANY_LINKS_BYTES = 8_000
-_NO_TRAIL = Trail()
-_trail = msgspec.json.Decoder(Trail)
+_NO_META = JobMeta()
+_meta = msgspec.json.Decoder(JobMeta)
 _paging = msgspec.json.Decoder(Paging)
 _flaw = msgspec.json.Decoder(Flaw)
 _links = msgspec.msgpack.Decoder(tuple[Link, ...])
@@ -36,7 +36,7 @@ def request_in(row: Any) -> Request:
     return msgspec.json.decode(row.request, type=Request) if row.request else Request(row.url)
 
 
-def job_in(row: Any, known: Known | None = None, previous: Capture | None = None) -> Job:
+def job_in(row: Any, known: PageState | None = None, previous: Capture | None = None) -> Job:
     return Job(
         row.page,
         row.page_kind,
@@ -46,7 +46,7 @@ def job_in(row: Any, known: Known | None = None, previous: Capture | None = None
         row.depth,
         row.parent_id,
         row.flow_id,
-        _trail.decode(row.trail) if row.trail else _NO_TRAIL,
+        _meta.decode(row.trail) if row.trail else _NO_META,
         row.context or "",
         row.level,
         row.refusal,
@@ -60,8 +60,8 @@ def job_in(row: Any, known: Known | None = None, previous: Capture | None = None
     )
 
 
-def trail_column(trail: Trail) -> str | None:
-    return None if trail == _NO_TRAIL else jsontext.dumps(trail)
+def meta_column(meta: JobMeta) -> str | None:
+    return None if meta == _NO_META else jsontext.dumps(meta)
 
 
 def capture_columns(capture: Capture) -> dict[str, Any]:

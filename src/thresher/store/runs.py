@@ -237,7 +237,7 @@ def end(conn: Connection, run_id: int, summary: Summary, *, complete: bool = Fal
 
 
 def erase(conn: Connection, run_id: int) -> None:
-    """Take out all that a rehearsal wrote."""
+    """Take out all that a dry run wrote."""
     jobs, extractions = schema.jobs, schema.extractions
     own_jobs = select(jobs.c.id).where(jobs.c.run_id == run_id)
     own_extractions = select(extractions.c.id).where(extractions.c.run_id == run_id)

@@ -9,8 +9,8 @@ from sqlalchemy import Connection
 from thresher.api import dead, times
 from thresher.model.table import Row
 from thresher.store import sources
-from thresher.store.pages import letters, staging
-from thresher.store.pages.letters import StoredLetter
+from thresher.store.pages import dead_letters, staging
+from thresher.store.pages.dead_letters import StoredLetter
 from thresher.store.queue import frontier
 from thresher.store.reporting import letter_lists
 from thresher.store.reporting.letter_lists import Which
@@ -106,7 +106,7 @@ class LetterInFull:
 
 def groups(conn: Connection, which: Which, offset: int, limit: int) -> LetterGroups:
     found = letter_lists.groups(conn, which, offset, limit + 1)
-    first = {one.id: _shown(one) for one in letters.by_id(conn, [g.first_id for g in found])}
+    first = {one.id: _shown(one) for one in dead_letters.by_id(conn, [g.first_id for g in found])}
     items = [
         LetterGroup(example.source, one.stage, one.reason, one.size, times.at(one.last_at), example)
         for one in found[:limit]
@@ -118,19 +118,19 @@ def groups(conn: Connection, which: Which, offset: int, limit: int) -> LetterGro
 
 def page(conn: Connection, which: Which, after: int, limit: int) -> Letters:
     ids = letter_lists.ids(conn, which, after, limit + 1)
-    items = [_shown(one) for one in letters.by_id(conn, ids[:limit])]
+    items = [_shown(one) for one in dead_letters.by_id(conn, ids[:limit])]
     return Letters(items, letter_lists.count(conn, which), ids[limit - 1] if ids[limit:] else None)
 
 
 def in_full(conn: Connection, id: int) -> LetterInFull | None:
     """Not one of someone's saved pages."""
-    one = next(iter(letters.by_id(conn, [id])), None)
+    one = next(iter(dead_letters.by_id(conn, [id])), None)
     source = sources.find(conn, one.source) if one else None
     if not (one and source and source.revision):
         return None
     attempts = [
         LetterAttempt(times.at(attempt.pop("at")), **attempt)
-        for attempt in frontier.history(conn, one.job_id)
+        for attempt in frontier.attempts_of(conn, one.job_id)
     ]
     capture = staging.capture(conn, one.capture_id) if one.capture_id else None
     alike = Which([source.id], "open", one.letter.stage, one.letter.reason)

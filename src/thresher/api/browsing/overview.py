@@ -16,7 +16,7 @@ from thresher.publish.sharing.plan import feeders_of
 from thresher.runtime.lifecycle.source_state import health_of
 from thresher.store import runs, sources
 from thresher.store.database import now
-from thresher.store.pages import letters
+from thresher.store.pages import dead_letters as letters
 from thresher.store.published import changes, history, matches, sharing
 from thresher.store.queue import budgets
 from thresher.store.reporting import record_lists
@@ -119,13 +119,13 @@ class _Spend:
         self.today: Counter[str] = Counter()
         self.lately: Counter[str] = Counter()
         today = int(now(conn) // budgets.DAY)
-        for share in budgets.shares(conn, today - SPEND_DAYS + 1):
+        for share in budgets.daily_spending(conn, today - SPEND_DAYS + 1):
             self.lately[share.source] += share.credits
             self.today[share.source] += share.credits * (share.day == today)
 
 
 def _standing(conn: Connection, source: StoredSource, spend: _Spend) -> Standing:
-    recent = [r for r in runs.newest_first(conn, source.id, _TREND_RUNS) if not r.options.rehearsal]
+    recent = [r for r in runs.newest_first(conn, source.id, _TREND_RUNS) if not r.options.dry_run]
     over = [run.summary for run in recent if run.summary]
     firings = () if source.paused else schedules.firings_of(conn, source.id).values()
     return Standing(

@@ -79,7 +79,7 @@ class Comparison:
 def find(conn: Connection, run_id: int) -> tuple[StoredSource, StoredRun] | None:
     """Not a dry run, nor one that fetches someone's saved pages."""
     run, source_id = runs.find(conn, run_id), runs.source_of(conn, run_id)
-    if run is None or source_id is None or run.options.rehearsal:
+    if run is None or source_id is None or run.options.dry_run:
         return None
     source = sources.by_id(conn, source_id)
     return (source, run) if source.revision else None
@@ -87,7 +87,7 @@ def find(conn: Connection, run_id: int) -> tuple[StoredSource, StoredRun] | None
 
 def latest(conn: Connection, source: StoredSource, before: int | None, limit: int) -> Runs:
     found = runs.newest_first(conn, source.id, limit + 1, before=before)
-    shown = [run for run in found[:limit] if not run.options.rehearsal]
+    shown = [run for run in found[:limit] if not run.options.dry_run]
     onward = found[limit - 1].id if found[limit:] else None
     return Runs([status.summary_of(conn, source.name, run) for run in shown], onward)
 

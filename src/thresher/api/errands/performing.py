@@ -14,7 +14,7 @@ from thresher.runtime.scheduling import definitions
 from thresher.runtime.tasks import describe
 from thresher.source.source import Source
 from thresher.store import facts, sources
-from thresher.store.pages import letters
+from thresher.store.pages import dead_letters
 from thresher.store.scheduling import errands
 from thresher.store.scheduling.errands import Kind, State, StoredErrand
 
@@ -80,7 +80,7 @@ def _retry(home: Home, source: Source, ids: list[int]) -> Ending:
     if summary is None:
         return Ending("failed", "Nothing was tried, as no kind of page fits those URLs any more.")
     with home.open() as database, database.read() as conn:
-        left = sum(one.state != "resolved" for one in letters.by_id(conn, ids))
+        left = sum(one.state != "resolved" for one in dead_letters.by_id(conn, ids))
     said = f"{len(ids) - left:,} mended, {left:,} still failing."
     return _ending(summary, said, is_whole=not left)
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from thresher.api import lookup
 from thresher.api.announcing import execute
 from thresher.api.running import refuse_if_parked
-from thresher.crawl.planning.planner import Plan, Planner
+from thresher.crawl.planner import CrawlPlan, Planner
 from thresher.home import Home
 from thresher.model.errors import ThresherError
 from thresher.model.job import JobKind
@@ -19,7 +19,7 @@ from thresher.source.source import Source
 from thresher.store import rows
 from thresher.store.pages import staging
 from thresher.store.pages.staging import KnownPage
-from thresher.store.queue import redoing
+from thresher.store.queue import reruns
 from thresher.store.reporting import flows
 
 OUTDATED = "rests on values from an earlier fetch, which are not those that are published"
@@ -43,14 +43,14 @@ class Redone(NamedTuple):
 
 def job_again(home: Home, source: Source, id: int) -> Redone:
     with lookup.stored(source, home.folder) as (database, found), database.read() as conn:
-        pages = _pages(conn, source, found.id, redoing.by_id(conn, id))
+        pages = _pages(conn, source, found.id, reruns.by_id(conn, id))
     return _run(home, source, pages)
 
 
 def flow_again(home: Home, source: Source, flow: int) -> Redone:
     """Its jobs that died or were never done, or its first job if there are none."""
     with lookup.stored(source, home.folder) as (database, found), database.read() as conn:
-        chosen = list(flows.undone(conn, flow)) or redoing.by_id(conn, flow)
+        chosen = list(flows.undone(conn, flow)) or reruns.by_id(conn, flow)
         pages = _pages(conn, source, found.id, chosen)
     return _run(home, source, pages)
 
@@ -63,7 +63,7 @@ def _pages(
 ) -> list[_Again | None]:
     known = staging.pages_among(conn, source_id, {job.page for job in chosen})
     return [
-        None if redoing.is_outdated(conn, source_id, job) else _again(source, job, known)
+        None if reruns.is_outdated(conn, source_id, job) else _again(source, job, known)
         for job in chosen
     ]
 
@@ -74,7 +74,7 @@ def _again(source: Source, job: Any, known: dict[bytes, KnownPage]) -> _Again | 
     if kind is None or not source.scope.admits(job.url) or source.denies(job.url):
         return None
     capture = known[job.page].capture if job.page in known else None
-    only_read = redoing.only_read(job) and capture and capture.record
+    only_read = reruns.is_archive_only(job) and capture and capture.record
     page = KnownPage(job.page, rows.request_in(job), kind, job.depth, context=job.context or "")
     return page, "scrape" if only_read else None
 
@@ -88,7 +88,7 @@ def _run(home: Home, source: Source, pages: list[_Again | None]) -> Redone:
         refuse_if_parked(source)
         source.require_secrets()
 
-    def seed(planner: Planner, plan: Plan) -> None:
+    def seed(planner: Planner, plan: CrawlPlan) -> None:
         for page, kind in chosen:
             plan.add(planner.job_for(page, kind))
 

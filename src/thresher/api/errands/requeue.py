@@ -16,7 +16,7 @@ from thresher.model.errors import ThresherError
 from thresher.store import runs, sources
 from thresher.store.accounts import privacy
 from thresher.store.database import Database
-from thresher.store.queue import redoing
+from thresher.store.queue import reruns
 from thresher.store.reporting import flows, job_lists
 from thresher.store.scheduling.errands import Kind
 from thresher.store.sources import StoredSource
@@ -40,7 +40,7 @@ def job(home: Home, database: Database, account: str, id: int, by: str) -> Reque
         is_live = found.run_id in job_lists.live_runs(conn)
     if is_live and found.state == "failed":
         with database.write() as conn:
-            if redoing.hasten(conn, found):
+            if reruns.retry_now(conn, found):
                 return Requeued(f"Job {id} is next in turn, at its host's pace.", None)
     if found.look is not None:
         raise ThresherError(f"Job {id} is a second look, which only its own run has a use for.")
@@ -48,7 +48,7 @@ def job(home: Home, database: Database, account: str, id: int, by: str) -> Reque
         raise ThresherError(f"Job {id} is already queued or running, in run {found.run_id}.")
     with database.read() as conn:
         source = _source_if_free(conn, found.run_id, "requeue", id)
-        if redoing.is_outdated(conn, source.id, found):
+        if reruns.is_outdated(conn, source.id, found):
             raise ThresherError(f"Job {id} {OUTDATED}. Requeue a newer one, or run the source.")
     return Requeued(_STARTED, errands.start(home, database, source, "requeue", [id], by))
 
@@ -73,13 +73,13 @@ def last_asked(database: Database, kind: Kind, id: int) -> Errand | None:
 
 
 def _last_asked(conn: Connection, kind: Kind, id: int) -> Errand | None:
-    found = redoing.last_errand(conn, kind, id)
+    found = reruns.last_errand(conn, kind, id)
     return None if found is None else errands.find(conn, found)
 
 
 def _source_if_free(conn: Connection, run_id: int, kind: Kind, id: int) -> StoredSource:
     run, source_id = runs.find(conn, run_id), runs.source_of(conn, run_id)
-    if run is None or source_id is None or run.options.rehearsal:
+    if run is None or source_id is None or run.options.dry_run:
         raise ThresherError("That is part of a dry run, which leaves nothing to do again.")
     source = sources.by_id(conn, source_id)
     if run.owner:

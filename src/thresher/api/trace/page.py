@@ -24,7 +24,7 @@ from thresher.source.source import Source
 from thresher.source.starts import checked_url
 from thresher.store import runs, sources
 from thresher.store.database import now
-from thresher.store.pages import letters
+from thresher.store.pages import dead_letters
 from thresher.store.published import changes, doubts, readings
 from thresher.store.queue import frontier
 from thresher.store.reporting import trace as store
@@ -93,7 +93,7 @@ class _Teller:
         visits = store.visits(conn, source.id, page)
         ways = list(dict.fromkeys([*ways_in.taken(reversed(visits)), *linkers]))
         published = readings.published_of(conn, source.id, source.publication, page)
-        own = [one for one in visits if not one.job.trail.look]
+        own = [one for one in visits if not one.job.meta.look]
         held = [one.extraction_id for one in own if one.held]
         kept = doubts.of_publication(conn, source.publication)
         gaps = Doubting(conn, source).about_page(page, published)
@@ -128,18 +128,18 @@ class _Teller:
                 for one in extractions
             ],
             "gaps": list(map(asdict, gaps[:_MOST_OTHERS])),
-            "dead_letters": [letter_as_row(one) for one in letters.by_id(conn, letter_ids)],
+            "dead_letters": [letter_as_row(one) for one in dead_letters.by_id(conn, letter_ids)],
             "records": list(self._versions(records)),
             "changes": self._changes(records),
             "page_changes": list(page_diff.described(conn, self.archive, moves, self.definition)),
         }
 
     def _visit(self, visit: Visit) -> Row:
-        attempts = frontier.history(self.conn, visit.job.id)
+        attempts = frontier.attempts_of(self.conn, visit.job.id)
         return {
             "run": visit.run_id,
             "held": visit.held,
-            "look": bool(visit.job.trail.look),
+            "look": bool(visit.job.meta.look),
             "kind": visit.job.page_kind,
             "outcome": "pending" if visit.outcome in (None, "unarchived") else visit.outcome,
             "attempts": [one | {"at": times.at(one["at"])} for one in attempts],

@@ -20,7 +20,7 @@ from thresher.model.ids import shown_key
 from thresher.model.table import Row
 from thresher.publish.changes import record_ids, stored_definition
 from thresher.publish.merge import differs
-from thresher.store.pages import letters
+from thresher.store.pages import dead_letters
 from thresher.store.published import changes, readings
 from thresher.store.published.history import Version
 from thresher.store.published.readings import Stored
@@ -72,7 +72,7 @@ def _find(
         for id in sorted(record_ids(key))
         if (last := changes.last_version(conn, source.id, source.publication, name, id))
     ]
-    for letter in () if found else list(letters.of_suspects(conn, source.id)):
+    for letter in () if found else list(dead_letters.of_suspects(conn, source.id)):
         if letter.letter.key and str(shown_key(letter.letter.key)) == str(key):
             raise ThresherError(
                 f'"{key}" is a new record of {source.name}, and is withheld as suspect. '

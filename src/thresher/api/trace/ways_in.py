@@ -7,7 +7,7 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from thresher.api import times
-from thresher.crawl.planning.planner import NO_KIND, OUT_OF_SCOPE
+from thresher.crawl.planner import NO_KIND, OUT_OF_SCOPE
 from thresher.fetch.outgoing import user_agent
 from thresher.fetch.robots import Robots
 from thresher.model import urls
@@ -28,13 +28,13 @@ def taken(visits: Iterable[Visit]) -> Iterator[Way]:
     """The ways by which runs came to it."""
     for visit in visits:
         job = visit.job
-        if job.trail.look:
+        if job.meta.look:
             continue
         if visit.parent_url is None:
-            yield from [("start", None)] * job.trail.start
+            yield from [("start", None)] * job.meta.start
         elif visit.parent_outcome == "redirected":
             yield "redirect", visit.parent_url
-        elif job.trail.turned:
+        elif job.meta.turned:
             yield "paging", visit.parent_url
         else:
             yield _how(visit.parent_kind or "", job.page_kind, job.context), visit.parent_url

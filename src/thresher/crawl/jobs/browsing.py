@@ -15,7 +15,7 @@ from thresher.source.source import Source
 
 
 class Browsing:
-    """Its lane sends nothing else meanwhile, so it keeps the pace by itself."""
+    """Its slot sends nothing else meanwhile, so it keeps the pace by itself."""
 
     def __init__(
         self,

@@ -7,15 +7,15 @@ import msgspec
 
 from thresher.archive.captures import Archive, MissingCapture, describe
 from thresher.archive.files import Download
-from thresher.crawl.archiving.recorder import Recorder
 from thresher.crawl.jobs.browsing import Browsing
-from thresher.crawl.jobs.climber import Climber
+from thresher.crawl.jobs.escalation import Escalation
 from thresher.crawl.jobs.high_levels import HighLevels
 from thresher.crawl.jobs.pacing import Pacing
+from thresher.crawl.jobs.page_cache import PageCache
 from thresher.crawl.jobs.payments import NoCredits
-from thresher.crawl.jobs.reader import Reader, is_readable
-from thresher.crawl.jobs.session import Session
-from thresher.crawl.jobs.stored_pages import StoredPages
+from thresher.crawl.jobs.reader import PageReader, is_readable
+from thresher.crawl.recorder import Recorder
+from thresher.crawl.session import Session
 from thresher.fetch import failures, waits
 from thresher.fetch.client import WHOLE, Body, OnSent, Sender
 from thresher.fetch.failures import FetchError
@@ -41,23 +41,27 @@ class Crawler:
         self,
         source: Source,
         run: Run,
-        climber: Climber,
+        escalation: Escalation,
         session: Session,
-        reader: Reader,
+        reader: PageReader,
         archive: Archive,
         recorder: Recorder,
     ) -> None:
         self._settings, self._secrets, self._run = source.spec.fetch, source.secrets, run
-        self._climber, self._ladder, self._kinds = climber, climber.ladder, source.spec.pages
+        self._escalation, self._ladder, self._kinds = (
+            escalation,
+            escalation.ladder,
+            source.spec.pages,
+        )
         self._reader, self._archive, self._recorder = reader, archive, recorder
         self._source = source
-        self._high = HighLevels(source, climber, reader)
+        self._high = HighLevels(source, escalation, reader)
         self._has_inputs, self._starts_go_alone = bool(source.inputs), False
         self.session = session
-        self.stored = StoredPages(source, run, reader, archive)
+        self.stored = PageCache(source, run, reader, archive)
         self.unsaved: list[Capture] = []
         self.unarchived: dict[bytes, Response] = {}  # a dry run's, by capture
-        self._room = _DRY_RUN_BYTES if run.options.rehearsal else 0
+        self._room = _DRY_RUN_BYTES if run.options.dry_run else 0
 
     def unmasked(self, text: str) -> str:
         """A URL, or rules about URLs, as the site knows them."""
@@ -66,7 +70,7 @@ class Crawler:
     def goes_alone(self, job: Job) -> bool:
         """A search's reply often depends on the session, so no request may come between."""
         is_form = job.request.form is not None or job.request.from_form is not None
-        return is_form or (job.trail.start and self._starts_go_alone)
+        return is_form or (job.meta.start and self._starts_go_alone)
 
     def takes_turns(self, job: Job) -> bool:
         """Whether it sends further requests by scrolling or clicking."""
@@ -74,20 +78,20 @@ class Crawler:
         return bool(kind and (kind.scroll or kind.click))
 
     async def crawl(self, job: Job, pacing: Pacing) -> Result:
-        climber, started = self._climber, time.monotonic()
-        first = climber.first_choice(job)
-        while level := climber.choose(job, first):
+        escalation, started = self._escalation, time.monotonic()
+        first = escalation.first_choice(job)
+        while level := escalation.choose(job, first):
             try:
                 result = await self._attempt(job, level, pacing)
             except Throttled as throttle:
                 result = Result(job, "throttled", wait=throttle.wait or self._settings.backoff)
             except (NoCredits, LevelOff) as obstacle:
-                climber.learn(level, obstacle)
+                escalation.learn(level, obstacle)
                 await pacing.take_turn()  # it may have used up the one that it started with
                 continue
             result.level, result.seconds = level, time.monotonic() - started
-            return climber.judge(result)
-        return climber.without_a_level(job)
+            return escalation.judge(result)
+        return escalation.without_a_level(job)
 
     async def _attempt(self, job: Job, level: str, pacing: Pacing) -> Result:
         generation, is_plain = self.session.generation, self._ladder.is_plain(level)
@@ -112,7 +116,7 @@ class Crawler:
         if job.page_kind == SITEMAP and exchange.response.status in (200, 304):
             await pacing.room_to_read()
         is_refused = self.session.refuses(exchange.response)
-        is_search = self._has_inputs and job.trail.start and is_plain and not is_refused
+        is_search = self._has_inputs and job.meta.start and is_plain and not is_refused
         if is_search and not is_alone and exchange.response.status in failures.TEMPORARY:
             self._starts_go_alone = True  # every input may be sent on to the same URL
             result = Result(job, "retry", archived=self._keep_unread(exchange))
@@ -197,7 +201,7 @@ class Crawler:
     def _answered(self, job: Job, exchange: Exchange, conditional: bool) -> Result:
         response, previous = exchange.response, job.previous
         is_heavy = self.stored.is_for_a_scrape_job(job, response.status)
-        may_read = is_readable(response.status, past_end=job.trail.past_end or job.trail.look > 0)
+        may_read = is_readable(response.status, past_end=job.meta.past_end or job.meta.look > 0)
         if may_read and is_heavy and self._reader.can_wait(job, response):
             capture = self._keep(exchange, previous, noarchive=False)
             result = self.stored.read(job, "fetched", capture)
@@ -243,7 +247,7 @@ class Crawler:
         )
 
     def _keep(self, exchange: Exchange, previous: Capture | None, *, noarchive: bool) -> Capture:
-        unstored = noarchive or self._run.options.rehearsal
+        unstored = noarchive or self._run.options.dry_run
         capture = describe(exchange) if unstored else self._recorder.add(exchange, previous)
         self.unsaved.append(capture)
         if self._room > 0 and not noarchive:

@@ -3,9 +3,9 @@
 import time
 from dataclasses import replace
 
-from thresher.crawl.jobs.climber import Climber
+from thresher.crawl.jobs.escalation import Escalation
 from thresher.crawl.jobs.pacing import Pacing
-from thresher.crawl.jobs.reader import Reader
+from thresher.crawl.jobs.reader import PageReader
 from thresher.fetch.failures import FetchError
 from thresher.fetch.level_client import LevelClient, ended_elsewhere
 from thresher.fetch.levels.base import Answer, Ask
@@ -20,24 +20,24 @@ _CHALLENGE_SECONDS = 8
 
 
 class HighLevels:
-    def __init__(self, source: Source, climber: Climber, reader: Reader) -> None:
-        self._source, self._climber, self._reader = source, climber, reader
+    def __init__(self, source: Source, escalation: Escalation, reader: PageReader) -> None:
+        self._source, self._escalation, self._reader = source, escalation, reader
 
     async def fetch(self, job: Job, client: LevelClient, pacing: Pacing) -> tuple[Exchange, int]:
         """The response and its cost. Raises FetchError, NoCredits, Throttled or LevelOff."""
         ask = self._ask(job, client, pacing)
         await client.check_address(job.request)
         if client.is_paid:
-            answer = await self._climber.payments.call(client, job, ask)
+            answer = await self._escalation.payments.call(client, job, ask)
         else:
             answer = replace(await client.answer(ask), credits=0)
         if client.withholds(job.request):
-            self._climber.notice(
+            self._escalation.notice(
                 f"{client.name} is not sent this source's headers and cookies. "
                 "If pages depend on them, name it in fetch.share_credentials."
             )
         for note in answer.notes[:1]:
-            self._climber.remark(f"{client.name}: {client.mask(note)}")
+            self._escalation.remark(f"{client.name}: {client.mask(note)}")
         try:
             exchange = client.exchange(
                 job.request, ask, self._where_it_ended(job, ask, answer, pacing)

@@ -1,4 +1,4 @@
-"""What a lane lends to a job that it has started."""
+"""What a slot lends to a job that it has started."""
 
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple

@@ -17,7 +17,7 @@ from thresher.source.source import Source
 from thresher.store import runs
 from thresher.store.database import Database, now
 from thresher.store.queue import budgets
-from thresher.store.queue.budgets import Reservation, Spent, Unsettled
+from thresher.store.queue.budgets import BudgetSpent, Reservation, Unsettled
 
 _POLL_SECONDS = 0.05
 _USUAL_THROTTLE_SECONDS = 5
@@ -69,7 +69,7 @@ class Payments:
             def write(conn: Connection) -> None:
                 if pauses:
                     ends = {name: now(conn) + seconds for name, seconds in pauses.items()}
-                    budgets.change(conn, client.name, **ends)
+                    budgets.update_provider(conn, client.name, **ends)
                 budgets.settle(conn, reservation, credits)
 
             credits = None if credits is None else max(credits, 0)
@@ -106,16 +106,16 @@ class Payments:
             found = await self._database.transact(partial(self._try_to_reserve, client, job))
             if isinstance(found, Reservation):
                 return found
-            if isinstance(found, Spent):
+            if isinstance(found, BudgetSpent):
                 spent = _BUDGETS[found.whose].format(provider=client.name, cap=found.cap)
                 raise NoCredits(f"{spent} The run goes on at its other levels.")
             await asyncio.sleep(_POLL_SECONDS)
 
     def _try_to_reserve(
         self, client: LevelClient, job: Job, conn: Connection
-    ) -> Reservation | Spent | Unsettled:
+    ) -> Reservation | BudgetSpent | Unsettled:
         runs.hold(conn, self._run)
-        provider, at = budgets.lock(conn, client.name), now(conn)
+        provider, at = budgets.lock_provider(conn, client.name), now(conn)
         if provider.off_until > at:
             raise NoCredits(_QUOTA.format(client.name))
         if provider.throttled_until > at:
@@ -126,7 +126,7 @@ class Payments:
             self._settings.credits_per_day,
             self._settings.credits_per_run,
         )
-        call = budgets.Call(
+        call = budgets.PaidCall(
             client.name, self._source.name, self._run.id, job.request.url, self._owner
         )
         return budgets.reserve(conn, provider, call, max(client.level.most_credits, 1), caps, at)

@@ -6,8 +6,8 @@ from typing import Literal
 
 import msgspec
 
-from thresher.crawl.jobs.watchdog import Watchdog
-from thresher.crawl.planning.planner import OUT_OF_SCOPE, Plan, Planner
+from thresher.crawl.planner import OUT_OF_SCOPE, CrawlPlan, Planner
+from thresher.crawl.watchdog import Watchdog
 from thresher.extract.document import Document
 from thresher.extract.extractor import Extractor
 from thresher.extract.verdicts import Verdicts, says_noarchive, slow_down_sign
@@ -36,7 +36,7 @@ def is_readable(status: int, *, past_end: bool = False) -> bool:
     return (200 <= status < 300 and status not in (202, 206)) or status in GONE + failures.REDIRECTS
 
 
-class Reader:
+class PageReader:
     def __init__(self, source: Source, planner: Planner, watchdog: Watchdog) -> None:
         self._source, self._planner, self._watchdog = source, planner, watchdog
         self._extractor = Extractor(source)
@@ -75,7 +75,7 @@ class Reader:
         home = f"{urls.origin_of(response.url)}/"
         return [link.url for link in moved.links] == [home] and not self._planner.kind_for(home)
 
-    def follow(self, job: Job, reading: Reading, plan: Plan) -> None:
+    def follow(self, job: Job, reading: Reading, plan: CrawlPlan) -> None:
         """A million links take longer than a lease, which is renewed for a watched worker."""
         with self._watchdog.extracting(job.id, self._seconds):
             self._planner.follow(job, reading, plan)
@@ -158,7 +158,7 @@ class Reader:
             result.failure = reading.dead[0]
         elif reading.verdict == "gone":
             result.outcome = "gone"
-            if what := None if job.trail.look else _must_exist(job):
+            if what := None if job.meta.look else _must_exist(job):
                 sign = f"HTTP {reading.status}" if reading.status >= 400 else "`gone_if`"
                 result.failure = DeadLetter("fetch", f"{sign}: {what} is gone")
                 result.gap = Cause.GONE if job.page_kind in self._source.list_kinds else None
@@ -184,7 +184,7 @@ class Reader:
             result.failure = DeadLetter("fetch", reason, value=target.request.url, details=remedy)
         elif isinstance(target, NewJob):
             result.target = target
-        elif target.reason == OUT_OF_SCOPE and result.job.trail.start:
+        elif target.reason == OUT_OF_SCOPE and result.job.meta.start:
             reason = "a start page redirects out of scope. Start there, or add it to `hosts`"
             result.failure = DeadLetter("fetch", reason, value=target.url)
         elif (
@@ -206,7 +206,7 @@ def _distinct(links: tuple[Link, ...]) -> tuple[Link, ...]:
 
 def _must_exist(job: Job) -> str | None:
     names = {FILE: "a file", SITEMAP: "a sitemap", FEED: "a feed"}
-    return names.get(job.page_kind, "a start page" if job.trail.start else None)
+    return names.get(job.page_kind, "a start page" if job.meta.start else None)
 
 
 def _moved(response: Response) -> Extraction:

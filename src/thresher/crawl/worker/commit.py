@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection
 
 from thresher.archive.captures import Archive
-from thresher.crawl.archiving.recorder import Recording
-from thresher.crawl.planning.planner import Plan, Planner
-from thresher.crawl.planning.revisits import Revisits
+from thresher.crawl.planner import CrawlPlan, Planner
+from thresher.crawl.recorder import Recording
+from thresher.crawl.recrawl import RecrawlPolicy
 from thresher.fetch.robots import CACHE_SECONDS
 from thresher.model import events
 from thresher.model.capture import Capture, Response
@@ -20,10 +20,10 @@ from thresher.store import runs
 from thresher.store.fleet import shifts
 from thresher.store.fleet.shifts import Shift
 from thresher.store.outbox import counters, fetch_log, journal
-from thresher.store.pages import dry_runs, letters, revisits, segments, staging
-from thresher.store.queue import blocklist, claims, frontier, host_state, leases, trust
-from thresher.store.queue.host_state import Habit, RobotsFile
-from thresher.store.queue.leases import Lease, Pace
+from thresher.store.pages import dead_letters, recrawl, segments, staging
+from thresher.store.queue import blocklist, claims, frontier, host_leases, host_state, trust
+from thresher.store.queue.host_leases import HostLease, Pace
+from thresher.store.queue.host_state import CachedLevel, RobotsFile
 
 MOST_HOSTS = 500
 _FIRST_CLAIM = 16
@@ -33,8 +33,8 @@ _COOKIE_OVERLAP_SECONDS = 5
 
 
 @dataclass
-class LaneReport:
-    lease: Lease
+class SlotReport:
+    lease: HostLease
     results: list[Result]
     next_send: float  # monotonic
     deferred: bool
@@ -46,33 +46,33 @@ class LaneReport:
 
 
 @dataclass
-class Report:
-    lanes: list[LaneReport]
-    plan: Plan
+class CommitBatch:
+    slots: list[SlotReport]
+    plan: CrawlPlan
     captures: list[Capture]
     recording: Recording
     robots: list[RobotsFile]
     cookies: dict[bytes, bytes]
     notes: list[str]
     workers: int  # in its role; none, for one that is to hold no host
-    habits: list[Habit] = field(default_factory=list)
+    habits: list[CachedLevel] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)  # for the log, unless it has them
     strained: bool = False
     unarchived: dict[bytes, Response] = field(default_factory=dict)  # of a dry run
 
 
 @dataclass
-class Reply:
+class CommitReply:
     at: float  # the database's clock, read between these two monotonic times
     before: float
     after: float
     kept: set[str] = field(default_factory=set)
-    leased: list[Lease] = field(default_factory=list)
+    leased: list[HostLease] = field(default_factory=list)
     jobs: dict[str, list[Job]] = field(default_factory=dict)
     rivals: dict[str, Pace] = field(default_factory=dict)
     robots: list[RobotsFile] = field(default_factory=list)
     cookies: dict[bytes, bytes] = field(default_factory=dict)
-    habits: list[Habit] = field(default_factory=list)
+    habits: list[CachedLevel] = field(default_factory=list)
     lies: set[tuple[str, str]] = field(default_factory=set)  # each a host and what it misstates
     blocked: frozenset[str] = frozenset()
     hosts_with_work: int = 0
@@ -87,7 +87,7 @@ class Committer:
         run: Run,
         shift: Shift,
         planner: Planner,
-        revisits: Revisits,
+        revisits: RecrawlPolicy,
         limit: int,
         archive: Archive,
     ) -> None:
@@ -96,39 +96,41 @@ class Committer:
         self._source, self._archive = source, archive
         self._cookies_read_at = 0.0
 
-    def commit(self, conn: Connection, report: Report) -> Reply:
+    def commit(self, conn: Connection, report: CommitBatch) -> CommitReply:
         before = time.monotonic()
-        reply = Reply(runs.hold(conn, self._run), before, time.monotonic())
+        reply = CommitReply(runs.hold(conn, self._run), before, time.monotonic())
         workers = report.workers
         if self._run.is_shared:
             shift = self._shift._replace(strained=report.strained)
             workers *= shifts.renew(conn, shift, reply.at)
-        epochs = leases.renew(conn, self._owner, reply.at)
-        held = [lane for lane in report.lanes if epochs.get(lane.lease.host) == lane.lease.epoch]
-        self._save(conn, report, [result for lane in held for result in lane.results], reply.at)
-        wanted = {lane.lease.host: lane.appetite for lane in held if lane.appetite}
+        epochs = host_leases.renew(conn, self._owner, reply.at)
+        held = [slot for slot in report.slots if epochs.get(slot.lease.host) == slot.lease.epoch]
+        self._save(conn, report, [result for slot in held for result in slot.results], reply.at)
+        wanted = {slot.lease.host: slot.appetite for slot in held if slot.appetite}
         reply.jobs = self._claim(conn, wanted, reply.at)
-        rivals = leases.rivals(conn, self._run.id, self._owner, reply.at) if held else {}
-        for lane in held:
-            self._keep_or_release(conn, lane, reply, lane.lease.host in rivals)
-        reply.hosts_with_work, reply.in_role = leases.hosts_with_work(
+        rivals = host_leases.rival_paces(conn, self._run.id, self._owner, reply.at) if held else {}
+        for slot in held:
+            self._keep_or_release(conn, slot, reply, slot.lease.host in rivals)
+        reply.hosts_with_work, reply.in_role = host_leases.hosts_with_work(
             conn, self._run.id, self._role
         )
         if workers:
             reply.share = min(math.ceil(reply.in_role / workers), MOST_HOSTS)
             self._lease(conn, reply)
         if reply.leased:
-            rivals = leases.rivals(conn, self._run.id, self._owner, reply.at)
-        leases.keep_to(conn, rivals)
+            rivals = host_leases.rival_paces(conn, self._run.id, self._owner, reply.at)
+        host_leases.save_rival_paces(conn, rivals)
         reply.rivals, reply.blocked = rivals, blocklist.names(conn)
         return reply
 
-    def _save(self, conn: Connection, report: Report, results: list[Result], at: float) -> None:
+    def _save(
+        self, conn: Connection, report: CommitBatch, results: list[Result], at: float
+    ) -> None:
         run = self._run
         # Even a lost lease's links are kept: the planner will not offer them again.
         self._planner.save(conn, report.plan, at)
         staging.save_extractions(conn, run, results)
-        frontier.finish(conn, run.id, results, at)
+        frontier.save_results(conn, run.id, results, at)
         # This machine's clock may be ahead of the database's, by which a file grows old.
         files = [file._replace(fetched_at=min(file.fetched_at, at)) for file in report.robots]
         host_state.save_robots(conn, files)
@@ -137,17 +139,17 @@ class Committer:
             journal.note(conn, run.id, note)
         for notice in report.notices:
             journal.note_once(conn, run.id, notice)
-        if run.options.rehearsal:
-            dry_runs.save(conn, run.id, report.unarchived)
+        if run.options.dry_run:
+            staging.save_dry_run_pages(conn, run.id, report.unarchived)
             return
-        host_state.save_habits(conn, run.source_id, report.habits)
+        host_state.save_levels(conn, run.source_id, report.habits)
         self._save_captures(conn, report.captures, report.recording)
-        visits = [result for result in results if not result.job.trail.look]
+        visits = [result for result in results if not result.job.meta.look]
         for result in visits:
-            result.rhythm = self._revisits.rhythm_after(result, at)
+            result.recrawl = self._revisits.schedule_after(result, at)
         staging.save_pages(conn, run, visits, self._source.sent, at)
-        revisits.save_changes(conn, run, visits, at)
-        letters.settle(conn, run, visits, at)
+        recrawl.save_changes(conn, run, visits, at)
+        dead_letters.save_results(conn, run, visits, at)
         counters.add_results(conn, run, results)
         fetch_log.announce(conn, run, results, at)
         for result in visits:
@@ -161,7 +163,7 @@ class Committer:
     def _save_captures(self, conn: Connection, new: list[Capture], segment: Recording) -> None:
         if new:
             staging.save_captures(conn, self._run, new)
-            segments.grow(conn, segment.name, segment.size)
+            segments.set_size(conn, segment.name, segment.size)
         if segment.is_complete:
             segments.seal(conn, segment.name)
         if segment.successor:
@@ -175,30 +177,32 @@ class Committer:
         unfinished = segments.unfinished(conn, self._run.source_id)
         elsewhere = {one.name for one in unfinished if not self._archive.on_disk(one.name)}
         later = {job.id for jobs in claimed.values() for job in jobs if elsewhere & _segments(job)}
-        claims.put_back(conn, later, at + _UPLOAD_POLL_SECONDS)
+        claims.unclaim(conn, later, at + _UPLOAD_POLL_SECONDS)
         return {host: [j for j in jobs if j.id not in later] for host, jobs in claimed.items()}
 
     def _keep_or_release(
-        self, conn: Connection, lane: LaneReport, reply: Reply, has_rival: bool
+        self, conn: Connection, slot: SlotReport, reply: CommitReply, has_rival: bool
     ) -> None:
-        lease, run_id, at = lane.lease, self._run.id, reply.at
-        lease.next_send_at = at + max(lane.next_send - reply.before, 0)
-        if lane.deferred and lease.deferred_since is None:
+        lease, run_id, at = slot.lease, self._run.id, reply.at
+        lease.next_send_at = at + max(slot.next_send - reply.before, 0)
+        if slot.deferred and lease.deferred_since is None:
             lease.deferred_since = at
-        if lane.unstarted is not None or (lane.is_idle and not reply.jobs.get(lease.host)):
-            claims.put_back(conn, lane.unstarted or (), at)
+        if slot.unstarted is not None or (slot.is_idle and not reply.jobs.get(lease.host)):
+            claims.unclaim(conn, slot.unstarted or (), at)
             ready_at = claims.next_due(conn, run_id, lease.host, self._limit, at)
             # A wait that the host asked for is no turn, and may be ended by hand.
-            leases.release(conn, run_id, lease, ready_at, to_rival=has_rival and not lane.deferred)
+            host_leases.release(
+                conn, run_id, lease, ready_at, to_rival=has_rival and not slot.deferred
+            )
             return
         reply.kept.add(lease.host)
-        claims.mark_running(conn, lane.running)
-        if lane.changed:
-            leases.save(conn, run_id, lease)
+        claims.mark_running(conn, slot.running)
+        if slot.changed:
+            host_leases.save(conn, run_id, lease)
 
-    def _lease(self, conn: Connection, reply: Reply) -> None:
+    def _lease(self, conn: Connection, reply: CommitReply) -> None:
         run, at = self._run, reply.at
-        reply.leased = leases.acquire(
+        reply.leased = host_leases.acquire(
             conn, run.id, self._owner, reply.share - len(reply.kept), at, self._role
         )
         if not reply.leased:
@@ -207,8 +211,8 @@ class Committer:
         reply.jobs |= self._claim(conn, wanted, at)
         since = run.started_at if run.options.force else at - CACHE_SECONDS
         reply.robots = host_state.robots_of(conn, wanted, since)
-        reply.habits = host_state.habits_of(conn, run.source_id, wanted)
-        reply.lies = trust.lies(conn, run.source_id, self._source.spec.version, wanted)
+        reply.habits = host_state.cached_levels(conn, run.source_id, wanted)
+        reply.lies = trust.distrusted(conn, run.source_id, self._source.spec.version, wanted)
         reply.cookies = host_state.cookies_since(conn, run.id, self._cookies_read_at)
         self._cookies_read_at = at - _COOKIE_OVERLAP_SECONDS
 

@@ -10,19 +10,19 @@ import msgspec
 
 from thresher import settings
 from thresher.archive.spool import Spool
-from thresher.crawl.archiving.recorder import SEGMENT_BYTES, Recorder
-from thresher.crawl.jobs.climber import Climber
 from thresher.crawl.jobs.crawler import Crawler
+from thresher.crawl.jobs.escalation import Escalation
 from thresher.crawl.jobs.payments import Payments
-from thresher.crawl.jobs.reader import Reader
-from thresher.crawl.jobs.session import Session
-from thresher.crawl.jobs.watchdog import Watchdog
-from thresher.crawl.planning.planner import Plan, Planner
-from thresher.crawl.planning.revisits import Revisits
-from thresher.crawl.worker.allowance import Allowance
-from thresher.crawl.worker.commit import MOST_HOSTS, Committer, LaneReport, Reply, Report
-from thresher.crawl.worker.lane import TURN_SECONDS, Lane
-from thresher.crawl.worker.window import Window
+from thresher.crawl.jobs.reader import PageReader
+from thresher.crawl.planner import CrawlPlan, Planner
+from thresher.crawl.recorder import SEGMENT_BYTES, Recorder
+from thresher.crawl.recrawl import RecrawlPolicy
+from thresher.crawl.session import Session
+from thresher.crawl.watchdog import Watchdog
+from thresher.crawl.worker.commit import MOST_HOSTS, CommitBatch, CommitReply, Committer, SlotReport
+from thresher.crawl.worker.commit_window import CommitWindow
+from thresher.crawl.worker.file_limiter import FileLimiter
+from thresher.crawl.worker.host_slot import TURN_SECONDS, HostSlot
 from thresher.fetch.cookies import Cookies
 from thresher.fetch.ladder import Ladder
 from thresher.fetch.outgoing import user_agent
@@ -63,7 +63,7 @@ class Resources:
         if self.durable_database.is_sqlite:
             # The archive is synced first, so a lost commit only repeats its pages.
             self.database = Database(home.database_url, durable=False)
-        self.allowance = Allowance()
+        self.file_limiter = FileLimiter()
         self.is_strained = False
 
 
@@ -79,42 +79,44 @@ class Worker:
         )
         self._ladder = Ladder(source, self._cookies)
         payments = Payments(source, run, shift.owner, resources.durable_database)
-        self._climber = Climber(source, self._ladder, payments, revisits := Revisits(source, run))
+        self._escalation = Escalation(
+            source, self._ladder, payments, revisits := RecrawlPolicy(source, run)
+        )
         most_bytes = min(SEGMENT_BYTES, self._spool.limit // 8) if self._spool else SEGMENT_BYTES
         self._recorder = Recorder(archive, run, assignment.segment, most_bytes)
         planner = Planner(source, run)
-        self._reader = Reader(source, planner, resources.watchdog)
+        self._reader = PageReader(source, planner, resources.watchdog)
         session = Session(source, run, self._database, self._ladder, self._cookies)
         self._crawler = Crawler(
-            source, run, self._climber, session, self._reader, archive, self._recorder
+            source, run, self._escalation, session, self._reader, archive, self._recorder
         )
         limit = min(run.options.limit or source.spec.limits.pages, source.spec.limits.pages)
         self._committer = Committer(source, run, shift, planner, revisits, limit, archive)
-        self._window = Window()
-        self._new_lane = partial(
-            Lane,
+        self._window = CommitWindow()
+        self._new_slot = partial(
+            HostSlot,
             settings=source.spec.fetch,
             agent=user_agent(source),
             crawler=self._crawler,
             window=self._window,
-            allowance=resources.allowance,
+            file_limiter=resources.file_limiter,
         )
-        self._lanes: dict[str, Lane] = {}
+        self._slots: dict[str, HostSlot] = {}
         self._stopping = self._winding_down = False
         self._hired_at = self._needed_at = self._held_at = time.monotonic()
 
     def wind_down(self) -> None:
         """Finish what is in flight, and release every host."""
         self._winding_down = True
-        for lane in self._lanes.values():
-            lane.closing = True
+        for slot in self._slots.values():
+            slot.closing = True
         self._window.wake()
 
     def stop(self) -> None:
         """Drop what is in flight, commit what is finished, and release every host."""
         self._stopping = self._winding_down = True
-        for lane in self._lanes.values():
-            lane.stop()
+        for slot in self._slots.values():
+            slot.stop()
         self._window.wake()
 
     async def work(self) -> None:
@@ -137,21 +139,21 @@ class Worker:
             await self._ladder.close()
             self._recorder.close()
 
-    def _tick(self, report: Report, reply: Reply) -> float:
+    def _tick(self, report: CommitBatch, reply: CommitReply) -> float:
         """The longest wait for the next commit. A page that ends alone is committed at once."""
         if len(report.captures) > 1 or self._window.uncommitted or reply.leased:
             return _BUSY_TICK_SECONDS
         if (
             reply.in_role
-            and not self._lanes
+            and not self._slots
             and time.monotonic() < self._hired_at + _HANDOVER_SECONDS
         ):
             return _HANDOVER_TICK_SECONDS
         # Hundreds of paced runs would otherwise keep a fleet's database busy with nothing.
-        is_stocked = all(lane.jobs for lane in self._lanes.values())
+        is_stocked = all(slot.jobs for slot in self._slots.values())
         return _RESTING_TICK_SECONDS if self._run.is_shared and is_stocked else _QUIET_TICK_SECONDS
 
-    def _may_leave(self, reply: Reply) -> bool:
+    def _may_leave(self, reply: CommitReply) -> bool:
         """A fleet's worker does not wait long for work, since it is called again."""
         now, holds_hosts = time.monotonic(), bool(reply.kept or reply.leased)
         if reply.in_role or holds_hosts:
@@ -161,66 +163,66 @@ class Worker:
         is_idle = now - self._needed_at > _UNNEEDED_SECONDS or now - self._held_at > _IDLE_SECONDS
         return not holds_hosts and (self._winding_down or (self._run.is_shared and is_idle))
 
-    def _report(self) -> Report:
+    def _report(self) -> CommitBatch:
         captures, self._crawler.unsaved = self._crawler.unsaved, []
         if is_full := bool(self._spool and self._spool.is_full):
-            self._climber.notice(_SPOOL_IS_FULL)
-        if self._resources.allowance.held_back_at > self._hired_at:
-            self._climber.notice(_FEW_FILES)
+            self._escalation.notice(_SPOOL_IS_FULL)
+        if self._resources.file_limiter.held_back_at > self._hired_at:
+            self._escalation.notice(_FEW_FILES)
         workers = 0 if self._winding_down or is_full else self.workers
         recording, cookies = self._recorder.report(hurry=is_full), self._cookies.take_unsaved()
-        report = Report([], Plan(), captures, recording, [], cookies, [], workers)
-        report.strained = self._resources.is_strained or len(self._lanes) >= MOST_HOSTS
+        report = CommitBatch([], CrawlPlan(), captures, recording, [], cookies, [], workers)
+        report.strained = self._resources.is_strained or len(self._slots) >= MOST_HOSTS
         report.unarchived, self._crawler.unarchived = self._crawler.unarchived, {}
-        report.habits = self._climber.habits.take_unsaved()
-        report.notices = self._climber.take_notices() if self._fetches else []
-        for lane in self._lanes.values():
-            for result in lane.results:
+        report.habits = self._escalation.habits.take_unsaved()
+        report.notices = self._escalation.take_notices() if self._fetches else []
+        for slot in self._slots.values():
+            for result in slot.results:
                 if result.reading and result.outcome != "failed":
                     self._reader.follow(result.job, result.reading, report.plan)
-            report.robots += lane.unsaved_robots
-            report.notes += lane.backoff.notes
-            report.lanes.append(self._report_lane(lane))
-            lane.results, lane.unsaved_robots, lane.backoff.notes, lane.changed = [], [], [], False
+            report.robots += slot.unsaved_robots
+            report.notes += slot.backoff.notes
+            report.slots.append(self._report_slot(slot))
+            slot.results, slot.unsaved_robots, slot.backoff.notes, slot.changed = [], [], [], False
         return report
 
-    def _report_lane(self, lane: Lane) -> LaneReport:
+    def _report_slot(self, slot: HostSlot) -> SlotReport:
         now = time.monotonic()
-        turn_is_over = lane.rival is not None and now - lane.leased_at > TURN_SECONDS
-        lane.closing |= self._stopping or turn_is_over or lane.next_send - now > TURN_SECONDS
-        leaves = lane.closing and (self._stopping or not lane.is_busy)
-        return LaneReport(
-            lease=msgspec.structs.replace(lane.lease),
-            results=lane.results,
-            next_send=lane.next_send,
-            deferred=lane.backoff.is_on,
-            changed=lane.changed or lane.backoff.is_on,
-            appetite=0 if lane.closing else lane.appetite,
-            running=lane.newly_slow(),
-            unstarted=[*(job.id for job in lane.jobs), *lane.in_flight] if leaves else None,
-            is_idle=not lane.is_busy and not lane.jobs,
+        turn_is_over = slot.rival is not None and now - slot.leased_at > TURN_SECONDS
+        slot.closing |= self._stopping or turn_is_over or slot.next_send - now > TURN_SECONDS
+        leaves = slot.closing and (self._stopping or not slot.is_busy)
+        return SlotReport(
+            lease=msgspec.structs.replace(slot.lease),
+            results=slot.results,
+            next_send=slot.next_send,
+            deferred=slot.backoff.is_on,
+            changed=slot.changed or slot.backoff.is_on,
+            appetite=0 if slot.closing else slot.appetite,
+            running=slot.newly_slow(),
+            unstarted=[*(job.id for job in slot.jobs), *slot.in_flight] if leaves else None,
+            is_idle=not slot.is_busy and not slot.jobs,
         )
 
-    def _apply(self, reply: Reply) -> None:
-        for host in self._lanes.keys() - reply.kept:
-            self._lanes.pop(host).stop()
+    def _apply(self, reply: CommitReply) -> None:
+        for host in self._slots.keys() - reply.kept:
+            self._slots.pop(host).stop()
         for lease in reply.leased:
-            lane = self._lanes[lease.host] = self._new_lane(lease)
-            lane.not_before = reply.after + lease.next_send_at - reply.at
+            slot = self._slots[lease.host] = self._new_slot(lease)
+            slot.not_before = reply.after + lease.next_send_at - reply.at
         for file in reply.robots:
-            self._lanes[urls.host_of(f"{file.origin}/")].learn(file, reply.at - file.fetched_at)
+            self._slots[urls.host_of(f"{file.origin}/")].learn(file, reply.at - file.fetched_at)
         self._cookies.adopt(reply.cookies)
-        self._climber.habits.adopt(reply.habits)
+        self._escalation.habits.adopt(reply.habits)
         self._crawler.stored.lies |= reply.lies
-        self._window.committed(chain(*(lane.results for lane in self._lanes.values())))
-        for place, (host, lane) in enumerate(self._lanes.items()):
-            lane.jobs += reply.jobs.get(host, ())
-            lane.blocked = reply.blocked
-            lane.rival = reply.rivals.get(host)
-            lane.valid_until = reply.before + LEASE_SECONDS
-            lane.closing |= self._winding_down or place >= reply.share
-        # The lane that was served longest ago gets the first of the window's room.
-        for lane in sorted(self._lanes.values(), key=lambda lane: lane.served_at):
-            lane.pump()
-            if not lane.jobs and not lane.is_busy:
+        self._window.committed(chain(*(slot.results for slot in self._slots.values())))
+        for place, (host, slot) in enumerate(self._slots.items()):
+            slot.jobs += reply.jobs.get(host, ())
+            slot.blocked = reply.blocked
+            slot.rival = reply.rivals.get(host)
+            slot.valid_until = reply.before + LEASE_SECONDS
+            slot.closing |= self._winding_down or place >= reply.share
+        # The slot that was served longest ago gets the first of the window's room.
+        for slot in sorted(self._slots.values(), key=lambda slot: slot.served_at):
+            slot.pump()
+            if not slot.jobs and not slot.is_busy:
                 self._window.wake()

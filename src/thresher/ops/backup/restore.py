@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from thresher.archive import objects
 from thresher.archive.captures import Archive
-from thresher.crawl.archiving import location
+from thresher.crawl import archive_location
 from thresher.home import Home
 from thresher.model.errors import ThresherError, TooOld
 from thresher.ops.backup import contents, installations
@@ -60,7 +60,7 @@ def _load(
         with _keeping_consumers(conn):
             _fill(conn, vault, manifest)
             _make_own(conn, restored)
-        location.record_restored(conn, archive)
+        archive_location.record_restored(conn, archive)
 
 
 def _refuse_data(conn: Connection) -> None:

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from thresher.archive import compaction, disk
-from thresher.crawl.archiving.location import is_elsewhere
+from thresher.crawl.archive_location import is_elsewhere
 from thresher.home import Home
 from thresher.model.errors import AlreadyRunning, ThresherError
 from thresher.model.table import Row

@@ -13,7 +13,7 @@ from operator import attrgetter
 
 from thresher.archive import compaction
 from thresher.archive.captures import Archive, MissingCapture
-from thresher.crawl.archiving.uploading import Uploader
+from thresher.crawl.uploader import Uploader
 from thresher.model.capture import ArchiveRange
 from thresher.model.errors import ThresherError
 from thresher.store.database import Database
@@ -97,7 +97,7 @@ class Compactor:
                     segments.register(conn, self.needs.source_id, name, segments.UNUSED)
                 moved, size = compaction.copy(self.archive, file, list(_places(batch)), name)
                 with write() as conn:
-                    if not segments.put_to_use(conn, name, size):
+                    if not segments.close_unused(conn, name, size):
                         raise ThresherError("another gc is at work on this database. Let it end.")
                     places.move(conn, [one._replace(place=moved[one.place]) for one in batch])
                 total += size
@@ -106,7 +106,7 @@ class Compactor:
     def _retire(self, name: str, freed: int) -> None:
         if self.write:
             with self.write() as conn:
-                segments.retire(conn, name)
+                segments.mark_unused(conn, name)
             # At once, so that a nearly full disk need hold only one copy at a time.
             delete_unused(self.database, self.archive, self.needs.source_id)
         self.freed.update(segments=1, bytes=freed)

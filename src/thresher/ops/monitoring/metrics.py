@@ -126,13 +126,13 @@ def _scheduling(conn: Connection, at: float) -> Iterator[Metric]:
 
 def _budgets(conn: Connection, at: float) -> Iterator[Metric]:
     limits: Figures = Counter()
-    for name, provider in budgets.known(conn).items():
+    for name, provider in budgets.provider_states(conn).items():
         with suppress(LevelOff):
             if name in level_names():  # its package may be installed on other machines only
                 by_default = level_class(name).daily_budget or 0
                 limits[name,] = provider.cap(by_default, daily_budget_in_environment(name))
     spent: Figures = Counter(dict.fromkeys(limits, 0))
-    for share in budgets.shares(conn, int(at // budgets.DAY)):
+    for share in budgets.daily_spending(conn, int(at // budgets.DAY)):
         spent[share.provider,] += share.credits
     yield gauge("budget_spent_credits", "Spent or reserved today, in UTC.", spent, "provider")
     yield gauge("budget_limit_credits", "The daily budget.", limits, "provider")

@@ -6,8 +6,8 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from thresher.crawl.planning.planner import NO_KIND
-from thresher.crawl.planning.revisits import next_due
+from thresher.crawl.planner import NO_KIND
+from thresher.crawl.recrawl import next_due
 from thresher.model import jsontext
 from thresher.model.ids import shown_key
 from thresher.model.table import FILES, Row

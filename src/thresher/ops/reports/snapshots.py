@@ -11,7 +11,7 @@ from thresher.ops.reports.quality import Fill, shown_name
 from thresher.store import sources
 from thresher.store.database import Database, now
 from thresher.store.outbox import journal
-from thresher.store.pages import letters
+from thresher.store.pages import dead_letters
 from thresher.store.published import history
 from thresher.store.reporting import reports
 from thresher.store.sources import StoredSource
@@ -31,7 +31,7 @@ def take(database: Database, source: StoredSource) -> Row:
             "source": source.name,
             "day": datetime.fromtimestamp(at, UTC).date().isoformat(),
             "pages": reports.count_pages(conn, source),
-            "dead_letters": letters.count_open(conn, source.id),
+            "dead_letters": dead_letters.count_open(conn, source.id),
             "tables": {
                 shown_name(name, tables): _count(conn, source, table)
                 for name, table in tables.items()

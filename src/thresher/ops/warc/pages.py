@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl
 
 import msgspec
 
-from thresher.crawl.planning import paging
+from thresher.crawl import paging
 from thresher.model import jsontext, limits, urls
 from thresher.model.capture import Response
 from thresher.model.context import Context

@@ -13,7 +13,7 @@ import msgspec
 
 from thresher.archive import objects, warc
 from thresher.archive.captures import Archive, describe
-from thresher.crawl.archiving import location
+from thresher.crawl import archive_location
 from thresher.model.capture import ArchiveRange, Capture, Exchange
 from thresher.model.errors import ThresherError
 from thresher.model.run import Options, Run
@@ -96,7 +96,7 @@ class Intake:
             self._objects.upload(self._path, self._name)
         with self._database.write() as conn:
             at = runs.hold(conn, self._run, _LEASE_SECONDS)
-            if self._new and not segments.put_to_use(conn, self._name, self._path.stat().st_size):
+            if self._new and not segments.close_unused(conn, self._name, self._path.stat().st_size):
                 self._objects.delete(self._name)
                 raise ThresherError("gc took a segment that was being imported. Import again.")
             staging.save_captures(conn, self._run, list(self._new.values()))
@@ -109,7 +109,7 @@ class Intake:
 @contextmanager
 def opened(database: Database, archive: Archive, source: Source, scratch: Path) -> Iterator[Intake]:
     """To all else it is a run of some given pages that published nothing. Raises AlreadyRunning."""
-    location.prepare_archive(database, archive)
+    archive_location.prepare_archive(database, archive)
     with database.write() as conn:
         source_id = sources.lock(conn, source.name)
         beginning.clear_the_way(conn, source.name, source_id)

@@ -20,7 +20,7 @@ from thresher.model.table import Row
 from thresher.publish.changes import stored_definition
 from thresher.source.source import Source
 from thresher.source.spec import Record
-from thresher.store.pages import dry_runs
+from thresher.store.pages import staging
 from thresher.store.published import extractions
 from thresher.store.published.extractions import Extracted, ReplacedPart
 
@@ -30,7 +30,9 @@ _ONLY_VALIDATES = {"required", "min", "max", "pattern", "one_of", "track"}
 
 def load(conn: Connection, archive: Archive, page: Extracted) -> Response:
     """Return the response behind an extraction, a dry run's too. Raises MissingCapture."""
-    response = archive.load(page.capture) if page.capture else dry_runs.load(conn, page.capture_id)
+    response = (
+        archive.load(page.capture) if page.capture else staging.dry_run_page(conn, page.capture_id)
+    )
     if response is None:
         raise MissingCapture(f"{page.url} is not archived")
     return response

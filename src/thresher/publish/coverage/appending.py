@@ -38,7 +38,7 @@ def take_held_pages(survey: Survey, requests: Requests, coverage: Coverage) -> N
                 job := visits.from_the_archive(conn, look, id)
             ):
                 requests.add(job)
-    coverage.fills |= {one.job.id for one in requests.looks.values() if one.job.trail.look >= HELD}
+    coverage.fills |= {one.job.id for one in requests.looks.values() if one.job.meta.look >= HELD}
 
 
 def notes(survey: Survey, lists: Lists, losses: Losses) -> Iterator[str]:

@@ -13,8 +13,8 @@ from thresher.source.checks import CONFIRMING_RUNS
 from thresher.source.source import Source
 from thresher.store import clock
 from thresher.store.database import now
-from thresher.store.pages import letters, visits
-from thresher.store.pages.letters import StoredLetter
+from thresher.store.pages import dead_letters, visits
+from thresher.store.pages.dead_letters import StoredLetter
 from thresher.store.pages.visits import Visit
 
 _OF_SEVERAL_PAGES = {
@@ -42,7 +42,7 @@ class Beliefs:
         if run.options.scheduled:
             self._now -= clock.doubted_seconds(conn)
         self._letters: dict[bytes, list[StoredLetter]] = {}
-        for one in letters.of_pages(conn, run.source_id):
+        for one in dead_letters.of_pages(conn, run.source_id):
             self._letters.setdefault(one.page, []).append(one)
 
     def failure_of(self, visit: Visit) -> StoredLetter | None:
@@ -117,13 +117,13 @@ def file_letters(
             reason, details = gap.cause.rule.reason, (remedy(gap),)
             letter = DeadLetter("coverage", reason, value=gap.detail or None, details=details)
             subject = _subject(visit, gap.cause, gap.detail)
-            row = letters.row_for(run, visit.job, letter, subject, origin, at)
+            row = dead_letters.row_for(run, visit.job, letter, subject, origin, at)
             raised.append(row)
-    letters.save(conn, raised)
+    dead_letters.save(conn, raised)
     standing = {(row["page"], row["subject"]) for row in raised}
     believed = {(gap.page, gap.cause.rule.reason) for gap in coverage.believed}
     confirmed, over = [], []
-    for one in list(letters.of_pages(conn, run.source_id)):
+    for one in list(dead_letters.of_pages(conn, run.source_id)):
         if one.letter.stage != "coverage" or _is_accepted_for_good(one):
             continue
         if (one.page, one.subject) in standing:
@@ -131,8 +131,8 @@ def file_letters(
             confirmed += [one.id] if is_confirmed else []
         elif published and one.run_id <= run.id and _was_reviewed(conn, run, coverage, one):
             over.append(one.id)
-    letters.set_state(conn, confirmed, "confirmed")
-    letters.set_state(conn, over, "resolved")
+    dead_letters.set_state(conn, confirmed, "confirmed")
+    dead_letters.set_state(conn, over, "resolved")
 
 
 def _was_reviewed(conn: Connection, run: Run, coverage: Coverage, letter: StoredLetter) -> bool:

@@ -111,7 +111,7 @@ class Edges:
         """
         paged, survey = self._paged, self._survey
         pages = self._readings.pages(paged.pages)
-        is_large = len(pages) >= _LARGE_LIST * visits.count(survey.conn, survey.run.id)
+        is_large = len(pages) >= _LARGE_LIST * visits.count_admitted(survey.conn, survey.run.id)
         return any(pages[1:]) and (is_large or paged.has_cursors or any(order.shifts(pages)))
 
     def _own_edge(self, former: Former, reading: Order) -> int:
@@ -140,7 +140,7 @@ class Edges:
             if not is_steady:
                 readings.ask_for_another()
             return not is_steady
-        is_in_turn = is_chained(pair) and not pair[0].job.trail.again
+        is_in_turn = is_chained(pair) and not pair[0].job.meta.again
         both = not is_in_turn or pair[1].outcome == "not_due"
         return sum(map(self._has_moved_at, (at, at + 1) if both else (at,))) > 0
 

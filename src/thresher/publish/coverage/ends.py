@@ -2,7 +2,7 @@
 
 import re
 
-from thresher.crawl.planning import paging
+from thresher.crawl import paging
 from thresher.extract import flaws
 from thresher.extract.document import Document
 from thresher.extract.fingerprint import main_lines
@@ -32,7 +32,7 @@ class Ends:
             return True  # its rows have moved up
         if self._lists.total(paged, paged.first) is not None:
             return self._lists.has_its_total(paged)
-        if paged.rules and paged.rules.counts and visit.job.trail.past_end:
+        if paged.rules and paged.rules.counts and visit.job.meta.past_end:
             return True
         return any(self._ends_as_before(paged, at, former) for former in formers)
 
@@ -70,7 +70,7 @@ class Ends:
         rules, found, seen = survey.paging_rules(was.page_kind), None, {job.page}
         while was.id not in self._known:
             passed.append(was.id)
-            new = self._lists.next_job(paging.without_memory(job), survey.reading(was.id))
+            new = self._lists.next_job(paging.without_history(job), survey.reading(was.id))
             end = survey.first_published(new) if new and new.page not in seen else None
             if new is None or end is None:
                 # Numbered pages go on past any that has rows, unless those were a repeat.

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from thresher.crawl.planning.planner import PAST_HOPS
+from thresher.crawl.planner import PAST_HOPS
 from thresher.model.context import INDEXES, Context
 from thresher.model.coverage import Cause, Coverage, Gap
 from thresher.publish.coverage.lists import Lists, PagedList
 from thresher.publish.coverage.losses import Former, Losses
 from thresher.publish.coverage.survey import Survey
 from thresher.store import runs
-from thresher.store.pages import tally, visits
+from thresher.store.pages import run_counts, visits
 from thresher.store.pages.visits import Published, Visit
 
 _HARMLESS_IF_NEW = (Cause.DISALLOWED, Cause.DETOUR)
@@ -40,7 +40,7 @@ class Keeping:
                 self._gaps[visit.job.id] = gap
                 self._keep([*self._unread(visit), *(former.was for former in behind)], gap)
         for visit in unusual:
-            if gap := self._gaps.get(visit.job.trail.recalled):
+            if gap := self._gaps.get(visit.job.meta.recalled):
                 self._keep_recalled(visit, gap)
         for paged in self._lists.all:
             self._keep_the_old_end(paged)
@@ -111,7 +111,7 @@ class Keeping:
         conn, run = self._survey.conn, self._survey.run
         if pending := visits.first_pending(conn, run.id):
             yield pending.as_gap(Cause.PENDING)
-        if url := tally.first_skipped(conn, run.id, PAST_HOPS):
+        if url := run_counts.first_skipped(conn, run.id, PAST_HOPS):
             yield Gap(Cause.HOPS, url)
         if self._losses.may_remove and (since := runs.last_complete_at(conn, run.source_id)):
             new = (one for one in unusual if self._is_a_new_failure(one, since))

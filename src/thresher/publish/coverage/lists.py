@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import chain, pairwise
 
-from thresher.crawl.planning import paging
+from thresher.crawl import paging
 from thresher.model.coverage import Cause
 from thresher.model.extraction import Reading
 from thresher.model.job import Job, NewJob, Skip
@@ -66,14 +66,14 @@ class Lists:
         scrolled = [name for name in kinds if survey.is_scrolled(name)]
         alone = visits.of_kinds(survey.conn, survey.run.id, scrolled)
         self.all += [
-            PagedList([one]) for one in alone if one.job.id not in listed and not one.job.trail.via
+            PagedList([one]) for one in alone if one.job.id not in listed and not one.job.meta.via
         ]
         self._places: dict[int, tuple[PagedList, int]] = {}
         for paged_list in self.all:
             for at, page in enumerate(paged_list.pages):
                 final = survey.final(page)
                 self._places[page.job.id] = paged_list, at
-                if final.job.parent == page.job.id and final.job.trail.via:
+                if final.job.parent == page.job.id and final.job.meta.via:
                     self._places[final.job.id] = paged_list, at
         turning = (one for one in self.all if any(map(self.items, one.pages[1:])))
         self.turning_kinds = {one.first.job.page_kind for one in turning}
@@ -89,7 +89,7 @@ class Lists:
     def is_of(self, paged: PagedList, job: Job) -> bool:
         """Whether a page that the run did not come to was one of this list's."""
         is_turned = (
-            paged.rules is not None and job.trail.turned > 0 and job.depth == paged.first.job.depth
+            paged.rules is not None and job.meta.turned > 0 and job.depth == paged.first.job.depth
         )
         return is_turned or numbering.is_a_later_page(job.request.url, paged.first.url)
 
@@ -110,9 +110,7 @@ class Lists:
     def total(self, paged: PagedList, first: Visit) -> int | None:
         """As the first page of one of its readings gives it, if the list was begun at its start."""
         said, job = self._survey.final(first).paging, first.job
-        is_whole = (
-            paged.rules and not job.trail.turned and paging.is_first(job.request, paged.rules)
-        )
+        is_whole = paged.rules and not job.meta.turned and paging.is_first(job.request, paged.rules)
         return said.total if said and is_whole else None
 
     def _has_its_total(self, paged: PagedList) -> bool:
@@ -135,7 +133,7 @@ class Lists:
     def items(self, page: Visit) -> Sequence[Item]:
         """A page past the end has none, though it may show the first or the last again."""
         final = self._survey.final(page)
-        is_repeat = final.paging and paging.is_repeat(page.job.trail, final.paging)
+        is_repeat = final.paging and paging.is_repeat(page.job.meta, final.paging)
         return NO_ITEMS if is_repeat or page.job.page in self._ended else self._survey.items(page)
 
     def as_published(self, paged: PagedList) -> list[Sequence[Item]]:
@@ -166,10 +164,14 @@ class Lists:
 
     def _candidates(self, pages: list[Visit], rules: Paginate) -> Iterator[NewJob]:
         page, planner = pages[-1], self._survey.planner
-        request, look = page.job.request, page.job.trail.look
-        skipped = paging.skipped(request, 1, rules) if len(pages) == 1 and rules.step == 1 else None
+        request, look = page.job.request, page.job.meta.look
+        skipped = (
+            paging.possibly_skipped(request, 1, rules)
+            if len(pages) == 1 and rules.step == 1
+            else None
+        )
         following = self.following(page)
-        for other in (skipped, None if following else paging.beyond(request, rules)):
+        for other in (skipped, None if following else paging.next_numbered(request, rules)):
             if other:
                 job = planner.page_of_list(page.job, other)
                 yield planner.look_at(job, look, page.job) if look else job
@@ -188,7 +190,7 @@ class Lists:
         survey, taken = self._survey, set[int]()
         for visit in list(visits.of_kinds(survey.conn, survey.run.id, kinds)):
             rules = survey.paging_rules(visit.job.page_kind)
-            if rules and visit.job.id not in taken and not visit.job.trail.via:
+            if rules and visit.job.id not in taken and not visit.job.meta.via:
                 pages = self.walk(visit, rules)
                 taken.update(page.job.id for page in pages)
                 yield PagedList(self._without_a_dead_end(pages), rules)
@@ -201,7 +203,7 @@ class Lists:
         kind_of: dict[int, str] = {}
         for visit in visits.of_kinds(survey.conn, survey.run.id, kinds):
             job = visit.job
-            if not job.trail.via:
+            if not job.meta.via:
                 family = (job.parent, job.page_kind)
                 children[family] = None if family in children else job.id
                 if not numbering.has_page_number(visit.url):  # else its next would have one too

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
-from thresher.crawl.planning import paging
+from thresher.crawl import paging
 from thresher.model.coverage import Evidence
 from thresher.model.extraction import Link
 from thresher.model.job import Job, NewJob
@@ -156,7 +156,7 @@ class Losses:
         if any(self.is_edited(one.was) for one in (former, *former.parents)):
             return Evidence.EDITED
         if not former.is_reached:
-            is_listed = former.was.page_kind in self._source.list_kinds and former.job.trail.turned
+            is_listed = former.was.page_kind in self._source.list_kinds and former.job.meta.turned
             return Evidence.NOT_ON_PAGE if is_listed else Evidence.NOT_LINKED
         found = {"gone": Evidence.PAGE_GONE, "redirected": Evidence.PAGE_MOVED}
         return found.get(former.owner.outcome or "", Evidence.NOT_ON_PAGE)
@@ -173,7 +173,7 @@ class Losses:
         survey = self._survey
         unreached_too = self.may_remove and bool(self.records)
         changed = []
-        for was, job_id in visits.outgoing(
+        for was, job_id in visits.superseded(
             survey.conn,
             survey.run,
             list(self._source.extractor_versions),
@@ -231,7 +231,7 @@ class Losses:
         ):
             return
         reading = self._survey.reading(was.id)
-        job = paging.without_memory(job)
+        job = paging.without_history(job)
         is_redirect = reading.verdict == "redirect"
         onward = planner.redirect(job, reading) if is_redirect else planner.next_page(job, reading)
         found: list[tuple[Link | None, object]] = [(None, onward)]

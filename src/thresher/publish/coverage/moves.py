@@ -43,7 +43,7 @@ def possible_moves(survey: Survey, losses: Losses) -> Iterator[Move]:
 
 def _has_vanished(former: Former) -> bool:
     """Whether it is no longer linked, and was not merely a later page of a list."""
-    is_later = former.job.trail.turned or has_page_number(former.was.url)
+    is_later = former.job.meta.turned or has_page_number(former.was.url)
     return not former.is_reached and (former.was.page_kind == SITEMAP or not is_later)
 
 
@@ -61,7 +61,7 @@ def _at_an_edge(survey: Survey, former: Former) -> list[Former]:
 def _is_new_and_blank(survey: Survey, visit: Visit) -> bool:
     """A page that paging asks for may be past the end, but one that is linked should have rows."""
     final, job = survey.final(visit), visit.job
-    if job.trail.turned or job.trail.via or job.trail.recalled or not job.parent:
+    if job.meta.turned or job.meta.via or job.meta.recalled or not job.parent:
         return False
     if final.verdict not in ("ok", "gone") or not (
         final.extraction_id and survey.is_listing(final)

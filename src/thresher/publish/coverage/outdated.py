@@ -14,7 +14,7 @@ def outdated_jobs(survey: Survey, visit: Visit) -> Iterator[Job]:
     """A join, whose half row is old, and a later page that is now past the list's end."""
     job, id = visit.job, visit.extraction_id
     may_lead = survey.is_listing(visit) or survey.has_joins(job.page_kind)
-    if not (job.trail.again and id and may_lead) or visit.gap or visit.verdict == "redirect":
+    if not (job.meta.again and id and may_lead) or visit.gap or visit.verdict == "redirect":
         return
     targets = (survey.planner.target_of(job, link) for link in survey.reading(id).links)
     linked = {visits.key_of(one) for one in targets if isinstance(one, NewJob)}
@@ -25,6 +25,6 @@ def outdated_jobs(survey: Survey, visit: Visit) -> Iterator[Job]:
 
 
 def _is_past_the_end(survey: Survey, page: Visit) -> bool:
-    was_linked = not (page.job.trail.turned or page.job.trail.recalled)
+    was_linked = not (page.job.meta.turned or page.job.meta.recalled)
     is_later = survey.is_listing(page) and has_page_number(page.url)
     return was_linked and is_later and not survey.items(page)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from thresher.crawl.planning import paging
+from thresher.crawl import paging
 from thresher.extract import flaws
 from thresher.model.coverage import LOST_LINKS, Cause, Gap
 from thresher.model.extraction import Flaw
@@ -42,7 +42,7 @@ class PageChecks:
     def _own_page(self, visit: Visit) -> Visit:
         """Itself, or the page of its own that it has always redirected to."""
         final = self._survey.final(visit)
-        return final if final.job.trail.via and final.job.parent == visit.job.id else visit
+        return final if final.job.meta.via and final.job.parent == visit.job.id else visit
 
     def _every_gap(self, unusual: list[Visit]) -> Iterator[Found]:
         yield from ((one, gap) for one in unusual if (gap := self._flaw(one)))

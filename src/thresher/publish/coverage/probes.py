@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 
-from thresher.crawl.planning import paging
+from thresher.crawl import paging
 from thresher.extract import flaws
 from thresher.model.coverage import Cause, Gap
 from thresher.model.job import CHECK, NewJob
@@ -19,7 +19,7 @@ from thresher.store.pages.visits import Visit
 class Probes:
     def __init__(self, survey: Survey, lists: Lists, losses: Losses, requests: Requests) -> None:
         self._survey, self._lists, self._losses, self._requests = survey, lists, losses, requests
-        self._paged = [one for one in lists.all if one.rules and not one.first.job.trail.turned]
+        self._paged = [one for one in lists.all if one.rules and not one.first.job.meta.turned]
 
     def before_the_second_page(self) -> Iterator[tuple[Visit, Gap]]:
         """How a site counts is tried on the longest list of each kind, and holds for the rest."""
@@ -59,14 +59,14 @@ class Probes:
 
     def _between(self, paged: PagedList, rows: int) -> NewJob | None:
         first = paged.first.job
-        request = paged.rules and paging.skipped(first.request, rows, paged.rules)
+        request = paged.rules and paging.possibly_skipped(first.request, rows, paged.rules)
         return self._survey.planner.page_of_list(first, request) if request else None
 
     def past_the_end(self) -> None:
         """An empty page is the end only if the one after it is empty too. That is tried once."""
         for paged in self._paged:
             last, lists = paged.pages[-1], self._lists
-            request = paged.rules and paging.beyond(last.job.request, paged.rules)
+            request = paged.rules and paging.next_numbered(last.job.request, paged.rules)
             if not request or self._survey.items(last) or self._survey.is_unread(last):
                 continue
             job = self._survey.planner.page_of_list(last.job, request)
@@ -114,7 +114,7 @@ class Probes:
             if look is None and self._requests.may_fetch:
                 if not number:
                     return None  # a broken pager needs no more than the first
-            elif look is None and (was_doubted or not former.job.trail.turned):
+            elif look is None and (was_doubted or not former.job.meta.turned):
                 unread = unread or owner.as_gap(Cause.UNLINKED_UNREAD, former.job.request.url)
             if look and self._says_nothing(look, former):
                 unread = unread or owner.as_gap(Cause.UNLINKED_UNREAD, look.url)
@@ -126,8 +126,8 @@ class Probes:
         """Whether it failed, or has moved to a page that the run met anew and that is blank."""
         survey, final = self._survey, self._survey.final(look)
         if final.verdict is None:
-            return final.outcome == "failed" and not former.job.trail.turned  # cursors expire
-        is_blank = final.job.trail.via and final.verdict == "ok" and not survey.items(final)
+            return final.outcome == "failed" and not former.job.meta.turned  # cursors expire
+        is_blank = final.job.meta.via and final.verdict == "ok" and not survey.items(final)
         where = (survey.conn, survey.run.source_id, final.job.page)
         is_new = is_blank and (
             former.was.id in self._losses.in_doubt or not visits.published(*where)
@@ -136,7 +136,7 @@ class Probes:
 
     def _way_to(self, former: Former, owner: Visit) -> str:
         rules = self._survey.paging_rules(owner.job.page_kind)
-        if rules and not rules.counts and former.job.trail.turned:
+        if rules and not rules.counts and former.job.meta.turned:
             return f"the next page, by {rules.json_ or rules.header}"
         return former.job.request.url
 
@@ -162,7 +162,7 @@ class Probes:
     def as_a_member(self, owners: list[Visit]) -> None:
         """A site may show a guest fewer rows, with no sign. The last page to lose any tells."""
         survey, losses, login = self._survey, self._losses, self._survey.source.spec.login
-        read = [one for one in owners if one.verdict == "ok" and not one.job.trail.again]
+        read = [one for one in owners if one.verdict == "ok" and not one.job.meta.again]
         if not login or login.success or not read:
             return
         last = max(read, key=lambda one: one.job.id)

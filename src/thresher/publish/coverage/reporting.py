@@ -4,14 +4,14 @@ from collections import Counter
 
 from sqlalchemy import Connection
 
-from thresher.crawl.planning.planner import TRAP
+from thresher.crawl.planner import TRAP
 from thresher.model.coverage import Cause, Coverage, Gap
 from thresher.model.run import Run
 from thresher.model.summary import GapReport, Summary
 from thresher.publish.coverage.beliefs import Beliefs, needs_a_full_run, remedy
 from thresher.publish.publication import Draft
 from thresher.source.source import Source
-from thresher.store.pages import letters, tally, visits
+from thresher.store.pages import dead_letters, run_counts, visits
 from thresher.store.published import doubts
 
 GAPS_SHOWN = 20
@@ -70,12 +70,12 @@ def describe(
     summary.reasons |= Counter(gap.cause.rule.reason for gap in lettered)
     summary.notes += [*_limits(source, run, coverage, summary), *coverage.notes]
     if run.options.kind == "retry" and any(
-        map(needs_a_full_run, letters.of_pages(conn, run.source_id))
+        map(needs_a_full_run, dead_letters.of_pages(conn, run.source_id))
     ):
         summary.notes.append(
             "Only a full run can close the dead letter of a list, or of a lost link."
         )
-    if url := tally.first_skipped(conn, run.id, TRAP) if TRAP in summary.skipped else None:
+    if url := run_counts.first_skipped(conn, run.id, TRAP) if TRAP in summary.skipped else None:
         summary.notes.append(
             f"Relative links lead to ever deeper copies of one page, so the run stopped at {url}. "
             "To skip the copies too, `deny` them."

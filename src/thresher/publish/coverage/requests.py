@@ -3,15 +3,15 @@
 import msgspec
 from sqlalchemy import Connection
 
-from thresher.crawl.planning import narrowing
-from thresher.crawl.planning.planner import Plan
+from thresher.crawl import planner
+from thresher.crawl.planner import CrawlPlan
 from thresher.model.coverage import Gap
 from thresher.model.job import Job, NewJob
 from thresher.publish.coverage.losses import Former
 from thresher.publish.coverage.survey import Survey
 from thresher.store.pages import visits
 from thresher.store.pages.visits import Key, Visit
-from thresher.store.queue import dropping, frontier, logins
+from thresher.store.queue import frontier, logins
 
 
 class Requests:
@@ -52,14 +52,14 @@ class Requests:
         survey = self._survey
         is_new = self._has_workers and survey.visit(job) is None
         # A job that the planner would drop would be asked for again in every round.
-        if is_new and narrowing.wanted(survey.conn, survey.source, survey.run, [job]):
+        if is_new and planner.within_run_kind(survey.conn, survey.source, survey.run, [job]):
             self._jobs[visits.key_of(job)] = job
 
     def recall(self, former: Former, visit: Visit) -> None:
         """A page that one in doubt used to lead to."""
         if former.job.page == former.was.page and not former.was.is_look:
-            trail = msgspec.structs.replace(former.job.trail, recalled=visit.job.id)
-            self.add(msgspec.structs.replace(former.job, trail=trail))
+            meta = msgspec.structs.replace(former.job.meta, recalled=visit.job.id)
+            self.add(msgspec.structs.replace(former.job, meta=meta))
 
     def again(self, visit: Visit) -> bool:
         """Have a page fetched once more, whole, in place of what it said. False if it cannot be."""
@@ -67,7 +67,7 @@ class Requests:
             return False
         self._again[visit.job.id], self._signs_in = visit, True
         final = self._survey.final(visit)
-        if final.job.trail.via:
+        if final.job.meta.via:
             self._again[final.job.id] = final
         return True
 
@@ -82,12 +82,10 @@ class Requests:
         survey, run = self._survey, self._survey.run
         visits.mark_gaps(conn, self._gaps)
         if self._outdated:
-            dropping.drop(conn, run.id, self._outdated)
-        survey.planner.save(conn, Plan(list(self._jobs.values())), at)
+            frontier.drop_jobs(conn, run.id, self._outdated)
+        survey.planner.save(conn, CrawlPlan(list(self._jobs.values())), at)
         for visit in self._again.values():
-            trail = msgspec.structs.replace(visit.job.trail, again=round_number)
-            frontier.start_again(
-                conn, run.id, visit.job, trail, at + survey.source.spec.fetch.backoff
-            )
+            meta = msgspec.structs.replace(visit.job.meta, again=round_number)
+            frontier.requeue(conn, run.id, visit.job, meta, at + survey.source.spec.fetch.backoff)
         if self._signs_in and survey.source.spec.login:
             logins.sign_out(conn, run)

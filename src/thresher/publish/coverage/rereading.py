@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from thresher.crawl.planning.planner import PAST_HOPS
+from thresher.crawl.planner import PAST_HOPS
 from thresher.model.coverage import Cause, Gap
 from thresher.model.job import CHECK, REREADS, Skip
 from thresher.publish.coverage import numbering, order
@@ -54,7 +54,7 @@ class Readings:
     def sign(self) -> Gap | None:
         """What shows that the first reading missed rows, unless a page's own gap explains that."""
         paged = self.paged
-        return None if paged.is_broken or paged.first.job.trail.turned else self._sign(paged.pages)
+        return None if paged.is_broken or paged.first.job.meta.turned else self._sign(paged.pages)
 
     def make_up_for(self, sign: Gap) -> bool:
         """Whether the further readings settle it. If another might, that is asked for."""

@@ -56,7 +56,7 @@ def review(
 
 
 def _lies_found(conn: Connection, source: Source, run: Run) -> list[str]:
-    found = trust.lies_since(conn, run.source_id, source.spec.version, run.started_at)
+    found = trust.distrusted_since(conn, run.source_id, source.spec.version, run.started_at)
     return [sampling.note(host, basis) for host, basis in found]
 
 
@@ -68,9 +68,9 @@ class _Review:
         unusual = visits.unusual(survey.conn, survey.run.id)
         self._unusual = [visit for visit in unusual if not is_only_withheld(visit)]
         self._stray_joins = StrayJoins(survey, keep_alive)
-        self.next_round = 1 + max((one.job.trail.again for one in unusual), default=0)
+        self.next_round = 1 + max((one.job.meta.again for one in unusual), default=0)
         self._fruitful = {
-            one.job.trail.again for one in self._unusual if one.verdict == "ok" and not one.gap
+            one.job.meta.again for one in self._unusual if one.verdict == "ok" and not one.gap
         }
         self._lists = lists = Lists(survey)
         self._losses = Losses(survey, [one.pages[-1] for one in lists.all if one.rules])
@@ -241,7 +241,7 @@ class _Review:
         if self._may_ask_again(visit) and self._requests.again(visit):
             # Once a list's cursors have changed, the link that is lost may be its last page's.
             paged = self._lists.of(visit) if gap.cause == Cause.UNLINKED else None
-            if paged and paged.rules and not paged.pages[-1].job.trail.again:
+            if paged and paged.rules and not paged.pages[-1].job.meta.again:
                 self._requests.again(paged.pages[-1])
             return
         self._requests.mark(gap)
@@ -252,14 +252,14 @@ class _Review:
 
     def _may_ask_again(self, visit: Visit) -> bool:
         """Once; and further while new logins bring pages back, as each may lapse in turn."""
-        again = visit.job.trail.again
+        again = visit.job.meta.again
         may_have_lapsed = self._survey.source.spec.login and visit.verdict == "gone"
         return not again or bool(may_have_lapsed and again in self._fruitful)
 
     def _may_come_back(self, visit: Visit) -> bool:
         """A 404 may pass, and is also what some sites tell a visitor whose login has lapsed."""
         survey = self._survey
-        if visit.gap or visit.job.trail.past_end:
+        if visit.gap or visit.job.meta.past_end:
             return False
         if self._lists.position(visit) and self._losses.behind(visit):
             return True  # a last page that fails may answer just as the list's end does

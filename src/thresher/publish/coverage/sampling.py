@@ -7,7 +7,7 @@ from thresher.publish.coverage.requests import Requests
 from thresher.publish.coverage.survey import Survey
 from thresher.source.levels import FREE
 from thresher.store.database import now
-from thresher.store.pages import tally, visits
+from thresher.store.pages import run_counts, visits
 from thresher.store.pages.visits import Visit
 from thresher.store.queue import trust
 
@@ -27,7 +27,7 @@ class Sampling:
     def check(self) -> None:
         survey, conn, run = self._survey, self._survey.conn, self._survey.run
         options = run.options
-        if options.kind != "full" or options.rehearsal or not self._requests.may_fetch:
+        if options.kind != "full" or options.dry_run or not self._requests.may_fetch:
             return
         if visits.first_pending(conn, run.id):  # it has met a limit
             return
@@ -43,7 +43,7 @@ class Sampling:
         due = sorted((at, *which) for which, at in last.items() if at < since)
         if not due:
             return
-        pages = tally.pages(conn, run.id)
+        pages = run_counts.pages(conn, run.id)
         asked, is_small = pages.done - pages.not_due, pages.done < _SMALL_SOURCE
         room = _SAMPLE if is_small else max(1, int(_SHARE_OF_REQUESTS * asked))
         hosts = set()

@@ -27,7 +27,9 @@ def gaps(survey: Survey) -> Iterator[Gap]:
     own_hosts = {urls.host_of(one.request.url) for one in source.starts}
     own_sites = cache(lambda: set(map(_site, own_hosts)))
     found: dict[tuple[Cause, str], Visit] = {}
-    for visit, level in visits.first_of_each_way(survey.conn, survey.run.id, source.spec.pages):
+    for visit, level in visits.first_by_host_and_level(
+        survey.conn, survey.run.id, source.spec.pages
+    ):
         if source.scope.owns(visit.url):
             if has_some and level not in (*FREE, *fetch.share_credentials):
                 found.setdefault((Cause.SIGNED_OUT, level), visit)

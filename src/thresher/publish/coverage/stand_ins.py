@@ -117,7 +117,7 @@ class StandIns:
         survey, final = self._survey, self._survey.final(visit)
         is_moved = final.job.id != visit.job.id
         if is_moved and (
-            not final.job.trail.via
+            not final.job.meta.via
             or final.job.parent != visit.job.id
             or survey.published(final.job)
         ):

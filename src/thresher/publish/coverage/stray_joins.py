@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from thresher.crawl.planning.redirects import accepted_pages
+from thresher.crawl.redirects import accepted_pages
 from thresher.extract.extractor import Extractor
 from thresher.fetch.failures import PERMANENT
 from thresher.model.context import Context, HalfRow
@@ -13,7 +13,7 @@ from thresher.model.coverage import STRAY_JOINS, Cause, Gap
 from thresher.publish.coverage.addresses import Address
 from thresher.publish.coverage.joined_rows import ListedRows, PageName, key_in, texts
 from thresher.publish.coverage.survey import Survey
-from thresher.store.pages import letters, visits
+from thresher.store.pages import dead_letters, visits
 from thresher.store.pages.visits import Visit
 from thresher.store.queue import redirects
 
@@ -68,7 +68,7 @@ class StrayJoins:
         has_joins = any(record.join for record in self._source.records)
         for redirect in redirects.of_run(survey.conn, survey.run).values() if has_joins else ():
             job = redirect.job
-            if not job.trail.via and (half := Context.decode(job.context).join):
+            if not job.meta.via and (half := Context.decode(job.context).join):
                 self._keep_alive()
                 first = survey.by_id(job.id)
                 if (final := survey.final(first)).verdict == "ok":
@@ -81,7 +81,7 @@ class StrayJoins:
 
     @cached_property
     def _lettered(self) -> set[tuple[bytes, str, str | None]]:
-        found = letters.of_pages(self._survey.conn, self._survey.run.source_id)
+        found = dead_letters.of_pages(self._survey.conn, self._survey.run.source_id)
         return {(old.page, old.letter.reason, old.letter.value) for old in found}
 
     @cached_property
@@ -107,7 +107,7 @@ class StrayJoins:
             if not alone.job.context and alone.job.page_kind == first.job.page_kind:
                 yield alone
                 end = survey.final(alone)
-                is_misread = end.job.page_kind == first.job.page_kind and end.job.trail.via
+                is_misread = end.job.page_kind == first.job.page_kind and end.job.meta.via
                 if cause == Cause.LEADS_AWAY and is_misread:
                     yield end
 
@@ -202,7 +202,7 @@ class StrayJoins:
         page, kind = moved.final.job.page, moved.first.job.page_kind
         for visit in self._visits_of(page):
             half = Context.decode(visit.job.context).join
-            is_linked = half and (not visit.job.trail.via or self._is_linked(visit, moved))
+            is_linked = half and (not visit.job.meta.via or self._is_linked(visit, moved))
             if half and is_linked and visit.job.page_kind == kind:
                 yield half
         for other in self._by_target[page]:
@@ -212,7 +212,7 @@ class StrayJoins:
     def _is_linked(self, visit: Visit, moved: Moved) -> bool:
         """Whether a link leads straight to that job, which a redirect may have made first."""
         rows = self._listed(moved.first.job.parent, moved.half.table)
-        return not visit.job.trail.via or (Address.of(visit.url), visit.job.context) in rows.links
+        return not visit.job.meta.via or (Address.of(visit.url), visit.job.context) in rows.links
 
     def _shown(self, moved: Moved) -> PageName:
         return PageName.of(self._survey.document(moved.final.extraction_id), moved.target)

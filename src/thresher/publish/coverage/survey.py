@@ -8,7 +8,7 @@ from typing import Protocol
 from sqlalchemy import Connection
 
 from thresher.archive.captures import Archive, MissingCapture
-from thresher.crawl.planning.planner import Planner
+from thresher.crawl.planner import Planner
 from thresher.extract.document import Document
 from thresher.model import urls
 from thresher.model.context import INDEXES, Context
@@ -55,7 +55,7 @@ class Survey:
         self.reading = lru_cache(maxsize=64)(self._reading)
         self.items_in = cache(self._packed_items)
         self.document = lru_cache(maxsize=4)(self._document)
-        self._alike = cache(partial(visits.alike, conn, run.id))
+        self._alike = cache(partial(visits.shared_fingerprints, conn, run.id))
         self._sizes = cache(partial(visits.sizes, conn, run.id))
         self._kind_for = lru_cache(maxsize=10_000)(self.planner.kind_for)
         self._tables = {name: _listed_table(source, name) for name in source.spec.pages}

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from thresher.crawl.planning.loose_ends import LooseEnds
+from thresher.crawl.frontier import reconcile_frontier
 from thresher.home import Home
 from thresher.model.errors import Away, ThresherError
 from thresher.runtime.fleet import source_cache
@@ -20,7 +20,7 @@ from thresher.store.fleet import shared_runs, shifts
 from thresher.store.fleet.shared_runs import SharedRun
 from thresher.store.pages import segments
 from thresher.store.published import history
-from thresher.store.queue import leases
+from thresher.store.queue import host_leases
 
 _AT_A_TIME = 4
 
@@ -34,7 +34,7 @@ def close(home: Home, taken: SharedRun) -> Ran | None:
             with database.write() as conn:
                 runs.hold(conn, run)
                 history.undo_unfinished(conn, run.source_id)
-            if LooseEnds(database, source, run).tie():
+            if reconcile_frontier(database, source, run):
                 return None
             if summary := ending.end(database, home.archive, source, run, ending.Preview()):
                 return Ran.of(summary, source)
@@ -75,7 +75,7 @@ class Closing:
             with self._database.write() as conn:
                 runs.hold(conn, run)
                 if (
-                    leases.runs_with_work(conn, [run.id])
+                    host_leases.runs_with_work(conn, [run.id])
                     or shifts.every_one(conn, run.id)
                     or segments.unfinished(conn, run.source_id)
                 ):

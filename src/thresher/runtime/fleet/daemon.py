@@ -8,7 +8,7 @@ from functools import partial
 from importlib.metadata import version
 from typing import Any
 
-from thresher.crawl.archiving.uploading import Uploader
+from thresher.crawl.uploader import Uploader
 from thresher.home import Home
 from thresher.model.errors import BucketAway, DatabaseAway, TooOld
 from thresher.model.job import JobKind, Role

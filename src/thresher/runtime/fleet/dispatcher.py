@@ -14,7 +14,7 @@ from thresher.store.database import Database, now
 from thresher.store.fleet import shared_runs, shifts
 from thresher.store.fleet.shared_runs import SharedRun
 from thresher.store.pages import segments
-from thresher.store.queue import leases
+from thresher.store.queue import host_leases
 
 # A shift is begun a little before its host may be sent to.
 _LEAD_SECONDS = 1
@@ -64,23 +64,25 @@ class Dispatcher:
             return [
                 Opening(served[id][0].run, served[id][1], role, hosts)
                 for role in self._roles
-                for id, hosts in leases.demand(conn, list(served), role, at + _LEAD_SECONDS).items()
+                for id, hosts in host_leases.due_host_counts(
+                    conn, list(served), role, at + _LEAD_SECONDS
+                ).items()
             ]
 
     def _give_up_on_hosts(self, served: Served, at: float) -> None:
         with self._database.read() as conn:
-            put_off = leases.put_off(conn, list(served), at)
+            put_off = host_leases.deferred_hosts(conn, list(served), at)
         for run_id, host in put_off:
             if reason := progress.past_patience(host, served[run_id][1].spec.fetch, at):
                 with self._database.write() as conn:
                     runs.lock(conn, run_id)
-                    leases.give_up(conn, run_id, host.host, reason)
+                    host_leases.give_up(conn, run_id, host.host, reason)
 
     def _close_those_done(self, served: Served, attended: set[int]) -> None:
         if not (unattended := served.keys() - attended):
             return
         with self._database.read() as conn:
-            done = unattended - leases.runs_with_work(conn, list(unattended))
+            done = unattended - host_leases.runs_with_work(conn, list(unattended))
             uploading = {one.source_id for one in segments.unfinished(conn)}
         for shared in (served[id][0] for id in sorted(done)):
             if shared.run.source_id not in uploading:

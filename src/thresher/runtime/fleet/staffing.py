@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from thresher.crawl.archiving.recorder import new_segment
+from thresher.crawl.recorder import new_segment
 from thresher.crawl.worker.loop import Assignment
 from thresher.home import Home
 from thresher.model.job import Role

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import uvloop
 
-from thresher.crawl.jobs.watchdog import Watchdog
+from thresher.crawl.watchdog import Watchdog
 from thresher.crawl.worker.loop import Assignment, Resources, Worker
 from thresher.home import Home
 from thresher.model.errors import DatabaseAway

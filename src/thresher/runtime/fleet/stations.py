@@ -16,7 +16,7 @@ from typing import NamedTuple
 import psutil
 
 from thresher import settings
-from thresher.crawl.jobs.watchdog import Watchdog
+from thresher.crawl.watchdog import Watchdog
 from thresher.crawl.worker.loop import Assignment
 from thresher.home import Home
 from thresher.model.errors import ThresherError

@@ -7,7 +7,7 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from thresher.crawl.planning.planner import Plan, Planner
+from thresher.crawl.planner import CrawlPlan, Planner
 from thresher.model.context import Context
 from thresher.model.errors import AlreadyRunning
 from thresher.model.job import NewJob
@@ -20,10 +20,10 @@ from thresher.store import clock, runs, sources
 from thresher.store.accounts import privacy
 from thresher.store.database import Database, now
 from thresher.store.outbox import journal
-from thresher.store.pages import letters, segments, staging, tally, visits
+from thresher.store.pages import dead_letters, run_counts, segments, staging, visits
 from thresher.store.pages.staging import KnownPage
 from thresher.store.published import history, sharing
-from thresher.store.queue import budgets, leases
+from thresher.store.queue import budgets, host_leases
 from thresher.store.runs import StoredRun
 from thresher.store.upkeep import redaction
 
@@ -40,11 +40,11 @@ _WERE_STORED = (
     "in their place, but older captures and backups keep them, so change them at the site."
 )
 
-Seeds = Callable[[Planner, Plan], None]
+Seeds = Callable[[Planner, CrawlPlan], None]
 
 
 def _seed_starts(
-    conn: Connection, source: Source, options: Options, planner: Planner, plan: Plan
+    conn: Connection, source: Source, options: Options, planner: Planner, plan: CrawlPlan
 ) -> None:
     # Under a watermark each run asks for other URLs, so a replay takes the pages that are stored.
     if not (source.spec.watermark and options.kind == "replay"):
@@ -65,7 +65,7 @@ def _last_looks(conn: Connection, source: Source) -> Iterator[NewJob]:
     last = next((one for one in ended if one.summary and one.summary.decision != "discarded"), None)
     for look in visits.looks(conn, last.id) if last else ():
         job, id = look.job, look.extraction_id
-        new = NewJob(job.page, job.page_kind, job.request, trail=job.trail, context=job.context)
+        new = NewJob(job.page, job.page_kind, job.request, meta=job.meta, context=job.context)
         is_usable = job.page_kind in source.extractor_versions
         if id and is_usable and (stored := visits.from_the_archive(conn, new, id)):
             yield stored
@@ -76,7 +76,7 @@ def _recent_failures(conn: Connection, source: Source) -> list[KnownPage]:
     source_id, since = sources.lock(conn, source.name), now(conn) - _RETRIED_SECONDS
     failed = [
         one
-        for one in letters.of_source(conn, source_id)
+        for one in dead_letters.of_source(conn, source_id)
         if one.letter.stage == "fetch"
         and one.first_at > since
         and one.page_kind in source.spec.pages
@@ -115,14 +115,14 @@ def begin(
         scheduled_file = namesakes.scheduled_elsewhere(conn, source)
         predecessor = namesakes.taken_over_from(conn, source)
         differs = sources.differs_from_added(conn, source)
-        if not options.rehearsal:
+        if not options.dry_run:
             is_aside = scheduled_file or differs or source.name.startswith(privacy.PREFIX)
             namesakes.remember_holder(conn, source)
             sources.save_revision(conn, source_id, source, as_current=not is_aside)
-        is_edited = not options.rehearsal and _is_edited(conn, source_id, source)
+        is_edited = not options.dry_run and _is_edited(conn, source_id, source)
         run = None
         fresh_since = None
-        if interrupted and options.kind == "full" and not options.rehearsal:
+        if interrupted and options.kind == "full" and not options.dry_run:
             is_recent = at - interrupted.started_at < RESUMABLE_SECONDS
             if resume is None:
                 # A run by hand must not end up asking only for the pages that are due.
@@ -137,7 +137,7 @@ def begin(
                 fresh_since = interrupted.fresh_since if resume else None
         if run is None:
             run = runs.create(conn, source_id, source.revision, options, fresh_since)
-            planner, plan = Planner(source, run), Plan()
+            planner, plan = Planner(source, run), CrawlPlan()
             (seeds or partial(_seed_starts, conn, source, options))(planner, plan)
             planner.save(conn, plan, at)
         if scheduled_file:
@@ -150,7 +150,7 @@ def begin(
             journal.note(conn, run.id, _TAKES_OVER.format(predecessor))
         if is_edited and (masked := redaction.redact_earlier_revisions(conn, source_id)):
             journal.note(conn, run.id, _WERE_STORED.format(", ".join(masked)))
-        leases.reclaim(conn, leases.dead_owners(conn, at), at)
+        host_leases.reclaim(conn, host_leases.dead_owners(conn, at), at)
         segments.seal_all(conn, source_id)  # no earlier worker can commit now
     return run
 
@@ -169,13 +169,13 @@ def clear_the_way(conn: Connection, name: str, source_id: int) -> StoredRun | No
     interrupted = None
     for run in runs.unended(conn, source_id):
         break_off(conn, name, run)
-        if run.options.kind == "full" and not run.options.rehearsal:
+        if run.options.kind == "full" and not run.options.dry_run:
             interrupted = run
     return interrupted
 
 
 def break_off(conn: Connection, name: str, run: StoredRun) -> None:
-    if run.options.rehearsal:
+    if run.options.dry_run:
         runs.erase(conn, run.id)
     elif run.options.kind != "full":
         runs.end(conn, run.id, aborted(conn, name, run))
@@ -202,11 +202,11 @@ def summary_so_far(conn: Connection, name: str, run: Run | StoredRun) -> Summary
         name,
         run.id,
         credits=budgets.spent_by(conn, run.id),
-        pages=tally.pages(conn, run.id),
+        pages=run_counts.pages(conn, run.id),
         kind=run.options.kind,
         trigger="schedule" if run.options.scheduled else "hand",
         only_due=run.options.only_due,
-        dry_run=run.options.rehearsal,
+        dry_run=run.options.dry_run,
         resumed=isinstance(run, Run) and run.resumed,
         started_at=started.replace("+00:00", "Z"),
     )

@@ -16,7 +16,7 @@ from thresher.publish.publication import Draft
 from thresher.runtime.lifecycle import erosion, suspects
 from thresher.source.source import Source
 from thresher.store import runs, sources
-from thresher.store.pages import revisits, tally
+from thresher.store.pages import recrawl, run_counts
 from thresher.store.published import history, undoing
 from thresher.store.queue import frontier
 
@@ -30,7 +30,9 @@ class Checking:
         self._is_first = undoing.latest(conn, run.source_id) is None
         self._baseline = Baseline.decode(history.baseline_of(conn, self._publication))
         self._knows_the_site = runs.last_complete(conn, run.source_id) > 0
-        news = {} if self._is_first else tally.rows_of_news(conn, run, self._publication)
+        news = (
+            {} if self._is_first else run_counts.rows_of_new_readings(conn, run, self._publication)
+        )
         self._rejections = {name: self._explain(conn, name, rows) for name, rows in news.items()}
         self._spans = erosion.spans(conn, source.spec.checks, run, draft)
         # A small run must not slip through with what a whole one is held for.
@@ -74,13 +76,13 @@ class Checking:
         )
 
     def _ask_for_more(self, conn: Connection, most: int, at: float) -> int:
-        jobs = revisits.longest_unchecked(conn, self._run, most)
+        jobs = recrawl.longest_unchecked(conn, self._run, most)
         for job in jobs:
-            trail = msgspec.structs.replace(job.trail, sampled=True)
-            frontier.start_again(conn, self._run.id, job, trail, at)
+            meta = msgspec.structs.replace(job.meta, sampled=True)
+            frontier.requeue(conn, self._run.id, job, meta, at)
         return len(jobs)
 
-    def keep_as_baseline(self, conn: Connection, rows: dict[str, tally.RowCounts]) -> None:
+    def keep_as_baseline(self, conn: Connection, rows: dict[str, run_counts.RowCounts]) -> None:
         whole = rows if self._run.options.covers_the_site else {}
         rejected = {table: counts.rejected_share for table, counts in whole.items()}
         agreed = sorted(one for own in self._draft.suspects.values() for one in own.accepted)
@@ -89,18 +91,18 @@ class Checking:
         after = checks.baseline_after(self._baseline, self._source, tables, rejected, accepted)
         history.annotate(conn, self._draft.id, baseline=msgspec.json.encode(after).decode())
 
-    def _explain(self, conn: Connection, table: str, rows: tally.RowCounts) -> Rejections:
+    def _explain(self, conn: Connection, table: str, rows: run_counts.RowCounts) -> Rejections:
         run = self._run
         if rows.rejected_share <= (self._source.spec.checks.max_rejected or 0):
             return Rejections(rows.rejected, sum(rows), 0)
         causes: Counter[tuple[str | None, str]] = Counter()
         samples: dict[tuple[str | None, str], list[str]] = {}
-        for url, field, reason in tally.rejections(conn, run.id, table):
+        for url, field, reason in run_counts.rejections(conn, run.id, table):
             causes[field, reason] += 1
             urls = samples.setdefault((field, reason), [])
             urls += [url] if len(urls) < SAMPLES and url not in urls else []
         cause = max(causes, key=causes.__getitem__, default=(None, ""))
-        earlier = tally.rows_before(conn, run, self._publication).get(table)
+        earlier = run_counts.rows_before(conn, run, self._publication).get(table)
         before = earlier.rejected_share if earlier else 0
         return Rejections(rows.rejected, sum(rows), before, *cause, tuple(samples.get(cause, ())))
 

@@ -16,7 +16,7 @@ from thresher.source.load import load_stored
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import Database
-from thresher.store.pages import held, revisits
+from thresher.store.pages import held_runs, recrawl
 from thresher.store.published import undoing
 
 _FATES = {
@@ -59,7 +59,7 @@ def discard(database: Database, run_id: int) -> Summary:
             raise UsageError(f"run {run_id} is being published.")
         summary.held, summary.decision = False, "discarded"
         runs.amend(conn, run_id, summary)
-        held.forget(conn, source.id, run_id)
+        held_runs.revert_pages(conn, source.id, run_id)
     return summary
 
 
@@ -95,7 +95,7 @@ def _mark_rolled_back(conn: Connection, source_id: int, run_id: int) -> Summary:
     assert stored and stored.summary
     stored.summary.published, stored.summary.decision = False, "rolled_back"
     runs.amend(conn, run_id, stored.summary)
-    revisits.distrust(conn, source_id, run_id)
+    recrawl.make_due(conn, source_id, run_id)
     return stored.summary
 
 
@@ -125,7 +125,7 @@ def _find(conn: Connection, run_id: int) -> tuple[sources.StoredSource, runs.Sto
     if source_id is not None:
         source = sources.by_id(conn, source_id)
         sources.lock(conn, source.name)
-        if (stored := runs.find(conn, run_id)) and not stored.options.rehearsal:
+        if (stored := runs.find(conn, run_id)) and not stored.options.dry_run:
             return source, stored
     raise UsageError(f"there is no run {run_id}. List them: thresher runs SOURCE")
 

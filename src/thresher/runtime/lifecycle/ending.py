@@ -22,9 +22,9 @@ from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import Database
 from thresher.store.outbox import journal
-from thresher.store.pages import letters, revisits, tally
+from thresher.store.pages import dead_letters, recrawl, run_counts
 from thresher.store.published import history
-from thresher.store.queue import leases
+from thresher.store.queue import host_leases
 from thresher.store.sources import StoredSource
 
 _REASONS_SHOWN = 10
@@ -70,9 +70,9 @@ def end(
     with database.write() as conn:
         at = runs.hold(conn, run)
         summary.seconds = round(max(at - run.started_at, 0), 3)
-        if run.options.rehearsal:
+        if run.options.dry_run:
             _judge(summary, coverage, bool(refusal))
-            erase_rehearsal(conn, run)
+            erase_dry_run(conn, run)
             return summary
         if checking and not overruled and checking.widen(conn, at):
             history.undo_unfinished(conn, run.source_id)
@@ -134,12 +134,12 @@ def _close(
 ) -> None:
     is_whole = summary.published and coverage.is_complete
     if summary.published:
-        letters.close_mended(conn, run)
-        letters.close_outdated(conn, run, list(source.extractor_versions))
+        dead_letters.close_mended(conn, run)
+        dead_letters.close_outdated(conn, run, list(source.extractor_versions))
     if is_whole and source.spec.mode == "snapshot":
-        letters.close_unreachable(conn, run)
+        dead_letters.close_unreachable(conn, run)
     beliefs.file_letters(conn, source, run, coverage, published=summary.published)
-    summary.dead_letters = letters.count_open(conn, run.source_id, run.id)
+    summary.dead_letters = dead_letters.count_open(conn, run.source_id, run.id)
     _judge(summary, coverage, refused)
     source_state.after_run(conn, source, run, summary)
     runs.end(conn, run.id, summary, complete=is_whole and run.options.kind == "full")
@@ -147,7 +147,7 @@ def _close(
     source_state.announce_health(conn, run.source_id, run.id)
 
 
-def erase_rehearsal(conn: Connection, run: Run) -> None:
+def erase_dry_run(conn: Connection, run: Run) -> None:
     history.undo_unfinished(conn, run.source_id)
     runs.erase(conn, run.id)
     sources.forget_if_never_run(conn, run.source_id)
@@ -159,26 +159,28 @@ def _record_kinds(source: Source) -> list[str]:
 
 def _count(
     conn: Connection, source: Source, run: Run, summary: Summary
-) -> dict[str, tally.RowCounts]:
-    rows = tally.rows(conn, run.id)
-    reasons = tally.reasons(conn, run.id)
+) -> dict[str, run_counts.RowCounts]:
+    rows = run_counts.rows(conn, run.id)
+    reasons = run_counts.reasons(conn, run.id)
     summary.records.rejected = sum(table.rejected for table in rows.values())
     summary.dead_letters = reasons.total()
     summary.reasons = dict(sorted(reasons.items(), key=lambda r: (-r[1], r[0]))[:_REASONS_SHOWN])
-    summary.skipped = tally.skipped(conn, run.id)
-    summary.gave_up = leases.given_up(conn, run.id)
-    summary.pages_without_rows = tally.pages_without_rows(conn, run.id, _record_kinds(source), "ok")
+    summary.skipped = run_counts.skipped(conn, run.id)
+    summary.gave_up = host_leases.given_up(conn, run.id)
+    summary.pages_without_rows = run_counts.pages_without_rows(
+        conn, run.id, _record_kinds(source), "ok"
+    )
     selecting = [
         name
         for name, kind in source.spec.pages.items()
         if any(one.each and not one.each.json_ for one in kind.record)
     ]
     summary.seems_broken = not any(table.valid for table in rows.values()) and bool(
-        summary.records.rejected or tally.pages_without_rows(conn, run.id, selecting, "ok")
+        summary.records.rejected or run_counts.pages_without_rows(conn, run.id, selecting, "ok")
     )
     summary.blocked = sum(count for reason, count in reasons.items() if is_block(reason))
-    summary.changed_pages = revisits.count_changes(conn, run)
-    summary.backed_off = revisits.count_backed_off(conn, run)
+    summary.changed_pages = recrawl.count_changes(conn, run)
+    summary.backed_off = recrawl.count_backed_off(conn, run)
     return rows
 
 
@@ -193,7 +195,7 @@ def _refusal(
     if (
         expects_rows
         and not valid
-        and not tally.pages_without_rows(conn, run.id, list(source.spec.pages), "empty")
+        and not run_counts.pages_without_rows(conn, run.id, list(source.spec.pages), "empty")
     ):
         return "No page gave a valid record"
     return None

@@ -58,6 +58,6 @@ def _earlier(conn: Connection, run: Run) -> Iterator[tuple[StoredRun, Summary]]:
     before = run.id
     while batch := runs.newest_first(conn, run.source_id, _BATCH, before=before):
         for one in batch:
-            if one.summary and one.summary.tables and not one.options.rehearsal:
+            if one.summary and one.summary.tables and not one.options.dry_run:
                 yield one, one.summary
         before = batch[-1].id

@@ -12,7 +12,7 @@ from thresher.runtime.lifecycle.beginning import aborted
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.outbox import journal
-from thresher.store.pages import held, revisits, tally
+from thresher.store.pages import held_runs, recrawl, run_counts
 from thresher.store.runs import StoredRun
 from thresher.store.scheduling import schedules
 
@@ -60,7 +60,7 @@ def after_run(conn: Connection, source: Source, run: Run, summary: Summary) -> N
             _supersede(conn, source, one, run, summary)
     fired = {hold.check for hold in summary.checks} if summary.held else set()
     if fired:
-        revisits.distrust(conn, run.source_id, run.id)
+        recrawl.make_due(conn, run.source_id, run.id)
     if "created" in fired:
         _quarantine(conn, run, summary, f"run {run.id} would create too many records")
     if run.options.kind in ("full", "discover") and not summary.decision:
@@ -74,7 +74,7 @@ def _supersede(
 ) -> None:
     assert old.summary
     appends = source.spec.mode == "append" and not source.spec.watermark
-    if lost := appends and held.records_only_in(conn, run.source_id, old.id, run.id):
+    if lost := appends and held_runs.records_only_in(conn, run.source_id, old.id, run.id):
         summary.notes.append(
             f"Run {old.id} stays held, as {lost:,} of its records are not in this run. "
             f"To keep them: thresher publish {old.id}"
@@ -83,7 +83,7 @@ def _supersede(
     old.summary.held, old.summary.decision = False, "superseded"
     runs.amend(conn, old.id, old.summary)
     if summary.published:
-        held.forget_where_failed(conn, run.source_id, run.id)
+        held_runs.revert_failed_pages(conn, run.source_id, run.id)
 
 
 def is_only_quarantined(run: StoredRun) -> bool:
@@ -91,9 +91,9 @@ def is_only_quarantined(run: StoredRun) -> bool:
 
 
 def _count_failure(conn: Connection, run: Run, summary: Summary) -> None:
-    is_down = is_outage(summary, has_failed_start=tally.has_failed_start(conn, run.id))
+    is_down = is_outage(summary, has_failed_start=run_counts.has_failed_start(conn, run.id))
     if is_down:
-        revisits.excuse_failures(conn, run)
+        recrawl.clear_backoff(conn, run)
     if run.options.kind == "full":
         failures = (sources.by_id(conn, run.source_id).failures or 0) + 1 if is_down else 0
         sources.change(conn, run.source_id, failures=failures)
@@ -113,7 +113,7 @@ def health_of(conn: Connection, source: sources.StoredSource) -> str:
     recent = runs.newest_first(conn, source.id, _RUNS_FOR_HEALTH, but=(*PARTIAL, "retry"))
     by_id = {run.id: run for run in (*runs.newest_first(conn, source.id, 2), *recent)}
     over = [
-        run for run in by_id.values() if (run.ended or not run.owner) and not run.options.rehearsal
+        run for run in by_id.values() if (run.ended or not run.owner) and not run.options.dry_run
     ]
     return health([aborted(conn, source.name, run) for run in sorted(over, reverse=True)])
 

@@ -16,7 +16,7 @@ from thresher.publish.withholding import Decisions
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import now
-from thresher.store.pages import letters, visits
+from thresher.store.pages import dead_letters, visits
 from thresher.store.published import history, undoing
 
 REMEDY = (
@@ -31,7 +31,7 @@ def decisions(conn: Connection, run: Run, overruled: Summary | None) -> Decision
     if undoing.latest(conn, run.source_id) is None:
         return None
     publication = sources.by_id(conn, run.source_id).publication
-    known = letters.of_suspects(conn, run.source_id)
+    known = dead_letters.of_suspects(conn, run.source_id)
     return Decisions(
         {(one.letter.table, one.letter.key): one for one in known},
         Baseline.decode(history.baseline_of(conn, publication)).accepted,
@@ -92,17 +92,19 @@ def file_letters(conn: Connection, source: Source, run: Run, draft: Draft) -> No
                 source.extractor_versions[job.page_kind],
             )
             subject = digest("suspect", table, key)
-            raised[table, key] = letters.row_for(run, job, _letter(table, one), subject, origin, at)
+            raised[table, key] = dead_letters.row_for(
+                run, job, _letter(table, one), subject, origin, at
+            )
     over = []
-    for letter in letters.of_suspects(conn, run.source_id):
+    for letter in dead_letters.of_suspects(conn, run.source_id):
         record = (letter.letter.table or "", letter.letter.key or "")
         row = raised.get(record)
         has_moved = row and (row["page"], row["page_kind"]) != (letter.page, letter.page_kind)
         # One that was dismissed, and is withheld all the same, has a further fault.
         is_anew = has_moved or (row and letter.state != "open")
         over += [letter.id] if is_anew or record not in withheld else []
-    letters.set_state(conn, over, "resolved")
-    letters.save(conn, list(raised.values()))
+    dead_letters.set_state(conn, over, "resolved")
+    dead_letters.save(conn, list(raised.values()))
 
 
 def _letter(table: str, withheld: Withheld) -> DeadLetter:

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from thresher import settings
-from thresher.crawl.archiving import location
-from thresher.crawl.planning.loose_ends import LooseEnds
+from thresher.crawl import archive_location
+from thresher.crawl.frontier import reconcile_frontier
 from thresher.fetch.ladder import require_a_level
 from thresher.home import Home
 from thresher.model.errors import DatabaseAway, Terminated, ThresherError
@@ -26,8 +26,8 @@ from thresher.source.source import Source
 from thresher.store import clock, runs
 from thresher.store.database import Database, now
 from thresher.store.outbox import journal
-from thresher.store.pages import tally
-from thresher.store.queue import leases
+from thresher.store.pages import run_counts
+from thresher.store.queue import host_leases
 
 _POLL_SECONDS, _UPLOAD_POLL_SECONDS, _OUTAGE_POLL_SECONDS = 0.15, 0.03, 0.5
 _HEARTBEAT_SECONDS = 2
@@ -59,7 +59,7 @@ def execute(
         require_a_level(source)
     processes.prepare(may_fork=caller.may_fork)
     with home.open() as database:
-        location.prepare_archive(database, home.archive, will_write=not options.rehearsal)
+        archive_location.prepare_archive(database, home.archive, will_write=not options.dry_run)
         run = beginning.begin(database, source, options, seeds, resume)
         supervisor = _Supervisor(home, database, source, run, caller)
         try:
@@ -81,7 +81,6 @@ class _Supervisor:
     def __init__(self, home: Home, database: Database, source: Source, run: Run, caller: Caller):
         self._database, self._source, self._run, self._caller = database, source, run, caller
         self._workers = Workers(home, database, source, run)
-        self._loose_ends = LooseEnds(database, source, run)
         self._news: list[str] = []
         self._outage = Outage("database", self._tell)
         self._uploads = Uploads(database, home.archive, run, Outage("bucket", self._tell))
@@ -111,7 +110,7 @@ class _Supervisor:
             self._workers.watch(_POLL_SECONDS)
             return True
         if self._uploads.is_done():
-            return self._loose_ends.tie()
+            return reconcile_frontier(self._database, self._source, self._run)
         self._caller.stop.wait(_UPLOAD_POLL_SECONDS)
         return True
 
@@ -119,8 +118,6 @@ class _Supervisor:
         self._outage.failed(error)
         if self._outage.seconds > settings.outage_wait():
             raise error
-        # It may have noted links as saved that were not.
-        self._loose_ends = LooseEnds(self._database, self._source, self._run)
         self._next_heartbeat = 0
         if self._caller.on_progress:
             self._caller.on_progress(Progress(self._pages, notes=self._take_news()))
@@ -140,8 +137,8 @@ class _Supervisor:
             at = runs.hold(conn, run)
             summary = beginning.aborted(conn, self._source.name, run)
             summary.seconds = round(max(at - run.started_at, 0), 3)
-            if run.options.rehearsal:
-                ending.erase_rehearsal(conn, run)
+            if run.options.dry_run:
+                ending.erase_dry_run(conn, run)
             else:
                 (runs.put_down if run.options.kind == "full" else runs.end)(conn, run.id, summary)
                 source_state.announce_health(conn, run.source_id, run.id)
@@ -153,7 +150,7 @@ class _Supervisor:
         fetch = self._source.spec.fetch
         clock.watch(self._database)
         with self._database.read() as conn:
-            at, waiting = now(conn), leases.waiting(conn, self._run.id)
+            at, waiting = now(conn), host_leases.waiting_hosts(conn, self._run.id)
         hopeless = {h.host: why for h in waiting if (why := progress.past_patience(h, fetch, at))}
         if hopeless or time.monotonic() >= self._next_heartbeat:
             self._heartbeat(hopeless)
@@ -166,17 +163,17 @@ class _Supervisor:
         with self._database.write() as conn:
             at = runs.hold(conn, self._run)
             self._workers.vouch_for_busy_workers(conn, at)
-            if dead := leases.dead_owners(conn, at):
-                leases.reclaim(conn, dead, at)
+            if dead := host_leases.dead_owners(conn, at):
+                host_leases.reclaim(conn, dead, at)
             for host, reason in hopeless.items():
-                leases.give_up(conn, self._run.id, host, reason)
+                host_leases.give_up(conn, self._run.id, host, reason)
             self._uploads.renew(conn, at)
         self._uploads.tend()
 
-    def _progress(self, waiting: list[leases.Waiting], at: float) -> Progress:
+    def _progress(self, waiting: list[host_leases.WaitingHost], at: float) -> Progress:
         with self._database.read() as conn:
             if (started := time.monotonic()) >= self._next_count:
-                self._pages = tally.pages(conn, self._run.id)
+                self._pages = run_counts.pages(conn, self._run.id)
                 self._next_count = started + (time.monotonic() - started) / _COUNTING_SHARE
             notes = journal.notes_after(conn, self._run.id, self._last_note)
         self._last_note = notes[-1][0] if notes else self._last_note

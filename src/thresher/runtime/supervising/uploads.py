@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 from thresher import settings
 from thresher.archive import compaction
 from thresher.archive.captures import Archive
-from thresher.crawl.archiving.uploading import Uploader
+from thresher.crawl.uploader import Uploader
 from thresher.model.errors import BucketAway, DatabaseAway
 from thresher.model.run import Run
 from thresher.runtime.outage import Outage
@@ -51,7 +51,7 @@ class Uploads:
             with self._database.write() as conn:
                 runs.hold(conn, self._run)
                 segments.seal_all(conn, self._run.source_id)
-        return not waiting or self._run.options.rehearsal
+        return not waiting or self._run.options.dry_run
 
     def give_up_if_stuck(self, *, can_fetch: bool) -> None:
         if self._fault:

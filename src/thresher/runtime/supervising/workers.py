@@ -7,7 +7,7 @@ from multiprocessing.connection import wait
 from sqlalchemy import Connection
 
 from thresher import settings
-from thresher.crawl.archiving.recorder import new_segment
+from thresher.crawl.recorder import new_segment
 from thresher.crawl.worker.loop import Assignment
 from thresher.home import Home
 from thresher.model.errors import ThresherError
@@ -20,7 +20,7 @@ from thresher.store import runs
 from thresher.store.database import Database
 from thresher.store.fleet.shifts import Shift
 from thresher.store.pages import segments
-from thresher.store.queue import leases
+from thresher.store.queue import host_leases
 
 CPU_BOUND = 0.6
 _STOP_SECONDS = 3
@@ -62,7 +62,7 @@ class Workers:
         """A worker cannot renew its leases while it extracts a slow page."""
         for worker in self._workers:
             if worker.watchdog.job_id:
-                leases.renew(conn, worker.assignment.shift.owner, at)
+                host_leases.renew(conn, worker.assignment.shift.owner, at)
 
     def stop_all(self) -> None:
         for worker in self._workers:
@@ -127,8 +127,8 @@ class Workers:
             assignment, death = self._fallen[0]
             with self._database.write() as conn:
                 at = runs.hold(conn, self._run)
-                leases.reclaim(conn, [assignment.shift.owner], at)
-                segments.seal_those_of(conn, assignment.shift.owner)
+                host_leases.reclaim(conn, [assignment.shift.owner], at)
+                segments.seal_owned_by(conn, assignment.shift.owner)
                 if death:
                     death.record(conn, self._run.id, at)
             del self._fallen[0]

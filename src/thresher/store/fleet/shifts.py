@@ -11,7 +11,7 @@ from thresher.store import runs
 from thresher.store.database import now, unlocked
 from thresher.store.owners import LEASE_SECONDS
 from thresher.store.pages import segments
-from thresher.store.queue import leases
+from thresher.store.queue import host_leases
 from thresher.store.schema.of_fleet import shifts
 
 _IS_LIVE = shifts.c.lease_until > bindparam("at")
@@ -50,7 +50,7 @@ def vouch(conn: Connection, holders: Collection[str], at: float) -> None:
     """Renew for those that are too busy to."""
     live = unlocked(shifts.c.owner, shifts.c.owner.in_(holders), shifts.c.lease_until > at)
     conn.execute(update(shifts).where(live).values(lease_until=at + LEASE_SECONDS))
-    leases.vouch(conn, holders, at)
+    host_leases.renew_on_behalf(conn, holders, at)
 
 
 def every_one(conn: Connection, run_id: int | None = None) -> list[Shift]:
@@ -65,6 +65,6 @@ def end(conn: Connection, shift: Shift, *, unless_renewed: bool = False) -> floa
     if unless_renewed:
         own = own.where(shifts.c.lease_until == shift.lease_until)
     if conn.execute(own).rowcount:
-        leases.reclaim(conn, [shift.owner], at)
-        segments.seal_those_of(conn, shift.owner)
+        host_leases.reclaim(conn, [shift.owner], at)
+        segments.seal_owned_by(conn, shift.owner)
     return at

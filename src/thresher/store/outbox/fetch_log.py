@@ -84,8 +84,8 @@ def _fetch(result: Result) -> Row:
 
 
 def _change(result: Result, at: float) -> Row | None:
-    known, rhythm = result.job.known, result.rhythm
-    if not (known and result.reading and rhythm and rhythm.changed_at == at):
+    known, recrawl = result.job.known, result.recrawl
+    if not (known and result.reading and recrawl and recrawl.changed_at == at):
         return None
-    before, after = known.rhythm.fingerprint or b"", rhythm.fingerprint or b""
+    before, after = known.recrawl.fingerprint or b"", recrawl.fingerprint or b""
     return _page(result) | {"old_fingerprint": before.hex(), "new_fingerprint": after.hex()}

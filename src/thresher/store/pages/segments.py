@@ -21,7 +21,7 @@ UNUSED = "unused"
 _ONE_SEGMENT = update(segments).where(segments.c.name == bindparam("the_name"))
 
 
-class Unfinished(NamedTuple):
+class UnfinishedSegment(NamedTuple):
     name: str
     source_id: int
     size: int
@@ -36,7 +36,7 @@ def register(
     conn.execute(insert(segments).values(name=name, source_id=source_id, state=state, owner=owner))
 
 
-def grow(conn: Connection, name: str, size: int) -> None:
+def set_size(conn: Connection, name: str, size: int) -> None:
     conn.execute(_ONE_SEGMENT, {"the_name": name, "size": size})
 
 
@@ -44,7 +44,7 @@ def seal(conn: Connection, name: str) -> None:
     _seal(conn, segments.c.name == name)
 
 
-def seal_those_of(conn: Connection, owner: str) -> None:
+def seal_owned_by(conn: Connection, owner: str) -> None:
     """The owner must be past committing, as must the source's workers for `seal_all`."""
     _seal(conn, segments.c.owner == owner)
 
@@ -58,11 +58,11 @@ def _seal(conn: Connection, which: ColumnElement[bool]) -> None:
     conn.execute(still_open.values(state=SEALED, owner=None, lease_until=now(conn) + LEASE_SECONDS))
 
 
-def unfinished(conn: Connection, source_id: int | None = None) -> list[Unfinished]:
+def unfinished(conn: Connection, source_id: int | None = None) -> list[UnfinishedSegment]:
     query = select(segments).where(text(UNCLOSED), segments.c.state != UNUSED)
     if source_id is not None:
         query = query.where(segments.c.source_id == source_id)
-    return [Unfinished(*row) for row in conn.execute(query.order_by(segments.c.name))]
+    return [UnfinishedSegment(*row) for row in conn.execute(query.order_by(segments.c.name))]
 
 
 def newest_closed(conn: Connection) -> str | None:
@@ -79,7 +79,7 @@ def renew(conn: Connection, names: Collection[str], at: float) -> None:
         conn.execute(update(segments).where(free).values(lease_until=at + LEASE_SECONDS))
 
 
-def claim(conn: Connection, seen: Unfinished, owner: str) -> bool:
+def claim(conn: Connection, seen: UnfinishedSegment, owner: str) -> bool:
     """To upload it. It fails if another has done so since it was seen."""
     same = (
         segments.c.name == seen.name,
@@ -100,13 +100,13 @@ def close(conn: Connection, name: str) -> None:
     conn.execute(unclosed.values(state="closed", owner=None, lease_until=None))
 
 
-def put_to_use(conn: Connection, name: str, size: int) -> bool:
+def close_unused(conn: Connection, name: str, size: int) -> bool:
     """False if it has been forgotten meanwhile."""
     unused = update(segments).where(segments.c.name == name, segments.c.state == UNUSED)
     return bool(conn.execute(unused.values(state="closed", size=size)).rowcount)
 
 
-def retire(conn: Connection, name: str) -> None:
+def mark_unused(conn: Connection, name: str) -> None:
     conn.execute(update(segments).where(segments.c.name == name).values(state=UNUSED))
 
 

@@ -1,6 +1,6 @@
 """What a run learns of its pages: captures, extractions and parts. Readers see none of it yet."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -8,15 +8,15 @@ import msgspec
 from sqlalchemy import Connection, bindparam, case, func, insert, select, update
 
 from thresher.model import jsontext
-from thresher.model.capture import Capture
+from thresher.model.capture import Capture, Response
 from thresher.model.coverage import Cause
 from thresher.model.ids import record_id
-from thresher.model.job import REREADS, Result, Rhythm
+from thresher.model.job import REREADS, RecrawlSchedule, Result
 from thresher.model.request import Request
 from thresher.model.run import Run
 from thresher.store import rows
 from thresher.store.database import batches, execute_many, insert_new, stream, upsert
-from thresher.store.schema import NO_LOOK, captures, extractions, jobs, pages, parts
+from thresher.store.schema import NO_LOOK, captures, dry_run_pages, extractions, jobs, pages, parts
 
 _ADD_CAPTURES = insert(captures)
 _ONE_PAGE = update(pages).where(
@@ -79,7 +79,7 @@ def _save_pages(dialect: str) -> Any:
     }
     for name in ("extraction_id", "lastmod"):
         replaced[name] = case((new.capture_id.is_(None), pages.c[name]), else_=new[name])
-    replaced |= {name: new[name] for name in ("streak", *Rhythm.__struct_fields__)}
+    replaced |= {name: new[name] for name in ("streak", *RecrawlSchedule.__struct_fields__)}
     return add.on_conflict_do_update(index_elements=list(pages.primary_key), set_=replaced)
 
 
@@ -94,17 +94,17 @@ def save_pages(
             passed_over.append(key | {"seen_run": run.id})
         elif job.kind == "scrape" and reading:
             read = {"extraction_id": reading.id, "page_kind": job.page_kind}
-            reread.append(key | read | _rhythm(result))
-        elif job.trail.refused or (job.kind != "scrape" and (result.is_final or result.fetched_as)):
+            reread.append(key | read | _recrawl_columns(result))
+        elif job.meta.refused or (job.kind != "scrape" and (result.is_final or result.fetched_as)):
             crawled.append(_page(run, result, sent, at))
     execute_many(conn, _save_pages(conn.dialect.name), crawled)
     execute_many(conn, _ONE_PAGE, reread)
     execute_many(conn, _ONE_PAGE, passed_over)
 
 
-def _rhythm(result: Result) -> dict[str, Any]:
+def _recrawl_columns(result: Result) -> dict[str, Any]:
     known = result.job.known
-    return msgspec.structs.asdict(result.rhythm or (known.rhythm if known else Rhythm()))
+    return msgspec.structs.asdict(result.recrawl or (known.recrawl if known else RecrawlSchedule()))
 
 
 def _page(run: Run, result: Result, sent: bytes, at: float) -> dict[str, Any]:
@@ -126,11 +126,11 @@ def _page(run: Run, result: Result, sent: bytes, at: float) -> dict[str, Any]:
         "checked_at": at if capture and result.status else None,
         "sent": sent if capture and result.status else None,
         # A page that was not asked for keeps the lastmod that it was last fetched under.
-        "lastmod": job.trail.lastmod if result.status else job.known and job.known.lastmod,
+        "lastmod": job.meta.lastmod if result.status else job.known and job.known.lastmod,
         "capture_id": capture and capture.id,
         "extraction_id": capture and result.reading and result.reading.id,
         **rows.request_columns(job.request),
-        **_rhythm(result),
+        **_recrawl_columns(result),
     }
 
 
@@ -196,3 +196,19 @@ def valid_parts(conn: Connection, run_id: int, table: str) -> Iterator[Any]:
 def capture(conn: Connection, capture_id: bytes) -> Capture | None:
     row = conn.execute(select(*rows.CAPTURE_COLUMNS).where(captures.c.id == capture_id)).first()
     return rows.capture_in(row) if row else None
+
+
+def save_dry_run_pages(conn: Connection, run_id: int, responses: Mapping[bytes, Response]) -> None:
+    """Store these responses, by the ids of their captures."""
+    rows = [
+        {"capture_id": id, "run_id": run_id, "response": msgspec.msgpack.encode(response)}
+        for id, response in responses.items()
+    ]
+    execute_many(conn, insert(dry_run_pages), rows)
+
+
+def dry_run_page(conn: Connection, capture_id: bytes) -> Response | None:
+    stored = conn.scalar(
+        select(dry_run_pages.c.response).where(dry_run_pages.c.capture_id == capture_id)
+    )
+    return msgspec.msgpack.decode(stored, type=Response) if stored else None

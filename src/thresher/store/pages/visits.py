@@ -14,7 +14,7 @@ from thresher.model.run import Run
 from thresher.store import rows
 from thresher.store.database import batches, execute_many, stream
 from thresher.store.published.history import IS_TAKEN
-from thresher.store.queue.loose_ends import is_published
+from thresher.store.queue.reconciliation import is_published
 from thresher.store.schema import NO_LOOK, captures, extractions, jobs, parts, published_pages, runs
 
 Key = tuple[bytes, str, bytes]  # a page, its kind and its context
@@ -148,7 +148,7 @@ def first(conn: Connection, run_id: int) -> Visit:
     return _visit(conn.execute(_VISITS.order_by(jobs.c.id).limit(1), {"run": run_id}).one())
 
 
-def first_of_each_way(
+def first_by_host_and_level(
     conn: Connection, run_id: int, kinds: Collection[str]
 ) -> list[tuple[Visit, str]]:
     """For each host and level, the first page to give rows or links, with that level."""
@@ -200,7 +200,7 @@ def first_pending(conn: Connection, run_id: int) -> Visit | None:
     return _visit(row) if row else None
 
 
-def alike(conn: Connection, run_id: int) -> dict[bytes, tuple[int, int]]:
+def shared_fingerprints(conn: Connection, run_id: int) -> dict[bytes, tuple[int, int]]:
     """For each fingerprint that several pages have, the first and the last of their jobs."""
     query = select(extractions.c.fingerprint, func.min(jobs.c.id), func.max(jobs.c.id))
     query = query.join_from(jobs, extractions, extractions.c.id == jobs.c.extraction_id)
@@ -247,7 +247,7 @@ def _spared(run_id: int, outcome: Outcome) -> tuple[Any, ...]:
     return jobs.c.run_id == run_id, jobs.c.outcome == outcome, *is_read, *by_lastmod
 
 
-def count(conn: Connection, run_id: int) -> int:
+def count_admitted(conn: Connection, run_id: int) -> int:
     return int(conn.scalar(select(runs.c.admitted).where(runs.c.id == run_id)) or 0)
 
 
@@ -293,8 +293,8 @@ def from_the_archive(conn: Connection, look: NewJob, extraction_id: bytes) -> Ne
         return None
     kept = None if capture.record else reading(conn, extraction_id)
     kept = kept and msgspec.structs.replace(kept, links=tuple(kept.links))
-    trail = msgspec.structs.replace(look.trail, capture=capture, reading=kept)
-    return msgspec.structs.replace(look, kind="scrape", trail=trail)
+    meta = msgspec.structs.replace(look.meta, capture=capture, reading=kept)
+    return msgspec.structs.replace(look, kind="scrape", meta=meta)
 
 
 def published(conn: Connection, source_id: int, page: bytes) -> list[Published]:
@@ -309,7 +309,7 @@ def _outgoing(run: Run, *, unreached_too: bool) -> list[Any]:
     return [~stays, *([] if unreached_too else [exists().where(*same_page)])]
 
 
-def outgoing(
+def superseded(
     conn: Connection, run: Run, kinds: Collection[str], *, unreached_too: bool
 ) -> Iterator[tuple[Published, int | None]]:
     """What was published and is not what the run read, each with the job that read it anew."""

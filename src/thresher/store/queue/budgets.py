@@ -18,7 +18,7 @@ class Caps(NamedTuple):
     run: int
 
 
-class Call(NamedTuple):
+class PaidCall(NamedTuple):
     provider: str
     source: str
     run: int
@@ -31,7 +31,7 @@ class Reservation(NamedTuple):
     credits: int
 
 
-class Spent(NamedTuple):
+class BudgetSpent(NamedTuple):
     whose: str  # provider, source or run
     cap: int
 
@@ -40,7 +40,7 @@ class Unsettled(NamedTuple):
     """Calls in flight hold what is left, and may give some of it back."""
 
 
-class Provider(NamedTuple):
+class ProviderState(NamedTuple):
     name: str
     daily_budget: int | None = None
     throttled_until: float = 0
@@ -51,7 +51,7 @@ class Provider(NamedTuple):
         return min(chosen, default=by_default)
 
 
-class Share(NamedTuple):
+class DailySpending(NamedTuple):
     day: int
     provider: str
     source: str
@@ -60,25 +60,25 @@ class Share(NamedTuple):
     unsettled: int  # credits of calls that are in flight, or whose reply never came
 
 
-def lock(conn: Connection, name: str) -> Provider:
+def lock_provider(conn: Connection, name: str) -> ProviderState:
     """Until the transaction ends, nobody else reserves at this provider."""
     insert_new(conn, providers, [{"name": name}])
     query = select(providers).where(providers.c.name == name).with_for_update(key_share=True)
-    return Provider(*conn.execute(query).one())
+    return ProviderState(*conn.execute(query).one())
 
 
-def known(conn: Connection) -> dict[str, Provider]:
-    return {row.name: Provider(*row) for row in conn.execute(select(providers))}
+def provider_states(conn: Connection) -> dict[str, ProviderState]:
+    return {row.name: ProviderState(*row) for row in conn.execute(select(providers))}
 
 
-def change(conn: Connection, name: str, **values: Any) -> None:
-    lock(conn, name)
+def update_provider(conn: Connection, name: str, **values: Any) -> None:
+    lock_provider(conn, name)
     conn.execute(update(providers).where(providers.c.name == name).values(**values))
 
 
 def reserve(
-    conn: Connection, provider: Provider, call: Call, most: int, caps: Caps, at: float
-) -> Reservation | Spent | Unsettled:
+    conn: Connection, provider: ProviderState, call: PaidCall, most: int, caps: Caps, at: float
+) -> Reservation | BudgetSpent | Unsettled:
     """The caller has locked the provider, and the run, which is its source's only live one."""
     day = int(at // DAY)
     today, at_provider = spending.c.day == day, spending.c.provider == call.provider
@@ -101,7 +101,7 @@ def reserve(
             return Unsettled()
         # A provider is told the ceiling, but a cap must hold even if it pays that no heed.
         if left < most and left < max(conn.scalar(dearest.where(calls)) or 0, 1):
-            return Spent(whose, cap)
+            return BudgetSpent(whose, cap)
         credits = min(credits, left)
     row = call._asdict() | {"day": day, "credits": credits, "settled": False}
     id = conn.execute(insert(spending).returning(spending.c.id), row).scalar_one()
@@ -120,9 +120,9 @@ def spent_by(conn: Connection, run_id: int) -> int:
     return int(conn.scalar(select(_CREDITS).where(spending.c.run == run_id)) or 0)
 
 
-def shares(conn: Connection, first_day: int) -> list[Share]:
+def daily_spending(conn: Connection, first_day: int) -> list[DailySpending]:
     by = (spending.c.day, spending.c.provider, spending.c.source)
     unsettled = func.coalesce(func.sum(spending.c.credits).filter(~spending.c.settled), 0)
     query = select(*by, func.count(), _CREDITS, unsettled).where(spending.c.day >= first_day)
     rows = conn.execute(query.group_by(*by).order_by(*by))
-    return [Share(day, name, source, *map(int, sums)) for day, name, source, *sums in rows]
+    return [DailySpending(day, name, source, *map(int, sums)) for day, name, source, *sums in rows]

@@ -12,8 +12,8 @@ from thresher.model.errors import TooOld
 from thresher.model.job import (
     LEAST_INDEX_PRIORITY,
     Job,
-    Known,
-    Rhythm,
+    PageState,
+    RecrawlSchedule,
     Role,
 )
 from thresher.model.run import Run
@@ -54,7 +54,9 @@ _DUE = (
     select(jobs, pages.c.outcome.label("last_outcome"), pages.c.checked_at)
     .add_columns(pages.c.error, pages.c.seen_run, pages.c.lastmod, pages.c.streak)
     .add_columns(pages.c.sent, pages.c.page_kind.label("last_kind"))
-    .add_columns(*(pages.c[name].label(f"page_{name}") for name in Rhythm.__struct_fields__))
+    .add_columns(
+        *(pages.c[name].label(f"page_{name}") for name in RecrawlSchedule.__struct_fields__)
+    )
     .add_columns(*rows.CAPTURE_COLUMNS, *rows.READING_COLUMNS)
     .outerjoin(pages, _SAME_PAGE)
     .outerjoin(captures, captures.c.id == pages.c.capture_id)
@@ -84,7 +86,7 @@ def _due(role: Role, *, has_room: bool, only_indexes: bool) -> Any:
     return due.where(jobs.c.kind == role) if role in ("crawl", "download") else due
 
 
-def room(conn: Connection, run_id: int, limit: int) -> int:
+def pages_left(conn: Connection, run_id: int, limit: int) -> int:
     """How many more pages the run may start on."""
     return limit - int(conn.execute(_ADMITTED, {"run": run_id}).scalar_one())
 
@@ -101,7 +103,7 @@ def claim(
     if not wanted:
         return {}
     is_discovering = _is_discovering(conn, run.id, limit)
-    left = before = 0 if is_discovering else room(conn, run.id, limit)
+    left = before = 0 if is_discovering else pages_left(conn, run.id, limit)
     claimed: dict[str, list[Job]] = {}
     for host, most in wanted.items():
         found = {"run": run.id, "source": run.source_id, "on_host": host, "at": at, "most": most}
@@ -154,7 +156,7 @@ def _job(row: Any) -> Job:
     previous = rows.capture_in(row)
     if row.look:
         return rows.job_in(row, None, previous)
-    known = Known(
+    known = PageState(
         row.last_outcome,
         row.error,
         row.seen_run,
@@ -163,7 +165,7 @@ def _job(row: Any) -> Job:
         previous,
         rows.reading_in(row),
         row.streak,
-        Rhythm(
+        RecrawlSchedule(
             row.page_revisit,
             row.page_due_at,
             row.page_fingerprint,
@@ -181,13 +183,13 @@ def mark_running(conn: Connection, ids: Collection[int]) -> None:
         conn.execute(_SOME_JOBS, {"ids": list(ids), "state": "running"})
 
 
-def put_back(conn: Connection, ids: Collection[int], at: float) -> None:
+def unclaim(conn: Connection, ids: Collection[int], at: float) -> None:
     if ids:
         conn.execute(_SOME_JOBS, {"ids": list(ids), "state": "pending", "due_at": at})
 
 
 def next_due(conn: Connection, run_id: int, host: str, limit: int, at: float) -> float | None:
-    waiting = _WAITING if room(conn, run_id, limit) > 0 else _WAITING.where(jobs.c.admitted)
+    waiting = _WAITING if pages_left(conn, run_id, limit) > 0 else _WAITING.where(jobs.c.admitted)
     found = {"run": run_id, "on_host": host}
     if conn.execute(waiting.where(jobs.c.due_at <= at).limit(1), found).first():
         return at + _DISCOVERY_POLL_SECONDS * _is_discovering(conn, run_id, limit)

@@ -1,10 +1,10 @@
 """A run's jobs: add them and end them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, case, insert, select, update
+from sqlalchemy import Connection, bindparam, case, delete, exists, insert, select, update
 
 from thresher.model import jsontext, urls
 from thresher.model.context import FILE
@@ -13,20 +13,21 @@ from thresher.model.job import (
     ARCHIVE_HOST,
     INDEX_PRIORITY,
     Job,
+    JobMeta,
     NewJob,
     Result,
     Skip,
-    Trail,
     archive_host,
 )
 from thresher.store import rows
-from thresher.store.database import batches, execute_many, insert_new, upsert
-from thresher.store.queue.leases import Pace
+from thresher.store.database import batches, execute_many, insert_new, stream, upsert
+from thresher.store.queue.host_leases import Pace
 from thresher.store.schema import (
     attempts,
     hosts,
     jobs,
     queues,
+    runs,
     skips,
 )
 
@@ -73,14 +74,14 @@ def add(conn: Connection, run_id: int, new: Iterable[NewJob], pace: Pace, at: fl
             "host": job.host,
             "priority": job.priority,
             # Against a limit, a redirect or a look is the same page.
-            "admitted": bool(job.trail.via or job.trail.look) or job.priority >= INDEX_PRIORITY,
+            "admitted": bool(job.meta.via or job.meta.look) or job.priority >= INDEX_PRIORITY,
             "parent_id": job.parent,
             "flow_id": job.flow,
             "depth": job.depth,
-            "trail": rows.trail_column(job.trail),
+            "trail": rows.meta_column(job.meta),
             "context": job.context or None,
             "context_id": job.context_id,
-            "look": job.trail.look or None,
+            "look": job.meta.look or None,
             "level": job.level,
             "refusal": job.refusal,
             **rows.request_columns(job.request),
@@ -105,12 +106,12 @@ def _wake(conn: Connection, run_id: int, names: list[str], pace: Pace, at: float
     execute_many(conn, _wake_queues(conn.dialect.name), woken)
 
 
-def skip(conn: Connection, run_id: int, skipped: Iterable[Skip]) -> None:
+def save_skips(conn: Connection, run_id: int, skipped: Iterable[Skip]) -> None:
     new = [{"run_id": run_id, "page": s.page, "url": s.url, "reason": s.reason} for s in skipped]
     insert_new(conn, skips, new)
 
 
-def finish(conn: Connection, run_id: int, results: Sequence[Result], at: float) -> None:
+def save_results(conn: Connection, run_id: int, results: Sequence[Result], at: float) -> None:
     execute_many(conn, _ONE_JOB, [_ending(result, at) for result in results])
     execute_many(conn, _ADD_ATTEMPTS, [_attempt(result, at) for result in results])
     handed_over = [
@@ -127,21 +128,21 @@ def finish(conn: Connection, run_id: int, results: Sequence[Result], at: float) 
     _wake(conn, run_id, sorted({str(row["host"]) for row in handed_over}), _UNPACED, at)
 
 
-def start_again(conn: Connection, run_id: int, job: Job, trail: Trail, at: float) -> None:
+def requeue(conn: Connection, run_id: int, job: Job, meta: JobMeta, at: float) -> None:
     """Have a job done once more, from `at`, as it was first to be done."""
     kind, host = job.kind, job.host
     if job.fetched_as:  # it had been handed over to be read
         kind = "download" if job.page_kind == FILE else "crawl"
         host = urls.host_of(job.request.url)
-    afresh = {"state": "pending", "due_at": at, "attempts": 0, "trail": rows.trail_column(trail)}
+    afresh = {"state": "pending", "due_at": at, "attempts": 0, "trail": rows.meta_column(meta)}
     cleared = dict.fromkeys(("outcome", "fetched_as", "extraction_id", "ended_at", "gap"))
     conn.execute(_ONE_JOB, {"the_job": job.id, "kind": kind, "host": host, **afresh, **cleared})
     _wake(conn, run_id, [host], _UNPACED, at)  # its queue is there already, with its pace
 
 
-def fetch_again(conn: Connection, run_id: int, job: Job, at: float) -> None:
+def refetch(conn: Connection, run_id: int, job: Job, at: float) -> None:
     """For a job whose capture is lost, so that what it led to is in doubt."""
-    start_again(conn, run_id, job, job.trail, at)
+    requeue(conn, run_id, job, job.meta, at)
     conn.execute(_ONE_JOB, {"the_job": job.id, "refetched": True})
 
 
@@ -176,7 +177,7 @@ def _ending(result: Result, at: float) -> dict[str, Any]:
 def _gap(result: Result) -> Cause | None:
     """Why what its page said before still stands."""
     reading = result.reading
-    if not result.is_final or result.job.trail.look:
+    if not result.is_final or result.job.meta.look:
         return None
     if reading is None or result.outcome == "failed" or result.gap:
         return result.gap or _GAPS.get(result.outcome, Cause.FAILED)
@@ -205,13 +206,13 @@ def run_of(conn: Connection, job_id: int | None) -> int | None:
     return found
 
 
-def note_crash(conn: Connection, job_id: int, reason: str, weight: int, at: float) -> None:
+def record_crash(conn: Connection, job_id: int, reason: str, weight: int, at: float) -> None:
     conn.execute(_ONE_JOB.values(crashes=jobs.c.crashes + weight), {"the_job": job_id})
     crash = {"ended_at": at, "seconds": 0, "outcome": "crashed", "errors": jsontext.dumps([reason])}
     conn.execute(insert(attempts).values(job_id=job_id, **crash))
 
 
-def history(conn: Connection, job_id: int) -> list[dict[str, Any]]:
+def attempts_of(conn: Connection, job_id: int) -> list[dict[str, Any]]:
     query = select(attempts).where(attempts.c.job_id == job_id).order_by(attempts.c.id)
     return [
         {
@@ -224,3 +225,39 @@ def history(conn: Connection, job_id: int) -> list[dict[str, Any]]:
         }
         for row in conn.execute(query)
     ]
+
+
+_IS_TURNED = jobs.c.trail.contains('"turned"')
+
+
+def drop_jobs(
+    conn: Connection, run_id: int, ids: Collection[int] = (), *, children_of: Collection[int] = ()
+) -> list[bytes]:
+    """Drop these jobs, and all that depends on them. Returns the pages that paging had led to.
+
+    A job depends on its parent if it carries something of it, or is its next page. Another page
+    may lead to the same job, so every page's links are then to be followed again.
+    """
+    depends_on = case((jobs.c.context.is_not(None) | _IS_TURNED, jobs.c.parent_id))
+    query = select(jobs.c.id, depends_on, jobs.c.page, jobs.c.admitted, _IS_TURNED)
+    parents, dropped, turned, admitted = set(children_of), [], [], 0
+    # A job is younger than its parent, so one pass finds every generation.
+    for id, parent, page, was_admitted, is_turned in stream(
+        conn, query.where(jobs.c.run_id == run_id).order_by(jobs.c.id)
+    ):
+        if id in ids or parent in parents:
+            parents.add(id)
+            dropped.append(id)
+            turned += [page] if is_turned else []
+            admitted += was_admitted
+    for some in batches(dropped):
+        conn.execute(delete(attempts).where(attempts.c.job_id.in_(some)))
+        conn.execute(delete(jobs).where(jobs.c.id.in_(some)))
+    if dropped:
+        of_run, other = update(jobs).where(jobs.c.run_id == run_id), jobs.alias()
+        fewer = update(runs).values(admitted=runs.c.admitted - admitted)
+        conn.execute(fewer.where(runs.c.id == run_id))
+        conn.execute(of_run.values(followed_depth=jobs.c.followed_depth + 1, fell_back=False))
+        is_orphan = jobs.c.parent_id.is_not(None) & ~exists().where(other.c.id == jobs.c.parent_id)
+        conn.execute(of_run.where(is_orphan).values(parent_id=jobs.c.flow_id))
+    return turned

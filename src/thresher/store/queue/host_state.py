@@ -17,7 +17,7 @@ class RobotsFile(NamedTuple):
     fetched_at: float
 
 
-class Habit(msgspec.Struct):
+class CachedLevel(msgspec.Struct):
     """The level that works for one kind of page on one host."""
 
     host: str
@@ -28,12 +28,12 @@ class Habit(msgspec.Struct):
     tried_at: float
 
 
-def habits_of(conn: Connection, source_id: int, hosts: Collection[str]) -> list[Habit]:
+def cached_levels(conn: Connection, source_id: int, hosts: Collection[str]) -> list[CachedLevel]:
     query = select(levels).where(levels.c.source_id == source_id, levels.c.host.in_(hosts))
-    return [msgspec.convert(row, Habit, from_attributes=True) for row in conn.execute(query)]
+    return [msgspec.convert(row, CachedLevel, from_attributes=True) for row in conn.execute(query)]
 
 
-def save_habits(conn: Connection, source_id: int, habits: Collection[Habit]) -> None:
+def save_levels(conn: Connection, source_id: int, habits: Collection[CachedLevel]) -> None:
     rows = [msgspec.structs.asdict(habit) | {"source_id": source_id} for habit in habits]
     insert_or_replace(conn, levels, rows)
 

@@ -10,14 +10,14 @@ from thresher.store.database import insert_new
 from thresher.store.schema import cookies, logins
 
 
-class Login(NamedTuple):
+class LoginState(NamedTuple):
     generation: int
     failure: str | None
     token: bytes | None
     is_mine: bool  # the caller is to sign in, and nobody else will meanwhile
 
 
-def take_turn(conn: Connection, run: Run, stale: int, seconds: float) -> Login:
+def claim_login(conn: Connection, run: Run, stale: int, seconds: float) -> LoginState:
     at = runs.hold(conn, run)
     insert_new(conn, logins, [{"run_id": run.id}])
     row = conn.execute(select(logins).where(logins.c.run_id == run.id)).one()
@@ -26,7 +26,7 @@ def take_turn(conn: Connection, run: Run, stale: int, seconds: float) -> Login:
         conn.execute(
             update(logins).where(logins.c.run_id == run.id).values(busy_until=at + seconds)
         )
-    return Login(row.generation, row.failure, row.token, is_mine)
+    return LoginState(row.generation, row.failure, row.token, is_mine)
 
 
 def sign_out(conn: Connection, run: Run) -> None:
@@ -35,7 +35,7 @@ def sign_out(conn: Connection, run: Run) -> None:
         conn.execute(delete(table).where(table.c.run_id == run.id))
 
 
-def end_turn(conn: Connection, run: Run, **values: Any) -> float:
+def release_login(conn: Connection, run: Run, **values: Any) -> float:
     at = runs.hold(conn, run)
     conn.execute(update(logins).where(logins.c.run_id == run.id).values(busy_until=0, **values))
     return at

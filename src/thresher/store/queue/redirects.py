@@ -10,7 +10,7 @@ from thresher.model.job import Job
 from thresher.model.run import Run
 from thresher.store import rows
 from thresher.store.database import batches
-from thresher.store.queue.loose_ends import is_published
+from thresher.store.queue.reconciliation import is_published
 from thresher.store.schema import NO_LOOK, attempts, extractions, jobs, published_pages
 
 

@@ -10,7 +10,7 @@ from thresher.store.schema import trust
 VALIDATORS, LASTMOD = "validators", "lastmod"
 
 
-def lies(
+def distrusted(
     conn: Connection, source_id: int, version: str, hosts: Collection[str]
 ) -> set[tuple[str, str]]:
     """Each of these hosts with a basis on which it has called a changed page unchanged."""
@@ -19,7 +19,7 @@ def lies(
     return {(host, basis) for host, basis in found}
 
 
-def lies_since(
+def distrusted_since(
     conn: Connection, source_id: int, version: str, since: float
 ) -> list[tuple[str, str]]:
     own = (trust.c.source_id == source_id, trust.c.version == version, trust.c.lies)

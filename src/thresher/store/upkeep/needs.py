@@ -35,7 +35,7 @@ def latest_runs(conn: Connection, source_id: int) -> list[int]:
     found: list[int] = []
     for row in stream(conn, query.order_by(runs.c.id.desc())):
         options = msgspec.json.decode(row.options, type=Options)
-        if options.rehearsal:
+        if options.dry_run:
             continue
         if options.kind == "full":
             return [*found, row.id]

@@ -19,7 +19,7 @@ from sqlalchemy import (
 )
 
 from thresher.store import migrations, schema, sources
-from thresher.store.pages import losses
+from thresher.store.pages import lost_segments
 from thresher.store.published import history, views
 from thresher.store.scheduling import requests
 from thresher.store.schema import events, segments
@@ -147,7 +147,7 @@ def close_segments(conn: Connection, absent: Iterable[str], at: float) -> None:
     """Those that the backup lacks are given up, like a lost spool."""
     for name in absent:
         conn.execute(update(segments).where(segments.c.name == name).values(state="sealed"))
-        losses.forget_segment(conn, name, at)
+        lost_segments.forget_segment(conn, name, at)
     conn.execute(update(segments).where(segments.c.state != "closed").values(state="closed"))
 
 

@@ -46,7 +46,7 @@ def unfinished(conn: Connection) -> list[Mark]:
     return [
         Mark(row.id, row.source_id, row.attempt_id or 0, row.ended_at is not None)
         for row in stream(conn, query)
-        if not msgspec.json.decode(row.options, type=Options).rehearsal
+        if not msgspec.json.decode(row.options, type=Options).dry_run
     ]
 
 

@@ -67,7 +67,7 @@ def rows(conn: Connection, run_id: int) -> dict[str, RowCounts]:
     return _rows(conn, select(jobs.c.extraction_id).where(_of_run(run_id)))
 
 
-def rows_of_news(conn: Connection, run: Run, publication: int) -> dict[str, RowCounts]:
+def rows_of_new_readings(conn: Connection, run: Run, publication: int) -> dict[str, RowCounts]:
     return _rows(conn, select(jobs.c.extraction_id).where(*_is_news(run, publication)))
 
 
@@ -153,7 +153,7 @@ def first_skipped(conn: Connection, run_id: int, reason: str) -> str | None:
     return url
 
 
-def every_url(conn: Connection, run_id: int) -> Iterator[dict[str, str | None]]:
+def url_outcomes(conn: Connection, run_id: int) -> Iterator[dict[str, str | None]]:
     """Each URL that the run met, and what became of it."""
     own = select(jobs.c.url, jobs.c.page_kind, jobs.c.outcome).where(_of_run(run_id))
     for url, kind, outcome in stream(conn, own.order_by(jobs.c.id)):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from thresher.model.extraction import Paging
-from thresher.model.job import Job, Trail
+from thresher.model.job import Job, JobMeta
 from thresher.model.request import Request
 from thresher.source.discovery import Paginate
 
@@ -16,9 +16,9 @@ _PAGE_SIZE = re.compile(
 )
 
 
-class Turn(NamedTuple):
+class NextPage(NamedTuple):
     request: Request
-    trail: Trail
+    meta: JobMeta
 
 
 def first_request(request: Request, rules: Paginate | None) -> Request:
@@ -37,16 +37,14 @@ def _first(rules: Paginate) -> object:
     return rules.start if rules.start is not None or not rules.counts else int(rules.step == 1)
 
 
-def is_repeat(trail: Trail, paging: Paging) -> bool:
+def is_repeat(meta: JobMeta, paging: Paging) -> bool:
     """Whether a page has the rows of the first, or of the one before it."""
-    return paging.rows > 0 and paging.fingerprint in trail.seen
+    return paging.rows > 0 and paging.fingerprint in meta.seen
 
 
-def without_memory(job: Job) -> Job:
+def without_history(job: Job) -> Job:
     """To turn the pages of another run, which this one's pages must not be taken to repeat."""
-    return msgspec.structs.replace(
-        job, trail=msgspec.structs.replace(job.trail, seen=(), recent=())
-    )
+    return msgspec.structs.replace(job, meta=msgspec.structs.replace(job.meta, seen=(), recent=()))
 
 
 def size_asked_for(request: Request) -> int:
@@ -55,34 +53,34 @@ def size_asked_for(request: Request) -> int:
     return int(found[1]) if found else 0
 
 
-def turn(request: Request, trail: Trail, paging: Paging, rules: Paginate) -> Turn | None:
-    if paging.more is False or is_repeat(trail, paging):
+def next_page(request: Request, meta: JobMeta, paging: Paging, rules: Paginate) -> NextPage | None:
+    if paging.more is False or is_repeat(meta, paging):
         return None
     current = request.parameter(rules.param) if rules.param else None
     following = _following(request, paging, rules, current or str(_first(rules)))
-    recent = (*trail.recent, request.identity()[:6])[-_REQUESTS_REMEMBERED:]
+    recent = (*meta.recent, request.identity()[:6])[-_REQUESTS_REMEMBERED:]
     if following is None or following.identity()[:6] in recent:  # cursors may go in a circle
         return None
     # The first page's total counts: later pages may leave it out, or count only what is left.
     total = paging.stated if paging.total is None else paging.total
-    owed = trail.rows if trail.turned else total if is_first(request, rules) else None
+    owed = meta.rows if meta.turned else total if is_first(request, rules) else None
     owed = None if owed is None else owed - paging.rows
-    is_short = paging.rows < (trail.size or size_asked_for(request))
-    return Turn(
+    is_short = paging.rows < (meta.size or size_asked_for(request))
+    return NextPage(
         following,
-        Trail(
-            turned=trail.turned + 1,
+        JobMeta(
+            turned=meta.turned + 1,
             rows=owed,
-            size=max(trail.size, paging.rows),
+            size=max(meta.size, paging.rows),
             past_end=rules.counts and not paging.more and (is_short if owed is None else owed <= 0),
             recent=recent,
-            seen=(*trail.seen[:1], paging.fingerprint),
-            look=trail.look,
+            seen=(*meta.seen[:1], paging.fingerprint),
+            look=meta.look,
         ),
     )
 
 
-def beyond(request: Request, rules: Paginate) -> Request | None:
+def next_numbered(request: Request, rules: Paginate) -> Request | None:
     """The numbered page after this one, whatever this one says."""
     current = request.parameter(rules.param or "") or ""
     if not rules.counts or rules.step == "rows" or not current.isdecimal():
@@ -90,7 +88,7 @@ def beyond(request: Request, rules: Paginate) -> Request | None:
     return request.with_parameter(rules.param or "", int(current) + rules.step)
 
 
-def skipped(request: Request, rows: int, rules: Paginate) -> Request | None:
+def possibly_skipped(request: Request, rows: int, rules: Paginate) -> Request | None:
     """What would lie between a first page and the second, if the site counts otherwise.
 
     That is page 1 where it counts from 0, or the rest of a `step` that it does not fill.

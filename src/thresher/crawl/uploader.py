@@ -14,8 +14,8 @@ from thresher.model.errors import ThresherError
 from thresher.store import owners
 from thresher.store.database import Database, now
 from thresher.store.fleet import workers
-from thresher.store.pages import losses, segments
-from thresher.store.pages.segments import SEALED, Unfinished
+from thresher.store.pages import lost_segments, segments
+from thresher.store.pages.segments import SEALED, UnfinishedSegment
 
 _CHECK_SECONDS = 15
 
@@ -66,7 +66,7 @@ class Uploader:
             self._next_check = time.monotonic() + _CHECK_SECONDS
         return self._finished > finished
 
-    def _file_of(self, segment: Unfinished) -> Path | None:
+    def _file_of(self, segment: UnfinishedSegment) -> Path | None:
         with suppress(FileNotFoundError):
             if (
                 path := self._archive.on_disk(segment.name)
@@ -82,7 +82,7 @@ class Uploader:
                     self._put(path, self.spool.name_of(path))
                     path.unlink()
 
-    def _upload(self, segment: Unfinished) -> None:
+    def _upload(self, segment: UnfinishedSegment) -> None:
         if not (path := self._file_of(segment)):
             return
         self._archive.cut(segment.name, segment.size)
@@ -107,7 +107,7 @@ class Uploader:
             raise ThresherError(f"cannot read {path}: {error.strerror}. Mend that.") from error
         self._next_check = time.monotonic() + _CHECK_SECONDS
 
-    def _close(self, segment: Unfinished) -> None:
+    def _close(self, segment: UnfinishedSegment) -> None:
         if not segment.size:
             self._archive.cut(segment.name, 0)
         with self._database.write() as conn:
@@ -116,9 +116,9 @@ class Uploader:
         if self.spool:
             self._archive.cut(segment.name, 0)
 
-    def _give_up(self, segment: Unfinished, at: float) -> None:
+    def _give_up(self, segment: UnfinishedSegment, at: float) -> None:
         with self._database.write() as conn:
-            is_lost = losses.forget_segment(conn, segment.name, at)
+            is_lost = lost_segments.forget_segment(conn, segment.name, at)
         if is_lost:
             self._finished += 1
             self._archive.cut(segment.name, 0)

@@ -58,7 +58,7 @@ def _readings(conn: Connection, query: Any) -> list[tuple[Job, Reading]]:
     return [(job, reading) for job, reading in found if reading]
 
 
-def pages_off_the_path(
+def unlinked_pages(
     conn: Connection, run: Run, after_run: int, *, appends: bool
 ) -> Iterator[staging.KnownPage]:
     """Pages with no job that were fetched after that run, and perhaps all that are published."""

@@ -7,7 +7,7 @@ import msgspec
 
 from thresher.model.context import INDEXES
 from thresher.model.extraction import RULES_BYTES
-from thresher.model.job import Job, Known, Result, Rhythm
+from thresher.model.job import Job, PageState, RecrawlSchedule, Result
 from thresher.model.run import Run
 from thresher.source.revisit import Revisit
 from thresher.source.source import Source
@@ -45,7 +45,7 @@ def _cadence(source: Source, page_kind: str) -> tuple[float | None, Revisit]:
     return None, Revisit()
 
 
-class Revisits:
+class RecrawlPolicy:
     def __init__(self, source: Source, run: Run) -> None:
         self._source, self._options = source, run.options
         self._is_discovery = run.options.kind == "discover"
@@ -55,29 +55,29 @@ class Revisits:
         # A page goes with the scheduled run nearest to its time, or it would always be late.
         self._slack = self._gap / 2 if run.options.scheduled and schedule else 0
 
-    def is_backing_off(self, job: Job, known: Known) -> bool:
-        is_vital = job.trail.start or job.page_kind in INDEXES
+    def is_backing_off(self, job: Job, known: PageState) -> bool:
+        is_vital = job.meta.start or job.page_kind in INDEXES
         if not (self._is_by_the_clock and known.streak) or self._options.force or is_vital:
             return False
-        return (known.rhythm.due_at or 0) > time.time() + self._slack
+        return (known.recrawl.due_at or 0) > time.time() + self._slack
 
-    def must_ask(self, job: Job, known: Known) -> bool:
+    def must_ask(self, job: Job, known: PageState) -> bool:
         """Whether a page that is stored needs a request all the same."""
         reading, kind = known.reading, self._source.spec.pages.get(job.page_kind)
         has_failed = known.outcome in ("failed", "gone", "disallowed") or (
             reading and reading.failed
         )
-        if self._options.force or job.trail.sampled or has_failed or known.rhythm.due_at == 0:
+        if self._options.force or job.meta.sampled or has_failed or known.recrawl.due_at == 0:
             return True
-        if job.page_kind in INDEXES and self._is_discovery and not job.trail.lastmod:
+        if job.page_kind in INDEXES and self._is_discovery and not job.meta.lastmod:
             return self._due_at(job, known) <= time.time() + 1
-        if lastmod := job.trail.lastmod:
+        if lastmod := job.meta.lastmod:
             # A holding page must not stand for the real one until the day that changes.
             if reading and kind and (reading.dead or (kind.record and not reading.rows)):
                 return True
             return _has_moved(lastmod, known)
         if self._is_discovery:
-            return job.trail.start or job.page_kind in self._source.discovered_kinds
+            return job.meta.start or job.page_kind in self._source.discovered_kinds
         return not (kind and self._options.only_due) or self.is_due(job)
 
     def is_due(self, job: Job) -> bool:
@@ -85,15 +85,15 @@ class Revisits:
         known = job.known
         if known is None or not self._is_by_the_clock or self._options.force:
             return True
-        if job.trail.lastmod and not known.streak and known.rhythm.due_at != 0:
-            return _has_moved(job.trail.lastmod, known)
+        if job.meta.lastmod and not known.streak and known.recrawl.due_at != 0:
+            return _has_moved(job.meta.lastmod, known)
         return self._due_at(job, known) <= time.time() + self._slack
 
-    def rhythm_after(self, result: Result, at: float) -> Rhythm | None:
+    def schedule_after(self, result: Result, at: float) -> RecrawlSchedule | None:
         job = result.job
         if result.outcome == "failed" and job.kind != "scrape":
             return self._after_failure(result, at)
-        reading, was = result.reading, job.known.rhythm if job.known else Rhythm()
+        reading, was = result.reading, job.known.recrawl if job.known else RecrawlSchedule()
         if not reading or not (result.outcome in _ANSWERED and (result.status or job.fetched_as)):
             # After an edit, a stored page is read by other rules and so has another fingerprint.
             new = reading.fingerprint if reading and job.kind == "scrape" else None
@@ -113,29 +113,29 @@ class Revisits:
             revisit = bounds.bounded(revisit * factor, every)
         fingerprint = reading.fingerprint or was.fingerprint
         due_at = revisit and at + revisit
-        return Rhythm(revisit, due_at, fingerprint, at if has_changed else was.changed_at)
+        return RecrawlSchedule(revisit, due_at, fingerprint, at if has_changed else was.changed_at)
 
-    def _after_failure(self, result: Result, at: float) -> Rhythm | None:
+    def _after_failure(self, result: Result, at: float) -> RecrawlSchedule | None:
         job, known = result.job, result.job.known
-        was = known.rhythm if known else Rhythm()
+        was = known.recrawl if known else RecrawlSchedule()
         every = _cadence(self._source, job.page_kind)[0]
         if job.page_kind in INDEXES:  # without it, and without its start pages, a source is dead
-            return Rhythm(None, every and at + every, was.fingerprint, was.changed_at)
-        if job.trail.start or result.excused or not (known and known.streak and was.revisit):
-            first = None if job.trail.start or result.excused else every or self._gap
-            return Rhythm(first, 0, was.fingerprint, was.changed_at)
+            return RecrawlSchedule(None, every and at + every, was.fingerprint, was.changed_at)
+        if job.meta.start or result.excused or not (known and known.streak and was.revisit):
+            first = None if job.meta.start or result.excused else every or self._gap
+            return RecrawlSchedule(first, 0, was.fingerprint, was.changed_at)
         if result.status is None and not result.level:
             return None  # it failed under another kind in this run, and was not asked for again
         backoff = 2 * was.revisit
         is_hopeless = backoff >= (every or self._gap) * 2 ** (_FAILURES_TO_SET_ASIDE - 1)
         # Even one that is set aside gets a rare look, or its record would stay stale for good.
         due_at = at + (_LONGEST_BACKOFF if is_hopeless else min(backoff, _LONGEST_BACKOFF))
-        return Rhythm(
+        return RecrawlSchedule(
             min(backoff, 1e12), due_at, was.fingerprint, was.changed_at, is_hopeless or None
         )
 
-    def _due_at(self, job: Job, known: Known) -> float:
-        times = (known.checked_at, known.rhythm.revisit, known.rhythm.due_at)
+    def _due_at(self, job: Job, known: PageState) -> float:
+        times = (known.checked_at, known.recrawl.revisit, known.recrawl.due_at)
         return next_due(self._source, job.page_kind, *times, known.streak)
 
 
@@ -143,7 +143,7 @@ def _are_comparable(old: bytes | None, new: bytes | None) -> bool:
     return old is not None and new is not None and old[:RULES_BYTES] == new[:RULES_BYTES]
 
 
-def _has_moved(lastmod: str, known: Known) -> bool:
+def _has_moved(lastmod: str, known: PageState) -> bool:
     return lastmod != known.lastmod or not _had_passed(lastmod, known.checked_at or 0)
 
 

@@ -31,12 +31,12 @@ def records_only_in(conn: Connection, source_id: int, run_id: int, newer_id: int
     return int(conn.scalar(select(func.count()).select_from(only).where(~is_published)) or 0)
 
 
-def forget(conn: Connection, source_id: int, run_id: int) -> None:
+def revert_pages(conn: Connection, source_id: int, run_id: int) -> None:
     """Put the pages that the run read back on their published captures, for replays to read."""
     _go_back(conn, source_id, pages.c.read_run == run_id)
 
 
-def forget_where_failed(conn: Connection, source_id: int, run_id: int) -> None:
+def revert_failed_pages(conn: Connection, source_id: int, run_id: int) -> None:
     """A page that this run could not fetch may still have a capture from one that it supersedes."""
     _go_back(conn, source_id, pages.c.seen_run == run_id, pages.c.error.is_not(None))
 

@@ -89,7 +89,7 @@ class Session:
         async with self._lock:
             while self.is_needed(url):
                 turn = partial(
-                    logins.take_turn, run=self._run, stale=self.generation, seconds=seconds
+                    logins.claim_login, run=self._run, stale=self.generation, seconds=seconds
                 )
                 found = await self._database.transact(turn)
                 if found.failure:
@@ -121,12 +121,14 @@ class Session:
         except (LoginRefused, failures.FetchError) as error:
             may_pass = isinstance(error, failures.FetchError) and error.may_pass
             failure = None if may_pass else f"{LOGIN_FAILED}: {error}"
-            await self._database.transact(partial(logins.end_turn, run=self._run, failure=failure))
+            await self._database.transact(
+                partial(logins.release_login, run=self._run, failure=failure)
+            )
             raise (LoginRefused(failure) if failure else error) from None
         cookies = self._cookies.take_unsaved()
 
         def save(conn: Connection) -> None:
-            at = logins.end_turn(conn, self._run, generation=generation, token=token)
+            at = logins.release_login(conn, self._run, generation=generation, token=token)
             host_state.save_cookies(conn, self._run.id, cookies, at)
 
         await self._database.transact(save)

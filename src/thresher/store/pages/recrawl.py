@@ -14,7 +14,7 @@ from thresher.store.schema import NO_LOOK, extractions, jobs, page_changes, page
 def save_changes(conn: Connection, run: Run, results: Sequence[Result], at: float) -> None:
     for result in results:
         job, known = result.job, result.job.known
-        if not (known and result.reading and result.rhythm and result.rhythm.changed_at == at):
+        if not (known and result.reading and result.recrawl and result.recrawl.changed_at == at):
             continue
         # A page that is read by a scrape job has lost its last extraction by now.
         published = select(published_pages.c.extraction_id).where(
@@ -23,7 +23,7 @@ def save_changes(conn: Connection, run: Run, results: Sequence[Result], at: floa
             published_pages.c.until.is_(None),
         )
         last = known.reading
-        is_sound = last and last.fingerprint == known.rhythm.fingerprint
+        is_sound = last and last.fingerprint == known.recrawl.fingerprint
         old = last.id if last and is_sound else conn.scalar(published.limit(1))
         change = {"page": job.page, "old_extraction_id": old, "extraction_id": result.reading.id}
         conn.execute(
@@ -45,7 +45,7 @@ def count_backed_off(conn: Connection, run: Run) -> int:
     return int(conn.scalar(query.where(failing)) or 0)
 
 
-def distrust(conn: Connection, source_id: int, run_id: int) -> None:
+def make_due(conn: Connection, source_id: int, run_id: int) -> None:
     """What a run read is in doubt, so the next one asks again rather than rely on it."""
     read = (
         pages.c.source_id == source_id,
@@ -55,7 +55,7 @@ def distrust(conn: Connection, source_id: int, run_id: int) -> None:
     conn.execute(update(pages).where(*read).values(due_at=0))
 
 
-def excuse_failures(conn: Connection, run: Run) -> None:
+def clear_backoff(conn: Connection, run: Run) -> None:
     """The whole site was down, so no page backs off for it."""
     failed = (pages.c.source_id == run.source_id, _has_job(run.id, "failed"))
     conn.execute(update(pages).where(*failed).values(due_at=0, revisit=None, set_aside=None))

@@ -11,11 +11,10 @@ import msgspec
 
 from thresher.crawl.jobs.crawler import Crawler
 from thresher.crawl.jobs.pacing import Pacing
-from thresher.crawl.jobs.session import LoginRefused
-from thresher.crawl.jobs.stored_pages import needed_but_unread
-from thresher.crawl.worker.allowance import Allowance
-from thresher.crawl.worker.backoff import Backoff
-from thresher.crawl.worker.window import Window
+from thresher.crawl.jobs.page_cache import needed_but_unread
+from thresher.crawl.session import LoginRefused
+from thresher.crawl.worker.commit_window import CommitWindow
+from thresher.crawl.worker.file_limiter import FileLimiter
 from thresher.fetch import failures, robots, waits
 from thresher.fetch.failures import FetchError
 from thresher.fetch.ladder import HTTP
@@ -26,23 +25,71 @@ from thresher.model.job import Job, Result
 from thresher.model.reasons import LOGIN_FAILED, NO_LOGIN
 from thresher.source.spec import Fetch
 from thresher.store.queue import blocklist
+from thresher.store.queue.host_leases import HostLease, Pace
 from thresher.store.queue.host_state import RobotsFile
-from thresher.store.queue.leases import Lease, Pace
+
+DEFERRALS_WITHOUT_A_TIME = 8
+
+
+class Backoff:
+    """It counts in the lease, so that the host's next holder carries on from there."""
+
+    def __init__(self, lease: HostLease, settings: Fetch) -> None:
+        self._lease, self._settings = lease, settings
+        self.until = 0.0  # on the monotonic clock
+        self.is_on = False  # for the rest of this lease
+        self.notes: list[str] = []
+
+    def defer(self, cause: str, asked: float | None) -> None:
+        lease = self._lease
+        if not self.is_on:  # requests that were in flight together are one deferral
+            lease.strikes += 1
+            lease.deferrals += asked is None
+        if asked or not self.is_on:
+            self._wait(cause, asked, waits.backoff(self._settings.backoff, lease.strikes))
+        if lease.deferrals > DEFERRALS_WITHOUT_A_TIME:
+            lease.given_up = f"it answered {cause} {lease.deferrals} times in a row"
+
+    def cannot_begin(self, cause: str, asked: float | None) -> None:
+        """Its robots.txt, or the login, has failed."""
+        lease = self._lease
+        lease.setup_failures += 1
+        if lease.setup_failures > self._settings.retries:
+            lease.given_up = cause
+        backoff = waits.backoff(self._settings.backoff, lease.setup_failures)
+        self._wait(cause, asked, 0 if lease.given_up else backoff)
+
+    def recover(self) -> bool:
+        """The host has answered. Returns whether that is news."""
+        lease = self._lease
+        was_deferred = lease.reason is not None
+        lease.strikes = lease.deferrals = 0
+        lease.reason = lease.deferred_since = None
+        return was_deferred
+
+    def _wait(self, cause: str, asked: float | None, backoff: float) -> None:
+        lease, wait = self._lease, asked or backoff
+        lease.reason = f"{cause}, with Retry-After" if asked else cause
+        self.until = max(self.until, time.monotonic() + wait)
+        if wait and not self.is_on:
+            self.notes.append(f"{lease.host}: {lease.reason}. Waiting {wait:,.1f} s.")
+        self.is_on = True
+
 
 TURN_SECONDS = 2.0
 _JOBS_IN_HAND = 64
 _SLOW_SECONDS = 0.25
 
 
-class Lane:
+class HostSlot:
     def __init__(
         self,
-        lease: Lease,
+        lease: HostLease,
         settings: Fetch,
         agent: str,
         crawler: Crawler,
-        window: Window,
-        allowance: Allowance,
+        window: CommitWindow,
+        file_limiter: FileLimiter,
     ) -> None:
         self.lease = lease
         self.jobs: deque[Job] = deque()
@@ -56,7 +103,7 @@ class Lane:
         self.leased_at = self.served_at = self._reported_at = time.monotonic()
         self.closing = self.changed = False
         self._settings, self._agent = settings, agent
-        self._crawler, self._window, self._allowance = crawler, window, allowance
+        self._crawler, self._window, self._file_limiter = crawler, window, file_limiter
         self._robots: dict[str, robots.Robots | FetchError] = {}
         self._tasks: dict[asyncio.Task[None], int] = {}  # each with the files that it may open
         self._timer: asyncio.TimerHandle | None = None
@@ -183,7 +230,7 @@ class Lane:
                 self._timer.cancel()
             self._timer = asyncio.get_running_loop().call_later(self.next_send - now, self._wake)
             return False
-        if not self._allowance.admits(self._wake):
+        if not self._file_limiter.admits(self._wake):
             return False
         self._last_send = now
         return True
@@ -198,11 +245,11 @@ class Lane:
         task = asyncio.create_task(work)
         # Beside its socket, a download has two files, and the guard's proxy has two more sockets.
         self._tasks[task] = 3 if is_download or self._settings.levels != (HTTP,) else 1
-        self._allowance.take(self._tasks[task])
+        self._file_limiter.take(self._tasks[task])
         task.add_done_callback(self._ended)
 
     def _ended(self, task: "asyncio.Task[None]") -> None:
-        self._allowance.give_back(self._tasks.pop(task))
+        self._file_limiter.give_back(self._tasks.pop(task))
         if not task.cancelled() and (error := task.exception()):
             self._window.fail(error)
         self._wake()
@@ -252,7 +299,7 @@ class Lane:
     def _ran_out(self, reason: str) -> bool:
         """Whether a request failed for want of this machine's resources. It is then made again."""
         if ran_out := open_files.SHORTAGE in reason or open_files.are_used_up():
-            self._allowance.ran_out()
+            self._file_limiter.ran_out()
         return ran_out
 
     async def _fetch_robots(self, origin: str) -> None:

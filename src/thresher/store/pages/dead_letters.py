@@ -70,7 +70,7 @@ def _raise_letters(dialect: str) -> Any:
     return add.on_conflict_do_update(index_elements=key, set_=replaced)
 
 
-def settle(conn: Connection, run: Run, results: Sequence[Result], at: float) -> None:
+def save_results(conn: Connection, run: Run, results: Sequence[Result], at: float) -> None:
     """Open a letter for each failure, and mark those of pages that no longer show theirs.
 
     They close when the run is published, since until then the table lacks what they stand for.

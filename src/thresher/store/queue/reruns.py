@@ -18,13 +18,13 @@ def by_id(conn: Connection, id: int) -> list[Any]:
     return list(conn.execute(select(jobs).where(jobs.c.id == id)))
 
 
-def only_read(job: Any) -> bool:
+def is_archive_only(job: Any) -> bool:
     return job.kind == "scrape" and not job.fetched_as
 
 
 def is_outdated(conn: Connection, source_id: int, job: Any) -> bool:
     """Whether it would bring back values that it does not fetch, and that are not the published."""
-    if not (job.context or only_read(job)):
+    if not (job.context or is_archive_only(job)):
         return False
     published = published_pages.c
     stands = exists().where(
@@ -48,7 +48,7 @@ def is_outdated(conn: Connection, source_id: int, job: Any) -> bool:
     return not (is_current or conn.scalar(select(stands | still_fails)))
 
 
-def hasten(conn: Connection, job: Any) -> bool:
+def retry_now(conn: Connection, job: Any) -> bool:
     """End its wait for a retry. False if it no longer waits. Its host's pace still holds."""
     runs.lock(conn, job.run_id)
     at, waits = now(conn), (jobs.c.state == "failed", jobs.c.due_at.is_not(None))

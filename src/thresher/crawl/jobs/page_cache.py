@@ -7,13 +7,13 @@ from email.utils import mktime_tz, parsedate_tz
 import msgspec
 
 from thresher.archive.captures import Archive, MissingCapture, body_digest
-from thresher.crawl.jobs.reader import Reader
-from thresher.crawl.planning.revisits import Revisits
+from thresher.crawl.jobs.reader import PageReader
+from thresher.crawl.recrawl import RecrawlPolicy
 from thresher.model.capture import Capture, Response
 from thresher.model.context import FILE, Context
 from thresher.model.coverage import Cause
 from thresher.model.extraction import DeadLetter
-from thresher.model.job import Job, Known, Outcome, Result
+from thresher.model.job import Job, Outcome, PageState, Result
 from thresher.model.request import Pairs
 from thresher.model.run import Run
 from thresher.source.source import Source
@@ -22,20 +22,20 @@ from thresher.store.queue.trust import LASTMOD, VALIDATORS
 _CLOCK_SKEW_SECONDS = 300
 
 
-class StoredPages:
-    def __init__(self, source: Source, run: Run, reader: Reader, archive: Archive) -> None:
+class PageCache:
+    def __init__(self, source: Source, run: Run, reader: PageReader, archive: Archive) -> None:
         self._source, self._run, self._reader, self._archive = source, run, reader, archive
-        self._revisits = Revisits(source, run)
+        self._revisits = RecrawlPolicy(source, run)
         self.lies: set[tuple[str, str]] = set()
 
     def without_request(self, job: Job) -> Result | None:
         """The job's result, unless it needs the network. Raises BucketAway."""
         known = job.known
-        if job.trail.refused:
-            return needed_but_unread(job, f"the link is not followed: {job.trail.refused}")
+        if job.meta.refused:
+            return needed_but_unread(job, f"the link is not followed: {job.meta.refused}")
         if job.kind == "scrape":
             return self._scrape(job)
-        if known is None or job.trail.private or job.trail.again:
+        if known is None or job.meta.private or job.meta.again:
             return None
         if self._revisits.is_backing_off(job, known):
             return Result(job, "not_due")
@@ -58,15 +58,15 @@ class StoredPages:
             return None
         return None if result.reading and result.reading.verdict == "unrendered" else result
 
-    def _must_ask(self, job: Job, known: Known) -> bool:
+    def _must_ask(self, job: Job, known: PageState) -> bool:
         if self._revisits.must_ask(job, known) or self._was_asked_otherwise(known):
             return True
-        if not job.trail.lastmod or (job.host, LASTMOD) not in self.lies:
+        if not job.meta.lastmod or (job.host, LASTMOD) not in self.lies:
             return False
-        trail = msgspec.structs.replace(job.trail, lastmod=None)
-        return self._revisits.must_ask(msgspec.structs.replace(job, trail=trail), known)
+        meta = msgspec.structs.replace(job.meta, lastmod=None)
+        return self._revisits.must_ask(msgspec.structs.replace(job, meta=meta), known)
 
-    def _was_asked_otherwise(self, known: Known) -> bool:
+    def _was_asked_otherwise(self, known: PageState) -> bool:
         """Whether the source's headers were edited since, so that the site may answer otherwise."""
         return known.sent not in (None, self._source.sent)
 
@@ -97,7 +97,7 @@ class StoredPages:
         if self._run.options.force or not known or not known.capture or known.capture.status != 200:
             return ()
         is_trusted = self._source.spec.fetch.conditional and (job.host, VALIDATORS) not in self.lies
-        if job.trail.again or not is_trusted or self._was_asked_otherwise(known):
+        if job.meta.again or not is_trusted or self._was_asked_otherwise(known):
             return ()
         kind = self._source.spec.pages.get(job.page_kind)
         if kind and kind.paginate and kind.paginate.reads_headers:
@@ -139,18 +139,16 @@ class StoredPages:
     def is_for_a_scrape_job(self, job: Job, status: int) -> bool:
         is_heavy = job.page_kind in self._source.heavy_kinds and status < 300
         return (
-            is_heavy
-            and job.kind != "scrape"
-            and not (self._run.options.rehearsal or job.trail.look)
+            is_heavy and job.kind != "scrape" and not (self._run.options.dry_run or job.meta.look)
         )
 
     def _scrape(self, job: Job) -> Result:
         known, options = job.known, self._run.options
-        if job.trail.capture and job.trail.reading:
-            return self._reader.reuse(job, "carried", job.trail.capture, job.trail.reading)
-        if job.trail.capture:
+        if job.meta.capture and job.meta.reading:
+            return self._reader.reuse(job, "carried", job.meta.capture, job.meta.reading)
+        if job.meta.capture:
             with suppress(MissingCapture):
-                return self.read(job, "from_archive", job.trail.capture)
+                return self.read(job, "from_archive", job.meta.capture)
         if known is None:
             return Result(job, "unarchived")
         if known.outcome == "disallowed":

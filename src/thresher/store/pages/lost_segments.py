@@ -8,7 +8,7 @@ from thresher.model.run import Run
 from thresher.store import rows
 from thresher.store.database import batches
 from thresher.store.outbox import journal
-from thresher.store.queue import dropping, frontier
+from thresher.store.queue import frontier
 from thresher.store.schema import (
     NO_LOOK,
     captures,
@@ -40,7 +40,7 @@ def forget_segment(conn: Connection, name: str, at: float) -> bool:
     looks = select(jobs).join(extractions, extractions.c.id == jobs.c.extraction_id)
     looks = looks.where(extractions.c.capture_id.in_(select(captures.c.id).where(*lost)))
     for row in conn.execute(looks.where(jobs.c.run_id.in_(run_ids), ~NO_LOOK)).all():
-        frontier.fetch_again(conn, row.run_id, rows.job_in(row), at)
+        frontier.refetch(conn, row.run_id, rows.job_in(row), at)
     conn.execute(delete(captures).where(*lost))
     for some in batches(page_ids):
         _fall_back(conn, source_id, some)
@@ -75,10 +75,10 @@ def _fetch_again(conn: Connection, run_id: int, page_ids: Sequence[bytes], at: f
     was_fetched = jobs.c.outcome.is_not(None) | jobs.c.fetched_as.is_not(None)
     query = select(jobs).where(jobs.c.run_id == run_id, jobs.c.page.in_(page_ids), was_fetched)
     for row in conn.execute(query).all():
-        frontier.fetch_again(conn, run_id, rows.job_in(row), at)
+        frontier.refetch(conn, run_id, rows.job_in(row), at)
 
 
-def drop_what_they_led_to(conn: Connection, run: Run) -> bool:
+def drop_dependent_jobs(conn: Connection, run: Run) -> bool:
     """Whether any page was fetched again. The run must have no job in anyone's hands.
 
     A join carries half a row from the lost page, and the next pages of a listing may have shifted
@@ -88,7 +88,7 @@ def drop_what_they_led_to(conn: Connection, run: Run) -> bool:
     again = of_run.where(jobs.c.refetched).values(refetched=None).returning(jobs.c.id)
     if not (parents := set(conn.scalars(again))):
         return False
-    for some in batches(dropping.drop(conn, run.id, children_of=parents)):
+    for some in batches(frontier.drop_jobs(conn, run.id, children_of=parents)):
         own = update(pages).where(pages.c.source_id == run.source_id, pages.c.id.in_(some))
         conn.execute(own.values(_UNCHECKED))
     return True

@@ -29,7 +29,7 @@ _HOLDING_BACK_SECONDS = 0.3
 _LIVE = queues.c.ready_at.is_not(None) & queues.c.given_up.is_(None)
 
 
-class Lease(msgspec.Struct):
+class HostLease(msgspec.Struct):
     """A host's state, which its holder keeps in memory and writes back."""
 
     host: str
@@ -49,7 +49,7 @@ class Pace(NamedTuple):
     concurrency: int
 
 
-class Waiting(NamedTuple):
+class WaitingHost(NamedTuple):
     host: str
     interval: float
     next_send_at: float
@@ -121,7 +121,7 @@ def _count_live(role: Role) -> Any:
 
 def acquire(
     conn: Connection, run_id: int, owner: str, most: int, at: float, role: Role = "fetch"
-) -> list[Lease]:
+) -> list[HostLease]:
     found = {"run": run_id, "at": at, "soon": at + _LEAD_SECONDS, "most": most}
     rows = conn.execute(_free(role), found).all() if most > 0 else []
     taken = {"owner": owner, "lease_until": at + owners.LEASE_SECONDS}
@@ -131,7 +131,7 @@ def acquire(
     for row in rows:
         if row.leased:
             _requeue_abandoned(conn, run_id, row.host, at)
-    return [msgspec.convert(row, Lease, from_attributes=True) for row in rows]
+    return [msgspec.convert(row, HostLease, from_attributes=True) for row in rows]
 
 
 def _requeue_abandoned(conn: Connection, run_id: int, host: str, at: float) -> None:
@@ -146,7 +146,7 @@ def renew(conn: Connection, owner: str, at: float) -> dict[str, int]:
     return {row.name: row.epoch for row in renewed}
 
 
-def save(conn: Connection, run_id: int, lease: Lease) -> None:
+def save(conn: Connection, run_id: int, lease: HostLease) -> None:
     host: dict[str, Any] = {"the_host": lease.host}
     of_host = ("next_send_at", "interval", "strikes", "reason")
     of_queue = ("interval", "deferrals", "setup_failures", "deferred_since", "given_up")
@@ -155,7 +155,12 @@ def save(conn: Connection, run_id: int, lease: Lease) -> None:
 
 
 def release(
-    conn: Connection, run_id: int, lease: Lease, ready_at: float | None, *, to_rival: bool = False
+    conn: Connection,
+    run_id: int,
+    lease: HostLease,
+    ready_at: float | None,
+    *,
+    to_rival: bool = False,
 ) -> None:
     save(conn, run_id, lease)
     if to_rival and ready_at is not None:
@@ -165,13 +170,13 @@ def release(
     conn.execute(_ONE_QUEUE, host | {"the_run": run_id, "leased": False, "ready_at": ready_at})
 
 
-def rivals(conn: Connection, run_id: int, owner: str, at: float) -> dict[str, Pace]:
+def rival_paces(conn: Connection, run_id: int, owner: str, at: float) -> dict[str, Pace]:
     """For each held host that other live runs want, the strictest of their paces."""
     rows = conn.execute(_RIVALS, {"holder": owner, "run": run_id, "at": at})
     return {host: Pace(interval, concurrency) for host, interval, concurrency in rows}
 
 
-def keep_to(conn: Connection, paces: Mapping[str, Pace]) -> None:
+def save_rival_paces(conn: Connection, paces: Mapping[str, Pace]) -> None:
     """Store the rivals' intervals of held hosts, which must be waited out if the holder is lost."""
     rows = [{"the_host": host, "longer": pace.interval} for host, pace in paces.items()]
     execute_many(conn, _SLOW_DOWN, rows)
@@ -183,7 +188,7 @@ def hosts_with_work(conn: Connection, run_id: int, role: Role = "fetch") -> tupl
     return total, in_role
 
 
-def rest_idle_queues(conn: Connection, run_id: int) -> None:
+def close_empty_queues(conn: Connection, run_id: int) -> None:
     """A link to a page that has its job wakes that host, for which no worker need be started."""
     has_jobs = exists().where(
         jobs.c.run_id == run_id, jobs.c.host == queues.c.host, jobs.c.due_at.is_not(None)
@@ -197,7 +202,9 @@ def runs_with_work(conn: Connection, run_ids: Collection[int]) -> set[int]:
     return set(conn.scalars(query.distinct()))
 
 
-def demand(conn: Connection, run_ids: Collection[int], role: Role, by: float) -> dict[int, int]:
+def due_host_counts(
+    conn: Connection, run_ids: Collection[int], role: Role, by: float
+) -> dict[int, int]:
     """How many hosts of each run are being worked or could be by then. Longest waiting first."""
     is_due = queues.c.leased | ((queues.c.ready_at <= by) & (hosts.c.next_send_at <= by))
     query = (
@@ -210,7 +217,7 @@ def demand(conn: Connection, run_ids: Collection[int], role: Role, by: float) ->
     return dict(conn.execute(query).all())
 
 
-def vouch(conn: Connection, holders: Collection[str], at: float) -> None:
+def renew_on_behalf(conn: Connection, holders: Collection[str], at: float) -> None:
     """Renew for holders that are too busy to."""
     held = update(hosts).where(unlocked(hosts.c.name, hosts.c.owner.in_(holders)))
     conn.execute(held.values(lease_until=at + owners.LEASE_SECONDS))
@@ -233,15 +240,17 @@ def reclaim(conn: Connection, dead: Collection[str], at: float) -> None:
     )
 
 
-def waiting(conn: Connection, run_id: int) -> list[Waiting]:
-    return [Waiting(*row) for row in conn.execute(_WAITING_IN_RUN, {"run": run_id})]
+def waiting_hosts(conn: Connection, run_id: int) -> list[WaitingHost]:
+    return [WaitingHost(*row) for row in conn.execute(_WAITING_IN_RUN, {"run": run_id})]
 
 
-def put_off(conn: Connection, run_ids: Collection[int], at: float) -> list[tuple[int, Waiting]]:
+def deferred_hosts(
+    conn: Connection, run_ids: Collection[int], at: float
+) -> list[tuple[int, WaitingHost]]:
     """The hosts that nobody holds and nobody may send to, each with its run."""
     query = _WAITING.add_columns(queues.c.run_id).where(queues.c.run_id.in_(run_ids))
     rows = conn.execute(query.where(hosts.c.owner.is_(None), hosts.c.next_send_at > at))
-    return [(run_id, Waiting(*host)) for *host, run_id in rows]
+    return [(run_id, WaitingHost(*host)) for *host, run_id in rows]
 
 
 def give_up(conn: Connection, run_id: int, host: str, reason: str) -> bool:

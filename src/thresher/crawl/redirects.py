@@ -11,7 +11,7 @@ from thresher.model.coverage import Cause
 from thresher.model.extraction import DeadLetter
 from thresher.model.job import Result
 from thresher.model.run import Run
-from thresher.store.pages import letters
+from thresher.store.pages import dead_letters
 from thresher.store.queue import frontier
 from thresher.store.queue.redirects import Redirect, drop_target, end_detours, of_run
 
@@ -19,7 +19,7 @@ _TO_ANOTHER_ROW = "it redirects, for now, to another row's page"
 _IF_SHARED = "If the two rows rightly share that page, dismiss the dead letter and run again."
 
 
-def settle(conn: Connection, run: Run, listings: Collection[str], at: float) -> bool:
+def resolve(conn: Connection, run: Run, listings: Collection[str], at: float) -> bool:
     """Returns whether some must be asked for again first.
 
     Where one of the `listings` leads is left to the review of the run's coverage.
@@ -28,9 +28,7 @@ def settle(conn: Connection, run: Run, listings: Collection[str], at: float) -> 
     chains = {id: _chain(one, redirects) for id, one in redirects.items()}
     doubtful = [chain[0].job for chain in chains.values() if _needs_its_own_hops(chain)]
     for job in doubtful:
-        frontier.start_again(
-            conn, run.id, job, msgspec.structs.replace(job.trail, private=True), at
-        )
+        frontier.requeue(conn, run.id, job, msgspec.structs.replace(job.meta, private=True), at)
     if doubtful:
         return True
     whole, failed = [], []
@@ -44,7 +42,7 @@ def settle(conn: Connection, run: Run, listings: Collection[str], at: float) -> 
         # Such as a login or a holding page: what the page said before still stands.
         says_nothing = _is_detour(chain) and (last.target_verdict, last.target_rows) == ("ok", 0)
         says_nothing &= first.job.page_kind not in listings
-        if first.job.trail.start and last.target_outcome == "gone":
+        if first.job.meta.start and last.target_outcome == "gone":
             failed.append(_failed(first, "a start page redirects to one that is gone"))
         elif says_nothing and first.had_rows:
             failed.append(_failed(first, "it redirects, for now, to a page with no records"))
@@ -55,16 +53,16 @@ def settle(conn: Connection, run: Run, listings: Collection[str], at: float) -> 
         elif last.target_stands and not says_nothing:
             whole.append(id)
     end_detours(conn, whole)
-    frontier.finish(conn, run.id, failed, at)
-    if not run.options.rehearsal:
-        letters.settle(conn, run, failed, at)
+    frontier.save_results(conn, run.id, failed, at)
+    if not run.options.dry_run:
+        dead_letters.save_results(conn, run, failed, at)
     return False
 
 
 def accepted_pages(conn: Connection, run: Run) -> set[bytes]:
     """Those that a person has allowed to redirect to another row's page."""
     reasons = (_TO_ANOTHER_ROW, Cause.ANOTHER_ROW.rule.reason)
-    found = letters.of_pages(conn, run.source_id)
+    found = dead_letters.of_pages(conn, run.source_id)
     return {old.page for old in found if old.state != "open" and old.letter.reason in reasons}
 
 
@@ -79,7 +77,7 @@ def _chain(first: Redirect, redirects: dict[int, Redirect]) -> list[Redirect]:
 def _needs_its_own_hops(chain: list[Redirect]) -> bool:
     """A hop that sends each visitor back to their own page cannot be shared."""
     first = chain[0]
-    if first.job.trail.private or len(chain) == 1:
+    if first.job.meta.private or len(chain) == 1:
         return False
     is_shared = first.target_parent != first.job.id
     return is_shared and (chain[1].status not in PERMANENT or chain[-1] == first)

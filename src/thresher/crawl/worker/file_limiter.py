@@ -12,7 +12,7 @@ from thresher.model.open_files import OutOfFiles
 _PAUSE_SECONDS, _PATIENCE_SECONDS = 0.1, 5
 
 
-class Allowance:
+class FileLimiter:
     """The rest of the limit is for idle connections, second addresses and the process's own files.
 
     If the system runs out all the same, the allowance is halved, and grows back as requests end.

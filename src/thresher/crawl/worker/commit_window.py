@@ -20,7 +20,7 @@ def places_of(result: Result) -> int:
     return 1 + len(result.reading.links) // _LINKS_A_PLACE if result.reading else 1
 
 
-class Window:
+class CommitWindow:
     def __init__(self) -> None:
         self.uncommitted = 0  # places
         self._started: dict[int, float] = {}
@@ -65,7 +65,7 @@ class Window:
         self.wake()
 
     async def commit_is_due(self, seconds: float) -> None:
-        """Returns within `seconds`. Raises what went wrong in any lane."""
+        """Returns within `seconds`. Raises what went wrong in any slot."""
         await asyncio.sleep(0)
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):

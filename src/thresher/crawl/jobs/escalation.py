@@ -1,13 +1,13 @@
 """Which level each attempt at a page uses, and when the page moves up."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import msgspec
 
-from thresher.crawl.jobs.habits import Habits
 from thresher.crawl.jobs.payments import NoCredits, Payments
-from thresher.crawl.planning.revisits import Revisits
+from thresher.crawl.recrawl import RecrawlPolicy
 from thresher.extract.verdicts import asks_to_slow_down
 from thresher.fetch import waits
 from thresher.fetch.failures import IRREGULAR
@@ -18,6 +18,54 @@ from thresher.model.extraction import DeadLetter
 from thresher.model.job import Job, Result
 from thresher.model.reasons import NOT_RENDERED, is_block
 from thresher.source.source import Source
+from thresher.store.queue.host_state import CachedLevel
+
+_FIRST_GAP, _LONGEST_GAP = 8, 100  # pages
+_LONGEST_WAIT = 3600
+
+
+class LevelCache:
+    def __init__(self, levels: Sequence[str]) -> None:
+        self._levels = list(levels)
+        self._habits: dict[tuple[str, str], CachedLevel] = {}
+        self._unsaved: set[tuple[str, str]] = set()
+        self._just_worked: set[tuple[str, str]] = set()
+
+    def adopt(self, habits: Iterable[CachedLevel]) -> None:
+        known = (habit for habit in habits if habit.level in self._levels)
+        self._habits |= {(habit.host, habit.page_kind): habit for habit in known}
+
+    def take_unsaved(self) -> list[CachedLevel]:
+        unsaved, self._unsaved = self._unsaved, set()
+        return [msgspec.structs.replace(self._habits[key]) for key in sorted(unsaved)]
+
+    def first_level(self, job: Job) -> str | None:
+        habit = self._habits.get(key := (job.host, job.page_kind))
+        if habit is None or habit.level == self._levels[0]:
+            return None
+        self._unsaved.add(key)
+        if habit.pages_left and time.time() - habit.tried_at < _LONGEST_WAIT:
+            habit.pages_left -= 1
+            return habit.level
+        habit.gap = habit.pages_left = min(2 * habit.gap, _LONGEST_GAP)
+        habit.tried_at = time.time()
+        return None
+
+    def worked(self, job: Job, level: str, *, is_paid: bool) -> None:
+        if level not in self._levels:
+            return
+        habit = self._habits.get(key := (job.host, job.page_kind))
+        rise = self._levels.index(level) - (self._levels.index(habit.level) if habit else 0)
+        if rise > 0 and not job.refusal:
+            return  # the cheaper levels were passed over, not refused
+        if rise > 0 and is_paid and key in self._just_worked:
+            self._just_worked.remove(key)  # one odd page must not make its whole kind cost money
+            return
+        self._just_worked.add(key)
+        if rise:
+            self._habits[key] = CachedLevel(*key, level, _FIRST_GAP, _FIRST_GAP, time.time())
+            self._unsaved.add(key)
+
 
 # After this many failures in a row, a page is paid for only at every fourth attempt.
 _FAILURES_PAID_FOR, _PAID_EVERY = 2, 4
@@ -26,12 +74,12 @@ _NOT_DUE = "it is not due, so it is not paid for"
 _WORKED = ("fetched", "not_modified", "handed_over")
 
 
-class Climber:
+class Escalation:
     def __init__(
-        self, source: Source, ladder: Ladder, payments: Payments, revisits: Revisits
+        self, source: Source, ladder: Ladder, payments: Payments, revisits: RecrawlPolicy
     ) -> None:
         self._revisits = revisits
-        self.ladder, self.payments, self.habits = ladder, payments, Habits(ladder.names)
+        self.ladder, self.payments, self.habits = ladder, payments, LevelCache(ladder.names)
         self._kinds, self._settings = source.spec.pages, source.spec.fetch
         self._only_http = ladder.names == (HTTP,)
         self._notices: dict[str, bool] = {}  # whether each is in the run's log yet

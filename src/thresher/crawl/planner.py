@@ -6,19 +6,55 @@ from functools import cached_property
 import msgspec
 from sqlalchemy import Connection
 
-from thresher.crawl.planning import narrowing, paging
+from thresher.crawl import paging
 from thresher.model import limits, urls
 from thresher.model.context import FILE, INDEXES, NO_CONTEXT, SITEMAP, Context
 from thresher.model.extraction import Link, Reading
 from thresher.model.ids import digest
-from thresher.model.job import INDEX_PRIORITY, REREADS, Job, JobKind, NewJob, Skip, Trail
+from thresher.model.job import INDEX_PRIORITY, REREADS, Job, JobKind, JobMeta, NewJob, Skip
 from thresher.model.request import Request
 from thresher.model.run import Run
 from thresher.source.source import Source
 from thresher.store.database import batches
+from thresher.store.pages import recrawl
 from thresher.store.pages.staging import KnownPage
-from thresher.store.queue import frontier
-from thresher.store.queue.leases import Pace
+from thresher.store.queue import frontier, reconciliation
+from thresher.store.queue.host_leases import Pace
+
+
+def within_run_kind(conn: Connection, source: Source, run: Run, jobs: list[NewJob]) -> list[NewJob]:
+    if run.options.kind == "retry":
+        return _for_a_retry(conn, run, jobs)
+    if run.options.kind == "discover":
+        return _for_discovery(conn, source, run, jobs)
+    return jobs
+
+
+def _for_a_retry(conn: Connection, run: Run, jobs: list[NewJob]) -> list[NewJob]:
+    """What a mended page newly leads to is fetched; the rest of the site is not."""
+    published = reconciliation.published_among(conn, run, [job.page for job in jobs])
+    return [job for job in jobs if job.page not in published or not job.parent or _is_a_sequel(job)]
+
+
+def _for_discovery(conn: Connection, source: Source, run: Run, jobs: list[NewJob]) -> list[NewJob]:
+    """The published pages that lead to nothing new are left alone."""
+    known = recrawl.published_lastmods(conn, run, [job.page for job in jobs])
+    return [
+        job
+        for job in jobs
+        if job.page not in known
+        or job.meta.start
+        or job.meta.lastmod not in (None, known[job.page])
+        or job.page_kind in INDEXES
+        or job.page_kind in source.discovered_kinds
+        or _is_a_sequel(job)
+    ]
+
+
+def _is_a_sequel(job: NewJob) -> bool:
+    """The page that led to it is not done without it: a redirect's target, a look or a join."""
+    return bool(job.meta.via or job.meta.look or Context.decode(job.context).join)
+
 
 PAST_HOPS = "past limits.hops"
 TRAP = "a copy of a page, at a deeper path"
@@ -31,7 +67,7 @@ _PRIORITY_STEP = 100_000  # room for a job to fall back within its kind
 
 
 @dataclass
-class Plan:
+class CrawlPlan:
     jobs: list[NewJob] = field(default_factory=list)
     skips: list[Skip] = field(default_factory=list)
 
@@ -67,25 +103,25 @@ class Planner:
             context = Context(entry_kind=context.entry_kind)
         job = self._job(self._from_its_first_page(request, page_kind), page_kind, context.encode())
         return self._refuse_url(request.url) or msgspec.structs.replace(
-            job, trail=Trail(start=True)
+            job, meta=JobMeta(start=True)
         )
 
     def job_for(self, page: KnownPage, kind: JobKind | None = None) -> NewJob | Skip:
         """A job that no link led to."""
         job = self._job(page.request, page.page_kind, page.context)
         # Its place among the pages is not known, so it must not be held to their total.
-        trail = Trail(start=page.request in self._start_requests, turned=1)
-        own = {"page": page.id, "depth": page.depth, "trail": trail, "kind": kind or job.kind}
+        meta = JobMeta(start=page.request in self._start_requests, turned=1)
+        own = {"page": page.id, "depth": page.depth, "meta": meta, "kind": kind or job.kind}
         return self._refuse_url(page.request.url) or msgspec.structs.replace(job, **own)
 
-    def follow(self, job: Job, reading: Reading, plan: Plan) -> None:
-        if job.trail.look and job.kind == "scrape":
+    def follow(self, job: Job, reading: Reading, plan: CrawlPlan) -> None:
+        if job.meta.look and job.kind == "scrape":
             return  # it was given all the looks that were taken
         if reading.verdict == "redirect":
             plan.add(self.redirect(job, reading))
             return
-        if job.trail.look:
-            if job.trail.look in REREADS and (following := self.next_page(job, reading)):
+        if job.meta.look:
+            if job.meta.look in REREADS and (following := self.next_page(job, reading)):
                 plan.add(following)
             return
         only_for_rows = self._run.options.kind == "url"
@@ -112,15 +148,15 @@ class Planner:
 
     def look_at(self, job: NewJob, look: int, parent: Job) -> NewJob:
         """A further request for a job's page, as evidence."""
-        trail = msgspec.structs.replace(job.trail, look=look, again=0, recalled=0, lastmod=None)
-        new = self._job(job.request, job.page_kind, job.context, parent, job.depth, trail)
+        meta = msgspec.structs.replace(job.meta, look=look, again=0, recalled=0, lastmod=None)
+        new = self._job(job.request, job.page_kind, job.context, parent, job.depth, meta)
         return msgspec.structs.replace(new, page=job.page)
 
     def page_of_list(self, job: Job, request: Request) -> NewJob:
         """A later page of the same list, to which no page leads."""
-        was = job.trail
-        trail = Trail(turned=was.turned + 1, size=was.size, past_end=was.past_end, seen=was.seen)
-        return self._job(request, job.page_kind, job.context, job, job.depth, trail)
+        was = job.meta
+        meta = JobMeta(turned=was.turned + 1, size=was.size, past_end=was.past_end, seen=was.seen)
+        return self._job(request, job.page_kind, job.context, job, job.depth, meta)
 
     def redirect(self, job: Job, reading: Reading) -> NewJob | Skip:
         url = _address(reading.links[0].url)
@@ -128,10 +164,10 @@ class Planner:
             return refused
         request = job.request.redirected(url, reading.status if reading.status >= 300 else 303)
         page = request.identity(self._spec.drop_params)
-        via = (*job.trail.via, job.request.identity(self._spec.drop_params))
+        via = (*job.meta.via, job.request.identity(self._spec.drop_params))
         if len(via) > limits.REDIRECTS:
             return Skip(page, url, f"over {limits.REDIRECTS} redirects")
-        if job.trail.private:
+        if job.meta.private:
             page = digest(page, job.page)
         elif page in via:  # as when a site sets a cookie and sends the visitor back
             page = digest(page, str(via.count(page)))
@@ -145,19 +181,19 @@ class Planner:
             and job.request.parameter(rules.param)
             and not request.parameter(rules.param)
         )
-        asked = job.trail.asked or (job.request if loses_number and job.page_kind == kind else None)
-        trail = msgspec.structs.replace(job.trail, via=via, asked=asked)
-        target = self._job(request, kind, job.context, job, job.depth, trail)
+        asked = job.meta.asked or (job.request if loses_number and job.page_kind == kind else None)
+        meta = msgspec.structs.replace(job.meta, via=via, asked=asked)
+        target = self._job(request, kind, job.context, job, job.depth, meta)
         if job.refusal and target.host == job.host:  # the levels below would be refused again
             target = msgspec.structs.replace(target, level=job.level, refusal=job.refusal)
         return msgspec.structs.replace(target, page=page, priority=target.priority + 1)
 
-    def save(self, conn: Connection, plan: Plan, at: float) -> None:
-        jobs = narrowing.wanted(conn, self._source, self._run, plan.jobs)
+    def save(self, conn: Connection, plan: CrawlPlan, at: float) -> None:
+        jobs = within_run_kind(conn, self._source, self._run, plan.jobs)
         fetch = self._spec.fetch
         for some in batches(jobs):
             frontier.add(conn, self._run.id, some, Pace(fetch.interval, fetch.concurrency), at)
-        frontier.skip(conn, self._run.id, plan.skips)
+        frontier.save_skips(conn, self._run.id, plan.skips)
 
     def _link(self, job: Job, link: Link, inherited: dict[str, object]) -> NewJob | Skip:
         if link.left_out:
@@ -168,7 +204,7 @@ class Planner:
             )
         url, context = _address(link.url), Context.decode(link.context)
         url += self._source.route_in(link.url) if "#" in link.url and not context.file else ""
-        if context.file and self._run.options.rehearsal:
+        if context.file and self._run.options.dry_run:
             return Skip(digest(url), url, "a file, in a dry run")
         # What a row or a whole sitemap depends on is never dropped with a mere count.
         is_needed = bool(context.join or context.file or link.kind == SITEMAP)
@@ -184,14 +220,14 @@ class Planner:
             entry=context.entry if kind in self._needs_entry else {},
         )
         is_entry = job.page_kind in INDEXES
-        nesting = job.trail.nesting + 1 if kind == SITEMAP else 0
-        trail = Trail(lastmod=link.lastmod, nesting=nesting, likeness=link.likeness)
+        nesting = job.meta.nesting + 1 if kind == SITEMAP else 0
+        meta = JobMeta(lastmod=link.lastmod, nesting=nesting, likeness=link.likeness)
         request = self._from_its_first_page(Request(refused.url if refused else url), kind)
-        new = self._job(request, kind, context.encode(), job, job.depth + (not is_entry), trail)
-        if refused or trail.nesting > limits.SITEMAP_NESTING:
+        new = self._job(request, kind, context.encode(), job, job.depth + (not is_entry), meta)
+        if refused or meta.nesting > limits.SITEMAP_NESTING:
             reason = refused.reason if refused else f"within over {limits.SITEMAP_NESTING} indexes"
-            return msgspec.structs.replace(new, kind="scrape", trail=Trail(refused=reason))
-        if link.likeness and link.likeness == job.trail.likeness:
+            return msgspec.structs.replace(new, kind="scrape", meta=JobMeta(refused=reason))
+        if link.likeness and link.likeness == job.meta.likeness:
             return Skip(new.page, url, TRAP)
         if url.partition("?")[0] == self._login_page:
             return Skip(new.page, url, "the login page")
@@ -207,13 +243,15 @@ class Planner:
         kind = self._spec.pages.get(job.page_kind)
         if not (kind and kind.paginate and reading.paging):
             return None
-        turn = paging.turn(job.trail.asked or job.request, job.trail, reading.paging, kind.paginate)
+        turn = paging.next_page(
+            job.meta.asked or job.request, job.meta, reading.paging, kind.paginate
+        )
         if turn is None:
             return None
-        request, trail = turn
-        if trail.turned >= self._spec.limits.hops:
+        request, meta = turn
+        if meta.turned >= self._spec.limits.hops:
             return Skip(digest(request.url), request.url, PAST_HOPS)
-        new = self._job(request, job.page_kind, job.context, job, job.depth, trail)
+        new = self._job(request, job.page_kind, job.context, job, job.depth, meta)
         return self._refuse_url(request.url) or new
 
     def _job(
@@ -223,7 +261,7 @@ class Planner:
         context: str,
         parent: Job | None = None,
         depth: int = 0,
-        trail: Trail | None = None,
+        meta: JobMeta | None = None,
     ) -> NewJob:
         job_kind: JobKind = (
             "download" if (kind, self._job_kind) == (FILE, "crawl") else self._job_kind
@@ -239,7 +277,7 @@ class Planner:
             depth,
             parent_id,
             flow,
-            trail or Trail(),
+            meta or JobMeta(),
             context,
         )
 

@@ -1,1 +1,0 @@
-"""A run's segments, from the worker that appends to one until it is closed or uploaded."""

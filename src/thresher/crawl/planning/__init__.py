@@ -1,1 +1,0 @@
-"""Which pages a run asks for: from links, from paging, and by when they are due."""
