@@ -20,11 +20,11 @@ _DAY = 86_400
 
 # Job `n` of a run. One in 2,003 dies, one in 499 is gone, and one in 5,003 awaits a retry.
 _JOBS = """
-INSERT INTO thresher_jobs (id, run_id, page, page_kind, context_id, format, kind, host, url, state,
+INSERT INTO thresher_jobs (id, run_id, page, page_kind, context_id, kind, host, url, state,
     priority, due_at, admitted, parent_id, flow_id, depth, attempts, crashes, outcome,
     fell_back, ended_at)
 SELECT {first} + n, {run}, {page}, CASE WHEN parent IS NULL THEN 'listing' ELSE 'product' END,
-    {empty}, 1, CASE WHEN ({first} + n) % 9973 = 0 THEN 'download' ELSE 'crawl' END,
+    {empty}, CASE WHEN ({first} + n) % 9973 = 0 THEN 'download' ELSE 'crawl' END,
     name || :port, 'https://' || name || '/catalog/items/product-' || ({first} + n) || '.html',
     CASE WHEN n < {done} THEN CASE WHEN dies THEN 'dead' ELSE 'success' END
         WHEN n < {done} + 32 THEN 'running' WHEN n < {done} + 320 THEN 'claimed'

@@ -238,14 +238,21 @@ def test_a_name_in_a_manifest_cannot_leave_the_archive(shop, project, request, m
     assert list(home.parent.iterdir()) == []
 
 
-@pytest.mark.parametrize("change", [{"revision": "9999"}, {"format": 2}])
-def test_a_backup_from_a_newer_release_is_refused(shop, project, request, monkeypatch, change):
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"revision": "9999"}, "newer thresher"),
+        ({"format": 2}, "newer thresher"),
+        ({"revision": "0007"}, "Restore it with release 0.1"),
+    ],
+)
+def test_a_backup_of_an_unknown_revision_is_refused(shop, request, monkeypatch, change, words):
     id = backup("backups")["id"]
     with repository.opened("backups") as place:
         newer = msgspec.structs.replace(place.manifest(id), **change)
         place.write(f"backups/{id}.json", newer.encode())
     move(request, monkeypatch, "embedded")
-    with pytest.raises(ThresherError, match="newer thresher"):
+    with pytest.raises(ThresherError, match=words):
         restore("backups")
     assert not Home.find().exists
 

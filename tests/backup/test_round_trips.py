@@ -3,7 +3,6 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
-from alembic import command
 from sqlalchemy import select
 
 import thresher
@@ -128,21 +127,29 @@ def test_an_older_schema_is_backed_up_as_it_is_and_upgraded_on_restore(
     project.home.mkdir()
     old = Database(Home.find().database_url)
     with old.write() as conn:
-        command.upgrade(migrations.alembic_config(conn), "0002")
-        conn.exec_driver_sql("INSERT INTO thresher_sources VALUES (7, 'old', NULL, NULL, 2)")
+        migrations.upgrade(conn, "0013")
+        conn.exec_driver_sql(
+            "INSERT INTO thresher_sources (id, name, publication) VALUES (7, 'old', 2)"
+        )
         conn.exec_driver_sql(
             "INSERT INTO thresher_versions (source_id, table_name, record_id, since, until, change,"
             " key, data, url, fetched_at, extraction_id, stale)"
             " VALUES (7, 't', x'01', 1, 2, 'created', 'k', '{}', 'u', 0.5, x'02', 1)"
         )
-    assert backup(project.folder / "backups")["revision"] == "0002"
+        conn.exec_driver_sql(
+            "INSERT INTO thresher_jobs (run_id, page, page_kind, context_id, format, kind, host,"
+            " url, state, priority, admitted, depth, attempts, crashes, outcome, whole, fell_back)"
+            " VALUES (1, x'01', 'p', x'', 1, 'crawl', 'h', 'u', 'dead', 0, 1, 0, 1, 0, 'failed',"
+            " 0, 0)"
+        )
+    assert backup(project.folder / "backups")["revision"] == "0013"
     with old.read() as conn:
-        assert migrations.revision_of(conn) == "0002"
+        assert migrations.revision_of(conn) == "0013"
     old.close()
     move(request, monkeypatch, new)
     restore(project.folder / "backups")
-    # Migration 0003 marks it as removed.
-    assert project.sql("SELECT stale, removed FROM thresher_versions") == [(True, True)]
+    assert project.sql("SELECT stale, evidence FROM thresher_versions") == [(True, None)]
+    assert project.sql("SELECT gap FROM thresher_jobs") == [("failed",)]  # set by migration 0014
     assert project.sql("INSERT INTO thresher_sources (name, publication) VALUES ('new', 0)") is None
     assert project.sql("SELECT max(id) FROM thresher_sources") == [(8,)]
 

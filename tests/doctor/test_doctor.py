@@ -114,10 +114,15 @@ def test_a_schema_of_another_release(each_database, project):
     if each_database == "postgresql":
         assert "no tables yet -> Run: thresher db migrate" in faults()["schema"]
         assert "schema" in faults()
-    project.sql("UPDATE thresher_schema SET version_num = '0007'")
+    project.sql("UPDATE thresher_schema SET version_num = '0013'")
     status = "warning" if each_database == "sqlite" else "failed"
-    assert faults()["schema"].startswith(f"{status}: revision 0007 is older")
-    assert "0007" in faults()["schema"]
+    assert faults()["schema"].startswith(f"{status}: revision 0013 is older")
+    assert "0013" in faults()["schema"]
+
+
+def test_a_schema_from_before_the_first_release(project):
+    project.sql("UPDATE thresher_schema SET version_num = '0007'")
+    assert faults()["schema"].startswith("failed: revision 0007 is from before release 0.1")
 
 
 @pytest.mark.parametrize(

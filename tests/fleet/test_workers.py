@@ -237,9 +237,6 @@ def test_a_worker_refuses_what_a_newer_release_wrote(project, site, on_postgres,
     worker = fleet.start()
     thresher.enqueue("shop")
     wait_until(lambda: len(site.paths) > 1)
-    project.sql("UPDATE thresher_jobs SET format = 99 WHERE state = 'pending'")
-    worker.wait_for("jobs are from a newer thresher. Upgrade thresher.")
-    assert project.dead() == [] and last_run("shop").status == "running"
     project.sql("UPDATE thresher_schema SET version_num = '9999'")
     assert worker.process.wait(60) == 1
     assert "newer thresher" in worker.log.splitlines()[-1]

@@ -65,7 +65,7 @@ def test_default_grants_reach_nothing_of_ours(roles, owner, anon, run, to_all, w
 
 def test_nor_what_a_restore_or_a_migration_makes(project, roles, owner, anon, run):
     run()
-    revisions.down("0009", force=True)
+    revisions.down("0013", force=True)
     project.cli("backup", "backups")
     roles.sql(f"DROP OWNED BY {owner}; GRANT CREATE ON SCHEMA public TO {owner}")
     grant_by_default(roles, owner, anon)

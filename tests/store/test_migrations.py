@@ -1,15 +1,21 @@
 import runpy
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from alembic import command
 from alembic.script import ScriptDirectory
-from sqlalchemy import Column, MetaData, Text, inspect, select
+from sqlalchemy import Column, MetaData, Text, inspect
 
 from thresher import ThresherError
+from thresher.api import revisions
+from thresher.home import Home
 from thresher.store import migrations, schema
+from thresher.store.database import Database
 from thresher.store.migrations.draft import draft
+
+from support import releases
 
 
 def shape(conn):
@@ -46,13 +52,13 @@ def test_migrated_and_fresh_schemas_match(database):
         assert tuple(script.revision for script in scripts)[::-1] == migrations.REVISIONS
 
 
-def but_for_whole(found):
+def but_for_restored_columns(found):
     """A column that a downgrade puts back comes last, and needs a default."""
     tables, indexes = found
     columns, *keys = tables["thresher_jobs"]
-    whole = [column[:3] for column in columns if column[0] == "whole"]
-    others = [column for column in columns if column[0] != "whole"]
-    return tables | {"thresher_jobs": (others + whole, *keys)}, indexes
+    restored = [column[:3] for column in columns if column[0] in ("format", "whole")]
+    others = [column for column in columns if column[0] not in ("format", "whole")]
+    return tables | {"thresher_jobs": (others + restored, *keys)}, indexes
 
 
 def test_each_step_down_gives_the_schema_that_was_there_before(database):
@@ -60,14 +66,14 @@ def test_each_step_down_gives_the_schema_that_was_there_before(database):
         fresh, config, on_the_way_down = shape(conn), migrations.alembic_config(conn), {}
         for revision in migrations.REVISIONS[-2::-1]:
             command.downgrade(config, revision)
-            on_the_way_down[revision] = but_for_whole(shape(conn))
+            on_the_way_down[revision] = but_for_restored_columns(shape(conn))
         command.upgrade(config, "head")
         assert shape(conn) == fresh
         schema.metadata.drop_all(conn)
         conn.exec_driver_sql(f"DROP TABLE {migrations.VERSION_TABLE}")
         for revision in migrations.REVISIONS[:-1]:
             command.upgrade(config, revision)
-            assert but_for_whole(shape(conn)) == on_the_way_down[revision], revision
+            assert but_for_restored_columns(shape(conn)) == on_the_way_down[revision], revision
 
 
 def test_a_drafted_script_makes_the_change_and_undoes_it(tmp_path, monkeypatch):
@@ -80,7 +86,7 @@ def test_a_drafted_script_makes_the_change_and_undoes_it(tmp_path, monkeypatch):
     script = draft('Add "tags"', folder)
     last = migrations.REVISIONS[-1]
     assert runpy.run_path(folder / "__init__.py")["REVISIONS"][-2:] == (last, script.name[1:5])
-    with migrations.model(last) as conn:
+    with migrations.empty_database(last) as conn:
         before, config = shape(conn), migrations.alembic_config(conn)
         config.set_main_option("script_location", str(folder))
         command.upgrade(config, "head")
@@ -104,23 +110,24 @@ def test_processes_that_open_one_new_database_together_all_succeed(project, each
         assert process.returncode == 0, err
 
 
-def test_an_upgrade_tells_removed_records_from_changed_and_rekeyed_ones(database):
-    history = [  # table, record, since, until, change
-        ("t", b"changed", 1, 2, "created"),
-        ("t", b"changed", 2, None, "updated"),
-        ("t", b"removed", 1, 2, "created"),
-        ("u", b"old key", 1, 2, "created"),
-        ("u", b"new key", 2, None, None),
-    ]
-    same = {"source_id": 1, "key": "[]", "data": "{}", "url": "", "fetched_at": 0, "stale": False}
-    names = ("table_name", "record_id", "since", "until", "change")
-    rows = [same | {"extraction_id": b""} | dict(zip(names, one, strict=True)) for one in history]
-    with database.write() as conn:
-        schema.metadata.drop_all(conn)
-        conn.exec_driver_sql(f"DROP TABLE {migrations.VERSION_TABLE}")
-        command.upgrade(migrations.alembic_config(conn), "0001")
-        conn.execute(schema.versions.insert(), rows)
-    migrations.prepare(database, migrate=True)
-    with database.read() as conn:
-        removed = select(schema.versions.c.record_id).where(schema.versions.c.removed)
-        assert conn.scalars(removed).all() == [b"removed"]
+def test_the_first_revision_is_the_schema_that_release_0_1_stored(project, each_back_end, request):
+    bucket = request.getfixturevalue("on_s3") if each_back_end == "fleet" else None
+    releases.unpack("0.1", each_back_end, bucket)
+    with closing(Database(Home.find().database_url)) as database, database.write() as conn:
+        stored = shape(conn)
+        for view in inspect(conn).get_view_names():
+            conn.exec_driver_sql(f'DROP VIEW "{view}"')
+        (tables := MetaData()).reflect(conn)
+        tables.drop_all(conn)
+        migrations.upgrade(conn, migrations.REVISIONS[0])
+        assert shape(conn) == stored
+
+
+def test_a_database_from_before_the_first_release_is_refused_with_the_remedy(project, database):
+    project.sql(f"UPDATE {migrations.VERSION_TABLE} SET version_num = '0007'")
+    for command_line in (["db", "migrate"], ["db", "down"], ["backup", "backups"]):
+        said = project.cli(*command_line, code=1).stderr
+        assert "revision 0007" in said and "`thresher db migrate` with release 0.1" in said
+    first, *others = revisions.history()
+    assert (first["revision"], first["current"]) == ("0007", True)
+    assert not any(row["applied"] for row in others)

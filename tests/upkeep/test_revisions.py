@@ -3,14 +3,13 @@
 import pytest
 
 import thresher
-from thresher.api import hosts, revisions
+from thresher.api import revisions
 from thresher.cli.commands import db as commands
 from thresher.home import Home
 from thresher.model.run import Options
 from thresher.store import owners, runs, sources
 from thresher.store.fleet import workers
 from thresher.store.migrations import REVISIONS
-from thresher.store.pages import segments
 from thresher.store.scheduling import schedulers
 
 from support.project import SHOP_PAGES, json_lines
@@ -27,15 +26,20 @@ def test_history_reads_any_database_and_changes_none(project, each_database, cap
     commands.history(as_json=True)
     rows = json_lines(capsys.readouterr().out)
     assert tuple(row["revision"] for row in rows) == REVISIONS
-    first = {"revision": "0001", "title": "The first schema.", "applied": False, "current": False}
+    first = {
+        "revision": "0013",
+        "title": "The schema of release 0.1.",
+        "applied": False,
+        "current": False,
+    }
     assert rows[0] == first and current() == [] and not project.home.exists()
     assert revisions.migrate() == (None, HEAD)
     assert revisions.down() == (HEAD, REVISIONS[-2])
-    revisions.down("2")
+    revisions.down("14")
     assert [row["applied"] for row in revisions.history()][:3] == [True, True, False]
-    assert current() == ["0002"]
+    assert current() == ["0014"]
     commands.migrate()
-    assert f"revision {HEAD} now, up from 0002" in capsys.readouterr().err
+    assert f"revision {HEAD} now, up from 0014" in capsys.readouterr().err
     project.sql("UPDATE thresher_schema SET version_num = '9999'")
     commands.history()
     assert capsys.readouterr().out.splitlines()[-1].split()[:2] == ["9999", "current"]
@@ -51,15 +55,16 @@ def test_published_rows_survive_the_way_down_and_up(project, site, each_database
     thresher.run(source)
     site["/p/1"], site["/p/3"] = product("S1", 7), 404
     thresher.run(source)
-    hosts.block_host("elsewhere.example")
     rows, changes = list(thresher.records("shop")), list(thresher.changes("shop"))
 
-    with pytest.raises(thresher.ThresherError, match=r"(?s)blocked hosts: 1\n.*--yes"):
-        revisions.down("0001")
-    assert current() == [HEAD] and hosts.stopped_hosts()
-    said = project.cli("db", "down", "0001", "--yes").stderr
+    with pytest.raises(
+        thresher.ThresherError, match=r"(?s)reasons why records were removed: \d\n.*--yes"
+    ):
+        revisions.down("0013")
+    assert current() == [HEAD]
+    said = project.cli("db", "down", "0013", "--yes").stderr
     assert ("migrates SQLite up again" in said) == (each_database == "sqlite")
-    assert current() == ["0001"]
+    assert current() == ["0013"]
     revisions.migrate()
 
     changes = [one | {"why": None} if "why" in one else one for one in changes]
@@ -82,25 +87,20 @@ def test_down_waits_for_all_that_is_at_work(project, each_database):
         revisions.down(force=True)
     for table in tables:
         project.sql(f"UPDATE {table} SET lease_until = 1")
-    assert revisions.down("0004").new == "0004"
+    assert revisions.down("0014").new == "0014"
 
 
-def test_migrate_makes_the_bucket_and_down_names_what_is_in_it(project, on_s3, monkeypatch):
+def test_migrate_makes_the_bucket(project, on_s3, monkeypatch):
     monkeypatch.setenv("THRESHER_S3_BUCKET", f"{on_s3.address.bucket}-new")
     revisions.migrate()
     Home.find().archive.bucket.check()
-    with Home.find().open() as database, database.write() as conn:
-        segments.register(conn, 1, "1/1-a.warc", "sealed")
-        segments.register(conn, 1, "1/1-b.warc", "closed")
-    with pytest.raises(thresher.ThresherError, match=r"to be uploaded: 1\n.*reads no bucket"):
-        revisions.down("0007")
 
 
 def test_a_step_that_fails_changes_nothing(project, each_database):
-    project.sql("CREATE VIEW mine AS SELECT paused FROM thresher_sources")
-    with pytest.raises(thresher.ThresherError, match="paused"):
-        revisions.down("0001", force=True)
-    assert current() == [HEAD] and project.sql("SELECT * FROM thresher_webhooks") == []
+    project.sql("CREATE VIEW mine AS SELECT evidence FROM thresher_versions")
+    with pytest.raises(thresher.ThresherError, match="evidence"):
+        revisions.down("0013", force=True)
+    assert current() == [HEAD] and project.sql("SELECT * FROM thresher_doubts") == []
 
 
 def test_down_refuses_what_makes_no_sense(project):
@@ -110,9 +110,11 @@ def test_down_refuses_what_makes_no_sense(project):
     for asked in ("", "0", "-1", "base", "99999"):
         with pytest.raises(thresher.UsageError, match="no revision"):
             revisions.down(asked)
-    revisions.down("1")
-    assert revisions.down("1") == ("0001", "0001")
+    with pytest.raises(thresher.UsageError, match=r"no release had revision 0007.* 0013"):
+        revisions.down("7", force=True)
+    revisions.down("13")
+    assert revisions.down("13") == ("0013", "0013")
     with pytest.raises(thresher.UsageError, match="db migrate"):
-        revisions.down("0003")
+        revisions.down("0015")
     with pytest.raises(thresher.ThresherError, match="no earlier"):
         revisions.down()

@@ -3,8 +3,6 @@
 from contextlib import closing
 from typing import NamedTuple
 
-from sqlalchemy import Connection
-
 from thresher.api.lookup import Folder
 from thresher.crawl.archive_location import prepare_archive
 from thresher.home import Home
@@ -12,10 +10,8 @@ from thresher.model.errors import ThresherError, TooOld, UsageError
 from thresher.model.table import Row
 from thresher.store import migrations
 from thresher.store.database import Database
-from thresher.store.migrations import REVISIONS, stepping
+from thresher.store.migrations import REVISIONS, downgrade
 from thresher.store.postgres import grants
-
-_FIRST_WITH_A_BUCKET = "0008"
 
 
 class Step(NamedTuple):
@@ -48,7 +44,9 @@ def history(*, home: Folder = None) -> list[Row]:
     """Oldest first. The revision of a newer thresher comes last, with no title."""
     current = _current(Home.find(home))
     titles: dict[str, str | None] = {**migrations.titles()}
-    if current:
+    if current and migrations.is_unreleased(current):
+        titles = {current: "From before release 0.1.", **titles}
+    elif current:
         titles.setdefault(current, None)
     reached = list(titles).index(current) if current else -1
     return [
@@ -67,17 +65,17 @@ def down(revision: str | None = None, *, force: bool = False, home: Folder = Non
         target = _target(current, revision)
         if target == current:
             return Step(current, target)
-        stepping.shut_out(conn)
-        if alive := stepping.at_work(conn):
+        downgrade.lock_leases(conn)
+        if alive := downgrade.live_processes(conn):
             who = ", ".join(f"{n} {noun}{'s' * (n != 1)}" for noun, n in alive.items())
             raise ThresherError(f"the database is in use, by {who}. Stop them first.")
-        if not force and (lost := _losses(conn, place, current, target)):
+        if not force and (lost := downgrade.losses(conn, current, target)):
             raise ThresherError(
                 f"going down from {current} to {target} would lose:\n"
-                + "".join(f"  {one}\n" for one in lost)
+                + "".join(f"  {what}: {count:,}\n" for what, count in lost.items())
                 + "Nothing is changed. Take a backup, then add --yes."
             )
-        stepping.step(conn, target)
+        downgrade.run(conn, target)
     return Step(current, target)
 
 
@@ -90,6 +88,8 @@ def _current(place: Home) -> str | None:
 
 
 def _target(current: str, asked: str | None) -> str:
+    if migrations.is_unreleased(current):
+        migrations.require_known(current)
     if current not in REVISIONS:
         raise TooOld(f"this database is from a newer thresher ({current}). Step down with that.")
     if asked is None:
@@ -97,19 +97,11 @@ def _target(current: str, asked: str | None) -> str:
             raise ThresherError(f"the database is at {current}, and there is no earlier revision.")
         return REVISIONS[REVISIONS.index(current) - 1]
     if (target := asked.zfill(4)) not in REVISIONS:
+        if target.isdecimal() and int(target) and migrations.is_unreleased(target):
+            raise UsageError(
+                f"no release had revision {target}. The earliest is {REVISIONS[0]}, of release 0.1."
+            )
         raise UsageError(f'there is no revision "{asked}". See: thresher db history')
     if target > current:
         raise UsageError(f"the database is at {current}, below {target}. Run: thresher db migrate")
     return target
-
-
-def _losses(conn: Connection, place: Home, current: str, target: str) -> list[str]:
-    lost = [f"{what}: {n:,}" for what, n in stepping.losses(conn, current, target).items()]
-    if target < _FIRST_WITH_A_BUCKET <= current:
-        # Without a bucket an open segment is in its place already.
-        states = ("open", "sealed") if place.s3 else ("sealed",)
-        if waiting := stepping.count_segments(conn, states):
-            lost.append(f"segments that wait in a spool to be uploaded: {waiting:,}")
-        if place.s3 and stepping.count_segments(conn, ("closed",)):
-            lost.append(f"the use of {place.s3}, since a thresher that old reads no bucket")
-    return lost

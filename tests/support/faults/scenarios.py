@@ -112,14 +112,14 @@ def gc(stage):
 @scenario
 def migrate(stage):
     _run_twice(stage)
-    stage.do("db", "down", "0001", "--yes")
+    stage.do("db", "down", "0013", "--yes")
     return "db", "migrate"
 
 
 @scenario
 def step_down(stage):
     _run_twice(stage)
-    return "db", "down", "0001", "--yes"
+    return "db", "down", "0013", "--yes"
 
 
 @scenario

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime, timedelta
 
 from thresher.home import Home
-from thresher.model.errors import ThresherError, TooOld
+from thresher.model.errors import ThresherError
 from thresher.ops import verification
 from thresher.ops.backup import contents
 from thresher.ops.backup.manifest import Blob, Item, Manifest, Rows
@@ -30,8 +30,7 @@ def revision_of(home: Home) -> str:
             f"there is nothing to back up: no source has run in {home.folder}. "
             "Set THRESHER_HOME, or THRESHER_DATABASE_URL, as for `thresher run`."
         )
-    if revision not in migrations.REVISIONS:
-        raise TooOld("this database is from a newer thresher. Upgrade thresher.")
+    migrations.require_known(revision)
     return revision
 
 

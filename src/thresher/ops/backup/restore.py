@@ -88,6 +88,11 @@ def _checked(vault: Vault, id: str) -> Manifest:
         manifest = vault.manifest(id)
     except Damaged as error:
         contents.refuse([error], headline, _REMEDY)
+    if migrations.is_unreleased(manifest.revision):
+        raise ThresherError(
+            f"this backup is of revision {manifest.revision}, from before release 0.1. "
+            "Restore it with release 0.1, and then run `thresher db migrate` with this one."
+        )
     if manifest.revision not in migrations.REVISIONS:
         raise TooOld("this backup is from a newer thresher. Upgrade thresher.")
     contents.refuse(contents.check(vault, manifest), headline, _REMEDY)
@@ -132,7 +137,7 @@ def _fill(conn: Connection, vault: Vault, manifest: Manifest) -> None:
                 "restored. Restore to a new database."
             )
     restoring.carry_on_ids(conn, manifest.last_ids)
-    restoring.upgrade(conn)
+    migrations.upgrade(conn)
 
 
 def _make_own(conn: Connection, restored: Notebook[bool]) -> None:

@@ -92,6 +92,9 @@ def schema(installation: Installation) -> Findings:
     if found is None:
         installation.obstacle = "the database has no tables yet"
         yield Finding("warning", installation.obstacle, migrate)
+    elif migrations.is_unreleased(found):
+        detail = f"revision {found} is from before release 0.1"
+        yield Finding("failed", detail, migrations.UNRELEASED_REMEDY)
     elif found not in migrations.REVISIONS:
         detail = f"revision {found} is from a newer thresher; this one has {wanted}"
         yield Finding("failed", detail, "Upgrade thresher.")

@@ -28,11 +28,11 @@ def downgrade() -> None:
 
 
 def draft(title: str, folder: Path) -> Path:
-    """It also adds the revision to `REVISIONS`."""
+    """Write the next migration into `folder`, add it to `REVISIONS`, and return its path."""
     last = migrations.REVISIONS[-1]
     revision = f"{int(last) + 1:04}"
     schema.base.prepare_for_postgres()
-    with migrations.model(last) as conn:
+    with migrations.empty_database(last) as conn:
         options = {"version_table": migrations.VERSION_TABLE, "include_object": _is_comparable}
         found = produce_migrations(MigrationContext.configure(conn, opts=options), schema.metadata)
     assert found.upgrade_ops and found.downgrade_ops
@@ -51,7 +51,7 @@ def draft(title: str, folder: Path) -> Path:
 
 
 def _is_comparable(_: object, name: str, kind: str, reflected: bool, other: object) -> bool:
-    """Alembic takes an index with DESC for a changed one, and would make it again without."""
+    """Leave out the indexes that both sides have: Alembic takes one with DESC for changed."""
     return kind != "index" or other is None
 
 

@@ -8,7 +8,6 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, exists, func, select, text, update
 
 from thresher.model import limits
-from thresher.model.errors import TooOld
 from thresher.model.job import (
     LEAST_INDEX_PRIORITY,
     Job,
@@ -19,7 +18,6 @@ from thresher.model.job import (
 from thresher.model.run import Run
 from thresher.store import rows
 from thresher.store.database import batches
-from thresher.store.queue.frontier import JOB_FORMAT
 from thresher.store.schema import (
     UNREAD_INDEX,
     captures,
@@ -149,8 +147,6 @@ def _admit_better(conn: Connection, run_id: int, host: str, priority: int, most:
 
 
 def _job(row: Any) -> Job:
-    if row.format > JOB_FORMAT:
-        raise TooOld("this run's jobs are from a newer thresher. Upgrade thresher.")
     if row.last_outcome is None:
         return rows.job_in(row)
     previous = rows.capture_in(row)

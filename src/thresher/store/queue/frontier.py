@@ -31,7 +31,6 @@ from thresher.store.schema import (
     skips,
 )
 
-JOB_FORMAT = 1
 _UNPACED = Pace(0, 1000)
 _STATES = {"retry": "failed", "failed": "dead", "climbed": "claimed"}
 
@@ -65,7 +64,7 @@ def _wake_queues(dialect: str) -> Any:
 
 def add(conn: Connection, run_id: int, new: Iterable[NewJob], pace: Pace, at: float) -> None:
     """A page has one job for each kind it is read as, at the least depth it was found."""
-    shared = {"run_id": run_id, "format": JOB_FORMAT, "state": "pending", "due_at": at}
+    shared = {"run_id": run_id, "state": "pending", "due_at": at}
     added = [
         {
             "page": job.page,

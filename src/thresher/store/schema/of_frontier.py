@@ -28,7 +28,6 @@ jobs = table(
     required("page_kind", Text),
     required("context_id", LargeBinary),
     Column("context", Text),
-    required("format", Integer),
     required("kind", Text),
     required("host", Text),
     required("url", Text),

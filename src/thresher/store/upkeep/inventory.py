@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, inspect, null, select, true, union
+from sqlalchemy import Connection, select, true, union
 
 from thresher.model import jsontext
 from thresher.model.capture import Capture
@@ -29,12 +29,10 @@ def every_segment(conn: Connection, source_id: int | None) -> Iterator[Segment]:
 
 
 def archived(conn: Connection, source_id: int | None) -> Iterator[Capture]:
-    present = {column["name"] for column in inspect(conn).get_columns(captures.name)}
-    columns = [
-        (one if one.name in present else null()).label(f"capture_{one.name}") for one in captures.c
-    ]
     own = (_of(captures.c.source_id, source_id), captures.c.segment.is_not(None))
-    return filter(None, map(rows.capture_in, stream(conn, select(*columns).where(*own))))
+    return filter(
+        None, map(rows.capture_in, stream(conn, select(*rows.CAPTURE_COLUMNS).where(*own)))
+    )
 
 
 def files_in_rows(conn: Connection, source_id: int | None) -> Iterator[tuple[str, str, str | None]]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from alembic import command
 from sqlalchemy import (
     Connection,
     column,
@@ -69,7 +68,7 @@ def clear(conn: Connection, revision: str) -> None:
         return
     schema.metadata.drop_all(conn)
     conn.exec_driver_sql(f"DROP TABLE {migrations.VERSION_TABLE}")
-    command.upgrade(migrations.alembic_config(conn), revision)
+    migrations.upgrade(conn, revision)
 
 
 def fill(
@@ -98,10 +97,6 @@ def carry_on_ids(conn: Connection, last_ids: Mapping[str, int]) -> None:
 
 def _highest_id(conn: Connection, name: str) -> int:
     return int(conn.scalar(select(func.max(table(name, column("id")).c.id))) or 0)
-
-
-def upgrade(conn: Connection) -> None:
-    command.upgrade(migrations.alembic_config(conn), "head")
 
 
 def reorder_outbox(conn: Connection) -> None:
