@@ -5,7 +5,7 @@ import pytest
 import thresher
 from thresher.home import Home
 from thresher.model.run import Options
-from thresher.runtime.lifecycle.ending import Preview
+from thresher.runtime.lifecycle.finish import Preview
 from thresher.runtime.supervising.supervisor import Caller, execute
 
 from support.ageing import age

@@ -2,7 +2,7 @@ import pytest
 
 from thresher import UsageError
 from thresher.api.matches import accept_matches, matches, refuse_matches
-from thresher.publish.sharing import near
+from thresher.publish.sharing import near_matches
 
 A, B = ("A", "Acme", "Deluxe Kettle", 1), ("B", "Acme", "Delux Kettle", 2)
 
@@ -81,8 +81,10 @@ def test_a_chain_of_matches_cannot_merge_a_refused_pair(feed):
 def test_slips_are_found_among_many_without_comparing_every_pair(feed, monkeypatch):
     words = ["amber", "birch", "cedar", "delta", "ember", "flint", "grove", "heron", "ivory"]
     names = [f"{one} {other}" for one in words for other in words if one < other]
-    compared, similarity = [], near._similarity
-    monkeypatch.setattr(near, "_similarity", lambda *two: compared.append(1) or similarity(*two))
+    compared, similarity = [], near_matches._similarity
+    monkeypatch.setattr(
+        near_matches, "_similarity", lambda *two: compared.append(1) or similarity(*two)
+    )
     feed("a", *((f"a{n}", "Acme", name) for n, name in enumerate(names)))
     slips = [
         ("x", "Akme", "birch flint"),

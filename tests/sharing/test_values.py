@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from thresher.publish.sharing.near import similarity
-from thresher.publish.sharing.normal import normalised
+from thresher.publish.sharing.identities import normalised
+from thresher.publish.sharing.near_matches import similarity
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,9 @@ from thresher.model.errors import AlreadyRunning, DatabaseAway
 from thresher.model.run import Options
 from thresher.publish.coverage.review import review
 from thresher.runtime import progress
-from thresher.runtime.lifecycle import beginning, ending
+from thresher.runtime.lifecycle import finish
+from thresher.runtime.lifecycle.finish import Preview, finish_run
+from thresher.runtime.lifecycle.start import start_run
 from thresher.store import owners, runs, schema
 from thresher.store.database import Database
 from thresher.store.fleet import shared_runs, shifts
@@ -70,7 +72,7 @@ class World:
         self.model = Model(self.clock, counts)
         answer_requests(self.patch, self.model.answer)
         # The model has each URL end once, so a review is given no workers for its second looks.
-        self.patch.setattr(ending, "review", lambda *on, **_: review(*on, has_workers=False))
+        self.patch.setattr(finish, "review", lambda *on, **_: review(*on, has_workers=False))
         self.runs = {}  # by source, the one that is being seen to
         self.unended = set()  # sources
         self.workers, self.frozen, self.numbers = [], set(), count()
@@ -83,7 +85,7 @@ class World:
     def begin(self, name, shared):
         """A new run, or the takeover of one that was cancelled or has no live owner."""
         try:
-            run = beginning.begin(self.database, self.sources[name], Options(), None, None)
+            run = start_run(self.database, self.sources[name], Options(), None, None)
         except AlreadyRunning:
             assert name in self.unended
             return
@@ -205,7 +207,7 @@ class World:
         self.counts_add_up()
         summary, archive = None, Home.find().archive
         while summary is None:
-            summary = ending.end(self.database, archive, self.sources[name], run, ending.Preview())
+            summary = finish_run(self.database, archive, self.sources[name], run, Preview())
         jobs, limit = self.model.jobs[run.id].values(), SOURCES[name][2]
         for job in (job for job in jobs if not job.outcome):
             assert job.host in summary.gave_up or (limit and not job.admitted), f"{job} was left"

@@ -10,7 +10,7 @@ from thresher.events import clickhouse
 from thresher.home import Home
 from thresher.model.run import Options
 from thresher.model.summary import Summary
-from thresher.runtime.lifecycle.beginning import Seeds
+from thresher.runtime.lifecycle.start import Seeds
 from thresher.runtime.supervising import supervisor
 from thresher.source.source import Source
 

@@ -55,7 +55,7 @@ def page_changes(
         _check(conn, found, run, limit)
         definition = stored_definition(conn, found.name, found.revision)
         moves = visited.changes(conn, found.id, run_id=run, after=after, limit=limit)
-        yield from page_diff.described(conn, archive, moves, definition)
+        yield from page_diff.describe_changes(conn, archive, moves, definition)
 
 
 def tables_meant(conn: Connection, source: StoredSource, name: str | None) -> list[str]:

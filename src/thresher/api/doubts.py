@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from thresher.model.coverage import Cause, Gap
 from thresher.model.summary import GapReport
-from thresher.publish.coverage.reporting import report
+from thresher.publish.coverage.reports import gap_report
 from thresher.store.pages import dead_letters
 from thresher.store.pages.dead_letters import StoredLetter
 from thresher.store.published import doubts
@@ -85,7 +85,7 @@ class Doubting:
     def _told(self, found: Iterable[doubts.Doubt]) -> list[OpenGap]:
         told = []
         for gap, rows in found:
-            told.append(one := OpenGap(**vars(report(gap, rows))))
+            told.append(one := OpenGap(**vars(gap_report(gap, rows))))
             if letter := self._letter_of(gap):
                 one.letter = letter.id
                 said = letter.letter

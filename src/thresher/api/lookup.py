@@ -109,12 +109,12 @@ def stored(given: SourceName, folder: Folder = None) -> Iterator[tuple["Database
 
 
 def _refuse_anothers_data(conn: "Connection", name: str, given: SourceName) -> None:
-    from thresher.runtime.lifecycle import namesakes
+    from thresher.runtime.lifecycle import source_names
 
     if isinstance(given, Source):
-        namesakes.refuse(conn, given)
-    elif (file := _file(given)) and namesakes.holder_of(conn, name, file.absolute()):
-        namesakes.refuse(conn, load(file))
+        source_names.check_file(conn, given)
+    elif (file := _file(given)) and source_names.other_owner(conn, name, file.absolute()):
+        source_names.check_file(conn, load(file))
 
 
 def _file(given: str | os.PathLike[str]) -> Path | None:

@@ -10,10 +10,10 @@ from thresher.model import jsontext
 from thresher.model.errors import UsageError
 from thresher.model.ids import shown_key
 from thresher.model.table import Row
-from thresher.publish.sharing.building import plan_of
-from thresher.publish.sharing.plan import Feeder, feeders_of
-from thresher.publish.sharing.refreshing import update
-from thresher.publish.sharing.unions import unions_of
+from thresher.publish.sharing.feeders import Feeder, feeders_of
+from thresher.publish.sharing.near_matches import load_unions
+from thresher.publish.sharing.publication import load_schema
+from thresher.publish.sharing.updates import update
 from thresher.source.suggest import choices
 from thresher.store.published import matches as store
 from thresher.store.published import members, sharing
@@ -54,7 +54,7 @@ def _listed(place: Home, shared: SharedTable, states: tuple[State, ...]) -> Iter
 
 def described(conn: Connection, shared: SharedTable, found: Iterable[store.Match]) -> Iterator[Row]:
     feeders = {feeder.id: feeder for feeder in feeders_of(conn, shared.name)}
-    suspended = unions_of(conn, shared.id).suspended
+    suspended = load_unions(conn, shared.id).suspended
     for match in found:
         yield {
             "id": match.id,
@@ -101,12 +101,12 @@ def _decide(ids: Iterable[int], state: State, place: Home) -> list[str]:
 
 
 def _decide_in(conn: Connection, shared: SharedTable, ids: list[int], state: State) -> None:
-    plan_of(conn, shared)  # while its feeders clash, no decision could apply
+    load_schema(conn, shared)  # while its feeders clash, no decision could apply
     sharing.count_decision(conn, shared.id)
-    before = unions_of(conn, shared.id).suspended
+    before = load_unions(conn, shared.id).suspended
     for id in ids:
         store.decide(conn, id, state)
-    for id, why in unions_of(conn, shared.id).suspended.items():
+    for id, why in load_unions(conn, shared.id).suspended.items():
         if id not in before and state == "accepted":
             raise UsageError(
                 f"nothing is accepted, as match {id} could not then stand: {why}. "

@@ -15,7 +15,7 @@ from thresher.home import Home
 from thresher.model.errors import Terminated, UsageError
 from thresher.model.table import Row
 from thresher.runtime.chore import Chore
-from thresher.runtime.lifecycle import namesakes
+from thresher.runtime.lifecycle import source_names
 from thresher.runtime.log import Log
 from thresher.runtime.pulse import Pulse
 from thresher.runtime.scheduling import deciding, definitions, upkeep
@@ -60,7 +60,7 @@ def add(*given: SourceName, replace: bool = False, home: Folder = None) -> list[
         for name in sorted(files):  # one order of locks
             if replace:
                 sources.lock(conn, name)
-                namesakes.hand_over(conn, files[name])
+                source_names.set_owner(conn, files[name])
             definitions.register(conn, files[name], as_added=True)
     return list(files.values())
 

@@ -13,8 +13,8 @@ from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.summary import Summary
 from thresher.model.table import Row
-from thresher.runtime.lifecycle.beginning import aborted, summary_so_far
 from thresher.runtime.lifecycle.source_state import health_of
+from thresher.runtime.lifecycle.summaries import aborted_summary, summary_so_far
 from thresher.store import runs, sources
 from thresher.store.pages import dead_letters, run_counts
 from thresher.store.published import views
@@ -88,7 +88,7 @@ def urls(source: SourceName, run: int | None = None, home: Folder = None) -> Ite
 
 
 def summary_of(conn: Connection, name: str, run: runs.StoredRun) -> Summary:
-    return (summary_so_far if run.owner and not run.ended else aborted)(conn, name, run)
+    return (summary_so_far if run.owner and not run.ended else aborted_summary)(conn, name, run)
 
 
 def _summaries(conn: Connection, source: sources.StoredSource, limit: int) -> list[Summary]:

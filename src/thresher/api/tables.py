@@ -13,10 +13,15 @@ from thresher.home import Home
 from thresher.model.errors import SourceError, UsageError
 from thresher.model.table import FILES, Row
 from thresher.publish import export as formats
-from thresher.publish.clean_table import CleanTable, StagedTable, choose_table, means_pages
+from thresher.publish.clean_table import (
+    CleanTable,
+    SharedCleanTable,
+    StagedTable,
+    choose_table,
+    means_pages,
+)
 from thresher.publish.export.files import write_files
 from thresher.publish.pages_table import PagesTable
-from thresher.publish.sharing.table import SharedCleanTable
 from thresher.source.load import load_stored
 from thresher.source.source import Source
 from thresher.store import runs, sources

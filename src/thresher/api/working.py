@@ -13,7 +13,8 @@ from thresher.model.errors import UsageError
 from thresher.model.job import JobKind
 from thresher.runtime.chore import Chore
 from thresher.runtime.fleet.daemon import Daemon, Terms
-from thresher.runtime.lifecycle import beginning, source_state
+from thresher.runtime.lifecycle import source_state
+from thresher.runtime.lifecycle.start import abort_run
 from thresher.runtime.pulse import Pulse
 from thresher.source.values import seconds
 from thresher.store import runs, sources
@@ -74,6 +75,6 @@ def cancel(source: SourceName, *, home: Folder = None) -> Cancelled:
         stopped = None
         for run in runs.unended(conn, found.id):
             if not run.ended and run.summary is None:
-                beginning.break_off(conn, found.name, run)
+                abort_run(conn, found.name, run)
                 source_state.announce_health(conn, found.id, stopped := run.id)
         return Cancelled(found.name, stopped, asked[0] is not None)

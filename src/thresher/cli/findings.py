@@ -2,8 +2,7 @@
 
 from thresher.cli import output
 from thresher.cli.output import counted, printable, shown
-from thresher.model.evidence import change_in_words, findings
-from thresher.model.summary import Summary, SuspectExample
+from thresher.model.summary import Summary, SuspectExample, change_in_words, merge_findings
 
 _LONGEST_KEY = 60
 
@@ -13,7 +12,7 @@ def show(summary: Summary, *, briefly: bool = False) -> None:
         records = counted(summary.withheld, "record")
         output.say(f"  {'Withheld':<13}{records}; any published version stays, as stale", "yellow")
     held = "Would be held" if summary.dry_run else "Held" if summary.held else "Was held"
-    for finding in findings(summary.checks, summary.suspects):
+    for finding in merge_findings(summary.checks, summary.suspects):
         hold, examples = finding.hold, list(map(_example, finding.examples))
         label = f"{held} ({hold.check}): " if hold and not briefly else held if hold else "Suspect"
         output.say(f"  {label:<13}{printable(finding.message)}.", "yellow")

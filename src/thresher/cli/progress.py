@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 from thresher.cli import output
 from thresher.cli.summary import report
 from thresher.model.summary import Summary
-from thresher.runtime.lifecycle.ending import Preview
+from thresher.runtime.lifecycle.finish import Preview
 from thresher.runtime.progress import Progress
 from thresher.runtime.supervising.supervisor import Caller
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from thresher.cli.output import command, counted, duration, say, shown
-from thresher.model.evidence import change_in_words
+from thresher.model.summary import change_in_words
 
 Told = dict[str, Any]
 Lines = Iterator[tuple[str, str]]

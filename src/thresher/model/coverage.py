@@ -223,7 +223,7 @@ STRAY_JOINS = (Cause.LEADS_AWAY, Cause.ANOTHER_ROW)
 WITHHOLDING = tuple(cause for cause in Cause if cause.rule.withholds)
 
 
-class Evidence(StrEnum):
+class RemovalEvidence(StrEnum):
     """What showed that a record has gone."""
 
     NOT_ON_PAGE = "not_on_page"
@@ -242,15 +242,17 @@ class Evidence(StrEnum):
 
 
 _EVIDENCE = {
-    Evidence.NOT_ON_PAGE: "its page was read, and no longer has it",
-    Evidence.PAGE_GONE: "its page is gone",
-    Evidence.PAGE_MOVED: "its page has moved to one that does not have it",
-    Evidence.NOT_LINKED: "the pages that led to it no longer do",
-    Evidence.CONFIRMED: "its page was in doubt, and read the same for `checks.confirm_after`",
-    Evidence.DISMISSED: "its page was in doubt, and the dead letter was dismissed",
-    Evidence.EDITED: "the source was edited, and no longer yields it",
-    Evidence.OUT_OF_REACH: "no page that the source reaches has it",
-    Evidence.ROLLBACK: "the run that created it was rolled back",
+    RemovalEvidence.NOT_ON_PAGE: "its page was read, and no longer has it",
+    RemovalEvidence.PAGE_GONE: "its page is gone",
+    RemovalEvidence.PAGE_MOVED: "its page has moved to one that does not have it",
+    RemovalEvidence.NOT_LINKED: "the pages that led to it no longer do",
+    RemovalEvidence.CONFIRMED: (
+        "its page was in doubt, and read the same for `checks.confirm_after`"
+    ),
+    RemovalEvidence.DISMISSED: "its page was in doubt, and the dead letter was dismissed",
+    RemovalEvidence.EDITED: "the source was edited, and no longer yields it",
+    RemovalEvidence.OUT_OF_REACH: "no page that the source reaches has it",
+    RemovalEvidence.ROLLBACK: "the run that created it was rolled back",
 }
 
 
@@ -276,7 +278,9 @@ class Coverage:
     gaps: list[Gap] = field(default_factory=list)
     believed: list[Gap] = field(default_factory=list)  # gaps no longer
     doubted: dict[bytes, Gap] = field(default_factory=dict)  # they stay, and their rows are stale
-    removals: dict[tuple[str, bytes], Evidence] = field(default_factory=dict)  # by table and id
+    removals: dict[tuple[str, bytes], RemovalEvidence] = field(
+        default_factory=dict
+    )  # by table and id
     fills: set[int] = field(default_factory=set)  # second looks that found further rows
     notes: list[str] = field(default_factory=list)
     is_fresh: bool = True  # no list was passed over as not due

@@ -6,7 +6,8 @@ from sqlalchemy import Connection
 
 from thresher.model.errors import AlreadyRunning
 from thresher.runtime.lifecycle import source_state
-from thresher.runtime.lifecycle.beginning import RESUMABLE_SECONDS, aborted, clear_the_way
+from thresher.runtime.lifecycle.start import RESUMABLE_SECONDS, abort_unfinished_runs
+from thresher.runtime.lifecycle.summaries import aborted_summary
 from thresher.store import clock, runs, sources
 from thresher.store.database import Database, now
 from thresher.store.queue import host_leases
@@ -32,8 +33,8 @@ def _settle(conn: Connection, source_id: int) -> None:
     if source.revision is None and not all(run.options.dry_run for run in unended):
         return  # a shared table
     sources.lock(conn, source.name)
-    run = clear_the_way(conn, source.name, source_id)
+    run = abort_unfinished_runs(conn, source.name, source_id)
     if run and now(conn) - run.started_at >= RESUMABLE_SECONDS + clock.doubted_seconds(conn):
-        runs.end(conn, run.id, aborted(conn, source.name, run))
+        runs.end(conn, run.id, aborted_summary(conn, source.name, run))
     if source.revision:
         source_state.announce_health(conn, source_id, run.id if run else None)

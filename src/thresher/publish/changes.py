@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from thresher.model import jsontext
-from thresher.model.coverage import Evidence
+from thresher.model.coverage import RemovalEvidence
 from thresher.model.errors import UsageError
 from thresher.model.ids import key_of, record_id, shown_key
 from thresher.model.table import FILES, Row, Table
@@ -101,7 +101,7 @@ def _of_one(
         table = tables.get(name) or Table(name, ())
         if begun and begun.change == "updated" and not ended:  # `key` was edited as well
             ended = under_their_new_keys(table).get(begun.key)
-        why = Evidence.ROLLBACK if one.undoes else evidence and Evidence(evidence)
+        why = RemovalEvidence.ROLLBACK if one.undoes else evidence and RemovalEvidence(evidence)
         explained = {} if begun else {"why": why.in_words if why else None}
         yield change_of(table, ended, begun, untracked[name]) | occasion | explained
 

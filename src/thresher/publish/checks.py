@@ -9,8 +9,8 @@ from thresher.extract.find import as_text
 from thresher.model.run import Options
 from thresher.model.summary import Hold
 from thresher.model.suspects import Accepted
-from thresher.publish.census import Census
 from thresher.publish.field_names import is_a_time_of_change, is_about_a_sale
+from thresher.publish.table_stats import Census
 from thresher.source.fields import Field
 from thresher.source.source import Source
 

@@ -13,8 +13,8 @@ from thresher.model.coverage import Cause
 from thresher.model.ids import key_of
 from thresher.model.run import Options
 from thresher.model.table import Row, Table
-from thresher.publish.census import Census
 from thresher.publish.near_duplicates import Marker
+from thresher.publish.table_stats import Census
 from thresher.source.source import Source
 from thresher.store.published.history import StagedPart, Version
 

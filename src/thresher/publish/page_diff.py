@@ -31,7 +31,7 @@ _PRUNED = "it changed, but one side is no longer stored"
 Diff = dict[str, dict[str, list[Any]]]
 
 
-def described(
+def describe_changes(
     conn: Connection, archive: Archive, changes: Iterable[PageChange], source: Source | None
 ) -> Iterator[Row]:
     """The summary has the counts, and the lists have the first few."""

@@ -17,15 +17,15 @@ from thresher.model.ids import digest, key_of, record_id
 from thresher.model.run import Options, Run
 from thresher.model.table import FILES, Row, Table
 from thresher.publish import watermark
-from thresher.publish.census import Census
 from thresher.publish.changes import change_of, untracked_in
-from thresher.publish.comparison.comparing import Comparison
-from thresher.publish.comparison.pages import Pages
+from thresher.publish.comparison.archived_pages import Pages
+from thresher.publish.comparison.compare import Comparison
 from thresher.publish.merge import Merger, Step, may_remove
 from thresher.publish.near_duplicates import Marker
 from thresher.publish.streams import batched
-from thresher.publish.suspects import Suspects
-from thresher.publish.withholding import Decisions, Withholder, lettered_parts
+from thresher.publish.suspects import Decisions, Suspects
+from thresher.publish.table_stats import Census
+from thresher.publish.withholding import Withholder, lettered_parts
 from thresher.source.source import Source
 from thresher.store import runs, sources, statistics
 from thresher.store.database import Database, batches

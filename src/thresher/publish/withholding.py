@@ -1,37 +1,25 @@
 """Keep a table's suspect values out of a draft, unless a person has accepted them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
 
 from thresher.model import jsontext
 from thresher.model.ids import record_id
-from thresher.model.suspects import Accepted, Evidence, Sign
+from thresher.model.suspects import Evidence, Sign
 from thresher.model.table import Table
-from thresher.publish.census import Census
-from thresher.publish.comparison import unchanged
-from thresher.publish.comparison.compared import Compared, describe
-from thresher.publish.comparison.comparing import Comparison
-from thresher.publish.comparison.pages import Pages
+from thresher.publish.comparison import compare
+from thresher.publish.comparison.archived_pages import Pages
+from thresher.publish.comparison.compare import Comparison
+from thresher.publish.comparison.records import Compared, describe
 from thresher.publish.merge import Step
-from thresher.publish.sample import Sample
-from thresher.publish.suspects import Suspects, Withheld
+from thresher.publish.suspects import Decisions, Suspects, Withheld
+from thresher.publish.table_stats import Census, Sample
 from thresher.store.notebook import Notebook
 from thresher.store.pages.dead_letters import StoredLetter
 from thresher.store.published.history import StagedPart, Version
 
 _LOST_TRIED = 200
 _FEWEST_TO_HOLD = 3  # or all that a smaller table has
-
-
-class Decisions(NamedTuple):
-    """What people have said of suspect values, and what they are still to judge."""
-
-    letters: Mapping[tuple[str | None, str | None], StoredLetter]  # by table and key
-    accepted: Sequence[Accepted]
-    known: Set[Evidence]  # against runs that were held since the last whole publication
-    accepts_all: bool  # the run was held for its values, and is now published
-    may_hold: bool
 
 
 class Withholder:
@@ -102,7 +90,7 @@ class Withholder:
         """Whether a sample of the unchanged records is suspect. They can only hold a run."""
         if limit >= 1 or not (self._decisions.may_hold or self._decisions.accepts_all):
             return False
-        found, tried = unchanged.suspects(self._table, sample, self._pages)
+        found, tried = compare.suspects(self._table, sample, self._pages)
         earlier = len(self.suspects.records)
         for record in found:
             if evidence := self._standing(record, None):

@@ -19,7 +19,7 @@ from thresher.model import limits
 from thresher.model.errors import AlreadyRunning, Away, ThresherError
 from thresher.model.request import Request
 from thresher.model.run import Options, Run
-from thresher.runtime.lifecycle import beginning
+from thresher.runtime.lifecycle.start import start_run
 from thresher.runtime.supervising.supervisor import Caller, execute
 from thresher.runtime.tasks import Child
 from thresher.source.load import load_stored
@@ -144,7 +144,7 @@ class Saver:
             at, known = now(conn), workers.every_one(conn)
         if any(one.is_alive(at) and "crawl" in one.kinds for one in known):
             source = source_for(name, self._allowed)
-            run = beginning.begin(self._database, source, _OPTIONS, partial(_seed, waiting), None)
+            run = start_run(self._database, source, _OPTIONS, partial(_seed, waiting), None)
             with self._database.write() as conn:
                 shared_runs.share(conn, run)
         elif len(self._children) < _MOST_PROCESSES:

@@ -12,7 +12,7 @@ from thresher.api import times
 from thresher.api.doubts import Doubting, Doubts
 from thresher.model.health import HEALTHY, PARTIAL
 from thresher.model.summary import Summary
-from thresher.publish.sharing.plan import feeders_of
+from thresher.publish.sharing.feeders import feeders_of
 from thresher.runtime.lifecycle.source_state import health_of
 from thresher.store import runs, sources
 from thresher.store.database import now

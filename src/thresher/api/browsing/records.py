@@ -16,8 +16,7 @@ from thresher.model.errors import ThresherError, UsageError
 from thresher.model.ids import shown_key
 from thresher.model.table import Column, Row, Table
 from thresher.publish.changes import of_publications
-from thresher.publish.clean_table import CleanTable, choose_table
-from thresher.publish.sharing.table import SharedCleanTable
+from thresher.publish.clean_table import CleanTable, SharedCleanTable, choose_table
 from thresher.source.suggest import choices
 from thresher.store.database import Database
 from thresher.store.published import changes, history

@@ -131,7 +131,9 @@ class _Teller:
             "dead_letters": [letter_as_row(one) for one in dead_letters.by_id(conn, letter_ids)],
             "records": list(self._versions(records)),
             "changes": self._changes(records),
-            "page_changes": list(page_diff.described(conn, self.archive, moves, self.definition)),
+            "page_changes": list(
+                page_diff.describe_changes(conn, self.archive, moves, self.definition)
+            ),
         }
 
     def _visit(self, visit: Visit) -> Row:

@@ -11,7 +11,7 @@ from thresher.cli import output
 from thresher.cli.options import Json, SourceArgument
 from thresher.cli.output import command, counted, shown
 from thresher.model.errors import UsageError
-from thresher.model.evidence import change_in_words
+from thresher.model.summary import change_in_words
 
 group = typer.Typer(
     name="dead", help="List, show, retry or dismiss what failed.", no_args_is_help=True

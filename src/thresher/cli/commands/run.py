@@ -47,7 +47,7 @@ def run(
     from thresher.cli.summary import report
     from thresher.publish import export as formats
     from thresher.publish.clean_table import CleanTable, choose_table, means_pages
-    from thresher.runtime.lifecycle.ending import Preview
+    from thresher.runtime.lifecycle.finish import Preview
 
     loaded = lookup.definition(source, to_send=True)
     path, exports = options.file_or_stdout(file), bool(file or format)
@@ -121,7 +121,7 @@ def replay(
     from thresher.api import lookup, running
     from thresher.cli.progress import watched
     from thresher.cli.summary import report
-    from thresher.runtime.lifecycle.ending import Preview
+    from thresher.runtime.lifecycle.finish import Preview
 
     loaded = lookup.definition(source)
     changes: list[dict[str, Any]] = []

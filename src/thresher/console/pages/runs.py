@@ -10,7 +10,7 @@ from thresher.console.context import Here
 from thresher.console.endpoints import repairs, runs
 from thresher.console.rendering import render
 from thresher.console.subjects import ARun
-from thresher.model.evidence import findings
+from thresher.model.summary import merge_findings
 
 router = APIRouter(include_in_schema=False)
 
@@ -34,7 +34,7 @@ def run_page(request: Request, here: Here, found: ARun) -> HTMLResponse:
         comparison=comparison,
         proposal=proposal,
         errands=errands,
-        findings=findings(summary.checks, summary.suspects),
+        findings=merge_findings(summary.checks, summary.suspects),
         accepts_values=any(hold.doubts_values for hold in summary.checks) and summary.suspects,
         kept=kept,
     )

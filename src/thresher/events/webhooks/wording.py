@@ -9,8 +9,15 @@ import msgspec
 
 from thresher.events.webhooks import settings
 from thresher.model import events, jsontext
-from thresher.model.evidence import change_in_words, findings
-from thresher.model.summary import GapReport, Hold, SuspectExample, SuspectReport, by_cause
+from thresher.model.summary import (
+    GapReport,
+    Hold,
+    SuspectExample,
+    SuspectReport,
+    by_cause,
+    change_in_words,
+    merge_findings,
+)
 from thresher.model.table import Row
 
 _URLS_SHOWN, _LONGEST_KEY = 3, 60
@@ -109,7 +116,7 @@ def _findings(data: Row) -> list[str]:
     holds = msgspec.convert(data.get("checks", []), list[Hold])
     reports = msgspec.convert(data.get("suspects", []), list[SuspectReport])
     lines = []
-    for finding in findings(holds, reports):
+    for finding in merge_findings(holds, reports):
         samples = finding.hold.samples if finding.hold else []
         examples = list(map(_example, finding.examples)) or samples
         lines += [finding.message, *(f"  {line}" for line in examples)]

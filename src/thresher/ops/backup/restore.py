@@ -14,7 +14,7 @@ from thresher.model.errors import ThresherError, TooOld
 from thresher.ops.backup import contents, installations
 from thresher.ops.backup.manifest import ARCHIVE_NAME, Item, Manifest
 from thresher.ops.backup.repository import Damaged, Vault
-from thresher.runtime.lifecycle.beginning import clear_the_way
+from thresher.runtime.lifecycle.start import abort_unfinished_runs
 from thresher.store import migrations, runs, sources
 from thresher.store.accounts import access
 from thresher.store.database import Database, now
@@ -151,5 +151,5 @@ def _make_own(conn: Connection, restored: Notebook[bool]) -> None:
     restoring.rebuild_views(conn)
     for source in sources.with_an_archive(conn):
         if runs.unended(conn, source.id):
-            clear_the_way(conn, source.name, source.id)
+            abort_unfinished_runs(conn, source.name, source.id)
     restoring.analyze(conn)

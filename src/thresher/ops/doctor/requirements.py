@@ -15,7 +15,7 @@ from thresher.model import trust_store
 from thresher.model.doctor import Finding, Findings, Status, finding_from_error
 from thresher.model.errors import UsageError
 from thresher.ops.doctor.installation import Installation, Skipped, command, some
-from thresher.runtime.lifecycle import namesakes
+from thresher.runtime.lifecycle import source_names
 from thresher.runtime.scheduling.definitions import current
 from thresher.source.source import Source
 from thresher.store import facts, sources
@@ -39,7 +39,7 @@ def definitions(installation: Installation) -> Findings:
         try:
             with installation.tables() as conn:
                 source = current(conn, stored, from_file=not (has_workers and stored.added))
-                namesakes.refuse(conn, source)
+                source_names.check_file(conn, source)
             if not stored.paused:
                 _learn(installation, source)
             source.require_secrets()

@@ -17,7 +17,9 @@ from thresher.crawl import archive_location
 from thresher.model.capture import ArchiveRange, Capture, Exchange
 from thresher.model.errors import ThresherError
 from thresher.model.run import Options, Run
-from thresher.runtime.lifecycle import beginning
+from thresher.runtime.lifecycle import source_names
+from thresher.runtime.lifecycle.start import abort_unfinished_runs
+from thresher.runtime.lifecycle.summaries import summary_so_far
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import Database
@@ -112,8 +114,8 @@ def opened(database: Database, archive: Archive, source: Source, scratch: Path) 
     archive_location.prepare_archive(database, archive)
     with database.write() as conn:
         source_id = sources.lock(conn, source.name)
-        beginning.clear_the_way(conn, source.name, source_id)
-        beginning.refuse_a_namesake(conn, source)
+        abort_unfinished_runs(conn, source.name, source_id)
+        source_names.check_name(conn, source)
         is_first = sources.by_id(conn, source_id).revision is None
         sources.save_revision(conn, source_id, source, as_current=is_first)
         run = runs.create(conn, source_id, source.revision, Options("url"), None)
@@ -134,7 +136,7 @@ def _end(database: Database, source: Source, run: Run, intake: Intake, *, is_who
         if not (intake.added or intake.changed_pages):
             runs.erase(conn, run.id)
             return
-        summary = beginning.summary_so_far(conn, source.name, run)
+        summary = summary_so_far(conn, source.name, run)
         summary.kind, summary.status = "import", "ok" if is_whole else "aborted"
         summary.seconds = round(at - run.started_at, 3)
         summary.notes.append(f"It imported {intake.added:,} captures, for a replay to read.")

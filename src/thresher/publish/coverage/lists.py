@@ -9,9 +9,9 @@ from thresher.crawl import paging
 from thresher.model.coverage import Cause
 from thresher.model.extraction import Reading
 from thresher.model.job import Job, NewJob, Skip
-from thresher.publish.coverage import numbering
-from thresher.publish.coverage.order import Order, count_distinct
-from thresher.publish.coverage.survey import NO_ITEMS, Item, Survey
+from thresher.publish.coverage import page_numbers
+from thresher.publish.coverage.list_order import Order, count_distinct
+from thresher.publish.coverage.run_view import NO_ITEMS, Item, Survey
 from thresher.source.discovery import Paginate
 from thresher.store.pages import visits
 from thresher.store.pages.visits import Visit
@@ -91,13 +91,15 @@ class Lists:
         is_turned = (
             paged.rules is not None and job.meta.turned > 0 and job.depth == paged.first.job.depth
         )
-        return is_turned or numbering.is_a_later_page(job.request.url, paged.first.url)
+        return is_turned or page_numbers.is_a_later_page(job.request.url, paged.first.url)
 
     def is_a_view_of_another(self, paged: PagedList) -> bool:
         """Whether it is another list in another order, and that one was read whole."""
         own = [*map(self.items, paged.pages)]
         others = (one for one in self.all if one is not paged and not one.is_broken)
-        bases = (one for one in others if numbering.is_a_later_page(paged.first.url, one.first.url))
+        bases = (
+            one for one in others if page_numbers.is_a_later_page(paged.first.url, one.first.url)
+        )
         whole = (set(chain.from_iterable(map(self.items, one.pages))) for one in bases)
         return any(len(one) >= sum(map(len, own)) and one.issuperset(chain(*own)) for one in whole)
 
@@ -206,7 +208,7 @@ class Lists:
             if not job.meta.via:
                 family = (job.parent, job.page_kind)
                 children[family] = None if family in children else job.id
-                if not numbering.has_page_number(visit.url):  # else its next would have one too
+                if not page_numbers.has_page_number(visit.url):  # else its next would have one too
                     kind_of[job.id] = job.page_kind
                 final = survey.final(visit)
                 found = (self._next_by_url(final.job, one) for one in self._routes(final))
@@ -239,11 +241,11 @@ class Lists:
     def _next_by_url(self, job: Job, reading: Reading) -> tuple[NewJob | None, bool]:
         """With whether it was by a page number."""
         links = {link.url: link for link in reading.links if not link.context}
-        for find in (numbering.next_by_page_number, numbering.next_by_any_number):
+        for find in (page_numbers.next_by_page_number, page_numbers.next_by_any_number):
             if url := find(job.request.url, links):
                 new = self._survey.planner.target_of(job, links[url])
                 if isinstance(new, NewJob) and new.page_kind == job.page_kind:
-                    return new, find is numbering.next_by_page_number
+                    return new, find is page_numbers.next_by_page_number
         return None, False
 
     def _without_a_dead_end(self, pages: list[Visit]) -> list[Visit]:
@@ -258,7 +260,7 @@ class Lists:
             first, second = (set(self.items(page)) for page in pages[:2])
             if not first:
                 del pages[0]
-            elif 2 * len(first & second) > len(first) and numbering.may_be_first(pages[1].url):
+            elif 2 * len(first & second) > len(first) and page_numbers.may_be_first(pages[1].url):
                 del pages[1]
             else:
                 break

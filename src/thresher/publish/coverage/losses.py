@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from thresher.crawl import paging
-from thresher.model.coverage import Evidence
+from thresher.model.coverage import RemovalEvidence
 from thresher.model.extraction import Link
 from thresher.model.job import Job, NewJob
 from thresher.publish.changes import stored_definition
-from thresher.publish.coverage.survey import Item, Survey
+from thresher.publish.coverage.run_view import Item, Survey
 from thresher.publish.merge import may_remove
 from thresher.store import runs
 from thresher.store.pages import visits
@@ -134,12 +134,12 @@ class Losses:
             former.loses = True
             losing += [parent for parent in former.parents if not parent.loses]
 
-    def evidence(self, believed: Mapping[int, Evidence]) -> dict[Record, Evidence]:
+    def evidence(self, believed: Mapping[int, RemovalEvidence]) -> dict[Record, RemovalEvidence]:
         """Why each lost record goes, unless a gap keeps it. `believed` is by job."""
-        found: dict[Record, Evidence] = {}
+        found: dict[Record, RemovalEvidence] = {}
         for id, records in self.records.items() if self.may_remove else ():
             former = self._placed.get(id)
-            why = Evidence.EDITED if id in self._edited else Evidence.OUT_OF_REACH
+            why = RemovalEvidence.EDITED if id in self._edited else RemovalEvidence.OUT_OF_REACH
             if former:
                 gap = self.in_doubt.get(id)
                 owners = (
@@ -152,14 +152,14 @@ class Losses:
             found |= dict.fromkeys(records, why)
         return found
 
-    def _evidence(self, former: Former) -> Evidence:
+    def _evidence(self, former: Former) -> RemovalEvidence:
         if any(self.is_edited(one.was) for one in (former, *former.parents)):
-            return Evidence.EDITED
+            return RemovalEvidence.EDITED
         if not former.is_reached:
             is_listed = former.was.page_kind in self._source.list_kinds and former.job.meta.turned
-            return Evidence.NOT_ON_PAGE if is_listed else Evidence.NOT_LINKED
-        found = {"gone": Evidence.PAGE_GONE, "redirected": Evidence.PAGE_MOVED}
-        return found.get(former.owner.outcome or "", Evidence.NOT_ON_PAGE)
+            return RemovalEvidence.NOT_ON_PAGE if is_listed else RemovalEvidence.NOT_LINKED
+        found = {"gone": RemovalEvidence.PAGE_GONE, "redirected": RemovalEvidence.PAGE_MOVED}
+        return found.get(former.owner.outcome or "", RemovalEvidence.NOT_ON_PAGE)
 
     def _has_other_rules(self, run_id: int, kind: str) -> bool:
         source, conn = self._source, self._survey.conn

@@ -7,11 +7,11 @@ from thresher.crawl import paging
 from thresher.extract import flaws
 from thresher.model.coverage import Cause, Gap
 from thresher.model.job import CHECK, NewJob
+from thresher.publish.coverage.follow_ups import Requests
 from thresher.publish.coverage.lists import Lists, PagedList
 from thresher.publish.coverage.losses import Former, Losses
-from thresher.publish.coverage.page_checks import looks_full
-from thresher.publish.coverage.requests import Requests
-from thresher.publish.coverage.survey import Item, Survey
+from thresher.publish.coverage.page_gaps import looks_full
+from thresher.publish.coverage.run_view import Item, Survey
 from thresher.store.pages import visits
 from thresher.store.pages.visits import Visit
 

@@ -1,33 +1,59 @@
 """Weigh all that a run read. It is either given more to look at, or its coverage is settled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from sqlalchemy import Connection
 
 from thresher.archive.captures import Archive
-from thresher.model.coverage import LOST_LINKS, Cause, Coverage, Evidence, Gap
-from thresher.model.job import NewJob
+from thresher.model.context import Context
+from thresher.model.coverage import LOST_LINKS, Cause, Coverage, Gap, RemovalEvidence
+from thresher.model.job import Job, NewJob
 from thresher.model.run import Run
-from thresher.publish.coverage import appending, open_ends, order, sampling, signed_out
-from thresher.publish.coverage.edges import Edges
-from thresher.publish.coverage.keeping import Keeping
+from thresher.publish.coverage import (
+    append_mode,
+    list_order,
+    page_gaps,
+    source_gaps,
+    validator_samples,
+)
+from thresher.publish.coverage.follow_ups import Requests
+from thresher.publish.coverage.frames_and_styles import UnreadParts
+from thresher.publish.coverage.join_gaps import StrayJoins, is_only_withheld
+from thresher.publish.coverage.kept_records import Keeping, possible_moves
+from thresher.publish.coverage.list_gaps import Edges, Readings
 from thresher.publish.coverage.lists import Lists
 from thresher.publish.coverage.losses import Former, Losses
-from thresher.publish.coverage.moves import possible_moves
-from thresher.publish.coverage.outdated import outdated_jobs
-from thresher.publish.coverage.page_checks import PageChecks
+from thresher.publish.coverage.page_gaps import PageChecks
+from thresher.publish.coverage.page_numbers import has_page_number
 from thresher.publish.coverage.probes import Probes
-from thresher.publish.coverage.requests import Requests
-from thresher.publish.coverage.rereading import Readings
-from thresher.publish.coverage.stray_joins import StrayJoins, is_only_withheld
-from thresher.publish.coverage.survey import Survey
-from thresher.publish.coverage.unread_parts import UnreadParts
+from thresher.publish.coverage.run_view import Survey
 from thresher.source.source import Source
 from thresher.store import runs
 from thresher.store.database import Database
 from thresher.store.pages import visits
 from thresher.store.pages.visits import Visit
 from thresher.store.queue import trust
+
+
+def outdated_jobs(survey: Survey, visit: Visit) -> Iterator[Job]:
+    """A join, whose half row is old, and a later page that is now past the list's end."""
+    job, id = visit.job, visit.extraction_id
+    may_lead = survey.is_listing(visit) or survey.has_joins(job.page_kind)
+    if not (job.meta.again and id and may_lead) or visit.gap or visit.verdict == "redirect":
+        return
+    targets = (survey.planner.target_of(job, link) for link in survey.reading(id).links)
+    linked = {visits.key_of(one) for one in targets if isinstance(one, NewJob)}
+    for child in visits.children(survey.conn, survey.run.id, job):
+        is_join = Context.decode(child.job.context).join
+        if visits.key_of(child.job) not in linked and (is_join or _is_past_the_end(survey, child)):
+            yield child.job
+
+
+def _is_past_the_end(survey: Survey, page: Visit) -> bool:
+    was_linked = not (page.job.meta.turned or page.job.meta.recalled)
+    is_later = survey.is_listing(page) and has_page_number(page.url)
+    return was_linked and is_later and not survey.items(page)
+
 
 _LEASE_SECONDS = 300
 
@@ -41,7 +67,7 @@ def review(
     with database.read() as conn:
         survey = Survey(conn, archive, source, run, keep_alive)
         requests = Requests(survey, has_workers=has_workers)
-        samples = sampling.Sampling(survey, requests)
+        samples = validator_samples.Sampling(survey, requests)
         samples.check()
         weighing = _Review(survey, requests, keep_alive)
         coverage = weighing.coverage()
@@ -57,7 +83,7 @@ def review(
 
 def _lies_found(conn: Connection, source: Source, run: Run) -> list[str]:
     found = trust.distrusted_since(conn, run.source_id, source.spec.version, run.started_at)
-    return [sampling.note(host, basis) for host, basis in found]
+    return [validator_samples.note(host, basis) for host, basis in found]
 
 
 class _Review:
@@ -78,7 +104,7 @@ class _Review:
         self._probes = Probes(survey, lists, self._losses, requests)
         self._found = Coverage(survey.run.options)
         self._moved: dict[int, list[Former]] = {}  # what may now be behind each job's page
-        self._believed: dict[int, Evidence] = {}  # by job
+        self._believed: dict[int, RemovalEvidence] = {}  # by job
 
     def coverage(self) -> Coverage:
         """It counts only if nothing has been asked for."""
@@ -117,7 +143,7 @@ class _Review:
                 ):
                     self._requests.add(job)
         self._losses.settle()
-        appending.take_held_pages(survey, self._requests, self._found)
+        append_mode.take_held_pages(survey, self._requests, self._found)
 
     def _check_pages(self) -> None:
         for visit in self._unusual:
@@ -128,7 +154,7 @@ class _Review:
             ):
                 self._requests.again(visit)
         checks = PageChecks(self._survey, self._lists, self._losses)
-        known = list(open_ends.gaps(self._survey, self._requests))
+        known = list(page_gaps.open_end_gaps(self._survey, self._requests))
         if self._survey.run.options.covers_the_site:
             known += UnreadParts(self._survey, self._losses, self._requests).gaps()
         for visit, gap in checks.gaps(self._unusual, known):
@@ -178,7 +204,9 @@ class _Review:
         if self._lists.is_a_view_of_another(paged):
             return True
         before = self._lists.as_published(paged)
-        usual, now = (len(order.scattered(one)) for one in (before, readings.pages(paged.pages)))
+        usual, now = (
+            len(list_order.scattered(one)) for one in (before, readings.pages(paged.pages))
+        )
         return 0 < now <= 1.5 * usual + 1 and usual > 0 and not survey.beliefs.gaps_of(paged.first)
 
     def _check_edges(self, readings: Readings) -> set[Former]:
@@ -213,9 +241,9 @@ class _Review:
             self._unusual, self._moved, self._is_believed
         )
         found.removals = losses.evidence(self._believed)
-        guests = signed_out.gaps(self._survey)
+        guests = source_gaps.gaps(self._survey)
         found.gaps += [gap for gap in guests if not self._survey.beliefs.accepts(gap)]
-        found.notes += appending.notes(self._survey, lists, losses)
+        found.notes += append_mode.notes(self._survey, lists, losses)
         found.is_fresh = not any(one.first.outcome == "not_due" for one in lists.all)
 
     def _keep(self, doubted: dict[Former, Gap]) -> None:

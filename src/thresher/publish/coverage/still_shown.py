@@ -17,7 +17,7 @@ from thresher.model.extraction import Link
 from thresher.model.ids import shown_key
 from thresher.publish.coverage.lists import Lists
 from thresher.publish.coverage.losses import Former, Losses
-from thresher.publish.coverage.survey import Survey
+from thresher.publish.coverage.run_view import Survey
 from thresher.store.pages import visits
 from thresher.store.pages.visits import Visit
 

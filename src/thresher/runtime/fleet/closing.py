@@ -10,7 +10,7 @@ from thresher.home import Home
 from thresher.model.errors import Away, ThresherError
 from thresher.runtime.fleet import source_cache
 from thresher.runtime.fleet.source_cache import SourceCache
-from thresher.runtime.lifecycle import ending
+from thresher.runtime.lifecycle.finish import Preview, finish_run
 from thresher.runtime.log import Log
 from thresher.runtime.scheduling.doing import Ran
 from thresher.runtime.tasks import Child, describe
@@ -36,7 +36,7 @@ def close(home: Home, taken: SharedRun) -> Ran | None:
                 history.undo_unfinished(conn, run.source_id)
             if reconcile_frontier(database, source, run):
                 return None
-            if summary := ending.end(database, home.archive, source, run, ending.Preview()):
+            if summary := finish_run(database, home.archive, source, run, Preview()):
                 return Ran.of(summary, source)
         except (Away, runs.LostRun):
             raise

@@ -7,7 +7,7 @@ from thresher.runtime import progress
 from thresher.runtime.fleet.closing import Closing
 from thresher.runtime.fleet.source_cache import SourceCache
 from thresher.runtime.fleet.staffing import Opening, Staffing
-from thresher.runtime.lifecycle.beginning import RESUMABLE_SECONDS
+from thresher.runtime.lifecycle.start import RESUMABLE_SECONDS
 from thresher.source.source import Source
 from thresher.store import clock, runs
 from thresher.store.database import Database, now

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from thresher.model.errors import AlreadyRunning, Away
 from thresher.runtime.fleet.source_cache import SourceCache
-from thresher.runtime.lifecycle import beginning
+from thresher.runtime.lifecycle.start import RESUMABLE_SECONDS, start_run
+from thresher.runtime.lifecycle.summaries import aborted_summary
 from thresher.runtime.log import Log
 from thresher.runtime.outage import Outage
 from thresher.runtime.scheduling import doing
@@ -59,13 +60,13 @@ class Intake:
     def _begin(self, source: Source, request: Request) -> None:
         with self._database.read() as conn:
             # However long ago it began, a run that was under way until lately is not stale.
-            lately = now(conn) - beginning.RESUMABLE_SECONDS
+            lately = now(conn) - RESUMABLE_SECONDS
             resume = shared_runs.was_dropped_since(conn, request.source_id, lately) or None
-        run = beginning.begin(self._database, source, request.options, None, resume)
+        run = start_run(self._database, source, request.options, None, resume)
         with self._database.write() as conn:
             schedules.lock(conn, request.source_id)
             if not requests.leave_to_run(conn, request, run.id):  # it was cancelled meanwhile
-                runs.put_down(conn, run.id, beginning.aborted(conn, source.name, run))
+                runs.put_down(conn, run.id, aborted_summary(conn, source.name, run))
                 return
             shared_runs.share(conn, run)
         self._on_begun()

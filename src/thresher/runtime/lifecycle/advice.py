@@ -15,8 +15,8 @@ from thresher.model.errors import ThresherError
 from thresher.model.request import Request
 from thresher.model.run import Run
 from thresher.publish.changes import stored_definition
-from thresher.publish.comparison import pages
-from thresher.publish.coverage import first_look
+from thresher.publish.comparison import archived_pages
+from thresher.publish.coverage import frames_and_styles
 from thresher.source.levels import PLAIN
 from thresher.source.source import Source
 from thresher.store.pages import visits
@@ -26,7 +26,7 @@ from thresher.store.published.extractions import Extracted
 
 def notes(conn: Connection, archive: Archive, source: Source, run: Run) -> list[str]:
     """Return those on selectors that find several values, and on frames that were not read."""
-    last = first_look.last_revision(conn, run.source_id, but=["retry"])
+    last = frames_and_styles.last_revision(conn, run.source_id, but=["retry"])
     if last == source.revision:
         return []
     then = stored_definition(conn, source.name, last) if last else None
@@ -38,7 +38,7 @@ def notes(conn: Connection, archive: Archive, source: Source, run: Run) -> list[
         lists_rows = any(record.each for record in rules.record)
         for page, document in _sample(conn, archive, source, run, kind):
             with suppress(ThresherError, *CANNOT_READ):  # a note is worth no failed run
-                finder.check(document, first_look.ROWS_PER_PAGE)
+                finder.check(document, frames_and_styles.ROWS_PER_PAGE)
                 if lists_rows and page.capture and page.capture.level in PLAIN:
                     frames += linked_parts.frames(document, source)
         found += [rivalry.note for rivalry in finder.found()]
@@ -59,10 +59,10 @@ def _sample(
     conn: Connection, archive: Archive, source: Source, run: Run, kind: str
 ) -> Iterator[tuple[Extracted, Document]]:
     size = 0
-    for page in extractions.with_rows(conn, run.id, kind, first_look.PAGES):
+    for page in extractions.with_rows(conn, run.id, kind, frames_and_styles.PAGES):
         with suppress(MissingCapture, ThresherError):
-            response = pages.load(conn, archive, page)
+            response = archived_pages.load(conn, archive, page)
             yield page, Document(response, source=source)
             size += len(response.body)
-        if size > first_look.BYTES:
+        if size > frames_and_styles.BYTES:
             return

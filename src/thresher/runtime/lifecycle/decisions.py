@@ -11,7 +11,10 @@ from thresher.model.limits import LARGEST_ID
 from thresher.model.run import Run
 from thresher.model.summary import Summary
 from thresher.publish import publication, rollback, sharing
-from thresher.runtime.lifecycle import beginning, ending, source_state
+from thresher.runtime.lifecycle import source_state
+from thresher.runtime.lifecycle.finish import Preview, finish_run
+from thresher.runtime.lifecycle.start import refuse_if_running
+from thresher.runtime.lifecycle.summaries import aborted_summary
 from thresher.source.load import load_stored
 from thresher.source.source import Source
 from thresher.store import runs, sources
@@ -44,16 +47,14 @@ def _publish(database: Database, archive: Archive, run_id: int) -> Summary:
         _require_held(overruled)
         summary = None
         while summary is None:  # its review may first have gaps to mark
-            summary = ending.end(
-                database, archive, source, run, ending.Preview(), overruled=overruled
-            )
+            summary = finish_run(database, archive, source, run, Preview(), overruled=overruled)
     return summary
 
 
 def discard(database: Database, run_id: int) -> Summary:
     with database.write() as conn:
         source, stored = _find(conn, run_id)
-        summary = beginning.aborted(conn, source.name, stored)
+        summary = aborted_summary(conn, source.name, stored)
         _require_held(summary)
         if stored.owner:
             raise UsageError(f"run {run_id} is being published.")
@@ -114,9 +115,9 @@ def _taken(database: Database, run_id: int) -> Iterator[tuple[Source, Run, Summa
 def _find_idle(conn: Connection, run_id: int) -> tuple[int, Source, runs.StoredRun, Summary]:
     """The source, after its id, is as it was for that run, whatever its file says now."""
     found, stored = _find(conn, run_id)
-    beginning.refuse_if_running(conn, found.name, found.id)
+    refuse_if_running(conn, found.name, found.id)
     source = load_stored(found.name, *sources.revision(conn, stored.revision))
-    return found.id, source, stored, beginning.aborted(conn, found.name, stored)
+    return found.id, source, stored, aborted_summary(conn, found.name, stored)
 
 
 def _find(conn: Connection, run_id: int) -> tuple[sources.StoredSource, runs.StoredRun]:

@@ -8,7 +8,7 @@ from thresher.model import events
 from thresher.model.health import HEALTHY, PARTIAL, health, is_outage
 from thresher.model.run import Run
 from thresher.model.summary import Hold, Summary
-from thresher.runtime.lifecycle.beginning import aborted
+from thresher.runtime.lifecycle.summaries import aborted_summary
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.outbox import journal
@@ -115,7 +115,7 @@ def health_of(conn: Connection, source: sources.StoredSource) -> str:
     over = [
         run for run in by_id.values() if (run.ended or not run.owner) and not run.options.dry_run
     ]
-    return health([aborted(conn, source.name, run) for run in sorted(over, reverse=True)])
+    return health([aborted_summary(conn, source.name, run) for run in sorted(over, reverse=True)])
 
 
 def announce_health(conn: Connection, source_id: int, run_id: int | None = None) -> None:

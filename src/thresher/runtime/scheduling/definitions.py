@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from thresher.model import jsontext
 from thresher.model.errors import DatabaseAway, UsageError
-from thresher.runtime.lifecycle import beginning, namesakes
+from thresher.runtime.lifecycle import source_names
 from thresher.runtime.log import Log
 from thresher.runtime.scheduling import deciding
 from thresher.runtime.scheduling.timetable import Timetable
@@ -26,13 +26,13 @@ from thresher.store.sources import StoredSource
 def register(conn: Connection, source: Source, *, as_added: bool = False) -> int:
     """Returns its id. The edit may be a repair, so a source that was backing off is tried again."""
     source_id = sources.lock(conn, source.name)
-    beginning.refuse_a_namesake(conn, source)
+    source_names.check_name(conn, source)
     stored = sources.by_id(conn, source_id)
     if source.path or stored.revision is None:
         sources.save_revision(conn, source_id, source)
     if as_added:
         sources.change(conn, source_id, added=True)
-        namesakes.hand_over(conn, source)
+        source_names.set_owner(conn, source)
     standing = schedules.lock(conn, source_id)
     error = standing.error if standing.failures else None
     schedules.change(
@@ -114,7 +114,7 @@ class Watcher:
         try:
             source = (_load if from_file else from_copy)(stored, copy)
             with self._database.read() as conn:
-                namesakes.refuse(conn, source)
+                source_names.check_file(conn, source)
         except DatabaseAway:
             raise
         except Exception as error:  # whatever one file does, the other sources go on

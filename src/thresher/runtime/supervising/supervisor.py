@@ -16,8 +16,10 @@ from thresher.model.job import ARCHIVE_HOST
 from thresher.model.run import Options, Run
 from thresher.model.summary import PageCounts, Summary
 from thresher.runtime import processes, progress
-from thresher.runtime.lifecycle import beginning, ending, source_state
-from thresher.runtime.lifecycle.ending import Preview
+from thresher.runtime.lifecycle import source_state
+from thresher.runtime.lifecycle.finish import Preview, erase_dry_run, finish_run
+from thresher.runtime.lifecycle.start import Seeds, start_run
+from thresher.runtime.lifecycle.summaries import aborted_summary
 from thresher.runtime.outage import Outage
 from thresher.runtime.progress import Progress
 from thresher.runtime.supervising.uploads import Uploads
@@ -51,7 +53,7 @@ def execute(
     source: Source,
     options: Options,
     caller: Caller,
-    seeds: beginning.Seeds | None = None,
+    seeds: Seeds | None = None,
     resume: bool | None = None,
 ) -> Summary:
     settings.check()
@@ -60,13 +62,13 @@ def execute(
     processes.prepare(may_fork=caller.may_fork)
     with home.open() as database:
         archive_location.prepare_archive(database, home.archive, will_write=not options.dry_run)
-        run = beginning.begin(database, source, options, seeds, resume)
+        run = start_run(database, source, options, seeds, resume)
         supervisor = _Supervisor(home, database, source, run, caller)
         try:
             summary = None
             while summary is None:
                 supervisor.work()
-                summary = ending.end(database, home.archive, source, run, caller.preview)
+                summary = finish_run(database, home.archive, source, run, caller.preview)
         except BaseException:
             # If even this fails, the next run finds the lease dead and does the same.
             with suppress(ThresherError):
@@ -135,10 +137,10 @@ class _Supervisor:
         run = self._run
         with self._database.write() as conn:
             at = runs.hold(conn, run)
-            summary = beginning.aborted(conn, self._source.name, run)
+            summary = aborted_summary(conn, self._source.name, run)
             summary.seconds = round(max(at - run.started_at, 0), 3)
             if run.options.dry_run:
-                ending.erase_dry_run(conn, run)
+                erase_dry_run(conn, run)
             else:
                 (runs.put_down if run.options.kind == "full" else runs.end)(conn, run.id, summary)
                 source_state.announce_health(conn, run.source_id, run.id)

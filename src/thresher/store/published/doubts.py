@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, exists, func, insert, literal, select, update
 
-from thresher.model.coverage import Cause, Evidence, Gap
+from thresher.model.coverage import Cause, Gap, RemovalEvidence
 from thresher.model.run import Run
 from thresher.store.database import batches, execute_many, insert_new
 from thresher.store.schema import NO_LOOK, doubts, jobs, parts, published_pages, versions
@@ -91,7 +91,7 @@ def explain_removals(
     conn: Connection,
     source_id: int,
     publication: int,
-    removals: Collection[tuple[str, bytes, Evidence]],
+    removals: Collection[tuple[str, bytes, RemovalEvidence]],
 ) -> None:
     """Each is a table, the id of a record that the publication may have removed, and why."""
     ended = update(versions).where(

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, exists, func, select
 
-from thresher.model.coverage import Evidence
+from thresher.model.coverage import RemovalEvidence
 from thresher.store.published.history import Version
 from thresher.store.schema import doubts, parts, publications, versions
 
@@ -12,7 +12,7 @@ from thresher.store.schema import doubts, parts, publications, versions
 class Removal(NamedTuple):
     run: int
     at: float
-    evidence: Evidence | None  # none was kept by earlier releases, nor is for a shared table
+    evidence: RemovalEvidence | None  # none was kept by earlier releases, nor is for a shared table
 
 
 def has_any(conn: Connection, publication: int) -> bool:
@@ -51,5 +51,7 @@ def removal(conn: Connection, source_id: int, table: str, version: Version) -> R
     )
     if (row := conn.execute(query).first()) is None:
         return None
-    evidence = Evidence(row.evidence) if row.evidence else None
-    return Removal(row.run_id, row.published_at, Evidence.ROLLBACK if row.undoes else evidence)
+    evidence = RemovalEvidence(row.evidence) if row.evidence else None
+    return Removal(
+        row.run_id, row.published_at, RemovalEvidence.ROLLBACK if row.undoes else evidence
+    )

@@ -1,0 +1,138 @@
+"""Evidence against values that have no earlier one, and so are set against other records'."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cached_property
+from itertools import islice
+
+from thresher.extract import units
+from thresher.extract.layout import signs
+from thresher.extract.tracing import Trace
+from thresher.model.misreading import BAD, is_utf8_as_western
+from thresher.model.suspects import Evidence, Sign
+from thresher.model.table import Row
+from thresher.publish.comparison import text_signs
+from thresher.publish.comparison.evidence import Entry
+from thresher.publish.comparison.published_values import NEARLY_ALL, Usual, Witnesses, plain
+from thresher.publish.comparison.trace_signs import aspect, is_stated
+
+_FEWEST, _SAMPLED = 3, 20
+_ENOUGH_FOR_ONE = 10  # published values, against a single new one
+# Any new product may have its own box or variants. These say what the value is.
+_TELLING = (Sign.CURRENCY, Sign.UNIT, Sign.LABEL, Sign.FORMER)
+
+
+class Newcomers:
+    """The values of one field in new records, and in those that had none."""
+
+    def __init__(
+        self,
+        field: tuple[str, str],
+        rows: Mapping[Entry, Row],
+        trace: Callable[[Entry], Trace | None],
+        witnesses: Witnesses,
+        usual: Usual,
+    ) -> None:
+        """`field` is a table and a name."""
+        self._field, self._name, self._rows = field, field[1], rows
+        self._trace, self._witnesses, self._usual = trace, witnesses, usual
+        self._counts = Counter(plain(row[self._name]) for row in rows.values())
+
+    def judge(self, known: Collection[Evidence]) -> None:
+        """Give the entries their evidence. `known` is that against the field's other values."""
+        ways = {evidence for evidence in known if evidence.sign in _TELLING} | set(self._new_ways())
+        for entry, row in self._rows.items():
+            trace = self._trace(entry) if ways or self._currency else None
+            shown = (way for way in sorted(ways) if trace and self._is_found_so(trace, row, way))
+            value = row[self._name]
+            alike = (evidence for evidence in sorted(known) if _has_the_shape(value, evidence))
+            found = self._of_currency(trace, row), *shown, self._of_value(value), *alike
+            entry.evidence += dict.fromkeys(filter(None, found))
+
+    def mark_adverts(self) -> None:
+        """Doubt rows that are marked as paid for, unless published ones are too."""
+        listed = (entry for entry in self._rows if entry.page_rows > 1)
+        paid = [entry for entry in listed if aspect(Sign.ADVERT, self._trace(entry))]
+        if paid and {trace.is_in_an_advert for trace in self._published()} == {False}:
+            for entry in paid:
+                entry.evidence.insert(0, Evidence(*self._field, Sign.ADVERT))
+
+    def _published(self) -> Iterator[Trace]:
+        return self._witnesses.traces(self._name)
+
+    @cached_property
+    def _currency(self) -> str:
+        """That of the first published value."""
+        return str(aspect(Sign.CURRENCY, next(self._published(), None)) or "")
+
+    @cached_property
+    def _has_one_currency(self) -> bool:
+        currencies = [trace.currency for trace in self._published()]
+        return len(currencies) >= _ENOUGH_FOR_ONE and set(currencies) == {self._currency}
+
+    def _of_currency(self, trace: Trace | None, row: Row) -> Evidence | None:
+        if not (trace and self._currency and trace.currency):
+            return None
+        way = Evidence(*self._field, Sign.CURRENCY, self._currency, trace.currency)
+        is_other = way.now[-1] != way.then[-1] and self._is_found_so(trace, row, way)
+        return way if is_other and self._has_one_currency else None
+
+    def _of_value(self, value: object) -> Evidence | None:
+        """A new article may be about an error, but several with one such name are not."""
+        name, text, published = self._name, plain(value), self._usual.values(self._name)
+        if text in published or published.total() < _FEWEST:
+            return None
+        if value == 0 and self._currency:
+            return Evidence(*self._field, Sign.ONE_VALUE, now="0")
+        is_a_name = isinstance(value, str) and self._usual.variety(name) >= NEARLY_ALL
+        placeholder = text_signs.placeholder_in(value)
+        is_repeated = placeholder == text or self._placeholders[placeholder] > 1
+        if placeholder and is_repeated and not self._has_templates:
+            return Evidence(*self._field, Sign.PLACEHOLDER, now=placeholder)
+        if is_a_name and self._counts[text] > 1 and text_signs.is_no_name(value):
+            return Evidence(*self._field, Sign.PLACEHOLDER, now=text)
+        return None
+
+    @cached_property
+    def _has_templates(self) -> bool:
+        return any(map(text_signs.has_templates, self._usual.values(self._name)))
+
+    @cached_property
+    def _placeholders(self) -> Counter[str]:
+        return Counter(text_signs.placeholder_in(row[self._name]) for row in self._rows.values())
+
+    def _is_found_so(self, trace: Trace, row: Row, way: Evidence) -> bool:
+        name_in = {Sign.CURRENCY: units.currency_in, Sign.UNIT: units.unit_in}.get(way.sign)
+        is_in_the_row = name_in and is_stated(row, name_in, way.now.rpartition(" ")[2])
+        return aspect(way.sign, trace) == way.now and not is_in_the_row
+
+    def _new_ways(self) -> Iterator[Evidence]:
+        """Yield each way in which all the new values are found, and none of the published ones."""
+        first = self._trace(next(iter(self._rows))) if len(self._rows) >= _FEWEST else None
+        if not first or not (usual := next(self._published(), None)):
+            return
+        for sign in _TELLING:
+            then, now = str(aspect(sign, usual)), str(aspect(sign, first))
+            is_gained = not then and sign != Sign.FORMER
+            is_renamed = sign == Sign.LABEL and not first.has_label(then)
+            if now in ("", then) or is_gained or is_renamed:
+                continue
+            sampled = (self._trace(entry) for entry in islice(self._rows, _SAMPLED))
+            if all(aspect(sign, trace) == now for trace in sampled):
+                published = [aspect(sign, trace) for trace in self._published()]
+                if len(published) >= _FEWEST and set(published) == {then}:
+                    yield Evidence(*self._field, sign, then, now)
+
+
+def _has_the_shape(value: object, evidence: Evidence) -> bool:
+    """Whether a value looks like those that this evidence is against."""
+    text = plain(value)
+    if evidence.sign == Sign.CUT:
+        return signs.TRUNCATED.search(text) is not None
+    if evidence.sign == Sign.AFFIX:
+        return text.startswith(evidence.now) or text.endswith(evidence.now)
+    if evidence.sign == Sign.GARBLED:
+        return BAD in text or is_utf8_as_western(text)
+    if evidence.sign == Sign.PLACEHOLDER:
+        return evidence.now in text
+    return evidence.sign == Sign.ONE_VALUE and text == evidence.now

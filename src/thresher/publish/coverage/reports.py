@@ -1,0 +1,82 @@
+"""A run's coverage, as its summary tells it."""
+
+from collections import Counter
+
+from sqlalchemy import Connection
+
+from thresher.crawl.planner import TRAP
+from thresher.model.coverage import Cause, Coverage, Gap
+from thresher.model.run import Run
+from thresher.model.summary import GapReport, Summary
+from thresher.publish.coverage.gap_letters import needs_a_full_run, remedy
+from thresher.publish.publication import Draft
+from thresher.source.source import Source
+from thresher.store.pages import dead_letters, run_counts
+from thresher.store.published import doubts
+
+GAPS_SHOWN = 20
+
+
+def gap_report(gap: Gap, rows: int) -> GapReport:
+    return GapReport(gap.cause.value, gap.url, gap.cause.rule.reason, gap.detail, rows, remedy(gap))
+
+
+def describe(
+    conn: Connection,
+    source: Source,
+    run: Run,
+    coverage: Coverage,
+    draft: Draft | None,
+    summary: Summary,
+) -> None:
+    kept = doubts.counted(conn, run.source_id, draft.id) if draft and summary.in_doubt else []
+    rows = {(one.gap.cause, one.gap.page): one.rows for one in kept}
+    # A failure that keeps nothing is only a dead letter.
+    told = [
+        gap_report(gap, rows.get((gap.cause, gap.page), 0))
+        for gap in coverage.gaps
+        if gap.cause.rule.believed
+        or gap.cause.rule.covers == "site"
+        or (gap.cause, gap.page) in rows
+    ]
+    told.sort(key=lambda one: -one.rows)
+    largest = {one.cause: one for one in reversed(told)}
+    summary.gaps = [
+        one for at, one in enumerate(told) if at < GAPS_SHOWN or largest[one.cause] is one
+    ]
+    lettered = [gap for gap in coverage.gaps if gap.has_its_own_letter]
+    summary.dead_letters += len(lettered)
+    summary.reasons |= Counter(gap.cause.rule.reason for gap in lettered)
+    summary.notes += [*_limits(source, run, coverage, summary), *coverage.notes]
+    if run.options.kind == "retry" and any(
+        map(needs_a_full_run, dead_letters.of_pages(conn, run.source_id))
+    ):
+        summary.notes.append(
+            "Only a full run can close the dead letter of a list, or of a lost link."
+        )
+    if url := run_counts.first_skipped(conn, run.id, TRAP) if TRAP in summary.skipped else None:
+        summary.notes.append(
+            f"Relative links lead to ever deeper copies of one page, so the run stopped at {url}. "
+            "To skip the copies too, `deny` them."
+        )
+
+
+def _limits(source: Source, run: Run, coverage: Coverage, summary: Summary) -> list[str]:
+    limits, pending, notes = source.spec.limits, summary.pages.pending, []
+    first = {gap.cause: gap for gap in reversed(coverage.gaps)}
+    if Cause.HOPS in first:
+        notes.append(
+            f"The limit of {limits.hops:,} links in a row stopped it. {remedy(first[Cause.HOPS])}"
+        )
+    if pending and run.options.kind == "replay":
+        notes.append(f"{pending:,} linked pages are not in the archive. A run fetches them.")
+    elif pending and run.options.limit and not summary.gave_up:
+        notes.append(f"It stopped at --limit {run.options.limit}, and removes nothing.")
+    elif pending and not summary.gave_up:
+        notes.append(f"The limit of {limits.pages:,} pages stopped it. Raise `limits.pages`.")
+    if new := first.get(Cause.NEW_FAILURE):
+        notes.append(
+            f"{new.url} is new and has never been read, so what is out of reach may be behind it. "
+            "That is kept until the page is mended or its dead letter dismissed."
+        )
+    return notes

@@ -1,0 +1,96 @@
+"""Build a run's summary: its counts, whether it has anything to publish, and its status."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection
+
+from thresher.model.coverage import Coverage
+from thresher.model.reasons import LOGIN_FAILED, is_block
+from thresher.model.run import Run
+from thresher.model.summary import Summary
+from thresher.source.source import Source
+from thresher.store.pages import recrawl, run_counts
+from thresher.store.queue import budgets, host_leases
+from thresher.store.runs import StoredRun
+
+_REASONS_SHOWN = 10
+
+
+def summary_so_far(conn: Connection, name: str, run: Run | StoredRun) -> Summary:
+    started = datetime.fromtimestamp(run.started_at, UTC).isoformat(timespec="seconds")
+    return Summary(
+        name,
+        run.id,
+        credits=budgets.spent_by(conn, run.id),
+        pages=run_counts.pages(conn, run.id),
+        kind=run.options.kind,
+        trigger="schedule" if run.options.scheduled else "hand",
+        only_due=run.options.only_due,
+        dry_run=run.options.dry_run,
+        resumed=isinstance(run, Run) and run.resumed,
+        started_at=started.replace("+00:00", "Z"),
+    )
+
+
+def aborted_summary(conn: Connection, name: str, run: Run | StoredRun) -> Summary:
+    if isinstance(run, StoredRun) and run.summary:
+        return run.summary
+    summary = summary_so_far(conn, name, run)
+    summary.status = "aborted"
+    return summary
+
+
+def add_counts(
+    conn: Connection, source: Source, run: Run, summary: Summary
+) -> dict[str, run_counts.RowCounts]:
+    rows = run_counts.rows(conn, run.id)
+    reasons = run_counts.reasons(conn, run.id)
+    summary.records.rejected = sum(table.rejected for table in rows.values())
+    summary.dead_letters = reasons.total()
+    summary.reasons = dict(sorted(reasons.items(), key=lambda r: (-r[1], r[0]))[:_REASONS_SHOWN])
+    summary.skipped = run_counts.skipped(conn, run.id)
+    summary.gave_up = host_leases.given_up(conn, run.id)
+    summary.pages_without_rows = run_counts.pages_without_rows(
+        conn, run.id, _record_kinds(source), "ok"
+    )
+    selecting = [
+        name
+        for name, kind in source.spec.pages.items()
+        if any(one.each and not one.each.json_ for one in kind.record)
+    ]
+    summary.seems_broken = not any(table.valid for table in rows.values()) and bool(
+        summary.records.rejected or run_counts.pages_without_rows(conn, run.id, selecting, "ok")
+    )
+    summary.blocked = sum(count for reason, count in reasons.items() if is_block(reason))
+    summary.changed_pages = recrawl.count_changes(conn, run)
+    summary.backed_off = recrawl.count_backed_off(conn, run)
+    return rows
+
+
+def _record_kinds(source: Source) -> list[str]:
+    return [name for name, kind in source.spec.pages.items() if kind.record]
+
+
+def reason_not_to_publish(
+    conn: Connection, source: Source, run: Run, summary: Summary, valid: int
+) -> str | None:
+    if run.options.kind in ("url", "retry"):
+        return None
+    if summary.pages.read == summary.backed_off:
+        return "No page could be read"
+    expects_rows = source.records and source.spec.mode == "snapshot" and run.options.covers_the_site
+    if (
+        expects_rows
+        and not valid
+        and not run_counts.pages_without_rows(conn, run.id, list(source.spec.pages), "empty")
+    ):
+        return "No page gave a valid record"
+    return None
+
+
+def set_status(summary: Summary, coverage: Coverage, refused: bool) -> None:
+    is_shut_out = any(reason.startswith(LOGIN_FAILED) for reason in summary.gave_up.values())
+    if refused and (is_shut_out or not summary.gave_up):
+        summary.status = "failed"
+    else:
+        summary.status = "partial" if summary.gave_up else coverage.status(summary.dead_letters)
