@@ -2,7 +2,7 @@
 
 import pytest
 
-from thresher.fetch.levels.browser import late_rows, wholeness
+from thresher.fetch.levels.browser import completeness, late_rows
 
 from support.chromium import Browsing, listing, rows_in, slowly
 from support.site import Reply, drip, in_turn, raw
@@ -27,7 +27,7 @@ def browser(services):
 @pytest.fixture(autouse=True)
 def short_waits(browser, monkeypatch):
     browser.level._experience.clear()
-    monkeypatch.setattr(wholeness, "BUSY_SECONDS", 0)
+    monkeypatch.setattr(completeness, "BUSY_SECONDS", 0)
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ import trustme
 
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import LevelOff
-from thresher.fetch.levels.browser import finding, level, require_browser
+from thresher.fetch.levels.browser import executable, level, require_browser
 
 from support.chromium import Browsing, require, running, script, spec_with
 
@@ -31,8 +31,8 @@ def bare_machine(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     for name in ("PATH", "HOME", "XDG_CACHE_HOME"):
         monkeypatch.setenv(name, str(tmp_path))
-    monkeypatch.setattr(finding, "_PLACES", ())
-    monkeypatch.setattr(finding, "_MAC_APPS", ())
+    monkeypatch.setattr(executable, "_PLACES", ())
+    monkeypatch.setattr(executable, "_MAC_APPS", ())
     return tmp_path
 
 
@@ -56,9 +56,9 @@ def test_a_browser_is_found_unasked(bare_machine, monkeypatch):
         require_browser(spec_with())
     for path in ("ms-playwright/chromium-1234/chrome-linux64/chrome", "google-chrome"):
         installed = program(bare_machine / path)
-        assert finding.find_chromium() == installed
+        assert executable.find_chromium() == installed
     monkeypatch.setenv("THRESHER_BROWSER", named := program(bare_machine / "my" / "own"))
-    assert finding.find_chromium() == named
+    assert executable.find_chromium() == named
     monkeypatch.setenv("THRESHER_BROWSER", "/no/such")
     with pytest.raises(LevelOff, match='THRESHER_BROWSER is "/no/such"'):
         require_browser(spec_with())
@@ -122,7 +122,7 @@ def test_the_driver_gets_no_secret(site, started, monkeypatch):
 def test_the_browser_gets_no_secret_at_its_launch(site, monkeypatch, tmp_path):
     """Chromium writes over its environment, so a script before it has to look."""
     require()
-    seen, real = tmp_path / "seen", finding.find_chromium()
+    seen, real = tmp_path / "seen", executable.find_chromium()
     wrapper = program(tmp_path / "chrome", f'env > {seen}; exec "{real}" "$@"')
     monkeypatch.setenv("THRESHER_BROWSER", wrapper)
     monkeypatch.setenv("SHOP", "a-secret")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from thresher.fetch.levels.browser import steps, sweeping
+from thresher.fetch.levels.browser import scroll_and_click, virtual_lists
 
 from support.chromium import Browsing, listing, rows_in, slowly
 
@@ -122,7 +122,7 @@ def standing_in(html, get="setTimeout(done, 200)"):
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(steps, "QUIET_AT_THE_END", 0.5)
+    monkeypatch.setattr(scroll_and_click, "QUIET_AT_THE_END", 0.5)
 
 
 @pytest.fixture(scope="module")
@@ -283,9 +283,9 @@ def test_a_list_that_always_jumps_over_some_rows(collect):
 def test_the_limits_are_not_silent(collect, monkeypatch):
     rows, why = collect(max_size=6_000)
     assert rows == ROWS[: len(rows)] and "do not fit in max_size" in why
-    monkeypatch.setattr(steps, "MOST_STEPS", 1)
+    monkeypatch.setattr(scroll_and_click, "MOST_STEPS", 1)
     assert "still grows at the limit of `scroll`" in collect(GROWING)[1]
-    monkeypatch.setattr(sweeping, "MOST_SCREENS", 5)
+    monkeypatch.setattr(virtual_lists, "MOST_SCREENS", 5)
     assert "goes on after 5 screens" in collect()[1]
 
 

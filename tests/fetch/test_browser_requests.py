@@ -5,7 +5,7 @@ from yarl import URL
 
 from thresher.fetch.cookies import Cookies
 from thresher.fetch.failures import FetchError
-from thresher.fetch.levels.browser import interception, level, visit, wholeness
+from thresher.fetch.levels.browser import completeness, interception, level, visit
 
 from support.chromium import Browsing, reading, script, slowly
 from support.site import Reply, drip, in_turn, raw
@@ -24,7 +24,7 @@ def browser(services):
 
 @pytest.fixture(autouse=True)
 def no_wait_for_other_sites(monkeypatch):
-    monkeypatch.setattr(wholeness, "BUSY_SECONDS", 0)
+    monkeypatch.setattr(completeness, "BUSY_SECONDS", 0)
 
 
 def asking(*urls):

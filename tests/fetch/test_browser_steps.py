@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from thresher.fetch.levels.browser import steps, wholeness
+from thresher.fetch.levels.browser import completeness, scroll_and_click
 
 from support.chromium import Browsing, slowly
 from support.site import Reply, raw
@@ -44,8 +44,8 @@ def after_asking(visit):
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(steps, "QUIET_AT_THE_END", 0.5)
-    monkeypatch.setattr(wholeness, "BUSY_SECONDS", 0)
+    monkeypatch.setattr(scroll_and_click, "QUIET_AT_THE_END", 0.5)
+    monkeypatch.setattr(completeness, "BUSY_SECONDS", 0)
 
 
 @pytest.fixture(scope="module")
@@ -122,7 +122,7 @@ def test_times_is_a_limit_that_was_asked_for(rows):
 
 
 def test_the_built_in_limit_is_not(rows, monkeypatch):
-    monkeypatch.setattr(steps, "MOST_STEPS", 1)
+    monkeypatch.setattr(scroll_and_click, "MOST_STEPS", 1)
     reason = "the page still grows at the limit of `click`. Set its `times`"
     assert rows(CLICKED, CLICK) == (12, reason)
 

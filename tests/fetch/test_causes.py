@@ -55,7 +55,7 @@ def test_a_wrong_scheme_or_port(project, site, new_tls_site):
 
 def test_a_name_that_does_not_exist_is_told_from_a_name_server_that_is_away():
     absent, away = (
-        robots.why_unread(failures.explain(socket.gaierror(code, ""), 1, 1))
+        robots.explain_failure(failures.from_exception(socket.gaierror(code, ""), 1, 1))
         for code in (socket.EAI_NONAME, socket.EAI_AGAIN)
     )
     assert_lasting(absent, "Check its spelling")

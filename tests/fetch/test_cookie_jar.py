@@ -7,7 +7,7 @@ from yarl import URL
 
 import thresher
 from thresher.fetch.cookie_jar import CookieJar, parse_set_cookie
-from thresher.fetch.levels.browser.launching import RunningBrowser
+from thresher.fetch.levels.browser.process import RunningBrowser
 
 from support import chromium
 from support.site import Reply, links, product, raw

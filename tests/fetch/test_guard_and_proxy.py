@@ -7,7 +7,7 @@ from base64 import b64encode
 import pytest
 
 import thresher
-from thresher.fetch.guard import is_public
+from thresher.fetch.address_guard import is_public
 
 from support.site import links, product, redirect
 

@@ -7,7 +7,7 @@ import pytest
 
 import thresher
 from thresher.crawl.worker.host_slot import TURN_SECONDS
-from thresher.fetch import waits
+from thresher.fetch import retry
 from thresher.model.capture import Response
 
 from support.project import counts, wait_until
@@ -173,9 +173,9 @@ def test_giving_up_leaves_pages_pending_and_the_wait_outlives_the_run(project, s
     ],
 )
 def test_reading_retry_after(headers, seconds):
-    assert waits.retry_after(Response("", 429, tuple(headers.items()), b"", NOW)) == seconds
+    assert retry.retry_after(Response("", 429, tuple(headers.items()), b"", NOW)) == seconds
 
 
 def test_backoff_doubles_with_jitter_that_only_adds_up_to_two_hours():
-    assert all(2**n <= waits.backoff(1, n + 1) <= 1.25 * 2**n for n in range(12))
-    assert waits.backoff(1, 10_000) == 7200
+    assert all(2**n <= retry.backoff(1, n + 1) <= 1.25 * 2**n for n in range(12))
+    assert retry.backoff(1, 10_000) == 7200

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 import thresher
-from thresher.source import crosschecks
+from thresher.source import validation
 
 from support.site import Reply
 
@@ -167,7 +167,7 @@ def as_release_0_1(api, monkeypatch):
 
     def store(key):
         with monkeypatch.context() as patch:
-            patch.setattr(crosschecks, "unordered_watermark", lambda source: ())
+            patch.setattr(validation, "unordered_watermark", lambda source: ())
             api.source("text", key=key)
             api.give(9, 10)
             api.store_as_release_0_1("9")

@@ -3,7 +3,7 @@ from datetime import datetime
 import pytest
 
 import thresher
-from thresher.source import cron
+from thresher.source.schedule import next_cron_time
 
 
 @pytest.fixture
@@ -74,4 +74,4 @@ def test_a_bad_one_is_refused_with_its_line_and_a_remedy(load, text, said):
 )
 def test_cron_keeps_local_time_when_the_clocks_change(line, times):
     moments = [datetime.fromisoformat(f"2026-{time}").timestamp() for time in times]
-    assert [cron.next_after(line, "Europe/Berlin", at) for at in moments[:-1]] == moments[1:]
+    assert [next_cron_time(line, "Europe/Berlin", at) for at in moments[:-1]] == moments[1:]

@@ -23,9 +23,9 @@ from thresher.model.filenames import safe_name
 from thresher.model.request import Request
 from thresher.ops.warc import http
 from thresher.search.query import Query
-from thresher.source import cron, values
+from thresher.source import values
 from thresher.source.load import load_stored
-from thresher.source.schedule import Schedule
+from thresher.source.schedule import Schedule, next_cron_time
 from thresher.source.spec import Fetch
 
 from support import specimens
@@ -243,7 +243,7 @@ def test_cron_lines(run):
             schedule = Schedule(cron=text)
         except ValueError:
             return False
-        assert cron.next_after(schedule.cron, "Europe/Berlin", NOW.timestamp()) > NOW.timestamp()
+        assert next_cron_time(schedule.cron, "Europe/Berlin", NOW.timestamp()) > NOW.timestamp()
         assert schedule.usual_gap >= 60
         return True
 

@@ -10,7 +10,7 @@ from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.table import Row
 from thresher.source.levels import level_names
-from thresher.source.suggest import choices
+from thresher.source.suggestions import choices
 from thresher.store.database import now
 from thresher.store.queue import budgets
 from thresher.store.queue.budgets import DAY, DailySpending, ProviderState

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from thresher.model.errors import UsageError
-from thresher.source.load import load, load_stored, name_in
+from thresher.source.load import load, load_stored, read_name
 from thresher.source.source import Source
-from thresher.source.suggest import suggestion
+from thresher.source.suggestions import suggestion
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -53,7 +53,7 @@ def definition(given: SourceName, home: Folder = None, *, to_send: bool = False)
 def name_of(given: SourceName) -> str:
     if isinstance(given, Source):
         return given.name
-    return name_in(file) if (file := _file(given)) else str(given)
+    return read_name(file) if (file := _file(given)) else str(given)
 
 
 def _refuse_a_shared_name(name: str, folder: Folder) -> None:
@@ -71,7 +71,7 @@ def _by_name(name: str, home: Folder) -> Source:
 
     try:
         with stored(name, home) as (database, found):
-            if found.path and _is_file(Path(found.path)) and name_in(Path(found.path)) == name:
+            if found.path and _is_file(Path(found.path)) and read_name(Path(found.path)) == name:
                 return load(found.path)
             with database.read() as conn:
                 sharing.refuse_as_source(conn, name)

@@ -14,7 +14,7 @@ from thresher.publish.sharing.feeders import Feeder, feeders_of
 from thresher.publish.sharing.near_matches import load_unions
 from thresher.publish.sharing.publication import load_schema
 from thresher.publish.sharing.updates import update
-from thresher.source.suggest import choices
+from thresher.source.suggestions import choices
 from thresher.store.published import matches as store
 from thresher.store.published import members, sharing
 from thresher.store.published.matches import State

@@ -13,7 +13,7 @@ from thresher.home import FILES, FOLDERS, Home
 from thresher.model.errors import UsageError
 from thresher.ops.backup import repository
 from thresher.publish.pages_table import PAGES
-from thresher.source.load import files_read_by, name_in
+from thresher.source.load import files_read_by, read_name
 from thresher.source.source import Source
 from thresher.store import sources
 from thresher.store.published import changes
@@ -69,7 +69,7 @@ def refuse_to_overwrite(
         if what == "the definition" and is_a_draft:
             continue
         remedy = "Choose another file."
-        if what == "an input" and exported and name_in(file) != lookup.name_of(exported):
+        if what == "an input" and exported and read_name(file) != lookup.name_of(exported):
             if _is_an_export(path, exported, home):
                 continue
             remedy += " Or, if the export is to feed that source, delete the file first."

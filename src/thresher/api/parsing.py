@@ -19,9 +19,9 @@ from thresher.model.context import FEED, SITEMAP, Context, HalfRow
 from thresher.model.errors import UsageError
 from thresher.model.extraction import DeadLetter, Extraction, Verdict
 from thresher.model.table import Row
-from thresher.source.source import Source, works_alone
+from thresher.source.source import Source, is_standalone
 from thresher.source.starts import checked_url
-from thresher.source.suggest import choices
+from thresher.source.suggestions import choices
 
 _MEDIA_TYPES = {".json": "application/json", ".xml": "application/xml", ".csv": "text/csv"}
 _ROWS_CHECKED = 500
@@ -142,7 +142,7 @@ def _index_kind(source: Source, response: Response) -> str | None:
 def _alone(source: Source, kind: str, context: Context) -> Context:
     """A kind that only completes records shows its own fields as a record."""
     rules = source.spec.pages.get(kind)
-    if rules is None or works_alone(rules) or not rules.fields:
+    if rules is None or is_standalone(rules) or not rules.fields:
         return context
     return Context(context.input, join=HalfRow(kind, tuple(rules.fields), {}, required=True))
 

@@ -83,7 +83,7 @@ def accept(run: int, digest: str, *, home: Folder = None) -> Repair:
                 )
             copy = sources.revision(conn, stored.revision or b"")
             source = definitions.current(conn, stored)
-        if source.copy != copy:
+        if source.stored_copy != copy:
             raise UsageError(
                 f"{stored.name} has been edited since. Run: thresher repair {stored.name}"
             )

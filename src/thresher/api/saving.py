@@ -9,7 +9,7 @@ from typing import Literal, cast
 
 from thresher.api import times
 from thresher.api.searching import from_index, page_id
-from thresher.fetch import guard
+from thresher.fetch import address_guard
 from thresher.home import Home
 from thresher.model import urls
 from thresher.model.errors import UsageError
@@ -105,7 +105,7 @@ def _checked(typed: str, allowed_hosts: Sequence[str]) -> str:
         )
     # A name is checked when it is connected to. An address can be refused at once.
     with suppress(ValueError):
-        is_public = guard.is_public(urls.host_of(url).rpartition(":")[0].strip("[]"))
+        is_public = address_guard.is_public(urls.host_of(url).rpartition(":")[0].strip("[]"))
         if not is_public and not Scope((), allowed_hosts).trusts(url):
             raise UsageError(NOT_ALLOWED)
     return url

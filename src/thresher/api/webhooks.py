@@ -15,7 +15,7 @@ from thresher.events.webhooks.messages import moment
 from thresher.home import Home
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.table import Row
-from thresher.source.suggest import choices
+from thresher.source.suggestions import choices
 from thresher.source.values import NAME
 from thresher.store.outbox import consumers
 from thresher.store.outbox import webhooks as store

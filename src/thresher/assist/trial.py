@@ -15,7 +15,7 @@ from thresher.model import jsontext
 from thresher.model.errors import Unreadable
 from thresher.source.fields import Each, Field, FieldFinder, Follow
 from thresher.source.load import load_stored
-from thresher.source.queries import split_css
+from thresher.source.selectors import split_css
 from thresher.source.source import Source
 
 Definition = dict[str, Any]  # a finder or a field, with the keys that it has in YAML

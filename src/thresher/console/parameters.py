@@ -2,7 +2,7 @@
 
 from fastapi import HTTPException, Request
 
-from thresher.source.suggest import choices
+from thresher.source.suggestions import choices
 
 
 def refuse_unknown(request: Request) -> None:

@@ -9,7 +9,7 @@ from thresher.model.context import INDEXES
 from thresher.model.extraction import RULES_BYTES
 from thresher.model.job import Job, PageState, RecrawlSchedule, Result
 from thresher.model.run import Run
-from thresher.source.revisit import Revisit
+from thresher.source.schedule import Revisit
 from thresher.source.source import Source
 
 _SOONER, _LATER = 0.5, 1.5

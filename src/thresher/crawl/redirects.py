@@ -5,7 +5,7 @@ from collections.abc import Collection
 import msgspec
 from sqlalchemy import Connection
 
-from thresher.fetch.failures import PERMANENT
+from thresher.model.capture import PERMANENT_REDIRECTS
 from thresher.model.context import Context
 from thresher.model.coverage import Cause
 from thresher.model.extraction import DeadLetter
@@ -80,11 +80,11 @@ def _needs_its_own_hops(chain: list[Redirect]) -> bool:
     if first.job.meta.private or len(chain) == 1:
         return False
     is_shared = first.target_parent != first.job.id
-    return is_shared and (chain[1].status not in PERMANENT or chain[-1] == first)
+    return is_shared and (chain[1].status not in PERMANENT_REDIRECTS or chain[-1] == first)
 
 
 def _is_detour(chain: list[Redirect]) -> bool:
-    return any(hop.status not in PERMANENT for hop in chain)
+    return any(hop.status not in PERMANENT_REDIRECTS for hop in chain)
 
 
 def _mixes_two_rows(chain: list[Redirect], run: Run) -> bool:

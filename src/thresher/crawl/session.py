@@ -14,12 +14,12 @@ from yarl import URL
 from thresher.crawl.jobs.browsing import Browsing
 from thresher.extract import forms
 from thresher.extract.document import BadPage, Document
-from thresher.fetch import failures, waits
+from thresher.fetch import failures, retry
 from thresher.fetch.client import OnSent
 from thresher.fetch.cookies import Cookies
 from thresher.fetch.ladder import Ladder
 from thresher.model import urls
-from thresher.model.capture import Exchange, Response
+from thresher.model.capture import REDIRECTS, THROTTLING, Exchange, Response
 from thresher.model.reasons import LOGIN_FAILED
 from thresher.model.request import Request
 from thresher.model.run import Run
@@ -46,7 +46,7 @@ class Session:
         self, source: Source, run: Run, database: Database, ladder: Ladder, cookies: Cookies
     ):
         self._source, self._run, self._database = source, run, database
-        self._senders, self._outgoing = ladder.plain_senders, ladder.http.outgoing
+        self._senders, self._builder = ladder.plain_senders, ladder.http.builder
         self._cookies = cookies
         self._login, self._oauth2 = source.spec.login, source.spec.oauth2
         self.generation = 0
@@ -140,7 +140,7 @@ class Session:
         if sealed:
             token, expires_at = msgspec.json.decode(self._cookies.unseal(sealed))
             self._expires_at = expires_at or math.inf
-            self._outgoing.use_token(token)
+            self._builder.use_token(token)
 
     async def _send_form(self, browsing: Browsing, login: Login) -> None:
         page = _answered(await browsing.go(Request(urls.absolute(login.url) or "")))
@@ -171,7 +171,7 @@ class Session:
             headers["Authorization"] = (
                 f"Basic {b64encode(':'.join(map(quote_plus, pair)).encode()).decode()}"
             )
-        self._outgoing.use_token(None)
+        self._builder.use_token(None)
         request = Request(
             urls.absolute(oauth2.url) or "", "POST", tuple(headers.items()), tuple(form.items())
         )
@@ -185,7 +185,7 @@ class Session:
         return self._cookies.seal(msgspec.json.encode([token.access_token, expires_at]))
 
     def _shows_login(self, response: Response, login: Login) -> bool:
-        if response.status in failures.REDIRECTS:
+        if response.status in REDIRECTS:
             target = urls.resolver(response.url)(response.header("location") or "") or ""
             return _path(target) == _path(urls.absolute(login.url) or "")
         if login.success and self._is_signed_in(response, login):
@@ -219,9 +219,9 @@ class Session:
 
 def _answered(exchange: Exchange) -> Exchange:
     response = exchange.response
-    if response.status >= 500 or response.status in failures.DEFERRING:
+    if response.status >= 500 or response.status in THROTTLING:
         raise failures.FetchError(
-            f"HTTP {response.status}", may_pass=True, wait=waits.retry_after(response)
+            f"HTTP {response.status}", may_pass=True, wait=retry.retry_after(response)
         )
     return exchange
 

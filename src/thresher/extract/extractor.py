@@ -111,7 +111,7 @@ class _KindReader:
         self._parser = Parser(kind.parser, source.parsers[name]) if kind.parser else None
         has_table = any(record.each and record.each.table for record in kind.record)
         reads_content = page_parts(kind) & {"text", "markdown", "metadata"}
-        self._lists = name in source.discovered_kinds and not kind.needs_a_browser
+        self._lists = name in source.discovered_kinds and not kind.needs_browser
         self._reads_binary = bool(kind.parser or has_table or reads_content)
 
     def read(self, document: Document) -> Extraction:

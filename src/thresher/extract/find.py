@@ -16,7 +16,7 @@ from thresher.extract.regexes import Regex
 from thresher.model import urls
 from thresher.model.errors import Unreadable
 from thresher.source.fields import Each, FieldFinder, Finder
-from thresher.source.queries import split_css, within_a_row
+from thresher.source.selectors import relative_xpath, split_css
 
 __all__ = ["Find", "Spot", "Want", "as_text", "compile_finder"]
 
@@ -189,7 +189,7 @@ def _in_markup(finder: Finder, want: Want, every_match: bool) -> Find:
     raw = bool(finder.json_)
     if (text_only and want not in ("number", *_SEARCHED)) or (want == "date" and finder.map):
         want = "text"
-    in_row = within_a_row(finder.xpath or "")
+    in_row = relative_xpath(finder.xpath or "")
     select = Markup.select if every_match else Markup.preferred
     xpath = Markup.xpath if every_match else Markup.preferred_by_xpath
 

@@ -21,7 +21,7 @@ from thresher.extract.numbers.cuts import MarkedText
 from thresher.extract.once import once
 from thresher.extract.trees import parse_html, parse_xml
 from thresher.model.errors import Unreadable
-from thresher.source.queries import xpath_prefixes
+from thresher.source.selectors import xpath_prefixes
 
 __all__ = ["Element", "Markup", "Node", "collapse"]
 

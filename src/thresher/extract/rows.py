@@ -15,7 +15,7 @@ from thresher.model.extraction import DeadLetter, Link, Part
 from thresher.model.ids import key_of
 from thresher.model.table import Row
 from thresher.model.urls import without_session
-from thresher.source.source import Source, works_alone
+from thresher.source.source import Source, is_standalone
 from thresher.source.spec import Record
 
 
@@ -68,7 +68,7 @@ class RowReader:
             joined = source.spec.pages[join.page]
             self._find_link = compile_finder(join, "url")
             self._without_join = FieldsReader(joined.fields, source).blank()
-            self._joined_works_alone = works_alone(joined)
+            self._joined_works_alone = is_standalone(joined)
 
     @property
     def finds_its_rows(self) -> bool:

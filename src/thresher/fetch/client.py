@@ -10,18 +10,18 @@ from typing import Any, Protocol
 import aiohttp
 from yarl import URL
 
-from thresher.fetch import failures, guard
+from thresher.fetch import address_guard, failures
 from thresher.fetch.connector import Connector
 from thresher.fetch.cookies import Cookies
-from thresher.fetch.incoming import (
-    fit_to_archive,
+from thresher.fetch.request_builder import RequestBuilder, archived_body, user_agent
+from thresher.fetch.responses import (
+    body_timeout,
+    decode_header,
+    mark_unframed,
     read_body,
-    read_header,
-    time_for_body,
-    with_framing,
+    sanitize_for_archive,
 )
-from thresher.fetch.outgoing import Outgoing, archived_body, user_agent
-from thresher.fetch.tls.handshakes import Handshakes
+from thresher.fetch.tls.connections import Handshakes
 from thresher.model import codings, urls
 from thresher.model.capture import Exchange, Response
 from thresher.model.errors import error_chain
@@ -46,7 +46,7 @@ class Sink(Protocol):
 
 
 @dataclass(frozen=True)
-class Body:
+class BodyOptions:
     """How to take a response's body, if not whole and within `max_size`."""
 
     cut_at: int | None = None  # a longer one is cut there rather than refused
@@ -58,7 +58,7 @@ class Body:
         return max(usual, self.max_size or 0, 20 * (self.cut_at or 0))
 
 
-WHOLE = Body()
+WHOLE_BODY = BodyOptions()
 
 
 class Sender(Protocol):
@@ -67,19 +67,19 @@ class Sender(Protocol):
         request: Request,
         validators: Pairs = (),
         on_sent: OnSent | None = None,
-        body: Body = WHOLE,
+        body: BodyOptions = WHOLE_BODY,
     ) -> Exchange: ...
 
 
 class Client:
     def __init__(self, source: Source, cookies: Cookies) -> None:
         self._scope, self._settings = source.scope, source.spec.fetch
-        self._cookies, self.outgoing = cookies, Outgoing(source)
+        self._cookies, self.builder = cookies, RequestBuilder(source)
         self.handshakes = Handshakes(
             source.certificates,
             source.scope.owns,
             source.scope.trusts,
-            self.outgoing.proxy,
+            self.builder.proxy,
             self._settings.timeout,
             user_agent(source),
         )
@@ -94,21 +94,21 @@ class Client:
         request: Request,
         validators: Pairs = (),
         on_sent: OnSent | None = None,
-        body: Body = WHOLE,
+        body: BodyOptions = WHOLE_BODY,
     ) -> Exchange:
         """Raises FetchError. `on_sent` is called as the request leaves, after any connecting."""
         try:
             async with asyncio.timeout(self._settings.timeout) as deadline:
                 return await self._exchange(request, validators, on_sent, body, deadline)
-        except failures.ERRORS as error:
+        except failures.CLIENT_ERRORS as error:
             settings = self._settings
-            failure = failures.explain(error, settings.timeout, body.cap(settings.max_size))
+            failure = failures.from_exception(error, settings.timeout, body.cap(settings.max_size))
             cause = error.__cause__ if error is failure else error
             failure.chain = self._safe_chain(cause, request) if cause else ()
-        raise await self.handshakes.with_true_cause(request.url, failure) from None
+        raise await self.handshakes.diagnose(request.url, failure) from None
 
     def _safe_chain(self, error: BaseException, request: Request) -> tuple[str, ...]:
-        url, mask = self.outgoing.url(request), self.outgoing.all_secrets.mask
+        url, mask = self.builder.url(request), self.builder.all_secrets.mask
         chain = [_CREDENTIALS.sub("", one.replace(url, request.url)) for one in error_chain(error)]
         if isinstance(error, aiohttp.ClientResponseError):
             # It quotes a piece of the reply, which may hold a cookie or half of a secret.
@@ -120,26 +120,26 @@ class Client:
         request: Request,
         validators: Pairs,
         on_sent: OnSent | None,
-        taking: Body,
+        taking: BodyOptions,
         deadline: asyncio.Timeout,
     ) -> Exchange:
-        outgoing = self.outgoing
-        url = URL(outgoing.url(request), encoded=True)
+        builder = self.builder
+        url = URL(builder.url(request), encoded=True)
         trusted = self._scope.trusts(request.url)
-        if outgoing.proxy and not trusted:
-            await guard.check_name(url.raw_host or "")
-        sent, archived = outgoing.headers(request, validators, self._cookies.for_url(url))
-        async with self._session(trusted or bool(outgoing.proxy), on_sent is not None).request(
+        if builder.proxy and not trusted:
+            await address_guard.check_host(url.raw_host or "")
+        sent, archived = builder.headers(request, validators, self._cookies.for_url(url))
+        async with self._session(trusted or bool(builder.proxy), on_sent is not None).request(
             request.method,
             url,
             headers=sent,
-            data=outgoing.body(request) or None,
-            proxy=outgoing.proxy,
+            data=builder.body(request) or None,
+            proxy=builder.proxy,
             allow_redirects=False,
             trace_request_ctx=on_sent,
         ) as reply:
             self.handshakes.answered.add(urls.origin_of(request.url))
-            headers = tuple([read_header(name, value) for name, value in reply.raw_headers])
+            headers = tuple([decode_header(name, value) for name, value in reply.raw_headers])
             if "Set-Cookie" in reply.headers:
                 self._cookies.receive(url, [v for k, v in headers if k.lower() == "set-cookie"])
             if taking.sink and self._is_a_file(reply):
@@ -150,8 +150,8 @@ class Client:
                 if taking.sink and reply.status == 200:
                     self._check_file_size(len(body))
         # An error may be the proxy's own page.
-        secrets = outgoing.all_secrets if reply.status >= 400 else outgoing.known_to_the_site
-        headers, wire, body = fit_to_archive(with_framing(headers), wire, body, secrets)
+        secrets = builder.all_secrets if reply.status >= 400 else builder.known_to_the_site
+        headers, wire, body = sanitize_for_archive(mark_unframed(headers), wire, body, secrets)
         response = Response(request.url, reply.status, headers, body, time.time())
         status_line = storable(f"HTTP/1.1 {reply.status} {secrets.mask(reply.reason or '')}")
         return Exchange(
@@ -185,16 +185,20 @@ class Client:
             reason = f"the file is over max_file_size ({most:,} bytes)"
             raise failures.FetchError(reason, may_pass=False)
 
-    async def _read(self, reply: aiohttp.ClientResponse, taking: Body) -> tuple[bytes, bytes]:
+    async def _read(
+        self, reply: aiohttp.ClientResponse, taking: BodyOptions
+    ) -> tuple[bytes, bytes]:
         if reply.status < 300:
             return await self._body(reply, taking)
         try:
-            async with time_for_body(reply.status):
+            async with body_timeout(reply.status):
                 return await self._body(reply, taking)
-        except failures.ERRORS:
+        except failures.CLIENT_ERRORS:
             return b"", b""  # the status says all that matters
 
-    async def _body(self, reply: aiohttp.ClientResponse, taking: Body) -> tuple[bytes, bytes]:
+    async def _body(
+        self, reply: aiohttp.ClientResponse, taking: BodyOptions
+    ) -> tuple[bytes, bytes]:
         cap = taking.cap(self._settings.max_size)
         if (reply.content_length or 0) > cap and not taking.cut_at:
             raise codings.TooLarge
@@ -213,7 +217,7 @@ class Client:
                     self.handshakes.connect,
                     limit=0,
                     ttl_dns_cache=60,
-                    socket_factory=None if trusted else guard.public_socket,
+                    socket_factory=None if trusted else address_guard.public_socket,
                 ),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 timeout=aiohttp.ClientTimeout(),

@@ -9,8 +9,8 @@ from http import HTTPStatus
 
 import aiohttp
 
-from thresher.fetch.guard import PrivateAddress
-from thresher.fetch.tls import reasons as tls
+from thresher.fetch.address_guard import PrivateAddress
+from thresher.fetch.tls import errors as tls
 from thresher.model import open_files
 from thresher.model.codings import BadCoding, TooLarge
 
@@ -43,10 +43,6 @@ _IN_A_BAD_REQUEST = {
     rb"HTTP (request (was sent )?)?to (an )?(HTTPS|SSL-enabled) (port|server)": tls.ONLY_TLS,
 }
 
-DEFERRING = (429, 503)
-TEMPORARY, PERMANENT = (302, 303, 307), (301, 308)
-REDIRECTS = (301, 308, *TEMPORARY)
-
 
 class FetchError(Exception):
     """A fetch gave no page. `may_pass` says whether another attempt could help."""
@@ -68,7 +64,7 @@ class FetchError(Exception):
         self.credits = credits  # what a paid call cost, if that is known
 
     @property
-    def is_worth_waiting_out(self) -> bool:
+    def is_transient(self) -> bool:
         """Some failures get a few more attempts, but if they persist the source is wrong."""
         signs: tuple[str, ...] = (NO_SUCH_NAME, NO_SUCH_PROXY, NOT_HTTP, IRREGULAR)
         signs += (tls.WANTS_CERTIFICATE, tls.REFUSES_CERTIFICATE)
@@ -76,10 +72,10 @@ class FetchError(Exception):
 
 
 # All that aiohttp, with thresher's connector, raises for a fetch that fails.
-ERRORS = (FetchError, aiohttp.ClientError, OSError, ValueError, TooLarge, BadCoding)
+CLIENT_ERRORS = (FetchError, aiohttp.ClientError, OSError, ValueError, TooLarge, BadCoding)
 
 
-def of_status(status: int, body: bytes = b"") -> FetchError:
+def from_status(status: int, body: bytes = b"") -> FetchError:
     for sign, reason in _IN_A_BAD_REQUEST.items() if status == 400 else ():
         if re.search(sign, body[:1000]):
             return FetchError(reason, may_pass=False)
@@ -109,9 +105,9 @@ def proxy_refused(status: int) -> FetchError:
     return FetchError(reason, may_pass=status >= 500 or status in (408, 429))
 
 
-def of_the_proxy(error: BaseException) -> FetchError:
+def from_proxy_error(error: BaseException) -> FetchError:
     """Explain why no connection to the proxy itself was made."""
-    failure = explain(error, 0, 0)
+    failure = from_exception(error, 0, 0)
     if failure.reason == open_files.SHORTAGE:
         return failure
     if failure.reason == NO_SUCH_NAME:
@@ -122,7 +118,7 @@ def of_the_proxy(error: BaseException) -> FetchError:
     return FetchError(f"{NO_PROXY}: {reason}", may_pass=False)
 
 
-def explain(error: BaseException, timeout: float, max_size: int) -> FetchError:
+def from_exception(error: BaseException, timeout: float, max_size: int) -> FetchError:
     """A client's error, in a fetch that was held to these limits."""
     if any(map(open_files.is_shortage, _causes(error))):
         return FetchError(open_files.SHORTAGE, may_pass=True)

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from thresher.fetch.client import Client, Sender
 from thresher.fetch.cookies import Cookies
-from thresher.fetch.frame_robots import FrameRobots
 from thresher.fetch.level_client import LevelClient
 from thresher.fetch.levels.base import Level, LevelOff, Surroundings
 from thresher.fetch.levels.registry import daily_budget_in_environment, level_class
-from thresher.fetch.outgoing import Outgoing, user_agent
+from thresher.fetch.request_builder import RequestBuilder, user_agent
+from thresher.fetch.robots import FrameRobots
 from thresher.model.errors import UsageError
 from thresher.model.request import Request
 from thresher.source.levels import BUILT_IN
@@ -23,9 +23,9 @@ class Ladder:
     def __init__(self, source: Source, cookies: Cookies) -> None:
         self.names = source.spec.fetch.levels
         self.http = Client(source, cookies)
-        levels, self.off = _make_levels(source, self.http.outgoing, self.http)
+        levels, self.off = _make_levels(source, self.http.builder, self.http)
         self.clients = {
-            name: LevelClient(name, level, source, self.http.outgoing, cookies)
+            name: LevelClient(name, level, source, self.http.builder, cookies)
             for name, level in levels.items()
         }
 
@@ -50,10 +50,10 @@ class Ladder:
 
 def unusable_levels(source: Source) -> dict[str, str]:
     """Each with the cause and its remedy."""
-    return _make_levels(source, Outgoing(source))[1]
+    return _make_levels(source, RequestBuilder(source))[1]
 
 
-def require_a_level(source: Source) -> None:
+def require_usable_level(source: Source) -> None:
     """Refuses, before a run begins, a wrong budget, and pages that no level could fetch."""
     names = source.spec.fetch.levels
     if names == (HTTP,):
@@ -62,18 +62,18 @@ def require_a_level(source: Source) -> None:
         daily_budget_in_environment(name)
     off = unusable_levels(source)
     interactive = [name for name in names if name == "browser" or name not in BUILT_IN]
-    needs_one = any(kind.needs_a_browser for kind in source.spec.pages.values())
+    needs_one = any(kind.needs_browser for kind in source.spec.pages.values())
     if set(interactive if needs_one else names) <= set(off):
         raise UsageError("\n".join(f"{name} cannot be used: {why}" for name, why in off.items()))
 
 
 def _make_levels(
-    source: Source, outgoing: Outgoing, http: Client | None = None
+    source: Source, builder: RequestBuilder, http: Client | None = None
 ) -> tuple[dict[str, Level], dict[str, str]]:
     """Those that can be used, and why the others cannot."""
 
     def headers_for(url: str) -> tuple[tuple[str, str], ...]:
-        return outgoing.own(outgoing.headers(Request(url), (), ()).sent.items())
+        return builder.own(builder.headers(Request(url), (), ()).sent.items())
 
     # "*" admits every host, trackers too, and so names none.
     listed = Scope((), [host for host in source.spec.hosts if host.partition(":")[0] != "*"])
@@ -82,7 +82,7 @@ def _make_levels(
         return source.scope.trusts(url) or listed.admits(url)
 
     trusts = source.scope.trusts
-    surroundings = Surroundings(source.spec, outgoing.proxy, trusts, headers_for, names)
+    surroundings = Surroundings(source.spec, builder.proxy, trusts, headers_for, names)
     surroundings = replace(surroundings, owns=source.scope.owns)
     if http:
         surroundings = replace(surroundings, _handshakes=http.handshakes)

@@ -11,15 +11,15 @@ from http.client import responses as PHRASES
 
 from yarl import URL
 
-from thresher.fetch import failures, guard
-from thresher.fetch.client import WHOLE, Body, OnSent
+from thresher.fetch import address_guard, failures
+from thresher.fetch.client import WHOLE_BODY, BodyOptions, OnSent
 from thresher.fetch.cookies import Cookies
 from thresher.fetch.failures import FetchError
-from thresher.fetch.incoming import fit_to_archive, with_framing
 from thresher.fetch.levels import base
 from thresher.fetch.levels.base import Answer, Ask, Level
 from thresher.fetch.levels.registry import variable
-from thresher.fetch.outgoing import Outgoing, archived_body
+from thresher.fetch.request_builder import RequestBuilder, archived_body
+from thresher.fetch.responses import mark_unframed, sanitize_for_archive
 from thresher.model import capture, reasons, urls
 from thresher.model.capture import Exchange, Response
 from thresher.model.codings import TooLarge
@@ -37,12 +37,12 @@ _LINE_BREAKS = re.compile(r"[\0\r\n]")
 
 class LevelClient:
     def __init__(
-        self, name: str, level: Level, source: Source, outgoing: Outgoing, cookies: Cookies
+        self, name: str, level: Level, source: Source, builder: RequestBuilder, cookies: Cookies
     ) -> None:
         self.name, self.level = name, level
         self.is_paid = level.daily_budget is not None
         self._source, self._settings = source, source.spec.fetch
-        self._outgoing, self._cookies = outgoing, cookies
+        self._builder, self._cookies = builder, cookies
         self._gets_credentials = not self.is_paid or name in self._settings.share_credentials
         key = variable(name, "KEY")
         self._key = {key: os.environ[key].strip()} if key in os.environ else {}
@@ -54,33 +54,33 @@ class LevelClient:
 
     def needs_credentials(self, request: Request) -> bool:
         """Whether the page would be another page without those that this level may not have."""
-        source, outgoing = self._source, self._outgoing
+        source, builder = self._source, self._builder
         if self._gets_credentials or not source.scope.owns(request.url):
             return False
         signs_in = source.spec.login or source.spec.oauth2 or source.authorizations
         written = (request.url, archived_body(request))
-        return bool(signs_in) or (outgoing.url(request), outgoing.body(request)) != written
+        return bool(signs_in) or (builder.url(request), builder.body(request)) != written
 
     def withholds(self, request: Request) -> bool:
         has_some = request.headers or self._settings.cookies or self._settings.headers
         return bool(has_some) and not self._gets_credentials
 
     def ask(self, request: Request, validators: Pairs = ()) -> Ask:
-        outgoing, url = self._outgoing, self._outgoing.url(request)
+        builder, url = self._builder, self._builder.url(request)
         jar = self._cookies.for_url(URL(url, encoded=True))
-        sent, harmless = outgoing.headers(request, () if not self.is_plain else validators, jar)
+        sent, harmless = builder.headers(request, () if not self.is_plain else validators, jar)
         if self._gets_credentials:
             parts = (one.strip().partition("=") for one in sent.get("Cookie", "").split(";"))
             pairs = [(name, value) for name, _, value in parts if name]
-            headers, cookies = outgoing.own(sent.items()), dict(pairs)
+            headers, cookies = builder.own(sent.items()), dict(pairs)
             if len(cookies) < len(pairs) and not self.level.keeps_cookies:
                 # A name is there twice, which only the header can say.
                 headers, cookies = (*headers, ("Cookie", sent["Cookie"])), {}
         else:
-            headers = outgoing.own(one for one in harmless if not PLACEHOLDER.search(one[1]))
+            headers = builder.own(one for one in harmless if not PLACEHOLDER.search(one[1]))
             cookies = {}
         limits = (self._settings.timeout, self._settings.max_size)
-        ask = Ask(url, request.method, headers, cookies, outgoing.body(request), *limits)
+        ask = Ask(url, request.method, headers, cookies, builder.body(request), *limits)
         ask = replace(ask, encoding=self._settings.encoding)
         if self._gets_credentials and self.level.keeps_cookies:
             own = {name: value for name, value in cookies.items() if name not in dict(jar)}
@@ -94,7 +94,7 @@ class LevelClient:
         request: Request,
         validators: Pairs = (),
         on_sent: OnSent | None = None,
-        body: Body = WHOLE,
+        body: BodyOptions = WHOLE_BODY,
     ) -> Exchange:
         """For a plain level, in place of the HTTP client."""
         ask = self.ask(request, validators)
@@ -112,7 +112,7 @@ class LevelClient:
         guards_itself = self.name in ("impersonate", "browser")
         if not (guards_itself or self._source.scope.trusts(request.url)):
             with self._as_fetch_errors():
-                await guard.check_name(URL(request.url, encoded=True).raw_host or "")
+                await address_guard.check_host(URL(request.url, encoded=True).raw_host or "")
 
     async def answer(self, ask: Ask) -> Answer:
         """Raises FetchError, or one of a level's own errors."""
@@ -128,7 +128,7 @@ class LevelClient:
     def response(self, request: Request, answer: Answer) -> Response:
         """As it stands, to be judged but not stored."""
         dropped = ("content-encoding", *(() if self.is_plain else _VALIDATORS))
-        given = with_framing(answer.headers) if self.is_plain else answer.headers
+        given = mark_unframed(answer.headers) if self.is_plain else answer.headers
         headers = [pair for pair in given if pair[0].lower() not in dropped]
         headers += [(capture.NOTE, note) for note in answer.notes]
         headers += [(capture.UNFINISHED, answer.unfinished)] if answer.unfinished else []
@@ -146,11 +146,11 @@ class LevelClient:
         if self._gets_credentials and not self.level.keeps_cookies:
             self._cookies.receive(URL(ask.url, encoded=True), raw.header_values("set-cookie"))
         secrets = self._secrets(raw.status >= 400)
-        headers, wire, body = fit_to_archive(raw.headers, raw.body, raw.body, secrets)
+        headers, wire, body = sanitize_for_archive(raw.headers, raw.body, raw.body, secrets)
         url = self.mask(answer.url) if answer.url else request.url
         return Exchange(
             request.method,
-            self._outgoing.own(self._outgoing.headers(request, (), ()).archived),
+            self._builder.own(self._builder.headers(request, (), ()).archived),
             archived_body(request),
             Response(url, raw.status, headers, body, raw.fetched_at),
             f"HTTP/1.1 {raw.status} {PHRASES.get(raw.status, '')}",
@@ -162,7 +162,7 @@ class LevelClient:
         return storable(self._secrets(True).mask(text))
 
     def _secrets(self, every: bool) -> Secrets:
-        known = self._outgoing.all_secrets if every else self._outgoing.known_to_the_site
+        known = self._builder.all_secrets if every else self._builder.known_to_the_site
         return known.with_values(self._key) if self._key else known
 
     @contextmanager
@@ -178,14 +178,16 @@ class LevelClient:
             raise
         except Exception as error:
             if isinstance(error, OSError | TooLarge):
-                failure = failures.explain(error, self._settings.timeout, self._settings.max_size)
+                failure = failures.from_exception(
+                    error, self._settings.timeout, self._settings.max_size
+                )
             else:
                 failure = FetchError(f"{self.name} failed: {type(error).__name__}", may_pass=False)
             failure.chain = tuple(self.mask(one)[:1000] for one in error_chain(error))
             raise failure from None
 
 
-def ended_elsewhere(ask: Ask, answer: Answer) -> str | None:
+def redirect_target(ask: Ask, answer: Answer) -> str | None:
     """Where a level that follows redirects by itself was led."""
     url = answer.url and urls.absolute(answer.url)
     if not url or not urls.is_web(url):

@@ -7,6 +7,10 @@ import msgspec
 from thresher.model.request import Pairs
 
 GONE = (404, 410)
+THROTTLING = (429, 503)  # the host asks to be left alone for a while
+TEMPORARY_REDIRECTS, PERMANENT_REDIRECTS = (302, 303, 307), (301, 308)
+REDIRECTS = (*PERMANENT_REDIRECTS, *TEMPORARY_REDIRECTS)
+
 SIGNED_OUT = "Thresher-Signed-Out"  # a header: the request had no cookie of the login's
 UNFRAMED = "Thresher-Unframed"  # a header: only the end of the connection ended the body
 # What a browser learnt of a page goes into its capture, so that a replay needs no browser.

@@ -11,7 +11,7 @@ from thresher.model import jsontext
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.ids import shown_key
 from thresher.model.table import FILES, Column, Row, Table
-from thresher.source.suggest import choices
+from thresher.source.suggestions import choices
 from thresher.store.database import Database, batches
 from thresher.store.pages import staging
 from thresher.store.published import history, origins

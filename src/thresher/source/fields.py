@@ -9,7 +9,7 @@ import pydantic
 from pydantic import model_validator
 
 from thresher.model.table import FieldType
-from thresher.source.queries import CssQuery, JsonQuery, Regex, XPathQuery, split_css
+from thresher.source.selectors import CssQuery, JsonQuery, Regex, XPathQuery, split_css
 from thresher.source.values import Section, Text, Texts, shorthand
 
 EntryKey = Literal[

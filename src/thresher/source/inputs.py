@@ -12,7 +12,7 @@ from urllib.parse import quote
 from thresher.model import jsontext, limits
 from thresher.model.delimited import IsWanted, header_at, read_csv
 from thresher.source.spec import Start
-from thresher.source.suggest import choices
+from thresher.source.suggestions import choices
 from thresher.source.values import as_text, composed
 
 # By column. A plain list has one column, named "".

@@ -7,8 +7,8 @@ import pydantic
 from pydantic import AfterValidator, BeforeValidator
 
 from thresher.model import urls
-from thresher.source.queries import CssQuery, Regex
-from thresher.source.suggest import choices
+from thresher.source.selectors import CssQuery, Regex
+from thresher.source.suggestions import choices
 from thresher.source.values import Section, one_or_many, shorthand
 
 BUILT_IN = ("http", "impersonate", "browser", "firecrawl", "scrapfly")

@@ -13,7 +13,7 @@ from thresher.model import jsontext, limits
 from thresher.model.errors import Problem, SourceError, UsageError
 from thresher.model.secrets import Secrets
 from thresher.model.textfile import decode_text
-from thresher.source import crosschecks, explain, inputs, parser_code, tls
+from thresher.source import error_messages, inputs, parser_code, tls, validation
 from thresher.source.environment import read_environment
 from thresher.source.source import Source
 from thresher.source.spec import Spec
@@ -46,7 +46,7 @@ def load_stored(name: str, text: str, files: Mapping[str, str], path: str | None
     return _load(text, f"{name} (as last run)", name, beside, None, False)
 
 
-def name_in(path: Path) -> str:
+def read_name(path: Path) -> str:
     """The source's name, even if the rest of its file is wrong."""
     return _name(YamlFile(_read(path), str(path)).data, _stem(path))
 
@@ -105,14 +105,14 @@ def _load(
     variables = Variables(file, read_environment(path and path.parent))
     data, name = variables.data, _name(file.data, stem)
     secrets = Secrets(variables.secrets, variables.ordinary)
-    problems = [file.problem(*found) for found in crosschecks.errors(data, name, secrets)]
+    problems = [file.problem(*found) for found in validation.errors(data, name, secrets)]
     rows, input_files = _inputs(file, text, data, beside.table, problems)
-    problems += explain.empty_values(file, data)
+    problems += error_messages.empty_values(file, data)
     parsers = _parsers(file, data, beside.code, problems)
     try:
         spec = Spec.model_validate(data)
     except ValidationError as error:
-        problems += explain.explain(error, file)
+        problems += error_messages.explain(error, file)
     problems = [
         Problem(label, problem.line, variables.mask(problem.message))
         for problem in problems
@@ -121,7 +121,7 @@ def _load(
     problems += [*file.problems, *variables.problems]
     if problems or (require_secrets and variables.unset):
         raise SourceError([*problems, *variables.unset])
-    doubts: list[crosschecks.Finding] = [
+    doubts: list[validation.Finding] = [
         (("inputs", key), doubt) for key, doubt in inputs.unnamed_headers(text, rows)
     ]
     certificates, unread = tls.Certificates(), []
@@ -145,11 +145,11 @@ def _load(
         secrets=secrets,
         unset=(*variables.unset, *unread),
         certificates=certificates,
-        warnings=tuple(file.problem(*found) for found in (*crosschecks.warnings(data), *doubts)),
+        warnings=tuple(file.problem(*found) for found in (*validation.warnings(data), *doubts)),
     )
-    found = list(crosschecks.whole(source))
+    found = list(validation.whole(source))
     if path:  # an earlier release stored such sources, and their data must still open
-        found += crosschecks.unordered_watermark(source)
+        found += validation.unordered_watermark(source)
         found += [(("inputs", key), doubt) for key, doubt in inputs.unclear_comments(text, rows)]
     if found:
         raise SourceError([file.problem(at, variables.mask(message)) for at, message in found])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from thresher.model import limits
 from thresher.model.textfile import decode_text, tidied
-from thresher.source.suggest import choices
+from thresher.source.suggestions import choices
 
 ReadFile = Callable[[str], str | None]
 

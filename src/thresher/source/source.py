@@ -22,7 +22,7 @@ from thresher.source.fields import Field, FieldFinder
 from thresher.source.inputs import Rows, expand
 from thresher.source.scope import Scope
 from thresher.source.spec import PageKind, Record, Spec, Start
-from thresher.source.starts import FirstRequest
+from thresher.source.starts import StartRequest
 from thresher.source.tls import Certificates
 
 # Raise it when a change to thresher alters what a page yields, to make every page stale.
@@ -42,7 +42,7 @@ def url_matches(pattern: str, url: str) -> bool:
     return _compiled(pattern).search(url, timeout=limits.REGEX_SECONDS) is not None
 
 
-def works_alone(kind: PageKind) -> bool:
+def is_standalone(kind: PageKind) -> bool:
     """Whether it does more than complete the records that join it."""
     return bool(kind.record or kind.follow or kind.parser or kind.paginate)
 
@@ -85,7 +85,7 @@ class Source:
         return code | dict(self.input_files)
 
     @property
-    def copy(self) -> tuple[str, dict[str, str]]:
+    def stored_copy(self) -> tuple[str, dict[str, str]]:
         """As a database stores it. Unlike `revision`, it is the same in every release."""
         return self.text, self.files
 
@@ -133,7 +133,7 @@ class Source:
             if record.join:
                 joined = self.spec.pages[record.join.page]
                 shape = [(name, rule.many) for name, rule in joined.fields.items()]
-                yield repr((self.key_of(record), shape, works_alone(joined)))
+                yield repr((self.key_of(record), shape, is_standalone(joined)))
 
     def selection(self, name: str) -> object:
         """All that decides which records and links a kind of page gives, whatever their values."""
@@ -153,7 +153,7 @@ class Source:
         return rows, kind.follow, verdicts, self.parsers.get(name), self.spec.locale
 
     @cached_property
-    def sent(self) -> bytes:
+    def headers_digest(self) -> bytes:
         """Two bytes of a digest of the headers and cookies that may change what a site answers.
 
         That is enough to notice an edit, and too little to give a secret away. The names of
@@ -171,10 +171,10 @@ class Source:
         return [name for name in self.spec.fetch.headers if not _USUAL_HEADER.match(name)]
 
     @cached_property
-    def starts(self) -> tuple[FirstRequest, ...]:
+    def starts(self) -> tuple[StartRequest, ...]:
         return tuple(self.starts_at(None))
 
-    def starts_at(self, watermark: str | None) -> Iterator[FirstRequest]:
+    def starts_at(self, watermark: str | None) -> Iterator[StartRequest]:
         spec = self.spec
         origins: dict[str, None] = {}
         for start in spec.start:
@@ -184,14 +184,14 @@ class Source:
         for kind, indexes in ((SITEMAP, spec.listed_sitemaps), (FEED, spec.feeds)):
             for index in indexes:
                 request = starts.request_for(Start(url=index.url))
-                yield FirstRequest(request, kind, Context(entry_kind=index.page))
+                yield StartRequest(request, kind, Context(entry_kind=index.page))
         for auto in (sitemap for sitemap in spec.sitemaps if sitemap.url == "auto"):
             for origin in origins:
-                yield FirstRequest(
+                yield StartRequest(
                     Request(f"{origin}/robots.txt"), ROBOTS, Context(entry_kind=auto.page)
                 )
 
-    def requests_for(self, start: Start, watermark: str | None = None) -> Iterator[FirstRequest]:
+    def requests_for(self, start: Start, watermark: str | None = None) -> Iterator[StartRequest]:
         """A ValueError says what is wrong with it."""
         if self.spec.watermark and watermark is None:
             watermark = self.spec.watermark.start
@@ -201,9 +201,9 @@ class Source:
                 request = msgspec.structs.replace(request, url=request.url + route)
             kind = start.page or self.kind_for(request.url)
             if kind is not None:
-                yield FirstRequest(request, kind, Context(input=values))
+                yield StartRequest(request, kind, Context(input=values))
             elif any(sitemap.url == "auto" for sitemap in self.spec.sitemaps):
-                yield FirstRequest(request, "")  # it only names the host
+                yield StartRequest(request, "")  # it only names the host
             else:
                 raise ValueError(
                     f"{request.url} fits no kind of page. Widen a `match`, or set `page`."
@@ -289,7 +289,7 @@ class Source:
             name
             for name, kind in self.spec.pages.items()
             if kind.paginate
-            or (works_alone(kind) and not kind.fields and all(one.each for one in kind.record))
+            or (is_standalone(kind) and not kind.fields and all(one.each for one in kind.record))
         }
 
     @cached_property
@@ -339,7 +339,11 @@ class Source:
     def kind_for(self, url: str) -> str | None:
         url = self.secrets.expand(url, escape_for_url)
         for name, kind in self.spec.pages.items():
-            if url_matches(kind.match, url) if kind.match else works_alone(kind) or not kind.fields:
+            if (
+                url_matches(kind.match, url)
+                if kind.match
+                else is_standalone(kind) or not kind.fields
+            ):
                 return name
         return None
 

@@ -19,10 +19,8 @@ from thresher.source.levels import (
     Scrapfly,
     Scrolling,
 )
-from thresher.source.queries import CssQuery, Regex
-from thresher.source.revisit import Revisit
-from thresher.source.schedule import Scheduled
-from thresher.source.sharing import Shared
+from thresher.source.schedule import Revisit, Scheduled
+from thresher.source.selectors import CssQuery, Regex
 from thresher.source.tls import Tls
 from thresher.source.values import (
     Deadline,
@@ -42,6 +40,21 @@ from thresher.source.values import (
     one_or_many,
     shorthand,
 )
+
+
+class Share(Section):
+    """A table that several sources feed."""
+
+    table: Name
+    """Its name."""
+    priority: int = pydantic.Field(default=0, ge=-(10**9), le=10**9)
+    """Each field comes from the source of highest priority that has a value."""
+    match: Texts = ()
+    """Fields that, once normalised, make two sources' records one. Default: an equal key."""
+
+
+Shared = Annotated[Share, shorthand("table", Share)]
+
 
 Method = Annotated[
     Literal["GET", "POST", "PUT", "PATCH"],
@@ -232,7 +245,7 @@ class PageKind(Section):
         return sorted({finder.response for finder in finders if finder.response})
 
     @property
-    def needs_a_browser(self) -> bool:
+    def needs_browser(self) -> bool:
         return bool(self.scroll or self.click or self.responses)
 
     @property

@@ -13,7 +13,7 @@ from thresher.model.secrets import PLACEHOLDER, Secrets
 from thresher.source.spec import Start
 
 
-class FirstRequest(NamedTuple):
+class StartRequest(NamedTuple):
     request: Request
     kind: str
     context: Context = NO_CONTEXT

@@ -13,7 +13,7 @@ import regex
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
 from thresher.model.charsets import known_encoding
-from thresher.source.suggest import suggestion
+from thresher.source.suggestions import suggestion
 
 T = TypeVar("T")
 

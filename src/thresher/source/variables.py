@@ -11,9 +11,15 @@ from typing import Any, cast
 
 from thresher.model.errors import Problem, SourceError
 from thresher.model.secrets import REDACTED_PREFIX, QueryValue
-from thresher.source import credential_values
-from thresher.source.credential_signs import is_generated
-from thresher.source.credentials import REDACTED, REQUESTS, find_credentials, replaced
+from thresher.source.credential_names import is_generated
+from thresher.source.credentials import (
+    REDACTED,
+    REQUESTS,
+    credential_spans,
+    find_credentials,
+    replaced,
+    session_tokens,
+)
 from thresher.source.values import as_text
 from thresher.source.yamlfile import Location, YamlFile
 
@@ -146,14 +152,14 @@ class Variables:
 
     def _without_literal_credential(self, value: str, at: Location) -> str:
         """Note what is to be stored in place of a credential, and return the value to use."""
-        if not (spans := credential_values.spans_in(self._file.data, at, value)):
+        if not (spans := credential_spans(self._file.data, at, value)):
             return value
         stored = self._redacted[at] = replaced(value, dict.fromkeys(spans, REDACTED))
         if any(value[start:end] == REDACTED for start, end in spans):
             self.unset.append(self._file.problem(at, NOT_STORED))
         if at[0] == "start" and at[-2:-1] == ("headers",) and stored == REDACTED:
             return self._keep(f"THRESHER_HEADER_{len(self._redacted)}", value)
-        for name, token in credential_values.tokens_in(at, value):  # which a page may repeat
+        for name, token in session_tokens(at, value):  # which a page may repeat
             self._keep(variable := self._written.variable_for(name, token), token)
             self._sent |= {variable} & self._written.doubtful
         return value

@@ -83,7 +83,7 @@ def differs_from_added(conn: Connection, source: Source) -> bool:
     stored = find(conn, source.name)
     if not (stored and stored.added and stored.revision):
         return False
-    return revision(conn, stored.revision) != source.copy
+    return revision(conn, stored.revision) != source.stored_copy
 
 
 def forget_if_never_run(conn: Connection, source_id: int) -> None:

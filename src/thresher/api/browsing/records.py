@@ -17,7 +17,7 @@ from thresher.model.ids import shown_key
 from thresher.model.table import Column, Row, Table
 from thresher.publish.changes import of_publications
 from thresher.publish.clean_table import CleanTable, SharedCleanTable, choose_table
-from thresher.source.suggest import choices
+from thresher.source.suggestions import choices
 from thresher.store.database import Database
 from thresher.store.published import changes, history
 from thresher.store.published.history import Version

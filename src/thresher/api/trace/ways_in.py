@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from thresher.api import times
 from thresher.crawl.planner import NO_KIND, OUT_OF_SCOPE
-from thresher.fetch.outgoing import user_agent
+from thresher.fetch.request_builder import user_agent
 from thresher.fetch.robots import Robots
 from thresher.model import urls
 from thresher.model.context import FILE, INDEXES, Context

@@ -22,7 +22,7 @@ Given = Mapping[str, str | Sequence[str]]
 
 def plan_for(document: Document, site: Site, given: Given) -> Plan:
     """Raises NotFound."""
-    is_blank = rendering.needs_a_browser(document)
+    is_blank = rendering.needs_browser(document)
     try:
         plan = _plan(document, site, given)
         if not is_blank or plan.each or plan.details or given:

@@ -19,7 +19,7 @@ _MORE = re.compile(
 _LITTLE_TEXT = 600
 
 
-def needs_a_browser(document: Document) -> bool:
+def needs_browser(document: Document) -> bool:
     """Whether it has scripts, next to nothing to read, and a place for them to fill."""
     if document.format != "html":
         return False

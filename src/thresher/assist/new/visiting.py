@@ -11,14 +11,14 @@ from typing import Any, Protocol, Self
 
 from thresher.extract.document import Document
 from thresher.extract.indexes.sitemaps import sitemaps_in_robots
-from thresher.fetch import failures, robots, waits
-from thresher.fetch.client import Body
+from thresher.fetch import failures, retry, robots
+from thresher.fetch.client import BodyOptions
 from thresher.fetch.cookies import Cookies
 from thresher.fetch.ladder import Ladder
 from thresher.fetch.levels.base import LevelOff
-from thresher.fetch.outgoing import user_agent
+from thresher.fetch.request_builder import user_agent
 from thresher.model import limits, urls
-from thresher.model.capture import Response
+from thresher.model.capture import REDIRECTS, Response
 from thresher.model.errors import ThresherError
 from thresher.model.request import Request
 from thresher.source.source import Source
@@ -87,7 +87,7 @@ class LiveSite:
         if url not in self._pages:
             response = self._followed(url, obeying=True)
             if response.status >= 300:
-                reason = failures.of_status(response.status, response.body).reason
+                reason = failures.from_status(response.status, response.body).reason
                 is_status = reason.startswith("HTTP")
                 raise NoPage(f"{url} answered {reason}." if is_status else _unfetched(url, reason))
             self._pages[url] = Document(response)
@@ -116,9 +116,11 @@ class LiveSite:
         for _ in range(_REDIRECTS):
             if obeying and not self._rules_for(url).allows(url):
                 raise NoPage(f"robots.txt does not allow {url}, so it was not fetched.")
-            response = self._asked(url, Body(cut_at=None if obeying else limits.ROBOTS_BYTES))
+            response = self._asked(
+                url, BodyOptions(cut_at=None if obeying else limits.ROBOTS_BYTES)
+            )
             onward = urls.resolver(url)(response.header("location") or "")
-            if response.status not in failures.REDIRECTS or not onward or not urls.is_web(onward):
+            if response.status not in REDIRECTS or not onward or not urls.is_web(onward):
                 return response
             url = urls.without_credentials(urls.without_fragment(onward))
         raise NoPage(f"{url} redirects more than {_REDIRECTS} times.")
@@ -137,7 +139,7 @@ class LiveSite:
             self.sitemaps = sitemaps_in_robots(Document(response)) if rules else []
         return self._robots[origin]
 
-    def _asked(self, url: str, body: Body) -> Response:
+    def _asked(self, url: str, body: BodyOptions) -> Response:
         wait = 0.0
         for attempts_left in reversed(range(_ATTEMPTS)):
             self._take_turn(url, wait)
@@ -151,7 +153,7 @@ class LiveSite:
                 continue
             if response.status < 500 and response.status != 429:
                 break
-            wait = waits.retry_after(response) or self._settings.backoff
+            wait = retry.retry_after(response) or self._settings.backoff
             if wait > _LONGEST_WAIT:
                 break
         return response

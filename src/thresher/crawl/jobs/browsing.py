@@ -5,11 +5,10 @@ from collections.abc import Callable, Sequence
 
 from thresher.extract import forms
 from thresher.extract.document import BadPage, Document
-from thresher.fetch import failures
-from thresher.fetch.client import WHOLE, Body, OnSent, Sender
+from thresher.fetch.client import WHOLE_BODY, BodyOptions, OnSent, Sender
 from thresher.fetch.failures import FetchError
 from thresher.model import limits, urls
-from thresher.model.capture import Exchange, Response
+from thresher.model.capture import REDIRECTS, Exchange, Response
 from thresher.model.request import Pairs, Request
 from thresher.source.source import Source
 
@@ -30,7 +29,7 @@ class Browsing:
         self._last: Exchange | None = None
 
     async def go(
-        self, request: Request, hops: int = limits.REDIRECTS, body: Body = WHOLE
+        self, request: Request, hops: int = limits.REDIRECTS, body: BodyOptions = WHOLE_BODY
     ) -> Exchange:
         """The last response. It is a redirect if that may not be followed, or is one too many."""
         for hop in range(hops + 1):
@@ -41,9 +40,7 @@ class Browsing:
                 raise (
                     FetchError(reason, may_pass=error.may_pass, chain=error.chain) if hop else error
                 ) from None
-            location = (
-                response.header("location") if response.status in failures.REDIRECTS else None
-            )
+            location = response.header("location") if response.status in REDIRECTS else None
             url = location and urls.resolver(request.url)(location)
             if not url or not urls.is_web(url) or not self._may_ask(url):
                 break
@@ -52,7 +49,7 @@ class Browsing:
         assert self._last
         return self._last
 
-    async def _send(self, request: Request, body: Body) -> Response:
+    async def _send(self, request: Request, body: BodyOptions) -> Response:
         """After a 403 it goes on with the next sender, if there is one."""
         if self._last:
             self._passed(self._last)

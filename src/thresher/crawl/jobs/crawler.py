@@ -16,13 +16,20 @@ from thresher.crawl.jobs.payments import NoCredits
 from thresher.crawl.jobs.reader import PageReader, is_readable
 from thresher.crawl.recorder import Recorder
 from thresher.crawl.session import Session
-from thresher.fetch import failures, waits
-from thresher.fetch.client import WHOLE, Body, OnSent, Sender
+from thresher.fetch import failures, retry
+from thresher.fetch.client import WHOLE_BODY, BodyOptions, OnSent, Sender
 from thresher.fetch.failures import FetchError
 from thresher.fetch.ladder import HTTP
 from thresher.fetch.levels.base import LevelOff, Throttled
 from thresher.model import limits, urls
-from thresher.model.capture import SIGNED_OUT, Capture, Exchange, Response
+from thresher.model.capture import (
+    SIGNED_OUT,
+    TEMPORARY_REDIRECTS,
+    THROTTLING,
+    Capture,
+    Exchange,
+    Response,
+)
 from thresher.model.context import SITEMAP
 from thresher.model.errors import BucketAway
 from thresher.model.extraction import DeadLetter
@@ -106,7 +113,11 @@ class Crawler:
             elif is_alone:
                 exchange = await self._send_form(sender, job.request, pacing)
             else:
-                body = Body(max_size=limits.SITEMAP_BYTES) if job.page_kind == SITEMAP else WHOLE
+                body = (
+                    BodyOptions(max_size=limits.SITEMAP_BYTES)
+                    if job.page_kind == SITEMAP
+                    else WHOLE_BODY
+                )
                 exchange = await sender.send(job.request, validators, pacing.on_sent, body)
         except FetchError as error:
             return msgspec.structs.replace(self.failed(job, error), credits=error.credits or 0)
@@ -117,7 +128,7 @@ class Crawler:
             await pacing.room_to_read()
         is_refused = self.session.refuses(exchange.response)
         is_search = self._has_inputs and job.meta.start and is_plain and not is_refused
-        if is_search and not is_alone and exchange.response.status in failures.TEMPORARY:
+        if is_search and not is_alone and exchange.response.status in TEMPORARY_REDIRECTS:
             self._starts_go_alone = True  # every input may be sent on to the same URL
             result = Result(job, "retry", archived=self._keep_unread(exchange))
         elif not is_refused:
@@ -137,7 +148,7 @@ class Crawler:
         browsing = Browsing(senders, interval, on_sent, urls.is_web, self._keep_unread)
         request = Request(f"{origin}/robots.txt")
         exchange = await browsing.go(
-            request, limits.ROBOTS_REDIRECTS, Body(cut_at=limits.ROBOTS_BYTES)
+            request, limits.ROBOTS_REDIRECTS, BodyOptions(cut_at=limits.ROBOTS_BYTES)
         )
         self._keep_unread(exchange)
         return exchange.response
@@ -145,7 +156,7 @@ class Crawler:
     def failed(self, job: Job, error: FetchError) -> Result:
         letter = DeadLetter("fetch", error.reason, details=error.chain)
         if error.may_pass and job.attempts < self._settings.retries:
-            wait = waits.backoff(self._settings.backoff, job.attempts + 1)
+            wait = retry.backoff(self._settings.backoff, job.attempts + 1)
             return Result(job, "retry", failure=letter, wait=wait)
         return Result(job, "failed", failure=letter)
 
@@ -169,7 +180,7 @@ class Crawler:
         download = Download(self._archive.folder, f"{self._run.source_id}-{job.page.hex()}")
         headers = (("Accept-Encoding", "identity"), *(download.resumption() or validators))
         try:
-            body = Body(sink=download)
+            body = BodyOptions(sink=download)
             exchange = await self._ladder.http.send(job.request, headers, on_sent, body)
         except FetchError as error:
             if not error.may_pass:
@@ -228,8 +239,8 @@ class Crawler:
         return result
 
     def _refused(self, job: Job, response: Response) -> Result:
-        error = failures.of_status(response.status, response.body)
-        asked = waits.retry_after(response)
+        error = failures.from_status(response.status, response.body)
+        asked = retry.retry_after(response)
         may_climb = len(self._ladder.names) > 1 and not asked
         state = self._reader.state_of(job, response) if may_climb else None
         if state == "blocked" and response.status != 403:
@@ -237,7 +248,7 @@ class Crawler:
             return self.failed(job, FetchError(reason, may_pass=False))
         result = self.failed(job, error)
         is_limited = response.status == 403 and (asked or state == "limited")
-        if response.status in failures.DEFERRING or is_limited:
+        if response.status in THROTTLING or is_limited:
             return msgspec.structs.replace(result, outcome="deferred", wait=asked)
         return result
 

@@ -9,7 +9,7 @@ import msgspec
 from thresher.crawl.jobs.payments import NoCredits, Payments
 from thresher.crawl.recrawl import RecrawlPolicy
 from thresher.extract.verdicts import asks_to_slow_down
-from thresher.fetch import waits
+from thresher.fetch import retry
 from thresher.fetch.failures import IRREGULAR
 from thresher.fetch.ladder import HTTP, Ladder
 from thresher.fetch.levels.base import LevelOff
@@ -156,7 +156,7 @@ class Escalation:
                 and not self.ladder.is_paid(level)
                 and job.attempts < min(self._settings.retries, 1)
             ):
-                wait = waits.backoff(self._settings.backoff, 1)
+                wait = retry.backoff(self._settings.backoff, 1)
                 return _unread(result, outcome="retry", wait=wait)
             if not renders and not remarks:
                 remarks = ["if a script makes it, add `browser` to `fetch.levels`"]
@@ -177,7 +177,7 @@ class Escalation:
         elif job.page_kind not in self._kinds:  # a sitemap, a feed or robots.txt
             names = [name for name in names if not ladder.is_paid(name)]
             names = names if any(map(ladder.is_plain, names)) else [HTTP, *names]
-        elif self._kinds[job.page_kind].needs_a_browser:
+        elif self._kinds[job.page_kind].needs_browser:
             clients = ladder.clients
             names = [
                 n for n in names if n in ladder.off or (n in clients and clients[n].level.interacts)

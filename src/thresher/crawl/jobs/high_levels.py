@@ -7,7 +7,7 @@ from thresher.crawl.jobs.escalation import Escalation
 from thresher.crawl.jobs.pacing import Pacing
 from thresher.crawl.jobs.reader import PageReader
 from thresher.fetch.failures import FetchError
-from thresher.fetch.level_client import LevelClient, ended_elsewhere
+from thresher.fetch.level_client import LevelClient, redirect_target
 from thresher.fetch.levels.base import Answer, Ask
 from thresher.model import limits, urls
 from thresher.model.capture import Exchange
@@ -71,7 +71,7 @@ class HighLevels:
 
     def _where_it_ended(self, job: Job, ask: Ask, answer: Answer, pacing: Pacing) -> Answer:
         """A provider follows redirects unasked. Only a like page on the same site is taken."""
-        url = ended_elsewhere(ask, answer)
+        url = redirect_target(ask, answer)
         if url is None:
             return replace(answer, url=None)
         source, asked = self._source, job.request.url

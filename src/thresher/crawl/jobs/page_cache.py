@@ -50,7 +50,7 @@ class PageCache:
         if (not is_fresh and self._must_ask(job, known)) or not self._can_reread(job):
             return None
         kind = self._source.spec.pages.get(job.page_kind)
-        if kind and kind.needs_a_browser and not self._reader.is_current(job, known.reading):
+        if kind and kind.needs_browser and not self._reader.is_current(job, known.reading):
             return None  # that capture was not scrolled or clicked for this kind
         try:
             result = self.reread(job, "from_archive" if is_fresh else "not_due")
@@ -68,7 +68,7 @@ class PageCache:
 
     def _was_asked_otherwise(self, known: PageState) -> bool:
         """Whether the source's headers were edited since, so that the site may answer otherwise."""
-        return known.sent not in (None, self._source.sent)
+        return known.sent not in (None, self._source.headers_digest)
 
     async def read_ahead(self, jobs: Iterable[Job]) -> None:
         """Bring from the bucket what these jobs may well read."""

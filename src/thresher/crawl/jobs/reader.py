@@ -11,9 +11,8 @@ from thresher.crawl.watchdog import Watchdog
 from thresher.extract.document import Document
 from thresher.extract.extractor import Extractor
 from thresher.extract.verdicts import Verdicts, says_noarchive, slow_down_sign
-from thresher.fetch import failures
 from thresher.model import jsontext, open_files, urls
-from thresher.model.capture import GONE, Capture, Response
+from thresher.model.capture import GONE, PERMANENT_REDIRECTS, REDIRECTS, Capture, Response
 from thresher.model.context import FEED, FILE, SITEMAP, Context
 from thresher.model.coverage import Cause
 from thresher.model.extraction import DeadLetter, Extraction, Link, Reading, unreadable
@@ -33,7 +32,7 @@ def is_readable(status: int, *, past_end: bool = False) -> bool:
     """A 202 only promises a page, and a 206 is part of one. Past a list's end, a 400 is a 404."""
     if status in _PAST_THE_END:
         return past_end
-    return (200 <= status < 300 and status not in (202, 206)) or status in GONE + failures.REDIRECTS
+    return (200 <= status < 300 and status not in (202, 206)) or status in GONE + REDIRECTS
 
 
 class PageReader:
@@ -52,7 +51,7 @@ class PageReader:
         )
 
     def extract(self, job: Job, response: Response, file: Path | None = None) -> Extraction:
-        if response.status in failures.REDIRECTS:
+        if response.status in REDIRECTS:
             moved = _moved(response)
             moved = Extraction("gone") if self._is_withdrawn(job, response, moved) else moved
             return msgspec.structs.replace(moved, noarchive=self.forbids_archiving(response))
@@ -70,7 +69,7 @@ class PageReader:
 
     def _is_withdrawn(self, job: Job, response: Response, moved: Extraction) -> bool:
         """Whether a linked page has moved for good to a home page that fits no kind."""
-        if response.status not in failures.PERMANENT or job.context or _must_exist(job):
+        if response.status not in PERMANENT_REDIRECTS or job.context or _must_exist(job):
             return False
         home = f"{urls.origin_of(response.url)}/"
         return [link.url for link in moved.links] == [home] and not self._planner.kind_for(home)
@@ -170,7 +169,7 @@ class PageReader:
 
     def _leaves_its_kind(self, job: Job, reading: Reading, target: NewJob) -> bool:
         """A holding page may have a heading too, which must not complete a record."""
-        if reading.status in failures.PERMANENT or not Context.decode(job.context).join:
+        if reading.status in PERMANENT_REDIRECTS or not Context.decode(job.context).join:
             return False
         match = self._source.spec.pages[job.page_kind].match or ""
         return url_matches(match, job.request.url) and not url_matches(match, target.request.url)

@@ -147,7 +147,7 @@ class Committer:
         visits = [result for result in results if not result.job.meta.look]
         for result in visits:
             result.recrawl = self._revisits.schedule_after(result, at)
-        staging.save_pages(conn, run, visits, self._source.sent, at)
+        staging.save_pages(conn, run, visits, self._source.headers_digest, at)
         recrawl.save_changes(conn, run, visits, at)
         dead_letters.save_results(conn, run, visits, at)
         counters.add_results(conn, run, results)

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable
 
-from thresher.fetch import sockets
+from thresher.fetch import connector
 from thresher.model import open_files
 from thresher.model.open_files import OutOfFiles
 
@@ -48,7 +48,7 @@ class FileLimiter:
             raise OutOfFiles
         if not self._is_paused:
             self._is_paused, self._most = True, max(self._held // 2, 1)
-            sockets.close_idle()
+            connector.close_idle()
             asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._go_on)
 
     def _go_on(self) -> None:

@@ -15,7 +15,7 @@ from thresher.crawl.jobs.page_cache import needed_but_unread
 from thresher.crawl.session import LoginRefused
 from thresher.crawl.worker.commit_window import CommitWindow
 from thresher.crawl.worker.file_limiter import FileLimiter
-from thresher.fetch import failures, robots, waits
+from thresher.fetch import failures, retry, robots
 from thresher.fetch.failures import FetchError
 from thresher.fetch.ladder import HTTP
 from thresher.model import open_files, urls
@@ -46,7 +46,7 @@ class Backoff:
             lease.strikes += 1
             lease.deferrals += asked is None
         if asked or not self.is_on:
-            self._wait(cause, asked, waits.backoff(self._settings.backoff, lease.strikes))
+            self._wait(cause, asked, retry.backoff(self._settings.backoff, lease.strikes))
         if lease.deferrals > DEFERRALS_WITHOUT_A_TIME:
             lease.given_up = f"it answered {cause} {lease.deferrals} times in a row"
 
@@ -56,7 +56,7 @@ class Backoff:
         lease.setup_failures += 1
         if lease.setup_failures > self._settings.retries:
             lease.given_up = cause
-        backoff = waits.backoff(self._settings.backoff, lease.setup_failures)
+        backoff = retry.backoff(self._settings.backoff, lease.setup_failures)
         self._wait(cause, asked, 0 if lease.given_up else backoff)
 
     def recover(self) -> bool:
@@ -313,11 +313,11 @@ class HostSlot:
             elif error.reason == failures.PRIVATE_ADDRESS:
                 self._robots[origin] = error
             elif error.may_pass:
-                asked = waits.retry_after(response) if response else None
-                self.backoff.cannot_begin(robots.why_unread(error), asked)
+                asked = retry.retry_after(response) if response else None
+                self.backoff.cannot_begin(robots.explain_failure(error), asked)
                 self.closing = True
             else:
-                self.lease.given_up, self.closing = robots.why_unread(error), True
+                self.lease.given_up, self.closing = robots.explain_failure(error), True
         else:
             own_interval = self.interval
             self.unsaved_robots.append(file)
@@ -335,7 +335,7 @@ class HostSlot:
             self.lease.given_up, self.closing = str(refusal), True
         except FetchError as error:
             if not self._ran_out(error.reason):
-                failed = NO_LOGIN if error.is_worth_waiting_out else LOGIN_FAILED
+                failed = NO_LOGIN if error.is_transient else LOGIN_FAILED
                 self.backoff.cannot_begin(f"{failed}: {error.reason}", error.wait)
                 self.closing = True
         else:

@@ -25,7 +25,7 @@ from thresher.crawl.worker.file_limiter import FileLimiter
 from thresher.crawl.worker.host_slot import TURN_SECONDS, HostSlot
 from thresher.fetch.cookies import Cookies
 from thresher.fetch.ladder import Ladder
-from thresher.fetch.outgoing import user_agent
+from thresher.fetch.request_builder import user_agent
 from thresher.home import Home
 from thresher.model import open_files, urls
 from thresher.model.run import Run

@@ -49,7 +49,7 @@ class Receiver:
             return self.runner.run(self._post(headers, body))
         except TimeoutError:
             return Failure(f"no answer in {self.session.timeout.total:g} s")
-        except failures.ERRORS as error:
+        except failures.CLIENT_ERRORS as error:
             return Failure(_reason(error))
 
     async def _post(self, headers: dict[str, str], body: bytes) -> Failure | None:

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from thresher.model import events, keyfile
 from thresher.model.errors import UsageError
 from thresher.source.environment import read_environment
-from thresher.source.suggest import choices
+from thresher.source.suggestions import choices
 from thresher.store.outbox.webhooks import Webhook
 
 DEFAULT = "default"

@@ -16,7 +16,7 @@ from thresher.extract.tracing.trace import UNREADABLE, Origin, Trace
 from thresher.model import jsontext
 from thresher.model.errors import Unreadable
 from thresher.source.fields import Field, Finder
-from thresher.source.queries import split_css, split_xpath
+from thresher.source.selectors import split_css, split_xpath
 from thresher.source.source import Source
 
 __all__ = ["CANNOT_READ", "UNREADABLE", "Trace", "Tracer", "tracers"]

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from multidict import CIMultiDict
 
-from thresher.fetch.tls.handshakes import Handshakes
+from thresher.fetch.tls.connections import Handshakes
 from thresher.model.request import Pairs
 from thresher.source.spec import PageKind, Spec
 

@@ -6,7 +6,7 @@ import re
 import time
 from typing import Any
 
-from thresher.fetch import failures, waits
+from thresher.fetch import failures, retry
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels import provider
 from thresher.fetch.levels.base import (
@@ -113,11 +113,11 @@ class FirecrawlLevel(provider.Provider):
             return QuotaSpent("the Firecrawl account has no credits left")
         if status == 429 and not repeats:  # a throttle would say that nothing was charged
             told = _WAIT_IN_MESSAGE.search(message)
-            return Throttled(waits.retry_after(reply) or (float(told[1]) if told else None))
+            return Throttled(retry.retry_after(reply) or (float(told[1]) if told else None))
         if status == 200 and pick(bool, data, "success") is None:
             return malformed("holds neither a page nor an error", None)
         code = provider.code_among(pick(str, data, "code"))
-        unnamed = "the scrape failed" if status == 200 else failures.of_status(status).reason
+        unnamed = "the scrape failed" if status == 200 else failures.from_status(status).reason
         return FetchError(
             code or unnamed,
             may_pass=_MAY_PASS.get(code or "", status == 200 or status in _RETRYABLE),
@@ -132,4 +132,4 @@ def _still_processing(reply: Response, data: dict[str, Any] | None) -> float | N
     if state != (408, "SCRAPE_TIMEOUT", "processing_continues"):
         return None
     told = count(data, "details", "retryAfterSeconds")
-    return waits.retry_after(reply) or _USUAL_WAIT if told is None else told
+    return retry.retry_after(reply) or _USUAL_WAIT if told is None else told

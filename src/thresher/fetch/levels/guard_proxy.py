@@ -21,7 +21,7 @@ from urllib.parse import unquote, urlsplit
 
 from aiohappyeyeballs import start_connection
 
-from thresher.fetch import failures, guard, replies, sockets
+from thresher.fetch import address_guard, connector, failures, response_parser
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Surroundings
 from thresher.model import limits, open_files
@@ -174,13 +174,13 @@ class GuardProxy:
         if not (proxy := self._proxy):
             return await _connect_directly(place, trusted)
         if not trusted:
-            await guard.check_name(place.name)
+            await address_guard.check_host(place.name)
         port = proxy.port or _PORTS.get(proxy.scheme)
         tls = self._handshakes.context() if proxy.scheme == "https" else None
         try:
             ends = await asyncio.open_connection(proxy.hostname, port, ssl=tls, limit=_HEAD_BYTES)
         except OSError as error:
-            raise failures.of_the_proxy(error) from None
+            raise failures.from_proxy_error(error) from None
         return _End(*ends)
 
     async def _tunnel(self, place: _Place) -> _End:
@@ -219,7 +219,7 @@ class GuardProxy:
         if isinstance(error, asyncio.LimitOverrunError):
             error = FetchError(failures.LONG_HEADERS, may_pass=False)
         elif not isinstance(error, FetchError):
-            error = failures.explain(error, self._settings.timeout, self._settings.max_size)
+            error = failures.from_exception(error, self._settings.timeout, self._settings.max_size)
         self._failures.pop(place, None)
         self._failures[place] = error.reason, error.may_pass
         if len(self._failures) > _MOST_FAILURES:
@@ -228,7 +228,7 @@ class GuardProxy:
 
 async def _connect_directly(place: _Place, trusted: bool) -> _End:
     found = await asyncio.get_running_loop().getaddrinfo(*place, type=socket.SOCK_STREAM)
-    factory = partial(sockets.open_socket, None if trusted else guard.public_socket)
+    factory = partial(connector.open_socket, None if trusted else address_guard.public_socket)
     try:
         connected = await start_connection(found, happy_eyeballs_delay=0.25, socket_factory=factory)
     except OSError as error:
@@ -250,7 +250,7 @@ async def _read_head(end: _End) -> list[str]:
 
 
 async def _read_reply(end: _End) -> tuple[int, list[str]]:
-    head = replies.regular("\n".join(await _read_head(end)).encode("latin-1"))
+    head = response_parser.regular("\n".join(await _read_head(end)).encode("latin-1"))
     return int(head[9:12]), head.decode("latin-1").split("\r\n")[:-2]
 
 

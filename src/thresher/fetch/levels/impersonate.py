@@ -6,10 +6,10 @@ from typing import Any
 
 from thresher.fetch import failures
 from thresher.fetch.failures import FetchError
-from thresher.fetch.incoming import read_body, read_header, time_for_body
 from thresher.fetch.levels.base import Answer, Ask, Level, LevelOff, Surroundings, target_headers
 from thresher.fetch.levels.guard_proxy import GuardProxy
-from thresher.fetch.tls import reasons as tls
+from thresher.fetch.responses import body_timeout, decode_header, read_body
+from thresher.fetch.tls import errors as tls
 from thresher.model import codings, open_files, urls
 from thresher.model.errors import UsageError, import_extra
 from thresher.source.tls import Identity
@@ -69,7 +69,7 @@ class ImpersonateLevel(Level):
             answer = await self._send(ask, issuers := self._issuers.get(origin, ()))
         except FetchError as failure:
             if not any(_UNVERIFIED in one for one in failure.chain):
-                raise await self._handshakes.with_true_cause(ask.url, failure) from None
+                raise await self._handshakes.diagnose(ask.url, failure) from None
             # wreq neither says what is wrong with a certificate nor fetches an issuer.
             links = await self._handshakes.links(ask.url)
             if set(links) <= set(issuers):
@@ -95,7 +95,7 @@ class ImpersonateLevel(Level):
         try:
             async with reply:
                 headers = tuple(
-                    read_header(bytes(name), bytes(value)) for name, value in reply.headers
+                    decode_header(bytes(name), bytes(value)) for name, value in reply.headers
                 )
                 return Answer(reply.status.as_int(), headers, await self._read(reply, ask))
         except self._errors as error:
@@ -136,14 +136,14 @@ class ImpersonateLevel(Level):
         if (status := reply.status.as_int()) < 300:
             return await _body(reply, ask)
         try:
-            async with time_for_body(status):
+            async with body_timeout(status):
                 return await _body(reply, ask)
         except self._errors:
             return b""  # the status says all that matters
 
     def _failure(self, error: Exception, ask: Ask) -> FetchError:
         if isinstance(error, codings.TooLarge | codings.BadCoding):
-            return failures.explain(error, ask.timeout, ask.max_size)
+            return failures.from_exception(error, ask.timeout, ask.max_size)
         text = _NOT_TO_SHOW.sub("", str(error))
         reason, may_pass = next(why for sign, why in _REASONS.items() if re.search(sign, text))
         if lasting := tls.of_name(text):

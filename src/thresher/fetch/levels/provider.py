@@ -19,8 +19,8 @@ from thresher.fetch import failures
 from thresher.fetch.client import send_once
 from thresher.fetch.connector import Connector
 from thresher.fetch.failures import FetchError
-from thresher.fetch.incoming import read_body
 from thresher.fetch.levels.base import Answer, Ask, Level, LevelOff, Surroundings
+from thresher.fetch.responses import read_body
 from thresher.model import codings
 from thresher.model.capture import Response
 from thresher.model.errors import error_chain
@@ -115,7 +115,7 @@ class Provider(Level):
             ):
                 credits, coding = self._billed(reply.headers), reply.headers.get("Content-Encoding")
                 _, content = await read_body(reply.content.iter_any(), coding, cap)
-        except failures.ERRORS as error:
+        except failures.CLIENT_ERRORS as error:
             credits = 0 if isinstance(error, _NEVER_SENT) else credits
             raise self._failure(error, ask, credits) from None
         return Response("", reply.status, tuple(reply.headers.items()), content, time.time())
@@ -133,7 +133,7 @@ class Provider(Level):
         return self._session
 
     def _failure(self, error: Exception, ask: Ask, credits: int | None) -> FetchError:
-        failure = failures.explain(error, self._seconds(ask), ask.max_size)
+        failure = failures.from_exception(error, self._seconds(ask), ask.max_size)
         if isinstance(error, aiohttp.ConnectionTimeoutError):
             failure.reason = failures.NO_CONNECTION
         # The others quote a piece of the reply, which may be half of the key.

@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode
 
 from yarl import URL
 
-from thresher.fetch import failures, waits
+from thresher.fetch import failures, retry
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels import provider
 from thresher.fetch.levels.base import (
@@ -65,7 +65,7 @@ class ScrapflyLevel(provider.Provider):
         reply = await self._call(ask, ask.method, self._url(ask), content_type, ask.body)
         data, credits = provider.json_of(reply), count(reply.header(_COST))
         if data is None and reply.status == 429:
-            raise Throttled(waits.retry_after(reply) or _USUAL_WAIT)
+            raise Throttled(retry.retry_after(reply) or _USUAL_WAIT)
         if data is None:  # an error page is a gateway's, and bills nothing
             unknown = 0 if reply.status >= 400 else None
             raise malformed(f"is not JSON (HTTP {reply.status})", credits or unknown)
@@ -114,7 +114,7 @@ class ScrapflyLevel(provider.Provider):
         if status in (401, 403):
             return self._key_refused(status)
         if status == 429 and (kind not in _NO_CREDITS if retryable is None else retryable):
-            return Throttled(waits.retry_after(reply) or _USUAL_WAIT)
+            return Throttled(retry.retry_after(reply) or _USUAL_WAIT)
         if status in (402, 429):
             return QuotaSpent("the Scrapfly account has no credits left")
         if kind == "COST_BUDGET_LIMIT":
@@ -123,7 +123,7 @@ class ScrapflyLevel(provider.Provider):
             credits = 0  # no scrape was begun
         if status == 200 and not code:
             return malformed("holds neither a page nor an error", credits)
-        by_status = failures.of_status(status)
+        by_status = failures.from_status(status)
         return FetchError(
             code or by_status.reason,
             may_pass=by_status.may_pass if retryable is None else retryable,

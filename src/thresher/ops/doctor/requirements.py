@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator
 
 from thresher.fetch.ladder import HTTP, unusable_levels
 from thresher.fetch.levels.base import LevelOff
-from thresher.fetch.levels.browser import environment
-from thresher.fetch.levels.browser.finding import VARIABLE, find_chromium
-from thresher.fetch.levels.browser.launching import RunningBrowser
+from thresher.fetch.levels.browser import process
+from thresher.fetch.levels.browser.executable import VARIABLE, find_chromium
+from thresher.fetch.levels.browser.process import RunningBrowser
 from thresher.fetch.levels.registry import daily_budget_in_environment
 from thresher.model import trust_store
 from thresher.model.doctor import Finding, Findings, Status, finding_from_error
@@ -105,7 +105,7 @@ async def _starts_in_a_sandbox() -> bool:
     running = RunningBrowser("chromium")
     try:
         await asyncio.wait_for(running.launch(), _BROWSER_SECONDS)
-        return running.has_a_sandbox
+        return running.has_sandbox
     finally:
         await running.end()
 
@@ -117,7 +117,7 @@ def _version(program: str) -> str:
             [program, "--version"],
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            env=environment.needed(),
+            env=process.filtered_environment(),
             timeout=_BROWSER_SECONDS,
             check=True,
         )

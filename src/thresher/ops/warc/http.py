@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import IO, NamedTuple
 
 from thresher.archive import foreign, objects
-from thresher.fetch.incoming import read_header
+from thresher.fetch.responses import decode_header
 from thresher.model import codings
 from thresher.model.request import Pairs
 
@@ -75,7 +75,7 @@ def _all_lines(block: IO[bytes]) -> list[bytes]:
 
 
 def _headers(lines: list[bytes]) -> Pairs:
-    return tuple(read_header(name, value) for name, value in foreign.pairs(lines))
+    return tuple(decode_header(name, value) for name, value in foreign.pairs(lines))
 
 
 def payload(block: IO[bytes], head: Head) -> Iterator[bytes]:

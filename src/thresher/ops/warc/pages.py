@@ -14,7 +14,7 @@ from thresher.model.capture import Response
 from thresher.model.context import Context
 from thresher.model.request import Request
 from thresher.ops.warc.http import Sent, Skip
-from thresher.source.source import Source, works_alone
+from thresher.source.source import Source, is_standalone
 from thresher.store.upkeep.imports import Standing
 
 _READABLE = re.compile("^(text|application)/[^;]*(html|json|xml)|^$", re.IGNORECASE)
@@ -97,7 +97,7 @@ class Pages:
         kind = source.spec.pages[name]
         fits = kind.match or _READABLE.search(response.header("content-type") or "")
         needs_an_entry = any(finder.entry for finder in kind.finders())
-        return name if fits and works_alone(kind) and not needs_an_entry else ""
+        return name if fits and is_standalone(kind) and not needs_an_entry else ""
 
     def from_export(self, page: Standing, *, unlinked: bool) -> Standing:
         """Anyone may have written the file, so it is held to the same rules."""

@@ -13,8 +13,8 @@ from thresher.archive import files, foreign
 from thresher.archive.foreign import Entry
 from thresher.extract.document import Document
 from thresher.extract.verdicts import says_noarchive
-from thresher.fetch.incoming import fit_to_archive
-from thresher.fetch.outgoing import Outgoing, archived_body
+from thresher.fetch.request_builder import RequestBuilder, archived_body
+from thresher.fetch.responses import sanitize_for_archive
 from thresher.model import limits
 from thresher.model.capture import ArchiveRange, Exchange, Response
 from thresher.model.request import Pairs, Request
@@ -45,7 +45,7 @@ class Answer(msgspec.Struct, frozen=True):
 class Answers:
     def __init__(self, source: Source, requests: Notebook[Sent]) -> None:
         self._source, self._requests = source, requests
-        self._secrets = Outgoing(source).all_secrets
+        self._secrets = RequestBuilder(source).all_secrets
         self.pages = Pages(source)
         self.has_a_start = False
         self.exported_sources: set[str] = set()
@@ -124,10 +124,12 @@ class Answers:
             raise Skip("too large")
         wire = b"".join(payload)
         headers, body = http.decoded(head, wire, cap)
-        return self._exchange(answer, head, *fit_to_archive(headers, wire, body, self._secrets))
+        return self._exchange(
+            answer, head, *sanitize_for_archive(headers, wire, body, self._secrets)
+        )
 
     def bodiless(self, answer: Answer, head: Head, file: ArchiveRange | None = None) -> Exchange:
-        fit = fit_to_archive(head.headers, b"", b"", self._secrets)
+        fit = sanitize_for_archive(head.headers, b"", b"", self._secrets)
         return msgspec.structs.replace(self._exchange(answer, head, *fit), file=file)
 
     def _exchange(

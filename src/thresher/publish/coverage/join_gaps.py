@@ -11,8 +11,8 @@ from thresher.crawl.redirects import accepted_pages
 from thresher.extract.document import Document
 from thresher.extract.extractor import Extractor
 from thresher.extract.notices.wording import words
-from thresher.fetch.failures import PERMANENT
 from thresher.model import urls
+from thresher.model.capture import PERMANENT_REDIRECTS
 from thresher.model.context import Context, HalfRow
 from thresher.model.coverage import STRAY_JOINS, Cause, Gap
 from thresher.model.extraction import Link
@@ -306,7 +306,7 @@ class StrayJoins:
 
     def _leads_to_another_row(self, moved: Moved) -> bool:
         link, target, half = moved.link, moved.target, moved.half
-        is_for_good = moved.first.status in PERMANENT
+        is_for_good = moved.first.status in PERMANENT_REDIRECTS
         if link.is_kept_in(target) or link.is_a_variant_of(target):
             return False
         if (

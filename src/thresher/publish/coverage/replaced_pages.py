@@ -9,7 +9,7 @@ from thresher.extract import flaws
 from thresher.extract.document import Document
 from thresher.extract.fingerprint import main_lines
 from thresher.extract.showing import Shown
-from thresher.fetch.failures import PERMANENT
+from thresher.model.capture import PERMANENT_REDIRECTS
 from thresher.model.context import INDEXES
 from thresher.model.coverage import Cause, Gap
 from thresher.model.job import NewJob
@@ -140,7 +140,7 @@ class StandIns:
         if final.verdict == "gone" and survey.is_about_one_thing(kind):
             return None
         if not survey.is_listing(visit):
-            has_gone_for_good = final.verdict == "gone" or visit.status in PERMANENT
+            has_gone_for_good = final.verdict == "gone" or visit.status in PERMANENT_REDIRECTS
             return self._another_page(visit) if loses and not has_gone_for_good else None
         had = {item for one in formers for item in survey.items_in(one.was.id, one.was.page_kind)}
         had_links = not survey.listed_table(kind) and any(

@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from thresher.fetch.ladder import require_a_level
+from thresher.fetch.ladder import require_usable_level
 from thresher.model import events, jsontext
 from thresher.model.errors import Away, UsageError
 from thresher.runtime.log import Log
@@ -81,7 +81,7 @@ class SourceCache:
                 )
             source.require_secrets()
             source.require_extras()
-            require_a_level(source)
+            require_usable_level(source)
         except Away:
             raise
         except Exception as error:  # whatever one source does, the others go on

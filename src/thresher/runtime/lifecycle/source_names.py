@@ -13,8 +13,8 @@ from sqlalchemy import Connection
 
 from thresher.model import jsontext
 from thresher.model.errors import UsageError
-from thresher.source.likeness import may_stand_for, starts_alike
-from thresher.source.load import load, load_stored, name_in
+from thresher.source.comparison import has_similar_starts, is_same_source
+from thresher.source.load import load, load_stored, read_name
 from thresher.source.source import Source
 from thresher.store import facts, sources
 from thresher.store.published import sharing
@@ -31,7 +31,7 @@ def check_file(conn: Connection, source: Source) -> None:
     if not (source.path and (holder := other_owner(conn, source.name, source.path))):
         return
     other = _definition(conn, source.name, holder)
-    if not (other and may_stand_for(source, other)):
+    if not (other and is_same_source(source, other)):
         raise UsageError(
             f'"{source.name}" is already the name of {holder}, and {source.path} differs from '
             "it. Give this source its own `name`, or let it take over the other's data: "
@@ -55,7 +55,7 @@ def taken_over_from(conn: Connection, source: Source) -> str | None:
         return None
     other = _definition(conn, source.name, Path(stored.path))
     is_gone = not other_owner(conn, source.name, source.path)
-    return stored.path if is_gone and other and not starts_alike(source, other) else None
+    return stored.path if is_gone and other and not has_similar_starts(source, other) else None
 
 
 def remember_holder(conn: Connection, source: Source) -> None:
@@ -89,7 +89,7 @@ def _fact(name: str) -> str:
 
 def _has_the_name(file: Path, name: str) -> bool:
     try:
-        return name_in(file) == name
+        return read_name(file) == name
     except UsageError:  # a file that is being edited keeps its name
         return os.path.isfile(file)  # noqa: PTH113 (Path.is_file raises where access is denied)
 

@@ -61,7 +61,7 @@ def from_copy(stored: StoredSource, copy: tuple[str, dict[str, str]]) -> Source:
     file = _file_of(stored)
     return (
         replace(file, path=None)
-        if file and file.copy == copy
+        if file and file.stored_copy == copy
         else load_stored(stored.name, *copy, stored.path)
     )
 
@@ -143,7 +143,7 @@ class Watcher:
 
 
 def _edit_left_out(stored: StoredSource, copy: tuple[str, dict[str, str]]) -> str | None:
-    if (file := _file_of(stored)) and file.copy != copy:
+    if (file := _file_of(stored)) and file.stored_copy != copy:
         return f"its file is edited. For that to be run: thresher add {shlex.quote(str(file.path))}"
     return None
 

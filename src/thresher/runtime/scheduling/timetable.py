@@ -4,8 +4,7 @@ import math
 
 import msgspec
 
-from thresher.source import cron
-from thresher.source.schedule import Rule
+from thresher.source.schedule import Rule, next_cron_time
 from thresher.source.source import Source
 from thresher.store.clock import TOLERANCE
 from thresher.store.scheduling.requests import Kind
@@ -90,7 +89,7 @@ def next_firing(
     if firing.owed:
         return firing.last_at or at
     if isinstance(rule, str):
-        return cron.next_after(rule, cadence.zone, at if since is None else since)
+        return next_cron_time(rule, cadence.zone, at if since is None else since)
     if run:
         is_own = not (run.by_hand or cadence.bounds)
         grace = max(rule * _ON_TIME_SHARE, _ON_TIME_SECONDS) if is_own else 0

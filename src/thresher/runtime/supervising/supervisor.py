@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from thresher import settings
 from thresher.crawl import archive_location
 from thresher.crawl.frontier import reconcile_frontier
-from thresher.fetch.ladder import require_a_level
+from thresher.fetch.ladder import require_usable_level
 from thresher.home import Home
 from thresher.model.errors import DatabaseAway, Terminated, ThresherError
 from thresher.model.job import ARCHIVE_HOST
@@ -58,7 +58,7 @@ def execute(
 ) -> Summary:
     settings.check()
     if options.kind != "replay":
-        require_a_level(source)
+        require_usable_level(source)
     processes.prepare(may_fork=caller.may_fork)
     with home.open() as database:
         archive_location.prepare_archive(database, home.archive, will_write=not options.dry_run)

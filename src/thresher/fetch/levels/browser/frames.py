@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from thresher.fetch import failures
-from thresher.fetch.levels.browser import reasons
-from thresher.fetch.levels.browser.queries import may_miss_values
-from thresher.fetch.levels.browser.scripting import Scripts
-from thresher.fetch.levels.browser.traffic import Call, shown
+from thresher.fetch.levels.browser import errors
+from thresher.fetch.levels.browser.network_log import Call, shown
+from thresher.fetch.levels.browser.page_scripts import Scripts, may_miss_values
 from thresher.fetch.levels.browser.visit import Visit
 from thresher.model import urls
 
@@ -58,7 +57,7 @@ class Frames:
         try:
             return await self._scripts.call(frame, name, **terms)
         except Exception as error:
-            if frame is self.main or not reasons.is_of_a_lost_frame(error):
+            if frame is self.main or not errors.is_of_a_lost_frame(error):
                 raise
         return None
 
@@ -74,7 +73,7 @@ class Frames:
             try:
                 inner += filter(None, [await self._part(frame, child, host, reading)])
             except Exception as error:
-                if not reasons.is_of_a_lost_frame(error):
+                if not errors.is_of_a_lost_frame(error):
                     raise
                 if not child.is_detached():
                     reading.awaited = f"the frame {shown(child.url)} did not finish loading"

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 from thresher.fetch import failures
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Answer
-from thresher.fetch.levels.browser import reasons
-from thresher.fetch.levels.browser.traffic import DATA
+from thresher.fetch.levels.browser import errors
+from thresher.fetch.levels.browser.network_log import DATA
 from thresher.fetch.levels.browser.visit import (
     Visit,
     header,
@@ -129,7 +129,7 @@ class _Devtools:
             await self._tell("continueRequest", event, **changes)
         except Exception as error:
             if "Invalid header" in str(error) or "Unsafe header" in str(error):
-                raise reasons.unsendable() from None
+                raise errors.unsendable() from None
             raise
 
     async def _response(self, event: dict[str, Any], is_main: bool) -> None:
@@ -168,7 +168,7 @@ class _Devtools:
                 self._asks_again = True
                 await self._fulfil(event, 307, (("Location", event["request"]["url"]),), b"")
                 return
-            document = replace(document, unfinished=reasons.NO_KNOWN_END)
+            document = replace(document, unfinished=errors.NO_KNOWN_END)
         visit.document = document
         await self._fulfil(event, document.status, headers, body)
 
@@ -287,7 +287,7 @@ def _reporting(visit: Visit) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not reasons.is_the_browsers(error):
+        if not errors.is_the_browsers(error):
             visit.end(error)
 
 

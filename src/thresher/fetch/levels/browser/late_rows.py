@@ -11,10 +11,10 @@ from collections import Counter
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
+from thresher.fetch.levels.browser.completeness import QUIET, doubt
 from thresher.fetch.levels.browser.frames import Frames, Timer
-from thresher.fetch.levels.browser.traffic import Call, shown
+from thresher.fetch.levels.browser.network_log import Call, shown
 from thresher.fetch.levels.browser.visit import Visit
-from thresher.fetch.levels.browser.wholeness import QUIET, doubt
 
 TIMER_SECONDS = 6.0  # a timer that is due later is not waited for
 _PAGES_A_TIMER = 2  # on which it must bring nothing, to be left alone

@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Any
 
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Answer, Ask, Level, LevelOff, Surroundings
-from thresher.fetch.levels.browser import reasons
+from thresher.fetch.levels.browser import errors
 from thresher.fetch.levels.browser.cookies import TabCookies
-from thresher.fetch.levels.browser.finding import require_browser
+from thresher.fetch.levels.browser.executable import require_browser
 from thresher.fetch.levels.browser.interception import by_devtools, by_routes, is_harmless
 from thresher.fetch.levels.browser.late_rows import Experience
-from thresher.fetch.levels.browser.launching import RunningBrowser
-from thresher.fetch.levels.browser.scripting import at_the_start
+from thresher.fetch.levels.browser.page_scripts import at_the_start
+from thresher.fetch.levels.browser.process import RunningBrowser
 from thresher.fetch.levels.browser.tab import Tab
 from thresher.fetch.levels.browser.visit import Visit
 from thresher.fetch.levels.guard_proxy import GuardProxy
 from thresher.fetch.tls.contexts import one_off_server
-from thresher.fetch.tls.reasons import OF_A_CERTIFICATE
+from thresher.fetch.tls.errors import OF_A_CERTIFICATE
 from thresher.model import urls
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ class BrowserLevel(Level):
         except FetchError as failure:
             if failure.reason.startswith(OF_A_CERTIFICATE):
                 await handshakes.links(ask.url)  # raises the cause, which the browser does not tell
-            raise await handshakes.with_true_cause(ask.url, failure) from failure.__cause__
+            raise await handshakes.diagnose(ask.url, failure) from failure.__cause__
         handshakes.answered.add(urls.origin_of(ask.url))
         return answer
 
@@ -79,7 +79,7 @@ class BrowserLevel(Level):
         try:
             await asyncio.wait([serving])
         finally:
-            visit.end(reasons.crashed())
+            visit.end(errors.crashed())
         if not serving.cancelled():
             serving.result()
         return visit.result()
@@ -118,7 +118,7 @@ class BrowserLevel(Level):
                 await context.close()
             is_sound = True
         except Exception as error:
-            if instance.is_alive and not reasons.is_the_browsers(error):
+            if instance.is_alive and not errors.is_the_browsers(error):
                 raise
         finally:
             instance.open_tabs -= 1
@@ -207,7 +207,7 @@ class BrowserLevel(Level):
         finally:
             reading.cancel()
             await asyncio.gather(reading, return_exceptions=True)
-            visit.end(reasons.crashed())
+            visit.end(errors.crashed())
 
 
 async def _quietly(work: Coroutine[Any, Any, None]) -> None:

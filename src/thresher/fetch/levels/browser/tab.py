@@ -11,15 +11,14 @@ from urllib.parse import urlsplit
 from thresher.fetch import failures
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Answer
-from thresher.fetch.levels.browser import reasons
+from thresher.fetch.levels.browser import errors
+from thresher.fetch.levels.browser.completeness import QUIET, wait_until_whole
 from thresher.fetch.levels.browser.frames import Frames
 from thresher.fetch.levels.browser.late_rows import KEEPS_GROWING, Experience, LateRows
-from thresher.fetch.levels.browser.queries import may_miss_values
-from thresher.fetch.levels.browser.scripting import Scripts
-from thresher.fetch.levels.browser.steps import Steps
-from thresher.fetch.levels.browser.traffic import DATA
+from thresher.fetch.levels.browser.network_log import DATA
+from thresher.fetch.levels.browser.page_scripts import Scripts, may_miss_values
+from thresher.fetch.levels.browser.scroll_and_click import Steps
 from thresher.fetch.levels.browser.visit import Visit
-from thresher.fetch.levels.browser.wholeness import QUIET, wait_until_whole
 
 if TYPE_CHECKING:
     from playwright.async_api import Page, Request, Response
@@ -41,8 +40,8 @@ class Tab:
         page.on("response", lambda response: self._answered(response))
         page.on("domcontentloaded", lambda _: self._was_parsed())
         page.on("load", lambda _: self._was_loaded())
-        page.on("crash", lambda _: visit.end(reasons.crashed()))
-        page.on("close", lambda _: visit.end(reasons.crashed()))
+        page.on("crash", lambda _: visit.end(errors.crashed()))
+        page.on("close", lambda _: visit.end(errors.crashed()))
 
     async def read(self) -> Answer:
         visit, kind = self._visit, self._ask.page
@@ -92,7 +91,7 @@ class Tab:
             await self._page.goto(self._ask.url, wait_until="commit", timeout=0)
         except Exception as error:
             if not self._visit.loads:  # after that, the request's own failure says more
-                self._visit.end(reasons.of_navigation(str(error)))
+                self._visit.end(errors.of_navigation(str(error)))
 
     async def _lack(self, is_guided: bool) -> str | None:
         visit, self._seen = self._visit, None
@@ -159,4 +158,4 @@ class Tab:
             elif visit.document:
                 visit.end(FetchError(failures.CUT_SHORT, may_pass=True))
             else:
-                visit.end(visit.guard_proxy.failure(request.url) or reasons.of_navigation(failure))
+                visit.end(visit.guard_proxy.failure(request.url) or errors.of_navigation(failure))

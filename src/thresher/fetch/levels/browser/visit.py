@@ -12,12 +12,13 @@ from functools import cached_property
 from urllib.parse import urldefrag, urljoin, urlsplit
 
 from thresher.fetch import failures
-from thresher.fetch.failures import REDIRECTS, FetchError
+from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Answer, Ask, Surroundings
-from thresher.fetch.levels.browser import reasons
-from thresher.fetch.levels.browser.traffic import DATA, Traffic, shown
+from thresher.fetch.levels.browser import errors
+from thresher.fetch.levels.browser.network_log import DATA, Traffic, shown
 from thresher.fetch.levels.guard_proxy import GuardProxy
 from thresher.model import urls
+from thresher.model.capture import REDIRECTS
 from thresher.model.charsets import known_encoding
 from thresher.model.decoding import UTF8, WESTERN, decode, encoding_for
 from thresher.model.misreading import Misreading, is_rightly_utf8, is_utf8
@@ -169,9 +170,9 @@ class Visit:
             raise failures.too_large(most)
         is_large_data = so_far > most and resource in DATA
         if is_large_data and traffic.is_the_sites(url) and not traffic.is_ignored(url):
-            raise reasons.loads_too_much(shown(url), most)
+            raise errors.loads_too_much(shown(url), most)
         if self._loaded_bytes > most + EXTRA_BYTES:
-            raise reasons.loads_too_much("all that the page loads", most + EXTRA_BYTES)
+            raise errors.loads_too_much("all that the page loads", most + EXTRA_BYTES)
 
     async def document_came(self, status: int, headers: Pairs, read: Reader) -> bool:
         """Whether the browser is to go on with it. If not, the visit has ended."""

@@ -7,9 +7,14 @@ import time
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any
 
+from thresher.fetch.levels.browser.completeness import (
+    BUSY_SECONDS,
+    Lack,
+    Unfinished,
+    wait_until_whole,
+)
 from thresher.fetch.levels.browser.frames import Frames
 from thresher.fetch.levels.browser.visit import Visit
-from thresher.fetch.levels.browser.wholeness import BUSY_SECONDS, Lack, Unfinished, wait_until_whole
 
 if TYPE_CHECKING:
     from playwright.async_api import Frame

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from thresher.fetch import failures
 from thresher.fetch.failures import PRIVATE_ADDRESS, FetchError
 from thresher.fetch.levels.base import Ask, Surroundings
-from thresher.fetch.levels.browser import reasons
+from thresher.fetch.levels.browser import errors
 from thresher.fetch.levels.guard_proxy import GuardProxy
 from thresher.model import limits, urls
 from thresher.model.request import Pairs
@@ -174,7 +174,7 @@ class Traffic:
         elif refusal and refusal.reason == PRIVATE_ADDRESS:
             self.note(f"the address guard refused {shown(request.url)}")
             self._fail(request, "was refused by the address guard")
-        elif reasons.is_of_the_network(error):
+        elif errors.is_of_the_network(error):
             self._fail(request, "failed")
             if (call := self._calls.get(request)) and call.counts:
                 self.note(f"{shown(call.url)} failed")

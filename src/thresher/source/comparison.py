@@ -3,7 +3,7 @@
 from thresher.source.source import Source
 
 
-def may_stand_for(new: Source, old: Source) -> bool:
+def is_same_source(new: Source, old: Source) -> bool:
     """Whether `new` is a copy or a later version of `old`, so that it may publish in its tables.
 
     A name that two files have only from their stems is chance, so then they must be alike in all.
@@ -18,7 +18,7 @@ def may_stand_for(new: Source, old: Source) -> bool:
     )
 
 
-def starts_alike(new: Source, old: Source) -> bool:
+def has_similar_starts(new: Source, old: Source) -> bool:
     """Whether `new` makes most of the start requests of `old`."""
     return _keeps_most(_starts(new), _starts(old))
 

@@ -33,7 +33,7 @@ _PARSER_LIMITS = dict.fromkeys(
 _ENOUGH_TO_TELL = re.compile(rb"\s*+.{8}", re.DOTALL)  # whether a reply starts as HTTP does
 
 
-class TolerantHandler(ResponseHandler):
+class LenientResponseHandler(ResponseHandler):
     """aiohttp's protocol for one connection."""
 
     _head: bytearray | None = None  # what has come of a head that is awaited

@@ -51,12 +51,12 @@ def _candidates() -> Iterator[str]:
     for app in _MAC_APPS:
         for folder in (Path("/Applications"), Path.home() / "Applications"):
             yield f"{folder}/{app}.app/Contents/MacOS/{app}"
-    downloads = Path(os.environ.get("PLAYWRIGHT_BROWSERS_PATH") or cache("ms-playwright"))
+    downloads = Path(os.environ.get("PLAYWRIGHT_BROWSERS_PATH") or cache_folder("ms-playwright"))
     for pattern in _DOWNLOADS:
         yield from map(str, sorted(downloads.glob(pattern), reverse=True))
 
 
-def cache(name: str) -> Path:
+def cache_folder(name: str) -> Path:
     if (on_a_mac := Path.home() / "Library" / "Caches" / name).is_dir():
         return on_a_mac
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / name
@@ -72,5 +72,7 @@ def _require_extra(module: str, extra: str, purpose: str) -> None:
 
 def _require_camoufox() -> None:
     """Camoufox's own check imports Playwright, so it is left until the launch."""
-    if not os.environ.get("CAMOUFOX_EXECUTABLE_PATH") and not any(cache("camoufox").glob("*")):
+    if not os.environ.get("CAMOUFOX_EXECUTABLE_PATH") and not any(
+        cache_folder("camoufox").glob("*")
+    ):
         raise LevelOff(NO_CAMOUFOX)

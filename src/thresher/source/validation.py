@@ -13,12 +13,11 @@ import regex
 from thresher.model.secrets import Secrets, escape_for_url
 from thresher.source.inputs import TEMPLATE, resolve
 from thresher.source.levels import BUILT_IN
-from thresher.source.queries import checked_regex
-from thresher.source.sharing import Share
+from thresher.source.selectors import checked_regex
 from thresher.source.source import Source, url_matches
-from thresher.source.spec import Start
+from thresher.source.spec import Share, Start
 from thresher.source.starts import checked_url, request_for
-from thresher.source.suggest import choices, suggestion
+from thresher.source.suggestions import choices, suggestion
 from thresher.source.tls import levels_that_cannot
 from thresher.source.yamlfile import Location
 
@@ -62,7 +61,7 @@ def whole(source: Source) -> Iterator[Finding]:
     spec = source.spec
     for name, kind in spec.pages.items():
         has_table = any(record.each and record.each.table for record in kind.record)
-        if kind.needs_a_browser and set(spec.fetch.levels) <= set(BUILT_IN) - {"browser"}:
+        if kind.needs_browser and set(spec.fetch.levels) <= set(BUILT_IN) - {"browser"}:
             cause = "`scroll`, `click` and `response` need a browser"
             yield ("pages", name), f"{cause}. Add it: fetch: {{levels: [http, browser]}}"
         for finder in kind.finders():

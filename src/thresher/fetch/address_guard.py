@@ -36,7 +36,7 @@ def public_socket(address_info: tuple[Any, ...]) -> socket.socket:
     return socket.socket(family, type_, protocol)
 
 
-async def check_name(name: str) -> None:
+async def check_host(name: str) -> None:
     """Through a proxy there is no socket to check, so the name is looked up here first."""
     found = await asyncio.get_running_loop().getaddrinfo(name, None, type=socket.SOCK_STREAM)
     for *_, address in found:

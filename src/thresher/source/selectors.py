@@ -10,7 +10,7 @@ from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions
 from pydantic import AfterValidator
 
-from thresher.source.suggest import choices
+from thresher.source.suggestions import choices
 
 _MOST_UNROLLED = 100_000
 _PSEUDO = re.compile(r"::(?:(text)|attr\(\s*['\"]?([^\s'\"()]+)['\"]?\s*\))\s*$")
@@ -54,7 +54,7 @@ def split_css(css: str) -> Css:
     return Css("" if whole == ":scope" else whole, attr, text)
 
 
-def within_a_row(xpath: str) -> str:
+def relative_xpath(xpath: str) -> str:
     """A row is where its paths start, even those written from the root."""
     return re.sub(r"(^|[(|,]\s*)//", r"\1.//", xpath.strip())
 

@@ -6,9 +6,8 @@ import traceback
 from collections.abc import AsyncIterable
 from urllib.parse import quote_from_bytes
 
-from thresher.fetch import failures
 from thresher.model import codings
-from thresher.model.capture import UNFRAMED
+from thresher.model.capture import THROTTLING, UNFRAMED
 from thresher.model.request import Pairs
 from thresher.model.secrets import MASKED, Secrets
 
@@ -81,19 +80,19 @@ def _must_wait(reader: object) -> bool:
     return sum(sizes.values()) > _MOST_BYTES_HELD and reader not in list(sizes)[:_NEVER_WAITING]
 
 
-def time_for_body(status: int) -> asyncio.Timeout:
+def body_timeout(status: int) -> asyncio.Timeout:
     """A host is not deferred until its reply is read, so a slow refusal is not waited for."""
-    return asyncio.timeout(_REFUSAL_SECONDS if status in failures.DEFERRING else None)
+    return asyncio.timeout(_REFUSAL_SECONDS if status in THROTTLING else None)
 
 
-def with_framing(headers: Pairs) -> Pairs:
+def mark_unframed(headers: Pairs) -> Pairs:
     """The archive gives every body a length, so it is told of one that came with none."""
     if any(name.lower() in _FRAMING and value != "identity" for name, value in headers):
         return headers
     return (*headers, (UNFRAMED, "it ended with its connection"))
 
 
-def fit_to_archive(
+def sanitize_for_archive(
     headers: Pairs, wire: bytes, body: bytes, secrets: Secrets
 ) -> tuple[Pairs, bytes, bytes]:
     left_out = _UNARCHIVED_HEADERS
@@ -107,7 +106,7 @@ def fit_to_archive(
     return (*kept, ("Content-Length", str(len(wire)))), wire, body
 
 
-def read_header(name: bytes, value: bytes) -> tuple[str, str]:
+def decode_header(name: bytes, value: bytes) -> tuple[str, str]:
     if name.isascii() and value.isascii():
         key, text = name.decode(), value.decode()
         if key.isprintable() and text.isprintable():

@@ -39,7 +39,7 @@ def _bot_name() -> str:
     return f"thresher/{version('thresher')} (bot)"
 
 
-class Outgoing:
+class RequestBuilder:
     def __init__(self, source: Source) -> None:
         self._source, self._settings = source, (fetch := source.spec.fetch)
         self.proxy = _proxy_url(source)

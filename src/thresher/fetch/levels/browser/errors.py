@@ -4,7 +4,7 @@ import re
 
 from thresher.fetch import failures
 from thresher.fetch.failures import FetchError
-from thresher.fetch.tls import reasons as tls
+from thresher.fetch.tls import errors as tls
 
 NO_KNOWN_END = "it may be cut short, since it has no charset, no length and no </html>"
 _UNKNOWN_ISSUER = f"{tls.UNKNOWN_ISSUER} to the browser. Name it in `fetch.tls.ca`"

@@ -6,16 +6,16 @@ import time
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from thresher.fetch.failures import FetchError
-from thresher.fetch.levels.browser.frames import Frames
-from thresher.fetch.levels.browser.sweeping import Sweeper
-from thresher.fetch.levels.browser.visit import Visit
-from thresher.fetch.levels.browser.wholeness import (
+from thresher.fetch.levels.browser.completeness import (
     QUIET,
     Lack,
     Unfinished,
     doubt,
     wait_until_whole,
 )
+from thresher.fetch.levels.browser.frames import Frames
+from thresher.fetch.levels.browser.virtual_lists import Sweeper
+from thresher.fetch.levels.browser.visit import Visit
 from thresher.source.levels import Repeat
 from thresher.source.spec import PageKind
 

@@ -8,7 +8,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 
-from thresher.fetch.levels.browser.traffic import Call, Traffic, shown
+from thresher.fetch.levels.browser.network_log import Call, Traffic, shown
 from thresher.fetch.levels.browser.visit import Visit
 
 QUIET = 0.25  # for a script to draw a response, or to ask for the next

@@ -11,13 +11,14 @@ from typing import Any, TypeVar
 import aiohttp
 from yarl import URL
 
-from thresher.fetch import failures, guard
+from thresher.fetch import address_guard, failures
 from thresher.fetch.connector import Connector
 from thresher.fetch.failures import FetchError
-from thresher.fetch.incoming import read_body
-from thresher.fetch.tls import contexts, reasons
+from thresher.fetch.responses import read_body
+from thresher.fetch.tls import contexts, errors
 from thresher.fetch.tls.contexts import Allowances, Unverified
 from thresher.model import codings, trust_store, urls
+from thresher.model.capture import REDIRECTS
 from thresher.source.tls import Certificates, Identity
 
 T = TypeVar("T")
@@ -31,8 +32,8 @@ _REFUSAL_SECONDS = 4  # less than a server waits for a request
 _CERTIFICATE_REQUEST, _HANDSHAKE = 13, 22  # as TLS numbers them
 _UNCLEAR = (
     *(failures.CLOSED, failures.NO_CONNECTION, failures.NOT_HTTP),
-    *(reasons.NO_HANDSHAKE, reasons.NO_CIPHER),
-    *(reasons.WANTS_CERTIFICATE, reasons.REFUSES_CERTIFICATE),
+    *(errors.NO_HANDSHAKE, errors.NO_CIPHER),
+    *(errors.WANTS_CERTIFICATE, errors.REFUSES_CERTIFICATE),
 )
 
 
@@ -95,18 +96,18 @@ class Handshakes:
     async def _needed(self, url: str, error: BaseException) -> Allowances:
         allowed, cause = self._allowed(url), error.__cause__ or error
         code = getattr(cause, "verify_code", None)
-        if code in reasons.SMALL_KEY or getattr(cause, "reason", None) == "DH_KEY_TOO_SMALL":
+        if code in errors.SMALL_KEY or getattr(cause, "reason", None) == "DH_KEY_TOO_SMALL":
             return allowed._replace(small_keys=True)
-        if not (isinstance(cause, Unverified) and code in reasons.MAY_LACK_AN_ISSUER):
+        if not (isinstance(cause, Unverified) and code in errors.MAY_LACK_AN_ISSUER):
             return allowed
         from thresher.fetch.tls.issuers import links_for
 
         # Half of the request's time, so that the failure is told as this one and not as a timeout.
         until = asyncio.get_running_loop().time() + min(_ISSUER_SECONDS, self.timeout / 2)
         links, failure = await links_for(cause.sent, self.trusted, lambda at: self._get(at, until))
-        if failure and (reason := reasons.of_certificate(cause)).startswith(reasons.UNKNOWN_ISSUER):
+        if failure and (reason := errors.of_certificate(cause)).startswith(errors.UNKNOWN_ISSUER):
             lacks = f"it is not sent, and cannot be fetched from {failure.reason}"
-            reason = reasons.unknown_issuer(lacks)
+            reason = errors.unknown_issuer(lacks)
             raise FetchError(reason, may_pass=failure.may_pass) from error
         # Servers behind one name may have different issuers, so earlier links are kept.
         return allowed._replace(issuers=allowed.issuers | links)
@@ -142,21 +143,21 @@ class Handshakes:
                         coding, chunks = reply.headers.get("Content-Encoding"), reply.content
                         return (await read_body(chunks.iter_any(), coding, _ISSUER_BYTES))[1]
                     onward = urls.resolver(url)(reply.headers.get("Location", "")) or ""
-                if reply.status not in failures.REDIRECTS or not urls.is_web(onward):
+                if reply.status not in REDIRECTS or not urls.is_web(onward):
                     break
                 url = urls.without_credentials(onward)
-            return failures.of_status(reply.status)
+            return failures.from_status(reply.status)
         except codings.TooLarge:
             return FetchError("too large for a certificate", may_pass=False)
-        except failures.ERRORS as error:
-            return failures.explain(error, self.timeout, _ISSUER_BYTES)
+        except failures.CLIENT_ERRORS as error:
+            return failures.from_exception(error, self.timeout, _ISSUER_BYTES)
 
     async def _connector(self, url: str, **options: Any) -> Connector:
         """A connector for one URL, under the address guard."""
         is_trusted = self.trusts(url)
         if self.proxy and not is_trusted:
-            await guard.check_name(URL(url, encoded=True).raw_host or "")
-        factory = None if is_trusted or self.proxy else guard.public_socket
+            await address_guard.check_host(URL(url, encoded=True).raw_host or "")
+        factory = None if is_trusted or self.proxy else address_guard.public_socket
         options.setdefault("context", self.context)
         return Connector(socket_factory=factory, **options)
 
@@ -173,10 +174,10 @@ class Handshakes:
                         "ssl_object"
                     )
                     return tuple(secured.verified_chain()[1:]) if secured else ()
-        except failures.ERRORS as error:
-            raise failures.explain(error, self.timeout, 0) from None
+        except failures.CLIENT_ERRORS as error:
+            raise failures.from_exception(error, self.timeout, 0) from None
 
-    async def with_true_cause(self, url: str, failure: FetchError) -> FetchError:
+    async def diagnose(self, url: str, failure: FetchError) -> FetchError:
         """Return the failure, or its true cause if a server that never answered has hung up."""
         if failure.reason not in _UNCLEAR or (origin := urls.origin_of(url)) in self.answered:
             return failure
@@ -186,7 +187,7 @@ class Handshakes:
         if not (reason := self._refusals[origin]):
             return failure
         # A server that only offers to take a certificate may have hung up for another reason.
-        may_pass = failure.may_pass and reason != reasons.ONLY_TLS
+        may_pass = failure.may_pass and reason != errors.ONLY_TLS
         return FetchError(reason, may_pass=may_pass, chain=failure.chain)
 
     async def _cause_of_refusal(self, url: str) -> str | None:
@@ -218,10 +219,10 @@ class Handshakes:
                     # Under TLS 1.3 a certificate is refused only after the handshake.
                     if connection.protocol is not None and _CERTIFICATE_REQUEST in came:
                         await asyncio.wait_for(connection.protocol.read(), _REFUSAL_SECONDS)
-        except failures.ERRORS as error:
+        except failures.CLIENT_ERRORS as error:
             is_refused = not isinstance(error, TimeoutError)
         if is_plain:
-            return reasons.ONLY_TLS if came else None
+            return errors.ONLY_TLS if came else None
         if is_refused and _CERTIFICATE_REQUEST in came:
-            return reasons.REFUSES_CERTIFICATE if identity else reasons.WANTS_CERTIFICATE
+            return errors.REFUSES_CERTIFICATE if identity else errors.WANTS_CERTIFICATE
         return None

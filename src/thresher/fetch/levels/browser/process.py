@@ -5,17 +5,66 @@ from __future__ import annotations
 import asyncio
 import os
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
+from contextvars import ContextVar
+from fnmatch import fnmatchcase
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import psutil
 
 from thresher.fetch.levels.base import LevelOff
-from thresher.fetch.levels.browser import authorities, environment
-from thresher.fetch.levels.browser.finding import NO_CAMOUFOX, VARIABLE, cache, find_chromium
+from thresher.fetch.levels.browser import nss_store
+from thresher.fetch.levels.browser.executable import (
+    NO_CAMOUFOX,
+    VARIABLE,
+    cache_folder,
+    find_chromium,
+)
 from thresher.model.trust_store import extra_authorities
+
+if TYPE_CHECKING:
+    from playwright.async_api import Playwright
+
+# Where programs, libraries, fonts and folders are, and the language and time zone.
+_NEEDED = """PATH HOME USER LOGNAME TMPDIR TMP TEMP TZ TZDIR LANG LANGUAGE LC_ALL LC_CTYPE
+    LC_MESSAGES LC_NUMERIC LC_TIME LOCALE_ARCHIVE XDG_*_HOME XDG_*_DIR XDG_*_DIRS FONTCONFIG_FILE
+    FONTCONFIG_PATH LD_LIBRARY_PATH DYLD_*_PATH NIX_LD NIX_LD_LIBRARY_PATH CHROME_DEVEL_SANDBOX
+    DBUS_SESSION_BUS_ADDRESS SSL_CERT_FILE SSL_CERT_DIR PLAYWRIGHT_BROWSERS_PATH PW_LANG_NAME
+    PW_LANG_NAME_VERSION PW_CLI_DISPLAY_VERSION"""
+_is_ours = ContextVar("is_ours", default=False)
+
+
+def filtered_environment(variables: Mapping[str, str] = os.environ) -> dict[str, str]:
+    return {
+        name: value
+        for name, value in variables.items()
+        if any(fnmatchcase(name, pattern) for pattern in _NEEDED.split())
+    }
+
+
+async def start_driver() -> Playwright:
+    from playwright.async_api import async_playwright
+
+    _filter_the_drivers()
+    token = _is_ours.set(True)
+    try:
+        return await async_playwright().start()
+    finally:
+        _is_ours.reset(token)
+
+
+@cache
+def _filter_the_drivers() -> None:
+    """Playwright has no option for it. A driver that the user's program starts is left alone."""
+    from playwright._impl import _transport
+
+    names = vars(_transport)
+    whole = names["get_driver_env"]
+    names["get_driver_env"] = lambda: filtered_environment(whole()) if _is_ours.get() else whole()
+
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser, Playwright, ProxySettings
@@ -54,7 +103,7 @@ class RunningBrowser:
     async def launch(self, pin: str = "") -> None:
         """`pin` is the hash of a key that Chromium is to take for any host."""
         others = psutil.Process().children()
-        self._playwright = await environment.start_driver()
+        self._playwright = await start_driver()
         new = [child for child in psutil.Process().children() if child not in others]
         self._roots = [child for child in new if "run-driver" in _arguments(child)]
         launch = _camoufox if self.engine == "camoufox" else partial(_chromium, pin=pin)
@@ -68,7 +117,7 @@ class RunningBrowser:
         return self.browser.is_connected() and all(map(_is_running, self._roots))
 
     @property
-    def has_a_sandbox(self) -> bool:
+    def has_sandbox(self) -> bool:
         return not any("--no-sandbox" in " ".join(_arguments(root)) for root in self._roots)
 
     async def end(self) -> None:
@@ -97,7 +146,7 @@ async def _chromium(playwright: Playwright, pin: str) -> Browser:
 
     path, home = (
         find_chromium(),
-        await authorities.home(cache("thresher"), extra_authorities().certificates),
+        await nss_store.home(cache_folder("thresher"), extra_authorities().certificates),
     )
     pinned = [f"--ignore-certificate-errors-spki-list={pin}"] if pin else []
     # The sandbox refuses root, and cannot start in a container that has no user namespaces.
@@ -106,7 +155,7 @@ async def _chromium(playwright: Playwright, pin: str) -> Browser:
             return await playwright.chromium.launch(
                 executable_path=path,
                 args=[*_CHROMIUM_SWITCHES, *pinned],
-                env={**environment.needed(), **({"HOME": str(home)} if home else {})},
+                env={**filtered_environment(), **({"HOME": str(home)} if home else {})},
                 proxy=_DEAD_END,
                 chromium_sandbox=sandbox,
                 handle_sigint=False,  # Ctrl-C reaches the driver too, but the run decides
@@ -139,7 +188,7 @@ async def _camoufox(playwright: Playwright) -> Browser:
         browser = await AsyncNewBrowser(
             playwright,
             headless=True,
-            env={**environment.needed()},
+            env={**filtered_environment()},
             exclude_addons=list(DefaultAddons),
             block_webrtc=True,
             proxy=_DEAD_END,

@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 from thresher.model.errors import Problem
 from thresher.source.fields import FieldFinder
 from thresher.source.spec import Spec
-from thresher.source.suggest import choices, closest
+from thresher.source.suggestions import choices, closest
 from thresher.source.yamlfile import Location, YamlFile
 
 _EXPECTED = {
