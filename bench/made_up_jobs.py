@@ -11,7 +11,7 @@ from thresher.api import scheduling
 from thresher.home import Home
 from thresher.ops.reports.throughput import roll_up
 from thresher.store import schema, sources
-from thresher.store.schema.of_library import private_sources
+from thresher.store.schema.account_tables import private_sources
 
 SHOPS, RUNS_EACH, SMALL_RUN = 40, 25, 200
 HUGE_FLOW, SMALL_FLOWS, LIVE_RUN = 400_000, 50_000, 250_000

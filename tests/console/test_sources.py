@@ -4,7 +4,7 @@ import threading
 
 import thresher
 from thresher.store import facts
-from thresher.store.scheduling import errands
+from thresher.store.runtime import errands
 
 from support.catalogue import ended, every_page, get, publish
 from support.project import wait_until

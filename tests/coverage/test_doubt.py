@@ -6,7 +6,7 @@ import thresher
 from thresher.home import Home
 from thresher.model.run import Options
 from thresher.runtime.lifecycle.finish import Preview
-from thresher.runtime.supervising.supervisor import Caller, execute
+from thresher.runtime.local_run import Caller, execute
 
 from support.ageing import age
 from support.reflowing import (

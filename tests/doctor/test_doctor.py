@@ -15,10 +15,9 @@ from thresher.home import Home
 from thresher.model.run import Options
 from thresher.ops import doctor as checks
 from thresher.ops.doctor import machine, requirements
-from thresher.store import facts, owners, runs, sources
+from thresher.store import facts, leases, runs, sources
 from thresher.store.database import now
-from thresher.store.fleet import workers
-from thresher.store.scheduling import requests, schedules
+from thresher.store.runtime import nodes, requests, schedules
 
 from support import chromium
 from support.site import links, product
@@ -274,9 +273,9 @@ def test_a_request_that_no_worker_can_take(each_database, project, site, know, w
     write(lambda conn: requests.ask(conn, requests.Request(source_id, "full", True, asked, asked)))
     assert faults()["queue"].startswith("failed: no scheduler or worker is alive")
 
-    for owner in (owners.new_owner(), ELSEWHERE):
-        worker = workers.StoredWorker(owner, "crawl,scrape", False, "1", 0)
-        write(lambda conn, worker=worker: workers.beat(conn, worker))
+    for owner in (leases.new_owner(), ELSEWHERE):
+        worker = nodes.StoredWorker(owner, "crawl,scrape", False, "1", 0)
+        write(lambda conn, worker=worker: nodes.beat(conn, worker))
     assert list(found := faults()) == ["workers"]
     for words in ("--allow-parsers", "--kinds download", "no bucket", "no THRESHER_SECRET_KEY"):
         assert words in found["workers"]
@@ -298,10 +297,10 @@ def test_consumers_that_are_behind(shop, project, new_site, monkeypatch):
 
 def test_a_request_that_the_workers_refuse(shop, know, write, monkeypatch):
     source_id, asked = know(shop), time.time() - 7200
-    worker = workers.StoredWorker(owners.new_owner(), "crawl,scrape,download", False, "1", 0)
+    worker = nodes.StoredWorker(leases.new_owner(), "crawl,scrape,download", False, "1", 0)
     write(lambda conn: requests.ask(conn, requests.Request(source_id, "full", True, asked, asked)))
     write(lambda conn: schedules.change(conn, source_id, error="${KEY} is not set. Export it."))
-    write(lambda conn: workers.beat(conn, worker))
+    write(lambda conn: nodes.beat(conn, worker))
     monkeypatch.setenv("THRESHER_SPOOL_SIZE", "lots")
     found = faults()
     assert found["queue"] == (

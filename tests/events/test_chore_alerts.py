@@ -1,8 +1,7 @@
 from thresher import ThresherError, events
 from thresher.api import scheduling
 from thresher.api.webhooks import add_webhook, recent_events
-from thresher.runtime.chore import Chore
-from thresher.runtime.scheduling.upkeep import DELIVERY
+from thresher.runtime.periodic_tasks import DELIVERY, PeriodicTask
 
 
 def test_a_failing_chore_alerts_once_for_each_cause(each_database, home, receiver):
@@ -13,7 +12,9 @@ def test_a_failing_chore_alerts_once_for_each_cause(each_database, home, receive
             if cause:
                 raise ThresherError(cause)
 
-        scheduling.scheduler(once=True, chores=[Chore("gc", 0, work), Chore(DELIVERY, 0, work)])
+        scheduling.scheduler(
+            once=True, chores=[PeriodicTask("gc", 0, work), PeriodicTask(DELIVERY, 0, work)]
+        )
     assert [(one["type"], one["source"], one["data"]) for one in recent_events()] == [
         ("chore.failed", None, {"chore": "gc", "error": cause})
         for cause in ("disk full", "a clash", "a clash")

@@ -9,7 +9,7 @@ import thresher
 from thresher.api import scheduling
 from thresher.home import Home
 from thresher.store.database import Database
-from thresher.store.fleet import eviction
+from thresher.store.runtime import eviction
 
 from support.fleet import last_run
 from support.project import counts, wait_until

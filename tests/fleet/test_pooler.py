@@ -11,7 +11,7 @@ from thresher import ThresherError
 from thresher.api import reports
 from thresher.home import Home
 from thresher.model.errors import DatabaseAway
-from thresher.store.fleet import wakeups
+from thresher.store.runtime import wakeups
 from thresher.store.upkeep import gc_lock
 
 from support.pgbouncer import PgBouncer

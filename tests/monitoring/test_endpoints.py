@@ -9,7 +9,7 @@ from thresher.home import Home
 from thresher.ops.monitoring import memory, server
 from thresher.ops.monitoring.monitor import Monitor
 from thresher.ops.monitoring.server import Address, serving
-from thresher.runtime.pulse import Pulse
+from thresher.runtime.status import ServiceStatus
 
 from support.postgres import Postgres
 from support.project import wait_until
@@ -20,7 +20,7 @@ from support.scraping import Scrape, get, health
 def served(pulse=None):
     with Home.find().open():
         pass
-    with serving(Monitor(Home.find(), pulse or Pulse("worker")), Address(port=0)) as url:
+    with serving(Monitor(Home.find(), pulse or ServiceStatus("worker")), Address(port=0)) as url:
         yield url
 
 
@@ -31,7 +31,7 @@ def metrics(url, query=""):
 
 
 def test_health_follows_the_pulse(project):
-    with served(pulse := Pulse("worker", spool_limit=100, spool_bytes=99)) as url:
+    with served(pulse := ServiceStatus("worker", spool_limit=100, spool_bytes=99)) as url:
         assert (health(url)[0], health(url)[1]["status"]) == (200, "ok")
         pulse.bucket_error = "no route"
         assert (health(url)[0], health(url)[1]["bucket"]) == (200, "no route")

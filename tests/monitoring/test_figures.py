@@ -6,13 +6,12 @@ import pytest
 import thresher
 from thresher.api import budget, scheduling
 from thresher.home import Home
-from thresher.runtime.scheduling import deciding
-from thresher.store import owners
-from thresher.store.fleet import workers
-from thresher.store.fleet.workers import StoredWorker
+from thresher.runtime import scheduler
+from thresher.store import leases
 from thresher.store.outbox import consumers, journal
 from thresher.store.reporting import metrics
-from thresher.store.scheduling import schedulers
+from thresher.store.runtime import nodes, schedulers
+from thresher.store.runtime.nodes import StoredWorker
 
 from support.ageing import age
 from support.project import SHOP_PAGES, wait_until
@@ -141,9 +140,9 @@ def test_sources_past_the_cap_are_summed(project, site, each_database, monkeypat
 def test_what_waits_and_who_is_alive(project, site, each_database):
     scheduling.add(project.source(site, schedule="1h"))
     with Home.find().open() as database:
-        deciding.tick(database)
+        scheduler.tick(database)
         with database.write() as conn:
-            workers.beat(conn, StoredWorker("elsewhere 1 1 a", "crawl", False, "0", 0))
+            nodes.beat(conn, StoredWorker("elsewhere 1 1 a", "crawl", False, "0", 0))
             journal.announce(conn, 1, None, "passed", {})
         with database.write() as conn:
             consumers.create(conn, "sink")
@@ -151,8 +150,8 @@ def test_what_waits_and_who_is_alive(project, site, each_database):
             journal.announce(conn, 1, None, "waiting", {})
         age(1800)
         with database.write() as conn:
-            workers.beat(conn, StoredWorker(owners.new_owner(), "crawl", False, "0", 0))
-            schedulers.beat(conn, owners.new_owner())
+            nodes.beat(conn, StoredWorker(leases.new_owner(), "crawl", False, "0", 0))
+            schedulers.beat(conn, leases.new_owner())
     project.sql(
         "INSERT INTO thresher_segments (name, source_id, size, state) VALUES "
         "('a', 1, 5, 'sealed'), ('b', 1, 7, 'sealed'), ('c', 1, 9, 'open'), ('d', 1, 9, 'closed')"

@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 
 import thresher
 from thresher.home import Home
-from thresher.runtime.pulse import Pulse
+from thresher.runtime.status import ServiceStatus
 from thresher.store.outbox import consumers
 
 from support import servers
@@ -52,7 +52,7 @@ def scraped(project, site, monkeypatch):
         thresher.run(project.source(site, fetch={"levels": ["http", "scrapfly"]}, pages=pages))
     with Home.find().open() as database, database.write() as conn:
         consumers.create(conn, "sink")
-    return scrape(Pulse("worker"))
+    return scrape(ServiceStatus("worker"))
 
 
 @pytest.mark.services

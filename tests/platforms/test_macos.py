@@ -12,7 +12,7 @@ import pytest
 import thresher
 from thresher.model import filesystem
 from thresher.runtime.worker_process import last_words
-from thresher.store import owners
+from thresher.store import leases
 
 # Every interpreter that a command starts imports this first.
 LIKE_MACOS = """
@@ -93,7 +93,7 @@ def test_a_workers_last_words_fit_a_socket_of_8_kb(project, site):
 
 
 def test_setting_the_clock_makes_no_live_owner_dead(monkeypatch):
-    owner, booted_at = owners.new_owner(), psutil.boot_time()
+    owner, booted_at = leases.new_owner(), psutil.boot_time()
     monkeypatch.setattr(psutil, "LINUX", False)
     monkeypatch.setattr(psutil, "boot_time", lambda: booted_at + 60)
-    assert not owners.is_dead(owner)
+    assert not leases.is_dead(owner)

@@ -8,7 +8,7 @@ import pytest
 
 import thresher
 from thresher.home import Home
-from thresher.runtime.scheduling.definitions import Watcher
+from thresher.runtime.definitions import Watcher
 
 from support.site import links, product
 

@@ -9,7 +9,7 @@ import pytest
 import thresher
 from thresher.model.errors import DatabaseAway
 from thresher.runtime.lifecycle.finish import Preview
-from thresher.runtime.supervising.supervisor import Caller
+from thresher.runtime.local_run import Caller
 from thresher.runtime.supervising.workers import Workers
 from thresher.store.pages import segments
 

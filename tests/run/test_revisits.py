@@ -3,7 +3,7 @@ import pytest
 import thresher
 from thresher.home import Home
 from thresher.model.run import Options
-from thresher.runtime.supervising.supervisor import Caller, execute
+from thresher.runtime.local_run import Caller, execute
 
 from support import shop
 from support.ageing import age

@@ -12,11 +12,12 @@ from thresher.api import scheduling
 from thresher.home import Home
 from thresher.model.run import Options
 from thresher.model.summary import Summary
-from thresher.runtime.scheduling import deciding, doing
-from thresher.runtime.scheduling.definitions import Watcher
+from thresher.runtime import scheduler
+from thresher.runtime.definitions import Watcher
+from thresher.runtime.scheduling import doing
 from thresher.store import runs, schema, sources
-from thresher.store.owners import new_owner
-from thresher.store.scheduling import requests, schedulers
+from thresher.store.leases import new_owner
+from thresher.store.runtime import requests, schedulers
 
 from support.desk import DAY, HOUR, Desk
 
@@ -229,7 +230,7 @@ def test_racing_schedulers_fire_and_take_each_request_once(desk):
         desk.add(f"s{number}", schedule="1h")
 
     def race(_):
-        deciding.tick(desk.database)
+        scheduler.tick(desk.database)
         owner = new_owner()
         return [one.source_id for one in iter(lambda: doing.take(desk.database, owner), None)]
 

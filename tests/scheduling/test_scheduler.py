@@ -12,7 +12,7 @@ import pytest
 from thresher.api import scheduling
 from thresher.api.status import past_runs
 from thresher.model.errors import ThresherError
-from thresher.runtime.chore import Chore
+from thresher.runtime.periodic_tasks import PeriodicTask
 
 from support.chores import note_process
 from support.project import SHOP_PAGES, is_over, wait_until
@@ -202,7 +202,11 @@ def test_chores_are_shared_and_a_failing_or_slow_one_stops_nothing(
         slow.append(home)
         released.wait(60)
 
-    chores = Chore("slow", 0.1, hang), Chore("bad", 0.1, fail), Chore("heavy", 3600, note_process)
+    chores = (
+        PeriodicTask("slow", 0.1, hang),
+        PeriodicTask("bad", 0.1, fail),
+        PeriodicTask("heavy", 3600, note_process),
+    )
     serve(*chores)
     serve(*chores)
     wait_until(lambda: len(failures) > 4 and scheduling.schedules(chores=chores)[2]["last"])

@@ -6,7 +6,7 @@ from thresher.model.job import NewJob, Result
 from thresher.model.request import Request
 from thresher.model.run import Options
 from thresher.model.summary import Summary
-from thresher.store import owners, runs, sources, statistics
+from thresher.store import leases, runs, sources, statistics
 from thresher.store.database import now
 from thresher.store.outbox import journal
 from thresher.store.pages import staging
@@ -154,8 +154,8 @@ def test_only_live_runs_with_work_set_a_hosts_pace(conn):
 def test_a_host_whose_lease_ran_out_waits_a_whole_interval(conn):
     run, at = start_run(conn, "s", [new_job("a")], Pace(10, 1)), now(conn)
     host_leases.acquire(conn, run.id, "cut off", 5, at)
-    [lease] = host_leases.acquire(conn, run.id, "heir", 5, at + owners.LEASE_SECONDS + 1)
-    assert lease.next_send_at == at + owners.LEASE_SECONDS + 10
+    [lease] = host_leases.acquire(conn, run.id, "heir", 5, at + leases.LEASE_SECONDS + 1)
+    assert lease.next_send_at == at + leases.LEASE_SECONDS + 10
 
 
 def test_a_reclaimed_host_waits_a_whole_interval(conn):
@@ -182,7 +182,7 @@ def test_a_runs_log_is_bounded(conn):
 
 
 def test_only_a_local_process_that_has_gone_is_provably_dead():
-    machine, pid, started, token = owners.new_owner().split()
-    assert not owners.is_dead(f"{machine} {pid} {started} {token}")
-    assert owners.is_dead(f"{machine} {pid} {int(started) + 100} {token}")
-    assert not owners.is_dead(f"elsewhere {pid} {int(started) + 100} {token}")
+    machine, pid, started, token = leases.new_owner().split()
+    assert not leases.is_dead(f"{machine} {pid} {started} {token}")
+    assert leases.is_dead(f"{machine} {pid} {int(started) + 100} {token}")
+    assert not leases.is_dead(f"elsewhere {pid} {int(started) + 100} {token}")

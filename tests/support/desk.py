@@ -7,10 +7,11 @@ from sqlalchemy import update
 
 from thresher.api import scheduling
 from thresher.model.summary import Summary
-from thresher.runtime.scheduling import deciding, doing
+from thresher.runtime import scheduler
+from thresher.runtime.scheduling import doing
 from thresher.store import runs, schema, sources
-from thresher.store.owners import new_owner
-from thresher.store.scheduling import requests, schedules
+from thresher.store.leases import new_owner
+from thresher.store.runtime import requests, schedules
 
 HOUR, DAY = 3600, 86_400
 
@@ -30,7 +31,7 @@ class Desk:
 
     def tick(self, seconds, name="shop"):
         """The kind of run that then waits."""
-        deciding.tick(self.database, self.start + seconds)
+        scheduler.tick(self.database, self.start + seconds)
         return self.queued(name)
 
     def queued(self, name="shop"):

@@ -24,11 +24,11 @@ from thresher.runtime import progress
 from thresher.runtime.lifecycle import finish
 from thresher.runtime.lifecycle.finish import Preview, finish_run
 from thresher.runtime.lifecycle.start import start_run
-from thresher.store import owners, runs, schema
+from thresher.store import leases, runs, schema
 from thresher.store.database import Database
-from thresher.store.fleet import shared_runs, shifts
 from thresher.store.pages import run_counts, segments
 from thresher.store.queue import blocklist, host_leases
+from thresher.store.runtime import assignments, shared_runs
 
 from support import frontier_model
 from support.frontier_model import SOURCES, Model
@@ -117,7 +117,7 @@ class World:
 
     def outlast_a_lease(self):
         for _ in range(2):
-            self.work(owners.LEASE_SECONDS / 3)
+            self.work(leases.LEASE_SECONDS / 3)
 
     def block(self, host):
         with self.database.write() as conn:
@@ -134,13 +134,13 @@ class World:
 
     def hire(self, name):
         run = self.runs[name]
-        shift = shifts.Shift(f"{owners.new_owner()} {next(self.numbers)}", run.id, "fetch")
+        shift = assignments.Shift(f"{leases.new_owner()} {next(self.numbers)}", run.id, "fetch")
         assignment = Assignment(Home.find(), self.sources[name], run, shift, new_segment(run))
         with self.database.write() as conn:
             at = runs.hold(conn, run)
             segments.register(conn, run.source_id, assignment.segment, owner=shift.owner)
             if run.is_shared:
-                shifts.begin(conn, shift, at)
+                assignments.begin(conn, shift, at)
         self.workers.append(SteppedWorker(assignment, self.commit))
         for one in (team := self.workers_of(run)):
             one.worker.workers = 1 if run.is_shared else len(team)
@@ -152,11 +152,11 @@ class World:
                 worker.task.result()
             except DatabaseAway:
                 self.counts["commits that were lost"] += 1
-            except (runs.LostRun, shifts.LostShift):
+            except (runs.LostRun, assignments.LostShift):
                 self.counts["commits refused after a takeover or a lapse"] += 1
         worker.kill()
         with self.database.write() as conn:
-            shifts.end(conn, worker.assignment.shift)
+            assignments.end(conn, worker.assignment.shift)
             host_leases.reclaim(conn, [worker.assignment.shift.owner], self.clock.now)
 
     async def commit(self, worker, work):

@@ -3,14 +3,15 @@
 import time
 
 from thresher.home import Home
-from thresher.runtime.scheduling import deciding, doing
+from thresher.runtime import scheduler
+from thresher.runtime.scheduling import doing
 
 
 def scheduled_run(seconds):
     """Do the run that is due that many seconds from now. Returns its kind and what it did."""
     home = Home.find()
     with home.open() as database:
-        deciding.tick(database, time.time() + seconds)
+        scheduler.tick(database, time.time() + seconds)
         request = doing.take(database, "a worker")
         ran = doing.perform(home, request)
         with database.write() as conn:

@@ -63,7 +63,7 @@ def test_a_killed_run_is_aborted_resumed_and_counted_once(project, site, each_da
 
 def test_every_chore_does_in_an_empty_home(project):
     assert reports.quality() == [] and not project.home.exists()
-    for chore in upkeep.CHORES:
+    for chore in upkeep.PERIODIC_TASKS:
         chore.work(Home.find())
     assert project.sql("SELECT * FROM thresher_snapshots") == []
     with pytest.raises(thresher.UsageError, match="multiple of 300"):

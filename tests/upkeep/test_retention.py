@@ -9,7 +9,7 @@ from sqlalchemy import Boolean, LargeBinary, Text, insert, select
 from thresher.api import reports
 from thresher.archive import compaction, files
 from thresher.home import Home
-from thresher.store import owners, schema
+from thresher.store import leases, schema
 
 DAY = 86_400
 OLD, HELD, UNENDED, LAST_FULL, LAST = range(1, 6)
@@ -132,7 +132,7 @@ def test_only_idle_hosts_and_old_ledgers_go(rows):
         "queue": {},
         "lately": {"next_send_at": now - DAY},
         "wait": {"next_send_at": now + DAY},
-        "lease": {"owner": owners.new_owner(), "lease_until": now + DAY},
+        "lease": {"owner": leases.new_owner(), "lease_until": now + DAY},
     }
     for name, values in hosts.items():
         rows.add("hosts", name=name, **values)
@@ -167,7 +167,7 @@ def test_a_download_stays_while_any_source_or_live_run_may_name_it(rows):
     rows.add("captures", id=b"c", source_id=3, body_segment=files.name_for(named.name))
     rows.add("extractions", id=b"e", run_id=LAST)
     rows.add("parts", extraction_id=b"e", table_name="_files", data=f'{{"sha256":"{rowed.name}"}}')
-    live = {"owner": owners.new_owner(), "lease_until": time.time() + DAY}
+    live = {"owner": leases.new_owner(), "lease_until": time.time() + DAY}
     rows.add("runs", id=9, source_id=3, options="{}", started_at=time.time() - 60, **live)
     partials = [folder / "files/partial" / name for name in ("1-abandoned", "3-in-hand")]
     for partial in partials:

@@ -7,10 +7,9 @@ from thresher.api import revisions
 from thresher.cli.commands import db as commands
 from thresher.home import Home
 from thresher.model.run import Options
-from thresher.store import owners, runs, sources
-from thresher.store.fleet import workers
+from thresher.store import leases, runs, sources
 from thresher.store.migrations import REVISIONS
-from thresher.store.scheduling import schedulers
+from thresher.store.runtime import nodes, schedulers
 
 from support.project import SHOP_PAGES, json_lines
 from support.site import product
@@ -77,8 +76,8 @@ def test_published_rows_survive_the_way_down_and_up(project, site, each_database
 
 def test_down_waits_for_all_that_is_at_work(project, each_database):
     with Home.find().open() as database, database.write() as conn:
-        schedulers.beat(conn, owners.new_owner())
-        workers.beat(conn, workers.StoredWorker(owners.new_owner(), "crawl", False, "1", 0))
+        schedulers.beat(conn, leases.new_owner())
+        nodes.beat(conn, nodes.StoredWorker(leases.new_owner(), "crawl", False, "1", 0))
         runs.create(conn, sources.lock(conn, "shop"), b"", Options(), None)
     tables = ("thresher_workers", "thresher_schedulers", "thresher_runs")
     for table in tables:

@@ -10,8 +10,8 @@ from thresher.events import clickhouse
 from thresher.home import Home
 from thresher.model.run import Options
 from thresher.model.summary import Summary
+from thresher.runtime import local_run
 from thresher.runtime.lifecycle.start import Seeds
-from thresher.runtime.supervising import supervisor
 from thresher.source.source import Source
 
 
@@ -28,12 +28,12 @@ def execute(
     home: Home,
     source: Source,
     options: Options,
-    caller: supervisor.Caller,
+    caller: local_run.Caller,
     seeds: Seeds | None = None,
     resume: bool | None = None,
 ) -> Summary:
     with announcing(home) as problems:
-        summary = supervisor.execute(home, source, options, caller, seeds, resume)
+        summary = local_run.execute(home, source, options, caller, seeds, resume)
         summary.repair = advice(home, summary.run) if summary.may_need_repair else None
     summary.notes += problems
     return summary

@@ -12,7 +12,7 @@ from thresher.ops.backup.repository import Damaged
 from thresher.ops.backup.restore import restore_backup
 from thresher.store import failures
 from thresher.store.accounts import access
-from thresher.store.schema.of_consumers import webhooks
+from thresher.store.schema.outbox_tables import webhooks
 
 Place = str | os.PathLike[str]
 

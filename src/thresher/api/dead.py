@@ -21,7 +21,7 @@ from thresher.model.run import Options
 from thresher.model.summary import Summary
 from thresher.model.suspects import Suspect
 from thresher.model.table import Row
-from thresher.runtime.supervising.supervisor import Caller
+from thresher.runtime.local_run import Caller
 from thresher.store.pages import dead_letters as letters
 from thresher.store.pages import staging
 from thresher.store.pages.dead_letters import StoredLetter

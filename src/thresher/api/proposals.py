@@ -14,7 +14,7 @@ from thresher.assist.repair.proposal import Repair
 from thresher.home import Home
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.table import Row
-from thresher.runtime.tasks import Child, describe
+from thresher.runtime.calls import ProcessCall, describe
 from thresher.store.database import Database
 from thresher.store.runs import StoredRun
 from thresher.store.sources import StoredSource
@@ -104,7 +104,7 @@ def _attend(home: Home, search: _Search) -> None:
 
 def _in_a_process(home: Home, run: int) -> str | None:
     """Why it failed, if it did."""
-    child, deadline = Child(partial(_search, home, run)), time.monotonic() + KILLED_AFTER
+    child, deadline = ProcessCall(partial(_search, home, run)), time.monotonic() + KILLED_AFTER
     while (outcome := child.outcome()) is None:
         if time.monotonic() > deadline:
             child.kill()

@@ -17,7 +17,7 @@ from thresher.home import Home
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.limits import LARGEST_ID
 from thresher.publish.export import destination
-from thresher.runtime.scheduling import definitions
+from thresher.runtime import definitions
 from thresher.source.load import load, load_stored
 from thresher.source.source import Source
 from thresher.store import runs, sources

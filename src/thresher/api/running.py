@@ -18,7 +18,7 @@ from thresher.model.request import Request
 from thresher.model.run import Options
 from thresher.model.summary import Summary
 from thresher.runtime.lifecycle.start import Seeds
-from thresher.runtime.supervising.supervisor import Caller
+from thresher.runtime.local_run import Caller
 from thresher.source.source import Source
 from thresher.source.starts import checked_url
 

@@ -14,7 +14,7 @@ from thresher.home import Home
 from thresher.model import urls
 from thresher.model.errors import UsageError
 from thresher.model.request import Request
-from thresher.runtime.saving import NOT_ALLOWED
+from thresher.runtime.saved_urls import NOT_ALLOWED
 from thresher.search import reader
 from thresher.source.scope import Scope
 from thresher.source.starts import checked_url

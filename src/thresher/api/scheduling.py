@@ -14,23 +14,23 @@ from thresher.api.running import parked
 from thresher.home import Home
 from thresher.model.errors import Terminated, UsageError
 from thresher.model.table import Row
-from thresher.runtime.chore import Chore
+from thresher.runtime import definitions, periodic_tasks
+from thresher.runtime import scheduler as deciding
 from thresher.runtime.lifecycle import source_names
-from thresher.runtime.log import Log
-from thresher.runtime.pulse import Pulse
-from thresher.runtime.scheduling import deciding, definitions, upkeep
+from thresher.runtime.periodic_tasks import PeriodicTask
 from thresher.runtime.scheduling.loop import Scheduler
-from thresher.runtime.scheduling.timetable import Timetable, length
+from thresher.runtime.status import Log, ServiceStatus
+from thresher.runtime.timetable import Timetable, length
 from thresher.source.load import load_stored
 from thresher.source.source import Source
 from thresher.source.variables import NOT_STORED
 from thresher.store import clock, facts, runs, sources
 from thresher.store.database import now
 from thresher.store.published import sharing
-from thresher.store.scheduling import requests, schedulers
-from thresher.store.scheduling import schedules as timetables
-from thresher.store.scheduling.requests import Request
-from thresher.store.scheduling.schedulers import StoredChore
+from thresher.store.runtime import requests, schedulers
+from thresher.store.runtime import schedules as timetables
+from thresher.store.runtime.requests import Request
+from thresher.store.runtime.schedulers import StoredChore
 from thresher.store.sources import StoredSource
 
 CONCURRENCY = 4
@@ -157,9 +157,9 @@ def scheduler(
     once: bool = False,
     concurrency: int = CONCURRENCY,
     no_runs: bool = False,
-    chores: Sequence[Chore] = (),
+    chores: Sequence[PeriodicTask] = (),
     stop: threading.Event | None = None,
-    pulse: Pulse | None = None,
+    pulse: ServiceStatus | None = None,
     home: Folder = None,
 ) -> bool:
     """Run schedules, the queue and chores until `stop` is set, or with `once` what is due now.
@@ -176,7 +176,7 @@ def scheduler(
             chores,
             0 if no_runs else concurrency,
             stop,
-            pulse or Pulse("scheduler"),
+            pulse or ServiceStatus("scheduler"),
         )
         try:
             if once:
@@ -188,14 +188,17 @@ def scheduler(
     return not once
 
 
-def schedules(*, chores: Sequence[Chore] = (), home: Folder = None) -> list[Row]:
+def schedules(*, chores: Sequence[PeriodicTask] = (), home: Folder = None) -> list[Row]:
     """How each source that is scheduled, queued, paused or broken stands, and then each chore."""
     place = Home.find(home)
     if not place.exists:
         return []
     with place.open() as database, database.read() as conn:
         at, alive = now(conn), schedulers.alive_or_working(conn)
-        done, from_files = schedulers.every_chore(conn), not facts.find(conn, facts.HAS_WORKERS)
+        done, from_files = (
+            schedulers.all_periodic_tasks(conn),
+            not facts.find(conn, facts.HAS_WORKERS),
+        )
         rows = [
             of_source(conn, stored, alive, at, from_files) for stored in sources.every_one(conn)
         ]
@@ -252,12 +255,12 @@ def of_source(
     }
 
 
-def of_chore(chore: Chore, stored: StoredChore, alive: set[str], at: float) -> Row:
+def of_chore(chore: PeriodicTask, stored: StoredChore, alive: set[str], at: float) -> Row:
     return {
         "source": None,
         "chore": chore.name,
         "schedule": f"every {length(chore.every)}",
-        "next": _time(upkeep.next_due(chore, stored, at)),
+        "next": _time(periodic_tasks.next_due(chore, stored, at)),
         "last": _time(stored.last_at),
         "queued": None,
         "running": stored.owner in alive,

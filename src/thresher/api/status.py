@@ -20,7 +20,7 @@ from thresher.store.pages import dead_letters, run_counts
 from thresher.store.published import views
 from thresher.store.reporting import letter_lists
 from thresher.store.reporting.letter_lists import Which
-from thresher.store.scheduling import schedules
+from thresher.store.runtime import schedules
 
 
 def source_names(home: Folder = None) -> list[str]:

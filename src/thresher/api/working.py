@@ -11,14 +11,14 @@ from thresher.crawl import archive_location
 from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.job import JobKind
-from thresher.runtime.chore import Chore
 from thresher.runtime.fleet.daemon import Daemon, Terms
 from thresher.runtime.lifecycle import source_state
 from thresher.runtime.lifecycle.start import abort_run
-from thresher.runtime.pulse import Pulse
+from thresher.runtime.periodic_tasks import PeriodicTask
+from thresher.runtime.status import ServiceStatus
 from thresher.source.values import seconds
 from thresher.store import runs, sources
-from thresher.store.scheduling import requests, schedules
+from thresher.store.runtime import requests, schedules
 
 KINDS: tuple[JobKind, ...] = get_args(JobKind)
 
@@ -35,9 +35,9 @@ def worker(
     allow_parsers: bool = False,
     concurrency: int = 64,
     drain: str | float = 15,
-    chores: Sequence[Chore] = (),
+    chores: Sequence[PeriodicTask] = (),
     stop: threading.Event | None = None,
-    pulse: Pulse | None = None,
+    pulse: ServiceStatus | None = None,
     home: Folder = None,
 ) -> None:
     """Work on queued and scheduled runs until `stop` is set. It logs to `thresher.worker`."""
@@ -52,7 +52,7 @@ def worker(
     place = Home.find(home)
     with place.open() as database:
         archive_location.prepare_archive(database, place.archive)
-        daemon = Daemon(place, database, terms, chores, pulse or Pulse("worker"))
+        daemon = Daemon(place, database, terms, chores, pulse or ServiceStatus("worker"))
         daemon.serve(stop or threading.Event())
 
 

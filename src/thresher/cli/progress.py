@@ -9,8 +9,8 @@ from thresher.cli import output
 from thresher.cli.summary import report
 from thresher.model.summary import Summary
 from thresher.runtime.lifecycle.finish import Preview
+from thresher.runtime.local_run import Caller
 from thresher.runtime.progress import Progress
-from thresher.runtime.supervising.supervisor import Caller
 
 _LINE_SECONDS = 10
 _BAR_WIDTH = 20

@@ -12,7 +12,7 @@ from thresher.model.errors import ThresherError, UsageError
 if TYPE_CHECKING:
     from logging import Handler, Logger
 
-    from thresher.runtime.pulse import Pulse
+    from thresher.runtime.status import ServiceStatus
 
 Metrics = Annotated[
     str | None,
@@ -22,17 +22,17 @@ JsonLogs = Annotated[bool, typer.Option("--json-logs", help="Log one JSON object
 
 
 @contextmanager
-def service(role: str, metrics: str | None, json_logs: bool) -> Iterator["Pulse"]:
+def service(role: str, metrics: str | None, json_logs: bool) -> Iterator["ServiceStatus"]:
     """Start a service's fork server, log and endpoints. Call it before any database is opened."""
     from thresher.home import Home
     from thresher.ops.monitoring.json_logs import asked_for
     from thresher.runtime import processes
-    from thresher.runtime.pulse import Pulse
+    from thresher.runtime.status import ServiceStatus
 
     with suppress(ThresherError):  # which is met again, and logged, below
         Home.find()  # imports the database's driver, for the server to share
     processes.prepare(may_fork=True)  # while there is only one thread
-    pulse = Pulse(role)
+    pulse = ServiceStatus(role)
     with _json_log() if json_logs or asked_for() else _text_log(), _endpoints(pulse, metrics):
         yield pulse
 
@@ -48,7 +48,7 @@ def prepare_chores() -> None:
 
 
 @contextmanager
-def _endpoints(pulse: "Pulse", metrics: str | None) -> Iterator[None]:
+def _endpoints(pulse: "ServiceStatus", metrics: str | None) -> Iterator[None]:
     from thresher.home import Home
     from thresher.ops.monitoring.monitor import LOGGER, Monitor
     from thresher.ops.monitoring.server import Address, serving

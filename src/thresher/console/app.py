@@ -16,7 +16,7 @@ from thresher.console.security.guard import Gate, Guard
 from thresher.console.security.headers import with_headers
 from thresher.console.security.policy import Policy
 from thresher.ops.monitoring.monitor import Monitor
-from thresher.runtime.pulse import Pulse
+from thresher.runtime.status import ServiceStatus
 
 _REFUSED = {"model": failures.Failure, "description": "Refused, and why"}
 _AWAY = {"model": failures.Failure, "description": "The database or the bucket is away"}
@@ -46,7 +46,9 @@ def _head_as_get(app: ASGIApp) -> ASGIApp:
     return serve
 
 
-def create_app(served: Served, policy: Policy | None = None, pulse: Pulse | None = None) -> FastAPI:
+def create_app(
+    served: Served, policy: Policy | None = None, pulse: ServiceStatus | None = None
+) -> FastAPI:
     """`pulse` is that of a scheduler in the same process."""
     app = _Console(
         title="thresher",

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from thresher.console.context import Served
-from thresher.runtime.periodic import Periodic
-from thresher.runtime.saving import Saver
-from thresher.runtime.tasks import describe, stop_all
+from thresher.runtime.calls import Repeater, describe, stop_all
+from thresher.runtime.saved_urls import Saver
 from thresher.search.supervisor import Feeder
 
 _SAVING_SECONDS, _INDEXING_SECONDS = 0.25, 0.5
@@ -20,7 +19,7 @@ def running(served: Served, logger: logging.Logger) -> Iterator[None]:
     saver = Saver(served.home, served.database, served.allowed_hosts)
     feeder = Feeder(served.home, served.database, linger=_LINGER_SECONDS)
 
-    def duty(name: str, step: Callable[[], str | None], seconds: float) -> Periodic:
+    def duty(name: str, step: Callable[[], str | None], seconds: float) -> Repeater:
         said = None
 
         def tell(problem: str | None) -> None:
@@ -33,7 +32,7 @@ def running(served: Served, logger: logging.Logger) -> Iterator[None]:
             if error:
                 tell(describe(error))
 
-        return Periodic(lambda: tell(step()), seconds, hear)
+        return Repeater(lambda: tell(step()), seconds, hear)
 
     duties = [
         duty("saved pages", saver.step, _SAVING_SECONDS),

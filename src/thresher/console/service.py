@@ -12,8 +12,8 @@ from thresher.console import background, server
 from thresher.console.app import create_app
 from thresher.console.context import Served
 from thresher.console.security.policy import Policy
-from thresher.runtime.chore import Chore
-from thresher.runtime.pulse import Pulse
+from thresher.runtime.periodic_tasks import PeriodicTask
+from thresher.runtime.status import ServiceStatus
 from thresher.store import facts
 
 LOGGER = logging.getLogger("thresher.console")
@@ -21,7 +21,7 @@ LOGGER = logging.getLogger("thresher.console")
 
 @contextmanager
 def running(
-    served: Served, listener: socket.socket, policy: Policy, pulse: Pulse | None
+    served: Served, listener: socket.socket, policy: Policy, pulse: ServiceStatus | None
 ) -> Iterator[str]:
     """Gives the URL at which browsers find it."""
     url = policy.public_url or server.url_of(listener)
@@ -36,7 +36,7 @@ def running(
         yield url
 
 
-def work(served: Served, chores: Sequence[Chore], pulse: Pulse | None) -> None:
+def work(served: Served, chores: Sequence[PeriodicTask], pulse: ServiceStatus | None) -> None:
     """Until it is interrupted. With a `pulse`, that of the scheduler which this then runs.
 
     The scheduler does its own runs, each in a process. A fleet's worker would turn the home into a

@@ -14,8 +14,8 @@ from thresher.model.errors import BucketAway, BucketRefused, UsageError
 from thresher.model.filesystem import make_private_folder
 from thresher.store import facts
 from thresher.store.database import Database
-from thresher.store.fleet import workers
 from thresher.store.pages import segments
+from thresher.store.runtime import nodes
 from thresher.store.upkeep import places
 
 
@@ -66,7 +66,7 @@ def _agree_on_the_bucket(database: Database, archive: Archive) -> None:
         known = facts.find(conn, facts.BUCKET)
         if here is None and known is None:
             return
-        newest, is_in_use = segments.newest_closed(conn), bool(workers.alive(conn))
+        newest, is_in_use = segments.newest_closed(conn), bool(nodes.alive(conn))
     if known and here != known and not (_holds(archive.size, newest) if newest else not is_in_use):
         raise UsageError(
             f"this database's archive is in {known}, not in {here or archive.folder}. "

@@ -11,11 +11,11 @@ from thresher.archive import disk
 from thresher.archive.captures import Archive
 from thresher.archive.spool import Spool
 from thresher.model.errors import ThresherError
-from thresher.store import owners
+from thresher.store import leases
 from thresher.store.database import Database, now
-from thresher.store.fleet import workers
 from thresher.store.pages import lost_segments, segments
 from thresher.store.pages.segments import SEALED, UnfinishedSegment
+from thresher.store.runtime import nodes
 
 _CHECK_SECONDS = 15
 
@@ -27,7 +27,7 @@ class Uploader:
         self, database: Database, archive: Archive, source_id: int | None = None, owner: str = ""
     ) -> None:
         self._database, self._archive, self._source_id = database, archive, source_id
-        self._owner = owner or owners.new_owner()
+        self._owner = owner or leases.new_owner()
         self.spool = Spool(archive.folder, settings.spool_limit()) if archive.bucket else None
         self._next_check = time.monotonic() + _CHECK_SECONDS
         self._finished = 0
@@ -42,7 +42,7 @@ class Uploader:
         finished = self._finished
         on_disk = list(self.spool.segments()) if self.spool else []
         with self._database.read() as conn:
-            at, unfinished, busy = now(conn), segments.unfinished(conn), workers.alive(conn)
+            at, unfinished, busy = now(conn), segments.unfinished(conn), nodes.alive(conn)
         sealed = [
             one
             for one in unfinished

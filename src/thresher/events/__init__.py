@@ -10,8 +10,7 @@ from thresher.events.webhooks import delivery
 from thresher.events.webhooks.delivery import deliver, deliver_due
 from thresher.home import Home
 from thresher.publish import sharing
-from thresher.runtime.chore import Chore
-from thresher.runtime.scheduling.upkeep import DELIVERY
+from thresher.runtime.periodic_tasks import DELIVERY, PeriodicTask
 
 
 def subscribe(home: Home) -> None:
@@ -25,11 +24,11 @@ def catch_up_shared_tables(home: Home) -> None:
         sharing.catch_up(database)
 
 
-def chores(advise: delivery.Advise | None = None) -> tuple[Chore, ...]:
+def chores(advise: delivery.Advise | None = None) -> tuple[PeriodicTask, ...]:
     return (
-        Chore("shared tables", 60, catch_up_shared_tables),
-        Chore(DELIVERY, 2, partial(deliver_due, advise=advise)),
-        Chore("clickhouse", 5, clickhouse.feed_due),
+        PeriodicTask("shared tables", 60, catch_up_shared_tables),
+        PeriodicTask(DELIVERY, 2, partial(deliver_due, advise=advise)),
+        PeriodicTask("clickhouse", 5, clickhouse.feed_due),
     )
 
 

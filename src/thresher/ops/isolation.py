@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from thresher.model.errors import ThresherError
 from thresher.model.table import Row
-from thresher.runtime.tasks import describe
+from thresher.runtime.calls import describe
 
 
 class PartlyDone(ThresherError):

@@ -7,9 +7,8 @@ from thresher.ops import gc, orphans
 from thresher.ops.isolation import Errors, PartlyDone
 from thresher.ops.reports import quality, snapshots, throughput
 from thresher.ops.retention import Retention
-from thresher.runtime.chore import Chore
-from thresher.runtime.scheduling.upkeep import Account
-from thresher.runtime.tasks import describe
+from thresher.runtime.calls import describe
+from thresher.runtime.periodic_tasks import PeriodicResult, PeriodicTask
 from thresher.store import clock, sources
 from thresher.store.database import Database
 from thresher.store.reporting import reports
@@ -43,7 +42,7 @@ def take_snapshots(home: Home) -> None:
     _for_each_published(home, snapshots.take)
 
 
-def collect_garbage(home: Home, names: Collection[str] = ()) -> Account:
+def collect_garbage(home: Home, names: Collection[str] = ()) -> PeriodicResult:
     with home.open() as database:
         clock.watch(database)
         with database.read() as conn:
@@ -56,14 +55,14 @@ def collect_garbage(home: Home, names: Collection[str] = ()) -> Account:
         gc_lock.leave_for_later(conn, freed["busy"])
     did = f"removed {gc.in_words(freed) or 'nothing'}; freed {freed['bytes']:,} bytes"
     busy = f"; left for later: {', '.join(freed['busy'])}" if freed["busy"] else ""
-    return Account(did + busy, error)
+    return PeriodicResult(did + busy, error)
 
 
-def collect_what_was_busy(home: Home) -> Account:
+def collect_what_was_busy(home: Home) -> PeriodicResult:
     """A source that runs daily may be running at the time of every daily gc."""
     with home.open() as database, database.read() as conn:
         names = gc_lock.left_for_later(conn)
-    return collect_garbage(home, names) if names else Account()
+    return collect_garbage(home, names) if names else PeriodicResult()
 
 
 def _for_each_published(home: Home, work: Callable[[Database, StoredSource], object]) -> None:
@@ -77,11 +76,11 @@ def _for_each_published(home: Home, work: Callable[[Database, StoredSource], obj
     errors.raise_any()
 
 
-CHORES: tuple[Chore, ...] = (
-    Chore("orphans", 30, settle_orphans),
-    Chore("metrics", 5 * _MINUTE, roll_up_metrics),
-    Chore("quality", 6 * _HOUR, report_quality),
-    Chore("snapshot", _DAY, take_snapshots),
-    Chore("gc", _DAY, collect_garbage),
-    Chore("gc-retry", 47 * _MINUTE, collect_what_was_busy),  # in step with no usual schedule
+PERIODIC_TASKS: tuple[PeriodicTask, ...] = (
+    PeriodicTask("orphans", 30, settle_orphans),
+    PeriodicTask("metrics", 5 * _MINUTE, roll_up_metrics),
+    PeriodicTask("quality", 6 * _HOUR, report_quality),
+    PeriodicTask("snapshot", _DAY, take_snapshots),
+    PeriodicTask("gc", _DAY, collect_garbage),
+    PeriodicTask("gc-retry", 47 * _MINUTE, collect_what_was_busy),  # in step with no usual schedule
 )

@@ -6,7 +6,7 @@ from functools import partial
 
 from thresher.home import Home
 from thresher.model.errors import ThresherError
-from thresher.runtime.tasks import Child, stop_all
+from thresher.runtime.calls import ProcessCall, stop_all
 from thresher.search import indexer, sync
 from thresher.search.index import Damaged, IndexFile
 from thresher.store.database import Database
@@ -26,7 +26,7 @@ class Feeder:
     ) -> None:
         self._database, self._file = database, IndexFile(home.folder)
         self._work = partial(indexer.work, home, linger, read_seconds)
-        self._child: Child[None] | None = None
+        self._child: ProcessCall[None] | None = None
         self._failures, self._rest_until = 0, 0.0
         self.error: str | None = None  # why the last indexer failed
 
@@ -53,12 +53,12 @@ class Feeder:
         return left == 0
 
     @property
-    def children(self) -> list[Child[None]]:
+    def children(self) -> list[ProcessCall[None]]:
         return [self._child] if self._child else []
 
     def _start(self) -> None:
         if time.monotonic() >= self._rest_until and not self._file.is_being_written():
-            self._child = Child(self._work)
+            self._child = ProcessCall(self._work)
 
     def _is_at_work(self) -> bool:
         if self._child and (outcome := self._child.outcome()):

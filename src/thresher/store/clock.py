@@ -12,11 +12,11 @@ from sqlalchemy import Column, Connection, case, func, select, update
 from thresher.model import jsontext
 from thresher.store import facts, schema
 from thresher.store.database import Database, now
-from thresher.store.owners import LEASE_SECONDS
-from thresher.store.schema import of_console, of_errands, of_fleet, of_sharing
-from thresher.store.schema.of_consumers import consumers
-from thresher.store.schema.of_library import saved
-from thresher.store.schema.of_schedules import chores, requests, schedulers, timetables
+from thresher.store.leases import LEASE_SECONDS
+from thresher.store.schema import account_tables, runtime_tables, sharing_tables
+from thresher.store.schema.account_tables import saved
+from thresher.store.schema.outbox_tables import consumers
+from thresher.store.schema.runtime_tables import chores, requests, schedulers, timetables
 
 TOLERANCE = 60  # seconds: a smaller step back is waited out
 _NOTED_EVERY = 3
@@ -26,8 +26,8 @@ _FACT = "clock"
 
 # Runs come first, as a worker locks its run before anything else.
 _LEASES = (
-    *(schema.runs, schema.hosts, schema.segments, of_fleet.shifts, of_fleet.workers),
-    *(schedulers, consumers, of_errands.errands, of_sharing.shared_tables),
+    *(schema.runs, schema.hosts, schema.segments, runtime_tables.shifts, runtime_tables.workers),
+    *(schedulers, consumers, runtime_tables.errands, sharing_tables.shared_tables),
 )
 _WAITS = (
     *(schema.hosts.c.next_send_at, schema.queues.c.ready_at, schema.queues.c.deferred_since),
@@ -35,7 +35,7 @@ _WAITS = (
     *(schema.providers.c.throttled_until, schema.providers.c.off_until),
     *(timetables.c.retry_at, requests.c.first_at, requests.c.last_at, consumers.c.retry_at),
     *(schema.runs.c.fresh_since, schema.cookies.c.set_at),
-    *(of_console.sessions.c.expires_at, of_console.login_links.c.expires_at),
+    *(account_tables.sessions.c.expires_at, account_tables.login_links.c.expires_at),
 )
 # What was last done at a time still to come is of unknown age, so it is done again.
 _LAST_DONE = (schema.robots.c.fetched_at, schema.levels.c.tried_at, schema.trust.c.sampled_at)

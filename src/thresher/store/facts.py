@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, select
 
 from thresher.store.database import insert_new, insert_or_replace
-from thresher.store.schema.of_fleet import facts
+from thresher.store.schema.runtime_tables import facts
 
 ANALYZED = "analyzed"  # the run that PostgreSQL was last told of, and its size then
 BUCKET = "bucket"  # of the archive; none for a folder

@@ -22,7 +22,7 @@ from thresher.model import jsontext
 from thresher.model.errors import ThresherError
 from thresher.model.run import Options, Run
 from thresher.model.summary import Hold, Summary
-from thresher.store import owners, schema
+from thresher.store import leases, schema
 from thresher.store.database import Database, now
 from thresher.store.schema import runs
 
@@ -52,7 +52,7 @@ class StoredRun(NamedTuple):
 
 
 def _stored(row: Any, at: float) -> StoredRun:
-    alive = row.owner and row.lease_until > at and not owners.is_dead(row.owner)
+    alive = row.owner and row.lease_until > at and not leases.is_dead(row.owner)
     return StoredRun(
         row.id,
         row.revision,
@@ -139,7 +139,7 @@ def has_published_since(conn: Connection, source_id: int, run_id: int) -> bool:
 def create(
     conn: Connection, source_id: int, revision: bytes, options: Options, fresh_since: float | None
 ) -> Run:
-    at, owner = now(conn), owners.new_owner()
+    at, owner = now(conn), leases.new_owner()
     values = {
         "source_id": source_id,
         "revision": revision,
@@ -148,7 +148,7 @@ def create(
         "started_at": at,
         "fresh_since": fresh_since or at,
         "owner": owner,
-        "lease_until": at + owners.LEASE_SECONDS,
+        "lease_until": at + leases.LEASE_SECONDS,
         "jobs_from": conn.scalar(_NEWEST_JOB),
     }
     run_id = conn.execute(insert(runs).returning(runs.c.id), values).scalar_one()
@@ -156,7 +156,7 @@ def create(
 
 
 def resume(conn: Connection, source_id: int, stored: StoredRun) -> Run:
-    owner, until = owners.new_owner(), now(conn) + owners.LEASE_SECONDS
+    owner, until = leases.new_owner(), now(conn) + leases.LEASE_SECONDS
     _set(
         conn,
         stored.id,
@@ -176,8 +176,8 @@ def resume(conn: Connection, source_id: int, stored: StoredRun) -> Run:
 
 def take(conn: Connection, source_id: int, stored: StoredRun) -> Run:
     """Own a run that has ended, to decide on it. No other run of its source starts meanwhile."""
-    owner = owners.new_owner()
-    _set(conn, stored.id, owner=owner, lease_until=now(conn) + owners.LEASE_SECONDS)
+    owner = leases.new_owner()
+    _set(conn, stored.id, owner=owner, lease_until=now(conn) + leases.LEASE_SECONDS)
     return Run(stored.id, source_id, owner, stored.options, stored.started_at, stored.fresh_since)
 
 
@@ -203,7 +203,7 @@ def amend(conn: Connection, run_id: int, summary: Summary, *, complete: bool = F
     _set(conn, run_id, summary=jsontext.dumps(summary), **outcome)
 
 
-def hold(conn: Connection, run: Run, seconds: float = owners.LEASE_SECONDS) -> float:
+def hold(conn: Connection, run: Run, seconds: float = leases.LEASE_SECONDS) -> float:
     """Renew the run's lease, or raise LostRun. Every write for a run starts here.
 
     It also locks the run's row, so that its workers commit in turn and never deadlock.

@@ -21,7 +21,7 @@ from thresher.store.published import changes, history, matches, sharing
 from thresher.store.queue import budgets
 from thresher.store.reporting import record_lists
 from thresher.store.reporting.record_lists import Place
-from thresher.store.scheduling import requests, schedulers, schedules
+from thresher.store.runtime import requests, schedulers, schedules
 from thresher.store.sources import StoredSource
 
 SPEND_DAYS = 30

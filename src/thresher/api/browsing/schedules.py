@@ -6,12 +6,12 @@ from datetime import datetime
 import msgspec
 
 from thresher.api import scheduling
-from thresher.api.chores import every_chore
+from thresher.api.periodic_tasks import all_periodic_tasks
 from thresher.store import facts
 from thresher.store.database import Database, now
 from thresher.store.reporting import schedule_lists
-from thresher.store.scheduling import schedulers
-from thresher.store.scheduling.schedulers import StoredChore
+from thresher.store.runtime import schedulers
+from thresher.store.runtime.schedulers import StoredChore
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Schedule:
 
 
 @dataclass(frozen=True)
-class Chore:
+class PeriodicTask:
     chore: str
     schedule: str
     next: datetime | None
@@ -52,7 +52,7 @@ class Chore:
 class Schedules:
     items: list[Schedule]
     next: str | None
-    chores: list[Chore]
+    chores: list[PeriodicTask]
     scheduler_alive: bool
 
 
@@ -60,7 +60,10 @@ def by_name(database: Database, after: str | None, limit: int) -> Schedules:
     """The sources that are scheduled, queued, paused or broken."""
     with database.read() as conn:
         at, alive = now(conn), schedulers.alive_or_working(conn)
-        done, from_files = schedulers.every_chore(conn), not facts.find(conn, facts.HAS_WORKERS)
+        done, from_files = (
+            schedulers.all_periodic_tasks(conn),
+            not facts.find(conn, facts.HAS_WORKERS),
+        )
         found = schedule_lists.candidates(conn, after, limit + 1)
         last_runs = schedule_lists.last_runs(conn, [one.id for one, _ in found])
         rows = [
@@ -70,11 +73,11 @@ def by_name(database: Database, after: str | None, limit: int) -> Schedules:
         ]
     chores = [
         scheduling.of_chore(one, done.get(one.name, StoredChore(one.name)), alive, at)
-        for one in every_chore()
+        for one in all_periodic_tasks()
     ]
     return Schedules(
         msgspec.convert(list(filter(scheduling.is_notable, rows)), list[Schedule]),
         found[limit - 1][0].name if len(found) > limit else None,
-        msgspec.convert(chores, list[Chore]),
+        msgspec.convert(chores, list[PeriodicTask]),
         bool(alive),
     )

@@ -11,10 +11,9 @@ from thresher.api import times
 from thresher.model.run import FLEET
 from thresher.store import runs, sources
 from thresher.store.database import Database, now
-from thresher.store.fleet import shifts, workers
-from thresher.store.owners import LEASE_SECONDS
+from thresher.store.leases import LEASE_SECONDS
 from thresher.store.reporting import host_lists, job_lists
-from thresher.store.scheduling import schedulers
+from thresher.store.runtime import assignments, nodes, schedulers
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ def every_one(database: Database, account: str) -> list[Process]:
                 kinds=one.kinds.split(","),
                 allows_parsers=one.allows_parsers,
             )
-            for one in workers.every_one(conn)
+            for one in nodes.every_one(conn)
         ]
         for owner in sorted(schedulers.alive(conn)):
             found.append(Process("scheduler", *_place(owner), True, *staff.duties(owner)))
@@ -76,9 +75,11 @@ class _Staff:
     def __init__(self, conn: Connection, run_ids: Collection[int]) -> None:
         self._conn, self._held, at = conn, host_lists.holders(conn), now(conn)
         self._shifts = [
-            one for one in shifts.every_one(conn) if one.lease_until > at and one.run_id in run_ids
+            one
+            for one in assignments.every_one(conn)
+            if one.lease_until > at and one.run_id in run_ids
         ]
-        self._chores = schedulers.every_chore(conn).values()
+        self._chores = schedulers.all_periodic_tasks(conn).values()
 
     def hosts_of(self, owner: str) -> int:
         return sum(count for holder, count in self._held.items() if holder.startswith(owner))

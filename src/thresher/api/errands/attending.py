@@ -14,11 +14,11 @@ from thresher.api import times
 from thresher.api.errands.performing import Ending, perform
 from thresher.home import Home
 from thresher.model.errors import Away, ThresherError
-from thresher.runtime.tasks import Child
+from thresher.runtime.calls import ProcessCall
 from thresher.store import runs, sources
 from thresher.store.database import Database
-from thresher.store.scheduling import errands
-from thresher.store.scheduling.errands import Kind, State, StoredErrand
+from thresher.store.runtime import errands
+from thresher.store.runtime.errands import Kind, State, StoredErrand
 from thresher.store.sources import StoredSource
 
 MOST_ALIVE = 20
@@ -103,7 +103,7 @@ def _attend(home: Home, database: Database, errand: StoredErrand) -> None:
             while not (_has_its_turn(database, errand) and _places.acquire(blocking=False)):
                 pause("waiting")
             try:
-                child = Child(partial(perform, home, errand))
+                child = ProcessCall(partial(perform, home, errand))
                 while (outcome := child.outcome()) is None:
                     pause("running")
             finally:

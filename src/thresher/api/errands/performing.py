@@ -9,14 +9,13 @@ from thresher.api.errands import redoing
 from thresher.home import Home
 from thresher.model.errors import AlreadyRunning, UsageError
 from thresher.model.summary import Summary
-from thresher.runtime import processes
-from thresher.runtime.scheduling import definitions
-from thresher.runtime.tasks import describe
+from thresher.runtime import definitions, processes
+from thresher.runtime.calls import describe
 from thresher.source.source import Source
 from thresher.store import facts, sources
 from thresher.store.pages import dead_letters
-from thresher.store.scheduling import errands
-from thresher.store.scheduling.errands import Kind, State, StoredErrand
+from thresher.store.runtime import errands
+from thresher.store.runtime.errands import Kind, State, StoredErrand
 
 _LONGEST_OUTCOME = 1500
 

@@ -14,7 +14,7 @@ from thresher.model.errors import ThresherError
 from thresher.model.job import JobKind
 from thresher.model.run import Options
 from thresher.model.summary import Summary
-from thresher.runtime.supervising.supervisor import Caller
+from thresher.runtime.local_run import Caller
 from thresher.source.source import Source
 from thresher.store import rows
 from thresher.store.pages import staging

@@ -18,7 +18,7 @@ from thresher.store.accounts import privacy
 from thresher.store.database import Database
 from thresher.store.queue import reruns
 from thresher.store.reporting import flows, job_lists
-from thresher.store.scheduling.errands import Kind
+from thresher.store.runtime.errands import Kind
 from thresher.store.sources import StoredSource
 
 MOST_JOBS = 50_000  # that one retry starts with

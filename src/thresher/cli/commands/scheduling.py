@@ -20,7 +20,7 @@ def add(
 ) -> None:
     """Check sources and register them, without running them."""
     from thresher.api import scheduling
-    from thresher.runtime.scheduling.timetable import Timetable
+    from thresher.runtime.timetable import Timetable
 
     for source in scheduling.add(*sources, replace=replace):
         for problem in (*source.warnings, *source.unset):
@@ -81,7 +81,7 @@ def worker(
     # An interrupt is how a service ends. The worker drains first, unless there is a second.
     with suppress(KeyboardInterrupt), service("worker", metrics, json_logs) as pulse:
         from thresher.api import working
-        from thresher.api.chores import every_chore
+        from thresher.api.periodic_tasks import all_periodic_tasks
 
         prepare_chores()
         working.worker(
@@ -89,7 +89,7 @@ def worker(
             allow_parsers=allow_parsers,
             concurrency=concurrency,
             drain=drain,
-            chores=every_chore(),
+            chores=all_periodic_tasks(),
             pulse=pulse,
         )
 
@@ -104,7 +104,7 @@ def scheduler(
 ) -> None:
     """Run sources on their schedules, with queued runs and upkeep."""
     from thresher.api import scheduling
-    from thresher.api.chores import every_chore
+    from thresher.api.periodic_tasks import all_periodic_tasks
 
     with service("scheduler", "off" if once else metrics, json_logs) as pulse:
         prepare_chores()
@@ -115,7 +115,7 @@ def scheduler(
                 once=once,
                 concurrency=concurrency,
                 no_runs=no_runs,
-                chores=every_chore(),
+                chores=all_periodic_tasks(),
                 pulse=pulse,
             )
         except KeyboardInterrupt:
@@ -128,9 +128,9 @@ def scheduler(
 def schedules(as_json: Json = False) -> None:
     """Show when each source and chore runs next, and what is queued."""
     from thresher.api import scheduling
-    from thresher.api.chores import every_chore
+    from thresher.api.periodic_tasks import all_periodic_tasks
 
-    rows = scheduling.schedules(chores=every_chore())
+    rows = scheduling.schedules(chores=all_periodic_tasks())
     if as_json:
         output.print_json(rows)
         return

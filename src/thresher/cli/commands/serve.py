@@ -60,7 +60,7 @@ def serve(
 
 
 def _check_allowed(hosts: Sequence[str]) -> None:
-    from thresher.runtime.saving import source_for
+    from thresher.runtime.saved_urls import source_for
 
     try:
         source_for("saved", hosts)
@@ -96,21 +96,21 @@ def keep_serving(
     with_scheduler: bool | None = None,
 ) -> None:
     from thresher.api import proposals
-    from thresher.api.chores import every_chore
+    from thresher.api.periodic_tasks import all_periodic_tasks
     from thresher.console import service as console
     from thresher.console.context import Served
     from thresher.home import Home
-    from thresher.runtime.pulse import Pulse
+    from thresher.runtime.status import ServiceStatus
 
     home = Home.find()
     with home.open() as database:
         served = Served(home, database, tuple(allowed_hosts))
         schedules = database.is_sqlite if with_scheduler is None else with_scheduler
-        if pulse := Pulse("scheduler") if schedules else None:
+        if pulse := ServiceStatus("scheduler") if schedules else None:
             prepare_chores()
         with console.running(served, listener, policy, pulse) as url:
             greet(served, url)
-            console.work(served, every_chore(proposals.advice), pulse)
+            console.work(served, all_periodic_tasks(proposals.advice), pulse)
 
 
 def _greet(served: "Served", url: str) -> None:

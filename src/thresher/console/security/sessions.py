@@ -8,7 +8,7 @@ from sqlalchemy import Row
 from thresher.api import searching
 from thresher.api.keys import digest, new_secret
 from thresher.console.context import Viewer
-from thresher.runtime.tasks import Task
+from thresher.runtime.calls import ThreadCall
 from thresher.store import facts
 from thresher.store.accounts import access
 from thresher.store.database import Database
@@ -28,7 +28,7 @@ class Sessions:
     def __init__(self, database: Database, rules: str = "") -> None:
         """`rules` stands for the OIDC settings that are in force."""
         self._database, self._rules = database, rules
-        self._noting: dict[int, Task[None]] = {}
+        self._noting: dict[int, ThreadCall[None]] = {}
 
     def of_key(self, secret: str) -> Viewer | None:
         with self._database.read() as conn:
@@ -81,4 +81,4 @@ class Sessions:
         earlier = self._noting.get(key.id)
         is_stale = time.time() - (key.used_at or 0) > _USE_NOTED_EVERY
         if is_stale and (earlier is None or earlier.outcome()):
-            self._noting[key.id] = Task(note)
+            self._noting[key.id] = ThreadCall(note)

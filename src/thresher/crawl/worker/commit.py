@@ -17,13 +17,13 @@ from thresher.model.job import Job, Result
 from thresher.model.run import Run
 from thresher.source.source import Source
 from thresher.store import runs
-from thresher.store.fleet import shifts
-from thresher.store.fleet.shifts import Shift
 from thresher.store.outbox import counters, fetch_log, journal
 from thresher.store.pages import dead_letters, recrawl, segments, staging
 from thresher.store.queue import blocklist, claims, frontier, host_leases, host_state, trust
 from thresher.store.queue.host_leases import HostLease, Pace
 from thresher.store.queue.host_state import CachedLevel, RobotsFile
+from thresher.store.runtime import assignments
+from thresher.store.runtime.assignments import Shift
 
 MOST_HOSTS = 500
 _FIRST_CLAIM = 16
@@ -102,7 +102,7 @@ class Committer:
         workers = report.workers
         if self._run.is_shared:
             shift = self._shift._replace(strained=report.strained)
-            workers *= shifts.renew(conn, shift, reply.at)
+            workers *= assignments.renew(conn, shift, reply.at)
         epochs = host_leases.renew(conn, self._owner, reply.at)
         held = [slot for slot in report.slots if epochs.get(slot.lease.host) == slot.lease.epoch]
         self._save(conn, report, [result for slot in held for result in slot.results], reply.at)

@@ -31,8 +31,8 @@ from thresher.model import open_files, urls
 from thresher.model.run import Run
 from thresher.source.source import Source
 from thresher.store.database import Database
-from thresher.store.fleet.shifts import Shift
-from thresher.store.owners import LEASE_SECONDS
+from thresher.store.leases import LEASE_SECONDS
+from thresher.store.runtime.assignments import Shift
 
 _BUSY_TICK_SECONDS = 0.05
 _QUIET_TICK_SECONDS = 0.2

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from thresher.model.errors import ThresherError
 from thresher.ops.backup.repository import Vault
-from thresher.store import owners
+from thresher.store import leases
 
 _RENEW_SECONDS = 60
 _STALE_SECONDS = 600
@@ -18,7 +18,7 @@ _LOCK = re.compile(r"locks/[0-9a-f]{16}")
 @contextmanager
 def held(vault: Vault) -> Iterator[Callable[[], None]]:
     """It gives a function that raises if the lock was lost, as by a process that was frozen."""
-    key, owner = f"locks/{secrets.token_hex(8)}", owners.new_owner().encode()
+    key, owner = f"locks/{secrets.token_hex(8)}", leases.new_owner().encode()
     stop = threading.Event()
 
     def confirm() -> None:
@@ -64,6 +64,6 @@ def _refuse_rivals(vault: Vault, own: str) -> None:
 
 def _has_died(vault: Vault, key: str) -> bool:
     try:
-        return owners.is_dead(b"".join(vault.objects.chunks(key)).decode())
+        return leases.is_dead(b"".join(vault.objects.chunks(key)).decode())
     except (OSError, ValueError) as error:
         return isinstance(error, FileNotFoundError)

@@ -15,8 +15,8 @@ from thresher.model import trust_store
 from thresher.model.doctor import Finding, Findings, Status, finding_from_error
 from thresher.model.errors import UsageError
 from thresher.ops.doctor.installation import Installation, Skipped, command, some
+from thresher.runtime.definitions import current
 from thresher.runtime.lifecycle import source_names
-from thresher.runtime.scheduling.definitions import current
 from thresher.source.source import Source
 from thresher.store import facts, sources
 

@@ -10,13 +10,12 @@ from thresher.model.doctor import Finding, Findings, Status, finding_from_error
 from thresher.model.job import JobKind
 from thresher.model.run import FLEET
 from thresher.ops.doctor.installation import Installation, command, some
-from thresher.store import owners, sources
+from thresher.store import leases, sources
 from thresher.store.database import now
-from thresher.store.fleet import workers
-from thresher.store.fleet.workers import StoredWorker
 from thresher.store.reporting import checkup
 from thresher.store.reporting.checkup import OpenRun
-from thresher.store.scheduling import requests, schedulers
+from thresher.store.runtime import nodes, requests, schedulers
+from thresher.store.runtime.nodes import StoredWorker
 
 _STALLED, _IGNORED, _LONG_QUEUED = 900, 60, 3600
 _START_ONE = "Start one: thresher scheduler, or thresher worker"
@@ -43,7 +42,7 @@ def _of_run(conn: Connection, run: OpenRun, at: float) -> Finding | None:
     if run.owner is None:
         return Finding("warning", f"{name} was interrupted", resume)
     is_shared = run.owner.startswith(FLEET)
-    if (run.lease_until or 0) < at or (not is_shared and owners.is_dead(run.owner)):
+    if (run.lease_until or 0) < at or (not is_shared and leases.is_dead(run.owner)):
         remedy = f"Start a worker, or end it: {command('cancel', run.source)}"
         detail = f"{name} is stuck: what ran it is dead or frozen"
         return Finding("failed", detail, remedy if is_shared else resume)
@@ -58,7 +57,7 @@ def _of_run(conn: Connection, run: OpenRun, at: float) -> Finding | None:
 
 def queue(installation: Installation) -> Findings:
     with installation.tables() as conn:
-        at, is_served = now(conn), bool(schedulers.alive(conn) or workers.alive(conn))
+        at, is_served = now(conn), bool(schedulers.alive(conn) or nodes.alive(conn))
         names = {one.id: one.name for one in sources.every_one(conn)}
         waiting, plans = requests.ready(conn, at), checkup.plans(conn)
         waiting += [] if is_served else requests.every_taken(conn)
@@ -101,7 +100,7 @@ def _by_wait(seconds: float) -> Status:
 
 def fleet(installation: Installation) -> Findings:
     with installation.tables() as conn:
-        at, known = now(conn), workers.every_one(conn)
+        at, known = now(conn), nodes.every_one(conn)
         added = {one.name for one in sources.every_one(conn) if one.added}
     alive = [one for one in known if one.is_alive(at)]
     findings = []

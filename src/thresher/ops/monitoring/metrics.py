@@ -22,15 +22,14 @@ from thresher.fetch.levels.base import LevelOff
 from thresher.fetch.levels.registry import daily_budget_in_environment, level_class
 from thresher.model.summary import RecordCounts
 from thresher.ops.monitoring import memory
-from thresher.runtime.pulse import Pulse
+from thresher.runtime.status import ServiceStatus
 from thresher.source.levels import level_names
 from thresher.store.database import now
-from thresher.store.fleet import workers
 from thresher.store.outbox import counters
 from thresher.store.queue import budgets
 from thresher.store.reporting import metrics
 from thresher.store.reporting.metrics import BySource, Figures
-from thresher.store.scheduling import requests, schedulers
+from thresher.store.runtime import nodes, requests, schedulers
 
 Values = float | Mapping[tuple[str, ...], float]  # one figure, or one for each set of labels
 
@@ -112,7 +111,7 @@ def _work(by_source: BySource, names: set[str], at: float) -> Iterator[Metric]:
 
 
 def _scheduling(conn: Connection, at: float) -> Iterator[Metric]:
-    known = workers.every_one(conn)
+    known = nodes.every_one(conn)
     states: Figures = Counter(("alive" if one.is_alive(at) else "dead",) for one in known)
     help = "Workers that are alive, or died in the last hour."
     yield gauge("workers", help, _from_zero(states, ("alive", "dead")), "state")
@@ -153,7 +152,7 @@ def _since(then: float | None, at: float) -> float:
     return 0 if then is None else round(max(at - then, 0), 3)
 
 
-def of_the_loop(pulse: Pulse) -> Iterator[Metric]:
+def of_the_loop(pulse: ServiceStatus) -> Iterator[Metric]:
     yield gauge("role", "What this process is.", {(pulse.role,): 1}, "role")
     yield gauge("loop_age_seconds", "Time since its loop last came round.", loop_age(pulse))
     yield counter("scheduler_ticks", "Times that it has looked at the schedules.", pulse.ticks)
@@ -164,7 +163,7 @@ def of_the_loop(pulse: Pulse) -> Iterator[Metric]:
     yield gauge("spool_limit_bytes", "The most that its spool may hold.", pulse.spool_limit)
 
 
-def loop_age(pulse: Pulse) -> float:
+def loop_age(pulse: ServiceStatus) -> float:
     return round(time.monotonic() - pulse.stepped_at, 3)
 
 

@@ -17,8 +17,8 @@ from sqlalchemy import Connection
 from thresher.home import Home
 from thresher.model.errors import ThresherError, UsageError
 from thresher.ops.monitoring.metrics import gauge, loop_age, of_the_loop, of_the_machine, read
-from thresher.runtime.pulse import Pulse
-from thresher.runtime.tasks import describe
+from thresher.runtime.calls import describe
+from thresher.runtime.status import ServiceStatus
 from thresher.store.database import Database
 from thresher.store.reporting import metrics
 
@@ -93,7 +93,7 @@ class _Collected:
 class Monitor:
     """Any thread may call it, and gets an answer in a few seconds whatever the database does."""
 
-    def __init__(self, home: Home, pulse: Pulse | None = None) -> None:
+    def __init__(self, home: Home, pulse: ServiceStatus | None = None) -> None:
         self._home, self._pulse, self._most_sources = home, pulse, _most_sources()
         self._database = Database(home.database_url)
         self._ping = Probe(self._ask_for_a_sign, fresh=0.5)
@@ -102,7 +102,7 @@ class Monitor:
 
     def health(self) -> dict[str, Any]:
         """`ok` says whether it is healthy, and `reason` why not."""
-        pulse = self._pulse or Pulse("")
+        pulse = self._pulse or ServiceStatus("")
         age, database = loop_age(pulse), self._ping.answer().error or pulse.database_error
         reason = database
         if not reason and age > _STUCK_SECONDS:

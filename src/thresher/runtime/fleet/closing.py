@@ -8,19 +8,19 @@ from typing import NamedTuple
 from thresher.crawl.frontier import reconcile_frontier
 from thresher.home import Home
 from thresher.model.errors import Away, ThresherError
+from thresher.runtime.calls import ProcessCall, describe
 from thresher.runtime.fleet import source_cache
 from thresher.runtime.fleet.source_cache import SourceCache
 from thresher.runtime.lifecycle.finish import Preview, finish_run
-from thresher.runtime.log import Log
 from thresher.runtime.scheduling.doing import Ran
-from thresher.runtime.tasks import Child, describe
+from thresher.runtime.status import Log
 from thresher.store import runs
 from thresher.store.database import Database
-from thresher.store.fleet import shared_runs, shifts
-from thresher.store.fleet.shared_runs import SharedRun
 from thresher.store.pages import segments
 from thresher.store.published import history
 from thresher.store.queue import host_leases
+from thresher.store.runtime import assignments, shared_runs
+from thresher.store.runtime.shared_runs import SharedRun
 
 _AT_A_TIME = 4
 
@@ -47,7 +47,7 @@ def close(home: Home, taken: SharedRun) -> Ran | None:
 
 class _Closer(NamedTuple):
     taken: SharedRun
-    child: Child[Ran | None]
+    child: ProcessCall[Ran | None]
 
 
 class Closing:
@@ -63,7 +63,7 @@ class Closing:
         return list(self._closers)
 
     @property
-    def children(self) -> list[Child[Ran | None]]:
+    def children(self) -> list[ProcessCall[Ran | None]]:
         return [closer.child for closer in list(self._closers.values())]
 
     def start(self, shared: SharedRun) -> None:
@@ -76,13 +76,15 @@ class Closing:
                 runs.hold(conn, run)
                 if (
                     host_leases.runs_with_work(conn, [run.id])
-                    or shifts.every_one(conn, run.id)
+                    or assignments.every_one(conn, run.id)
                     or segments.unfinished(conn, run.source_id)
                 ):
                     return
                 run = shared_runs.take_over(conn, run, f"{self._owner} {secrets.token_hex(4)}")
             taken = shared._replace(run=run)
-            self._closers[run.owner] = _Closer(taken, Child(partial(close, self._home, taken)))
+            self._closers[run.owner] = _Closer(
+                taken, ProcessCall(partial(close, self._home, taken))
+            )
 
     def collect(self, *, stopping: bool = False) -> bool:
         """Whether a run has ended."""

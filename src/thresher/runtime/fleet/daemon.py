@@ -12,7 +12,7 @@ from thresher.crawl.uploader import Uploader
 from thresher.home import Home
 from thresher.model.errors import BucketAway, DatabaseAway, TooOld
 from thresher.model.job import JobKind, Role
-from thresher.runtime.chore import Chore
+from thresher.runtime.calls import ProcessCall, Repeater, ThreadCall, describe
 from thresher.runtime.fleet.closing import Closing
 from thresher.runtime.fleet.dispatcher import Dispatcher
 from thresher.runtime.fleet.fallback_scheduler import FallbackScheduler
@@ -20,17 +20,13 @@ from thresher.runtime.fleet.intake import Intake
 from thresher.runtime.fleet.source_cache import SourceCache
 from thresher.runtime.fleet.staffing import Staffing
 from thresher.runtime.fleet.stations import Stations, Team
-from thresher.runtime.log import Log
-from thresher.runtime.outage import Outage
-from thresher.runtime.periodic import Periodic
-from thresher.runtime.pulse import Pulse
+from thresher.runtime.periodic_tasks import PeriodicTask, Upkeep
 from thresher.runtime.scheduling import doing
-from thresher.runtime.scheduling.upkeep import Upkeep
-from thresher.runtime.tasks import Child, Task, describe
-from thresher.store import facts, migrations, owners
+from thresher.runtime.status import Log, Outage, ServiceStatus
+from thresher.store import facts, leases, migrations
 from thresher.store.database import Database, now
-from thresher.store.fleet import eviction, shared_runs, shifts, wakeups, workers
-from thresher.store.fleet.workers import StoredWorker
+from thresher.store.runtime import assignments, eviction, nodes, shared_runs, wakeups
+from thresher.store.runtime.nodes import StoredWorker
 
 _BEAT_SECONDS, _STEP_SECONDS, _DRAIN_STEP_SECONDS = 2.0, 0.5, 0.05
 _SQLITE_POLL_SECONDS = 0.1
@@ -55,12 +51,17 @@ class Terms:
 
 class Daemon:
     def __init__(
-        self, home: Home, database: Database, terms: Terms, chores: Sequence[Chore], pulse: Pulse
+        self,
+        home: Home,
+        database: Database,
+        terms: Terms,
+        chores: Sequence[PeriodicTask],
+        pulse: ServiceStatus,
     ) -> None:
         """`database` is for work that may take a while within one transaction."""
         self._terms, self._pulse = terms, pulse
         self._database = quick = Database(home.database_url, name=eviction.QUICK)
-        owner, self._log = owners.new_owner(), (log := Log("worker"))
+        owner, self._log = leases.new_owner(), (log := Log("worker"))
         kinds, release = ",".join(terms.kinds), version("thresher")
         self._self = StoredWorker(owner, kinds, terms.allows_parsers, release, time.time())
         self._outage, self._bucket_outage = Outage("database", log.say), Outage("bucket", log.say)
@@ -108,8 +109,8 @@ class Daemon:
         if self._fatal:
             raise self._fatal
 
-    def _periodic(self, duty: str, step: Callable[[], object], seconds: float) -> Periodic:
-        return Periodic(step, seconds, partial(self._hear, duty))
+    def _periodic(self, duty: str, step: Callable[[], object], seconds: float) -> Repeater:
+        return Repeater(step, seconds, partial(self._hear, duty))
 
     def _hear(self, duty: str, error: Exception | None) -> None:
         if self._is_over:
@@ -146,11 +147,11 @@ class Daemon:
             for post in list(station.posts)
         ]
         with self._database.write() as conn:
-            workers.beat(conn, self._self)
+            nodes.beat(conn, self._self)
             shared_runs.renew(conn, [*self._dispatcher.served_owners, *self._closing.owners])
             self._uploader.renew(conn, at := now(conn))
             if busy:
-                shifts.vouch(conn, busy, at)
+                assignments.vouch(conn, busy, at)
         self._outage.answered()
 
     def _dispatch(self) -> None:
@@ -198,7 +199,7 @@ class Daemon:
             for process in (*self._stations, *self._children()):
                 process.ask_to_stop()
             self._wait_until(self._is_idle, deadline)
-            leaving = Task(self._leave)
+            leaving = ThreadCall(self._leave)
             self._wait_until(lambda: bool(leaving.outcome()), deadline)
         finally:
             self._is_over = True
@@ -208,7 +209,7 @@ class Daemon:
                 process.kill()
         self._log.say("worker stopped")
 
-    def _children(self) -> list[Child[Any]]:
+    def _children(self) -> list[ProcessCall[Any]]:
         return [*self._closing.children, *self._upkeep.children]
 
     def _is_idle(self) -> bool:
@@ -233,5 +234,5 @@ class Daemon:
         self._upkeep.collect(stopping=True)
         doing.reclaim(self._database, self._self.owner, trust_leases=False)
         with self._database.write() as conn:
-            workers.leave(conn, self._self.owner)
+            nodes.leave(conn, self._self.owner)
         self._database.close()

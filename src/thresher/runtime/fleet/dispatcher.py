@@ -11,10 +11,10 @@ from thresher.runtime.lifecycle.start import RESUMABLE_SECONDS
 from thresher.source.source import Source
 from thresher.store import clock, runs
 from thresher.store.database import Database, now
-from thresher.store.fleet import shared_runs, shifts
-from thresher.store.fleet.shared_runs import SharedRun
 from thresher.store.pages import segments
 from thresher.store.queue import host_leases
+from thresher.store.runtime import assignments, shared_runs
+from thresher.store.runtime.shared_runs import SharedRun
 
 # A shift is begun a little before its host may be sent to.
 _LEAD_SECONDS = 1
@@ -44,7 +44,7 @@ class Dispatcher:
         self.collect()
         clock.watch(self._database)
         with self._database.read() as conn:
-            at, every_shift = now(conn), shifts.every_one(conn)
+            at, every_shift = now(conn), assignments.every_one(conn)
             shared = shared_runs.every_one(conn, at - RESUMABLE_SECONDS)
         self._staffing.end_lost_shifts(every_shift, at)
         # A run that no worker serves loses its lease, and is asked for again.

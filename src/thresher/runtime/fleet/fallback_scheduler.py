@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 
-from thresher.runtime.chore import Chore
-from thresher.runtime.log import Log
-from thresher.runtime.pulse import Pulse
-from thresher.runtime.scheduling import deciding
-from thresher.runtime.scheduling.definitions import Watcher
-from thresher.runtime.scheduling.upkeep import Upkeep
+from thresher.runtime import scheduler
+from thresher.runtime.definitions import Watcher
+from thresher.runtime.periodic_tasks import PeriodicTask, Upkeep
+from thresher.runtime.status import Log, ServiceStatus
 from thresher.store.database import Database
-from thresher.store.scheduling import schedulers
+from thresher.store.runtime import schedulers
 
 
 class FallbackScheduler:
     def __init__(
-        self, database: Database, upkeep: Upkeep, chores: Sequence[Chore], log: Log, pulse: Pulse
+        self,
+        database: Database,
+        upkeep: Upkeep,
+        chores: Sequence[PeriodicTask],
+        log: Log,
+        pulse: ServiceStatus,
     ) -> None:
         self._database, self._upkeep, self._chores = database, upkeep, chores
         self._watcher, self._log, self._pulse = Watcher(database), log, pulse
@@ -27,6 +30,6 @@ class FallbackScheduler:
         for name, problem in self._watcher.refresh(from_files=False):
             if problem:
                 self._log.problem(name, problem)
-        deciding.tick(self._database)
+        scheduler.tick(self._database)
         self._pulse.ticks += 1
         self._upkeep.start(self._chores)

@@ -3,19 +3,17 @@
 from collections.abc import Callable
 
 from thresher.model.errors import AlreadyRunning, Away
+from thresher.runtime.calls import describe
 from thresher.runtime.fleet.source_cache import SourceCache
 from thresher.runtime.lifecycle.start import RESUMABLE_SECONDS, start_run
 from thresher.runtime.lifecycle.summaries import aborted_summary
-from thresher.runtime.log import Log
-from thresher.runtime.outage import Outage
 from thresher.runtime.scheduling import doing
-from thresher.runtime.tasks import describe
+from thresher.runtime.status import Log, Outage
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import Database, now
-from thresher.store.fleet import shared_runs
-from thresher.store.scheduling import requests, schedules
-from thresher.store.scheduling.requests import Request
+from thresher.store.runtime import requests, schedules, shared_runs
+from thresher.store.runtime.requests import Request
 
 
 class Intake:

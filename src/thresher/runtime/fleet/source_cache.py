@@ -6,14 +6,14 @@ from typing import NamedTuple
 from thresher.fetch.ladder import require_usable_level
 from thresher.model import events, jsontext
 from thresher.model.errors import Away, UsageError
-from thresher.runtime.log import Log
-from thresher.runtime.scheduling import definitions
-from thresher.runtime.tasks import describe
+from thresher.runtime import definitions
+from thresher.runtime.calls import describe
+from thresher.runtime.status import Log
 from thresher.source.source import Source
 from thresher.store import sources
 from thresher.store.database import Database
 from thresher.store.outbox import journal
-from thresher.store.scheduling import schedules
+from thresher.store.runtime import schedules
 
 _KEPT_SECONDS, _REFUSED_SECONDS = 600, 10
 _FIRST_REST_SECONDS, _LONGEST_REST_SECONDS = 5, 900

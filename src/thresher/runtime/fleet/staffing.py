@@ -14,15 +14,14 @@ from thresher.model.job import Role
 from thresher.model.run import Run
 from thresher.runtime.fleet.source_cache import SourceCache
 from thresher.runtime.fleet.stations import Ending, Stations, Team
-from thresher.runtime.log import Log
-from thresher.runtime.outage import Outage
+from thresher.runtime.status import Log, Outage
 from thresher.source.source import Source
-from thresher.store import owners, runs
+from thresher.store import leases, runs
 from thresher.store.database import Database
-from thresher.store.fleet import shifts
-from thresher.store.fleet.shifts import Shift
 from thresher.store.pages import segments
 from thresher.store.queue import frontier
+from thresher.store.runtime import assignments
+from thresher.store.runtime.assignments import Shift
 
 # So many workers join a run unasked. More join only while all of them are strained.
 _SPREAD = 4
@@ -86,9 +85,9 @@ class Staffing:
 
     def end_lost_shifts(self, every_shift: Sequence[Shift], at: float) -> None:
         for shift in every_shift:
-            if shift.lease_until < at or owners.is_dead(shift.owner):
+            if shift.lease_until < at or leases.is_dead(shift.owner):
                 with self._database.write() as conn:
-                    shifts.end(conn, shift, unless_renewed=True)
+                    assignments.end(conn, shift, unless_renewed=True)
 
     def fill(self, openings: Sequence[Opening], every_shift: Sequence[Shift]) -> None:
         """Those that nobody works on come first, and take turns if there is no room for all."""
@@ -137,9 +136,9 @@ class Staffing:
         with suppress(runs.LostRun):
             with self._database.write() as conn:
                 at = runs.hold(conn, run)
-                if not self._is_needed(opening, shifts.every_one(conn, run.id)):
+                if not self._is_needed(opening, assignments.every_one(conn, run.id)):
                     return
-                shifts.begin(conn, shift, at)
+                assignments.begin(conn, shift, at)
                 segments.register(conn, run.source_id, assignment.segment, owner=shift.owner)
             station.start(assignment)
 
@@ -151,7 +150,7 @@ class Staffing:
         (_, left, death), assignment = ending, ending.assignment
         run, name = assignment.run, assignment.source.name
         with self._database.write() as conn:
-            at = shifts.end(conn, assignment.shift)
+            at = assignments.end(conn, assignment.shift)
             # A station has several runs, and only one had the page that it died on.
             if death and frontier.run_of(conn, death.job_id) != run.id:
                 death = death._replace(job_id=None)

@@ -18,9 +18,9 @@ from thresher.model.errors import DatabaseAway
 from thresher.runtime.fleet.messages import Load, ShiftOver, WindDown, messages_on
 from thresher.runtime.supervising.workers import CPU_BOUND
 from thresher.runtime.worker_process import last_words, settle_in
-from thresher.store.fleet.eviction import QUICK
-from thresher.store.fleet.shifts import LostShift
 from thresher.store.runs import LostRun
+from thresher.store.runtime.assignments import LostShift
+from thresher.store.runtime.eviction import QUICK
 
 _LOAD_SECONDS, _STOP_SECONDS = 1, 3
 _THREADS = 32  # a bucket that is slow to answer must leave some for the disk

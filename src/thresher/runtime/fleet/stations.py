@@ -24,7 +24,7 @@ from thresher.runtime.fleet.messages import Load, ShiftOver, WindDown, messages_
 from thresher.runtime.fleet.station import serve
 from thresher.runtime.processes import Process
 from thresher.runtime.worker_process import Death
-from thresher.store.owners import LEASE_SECONDS
+from thresher.store.leases import LEASE_SECONDS
 
 _IDLE_SECONDS = 120
 _AFTER_A_DEATH_SECONDS = 1

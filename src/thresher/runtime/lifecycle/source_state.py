@@ -14,7 +14,7 @@ from thresher.store import runs, sources
 from thresher.store.outbox import journal
 from thresher.store.pages import held_runs, recrawl, run_counts
 from thresher.store.runs import StoredRun
-from thresher.store.scheduling import schedules
+from thresher.store.runtime import schedules
 
 _FAILURES_TO_QUARANTINE = 5
 _RUNS_FOR_HEALTH = 10

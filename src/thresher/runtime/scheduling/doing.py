@@ -9,15 +9,15 @@ from thresher.home import Home
 from thresher.model import events, jsontext
 from thresher.model.errors import AlreadyRunning, ThresherError
 from thresher.model.summary import Summary
-from thresher.runtime.scheduling import definitions
-from thresher.runtime.supervising.supervisor import Caller, execute
-from thresher.runtime.tasks import describe
+from thresher.runtime import definitions
+from thresher.runtime.calls import describe
+from thresher.runtime.local_run import Caller, execute
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import Database, now
 from thresher.store.outbox import journal
-from thresher.store.scheduling import requests, schedulers, schedules
-from thresher.store.scheduling.requests import Request
+from thresher.store.runtime import requests, schedulers, schedules
+from thresher.store.runtime.requests import Request
 
 _FIRST_WAIT, _LONGEST_WAIT = 30, 3600
 ABANDONED = "its scheduler died during the run"

@@ -8,31 +8,28 @@ from typing import NamedTuple
 
 from thresher.home import Home
 from thresher.model.errors import Terminated, ThresherError
-from thresher.runtime.chore import Chore
-from thresher.runtime.log import Log
-from thresher.runtime.outage import Outage
-from thresher.runtime.pulse import Pulse
-from thresher.runtime.scheduling import deciding, doing
-from thresher.runtime.scheduling.definitions import Watcher
+from thresher.runtime import scheduler
+from thresher.runtime.calls import STOP_SECONDS, ProcessCall, ThreadCall, stop_all, wait_for
+from thresher.runtime.definitions import Watcher
+from thresher.runtime.periodic_tasks import PeriodicTask, Upkeep
+from thresher.runtime.scheduling import doing
 from thresher.runtime.scheduling.doing import Ran
-from thresher.runtime.scheduling.timetable import length
-from thresher.runtime.scheduling.upkeep import Upkeep
-from thresher.runtime.tasks import STOP_SECONDS, Child, Task, stop_all, wait_for
-from thresher.store import clock, facts, owners, sources
+from thresher.runtime.status import Log, Outage, ServiceStatus
+from thresher.runtime.timetable import length
+from thresher.store import clock, facts, leases, sources
 from thresher.store.database import Database, now
-from thresher.store.fleet import workers
-from thresher.store.scheduling import requests, schedulers
-from thresher.store.scheduling.requests import Request
+from thresher.store.runtime import nodes, requests, schedulers
+from thresher.store.runtime.requests import Request
 
 _STEP_SECONDS, _ONCE_STEP_SECONDS, _OUTAGE_SECONDS = 0.5, 0.05, 2.0
-_BEAT_SECONDS = owners.LEASE_SECONDS / 5
+_BEAT_SECONDS = leases.LEASE_SECONDS / 5
 _FAREWELL_SECONDS = 2
 
 
 class _Running(NamedTuple):
     name: str
     request: Request
-    child: Child[Ran | None]
+    child: ProcessCall[Ran | None]
 
 
 class Scheduler:
@@ -40,15 +37,15 @@ class Scheduler:
         self,
         home: Home,
         database: Database,
-        chores: Sequence[Chore],
+        chores: Sequence[PeriodicTask],
         concurrency: int,
         stop: threading.Event,
-        pulse: Pulse,
+        pulse: ServiceStatus,
     ) -> None:
         """With no `concurrency` it leaves every run to workers."""
         self._home, self._database, self._chores = home, database, chores
         self._concurrency, self._stop, self._pulse = concurrency, stop, pulse
-        self._owner, self._log, self._watcher = owners.new_owner(), Log(), Watcher(database)
+        self._owner, self._log, self._watcher = leases.new_owner(), Log(), Watcher(database)
         self._upkeep = Upkeep(home, database, self._owner, self._log)
         self._running: dict[int, _Running] = {}
         self._unrun: set[int] = set()  # sources whose last request went back to the queue
@@ -128,7 +125,7 @@ class Scheduler:
     def _decide(self) -> None:
         clock.watch(self._database)
         with self._database.read() as conn:
-            known, at = workers.every_one(conn), now(conn)
+            known, at = nodes.every_one(conn), now(conn)
             is_a_fleet = facts.find(conn, facts.HAS_WORKERS)
         # Just after an outage, a worker's lapsed lease does not say that it died.
         is_calm = self._outage.is_long_past or not self._outage.has_happened
@@ -141,7 +138,7 @@ class Scheduler:
             self._database, self._owner, self._running, trust_leases=is_calm
         ):
             self._log.problem(self._name(source_id), doing.ABANDONED)
-        deciding.tick(self._database)
+        scheduler.tick(self._database)
         self._pulse.ticks += 1
 
     def _start_runs(self, skip: set[int] | None = None, asked_by: float | None = None) -> None:
@@ -151,7 +148,9 @@ class Scheduler:
             if request is None:
                 return
             name = self._name(request.source_id)
-            child = Child(partial(doing.perform, self._home, request, from_file=self._is_alone))
+            child = ProcessCall(
+                partial(doing.perform, self._home, request, from_file=self._is_alone)
+            )
             self._running[request.source_id] = _Running(name, request, child)
             why = "by hand" if request.by_hand else "on schedule"
             self._log.say(f"{name}: {request.kind} run started, {why}", source=name)
@@ -199,7 +198,7 @@ class Scheduler:
         runs = [one.child for one in self._running.values()]
         stop_all([*runs, *self._upkeep.children], STOP_SECONDS)
         # The database may be locked or away. If so, the next scheduler finds the lease dead.
-        wait_for([Task(self._leave)], _FAREWELL_SECONDS)
+        wait_for([ThreadCall(self._leave)], _FAREWELL_SECONDS)
 
     def _leave(self) -> None:
         self._collect(stopping=True)

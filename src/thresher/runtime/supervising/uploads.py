@@ -8,8 +8,8 @@ from thresher.archive.captures import Archive
 from thresher.crawl.uploader import Uploader
 from thresher.model.errors import BucketAway, DatabaseAway
 from thresher.model.run import Run
-from thresher.runtime.outage import Outage
-from thresher.runtime.periodic import Periodic
+from thresher.runtime.calls import Repeater
+from thresher.runtime.status import Outage
 from thresher.store import runs
 from thresher.store.database import Database
 from thresher.store.pages import segments
@@ -25,11 +25,11 @@ class Uploads:
         self._database, self._run, self._outage = database, run, outage
         self._uploader = Uploader(database, archive, run.source_id)
         self._patience = settings.outage_wait()
-        self._periodic: Periodic | None = None
+        self._periodic: Repeater | None = None
         self._fault: Exception | None = None
         if archive.bucket:
             compaction.sweep(archive, run.source_id)
-            self._periodic = Periodic(self._uploader.work, _ROUND_SECONDS, self._hear)
+            self._periodic = Repeater(self._uploader.work, _ROUND_SECONDS, self._hear)
             self._periodic.start()
 
     def renew(self, conn: Connection, at: float) -> None:

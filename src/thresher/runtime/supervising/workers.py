@@ -18,9 +18,9 @@ from thresher.runtime.worker_process import Death, WorkerProcess
 from thresher.source.source import Source
 from thresher.store import runs
 from thresher.store.database import Database
-from thresher.store.fleet.shifts import Shift
 from thresher.store.pages import segments
 from thresher.store.queue import host_leases
+from thresher.store.runtime.assignments import Shift
 
 CPU_BOUND = 0.6
 _STOP_SECONDS = 3

@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from thresher.store.database import now
-from thresher.store.schema.of_console import keys, login_links, sessions
+from thresher.store.schema.account_tables import keys, login_links, sessions
 
 _IN_FORCE = keys.c.revoked_at.is_(None)
 

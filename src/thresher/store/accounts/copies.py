@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, insert, literal, select, union, update
 
 from thresher.store.schema import captures, extractions, page_changes, pages
-from thresher.store.schema.of_library import saved
+from thresher.store.schema.account_tables import saved
 
 
 def keep(conn: Connection, source_id: int, page: bytes, final_page: bytes) -> None:

@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from thresher.model.ids import digest
 from thresher.store.schema import captures
-from thresher.store.schema.of_library import private_sources
+from thresher.store.schema.account_tables import private_sources
 
 PREFIX = "saved:"  # no file can give its source a name with a colon
 

@@ -9,7 +9,7 @@ from thresher.store import sources
 from thresher.store.accounts import copies, privacy
 from thresher.store.database import insert_or_replace, now, upsert
 from thresher.store.schema import captures, dead_letters, jobs, page_changes, pages, published_pages
-from thresher.store.schema.of_library import private_sources, saved
+from thresher.store.schema.account_tables import private_sources, saved
 
 STATES = ("queued", "saved", "failed")
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, delete, select
 
 from thresher.store.database import insert_or_replace, now
-from thresher.store.schema.of_library import searches
+from thresher.store.schema.account_tables import searches
 
 KEPT = 20
 

@@ -6,7 +6,7 @@ from typing import Any
 from alembic import command
 from sqlalchemy import Connection, Text, cast, column, func, inspect, select, table
 
-from thresher.store import migrations, owners
+from thresher.store import leases, migrations
 from thresher.store.database import now
 
 _PREFIX = "thresher_"
@@ -47,7 +47,7 @@ def live_processes(conn: Connection) -> dict[str, int]:
     for name, noun in _LEASES.items():
         query: Any = select(column("owner")).select_from(table(_PREFIX + name))
         leased = conn.scalars(query.where(column("lease_until") > now(conn)))
-        counts[noun] = sum(not owners.is_dead(owner) for owner in leased if owner)
+        counts[noun] = sum(not leases.is_dead(owner) for owner in leased if owner)
     return {noun: count for noun, count in counts.items() if count}
 
 

@@ -25,10 +25,10 @@ from sqlalchemy import (
 from thresher.model import jsontext
 from thresher.model.errors import ThresherError
 from thresher.model.events import BULK
-from thresher.store import owners
+from thresher.store import leases
 from thresher.store.database import insert_new, now
 from thresher.store.schema import events, sources
-from thresher.store.schema.of_consumers import consumers
+from thresher.store.schema.outbox_tables import consumers
 
 SETTLING = (0.05, 0.2, 0.5, 1.0)  # pauses, while an older transaction hides new events
 _LEASE_SECONDS = 60
@@ -120,9 +120,9 @@ def take(conn: Connection, name: str) -> Consumer | None:
     _follow_restore(conn)
     row = conn.execute(select(consumers).where(consumers.c.name == name).with_for_update()).first()
     at = now(conn)
-    if row is None or (row.owner and row.lease_until > at and not owners.is_dead(row.owner)):
+    if row is None or (row.owner and row.lease_until > at and not leases.is_dead(row.owner)):
         return None
-    lease = {"owner": owners.new_owner(), "lease_until": at + _LEASE_SECONDS}
+    lease = {"owner": leases.new_owner(), "lease_until": at + _LEASE_SECONDS}
     conn.execute(update(consumers).where(consumers.c.name == name).values(lease))
     return find(conn, name)
 

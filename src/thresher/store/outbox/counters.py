@@ -17,7 +17,7 @@ from thresher.model.job import Job, JobKind, Result
 from thresher.model.run import Run
 from thresher.model.summary import Summary
 from thresher.store.database import execute_many, upsert
-from thresher.store.schema.of_monitoring import counters, event_counts
+from thresher.store.schema.report_tables import counters, event_counts
 
 FETCHES = "fetches"  # by level and outcome
 DURATIONS = "durations"  # by level, and the least of BOUNDS that the fetch was within

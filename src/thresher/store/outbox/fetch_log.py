@@ -16,13 +16,13 @@ from thresher.model.table import Row
 from thresher.store.accounts import privacy
 from thresher.store.outbox import consumers, journal
 from thresher.store.outbox.consumers import Consumer, Cursor, Event
-from thresher.store.schema import events, of_consumers
+from thresher.store.schema import events, outbox_tables
 
 SINK = "clickhouse"  # its name as a consumer
 FETCHES, CHANGES = "fetch_log", "page_changes"
 
 _LONGEST_ERROR = 500
-_NAME = of_consumers.consumers.c.name
+_NAME = outbox_tables.consumers.c.name
 _SINK = select(_NAME).where(_NAME == SINK)
 
 

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, delete, select
 
 from thresher.store.database import insert_or_replace
 from thresher.store.outbox import consumers
-from thresher.store.schema.of_consumers import webhooks
+from thresher.store.schema.outbox_tables import webhooks
 
 _APART = ","  # no type of event and no name of a source has one
 

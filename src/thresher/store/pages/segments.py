@@ -10,9 +10,9 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, text, update
 
 from thresher.store.database import now, unlocked
-from thresher.store.owners import LEASE_SECONDS
+from thresher.store.leases import LEASE_SECONDS
 from thresher.store.schema import captures, segments
-from thresher.store.schema.of_pages import UNCLOSED
+from thresher.store.schema.page_tables import UNCLOSED
 
 OPEN, SEALED = "open", "sealed"
 # A segment that no capture names: gc is still writing it, or has yet to delete its file.

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from thresher.model.ids import digest
 from thresher.store.database import execute_many, insert_new, stream
-from thresher.store.schema.of_sharing import matches
+from thresher.store.schema.sharing_tables import matches
 
 State = Literal["waiting", "accepted", "refused"]
 

@@ -20,7 +20,7 @@ from thresher.model.ids import record_id
 from thresher.store.database import batches, execute_many, insert_or_replace, stream
 from thresher.store.published.history import Version
 from thresher.store.schema import versions
-from thresher.store.schema.of_sharing import members
+from thresher.store.schema.sharing_tables import members
 
 ORDERS = ("forwards", "backwards", "by_word")
 

@@ -8,12 +8,12 @@ from sqlalchemy import Connection, exists, insert, select, update
 from thresher.model import jsontext
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.table import Table
-from thresher.store import owners, sources
+from thresher.store import leases, sources
 from thresher.store.database import insert_new, now, upsert
 from thresher.store.published import changes, undoing
 from thresher.store.schema import publications, revisions, views
 from thresher.store.schema import sources as source_rows
-from thresher.store.schema.of_sharing import feeders, shared_tables
+from thresher.store.schema.sharing_tables import feeders, shared_tables
 
 # Nothing renews it while the database sorts.
 _LEASE_SECONDS = 300
@@ -125,9 +125,9 @@ def take(conn: Connection, name: str) -> SharedTable | None:
     insert_new(conn, shared_tables, [{"source_id": source_id}])
     own = shared_tables.c.source_id == source_id
     row, at = conn.execute(select(shared_tables).where(own).with_for_update()).one(), now(conn)
-    if row.owner and row.lease_until > at and not owners.is_dead(row.owner):
+    if row.owner and row.lease_until > at and not leases.is_dead(row.owner):
         return None
-    lease = {"owner": owners.new_owner(), "lease_until": at + _LEASE_SECONDS}
+    lease = {"owner": leases.new_owner(), "lease_until": at + _LEASE_SECONDS}
     conn.execute(update(shared_tables).where(own).values(lease))
     return every_one(conn)[name]
 

@@ -18,10 +18,10 @@ from sqlalchemy import (
 )
 
 from thresher.model.job import ARCHIVE_HOST, Role
-from thresher.store import owners
+from thresher.store import leases
 from thresher.store.database import execute_many, unlocked
 from thresher.store.schema import hosts, jobs, queues, runs
-from thresher.store.schema.of_frontier import DUE_DOWNLOAD
+from thresher.store.schema.job_tables import DUE_DOWNLOAD
 
 # A host is leased a little before its next send, so that the send is not late.
 _LEAD_SECONDS = 0.25
@@ -124,7 +124,7 @@ def acquire(
 ) -> list[HostLease]:
     found = {"run": run_id, "at": at, "soon": at + _LEAD_SECONDS, "most": most}
     rows = conn.execute(_free(role), found).all() if most > 0 else []
-    taken = {"owner": owner, "lease_until": at + owners.LEASE_SECONDS}
+    taken = {"owner": owner, "lease_until": at + leases.LEASE_SECONDS}
     execute_many(conn, _TAKE, [{"the_host": r.host, "interval": r.interval, **taken} for r in rows])
     keys = [{"the_run": run_id, "the_host": row.host} for row in rows]
     execute_many(conn, _ONE_QUEUE, [key | {"leased": True} for key in keys])
@@ -142,7 +142,7 @@ def _requeue_abandoned(conn: Connection, run_id: int, host: str, at: float) -> N
 
 def renew(conn: Connection, owner: str, at: float) -> dict[str, int]:
     """The epoch of each host that this worker still holds. It may commit work for no other."""
-    renewed = conn.execute(_RENEW, {"holder": owner, "lease_until": at + owners.LEASE_SECONDS})
+    renewed = conn.execute(_RENEW, {"holder": owner, "lease_until": at + leases.LEASE_SECONDS})
     return {row.name: row.epoch for row in renewed}
 
 
@@ -220,14 +220,14 @@ def due_host_counts(
 def renew_on_behalf(conn: Connection, holders: Collection[str], at: float) -> None:
     """Renew for holders that are too busy to."""
     held = update(hosts).where(unlocked(hosts.c.name, hosts.c.owner.in_(holders)))
-    conn.execute(held.values(lease_until=at + owners.LEASE_SECONDS))
+    conn.execute(held.values(lease_until=at + leases.LEASE_SECONDS))
 
 
 def dead_owners(conn: Connection, at: float) -> list[str]:
     """Workers whose leases ran out, or whose supervisor is provably dead."""
     held = select(hosts.c.owner, func.max(hosts.c.lease_until)).where(hosts.c.owner.is_not(None))
     rows = conn.execute(held.group_by(hosts.c.owner)).all()
-    return [owner for owner, until in rows if until < at or owners.is_dead(owner)]
+    return [owner for owner, until in rows if until < at or leases.is_dead(owner)]
 
 
 def reclaim(conn: Connection, dead: Collection[str], at: float) -> None:

@@ -7,10 +7,10 @@ from sqlalchemy import Connection, exists, func, select, update
 from thresher.model import jsontext
 from thresher.store import runs
 from thresher.store.database import now
-from thresher.store.fleet import wakeups
+from thresher.store.runtime import wakeups
 from thresher.store.schema import dead_letters as letters
 from thresher.store.schema import jobs, publications, published_pages, queues
-from thresher.store.schema.of_errands import errands
+from thresher.store.schema.runtime_tables import errands
 
 
 def by_id(conn: Connection, id: int) -> list[Any]:

@@ -13,7 +13,7 @@ from thresher.store import rows, schema
 from thresher.store.accounts import privacy
 from thresher.store.database import Database
 from thresher.store.schema import attempts, captures, hosts, jobs, queues, runs, segments, sources
-from thresher.store.schema.of_schedules import timetables
+from thresher.store.schema.runtime_tables import timetables
 
 _PATIENCE_MS = 8_000
 _SERVER = text("""

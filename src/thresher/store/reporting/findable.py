@@ -9,7 +9,7 @@ from thresher.model.context import INDEXES
 from thresher.model.events import BULK
 from thresher.store.outbox import consumers
 from thresher.store.schema import captures, events, extractions, pages, runs, sources
-from thresher.store.schema.of_library import private_sources, saved
+from thresher.store.schema.account_tables import private_sources, saved
 
 _NOT_THE_PAGE = ("gone", "redirect", "blocked", "unrendered", "error")
 _MOST_UNSETTLED = 500

@@ -9,7 +9,7 @@ from thresher.store.database import stream
 from thresher.store.reporting import job_lists, job_scan
 from thresher.store.reporting.job_scan import Scanned, Stretch, counted
 from thresher.store.schema import NO_LOOK, extractions, jobs, runs
-from thresher.store.schema.of_job_lists import UNDONE
+from thresher.store.schema.job_tables import UNDONE
 
 _other = jobs.alias("other")
 _FIRST_JOBS = Stretch(

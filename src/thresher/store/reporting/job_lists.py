@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Select, any_, exists, func, or_, select, text, union_all
 
 from thresher.model.job import ARCHIVE_HOST, archive_host
-from thresher.store import owners
+from thresher.store import leases
 from thresher.store.accounts import privacy
 from thresher.store.database import now
 from thresher.store.reporting import job_scan
 from thresher.store.reporting.job_scan import Scanned, Stretch, counted
 from thresher.store.schema import attempts, extractions, hosts, jobs, log, queues, runs, sources
-from thresher.store.schema.of_job_lists import RARE_OUTCOMES, UNUSUAL
-from thresher.store.schema.of_monitoring import IN_HAND
+from thresher.store.schema.job_tables import RARE_OUTCOMES, UNUSUAL
+from thresher.store.schema.report_tables import IN_HAND
 
 MOST_COUNTED = 100_000
 
@@ -93,7 +93,7 @@ def live_runs(conn: Connection, *which: Any) -> dict[int, str]:
     """Their owners."""
     leased = (runs.c.owner.is_not(None), runs.c.lease_until > now(conn), runs.c.ended_at.is_(None))
     found = conn.execute(select(runs.c.id, runs.c.owner).where(*leased, *which))
-    return {id: owner for id, owner in found if not owners.is_dead(owner)}
+    return {id: owner for id, owner in found if not leases.is_dead(owner)}
 
 
 def matching(

@@ -9,11 +9,11 @@ from sqlalchemy import BigInteger, Connection, case, cast, func, select, text, t
 from thresher.model.events import BULK
 from thresher.store.outbox import counters, fetch_log
 from thresher.store.schema import events, jobs, runs, segments, sources
-from thresher.store.schema.of_consumers import consumers
-from thresher.store.schema.of_monitoring import ABORTED, IN_HAND, event_counts
-from thresher.store.schema.of_monitoring import counters as totals
-from thresher.store.schema.of_pages import UNCLOSED
-from thresher.store.schema.of_schedules import requests, timetables
+from thresher.store.schema.outbox_tables import consumers
+from thresher.store.schema.page_tables import UNCLOSED
+from thresher.store.schema.report_tables import ABORTED, IN_HAND, event_counts
+from thresher.store.schema.report_tables import counters as totals
+from thresher.store.schema.runtime_tables import requests, timetables
 
 OTHER = "(other)"  # no source may have this name
 MOST_COUNTED = 1_000_000  # of one run's waiting jobs, or one consumer's events

@@ -9,7 +9,7 @@ from thresher.model import jsontext
 from thresher.model.table import Row
 from thresher.store.database import insert_or_replace, now, stream
 from thresher.store.schema import extractions, pages, parts, published_pages, versions
-from thresher.store.schema.of_upkeep import quality_reports, snapshots
+from thresher.store.schema.report_tables import quality_reports, snapshots
 from thresher.store.sources import StoredSource
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from sqlalchemy import Connection, exists, func, select
 
 from thresher.store.schema import runs, sources
-from thresher.store.schema.of_schedules import requests, timetables
+from thresher.store.schema.runtime_tables import requests, timetables
 from thresher.store.sources import StoredSource
 
 

@@ -7,8 +7,8 @@ from sqlalchemy import BigInteger, Connection, cast, func, select, union_all
 from thresher.store.accounts import privacy
 from thresher.store.reporting import job_scan
 from thresher.store.schema import attempts, jobs, runs, sources
-from thresher.store.schema.of_upkeep import rollup_marks as marks
-from thresher.store.schema.of_upkeep import rollups
+from thresher.store.schema.report_tables import rollup_marks as marks
+from thresher.store.schema.report_tables import rollups
 
 NEWEST = 10_000  # attempts that are read one by one
 

@@ -4,34 +4,36 @@ Times are seconds since 1970 by the database's clock. JSON is stored as text, wh
 digit on both databases. The busy tables have no foreign keys, which would slow each commit.
 """
 
+# ruff: noqa: F401
 from thresher.store.schema import (
-    of_console,
-    of_consumers,
-    of_errands,
-    of_fleet,
-    of_gc,
-    of_job_lists,
-    of_library,
-    of_monitoring,
-    of_schedules,
-    of_sharing,
-    of_upkeep,
+    account_tables,
+    outbox_tables,
+    report_tables,
+    runtime_tables,
+    sharing_tables,
 )
 from thresher.store.schema.base import metadata
-from thresher.store.schema.of_budgets import providers, spending
-from thresher.store.schema.of_frontier import NO_LOOK, UNREAD_INDEX, attempts, jobs, skips
-from thresher.store.schema.of_history import doubts, publications, published_pages, versions, views
-from thresher.store.schema.of_hosts import (
+from thresher.store.schema.history_tables import (
+    doubts,
+    publications,
+    published_pages,
+    versions,
+    views,
+)
+from thresher.store.schema.host_tables import (
     blocked_hosts,
     cookies,
     hosts,
     levels,
     logins,
+    providers,
     queues,
     robots,
+    spending,
     trust,
 )
-from thresher.store.schema.of_pages import (
+from thresher.store.schema.job_tables import NO_LOOK, UNREAD_INDEX, attempts, jobs, skips
+from thresher.store.schema.page_tables import (
     captures,
     dead_letters,
     dry_run_pages,
@@ -41,52 +43,4 @@ from thresher.store.schema.of_pages import (
     parts,
     segments,
 )
-from thresher.store.schema.of_sources import events, log, revisions, runs, sources
-
-__all__ = [
-    "NO_LOOK",
-    "UNREAD_INDEX",
-    "attempts",
-    "blocked_hosts",
-    "captures",
-    "cookies",
-    "dead_letters",
-    "doubts",
-    "dry_run_pages",
-    "events",
-    "extractions",
-    "hosts",
-    "jobs",
-    "levels",
-    "log",
-    "logins",
-    "metadata",
-    "of_console",
-    "of_consumers",
-    "of_errands",
-    "of_fleet",
-    "of_gc",
-    "of_job_lists",
-    "of_library",
-    "of_monitoring",
-    "of_schedules",
-    "of_sharing",
-    "of_upkeep",
-    "page_changes",
-    "pages",
-    "parts",
-    "providers",
-    "publications",
-    "published_pages",
-    "queues",
-    "revisions",
-    "robots",
-    "runs",
-    "segments",
-    "skips",
-    "sources",
-    "spending",
-    "trust",
-    "versions",
-    "views",
-]
+from thresher.store.schema.source_tables import events, log, revisions, runs, sources

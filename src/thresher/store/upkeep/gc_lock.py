@@ -8,7 +8,7 @@ from sqlalchemy.exc import DBAPIError
 
 from thresher.model.errors import ThresherError
 from thresher.store.database import Database, insert_new
-from thresher.store.schema.of_gc import put_off
+from thresher.store.schema.runtime_tables import put_off
 
 _KEY = "hashtext('thresher_gc'), hashtext(current_schema())"
 _MAY_IDLE = "SET LOCAL idle_in_transaction_session_timeout = 0"

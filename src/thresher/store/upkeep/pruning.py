@@ -16,7 +16,7 @@ from thresher.store.accounts import saved
 from thresher.store.database import Database, batches, now, stream
 from thresher.store.runs import is_of_kind
 from thresher.store.schema import attempts, hosts, jobs, log, queues, runs, skips, spending
-from thresher.store.schema.of_upkeep import quality_reports, rollup_marks
+from thresher.store.schema.report_tables import quality_reports, rollup_marks
 from thresher.store.sources import StoredSource
 from thresher.store.upkeep import needs
 from thresher.store.upkeep.needs import Needs

@@ -20,9 +20,9 @@ from sqlalchemy import (
 from thresher.store import migrations, schema, sources
 from thresher.store.pages import lost_segments
 from thresher.store.published import history, views
-from thresher.store.scheduling import requests
+from thresher.store.runtime import requests
 from thresher.store.schema import events, segments
-from thresher.store.schema.of_consumers import consumers, webhooks
+from thresher.store.schema.outbox_tables import consumers, webhooks
 from thresher.store.upkeep import dump
 
 # What workers and schedulers write while they wait for their first source.

@@ -13,8 +13,8 @@ from sqlalchemy import BigInteger, Connection, cast, func, select, update
 from thresher.model.run import Options
 from thresher.store.database import execute_many, insert_new, stream, upsert
 from thresher.store.schema import attempts, jobs, runs
-from thresher.store.schema.of_upkeep import rollup_marks as marks
-from thresher.store.schema.of_upkeep import rollups
+from thresher.store.schema.report_tables import rollup_marks as marks
+from thresher.store.schema.report_tables import rollups
 
 BUCKET_SECONDS = 300
 _SUMMED = ("attempts", "seconds", "credits")

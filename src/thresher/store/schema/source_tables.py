@@ -1,4 +1,4 @@
-"""Sources, their runs, and what those tell others."""
+"""Sources, their revisions and runs, the runs' logs, and the outbox."""
 
 from sqlalchemy import (
     BigInteger,

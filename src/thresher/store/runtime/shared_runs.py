@@ -10,8 +10,8 @@ from sqlalchemy import Connection, select, update
 from thresher.model.run import FLEET, Options, Run
 from thresher.store import runs, schema
 from thresher.store.database import now, unlocked
-from thresher.store.fleet import wakeups
-from thresher.store.owners import LEASE_SECONDS
+from thresher.store.leases import LEASE_SECONDS
+from thresher.store.runtime import wakeups
 
 _runs, _sources = schema.runs, schema.sources
 

@@ -10,16 +10,16 @@ from sqlalchemy import Connection
 
 from thresher.model import jsontext
 from thresher.model.errors import DatabaseAway, UsageError
+from thresher.runtime import scheduler
+from thresher.runtime.calls import describe
 from thresher.runtime.lifecycle import source_names
-from thresher.runtime.log import Log
-from thresher.runtime.scheduling import deciding
-from thresher.runtime.scheduling.timetable import Timetable
-from thresher.runtime.tasks import describe
+from thresher.runtime.status import Log
+from thresher.runtime.timetable import Timetable
 from thresher.source.load import load, load_stored
 from thresher.source.source import Source
 from thresher.store import sources
 from thresher.store.database import Database
-from thresher.store.scheduling import schedules
+from thresher.store.runtime import schedules
 from thresher.store.sources import StoredSource
 
 
@@ -38,7 +38,7 @@ def register(conn: Connection, source: Source, *, as_added: bool = False) -> int
     schedules.change(
         conn, source_id, timetable=Timetable.of(source).encode(), retry_at=0, error=error
     )
-    deciding.plan(conn, source_id)
+    scheduler.plan(conn, source_id)
     return source_id
 
 

@@ -1,9 +1,11 @@
-"""Quality reports, snapshots and roll-ups."""
+"""Quality reports, snapshots, roll-ups, and the counters behind the metrics."""
 
 from sqlalchemy import BigInteger, Boolean, Double, Index, Integer, PrimaryKeyConstraint, Text
 
-from thresher.store.schema.base import id_column, required, table
-from thresher.store.schema.of_pages import captures, extractions
+from thresher.store.schema.base import id_column, required, table, where
+from thresher.store.schema.job_tables import jobs
+from thresher.store.schema.page_tables import captures, extractions
+from thresher.store.schema.source_tables import runs
 
 quality_reports = table(
     "quality_reports",
@@ -47,3 +49,30 @@ rollup_marks = table(
 # gc takes one source at a time.
 Index("thresher_captures_source", captures.c.source_id)
 Index("thresher_extractions_run", extractions.c.run_id)
+
+
+IN_HAND = "due_at IS NULL AND outcome IS NULL"
+ABORTED = "status = 'aborted' AND ended_at IS NOT NULL"
+
+# Whole numbers, as a sum of floats may come out a little less and pass for a counter's reset.
+counters = table(
+    "counters",
+    required("source_id", BigInteger),
+    required("name", Text),
+    required("label", Text),
+    required("sublabel", Text),
+    required("total", BigInteger),
+    PrimaryKeyConstraint("source_id", "name", "label", "sublabel"),
+)
+
+# A type's count is the sum of its rows, of which there are as many as were ever written at once.
+event_counts = table(
+    "event_counts",
+    id_column(),
+    required("type", Text),
+    required("total", BigInteger),
+)
+
+Index("thresher_jobs_in_hand", jobs.c.run_id, **where(IN_HAND))
+Index("thresher_runs_aborted", runs.c.source_id, **where(ABORTED))
+Index("thresher_runs_held", runs.c.source_id, **where("held IS NOT NULL"))

@@ -6,10 +6,10 @@ from typing import Any, Literal, NamedTuple
 from sqlalchemy import Connection, delete, insert, select, update
 
 from thresher.model import jsontext
-from thresher.store import owners
+from thresher.store import leases
 from thresher.store.database import now
 from thresher.store.schema import sources
-from thresher.store.schema.of_errands import errands
+from thresher.store.schema.runtime_tables import errands
 
 Kind = Literal["retry", "replay", "run", "publish", "rollback", "requeue", "retry_flow"]
 State = Literal["waiting", "running", "done", "partial", "failed", "interrupted"]
@@ -43,7 +43,7 @@ def add(
         "asked_at": at,
         "state": "waiting",
     }
-    row |= {"owner": owners.new_owner(), "lease_until": at + _LEASE_SECONDS}
+    row |= {"owner": leases.new_owner(), "lease_until": at + _LEASE_SECONDS}
     id: int = conn.execute(insert(errands).returning(errands.c.id), row).scalar_one()
     conn.execute(delete(errands).where(errands.c.id <= id - _KEPT, errands.c.lease_until < at))
     return id
@@ -84,7 +84,7 @@ def _select(conn: Connection, *which: Any) -> list[StoredErrand]:
 
 def _stored(row: Any, at: float) -> StoredErrand:
     found = StoredErrand._make(getattr(row, name) for name in StoredErrand._fields)
-    if row.ended_at is None and (row.lease_until < at or owners.is_dead(row.owner)):
+    if row.ended_at is None and (row.lease_until < at or leases.is_dead(row.owner)):
         return found._replace(state="interrupted", ended_at=min(row.lease_until, at))
     return found
 

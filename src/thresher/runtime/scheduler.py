@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection
 
-from thresher.runtime.scheduling.timetable import (
+from thresher.runtime.timetable import (
     Cadence,
     Timetable,
     carried_over,
@@ -11,9 +11,9 @@ from thresher.runtime.scheduling.timetable import (
 )
 from thresher.store import sources
 from thresher.store.database import Database, now
-from thresher.store.scheduling import requests, schedules
-from thresher.store.scheduling.requests import Request
-from thresher.store.scheduling.schedules import Firing
+from thresher.store.runtime import requests, schedules
+from thresher.store.runtime.requests import Request
+from thresher.store.runtime.schedules import Firing
 
 
 def tick(database: Database, at: float | None = None) -> None:

@@ -9,10 +9,10 @@ from thresher.model.errors import ThresherError
 from thresher.model.job import Role
 from thresher.store import runs
 from thresher.store.database import now, unlocked
-from thresher.store.owners import LEASE_SECONDS
+from thresher.store.leases import LEASE_SECONDS
 from thresher.store.pages import segments
 from thresher.store.queue import host_leases
-from thresher.store.schema.of_fleet import shifts
+from thresher.store.schema.runtime_tables import shifts
 
 _IS_LIVE = shifts.c.lease_until > bindparam("at")
 _RENEW = update(shifts).where(shifts.c.owner == bindparam("holder"), _IS_LIVE)

@@ -39,7 +39,7 @@ def _attempt(work: Callable[[], T]) -> Outcome[T]:
         return None, describe(error)
 
 
-class Task(Generic[T]):
+class ThreadCall(Generic[T]):
     """In a thread, which cannot be stopped and does not outlive the program."""
 
     def __init__(self, work: Callable[[], T]) -> None:
@@ -54,7 +54,7 @@ class Task(Generic[T]):
         return self._outcome
 
 
-class Child(Task[T]):
+class ProcessCall(ThreadCall[T]):
     """In a process, which gives its memory back. It stops when its parent says so, or dies."""
 
     def __init__(self, work: Callable[[], T]) -> None:
@@ -91,13 +91,13 @@ class Child(Task[T]):
             os.killpg(self._process.pid, signal.SIGKILL)
 
 
-def wait_for(tasks: Sequence[Task[Any]], seconds: float) -> None:
+def wait_for(tasks: Sequence[ThreadCall[Any]], seconds: float) -> None:
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline and not all(task.outcome() for task in tasks):
         time.sleep(0.01)
 
 
-def stop_all(children: Sequence[Child[Any]], seconds: float) -> None:
+def stop_all(children: Sequence[ProcessCall[Any]], seconds: float) -> None:
     """Those that have not stopped within that time, or by a second Ctrl-C, are killed."""
     for child in children:
         child.ask_to_stop()
@@ -143,3 +143,46 @@ def _serve(work: Callable[[], object], socket_file: int) -> int:
         parent.sendall(pickle.dumps(outcome))
     processes.stop_server()
     return 0
+
+
+_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.25, 2.0
+
+
+class Repeater:
+    """After each round `tell` gets what went wrong, or None. Failures make it back off."""
+
+    def __init__(
+        self, step: Callable[[], object], seconds: float, tell: Callable[[Exception | None], None]
+    ) -> None:
+        self._step, self._seconds, self._tell = step, seconds, tell
+        self._due, self._over = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._repeat, daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._due.set()
+
+    def stop(self, wait: float = 0) -> None:
+        """Waits no longer than that for the round under way."""
+        self._over.set()
+        self._due.set()
+        if self._thread.is_alive():
+            self._thread.join(max(wait, 0))
+
+    def _repeat(self) -> None:
+        wait = _FIRST_WAIT_SECONDS
+        while not self._over.is_set():
+            self._due.clear()
+            try:
+                self._step()
+            except Exception as error:
+                self._tell(error)
+                self._over.wait(wait)
+                wait = min(2 * wait, _LONGEST_WAIT_SECONDS)
+            else:
+                self._tell(None)
+                wait = _FIRST_WAIT_SECONDS
+                if not self._over.is_set():
+                    self._due.wait(self._seconds)

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, select, update
 
-from thresher.store import owners
+from thresher.store import leases
 from thresher.store.database import insert_new, insert_or_replace, now
-from thresher.store.fleet import workers
-from thresher.store.schema.of_schedules import chores, schedulers
+from thresher.store.runtime import nodes
+from thresher.store.schema.runtime_tables import chores, schedulers
 
 _FORGOTTEN_SECONDS = 24 * 3600
 
@@ -20,7 +20,7 @@ class StoredChore(NamedTuple):
 
 
 def beat(conn: Connection, owner: str) -> None:
-    until = now(conn) + owners.LEASE_SECONDS
+    until = now(conn) + leases.LEASE_SECONDS
     insert_or_replace(conn, schedulers, [{"owner": owner, "lease_until": until}])
 
 
@@ -31,15 +31,15 @@ def leave(conn: Connection, owner: str) -> None:
 
 def alive(conn: Connection) -> set[str]:
     leased = select(schedulers.c.owner).where(schedulers.c.lease_until > now(conn))
-    return {owner for owner in conn.scalars(leased) if not owners.is_dead(owner)}
+    return {owner for owner in conn.scalars(leased) if not leases.is_dead(owner)}
 
 
 def alive_or_working(conn: Connection) -> set[str]:
     """With the workers, which also take requests and do chores."""
-    return alive(conn) | workers.alive(conn)
+    return alive(conn) | nodes.alive(conn)
 
 
-def every_chore(conn: Connection) -> dict[str, StoredChore]:
+def all_periodic_tasks(conn: Connection) -> dict[str, StoredChore]:
     return {row.name: StoredChore(*row) for row in conn.execute(select(chores))}
 
 

@@ -6,9 +6,9 @@ from sqlalchemy import Connection, delete, exists, or_, select, update
 
 from thresher.model.run import Options
 from thresher.store.database import insert_or_replace
-from thresher.store.fleet import wakeups
+from thresher.store.runtime import wakeups
 from thresher.store.schema import sources
-from thresher.store.schema.of_schedules import requests, timetables
+from thresher.store.schema.runtime_tables import requests, timetables
 
 Kind = Literal["full", "crawl", "discover"]
 KINDS: tuple[Kind, ...] = ("full", "crawl", "discover")  # each does the work of those after it

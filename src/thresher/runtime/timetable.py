@@ -7,8 +7,8 @@ import msgspec
 from thresher.source.schedule import Rule, next_cron_time
 from thresher.source.source import Source
 from thresher.store.clock import TOLERANCE
-from thresher.store.scheduling.requests import Kind
-from thresher.store.scheduling.schedules import Firing, PastRun
+from thresher.store.runtime.requests import Kind
+from thresher.store.runtime.schedules import Firing, PastRun
 
 # A scheduled run that starts this soon after its firing is on time, and does not move the next.
 _ON_TIME_SHARE, _ON_TIME_SECONDS = 0.1, 5.0

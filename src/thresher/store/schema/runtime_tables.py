@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, Text
 
-from thresher.store.schema.base import required, table
+from thresher.store.schema.base import id_column, required, table
 
 # What deciding needs of a source's file. Its row is the lock on the source's firings and requests.
 timetables = table(
@@ -53,3 +53,48 @@ chores = table(
     Column("owner", Text),
     Column("error", Text),
 )
+
+
+workers = table(
+    "workers",
+    Column("owner", Text, primary_key=True),
+    required("kinds", Text),  # of job, with commas
+    required("allows_parsers", Boolean),
+    required("version", Text),
+    required("started_at", Double),
+    required("lease_until", Double),  # one that stops properly takes its row away
+)
+
+# One process's work on one run. Without a live row it can commit nothing.
+shifts = table(
+    "shifts",
+    Column("owner", Text, primary_key=True),
+    required("run_id", BigInteger),
+    required("kinds", Text),
+    required("strained", Boolean),  # it can take on no more
+    required("lease_until", Double),
+)
+
+facts = table("facts", Column("name", Text, primary_key=True), Column("value", Text))
+
+
+errands = table(
+    "errands",
+    id_column(),
+    required("source_id", BigInteger),
+    required("kind", Text),  # retry, replay, publish or rollback
+    required("title", Text),
+    required("subjects", Text),  # the ids of its dead letters, or of its run
+    required("asked_by", Text),
+    required("asked_at", Double),
+    required("owner", Text),
+    required("lease_until", Double),
+    required("state", Text),  # waiting, running, done, partial or failed
+    Column("ended_at", Double),
+    Column("run", BigInteger),
+    Column("outcome", Text),
+)
+
+
+# The sources that were running when the chore came to them.
+put_off = table("put_off", Column("source", Text, primary_key=True))

@@ -20,8 +20,8 @@ from thresher.runtime.lifecycle import source_state
 from thresher.runtime.lifecycle.finish import Preview, erase_dry_run, finish_run
 from thresher.runtime.lifecycle.start import Seeds, start_run
 from thresher.runtime.lifecycle.summaries import aborted_summary
-from thresher.runtime.outage import Outage
 from thresher.runtime.progress import Progress
+from thresher.runtime.status import Outage
 from thresher.runtime.supervising.uploads import Uploads
 from thresher.runtime.supervising.workers import Workers
 from thresher.source.source import Source

@@ -1,11 +1,45 @@
-"""Whether a server is away, told once however many threads run into it."""
+"""How a long-running process stands. Its loop writes this, and its /healthz reads it."""
 
+import logging
 import math
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
-from thresher.store.owners import LEASE_SECONDS
+from thresher.store.leases import LEASE_SECONDS
+
+
+@dataclass
+class ServiceStatus:
+    role: str  # worker or scheduler
+    stepped_at: float = field(default_factory=time.monotonic)  # its loop last came round
+    ticks: int = 0  # how often it has looked at the schedules
+    database_error: str | None = None
+    bucket_error: str | None = None
+    spool_bytes: int = 0
+    spool_limit: int = 0
+    shifts: int = 0
+    draining: bool = False
+
+
+class Log:
+    def __init__(self, role: str = "scheduler") -> None:
+        self._logger = logging.getLogger(f"thresher.{role}")
+        self._problems: dict[str, str] = {}
+
+    def say(self, message: str, bad: bool = False, **about: object) -> None:
+        """`about` may give a `source` and a `run`, for a log that has fields."""
+        self._logger.log(logging.WARNING if bad else logging.INFO, "%s", message, extra=about)
+
+    def problem(self, subject: str, cause: str | None, **about: object) -> None:
+        """A cause is told once, for as long as it lasts. None says that it is over."""
+        if cause is None:
+            self._problems.pop(subject, None)
+        elif self._problems.get(subject) != cause:
+            self._problems[subject] = cause
+            self.say(f"{subject}: {cause}", True, **about)
+
 
 # Connections from before an outage each fail once, soon after it.
 _AFTERSHOCK_SECONDS = 5

@@ -19,18 +19,18 @@ from thresher.model import limits
 from thresher.model.errors import AlreadyRunning, Away, ThresherError
 from thresher.model.request import Request
 from thresher.model.run import Options, Run
+from thresher.runtime.calls import ProcessCall
 from thresher.runtime.lifecycle.start import start_run
-from thresher.runtime.supervising.supervisor import Caller, execute
-from thresher.runtime.tasks import Child
+from thresher.runtime.local_run import Caller, execute
 from thresher.source.load import load_stored
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.accounts import copies, saved
 from thresher.store.accounts.saved import Saved, Step
 from thresher.store.database import Database, now
-from thresher.store.fleet import shared_runs, wakeups, workers
 from thresher.store.queue import blocklist, host_leases
 from thresher.store.runs import StoredRun
+from thresher.store.runtime import nodes, shared_runs, wakeups
 
 NOT_ALLOWED = (
     "address guard: the host has a private address. "
@@ -79,7 +79,7 @@ def _seed(waiting: Sequence[Saved], planner: Planner, plan: CrawlPlan) -> None:
 class Saver:
     def __init__(self, home: Home, database: Database, allowed_hosts: Sequence[str]) -> None:
         self._home, self._database, self._allowed = home, database, tuple(allowed_hosts)
-        self._children: dict[int, Child[None]] = {}  # by source
+        self._children: dict[int, ProcessCall[None]] = {}  # by source
         self._deaths: dict[int, int] = {}
 
     def step(self) -> None:
@@ -92,7 +92,7 @@ class Saver:
                 self._serve(stored.id, stored.name)
 
     @property
-    def children(self) -> list[Child[None]]:
+    def children(self) -> list[ProcessCall[None]]:
         return list(self._children.values())
 
     def _collect(self) -> None:
@@ -141,14 +141,14 @@ class Saver:
 
     def _begin(self, source_id: int, name: str, waiting: Sequence[Saved]) -> None:
         with self._database.read() as conn:
-            at, known = now(conn), workers.every_one(conn)
+            at, known = now(conn), nodes.every_one(conn)
         if any(one.is_alive(at) and "crawl" in one.kinds for one in known):
             source = source_for(name, self._allowed)
             run = start_run(self._database, source, _OPTIONS, partial(_seed, waiting), None)
             with self._database.write() as conn:
                 shared_runs.share(conn, run)
         elif len(self._children) < _MOST_PROCESSES:
-            self._children[source_id] = Child(partial(fetch, self._home, name, self._allowed))
+            self._children[source_id] = ProcessCall(partial(fetch, self._home, name, self._allowed))
 
 
 def _news(

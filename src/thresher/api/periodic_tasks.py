@@ -4,9 +4,9 @@ from thresher import events
 from thresher.api.advising import advice
 from thresher.events.webhooks.delivery import Advise
 from thresher.ops import upkeep
-from thresher.runtime.chore import Chore
+from thresher.runtime.periodic_tasks import PeriodicTask
 
 
-def every_chore(advise: Advise = advice) -> list[Chore]:
+def all_periodic_tasks(advise: Advise = advice) -> list[PeriodicTask]:
     # Deliveries come last, so that under --once they carry what the upkeep found.
-    return [*upkeep.CHORES, *events.chores(advise)]
+    return [*upkeep.PERIODIC_TASKS, *events.chores(advise)]

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, select
 
-from thresher.store import owners
+from thresher.store import leases
 from thresher.store.database import insert_or_replace, now
-from thresher.store.schema.of_fleet import workers
+from thresher.store.schema.runtime_tables import workers
 
 # Until then one that died without a word is still listed, so that it is noticed.
 _FORGOTTEN_SECONDS = 3600
@@ -21,11 +21,11 @@ class StoredWorker(NamedTuple):
     lease_until: float = 0
 
     def is_alive(self, at: float) -> bool:
-        return self.lease_until > at and not owners.is_dead(self.owner)
+        return self.lease_until > at and not leases.is_dead(self.owner)
 
 
 def beat(conn: Connection, worker: StoredWorker) -> None:
-    renewed = worker._replace(lease_until=now(conn) + owners.LEASE_SECONDS)
+    renewed = worker._replace(lease_until=now(conn) + leases.LEASE_SECONDS)
     insert_or_replace(conn, workers, [renewed._asdict()])
 
 

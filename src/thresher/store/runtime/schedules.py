@@ -9,9 +9,9 @@ from thresher.model.context import FEED, SITEMAP
 from thresher.store.clock import TOLERANCE
 from thresher.store.database import execute_many, insert_new, now
 from thresher.store.runs import last_complete
-from thresher.store.scheduling.requests import Kind
+from thresher.store.runtime.requests import Kind
 from thresher.store.schema import pages, runs
-from thresher.store.schema.of_schedules import firings, timetables
+from thresher.store.schema.runtime_tables import firings, timetables
 
 
 class Standing(NamedTuple):

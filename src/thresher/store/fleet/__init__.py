@@ -1,1 +1,0 @@
-"""The workers that share a database, and the runs that they share."""
