@@ -113,18 +113,18 @@ def test_a_process_without_the_variable_still_logs(rows, shop, monkeypatch):
         patch.delenv(URL)
         thresher.run(shop)
     assert rows() == []
-    clickhouse.feed_due(Home.find())
+    clickhouse.deliver_due(Home.find())
     assert len(rows()) == 3
 
 
 def test_rows_that_are_sent_twice_are_read_once(rows, server, shop, monkeypatch):
-    def die(*_):
+    def die(*_, **__):
         raise SystemExit
 
     sync_clickhouse()
     server.execute("SYSTEM STOP MERGES")
     with monkeypatch.context() as patch, suppress(SystemExit):
-        patch.setattr(fetch_log, "passed", die)
+        patch.setattr(fetch_log, "delete_sent", die)
         thresher.run(shop)
     assert sync_clickhouse() == []
     assert (len(rows("fetch_log_raw")), len(rows())) == (6, 3)
@@ -147,7 +147,7 @@ def test_the_fetch_log_is_kept_400_days(rows, server):
 
 def test_a_frozen_server_is_given_up_on(rows, server, shop, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(clickhouse, "feed", lambda home: [])
+        patch.setattr(clickhouse, "deliver", lambda home: [])
         thresher.run(shop)
     server.process.send_signal(signal.SIGSTOP)
     try:
@@ -191,7 +191,7 @@ def test_an_outage_is_one_error_for_as_long_as_it_lasts(nowhere, shop, project):
         if is_due:
             project.sql("UPDATE thresher_consumers SET retry_at = 0")
         with pytest.raises(ThresherError) as raised:
-            clickhouse.feed_due(Home.find())
+            clickhouse.deliver_due(Home.find())
         errors.add(str(raised.value))
     assert len(errors) == 1
     assert clickhouse_status()["failures"] == 3

@@ -9,7 +9,7 @@ import pytest
 import thresher
 from thresher import ThresherError, UsageError, events
 from thresher.api.webhooks import add_webhook, remove_webhook, try_webhook, webhooks
-from thresher.events.webhooks import settings, turn
+from thresher.events.webhooks import delivery, settings
 from thresher.events.webhooks.client import signature
 from thresher.events.webhooks.delivery import deliver_due
 from thresher.home import Home
@@ -22,7 +22,7 @@ SECRET = "whsec_" + base64.b64encode(b"twenty-four bytes of key").decode()
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(turn, "_QUICK_RETRIES", (0,))
+    monkeypatch.setattr(delivery, "_QUICK_RETRIES", (0,))
 
 
 def data_of(receiver):
@@ -94,7 +94,7 @@ def test_an_event_that_is_always_refused_is_skipped_aloud(home, announce, new_re
     add_webhook("picky", picky.hook)
     add_webhook("down", down.hook)
     announce("job.dead", "poison", "fine")
-    for _ in range(turn.MOST_REFUSALS - 1):
+    for _ in range(delivery.MOST_REFUSALS - 1):
         events.deliver(home)
     assert picky.taken() == []
     assert '"picky": skipped event 1 (job.dead of shop)' in events.deliver(home)[1]
@@ -106,7 +106,7 @@ def test_a_server_error_never_skips_an_event(home, announce, new_receiver):
     buggy = new_receiver(lambda request: 500 if b"poison" in request.body else 204)
     add_webhook("buggy", buggy.hook)
     announce("job.dead", "poison", "fine")
-    for _ in range(turn.MOST_REFUSALS + 1):
+    for _ in range(delivery.MOST_REFUSALS + 1):
         events.deliver(home)
     buggy["*"] = 204
     events.deliver(home)

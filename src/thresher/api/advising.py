@@ -8,7 +8,7 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from thresher.archive.captures import MissingCapture
-from thresher.events.webhooks.derived import new_evidence
+from thresher.events.webhooks.derived import new_suspects
 from thresher.home import Home
 from thresher.model import jsontext
 from thresher.model.errors import ThresherError
@@ -58,7 +58,7 @@ def is_worth_a_search(home: Home, run_id: int) -> bool:
         summary = run.summary if run else None
         if not (summary and source_id and summary.published) or summary.has_gap(*MISREAD):
             return True
-        if summary.withheld and new_evidence(conn, source_id, run_id, summary.suspects):
+        if summary.withheld and new_suspects(conn, source_id, run_id, summary.suspects):
             return True
         for old, capture in redesigns.emptied(conn, source_id, run_id, _PAGES_TRIED):
             with suppress(MissingCapture):

@@ -21,7 +21,9 @@ def announcing(home: Home) -> Iterator[list[str]]:
     problems: list[str] = []
     events.subscribe(home)
     yield problems
-    problems += events.deliver(home, advise=partial(advice, search=False)) + clickhouse.feed(home)
+    problems += events.deliver(home, advise=partial(advice, search=False)) + clickhouse.deliver(
+        home
+    )
 
 
 def execute(

@@ -1,8 +1,9 @@
 """Feed the ClickHouse sink by hand, look at it, or retire it."""
 
+from datetime import UTC, datetime
+
 from thresher.api.lookup import Folder
 from thresher.events import clickhouse
-from thresher.events.webhooks.messages import moment
 from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.table import Row
@@ -14,7 +15,7 @@ def sync_clickhouse(seconds: float = 60, home: Folder = None) -> list[str]:
     clickhouse.configured_address()
     place = Home.find(home)
     clickhouse.subscribe(place)
-    return clickhouse.feed(place, seconds)
+    return clickhouse.deliver(place, seconds)
 
 
 def clickhouse_status(home: Folder = None) -> Row | None:
@@ -28,10 +29,10 @@ def clickhouse_status(home: Folder = None) -> Row | None:
         batches, since = fetch_log.backlog(conn, state.cursor)
     return {
         "backlog": batches,
-        "waiting_since": since and moment(since),
+        "waiting_since": since and datetime.fromtimestamp(since, UTC),
         "failures": state.failures,
         "last_error": state.error,
-        "last_error_at": state.error_at and moment(state.error_at),
+        "last_error_at": state.error_at and datetime.fromtimestamp(state.error_at, UTC),
     }
 
 

@@ -27,10 +27,10 @@ def findings(home: Folder = None) -> Iterator[Row]:
 
 def _webhooks(installation: Installation) -> Findings:
     with installation.tables() as conn:
-        yield from consumers.of_webhooks(conn, installation.folder)
+        yield from consumers.check_webhooks(conn, installation.folder)
 
 
 def _clickhouse(installation: Installation) -> Findings:
-    yield consumers.of_clickhouse()
+    yield consumers.check_clickhouse()
     with suppress(Skipped), installation.tables() as conn:
-        yield from consumers.of_the_sinks_backlog(conn)
+        yield from consumers.check_clickhouse_backlog(conn)

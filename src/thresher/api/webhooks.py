@@ -1,19 +1,17 @@
 """Set up webhooks, and read the outbox."""
 
-import secrets
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import regex
 
 from thresher.api import lookup
 from thresher.api.advising import advice
 from thresher.api.lookup import Folder, SourceName
-from thresher.events.webhooks import forms, json_format, settings
-from thresher.events.webhooks.delivery import deliver, subscribe
-from thresher.events.webhooks.messages import moment
+from thresher.events.webhooks import json_format, settings
+from thresher.events.webhooks.delivery import deliver, send_test, subscribe
 from thresher.home import Home
-from thresher.model.errors import ThresherError, UsageError
+from thresher.model.errors import UsageError
 from thresher.model.table import Row
 from thresher.source.suggestions import choices
 from thresher.source.values import NAME
@@ -38,20 +36,23 @@ def add_webhook(
     """
     if name == settings.DEFAULT:
         raise UsageError(f'"{name}" is the webhook of THRESHER_WEBHOOK_URL. Choose another name.')
-    names = tuple(map(lookup.name_of, settings.listed(_several(sources))))
+    names = tuple(map(lookup.name_of, settings.split_commas(_several(sources))))
     if not all(regex.fullmatch(NAME, one) for one in (name, *names)):
         raise UsageError("a name has up to 100 letters, digits, spaces or . _ - Choose another.")
     if secret is not None and not secret.strip():
         raise UsageError("the secret is empty. Give one, or leave out --secret.")
-    address = settings.expand(url)
+    address = settings.expand_variables(url)
     origin = settings.origin(address)
-    settings.signing_key(settings.expand(secret or ""))
+    settings.signing_key(settings.expand_variables(secret or ""))
     format = settings.checked_format(format, address)
     patterns = settings.checked_events(_several(events), format)
     shown = url if settings.is_variable(url) else f"{origin}/…"
     place = Home.find(home)
     with place.open() as database, database.write() as conn:
-        sealed = settings.seal(url, place.folder), secret and settings.seal(secret, place.folder)
+        sealed = (
+            settings.encrypt(url, place.folder),
+            secret and settings.encrypt(secret, place.folder),
+        )
         store.save(conn, Webhook(name, *sealed, shown, format, patterns, names))
 
 
@@ -76,10 +77,14 @@ def webhooks(home: Folder = None) -> list[Row]:
                     "sources": list(hook.sources),
                     "backlog": consumers.backlog(conn, state.cursor, types, hook.sources),
                     "failures": state.failures,
-                    "retry_at": moment(state.retry_at) if state.failures else None,
+                    "retry_at": datetime.fromtimestamp(state.retry_at, UTC)
+                    if state.failures
+                    else None,
                     "skipped": state.skipped,
                     "last_error": state.error,
-                    "last_error_at": moment(state.error_at) if state.error_at else None,
+                    "last_error_at": datetime.fromtimestamp(state.error_at, UTC)
+                    if state.error_at
+                    else None,
                 }
             )
     return rows
@@ -95,20 +100,8 @@ def remove_webhook(name: str, home: Folder = None) -> None:
 
 def try_webhook(name: str, home: Folder = None) -> None:
     """Send a `webhook.test` at once. A ThresherError says why it was not taken."""
-    from thresher.events.webhooks.client import connected
-    from thresher.events.webhooks.turn import TIMEOUT
-
     place = Home.find(home)
-    hook = _named(place, name)
-    body = forms.of(hook).notice("webhook.test", f'This is a test of thresher\'s webhook "{name}".')
-
-    def send() -> None:
-        with connected(hook, place.folder, TIMEOUT) as receiver:
-            if failure := receiver.post(f"msg_{secrets.token_hex(16)}", body):
-                raise ThresherError(f'"{name}" did not take the test: {failure.reason}.')
-
-    with ThreadPoolExecutor(1) as apart_from_any_event_loop:
-        apart_from_any_event_loop.submit(send).result()
+    send_test(place, _named(place, name))
 
 
 def deliver_webhooks(seconds: float = 60, home: Folder = None) -> list[str]:
@@ -124,7 +117,7 @@ def recent_events(
     home: Folder = None,
 ) -> list[Row]:
     """The newest events in the outbox, oldest first."""
-    patterns = settings.listed(_several(types))
+    patterns = settings.split_commas(_several(types))
     wanted = settings.stored_types(patterns and settings.checked_events(patterns, "json"))
     place, names = Home.find(home), []
     if source is not None:
@@ -134,7 +127,7 @@ def recent_events(
         return []
     with place.open() as database, database.read() as conn:
         return [
-            json_format.shown(one) for one in consumers.latest(conn, wanted, names, limit)[::-1]
+            json_format.payload(one) for one in consumers.latest(conn, wanted, names, limit)[::-1]
         ]
 
 

@@ -1,4 +1,4 @@
-"""What follows from publications and runs: the outbox's consumers, and shared tables.
+"""Deliver the outbox's events to webhooks and ClickHouse, and keep shared tables up to date.
 
 Around a command that may cause events, call `subscribe(home)` before and `deliver(home)` after.
 """
@@ -20,6 +20,7 @@ def subscribe(home: Home) -> None:
 
 
 def catch_up_shared_tables(home: Home) -> None:
+    """Merge into each shared table what its sources have published since its last merge."""
     with home.open() as database:
         sharing.catch_up(database)
 
@@ -28,7 +29,7 @@ def chores(advise: delivery.Advise | None = None) -> tuple[PeriodicTask, ...]:
     return (
         PeriodicTask("shared tables", 60, catch_up_shared_tables),
         PeriodicTask(DELIVERY, 2, partial(deliver_due, advise=advise)),
-        PeriodicTask("clickhouse", 5, clickhouse.feed_due),
+        PeriodicTask("clickhouse", 5, clickhouse.deliver_due),
     )
 
 

@@ -36,7 +36,7 @@ def events(
         return
     rows = []
     for one in found:
-        words = wording.of(one["type"], one["source"], one["run"], one["data"])
+        words = wording.describe_event(one["type"], one["source"], one["run"], one["data"])
         at = f"{one['timestamp']:%Y-%m-%dT%H:%M:%SZ}"
         rows.append((one["event"], at, one["type"], " ".join([words.headline, *words.details])))
     output.print_table(("event", "at", "type", "what"), rows, 200)

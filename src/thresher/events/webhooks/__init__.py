@@ -1,1 +1,1 @@
-"""Events sent to a URL: in order, signed, and until they are taken."""
+"""Webhooks: events posted to a URL in order, signed, and retried until they are accepted."""

@@ -19,28 +19,34 @@ from thresher.fetch.connector import Connector
 from thresher.store.outbox.webhooks import Webhook
 
 # Like a 5xx, these say nothing about the message itself.
-_BUSY = (408, 429)
+_BUSY_STATUSES = (408, 429)
 
 
 class Failure(NamedTuple):
+    """Why a post was not accepted."""
+
     reason: str  # never with the URL or the reply's text, which may repeat the URL
     refused: bool = False
     retry_after: float = 0
 
 
 def signature(key: bytes, id: str, timestamp: str, body: bytes) -> str:
+    """Return the value of the `webhook-signature` header."""
     signed = hmac.digest(key, f"{id}.{timestamp}.".encode() + body, "sha256")
     return f"v1,{base64.b64encode(signed).decode()}"
 
 
 @dataclass(frozen=True)
-class Receiver:
+class Client:
+    """A blocking HTTP client for one webhook's URL."""
+
     url: str = field(repr=False)
     key: bytes = field(repr=False)
     runner: asyncio.Runner
     session: aiohttp.ClientSession
 
     def post(self, id: str, body: bytes) -> Failure | None:
+        """Post one message. Return None if it was accepted."""
         timestamp = str(int(time.time()))
         headers = {"webhook-id": id, "webhook-timestamp": timestamp}
         if self.key:
@@ -50,7 +56,7 @@ class Receiver:
         except TimeoutError:
             return Failure(f"no answer in {self.session.timeout.total:g} s")
         except failures.CLIENT_ERRORS as error:
-            return Failure(_reason(error))
+            return Failure(_describe_error(error))
 
     async def _post(self, headers: dict[str, str], body: bytes) -> Failure | None:
         request = self.session.post(self.url, data=body, headers=headers, allow_redirects=False)
@@ -60,16 +66,19 @@ class Receiver:
             return None
         if status < 400:
             return Failure(f"HTTP {status}, and redirects are not followed")
-        refused = status < 500 and status not in _BUSY
+        refused = status < 500 and status not in _BUSY_STATUSES
         return Failure(f"HTTP {status}", refused, float(wait) if wait.isdecimal() else 0)
 
 
 @contextmanager
-def connected(hook: Webhook, folder: Path, timeout: float) -> Iterator[Receiver]:
-    """For a thread with no event loop. A UsageError says that this process lacks its secrets."""
-    url = settings.unseal(hook.url, folder)
+def connect(hook: Webhook, folder: Path, timeout: float) -> Iterator[Client]:
+    """Open a client for a webhook, in a thread that has no event loop.
+
+    A UsageError says that this process cannot read the webhook's URL or secret.
+    """
+    url = settings.decrypt(hook.url, folder)
     settings.origin(url)
-    key = settings.signing_key(settings.unseal(hook.secret, folder) if hook.secret else "")
+    key = settings.signing_key(settings.decrypt(hook.secret, folder) if hook.secret else "")
 
     async def session() -> aiohttp.ClientSession:
         return aiohttp.ClientSession(
@@ -80,14 +89,14 @@ def connected(hook: Webhook, folder: Path, timeout: float) -> Iterator[Receiver]
         )
 
     with asyncio.Runner() as runner:
-        receiver = Receiver(url, key, runner, runner.run(session()))
+        client = Client(url, key, runner, runner.run(session()))
         try:
-            yield receiver
+            yield client
         finally:
-            runner.run(receiver.session.close())
+            runner.run(client.session.close())
 
 
-def _reason(error: Exception) -> str:
+def _describe_error(error: Exception) -> str:
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
         return f"TLS: {getattr(error.certificate_error, 'verify_message', 'a bad certificate')}"
     if isinstance(error, aiohttp.ClientSSLError):

@@ -1,24 +1,50 @@
-"""Serve every webhook that has events waiting, each in a thread of its own."""
+"""Deliver waiting events to every webhook, each in a thread of its own."""
 
+import secrets
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import closing
 from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 
-from thresher.events.webhooks import settings
-from thresher.events.webhooks.messages import RepairOf
+from thresher.events.destination import DeliveryFailed, Progress, feed
+from thresher.events.webhooks import json_format, settings, slack_format
+from thresher.events.webhooks.messages import Message, RepairOf
 from thresher.home import Home
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.table import Row
 from thresher.store import clock
 from thresher.store.database import Database, now
 from thresher.store.outbox import consumers, webhooks
+from thresher.store.outbox.consumers import Consumer
 from thresher.store.outbox.webhooks import Webhook
+
+if TYPE_CHECKING:
+    from thresher.events.webhooks.client import Client
 
 Advise = Callable[[Home, int], Row | None]  # from a run's id
 
 _AT_ONCE = 7  # each takes two of the pool's fifteen connections
+_TIMEOUT = 10
+_QUICK_RETRIES = (0.2, 1.0)  # after a command, the next delivery may be a day away
+_FORMATS = {"json": json_format, "slack": slack_format}
+MOST_REFUSALS = 10
+
+
+class _Deadline(NamedTuple):
+    at: float
+    stop: threading.Event
+    patient: bool  # another delivery follows soon
+
+    @property
+    def left(self) -> float:
+        return 0 if self.stop.is_set() else self.at - time.monotonic()
+
+    def pause(self, seconds: float) -> bool:
+        """Sleep, if there is time for it. Return True if there was."""
+        return seconds < self.left and not self.stop.wait(seconds)
 
 
 def subscribe(home: Home) -> None:
@@ -28,7 +54,7 @@ def subscribe(home: Home) -> None:
     """
     if hook := settings.from_environment():
         with home.open() as database:
-            _keep(database, hook)
+            _save_if_changed(database, hook)
 
 
 def deliver(
@@ -46,7 +72,7 @@ def deliver(
         default = None
         try:
             if default := settings.from_environment():
-                _keep(database, default)
+                _save_if_changed(database, default)
         except UsageError as error:
             problems.append(str(error))
         with database.read() as conn:
@@ -54,17 +80,35 @@ def deliver(
         if hooks:
             clock.watch(database)
         # Where its variables are not set, its events wait for a process that has them.
-        served = [hook for name, hook in hooks.items() if default or name != settings.DEFAULT]
+        usable = [hook for name, hook in hooks.items() if default or name != settings.DEFAULT]
         repair_of = cache(lambda run: advise(home, run) if advise else None)
-        return problems + _serve(home, database, served, seconds, patient, repair_of)
+        deadline = _Deadline(time.monotonic() + seconds, threading.Event(), patient)
+        return problems + _deliver_all(home, database, usable, deadline, repair_of)
 
 
 def deliver_due(home: Home, advise: Advise | None = None) -> None:
+    """Send what waits, except to receivers that are backing off. Raise the problems, if any."""
     if problems := deliver(home, patient=True, advise=advise):
         raise ThresherError("\n".join(problems))
 
 
-def _keep(database: Database, hook: Webhook) -> None:
+def send_test(home: Home, hook: Webhook) -> None:
+    """Post a `webhook.test` at once. A ThresherError says why it was not taken."""
+    from thresher.events.webhooks.client import connect
+
+    text = f'This is a test of thresher\'s webhook "{hook.name}".'
+    body = _FORMATS[hook.format].notice("webhook.test", text)
+
+    def send() -> None:
+        with connect(hook, home.folder, _TIMEOUT) as client:
+            if failure := client.post(f"msg_{secrets.token_hex(16)}", body):
+                raise ThresherError(f'"{hook.name}" did not take the test: {failure.reason}.')
+
+    with ThreadPoolExecutor(1) as pool:  # the caller's thread may have an event loop
+        pool.submit(send).result()
+
+
+def _save_if_changed(database: Database, hook: Webhook) -> None:
     with database.read() as conn:
         if webhooks.every_one(conn).get(hook.name) == hook:
             return
@@ -80,33 +124,116 @@ def _is_due(database: Database, hook: Webhook, patient: bool) -> bool:
         return consumers.is_behind(conn, consumer.cursor)
 
 
-def _serve(
-    home: Home,
-    database: Database,
-    hooks: list[Webhook],
-    seconds: float,
-    patient: bool,
-    repair_of: RepairOf,
+def _deliver_all(
+    home: Home, database: Database, hooks: list[Webhook], deadline: _Deadline, repair_of: RepairOf
 ) -> list[str]:
-    if not any(_is_due(database, hook, patient) for hook in hooks):
-        return []
-    from thresher.events.webhooks.turn import Deadline, take_turn
-
-    deadline = Deadline(time.monotonic() + seconds, threading.Event(), patient)
-    turns: dict[Webhook, Future[list[str]]] = {}
+    """Feed each webhook that is due in a thread, and again whenever it has more."""
+    jobs: dict[Webhook, Future[list[str]]] = {}
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         try:
             # While one receiver hangs, the others still get what is new.
             while True:
                 for hook in hooks:
-                    turn = turns.get(hook)
-                    is_free = not turn or (turn.done() and not turn.result() and deadline.left > 0)
-                    if is_free and _is_due(database, hook, patient):
-                        turns[hook] = pool.submit(
-                            take_turn, database, home.folder, hook, deadline, repair_of
+                    job = jobs.get(hook)
+                    is_free = not job or (job.done() and not job.result() and deadline.left > 0)
+                    if is_free and _is_due(database, hook, deadline.patient):
+                        jobs[hook] = pool.submit(
+                            _deliver_one, home, database, hook, deadline, repair_of
                         )
-                if not wait(turns.values(), timeout=1).not_done:
+                if not wait(jobs.values(), timeout=1).not_done:
                     break
         finally:
             deadline.stop.set()
-    return [f'Webhook "{hook.name}": {one}' for hook in turns for one in turns[hook].result()]
+    return [f'Webhook "{hook.name}": {text}' for hook, job in jobs.items() for text in job.result()]
+
+
+def _deliver_one(
+    home: Home, database: Database, hook: Webhook, deadline: _Deadline, repair_of: RepairOf
+) -> list[str]:
+    """Feed one webhook until it has caught up, fails or runs out of time. Return the problems."""
+    from thresher.events.webhooks.client import connect  # aiohttp is slow to import
+
+    try:
+        with connect(hook, home.folder, min(max(deadline.left, 1), _TIMEOUT)) as client:
+            sender = _Sender(database, hook, client, deadline, repair_of)
+            problems = sender.problems
+            try:
+                for pause in (0,) if deadline.patient else (0, *consumers.SETTLING):
+                    deadline.pause(pause)
+                    if not feed(database, sender):
+                        return problems
+                    if deadline.patient or deadline.left <= 0 or not _backlog(database, hook):
+                        break
+            except DeliveryFailed as failure:
+                problems.append(str(failure))
+    except UsageError as error:
+        return [str(error)]
+    if not deadline.patient and (waiting := _backlog(database, hook)):
+        what = "1 event waits" if waiting == 1 else f"{waiting:,} events wait"
+        last = problems.pop() + " " if problems else ""
+        problems.append(f"{last}{what}. To send now: thresher webhooks deliver")
+    return problems
+
+
+def _backlog(database: Database, hook: Webhook) -> int:
+    with database.read() as conn:
+        state, types = consumers.find(conn, hook.consumer), settings.stored_types(hook.events)
+        return consumers.backlog(conn, state.cursor, types, hook.sources) if state else 0
+
+
+class _Sender:
+    """A webhook as a `Destination`: one request for each message, in order."""
+
+    first_wait, longest_wait = 5.0, 900.0
+
+    def __init__(
+        self,
+        database: Database,
+        hook: Webhook,
+        client: "Client",
+        deadline: _Deadline,
+        repair_of: RepairOf,
+    ) -> None:
+        self._database, self._hook, self._client = database, hook, client
+        self._deadline, self._repair_of = deadline, repair_of
+        self._format = _FORMATS[hook.format]
+        self.consumer = hook.consumer
+        self.problems: list[str] = []
+
+    def send(self, state: Consumer) -> Generator[Progress, None, None]:
+        failures, refusals = state.failures, state.refusals
+        messages = self._format.messages(
+            self._database, self._hook, state.cursor, self._deadline.patient, self._repair_of
+        )
+        with closing(messages):
+            for message in messages:
+                skipped = self._post(message, failures, refusals) if message.body else None
+                yield Progress(message.cursor, skipped)
+                failures = refusals = 0
+                if self._deadline.left <= 0:
+                    return
+
+    def _post(self, message: Message, failures: int, refusals: int) -> str | None:
+        """Post a message that has failed so many times. Return why it is skipped, if it is."""
+        failure = self._client.post(message.id, message.body)
+        for pause in () if failures else _QUICK_RETRIES:
+            if failure and self._deadline.pause(max(pause, failure.retry_after)):
+                failure = self._client.post(message.id, message.body)
+        is_last_try = failure and failure.refused and refusals + 1 >= MOST_REFUSALS
+        if failure and is_last_try and self._announce_skip(message, failure.reason):
+            # The receiver may have come back only now, so the message gets one more try.
+            failure = self._client.post(message.id, message.body)
+            if failure and failure.refused:
+                why = f"skipped {message.about}, which it kept refusing: {failure.reason}."
+                self.problems.append(why)
+                return why
+        if failure:
+            why = f"cannot deliver {message.about}: {failure.reason}."
+            raise DeliveryFailed(why, refused=failure.refused, retry_after=failure.retry_after)
+        return None
+
+    def _announce_skip(self, message: Message, reason: str) -> bool:
+        """Post a `webhook.refused`. Return True if it is taken: the fault is then the message's."""
+        text = f"This webhook keeps refusing {message.about} ({reason}), so it is skipped."
+        body = self._format.notice("webhook.refused", text)
+        return self._client.post(f"{message.id}_refused", body) is None

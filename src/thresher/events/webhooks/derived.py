@@ -1,4 +1,4 @@
-"""The events that a `run.ended` stands for: a gap of a new cause, and newly withheld values."""
+"""Events derived from `run.ended` as it is sent: `gap.opened` and `records.withheld`."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import asdict
@@ -19,25 +19,28 @@ from thresher.store.outbox.consumers import Cursor, Event
 _RUNS_SEARCHED = 200
 
 
-def of(
+def derived_events(
     database: Database, event: Event, types: Collection[str], cursor: Cursor, repair_of: RepairOf
 ) -> Iterator[tuple[Event, Cursor]]:
-    """Yield each that is wanted and unsent, with where the cursor stands after it.
+    """Yield each wanted and unsent event that this one gives rise to, with the cursor after it.
 
-    A held run has its own event, and a failed one changes the source's health.
+    Only a published run has any: a held run has its own event, and a failed one changes the
+    source's health.
     """
     if event.type != events.RUN_ENDED or event.run is None:
         return
-    for item, (type, tell) in enumerate(((GAP_OPENED, _gaps), (RECORDS_WITHHELD, _withheld)), 1):
+    for item, (type, derive) in enumerate(
+        ((GAP_OPENED, _gap_opened), (RECORDS_WITHHELD, _records_withheld)), 1
+    ):
         is_due = type in types and cursor.item < item and event.data.get("published")
-        if is_due and (data := tell(database, event, event.run, repair_of)):
+        if is_due and (data := derive(database, event, event.run, repair_of)):
             yield event._replace(type=type, data=data), cursor._replace(item=item)
 
 
-def new_evidence(
+def new_suspects(
     conn: Connection, source_id: int, run_id: int, reports: list[SuspectReport]
 ) -> list[SuspectReport]:
-    """Return the reports for which the publications before this run's withheld nothing."""
+    """Return the suspect reports for which the publications before this run's withheld nothing."""
     known = {
         (report.table, report.field, report.sign)
         for summary in _published_before(conn, source_id, run_id)
@@ -47,7 +50,7 @@ def new_evidence(
     return [report for report in reports if (report.table, report.field, report.sign) not in known]
 
 
-def _gaps(database: Database, event: Event, run_id: int, repair_of: RepairOf) -> Row | None:
+def _gap_opened(database: Database, event: Event, run_id: int, repair_of: RepairOf) -> Row | None:
     data = event.data
     gaps = msgspec.convert(data.get("gaps", []), list[GapReport])
     if data.get("kind") not in ("full", "replay"):  # it was not meant to reach every page
@@ -63,19 +66,21 @@ def _gaps(database: Database, event: Event, run_id: int, repair_of: RepairOf) ->
     return {"gaps": list(map(asdict, new)), "in_doubt": data["in_doubt"], "repair": repair}
 
 
-def _withheld(database: Database, event: Event, run_id: int, repair_of: RepairOf) -> Row | None:
+def _records_withheld(
+    database: Database, event: Event, run_id: int, repair_of: RepairOf
+) -> Row | None:
     if not (withheld := event.data.get("withheld")):
         return None
     reports = msgspec.convert(event.data["suspects"], list[SuspectReport])
     with database.read() as conn:
-        new = new_evidence(conn, event.source_id, run_id, reports)
+        new = new_suspects(conn, event.source_id, run_id, reports)
     if not new:
         return None
     return {"suspects": list(map(asdict, new)), "withheld": withheld, "repair": repair_of(run_id)}
 
 
 def _published_before(conn: Connection, source_id: int, run_id: int) -> Iterator[Summary]:
-    """Yield the publications before it, back to the last that covered the site."""
+    """Yield the summaries of earlier publications, back to the last that covered the site."""
     for run in runs.newest_first(conn, source_id, _RUNS_SEARCHED, before=run_id):
         if run.summary and run.summary.published:
             yield run.summary

@@ -1,7 +1,6 @@
-"""What every form of webhook is made from."""
+"""A webhook's message, and the reading of the outbox that both formats share."""
 
 from collections.abc import Callable, Generator, Iterator
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 from thresher.model import events as types
@@ -16,20 +15,26 @@ RepairOf = Callable[[int], Row | None]  # from a run's id
 
 
 class Message(NamedTuple):
-    passed: Cursor  # where the cursor stands once it is delivered
+    """One request to a webhook."""
+
+    cursor: Cursor  # where the cursor stands once it is delivered
     id: str = ""
     about: str = ""
     body: bytes = b""  # without one, it only moves the cursor
 
 
-def message(event: Event, passed: Cursor, body: bytes, part: object = "") -> Message:
-    """Its id is the same on every attempt, and its time tells two databases' events apart."""
+def new_message(event: Event, cursor: Cursor, body: bytes, part: object = "") -> Message:
+    """Make the message for an event, or for one `part` of it.
+
+    Its id is the same on every attempt, and the event's time tells two databases' events apart.
+    """
     id = digest(str(event.id), repr(event.at), str(part)).hex()
     what = f"{event.type} of {event.source}" if event.source else event.type
-    return Message(passed, f"msg_{id}", f"event {event.id} ({what})", body)
+    return Message(cursor, f"msg_{id}", f"event {event.id} ({what})", body)
 
 
 def events_after(database: Database, cursor: Cursor) -> Iterator[Event]:
+    """Yield the events after a cursor, holding no transaction between batches."""
     while True:
         with database.read() as conn:
             events = consumers.read(conn, cursor)
@@ -40,17 +45,13 @@ def events_after(database: Database, cursor: Cursor) -> Iterator[Event]:
 
 
 def with_repair(event: Event, repair_of: RepairOf) -> Event:
-    """A held run's event is written before there is any, and gets it as it is sent."""
+    """Add the proposed repair to a `run.held`, which is written before there is one."""
     if event.type != types.RUN_HELD or event.run is None:
         return event
     return event._replace(data=event.data | {"repair": repair_of(event.run)})
 
 
 def changes_of(database: Database, event: Event) -> Generator[Row, None, None]:
-    """Those that a `records.changed` stands for, always in one order."""
+    """Yield the changed records behind a `records.changed`, always in the same order."""
     with database.read() as conn:
         yield from changes.of_publication(conn, event.source_id, event.data["publication"])
-
-
-def moment(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)

@@ -1,4 +1,7 @@
-"""What a webhook may be set to, and the one that the environment defines."""
+"""Validate a webhook's settings, encrypt its secrets, and read the environment's own webhook.
+
+A URL or secret is stored as a ${VARIABLE}, or encrypted under a key kept outside the database.
+"""
 
 import base64
 import re
@@ -24,7 +27,7 @@ _STORED_AS = {
     RECORDS_WITHHELD: events.RUN_ENDED,
 }
 
-_NEED_A_PERSON = (
+_ALERTS = (
     events.RUN_HELD,
     GAP_OPENED,
     RECORDS_WITHHELD,
@@ -34,11 +37,19 @@ _NEED_A_PERSON = (
     events.RUN_STUCK,
     events.CHORE_FAILED,
 )
-TYPES = (events.RUN_ENDED, events.RECORDS_CHANGED, RECORD_CHANGED, events.JOB_DEAD, *_NEED_A_PERSON)
-_USUAL_EVENTS = {"json": ("*",), "slack": _NEED_A_PERSON}
+TYPES = (events.RUN_ENDED, events.RECORDS_CHANGED, RECORD_CHANGED, events.JOB_DEAD, *_ALERTS)
+_DEFAULT_EVENTS = {"json": ("*",), "slack": _ALERTS}
+
+_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
+_KEY_FILE = "webhooks.key"
+_KEY_REMEDY = (
+    f"Set {keyfile.VARIABLE} as where the webhook was added, or copy {_KEY_FILE} from there. "
+    f"Or set one {keyfile.VARIABLE} on every machine, and add the webhook again."
+)
 
 
 def from_environment() -> Webhook | None:
+    """Return the webhook that the THRESHER_WEBHOOK_ variables define, if any."""
     environment = read_environment(None)
     url, secret, format, wanted = (
         environment.get(f"THRESHER_WEBHOOK_{name}", "").strip()
@@ -58,7 +69,10 @@ def from_environment() -> Webhook | None:
 
 
 def origin(url: str) -> str:
-    """The part that may be shown. The rest is often a secret, so no error repeats it."""
+    """Check a URL, and return its scheme and host, which may be shown.
+
+    The rest is often a secret, so no error repeats it.
+    """
     try:
         parts = urlsplit(url)
         is_web = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -70,6 +84,7 @@ def origin(url: str) -> str:
 
 
 def signing_key(secret: str) -> bytes:
+    """Return the HMAC key of a secret, which is plain text or `whsec_` and base64."""
     if not secret.isprintable():
         raise UsageError("the secret has a character that cannot be printed. Copy it again.")
     if not secret.startswith("whsec_"):
@@ -85,69 +100,69 @@ def signing_key(secret: str) -> bytes:
 
 
 def checked_format(format: str | None, url: str) -> str:
+    """Check a format's name. Without one, return the format that suits the URL."""
     usual = "slack" if origin(url) == "https://hooks.slack.com" else "json"
-    if format and format not in _USUAL_EVENTS:
-        raise UsageError(f'there is no format "{format}". {choices(format, _USUAL_EVENTS)}')
+    if format and format not in _DEFAULT_EVENTS:
+        raise UsageError(f'there is no format "{format}". {choices(format, _DEFAULT_EVENTS)}')
     return format or usual
 
 
 def checked_events(given: Iterable[str], format: str) -> tuple[str, ...]:
-    patterns = listed(given)
+    """Check patterns of event types. Without any, return the format's default."""
+    patterns = split_commas(given)
     for pattern in patterns:
         if not types_of([pattern]):
             raise UsageError(f'there is no event "{pattern}". {choices(pattern, TYPES)}')
-    return patterns or _USUAL_EVENTS[format]
+    return patterns or _DEFAULT_EVENTS[format]
 
 
-def listed(given: Iterable[str]) -> tuple[str, ...]:
-    """An option may be repeated, or hold several values between commas."""
-    return tuple(word.strip() for one in given for word in one.split(",") if word.strip())
+def split_commas(given: Iterable[str]) -> tuple[str, ...]:
+    """Flatten an option that may be repeated, or hold several values between commas."""
+    return tuple(word.strip() for value in given for word in value.split(",") if word.strip())
 
 
 def types_of(patterns: Iterable[str]) -> set[str]:
+    """Return the types of event that match any of the patterns."""
     return {type for pattern in patterns for type in TYPES if fnmatchcase(type, pattern)}
 
 
 def stored_types(patterns: Iterable[str]) -> set[str]:
-    """The rows of the outbox that those events come from."""
-    return {_STORED_AS.get(one, one) for one in types_of(patterns)}
+    """Return the types in the outbox that the matching events are made from."""
+    return {_STORED_AS.get(type, type) for type in types_of(patterns)}
 
 
 if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet
 
-_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
-_KEY_FILE = "webhooks.key"
-_SHARE = (
-    f"Set {keyfile.VARIABLE} as where the webhook was added, or copy {_KEY_FILE} from there. "
-    f"Or set one {keyfile.VARIABLE} on every machine, and add the webhook again."
-)
-
 
 def is_variable(value: str) -> bool:
+    """Return True if the whole value is a ${VARIABLE}."""
     return _VARIABLE.fullmatch(value) is not None
 
 
-def seal(value: str, folder: Path) -> str:
+def encrypt(value: str, folder: Path) -> str:
+    """Return a URL or secret in the form in which it is stored."""
     if is_variable(value):
         return value
     return _cipher(folder / _KEY_FILE, create=True).encrypt(value.encode()).decode()
 
 
-def unseal(stored: str, folder: Path) -> str:
+def decrypt(stored: str, folder: Path) -> str:
+    """Return the URL or secret behind a stored value. Raises UsageError if this machine cannot."""
     if is_variable(stored):
-        return expand(stored)
+        return expand_variables(stored)
     from cryptography.fernet import InvalidToken
 
     try:
-        return expand(_cipher(folder / _KEY_FILE, create=False).decrypt(stored).decode())
+        return expand_variables(_cipher(folder / _KEY_FILE, create=False).decrypt(stored).decode())
     except InvalidToken:
         raise UsageError(
-            f"it was sealed under a key that this machine lacks, so its events wait. {_SHARE}"
+            f"it was sealed under a key that this machine lacks, so its events wait. {_KEY_REMEDY}"
         ) from None
 
 
-def expand(value: str) -> str:
+def expand_variables(value: str) -> str:
+    """Replace each ${VARIABLE}. Raises UsageError for one that is not set."""
     environment = read_environment(None)
 
     def look_up(use: re.Match[str]) -> str:
@@ -163,4 +178,4 @@ def _cipher(key_file: Path, *, create: bool) -> "MultiFernet":
         return keyfile.cipher(key_file, create=create)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or "it is damaged"
-        raise UsageError(f"cannot use the key {key_file}: {cause}. {_SHARE}") from None
+        raise UsageError(f"cannot use the key {key_file}: {cause}. {_KEY_REMEDY}") from None

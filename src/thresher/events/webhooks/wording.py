@@ -1,4 +1,4 @@
-"""An event in words. Scraped text goes only into the details, and never starts one."""
+"""Describe events for people. Scraped text goes only into the details, and never starts one."""
 
 import shlex
 from collections import Counter
@@ -23,13 +23,16 @@ from thresher.model.table import Row
 _URLS_SHOWN, _LONGEST_KEY = 3, 60
 
 
-class Words(NamedTuple):
+class Description(NamedTuple):
+    """An event as a headline, lines of detail, and commands to run next."""
+
     headline: str
     details: Sequence[str] = ()
     commands: Sequence[tuple[str, str]] = ()  # each after what it is for
 
 
-def of(type: str, name: str, run: int | None, data: Row) -> Words:
+def describe_event(type: str, name: str, run: int | None, data: Row) -> Description:
+    """Describe an event of the source `name`."""
     status = [("See", _command("status", name))]
     match type:
         case events.RUN_HELD:
@@ -40,7 +43,9 @@ def of(type: str, name: str, run: int | None, data: Row) -> Words:
             doubted = f"; {data['in_doubt']:,} in doubt" if data.get("in_doubt") else ""
             withheld = f"; {data['withheld']:,} withheld" if data.get("withheld") else ""
             headline = f"{name}: run {run} ended ({outcome}): {counts}{doubted}{withheld}."
-            return Words(headline, [*_gaps(data), *data["notes"]], status * bool(data.get("gaps")))
+            return Description(
+                headline, [*_gap_lines(data), *data["notes"]], status * bool(data.get("gaps"))
+            )
         case settings.GAP_OPENED:
             return _gap_opened(name, run, data)
         case settings.RECORDS_WITHHELD:
@@ -48,50 +53,59 @@ def of(type: str, name: str, run: int | None, data: Row) -> Words:
         case events.RECORDS_CHANGED:
             cause = "a rollback changed records" if data.get("rollback") else "records changed"
             counts = _counts(data, "created", "updated", "removed")
-            return Words(f"{name}: {cause}: {counts}.", (), [("See", _command("changes", name))])
+            return Description(
+                f"{name}: {cause}: {counts}.", (), [("See", _command("changes", name))]
+            )
         case events.HEALTH_CHANGED:
             was = f", and was {data['before']}" if data.get("before") else ""
-            return Words(f"{name}: health is {data['after']}{was}.", (), status)
+            return Description(f"{name}: health is {data['after']}{was}.", (), status)
         case events.QUARANTINE_CHANGED if data["quarantined"]:
             lift = ("To lift it", _command("quarantine", name, "off"))
             headline = f"{name} is quarantined: it runs, and nothing is published."
-            return Words(headline, [data["reason"]] if data.get("reason") else [], [*status, lift])
+            return Description(
+                headline, [data["reason"]] if data.get("reason") else [], [*status, lift]
+            )
         case events.QUARANTINE_CHANGED:
-            return Words(f"{name} is out of quarantine.")
+            return Description(f"{name} is out of quarantine.")
         case events.JOB_DEAD:
-            return dead_jobs(Counter([name]), [dead_job(data)])
+            return describe_dead_jobs(Counter([name]), [describe_dead_job(data)])
         case events.RUN_STUCK:
             headline = f"{name}: its scheduled run cannot start, or keeps dying."
-            return Words(headline, [data["error"]], [("See", _command("schedules"))])
+            return Description(headline, [data["error"]], [("See", _command("schedules"))])
         case events.CHORE_FAILED:
             headline = f'The scheduler\'s chore "{data["chore"]}" failed.'
-            return Words(headline, data["error"].splitlines(), [("See", _command("schedules"))])
+            return Description(
+                headline, data["error"].splitlines(), [("See", _command("schedules"))]
+            )
         case events.SNAPSHOT_REGRESSED:
-            details = [one["message"] for one in data["regressions"]]
-            return Words(f"{name}: its daily snapshot shows a regression.", details, status)
-    return Words(f"{name}: {type}.")
+            details = [regression["message"] for regression in data["regressions"]]
+            return Description(f"{name}: its daily snapshot shows a regression.", details, status)
+    return Description(f"{name}: {type}.")
 
 
-def dead_job(data: Row) -> str:
+def describe_dead_job(data: Row) -> str:
+    """Return one line with a failed page's URL and the reason."""
     return f"{data['url']}  {data['reason']}"
 
 
-def dead_jobs(counts: Counter[str], samples: Sequence[str]) -> Words:
+def describe_dead_jobs(counts: Counter[str], samples: Sequence[str]) -> Description:
+    """Describe failed pages from their count for each source, and some sample lines."""
     worst = counts.most_common(5)
     headline = "; ".join(f"{name}: {n:,} page{'s' * (n != 1)} failed" for name, n in worst)
     others = f"; and {len(counts) - len(worst):,} more sources" if len(counts) > len(worst) else ""
     commands = [("See", _command("dead", "list", name)) for name, _ in worst]
-    return Words(f"{headline}{others}.", samples, commands)
+    return Description(f"{headline}{others}.", samples, commands)
 
 
-def change(row: Row) -> str:
+def describe_change(row: Row) -> str:
+    """Return one line on a created, updated or removed record."""
     pairs = row["fields"].items() if row["change"] == "updated" else ()
     fields = "; ".join(f"{name} {_value(old)} → {_value(new)}" for name, (old, new) in pairs)
-    said = fields or row.get("why") or ""
-    return f"{row['change']} {_value(row['key'])}{': ' if said else ''}{said}"
+    detail = fields or row.get("why") or ""
+    return f"{row['change']} {_value(row['key'])}{': ' if detail else ''}{detail}"
 
 
-def _gaps(data: Row) -> list[str]:
+def _gap_lines(data: Row) -> list[str]:
     lines = []
     for group in by_cause(msgspec.convert(data.get("gaps", []), list[GapReport])):
         keeps = f" ({group.rows:,} in doubt)" if group.rows else ""
@@ -101,18 +115,22 @@ def _gaps(data: Row) -> list[str]:
     return lines
 
 
-def _gap_opened(name: str, run: int | None, data: Row) -> Words:
-    rows, details, commands = data["in_doubt"], _gaps(data), [("See", _command("status", name))]
+def _gap_opened(name: str, run: int | None, data: Row) -> Description:
+    rows, details, commands = (
+        data["in_doubt"],
+        _gap_lines(data),
+        [("See", _command("status", name))],
+    )
     if rows:
         commands.append(("The rows, by _stale", _command("export", name, "--provenance")))
     if repair := data["repair"]:
-        details += _repair(repair)
+        details += _repair_lines(repair)
         commands += [("To repair it", _command("repair", name, "--write"))] * bool(repair["diff"])
     kept = f"keeps {rows:,} record{'s' * (rows != 1)} in doubt" if rows else "may have missed rows"
-    return Words(f"{name}: run {run} has a new gap, and {kept}.", details, commands)
+    return Description(f"{name}: run {run} has a new gap, and {kept}.", details, commands)
 
 
-def _findings(data: Row) -> list[str]:
+def _finding_lines(data: Row) -> list[str]:
     holds = msgspec.convert(data.get("checks", []), list[Hold])
     reports = msgspec.convert(data.get("suspects", []), list[SuspectReport])
     lines = []
@@ -128,21 +146,23 @@ def _example(example: SuspectExample) -> str:
     return f"{example.url}  {key}{change_in_words(example.before, example.after)}"
 
 
-def _withheld(name: str, run: int | None, data: Row) -> Words:
-    count, details = data["withheld"], _findings(data)
+def _withheld(name: str, run: int | None, data: Row) -> Description:
+    count, details = data["withheld"], _finding_lines(data)
     commands = [
         ("See", _command("dead", "list", name)),
         ("To accept a new value", _command("dead", "dismiss", name, "ID")),
     ]
     if repair := data["repair"]:
-        details += _repair(repair)
+        details += _repair_lines(repair)
         commands += [("To repair it", _command("repair", name, "--write"))] * bool(repair["diff"])
     records = f"{count:,} suspect record{'s' * (count != 1)}"
-    return Words(f"{name}: run {run} is published, but withholds {records}.", details, commands)
+    return Description(
+        f"{name}: run {run} is published, but withholds {records}.", details, commands
+    )
 
 
-def _held(name: str, run: int | None, data: Row) -> Words:
-    details = _findings(data)
+def _held(name: str, run: int | None, data: Row) -> Description:
+    details = _finding_lines(data)
     commands = [
         ("To see its rows", _command("export", name, "--staged")),
         ("To publish it", _command("publish", run)),
@@ -150,24 +170,26 @@ def _held(name: str, run: int | None, data: Row) -> Words:
         ("Or mend the source, then", _command("replay", name)),
     ]
     if repair := data.get("repair"):
-        details += _repair(repair)
+        details += _repair_lines(repair)
         if repair["diff"]:
             then = "run" if repair["needs_run"] else "replay"
             mend = _command("repair", name, "--write")
             commands[-1:] = [("Or apply the repair", mend), ("And then", _command(then, name))]
     headline = f"{name}: run {run} is held, and the last table stands."
-    return Words(headline, details, commands)
+    return Description(headline, details, commands)
 
 
-def _repair(repair: Row) -> list[str]:
-    lines = [f"Repair of {one['name']}: {one['evidence']}" for one in repair["changes"]]
-    lines += [f"No repair of {one['name']}: {one['reason']}" for one in repair["unmended"]]
+def _repair_lines(repair: Row) -> list[str]:
+    lines = [f"Repair of {item['name']}: {item['evidence']}" for item in repair["changes"]]
+    lines += [f"No repair of {item['name']}: {item['reason']}" for item in repair["unmended"]]
     edits = [line for line in repair["diff"].split("\n")[2:] if line.startswith(("+", "-"))]
     return lines + [f"{line[0]} {line[1:].strip()}" for line in edits]
 
 
 def _counts(counts: Row, *names: str) -> str:
-    return ", ".join(f"{counts[one]:,} {one}" for one in names if counts.get(one)) or "no change"
+    return (
+        ", ".join(f"{counts[name]:,} {name}" for name in names if counts.get(name)) or "no change"
+    )
 
 
 def _value(value: object) -> str:

@@ -15,7 +15,7 @@ from thresher.model.run import Run
 from thresher.model.table import Row
 from thresher.store.accounts import privacy
 from thresher.store.outbox import consumers, journal
-from thresher.store.outbox.consumers import Consumer, Cursor, Event
+from thresher.store.outbox.consumers import Cursor, Event
 from thresher.store.schema import events, outbox_tables
 
 SINK = "clickhouse"  # its name as a consumer
@@ -52,11 +52,9 @@ def backlog(conn: Connection, cursor: Cursor) -> Backlog:
     return Backlog(consumers.backlog(conn, *which), consumers.waiting_since(conn, *which))
 
 
-def passed(conn: Connection, held: Consumer, sent: Sequence[Event]) -> Consumer:
-    """No other consumer wants the rows, so they leave the outbox as the sink's cursor moves."""
-    held = consumers.advance(conn, held, sent[-1].passed)
+def delete_sent(conn: Connection, sent: Sequence[Event]) -> None:
+    """Delete the batches of rows that the sink has taken, since no other consumer wants them."""
     conn.execute(delete(events).where(events.c.id.in_([e.id for e in sent if e.type == BULK])))
-    return held
 
 
 def retire(conn: Connection) -> int:
