@@ -12,8 +12,8 @@ from thresher.api.backups import backup, backups, prune_backups, restore, verify
 from thresher.archive.objects import Folder
 from thresher.home import Home
 from thresher.ops.backup import contents, lock, repository
-from thresher.ops.backup.manifest import Item
-from thresher.ops.verification import Verification
+from thresher.ops.backup.manifest import ArchiveEntry
+from thresher.ops.verification import Verifier
 from thresher.store.accounts import access
 from thresher.store.upkeep import restoring
 
@@ -152,14 +152,14 @@ def test_gc_may_take_a_segment_from_under_a_backup(site, project, request, monke
     for price in ("1.01", "1.02", "1.03", "1.04"):
         site.pages |= {f"/p/{n}": product(f"S{n}", price) for n in range(1, 15)}
         thresher.run(source)
-    before, examine = set(segments()), Verification.examine
+    before, copy_and_check = set(segments()), Verifier.copy_and_check
 
     def after_a_gc(*arguments):
-        monkeypatch.setattr(Verification, "examine", examine)
+        monkeypatch.setattr(Verifier, "copy_and_check", copy_and_check)
         thresher.gc(keep_jobs="0s", keep_archive="0s")
-        return examine(*arguments)
+        return copy_and_check(*arguments)
 
-    monkeypatch.setattr(Verification, "examine", after_a_gc)
+    monkeypatch.setattr(Verifier, "copy_and_check", after_a_gc)
     assert backup("backups")["flaws"] == 0
     assert before - set(segments()) and set(segments()) - before
     move(request, monkeypatch, "embedded")
@@ -225,10 +225,10 @@ def test_an_archive_that_outlived_its_database_is_mended_in_place(shop, project)
 @pytest.mark.parametrize("name", ["../../x.warc", "/tmp/1/x.warc", "1/../../x.warc", "1/x.warc\n"])
 def test_a_name_in_a_manifest_cannot_leave_the_archive(shop, project, request, monkeypatch, name):
     id = backup("backups")["id"]
-    with repository.opened("backups") as place:
+    with repository.open_repository("backups") as place:
         manifest = place.manifest(id)
-        items = [item._replace(name=name) for item in contents.items(place, manifest)]
-        listed = contents.write(place, "archive", Item._fields, items)
+        items = [item._replace(name=name) for item in contents.archive_entries(place, manifest)]
+        listed = contents.write_table(place, "archive", ArchiveEntry._fields, items)
         place.write(
             f"backups/{id}.json", msgspec.structs.replace(manifest, archive=listed).encode()
         )
@@ -248,7 +248,7 @@ def test_a_name_in_a_manifest_cannot_leave_the_archive(shop, project, request, m
 )
 def test_a_backup_of_an_unknown_revision_is_refused(shop, request, monkeypatch, change, words):
     id = backup("backups")["id"]
-    with repository.opened("backups") as place:
+    with repository.open_repository("backups") as place:
         newer = msgspec.structs.replace(place.manifest(id), **change)
         place.write(f"backups/{id}.json", newer.encode())
     move(request, monkeypatch, "embedded")
@@ -258,7 +258,7 @@ def test_a_backup_of_an_unknown_revision_is_refused(shop, request, monkeypatch, 
 
 
 def test_one_writer_at_a_time_until_its_lock_is_stale(shop, project):
-    with repository.opened("backups") as place, lock.held(place) as confirm:
+    with repository.open_repository("backups") as place, lock.held(place) as confirm:
         with pytest.raises(ThresherError, match="another backup or prune"):
             backup("backups")
         os.utime(stored(project)[0], (0, 0))

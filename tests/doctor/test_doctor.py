@@ -163,7 +163,7 @@ def test_a_home_that_cannot_be_made(project, monkeypatch):
 
 
 def test_silent_servers_hide_nothing(project, silent, monkeypatch):
-    monkeypatch.setattr(checks, "PATIENCE", 1)
+    monkeypatch.setattr(checks, "TIMEOUT", 1)
     monkeypatch.setenv("THRESHER_DATABASE_URL", f"postgresql://me:s3cret@{silent}/x")
     monkeypatch.setenv("THRESHER_CLICKHOUSE_URL", f"http://me:s3cret@{silent}")
     use_bucket(monkeypatch, silent)
@@ -225,7 +225,7 @@ def test_a_browser_with_no_sandbox(project, site, know, monkeypatch, tmp_path):
 
     chromium.require()
     monkeypatch.setattr(requirements, "_BROWSER_SECONDS", chromium.PATIENCE)
-    monkeypatch.setattr(checks, "PATIENCE", chromium.PATIENCE)
+    monkeypatch.setattr(checks, "TIMEOUT", chromium.PATIENCE)
     know(project.source(site, fetch={"levels": ["browser"]}))
     real = f'exec "{find_chromium()}" "$@"'
     refusing = 'case "$*" in *-sandbox*|--version) ;; *) echo No usable sandbox! >&2; exit 1; esac'

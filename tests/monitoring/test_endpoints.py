@@ -156,8 +156,8 @@ def test_addresses(project, monkeypatch):
     ],
 )
 def test_memory_is_the_fullest_cgroups_or_else_the_machines(tmp_path, files):
-    assert memory.tightest(tmp_path).limit == psutil.virtual_memory().total
+    assert memory.fullest(tmp_path).limit == psutil.virtual_memory().total
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert memory.tightest(tmp_path) == (9999, 10000)
+    assert memory.fullest(tmp_path) == (9999, 10000)

@@ -154,7 +154,7 @@ def test_a_run_that_begins_while_a_segment_is_copied_stops_the_switch(
         patch.setattr(compaction, "copy", copy_then_run)
         assert reports.gc(**NOTHING)["busy"] == ["shop"]
     assert_whole(project)
-    monkeypatch.setattr(compacting, "_RECORDS", 1)  # as for a very large segment
+    monkeypatch.setattr(compacting, "_MOST_RECORDS", 1)  # as for a very large segment
     assert reports.gc(**NOTHING)["segments"]
     assert_whole(project)
 

@@ -24,7 +24,7 @@ def verify_archive(source: SourceName | None = None, *, home: Folder = None) -> 
     """Read every capture and download of a source, or of all. `problems` names what is wrong."""
     with _chosen(source, home) as (database, found):
         source_id = None if source is None else found[0].id
-        return verification.verify(database, Home.find(home).archive, source_id)
+        return verification.verify_archive(database, Home.find(home).archive, source_id)
 
 
 def export_archive(

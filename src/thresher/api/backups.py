@@ -8,7 +8,7 @@ from thresher.model.errors import UsageError
 from thresher.model.table import Row
 from thresher.ops.backup import contents, create, lock, prune, repository
 from thresher.ops.backup.manifest import Manifest
-from thresher.ops.backup.repository import Damaged
+from thresher.ops.backup.repository import BackupDamaged
 from thresher.ops.backup.restore import restore_backup
 from thresher.store import failures
 from thresher.store.accounts import access
@@ -33,23 +33,23 @@ def backup(
     if keep is not None:
         _check_keep(keep)
     found = Home.find(home)
-    create.revision_of(found)
-    with repository.opened(destination, create=True) as place, lock.held(place) as confirm:
-        manifest, copied = create.take(
+    create.require_database(found)
+    with repository.open_repository(destination, create=True) as place, lock.held(place) as confirm:
+        manifest, copied = create.create_backup(
             found, place, confirm, skip_damaged=skip_damaged, quick=quick
         )
         try:
-            done = prune.prune(place, keep) if keep else {}
-        except Damaged as error:
-            raise Damaged(f"the backup {manifest.id} is whole, but {error}") from error
-        made = _described(manifest) | {"place": place.where, "copied": copied}
+            done = prune.prune_repository(place, keep) if keep else {}
+        except BackupDamaged as error:
+            raise BackupDamaged(f"the backup {manifest.id} is whole, but {error}") from error
+        made = _described(manifest) | {"place": place.location, "copied": copied}
         return made | {name: done.get(name, []) for name in ("pruned", "spared")}
 
 
 def restore(origin: Place, *, id: str | None = None, home: Folder = None) -> Row:
     """Restore the newest backup, or the one with that `id`, to a database without data."""
     found = Home.find(home)
-    with repository.opened(origin) as place:
+    with repository.open_repository(origin) as place:
         manifest = restore_backup(found, place, id)
     hooks = sum(rows.count for rows in manifest.tables if rows.name == webhooks.name)
     with found.open() as database, database.read() as conn:
@@ -60,11 +60,11 @@ def restore(origin: Place, *, id: str | None = None, home: Folder = None) -> Row
 def backups(origin: Place) -> list[Row]:
     """Oldest first. One whose manifest cannot be read has only `id` and `error`."""
     found = []
-    with repository.opened(origin) as place:
+    with repository.open_repository(origin) as place:
         for id in place.ids():
             try:
                 found.append(_described(place.manifest(id)))
-            except Damaged as error:
+            except BackupDamaged as error:
                 found.append({"id": id, "error": str(error)})
     return found
 
@@ -73,7 +73,7 @@ def verify_backups(origin: Place, *, id: str | None = None, every: bool = False)
     """Read back the newest backup, the one with that `id`, or every one. Each has `damage`."""
     if id and every:
         raise UsageError("give --id or --all, not both.")
-    with repository.opened(origin) as place:
+    with repository.open_repository(origin) as place:
         chosen = place.choose(id)
         ids = place.ids() if every else [chosen]
         return [{"id": one, "damage": _damage(place, one)} for one in ids]
@@ -82,15 +82,15 @@ def verify_backups(origin: Place, *, id: str | None = None, every: bool = False)
 def prune_backups(origin: Place, *, keep: int) -> Row:
     """Keep that many of the newest backups, once the very newest has been read back."""
     _check_keep(keep)
-    with repository.opened(origin) as place:
+    with repository.open_repository(origin) as place:
         place.choose(None)
         with lock.held(place):
-            contents.refuse(
+            contents.raise_if_damaged(
                 _damage(place, place.choose(None)),
                 "nothing was pruned, as the newest backup is damaged",
                 "Take a new backup first.",
             )
-            return prune.prune(place, keep)
+            return prune.prune_repository(place, keep)
 
 
 def _places(home: Home) -> Row:
@@ -98,10 +98,10 @@ def _places(home: Home) -> Row:
     return {"database": failures.name_of(home.database_url), "archive": archive}
 
 
-def _damage(place: repository.Vault, id: str) -> list[str]:
+def _damage(place: repository.Repository, id: str) -> list[str]:
     try:
-        return list(contents.check(place, place.manifest(id)))
-    except Damaged as error:
+        return list(contents.find_damage(place, place.manifest(id)))
+    except BackupDamaged as error:
         return [str(error)]
 
 

@@ -8,7 +8,7 @@ from thresher.events import doctor as consumers
 from thresher.model.doctor import Findings
 from thresher.model.jsontext import storable
 from thresher.model.table import Row
-from thresher.ops.doctor import CHECKS, Check, examine
+from thresher.ops.doctor import CHECKS, Check, run_checks
 from thresher.ops.doctor.installation import Installation, Skipped
 
 
@@ -20,7 +20,7 @@ def doctor(home: Folder = None) -> list[Row]:
 def findings(home: Folder = None) -> Iterator[Row]:
     """The same, each as soon as it is known."""
     checks = (*CHECKS, Check("webhooks", _webhooks), Check("clickhouse", _clickhouse))
-    for check, (status, detail, remedy) in examine(Installation(home), checks):
+    for check, (status, detail, remedy) in run_checks(Installation(home), checks):
         words = {"detail": storable(detail), "remedy": remedy and storable(remedy)}
         yield {"check": check, "status": status, **words}
 

@@ -8,7 +8,7 @@ from thresher.api.lookup import Folder, SourceName
 from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.table import Row
-from thresher.ops import gc as collector
+from thresher.ops.gc import collector
 from thresher.ops.isolation import Errors
 from thresher.ops.reports import gaps as gap_finder
 from thresher.ops.reports import quality as inspector
@@ -98,7 +98,7 @@ def gc(
     if source is not None:
         with lookup.stored(source, home) as (_, found):
             names.append(found.name)
-    return collector.collect(Home.find(home), keep, names, dry_run=dry_run)
+    return collector.collect_garbage(Home.find(home), keep, names, dry_run=dry_run)
 
 
 def _of_each(

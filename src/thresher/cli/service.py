@@ -25,7 +25,7 @@ JsonLogs = Annotated[bool, typer.Option("--json-logs", help="Log one JSON object
 def service(role: str, metrics: str | None, json_logs: bool) -> Iterator["ServiceStatus"]:
     """Start a service's fork server, log and endpoints. Call it before any database is opened."""
     from thresher.home import Home
-    from thresher.ops.monitoring.json_logs import asked_for
+    from thresher.ops.monitoring.json_logs import wants_json
     from thresher.runtime import processes
     from thresher.runtime.status import ServiceStatus
 
@@ -33,7 +33,7 @@ def service(role: str, metrics: str | None, json_logs: bool) -> Iterator["Servic
         Home.find()  # imports the database's driver, for the server to share
     processes.prepare(may_fork=True)  # while there is only one thread
     pulse = ServiceStatus(role)
-    with _json_log() if json_logs or asked_for() else _text_log(), _endpoints(pulse, metrics):
+    with _json_log() if json_logs or wants_json() else _text_log(), _endpoints(pulse, metrics):
         yield pulse
 
 

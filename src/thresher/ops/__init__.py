@@ -1,1 +1,1 @@
-"""Looking after sources once they run."""
+"""Operating an installation: backups, gc, doctor, monitoring, reports, WARC and single sign-on."""

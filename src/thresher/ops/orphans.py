@@ -1,4 +1,4 @@
-"""Tidy up after runs whose process died, without waiting for their source's next run."""
+"""Clean up after runs whose process died, without waiting for their source's next run."""
 
 from contextlib import suppress
 
@@ -14,18 +14,19 @@ from thresher.store.queue import host_leases
 from thresher.store.upkeep import orphans
 
 
-def settle(database: Database) -> None:
+def clean_up_orphans(database: Database) -> None:
+    """Close the runs of dead processes that will not be resumed, and reclaim their host leases."""
     with database.read() as conn:
         suspects = orphans.suspects(conn, now(conn) - RESUMABLE_SECONDS)
     for source_id in suspects:
         with suppress(AlreadyRunning), database.write() as conn:
-            _settle(conn, source_id)
+            _clean_up_source(conn, source_id)
     with database.write() as conn:
         at = now(conn)
         host_leases.reclaim(conn, host_leases.dead_owners(conn, at), at)
 
 
-def _settle(conn: Connection, source_id: int) -> None:
+def _clean_up_source(conn: Connection, source_id: int) -> None:
     unended = runs.unended(conn, source_id)
     if not unended or any(run.owner for run in unended):
         return

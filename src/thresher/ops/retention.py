@@ -17,17 +17,19 @@ _DEFAULTS = {"JOBS": "14d", "ARCHIVE": "90d"}
 
 
 class Retention(NamedTuple):
+    """How many seconds gc keeps finished jobs, and captures that are no longer current."""
+
     jobs: float  # seconds; infinite for ever
     archive: float
 
     @classmethod
     def find(cls, jobs: Span = None, archive: Span = None) -> "Retention":
-        """What is given, else what the environment or ./.env says, else the default."""
+        """Return the periods given, else those of the environment or ./.env, else the defaults."""
         return cls(_seconds(jobs, "JOBS"), _seconds(archive, "ARCHIVE"))
 
     @classmethod
     def of(cls, home: Home, jobs: Span = None, archive: Span = None) -> "Retention":
-        """As `find`, but a setting that is missing here counts as last seen, if that is longer.
+        """Like `find`, but an unset period is the last one seen by this database, if longer.
 
         So a gc in another folder, or on another machine, deletes nothing that was to be kept.
         """

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Collection
 
 from thresher.home import Home
-from thresher.ops import gc, orphans
+from thresher.ops import orphans
+from thresher.ops.gc import collector
 from thresher.ops.isolation import Errors, PartlyDone
 from thresher.ops.reports import quality, snapshots, throughput
 from thresher.ops.retention import Retention
@@ -20,7 +21,7 @@ _MINUTE, _HOUR, _DAY = 60, 3600, 86_400
 
 def settle_orphans(home: Home) -> None:
     with home.open() as database:
-        orphans.settle(database)
+        orphans.clean_up_orphans(database)
 
 
 def roll_up_metrics(home: Home) -> int:
@@ -48,12 +49,15 @@ def collect_garbage(home: Home, names: Collection[str] = ()) -> PeriodicResult:
         with database.read() as conn:
             doubted = clock.doubted_seconds(conn)
     try:
-        freed, error = gc.collect(home, Retention.of(home), names, doubted=doubted), None
+        freed, error = (
+            collector.collect_garbage(home, Retention.of(home), names, doubted=doubted),
+            None,
+        )
     except PartlyDone as partly:
         [freed], error = partly.done, describe(partly)
     with home.open() as database, database.write() as conn:
         gc_lock.leave_for_later(conn, freed["busy"])
-    did = f"removed {gc.in_words(freed) or 'nothing'}; freed {freed['bytes']:,} bytes"
+    did = f"removed {collector.describe_freed(freed) or 'nothing'}; freed {freed['bytes']:,} bytes"
     busy = f"; left for later: {', '.join(freed['busy'])}" if freed["busy"] else ""
     return PeriodicResult(did + busy, error)
 

@@ -1,4 +1,4 @@
-"""Read and check each part of the archive that the database names, while work goes on."""
+"""Check that the archive has every file that the database names, undamaged, while work goes on."""
 
 import hashlib
 import os
@@ -17,11 +17,11 @@ from thresher.store.database import Database
 from thresher.store.notebook import Notebook, no_room, notebook
 from thresher.store.upkeep import dump, inventory
 
-_MOST_LOOKS = 6
+_MOST_PASSES = 6
 
 
 class ArchiveFile(NamedTuple):
-    """A segment or a download."""
+    """A segment or a download that the database names."""
 
     name: str
     size: int | None = None  # a segment's committed bytes
@@ -33,11 +33,13 @@ class ArchiveFile(NamedTuple):
 
     @property
     def key(self) -> str:
-        """Segments only grow, so this stands for their very bytes."""
+        """A name for the file's very bytes. Segments only grow, so name and size are enough."""
         return self.name if self.is_download else f"{self.name} {self.size}"
 
 
 class Problem(NamedTuple):
+    """What is wrong with one file of the archive."""
+
     part: str
     state: Literal["missing", "unreadable", "damaged"]
     detail: str
@@ -47,17 +49,19 @@ class Problem(NamedTuple):
         return f"{self.part} is {self.state}: {self.detail}" + (f" ({self.url})" * bool(self.url))
 
 
-class Copy(NamedTuple):
+class FileDigest(NamedTuple):
+    """The SHA-256 and size of a file as it was read."""
+
     sha256: str
     size: int
 
 
-class Verification:
-    """What one snapshot of the database expects. It outlasts the snapshot."""
+class Verifier:
+    """Checks the archive against one snapshot of the database, which it outlasts."""
 
     def __init__(self, archive: Archive, stack: ExitStack) -> None:
         self._archive = archive
-        self._parts: Notebook[ArchiveFile] = stack.enter_context(notebook(ArchiveFile))
+        self._files: Notebook[ArchiveFile] = stack.enter_context(notebook(ArchiveFile))
         self._records: Notebook[tuple[ArchiveRange, Capture | None]] = stack.enter_context(
             notebook(tuple[ArchiveRange, Capture | None])
         )
@@ -66,9 +70,10 @@ class Verification:
             notebook(tuple[str, str | None])
         )
         self.captures = 0
-        self.elsewhere: set[str] = set()
+        self.spooled: set[str] = set()
 
-    def take(self, conn: Connection, source_id: int | None = None) -> None:
+    def load(self, conn: Connection, source_id: int | None = None) -> None:
+        """Note every file and record that the snapshot expects, of one source or of all."""
         for number, capture in enumerate(inventory.archived(conn, source_id)):
             record, body = capture.record, capture.body
             assert record and body
@@ -86,46 +91,51 @@ class Verification:
             self._uses.put(files.name_for(sha256), (url, segment), number)
             self._add(files.name_for(sha256))
         for name, size, state in inventory.every_segment(conn, source_id):
-            if self._parts.get(name):
+            if self._files.get(name):
                 is_spooled = self._archive.bucket is not None and state in ("open", "sealed")
-                self._parts.put(name, ArchiveFile(name, size, is_spooled))
+                self._files.put(name, ArchiveFile(name, size, is_spooled))
 
     def _add(self, name: str) -> None:
-        self._parts.put(name, ArchiveFile(name), replace=False)
+        self._files.put(name, ArchiveFile(name), replace=False)
 
-    def parts(self) -> Iterator[ArchiveFile]:
-        """Segments come first, as their names start with a digit. `_is_needed` relies on that."""
-        return self._parts.values()
+    def files(self) -> Iterator[ArchiveFile]:
+        """Yield the expected files. Segments come first, which `_is_needed` relies on."""
+        return self._files.values()
 
-    def examine(self, part: ArchiveFile, path: Path) -> tuple[Copy | None, list[Problem]]:
-        """Copy it to that path, and check the copy. Neither, if another machine still has it."""
+    def copy_and_check(
+        self, part: ArchiveFile, path: Path
+    ) -> tuple[FileDigest | None, list[Problem]]:
+        """Copy a file to `path`, and return the copy's digest and problems.
+
+        There is neither while the file is still in another machine's spool.
+        """
         with temporary_errors(), path.open("w+b") as file:
             copy = self._copy(part, file)
-            if isinstance(copy, Copy):
+            if isinstance(copy, FileDigest):
                 file.flush()
                 return copy, list(self._damage(part, copy, file.fileno()))
         is_missing = isinstance(copy, FileNotFoundError)
         if is_missing and not self._is_needed(part):
-            self.elsewhere.update([part.name] * part.is_spooled)
+            self.spooled.update([part.name] * part.is_spooled)
             return None, []
         detail = f"cannot read {self._archive.locate(part.name)}: {copy.strerror}"
         state: Literal["missing", "unreadable"] = "missing" if is_missing else "unreadable"
         return None, [Problem(part.name, state, detail, self._url_of(part))]
 
-    def _copy(self, part: ArchiveFile, file: BinaryIO) -> Copy | OSError:
+    def _copy(self, part: ArchiveFile, file: BinaryIO) -> FileDigest | OSError:
         chunks = objects.first_bytes(objects.chunks_in(self._archive, part.name), part.size)
         hashed = hashlib.sha256()
         while True:
             try:
                 chunk = next(chunks, None)
-            except OSError as error:  # unlike one in writing, it is the part's own fault
+            except OSError as error:  # unlike one in writing, it is the archive's fault
                 return error
             if chunk is None:
-                return Copy(hashed.hexdigest(), file.tell())
+                return FileDigest(hashed.hexdigest(), file.tell())
             hashed.update(chunk)
             file.write(chunk)
 
-    def _damage(self, part: ArchiveFile, copy: Copy, file: int) -> Iterator[Problem]:
+    def _damage(self, part: ArchiveFile, copy: FileDigest, file: int) -> Iterator[Problem]:
         if part.is_download:
             if files.name_for(copy.sha256) != part.name:
                 yield Problem(part.name, "damaged", "its SHA-256 is wrong", self._url_of(part))
@@ -142,54 +152,66 @@ class Verification:
                 yield Problem(part.name, "damaged", detail, capture.url if capture else None)
 
     def _is_needed(self, part: ArchiveFile) -> bool:
-        """A download is not, if its captures are all still spooled, or were lost with a spool."""
+        """Return False for a file that may rightly be absent.
+
+        That is a spooled segment, or a download whose captures are all spooled or were lost.
+        """
         if not part.is_download:
             return not part.is_spooled
         segments = (segment for _, segment in self._uses.under(part.name))
-        return any(segment and segment not in self.elsewhere for segment in segments)
+        return any(segment and segment not in self.spooled for segment in segments)
 
     def _url_of(self, part: ArchiveFile) -> str | None:
         use = self._uses.get(part.name)
         return use[0] if use else None
 
 
-def until_steady(archive: Archive, look: Callable[[Verification], list[Problem]]) -> list[Problem]:
-    """gc may take a part after a snapshot. So one is missing only if the next names it too."""
+def check_until_stable(
+    archive: Archive, check: Callable[[Verifier], list[Problem]]
+) -> list[Problem]:
+    """Call `check` with a new verifier until no further file is missing. Return the last problems.
+
+    gc may delete a file after a snapshot, so it is missing only if the next snapshot names it too.
+    """
     missed: set[str] = set()
-    for _ in range(_MOST_LOOKS):
+    for _ in range(_MOST_PASSES):
         with ExitStack() as stack:
-            problems = look(Verification(archive, stack))
-        missed, before = {one.part for one in problems if one.state == "missing"}, missed
+            problems = check(Verifier(archive, stack))
+        missed, before = (
+            {problem.part for problem in problems if problem.state == "missing"},
+            missed,
+        )
         if missed <= before:
             break
     return problems
 
 
-def verify(database: Database, archive: Archive, source_id: int | None) -> Row:
+def verify_archive(database: Database, archive: Archive, source_id: int | None) -> Row:
+    """Check the archive of one source, or of all. Return the counts and the problems."""
     report: Row = {}
 
-    def look(expected: Verification) -> list[Problem]:
+    def check(verifier: Verifier) -> list[Problem]:
         with dump.snapshot(database) as conn:
-            expected.take(conn, source_id)
+            verifier.load(conn, source_id)
         problems, downloads = [], 0
-        for part in expected.parts():
+        for part in verifier.files():
             downloads += part.is_download
-            if not sound.get(part.key):
-                copy, found = expected.examine(part, scratch / "part")
-                sound.put(part.key, bool(copy and not found))
+            if not verified.get(part.key):
+                copy, found = verifier.copy_and_check(part, scratch / "part")
+                verified.put(part.key, bool(copy and not found))
                 problems += found
-        report.update(captures=expected.captures, downloads=downloads)
-        report.update(spooled=len(expected.elsewhere))
+        report.update(captures=verifier.captures, downloads=downloads)
+        report.update(spooled=len(verifier.spooled))
         return problems
 
-    with scratch_folder() as scratch, notebook(bool) as sound:
-        problems = until_steady(archive, look)
-    return report | {"problems": [one._asdict() for one in problems]}
+    with scratch_folder() as scratch, notebook(bool) as verified:
+        problems = check_until_stable(archive, check)
+    return report | {"problems": [problem._asdict() for problem in problems]}
 
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """A temporary folder."""
+    """Make a temporary folder, or raise an error that says how to get room for one."""
     with ExitStack() as stack:
         with temporary_errors():
             folder = stack.enter_context(temporary.folder())
@@ -198,6 +220,7 @@ def scratch_folder() -> Iterator[Path]:
 
 @contextmanager
 def temporary_errors() -> Iterator[None]:
+    """Report an OSError as a lack of room for temporary files."""
     try:
         yield
     except OSError as error:

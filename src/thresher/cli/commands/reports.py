@@ -169,11 +169,11 @@ def gc(
 
 
 def _show_freed(done: list[Row]) -> None:
-    from thresher.ops.gc import in_words
+    from thresher.ops.gc.collector import describe_freed
 
     [freed] = done
     dry_run = freed["dry_run"]
-    if things := in_words(freed):
+    if things := describe_freed(freed):
         print(f"{'Would remove' if dry_run else 'Removed'} {things}.")
     print(f"{'Would free' if dry_run else 'Freed'} {output.size(freed['bytes'])} of the archive.")
     for name in freed["busy"]:

@@ -1,4 +1,8 @@
-"""Rows in a backup: gzip pieces of MessagePack arrays, each after its length in four bytes."""
+"""Write, read and check what a manifest points to.
+
+A table is stored as gzip pieces. Each holds MessagePack arrays of rows, and each array follows its
+length in four bytes.
+"""
 
 import gzip
 import hashlib
@@ -9,18 +13,21 @@ from typing import Any
 
 import msgspec
 
-from thresher.ops.backup.manifest import Blob, Item, Manifest, Rows
-from thresher.ops.backup.repository import Damaged, Vault
+from thresher.ops.backup.manifest import ArchiveEntry, Blob, Manifest, TableDump
+from thresher.ops.backup.repository import BackupDamaged, Repository
 from thresher.ops.verification import temporary_errors
 
 _PIECE_BYTES = 32 << 20
-_ROWS_A_BATCH = 500
+_BATCH_ROWS = 500
 
 
-def write(vault: Vault, name: str, columns: Sequence[str], rows: Iterable[Any]) -> Rows:
+def write_table(
+    repository: Repository, name: str, columns: Sequence[str], rows: Iterable[Any]
+) -> TableDump:
+    """Store rows in the repository, and return their entry for the manifest."""
     left, count, pieces = iter(rows), 0, []
-    batches = iter(lambda: list(islice(left, _ROWS_A_BATCH)), [])
-    path = vault.scratch / "piece"
+    batches = iter(lambda: list(islice(left, _BATCH_ROWS)), [])
+    path = repository.scratch / "piece"
     for first in batches:
         with temporary_errors(), path.open("w+b") as file:
             # With no name and no time, the same rows make the same object.
@@ -34,30 +41,32 @@ def write(vault: Vault, name: str, columns: Sequence[str], rows: Iterable[Any]) 
             size = file.tell()
             file.seek(0)
             pieces.append(Blob(hashlib.file_digest(file, "sha256").hexdigest(), size))
-        vault.store(path, pieces[-1])
-    return Rows(str(name), list(map(str, columns)), count, pieces)
+        repository.store(path, pieces[-1])
+    return TableDump(str(name), list(map(str, columns)), count, pieces)
 
 
-def batches(vault: Vault, rows: Rows, row_type: Any = list[Any]) -> Iterator[list[Any]]:
-    """Raises Damaged."""
+def read_batches(
+    repository: Repository, table: TableDump, row_type: Any = list[Any]
+) -> Iterator[list[Any]]:
+    """Yield a table's rows in batches. Raises BackupDamaged."""
     decoder, count = msgspec.msgpack.Decoder(list[row_type]), 0
-    what = f"the table {rows.name}"
+    what = f"the table {table.name}"
     try:
-        for piece in rows.pieces:
+        for piece in table.pieces:
             # Once open, it outlasts its name, and so whatever the caller fetches meanwhile.
-            path = vault.fetch(piece, what)
+            path = repository.fetch(piece, what)
             with temporary_errors(), gzip.open(path) as packed:
                 path.unlink()
                 while length := _read(packed, 4):
                     batch = decoder.decode(_read(packed, int.from_bytes(length, "big")))
-                    if not batch or any(len(row) != len(rows.columns) for row in batch):
+                    if not batch or any(len(row) != len(table.columns) for row in batch):
                         raise ValueError("its rows do not fit its columns")
                     count += len(batch)
                     yield batch
-        if count != rows.count:
-            raise ValueError(f"it has {count:,} rows in place of {rows.count:,}")
+        if count != table.count:
+            raise ValueError(f"it has {count:,} rows in place of {table.count:,}")
     except (ValueError, msgspec.MsgspecError) as error:
-        raise Damaged(f"{what} is damaged: {error}") from error
+        raise BackupDamaged(f"{what} is damaged: {error}") from error
 
 
 def _read(packed: gzip.GzipFile, size: int) -> bytes:
@@ -67,38 +76,42 @@ def _read(packed: gzip.GzipFile, size: int) -> bytes:
         raise ValueError(error) from error
 
 
-def items(vault: Vault, manifest: Manifest) -> Iterator[Item]:
-    return chain.from_iterable(batches(vault, manifest.archive, Item))
+def archive_entries(repository: Repository, manifest: Manifest) -> Iterator[ArchiveEntry]:
+    """Yield the segments and downloads of a backup."""
+    return chain.from_iterable(read_batches(repository, manifest.archive, ArchiveEntry))
 
 
-def blobs(vault: Vault, manifest: Manifest) -> Iterator[Blob]:
-    """All that a backup needs."""
-    for rows in (*manifest.tables, manifest.archive):
-        yield from rows.pieces
-    yield from (item.blob for item in items(vault, manifest))
+def needed_blobs(repository: Repository, manifest: Manifest) -> Iterator[Blob]:
+    """Yield every blob that a backup needs."""
+    for table in (*manifest.tables, manifest.archive):
+        yield from table.pieces
+    yield from (entry.blob for entry in archive_entries(repository, manifest))
 
 
-def check(vault: Vault, manifest: Manifest) -> Iterator[str]:
-    """Read it all back. Yields what is wrong."""
-    for rows in manifest.tables:
+def find_damage(repository: Repository, manifest: Manifest) -> Iterator[str]:
+    """Read a whole backup back, and yield a sentence for each thing that is wrong."""
+    for table in manifest.tables:
         try:
-            for _ in batches(vault, rows):
+            for _ in read_batches(repository, table):
                 pass
-        except Damaged as error:
+        except BackupDamaged as error:
             yield str(error)
     try:
-        for item in items(vault, manifest):
+        for entry in archive_entries(repository, manifest):
             try:
-                vault.check(item.blob, item.name)
-            except Damaged as error:
+                repository.check(entry.blob, entry.name)
+            except BackupDamaged as error:
                 yield str(error)
-    except Damaged as error:
+    except BackupDamaged as error:
         yield str(error)
 
 
-def refuse(problems: Iterable[object], headline: str, remedy: str, most: int = 10) -> None:
+def raise_if_damaged(
+    problems: Iterable[object], headline: str, remedy: str, most: int = 10
+) -> None:
+    """Raise BackupDamaged with the first few problems, if there are any."""
     left = iter(problems)
-    if lines := [f"  {one}" for one in islice(left, most)]:
+    if lines := [f"  {problem}" for problem in islice(left, most)]:
         if more := sum(1 for _ in left):
             lines.append(f"  and {more:,} more")
-        raise Damaged("\n".join([f"{headline}:", *lines, remedy]))
+        raise BackupDamaged("\n".join([f"{headline}:", *lines, remedy]))

@@ -1,4 +1,7 @@
-"""What a backup holds. Every later release must read this: add only fields with defaults."""
+"""The manifest, which lists what a backup holds.
+
+Every later release must read it, so add only fields with defaults, and rename none.
+"""
 
 import hashlib
 import json
@@ -18,24 +21,28 @@ ArchiveName = Annotated[str, msgspec.Meta(pattern=f"(?a){ARCHIVE_NAME.pattern}")
 
 
 class Blob(msgspec.Struct, frozen=True):
+    """An object in the repository."""
+
     sha256: Sha256
     size: int
 
 
-class Rows(msgspec.Struct, frozen=True):
+class TableDump(msgspec.Struct, frozen=True):
+    """The rows of one table, stored as a series of blobs."""
+
     name: str
     columns: list[str]
     count: int
     pieces: list[Blob]
 
 
-class Item(NamedTuple):
-    """A segment or a download."""
+class ArchiveEntry(NamedTuple):
+    """A segment or a download in a backup."""
 
     name: ArchiveName
     sha256: Sha256
     size: int
-    is_sound: bool  # else it is copied as damaged as it was
+    is_sound: bool  # if not, it was copied with its damage
 
     @property
     def blob(self) -> Blob:
@@ -43,12 +50,14 @@ class Item(NamedTuple):
 
 
 class Manifest(msgspec.Struct, frozen=True):
+    """One backup: its tables, its archive, and what it had to leave out."""
+
     id: str
     taken_at: str
     revision: str  # of the schema
-    tables: list[Rows]
+    tables: list[TableDump]
     last_ids: dict[str, int]
-    archive: Rows  # of items
+    archive: TableDump  # of archive entries
     archive_bytes: int
     spooled: int  # segments that were still on other machines, and are left out
     flaws: int  # parts that were missing or damaged
@@ -56,12 +65,13 @@ class Manifest(msgspec.Struct, frozen=True):
     format: int = FORMAT
 
     def encode(self) -> bytes:
+        """Return the manifest as JSON, with a digest of itself."""
         fields = msgspec.to_builtins(self)
         return json.dumps(fields | {"digest": _digest(fields)}, indent=1).encode() + b"\n"
 
     @classmethod
     def decode(cls, data: bytes) -> "Manifest":
-        """Raises ValueError."""
+        """Parse a manifest. Raises ValueError if it is damaged, and TooOld if it is too new."""
         try:
             fields = msgspec.json.decode(data, type=dict[str, Any])
             if fields.pop("digest", None) != _digest(fields):

@@ -1,6 +1,7 @@
-"""A folder or bucket of backups: a manifest for each, and objects named by their SHA-256.
+"""A backup repository: a folder or bucket with a manifest for each backup, and shared objects.
 
-Backups share the objects. A manifest is written last, so a backup without one does not exist.
+Objects are named by their SHA-256. A manifest is written last, so a backup without one does not
+exist.
 """
 
 import hashlib
@@ -29,43 +30,47 @@ _MANIFEST = re.compile(r"backups/(\d{8}T\d{6}Z)\.json", re.ASCII)
 OWN_VARIABLES = "THRESHER_BACKUP_S3"
 
 
-class Damaged(ThresherError):
+class BackupDamaged(ThresherError):
     """Part of a backup is missing, or is not as it was written."""
 
 
-def key_of(blob: Blob) -> str:
+def object_key(blob: Blob) -> str:
+    """Return where a blob is stored in a repository."""
     return f"{OBJECTS}/{blob.sha256[:2]}/{blob.sha256}"
 
 
 def manifest_key(id: str) -> str:
+    """Return where a backup's manifest is stored in a repository."""
     return f"backups/{id}.json"
 
 
-class Vault:
+class Repository:
+    """An open backup repository. Every object that it reads is checked against its digest."""
+
     def __init__(
-        self, name: str, place: objects.ObjectStore, scratch: Path, sound: Notebook[bool]
+        self, name: str, place: objects.ObjectStore, scratch: Path, verified: Notebook[bool]
     ) -> None:
         self.name, self.objects, self.scratch = name, place, scratch
-        self._sound = sound  # what has been read back, which need not be read twice
+        self._verified = verified  # what has been read back, which need not be read twice
 
     @property
-    def where(self) -> str:
-        """The folder, or the bucket with its server."""
+    def location(self) -> str:
+        """The folder, or the bucket with its server, for messages."""
         place = self.objects
         return f"{self.name} at {place.server}" if isinstance(place, Bucket) else self.name
 
     def ids(self) -> list[str]:
-        """Oldest first."""
-        found = (_MANIFEST.fullmatch(one.name) for one in self.objects.entries("backups"))
-        return sorted(one[1] for one in found if one)
+        """Return the ids of the finished backups, oldest first."""
+        found = (_MANIFEST.fullmatch(entry.name) for entry in self.objects.entries("backups"))
+        return sorted(match[1] for match in found if match)
 
     def choose(self, id: str | None) -> str:
-        """That one, or the newest."""
+        """Check that a backup of that id exists, and return the id. None stands for the newest."""
         if not (ids := self.ids()):
             place = self.objects
             advice = place.address.advice_on_ignored_server() if isinstance(place, Bucket) else ""
             raise ThresherError(
-                f"there is no finished backup in {self.where}. "
+                f"there is no finished backup in {self.location}. "
                 f"Name the place given to `backup`.{advice}"
             )
         if id is not None and id not in ids:
@@ -73,6 +78,7 @@ class Vault:
         return id or ids[-1]
 
     def manifest(self, id: str) -> Manifest:
+        """Read a backup's manifest. Raises BackupDamaged."""
         with self._reading("the manifest", manifest_key(id)):
             manifest = Manifest.decode(b"".join(self.objects.chunks(manifest_key(id))))
             if manifest.id != id:
@@ -80,34 +86,37 @@ class Vault:
         return manifest
 
     def write(self, key: str, data: bytes) -> None:
+        """Store a small file, such as a manifest."""
         path = self.scratch / key.replace("/", "-")
         with temporary_errors():
             path.write_bytes(data)
         self.objects.upload(path, key)
 
     def store(self, path: Path, blob: Blob) -> bool:
-        """Returns whether it had to be copied. A damaged copy is replaced."""
+        """Upload a file as that blob, unless an intact copy is there. Return True if it did."""
         if self.holds(blob):
             return False
-        self.objects.upload(path, key_of(blob))
+        self.objects.upload(path, object_key(blob))
         return True
 
     def holds(self, blob: Blob, *, by_size: bool = False) -> bool:
-        with suppress(OSError, Damaged):
-            if self.objects.size(key_of(blob)) == blob.size:
+        """Return True if an intact copy of the blob is there. `by_size` trusts its size alone."""
+        with suppress(OSError, BackupDamaged):
+            if self.objects.size(object_key(blob)) == blob.size:
                 if by_size:
-                    self._sound.put(blob.sha256, True)
+                    self._verified.put(blob.sha256, True)
                 self.check(blob, "an object")
                 return True
         return False
 
     def check(self, blob: Blob, what: str) -> None:
-        if not self._sound.get(blob.sha256):
+        """Read a blob back, unless that has been done. Raises BackupDamaged, which names `what`."""
+        if not self._verified.get(blob.sha256):
             for _ in self._chunks(blob, what):
                 pass
 
     def fetch(self, blob: Blob, what: str) -> Path:
-        """A checked copy, which lasts until the next is fetched."""
+        """Download a blob and check it. The file lasts until the next fetch."""
         path = self.scratch / "fetched"
         with temporary_errors(), path.open("wb") as file:
             file.writelines(self._chunks(blob, what))
@@ -115,14 +124,14 @@ class Vault:
 
     def _chunks(self, blob: Blob, what: str) -> Iterator[bytes]:
         hashed, size = hashlib.sha256(), 0
-        with self._reading(what, key_of(blob)):
-            for chunk in self.objects.chunks(key_of(blob)):
+        with self._reading(what, object_key(blob)):
+            for chunk in self.objects.chunks(object_key(blob)):
                 hashed.update(chunk)
                 size += len(chunk)
                 yield chunk
             if Blob(hashed.hexdigest(), size) != blob:
                 raise ValueError("it does not match its digest")
-        self._sound.put(blob.sha256, True)
+        self._verified.put(blob.sha256, True)
 
     @contextmanager
     def _reading(self, what: str, key: str) -> Iterator[None]:
@@ -131,16 +140,19 @@ class Vault:
         except (OSError, ValueError) as error:
             state = "missing" if isinstance(error, FileNotFoundError) else "damaged"
             cause = getattr(error, "strerror", None) or error
-            raise Damaged(f"{what} is {state}: {self.name}/{key}: {cause}") from error
+            raise BackupDamaged(f"{what} is {state}: {self.name}/{key}: {cause}") from error
 
 
 @contextmanager
-def opened(place: str | os.PathLike[str], *, create: bool = False) -> Iterator[Vault]:
+def open_repository(place: str | os.PathLike[str], *, create: bool = False) -> Iterator[Repository]:
+    """Open the repository in a folder or at `s3://bucket/prefix`. With `create`, make it if need
+    be.
+    """
     written = os.fspath(place)
     where: objects.ObjectStore
     if bucket := bucket_at(written):
         if create:
-            _refuse_the_archives_place(bucket)
+            _refuse_archive_bucket(bucket)
             objects.made_if_missing(bucket)
         name, where = str(bucket.address), bucket
     else:
@@ -148,12 +160,15 @@ def opened(place: str | os.PathLike[str], *, create: bool = False) -> Iterator[V
         if create:
             filesystem.make_private(folder, _FOLDERS)
         name, where = str(folder), objects.Folder(folder)
-    with scratch_folder() as scratch, notebook(bool) as sound:
-        yield Vault(name, where, scratch, sound)
+    with scratch_folder() as scratch, notebook(bool) as verified:
+        yield Repository(name, where, scratch, verified)
 
 
 def bucket_at(place: str) -> Bucket | None:
-    """The bucket that an s3:// place names, with the backups' own settings or the archive's."""
+    """Return the bucket that an s3:// address names, or None for any other address.
+
+    It is reached with the backups' own settings if there are any, and otherwise the archive's.
+    """
     if not re.match(r"s3://[^/]", place):
         return None
     has_own = names_a_server_or_keys(OWN_VARIABLES)
@@ -172,7 +187,7 @@ def _folder_at(place: str) -> Path:
     return folder
 
 
-def _refuse_the_archives_place(bucket: Bucket) -> None:
+def _refuse_archive_bucket(bucket: Bucket) -> None:
     archive = Address.find()
     if archive and str(archive) == str(bucket.address) and Bucket(archive).server == bucket.server:
         raise UsageError(

@@ -12,8 +12,8 @@ from thresher.crawl import archive_location
 from thresher.home import Home
 from thresher.model.errors import ThresherError, TooOld
 from thresher.ops.backup import contents, installations
-from thresher.ops.backup.manifest import ARCHIVE_NAME, Item, Manifest
-from thresher.ops.backup.repository import Damaged, Vault
+from thresher.ops.backup.manifest import ARCHIVE_NAME, ArchiveEntry, Manifest
+from thresher.ops.backup.repository import BackupDamaged, Repository
 from thresher.runtime.lifecycle.start import abort_unfinished_runs
 from thresher.store import migrations, runs, sources
 from thresher.store.accounts import access
@@ -26,24 +26,25 @@ _TRIES = 10  # workers that wait on the empty database take its tables in anothe
 _REMEDY = "Nothing was changed. To find an earlier one for --id: thresher backups list"
 
 
-def restore_backup(home: Home, vault: Vault, id: str | None) -> Manifest:
+def restore_backup(home: Home, repository: Repository, id: str | None) -> Manifest:
+    """Restore the backup `id`, or the newest, to a database without data. Return its manifest."""
     if id is None:
-        installations.refuse_to_guess(vault)
-    id = vault.choose(id)
+        installations.require_one_installation(repository)
+    id = repository.choose(id)
     if home.exists:
         with closing(Database(home.database_url)) as database, database.read() as conn:
-            _refuse_data(conn)
-    manifest = _checked(vault, id)
+            _require_empty(conn)
+    manifest = _verified_manifest(repository, id)
     with home.open(migrate=True) as database, notebook(bool) as restored:
         if bucket := home.archive.bucket:
             objects.made_if_missing(bucket)
         archive = objects.behind(home.archive)
-        for item in contents.items(vault, manifest):
-            _put_back(vault, item, archive)
-            restored.put(item.name, True)
+        for entry in contents.archive_entries(repository, manifest):
+            _restore_file(repository, entry, archive)
+            restored.put(entry.name, True)
         for tries_left in reversed(range(_TRIES)):
             try:
-                _load(database, home.archive, vault, manifest, restored)
+                _restore_database(database, home.archive, repository, manifest, restored)
                 break
             except ThresherError as error:
                 if not (tries_left and restoring.was_deadlock(error)):
@@ -51,19 +52,23 @@ def restore_backup(home: Home, vault: Vault, id: str | None) -> Manifest:
     return manifest
 
 
-def _load(
-    database: Database, archive: Archive, vault: Vault, manifest: Manifest, restored: Notebook[bool]
+def _restore_database(
+    database: Database,
+    archive: Archive,
+    repository: Repository,
+    manifest: Manifest,
+    restored: Notebook[bool],
 ) -> None:
     with database.write() as conn:
         restoring.lock(conn)
-        _refuse_data(conn)
-        with _keeping_consumers(conn):
-            _fill(conn, vault, manifest)
-            _make_own(conn, restored)
+        _require_empty(conn)
+        with _preserving_consumers(conn):
+            _load_tables(conn, repository, manifest)
+            _reset_runtime_state(conn, restored)
         archive_location.record_restored(conn, archive)
 
 
-def _refuse_data(conn: Connection) -> None:
+def _require_empty(conn: Connection) -> None:
     if found := restoring.tables_with_data(conn):
         raise ThresherError(
             f"the database already has data (in {', '.join(found[:3])}), and a restore never "
@@ -72,22 +77,25 @@ def _refuse_data(conn: Connection) -> None:
 
 
 @contextmanager
-def _keeping_consumers(conn: Connection) -> Iterator[None]:
-    """Workers that wait here may begin a restored run before they would subscribe again."""
+def _preserving_consumers(conn: Connection) -> Iterator[None]:
+    """Keep the consumers that the empty database already has.
+
+    Workers that wait on it may begin a restored run before they would subscribe again.
+    """
     hooks, others = webhooks.every_one(conn), consumers.every_one(conn)
     yield
     for name in hooks.keys() - webhooks.every_one(conn).keys():
         webhooks.save(conn, hooks[name])
-    for one in others:
-        consumers.create(conn, one.name)
+    for consumer in others:
+        consumers.create(conn, consumer.name)
 
 
-def _checked(vault: Vault, id: str) -> Manifest:
+def _verified_manifest(repository: Repository, id: str) -> Manifest:
     headline = f"the backup {id} is damaged"
     try:
-        manifest = vault.manifest(id)
-    except Damaged as error:
-        contents.refuse([error], headline, _REMEDY)
+        manifest = repository.manifest(id)
+    except BackupDamaged as error:
+        contents.raise_if_damaged([error], headline, _REMEDY)
     if migrations.is_unreleased(manifest.revision):
         raise ThresherError(
             f"this backup is of revision {manifest.revision}, from before release 0.1. "
@@ -95,58 +103,70 @@ def _checked(vault: Vault, id: str) -> Manifest:
         )
     if manifest.revision not in migrations.REVISIONS:
         raise TooOld("this backup is from a newer thresher. Upgrade thresher.")
-    contents.refuse(contents.check(vault, manifest), headline, _REMEDY)
+    contents.raise_if_damaged(contents.find_damage(repository, manifest), headline, _REMEDY)
     return manifest
 
 
-def _put_back(vault: Vault, item: Item, archive: objects.ObjectStore) -> None:
-    found = _digest_in(archive, item)
-    if found == item.sha256 or (found and not item.is_sound):
+def _restore_file(
+    repository: Repository, entry: ArchiveEntry, archive: objects.ObjectStore
+) -> None:
+    found = _digest_in(archive, entry)
+    if found == entry.sha256 or (found and not entry.is_sound):
         return
-    archive.upload(vault.fetch(item.blob, item.name), item.name)
-    if _digest_in(archive, item) != item.sha256:
+    archive.upload(repository.fetch(entry.blob, entry.name), entry.name)
+    if _digest_in(archive, entry) != entry.sha256:
         raise ThresherError(
-            f"{item.name} did not read back as it was written. "
+            f"{entry.name} did not read back as it was written. "
             "Check the archive's storage, then run the same command."
         )
 
 
-def _digest_in(archive: objects.ObjectStore, item: Item) -> str | None:
-    """An archive that outlived its database may have more of a segment, which is left alone."""
-    hashed, most = hashlib.sha256(), item.size if item.name.endswith(".warc") else None
+def _digest_in(archive: objects.ObjectStore, entry: ArchiveEntry) -> str | None:
+    """Return the SHA-256 of the archive's copy of a file, or None if it cannot be read.
+
+    An archive that outlived its database may have more of a segment, which is left alone.
+    """
+    hashed, most = hashlib.sha256(), entry.size if entry.name.endswith(".warc") else None
     try:
-        for chunk in objects.first_bytes(archive.chunks(item.name), most):
+        for chunk in objects.first_bytes(archive.chunks(entry.name), most):
             hashed.update(chunk)
     except OSError:
         return None
     return hashed.hexdigest()
 
 
-def _fill(conn: Connection, vault: Vault, manifest: Manifest) -> None:
-    """At the backup's own revision, so that the migrations bring its rows up to date."""
+def _load_tables(conn: Connection, repository: Repository, manifest: Manifest) -> None:
+    """Load the rows at the backup's own revision, and let the migrations bring them up to date."""
     restoring.clear(conn, manifest.revision)
     known = dump.table_names(conn)
-    for name in (*(rows.name for rows in manifest.tables), *manifest.last_ids):
+    for name in (*(table.name for table in manifest.tables), *manifest.last_ids):
         if name not in known:
-            raise Damaged(f'the backup names a table "{name}", which its revision does not have.')
-    for rows in manifest.tables:
-        count = restoring.fill(conn, rows.name, rows.columns, contents.batches(vault, rows))
-        if count != rows.count:
+            raise BackupDamaged(
+                f'the backup names a table "{name}", which its revision does not have.'
+            )
+    for table in manifest.tables:
+        count = restoring.fill(
+            conn, table.name, table.columns, contents.read_batches(repository, table)
+        )
+        if count != table.count:
             raise ThresherError(
-                f"{rows.name} took {count:,} rows in place of {rows.count:,}, so nothing is "
+                f"{table.name} took {count:,} rows in place of {table.count:,}, so nothing is "
                 "restored. Restore to a new database."
             )
     restoring.carry_on_ids(conn, manifest.last_ids)
     migrations.upgrade(conn)
 
 
-def _make_own(conn: Connection, restored: Notebook[bool]) -> None:
+def _reset_runtime_state(conn: Connection, restored: Notebook[bool]) -> None:
+    """End the old server's leases, sessions and runs, and fit the rows to this one."""
     restoring.reorder_outbox(conn)
     restoring.release_all(conn)
     access.end_every_session(conn)  # some may have been ended since
     absent = [name for name in inventory.names(conn) if not restored.get(name)]
     if stray := next((name for name in absent if not ARCHIVE_NAME.match(name)), None):
-        raise Damaged(f'the backup names "{stray}", which is no part of an archive. {_REMEDY}')
+        raise BackupDamaged(
+            f'the backup names "{stray}", which is no part of an archive. {_REMEDY}'
+        )
     restoring.close_segments(conn, absent, now(conn))
     restoring.rebuild_views(conn)
     for source in sources.with_an_archive(conn):

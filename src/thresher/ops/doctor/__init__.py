@@ -10,12 +10,14 @@ from thresher.model.errors import ThresherError
 from thresher.ops.doctor import archive, database, machine, privacy, requirements, runs, signon
 from thresher.ops.doctor.installation import Installation, Skipped
 
-PATIENCE = 12.0  # seconds without a sign of life; a little over the database's own limits
+TIMEOUT = 12.0  # seconds without a sign of life; a little over the database's own limits
 
 
 class Check(NamedTuple):
+    """One of doctor's checks, under the name that its findings are shown with."""
+
     name: str
-    examine: Callable[[Installation], Findings]
+    run: Callable[[Installation], Findings]
     remedy: str = "Mend that, then run thresher doctor again."  # where an error names none
 
 
@@ -24,59 +26,62 @@ _ARCHIVE = "Check the archive's disk, or that the bucket is up and THRESHER_S3_E
 
 # Each may use what those before it have learned.
 CHECKS = (
-    Check("settings", machine.settings),
-    Check("database", database.health, _DATABASE),
-    Check("schema", database.schema, _DATABASE),
-    Check("grants", database.access, _DATABASE),
-    Check("archive", archive.access, _ARCHIVE),
-    Check("captures", archive.sample, _ARCHIVE),
-    Check("segments", archive.waiting, _DATABASE),
-    Check("backups", archive.backups),
-    Check("sources", requirements.definitions),
+    Check("settings", machine.check_settings),
+    Check("database", database.check_database, _DATABASE),
+    Check("schema", database.check_schema, _DATABASE),
+    Check("grants", database.check_grants, _DATABASE),
+    Check("archive", archive.check_access, _ARCHIVE),
+    Check("captures", archive.check_captures, _ARCHIVE),
+    Check("segments", archive.check_uploads, _DATABASE),
+    Check("backups", archive.check_backups),
+    Check("sources", requirements.check_sources),
     Check("certificates", requirements.check_certificates),
-    Check("browser", requirements.browser),
-    Check("providers", requirements.providers),
-    Check("clock", machine.clock, _DATABASE),
-    Check("disk", machine.disk),
-    Check("files", machine.files),
-    Check("permissions", privacy.modes),
-    Check("credentials", privacy.credentials, _DATABASE),
-    Check("sign-on", signon.settings, "Check the THRESHER_OIDC_ settings."),
-    Check("runs", runs.runs, _DATABASE),
-    Check("queue", runs.queue, _DATABASE),
-    Check("workers", runs.fleet, _DATABASE),
+    Check("browser", requirements.check_browser),
+    Check("providers", requirements.check_providers),
+    Check("clock", machine.check_clock, _DATABASE),
+    Check("disk", machine.check_disk),
+    Check("files", machine.check_open_files),
+    Check("permissions", privacy.check_permissions),
+    Check("credentials", privacy.check_credentials, _DATABASE),
+    Check("sign-on", signon.check_signon, "Check the THRESHER_OIDC_ settings."),
+    Check("runs", runs.check_runs, _DATABASE),
+    Check("queue", runs.check_queue, _DATABASE),
+    Check("workers", runs.check_workers, _DATABASE),
 )
 
 
-def examine(installation: Installation, checks: Iterable[Check]) -> Iterator[tuple[str, Finding]]:
+def run_checks(
+    installation: Installation, checks: Iterable[Check]
+) -> Iterator[tuple[str, Finding]]:
+    """Run the checks in order, and yield each finding with its check's name."""
     try:
         for check in checks:
-            for finding in _in_time(check, installation):
+            for finding in _run_with_timeout(check, installation):
                 yield check.name, finding
     finally:
         installation.close()
 
 
-def _in_time(check: Check, installation: Installation) -> Iterator[Finding]:
-    said: queue.SimpleQueue[Finding | bool | None] = queue.SimpleQueue()
+def _run_with_timeout(check: Check, installation: Installation) -> Iterator[Finding]:
+    findings: queue.SimpleQueue[Finding | bool | None] = queue.SimpleQueue()
 
     def work() -> None:
-        for finding in _without_raising(check, installation):
-            said.put(finding)
-        said.put(False)
+        for finding in _run_catching(check, installation):
+            findings.put(finding)
+        findings.put(False)
 
     threading.Thread(target=work, daemon=True).start()
     try:
-        while (finding := said.get(timeout=PATIENCE)) is not False:
+        while (finding := findings.get(timeout=TIMEOUT)) is not False:
             if isinstance(finding, Finding):
                 yield finding
     except queue.Empty:
-        yield Finding("failed", f"no answer in {PATIENCE:g} s", check.remedy)
+        yield Finding("failed", f"no answer in {TIMEOUT:g} s", check.remedy)
 
 
-def _without_raising(check: Check, installation: Installation) -> Findings:
+def _run_catching(check: Check, installation: Installation) -> Findings:
     try:
-        yield from check.examine(installation)
+        yield from check.run(installation)
     except Skipped as why:
         yield Finding("skipped", str(why))
     except ThresherError as error:

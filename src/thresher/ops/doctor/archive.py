@@ -1,4 +1,4 @@
-"""The archive: whether it can be used, holds what the database says, and keeps up."""
+"""Check that the archive can be used, holds what the database says, and is uploaded in time."""
 
 import os
 import secrets
@@ -12,7 +12,7 @@ from thresher.archive.captures import Archive, MissingCapture
 from thresher.model.capture import Capture
 from thresher.model.doctor import Finding, Findings
 from thresher.ops.backup import repository
-from thresher.ops.doctor.installation import Installation, Skipped, nearest, some
+from thresher.ops.doctor.installation import Installation, Skipped, list_some, nearest_existing
 from thresher.store.database import now
 from thresher.store.pages import segments
 from thresher.store.reporting import checkup
@@ -21,12 +21,13 @@ _RECENT, _SAMPLE = 5_000, 20
 _LONG_WAIT = 600
 
 
-def access(installation: Installation) -> Findings:
+def check_access(installation: Installation) -> Findings:
+    """Check that the archive's folder can be written, and its bucket written and read."""
     archive = installation.home.archive
     installation.has_archive = archive.bucket is None
     try:
         # A file with no name, in a folder that is there already, leaves no trace.
-        with tempfile.TemporaryFile(dir=nearest(archive.folder), buffering=0) as probe:
+        with tempfile.TemporaryFile(dir=nearest_existing(archive.folder), buffering=0) as probe:
             probe.write(b"probe")
     except OSError as error:
         remedy = "Make it writable, or set THRESHER_HOME to another folder."
@@ -53,8 +54,8 @@ def access(installation: Installation) -> Findings:
             yield Finding("warning", detail, f"Set THRESHER_S3_REGION to {bucket.region}.")
 
 
-def backups(_: Installation) -> Findings:
-    """Checks the backups' own settings. Only the command names their bucket, so none is asked."""
+def check_backups(_: Installation) -> Findings:
+    """Check the backups' own S3 settings. Only a command names their bucket, so none is called."""
     if not (
         names_a_server_or_keys(repository.OWN_VARIABLES) or region_of(repository.OWN_VARIABLES)
     ):
@@ -66,7 +67,7 @@ def backups(_: Installation) -> Findings:
 
 
 def _ignored_variables(address: Address, what: str) -> Findings:
-    """Warns of the variables of AWS that release 0.1 obeyed, and that leave a trace in the data."""
+    """Warn of the AWS variables that release 0.1 obeyed, and that leave a trace in the data."""
     if other := address.ignored_server:
         yield Finding(
             "warning",
@@ -98,7 +99,8 @@ def _round_trip(bucket: Bucket) -> Finding:
     return Finding("ok", f"{bucket.address} at {bucket.server} can be listed, written and read")
 
 
-def sample(installation: Installation) -> Findings:
+def check_captures(installation: Installation) -> Findings:
+    """Read back a sample of the recent captures."""
     with installation.tables() as conn:
         if not installation.has_archive:
             raise Skipped("the archive cannot be used")
@@ -106,7 +108,7 @@ def sample(installation: Installation) -> Findings:
         # The others may be in another machine's spool.
         recent = checkup.recent_captures(conn, _RECENT, only_closed=archive.bucket is not None)
     # A segment's last record is the first to go if its file is cut short.
-    lasts = {one.record.segment: one for one in reversed(recent) if one.record}
+    lasts = {capture.record.segment: capture for capture in reversed(recent) if capture.record}
     spread = recent[:: len(recent) // _SAMPLE + 1]
     chosen = dict.fromkeys([*list(lasts.values())[-_SAMPLE:], *spread])
     faults = []
@@ -139,27 +141,30 @@ def _fault(archive: Archive, capture: Capture) -> str | None:
     return None
 
 
-def waiting(installation: Installation) -> Findings:
+def check_uploads(installation: Installation) -> Findings:
+    """Report the segments that have no live writer, or have waited long to be uploaded."""
     with installation.tables() as conn:
         if not installation.has_archive:
             raise Skipped("the archive cannot be used")
         if installation.home.s3 is None:
             raise Skipped("there is no bucket to upload to")
-        at, unfinished = now(conn), [one for one in segments.unfinished(conn) if one.size]
-        lost = [one.name for one in unfinished if (one.lease_until or at) < at]
-        sealed = {one.name for one in unfinished if one.state == segments.SEALED} - set(lost)
+        at = now(conn)
+        unfinished = [segment for segment in segments.unfinished(conn) if segment.size]
+        lost = [segment.name for segment in unfinished if (segment.lease_until or at) < at]
+        sealed = {segment.name for segment in unfinished if segment.state == segments.SEALED}
+        sealed -= set(lost)
         late = sealed and sealed - checkup.segments_written_since(conn, at - _LONG_WAIT)
     if lost:
         yield Finding(
             "warning",
-            f"no live process has these segments, which are not uploaded: {some(lost)}",
+            f"no live process has these segments, which are not uploaded: {list_some(lost)}",
             "Start the worker or the run that wrote them, with the same THRESHER_HOME. "
             "Otherwise their pages are fetched again.",
         )
     if late:
         yield Finding(
             "failed",
-            f"these segments have waited over 10 minutes to be uploaded: {some(sorted(late))}",
+            f"these segments have waited over 10 minutes to be uploaded: {list_some(sorted(late))}",
             "Run thresher doctor on each worker's machine: one of them cannot write to the bucket.",
         )
     if not (lost or late):

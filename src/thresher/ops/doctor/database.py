@@ -1,4 +1,4 @@
-"""The database, its schema, and who may use it."""
+"""Check the database, its schema, and who else may use it."""
 
 import os
 import sqlite3
@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from thresher.model.doctor import Finding, Findings
-from thresher.ops.doctor.installation import Installation, Skipped, nearest, some
+from thresher.ops.doctor.installation import Installation, Skipped, list_some, nearest_existing
 from thresher.store import checkpoints, failures, migrations
 from thresher.store.postgres import connecting, grants
 from thresher.store.reporting import checkup
@@ -19,11 +19,12 @@ _FEW_CONNECTIONS = 10
 _RESTORE = "Restore it from a backup: thresher restore"
 
 
-def health(installation: Installation) -> Findings:
+def check_database(installation: Installation) -> Findings:
+    """Connect to the database, and check its version, integrity and free connections."""
     database = ReadOnly(installation.url)
     file = Path(database.url.database or "").absolute() if database.is_sqlite else None
     if file and not file.exists():
-        installation.obstacle = "there is no database yet"
+        installation.skip_reason = "there is no database yet"
         yield _cannot_write(file) or Finding("ok", f"none yet: the first run makes {file}")
         return
     try:
@@ -54,8 +55,10 @@ def _sqlite(conn: Connection, file: Path) -> Findings:
 
 
 def _cannot_write(file: Path) -> Finding | None:
-    folder = nearest(file.parent)
-    if folder.is_dir() and all(os.access(one, os.W_OK) for one in (folder, nearest(file))):
+    folder = nearest_existing(file.parent)
+    if folder.is_dir() and all(
+        os.access(path, os.W_OK) for path in (folder, nearest_existing(file))
+    ):
         return None
     remedy = "Make it and its folder writable, or set THRESHER_HOME to another folder."
     return Finding("failed", f"{file} cannot be written", remedy)
@@ -83,15 +86,16 @@ def _postgres(conn: Connection) -> Findings:
         yield Finding("warning", f"the index {index} is invalid", f"Run: REINDEX INDEX {index}")
 
 
-def schema(installation: Installation) -> Findings:
+def check_schema(installation: Installation) -> Findings:
+    """Check that the schema is this release's, with no table missing."""
     with installation.connect() as conn:
         found, wanted = migrations.revision_of(conn), migrations.REVISIONS[-1]
         missing, is_sqlite = checkup.missing_tables(conn), conn.dialect.name == "sqlite"
     migrate = "Run: thresher db migrate"
-    installation.obstacle = "the schema is not this release's"
+    installation.skip_reason = "the schema is not this release's"
     if found is None:
-        installation.obstacle = "the database has no tables yet"
-        yield Finding("warning", installation.obstacle, migrate)
+        installation.skip_reason = "the database has no tables yet"
+        yield Finding("warning", installation.skip_reason, migrate)
     elif migrations.is_unreleased(found):
         detail = f"revision {found} is from before release 0.1"
         yield Finding("failed", detail, migrations.UNRELEASED_REMEDY)
@@ -103,30 +107,33 @@ def schema(installation: Installation) -> Findings:
         detail = f"revision {found} is older than this thresher's, {wanted}"
         yield Finding("warning" if is_sqlite else "failed", detail, migrate)
     elif missing:
-        yield Finding("failed", f"tables are missing: {some(missing)}", _RESTORE)
+        yield Finding("failed", f"tables are missing: {list_some(missing)}", _RESTORE)
     else:
-        installation.obstacle = None
+        installation.skip_reason = None
         yield Finding("ok", f"revision {found}")
 
 
-def access(installation: Installation) -> Findings:
-    """Also at an older revision, since that is where the defaults were left in place."""
+def check_grants(installation: Installation) -> Findings:
+    """Report other PostgreSQL roles' grants on thresher's tables.
+
+    It runs at an older revision too, since that is where default grants were left in place.
+    """
     with installation.connect() as conn:
         if conn.dialect.name == "sqlite":
             raise Skipped("SQLite has no roles")
         if migrations.revision_of(conn) is None:
-            raise Skipped(installation.obstacle)
+            raise Skipped(installation.skip_reason)
         every = grants.every(conn)
     unasked = grants.unasked(every)
-    on_tables = [one for one in every if not one.is_on_a_view and one not in unasked]
+    on_tables = [grant for grant in every if not grant.is_on_a_view and grant not in unasked]
     if unasked:
-        roles = some(sorted({one.role for one in unasked}))
+        roles = list_some(sorted({grant.role for grant in unasked}))
         detail = f"default or wholesale grants let {roles} into thresher's tables or views"
         yield Finding("failed", detail, "Run: thresher db migrate")
     for role, sql in grants.revocations(on_tables).items():
         detail = f"{role} has grants on thresher's own tables, which hold API keys and sessions"
         yield Finding("warning", detail, f"Unless it needs them, run as their owner: {sql}")
     if not unasked and not on_tables:
-        readers = some(sorted({one.role for one in every}))
+        readers = list_some(sorted({grant.role for grant in every}))
         views = f", and views are granted to {readers}" if readers else " or views"
         yield Finding("ok", f"no other role has a grant on thresher's tables{views}")

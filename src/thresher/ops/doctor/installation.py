@@ -1,4 +1,4 @@
-"""What is examined, and what the checks have learned of it so far."""
+"""The installation that doctor checks, and what its checks have learned so far."""
 
 import os
 import shlex
@@ -19,50 +19,61 @@ class Skipped(Exception):
 
 
 class Installation:
-    """Unlike `Home.find`, it reads each setting apart, so that a wrong one spoils no other."""
+    """The state that the checks share.
+
+    Unlike `Home.find`, it reads each setting apart, so that a wrong one spoils no other check.
+    """
 
     def __init__(self, folder: str | os.PathLike[str] | None) -> None:
         written = folder or os.environ.get("THRESHER_HOME") or ".thresher"
         self.folder = Path(written).expanduser().absolute()
         self.database: ReadOnly | None = None  # once it has answered
-        self.obstacle: str | None = "the database cannot be used"  # to reading its tables
+        self.skip_reason: str | None = (
+            "the database cannot be used"  # None once its tables can be read
+        )
         self.has_archive = False  # that can be read
         self.sources: list[Source] = []  # those that load, and are not paused
         self.unusable: dict[str, dict[str, list[str]]] = {}  # level -> why -> sources
 
     @property
     def url(self) -> URL:
+        """The database's URL. Raises UsageError if it is written wrongly."""
         written = os.environ.get("THRESHER_DATABASE_URL")
         return database_url(written) if written else Home.embedded(self.folder).database_url
 
     @property
     def home(self) -> Home:
-        """For its folder and archive only."""
+        """A home that is good for its folder and archive only."""
         return Home(self.folder, Home.embedded(self.folder).database_url, Address.find())
 
     def connect(self) -> AbstractContextManager[Connection]:
+        """Open a read-only connection. Raises Skipped if the database has not answered."""
         if self.database is None:
-            raise Skipped(self.obstacle)
+            raise Skipped(self.skip_reason)
         return self.database.read()
 
     def tables(self) -> AbstractContextManager[Connection]:
-        if self.obstacle:
-            raise Skipped(self.obstacle)
+        """Like `connect`, but also raises Skipped unless the schema is this release's."""
+        if self.skip_reason:
+            raise Skipped(self.skip_reason)
         return self.connect()
 
     def close(self) -> None:
+        """Close the database's connections."""
         if self.database:
             self.database.close()
 
 
-def nearest(path: Path) -> Path:
-    """The path, or the first above it that exists."""
-    return next(one for one in (path, *path.parents) if os.path.lexists(one))
+def nearest_existing(path: Path) -> Path:
+    """Return the path if it exists, and otherwise its nearest parent that does."""
+    return next(candidate for candidate in (path, *path.parents) if os.path.lexists(candidate))
 
 
 def command(*words: object) -> str:
+    """Return a thresher command that can be pasted into a shell."""
     return shlex.join(["thresher", *map(str, words)])
 
 
-def some(names: list[str]) -> str:
+def list_some(names: list[str]) -> str:
+    """Join the first five names, and count the rest."""
     return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")

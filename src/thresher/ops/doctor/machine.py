@@ -1,4 +1,4 @@
-"""This machine: its settings, its clock, its disks and its limit on open files."""
+"""Check this machine: its settings, its clock, its disks and its limit on open files."""
 
 import shutil
 import sys
@@ -10,7 +10,7 @@ from thresher import settings as run_settings
 from thresher.model import open_files
 from thresher.model.doctor import Finding, Findings, Status, finding_from_error
 from thresher.model.errors import UsageError
-from thresher.ops.doctor.installation import Installation, nearest
+from thresher.ops.doctor.installation import Installation, nearest_existing
 from thresher.ops.retention import Retention
 from thresher.store.clock import last_seen
 from thresher.store.database import now
@@ -27,7 +27,8 @@ _SET_THE_CLOCK = "Keep the clocks of all machines in step with NTP: " + (
 )
 
 
-def settings(_: Installation) -> Findings:
+def check_settings(_: Installation) -> Findings:
+    """Check the secret key, the limits and the retention periods."""
     findings = []
     for read in (run_settings.check, Retention.find):
         try:
@@ -39,12 +40,13 @@ def settings(_: Installation) -> Findings:
     ]
 
 
-def clock(installation: Installation) -> Findings:
+def check_clock(installation: Installation) -> Findings:
+    """Compare this machine's clock with the database's, and with the time of the last work."""
     with installation.connect() as conn:
         before, theirs, after = time.time(), now(conn), time.time()
         is_sqlite = conn.dialect.name == "sqlite"
         latest = 0.0
-        if not installation.obstacle:
+        if not installation.skip_reason:
             latest = max(checkup.last_start(conn) or 0, last_seen(conn).at)
     skew = max(before - theirs, theirs - after, 0)
     if skew > _SOME_SKEW:
@@ -60,12 +62,13 @@ def clock(installation: Installation) -> Findings:
         yield Finding("ok", f"within {_SOME_SKEW} s of the database's")
 
 
-def disk(installation: Installation) -> Findings:
+def check_disk(installation: Installation) -> Findings:
+    """Check the free space on each disk that thresher writes to."""
     places = [installation.folder, installation.folder / "archive", installation.folder / "spool"]
     if installation.database and installation.database.is_sqlite:
         places.append(Path(installation.database.url.database or "").absolute())
     by_device: dict[int, Path] = {}
-    for place in map(nearest, [*places, Path(tempfile.gettempdir())]):
+    for place in map(nearest_existing, [*places, Path(tempfile.gettempdir())]):
         by_device.setdefault(place.stat().st_dev, place)
     for place in by_device.values():
         total, _, free = shutil.disk_usage(place)
@@ -77,7 +80,8 @@ def disk(installation: Installation) -> Findings:
             yield Finding(status, detail, "Free some space, as with: thresher gc")
 
 
-def files(_: Installation) -> Findings:
+def check_open_files(_: Installation) -> Findings:
+    """Check the limit on open files."""
     most = open_files.hard_limit()  # to which a run raises its own
     detail = f"a process may open {most:,} files"
     remedy = (

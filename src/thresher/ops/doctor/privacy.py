@@ -1,4 +1,4 @@
-"""Whether others can read what is stored, and whether that holds a credential."""
+"""Check whether others can read what is stored, and whether that holds a credential."""
 
 import shlex
 from contextlib import suppress
@@ -9,14 +9,14 @@ from thresher.model import filesystem
 from thresher.model.doctor import Finding, Findings
 from thresher.model.errors import UsageError
 from thresher.model.secrets import parameter_words
-from thresher.ops.doctor.installation import Installation, Skipped, command, some
+from thresher.ops.doctor.installation import Installation, Skipped, command, list_some
 from thresher.store import sources
 from thresher.store.upkeep import redaction
 
-_PASSING = (".lock", "-wal", "-shm")  # SQLite gives its own files the mode of the database
+_TRANSIENT = (".lock", "-wal", "-shm")  # SQLite gives its own files the mode of the database
 
 
-def modes(installation: Installation) -> Findings:
+def check_permissions(installation: Installation) -> Findings:
     """Warn of the home's files that every user can reach."""
     folder = installation.folder
     if not folder.is_dir():
@@ -24,7 +24,7 @@ def modes(installation: Installation) -> Findings:
     paths = {
         entry
         for entry in folder.iterdir()
-        if STORED.fullmatch(entry.name) and not entry.name.endswith(_PASSING)
+        if STORED.fullmatch(entry.name) and not entry.name.endswith(_TRANSIENT)
     }
     with suppress(UsageError):  # the check of the database reports a wrong URL
         if (url := installation.url).drivername == "sqlite":
@@ -33,13 +33,13 @@ def modes(installation: Installation) -> Findings:
         str(path) for path in paths if all(map(filesystem.is_public, (path, path.parent)))
     )
     if public:
-        detail = f"every user of this machine can read {some(public)}"
+        detail = f"every user of this machine can read {list_some(public)}"
         yield Finding("warning", detail, f"As their owner: chmod go-rwx {shlex.join(public)}")
     else:
         yield Finding("ok", "other users cannot read the home")
 
 
-def credentials(installation: Installation) -> Findings:
+def check_credentials(installation: Installation) -> Findings:
     """Warn of each source that still has a credential which release 0.1 stored."""
     with installation.tables() as conn:
         known = sources.every_one(conn)
@@ -48,7 +48,7 @@ def credentials(installation: Installation) -> Findings:
     for stored, names in zip(known, left, strict=True):
         yield None
         if names:
-            shown = some(["_".join(parameter_words(name)) for name in names])
+            shown = list_some(["_".join(parameter_words(name)) for name in names])
             verbs = ["add", "run"] if stored.added else ["run"]
             remedy = "Change it at the site, write the new one as a ${VARIABLE}, and: "
             remedy += " && ".join(command(verb, stored.path or "FILE") for verb in verbs)

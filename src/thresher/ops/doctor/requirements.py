@@ -1,4 +1,4 @@
-"""What the known sources need of this machine. No site and no provider is called."""
+"""Check that this machine has what the known sources need. No site and no provider is called."""
 
 import asyncio
 import os
@@ -14,7 +14,7 @@ from thresher.fetch.levels.registry import daily_budget_in_environment
 from thresher.model import trust_store
 from thresher.model.doctor import Finding, Findings, Status, finding_from_error
 from thresher.model.errors import UsageError
-from thresher.ops.doctor.installation import Installation, Skipped, command, some
+from thresher.ops.doctor.installation import Installation, Skipped, command, list_some
 from thresher.runtime.definitions import current
 from thresher.runtime.lifecycle import source_names
 from thresher.source.source import Source
@@ -30,7 +30,8 @@ _NAMESPACES = (
 )
 
 
-def definitions(installation: Installation) -> Findings:
+def check_sources(installation: Installation) -> Findings:
+    """Load each known source, and check that its secrets and extras are here."""
     with installation.tables() as conn:
         known, has_workers = sources.every_one(conn), facts.find(conn, facts.HAS_WORKERS)
     findings = []
@@ -41,7 +42,7 @@ def definitions(installation: Installation) -> Findings:
                 source = current(conn, stored, from_file=not (has_workers and stored.added))
                 source_names.check_file(conn, source)
             if not stored.paused:
-                _learn(installation, source)
+                _remember(installation, source)
             source.require_secrets()
             source.require_extras()
         except UsageError as error:
@@ -52,7 +53,7 @@ def definitions(installation: Installation) -> Findings:
     yield from findings or [Finding("ok", f"{len(known)} known, with all that they need")]
 
 
-def _learn(installation: Installation, source: Source) -> None:
+def _remember(installation: Installation, source: Source) -> None:
     installation.sources.append(source)
     if source.spec.fetch.levels != (HTTP,):
         for level, why in unusable_levels(source).items():
@@ -63,15 +64,16 @@ def _unusable(installation: Installation, levels: Collection[str]) -> Iterator[F
     for level in levels:
         for why, names in installation.unusable.get(level, {}).items():
             yield finding_from_error(
-                why, f"Or take {level} out of fetch.levels.", about=some(names)
+                why, f"Or take {level} out of fetch.levels.", about=list_some(names)
             )
 
 
-def browser(installation: Installation) -> Findings:
+def check_browser(installation: Installation) -> Findings:
+    """Check that a browser starts, with its sandbox, if any source uses one."""
     if _BROWSER in installation.unusable:
         yield from _unusable(installation, [_BROWSER])
         return
-    settings = (one.spec.fetch for one in installation.sources)
+    settings = (source.spec.fetch for source in installation.sources)
     engines = {fetch.browser.engine for fetch in settings if _BROWSER in fetch.levels}
     if engines == {"camoufox"}:
         yield Finding("ok", "Camoufox is installed")
@@ -126,9 +128,10 @@ def _version(program: str) -> str:
     return f"{program}: {said.stdout.decode(errors='replace').strip()[:100]}"
 
 
-def providers(installation: Installation) -> Findings:
-    if installation.obstacle:
-        raise Skipped(installation.obstacle)
+def check_providers(installation: Installation) -> Findings:
+    """Check the settings and daily budget of each paid provider that a source uses."""
+    if installation.skip_reason:
+        raise Skipped(installation.skip_reason)
     used = {level for source in installation.sources for level in source.spec.fetch.levels}
     levels = sorted(used - {HTTP, _IMPERSONATE, _BROWSER})
     yield from _unusable(installation, levels)
@@ -144,6 +147,7 @@ def providers(installation: Installation) -> Findings:
 
 
 def check_certificates(installation: Installation) -> Findings:
+    """Check the trusted authorities, and that no source's client certificate has expired."""
     added = trust_store.extra_authorities()
     remedy = "Name a PEM file in SSL_CERT_FILE, or a folder of them in SSL_CERT_DIR, or unset it."
     findings = [Finding("warning", problem, remedy) for problem in added.problems]

@@ -1,4 +1,4 @@
-"""Work that is stuck: runs, requests for runs, and the workers that should do them."""
+"""Check for stuck work: runs, queued runs, and the workers that should do them."""
 
 from collections.abc import Iterator
 from typing import get_args
@@ -9,7 +9,7 @@ from thresher.model import keyfile
 from thresher.model.doctor import Finding, Findings, Status, finding_from_error
 from thresher.model.job import JobKind
 from thresher.model.run import FLEET
-from thresher.ops.doctor.installation import Installation, command, some
+from thresher.ops.doctor.installation import Installation, command, list_some
 from thresher.store import leases, sources
 from thresher.store.database import now
 from thresher.store.reporting import checkup
@@ -21,17 +21,18 @@ _STALLED, _IGNORED, _LONG_QUEUED = 900, 60, 3600
 _START_ONE = "Start one: thresher scheduler, or thresher worker"
 
 
-def runs(installation: Installation) -> Findings:
+def check_runs(installation: Installation) -> Findings:
+    """Report each run that is held, interrupted, orphaned or making no progress."""
     with installation.tables() as conn:
-        at, going, findings = now(conn), checkup.open_runs(conn), []
-        for run in going:
+        at, open_runs, findings = now(conn), checkup.open_runs(conn), []
+        for run in open_runs:
             yield None
-            if finding := _of_run(conn, run, at):
+            if finding := _check_run(conn, run, at):
                 findings.append(finding)
-    yield from findings or [Finding("ok", f"{len(going)} running, and none stuck or held")]
+    yield from findings or [Finding("ok", f"{len(open_runs)} running, and none stuck or held")]
 
 
-def _of_run(conn: Connection, run: OpenRun, at: float) -> Finding | None:
+def _check_run(conn: Connection, run: OpenRun, at: float) -> Finding | None:
     name = f"run {run.id} of {run.source}"
     resume = f"Resume it: {command('run', run.source)}"
     if run.held:
@@ -55,10 +56,11 @@ def _of_run(conn: Connection, run: OpenRun, at: float) -> Finding | None:
     return Finding("warning", f"{name} has made no progress for 15 minutes", remedy)
 
 
-def queue(installation: Installation) -> Findings:
+def check_queue(installation: Installation) -> Findings:
+    """Report queued runs that cannot start, or that nothing is alive to take."""
     with installation.tables() as conn:
         at, is_served = now(conn), bool(schedulers.alive(conn) or nodes.alive(conn))
-        names = {one.id: one.name for one in sources.every_one(conn)}
+        names = {source.id: source.name for source in sources.every_one(conn)}
         waiting, plans = requests.ready(conn, at), checkup.plans(conn)
         waiting += [] if is_served else requests.every_taken(conn)
     findings = [
@@ -72,61 +74,77 @@ def queue(installation: Installation) -> Findings:
     ]
     # A worker that cannot run a source says why, and leaves the request to others.
     refusals = {plan.source: plan.error for plan in plans if plan.error and not plan.failures}
-    for one in waiting if is_served else ():
-        if why := refusals.get(name := names.get(one.source_id, "?")):
+    for request in waiting if is_served else ():
+        if why := refusals.get(name := names.get(request.source_id, "?")):
             about, remedy = f"the queued run of {name} is refused", "Mend that on the workers."
             findings.append(
-                finding_from_error(why, remedy, about=about, status=_by_wait(at - one.first_at))
+                finding_from_error(
+                    why, remedy, about=about, status=_severity(at - request.first_at)
+                )
             )
-    waiting = [one for one in waiting if not is_served or names.get(one.source_id) not in refusals]
-    waited = max((at - one.first_at for one in waiting), default=0)
-    who = some([names.get(one.source_id, "?") for one in waiting])
+    waiting = [
+        request
+        for request in waiting
+        if not is_served or names.get(request.source_id) not in refusals
+    ]
+    waited = max((at - request.first_at for request in waiting), default=0)
+    who = list_some([names.get(request.source_id, "?") for request in waiting])
     overdue = [plan.source for plan in plans if (plan.next_at or at) < at - _LONG_QUEUED]
     if waiting and not is_served:
         detail = f"no scheduler or worker is alive to take the queued runs of {who}"
-        findings.append(Finding(_by_wait(waited), detail, _START_ONE))
+        findings.append(Finding(_severity(waited), detail, _START_ONE))
     elif waited > _LONG_QUEUED:
         detail = f"queued runs have waited for up to {waited / 60:,.0f} minutes: {who}"
         findings.append(Finding("warning", detail, "Start more workers, or raise --concurrency."))
     if overdue and not is_served:
-        detail = f"no scheduler or worker is alive, and these are overdue: {some(overdue)}"
+        detail = f"no scheduler or worker is alive, and these are overdue: {list_some(overdue)}"
         findings.append(Finding("warning", detail, _START_ONE))
     yield from findings or [Finding("ok", f"{len(waiting)} waiting")]
 
 
-def _by_wait(seconds: float) -> Status:
+def _severity(seconds: float) -> Status:
     return "failed" if seconds > _IGNORED else "warning"
 
 
-def fleet(installation: Installation) -> Findings:
+def check_workers(installation: Installation) -> Findings:
+    """Report dead workers, work that no live one takes, and what the machines fail to share."""
     with installation.tables() as conn:
         at, known = now(conn), nodes.every_one(conn)
-        added = {one.name for one in sources.every_one(conn) if one.added}
-    alive = [one for one in known if one.is_alive(at)]
+        added = {source.name for source in sources.every_one(conn) if source.added}
+    alive = [node for node in known if node.is_alive(at)]
     findings = []
-    if dead := [one.owner.partition("/")[0].split()[0] for one in known if one not in alive]:
-        detail = f"workers died or froze in the last hour, on {some(dead)}"
+    if dead := [node.owner.partition("/")[0].split()[0] for node in known if node not in alive]:
+        detail = f"workers died or froze in the last hour, on {list_some(dead)}"
         findings.append(Finding("warning", detail, "See their logs, and start them again."))
     if alive:
-        parsed = [one.name for one in installation.sources if one.parsers and one.name in added]
-        findings += [*_undone(alive, parsed), *_unshared(alive, installation)]
+        parsed = [
+            source.name
+            for source in installation.sources
+            if source.parsers and source.name in added
+        ]
+        findings += [
+            *_check_capabilities(alive, parsed),
+            *_check_shared_storage(alive, installation),
+        ]
     yield from findings or [Finding("ok", f"{len(alive)} alive")]
 
 
-def _undone(alive: list[StoredWorker], parsed: list[str]) -> Iterator[Finding]:
-    taken = {kind for one in alive for kind in one.kinds.split(",")}
+def _check_capabilities(alive: list[StoredWorker], parsed: list[str]) -> Iterator[Finding]:
+    taken = {kind for node in alive for kind in node.kinds.split(",")}
     if kinds := ",".join(kind for kind in get_args(JobKind) if kind not in taken):
         remedy = f"Start one: {command('worker', '--kinds', kinds)}"
         yield Finding("warning", f"no live worker takes jobs of the kinds {kinds}", remedy)
-    if parsed and not any(one.allows_parsers for one in alive):
-        detail = f"no live worker may run the stored parser of {some(parsed)}"
+    if parsed and not any(node.allows_parsers for node in alive):
+        detail = f"no live worker may run the stored parser of {list_some(parsed)}"
         remedy = "If you trust that code, start one: thresher worker --allow-parsers"
         yield Finding("failed", detail, remedy)
 
 
-def _unshared(alive: list[StoredWorker], installation: Installation) -> Iterator[Finding]:
-    """Warnings, since the machines may share THRESHER_HOME."""
-    if (machines := len({one.owner.split()[0] for one in alive})) == 1:
+def _check_shared_storage(
+    alive: list[StoredWorker], installation: Installation
+) -> Iterator[Finding]:
+    """Warn if several machines have no bucket or key. They may share THRESHER_HOME instead."""
+    if (machines := len({node.owner.split()[0] for node in alive})) == 1:
         return
     where, remedy = f"workers are on {machines} machines", "or give them one shared THRESHER_HOME."
     if installation.home.s3 is None:

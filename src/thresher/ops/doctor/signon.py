@@ -1,11 +1,11 @@
-"""Single sign-on: whether the provider can be used, and the rules can fit anyone."""
+"""Check single sign-on: whether the provider can be used, and the rules can fit anyone."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 
 from thresher.model.doctor import Finding, Findings
 from thresher.model.errors import import_extra
-from thresher.ops.doctor.installation import Installation, Skipped, some
+from thresher.ops.doctor.installation import Installation, Skipped, list_some
 from thresher.ops.signon import (
     ANY_TENANT,
     UNLISTED_GROUPS,
@@ -17,55 +17,56 @@ from thresher.store import facts
 from thresher.store.accounts import access
 
 
-def settings(installation: Installation) -> Findings:
-    """Reads the provider's description of itself. Nobody is logged in."""
+def check_signon(installation: Installation) -> Findings:
+    """Read the provider's metadata, and check the rules against it. Nobody is logged in."""
     if not (admission := Admission.find()):
         raise Skipped("it is not set up")
     if is_google(admission.issuer) and any(map(is_email, admission.admins)):
         with suppress(Skipped):
-            yield from _unproven_keys(installation)
+            yield from _check_old_keys(installation)
     import_extra("authlib", "console", "Single sign-on")
     from thresher.ops.oidc import Provider
 
     found = Provider(admission).metadata()
-    warnings = list(_idle_rules(admission, has_tenants=ANY_TENANT in found["issuer"]))
+    warnings = list(_check_rules(admission, has_tenants=ANY_TENANT in found["issuer"]))
     detail = f"{admission.issuer} answers. The client's secret was not tried"
     if "tid" in (found.get("claims_supported") or ()):
         if any(map(is_email, admission.rules)):
             detail += ". Email rules need the optional claim xms_edov in the app's ID token"
-        if any(one.startswith("group:") for one in admission.rules):
+        if any(rule.startswith("group:") for rule in admission.rules):
             detail += f". {UNLISTED_GROUPS}"
     yield from warnings or [Finding("ok", detail)]
 
 
-def _idle_rules(admission: Admission, *, has_tenants: bool) -> Iterator[Finding]:
-    emails = [one for one in admission.rules if is_email(one)]
-    others = [one for one in admission.rules if not is_email(one)]
+def _check_rules(admission: Admission, *, has_tenants: bool) -> Iterator[Finding]:
+    emails = [rule for rule in admission.rules if is_email(rule)]
+    others = [rule for rule in admission.rules if not is_email(rule)]
     if emails and "email" not in admission.scopes.split():
-        detail = f"{some(emails)} may fit nobody, as no email is asked for"
+        detail = f"{list_some(emails)} may fit nobody, as no email is asked for"
         yield Finding("warning", detail, "Add email to THRESHER_OIDC_SCOPES.")
-    if has_tenants and (bare := [one for one in others if "/" not in one]):
+    if has_tenants and (bare := [rule for rule in others if "/" not in rule]):
         yield Finding(
             "warning",
-            f"{some(bare)} can fit nobody, as the issuer serves every tenant",
+            f"{list_some(bare)} can fit nobody, as the issuer serves every tenant",
             f"Put the tenant's ID in each, like {bare[0].replace(':', ':TENANT/', 1)}, "
             "or use your own tenant's issuer.",
         )
-    lists = [one for one in others if not one.startswith("sub:")]
+    lists = [rule for rule in others if not rule.startswith("sub:")]
     if lists and is_google(admission.issuer):
-        detail = f"{some(lists)} can fit nobody, as Google sends no groups or roles"
+        detail = f"{list_some(lists)} can fit nobody, as Google sends no groups or roles"
         yield Finding("warning", detail, "Name people by email, @domain or sub:ID.")
 
 
-def _unproven_keys(installation: Installation) -> Iterator[Finding]:
-    """An older key does not say who made it, so only the operator can tell which are sound."""
+def _check_old_keys(installation: Installation) -> Iterator[Finding]:
+    """Warn of keys that do not name their maker: only the operator can tell which are sound."""
     with installation.tables() as conn:
-        keys = [one for one in access.every_key(conn) if not (one.made_by or one.revoked_at)]
+        keys = [key for key in access.every_key(conn) if not (key.made_by or key.revoked_at)]
         has_had_an_admin = facts.find(conn, facts.HAS_HAD_AN_ADMIN)
     if keys and has_had_an_admin:
+        names = list_some([f"{key.name} ({key.id})" for key in keys])
         yield Finding(
             "warning",
             "release 0.1 let a personal Google account with a fitting address be an admin, "
-            f"who may have made these keys: {some([f'{one.name} ({one.id})' for one in keys])}",
+            f"who may have made these keys: {names}",
             "Replace those that you know, and revoke each by its id: thresher keys revoke ID",
         )

@@ -1,5 +1,1 @@
-"""Free what retention no longer keeps: rows, segments and downloads."""
-
-from thresher.ops.gc.collector import collect, in_words
-
-__all__ = ["collect", "in_words"]
+"""Garbage collection: free the rows, segments and downloads that retention no longer keeps."""

@@ -1,4 +1,4 @@
-"""Apply retention. What is still needed is in `store.upkeep.needs`."""
+"""Apply retention to every source: prune rows, compact segments and delete downloads."""
 
 import fcntl
 import time
@@ -14,7 +14,7 @@ from thresher.model.errors import AlreadyRunning, ThresherError
 from thresher.model.table import Row
 from thresher.ops import orphans
 from thresher.ops.gc.compaction import Compactor, delete_unused
-from thresher.ops.gc.downloads import Downloads
+from thresher.ops.gc.downloads import DownloadPruner
 from thresher.ops.isolation import Errors
 from thresher.ops.reports import throughput
 from thresher.ops.retention import Retention
@@ -27,7 +27,7 @@ from thresher.store.upkeep import folding, gc_lock, places, pruning
 from thresher.store.upkeep.needs import Needs
 from thresher.store.upkeep.pruning import Lull, Pruner
 
-NOUNS = {
+_NOUNS = {
     "jobs": "job",
     "hosts": "idle host",
     "events": "event",
@@ -44,7 +44,7 @@ NOUNS = {
 _LEDGER_SECONDS = 400 * 86_400
 
 
-def collect(
+def collect_garbage(
     home: Home,
     keep: Retention,
     names: Collection[str] = (),
@@ -52,23 +52,23 @@ def collect(
     dry_run: bool = False,
     doubted: float = 0,
 ) -> Row:
-    """Of these sources, or of all and of what they share. Returns what was freed.
+    """Free what retention no longer keeps, of the named sources or of all. Return the counts.
 
-    All is kept for `doubted` seconds longer. Raises PartlyDone, once every source has had its turn.
+    All is kept `doubted` seconds longer. Raises PartlyDone, once every source has been tried.
     """
     collector = _Collector(home, keep, dry_run, doubted)
     if home.exists:
         with home.open() as database, _turn(home, database) as check_turn:
             collector.collect(database, names, check_turn)
-    freed = {count: collector.freed[count] for count in (*NOUNS, "bytes")}
+    freed = {count: collector.freed[count] for count in (*_NOUNS, "bytes")}
     report = {"dry_run": dry_run, **freed, "busy": collector.busy, "notes": collector.notes}
     collector.errors.raise_any([report])
     return report
 
 
-def in_words(freed: Row) -> str:
-    """The rows that went, or "" for none."""
-    counts = ((freed[name], noun) for name, noun in NOUNS.items())
+def describe_freed(freed: Row) -> str:
+    """Return the counts of a gc as words, or "" if it freed nothing."""
+    counts = ((freed[name], noun) for name, noun in _NOUNS.items())
     return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts if count)
 
 
@@ -103,11 +103,11 @@ class _Collector:
         self._archive, self._dry_run = home.archive, dry_run
         self._keep = Retention(*(seconds + doubted for seconds in keep))
         self._ledger_seconds = _LEDGER_SECONDS + doubted
-        self._folders = _folders_of_downloads(home)
+        self._folders = _download_folders(home)
         is_shared = home.database_url.drivername != "sqlite"
-        self._may_be_astray = is_shared or (home.folder / "spool").is_dir()
+        self._may_be_elsewhere = is_shared or (home.folder / "spool").is_dir()
         self._pruned_runs: set[int] = set()
-        self._supposed: dict[int, Needs] = {}  # what a dry run would have left
+        self._dry_run_needs: dict[int, Needs] = {}  # what a dry run would have left
         self.freed: Counter[str] = Counter()
         self.busy: list[str] = []
         self.notes: list[str] = []
@@ -119,18 +119,20 @@ class _Collector:
         with database.read() as conn:
             at = now(conn)
             known = sources.with_an_archive(conn)
-            chosen = [one for one in known if not names or one.name in names]
+            chosen = [source for source in known if not names or source.name in names]
             shared = [
-                one for name, one in sharing.every_one(conn).items() if not names or name in names
+                table
+                for name, table in sharing.every_one(conn).items()
+                if not names or name in names
             ]
         jobs_since, archive_since = (max(at - seconds, 0) for seconds in self._keep)
         if not self._dry_run:
             with self.errors.of("orphans"):
-                orphans.settle(database)
+                orphans.clean_up_orphans(database)
             with self.errors.of("metrics"):
                 throughput.roll_up(database)
         pruner = Pruner(database, None if self._dry_run else database.write)
-        has_archive = self._reach_archive(database)
+        has_archive = self._can_use_archive(database)
         for source in chosen:
             with self.errors.of(source.name):
                 self._prune_runs(pruner, source, jobs_since)
@@ -159,12 +161,12 @@ class _Collector:
                 if self._dry_run:
                     conn.rollback()
 
-    def _reach_archive(self, database: Database) -> bool:
+    def _can_use_archive(self, database: Database) -> bool:
         with self.errors.of("the archive is left as it is"):
             if self._archive.bucket:
                 self._archive.bucket.check()
             # From a machine that lacks the fleet's settings, gc would forget what it cannot delete.
-            if self._may_be_astray and is_elsewhere(database, self._archive.size):
+            if self._may_be_elsewhere and is_elsewhere(database, self._archive.size):
                 raise ThresherError(
                     f"this database's segments are not in {self._archive.locate('')}. "
                     "Set THRESHER_S3_BUCKET or THRESHER_HOME as its runs had them."
@@ -186,7 +188,7 @@ class _Collector:
         with database.read() as conn:
             needs = Needs.of(conn, source.id, since)
         if self._dry_run:
-            self._supposed[source.id] = needs
+            self._dry_run_needs[source.id] = needs
         pruner = Pruner(database, write)
         self.freed.update(pruning.prune_archive(pruner, needs))
         self.freed["versions"] += folding.fold(pruner, source.id, since)
@@ -200,7 +202,9 @@ class _Collector:
 
     def _prune_downloads(self, database: Database, check_turn: Callable[[], None]) -> None:
         check = None if self._dry_run else check_turn
-        downloads = Downloads(database, self._keep.archive, self._supposed, check, self.freed)
+        downloads = DownloadPruner(
+            database, self._keep.archive, self._dry_run_needs, check, self.freed
+        )
         with database.read() as conn:
             is_new = not places.some_segments(conn)  # so what it finds is an earlier database's
         for folder in () if is_new else self._folders:
@@ -216,8 +220,11 @@ class _Collector:
             self.busy += {str(running)} - set(self.busy)
 
 
-def _folders_of_downloads(home: Home) -> set[Path]:
-    """Not that of the home's own database while another is in use, as that may still name them."""
+def _download_folders(home: Home) -> set[Path]:
+    """Return the local folders whose downloads gc may delete.
+
+    The embedded database's is spared while another database is in use, as it may still name them.
+    """
     embedded = Home.embedded(home.folder)
     folders = {home.archive.folder, embedded.archive.folder}
     if embedded.exists and home.database_url.drivername != "sqlite":

@@ -27,11 +27,13 @@ from thresher.store.upkeep.pruning import Transaction
 _WORTH_COPYING = 0.9
 _LEAST_RECORD_BYTES = 400
 # A new segment has no more, which bounds both memory and the transaction.
-_RECORDS = 2_000
+_MOST_RECORDS = 2_000
 
 
 @dataclass
 class Compactor:
+    """Rewrites one source's sparse segments, and deletes those that nothing names."""
+
     database: Database
     archive: Archive
     needs: Needs
@@ -40,7 +42,7 @@ class Compactor:
     notes: list[str] = field(default_factory=list)
 
     def compact(self) -> None:
-        """Raises AlreadyRunning."""
+        """Compact every segment that is worth it. Raises AlreadyRunning."""
         if self.write:
             self._close_abandoned(self.write)
         with self.database.read() as conn:
@@ -54,7 +56,7 @@ class Compactor:
             self._retire(name, sizes[name] - size)
 
     def _close_abandoned(self, write: Transaction) -> None:
-        """What waits in another machine's spool is left for the source's next run to judge."""
+        """Close dead runs' segments. Those in another machine's spool wait for the next run."""
         source_id = self.needs.source_id
         with write() as conn:  # in the lull, or it might seal those of a run that has just begun
             segments.seal_all(conn, source_id)
@@ -63,9 +65,9 @@ class Compactor:
         Uploader(self.database, self.archive, source_id).work(may_give_up=False)
 
     def _kept_bytes(self, sizes: dict[str, int]) -> dict[str, int]:
-        """For each segment that is still named. Only one that may be sparse is read."""
+        """Return the bytes still needed of each named segment, reading only the doubtful ones."""
         kept = {
-            name: _at_least(_places(references), sizes[name])
+            name: _least_kept_bytes(_places(references), sizes[name])
             for name, references in self._by_segment(sizes)
         }
         unsure = {name for name in kept if kept[name] < sizes[name] * _WORTH_COPYING}
@@ -91,7 +93,9 @@ class Compactor:
         total = 0
         by_place = (list(group) for _, group in groupby(references, attrgetter("place")))
         with compaction.reading(self.archive, old) as file:
-            while batch := [one for group in islice(by_place, _RECORDS) for one in group]:
+            while batch := [
+                reference for group in islice(by_place, _MOST_RECORDS) for reference in group
+            ]:
                 name = compaction.successor(old)
                 with write() as conn:
                     segments.register(conn, self.needs.source_id, name, segments.UNUSED)
@@ -99,7 +103,10 @@ class Compactor:
                 with write() as conn:
                     if not segments.close_unused(conn, name, size):
                         raise ThresherError("another gc is at work on this database. Let it end.")
-                    places.move(conn, [one._replace(place=moved[one.place]) for one in batch])
+                    places.move(
+                        conn,
+                        [reference._replace(place=moved[reference.place]) for reference in batch],
+                    )
                 total += size
         return total
 
@@ -113,6 +120,7 @@ class Compactor:
 
 
 def delete_unused(database: Database, archive: Archive, source_id: int) -> None:
+    """Delete a source's segments that are marked unused, from the archive and the database."""
     with database.read() as conn:
         names = segments.sizes(conn, source_id, segments.UNUSED)
     for name in names:
@@ -121,8 +129,8 @@ def delete_unused(database: Database, archive: Archive, source_id: int) -> None:
                 compaction.delete(archive, name)
 
 
-def _at_least(kept: Iterable[ArchiveRange], size: int) -> int:
-    """What these answers and their requests take, so that a full segment need not be fetched."""
+def _least_kept_bytes(kept: Iterable[ArchiveRange], size: int) -> int:
+    """Estimate from below what these records take, so that a full segment need not be fetched."""
     total = 0
     for place, following in pairwise(chain(kept, [ArchiveRange("", size, 0)])):
         gap = following.offset - place.offset - place.length

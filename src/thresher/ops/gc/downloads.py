@@ -21,38 +21,44 @@ from thresher.store.upkeep.pruning import DownloadLull
 
 T = TypeVar("T")
 
-_JUDGED_AT_ONCE = 50_000
+_CHECKED_AT_ONCE = 50_000
 _DELETED_AT_ONCE = 20  # no run begins meanwhile
 
 
 @dataclass
-class Downloads:
+class DownloadPruner:
+    """Deletes the downloads that are old enough and that no row names."""
+
     database: Database
     keep: float
-    supposed: dict[int, Needs]  # what a dry run would have left
+    dry_run_needs: dict[int, Needs]  # what a dry run would have left
     check_turn: Callable[[], None] | None  # None only counts
     freed: Counter[str]
 
     def prune_folder(self, folder: Path) -> None:
+        """Delete the spare downloads in a local folder, while runs go on."""
         if self.check_turn:
             compaction.restore_downloads(folder)
         before = time.time() - self._least_age()
         old = ((path.name, path) for path in compaction.downloads_older_than(folder, before))
-        for spare in self._unnamed(old):
+        for spare in self._unreferenced(old):
             for path in spare:
                 size = path.stat().st_size
                 if not self.check_turn or compaction.delete_download(path, before):
                     self.freed.update(files=1, bytes=size)
 
     def prune_bucket(self, bucket: Bucket) -> None:
-        """An object cannot be judged out of a run's reach, as a file is. Raises AlreadyRunning."""
+        """Delete the spare downloads in a bucket, while no source that downloads is running.
+
+        Unlike a file, an object cannot be moved out of a run's reach first. Raises AlreadyRunning.
+        """
         lull = DownloadLull(self.database, self._may_download)
         with self.database.read() as conn:
             before = now(conn) - self._least_age()
-        for spare in self._unnamed(compaction.uploads_older_than(bucket, before)):
-            for some in batches(spare, _DELETED_AT_ONCE):
+        for spare in self._unreferenced(compaction.uploads_older_than(bucket, before)):
+            for batch in batches(spare, _DELETED_AT_ONCE):
                 with lull.held() as check_hold:
-                    for entry in some:
+                    for entry in batch:
                         if self.check_turn:
                             self.check_turn()
                             check_hold()
@@ -63,10 +69,10 @@ class Downloads:
         with self.database.read() as conn:
             return max(self.keep, places.age_of_work_in_hand(conn))
 
-    def _unnamed(self, by_sha256: Iterator[tuple[str, T]]) -> Iterator[list[T]]:
-        while spare := dict(islice(by_sha256, _JUDGED_AT_ONCE)):
+    def _unreferenced(self, by_sha256: Iterator[tuple[str, T]]) -> Iterator[list[T]]:
+        while spare := dict(islice(by_sha256, _CHECKED_AT_ONCE)):
             with self.database.read() as conn:
-                for sha256 in places.downloads(conn, self.supposed):
+                for sha256 in places.downloads(conn, self.dry_run_needs):
                     spare.pop(sha256, None)
             yield list(spare.values())
 

@@ -13,17 +13,18 @@ from thresher.model.errors import UsageError
 
 _STDERR = 2
 _LONGEST_LINE = 65_536
-_LAST_WORDS_SECONDS = 2
+_FLUSH_SECONDS = 2
 
 
-def asked_for() -> bool:
+def wants_json() -> bool:
+    """Return True if THRESHER_LOG_FORMAT asks for JSON."""
     written = os.environ.get("THRESHER_LOG_FORMAT", "").strip()
     if written.lower() not in ("", "text", "json"):
         raise UsageError(f'THRESHER_LOG_FORMAT cannot be "{written}". Give json or text.')
     return written.lower() == "json"
 
 
-class _Json(logging.Formatter):
+class _JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         at = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         line = {
@@ -40,11 +41,14 @@ class _Json(logging.Formatter):
 
 @contextmanager
 def handler() -> Iterator[logging.Handler]:
-    """Meanwhile stderr is a pipe, so that child processes and C libraries are in the log too."""
+    """Yield a log handler that writes JSON lines to stderr.
+
+    Meanwhile stderr is a pipe into it, so that child processes and C libraries are logged too.
+    """
     sys.stderr.flush()
     stream = os.fdopen(os.dup(_STDERR), "w")  # never closed, as a child may go on writing
     writer = logging.StreamHandler(stream)
-    writer.setFormatter(_Json())
+    writer.setFormatter(_JsonFormatter())
     reading, writing = os.pipe()
     relay = threading.Thread(target=_relay, args=(reading, writer), daemon=True)
     relay.start()
@@ -55,7 +59,7 @@ def handler() -> Iterator[logging.Handler]:
     finally:
         sys.stderr.flush()
         os.dup2(stream.fileno(), _STDERR)
-        relay.join(_LAST_WORDS_SECONDS)
+        relay.join(_FLUSH_SECONDS)
 
 
 def _relay(pipe: int, writer: logging.Handler) -> None:

@@ -16,19 +16,22 @@ _VERSIONS = {
 
 
 class Memory(NamedTuple):
+    """Bytes in use, and the most that may be."""
+
     used: int
     limit: int
 
 
-def tightest(root: Path = Path("/")) -> Memory:
-    """Of the machine and the cgroups around this process, the one that is fullest."""
+def fullest(root: Path = Path("/")) -> Memory:
+    """Return the memory of the machine or of a cgroup around this process, whichever is fullest."""
     machine = psutil.virtual_memory()
     whole = Memory(machine.total - machine.available, machine.total)
-    limited = (one for one in of_cgroups(root) if 0 < one.limit < machine.total)
-    return max([whole, *limited], key=lambda one: one.used / one.limit)
+    limited = (memory for memory in cgroup_memory(root) if 0 < memory.limit < machine.total)
+    return max([whole, *limited], key=lambda memory: memory.used / memory.limit)
 
 
-def of_cgroups(root: Path) -> Iterator[Memory]:
+def cgroup_memory(root: Path) -> Iterator[Memory]:
+    """Yield the memory of each cgroup around this process that has a limit."""
     with suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controllers, path = line.split(":", 2)
@@ -47,7 +50,8 @@ def _read(folder: Path, limit: str, used: str, cache: str) -> Memory:
     return Memory(max(in_use, 0), int((folder / limit).read_text()))
 
 
-def of_the_process_tree() -> int:
+def process_tree_bytes() -> int:
+    """Return the resident memory of this process and its descendants."""
     total, own = 0, psutil.Process()
     for process in (own, *own.children(recursive=True)):
         with suppress(psutil.Error):

@@ -1,4 +1,4 @@
-"""The metrics that come from the database, and so are the same from every process."""
+"""The Prometheus metrics: those of the fleet, of a service's loop, and of its machine."""
 
 import shutil
 import time
@@ -33,12 +33,18 @@ from thresher.store.runtime import nodes, requests, schedulers
 
 Values = float | Mapping[tuple[str, ...], float]  # one figure, or one for each set of labels
 
+_MOST_CONSUMERS = 100
+_STATUSES = ("ok", "partial", "failed", "aborted")
+_RESULTS = tuple(field.name for field in fields(RecordCounts))
+
 
 def gauge(name: str, help: str, values: Values, *labels: str) -> Metric:
+    """Make the gauge `thresher_NAME`."""
     return _filled(GaugeMetricFamily(f"thresher_{name}", help, labels=labels), values)
 
 
 def counter(name: str, help: str, values: Values, *labels: str) -> Metric:
+    """Make the counter `thresher_NAME_total`."""
     return _filled(CounterMetricFamily(f"thresher_{name}", help, labels=labels), values)
 
 
@@ -48,12 +54,8 @@ def _filled(family: GaugeMetricFamily | CounterMetricFamily, values: Values) -> 
     return family
 
 
-_MOST_CONSUMERS = 100
-_STATUSES = ("ok", "partial", "failed", "aborted")
-_RESULTS = tuple(field.name for field in fields(RecordCounts))
-
-
-def read(conn: Connection, most_sources: int) -> list[Metric]:
+def fleet_metrics(conn: Connection, most_sources: int) -> list[Metric]:
+    """Return the metrics that come from the database, and so are the same from every process."""
     at, by_source = now(conn), BySource(conn, most_sources)
     health = by_source.health()
     names = {source for source, _ in health}
@@ -69,7 +71,7 @@ def read(conn: Connection, most_sources: int) -> list[Metric]:
 
 
 def _from_zero(found: Figures, *labels: Iterable[str]) -> dict[tuple[str, ...], int]:
-    """Prometheus sees no increase in a series that begins at 1."""
+    """Add a zero for each missing series. Prometheus sees no increase in one that begins at 1."""
     return dict.fromkeys(product(*labels), 0) | found
 
 
@@ -112,13 +114,13 @@ def _work(by_source: BySource, names: set[str], at: float) -> Iterator[Metric]:
 
 def _scheduling(conn: Connection, at: float) -> Iterator[Metric]:
     known = nodes.every_one(conn)
-    states: Figures = Counter(("alive" if one.is_alive(at) else "dead",) for one in known)
+    states: Figures = Counter(("alive" if node.is_alive(at) else "dead",) for node in known)
     help = "Workers that are alive, or died in the last hour."
     yield gauge("workers", help, _from_zero(states, ("alive", "dead")), "state")
     yield gauge("schedulers", "Schedulers that are alive.", len(schedulers.alive(conn)))
     late = _since(metrics.earliest_firing(conn), at)
     yield gauge("schedule_overdue_seconds", "How long a due schedule has gone unseen.", late)
-    asked_at = min((one.first_at for one in requests.ready(conn, at)), default=None)
+    asked_at = min((request.first_at for request in requests.ready(conn, at)), default=None)
     help = "The wait of the oldest queued run that could start."
     yield gauge("queue_wait_seconds", help, _since(asked_at, at))
 
@@ -142,9 +144,11 @@ def _backlogs(conn: Connection, at: float) -> Iterator[Metric]:
     yield gauge("upload_backlog_segments", "Segments that wait to be uploaded.", count)
     yield gauge("upload_backlog_bytes", "The size of those segments.", size)
     behind = list(islice(metrics.backlogs(conn), _MOST_CONSUMERS))
-    events: Figures = Counter({(one.consumer,): one.events for one in behind})
+    events: Figures = Counter({(backlog.consumer,): backlog.events for backlog in behind})
     yield gauge("consumer_backlog_events", "Events that it has not passed.", events, "consumer")
-    lags: dict[tuple[str, ...], float] = {(b.consumer,): _since(b.oldest_at, at) for b in behind}
+    lags: dict[tuple[str, ...], float] = {
+        (backlog.consumer,): _since(backlog.oldest_at, at) for backlog in behind
+    }
     yield gauge("consumer_lag_seconds", "The age of the first of those events.", lags, "consumer")
 
 
@@ -152,30 +156,33 @@ def _since(then: float | None, at: float) -> float:
     return 0 if then is None else round(max(at - then, 0), 3)
 
 
-def of_the_loop(pulse: ServiceStatus) -> Iterator[Metric]:
-    yield gauge("role", "What this process is.", {(pulse.role,): 1}, "role")
-    yield gauge("loop_age_seconds", "Time since its loop last came round.", loop_age(pulse))
-    yield counter("scheduler_ticks", "Times that it has looked at the schedules.", pulse.ticks)
-    yield gauge("shifts", "Its processes that work on a run.", pulse.shifts)
-    yield gauge("draining", "1 while it is stopping.", pulse.draining)
-    yield gauge("bucket_away", "1 while its uploads fail.", pulse.bucket_error is not None)
-    yield gauge("spool_bytes", "What its spool holds.", pulse.spool_bytes)
-    yield gauge("spool_limit_bytes", "The most that its spool may hold.", pulse.spool_limit)
+def service_metrics(status: ServiceStatus) -> Iterator[Metric]:
+    """Yield the metrics of a scheduler's or worker's own loop."""
+    yield gauge("role", "What this process is.", {(status.role,): 1}, "role")
+    yield gauge("loop_age_seconds", "Time since its loop last came round.", loop_age(status))
+    yield counter("scheduler_ticks", "Times that it has looked at the schedules.", status.ticks)
+    yield gauge("shifts", "Its processes that work on a run.", status.shifts)
+    yield gauge("draining", "1 while it is stopping.", status.draining)
+    yield gauge("bucket_away", "1 while its uploads fail.", status.bucket_error is not None)
+    yield gauge("spool_bytes", "What its spool holds.", status.spool_bytes)
+    yield gauge("spool_limit_bytes", "The most that its spool may hold.", status.spool_limit)
 
 
-def loop_age(pulse: ServiceStatus) -> float:
-    return round(time.monotonic() - pulse.stepped_at, 3)
+def loop_age(status: ServiceStatus) -> float:
+    """Return the seconds since the service's loop last came round."""
+    return round(time.monotonic() - status.stepped_at, 3)
 
 
-def of_the_machine(home: Path) -> Iterator[Metric]:
+def machine_metrics(home: Path) -> Iterator[Metric]:
+    """Yield the metrics of the disk, the memory and this process."""
     with suppress(OSError):
-        disk = shutil.disk_usage(next(one for one in (home, *home.parents) if one.exists()))
+        disk = shutil.disk_usage(next(path for path in (home, *home.parents) if path.exists()))
         yield gauge("disk_free_bytes", "Free on the home's disk.", disk.free)
         # What is kept back for root is of no use to it.
         yield gauge("disk_size_bytes", "Used and free on the home's disk.", disk.used + disk.free)
-    tightest = memory.tightest()
-    yield gauge("memory_used_bytes", "Used by its cgroup or machine.", tightest.used)
-    yield gauge("memory_limit_bytes", "The limit of that cgroup or machine.", tightest.limit)
+    fullest = memory.fullest()
+    yield gauge("memory_used_bytes", "Used by its cgroup or machine.", fullest.used)
+    yield gauge("memory_limit_bytes", "The limit of that cgroup or machine.", fullest.limit)
     help = "Resident in this process and its descendants."
-    yield gauge("process_tree_memory_bytes", help, memory.of_the_process_tree())
+    yield gauge("process_tree_memory_bytes", help, memory.process_tree_bytes())
     yield from ProcessCollector(registry=None).collect()

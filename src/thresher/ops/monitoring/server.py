@@ -25,12 +25,14 @@ _PLAIN = "text/plain; charset=utf-8"
 
 
 class Address(NamedTuple):
+    """Where the endpoints are served."""
+
     host: str = _HOST
     port: int | None = None  # None for the first that is free
 
     @classmethod
     def find(cls, given: str | None) -> "Address | None":
-        """The one given, else THRESHER_METRICS, else the usual one. None is for `off`."""
+        """Parse the address given, else THRESHER_METRICS, else the default. None is for `off`."""
         written = (os.environ.get("THRESHER_METRICS", "") if given is None else given).strip()
         if written.lower() == "off":
             return None
@@ -50,7 +52,7 @@ class Address(NamedTuple):
 
 @contextmanager
 def serving(monitor: Monitor, address: Address) -> Iterator[str]:
-    """Gives its URL."""
+    """Serve the endpoints for the length of the block, and yield their URL."""
     with _listen(monitor, address) as server:
         threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
         try:
@@ -84,7 +86,7 @@ class _Server(ThreadingTCPServer):
         super().__init__((address.host, address.port or 0), _Handler)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), OSError):  # a client that left is no news
+        if not isinstance(sys.exception(), OSError):  # the client merely left
             LOGGER.exception("cannot answer a request for /healthz or /metrics")
 
 
