@@ -6,7 +6,7 @@ import pytest
 import thresher
 from thresher.api import budget, scheduling
 from thresher.home import Home
-from thresher.runtime import scheduler
+from thresher.runtime import firings
 from thresher.store import leases
 from thresher.store.outbox import consumers, journal
 from thresher.store.reporting import metrics
@@ -140,7 +140,7 @@ def test_sources_past_the_cap_are_summed(project, site, each_database, monkeypat
 def test_what_waits_and_who_is_alive(project, site, each_database):
     scheduling.add(project.source(site, schedule="1h"))
     with Home.find().open() as database:
-        scheduler.tick(database)
+        firings.tick(database)
         with database.write() as conn:
             nodes.beat(conn, StoredWorker("elsewhere 1 1 a", "crawl", False, "0", 0))
             journal.announce(conn, 1, None, "passed", {})

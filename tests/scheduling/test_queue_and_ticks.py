@@ -12,7 +12,7 @@ from thresher.api import scheduling
 from thresher.home import Home
 from thresher.model.run import Options
 from thresher.model.summary import Summary
-from thresher.runtime import scheduler
+from thresher.runtime import firings
 from thresher.runtime.definitions import Watcher
 from thresher.runtime.scheduling import doing
 from thresher.store import runs, schema, sources
@@ -230,7 +230,7 @@ def test_racing_schedulers_fire_and_take_each_request_once(desk):
         desk.add(f"s{number}", schedule="1h")
 
     def race(_):
-        scheduler.tick(desk.database)
+        firings.tick(desk.database)
         owner = new_owner()
         return [one.source_id for one in iter(lambda: doing.take(desk.database, owner), None)]
 

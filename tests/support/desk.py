@@ -7,7 +7,7 @@ from sqlalchemy import update
 
 from thresher.api import scheduling
 from thresher.model.summary import Summary
-from thresher.runtime import scheduler
+from thresher.runtime import firings
 from thresher.runtime.scheduling import doing
 from thresher.store import runs, schema, sources
 from thresher.store.leases import new_owner
@@ -31,7 +31,7 @@ class Desk:
 
     def tick(self, seconds, name="shop"):
         """The kind of run that then waits."""
-        scheduler.tick(self.database, self.start + seconds)
+        firings.tick(self.database, self.start + seconds)
         return self.queued(name)
 
     def queued(self, name="shop"):

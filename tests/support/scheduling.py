@@ -3,7 +3,7 @@
 import time
 
 from thresher.home import Home
-from thresher.runtime import scheduler
+from thresher.runtime import firings
 from thresher.runtime.scheduling import doing
 
 
@@ -11,7 +11,7 @@ def scheduled_run(seconds):
     """Do the run that is due that many seconds from now. Returns its kind and what it did."""
     home = Home.find()
     with home.open() as database:
-        scheduler.tick(database, time.time() + seconds)
+        firings.tick(database, time.time() + seconds)
         request = doing.take(database, "a worker")
         ran = doing.perform(home, request)
         with database.write() as conn:

@@ -15,7 +15,7 @@ from thresher.home import Home
 from thresher.model.errors import Terminated, UsageError
 from thresher.model.table import Row
 from thresher.runtime import definitions, periodic_tasks
-from thresher.runtime import scheduler as deciding
+from thresher.runtime import firings as deciding
 from thresher.runtime.lifecycle import source_names
 from thresher.runtime.periodic_tasks import PeriodicTask
 from thresher.runtime.scheduling.loop import Scheduler

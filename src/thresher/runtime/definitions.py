@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from thresher.model import jsontext
 from thresher.model.errors import DatabaseAway, UsageError
-from thresher.runtime import scheduler
+from thresher.runtime import firings
 from thresher.runtime.calls import describe
 from thresher.runtime.lifecycle import source_names
 from thresher.runtime.status import Log
@@ -38,7 +38,7 @@ def register(conn: Connection, source: Source, *, as_added: bool = False) -> int
     schedules.change(
         conn, source_id, timetable=Timetable.of(source).encode(), retry_at=0, error=error
     )
-    scheduler.plan(conn, source_id)
+    firings.plan(conn, source_id)
     return source_id
 
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from thresher.crawl.frontier import reconcile_frontier
 from thresher.home import Home
 from thresher.model.errors import Away, ThresherError
+from thresher.runtime import source_cache
 from thresher.runtime.calls import ProcessCall, describe
-from thresher.runtime.fleet import source_cache
-from thresher.runtime.fleet.source_cache import SourceCache
 from thresher.runtime.lifecycle.finish import Preview, finish_run
 from thresher.runtime.scheduling.doing import Ran
+from thresher.runtime.source_cache import SourceCache
 from thresher.runtime.status import Log
 from thresher.store import runs
 from thresher.store.database import Database

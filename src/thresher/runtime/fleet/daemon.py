@@ -17,11 +17,11 @@ from thresher.runtime.fleet.closing import Closing
 from thresher.runtime.fleet.dispatcher import Dispatcher
 from thresher.runtime.fleet.fallback_scheduler import FallbackScheduler
 from thresher.runtime.fleet.intake import Intake
-from thresher.runtime.fleet.source_cache import SourceCache
 from thresher.runtime.fleet.staffing import Staffing
 from thresher.runtime.fleet.stations import Stations, Team
 from thresher.runtime.periodic_tasks import PeriodicTask, Upkeep
 from thresher.runtime.scheduling import doing
+from thresher.runtime.source_cache import SourceCache
 from thresher.runtime.status import Log, Outage, ServiceStatus
 from thresher.store import facts, leases, migrations
 from thresher.store.database import Database, now

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from thresher.model.job import Role
 from thresher.runtime import progress
 from thresher.runtime.fleet.closing import Closing
-from thresher.runtime.fleet.source_cache import SourceCache
 from thresher.runtime.fleet.staffing import Opening, Staffing
 from thresher.runtime.lifecycle.start import RESUMABLE_SECONDS
+from thresher.runtime.source_cache import SourceCache
 from thresher.source.source import Source
 from thresher.store import clock, runs
 from thresher.store.database import Database, now

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from thresher.runtime import scheduler
+from thresher.runtime import firings
 from thresher.runtime.definitions import Watcher
 from thresher.runtime.periodic_tasks import PeriodicTask, Upkeep
 from thresher.runtime.status import Log, ServiceStatus
@@ -30,6 +30,6 @@ class FallbackScheduler:
         for name, problem in self._watcher.refresh(from_files=False):
             if problem:
                 self._log.problem(name, problem)
-        scheduler.tick(self._database)
+        firings.tick(self._database)
         self._pulse.ticks += 1
         self._upkeep.start(self._chores)

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from thresher.model.errors import AlreadyRunning, Away
 from thresher.runtime.calls import describe
-from thresher.runtime.fleet.source_cache import SourceCache
 from thresher.runtime.lifecycle.start import RESUMABLE_SECONDS, start_run
 from thresher.runtime.lifecycle.summaries import aborted_summary
 from thresher.runtime.scheduling import doing
+from thresher.runtime.source_cache import SourceCache
 from thresher.runtime.status import Log, Outage
 from thresher.source.source import Source
 from thresher.store import runs, sources

@@ -12,8 +12,8 @@ from thresher.crawl.worker.loop import Assignment
 from thresher.home import Home
 from thresher.model.job import Role
 from thresher.model.run import Run
-from thresher.runtime.fleet.source_cache import SourceCache
 from thresher.runtime.fleet.stations import Ending, Stations, Team
+from thresher.runtime.source_cache import SourceCache
 from thresher.runtime.status import Log, Outage
 from thresher.source.source import Source
 from thresher.store import leases, runs

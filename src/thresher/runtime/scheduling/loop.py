@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from thresher.home import Home
 from thresher.model.errors import Terminated, ThresherError
-from thresher.runtime import scheduler
+from thresher.runtime import firings
 from thresher.runtime.calls import STOP_SECONDS, ProcessCall, ThreadCall, stop_all, wait_for
 from thresher.runtime.definitions import Watcher
 from thresher.runtime.periodic_tasks import PeriodicTask, Upkeep
@@ -138,7 +138,7 @@ class Scheduler:
             self._database, self._owner, self._running, trust_leases=is_calm
         ):
             self._log.problem(self._name(source_id), doing.ABANDONED)
-        scheduler.tick(self._database)
+        firings.tick(self._database)
         self._pulse.ticks += 1
 
     def _start_runs(self, skip: set[int] | None = None, asked_by: float | None = None) -> None:
