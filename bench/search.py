@@ -28,7 +28,7 @@ from thresher.home import Home
 from thresher.model.ids import digest
 from thresher.search import sync
 from thresher.search.index import IndexFile
-from thresher.search.writer import Writer
+from thresher.search.writer import IndexWriter
 from thresher.store import schema, sources
 from thresher.store.accounts import saved
 from thresher.store.database import Database, batches, insert_new
@@ -57,15 +57,15 @@ def seed(home: Home, count: int) -> None:
             is_new = sources.find(conn, "source0") is None
         if is_new:
             _seed_database(database, zipf(chance, DOMAINS, count))
-        sync.follow(database, index)
-        writer = Writer(index)
+        sync.sync_pages(database, index)
+        writer = IndexWriter(index)
         while writer.next_due():
             with index:
                 for page in islice(iter(writer.next_due, None), 100):
                     chance.seed(page["url"])
                     length = min(int(chance.lognormvariate(6.1, 0.8)), 20_000) + 20
                     text = " ".join(chance.choices(pool, k=length))
-                    writer.put(page, " ".join(chance.choices(pool, k=7)), text)
+                    writer.store_text(page, " ".join(chance.choices(pool, k=7)), text)
 
 
 def _seed_database(database: Database, domains: list[str]) -> None:

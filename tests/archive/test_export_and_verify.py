@@ -103,14 +103,14 @@ def test_gc_before_and_during_an_export(site, project, request, monkeypatch):
     for price in ("1.01", "1.02", "1.03", "1.04"):
         site.pages |= {f"/p/{n}": product(f"S{n}", price) for n in range(1, 15)}
         thresher.run(source)
-    expected, before, capture = rows(), set(segments()), Exporter._capture
+    expected, before, capture = rows(), set(segments()), Exporter._export_capture
 
     def after_a_gc(*arguments):
-        monkeypatch.setattr(Exporter, "_capture", capture)
+        monkeypatch.setattr(Exporter, "_export_capture", capture)
         thresher.gc(keep_jobs="0s", keep_archive="0s")
         return capture(*arguments)
 
-    monkeypatch.setattr(Exporter, "_capture", after_a_gc)
+    monkeypatch.setattr(Exporter, "_export_capture", after_a_gc)
     export_archive(source, "a.warc")
     assert before - set(segments())
     assert ("/p/20", product("S20").encode()) in read_by_warcio(project.folder / "a.warc")

@@ -103,7 +103,7 @@ TEXT, SCAN, PHOTO = "Words", ("L", None), ("RGB", None)
 def test_a_pdf_with_scanned_pages_says_which(source_of, body, said):
     page = thresher.parse(source_of("record: {fields: {text: {page: text}}}"), body)
     assert (page.records, [said in letter.reason for letter in page.dead]) == ([], [True])
-    assert TEXT in main_text.read(Response("https://a.example/", 200, (), body, 0))[1]
+    assert TEXT in main_text.extract_text(Response("https://a.example/", 200, (), body, 0))[1]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 import thresher
 from thresher.api import searching
 from thresher.home import Home
-from thresher.search.supervisor import Feeder
+from thresher.search.supervisor import IndexerSupervisor
 
 from support.library import article, crawl, found, paths
 from support.site import Reply
@@ -79,7 +79,7 @@ def test_a_page_that_takes_too_long_stops_nothing(project, site):
     slow = "<html><body>" + "<div><p>Much <b>and</b> more text.</p></div>" * 100_000
     crawl(project, site, PAGES | {"/slow": slow})
     with (home := Home.find()).open() as database:
-        Feeder(home, database, read_seconds=0.7).catch_up(150)
+        IndexerSupervisor(home, database, read_seconds=0.7).catch_up(150)
         answer = searching.look_up(home, database, "miller", "operator", 10)
     assert sorted(paths(map(vars, answer.results))) == ["/a", "/b"]
     assert answer.index == searching.Lag(behind=False, waiting=0, unreadable=1)

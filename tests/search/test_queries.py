@@ -9,7 +9,7 @@ from thresher.model.ids import digest
 from thresher.search import reader
 from thresher.search.index import IndexFile
 from thresher.search.query import Query
-from thresher.search.writer import Writer
+from thresher.search.writer import IndexWriter
 from thresher.store.reporting.findable import Findable, Origin
 
 from support.library import article
@@ -31,12 +31,12 @@ FINDS_BARLEY = ['"', "barley", '"', " ", "*"]
 @pytest.fixture(scope="module")
 def find(tmp_path_factory):
     with IndexFile(tmp_path_factory.mktemp("index")).writing() as index:
-        writer = Writer(index)
+        writer = IndexWriter(index)
         pages = [Findable(digest(url), url, b"", b"", at) for at, url in enumerate(PAGES)]
-        writer.note(Origin(1, "notes", ""), pages)
+        writer.add_pages(Origin(1, "notes", ""), pages)
         while page := writer.next_due():
-            writer.put(page, *PAGES[page["url"]])
-        yield lambda typed: reader.find(index, Query.parse(typed), "me", 10, 0).best
+            writer.store_text(page, *PAGES[page["url"]])
+        yield lambda typed: reader.find_matches(index, Query.parse(typed), "me", 10, 0).best
 
 
 @pytest.mark.parametrize(
@@ -96,11 +96,17 @@ def test_text_without_the_extra_leaves_out_the_furniture():
 def test_of_too_many_matches_the_last_indexed_are_ranked_and_it_says_so(tmp_path):
     urls = [f"https://example.com/{number}" for number in range(reader.MOST_RANKED + 1)]
     with IndexFile(tmp_path).writing() as index:
-        writer = Writer(index)
-        writer.note(Origin(1, "notes", ""), [Findable(digest(u), u, b"", b"", 0) for u in urls])
+        writer = IndexWriter(index)
+        writer.add_pages(
+            Origin(1, "notes", ""), [Findable(digest(u), u, b"", b"", 0) for u in urls]
+        )
         while page := writer.next_due():
-            writer.put(page, "Rolled oats" if page["url"] in urls[:2] else "", "Rolled oats.")
-        two, one = (reader.find(index, Query.parse(q), "", 2, 0) for q in ("rolled oats", "oats"))
+            writer.store_text(
+                page, "Rolled oats" if page["url"] in urls[:2] else "", "Rolled oats."
+            )
+        two, one = (
+            reader.find_matches(index, Query.parse(q), "", 2, 0) for q in ("rolled oats", "oats")
+        )
     assert (two.total, two.more, one.total, one.more) == (len(urls) - 1, True, len(urls), False)
     assert [match.page["url"] for match in two.best] == [urls[1], urls[-1]]
     assert [match.page["url"] for match in one.best] == [urls[1], urls[0]]

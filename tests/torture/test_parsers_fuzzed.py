@@ -374,9 +374,9 @@ def test_warc_files(run):
         decoded = 0
         with suppress(UsageError, foreign.Unreadable):
             for entry in foreign.entries(Path("a.warc")):
-                with suppress(http.Skip):
-                    head = http.head(entry.block)
-                    http.decoded(head, b"".join(http.payload(entry.block, head)), 10_000)
+                with suppress(http.SkipRecord):
+                    head = http.read_head(entry.block)
+                    http.decode_body(head, b"".join(http.read_payload(entry.block, head)), 10_000)
                     decoded += 1
         return decoded
 

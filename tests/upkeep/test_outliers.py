@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from thresher.ops.reports.outliers import Numbers
+from thresher.ops.reports.outliers import NumberSample
 
 HEALTHY = {
     "log-normal": lambda r: round(r.lognormvariate(3, 1.2), 2),
@@ -16,10 +16,10 @@ HEALTHY = {
 
 
 def unusual(values):
-    numbers = Numbers()
+    numbers = NumberSample()
     for value in values:
         numbers.add(value)
-    usual = numbers.usual()
+    usual = numbers.usual_range()
     return [value for value in values if usual and usual.excess(value)]
 
 

@@ -29,7 +29,7 @@ def quality(source: SourceName | None = None, *, home: Folder = None) -> list[Ro
 
     def report(database: Database, one: StoredSource) -> Row:
         with database.read() as conn:
-            return inspector.report(conn, one)
+            return inspector.quality_report(conn, one)
 
     return _of_each(source, home, report)
 
@@ -43,7 +43,7 @@ def quality_history(source: SourceName | None = None, *, home: Folder = None) ->
 
 def snapshot(source: SourceName | None = None, *, home: Folder = None) -> list[Row]:
     """Store today's counts of each source. Each comes with its `regressions`."""
-    return _of_each(source, home, snapshots.take)
+    return _of_each(source, home, snapshots.take_snapshot)
 
 
 def snapshot_history(source: SourceName | None = None, *, home: Folder = None) -> Iterator[Row]:
@@ -58,7 +58,7 @@ def gaps(source: SourceName | None = None, *, home: Folder = None) -> Iterator[R
     for database, one in _each(source, home):
         with database.read() as conn:
             last_run = load_stored(one.name, *sources.revision(conn, one.revision or b""))
-            yield from gap_finder.find(conn, last_run, one)
+            yield from gap_finder.find_gaps(conn, last_run, one)
 
 
 def throughput(

@@ -76,7 +76,7 @@ def history(
 
 def described(home: Home, owner: str, found: Sequence[Saved]) -> list[SavedPage]:
     def describe(index: sqlite3.Connection, one: Saved) -> SavedPage:
-        entry = reader.entry(index, owner, one.final_page) if one.final_page else None
+        entry = reader.find_page(index, owner, one.final_page) if one.final_page else None
         return SavedPage(
             one.id,
             one.url,

@@ -12,10 +12,10 @@ from thresher.api.lookup import Folder
 from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.search import reader, sync
-from thresher.search.index import Damaged, IndexFile
+from thresher.search.index import IndexDamaged, IndexFile
 from thresher.search.query import Query
 from thresher.search.reader import Match
-from thresher.search.supervisor import Feeder
+from thresher.search.supervisor import IndexerSupervisor
 from thresher.store.database import Database
 from thresher.store.reporting import findable
 
@@ -96,16 +96,16 @@ def caught_up(
     with place.open() as database:
         if rebuild:
             IndexFile(place.folder).discard()
-        feeder = Feeder(place, database)
+        indexer = IndexerSupervisor(place, database)
         for _ in range(2):  # the search itself may find the file damaged, and throw it away
-            is_done = feeder.catch_up(wait, tell)
+            is_done = indexer.catch_up(wait, tell)
             found = look_up(place, database, query, owner, limit)
             if not is_done or (is_done := IndexFile(place.folder).path.exists()):
                 break
     if is_done and not found.index.waiting:
         return found, None
     left = f" by {found.index.waiting:,} pages" * (found.index.waiting > 1)
-    remedy = f"Indexing failed: {feeder.error}" if feeder.error else "Search again to go on."
+    remedy = f"Indexing failed: {indexer.error}" if indexer.error else "Search again to go on."
     return found, f"The index is still behind{left}, so results may be missing. {remedy}"
 
 
@@ -116,7 +116,7 @@ def look_up(
     query = Query.parse(typed)
 
     def read(index: sqlite3.Connection) -> Found:
-        best, total, more = reader.find(index, query, owner, limit, offset)
+        best, total, more = reader.find_matches(index, query, owner, limit, offset)
         hits = _still_true(database, best)
         total -= len(best) - len(hits)
         return Found(query.text, hits, total, more, lag(database, index, owner))
@@ -130,14 +130,16 @@ def from_index(home: Home, read: Callable[[sqlite3.Connection], T]) -> T:
     try:
         with file.reading() as index:
             return read(index)
-    except Damaged:
+    except IndexDamaged:
         with file.reading() as index:
             return read(index)
 
 
 def lag(database: Database, index: sqlite3.Connection, owner: str) -> Lag:
-    waiting, unreadable = (reader.count(index, owner, state) for state in ("due", "unreadable"))
-    behind = bool(waiting) or sync.has_news(database, sync.mark_of(index), owner)
+    waiting, unreadable = (
+        reader.count_pages(index, owner, state) for state in ("due", "unreadable")
+    )
+    behind = bool(waiting) or sync.has_changes(database, sync.sync_state(index), owner)
     return Lag(behind, waiting, unreadable)
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from thresher.console.context import Served
 from thresher.runtime.calls import Repeater, describe, stop_all
 from thresher.runtime.saved_urls import Saver
-from thresher.search.supervisor import Feeder
+from thresher.search.supervisor import IndexerSupervisor
 
 _SAVING_SECONDS, _INDEXING_SECONDS = 0.25, 0.5
 _LINGER_SECONDS, _STOP_SECONDS = 60, 2
@@ -17,7 +17,7 @@ _LINGER_SECONDS, _STOP_SECONDS = 60, 2
 def running(served: Served, logger: logging.Logger) -> Iterator[None]:
     """Run both duties in threads, on either database."""
     saver = Saver(served.home, served.database, served.allowed_hosts)
-    feeder = Feeder(served.home, served.database, linger=_LINGER_SECONDS)
+    indexer = IndexerSupervisor(served.home, served.database, linger=_LINGER_SECONDS)
 
     def duty(name: str, step: Callable[[], str | None], seconds: float) -> Repeater:
         said = None
@@ -36,7 +36,7 @@ def running(served: Served, logger: logging.Logger) -> Iterator[None]:
 
     duties = [
         duty("saved pages", saver.step, _SAVING_SECONDS),
-        duty("search index", feeder.step, _INDEXING_SECONDS),
+        duty("search index", indexer.step, _INDEXING_SECONDS),
     ]
     for one in duties:
         one.start()
@@ -45,4 +45,4 @@ def running(served: Served, logger: logging.Logger) -> Iterator[None]:
     finally:
         for one in duties:
             one.stop(wait=1)
-        stop_all([*saver.children, *feeder.children], _STOP_SECONDS)
+        stop_all([*saver.children, *indexer.children], _STOP_SECONDS)

@@ -11,6 +11,7 @@ _PLACES = ("Meadow", "Ridge", "Orchard", "Marsh", "Paddock")
 
 
 def pages(origin: str) -> dict[str, Page]:
+    """Return the API's responses by path."""
     stations = [_station(n, " ".join(name)) for n, name in enumerate(product(_AREAS, _PLACES))]
     found = {}
     for number, first in enumerate(range(0, len(stations), _PER_PAGE), 1):

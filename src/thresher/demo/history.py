@@ -1,4 +1,4 @@
-"""A week on the demo site, told in a few seconds, so that the console has something to show."""
+"""Simulate a week on the demo site in a few seconds, so that the console has something to show."""
 
 import json
 from collections.abc import Iterator
@@ -19,8 +19,8 @@ MORE_SOURCES = ("mill", "outlet")
 _DAYS = 4
 
 
-def tell(folder: Path, origin: str, edits: Edits) -> Iterator[Summary]:
-    """Run the sources, changing the site in between, unless this home has had its week."""
+def simulate_week(folder: Path, origin: str, edits: Edits) -> Iterator[Summary]:
+    """Run the sources, changing the site in between, unless this home has done so before."""
     if not any(row["source"] in MORE_SOURCES for row in scheduling.schedules()):
         yield from _week(folder, origin, edits)
     # The two pages that broke are whole again, so a retry mends them. The API keeps its new form.
@@ -53,7 +53,7 @@ def _shop(days_ago: int) -> Edits:
 
 
 def _earlier(product: Product, number: int, days_ago: int) -> Product:
-    """Each day a few products change their price, and others sell some stock."""
+    """Return a product as it was that many days ago, with another price or more stock."""
     if days_ago > number % 9 and product.price.startswith("$"):
         price = float(product.price[1:].replace(",", "")) * (0.92 if number % 2 else 1.15)
         product = replace(product, price=f"${price:,.2f}")
@@ -63,7 +63,7 @@ def _earlier(product: Product, number: int, days_ago: int) -> Product:
 
 
 def _stations(origin: str, days_ago: int) -> Edits:
-    """On the last day the API renames a field, which holds the run."""
+    """Return the API as of that day. On the last it renames a field, which holds the run."""
     pages: Edits = {}
     for path, page in api.pages(origin).items():
         body = json.loads(page.text)
@@ -77,7 +77,7 @@ def _stations(origin: str, days_ago: int) -> Edits:
 
 
 def _price_lists() -> Edits:
-    """Two sellers of the same flour. The outlet misspells two names, which then nearly match."""
+    """Return two sellers' lists of the same flour. Two misspelt names only nearly match."""
     names = [f"{product.name} flour" for product in PRODUCTS[:14]]
     slips = {
         "Highland Barley flour": "Higland Barley flour",

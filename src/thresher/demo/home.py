@@ -14,6 +14,7 @@ _SECTIONS = (
 
 
 def pages() -> dict[str, Page]:
+    """Return the home page, robots.txt, the style sheet and the icon, by path."""
     cards = "\n".join(
         f'<a class="card" href="{path}">{drawing(color, ears)}<h2>{name}</h2><p>{about}</p></a>'
         for ears, (path, name, color, about) in enumerate(_SECTIONS, 1)

@@ -10,15 +10,19 @@ SITE = "The Threshing Floor"
 
 @dataclass(frozen=True)
 class Page:
+    """A response of the demo site."""
+
     text: str
     media_type: str = "text/html"
 
 
 def slug(title: str) -> str:
+    """Return a title as it is written in a URL."""
     return re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-")
 
 
 def html_page(title: str, main: str, head: str = "") -> Page:
+    """Wrap a page's main content in the site's header and footer."""
     return Page(f"""<!doctype html>
 <html lang="en-US">
 <head>
@@ -47,11 +51,12 @@ def html_page(title: str, main: str, head: str = "") -> Page:
 
 
 def error_page(status: HTTPStatus) -> Page:
+    """Return the page that goes with an error or a redirect."""
     return html_page(status.phrase, f"<h1>{status.value} {status.phrase}</h1>")
 
 
 def drawing(color: str, ears: int = 1) -> str:
-    """Ears of grain on a colored ground, as SVG."""
+    """Return an SVG of ears of grain on a colored ground."""
     grains = "".join(
         f'<path d="M50 {y}q{9 * side} -2 {9 * side} -12q{-9 * side} 2 {-9 * side} 12"/>'
         for y in range(34, 66, 10)

@@ -43,6 +43,7 @@ load();
 
 
 def pages() -> dict[str, Page]:
+    """Return the market's page, script and JSON, by path."""
     lots = [_lot(n, f"{crop}, {grade}") for n, (grade, crop) in enumerate(product(_GRADES, _CROPS))]
     found = {
         "/market/": html_page("Market", _MAIN),

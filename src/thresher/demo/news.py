@@ -95,6 +95,7 @@ ARTICLES = (
 
 
 def pages() -> dict[str, Page]:
+    """Return the index and the articles, by path."""
     stories = "\n".join(
         f'<li>{article.dateline}<h2><a class="story" href="{article.path}">{article.title}</a></h2>'
         f"<p>{article.summary}</p></li>"

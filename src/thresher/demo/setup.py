@@ -20,6 +20,7 @@ _ORIGIN = re.compile(r"http://127\.0\.0\.1:\d+")
 def demo_site(
     folder: Path, more: Sequence[str] = (), edits: Edits | None = None
 ) -> Iterator[tuple[str, list[Path]]]:
+    """Serve the site and write its sources to `folder`. Yield its origin and their paths."""
     paths = [folder / f"{name}.yaml" for name in (*_NAMES, *more)]
     for path in paths:
         _refuse_to_replace(path)
@@ -34,7 +35,7 @@ def demo_site(
 
 
 def _refuse_to_replace(path: Path) -> None:
-    """The demo's records must never land in a real source that has the same name."""
+    """Raise if a real source has the same name, as the demo's records would land in it."""
     with suppress(lookup.NeverRun), lookup.stored(path.stem) as (_, found):
         if found.path != str(path.absolute()):
             raise UsageError(
@@ -44,7 +45,7 @@ def _refuse_to_replace(path: Path) -> None:
 
 
 def write_source(path: Path, origin: str) -> None:
-    """An edited file keeps its edits. Only the port follows the site."""
+    """Write a demo source that points at `origin`. An existing file keeps its other edits."""
     try:
         original = path if path.exists() else files("thresher.demo") / "sources" / path.name
         text = decode_text(original.read_bytes(), str(path))

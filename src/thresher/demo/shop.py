@@ -1,4 +1,4 @@
-"""The demo shop: paged listings, and a page for each product."""
+"""The demo shop: its products, its paged listings and product pages, and its redesign."""
 
 import math
 import re
@@ -35,6 +35,7 @@ class Product:
 
     @property
     def path(self) -> str:
+        """The path of its page."""
         return f"/shop/products/{slug(self.name)}"
 
 
@@ -58,7 +59,7 @@ def _product(number: int) -> Product:
 
 def _products() -> tuple[Product, ...]:
     products = [_product(number) for number in range(len(_CROPS) * len(_VARIETIES))]
-    # The chaff: a price in words, an entry saved without its SKU, and an oversold line.
+    # Three broken entries: a price in words, an entry saved without its SKU, and an oversold line.
     products[8] = replace(products[8], price="Call for price")
     products[19] = replace(products[19], sku=None)
     products[31] = replace(products[31], stock=-3)
@@ -69,7 +70,7 @@ PRODUCTS = _products()
 
 
 DISALLOWED = "/shop/trade/"
-# Each of these answers so once, and works from then on.
+# Each of these fails once, and works from then on.
 FAULTS = {
     PRODUCTS[4].path: HTTPStatus.INTERNAL_SERVER_ERROR,
     PRODUCTS[26].path: HTTPStatus.TOO_MANY_REQUESTS,
@@ -83,6 +84,7 @@ stay out, so thresher never requests this page.</p>"""
 
 
 def pages() -> dict[str, Page]:
+    """Return the listings and the product pages, by path."""
     return {
         **{_listing_path(number): _listing(number) for number in _NUMBERS},
         **{product.path: product_page(product) for product in PRODUCTS},
@@ -118,6 +120,7 @@ def _page_link(number: int, current: int) -> str:
 
 
 def product_page(product: Product) -> Page:
+    """Return a product's own page."""
     sku = f'<dt>SKU</dt><dd class="sku">{product.sku}</dd>' if product.sku else ""
     tags = "".join(f'<li class="tag">{tag}</li>' for tag in product.tags)
     main = f"""<article class="detail">
@@ -142,9 +145,12 @@ _HEADING = r'<h1 class="banner">Harvest sale</h1><h2 class="product-name css-1x9
 
 
 def redesigned_pages() -> dict[str, Page]:
-    """Those of the products."""
+    """Return the product pages after a redesign: a new heading, and old prices struck through."""
     before = pages()
-    return {one.path: _redesigned(before[one.path], one.path in _ON_SALE) for one in PRODUCTS}
+    return {
+        product.path: _redesigned(before[product.path], product.path in _ON_SALE)
+        for product in PRODUCTS
+    }
 
 
 def _redesigned(page: Page, is_on_sale: bool) -> Page:

@@ -1,4 +1,4 @@
-"""The demo site's server. Each one starts afresh, so its passing faults happen once again."""
+"""The demo site's server. Each one starts afresh, so its one-off faults happen again."""
 
 import hashlib
 import socket

@@ -24,9 +24,9 @@ from thresher.ops.signon import (
     ANY_TENANT,
     GOOGLE,
     VERIFIED,
-    Admission,
+    LoginFailed,
     Person,
-    Unproven,
+    SignOnSettings,
     is_google,
     is_safe_address,
 )
@@ -55,69 +55,70 @@ class _IDToken(CodeIDToken):
 
 
 class Provider:
-    def __init__(self, admission: Admission) -> None:
-        self._admission = admission
-        self._found: dict[str, Any] = {}
+    """The OpenID Connect provider that the settings name."""
+
+    def __init__(self, settings: SignOnSettings) -> None:
+        self._settings = settings
+        self._metadata: dict[str, Any] = {}
         self._fresh_until = 0.0
 
     def authorization_url(self, secret: str, callback: str) -> str:
+        """Return the provider's URL at which a login begins."""
         derived = {name: _derive(secret, name) for name in ("state", "nonce", "code_verifier")}
         return str(self._client().create_authorization_url(callback, **derived)["url"])
 
-    def person(self, secret: str, callback: str, answer: Mapping[str, str]) -> Person:
-        """Finishes a login. `answer` is the query with which the browser came back."""
-        state = answer.get("state", "").encode()
+    def person(self, secret: str, callback: str, query: Mapping[str, str]) -> Person:
+        """Finish a login, given the query that the browser came back with. Raises LoginFailed."""
+        state = query.get("state", "").encode()
         if not secret or not hmac.compare_digest(state, _derive(secret, "state").encode()):
-            raise Unproven("That login took too long, or began in another browser. Try again.")
-        if not (code := answer.get("code")):
-            raise self._refusal(
-                answer.get("error", "access_denied"), answer.get("error_description")
-            )
+            raise LoginFailed("That login took too long, or began in another browser. Try again.")
+        if not (code := query.get("code")):
+            raise self._refusal(query.get("error", "access_denied"), query.get("error_description"))
         client = self._client()
-        with self._naming_errors():
+        with self._translating_errors():
             verifier = _derive(secret, "code_verifier")
             tokens = client.fetch_access_token(callback, code=code, code_verifier=verifier)
             options: Any = {"iss": {"validate": lambda token, _: _has_issuer(token, client)}}
             options["sub"] = {"essential": True}
             nonce = _derive(secret, "nonce")
-            proven = client.parse_id_token(tokens, nonce, options, _IDToken, _LEEWAY_SECONDS)
-            if proven is None:
-                raise Unproven("The provider sent no ID token. Allow the app the scope openid.")
-            claims = _joined(proven, _userinfo(client, {**tokens, "userinfo": proven}))
+            id_token = client.parse_id_token(tokens, nonce, options, _IDToken, _LEEWAY_SECONDS)
+            if id_token is None:
+                raise LoginFailed("The provider sent no ID token. Allow the app the scope openid.")
+            claims = _merge_claims(id_token, _userinfo(client, {**tokens, "userinfo": id_token}))
         if ANY_TENANT in client.server_metadata["issuer"]:
             return Person(claims, claims["tid"])
-        return Person(claims | {"iss": self._admission.issuer})
+        return Person(claims | {"iss": self._settings.issuer})
 
     def metadata(self) -> dict[str, Any]:
-        """The provider's own description, once it has proved fit to use."""
+        """Return the provider's checked discovery document, which is cached for a few minutes."""
         if time.monotonic() >= self._fresh_until:
-            issuer = self._admission.issuer
+            issuer = self._settings.issuer
             url = f"{issuer.rstrip('/')}/.well-known/openid-configuration"
-            with self._naming_errors(), httpx2.Client(**self._transport()) as http:
+            with self._translating_errors(), httpx2.Client(**self._transport()) as http:
                 try:
                     found = dict(http.get(url).raise_for_status().json())
                 except (*_BAD_REPLIES, httpx2.InvalidURL):
                     raise Away(
                         f"{url} describes no provider. Check THRESHER_OIDC_ISSUER."
                     ) from None
-            self._admission.check_issuer(str(found.get("issuer")))
+            self._settings.check_issuer(str(found.get("issuer")))
             if not all(is_safe_address(found.get(name)) for name in _ENDPOINTS):
                 raise Away(f"{issuer} does not name https:// endpoints for the code flow.")
-            self._found, self._fresh_until = found, time.monotonic() + _KEPT_SECONDS
-        return self._found
+            self._metadata, self._fresh_until = found, time.monotonic() + _KEPT_SECONDS
+        return self._metadata
 
     def _client(self) -> _Client:
-        """A new one for each step, so that it reads the provider's keys afresh."""
-        ours, found = self._admission, self.metadata()
+        """Return a new client. Each step has its own, so that the keys are read afresh."""
+        settings, found = self._settings, self.metadata()
         method = "client_secret_basic"
         if method not in (found.get("token_endpoint_auth_methods_supported") or [method]):
             method = "client_secret_post"
-        options: dict[str, Any] = {"scope": ours.scopes, "code_challenge_method": "S256"}
-        options["token_endpoint_auth_method"] = method if ours.client_secret else "none"
+        options: dict[str, Any] = {"scope": settings.scopes, "code_challenge_method": "S256"}
+        options["token_endpoint_auth_method"] = method if settings.client_secret else "none"
         client = _Client(
             FrameworkIntegration("oidc"),
-            client_id=ours.client_id,
-            client_secret=ours.client_secret or None,
+            client_id=settings.client_id,
+            client_secret=settings.client_secret or None,
             client_kwargs=options | self._transport(),
             user_agent="thresher",
         )
@@ -125,10 +126,13 @@ class Provider:
         return client
 
     def _transport(self) -> dict[str, Any]:
-        """HTTPS_PROXY alone applies: a proxy could read the client's secret in plain HTTP."""
+        """Return the HTTP client's options.
+
+        Only HTTPS_PROXY applies: in plain HTTP a proxy could read the client's secret.
+        """
         verify, mounts = trust_store.context(), {}
         proxy = getproxies().get("https")
-        if proxy and not proxy_bypass(urlsplit(self._admission.issuer).netloc):
+        if proxy and not proxy_bypass(urlsplit(self._settings.issuer).netloc):
             try:
                 url = proxy if "://" in proxy else f"http://{proxy}"
                 mounts["https://"] = httpx2.HTTPTransport(verify, proxy=url)
@@ -137,8 +141,8 @@ class Provider:
         return {"verify": verify, "mounts": mounts, "trust_env": False, "timeout": _WAIT_SECONDS}
 
     @contextmanager
-    def _naming_errors(self) -> Iterator[None]:
-        issuer = self._admission.issuer
+    def _translating_errors(self) -> Iterator[None]:
+        issuer = self._settings.issuer
         try:
             yield
         except AuthlibBaseError as error:
@@ -150,19 +154,19 @@ class Provider:
             cause = str(error) or type(error).__name__
             raise Away(f"cannot reach the login provider {issuer}: {cause}. {remedy}") from None
         except httpx2.HTTPStatusError as error:
-            said = f"{error.request.url} answered {error.response.status_code}."
+            message = f"{error.request.url} answered {error.response.status_code}."
             if error.response.is_server_error:
-                raise Away(f"{said} Try again later.") from None
-            raise Unproven(f"{said} {_REMEDIES['invalid_client']}") from None
+                raise Away(f"{message} Try again later.") from None
+            raise LoginFailed(f"{message} {_REMEDIES['invalid_client']}") from None
         except _BAD_REPLIES:
-            raise Unproven(f"{issuer} sent a malformed reply. {_USUAL_REMEDY}") from None
+            raise LoginFailed(f"{issuer} sent a malformed reply. {_USUAL_REMEDY}") from None
 
-    def _refusal(self, code: str, description: object) -> Unproven:
-        said = f"{code}: {description}" if description else code
-        if secret := self._admission.client_secret:
-            said = said.replace(secret, "***")
+    def _refusal(self, code: str, description: object) -> LoginFailed:
+        message = f"{code}: {description}" if description else code
+        if secret := self._settings.client_secret:
+            message = message.replace(secret, "***")
         remedy = _REMEDIES.get(code, _USUAL_REMEDY)
-        return Unproven(f"The login failed with {said[:400].rstrip('. ')}. {remedy}")
+        return LoginFailed(f"The login failed with {message[:400].rstrip('. ')}. {remedy}")
 
 
 def _derive(secret: str, purpose: str) -> str:
@@ -170,7 +174,7 @@ def _derive(secret: str, purpose: str) -> str:
 
 
 def _has_issuer(token: Any, client: _Client) -> bool:
-    """Whether the token's issuer is the provider, or a tenant that its signing key may serve."""
+    """Return True if the token's issuer is the provider, or a tenant that its key may serve."""
     issuer: str = client.server_metadata["issuer"]
     if ANY_TENANT not in issuer:
         return token["iss"] == issuer or (is_google(issuer) and token["iss"] == GOOGLE)
@@ -180,19 +184,19 @@ def _has_issuer(token: Any, client: _Client) -> bool:
     tenant = token.get("tid")
     if not isinstance(tenant, str) or not tenant.replace("-", "").isalnum():
         return False
-    return all(token["iss"] == one.replace(ANY_TENANT, tenant) for one in (issuer, *served))
+    return all(token["iss"] == name.replace(ANY_TENANT, tenant) for name in (issuer, *served))
 
 
 def _userinfo(client: _Client, tokens: Mapping[str, Any]) -> dict[str, Any]:
-    """Some providers put the email and the groups only here."""
+    """Return the userinfo claims, the only place where some providers put the email and groups."""
     if is_safe_address(client.server_metadata.get("userinfo_endpoint")):
         with suppress(AuthlibBaseError, *_BAD_REPLIES):
             return client.userinfo(token=tokens)
     return {}
 
 
-def _joined(token: dict[str, Any], more: dict[str, Any]) -> dict[str, Any]:
-    """The token's claims and then the others. Neither may vouch for the other's email."""
+def _merge_claims(token: dict[str, Any], more: dict[str, Any]) -> dict[str, Any]:
+    """Add userinfo's claims to the token's. Neither may vouch for the other's email."""
     if token.get("email") != more.get("email"):
         for name in VERIFIED:
             (more if token.get("email") else token).pop(name, None)

@@ -32,7 +32,7 @@ def roll_up_metrics(home: Home) -> int:
 def report_quality(home: Home) -> None:
     def store(database: Database, source: StoredSource) -> None:
         with database.read() as conn:
-            report = quality.report(conn, source)
+            report = quality.quality_report(conn, source)
         with database.write() as conn:
             reports.save_quality(conn, source.id, report)
 
@@ -40,7 +40,7 @@ def report_quality(home: Home) -> None:
 
 
 def take_snapshots(home: Home) -> None:
-    _for_each_published(home, snapshots.take)
+    _for_each_published(home, snapshots.take_snapshot)
 
 
 def collect_garbage(home: Home, names: Collection[str] = ()) -> PeriodicResult:

@@ -1,1 +1,1 @@
-"""The text index: one SQLite file in the home, which can always be made again from the archive."""
+"""Full-text search: an SQLite FTS5 index in the home, which can be rebuilt from the archive."""

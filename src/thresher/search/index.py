@@ -42,44 +42,46 @@ CREATE VIRTUAL TABLE texts USING fts5 (
 PRAGMA user_version = {_VERSION};
 COMMIT;
 """
-# The file may be sound, so it is kept.
-_OF_THE_MACHINE = (
+# These are the machine's fault. The file may be intact, so it is kept.
+_ENVIRONMENT_ERRORS = (
     *(sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_NOMEM, sqlite3.SQLITE_READONLY),
     *(sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM),
 )
 
 
-class Damaged(ThresherError):
-    """The file has been thrown away, and is made again at the next catching up."""
+class IndexDamaged(ThresherError):
+    """The index was damaged and has been deleted. The next indexer rebuilds it."""
 
 
 class IndexFile:
+    """The search index of one home."""
+
     def __init__(self, folder: Path) -> None:
         self.path = folder / "search.db"
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
-        """One moment's view. Where there is no file yet, it is of an empty index."""
-        with self._naming_errors(), closing(self._open() or _made(":memory:")) as index:
+        """Yield a read transaction. If there is no file yet, it is of an empty index."""
+        with self._translating_errors(), closing(self._open() or _create(":memory:")) as index:
             index.execute("BEGIN")
             yield index
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        """Under `turn`. Commit with `with index:`."""
-        with self._naming_errors():
+        """Yield a connection, making the file if need be. Hold `write_lock`; commit with `with`."""
+        with self._translating_errors():
             if (index := self._open()) is None:
                 self.discard()
                 make_private_file(self.path)
-                index = _made(self.path)
+                index = _create(self.path)
             with closing(index):
                 index.execute("PRAGMA synchronous = NORMAL")
                 index.execute("PRAGMA checkpoint_fullfsync = ON")  # for macOS
                 yield index
 
     @contextmanager
-    def turn(self) -> Iterator[bool]:
-        """Whether this process is now the one writer."""
+    def write_lock(self) -> Iterator[bool]:
+        """Try to become the one writer. Yield True if this process now is."""
         path = self.path.with_suffix(".lock")
         with naming_errors(path):
             file = path.open("a")
@@ -92,10 +94,12 @@ class IndexFile:
                 yield True
 
     def is_being_written(self) -> bool:
-        with self.turn() as is_free:
+        """Return True if some process holds the write lock."""
+        with self.write_lock() as is_free:
             return not is_free
 
     def discard(self) -> None:
+        """Delete the index."""
         with naming_errors(self.path):
             for ending in ("-wal", "-shm", ""):
                 Path(f"{self.path}{ending}").unlink(missing_ok=True)
@@ -118,24 +122,24 @@ class IndexFile:
         return None
 
     @contextmanager
-    def _naming_errors(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.Error as error:
-            said = f"cannot use the search index {self.path}: {error}."
+            message = f"cannot use the search index {self.path}: {error}."
             if "no such module" in str(error):
-                raise ThresherError(f"{said} Use a Python whose SQLite has FTS5.") from error
+                raise ThresherError(f"{message} Use a Python whose SQLite has FTS5.") from error
             if "syntax error" in str(error):
                 raise
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _OF_THE_MACHINE:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _ENVIRONMENT_ERRORS:
                 raise ThresherError(
-                    f"{said} Check that it can be written, and the disk."
+                    f"{message} Check that it can be written, and the disk."
                 ) from error
             self.discard()
-            raise Damaged(f"{said} It is being made again from the archive.") from error
+            raise IndexDamaged(f"{message} It is being made again from the archive.") from error
 
 
-def _made(path: Path | str) -> sqlite3.Connection:
+def _create(path: Path | str) -> sqlite3.Connection:
     index = sqlite3.connect(path, timeout=30)
     index.row_factory = sqlite3.Row
     index.execute("PRAGMA journal_mode = WAL")

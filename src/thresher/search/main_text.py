@@ -1,4 +1,4 @@
-"""A response's title and main text."""
+"""Extract a response's title and main text for the index."""
 
 from functools import cache
 from importlib.util import find_spec
@@ -9,23 +9,24 @@ from thresher.source.source import Source
 LONGEST_TEXT, _LONGEST_TITLE = 500_000, 300  # characters
 
 
-class Textless(Exception):
-    """It is no fault: a picture has no text."""
+class NoText(Exception):
+    """A page has no text to index. That is no fault: a picture has none."""
 
 
 @cache
 def readers() -> frozenset[str]:
-    """The optional libraries that are here. With a new one, pages are read again."""
+    """Return the optional libraries that are installed. With a new one, pages are read again."""
     return frozenset(filter(find_spec, ("trafilatura", "pypdf")))
 
 
 @cache
 def warm_up() -> None:
-    """So that loading the libraries counts against no page's time."""
-    read(Response("https://example.com/", 200, (), b"<html><p>Some text", 0))
+    """Load the libraries now, so that their import counts against no page's time."""
+    extract_text(Response("https://example.com/", 200, (), b"<html><p>Some text", 0))
 
 
-def read(response: Response, source: Source | None = None) -> tuple[str, str]:
+def extract_text(response: Response, source: Source | None = None) -> tuple[str, str]:
+    """Return a response's title and main text. Raises NoText."""
     # Late, as only the process that reads pages needs them.
     from thresher.extract import content, pdf
     from thresher.extract.document import Document
@@ -33,7 +34,7 @@ def read(response: Response, source: Source | None = None) -> tuple[str, str]:
 
     document = Document(response, source=source)
     if document.format == "binary" and not pdf.is_pdf(document):
-        raise Textless("it is not HTML, text or a PDF")
+        raise NoText("it is not HTML, text or a PDF")
     try:
         text = (content.main_text if "trafilatura" in readers() else content.rough_text)(document)
     except pdf.PartlyScanned as scanned:
@@ -45,5 +46,5 @@ def read(response: Response, source: Source | None = None) -> tuple[str, str]:
         # The main text may start below it, and a site may give all its pages one title.
         text = text if headline in text or headline in title else f"{headline}\n{text}"
     if not (title or text):
-        raise Textless("it has no text")
+        raise NoText("it has no text")
     return title[:_LONGEST_TITLE], text[:LONGEST_TEXT]

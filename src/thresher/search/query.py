@@ -1,4 +1,4 @@
-"""Text as the index stores it, and what a person typed as a query for it."""
+"""Prepare text for the index, and parse what a person typed into an FTS5 query."""
 
 import re
 import unicodedata
@@ -25,28 +25,35 @@ _HAS_A_WORD = regex.compile(r"[\p{L}\p{N}\p{So}]")
 _TERM = re.compile(r'(?:domain|site):(?P<domain>\S+)|"(?P<phrase>[^"]*)"|(?P<word>[^\s"]+)', re.I)
 
 
-def stored(text: str) -> str:
+def to_indexed(text: str) -> str:
+    """Return text as the index stores it: normalized, and with unspaced scripts split up."""
     text = _UNSTORED.sub(" ", text)
     if text.isascii():
         return text
     return _SIGN.sub(rf"{_GAP}\1{_GAP}", unicodedata.normalize("NFC", _UNSEEN.sub("", text)))
 
 
-def shown(text: str) -> str:
+def to_display(text: str) -> str:
+    """Return stored text as it is shown."""
     return text.replace(_GAP, "")
 
 
 def place_of(url: str) -> str:
-    """`com.example.www.:443/`, so that the place of a domain starts those of all within it."""
+    """Return a URL's place: its host reversed, like `com.example.www.:443/`.
+
+    The place of a domain is then a prefix of the places of all its hosts.
+    """
     name, _, port = urls.host_of(url).rpartition(":")
     return ".".join(reversed(name.rstrip(".").split("."))) + f".:{port}/"
 
 
 def domain_of(place: str) -> str:
+    """Return the host's name in a place."""
     return ".".join(reversed(place.rpartition(".:")[0].split(".")))
 
 
 def tags_of(place: str, account: str) -> str:
+    """Return the hidden words by which queries filter a page: its domains and its owner."""
     domains = [place[: dot.end()] for dot in re.finditer(r"\.", place)]
     owners = ["private", f"of {account}"] if account else []
     return " ".join(map(_tag, [place, *domains, *owners]))
@@ -57,12 +64,15 @@ def _tag(name: str) -> str:
 
 
 class Query(NamedTuple):
+    """A parsed search query."""
+
     text: str  # as typed, but fit to store and show
     terms: tuple[str, ...]  # words and phrases, all of which a page must have
     places: tuple[str, ...]  # it must be in one of them
 
     @classmethod
     def parse(cls, typed: str) -> "Query":
+        """Parse words, "phrases" and `domain:` filters. No input is an error."""
         text = " ".join(_UNSTORED.sub(" ", typed.strip()[: LONGEST_QUERY + 1]).split())
         if len(text) > LONGEST_QUERY:  # half a word would find nothing
             text = text.rpartition(" ")[0] or text[:LONGEST_QUERY]
@@ -72,26 +82,28 @@ class Query(NamedTuple):
             if domain := found["domain"]:
                 places[_place_named(domain.strip('"'))] = None
             elif _HAS_A_WORD.search(term := found["phrase"] or found["word"] or ""):
-                terms[stored(term)] = None
+                terms[to_indexed(term)] = None
         return cls(text, tuple(terms)[:MOST_TERMS], tuple(places)[:MOST_TERMS])
 
     @property
     def is_one_word(self) -> bool:
+        """Whether it is a single plain word, which is cheap to rank."""
         return len(self.terms) == 1 and self.terms[0].isalnum()
 
     @property
     def words(self) -> str:
-        """In FTS5's syntax, in which nothing within quotes has a meaning."""
+        """The terms in FTS5's syntax, in which nothing within quotes has a meaning."""
         return " AND ".join(f'"{term}"' for term in self.terms)
 
     def expression(self, account: str) -> str:
+        """Return the whole FTS5 query, which leaves out other accounts' saved pages."""
         within = " OR ".join(map(_tag, self.places))
         wanted = f"{self.words} AND ({within})" if within else self.words
         return f"({wanted}) NOT ({_tag('private')} NOT {_tag(f'of {account}')})"
 
 
 def _place_named(domain: str) -> str:
-    """It may be a whole URL. What is no host's name is a place that holds nothing."""
+    """Return the place of a `domain:` filter, which may be a URL. Nonsense matches nothing."""
     host = re.sub(r"^(\w+://)?(\*?\.)?", "", domain).partition("/")[0]
     if (url := urls.absolute(f"http://{host}/")) is None:
         return "?"

@@ -1,4 +1,4 @@
-"""Read the index: the best pages for a query, counts, and one page's text."""
+"""Read the index: the best pages for a query with their snippets, counts, and a page's text."""
 
 import re
 import sqlite3
@@ -6,31 +6,39 @@ from collections import Counter
 from itertools import islice
 from typing import NamedTuple
 
-from thresher.search.query import Query, domain_of, shown
+from thresher.search.query import Query, domain_of, to_display
 
-OPEN, CLOSE = "\x02", "\x03"  # around each match. Stored text holds neither
-_MATCH = re.compile(f"{OPEN}([^{CLOSE}]*){CLOSE}")
+_OPEN, _CLOSE = "\x02", "\x03"  # around each match. Stored text holds neither
+_MATCH = re.compile(f"{_OPEN}([^{_CLOSE}]*){_CLOSE}")
 _LENGTH, _LEAD = 240, 60  # characters in all, and before the first match
 _MATCHES_WEIGHED = 200
 
+# Scoring takes microseconds a page and a word, so of more matches only the last indexed are ranked.
+MOST_RANKED, MOST_RANKED_FOR_ONE_WORD = 10_000, 30_000
+_TITLE_WEIGHT = 5
+_VISIBLE = "account IN ('', :account)"
+
 
 class Snippet(NamedTuple):
+    """The stretch of a page's text that shows best why it was found."""
+
     text: str
     marks: list[tuple[int, int]]  # where each match starts and ends
 
 
-def cut(marked: str) -> Snippet:
+def _snippet(marked: str) -> Snippet:
+    """Cut a snippet from a text whose matches are between _OPEN and _CLOSE."""
     first = _best_start(marked)
     start = max(first - _LEAD, 0)
     if start and (space := re.search(r"\s", marked[start:first])):
         start += space.end()
-    stretch = " ".join(shown(marked[start : start + 5 * _LENGTH]).split())
+    stretch = " ".join(to_display(marked[start : start + 5 * _LENGTH]).split())
     is_cut = len(stretch) > _LENGTH or start + 5 * _LENGTH < len(marked)
     if len(stretch) > _LENGTH:
         end = stretch.rfind(" ", _LENGTH - 30, _LENGTH)
         stretch = stretch[: end if end > 0 else _LENGTH]
     text, marks = "…" * bool(start), []
-    for number, piece in enumerate(re.split(f"[{OPEN}{CLOSE}]", stretch)):
+    for number, piece in enumerate(re.split(f"[{_OPEN}{_CLOSE}]", stretch)):
         if number % 2 and piece:
             marks.append((len(text), len(text) + len(piece)))
         text += piece
@@ -38,9 +46,9 @@ def cut(marked: str) -> Snippet:
 
 
 def _best_start(marked: str) -> int:
-    """That of the first match which has the most different ones close behind it."""
+    """Return the offset of the first match that has the most different matches close behind it."""
     found = islice(_MATCH.finditer(marked), _MATCHES_WEIGHED)
-    matches = [(one.start(), one[1].lower()) for one in found]
+    matches = [(match.start(), match[1].lower()) for match in found]
 
     def variety(number: int) -> int:
         end = matches[number][0] + _LENGTH - _LEAD - 30
@@ -49,25 +57,26 @@ def _best_start(marked: str) -> int:
     return matches[max(range(len(matches)), key=variety)][0] if matches else 0
 
 
-# Scoring takes microseconds a page and a word, so of more matches only the last indexed are ranked.
-MOST_RANKED, MOST_RANKED_FOR_ONE_WORD = 10_000, 30_000
-_TITLE_WEIGHT = 5
-_VISIBLE = "account IN ('', :account)"
-
-
 class Match(NamedTuple):
+    """One result: the page's row in the index, its snippet and its score."""
+
     page: sqlite3.Row
     snippet: Snippet
     score: float
 
 
 class Matches(NamedTuple):
+    """One page of results, and how many there are in all."""
+
     best: list[Match]
     total: int
     more: bool = False  # there are others, which were neither counted nor ranked
 
 
-def find(index: sqlite3.Connection, query: Query, account: str, limit: int, offset: int) -> Matches:
+def find_matches(
+    index: sqlite3.Connection, query: Query, account: str, limit: int, offset: int
+) -> Matches:
+    """Return the best matches that an account may see. With only domains, return the newest."""
     if query.terms:
         return _by_relevance(index, query, account, limit, offset)
     return _by_recency(index, query, account, limit, offset) if query.places else Matches([], 0)
@@ -89,7 +98,7 @@ def _by_relevance(
     ).fetchall()
     # FTS5's own snippet() takes quadratic time over a long text with many matches.
     marked = "SELECT highlight(texts, 1, ?, ?) FROM texts(?) WHERE rowid = ?"
-    around = (OPEN, CLOSE, query.words)
+    around = (_OPEN, _CLOSE, query.words)
     return Matches(
         [_match(index, id, index.execute(marked, (*around, id)), score) for id, score in ranked],
         total - more,
@@ -117,17 +126,18 @@ def _match(index: sqlite3.Connection, id: int, text: sqlite3.Cursor, score: floa
     page = index.execute("SELECT * FROM pages WHERE id = ?", (id,)).fetchone()
     if page is None or (found := text.fetchone()) is None:
         raise sqlite3.DatabaseError("its tables disagree")
-    return Match(page, cut(found[0]), score)
+    return Match(page, _snippet(found[0]), score)
 
 
-def count(index: sqlite3.Connection, account: str, state: str) -> int:
+def count_pages(index: sqlite3.Connection, account: str, state: str) -> int:
+    """Count the pages in that state that an account may see."""
     query = f"SELECT count(*) FROM pages WHERE state = :state AND {_VISIBLE}"
     found: int = index.execute(query, {"account": account, "state": state}).fetchone()[0]
     return found
 
 
-def domains(index: sqlite3.Connection, account: str) -> Counter[str]:
-    """How many indexed pages each has."""
+def count_by_domain(index: sqlite3.Connection, account: str) -> Counter[str]:
+    """Count the indexed pages of each domain that an account may see."""
     query = f"SELECT place, count(*) FROM pages WHERE state = 'indexed' AND {_VISIBLE} GROUP BY 1"
     found: Counter[str] = Counter()
     for place, pages in index.execute(query, {"account": account}):
@@ -135,18 +145,20 @@ def domains(index: sqlite3.Connection, account: str) -> Counter[str]:
     return found
 
 
-def unreadable(index: sqlite3.Connection, account: str, most: int) -> list[sqlite3.Row]:
+def unreadable_pages(index: sqlite3.Connection, account: str, most: int) -> list[sqlite3.Row]:
+    """Return up to `most` of the pages whose text could not be read."""
     query = f"SELECT * FROM pages WHERE state = 'unreadable' AND {_VISIBLE} LIMIT :most"
     return index.execute(query, {"account": account, "most": most}).fetchall()
 
 
-def entry(index: sqlite3.Connection, account: str, page: bytes) -> sqlite3.Row | None:
-    """`account` is empty for a crawled page."""
+def find_page(index: sqlite3.Connection, account: str, page: bytes) -> sqlite3.Row | None:
+    """Return a page's row in the index, if any. `account` is empty for a crawled page."""
     query = "SELECT * FROM pages WHERE account = ? AND page = ?"
     found: sqlite3.Row | None = index.execute(query, (account, page)).fetchone()
     return found
 
 
 def text_of(index: sqlite3.Connection, page: sqlite3.Row) -> str | None:
+    """Return a page's indexed text, if it has any."""
     found = index.execute("SELECT body FROM texts WHERE rowid = ?", (page["id"],)).fetchone()
-    return shown(found[0]) if found else None
+    return to_display(found[0]) if found else None

@@ -1,4 +1,4 @@
-"""Keep an indexer at work for as long as the index is behind."""
+"""Keep an indexer process running for as long as the index is behind."""
 
 import time
 from collections.abc import Callable
@@ -8,14 +8,16 @@ from thresher.home import Home
 from thresher.model.errors import ThresherError
 from thresher.runtime.calls import ProcessCall, stop_all
 from thresher.search import indexer, sync
-from thresher.search.index import Damaged, IndexFile
+from thresher.search.index import IndexDamaged, IndexFile
 from thresher.store.database import Database
 
 _POLL_SECONDS = 0.05
-_LONGEST_REST_SECONDS = 60
+_LONGEST_WAIT = 60
 
 
-class Feeder:
+class IndexerSupervisor:
+    """Starts and restarts the indexer, and backs off while it keeps failing."""
+
     def __init__(
         self,
         home: Home,
@@ -25,28 +27,31 @@ class Feeder:
         read_seconds: float = indexer.READ_SECONDS,
     ) -> None:
         self._database, self._file = database, IndexFile(home.folder)
-        self._work = partial(indexer.work, home, linger, read_seconds)
+        self._work = partial(indexer.run_indexer, home, linger, read_seconds)
         self._child: ProcessCall[None] | None = None
-        self._failures, self._rest_until = 0, 0.0
+        self._failures, self._retry_at = 0, 0.0
         self.error: str | None = None  # why the last indexer failed
 
     def step(self) -> str | None:
-        """Start an indexer if one is wanted, and never wait. Returns `error`."""
-        if not self._is_at_work() and self._left(time.time()) != 0:
+        """Start an indexer if one is needed, without waiting. Return why the last one failed."""
+        if not self._is_running() and self._pages_due(time.time()) != 0:
             self._start()
         return self.error
 
-    def catch_up(self, seconds: float, tell: Callable[[int], None] | None = None) -> bool:
-        """Whether all that is committed now was indexed in time. `tell` gets how much is left."""
+    def catch_up(self, seconds: float, on_progress: Callable[[int], None] | None = None) -> bool:
+        """Index what is committed by now, for up to `seconds`. Return True if that was done.
+
+        `on_progress` is told how many pages are left.
+        """
         since, deadline = time.time(), time.monotonic() + seconds
         try:
-            while (left := self._left(since)) != 0 and time.monotonic() < deadline:
-                if not self._is_at_work():
-                    if time.monotonic() < self._rest_until:
+            while (left := self._pages_due(since)) != 0 and time.monotonic() < deadline:
+                if not self._is_running():
+                    if time.monotonic() < self._retry_at:
                         break
                     self._start()
-                if tell and left:
-                    tell(left)
+                if on_progress and left:
+                    on_progress(left)
                 time.sleep(_POLL_SECONDS if (left or 0) < 100 else 10 * _POLL_SECONDS)
         finally:
             stop_all(self.children, 1)
@@ -54,23 +59,24 @@ class Feeder:
 
     @property
     def children(self) -> list[ProcessCall[None]]:
+        """The indexer's process, if one has been started."""
         return [self._child] if self._child else []
 
     def _start(self) -> None:
-        if time.monotonic() >= self._rest_until and not self._file.is_being_written():
+        if time.monotonic() >= self._retry_at and not self._file.is_being_written():
             self._child = ProcessCall(self._work)
 
-    def _is_at_work(self) -> bool:
+    def _is_running(self) -> bool:
         if self._child and (outcome := self._child.outcome()):
             self._child, self.error = None, outcome[1]
-            # A death that a page caused is no reason to rest: that page has only so many tries.
-            self._failures = self._failures + 1 if self.error and not self._has_a_suspect() else 0
+            # A death that a page caused is no reason to back off: that page has only so many tries.
+            self._failures = self._failures + 1 if self.error and not self._died_on_a_page() else 0
             if self._failures > 1:
-                rest = min(2 ** min(self._failures, 10), _LONGEST_REST_SECONDS)
-                self._rest_until = time.monotonic() + rest
+                wait = min(2 ** min(self._failures, 10), _LONGEST_WAIT)
+                self._retry_at = time.monotonic() + wait
         return self._child is not None
 
-    def _has_a_suspect(self) -> bool:
+    def _died_on_a_page(self) -> bool:
         query = "SELECT 1 FROM pages WHERE due_at IS NOT NULL AND tries"
         is_a_death = (self.error or "").startswith("its process ended with signal")
         try:
@@ -79,16 +85,16 @@ class Feeder:
         except ThresherError:
             return False
 
-    def _left(self, since: float) -> int | None:
-        """How many pages are due. None if none is, but there is news from before that time."""
+    def _pages_due(self, since: float) -> int | None:
+        """Count the pages due by `since`. Return None if there is none but a sync is needed."""
         try:
             with self._file.reading() as index:
-                mark = sync.mark_of(index)
+                state = sync.sync_state(index)
                 query = "SELECT count(*) FROM pages WHERE due_at <= ?"
                 due: int = index.execute(query, (since,)).fetchone()[0]
-        except Damaged:
+        except IndexDamaged:
             return None
-        if due or since <= mark.compared_at <= time.time():
+        if due or since <= state.compared_at <= time.time():
             return due
-        is_stale = sync.is_time_to_sweep(mark) or sync.has_news(self._database, mark)
+        is_stale = sync.needs_full_sync(state) or sync.has_changes(self._database, state)
         return None if is_stale else 0

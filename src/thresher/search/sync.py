@@ -1,7 +1,7 @@
-"""Follow the outbox: compare each source that it names with the index, and note what differs.
+"""Keep the index's list of pages in step with the database, by following the outbox.
 
 The cursor is in the index's own file. So each console has one, none holds back the pruning of the
-outbox, and a file that is restored brings its own. Where the cursor is lost, all is compared.
+outbox, and a file that is restored brings its own. If the cursor is lost, every source is compared.
 """
 
 import sqlite3
@@ -10,85 +10,94 @@ import time
 import msgspec
 
 from thresher.search import main_text
-from thresher.search.writer import Writer
+from thresher.search.writer import IndexWriter
 from thresher.store.accounts import privacy
 from thresher.store.database import Database
 from thresher.store.reporting import findable
 from thresher.store.reporting.findable import Origin, Position
 
-_SWEEP_SECONDS = 3600  # gc forgets pages without an event
+_FULL_SYNC_SECONDS = 3600  # gc forgets pages without an event
 _BATCH = 2_000
 _PAST_EVERY_ID = b"\xff" * 17
 
 
-class Mark(msgspec.Struct, frozen=True):
+class SyncState(msgspec.Struct, frozen=True):
+    """How far the index has followed the outbox. It is stored in the index as JSON."""
+
     position: Position | None = None
     compared_at: float = 0  # the index knows of all that was committed by then
     swept_at: float = 0
     readers: frozenset[str] = frozenset()
 
 
-def mark_of(index: sqlite3.Connection) -> Mark:
+def sync_state(index: sqlite3.Connection) -> SyncState:
+    """Read an index's state. One that is missing or damaged is the state of an empty index."""
     row = index.execute("SELECT value FROM facts WHERE name = 'mark'").fetchone()
     try:
-        return msgspec.json.decode(row[0], type=Mark) if row else Mark()
+        return msgspec.json.decode(row[0], type=SyncState) if row else SyncState()
     except (msgspec.DecodeError, TypeError):
-        return Mark()
+        return SyncState()
 
 
-def has_news(database: Database, mark: Mark, account: str | None = None) -> bool:
-    """For that account, or for any."""
-    names = _news(database, mark)[1]
+def has_changes(database: Database, state: SyncState, account: str | None = None) -> bool:
+    """Return True if a source that the account may see has changed. None is any account."""
+    names = _changed_sources(database, state)[1]
     if names is None or account is None:
         return names != set()
     own = privacy.name_for(account)
     return any(name == own or not name.startswith(privacy.PREFIX) for name in names)
 
 
-def is_time_to_sweep(mark: Mark) -> bool:
+def needs_full_sync(state: SyncState) -> bool:
+    """Return True if every source is due to be compared, whatever the outbox says."""
     return (
-        abs(time.time() - mark.swept_at) > _SWEEP_SECONDS or not main_text.readers() <= mark.readers
+        abs(time.time() - state.swept_at) > _FULL_SYNC_SECONDS
+        or not main_text.readers() <= state.readers
     )
 
 
-def follow(database: Database, index: sqlite3.Connection) -> None:
-    mark, writer, at = mark_of(index), Writer(index), time.time()
-    position, names = _news(database, mark)
-    if is_time_to_sweep(mark):
+def sync_pages(database: Database, index: sqlite3.Connection) -> None:
+    """Compare the changed sources with the index: drop what has gone, and mark the rest due."""
+    state, writer, at = sync_state(index), IndexWriter(index), time.time()
+    position, names = _changed_sources(database, state)
+    if needs_full_sync(state):
         names = None
-    elif names == set() and position == mark.position:
+    elif names == set() and position == state.position:
         return
     with database.read() as conn:
         origins = findable.origins(conn, names)
     if names is None:
         with index:
             for name in set(writer.sources()) - {origin.name for origin in origins}:
-                writer.drop_others(name, b"", _PAST_EVERY_ID, ())
+                writer.drop_missing(name, b"", _PAST_EVERY_ID, ())
     for origin in origins:
-        _compare(database, index, origin)
+        _sync_source(database, index, origin)
     with index:
         for origin in origins:
             if origin.name not in position.unannounced:  # its run has ended, and so its uploads
-                writer.try_again(origin.name)
-        if mark.position and not main_text.readers() <= mark.readers:
-            writer.read_all_again()
-        swept_at = at if names is None else mark.swept_at
-        writer.remember("mark", Mark(position, at, swept_at, mark.readers | main_text.readers()))
+                writer.retry_postponed(origin.name)
+        if state.position and not main_text.readers() <= state.readers:
+            writer.reindex_all()
+        swept_at = at if names is None else state.swept_at
+        writer.store_fact(
+            "mark", SyncState(position, at, swept_at, state.readers | main_text.readers())
+        )
 
 
-def _news(database: Database, mark: Mark) -> tuple[Position, set[str] | None]:
+def _changed_sources(database: Database, state: SyncState) -> tuple[Position, set[str] | None]:
+    """Return the outbox's position, and the sources changed since `state`. None stands for all."""
     with database.read() as conn:
         position = findable.position(conn)
-        return position, mark.position and findable.news(conn, mark.position, position)
+        return position, state.position and findable.news(conn, state.position, position)
 
 
-def _compare(database: Database, index: sqlite3.Connection, origin: Origin) -> None:
-    writer, after = Writer(index), b""
+def _sync_source(database: Database, index: sqlite3.Connection, origin: Origin) -> None:
+    writer, after = IndexWriter(index), b""
     while after != _PAST_EVERY_ID:
         with database.read() as conn:
             found = findable.after(conn, origin, after, _BATCH)
         last = found[-1].page if len(found) == _BATCH else _PAST_EVERY_ID
         with index:
-            writer.drop_others(origin.name, after, last, {one.page for one in found})
-            writer.note(origin, found)
+            writer.drop_missing(origin.name, after, last, {page.page for page in found})
+            writer.add_pages(origin, found)
         after = last

@@ -1,4 +1,4 @@
-"""Changes to the index. Its text of a page is always that of the digest in the page's row."""
+"""Write to the index. A page's text there is always that of the digest in its row."""
 
 import sqlite3
 import time
@@ -6,91 +6,101 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 
-from thresher.search.query import place_of, shown, stored, tags_of
+from thresher.search.query import place_of, tags_of, to_display, to_indexed
 from thresher.store.reporting.findable import Findable, Origin
 
 _FIRST_WAIT, _LONGEST_WAIT = 2, 3600
 
 
-class Writer:
+class IndexWriter:
+    """The statements that change an index. The caller commits."""
+
     def __init__(self, index: sqlite3.Connection) -> None:
         self._index = index
 
-    def note(self, origin: Origin, found: Sequence[Findable]) -> None:
-        """Those that are new or changed become due, and lose their text at once."""
+    def add_pages(self, origin: Origin, found: Sequence[Findable]) -> None:
+        """Record a source's pages. New and changed ones become due, and lose their text at once."""
         query = "SELECT * FROM pages WHERE account = ? AND page = ?"
-        for one in found:
-            old = self._index.execute(query, (origin.account, one.page)).fetchone()
-            is_anothers = old and old["source"] != origin.name
-            if is_anothers and old["fetched_at"] >= one.fetched_at:
+        for page in found:
+            old = self._index.execute(query, (origin.account, page.page)).fetchone()
+            is_of_another_source = old and old["source"] != origin.name
+            if is_of_another_source and old["fetched_at"] >= page.fetched_at:
                 continue
-            if old is None or (old["digest"], old["url"]) != (one.digest, one.url):
+            if old is None or (old["digest"], old["url"]) != (page.digest, page.url):
                 self.drop([old["id"]] if old else [])
-                self._add(origin, one)
-            elif old["fetched_at"] != one.fetched_at:
+                self._add(origin, page)
+            elif old["fetched_at"] != page.fetched_at:
                 self._index.execute(
                     "UPDATE pages SET source = ?, fetched_at = ? WHERE id = ?",
-                    (origin.name, one.fetched_at, old["id"]),
+                    (origin.name, page.fetched_at, old["id"]),
                 )
 
-    def _add(self, origin: Origin, one: Findable) -> None:
-        whose, place = (origin.account, one.page, origin.name), place_of(one.url)
+    def _add(self, origin: Origin, page: Findable) -> None:
+        key, place = (origin.account, page.page, origin.name), place_of(page.url)
         self._index.execute(
             "INSERT INTO pages (account, page, source, url, place, digest, fetched_at, state,"
             " due_at) VALUES (?, ?, ?, ?, ?, ?, ?, 'due', 0)",
-            (*whose, one.url, place, one.digest, one.fetched_at),
+            (*key, page.url, place, page.digest, page.fetched_at),
         )
 
-    def drop_others(self, name: str, after: bytes, last: bytes, kept: Collection[bytes]) -> None:
-        """Of the source's pages in that range of ids."""
+    def drop_missing(self, name: str, after: bytes, last: bytes, kept: Collection[bytes]) -> None:
+        """Drop the source's pages in that range of ids, except those in `kept`."""
         query = "SELECT id, page FROM pages WHERE source = ? AND page > ? AND page <= ?"
         held = self._index.execute(query, (name, after, last))
         self.drop([id for id, page in held if page not in kept])
 
     def sources(self) -> list[str]:
+        """Return the names of the sources that have pages in the index."""
         return [name for (name,) in self._index.execute("SELECT DISTINCT source FROM pages")]
 
     def drop(self, ids: Sequence[int]) -> None:
+        """Delete pages and their texts, by their ids in the index."""
         for table in ("pages", "texts"):
             self._index.executemany(f"DELETE FROM {table} WHERE rowid = ?", [(id,) for id in ids])
 
     def next_due(self) -> sqlite3.Row | None:
-        """Saved pages first, as somebody is waiting for them."""
+        """Return the next page to read. Saved pages come first, as somebody is waiting for them."""
         query = "SELECT * FROM pages WHERE due_at <= ? ORDER BY account DESC, id LIMIT 1"
         found: sqlite3.Row | None = self._index.execute(query, (time.time(),)).fetchone()
         return found
 
-    def count_tries(self, page: sqlite3.Row, tries: int) -> None:
+    def set_tries(self, page: sqlite3.Row, tries: int) -> None:
+        """Record how often reading a page has been started."""
         self._index.execute("UPDATE pages SET tries = ? WHERE id = ?", (tries, page["id"]))
 
-    def put(self, page: sqlite3.Row, title: str, text: str) -> None:
-        title, tags = stored(title), tags_of(page["place"], page["account"])
+    def store_text(self, page: sqlite3.Row, title: str, text: str) -> None:
+        """Index a page's title and text."""
+        title, tags = to_indexed(title), tags_of(page["place"], page["account"])
         self._index.execute(
             "INSERT OR REPLACE INTO texts (rowid, title, body, tags) VALUES (?, ?, ?, ?)",
-            (page["id"], title, stored(text), tags),
+            (page["id"], title, to_indexed(text), tags),
         )
-        self._end(page, "indexed", title=shown(title))
+        self._finish(page, "indexed", title=to_display(title))
 
-    def pass_over(self, page: sqlite3.Row, why: str, *, is_a_fault: bool = True) -> None:
-        self._end(page, "unreadable" if is_a_fault else "textless", problem=why)
+    def skip(self, page: sqlite3.Row, why: str, *, is_a_fault: bool = True) -> None:
+        """Give up on a page, as unreadable or as having no text."""
+        self._finish(page, "unreadable" if is_a_fault else "textless", problem=why)
 
-    def put_off(self, page: sqlite3.Row, why: str | None) -> None:
-        """For as long again as the page is old. With no reason, it counts as merely waiting."""
+    def postpone(self, page: sqlite3.Row, why: str | None) -> None:
+        """Try a page again once it is twice as old. With no reason, it counts as merely waiting."""
         at = time.time()
         wait = min(max(at - page["fetched_at"], _FIRST_WAIT), _LONGEST_WAIT)
-        self._end(page, "unreadable" if why else "due", problem=why, due_at=at + wait)
+        self._finish(page, "unreadable" if why else "due", problem=why, due_at=at + wait)
 
-    def try_again(self, source: str) -> None:
+    def retry_postponed(self, source: str) -> None:
+        """Make a source's postponed pages due now."""
         self._index.execute("UPDATE pages SET due_at = 0 WHERE source = ? AND due_at", (source,))
 
-    def read_all_again(self) -> None:
+    def reindex_all(self) -> None:
+        """Make every page due. Each keeps its text meanwhile."""
         self._index.execute("UPDATE pages SET due_at = 0, tries = 0")
 
-    def remember(self, name: str, value: object) -> None:
-        stored = (name, msgspec.json.encode(value))
-        self._index.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", stored)
+    def store_fact(self, name: str, value: object) -> None:
+        """Store a value as JSON under a name."""
+        to_indexed = (name, msgspec.json.encode(value))
+        self._index.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", to_indexed)
 
-    def _end(
+    def _finish(
         self,
         page: sqlite3.Row,
         state: str,

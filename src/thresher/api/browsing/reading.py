@@ -61,7 +61,7 @@ def page(home: Home, database: Database, owner: str, source_id: int, id: bytes) 
     def read(index: sqlite3.Connection) -> tuple[str | None, str | None, str | None]:
         if not is_findable:
             return None, None, _why_left_out(standing)
-        entry = reader.entry(index, origin.account, id)
+        entry = reader.find_page(index, origin.account, id)
         if entry and entry["digest"] == standing.digest:
             return entry["title"] or None, reader.text_of(index, entry), entry["problem"]
         if entry and entry["source"] != origin.name and entry["fetched_at"] > bodies[-1].fetched_at:

@@ -41,8 +41,8 @@ def stats(home: Home, database: Database, owner: str) -> Stats:
         by_state, recent = saved.counts(conn, owner), searches.recent(conn, owner)
 
     def read(index: sqlite3.Connection) -> Stats:
-        domains = reader.domains(index, owner)
-        unreadable = reader.unreadable(index, owner, _LISTED)
+        domains = reader.count_by_domain(index, owner)
+        unreadable = reader.unreadable_pages(index, owner, _LISTED)
         return Stats(
             domains.total(),
             len(domains),

@@ -80,7 +80,7 @@ def _serve(folder: Path, port: int) -> None:
     edits: Edits = {}
     with listener, demo_site(folder, history.MORE_SOURCES, edits) as (origin, _):
         output.say(f"The demo site is at {origin}. Its sources are in {folder}/.")
-        for summary in history.tell(folder, origin, edits):
+        for summary in history.simulate_week(folder, origin, edits):
             output.say(
                 f"{summary.source}, run {summary.run}: {'held' if summary.held else summary.status}"
             )

@@ -15,7 +15,7 @@ from thresher.console.security import sessions
 from thresher.console.security.cookies import OIDC_LOGIN, SESSION
 from thresher.console.security.guard import Gate, TheGate
 from thresher.model.errors import Away
-from thresher.ops.signon import Unproven
+from thresher.ops.signon import LoginFailed
 
 if TYPE_CHECKING:
     from thresher.ops.oidc import Provider
@@ -75,7 +75,7 @@ def from_the_provider(request: Request, gate: TheGate) -> Response:
     next = unquote(quoted)
     try:
         person = provider.person(secret, _callback(request), request.query_params)
-    except Unproven as error:
+    except LoginFailed as error:
         return _refuse(request, gate, next, str(error))
     except Away as error:
         return _form(request, gate, next, str(error), 503)

@@ -8,7 +8,7 @@ from ipaddress import ip_address
 
 from thresher.api.keys import console_url
 from thresher.model.errors import UsageError
-from thresher.ops.signon import Admission
+from thresher.ops.signon import SignOnSettings
 
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+))(?::[0-9]{1,5})?")
 
@@ -18,7 +18,7 @@ class Policy:
     public_url: str = ""  # where browsers find it, if not where it listens
     server_names: Sequence[str] = ()
     open_metrics: bool = False
-    oidc: Admission | None = None
+    oidc: SignOnSettings | None = None
 
     @classmethod
     def find(
@@ -30,7 +30,7 @@ class Policy:
         for one, name in names.items():
             if not name:
                 raise UsageError(f'"{one}" is not a server name. Write it like thresher.example.')
-        return cls(console_url(url), tuple(names.values()), open_metrics, Admission.find())
+        return cls(console_url(url), tuple(names.values()), open_metrics, SignOnSettings.find())
 
     def answers_to(self, host: str) -> bool:
         """Another site can point its own name at this machine, but it cannot own an address."""

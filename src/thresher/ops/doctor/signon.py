@@ -9,7 +9,7 @@ from thresher.ops.doctor.installation import Installation, Skipped, list_some
 from thresher.ops.signon import (
     ANY_TENANT,
     UNLISTED_GROUPS,
-    Admission,
+    SignOnSettings,
     is_email,
     is_google,
 )
@@ -19,29 +19,29 @@ from thresher.store.accounts import access
 
 def check_signon(installation: Installation) -> Findings:
     """Read the provider's metadata, and check the rules against it. Nobody is logged in."""
-    if not (admission := Admission.find()):
+    if not (settings := SignOnSettings.find()):
         raise Skipped("it is not set up")
-    if is_google(admission.issuer) and any(map(is_email, admission.admins)):
+    if is_google(settings.issuer) and any(map(is_email, settings.admins)):
         with suppress(Skipped):
             yield from _check_old_keys(installation)
     import_extra("authlib", "console", "Single sign-on")
     from thresher.ops.oidc import Provider
 
-    found = Provider(admission).metadata()
-    warnings = list(_check_rules(admission, has_tenants=ANY_TENANT in found["issuer"]))
-    detail = f"{admission.issuer} answers. The client's secret was not tried"
+    found = Provider(settings).metadata()
+    warnings = list(_check_rules(settings, has_tenants=ANY_TENANT in found["issuer"]))
+    detail = f"{settings.issuer} answers. The client's secret was not tried"
     if "tid" in (found.get("claims_supported") or ()):
-        if any(map(is_email, admission.rules)):
+        if any(map(is_email, settings.rules)):
             detail += ". Email rules need the optional claim xms_edov in the app's ID token"
-        if any(rule.startswith("group:") for rule in admission.rules):
+        if any(rule.startswith("group:") for rule in settings.rules):
             detail += f". {UNLISTED_GROUPS}"
     yield from warnings or [Finding("ok", detail)]
 
 
-def _check_rules(admission: Admission, *, has_tenants: bool) -> Iterator[Finding]:
-    emails = [rule for rule in admission.rules if is_email(rule)]
-    others = [rule for rule in admission.rules if not is_email(rule)]
-    if emails and "email" not in admission.scopes.split():
+def _check_rules(settings: SignOnSettings, *, has_tenants: bool) -> Iterator[Finding]:
+    emails = [rule for rule in settings.rules if is_email(rule)]
+    others = [rule for rule in settings.rules if not is_email(rule)]
+    if emails and "email" not in settings.scopes.split():
         detail = f"{list_some(emails)} may fit nobody, as no email is asked for"
         yield Finding("warning", detail, "Add email to THRESHER_OIDC_SCOPES.")
     if has_tenants and (bare := [rule for rule in others if "/" not in rule]):
@@ -52,7 +52,7 @@ def _check_rules(admission: Admission, *, has_tenants: bool) -> Iterator[Finding
             "or use your own tenant's issuer.",
         )
     lists = [rule for rule in others if not rule.startswith("sub:")]
-    if lists and is_google(admission.issuer):
+    if lists and is_google(settings.issuer):
         detail = f"{list_some(lists)} can fit nobody, as Google sends no groups or roles"
         yield Finding("warning", detail, "Name people by email, @domain or sub:ID.")
 

@@ -20,8 +20,9 @@ from thresher.store.sources import StoredSource
 from thresher.store.upkeep import needs
 
 
-def find(conn: Connection, source: Source, stored: StoredSource) -> Iterator[Row]:
-    for kind in (_unvisited, _behind, _missing_fields):
+def find_gaps(conn: Connection, source: Source, stored: StoredSource) -> Iterator[Row]:
+    """Yield a row for each uncollected or overdue page, and each record with empty fields."""
+    for kind in (_unvisited, _failed_or_overdue, _missing_fields):
         for gap in kind(conn, source, stored):
             yield {"source": stored.name} | gap
 
@@ -39,18 +40,19 @@ def _unvisited(conn: Connection, source: Source, stored: StoredSource) -> Iterat
         yield _gap("uncollected", url, f"it {NO_KIND}", state="no_kind")
 
 
-def _behind(conn: Connection, source: Source, stored: StoredSource) -> Iterator[Row]:
+def _failed_or_overdue(conn: Connection, source: Source, stored: StoredSource) -> Iterator[Row]:
     at = now(conn)
     for page in gaps.pages_in_reach(conn, stored.id):
         if obstacle := _obstacle(page):
             state, reason = obstacle
             yield _gap("overdue" if page.read_run else "uncollected", page.url, reason, state=state)
-        elif (due := _missed(source, page, at)) is not None:
+        elif (due := _overdue_since(source, page, at)) is not None:
             reason = f"it has been due since {datetime.fromtimestamp(due, UTC):%Y-%m-%d %H:%M} UTC"
             yield _gap("overdue", page.url, reason, state="due")
 
 
 def _obstacle(page: Any) -> tuple[str, str] | None:
+    """Return the state and the reason of a page that could not be collected."""
     error = page.error or "its response could not be read"
     if page.set_aside:
         return "set_aside", f"set aside after {page.streak} failures in a row: {error}"
@@ -59,8 +61,8 @@ def _obstacle(page: Any) -> tuple[str, str] | None:
     return ("failed", error) if page.outcome == "failed" else None
 
 
-def _missed(source: Source, page: Any, at: float) -> float | None:
-    """When it was due, if a run should have come to it since."""
+def _overdue_since(source: Source, page: Any, at: float) -> float | None:
+    """Return when a page was due, if a run should have fetched it since."""
     is_vouched_for = page.outcome == "not_due" and page.lastmod  # by its sitemap
     if is_vouched_for or not page.checked_at or page.page_kind not in source.extractor_versions:
         return None

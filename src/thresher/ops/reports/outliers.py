@@ -18,12 +18,14 @@ _LARGEST_LOG = 700
 
 
 @dataclass(frozen=True)
-class Usual:
+class UsualRange:
+    """The numbers that are not outliers."""
+
     low: float
     high: float
 
     def excess(self, value: float) -> float:
-        """How many times too large or too small it is; 0 if it is usual."""
+        """Return how many times too large or too small a value is, or 0 if it is usual."""
         if value > self.high:
             return value / self.high
         if value >= self.low:
@@ -33,7 +35,7 @@ class Usual:
         return self.low / value if value > 0 else math.inf
 
 
-class Numbers:
+class NumberSample:
     """A sample of a field's magnitudes, and the extremes that a sample would miss."""
 
     def __init__(self) -> None:
@@ -43,6 +45,7 @@ class Numbers:
         self._count = self._zeros = self._negatives = 0
 
     def add(self, value: float) -> None:
+        """Take in one of the field's values."""
         if value == 0:
             self._zeros += 1
             return
@@ -58,27 +61,27 @@ class Numbers:
             self._tails.sort()
             del self._tails[_TAIL:-_TAIL]
 
-    def usual(self) -> Usual | None:
-        """None for too few numbers."""
+    def usual_range(self) -> UsualRange | None:
+        """Return the usual range, or None if there are too few numbers to tell."""
         if self._count < _FEWEST:
             return None
         sample = sorted(self._sample)
         lower, median, upper = (sample[round((len(sample) - 1) * q)] for q in (0.1, 0.5, 0.9))
         seen = sorted({*sample, *self._tails})
-        most = _reach(seen, median, upper)
-        least = -_reach([-size for size in reversed(seen)], -median, -lower)
+        most = _usual_limit(seen, median, upper)
+        least = -_usual_limit([-size for size in reversed(seen)], -median, -lower)
         high = math.exp(min(most + _GAP, _LARGEST_LOG))
         rare = max(1, _RARE * self._count)
         if self._negatives > rare:
-            return Usual(-high, high)
+            return UsualRange(-high, high)
         # Where 1 is usual, as in a count, so is 0.
         if self._zeros > rare or (self._zeros and least <= 0):
-            return Usual(0, high)
-        return Usual(math.exp(max(least - _GAP, -_LARGEST_LOG)), high)
+            return UsualRange(0, high)
+        return UsualRange(math.exp(max(least - _GAP, -_LARGEST_LOG)), high)
 
 
-def _reach(ascending: list[float], median: float, tenth: float) -> float:
-    """The greatest that is within the fence, or linked to one that is by small steps."""
+def _usual_limit(ascending: list[float], median: float, tenth: float) -> float:
+    """Return the greatest size that is within the fence, or linked to it by small steps."""
     fence, last = tenth + _SPREADS * (tenth - median), tenth
     for size in ascending:
         if size > max(fence, last + _GAP):

@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from thresher.model import jsontext
 from thresher.model.ids import digest, key_of, shown_key
 from thresher.model.table import FILES, Row, Table
-from thresher.ops.reports.outliers import Numbers, Usual
+from thresher.ops.reports.outliers import NumberSample, UsualRange
 from thresher.store import scratch
 from thresher.store.database import now
 from thresher.store.published import history
@@ -22,26 +22,31 @@ from thresher.store.sources import StoredSource
 
 
 def is_empty(value: Any) -> bool:
+    """Return True if a field has no value."""
     return value in (None, "", [])
 
 
 def shown_name(table: str, tables: dict[str, Table]) -> str:
-    """The built-in `_files` is `files`, unless the source has a table of that name."""
+    """Return a table's name in reports: `_files` is `files`, unless the source has such a table."""
     plain = table.lstrip("_")
     return table if plain in tables else plain
 
 
-class Fill:
+class FillCounter:
+    """Counts how many of a table's records have a value in each field."""
+
     def __init__(self, table: Table) -> None:
         self._names = [column.name for column in table.columns]
         self._filled: Counter[str] = Counter()
         self._records = 0
 
     def add(self, row: Row) -> None:
+        """Count one record."""
         self._records += 1
         self._filled.update(name for name in self._names if not is_empty(row.get(name)))
 
     def report(self) -> Row:
+        """Return the number of records, and the share of them that has each field."""
         names = self._names if self._records else ()
         shares = {name: round(self._filled[name] / self._records, 6) for name in names}
         return {"records": self._records, "fill": shares}
@@ -51,22 +56,25 @@ _SAMPLES = 5
 _AGES = {"hour": 3600, "day": 86_400, "week": 7 * 86_400, "month": 30 * 86_400}
 
 
-def report(conn: Connection, source: StoredSource) -> Row:
+def quality_report(conn: Connection, source: StoredSource) -> Row:
+    """Return the quality report of a source's published tables."""
     at, tables = now(conn), history.tables_of(conn, source.publication)
     return {
         "source": source.name,
         "at": datetime.fromtimestamp(int(at), UTC).isoformat().replace("+00:00", "Z"),
         "tables": {
-            shown_name(name, tables): _of_table(conn, source, table, at)
+            shown_name(name, tables): _table_report(conn, source, table, at)
             for name, table in tables.items()
         },
     }
 
 
-def _of_table(conn: Connection, source: StoredSource, table: Table, at: float) -> Row:
+def _table_report(conn: Connection, source: StoredSource, table: Table, at: float) -> Row:
     others = [column for column in table.columns if column.name not in table.key]
-    numbers = {one.name: Numbers() for one in others if one.type in ("integer", "decimal")}
-    fill, staleness, conflicts = Fill(table), _Staleness(at), 0
+    numbers = {
+        column.name: NumberSample() for column in others if column.type in ("integer", "decimal")
+    }
+    fill, staleness, conflicts = FillCounter(table), _Staleness(at), 0
     with scratch.groups() as groups:
         for record in reports.checked_records(conn, source, table.name):
             row = jsontext.loads(record.data)
@@ -75,34 +83,39 @@ def _of_table(conn: Connection, source: StoredSource, table: Table, at: float) -
             conflicts += record.provenance is not None
             for name, value in _numbers_in(row, numbers):
                 numbers[name].add(float(Decimal(value)))
-            values = [row["sha256"]] if table == FILES else [row.get(one.name) for one in others]
+            values = (
+                [row["sha256"]] if table == FILES else [row.get(column.name) for column in others]
+            )
             if not all(map(is_empty, values)):
                 groups.add(digest(key_of(values)), record.key, record.url)
         count, members, largest = groups.repeated(_SAMPLES)
     samples = [
-        {"records": one.size, "members": [_about(*m) for m in one.members]} for one in largest
+        {"records": group.size, "members": [_sample(*member) for member in group.members]}
+        for group in largest
     ]
-    usual = {name: found for name, seen in numbers.items() if (found := seen.usual())}
-    versions = history.visible(conn, source.id, table.name, source.publication) if usual else ()
+    ranges = {name: found for name, seen in numbers.items() if (found := seen.usual_range())}
+    versions = history.visible(conn, source.id, table.name, source.publication) if ranges else ()
     return fill.report() | {
-        "outliers": _outliers(versions, usual),
+        "outliers": _outliers(versions, ranges),
         "duplicates": {"groups": count, "records": members, "samples": samples},
         "conflicts": conflicts,
         "staleness": staleness.report(),
     }
 
 
-def _outliers(versions: Iterable[history.Version], usual: dict[str, Usual]) -> Row:
-    found: dict[str, _Worst] = {}
+def _outliers(versions: Iterable[history.Version], ranges: dict[str, UsualRange]) -> Row:
+    found: dict[str, _TopSamples] = {}
     for version in versions:
-        for name, value in _numbers_in(jsontext.loads(version.data), usual):
-            if excess := usual[name].excess(float(Decimal(value))):
-                found.setdefault(name, _Worst()).add(excess, version.key, version.url, value=value)
+        for name, value in _numbers_in(jsontext.loads(version.data), ranges):
+            if excess := ranges[name].excess(float(Decimal(value))):
+                found.setdefault(name, _TopSamples()).add(
+                    excess, version.key, version.url, value=value
+                )
     return {
         name: {
             "count": worst.count,
-            "low": float(f"{usual[name].low:.3g}"),
-            "high": float(f"{usual[name].high:.3g}"),
+            "low": float(f"{ranges[name].low:.3g}"),
+            "high": float(f"{ranges[name].high:.3g}"),
             "samples": worst.samples(),
         }
         for name, worst in found.items()
@@ -117,28 +130,30 @@ def _numbers_in(row: Row, names: Iterable[str]) -> Iterator[tuple[str, Any]]:
                 yield name, value
 
 
-def _about(key: str, url: str) -> Row:
+def _sample(key: str, url: str) -> Row:
     return {"key": shown_key(key), "url": url}
 
 
-class _Worst:
+class _TopSamples:
+    """Counts records, and keeps the few that score highest."""
+
     def __init__(self) -> None:
         self.count = 0
         self._kept: list[tuple[float, str, str, Row]] = []
 
-    def add(self, badness: float, key: str, url: str, **more: Any) -> None:
+    def add(self, score: float, key: str, url: str, **more: Any) -> None:
         self.count += 1
-        self._kept.append((badness, key, url, more))
+        self._kept.append((score, key, url, more))
         self._kept.sort(key=itemgetter(0), reverse=True)
         del self._kept[_SAMPLES:]
 
     def samples(self) -> list[Row]:
-        return [_about(key, url) | more for _, key, url, more in self._kept]
+        return [_sample(key, url) | more for _, key, url, more in self._kept]
 
 
 class _Staleness:
     def __init__(self, at: float) -> None:
-        self._at, self._stale, self._oldest = at, _Worst(), _Worst()
+        self._at, self._stale, self._oldest = at, _TopSamples(), _TopSamples()
         self._ages: Counter[str] = Counter()
 
     def add(self, record: CheckedRecord) -> None:

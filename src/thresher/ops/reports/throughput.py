@@ -5,7 +5,7 @@ from thresher.store.upkeep import rollups
 
 
 def roll_up(database: Database) -> int:
-    """Returns how many attempts it added. Each is added once, whoever else is at it."""
+    """Add new attempts to the sums, and return how many. Each is added once, even in a race."""
     with database.read() as conn:
         marks = rollups.unfinished(conn)
     added = 0
@@ -15,5 +15,5 @@ def roll_up(database: Database) -> int:
         if sums or mark.ended:
             with database.write() as conn:
                 if rollups.add(conn, mark, sums, last):
-                    added += sum(one.attempts for one in sums)
+                    added += sum(total.attempts for total in sums)
     return added

@@ -1,1 +1,1 @@
-"""WARC to and from other tools."""
+"""Export the archive as WARC for other tools, and import the WARC that they write."""

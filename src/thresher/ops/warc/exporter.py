@@ -26,24 +26,7 @@ from thresher.store.sources import StoredSource
 from thresher.store.upkeep import dump, imports, inventory
 from thresher.store.upkeep.imports import Standing
 
-FIELD = "Thresher-Export"
-
-
-class Note(msgspec.Struct, frozen=True, omit_defaults=True):
-    source: str
-    pages: tuple[Standing, ...] = ()
-    is_download: bool = False
-
-    def encode(self) -> str:
-        return json.dumps(msgspec.to_builtins(self), separators=(",", ":"))  # one line of ASCII
-
-    @classmethod
-    def decode(cls, text: str) -> "Note | None":
-        try:
-            return msgspec.json.decode(text, type=cls)
-        except (msgspec.MsgspecError, RecursionError):
-            return None
-
+NOTE_FIELD = "Thresher-Export"
 
 _READ_AHEAD = 1 << 20
 _ONLY_WITHOUT_BODY = ("WARC-Truncated", "Thresher-File")
@@ -52,11 +35,33 @@ _OF_A_REVISIT = ("WARC-Profile", "WARC-Refers-To", "WARC-Payload-Digest")
 Fields = dict[str, str]
 
 
-class _Lost(Exception):
+class ExportNote(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What an export adds to each response, so that an import gives it the same pages."""
+
+    source: str
+    pages: tuple[Standing, ...] = ()
+    is_download: bool = False
+
+    def encode(self) -> str:
+        """Return the note as the value of a WARC field."""
+        return json.dumps(msgspec.to_builtins(self), separators=(",", ":"))  # one line of ASCII
+
+    @classmethod
+    def decode(cls, text: str) -> "ExportNote | None":
+        """Parse a WARC field's value. Return None if it is not a note."""
+        try:
+            return msgspec.json.decode(text, type=cls)
+        except (msgspec.MsgspecError, RecursionError):
+            return None
+
+
+class _Unreadable(Exception):
     pass
 
 
 class Exporter:
+    """Writes sources' captures to one WARC stream."""
+
     def __init__(
         self, database: Database, archive: Archive, out: BinaryIO, *, packed: bool, skip: bool
     ) -> None:
@@ -68,103 +73,111 @@ class Exporter:
 
     @property
     def report(self) -> Row:
+        """The counts of what has been written and left out."""
         names = ("captures", "downloads", "spooled", "damaged")
         return {name: self._counts[name] for name in names}
 
     def export(self, source: StoredSource) -> None:
+        """Write one source's captures, in the order of its runs."""
         with ExitStack() as stack:
             captures: Notebook[Capture] = stack.enter_context(notebook(Capture))
             self._pages: Notebook[Standing] = stack.enter_context(notebook(Standing))
             self._written: Notebook[Fields] = stack.enter_context(notebook(Fields))
             self._scratch = stack.enter_context(verification.scratch_folder())
             with dump.snapshot(self._database) as conn:
-                for one in inventory.archived(conn, source.id):
-                    assert one.record
-                    captures.put(_by_run(one.record.segment), one, one.record.offset)
+                for capture in inventory.archived(conn, source.id):
+                    assert capture.record
+                    captures.put(_by_run(capture.record.segment), capture, capture.record.offset)
                 for number, (capture_id, page) in enumerate(imports.standings(conn, source.id)):
                     self._pages.put(warc.urn(capture_id), page, number)
-            for one in captures.values():
-                own = tuple(self._pages.under(warc.urn(one.id)))
-                self._try(one, Note(source.name, own, audit.is_download(one.body)))
+            for capture in captures.values():
+                own = tuple(self._pages.under(warc.urn(capture.id)))
+                self._export_or_skip(
+                    capture, ExportNote(source.name, own, audit.is_download(capture.body))
+                )
 
-    def _try(self, capture: Capture, note: Note) -> None:
+    def _export_or_skip(self, capture: Capture, note: ExportNote) -> None:
         try:
-            self._capture(capture, note)
-        except _Lost as lost:
+            self._export_capture(capture, note)
+        except _Unreadable as error:
             with self._database.read() as conn:
                 moved = staging.capture(conn, capture.id)
                 places = (capture.record, capture.body)
-                is_unclosed = any(imports.is_unclosed(conn, one.segment) for one in places if one)
-            is_missing = isinstance(lost.__cause__, FileNotFoundError)
+                is_unclosed = any(
+                    imports.is_unclosed(conn, place.segment) for place in places if place
+                )
+            is_missing = isinstance(error.__cause__, FileNotFoundError)
             if moved != capture:  # gc has been at work
-                return self._try(moved, note) if moved else None
+                return self._export_or_skip(moved, note) if moved else None
             if is_missing and is_unclosed and self._archive.bucket:
                 self._counts["spooled"] += 1
             elif self._skip:
                 self._counts["damaged"] += 1
             else:
                 raise ThresherError(
-                    f"cannot export {capture.url}: {lost}. Add --skip-damaged to go on without "
+                    f"cannot export {capture.url}: {error}. Add --skip-damaged to go on without "
                     "it. To list all such: thresher archive verify"
                 ) from None
 
-    def _capture(self, capture: Capture, note: Note) -> None:
+    def _export_capture(self, capture: Capture, note: ExportNote) -> None:
         record, body = capture.record, capture.body
         assert record and body
-        stored = self._stored(record, capture)
+        stored = self._read_record(record, capture)
         if note.is_download:
-            self._download(capture, body, stored, note)
+            self._export_download(capture, body, stored, note)
         else:
             # Its original may come later in the same run, or be only a body that gc has kept.
             original_id = stored.record.fields.get("WARC-Refers-To")
             if original_id and self._written.get(original_id) is None:
                 pages = tuple(self._pages.under(original_id))
-                self._as_it_is(self._stored(body, None), Note(note.source, pages))
+                self._write_once(self._read_record(body, None), ExportNote(note.source, pages))
             if stored.record.is_brief:  # other tools find an original by its URL, date and digest
                 stored.record.fields.update(warc.reference(self._original(original_id), 304))
-            self._as_it_is(stored, note)
+            self._write_once(stored, note)
         self._counts["captures"] += 1
 
     def _original(self, id: str | None) -> Fields:
         if not (fields := self._written.get(id or "")):
-            raise _Lost("its record refers to another that is not in the archive")
+            raise _Unreadable("its record refers to another that is not in the archive")
         return fields
 
-    def _as_it_is(self, stored: Stored, note: Note) -> None:
+    def _write_once(self, stored: Stored, note: ExportNote) -> None:
         fields = stored.record.fields
         if self._written.get(fields["WARC-Record-ID"]) is None:
             self._written.put(fields["WARC-Record-ID"], fields)
-            self._answer(fields, [_block(stored)], note, stored)
+            self._write_response(fields, [_block(stored)], note, stored)
 
-    def _download(self, capture: Capture, file: ArchiveRange, stored: Stored, note: Note) -> None:
+    def _export_download(
+        self, capture: Capture, file: ArchiveRange, stored: Stored, note: ExportNote
+    ) -> None:
         fields, key = stored.record.fields, f"{file.segment} {capture.url}"
         if fields["WARC-Type"] == "revisit":
             fields = {k: v for k, v in fields.items() if not k.startswith(_OF_A_REVISIT)}
             original = self._written.get(key)
             # Once gc has taken its original, it is a bare 304.
             fields |= warc.reference(original, 304) if original else {"WARC-Type": "response"}
-            self._answer(fields, [_block(stored)], note, stored)
+            self._write_response(fields, [_block(stored)], note, stored)
             return
         status_line = _block(stored).partition(b"\r\n")[0].decode()
         headers = [pair for pair in stored.record.headers if pair[0].lower() != "content-length"]
         head = warc.head_of(status_line, (*headers, ("Content-Length", str(file.length))))
         fields = {name: value for name, value in fields.items() if name not in _ONLY_WITHOUT_BODY}
         with verification.temporary_errors(), (self._scratch / "download").open("w+b") as copy:
-            fields |= self._copy(file, head, copy)
+            fields |= self._copy_download(file, head, copy)
         with (self._scratch / "download").open("rb") as copy:
-            self._answer(fields, chain([head], objects.chunks_of(copy)), note, stored)
+            self._write_response(fields, chain([head], objects.chunks_of(copy)), note, stored)
         self._written.put(key, fields)
         self._counts["downloads"] += 1
 
-    def _copy(self, file: ArchiveRange, head: bytes, copy: BinaryIO) -> Fields:
-        """Its digests come before it, so it is read once for them, and checked."""
+    def _copy_download(self, file: ArchiveRange, head: bytes, copy: BinaryIO) -> Fields:
+        """Copy and check a download. Return its digests, which the record needs before its body."""
         payload, block, name = hashlib.sha1(), hashlib.sha1(head), hashlib.sha256()
         for chunk in self._chunks(file.segment):
             copy.write(chunk)
-            for one in (payload, block, name):
-                one.update(chunk)
+            for hasher in (payload, block, name):
+                hasher.update(chunk)
         if files.name_for(name.hexdigest()) != file.segment:
-            raise _Lost(f"{file.segment} is damaged")
+            raise _Unreadable(f"{file.segment} is damaged")
         return {
             "WARC-Payload-Digest": warc.labelled(payload.digest()),
             "WARC-Block-Digest": warc.labelled(block.digest()),
@@ -175,19 +188,21 @@ class Exporter:
         try:
             yield from objects.chunks_in(self._archive, name)
         except OSError as error:
-            raise _Lost(f"cannot read {name}: {error.strerror}") from error
+            raise _Unreadable(f"cannot read {name}: {error.strerror}") from error
 
-    def _stored(self, place: ArchiveRange, capture: Capture | None) -> Stored:
+    def _read_record(self, place: ArchiveRange, capture: Capture | None) -> Stored:
         try:
             read = self._reader(place.segment, _READ_AHEAD if capture else 0)
             return audit.checked(self._archive, read, place, capture)
         except OSError as error:
-            raise _Lost(f"cannot read {place.segment}: {error.strerror}") from error
+            raise _Unreadable(f"cannot read {place.segment}: {error.strerror}") from error
         except ValueError as error:
-            raise _Lost(f"{place.segment} is damaged at byte {place.offset:,}: {error}") from error
+            raise _Unreadable(
+                f"{place.segment} is damaged at byte {place.offset:,}: {error}"
+            ) from error
 
     def _reader(self, segment: str, ahead: int) -> Read:
-        """A bucket takes a request for each megabyte, rather than for each record."""
+        """Return a reader that reads ahead, so that a bucket is not asked for each record."""
 
         def read(offset: int, length: int) -> bytes:
             name, start, data = self._window
@@ -202,14 +217,16 @@ class Exporter:
 
         return read
 
-    def _answer(self, fields: Fields, block: Iterable[bytes], note: Note, stored: Stored) -> None:
-        head = warc.head_of("WARC/1.1", (*fields.items(), (FIELD, note.encode())))
+    def _write_response(
+        self, fields: Fields, block: Iterable[bytes], note: ExportNote, stored: Stored
+    ) -> None:
+        head = warc.head_of("WARC/1.1", (*fields.items(), (NOTE_FIELD, note.encode())))
         self._write(chain([head], block, [warc.END]))
         if stored.request:
             self._write([stored.request])
 
     def _write(self, record: Iterable[bytes]) -> None:
-        """Each record is a gzip member of its own, so that tools can seek to it."""
+        """Write one record, as a gzip member of its own if packed, so that tools can seek to it."""
         if not self._packed:
             self._out.writelines(record)
             return
@@ -223,5 +240,5 @@ def _block(stored: Stored) -> bytes:
 
 
 def _by_run(segment: str) -> str:
-    """So that names sort as their runs were made."""
+    """Pad the run's id in a segment's name, so that names sort in the order of their runs."""
     return re.sub(r"(?<=/)\d+", lambda run: run[0].zfill(19), segment)

@@ -1,4 +1,7 @@
-"""The HTTP in another tool's records. Some keep the bytes as sent, and some only the headers so."""
+"""Parse the HTTP messages in another tool's WARC records.
+
+Some tools keep the bytes as they were sent. Others decode the body, and keep the headers as sent.
+"""
 
 import re
 from collections.abc import Iterator
@@ -19,57 +22,64 @@ _HARMLESS_IN_A_REQUEST = ("user-agent", "accept", "if-", "content-type")
 _LONGEST_REQUEST = 1 << 20
 
 
-class Skip(Exception):
-    """The record is not imported, for this reason."""
+class SkipRecord(Exception):
+    """A record is not imported. The message is the reason that the report counts it under."""
 
 
-class Sent(NamedTuple):
+class SentRequest(NamedTuple):
+    """What a request record holds, less any header that could be a credential."""
+
     method: str = "GET"
     headers: Pairs = ()
     body: bytes = b""
 
 
-class Head(NamedTuple):
+class ResponseHead(NamedTuple):
+    """A response's status line and headers."""
+
     status: int
     reason: str
     headers: Pairs
 
     def value(self, name: str) -> str:
+        """Return a header's values joined by commas. `name` is in lower case."""
         return ",".join(value for key, value in self.headers if key.lower() == name)
 
     def without(self, *names: str) -> Pairs:
+        """Return the headers but for those named, in lower case."""
         return tuple(pair for pair in self.headers if pair[0].lower() not in names)
 
 
-def sent(block: IO[bytes]) -> Sent:
+def read_request(block: IO[bytes]) -> SentRequest:
+    """Parse a request record's block."""
     first, *lines = foreign.head_lines(block) or _all_lines(block) or [b"GET"]
     headers = [
         pair for pair in _headers(lines) if pair[0].lower().startswith(_HARMLESS_IN_A_REQUEST)
     ]
     method = foreign.text_of(first).partition(" ")[0].upper()
-    return Sent(method, tuple(headers), block.read(_LONGEST_REQUEST))
+    return SentRequest(method, tuple(headers), block.read(_LONGEST_REQUEST))
 
 
-def head(block: IO[bytes]) -> Head:
-    """The block then stands at the body."""
+def read_head(block: IO[bytes]) -> ResponseHead:
+    """Parse a response's head, and leave the block at its body. Raises SkipRecord."""
     while True:
         first, *lines = foreign.head_lines(block) or _all_lines(block) or [b""]
         if not (found := _STATUS.fullmatch(foreign.text_of(first))):
-            raise Skip("not an HTTP response")
+            raise SkipRecord("not an HTTP response")
         if int(found[1]) >= 200:  # else the real one follows
             kept = (
                 (name, value)
                 for name, value in _headers(lines)
                 if not _CREDENTIAL.search(name) or _CURSOR.search(name)
             )
-            return Head(int(found[1]), found[2] or "", tuple(kept))
+            return ResponseHead(int(found[1]), found[2] or "", tuple(kept))
         if found[1] == "101" or not block.read(1):
-            raise Skip("not an HTTP response")
+            raise SkipRecord("not an HTTP response")
         block.seek(-1, 1)
 
 
 def _all_lines(block: IO[bytes]) -> list[bytes]:
-    """Of a message that ends with its last header, as some revisits do."""
+    """Return the lines of a message that ends with its last header, as some revisits do."""
     block.seek(0)
     return block.read(_LONGEST_REQUEST).strip().splitlines()
 
@@ -78,8 +88,8 @@ def _headers(lines: list[bytes]) -> Pairs:
     return tuple(decode_header(name, value) for name, value in foreign.pairs(lines))
 
 
-def payload(block: IO[bytes], head: Head) -> Iterator[bytes]:
-    """Without chunked framing."""
+def read_payload(block: IO[bytes], head: ResponseHead) -> Iterator[bytes]:
+    """Yield the body without any chunked framing. Raises SkipRecord if it is cut short."""
     start = block.tell()
     is_framed = _CHUNK_SIZE.fullmatch(block.readline(200))
     size = block.seek(0, 2) - start
@@ -89,7 +99,7 @@ def payload(block: IO[bytes], head: Head) -> Iterator[bytes]:
     stated = head.value("content-length")
     is_plain = head.status in range(200, 300) and not head.value("content-encoding")
     if is_plain and re.fullmatch("[0-9]{1,18}", stated) and int(stated) > size:
-        raise Skip(foreign.TORN)
+        raise SkipRecord(foreign.TORN)
     return objects.chunks_of(block)
 
 
@@ -102,20 +112,20 @@ def _unchunked(block: IO[bytes]) -> Iterator[bytes]:
             yield chunk
         if left or block.readline(2).strip():
             break
-    raise Skip(foreign.TORN)
+    raise SkipRecord(foreign.TORN)
 
 
-def decoded(head: Head, wire: bytes, cap: int) -> tuple[Pairs, bytes]:
-    """The headers that are true of these bytes, and the body."""
+def decode_body(head: ResponseHead, wire: bytes, cap: int) -> tuple[Pairs, bytes]:
+    """Return the headers that are true of these bytes, and the decoded body. Raises SkipRecord."""
     coding = head.value("content-encoding").lower()
     try:
         return head.headers, codings.decode(wire, coding, cap)
     except codings.TooLarge:
-        raise Skip("too large") from None
+        raise SkipRecord("too large") from None
     except codings.BadCoding:
         # A browser gives the body already decoded, under the headers that it came with.
         if not ("gzip" in coding and not wire.startswith(b"\x1f\x8b")) and not _is_text(wire):
-            raise Skip("a body that cannot be decoded") from None
+            raise SkipRecord("a body that cannot be decoded") from None
     return head.without("content-encoding"), wire
 
 

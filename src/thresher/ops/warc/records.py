@@ -1,4 +1,4 @@
-"""Another tool's records as a source's own exchanges: in its scope, and with no credentials."""
+"""Turn another tool's records into a source's own exchanges: in its scope, with no credentials."""
 
 import hashlib
 import re
@@ -19,83 +19,88 @@ from thresher.model import limits
 from thresher.model.capture import ArchiveRange, Exchange, Response
 from thresher.model.request import Pairs, Request
 from thresher.ops.warc import http
-from thresher.ops.warc.exporter import FIELD, Note
-from thresher.ops.warc.http import Head, Sent, Skip
-from thresher.ops.warc.pages import Pages
+from thresher.ops.warc.exporter import NOTE_FIELD, ExportNote
+from thresher.ops.warc.http import ResponseHead, SentRequest, SkipRecord
+from thresher.ops.warc.pages import PageMatcher
 from thresher.source.source import Source
 from thresher.store.notebook import Notebook
 
-ANSWERS = ("response", "revisit", "resource")
+RESPONSE_TYPES = ("response", "revisit", "resource")
 _DAY = 86_400
 
 
-class Answer(msgspec.Struct, frozen=True):
-    """All of a record but its body."""
+class ResponseRecord(msgspec.Struct, frozen=True):
+    """A response, revisit or resource record, without its body."""
 
     fields: dict[str, str]  # its id and digest, and those by which it names an original
     url: str
     at: float
-    head: Head | None  # None for a revisit that repeats its original's
-    sent: Sent
+    head: ResponseHead | None  # None for a revisit that repeats its original's
+    sent: SentRequest
     request: Request
-    note: Note | None
+    note: ExportNote | None
     level: str
 
 
-class Answers:
-    def __init__(self, source: Source, requests: Notebook[Sent]) -> None:
+class RecordParser:
+    """Parses WARC records for one source, once `scan` has seen them all."""
+
+    def __init__(self, source: Source, requests: Notebook[SentRequest]) -> None:
         self._source, self._requests = source, requests
         self._secrets = RequestBuilder(source).all_secrets
-        self.pages = Pages(source)
-        self.has_a_start = False
+        self.pages = PageMatcher(source)
+        self.has_start = False
         self.exported_sources: set[str] = set()
 
-    def skim(self, entries: Iterable[Entry]) -> None:
-        """A request may come before its response or after it, and either may name the other."""
-        request: tuple[str, Sent] | None = None
-        answer: tuple[str, str] | None = None
+    def scan(self, entries: Iterable[Entry]) -> None:
+        """Pair requests with their responses, and note start pages and exported sources.
+
+        A request may come before its response or after it, and either may name the other.
+        """
+        request: tuple[str, SentRequest] | None = None
+        response: tuple[str, str] | None = None
         for entry in entries:
             kind, id = entry.get("warc-type").lower(), entry.get("warc-record-id")
             uri, partners = entry.get("warc-target-uri"), entry.every("warc-concurrent-to")
             if kind == "request":
-                sent = http.sent(entry.block)
-                if not partners and answer and answer[0] == uri:
-                    partners = [answer[1]]
+                sent = http.read_request(entry.block)
+                if not partners and response and response[0] == uri:
+                    partners = [response[1]]
                 for key in filter(None, (id, *partners)):
                     self._requests.put(key, sent)
-                request, answer = None if partners else (uri, sent), None
-            elif kind in ANSWERS:
+                request, response = None if partners else (uri, sent), None
+            elif kind in RESPONSE_TYPES:
                 is_paired = request is not None and request[0] == uri
                 if request and is_paired:
                     self._requests.put(id, request[1])
-                request, answer = None, None if is_paired else (uri, id)
-                self.has_a_start = self.has_a_start or self.pages.is_start(uri)
-                if note := Note.decode(entry.get(FIELD.lower())):
+                request, response = None, None if is_paired else (uri, id)
+                self.has_start = self.has_start or self.pages.is_start(uri)
+                if note := ExportNote.decode(entry.get(NOTE_FIELD.lower())):
                     self.exported_sources.add(note.source)
 
-    def answer(self, entry: Entry) -> Answer:
-        """Raises Skip, as does `exchange`."""
-        note, name = Note.decode(entry.get(FIELD.lower())), self._source.name
+    def parse(self, entry: Entry) -> ResponseRecord:
+        """Read a response record up to its body. Raises SkipRecord."""
+        note, name = ExportNote.decode(entry.get(NOTE_FIELD.lower())), self._source.name
         if note and note.source != name and name in self.exported_sources:
-            raise Skip("of another source")
+            raise SkipRecord("of another source")
         url, kind = self.pages.url_of(entry.get("warc-target-uri")), entry.get("warc-type").lower()
         if entry.get("warc-segment-number"):
-            raise Skip("split over several records")
+            raise SkipRecord("split over several records")
         if entry.get("warc-truncated") and kind != "revisit":
-            raise Skip(foreign.TORN)
-        at = time_of(entry.get("warc-date"))
+            raise SkipRecord(foreign.TORN)
+        at = parse_date(entry.get("warc-date"))
         if at is None or not 0 <= at < time.time() + _DAY:
-            raise Skip("no date, or one in the future")
+            raise SkipRecord("no date, or one in the future")
         ids = filter(None, (entry.get("warc-record-id"), *entry.every("warc-concurrent-to")))
-        sent = next(filter(None, map(self._requests.get, ids)), Sent())
+        sent = next(filter(None, map(self._requests.get, ids)), SentRequest())
         request = Request(url) if note else self.pages.request_for(url, sent)
         if not note:
             sent = sent._replace(body=archived_body(request))
-        head: Head | None = None
+        head: ResponseHead | None = None
         if kind == "resource":
-            head = Head(200, "OK", (("Content-Type", entry.get("content-type")),))
+            head = ResponseHead(200, "OK", (("Content-Type", entry.get("content-type")),))
         elif kind == "response" or int(entry.get("content-length")):
-            head = http.head(entry.block)
+            head = http.read_head(entry.block)
         names = (
             "record-id",
             "payload-digest",
@@ -106,53 +111,64 @@ class Answers:
         fields = {name: entry.get(f"warc-{name}") for name in names}
         level = entry.get("thresher-level")
         level = level if re.fullmatch(r"[\w-]{1,50}", level) else "http"
-        return Answer(fields, url, at, head, sent, request, note, level)
+        return ResponseRecord(fields, url, at, head, sent, request, note, level)
 
-    def exchange(self, answer: Answer, entry: Entry, download: Path) -> Exchange:
-        """A body too large for a page is written to `download`."""
-        head, settings = answer.head, self._source.spec.fetch
+    def exchange(self, record: ResponseRecord, entry: Entry, download: Path) -> Exchange:
+        """Read a record's body, and return the exchange. Raises SkipRecord.
+
+        A body too large for a page is written to `download`.
+        """
+        head, settings = record.head, self._source.spec.fetch
         assert head
         size, cap = int(entry.get("content-length")), max(settings.max_size, limits.SITEMAP_BYTES)
-        payload = http.payload(entry.block, head)
-        is_large = answer.note.is_download if answer.note else size > settings.max_size
+        payload = http.read_payload(entry.block, head)
+        is_large = record.note.is_download if record.note else size > settings.max_size
         is_plain = head.value("content-encoding").lower() in ("", "identity")
         if is_large and is_plain and head.status == 200:
             if size > settings.max_file_size + limits.HEADER_BYTES:
-                raise Skip("too large")
-            return self.bodiless(answer, head, _save(payload, download))
+                raise SkipRecord("too large")
+            return self.exchange_without_body(record, head, _save_download(payload, download))
         if size > cap:
-            raise Skip("too large")
+            raise SkipRecord("too large")
         wire = b"".join(payload)
-        headers, body = http.decoded(head, wire, cap)
+        headers, body = http.decode_body(head, wire, cap)
         return self._exchange(
-            answer, head, *sanitize_for_archive(headers, wire, body, self._secrets)
+            record, head, *sanitize_for_archive(headers, wire, body, self._secrets)
         )
 
-    def bodiless(self, answer: Answer, head: Head, file: ArchiveRange | None = None) -> Exchange:
+    def exchange_without_body(
+        self, record: ResponseRecord, head: ResponseHead, file: ArchiveRange | None = None
+    ) -> Exchange:
+        """Return the exchange of a revisit, or of a download that is stored as `file`."""
         fit = sanitize_for_archive(head.headers, b"", b"", self._secrets)
-        return msgspec.structs.replace(self._exchange(answer, head, *fit), file=file)
+        return msgspec.structs.replace(self._exchange(record, head, *fit), file=file)
 
     def _exchange(
-        self, answer: Answer, head: Head, headers: Pairs, wire: bytes, body: bytes
+        self, record: ResponseRecord, head: ResponseHead, headers: Pairs, wire: bytes, body: bytes
     ) -> Exchange:
         response, mask = (
-            Response(answer.url, head.status, headers, body, answer.at),
+            Response(record.url, head.status, headers, body, record.at),
             self._secrets.mask,
         )
-        if self._source.spec.fetch.noarchive == "obey" and not answer.note and _forbids(response):
-            raise Skip("it says noarchive")
+        if (
+            self._source.spec.fetch.noarchive == "obey"
+            and not record.note
+            and _has_noarchive(response)
+        ):
+            raise SkipRecord("it says noarchive")
         return Exchange(
-            answer.sent.method,
-            tuple((name, mask(value)) for name, value in answer.sent.headers),
-            self._secrets.mask_bytes(answer.sent.body),
+            record.sent.method,
+            tuple((name, mask(value)) for name, value in record.sent.headers),
+            self._secrets.mask_bytes(record.sent.body),
             response,
             f"HTTP/1.1 {head.status} {mask(head.reason)}",
             wire,
-            level=answer.level,
+            level=record.level,
         )
 
 
-def time_of(written: str) -> float | None:
+def parse_date(written: str) -> float | None:
+    """Return a WARC date as Unix seconds, or None if it is not one."""
     try:
         moment = datetime.fromisoformat(written)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
@@ -160,13 +176,13 @@ def time_of(written: str) -> float | None:
         return None
 
 
-def _forbids(response: Response) -> bool:
-    """The page is parsed only if it has the word."""
+def _has_noarchive(response: Response) -> bool:
+    """Return True if a response forbids archiving. It is parsed only if it has the word."""
     body = response.body if b"noarchive" in response.body.lower() else b""
     return says_noarchive(Document(msgspec.structs.replace(response, body=body)))
 
 
-def _save(chunks: Iterable[bytes], path: Path) -> ArchiveRange:
+def _save_download(chunks: Iterable[bytes], path: Path) -> ArchiveRange:
     hashed = hashlib.sha256()
     with path.open("wb") as file:
         for chunk in chunks:
