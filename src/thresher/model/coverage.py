@@ -48,11 +48,15 @@ class Cause(StrEnum):
     NEW_FAILURE = "new_failure"
 
     @property
-    def rule(self) -> "Rule":
+    def rule(self) -> "CauseRule":
         return _RULES[self]
 
+    @staticmethod
+    def from_reason(reason: str) -> "Cause | None":
+        return _BY_REASON.get(reason)
 
-class Rule(NamedTuple):
+
+class CauseRule(NamedTuple):
     """What a cause means for a run."""
 
     # page: what that page gave and led to. list: the rows that the list may have skipped.
@@ -67,35 +71,35 @@ class Rule(NamedTuple):
 
 
 _RULES = {
-    Cause.FAILED: Rule("page", "the page failed", "See its dead letter"),
-    Cause.DISALLOWED: Rule(
+    Cause.FAILED: CauseRule("page", "the page failed", "See its dead letter"),
+    Cause.DISALLOWED: CauseRule(
         "page", "the page is now disallowed", "See robots.txt, and `thresher hosts`", "if dismissed"
     ),
-    Cause.DETOUR: Rule(
+    Cause.DETOUR: CauseRule(
         "page",
         "the page now redirects to one that is not read",
         "If it has moved to another host, add that to `hosts`",
         "if dismissed",
         True,
     ),
-    Cause.IN_PART: Rule("page", "the page was read only in part", "See its dead letter"),
-    Cause.GONE: Rule(
+    Cause.IN_PART: CauseRule("page", "the page was read only in part", "See its dead letter"),
+    Cause.GONE: CauseRule(
         "page", "the page is gone, though still linked", "See whether it moved", "in time", True
     ),
-    Cause.NOTHING: Rule(
+    Cause.NOTHING: CauseRule(
         "page",
         "the page gives nothing now",
         "If it is rightly empty, set `empty_if`",
         "in time",
         True,
     ),
-    Cause.REDIRECTS: Rule(
+    Cause.REDIRECTS: CauseRule(
         "page", "the page now redirects to another", "See whether it moved", "in time", True
     ),
-    Cause.REPEATS: Rule(
+    Cause.REPEATS: CauseRule(
         "page", "the page now repeats another", "Compare the two on the site", "in time", True
     ),
-    Cause.LEADS_AWAY: Rule(
+    Cause.LEADS_AWAY: CauseRule(
         "page",
         "the joined page redirects to a home, listing, login or error page",
         "If that is the row's own page, make the joined kind's `match` the first that fits it. "
@@ -103,121 +107,122 @@ _RULES = {
         "if dismissed",
         True,
     ),
-    Cause.ANOTHER_ROW: Rule(
+    Cause.ANOTHER_ROW: CauseRule(
         "page",
         "the joined page redirects to another row's page",
         "If the two rows rightly share that page, the next run can complete both from it",
         "if dismissed",
         True,
     ),
-    Cause.CUT: Rule("page", "the page is cut short", "See where it ends", "in time", True),
-    Cause.ERRORS: Rule(
+    Cause.CUT: CauseRule("page", "the page is cut short", "See where it ends", "in time", True),
+    Cause.ERRORS: CauseRule(
         "page", "the reply has errors beside its rows", "See what the site says", "in time"
     ),
-    Cause.STILL_SHOWN: Rule(
+    Cause.STILL_SHOWN: CauseRule(
         "page",
         "the page still shows records that it no longer yields",
         "Mend `each` or `follow`",
         "if dismissed",
     ),
-    Cause.SCRIPT_LINK: Rule(
+    Cause.SCRIPT_LINK: CauseRule(
         "page",
         "follow: the link runs a script, and cannot be followed",
         "Use `paginate`, or `click` in a browser",
         "if dismissed",
     ),
-    Cause.NO_CURSOR: Rule(
+    Cause.NO_CURSOR: CauseRule(
         "page", "paginate: the reply lacks the cursor's path", "Mend `paginate.json`", "in time"
     ),
-    Cause.UNLINKED: Rule(
+    Cause.UNLINKED: CauseRule(
         "page",
         "the page no longer leads to a listing that still has records",
         "Mend `follow` or `paginate`, or add that listing to `start`",
         "if dismissed",
     ),
-    Cause.UNLINKED_UNREAD: Rule(
+    Cause.UNLINKED_UNREAD: CauseRule(
         "page",
         "the page no longer leads to a listing, which cannot be read to see if it has gone",
         "See that listing on the site",
         "in time",
     ),
-    Cause.SHORT_COUNT: Rule(
+    Cause.SHORT_COUNT: CauseRule(
         "list", "the list has fewer rows than its total", "Check `paginate`", "in time"
     ),
-    Cause.ENDED_EARLY: Rule(
+    Cause.ENDED_EARLY: CauseRule(
         "list", "paging ended though the site says there is more", "Check `paginate`", "in time"
     ),
-    Cause.SHORT_PAGE: Rule(
+    Cause.SHORT_PAGE: CauseRule(
         "page", "the page is short, in the middle of its list", "See it on the site", "in time"
     ),
-    Cause.OVERLAP: Rule(
+    Cause.OVERLAP: CauseRule(
         "list",
         "the same rows are on two pages of the list, so others may be on none",
         "Sort the list by something unique, such as its id",
         "in time",
     ),
-    Cause.TIES: Rule(
+    Cause.TIES: CauseRule(
         "list",
         "the same rows are on two pages of the list, and others are on none",
         "Sort the list by something unique, such as its id",
         "if dismissed",
     ),
-    Cause.STEP: Rule(
+    Cause.STEP: CauseRule(
         "list",
         "paginate: pages are shorter than `step`, so rows are skipped",
         "Set `step: rows`",
         "if dismissed",
     ),
-    Cause.MOVING: Rule(
+    Cause.MOVING: CauseRule(
         "list",
         "rows are missing where they may have moved to another page",
         "A run in which the list holds still settles it",
         "if dismissed",
     ),
-    Cause.FRAME: Rule(
+    Cause.FRAME: CauseRule(
         "page",
         "a frame of the page has rows, and was not read",
         "`follow` it with {css: iframe, attr: src, page: KIND}, or set `fetch.levels: [browser]`",
         "if dismissed",
     ),
-    Cause.STYLED: Rule(
+    Cause.STYLED: CauseRule(
         "page",
         "a linked style sheet strikes or hides the number that a field takes",
         "Narrow the field's selector to the number that is meant",
         "if dismissed",
     ),
-    Cause.SIGNED_OUT: Rule(
+    Cause.SIGNED_OUT: CauseRule(
         "source",
         "a host or provider was not sent the source's credentials, so its pages may be a guest's",
         "If it may have them, list it in `fetch.share_credentials`",
         "if dismissed",
     ),
-    Cause.NO_SESSION: Rule(
+    Cause.NO_SESSION: CauseRule(
         "source",
         "the login's cookies do not reach a host, so its pages may be a guest's",
         "Sign in at that host, with `login.url`",
         "if dismissed",
     ),
-    Cause.COARSE_KEY: Rule(
+    Cause.COARSE_KEY: CauseRule(
         "source",
         "rows that differ have the same `key`, so only one of them is kept",
         "Add the fields that tell them apart to `key`",
         "if dismissed",
     ),
-    Cause.PENDING: Rule(
+    Cause.PENDING: CauseRule(
         "site", "the page was not fetched", "Mend what stopped the run, and run it again"
     ),
-    Cause.HOPS: Rule(
+    Cause.HOPS: CauseRule(
         "site",
         "`limits.hops` stopped the run before this page",
         "If the links never end, `deny` them or set `depth`; otherwise raise `limits.hops`",
     ),
-    Cause.NEW_FAILURE: Rule(
+    Cause.NEW_FAILURE: CauseRule(
         "site",
         "the page is new and has never been read, so what is out of reach may be behind it",
         "Mend the page, or dismiss its dead letter",
     ),
 }
+_BY_REASON = {rule.reason: cause for cause, rule in _RULES.items()}
 LOST_LINKS = (Cause.UNLINKED, Cause.UNLINKED_UNREAD)
 STRAY_JOINS = (Cause.LEADS_AWAY, Cause.ANOTHER_ROW)
 WITHHOLDING = tuple(cause for cause in Cause if cause.rule.withholds)
@@ -288,8 +293,8 @@ class Coverage:
     @property
     def is_complete(self) -> bool:
         """Whether a page that the run did not reach, and that no gap keeps, is out of reach."""
-        is_blind = any(gap.cause.rule.covers == "site" for gap in self.gaps)
-        return self.options.covers_the_site and not is_blind
+        has_site_gap = any(gap.cause.rule.covers == "site" for gap in self.gaps)
+        return self.options.covers_the_site and not has_site_gap
 
     @property
     def moves_the_watermark(self) -> bool:

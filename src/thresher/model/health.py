@@ -16,14 +16,14 @@ def health(newest_first: Sequence[Summary]) -> str:
     ended = [run for run in newest_first if run.status != "running" and run.kind != "retry"]
     if not ended:
         return "never_run"
-    found = _of([run for run in ended if run.kind not in PARTIAL] or ended)
+    found = _health_of([run for run in ended if run.kind not in PARTIAL] or ended)
     if found in HEALTHY and ended[0].kind in PARTIAL:
-        latest = _of(ended)
+        latest = _health_of(ended)
         return found if latest == "no_new_content" else latest
     return found
 
 
-def _of(ended: Sequence[Summary]) -> str:
+def _health_of(ended: Sequence[Summary]) -> str:
     last = ended[0]
     # A replay says nothing of how the site answers.
     crawl = next((run for run in ended if run.kind != "replay"), last)

@@ -41,8 +41,8 @@ def sketch(text: str) -> str:
     # reach it, which is as good as a hash function for each slot, at a fraction of the work.
     slots: dict[int, int] = {}
     while len(slots) < _SLOTS:
-        hashes = [(one * 6364136223846793005 + 1442695040888963407) % 2**64 for one in hashes]
-        slots = {(one >> 32) % _SLOTS: one for one in sorted(hashes, reverse=True)} | slots
+        hashes = [(value * 6364136223846793005 + 1442695040888963407) % 2**64 for value in hashes]
+        slots = {(value >> 32) % _SLOTS: value for value in sorted(hashes, reverse=True)} | slots
     digits = "".join(f"{slots[slot] >> 20 & 0xFFF:03x}" for slot in range(_SLOTS))
     return b64encode(bytes.fromhex(digits)).decode()
 
@@ -75,7 +75,7 @@ class NearDuplicates:
         return None
 
 
-def _likeness(one: str, other: str) -> float:
-    slots = (memoryview(sketch.encode()).cast("H") for sketch in (one, other))
+def _likeness(first: str, second: str) -> float:
+    slots = (memoryview(sketch.encode()).cast("H") for sketch in (first, second))
     same: int = sum(map(eq, *slots))
     return same / _SLOTS

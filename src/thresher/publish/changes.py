@@ -34,12 +34,12 @@ def untracked_in(source: Source | None, table: str) -> set[str]:
 def changed_fields(table: Table, old: Row, new: Row, untracked: Collection[str] = ()) -> Row:
     """`{field: [old, new]}`. Columns that the table has lost count only if nothing else does."""
     before, after = old | table.typed_row(old), table.typed_row(new)
-    moved = {
+    changed = {
         name: [before.get(name), after.get(name)]
         for name in after | before
         if name not in untracked and differs(old.get(name), new.get(name))
     }
-    return {name: pair for name, pair in moved.items() if new and name in after} or moved
+    return {name: pair for name, pair in changed.items() if new and name in after} or changed
 
 
 def change_of(
@@ -48,7 +48,7 @@ def change_of(
     """One record's change, from the versions on either side of it."""
     version = begun or ended
     assert version is not None
-    old, new = (jsontext.loads(one.data if one else "{}") for one in (ended, begun))
+    old, new = (jsontext.loads(side.data if side else "{}") for side in (ended, begun))
     return {
         "table": table.name.lstrip("_"),
         "key": shown_key(version.key),
@@ -72,8 +72,10 @@ def of_publications(
     def definition(source_id: int, revision: bytes | None) -> Source | None:
         return stored_definition(conn, sources.by_id(conn, source_id).name, revision)
 
-    for one in publications:
-        yield from _of_one(conn, one, records, definition(one.source_id, one.revision))
+    for publication in publications:
+        yield from _changes_in(
+            conn, publication, records, definition(publication.source_id, publication.revision)
+        )
 
 
 def stored_definition(conn: Connection, name: str, revision: bytes | None) -> Source | None:
@@ -84,26 +86,30 @@ def stored_definition(conn: Connection, name: str, revision: bytes | None) -> So
         return None
 
 
-def _of_one(
-    conn: Connection, one: Publication, records: Records, source: Source | None
+def _changes_in(
+    conn: Connection, publication: Publication, records: Records, source: Source | None
 ) -> Iterator[Row]:
-    tables = history.tables_of(conn, one.id)
+    tables = history.tables_of(conn, publication.id)
     untracked = {name: untracked_in(source, name) for name in records.tables}
-    at = datetime.fromtimestamp(one.published_at, UTC)
-    occasion = {"at": at, "run": one.run_id, "rollback": one.undoes is not None}
+    at = datetime.fromtimestamp(publication.published_at, UTC)
+    about = {"at": at, "run": publication.run_id, "rollback": publication.undoes is not None}
 
     @cache
     def under_their_new_keys(table: Table) -> dict[str, Version]:
-        ended = changes.ended_by(conn, one, table.name)
+        ended = changes.ended_by(conn, publication, table.name)
         return {key_of([*map(jsontext.loads(old.data).get, table.key)]): old for old in ended}
 
-    for name, ended, begun, evidence in changes.moved(conn, one, records):
+    for name, ended, begun, evidence in changes.moved(conn, publication, records):
         table = tables.get(name) or Table(name, ())
         if begun and begun.change == "updated" and not ended:  # `key` was edited as well
             ended = under_their_new_keys(table).get(begun.key)
-        why = RemovalEvidence.ROLLBACK if one.undoes else evidence and RemovalEvidence(evidence)
+        why = (
+            RemovalEvidence.ROLLBACK
+            if publication.undoes
+            else evidence and RemovalEvidence(evidence)
+        )
         explained = {} if begun else {"why": why.in_words if why else None}
-        yield change_of(table, ended, begun, untracked[name]) | occasion | explained
+        yield change_of(table, ended, begun, untracked[name]) | about | explained
 
 
 def record_ids(key: Any) -> set[bytes]:

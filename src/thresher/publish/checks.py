@@ -10,7 +10,7 @@ from thresher.model.run import Options
 from thresher.model.summary import Hold
 from thresher.model.suspects import Accepted
 from thresher.publish.field_names import is_a_time_of_change, is_about_a_sale
-from thresher.publish.table_stats import Census
+from thresher.publish.table_stats import TableStats
 from thresher.source.fields import Field
 from thresher.source.source import Source
 
@@ -45,7 +45,7 @@ class Rejections(NamedTuple):
     samples: tuple[str, ...] = ()
 
 
-class Span(NamedTuple):
+class SizeHistory(NamedTuple):
     """A table's size over the last few runs."""
 
     greatest: int
@@ -74,8 +74,8 @@ class Checker:
     def holds(
         self,
         rejections: Mapping[str, Rejections],
-        tables: Mapping[str, Census],
-        spans: Mapping[str, Span],
+        tables: Mapping[str, TableStats],
+        sizes: Mapping[str, SizeHistory],
     ) -> list[Hold]:
         found: list[Hold] = []
         for table, rejected in rejections.items():
@@ -84,13 +84,13 @@ class Checker:
                 table, rejected._replace(rejected=rejected.rejected - corrected)
             )
         found += self._created(tables)
-        for table, census in tables.items():
-            found += list(self._removed(table, census)) or self._eroded(table, census, spans)
+        for table, stats in tables.items():
+            found += list(self._removed(table, stats)) or self._shrunk(table, stats, sizes)
             for name, rule in self._source.fields_in(table).items():
                 if not rule.near_duplicate_of:
-                    found += self._fill(table, name, census)
-                    found += self._collapse(table, name, rule, census)
-                    found += self._changed(table, name, census) if rule.track else ()
+                    found += self._fill(table, name, stats)
+                    found += self._collapse(table, name, rule, stats)
+                    found += self._changed(table, name, stats) if rule.track else ()
         return found
 
     def _least(self, limit: str) -> int:
@@ -110,96 +110,98 @@ class Checker:
             figures = (before, share, limit, list(found.samples))
             yield Hold("rejected", message, table, found.field, *figures)
 
-    def _removed(self, table: str, census: Census) -> Iterator[Hold]:
+    def _removed(self, table: str, stats: TableStats) -> Iterator[Hold]:
         # Where the key is misread, each row stays in doubt and also comes anew under a wrong key.
-        replaced = min(census.still_shown, census.created)
+        replaced = min(stats.still_shown, stats.created)
         lost, fate = (
-            census.removed + replaced - min(census.corrected, census.created),
+            stats.removed + replaced - min(stats.corrected, stats.created),
             "removed or come under another key" if replaced else "removed",
         )
-        limit, share = self._limits.max_removed, lost / max(census.published, 1)
-        is_enough = census.published >= self._limits.least_records("max_removed")
+        limit, share = self._limits.max_removed, lost / max(stats.published, 1)
+        is_enough = stats.published >= self._limits.least_records("max_removed")
         if limit is not None and is_enough and share > limit + _ROUNDING:
             message = (
-                f"{lost:,} of {census.published:,} records in {table} would be {fate} "
+                f"{lost:,} of {stats.published:,} records in {table} would be {fate} "
                 f"({share:.0%}; max_removed is {limit:.0%})"
             )
             yield Hold(
-                "removed", message, table, None, 0, share, limit, census.samples["removed", None]
+                "removed", message, table, None, 0, share, limit, stats.samples["removed", None]
             )
 
-    def _eroded(self, table: str, census: Census, spans: Mapping[str, Span]) -> Iterator[Hold]:
+    def _shrunk(
+        self, table: str, stats: TableStats, sizes: Mapping[str, SizeHistory]
+    ) -> Iterator[Hold]:
         """By its size and not by its removals, which new records may make up for day after day."""
-        limit, span = self._limits.max_removed, spans.get(table)
-        if limit is None or span is None or not census.removed:
+        limit, size = self._limits.max_removed, sizes.get(table)
+        if limit is None or size is None or not stats.removed:
             return
-        share = 1 - span.left / max(span.greatest, 1)
-        if span.greatest >= self._limits.least_records("max_removed") and share > limit + _ROUNDING:
+        share = 1 - size.left / max(size.greatest, 1)
+        if size.greatest >= self._limits.least_records("max_removed") and share > limit + _ROUNDING:
             message = (
-                f"{table} would shrink from {span.greatest:,} to {span.left:,} records over "
-                f"{span.runs:,} runs ({share:.0%}; max_removed is {limit:.0%}), "
-                f"with {census.removed:,} removed by this one"
+                f"{table} would shrink from {size.greatest:,} to {size.left:,} records over "
+                f"{size.runs:,} runs ({share:.0%}; max_removed is {limit:.0%}), "
+                f"with {stats.removed:,} removed by this one"
             )
             yield Hold(
-                "removed", message, table, None, 0, share, limit, census.samples["removed", None]
+                "removed", message, table, None, 0, share, limit, stats.samples["removed", None]
             )
 
-    def _created(self, tables: Mapping[str, Census]) -> Iterator[Hold]:
-        limit, created = self._limits.max_created, sum(one.created for one in tables.values())
+    def _created(self, tables: Mapping[str, TableStats]) -> Iterator[Hold]:
+        limit, created = self._limits.max_created, sum(stats.created for stats in tables.values())
         if self._may_surge and limit is not None and created >= max(limit, 1):
-            table, census = max(tables.items(), key=lambda one: one[1].created)
+            table, stats = max(tables.items(), key=lambda pair: pair[1].created)
             message = (
                 f"{created:,} records would be created by a run that is not full "
                 f"(max_created is {limit:,})"
             )
             yield Hold(
-                "created", message, table, None, 0, created, limit, census.samples["created", None]
+                "created", message, table, None, 0, created, limit, stats.samples["created", None]
             )
 
-    def _fill(self, table: str, name: str, census: Census) -> Iterator[Hold]:
+    def _fill(self, table: str, name: str, stats: TableStats) -> Iterator[Hold]:
         limit = self._limits.max_fill_drop
-        if limit is None or min(census.read, census.published) < self._least("max_fill_drop"):
+        if limit is None or min(stats.read, stats.published) < self._least("max_fill_drop"):
             return
         if is_about_a_sale(name, self._source.fields_in(table)[name]):
             return
         # A record is set against itself, so that a sample of the site is judged fairly.
-        usual = census.filled_when_published[name] / census.published
+        usual = stats.filled_when_published[name] / stats.published
         usual = min(usual, self._baseline.fill.get(table, {}).get(name, usual))
-        new = census.read - census.paired
-        expected = usual * new if self._knows_the_site else census.filled_when_new[name]
-        before = (census.filled_before[name] + expected) / census.read
-        after = census.filled[name] / census.read
+        new = stats.read - stats.paired
+        expected = usual * new if self._knows_the_site else stats.filled_when_new[name]
+        before = (stats.filled_before[name] + expected) / stats.read
+        after = stats.filled[name] / stats.read
         if before - after > limit + _ROUNDING:
             message = (
                 f"the fill of {table}.{name} drops from {before:.0%} to {after:.0%} of "
-                f"{census.read:,} records (max_fill_drop is {limit * 100:g} points)"
+                f"{stats.read:,} records (max_fill_drop is {limit * 100:g} points)"
             )
             yield Hold(
-                "fill", message, table, name, before, after, limit, census.samples["fill", name]
+                "fill", message, table, name, before, after, limit, stats.samples["fill", name]
             )
 
-    def _changed(self, table: str, name: str, census: Census) -> Iterator[Hold]:
-        limit, count = self._limits.max_changed, census.changed[name]
-        if limit is None or census.paired < self._fewest:
+    def _changed(self, table: str, name: str, stats: TableStats) -> Iterator[Hold]:
+        limit, count = self._limits.max_changed, stats.changed[name]
+        if limit is None or stats.paired < self._fewest:
             return
-        if (share := count / census.paired) > limit + _ROUNDING:
+        if (share := count / stats.paired) > limit + _ROUNDING:
             message = (
-                f"{table}.{name} has another value in {count:,} of {census.paired:,} records "
+                f"{table}.{name} has another value in {count:,} of {stats.paired:,} records "
                 f"({share:.0%}; max_changed is {limit:.0%})"
             )
             yield Hold(
-                "changed", message, table, name, 0, share, limit, census.samples["changed", name]
+                "changed", message, table, name, 0, share, limit, stats.samples["changed", name]
             )
 
-    def _collapse(self, table: str, name: str, rule: Field, census: Census) -> Iterator[Hold]:
-        value, count = census.only_value.get(name), census.filled[name]
+    def _collapse(self, table: str, name: str, rule: Field, stats: TableStats) -> Iterator[Hold]:
+        value, count = stats.only_value.get(name), stats.filled[name]
         least = max(self._fewest, 2)
         is_watched = self._limits.collapse and rule.track and rule.value is None
         if not is_watched or value is None or count < least or is_a_time_of_change(name, rule):
             return
-        before, most = census.variety_before[name], _VARIED
+        before, most = stats.variety_before[name], _VARIED
         if before.values.total() < least:
-            before, most = census.variety_when_published[name], _NEARLY_UNIQUE
+            before, most = stats.variety_when_published[name], _NEARLY_UNIQUE
             may_be_alike = (
                 rule.type in ("date", "datetime") or rule.input or not self._knows_the_site
             )
@@ -211,22 +213,22 @@ class Checker:
                 f"{table}.{name} collapses from {len(before.values):,} values to one in "
                 f'{count:,} records: "{as_text(value)[:80]}"'
             )
-            figures = (len(before.values), 1, None, census.samples["collapse", name])
+            figures = (len(before.values), 1, None, stats.samples["collapse", name])
             yield Hold("collapse", message, table, name, *figures)
 
 
 def baseline_after(
     before: Baseline,
     source: Source,
-    tables: Mapping[str, Census],
+    tables: Mapping[str, TableStats],
     rejected: dict[str, float],
     accepted: list[Accepted],
 ) -> Baseline:
     """A run too small to be checked is too small to check others against."""
     fill = {
-        table: {name: census.filled[name] / census.read for name in source.fields_in(table)}
-        for table, census in tables.items()
-        if census.read >= max(source.spec.checks.min_records, 1)
+        table: {name: stats.filled[name] / stats.read for name in source.fields_in(table)}
+        for table, stats in tables.items()
+        if stats.read >= max(source.spec.checks.min_records, 1)
     }
     agreed = [*before.accepted, *accepted][-_MOST_ACCEPTED:]
     return Baseline(before.rejected | rejected, before.fill | fill, agreed)

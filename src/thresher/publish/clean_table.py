@@ -61,7 +61,7 @@ class CleanTable:
         then = source._replace(publication=publication)
         with database.read() as conn:
             tables = history.tables_of(conn, publication)
-        if tables and (name is None or name in (one.lstrip("_") for one in tables)):
+        if tables and (name is None or name in (table.lstrip("_") for table in tables)):
             return cls.find(database, then, name, provenance=provenance)
         return cls(database, then, cls.find(database, source, name).table, provenance)
 
@@ -86,8 +86,11 @@ class CleanTable:
             yield from ((version, {}) for version in versions)
         for batch in batches(versions, _BATCH):
             with self.database.read() as conn:
-                found = origins.of_extractions(conn, {one.extraction_id for one in batch})
-            yield from ((one, _provenance(one, found.get(one.extraction_id))) for one in batch)
+                found = origins.of_extractions(conn, {version.extraction_id for version in batch})
+            yield from (
+                (version, _provenance(version, found.get(version.extraction_id)))
+                for version in batch
+            )
 
     def conflicts(self) -> Iterator[Row]:
         for version in self.versions():
@@ -129,9 +132,9 @@ def _provenance(version: history.Version, origin: origins.Origin | None) -> Row:
 
 
 def choose_table(source: str, tables: dict[str, Table], name: str | None) -> Table:
-    own = [one for one in tables if one != FILES.name]
-    named = {one.lstrip("_"): table for one, table in tables.items()} | {
-        one: tables[one] for one in own
+    own = [table_name for table_name in tables if table_name != FILES.name]
+    named = {table_name.lstrip("_"): table for table_name, table in tables.items()} | {
+        table_name: tables[table_name] for table_name in own
     }
     if name is None and len(own) != 1:
         raise UsageError(f"{source} has several tables. Name one with --table: {', '.join(named)}")
@@ -154,10 +157,10 @@ class SharedCleanTable(CleanTable):
     def rows(self) -> Iterator[Row]:
         for row in super().rows():
             if self.provenance:
-                said = jsontext.loads(row["_conflicts"])
-                others = {name: rest for name, (_, *rest) in said.items() if rest}
+                origins_by_field = jsontext.loads(row["_conflicts"])
+                others = {name: rest for name, (_, *rest) in origins_by_field.items() if rest}
                 row["_conflicts"] = jsontext.dumps(others) if others else None
-                row["_sources"] = {name: giver for name, (giver, *_) in said.items()}
+                row["_sources"] = {name: giver for name, (giver, *_) in origins_by_field.items()}
             yield row
 
     def conflicts(self) -> Iterator[Row]:

@@ -7,11 +7,11 @@ from thresher.extract.layout.naming import words_in
 from thresher.extract.tracing.trace import is_named_as_money
 from thresher.source.fields import Field
 
-_OF_A_CHANGE = re.compile(
+_CHANGE_TIME_NAME = re.compile(
     r"modif|updat|edit|chang|revis|check|seen|last|as_?of|refresh|sync|activ|observ|measur"
 )
-_OF_A_STATUS = re.compile(r"stock|avail|status|state|left|deliver|shipping")
-_OF_A_RANK = re.compile(r"rank(ing)?|pos(ition)?|place")
+_STATUS_NAME = re.compile(r"stock|avail|status|state|left|deliver|shipping")
+_RANK_NAME = re.compile(r"rank(ing)?|pos(ition)?|place")
 
 
 def is_about_a_sale(name: str, field: Field) -> bool:
@@ -25,13 +25,13 @@ def is_about_a_sale(name: str, field: Field) -> bool:
 
 def is_a_status(name: str) -> bool:
     """Whether it is such as `stock`, in which many records may come to say the same."""
-    return _OF_A_STATUS.search(name.lower()) is not None
+    return _STATUS_NAME.search(name.lower()) is not None
 
 
 def is_a_rank(name: str) -> bool:
-    return _OF_A_RANK.fullmatch(name.lower()) is not None
+    return _RANK_NAME.fullmatch(name.lower()) is not None
 
 
 def is_a_time_of_change(name: str, field: Field) -> bool:
     """Whether it is such as `modified`, which one bulk edit makes the same in every record."""
-    return field.type in ("date", "datetime") and _OF_A_CHANGE.search(name.lower()) is not None
+    return field.type in ("date", "datetime") and _CHANGE_TIME_NAME.search(name.lower()) is not None

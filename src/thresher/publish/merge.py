@@ -8,24 +8,27 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from sqlalchemy import Connection
+
 from thresher.model import jsontext
 from thresher.model.coverage import Cause
 from thresher.model.ids import key_of
 from thresher.model.run import Options
 from thresher.model.table import Row, Table
-from thresher.publish.near_duplicates import Marker
-from thresher.publish.table_stats import Census
+from thresher.publish.near_duplicates import NearDuplicateMarker
+from thresher.publish.table_stats import TableStats
 from thresher.source.source import Source
+from thresher.store.published import history
 from thresher.store.published.history import StagedPart, Version
 
 _CONFLICTS_KEPT = 5
-_OF_A_PLACE = re.compile(
+_PLACEMENT_FIELD = re.compile(
     r"(^|_)(rank|pos|position|index|order|slot|section|category|badge|label|tag|group|image)$"
 )
 _record_id = attrgetter("record_id")
 
 
-class Step(NamedTuple):
+class MergeStep(NamedTuple):
     """What becomes of one record. Both are None where its version stands."""
 
     ended: Version | None
@@ -33,13 +36,28 @@ class Step(NamedTuple):
     parts: tuple[tuple[bytes, str], ...] = ()  # where several made it: their extractions and rows
     place: int = 0  # of its row, in the page that gave it
 
+    @property
+    def outcome(self) -> str:
+        return (self.begun.change or "unchanged") if self.begun else "removed"
+
+
+def save_steps(
+    conn: Connection, source_id: int, table: str, publication: int, steps: Sequence[MergeStep]
+) -> None:
+    ended = [step.ended for step in steps if step.ended]
+    begun = [step.begun for step in steps if step.begun]
+    removed = {step.ended.record_id for step in steps if step.ended and not step.begun}
+    history.write(conn, source_id, table, publication, ended, begun, removed)
+
 
 def may_remove(source: Source, options: Options) -> bool:
     return source.spec.mode == "snapshot" and options.covers_the_site
 
 
 class Merger:
-    def __init__(self, source: Source, table: Table, options: Options, marker: Marker) -> None:
+    def __init__(
+        self, source: Source, table: Table, options: Options, marker: NearDuplicateMarker
+    ) -> None:
         self._versions = source.extractor_versions
         self._newest_wins = source.spec.mode == "append"
         self._may_remove = may_remove(source, options)
@@ -47,20 +65,22 @@ class Merger:
         self._reads_unrecorded = options.dry_run and options.kind != "replay"
         self._marker = marker
         untracked = source.untracked_in(table.name)
-        self._tracked = [one.name for one in table.columns if one.name not in untracked]
-        self._lists = [one.name for one in table.columns if one.many]
+        self._tracked = [column.name for column in table.columns if column.name not in untracked]
+        self._lists = [column.name for column in table.columns if column.many]
         # What a thing has wherever it is shown, as its link, picture and place need not be.
-        self._telling = {
-            one.name
-            for one in table.columns
-            if one.type not in ("url", "file", "html", "json", "boolean")
-            and not _OF_A_PLACE.search(one.name.lower())
+        self._identifying = {
+            column.name
+            for column in table.columns
+            if column.type not in ("url", "file", "html", "json", "boolean")
+            and not _PLACEMENT_FIELD.search(column.name.lower())
         }
         self._key_size = len(table.key)
         self.counts: Counter[str] = Counter()
-        self.census = Census([one.name for one in table.columns])
+        self.stats = TableStats([column.name for column in table.columns])
 
-    def steps(self, parts: Iterable[StagedPart], published: Iterable[Version]) -> Iterator[Step]:
+    def steps(
+        self, parts: Iterable[StagedPart], published: Iterable[Version]
+    ) -> Iterator[MergeStep]:
         """Both come in the order of their records."""
         versions = iter(published)
         old = next(versions, None)
@@ -73,55 +93,55 @@ class Merger:
                 old = next(versions, None)
             else:
                 yield self._with_parts(list(group), None)
-        for rest in (old,) if old else ():
-            yield self._without_parts(rest)
+        if old:
+            yield self._without_parts(old)
         yield from map(self._without_parts, versions)
 
-    def _without_parts(self, old: Version) -> Step:
-        self.census.sample.see_lost(old)
+    def _without_parts(self, old: Version) -> MergeStep:
+        self.stats.sample.see_lost(old)
         if not self._may_remove:
-            return self._without_news(old)
-        self.census.see(old, None)
-        self.census.see_removal(old)
+            return self._keep_unread(old)
+        self.stats.see(old, None)
+        self.stats.see_removal(old)
         self.counts["removed"] += 1
-        return Step(old, None)
+        return MergeStep(old, None)
 
-    def _without_news(self, old: Version) -> Step:
-        self.census.see(old, None)
+    def _keep_unread(self, old: Version) -> MergeStep:
+        self.stats.see(old, None)
         self.counts.update(("kept", "rows"))
-        return Step(None, None)
+        return MergeStep(None, None)
 
-    def _with_parts(self, parts: Sequence[StagedPart], old: Version | None) -> Step:
-        usable = _best([part for part in parts if self._is_usable(part)])
+    def _with_parts(self, parts: Sequence[StagedPart], old: Version | None) -> MergeStep:
+        usable = _preferred_parts([part for part in parts if self._is_usable(part)])
         # A replay reads a failing page as it last was, which may be older than the record.
         is_unseen = old and all(
             part.doubt and (not part.in_run or part.fetched_at < old.fetched_at) for part in usable
         )
         if not usable or is_unseen:
-            self.census.see(old, None)
+            self.stats.see(old, None)
             self.counts["in_doubt"] += bool(old) and any(part.doubt for part in parts)
             if old and any(part.doubt == Cause.STILL_SHOWN for part in parts):
-                self.census.see_still_shown(old)
+                self.stats.see_still_shown(old)
             elif old:
-                self.census.sample.see_lost(old)
+                self.stats.sample.see_lost(old)
             return self._keep_as_stale(old)
         if old and usable[0].is_look and usable[0].fetched_at < old.fetched_at:
-            return self._without_news(old)
+            return self._keep_unread(old)
         winner, data, conflicts = usable[0], usable[0].data or "", None
         ranked = sorted(usable, key=self._rank) if len(usable) > 1 else ()
         if ranked:
             winner, *others = ranked
-            peers = [one for one in others if self._freshness(one) == self._freshness(winner)]
+            peers = [part for part in others if self._freshness(part) == self._freshness(winner)]
             data, conflicts = self._unite(winner, peers)
         data = self._marker.mark(winner.key, data)
-        self.census.see(old, data if any(part.is_news for part in usable) else None, winner.url)
+        self.stats.see(old, data if any(part.is_news for part in usable) else None, winner.url)
         change = None if old else "created"
-        if old and old.data != data and self._differences(old.data, data):
+        if old and old.data != data and rows_differ(old.data, data, self._tracked):
             change = "updated"
         if old and winner.doubt == Cause.STILL_SHOWN:  # only its old link has given it again
-            self.census.see_still_shown(old)
+            self.stats.see_still_shown(old)
         elif old and not change:
-            self.census.sample.see_unchanged(old, winner)
+            self.stats.sample.see_unchanged(old, winner)
         seen = sum(part.in_run for part in usable)
         self.counts[change or ("unchanged" if seen else "kept")] += 1
         self.counts["duplicate"] += max(seen - 1, 0)
@@ -135,25 +155,29 @@ class Merger:
             conflicts,
             stale,
         ):
-            return Step(None, None)
+            return MergeStep(None, None)
         origin = (winner.url, winner.fetched_at, winner.extraction_id)
         new = Version(winner.record_id, 0, change, winner.key, data, *origin, stale, conflicts)
         made_of = tuple((part.extraction_id, part.data or "") for part in ranked) if change else ()
-        return Step(old, new, made_of, winner.number)
+        return MergeStep(old, new, made_of, winner.number)
 
     def _is_usable(self, part: StagedPart) -> bool:
         """Other parts only show that the record has not gone."""
         is_current = part.version == self._versions.get(part.page_kind)
         return part.data is not None and not part.superseded and (is_current or part.in_run)
 
-    def _keep_as_stale(self, old: Version | None) -> Step:
+    def _keep_as_stale(self, old: Version | None) -> MergeStep:
         if old is None:
-            return Step(None, None)
+            return MergeStep(None, None)
         self.counts.update(("kept", "rows"))
-        return Step(None, None) if old.stale else Step(old, old._replace(change=None, stale=True))
+        return (
+            MergeStep(None, None)
+            if old.stale
+            else MergeStep(old, old._replace(change=None, stale=True))
+        )
 
     def _rank(self, part: StagedPart) -> tuple[Any, ...]:
-        return part.doubt is not None, not part.is_look, -self._freshness(part), *_place(part)
+        return part.doubt is not None, not part.is_look, -self._freshness(part), *_page_order(part)
 
     def _freshness(self, part: StagedPart) -> float:
         """In append mode a page stays after the site drops it, and must not outvote a live one."""
@@ -168,28 +192,34 @@ class Merger:
         if not different:
             return data, None
         row = jsontext.loads(data)
-        said: dict[str, list[Row]] = {}
+        conflicts: dict[str, list[Row]] = {}
         rows = {
             part: jsontext.loads(part.data or "")
-            for part in sorted([winner, *different], key=_place)
+            for part in sorted([winner, *different], key=_page_order)
         }
         for name in self._lists:  # in an order that does not move while a page is in doubt
-            if lists := [one[name] for one in rows.values() if name in one]:
+            if lists := [values[name] for values in rows.values() if name in values]:
                 row[name] = _united(lists)
         for other in different:
-            scalars = {name: one for name, one in rows[other].items() if name not in self._lists}
+            scalars = {
+                name: value for name, value in rows[other].items() if name not in self._lists
+            }
             unlike = [
-                name for name, one in scalars.items() if differs(row.setdefault(name, one), one)
+                name
+                for name, value in scalars.items()
+                if differs(row.setdefault(name, value), value)
             ]
             # What a page in doubt said is old, and no conflict.
             unlike = [name for name in unlike if name in self._tracked and not other.doubt]
             for name in unlike:
-                said.setdefault(name, []).append({"url": other.url, "value": scalars[name]})
+                conflicts.setdefault(name, []).append({"url": other.url, "value": scalars[name]})
             self.counts["collisions"] += self._is_another_thing(winner, other, unlike)
             if winner.in_run and winner.extraction_id == other.extraction_id:
-                telling = self._telling.intersection(unlike)
-                self.counts["lost_beside"] += any(_clash(row[n], scalars[n]) for n in telling)
-        kept = {name: values[:_CONFLICTS_KEPT] for name, values in said.items()}
+                identifying = self._identifying.intersection(unlike)
+                self.counts["collisions_on_page"] += any(
+                    _clash(row[n], scalars[n]) for n in identifying
+                )
+        kept = {name: values[:_CONFLICTS_KEPT] for name, values in conflicts.items()}
         return jsontext.dumps(row), jsontext.dumps(kept) if kept else None
 
     def _is_another_thing(self, winner: StagedPart, other: StagedPart, unlike: list[str]) -> bool:
@@ -199,23 +229,17 @@ class Merger:
         is_beside = winner.extraction_id == other.extraction_id
         return is_beside or 2 * len(unlike) > len(self._tracked) - self._key_size
 
-    def _differences(self, before: str, after: str) -> Row:
-        old, new = jsontext.loads(before), jsontext.loads(after)
-        return {
-            name: new.get(name) for name in self._tracked if differs(old.get(name), new.get(name))
-        }
 
-
-def _clash(one: Any, other: Any) -> bool:
+def _clash(first: Any, second: Any) -> bool:
     """Whether neither value is the other left out or shortened, as in a box of featured rows."""
-    if not (isinstance(one, str) and isinstance(other, str)):
-        return one is not None and other is not None
-    short, long = sorted((text.casefold().rstrip(".… ") for text in (one, other)), key=len)
+    if not (isinstance(first, str) and isinstance(second, str)):
+        return first is not None and second is not None
+    short, long = sorted((text.casefold().rstrip(".… ") for text in (first, second)), key=len)
     is_a_figure = re.search(r"\d", short) and not re.search(r"[^\W\d]{4}", short)
     return short != long if is_a_figure else short not in long
 
 
-def _place(part: StagedPart) -> tuple[Any, ...]:
+def _page_order(part: StagedPart) -> tuple[Any, ...]:
     return part.url, part.page_kind, part.number, part.data
 
 
@@ -227,7 +251,7 @@ def _united(lists: Sequence[list[Any]]) -> list[Any]:
     return [*first, *(item for key, item in further.items() if key not in known)]
 
 
-def _best(parts: list[StagedPart]) -> list[StagedPart]:
+def _preferred_parts(parts: list[StagedPart]) -> list[StagedPart]:
     """A second look gives only the records that no page gave, and then its latest row."""
     looks = [part for part in parts if part.is_look]
     if not looks:
@@ -243,3 +267,8 @@ def differs(old: Any, new: Any) -> bool:
     if old in (None, []) and new in (None, []):
         return False
     return bool(old != new or isinstance(old, bool) != isinstance(new, bool))
+
+
+def rows_differ(before: str, after: str, fields: Iterable[str]) -> bool:
+    old, new = jsontext.loads(before), jsontext.loads(after)
+    return any(differs(old.get(name), new.get(name)) for name in fields)

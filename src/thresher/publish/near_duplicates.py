@@ -8,7 +8,7 @@ from thresher.model.table import SKETCH
 from thresher.store.published.history import StagedPart, Version
 
 
-class Marker:
+class NearDuplicateMarker:
     """Its memory grows with the table, by a few kilobytes a record."""
 
     def __init__(
@@ -33,7 +33,7 @@ def _originals(
     name: str, parts: Iterator[StagedPart], published: Iterator[Version]
 ) -> dict[str, str]:
     # A record that was published as an original stays one.
-    first = {one.key for one in published if jsontext.loads(one.data).get(name) is None}
+    first = {version.key for version in published if jsontext.loads(version.data).get(name) is None}
     sketches: dict[str, str] = {}
     for part in parts:
         if part.data and not part.superseded:

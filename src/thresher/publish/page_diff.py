@@ -47,8 +47,8 @@ def describe_changes(
             "summary": _summary(old, new, diff) if old and new and diff is not None else _PRUNED,
             **dict.fromkeys(_NOUNS),
             **{
-                what: {how: found[:_EXAMPLES] for how, found in ways.items()}
-                for what, ways in (diff or {}).items()
+                what: {how: found[:_EXAMPLES] for how, found in kinds_of_change.items()}
+                for what, kinds_of_change in (diff or {}).items()
             },
         }
 
@@ -68,7 +68,11 @@ def _diff(
         url for url, lastmod in after.items() if before.get(url, lastmod) != lastmod
     ]
     diff = {"rows": _rows_diff(_rows(conn, old), _rows(conn, new), source), "links": links}
-    diff = {what: ways for what, ways in diff.items() if any(ways.values())}
+    diff = {
+        what: kinds_of_change
+        for what, kinds_of_change in diff.items()
+        if any(kinds_of_change.values())
+    }
     if old.reading.rows or new.reading.rows or old.reading.verdict != new.reading.verdict:
         return diff
     # In a source without records every page has links, and it is the text that counts.
@@ -109,8 +113,8 @@ def _rows_diff(
         about = {"table": table.lstrip("_"), "key": shown_key(key)}
         if before is not None and after is not None:
             pairs = {name: [before.get(name), after[name]] for name in after}
-            moved = {n: p for n, p in pairs.items() if n not in untracked[table] and differs(*p)}
-            diff["changed"] += [about | {"fields": moved}] if moved else []
+            changed = {n: p for n, p in pairs.items() if n not in untracked[table] and differs(*p)}
+            diff["changed"] += [about | {"fields": changed}] if changed else []
         elif after is not None:
             diff["added"].append(about)
         elif (table, key) not in new:
@@ -123,7 +127,7 @@ def _rows_diff(
 def _links(page: Stored) -> dict[str, str | None]:
     """Each with its lastmod, if a sitemap or feed gave one."""
     links = map(Link.without_anchor, page.reading.links)
-    return {one.url: one.lastmod for one in links if not Context.decode(one.context).join}
+    return {link.url: link.lastmod for link in links if not Context.decode(link.context).join}
 
 
 def _lines(conn: Connection, archive: Archive, page: Stored, source: Source | None) -> list[str]:
@@ -143,13 +147,13 @@ def _added_and_removed(old: Iterable[str], new: Iterable[str]) -> dict[str, list
 
 def _summary(old: Stored, new: Stored, diff: Diff) -> str:
     verdicts = old.reading.verdict, new.reading.verdict
-    said = ["was {}, now {}".format(*verdicts)] if verdicts[0] != verdicts[1] else []
-    for what, ways in diff.items():
-        for how, found in ways.items():
+    phrases = ["was {}, now {}".format(*verdicts)] if verdicts[0] != verdicts[1] else []
+    for what, kinds_of_change in diff.items():
+        for how, found in kinds_of_change.items():
             if found:
                 noun = _NOUNS[what] if len(found) == 1 else what
-                said.append(f"{len(found):,} {noun} {how}")
+                phrases.append(f"{len(found):,} {noun} {how}")
             if found and how == "changed":
                 fields = dict.fromkeys(name for row in found for name in row["fields"])
-                said[-1] += f" ({', '.join(fields)})"
-    return ", ".join(said) or "it changed, but has the same rows, links and lines"
+                phrases[-1] += f" ({', '.join(fields)})"
+    return ", ".join(phrases) or "it changed, but has the same rows, links and lines"

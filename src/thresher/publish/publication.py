@@ -18,14 +18,14 @@ from thresher.model.run import Options, Run
 from thresher.model.table import FILES, Row, Table
 from thresher.publish import watermark
 from thresher.publish.changes import change_of, untracked_in
-from thresher.publish.comparison.archived_pages import Pages
+from thresher.publish.comparison.archived_pages import ArchivedPages
 from thresher.publish.comparison.compare import Comparison
-from thresher.publish.merge import Merger, Step, may_remove
-from thresher.publish.near_duplicates import Marker
+from thresher.publish.merge import Merger, MergeStep, may_remove, save_steps
+from thresher.publish.near_duplicates import NearDuplicateMarker
 from thresher.publish.streams import batched
-from thresher.publish.suspects import Decisions, Suspects
-from thresher.publish.table_stats import Census
-from thresher.publish.withholding import Withholder, lettered_parts
+from thresher.publish.suspects import SuspectDecisions, TableSuspects
+from thresher.publish.table_stats import TableStats
+from thresher.publish.withholding import Withholder, withheld_parts
 from thresher.source.source import Source
 from thresher.store import runs, sources, statistics
 from thresher.store.database import Database, batches
@@ -46,10 +46,12 @@ class Draft:
     shapes: dict[str, Table]
     counts: Counter[str] = field(default_factory=Counter)
     tables: dict[str, int] = field(default_factory=dict)
-    censuses: dict[str, Census] = field(default_factory=dict)
+    stats: dict[str, TableStats] = field(default_factory=dict)
     collisions: dict[str, int] = field(default_factory=dict)  # rows lost to their key
-    lost_beside: Counter[str] = field(default_factory=Counter)  # to another thing on their page
-    suspects: dict[str, Suspects] = field(default_factory=dict)
+    collisions_on_page: Counter[str] = field(
+        default_factory=Counter
+    )  # to another thing on their page
+    suspects: dict[str, TableSuspects] = field(default_factory=dict)
 
 
 def check_keys(conn: Connection, source: Source, options: Options) -> None:
@@ -91,7 +93,7 @@ class DraftWriter:
         archive: Archive,
         source: Source,
         run: Run,
-        decisions: Decisions | None,
+        decisions: SuspectDecisions | None,
     ) -> None:
         self._database, self._archive, self._source = database, archive, source
         self._run, self._decisions = run, decisions
@@ -124,9 +126,9 @@ class DraftWriter:
             merger = self._merge(table, draft, on_change, compares=is_comparable)
             if table.name != FILES.name:
                 draft.counts += merger.counts
-                draft.censuses[name] = merger.census
+                draft.stats[name] = merger.stats
                 draft.collisions[name] = merger.counts["collisions"]
-                draft.lost_beside[name] = merger.counts["lost_beside"]
+                draft.collisions_on_page[name] = merger.counts["collisions_on_page"]
             if name in shapes:
                 draft.tables[name.lstrip("_")] = merger.counts["rows"]
         for some in batches(coverage.removals.items()):
@@ -148,7 +150,7 @@ class DraftWriter:
         database, source, run = self._database, self._source, self._run
         untracked, limit = untracked_in(source, table.name), source.spec.checks.max_suspect
 
-        def show(step: Step) -> None:
+        def show(step: MergeStep) -> None:
             if on_change:
                 on_change(change_of(table, step.ended, step.begun, untracked))
 
@@ -159,33 +161,37 @@ class DraftWriter:
             published = partial(history.visible, versions_conn, run.source_id, table.name, draft.id)
             fields = source.fields_in(table.name).items()
             marked = [name for name, rule in fields if rule.near_duplicate_of]
-            merger = Merger(source, table, run.options, Marker(marked, parts, published))
+            merger = Merger(
+                source, table, run.options, NearDuplicateMarker(marked, parts, published)
+            )
             decisions = self._decisions if source.spec.mode == "append" else None
-            withheld = lettered_parts(table.name, decisions) if decisions else ()
+            withheld = withheld_parts(table.name, decisions) if decisions else ()
             staged = merge(parts(), withheld, key=attrgetter("record_id")) if withheld else parts()
             steps = filter(any, merger.steps(staged, published()))
             if not (compares and self._decisions) or limit is None:
                 write(steps)
                 return merger
             keep_alive = runs.renewer(database, run, _LEASE_SECONDS)
-            pages = Pages(parts_conn, self._archive, source, run.source_id, draft.id, keep_alive)
-            with notebook(Step) as waiting:
+            pages = ArchivedPages(
+                parts_conn, self._archive, source, run.source_id, draft.id, keep_alive
+            )
+            with notebook(MergeStep) as waiting:
                 withholder = Withholder(table, waiting, pages, self._decisions, keep_alive)
                 write(withholder.set_aside(steps))
-                comparison = Comparison(source, table, pages, merger.census, self._decisions.known)
-                withholder.judge(comparison, merger.census, limit)
+                comparison = Comparison(source, table, pages, merger.stats, self._decisions.known)
+                withholder.judge(comparison, merger.stats, limit)
                 write(withholder.release(merger.counts))
         draft.suspects[table.name] = withholder.suspects
         return merger
 
 
 def _change_key(database: Database, run: Run, table: Table, before: int, draft: int) -> None:
-    def moved(old: history.Version) -> Step:
+    def rekeyed(old: history.Version) -> MergeStep:
         key = _key_in(table, old)
-        return Step(old, old._replace(record_id=record_id(key), key=key, change=None))
+        return MergeStep(old, old._replace(record_id=record_id(key), key=key, change=None))
 
     with database.read() as conn:
-        steps = map(moved, history.visible(conn, run.source_id, table.name, before))
+        steps = map(rekeyed, history.visible(conn, run.source_id, table.name, before))
         write_steps(database, run, table.name, draft, steps)
 
 
@@ -194,16 +200,13 @@ def write_steps(
     run: Run,
     table: str,
     publication: int,
-    steps: Iterator[Step],
-    on_step: Callable[[Step], None] | None = None,
+    steps: Iterator[MergeStep],
+    on_step: Callable[[MergeStep], None] | None = None,
 ) -> None:
     for batch in batched(steps):
-        ended = [step.ended for step in batch if step.ended]
-        begun = [step.begun for step in batch if step.begun]
-        removed = {step.ended.record_id for step in batch if step.ended and not step.begun}
         with database.write() as conn:
             runs.hold(conn, run, _LEASE_SECONDS)
-            history.write(conn, run.source_id, table, publication, ended, begun, removed)
+            save_steps(conn, run.source_id, table, publication, batch)
         for step in batch:
             if on_step and (step.begun is None or step.begun.change):
                 on_step(step)

@@ -8,7 +8,7 @@ from thresher.model.errors import UsageError
 from thresher.model.run import Run
 from thresher.model.table import FILES
 from thresher.publish.changes import untracked_in
-from thresher.publish.merge import Step, differs
+from thresher.publish.merge import MergeStep, differs
 from thresher.publish.publication import Draft, write_steps
 from thresher.publish.streams import side_by_side
 from thresher.source.source import Source
@@ -37,9 +37,9 @@ def write_draft(database: Database, source: Source, run: Run, undone: int) -> Dr
         doubts.restore(conn, target, draft.id)
     for name in shapes | replaced:
         untracked = untracked_in(source, name)
-        with database.read() as one, database.read() as other:
-            current = history.visible(one, run.source_id, name, draft.id - 1)
-            earlier = history.visible(other, run.source_id, name, target)
+        with database.read() as current_conn, database.read() as earlier_conn:
+            current = history.visible(current_conn, run.source_id, name, draft.id - 1)
+            earlier = history.visible(earlier_conn, run.source_id, name, target)
             steps = _steps(current, earlier, untracked)
             write_steps(database, run, name, draft.id, _counted(steps, draft, name))
     return draft
@@ -47,19 +47,19 @@ def write_draft(database: Database, source: Source, run: Run, undone: int) -> Dr
 
 def _steps(
     current: Iterator[Version], earlier: Iterator[Version], untracked: set[str]
-) -> Iterator[Step]:
+) -> Iterator[MergeStep]:
     for now, then in side_by_side(current, earlier, attrgetter("record_id")):
         if now is None or then is None:
-            yield Step(now, then and then._replace(change="created"))
+            yield MergeStep(now, then and then._replace(change="created"))
         elif now._replace(since=then.since, change=then.change) != then:
             old, new = jsontext.loads(now.data), jsontext.loads(then.data)
             names = (old.keys() | new.keys()) - untracked
             is_change = any(differs(old.get(name), new.get(name)) for name in names)
-            yield Step(now, then._replace(change="updated" if is_change else None))
+            yield MergeStep(now, then._replace(change="updated" if is_change else None))
 
 
-def _counted(steps: Iterator[Step], draft: Draft, table: str) -> Iterator[Step]:
+def _counted(steps: Iterator[MergeStep], draft: Draft, table: str) -> Iterator[MergeStep]:
     for step in steps:
         if table != FILES.name:
-            draft.counts[(step.begun.change or "unchanged") if step.begun else "removed"] += 1
+            draft.counts[step.outcome] += 1
         yield step

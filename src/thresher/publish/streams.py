@@ -21,14 +21,14 @@ def side_by_side(
     left: Iterator[A], right: Iterator[B], id_of: Callable[[A | B], bytes]
 ) -> Iterator[tuple[A | None, B | None]]:
     """Each id once, with what either side has for it. Both come in the order of their ids."""
-    one, other = next(left, None), next(right, None)
-    while one is not None or other is not None:
-        if other is None or (one is not None and id_of(one) < id_of(other)):
-            yield one, None
-            one = next(left, None)
-        elif one is None or id_of(other) < id_of(one):
-            yield None, other
-            other = next(right, None)
+    first, second = next(left, None), next(right, None)
+    while first is not None or second is not None:
+        if second is None or (first is not None and id_of(first) < id_of(second)):
+            yield first, None
+            first = next(left, None)
+        elif first is None or id_of(second) < id_of(first):
+            yield None, second
+            second = next(right, None)
         else:
-            yield one, other
-            one, other = next(left, None), next(right, None)
+            yield first, second
+            first, second = next(left, None), next(right, None)

@@ -15,7 +15,7 @@ from thresher.model.summary import Hold, Summary, SuspectExample, SuspectReport
 from thresher.model.suspects import Accepted, Evidence, Sign, Suspect
 from thresher.model.table import Row
 from thresher.publish.checks import Baseline
-from thresher.publish.table_stats import SAMPLES
+from thresher.publish.table_stats import MAX_EXAMPLES
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import now
@@ -33,7 +33,7 @@ class Withheld(NamedTuple):
 
 
 @dataclass
-class Suspects:
+class TableSuspects:
     """Those of one table."""
 
     records: list[Withheld] = field(default_factory=list)
@@ -42,10 +42,10 @@ class Suspects:
     accepted: set[Evidence] = field(default_factory=set)  # in this run
 
     @property
-    def alarming(self) -> list[Withheld]:
+    def counted_for_hold(self) -> list[Withheld]:
         """The new ones, but for values that the site itself says it could not give."""
-        new = (one for one in self.records if one.is_new)
-        return [one for one in new if one.suspect.evidence[0].sign != Sign.ERRORS]
+        new = (record for record in self.records if record.is_new)
+        return [record for record in new if record.suspect.evidence[0].sign != Sign.ERRORS]
 
     @cached_property
     def reports(self) -> list[SuspectReport]:
@@ -58,7 +58,7 @@ class Suspects:
         for evidence, own in sorted(groups.items(), key=lambda group: -len(group[1])):
             count = f"{len(own):,} of {max(self.among, len(own)):,}"
             message = f"{evidence.field}: {count} {evidence.in_words(len(own))}"
-            shown = [one for one in own if one.suspect.evidence[0] == evidence][:SAMPLES]
+            shown = [other for other in own if other.suspect.evidence[0] == evidence][:MAX_EXAMPLES]
             figures = (evidence.sign.value, message, len(own), list(map(_example, shown)))
             reports.append(SuspectReport(evidence.table, evidence.field, *figures, *evidence[3:]))
         return reports
@@ -79,7 +79,7 @@ REMEDY = (
 _REPORTS_SHOWN, _RUNS_SEARCHED = 10, 50
 
 
-class Decisions(NamedTuple):
+class SuspectDecisions(NamedTuple):
     """What people have said of suspect values, and what they are still to judge."""
 
     letters: Mapping[tuple[str | None, str | None], StoredLetter]  # by table and key
@@ -89,22 +89,24 @@ class Decisions(NamedTuple):
     may_hold: bool
 
 
-def decisions(conn: Connection, run: Run, overruled: Summary | None) -> Decisions | None:
+def load_decisions(
+    conn: Connection, run: Run, overruled: Summary | None
+) -> SuspectDecisions | None:
     """Return None for a source's first publication. `overruled` is a held run's summary."""
     if undoing.latest(conn, run.source_id) is None:
         return None
     publication = sources.by_id(conn, run.source_id).publication
     known = dead_letters.of_suspects(conn, run.source_id)
-    return Decisions(
-        {(one.letter.table, one.letter.key): one for one in known},
+    return SuspectDecisions(
+        {(letter.letter.table, letter.letter.key): letter for letter in known},
         Baseline.decode(history.baseline_of(conn, publication)).accepted,
-        set(_held_against(conn, run)),
+        set(_evidence_of_held_runs(conn, run)),
         accepts_all=any(hold.doubts_values for hold in overruled.checks) if overruled else False,
         may_hold=overruled is None,
     )
 
 
-def _held_against(conn: Connection, run: Run) -> Iterator[Evidence]:
+def _evidence_of_held_runs(conn: Connection, run: Run) -> Iterator[Evidence]:
     """A run of a few pages must not slip through with what a whole one was held for."""
     if run.options.covers_the_site and not run.options.only_due:
         return
@@ -112,61 +114,65 @@ def _held_against(conn: Connection, run: Run) -> Iterator[Evidence]:
         summary = earlier.summary
         if summary and summary.published and earlier.options.covers_the_site:
             return
-        for one in summary.suspects if summary and not summary.published else ():
-            yield Evidence(one.table, one.field, Sign(one.sign), one.then, one.now)
+        for report in summary.suspects if summary and not summary.published else ():
+            yield Evidence(report.table, report.field, Sign(report.sign), report.then, report.now)
 
 
-def describe(tables: Mapping[str, Suspects], summary: Summary) -> None:
+def add_to_summary(tables: Mapping[str, TableSuspects], summary: Summary) -> None:
     """Add the evidence to the summary, and count the letters unless the run is to be held."""
     for suspects in tables.values():
         summary.suspects += suspects.reports
-    summary.suspects = sorted(summary.suspects, key=lambda one: -one.records)[:_REPORTS_SHOWN]
+    summary.suspects = sorted(summary.suspects, key=lambda report: -report.records)[:_REPORTS_SHOWN]
     if not any(suspects.are_many for suspects in tables.values()):
         summary.withheld = sum(len(suspects.records) for suspects in tables.values())
         summary.dead_letters += summary.withheld
 
 
-def holds(tables: Mapping[str, Suspects], *, at_any_size: bool) -> Iterator[Hold]:
+def holds(tables: Mapping[str, TableSuspects], *, at_any_size: bool) -> Iterator[Hold]:
     """Yield one for each suspect field of a table that has many suspects."""
     for table, suspects in tables.items():
-        is_held = suspects.are_many or (at_any_size and suspects.alarming)
+        is_held = suspects.are_many or (at_any_size and suspects.counted_for_hold)
         reports = suspects.reports if is_held else []
-        largest = {one.field: one for one in reversed(reports)}
-        for one in (one for one in reports if largest[one.field] is one):
-            share = one.records / max(suspects.among, one.records)
-            urls = list(dict.fromkeys(example.url for example in one.examples))
-            yield Hold("suspect", one.message, table, one.field, 0, share, None, urls)
+        largest = {report.field: report for report in reversed(reports)}
+        for report in (candidate for candidate in reports if largest[candidate.field] is candidate):
+            share = report.records / max(suspects.among, report.records)
+            urls = list(dict.fromkeys(example.url for example in report.examples))
+            yield Hold("suspect", report.message, table, report.field, 0, share, None, urls)
 
 
 def file_letters(
-    conn: Connection, source: Source, run: Run, tables: Mapping[str, Suspects]
+    conn: Connection, source: Source, run: Run, tables: Mapping[str, TableSuspects]
 ) -> None:
     """Open or renew the letter of each record that a publication withholds, and close the rest."""
     withheld = {
-        (table, one.version.key): one for table, own in tables.items() for one in own.records
+        (table, record.version.key): record
+        for table, own in tables.items()
+        for record in own.records
     }
-    jobs = visits.readers(conn, run.id, {one.version.extraction_id for one in withheld.values()})
+    jobs = visits.readers(
+        conn, run.id, {record.version.extraction_id for record in withheld.values()}
+    )
     at, raised = now(conn), {}
-    for (table, key), one in withheld.items():
-        if job := jobs.get(one.version.extraction_id):
-            capture = one.suspect.new_capture
+    for (table, key), entry in withheld.items():
+        if job := jobs.get(entry.version.extraction_id):
+            capture = entry.suspect.new_capture
             origin = (
                 bytes.fromhex(capture) if capture else None,
                 source.extractor_versions[job.page_kind],
             )
             subject = digest("suspect", table, key)
             raised[table, key] = dead_letters.row_for(
-                run, job, _letter(table, one), subject, origin, at
+                run, job, _letter(table, entry), subject, origin, at
             )
-    over = []
+    resolved = []
     for letter in dead_letters.of_suspects(conn, run.source_id):
         record = (letter.letter.table or "", letter.letter.key or "")
         row = raised.get(record)
         has_moved = row and (row["page"], row["page_kind"]) != (letter.page, letter.page_kind)
         # One that was dismissed, and is withheld all the same, has a further fault.
         is_anew = has_moved or (row and letter.state != "open")
-        over += [letter.id] if is_anew or record not in withheld else []
-    dead_letters.set_state(conn, over, "resolved")
+        resolved += [letter.id] if is_anew or record not in withheld else []
+    dead_letters.set_state(conn, resolved, "resolved")
     dead_letters.save(conn, list(raised.values()))
 
 

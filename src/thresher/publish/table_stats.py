@@ -13,7 +13,7 @@ _MOST_PUBLISHED, _MOST_LOST = 1_000, 5_000
 _MOST_CHARACTERS = 20_000_000
 
 
-class Sample:
+class RecordSample:
     def __init__(self) -> None:
         self.published: list[str] = []
         # Each is an extraction, and a record that it bears out.
@@ -47,12 +47,12 @@ class Sample:
         return self._room > 0
 
 
-SAMPLES = 3
+MAX_EXAMPLES = 3
 _VALUES_COUNTED, _FEW = 1_000, 5
 _NOTHING: tuple[Any, ...] = (None, "", [])
 
 
-class Variety:
+class ValueCounts:
     """How varied a field's values are, by the first of them."""
 
     def __init__(self) -> None:
@@ -70,7 +70,7 @@ class Variety:
         return max(self.values.values(), default=1) / max(self.values.total(), 1)
 
 
-class Census:
+class TableStats:
     """A record is `read` if the run asked for its page, or is the first to publish that page."""
 
     def __init__(self, fields: Collection[str]) -> None:
@@ -83,10 +83,10 @@ class Census:
         self.changed: Counter[str] = Counter()  # from one value to another
         # Most fields show a second value at once, and then cost nothing more.
         self.only_value: dict[str, Any] = dict.fromkeys(fields)
-        self.variety_when_published: dict[str, Variety] = defaultdict(Variety)
-        self.variety_before: dict[str, Variety] = defaultdict(Variety)
+        self.variety_when_published: dict[str, ValueCounts] = defaultdict(ValueCounts)
+        self.variety_before: dict[str, ValueCounts] = defaultdict(ValueCounts)
         self.samples: dict[tuple[str, str | None], list[str]] = defaultdict(list)
-        self.sample = Sample()
+        self.sample = RecordSample()
         self.corrected = 0  # records that are lost only because the reader has been corrected
         self._fields = list(fields)
 
@@ -117,7 +117,7 @@ class Census:
             else:
                 del self.only_value[name]
 
-    def excuse(self, name: str, before: Any, after: Any) -> None:
+    def discount_change(self, name: str, before: Any, after: Any) -> None:
         """Take back a change that was counted, since it says nothing of the site's design."""
         if before not in _NOTHING:
             (self.filled_before if after in _NOTHING else self.changed)[name] -= 1
@@ -150,7 +150,7 @@ class Census:
 
     def _sample(self, check: str, field: str | None, url: str) -> None:
         urls = self.samples[check, field]
-        if len(urls) < SAMPLES and url not in urls:
+        if len(urls) < MAX_EXAMPLES and url not in urls:
             urls.append(url)
 
 

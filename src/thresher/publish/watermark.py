@@ -37,7 +37,7 @@ def current(conn: Connection, source: Source) -> str | None:
     if _NOT_AHEAD not in promises and mark.is_a_time:
         values = mark.values(conn, stored.id, stored.publication)
         # Counted, as the rows must be read to their end before the connection is used again.
-        if sum(mark.is_after(one, fetched_at) for one, fetched_at in values):
+        if sum(mark.is_after(value, fetched_at) for value, fetched_at in values):
             return None
     return str(value)
 

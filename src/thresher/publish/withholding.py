@@ -8,12 +8,12 @@ from thresher.model.ids import record_id
 from thresher.model.suspects import Evidence, Sign
 from thresher.model.table import Table
 from thresher.publish.comparison import compare
-from thresher.publish.comparison.archived_pages import Pages
+from thresher.publish.comparison.archived_pages import ArchivedPages
 from thresher.publish.comparison.compare import Comparison
-from thresher.publish.comparison.records import Compared, describe
-from thresher.publish.merge import Step
-from thresher.publish.suspects import Decisions, Suspects, Withheld
-from thresher.publish.table_stats import Census, Sample
+from thresher.publish.comparison.records import ComparedRecord, as_suspect
+from thresher.publish.merge import MergeStep
+from thresher.publish.suspects import SuspectDecisions, TableSuspects, Withheld
+from thresher.publish.table_stats import RecordSample, TableStats
 from thresher.store.notebook import Notebook
 from thresher.store.pages.dead_letters import StoredLetter
 from thresher.store.published.history import StagedPart, Version
@@ -28,17 +28,17 @@ class Withholder:
     def __init__(
         self,
         table: Table,
-        waiting: Notebook[Step],
-        pages: Pages,
-        decisions: Decisions,
+        waiting: Notebook[MergeStep],
+        pages: ArchivedPages,
+        decisions: SuspectDecisions,
         keep_alive: Callable[[], None],
     ) -> None:
         self._table, self._waiting, self._pages, self._decisions = table, waiting, pages, decisions
         self._keep_alive, self._count = keep_alive, 0
         self._kept: dict[bytes, Version | None] = {}  # in place of each withheld change
-        self.suspects = Suspects()
+        self.suspects = TableSuspects()
 
-    def set_aside(self, steps: Iterable[Step]) -> Iterator[Step]:
+    def set_aside(self, steps: Iterable[MergeStep]) -> Iterator[MergeStep]:
         """Keep the steps that change a record, and yield the others."""
         for number, step in enumerate(steps):
             self._keep_alive()
@@ -51,55 +51,57 @@ class Withholder:
                 )
                 self._count += step.begun is not None
 
-    def judge(self, comparison: Comparison, census: Census, limit: float) -> None:
+    def judge(self, comparison: Comparison, stats: TableStats, limit: float) -> None:
         """Find the suspects. They are many if over the share `limit` of the records read."""
         begun = (step for step in self._waiting.values() if step.begun)
         for record in comparison.compare(begun, self._count):
             self._keep_alive()
             letter = self._decisions.letters.get((self._table.name, record.new.key))
-            if evidence := self._standing(record, letter):
-                suspect, is_new = describe(record, evidence, self._pages), letter is None
+            if evidence := self._unaccepted_evidence(record, letter):
+                suspect, is_new = as_suspect(record, evidence, self._pages), letter is None
                 self.suspects.records.append(Withheld(record.new, record.row, suspect, is_new))
                 self._keep(record, evidence[0].field)
-            for one in (one for one in record.evidence if one.sign == Sign.ERRORS):
-                census.excuse(one.field, record.old_row.get(one.field), None)
-        census.corrected = self._count_corrections(census.sample)
+            for error in (evidence for evidence in record.evidence if evidence.sign == Sign.ERRORS):
+                stats.discount_change(error.field, record.old_row.get(error.field), None)
+        stats.corrected = self._count_corrections(stats.sample)
         is_all_new = all(record.is_new for record in self.suspects.records)
-        self.suspects.among = census.read if is_all_new else max(census.read, census.published)
-        count = len(self.suspects.alarming)
+        self.suspects.among = stats.read if is_all_new else max(stats.read, stats.published)
+        count = len(self.suspects.counted_for_hold)
         is_many = (
-            count >= min(_FEWEST_TO_HOLD, max(census.published, 1)) and count > limit * census.read
+            count >= min(_FEWEST_TO_HOLD, max(stats.published, 1)) and count > limit * stats.read
         )
-        is_many = is_many or self._judge_unchanged(census.sample, limit)
+        is_many = is_many or self._judge_unchanged(stats.sample, limit)
         self.suspects.are_many = is_many and self._decisions.may_hold
         if self._decisions.accepts_all:
-            found = (one.suspect for one in self.suspects.records)
-            self.suspects.accepted.update(*((*one.evidence, *one.lesser) for one in found))
+            found = (withheld.suspect for withheld in self.suspects.records)
+            self.suspects.accepted.update(
+                *((*suspect.evidence, *suspect.lesser) for suspect in found)
+            )
             self.suspects.records = []
         if self._decisions.accepts_all or self.suspects.are_many:
             self._kept = {}
 
-    def _count_corrections(self, sample: Sample) -> int:
+    def _count_corrections(self, sample: RecordSample) -> int:
         """Estimate how many records are lost only because the reader has been corrected."""
         tried = sample.lost[:: max(len(sample.lost) // _LOST_TRIED, 1)]
         rows = ((old.extraction_id, jsontext.loads(old.data)) for old in tried)
         count = sum(self._pages.is_read_otherwise(id, self._table.name, row) for id, row in rows)
         return round(sample.lost_count * count / max(len(tried), 1))
 
-    def _judge_unchanged(self, sample: Sample, limit: float) -> bool:
+    def _judge_unchanged(self, sample: RecordSample, limit: float) -> bool:
         """Whether a sample of the unchanged records is suspect. They can only hold a run."""
         if limit >= 1 or not (self._decisions.may_hold or self._decisions.accepts_all):
             return False
-        found, tried = compare.suspects(self._table, sample, self._pages)
+        found, tried = compare.unchanged_suspects(self._table, sample, self._pages)
         earlier = len(self.suspects.records)
         for record in found:
-            if evidence := self._standing(record, None):
-                suspect = describe(record, evidence, self._pages)
+            if evidence := self._unaccepted_evidence(record, None):
+                suspect = as_suspect(record, evidence, self._pages)
                 self.suspects.records.append(Withheld(record.new, record.row, suspect, True))
                 self.suspects.among = tried
         return len(self.suspects.records) > earlier
 
-    def release(self, counts: Counter[str]) -> Iterator[Step]:
+    def release(self, counts: Counter[str]) -> Iterator[MergeStep]:
         """Yield the steps that waited, in their order, and take those withheld off the counts."""
         for step in self._waiting.by_number():
             version = step.begun or step.ended
@@ -107,43 +109,51 @@ class Withholder:
             if version.record_id not in self._kept:
                 yield step
                 continue
-            counts[(step.begun.change or "") if step.begun else "removed"] -= 1
+            counts[step.outcome] -= 1
             counts["rows"] += bool(step.ended) - bool(step.begun)
             counts["kept"] += bool(step.ended)
             kept = self._kept[version.record_id]
             if step.ended and kept != step.ended:
-                yield Step(step.ended, kept)
+                yield MergeStep(step.ended, kept)
 
-    def _standing(self, record: Compared, letter: StoredLetter | None) -> list[Evidence]:
+    def _unaccepted_evidence(
+        self, record: ComparedRecord, letter: StoredLetter | None
+    ) -> list[Evidence]:
         """Return the evidence against the record that nobody has set aside."""
         found = [
             evidence for evidence in record.evidence if not self._is_accepted(record, evidence)
         ]
         if not (letter and (suspect := letter.letter.suspect)):
             return found
-        said, told = letter.letter.row or {}, (*suspect.evidence, *suspect.lesser)
-        same = {name for name, value in record.row.items() if value == said.get(name)}
+        letter_row, reported = letter.letter.row or {}, (*suspect.evidence, *suspect.lesser)
+        same = {name for name, value in record.row.items() if value == letter_row.get(name)}
         if letter.state == "open":
             # A value stays suspect though the others that made it a pattern have been mended.
             changed = {name for name in same if record.row[name] != record.old_row.get(name)}
-            lasting = [evidence for evidence in told if evidence.field in changed - record.edited]
+            lasting = [
+                evidence for evidence in reported if evidence.field in changed - record.edited
+            ]
             return list(dict.fromkeys([*lasting, *found]))
         if record.old is None:
-            self.suspects.accepted.update(told)
-        seen = same & {evidence.field for evidence in told}
+            self.suspects.accepted.update(reported)
+        seen = same & {evidence.field for evidence in reported}
         return [
-            evidence for evidence in found if evidence not in told and evidence.field not in seen
+            evidence
+            for evidence in found
+            if evidence not in reported and evidence.field not in seen
         ]
 
-    def _is_accepted(self, record: Compared, evidence: Evidence) -> bool:
+    def _is_accepted(self, record: ComparedRecord, evidence: Evidence) -> bool:
         """A run of a few pages may have shown it, and the others show it when they are due."""
-        times = [one.at for one in self._decisions.accepted if one.evidence == evidence]
+        times = [
+            accepted.at for accepted in self._decisions.accepted if accepted.evidence == evidence
+        ]
         if not (times and record.old):
             return bool(times)
         page = self._pages.extracted(record.old_extraction(evidence.field))
         return page is not None and page.fetched_at < max(times)
 
-    def _keep(self, record: Compared, name: str) -> None:
+    def _keep(self, record: ComparedRecord, name: str) -> None:
         """The version that stays names the last page that bore it out, for the next comparison."""
         self._kept[record.new.record_id] = None
         if old := record.old:
@@ -153,7 +163,7 @@ class Withholder:
             self._kept[old.record_id] = old if old.stale else stale
 
 
-def lettered_parts(table: str, decisions: Decisions) -> list[StagedPart]:
+def withheld_parts(table: str, decisions: SuspectDecisions) -> list[StagedPart]:
     """Return the withheld rows of a table as parts, which count where no page has their record.
 
     In append mode a row may have left its page before a person has judged it.

@@ -38,7 +38,7 @@ def load(conn: Connection, archive: Archive, page: Extracted) -> Response:
     return response
 
 
-class Pages:
+class ArchivedPages:
     def __init__(
         self,
         conn: Connection,
@@ -66,7 +66,7 @@ class Pages:
         is_alike = page.version == self._source.extractor_versions.get(page.page_kind)
         return then or (self._source if is_current or is_alike else None)
 
-    def holder(self, extraction_id: bytes, table: str, name: str) -> Extracted | None:
+    def page_showing(self, extraction_id: bytes, table: str, name: str) -> Extracted | None:
         """Return the page that shows this field of its rows: itself, or one that joined it."""
         page = self.extracted(extraction_id)
         source = page and self.source_of(page)
@@ -132,7 +132,9 @@ class Pages:
         """Return all that a person can set of how this field's value is read."""
         spec, read = source.spec, []
         for kind_name, kind in spec.pages.items():
-            for record in (one for one in kind.record if source.table_of(one) == table):
+            for record in (
+                declared for declared in kind.record if source.table_of(declared) == table
+            ):
                 if field := source.fields_of(record).get(name):
                     settings: Any = field.model_dump_json(exclude=_ONLY_VALIDATES)
                     read.append((settings, source.parsers.get(kind_name)))
@@ -143,10 +145,10 @@ class Pages:
         if rules is None or rules.parser:
             return []
         records: list[Record | None] = [
-            one for one in rules.record if source.table_of(one) == table
+            record for record in rules.record if source.table_of(record) == table
         ]
-        joins = (one for one in source.records if one.join and one.join.page == kind)
-        records += [None] * any(source.table_of(one) == table for one in joins)
+        joins = (record for record in source.records if record.join and record.join.page == kind)
+        records += [None] * any(source.table_of(record) == table for record in joins)
         return [Rows(source, kind, record) for record in records]
 
     def _spots(self, page: Extracted, source: Source, rows: Rows, row: Row) -> list[Spot]:

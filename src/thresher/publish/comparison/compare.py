@@ -11,15 +11,20 @@ from thresher.model import jsontext
 from thresher.model.suspects import Evidence, Sign
 from thresher.model.table import Table
 from thresher.publish.comparison import shape_signs, trace_signs
-from thresher.publish.comparison.archived_pages import Pages
-from thresher.publish.comparison.evidence import Entry, Sizes, spread_over_pages, weigh
-from thresher.publish.comparison.findings import Change, is_blank
-from thresher.publish.comparison.new_values import Newcomers
-from thresher.publish.comparison.published_values import Usual, Witnesses, plain
-from thresher.publish.comparison.records import Compared, Partners
-from thresher.publish.comparison.shape_signs import Moves
-from thresher.publish.merge import Step, differs
-from thresher.publish.table_stats import Census, Sample
+from thresher.publish.comparison.archived_pages import ArchivedPages
+from thresher.publish.comparison.evidence import (
+    Sizes,
+    ValueEntry,
+    confirm_findings,
+    spread_over_pages,
+)
+from thresher.publish.comparison.findings import ValueChange, is_blank
+from thresher.publish.comparison.new_values import NewValues
+from thresher.publish.comparison.published_values import Precedents, ValueProfile, plain_text
+from thresher.publish.comparison.records import ComparedRecord, LostRecordMatcher
+from thresher.publish.comparison.shape_signs import ValueSwaps
+from thresher.publish.merge import MergeStep, differs
+from thresher.publish.table_stats import RecordSample, TableStats
 from thresher.source.source import Source
 from thresher.store.database import batches
 
@@ -30,26 +35,31 @@ _ENOUGH_SOUND = 10_000
 
 class Comparison:
     def __init__(
-        self, source: Source, table: Table, pages: Pages, census: Census, known: Set[Evidence]
+        self,
+        source: Source,
+        table: Table,
+        pages: ArchivedPages,
+        stats: TableStats,
+        known: Set[Evidence],
     ) -> None:
         """`known` is the evidence that recent runs have shown, and that nobody has accepted."""
         self._known = known
-        self._source, self._table, self._pages, self._census = source, table.name, pages, census
+        self._source, self._table, self._pages, self._stats = source, table.name, pages, stats
         fields = source.fields_in(table.name).items()
         self._fields = {name: rule for name, rule in fields if rule.track and rule.value is None}
         self._key = table.key
-        self._usual = Usual(census.sample.published)
-        self._witnesses = Witnesses(pages, table.name, census.sample)
-        self._partners = Partners(census.sample.lost, table.key)
+        self._profile = ValueProfile(stats.sample.published)
+        self._precedents = Precedents(pages, table.name, stats.sample)
+        self._lost_records = LostRecordMatcher(stats.sample.lost, table.key)
         self._sound = 0
 
-    def compare(self, steps: Iterable[Step], count: int) -> Iterator[Compared]:
+    def compare(self, steps: Iterable[MergeStep], count: int) -> Iterator[ComparedRecord]:
         """Yield the records of these `count` steps, each with its evidence. They come by page."""
         for batch in batches(steps, _BATCH):
             records = [self._record(step) for step in batch]
             self._find_old_parts(records)
-            self._judge_changes([one for one in records if one.old], len(batch) / count)
-            self._judge_newcomers(records)
+            self._judge_changes([record for record in records if record.old], len(batch) / count)
+            self._judge_new_values(records)
             spread_over_pages(self._table, _entries(records))
             is_sound = not any(entry.evidence for entry in _entries(records))
             self._sound = self._sound + len(records) if is_sound else 0
@@ -59,21 +69,25 @@ class Comparison:
     def _reads_pages(self) -> bool:
         return self._sound < _ENOUGH_SOUND
 
-    def _record(self, step: Step) -> Compared:
+    def _record(self, step: MergeStep) -> ComparedRecord:
         assert step.begun
         new, parts = step.begun, [(id, jsontext.loads(data)) for id, data in step.parts]
-        if step.ended or not self._census.sample.lost:
-            return Compared(new, parts, step.ended, step.place)
+        if step.ended or not self._stats.sample.lost:
+            return ComparedRecord(new, parts, step.ended, step.place)
         page = self._pages.extracted(new.extraction_id)
         kind = page and self._source.spec.pages.get(page.page_kind)
-        is_its_own = page and kind and page.rows == 1 and not any(one.each for one in kind.record)
+        is_its_own = (
+            page and kind and page.rows == 1 and not any(record.each for record in kind.record)
+        )
         own_page = new.url if is_its_own else None
-        partner = self._partners.take(jsontext.loads(new.data), own_page)
-        return Compared(new, parts, partner, step.place)
+        lost = self._lost_records.take_match(jsontext.loads(new.data), own_page)
+        return ComparedRecord(new, parts, lost, step.place)
 
-    def _find_old_parts(self, records: list[Compared]) -> None:
+    def _find_old_parts(self, records: list[ComparedRecord]) -> None:
         """A version names the page that first gave it, which may be many redesigns ago."""
-        wanted = {one.old.record_id: one for one in records if one.old and self._reads_pages}
+        wanted = {
+            record.old.record_id: record for record in records if record.old and self._reads_pages
+        }
         for part in self._pages.replaced_parts(self._table) if wanted else ():
             if record := wanted.get(part.record_id):
                 found = (part.extraction_id, jsontext.loads(part.data))
@@ -82,54 +96,59 @@ class Comparison:
                     [found, *record.old_parts] if is_own else [*record.old_parts, found]
                 )
 
-    def _judge_changes(self, records: list[Compared], share: float) -> None:
+    def _judge_changes(self, records: list[ComparedRecord], share: float) -> None:
         by_page = groupby(records, lambda record: record.new.extraction_id)
         pages = [sorted(own, key=lambda record: record.place) for _, own in by_page]
-        moves = {
-            name: Moves(
-                [(one.old_row.get(name), one.row.get(name)) for one in own] for own in pages
+        swaps = {
+            name: ValueSwaps(
+                [(record.old_row.get(name), record.row.get(name)) for record in own]
+                for own in pages
             )
             for name in self._fields
         }
         for record in records:
             for name in self._fields:
                 if differs(record.old_row.get(name), record.row.get(name)):
-                    self._judge_change(record, name, moves[name])
+                    self._judge_change(record, name, swaps[name])
                 else:
-                    self._witnesses.add(name, record.extraction(name), record.row, is_present=True)
-        census = self._census
+                    self._precedents.add(name, record.extraction(name), record.row, is_present=True)
+        stats = self._stats
         read = max(
-            census.paired + sum(one.new.change == "created" for one in records), len(records)
+            stats.paired + sum(record.new.change == "created" for record in records), len(records)
         )
-        filled = Counter(name for one in records for name, value in one.old_row.items() if value)
-        had = {name: max(census.filled_before[name] * share, filled[name]) for name in self._fields}
+        filled = Counter(
+            name for record in records for name, value in record.old_row.items() if value
+        )
+        had = {name: max(stats.filled_before[name] * share, filled[name]) for name in self._fields}
         sizes = Sizes(max(read * share, len(records)), had)
-        weigh(self._table, list(_entries(records)), sizes, self._witnesses.count, self._known)
+        confirm_findings(
+            self._table, list(_entries(records)), sizes, self._precedents.count, self._known
+        )
 
-    def _judge_change(self, record: Compared, name: str, moves: Moves) -> None:
+    def _judge_change(self, record: ComparedRecord, name: str, swaps: ValueSwaps) -> None:
         change = self._change(record, name)
-        page = self._pages.holder(record.extraction(name), self._table, name)
+        page = self._pages.page_showing(record.extraction(name), self._table, name)
         if change is None or page is None:
             return
         if change.is_a_sale and change.after:
-            self._census.only_value.pop(name, None)
-        entry = Entry(name, page.id, page.rows, plain(change.before))
+            self._stats.only_value.pop(name, None)
+        entry = ValueEntry(name, page.id, page.rows, plain_text(change.before))
         for findings in (
-            shape_signs.findings(change, self._usual, moves),
+            shape_signs.findings(change, self._profile, swaps),
             trace_signs.findings(change),
         ):
             with suppress(*CANNOT_READ):  # a page may be read in one way and not in another
                 entry.findings += (
-                    (one, trace_signs.aspect(one.sign, change.now)) for one in findings
+                    (finding, trace_signs.aspect(finding.sign, change.now)) for finding in findings
                 )
         record.entries[name] = entry
-        self._witnesses.add(name, record.old_extraction(name), record.old_row, is_present=False)
+        self._precedents.add(name, record.old_extraction(name), record.old_row, is_present=False)
 
-    def _change(self, record: Compared, name: str) -> Change | None:
+    def _change(self, record: ComparedRecord, name: str) -> ValueChange | None:
         """Return None if it is the source or the reader that has changed, and not the site."""
         pages, table, old = self._pages, self._table, record.old_row
         own = pages.extracted(record.old_extraction(name))
-        page = own and (pages.holder(own.id, table, name) or own)
+        page = own and (pages.page_showing(own.id, table, name) or own)
         source = page and pages.source_of(page)
         is_edited = not (source and pages.reads_alike(source, table, name))
         then = pages.trace(page, table, old, name) if page and self._reads_pages else None
@@ -143,68 +162,76 @@ class Comparison:
         before = then.value if then else old.get(name)
         is_lost = not then and self._reads_pages and pages.is_read_otherwise(page.id, table, old)
         if is_lost or before is UNREADABLE or not differs(before, record.row.get(name)):
-            self._census.excuse(name, old.get(name), record.row.get(name))
+            self._stats.discount_change(name, old.get(name), record.row.get(name))
             return None
         now = self._trace(record, name) if then else None
         traces = (then, now) if then and now and _is_one_finder(then, now) else (None, None)
-        return Change(
+        return ValueChange(
             name, self._fields[name], self._key, old | {name: before}, record.row, *traces
         )
 
-    def _trace(self, record: Compared, name: str) -> Trace | None:
-        page = self._pages.holder(record.extraction(name), self._table, name)
+    def _trace(self, record: ComparedRecord, name: str) -> Trace | None:
+        page = self._pages.page_showing(record.extraction(name), self._table, name)
         has_a_page = page and self._reads_pages
         return (
             self._pages.trace(page, self._table, record.row, name) if page and has_a_page else None
         )
 
-    def _judge_newcomers(self, records: list[Compared]) -> None:
+    def _judge_new_values(self, records: list[ComparedRecord]) -> None:
         known = {
             evidence for entry in _entries(records) for evidence in entry.evidence
         } | self._known
         first_key = next((name for name in self._key if name in self._fields), None)
         for name in self._fields:
-            owners: dict[Entry, Compared] = {}
+            owners: dict[ValueEntry, ComparedRecord] = {}
             for record in records:
                 is_new = is_blank(record.old_row.get(name)) and not is_blank(record.row.get(name))
                 page = (
-                    self._pages.holder(record.extraction(name), self._table, name)
+                    self._pages.page_showing(record.extraction(name), self._table, name)
                     if is_new
                     else None
                 )
                 if page and name not in record.edited:
-                    entry = Entry(name, page.id, page.rows, None)
+                    entry = ValueEntry(name, page.id, page.rows, None)
                     owners[record.entries.setdefault(name, entry)] = record
             self._judge_missing_values(name, records, known)
             if not owners:
                 continue
             rows = {entry: record.row for entry, record in owners.items()}
             field, trace = (self._table, name), partial(self._trace_of, owners)
-            newcomers = Newcomers(field, rows, trace, self._witnesses, self._usual)
-            newcomers.judge([evidence for evidence in known if evidence[:2] == field])
+            new_values = NewValues(field, rows, trace, self._precedents, self._profile)
+            new_values.judge([evidence for evidence in known if evidence[:2] == field])
             if name == first_key:
-                newcomers.mark_adverts()
+                new_values.mark_adverts()
 
     def _judge_missing_values(
-        self, name: str, records: list[Compared], known: Set[Evidence]
+        self, name: str, records: list[ComparedRecord], known: Set[Evidence]
     ) -> None:
         """What has emptied a field on a page may have emptied a new record's there too."""
         emptied = {
-            one.new.extraction_id
-            for one in records
-            if name in one.entries and one.entries[name].evidence and is_blank(one.row.get(name))
+            record.new.extraction_id
+            for record in records
+            if name in record.entries
+            and record.entries[name].evidence
+            and is_blank(record.row.get(name))
         }
         errors = Evidence(self._table, name, Sign.ERRORS)
-        for record in (one for one in records if not one.old and is_blank(one.row.get(name))):
+        for record in (
+            candidate
+            for candidate in records
+            if not candidate.old and is_blank(candidate.row.get(name))
+        ):
             page = record.new.extraction_id
             trace = self._trace(record, name) if errors in known else None
             if trace and trace_signs.reports_errors(trace):
-                record.entries[name] = Entry(name, page, 1, None, [], [errors])
+                record.entries[name] = ValueEntry(name, page, 1, None, [], [errors])
             elif page in emptied:
                 evidence = Evidence(self._table, name, Sign.SAME_PAGE)
-                record.entries[name] = Entry(name, page, 1, None, [], [evidence])
+                record.entries[name] = ValueEntry(name, page, 1, None, [], [evidence])
 
-    def _trace_of(self, owners: dict[Entry, Compared], entry: Entry) -> Trace | None:
+    def _trace_of(
+        self, owners: dict[ValueEntry, ComparedRecord], entry: ValueEntry
+    ) -> Trace | None:
         return self._trace(owners[entry], entry.field)
 
 
@@ -214,28 +241,34 @@ def _is_one_finder(then: Trace, now: Trace) -> bool:
     return all(getattr(then.field, key) == getattr(now.field, key) for key in keys)
 
 
-def _entries(records: Iterable[Compared]) -> Iterator[Entry]:
+def _entries(records: Iterable[ComparedRecord]) -> Iterator[ValueEntry]:
     return (entry for record in records for entry in record.entries.values())
 
 
 _TRIED, _FIRST_TRIED = 20, 3  # the rest are read only if one of the first is suspect
 
 
-def suspects(table: Table, sample: Sample, pages: Pages) -> tuple[list[Compared], int]:
+def unchanged_suspects(
+    table: Table, sample: RecordSample, pages: ArchivedPages
+) -> tuple[list[ComparedRecord], int]:
     """Return the suspects, if they are half of the records that were tried, and how many were."""
-    records = [Compared(new, (), old) for old, new in sample.reread[:_TRIED]]
+    records = [ComparedRecord(new, (), old) for old, new in sample.reread[:_TRIED]]
     for column in table.columns:
         for number, record in enumerate(records if column.type in ("integer", "decimal") else ()):
-            if number == _FIRST_TRIED and not any(column.name in one.entries for one in records):
+            if number == _FIRST_TRIED and not any(
+                column.name in other.entries for other in records
+            ):
                 break
-            _judge(record, table.name, column.name, pages)
+            _judge_unchanged_value(record, table.name, column.name, pages)
     found = [record for record in records if record.entries]
     return found if 2 * len(found) >= len(records) else [], len(records)
 
 
-def _judge(record: Compared, table: str, name: str, pages: Pages) -> None:
+def _judge_unchanged_value(
+    record: ComparedRecord, table: str, name: str, pages: ArchivedPages
+) -> None:
     old, new = (
-        pages.holder(id, table, name)
+        pages.page_showing(id, table, name)
         for id in (record.old_extraction(name), record.extraction(name))
     )
     then = old and pages.trace(old, table, record.row, name, as_now=True)
@@ -245,7 +278,9 @@ def _judge(record: Compared, table: str, name: str, pages: Pages) -> None:
     if (
         now
         and then.value == now.value
-        and (found := trace_signs.of_the_same_figure(then, now, record.row))
+        and (found := trace_signs.unchanged_value_finding(then, now, record.row))
     ):
         evidence = [Evidence(table, name, found.sign, found.then, found.now)]
-        record.entries[name] = Entry(name, new.id, new.rows, plain(then.value), evidence=evidence)
+        record.entries[name] = ValueEntry(
+            name, new.id, new.rows, plain_text(then.value), evidence=evidence
+        )

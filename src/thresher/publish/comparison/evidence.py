@@ -15,14 +15,19 @@ _MANY, _MOST = 0.2, 0.8  # shares of the records
 _MANY_IN_ANY_TABLE = 25
 _FEWEST_LOST = 0.3  # a field that few records had may well go from them all
 _PRECEDENTS = 0.1  # for each suspect, as a few values stay the same by chance
-_OF_VARIED = (Sign.TIME_ZONE, Sign.AFFIX, Sign.CUT, Sign.SCALE)  # to one value, a mere edit
-_OF_RENAMES = (Sign.AFFIX, Sign.CUT)
+_NEEDS_VARIED_OLD_VALUES = (
+    Sign.TIME_ZONE,
+    Sign.AFFIX,
+    Sign.CUT,
+    Sign.SCALE,
+)  # to one value, a mere edit
+_RENAME_SIGNS = (Sign.AFFIX, Sign.CUT)
 # These speak for one value alone, and not for the others on its page.
-_OF_ONE_VALUE = (Sign.ERRORS, Sign.LOST, Sign.ADVERT)
+_SINGLE_VALUE_SIGNS = (Sign.ERRORS, Sign.LOST, Sign.ADVERT)
 
 
 @dataclasses.dataclass(eq=False)
-class Entry:
+class ValueEntry:
     """A value that is new or has changed."""
 
     field: str
@@ -45,21 +50,21 @@ class Sizes(NamedTuple):
 CountPrecedents = Callable[[str, Sign, object, int], int]
 
 
-def weigh(
+def confirm_findings(
     table: str,
-    entries: Sequence[Entry],
+    entries: Sequence[ValueEntry],
     sizes: Sizes,
     count: CountPrecedents,
     known: Container[Evidence],
 ) -> None:
     """Make evidence of the findings that the table bears out, or that an earlier run has."""
-    groups: dict[tuple[str, Finding, object], list[Entry]] = defaultdict(list)
+    groups: dict[tuple[str, Finding, object], list[ValueEntry]] = defaultdict(list)
     for entry in entries:
         for finding, aspect in entry.findings:
             groups[entry.field, finding, aspect].append(entry)
     changed = Counter(entry.field for entry in entries if entry.before is not None)
 
-    def holds(name: str, finding: Finding, aspect: object) -> bool:
+    def is_confirmed(name: str, finding: Finding, aspect: object) -> bool:
         group = groups[name, finding, aspect]
         if _evidence(table, name, finding) in known:
             return True
@@ -71,12 +76,18 @@ def weigh(
             return count(name, finding.sign, aspect, enough) < enough
         return True
 
-    borne_out = {key for key in groups if holds(*key)}
+    confirmed = {key for key in groups if is_confirmed(*key)}
     # What is sure of one value is no chance in another, where it would have taken many.
     sure = (key for key in groups if key[1].needs == Needs.NOTHING)
-    borne_out |= {(name, one._replace(needs=Needs.MANY), aspect) for name, one, aspect in sure}
+    confirmed |= {
+        (name, finding._replace(needs=Needs.MANY), aspect) for name, finding, aspect in sure
+    }
     for entry in entries:
-        found = (one for one, aspect in entry.findings if (entry.field, one, aspect) in borne_out)
+        found = (
+            finding
+            for finding, aspect in entry.findings
+            if (entry.field, finding, aspect) in confirmed
+        )
         ranked = sorted(found, key=lambda finding: finding.sign.rank)
         entry.evidence = [_evidence(table, entry.field, finding) for finding in ranked]
 
@@ -85,29 +96,29 @@ def _evidence(table: str, name: str, finding: Finding) -> Evidence:
     return Evidence(table, name, finding.sign, finding.then, finding.now)
 
 
-def spread_over_pages(table: str, entries: Iterable[Entry]) -> None:
+def spread_over_pages(table: str, entries: Iterable[ValueEntry]) -> None:
     """Where half of a page's rows are suspect in a field, so are its other new values there."""
-    pages: dict[tuple[bytes, str], list[Entry]] = defaultdict(list)
+    pages: dict[tuple[bytes, str], list[ValueEntry]] = defaultdict(list)
     for entry in entries:
         pages[entry.page, entry.field].append(entry)
     for (_, name), own in pages.items():
         signs = [entry.evidence[0].sign for entry in own if entry.evidence]
-        if sum(sign not in _OF_ONE_VALUE for sign in signs) >= max(own[0].page_rows / 2, 2):
+        if sum(sign not in _SINGLE_VALUE_SIGNS for sign in signs) >= max(own[0].page_rows / 2, 2):
             for entry in own:
                 entry.evidence = entry.evidence or [Evidence(table, name, Sign.SAME_PAGE)]
 
 
-def _is_a_pattern(finding: Finding, group: list[Entry], sizes: Sizes, changed: int) -> bool:
+def _is_a_pattern(finding: Finding, group: list[ValueEntry], sizes: Sizes, changed: int) -> bool:
     count, earlier = len(group), len({entry.before for entry in group})
     fewest = max(min(_FEWEST, round(sizes.read)), 2)
     if finding.sign == Sign.ONE_VALUE:
         is_a_figure = re.fullmatch(r"[1-9][\d.]*", finding.now)
         if earlier < (_MORE_THAN_A_FEW if is_a_figure else fewest):
             return False
-    elif finding.sign in _OF_VARIED and earlier < 2:
+    elif finding.sign in _NEEDS_VARIED_OLD_VALUES and earlier < 2:
         return False
     is_all = count >= _MOST * sizes.read or _fills_its_pages(group)
-    if count < (_MORE_THAN_A_FEW if finding.sign in _OF_RENAMES and not is_all else fewest):
+    if count < (_MORE_THAN_A_FEW if finding.sign in _RENAME_SIGNS and not is_all else fewest):
         return False
     if finding.sign == Sign.LOST:
         had = sizes.filled_before[group[0].field]
@@ -119,7 +130,7 @@ def _is_a_pattern(finding: Finding, group: list[Entry], sizes: Sizes, changed: i
     return is_many or _fills_its_pages(group)
 
 
-def _fills_its_pages(group: list[Entry]) -> bool:
+def _fills_its_pages(group: list[ValueEntry]) -> bool:
     """Whether the group is most of some pages, and little else."""
     pages = Counter((entry.page, entry.page_rows) for entry in group)
     filling = (count for (_, rows), count in pages.items() if count >= max(_MOST * rows, _FEWEST))

@@ -29,7 +29,7 @@ class Finding(NamedTuple):
 
 
 @dataclass
-class Change:
+class ValueChange:
     """The traces are None where the pages are not at hand."""
 
     name: str

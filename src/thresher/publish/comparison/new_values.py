@@ -12,41 +12,52 @@ from thresher.model.misreading import BAD, is_utf8_as_western
 from thresher.model.suspects import Evidence, Sign
 from thresher.model.table import Row
 from thresher.publish.comparison import text_signs
-from thresher.publish.comparison.evidence import Entry
-from thresher.publish.comparison.published_values import NEARLY_ALL, Usual, Witnesses, plain
+from thresher.publish.comparison.evidence import ValueEntry
+from thresher.publish.comparison.published_values import (
+    NEARLY_ALL,
+    Precedents,
+    ValueProfile,
+    plain_text,
+)
 from thresher.publish.comparison.trace_signs import aspect, is_stated
 
 _FEWEST, _SAMPLED = 3, 20
 _ENOUGH_FOR_ONE = 10  # published values, against a single new one
 # Any new product may have its own box or variants. These say what the value is.
-_TELLING = (Sign.CURRENCY, Sign.UNIT, Sign.LABEL, Sign.FORMER)
+_SIGNS_OF_MEANING = (Sign.CURRENCY, Sign.UNIT, Sign.LABEL, Sign.FORMER)
 
 
-class Newcomers:
+class NewValues:
     """The values of one field in new records, and in those that had none."""
 
     def __init__(
         self,
         field: tuple[str, str],
-        rows: Mapping[Entry, Row],
-        trace: Callable[[Entry], Trace | None],
-        witnesses: Witnesses,
-        usual: Usual,
+        rows: Mapping[ValueEntry, Row],
+        trace: Callable[[ValueEntry], Trace | None],
+        precedents: Precedents,
+        profile: ValueProfile,
     ) -> None:
         """`field` is a table and a name."""
         self._field, self._name, self._rows = field, field[1], rows
-        self._trace, self._witnesses, self._usual = trace, witnesses, usual
-        self._counts = Counter(plain(row[self._name]) for row in rows.values())
+        self._trace, self._precedents, self._profile = trace, precedents, profile
+        self._counts = Counter(plain_text(row[self._name]) for row in rows.values())
 
     def judge(self, known: Collection[Evidence]) -> None:
         """Give the entries their evidence. `known` is that against the field's other values."""
-        ways = {evidence for evidence in known if evidence.sign in _TELLING} | set(self._new_ways())
+        differences = {evidence for evidence in known if evidence.sign in _SIGNS_OF_MEANING} | set(
+            self._common_differences()
+        )
         for entry, row in self._rows.items():
-            trace = self._trace(entry) if ways or self._currency else None
-            shown = (way for way in sorted(ways) if trace and self._is_found_so(trace, row, way))
+            trace = self._trace(entry) if differences or self._currency else None
+            shown = (
+                difference
+                for difference in sorted(differences)
+                if trace and self._shows(trace, row, difference)
+            )
             value = row[self._name]
             alike = (evidence for evidence in sorted(known) if _has_the_shape(value, evidence))
-            found = self._of_currency(trace, row), *shown, self._of_value(value), *alike
+            found = self._currency_evidence(trace, row), *shown, self._value_evidence(value), *alike
             entry.evidence += dict.fromkeys(filter(None, found))
 
     def mark_adverts(self) -> None:
@@ -58,7 +69,7 @@ class Newcomers:
                 entry.evidence.insert(0, Evidence(*self._field, Sign.ADVERT))
 
     def _published(self) -> Iterator[Trace]:
-        return self._witnesses.traces(self._name)
+        return self._precedents.traces(self._name)
 
     @cached_property
     def _currency(self) -> str:
@@ -70,21 +81,21 @@ class Newcomers:
         currencies = [trace.currency for trace in self._published()]
         return len(currencies) >= _ENOUGH_FOR_ONE and set(currencies) == {self._currency}
 
-    def _of_currency(self, trace: Trace | None, row: Row) -> Evidence | None:
+    def _currency_evidence(self, trace: Trace | None, row: Row) -> Evidence | None:
         if not (trace and self._currency and trace.currency):
             return None
-        way = Evidence(*self._field, Sign.CURRENCY, self._currency, trace.currency)
-        is_other = way.now[-1] != way.then[-1] and self._is_found_so(trace, row, way)
-        return way if is_other and self._has_one_currency else None
+        difference = Evidence(*self._field, Sign.CURRENCY, self._currency, trace.currency)
+        is_other = difference.now[-1] != difference.then[-1] and self._shows(trace, row, difference)
+        return difference if is_other and self._has_one_currency else None
 
-    def _of_value(self, value: object) -> Evidence | None:
+    def _value_evidence(self, value: object) -> Evidence | None:
         """A new article may be about an error, but several with one such name are not."""
-        name, text, published = self._name, plain(value), self._usual.values(self._name)
+        name, text, published = self._name, plain_text(value), self._profile.values(self._name)
         if text in published or published.total() < _FEWEST:
             return None
         if value == 0 and self._currency:
             return Evidence(*self._field, Sign.ONE_VALUE, now="0")
-        is_a_name = isinstance(value, str) and self._usual.variety(name) >= NEARLY_ALL
+        is_a_name = isinstance(value, str) and self._profile.variety(name) >= NEARLY_ALL
         placeholder = text_signs.placeholder_in(value)
         is_repeated = placeholder == text or self._placeholders[placeholder] > 1
         if placeholder and is_repeated and not self._has_templates:
@@ -95,24 +106,24 @@ class Newcomers:
 
     @cached_property
     def _has_templates(self) -> bool:
-        return any(map(text_signs.has_templates, self._usual.values(self._name)))
+        return any(map(text_signs.has_templates, self._profile.values(self._name)))
 
     @cached_property
     def _placeholders(self) -> Counter[str]:
         return Counter(text_signs.placeholder_in(row[self._name]) for row in self._rows.values())
 
-    def _is_found_so(self, trace: Trace, row: Row, way: Evidence) -> bool:
-        name_in = {Sign.CURRENCY: units.currency_in, Sign.UNIT: units.unit_in}.get(way.sign)
-        is_in_the_row = name_in and is_stated(row, name_in, way.now.rpartition(" ")[2])
-        return aspect(way.sign, trace) == way.now and not is_in_the_row
+    def _shows(self, trace: Trace, row: Row, difference: Evidence) -> bool:
+        name_in = {Sign.CURRENCY: units.currency_in, Sign.UNIT: units.unit_in}.get(difference.sign)
+        is_in_the_row = name_in and is_stated(row, name_in, difference.now.rpartition(" ")[2])
+        return aspect(difference.sign, trace) == difference.now and not is_in_the_row
 
-    def _new_ways(self) -> Iterator[Evidence]:
+    def _common_differences(self) -> Iterator[Evidence]:
         """Yield each way in which all the new values are found, and none of the published ones."""
         first = self._trace(next(iter(self._rows))) if len(self._rows) >= _FEWEST else None
-        if not first or not (usual := next(self._published(), None)):
+        if not first or not (published_trace := next(self._published(), None)):
             return
-        for sign in _TELLING:
-            then, now = str(aspect(sign, usual)), str(aspect(sign, first))
+        for sign in _SIGNS_OF_MEANING:
+            then, now = str(aspect(sign, published_trace)), str(aspect(sign, first))
             is_gained = not then and sign != Sign.FORMER
             is_renamed = sign == Sign.LABEL and not first.has_label(then)
             if now in ("", then) or is_gained or is_renamed:
@@ -126,7 +137,7 @@ class Newcomers:
 
 def _has_the_shape(value: object, evidence: Evidence) -> bool:
     """Whether a value looks like those that this evidence is against."""
-    text = plain(value)
+    text = plain_text(value)
     if evidence.sign == Sign.CUT:
         return signs.TRUNCATED.search(text) is not None
     if evidence.sign == Sign.AFFIX:

@@ -12,15 +12,15 @@ from thresher.extract.tracing import Trace
 from thresher.model import jsontext
 from thresher.model.suspects import Sign
 from thresher.model.table import Row
-from thresher.publish.comparison.archived_pages import Pages
+from thresher.publish.comparison.archived_pages import ArchivedPages
 from thresher.publish.comparison.findings import is_blank
 from thresher.publish.comparison.trace_signs import aspect
-from thresher.publish.table_stats import MOST_UNCHANGED, Sample
+from thresher.publish.table_stats import MOST_UNCHANGED, RecordSample
 
 NEARLY_ALL = 0.8
 
 
-class Usual:
+class ValueProfile:
     """By a sample of its records."""
 
     def __init__(self, sample: Sequence[str]) -> None:
@@ -33,7 +33,7 @@ class Usual:
 
     def _values(self, name: str) -> Counter[str]:
         values = (row.get(name) for row in self._rows())
-        return Counter(plain(value) for value in values if not is_blank(value))
+        return Counter(plain_text(value) for value in values if not is_blank(value))
 
     def variety(self, name: str) -> float:
         """Return the share of a field's values that are distinct."""
@@ -58,16 +58,16 @@ class Usual:
         return (min(numbers), max(numbers)) if len(numbers) >= 3 else None
 
     def share(self, name: str, value: Any) -> float:
-        return self.values(name)[plain(value)] / max(self.values(name).total(), 1)
+        return self.values(name)[plain_text(value)] / max(self.values(name).total(), 1)
 
 
-def plain(value: Any) -> str:
+def plain_text(value: Any) -> str:
     """Return the value as text, in which 12.50 is 12.5."""
     return as_text(value.normalize() if isinstance(value, Decimal) else value)
 
 
-class Witnesses:
-    def __init__(self, pages: Pages, table: str, sample: Sample) -> None:
+class Precedents:
+    def __init__(self, pages: ArchivedPages, table: str, sample: RecordSample) -> None:
         self._pages, self._table, self._sample = pages, table, sample
         self._unchanged = cache(self._sampled)
         self._further: dict[tuple[str, bool], list[tuple[bytes, Row]]] = {}
@@ -80,9 +80,11 @@ class Witnesses:
     def traces(self, name: str) -> Iterator[Trace]:
         """Yield those on the run's own pages first."""
         read, others = self._unchanged()
-        present, earlier = (self._further.get((name, one), []) for one in (True, False))
+        present, earlier = (
+            self._further.get((name, is_present), []) for is_present in (True, False)
+        )
         for id, row in (*read, *present, *earlier, *others):
-            page = self._pages.holder(id, self._table, name) if row.get(name) else None
+            page = self._pages.page_showing(id, self._table, name) if row.get(name) else None
             if page and (trace := self._pages.trace(page, self._table, row, name)):
                 yield trace
 

@@ -9,10 +9,10 @@ from thresher.extract.layout import signs
 from thresher.model import jsontext
 from thresher.model.suspects import Evidence, Suspect
 from thresher.model.table import Row
-from thresher.publish.comparison.archived_pages import Pages
-from thresher.publish.comparison.evidence import Entry
+from thresher.publish.comparison.archived_pages import ArchivedPages
+from thresher.publish.comparison.evidence import ValueEntry
 from thresher.publish.comparison.findings import is_blank, is_distinctive
-from thresher.publish.comparison.published_values import plain
+from thresher.publish.comparison.published_values import plain_text
 from thresher.store.published.history import Version
 
 _SHOWN_CHARACTERS = 200
@@ -21,7 +21,7 @@ Parts = Sequence[tuple[bytes, Row]]  # extractions, each with what it says of on
 
 
 @dataclass(eq=False)
-class Compared:
+class ComparedRecord:
     """A record as a run read it, beside the published one."""
 
     new: Version
@@ -29,7 +29,7 @@ class Compared:
     old: Version | None  # for a new record, the lost one that it may be
     place: int = 0  # among the rows of its page
     old_parts: Parts = ()
-    entries: dict[str, Entry] = field(default_factory=dict)
+    entries: dict[str, ValueEntry] = field(default_factory=dict)
     edited: set[str] = field(default_factory=set)  # fields that are read by other rules now
 
     def __post_init__(self) -> None:
@@ -44,24 +44,26 @@ class Compared:
 
     def extraction(self, name: str) -> bytes:
         """Return the one that gave the field its new value."""
-        return _giving(self.parts, name, self.row) or self.new.extraction_id
+        return _extraction_with(self.parts, name, self.row) or self.new.extraction_id
 
     def old_extraction(self, name: str) -> bytes:
         """Return the latest that gave it the published value."""
         assert self.old
-        return _giving(self.old_parts, name, self.old_row) or self.old.extraction_id
+        return _extraction_with(self.old_parts, name, self.old_row) or self.old.extraction_id
 
 
-def _giving(parts: Parts, name: str, row: Row) -> bytes | None:
+def _extraction_with(parts: Parts, name: str, row: Row) -> bytes | None:
     return next((id for id, part in parts if name in part and part[name] == row.get(name)), None)
 
 
-def describe(record: Compared, evidence: Sequence[Evidence], pages: Pages) -> Suspect:
+def as_suspect(
+    record: ComparedRecord, evidence: Sequence[Evidence], pages: ArchivedPages
+) -> Suspect:
     """Return the record as a suspect, with the values and pages of its first evidence."""
     table, name = evidence[0].table, evidence[0].field
 
     def as_shown(extraction_id: bytes, row: Row) -> tuple[str, str | None]:
-        page = pages.holder(extraction_id, table, name)
+        page = pages.page_showing(extraction_id, table, name)
         trace = page and pages.trace(page, table, row, name)
         value = trace.text if trace and trace.text and not trace.field.many else row.get(name)
         text = "" if is_blank(value) else shown(value)[:_SHOWN_CHARACTERS]
@@ -84,19 +86,19 @@ def describe(record: Compared, evidence: Sequence[Evidence], pages: Pages) -> Su
     )
 
 
-class Partners:
+class LostRecordMatcher:
     def __init__(self, lost: Iterable[Version], key: Collection[str]) -> None:
         self._key = key
         self._values = {old: _values(jsontext.loads(old.data)) for old in lost}
-        self._by_sign: dict[str, Version | None] = {}  # None for what several share
+        self._by_value: dict[str, Version | None] = {}  # None for what several share
         for old, values in self._values.items():
-            for sign in (old.url, *filter(is_distinctive, values)):
-                self._by_sign[sign] = None if sign in self._by_sign else old
+            for value in (old.url, *filter(is_distinctive, values)):
+                self._by_value[value] = None if value in self._by_value else old
 
-    def take(self, row: Row, url: str | None) -> Version | None:
+    def take_match(self, row: Row, url: str | None) -> Version | None:
         """Return the record with most of these values, this key in full, or the same page."""
         values = _values(row)
-        votes = Counter(filter(None, map(self._by_sign.get, values)))
+        votes = Counter(filter(None, map(self._by_value.get, values)))
         for old, _ in votes.most_common(1):
             shared = len(values & self._values.get(old, set()))
             if shared and 2 * shared >= len(values) - len(self._key):
@@ -109,9 +111,9 @@ class Partners:
                 if any(signs.is_cut_from(text, whole) for text in cut for whole in known):
                     del self._values[old]
                     return old
-        alone = self._by_sign.get(url) if url else None
+        alone = self._by_value.get(url) if url else None
         return alone if alone and self._values.pop(alone, None) else None
 
 
 def _values(row: Row) -> set[str]:
-    return {plain(value) for value in row.values() if not is_blank(value)}
+    return {plain_text(value) for value in row.values() if not is_blank(value)}

@@ -14,8 +14,14 @@ from thresher.extract.layout.naming import words_in
 from thresher.extract.tracing import Trace
 from thresher.model.suspects import Sign
 from thresher.publish.comparison import text_signs
-from thresher.publish.comparison.findings import Change, Finding, Needs, is_blank, is_distinctive
-from thresher.publish.comparison.published_values import NEARLY_ALL, Usual, plain
+from thresher.publish.comparison.findings import (
+    Finding,
+    Needs,
+    ValueChange,
+    is_blank,
+    is_distinctive,
+)
+from thresher.publish.comparison.published_values import NEARLY_ALL, ValueProfile, plain_text
 from thresher.publish.field_names import (
     is_a_rank,
     is_a_status,
@@ -27,19 +33,19 @@ from thresher.publish.field_names import (
 _FEWEST_IN_ANY_ORDER, _FEWEST_IN_STEP = 20, 5
 
 
-class Moves:
+class ValueSwaps:
     def __init__(self, pages: Iterable[Sequence[tuple[Any, Any]]]) -> None:
         """Each page has the field's old and new value in its changed records, in their order."""
         self._pages = [[(a, b) for a, b in page if a != b and None not in (a, b)] for page in pages]
 
     @cached_property
     def old_values(self) -> Counter[str]:
-        return Counter(plain(before) for page in self._pages for before, _ in page)
+        return Counter(plain_text(before) for page in self._pages for before, _ in page)
 
     @cached_property
     def are_exchanged(self) -> bool:
         """Whether nearly all the new values are the old ones. One may have come from outside."""
-        new_values = Counter(plain(after) for page in self._pages for _, after in page)
+        new_values = Counter(plain_text(after) for page in self._pages for _, after in page)
         kept = self.old_values & new_values
         return kept.total() >= max(0.95 * new_values.total() - 1, 2)
 
@@ -64,13 +70,13 @@ class Moves:
         rising = sum(_order(own) < _order(after) for own, after in taken)
         return (
             len(taken) > len(pairs) / 2
-            and len({plain(after) for _, after in taken}) >= _FEWEST_IN_STEP
+            and len({plain_text(after) for _, after in taken}) >= _FEWEST_IN_STEP
             and max(rising, len(taken) - rising) < 0.9 * len(taken)
         )
 
 
 def _order(value: Any) -> tuple[int | Decimal, str]:
-    return (value, "") if isinstance(value, int | Decimal) else (0, plain(value))
+    return (value, "") if isinstance(value, int | Decimal) else (0, plain_text(value))
 
 
 _LONGEST_SHOWN = 80
@@ -81,7 +87,7 @@ _A_SLOT = re.compile(r"(?:#|No\.? ?)?\d{1,3}(?:\.|st|nd|rd|th|[:.]\d\d.{0,12})?"
 _DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)(.*)")
 
 
-def findings(change: Change, usual: Usual, moves: Moves) -> Iterator[Finding]:
+def findings(change: ValueChange, profile: ValueProfile, swaps: ValueSwaps) -> Iterator[Finding]:
     """Yield the shapes that the change has."""
     before, after = change.before, change.after
     if change.is_lost:
@@ -98,44 +104,44 @@ def findings(change: Change, usual: Usual, moves: Moves) -> Iterator[Finding]:
         return
     if is_blank(before):
         return
-    yield from _from_another_field(change)
+    yield from _other_field_findings(change)
     if change.is_number:
-        yield from _of_numbers(change, usual, Decimal(before), Decimal(after))
-        if _is_an_outlier(change, usual):
+        yield from _number_findings(change, profile, Decimal(before), Decimal(after))
+        if _is_an_outlier(change, profile):
             yield Finding(Sign.OUTLIER, Needs.NOTHING)
     elif change.field.type in ("date", "datetime"):
-        yield from _of_dates(str(before), str(after))
+        yield from _date_findings(str(before), str(after))
         if change.field.type == "datetime" and not is_a_time_of_change(change.name, change.field):
-            yield from _of_times(change)
+            yield from _time_zone_findings(change)
     elif isinstance(before, str) and isinstance(after, str):
-        is_a_name = usual.variety(change.name) > 0.5 and not usual.share(change.name, after)
+        is_a_name = profile.variety(change.name) > 0.5 and not profile.share(change.name, after)
         is_a_name = is_a_name and not is_a_status(change.name)
         yield from text_signs.findings(before, after, is_a_name=is_a_name)
         if change.field.type == "text":
-            yield from text_signs.of_form(before, after, usual.values(change.name))
-    yield from _one_value(change, usual)
-    if _is_from_another_row(change, usual, moves):
-        yield Finding(Sign.OTHER_ROW, Needs.NOTHING if moves.are_sure else Needs.MANY)
+            yield from text_signs.form_findings(before, after, profile.values(change.name))
+    yield from _one_value_findings(change, profile)
+    if _is_from_another_row(change, profile, swaps):
+        yield Finding(Sign.OTHER_ROW, Needs.NOTHING if swaps.are_sure else Needs.MANY)
 
 
-def _from_another_field(change: Change) -> Iterator[Finding]:
-    before, after = plain(change.before), plain(change.after)
+def _other_field_findings(change: ValueChange) -> Iterator[Finding]:
+    before, after = plain_text(change.before), plain_text(change.after)
     for other, value in change.old.items():
-        if other == change.name or is_blank(value) or plain(value) != after:
+        if other == change.name or is_blank(value) or plain_text(value) != after:
             continue
-        is_traded = plain(change.new.get(other)) == before
+        is_traded = plain_text(change.new.get(other)) == before
         if is_traded and (is_distinctive(before) or is_distinctive(after) or _is_a_leap(change)):
             yield Finding(Sign.OTHER_FIELD, Needs.NOTHING, now=other)
         elif is_traded or not _may_pass_on(change, other):
             yield Finding(Sign.OTHER_FIELD, Needs.MANY, now=other)
 
 
-def _is_a_leap(change: Change) -> bool:
+def _is_a_leap(change: ValueChange) -> bool:
     """Whether it is more than the small step by which two counts may trade places."""
     return change.is_number and abs(change.after - change.before) >= 10
 
 
-def _may_pass_on(change: Change, other: str) -> bool:
+def _may_pass_on(change: ValueChange, other: str) -> bool:
     """Whether it may rightly take another field's figure, as a day's opening takes the close."""
     if former.says_usual(" ".join(words_in(f"{change.name} {other}"))):
         return True
@@ -149,7 +155,9 @@ def _may_pass_on(change: Change, other: str) -> bool:
     return bool(is_by_name or (then and now and now.label and now.label == then.label))
 
 
-def _of_numbers(change: Change, usual: Usual, before: Decimal, after: Decimal) -> Iterator[Finding]:
+def _number_findings(
+    change: ValueChange, profile: ValueProfile, before: Decimal, after: Decimal
+) -> Iterator[Finding]:
     if not (before and after):
         return
     ratio = (after / before).normalize()
@@ -158,18 +166,18 @@ def _of_numbers(change: Change, usual: Usual, before: Decimal, after: Decimal) -
         is_sure = is_precise and abs(ratio.adjusted()) > 1
         yield Finding(Sign.SCALE, Needs.NOTHING if is_sure else Needs.MANY, now=f"{ratio:f}")
     is_rounded = after == int(after) and before != int(before) and abs(after - before) < 1
-    if is_rounded and usual.has_varied_fractions(change.name):
+    if is_rounded and profile.has_varied_fractions(change.name):
         yield Finding(Sign.ROUNDED, Needs.MANY)
 
 
-def _of_dates(before: str, after: str) -> Iterator[Finding]:
+def _date_findings(before: str, after: str) -> Iterator[Finding]:
     if (old := _DATE.fullmatch(before)) and after == "{0}-{2}-{1}{3}".format(*old.groups()):
         yield Finding(Sign.DAY_AND_MONTH, Needs.NOTHING)
     elif after.startswith(("1970-01-01", "1969-12-31", "0001-01-01", "1900-01-01", "1899-12-30")):
         yield Finding(Sign.PLACEHOLDER, Needs.NOTHING, now=after[:10])
 
 
-def _of_times(change: Change) -> Iterator[Finding]:
+def _time_zone_findings(change: ValueChange) -> Iterator[Finding]:
     """Forecasts and timetables move by the hour, but what has happened does not."""
     before, after = _as_time(change.before), _as_time(change.after)
     hours = (after - before) / timedelta(hours=1)
@@ -185,35 +193,35 @@ def _of_times(change: Change) -> Iterator[Finding]:
         )
 
 
-def _is_a_new_reading(change: Change) -> bool:
+def _is_a_new_reading(change: ValueChange) -> bool:
     """Whether a figure has changed with the time, as a quote's or an instrument's does."""
     figures = (name for name, value in change.new.items() if type(value) in (int, Decimal))
     return any(change.new[name] != change.old.get(name) for name in figures)
 
 
-def _is_an_outlier(change: Change, usual: Usual) -> bool:
+def _is_an_outlier(change: ValueChange, profile: ValueProfile) -> bool:
     """Whether it is a sentinel such as -999, or an amount unlike both its own and all others."""
-    before, after, known = change.before, change.after, usual.range(change.name)
+    before, after, known = change.before, change.after, profile.range(change.name)
     if not (known and after) or known[0] <= after <= known[1]:
         return False
     (least, greatest), is_money = known, _is_money(change)
     is_far = after > greatest * _FAR or after < min(least * _FAR, 0)
-    if is_far and _NINES.fullmatch(plain(after).replace(".", "")):
+    if is_far and _NINES.fullmatch(plain_text(after).replace(".", "")):
         return True
     is_low = after < least / _FAR and after < before / _FAR**2 and least > 0
     is_high = after > greatest * _FAR and after > before * _FAR**2 > 0
     return is_money and (is_low or is_high)
 
 
-def _is_money(change: Change) -> bool:
+def _is_money(change: ValueChange) -> bool:
     has_a_currency = change.now is not None and bool(change.now.currency)
     return has_a_currency or (change.field.type == "decimal" and "price" in change.name)
 
 
-def _one_value(change: Change, usual: Usual) -> Iterator[Finding]:
+def _one_value_findings(change: ValueChange, profile: ValueProfile) -> Iterator[Finding]:
     """Each such change is ordinary, as a rule, and it takes many to the same value to be odd."""
     name, after, is_money = change.name, change.after, _is_money(change)
-    share, is_zero = usual.share(name, after), change.is_number and not after
+    share, is_zero = profile.share(name, after), change.is_number and not after
     is_a_time = change.field.type in ("date", "datetime")
     is_an_edit = is_a_time_of_change(name, change.field) and str(after) > str(change.before)
     if is_an_edit or (change.is_a_sale and not is_zero):
@@ -223,11 +231,13 @@ def _one_value(change: Change, usual: Usual) -> Iterator[Finding]:
             yield Finding(Sign.ONE_VALUE, Needs.MOST, now="the time of the fetch")
     elif is_zero and is_money and not share and not is_about_a_sale(name, change.field):
         yield Finding(Sign.ONE_VALUE, Needs.NOTHING, now="0")
-    elif share < 0.1 or is_zero or usual.values(name)[plain(after)] == 1:
+    elif share < 0.1 or is_zero or profile.values(name)[plain_text(after)] == 1:
         is_a_count = change.field.type == "integer"
-        is_varied = usual.variety(name) > 0.5 and not (is_a_count or is_a_time or is_a_status(name))
+        is_varied = profile.variety(name) > 0.5 and not (
+            is_a_count or is_a_time or is_a_status(name)
+        )
         needs = Needs.MANY if is_money or (is_varied and not is_zero) else Needs.MOST
-        yield Finding(Sign.ONE_VALUE, needs, now=plain(after)[:_LONGEST_SHOWN])
+        yield Finding(Sign.ONE_VALUE, needs, now=plain_text(after)[:_LONGEST_SHOWN])
 
 
 def _is_the_present(trace: Trace | None) -> bool:
@@ -242,27 +252,27 @@ def _as_time(text: str) -> datetime:
     return time.replace(tzinfo=time.tzinfo or UTC)
 
 
-def _is_from_another_row(change: Change, usual: Usual, moves: Moves) -> bool:
+def _is_from_another_row(change: ValueChange, profile: ValueProfile, swaps: ValueSwaps) -> bool:
     """In a ranking, whole rows move from key to key. Here the rest of the record stays."""
-    name, after = change.name, plain(change.after)
-    is_known = moves.are_exchanged or after in moves.old_values or after in usual.values(name)
-    is_telling = usual.variety(name) >= NEARLY_ALL or moves.are_permuted
-    if not (is_known and ((is_telling and not usual.is_a_series(name)) or moves.are_shifted)):
+    name, after = change.name, plain_text(change.after)
+    is_known = swaps.are_exchanged or after in swaps.old_values or after in profile.values(name)
+    is_telling = profile.variety(name) >= NEARLY_ALL or swaps.are_permuted
+    if not (is_known and ((is_telling and not profile.is_a_series(name)) or swaps.are_shifted)):
         return False
-    if _is_handed_round(change, usual):
+    if _may_rotate(change, profile):
         return False
     same = [name for name, value in change.new.items() if value == change.old.get(name)]
     is_the_only_figure = change.is_number and len(same) == len(change.new) - 1
-    return sum(usual.variety(name) >= NEARLY_ALL for name in same) > 1 or (
-        is_the_only_figure and moves.are_shifted
+    return sum(profile.variety(name) >= NEARLY_ALL for name in same) > 1 or (
+        is_the_only_figure and swaps.are_shifted
     )
 
 
-def _is_handed_round(change: Change, usual: Usual) -> bool:
+def _may_rotate(change: ValueChange, profile: ValueProfile) -> bool:
     """Whether it is such as a rank, a slot in a timetable, or the name of the next opponent."""
     if change.field.type in ("date", "datetime") or any(map(is_a_rank, (change.name, *change.key))):
         return True
-    others = (usual.values(name) for name in change.new if name != change.name)
+    others = (profile.values(name) for name in change.new if name != change.name)
     return isinstance(change.after, str) and (
         bool(_A_SLOT.fullmatch(change.after)) or any(change.after in known for known in others)
     )

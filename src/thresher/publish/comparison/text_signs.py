@@ -89,7 +89,7 @@ def findings(before: str, after: str, *, is_a_name: bool = False) -> Iterator[Fi
         yield Finding(Sign.AFFIX, Needs.MANY, side, re.sub(r"\d+", "#", affix))
 
 
-def of_form(before: str, after: str, published: Collection[str]) -> Iterator[Finding]:
+def form_findings(before: str, after: str, published: Collection[str]) -> Iterator[Finding]:
     """Yield a finding if the text is of a kind that none of the published values are."""
     was_for_people = " " in before or before != before.lower()
     form = next((name for name, has in _FORMS.items() if len(after) <= _SHORT and has(after)), "")

@@ -11,7 +11,13 @@ from thresher.extract.layout.naming import words_in
 from thresher.extract.tracing import Trace
 from thresher.model.suspects import Sign
 from thresher.model.table import Row
-from thresher.publish.comparison.findings import Change, Finding, Needs, is_blank, is_distinctive
+from thresher.publish.comparison.findings import (
+    Finding,
+    Needs,
+    ValueChange,
+    is_blank,
+    is_distinctive,
+)
 
 # Headers such as these move with the calendar.
 _DAY_OR_MONTH = re.compile(
@@ -20,7 +26,7 @@ _DAY_OR_MONTH = re.compile(
 )
 
 
-def _measure(trace: Trace) -> str:
+def _unit_in_words(trace: Trace) -> str:
     unit = trace.unit and (
         f"per {trace.unit.rstrip('s')}" if trace.currency else f"in {trace.unit}"
     )
@@ -30,7 +36,7 @@ def _measure(trace: Trace) -> str:
 # By these a value that is believed can show that a way of finding values is sound.
 _ASPECTS: dict[Sign, Callable[[Trace], object]] = {
     Sign.CURRENCY: attrgetter("currency"),
-    Sign.UNIT: _measure,
+    Sign.UNIT: _unit_in_words,
     Sign.LABEL: attrgetter("label"),
     Sign.WORDING: attrgetter("wording"),
     Sign.FORMER: attrgetter("former"),
@@ -45,7 +51,7 @@ def aspect(sign: Sign, trace: Trace | None) -> object:
     return _ASPECTS[sign](trace) if trace and sign in _ASPECTS else None
 
 
-def findings(change: Change) -> Iterator[Finding]:
+def findings(change: ValueChange) -> Iterator[Finding]:
     """Yield what the two traces show."""
     then, now = change.then, change.now
     if not (then and now):
@@ -55,9 +61,9 @@ def findings(change: Change) -> Iterator[Finding]:
             yield Finding(Sign.BOX, Needs.NO_PRECEDENT, now=now.aside)
         return
     if change.is_lost:
-        yield from _of_a_loss(change, then, now)
+        yield from _lost_value_findings(change, then, now)
         return
-    yield from _of_units(change, then, now)
+    yield from _unit_findings(change, then, now)
     if now.former and not then.former and not change.is_lower:
         yield Finding(Sign.FORMER, Needs.NOTHING, now=now.former)
     if aside := now.further_boxes(then) if change.field.many else not then.aside and now.aside:
@@ -92,7 +98,7 @@ def findings(change: Change) -> Iterator[Finding]:
         yield Finding(Sign.BOX, Needs.NO_PRECEDENT, now=now.box)
 
 
-def of_the_same_figure(then: Trace, now: Trace, row: Row) -> Finding | None:
+def unchanged_value_finding(then: Trace, now: Trace, row: Row) -> Finding | None:
     """Return what shows that a figure which has not changed now means something else."""
     if then.currency and now.currency[-1:] not in ("", then.currency[-1]):
         is_known = is_stated(row, units.currency_in, now.currency)
@@ -110,7 +116,7 @@ def reports_errors(trace: Trace) -> bool:
     return bool(flaws.errors_beside(document)) and len(document.json) > 1
 
 
-def _of_a_loss(change: Change, then: Trace, now: Trace) -> Iterator[Finding]:
+def _lost_value_findings(change: ValueChange, then: Trace, now: Trace) -> Iterator[Finding]:
     if reports_errors(now):
         yield Finding(Sign.ERRORS, Needs.NOTHING)
     # When a sale ends, the price is what the former price was.
@@ -122,7 +128,7 @@ def _of_a_loss(change: Change, then: Trace, now: Trace) -> Iterator[Finding]:
         yield Finding(Sign.STILL_THERE, needs, now="no value")
 
 
-def _of_units(change: Change, then: Trace, now: Trace) -> Iterator[Finding]:
+def _unit_findings(change: ValueChange, then: Trace, now: Trace) -> Iterator[Finding]:
     """A record that has the new currency or unit in another field is right."""
     if not change.is_number:
         return
@@ -137,7 +143,9 @@ def _of_units(change: Change, then: Trace, now: Trace) -> Iterator[Finding]:
     is_other_tax = now.tax not in ("", then.tax or "with tax")
     if is_other_tax or (is_other_unit and not is_stated(change.new, units.unit_in, now.unit)):
         needs = Needs.NOTHING if then.unit or then.tax else Needs.NO_PRECEDENT
-        yield Finding(Sign.UNIT, needs, _measure(then) or "with no such words", _measure(now))
+        yield Finding(
+            Sign.UNIT, needs, _unit_in_words(then) or "with no such words", _unit_in_words(now)
+        )
 
 
 def is_stated(row: Row, name_in: Callable[[str], str], name: str) -> bool:
@@ -164,7 +172,7 @@ def _is_reworded(then: Trace, now: Trace) -> bool:
     )
 
 
-def _is_relabelled(change: Change, before: str, after: str) -> bool:
+def _is_relabelled(change: ValueChange, before: str, after: str) -> bool:
     """The first cell of a row may pass for a caption, and then has one of the record's values."""
     values = {as_text(value) for row in (change.old, change.new) for value in row.values()}
     is_a_value = (
@@ -172,8 +180,10 @@ def _is_relabelled(change: Change, before: str, after: str) -> bool:
     )
     if not (before and after) or any(is_a_value):
         return False
-    return _gist(before) != _gist(after) and not former.says_sale(f"{before} {after}".lower())
+    return _label_words(before) != _label_words(after) and not former.says_sale(
+        f"{before} {after}".lower()
+    )
 
 
-def _gist(label: str) -> list[str]:
+def _label_words(label: str) -> list[str]:
     return [word.rstrip("s") for word in words_in(label) if not _DAY_OR_MONTH.fullmatch(word)]

@@ -4,22 +4,22 @@ from collections.abc import Iterator
 
 from thresher.model.coverage import Coverage
 from thresher.model.job import HELD
-from thresher.publish.coverage.follow_ups import Requests
+from thresher.publish.coverage.follow_ups import FollowUps
 from thresher.publish.coverage.lists import Lists
 from thresher.publish.coverage.losses import Losses
-from thresher.publish.coverage.run_view import Survey
+from thresher.publish.coverage.run_view import RunView
 from thresher.store import runs, sources
 from thresher.store.pages import visits
 
 _FEWEST_ROWS = 5  # a shorter list may well be all that there is
 
 
-def take_held_pages(survey: Survey, requests: Requests, coverage: Coverage) -> None:
+def take_held_pages(view: RunView, follow_ups: FollowUps, coverage: Coverage) -> None:
     """Read what a held run captured, for the rows that have left its pages since.
 
     Where it is held for its values, that waits until the source is mended or a person decides.
     """
-    conn, run, source = survey.conn, survey.run, survey.source
+    conn, run, source = view.conn, view.run, view.source
     supersedes = run.options.covers_the_site or run.options.kind == "discover"
     if source.spec.mode != "append" or source.spec.watermark or not supersedes:
         return
@@ -29,31 +29,29 @@ def take_held_pages(survey: Survey, requests: Requests, coverage: Coverage) -> N
         for then in (
             list(visits.of_kinds(conn, held.id, source.list_kinds)) if held.id < run.id else ()
         ):
-            now, id = survey.visit(then.job), then.extraction_id
+            now, id = view.visit_of(then.job), then.extraction_id
             if not (now and id) or id == now.extraction_id or then.verdict == "redirect":
                 continue
-            is_mended = survey.reading(id).version != source.extractor_versions[then.job.page_kind]
-            look = survey.planner.look_at(now.job, HELD + held.id, now.job)
+            is_mended = view.reading(id).version != source.extractor_versions[then.job.page_kind]
+            look = view.planner.look_at(now.job, HELD + held.id, now.job)
             if (is_mended or not doubts_values) and (
                 job := visits.from_the_archive(conn, look, id)
             ):
-                requests.add(job)
-    coverage.fills |= {one.job.id for one in requests.looks.values() if one.job.meta.look >= HELD}
+                follow_ups.add_job(job)
+    coverage.fills |= {
+        look.job.id for look in follow_ups.looks.values() if look.job.meta.look >= HELD
+    }
 
 
-def notes(survey: Survey, lists: Lists, losses: Losses) -> Iterator[str]:
+def notes(view: RunView, lists: Lists, losses: Losses) -> Iterator[str]:
     """Of a list of the latest rows that has none of last time's left, so that some fell between."""
-    spec = survey.source.spec
+    spec = view.source.spec
     for visit in losses.owners() if spec.mode == "append" and not spec.watermark else ():
-        paged = lists.of(visit)
-        if visit.gap or not survey.is_listing(visit) or (paged and lists.position(visit)):
+        paged = lists.list_of(visit)
+        if visit.gap or not view.is_listing(visit) or (paged and lists.position(visit)):
             continue
-        had = {
-            item
-            for one in losses.of(visit)
-            for item in survey.items_in(one.was.id, one.was.page_kind)
-        }
-        pages = [lists.items(page) for page in paged.pages] if paged else [survey.items(visit)]
+        had = {item for old in losses.old_pages(visit) for item in view.items_of(old.published)}
+        pages = [lists.items(page) for page in paged.pages] if paged else [view.items(visit)]
         if _FEWEST_ROWS <= len(had) <= len(pages[0]) and all(map(had.isdisjoint, pages)):
             yield (
                 f"{visit.url} shares no row with the last run, so rows may have come and gone "

@@ -17,105 +17,110 @@ from thresher.model.errors import ThresherError
 from thresher.model.extraction import Link
 from thresher.model.health import PARTIAL
 from thresher.model.job import CHECK, NewJob
-from thresher.publish.coverage.follow_ups import Requests
+from thresher.publish.coverage.follow_ups import FollowUps
 from thresher.publish.coverage.losses import Losses
-from thresher.publish.coverage.run_view import Item, Survey
+from thresher.publish.coverage.run_view import Item, RunView
 from thresher.source.levels import PLAIN
 from thresher.store import runs
-from thresher.store.pages import visits
 from thresher.store.pages.visits import Visit
 
-PAGES, BYTES, ROWS_PER_PAGE = 12, 3_000_000, 20  # of each kind
+SAMPLE_PAGES, SAMPLE_BYTES, ROWS_PER_PAGE = 12, 3_000_000, 20  # of each kind
 _RUNS_SEARCHED = 50
 
 
-def last_revision(conn: Connection, source_id: int, but: Collection[str]) -> bytes | None:
+def last_published_revision(conn: Connection, source_id: int, but: Collection[str]) -> bytes | None:
     """Return the revision that last published a whole run, other than these kinds of run."""
     earlier = runs.newest_first(conn, source_id, _RUNS_SEARCHED, but=(*PARTIAL, *but))
-    return next((one.revision for one in earlier if one.summary and one.summary.published), None)
+    return next((run.revision for run in earlier if run.summary and run.summary.published), None)
 
 
 _MOST_FRAMES, _MOST_SHEETS = 3, 5  # asked for in a run, beyond those of pages that have a letter
 _CAUSES = {Cause.FRAME, Cause.STYLED}
 
 
-class UnreadParts:
-    def __init__(self, survey: Survey, losses: Losses, requests: Requests) -> None:
-        self._survey, self._losses, self._requests = survey, losses, requests
+def shown_frame(url: str) -> str:
+    return url.partition("?")[0][:200]
+
+
+class FramesAndStyles:
+    def __init__(self, view: RunView, losses: Losses, follow_ups: FollowUps) -> None:
+        self._view, self._losses, self._follow_ups = view, losses, follow_ups
         self._asked: dict[Cause, set[str]] = {cause: set() for cause in _CAUSES}
 
     def gaps(self) -> Iterator[tuple[Visit, Gap]]:
         for visit, document in self._pages():
             with suppress(ThresherError, *CANNOT_READ):
-                if gap := self._frame(visit, document) or self._style(visit, document):
+                if gap := self._frame_gap(visit, document) or self._style_gap(visit, document):
                     yield visit, gap
 
     def _pages(self) -> Iterator[tuple[Visit, Document]]:
         """Those that had such a gap, a few that lost rows, and a sample if the source is new."""
-        survey, conn, run = self._survey, self._survey.conn, self._survey.run
-        known = survey.beliefs.pages_with(_CAUSES)
-        lettered = [one for page in known for one in visits.of_page(conn, run.id, page)]
-        poorer = (one for one in self._losses.owners() if self._lost_rows(one))
-        groups = [lettered, list(islice(poorer, PAGES))]
+        view = self._view
+        known = view.letters.pages_with(_CAUSES)
+        had_gaps = [visit for page in known for visit in view.visits_of_page(page)]
+        with_fewer_rows = (visit for visit in self._losses.owners() if self._lost_rows(visit))
+        groups = [had_gaps, list(islice(with_fewer_rows, SAMPLE_PAGES))]
         if self._is_untried:
-            kinds = survey.source.spec.pages
-            groups += [list(visits.of_kinds(conn, run.id, [one], PAGES)) for one in kinds]
+            kinds = view.source.spec.pages
+            groups += [list(view.visits_of_kinds([kind], SAMPLE_PAGES)) for kind in kinds]
         seen = set()
         for group in groups:
             size = 0
             for visit in group:
-                if visit.job.id not in seen and (size < BYTES or group is lettered):
+                if visit.job.id not in seen and (size < SAMPLE_BYTES or group is had_gaps):
                     seen.add(visit.job.id)
                     if document := self._plain_document(visit):
                         size += len(document.response.body)
                         yield visit, document
 
     def _lost_rows(self, visit: Visit) -> bool:
-        is_listing = self._survey.listed_table(visit.job.page_kind)
-        return bool(is_listing) and any(one.was.rows > visit.rows for one in self._losses.of(visit))
+        is_listing = self._view.listed_table(visit.job.page_kind)
+        return bool(is_listing) and any(
+            old.published.rows > visit.rows for old in self._losses.old_pages(visit)
+        )
 
     @cached_property
     def _is_untried(self) -> bool:
-        survey = self._survey
-        last = last_revision(survey.conn, survey.run.source_id, but=["retry", "replay"])
-        return last != survey.source.revision
+        view = self._view
+        last = last_published_revision(view.conn, view.run.source_id, but=["retry", "replay"])
+        return last != view.source.revision
 
     def _plain_document(self, visit: Visit) -> Document | None:
         id = visit.extraction_id if visit.verdict == "ok" and not visit.gap else None
-        capture = id and visits.capture_of(self._survey.conn, id)
-        return self._survey.document(id) if capture and capture.level in PLAIN else None
+        capture = self._view.capture(id)
+        return self._view.document(id) if capture and capture.level in PLAIN else None
 
-    def _frame(self, visit: Visit, document: Document) -> Gap | None:
-        survey, kind = self._survey, visit.job.page_kind
-        for url in (
-            linked_parts.frames(document, survey.source) if survey.listed_table(kind) else ()
-        ):
+    def _frame_gap(self, visit: Visit, document: Document) -> Gap | None:
+        view, kind = self._view, visit.job.page_kind
+        if not view.listed_table(kind):
+            return None
+        for url in linked_parts.frames(document, view.source):
             look = self._look(visit, Link(url, kind), Cause.FRAME, _MOST_FRAMES)
-            if look and (self._has_other_rows(look) or self._stands(visit, look, Cause.FRAME)):
-                return visit.as_gap(Cause.FRAME, url.partition("?")[0][:200])
+            if look and (
+                self._has_other_rows(look) or self._stays_in_doubt(visit, look, Cause.FRAME)
+            ):
+                return visit.as_gap(Cause.FRAME, shown_frame(url))
         return None
 
     def _has_other_rows(self, look: Visit) -> bool:
         """An advert's list gives no valid rows, and a box of offers has those of other pages."""
-        survey, final = self._survey, self._survey.final(look)
-        if not final.extraction_id or final.rows <= 2 * len(
-            survey.reading(final.extraction_id).dead
-        ):
+        view, final = self._view, self._view.final(look)
+        if not final.extraction_id or final.rows <= 2 * len(view.reading(final.extraction_id).dead):
             return False
-        unseen: set[Item] = set(survey.items(look))
-        table = survey.listed_table(look.job.page_kind)
-        kinds = [kind for kind in survey.source.spec.pages if survey.listed_table(kind) == table]
-        for visit in list(visits.of_kinds(survey.conn, survey.run.id, kinds)):
-            unseen.difference_update(survey.items(visit))
+        unseen: set[Item] = set(view.items(look))
+        table = view.listed_table(look.job.page_kind)
+        kinds = [kind for kind in view.source.spec.pages if view.listed_table(kind) == table]
+        for visit in list(view.visits_of_kinds(kinds)):
+            unseen.difference_update(view.items(visit))
         return bool(unseen)
 
-    def _stands(self, visit: Visit, look: Visit, cause: Cause) -> bool:
+    def _stays_in_doubt(self, visit: Visit, look: Visit, cause: Cause) -> bool:
         """A look that fails does not end a doubt."""
-        has_failed = self._survey.final(look).outcome == "failed"
-        return has_failed and cause in self._survey.beliefs.gaps_of(visit)
+        has_failed = self._view.final(look).outcome == "failed"
+        return has_failed and cause in self._view.letters.earlier_causes(visit)
 
-    def _style(self, visit: Visit, document: Document) -> Gap | None:
-        survey, source = self._survey, self._survey.source
+    def _style_gap(self, visit: Visit, document: Document) -> Gap | None:
+        view, source = self._view, self._view.source
         if not (urls := linked_parts.style_sheets(document)):
             return None
         finder = RivalFinder(source, visit.job.page_kind, single_fields(source))
@@ -124,20 +129,20 @@ class UnreadParts:
         # Like robots.txt, a sheet is plain text that is neither rendered nor paid for.
         asked = [self._look(visit, Link(url, ROBOTS), Cause.STYLED, _MOST_SHEETS) for url in urls]
         looks = [look for look in asked if look]
-        sheets = (survey.document(survey.final(look).extraction_id) for look in looks)
+        sheets = (view.document(view.final(look).extraction_id) for look in looks)
         styled = linked_parts.with_styles(document, filter(None, sheets), source)
         shown = finder.values(styled, ROWS_PER_PAGE)
         wrong = (place for place, value in taken.items() if shown.get(place, value) != value)
-        is_unsettled = any(self._stands(visit, look, Cause.STYLED) for look in looks)
+        is_unsettled = any(self._stays_in_doubt(visit, look, Cause.STYLED) for look in looks)
         place = next(wrong, next(iter(taken)) if is_unsettled else None)
         return visit.as_gap(Cause.STYLED, place.field) if place else None
 
     def _look(self, visit: Visit, link: Link, cause: Cause, most: int) -> Visit | None:
-        survey, asked = self._survey, self._asked[cause]
-        job = survey.planner.target_of(visit.job, link)
-        if not isinstance(job, NewJob) or visits.of_page(survey.conn, survey.run.id, job.page):
+        view, asked = self._view, self._asked[cause]
+        job = view.planner.target_of(visit.job, link)
+        if not isinstance(job, NewJob) or view.visits_of_page(job.page):
             return None
-        if len(asked | {link.url}) > most and cause not in survey.beliefs.gaps_of(visit):
+        if len(asked | {link.url}) > most and cause not in view.letters.earlier_causes(visit):
             return None
         asked.add(link.url)
-        return self._requests.look(job, CHECK, visit)
+        return self._follow_ups.request_look(job, CHECK, visit)

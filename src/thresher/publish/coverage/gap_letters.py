@@ -17,17 +17,26 @@ from thresher.store.pages import dead_letters, visits
 from thresher.store.pages.dead_letters import StoredLetter
 from thresher.store.pages.visits import Visit
 
-_OF_SEVERAL_PAGES = {
-    cause.rule.reason
-    for cause in Cause
-    if cause.rule.covers in ("list", "source")
-    or cause in (*LOST_LINKS, Cause.SHORT_PAGE, Cause.FRAME, Cause.STYLED)
+_NEED_A_FULL_RUN = {
+    *(cause for cause in Cause if cause.rule.covers in ("list", "source")),
+    *LOST_LINKS,
+    Cause.SHORT_PAGE,
+    Cause.FRAME,
+    Cause.STYLED,
 }
-_OF_THE_SOURCE = {cause.rule.reason for cause in Cause if cause.rule.covers == "source"}
 
 
-def _is_accepted_for_good(letter: StoredLetter) -> bool:
-    return letter.state == "dismissed" and letter.letter.reason in _OF_THE_SOURCE
+def _cause(letter: StoredLetter) -> Cause | None:
+    return Cause.from_reason(letter.letter.reason)
+
+
+def _is_dismissed_source_gap(letter: StoredLetter) -> bool:
+    cause = _cause(letter)
+    return letter.state == "dismissed" and cause is not None and cause.rule.covers == "source"
+
+
+def _reports(letter: StoredLetter, gap: Gap) -> bool:
+    return _cause(letter) == gap.cause and letter.letter.value == gap.detail
 
 
 def _subject(visit: Visit, cause: Cause, detail: str = "") -> bytes:
@@ -36,38 +45,39 @@ def _subject(visit: Visit, cause: Cause, detail: str = "") -> bytes:
     return digest("coverage", cause, visit.job.context_id)
 
 
-class Beliefs:
+class GapLetters:
     def __init__(self, conn: Connection, source: Source, run: Run) -> None:
         self._run, self._span, self._now = run, source.spec.checks.confirm_after, now(conn)
         if run.options.scheduled:
             self._now -= clock.doubted_seconds(conn)
         self._letters: dict[bytes, list[StoredLetter]] = {}
-        for one in dead_letters.of_pages(conn, run.source_id):
-            self._letters.setdefault(one.page, []).append(one)
+        for letter in dead_letters.of_pages(conn, run.source_id):
+            self._letters.setdefault(letter.page, []).append(letter)
 
     def failure_of(self, visit: Visit) -> StoredLetter | None:
         found = self._letters.get(visit.job.page, ())
-        own = (one for one in found if one.page_kind == visit.job.page_kind)
-        return next((one for one in own if one.letter.stage != "coverage"), None)
+        own = (letter for letter in found if letter.page_kind == visit.job.page_kind)
+        return next((letter for letter in own if letter.letter.stage != "coverage"), None)
 
-    def gaps_of(self, visit: Visit) -> set[Cause]:
+    def earlier_causes(self, visit: Visit) -> set[Cause]:
         """Those that earlier runs found in the page, or in the list that it begins."""
-        subjects = {one.subject for one in self._letters.get(visit.job.page, ())}
+        subjects = {letter.subject for letter in self._letters.get(visit.job.page, ())}
         return {cause for cause in Cause if _subject(visit, cause) in subjects}
 
     def pages_with(self, causes: Collection[Cause]) -> list[bytes]:
         """Those in which earlier runs found such a gap."""
-        reasons = {cause.rule.reason for cause in causes}
         pages = self._letters.items()
-        return [page for page, found in pages if any(o.letter.reason in reasons for o in found)]
+        return [page for page, found in pages if any(_cause(letter) in causes for letter in found)]
 
-    def accepts(self, gap: Gap) -> bool:
+    def is_accepted(self, gap: Gap) -> bool:
         """Whether a gap in the source's rules was dismissed, on whichever page."""
-        said = (gap.cause.rule.reason, gap.detail)
-        found = filter(_is_accepted_for_good, chain.from_iterable(self._letters.values()))
-        return any((one.letter.reason, one.letter.value) == said for one in found)
+        found = filter(_is_dismissed_source_gap, chain.from_iterable(self._letters.values()))
+        return any(_reports(letter, gap) for letter in found)
 
-    def settled(self, visit: Visit, gap: Gap) -> RemovalEvidence | None:
+    def has_letter(self, gap: Gap) -> bool:
+        return any(_reports(letter, gap) for letter in self._letters.get(gap.page, ()))
+
+    def why_believed(self, visit: Visit, gap: Gap) -> RemovalEvidence | None:
         """Why the page is now taken at its word, if it is."""
         letter = self.failure_of(visit) if gap.is_failure else self._own(visit, gap)
         is_refusal = gap.is_failure and gap.cause != Cause.GONE  # it says nothing of the records
@@ -89,7 +99,12 @@ class Beliefs:
         same = (_subject(visit, gap.cause), visit.job.page_kind, gap.detail)
         found = self._letters.get(visit.job.page, ())
         return next(
-            (o for o in found if (o.subject, o.page_kind, o.letter.value or "") == same), None
+            (
+                letter
+                for letter in found
+                if (letter.subject, letter.page_kind, letter.letter.value or "") == same
+            ),
+            None,
         )
 
 
@@ -124,28 +139,28 @@ def file_letters(
             row = dead_letters.row_for(run, visit.job, letter, subject, origin, at)
             raised.append(row)
     dead_letters.save(conn, raised)
-    standing = {(row["page"], row["subject"]) for row in raised}
-    believed = {(gap.page, gap.cause.rule.reason) for gap in coverage.believed}
-    confirmed, over = [], []
-    for one in list(dead_letters.of_pages(conn, run.source_id)):
-        if one.letter.stage != "coverage" or _is_accepted_for_good(one):
+    current = {(row["page"], row["subject"]) for row in raised}
+    believed = {(gap.page, gap.cause) for gap in coverage.believed}
+    confirmed, resolved = [], []
+    for stored in list(dead_letters.of_pages(conn, run.source_id)):
+        if stored.letter.stage != "coverage" or _is_dismissed_source_gap(stored):
             continue
-        if (one.page, one.subject) in standing:
-            is_confirmed = one.state == "open" and (one.page, one.letter.reason) in believed
-            confirmed += [one.id] if is_confirmed else []
-        elif published and one.run_id <= run.id and _was_reviewed(conn, run, coverage, one):
-            over.append(one.id)
+        if (stored.page, stored.subject) in current:
+            is_confirmed = stored.state == "open" and (stored.page, _cause(stored)) in believed
+            confirmed += [stored.id] if is_confirmed else []
+        elif published and stored.run_id <= run.id and _was_reviewed(conn, run, coverage, stored):
+            resolved.append(stored.id)
     dead_letters.set_state(conn, confirmed, "confirmed")
-    dead_letters.set_state(conn, over, "resolved")
+    dead_letters.set_state(conn, resolved, "resolved")
 
 
 def _was_reviewed(conn: Connection, run: Run, coverage: Coverage, letter: StoredLetter) -> bool:
     """A run of a few pages cannot judge a list, nor what a page no longer leads to."""
     if coverage.is_complete:
         return True
-    is_read = any(one.extraction_id for one in visits.of_page(conn, run.id, letter.page))
+    is_read = any(visit.extraction_id for visit in visits.of_page(conn, run.id, letter.page))
     return is_read and not needs_a_full_run(letter)
 
 
 def needs_a_full_run(letter: StoredLetter) -> bool:
-    return letter.letter.reason in _OF_SEVERAL_PAGES
+    return _cause(letter) in _NEED_A_FULL_RUN

@@ -9,7 +9,7 @@ _MOST_PROMOTED = 12  # places at either end of a page
 _MOST_ADDED = 2  # rows, such as sponsored ones, among those that end a page
 
 
-def on_several(pages: Pages) -> set[Hashable]:
+def on_several_pages(pages: Pages) -> set[Hashable]:
     if len(pages) < 2:
         return set()
     seen: set[Hashable] = set()
@@ -20,38 +20,44 @@ def on_several(pages: Pages) -> set[Hashable]:
     return again
 
 
-def on_every(pages: Pages) -> set[Hashable]:
+def on_every_page(pages: Pages) -> set[Hashable]:
     full = [page for page in pages if page]
     return set(full[0]).intersection(*full[1:]) if full[1:] else set()
 
 
 def has_unpinned_repeats(pages: Pages) -> bool:
     """Whether any item is on several pages, other than those pinned to every one."""
-    return bool(on_several(without_promoted(pages)) or on_several(pages) - on_every(pages))
+    return bool(
+        on_several_pages(without_promoted(pages)) or on_several_pages(pages) - on_every_page(pages)
+    )
 
 
 def count_distinct(pages: Pages) -> int:
     """A row that one page has twice counts twice, since the site lists it twice."""
-    return len(set(chain.from_iterable(pages))) + sum(len(one) - len(set(one)) for one in pages)
+    return len(set(chain.from_iterable(pages))) + sum(len(page) - len(set(page)) for page in pages)
 
 
 def without_promoted(pages: Pages) -> Pages:
     """Without the rows that take no other's place: those pinned or promoted beside the list."""
-    again, full = on_several(pages), [page for page in pages if page]
+    again, full = on_several_pages(pages), [page for page in pages if page]
     if not again:
         return pages
-    everywhere = on_every(full) if len(full) > 2 else set()
+    everywhere = on_every_page(full) if len(full) > 2 else set()
     if 2 * len(everywhere) > len(full[0]):  # whole pages repeat
         return pages
     slots = _promoted_slots(full, again)
     # A row that merely sits where another page has it promoted is kept, as its own place.
     kept = [
-        [x for at, x in enumerate(page) if not (x in everywhere or {at, at - len(page)} & slots)]
+        [
+            item
+            for at, item in enumerate(page)
+            if not (item in everywhere or {at, at - len(page)} & slots)
+        ]
         for page in pages
     ]
     extra = len(kept[0]) - len(kept[1]) if len(full) > 2 else 0  # as a blog's sticky posts are
     if extra > 0 and len({len(page) for page in kept[1 : len(full) - 1]}) == 1:
-        kept[0] = [x for at, x in enumerate(kept[0]) if at >= extra or x not in again]
+        kept[0] = [item for at, item in enumerate(kept[0]) if at >= extra or item not in again]
     return kept
 
 
@@ -99,19 +105,19 @@ def are_all_shifts(pages: Pages) -> bool:
 def scattered(pages: Pages) -> set[Hashable]:
     """The items on several pages that are neither promoted nor pushed over an edge."""
     own = without_promoted(pages)
-    return set() if are_all_shifts(own) else on_several(own)
+    return set() if are_all_shifts(own) else on_several_pages(own)
 
 
 def has_only_extras(earlier: Pages, later: Pages) -> bool:
     """Whether two readings repeat other items and yet have the same, as with a random sidebar."""
-    items = [set(chain.from_iterable(one)) for one in (earlier, later)]
-    return items[0] == items[1] and on_several(earlier) != on_several(later)
+    items = [set(chain.from_iterable(reading)) for reading in (earlier, later)]
+    return items[0] == items[1] and on_several_pages(earlier) != on_several_pages(later)
 
 
 def is_only_growing(earlier: Pages, later: Pages) -> bool:
     """Whether each reading repeats only rows that new ones pushed on, and not the same rows."""
     are_shifts = are_all_shifts(earlier) and are_all_shifts(later)
-    return are_shifts and on_several(earlier).isdisjoint(on_several(later))
+    return are_shifts and on_several_pages(earlier).isdisjoint(on_several_pages(later))
 
 
 class Place(NamedTuple):
@@ -130,12 +136,12 @@ class Place(NamedTuple):
         return sorted(at for at in near if at < count)
 
 
-class Order:
+class ListOrder:
     """One reading of a list."""
 
     def __init__(self, pages: Pages) -> None:
         self.pages = without_promoted(pages)
-        again = on_several(self.pages)
+        again = on_several_pages(self.pages)
         if again and not are_all_shifts(self.pages):  # they have no one place, to be a neighbour in
             self.pages = [[item for item in page if item not in again] for page in self.pages]
         self.last = max((at for at, page in enumerate(pages) if page), default=0)
@@ -152,7 +158,7 @@ class Order:
                 waiting.append(item)
             elif item is None or item in self._page_of:
                 place = self._between(previous, item) if waiting else None
-                yield from ((one, place) for one in waiting if place)
+                yield from ((missing, place) for missing in waiting if place)
                 previous, waiting = item, []
 
     def may_lie_past_the_end(self, before: Sequence[Hashable], lost: Collection[Hashable]) -> bool:

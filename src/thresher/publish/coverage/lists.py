@@ -1,19 +1,17 @@
 """A run's paged lists: each is the pages that `paginate`, or a link to the next, leads through."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import chain, pairwise
 
 from thresher.crawl import paging
-from thresher.model.coverage import Cause
 from thresher.model.extraction import Reading
 from thresher.model.job import Job, NewJob, Skip
 from thresher.publish.coverage import page_numbers
-from thresher.publish.coverage.list_order import Order, count_distinct
-from thresher.publish.coverage.run_view import NO_ITEMS, Item, Survey
+from thresher.publish.coverage.list_order import ListOrder, count_distinct
+from thresher.publish.coverage.run_view import NO_ITEMS, Item, RunView, is_in_doubt
 from thresher.source.discovery import Paginate
-from thresher.store.pages import visits
 from thresher.store.pages.visits import Visit
 
 
@@ -28,6 +26,10 @@ class PagedList:
         return self.pages[0]
 
     @property
+    def is_declared(self) -> bool:
+        return bool(self.rules) or self.is_numbered
+
+    @property
     def is_counted(self) -> bool:
         """Whether its pages are asked for by number."""
         return self.rules.counts if self.rules else self.is_numbered
@@ -35,7 +37,7 @@ class PagedList:
     @property
     def is_in_sequence(self) -> bool:
         """Whether rows flow from page to page, as they do not between categories 1, 2 and 3."""
-        return bool(self.rules) or self.is_numbered or is_chained(self.pages)
+        return self.is_declared or is_chained(self.pages)
 
     @property
     def has_cursors(self) -> bool:
@@ -45,48 +47,51 @@ class PagedList:
     @property
     def is_broken(self) -> bool:
         """Whether some page of it is unread or in doubt, so that it cannot be counted."""
-        return any(one.gap not in (None, Cause.IN_PART) or not one.outcome for one in self.pages)
+        return any(is_in_doubt(page) or not page.outcome for page in self.pages)
 
 
 class Lists:
-    def __init__(self, survey: Survey) -> None:
-        self._survey = survey
+    def __init__(self, view: RunView) -> None:
+        self._view = view
         self._ended: set[bytes] = set()
-        source = survey.source
+        source = view.source
         kinds = source.spec.pages if source.tables else {}
         paged = [name for name, kind in kinds.items() if kind.paginate]
         linked = [
             name
             for name, kind in kinds.items()
             if (kind.follow or kind.parser) and not kind.paginate
-            if name in source.list_kinds or survey.listed_table(name)
+            if name in source.list_kinds or view.listed_table(name)
         ]
-        self.all = [*self._paged(paged), *self._linked(linked)]
-        listed = {page.job.id for one in self.all for page in one.pages}
-        scrolled = [name for name in kinds if survey.is_scrolled(name)]
-        alone = visits.of_kinds(survey.conn, survey.run.id, scrolled)
+        self.all = [*self._paginated_lists(paged), *self._linked_lists(linked)]
+        listed = {page.job.id for paged in self.all for page in paged.pages}
+        scrolled = [name for name in kinds if view.is_scrolled(name)]
+        alone = view.visits_of_kinds(scrolled)
         self.all += [
-            PagedList([one]) for one in alone if one.job.id not in listed and not one.job.meta.via
+            PagedList([visit])
+            for visit in alone
+            if visit.job.id not in listed and not visit.job.meta.via
         ]
         self._places: dict[int, tuple[PagedList, int]] = {}
         for paged_list in self.all:
             for at, page in enumerate(paged_list.pages):
-                final = survey.final(page)
+                final = view.final(page)
                 self._places[page.job.id] = paged_list, at
                 if final.job.parent == page.job.id and final.job.meta.via:
                     self._places[final.job.id] = paged_list, at
-        turning = (one for one in self.all if any(map(self.items, one.pages[1:])))
-        self.turning_kinds = {one.first.job.page_kind for one in turning}
+        turning = (paged for paged in self.all if any(map(self.items, paged.pages[1:])))
+        self.multi_page_kinds = {paged.first.job.page_kind for paged in turning}
         self.has_its_total = cache(self._has_its_total)
+        self.published_items = cache(self._published_items)
         self.order = lru_cache(maxsize=2)(self._order)
 
-    def of(self, visit: Visit) -> PagedList | None:
+    def list_of(self, visit: Visit) -> PagedList | None:
         return self._places[visit.job.id][0] if visit.job.id in self._places else None
 
     def position(self, visit: Visit) -> int | None:
         return self._places[visit.job.id][1] if visit.job.id in self._places else None
 
-    def is_of(self, paged: PagedList, job: Job) -> bool:
+    def was_page_of(self, paged: PagedList, job: Job) -> bool:
         """Whether a page that the run did not come to was one of this list's."""
         is_turned = (
             paged.rules is not None and job.meta.turned > 0 and job.depth == paged.first.job.depth
@@ -95,55 +100,62 @@ class Lists:
 
     def is_a_view_of_another(self, paged: PagedList) -> bool:
         """Whether it is another list in another order, and that one was read whole."""
-        own = [*map(self.items, paged.pages)]
-        others = (one for one in self.all if one is not paged and not one.is_broken)
+        own = self.items_by_page(paged.pages)
+        others = (other for other in self.all if other is not paged and not other.is_broken)
         bases = (
-            one for one in others if page_numbers.is_a_later_page(paged.first.url, one.first.url)
+            other
+            for other in others
+            if page_numbers.is_a_later_page(paged.first.url, other.first.url)
         )
-        whole = (set(chain.from_iterable(map(self.items, one.pages))) for one in bases)
-        return any(len(one) >= sum(map(len, own)) and one.issuperset(chain(*own)) for one in whole)
+        whole = (set(chain.from_iterable(map(self.items, other.pages))) for other in bases)
+        return any(
+            len(items) >= sum(map(len, own)) and items.issuperset(chain(*own)) for items in whole
+        )
 
-    def are_two_orders(self, one: Visit, other: Visit) -> bool:
+    def are_two_orders(self, first: Visit, second: Visit) -> bool:
         """Whether the lists of these pages have the same items, sorted otherwise."""
-        lists = filter(None, map(self.of, (one, other)))
+        lists = filter(None, map(self.list_of, (first, second)))
         read = [[item for page in paged.pages for item in self.items(page)] for paged in lists]
         return len(read) == 2 and read[0] != read[1] and sorted(read[0]) == sorted(read[1])
 
     def total(self, paged: PagedList, first: Visit) -> int | None:
         """As the first page of one of its readings gives it, if the list was begun at its start."""
-        said, job = self._survey.final(first).paging, first.job
+        said, job = self._view.final(first).paging, first.job
         is_whole = paged.rules and not job.meta.turned and paging.is_first(job.request, paged.rules)
         return said.total if said and is_whole else None
 
     def _has_its_total(self, paged: PagedList) -> bool:
         total = self.total(paged, paged.first)
-        return total is not None and count_distinct([*map(self.items, paged.pages)]) >= total
+        return total is not None and count_distinct(self.items_by_page(paged.pages)) >= total
 
     def next_job(self, job: Job, reading: Reading) -> NewJob | None:
         """The page after one that read so, by its paging or else by the URLs that it links to."""
-        planner = self._survey.planner
+        planner = self._view.planner
         found = planner.next_page(job, reading) or self._next_by_url(job, reading)[0]
         return found if isinstance(found, NewJob) else None
 
     def page_after(self, job: Job, extraction_id: bytes | None) -> bytes | None:
-        new = self.next_job(job, self._survey.reading(extraction_id)) if extraction_id else None
+        new = self.next_job(job, self._view.reading(extraction_id)) if extraction_id else None
         return new.page if new else None
 
-    def _order(self, paged: PagedList) -> Order:
-        return Order([*map(self.items, paged.pages)])
+    def _order(self, paged: PagedList) -> ListOrder:
+        return ListOrder(self.items_by_page(paged.pages))
+
+    def items_by_page(self, pages: Iterable[Visit]) -> list[Sequence[Item]]:
+        return [self.items(page) for page in pages]
 
     def items(self, page: Visit) -> Sequence[Item]:
         """A page past the end has none, though it may show the first or the last again."""
-        final = self._survey.final(page)
+        final = self._view.final(page)
         is_repeat = final.paging and paging.is_repeat(page.job.meta, final.paging)
-        return NO_ITEMS if is_repeat or page.job.page in self._ended else self._survey.items(page)
+        return NO_ITEMS if is_repeat or page.job.page in self._ended else self._view.items(page)
 
-    def as_published(self, paged: PagedList) -> list[Sequence[Item]]:
+    def _published_items(self, paged: PagedList) -> list[Sequence[Item]]:
         """What its pages listed before this run, and before any doubt that still lasts."""
-        stood = (self._survey.first_published(page.job) for page in paged.pages)
-        return [self._survey.items_in(was.id, was.page_kind) for was in stood if was]
+        stood = (self._view.first_published(page.job) for page in paged.pages)
+        return [self._view.items_of(published) for published in stood if published]
 
-    def disregard(self, page: Visit) -> None:
+    def treat_as_past_end(self, page: Visit) -> None:
         """It shows another page's rows, and is believed to have none of its own any more."""
         self._ended.add(page.job.page)
         self.order.cache_clear()
@@ -152,27 +164,30 @@ class Lists:
         """The pages from this one on, as its own paging, or that of a look, led through them."""
         pages, seen = [first], {first.job.id}
         while True:
-            found = (self._survey.visit(job) for job in self._candidates(pages, rules))
-            following = next((one for one in found if one and one.job.id not in seen), None)
+            found = (self._view.visit_of(job) for job in self._candidates(pages, rules))
+            following = next((visit for visit in found if visit and visit.job.id not in seen), None)
             if following is None:
                 return pages
             pages.append(following)
             seen.add(following.job.id)
 
-    def following(self, page: Visit) -> NewJob | Skip | None:
-        final = self._survey.final(page)
-        found = (self._survey.planner.next_page(final.job, one) for one in self._routes(final))
+    def next_by_paging(self, page: Visit) -> NewJob | Skip | None:
+        final = self._view.final(page)
+        found = (
+            self._view.planner.next_page(final.job, reading)
+            for reading in self._readings_with_links(final)
+        )
         return next(filter(None, found), None)
 
     def _candidates(self, pages: list[Visit], rules: Paginate) -> Iterator[NewJob]:
-        page, planner = pages[-1], self._survey.planner
+        page, planner = pages[-1], self._view.planner
         request, look = page.job.request, page.job.meta.look
         skipped = (
             paging.possibly_skipped(request, 1, rules)
             if len(pages) == 1 and rules.step == 1
             else None
         )
-        following = self.following(page)
+        following = self.next_by_paging(page)
         for other in (skipped, None if following else paging.next_numbered(request, rules)):
             if other:
                 job = planner.page_of_list(page.job, other)
@@ -180,40 +195,43 @@ class Lists:
         if isinstance(following, NewJob):
             yield following
 
-    def _routes(self, visit: Visit) -> Iterator[Reading]:
+    def _readings_with_links(self, visit: Visit) -> Iterator[Reading]:
         """What may say where the page leads: what it says now and, if in doubt, said before."""
-        survey = self._survey
-        if visit.extraction_id and not survey.is_unread(visit):
-            yield survey.reading(visit.extraction_id)
-        if visit.gap and (old := survey.first_published(visit.job)):
-            yield survey.reading(old.id)
+        view = self._view
+        if visit.extraction_id and not view.is_unread(visit):
+            yield view.reading(visit.extraction_id)
+        if visit.gap and (old := view.first_published(visit.job)):
+            yield view.reading(old.id)
 
-    def _paged(self, kinds: list[str]) -> Iterator[PagedList]:
-        survey, taken = self._survey, set[int]()
-        for visit in list(visits.of_kinds(survey.conn, survey.run.id, kinds)):
-            rules = survey.paging_rules(visit.job.page_kind)
+    def _paginated_lists(self, kinds: list[str]) -> Iterator[PagedList]:
+        view, taken = self._view, set[int]()
+        for visit in list(view.visits_of_kinds(kinds)):
+            rules = view.paging_rules(visit.job.page_kind)
             if rules and visit.job.id not in taken and not visit.job.meta.via:
                 pages = self.walk(visit, rules)
                 taken.update(page.job.id for page in pages)
                 yield PagedList(self._without_a_dead_end(pages), rules)
 
-    def _linked(self, kinds: list[str]) -> Iterator[PagedList]:
-        survey = self._survey
+    def _linked_lists(self, kinds: list[str]) -> Iterator[PagedList]:
+        view = self._view
         after: dict[int, int] = {}
         numbered: set[int] = set()
         children: dict[tuple[int | None, str], int | None] = {}  # the only one, if it is
         kind_of: dict[int, str] = {}
-        for visit in visits.of_kinds(survey.conn, survey.run.id, kinds):
+        for visit in view.visits_of_kinds(kinds):
             job = visit.job
             if not job.meta.via:
                 family = (job.parent, job.page_kind)
                 children[family] = None if family in children else job.id
                 if not page_numbers.has_page_number(visit.url):  # else its next would have one too
                     kind_of[job.id] = job.page_kind
-                final = survey.final(visit)
-                found = (self._next_by_url(final.job, one) for one in self._routes(final))
-                new, is_numbered = next((one for one in found if one[0]), (None, False))
-                if following := new and survey.visit(new):
+                final = view.final(visit)
+                found = (
+                    self._next_by_url(final.job, reading)
+                    for reading in self._readings_with_links(final)
+                )
+                new, is_numbered = next((result for result in found if result[0]), (None, False))
+                if following := new and view.visit_of(new):
                     after[job.id] = following.job.id
                     numbered.update([job.id] * is_numbered)
         for id, kind in kind_of.items():
@@ -227,13 +245,15 @@ class Lists:
             while (id := after.get(ids[-1], 0)) and id not in taken:
                 ids.append(id)
                 taken.add(id)
-            pages = self._without_a_dead_end(self._without_strays([*map(survey.by_id, ids)]))
+            pages = self._without_a_dead_end(
+                self._without_false_starts([*map(view.visit_by_id, ids)])
+            )
             is_numbered = first in numbered
             first_path, last_path = (page.url.partition("?")[0] for page in (pages[0], pages[-1]))
-            is_known = self.items(pages[-1]) or survey.published(pages[-1].job)
+            is_known = self.items(pages[-1]) or view.last_published(pages[-1].job)
             if not (is_numbered or pages[2:] or first_path == last_path or is_known):
                 continue  # nothing shows that its one link is to a second page
-            if survey.final(pages[-1]).job.id in ids[:-1]:  # its last link leads back
+            if view.final(pages[-1]).job.id in ids[:-1]:  # its last link leads back
                 self._ended.add(pages[-1].job.page)
             if pages[1:]:
                 yield PagedList(pages, None, is_numbered)
@@ -243,20 +263,22 @@ class Lists:
         links = {link.url: link for link in reading.links if not link.context}
         for find in (page_numbers.next_by_page_number, page_numbers.next_by_any_number):
             if url := find(job.request.url, links):
-                new = self._survey.planner.target_of(job, links[url])
+                new = self._view.planner.target_of(job, links[url])
                 if isinstance(new, NewJob) and new.page_kind == job.page_kind:
                     return new, find is page_numbers.next_by_page_number
         return None, False
 
     def _without_a_dead_end(self, pages: list[Visit]) -> list[Visit]:
         """A last page that has never been read is none, once a person has dismissed its failure."""
-        letter = self._survey.beliefs.failure_of(pages[-1]) if pages[1:] and pages[-1].gap else None
+        letter = self._view.letters.failure_of(pages[-1]) if pages[1:] and pages[-1].gap else None
         is_dismissed = letter and letter.state == "dismissed"
-        return pages[:-1] if is_dismissed and not self._survey.published(pages[-1].job) else pages
+        return (
+            pages[:-1] if is_dismissed and not self._view.last_published(pages[-1].job) else pages
+        )
 
-    def _without_strays(self, pages: list[Visit]) -> list[Visit]:
+    def _without_false_starts(self, pages: list[Visit]) -> list[Visit]:
         """Without a menu that led to the list, or its first page under another URL."""
-        while len(pages) > 1 and not self._survey.is_unread(pages[0]):
+        while len(pages) > 1 and not self._view.is_unread(pages[0]):
             first, second = (set(self.items(page)) for page in pages[:2])
             if not first:
                 del pages[0]

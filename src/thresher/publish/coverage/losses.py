@@ -10,7 +10,7 @@ from thresher.model.coverage import RemovalEvidence
 from thresher.model.extraction import Link
 from thresher.model.job import Job, NewJob
 from thresher.publish.changes import stored_definition
-from thresher.publish.coverage.run_view import Item, Survey
+from thresher.publish.coverage.run_view import Item, RunView
 from thresher.publish.merge import may_remove
 from thresher.store import runs
 from thresher.store.pages import visits
@@ -20,97 +20,99 @@ Record = tuple[str, bytes]  # a table, and an id in it
 
 
 @dataclass(eq=False)
-class Former:
+class OldPage:
     """What a page said in the last publication, which this run would replace or drop."""
 
-    was: Published
+    published: Published
     job: Job  # the run's own, or the one that it would have had
     owner: Visit  # the run's page, or the nearest that led here
     is_reached: bool
     records: set[Record]  # those of its own that no page of the run has
     # The pages out of reach that it led to, each with its link. Paging has none.
-    children: list[tuple["Former", Link | None]] = field(default_factory=list)
-    parents: list["Former"] = field(default_factory=list)
+    children: list[tuple["OldPage", Link | None]] = field(default_factory=list)
+    parents: list["OldPage"] = field(default_factory=list)
     loses: bool = False  # a record, by itself or through its children
 
-    def with_descendants(self) -> list["Former"]:
+    def with_descendants(self) -> list["OldPage"]:
         """Those that lose something."""
         found, waiting = {self: None} if self.loses else {}, [self]
         while waiting:
-            new = [one for one, _ in waiting.pop().children if one.loses and one not in found]
+            new = [
+                child for child, _ in waiting.pop().children if child.loses and child not in found
+            ]
             found |= dict.fromkeys(new)
             waiting += new
         return list(found)
 
 
 class Losses:
-    def __init__(self, survey: Survey, ends: Iterable[Visit]) -> None:
+    def __init__(self, view: RunView, ends: Iterable[Visit]) -> None:
         """`ends` are the pages at which paging stopped, as it may at one that has not changed."""
-        self._survey, conn, run = survey, survey.conn, survey.run
-        self._source = source = survey.source
+        self._view, conn, run = view, view.conn, view.run
+        self._source = source = view.source
         self.may_remove = may_remove(source, run.options)
-        self.in_doubt = survey.in_doubt
+        self.in_doubt = view.in_doubt
         self.records: dict[bytes, set[Record]] = defaultdict(set)  # by extraction
         if source.spec.mode == "snapshot":
             for id, table, record in visits.lost_records(conn, run, unreached_too=self.may_remove):
                 self.records[id].add((table, record))
-        self._by_job: dict[int, list[Former]] = defaultdict(list)
+        self._by_job: dict[int, list[OldPage]] = defaultdict(list)
         self._unreached: dict[Key, list[Published]] = defaultdict(list)
-        self._placed: dict[bytes, Former] = {}
+        self._old_pages: dict[bytes, OldPage] = {}
         self._found: set[Record] = set()
         self._edited: set[bytes] = set()  # they need no tracing
         self._was_edited = cache(self._has_other_rules)
         self._trace(ends)
 
-    def of(self, visit: Visit) -> list[Former]:
+    def old_pages(self, visit: Visit) -> list[OldPage]:
         """What its own page said, or the one that it redirected to."""
-        found = [one for one in self._by_job.get(visit.job.id, ()) if one.is_reached]
-        for former in found:
-            if former.was.verdict == "redirect":
-                found += [child for child, _ in former.children if child not in found]
+        found = [old for old in self._by_job.get(visit.job.id, ()) if old.is_reached]
+        for old_page in found:
+            if old_page.published.verdict == "redirect":
+                found += [child for child, _ in old_page.children if child not in found]
         return found
 
-    def behind(self, visit: Visit) -> list[Former]:
+    def losing_pages(self, visit: Visit) -> list[OldPage]:
         """All that loses something, of what its page said and led to."""
         roots = self._by_job.get(visit.job.id, ())
-        return list({one: None for root in roots for one in root.with_descendants()})
+        return list({old: None for root in roots for old in root.with_descendants()})
 
-    def first_behind(self, visit: Visit) -> list[Former]:
+    def own_losing_pages(self, visit: Visit) -> list[OldPage]:
         """The same, but a menu is on every page, and only the first of them answers for it."""
-        return [one for one in self.behind(visit) if one.owner.job.id == visit.job.id]
+        return [old for old in self.losing_pages(visit) if old.owner.job.id == visit.job.id]
 
     def owners(self) -> list[Visit]:
-        return [formers[0].owner for formers in self._by_job.values() if formers]
+        return [old_pages[0].owner for old_pages in self._by_job.values() if old_pages]
 
-    def lost_items(self, former: Former) -> dict[Item, Link | None]:
+    def lost_items(self, old_page: OldPage) -> dict[Item, Link | None]:
         """What it listed that is lost, each with its link unless it is a row."""
-        survey, kind = self._survey, former.was.page_kind
-        if not former.loses and self.may_remove:
+        view, kind = self._view, old_page.published.page_kind
+        if not old_page.loses and self.may_remove:
             return {}
-        table = survey.listed_table(kind)
+        table = view.listed_table(kind)
         lost: dict[Item, Link | None] = {
-            hash(id): None for name, id in former.records if name == table
+            hash(id): None for name, id in old_page.records if name == table
         }
         if self.may_remove:
-            links = [link for child, link in former.children if link and child.loses]
+            links = [link for child, link in old_page.children if link and child.loses]
         else:  # a run of a few pages cannot tell what is out of reach
-            links = self._missing_links(former) if self._source.spec.mode == "snapshot" else []
-        lost |= {survey.item_of(link): link for link in links}
-        before = survey.items_in(former.was.id, kind)
+            links = self._missing_links(old_page) if self._source.spec.mode == "snapshot" else []
+        lost |= {view.item_of(link): link for link in links}
+        before = view.items_in(old_page.published.id, kind)
         # A joined row's link changes with its values, and its record with its page.
-        listed = set(survey.items(former.owner)) if lost and former.is_reached else set()
+        listed = set(view.items(old_page.owner)) if lost and old_page.is_reached else set()
         return {item: lost[item] for item in before if item in lost and item not in listed}
 
-    def is_edited(self, was: Published) -> bool:
+    def is_edited(self, published: Published) -> bool:
         """Whether it was the source that changed what such a page gives, and not the site."""
-        if was.id in self.in_doubt:  # the edit may be a mend that fell short
+        if published.id in self.in_doubt:  # the edit may be a mend that fell short
             return False
-        return self._was_edited(was.run_id, was.page_kind)
+        return self._was_edited(published.run_id, published.page_kind)
 
     def out_of_reach(self) -> list[bytes]:
         """The extractions with lost records whose pages the run has not read."""
         read = {
-            id for id, one in self._placed.items() if one.is_reached and one.owner.extraction_id
+            id for id, old in self._old_pages.items() if old.is_reached and old.owner.extraction_id
         }
         return [
             id
@@ -118,51 +120,51 @@ class Losses:
             if self.may_remove and id not in read and id not in self._edited
         ]
 
-    def found_in(self, extraction_id: bytes) -> None:
+    def restore_records_of(self, extraction_id: bytes) -> None:
         """A look has these records after all."""
-        self._found |= visits.records_in(self._survey.conn, extraction_id)
+        self._found |= visits.records_in(self._view.conn, extraction_id)
 
-    def settle(self) -> None:
+    def mark_losing_pages(self) -> None:
         """Work out which pages lose anything."""
         for records in self.records.values() if self._found else ():
             records -= self._found
-        for former in self._placed.values():
-            former.loses = False
-        losing = [former for former in self._placed.values() if former.records]
+        for old_page in self._old_pages.values():
+            old_page.loses = False
+        losing = [old_page for old_page in self._old_pages.values() if old_page.records]
         while losing:
-            former = losing.pop()
-            former.loses = True
-            losing += [parent for parent in former.parents if not parent.loses]
+            old_page = losing.pop()
+            old_page.loses = True
+            losing += [parent for parent in old_page.parents if not parent.loses]
 
-    def evidence(self, believed: Mapping[int, RemovalEvidence]) -> dict[Record, RemovalEvidence]:
+    def removal_evidence(
+        self, believed: Mapping[int, RemovalEvidence]
+    ) -> dict[Record, RemovalEvidence]:
         """Why each lost record goes, unless a gap keeps it. `believed` is by job."""
         found: dict[Record, RemovalEvidence] = {}
         for id, records in self.records.items() if self.may_remove else ():
-            former = self._placed.get(id)
+            old_page = self._old_pages.get(id)
             why = RemovalEvidence.EDITED if id in self._edited else RemovalEvidence.OUT_OF_REACH
-            if former:
+            if old_page:
                 gap = self.in_doubt.get(id)
-                owners = (
-                    visits.of_page(self._survey.conn, self._survey.run.id, gap.page)
-                    if gap and believed
-                    else []
-                )
-                ended = (believed.get(one.job.id) for one in (former.owner, *owners))
-                why = next(filter(None, ended), None) or self._evidence(former)
+                owners = self._view.visits_of_page(gap.page) if gap and believed else []
+                ended = (believed.get(visit.job.id) for visit in (old_page.owner, *owners))
+                why = next(filter(None, ended), None) or self._why_removed(old_page)
             found |= dict.fromkeys(records, why)
         return found
 
-    def _evidence(self, former: Former) -> RemovalEvidence:
-        if any(self.is_edited(one.was) for one in (former, *former.parents)):
+    def _why_removed(self, old_page: OldPage) -> RemovalEvidence:
+        if any(self.is_edited(old.published) for old in (old_page, *old_page.parents)):
             return RemovalEvidence.EDITED
-        if not former.is_reached:
-            is_listed = former.was.page_kind in self._source.list_kinds and former.job.meta.turned
+        if not old_page.is_reached:
+            is_listed = (
+                old_page.published.page_kind in self._source.list_kinds and old_page.job.meta.turned
+            )
             return RemovalEvidence.NOT_ON_PAGE if is_listed else RemovalEvidence.NOT_LINKED
         found = {"gone": RemovalEvidence.PAGE_GONE, "redirected": RemovalEvidence.PAGE_MOVED}
-        return found.get(former.owner.outcome or "", RemovalEvidence.NOT_ON_PAGE)
+        return found.get(old_page.owner.outcome or "", RemovalEvidence.NOT_ON_PAGE)
 
     def _has_other_rules(self, run_id: int, kind: str) -> bool:
-        source, conn = self._source, self._survey.conn
+        source, conn = self._source, self._view.conn
         stored = runs.find(conn, run_id)
         if stored is None or stored.revision == source.revision:
             return False
@@ -170,87 +172,93 @@ class Losses:
         return then is not None and then.selection(kind) != source.selection(kind)
 
     def _trace(self, ends: Iterable[Visit]) -> None:
-        survey = self._survey
+        view = self._view
         unreached_too = self.may_remove and bool(self.records)
         changed = []
-        for was, job_id in visits.superseded(
-            survey.conn,
-            survey.run,
+        for published, job_id in visits.superseded(
+            view.conn,
+            view.run,
             list(self._source.extractor_versions),
             unreached_too=unreached_too,
         ):
-            leads_on = was.has_links or was.has_paging
-            if job_id is None and unreached_too and (leads_on or was.id in self.records):
-                self._unreached[was.key].append(was)
-            elif job_id and not leads_on and was.rows == 1 and self.is_edited(was):
-                self._edited.add(was.id)
-            elif job_id and (was.id in self.records or self._is_of_interest(was)):
-                changed.append((was, job_id))
+            leads_on = published.has_links or published.has_paging
+            if job_id is None and unreached_too and (leads_on or published.id in self.records):
+                self._unreached[published.key].append(published)
+            elif job_id and not leads_on and published.rows == 1 and self.is_edited(published):
+                self._edited.add(published.id)
+            elif job_id and (published.id in self.records or self._needs_tracing(published)):
+                changed.append((published, job_id))
         for end in ends if unreached_too else ():
-            if (same := survey.published(end.job)) and same.id == end.extraction_id:
+            if (same := view.last_published(end.job)) and same.id == end.extraction_id:
                 changed.append((same, end.job.id))
-        waiting: deque[Former] = deque()
-        for was, job_id in sorted(changed, key=lambda one: one[1]):
-            visit = survey.by_id(job_id)
-            was = was._replace(page_kind=visit.job.page_kind)
-            waiting.append(self._place(was, visit.job, visit, is_reached=True))
+        waiting: deque[OldPage] = deque()
+        for published, job_id in sorted(changed, key=lambda pair: pair[1]):
+            visit = view.visit_by_id(job_id)
+            published = published._replace(page_kind=visit.job.page_kind)
+            waiting.append(self._add_old_page(published, visit.job, visit, is_reached=True))
             self._by_job[job_id].append(waiting[-1])
-        self._descend(waiting)
-        self._adopt_orphans()
-        self.settle()
+        self._follow_old_links(waiting)
+        self._attach_pages_in_doubt()
+        self.mark_losing_pages()
 
-    def _is_of_interest(self, was: Published) -> bool:
-        is_listing = was.page_kind in self._source.list_kinds or self._survey.listed_table(
-            was.page_kind
+    def _needs_tracing(self, published: Published) -> bool:
+        is_listing = published.page_kind in self._source.list_kinds or self._view.listed_table(
+            published.page_kind
         )
-        return bool(is_listing or (self.records and was.has_links))
+        return bool(is_listing or (self.records and published.has_links))
 
-    def _place(self, was: Published, job: Job, owner: Visit, *, is_reached: bool) -> Former:
-        former = Former(was, job, owner, is_reached, self.records.get(was.id, set()))
-        self._placed[was.id] = former
-        return former
+    def _add_old_page(
+        self, published: Published, job: Job, owner: Visit, *, is_reached: bool
+    ) -> OldPage:
+        old_page = OldPage(published, job, owner, is_reached, self.records.get(published.id, set()))
+        self._old_pages[published.id] = old_page
+        return old_page
 
-    def _descend(self, waiting: deque[Former]) -> None:
+    def _follow_old_links(self, waiting: deque[OldPage]) -> None:
         while waiting and self._unreached:
-            former = waiting.popleft()
-            for link, new in self._led_to(former):
-                for was in self._unreached.get(visits.key_of(new), ()):
-                    if (child := self._placed.get(was.id)) is None:
-                        job = new.as_job(former.owner.job.id)
+            old_page = waiting.popleft()
+            for link, new in self._old_targets(old_page):
+                for published in self._unreached.get(visits.key_of(new), ()):
+                    if (child := self._old_pages.get(published.id)) is None:
+                        job = new.as_job(old_page.owner.job.id)
                         waiting.append(
-                            child := self._place(was, job, former.owner, is_reached=False)
+                            child := self._add_old_page(
+                                published, job, old_page.owner, is_reached=False
+                            )
                         )
-                    former.children.append((child, link))
-                    child.parents.append(former)
+                    old_page.children.append((child, link))
+                    child.parents.append(old_page)
 
-    def _led_to(self, former: Former) -> Iterator[tuple[Link | None, NewJob]]:
-        planner, job, was = self._survey.planner, former.job, former.was
+    def _old_targets(self, old_page: OldPage) -> Iterator[tuple[Link | None, NewJob]]:
+        planner, job, published = self._view.planner, old_page.job, old_page.published
         if (
-            not (was.has_links or was.has_paging)
-            or was.page_kind not in self._source.extractor_versions
+            not (published.has_links or published.has_paging)
+            or published.page_kind not in self._source.extractor_versions
         ):
             return
-        reading = self._survey.reading(was.id)
+        reading = self._view.reading(published.id)
         job = paging.without_history(job)
         is_redirect = reading.verdict == "redirect"
         onward = planner.redirect(job, reading) if is_redirect else planner.next_page(job, reading)
         found: list[tuple[Link | None, object]] = [(None, onward)]
         if not is_redirect:
-            found += [(link, planner.target_of(job, link)) for link in self._missing_links(former)]
+            found += [
+                (link, planner.target_of(job, link)) for link in self._missing_links(old_page)
+            ]
         yield from ((link, new) for link, new in found if isinstance(new, NewJob))
 
-    def _missing_links(self, former: Former) -> list[Link]:
-        survey, id = self._survey, former.owner.extraction_id
-        links = survey.reading(former.was.id).links if former.was.has_links else ()
-        kept = set(survey.reading(id).links) if links and former.is_reached and id else set()
+    def _missing_links(self, old_page: OldPage) -> list[Link]:
+        view, id = self._view, old_page.owner.extraction_id
+        links = view.reading(old_page.published.id).links if old_page.published.has_links else ()
+        kept = set(view.reading(id).links) if links and old_page.is_reached and id else set()
         return [link for link in links if link not in kept]
 
-    def _adopt_orphans(self) -> None:
+    def _attach_pages_in_doubt(self) -> None:
         """A page that a gap kept last time is that gap's still, though nothing led to it."""
-        survey = self._survey
-        for was in [one for some in self._unreached.values() for one in some]:
-            gap = self.in_doubt.get(was.id)
-            if gap and was.id not in self._placed:
-                for owner in visits.of_page(survey.conn, survey.run.id, gap.page)[:1]:
-                    orphan = self._place(was, owner.job, owner, is_reached=False)
+        view = self._view
+        for published in [published for some in self._unreached.values() for published in some]:
+            gap = self.in_doubt.get(published.id)
+            if gap and published.id not in self._old_pages:
+                for owner in view.visits_of_page(gap.page)[:1]:
+                    orphan = self._add_old_page(published, owner.job, owner, is_reached=False)
                     self._by_job[owner.job.id].append(orphan)

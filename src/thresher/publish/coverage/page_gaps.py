@@ -10,35 +10,35 @@ from thresher.model.coverage import LOST_LINKS, Cause, Gap
 from thresher.model.extraction import Flaw
 from thresher.model.job import CHECK
 from thresher.publish.coverage import list_order, still_shown
-from thresher.publish.coverage.follow_ups import Requests
+from thresher.publish.coverage.follow_ups import FollowUps
 from thresher.publish.coverage.lists import Lists, PagedList
 from thresher.publish.coverage.losses import Losses
-from thresher.publish.coverage.replaced_pages import StandIns
-from thresher.publish.coverage.run_view import Survey
+from thresher.publish.coverage.replaced_pages import ReplacedPages
+from thresher.publish.coverage.run_view import RunView, is_in_doubt
 from thresher.store.pages import visits
 from thresher.store.pages.visits import Visit
 
 
 class ShortPages:
-    def __init__(self, survey: Survey, lists: Lists, losses: Losses) -> None:
-        self._survey, self._lists, self._losses = survey, lists, losses
+    def __init__(self, view: RunView, lists: Lists, losses: Losses) -> None:
+        self._view, self._lists, self._losses = view, lists, losses
 
     def gaps(self, paged: PagedList) -> Iterator[tuple[Visit, Gap]]:
         lists, rules = self._lists, paged.rules
         if len(paged.pages) < 2 or (rules and rules.step == "rows"):
             return
-        pages = [lists.items(page) for page in paged.pages]
+        pages = lists.items_by_page(paged.pages)
         total = lists.total(paged, paged.first)
         if total is not None and list_order.count_distinct(pages) >= total:
             return
         last = max((at for at, page in enumerate(pages) if page), default=0)
-        sizes = {at: len(pages[at]) for at in range(last) if self._is_sound(paged.pages[at])}
+        sizes = {at: len(pages[at]) for at in range(last) if self._has_no_gap(paged.pages[at])}
         usual = max(sizes.values(), default=0)
         if self._lacks_only_promoted_links(paged, pages[:last]):
             sizes = dict.fromkeys(sizes, usual)
         is_even = 2 * sum(size < usual for size in sizes.values()) <= len(sizes)
         # A list that is cut into smaller pages has more of them.
-        may_all_be_short = paged.is_numbered and self._survey.published(paged.pages[last].job)
+        may_all_be_short = paged.is_numbered and self._view.last_published(paged.pages[last].job)
         for at, size in sizes.items() if is_even else ():
             page = paged.pages[at]
             # Pages that cursors, or links with no number, lead to may well differ in size.
@@ -50,43 +50,47 @@ class ShortPages:
 
     def _lacks_only_promoted_links(self, paged: PagedList, pages: list_order.Pages) -> bool:
         """A link that is on every page counts once on its own, which changes as the list moves."""
-        survey, kind = self._survey, paged.first.job.page_kind
-        lists_rows = survey.listed_table(kind) and not survey.has_joins(kind)  # a join is a link
-        if lists_rows or not (lacking := _lacking(pages)):
+        view, kind = self._view, paged.first.job.page_kind
+        lists_rows = view.listed_table(kind) and not view.has_joins(kind)  # a join is a link
+        if lists_rows or not (lacking := _missing_items(pages)):
             return False
-        before = [page for page in self._lists.as_published(paged) if page][:-1]
-        return lacking <= min(_lacking(before), len(list_order.on_every(pages)))
+        before = [page for page in self._lists.published_items(paged) if page][:-1]
+        return lacking <= min(_missing_items(before), len(list_order.on_every_page(pages)))
 
     def _lost_after(self, paged: PagedList, at: int) -> int:
         """How many lost rows would now end that page, whichever page they were on before."""
-        survey, losses, reading = self._survey, self._losses, self._lists.order(paged)
+        view, losses, reading = self._view, self._losses, self._lists.order(paged)
         kind, edges = paged.first.job.page_kind, {at} if reading.pages[at] else {at - 1, at}
-        behind = {one for page in paged.pages for one in losses.behind(page)}
-        own = (one for one in behind if one.was.page_kind == kind and not losses.is_edited(one.was))
+        behind = {old for page in paged.pages for old in losses.losing_pages(page)}
+        own = (
+            old
+            for old in behind
+            if old.published.page_kind == kind and not losses.is_edited(old.published)
+        )
         return sum(
             bool(place.edges & edges or not (place.pages or reading.pages[at]))
-            for one in own
+            for old in own
             for _, place in reading.places(
-                survey.items_in(one.was.id, kind), losses.lost_items(one)
+                view.items_in(old.published.id, kind), losses.lost_items(old)
             )
         )
 
-    def _is_sound(self, page: Visit) -> bool:
-        return not (page.gap or self._survey.final(page).gap)
+    def _has_no_gap(self, page: Visit) -> bool:
+        return not (page.gap or self._view.final(page).gap)
 
     def _has_lost_much(self, page: Visit, size: int) -> bool:
         """A third of its rows, or its last, with nothing in their place."""
-        for former in self._losses.of(page):
-            before = self._survey.items_in(former.was.id, former.was.page_kind)
-            lost, fewer = self._losses.lost_items(former), len(before) - size
+        for old_page in self._losses.old_pages(page):
+            before = self._view.items_of(old_page.published)
+            lost, fewer = self._losses.lost_items(old_page), len(before) - size
             tail = set(before[size:]) if len(before) > 2 else set()
             is_the_end = tail.isdisjoint(self._lists.items(page)) and not tail.isdisjoint(lost)
             if is_the_end or (min(fewer, len(lost)) > 1 and 3 * fewer >= len(before)):
-                return not self._losses.is_edited(former.was)
+                return not self._losses.is_edited(old_page.published)
         return False
 
 
-def _lacking(pages: list_order.Pages) -> int:
+def _missing_items(pages: list_order.Pages) -> int:
     """How many more items they would have, were each as long as the longest."""
     return max(map(len, pages), default=0) * len(pages) - sum(map(len, pages))
 
@@ -101,41 +105,47 @@ def looks_full(visit: Visit) -> bool:
     return rows >= asked if asked else rows in _USUAL_SIZES
 
 
-class PageChecks:
-    def __init__(self, survey: Survey, lists: Lists, losses: Losses) -> None:
-        self._survey, self._lists, self._losses = survey, lists, losses
-        self._stand_ins = StandIns(survey, lists, losses)
-        self._short_pages = ShortPages(survey, lists, losses)
+def _may_get_a_gap(visit: Visit) -> bool:
+    return not is_in_doubt(visit) or visit.gap in LOST_LINKS
+
+
+def _lacks_its_end(visit: Visit) -> bool:
+    return visit.flaw is not None and visit.flaw.cause == Cause.CUT
+
+
+class PageGaps:
+    def __init__(self, view: RunView, lists: Lists, losses: Losses) -> None:
+        self._view, self._lists, self._losses = view, lists, losses
+        self._replaced_pages = ReplacedPages(view, lists, losses)
+        self._short_pages = ShortPages(view, lists, losses)
 
     def gaps(self, unusual: list[Visit], known: Iterable[Found]) -> list[Found]:
         """At most one for each page, and none for a page that has one already."""
         found: dict[int, Found] = {}
-        for visit, gap in chain(known, self._every_gap(unusual)):
-            if visit.gap in (None, Cause.IN_PART, *LOST_LINKS):
+        for visit, gap in chain(known, self._all_gaps(unusual)):
+            if _may_get_a_gap(visit):
                 found.setdefault(self._own_page(visit).job.id, (visit, gap))
         return list(found.values())
 
     def _own_page(self, visit: Visit) -> Visit:
         """Itself, or the page of its own that it has always redirected to."""
-        final = self._survey.final(visit)
+        final = self._view.final(visit)
         return final if final.job.meta.via and final.job.parent == visit.job.id else visit
 
-    def _every_gap(self, unusual: list[Visit]) -> Iterator[Found]:
-        yield from ((one, gap) for one in unusual if (gap := self._flaw(one)))
-        owners = [
-            one for one in self._losses.owners() if one.gap in (None, Cause.IN_PART, *LOST_LINKS)
-        ]
-        yield from self._cut(owners)
+    def _all_gaps(self, unusual: list[Visit]) -> Iterator[Found]:
+        yield from ((visit, gap) for visit in unusual if (gap := self._flaw_gap(visit)))
+        owners = list(filter(_may_get_a_gap, self._losses.owners()))
+        yield from self._cut_pages(owners)
         for visit in owners:
-            yield from still_shown.gaps(self._survey, self._lists, self._losses, visit)
-        yield from ((one, gap) for one in owners if (gap := self._stand_ins.gap(one)))
+            yield from still_shown.gaps(self._view, self._lists, self._losses, visit)
+        yield from ((visit, gap) for visit in owners if (gap := self._replaced_pages.gap(visit)))
         for paged in self._lists.all:
-            yield from self._stand_ins.new_last_page(paged)
+            yield from self._replaced_pages.new_last_page(paged)
             if paged.is_in_sequence:
-                yield from self._cut_among_whole_ones(paged)
+                yield from self._new_cut_pages(paged)
                 yield from self._short_pages.gaps(paged)
 
-    def _flaw(self, visit: Visit) -> Gap | None:
+    def _flaw_gap(self, visit: Visit) -> Gap | None:
         flaw = visit.flaw
         if flaw is None or flaw.cause == Cause.CUT:
             return None
@@ -149,32 +159,34 @@ class PageChecks:
 
     def _may_hide_a_lost_row(self, visit: Visit) -> bool:
         """Some APIs always have nulls among their rows, and there they are no sign."""
-        paged = self._lists.of(visit)
+        paged = self._lists.list_of(visit)
         pages = paged.pages if paged else [visit]
-        before = filter(None, (self._survey.first_published(one.job) for one in pages))
+        before = filter(None, (self._view.first_published(page.job) for page in pages))
         is_usual = any(
-            self._survey.reading(was.id).flaw == flaws.NULL_ROW for was in before if was.flaw
+            self._view.reading(published.id).flaw == flaws.NULL_ROW
+            for published in before
+            if published.flaw
         )
-        return not is_usual and any(map(self._losses.behind, pages))
+        return not is_usual and any(map(self._losses.losing_pages, pages))
 
     def _is_on_every_page(self, visit: Visit, flaw: Flaw) -> bool:
         """Whether the list's first page, which has rows, has that message too."""
-        paged = self._lists.of(visit)
+        paged = self._lists.list_of(visit)
         first = (
-            self._survey.document(paged.first.extraction_id) if paged and paged.first.rows else None
+            self._view.document(paged.first.extraction_id) if paged and paged.first.rows else None
         )
         return bool(first and flaws.excuse_for_no_rows(first) == flaw)
 
     def _may_lack_a_cursor(self, visit: Visit, has_another: bool) -> bool:
         """Many an API leaves the cursor out of a last page, which may also be the first."""
-        paged, lists = self._lists.of(visit), self._lists
+        paged, lists = self._lists.list_of(visit), self._lists
         if paged is None:
             return True
         if visit.paging and visit.paging.more:
             return False
         if at := lists.position(visit):  # the path has worked, unless it has just been renamed
             now, then = (
-                self._survey.document(one.extraction_id) for one in (visit, paged.pages[at - 1])
+                self._view.document(page.extraction_id) for page in (visit, paged.pages[at - 1])
             )
             return not (
                 has_another and now and then and set(flaws.cursors(now)) - set(flaws.cursors(then))
@@ -184,74 +196,83 @@ class PageChecks:
             return visit.paging.rows >= total
         if has_another:
             return False
-        has_worked = visit.job.page_kind in lists.turning_kinds
-        had_one = (self._survey.reading(one.was.id).paging for one in self._losses.of(visit))
-        return has_worked or any(one and one.next for one in had_one) or not looks_full(visit)
+        has_worked = visit.job.page_kind in lists.multi_page_kinds
+        had_one = (
+            self._view.reading(old.published.id).paging for old in self._losses.old_pages(visit)
+        )
+        return (
+            has_worked
+            or any(page_info and page_info.next for page_info in had_one)
+            or not looks_full(visit)
+        )
 
-    def _cut(self, owners: list[Visit]) -> Iterator[Found]:
+    def _cut_pages(self, owners: list[Visit]) -> Iterator[Found]:
         """HTML needs no end tags. One page that drops only those shows that the site has."""
-        survey, shorter, minified = self._survey, [], set()
-        for visit in (one for one in owners if one.flaw and one.flaw.cause == Cause.CUT):
-            formers = (one.was for one in self._losses.of(visit) if one.was.verdict == "ok")
-            if (was := next(formers, None)) is None:
+        view, shorter, minified = self._view, [], set()
+        for visit in filter(_lacks_its_end, owners):
+            old_pages = (
+                old.published
+                for old in self._losses.old_pages(visit)
+                if old.published.verdict == "ok"
+            )
+            if (published := next(old_pages, None)) is None:
                 continue
-            now, then = survey.document(visit.extraction_id), survey.document(was.id)
+            now, then = view.document(visit.extraction_id), view.document(published.id)
             # Of a `noarchive` page it is known only whether it had its end.
-            if not (flaws.is_cut(now, then) if now and then else was.flaw is None):
+            if not (flaws.is_cut(now, then) if now and then else published.flaw is None):
                 continue
             if now and then and flaws.stops_within(now, then):
                 yield visit, visit.as_gap(Cause.CUT)
-            elif len(survey.items(visit)) < len(survey.items_in(was.id, was.page_kind)):
+            elif len(view.items(visit)) < len(view.items_of(published)):
                 shorter.append(visit)
             else:
                 minified.add(visit.job.page_kind)
-        cut = (one for one in shorter if one.job.page_kind not in minified)
-        yield from ((one, one.as_gap(Cause.CUT)) for one in cut)
+        cut = (visit for visit in shorter if visit.job.page_kind not in minified)
+        yield from ((visit, visit.as_gap(Cause.CUT)) for visit in cut)
 
-    def _cut_among_whole_ones(self, paged: PagedList) -> Iterator[Found]:
+    def _new_cut_pages(self, paged: PagedList) -> Iterator[Found]:
         # `paginate` asks past the end, where a site may answer with a bare line. A link does not.
         read = [page for page in paged.pages if self._lists.items(page) or not paged.rules]
-        open_ended = [page for page in read if page.flaw and page.flaw.cause == Cause.CUT]
-        with_items = sum(bool(self._lists.items(page)) for page in read)
-        whole = with_items - sum(bool(self._lists.items(page)) for page in open_ended)
+        open_ended = list(filter(_lacks_its_end, read))
+        whole = sum(bool(self._lists.items(page)) for page in read if not _lacks_its_end(page))
         if len(open_ended) <= whole:
-            new = (page for page in open_ended if not self._survey.published(page.job))
+            new = (page for page in open_ended if not self._view.last_published(page.job))
             yield from ((page, page.as_gap(Cause.CUT)) for page in new)
 
 
-def open_end_gaps(survey: Survey, requests: Requests) -> Iterator[tuple[Visit, Gap]]:
+def open_end_gaps(view: RunView, follow_ups: FollowUps) -> Iterator[tuple[Visit, Gap]]:
     """Some sites end every page so. One page that ends the same twice speaks for those like it."""
     alike: defaultdict[tuple[str, Flaw], list[Visit]] = defaultdict(list)
     cut = []
-    for visit in visits.open_ended(survey.conn, survey.run.id):
+    for visit in visits.open_ended(view.conn, view.run.id):
         assert visit.flaw
-        was = None if visit.flaw.is_sure else survey.first_published(visit.job)
+        published = None if visit.flaw.is_sure else view.first_published(visit.job)
         if visit.flaw.is_sure:
             cut.append(visit)
-        elif was is None or survey.reading(was.id).flaw != visit.flaw:
+        elif published is None or view.reading(published.id).flaw != visit.flaw:
             alike[visit.job.page_kind, visit.flaw].append(visit)
-        elif visit.rows < was.rows and _is_cut(survey, requests, visit):
+        elif visit.rows < published.rows and _is_cut(view, follow_ups, visit):
             cut.append(visit)
     for first, *others in alike.values():
-        is_cut = _is_cut(survey, requests, first)
+        is_cut = _is_cut(view, follow_ups, first)
         cut += [first] * is_cut
         for visit in others:
-            is_in_question = is_cut or requests.taken(visit.job, CHECK, visit)
-            if is_in_question and _is_cut(survey, requests, visit):
+            is_in_question = is_cut or follow_ups.find_look(visit.job, CHECK, visit)
+            if is_in_question and _is_cut(view, follow_ups, visit):
                 cut.append(visit)
-    return ((one, one.as_gap(Cause.CUT)) for one in cut if one.gap in (None, Cause.IN_PART))
+    return ((visit, visit.as_gap(Cause.CUT)) for visit in cut if not is_in_doubt(visit))
 
 
-def _is_cut(survey: Survey, requests: Requests, visit: Visit) -> bool:
+def _is_cut(view: RunView, follow_ups: FollowUps, visit: Visit) -> bool:
     """Whether a second look at it ends elsewhere, and says something else."""
-    look = requests.look(visit.job, CHECK, visit)
+    look = follow_ups.request_look(visit.job, CHECK, visit)
     if look is None or look.verdict != "ok" or look.fingerprint == visit.fingerprint:
         return False
-    if look.flaw != visit.flaw or _is_the_start(survey.items(visit), survey.items(look)):
+    if look.flaw != visit.flaw or _is_prefix(view.items(visit), view.items(look)):
         return True
-    first, second = (survey.document(one.extraction_id) for one in (visit, look))
-    return bool(first and second and _is_the_start(first.response.body, second.response.body))
+    first, second = (view.document(page.extraction_id) for page in (visit, look))
+    return bool(first and second and _is_prefix(first.response.body, second.response.body))
 
 
-def _is_the_start(part: Sequence[int], whole: Sequence[int]) -> bool:
+def _is_prefix(part: Sequence[int], whole: Sequence[int]) -> bool:
     return len(part) < len(whole) and whole[: len(part)] == part

@@ -7,180 +7,176 @@ from thresher.crawl import paging
 from thresher.extract import flaws
 from thresher.model.coverage import Cause, Gap
 from thresher.model.job import CHECK, NewJob
-from thresher.publish.coverage.follow_ups import Requests
+from thresher.publish.coverage.follow_ups import FollowUps
 from thresher.publish.coverage.lists import Lists, PagedList
-from thresher.publish.coverage.losses import Former, Losses
+from thresher.publish.coverage.losses import Losses, OldPage
 from thresher.publish.coverage.page_gaps import looks_full
-from thresher.publish.coverage.run_view import Item, Survey
-from thresher.store.pages import visits
+from thresher.publish.coverage.run_view import Item, RunView, is_in_doubt
 from thresher.store.pages.visits import Visit
 
 
 class Probes:
-    def __init__(self, survey: Survey, lists: Lists, losses: Losses, requests: Requests) -> None:
-        self._survey, self._lists, self._losses, self._requests = survey, lists, losses, requests
-        self._paged = [one for one in lists.all if one.rules and not one.first.job.meta.turned]
+    def __init__(self, view: RunView, lists: Lists, losses: Losses, follow_ups: FollowUps) -> None:
+        self._view, self._lists, self._losses, self._follow_ups = view, lists, losses, follow_ups
+        self._paged = [
+            paged for paged in lists.all if paged.rules and not paged.first.job.meta.turned
+        ]
 
-    def before_the_second_page(self) -> Iterator[tuple[Visit, Gap]]:
+    def check_skipped_pages(self) -> Iterator[tuple[Visit, Gap]]:
         """How a site counts is tried on the longest list of each kind, and holds for the rest."""
         for paged in self._paged:  # a page 1 that had rows is known to be one
-            job = self._between(paged, 1) if paged.rules and paged.rules.step == 1 else None
+            job = self._skipped_job(paged, 1) if paged.rules and paged.rules.step == 1 else None
             if job and self._had_rows(job):
-                self._requests.add(job)
-        open_ = [(one, job) for one in self._paged if (job := self._skipped(one))]
+                self._follow_ups.add_job(job)
+        open_ = [(paged, job) for paged in self._paged if (job := self._untried_skipped_job(paged))]
         open_.sort(key=lambda pair: pair[1].page_kind)
         for _, group in groupby(open_, lambda pair: pair[1].page_kind):
             lists = list(group)
             paged, job = max(lists, key=lambda pair: (len(pair[0].pages), pair[0].first.rows))
-            look = self._requests.look(job, CHECK, paged.first)
-            if look is None or self._survey.is_unread(look) or not paged.rules:
+            look = self._follow_ups.request_look(job, CHECK, paged.first)
+            if look is None or self._view.is_unread(look) or not paged.rules:
                 continue
-            first, found = set(self._lists.items(paged.first)), self._survey.items(look)
+            first, found = set(self._lists.items(paged.first)), self._view.items(look)
             is_the_first = 2 * len(first.intersection(found)) > len(found)
             if paged.rules.step == 1 and not is_the_first:
                 for _, page_one in lists:
-                    self._requests.add(page_one)
-            elif found and not is_the_first and self._unseen(paged, found):
+                    self._follow_ups.add_job(page_one)
+            elif found and not is_the_first and self._has_new_items(paged, found):
                 yield paged.first, paged.first.as_gap(Cause.STEP, f"a page has {len(first):,} rows")
 
-    def _skipped(self, paged: PagedList) -> NewJob | None:
-        first, said = paged.first, self._survey.final(paged.first).paging
-        if (
-            not (paged.rules and said)
-            or said.more is False
-            or first.gap not in (None, Cause.IN_PART)
-        ):
+    def _untried_skipped_job(self, paged: PagedList) -> NewJob | None:
+        first, page_info = paged.first, self._view.final(paged.first).paging
+        if not (paged.rules and page_info) or page_info.more is False or is_in_doubt(first):
             return None
-        job = self._between(paged, said.rows)
+        job = self._skipped_job(paged, page_info.rows)
         if job is None or self._lists.has_its_total(paged):
             return None
         is_known = paged.rules.step == 1 and self._had_rows(job)
-        return None if is_known or self._survey.visit(job) else job
+        return None if is_known or self._view.visit_of(job) else job
 
-    def _between(self, paged: PagedList, rows: int) -> NewJob | None:
+    def _skipped_job(self, paged: PagedList, rows: int) -> NewJob | None:
         first = paged.first.job
         request = paged.rules and paging.possibly_skipped(first.request, rows, paged.rules)
-        return self._survey.planner.page_of_list(first, request) if request else None
+        return self._view.planner.page_of_list(first, request) if request else None
 
-    def past_the_end(self) -> None:
+    def check_past_the_end(self) -> None:
         """An empty page is the end only if the one after it is empty too. That is tried once."""
         for paged in self._paged:
             last, lists = paged.pages[-1], self._lists
             request = paged.rules and paging.next_numbered(last.job.request, paged.rules)
-            if not request or self._survey.items(last) or self._survey.is_unread(last):
+            if not request or self._view.items(last) or self._view.is_unread(last):
                 continue
-            job = self._survey.planner.page_of_list(last.job, request)
+            job = self._view.planner.page_of_list(last.job, request)
             if self._had_rows(job) and not lists.has_its_total(paged):
-                self._requests.add(job)
-            elif self._is_a_new_end(paged) or self._requests.taken(job, CHECK, last):
-                look = self._requests.look(job, CHECK, last)
-                if look and self._unseen(paged, self._survey.items(look)):
-                    self._requests.add(job)
+                self._follow_ups.add_job(job)
+            elif self._is_a_new_end(paged) or self._follow_ups.find_look(job, CHECK, last):
+                look = self._follow_ups.request_look(job, CHECK, last)
+                if look and self._has_new_items(paged, self._view.items(look)):
+                    self._follow_ups.add_job(job)
 
     def _had_rows(self, job: NewJob) -> bool:
-        was = self._survey.published(job)
-        return bool(was and self._survey.items_in(was.id, was.page_kind))
+        published = self._view.last_published(job)
+        return bool(published and self._view.items_of(published))
 
     def _is_a_new_end(self, paged: PagedList) -> bool:
         *before, end = paged.pages
         sizes = [len(self._lists.items(page)) for page in before]
         is_full = len(sizes) > 1 or any(map(looks_full, before))
         is_after_a_full_page = is_full and sizes[-1] >= max(sizes) > 1
-        is_known = self._survey.published(end.job) and not self._losses.of(end)
+        is_known = self._view.last_published(end.job) and not self._losses.old_pages(end)
         return is_after_a_full_page and not is_known and not self._lists.has_its_total(paged)
 
-    def _unseen(self, paged: PagedList, items: Sequence[Item]) -> bool:
+    def _has_new_items(self, paged: PagedList, items: Sequence[Item]) -> bool:
         return bool(set(items).difference(*map(self._lists.items, paged.pages)))
 
-    def no_longer_linked(self, owner: Visit, explained: Collection[Former]) -> Gap | None:
+    def check_lost_links(self, owner: Visit, explained: Collection[OldPage]) -> Gap | None:
         """A page that its own led to, and that still has what the run saw nowhere else."""
-        survey, losses = self._survey, self._losses
-        behind = [one for one in losses.first_behind(owner) if not one.is_reached]
-        if any(losses.is_edited(one.was) for one in losses.of(owner)) or not behind:
+        view, losses = self._view, self._losses
+        behind = [old for old in losses.own_losing_pages(owner) if not old.is_reached]
+        if any(losses.is_edited(old.published) for old in losses.old_pages(owner)) or not behind:
             return None
         listings = [
-            one for one in behind if survey.is_listing(one) and one.job.page == one.was.page
+            old for old in behind if view.is_listing(old) and old.job.page == old.published.page
         ]
-        lost = {one: losses.lost_items(one) for one in listings}
+        lost = {old: losses.lost_items(old) for old in listings}
         sought = {item for items in lost.values() for item in items}
-        suspects = [one for one in listings if lost[one] and one not in explained]
-        suspects = [one for one in suspects if not survey.is_about_one_thing(one.was.page_kind)]
+        candidates = [old for old in listings if lost[old] and old not in explained]
+        candidates = [old for old in candidates if not view.is_detail_kind(old.published.page_kind)]
         unread = None
-        was_doubted = any(one.was.id in losses.in_doubt for one in losses.of(owner))
-        for number, former in enumerate(suspects):
-            look = self._requests.look(former.job, CHECK, owner)
-            if look and not sought.isdisjoint(survey.items(look)):
-                return owner.as_gap(Cause.UNLINKED, self._way_to(former, owner))
-            if look is None and self._requests.may_fetch:
+        was_doubted = any(old.published.id in losses.in_doubt for old in losses.old_pages(owner))
+        for number, old_page in enumerate(candidates):
+            look = self._follow_ups.request_look(old_page.job, CHECK, owner)
+            if look and not sought.isdisjoint(view.items(look)):
+                return owner.as_gap(Cause.UNLINKED, self._describe_link(old_page, owner))
+            if look is None and self._follow_ups.may_fetch:
                 if not number:
                     return None  # a broken pager needs no more than the first
-            elif look is None and (was_doubted or not former.job.meta.turned):
-                unread = unread or owner.as_gap(Cause.UNLINKED_UNREAD, former.job.request.url)
-            if look and self._says_nothing(look, former):
+            elif look is None and (was_doubted or not old_page.job.meta.turned):
+                unread = unread or owner.as_gap(Cause.UNLINKED_UNREAD, old_page.job.request.url)
+            if look and self._is_inconclusive(look, old_page):
                 unread = unread or owner.as_gap(Cause.UNLINKED_UNREAD, look.url)
-        if unread or survey.is_listing(owner):
+        if unread or view.is_listing(owner):
             return unread
-        return self._leads_nowhere(owner, behind)
+        return self._check_blank_hub(owner, behind)
 
-    def _says_nothing(self, look: Visit, former: Former) -> bool:
+    def _is_inconclusive(self, look: Visit, old_page: OldPage) -> bool:
         """Whether it failed, or has moved to a page that the run met anew and that is blank."""
-        survey, final = self._survey, self._survey.final(look)
+        view, final = self._view, self._view.final(look)
         if final.verdict is None:
-            return final.outcome == "failed" and not former.job.meta.turned  # cursors expire
-        is_blank = final.job.meta.via and final.verdict == "ok" and not survey.items(final)
-        where = (survey.conn, survey.run.source_id, final.job.page)
+            return final.outcome == "failed" and not old_page.job.meta.turned  # cursors expire
+        is_blank = final.job.meta.via and final.verdict == "ok" and not view.items(final)
         is_new = is_blank and (
-            former.was.id in self._losses.in_doubt or not visits.published(*where)
+            old_page.published.id in self._losses.in_doubt or not view.published_at(final.job.page)
         )
-        return bool(is_new and visits.of_page(survey.conn, survey.run.id, final.job.page))
+        return bool(is_new and view.visits_of_page(final.job.page))
 
-    def _way_to(self, former: Former, owner: Visit) -> str:
-        rules = self._survey.paging_rules(owner.job.page_kind)
-        if rules and not rules.counts and former.job.meta.turned:
+    def _describe_link(self, old_page: OldPage, owner: Visit) -> str:
+        rules = self._view.paging_rules(owner.job.page_kind)
+        if rules and not rules.counts and old_page.job.meta.turned:
             return f"the next page, by {rules.json_ or rules.header}"
-        return former.job.request.url
+        return old_page.job.request.url
 
-    def _leads_nowhere(self, owner: Visit, behind: list[Former]) -> Gap | None:
+    def _check_blank_hub(self, owner: Visit, behind: list[OldPage]) -> Gap | None:
         """A page of a manual, say, that is gone or blank, and was the only way to others."""
-        survey, final = self._survey, self._survey.final(owner)
+        view, final = self._view, self._view.final(owner)
         only_here = [
-            one for one in behind if one.records and not any(map(survey.is_listing, one.parents))
+            old for old in behind if old.records and not any(map(view.is_listing, old.parents))
         ]
-        own = self._losses.of(owner)
-        has_changed = all(one.was.fingerprint != final.fingerprint for one in own)
-        is_another = any(one.records for one in own) or (has_changed and len(only_here) > 2)
-        if not final.extraction_id or (
-            survey.reading(final.extraction_id).links and not is_another
-        ):
+        own = self._losses.old_pages(owner)
+        has_changed = all(old.published.fingerprint != final.fingerprint for old in own)
+        is_another = any(old.records for old in own) or (has_changed and len(only_here) > 2)
+        if not final.extraction_id or (view.reading(final.extraction_id).links and not is_another):
             return None
-        former = next((one for one in only_here if not one.job.context), None)
-        look = former and self._requests.look(former.job, CHECK, owner)
-        if not (look and survey.final(look).rows):
+        old_page = next((old for old in only_here if not old.job.context), None)
+        look = old_page and self._follow_ups.request_look(old_page.job, CHECK, owner)
+        if not (look and view.final(look).rows):
             return None
-        return owner.as_gap(Cause.GONE if final.verdict == "gone" else Cause.NOTHING)
+        return view.blank_gap(owner)
 
-    def as_a_member(self, owners: list[Visit]) -> None:
+    def check_after_login(self, owners: list[Visit]) -> None:
         """A site may show a guest fewer rows, with no sign. The last page to lose any tells."""
-        survey, losses, login = self._survey, self._losses, self._survey.source.spec.login
-        read = [one for one in owners if one.verdict == "ok" and not one.job.meta.again]
+        view, losses, login = self._view, self._losses, self._view.source.spec.login
+        read = [visit for visit in owners if visit.verdict == "ok" and not visit.job.meta.again]
         if not login or login.success or not read:
             return
-        last = max(read, key=lambda one: one.job.id)
-        look = self._requests.look(last.job, CHECK, last, signed_in=True)
-        formers = [former for one in owners for former in losses.behind(one)]
-        if look and any(set(survey.items(look)) & losses.lost_items(one).keys() for one in formers):
+        last = max(read, key=lambda visit: visit.job.id)
+        look = self._follow_ups.request_look(last.job, CHECK, last, signed_in=True)
+        old_pages = [old_page for visit in owners for old_page in losses.losing_pages(visit)]
+        if look and any(set(view.items(look)) & losses.lost_items(old).keys() for old in old_pages):
             for visit in read:
-                self._requests.again(visit)
+                self._follow_ups.refetch(visit)
 
-    def never_turned(self) -> Iterator[tuple[Visit, Gap]]:
+    def check_ignored_paging(self) -> Iterator[tuple[Visit, Gap]]:
         """Lists that repeat a first page which itself says that there is more."""
         for paged in self._repeating():
-            first, survey = self._survey.final(paged.first), self._survey
-            said = first.paging
-            if paged.is_broken or not said or said.total is not None or said.more:
+            first, view = self._view.final(paged.first), self._view
+            page_info = first.paging
+            if paged.is_broken or not page_info or page_info.total is not None or page_info.more:
                 continue  # those have gaps of their own
-            document = survey.document(first.extraction_id)
-            if (said.stated or 0) > said.rows or (document and flaws.has_more(document, said.rows)):
+            document = view.document(first.extraction_id)
+            if (page_info.stated or 0) > page_info.rows or (
+                document and flaws.has_more(document, page_info.rows)
+            ):
                 detail = "the second page repeats the first"
                 yield paged.first, paged.first.as_gap(Cause.ENDED_EARLY, detail)
 
@@ -194,10 +190,10 @@ class Probes:
 
     def _repeating(self) -> Iterator[PagedList]:
         """One of each kind whose every list gives its full first page again as the second."""
-        turning = set(self._lists.turning_kinds)
+        turning = set(self._lists.multi_page_kinds)
         for paged in self._paged:
             first = paged.first
-            is_repeated = paged.pages[1:] and self._survey.items(paged.pages[1])
+            is_repeated = paged.pages[1:] and self._view.items(paged.pages[1])
             if not is_repeated or first.job.page_kind in turning:
                 continue
             if looks_full(first) and not self._lists.has_its_total(paged):

@@ -14,85 +14,84 @@ from thresher.model.context import INDEXES
 from thresher.model.coverage import Cause, Gap
 from thresher.model.job import NewJob
 from thresher.publish.coverage.lists import Lists, PagedList
-from thresher.publish.coverage.losses import Former, Losses
-from thresher.publish.coverage.run_view import Item, Survey
-from thresher.store.pages import visits
+from thresher.publish.coverage.losses import Losses, OldPage
+from thresher.publish.coverage.run_view import Item, RunView
 from thresher.store.pages.visits import Published, Visit
 
 # The list's last page in the last publication, the one past it, and that one's job.
 OldEnd = tuple[Published, Published, NewJob]
 
 
-class Ends:
-    def __init__(self, survey: Survey, lists: Lists, losses: Losses) -> None:
-        self._survey, self._lists, self._losses = survey, lists, losses
+class ListEnds:
+    def __init__(self, view: RunView, lists: Lists, losses: Losses) -> None:
+        self._view, self._lists, self._losses = view, lists, losses
         self._known: dict[bytes, OldEnd | None] = {}  # by each extraction on the way to it
 
-    def is_the_end(self, visit: Visit, formers: list[Former]) -> bool:
+    def is_the_end(self, visit: Visit, old_pages: list[OldPage]) -> bool:
         """`formers` are what stood in its place."""
-        paged = self._lists.of(visit)
+        paged = self._lists.list_of(visit)
         at = paged and self._lists.position(visit)
         if not (paged and at and paged.is_in_sequence) or self._lists.order(paged).last > at:
             return False
-        if not any(map(self._losses.lost_items, formers)) and not self._leads_to_more(formers):
+        if not any(map(self._losses.lost_items, old_pages)) and not self._leads_to_more(old_pages):
             return True  # its rows have moved up
         if self._lists.total(paged, paged.first) is not None:
             return self._lists.has_its_total(paged)
         if paged.rules and paged.rules.counts and visit.job.meta.past_end:
             return True
-        return any(self._ends_as_before(paged, at, former) for former in formers)
+        return any(self._ends_as_before(paged, at, old_page) for old_page in old_pages)
 
-    def _leads_to_more(self, formers: list[Former]) -> bool:
-        later = (child for one in formers for child, _ in one.children if child.loses)
-        return any(child.was.page_kind in self._survey.source.list_kinds for child in later)
+    def _leads_to_more(self, old_pages: list[OldPage]) -> bool:
+        later = (child for old in old_pages for child, _ in old.children if child.loses)
+        return any(child.published.page_kind in self._view.source.list_kinds for child in later)
 
-    def _ends_as_before(self, paged: PagedList, at: int, former: Former) -> bool:
+    def _ends_as_before(self, paged: PagedList, at: int, old_page: OldPage) -> bool:
         """Whether it reads as the page past the last did, and no pager says that it is more."""
-        survey, visit = self._survey, paged.pages[at]
-        found = self._old_end(former)
+        view, visit = self._view, paged.pages[at]
+        found = self._old_end(old_page)
         if found is None:
             return False
         last, end, end_job = found
-        own = survey.items(visit)
+        own = view.items(visit)
         if end.verdict != "ok" or visit.verdict != "ok":
             is_alike = end.verdict == visit.verdict
-        elif own or survey.items_in(end.id, end.page_kind):
-            is_alike = bool(own and survey.items_in(end.id, end.page_kind))  # both repeat a page
+        elif own or view.items_of(end):
+            is_alike = bool(own and view.items_of(end))  # both repeat a page
         else:
-            usual = [end.id, last.id, survey.final(paged.first).extraction_id or last.id]
+            usual = [end.id, last.id, view.final(paged.first).extraction_id or last.id]
             is_alike = not self._new_words(visit, usual)
-        was_linked = _links_to(survey.document(last.id), end_job.request.url)
-        previous = survey.document(survey.final(paged.pages[at - 1]).extraction_id)
+        was_linked = _links_to(view.document(last.id), end_job.request.url)
+        previous = view.document(view.final(paged.pages[at - 1]).extraction_id)
         return is_alike and (was_linked or not _links_to(previous, visit.url))
 
-    def _old_end(self, former: Former) -> OldEnd | None:
+    def _old_end(self, old_page: OldPage) -> OldEnd | None:
         passed: list[bytes] = []
-        found = self._walk_to_the_old_end(former, passed)
+        found = self._walk_to_the_old_end(old_page, passed)
         self._known |= dict.fromkeys(passed, found)
         return found
 
-    def _walk_to_the_old_end(self, former: Former, passed: list[bytes]) -> OldEnd | None:
-        survey, job, was = self._survey, former.job, former.was
-        rules, found, seen = survey.paging_rules(was.page_kind), None, {job.page}
-        while was.id not in self._known:
-            passed.append(was.id)
-            new = self._lists.next_job(paging.without_history(job), survey.reading(was.id))
-            end = survey.first_published(new) if new and new.page not in seen else None
+    def _walk_to_the_old_end(self, old_page: OldPage, passed: list[bytes]) -> OldEnd | None:
+        view, job, published = self._view, old_page.job, old_page.published
+        rules, found, seen = view.paging_rules(published.page_kind), None, {job.page}
+        while published.id not in self._known:
+            passed.append(published.id)
+            new = self._lists.next_job(paging.without_history(job), view.reading(published.id))
+            end = view.first_published(new) if new and new.page not in seen else None
             if new is None or end is None:
                 # Numbered pages go on past any that has rows, unless those were a repeat.
                 return found if new and rules and rules.counts else None
-            found = was, end, new
-            if not survey.items_in(end.id, end.page_kind) or end.fingerprint == was.fingerprint:
+            found = published, end, new
+            if not view.items_of(end) or end.fingerprint == published.fingerprint:
                 return found
-            job, was = new.as_job(job.id), end
+            job, published = new.as_job(job.id), end
             seen.add(job.page)
-        return self._known[was.id]
+        return self._known[published.id]
 
     def _new_words(self, visit: Visit, usual: list[bytes]) -> set[str]:
-        now, *then = map(self._survey.document, (visit.extraction_id, *usual))
+        now, *then = map(self._view.document, (visit.extraction_id, *usual))
         if now is None or None in then:
             return set()
-        return _words(now).difference(*(_words(one) for one in then if one))
+        return _words(now).difference(*(_words(document) for document in then if document))
 
 
 def _words(document: Document) -> set[str]:
@@ -113,121 +112,128 @@ def _links_to(document: Document | None, url: str) -> bool:
 _PAGES_COMPARED = 30
 
 
-def _was_a_page(former: Former) -> bool:
-    return not former.was.is_look and former.was.verdict != "redirect"
+def _was_a_page(old_page: OldPage) -> bool:
+    return not old_page.published.is_look and old_page.published.verdict != "redirect"
 
 
-class StandIns:
-    def __init__(self, survey: Survey, lists: Lists, losses: Losses) -> None:
-        self._survey, self._lists, self._losses = survey, lists, losses
-        self._ends = Ends(survey, lists, losses)
-        source = survey.source
+class ReplacedPages:
+    def __init__(self, view: RunView, lists: Lists, losses: Losses) -> None:
+        self._view, self._lists, self._losses = view, lists, losses
+        self._ends = ListEnds(view, lists, losses)
+        source = view.source
         # What is asked for under a watermark, and a feed, are rightly empty on a quiet day.
         self._expects_rows = bool(source.tables) and not source.spec.watermark
 
     def gap(self, visit: Visit) -> Gap | None:
-        survey, final, kind = self._survey, self._survey.final(visit), visit.job.page_kind
-        formers = [one for one in self._losses.of(visit) if one.loses or _was_a_page(one)]
-        loses = any(one.loses for one in formers)
-        said = final.paging
+        view, final, kind = self._view, self._view.final(visit), visit.job.page_kind
+        old_pages = [old for old in self._losses.old_pages(visit) if old.loses or _was_a_page(old)]
+        loses = any(old.loses for old in old_pages)
+        page_info = final.paging
         # Amid a list, a 204 is no more its end than any other page with no rows.
         is_empty = final.verdict == "empty" and not (
             final.status == 204 and self._lists.position(visit)
         )
-        is_empty |= said is not None and said.total == 0 and not self._lists.position(visit)
+        is_empty |= (
+            page_info is not None and page_info.total == 0 and not self._lists.position(visit)
+        )
         if not self._expects_rows or is_empty or final.extraction_id is None:
             return None
-        if final.verdict == "gone" and survey.is_about_one_thing(kind):
+        if final.verdict == "gone" and view.is_detail_kind(kind):
             return None
-        if not survey.is_listing(visit):
+        if not view.is_listing(visit):
             has_gone_for_good = final.verdict == "gone" or visit.status in PERMANENT_REDIRECTS
-            return self._another_page(visit) if loses and not has_gone_for_good else None
-        had = {item for one in formers for item in survey.items_in(one.was.id, one.was.page_kind)}
-        had_links = not survey.listed_table(kind) and any(
-            one.was.has_links for one in formers if one.was.verdict == "ok"
+            return self._redirect_or_repeat(visit) if loses and not has_gone_for_good else None
+        had = {item for old in old_pages for item in view.items_of(old.published)}
+        had_links = not view.listed_table(kind) and any(
+            old.published.has_links for old in old_pages if old.published.verdict == "ok"
         )
-        kept = had.intersection(self._own_items(visit, formers))  # a pinned row is on any page
+        kept = had.intersection(self._own_items(visit, old_pages))  # a pinned row is on any page
         if not (had or had_links) or 2 * len(kept) > len(had):
             return None
         if final.verdict == "gone":
             gap: Gap | None = visit.as_gap(Cause.GONE)
-        elif self._gives_nothing(visit, formers, bool(had)):
+        elif self._gives_nothing(visit, old_pages, bool(had)):
             gap = visit.as_gap(Cause.NOTHING)
         else:
-            gap = self._another_page(visit) if loses else None
-        return None if gap is None or self._ends.is_the_end(visit, formers) else gap
+            gap = self._redirect_or_repeat(visit) if loses else None
+        return None if gap is None or self._ends.is_the_end(visit, old_pages) else gap
 
     def new_last_page(self, paged: PagedList) -> Iterator[tuple[Visit, Gap]]:
         """One that had no rows itself, to which new rows or a new cursor may have moved some."""
-        survey, lists, losses, page = self._survey, self._lists, self._losses, paged.pages[-1]
-        final, was = survey.final(page), survey.first_published(page.job)
+        view, lists, losses, page = self._view, self._lists, self._losses, paged.pages[-1]
+        final, published = view.final(page), view.first_published(page.job)
         if not paged.pages[1:] or final.verdict not in ("ok", "gone"):
             return
         is_a_dead_link = (
-            was
+            published
             and not paged.rules
-            and (was.verdict, was.fingerprint) == (page.verdict, page.fingerprint)
+            and (published.verdict, published.fingerprint) == (page.verdict, page.fingerprint)
         )
-        if is_a_dead_link or (was and survey.items_in(was.id, was.page_kind)):
+        if is_a_dead_link or (published and view.items_of(published)):
             return
-        behind = (one for other in paged.pages for one in losses.behind(other))
-        own = (one for one in behind if one.is_reached or lists.is_of(paged, one.job))
+        behind = (old for other in paged.pages for old in losses.losing_pages(other))
+        own = (old for old in behind if old.is_reached or lists.was_page_of(paged, old.job))
         tail = [
-            one
-            for one in own
-            if not losses.is_edited(one.was)
+            old
+            for old in own
+            if not losses.is_edited(old.published)
             if lists.order(paged).may_lie_past_the_end(
-                survey.items_in(one.was.id, one.was.page_kind), losses.lost_items(one)
+                view.items_of(old.published), losses.lost_items(old)
             )
         ]
         is_counted = lists.total(paged, paged.first) is not None  # which shows any that lack
         if not tail or is_counted or paged.is_broken or self._ends.is_the_end(page, tail):
             return
         if not self._own_items(page, tail):
-            yield page, page.as_gap(Cause.GONE if final.verdict == "gone" else Cause.NOTHING)
-        elif gap := self._another_page(page):
+            yield page, view.blank_gap(page)
+        elif gap := self._redirect_or_repeat(page):
             yield page, gap
 
-    def _gives_nothing(self, visit: Visit, formers: list[Former], had_items: bool) -> bool:
-        final, source = self._survey.final(visit), self._survey.source
+    def _gives_nothing(self, visit: Visit, old_pages: list[OldPage], had_items: bool) -> bool:
+        final, source = self._view.final(visit), self._view.source
         if source.spec.mode == "append" and final.extraction_id:
-            document = self._survey.document(final.extraction_id)
+            document = self._view.document(final.extraction_id)
             if visit.job.page_kind in INDEXES or (document and document.format != "html"):
                 return False  # a list of what is new
         if had_items:
-            return not self._own_items(visit, formers)
-        return not (final.extraction_id and self._survey.reading(final.extraction_id).links)
+            return not self._own_items(visit, old_pages)
+        return not (final.extraction_id and self._view.reading(final.extraction_id).links)
 
-    def _own_items(self, visit: Visit, formers: list[Former]) -> Sequence[Item]:
+    def _own_items(self, visit: Visit, old_pages: list[OldPage]) -> Sequence[Item]:
         """None, if it has lost all but those that the site's template puts on every page."""
-        survey, items = self._survey, self._survey.items(visit)
-        lost = sum(len(self._losses.lost_items(one)) for one in formers)
-        if not items or lost < max(len(items), 2) or survey.final(visit).job.id != visit.job.id:
+        view, items = self._view, self._view.items(visit)
+        lost = sum(len(self._losses.lost_items(old)) for old in old_pages)
+        if not items or lost < max(len(items), 2) or view.final(visit).job.id != visit.job.id:
             return items
-        pages = visits.of_kinds(survey.conn, survey.run.id, [visit.job.page_kind], _PAGES_COMPARED)
-        others = (set(survey.items(one)) for one in pages if one.job.page != visit.job.page)
-        longer = list(islice((one for one in others if len(one) > len(items)), 5))
-        is_template = len(longer) > 1 and all(one.issuperset(items) for one in longer)
+        pages = view.visits_of_kinds([visit.job.page_kind], _PAGES_COMPARED)
+        others = (set(view.items(page)) for page in pages if page.job.page != visit.job.page)
+        longer = list(islice((other for other in others if len(other) > len(items)), 5))
+        is_template = len(longer) > 1 and all(other.issuperset(items) for other in longer)
         return [] if is_template else items
 
-    def _another_page(self, visit: Visit) -> Gap | None:
-        survey, final = self._survey, self._survey.final(visit)
+    def _redirect_or_repeat(self, visit: Visit) -> Gap | None:
+        view, final = self._view, self._view.final(visit)
         is_moved = final.job.id != visit.job.id
         if is_moved and (
             not final.job.meta.via
             or final.job.parent != visit.job.id
-            or survey.published(final.job)
+            or view.last_published(final.job)
         ):
-            is_own = any(one.was.page == final.job.page for one in self._losses.of(visit))
+            is_own = any(
+                old.published.page == final.job.page for old in self._losses.old_pages(visit)
+            )
             return None if is_own else visit.as_gap(Cause.REDIRECTS, final.url)
-        twin = survey.twin_of(final)
-        if twin is None or self._lists.are_two_orders(visit, twin):
+        duplicate = view.duplicate_of(final)
+        if duplicate is None or self._lists.are_two_orders(visit, duplicate):
             return None
-        was = survey.published(twin.job)
-        if was and any(one.was.fingerprint == was.fingerprint for one in self._losses.of(visit)):
+        published = view.last_published(duplicate.job)
+        if published and any(
+            old.published.fingerprint == published.fingerprint
+            for old in self._losses.old_pages(visit)
+        ):
             return None  # one page under two URLs
-        had = set(survey.items_in(was.id, was.page_kind)) if was else set()
-        is_later = (self._lists.position(twin) or 0) > (self._lists.position(visit) or 0)
-        if is_later and had.isdisjoint(survey.items(twin)):
+        had = set(view.items_of(published)) if published else set()
+        is_later = (self._lists.position(duplicate) or 0) > (self._lists.position(visit) or 0)
+        if is_later and had.isdisjoint(view.items(duplicate)):
             return None  # it is the other that repeats this one, as past a list's end
-        return visit.as_gap(Cause.REPEATS, twin.url)
+        return visit.as_gap(Cause.REPEATS, duplicate.url)

@@ -21,7 +21,7 @@ def gap_report(gap: Gap, rows: int) -> GapReport:
     return GapReport(gap.cause.value, gap.url, gap.cause.rule.reason, gap.detail, rows, remedy(gap))
 
 
-def describe(
+def add_to_summary(
     conn: Connection,
     source: Source,
     run: Run,
@@ -30,24 +30,26 @@ def describe(
     summary: Summary,
 ) -> None:
     kept = doubts.counted(conn, run.source_id, draft.id) if draft and summary.in_doubt else []
-    rows = {(one.gap.cause, one.gap.page): one.rows for one in kept}
+    rows = {(doubt.gap.cause, doubt.gap.page): doubt.rows for doubt in kept}
     # A failure that keeps nothing is only a dead letter.
-    told = [
+    reported = [
         gap_report(gap, rows.get((gap.cause, gap.page), 0))
         for gap in coverage.gaps
         if gap.cause.rule.believed
         or gap.cause.rule.covers == "site"
         or (gap.cause, gap.page) in rows
     ]
-    told.sort(key=lambda one: -one.rows)
-    largest = {one.cause: one for one in reversed(told)}
+    reported.sort(key=lambda report: -report.rows)
+    largest = {report.cause: report for report in reversed(reported)}
     summary.gaps = [
-        one for at, one in enumerate(told) if at < GAPS_SHOWN or largest[one.cause] is one
+        report
+        for at, report in enumerate(reported)
+        if at < GAPS_SHOWN or largest[report.cause] is report
     ]
-    lettered = [gap for gap in coverage.gaps if gap.has_its_own_letter]
-    summary.dead_letters += len(lettered)
-    summary.reasons |= Counter(gap.cause.rule.reason for gap in lettered)
-    summary.notes += [*_limits(source, run, coverage, summary), *coverage.notes]
+    with_letters = [gap for gap in coverage.gaps if gap.has_its_own_letter]
+    summary.dead_letters += len(with_letters)
+    summary.reasons |= Counter(gap.cause.rule.reason for gap in with_letters)
+    summary.notes += [*_limit_notes(source, run, coverage, summary), *coverage.notes]
     if run.options.kind == "retry" and any(
         map(needs_a_full_run, dead_letters.of_pages(conn, run.source_id))
     ):
@@ -61,7 +63,7 @@ def describe(
         )
 
 
-def _limits(source: Source, run: Run, coverage: Coverage, summary: Summary) -> list[str]:
+def _limit_notes(source: Source, run: Run, coverage: Coverage, summary: Summary) -> list[str]:
     limits, pending, notes = source.spec.limits, summary.pages.pending, []
     first = {gap.cause: gap for gap in reversed(coverage.gaps)}
     if Cause.HOPS in first:

@@ -11,8 +11,8 @@ from thresher.model.capture import SIGNED_OUT
 from thresher.model.coverage import Cause, Coverage, Gap
 from thresher.model.run import Run
 from thresher.model.urls import site_of
-from thresher.publish.coverage.gap_letters import Beliefs
-from thresher.publish.coverage.run_view import Survey
+from thresher.publish.coverage.gap_letters import GapLetters
+from thresher.publish.coverage.run_view import RunView
 from thresher.publish.publication import Draft
 from thresher.source.levels import FREE
 from thresher.source.source import Source
@@ -24,33 +24,31 @@ _CONSENT = re.compile("consent|gdpr|optanon|cookie.?(notice|law|banner|accept)",
 _FEWEST_COLLISIONS, _SHARE_OF_COLLISIONS = 5, 0.1
 
 
-def gaps(survey: Survey) -> Iterator[Gap]:
+def signed_out_gaps(view: RunView) -> Iterator[Gap]:
     """One for each host or provider. A host that only a wildcard admits is another's site."""
-    source, fetch = survey.source, survey.source.spec.fetch
+    source, fetch = view.source, view.source.spec.fetch
     cookies = [name for name in fetch.cookies if not _CONSENT.search(name)]
-    has_some = bool(source.private_headers or cookies or source.authorizations)
-    has_some |= source.spec.oauth2 is not None
-    if not (has_some or source.spec.login):
+    has_credentials = bool(source.private_headers or cookies or source.authorizations)
+    has_credentials |= source.spec.oauth2 is not None
+    if not (has_credentials or source.spec.login):
         return
-    own_hosts = {urls.host_of(one.request.url) for one in source.starts}
+    own_hosts = {urls.host_of(start.request.url) for start in source.starts}
     own_sites = cache(lambda: set(map(_site, own_hosts)))
     found: dict[tuple[Cause, str], Visit] = {}
-    for visit, level in visits.first_by_host_and_level(
-        survey.conn, survey.run.id, source.spec.pages
-    ):
+    for visit, level in visits.first_by_host_and_level(view.conn, view.run.id, source.spec.pages):
         if source.scope.owns(visit.url):
-            if has_some and level not in (*FREE, *fetch.share_credentials):
+            if has_credentials and level not in (*FREE, *fetch.share_credentials):
                 found.setdefault((Cause.SIGNED_OUT, level), visit)
         elif source.scope.trusts(visit.url) or _site(urls.host_of(visit.url)) in own_sites():
-            if has_some:
+            if has_credentials:
                 found.setdefault((Cause.SIGNED_OUT, urls.origin_of(visit.url)), visit)
-            elif _lacked_the_session(survey, visit):
+            elif _lacked_the_session(view, visit):
                 found.setdefault((Cause.NO_SESSION, urls.origin_of(visit.url)), visit)
     yield from (visit.as_gap(*which) for which, visit in found.items())
 
 
-def _lacked_the_session(survey: Survey, visit: Visit) -> bool:
-    document = survey.document(visit.extraction_id)
+def _lacked_the_session(view: RunView, visit: Visit) -> bool:
+    document = view.document(visit.extraction_id)
     return bool(document and document.response.header(SIGNED_OUT.lower()))
 
 
@@ -64,12 +62,12 @@ def add_key_gaps(
     """A key that does not tell rows apart shows only once they are merged."""
     for table, rows in draft.collisions.items():
         is_many = rows >= max(_FEWEST_COLLISIONS, _SHARE_OF_COLLISIONS * draft.tables.get(table, 0))
-        if lost := rows if is_many else draft.lost_beside[table]:
+        if lost := rows if is_many else draft.collisions_on_page[table]:
             key = ", ".join(source.tables[table].key)
             # To accept a site's few slips is not to accept a key that fails altogether.
             detail = f"{table}: {key}" if is_many else f"{table}: {key}, in a few rows"
             gap = visits.first(conn, run.id).as_gap(Cause.COARSE_KEY, detail)
-            if not Beliefs(conn, source, run).accepts(gap):
+            if not GapLetters(conn, source, run).is_accepted(gap):
                 coverage.gaps.append(gap)
                 rows_are = "row of {} is" if lost == 1 else "rows of {} are"
                 coverage.notes.append(

@@ -16,8 +16,8 @@ from thresher.model.coverage import Cause, Gap
 from thresher.model.extraction import Link
 from thresher.model.ids import shown_key
 from thresher.publish.coverage.lists import Lists
-from thresher.publish.coverage.losses import Former, Losses
-from thresher.publish.coverage.run_view import Survey
+from thresher.publish.coverage.losses import Losses, OldPage
+from thresher.publish.coverage.run_view import RunView
 from thresher.store.pages import visits
 from thresher.store.pages.visits import Visit
 
@@ -27,63 +27,69 @@ _MOST_RETITLED = 3
 _FILTER = re.compile(r"\b(not|has)\(")
 
 
-def gaps(survey: Survey, lists: Lists, losses: Losses, owner: Visit) -> Iterator[tuple[Visit, Gap]]:
+def gaps(view: RunView, lists: Lists, losses: Losses, owner: Visit) -> Iterator[tuple[Visit, Gap]]:
     """What this page has lost is sought on it, and on those of its list where it would be now."""
-    paged, kind, own = lists.of(owner), owner.job.page_kind, losses.of(owner)
-    for former in dict.fromkeys([*own, *losses.first_behind(owner)]) if kind not in INDEXES else ():
-        if former.was.page_kind != kind or losses.is_edited(former.was):
+    paged, kind, own = lists.list_of(owner), owner.job.page_kind, losses.old_pages(owner)
+    for old_page in (
+        dict.fromkeys([*own, *losses.own_losing_pages(owner)]) if kind not in INDEXES else ()
+    ):
+        if old_page.published.page_kind != kind or losses.is_edited(old_page.published):
             continue
-        lost = losses.lost_items(former) if survey.is_listing(owner) else {}
-        pages = [owner] if former in own and (lost or former.records) else []
+        lost = losses.lost_items(old_page) if view.is_listing(owner) else {}
+        pages = [owner] if old_page in own and (lost or old_page.records) else []
         if paged and lost:
-            places = lists.order(paged).places(survey.items_in(former.was.id, kind), lost)
+            places = lists.order(paged).places(view.items_in(old_page.published.id, kind), lost)
             near = {at for _, place in places for at in place.near(len(paged.pages))}
             pages += [paged.pages[at] for at in sorted(near)]
-        for page in {one.job.id: one for one in pages}.values():
-            final = survey.final(page)
+        for page in {candidate.job.id: candidate for candidate in pages}.values():
+            final = view.final(page)
             if final.verdict == "ok" and final.extraction_id:
                 links = [link for link in lost.values() if link]
-                if found := _shown(survey, final.extraction_id, former, links):
+                if found := _find_in_capture(view, final.extraction_id, old_page, links):
                     more = f" and {len(found) - 1:,} more" if found[1:] else ""
                     yield page, page.as_gap(Cause.STILL_SHOWN, found[0] + more)
 
 
-def _shown(survey: Survey, id: bytes, former: Former, links: list[Link]) -> list[str]:
+def _find_in_capture(view: RunView, id: bytes, old_page: OldPage, links: list[Link]) -> list[str]:
     """The keys and URLs of what is lost, and yet is in the capture behind that extraction."""
-    now = survey.document(id)
-    then = survey.document(former.was.id) if now else None
+    now = view.document(id)
+    then = view.document(old_page.published.id) if now else None
     if not (now and then) or now.format != then.format or now.format == "binary":
         return []
-    yielded = set(map(survey.item_of, survey.reading(id).links))
-    lost = (link.url for link in links if survey.item_of(link) not in yielded)
+    yielded = set(map(view.item_of, view.reading(id).links))
+    lost = (link.url for link in links if view.item_of(link) not in yielded)
     most = max(_BYTES_SEARCHED // max(len(now.response.body), 1), _FEWEST_SOUGHT)
-    kind = survey.source.spec.pages[former.was.page_kind]
+    kind = view.source.spec.pages[old_page.published.page_kind]
     finders_of_rows = [*kind.follow, *(record.each for record in kind.record if record.each)]
-    is_filtered = any(_FILTER.search(one.css or one.xpath or "") for one in finders_of_rows)
+    is_filtered = any(
+        _FILTER.search(finder.css or finder.xpath or "") for finder in finders_of_rows
+    )
     try:
         new, old = Shown(now), Shown(then)
         finders = [(url, partial(Shown.places_of_link, url=url)) for url in lost]
-        rows = islice(_lost_rows(survey, former, then, old, id), most)
+        rows = islice(_lost_rows(view, old_page, then, old, id), most)
         finders += [(key, partial(Shown.places_of_row, sought=row)) for key, row in rows]
         return [
             name
             for name, find in finders
             if is_still_shown(find, new, old, is_filtered=is_filtered)
-        ] + list(_displaced(survey, former, now))
+        ] + list(_displaced_keys(view, old_page, now))
     except BadPage:  # a parser may read what is not quite JSON
         return []
 
 
-def _displaced(survey: Survey, former: Former, now: Document) -> Iterator[str]:
+def _displaced_keys(view: RunView, old_page: OldPage, now: Document) -> Iterator[str]:
     """Yield the lost key of a page of one record, if its selector now finds another before it."""
-    source, kind = survey.source, former.was.page_kind
-    for record in source.spec.pages[kind].record if former.records else ():
+    source, kind = view.source, old_page.published.page_kind
+    for record in source.spec.pages[kind].record if old_page.records else ():
         table, key = source.table_of(record), source.key_of(record)
         if record.each or key[1:] or key[0] not in record.fields:
             continue
-        parts = visits.parts_of(survey.conn, former.was.id, table)
+        parts = visits.parts_of(view.conn, old_page.published.id, table)
         lost = [
-            str(shown_key(one.key)) for one in parts if (table, one.record_id) in former.records
+            str(shown_key(part.key))
+            for part in parts
+            if (table, part.record_id) in old_page.records
         ]
         if lost and (tracer := tracers({key[0]: record.fields[key[0]]}, source).get(key[0])):
             rivals = set(map(str, tracer.trace(Spot(now)).rivals))
@@ -91,30 +97,36 @@ def _displaced(survey: Survey, former: Former, now: Document) -> Iterator[str]:
 
 
 def _lost_rows(
-    survey: Survey, former: Former, then: Document, before: Shown, now: bytes
+    view: RunView, old_page: OldPage, then: Document, before: Shown, now: bytes
 ) -> Iterator[tuple[str, Sought]]:
-    source = survey.source
-    for record in source.spec.pages[former.was.page_kind].record if former.records else ():
+    source = view.source
+    for record in (
+        source.spec.pages[old_page.published.page_kind].record if old_page.records else ()
+    ):
         each, table = record.each, source.table_of(record)
         if each is None or "[?" in (each.json_ or ""):  # a filter leaves rows out on purpose
             continue
-        parts = visits.parts_of(survey.conn, former.was.id, table)
-        lost = [one for one in parts if (table, one.record_id) in former.records]
-        if lost and former.was.id not in survey.in_doubt and survey.had_other_rules(former.was):
+        parts = visits.parts_of(view.conn, old_page.published.id, table)
+        lost = [part for part in parts if (table, part.record_id) in old_page.records]
+        if (
+            lost
+            and old_page.published.id not in view.in_doubt
+            and view.is_from_older_version(old_page.published)
+        ):
             # An earlier release may have read a key that today's reader gives otherwise.
-            rows = Rows(source, former.was.page_kind, record)
+            rows = Rows(source, old_page.published.page_kind, record)
             known = rows.by_key(then)
-            lost = [one for one in lost if rows.key_of(jsontext.loads(one.data)) in known]
+            lost = [part for part in lost if rows.key_of(jsontext.loads(part.data)) in known]
         others = (
-            jsontext.loads(one.data)
-            for one in parts
-            if (table, one.record_id) not in former.records
+            jsontext.loads(part.data)
+            for part in parts
+            if (table, part.record_id) not in old_page.records
         )
         shared = {(name, str(value)) for row in others for name, value in row.items()}
         # A title that is the key may gain a word. Many at once are misread.
         is_few = len(lost) <= _MOST_RETITLED < len(parts)
-        new = {one.key for one in visits.parts_of(survey.conn, now, table)} if is_few else set()
-        new -= {one.key for one in parts}
+        new = {part.key for part in visits.parts_of(view.conn, now, table)} if is_few else set()
+        new -= {part.key for part in parts}
         for part in lost:
             if not any(extends(key, part.key) for key in new):
                 sought = Sought.of(jsontext.loads(part.data), source.key_of(record), shared, before)

@@ -1,11 +1,15 @@
 """Fetch a few of the pages that validators or `lastmod` spared, to see if those were true."""
 
+from sqlalchemy import Connection
+
 from thresher.model.extraction import RULES_BYTES
 from thresher.model.ids import digest
 from thresher.model.job import CHECK, Outcome
-from thresher.publish.coverage.follow_ups import Requests
-from thresher.publish.coverage.run_view import Survey
+from thresher.model.run import Run
+from thresher.publish.coverage.follow_ups import FollowUps
+from thresher.publish.coverage.run_view import RunView
 from thresher.source.levels import FREE
+from thresher.source.source import Source
 from thresher.store.database import now
 from thresher.store.pages import run_counts, visits
 from thresher.store.pages.visits import Visit
@@ -16,22 +20,27 @@ _SMALL_SOURCE = 100  # pages
 _SHARE_OF_REQUESTS = 0.04  # of a larger one. The hosts that were sampled longest ago go first
 _EVERY_SECONDS = 20 * 3600  # so that a daily run that starts early samples too
 _OUTCOMES: dict[str, Outcome] = {trust.VALIDATORS: "not_modified", trust.LASTMOD: "not_due"}
-_SAID = {trust.VALIDATORS: "its validators", trust.LASTMOD: "the `lastmod` in its sitemap"}
+_BASIS_IN_WORDS = {
+    trust.VALIDATORS: "its validators",
+    trust.LASTMOD: "the `lastmod` in its sitemap",
+}
 
 
-class Sampling:
-    def __init__(self, survey: Survey, requests: Requests) -> None:
-        self._survey, self._requests = survey, requests
-        self.lying: dict[tuple[str, str], bool] = {}  # by host and basis, what this review learnt
+class ValidatorSampler:
+    def __init__(self, view: RunView, follow_ups: FollowUps) -> None:
+        self._view, self._follow_ups = view, follow_ups
+        self.distrusted: dict[
+            tuple[str, str], bool
+        ] = {}  # by host and basis, what this review learnt
 
     def check(self) -> None:
-        survey, conn, run = self._survey, self._survey.conn, self._survey.run
+        view, conn, run = self._view, self._view.conn, self._view.run
         options = run.options
-        if options.kind != "full" or options.dry_run or not self._requests.may_fetch:
+        if options.kind != "full" or options.dry_run or not self._follow_ups.may_fetch:
             return
         if visits.first_pending(conn, run.id):  # it has met a limit
             return
-        sampled = trust.sampled_at(conn, run.source_id, survey.source.spec.version)
+        sampled = trust.sampled_at(conn, run.source_id, view.source.spec.version)
         if any(at >= run.started_at for at in sampled.values()):
             return  # in an earlier round
         last = {
@@ -54,22 +63,23 @@ class Sampling:
 
     def _sample(self, host: str, basis: str, most: int) -> int:
         """Returns how many pages that takes."""
-        survey, outcome = self._survey, _OUTCOMES[basis]
-        where = (survey.conn, survey.run.id, outcome, host)
-        sample = visits.sample_of_spared(*where, digest(str(survey.run.id)), most)
-        sample = [one for one in sample if not self._was_paid_for(one)]
-        looks = [self._requests.look(one.job, CHECK, one) for one in sample]
+        view, outcome = self._view, _OUTCOMES[basis]
+        where = (view.conn, view.run.id, outcome, host)
+        sample = visits.sample_of_spared(*where, digest(str(view.run.id)), most)
+        sample = [visit for visit in sample if not self._was_paid_for(visit)]
+        looks = [self._follow_ups.request_look(visit.job, CHECK, visit) for visit in sample]
         if sample and all(looks):
-            lies = any(
-                look and self._differ(one, look) for one, look in zip(sample, looks, strict=True)
+            has_changed = any(
+                look and self._differ(visit, look)
+                for visit, look in zip(sample, looks, strict=True)
             )
-            self.lying[host, basis] = lies
-            for visit in list(visits.spared(*where)) if lies else ():
-                self._requests.again(visit)
+            self.distrusted[host, basis] = has_changed
+            for visit in list(visits.spared(*where)) if has_changed else ():
+                self._follow_ups.refetch(visit)
         return len(sample)
 
     def _was_paid_for(self, visit: Visit) -> bool:
-        capture = visit.extraction_id and visits.capture_of(self._survey.conn, visit.extraction_id)
+        capture = self._view.capture(visit.extraction_id)
         return bool(capture and capture.level not in FREE)
 
     def _differ(self, visit: Visit, look: Visit) -> bool:
@@ -77,18 +87,17 @@ class Sampling:
             visit.extraction_id and look.extraction_id and visit.fingerprint and look.fingerprint
         ):
             return False
-        old, new = (
-            visits.capture_of(self._survey.conn, id)
-            for id in (visit.extraction_id, look.extraction_id)
-        )
+        old, new = map(self._view.capture, (visit.extraction_id, look.extraction_id))
         # A value such as "2 hours ago" moves though the page does not.
         if old and new and old.body_digest == new.body_digest:
             return False
         return visit.fingerprint[RULES_BYTES:] != look.fingerprint[RULES_BYTES:]
 
 
-def note(host: str, basis: str) -> str:
-    return (
-        f"A page of {host} had changed, though {_SAID[basis]} said otherwise. "
+def distrust_notes(conn: Connection, source: Source, run: Run) -> list[str]:
+    found = trust.distrusted_since(conn, run.source_id, source.spec.version, run.started_at)
+    return [
+        f"A page of {host} had changed, though {_BASIS_IN_WORDS[basis]} said otherwise. "
         "From now on its pages are fetched whole."
-    )
+        for host, basis in found
+    ]

@@ -71,13 +71,13 @@ def export(
     with destination.naming_errors(path), destination.opened(path) as out:
         count = write(table, rows, out, format, raw=raw, guarded=guarded)
     if guarded and say:
-        say(_about(guarded, "--raw"))
+        say(_escaped_note(guarded, "--raw"))
     elif guarded:
-        warnings.warn(_about(guarded, "raw=True, or --raw,"), stacklevel=3)
+        warnings.warn(_escaped_note(guarded, "raw=True, or --raw,"), stacklevel=3)
     return count
 
 
-def _about(guarded: Counter[str], option: str) -> str:
+def _escaped_note(guarded: Counter[str], option: str) -> str:
     cells = "1 cell" if guarded.total() == 1 else f"{guarded.total():,} cells"
     return (
         f"Put a ' before {cells} in {', '.join(guarded)}, which a spreadsheet would run as a "

@@ -36,7 +36,7 @@ def library() -> tuple[ModuleType, ModuleType]:
 
 
 @dataclass
-class _Survey:
+class _ColumnType:
     """What the values of one column need."""
 
     column: Column
@@ -107,41 +107,45 @@ class _Survey:
 
 def write(table: Table, rows: Callable[[], Iterator[Row]], out: BinaryIO) -> int:
     arrow, parquet = library()
-    surveys = _survey(table, rows())
-    schema = _schema(surveys, arrow)
+    types = _column_types(table, rows())
+    schema = _schema(types, arrow)
     count = 0
     with closing(parquet.ParquetWriter(out, schema, compression="zstd")) as writer:
         for group in _groups(rows()):
             # Arrow would coerce some late arrivals in silence, such as a decimal to an integer.
-            _see_all(surveys, group)
-            if _schema(surveys, arrow) != schema:
+            _see_all(types, group)
+            if _schema(types, arrow) != schema:
                 raise ThresherError("the rows changed while they were exported. Export again")
             columns = {
-                survey.column.name: [survey.cell(row.get(survey.column.name)) for row in group]
-                for survey in surveys
+                column_type.column.name: [
+                    column_type.cell(row.get(column_type.column.name)) for row in group
+                ]
+                for column_type in types
             }
             writer.write_table(arrow.table(columns, schema=schema))
             count += len(group)
     return count
 
 
-def _survey(table: Table, rows: Iterable[Row]) -> list[_Survey]:
-    surveys = [
-        _Survey(column, is_list=column.many, is_text=column.type not in _PYTHON_TYPES)
+def _column_types(table: Table, rows: Iterable[Row]) -> list[_ColumnType]:
+    types = [
+        _ColumnType(column, is_list=column.many, is_text=column.type not in _PYTHON_TYPES)
         for column in table.columns
     ]
-    _see_all(surveys, rows)
-    return surveys
+    _see_all(types, rows)
+    return types
 
 
-def _see_all(surveys: list[_Survey], rows: Iterable[Row]) -> None:
+def _see_all(types: list[_ColumnType], rows: Iterable[Row]) -> None:
     for row in rows:
-        for survey in surveys:
-            survey.see(row.get(survey.column.name))
+        for column_type in types:
+            column_type.see(row.get(column_type.column.name))
 
 
-def _schema(surveys: list[_Survey], arrow: ModuleType) -> Any:
-    return arrow.schema([(survey.column.name, survey.arrow_type(arrow)) for survey in surveys])
+def _schema(types: list[_ColumnType], arrow: ModuleType) -> Any:
+    return arrow.schema(
+        [(column_type.column.name, column_type.arrow_type(arrow)) for column_type in types]
+    )
 
 
 def _groups(rows: Iterable[Row]) -> Iterator[list[Row]]:

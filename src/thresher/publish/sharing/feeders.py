@@ -13,7 +13,7 @@ from thresher.store.database import Database
 from thresher.store.published import history, sharing
 from thresher.store.published.sharing import Declaration, Feed
 
-_WORDS = ("text", "html")
+_TEXT_TYPES = ("text", "html")
 
 
 class Feeder(NamedTuple):
@@ -33,7 +33,7 @@ class Feeder(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class SharedSchema:
     feeders: list[Feeder]  # highest priority first
     table: Table  # its key is what records match by
     is_text: tuple[bool, ...]  # for each field of the key, whether it is normalised
@@ -64,7 +64,7 @@ def declare(database: Database, source_id: int) -> Declaration | None:
 
 def _feeds(conn: Connection, name: str, revision: bytes) -> list[Feed]:
     source = load_stored(name, *sources.revision(conn, revision))
-    shares = {source.table_of(one): one.shared for one in source.records if one.shared}
+    shares = {source.table_of(record): record.shared for record in source.records if record.shared}
     feeds = []
     for table, share in shares.items():
         untracked = tuple(source.untracked_in(table))
@@ -74,19 +74,19 @@ def _feeds(conn: Connection, name: str, revision: bytes) -> list[Feed]:
 
 def feeders_of(conn: Connection, shared: str) -> list[Feeder]:
     found = [
-        Feeder(one.source_id, one.source, one.publication, feed, table)
-        for one in sharing.declarations(conn)
-        for feed in one.feeds
+        Feeder(declared.source_id, declared.source, declared.publication, feed, table)
+        for declared in sharing.declarations(conn)
+        for feed in declared.feeds
         if feed.shared == shared
-        and (table := history.tables_of(conn, one.publication).get(feed.table))
+        and (table := history.tables_of(conn, declared.publication).get(feed.table))
     ]
     return sorted(found, key=lambda feeder: (-feeder.feed.priority, feeder.name))
 
 
-def agree(feeders: list[Feeder], before: Table) -> Plan:
+def merge_schemas(feeders: list[Feeder], before: Table) -> SharedSchema:
     """A UsageError says where they clash. With no feeder left, the table keeps its columns."""
     if not feeders:
-        return Plan([], before, (), frozenset())
+        return SharedSchema([], before, (), frozenset())
     first = feeders[0]
     columns: dict[str, tuple[Feeder, Column]] = {}
     tracked = set()
@@ -107,8 +107,8 @@ def agree(feeders: list[Feeder], before: Table) -> Plan:
                 tracked.add(column.name)
     table = Table(before.name, tuple(column for _, column in columns.values()), first.matches_by)
     types = {column.name: column.type for column in table.columns}
-    is_text = tuple(bool(first.feed.match) and types[name] in _WORDS for name in table.key)
-    return Plan(feeders, table, is_text, frozenset(types.keys() - tracked))
+    is_text = tuple(bool(first.feed.match) and types[name] in _TEXT_TYPES for name in table.key)
+    return SharedSchema(feeders, table, is_text, frozenset(types.keys() - tracked))
 
 
 def _described(column: Column) -> str:

@@ -14,7 +14,7 @@ import regex
 from thresher.model import jsontext
 from thresher.model.ids import digest, key_of, record_id, shown_key
 from thresher.publish.sharing import near_matches
-from thresher.publish.sharing.feeders import Feeder, Plan
+from thresher.publish.sharing.feeders import Feeder, SharedSchema
 from thresher.publish.streams import batched, side_by_side
 from thresher.store.database import Database
 from thresher.store.published import history, members, sharing
@@ -67,65 +67,77 @@ def _words(text: str) -> list[str]:
     return _WORD.findall(text)
 
 
-_Step = tuple[Member | None, Member | None]  # before and after
+_MemberChange = tuple[Member | None, Member | None]  # before and after
 
 
-def follow(database: Database, held: SharedTable, plan: Plan) -> None:
+def update_members(database: Database, leased: SharedTable, schema: SharedSchema) -> None:
     """Bring the members up to their feeders' publications. After a crash it is simply repeated."""
     with database.read() as conn:
-        for source_id in members.feeder_ids(conn, held.id) - {one.id for one in plan.feeders}:
-            leaving = members.of_feeder(conn, held.id, source_id)
-            _write(database, held, source_id, ((one, None) for one in leaving))
-    for feeder in plan.feeders:
-        if held.basis.publications.get(feeder.id) != feeder.publication:
-            _write(database, held, feeder.id, _steps(database, held, plan, feeder))
-            _write(database, held, feeder.id, _parting_twins(database, held, feeder))
+        for source_id in members.feeder_ids(conn, leased.id) - {
+            feeder.id for feeder in schema.feeders
+        }:
+            leaving = members.of_feeder(conn, leased.id, source_id)
+            _write(database, leased, source_id, ((member, None) for member in leaving))
+    for feeder in schema.feeders:
+        if leased.basis.publications.get(feeder.id) != feeder.publication:
+            _write(database, leased, feeder.id, _member_changes(database, leased, schema, feeder))
+            _write(database, leased, feeder.id, _separate_duplicates(database, leased, feeder))
 
 
-def _steps(database: Database, held: SharedTable, plan: Plan, feeder: Feeder) -> Iterator[_Step]:
+def _member_changes(
+    database: Database, leased: SharedTable, schema: SharedSchema, feeder: Feeder
+) -> Iterator[_MemberChange]:
     with database.read() as members_conn, database.read() as versions_conn:
-        known = members.of_feeder(members_conn, held.id, feeder.id)
+        known = members.of_feeder(members_conn, leased.id, feeder.id)
         published = history.visible(versions_conn, feeder.id, feeder.table.name, feeder.publication)
         for old, version in side_by_side(known, published, attrgetter("record_id")):
-            new = _member(plan, feeder, version, old) if version else None
+            new = _member(schema, feeder, version, old) if version else None
             if new != old:
                 yield old, new
 
 
-def _member(plan: Plan, feeder: Feeder, version: Version, old: Member | None) -> Member:
+def _member(schema: SharedSchema, feeder: Feeder, version: Version, old: Member | None) -> Member:
     row = jsontext.loads(version.data)
-    given = zip(map(row.get, plan.table.key), plan.is_text, strict=True)
-    values = [normalised(one) if text and isinstance(one, str) else one for one, text in given]
-    value = None if any(one in (None, "", []) for one in values) else key_of(values)
-    orders = near_matches.orders(value, plan.is_text) if value else (None, None, None)
+    given = zip(map(row.get, schema.table.key), schema.is_text, strict=True)
+    values = [
+        normalised(field) if text and isinstance(field, str) else field for field, text in given
+    ]
+    value = None if any(field in (None, "", []) for field in values) else key_of(values)
+    sort_keys = near_matches.sort_keys(value, schema.is_text) if value else (None, None, None)
     if old and old.value == value:
-        return Member._make((old.record_id, version.since, *old[2 : -len(orders)], *orders))
-    identity = value or _apart([], feeder, version.key)
+        return Member._make((old.record_id, version.since, *old[2 : -len(sort_keys)], *sort_keys))
+    identity = value or _unique_identity([], feeder, version.key)
     valued = (value, digest(value) if value else None, feeder.publication)
     id = record_id(identity)
-    return Member(version.record_id, version.since, *valued, identity, id, None, id, *orders)
+    return Member(version.record_id, version.since, *valued, identity, id, None, id, *sort_keys)
 
 
-def _parting_twins(database: Database, held: SharedTable, feeder: Feeder) -> Iterator[_Step]:
+def _separate_duplicates(
+    database: Database, leased: SharedTable, feeder: Feeder
+) -> Iterator[_MemberChange]:
     """A record that had its value first keeps it. Of those that came together, none is chosen."""
     with database.read() as conn:
-        for twin, key in members.twins(conn, held.id, feeder.id, feeder.table.name):
-            identity = _apart(jsontext.loads(twin.identity), feeder, key)
+        for duplicate, key in members.twins(conn, leased.id, feeder.id, feeder.table.name):
+            identity = _unique_identity(jsontext.loads(duplicate.identity), feeder, key)
             id = record_id(identity)
-            new = twin._replace(identity=identity, identity_id=id, merged_into=None, group_id=id)
-            yield twin, new
+            new = duplicate._replace(
+                identity=identity, identity_id=id, merged_into=None, group_id=id
+            )
+            yield duplicate, new
 
 
-def _apart(values: Sequence[Any], feeder: Feeder, key: str) -> str:
+def _unique_identity(values: Sequence[Any], feeder: Feeder, key: str) -> str:
     return key_of([*values, {"source": feeder.name, "key": shown_key(key)}])
 
 
-def _write(database: Database, held: SharedTable, source_id: int, steps: Iterable[_Step]) -> None:
-    for batch in batched(steps):
+def _write(
+    database: Database, leased: SharedTable, source_id: int, changes: Iterable[_MemberChange]
+) -> None:
+    for batch in batched(changes):
         put = [new for _, new in batch if new]
         gone = [old.record_id for old, new in batch if old and not new]
         with database.write() as conn:
-            sharing.hold(conn, held)
+            sharing.hold(conn, leased)
             if not all(old and new and old._replace(since=new.since) == new for old, new in batch):
-                sharing.hold(conn, held, searched=False)
-            members.write(conn, held.id, source_id, put, gone)
+                sharing.hold(conn, leased, searched=False)
+            members.write(conn, leased.id, source_id, put, gone)

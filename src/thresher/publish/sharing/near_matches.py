@@ -34,14 +34,18 @@ def load_unions(conn: Connection, shared_id: int) -> Unions:
     for match in decided:
         if match.state == "refused":
             refused[match.one][match.other] = refused[match.other][match.one] = match.id
-    sources = members.sources_of(conn, shared_id, {one for pair in accepted for one in pair[:2]})
+    sources = members.sources_of(
+        conn, shared_id, {identity for pair in accepted for identity in pair[:2]}
+    )
     unions = Unions(sources=sources)
     joined = {identity: {identity} for identity in sources}
-    for one, other, id in accepted:
-        root, rest = sorted(unions.into.get(identity, identity) for identity in (one, other))
+    for first, second, id in accepted:
+        root, rest = sorted(unions.into.get(identity, identity) for identity in (first, second))
         if root == rest:
             continue
-        against = [no for x in joined[root] for y, no in refused[x].items() if y in joined[rest]]
+        against = [
+            no for ours in joined[root] for y, no in refused[ours].items() if y in joined[rest]
+        ]
         if sources[root] & sources[rest]:
             unions.suspended[id] = "it would merge two records of one source"
         elif against:
@@ -59,31 +63,33 @@ _NEIGHBOURS = 6
 _LETTERS_SORTED, _LETTERS_COMPARED = 48, 200
 
 
-class _Reading(NamedTuple):
+class _ParsedValue(NamedTuple):
     exact: str  # numbers and typed values, which are equal or not near at all
     texts: list[list[str]]  # each field's words
 
 
-def _read(value: str, is_text: Sequence[bool]) -> _Reading:
+def _parse(value: str, is_text: Sequence[bool]) -> _ParsedValue:
     exact: list[Any] = []
     texts = []
     # A very long key is one value that ends in its digest.
-    for one, text in zip(jsontext.loads(value), is_text, strict=False):
-        if text and isinstance(one, str):
-            texts.append(one.split())
+    for item, text in zip(jsontext.loads(value), is_text, strict=False):
+        if text and isinstance(item, str):
+            texts.append(item.split())
             exact.append([word for word in texts[-1] if any(map(str.isdecimal, word))])
         else:
-            exact.append(one)
-    return _Reading(jsontext.dumps(exact), texts)
+            exact.append(item)
+    return _ParsedValue(jsontext.dumps(exact), texts)
 
 
-def orders(value: str, is_text: Sequence[bool]) -> tuple[bytes | None, bytes | None, bytes | None]:
+def sort_keys(
+    value: str, is_text: Sequence[bool]
+) -> tuple[bytes | None, bytes | None, bytes | None]:
     """A slip near the end, a slip near the start and a moved word each spare one of them."""
     if not any(is_text):
         return None, None, None
-    reading = _read(value, is_text)
-    words = [word for text in reading.texts for word in text]
-    block, letters = digest(reading.exact)[:8], "".join(words)
+    parsed = _parse(value, is_text)
+    words = [word for text in parsed.texts for word in text]
+    block, letters = digest(parsed.exact)[:8], "".join(words)
     forwards, backwards, by_word = (
         block + text[:_LETTERS_SORTED].encode()
         for text in (letters, letters[::-1], "".join(sorted(words)))
@@ -91,16 +97,16 @@ def orders(value: str, is_text: Sequence[bool]) -> tuple[bytes | None, bytes | N
     return forwards, backwards, by_word
 
 
-def similarity(one: str, other: str, is_text: Sequence[bool]) -> float:
+def similarity(first: str, second: str, is_text: Sequence[bool]) -> float:
     """From 0.85 to 1 for two values that are near, and otherwise 0."""
-    return _similarity(_read(one, is_text), _read(other, is_text))
+    return _similarity(_parse(first, is_text), _parse(second, is_text))
 
 
-def _similarity(one: _Reading, other: _Reading) -> float:
-    if one.exact != other.exact:
+def _similarity(first: _ParsedValue, second: _ParsedValue) -> float:
+    if first.exact != second.exact:
         return 0
     alike = size = 0.0
-    for ours, theirs in zip(one.texts, other.texts, strict=False):
+    for ours, theirs in zip(first.texts, second.texts, strict=False):
         ratio = max(_ratio(ours, theirs), _ratio(sorted(ours), sorted(theirs)))
         if ratio < _SIMILAR_IN_EACH_FIELD:
             return 0
@@ -110,40 +116,49 @@ def _similarity(one: _Reading, other: _Reading) -> float:
 
 
 def _ratio(ours: list[str], theirs: list[str]) -> float:
-    one, other = sorted("".join(words)[:_LETTERS_COMPARED] for words in (ours, theirs))
-    if one == other:
+    first, second = sorted("".join(words)[:_LETTERS_COMPARED] for words in (ours, theirs))
+    if first == second:
         return 1
-    matcher = SequenceMatcher(None, one, other, autojunk=False)
+    matcher = SequenceMatcher(None, first, second, autojunk=False)
     return matcher.ratio() if matcher.quick_ratio() >= _SIMILAR_IN_EACH_FIELD else 0
 
 
-def search(database: Database, held: SharedTable, is_text: Sequence[bool], unions: Unions) -> None:
+def search(
+    database: Database, leased: SharedTable, is_text: Sequence[bool], unions: Unions
+) -> None:
     """Afterwards the matches that wait are exactly those found."""
     mark = secrets.token_hex(8)
     for order in members.ORDERS:
         with database.read() as reader:
             for batch in batched(
-                _pairs(members.candidates(reader, held.id, order), is_text, unions)
+                _pairs(members.candidates(reader, leased.id, order), is_text, unions)
             ):
                 with database.write() as conn:
-                    sharing.hold(conn, held)
-                    matches.found(conn, held.id, mark, [pair for near in batch for pair in near])
+                    sharing.hold(conn, leased)
+                    matches.found(conn, leased.id, mark, [pair for near in batch for pair in near])
     with database.write() as conn:
-        sharing.hold(conn, held, searched=True)
-        matches.forget_unfound(conn, held.id, mark)
+        sharing.hold(conn, leased, searched=True)
+        matches.forget_unfound(conn, leased.id, mark)
 
 
 def _pairs(
     candidates: Iterable[Candidate], is_text: Sequence[bool], unions: Unions
 ) -> Iterator[list[Pair]]:
     """For each candidate, even one with none: the writer renews its lease by the batch."""
-    recent: deque[tuple[Candidate, _Reading]] = deque(maxlen=_NEIGHBOURS)
-    for one in candidates:
-        one = one._replace(sources=frozenset(unions.sources.get(one.group_key, one.sources)))
-        reading = _read(one.value, is_text)
+    recent: deque[tuple[Candidate, _ParsedValue]] = deque(maxlen=_NEIGHBOURS)
+    for candidate in candidates:
+        candidate = candidate._replace(
+            sources=frozenset(unions.sources.get(candidate.group_key, candidate.sources))
+        )
+        parsed = _parse(candidate.value, is_text)
         yield [
-            Pair(min(one.identity, other.identity), max(one.identity, other.identity), score)
+            Pair(
+                min(candidate.identity, other.identity),
+                max(candidate.identity, other.identity),
+                score,
+            )
             for other, theirs in recent
-            if one.sources.isdisjoint(other.sources) and (score := _similarity(reading, theirs))
+            if candidate.sources.isdisjoint(other.sources)
+            and (score := _similarity(parsed, theirs))
         ]
-        recent.append((one, reading))
+        recent.append((candidate, parsed))

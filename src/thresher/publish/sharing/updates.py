@@ -12,7 +12,7 @@ from thresher.store.database import Database
 from thresher.store.published import matches, sharing
 
 _POLL_SECONDS = 0.1
-_PATIENCE_SECONDS = 120
+_TIMEOUT_SECONDS = 120
 
 
 def refresh(database: Database, source_id: int) -> list[str]:
@@ -25,7 +25,7 @@ def refresh(database: Database, source_id: int) -> list[str]:
         return []
     with database.read() as conn:
         tables = sharing.every_one(conn).values()
-    left = {one.name for one in tables if source_id in one.basis.publications}
+    left = {table.name for table in tables if source_id in table.basis.publications}
     notes = []
     for name in sorted(left | {feed.shared for feed in declared.feeds}):
         try:
@@ -46,20 +46,20 @@ def catch_up(database: Database) -> None:
         except ThresherError as error:
             problems.append(f"The shared tables of {source.name} are not updated: {error}")
     with database.read() as conn:
-        fed = {feed.shared for one in sharing.declarations(conn) for feed in one.feeds}
+        fed = {feed.shared for declared in sharing.declarations(conn) for feed in declared.feeds}
         names = fed | sharing.every_one(conn).keys()
     for name in sorted(names):
         try:
-            update(database, name, patience=0)
+            update(database, name, timeout=0)
         except ThresherError as error:
             problems.append(str(error))
     if problems:
         raise ThresherError("\n".join(problems))
 
 
-def update(database: Database, name: str, patience: float = _PATIENCE_SECONDS) -> list[str]:
+def update(database: Database, name: str, timeout: float = _TIMEOUT_SECONDS) -> list[str]:
     """Build it until it is current, so that a process that finds it taken may leave."""
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     counts: Counter[str] = Counter()
     notes: list[str] = []
     try:
@@ -67,25 +67,25 @@ def update(database: Database, name: str, patience: float = _PATIENCE_SECONDS) -
             with database.read() as conn:
                 shared = sharing.every_one(conn).get(name)
                 if shared and is_current(conn, shared):
-                    return [*_said(name, counts, matches.count_waiting(conn, shared.id)), *notes]
+                    return [*_notes(name, counts, matches.count_waiting(conn, shared.id)), *notes]
             with database.write() as conn:
-                held = sharing.take(conn, name)
-            if held is None:
+                leased = sharing.take(conn, name)
+            if leased is None:
                 if time.monotonic() >= deadline:
                     return [f'Another process is still updating the shared table "{name}".']
                 time.sleep(_POLL_SECONDS)
                 continue
             try:
-                changed, more = build(database, held)
+                changed, more = build(database, leased)
             finally:
                 with database.write() as conn:
-                    sharing.release(conn, held)
+                    sharing.release(conn, leased)
             counts, notes = counts + changed, notes + more
     except ThresherError as error:
         raise ThresherError(f'The shared table "{name}" is not updated: {error}') from error
 
 
-def _said(name: str, counts: Counter[str], waiting: int) -> Iterable[str]:
+def _notes(name: str, counts: Counter[str], waiting: int) -> Iterable[str]:
     if counts:
         changes = ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
         yield f'Shared table "{name}": {changes}.'

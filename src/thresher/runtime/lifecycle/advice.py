@@ -26,7 +26,7 @@ from thresher.store.published.extractions import Extracted
 
 def notes(conn: Connection, archive: Archive, source: Source, run: Run) -> list[str]:
     """Return those on selectors that find several values, and on frames that were not read."""
-    last = frames_and_styles.last_revision(conn, run.source_id, but=["retry"])
+    last = frames_and_styles.last_published_revision(conn, run.source_id, but=["retry"])
     if last == source.revision:
         return []
     then = stored_definition(conn, source.name, last) if last else None
@@ -44,8 +44,9 @@ def notes(conn: Connection, archive: Archive, source: Source, run: Run) -> list[
         found += [rivalry.note for rivalry in finder.found()]
         unread = (url for url in frames if not _is_a_page(conn, source, run, url))
         found += [
-            f"{kind}: the frame {url.partition('?')[0][:200]} was not read. If it has rows, set "
-            "`fetch.levels: [browser]`. If it has none, list it in `fetch.browser.ignore`."
+            f"{kind}: the frame {frames_and_styles.shown_frame(url)} was not read. "
+            "If it has rows, set `fetch.levels: [browser]`. "
+            "If it has none, list it in `fetch.browser.ignore`."
             for url in islice(unread, 1)
         ]
     return found
@@ -59,10 +60,10 @@ def _sample(
     conn: Connection, archive: Archive, source: Source, run: Run, kind: str
 ) -> Iterator[tuple[Extracted, Document]]:
     size = 0
-    for page in extractions.with_rows(conn, run.id, kind, frames_and_styles.PAGES):
+    for page in extractions.with_rows(conn, run.id, kind, frames_and_styles.SAMPLE_PAGES):
         with suppress(MissingCapture, ThresherError):
             response = archived_pages.load(conn, archive, page)
             yield page, Document(response, source=source)
             size += len(response.body)
-        if size > frames_and_styles.BYTES:
+        if size > frames_and_styles.SAMPLE_BYTES:
             return

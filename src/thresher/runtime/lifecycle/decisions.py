@@ -22,7 +22,7 @@ from thresher.store.database import Database
 from thresher.store.pages import held_runs, recrawl
 from thresher.store.published import undoing
 
-_FATES = {
+_DECISIONS_IN_WORDS = {
     "published": "has been published",
     "discarded": "was discarded",
     "superseded": "was superseded by a newer run",
@@ -36,14 +36,14 @@ def publish(database: Database, archive: Archive, run_id: int) -> Summary:
         _require_held(summary)
         # In append mode, what waited only for a quarantine may have rows that this run lacks.
         earlier = runs.held(conn, source_id) if source.spec.mode == "append" else []
-    first = [one.id for one in earlier if one.id < run_id and source_state.is_only_quarantined(one)]
+    first = [run.id for run in earlier if run.id < run_id and source_state.is_only_quarantined(run)]
     summary = [_publish(database, archive, id) for id in (*first, run_id)][-1]
     summary.notes += [f"Run {id}, which was held before it, is published too." for id in first]
     return summary
 
 
 def _publish(database: Database, archive: Archive, run_id: int) -> Summary:
-    with _taken(database, run_id) as (source, run, overruled):
+    with _take_run(database, run_id) as (source, run, overruled):
         _require_held(overruled)
         summary = None
         while summary is None:  # its review may first have gaps to mark
@@ -68,12 +68,14 @@ def roll_back(
     database: Database, run_id: int, *, and_later: bool
 ) -> tuple[Summary, dict[str, int]]:
     """The run's summary, and how many records the rollback created, updated and removed."""
-    with _taken(database, run_id) as (source, run, summary):
+    with _take_run(database, run_id) as (source, run, summary):
         with database.read() as conn:
             undone = undoing.since(conn, run.source_id, run_id)
             if not (summary.published and undone):
-                raise UsageError(f"run {run_id} {_fate(summary)}, so there is nothing to undo.")
-            newer = (one for one in undone[:-1] if undoing.changed_records(conn, one.id))
+                raise UsageError(
+                    f"run {run_id} {_state_in_words(summary)}, so there is nothing to undo."
+                )
+            newer = (later for later in undone[:-1] if undoing.changed_records(conn, later.id))
             if not and_later and (obstacle := next(newer, None)):
                 raise UsageError(
                     f"{source.name} has changed since. Roll back run {obstacle.run_id} first, "
@@ -83,8 +85,8 @@ def roll_back(
         with database.write() as conn:
             runs.hold(conn, run)
             notes = publication.make_visible(conn, source, run, draft, rollback=True)
-            for one in undone:
-                summary = _mark_rolled_back(conn, run.source_id, one.run_id)
+            for undone_publication in undone:
+                summary = _mark_rolled_back(conn, run.source_id, undone_publication.run_id)
             source_state.set_quarantine(conn, run.source_id, f"run {run_id} was rolled back")
     summary.notes = notes
     summary.notes += sharing.refresh(database, run.source_id)
@@ -101,7 +103,7 @@ def _mark_rolled_back(conn: Connection, source_id: int, run_id: int) -> Summary:
 
 
 @contextmanager
-def _taken(database: Database, run_id: int) -> Iterator[tuple[Source, Run, Summary]]:
+def _take_run(database: Database, run_id: int) -> Iterator[tuple[Source, Run, Summary]]:
     with database.write() as conn:
         source_id, source, stored, summary = _find_idle(conn, run_id)
         run = runs.take(conn, source_id, stored)
@@ -134,12 +136,12 @@ def _find(conn: Connection, run_id: int) -> tuple[sources.StoredSource, runs.Sto
 def _require_held(summary: Summary) -> None:
     if not summary.held:
         raise UsageError(
-            f"run {summary.run} is not held: it {_fate(summary)}. "
+            f"run {summary.run} is not held: it {_state_in_words(summary)}. "
             f"See: thresher runs {summary.source}"
         )
 
 
-def _fate(summary: Summary) -> str:
+def _state_in_words(summary: Summary) -> str:
     if summary.decision or summary.published:
-        return _FATES[summary.decision or "published"]
+        return _DECISIONS_IN_WORDS[summary.decision or "published"]
     return "is held" if summary.held else "failed or did not end"

@@ -15,7 +15,7 @@ from thresher.publish.coverage import gap_letters, reports, source_gaps
 from thresher.publish.coverage.review import review
 from thresher.publish.publication import Draft, DraftWriter, OnChange
 from thresher.runtime.lifecycle import advice, source_state, summaries
-from thresher.runtime.lifecycle.holds import Checking
+from thresher.runtime.lifecycle.holds import RunChecks
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import Database
@@ -50,17 +50,17 @@ def finish_run(
         summary = summaries.summary_so_far(conn, source.name, run)
         rows = summaries.add_counts(conn, source, run, summary)
         refusal = summaries.reason_not_to_publish(
-            conn, source, run, summary, sum(one.valid for one in rows.values())
+            conn, source, run, summary, sum(counts.valid for counts in rows.values())
         )
-    draft = checking = None
+    draft = run_checks = None
     if not refusal:
         draft = _write_draft(database, archive, source, run, summary, coverage, preview, overruled)
         with database.read() as conn:
-            checking = Checking(conn, source, run, draft)
+            run_checks = RunChecks(conn, source, run, draft)
             source_gaps.add_key_gaps(conn, source, run, draft, coverage)
-        summary.checks = checking.holds()
+        summary.checks = run_checks.holds()
     with database.read() as conn:
-        reports.describe(conn, source, run, coverage, draft, summary)
+        reports.add_to_summary(conn, source, run, coverage, draft, summary)
         summary.notes += advice.notes(conn, archive, source, run)
     if refusal:
         summary.notes.append(f"{refusal}, so nothing is published and the last table stands.")
@@ -71,7 +71,7 @@ def finish_run(
             summaries.set_status(summary, coverage, bool(refusal))
             erase_dry_run(conn, run)
             return summary
-        if checking and not overruled and checking.widen(conn, at):
+        if run_checks and not overruled and run_checks.request_more_pages(conn, at):
             history.undo_unfinished(conn, run.source_id)
             return None
         if overruled:
@@ -85,8 +85,8 @@ def finish_run(
         if summary.held:
             summary.withheld = 0
             history.undo_unfinished(conn, run.source_id)
-        elif draft and checking:
-            checking.keep_as_baseline(conn, rows)
+        elif draft and run_checks:
+            run_checks.save_baseline(conn, rows)
             summary.notes += publication.make_visible(conn, source, run, draft)
             suspects.file_letters(conn, source, run, draft.suspects)
             summary.published = True
@@ -107,10 +107,10 @@ def _write_draft(
     overruled: Summary | None,
 ) -> Draft:
     with database.read() as conn:
-        decisions = suspects.decisions(conn, run, overruled)
+        decisions = suspects.load_decisions(conn, run, overruled)
     writer = DraftWriter(database, archive, source, run, decisions)
     draft = writer.write(coverage, preview.on_change)
-    suspects.describe(draft.suspects, summary)
+    suspects.add_to_summary(draft.suspects, summary)
     for name in ("created", "updated", "unchanged", "duplicate", "removed"):
         setattr(summary.records, name, draft.counts[name])
     summary.kept, summary.conflicts = draft.counts["kept"], draft.counts["conflicts"]

@@ -10,9 +10,9 @@ from thresher.model.run import Run
 from thresher.model.summary import Hold, Summary
 from thresher.model.suspects import Accepted
 from thresher.publish import checks, suspects
-from thresher.publish.checks import Baseline, Checker, Rejections, Span
+from thresher.publish.checks import Baseline, Checker, Rejections, SizeHistory
 from thresher.publish.publication import Draft
-from thresher.publish.table_stats import SAMPLES
+from thresher.publish.table_stats import MAX_EXAMPLES
 from thresher.source.checks import CONFIRMING_RUNS, Checks
 from thresher.source.source import Source
 from thresher.store import clock, runs, sources
@@ -24,57 +24,61 @@ from thresher.store.runs import StoredRun
 _RUNS_READ_AT_ONCE = 50
 
 
-def _table_size_spans(conn: Connection, checks: Checks, run: Run, draft: Draft) -> dict[str, Span]:
+def _table_size_spans(
+    conn: Connection, checks: Checks, run: Run, draft: Draft
+) -> dict[str, SizeHistory]:
     """For each table that the draft removes records from, if an earlier run is in the span."""
-    losing = [name for name, census in draft.censuses.items() if census.removed]
+    losing = [name for name, stats in draft.stats.items() if stats.removed]
     if not losing or checks.max_removed is None:
         return {}
     doubted = clock.doubted_seconds(conn) if run.options.scheduled else 0
-    standing = _published_before(conn, run, run.started_at - doubted - checks.confirm_after)
+    published = _published_before(conn, run, run.started_at - doubted - checks.confirm_after)
     found = {}
-    for table in losing if standing else ():
+    for table in losing if published else ():
         name = table.lstrip("_")  # as a summary has it
-        counts = [summary.tables.get(name, 0) for summary in standing]
+        counts = [summary.tables.get(name, 0) for summary in published]
         greatest = max(counts)
-        found[table] = Span(greatest, draft.tables.get(name, 0), counts.index(greatest) + 2)
+        found[table] = SizeHistory(greatest, draft.tables.get(name, 0), counts.index(greatest) + 2)
     return found
 
 
 def _published_before(conn: Connection, run: Run, since: float) -> list[Summary]:
     """For each earlier run of the span, newest first, the run whose tables stood when it began."""
-    standing: list[Summary] = []
+    published: list[Summary] = []
     fewest = CONFIRMING_RUNS - 1 if run.options.covers_the_site else CONFIRMING_RUNS
     in_span, is_open = 0, True
-    for stored, summary in _earlier(conn, run):
+    for stored, summary in _earlier_runs(conn, run):
         if summary.published:
-            standing += [summary] * (in_span - len(standing))
+            published += [summary] * (in_span - len(published))
         if summary.decision == "published":
             # Smaller runs that began after it may have been published before it was.
-            later = {one.run_id for one in undoing.since(conn, run.source_id, stored.id)}
-            return [one if one.run in later else summary for one in standing]
+            later = {
+                publication.run_id for publication in undoing.since(conn, run.source_id, stored.id)
+            }
+            return [current if current.run in later else summary for current in published]
         is_recent = in_span < fewest or stored.started_at >= since
         is_open = is_open and is_recent and summary.decision != "rolled_back"
         if is_open and stored.options.covers_the_site:
             in_span += 1
-        if not is_open and len(standing) == in_span:
+        if not is_open and len(published) == in_span:
             break
-    return standing
+    return published
 
 
-def _earlier(conn: Connection, run: Run) -> Iterator[tuple[StoredRun, Summary]]:
+def _earlier_runs(conn: Connection, run: Run) -> Iterator[tuple[StoredRun, Summary]]:
     """Newest first, the runs that came as far as a draft. One that failed says nothing of size."""
     before = run.id
     while batch := runs.newest_first(conn, run.source_id, _RUNS_READ_AT_ONCE, before=before):
-        for one in batch:
-            if one.summary and one.summary.tables and not one.options.dry_run:
-                yield one, one.summary
+        for stored in batch:
+            if stored.summary and stored.summary.tables and not stored.options.dry_run:
+                yield stored, stored.summary
         before = batch[-1].id
 
 
 _BATCH = 2_000
 
 
-class Checking:
+class RunChecks:
     def __init__(self, conn: Connection, source: Source, run: Run, draft: Draft) -> None:
         self._source, self._run, self._draft = source, run, draft
         self._publication = sources.by_id(conn, run.source_id).publication
@@ -84,28 +88,33 @@ class Checking:
         news = (
             {} if self._is_first else run_counts.rows_of_new_readings(conn, run, self._publication)
         )
-        self._rejections = {name: self._explain(conn, name, rows) for name, rows in news.items()}
-        self._spans = _table_size_spans(conn, source.spec.checks, run, draft)
+        self._rejections = {
+            name: self._load_rejections(conn, name, rows) for name, rows in news.items()
+        }
+        self._sizes = _table_size_spans(conn, source.spec.checks, run, draft)
         # A small run must not slip through with what a whole one is held for.
         is_small = not run.options.covers_the_site
-        self._is_wary = is_small and runs.is_held_for_a_redesign(conn, run.source_id)
+        self._holds_at_any_size = is_small and runs.is_held_for_a_redesign(conn, run.source_id)
 
     def holds(self, *, at_any_size: bool = False) -> list[Hold]:
+        if self._is_first:
+            return []
+        at_any_size = at_any_size or self._holds_at_any_size
         checker = Checker(
             self._source,
             self._run.options,
             self._baseline,
             knows_the_site=self._knows_the_site,
-            at_any_size=at_any_size or self._is_wary,
+            at_any_size=at_any_size,
         )
-        if self._is_first:
-            return []
-        found = checker.holds(self._rejections, self._draft.censuses, self._spans)
-        told = {(hold.table, hold.field) for hold in found if hold.check in ("fill", "collapse")}
-        of_values = suspects.holds(self._draft.suspects, at_any_size=at_any_size or self._is_wary)
-        return found + [hold for hold in of_values if (hold.table, hold.field) not in told]
+        found = checker.holds(self._rejections, self._draft.stats, self._sizes)
+        reported = {
+            (hold.table, hold.field) for hold in found if hold.check in ("fill", "collapse")
+        }
+        of_values = suspects.holds(self._draft.suspects, at_any_size=at_any_size)
+        return found + [hold for hold in of_values if (hold.table, hold.field) not in reported]
 
-    def widen(self, conn: Connection, at: float) -> bool:
+    def request_more_pages(self, conn: Connection, at: float) -> bool:
         """Give a scheduled crawl that looks redesigned more pages than were due, if it has any.
 
         A few pages are too few to judge by, and a mended source needs every page in its new form.
@@ -115,7 +124,7 @@ class Checking:
             return False
         if _is_redesign(self.holds()):
             asked = 0
-            while more := self._ask_for_more(conn, _BATCH, at):
+            while more := self._requeue_oldest(conn, _BATCH, at):
                 asked += more
             return asked > 0
         is_doubtful = _is_redesign(self.holds(at_any_size=True))
@@ -123,26 +132,30 @@ class Checking:
         return (
             is_doubtful
             and runs.begin_sampling(conn, self._run.id)
-            and self._ask_for_more(conn, sample, at) > 0
+            and self._requeue_oldest(conn, sample, at) > 0
         )
 
-    def _ask_for_more(self, conn: Connection, most: int, at: float) -> int:
+    def _requeue_oldest(self, conn: Connection, most: int, at: float) -> int:
         jobs = recrawl.longest_unchecked(conn, self._run, most)
         for job in jobs:
             meta = msgspec.structs.replace(job.meta, sampled=True)
             frontier.requeue(conn, self._run.id, job, meta, at)
         return len(jobs)
 
-    def keep_as_baseline(self, conn: Connection, rows: dict[str, run_counts.RowCounts]) -> None:
+    def save_baseline(self, conn: Connection, rows: dict[str, run_counts.RowCounts]) -> None:
         whole = rows if self._run.options.covers_the_site else {}
         rejected = {table: counts.rejected_share for table, counts in whole.items()}
-        agreed = sorted(one for own in self._draft.suspects.values() for one in own.accepted)
-        accepted = [Accepted(evidence, self._run.started_at) for evidence in agreed]
-        tables = self._draft.censuses
+        accepted_evidence = sorted(
+            evidence for own in self._draft.suspects.values() for evidence in own.accepted
+        )
+        accepted = [Accepted(evidence, self._run.started_at) for evidence in accepted_evidence]
+        tables = self._draft.stats
         after = checks.baseline_after(self._baseline, self._source, tables, rejected, accepted)
         history.annotate(conn, self._draft.id, baseline=msgspec.json.encode(after).decode())
 
-    def _explain(self, conn: Connection, table: str, rows: run_counts.RowCounts) -> Rejections:
+    def _load_rejections(
+        self, conn: Connection, table: str, rows: run_counts.RowCounts
+    ) -> Rejections:
         run = self._run
         if rows.rejected_share <= (self._source.spec.checks.max_rejected or 0):
             return Rejections(rows.rejected, sum(rows), 0)
@@ -151,7 +164,7 @@ class Checking:
         for url, field, reason in run_counts.rejections(conn, run.id, table):
             causes[field, reason] += 1
             urls = samples.setdefault((field, reason), [])
-            urls += [url] if len(urls) < SAMPLES and url not in urls else []
+            urls += [url] if len(urls) < MAX_EXAMPLES and url not in urls else []
         cause = max(causes, key=causes.__getitem__, default=(None, ""))
         earlier = run_counts.rows_before(conn, run, self._publication).get(table)
         before = earlier.rejected_share if earlier else 0

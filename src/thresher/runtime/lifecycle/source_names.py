@@ -28,12 +28,12 @@ def check_name(conn: Connection, source: Source) -> None:
 
 def check_file(conn: Connection, source: Source) -> None:
     """Raise UsageError if the source's name belongs to a file that is another source."""
-    if not (source.path and (holder := other_owner(conn, source.name, source.path))):
+    if not (source.path and (owner := other_owner(conn, source.name, source.path))):
         return
-    other = _definition(conn, source.name, holder)
+    other = _definition(conn, source.name, owner)
     if not (other and is_same_source(source, other)):
         raise UsageError(
-            f'"{source.name}" is already the name of {holder}, and {source.path} differs from '
+            f'"{source.name}" is already the name of {owner}, and {source.path} differs from '
             "it. Give this source its own `name`, or let it take over the other's data: "
             f"thresher add --replace {shlex.quote(str(source.path))}"
         )
@@ -42,9 +42,9 @@ def check_file(conn: Connection, source: Source) -> None:
 def other_owner(conn: Connection, name: str, path: Path) -> Path | None:
     """The file that the name belongs to, unless there is none or it is the one at `path`."""
     stored = sources.find(conn, name)
-    for written in (facts.find(conn, _fact(name)), stored and stored.path):
-        if written and _has_the_name(holder := Path(written), name):
-            return None if _is_the_same(conn, holder, path) else holder
+    for written in (facts.find(conn, _owner_key(name)), stored and stored.path):
+        if written and _has_the_name(owner := Path(written), name):
+            return None if _is_the_same(conn, owner, path) else owner
     return None
 
 
@@ -58,17 +58,17 @@ def taken_over_from(conn: Connection, source: Source) -> str | None:
     return stored.path if is_gone and other and not has_similar_starts(source, other) else None
 
 
-def remember_holder(conn: Connection, source: Source) -> None:
+def remember_owner(conn: Connection, source: Source) -> None:
     """Store whose the name is as a file runs, so that a copy's later edits are compared too."""
     if source.path:
-        holder = other_owner(conn, source.name, source.path) or source.path
-        facts.record(conn, _fact(source.name), jsontext.storable(str(holder)))
+        owner = other_owner(conn, source.name, source.path) or source.path
+        facts.record(conn, _owner_key(source.name), jsontext.storable(str(owner)))
 
 
 def set_owner(conn: Connection, source: Source) -> None:
     """The name now belongs to this source's file."""
     if source.path:
-        facts.record(conn, _fact(source.name), jsontext.storable(str(source.path)))
+        facts.record(conn, _owner_key(source.name), jsontext.storable(str(source.path)))
 
 
 def scheduled_elsewhere(conn: Connection, source: Source) -> Path | None:
@@ -83,7 +83,7 @@ def scheduled_elsewhere(conn: Connection, source: Source) -> Path | None:
     return file if other and other.spec.schedule else None
 
 
-def _fact(name: str) -> str:
+def _owner_key(name: str) -> str:
     return f"file of {name}"
 
 

@@ -28,10 +28,10 @@ def holds(conn: Connection, run: Run, summary: Summary) -> list[Hold]:
     if run.options.kind == "discover" and (summary.records.created or summary.records.updated):
         last = runs.last_complete(conn, run.source_id)
         found += [
-            replace(hold, message=f"run {one.id} is held, as {hold.message}")
-            for one in runs.held(conn, run.source_id)
-            for hold in one.checks
-            if one.options.covers_the_site and one.id > last and hold.shows_a_redesign
+            replace(hold, message=f"run {held_run.id} is held, as {hold.message}")
+            for held_run in runs.held(conn, run.source_id)
+            for hold in held_run.checks
+            if held_run.options.covers_the_site and held_run.id > last and hold.shows_a_redesign
         ]
     return found
 
@@ -52,12 +52,12 @@ def set_quarantine(
 
 def after_run(conn: Connection, source: Source, run: Run, summary: Summary) -> None:
     """It may add to the summary's notes, so it comes before that is stored."""
-    earlier = [one for one in runs.held(conn, run.source_id) if one.id != run.id]
-    causes = {hold.cause for one in earlier for hold in one.checks}
-    for one in earlier if summary.held or summary.published else ():
-        is_repeated = run.options.kind == one.options.kind == "discover"
-        if one.id < run.id and (run.options.covers_the_site or is_repeated):
-            _supersede(conn, source, one, run, summary)
+    earlier = [other for other in runs.held(conn, run.source_id) if other.id != run.id]
+    causes = {hold.cause for other in earlier for hold in other.checks}
+    for other in earlier if summary.held or summary.published else ():
+        is_repeated = run.options.kind == other.options.kind == "discover"
+        if other.id < run.id and (run.options.covers_the_site or is_repeated):
+            _supersede(conn, source, other, run, summary)
     fired = {hold.check for hold in summary.checks} if summary.held else set()
     if fired:
         recrawl.make_due(conn, run.source_id, run.id)

@@ -60,8 +60,8 @@ def _last_looks(conn: Connection, source: Source) -> Iterator[NewJob]:
     """What the last full run looked at again, so that a replay has the same evidence."""
     source_id = sources.lock(conn, source.name)
     others = ("limit", "url", "retry", "replay", "discover")
-    ended = (one for one in runs.newest_first(conn, source_id, 10, but=others) if one.summary)
-    last = next((one for one in ended if one.summary and one.summary.decision != "discarded"), None)
+    ended = (run for run in runs.newest_first(conn, source_id, 10, but=others) if run.summary)
+    last = next((run for run in ended if run.summary and run.summary.decision != "discarded"), None)
     for look in visits.looks(conn, last.id) if last else ():
         job, id = look.job, look.extraction_id
         new = NewJob(job.page, job.page_kind, job.request, meta=job.meta, context=job.context)
@@ -74,19 +74,19 @@ def _recent_failures(conn: Connection, source: Source) -> list[KnownPage]:
     """An entry may leave its feed before its page is mended, and then no link leads to it."""
     source_id, since = sources.lock(conn, source.name), now(conn) - _RETRIED_SECONDS
     failed = [
-        one
-        for one in dead_letters.of_source(conn, source_id)
-        if one.letter.stage == "fetch"
-        and one.first_at > since
-        and one.page_kind in source.spec.pages
+        letter
+        for letter in dead_letters.of_source(conn, source_id)
+        if letter.letter.stage == "fetch"
+        and letter.first_at > since
+        and letter.page_kind in source.spec.pages
     ]
-    pages = staging.pages_among(conn, source_id, {one.page for one in failed})
+    pages = staging.pages_among(conn, source_id, {letter.page for letter in failed})
     return [
-        pages[one.page]._replace(page_kind=one.page_kind, context=one.context)
-        for one in failed
-        if one.page in pages
-        and not source.spec.pages[one.page_kind].paginate
-        and not Context.decode(one.context).join  # its listing may say something newer
+        pages[letter.page]._replace(page_kind=letter.page_kind, context=letter.context)
+        for letter in failed
+        if letter.page in pages
+        and not source.spec.pages[letter.page_kind].paginate
+        and not Context.decode(letter.context).join  # its listing may say something newer
     ]
 
 
@@ -110,7 +110,7 @@ def start_run(
         differs = sources.differs_from_added(conn, source)
         if not options.dry_run:
             is_aside = scheduled_file or differs or source.name.startswith(privacy.PREFIX)
-            source_names.remember_holder(conn, source)
+            source_names.remember_owner(conn, source)
             sources.save_revision(conn, source_id, source, as_current=not is_aside)
         is_edited = not options.dry_run and _is_edited(conn, source_id, source)
         run = None

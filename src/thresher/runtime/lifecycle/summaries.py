@@ -50,13 +50,12 @@ def add_counts(
     summary.reasons = dict(sorted(reasons.items(), key=lambda r: (-r[1], r[0]))[:_REASONS_SHOWN])
     summary.skipped = run_counts.skipped(conn, run.id)
     summary.gave_up = host_leases.given_up(conn, run.id)
-    summary.pages_without_rows = run_counts.pages_without_rows(
-        conn, run.id, _record_kinds(source), "ok"
-    )
+    with_records = [name for name, kind in source.spec.pages.items() if kind.record]
+    summary.pages_without_rows = run_counts.pages_without_rows(conn, run.id, with_records, "ok")
     selecting = [
         name
         for name, kind in source.spec.pages.items()
-        if any(one.each and not one.each.json_ for one in kind.record)
+        if any(record.each and not record.each.json_ for record in kind.record)
     ]
     summary.seems_broken = not any(table.valid for table in rows.values()) and bool(
         summary.records.rejected or run_counts.pages_without_rows(conn, run.id, selecting, "ok")
@@ -65,10 +64,6 @@ def add_counts(
     summary.changed_pages = recrawl.count_changes(conn, run)
     summary.backed_off = recrawl.count_backed_off(conn, run)
     return rows
-
-
-def _record_kinds(source: Source) -> list[str]:
-    return [name for name, kind in source.spec.pages.items() if kind.record]
 
 
 def reason_not_to_publish(
