@@ -75,7 +75,7 @@ def test_each_row_is_searched_once_and_view_state_is_no_change(site, finder, sou
 )
 def test_the_csv_may_come_from_excel(source, text, encoding):
     (source.parent / "postcodes.csv").write_bytes(text.encode(encoding))
-    searches = [tuple(one.context.input.values()) for one in thresher.load(source).starts]
+    searches = [tuple(one.context.variables.values()) for one in thresher.load(source).starts]
     assert searches == [("01234", "Altdorf"), ("50667", "Köln")]
 
 

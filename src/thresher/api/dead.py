@@ -207,7 +207,7 @@ def letter_as_row(one: StoredLetter) -> Row:
         "source": one.source,
         "state": one.state,
         "page": one.page_kind,
-        "input": Context.decode(one.context).input or None,
+        "input": Context.decode(one.context).variables or None,
         "table": letter.table,
         "key": shown_key(letter.key) if letter.key else None,
         "row_number": letter.row_number,

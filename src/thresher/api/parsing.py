@@ -144,7 +144,7 @@ def _alone(source: Source, kind: str, context: Context) -> Context:
     rules = source.spec.pages.get(kind)
     if rules is None or is_standalone(rules) or not rules.fields:
         return context
-    return Context(context.input, join=HalfRow(kind, tuple(rules.fields), {}, required=True))
+    return Context(context.variables, join=HalfRow(kind, tuple(rules.fields), {}, required=True))
 
 
 def kind_of(source: Source, url: str, page: str | None) -> str:

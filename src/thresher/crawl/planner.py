@@ -1,14 +1,14 @@
-"""Which links become jobs, and why the others do not."""
+"""The planner: which start requests, links, redirects and next pages become jobs, and why not."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import msgspec
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from thresher.crawl import paging
 from thresher.model import limits, urls
-from thresher.model.context import FILE, INDEXES, NO_CONTEXT, SITEMAP, Context
+from thresher.model.context import FILE, INDEXES, NO_CONTEXT, SITEMAP, Context, Variables
 from thresher.model.extraction import Link, Reading
 from thresher.model.ids import digest
 from thresher.model.job import INDEX_PRIORITY, REREADS, Job, JobKind, JobMeta, NewJob, Skip
@@ -18,48 +18,15 @@ from thresher.source.source import Source
 from thresher.store.database import batches
 from thresher.store.pages import recrawl
 from thresher.store.pages.staging import KnownPage
-from thresher.store.queue import frontier, reconciliation
+from thresher.store.queue import frontier
 from thresher.store.queue.host_leases import Pace
 
-
-def within_run_kind(conn: Connection, source: Source, run: Run, jobs: list[NewJob]) -> list[NewJob]:
-    if run.options.kind == "retry":
-        return _for_a_retry(conn, run, jobs)
-    if run.options.kind == "discover":
-        return _for_discovery(conn, source, run, jobs)
-    return jobs
-
-
-def _for_a_retry(conn: Connection, run: Run, jobs: list[NewJob]) -> list[NewJob]:
-    """What a mended page newly leads to is fetched; the rest of the site is not."""
-    published = reconciliation.published_among(conn, run, [job.page for job in jobs])
-    return [job for job in jobs if job.page not in published or not job.parent or _is_a_sequel(job)]
-
-
-def _for_discovery(conn: Connection, source: Source, run: Run, jobs: list[NewJob]) -> list[NewJob]:
-    """The published pages that lead to nothing new are left alone."""
-    known = recrawl.published_lastmods(conn, run, [job.page for job in jobs])
-    return [
-        job
-        for job in jobs
-        if job.page not in known
-        or job.meta.start
-        or job.meta.lastmod not in (None, known[job.page])
-        or job.page_kind in INDEXES
-        or job.page_kind in source.discovered_kinds
-        or _is_a_sequel(job)
-    ]
-
-
-def _is_a_sequel(job: NewJob) -> bool:
-    """The page that led to it is not done without it: a redirect's target, a look or a join."""
-    return bool(job.meta.via or job.meta.look or Context.decode(job.context).join)
-
-
+# Reasons for a skip, as they are stored and shown.
 PAST_HOPS = "past limits.hops"
 TRAP = "a copy of a page, at a deeper path"
 OUT_OF_SCOPE = "out of scope"
 NO_KIND = "fits no kind of page"
+DENIED = "denied"
 
 # Most links are on most pages. Forgetting them costs time, and nothing else.
 _LINKS_REMEMBERED = 200_000
@@ -68,10 +35,13 @@ _PRIORITY_STEP = 100_000  # room for a job to fall back within its kind
 
 @dataclass
 class CrawlPlan:
+    """New jobs and skipped links that are still to be saved."""
+
     jobs: list[NewJob] = field(default_factory=list)
     skips: list[Skip] = field(default_factory=list)
 
     def add(self, planned: NewJob | Skip) -> None:
+        """Add a job or a skip, whichever the planner returned."""
         if isinstance(planned, Skip):
             self.skips.append(planned)
         else:
@@ -79,44 +49,42 @@ class CrawlPlan:
 
 
 class Planner:
+    """Makes the jobs of one run, applying its source's scope, depth and limits."""
+
     def __init__(self, source: Source, run: Run) -> None:
         self._source, self._spec, self._run = source, source.spec, run
         self._job_kind: JobKind = "scrape" if run.options.kind == "replay" else "crawl"
-        self._seen: dict[object, int] = {}
-        self._needs_input = source.kinds_that_need_input
+        self._seen: dict[Link, int] = {}  # each with the least depth at which it was planned
+        self._needs_variables = source.kinds_that_need_input
         self._needs_entry = {
-            name for name, kind in self._spec.pages.items() if any(f.entry for f in kind.finders())
+            name
+            for name, kind in self._spec.pages.items()
+            if any(finder.entry for finder in kind.finders())
         }
         login = self._spec.login
         self._login_page = (
             login and urls.canonical(urls.absolute(login.url) or "").partition("?")[0]
         )
 
-    @cached_property
-    def _start_requests(self) -> set[Request]:
-        return {self._from_its_first_page(one.request, one.kind) for one in self._source.starts}
-
     def first_job(
         self, request: Request, page_kind: str, context: Context = NO_CONTEXT
     ) -> NewJob | Skip:
-        if page_kind not in self._needs_input:
-            context = Context(entry_kind=context.entry_kind)
-        job = self._job(self._from_its_first_page(request, page_kind), page_kind, context.encode())
-        return self._refuse_url(request.url) or msgspec.structs.replace(
-            job, meta=JobMeta(start=True)
-        )
+        """Return the job for a start request."""
+        job = self._job_for_request(request, page_kind, context, JobMeta(start=True))
+        return self._refuse_url(request.url) or job
 
     def job_for(self, page: KnownPage, kind: JobKind | None = None) -> NewJob | Skip:
-        """A job that no link led to."""
-        job = self._job(page.request, page.page_kind, page.context)
-        # Its place among the pages is not known, so it must not be held to their total.
+        """Return a job for a stored page that no link of this run has led to."""
+        # Its place in its list is not known, so it must not be held to the list's total.
         meta = JobMeta(start=page.request in self._start_requests, turned=1)
-        own = {"page": page.id, "depth": page.depth, "meta": meta, "kind": kind or job.kind}
-        return self._refuse_url(page.request.url) or msgspec.structs.replace(job, **own)
+        job = self._job(page.request, page.page_kind, page.context, meta, depth=page.depth)
+        job = replace(job, page=page.id, kind=kind or job.kind)
+        return self._refuse_url(page.request.url) or job
 
     def follow(self, job: Job, reading: Reading, plan: CrawlPlan) -> None:
+        """Add to the plan all that a page leads to: its redirect, or its links and next page."""
         if job.meta.look and job.kind == "scrape":
-            return  # it was given all the looks that were taken
+            return  # a replay is seeded with all the looks that were taken
         if reading.verdict == "redirect":
             plan.add(self.redirect(job, reading))
             return
@@ -124,42 +92,51 @@ class Planner:
             if job.meta.look in REREADS and (following := self.next_page(job, reading)):
                 plan.add(following)
             return
+        inherited, links = Context.decode(job.context).variables, reading.links
         only_for_rows = self._run.options.kind == "url"
-        if len(self._seen) > _LINKS_REMEMBERED:
-            self._seen.clear()
-        # Only a limit on depth makes a shorter path to a known page worth recording.
-        limited = self._spec.depth is not None or job.depth >= self._spec.limits.hops
-        depth = job.depth + 1 if limited else 0
-        inherited = Context.decode(job.context).input
-        links = reading.links
         if only_for_rows:
-            links = [link for link in links if link.context and job.page_kind not in INDEXES]
+            links = [link for link in links if Context.decode(link.context).completes_a_row]
         elif not (inherited or job.page_kind in INDEXES):
-            links = [link for link in links if self._seen.get(link, depth + 1) > depth]
-            self._seen.update({link: depth for link in links if not link.context})
+            links = self._unseen(job, reading)
         for link in links:
-            plan.add(self._link(job, link, inherited))
+            plan.add(self._job_for_link(job, link, inherited))
         if not only_for_rows and (following := self.next_page(job, reading)):
             plan.add(following)
 
     def target_of(self, job: Job, link: Link) -> NewJob | Skip:
-        """What one of a page's links becomes."""
-        return self._link(job, link, Context.decode(job.context).input)
+        """Return the job that a link on this job's page becomes, or why it is skipped."""
+        return self._job_for_link(job, link, Context.decode(job.context).variables)
 
     def look_at(self, job: NewJob, look: int, parent: Job) -> NewJob:
-        """A further request for a job's page, as evidence."""
-        meta = msgspec.structs.replace(job.meta, look=look, again=0, recalled=0, lastmod=None)
-        new = self._job(job.request, job.page_kind, job.context, parent, job.depth, meta)
-        return msgspec.structs.replace(new, page=job.page)
+        """Return a job that asks for a job's page once more, as evidence for coverage."""
+        meta = replace(job.meta, look=look, again=0, recalled=0, lastmod=None)
+        new = self._job(job.request, job.page_kind, job.context, meta, parent, job.depth)
+        return replace(new, page=job.page)
+
+    def next_page(self, job: Job, reading: Reading) -> NewJob | Skip | None:
+        """Return the job for the next page of a paginated list, or None at the list's end."""
+        kind = self._spec.pages.get(job.page_kind)
+        if not (kind and kind.paginate and reading.paging):
+            return None
+        asked = job.meta.asked or job.request
+        following = paging.next_page(asked, job.meta, reading.paging, kind.paginate)
+        if following is None:
+            return None
+        request, meta = following
+        if meta.turned >= self._spec.limits.hops:
+            return Skip(digest(request.url), request.url, PAST_HOPS)
+        new = self._job(request, job.page_kind, job.context, meta, job, job.depth)
+        return self._refuse_url(request.url) or new
 
     def page_of_list(self, job: Job, request: Request) -> NewJob:
-        """A later page of the same list, to which no page leads."""
+        """Return a job for a later page of this job's list, to which no page leads."""
         was = job.meta
         meta = JobMeta(turned=was.turned + 1, size=was.size, past_end=was.past_end, seen=was.seen)
-        return self._job(request, job.page_kind, job.context, job, job.depth, meta)
+        return self._job(request, job.page_kind, job.context, meta, job, job.depth)
 
     def redirect(self, job: Job, reading: Reading) -> NewJob | Skip:
-        url = _address(reading.links[0].url)
+        """Return the job for a redirect's target, which keeps the first job's context."""
+        url = _sendable(reading.links[0].url)
         if refused := self._refuse_url(url):
             return refused
         request = job.request.redirected(url, reading.status if reading.status >= 300 else 303)
@@ -182,110 +159,152 @@ class Planner:
             and not request.parameter(rules.param)
         )
         asked = job.meta.asked or (job.request if loses_number and job.page_kind == kind else None)
-        meta = msgspec.structs.replace(job.meta, via=via, asked=asked)
-        target = self._job(request, kind, job.context, job, job.depth, meta)
+        meta = replace(job.meta, via=via, asked=asked)
+        target = self._job(request, kind, job.context, meta, job, job.depth)
         if job.refusal and target.host == job.host:  # the levels below would be refused again
-            target = msgspec.structs.replace(target, level=job.level, refusal=job.refusal)
-        return msgspec.structs.replace(target, page=page, priority=target.priority + 1)
+            target = replace(target, level=job.level, refusal=job.refusal)
+        return replace(target, page=page, priority=target.priority + 1)
+
+    def kind_for(self, url: str) -> str | None:
+        """Return the kind of page whose `match` fits a URL. One that times out does not fit."""
+        try:
+            return self._source.kind_for(url)
+        except TimeoutError:
+            return None
+
+    def wanted(self, conn: Connection, jobs: list[NewJob]) -> list[NewJob]:
+        """Return those of the jobs that this kind of run does.
+
+        A retry or a discovery follows links only as far as they lead to something new.
+        """
+        kind = self._run.options.kind
+        if kind not in ("retry", "discover"):
+            return jobs
+        pages = [job.page for job in jobs]
+        if kind == "retry":
+            published = recrawl.published_among(conn, self._run, pages)
+            return [
+                job
+                for job in jobs
+                if job.page not in published or not job.parent or _is_sequel(job)
+            ]
+        lastmods = recrawl.published_lastmods(conn, self._run, pages)
+        return [
+            job
+            for job in jobs
+            if job.page not in lastmods
+            or job.meta.start
+            or job.meta.lastmod not in (None, lastmods[job.page])
+            or job.page_kind in INDEXES
+            or job.page_kind in self._source.discovered_kinds
+            or _is_sequel(job)
+        ]
 
     def save(self, conn: Connection, plan: CrawlPlan, at: float) -> None:
-        jobs = within_run_kind(conn, self._source, self._run, plan.jobs)
-        fetch = self._spec.fetch
-        for some in batches(jobs):
-            frontier.add(conn, self._run.id, some, Pace(fetch.interval, fetch.concurrency), at)
+        """Add the plan's wanted jobs to the frontier, and record its skips."""
+        pace = Pace(self._spec.fetch.interval, self._spec.fetch.concurrency)
+        for jobs in batches(self.wanted(conn, plan.jobs)):
+            frontier.add(conn, self._run.id, jobs, pace, at)
         frontier.save_skips(conn, self._run.id, plan.skips)
 
-    def _link(self, job: Job, link: Link, inherited: dict[str, object]) -> NewJob | Skip:
+    @cached_property
+    def _start_requests(self) -> set[Request]:
+        return {self._first_page(start.request, start.kind) for start in self._source.starts}
+
+    def _unseen(self, job: Job, reading: Reading) -> list[Link]:
+        """Return a page's links, less those that this planner has planned already."""
+        if len(self._seen) > _LINKS_REMEMBERED:
+            self._seen.clear()
+        # Only a limit on depth makes a shorter path to a known page worth recording.
+        is_limited = self._spec.depth is not None or job.depth >= self._spec.limits.hops
+        depth = job.depth + 1 if is_limited else 0
+        links = [link for link in reading.links if self._seen.get(link, depth + 1) > depth]
+        self._seen.update({link: depth for link in links if not link.context})
+        return links
+
+    def _job_for_link(self, parent: Job, link: Link, inherited: Variables) -> NewJob | Skip:
         if link.left_out:
-            return Skip(
-                Request(link.url).identity() if "#" not in link.url else digest(link.url),
-                link.url,
-                link.left_out,
-            )
-        url, context = _address(link.url), Context.decode(link.context)
+            page = digest(link.url) if "#" in link.url else Request(link.url).identity()
+            return Skip(page, link.url, link.left_out)
+        url, context = _sendable(link.url), Context.decode(link.context)
         url += self._source.route_in(link.url) if "#" in link.url and not context.file else ""
         if context.file and self._run.options.dry_run:
             return Skip(digest(url), url, "a file, in a dry run")
         # What a row or a whole sitemap depends on is never dropped with a mere count.
-        is_needed = bool(context.join or context.file or link.kind == SITEMAP)
+        is_needed = context.completes_a_row or link.kind == SITEMAP
         refused = self._refuse_url(url)
-        if refused and not (is_needed and (context.join or refused.reason != "denied")):
+        if refused and not (is_needed and (context.join or refused.reason != DENIED)):
             return refused
+        request = link.request_to(refused.url if refused else url)
         kind = link.kind if link.kind in self._source.extractor_versions else self.kind_for(url)
         if kind is None:
-            return Skip(Request(url).identity(self._spec.drop_params), url, NO_KIND)
-        context = msgspec.structs.replace(
-            context,
-            input=inherited if kind in self._needs_input else {},
-            entry=context.entry if kind in self._needs_entry else {},
-        )
-        is_entry = job.page_kind in INDEXES
-        nesting = job.meta.nesting + 1 if kind == SITEMAP else 0
+            return Skip(link.request_to(url).identity(self._spec.drop_params), url, NO_KIND)
+        is_entry = parent.page_kind in INDEXES
+        nesting = parent.meta.nesting + 1 if kind == SITEMAP else 0
         meta = JobMeta(lastmod=link.lastmod, nesting=nesting, likeness=link.likeness)
-        request = self._from_its_first_page(Request(refused.url if refused else url), kind)
-        new = self._job(request, kind, context.encode(), job, job.depth + (not is_entry), meta)
-        if refused or meta.nesting > limits.SITEMAP_NESTING:
+        context, depth = context.inheriting(inherited), parent.depth + (not is_entry)
+        job = self._job_for_request(request, kind, context, meta, parent, depth)
+        if refused or nesting > limits.SITEMAP_NESTING:
             reason = refused.reason if refused else f"within over {limits.SITEMAP_NESTING} indexes"
-            return msgspec.structs.replace(new, kind="scrape", meta=JobMeta(refused=reason))
-        if link.likeness and link.likeness == job.meta.likeness:
-            return Skip(new.page, url, TRAP)
+            return replace(job, kind="scrape", meta=JobMeta(refused=reason))
+        if link.likeness and link.likeness == parent.meta.likeness:
+            return Skip(job.page, url, TRAP)
         if url.partition("?")[0] == self._login_page:
-            return Skip(new.page, url, "the login page")
-        if (
-            not (is_needed or is_entry)
-            and self._spec.depth is not None
-            and job.depth >= self._spec.depth
-        ):
-            return Skip(new.page, url, "past depth")
-        return Skip(new.page, url, PAST_HOPS) if job.depth >= self._spec.limits.hops else new
+            return Skip(job.page, url, "the login page")
+        is_too_deep = self._spec.depth is not None and parent.depth >= self._spec.depth
+        if is_too_deep and not (is_needed or is_entry):
+            return Skip(job.page, url, "past depth")
+        return Skip(job.page, url, PAST_HOPS) if parent.depth >= self._spec.limits.hops else job
 
-    def next_page(self, job: Job, reading: Reading) -> NewJob | Skip | None:
-        kind = self._spec.pages.get(job.page_kind)
-        if not (kind and kind.paginate and reading.paging):
-            return None
-        turn = paging.next_page(
-            job.meta.asked or job.request, job.meta, reading.paging, kind.paginate
-        )
-        if turn is None:
-            return None
-        request, meta = turn
-        if meta.turned >= self._spec.limits.hops:
-            return Skip(digest(request.url), request.url, PAST_HOPS)
-        new = self._job(request, job.page_kind, job.context, job, job.depth, meta)
-        return self._refuse_url(request.url) or new
+    def _job_for_request(
+        self,
+        request: Request,
+        kind: str,
+        context: Context,
+        meta: JobMeta,
+        parent: Job | None = None,
+        depth: int = 0,
+    ) -> NewJob:
+        """Return the job for a start request or a link.
+
+        A page is read once for each context, so the job is told only what its kind can use.
+        """
+        if context.variables and kind not in self._needs_variables:
+            context = replace(context, variables={})
+        if context.entry and kind not in self._needs_entry:
+            context = replace(context, entry={})
+        request = self._first_page(request, kind)
+        return self._job(request, kind, context.encode(), meta, parent, depth)
 
     def _job(
         self,
         request: Request,
         kind: str,
         context: str,
+        meta: JobMeta,
         parent: Job | None = None,
         depth: int = 0,
-        meta: JobMeta | None = None,
     ) -> NewJob:
-        job_kind: JobKind = (
-            "download" if (kind, self._job_kind) == (FILE, "crawl") else self._job_kind
-        )
-        parent_id, flow = (parent.id, parent.flow or parent.id) if parent else (None, None)
-        page = request.identity(self._spec.drop_params)
+        is_download = kind == FILE and self._job_kind == "crawl"
         return NewJob(
-            page,
-            kind,
-            request,
-            job_kind,
-            self._priority(kind),
-            depth,
-            parent_id,
-            flow,
-            meta or JobMeta(),
-            context,
+            page=request.identity(self._spec.drop_params),
+            page_kind=kind,
+            request=request,
+            kind="download" if is_download else self._job_kind,
+            priority=self._priority(kind),
+            depth=depth,
+            parent=parent.id if parent else None,
+            flow=(parent.flow or parent.id) if parent else None,
+            meta=meta,
+            context=context,
         )
 
-    def _from_its_first_page(self, request: Request, kind: str) -> Request:
+    def _first_page(self, request: Request, kind: str) -> Request:
         rules = self._spec.pages.get(kind)
         return paging.first_request(request, rules.paginate if rules else None)
 
     def _refuse_url(self, url: str) -> Skip | None:
+        """Return a skip if the source may not fetch this URL, whatever led to it."""
         if len(url) > limits.URL_LENGTH:
             return Skip(digest(url), f"{url[:200]}…", f"over {limits.URL_LENGTH:,} characters")
         if not urls.is_web(url):
@@ -293,18 +312,12 @@ class Planner:
         if not self._source.scope.admits(url):
             return Skip(digest(url), url, OUT_OF_SCOPE)
         try:
-            return Skip(digest(url), url, "denied") if self._source.denies(url) else None
+            return Skip(digest(url), url, DENIED) if self._source.denies(url) else None
         except TimeoutError:
             return Skip(digest(url), url, "`deny` took too long")
 
-    def kind_for(self, url: str) -> str | None:
-        try:
-            return self._source.kind_for(url)
-        except TimeoutError:
-            return None
-
     def _priority(self, name: str) -> int:
-        """Records first, so that a short or limited run has some to show."""
+        """Rank a kind of page. Records go first, so that a short run has some to show."""
         if name in INDEXES:
             return INDEX_PRIORITY
         kind = self._spec.pages.get(name)
@@ -312,6 +325,12 @@ class Planner:
         return _PRIORITY_STEP * (usual if kind is None or kind.priority is None else kind.priority)
 
 
-def _address(link: str) -> str:
+def _is_sequel(job: NewJob) -> bool:
+    """Return True if its parent is not done without it: a redirect's target, a look or a join."""
+    return bool(job.meta.via or job.meta.look or Context.decode(job.context).join)
+
+
+def _sendable(link: str) -> str:
+    """Return a link's URL without its fragment, user and password."""
     url = urls.without_fragment(link)
     return urls.without_credentials(url) if urls.is_web(url) else url

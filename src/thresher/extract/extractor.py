@@ -23,7 +23,7 @@ from thresher.model.capture import GONE, UNFINISHED, Response
 from thresher.model.context import INDEXES, NO_CONTEXT, ROBOTS, Context, HalfRow
 from thresher.model.errors import Unreadable, UsageError, error_chain
 from thresher.model.extraction import DeadLetter, Extraction, Flaw, Link, Paging, unreadable
-from thresher.model.urls import is_web, without_session
+from thresher.model.urls import is_web
 from thresher.source.source import Source, page_parts
 
 _LINKS_REMEMBERED = 2_000
@@ -178,11 +178,7 @@ class _KindReader:
         listing = next((one.table for one in self._records if one.finds_its_rows or given), None)
         if not (listing or self._follows or self._parser) and self._records:
             listing = self._records[0].table  # each page is one record
-        marks = (
-            harvest.marks.get(listing, [])
-            if listing
-            else [without_session(link.url) for link in links]
-        )
+        marks = harvest.marks.get(listing, []) if listing else [link.identity for link in links]
         paging = self._paging(document, marks)
         return Extraction(
             parts=tuple(harvest.parts),

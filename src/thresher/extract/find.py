@@ -123,7 +123,7 @@ def _place(finder: Finder, want: Want, every_match: bool, strict: bool) -> Find:
     if entry_key := finder.entry:
         return lambda spot: _listed(spot.document.context.entry.get(entry_key))
     if input_key := finder.input:
-        return lambda spot: _listed(spot.document.context.input.get(input_key))
+        return lambda spot: _listed(spot.document.context.variables.get(input_key))
     if isinstance(finder, Each) and (table := finder.table):
         return lambda spot: read_grid(spot.document, table)
     if isinstance(finder, FieldFinder) and finder.page:

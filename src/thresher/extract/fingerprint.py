@@ -10,7 +10,6 @@ from thresher.model.context import FILE, INDEXES, Context
 from thresher.model.extraction import RULES_BYTES, Extraction
 from thresher.model.ids import digest, key_of
 from thresher.model.table import Row
-from thresher.model.urls import without_session
 from thresher.source.source import Source
 
 _AROUND = (
@@ -45,6 +44,9 @@ class Fingerprinter:
     def _said(self, extraction: Extraction, document: Document, kind: str) -> Iterator[str]:
         if extraction.verdict != "ok":
             return
+        for link in () if kind in INDEXES else extraction.links:
+            if link.context and Context.decode(link.context).variables:  # they end up in rows
+                yield link.identity + link.context
         if kind == FILE:
             yield from (str(part.row.get("sha256")) for part in extraction.parts if part.row)
         elif extraction.parts or extraction.joins:
@@ -57,7 +59,7 @@ class Fingerprinter:
                     yield self._values(half.table, half.row)
         elif kind in INDEXES or (self._tracked and extraction.links):
             for link in extraction.links:
-                yield without_session(link.url) + (link.lastmod or "")
+                yield link.identity + (link.lastmod or "")
         elif document.format == "html":
             yield from main_lines(document)
         else:

@@ -1,4 +1,4 @@
-"""What a page is told by the pages or inputs that led to it.
+"""A page's context: what it is told by the pages or inputs that led to it.
 
 It is stored with the link and the job, so that extraction needs nothing else and a replay is pure.
 A page that is reached with several contexts is fetched once, and read once for each.
@@ -16,6 +16,8 @@ from thresher.model.table import Row
 SITEMAP, FEED, ROBOTS, FILE = "_sitemap", "_feed", "_robots", "_file"
 INDEXES = (SITEMAP, FEED, ROBOTS)
 
+Variables = dict[str, Any]
+
 
 class HalfRow(msgspec.Struct, frozen=True):
     """A row that waits for the fields of the page it joins."""
@@ -27,22 +29,47 @@ class HalfRow(msgspec.Struct, frozen=True):
 
 
 class FileLink(msgspec.Struct, frozen=True):
+    """A file to download, and the URL of the page that links to it."""
+
     url: str
     page: str
 
 
 class Context(msgspec.Struct, frozen=True, omit_defaults=True):
-    input: dict[str, Any] = {}
-    entry: dict[str, Any] = {}
+    """The values that a page is read with. Its encoding is part of the identity of a job."""
+
+    # From the source's inputs and from links. They pass on down to every page that needs them.
+    variables: Variables = msgspec.field(default={}, name="input")
+    entry: dict[str, Any] = {}  # what a sitemap or feed says of the page
     join: HalfRow | None = None
     file: FileLink | None = None
     entry_kind: str | None = None  # for a sitemap or feed, the kind of its entries
 
+    @property
+    def completes_a_row(self) -> bool:
+        """True for a joined page or a file, without which a row is not whole."""
+        return self.join is not None or self.file is not None
+
+    def inheriting(self, inherited: Variables) -> "Context":
+        """Return a link's context with its page's variables added. The link's own prevail."""
+        if not self.variables:
+            return msgspec.structs.replace(self, variables=inherited) if inherited else self
+        # In order, so that the same variables make the same job by whatever path they came.
+        merged = dict(sorted((inherited | self.variables).items()))
+        return msgspec.structs.replace(self, variables=merged)
+
+    def adds_values_to(self, parent: str) -> bool:
+        """Return True if it holds values from the page before, whose own context is `parent`."""
+        inherited = Context.decode(parent).variables
+        return self.join is not None or self.variables not in ({}, inherited)
+
     def encode(self) -> str:
+        """Return the text that is stored with a link or job. It is empty for no context."""
         return "" if self == NO_CONTEXT else jsontext.dumps(self)
 
     @staticmethod
     def decode(text: str) -> "Context":
+        """Read the text that `encode` made."""
         return _decoder.decode(text) if text else NO_CONTEXT
 
 

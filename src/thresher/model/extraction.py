@@ -5,9 +5,12 @@ from typing import Literal
 
 import msgspec
 
+from thresher.model import jsontext
 from thresher.model.coverage import Cause
+from thresher.model.request import Request
 from thresher.model.suspects import Suspect
 from thresher.model.table import Row
+from thresher.model.urls import without_session
 
 Stage = Literal["fetch", "parse", "validate", "coverage", "suspect"]
 Verdict = Literal["ok", "empty", "gone", "redirect", "blocked", "unrendered", "error", "unreadable"]
@@ -16,18 +19,42 @@ RULES_BYTES = 4  # at the start of a fingerprint. Two can be compared only where
 
 
 class Link(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, cache_hash=True):
-    url: str
+    """A request that a page leads to, with the context that the next page is to be read in.
+
+    Its encoding is hashed into the id of its extraction, so a further field would change every id.
+    """
+
+    target: str | Request  # a URL, for a plain GET
     kind: str | None = None
-    context: str = ""  # encoded
+    context: str = ""  # an encoded Context. Its variables are added to those of the link's page
     lastmod: str | None = None
     left_out: str | None = None  # why an entry is not to be followed
     likeness: str | None = None  # of its page, where it may lead to a deeper copy of that
 
+    @property
+    def url(self) -> str:
+        """The URL that it asks for."""
+        return self.target if isinstance(self.target, str) else self.target.url
+
+    @property
+    def identity(self) -> str:
+        """Text that is the same for two links to one page, whatever session ids they have."""
+        url = without_session(self.url)
+        return url if isinstance(self.target, str) else jsontext.dumps(self.request_to(url))
+
+    def request_to(self, url: str) -> Request:
+        """Return its method, headers and body as a request for this spelling of its URL."""
+        if isinstance(self.target, str):
+            return Request(url)
+        return msgspec.structs.replace(self.target, url=url)
+
     def without_anchor(self) -> "Link":
-        """A fragment stays where it may name another page, or another row or entry."""
-        page, mark, anchor = self.url.partition("#")
+        """Return the link less its fragment, unless that may name another page, row or entry."""
+        if not isinstance(self.target, str):
+            return self
+        page, mark, anchor = self.target.partition("#")
         is_anchor = mark and not (self.context or self.left_out or anchor.startswith(("/", "!")))
-        return msgspec.structs.replace(self, url=page) if is_anchor else self
+        return msgspec.structs.replace(self, target=page) if is_anchor else self
 
 
 class Paging(msgspec.Struct, frozen=True, array_like=True):

@@ -201,7 +201,7 @@ class Source:
                 request = msgspec.structs.replace(request, url=request.url + route)
             kind = start.page or self.kind_for(request.url)
             if kind is not None:
-                yield StartRequest(request, kind, Context(input=values))
+                yield StartRequest(request, kind, Context(variables=values))
             elif any(sitemap.url == "auto" for sitemap in self.spec.sitemaps):
                 yield StartRequest(request, "")  # it only names the host
             else:

@@ -63,7 +63,8 @@ class Crawler:
         self._reader, self._archive, self._recorder = reader, archive, recorder
         self._source = source
         self._high = HighLevels(source, escalation, reader)
-        self._has_inputs, self._starts_go_alone = bool(source.inputs), False
+        self._has_inputs = bool(source.inputs)
+        self._redirected_searches: set[str | None] = set()
         self.session = session
         self.stored = PageCache(source, run, reader, archive)
         self.unsaved: list[Capture] = []
@@ -77,7 +78,13 @@ class Crawler:
     def goes_alone(self, job: Job) -> bool:
         """A search's reply often depends on the session, so no request may come between."""
         is_form = job.request.form is not None or job.request.from_form is not None
-        return is_form or (job.meta.start and self._starts_go_alone)
+        return is_form or self._search_of(job) in self._redirected_searches
+
+    def _search_of(self, job: Job) -> str | None:
+        """Name the set of requests that differ from this one only in their variables."""
+        if job.meta.start:
+            return "" if self._has_inputs else None
+        return None if job.request.method == "GET" else job.page_kind
 
     def takes_turns(self, job: Job) -> bool:
         """Whether it sends further requests by scrolling or clicking."""
@@ -127,9 +134,10 @@ class Crawler:
         if job.page_kind == SITEMAP and exchange.response.status in (200, 304):
             await pacing.room_to_read()
         is_refused = self.session.refuses(exchange.response)
-        is_search = self._has_inputs and job.meta.start and is_plain and not is_refused
-        if is_search and not is_alone and exchange.response.status in TEMPORARY_REDIRECTS:
-            self._starts_go_alone = True  # every input may be sent on to the same URL
+        is_search = self._search_of(job) is not None and is_plain and not is_refused
+        merging = TEMPORARY_REDIRECTS if job.meta.start else (302, 303)  # a 307 keeps the body
+        if is_search and not is_alone and exchange.response.status in merging:
+            self._redirected_searches.add(self._search_of(job))  # all may be sent to one URL
             result = Result(job, "retry", archived=self._keep_unread(exchange))
         elif not is_refused:
             result = self._answered(job, exchange, bool(validators))

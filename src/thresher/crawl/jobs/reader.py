@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from thresher.crawl.planner import OUT_OF_SCOPE, CrawlPlan, Planner
+from thresher.crawl.planner import DENIED, OUT_OF_SCOPE, CrawlPlan, Planner
 from thresher.crawl.watchdog import Watchdog
 from thresher.extract.document import Document
 from thresher.extract.extractor import Extractor
@@ -189,7 +189,7 @@ class PageReader:
         elif (
             _must_exist(result.job)
             or Context.decode(result.job.context).join
-            or target.reason not in (OUT_OF_SCOPE, "denied")
+            or target.reason not in (OUT_OF_SCOPE, DENIED)
         ):
             reason = f"cannot follow the redirect: {target.reason}"
             result.failure = DeadLetter("fetch", reason, value=target.url)

@@ -3,7 +3,6 @@
 import msgspec
 from sqlalchemy import Connection
 
-from thresher.crawl import planner
 from thresher.crawl.planner import CrawlPlan
 from thresher.model.coverage import Gap
 from thresher.model.job import Job, NewJob
@@ -52,7 +51,7 @@ class FollowUps:
         view = self._view
         is_new = self._has_workers and view.visit_of(job) is None
         # A job that the planner would drop would be asked for again in every round.
-        if is_new and planner.within_run_kind(view.conn, view.source, view.run, [job]):
+        if is_new and view.planner.wanted(view.conn, [job]):
             self._jobs[visits.key_of(job)] = job
 
     def revisit(self, old_page: OldPage, visit: Visit) -> None:

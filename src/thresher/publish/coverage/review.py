@@ -281,7 +281,7 @@ class _Round:
 
 
 def _outdated_jobs(view: RunView, visit: Visit) -> Iterator[Job]:
-    """A join, whose half row is old, and a later page that is now past the list's end."""
+    """A job with an old half row or old variables, and a later page now past the list's end."""
     job, id = visit.job, visit.extraction_id
     may_lead = view.is_listing(visit) or view.has_joins(job.page_kind)
     if not (job.meta.again and id and may_lead) or visit.gap or visit.verdict == "redirect":
@@ -289,8 +289,8 @@ def _outdated_jobs(view: RunView, visit: Visit) -> Iterator[Job]:
     targets = (view.planner.target_of(job, link) for link in view.reading(id).links)
     linked = {visits.key_of(target) for target in targets if isinstance(target, NewJob)}
     for child in view.children(job):
-        is_join = Context.decode(child.job.context).join
-        if visits.key_of(child.job) not in linked and (is_join or _is_past_the_end(view, child)):
+        is_stale = Context.decode(child.job.context).adds_values_to(job.context)
+        if visits.key_of(child.job) not in linked and (is_stale or _is_past_the_end(view, child)):
             yield child.job
 
 

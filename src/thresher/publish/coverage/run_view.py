@@ -10,7 +10,6 @@ from sqlalchemy import Connection
 from thresher.archive.captures import Archive, MissingCapture
 from thresher.crawl.planner import Planner
 from thresher.extract.document import Document
-from thresher.model import urls
 from thresher.model.capture import Capture
 from thresher.model.context import INDEXES, Context, HalfRow
 from thresher.model.coverage import Cause, Gap
@@ -165,7 +164,7 @@ class RunView:
         join = Context.decode(link.context).join
         if join and (key := key_in(join)) is not None:
             return hash(record_id(key))
-        return hash(urls.without_session(link.url))
+        return hash(link.identity)
 
     def _kind_of(self, link: Link) -> str | None:
         return link.kind or self._kind_for(link.url)

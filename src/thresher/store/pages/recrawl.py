@@ -8,6 +8,7 @@ from thresher.model.job import Job, Result
 from thresher.model.run import Run
 from thresher.store import rows
 from thresher.store.database import batches
+from thresher.store.queue.reconciliation import is_published
 from thresher.store.schema import NO_LOOK, extractions, jobs, page_changes, pages, published_pages
 
 
@@ -17,11 +18,7 @@ def save_changes(conn: Connection, run: Run, results: Sequence[Result], at: floa
         if not (known and result.reading and result.recrawl and result.recrawl.changed_at == at):
             continue
         # A page that is read by a scrape job has lost its last extraction by now.
-        published = select(published_pages.c.extraction_id).where(
-            published_pages.c.source_id == run.source_id,
-            published_pages.c.page == job.page,
-            published_pages.c.until.is_(None),
-        )
+        published = select(published_pages.c.extraction_id).where(is_published(run, job.page))
         last = known.reading
         is_sound = last and last.fingerprint == known.recrawl.fingerprint
         old = last.id if last and is_sound else conn.scalar(published.limit(1))
@@ -84,13 +81,15 @@ def published_lastmods(
     conn: Connection, run: Run, ids: Collection[bytes]
 ) -> dict[bytes, str | None]:
     """For those of the pages that are published, the lastmod that each was fetched under."""
-    is_published = exists().where(
-        published_pages.c.source_id == run.source_id,
-        published_pages.c.page == pages.c.id,
-        published_pages.c.until.is_(None),
-    )
     query = select(pages.c.id, pages.c.lastmod).where(
-        pages.c.source_id == run.source_id, is_published
+        pages.c.source_id == run.source_id, exists().where(is_published(run, pages.c.id))
     )
     found = (conn.execute(query.where(pages.c.id.in_(some))) for some in batches(ids))
     return {row.id: row.lastmod for some in found for row in some}
+
+
+def published_among(conn: Connection, run: Run, ids: Sequence[bytes]) -> set[bytes]:
+    """Return those of the pages that are published."""
+    page = published_pages.c.page
+    queries = (select(page).where(is_published(run, page), page.in_(some)) for some in batches(ids))
+    return {id for query in queries for id in conn.scalars(query)}

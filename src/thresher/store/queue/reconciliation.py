@@ -79,13 +79,3 @@ def pages_only_held(conn: Connection, run: Run) -> Iterator[staging.KnownPage]:
     )
     has_job = exists().where(jobs.c.run_id == run.id, jobs.c.page == pages.c.id, NO_LOOK)
     return staging.known_pages(conn, run.source_id, pages.c.id.in_(read), ~has_job)
-
-
-def published_among(conn: Connection, run: Run, ids: Sequence[bytes]) -> set[bytes]:
-    found: set[bytes] = set()
-    for some in batches(ids):
-        query = select(published_pages.c.page).where(
-            is_published(run, published_pages.c.page), published_pages.c.page.in_(some)
-        )
-        found.update(conn.scalars(query))
-    return found

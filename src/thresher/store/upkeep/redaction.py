@@ -115,6 +115,11 @@ def _mask_links(conn: Connection, source_id: int, mask: _Mask) -> None:
         this = extractions.c.id == id
         packed = conn.execute(select(extractions.c.links).where(this)).scalar_one()
         links = rows.unpack_links(packed)
-        masked = tuple(replace(one, url=mask(one.url), context=mask(one.context)) for one in links)
+        masked = tuple(
+            replace(link, target=mask(link.target), context=mask(link.context))
+            if isinstance(link.target, str)  # as in every release that stored credentials
+            else link
+            for link in links
+        )
         if masked != links:
             conn.execute(update(extractions).where(this).values(links=rows.pack_links(masked)))
