@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from thresher.api.clickhouse import clickhouse_status as clickhouse_status
     from thresher.api.clickhouse import remove_clickhouse as remove_clickhouse
     from thresher.api.clickhouse import sync_clickhouse as sync_clickhouse
-    from thresher.api.dead import dead_letters as dead_letters
-    from thresher.api.dead import dismiss as dismiss
-    from thresher.api.dead import retry as retry
+    from thresher.api.dead_letters import dead_letters as dead_letters
+    from thresher.api.dead_letters import dismiss as dismiss
+    from thresher.api.dead_letters import retry as retry
     from thresher.api.decisions import discard as discard
     from thresher.api.decisions import publish as publish
     from thresher.api.decisions import quarantine as quarantine
@@ -27,13 +27,13 @@ if TYPE_CHECKING:
     from thresher.api.doctor import doctor as doctor
     from thresher.api.drafts import Draft as Draft
     from thresher.api.drafts import new as new
-    from thresher.api.due import pages as pages
     from thresher.api.matches import accept_matches as accept_matches
     from thresher.api.matches import matches as matches
     from thresher.api.matches import refuse_matches as refuse_matches
+    from thresher.api.pages import pages as pages
     from thresher.api.parsing import ParsedPage as ParsedPage
     from thresher.api.parsing import parse as parse
-    from thresher.api.repairing import repair as repair
+    from thresher.api.repairs import repair as repair
     from thresher.api.reports import gaps as gaps
     from thresher.api.reports import gc as gc
     from thresher.api.reports import quality as quality
@@ -47,7 +47,7 @@ if TYPE_CHECKING:
     from thresher.api.scheduling import enqueue as enqueue
     from thresher.api.scheduling import pause as pause
     from thresher.api.scheduling import resume as resume
-    from thresher.api.searching import search as search
+    from thresher.api.search import search as search
     from thresher.api.status import status as status
     from thresher.api.tables import export as export
     from thresher.api.tables import export_files as export_files
@@ -82,17 +82,17 @@ _HOMES = {
     "api.doctor": ("doctor",),
     "api.drafts": ("Draft", "new"),
     "api.working": ("cancel",),
-    "api.dead": ("dead_letters", "dismiss", "retry"),
+    "api.dead_letters": ("dead_letters", "dismiss", "retry"),
     "api.changes": ("changes",),
     "api.decisions": ("discard", "publish", "quarantine", "rollback"),
-    "api.due": ("pages",),
+    "api.pages": ("pages",),
     "api.trace": ("trace", "trace_record"),
     "api.reports": ("gaps", "gc", "quality", "quality_history", "snapshot", "throughput"),
-    "api.repairing": ("repair",),
+    "api.repairs": ("repair",),
     "assist.repair.proposal": ("Repair",),
     "api.scheduling": ("add", "enqueue", "pause", "resume"),
     "api.matches": ("accept_matches", "matches", "refuse_matches"),
-    "api.searching": ("search",),
+    "api.search": ("search",),
     "api.status": ("status",),
     "api.parsing": ("ParsedPage", "parse"),
     "api.running": ("arun", "replay", "run"),

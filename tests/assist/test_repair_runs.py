@@ -6,7 +6,7 @@ import threading
 import pytest
 
 import thresher
-from thresher.api import advising, repairing
+from thresher.api import alert_advice, repairs
 from thresher.api.webhooks import add_webhook, deliver_webhooks
 from thresher.home import Home
 from thresher.store import sources
@@ -22,7 +22,7 @@ def published(project, site):
 
 @pytest.fixture
 def patient(monkeypatch):
-    monkeypatch.setattr(advising, "WAIT_SECONDS", 100)
+    monkeypatch.setattr(alert_advice, "WAIT_SECONDS", 100)
 
 
 def test_the_commands_lead_from_a_held_run_to_a_published_one(project, site, published):
@@ -85,33 +85,33 @@ def test_the_alerts_carry_the_proposal_and_its_digest_accepts_it(
     stock(site, price="cost", prices=PRICES)
     summary = thresher.run("shop")
     [event], [message] = ([json.loads(one.body) for one in hook.seen] for hook in hooks.values())
-    assert event["data"]["repair"] == summary.repair == repairing.proposal(summary.run).to_dict()
+    assert event["data"]["repair"] == summary.repair == repairs.proposal(summary.run).to_dict()
     assert "Repair of price: agrees on " in message["text"]
     assert "`thresher repair shop --write`" in message["text"]
     assert "written-out-secret" not in str(project.sql("SELECT summary FROM thresher_runs"))
 
     before = published.read_bytes()
     with pytest.raises(thresher.UsageError, match="not the present proposal"):
-        repairing.accept(summary.run, "0" * 32)
+        repairs.accept(summary.run, "0" * 32)
     published.write_bytes(before + b"# an edit\r\n")
     with pytest.raises(thresher.UsageError, match="has been edited since"):
-        repairing.accept(summary.run, summary.repair["digest"])
+        repairs.accept(summary.run, summary.repair["digest"])
     published.write_bytes(before)
-    assert repairing.accept(summary.run, summary.repair["digest"]).written
+    assert repairs.accept(summary.run, summary.repair["digest"]).written
     assert published.read_bytes() == before.replace(b".price", b".cost")
     with Home.find().open() as database, database.read() as conn:
         assert ".cost" in sources.revision(conn, sources.find(conn, "shop").revision)[0]
     with pytest.raises(thresher.UsageError, match="not the present proposal"):
-        repairing.accept(summary.run, summary.repair["digest"])
+        repairs.accept(summary.run, summary.repair["digest"])
     assert thresher.replay("shop").published
-    assert repairing.proposal(summary.run) is None
+    assert repairs.proposal(summary.run) is None
 
 
 def test_a_source_with_no_file_is_mended_in_the_database(project, site, published):
     stock(site, price="cost", prices=PRICES)
     run = thresher.run("shop").run
     published.unlink()
-    repairing.accept(run, repairing.proposal(run).digest)
+    repairs.accept(run, repairs.proposal(run).digest)
     assert thresher.replay("shop").published
     assert project.prices() == PRICES
 
@@ -122,7 +122,7 @@ def test_a_search_that_runs_out_of_time_leaves_the_alert_as_it_is(
     hook = new_site()
     hook["*"] = 503
     add_webhook("app", hook.url, events="run.held")
-    monkeypatch.setattr(advising, "WAIT_SECONDS", 0)
+    monkeypatch.setattr(alert_advice, "WAIT_SECONDS", 0)
     stock(site, price="cost", prices=PRICES)
     summary = thresher.run("shop")
     assert (summary.held, summary.repair) == (True, None)
@@ -132,7 +132,7 @@ def test_a_search_that_runs_out_of_time_leaves_the_alert_as_it_is(
         thread.join()
 
     # As under a scheduler, the delivery works it out where the run has not.
-    monkeypatch.setattr(advising, "WAIT_SECONDS", 100)
+    monkeypatch.setattr(alert_advice, "WAIT_SECONDS", 100)
     hook["*"] = 204
     assert deliver_webhooks() == []
     assert ".cost" in json.loads(hook.seen[-1].body)["data"]["repair"]["diff"]

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import thresher
-from thresher.api import repairing
+from thresher.api import repairs
 
 from support.ageing import age
 from support.site import product
@@ -247,6 +247,6 @@ def test_a_redesign_that_is_published_with_gaps_is_repaired(
 @pytest.mark.parametrize("pages", [ROWS, LINKS])
 def test_a_holding_page_starts_no_search(project, site, monkeypatch, pages):
     shop, searches = Shop(project, site, pages), []
-    monkeypatch.setattr(repairing, "propose", lambda *given: searches.append(given))
+    monkeypatch.setattr(repairs, "propose", lambda *given: searches.append(given))
     summary = shop.go_down(0)
     assert (summary.status, summary.repair, searches) == ("partial", None, [])

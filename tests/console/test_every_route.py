@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
 import thresher
-from thresher.api import searching
+from thresher.api import search
 from thresher.console.app import routers
 
 from support.console import with_token
@@ -125,7 +125,7 @@ def real_values(console, project, site):
     """By parameter. Without them, nearly every request would end at a 404."""
     console.admin.post("/api/history", json={"url": f"{site.url}/p/1"})
     captures = [bytes(id).hex() for (id,) in project.sql("SELECT id FROM thresher_captures")]
-    hits = searching.search("kettle")
+    hits = search.search("kettle")
     names, ids = ["shop", "outlet", "goods", site.host], [1, 2, 3, 4, 9]
     found = dict.fromkeys(("name", "source", "table", "host"), names)
     found |= dict.fromkeys(("id", "run", "flow", "flow_id", "job_id", "saved_id"), ids)

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import thresher
-from thresher.api import searching
+from thresher.api import search
 from thresher.fetch.levels.browser.executable import find_chromium
 
 from support import chromium
@@ -83,7 +83,7 @@ def test_from_login_through_a_held_run_a_retry_a_flow_and_a_search(project, site
     page.wait_for_url(re.compile(r"/jobs/\d+"))
     expect(page.locator("main")).to_contain_text("HTTP 500")
 
-    assert searching.search("kettle")  # this console has nothing beside it to feed the index
+    assert search.search("kettle")  # this console has nothing beside it to feed the index
     page.keyboard.press("/")
     page.keyboard.type("copper kettle\n")
     expect(page.locator(".results mark").first).to_have_text(re.compile("kettle|copper"))

@@ -5,10 +5,9 @@ import re
 import pytest
 
 import thresher
-from thresher.api.browsing import flows as flow_trees
-from thresher.api.browsing import queue
+from thresher.queries import flows as flow_trees
+from thresher.queries import job_scan, queue
 from thresher.store import sources
-from thresher.store.reporting import job_lists, job_scan, throughput
 
 from support.site import Reply, in_turn, links, product
 
@@ -94,13 +93,12 @@ def test_counts_and_throughput_agree_with_the_run(shop, console, monkeypatch):
     assert totals() == ([8, 2, 1], True)
     assert totals(source="other", period="1h") == ([2, 0, 0], True)
     with monkeypatch.context() as patch:
-        patch.setattr(throughput, "NEWEST", 2)
+        patch.setattr(queue, "NEWEST", 2)
         assert totals() == ([2, 0, 0], False)
         list(thresher.throughput())  # which rolls them up
         assert totals() == ([8, 2, 1], True)
     assert totals(period="7d") == ([8, 2, 1], True)
-    for module in (job_lists, queue):
-        monkeypatch.setattr(module, "MOST_COUNTED", 5)
+    monkeypatch.setattr(queue, "MOST_COUNTED", 5)
     success = get(console, f"{JOBS}/counts")["states"]["success"]
     assert success["at_least"] and success["count"] <= 8
 

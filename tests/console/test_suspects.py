@@ -9,7 +9,7 @@ from console.test_in_a_browser import page  # noqa: F401
 from playwright.sync_api import expect
 
 import thresher
-from thresher.api import repairing
+from thresher.api import repairs
 
 from support.ageing import age
 from support.site import Reply
@@ -115,8 +115,8 @@ def test_health_counts_withheld_records(project, site, shop):
 
 
 def test_only_new_evidence_starts_a_search(shop, monkeypatch):
-    searches, propose = [], repairing.propose
-    monkeypatch.setattr(repairing, "propose", lambda *given: searches.append(1) or propose(*given))
+    searches, propose = [], repairs.propose
+    monkeypatch.setattr(repairs, "propose", lambda *given: searches.append(1) or propose(*given))
     assert [shop.run(3).withheld for _ in range(3)] == [1, 1, 1]
     assert len(searches) == 1
 

@@ -4,12 +4,12 @@ from decimal import Decimal
 import pytest
 
 import thresher
-from thresher.api import times
 from thresher.api.changes import changes
 from thresher.api.decisions import rollback
 from thresher.home import Home
 from thresher.model.ids import key_of, record_id
 from thresher.publish.changes import of_publication, record_ids
+from thresher.queries import times
 
 from support.project import SHOP_PAGES
 from support.site import links, product
@@ -161,18 +161,18 @@ def test_the_commands_and_what_they_refuse(project, site):
     ],
 )
 def test_times(given, meant):
-    assert times.moment(given, end_of_day=True) == datetime.fromisoformat(f"{meant}Z")
+    assert times.parse(given, end_of_day=True) == datetime.fromisoformat(f"{meant}Z")
 
 
 def test_an_age_counts_back_from_now():
     before = datetime.now(UTC)
-    assert before <= times.moment("3d") + timedelta(days=3) <= datetime.now(UTC)
+    assert before <= times.parse("3d") + timedelta(days=3) <= datetime.now(UTC)
 
 
 @pytest.mark.parametrize("given", ["", "soon", "2026-13-01", "1769851800000", "-3d", "nan"])
 def test_what_is_not_a_time(given):
     with pytest.raises(thresher.UsageError, match="is not a time"):
-        times.moment(given)
+        times.parse(given)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import shutil
 
 import thresher
 from thresher.api.changes import page_changes
-from thresher.api.due import pages
+from thresher.api.pages import pages
 
 from support.project import SHOP_PAGES
 from support.site import links, product

@@ -6,10 +6,10 @@ import pytest
 import thresher
 from thresher.api import budget, scheduling
 from thresher.home import Home
+from thresher.ops.monitoring import queries
 from thresher.runtime import firings
 from thresher.store import leases
 from thresher.store.outbox import consumers, journal
-from thresher.store.reporting import metrics
 from thresher.store.runtime import nodes, schedulers
 from thresher.store.runtime.nodes import StoredWorker
 
@@ -101,7 +101,7 @@ def test_a_run_under_way_and_then_aborted(project, site, each_database, monkeypa
     wait_until(lambda: scrape()("running_jobs") == 2)
     found = scrape()
     assert (found("queue_depth", source="shop"), found("running_runs")) == (98, 1)
-    monkeypatch.setattr(metrics, "MOST_COUNTED", 1)
+    monkeypatch.setattr(queries, "MOST_COUNTED", 1)
     assert 0 < scrape()("queue_depth") < 98
     process.terminate()
     process.communicate()

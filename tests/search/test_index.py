@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 import thresher
-from thresher.api import searching
+from thresher.api import search
 from thresher.home import Home
 from thresher.search.supervisor import IndexerSupervisor
 
@@ -80,9 +80,9 @@ def test_a_page_that_takes_too_long_stops_nothing(project, site):
     crawl(project, site, PAGES | {"/slow": slow})
     with (home := Home.find()).open() as database:
         IndexerSupervisor(home, database, read_seconds=0.7).catch_up(150)
-        answer = searching.look_up(home, database, "miller", "operator", 10)
+        answer = search.look_up(home, database, "miller", "operator", 10)
     assert sorted(paths(map(vars, answer.results))) == ["/a", "/b"]
-    assert answer.index == searching.Lag(behind=False, waiting=0, unreadable=1)
+    assert answer.index == search.Lag(behind=False, waiting=0, unreadable=1)
     [(problem,)] = rows(project, "SELECT problem FROM pages WHERE problem NOT NULL")
     assert problem == "reading its text crashed, or took over 0.7 s"
 

@@ -7,10 +7,10 @@ from thresher.extract.document import Document
 from thresher.model.capture import Response
 from thresher.model.ids import digest
 from thresher.search import reader
+from thresher.search.findable import Findable, Origin
 from thresher.search.index import IndexFile
 from thresher.search.query import Query
 from thresher.search.writer import IndexWriter
-from thresher.store.reporting.findable import Findable, Origin
 
 from support.library import article
 

@@ -9,7 +9,7 @@ import pytest
 from warcio.archiveiterator import ArchiveIterator
 
 import thresher
-from thresher.api import dead, decisions, reports, status
+from thresher.api import dead_letters, decisions, reports, status
 from thresher.archive import compaction
 from thresher.cli.commands import reports as commands
 from thresher.home import Home
@@ -110,8 +110,8 @@ def test_everything_works_after_gc_with_no_retention(project, site, each_databas
     thresher.export("shop", "then.jsonl", as_of=then)
     assert '"S5"' in (project.folder / "then.jsonl").read_text()
     [letter] = project.dead()
-    assert b"call us" in dead.archived_page(letter["id"])
-    assert dead.describe(letter["id"])["attempts"]
+    assert b"call us" in dead_letters.archived_page(letter["id"])
+    assert dead_letters.describe(letter["id"])["attempts"]
     thresher.export_files("shop", "out")
     assert [path.read_text() for path in (project.folder / "out").iterdir()] == ["new"]
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from thresher import events
-from thresher.api.advising import advice
+from thresher.api.alert_advice import advice
 from thresher.events import clickhouse
 from thresher.home import Home
 from thresher.model.run import Options

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from thresher.api import lookup, outputs
+from thresher.api import lookup, output_guard
 from thresher.api.lookup import Folder, SourceName
 from thresher.home import Home
 from thresher.model.errors import UsageError
@@ -39,7 +39,7 @@ def export_archive(
     A `path` of None is standard output.
     """
     target = None if path is None else Path(path).expanduser()
-    outputs.refuse_to_overwrite(target, home)
+    output_guard.refuse_to_overwrite(target, home)
     with destination.naming_errors(target, UsageError):
         if target:
             destination.check_writable(target)

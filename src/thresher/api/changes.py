@@ -6,9 +6,8 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from thresher.api import lookup, times
+from thresher.api import lookup
 from thresher.api.lookup import Folder, SourceName
-from thresher.api.times import When
 from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.limits import LARGEST_ID
@@ -16,6 +15,8 @@ from thresher.model.table import FILES, Row
 from thresher.publish import page_diff
 from thresher.publish.changes import of_publications, record_ids, stored_definition
 from thresher.publish.clean_table import choose_table, means_pages
+from thresher.queries import times
+from thresher.queries.times import When
 from thresher.store.published import changes as store
 from thresher.store.reporting import visited
 from thresher.store.sources import StoredSource
@@ -71,7 +72,7 @@ def tables_meant(conn: Connection, source: StoredSource, name: str | None) -> li
 
 
 def _after(since: When | None) -> float | None:
-    return None if since is None else times.moment(since).timestamp()
+    return None if since is None else times.parse(since).timestamp()
 
 
 def _check(conn: Connection, source: StoredSource, run: int | None, limit: int | None) -> None:

@@ -58,11 +58,11 @@ def freeze(
     home: Folder = None,
 ) -> list[Path]:
     """The pages of `only`, or else up to `each_kind` of each kind, with a failing one if any."""
-    from thresher.api import outputs
+    from thresher.api import output_guard
     from thresher.home import Home
     from thresher.store.pages import dead_letters, staging
 
-    outputs.refuse_inside_home(folder, home)
+    output_guard.refuse_inside_home(folder, home)
     wanted = {urls.canonical(urls.absolute(url) or url) for url in only}
     archive, extractor = Home.find(home).archive, Extractor(source)
     taken: Counter[str] = Counter()

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from thresher.api.times import at
 from thresher.model.errors import UsageError
+from thresher.queries.times import utc
 from thresher.store import facts
 from thresher.store.accounts import access
 from thresher.store.database import Database
@@ -117,5 +117,5 @@ def log_everyone_out(database: Database) -> int:
 
 
 def _key(row: Any) -> Key:
-    created, used, revoked = map(at, (row.created_at, row.used_at, row.revoked_at))
+    created, used, revoked = map(utc, (row.created_at, row.used_at, row.revoked_at))
     return Key(row.id, row.name, row.ending, not row.is_admin, created, used, revoked, row.made_by)

@@ -1,7 +1,7 @@
 """The chores that a scheduler or a worker does beside its runs."""
 
 from thresher import events
-from thresher.api.advising import advice
+from thresher.api.alert_advice import advice
 from thresher.events.webhooks.delivery import Advise
 from thresher.ops import upkeep
 from thresher.runtime.periodic_tasks import PeriodicTask

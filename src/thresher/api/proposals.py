@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from thresher.api import advising, errands, repairing
+from thresher.api import alert_advice, errands, repairs
 from thresher.api.browsing import runs
 from thresher.api.errands import Errand
 from thresher.assist.repair.proposal import Repair
@@ -19,7 +19,7 @@ from thresher.store.database import Database
 from thresher.store.runs import StoredRun
 from thresher.store.sources import StoredSource
 
-KILLED_AFTER = repairing.SECONDS + 30  # the search watches the time itself, unless it hangs
+KILLED_AFTER = repairs.SECONDS + 30  # the search watches the time itself, unless it hangs
 _RETRY_SECONDS, _START_SECONDS, _POLL_SECONDS = 600, 3, 0.1
 
 _Search = tuple[str, int, bytes | None]  # a home, a run, and the source's revision
@@ -36,12 +36,12 @@ class Proposal:
 
 def of(home: Home, database: Database, source: StoredSource, run: StoredRun) -> Proposal:
     """At once. One that is lacking is searched for, if no other is: ask again while `working`."""
-    if accepted := repairing.accepted(source, run):
+    if accepted := repairs.accepted(source, run):
         return Proposal("accepted", accepted)
     with database.read() as conn:
-        if not repairing.awaits_a_repair(conn, source, run):
+        if not repairs.awaits_a_repair(conn, source, run):
             return Proposal("none")
-    if kept := repairing.kept_for(run, source.revision):
+    if kept := repairs.kept_for(run, source.revision):
         return Proposal("ready", kept)
     search = str(home.folder), run.id, source.revision
     until, problem = _failures.get(search, (0, None))
@@ -57,9 +57,9 @@ def of(home: Home, database: Database, source: StoredSource, run: StoredRun) -> 
 
 def advice(home: Home, run: int) -> Row | None:
     """For an alert that a server sends. A search that is too slow for it goes on, for the page."""
-    deadline = time.monotonic() + _START_SECONDS + advising.WAIT_SECONDS
+    deadline = time.monotonic() + _START_SECONDS + alert_advice.WAIT_SECONDS
     with suppress(ThresherError), home.open() as database:
-        if not advising.is_worth_a_search(home, run):
+        if not alert_advice.is_worth_a_search(home, run):
             return None
         while time.monotonic() < deadline:
             with database.read() as conn:
@@ -77,7 +77,7 @@ def accept(
 ) -> Errand:
     """Write the proposal with that digest, and start the replay or the run that follows it."""
     try:
-        found = repairing.accept(run.id, digest, home=home.folder)
+        found = repairs.accept(run.id, digest, home=home.folder)
     except UsageError as error:  # the request was sound when the proposal was shown
         raise ThresherError(str(error)) from None
     kind: Literal["run", "replay"] = "run" if found.needs_run else "replay"
@@ -114,4 +114,4 @@ def _in_a_process(home: Home, run: int) -> str | None:
 
 
 def _search(home: Home, run: int) -> None:
-    repairing.proposal_in(home, run, repairing.SECONDS)  # which keeps it with the run
+    repairs.proposal_in(home, run, repairs.SECONDS)  # which keeps it with the run

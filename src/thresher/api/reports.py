@@ -12,14 +12,13 @@ from thresher.ops.gc import collector
 from thresher.ops.isolation import Errors
 from thresher.ops.reports import gaps as gap_finder
 from thresher.ops.reports import quality as inspector
-from thresher.ops.reports import snapshots
+from thresher.ops.reports import queries, snapshots
 from thresher.ops.reports.throughput import roll_up
 from thresher.ops.retention import Retention, Span
 from thresher.source.load import load_stored
 from thresher.store import sources
 from thresher.store.database import Database
 from thresher.store.published import sharing
-from thresher.store.reporting import reports
 from thresher.store.sources import StoredSource
 from thresher.store.upkeep import rollups
 
@@ -38,7 +37,7 @@ def quality_history(source: SourceName | None = None, *, home: Folder = None) ->
     """The reports that the scheduler stored, oldest first."""
     for database, one in _each(source, home):
         with database.read() as conn:
-            yield from reports.past_quality(conn, one.id)
+            yield from queries.past_quality(conn, one.id)
 
 
 def snapshot(source: SourceName | None = None, *, home: Folder = None) -> list[Row]:
@@ -50,7 +49,7 @@ def snapshot_history(source: SourceName | None = None, *, home: Folder = None) -
     """The stored snapshots, oldest first."""
     for database, one in _each(source, home):
         with database.read() as conn:
-            yield from reports.past_snapshots(conn, one.id)
+            yield from queries.past_snapshots(conn, one.id)
 
 
 def gaps(source: SourceName | None = None, *, home: Folder = None) -> Iterator[Row]:

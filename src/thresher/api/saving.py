@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, cast
 
-from thresher.api import times
-from thresher.api.searching import from_index, page_id
+from thresher.api.search import from_index, page_id
 from thresher.fetch import address_guard
 from thresher.home import Home
 from thresher.model import urls
 from thresher.model.errors import UsageError
 from thresher.model.request import Request
+from thresher.queries import times
 from thresher.runtime.saved_urls import NOT_ALLOWED
 from thresher.search import reader
 from thresher.source.scope import Scope
@@ -82,7 +82,7 @@ def described(home: Home, owner: str, found: Sequence[Saved]) -> list[SavedPage]
             one.url,
             cast(State, one.state),
             one.error,
-            times.at(one.asked_at),
+            times.utc(one.asked_at),
             (entry["title"] or None) if entry else None,
             page_id(one.source_id, one.page) if one.final_page else None,
             one.job_id,

@@ -3,9 +3,9 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
 from typing import NamedTuple
 
+import msgspec
 from sqlalchemy import Connection
 
 from thresher.api import lookup
@@ -14,26 +14,34 @@ from thresher.api.running import parked
 from thresher.home import Home
 from thresher.model.errors import Terminated, UsageError
 from thresher.model.table import Row
-from thresher.runtime import definitions, periodic_tasks
+from thresher.runtime import definitions
 from thresher.runtime import firings as deciding
 from thresher.runtime.lifecycle import source_names
 from thresher.runtime.periodic_tasks import PeriodicTask
 from thresher.runtime.scheduling.loop import Scheduler
 from thresher.runtime.status import Log, ServiceStatus
-from thresher.runtime.timetable import Timetable, length
+from thresher.runtime.timetable import Timetable
 from thresher.source.load import load_stored
 from thresher.source.source import Source
 from thresher.source.variables import NOT_STORED
-from thresher.store import clock, facts, runs, sources
+from thresher.store import clock, sources
 from thresher.store.database import now
 from thresher.store.published import sharing
 from thresher.store.runtime import requests, schedulers
 from thresher.store.runtime import schedules as timetables
 from thresher.store.runtime.requests import Request
-from thresher.store.runtime.schedulers import StoredChore
-from thresher.store.sources import StoredSource
 
 CONCURRENCY = 4
+
+# Sources and chores are listed with the same keys.
+_BLANK_SCHEDULE: Row = dict.fromkeys(("source", "chore", "schedule", "next", "last", "queued")) | {
+    "running": False,
+    "paused": False,
+    "enabled": True,
+    "error": None,
+    "retry_at": None,
+    "cadences": [],
+}
 
 
 class Enqueued(NamedTuple):
@@ -189,88 +197,13 @@ def scheduler(
 
 
 def schedules(*, chores: Sequence[PeriodicTask] = (), home: Folder = None) -> list[Row]:
-    """How each source that is scheduled, queued, paused or broken stands, and then each chore."""
+    """List each source that is scheduled, queued, paused or broken, and then each chore."""
+    from thresher.queries.schedules import list_schedules
+
     place = Home.find(home)
     if not place.exists:
         return []
     with place.open() as database, database.read() as conn:
-        at, alive = now(conn), schedulers.alive_or_working(conn)
-        done, from_files = (
-            schedulers.all_periodic_tasks(conn),
-            not facts.find(conn, facts.HAS_WORKERS),
-        )
-        rows = [
-            of_source(conn, stored, alive, at, from_files) for stored in sources.every_one(conn)
-        ]
-    return [row for row in rows if is_notable(row)] + [
-        of_chore(chore, done.get(chore.name, StoredChore(chore.name)), alive, at)
-        for chore in chores
-    ]
-
-
-def is_notable(row: Row) -> bool:
-    return any(row[key] for key in ("schedule", "queued", "running", "paused", "error"))
-
-
-def of_source(
-    conn: Connection, stored: StoredSource, alive: set[str], at: float, from_file: bool | None
-) -> Row:
-    """With `from_file` None, by the timetable that a scheduler last stored."""
-    standing = timetables.standing(conn, stored.id)
-    timetable, error = Timetable.decode(standing.timetable), standing.error
-    # From the file, since no scheduler may have read it since its last edit.
-    try:
-        if from_file is not None:
-            timetable = Timetable.of(definitions.current(conn, stored, from_file=from_file))
-            error = standing.error if standing.failures or not from_file else None
-    except UsageError as problem:
-        error = str(problem)
-    fires = timetable.enabled and not stored.paused
-    cadences = [
-        {
-            "kind": cadence.kind,
-            "schedule": str(cadence),
-            "next": _time(firing.next_at if fires else None),
-            "last": _time(firing.last_at),
-        }
-        for cadence, firing in deciding.outlook(conn, stored.id, timetable, at)
-    ]
-    taken = requests.find(conn, stored.id, taken=True)
-    shared = runs.find(conn, taken.run_id) if taken and taken.run_id else None
-    running = taken if taken and (taken.owner in alive or (shared and shared.owner)) else None
-    queued = requests.find(conn, stored.id) or (None if running else taken)
-    return {
-        "source": stored.name,
-        "chore": None,
-        "schedule": "; ".join(f"{one['kind']} {one['schedule']}" for one in cadences) or None,
-        "next": min(filter(None, (one["next"] for one in cadences)), default=None),
-        "last": max(filter(None, (one["last"] for one in cadences)), default=None),
-        "queued": queued.kind if queued else None,
-        "running": running is not None,
-        "paused": bool(stored.paused),
-        "enabled": timetable.enabled,
-        "error": error,
-        "retry_at": _time(standing.retry_at) if queued and standing.retry_at > at else None,
-        "cadences": cadences,
-    }
-
-
-def of_chore(chore: PeriodicTask, stored: StoredChore, alive: set[str], at: float) -> Row:
-    return {
-        "source": None,
-        "chore": chore.name,
-        "schedule": f"every {length(chore.every)}",
-        "next": _time(periodic_tasks.next_due(chore, stored, at)),
-        "last": _time(stored.last_at),
-        "queued": None,
-        "running": stored.owner in alive,
-        "paused": False,
-        "enabled": True,
-        "error": stored.error,
-        "retry_at": None,
-        "cadences": [],
-    }
-
-
-def _time(at: float | None) -> str | None:
-    return None if at is None else f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%SZ}"
+        found = list_schedules(conn, chores, reread=True)
+    rows = msgspec.to_builtins([*found.items, *found.chores])
+    return [{key: row.get(key, blank) for key, blank in _BLANK_SCHEDULE.items()} for row in rows]

@@ -7,12 +7,12 @@ from itertools import chain
 from sqlalchemy import Connection
 
 from thresher.api import lookup
-from thresher.api.doubts import Doubting
 from thresher.api.lookup import Folder, NeverRun, SourceName
 from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.summary import Summary
 from thresher.model.table import Row
+from thresher.queries.gaps import Doubting
 from thresher.runtime.lifecycle.source_state import health_of
 from thresher.runtime.lifecycle.summaries import aborted_summary, summary_so_far
 from thresher.store import runs, sources

@@ -6,9 +6,8 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from thresher.api import lookup, outputs, times
+from thresher.api import lookup, output_guard
 from thresher.api.lookup import Folder, SourceName
-from thresher.api.times import When
 from thresher.home import Home
 from thresher.model.errors import SourceError, UsageError
 from thresher.model.table import FILES, Row
@@ -22,6 +21,8 @@ from thresher.publish.clean_table import (
 )
 from thresher.publish.export.files import write_files
 from thresher.publish.pages_table import PagesTable
+from thresher.queries import times
+from thresher.queries.times import When
 from thresher.source.load import load_stored
 from thresher.source.source import Source
 from thresher.store import runs, sources
@@ -72,7 +73,7 @@ def export(
         raise UsageError("staged rows have no history. Leave out --staged or --as-of.")
     file = None if path is None else Path(path)
     format = formats.choose_format(file, format)
-    outputs.refuse_to_overwrite(file, home, exported=source)
+    output_guard.refuse_to_overwrite(file, home, exported=source)
     with lookup.stored(source, home) as (database, found):
         if staged:
             clean: CleanTable | PagesTable = _staged(database, found, table, provenance=provenance)
@@ -91,7 +92,7 @@ def standing_at(
 
 def export_files(source: SourceName, folder: str | os.PathLike[str], *, home: Folder = None) -> int:
     """Write out what the `type: file` fields downloaded. Returns how many files that is."""
-    outputs.refuse_inside_home(Path(folder), home)
+    output_guard.refuse_inside_home(Path(folder), home)
     with lookup.stored(source, home) as (database, found):
         with database.read() as conn:
             if FILES.name not in history.tables_of(conn, found.publication):
@@ -122,9 +123,7 @@ def _published(
     if as_of is None:
         return _reader(source).find(database, source, table, provenance=provenance)
     with database.read() as conn:
-        then = changes.standing_at(
-            conn, source.id, times.moment(as_of, end_of_day=True).timestamp()
-        )
+        then = changes.standing_at(conn, source.id, times.parse(as_of, end_of_day=True).timestamp())
     publication = then.id if then else 0
     return _reader(source).as_left_by(publication, database, source, table, provenance=provenance)
 

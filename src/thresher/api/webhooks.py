@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import regex
 
 from thresher.api import lookup
-from thresher.api.advising import advice
+from thresher.api.alert_advice import advice
 from thresher.api.lookup import Folder, SourceName
 from thresher.events.webhooks import json_format, settings
 from thresher.events.webhooks.delivery import deliver, send_test, subscribe

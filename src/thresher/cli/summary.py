@@ -12,7 +12,7 @@ from thresher.model import reasons
 from thresher.model.summary import Summary
 
 if TYPE_CHECKING:
-    from thresher.api.doubts import Doubts
+    from thresher.queries.gaps import Doubts
 
 _STYLES = {"ok": "bold green", "partial": "bold yellow"}
 _WORDS = {

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Depends, FastAPI
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from thresher.console import endpoints, failures, pages, parameters
+from thresher.console import endpoints, failures, pages, parameters, routes
 from thresher.console.context import Served
 from thresher.console.security.guard import Gate, Guard
 from thresher.console.security.headers import with_headers
@@ -70,7 +70,8 @@ def create_app(
 
 
 def routers() -> Iterator[APIRouter]:
-    for package in (endpoints, pages):
+    """Yield the JSON router and the page router of every module of routes."""
+    for package in (endpoints, pages, routes):
         for found in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-            if router := getattr(importlib.import_module(found.name), "router", None):
-                yield router
+            names = vars(importlib.import_module(found.name)).values()
+            yield from (value for value in names if isinstance(value, APIRouter))

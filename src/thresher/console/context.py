@@ -1,23 +1,39 @@
 """What a route asks for: the home that is served, and who is looking."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Concatenate, ParamSpec, TypeVar
 
 from fastapi import Depends, Request
+from sqlalchemy import Connection
 
 from thresher.home import Home
 from thresher.store.database import Database
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Served:
+    """The home that the console serves, with its open database."""
+
     home: Home
     database: Database
     allowed_hosts: tuple[str, ...] = ()  # that a saved URL may name, though they are private
 
+    def query(
+        self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Call a query with a read connection, and return its result."""
+        with self.database.read() as conn:
+            return query(conn, *args, **kwargs)
+
 
 @dataclass(frozen=True)
 class Viewer:
+    """The person or key that sent the request."""
+
     owner: str  # whose saved pages and searches these are
     name: str
     is_admin: bool
@@ -35,5 +51,5 @@ async def _viewer(request: Request) -> Viewer:
     return viewer
 
 
-Here = Annotated[Served, Depends(_served)]
-Who = Annotated[Viewer, Depends(_viewer)]
+ServedDep = Annotated[Served, Depends(_served)]
+ViewerDep = Annotated[Viewer, Depends(_viewer)]

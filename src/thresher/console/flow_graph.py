@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from thresher.api.browsing.flows import Node
+from thresher.queries.flows import Node
 
 WIDTH, HEIGHT = 208, 42
 _COLUMN, _ROW, _MARGIN = WIDTH + 36, HEIGHT + 8, 4

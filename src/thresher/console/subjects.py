@@ -1,20 +1,21 @@
 """What a request names, found or refused: a source, a run, some records."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from fastapi import Depends, HTTPException, Query
 from pydantic import AfterValidator, Field, StringConstraints
 
 from thresher.api.browsing import overview, runs
 from thresher.api.browsing.records import Wanted
-from thresher.console.context import Here
+from thresher.console.context import ServedDep
 from thresher.model.jsontext import storable
 from thresher.model.limits import LARGEST_ID
 from thresher.store.reporting.record_lists import Test
 from thresher.store.runs import StoredRun
 from thresher.store.sources import StoredSource
 
+T = TypeVar("T")
 PAGE = 50
 
 Word = Annotated[str, StringConstraints(max_length=500), AfterValidator(storable)]
@@ -29,22 +30,29 @@ class Done:
     message: str
 
 
-def source_or_table(here: Here, name: Word) -> StoredSource:
-    with here.database.read() as conn:
+def or_404(found: T | None, message: str) -> T:
+    """Return what was found, or answer 404 with the message."""
+    if found is None:
+        raise HTTPException(404, message)
+    return found
+
+
+def source_or_table(served: ServedDep, name: Word) -> StoredSource:
+    with served.database.read() as conn:
         found = overview.public(conn, name)
     if found is None:
         raise HTTPException(404, f'There is no source or shared table "{name}".')
     return found
 
 
-def source(here: Here, name: Word) -> StoredSource:
-    if (found := source_or_table(here, name)).revision is None:
+def source(served: ServedDep, name: Word) -> StoredSource:
+    if (found := source_or_table(served, name)).revision is None:
         raise HTTPException(404, f'"{name}" is a shared table. Name a source that feeds it.')
     return found
 
 
-def _run(here: Here, id: Id) -> tuple[StoredSource, StoredRun]:
-    with here.database.read() as conn:
+def _run(served: ServedDep, id: Id) -> tuple[StoredSource, StoredRun]:
+    with served.database.read() as conn:
         found = runs.find(conn, id)
     if found is None:
         raise HTTPException(404, f"There is no run {id}.")

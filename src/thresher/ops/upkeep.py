@@ -6,13 +6,12 @@ from thresher.home import Home
 from thresher.ops import orphans
 from thresher.ops.gc import collector
 from thresher.ops.isolation import Errors, PartlyDone
-from thresher.ops.reports import quality, snapshots, throughput
+from thresher.ops.reports import quality, queries, snapshots, throughput
 from thresher.ops.retention import Retention
 from thresher.runtime.calls import describe
 from thresher.runtime.periodic_tasks import PeriodicResult, PeriodicTask
 from thresher.store import clock, sources
 from thresher.store.database import Database
-from thresher.store.reporting import reports
 from thresher.store.sources import StoredSource
 from thresher.store.upkeep import gc_lock
 
@@ -34,7 +33,7 @@ def report_quality(home: Home) -> None:
         with database.read() as conn:
             report = quality.quality_report(conn, source)
         with database.write() as conn:
-            reports.save_quality(conn, source.id, report)
+            queries.save_quality(conn, source.id, report)
 
     _for_each_published(home, store)
 

@@ -13,14 +13,13 @@ from thresher.model import jsontext
 from thresher.model.capture import Response
 from thresher.model.errors import Terminated
 from thresher.publish.changes import stored_definition
-from thresher.search import main_text, sync
+from thresher.search import findable, main_text, sync
 from thresher.search.index import IndexDamaged, IndexFile
 from thresher.search.writer import IndexWriter
 from thresher.source.source import Source
 from thresher.store import sources
 from thresher.store.database import Database
 from thresher.store.pages import staging
-from thresher.store.reporting import findable
 
 READ_SECONDS = 30.0  # of CPU time, so that a busy machine is no page's fault
 _TRIES = 2  # the page may not be why the process died

@@ -9,12 +9,11 @@ import time
 
 import msgspec
 
-from thresher.search import main_text
+from thresher.search import findable, main_text
+from thresher.search.findable import Origin, Position
 from thresher.search.writer import IndexWriter
 from thresher.store.accounts import privacy
 from thresher.store.database import Database
-from thresher.store.reporting import findable
-from thresher.store.reporting.findable import Origin, Position
 
 _FULL_SYNC_SECONDS = 3600  # gc forgets pages without an event
 _BATCH = 2_000

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 
+from thresher.search.findable import Findable, Origin
 from thresher.search.query import place_of, tags_of, to_display, to_indexed
-from thresher.store.reporting.findable import Findable, Origin
 
 _FIRST_WAIT, _LONGEST_WAIT = 2, 3600
 

@@ -6,10 +6,12 @@ from datetime import datetime
 import msgspec
 from sqlalchemy import Connection
 
-from thresher.api import dead, times
+from thresher.api import dead_letters
 from thresher.model.table import Row
+from thresher.queries import times
 from thresher.store import sources
-from thresher.store.pages import dead_letters, staging
+from thresher.store.pages import dead_letters as letters
+from thresher.store.pages import staging
 from thresher.store.pages.dead_letters import StoredLetter
 from thresher.store.queue import frontier
 from thresher.store.reporting import letter_lists
@@ -106,9 +108,11 @@ class LetterInFull:
 
 def groups(conn: Connection, which: Which, offset: int, limit: int) -> LetterGroups:
     found = letter_lists.groups(conn, which, offset, limit + 1)
-    first = {one.id: _shown(one) for one in dead_letters.by_id(conn, [g.first_id for g in found])}
+    first = {one.id: _shown(one) for one in letters.by_id(conn, [g.first_id for g in found])}
     items = [
-        LetterGroup(example.source, one.stage, one.reason, one.size, times.at(one.last_at), example)
+        LetterGroup(
+            example.source, one.stage, one.reason, one.size, times.utc(one.last_at), example
+        )
         for one in found[:limit]
         if (example := first.get(one.first_id))
     ]
@@ -118,18 +122,18 @@ def groups(conn: Connection, which: Which, offset: int, limit: int) -> LetterGro
 
 def page(conn: Connection, which: Which, after: int, limit: int) -> Letters:
     ids = letter_lists.ids(conn, which, after, limit + 1)
-    items = [_shown(one) for one in dead_letters.by_id(conn, ids[:limit])]
+    items = [_shown(one) for one in letters.by_id(conn, ids[:limit])]
     return Letters(items, letter_lists.count(conn, which), ids[limit - 1] if ids[limit:] else None)
 
 
 def in_full(conn: Connection, id: int) -> LetterInFull | None:
     """Not one of someone's saved pages."""
-    one = next(iter(dead_letters.by_id(conn, [id])), None)
+    one = next(iter(letters.by_id(conn, [id])), None)
     source = sources.find(conn, one.source) if one else None
     if not (one and source and source.revision):
         return None
     attempts = [
-        LetterAttempt(times.at(attempt.pop("at")), **attempt)
+        LetterAttempt(times.utc(attempt.pop("at")), **attempt)
         for attempt in frontier.attempts_of(conn, one.job_id)
     ]
     capture = staging.capture(conn, one.capture_id) if one.capture_id else None
@@ -145,7 +149,7 @@ def in_full(conn: Connection, id: int) -> LetterInFull | None:
 
 
 def _shown(one: StoredLetter) -> Letter:
-    return from_row(dead.letter_as_row(one))
+    return from_row(dead_letters.letter_as_row(one))
 
 
 def from_row(row: Row) -> Letter:

@@ -8,11 +8,11 @@ from typing import Literal, get_args
 
 from sqlalchemy import Connection
 
-from thresher.api import times
-from thresher.api.doubts import Doubting, Doubts
 from thresher.model.health import HEALTHY, PARTIAL
 from thresher.model.summary import Summary
 from thresher.publish.sharing.feeders import feeders_of
+from thresher.queries import times
+from thresher.queries.gaps import Doubting, Doubts
 from thresher.runtime.lifecycle.source_state import health_of
 from thresher.store import runs, sources
 from thresher.store.database import now
@@ -138,7 +138,7 @@ def _standing(conn: Connection, source: StoredSource, spend: _Spend) -> Standing
         running=next((run.id for run in recent if run.owner and not run.ended), None),
         queued=requests.find(conn, source.id) is not None,
         last_run=over[0] if over else None,
-        next_run=times.at(min((one.next_at for one in firings if one.next_at), default=None)),
+        next_run=times.utc(min((one.next_at for one in firings if one.next_at), default=None)),
         records=_records(conn, source),
         trend=[sum(run.tables.values()) for run in reversed(over) if run.published and run.tables],
         dead_letters=letters.count_open(conn, source.id),

@@ -4,14 +4,14 @@ import sqlite3
 from dataclasses import dataclass
 from datetime import datetime
 
-from thresher.api import times
-from thresher.api.searching import from_index, page_id
+from thresher.api.search import from_index, page_id
 from thresher.home import Home
-from thresher.search import reader
+from thresher.queries import times
+from thresher.search import findable, reader
 from thresher.store import sources
 from thresher.store.accounts import privacy, saved
 from thresher.store.database import Database
-from thresher.store.reporting import findable, page_history
+from thresher.store.reporting import page_history
 from thresher.store.reporting.page_history import Standing
 
 
@@ -81,10 +81,10 @@ def page(home: Home, database: Database, owner: str, source_id: int, id: bytes) 
         text is None and problem is None,
         standing.outcome,
         kept.error if kept else standing.error,
-        times.at(standing.checked_at or None),
+        times.utc(standing.checked_at or None),
         flow,
         [
-            Version(b.capture.hex(), b.status, times.at(b.fetched_at), b.run)
+            Version(b.capture.hex(), b.status, times.utc(b.fetched_at), b.run)
             for b in reversed(bodies)
         ],
     )

@@ -9,14 +9,15 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from thresher.api import dead, times
+from thresher.api import dead_letters
 from thresher.api.browsing import letters
-from thresher.api.doubts import Doubting, OpenGap
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.ids import shown_key
 from thresher.model.table import Column, Row, Table
 from thresher.publish.changes import of_publications
 from thresher.publish.clean_table import CleanTable, SharedCleanTable, choose_table
+from thresher.queries import times
+from thresher.queries.gaps import Doubting, OpenGap
 from thresher.source.suggestions import choices
 from thresher.store.database import Database
 from thresher.store.published import changes, history
@@ -177,7 +178,7 @@ def record(
         latest = changes.that_changed(conn, source.id, own)[::-1][:_MOST_HISTORY]
         past = [RecordChange(id.hex(), **one) for one in of_publications(conn, latest, own)]
         gaps = Doubting(conn, source).about_record(shape.name, id) if last[0].stale else []
-        letter = dead.withholding(conn, source.id, shape.name, last[0].key)
+        letter = dead_letters.withholding(conn, source.id, shape.name, last[0].key)
     found = _records(database, source, shape, [last[0]])[0]
     return RecordHistory(
         shape, found, not last[1], past, gaps, letters.from_row(letter) if letter else None
@@ -218,7 +219,7 @@ def fill(conn: Connection, source: StoredSource, table: str | None) -> list[Fill
     return [
         Fill(
             one.run_id,
-            times.at(one.published_at),
+            times.utc(one.published_at),
             one.rows,
             {n: f / one.rows if one.rows else None for n, f in zip(names, one.filled, strict=True)},
         )

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from thresher.api import status, times
+from thresher.api import status
 from thresher.model import jsontext
 from thresher.model.errors import ThresherError
 from thresher.model.ids import shown_key
@@ -14,6 +14,7 @@ from thresher.model.summary import Summary
 from thresher.model.table import Row, Table
 from thresher.publish.clean_table import StagedTable, choose_table
 from thresher.publish.merge import differs
+from thresher.queries import times
 from thresher.source.load import load_stored
 from thresher.store import runs, sources
 from thresher.store.database import Database
@@ -93,7 +94,7 @@ def latest(conn: Connection, source: StoredSource, before: int | None, limit: in
 
 
 def in_full(conn: Connection, source: StoredSource, run: StoredRun) -> RunInFull:
-    log = [Line(times.at(at), message) for at, message in journal.lines(conn, run.id)]
+    log = [Line(times.utc(at), message) for at, message in journal.lines(conn, run.id)]
     current = changes.publication(conn, source.id, source.publication)
     is_current = current is not None and current.run_id == run.id and not current.undoes
     return RunInFull(status.summary_of(conn, source.name, run), log, is_current)

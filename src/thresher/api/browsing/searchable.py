@@ -3,8 +3,8 @@
 import sqlite3
 from dataclasses import dataclass
 
-from thresher.api import searching
-from thresher.api.searching import Lag
+from thresher.api import search
+from thresher.api.search import Lag
 from thresher.home import Home
 from thresher.search import reader
 from thresher.store.accounts import saved, searches
@@ -49,8 +49,8 @@ def stats(home: Home, database: Database, owner: str) -> Stats:
             [Domain(*one) for one in domains.most_common(_LISTED)],
             by_state,
             len(recent),
-            searching.lag(database, index, owner),
+            search.lag(database, index, owner),
             [Unreadable(one["url"], one["problem"]) for one in unreadable],
         )
 
-    return searching.from_index(home, read)
+    return search.from_index(home, read)

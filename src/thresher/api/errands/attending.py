@@ -10,10 +10,10 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from thresher.api import times
 from thresher.api.errands.performing import Ending, perform
 from thresher.home import Home
 from thresher.model.errors import Away, ThresherError
+from thresher.queries import times
 from thresher.runtime.calls import ProcessCall
 from thresher.store import runs, sources
 from thresher.store.database import Database
@@ -71,7 +71,7 @@ def newest_first(conn: Connection, source: StoredSource | None = None) -> list[E
 
 def _shown(one: StoredErrand) -> Errand:
     outcome = _INTERRUPTED if one.state == "interrupted" else one.outcome
-    when = times.at(one.asked_at), times.at(one.ended_at)
+    when = times.utc(one.asked_at), times.utc(one.ended_at)
     about = (one.id, one.source, one.kind, one.title, one.state, one.asked_by)
     return Errand(*about, *when, one.run, outcome)
 

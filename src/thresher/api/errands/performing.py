@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from thresher.api import dead, decisions, running
+from thresher.api import dead_letters, decisions, running
 from thresher.api.errands import redoing
 from thresher.home import Home
 from thresher.model.errors import AlreadyRunning, UsageError
@@ -13,7 +13,7 @@ from thresher.runtime import definitions, processes
 from thresher.runtime.calls import describe
 from thresher.source.source import Source
 from thresher.store import facts, sources
-from thresher.store.pages import dead_letters
+from thresher.store.pages import dead_letters as letters
 from thresher.store.runtime import errands
 from thresher.store.runtime.errands import Kind, State, StoredErrand
 
@@ -75,11 +75,11 @@ def _decide(home: Home, kind: Kind, run: int) -> Ending:
 
 
 def _retry(home: Home, source: Source, ids: list[int]) -> Ending:
-    summary = dead.retry(source, ids, home=home.folder)
+    summary = dead_letters.retry(source, ids, home=home.folder)
     if summary is None:
         return Ending("failed", "Nothing was tried, as no kind of page fits those URLs any more.")
     with home.open() as database, database.read() as conn:
-        left = sum(one.state != "resolved" for one in dead_letters.by_id(conn, ids))
+        left = sum(one.state != "resolved" for one in letters.by_id(conn, ids))
     said = f"{len(ids) - left:,} mended, {left:,} still failing."
     return _ending(summary, said, is_whole=not left)
 

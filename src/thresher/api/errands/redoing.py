@@ -14,13 +14,13 @@ from thresher.model.errors import ThresherError
 from thresher.model.job import JobKind
 from thresher.model.run import Options
 from thresher.model.summary import Summary
+from thresher.queries import flows
 from thresher.runtime.local_run import Caller
 from thresher.source.source import Source
 from thresher.store import rows
 from thresher.store.pages import staging
 from thresher.store.pages.staging import KnownPage
 from thresher.store.queue import reruns
-from thresher.store.reporting import flows
 
 OUTDATED = "rests on values from an earlier fetch, which are not those that are published"
 

@@ -13,11 +13,11 @@ from thresher.api.errands import Errand
 from thresher.api.errands.redoing import OUTDATED
 from thresher.home import Home
 from thresher.model.errors import ThresherError
+from thresher.queries import flows, jobs, run_scope
 from thresher.store import runs, sources
 from thresher.store.accounts import privacy
 from thresher.store.database import Database
 from thresher.store.queue import reruns
-from thresher.store.reporting import flows, job_lists
 from thresher.store.runtime.errands import Kind
 from thresher.store.sources import StoredSource
 
@@ -35,9 +35,9 @@ class Requeued:
 def job(home: Home, database: Database, account: str, id: int, by: str) -> Requeued | None:
     """None if there is no such job."""
     with database.read() as conn:
-        if (found := job_lists.find(conn, account, id)) is None:
+        if (found := jobs.find_row(conn, account, id)) is None:
             return None
-        is_live = found.run_id in job_lists.live_runs(conn)
+        is_live = found.run_id in run_scope.live_runs(conn)
     if is_live and found.state == "failed":
         with database.write() as conn:
             if reruns.retry_now(conn, found):
@@ -57,11 +57,11 @@ def flow(home: Home, database: Database, account: str, id: int, by: str) -> Requ
     """None if there is no such flow."""
     with database.read() as conn:
         first = flows.of_job(conn, account, id)
-        if first is None or (found := job_lists.find(conn, account, first)) is None:
+        if first is None or (found := jobs.find_row(conn, account, first)) is None:
             return None
         source = _source_if_free(conn, found.run_id, "retry_flow", first)
         for one in flows.by_id(conn, [first], MOST_JOBS):
-            if one.dead + one.left + one.unarchived >= MOST_JOBS:
+            if one.dead.count + one.unfinished.count >= MOST_JOBS:
                 raise ThresherError(f"{MOST_JOBS:,} or more jobs are undone. Run {source.name}.")
     return Requeued(_STARTED, errands.start(home, database, source, "retry_flow", [first], by))
 

@@ -6,9 +6,8 @@ from dataclasses import asdict, dataclass
 
 from sqlalchemy import Connection
 
-from thresher.api import due, lookup, times
-from thresher.api.dead import letter_as_row
-from thresher.api.doubts import Doubting
+from thresher.api import lookup, pages
+from thresher.api.dead_letters import letter_as_row
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.trace import shown, ways_in
 from thresher.archive.captures import Archive
@@ -20,6 +19,8 @@ from thresher.model.request import Request
 from thresher.model.table import Row
 from thresher.publish import page_diff
 from thresher.publish.changes import of_publications
+from thresher.queries import times
+from thresher.queries.gaps import Doubting
 from thresher.source.source import Source
 from thresher.source.starts import checked_url
 from thresher.store import runs, sources
@@ -51,7 +52,7 @@ def trace(url: str, source: SourceName | None = None, *, home: Folder = None) ->
     if place.exists:
         with place.open() as database, database.read() as conn:
             for one in chosen or sources.every_one(conn):
-                definition = due.present_definition(conn, one, home)
+                definition = pages.present_definition(conn, one, home)
                 # Stored URLs have `${NAME}` in place of a secret, and so must all that is shown.
                 mask = definition.secrets.mask if definition else str
                 stories += _Teller(conn, place.archive, one, definition).stories(mask(asked))
@@ -103,7 +104,7 @@ class _Teller:
         records = self._records(request, published)
         letter_ids = store.letter_ids(conn, source.id, page, _MOST_ROWS)
         moves = deque(visited.changes(conn, source.id, page=page), _MOST_OTHERS)
-        unvisited = due.NEVER_VISITED | {
+        unvisited = pages.NEVER_VISITED | {
             "url": request.url,
             "kind": visits[-1].job.page_kind if visits else None,
             "outcome": "pending" if own else "skipped" if skipped else "not_followed",
@@ -111,7 +112,7 @@ class _Teller:
         is_left = known and known.seen_run < runs.last_complete(conn, source.id)
         return {
             "source": source.name,
-            **(due.row_of(self.definition, known, now(conn)) if known else unvisited),
+            **(pages.row_of(self.definition, known, now(conn)) if known else unvisited),
             **({"due": False, "due_at": None} if is_left else {}),
             "out_of_reach": bool(is_left),
             "method": request.method,
@@ -144,7 +145,7 @@ class _Teller:
             "look": bool(visit.job.meta.look),
             "kind": visit.job.page_kind,
             "outcome": "pending" if visit.outcome in (None, "unarchived") else visit.outcome,
-            "attempts": [one | {"at": times.at(one["at"])} for one in attempts],
+            "attempts": [one | {"at": times.utc(one["at"])} for one in attempts],
         }
 
     def _extraction(

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
-from thresher.api import dead, lookup, times
+from thresher.api import dead_letters, lookup
 from thresher.api.changes import tables_meant
-from thresher.api.doubts import Doubting
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.trace import shown
 from thresher.archive.captures import Archive
@@ -20,7 +19,9 @@ from thresher.model.ids import shown_key
 from thresher.model.table import Row
 from thresher.publish.changes import record_ids, stored_definition
 from thresher.publish.merge import differs
-from thresher.store.pages import dead_letters
+from thresher.queries import times
+from thresher.queries.gaps import Doubting
+from thresher.store.pages import dead_letters as letters
 from thresher.store.published import changes, readings
 from thresher.store.published.history import Version
 from thresher.store.published.readings import Stored
@@ -48,9 +49,9 @@ def trace_record(
         name, version, stands = _find(conn, found, key, table)
         about = shown.record(conn, found.id, name, version, stands)
         gaps = Doubting(conn, found).about_record(name, version.record_id)
-        withheld = dead.withholding(conn, found.id, name, version.key)
+        withheld = dead_letters.withholding(conn, found.id, name, version.key)
         said = _with_listings(conn, found, name, version, _rows(conn, found, name, version))
-        pruned = {"url": version.url, "fetched_at": times.at(version.fetched_at), "capture": None}
+        pruned = {"url": version.url, "fetched_at": times.utc(version.fetched_at), "capture": None}
         fields = {
             field: {
                 "value": value,
@@ -72,7 +73,7 @@ def _find(
         for id in sorted(record_ids(key))
         if (last := changes.last_version(conn, source.id, source.publication, name, id))
     ]
-    for letter in () if found else list(dead_letters.of_suspects(conn, source.id)):
+    for letter in () if found else list(letters.of_suspects(conn, source.id)):
         if letter.letter.key and str(shown_key(letter.letter.key)) == str(key):
             raise ThresherError(
                 f'"{key}" is a new record of {source.name}, and is withheld as suspect. '
@@ -157,6 +158,6 @@ def _givers(said: Sequence[_Said], field: str, value: Any) -> list[Stored]:
 def _place(conn: Connection, archive: Archive, page: Stored) -> Row:
     return {
         "url": page.url,
-        "fetched_at": times.at(page.fetched_at),
+        "fetched_at": times.utc(page.fetched_at),
         "capture": shown.capture(conn, archive, page.capture_id),
     }

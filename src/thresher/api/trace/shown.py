@@ -4,11 +4,11 @@ from uuid import UUID
 
 from sqlalchemy import Connection
 
-from thresher.api import times
 from thresher.archive.captures import Archive
 from thresher.model import jsontext
 from thresher.model.ids import shown_key
 from thresher.model.table import Row
+from thresher.queries import times
 from thresher.store.pages import staging
 from thresher.store.published import changes
 from thresher.store.published.history import Version
@@ -25,7 +25,7 @@ def capture(conn: Connection, archive: Archive, id: bytes | None) -> Row | None:
         "id": str(UUID(bytes=id)),
         "pruned": found is None,
         "status": found and found.status,
-        "fetched_at": found and times.at(found.fetched_at),
+        "fetched_at": found and times.utc(found.fetched_at),
         "level": found and found.level,
         "file": place and archive.locate(place.segment),
         "offset": place and place.offset,
@@ -41,8 +41,8 @@ def record(conn: Connection, source_id: int, table: str, version: Version, stand
         "key": shown_key(version.key),
         "state": ("stale" if version.stale else "published") if stands else "removed",
         "run": publication and publication.run_id,
-        "at": publication and times.at(publication.published_at),
-        "removed": gone and {"run": gone.run, "at": times.at(gone.at)},
+        "at": publication and times.utc(publication.published_at),
+        "removed": gone and {"run": gone.run, "at": times.utc(gone.at)},
         "why": gone.evidence.in_words if gone and gone.evidence else None,
         "url": version.url,
         "row": jsontext.loads(version.data),

@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from sqlalchemy import Connection
 
-from thresher.api import times
 from thresher.crawl.planner import NO_KIND, OUT_OF_SCOPE
 from thresher.fetch.request_builder import user_agent
 from thresher.fetch.robots import Robots
@@ -14,6 +13,7 @@ from thresher.model import urls
 from thresher.model.context import FILE, INDEXES, Context
 from thresher.model.secrets import escape_for_url
 from thresher.model.table import Row
+from thresher.queries import times
 from thresher.source.source import Source
 from thresher.store.database import now
 from thresher.store.published import readings
@@ -83,7 +83,7 @@ def robots(conn: Connection, source: Source | None, url: str) -> Row:
         verdict = "allowed" if allows else "disallowed"
     return {
         "verdict": verdict,
-        "fetched_at": times.at(file.fetched_at) if file else None,
+        "fetched_at": times.utc(file.fetched_at) if file else None,
         "age": round(now(conn) - file.fetched_at) if file else None,
     }
 
@@ -91,5 +91,5 @@ def robots(conn: Connection, source: Source | None, url: str) -> Row:
 def block(conn: Connection, url: str) -> Row | None:
     for one in blocklist.blocked(conn):
         if blocklist.covers([one.name], urls.host_of(url)):
-            return {"host": one.name, "reason": one.reason, "at": times.at(one.blocked_at)}
+            return {"host": one.name, "reason": one.reason, "at": times.utc(one.blocked_at)}
     return None

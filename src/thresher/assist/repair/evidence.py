@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from thresher.archive.captures import Archive, MissingCapture
+from thresher.assist.repair import queries
 from thresher.assist.repair.samples import Pair, check_the_time, is_followed
 from thresher.extract.document import Document
 from thresher.extract.extractor import Extractor
@@ -16,7 +17,6 @@ from thresher.source.load import load_stored
 from thresher.source.source import Source
 from thresher.store import sources
 from thresher.store.database import Database
-from thresher.store.reporting import redesigns
 
 MOST_PAGES, MOST_BYTES = 200, 24_000_000  # of each kind. A parsed page takes ten times its size
 _MOST_UNREACHED = 10
@@ -63,20 +63,20 @@ class Evidence:
             wanted = {one.url for one in links if is_followed(mended, one.url, one.kind)}
             ids = [Request(url).identity(mended.spec.drop_params) for url in sorted(wanted)]
             with self._database.read() as conn:
-                if not redesigns.has_come_to(conn, self._ids[1], ids[:_MOST_LINKS]):
+                if not queries.has_come_to(conn, self._ids[1], ids[:_MOST_LINKS]):
                     return True
         return False
 
     def _pairs(self, kind: str, most_unreached: int) -> Iterator[Pair]:
         with self._database.read() as conn:
-            found = redesigns.pairings(conn, *self._ids, kind, MOST_PAGES)
+            found = queries.pairings(conn, *self._ids, kind, MOST_PAGES)
             # A page whose values are withheld is published, and is no longer the last good one.
-            suspect = redesigns.pairings_of(conn, self._ids[0], kind, self._suspect_pages)
+            suspect = queries.pairings_of(conn, self._ids[0], kind, self._suspect_pages)
             by_url = {pairing.old.url: pairing for pairing in suspect}
             found = [by_url.pop(pairing.old.url, pairing) for pairing in found]
             found = [*by_url.values(), *found]
             if found and most_unreached and kind in self._source.discovered_kinds:
-                found += redesigns.unreached(conn, *self._ids, kind, most_unreached)
+                found += queries.unreached(conn, *self._ids, kind, most_unreached)
         size = 0
         for old, new, told, revision in found:
             check_the_time(self._deadline)

@@ -34,7 +34,7 @@ def list_letters(
     as_json: Json = False,
 ) -> None:
     """List open dead letters, grouped by reason."""
-    from thresher.api.dead import dead_letters, of_gaps, of_suspects
+    from thresher.api.dead_letters import dead_letters, of_gaps, of_suspects
 
     letters = dead_letters(source, reason=reason, closed=closed)
     if as_json:
@@ -102,7 +102,7 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show one dead letter: its value, attempts and page."""
-    from thresher.api import dead
+    from thresher.api import dead_letters as dead
 
     source, ids = _split(targets)
     if len(ids) != 1:
@@ -154,7 +154,8 @@ def retry(
     targets: Targets, reason: Reason = None, everything: Everything = False, as_json: Json = False
 ) -> None:
     """Try again only the pages that have dead letters."""
-    from thresher.api import dead, lookup
+    from thresher.api import dead_letters as dead
+    from thresher.api import lookup
     from thresher.cli.progress import watched
     from thresher.cli.summary import report
 
@@ -178,7 +179,7 @@ def dismiss(
     targets: Targets, reason: Reason = None, everything: Everything = False, as_json: Json = False
 ) -> None:
     """Close dead letters. That believes a gap, and accepts a suspect's new value."""
-    from thresher.api import dead
+    from thresher.api import dead_letters as dead
 
     source, ids = _split(targets)
     if not (ids or reason or everything):
@@ -197,7 +198,7 @@ def dismiss(
 
 
 def _split(targets: list[str]) -> tuple[str, list[int]]:
-    from thresher.api import dead
+    from thresher.api import dead_letters as dead
     from thresher.api.status import source_names
 
     first, *others = targets

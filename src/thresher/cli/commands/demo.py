@@ -111,7 +111,7 @@ def _can_run(file: Path) -> bool:
 
 
 def _run(file: Path, as_json: bool) -> "Summary":
-    from thresher.api.dead import dead_letters
+    from thresher.api.dead_letters import dead_letters
     from thresher.api.running import run
     from thresher.api.tables import records
     from thresher.cli.progress import watched

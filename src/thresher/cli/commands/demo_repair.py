@@ -6,7 +6,7 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from thresher.api.repairing import repair
+from thresher.api.repairs import repair
 from thresher.api.running import replay, run
 from thresher.cli import output, proposal
 from thresher.cli.summary import show_briefly

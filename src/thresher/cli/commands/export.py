@@ -30,9 +30,10 @@ def export(
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
 ) -> None:
     """Write the clean table to a file or stdout."""
-    from thresher.api import tables, times
+    from thresher.api import tables
+    from thresher.queries import times
 
-    then = None if as_of is None else times.moment(as_of, end_of_day=True)
+    then = None if as_of is None else times.parse(as_of, end_of_day=True)
     if files and then:
         raise UsageError("--files writes the present files. Leave out --files or --as-of.")
     if files:

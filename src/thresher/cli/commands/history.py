@@ -72,7 +72,7 @@ def pages(
     as_json: Json = False,
 ) -> None:
     """List a source's pages, soonest due first."""
-    from thresher.api import due as api
+    from thresher.api import pages as api
 
     found = api.pages(source, due=due, limit=limit)
     if as_json:

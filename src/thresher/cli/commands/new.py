@@ -37,9 +37,9 @@ def new(
     from thresher.publish.export import destination
 
     if to := file_or_stdout(to):
-        from thresher.api import outputs
+        from thresher.api import output_guard
 
-        outputs.refuse_to_overwrite(to, is_a_draft=True)
+        output_guard.refuse_to_overwrite(to, is_a_draft=True)
         if file and file.exists() and to.exists() and to.samefile(file):
             raise UsageError(f"{to} is the saved page that --file reads. Name another file.")
         destination.check_writable(to)

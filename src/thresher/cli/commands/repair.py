@@ -16,9 +16,9 @@ def repair(
     as_json: Json = False,
 ) -> None:
     """Propose new selectors, after a redesign has broken a run."""
-    from thresher.api import repairing
+    from thresher.api import repairs
 
-    found = repairing.repair(source, write=write)
+    found = repairs.repair(source, write=write)
     if as_json:
         output.print_json([found])
     proposal.show(found.to_dict(), with_diff=not as_json)

@@ -42,7 +42,7 @@ def run(
 ) -> None:
     """Fetch a source and publish its table, or resume."""
     _import_the_engine()
-    from thresher.api import lookup, outputs, running, tables
+    from thresher.api import lookup, output_guard, running, tables
     from thresher.cli.progress import watched
     from thresher.cli.summary import report
     from thresher.publish import export as formats
@@ -57,7 +57,7 @@ def run(
     if exports and is_pages and dry_run:
         raise UsageError("`pages` is read from the archive, which a dry run leaves empty.")
     if exports:
-        outputs.refuse_to_overwrite(path, exported=loaded)
+        output_guard.refuse_to_overwrite(path, exported=loaded)
         format = formats.choose_format(path, format)
         formats.check_destination(path, format)
 

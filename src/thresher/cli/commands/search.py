@@ -32,7 +32,7 @@ def search(
     as_json: Json = False,
 ) -> None:
     """Search the main text of archived pages."""
-    from thresher.api import searching
+    from thresher.api import search as searching
 
     if not (query or rebuild):
         raise UsageError("give words to search for, as in: thresher search wool socks")

@@ -11,8 +11,8 @@ from thresher.cli.options import AnySource, Json, SourceArgument
 def status(source: AnySource = None, as_json: Json = False) -> None:
     """Show each source's health and last run."""
     from thresher.api import status as api
-    from thresher.api.doubts import Doubts, OpenGap
     from thresher.cli.summary import show_summary
+    from thresher.queries.gaps import Doubts, OpenGap
 
     found = [api.status(name) for name in ([source] if source else api.source_names())]
     if as_json:

@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, HTTPException
 from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
 
-from thresher.api import dead, errands
+from thresher.api import dead_letters, errands
 from thresher.api.browsing import letters
 from thresher.api.errands import Errand
 from thresher.console import subjects, wording
-from thresher.console.context import Here, Who
+from thresher.console.context import ServedDep, ViewerDep
 from thresher.console.exact import exactly
 from thresher.console.subjects import PAGE, Done, Id, Limit, MaybeId, Offset, Word
 from thresher.model.extraction import Stage
@@ -35,15 +35,15 @@ class Group(BaseModel):
 
 
 def _which(
-    here: Here,
+    served: ServedDep,
     source: Word | None = None,
     state: Literal["open", "dismissed", "confirmed", "resolved"] = "open",
     stage: Stage | None = None,
     reason: Reason | None = None,
 ) -> Which:
     if source:
-        return Which([subjects.source(here, source).id], state, stage, reason)
-    with here.database.read() as conn:
+        return Which([subjects.source(served, source).id], state, stage, reason)
+    with served.database.read() as conn:
         return Which([one.id for one in sources.every_one(conn)], state, stage, reason)
 
 
@@ -52,74 +52,74 @@ SomeLetters = Annotated[Which, Depends(_which)]
 
 @exactly(router.get("/api/dead"))
 def list_letters(
-    here: Here, which: SomeLetters, after: MaybeId = None, limit: Limit = PAGE
+    served: ServedDep, which: SomeLetters, after: MaybeId = None, limit: Limit = PAGE
 ) -> letters.Letters:
     """The oldest first."""
-    with here.database.read() as conn:
+    with served.database.read() as conn:
         return letters.page(conn, which, after or 0, limit)
 
 
 @exactly(router.get("/api/dead-groups"))
 def list_groups(
-    here: Here, which: SomeLetters, offset: Offset = 0, limit: Limit = PAGE
+    served: ServedDep, which: SomeLetters, offset: Offset = 0, limit: Limit = PAGE
 ) -> letters.LetterGroups:
     """By source, stage and reason, the largest first."""
-    with here.database.read() as conn:
+    with served.database.read() as conn:
         return letters.groups(conn, which, offset, limit)
 
 
 @router.post("/api/dead-groups/retry", status_code=202)
-def retry_group(here: Here, who: Who, group: Group) -> Errand:
+def retry_group(served: ServedDep, viewer: ViewerDep, group: Group) -> Errand:
     """Follow it at /api/errands/{id}."""
-    source, ids = _open_in(here, group)
-    return errands.start(here.home, here.database, source, "retry", ids, who.name)
+    source, ids = _open_in(served, group)
+    return errands.start(served.home, served.database, source, "retry", ids, viewer.name)
 
 
 @router.post("/api/dead-groups/dismiss")
-def dismiss_group(here: Here, group: Group) -> Done:
-    source, ids = _open_in(here, group)
-    return _dismiss(here, source.name, ids)
+def dismiss_group(served: ServedDep, group: Group) -> Done:
+    source, ids = _open_in(served, group)
+    return _dismiss(served, source.name, ids)
 
 
 @exactly(router.get("/api/dead/{id}"))
-def get_letter(here: Here, id: Id) -> letters.LetterInFull:
-    with here.database.read() as conn:
+def get_letter(served: ServedDep, id: Id) -> letters.LetterInFull:
+    with served.database.read() as conn:
         if found := letters.in_full(conn, id):
             return found
     raise HTTPException(404, f"There is no dead letter {id}.")
 
 
 @router.post("/api/dead/{id}/retry", status_code=202)
-def retry_letter(here: Here, who: Who, id: Id) -> Errand:
+def retry_letter(served: ServedDep, viewer: ViewerDep, id: Id) -> Errand:
     """Follow it at /api/errands/{id}."""
-    if (letter := get_letter(here, id).letter).state == "resolved":
+    if (letter := get_letter(served, id).letter).state == "resolved":
         raise HTTPException(409, f"Dead letter {id} is already resolved.")
-    source = subjects.source(here, letter.source)
-    return errands.start(here.home, here.database, source, "retry", [id], who.name)
+    source = subjects.source(served, letter.source)
+    return errands.start(served.home, served.database, source, "retry", [id], viewer.name)
 
 
 @router.post("/api/dead/{id}/dismiss")
-def dismiss_letter(here: Here, id: Id) -> Done:
-    if (letter := get_letter(here, id).letter).state != "open":
+def dismiss_letter(served: ServedDep, id: Id) -> Done:
+    if (letter := get_letter(served, id).letter).state != "open":
         raise HTTPException(409, f"Dead letter {id} is already {letter.state}.")
-    return _dismiss(here, letter.source, [id])
+    return _dismiss(served, letter.source, [id])
 
 
-def _open_in(here: Here, group: Group) -> tuple[StoredSource, list[int]]:
-    source = subjects.source(here, group.source)
-    with here.database.read() as conn:
+def _open_in(served: ServedDep, group: Group) -> tuple[StoredSource, list[int]]:
+    source = subjects.source(served, group.source)
+    with served.database.read() as conn:
         ids = letter_lists.ids(conn, Which([source.id], "open", group.stage, group.reason))
     if not ids:
         raise HTTPException(409, f"{source.name} has no such open dead letters.")
     return source, ids
 
 
-def _dismiss(here: Here, source: str, ids: list[int]) -> Done:
-    gaps = dead.of_gaps(source, ids, home=here.home.folder)
-    suspects = dead.of_suspects(source, ids, home=here.home.folder)
-    count = dead.dismiss(source, ids, home=here.home.folder)
-    believed = f" For {wording.plural(gaps, 'gap')}, {dead.BELIEVES}." if gaps else ""
-    accepted = f" For {wording.plural(suspects, 'suspect record')}, {dead.ACCEPTS}." * bool(
+def _dismiss(served: ServedDep, source: str, ids: list[int]) -> Done:
+    gaps = dead_letters.of_gaps(source, ids, home=served.home.folder)
+    suspects = dead_letters.of_suspects(source, ids, home=served.home.folder)
+    count = dead_letters.dismiss(source, ids, home=served.home.folder)
+    believed = f" For {wording.plural(gaps, 'gap')}, {dead_letters.BELIEVES}." if gaps else ""
+    accepted = f" For {wording.plural(suspects, 'suspect record')}, {dead_letters.ACCEPTS}." * bool(
         suspects
     )
     return Done(f"Dismissed {wording.plural(count, 'dead letter')}.{believed}{accepted}")

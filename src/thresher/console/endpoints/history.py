@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from thresher.api import saving
 from thresher.api.saving import History, SavedPage, State
-from thresher.console.context import Here, Who
+from thresher.console.context import ServedDep, ViewerDep
 from thresher.model import limits
 from thresher.store.accounts import saved
 
@@ -23,38 +23,40 @@ class Address(BaseModel):
 
 
 @router.post("/api/history", status_code=202)
-def save_url(here: Here, who: Who, address: Address) -> SavedPage:
+def save_url(served: ServedDep, viewer: ViewerDep, address: Address) -> SavedPage:
     """Queue a URL to be fetched, archived and indexed. One that you have is fetched again."""
-    return saving.save(here.home, here.database, who.owner, address.url, here.allowed_hosts)
+    return saving.save(
+        served.home, served.database, viewer.owner, address.url, served.allowed_hosts
+    )
 
 
 @router.get("/api/history")
 def history(
-    here: Here,
-    who: Who,
+    served: ServedDep,
+    viewer: ViewerDep,
     state: State | None = None,
     after: After = None,
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
 ) -> History:
     """The URLs that you saved, newest first."""
-    return saving.history(here.home, here.database, who.owner, state, after, limit)
+    return saving.history(served.home, served.database, viewer.owner, state, after, limit)
 
 
 @router.get("/api/history/{saved_id}")
-def saved_page(here: Here, who: Who, saved_id: SavedId) -> SavedPage:
-    with here.database.read() as conn:
-        one = _own(conn, who, saved_id)
-    return saving.described(here.home, who.owner, [one])[0]
+def saved_page(served: ServedDep, viewer: ViewerDep, saved_id: SavedId) -> SavedPage:
+    with served.database.read() as conn:
+        one = _own(conn, viewer, saved_id)
+    return saving.described(served.home, viewer.owner, [one])[0]
 
 
 @router.delete("/api/history/{saved_id}", status_code=204)
-def remove_saved_page(here: Here, who: Who, saved_id: SavedId) -> None:
+def remove_saved_page(served: ServedDep, viewer: ViewerDep, saved_id: SavedId) -> None:
     """It leaves History and search at once, and the archive when `gc` finds it old enough."""
-    with here.database.write() as conn:
-        saved.remove(conn, _own(conn, who, saved_id))
+    with served.database.write() as conn:
+        saved.remove(conn, _own(conn, viewer, saved_id))
 
 
-def _own(conn: Connection, who: Who, saved_id: int) -> saved.Saved:
-    if one := saved.find(conn, who.owner, saved_id):
+def _own(conn: Connection, viewer: ViewerDep, saved_id: int) -> saved.Saved:
+    if one := saved.find(conn, viewer.owner, saved_id):
         return one
     raise HTTPException(404, "You have saved no such page.")

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from thresher.api import keys
 from thresher.api.keys import Key
-from thresher.console.context import Here, Who
+from thresher.console.context import ServedDep, ViewerDep
 from thresher.console.security.sessions import OPERATOR, owner_of
 
 router = APIRouter(tags=["keys"])
@@ -39,39 +39,41 @@ class Me:
 
 
 @router.get("/api/me")
-def me(who: Who) -> Me:
+def me(viewer: ViewerDep) -> Me:
     """Whom the console takes you for."""
-    return Me(who.owner, who.name, not who.is_admin)
+    return Me(viewer.owner, viewer.name, not viewer.is_admin)
 
 
 @router.get("/api/keys")
-def list_keys(here: Here, who: Who) -> Keys:
+def list_keys(served: ServedDep, viewer: ViewerDep) -> Keys:
     """Every key, without its secret. For admins only."""
-    if not who.is_admin:
+    if not viewer.is_admin:
         raise HTTPException(403, "Only an admin may see the keys.")
-    return Keys(keys.every_one(here.database))
+    return Keys(keys.every_one(served.database))
 
 
 @router.post("/api/keys", status_code=201)
-def create_key(here: Here, who: Who, wanted: Wanted) -> NewKey:
+def create_key(served: ServedDep, viewer: ViewerDep, wanted: Wanted) -> NewKey:
     """This answer is the only time that the secret, `key`, is shown."""
     name = wanted.name.strip()
     # Keys of one name share their saved pages, which another admin must not reach this way.
-    may_share = who.owner in (OPERATOR.owner, owner_of(name))
-    if not may_share and any(key.name == name for key in keys.every_one(here.database)):
+    may_share = viewer.owner in (OPERATOR.owner, owner_of(name))
+    if not may_share and any(key.name == name for key in keys.every_one(served.database)):
         raise HTTPException(409, "Another key has, or had, that name. Choose a new one.")
-    key, secret = keys.create(here.database, name, read_only=wanted.read_only, made_by=who.name)
+    key, secret = keys.create(
+        served.database, name, read_only=wanted.read_only, made_by=viewer.name
+    )
     return NewKey(**vars(key), key=secret)
 
 
 @router.delete("/api/keys/{key_id}")
-def revoke_key(here: Here, who: Who, key_id: int) -> Key:
+def revoke_key(served: ServedDep, viewer: ViewerDep, key_id: int) -> Key:
     """It stops working at once, and so do the browser sessions that were opened with it."""
-    if key_id == who.key_id:
+    if key_id == viewer.key_id:
         raise HTTPException(
             409, "That would lock you out. Use another login, or: thresher keys revoke NAME"
         )
-    for key in keys.every_one(here.database):
+    for key in keys.every_one(served.database):
         if key.id == key_id:
-            return keys.revoke(here.database, key)
+            return keys.revoke(served.database, key)
     raise HTTPException(404, "There is no such key.")

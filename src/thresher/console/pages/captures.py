@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Path, Query, Response
 from thresher.api.browsing import captures
 from thresher.archive.captures import MissingCapture
 from thresher.console import sandbox
-from thresher.console.context import Here, Who
+from thresher.console.context import ServedDep, ViewerDep
 from thresher.console.marking import Sought
 from thresher.model import capture
 from thresher.store.accounts import privacy
@@ -20,34 +20,38 @@ Text = Annotated[str, Query(max_length=1_000)]
 
 
 @router.get("/captures/{capture_id}/body")
-def body(here: Here, who: Who, capture_id: CaptureId, value: Text = "", key: Text = "") -> Response:
+def body(
+    served: ServedDep, viewer: ViewerDep, capture_id: CaptureId, value: Text = "", key: Text = ""
+) -> Response:
     """`value` is marked where the record with that `key` shows it."""
     try:
-        response = _load(here, who, capture_id)
+        response = _load(served, viewer, capture_id)
     except HTTPException as error:  # the usual page for an error refuses to be framed
         return Response(error.detail, error.status_code, sandbox.HEADERS, "text/plain")
-    with here.database.read() as conn:
+    with served.database.read() as conn:
         source = captures.source_of(conn, bytes.fromhex(capture_id))
     shown = sandbox.shown(response, source, Sought(value, key) if value or key else None)
     return Response(shown.body, 200, sandbox.HEADERS, shown.media_type)
 
 
 @router.get("/captures/{capture_id}/download")
-def download(here: Here, who: Who, capture_id: CaptureId) -> Response:
-    data = _load(here, who, capture_id).body
+def download(served: ServedDep, viewer: ViewerDep, capture_id: CaptureId) -> Response:
+    data = _load(served, viewer, capture_id).body
     # A page that is named .html would run its scripts when it is opened.
     name = f"{capture_id}.{'pdf' if data.startswith(b'%PDF-') else 'bin'}"
     headers = sandbox.HEADERS | {"Content-Disposition": f'attachment; filename="{name}"'}
     return Response(data, 200, headers, "application/octet-stream")
 
 
-def _load(here: Here, who: Who, capture_id: str) -> capture.Response:
+def _load(served: ServedDep, viewer: ViewerDep, capture_id: str) -> capture.Response:
     id = bytes.fromhex(capture_id)
-    with here.database.read() as conn:
-        found = staging.capture(conn, id) if privacy.may_see_capture(conn, who.owner, id) else None
+    with served.database.read() as conn:
+        found = (
+            staging.capture(conn, id) if privacy.may_see_capture(conn, viewer.owner, id) else None
+        )
     if found is None:
         raise HTTPException(404, "The archive has no such page. `thresher gc` drops old ones.")
     try:
-        return here.home.archive.load(found)
+        return served.home.archive.load(found)
     except MissingCapture as error:
         raise HTTPException(404, f"There is nothing to show: {error}.") from error

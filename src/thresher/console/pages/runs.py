@@ -6,7 +6,7 @@ from fastapi.responses import HTMLResponse
 from thresher.api.browsing.captures import archived_among
 from thresher.api.browsing.runs import find
 from thresher.console import news
-from thresher.console.context import Here
+from thresher.console.context import ServedDep
 from thresher.console.endpoints import repairs, runs
 from thresher.console.rendering import render
 from thresher.console.subjects import ARun
@@ -16,16 +16,16 @@ router = APIRouter(include_in_schema=False)
 
 
 @router.get("/runs/{id}")
-def run_page(request: Request, here: Here, found: ARun) -> HTMLResponse:
-    errands = news.of(here, found[0].name)
-    with here.database.read() as conn:  # again, lest an errand seem over and to have done nothing
+def run_page(request: Request, served: ServedDep, found: ARun) -> HTMLResponse:
+    errands = news.of(served, found[0].name)
+    with served.database.read() as conn:  # again, lest an errand seem over and to have done nothing
         found = find(conn, found[1].id) or found
-    run = runs.get_run(here, found)
-    comparison = runs.compare_run(here, found) if run.summary.held else None
-    proposal = repairs.get_repair(here, found)
+    run = runs.get_run(served, found)
+    comparison = runs.compare_run(served, found) if run.summary.held else None
+    proposal = repairs.get_repair(served, found)
     summary = run.summary
     examples = [example for report in summary.suspects for example in report.examples[:1]]
-    with here.database.read() as conn:
+    with served.database.read() as conn:
         kept = archived_among(conn, (id for e in examples for id in (e.old_capture, e.new_capture)))
     return render(
         request,

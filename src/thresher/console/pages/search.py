@@ -6,8 +6,8 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
 from thresher.api.saving import State
-from thresher.api.searching import Hit
-from thresher.console.context import Here, Who
+from thresher.api.search import Hit
+from thresher.console.context import ServedDep, ViewerDep
 from thresher.console.endpoints import history, search
 from thresher.console.rendering import render
 from thresher.store.accounts import saved
@@ -19,12 +19,12 @@ _SHOWN = 20
 
 @router.get("/search")
 def search_page(
-    request: Request, here: Here, who: Who, q: str = "", offset: search.Offset = 0
+    request: Request, served: ServedDep, viewer: ViewerDep, q: str = "", offset: search.Offset = 0
 ) -> HTMLResponse:
     if not q.strip():
-        stats, recent = search.stats(here, who), search.recent_searches(here, who).items
+        stats, recent = search.stats(served, viewer), search.recent_searches(served, viewer).items
         return render(request, "search/start.html", stats=stats, recent=recent)
-    found = search.search(here, who, q, _SHOWN, offset)
+    found = search.search(served, viewer, q, _SHOWN, offset)
     onward = offset + _SHOWN
     return render(
         request,
@@ -47,19 +47,27 @@ def _pieces(hit: Hit) -> Iterator[tuple[str, str]]:
 
 @router.get("/history")
 def history_page(
-    request: Request, here: Here, who: Who, state: State | None = None, after: history.After = None
+    request: Request,
+    served: ServedDep,
+    viewer: ViewerDep,
+    state: State | None = None,
+    after: history.After = None,
 ) -> HTMLResponse:
-    with here.database.read() as conn:
-        counts = saved.counts(conn, who.owner)
-    listed = history.history(here, who, state, after)
+    with served.database.read() as conn:
+        counts = saved.counts(conn, viewer.owner)
+    listed = history.history(served, viewer, state, after)
     return render(request, "search/history.html", history=listed, counts=counts)
 
 
 @router.get("/pages/{page_id}")
 def reading_view(
-    request: Request, here: Here, who: Who, page_id: search.PageId, version: str = ""
+    request: Request,
+    served: ServedDep,
+    viewer: ViewerDep,
+    page_id: search.PageId,
+    version: str = "",
 ) -> HTMLResponse:
-    page = search.page(here, who, page_id)
+    page = search.page(served, viewer, page_id)
     chosen = next((one for one in page.versions if one.capture == version), None)
     return render(request, "search/page.html", page=page, chosen=chosen)
 

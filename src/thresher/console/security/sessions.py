@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Row
 
-from thresher.api import searching
+from thresher.api import search
 from thresher.api.keys import digest, new_secret
 from thresher.console.context import Viewer
 from thresher.runtime.calls import ThreadCall
@@ -14,7 +14,7 @@ from thresher.store.accounts import access
 from thresher.store.database import Database
 
 SECONDS = 30 * 86400
-OPERATOR = Viewer(searching.OPERATOR, "Operator", is_admin=True)
+OPERATOR = Viewer(search.OPERATOR, "Operator", is_admin=True)
 
 _USE_NOTED_EVERY = 60
 

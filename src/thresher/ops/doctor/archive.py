@@ -12,10 +12,10 @@ from thresher.archive.captures import Archive, MissingCapture
 from thresher.model.capture import Capture
 from thresher.model.doctor import Finding, Findings
 from thresher.ops.backup import repository
+from thresher.ops.doctor import queries
 from thresher.ops.doctor.installation import Installation, Skipped, list_some, nearest_existing
 from thresher.store.database import now
 from thresher.store.pages import segments
-from thresher.store.reporting import checkup
 
 _RECENT, _SAMPLE = 5_000, 20
 _LONG_WAIT = 600
@@ -106,7 +106,7 @@ def check_captures(installation: Installation) -> Findings:
             raise Skipped("the archive cannot be used")
         archive = installation.home.archive
         # The others may be in another machine's spool.
-        recent = checkup.recent_captures(conn, _RECENT, only_closed=archive.bucket is not None)
+        recent = queries.recent_captures(conn, _RECENT, only_closed=archive.bucket is not None)
     # A segment's last record is the first to go if its file is cut short.
     lasts = {capture.record.segment: capture for capture in reversed(recent) if capture.record}
     spread = recent[:: len(recent) // _SAMPLE + 1]
@@ -116,7 +116,7 @@ def check_captures(installation: Installation) -> Findings:
         yield None
         if fault := _fault(archive, capture):
             with installation.tables() as conn:
-                faults += [fault] if checkup.still_has(conn, capture) else []
+                faults += [fault] if queries.still_has(conn, capture) else []
     if faults:
         elsewhere = archive.bucket and archive.bucket.address.advice_on_ignored_server().strip()
         yield Finding(
@@ -153,7 +153,7 @@ def check_uploads(installation: Installation) -> Findings:
         lost = [segment.name for segment in unfinished if (segment.lease_until or at) < at]
         sealed = {segment.name for segment in unfinished if segment.state == segments.SEALED}
         sealed -= set(lost)
-        late = sealed and sealed - checkup.segments_written_since(conn, at - _LONG_WAIT)
+        late = sealed and sealed - queries.segments_written_since(conn, at - _LONG_WAIT)
     if lost:
         yield Finding(
             "warning",

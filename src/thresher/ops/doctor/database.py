@@ -7,11 +7,11 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from thresher.model.doctor import Finding, Findings
+from thresher.ops.doctor import queries
 from thresher.ops.doctor.installation import Installation, Skipped, list_some, nearest_existing
+from thresher.ops.doctor.queries import ReadOnly
 from thresher.store import checkpoints, failures, migrations
 from thresher.store.postgres import connecting, grants
-from thresher.store.reporting import checkup
-from thresher.store.reporting.checkup import ReadOnly
 
 _OLDEST_POSTGRES, _OLDEST_SQLITE = 13, (3, 35)  # for pg_current_xact_id, and RETURNING
 _LARGEST_TO_READ = 200_000_000
@@ -41,7 +41,7 @@ def _sqlite(conn: Connection, file: Path) -> Findings:
     is_small = size <= _LARGEST_TO_READ
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
         yield Finding("failed", f"{name} is too old", "Use a Python with SQLite 3.35 or later.")
-    elif damage := checkup.sqlite_damage(conn, read_it_all=is_small):
+    elif damage := queries.sqlite_damage(conn, read_it_all=is_small):
         yield Finding("failed", f"{file} is damaged: {damage}", _RESTORE)
     else:
         state = "intact" if is_small else "too large to check for damage"
@@ -65,7 +65,7 @@ def _cannot_write(file: Path) -> Finding | None:
 
 
 def _postgres(conn: Connection) -> Findings:
-    server = checkup.server(conn)
+    server = queries.server(conn)
     name = f"PostgreSQL {server.version}, {failures.name_of(conn.engine.url)}"
     if connecting.is_pooled(conn):
         name += ", through a pooler"
@@ -82,7 +82,7 @@ def _postgres(conn: Connection) -> Findings:
     if server.encoding != "UTF8":
         remedy = "Use one made with: createdb --encoding UTF8 --template template0"
         yield Finding("warning", f"the database's encoding is {server.encoding}", remedy)
-    for index in checkup.invalid_indexes(conn):
+    for index in queries.invalid_indexes(conn):
         yield Finding("warning", f"the index {index} is invalid", f"Run: REINDEX INDEX {index}")
 
 
@@ -90,7 +90,7 @@ def check_schema(installation: Installation) -> Findings:
     """Check that the schema is this release's, with no table missing."""
     with installation.connect() as conn:
         found, wanted = migrations.revision_of(conn), migrations.REVISIONS[-1]
-        missing, is_sqlite = checkup.missing_tables(conn), conn.dialect.name == "sqlite"
+        missing, is_sqlite = queries.missing_tables(conn), conn.dialect.name == "sqlite"
     migrate = "Run: thresher db migrate"
     installation.skip_reason = "the schema is not this release's"
     if found is None:

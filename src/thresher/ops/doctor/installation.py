@@ -9,9 +9,9 @@ from sqlalchemy import URL, Connection
 
 from thresher.archive.address import Address
 from thresher.home import Home
+from thresher.ops.doctor.queries import ReadOnly
 from thresher.source.source import Source
 from thresher.store.database import database_url
-from thresher.store.reporting.checkup import ReadOnly
 
 
 class Skipped(Exception):

@@ -10,11 +10,11 @@ from thresher import settings as run_settings
 from thresher.model import open_files
 from thresher.model.doctor import Finding, Findings, Status, finding_from_error
 from thresher.model.errors import UsageError
+from thresher.ops.doctor import queries
 from thresher.ops.doctor.installation import Installation, nearest_existing
 from thresher.ops.retention import Retention
 from thresher.store.clock import last_seen
 from thresher.store.database import now
-from thresher.store.reporting import checkup
 
 _SOME_SKEW, _MUCH_SKEW = 2, 60
 _GB = 10**9
@@ -47,7 +47,7 @@ def check_clock(installation: Installation) -> Findings:
         is_sqlite = conn.dialect.name == "sqlite"
         latest = 0.0
         if not installation.skip_reason:
-            latest = max(checkup.last_start(conn) or 0, last_seen(conn).at)
+            latest = max(queries.last_start(conn) or 0, last_seen(conn).at)
     skew = max(before - theirs, theirs - after, 0)
     if skew > _SOME_SKEW:
         detail = f"it is {skew:,.0f} s {'ahead of' if before > theirs else 'behind'} the database's"

@@ -9,11 +9,11 @@ from thresher.model import keyfile
 from thresher.model.doctor import Finding, Findings, Status, finding_from_error
 from thresher.model.job import JobKind
 from thresher.model.run import FLEET
+from thresher.ops.doctor import queries
 from thresher.ops.doctor.installation import Installation, command, list_some
+from thresher.ops.doctor.queries import OpenRun
 from thresher.store import leases, sources
 from thresher.store.database import now
-from thresher.store.reporting import checkup
-from thresher.store.reporting.checkup import OpenRun
 from thresher.store.runtime import nodes, requests, schedulers
 from thresher.store.runtime.nodes import StoredWorker
 
@@ -24,7 +24,7 @@ _START_ONE = "Start one: thresher scheduler, or thresher worker"
 def check_runs(installation: Installation) -> Findings:
     """Report each run that is held, interrupted, orphaned or making no progress."""
     with installation.tables() as conn:
-        at, open_runs, findings = now(conn), checkup.open_runs(conn), []
+        at, open_runs, findings = now(conn), queries.open_runs(conn), []
         for run in open_runs:
             yield None
             if finding := _check_run(conn, run, at):
@@ -48,9 +48,9 @@ def _check_run(conn: Connection, run: OpenRun, at: float) -> Finding | None:
         detail = f"{name} is stuck: what ran it is dead or frozen"
         return Finding("failed", detail, remedy if is_shared else resume)
     since = at - _STALLED
-    if run.started_at > since or checkup.has_worked_since(conn, run.id, since):
+    if run.started_at > since or queries.has_worked_since(conn, run.id, since):
         return None
-    if checkup.waits_for_hosts(conn, run.id, at):
+    if queries.waits_for_hosts(conn, run.id, at):
         return None
     remedy = f"See {command('status', run.source)}. To stop it: {command('cancel', run.source)}"
     return Finding("warning", f"{name} has made no progress for 15 minutes", remedy)
@@ -61,7 +61,7 @@ def check_queue(installation: Installation) -> Findings:
     with installation.tables() as conn:
         at, is_served = now(conn), bool(schedulers.alive(conn) or nodes.alive(conn))
         names = {source.id: source.name for source in sources.every_one(conn)}
-        waiting, plans = requests.ready(conn, at), checkup.plans(conn)
+        waiting, plans = requests.ready(conn, at), queries.plans(conn)
         waiting += [] if is_served else requests.every_taken(conn)
     findings = [
         Finding(

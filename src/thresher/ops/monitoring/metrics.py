@@ -21,14 +21,13 @@ from sqlalchemy import Connection
 from thresher.fetch.levels.base import LevelOff
 from thresher.fetch.levels.registry import daily_budget_in_environment, level_class
 from thresher.model.summary import RecordCounts
-from thresher.ops.monitoring import memory
+from thresher.ops.monitoring import memory, queries
+from thresher.ops.monitoring.queries import BySource, Figures
 from thresher.runtime.status import ServiceStatus
 from thresher.source.levels import level_names
 from thresher.store.database import now
 from thresher.store.outbox import counters
 from thresher.store.queue import budgets
-from thresher.store.reporting import metrics
-from thresher.store.reporting.metrics import BySource, Figures
 from thresher.store.runtime import nodes, requests, schedulers
 
 Values = float | Mapping[tuple[str, ...], float]  # one figure, or one for each set of labels
@@ -62,7 +61,7 @@ def fleet_metrics(conn: Connection, most_sources: int) -> list[Metric]:
     return [
         gauge("sources", "Sources, by health or as paused.", health, "source", "health"),
         *_totals(by_source.totals(), names),
-        counter("events", "Events put in the outbox.", metrics.events_by_type(conn), "type"),
+        counter("events", "Events put in the outbox.", queries.events_by_type(conn), "type"),
         *_work(by_source, names, at),
         *_scheduling(conn, at),
         *_budgets(conn, at),
@@ -118,7 +117,7 @@ def _scheduling(conn: Connection, at: float) -> Iterator[Metric]:
     help = "Workers that are alive, or died in the last hour."
     yield gauge("workers", help, _from_zero(states, ("alive", "dead")), "state")
     yield gauge("schedulers", "Schedulers that are alive.", len(schedulers.alive(conn)))
-    late = _since(metrics.earliest_firing(conn), at)
+    late = _since(queries.earliest_firing(conn), at)
     yield gauge("schedule_overdue_seconds", "How long a due schedule has gone unseen.", late)
     asked_at = min((request.first_at for request in requests.ready(conn, at)), default=None)
     help = "The wait of the oldest queued run that could start."
@@ -140,10 +139,10 @@ def _budgets(conn: Connection, at: float) -> Iterator[Metric]:
 
 
 def _backlogs(conn: Connection, at: float) -> Iterator[Metric]:
-    count, size = metrics.awaiting_upload(conn)
+    count, size = queries.awaiting_upload(conn)
     yield gauge("upload_backlog_segments", "Segments that wait to be uploaded.", count)
     yield gauge("upload_backlog_bytes", "The size of those segments.", size)
-    behind = list(islice(metrics.backlogs(conn), _MOST_CONSUMERS))
+    behind = list(islice(queries.backlogs(conn), _MOST_CONSUMERS))
     events: Figures = Counter({(backlog.consumer,): backlog.events for backlog in behind})
     yield gauge("consumer_backlog_events", "Events that it has not passed.", events, "consumer")
     lags: dict[tuple[str, ...], float] = {

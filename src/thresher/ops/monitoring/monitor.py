@@ -16,6 +16,7 @@ from sqlalchemy import Connection
 
 from thresher.home import Home
 from thresher.model.errors import ThresherError, UsageError
+from thresher.ops.monitoring import queries
 from thresher.ops.monitoring.metrics import (
     fleet_metrics,
     gauge,
@@ -26,7 +27,6 @@ from thresher.ops.monitoring.metrics import (
 from thresher.runtime.calls import describe
 from thresher.runtime.status import ServiceStatus
 from thresher.store.database import Database
-from thresher.store.reporting import metrics
 
 T = TypeVar("T")
 
@@ -156,11 +156,11 @@ class Monitor:
 
     def _query_ping(self) -> None:
         with self._connection() as conn:
-            metrics.ping(conn)
+            queries.ping(conn)
 
     def _query_fleet(self) -> list[Metric]:
         with self._connection() as conn:
-            metrics.limit_time(conn, _QUERY_SECONDS)
+            queries.limit_time(conn, _QUERY_SECONDS)
             return fleet_metrics(conn, self._most_sources)
 
     @contextmanager

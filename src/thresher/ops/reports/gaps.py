@@ -11,11 +11,11 @@ from thresher.crawl.recrawl import next_due
 from thresher.model import jsontext
 from thresher.model.ids import shown_key
 from thresher.model.table import FILES, Row
+from thresher.ops.reports import queries
 from thresher.ops.reports.quality import is_empty
 from thresher.source.source import Source
 from thresher.store.database import now
 from thresher.store.published import history
-from thresher.store.reporting import gaps
 from thresher.store.sources import StoredSource
 from thresher.store.upkeep import needs
 
@@ -33,16 +33,16 @@ def _gap(gap: str, url: str, reason: str, **more: Any) -> Row:
 
 def _unvisited(conn: Connection, source: Source, stored: StoredSource) -> Iterator[Row]:
     latest = needs.latest_runs(conn, stored.id)
-    for url, why in gaps.pending(conn, stored.id, latest):
+    for url, why in queries.pending(conn, stored.id, latest):
         reason = f"its host was given up on: {why}" if why else "no run has come to it"
         yield _gap("uncollected", url, reason, state="pending")
-    for url in gaps.skipped(conn, stored.id, latest, NO_KIND):
+    for url in queries.skipped(conn, stored.id, latest, NO_KIND):
         yield _gap("uncollected", url, f"it {NO_KIND}", state="no_kind")
 
 
 def _failed_or_overdue(conn: Connection, source: Source, stored: StoredSource) -> Iterator[Row]:
     at = now(conn)
-    for page in gaps.pages_in_reach(conn, stored.id):
+    for page in queries.pages_in_reach(conn, stored.id):
         if obstacle := _obstacle(page):
             state, reason = obstacle
             yield _gap("overdue" if page.read_run else "uncollected", page.url, reason, state=state)

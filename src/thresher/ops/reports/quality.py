@@ -12,12 +12,12 @@ from sqlalchemy import Connection
 from thresher.model import jsontext
 from thresher.model.ids import digest, key_of, shown_key
 from thresher.model.table import FILES, Row, Table
+from thresher.ops.reports import queries
 from thresher.ops.reports.outliers import NumberSample, UsualRange
+from thresher.ops.reports.queries import CheckedRecord
 from thresher.store import scratch
 from thresher.store.database import now
 from thresher.store.published import history
-from thresher.store.reporting import reports
-from thresher.store.reporting.reports import CheckedRecord
 from thresher.store.sources import StoredSource
 
 
@@ -76,7 +76,7 @@ def _table_report(conn: Connection, source: StoredSource, table: Table, at: floa
     }
     fill, staleness, conflicts = FillCounter(table), _Staleness(at), 0
     with scratch.groups() as groups:
-        for record in reports.checked_records(conn, source, table.name):
+        for record in queries.checked_records(conn, source, table.name):
             row = jsontext.loads(record.data)
             fill.add(row)
             staleness.add(record)

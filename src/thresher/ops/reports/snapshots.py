@@ -7,13 +7,13 @@ from sqlalchemy import Connection
 
 from thresher.model import events, jsontext
 from thresher.model.table import Row, Table
+from thresher.ops.reports import queries
 from thresher.ops.reports.quality import FillCounter, shown_name
 from thresher.store import sources
 from thresher.store.database import Database, now
 from thresher.store.outbox import journal
 from thresher.store.pages import dead_letters
 from thresher.store.published import history
-from thresher.store.reporting import reports
 from thresher.store.sources import StoredSource
 
 _DAY = 86_400
@@ -30,19 +30,19 @@ def take_snapshot(database: Database, source: StoredSource) -> Row:
         today: Row = {
             "source": source.name,
             "day": datetime.fromtimestamp(at, UTC).date().isoformat(),
-            "pages": reports.count_pages(conn, source),
+            "pages": queries.count_pages(conn, source),
             "dead_letters": dead_letters.count_open(conn, source.id),
             "tables": {
                 shown_name(name, tables): _count(conn, source, table)
                 for name, table in tables.items()
             },
         }
-        before = reports.snapshot_before(conn, source.id, day)
+        before = queries.snapshot_before(conn, source.id, day)
     today["compared_with"] = before and before["day"]
     today["regressions"] = list(regressions(before, today)) if before else []
     with database.write() as conn:
         sources.lock(conn, source.name)
-        if reports.save_snapshot(conn, source.id, day, today):
+        if queries.save_snapshot(conn, source.id, day, today):
             journal.announce(conn, source.id, None, events.SNAPSHOT_REGRESSED, today)
     return today
 

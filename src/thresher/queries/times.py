@@ -1,4 +1,4 @@
-"""A moment as users write it."""
+"""Times as users write them in a filter, and as results show them."""
 
 import re
 from contextlib import suppress
@@ -13,8 +13,8 @@ When = datetime | date | str | float
 _UNIX = re.compile(r"[0-9]+(\.[0-9]+)?")
 
 
-def moment(given: When, *, end_of_day: bool = False) -> datetime:
-    """In UTC, which is also the zone of a time without one. A date alone is its day's start."""
+def parse(given: When, *, end_of_day: bool = False) -> datetime:
+    """Read a time as UTC, the zone of one that names none. A date alone is its day's start."""
     try:
         read = given if isinstance(given, date) else _read(str(given).strip())
         if not isinstance(read, datetime):
@@ -40,9 +40,9 @@ def _read(text: str) -> date:
 
 
 @overload
-def at(stored: float) -> datetime: ...
+def utc(stored: float) -> datetime: ...
 @overload
-def at(stored: None) -> None: ...
-def at(stored: float | None) -> datetime | None:
-    """A stored time, to the second."""
+def utc(stored: None) -> None: ...
+def utc(stored: float | None) -> datetime | None:
+    """Turn a stored time into a datetime in UTC, to the second."""
     return None if stored is None else datetime.fromtimestamp(int(stored), UTC)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from thresher.archive.captures import MissingCapture
+from thresher.assist.repair import queries
 from thresher.events.webhooks.derived import new_suspects
 from thresher.home import Home
 from thresher.model import jsontext
@@ -16,7 +17,6 @@ from thresher.model.summary import MISREAD
 from thresher.model.table import Row
 from thresher.store import runs
 from thresher.store.published import readings
-from thresher.store.reporting import redesigns
 
 WAIT_SECONDS = 5
 _PAGES_TRIED, _ITEMS_TRIED, _SHARE_STILL_THERE = 5, 100, 0.5
@@ -32,7 +32,7 @@ def advice(home: Home, run: int, *, search: bool = True) -> Row | None:
             with suppress(ThresherError):
                 if not is_worth_a_search(home, run):
                     return
-                from thresher.api.repairing import proposal_in
+                from thresher.api.repairs import proposal_in
 
                 proposal = proposal_in(home, run, WAIT_SECONDS if search else 0)
                 found.extend([proposal.to_dict()] if proposal else [])
@@ -60,7 +60,7 @@ def is_worth_a_search(home: Home, run_id: int) -> bool:
             return True
         if summary.withheld and new_suspects(conn, source_id, run_id, summary.suspects):
             return True
-        for old, capture in redesigns.emptied(conn, source_id, run_id, _PAGES_TRIED):
+        for old, capture in queries.emptied(conn, source_id, run_id, _PAGES_TRIED):
             with suppress(MissingCapture):
                 text = home.archive.load(capture).body.decode(errors="ignore")
                 words = _words_of(conn, old)

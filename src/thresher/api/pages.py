@@ -6,12 +6,13 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from thresher.api import lookup, times
+from thresher.api import lookup
 from thresher.api.lookup import Folder, SourceName
 from thresher.crawl import recrawl
 from thresher.model.errors import UsageError
 from thresher.model.table import Row
 from thresher.publish.changes import stored_definition
+from thresher.queries import times
 from thresher.source.source import Source
 from thresher.store.database import now
 from thresher.store.reporting import visited
@@ -68,9 +69,9 @@ def row_of(source: Source | None, page: Visited, at: float) -> Row:
         "kind": page.page_kind,
         "outcome": page.outcome,
         "error": page.error,
-        "checked_at": times.at(page.checked_at),
-        "changed_at": times.at(page.changed_at),
-        "due_at": times.at(due_at) if due_at else None,
+        "checked_at": times.utc(page.checked_at),
+        "changed_at": times.utc(page.changed_at),
+        "due_at": times.utc(due_at) if due_at else None,
         "due": _is_due(source, page, at),
         "every": page.revisit,
         "failures": page.streak,

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from thresher.api import lookup
 from thresher.api.lookup import Folder, SourceName
+from thresher.assist.repair import queries
 from thresher.assist.repair.editing import edited, edited_file
 from thresher.assist.repair.proposal import Change, Repair
 from thresher.assist.repair.proposing import propose
@@ -22,7 +23,6 @@ from thresher.source.load import load, load_stored
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import Database
-from thresher.store.reporting import redesigns
 from thresher.store.runs import StoredRun
 from thresher.store.sources import StoredSource
 
@@ -89,7 +89,7 @@ def accept(run: int, digest: str, *, home: Folder = None) -> Repair:
             )
         _apply(database, source, stored, found)
         with database.write() as conn:
-            redesigns.keep_proposal(conn, run, found.to_dict())
+            queries.keep_proposal(conn, run, found.to_dict())
     return found
 
 
@@ -159,7 +159,7 @@ def _proposal(
     if keep:
         found.revision = _hex(stored)
         with database.write() as conn:
-            redesigns.keep_proposal(conn, run.id, found.to_dict())
+            queries.keep_proposal(conn, run.id, found.to_dict())
     return found
 
 

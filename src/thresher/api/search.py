@@ -7,17 +7,16 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 
-from thresher.api import times
 from thresher.api.lookup import Folder
 from thresher.home import Home
 from thresher.model.errors import UsageError
-from thresher.search import reader, sync
+from thresher.queries import times
+from thresher.search import findable, reader, sync
 from thresher.search.index import IndexDamaged, IndexFile
 from thresher.search.query import Query
 from thresher.search.reader import Match
 from thresher.search.supervisor import IndexerSupervisor
 from thresher.store.database import Database
-from thresher.store.reporting import findable
 
 T = TypeVar("T")
 OPERATOR = "operator"  # the owner of what is saved by somebody who came in by a login link
@@ -164,7 +163,7 @@ def _still_true(database: Database, matches: Sequence[Match]) -> list[Hit]:
             snippet.marks,
             id,
             None if page["account"] else page["source"],
-            times.at(page["fetched_at"]),
+            times.utc(page["fetched_at"]),
         )
         for page, snippet, score in matches
         if (id := ids.get((page["source"], page["page"], page["digest"])))

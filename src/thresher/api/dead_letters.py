@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterator
 import msgspec
 from sqlalchemy import Connection
 
-from thresher.api import lookup, times
+from thresher.api import lookup
 from thresher.api.announcing import execute
-from thresher.api.doubts import Doubting
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.running import refuse_if_parked
 from thresher.crawl.planner import CrawlPlan, Planner
@@ -21,6 +20,8 @@ from thresher.model.run import Options
 from thresher.model.summary import Summary
 from thresher.model.suspects import Suspect
 from thresher.model.table import Row
+from thresher.queries import times
+from thresher.queries.gaps import Doubting
 from thresher.runtime.local_run import Caller
 from thresher.store.pages import dead_letters as letters
 from thresher.store.pages import staging
@@ -134,7 +135,7 @@ def describe(id: int, home: Folder = None) -> Row:
     return letter_as_row(one) | {
         "row": one.letter.row,
         "details": list(one.letter.details),
-        "attempts": [attempt | {"at": times.at(attempt["at"])} for attempt in attempts],
+        "attempts": [attempt | {"at": times.utc(attempt["at"])} for attempt in attempts],
         "capture": _in_archive(place, new),
         "old_capture": _in_archive(place, old),
     }
@@ -151,7 +152,7 @@ def _in_archive(place: Home, capture: Capture | None) -> Row | None:
         return None
     return {
         "status": capture.status,
-        "fetched_at": times.at(capture.fetched_at),
+        "fetched_at": times.utc(capture.fetched_at),
         "file": place.archive.locate(capture.body.segment),
         "offset": capture.body.offset,
     }
@@ -212,8 +213,8 @@ def letter_as_row(one: StoredLetter) -> Row:
         "key": shown_key(letter.key) if letter.key else None,
         "row_number": letter.row_number,
         "run": one.run_id,
-        "first_at": times.at(one.first_at),
-        "last_at": times.at(one.last_at),
+        "first_at": times.utc(one.first_at),
+        "last_at": times.utc(one.last_at),
         "suspect": _suspect_as_row(letter.suspect) if letter.suspect else None,
     }
 

@@ -1,0 +1,35 @@
+"""Schedules."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from thresher.api.periodic_tasks import all_periodic_tasks
+from thresher.console.context import ServedDep
+from thresher.console.rendering import render
+from thresher.queries import schedules
+from thresher.queries.filters import Filter, PageSize, ShortText
+from thresher.queries.schedules import Schedules
+
+api = APIRouter(tags=["schedules"])
+pages = APIRouter(include_in_schema=False)
+
+
+class _Paging(Filter):
+    after: ShortText | None = None
+    limit: PageSize = 20
+
+
+@api.get("/api/admin/schedules")
+def list_schedules(served: ServedDep, page: Annotated[_Paging, Query()]) -> Schedules:
+    """Each source that is scheduled, queued, paused or broken, by name; and the chores."""
+    return served.query(
+        schedules.list_schedules, all_periodic_tasks(), after=page.after, limit=page.limit
+    )
+
+
+@pages.get("/schedules")
+def schedules_page(
+    request: Request, served: ServedDep, page: Annotated[_Paging, Query()]
+) -> Response:
+    return render(request, "schedules.html", found=list_schedules(served, page))

@@ -1,0 +1,170 @@
+"""Schedules: when each source and each periodic task runs next, and what is queued."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection, exists, func, select
+
+from thresher.model.errors import UsageError
+from thresher.queries import times
+from thresher.runtime import definitions, firings, periodic_tasks
+from thresher.runtime.periodic_tasks import PeriodicTask
+from thresher.runtime.timetable import Timetable, length
+from thresher.store import facts, runs, schema
+from thresher.store.database import now
+from thresher.store.runtime import requests, schedulers, schedules
+from thresher.store.runtime.schedulers import StoredChore
+from thresher.store.schema import runtime_tables, sources
+from thresher.store.schema.runtime_tables import timetables
+from thresher.store.sources import StoredSource
+
+
+@dataclass(frozen=True)
+class Cadence:
+    """When one kind of run of a source fires."""
+
+    kind: str
+    schedule: str
+    next: datetime | None
+    last: datetime | None
+
+
+@dataclass(frozen=True)
+class SourceSchedule:
+    """A source that is scheduled, queued, running, paused or broken."""
+
+    source: str
+    schedule: str | None
+    next: datetime | None
+    last: datetime | None
+    last_run: int | None
+    queued: str | None
+    running: bool
+    paused: bool
+    enabled: bool
+    error: str | None
+    retry_at: datetime | None
+    cadences: list[Cadence]
+
+
+@dataclass(frozen=True)
+class TaskSchedule:
+    """A periodic task, such as gc."""
+
+    chore: str
+    schedule: str
+    next: datetime | None
+    last: datetime | None
+    running: bool
+    error: str | None
+
+
+@dataclass(frozen=True)
+class Schedules:
+    """One page of sources by name, and every periodic task."""
+
+    items: list[SourceSchedule]
+    next: str | None
+    chores: list[TaskSchedule]
+    scheduler_alive: bool
+
+
+def list_schedules(
+    conn: Connection,
+    chores: Sequence[PeriodicTask],
+    *,
+    after: str | None = None,
+    limit: int | None = None,
+    reread: bool = False,
+) -> Schedules:
+    """Return the sources that are scheduled, queued, paused or broken, and the periodic tasks.
+
+    It goes by the timetables that a scheduler last stored. `reread` loads every definition instead,
+    which is slower, but sees an edit that no scheduler has read yet.
+    """
+    at, alive = now(conn), schedulers.alive_or_working(conn)
+    done, from_files = schedulers.all_periodic_tasks(conn), not facts.find(conn, facts.HAS_WORKERS)
+    last_run = select(func.max(schema.runs.c.id)).where(schema.runs.c.source_id == sources.c.id)
+    query = (
+        select(sources, timetables.c.timetable.is_not(None), last_run.scalar_subquery())
+        .outerjoin(timetables, timetables.c.source_id == sources.c.id)
+        .where(sources.c.revision.is_not(None), sources.c.name > (after or ""))
+    )
+    if not reread:
+        query = query.where(
+            timetables.c.timetable.is_(None)
+            | timetables.c.timetable.contains('"rule"')
+            | timetables.c.error.is_not(None)
+            | sources.c.paused.is_(True)
+            | exists().where(runtime_tables.requests.c.source_id == sources.c.id)
+        )
+    rows = conn.execute(query.order_by(sources.c.name).limit(limit and limit + 1)).all()
+    found = []
+    for *source, is_stored, run_id in rows[:limit]:
+        from_file = None if is_stored and not reread else from_files
+        found.append(_of_source(conn, StoredSource(*source), run_id, alive, at, from_file))
+    return Schedules(
+        [s for s in found if s.schedule or s.queued or s.running or s.paused or s.error],
+        rows[limit - 1].name if limit and rows[limit:] else None,
+        [_of_chore(c, done.get(c.name, StoredChore(c.name)), alive, at) for c in chores],
+        bool(alive),
+    )
+
+
+def _of_source(
+    conn: Connection,
+    source: StoredSource,
+    last_run: int | None,
+    alive: set[str],
+    at: float,
+    from_file: bool | None,
+) -> SourceSchedule:
+    """Describe a source by its file, by its stored definition, or with None by its timetable."""
+    standing = schedules.standing(conn, source.id)
+    timetable, error = Timetable.decode(standing.timetable), standing.error
+    try:
+        if from_file is not None:
+            timetable = Timetable.of(definitions.current(conn, source, from_file=from_file))
+            error = standing.error if standing.failures or not from_file else None
+    except UsageError as problem:
+        error = str(problem)
+    fires = timetable.enabled and not source.paused
+    cadences = [
+        Cadence(
+            cadence.kind,
+            str(cadence),
+            times.utc(firing.next_at) if fires else None,
+            times.utc(firing.last_at),
+        )
+        for cadence, firing in firings.outlook(conn, source.id, timetable, at)
+    ]
+    taken = requests.find(conn, source.id, taken=True)
+    shared = runs.find(conn, taken.run_id) if taken and taken.run_id else None
+    running = taken if taken and (taken.owner in alive or (shared and shared.owner)) else None
+    queued = requests.find(conn, source.id) or (None if running else taken)
+    return SourceSchedule(
+        source=source.name,
+        schedule="; ".join(f"{cadence.kind} {cadence.schedule}" for cadence in cadences) or None,
+        next=min((cadence.next for cadence in cadences if cadence.next), default=None),
+        last=max((cadence.last for cadence in cadences if cadence.last), default=None),
+        last_run=last_run,
+        queued=queued.kind if queued else None,
+        running=running is not None,
+        paused=bool(source.paused),
+        enabled=timetable.enabled,
+        error=error,
+        retry_at=times.utc(standing.retry_at) if queued and standing.retry_at > at else None,
+        cadences=cadences,
+    )
+
+
+def _of_chore(chore: PeriodicTask, stored: StoredChore, alive: set[str], at: float) -> TaskSchedule:
+    return TaskSchedule(
+        chore=chore.name,
+        schedule=f"every {length(chore.every)}",
+        next=times.utc(periodic_tasks.next_due(chore, stored, at)),
+        last=times.utc(stored.last_at),
+        running=stored.owner in alive,
+        error=stored.error,
+    )

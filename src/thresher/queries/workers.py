@@ -1,0 +1,106 @@
+"""The processes at work: workers, schedulers, and those that own a run of their own."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import Connection
+
+from thresher.model.run import FLEET
+from thresher.queries import hosts, run_scope, times
+from thresher.store import runs, sources
+from thresher.store.database import now
+from thresher.store.leases import LEASE_SECONDS
+from thresher.store.runtime import assignments, nodes, schedulers
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """A process's share of one run."""
+
+    source: str
+    run: int
+    hosts: int
+    """How many hosts it holds."""
+    strained: bool
+    """It can take on no more."""
+
+
+@dataclass(frozen=True)
+class Process:
+    """A worker, a scheduler or a `thresher run`, and what it is doing."""
+
+    role: Literal["worker", "scheduler", "run"]
+    machine: str
+    pid: str
+    alive: bool
+    tasks: list[Assignment]
+    chores: list[str]
+    seen_at: datetime | None = None
+    started_at: datetime | None = None
+    version: str | None = None
+    kinds: list[str] | None = None
+    allows_parsers: bool | None = None
+
+
+@dataclass(frozen=True)
+class Processes:
+    """Every process at work."""
+
+    items: list[Process]
+
+
+def list_processes(conn: Connection, account: str) -> Processes:
+    """Return every process at work. A worker that died without a word is listed for an hour."""
+    at, live = now(conn), run_scope.live_runs(conn, run_scope.visible_to(account))
+    held, chores = hosts.count_by_holder(conn), schedulers.all_periodic_tasks(conn).values()
+    active = [
+        row for row in assignments.every_one(conn) if row.lease_until > at and row.run_id in live
+    ]
+
+    def duties(owner: str) -> tuple[list[Assignment], list[str]]:
+        # The name of a lease's holder begins with that of the process that started it.
+        own = [row for row in active if row.owner.startswith(owner)]
+        shares = [
+            Assignment(
+                _source_name(conn, run_id),
+                run_id,
+                sum(held.get(row.owner, 0) for row in own if row.run_id == run_id),
+                any(row.strained for row in own if row.run_id == run_id),
+            )
+            for run_id in sorted({row.run_id for row in own})
+        ]
+        return shares, [chore.name for chore in chores if chore.owner == owner]
+
+    found = [
+        Process(
+            "worker",
+            *_machine_and_pid(worker.owner),
+            worker.is_alive(at),
+            *duties(worker.owner),
+            seen_at=times.utc(worker.lease_until - LEASE_SECONDS),
+            started_at=times.utc(worker.started_at),
+            version=worker.version,
+            kinds=worker.kinds.split(","),
+            allows_parsers=worker.allows_parsers,
+        )
+        for worker in nodes.every_one(conn)
+    ]
+    for owner in sorted(schedulers.alive(conn)):
+        found.append(Process("scheduler", *_machine_and_pid(owner), True, *duties(owner)))
+    for run_id, owner in sorted(live.items()):
+        if not owner.startswith(FLEET):
+            count = sum(count for holder, count in held.items() if holder.startswith(owner))
+            assignment = Assignment(_source_name(conn, run_id), run_id, count, False)
+            found.append(Process("run", *_machine_and_pid(owner), True, [assignment], []))
+    return Processes(found)
+
+
+def _source_name(conn: Connection, run_id: int) -> str:
+    source_id = runs.source_of(conn, run_id)
+    return "" if source_id is None else sources.by_id(conn, source_id).name
+
+
+def _machine_and_pid(owner: str) -> tuple[str, str]:
+    machine, pid = owner.split()[:2]
+    return machine.partition("/")[0], pid
