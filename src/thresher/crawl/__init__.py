@@ -1,1 +1,1 @@
-"""The crawl: which pages to ask for, and the worker loop that fetches, reads and commits them."""
+"""The crawl: the frontier, the planner, sessions, and the worker loop that fetches and commits."""

@@ -1,4 +1,4 @@
-"""Before it writes, each process makes sure that its archive is the one that the database names."""
+"""Check that a process's archive is the one that the database names, before it writes there."""
 
 import socket
 from collections.abc import Callable
@@ -20,7 +20,10 @@ from thresher.store.upkeep import places
 
 
 def prepare_archive(database: Database, archive: Archive, *, will_write: bool = True) -> None:
-    """It refuses a bucket that cannot work. One that is only away may come back."""
+    """Check the archive's bucket or folder, and create it. Raise if it cannot work.
+
+    A bucket that is only unreachable passes, since it may come back.
+    """
     _agree_on_the_bucket(database, archive)
     if will_write and archive.bucket is None and not database.is_sqlite:
         _agree_on_the_folder(database, archive.folder)
@@ -30,21 +33,21 @@ def prepare_archive(database: Database, archive: Archive, *, will_write: bool = 
 
 
 def record_restored(conn: Connection, archive: Archive) -> None:
-    """A backup names the place that it was taken from, or none."""
+    """Record where a restored archive is, since a backup names its old place or none."""
     facts.record(conn, facts.BUCKET, _bucket_name(archive))
     if archive.bucket is None and conn.dialect.name != "sqlite":
         facts.record(conn, facts.FOLDER, _folder_name(archive.folder))
 
 
 def is_elsewhere(database: Database, size_of: Callable[[str], int]) -> bool:
-    """Whether the database has segments, and a place has none of a sample of them."""
+    """Return True if the database has segments, and a place has none of a sample of them."""
     with database.read() as conn:
         names = places.some_segments(conn)
     return bool(names) and not any(_holds(size_of, name) for name in names)
 
 
 def _agree_on_the_folder(database: Database, folder: Path) -> None:
-    """Homes that share a database and no archive could not read each other's captures.
+    """Refuse a missing folder if the database names another, whose captures it needs.
 
     One folder may have several paths, so any that exists is taken for the one that came first.
     """

@@ -1,6 +1,6 @@
-"""When a run's frontier is empty, find what it has still to follow."""
+"""Reconcile a run's frontier once it is empty: queue whatever the run has still to follow."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import msgspec
 from sqlalchemy import Connection
@@ -8,8 +8,7 @@ from sqlalchemy import Connection
 from thresher.crawl import redirects
 from thresher.crawl.planner import CrawlPlan, Planner
 from thresher.model.context import Context
-from thresher.model.extraction import Reading
-from thresher.model.job import Job, JobKind, NewJob
+from thresher.model.job import JobKind, NewJob
 from thresher.model.run import Run
 from thresher.source.source import Source
 from thresher.store import runs, statistics
@@ -22,99 +21,94 @@ _BATCH = 2_000
 
 
 def reconcile_frontier(database: Database, source: Source, run: Run) -> bool:
-    """Queue what a run has still to follow. Return True if it now has jobs to do."""
-    return _Reconciler(database, source, run).reconcile()
+    """Queue what a run has still to follow. Return True if it now has jobs to do.
 
-
-class _Reconciler:
-    def __init__(self, database: Database, source: Source, run: Run) -> None:
-        self._database, self._source, self._run = database, source, run
-        self._planner = Planner(source, run)
-
-    def reconcile(self) -> bool:
-        """Whether that made more work."""
-        statistics.refresh_for_crawl(self._database, self._run.id)
-        with self._database.write() as conn:
-            runs.hold(conn, self._run)
-            if lost_segments.drop_dependent_jobs(conn, self._run):
-                self._planner = Planner(self._source, self._run)
-        self._follow_again()
-        if self._has_work():
+    Call it whenever no worker is at work on the run, until it returns False.
+    """
+    statistics.refresh_for_crawl(database, run.id)
+    with database.write() as conn:
+        runs.hold(conn, run)
+        lost_segments.drop_dependent_jobs(conn, run)
+    planner = Planner(source, run)
+    _follow_links_again(database, run, planner)
+    if _has_work(database, run):
+        return True
+    with database.write() as conn:
+        if redirects.resolve(conn, run, source.list_kinds, runs.hold(conn, run)):
             return True
-        with self._database.write() as conn:
-            at = runs.hold(conn, self._run)
-            if redirects.resolve(conn, self._run, self._source.list_kinds, at):
-                return True
-        if self._run.options.covers_the_site:
-            self._follow_earlier_links()
-        if not self._has_work():
-            self._read_off_the_path()
-        return self._has_work()
-
-    def _has_work(self) -> bool:
-        with self._database.write() as conn:
-            runs.hold(conn, self._run)
-            host_leases.close_empty_queues(conn, self._run.id)
-            return host_leases.hosts_with_work(conn, self._run.id)[0] > 0
-
-    def _follow_again(self) -> None:
-        """After a lost spool; and since `depth` counts the shortest path, not the first walked."""
-        while True:
-            with self._database.read() as conn:
-                nearer = list(reconciliation.ids_found_nearer(conn, self._run.id))
-            if not nearer:
-                return
-            for ids in nearer:
-                with self._database.write() as conn:
-                    at = runs.hold(conn, self._run)
-                    self._planner.save(conn, self._plan(reconciliation.own_readings(conn, ids)), at)
-
-    def _follow_earlier_links(self) -> None:
-        """A page that could not be read still leads where it led before."""
-        with self._database.read() as conn:
-            unread = reconciliation.ids_with_unread_pages(conn, self._run)
-        for ids in unread:
-            with self._database.write() as conn:
-                at = runs.hold(conn, self._run)
-                readings = reconciliation.earlier_readings(conn, self._run, ids)
-                plan = self._plan(readings)
-                plan.jobs = [_recalled(job) for job in plan.jobs]
-                self._planner.save(conn, plan, at)
-
-    def _plan(self, readings: Sequence[tuple[Job, Reading]]) -> CrawlPlan:
-        plan = CrawlPlan()
-        for job, reading in readings:
-            self._planner.follow(job, reading, plan)
-        return plan
-
-    def _read_off_the_path(self) -> None:
-        """Pages that no link leads to any more, but whose records must not be lost."""
-        run, kinds = self._run, self._source.extractor_versions
-        with self._database.read() as reading:
-            pages = self._off_the_path(reading)
-            is_suspect = runs.is_held_for_a_redesign(reading, run.source_id)
-            job_kind: JobKind | None = None if is_suspect else "scrape"
-            for batch in batches(pages, _BATCH):
-                plan = CrawlPlan()
-                for page in batch:
-                    if page.capture and page.page_kind in kinds:
-                        plan.add(self._planner.job_for(page, job_kind))
-                with self._database.write() as conn:
-                    self._planner.save(conn, plan, runs.hold(conn, run))
-
-    def _off_the_path(self, conn: Connection) -> Iterator[KnownPage]:
-        run, appends = self._run, self._source.spec.mode == "append"
-        if run.options.kind == "replay":  # those of `--url`, or that left an index
-            last_complete = runs.last_complete(conn, run.source_id)
-            return reconciliation.unlinked_pages(conn, run, last_complete, appends=appends)
-        # An entry may leave its feed while the run that read it is held, which this one supersedes.
-        supersedes = appends and run.options.kind in ("full", "discover")
-        return reconciliation.pages_only_held(conn, run) if supersedes else iter(())
+    if run.options.covers_the_site:
+        _follow_earlier_links(database, run, planner)
+    if not _has_work(database, run):
+        _queue_unlinked_pages(database, source, run, planner)
+    return _has_work(database, run)
 
 
-def _recalled(job: NewJob) -> NewJob:
-    """A join's half row is as old as the link that carries it."""
+def _has_work(database: Database, run: Run) -> bool:
+    with database.write() as conn:
+        runs.hold(conn, run)
+        host_leases.close_empty_queues(conn, run.id)
+        return host_leases.hosts_with_work(conn, run.id)[0] > 0
+
+
+def _follow_links_again(database: Database, run: Run, planner: Planner) -> None:
+    """Follow links anew after jobs were dropped, and on pages since found by a shorter path.
+
+    `depth` counts the shortest path to a page, not the first one that was walked.
+    """
+    while True:
+        with database.read() as conn:
+            nearer = list(reconciliation.ids_found_nearer(conn, run.id))
+        if not nearer:
+            return
+        for ids in nearer:
+            with database.write() as conn:
+                at, plan = runs.hold(conn, run), CrawlPlan()
+                for job, reading in reconciliation.own_readings(conn, ids):
+                    planner.follow(job, reading, plan)
+                planner.save(conn, plan, at)
+
+
+def _follow_earlier_links(database: Database, run: Run, planner: Planner) -> None:
+    """Queue the links that each page which could not be read had when it was last published."""
+    with database.read() as conn:
+        unread = reconciliation.ids_with_unread_pages(conn, run)
+    for ids in unread:
+        with database.write() as conn:
+            at, plan = runs.hold(conn, run), CrawlPlan()
+            for job, reading in reconciliation.earlier_readings(conn, run, ids):
+                planner.follow(job, reading, plan)
+            plan.jobs = [_marked_as_recalled(job) for job in plan.jobs]
+            planner.save(conn, plan, at)
+
+
+def _marked_as_recalled(job: NewJob) -> NewJob:
+    """Mark a join from an earlier link, since its half row is as old as that link."""
     if not Context.decode(job.context).join:
         return job
     meta = msgspec.structs.replace(job.meta, recalled=job.parent or 0)
     return msgspec.structs.replace(job, meta=meta)
+
+
+def _queue_unlinked_pages(database: Database, source: Source, run: Run, planner: Planner) -> None:
+    """Queue the pages that no link leads to any more, but whose records must not be lost."""
+    with database.read() as reader:
+        pages = _unlinked_pages(reader, source, run)
+        is_suspect = runs.is_held_for_a_redesign(reader, run.source_id)
+        job_kind: JobKind | None = None if is_suspect else "scrape"
+        for batch in batches(pages, _BATCH):
+            plan = CrawlPlan()
+            for page in batch:
+                if page.capture and page.page_kind in source.extractor_versions:
+                    plan.add(planner.job_for(page, job_kind))
+            with database.write() as conn:
+                planner.save(conn, plan, runs.hold(conn, run))
+
+
+def _unlinked_pages(conn: Connection, source: Source, run: Run) -> Iterator[KnownPage]:
+    appends = source.spec.mode == "append"
+    if run.options.kind == "replay":  # those of `--url`, or that left an index
+        last_complete = runs.last_complete(conn, run.source_id)
+        return reconciliation.unlinked_pages(conn, run, last_complete, appends=appends)
+    # An entry may leave its feed while the run that read it is held, which this one supersedes.
+    supersedes = appends and run.options.kind in ("full", "discover")
+    return reconciliation.pages_only_held(conn, run) if supersedes else iter(())

@@ -1,4 +1,4 @@
-"""Which request comes after a page."""
+"""Pagination: work out the request for the next page of a list."""
 
 import re
 from typing import NamedTuple
@@ -17,18 +17,21 @@ _PAGE_SIZE = re.compile(
 
 
 class NextPage(NamedTuple):
+    """The request for a list's next page, and the metadata of its job."""
+
     request: Request
     meta: JobMeta
 
 
 def first_request(request: Request, rules: Paginate | None) -> Request:
+    """Return the request with the list's `start` value, unless it has one already."""
     if rules and rules.param and rules.start is not None and request.parameter(rules.param) is None:
         return request.with_parameter(rules.param, rules.start)
     return request
 
 
 def is_first(request: Request, rules: Paginate) -> bool:
-    """Whether the list starts here, so that its total counts from here."""
+    """Return True if the request is for the list's first page, from which its total counts."""
     current = request.parameter(rules.param) if rules.param else None
     return current in (None, str(_first(rules))) or (rules.counts and current == "0")
 
@@ -38,22 +41,26 @@ def _first(rules: Paginate) -> object:
 
 
 def is_repeat(meta: JobMeta, paging: Paging) -> bool:
-    """Whether a page has the rows of the first, or of the one before it."""
+    """Return True if a page has the same rows as the list's first, or as the one before it."""
     return paging.rows > 0 and paging.fingerprint in meta.seen
 
 
 def without_history(job: Job) -> Job:
-    """To turn the pages of another run, which this one's pages must not be taken to repeat."""
+    """Return the job with no record of earlier pages, to page through another run's list.
+
+    That run's pages must not be taken for repeats of this one's.
+    """
     return msgspec.structs.replace(job, meta=msgspec.structs.replace(job.meta, seen=(), recent=()))
 
 
 def size_asked_for(request: Request) -> int:
-    """The rows to a page that the request names, or 0."""
+    """Return the page size that a request names, or 0."""
     found = _PAGE_SIZE.search(f"{request.url.partition('?')[2]} {request.form} {request.json}")
     return int(found[1]) if found else 0
 
 
 def next_page(request: Request, meta: JobMeta, paging: Paging, rules: Paginate) -> NextPage | None:
+    """Return the page after this one, or None if the list ends or goes in a circle."""
     if paging.more is False or is_repeat(meta, paging):
         return None
     current = request.parameter(rules.param) if rules.param else None
@@ -81,7 +88,7 @@ def next_page(request: Request, meta: JobMeta, paging: Paging, rules: Paginate) 
 
 
 def next_numbered(request: Request, rules: Paginate) -> Request | None:
-    """The numbered page after this one, whatever this one says."""
+    """Return the request for the next page number, whatever this page says of the end."""
     current = request.parameter(rules.param or "") or ""
     if not rules.counts or rules.step == "rows" or not current.isdecimal():
         return None
@@ -89,7 +96,7 @@ def next_numbered(request: Request, rules: Paginate) -> Request | None:
 
 
 def possibly_skipped(request: Request, rows: int, rules: Paginate) -> Request | None:
-    """What would lie between a first page and the second, if the site counts otherwise.
+    """Return the request that lies between the first two pages, if the site counts otherwise.
 
     That is page 1 where it counts from 0, or the rest of a `step` that it does not fill.
     """

@@ -1,4 +1,4 @@
-"""A worker's segments: it appends to one, and turns to the next when that is large or old."""
+"""Append a worker's captures to an archive segment, and start another when it is large or old."""
 
 import secrets
 import time
@@ -15,11 +15,12 @@ _SPOOLED_SECONDS = 300
 
 
 def new_segment(run: Run) -> str:
+    """Return a name for a new segment of this run."""
     return f"{run.source_id}/{run.id}-{secrets.token_hex(6)}.warc"
 
 
 class Recording(NamedTuple):
-    """What a commit stores of the segments."""
+    """The state of a worker's segment, as a commit stores it."""
 
     name: str
     size: int
@@ -28,6 +29,8 @@ class Recording(NamedTuple):
 
 
 class Recorder:
+    """Writes one worker's captures to the archive."""
+
     def __init__(self, archive: Archive, run: Run, first: str, most_bytes: int) -> None:
         self._archive, self._run, self._most_bytes = archive, run, most_bytes
         self._writer = self._reported = SegmentWriter(archive, first)
@@ -35,10 +38,14 @@ class Recorder:
         self._empty_at = time.monotonic()
 
     def add(self, exchange: Exchange, previous: Capture | None) -> Capture:
+        """Append an exchange. A body that `previous` holds is not stored again."""
         return self._writer.add(exchange, previous)
 
     def report(self, *, hurry: bool) -> Recording:
-        """The last report must have been committed."""
+        """Return what the next commit is to store, and rotate the segment when it is time.
+
+        The last report must have been committed. `hurry` rotates a segment of any size.
+        """
         if self._reported is not self._writer:
             self._reported.close()
         writer = self._reported = self._writer
@@ -54,9 +61,10 @@ class Recorder:
         return Recording(writer.name, writer.size, successor=self._successor)
 
     def sync(self) -> None:
-        """Make durable what was last reported."""
+        """Flush the segment that was last reported to the disk."""
         self._reported.sync()
 
     def close(self) -> None:
+        """Close the open segment files."""
         self._reported.close()
         self._writer.close()

@@ -1,4 +1,4 @@
-"""When a page is due. One that changes comes round sooner; one that keeps failing backs off."""
+"""When a page is due. One that changes is fetched sooner, and one that keeps failing backs off."""
 
 import time
 from datetime import UTC, datetime
@@ -27,7 +27,7 @@ def next_due(
     due_at: float | None,
     failures: int,
 ) -> float:
-    """0 for a page that is always due. An edit to `every` or its bounds applies at once."""
+    """Return when a page is due, or 0 if it always is. An edit to `every` applies at once."""
     every, bounds = _cadence(source, page_kind)
     if failures:
         return due_at or 0
@@ -37,6 +37,7 @@ def next_due(
 
 
 def _cadence(source: Source, page_kind: str) -> tuple[float | None, Revisit]:
+    """Return the interval of a kind of page, and its bounds."""
     schedule, kind = source.spec.schedule, source.spec.pages.get(page_kind)
     if kind:
         return kind.every, kind.revisit
@@ -46,6 +47,8 @@ def _cadence(source: Source, page_kind: str) -> tuple[float | None, Revisit]:
 
 
 class RecrawlPolicy:
+    """Decides which stored pages a run asks for again, and schedules them afterwards."""
+
     def __init__(self, source: Source, run: Run) -> None:
         self._source, self._options = source, run.options
         self._is_discovery = run.options.kind == "discover"
@@ -56,13 +59,14 @@ class RecrawlPolicy:
         self._slack = self._gap / 2 if run.options.scheduled and schedule else 0
 
     def is_backing_off(self, job: Job, known: PageState) -> bool:
+        """Return True if a page keeps failing, and is left alone in this run."""
         is_vital = job.meta.start or job.page_kind in INDEXES
         if not (self._is_by_the_clock and known.streak) or self._options.force or is_vital:
             return False
         return (known.recrawl.due_at or 0) > time.time() + self._slack
 
     def must_ask(self, job: Job, known: PageState) -> bool:
-        """Whether a page that is stored needs a request all the same."""
+        """Return True if a page needs a request, although it is stored."""
         reading, kind = known.reading, self._source.spec.pages.get(job.page_kind)
         has_failed = known.outcome in ("failed", "gone", "disallowed") or (
             reading and reading.failed
@@ -81,7 +85,7 @@ class RecrawlPolicy:
         return not (kind and self._options.only_due) or self.is_due(job)
 
     def is_due(self, job: Job) -> bool:
-        """A run by hand counts every page as due, unless it asks only for those that are."""
+        """Return True if a page is due. In a run by hand all are, unless it has `--due`."""
         known = job.known
         if known is None or not self._is_by_the_clock or self._options.force:
             return True
@@ -90,6 +94,7 @@ class RecrawlPolicy:
         return self._due_at(job, known) <= time.time() + self._slack
 
     def schedule_after(self, result: Result, at: float) -> RecrawlSchedule | None:
+        """Return a page's schedule after this result, or None to leave it as it is."""
         job = result.job
         if result.outcome == "failed" and job.kind != "scrape":
             return self._after_failure(result, at)
@@ -148,7 +153,10 @@ def _has_moved(lastmod: str, known: PageState) -> bool:
 
 
 def _had_passed(lastmod: str, checked_at: float) -> bool:
-    """A page fetched on the day of its lastmod may have changed again under the same date."""
+    """Return True if a lastmod was over when the page was checked.
+
+    A page fetched on the day of its lastmod may have changed again under the same date.
+    """
     try:
         moment = datetime.fromisoformat(lastmod)
     except ValueError:

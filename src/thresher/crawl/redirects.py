@@ -20,12 +20,13 @@ _IF_SHARED = "If the two rows rightly share that page, dismiss the dead letter a
 
 
 def resolve(conn: Connection, run: Run, listings: Collection[str], at: float) -> bool:
-    """Returns whether some must be asked for again first.
+    """Clear the gap of each redirect that reached a good page, and fail those that went astray.
 
-    Where one of the `listings` leads is left to the review of the run's coverage.
+    Return True if some must first be fetched again. Where one of the `listings` leads is left to
+    the review of the run's coverage.
     """
     redirects = of_run(conn, run)
-    chains = {id: _chain(one, redirects) for id, one in redirects.items()}
+    chains = {id: _chain(first, redirects) for id, first in redirects.items()}
     doubtful = [chain[0].job for chain in chains.values() if _needs_its_own_hops(chain)]
     for job in doubtful:
         frontier.requeue(conn, run.id, job, msgspec.structs.replace(job.meta, private=True), at)
@@ -50,7 +51,7 @@ def resolve(conn: Connection, run: Run, listings: Collection[str], at: float) ->
             failed.append(_failed(first, _TO_ANOTHER_ROW, _IF_SHARED))
             if id in mixing and first.job.context and not last.target_is_shared:
                 drop_target(conn, last)
-        elif last.target_stands and not says_nothing:
+        elif last.target_is_whole and not says_nothing:
             whole.append(id)
     end_detours(conn, whole)
     frontier.save_results(conn, run.id, failed, at)
@@ -60,14 +61,14 @@ def resolve(conn: Connection, run: Run, listings: Collection[str], at: float) ->
 
 
 def accepted_pages(conn: Connection, run: Run) -> set[bytes]:
-    """Those that a person has allowed to redirect to another row's page."""
+    """Return the pages that a person has allowed to redirect to another row's page."""
     reasons = (_TO_ANOTHER_ROW, Cause.ANOTHER_ROW.rule.reason)
     found = dead_letters.of_pages(conn, run.source_id)
     return {old.page for old in found if old.state != "open" and old.letter.reason in reasons}
 
 
 def _chain(first: Redirect, redirects: dict[int, Redirect]) -> list[Redirect]:
-    """It ends with the last redirect, or with one that came before in a circle."""
+    """Return the redirects that follow from the first, up to the last or to the first repeat."""
     chain = [first]
     while (following := redirects.get(chain[-1].target_id or 0)) and chain[-1] not in chain[:-1]:
         chain.append(following)
@@ -75,7 +76,7 @@ def _chain(first: Redirect, redirects: dict[int, Redirect]) -> list[Redirect]:
 
 
 def _needs_its_own_hops(chain: list[Redirect]) -> bool:
-    """A hop that sends each visitor back to their own page cannot be shared."""
+    """Return True if it shares a hop that may send each visitor back to their own page."""
     first = chain[0]
     if first.job.meta.private or len(chain) == 1:
         return False
@@ -88,9 +89,9 @@ def _is_detour(chain: list[Redirect]) -> bool:
 
 
 def _mixes_two_rows(chain: list[Redirect], run: Run) -> bool:
-    """As when a shop sends those who ask for a sold-out item to a like one."""
+    """Return True if a row's page led to another row's, as from a sold-out item to a like one."""
     first, last = chain[0], chain[-1]
-    if not (first.had_rows and last.target_is_anothers and last.target_verdict):
+    if not (first.had_rows and last.target_has_other_context and last.target_verdict):
         return False
     is_join = Context.decode(first.job.context).join is not None
     # Under `--url` a joined page is read without its row, which it would supersede all the same.

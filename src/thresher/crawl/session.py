@@ -26,7 +26,7 @@ from thresher.model.run import Run
 from thresher.source.source import Source
 from thresher.source.spec import Login, OAuth2
 from thresher.store.database import Database
-from thresher.store.queue import host_state, logins
+from thresher.store.queue import sessions
 
 _POLL_SECONDS = 0.1
 _SHARE_OF_ITS_LIFE = 0.9
@@ -89,18 +89,18 @@ class Session:
         async with self._lock:
             while self.is_needed(url):
                 turn = partial(
-                    logins.claim_login, run=self._run, stale=self.generation, seconds=seconds
+                    sessions.claim_login, run=self._run, stale=self.generation, seconds=seconds
                 )
                 found = await self._database.transact(turn)
                 if found.failure:
                     raise LoginRefused(found.failure)
-                if found.is_mine:
+                if found.is_claimed:
                     await self._sign_in(
                         Browsing(self._senders, interval, on_sent, self._source.scope.owns),
                         found.generation + 1,
                     )
                 elif found.generation > self.generation:
-                    saved = partial(host_state.cookies_since, run_id=self._run.id, since=0)
+                    saved = partial(sessions.cookies_since, run_id=self._run.id, since=0)
                     self._cookies.take_unsaved()  # they are of the login that has gone
                     self._cookies.adopt(sealed := await self._database.transact(saved))
                     if all(map(self._cookies.can_unseal, [*sealed.values(), found.token])):
@@ -122,14 +122,14 @@ class Session:
             may_pass = isinstance(error, failures.FetchError) and error.may_pass
             failure = None if may_pass else f"{LOGIN_FAILED}: {error}"
             await self._database.transact(
-                partial(logins.release_login, run=self._run, failure=failure)
+                partial(sessions.release_login, run=self._run, failure=failure)
             )
             raise (LoginRefused(failure) if failure else error) from None
         cookies = self._cookies.take_unsaved()
 
         def save(conn: Connection) -> None:
-            at = logins.release_login(conn, self._run, generation=generation, token=token)
-            host_state.save_cookies(conn, self._run.id, cookies, at)
+            at = sessions.release_login(conn, self._run, generation=generation, token=token)
+            sessions.save_cookies(conn, self._run.id, cookies, at)
 
         await self._database.transact(save)
         self._use(generation, token)

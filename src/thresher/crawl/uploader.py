@@ -21,7 +21,7 @@ _CHECK_SECONDS = 15
 
 
 class Uploader:
-    """Any number may share a spool."""
+    """Closes the sealed segments on this machine's disk. Any number may share a spool."""
 
     def __init__(
         self, database: Database, archive: Archive, source_id: int | None = None, owner: str = ""
@@ -33,20 +33,24 @@ class Uploader:
         self._finished = 0
 
     def renew(self, conn: Connection, at: float) -> None:
-        """Say that the segments on this disk are not lost."""
-        waiting = (one for one in segments.unfinished(conn, self._source_id) if one.state == SEALED)
-        segments.renew(conn, [one.name for one in waiting if self._file_of(one)], at)
+        """Record that the sealed segments on this disk are not lost."""
+        unfinished = segments.unfinished(conn, self._source_id)
+        waiting = (segment for segment in unfinished if segment.state == SEALED)
+        segments.renew(conn, [segment.name for segment in waiting if self._file_of(segment)], at)
 
     def work(self, *, may_give_up: bool = True) -> bool:
-        """Whether fewer segments wait now. Raises Away."""
+        """Close every segment that can be, and return True if any was. Raises Away.
+
+        With `may_give_up`, a segment that no machine has vouched for in time is taken for lost.
+        """
         finished = self._finished
         on_disk = list(self.spool.segments()) if self.spool else []
         with self._database.read() as conn:
             at, unfinished, busy = now(conn), segments.unfinished(conn), nodes.alive(conn)
         sealed = [
-            one
-            for one in unfinished
-            if one.state == SEALED and self._source_id in (None, one.source_id)
+            segment
+            for segment in unfinished
+            if segment.state == SEALED and self._source_id in (None, segment.source_id)
         ]
         for segment in sealed:
             if not segment.size:
@@ -60,7 +64,7 @@ class Uploader:
         for segment in sealed:
             if segment.size and segment.owner not in busy - {self._owner}:
                 self._upload(segment)
-        self._sweep(on_disk, {one.name for one in unfinished})
+        self._sweep(on_disk, {segment.name for segment in unfinished})
         if self._archive.bucket and time.monotonic() > self._next_check:
             self._archive.bucket.check()
             self._next_check = time.monotonic() + _CHECK_SECONDS
@@ -124,7 +128,10 @@ class Uploader:
             self._archive.cut(segment.name, 0)
 
     def _sweep(self, on_disk: list[Path], wanted: set[str]) -> None:
-        """A segment has its row before its file, so these were uploaded or given up."""
+        """Delete the spooled files that have been uploaded or given up.
+
+        A segment has its row before its file, so one with no unfinished row is not a new one.
+        """
         if self.spool:
             for name in set(map(self.spool.name_of, on_disk)) - wanted:
                 self._archive.cut(name, 0)

@@ -1,4 +1,4 @@
-"""A unit of work, and how it ended."""
+"""A job, which is one page to fetch and read, and the result of an attempt at it."""
 
 from typing import Literal
 
@@ -32,11 +32,11 @@ Outcome = Literal[
     "throttled",  # by a provider
     "handed_over",  # archived, to be read by a scrape job
 ]
-_GOING_ON = ("retry", "deferred", "signed_out", "climbed", "throttled", "handed_over")
+_NOT_FINAL = ("retry", "deferred", "signed_out", "climbed", "throttled", "handed_over")
 
 # Work from the archive has no host, but is leased in the same way so that workers can share it.
 ARCHIVE_HOST = "archive/"
-_ARCHIVE_SHARES = 8
+_ARCHIVE_SHARDS = 8
 # Sitemaps and feeds go first, and count against no limit on pages.
 INDEX_PRIORITY = 1_000_000_000
 LEAST_INDEX_PRIORITY = 900_000_000  # one that is put off falls back a little
@@ -49,35 +49,41 @@ HELD = 100  # plus a held run's id: at what that run captured
 
 
 def archive_host(page: bytes) -> str:
-    return f"{ARCHIVE_HOST}{page[0] % _ARCHIVE_SHARES}"
+    """Return the stand-in host of a job that reads this page from the archive."""
+    return f"{ARCHIVE_HOST}{page[0] % _ARCHIVE_SHARDS}"
 
 
 class JobMeta(msgspec.Struct, frozen=True, omit_defaults=True):
-    """How a job was reached. Unlike its context, this is no part of what the job is."""
+    """A job's metadata: how it was reached. Unlike its context, it is no part of its identity.
 
-    start: bool = False
+    It is stored as JSON under these names, in the column `trail`.
+    """
+
+    start: bool = False  # it is a start request, or what one redirected to
     via: tuple[bytes, ...] = ()  # the identities that redirected to it
     private: bool = False  # its redirects are shared with no other page
     refused: str | None = None  # why a link that a row depends on may not be fetched
     lastmod: str | None = None
     sampled: bool = False  # it is asked for though not due, to settle a doubt about the run
     nesting: int = 0  # of sitemap indexes
-    turned: int = 0  # pages before it
+    turned: int = 0  # pages of its list before it
     rows: int | None = None  # still to come by the first page's total, if it gave one
     size: int = 0  # the rows of the longest page before it
     past_end: bool = False  # by the total, or as the page before it is short
     asked: Request | None = None  # the numbered request, before the site redirected it
     recent: tuple[bytes, ...] = ()  # the last few requests before it
     seen: tuple[str, ...] = ()  # fingerprints of the first page before it, and of the last
-    likeness: str | None = None  # that of the link to it
+    likeness: str | None = None  # from the link to it, by which a crawler trap is noticed
     again: int = 0  # the round in which it was asked for once more, whole
-    look: int = 0
+    look: int = 0  # CHECK, one of REREADS, or HELD and up
     capture: Capture | None = None  # what a look reads in place of a request
     reading: Reading | None = None  # of that capture, if it says noarchive and so has no body
     recalled: int = 0  # the job in doubt whose page used to lead here
 
 
 class NewJob(msgspec.Struct, frozen=True):
+    """A job that is not in the frontier yet. Its page, kind of page and context identify it."""
+
     page: bytes
     page_kind: str
     request: Request
@@ -85,7 +91,7 @@ class NewJob(msgspec.Struct, frozen=True):
     priority: int = 0
     depth: int = 0
     parent: int | None = None
-    flow: int | None = None  # the first job of its line
+    flow: int | None = None  # the start job that it descends from
     meta: JobMeta = JobMeta()
     context: str = ""
     level: str | None = None  # to try next, once one has been tried
@@ -93,20 +99,23 @@ class NewJob(msgspec.Struct, frozen=True):
 
     @property
     def host(self) -> str:
+        """The host whose lease a worker needs to do it."""
         return archive_host(self.page) if self.kind == "scrape" else urls.host_of(self.request.url)
 
     @property
     def context_id(self) -> bytes:
+        """A digest of its context, which also tells a look from the page's own job."""
         if self.meta.look:
             return digest(self.context, str(self.meta.look))
         return digest(self.context) if self.context else b""
 
     def as_job(self, id: int) -> "Job":
+        """Return it as a stored job with this id."""
         return Job(**{name: getattr(self, name) for name in NewJob.__struct_fields__}, id=id)
 
 
 class RecrawlSchedule(msgspec.Struct, frozen=True):
-    """How a page changes, and when to ask for it again."""
+    """When a page last changed, and when to ask for it again."""
 
     revisit: float | None = None  # seconds; while it keeps failing, its backoff
     due_at: float | None = None  # 0 for at once
@@ -116,7 +125,7 @@ class RecrawlSchedule(msgspec.Struct, frozen=True):
 
 
 class PageState(msgspec.Struct, frozen=True):
-    """What earlier work left of a page."""
+    """What is stored of a page from earlier jobs."""
 
     outcome: Outcome
     error: str | None  # why its last fetch failed
@@ -132,6 +141,8 @@ class PageState(msgspec.Struct, frozen=True):
 
 
 class Job(NewJob, frozen=True, kw_only=True):
+    """A job in the frontier, with its attempts so far and what is stored of its page."""
+
     id: int
     attempts: int = 0
     crashes: int = 0
@@ -144,7 +155,7 @@ class Job(NewJob, frozen=True, kw_only=True):
 
 
 class Skip(msgspec.Struct, frozen=True):
-    """A link that is not followed."""
+    """A link that is not followed, and why."""
 
     page: bytes
     url: str
@@ -152,6 +163,8 @@ class Skip(msgspec.Struct, frozen=True):
 
 
 class Result(msgspec.Struct):
+    """How one attempt at a job ended, and all that is to be committed for it."""
+
     job: Job
     outcome: Outcome
     seconds: float = 0
@@ -172,10 +185,11 @@ class Result(msgspec.Struct):
     gap: Cause | None = None  # where the outcome does not say enough
 
     @property
-    def is_passed_over(self) -> bool:
-        """Whether it was neither fetched nor read, so that all that is known of it stands."""
+    def is_untouched(self) -> bool:
+        """True if the page was neither fetched nor read, so all that is stored stands."""
         return self.outcome == "not_due" and self.capture is None
 
     @property
     def is_final(self) -> bool:
-        return self.outcome not in _GOING_ON
+        """True if the job has ended, and gets no further attempt."""
+        return self.outcome not in _NOT_FINAL

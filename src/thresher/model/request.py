@@ -1,4 +1,4 @@
-"""What to ask a site for."""
+"""An HTTP request, in the form that is stored."""
 
 import re
 from collections.abc import Collection
@@ -14,7 +14,7 @@ Pairs = tuple[tuple[str, str], ...]
 
 
 class Request(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Safe to store: `${NAME}` stays unexpanded until the moment of sending."""
+    """What to ask a site for. It is safe to store, as `${NAME}` is expanded only on sending."""
 
     url: str
     method: str = "GET"
@@ -26,10 +26,11 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_plain(self) -> bool:
-        """Whether the URL says it all."""
+        """True for a GET with no headers or body, which its URL describes in full."""
         return self.method == "GET" and not self.headers and (self.form, self.json) == (None, None)
 
     def identity(self, drop_params: Collection[str] = ()) -> bytes:
+        """Return the id of its page, which is the same for every spelling of the request."""
         url = urls.canonical(self.url, drop_params) + urls.route_of(self.url)
         if self.is_plain:
             return digest(url)
@@ -38,7 +39,7 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
         return digest(url, self.method, msgspec.json.encode(sent))
 
     def parameter(self, name: str) -> str | None:
-        """Its value in the query, the form or the JSON body, where `a.b` is a key within a key."""
+        """Return a parameter of the query, form or JSON body. `a.b` is a key within a key."""
         pairs = [*parse_qsl(self.url.partition("?")[2], keep_blank_values=True), *(self.form or ())]
         found: Any = jsontext.loads(self.json or "null")
         for key in name.split("."):
@@ -46,7 +47,7 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
         return next((v for k, v in pairs if k == name), None if found is None else str(found))
 
     def with_parameter(self, name: str, value: str | int) -> "Request":
-        """Set where it already is; otherwise in the body, if there is one."""
+        """Return a copy with a parameter set where it is, or else in any body."""
         address, _, query = self.url.partition("?")
         pairs = [pair for pair in query.split("&") if pair]
         others = [pair for pair in pairs if unquote_plus(pair.partition("=")[0]) != name]
@@ -66,7 +67,7 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
         return msgspec.structs.replace(self, url=f"{address}?{'&'.join([*others, pair])}")
 
     def redirected(self, url: str, status: int) -> "Request":
-        """The next request, as a browser would make it. Headers never leave their host."""
+        """Return the request that a browser sends next. Headers never leave their host."""
         host = urls.host_of(self.url)
         headers = self.headers if urls.host_of(url) in (host, re.sub(":80$", ":443", host)) else ()
         # The page that shows a form has moved, so the form is still to be sent.

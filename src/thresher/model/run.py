@@ -1,4 +1,4 @@
-"""One execution of a source."""
+"""A run, which is one execution of a source, and its options."""
 
 from typing import Literal
 
@@ -10,7 +10,7 @@ FLEET = "fleet "
 
 
 class Options(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What a run was asked to do."""
+    """What a run was asked to do. It is stored as JSON."""
 
     kind: Literal["full", "limit", "url", "retry", "replay", "discover"] = "full"
     limit: int | None = None
@@ -22,10 +22,13 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def covers_the_site(self) -> bool:
+        """True if the run is to read every page, so a missing page has gone."""
         return self.kind in ("full", "replay")
 
 
 class Run(msgspec.Struct, frozen=True):
+    """A run that has begun, as the process that owns it knows it."""
+
     id: int
     source_id: int
     owner: str
@@ -36,4 +39,5 @@ class Run(msgspec.Struct, frozen=True):
 
     @property
     def is_shared(self) -> bool:
+        """True if a fleet's workers share the run, and no one process owns it."""
         return self.owner.startswith(FLEET)

@@ -19,7 +19,15 @@ from thresher.source.source import Source
 from thresher.store import runs
 from thresher.store.outbox import counters, fetch_log, journal
 from thresher.store.pages import dead_letters, recrawl, segments, staging
-from thresher.store.queue import blocklist, claims, frontier, host_leases, host_state, trust
+from thresher.store.queue import (
+    blocklist,
+    claims,
+    frontier,
+    host_leases,
+    host_state,
+    sessions,
+    trust,
+)
 from thresher.store.queue.host_leases import HostLease, Pace
 from thresher.store.queue.host_state import CachedLevel, RobotsFile
 from thresher.store.runtime import assignments
@@ -134,7 +142,7 @@ class Committer:
         # This machine's clock may be ahead of the database's, by which a file grows old.
         files = [file._replace(fetched_at=min(file.fetched_at, at)) for file in report.robots]
         host_state.save_robots(conn, files)
-        host_state.save_cookies(conn, run.id, report.cookies, at)
+        sessions.save_cookies(conn, run.id, report.cookies, at)
         for note in report.notes:
             journal.note(conn, run.id, note)
         for notice in report.notices:
@@ -213,7 +221,7 @@ class Committer:
         reply.robots = host_state.robots_of(conn, wanted, since)
         reply.habits = host_state.cached_levels(conn, run.source_id, wanted)
         reply.lies = trust.distrusted(conn, run.source_id, self._source.spec.version, wanted)
-        reply.cookies = host_state.cookies_since(conn, run.id, self._cookies_read_at)
+        reply.cookies = sessions.cookies_since(conn, run.id, self._cookies_read_at)
         self._cookies_read_at = at - _COOKIE_OVERLAP_SECONDS
 
 

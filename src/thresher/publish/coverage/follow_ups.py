@@ -10,7 +10,7 @@ from thresher.publish.coverage.losses import OldPage
 from thresher.publish.coverage.run_view import RunView
 from thresher.store.pages import visits
 from thresher.store.pages.visits import Key, Visit
-from thresher.store.queue import frontier, logins
+from thresher.store.queue import frontier, sessions
 
 
 class FollowUps:
@@ -87,4 +87,4 @@ class FollowUps:
             meta = msgspec.structs.replace(visit.job.meta, again=round_number)
             frontier.requeue(conn, run.id, visit.job, meta, at + view.source.spec.fetch.backoff)
         if self._signs_in and view.source.spec.login:
-            logins.sign_out(conn, run)
+            sessions.sign_out(conn, run)

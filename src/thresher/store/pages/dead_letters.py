@@ -30,6 +30,8 @@ Origin = tuple[bytes | None, bytes | None]  # the ids of a capture and of the ru
 
 
 class StoredLetter(NamedTuple):
+    """A dead letter with its page, its origin and how often it has been seen."""
+
     id: int
     source: str
     state: str
@@ -50,7 +52,7 @@ class StoredLetter(NamedTuple):
 
 
 @cache
-def _raise_letters(dialect: str) -> Any:
+def _upsert_letters(dialect: str) -> Any:
     add = upsert(dialect, letters)
     new = add.excluded
     key = ("source_id", "page", "page_kind", "subject")
@@ -71,9 +73,10 @@ def _raise_letters(dialect: str) -> Any:
 
 
 def save_results(conn: Connection, run: Run, results: Sequence[Result], at: float) -> None:
-    """Open a letter for each failure, and mark those of pages that no longer show theirs.
+    """Open a letter for each failure, and mark as mended those that a page no longer shows.
 
-    They close when the run is published, since until then the table lacks what they stand for.
+    Mended ones close when the run is published, since until then the table lacks what they stand
+    for.
     """
     final = [result for result in results if result.is_final]
     raised = {
@@ -99,10 +102,12 @@ def save_results(conn: Connection, run: Run, results: Sequence[Result], at: floa
 
 
 def save(conn: Connection, raised: Sequence[dict[str, Any]]) -> None:
-    execute_many(conn, _raise_letters(conn.dialect.name), raised)
+    """Store rows made by `row_for`. A letter that is there already keeps its id."""
+    execute_many(conn, _upsert_letters(conn.dialect.name), raised)
 
 
 def _mends(result: Result, old: Any, run: Run) -> bool:
+    """Return True if this result shows that an old letter's fault is gone."""
     job = result.job
     if old.stage in _OF_THE_RUN:  # that is judged at the end of the run
         return False
@@ -130,6 +135,7 @@ def _rows(run: Run, result: Result, at: float) -> Iterator[dict[str, Any]]:
 def row_for(
     run: Run, job: Job, letter: DeadLetter, subject: bytes, origin: Origin, at: float
 ) -> dict[str, Any]:
+    """Return the row of an open letter. `subject` tells it from the page's other letters."""
     return {
         "source_id": run.source_id,
         "page": job.page,
@@ -155,6 +161,7 @@ def row_for(
 
 
 def set_state(conn: Connection, ids: Sequence[int], state: str) -> None:
+    """Put these letters in this state."""
     for some in batches(ids):
         conn.execute(update(letters).where(letters.c.id.in_(some)).values(state=state))
 
@@ -177,7 +184,7 @@ def close_unreachable(conn: Connection, run: Run) -> None:
 
 
 def close_outdated(conn: Connection, run: Run, kinds: Collection[str]) -> None:
-    """Close those of pages that now redirect, or that were read as a kind with another name."""
+    """Close the letters of pages that now redirect, or whose kind has been renamed."""
     same_page = (jobs.c.run_id == run.id, jobs.c.page == letters.c.page, NO_LOOK)
     moved = (
         (letters.c.run_id != run.id)
@@ -192,6 +199,7 @@ def close_outdated(conn: Connection, run: Run, kinds: Collection[str]) -> None:
 
 
 def count_open(conn: Connection, source_id: int, run_id: int | None = None) -> int:
+    """Count a source's open letters, or only those that still stand on a run's pages."""
     query = select(func.count()).where(letters.c.source_id == source_id, _OPEN)
     if run_id:
         query = query.where(_on_a_page_of(run_id), letters.c.mended_run.is_distinct_from(run_id))
@@ -210,20 +218,22 @@ def _select(conn: Connection, *conditions: Any) -> Iterator[StoredLetter]:
 def of_source(
     conn: Connection, source_id: int, *, closed_too: bool = False
 ) -> Iterator[StoredLetter]:
+    """Return a source's open letters, or all of them, oldest first."""
     return _select(conn, letters.c.source_id == source_id, *([] if closed_too else [_OPEN]))
 
 
 def of_pages(conn: Connection, source_id: int) -> Iterator[StoredLetter]:
-    """The unresolved letters that are about a page as a whole."""
+    """Return the unresolved letters that are about a page as a whole."""
     about = (letters.c.state != "resolved", letters.c.stage.not_in(("validate", "suspect")))
     return _select(conn, letters.c.source_id == source_id, *about)
 
 
 def of_suspects(conn: Connection, source_id: int) -> Iterator[StoredLetter]:
-    """The unresolved letters of records whose new values are withheld."""
+    """Return the unresolved letters of records whose new values are withheld."""
     about = (letters.c.state != "resolved", letters.c.stage == "suspect")
     return _select(conn, letters.c.source_id == source_id, *about)
 
 
 def by_id(conn: Connection, ids: Collection[int]) -> list[StoredLetter]:
-    return [one for some in batches(ids) for one in _select(conn, letters.c.id.in_(some))]
+    """Return those of the letters that exist."""
+    return [letter for some in batches(ids) for letter in _select(conn, letters.c.id.in_(some))]

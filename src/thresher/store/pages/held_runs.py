@@ -1,4 +1,4 @@
-"""What a held run leaves behind when it is not published."""
+"""What a held run read, and how that is undone when it is not published."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ from thresher.store.schema import (
 
 
 def records_only_in(conn: Connection, source_id: int, run_id: int, newer_id: int) -> int:
-    """Those that one run read, and that are neither published nor in a newer run."""
+    """Count the records that a run read, and that are neither published nor in a newer run."""
 
     def read_by(id: int) -> Any:
         read = select(parts.c.table_name, parts.c.record_id).select_from(jobs)
@@ -33,15 +33,18 @@ def records_only_in(conn: Connection, source_id: int, run_id: int, newer_id: int
 
 def revert_pages(conn: Connection, source_id: int, run_id: int) -> None:
     """Put the pages that the run read back on their published captures, for replays to read."""
-    _go_back(conn, source_id, pages.c.read_run == run_id)
+    _revert(conn, source_id, pages.c.read_run == run_id)
 
 
 def revert_failed_pages(conn: Connection, source_id: int, run_id: int) -> None:
-    """A page that this run could not fetch may still have a capture from one that it supersedes."""
-    _go_back(conn, source_id, pages.c.seen_run == run_id, pages.c.error.is_not(None))
+    """Put the pages that a run could not fetch back on their published captures.
+
+    They may still have a capture from a held run that this one supersedes.
+    """
+    _revert(conn, source_id, pages.c.seen_run == run_id, pages.c.error.is_not(None))
 
 
-def _go_back(conn: Connection, source_id: int, *which: Any) -> None:
+def _revert(conn: Connection, source_id: int, *which: Any) -> None:
     page = published_pages
 
     def published(column: Any) -> Any:

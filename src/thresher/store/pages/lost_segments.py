@@ -1,4 +1,4 @@
-"""A segment that never reached the archive: its captures are forgotten, and fetched again."""
+"""Undo a segment that never reached the archive: forget its captures, and fetch them again."""
 
 from collections.abc import Sequence
 
@@ -24,7 +24,10 @@ _UNCHECKED = {"checked_at": None, "lastmod": None, "error": None, "due_at": 0}
 
 
 def forget_segment(conn: Connection, name: str, at: float) -> bool:
-    """False if it has been closed meanwhile."""
+    """Delete a lost segment and its captures, and requeue the jobs that read them.
+
+    Return False if it has been closed meanwhile.
+    """
     source_id = conn.scalar(select(segments.c.source_id).where(segments.c.name == name))
     unended = select(runs.c.id).where(runs.c.source_id == source_id, runs.c.ended_at.is_(None))
     run_ids = conn.scalars(unended.order_by(runs.c.id).with_for_update(key_share=True)).all()
@@ -43,17 +46,17 @@ def forget_segment(conn: Connection, name: str, at: float) -> bool:
         frontier.refetch(conn, row.run_id, rows.job_in(row), at)
     conn.execute(delete(captures).where(*lost))
     for some in batches(page_ids):
-        _fall_back(conn, source_id, some)
+        _revert_pages(conn, source_id, some)
         for run_id in run_ids:
-            _fetch_again(conn, run_id, some, at)
+            _refetch(conn, run_id, some, at)
     for run_id in run_ids if page_ids else ():
-        said = f"The spool with {name} is lost, so {len(page_ids):,} pages are fetched again."
-        journal.note(conn, run_id, said)
+        note = f"The spool with {name} is lost, so {len(page_ids):,} pages are fetched again."
+        journal.note(conn, run_id, note)
     return True
 
 
-def _fall_back(conn: Connection, source_id: int, page_ids: Sequence[bytes]) -> None:
-    """Each page stands on the capture that was last published, if it has one, and is due."""
+def _revert_pages(conn: Connection, source_id: int, page_ids: Sequence[bytes]) -> None:
+    """Put each page back on its last published capture, if it has one, and make it due."""
     published = (
         select(extractions.c.id, extractions.c.capture_id)
         .join(published_pages, published_pages.c.extraction_id == extractions.c.id)
@@ -71,24 +74,23 @@ def _fall_back(conn: Connection, source_id: int, page_ids: Sequence[bytes]) -> N
     conn.execute(some.values(earlier | _UNCHECKED))
 
 
-def _fetch_again(conn: Connection, run_id: int, page_ids: Sequence[bytes], at: float) -> None:
+def _refetch(conn: Connection, run_id: int, page_ids: Sequence[bytes], at: float) -> None:
     was_fetched = jobs.c.outcome.is_not(None) | jobs.c.fetched_as.is_not(None)
     query = select(jobs).where(jobs.c.run_id == run_id, jobs.c.page.in_(page_ids), was_fetched)
     for row in conn.execute(query).all():
         frontier.refetch(conn, run_id, rows.job_in(row), at)
 
 
-def drop_dependent_jobs(conn: Connection, run: Run) -> bool:
-    """Whether any page was fetched again. The run must have no job in anyone's hands.
+def drop_dependent_jobs(conn: Connection, run: Run) -> None:
+    """Drop the jobs that carry something from a page that was lost and fetched again.
 
     A join carries half a row from the lost page, and the next pages of a listing may have shifted
-    since. Such jobs go, and the caller follows every page's links again.
+    since. The caller then follows every page's links again. No job of the run may be claimed.
     """
     of_run = update(jobs).where(jobs.c.run_id == run.id)
     again = of_run.where(jobs.c.refetched).values(refetched=None).returning(jobs.c.id)
     if not (parents := set(conn.scalars(again))):
-        return False
+        return
     for some in batches(frontier.drop_jobs(conn, run.id, children_of=parents)):
         own = update(pages).where(pages.c.source_id == run.source_id, pages.c.id.in_(some))
         conn.execute(own.values(_UNCHECKED))
-    return True

@@ -1,4 +1,4 @@
-"""Pages that changed, and those that are to be asked for sooner than they would be."""
+"""The stored side of recrawling: pages that changed, and those that are made due early."""
 
 from collections.abc import Collection, Sequence
 
@@ -13,6 +13,7 @@ from thresher.store.schema import NO_LOOK, extractions, jobs, page_changes, page
 
 
 def save_changes(conn: Connection, run: Run, results: Sequence[Result], at: float) -> None:
+    """Log each page that changed in this commit, with its old and its new extraction."""
     for result in results:
         job, known = result.job, result.job.known
         if not (known and result.reading and result.recrawl and result.recrawl.changed_at == at):
@@ -29,11 +30,13 @@ def save_changes(conn: Connection, run: Run, results: Sequence[Result], at: floa
 
 
 def count_changes(conn: Connection, run: Run) -> int:
+    """Count the pages that a run found changed."""
     own = (page_changes.c.source_id == run.source_id, page_changes.c.run_id == run.id)
     return int(conn.scalar(select(func.count()).where(*own)) or 0)
 
 
 def count_backed_off(conn: Connection, run: Run) -> int:
+    """Count the pages that a run did not ask for because they keep failing."""
     passed_over = (jobs.c.outcome == "not_due", jobs.c.extraction_id.is_(None))
     query = select(func.count(jobs.c.page.distinct())).where(jobs.c.run_id == run.id, *passed_over)
     failing = exists().where(
@@ -43,7 +46,7 @@ def count_backed_off(conn: Connection, run: Run) -> int:
 
 
 def make_due(conn: Connection, source_id: int, run_id: int) -> None:
-    """What a run read is in doubt, so the next one asks again rather than rely on it."""
+    """Make the pages that a run fetched due at once, since what it read is in doubt."""
     read = (
         pages.c.source_id == source_id,
         pages.c.streak == 0,
@@ -53,7 +56,7 @@ def make_due(conn: Connection, source_id: int, run_id: int) -> None:
 
 
 def clear_backoff(conn: Connection, run: Run) -> None:
-    """The whole site was down, so no page backs off for it."""
+    """End the backoff of a run's failed pages, for when the whole site was down."""
     failed = (pages.c.source_id == run.source_id, _has_job(run.id, "failed"))
     conn.execute(update(pages).where(*failed).values(due_at=0, revisit=None, set_aside=None))
 
@@ -65,7 +68,7 @@ def _has_job(run_id: int, *outcomes: str) -> Exists:
 
 
 def longest_unchecked(conn: Connection, run: Run, most: int) -> list[Job]:
-    """Jobs of this run whose pages have rows, but were not due."""
+    """Return a run's jobs whose pages have rows but were not due, oldest check first."""
     query = (
         select(jobs)
         .join(extractions, extractions.c.id == jobs.c.extraction_id)
@@ -80,7 +83,7 @@ def longest_unchecked(conn: Connection, run: Run, most: int) -> list[Job]:
 def published_lastmods(
     conn: Connection, run: Run, ids: Collection[bytes]
 ) -> dict[bytes, str | None]:
-    """For those of the pages that are published, the lastmod that each was fetched under."""
+    """Return the published pages among these, with the lastmod each was fetched under."""
     query = select(pages.c.id, pages.c.lastmod).where(
         pages.c.source_id == run.source_id, exists().where(is_published(run, pages.c.id))
     )

@@ -1,4 +1,4 @@
-"""A run's pages, rows and links, counted."""
+"""Counts of a run's pages, rows, failures and skipped links."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -23,11 +23,14 @@ from thresher.store.schema import (
 
 
 class RowCounts(NamedTuple):
+    """How many rows of one table were valid, and how many rejected."""
+
     valid: int
     rejected: int
 
     @property
     def rejected_share(self) -> float:
+        """The rejected rows as a fraction of all, or 0 if there are none."""
         return self.rejected / max(self.valid + self.rejected, 1)
 
 
@@ -52,6 +55,7 @@ def _of_run(run_id: int) -> Any:
 
 
 def pages(conn: Connection, run_id: int) -> PageCounts:
+    """Count a run's pages by outcome."""
     by_page = (
         select(func.min(_RANK).label("rank"))
         .where(_of_run(run_id))
@@ -63,30 +67,33 @@ def pages(conn: Connection, run_id: int) -> PageCounts:
 
 
 def rows(conn: Connection, run_id: int) -> dict[str, RowCounts]:
-    """By table."""
+    """Count the rows that a run read, by table."""
     return _rows(conn, select(jobs.c.extraction_id).where(_of_run(run_id)))
 
 
 def rows_of_new_readings(conn: Connection, run: Run, publication: int) -> dict[str, RowCounts]:
-    return _rows(conn, select(jobs.c.extraction_id).where(*_is_news(run, publication)))
+    """Count, by table, the rows of pages that were due or differ from a publication."""
+    return _rows(conn, select(jobs.c.extraction_id).where(*_is_new_reading(run, publication)))
 
 
 def rows_before(conn: Connection, run: Run, publication: int) -> dict[str, RowCounts]:
-    """What the same pages had given, as of that publication."""
+    """Count, by table, the rows that those same pages had in that publication."""
     page = published_pages
-    same = exists().where(jobs.c.page == page.c.page, *_is_news(run, publication))
-    return _rows(conn, select(page.c.extraction_id).where(*_stood(page, run, publication), same))
+    same = exists().where(jobs.c.page == page.c.page, *_is_new_reading(run, publication))
+    return _rows(
+        conn, select(page.c.extraction_id).where(*_was_published(page, run, publication), same)
+    )
 
 
-def _is_news(run: Run, publication: int) -> tuple[Any, ...]:
-    """The run asked for the page, or took it to say what that publication does not."""
+def _is_new_reading(run: Run, publication: int) -> tuple[Any, ...]:
+    """Return the conditions that a page was due, or says what that publication does not."""
     page = published_pages.alias("stood")
     same = (page.c.page == jobs.c.page, page.c.extraction_id == jobs.c.extraction_id)
-    is_published = exists().where(*_stood(page, run, publication), *same).correlate(jobs)
+    is_published = exists().where(*_was_published(page, run, publication), *same).correlate(jobs)
     return _of_run(run.id), (jobs.c.outcome != "not_due") | ~is_published
 
 
-def _stood(page: Any, run: Run, publication: int) -> tuple[Any, ...]:
+def _was_published(page: Any, run: Run, publication: int) -> tuple[Any, ...]:
     has_not_ended = page.c.until.is_(None) | (page.c.until > publication)
     return page.c.source_id == run.source_id, page.c.since <= publication, has_not_ended
 
@@ -100,7 +107,7 @@ def _rows(conn: Connection, read: Select[Any]) -> dict[str, RowCounts]:
 
 
 def rejections(conn: Connection, run_id: int, table: str) -> Iterator[tuple[str, str | None, str]]:
-    """The URL, field and reason of each rejected row."""
+    """Yield the URL, field and reason of each row of a table that a run rejected."""
     read = select(extractions.c.url, extractions.c.dead).select_from(jobs)
     query = read.join(extractions, extractions.c.id == jobs.c.extraction_id)
     query = query.where(_of_run(run_id), extractions.c.dead.is_not(None))
@@ -111,11 +118,13 @@ def rejections(conn: Connection, run_id: int, table: str) -> Iterator[tuple[str,
 
 
 def has_failed_start(conn: Connection, run_id: int) -> bool:
+    """Return True if a job that no other led to has failed."""
     failed = (_of_run(run_id), jobs.c.outcome == "failed", jobs.c.parent_id.is_(None))
     return bool(conn.scalar(select(exists().where(*failed))))
 
 
 def pages_without_rows(conn: Connection, run_id: int, kinds: Collection[str], verdict: str) -> int:
+    """Count a run's pages of these kinds that had this verdict and no rows."""
     query = select(func.count()).select_from(jobs)
     query = query.join(extractions, extractions.c.id == jobs.c.extraction_id)
     rowless = (extractions.c.row_count == 0, extractions.c.verdict == verdict)
@@ -124,6 +133,7 @@ def pages_without_rows(conn: Connection, run_id: int, kinds: Collection[str], ve
 
 
 def reasons(conn: Connection, run_id: int) -> Counter[str]:
+    """Count the reasons of a run's failed pages and rejected rows."""
     found: Counter[str] = Counter()
     own = _of_run(run_id)
     last = select(attempts.c.errors).where(attempts.c.job_id == jobs.c.id)
@@ -143,18 +153,20 @@ _NEVER_FOLLOWED = ~exists().where(
 
 
 def skipped(conn: Connection, run_id: int) -> dict[str, int]:
+    """Count, by reason, the links that a run never followed."""
     query = select(skips.c.reason, func.count()).where(skips.c.run_id == run_id, _NEVER_FOLLOWED)
     return dict(conn.execute(query.group_by(skips.c.reason).order_by(skips.c.reason)).all())
 
 
 def first_skipped(conn: Connection, run_id: int, reason: str) -> str | None:
+    """Return the alphabetically first URL that was skipped for this reason."""
     own = (skips.c.run_id == run_id, skips.c.reason == reason, _NEVER_FOLLOWED)
     url: str | None = conn.scalar(select(func.min(skips.c.url)).where(*own))
     return url
 
 
 def url_outcomes(conn: Connection, run_id: int) -> Iterator[dict[str, str | None]]:
-    """Each URL that the run met, and what became of it."""
+    """Yield each URL that a run met, and what became of it."""
     own = select(jobs.c.url, jobs.c.page_kind, jobs.c.outcome).where(_of_run(run_id))
     for url, kind, outcome in stream(conn, own.order_by(jobs.c.id)):
         outcome = "pending" if outcome in (None, "unarchived") else outcome

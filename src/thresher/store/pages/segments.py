@@ -22,6 +22,8 @@ _ONE_SEGMENT = update(segments).where(segments.c.name == bindparam("the_name"))
 
 
 class UnfinishedSegment(NamedTuple):
+    """A segment that is open or sealed."""
+
     name: str
     source_id: int
     size: int
@@ -33,23 +35,27 @@ class UnfinishedSegment(NamedTuple):
 def register(
     conn: Connection, source_id: int, name: str, state: str = OPEN, owner: str | None = None
 ) -> None:
+    """Add a segment's row, which must exist before its file does."""
     conn.execute(insert(segments).values(name=name, source_id=source_id, state=state, owner=owner))
 
 
 def set_size(conn: Connection, name: str, size: int) -> None:
+    """Record how many of a segment's bytes are committed."""
     conn.execute(_ONE_SEGMENT, {"the_name": name, "size": size})
 
 
 def seal(conn: Connection, name: str) -> None:
+    """Mark an open segment as complete, so that it can be closed."""
     _seal(conn, segments.c.name == name)
 
 
 def seal_owned_by(conn: Connection, owner: str) -> None:
-    """The owner must be past committing, as must the source's workers for `seal_all`."""
+    """Seal a worker's open segments. It must be past committing."""
     _seal(conn, segments.c.owner == owner)
 
 
 def seal_all(conn: Connection, source_id: int) -> None:
+    """Seal a source's open segments. All its workers must be past committing."""
     _seal(conn, segments.c.source_id == source_id)
 
 
@@ -59,6 +65,7 @@ def _seal(conn: Connection, which: ColumnElement[bool]) -> None:
 
 
 def unfinished(conn: Connection, source_id: int | None = None) -> list[UnfinishedSegment]:
+    """Return the open and sealed segments, of one source or of all."""
     query = select(segments).where(text(UNCLOSED), segments.c.state != UNUSED)
     if source_id is not None:
         query = query.where(segments.c.source_id == source_id)
@@ -66,7 +73,7 @@ def unfinished(conn: Connection, source_id: int | None = None) -> list[Unfinishe
 
 
 def newest_closed(conn: Connection) -> str | None:
-    """That of the newest capture, whose id begins with its time."""
+    """Return the closed segment with the newest capture, whose id begins with its time."""
     query = select(segments.c.name).join(captures, captures.c.segment == segments.c.name)
     newest = query.where(segments.c.state == "closed").order_by(captures.c.id.desc())
     found: str | None = conn.scalar(newest.limit(1))
@@ -74,13 +81,14 @@ def newest_closed(conn: Connection) -> str | None:
 
 
 def renew(conn: Connection, names: Collection[str], at: float) -> None:
+    """Extend the time after which these sealed segments are taken for lost."""
     if names:
         free = unlocked(segments.c.name, segments.c.name.in_(names))
         conn.execute(update(segments).where(free).values(lease_until=at + LEASE_SECONDS))
 
 
 def claim(conn: Connection, seen: UnfinishedSegment, owner: str) -> bool:
-    """To upload it. It fails if another has done so since it was seen."""
+    """Take a sealed segment to upload. Return False if another has taken it since it was seen."""
     same = (
         segments.c.name == seen.name,
         segments.c.state == SEALED,
@@ -90,26 +98,30 @@ def claim(conn: Connection, seen: UnfinishedSegment, owner: str) -> bool:
 
 
 def sizes(conn: Connection, source_id: int, state: str) -> dict[str, int]:
+    """Return the size of each of a source's segments in this state."""
     query = select(segments).where(segments.c.source_id == source_id, segments.c.state == state)
     return {row.name: row.size for row in conn.execute(query)}
 
 
 def close(conn: Connection, name: str) -> None:
+    """Mark a segment as closed, or delete its row if it is empty."""
     conn.execute(delete(segments).where(segments.c.name == name, segments.c.size == 0))
     unclosed = update(segments).where(segments.c.name == name, segments.c.state != UNUSED)
     conn.execute(unclosed.values(state="closed", owner=None, lease_until=None))
 
 
 def close_unused(conn: Connection, name: str, size: int) -> bool:
-    """False if it has been forgotten meanwhile."""
+    """Close a segment that gc has written. Return False if its row has gone meanwhile."""
     unused = update(segments).where(segments.c.name == name, segments.c.state == UNUSED)
     return bool(conn.execute(unused.values(state="closed", size=size)).rowcount)
 
 
 def mark_unused(conn: Connection, name: str) -> None:
+    """Mark a segment that no capture names any more, so that its file can be deleted."""
     conn.execute(update(segments).where(segments.c.name == name).values(state=UNUSED))
 
 
 def forget(conn: Connection, name: str) -> bool:
+    """Delete an unused segment's row. Return False if there is no such row."""
     unused = (segments.c.name == name, segments.c.state == UNUSED)
     return bool(conn.execute(delete(segments).where(*unused)).rowcount)

@@ -1,4 +1,4 @@
-"""What a run learns of its pages: captures, extractions and parts. Readers see none of it yet."""
+"""Staging: the pages, captures, extractions and parts of a run, before readers can see them."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
@@ -25,6 +25,8 @@ _ONE_PAGE = update(pages).where(
 
 
 class KnownPage(NamedTuple):
+    """A stored page: how to ask for it again, and how that last ended."""
+
     id: bytes
     request: Request
     page_kind: str
@@ -36,11 +38,13 @@ class KnownPage(NamedTuple):
 
 
 def save_captures(conn: Connection, run: Run, new: Sequence[Capture]) -> None:
+    """Store the rows of captures whose bytes are synced to the archive."""
     shared = {"source_id": run.source_id, "run_id": run.id}
-    execute_many(conn, _ADD_CAPTURES, [rows.capture_columns(one) | shared for one in new])
+    execute_many(conn, _ADD_CAPTURES, [rows.capture_columns(added) | shared for added in new])
 
 
 def save_extractions(conn: Connection, run: Run, results: Sequence[Result]) -> None:
+    """Store the results' new readings, and their parts."""
     new_extractions, new_parts = [], []
     for result in results:
         reading, capture = result.reading, result.capture
@@ -86,12 +90,16 @@ def _save_pages(dialect: str) -> Any:
 def save_pages(
     conn: Connection, run: Run, results: Sequence[Result], sent: bytes, at: float
 ) -> None:
-    crawled, reread, passed_over = [], [], []
+    """Update each result's page with its outcome, its capture and when it is next due.
+
+    `sent` is the digest of the source's headers.
+    """
+    crawled, reread, unchanged = [], [], []
     for result in results:
         job, reading = result.job, result.reading
         key = {"the_source": run.source_id, "the_page": job.page}
-        if result.is_passed_over:
-            passed_over.append(key | {"seen_run": run.id})
+        if result.is_untouched:
+            unchanged.append(key | {"seen_run": run.id})
         elif job.kind == "scrape" and reading:
             read = {"extraction_id": reading.id, "page_kind": job.page_kind}
             reread.append(key | read | _recrawl_columns(result))
@@ -99,7 +107,7 @@ def save_pages(
             crawled.append(_page(run, result, sent, at))
     execute_many(conn, _save_pages(conn.dialect.name), crawled)
     execute_many(conn, _ONE_PAGE, reread)
-    execute_many(conn, _ONE_PAGE, passed_over)
+    execute_many(conn, _ONE_PAGE, unchanged)
 
 
 def _recrawl_columns(result: Result) -> dict[str, Any]:
@@ -135,6 +143,7 @@ def _page(run: Run, result: Result, sent: bytes, at: float) -> dict[str, Any]:
 
 
 def _streak(run: Run, result: Result) -> int:
+    """Return how many times in a row the page has now failed."""
     known = result.job.known
     if result.outcome != "failed":
         return 0
@@ -166,18 +175,20 @@ def _known(row: Any) -> KnownPage:
 
 
 def known_pages(conn: Connection, source_id: int, *conditions: Any) -> Iterator[KnownPage]:
+    """Yield a source's pages that meet these conditions, in the order of their ids."""
     return map(
         _known, stream(conn, _known_pages(source_id).where(*conditions).order_by(pages.c.id))
     )
 
 
 def pages_among(conn: Connection, source_id: int, ids: Collection[bytes]) -> dict[bytes, KnownPage]:
+    """Return those of the pages that are stored, by id."""
     queries = [_known_pages(source_id).where(pages.c.id.in_(some)) for some in batches(ids)]
     return {row.id: _known(row) for query in queries for row in conn.execute(query)}
 
 
 def valid_parts(conn: Connection, run_id: int, table: str) -> Iterator[Any]:
-    """A run's rows so far, in the order of their records, each record's winner first."""
+    """Yield a run's valid rows of a table, by record, with each record's winning part first."""
     query = (
         select(parts.c.record_id, parts.c.key, parts.c.data, parts.c.extraction_id)
         .add_columns(extractions.c.url, extractions.c.fetched_at)
@@ -194,12 +205,16 @@ def valid_parts(conn: Connection, run_id: int, table: str) -> Iterator[Any]:
 
 
 def capture(conn: Connection, capture_id: bytes) -> Capture | None:
+    """Return a capture by its id, or None if it has been deleted."""
     row = conn.execute(select(*rows.CAPTURE_COLUMNS).where(captures.c.id == capture_id)).first()
     return rows.capture_in(row) if row else None
 
 
 def save_dry_run_pages(conn: Connection, run_id: int, responses: Mapping[bytes, Response]) -> None:
-    """Store these responses, by the ids of their captures."""
+    """Store a dry run's responses, by capture id, until the run is erased.
+
+    A dry run archives nothing, and its checks need to read the pages again.
+    """
     rows = [
         {"capture_id": id, "run_id": run_id, "response": msgspec.msgpack.encode(response)}
         for id, response in responses.items()
@@ -208,6 +223,7 @@ def save_dry_run_pages(conn: Connection, run_id: int, responses: Mapping[bytes, 
 
 
 def dry_run_page(conn: Connection, capture_id: bytes) -> Response | None:
+    """Return a response that a dry run stored, or None."""
     stored = conn.scalar(
         select(dry_run_pages.c.response).where(dry_run_pages.c.capture_id == capture_id)
     )

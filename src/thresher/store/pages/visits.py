@@ -21,7 +21,7 @@ Key = tuple[bytes, str, bytes]  # a page, its kind and its context
 
 
 class Visit(msgspec.Struct, frozen=True, eq=False):
-    """A job, and the outline of what it read."""
+    """A job with its outcome, and an outline of what it read."""
 
     job: Job
     outcome: Outcome | None
@@ -38,9 +38,11 @@ class Visit(msgspec.Struct, frozen=True, eq=False):
 
     @property
     def url(self) -> str:
+        """The URL that its job asked for."""
         return self.job.request.url
 
     def as_gap(self, cause: Cause, detail: str = "") -> Gap:
+        """Return a gap on this visit's page."""
         return Gap(cause, self.url, self.job.page, self.job.id, detail)
 
 
@@ -63,10 +65,12 @@ class Published(NamedTuple):
 
     @property
     def key(self) -> Key:
+        """The key of the job that would read the same page in the same way."""
         return self.page, self.page_kind, self.context_id
 
 
 def key_of(job: NewJob) -> Key:
+    """Return what identifies a job within its run."""
     return job.page, job.page_kind, job.context_id
 
 
@@ -123,35 +127,40 @@ def _where(
 
 
 def by_key(conn: Connection, run_id: int, key: Key) -> Visit | None:
+    """Return the run's visit with this key, or None."""
     named = dict(zip(("the_page", "the_page_kind", "the_context_id"), key, strict=True))
     row = conn.execute(_BY_KEY, {"run": run_id, **named}).first()
     return _visit(row) if row else None
 
 
 def by_id(conn: Connection, run_id: int, id: int) -> Visit:
+    """Return the visit of one of the run's jobs."""
     return _visit(conn.execute(_BY_ID, {"run": run_id, "the_id": id}).one())
 
 
 def of_page(conn: Connection, run_id: int, page: bytes) -> list[Visit]:
+    """Return the run's visits to a page, one for each kind and context, without looks."""
     return list(_where(conn, run_id, jobs.c.page == page, NO_LOOK))
 
 
 def of_kinds(
     conn: Connection, run_id: int, kinds: Collection[str], most: int | None = None
 ) -> Iterator[Visit]:
+    """Yield the run's visits to pages of these kinds, without looks."""
     return (
         _where(conn, run_id, jobs.c.page_kind.in_(kinds), NO_LOOK, most=most) if kinds else iter(())
     )
 
 
 def first(conn: Connection, run_id: int) -> Visit:
+    """Return the visit of the run's first job."""
     return _visit(conn.execute(_VISITS.order_by(jobs.c.id).limit(1), {"run": run_id}).one())
 
 
 def first_by_host_and_level(
     conn: Connection, run_id: int, kinds: Collection[str]
 ) -> list[tuple[Visit, str]]:
-    """For each host and level, the first page to give rows or links, with that level."""
+    """Return, for each host and level, the first visit to give rows or links."""
     query = select(func.min(jobs.c.id), captures.c.level).select_from(jobs)
     query = query.join(extractions, extractions.c.id == jobs.c.extraction_id)
     query = query.outerjoin(captures, captures.c.id == extractions.c.capture_id)
@@ -163,6 +172,7 @@ def first_by_host_and_level(
 
 
 def children(conn: Connection, run_id: int, job: Job) -> list[Visit]:
+    """Return the visits of the jobs that this job led to, without looks."""
     own = (jobs.c.flow_id == (job.flow or job.id), jobs.c.parent_id == job.id)
     return list(_where(conn, run_id, *own, NO_LOOK))
 
@@ -175,11 +185,12 @@ def readers(conn: Connection, run_id: int, extraction_ids: Collection[bytes]) ->
 
 
 def looks(conn: Connection, run_id: int) -> list[Visit]:
+    """Return the run's looks: its further requests for pages, made as evidence."""
     return list(_where(conn, run_id, ~NO_LOOK))
 
 
 def unusual(conn: Connection, run_id: int) -> list[Visit]:
-    """Those that have a gap or a flaw, are gone, or were asked for again or recalled."""
+    """Return the visits that have a gap or a flaw, are gone, or were fetched again or recalled."""
     has_flaw = extractions.c.flaw.is_not(None) & ~extractions.c.flaw.startswith(f'["{Cause.CUT}"')
     is_marked = jobs.c.trail.contains('"again"') | jobs.c.trail.contains('"recalled"')
     is_odd = jobs.c.gap.is_not(None) | (jobs.c.outcome == "gone") | has_flaw | is_marked
@@ -188,12 +199,13 @@ def unusual(conn: Connection, run_id: int) -> list[Visit]:
 
 
 def open_ended(conn: Connection, run_id: int) -> Iterator[Visit]:
-    """Those whose flaw says where their body stops, as that of an unframed one does."""
+    """Yield the visits whose flaw says where their body stops, as an unframed body's does."""
     flaw, cut = extractions.c.flaw, f'["{Cause.CUT}","'
     return _where(conn, run_id, NO_LOOK, flaw.startswith(cut), ~flaw.startswith(f'{cut}"'))
 
 
 def first_pending(conn: Connection, run_id: int) -> Visit | None:
+    """Return the first visit that has not been done, or None."""
     is_pending = jobs.c.outcome.is_(None) | (jobs.c.outcome == "unarchived")
     query = _VISITS.where(NO_LOOK, is_pending).order_by(jobs.c.id).limit(1)
     row = conn.execute(query, {"run": run_id}).first()
@@ -201,7 +213,7 @@ def first_pending(conn: Connection, run_id: int) -> Visit | None:
 
 
 def shared_fingerprints(conn: Connection, run_id: int) -> dict[bytes, tuple[int, int]]:
-    """For each fingerprint that several pages have, the first and the last of their jobs."""
+    """Return each fingerprint that several pages have, with their first and last job."""
     query = select(extractions.c.fingerprint, func.min(jobs.c.id), func.max(jobs.c.id))
     query = query.join_from(jobs, extractions, extractions.c.id == jobs.c.extraction_id)
     query = query.where(jobs.c.run_id == run_id, NO_LOOK, extractions.c.fingerprint.is_not(None))
@@ -210,7 +222,7 @@ def shared_fingerprints(conn: Connection, run_id: int) -> dict[bytes, tuple[int,
 
 
 def sizes(conn: Connection, run_id: int) -> dict[str, tuple[int, int]]:
-    """By kind, how many pages links led to, and how many rows those had."""
+    """Return, by kind, how many pages links led to, and how many rows those had."""
     query = select(jobs.c.page_kind, func.count(), func.sum(extractions.c.row_count))
     query = query.join_from(jobs, extractions, extractions.c.id == jobs.c.extraction_id)
     query = query.where(jobs.c.run_id == run_id, NO_LOOK, jobs.c.parent_id.is_not(None))
@@ -219,24 +231,28 @@ def sizes(conn: Connection, run_id: int) -> dict[str, tuple[int, int]]:
 
 
 def spared_hosts(conn: Connection, run_id: int, outcome: Outcome) -> list[str]:
+    """Return the hosts that have pages which were spared a whole fetch with this outcome."""
     return list(conn.scalars(select(jobs.c.host).where(*_spared(run_id, outcome)).distinct()))
 
 
 def spared(conn: Connection, run_id: int, outcome: Outcome, host: str) -> Iterator[Visit]:
-    """The pages that a validator, or else a `lastmod`, spared a whole fetch."""
+    """Yield a host's visits that a validator, or else a `lastmod`, spared a whole fetch."""
     return _where(conn, run_id, *_spared(run_id, outcome), jobs.c.host == host)
 
 
 def sample_of_spared(
     conn: Connection, run_id: int, outcome: Outcome, host: str, pivot: bytes, most: int
 ) -> list[Visit]:
-    """Those whose ids follow the pivot, which is as good as at random. One leads to others."""
+    """Return a sample of `spared` that includes a page with links, if there is room.
+
+    It takes the pages whose ids follow the pivot, which is as good as at random.
+    """
     query = _VISITS.where(*_spared(run_id, outcome), jobs.c.host == host)
     query = query.where(extractions.c.fingerprint.is_not(None))
     query = query.order_by(jobs.c.page < pivot, jobs.c.page)
     leading = query.where(extractions.c.links.is_not(None)).limit(int(most > 1))
     found = [
-        row for one in (leading, query.limit(most)) for row in conn.execute(one, {"run": run_id})
+        row for part in (leading, query.limit(most)) for row in conn.execute(part, {"run": run_id})
     ]
     return [*{row.page: _visit(row) for row in found}.values()][:most]
 
@@ -248,37 +264,42 @@ def _spared(run_id: int, outcome: Outcome) -> tuple[Any, ...]:
 
 
 def count_admitted(conn: Connection, run_id: int) -> int:
+    """Return how many pages the run has started on, as its limit counts them."""
     return int(conn.scalar(select(runs.c.admitted).where(runs.c.id == run_id)) or 0)
 
 
 def mark_gaps(conn: Connection, gaps: Collection[Gap]) -> None:
+    """Store each gap on its job."""
     found = [{"the_job": gap.job, "gap": gap.cause, "gap_detail": gap.detail} for gap in gaps]
     execute_many(conn, update(jobs).where(jobs.c.id == bindparam("the_job")), found)
 
 
 def reading(conn: Connection, id: bytes) -> Reading:
+    """Return a stored extraction, without its parts."""
     found = rows.reading_in(conn.execute(_READING, {"id": id}).one())
     assert found
     return found
 
 
 def parts_of(conn: Connection, id: bytes, table: str) -> list[Any]:
-    """Its valid rows."""
+    """Return an extraction's valid rows of one table, in the order of the page."""
     query = _RECORD_IDS.add_columns(parts.c.key, parts.c.data).where(parts.c.data.is_not(None))
     return list(conn.execute(query, {"id": id, "of_table": table}))
 
 
 def records_in(conn: Connection, id: bytes) -> set[tuple[str, bytes]]:
+    """Return the table and id of each record that an extraction has a part of."""
     query = select(parts.c.table_name, parts.c.record_id).where(parts.c.extraction_id == id)
     return {(table, record) for table, record in conn.execute(query)}
 
 
 def record_ids(conn: Connection, id: bytes, table: str) -> list[bytes | None]:
-    """In the order of the page. A row whose key is unreadable has None."""
+    """Return an extraction's record ids in page order, with None for an unreadable key."""
     return list(conn.scalars(_RECORD_IDS, {"id": id, "of_table": table}))
 
 
 def capture_of(conn: Connection, extraction_id: bytes) -> Capture | None:
+    """Return the capture that an extraction was read from, unless it has been deleted."""
     query = select(*rows.CAPTURE_COLUMNS).join_from(
         extractions, captures, captures.c.id == extractions.c.capture_id
     )
@@ -287,7 +308,7 @@ def capture_of(conn: Connection, extraction_id: bytes) -> Capture | None:
 
 
 def from_the_archive(conn: Connection, look: NewJob, extraction_id: bytes) -> NewJob | None:
-    """That look, made to read what an earlier job did in place of a request."""
+    """Return a look that reads an earlier extraction's capture in place of a request."""
     capture = capture_of(conn, extraction_id)
     if capture is None:
         return None
@@ -298,12 +319,12 @@ def from_the_archive(conn: Connection, look: NewJob, extraction_id: bytes) -> Ne
 
 
 def published(conn: Connection, source_id: int, page: bytes) -> list[Published]:
-    """Newest first."""
+    """Return the extractions that are published for a page, newest first."""
     found = conn.execute(_OF_PAGE, {"source": source_id, "the_page": page})
     return list(map(Published._make, found))
 
 
-def _outgoing(run: Run, *, unreached_too: bool) -> list[Any]:
+def _is_superseded(run: Run, *, unreached_too: bool) -> list[Any]:
     same_page = (jobs.c.run_id == run.id, jobs.c.page == _old.c.page)
     stays = exists().where(*same_page, IS_TAKEN, jobs.c.extraction_id == _old.c.extraction_id)
     return [~stays, *([] if unreached_too else [exists().where(*same_page)])]
@@ -312,7 +333,7 @@ def _outgoing(run: Run, *, unreached_too: bool) -> list[Any]:
 def superseded(
     conn: Connection, run: Run, kinds: Collection[str], *, unreached_too: bool
 ) -> Iterator[tuple[Published, int | None]]:
-    """What was published and is not what the run read, each with the job that read it anew."""
+    """Yield the published extractions that the run replaces, each with its new job, if any."""
     same_context = (jobs.c.context_id == _old.c.context_id) | _old.c.is_look.is_not(None)
     job = select(func.min(jobs.c.id)).where(
         jobs.c.run_id == run.id,
@@ -322,16 +343,18 @@ def superseded(
         NO_LOOK,
     )
     query = _PUBLISHED.add_columns(job.scalar_subquery())
-    query = query.where(*_outgoing(run, unreached_too=unreached_too)).params(source=run.source_id)
+    query = query.where(*_is_superseded(run, unreached_too=unreached_too)).params(
+        source=run.source_id
+    )
     return ((Published._make(row[:-1]), row[-1]) for row in stream(conn, query))
 
 
 def lost_records(conn: Connection, run: Run, *, unreached_too: bool) -> Iterator[Any]:
-    """The extraction, table and id of each outgoing part whose record no page of the run has."""
+    """Yield the extraction, table and id of each superseded part whose record the run lacks."""
     record = (parts.c.table_name, parts.c.record_id)
     leaving = select(*record).join_from(_old, parts, parts.c.extraction_id == _old.c.extraction_id)
     leaving = leaving.where(is_published(run, _old.c.page), parts.c.record_id.is_not(None))
-    leaving = leaving.where(*_outgoing(run, unreached_too=unreached_too))
+    leaving = leaving.where(*_is_superseded(run, unreached_too=unreached_too))
     if conn.execute(leaving.limit(1)).first() is None:
         return
     read = select(*record).join_from(jobs, parts, parts.c.extraction_id == jobs.c.extraction_id)

@@ -1,1 +1,1 @@
-"""A run's jobs, the hosts that they wait on, and what one holder of a host leaves to the next."""
+"""The frontier's tables: a run's jobs, their hosts, and the state that its workers share."""

@@ -1,4 +1,4 @@
-"""Take the next jobs of a leased host, within the run's limit on pages, or put them back."""
+"""Claim the next jobs of a leased host, within the run's limit on pages, or return them."""
 
 from collections import namedtuple
 from collections.abc import Collection, Sequence
@@ -85,19 +85,19 @@ def _due(role: Role, *, has_room: bool, only_indexes: bool) -> Any:
 
 
 def pages_left(conn: Connection, run_id: int, limit: int) -> int:
-    """How many more pages the run may start on."""
+    """Return how many more pages the run may start on."""
     return limit - int(conn.execute(_ADMITTED, {"run": run_id}).scalar_one())
 
 
 def _is_discovering(conn: Connection, run_id: int, limit: int) -> bool:
-    """Under a limit, pages wait for every sitemap and feed, so that the best of them are kept."""
+    """Return True while pages must wait for sitemaps and feeds, so a limit keeps the best."""
     return limit < limits.PAGES and conn.execute(_UNREAD_INDEX, {"run": run_id}).first() is not None
 
 
 def claim(
     conn: Connection, run: Run, wanted: dict[str, int], limit: int, at: float, role: Role = "fetch"
 ) -> dict[str, list[Job]]:
-    """The next jobs of each host. The caller holds their leases."""
+    """Claim up to the wanted number of due jobs on each host. The caller must hold their leases."""
     if not wanted:
         return {}
     is_discovering = _is_discovering(conn, run.id, limit)
@@ -135,7 +135,7 @@ def _take(conn: Connection, taken: Sequence[Job]) -> None:
 
 
 def _admit_better(conn: Connection, run_id: int, host: str, priority: int, most: int) -> int:
-    """Room under a limit goes first to the pages of higher priority on other hosts."""
+    """Give room under a limit to pages of higher priority on other hosts. Return how many."""
     live = (queues.c.run_id == run_id, queues.c.given_up.is_(None), queues.c.ready_at.is_not(None))
     others = select(queues.c.host).where(*live, queues.c.host != host)
     waiting = (jobs.c.run_id == run_id, jobs.c.host.in_(others), jobs.c.due_at.is_not(None))
@@ -175,16 +175,19 @@ def _job(row: Any) -> Job:
 
 
 def mark_running(conn: Connection, ids: Collection[int]) -> None:
+    """Show these claimed jobs as running."""
     if ids:
         conn.execute(_SOME_JOBS, {"ids": list(ids), "state": "running"})
 
 
 def unclaim(conn: Connection, ids: Collection[int], at: float) -> None:
+    """Return claimed jobs to the frontier, to be due at that time."""
     if ids:
         conn.execute(_SOME_JOBS, {"ids": list(ids), "state": "pending", "due_at": at})
 
 
 def next_due(conn: Connection, run_id: int, host: str, limit: int, at: float) -> float | None:
+    """Return when a host next has a job that can be claimed, or None if it has none."""
     waiting = _WAITING if pages_left(conn, run_id, limit) > 0 else _WAITING.where(jobs.c.admitted)
     found = {"run": run_id, "on_host": host}
     if conn.execute(waiting.where(jobs.c.due_at <= at).limit(1), found).first():

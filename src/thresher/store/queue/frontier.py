@@ -1,4 +1,4 @@
-"""A run's jobs: add them and end them."""
+"""The frontier: add a run's jobs, record their attempts and outcomes, requeue and drop them."""
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache
@@ -37,6 +37,7 @@ _STATES = {"retry": "failed", "failed": "dead", "climbed": "claimed"}
 _GAPS = {"disallowed": Cause.DISALLOWED, "unarchived": Cause.PENDING}
 
 _ONE_JOB = update(jobs).where(jobs.c.id == bindparam("the_job"))
+_IS_TURNED = jobs.c.trail.contains('"turned"')
 _ADD_ATTEMPTS = insert(attempts)
 _KNOWN_HOSTS = select(hosts.c.name).where(hosts.c.name.in_(bindparam("names", expanding=True)))
 
@@ -63,7 +64,11 @@ def _wake_queues(dialect: str) -> Any:
 
 
 def add(conn: Connection, run_id: int, new: Iterable[NewJob], pace: Pace, at: float) -> None:
-    """A page has one job for each kind it is read as, at the least depth it was found."""
+    """Add jobs, and wake their hosts.
+
+    A page has one job for each kind and context that it is read as, at the least depth it was
+    found.
+    """
     shared = {"run_id": run_id, "state": "pending", "due_at": at}
     added = [
         {
@@ -97,6 +102,7 @@ def add(conn: Connection, run_id: int, new: Iterable[NewJob], pace: Pace, at: fl
 
 
 def _wake(conn: Connection, run_id: int, names: list[str], pace: Pace, at: float) -> None:
+    """Make these hosts' queues ready by `at`, creating those that are new."""
     # To insert one that is there would wait for its holder's commit, which may wait for this.
     known = {n for some in batches(names) for n in conn.scalars(_KNOWN_HOSTS, {"names": some})}
     insert_new(conn, hosts, [{"name": name} for name in names if name not in known])
@@ -106,50 +112,52 @@ def _wake(conn: Connection, run_id: int, names: list[str], pace: Pace, at: float
 
 
 def save_skips(conn: Connection, run_id: int, skipped: Iterable[Skip]) -> None:
+    """Record links that are not followed. The first reason for each is kept."""
     new = [{"run_id": run_id, "page": s.page, "url": s.url, "reason": s.reason} for s in skipped]
     insert_new(conn, skips, new)
 
 
 def save_results(conn: Connection, run_id: int, results: Sequence[Result], at: float) -> None:
-    execute_many(conn, _ONE_JOB, [_ending(result, at) for result in results])
-    execute_many(conn, _ADD_ATTEMPTS, [_attempt(result, at) for result in results])
+    """Record an attempt for each result, and end its job or set when it is next due."""
+    execute_many(conn, _ONE_JOB, [_job_columns(result, at) for result in results])
+    execute_many(conn, _ADD_ATTEMPTS, [_attempt_columns(result, at) for result in results])
     handed_over = [
         {
-            "the_job": one.job.id,
+            "the_job": result.job.id,
             "kind": "scrape",
-            "host": archive_host(one.job.page),
-            "fetched_as": one.fetched_as,
+            "host": archive_host(result.job.page),
+            "fetched_as": result.fetched_as,
         }
-        for one in results
-        if one.outcome == "handed_over"
+        for result in results
+        if result.outcome == "handed_over"
     ]
     execute_many(conn, _ONE_JOB, handed_over)
     _wake(conn, run_id, sorted({str(row["host"]) for row in handed_over}), _UNPACED, at)
 
 
 def requeue(conn: Connection, run_id: int, job: Job, meta: JobMeta, at: float) -> None:
-    """Have a job done once more, from `at`, as it was first to be done."""
+    """Reset a job, with this metadata, so that it is done from the start at `at`."""
     kind, host = job.kind, job.host
     if job.fetched_as:  # it had been handed over to be read
         kind = "download" if job.page_kind == FILE else "crawl"
         host = urls.host_of(job.request.url)
-    afresh = {"state": "pending", "due_at": at, "attempts": 0, "trail": rows.meta_column(meta)}
+    reset = {"state": "pending", "due_at": at, "attempts": 0, "trail": rows.meta_column(meta)}
     cleared = dict.fromkeys(("outcome", "fetched_as", "extraction_id", "ended_at", "gap"))
-    conn.execute(_ONE_JOB, {"the_job": job.id, "kind": kind, "host": host, **afresh, **cleared})
+    conn.execute(_ONE_JOB, {"the_job": job.id, "kind": kind, "host": host, **reset, **cleared})
     _wake(conn, run_id, [host], _UNPACED, at)  # its queue is there already, with its pace
 
 
 def refetch(conn: Connection, run_id: int, job: Job, at: float) -> None:
-    """For a job whose capture is lost, so that what it led to is in doubt."""
+    """Requeue a job whose capture is lost, and mark it so that what it led to is dropped."""
     requeue(conn, run_id, job, job.meta, at)
     conn.execute(_ONE_JOB, {"the_job": job.id, "refetched": True})
 
 
-def _ending(result: Result, at: float) -> dict[str, Any]:
+def _job_columns(result: Result, at: float) -> dict[str, Any]:
     job, target = result.job, result.target
     failure = result.failure
     was_paid = result.outcome in ("retry", "deferred") and result.credits > 0
-    put_off = result.outcome in ("deferred", "signed_out")
+    is_postponed = result.outcome in ("deferred", "signed_out")
     reading = result.reading if result.is_final and result.outcome != "failed" else None
     return {
         "the_job": job.id,
@@ -157,10 +165,11 @@ def _ending(result: Result, at: float) -> dict[str, Any]:
         "outcome": result.outcome if result.is_final else None,
         "due_at": None
         if result.is_final or result.outcome == "climbed"
-        else at + (0 if put_off else result.wait or 0),
+        else at + (0 if is_postponed else result.wait or 0),
         # One page that always answers 503 must not stand in front of the others.
-        "priority": job.priority - put_off,
-        "attempts": job.attempts + (not put_off and result.outcome not in ("climbed", "throttled")),
+        "priority": job.priority - is_postponed,
+        "attempts": job.attempts
+        + (not is_postponed and result.outcome not in ("climbed", "throttled")),
         "level": result.next_level or result.level or job.level,
         "refusal": failure.reason if failure and (result.next_level or was_paid) else job.refusal,
         "paid_failures": job.paid_failures + was_paid,
@@ -174,7 +183,7 @@ def _ending(result: Result, at: float) -> dict[str, Any]:
 
 
 def _gap(result: Result) -> Cause | None:
-    """Why what its page said before still stands."""
+    """Return why the job's reading does not replace what its page said before, if it does not."""
     reading = result.reading
     if not result.is_final or result.job.meta.look:
         return None
@@ -185,7 +194,7 @@ def _gap(result: Result) -> Cause | None:
     return Cause.IN_PART if reading.partial else None
 
 
-def _attempt(result: Result, at: float) -> dict[str, Any]:
+def _attempt_columns(result: Result, at: float) -> dict[str, Any]:
     failure, capture = result.failure, result.archived or result.capture
     return {
         "job_id": result.job.id,
@@ -201,17 +210,20 @@ def _attempt(result: Result, at: float) -> dict[str, Any]:
 
 
 def run_of(conn: Connection, job_id: int | None) -> int | None:
+    """Return the id of a job's run, or None if there is no such job."""
     found: int | None = conn.scalar(select(jobs.c.run_id).where(jobs.c.id == job_id))
     return found
 
 
 def record_crash(conn: Connection, job_id: int, reason: str, weight: int, at: float) -> None:
+    """Record that a worker died on this job, and add `weight` to its count of crashes."""
     conn.execute(_ONE_JOB.values(crashes=jobs.c.crashes + weight), {"the_job": job_id})
     crash = {"ended_at": at, "seconds": 0, "outcome": "crashed", "errors": jsontext.dumps([reason])}
     conn.execute(insert(attempts).values(job_id=job_id, **crash))
 
 
 def attempts_of(conn: Connection, job_id: int) -> list[dict[str, Any]]:
+    """Return a job's attempts, oldest first."""
     query = select(attempts).where(attempts.c.job_id == job_id).order_by(attempts.c.id)
     return [
         {
@@ -226,16 +238,13 @@ def attempts_of(conn: Connection, job_id: int) -> list[dict[str, Any]]:
     ]
 
 
-_IS_TURNED = jobs.c.trail.contains('"turned"')
-
-
 def drop_jobs(
     conn: Connection, run_id: int, ids: Collection[int] = (), *, children_of: Collection[int] = ()
 ) -> list[bytes]:
-    """Drop these jobs, and all that depends on them. Returns the pages that paging had led to.
+    """Delete jobs, and all that depend on them. Return the pages that paging had led to.
 
-    A job depends on its parent if it carries something of it, or is its next page. Another page
-    may lead to the same job, so every page's links are then to be followed again.
+    A job depends on its parent if it carries something of it, or is its next page. Another page may
+    lead to the same job, so every page's links are then to be followed again.
     """
     depends_on = case((jobs.c.context.is_not(None) | _IS_TURNED, jobs.c.parent_id))
     query = select(jobs.c.id, depends_on, jobs.c.page, jobs.c.admitted, _IS_TURNED)

@@ -1,4 +1,7 @@
-"""Host leases. At most one worker holds a host, and it alone sends to it and ends its jobs."""
+"""Host leases. At most one worker holds a host, and it alone sends to it and ends its jobs.
+
+A run has a queue for each of its hosts. Other runs that want the same host are its rivals.
+"""
 
 from collections.abc import Collection, Mapping
 from functools import cache
@@ -25,12 +28,12 @@ from thresher.store.schema.job_tables import DUE_DOWNLOAD
 
 # A host is leased a little before its next send, so that the send is not late.
 _LEAD_SECONDS = 0.25
-_HOLDING_BACK_SECONDS = 0.3
+_YIELD_SECONDS = 0.3  # for which a run stands back, so that a rival run gets the host
 _LIVE = queues.c.ready_at.is_not(None) & queues.c.given_up.is_(None)
 
 
 class HostLease(msgspec.Struct):
-    """A host's state, which its holder keeps in memory and writes back."""
+    """A leased host's state, which its holder keeps in memory and writes back."""
 
     host: str
     epoch: int
@@ -45,11 +48,15 @@ class HostLease(msgspec.Struct):
 
 
 class Pace(NamedTuple):
+    """The least seconds between requests to a host, and the most requests at once."""
+
     interval: float
     concurrency: int
 
 
 class WaitingHost(NamedTuple):
+    """A host for which a run has work, and when it may next be sent to."""
+
     host: str
     interval: float
     next_send_at: float
@@ -122,10 +129,13 @@ def _count_live(role: Role) -> Any:
 def acquire(
     conn: Connection, run_id: int, owner: str, most: int, at: float, role: Role = "fetch"
 ) -> list[HostLease]:
+    """Lease up to `most` free hosts that have due jobs. Jobs left by a lost holder are requeued."""
     found = {"run": run_id, "at": at, "soon": at + _LEAD_SECONDS, "most": most}
     rows = conn.execute(_free(role), found).all() if most > 0 else []
     taken = {"owner": owner, "lease_until": at + leases.LEASE_SECONDS}
-    execute_many(conn, _TAKE, [{"the_host": r.host, "interval": r.interval, **taken} for r in rows])
+    execute_many(
+        conn, _TAKE, [{"the_host": row.host, "interval": row.interval, **taken} for row in rows]
+    )
     keys = [{"the_run": run_id, "the_host": row.host} for row in rows]
     execute_many(conn, _ONE_QUEUE, [key | {"leased": True} for key in keys])
     for row in rows:
@@ -135,18 +145,19 @@ def acquire(
 
 
 def _requeue_abandoned(conn: Connection, run_id: int, host: str, at: float) -> None:
-    in_hand = jobs.c.state.in_(("claimed", "running"))
-    abandoned = update(jobs).where(jobs.c.run_id == run_id, jobs.c.host == host, in_hand)
+    is_claimed = jobs.c.state.in_(("claimed", "running"))
+    abandoned = update(jobs).where(jobs.c.run_id == run_id, jobs.c.host == host, is_claimed)
     conn.execute(abandoned.values(state="pending", due_at=at))
 
 
 def renew(conn: Connection, owner: str, at: float) -> dict[str, int]:
-    """The epoch of each host that this worker still holds. It may commit work for no other."""
+    """Renew a worker's leases. Return the epoch of each host, as it may commit for no other."""
     renewed = conn.execute(_RENEW, {"holder": owner, "lease_until": at + leases.LEASE_SECONDS})
     return {row.name: row.epoch for row in renewed}
 
 
 def save(conn: Connection, run_id: int, lease: HostLease) -> None:
+    """Write a lease's state to its host and to the run's queue."""
     host: dict[str, Any] = {"the_host": lease.host}
     of_host = ("next_send_at", "interval", "strikes", "reason")
     of_queue = ("interval", "deferrals", "setup_failures", "deferred_since", "given_up")
@@ -162,34 +173,38 @@ def release(
     *,
     to_rival: bool = False,
 ) -> None:
+    """Give up a lease. `ready_at` is when the run next has a job there, or None for never."""
     save(conn, run_id, lease)
     if to_rival and ready_at is not None:
-        ready_at = max(ready_at, lease.next_send_at) + _HOLDING_BACK_SECONDS
+        ready_at = max(ready_at, lease.next_send_at) + _YIELD_SECONDS
     host = {"the_host": lease.host}
     conn.execute(_ONE_HOST, host | {"owner": None, "lease_until": 0})
     conn.execute(_ONE_QUEUE, host | {"the_run": run_id, "leased": False, "ready_at": ready_at})
 
 
 def rival_paces(conn: Connection, run_id: int, owner: str, at: float) -> dict[str, Pace]:
-    """For each held host that other live runs want, the strictest of their paces."""
+    """Return the strictest pace of the other live runs that want each of a worker's hosts."""
     rows = conn.execute(_RIVALS, {"holder": owner, "run": run_id, "at": at})
     return {host: Pace(interval, concurrency) for host, interval, concurrency in rows}
 
 
 def save_rival_paces(conn: Connection, paces: Mapping[str, Pace]) -> None:
-    """Store the rivals' intervals of held hosts, which must be waited out if the holder is lost."""
+    """Store the rivals' intervals, which must be waited out if the holder is lost."""
     rows = [{"the_host": host, "longer": pace.interval} for host, pace in paces.items()]
     execute_many(conn, _SLOW_DOWN, rows)
 
 
 def hosts_with_work(conn: Connection, run_id: int, role: Role = "fetch") -> tuple[int, int]:
-    """All of them, and those for a worker in this role."""
+    """Count a run's hosts that have work: all, and those for a worker in this role."""
     total, in_role = conn.execute(_count_live(role), {"run": run_id}).one()
     return total, in_role
 
 
 def close_empty_queues(conn: Connection, run_id: int) -> None:
-    """A link to a page that has its job wakes that host, for which no worker need be started."""
+    """Mark the queues that have no job as having no work.
+
+    A link to a page that already has its job wakes that host, for which no worker need be started.
+    """
     has_jobs = exists().where(
         jobs.c.run_id == run_id, jobs.c.host == queues.c.host, jobs.c.due_at.is_not(None)
     )
@@ -198,6 +213,7 @@ def close_empty_queues(conn: Connection, run_id: int) -> None:
 
 
 def runs_with_work(conn: Connection, run_ids: Collection[int]) -> set[int]:
+    """Return those of the runs that have work on any host."""
     query = select(queues.c.run_id).where(queues.c.run_id.in_(run_ids), _LIVE)
     return set(conn.scalars(query.distinct()))
 
@@ -205,7 +221,7 @@ def runs_with_work(conn: Connection, run_ids: Collection[int]) -> set[int]:
 def due_host_counts(
     conn: Connection, run_ids: Collection[int], role: Role, by: float
 ) -> dict[int, int]:
-    """How many hosts of each run are being worked or could be by then. Longest waiting first."""
+    """Count each run's hosts that are leased or due by then. The longest waiting is first."""
     is_due = queues.c.leased | ((queues.c.ready_at <= by) & (hosts.c.next_send_at <= by))
     query = (
         select(queues.c.run_id, func.count())
@@ -218,20 +234,23 @@ def due_host_counts(
 
 
 def renew_on_behalf(conn: Connection, holders: Collection[str], at: float) -> None:
-    """Renew for holders that are too busy to."""
+    """Renew the leases of workers that are alive, but too busy to commit."""
     held = update(hosts).where(unlocked(hosts.c.name, hosts.c.owner.in_(holders)))
     conn.execute(held.values(lease_until=at + leases.LEASE_SECONDS))
 
 
 def dead_owners(conn: Connection, at: float) -> list[str]:
-    """Workers whose leases ran out, or whose supervisor is provably dead."""
+    """Return the holders whose leases ran out, or whose process is provably dead."""
     held = select(hosts.c.owner, func.max(hosts.c.lease_until)).where(hosts.c.owner.is_not(None))
     rows = conn.execute(held.group_by(hosts.c.owner)).all()
     return [owner for owner, until in rows if until < at or leases.is_dead(owner)]
 
 
 def reclaim(conn: Connection, dead: Collection[str], at: float) -> None:
-    """A lost holder may have sent at any moment of its lease, so a whole interval must pass."""
+    """Free the hosts of dead holders, and fence those holders out with a new epoch.
+
+    A lost holder may have sent at any moment of its lease, so a whole interval must pass first.
+    """
     safe = case((hosts.c.lease_until < at, hosts.c.lease_until), else_=at) + hosts.c.interval
     later = case((hosts.c.next_send_at > safe, hosts.c.next_send_at), else_=safe)
     lost = update(hosts).where(hosts.c.owner.in_(dead))
@@ -241,25 +260,27 @@ def reclaim(conn: Connection, dead: Collection[str], at: float) -> None:
 
 
 def waiting_hosts(conn: Connection, run_id: int) -> list[WaitingHost]:
+    """Return the hosts for which a run has work."""
     return [WaitingHost(*row) for row in conn.execute(_WAITING_IN_RUN, {"run": run_id})]
 
 
 def deferred_hosts(
     conn: Connection, run_ids: Collection[int], at: float
 ) -> list[tuple[int, WaitingHost]]:
-    """The hosts that nobody holds and nobody may send to, each with its run."""
+    """Return the hosts that nobody holds and nobody may send to yet, each with its run."""
     query = _WAITING.add_columns(queues.c.run_id).where(queues.c.run_id.in_(run_ids))
     rows = conn.execute(query.where(hosts.c.owner.is_(None), hosts.c.next_send_at > at))
     return [(run_id, WaitingHost(*host)) for *host, run_id in rows]
 
 
 def give_up(conn: Connection, run_id: int, host: str, reason: str) -> bool:
-    """A held host is left to its holder."""
+    """Give up on a host for this run. Return False if it is leased, and so left to its holder."""
     queue = (queues.c.run_id == run_id, queues.c.host == host)
     free = select(hosts.c.owner).where(hosts.c.name == host).scalar_subquery().is_(None)
     return bool(conn.execute(update(queues).where(*queue, free).values(given_up=reason)).rowcount)
 
 
 def given_up(conn: Connection, run_id: int) -> dict[str, str]:
+    """Return the hosts that a run gave up on, each with the reason."""
     query = select(queues).where(queues.c.run_id == run_id, queues.c.given_up.is_not(None))
     return {row.host: row.given_up for row in conn.execute(query.order_by(queues.c.host))}

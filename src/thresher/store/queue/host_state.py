@@ -1,6 +1,6 @@
-"""What passes from one holder of a host to the next: robots.txt, levels and cookies."""
+"""What passes from one holder of a host to the next: robots.txt, and the level cache."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import NamedTuple
 
 import msgspec
@@ -8,10 +8,12 @@ from sqlalchemy import Connection, select
 
 from thresher.model import urls
 from thresher.store.database import insert_or_replace
-from thresher.store.schema import cookies, levels, robots
+from thresher.store.schema import levels, robots
 
 
 class RobotsFile(NamedTuple):
+    """The text of an origin's robots.txt, which is empty if it has none."""
+
     origin: str
     rules: str
     fetched_at: float
@@ -23,36 +25,30 @@ class CachedLevel(msgspec.Struct):
     host: str
     page_kind: str
     level: str
-    gap: int
-    pages_left: int
+    gap: int  # pages between tries of the cheapest level
+    pages_left: int  # until the next try
     tried_at: float
 
 
 def cached_levels(conn: Connection, source_id: int, hosts: Collection[str]) -> list[CachedLevel]:
+    """Return the levels that last worked for a source's pages on these hosts."""
     query = select(levels).where(levels.c.source_id == source_id, levels.c.host.in_(hosts))
     return [msgspec.convert(row, CachedLevel, from_attributes=True) for row in conn.execute(query)]
 
 
-def save_levels(conn: Connection, source_id: int, habits: Collection[CachedLevel]) -> None:
-    rows = [msgspec.structs.asdict(habit) | {"source_id": source_id} for habit in habits]
+def save_levels(conn: Connection, source_id: int, cached: Collection[CachedLevel]) -> None:
+    """Store the levels that work for a source."""
+    rows = [msgspec.structs.asdict(level) | {"source_id": source_id} for level in cached]
     insert_or_replace(conn, levels, rows)
 
 
 def robots_of(conn: Connection, hosts: Collection[str], since: float) -> list[RobotsFile]:
+    """Return the robots.txt files of these hosts that were fetched since then."""
     query = select(robots).where(robots.c.host.in_(hosts), robots.c.fetched_at >= since)
     return [RobotsFile(row.origin, row.rules, row.fetched_at) for row in conn.execute(query)]
 
 
 def save_robots(conn: Connection, files: Collection[RobotsFile]) -> None:
+    """Store robots.txt files, for every source to use."""
     rows = [file._asdict() | {"host": urls.host_of(f"{file.origin}/")} for file in sorted(files)]
     insert_or_replace(conn, robots, rows)
-
-
-def cookies_since(conn: Connection, run_id: int, since: float) -> dict[bytes, bytes]:
-    query = select(cookies).where(cookies.c.run_id == run_id, cookies.c.set_at >= since)
-    return {row.id: row.sealed for row in conn.execute(query.order_by(cookies.c.set_at))}
-
-
-def save_cookies(conn: Connection, run_id: int, sealed: Mapping[bytes, bytes], at: float) -> None:
-    rows = [{"run_id": run_id, "id": id, "sealed": one, "set_at": at} for id, one in sealed.items()]
-    insert_or_replace(conn, cookies, rows)

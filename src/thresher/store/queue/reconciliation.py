@@ -1,4 +1,4 @@
-"""What is left to follow once a run's frontier is empty."""
+"""The queries that find what a run has still to follow once its frontier is empty."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -18,18 +18,20 @@ _BATCH = 500
 
 
 def is_published(run: Run, page: Any) -> Any:
+    """Return the condition for the rows of `published_pages` that now stand for a page."""
     same_page = (published_pages.c.source_id == run.source_id) & (published_pages.c.page == page)
     return same_page & published_pages.c.until.is_(None)
 
 
 def ids_with_unread_pages(conn: Connection, run: Run) -> Iterator[Sequence[int]]:
+    """Return, in batches, the jobs with a gap whose old links are not followed yet."""
     ended = (jobs.c.run_id == run.id, jobs.c.outcome.is_not(None))
     query = select(jobs.c.id).where(*ended, jobs.c.gap.is_not(None), ~jobs.c.fell_back)
     return batches(conn.scalars(query).all(), _BATCH)
 
 
 def earlier_readings(conn: Connection, run: Run, ids: Sequence[int]) -> list[tuple[Job, Reading]]:
-    """What these jobs' pages said when last published. It is handed out once."""
+    """Return what these jobs' pages said when last published, and mark them followed."""
     conn.execute(update(jobs).where(jobs.c.id.in_(ids)).values(fell_back=True))
     query = (
         select(jobs, *rows.READING_COLUMNS)
@@ -40,12 +42,16 @@ def earlier_readings(conn: Connection, run: Run, ids: Sequence[int]) -> list[tup
 
 
 def ids_found_nearer(conn: Connection, run_id: int) -> Iterator[Sequence[int]]:
-    """Jobs that were reached by a shorter path after their links were followed, or marked so."""
+    """Return, in batches, the jobs whose links are to be followed again.
+
+    They were reached by a shorter path after their links were followed, or `drop_jobs` marked them.
+    """
     query = select(jobs.c.id).where(jobs.c.run_id == run_id, jobs.c.depth < jobs.c.followed_depth)
     return batches(conn.scalars(query).all(), _BATCH)
 
 
 def own_readings(conn: Connection, ids: Sequence[int]) -> list[tuple[Job, Reading]]:
+    """Return what these jobs read, and mark their links as followed at their present depth."""
     conn.execute(update(jobs).where(jobs.c.id.in_(ids)).values(followed_depth=jobs.c.depth))
     query = select(jobs, *rows.READING_COLUMNS).join(
         extractions, extractions.c.id == jobs.c.extraction_id
@@ -61,7 +67,11 @@ def _readings(conn: Connection, query: Any) -> list[tuple[Job, Reading]]:
 def unlinked_pages(
     conn: Connection, run: Run, after_run: int, *, appends: bool
 ) -> Iterator[staging.KnownPage]:
-    """Pages with no job that were fetched after that run, and perhaps all that are published."""
+    """Return the pages that a replay must read, though it has no job for them.
+
+    They were fetched after that run. With no such run, or in append mode, all published pages
+    count.
+    """
     has_job = exists().where(jobs.c.run_id == run.id, jobs.c.page == pages.c.id, NO_LOOK)
     matters = pages.c.seen_run > after_run
     if not appends:  # what a crawl found by a link has since been withdrawn
@@ -72,7 +82,7 @@ def unlinked_pages(
 
 
 def pages_only_held(conn: Connection, run: Run) -> Iterator[staging.KnownPage]:
-    """Pages with no job here that a held run read."""
+    """Return the pages that a held run read, and for which this run has no job."""
     held = select(runs.c.id).where(runs.c.source_id == run.source_id, runs.c.held)
     read = select(jobs.c.page).where(
         jobs.c.run_id.in_(held), jobs.c.extraction_id.is_not(None), NO_LOOK

@@ -15,6 +15,8 @@ from thresher.store.schema import NO_LOOK, attempts, extractions, jobs, publishe
 
 
 class Redirect(NamedTuple):
+    """A job that was redirected, with facts about its page and about its target's job."""
+
     job: Job
     status: int
     had_rows: bool  # when its page was last published
@@ -22,14 +24,15 @@ class Redirect(NamedTuple):
     target_id: int | None
     target_parent: int | None
     target_outcome: str | None
-    target_stands: bool  # it was read, and leaves no gap
+    target_is_whole: bool  # it was read, and leaves no gap
     target_verdict: str | None
     target_rows: int | None
-    target_is_anothers: bool  # a link with another context, as another row's, leads straight there
+    target_has_other_context: bool  # a link with another context, as another row's, leads there
     target_is_shared: bool  # so does one with this context, whose job it also is
 
 
 def of_run(conn: Connection, run: Run) -> dict[int, Redirect]:
+    """Return a run's redirects, by the id of their job."""
     target, read, old = jobs.alias("target"), extractions.alias("read"), extractions.alias("old")
     is_target = and_(
         target.c.run_id == run.id,
@@ -49,7 +52,7 @@ def of_run(conn: Connection, run: Run) -> dict[int, Redirect]:
         target.c.outcome.is_not(None) & target.c.gap.is_(None),
         read.c.verdict,
         read.c.row_count,
-        _target_is_anothers(run),
+        _target_has_other_context(run),
         _target_is_shared(run, target),
     )
     query = (
@@ -64,14 +67,14 @@ def of_run(conn: Connection, run: Run) -> dict[int, Redirect]:
 
 
 def end_detours(conn: Connection, ids: Sequence[int]) -> None:
-    """These redirects led to a page that was read, which stands in for theirs."""
+    """Clear the gaps of redirects whose target was read, and so stands in for their page."""
     for some in batches(ids):
         conn.execute(
             update(jobs).where(jobs.c.id.in_(some), jobs.c.gap == Cause.DETOUR).values(gap=None)
         )
 
 
-def _is_straight(job: Any) -> Any:
+def _is_linked_directly(job: Any) -> Any:
     return ~func.coalesce(job.c.trail, "").contains('"via"')
 
 
@@ -81,14 +84,14 @@ def _published_target(run: Run) -> tuple[Any, Any]:
     return there, exists().where(*same_page, there.c.until.is_(None))
 
 
-def _target_is_anothers(run: Run) -> Any:
-    other, not_others = jobs.alias("other"), [b"", jobs.c.context_id]
+def _target_has_other_context(run: Run) -> Any:
+    other, own_or_none = jobs.alias("other"), [b"", jobs.c.context_id]
     is_linked = exists().where(
         other.c.run_id == run.id,
         other.c.page == jobs.c.target_page,
-        other.c.context_id.not_in(not_others),
+        other.c.context_id.not_in(own_or_none),
         other.c.look.is_(None),
-        _is_straight(other),
+        _is_linked_directly(other),
     )
     if run.options.covers_the_site:
         return is_linked
@@ -101,20 +104,23 @@ def _target_is_anothers(run: Run) -> Any:
         own.c.context_id == there.c.context_id,
     )
     return is_linked | was_there.where(
-        there.c.context_id.not_in(not_others),
+        there.c.context_id.not_in(own_or_none),
         there.c.is_look.is_(None),
         ~was_its_own.correlate_except(own),
     )
 
 
 def _target_is_shared(run: Run, target: Any) -> Any:
-    """A redirect may get there before the link does, so what was published counts too."""
+    """Return the condition that a link with the same context leads to the target.
+
+    A redirect may get there before the link does, so what was published counts too.
+    """
     there, was_there = _published_target(run)
-    return _is_straight(target) | was_there.where(there.c.context_id == jobs.c.context_id)
+    return _is_linked_directly(target) | was_there.where(there.c.context_id == jobs.c.context_id)
 
 
 def drop_target(conn: Connection, redirect: Redirect) -> None:
-    """What was read there is not published."""
+    """Delete the job of a redirect's target, so that what was read there is not published."""
     flow = redirect.job.flow or redirect.job.id
     children = (jobs.c.flow_id == flow, jobs.c.parent_id == redirect.target_id)
     conn.execute(update(jobs).where(*children).values(parent_id=redirect.job.id))

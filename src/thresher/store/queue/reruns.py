@@ -1,4 +1,4 @@
-"""What it takes to do a job again in a new run."""
+"""The queries behind doing a job again by hand, at once or in a new run."""
 
 from typing import Any
 
@@ -14,16 +14,17 @@ from thresher.store.schema.runtime_tables import errands
 
 
 def by_id(conn: Connection, id: int) -> list[Any]:
-    """The job, or nothing if gc has pruned it."""
+    """Return the job's row in a list, which is empty if gc has pruned it."""
     return list(conn.execute(select(jobs).where(jobs.c.id == id)))
 
 
 def is_archive_only(job: Any) -> bool:
+    """Return True if the job read its page from the archive, and fetched nothing."""
     return job.kind == "scrape" and not job.fetched_as
 
 
 def is_outdated(conn: Connection, source_id: int, job: Any) -> bool:
-    """Whether it would bring back values that it does not fetch, and that are not the published."""
+    """Return True if doing the job again would bring back old values that it does not fetch."""
     if not (job.context or is_archive_only(job)):
         return False
     published = published_pages.c
@@ -49,7 +50,7 @@ def is_outdated(conn: Connection, source_id: int, job: Any) -> bool:
 
 
 def retry_now(conn: Connection, job: Any) -> bool:
-    """End its wait for a retry. False if it no longer waits. Its host's pace still holds."""
+    """End a job's wait for a retry, within its host's pace. Return False if it no longer waits."""
     runs.lock(conn, job.run_id)
     at, waits = now(conn), (jobs.c.state == "failed", jobs.c.due_at.is_not(None))
     sooner = update(jobs).where(jobs.c.id == job.id, *waits).values(state="pending", due_at=at)
