@@ -7,8 +7,9 @@ import ssl
 import pytest
 import trustme
 
-from thresher.fetch.failures import PRIVATE_ADDRESS, FetchError
+from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.browser import level
+from thresher.model.reasons import FailureKind
 
 from support.chromium import Browsing, script, slowly
 from support.site import Reply, drip, in_turn, raw, redirect
@@ -252,7 +253,10 @@ def test_the_guard_covers_all_that_a_page_asks_for(browser, site, new_site):
     assert sorted(site.paths) == ["/", "/moved", "/work"]
     with pytest.raises(FetchError) as refused:
         browser.get(private.url)
-    assert (refused.value.reason, refused.value.may_pass) == (PRIVATE_ADDRESS, False)
+    assert (refused.value.reason, refused.value.may_pass) == (
+        FailureKind.PRIVATE_ADDRESS.sentence,
+        False,
+    )
     assert private.seen == []
 
 

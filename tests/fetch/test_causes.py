@@ -1,5 +1,6 @@
 """A failure names its own cause, and waiting is advised only where it can help."""
 
+import asyncio
 import socket
 import ssl
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,10 @@ from contextlib import suppress
 import pytest
 
 from thresher.fetch import failures, robots
-from thresher.model import reasons
+from thresher.fetch.failures import FetchError
+from thresher.fetch.tls import TlsClient
+from thresher.model import reasons, trust_store
+from thresher.model.reasons import FailureKind
 
 from support.certificates import Certificate
 from support.site import Reply, raw
@@ -60,6 +64,37 @@ def test_a_name_that_does_not_exist_is_told_from_a_name_server_that_is_away():
     )
     assert_lasting(absent, "Check its spelling")
     assert (reasons.is_temporary(absent), reasons.is_temporary(away)) == (False, True)
+
+
+def test_retry_policy_goes_by_the_kind_and_not_by_the_words():
+    quoting = FetchError(f"the mirror says: {FailureKind.NOT_HTTP.sentence}", may_pass=True)
+    assert quoting.is_transient
+    reworded = FetchError.of(FailureKind.NO_SUCH_NAME, "no such host")
+    assert reworded.may_pass and not reworded.is_transient
+    assert robots.explain_failure(reworded) == "no such host"
+
+
+def test_a_failure_at_another_address_keeps_its_retry_policy_but_is_not_the_hosts():
+    redirected = FetchError.of(FailureKind.NO_SUCH_NAME).restated("it redirects to nowhere")
+    assert redirected.may_pass and not redirected.is_transient
+    assert robots.explain_failure(redirected) == "at robots.txt, it redirects to nowhere"
+    assert FetchError.of(FailureKind.OUT_OF_FILES).restated("x").kind is FailureKind.OUT_OF_FILES
+
+
+def test_probes_share_a_tls_context_but_not_what_they_see(new_site, root, monkeypatch):
+    usual = Certificate(root, HERE)
+    wanting, content = new_site(tls=usual.server(clients=root)), new_site(tls=usual.server())
+    closed = FetchError.of(FailureKind.CLOSED)
+
+    async def kinds():
+        client = TlsClient(trusts=lambda url: True)
+        probes = (client.diagnose(f"https://{site.host}/", closed) for site in (wanting, content))
+        return [failure.kind for failure in await asyncio.gather(*probes)]
+
+    expected = [FailureKind.WANTS_CLIENT_CERTIFICATE, FailureKind.CLOSED]
+    assert asyncio.run(kinds()) == expected
+    monkeypatch.delattr(trust_store, "new_context")
+    assert asyncio.run(kinds()) == expected
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])

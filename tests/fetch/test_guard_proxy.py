@@ -10,9 +10,9 @@ import aiohttp
 import pytest
 import uvloop
 
-from thresher.fetch.failures import PRIVATE_ADDRESS
 from thresher.fetch.levels.base import Surroundings
 from thresher.fetch.levels.guard_proxy import GuardProxy
+from thresher.model.reasons import FailureKind
 from thresher.source.spec import Spec
 
 from support.site import Reply, drip, in_turn, raw
@@ -112,7 +112,7 @@ def test_a_host_that_is_not_trusted_may_not_be_private(through, site, new_site, 
         return guard.failure(f"https://{host}/any")
 
     failure = through(steps, proxy=proxy.url if chained else None)
-    assert (failure.reason, failure.may_pass) == (PRIVATE_ADDRESS, False)
+    assert (failure.reason, failure.may_pass) == (FailureKind.PRIVATE_ADDRESS.sentence, False)
     assert site.seen == proxy.seen == []
 
 

@@ -13,9 +13,10 @@ import pytest
 import trustme
 import uvloop
 
-from thresher.fetch.failures import PRIVATE_ADDRESS, FetchError
+from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Ask, LevelOff, Surroundings
 from thresher.fetch.levels.impersonate import ImpersonateLevel
+from thresher.model.reasons import FailureKind
 from thresher.source.spec import Spec
 
 from support import servers
@@ -113,7 +114,9 @@ def test_the_guard_holds_whatever_the_environment_says(site, new_tls_site, new_s
         monkeypatch.setenv("no_proxy", no_proxy)
         monkeypatch.setenv("NO_PROXY", no_proxy)
         errors = send(site.url, secure.url, trusted=False)
-        assert [(one.reason, one.may_pass) for one in errors] == [(PRIVATE_ADDRESS, False)] * 2
+        assert [(one.reason, one.may_pass) for one in errors] == [
+            (FailureKind.PRIVATE_ADDRESS.sentence, False)
+        ] * 2
     assert site.seen == secure.seen == []
     assert [one.status for one in send(site.url, secure.url)] == [404, 404] and proxy.seen == []
 

@@ -1,4 +1,4 @@
-"""One request, one whole response. It follows no redirect and knows nothing of pace."""
+"""One request, text whole response. It follows no redirect and knows nothing of pace."""
 
 import asyncio
 import re
@@ -11,7 +11,8 @@ import aiohttp
 from yarl import URL
 
 from thresher.fetch import address_guard, failures
-from thresher.fetch.connector import Connector
+from thresher.fetch.address_guard import SocketFactory
+from thresher.fetch.connector import Connector, send_once
 from thresher.fetch.cookies import Cookies
 from thresher.fetch.request_builder import RequestBuilder, archived_body, user_agent
 from thresher.fetch.responses import (
@@ -21,7 +22,7 @@ from thresher.fetch.responses import (
     read_body,
     sanitize_for_archive,
 )
-from thresher.fetch.tls.connections import Handshakes
+from thresher.fetch.tls import TlsClient
 from thresher.model import codings, urls
 from thresher.model.capture import Exchange, Response
 from thresher.model.errors import error_chain
@@ -29,9 +30,9 @@ from thresher.model.jsontext import storable
 from thresher.model.request import Pairs, Request
 from thresher.source.source import Source
 
-_CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+@")
+_USER_AND_PASSWORD = re.compile(r"(?<=://)[^/\s@]+@")
 _QUOTED_BYTES = re.compile(r"""(bytearray\()?\bb\\?['"].*""", re.DOTALL)
-_BYTES_A_TIMEOUT = 1_000_000
+_BYTES_PER_TIMEOUT = 1_000_000
 
 OnSent = Callable[[], None]
 
@@ -49,12 +50,12 @@ class Sink(Protocol):
 class BodyOptions:
     """How to take a response's body, if not whole and within `max_size`."""
 
-    cut_at: int | None = None  # a longer one is cut there rather than refused
+    cut_at: int | None = None  # a longer text is cut there rather than refused
     max_size: int | None = None
     sink: Sink | None = None
 
     def cap(self, usual: int) -> int:
-        """Only a plain body can be cut, so one that is compressed is given room."""
+        """Only a plain body can be cut, so text that is compressed is given room."""
         return max(usual, self.max_size or 0, 20 * (self.cut_at or 0))
 
 
@@ -75,7 +76,7 @@ class Client:
     def __init__(self, source: Source, cookies: Cookies) -> None:
         self._scope, self._settings = source.scope, source.spec.fetch
         self._cookies, self.builder = cookies, RequestBuilder(source)
-        self.handshakes = Handshakes(
+        self.tls = TlsClient(
             source.certificates,
             source.scope.owns,
             source.scope.trusts,
@@ -83,7 +84,7 @@ class Client:
             self._settings.timeout,
             user_agent(source),
         )
-        self._sessions: dict[tuple[bool, bool], aiohttp.ClientSession] = {}
+        self._sessions: dict[tuple[SocketFactory | None, bool], aiohttp.ClientSession] = {}
 
     async def close(self) -> None:
         for session in self._sessions.values():
@@ -105,31 +106,33 @@ class Client:
             failure = failures.from_exception(error, settings.timeout, body.cap(settings.max_size))
             cause = error.__cause__ if error is failure else error
             failure.chain = self._safe_chain(cause, request) if cause else ()
-        raise await self.handshakes.diagnose(request.url, failure) from None
+        raise await self.tls.diagnose(request.url, failure) from None
 
     def _safe_chain(self, error: BaseException, request: Request) -> tuple[str, ...]:
         url, mask = self.builder.url(request), self.builder.all_secrets.mask
-        chain = [_CREDENTIALS.sub("", one.replace(url, request.url)) for one in error_chain(error)]
+        chain = [
+            _USER_AND_PASSWORD.sub("", text.replace(url, request.url))
+            for text in error_chain(error)
+        ]
         if isinstance(error, aiohttp.ClientResponseError):
             # It quotes a piece of the reply, which may hold a cookie or half of a secret.
-            chain = [_QUOTED_BYTES.sub("…", one) for one in chain]
-        return tuple(storable(mask(one)[:1000]) for one in chain)
+            chain = [_QUOTED_BYTES.sub("…", text) for text in chain]
+        return tuple(storable(mask(text)[:1000]) for text in chain)
 
     async def _exchange(
         self,
         request: Request,
         validators: Pairs,
         on_sent: OnSent | None,
-        taking: BodyOptions,
+        options: BodyOptions,
         deadline: asyncio.Timeout,
     ) -> Exchange:
         builder = self.builder
         url = URL(builder.url(request), encoded=True)
-        trusted = self._scope.trusts(request.url)
-        if builder.proxy and not trusted:
-            await address_guard.check_host(url.raw_host or "")
+        is_trusted = self._scope.trusts(request.url)
+        factory = await address_guard.socket_factory(url.raw_host or "", is_trusted, builder.proxy)
         sent, archived = builder.headers(request, validators, self._cookies.for_url(url))
-        async with self._session(trusted or bool(builder.proxy), on_sent is not None).request(
+        async with self._session(factory, on_sent is not None).request(
             request.method,
             url,
             headers=sent,
@@ -138,19 +141,19 @@ class Client:
             allow_redirects=False,
             trace_request_ctx=on_sent,
         ) as reply:
-            self.handshakes.answered.add(urls.origin_of(request.url))
+            self.tls.answered.add(urls.origin_of(request.url))
             headers = tuple([decode_header(name, value) for name, value in reply.raw_headers])
             if "Set-Cookie" in reply.headers:
                 self._cookies.receive(url, [v for k, v in headers if k.lower() == "set-cookie"])
-            if taking.sink and self._is_a_file(reply):
+            if options.sink and self._is_download(reply):
                 wire = body = b""
-                await self._stream(reply, taking.sink, deadline)
+                await self._stream(reply, options.sink, deadline)
             else:
-                wire, body = await self._read(reply, taking)
-                if taking.sink and reply.status == 200:
+                wire, body = await self._read(reply, options)
+                if options.sink and reply.status == 200:
                     self._check_file_size(len(body))
         # An error may be the proxy's own page.
-        secrets = builder.all_secrets if reply.status >= 400 else builder.known_to_the_site
+        secrets = builder.all_secrets if reply.status >= 400 else builder.site_secrets
         headers, wire, body = sanitize_for_archive(mark_unframed(headers), wire, body, secrets)
         response = Response(request.url, reply.status, headers, body, time.time())
         status_line = storable(f"HTTP/1.1 {reply.status} {secrets.mask(reply.reason or '')}")
@@ -158,7 +161,7 @@ class Client:
             request.method, archived, archived_body(request), response, status_line, wire
         )
 
-    def _is_a_file(self, reply: aiohttp.ClientResponse) -> bool:
+    def _is_download(self, reply: aiohttp.ClientResponse) -> bool:
         is_plain = reply.headers.get("Content-Encoding", "identity") == "identity"
         # A web page may be a login form in place of the file, so it is taken as a page.
         is_small = (reply.content_length or 0) <= self._settings.max_size
@@ -176,48 +179,48 @@ class Client:
         async for chunk in reply.content.iter_any():
             sink.write(chunk)
             self._check_file_size(sink.size)
-            if sink.size - renewed_at >= _BYTES_A_TIMEOUT:
+            if sink.size - renewed_at >= _BYTES_PER_TIMEOUT:
                 renewed_at = sink.size
                 deadline.reschedule(asyncio.get_running_loop().time() + self._settings.timeout)
 
     def _check_file_size(self, size: int) -> None:
-        if size > (most := self._settings.max_file_size):
-            reason = f"the file is over max_file_size ({most:,} bytes)"
+        if size > (limit := self._settings.max_file_size):
+            reason = f"the file is over max_file_size ({limit:,} bytes)"
             raise failures.FetchError(reason, may_pass=False)
 
     async def _read(
-        self, reply: aiohttp.ClientResponse, taking: BodyOptions
+        self, reply: aiohttp.ClientResponse, options: BodyOptions
     ) -> tuple[bytes, bytes]:
         if reply.status < 300:
-            return await self._body(reply, taking)
+            return await self._body(reply, options)
         try:
             async with body_timeout(reply.status):
-                return await self._body(reply, taking)
+                return await self._body(reply, options)
         except failures.CLIENT_ERRORS:
             return b"", b""  # the status says all that matters
 
     async def _body(
-        self, reply: aiohttp.ClientResponse, taking: BodyOptions
+        self, reply: aiohttp.ClientResponse, options: BodyOptions
     ) -> tuple[bytes, bytes]:
-        cap = taking.cap(self._settings.max_size)
-        if (reply.content_length or 0) > cap and not taking.cut_at:
+        cap = options.cap(self._settings.max_size)
+        if (reply.content_length or 0) > cap and not options.cut_at:
             raise codings.TooLarge
         coding = ",".join(reply.headers.getall("Content-Encoding", ()))
-        return await read_body(reply.content.iter_any(), coding, cap, taking.cut_at)
+        return await read_body(reply.content.iter_any(), coding, cap, options.cut_at)
 
-    def _session(self, trusted: bool, traced: bool) -> aiohttp.ClientSession:
+    def _session(self, factory: SocketFactory | None, traced: bool) -> aiohttp.ClientSession:
         """Trusted and guarded hosts never share a pool. Tracing has a cost, so it is apart too."""
-        if (trusted, traced) not in self._sessions:
+        if (factory, traced) not in self._sessions:
             tracing = aiohttp.TraceConfig()
             tracing.on_request_headers_sent.append(_report_sent)
             tracing.on_request_chunk_sent.append(_report_sent)
-            self._sessions[trusted, traced] = aiohttp.ClientSession(
+            self._sessions[factory, traced] = aiohttp.ClientSession(
                 connector=Connector(
-                    self.handshakes.context,
-                    self.handshakes.connect,
+                    self.tls.context,
+                    self.tls.connect,
                     limit=0,
                     ttl_dns_cache=60,
-                    socket_factory=None if trusted else address_guard.public_socket,
+                    socket_factory=factory,
                 ),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 timeout=aiohttp.ClientTimeout(),
@@ -225,21 +228,9 @@ class Client:
                 trace_configs=[tracing] if traced else None,
                 middlewares=(send_once,) if traced else (),
             )
-        return self._sessions[trusted, traced]
+        return self._sessions[factory, traced]
 
 
 async def _report_sent(session: object, context: Any, details: object) -> None:
     """aiohttp calls this just before it writes, and the process may stall in between."""
     asyncio.get_running_loop().call_soon(context.trace_request_ctx)
-
-
-async def send_once(
-    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-) -> aiohttp.ClientResponse:
-    """After these errors aiohttp asks again at once, which breaks a pace or pays twice."""
-    try:
-        return await send(request)
-    except aiohttp.ClientConnectorError:
-        raise
-    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
-        raise aiohttp.ClientConnectionError("no response") from error

@@ -73,7 +73,7 @@ def _make_levels(
     """Those that can be used, and why the others cannot."""
 
     def headers_for(url: str) -> tuple[tuple[str, str], ...]:
-        return builder.own(builder.headers(Request(url), (), ()).sent.items())
+        return builder.custom_headers(builder.headers(Request(url), (), ()).sent.items())
 
     # "*" admits every host, trackers too, and so names none.
     listed = Scope((), [host for host in source.spec.hosts if host.partition(":")[0] != "*"])
@@ -81,11 +81,16 @@ def _make_levels(
     def names(url: str) -> bool:
         return source.scope.trusts(url) or listed.admits(url)
 
-    trusts = source.scope.trusts
-    surroundings = Surroundings(source.spec, builder.proxy, trusts, headers_for, names)
-    surroundings = replace(surroundings, owns=source.scope.owns)
-    if http:
-        surroundings = replace(surroundings, _handshakes=http.handshakes)
+    scope = source.scope
+    surroundings = Surroundings(
+        source.spec,
+        builder.proxy,
+        scope.trusts,
+        headers_for,
+        names,
+        owns=scope.owns,
+        _tls=http.tls if http else None,
+    )
     if http and source.spec.fetch.robots:
         robots = FrameRobots(http, user_agent(source))
         surroundings = replace(surroundings, robots_allow=robots.allows)

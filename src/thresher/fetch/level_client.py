@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,20 +18,20 @@ from thresher.fetch.levels import base
 from thresher.fetch.levels.base import Answer, Ask, Level
 from thresher.fetch.levels.registry import variable
 from thresher.fetch.request_builder import RequestBuilder, archived_body
-from thresher.fetch.responses import mark_unframed, sanitize_for_archive
+from thresher.fetch.responses import mark_unframed, sanitize_for_archive, single_line
 from thresher.model import capture, reasons, urls
 from thresher.model.capture import Exchange, Response
 from thresher.model.codings import TooLarge
 from thresher.model.errors import error_chain
 from thresher.model.jsontext import storable
+from thresher.model.reasons import FailureKind
 from thresher.model.request import Pairs, Request
 from thresher.model.secrets import PLACEHOLDER, Secrets
 from thresher.source.source import Source
 
-_SIGNALS = (base.LevelOff, base.QuotaSpent, base.Throttled, base.OverCeiling)
+_LEVEL_ERRORS = (base.LevelOff, base.QuotaSpent, base.Throttled, base.OverCeiling)
 # A script's data can change while the document that loads it answers 304.
 _VALIDATORS = ("etag", "last-modified")
-_LINE_BREAKS = re.compile(r"[\0\r\n]")
 
 
 class LevelClient:
@@ -70,18 +69,20 @@ class LevelClient:
         jar = self._cookies.for_url(URL(url, encoded=True))
         sent, harmless = builder.headers(request, () if not self.is_plain else validators, jar)
         if self._gets_credentials:
-            parts = (one.strip().partition("=") for one in sent.get("Cookie", "").split(";"))
+            parts = (pair.strip().partition("=") for pair in sent.get("Cookie", "").split(";"))
             pairs = [(name, value) for name, _, value in parts if name]
-            headers, cookies = builder.own(sent.items()), dict(pairs)
+            headers, cookies = builder.custom_headers(sent.items()), dict(pairs)
             if len(cookies) < len(pairs) and not self.level.keeps_cookies:
                 # A name is there twice, which only the header can say.
                 headers, cookies = (*headers, ("Cookie", sent["Cookie"])), {}
         else:
-            headers = builder.own(one for one in harmless if not PLACEHOLDER.search(one[1]))
+            headers = builder.custom_headers(
+                pair for pair in harmless if not PLACEHOLDER.search(pair[1])
+            )
             cookies = {}
         limits = (self._settings.timeout, self._settings.max_size)
-        ask = Ask(url, request.method, headers, cookies, builder.body(request), *limits)
-        ask = replace(ask, encoding=self._settings.encoding)
+        body, encoding = builder.body(request), self._settings.encoding
+        ask = Ask(url, request.method, headers, cookies, body, *limits, encoding=encoding)
         if self._gets_credentials and self.level.keeps_cookies:
             own = {name: value for name, value in cookies.items() if name not in dict(jar)}
             return replace(
@@ -104,7 +105,7 @@ class LevelClient:
         try:
             await self.check_address(request)
             return self.exchange(request, ask, await self.answer(ask))
-        except _SIGNALS as signal:
+        except _LEVEL_ERRORS as signal:
             raise FetchError(f"{self.name}: {self.mask(str(signal))}", may_pass=False) from None
 
     async def check_address(self, request: Request) -> None:
@@ -145,12 +146,12 @@ class LevelClient:
             raise failures.too_large(ask.max_size)
         if self._gets_credentials and not self.level.keeps_cookies:
             self._cookies.receive(URL(ask.url, encoded=True), raw.header_values("set-cookie"))
-        secrets = self._secrets(raw.status >= 400)
+        secrets = self._secrets(include_proxy=raw.status >= 400)
         headers, wire, body = sanitize_for_archive(raw.headers, raw.body, raw.body, secrets)
         url = self.mask(answer.url) if answer.url else request.url
         return Exchange(
             request.method,
-            self._builder.own(self._builder.headers(request, (), ()).archived),
+            self._builder.custom_headers(self._builder.headers(request, (), ()).archived),
             archived_body(request),
             Response(url, raw.status, headers, body, raw.fetched_at),
             f"HTTP/1.1 {raw.status} {PHRASES.get(raw.status, '')}",
@@ -159,21 +160,25 @@ class LevelClient:
         )
 
     def mask(self, text: str) -> str:
-        return storable(self._secrets(True).mask(text))
+        return storable(self._secrets(include_proxy=True).mask(text))
 
-    def _secrets(self, every: bool) -> Secrets:
-        known = self._builder.all_secrets if every else self._builder.known_to_the_site
+    def _secrets(self, include_proxy: bool) -> Secrets:
+        known = self._builder.all_secrets if include_proxy else self._builder.site_secrets
         return known.with_values(self._key) if self._key else known
 
     @contextmanager
     def _as_fetch_errors(self) -> Iterator[None]:
         try:
             yield
-        except _SIGNALS:
+        except _LEVEL_ERRORS:
             raise
         except FetchError as error:
-            is_unnamed = error.blocked and not reasons.is_block(error.reason)
-            error.reason = self.mask(reasons.BLOCKED * is_unnamed + error.reason)
+            # The kind and the stored words must agree, whichever of them a level has given.
+            if reasons.is_block(error.reason):
+                error.kind = FailureKind.BLOCKED
+            elif error.blocked:
+                error.reason = reasons.BLOCKED + error.reason
+            error.reason = self.mask(error.reason)
             error.chain = tuple(map(self.mask, error.chain))
             raise
         except Exception as error:
@@ -183,7 +188,7 @@ class LevelClient:
                 )
             else:
                 failure = FetchError(f"{self.name} failed: {type(error).__name__}", may_pass=False)
-            failure.chain = tuple(self.mask(one)[:1000] for one in error_chain(error))
+            failure.chain = tuple(self.mask(text)[:1000] for text in error_chain(error))
             raise failure from None
 
 
@@ -197,4 +202,4 @@ def redirect_target(ask: Ask, answer: Answer) -> str | None:
 
 
 def _one_line(text: str) -> str:
-    return storable(_LINE_BREAKS.sub(" ", text))
+    return storable(single_line(text))

@@ -12,11 +12,11 @@ from multidict import CIMultiDict
 from thresher.model import codings, urls
 from thresher.model.request import Pairs, Request
 from thresher.model.secrets import PLACEHOLDER, escape_for_json, escape_for_url
+from thresher.source.credential_names import is_archivable_request_header
 from thresher.source.source import Source
 
 _ACCEPT = "text/html,application/xhtml+xml,application/json,application/xml;q=0.9,*/*;q=0.8"
 _SET_BY_A_LEVEL = ("cookie", "accept-encoding")
-_HARMLESS_HEADERS = ("user-agent", "accept", "if-", "content-type")
 
 
 class Headers(NamedTuple):
@@ -45,9 +45,11 @@ class RequestBuilder:
         self.proxy = _proxy_url(source)
         # Any page can write ${NAME} in a link, so what only the proxy needs must never expand.
         for_the_site = source.spec.model_dump_json(exclude={"fetch": {"proxy"}})
-        self._secrets = source.secrets.without(_names(fetch.proxy or "") - _names(for_the_site))
+        self._secrets = source.secrets.without(
+            _variables_in(fetch.proxy or "") - _variables_in(for_the_site)
+        )
         encoded = _basic_credentials(source, self.proxy)
-        self.known_to_the_site = self._secrets.with_values(encoded)
+        self.site_secrets = self._secrets.with_values(encoded)
         self.all_secrets = source.secrets.with_values(encoded)
         self._public = CIMultiDict({"Accept": _ACCEPT, "Accept-Encoding": codings.ACCEPTED})
         self._usual = {*self._public.items(), ("User-Agent", _bot_name())}
@@ -59,7 +61,7 @@ class RequestBuilder:
     def use_token(self, token: str | None) -> None:
         self._token = token
         masked = {"THRESHER_TOKEN": token or ""}
-        self.known_to_the_site = self.known_to_the_site.with_values(masked)
+        self.site_secrets = self.site_secrets.with_values(masked)
         self.all_secrets = self.all_secrets.with_values(masked)
 
     def url(self, request: Request) -> str:
@@ -98,10 +100,10 @@ class RequestBuilder:
         if cookies:
             pairs = [f"{name}={value}" for name, value in cookies]
             sent["Cookie"] = "; ".join([*sent.getall("Cookie", ()), *pairs])
-        harmless = [one for one in written.items() if one[0].lower().startswith(_HARMLESS_HEADERS)]
+        harmless = [pair for pair in written.items() if is_archivable_request_header(pair[0])]
         return Headers(sent, tuple(harmless))
 
-    def own(self, headers: Iterable[tuple[str, str]]) -> Pairs:
+    def custom_headers(self, headers: Iterable[tuple[str, str]]) -> Pairs:
         """Those that the source chose. Another level has usual ones of its own."""
         return tuple(
             (str(name), value)
@@ -136,7 +138,7 @@ def _body(request: Request, expand: Callable[..., str]) -> bytes:
     return urlencode(pairs, encoding=request.charset, errors="xmlcharrefreplace").encode()
 
 
-def _names(text: str) -> set[str]:
+def _variables_in(text: str) -> set[str]:
     return set(PLACEHOLDER.findall(text))
 
 
@@ -150,6 +152,11 @@ def _proxy_url(source: Source) -> str | None:
 def _basic_credentials(source: Source, proxy: str | None) -> dict[str, str]:
     """As they are sent, which is how a page that shows its request's headers repeats them."""
     encoded = [header.removeprefix("Basic ") for header in source.authorizations.values()]
-    if pair := (proxy or "").partition("://")[2].rpartition("@")[0]:
-        encoded.append(b64encode(unquote(pair).encode()).decode())
-    return {f"THRESHER_BASIC_{number}": one for number, one in enumerate(encoded, 1)}
+    encoded += filter(None, [proxy_credentials(proxy)])
+    return {f"THRESHER_BASIC_{number}": text for number, text in enumerate(encoded, 1)}
+
+
+def proxy_credentials(proxy: str | None) -> str:
+    """Return the user and password in a proxy's URL as Basic sends them, or "" if it has none."""
+    pair = (proxy or "").partition("://")[2].rpartition("@")[0]
+    return b64encode(unquote(pair).encode()).decode()

@@ -6,32 +6,17 @@ import traceback
 from collections.abc import AsyncIterable
 from urllib.parse import quote_from_bytes
 
-from thresher.model import codings
-from thresher.model.capture import THROTTLING, UNFRAMED
+from thresher.model import codings, urls
+from thresher.model.capture import REDIRECTS, THROTTLING, UNFRAMED
 from thresher.model.request import Pairs
 from thresher.model.secrets import MASKED, Secrets
+from thresher.source.credential_names import CREDENTIAL_RESPONSE_HEADERS
 
-_CREDENTIAL_HEADERS = {"set-cookie", "set-cookie2", "authorization"} | {
-    f"{prefix}{kind}-{noun}"
-    for prefix in ("", "x-")
-    for kind in (
-        "access",
-        "amz-security",
-        "api",
-        "auth",
-        "csrf",
-        "id",
-        "refresh",
-        "session",
-        "xsrf",
-    )
-    for noun in ("key", "token")
-}
-_UNARCHIVED_HEADERS = frozenset({*_CREDENTIAL_HEADERS, "transfer-encoding", "content-length"})
+_UNARCHIVED_HEADERS = CREDENTIAL_RESPONSE_HEADERS | {"transfer-encoding", "content-length"}
 _FRAMING = ("content-length", "transfer-encoding", "content-encoding")
 _REFUSAL_SECONDS = 0.25
 _BLOCK_BYTES = 500_000
-_MOST_BYTES_HELD = 200_000_000
+_MAX_BYTES_HELD = 200_000_000
 _NEVER_WAITING = 4
 _PAUSE_SECONDS = 0.05
 
@@ -61,7 +46,7 @@ async def read_body(
                 _large_bodies[reader] = size
                 while _must_wait(reader):
                     await asyncio.sleep(_PAUSE_SECONDS)
-        return _decoded(b"".join(blocks), coding, cap)
+        return _with_decoded(b"".join(blocks), coding, cap)
     except (codings.TooLarge, codings.BadCoding) as error:
         traceback.clear_frames(error.__traceback__)  # they hold all that was inflated
         raise
@@ -70,14 +55,14 @@ async def read_body(
         blocks.clear()  # an error's traceback would keep them
 
 
-def _decoded(wire: bytes, coding: str | None, cap: int) -> tuple[bytes, bytes]:
+def _with_decoded(wire: bytes, coding: str | None, cap: int) -> tuple[bytes, bytes]:
     return wire, codings.decode(wire, coding, cap)
 
 
 def _must_wait(reader: object) -> bool:
     """Hundreds of hosts may each send a body without end. The first few go on, so some ends."""
     sizes = _large_bodies.copy()
-    return sum(sizes.values()) > _MOST_BYTES_HELD and reader not in list(sizes)[:_NEVER_WAITING]
+    return sum(sizes.values()) > _MAX_BYTES_HELD and reader not in list(sizes)[:_NEVER_WAITING]
 
 
 def body_timeout(status: int) -> asyncio.Timeout:
@@ -113,13 +98,26 @@ def decode_header(name: bytes, value: bytes) -> tuple[str, str]:
             return key, text
     if not value.isascii() and name.lower() == b"location":
         # As browsers do: the site gets its own bytes back, whatever their encoding.
-        return _text(name), _text(quote_from_bytes(value, safe=bytes(range(128))).encode())
-    return _text(name), _text(value)
+        return _decode(name), _decode(quote_from_bytes(value, safe=bytes(range(128))).encode())
+    return _decode(name), _decode(value)
 
 
-def _text(raw: bytes) -> str:
+def _decode(raw: bytes) -> str:
     try:
         text = raw.decode()
     except UnicodeDecodeError:
         text = raw.decode("latin-1")
-    return text if text.isprintable() else re.sub(r"[\0\r\n]", " ", text)
+    return text if text.isprintable() else single_line(text)
+
+
+def single_line(text: str) -> str:
+    """Replace with spaces the characters that would end a header in the archive."""
+    return re.sub(r"[\0\r\n]", " ", text)
+
+
+def redirect_url(url: str, status: int, location: str | None) -> str | None:
+    """Return the web URL that a response redirects to, without credentials or a fragment."""
+    target = status in REDIRECTS and location and urls.resolver(url)(location)
+    if not target or not urls.is_web(target):
+        return None
+    return urls.without_credentials(urls.without_fragment(target))

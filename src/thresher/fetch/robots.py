@@ -9,11 +9,16 @@ from urllib.parse import quote
 
 from thresher.fetch import failures
 from thresher.fetch.client import BodyOptions, Sender
+from thresher.fetch.responses import redirect_url
 from thresher.model import limits, reasons, urls
-from thresher.model.capture import REDIRECTS, THROTTLING, Response
+from thresher.model.capture import THROTTLING, Response
 from thresher.model.jsontext import storable
 from thresher.model.request import Request
 
+CACHE_SECONDS = 24 * 3600
+
+_COMPATIBLE = re.compile(r"compatible;\s*([A-Za-z_-]+)")
+_TOKEN = re.compile(r"[A-Za-z_-]+")
 # Common misspellings count, as does a missing colon, since the site's wish is plain.
 _RECORD = re.compile(
     r"^[ \t]*+(?:(?P<agent>user[- ]?agent)|(?P<allow>allow)|(?P<delay>crawl[- ]?delay)"
@@ -29,97 +34,7 @@ _ESCAPE = re.compile("%([0-9A-Fa-f]{2})?")
 _UNSAFE = re.compile("[^A-Za-z0-9._~':/?@!&()+,;=%-]+")
 
 
-class Rules:
-    """The allow and disallow rules that apply to one crawler, and its delay in seconds."""
-
-    def __init__(self, allowed: dict[str, bool], delay: float) -> None:
-        self.delay, self._allowed = delay, allowed
-        self._lengths = {len(pattern) for pattern in allowed if "*" not in pattern}
-        # Each with its longest piece, whose absence rules most of them out at little cost.
-        self._wild = [(max(one.split("*"), key=len), one) for one in allowed if "*" in one]
-
-    def allows(self, path: str) -> bool:
-        """Whether this path, with its query, may be fetched. The longest rule that fits decides."""
-        # With any other "$" escaped, the one that ends a pattern can be matched as plain text.
-        path = f"{_normal(path)}$"
-        if len(path) * len(self._wild) > limits.ROBOTS_COMPARISONS:
-            return False
-        fitting = [path[:length] for length in self._lengths if path[:length] in self._allowed]
-        fitting += [one for piece, one in self._wild if piece in path and _fits(one, path)]
-        return max(((len(one), self._allowed[one]) for one in fitting), default=(0, True))[1]
-
-
-@lru_cache(maxsize=32)  # a slowly paced host is leased, and its file read, again for each page
-def parse(text: str, agent: str) -> Rules:
-    """The rules of all groups that name the agent or, if none does, of those for "*"."""
-    agent = agent.lower()
-    allowed: dict[str, dict[str, bool]] = {}  # by agent, then by pattern
-    delays: dict[str, float] = {}
-    group: set[str] = set()
-    last_named: set[str] = set()
-    previous, has_rules = "", False
-    for key, value in _records(text):
-        if key == "agent":
-            # Only a rule ends a group, but a delay is meant for the agents just above it.
-            group = set() if has_rules else group
-            last_named = last_named if previous == "agent" else set()
-            has_rules = False
-            if (found := _AGENT.match(value.lower())) and found[0] in (agent, "*"):
-                group.add(found[0])
-                last_named.add(found[0])
-                allowed.setdefault(found[0], {})
-        elif key == "delay":
-            if found := _SECONDS.match(value):
-                delays = dict.fromkeys(last_named, float(found[1])) | delays
-        else:
-            has_rules = True
-            for name in group if value else ():
-                pattern = _pattern(value)
-                allowed[name][pattern] = key == "allow" or allowed[name].get(pattern, False)
-        previous = key
-    return Rules(allowed.get(agent, allowed.get("*", {})), delays.get(agent, delays.get("*", 0)))
-
-
-def _records(text: str) -> Iterator[tuple[str, str]]:
-    for found in _RECORD.finditer(text.replace("\r", "\n")):
-        key = next(name for name in ("disallow", "allow", "agent", "delay") if found[name])
-        yield key, found["value"].strip(" \t\v\f")
-
-
-def _pattern(written: str) -> str:
-    end = "$" if written.endswith("$") else ""
-    return "*".join(map(_normal, written.removesuffix("$").split("*"))) + end
-
-
-def _normal(text: str) -> str:
-    """The form in which two spellings of a path are equal. It has no "*" or "$"."""
-    text = _ESCAPE.sub(_normal_escape, text)
-    return _UNSAFE.sub(lambda found: quote(found[0], errors="replace"), text)
-
-
-def _normal_escape(found: re.Match[str]) -> str:
-    character = chr(int(found[1], 16)) if found[1] else "%"
-    return character if _SAME_IF_ESCAPED.match(character) else f"%{ord(character):02X}"
-
-
-def _fits(pattern: str, path: str) -> bool:
-    """Takes each piece at its first place, so that no pattern makes it go back."""
-    first, *others = pattern.split("*")
-    at = len(first)
-    for piece in others:
-        if (at := path.find(piece, at)) < 0:
-            return False
-        at += len(piece)
-    return path.startswith(first)
-
-
-CACHE_SECONDS = 24 * 3600
-
-_COMPATIBLE = re.compile(r"compatible;\s*([A-Za-z_-]+)")
-_TOKEN = re.compile(r"[A-Za-z_-]+")
-
-
-def product_token(user_agent: str) -> str:
+def _product_token(user_agent: str) -> str:
     """The name to look for, which in "Mozilla/5.0 (compatible; examplebot/1)" is examplebot."""
     if found := _COMPATIBLE.search(user_agent):
         return found[1]
@@ -149,16 +64,15 @@ def explain_failure(error: failures.FetchError) -> str:
     """Say why a host is left alone. A fault that every page would meet is not the file's."""
     if error.is_transient:
         return f"{reasons.NO_ROBOTS} ({error.reason})"
-    is_the_hosts = error.reason.startswith(failures.OF_THE_CONNECTION)
-    return error.reason if is_the_hosts else f"at robots.txt, {error.reason}"
+    return error.reason if error.kind.affects_whole_host else f"at robots.txt, {error.reason}"
 
 
 class Robots:
-    """What one origin's robots.txt asks of this user agent."""
+    """What rule origin's robots.txt asks of this user agent."""
 
     def __init__(self, rules: str, user_agent: str, fetched_at: float) -> None:
         self.fetched_at = fetched_at
-        self._rules = parse(rules, product_token(user_agent))
+        self._rules = _parse(rules, _product_token(user_agent))
         # A longer wait would outlast the file, and stand even after the site had corrected it.
         self.crawl_delay = min(self._rules.delay, CACHE_SECONDS)
 
@@ -190,8 +104,93 @@ class FrameRobots:
                 Request(url), body=BodyOptions(cut_at=limits.ROBOTS_BYTES)
             )
             response = exchange.response
-            onward = urls.resolver(url)(response.header("location") or "") or ""
-            if response.status not in REDIRECTS or not urls.is_web(onward):
+            if not (target := redirect_url(url, response.status, response.header("location"))):
                 break
-            url = urls.without_credentials(urls.without_fragment(onward))
+            url = target
         return rules_in(response)
+
+
+class _Rules:
+    """The allow and disallow rules that apply to rule crawler, and its delay in seconds."""
+
+    def __init__(self, allowed: dict[str, bool], delay: float) -> None:
+        self.delay, self._allowed = delay, allowed
+        self._lengths = {len(pattern) for pattern in allowed if "*" not in pattern}
+        # Each with its longest piece, whose absence rules most of them out at little cost.
+        self._wild = [(max(rule.split("*"), key=len), rule) for rule in allowed if "*" in rule]
+
+    def allows(self, path: str) -> bool:
+        """Whether this path, with its query, may be fetched. The longest rule that fits decides."""
+        # With any other "$" escaped, the rule that ends a pattern can be matched as plain text.
+        path = f"{_normalize(path)}$"
+        if len(path) * len(self._wild) > limits.ROBOTS_COMPARISONS:
+            return False
+        fitting = [path[:length] for length in self._lengths if path[:length] in self._allowed]
+        fitting += [
+            rule for piece, rule in self._wild if piece in path and _matches_wildcards(rule, path)
+        ]
+        return max(((len(rule), self._allowed[rule]) for rule in fitting), default=(0, True))[1]
+
+
+@lru_cache(maxsize=32)  # a slowly paced host is leased, and its file read, again for each page
+def _parse(text: str, agent: str) -> _Rules:
+    """The rules of all groups that name the agent or, if none does, of those for "*"."""
+    agent = agent.lower()
+    allowed: dict[str, dict[str, bool]] = {}  # by agent, then by pattern
+    delays: dict[str, float] = {}
+    group: set[str] = set()
+    last_named: set[str] = set()
+    previous, has_rules = "", False
+    for key, value in _records(text):
+        if key == "agent":
+            # Only a rule ends a group, but a delay is meant for the agents just above it.
+            group = set() if has_rules else group
+            last_named = last_named if previous == "agent" else set()
+            has_rules = False
+            if (found := _AGENT.match(value.lower())) and found[0] in (agent, "*"):
+                group.add(found[0])
+                last_named.add(found[0])
+                allowed.setdefault(found[0], {})
+        elif key == "delay":
+            if found := _SECONDS.match(value):
+                delays = dict.fromkeys(last_named, float(found[1])) | delays
+        else:
+            has_rules = True
+            for name in group if value else ():
+                pattern = _pattern(value)
+                allowed[name][pattern] = key == "allow" or allowed[name].get(pattern, False)
+        previous = key
+    return _Rules(allowed.get(agent, allowed.get("*", {})), delays.get(agent, delays.get("*", 0)))
+
+
+def _records(text: str) -> Iterator[tuple[str, str]]:
+    for found in _RECORD.finditer(text.replace("\r", "\n")):
+        key = next(name for name in ("disallow", "allow", "agent", "delay") if found[name])
+        yield key, found["value"].strip(" \t\v\f")
+
+
+def _pattern(written: str) -> str:
+    end = "$" if written.endswith("$") else ""
+    return "*".join(map(_normalize, written.removesuffix("$").split("*"))) + end
+
+
+def _normalize(text: str) -> str:
+    """The form in which two spellings of a path are equal. It has no "*" or "$"."""
+    text = _ESCAPE.sub(_normal_escape, text)
+    return _UNSAFE.sub(lambda found: quote(found[0], errors="replace"), text)
+
+
+def _normal_escape(found: re.Match[str]) -> str:
+    character = chr(int(found[1], 16)) if found[1] else "%"
+    return character if _SAME_IF_ESCAPED.match(character) else f"%{ord(character):02X}"
+
+
+def _matches_wildcards(pattern: str, path: str) -> bool:
+    """Takes each piece at its first place, so that no pattern makes it go back."""
+    first, *others = pattern.split("*")
+    at = len(first)
+    for piece in others:
+        if (at := path.find(piece, at)) < 0:
+            return False
+        at += len(piece)
+    return path.startswith(first)

@@ -9,6 +9,7 @@ from thresher.model.capture import Capture
 from thresher.model.coverage import Cause
 from thresher.model.extraction import DeadLetter, Part, Reading
 from thresher.model.ids import digest
+from thresher.model.reasons import FailureKind
 from thresher.model.request import Request
 
 JobKind = Literal["crawl", "download", "scrape"]
@@ -174,6 +175,7 @@ class Result(msgspec.Struct):
     reading: Reading | None = None
     parts: tuple[Part, ...] | None = None  # None where the reading is already stored
     failure: DeadLetter | None = None
+    failure_kind: FailureKind = FailureKind.OTHER
     wait: float | None = None  # before a retry; for a deferral, what the host asked for
     target: NewJob | None = None  # of a redirect
     fetched_as: Outcome | None = None

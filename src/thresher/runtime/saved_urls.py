@@ -13,10 +13,10 @@ from typing import Any
 from sqlalchemy import Connection
 
 from thresher.crawl.planner import CrawlPlan, Planner
-from thresher.fetch.failures import PRIVATE_ADDRESS
 from thresher.home import Home
 from thresher.model import limits
 from thresher.model.errors import AlreadyRunning, Away, ThresherError
+from thresher.model.reasons import is_private_address
 from thresher.model.request import Request
 from thresher.model.run import Options, Run
 from thresher.runtime.calls import ProcessCall
@@ -181,7 +181,7 @@ def _news(
 
 def _reworded(reason: str) -> str:
     """For somebody who wrote no source, and so has no `hosts` or `max_wait` to change."""
-    if PRIVATE_ADDRESS in reason:
+    if is_private_address(reason):
         return NOT_ALLOWED
     return _PAST_PATIENCE.sub("", reason).replace("a start page", "the page")
 

@@ -12,7 +12,7 @@ from thresher.model.errors import Problem
 from thresher.source.fields import FieldFinder
 from thresher.source.spec import Spec
 from thresher.source.suggestions import choices, closest
-from thresher.source.yamlfile import Location, YamlFile
+from thresher.source.yamlfile import Location, YamlFile, scalars
 
 _EXPECTED = {
     "string_type": "text",
@@ -57,16 +57,17 @@ def explain(error: ValidationError, file: YamlFile) -> list[Problem]:
     ]
 
 
-def empty_values(file: YamlFile, value: Any, at: Location = ()) -> Iterator[Problem]:
-    """Values that YAML took for a comment, in whole or in part. Left alone, they would pass."""
-    if isinstance(value, dict | list):
-        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from empty_values(file, item, (*at, step))
-    elif value is None and at and (hint := _comment_hint(file, at)):
-        yield file.problem(at, hint)
-    elif _is_selector(at) and (cut := _ID_SELECTOR.fullmatch(file.comment_after(at))):
-        remedy = f'Write "{value} {cut[1]}", or put a space after the "#" of a comment.'
-        yield file.problem(at, f'an unquoted "#" cuts this selector short. {remedy}')
+def values_lost_to_comments(file: YamlFile, data: Any) -> Iterator[Problem]:
+    """Yield a problem for each value that YAML took for a comment, in whole or in part.
+
+    Left alone, such values would pass.
+    """
+    for at, value in scalars(data):
+        if value is None and at and (hint := _comment_hint(file, at)):
+            yield file.problem(at, hint)
+        elif _is_selector(at) and (cut := _ID_SELECTOR.fullmatch(file.comment_after(at))):
+            remedy = f'Write "{value} {cut[1]}", or put a space after the "#" of a comment.'
+            yield file.problem(at, f'an unquoted "#" cuts this selector short. {remedy}')
 
 
 def _is_selector(at: Location) -> bool:

@@ -14,6 +14,7 @@ from thresher.model.delimited import IsWanted, header_at, read_csv
 from thresher.source.spec import Start
 from thresher.source.suggestions import choices
 from thresher.source.values import as_text, composed
+from thresher.source.yamlfile import scalars
 
 # By column. A plain list has one column, named "".
 Rows = list[dict[str, str | int]]
@@ -160,7 +161,8 @@ def expand(
     references = {
         found[0][1:-1]
         for key, value in written.items()
-        for text in _texts(value)
+        for _, text in scalars(value)
+        if isinstance(text, str)
         for found in TEMPLATE.finditer(text)
         # Braces in a JSON body or a header may be the site's own, as in GraphQL.
         if found[1] in inputs or (inputs and key in ("url", "query", "form"))
@@ -225,14 +227,6 @@ def unnamed_headers(written: str, inputs: Mapping[str, Rows]) -> Iterator[tuple[
             if not any(_name(one) in _name(written) for one in spellings):
                 cause = f'its first line, "{first[:60]}", is read as a header and not as a value'
                 yield name, f'{name}: {cause}. If it is one, write "{{{name}.{first[:60]}}}".'
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
 
 
 def _filled(value: Any, values: Values, *, typed: bool) -> Any:

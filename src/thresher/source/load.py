@@ -107,7 +107,7 @@ def _load(
     secrets = Secrets(variables.secrets, variables.ordinary)
     problems = [file.problem(*found) for found in validation.errors(data, name, secrets)]
     rows, input_files = _inputs(file, text, data, beside.table, problems)
-    problems += error_messages.empty_values(file, data)
+    problems += error_messages.values_lost_to_comments(file, data)
     parsers = _parsers(file, data, beside.code, problems)
     try:
         spec = Spec.model_validate(data)

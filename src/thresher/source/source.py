@@ -18,6 +18,7 @@ from thresher.model.request import Request
 from thresher.model.secrets import Secrets, escape_for_url
 from thresher.model.table import FILES, Column, Table
 from thresher.source import starts
+from thresher.source.credential_names import is_rotating_credential, is_usual_header
 from thresher.source.fields import Field, FieldFinder
 from thresher.source.inputs import Rows, expand
 from thresher.source.scope import Scope
@@ -27,12 +28,6 @@ from thresher.source.tls import Certificates
 
 # Raise it when a change to thresher alters what a page yields, to make every page stale.
 _EXTRACTION_RULES = "5"
-_CREDENTIAL = regex.compile("auth|token|key|secret|pass|session", regex.IGNORECASE)
-_USUAL_HEADER = regex.compile(
-    "accept|user-agent|referer|origin|from|dnt|sec-|cache-control|pragma|priority|connection|te$"
-    "|upgrade-insecure|content-type|x-requested-with",
-    regex.IGNORECASE,
-)
 
 _compiled = lru_cache(maxsize=1_000)(regex.compile)  # the library's own cache is slow to consult
 
@@ -161,14 +156,18 @@ class Source:
         """
         fetch = self.spec.fetch
         pairs = sorted([*fetch.headers.items(), *fetch.cookies.items()])
-        said = [f"{n}={self.secrets.expand(v)}" for n, v in pairs if not _CREDENTIAL.search(n)]
-        said += fetch.share_credentials
-        return digest(*said, fetch.user_agent or "", *self.secrets.ordinary)[:2]
+        sent = [
+            f"{name}={self.secrets.expand(value)}"
+            for name, value in pairs
+            if not is_rotating_credential(name)
+        ]
+        sent += fetch.share_credentials
+        return digest(*sent, fetch.user_agent or "", *self.secrets.ordinary)[:2]
 
     @cached_property
     def private_headers(self) -> list[str]:
         """The names of its headers that may say who is asking, as a browser's usual ones do not."""
-        return [name for name in self.spec.fetch.headers if not _USUAL_HEADER.match(name)]
+        return [name for name in self.spec.fetch.headers if not is_usual_header(name)]
 
     @cached_property
     def starts(self) -> tuple[StartRequest, ...]:

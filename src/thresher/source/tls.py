@@ -46,7 +46,7 @@ class Tls(Section):
 
 
 @dataclass(frozen=True)
-class Identity:
+class ClientCertificate:
     """A client certificate, in PEM. It is kept in memory only."""
 
     chain: bytes = field(repr=False)  # the certificate, and then any issuers
@@ -63,7 +63,7 @@ class Certificates:
     """What `fetch.tls` gives, once it is read."""
 
     authorities: tuple[bytes, ...] = field(default=(), repr=False)  # in DER
-    identity: Identity | None = None
+    client: ClientCertificate | None = None
 
 
 class _Unusable(Exception):
@@ -106,7 +106,7 @@ class Reader:
             return found
         raise self._fault("ca", "holds no certificate. Name a PEM, DER or .p7b file of them.")
 
-    def _identity(self) -> Identity:
+    def _identity(self) -> ClientCertificate:
         from cryptography import x509
         from cryptography.hazmat.primitives import serialization as forms
 
@@ -128,7 +128,7 @@ class Reader:
         if getattr(key, "key_size", 0) in range(600, 2048):  # elliptic curves are all smaller
             raise self._fault("cert", "has a key of under 2,048 bits. Have a new one issued.")
         pem, chain = forms.Encoding.PEM, [own, *(one for one in chain if one != own)]
-        identity = Identity(
+        identity = ClientCertificate(
             b"".join(one.public_bytes(pem) for one in chain),
             key.private_bytes(pem, forms.PrivateFormat.PKCS8, forms.NoEncryption()),
             own.not_valid_after_utc,

@@ -11,13 +11,13 @@ from typing import Any, cast
 
 from thresher.model.errors import Problem, SourceError
 from thresher.model.secrets import REDACTED_PREFIX, QueryValue
-from thresher.source.credential_names import is_generated
+from thresher.source.credential_names import ends_like_credential, looks_generated
 from thresher.source.credentials import (
     REDACTED,
-    REQUESTS,
+    REQUEST_KEYS,
     credential_spans,
     find_credentials,
-    replaced,
+    replace_spans,
     session_tokens,
 )
 from thresher.source.values import as_text
@@ -28,15 +28,10 @@ NOT_STORED = "this credential is not stored. Run the source from its file."
 _USE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}", re.ASCII)
 _SHELL_FORM = re.compile(r"(?<!\$)\$\{(?:(\w+):[-?=+][^{}]*| +(\w+) *)\}", re.ASCII)
 _BEFORE_PATH = re.compile(r"\s*(?:[A-Za-z]+://)?(?:[^/?#]*@)?([^/?#]*)")
-_ENDS_AS_A_CREDENTIAL = re.compile(
-    r"(token|secret|key|pass(word|wd|phrase|code)?|pwd|cookie|session|sid|authorization|"
-    r"credentials?|signature|(?<![a-z])(auth|pin|pw|sig|jwt|pat))([_-]?(id|\d+))?=?$",
-    re.IGNORECASE,
-)
 ENCODED_FILE = re.compile(r"\s*(M|LS0t)[A-Za-z0-9+/=\s]{60,}")  # DER or PEM, in base64
-_DISTINCTIVE = 8  # characters: a shorter value may be part of any word
-_SENT = ("headers", "cookies", "proxy", "user_agent")
-_STORED = ("name", "table", "value", "default", "map", "inputs", "watermark")
+_MIN_DISTINCTIVE = 8  # characters: a shorter value may be part of any word
+_SENT_KEYS = ("headers", "cookies", "proxy", "user_agent")
+_STORED_KEYS = ("name", "table", "value", "default", "map", "inputs", "watermark")
 
 
 class Variables:
@@ -45,8 +40,8 @@ class Variables:
     def __init__(self, file: YamlFile, environment: Mapping[str, str]) -> None:
         self._file = file
         self._environment = environment
-        self._written = find_credentials(file.data)
-        self.secrets: dict[str, str] = dict(self._written.values)
+        self.written = find_credentials(file.data)
+        self.secrets: dict[str, str] = dict(self.written.values)
         self.expanded: dict[str, str] = {}
         self.unset: list[Problem] = []  # only sending needs these
         self.problems: list[Problem] = []
@@ -56,7 +51,7 @@ class Variables:
         self._sent: set[str] = set()
         self._credentials: set[str] = set()
         self.data = self._walk(file.data, ())
-        self._credentials -= self._written.doubtful
+        self._credentials -= self.written.doubtful
 
     @property
     def ordinary(self) -> set[str]:
@@ -67,16 +62,16 @@ class Variables:
     @property
     def text_to_store(self) -> str:
         """The source's text, without the credentials that it writes out."""
-        text = self._file.with_values(self._written.texts | self._redacted)
-        return self._written.without_the_rest(text)
+        text = self._file.with_values(self.written.texts | self._redacted)
+        return self.written.redact_repeats(text)
 
     def mask(self, message: str) -> str:
         values = (self.expanded | self.secrets).items()
         for name, value in sorted(values, key=lambda item: -len(item[1])):
-            if len(value) >= _DISTINCTIVE:
+            if len(value) >= _MIN_DISTINCTIVE:
                 message = message.replace(value, f"${{{name}}}")
                 # A message cuts a long value short before its closing quote.
-                for size in range(min(len(value), 100), _DISTINCTIVE - 1, -1):
+                for size in range(min(len(value), 100), _MIN_DISTINCTIVE - 1, -1):
                     message = message.replace(f'{value[:size]}"', f'${{{name}}}"')
             elif value:
                 message = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", f"${{{name}}}", message)
@@ -87,11 +82,11 @@ class Variables:
             return {key: self._walk(item, (*at, key)) for key, item in value.items()}
         if isinstance(value, list):
             return [self._walk(item, (*at, index)) for index, item in enumerate(value)]
-        value = self._written.texts.get(at, value)
+        value = self.written.texts.get(at, value)
         if at[-2:-1] in (("headers",), ("cookies",), ("fill",), ("oauth2",)) and "json" not in at:
             value = as_text(value)  # a key may be all digits
         if at[:-1] == ("fetch", "tls") and isinstance(value := as_text(value), str):
-            return self._for_tls(value, at)
+            return self._expand_tls(value, at)
         if not isinstance(value, str) or not at:
             return value
         if shell := _SHELL_FORM.search(value):
@@ -99,16 +94,16 @@ class Variables:
             self.problems.append(self._file.problem(at, message))
             self.unknown.add(self._file.line_of(at))
         keys = [step for step in at if isinstance(step, str)]
-        if at[0] not in REQUESTS and not (at[0] == "fetch" and at[1:2] and at[1] in _SENT):
-            return _USE.sub(lambda use: self._now(use, at), value)
-        kept = self._without_literal_credential(value, at)
+        if at[0] not in REQUEST_KEYS and not (at[0] == "fetch" and at[1:2] and at[1] in _SENT_KEYS):
+            return _USE.sub(lambda use: self._expand_now(use, at), value)
+        kept = self._redact_literal(value, at)
         if kept != value:
             return kept
-        if at[0] in REQUESTS and keys[1:] in ([], ["url"]):
-            value = self._with_host(value, at)
-        return _USE.sub(lambda use: self._later(use, at), value)
+        if at[0] in REQUEST_KEYS and keys[1:] in ([], ["url"]):
+            value = self._expand_host(value, at)
+        return _USE.sub(lambda use: self._defer(use, at), value)
 
-    def _for_tls(self, value: str, at: Location) -> str:
+    def _expand_tls(self, value: str, at: Location) -> str:
         """Fill in a value of `fetch.tls` apart from the secrets, which a request could name."""
         unset = len(self.unset)
         filled = _USE.sub(
@@ -123,48 +118,50 @@ class Variables:
             self.tls[str(at[-1])] = filled
         return value
 
-    def _with_host(self, url: str, at: Location) -> str:
+    def _expand_host(self, url: str, at: Location) -> str:
         host = _BEFORE_PATH.match(url)
         assert host is not None
-        expanded = _USE.sub(lambda use: self._with_secret_parts(use, at), host[1])
+        expanded = _USE.sub(lambda use: self._expand_url_variable(use, at), host[1])
         return url[: host.start(1)] + expanded + url[host.end(1) :]
 
-    def _with_secret_parts(self, use: re.Match[str], at: Location) -> str:
+    def _expand_url_variable(self, use: re.Match[str], at: Location) -> str:
         """A variable with a whole URL gives its query, and any token in its path, when sent."""
-        address, mark, query = self._now(use, at).partition("?")
+        address, mark, query = self._expand_now(use, at).partition("?")
         path = _BEFORE_PATH.sub("", address, count=1)
         origin = address.removesuffix(path)
         patterns = repr(cast(dict[str, Any], self._file.data).get("pages"))
-        for number, token in enumerate(filter(is_generated, re.findall(r"[\w-]+", path)), 1):
+        for number, token in enumerate(filter(looks_generated, re.findall(r"[\w-]+", path)), 1):
             if not (use[0] in patterns or token in patterns):  # they would match no masked URL
-                path = path.replace(token, self._keep(f"{use[2]}_PATH_{number}", token))
+                path = path.replace(token, self._add_secret(f"{use[2]}_PATH_{number}", token))
         kept = []
         for number, pair in enumerate(filter(None, query.split("&")), 1):
             (name, _, value), variable = pair.partition("="), f"{use[2]}_{number}"
-            kept.append(f"{name}={self._keep(variable, QueryValue.read(value))}" if value else name)
-            if value and not _ENDS_AS_A_CREDENTIAL.search(name):
+            kept.append(
+                f"{name}={self._add_secret(variable, QueryValue.read(value))}" if value else name
+            )
+            if value and not ends_like_credential(name):
                 self._sent.add(variable)
         return origin + path + mark + "&".join(kept)
 
-    def _keep(self, name: str, secret: str) -> str:
+    def _add_secret(self, name: str, secret: str) -> str:
         self.secrets[name] = secret
         return f"${{{name}}}"
 
-    def _without_literal_credential(self, value: str, at: Location) -> str:
+    def _redact_literal(self, value: str, at: Location) -> str:
         """Note what is to be stored in place of a credential, and return the value to use."""
         if not (spans := credential_spans(self._file.data, at, value)):
             return value
-        stored = self._redacted[at] = replaced(value, dict.fromkeys(spans, REDACTED))
+        stored = self._redacted[at] = replace_spans(value, dict.fromkeys(spans, REDACTED))
         if any(value[start:end] == REDACTED for start, end in spans):
             self.unset.append(self._file.problem(at, NOT_STORED))
         if at[0] == "start" and at[-2:-1] == ("headers",) and stored == REDACTED:
-            return self._keep(f"THRESHER_HEADER_{len(self._redacted)}", value)
+            return self._add_secret(f"THRESHER_HEADER_{len(self._redacted)}", value)
         for name, token in session_tokens(at, value):  # which a page may repeat
-            self._keep(variable := self._written.variable_for(name, token), token)
-            self._sent |= {variable} & self._written.doubtful
+            self._add_secret(variable := self.written.variable_for(name, token), token)
+            self._sent |= {variable} & self.written.doubtful
         return value
 
-    def _now(self, use: re.Match[str], at: Location) -> str:
+    def _expand_now(self, use: re.Match[str], at: Location) -> str:
         if use[1]:
             return use[0][1:]
         if stored := _stored_key(at):
@@ -176,14 +173,12 @@ class Variables:
         self.unknown.add(self._file.line_of(at))
         return use[0]
 
-    def _later(self, use: re.Match[str], at: Location) -> str:
+    def _defer(self, use: re.Match[str], at: Location) -> str:
         if use[1]:
             return use[0][1:]
         self._sent.add(use[2])
         names = (use[2], str(at[-1]), use.string[: use.start()][-50:])
-        is_named = use[2].startswith(REDACTED_PREFIX) or any(
-            map(_ENDS_AS_A_CREDENTIAL.search, names)
-        )
+        is_named = use[2].startswith(REDACTED_PREFIX) or any(map(ends_like_credential, names))
         if is_named or "cookies" in at:
             self._credentials.add(use[2])
         if use[2] in self.secrets or self._file.line_of(at) in self.unknown:
@@ -223,6 +218,6 @@ def _stored_key(at: Location) -> str | None:
     """The key above a value, if what it holds ends in the database."""
     for before, step in pairwise(("", *at)):
         # A field or a kind may happen to be called `name` or `value`.
-        if step in _STORED and before not in ("fields", "pages"):
+        if step in _STORED_KEYS and before not in ("fields", "pages"):
             return str(step)
     return None

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -215,6 +215,15 @@ class YamlFile:
         except RecursionError:
             raise self._refuse(line, "this mapping merges itself. Remove the alias.") from None
         return mapping
+
+
+def scalars(data: Any, at: Location = ()) -> Iterator[tuple[Location, Any]]:
+    """Yield each value in nested data that is not itself a mapping or a list, with its location."""
+    if isinstance(data, dict | list | tuple):
+        for step, item in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from scalars(item, (*at, step))
+    else:
+        yield at, data
 
 
 def _is_merge(key: Node) -> bool:

@@ -37,9 +37,7 @@ class Browsing:
                 response = await self._send(request, body)
             except FetchError as error:
                 reason = f"it redirects to {urls.host_of(request.url)}: {error.reason}"
-                raise (
-                    FetchError(reason, may_pass=error.may_pass, chain=error.chain) if hop else error
-                ) from None
+                raise (error.restated(reason) if hop else error) from None
             location = response.header("location") if response.status in REDIRECTS else None
             url = location and urls.resolver(request.url)(location)
             if not url or not urls.is_web(url) or not self._may_ask(url):

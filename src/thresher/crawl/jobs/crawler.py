@@ -34,7 +34,7 @@ from thresher.model.context import SITEMAP
 from thresher.model.errors import BucketAway
 from thresher.model.extraction import DeadLetter
 from thresher.model.job import Job, Result
-from thresher.model.reasons import BLOCKED
+from thresher.model.reasons import BLOCKED, FailureKind
 from thresher.model.request import Pairs, Request
 from thresher.model.run import Run
 from thresher.model.secrets import escape_for_url
@@ -165,8 +165,8 @@ class Crawler:
         letter = DeadLetter("fetch", error.reason, details=error.chain)
         if error.may_pass and job.attempts < self._settings.retries:
             wait = retry.backoff(self._settings.backoff, job.attempts + 1)
-            return Result(job, "retry", failure=letter, wait=wait)
-        return Result(job, "failed", failure=letter)
+            return Result(job, "retry", failure=letter, failure_kind=error.kind, wait=wait)
+        return Result(job, "failed", failure=letter, failure_kind=error.kind)
 
     async def _send_form(self, sender: Sender, request: Request, pacing: Pacing) -> Exchange:
         def may_ask(url: str) -> bool:
@@ -208,7 +208,7 @@ class Crawler:
         if not download.has_begun:
             return exchange
         if not download.is_whole:
-            raise FetchError("the response was cut short", may_pass=True)
+            raise FetchError.of(FailureKind.CUT_SHORT)
         headers = tuple(pair for pair in response.headers if pair[0].lower() != "content-range")
         whole = msgspec.structs.replace(response, status=200, headers=headers)
         if (file := await asyncio.to_thread(download.keep)) is None:
@@ -253,7 +253,7 @@ class Crawler:
         state = self._reader.state_of(job, response) if may_climb else None
         if state == "blocked" and response.status != 403:
             reason = f"{BLOCKED}a challenge page, with {error.reason}"
-            return self.failed(job, FetchError(reason, may_pass=False))
+            return self.failed(job, FetchError(reason, may_pass=False, blocked=True))
         result = self.failed(job, error)
         is_limited = response.status == 403 and (asked or state == "limited")
         if response.status in THROTTLING or is_limited:

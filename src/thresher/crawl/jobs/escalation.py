@@ -10,13 +10,12 @@ from thresher.crawl.jobs.payments import NoCredits, Payments
 from thresher.crawl.recrawl import RecrawlPolicy
 from thresher.extract.verdicts import asks_to_slow_down
 from thresher.fetch import retry
-from thresher.fetch.failures import IRREGULAR
 from thresher.fetch.ladder import HTTP, Ladder
 from thresher.fetch.levels.base import LevelOff
 from thresher.model import urls
 from thresher.model.extraction import DeadLetter
 from thresher.model.job import Job, Result
-from thresher.model.reasons import NOT_RENDERED, is_block
+from thresher.model.reasons import FailureKind
 from thresher.source.source import Source
 from thresher.store.queue.host_state import CachedLevel
 
@@ -138,18 +137,23 @@ class Escalation:
         job, level, letter = result.job, result.level or HTTP, result.failure
         if result.outcome in _WORKED and not self._only_http:
             self.habits.worked(job, level, is_paid=self.ladder.is_paid(level))
-        if letter is None or result.outcome == "deferred" or not is_refusal(letter):
+        if (
+            letter is None
+            or result.outcome == "deferred"
+            or not is_refusal(result.failure_kind, letter)
+        ):
             return result
         above = _from(level, self._obstacles(job))
         del above[level]
-        if letter.reason.startswith(IRREGULAR):  # a provider might take a broken body for whole
+        if result.failure_kind is FailureKind.IRREGULAR_HTTP:
+            # A provider might take a broken body for whole.
             above = {name: why for name, why in above.items() if not self.ladder.is_paid(name)}
         if next_level := next((name for name, obstacle in above.items() if not obstacle), None):
             return _unread(result, outcome="climbed", next_level=next_level, wait=None)
         if _NOT_DUE in above.values():
             return _unread(result, outcome="not_due", failure=None)
         remarks = [obstacle for obstacle in above.values() if obstacle]
-        if letter.reason.startswith(NOT_RENDERED):
+        if result.failure_kind is FailureKind.NOT_RENDERED:
             renders = not self.ladder.is_plain(level)
             if (
                 renders
@@ -205,11 +209,11 @@ class Escalation:
         return f"no credits are left for {name}" if self.payments.is_empty(name) else None
 
 
-def is_refusal(letter: DeadLetter) -> bool:
+def is_refusal(kind: FailureKind, letter: DeadLetter) -> bool:
     """Whether a higher level may do better. A site that asks for fewer requests is obeyed."""
-    if letter.reason.startswith((NOT_RENDERED, IRREGULAR)):
+    if kind in (FailureKind.NOT_RENDERED, FailureKind.IRREGULAR_HTTP):
         return True
-    return is_block(letter.reason) and not asks_to_slow_down(letter.value)
+    return kind is FailureKind.BLOCKED and not asks_to_slow_down(letter.value)
 
 
 def _from(first: str | None, levels: dict[str, str | None]) -> dict[str, str | None]:

@@ -18,6 +18,7 @@ from thresher.model.coverage import Cause
 from thresher.model.extraction import DeadLetter, Extraction, Link, Reading, unreadable
 from thresher.model.ids import digest
 from thresher.model.job import Job, NewJob, Outcome, Result
+from thresher.model.reasons import FailureKind
 from thresher.source.source import Source, url_matches
 from thresher.source.spec import PageKind
 
@@ -25,6 +26,8 @@ from thresher.source.spec import PageKind
 FATAL_CRASHES = 2
 _PAST_THE_END = (400, 416, 422)
 State = Literal["blocked", "limited", "unrendered"] | None
+
+_FAILURE_KINDS = {"blocked": FailureKind.BLOCKED, "unrendered": FailureKind.NOT_RENDERED}
 _ANY_PAGE = Verdicts(PageKind())
 
 
@@ -155,6 +158,7 @@ class PageReader:
         result = Result(job, outcome, capture=capture, reading=reading)
         if reading.failed:
             result.failure = reading.dead[0]
+            result.failure_kind = _FAILURE_KINDS.get(reading.verdict, FailureKind.OTHER)
         elif reading.verdict == "gone":
             result.outcome = "gone"
             if what := None if job.meta.look else _must_exist(job):

@@ -15,14 +15,14 @@ from thresher.crawl.jobs.page_cache import needed_but_unread
 from thresher.crawl.session import LoginRefused
 from thresher.crawl.worker.commit_window import CommitWindow
 from thresher.crawl.worker.file_limiter import FileLimiter
-from thresher.fetch import failures, retry, robots
+from thresher.fetch import retry, robots
 from thresher.fetch.failures import FetchError
 from thresher.fetch.ladder import HTTP
 from thresher.model import open_files, urls
 from thresher.model.context import Context
 from thresher.model.errors import BucketAway
 from thresher.model.job import Job, Result
-from thresher.model.reasons import LOGIN_FAILED, NO_LOGIN
+from thresher.model.reasons import LOGIN_FAILED, NO_LOGIN, FailureKind
 from thresher.source.spec import Fetch
 from thresher.store.queue import blocklist
 from thresher.store.queue.host_leases import HostLease, Pace
@@ -282,7 +282,7 @@ class HostSlot:
             self._held_by = None
         del self.in_flight[job.id]
         is_unanswered = result.level and not result.status and not result.credits
-        if is_unanswered and result.failure and self._ran_out(result.failure.reason):
+        if is_unanswered and result.failure and self._ran_out(result.failure_kind):
             self.jobs.appendleft(job)
             return
         if result.outcome == "deferred":
@@ -296,9 +296,9 @@ class HostSlot:
             self.jobs.appendleft(msgspec.structs.replace(job, **climb))
         self._finish(result)
 
-    def _ran_out(self, reason: str) -> bool:
+    def _ran_out(self, kind: FailureKind) -> bool:
         """Whether a request failed for want of this machine's resources. It is then made again."""
-        if ran_out := open_files.SHORTAGE in reason or open_files.are_used_up():
+        if ran_out := kind is FailureKind.OUT_OF_FILES or open_files.are_used_up():
             self._file_limiter.ran_out()
         return ran_out
 
@@ -308,9 +308,9 @@ class HostSlot:
             response = await self._crawler.robots_txt(origin, self.interval, self._sent)
             file = RobotsFile(origin, robots.rules_in(response), response.fetched_at)
         except FetchError as error:
-            if not response and self._ran_out(error.reason):
+            if not response and self._ran_out(error.kind):
                 pass
-            elif error.reason == failures.PRIVATE_ADDRESS:
+            elif error.kind is FailureKind.PRIVATE_ADDRESS:
                 self._robots[origin] = error
             elif error.may_pass:
                 asked = retry.retry_after(response) if response else None
@@ -334,7 +334,7 @@ class HostSlot:
         except LoginRefused as refusal:
             self.lease.given_up, self.closing = str(refusal), True
         except FetchError as error:
-            if not self._ran_out(error.reason):
+            if not self._ran_out(error.kind):
                 failed = NO_LOGIN if error.is_transient else LOGIN_FAILED
                 self.backoff.cannot_begin(f"{failed}: {error.reason}", error.wait)
                 self.closing = True

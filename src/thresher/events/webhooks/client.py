@@ -105,4 +105,6 @@ def _describe_error(error: Exception) -> str:
         return "its host's name is not found"
     if isinstance(error, OSError) and error.errno:
         return os.strerror(error.errno).lower()
-    return failures.of_the_reply(error) or f"no proper answer ({type(error).__name__})"
+    if isinstance(error, failures.RESPONSE_ERRORS):
+        return failures.from_exception(error, 0, 0).reason
+    return f"no proper answer ({type(error).__name__})"

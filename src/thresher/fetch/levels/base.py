@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from multidict import CIMultiDict
 
-from thresher.fetch.tls.connections import Handshakes
+from thresher.fetch.tls import TlsClient
 from thresher.model.request import Pairs
 from thresher.source.spec import PageKind, Spec
 
@@ -37,12 +37,12 @@ class Surroundings:
     names: Callable[[str], bool] = lambda url: False
     # Whether the robots.txt of a URL's own origin allows it. Raises FetchError if that is unknown.
     robots_allow: Callable[[str], Awaitable[bool]] = _always
-    _handshakes: Handshakes | None = field(default=None, repr=False)
+    _tls: TlsClient | None = field(default=None, repr=False)
 
     @cached_property
-    def handshakes(self) -> Handshakes:
+    def tls(self) -> TlsClient:
         """The source's authorities and client certificate, for thresher's own levels."""
-        return self._handshakes or Handshakes(trusts=self.trusts, proxy=self.proxy)
+        return self._tls or TlsClient(trusts=self.trusts, proxy=self.proxy)
 
 
 @dataclass(frozen=True)

@@ -9,27 +9,30 @@ from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Answer, Ask, Level, LevelOff, Surroundings, target_headers
 from thresher.fetch.levels.guard_proxy import GuardProxy
 from thresher.fetch.responses import body_timeout, decode_header, read_body
-from thresher.fetch.tls import errors as tls
 from thresher.model import codings, open_files, urls
 from thresher.model.errors import UsageError, import_extra
-from thresher.source.tls import Identity
+from thresher.model.reasons import FailureKind
+from thresher.source.tls import ClientCertificate
 
-_UNVERIFIED = "CERTIFICATE_VERIFY_FAILED"
-# wreq's errors differ only in their text. The first pattern that is found gives the reason.
-_REASONS = {
-    "kind: Builder": (failures.UNSENDABLE, False),
-    "Too many open files|No file descriptors": (open_files.SHORTAGE, True),
-    _UNVERIFIED: (f"{tls.INVALID} at this level. Add `http` to `fetch.levels`", False),
-    r"code: (SSL|SYSCALL)\b": (tls.NO_HANDSHAKE, True),
-    "(?i)temporary failure in name|try again": (failures.NO_NAME_SERVER, True),
-    "(?i)dns (resolution )?error": (failures.NO_SUCH_NAME, True),
-    "ConnectionRefused": (failures.REFUSED, True),
-    "kind: (Proxy)?Connect,": (failures.NO_CONNECTION, True),
-    r"Parse\(TooLarge": (failures.LONG_HEADERS, False),
-    r"Parse\(": (failures.irregular("`http`").reason, True),
-    "Invalid chunk": (failures.irregular("`browser`").reason, True),
-    "kind: (Decode|Body)": (failures.CUT_SHORT, True),
-    "": (failures.CLOSED, True),
+# wreq's errors differ only in their text. The first pattern that is found gives the kind, and a
+# reason if the kind's own will not do.
+_ERRORS = {
+    "kind: Builder": (FailureKind.UNSENDABLE, None),
+    "Too many open files|No file descriptors": (FailureKind.OUT_OF_FILES, None),
+    "CERTIFICATE_VERIFY_FAILED": (
+        FailureKind.BAD_CERTIFICATE,
+        f"{FailureKind.BAD_CERTIFICATE.sentence} at this level. Add `http` to `fetch.levels`",
+    ),
+    r"code: (SSL|SYSCALL)\b": (FailureKind.NO_HANDSHAKE, None),
+    "(?i)temporary failure in name|try again": (FailureKind.NO_NAME_SERVER, None),
+    "(?i)dns (resolution )?error": (FailureKind.NO_SUCH_NAME, None),
+    "ConnectionRefused": (FailureKind.REFUSED, None),
+    "kind: (Proxy)?Connect,": (FailureKind.NO_CONNECTION, None),
+    r"Parse\(TooLarge": (FailureKind.LONG_HEADERS, None),
+    r"Parse\(": (FailureKind.IRREGULAR_HTTP, failures.irregular_http_reason("http")),
+    "Invalid chunk": (FailureKind.IRREGULAR_HTTP, failures.irregular_http_reason("browser")),
+    "kind: (Decode|Body)": (FailureKind.CUT_SHORT, None),
+    "": (FailureKind.CLOSED, None),
 }
 _TOLERANCE = {
     "allow_spaces_after_header_name_in_responses": True,
@@ -55,9 +58,11 @@ class ImpersonateLevel(Level):
             TimeoutError,
         )
         self._guard_proxy = GuardProxy(surroundings)
-        self._handshakes = surroundings.handshakes
+        self._tls = surroundings.tls
         # Requests share a pool only if they agree in proxy, client certificate and added issuers.
-        self._clients: dict[tuple[str | None, Identity | None, tuple[bytes, ...]], Any] = {}
+        self._clients: dict[
+            tuple[str | None, ClientCertificate | None, tuple[bytes, ...]], Any
+        ] = {}
         self._issuers: dict[str, tuple[bytes, ...]] = {}  # by the origin that leaves them out
 
     def can_send(self, ask: Ask) -> bool:
@@ -68,27 +73,27 @@ class ImpersonateLevel(Level):
         try:
             answer = await self._send(ask, issuers := self._issuers.get(origin, ()))
         except FetchError as failure:
-            if not any(_UNVERIFIED in one for one in failure.chain):
-                raise await self._handshakes.diagnose(ask.url, failure) from None
+            if failure.kind is not FailureKind.BAD_CERTIFICATE:
+                raise await self._tls.diagnose(ask.url, failure) from None
             # wreq neither says what is wrong with a certificate nor fetches an issuer.
-            links = await self._handshakes.links(ask.url)
-            if set(links) <= set(issuers):
+            verified = await self._tls.verified_issuers(ask.url)
+            if set(verified) <= set(issuers):
                 raise
-            self._issuers[origin] = (*issuers, *links)
+            self._issuers[origin] = (*issuers, *verified)
             return await self.send(ask)
-        self._handshakes.answered.add(origin)
+        self._tls.answered.add(origin)
         return answer
 
     async def _send(self, ask: Ask, issuers: tuple[bytes, ...]) -> Answer:
         is_direct = self.surroundings.trusts(ask.url) and not self.surroundings.proxy
         proxy = None if is_direct else await self._guard_proxy.open()
-        client = self._client(proxy, self._handshakes.identity(ask.url), issuers)
+        client = self._client(proxy, self._tls.client_certificate(ask.url), issuers)
         method = getattr(self._wreq.Method, ask.method)
         options = {"headers": target_headers(ask), **({"body": ask.body} if ask.body else {})}
         try:
             reply = await client.request(method, ask.url, **options)
         except (RuntimeError, ValueError):  # how wreq refuses a header
-            raise FetchError(failures.UNSENDABLE, may_pass=False) from None
+            raise FetchError.of(FailureKind.UNSENDABLE) from None
         except self._errors as error:
             at_the_proxy = None if is_direct else self._guard_proxy.failure(ask.url)
             raise at_the_proxy or self._failure(error, ask) from None
@@ -107,19 +112,19 @@ class ImpersonateLevel(Level):
         await self._guard_proxy.close()
 
     def _client(
-        self, proxy: str | None, identity: Identity | None, issuers: tuple[bytes, ...]
+        self, proxy: str | None, certificate: ClientCertificate | None, issuers: tuple[bytes, ...]
     ) -> Any:
-        if (key := (proxy, identity, issuers)) not in self._clients:
+        if (key := (proxy, certificate, issuers)) not in self._clients:
             wreq = self._wreq
             login = {"username": self._guard_proxy.username, "password": self._guard_proxy.password}
             self._clients[key] = wreq.Client(
-                emulation=_newest(wreq.Profile, self.surroundings.spec.fetch.impersonate),
+                emulation=_newest_profile(wreq.Profile, self.surroundings.spec.fetch.impersonate),
                 redirect=wreq.redirect.Policy.none(),
                 tls_verify=wreq.CertStore(
-                    der_certs=[*dict.fromkeys((*self._handshakes.trusted, *issuers))]
+                    der_certs=[*dict.fromkeys((*self._tls.trusted, *issuers))]
                 ),
-                tls_identity=identity
-                and wreq.Identity.from_pkcs8_pem(identity.chain, identity.key),
+                tls_identity=certificate
+                and wreq.Identity.from_pkcs8_pem(certificate.chain, certificate.key),
                 http1_options=wreq.Http1Options(**_TOLERANCE),
                 dns_options=wreq.DnsOptions(system_dns=True),
                 # An idle connection takes three files, with the two of the guard's proxy.
@@ -145,10 +150,14 @@ class ImpersonateLevel(Level):
         if isinstance(error, codings.TooLarge | codings.BadCoding):
             return failures.from_exception(error, ask.timeout, ask.max_size)
         text = _NOT_TO_SHOW.sub("", str(error))
-        reason, may_pass = next(why for sign, why in _REASONS.items() if re.search(sign, text))
-        if lasting := tls.of_name(text):
-            reason, may_pass = lasting, False
-        return FetchError(reason, may_pass=may_pass, chain=(text[:1000],))
+        if lasting := failures.kind_of_tls_error(text):
+            failure = FetchError.of(lasting)
+        else:
+            failure = FetchError.of(
+                *next(_ERRORS[sign] for sign in _ERRORS if re.search(sign, text))
+            )
+        failure.chain = (text[:1000],)
+        return failure
 
 
 async def _body(reply: Any, ask: Ask) -> bytes:
@@ -162,7 +171,7 @@ async def _body(reply: Any, ask: Ask) -> bytes:
         return (await read_body(chunks(pieces), coding, ask.max_size, ask.cut_at))[1]
 
 
-def _newest(profiles: Any, browser: str) -> Any:
+def _newest_profile(profiles: Any, browser: str) -> Any:
     """Of names such as Safari26_4. Those such as SafariIos26 are for other devices."""
     names = [name for name in dir(profiles) if re.fullmatch(rf"{browser.title()}[\d_]+", name)]
     return getattr(profiles, max(names, key=lambda name: [*map(int, re.findall(r"\d+", name))]))

@@ -16,15 +16,15 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from thresher.fetch import failures
-from thresher.fetch.client import send_once
-from thresher.fetch.connector import Connector
+from thresher.fetch.connector import Connector, send_once
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Answer, Ask, Level, LevelOff, Surroundings
-from thresher.fetch.responses import read_body
+from thresher.fetch.responses import read_body, single_line
 from thresher.model import codings
 from thresher.model.capture import Response
 from thresher.model.errors import error_chain
 from thresher.model.jsontext import storable
+from thresher.model.reasons import FailureKind
 from thresher.model.request import Pairs
 from thresher.model.secrets import Secrets
 
@@ -68,13 +68,10 @@ class Provider(Level):
         try:
             answer = await self._scrape(ask)
         except FetchError as error:
-            raise FetchError(
-                f"{self.name}: {self._scrub(error.reason, ask)}",
-                may_pass=error.may_pass,
-                chain=tuple(self._scrub(link, ask) for link in error.chain if link),
-                blocked=error.blocked,
-                credits=error.credits,
-            ) from None
+            kind = FailureKind.BLOCKED if error.blocked else FailureKind.OTHER
+            failure = error.restated(f"{self.name}: {self._scrub(error.reason, ask)}", kind)
+            failure.chain = tuple(self._scrub(link, ask) for link in error.chain if link)
+            raise failure from None
         return replace(
             answer,
             headers=tuple((self._line(name), self._line(value)) for name, value in answer.headers),
@@ -135,7 +132,7 @@ class Provider(Level):
     def _failure(self, error: Exception, ask: Ask, credits: int | None) -> FetchError:
         failure = failures.from_exception(error, self._seconds(ask), ask.max_size)
         if isinstance(error, aiohttp.ConnectionTimeoutError):
-            failure.reason = failures.NO_CONNECTION
+            failure = FetchError.of(FailureKind.NO_CONNECTION)
         # The others quote a piece of the reply, which may be half of the key.
         chain = error_chain(error) if isinstance(error, _NEVER_SENT) else [type(error).__name__]
         failure.chain, failure.credits = tuple(chain), credits
@@ -150,7 +147,7 @@ class Provider(Level):
         return LevelOff(f"{self.name} refused the key (HTTP {status}). Check {self._key_name}.")
 
     def _line(self, text: str) -> str:
-        return re.sub(r"[\0\r\n]", " ", storable(self._secrets.mask(text)))
+        return single_line(storable(self._secrets.mask(text)))
 
     def _scrub(self, text: str, ask: Ask) -> str:
         text = _QUERY.sub("", self._line(text))
@@ -184,14 +181,14 @@ def pick(kind: type[_T], data: Any, *path: str) -> _T | None:
 def count(data: Any, *path: str) -> int | None:
     """A whole number, however it is written."""
     written = (pick(kind, data, *path) for kind in (int, float, str))
-    text = str(next((one for one in written if one is not None), ""))
+    text = str(next((value for value in written if value is not None), ""))
     found = re.fullmatch(r"\s*([0-9]{1,9})(\.0*)?\s*", text)
     return int(found[1]) if found else None
 
 
 def code_among(*candidates: str | None) -> str | None:
     """Only what is plainly a code may go into a reason, so that reasons group."""
-    return next((one for one in candidates if one and _CODE.fullmatch(one)), None)
+    return next((text for text in candidates if text and _CODE.fullmatch(text)), None)
 
 
 def as_utf8(headers: Iterable[tuple[str, str]]) -> Pairs:

@@ -152,7 +152,7 @@ def check_certificates(installation: Installation) -> Findings:
     remedy = "Name a PEM file in SSL_CERT_FILE, or a folder of them in SSL_CERT_DIR, or unset it."
     findings = [Finding("warning", problem, remedy) for problem in added.problems]
     for source in installation.sources:
-        if (identity := source.certificates.identity) and identity.has_expired:
+        if (identity := source.certificates.client) and identity.has_expired:
             detail = f"{source.name}: its client certificate expired on {identity.expires:%Y-%m-%d}"
             findings.append(Finding("failed", detail, "Name a new one in fetch.tls.cert."))
     counts = f"{len(trust_store.trusted())} authorities, {len(added.certificates)} of them added"

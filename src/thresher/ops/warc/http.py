@@ -12,13 +12,13 @@ from thresher.archive import foreign, objects
 from thresher.fetch.responses import decode_header
 from thresher.model import codings
 from thresher.model.request import Pairs
+from thresher.source.credential_names import (
+    is_archivable_request_header,
+    is_imported_credential_header,
+)
 
 _CHUNK_SIZE = re.compile(rb"([0-9a-fA-F]{1,15})[ \t]*(;[^\r\n]*)?\r?\n")
 _STATUS = re.compile(r"HTTP/[\d.]+ +([1-9]\d\d)(?: +(.*))?", re.ASCII)
-_CREDENTIAL = re.compile("cookie|authorization|authentication|(api-?key|token)$", re.IGNORECASE)
-# Some APIs give the next page in a header, and `paginate.header` reads it.
-_CURSOR = re.compile("next|page|continu|cursor", re.IGNORECASE)
-_HARMLESS_IN_A_REQUEST = ("user-agent", "accept", "if-", "content-type")
 _LONGEST_REQUEST = 1 << 20
 
 
@@ -53,9 +53,7 @@ class ResponseHead(NamedTuple):
 def read_request(block: IO[bytes]) -> SentRequest:
     """Parse a request record's block."""
     first, *lines = foreign.head_lines(block) or _all_lines(block) or [b"GET"]
-    headers = [
-        pair for pair in _headers(lines) if pair[0].lower().startswith(_HARMLESS_IN_A_REQUEST)
-    ]
+    headers = [pair for pair in _headers(lines) if is_archivable_request_header(pair[0])]
     method = foreign.text_of(first).partition(" ")[0].upper()
     return SentRequest(method, tuple(headers), block.read(_LONGEST_REQUEST))
 
@@ -70,7 +68,7 @@ def read_head(block: IO[bytes]) -> ResponseHead:
             kept = (
                 (name, value)
                 for name, value in _headers(lines)
-                if not _CREDENTIAL.search(name) or _CURSOR.search(name)
+                if not is_imported_credential_header(name)
             )
             return ResponseHead(int(found[1]), found[2] or "", tuple(kept))
         if found[1] == "101" or not block.read(1):

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection
 
 from thresher.model.coverage import Coverage
-from thresher.model.reasons import LOGIN_FAILED, is_block
+from thresher.model.reasons import is_block, is_login_failure
 from thresher.model.run import Run
 from thresher.model.summary import Summary
 from thresher.source.source import Source
@@ -84,7 +84,7 @@ def reason_not_to_publish(
 
 
 def set_status(summary: Summary, coverage: Coverage, refused: bool) -> None:
-    is_shut_out = any(reason.startswith(LOGIN_FAILED) for reason in summary.gave_up.values())
+    is_shut_out = any(map(is_login_failure, summary.gave_up.values()))
     if refused and (is_shut_out or not summary.gave_up):
         summary.status = "failed"
     else:

@@ -43,9 +43,10 @@ def redact_earlier_revisions(conn: Connection, source_id: int) -> list[str]:
     earlier = _revisions(conn, revisions.c.source_id == source_id, revisions.c.id != current)
     names: set[str] = set()
     for id, text, file in earlier:
-        if (redacted := Variables(file, {}).text_to_store) == text:
+        variables = Variables(file, {})
+        if (redacted := variables.text_to_store) == text:
             continue
-        found = find_credentials(file.data)
+        found = variables.written
         if conn.dialect.name == "sqlite":
             conn.exec_driver_sql("PRAGMA secure_delete = ON")
         conn.execute(update(revisions).where(revisions.c.id == id).values(text=redacted))

@@ -7,9 +7,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin
 
+from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Cookie
-from thresher.fetch.levels.browser import errors
 from thresher.fetch.levels.browser.visit import Visit
+from thresher.model.reasons import FailureKind
 
 if TYPE_CHECKING:
     from playwright._impl._api_structures import SetCookieParam
@@ -27,7 +28,7 @@ class TabCookies:
         ask, pairs = self._visit.ask, self._visit.own_cookies
         url = urljoin(ask.url, "/")
         if not await self._add([{"name": k, "value": v, "url": url} for k, v in pairs.items()]):
-            self._visit.end(errors.unsendable())
+            self._visit.end(FetchError.of(FailureKind.UNSENDABLE))
         whole = [_for_the_browser(one) for one in ask.jar() if self._is_the_sites(one)]
         if not await self._add(whole):
             for one in whole:  # a browser would not have kept the one that it refuses

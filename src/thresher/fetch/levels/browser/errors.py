@@ -4,31 +4,31 @@ import re
 
 from thresher.fetch import failures
 from thresher.fetch.failures import FetchError
-from thresher.fetch.tls import errors as tls
+from thresher.model.reasons import FailureKind
 
 NO_KNOWN_END = "it may be cut short, since it has no charset, no length and no </html>"
-_UNKNOWN_ISSUER = f"{tls.UNKNOWN_ISSUER} to the browser. Name it in `fetch.tls.ca`"
-# A part of Chromium's or Firefox's name for an error, its reason, and whether it may pass.
-_KNOWN = (
-    ("NAME_NOT_RESOLVED|UNKNOWN_HOST", failures.NO_SUCH_NAME, True),
-    ("PROXY_CONNECTION", failures.NO_PROXY, True),
-    ("CONNECTION_REFUSED", failures.REFUSED, True),
-    ("TUNNEL_CONNECTION|UNREACHABLE|CONNECTION_FAILED", failures.NO_CONNECTION, True),
-    ("CERT_AUTHORITY_INVALID|UNKNOWN_ISSUER", _UNKNOWN_ISSUER, False),
-    ("CERT_DATE_INVALID|EXPIRED_CERT", tls.EXPIRED, False),
-    ("CERT_COMMON_NAME|BAD_CERT_DOMAIN", tls.other_host(), False),
-    ("CLIENT_AUTH", tls.WANTS_CERTIFICATE, False),
-    ("CERT", tls.INVALID, False),
-    ("VERSION_OR_CIPHER|UNRECOGNIZED_NAME|NO_CYPHER", tls.NO_CIPHER, False),
-    ("SSL", tls.NO_HANDSHAKE, True),
-    ("EMPTY_RESPONSE|CONNECTION_(CLOSED|RESET|ABORTED)|NET_RESET", failures.CLOSED, True),
-    ("SOCKET_NOT_CONNECTED", failures.CLOSED, True),
-    ("HEADERS_TOO_BIG", failures.LONG_HEADERS, False),
-    ("MULTIPLE_CONTENT_LENGTH", failures.TWO_LENGTHS, False),
-    ("INVALID_HTTP_RESPONSE", failures.NOT_HTTP, True),
-    ("TIMED_OUT|NET_TIMEOUT", "timeout: the connection gave no answer", True),
-    ("UNSAFE_PORT|PORT_ACCESS", "the browser refuses to use that port", False),
-    ("INVALID_URL|invalid URL|INVALID_ARGUMENT", failures.UNSENDABLE, False),
+_UNKNOWN_ISSUER = f"{failures.UNKNOWN_ISSUER} to the browser. Name it in `fetch.tls.ca`"
+# A part of Chromium's or Firefox's name for an error, its kind, and any reason of its own.
+_ERRORS = (
+    ("NAME_NOT_RESOLVED|UNKNOWN_HOST", FailureKind.NO_SUCH_NAME, None),
+    ("PROXY_CONNECTION", FailureKind.NO_PROXY, None),
+    ("CONNECTION_REFUSED", FailureKind.REFUSED, None),
+    ("TUNNEL_CONNECTION|UNREACHABLE|CONNECTION_FAILED", FailureKind.NO_CONNECTION, None),
+    ("CERT_AUTHORITY_INVALID|UNKNOWN_ISSUER", FailureKind.BAD_CERTIFICATE, _UNKNOWN_ISSUER),
+    ("CERT_DATE_INVALID|EXPIRED_CERT", FailureKind.BAD_CERTIFICATE, failures.EXPIRED),
+    ("CERT_COMMON_NAME|BAD_CERT_DOMAIN", FailureKind.BAD_CERTIFICATE, failures.OTHER_HOST),
+    ("CLIENT_AUTH", FailureKind.WANTS_CLIENT_CERTIFICATE, None),
+    ("CERT", FailureKind.BAD_CERTIFICATE, None),
+    ("VERSION_OR_CIPHER|UNRECOGNIZED_NAME|NO_CYPHER", FailureKind.NO_CIPHER, None),
+    ("SSL", FailureKind.NO_HANDSHAKE, None),
+    ("EMPTY_RESPONSE|CONNECTION_(CLOSED|RESET|ABORTED)|NET_RESET", FailureKind.CLOSED, None),
+    ("SOCKET_NOT_CONNECTED", FailureKind.CLOSED, None),
+    ("HEADERS_TOO_BIG", FailureKind.LONG_HEADERS, None),
+    ("MULTIPLE_CONTENT_LENGTH", FailureKind.TWO_LENGTHS, None),
+    ("INVALID_HTTP_RESPONSE", FailureKind.NOT_HTTP, None),
+    ("TIMED_OUT|NET_TIMEOUT", FailureKind.OTHER, "timeout: the connection gave no answer"),
+    ("UNSAFE_PORT|PORT_ACCESS", FailureKind.UNSENDABLE, "the browser refuses to use that port"),
+    ("INVALID_URL|invalid URL|INVALID_ARGUMENT", FailureKind.UNSENDABLE, None),
 )
 
 
@@ -37,9 +37,9 @@ def of_navigation(message: str) -> FetchError:
     found = re.search(r"\b(ERR|NS_ERROR|SEC_ERROR|SSL_ERROR)_[A-Z0-9_]+|invalid URL", message)
     if not found:
         return crashed()
-    for pattern, reason, may_pass in _KNOWN:
+    for pattern, kind, reason in _ERRORS:
         if re.search(pattern, found[0]):
-            return FetchError(reason, may_pass=may_pass)
+            return FetchError.of(kind, reason)
     return FetchError(f"the browser could not load the page ({found[0]})", may_pass=True)
 
 
@@ -65,10 +65,6 @@ def is_of_a_lost_frame(error: BaseException) -> bool:
 
 def crashed() -> FetchError:
     return FetchError("the browser or its tab crashed", may_pass=True)
-
-
-def unsendable() -> FetchError:
-    return FetchError(failures.UNSENDABLE, may_pass=False)
 
 
 def loads_too_much(what: str, most: int) -> FetchError:

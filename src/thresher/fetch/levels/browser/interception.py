@@ -22,6 +22,7 @@ from thresher.fetch.levels.browser.visit import (
     lacks_a_charset,
     with_a_charset,
 )
+from thresher.model.reasons import FailureKind
 from thresher.model.request import Pairs
 
 if TYPE_CHECKING:
@@ -129,7 +130,7 @@ class _Devtools:
             await self._tell("continueRequest", event, **changes)
         except Exception as error:
             if "Invalid header" in str(error) or "Unsafe header" in str(error):
-                raise errors.unsendable() from None
+                raise FetchError.of(FailureKind.UNSENDABLE) from None
             raise
 
     async def _response(self, event: dict[str, Any], is_main: bool) -> None:
@@ -194,7 +195,7 @@ class _Devtools:
         try:
             return await reading
         except FetchError as error:
-            if error.reason != failures.CUT_SHORT:
+            if error.kind is not FailureKind.CUT_SHORT:
                 raise
             await self._tell("failRequest", event, errorReason="ConnectionClosed")
         return None
@@ -222,7 +223,7 @@ class _Devtools:
         await self._session.send("IO.close", stream)
         # The stream ends in the same way when the connection breaks.
         if is_over and len(body) < (_length(event) or 0):
-            raise FetchError(failures.CUT_SHORT, may_pass=True)
+            raise FetchError.of(FailureKind.CUT_SHORT)
         return bytes(body)
 
     async def _refuse(self, event: dict[str, Any], is_main: bool) -> None:

@@ -20,9 +20,9 @@ from thresher.fetch.levels.browser.process import RunningBrowser
 from thresher.fetch.levels.browser.tab import Tab
 from thresher.fetch.levels.browser.visit import Visit
 from thresher.fetch.levels.guard_proxy import GuardProxy
-from thresher.fetch.tls.contexts import one_off_server
-from thresher.fetch.tls.errors import OF_A_CERTIFICATE
+from thresher.fetch.tls import self_signed_server
 from thresher.model import urls
+from thresher.model.reasons import FailureKind
 
 if TYPE_CHECKING:
     from playwright.async_api import BrowserContext, Page, ProxySettings
@@ -40,7 +40,7 @@ class BrowserLevel(Level):
         require_browser(surroundings.spec)
         self._settings = surroundings.spec.fetch.browser
         # Chromium takes a client's key only from the disk, so the proxy applies `fetch.tls`.
-        inner, pin = one_off_server() if surroundings.spec.fetch.tls else (None, "")
+        inner, pin = self_signed_server() if surroundings.spec.fetch.tls else (None, "")
         self._guard_proxy, self._pin = GuardProxy(surroundings, inner), pin
         self._proxy_url = ""
         self._tabs = asyncio.Semaphore(self._settings.tabs)
@@ -60,14 +60,16 @@ class BrowserLevel(Level):
         return None
 
     async def send(self, ask: Ask) -> Answer:
-        handshakes = self.surroundings.handshakes
+        tls = self.surroundings.tls
         try:
             answer = await self._visit(ask)
         except FetchError as failure:
-            if failure.reason.startswith(OF_A_CERTIFICATE):
-                await handshakes.links(ask.url)  # raises the cause, which the browser does not tell
-            raise await handshakes.diagnose(ask.url, failure) from failure.__cause__
-        handshakes.answered.add(urls.origin_of(ask.url))
+            if failure.kind is FailureKind.BAD_CERTIFICATE:
+                await tls.verified_issuers(
+                    ask.url
+                )  # raises the cause, which the browser does not tell
+            raise await tls.diagnose(ask.url, failure) from failure.__cause__
+        tls.answered.add(urls.origin_of(ask.url))
         return answer
 
     async def _visit(self, ask: Ask) -> Answer:

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from thresher.fetch import failures
-from thresher.fetch.failures import PRIVATE_ADDRESS, FetchError
+from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Ask, Surroundings
 from thresher.fetch.levels.browser import errors
 from thresher.fetch.levels.guard_proxy import GuardProxy
 from thresher.model import limits, urls
+from thresher.model.reasons import FailureKind
 from thresher.model.request import Pairs
 from thresher.source.source import url_matches
 
@@ -171,7 +172,7 @@ class Traffic:
             self._fail(request, "is disallowed by robots.txt", is_refusal=True)
         elif request.url in self._calls:  # only a withheld one is kept by its URL
             self._fail(request, _WITHHELD)
-        elif refusal and refusal.reason == PRIVATE_ADDRESS:
+        elif refusal and refusal.kind is FailureKind.PRIVATE_ADDRESS:
             self.note(f"the address guard refused {shown(request.url)}")
             self._fail(request, "was refused by the address guard")
         elif errors.is_of_the_network(error):

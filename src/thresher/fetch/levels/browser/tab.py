@@ -19,6 +19,7 @@ from thresher.fetch.levels.browser.network_log import DATA
 from thresher.fetch.levels.browser.page_scripts import Scripts, may_miss_values
 from thresher.fetch.levels.browser.scroll_and_click import Steps
 from thresher.fetch.levels.browser.visit import Visit
+from thresher.model.reasons import FailureKind
 
 if TYPE_CHECKING:
     from playwright.async_api import Page, Request, Response
@@ -156,6 +157,6 @@ class Tab:
             if visit.document and "RESPONSE_CODE" in failure:  # an error status with no body
                 visit.end(visit.document)
             elif visit.document:
-                visit.end(FetchError(failures.CUT_SHORT, may_pass=True))
+                visit.end(FetchError.of(FailureKind.CUT_SHORT))
             else:
                 visit.end(visit.guard_proxy.failure(request.url) or errors.of_navigation(failure))

@@ -13,33 +13,35 @@ from cryptography.x509.oid import AuthorityInformationAccessOID
 from thresher.fetch.failures import FetchError
 from thresher.model import trust_store, urls
 
-_MOST_DOWNLOADS = 5
-_MOST_CERTIFICATES = 30  # sent and downloaded, for one chain
+_MAX_DOWNLOADS = 5
+_MAX_CERTIFICATES = 30  # sent and downloaded, for cert chain
 
 
-async def links_for(
+async def find_intermediates(
     sent: Sequence[bytes], trusted: tuple[bytes, ...], download: Callable[[str], Awaitable[bytes]]
 ) -> tuple[frozenset[bytes], FetchError | None]:
     """Return the issuers between a server's certificate and an authority, or why one is missing.
 
     Nothing here decides what is trusted: OpenSSL verifies the chain in the next handshake.
     """
-    known, asked, failure = _parsed(sent[:_MOST_CERTIFICATES]), set[str](), None
+    known, asked, failure = _parsed(sent[:_MAX_CERTIFICATES]), set[str](), None
     while path := _reachable(known):
-        if any(_has_issued(anchor, one) for one in path for anchor in _anchors(trusted)):
-            return frozenset(one.public_bytes(Encoding.DER) for one in path[1:]), None
+        if any(_has_issued(anchor, cert) for cert in path for anchor in _anchors(trusted)):
+            return frozenset(cert.public_bytes(Encoding.DER) for cert in path[1:]), None
         # From the top down: the issuers that were sent may lead nowhere, and others somewhere.
-        places = [(url, one) for one in path[::-1] for url in _issuer_urls(one) if url not in asked]
-        if not places or len(asked) == _MOST_DOWNLOADS:
+        places = [
+            (url, cert) for cert in path[::-1] for url in _issuer_urls(cert) if url not in asked
+        ]
+        if not places or len(asked) == _MAX_DOWNLOADS:
             break
         url, certificate = places[0]
         asked.add(url)
         try:
             found = trust_store.certificates_in(await download(url))
-            known += _parsed(found[: _MOST_CERTIFICATES - len(known)])
+            known += _parsed(found[: _MAX_CERTIFICATES - len(known)])
         except FetchError as error:
-            if not any(_has_issued(one, certificate) for one in known):
-                failure = FetchError(f"{url[:200]}: {error.reason}", may_pass=error.may_pass)
+            if not any(_has_issued(cert, certificate) for cert in known):
+                failure = error.restated(f"{url[:200]}: {error.reason}")
     return frozenset(), failure
 
 
@@ -47,18 +49,19 @@ def _reachable(known: list[x509.Certificate]) -> list[x509.Certificate]:
     """Return the first certificate, and those above it that are not self-signed."""
     path = known[:1]
     for certificate in path:  # which grows
-        for one in known:
-            if one not in path and _has_issued(one, certificate) and not _has_issued(one, one):
-                path.append(one)
+        for issuer in known:
+            is_new = issuer not in path and _has_issued(issuer, certificate)
+            if is_new and not _has_issued(issuer, issuer):
+                path.append(issuer)
     return path
 
 
-def names_in(der: bytes) -> list[str]:
+def host_names_in(der: bytes) -> list[str]:
     """Return the hosts that a certificate is for."""
     with suppress(Exception):
         names = _parsed([der])[0].extensions.get_extension_for_class(x509.SubjectAlternativeName)
         kinds = (x509.DNSName, x509.IPAddress)
-        return [str(one.value) for one in names.value if isinstance(one, kinds)]
+        return [str(name.value) for name in names.value if isinstance(name, kinds)]
     return []
 
 
@@ -87,10 +90,10 @@ def _issuer_urls(certificate: x509.Certificate) -> list[str]:
     with suppress(Exception):
         access = certificate.extensions.get_extension_for_class(x509.AuthorityInformationAccess)
         listed = (
-            urls.absolute(one.access_location.value)
-            for one in access.value
-            if one.access_method == AuthorityInformationAccessOID.CA_ISSUERS
-            and isinstance(one.access_location, x509.UniformResourceIdentifier)
+            urls.absolute(entry.access_location.value)
+            for entry in access.value
+            if entry.access_method == AuthorityInformationAccessOID.CA_ISSUERS
+            and isinstance(entry.access_location, x509.UniformResourceIdentifier)
         )
         return [urls.without_credentials(url) for url in listed if url and urls.is_web(url)]
     return []
