@@ -14,7 +14,7 @@ import thresher
 from thresher import AlreadyRunning, UsageError
 from thresher.api.archives import import_archive, verify_archive
 from thresher.home import Home
-from thresher.ops.warc import writer
+from thresher.ops.warc import writer as import_writer
 from thresher.store.pages import staging
 
 from support import servers
@@ -212,7 +212,7 @@ def test_a_file_cut_anywhere_gives_only_its_whole_records(site, project, pack):
 
 
 def test_damage_is_reported_and_the_rest_is_imported(site, project, take, monkeypatch):
-    monkeypatch.setattr(writer, "_MOST_CAPTURES", 1)
+    monkeypatch.setattr(import_writer, "_MOST_CAPTURES", 1)
     one, two, three = (page(f"{site.url}/p/{n}", product(f"S{n}")) for n in (1, 2, 3))
     report = take(one, two.replace(b"1.00", b"7.00"), two.replace(b"h: ", b"h: -"), three)
     assert (report["skipped"], sorted(project.prices())) == ({"damaged": 2}, ["S1", "S3"])
@@ -246,6 +246,6 @@ def test_an_import_and_a_run_keep_each_other_out(site, project, monkeypatch):
     go_on.set()
     running.join()
     with monkeypatch.context() as patch, pytest.raises(AlreadyRunning):
-        patch.setattr(writer.ImportWriter, "step", lambda _: thresher.run(source))
+        patch.setattr(import_writer.ImportWriter, "step", lambda _: thresher.run(source))
         import_archive(source, "in.warc")
     assert import_archive(source, "in.warc")["imported"] == 1

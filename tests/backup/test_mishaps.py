@@ -11,7 +11,7 @@ from thresher.api.archives import verify_archive
 from thresher.api.backups import backup, backups, prune_backups, restore, verify_backups
 from thresher.archive.objects import Folder
 from thresher.home import Home
-from thresher.ops.backup import contents, lock, repository
+from thresher.ops.backup import lock, repository
 from thresher.ops.backup.manifest import ArchiveEntry
 from thresher.ops.verification import Verifier
 from thresher.store.accounts import access
@@ -227,8 +227,8 @@ def test_a_name_in_a_manifest_cannot_leave_the_archive(shop, project, request, m
     id = backup("backups")["id"]
     with repository.open_repository("backups") as place:
         manifest = place.manifest(id)
-        items = [item._replace(name=name) for item in contents.archive_entries(place, manifest)]
-        listed = contents.write_table(place, "archive", ArchiveEntry._fields, items)
+        items = [item._replace(name=name) for item in place.archive_entries(manifest)]
+        listed = place.write_table("archive", ArchiveEntry._fields, items)
         place.write(
             f"backups/{id}.json", msgspec.structs.replace(manifest, archive=listed).encode()
         )

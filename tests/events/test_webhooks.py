@@ -120,7 +120,7 @@ def test_a_hanging_receiver_holds_up_no_other(home, announce, new_receiver, rece
     add_webhook("b", receiver.hook)
     announce("job.dead", 1)
     with ThreadPoolExecutor(1) as pool:
-        delivering = pool.submit(events.deliver, home, 60)
+        delivering = pool.submit(delivery.deliver, home, 60)
         wait_until(lambda: hanging.seen and receiver.taken())
         announce("job.dead", 2)
         wait_until(lambda: len(receiver.taken()) == 2)
@@ -139,7 +139,7 @@ def test_each_fault_of_a_receiver_is_named_without_its_url(home, announce, new_r
     for name, site in {"moved": moved, "slow": slow, "rude": rude, "shut": shut}.items():
         add_webhook(name, site.hook)
     announce("job.dead", 1)
-    problems = events.deliver(home, 1)
+    problems = delivery.deliver(home, 1)
     causes = (
         "redirects are not followed",
         "not HTTP",

@@ -21,7 +21,7 @@ KETTLE = ["acme", "kettle"]
 
 
 def catch_up():
-    {chore.name: chore.work for chore in events.chores()}["shared tables"](Home.find())
+    {chore.name: chore.work for chore in events.periodic_tasks()}["shared tables"](Home.find())
 
 
 def test_real_runs_feed_the_table_with_only_what_they_publish(project, each_database, site):

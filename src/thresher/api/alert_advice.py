@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from thresher.archive.captures import MissingCapture
 from thresher.assist.repair import queries
-from thresher.events.webhooks.derived import new_suspects
+from thresher.events.webhooks.subscription import new_suspects
 from thresher.home import Home
 from thresher.model import jsontext
 from thresher.model.errors import ThresherError

@@ -6,7 +6,6 @@ from functools import partial
 
 from thresher import events
 from thresher.api.alert_advice import advice
-from thresher.events import clickhouse
 from thresher.home import Home
 from thresher.model.run import Options
 from thresher.model.summary import Summary
@@ -21,9 +20,7 @@ def announcing(home: Home) -> Iterator[list[str]]:
     problems: list[str] = []
     events.subscribe(home)
     yield problems
-    problems += events.deliver(home, advise=partial(advice, search=False)) + clickhouse.deliver(
-        home
-    )
+    problems += events.deliver(home, advise=partial(advice, search=False))
 
 
 def execute(

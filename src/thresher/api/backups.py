@@ -6,9 +6,9 @@ from thresher.api.lookup import Folder
 from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.table import Row
-from thresher.ops.backup import contents, create, lock, prune, repository
+from thresher.ops.backup import create, lock, prune, repository
 from thresher.ops.backup.manifest import Manifest
-from thresher.ops.backup.repository import BackupDamaged
+from thresher.ops.backup.repository import BackupDamaged, raise_if_damaged
 from thresher.ops.backup.restore import restore_backup
 from thresher.store import failures
 from thresher.store.accounts import access
@@ -85,7 +85,7 @@ def prune_backups(origin: Place, *, keep: int) -> Row:
     with repository.open_repository(origin) as place:
         place.choose(None)
         with lock.held(place):
-            contents.raise_if_damaged(
+            raise_if_damaged(
                 _damage(place, place.choose(None)),
                 "nothing was pruned, as the newest backup is damaged",
                 "Take a new backup first.",
@@ -100,7 +100,7 @@ def _places(home: Home) -> Row:
 
 def _damage(place: repository.Repository, id: str) -> list[str]:
     try:
-        return list(contents.find_damage(place, place.manifest(id)))
+        return list(place.find_damage(place.manifest(id)))
     except BackupDamaged as error:
         return [str(error)]
 

@@ -9,4 +9,4 @@ from thresher.runtime.periodic_tasks import PeriodicTask
 
 def all_periodic_tasks(advise: Advise = advice) -> list[PeriodicTask]:
     # Deliveries come last, so that under --once they carry what the upkeep found.
-    return [*upkeep.PERIODIC_TASKS, *events.chores(advise)]
+    return [*upkeep.PERIODIC_TASKS, *events.periodic_tasks(advise)]

@@ -1,6 +1,5 @@
 """Doctor's checks of whether webhooks and ClickHouse keep up. Nothing is sent to a webhook."""
 
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from thresher.events.clickhouse import Client
 from thresher.events.destination import DeliveryFailed
 from thresher.events.webhooks import settings
 from thresher.model.doctor import Finding, finding_from_error
-from thresher.model.errors import UsageError
+from thresher.model.errors import UsageError, command
 from thresher.store.database import now
 from thresher.store.outbox import consumers, fetch_log, webhooks
 from thresher.store.outbox.consumers import Consumer
@@ -40,7 +39,7 @@ def _check_webhook(conn: Connection, hook: Webhook, folder: Path) -> Iterator[Fi
         which = (state.cursor, settings.stored_types(hook.events), hook.sources)
         if lag := _describe_lag(conn, state, consumers.waiting_since(conn, *which)):
             detail = f"{hook.name}: {consumers.backlog(conn, *which):,} events {lag}"
-            remove = shlex.join(["thresher", "webhooks", "remove", hook.name])
+            remove = command("webhooks", "remove", hook.name)
             yield Finding("warning", detail, f"Run thresher webhooks deliver, or else {remove}")
 
 

@@ -1,6 +1,7 @@
 """The errors that users see. Each message names the cause and, where there is one, the remedy."""
 
 import importlib
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from types import ModuleType
@@ -101,3 +102,8 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
             f'{purpose} needs the "{extra}" extra. '
             f'Install it from thresher\'s folder: pip install ".[{extra}]"'
         ) from error
+
+
+def command(*words: object) -> str:
+    """Return a thresher command that can be pasted into a shell, for a remedy."""
+    return shlex.join(["thresher", *map(str, words)])

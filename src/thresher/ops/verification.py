@@ -177,10 +177,8 @@ def check_until_stable(
     for _ in range(_MOST_PASSES):
         with ExitStack() as stack:
             problems = check(Verifier(archive, stack))
-        missed, before = (
-            {problem.part for problem in problems if problem.state == "missing"},
-            missed,
-        )
+        before = missed
+        missed = {problem.part for problem in problems if problem.state == "missing"}
         if missed <= before:
             break
     return problems

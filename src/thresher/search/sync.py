@@ -49,10 +49,8 @@ def has_changes(database: Database, state: SyncState, account: str | None = None
 
 def needs_full_sync(state: SyncState) -> bool:
     """Return True if every source is due to be compared, whatever the outbox says."""
-    return (
-        abs(time.time() - state.swept_at) > _FULL_SYNC_SECONDS
-        or not main_text.readers() <= state.readers
-    )
+    has_new_readers = not main_text.readers() <= state.readers
+    return has_new_readers or abs(time.time() - state.swept_at) > _FULL_SYNC_SECONDS
 
 
 def sync_pages(database: Database, index: sqlite3.Connection) -> None:
@@ -97,6 +95,6 @@ def _sync_source(database: Database, index: sqlite3.Connection, origin: Origin) 
             found = findable.after(conn, origin, after, _BATCH)
         last = found[-1].page if len(found) == _BATCH else _PAST_EVERY_ID
         with index:
-            writer.drop_missing(origin.name, after, last, {page.page for page in found})
+            writer.drop_missing(origin.name, after, last, {row.page for row in found})
             writer.add_pages(origin, found)
         after = last

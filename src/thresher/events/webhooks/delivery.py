@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from thresher.events.destination import DeliveryFailed, Progress, feed
 from thresher.events.webhooks import json_format, settings, slack_format
-from thresher.events.webhooks.messages import Message, RepairOf
+from thresher.events.webhooks.subscription import Message, Subscription
 from thresher.home import Home
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.table import Row
 from thresher.store import clock
-from thresher.store.database import Database, now
+from thresher.store.database import Database
 from thresher.store.outbox import consumers, webhooks
 from thresher.store.outbox.consumers import Consumer
 from thresher.store.outbox.webhooks import Webhook
@@ -36,7 +36,6 @@ MOST_REFUSALS = 10
 class _Deadline(NamedTuple):
     at: float
     stop: threading.Event
-    patient: bool  # another delivery follows soon
 
     @property
     def left(self) -> float:
@@ -60,7 +59,7 @@ def subscribe(home: Home) -> None:
 def deliver(
     home: Home, seconds: float = 10, *, patient: bool = False, advise: Advise | None = None
 ) -> list[str]:
-    """Send what waits, for about that long at most. Returns the problems, in words.
+    """Send what waits, for about `seconds` at most. Return the problems, in words.
 
     If `patient`, more calls follow: a failing receiver is left alone until its wait is over.
     `advise` gives the repair that a held run's message carries. It must be quick, and not raise.
@@ -76,14 +75,14 @@ def deliver(
         except UsageError as error:
             problems.append(str(error))
         with database.read() as conn:
-            hooks = webhooks.every_one(conn)
-        if hooks:
+            stored = webhooks.every_one(conn)
+        if stored:
             clock.watch(database)
         # Where its variables are not set, its events wait for a process that has them.
-        usable = [hook for name, hook in hooks.items() if default or name != settings.DEFAULT]
+        hooks = [hook for name, hook in stored.items() if default or name != settings.DEFAULT]
         repair_of = cache(lambda run: advise(home, run) if advise else None)
-        deadline = _Deadline(time.monotonic() + seconds, threading.Event(), patient)
-        return problems + _deliver_all(home, database, usable, deadline, repair_of)
+        subscriptions = [Subscription(database, hook, repair_of, patient=patient) for hook in hooks]
+        return problems + _deliver_all(home, subscriptions, seconds)
 
 
 def deliver_due(home: Home, advise: Advise | None = None) -> None:
@@ -116,69 +115,50 @@ def _save_if_changed(database: Database, hook: Webhook) -> None:
         webhooks.save(conn, hook)
 
 
-def _is_due(database: Database, hook: Webhook, patient: bool) -> bool:
-    with database.read() as conn:
-        consumer = consumers.find(conn, hook.consumer)
-        if consumer is None or (patient and consumer.retry_at > now(conn)):
-            return False
-        return consumers.is_behind(conn, consumer.cursor)
-
-
-def _deliver_all(
-    home: Home, database: Database, hooks: list[Webhook], deadline: _Deadline, repair_of: RepairOf
-) -> list[str]:
+def _deliver_all(home: Home, subscriptions: list[Subscription], seconds: float) -> list[str]:
     """Feed each webhook that is due in a thread, and again whenever it has more."""
-    jobs: dict[Webhook, Future[list[str]]] = {}
+    deadline = _Deadline(time.monotonic() + seconds, threading.Event())
+    jobs: dict[str, Future[list[str]]] = {}
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         try:
             # While one receiver hangs, the others still get what is new.
             while True:
-                for hook in hooks:
-                    job = jobs.get(hook)
+                for subscription in subscriptions:
+                    job = jobs.get(name := subscription.hook.name)
                     is_free = not job or (job.done() and not job.result() and deadline.left > 0)
-                    if is_free and _is_due(database, hook, deadline.patient):
-                        jobs[hook] = pool.submit(
-                            _deliver_one, home, database, hook, deadline, repair_of
-                        )
+                    if is_free and subscription.is_due():
+                        jobs[name] = pool.submit(_deliver_one, home, subscription, deadline)
                 if not wait(jobs.values(), timeout=1).not_done:
                     break
         finally:
             deadline.stop.set()
-    return [f'Webhook "{hook.name}": {text}' for hook, job in jobs.items() for text in job.result()]
+    return [f'Webhook "{name}": {text}' for name, job in jobs.items() for text in job.result()]
 
 
-def _deliver_one(
-    home: Home, database: Database, hook: Webhook, deadline: _Deadline, repair_of: RepairOf
-) -> list[str]:
+def _deliver_one(home: Home, subscription: Subscription, deadline: _Deadline) -> list[str]:
     """Feed one webhook until it has caught up, fails or runs out of time. Return the problems."""
     from thresher.events.webhooks.client import connect  # aiohttp is slow to import
 
+    problems: list[str] = []
+    timeout = min(max(deadline.left, 1), _TIMEOUT)
     try:
-        with connect(hook, home.folder, min(max(deadline.left, 1), _TIMEOUT)) as client:
-            sender = _Sender(database, hook, client, deadline, repair_of)
-            problems = sender.problems
-            try:
-                for pause in (0,) if deadline.patient else (0, *consumers.SETTLING):
-                    deadline.pause(pause)
-                    if not feed(database, sender):
-                        return problems
-                    if deadline.patient or deadline.left <= 0 or not _backlog(database, hook):
-                        break
-            except DeliveryFailed as failure:
-                problems.append(str(failure))
+        with connect(subscription.hook, home.folder, timeout) as client:
+            sender = _Sender(subscription, client, deadline, problems.append)
+            for pause in (0, *consumers.SETTLING):
+                deadline.pause(pause)
+                if not feed(subscription.database, sender):
+                    return problems
+                if subscription.patient or deadline.left <= 0 or not subscription.backlog():
+                    break
+    except DeliveryFailed as failure:
+        problems.append(str(failure))
     except UsageError as error:
         return [str(error)]
-    if not deadline.patient and (waiting := _backlog(database, hook)):
+    if not subscription.patient and (waiting := subscription.backlog()):
         what = "1 event waits" if waiting == 1 else f"{waiting:,} events wait"
         last = problems.pop() + " " if problems else ""
         problems.append(f"{last}{what}. To send now: thresher webhooks deliver")
     return problems
-
-
-def _backlog(database: Database, hook: Webhook) -> int:
-    with database.read() as conn:
-        state, types = consumers.find(conn, hook.consumer), settings.stored_types(hook.events)
-        return consumers.backlog(conn, state.cursor, types, hook.sources) if state else 0
 
 
 class _Sender:
@@ -188,24 +168,19 @@ class _Sender:
 
     def __init__(
         self,
-        database: Database,
-        hook: Webhook,
+        subscription: Subscription,
         client: "Client",
         deadline: _Deadline,
-        repair_of: RepairOf,
+        on_skip: Callable[[str], None],
     ) -> None:
-        self._database, self._hook, self._client = database, hook, client
-        self._deadline, self._repair_of = deadline, repair_of
-        self._format = _FORMATS[hook.format]
-        self.consumer = hook.consumer
-        self.problems: list[str] = []
+        self._subscription, self._client = subscription, client
+        self._deadline, self._on_skip = deadline, on_skip
+        self._format = _FORMATS[subscription.hook.format]
+        self.consumer = subscription.hook.consumer
 
     def send(self, state: Consumer) -> Generator[Progress, None, None]:
         failures, refusals = state.failures, state.refusals
-        messages = self._format.messages(
-            self._database, self._hook, state.cursor, self._deadline.patient, self._repair_of
-        )
-        with closing(messages):
+        with closing(self._format.messages(self._subscription, state.cursor)) as messages:
             for message in messages:
                 skipped = self._post(message, failures, refusals) if message.body else None
                 yield Progress(message.cursor, skipped)
@@ -225,7 +200,7 @@ class _Sender:
             failure = self._client.post(message.id, message.body)
             if failure and failure.refused:
                 why = f"skipped {message.about}, which it kept refusing: {failure.reason}."
-                self.problems.append(why)
+                self._on_skip(why)
                 return why
         if failure:
             why = f"cannot deliver {message.about}: {failure.reason}."

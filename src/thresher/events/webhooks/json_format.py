@@ -5,20 +5,11 @@ from contextlib import closing
 from datetime import UTC, datetime
 from itertools import islice
 
-from thresher.events.webhooks import derived, settings
-from thresher.events.webhooks.messages import (
-    Message,
-    RepairOf,
-    changes_of,
-    events_after,
-    new_message,
-    with_repair,
-)
+from thresher.events.webhooks import settings
+from thresher.events.webhooks.subscription import Message, Subscription
 from thresher.model import events, jsontext
 from thresher.model.table import Row
-from thresher.store.database import Database
 from thresher.store.outbox.consumers import Cursor, Event
-from thresher.store.outbox.webhooks import Webhook
 
 _MOST_CHANGES = 100
 _MOST_BYTES = 64_000
@@ -37,35 +28,34 @@ def notice(type: str, text: str) -> bytes:
     return jsontext.encode({"type": type, "timestamp": at, **about, "data": {"message": text}})
 
 
-def messages(
-    database: Database, hook: Webhook, cursor: Cursor, _: bool, repair_of: RepairOf
-) -> Generator[Message, None, None]:
-    """Yield the messages that the webhook is owed after `cursor`."""
-    types = settings.types_of(hook.events)
-    saved = cursor
-    for event in events_after(database, cursor):
-        if not hook.sources or event.source in hook.sources:
+def messages(subscription: Subscription, cursor: Cursor) -> Generator[Message, None, None]:
+    """Yield the messages that a webhook is owed after `cursor`."""
+    saved, types = cursor, subscription.types
+    for event in subscription.events_after(cursor):
+        if subscription.covers(event):
             if event.type == events.RECORDS_CHANGED and settings.RECORD_CHANGED in types:
-                yield from _change_messages(database, event, cursor)
-            for extra, after in derived.derived_events(database, event, types, cursor, repair_of):
-                yield new_message(extra, after, jsontext.encode(payload(extra)), extra.type)
+                yield from _change_messages(subscription, event, cursor)
+            for derived, after in subscription.derived(event, cursor):
+                yield _message(derived, after, derived.type)
             if event.type in types:
                 saved = event.passed
-                yield new_message(
-                    event, saved, jsontext.encode(payload(with_repair(event, repair_of)))
-                )
+                yield _message(subscription.with_repair(event), saved)
         cursor = event.passed
     if cursor != saved:
         yield Message(cursor)
 
 
-def _change_messages(database: Database, event: Event, cursor: Cursor) -> Iterator[Message]:
+def _message(event: Event, cursor: Cursor, part: object = "") -> Message:
+    return Message.of(event, cursor, jsontext.encode(payload(event)), part)
+
+
+def _change_messages(subscription: Subscription, event: Event, cursor: Cursor) -> Iterator[Message]:
     about = {name: event.data.get(name) for name in ("publication", "rollback")}
-    with closing(changes_of(database, event)) as changes:
+    with closing(subscription.changes(event)) as changes:
         for batch in _batches(islice(changes, cursor.item, None)):
             cursor = cursor._replace(item=cursor.item + len(batch))
             part = event._replace(type=settings.RECORD_CHANGED, data=about | {"changes": batch})
-            yield new_message(part, cursor, jsontext.encode(payload(part)), cursor.item)
+            yield _message(part, cursor, cursor.item)
 
 
 def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:

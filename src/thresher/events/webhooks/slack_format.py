@@ -7,20 +7,11 @@ from collections.abc import Generator, Iterable
 from contextlib import closing
 from itertools import islice
 
-from thresher.events.webhooks import derived, settings, wording
-from thresher.events.webhooks.messages import (
-    Message,
-    RepairOf,
-    changes_of,
-    events_after,
-    new_message,
-    with_repair,
-)
+from thresher.events.webhooks import settings, wording
+from thresher.events.webhooks.subscription import Message, Subscription
 from thresher.model import events, jsontext
 from thresher.model.health import HEALTHY
-from thresher.store.database import Database
 from thresher.store.outbox.consumers import Cursor, Event
-from thresher.store.outbox.webhooks import Webhook
 
 _SAMPLES = 5
 _GATHER_SECONDS = 300
@@ -37,19 +28,17 @@ def notice(_: str, text: str) -> bytes:
     return _body(wording.Description(text))
 
 
-def messages(
-    database: Database, hook: Webhook, cursor: Cursor, gather: bool, repair_of: RepairOf
-) -> Generator[Message, None, None]:
-    """Yield the messages that the webhook is owed after `cursor`.
+def messages(subscription: Subscription, cursor: Cursor) -> Generator[Message, None, None]:
+    """Yield the messages that a webhook is owed after `cursor`.
 
-    With `gather`, another delivery follows soon, so recent failed pages may wait for more.
+    If another delivery follows soon, recent failed pages wait for more to be grouped with.
     """
-    types = settings.types_of(hook.events)
+    types = set(subscription.types)
     if settings.RECORD_CHANGED in types:
         types.add(events.RECORDS_CHANGED)
     saved, dead = cursor, None
-    for event in events_after(database, cursor):
-        is_ours = not hook.sources or event.source in hook.sources
+    for event in subscription.events_after(cursor):
+        is_ours = subscription.covers(event)
         is_wanted = is_ours and event.type in types and not _is_first_good_health(event)
         if is_wanted and event.type == events.JOB_DEAD:
             dead = dead or _DeadJobs(event)
@@ -57,19 +46,15 @@ def messages(
         elif dead and (is_wanted or (is_ours and event.type == events.RUN_ENDED)):
             yield dead.message(cursor)
             dead = None
-        for extra, after in (
-            derived.derived_events(database, event, types, cursor, repair_of) if is_ours else ()
-        ):
-            yield new_message(extra, after, _body(_describe(database, extra)), extra.type)
+        for derived, after in subscription.derived(event, cursor):
+            yield _message(subscription, derived, after, derived.type)
         cursor = event.passed
         if is_wanted and not dead:
             saved = cursor
-            yield new_message(
-                event, cursor, _body(_describe(database, with_repair(event, repair_of)))
-            )
+            yield _message(subscription, subscription.with_repair(event), cursor)
     if dead is None and cursor != saved:
         yield Message(cursor)
-    elif dead and not (gather and time.time() - dead.first.at < _GATHER_SECONDS):
+    elif dead and not (subscription.patient and time.time() - dead.first.at < _GATHER_SECONDS):
         yield dead.message(cursor)
 
 
@@ -93,17 +78,16 @@ class _DeadJobs:
 
     def message(self, cursor: Cursor) -> Message:
         body = _body(wording.describe_dead_jobs(self._counts, self._samples))
-        return new_message(self.first, cursor, body, self._counts.total())
+        return Message.of(self.first, cursor, body, self._counts.total())
 
 
-def _describe(database: Database, event: Event) -> wording.Description:
+def _message(subscription: Subscription, event: Event, cursor: Cursor, part: str = "") -> Message:
     text = wording.describe_event(event.type, event.source, event.run, event.data)
-    if event.type != events.RECORDS_CHANGED:
-        return text
-    with closing(changes_of(database, event)) as changes:
-        return text._replace(
-            details=[wording.describe_change(change) for change in islice(changes, _SAMPLES)]
-        )
+    if event.type == events.RECORDS_CHANGED:
+        with closing(subscription.changes(event)) as changes:
+            samples = list(map(wording.describe_change, islice(changes, _SAMPLES)))
+        text = text._replace(details=samples)
+    return Message.of(event, cursor, _body(text), part)
 
 
 def _body(text: wording.Description) -> bytes:

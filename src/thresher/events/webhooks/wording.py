@@ -1,6 +1,5 @@
 """Describe events for people. Scraped text goes only into the details, and never starts one."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,6 +8,7 @@ import msgspec
 
 from thresher.events.webhooks import settings
 from thresher.model import events, jsontext
+from thresher.model.errors import command
 from thresher.model.summary import (
     GapReport,
     Hold,
@@ -33,7 +33,7 @@ class Description(NamedTuple):
 
 def describe_event(type: str, name: str, run: int | None, data: Row) -> Description:
     """Describe an event of the source `name`."""
-    status = [("See", _command("status", name))]
+    status = [("See", command("status", name))]
     match type:
         case events.RUN_HELD:
             return _held(name, run, data)
@@ -54,13 +54,13 @@ def describe_event(type: str, name: str, run: int | None, data: Row) -> Descript
             cause = "a rollback changed records" if data.get("rollback") else "records changed"
             counts = _counts(data, "created", "updated", "removed")
             return Description(
-                f"{name}: {cause}: {counts}.", (), [("See", _command("changes", name))]
+                f"{name}: {cause}: {counts}.", (), [("See", command("changes", name))]
             )
         case events.HEALTH_CHANGED:
             was = f", and was {data['before']}" if data.get("before") else ""
             return Description(f"{name}: health is {data['after']}{was}.", (), status)
         case events.QUARANTINE_CHANGED if data["quarantined"]:
-            lift = ("To lift it", _command("quarantine", name, "off"))
+            lift = ("To lift it", command("quarantine", name, "off"))
             headline = f"{name} is quarantined: it runs, and nothing is published."
             return Description(
                 headline, [data["reason"]] if data.get("reason") else [], [*status, lift]
@@ -71,11 +71,11 @@ def describe_event(type: str, name: str, run: int | None, data: Row) -> Descript
             return describe_dead_jobs(Counter([name]), [describe_dead_job(data)])
         case events.RUN_STUCK:
             headline = f"{name}: its scheduled run cannot start, or keeps dying."
-            return Description(headline, [data["error"]], [("See", _command("schedules"))])
+            return Description(headline, [data["error"]], [("See", command("schedules"))])
         case events.CHORE_FAILED:
             headline = f'The scheduler\'s chore "{data["chore"]}" failed.'
             return Description(
-                headline, data["error"].splitlines(), [("See", _command("schedules"))]
+                headline, data["error"].splitlines(), [("See", command("schedules"))]
             )
         case events.SNAPSHOT_REGRESSED:
             details = [regression["message"] for regression in data["regressions"]]
@@ -93,7 +93,7 @@ def describe_dead_jobs(counts: Counter[str], samples: Sequence[str]) -> Descript
     worst = counts.most_common(5)
     headline = "; ".join(f"{name}: {n:,} page{'s' * (n != 1)} failed" for name, n in worst)
     others = f"; and {len(counts) - len(worst):,} more sources" if len(counts) > len(worst) else ""
-    commands = [("See", _command("dead", "list", name)) for name, _ in worst]
+    commands = [("See", command("dead", "list", name)) for name, _ in worst]
     return Description(f"{headline}{others}.", samples, commands)
 
 
@@ -119,13 +119,13 @@ def _gap_opened(name: str, run: int | None, data: Row) -> Description:
     rows, details, commands = (
         data["in_doubt"],
         _gap_lines(data),
-        [("See", _command("status", name))],
+        [("See", command("status", name))],
     )
     if rows:
-        commands.append(("The rows, by _stale", _command("export", name, "--provenance")))
+        commands.append(("The rows, by _stale", command("export", name, "--provenance")))
     if repair := data["repair"]:
         details += _repair_lines(repair)
-        commands += [("To repair it", _command("repair", name, "--write"))] * bool(repair["diff"])
+        commands += [("To repair it", command("repair", name, "--write"))] * bool(repair["diff"])
     kept = f"keeps {rows:,} record{'s' * (rows != 1)} in doubt" if rows else "may have missed rows"
     return Description(f"{name}: run {run} has a new gap, and {kept}.", details, commands)
 
@@ -149,12 +149,12 @@ def _example(example: SuspectExample) -> str:
 def _withheld(name: str, run: int | None, data: Row) -> Description:
     count, details = data["withheld"], _finding_lines(data)
     commands = [
-        ("See", _command("dead", "list", name)),
-        ("To accept a new value", _command("dead", "dismiss", name, "ID")),
+        ("See", command("dead", "list", name)),
+        ("To accept a new value", command("dead", "dismiss", name, "ID")),
     ]
     if repair := data["repair"]:
         details += _repair_lines(repair)
-        commands += [("To repair it", _command("repair", name, "--write"))] * bool(repair["diff"])
+        commands += [("To repair it", command("repair", name, "--write"))] * bool(repair["diff"])
     records = f"{count:,} suspect record{'s' * (count != 1)}"
     return Description(
         f"{name}: run {run} is published, but withholds {records}.", details, commands
@@ -164,17 +164,17 @@ def _withheld(name: str, run: int | None, data: Row) -> Description:
 def _held(name: str, run: int | None, data: Row) -> Description:
     details = _finding_lines(data)
     commands = [
-        ("To see its rows", _command("export", name, "--staged")),
-        ("To publish it", _command("publish", run)),
-        ("To discard it", _command("discard", run)),
-        ("Or mend the source, then", _command("replay", name)),
+        ("To see its rows", command("export", name, "--staged")),
+        ("To publish it", command("publish", run)),
+        ("To discard it", command("discard", run)),
+        ("Or mend the source, then", command("replay", name)),
     ]
     if repair := data.get("repair"):
         details += _repair_lines(repair)
         if repair["diff"]:
             then = "run" if repair["needs_run"] else "replay"
-            mend = _command("repair", name, "--write")
-            commands[-1:] = [("Or apply the repair", mend), ("And then", _command(then, name))]
+            mend = command("repair", name, "--write")
+            commands[-1:] = [("Or apply the repair", mend), ("And then", command(then, name))]
     headline = f"{name}: run {run} is held, and the last table stands."
     return Description(headline, details, commands)
 
@@ -194,7 +194,3 @@ def _counts(counts: Row, *names: str) -> str:
 
 def _value(value: object) -> str:
     return value if isinstance(value, str) else jsontext.dumps(value)
-
-
-def _command(*words: object) -> str:
-    return shlex.join(["thresher", *map(str, words)])

@@ -7,9 +7,8 @@ from datetime import UTC, datetime, timedelta
 from thresher.home import Home
 from thresher.model.errors import ThresherError
 from thresher.ops import verification
-from thresher.ops.backup import contents
 from thresher.ops.backup.manifest import ArchiveEntry, Blob, Manifest, TableDump
-from thresher.ops.backup.repository import ID_FORMAT, Repository, manifest_key
+from thresher.ops.backup.repository import ID_FORMAT, Repository, manifest_key, raise_if_damaged
 from thresher.ops.verification import ArchiveFile, Problem, Verifier
 from thresher.store import migrations
 from thresher.store.database import Database
@@ -50,15 +49,15 @@ def create_backup(
         writer = _BackupWriter(database, repository, stack, skip_damaged=skip_damaged, quick=quick)
         problems = verification.check_until_stable(home.archive, writer.write)
     if not skip_damaged:
-        contents.raise_if_damaged(
+        raise_if_damaged(
             problems,
             "no backup was made, as the archive is not whole",
             "Put back what is named, or add --skip-damaged to back up the rest. "
             "To list all of it: thresher archive verify",
         )
     manifest = writer.manifest
-    contents.raise_if_damaged(
-        contents.find_damage(repository, manifest),
+    raise_if_damaged(
+        repository.find_damage(manifest),
         "no backup was made, as it did not read back as it was written",
         f"Check the storage behind {repository.name}, then run the same command.",
     )
@@ -87,7 +86,7 @@ class _BackupWriter:
         # If the last backup is damaged, this one relies on less of it.
         with suppress(ThresherError):
             for id in self._earlier[-1:]:
-                for entry in contents.archive_entries(repository, repository.manifest(id)):
+                for entry in repository.archive_entries(repository.manifest(id)):
                     self._remember(entry)
 
     def write(self, verifier: Verifier) -> list[Problem]:
@@ -97,9 +96,7 @@ class _BackupWriter:
             revision = migrations.revision_of(conn)
             assert revision
             tables = [
-                contents.write_table(
-                    self._repository, table.name, table.c.keys(), dump.rows(conn, table)
-                )
+                self._repository.write_table(table.name, table.c.keys(), dump.rows(conn, table))
                 for table in dump.tables(conn)
             ]
             last_ids = dump.last_ids(conn)
@@ -127,9 +124,8 @@ class _BackupWriter:
                 if entry := self._already_stored(file) or self._copy(verifier, file, problems):
                     entries.put(entry.name, entry)
                     size += entry.size
-            return contents.write_table(
-                self._repository, "archive", ArchiveEntry._fields, entries.values()
-            ), size
+            index = self._repository.write_table("archive", ArchiveEntry._fields, entries.values())
+        return index, size
 
     def _already_stored(self, file: ArchiveFile) -> ArchiveEntry | None:
         entry = self._known.get(file.key)

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from sqlalchemy import Column
 
 from thresher.model.errors import UsageError
-from thresher.ops.backup.contents import read_batches
 from thresher.ops.backup.repository import BackupDamaged, Repository
 from thresher.store.schema import revisions, sources
 
@@ -55,6 +54,6 @@ def _column_values(repository: Repository, id: str, column: Column[Any]) -> list
     with suppress(BackupDamaged):
         for table in repository.manifest(id).tables:
             if table.name == column.table.name and column.name in table.columns:
-                at, batches = table.columns.index(column.name), read_batches(repository, table)
+                at, batches = table.columns.index(column.name), repository.read_batches(table)
                 return [row[at] for batch in batches for row in batch]
     return []

@@ -4,7 +4,6 @@ import re
 
 from thresher.archive import temporary
 from thresher.model.table import Row
-from thresher.ops.backup import contents
 from thresher.ops.backup.installations import series_by_installation
 from thresher.ops.backup.repository import (
     OBJECTS,
@@ -31,7 +30,7 @@ def prune_repository(repository: Repository, keep: int) -> Row:
         try:
             kept += _last_without_flaws(repository, ids, kept)
             for id in kept + spared:
-                for blob in contents.needed_blobs(repository, repository.manifest(id)):
+                for blob in repository.needed_blobs(repository.manifest(id)):
                     needed.put(object_key(blob), True)
         except BackupDamaged as error:
             raise BackupDamaged(

@@ -1,23 +1,30 @@
 """A backup repository: a folder or bucket with a manifest for each backup, and shared objects.
 
 Objects are named by their SHA-256. A manifest is written last, so a backup without one does not
-exist.
+exist. A table is stored as gzip pieces. Each holds MessagePack arrays of rows, and each array
+follows its length in four bytes.
 """
 
+import gzip
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
+
+import msgspec
 
 from thresher.archive import objects
 from thresher.archive.address import Address, names_a_server_or_keys, region_of
 from thresher.archive.bucket import Bucket
 from thresher.model import filesystem
 from thresher.model.errors import ThresherError, UsageError
-from thresher.ops.backup.manifest import Blob, Manifest
+from thresher.ops.backup.manifest import ArchiveEntry, Blob, Manifest, TableDump
 from thresher.ops.verification import scratch_folder, temporary_errors
 from thresher.store.notebook import Notebook, notebook
 
@@ -27,6 +34,8 @@ OBJECTS = "objects"
 FOLDERS = ("backups", "locks", OBJECTS)
 _FOLDERS = re.compile("|".join(FOLDERS))
 _MANIFEST = re.compile(r"backups/(\d{8}T\d{6}Z)\.json", re.ASCII)
+_PIECE_BYTES = 32 << 20
+_BATCH_ROWS = 500
 OWN_VARIABLES = "THRESHER_BACKUP_S3"
 
 
@@ -122,6 +131,75 @@ class Repository:
             file.writelines(self._chunks(blob, what))
         return path
 
+    def write_table(self, name: str, columns: Sequence[str], rows: Iterable[Any]) -> TableDump:
+        """Store rows in the repository, and return their entry for the manifest."""
+        left, count, pieces = iter(rows), 0, []
+        batches = iter(lambda: list(islice(left, _BATCH_ROWS)), [])
+        path = self.scratch / "piece"
+        for first in batches:
+            with temporary_errors(), path.open("w+b") as file:
+                # With no name and no time, the same rows make the same object.
+                with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as packed:
+                    for batch in chain([first], batches):
+                        data = msgspec.msgpack.encode(batch)
+                        packed.write(len(data).to_bytes(4, "big") + data)
+                        count += len(batch)
+                        if file.tell() >= _PIECE_BYTES:
+                            break
+                size = file.tell()
+                file.seek(0)
+                pieces.append(Blob(hashlib.file_digest(file, "sha256").hexdigest(), size))
+            self.store(path, pieces[-1])
+        return TableDump(str(name), list(map(str, columns)), count, pieces)
+
+    def read_batches(self, table: TableDump, row_type: Any = list[Any]) -> Iterator[list[Any]]:
+        """Yield a table's rows in batches. Raises BackupDamaged."""
+        decoder, count = msgspec.msgpack.Decoder(list[row_type]), 0
+        what = f"the table {table.name}"
+        try:
+            for piece in table.pieces:
+                # Once open, it outlasts its name, and so whatever the caller fetches meanwhile.
+                path = self.fetch(piece, what)
+                with temporary_errors(), gzip.open(path) as packed:
+                    path.unlink()
+                    while length := _unpack(packed, 4):
+                        batch = decoder.decode(_unpack(packed, int.from_bytes(length, "big")))
+                        if not batch or any(len(row) != len(table.columns) for row in batch):
+                            raise ValueError("its rows do not fit its columns")
+                        count += len(batch)
+                        yield batch
+            if count != table.count:
+                raise ValueError(f"it has {count:,} rows in place of {table.count:,}")
+        except (ValueError, msgspec.MsgspecError) as error:
+            raise BackupDamaged(f"{what} is damaged: {error}") from error
+
+    def archive_entries(self, manifest: Manifest) -> Iterator[ArchiveEntry]:
+        """Yield the segments and downloads of a backup."""
+        return chain.from_iterable(self.read_batches(manifest.archive, ArchiveEntry))
+
+    def needed_blobs(self, manifest: Manifest) -> Iterator[Blob]:
+        """Yield every blob that a backup needs."""
+        for table in (*manifest.tables, manifest.archive):
+            yield from table.pieces
+        yield from (entry.blob for entry in self.archive_entries(manifest))
+
+    def find_damage(self, manifest: Manifest) -> Iterator[str]:
+        """Read a whole backup back, and yield a sentence for each thing that is wrong."""
+        for table in manifest.tables:
+            try:
+                for _ in self.read_batches(table):
+                    pass
+            except BackupDamaged as error:
+                yield str(error)
+        try:
+            for entry in self.archive_entries(manifest):
+                try:
+                    self.check(entry.blob, entry.name)
+                except BackupDamaged as error:
+                    yield str(error)
+        except BackupDamaged as error:
+            yield str(error)
+
     def _chunks(self, blob: Blob, what: str) -> Iterator[bytes]:
         hashed, size = hashlib.sha256(), 0
         with self._reading(what, object_key(blob)):
@@ -194,3 +272,21 @@ def _refuse_archive_bucket(bucket: Bucket) -> None:
             f"{archive} at {bucket.server} is the archive itself, so a backup there would be lost "
             f"with it. Name another bucket, or another server in {OWN_VARIABLES}_ENDPOINT."
         )
+
+
+def raise_if_damaged(
+    problems: Iterable[object], headline: str, remedy: str, most: int = 10
+) -> None:
+    """Raise BackupDamaged with the first few problems, if there are any."""
+    left = iter(problems)
+    if lines := [f"  {problem}" for problem in islice(left, most)]:
+        if more := sum(1 for _ in left):
+            lines.append(f"  and {more:,} more")
+        raise BackupDamaged("\n".join([f"{headline}:", *lines, remedy]))
+
+
+def _unpack(packed: gzip.GzipFile, size: int) -> bytes:
+    try:
+        return packed.read(size)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(error) from error

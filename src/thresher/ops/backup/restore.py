@@ -11,9 +11,9 @@ from thresher.archive.captures import Archive
 from thresher.crawl import archive_location
 from thresher.home import Home
 from thresher.model.errors import ThresherError, TooOld
-from thresher.ops.backup import contents, installations
+from thresher.ops.backup import installations
 from thresher.ops.backup.manifest import ARCHIVE_NAME, ArchiveEntry, Manifest
-from thresher.ops.backup.repository import BackupDamaged, Repository
+from thresher.ops.backup.repository import BackupDamaged, Repository, raise_if_damaged
 from thresher.runtime.lifecycle.start import abort_unfinished_runs
 from thresher.store import migrations, runs, sources
 from thresher.store.accounts import access
@@ -39,7 +39,7 @@ def restore_backup(home: Home, repository: Repository, id: str | None) -> Manife
         if bucket := home.archive.bucket:
             objects.made_if_missing(bucket)
         archive = objects.behind(home.archive)
-        for entry in contents.archive_entries(repository, manifest):
+        for entry in repository.archive_entries(manifest):
             _restore_file(repository, entry, archive)
             restored.put(entry.name, True)
         for tries_left in reversed(range(_TRIES)):
@@ -95,7 +95,7 @@ def _verified_manifest(repository: Repository, id: str) -> Manifest:
     try:
         manifest = repository.manifest(id)
     except BackupDamaged as error:
-        contents.raise_if_damaged([error], headline, _REMEDY)
+        raise_if_damaged([error], headline, _REMEDY)
     if migrations.is_unreleased(manifest.revision):
         raise ThresherError(
             f"this backup is of revision {manifest.revision}, from before release 0.1. "
@@ -103,7 +103,7 @@ def _verified_manifest(repository: Repository, id: str) -> Manifest:
         )
     if manifest.revision not in migrations.REVISIONS:
         raise TooOld("this backup is from a newer thresher. Upgrade thresher.")
-    contents.raise_if_damaged(contents.find_damage(repository, manifest), headline, _REMEDY)
+    raise_if_damaged(repository.find_damage(manifest), headline, _REMEDY)
     return manifest
 
 
@@ -145,9 +145,7 @@ def _load_tables(conn: Connection, repository: Repository, manifest: Manifest) -
                 f'the backup names a table "{name}", which its revision does not have.'
             )
     for table in manifest.tables:
-        count = restoring.fill(
-            conn, table.name, table.columns, contents.read_batches(repository, table)
-        )
+        count = restoring.fill(conn, table.name, table.columns, repository.read_batches(table))
         if count != table.count:
             raise ThresherError(
                 f"{table.name} took {count:,} rows in place of {table.count:,}, so nothing is "

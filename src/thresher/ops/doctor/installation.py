@@ -1,7 +1,6 @@
 """The installation that doctor checks, and what its checks have learned so far."""
 
 import os
-import shlex
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -67,11 +66,6 @@ class Installation:
 def nearest_existing(path: Path) -> Path:
     """Return the path if it exists, and otherwise its nearest parent that does."""
     return next(candidate for candidate in (path, *path.parents) if os.path.lexists(candidate))
-
-
-def command(*words: object) -> str:
-    """Return a thresher command that can be pasted into a shell."""
-    return shlex.join(["thresher", *map(str, words)])
 
 
 def list_some(names: list[str]) -> str:

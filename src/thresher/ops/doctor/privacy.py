@@ -7,9 +7,9 @@ from pathlib import Path
 from thresher.home import STORED
 from thresher.model import filesystem
 from thresher.model.doctor import Finding, Findings
-from thresher.model.errors import UsageError
+from thresher.model.errors import UsageError, command
 from thresher.model.secrets import parameter_words
-from thresher.ops.doctor.installation import Installation, Skipped, command, list_some
+from thresher.ops.doctor.installation import Installation, Skipped, list_some
 from thresher.store import sources
 from thresher.store.upkeep import redaction
 

@@ -13,8 +13,8 @@ from thresher.fetch.levels.browser.process import RunningBrowser
 from thresher.fetch.levels.registry import daily_budget_in_environment
 from thresher.model import trust_store
 from thresher.model.doctor import Finding, Findings, Status, finding_from_error
-from thresher.model.errors import UsageError
-from thresher.ops.doctor.installation import Installation, Skipped, command, list_some
+from thresher.model.errors import UsageError, command
+from thresher.ops.doctor.installation import Installation, Skipped, list_some
 from thresher.runtime.definitions import current
 from thresher.runtime.lifecycle import source_names
 from thresher.source.source import Source

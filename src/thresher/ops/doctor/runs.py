@@ -7,10 +7,11 @@ from sqlalchemy import Connection
 
 from thresher.model import keyfile
 from thresher.model.doctor import Finding, Findings, Status, finding_from_error
+from thresher.model.errors import command
 from thresher.model.job import JobKind
 from thresher.model.run import FLEET
 from thresher.ops.doctor import queries
-from thresher.ops.doctor.installation import Installation, command, list_some
+from thresher.ops.doctor.installation import Installation, list_some
 from thresher.ops.doctor.queries import OpenRun
 from thresher.store import leases, sources
 from thresher.store.database import now

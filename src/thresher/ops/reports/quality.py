@@ -20,6 +20,9 @@ from thresher.store.database import now
 from thresher.store.published import history
 from thresher.store.sources import StoredSource
 
+_SAMPLES = 5
+_AGES = {"hour": 3600, "day": 86_400, "week": 7 * 86_400, "month": 30 * 86_400}
+
 
 def is_empty(value: Any) -> bool:
     """Return True if a field has no value."""
@@ -50,10 +53,6 @@ class FillCounter:
         names = self._names if self._records else ()
         shares = {name: round(self._filled[name] / self._records, 6) for name in names}
         return {"records": self._records, "fill": shares}
-
-
-_SAMPLES = 5
-_AGES = {"hour": 3600, "day": 86_400, "week": 7 * 86_400, "month": 30 * 86_400}
 
 
 def quality_report(conn: Connection, source: StoredSource) -> Row:

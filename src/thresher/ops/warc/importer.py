@@ -68,12 +68,8 @@ class _Importer:
         stack: ExitStack,
         scratch: Path,
     ) -> None:
-        self._database, self._archive, self._parser, self._writer = (
-            database,
-            archive,
-            parser,
-            writer,
-        )
+        self._database, self._archive = database, archive
+        self._parser, self._writer = parser, writer
         self._download = scratch / "download"
         # By each name that a revisit may know it by.
         self._originals: Notebook[Capture] = stack.enter_context(notebook(Capture))

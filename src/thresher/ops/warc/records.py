@@ -26,6 +26,7 @@ from thresher.source.source import Source
 from thresher.store.notebook import Notebook
 
 RESPONSE_TYPES = ("response", "revisit", "resource")
+_KEPT_FIELDS = "record-id", "payload-digest", "refers-to", "refers-to-target-uri", "refers-to-date"
 _DAY = 86_400
 
 
@@ -101,14 +102,7 @@ class RecordParser:
             head = ResponseHead(200, "OK", (("Content-Type", entry.get("content-type")),))
         elif kind == "response" or int(entry.get("content-length")):
             head = http.read_head(entry.block)
-        names = (
-            "record-id",
-            "payload-digest",
-            "refers-to",
-            "refers-to-target-uri",
-            "refers-to-date",
-        )
-        fields = {name: entry.get(f"warc-{name}") for name in names}
+        fields = {name: entry.get(f"warc-{name}") for name in _KEPT_FIELDS}
         level = entry.get("thresher-level")
         level = level if re.fullmatch(r"[\w-]{1,50}", level) else "http"
         return ResponseRecord(fields, url, at, head, sent, request, note, level)
@@ -146,15 +140,10 @@ class RecordParser:
     def _exchange(
         self, record: ResponseRecord, head: ResponseHead, headers: Pairs, wire: bytes, body: bytes
     ) -> Exchange:
-        response, mask = (
-            Response(record.url, head.status, headers, body, record.at),
-            self._secrets.mask,
-        )
-        if (
-            self._source.spec.fetch.noarchive == "obey"
-            and not record.note
-            and _has_noarchive(response)
-        ):
+        response = Response(record.url, head.status, headers, body, record.at)
+        mask = self._secrets.mask
+        must_obey = self._source.spec.fetch.noarchive == "obey" and not record.note
+        if must_obey and _has_noarchive(response):
             raise SkipRecord("it says noarchive")
         return Exchange(
             record.sent.method,
