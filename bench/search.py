@@ -78,9 +78,9 @@ def _seed_database(database: Database, domains: list[str]) -> None:
                 row = {"id": (id := digest(url)), "url": url}
                 row["source_id"] = crawlers[number % SOURCES]
                 if number < SAVED:
-                    one = saved.ask(conn, OWNER, id, url)
-                    saved.change(conn, one, state="saved", final_page=id)
-                    row["source_id"] = one.source_id
+                    entry = saved.ask(conn, OWNER, id, url)
+                    saved.change(conn, entry, state="saved", final_page=id)
+                    row["source_id"] = entry.source_id
                 read = {"page_kind": "page", "outcome": "fetched", "capture_id": id}
                 pages.append(row | read | {"depth": 0, "streak": 0, "seen_run": 0})
                 fetched = {"status": 200, "fetched_at": 1.7e9 + number, "segment": "none"}

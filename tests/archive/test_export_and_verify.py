@@ -58,7 +58,10 @@ def test_an_export_replays_to_the_same_rows(site, project, request, monkeypatch,
     assert (rows(), rows(table="files"), site.seen) == (expected, files, [])
     assert verify_archive("shop")["problems"] == []
     thresher.run(source)
-    first = {one.path: one.status for one in reversed(site.requests)}  # a sample follows some
+    # A sample follows some.
+    first = {
+        request.path: request.status for request in reversed(site.requests)
+    }
     assert {status for path, status in first.items() if path != "/old"} == {304}
 
 
@@ -130,7 +133,7 @@ def test_verify_sees_a_flip_in_any_byte_of_a_record(site, project):
     for name, start, length in spans:
         for at in range(start, start + length, 7):
             flip(path := project.home / "archive" / name, at)
-            assert name in [one["part"] for one in verify_archive()["problems"]], at - start
+            assert name in [problem["part"] for problem in verify_archive()["problems"]], at - start
             flip(path, at)
     assert verify_archive()["problems"] == []
 

@@ -73,7 +73,7 @@ def test_what_wget_saved_replays_to_what_a_run_gives(site, project, request, mon
     site["/"] = Reply(links("/p/1", "/p/2", "/p/3", "/p/4", "/old"), 200, {"Set-Cookie": "s=hush"})
     site["/old"], site["/p/5"] = redirect("/p/5", 301), product("S5")
     body = product("S4", "4.00").encode()
-    chunks = (b"%x\r\n%s\r\n" % (len(one), one) for one in (body[:30], body[30:], b""))
+    chunks = (b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in (body[:30], body[30:], b""))
     head = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nTransfer-Encoding: chunked\r\n"
     site["/p/4"] = raw(head, b"Connection: close\r\n\r\n", *chunks)
     thresher.run(source)
@@ -89,8 +89,8 @@ def test_what_wget_saved_replays_to_what_a_run_gives(site, project, request, mon
     assert set(report["skipped"]) == {"not http or https"}  # its own log
     assert thresher.replay("shop").status == "ok", project.dead()
     assert (len(expected), rows(), site.seen) == (5, expected, [])
-    assert [one.read_bytes() for one in home.glob("archive/files/??/*")].count(FILES["/f/1.bin"])
-    assert not any(b"hush" in one.read_bytes() for one in home.rglob("*") if one.is_file())
+    assert [path.read_bytes() for path in home.glob("archive/files/??/*")].count(FILES["/f/1.bin"])
+    assert not any(b"hush" in path.read_bytes() for path in home.rglob("*") if path.is_file())
     state = "SELECT count(*) FROM thresher_captures UNION ALL SELECT count(*) FROM thresher_runs"
     before = project.sql(state), segments()
     assert import_archive(source, "first.warc.gz", "second.warc")["imported"] == 0
@@ -123,7 +123,7 @@ def test_posts_as_warcio_writes_them(site, project, take, monkeypatch):
     report = take(out.getvalue(), source=project.source(site, start=[start], pages=pages))
     assert report["skipped"] == {"a POST that the source does not send": 1}
     assert (report["replay"].status, sorted(row["sku"] for row in rows())) == ("ok", ["A", "B"])
-    kept = b"".join(one.read_bytes() for one in segments())
+    kept = b"".join(segment.read_bytes() for segment in segments())
     assert b"hush" not in kept and b"a-long-secret-key" not in kept
 
 
@@ -161,7 +161,7 @@ def test_the_habits_of_crawlers_and_browsers(site, project, take):
         "out of scope": 1,
     }
     assert project.prices() == dict.fromkeys(("S1", "S2", "S3", "S5"), "1.00") | {"S4": "4.00"}
-    assert not any(b"hush" in one.read_bytes() for one in segments())
+    assert not any(b"hush" in segment.read_bytes() for segment in segments())
     again = {"Refers_To_Target_URI": f"{url}/copy", "Refers_To_Date": DAY(1)}
     assert take(record("revisit", f"{url}/p/4", "", DAY(4), **again))["imported"] == 1
 
@@ -174,7 +174,9 @@ def test_the_newest_capture_stands_in_whatever_order_they_come(site, project, ea
         (project.folder / "in.warc").write_bytes(b"".join(records))
         import_archive(project.source(site), "in.warc")
         with Home.find().open() as database, database.read() as conn:
-            [known] = [one for one in staging.known_pages(conn, 1) if "/p/" in one.request.url]
+            [known] = [
+                known for known in staging.known_pages(conn, 1) if "/p/" in known.request.url
+            ]
         return Home.find().archive.load(known.capture).body[-8:-4]
 
     assert price_after(priced("3.00", 3), priced("1.00", 1)) == b"3.00"

@@ -106,12 +106,12 @@ def test_later_backups_copy_what_is_new_and_mend_what_they_share(
     assert second["copied"] == second["parts"] - first["parts"] > 0
     assert {path: path.stat().st_mtime_ns for path in files} == files
     flip(max(files, key=lambda path: path.stat().st_size), 5)
-    assert all(one["damage"] for one in verify_backups("backups", every=True))
+    assert all(row["damage"] for row in verify_backups("backups", every=True))
     with pytest.raises(ThresherError, match="nothing was pruned"):
         prune_backups("backups", keep=1)
     assert backup("backups", quick=True)["copied"] == 0
     assert backup("backups")["copied"] == 1
-    assert not any(one["damage"] for one in verify_backups("backups", every=True))
+    assert not any(row["damage"] for row in verify_backups("backups", every=True))
     move(request, monkeypatch, "embedded")
     restore("backups", id=first["id"])
     assert rows() == old_rows
@@ -301,11 +301,11 @@ def test_installations_that_share_a_place_prune_only_their_own(shop, project, si
     site["/"] = product("S9")
     thresher.run(project.source(site, "other"), home="other")
     theirs = [backup("backups", keep=1, home="other") for _ in range(2)]
-    assert [one["pruned"] for one in theirs] == [[], [theirs[0]["id"]]]
+    assert [row["pruned"] for row in theirs] == [[], [theirs[0]["id"]]]
     assert (
         "Left 2 backups of other" in project.cli("backups", "prune", "backups", "--keep=1").stderr
     )
-    assert [one["damage"] for one in verify_backups("backups", every=True)] == [[], [], []]
+    assert [row["damage"] for row in verify_backups("backups", every=True)] == [[], [], []]
     with pytest.raises(UsageError, match=rf"--id {ours[1]}  \(shop\)"):
         restore("backups", home="new")
     restore("backups", id=ours[1], home="new")

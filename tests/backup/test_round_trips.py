@@ -68,7 +68,7 @@ def test_all_works_after_a_restore(site, project, request, monkeypatch, old, new
     replayed = thresher.replay("shop")
     assert (replayed.status, replayed.run, site.seen) == ("ok", 3, [])
     assert thresher.run(source).status == "ok"
-    assert {one.status for one in site.requests} == {304}
+    assert {seen.status for seen in site.requests} == {304}
 
 
 @pytest.mark.services
@@ -91,7 +91,7 @@ def test_a_webhook_goes_on_where_it_was(new_site, project, request, monkeypatch,
     restore(project.folder / "backups")
     announce(3)
     assert deliver_webhooks(10) == []
-    assert [json.loads(one.body)["data"]["chore"] for one in receiver.seen] == ["1", "2", "3"]
+    assert [json.loads(post.body)["data"]["chore"] for post in receiver.seen] == ["1", "2", "3"]
 
 
 @pytest.mark.services
@@ -169,7 +169,7 @@ def test_a_database_with_data_is_refused_and_an_idle_one_is_not(
     restore("backups")
     assert project.sql("SELECT count(*) FROM shop_shop") == [(2,)]
     assert project.sql("SELECT * FROM thresher_schedulers") == []
-    assert [one["rows"] > 0 for one in backups("backups")] == [True]
+    assert [row["rows"] > 0 for row in backups("backups")] == [True]
 
 
 @pytest.mark.services
@@ -222,7 +222,7 @@ def test_what_waiting_workers_subscribed_to_outlasts_a_restore(
         assert consumers.find(conn, fetch_log.SINK)
         journal.announce(conn, 0, None, "chore.failed", {"chore": "next", "error": "x"})
     assert deliver_webhooks(10) == []
-    assert [json.loads(one.body)["data"]["chore"] for one in receiver.seen] == ["next"]
+    assert [json.loads(post.body)["data"]["chore"] for post in receiver.seen] == ["next"]
 
 
 @pytest.mark.services
@@ -231,7 +231,7 @@ def test_a_restore_outlasts_a_deadlock_with_a_waiting_worker(site, project, requ
     thresher.run(project.source(site))
     backup("backups")
     move(request, monkeypatch, "fleet")
-    first, *_, last = (one.name for one in schema.metadata.sorted_tables)
+    first, *_, last = (table.name for table in schema.metadata.sorted_tables)
     with Home.find().open() as database, ThreadPoolExecutor() as pool:
         with database.write() as conn:
             conn.exec_driver_sql("SET LOCAL deadlock_timeout = '1min'")  # so the restore gives way

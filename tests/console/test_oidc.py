@@ -63,11 +63,11 @@ def test_the_rules_say_who_gets_in_and_as_what(provider, policy):
     with Console(policy=policy(provider, READERS=READERS)) as console:
         assert "/login/oidc" in console.stranger.get("/login").text
         browsers = {sub: console.client() for sub in PEOPLE}
-        ends = [one.get(callback_for(one, sub=sub)) for sub, one in browsers.items()]
-        assert [one.status_code for one in ends] == [303, 303, 303, 403, 403, 303, 403]
+        ends = [browser.get(callback_for(browser, sub=sub)) for sub, browser in browsers.items()]
+        assert [reply.status_code for reply in ends] == [303, 303, 303, 403, 403, 303, 403]
         assert ends[0].headers["location"] == "/history"
-        found = [one.get("/api/me").json() for one in browsers.values()]
-        roles = [one.get("read_only") for one in found]
+        found = [browser.get("/api/me").json() for browser in browsers.values()]
+        roles = [reply.get("read_only") for reply in found]
         assert roles == [False, True, False, None, None, True, None]
         assert found[1]["owner"] == f"oidc:{provider}#2"
 
@@ -93,12 +93,12 @@ def test_only_a_true_id_token_logs_in(site, policy):
         return issuer.log_in(console, sign, **{"groups": ["ops"]} | changes).status
 
     def unsigned(claims):
-        parts = (json.dumps(one).encode() for one in ({"alg": "none"}, claims))
-        return "".join(f"{urlsafe_b64encode(one).decode().rstrip('=')}." for one in parts)
+        parts = (json.dumps(part).encode() for part in ({"alg": "none"}, claims))
+        return "".join(f"{urlsafe_b64encode(part).decode().rstrip('=')}." for part in parts)
 
     with Console(policy=policy(site.url)) as console:
         assert log_in() == 303
-        sent = next(one for one in site.seen if one.path == "/token_endpoint")
+        sent = next(request for request in site.seen if request.path == "/token_endpoint")
         verifier = dict(parse_qsl(sent.body.decode()))["code_verifier"]
         challenge = urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).decode()
         assert challenge.rstrip("=") == issuer.asked["code_challenge"]
@@ -129,7 +129,7 @@ def test_the_client_proves_itself_as_the_provider_asks(site, policy, methods, se
     issuer = Issuer(site, token_endpoint_auth_methods_supported=methods)
     with Console(policy=policy(site.url, CLIENT_SECRET=secret)) as console:
         assert issuer.log_in(console, groups=["ops"]).role == "admin"
-    sent = next(one for one in site.seen if one.path == "/token_endpoint")
+    sent = next(request for request in site.seen if request.path == "/token_endpoint")
     assert sent.headers["Authorization"] == header
     assert {k: v for k, v in parse_qsl(sent.body.decode()) if k.startswith("client")} == form
 
@@ -185,7 +185,7 @@ def test_the_provider_is_reached_with_our_authorities_and_no_plain_proxy(
     assert "name its authority in SSL_CERT_FILE" in said_by_doctor()
     monkeypatch.setenv("https_proxy", proxy.host)
     assert "failed: cannot reach the login provider" in said_by_doctor()
-    assert [(one.method, one.path) for one in proxy.seen] == [("CONNECT", unknown.host)]
+    assert [(request.method, request.path) for request in proxy.seen] == [("CONNECT", unknown.host)]
 
 
 def test_a_provider_that_is_away_leaves_the_other_logins(site, policy):

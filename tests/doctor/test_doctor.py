@@ -28,12 +28,12 @@ ELSEWHERE = "elsewhere/1/2 1 1 abc"
 def faults():
     """By check, what is wrong. Each has a remedy. This machine's own disk is no part of it."""
     found = {}
-    for one in doctor():
-        if one["status"] in ("warning", "failed") and one["check"] != "disk":
-            assert one["remedy"], one
-            assert "the check broke" not in one["detail"], one
-            said = "{status}: {detail} -> {remedy}\n".format(**one)
-            found[one["check"]] = found.get(one["check"], "") + said
+    for finding in doctor():
+        if finding["status"] in ("warning", "failed") and finding["check"] != "disk":
+            assert finding["remedy"], finding
+            assert "the check broke" not in finding["detail"], finding
+            said = "{status}: {detail} -> {remedy}\n".format(**finding)
+            found[finding["check"]] = found.get(finding["check"], "") + said
     return found
 
 
@@ -88,8 +88,8 @@ def use_bucket(monkeypatch, host):
 
 def test_a_new_folder_is_well_and_stays_empty(project):
     found = project.json("doctor")
-    assert {tuple(one) for one in found} == {("check", "status", "detail", "remedy")}
-    assert {check.name for check in checks.CHECKS} < {one["check"] for one in found}
+    assert {tuple(finding) for finding in found} == {("check", "status", "detail", "remedy")}
+    assert {check.name for check in checks.CHECKS} < {finding["check"] for finding in found}
     assert contents(project.folder) == {}
 
 
@@ -167,7 +167,7 @@ def test_silent_servers_hide_nothing(project, silent, monkeypatch):
     monkeypatch.setenv("THRESHER_DATABASE_URL", f"postgresql://me:s3cret@{silent}/x")
     monkeypatch.setenv("THRESHER_CLICKHOUSE_URL", f"http://me:s3cret@{silent}")
     use_bucket(monkeypatch, silent)
-    found = {one["check"]: one for one in doctor()}
+    found = {finding["check"]: finding for finding in doctor()}
     for check in ("database", "archive", "clickhouse"):
         assert found[check]["detail"] == "no answer in 1 s"
     assert found["runs"]["status"] == "skipped"
@@ -244,7 +244,7 @@ def test_a_clock_that_is_out(on_postgres, project, monkeypatch):
 def test_a_disk_that_is_nearly_full(project, monkeypatch):
     for free, status in ((10**6, "failed"), (10**9, "warning"), (10**11, "ok")):
         monkeypatch.setattr(shutil, "disk_usage", lambda _, free=free: (10**12, 0, free))
-        assert {one["status"] for one in doctor() if one["check"] == "disk"} == {status}
+        assert {finding["status"] for finding in doctor() if finding["check"] == "disk"} == {status}
 
 
 def test_stuck_runs(each_database, shop, know, write, project):

@@ -19,8 +19,8 @@ def announce(project):
     def announce(type, *data, source="shop"):
         with Home.find().open() as database, database.write() as conn:
             source_id = sources.lock(conn, source)
-            for one in data:
-                journal.announce(conn, source_id, 7, type, one)
+            for payload in data:
+                journal.announce(conn, source_id, 7, type, payload)
 
     return announce
 
@@ -31,7 +31,9 @@ def new_receiver(new_site):
         site = new_site()
         site["*"] = reply
         site.hook = f"{site.url}/hook/T0KEN"
-        site.taken = lambda: [json.loads(one.body) for one in site.seen if one.status == 204]
+        site.taken = lambda: [
+            json.loads(request.body) for request in site.seen if request.status == 204
+        ]
         return site
 
     return start

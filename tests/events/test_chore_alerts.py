@@ -15,7 +15,7 @@ def test_a_failing_chore_alerts_once_for_each_cause(each_database, home, receive
         scheduling.scheduler(
             once=True, chores=[PeriodicTask("gc", 0, work), PeriodicTask(DELIVERY, 0, work)]
         )
-    assert [(one["type"], one["source"], one["data"]) for one in recent_events()] == [
+    assert [(event["type"], event["source"], event["data"]) for event in recent_events()] == [
         ("chore.failed", None, {"chore": "gc", "error": cause})
         for cause in ("disk full", "a clash", "a clash")
     ]

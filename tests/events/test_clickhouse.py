@@ -59,7 +59,7 @@ def test_a_row_for_each_request_and_each_change(each_database, rows, shop, site,
     site["/p/b"] = in_turn(500, product("b"))
     first = thresher.run(shop)
     log = rows()
-    assert len(log) == len([one for one in site.seen if one.path != "/robots.txt"]) == 5
+    assert len(log) == len([request for request in site.seen if request.path != "/robots.txt"]) == 5
     assert {row["url"] for row in log} == {url for (url,) in project.sql(JOB_URLS)}
     failed, fetched = (row for row in log if row["url"].endswith("/p/b"))
     assert (failed["outcome"], failed["status"]) == ("retry", 500)
@@ -98,7 +98,7 @@ def test_it_catches_up_after_an_outage_and_a_gc(each_database, rows, server, sho
         assert server.password not in str([summary.notes, clickhouse_status()])
         assert clickhouse_status()["backlog"] > 0
         ordinary = {"run.ended", "records.changed", "record.changed"}
-        assert {one["type"] for one in recent_events() + receiver.taken()} == ordinary
+        assert {event["type"] for event in recent_events() + receiver.taken()} == ordinary
         prune_everything()
     finally:
         server.start()

@@ -20,7 +20,7 @@ def test_any_machine_with_the_passphrase_delivers(on_postgres, receiver, announc
         assert webhooks()[0]["backlog"] == 1
     monkeypatch.setenv(KEY, PASSPHRASE)
     assert events.deliver(Home.find("second")) == []
-    assert [one["type"] for one in receiver.taken()] == ["run.stuck"]
+    assert [event["type"] for event in receiver.taken()] == ["run.stuck"]
 
 
 def test_the_passphrase_comes_before_the_fallback_and_the_file(project, monkeypatch):

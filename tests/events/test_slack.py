@@ -12,7 +12,7 @@ from support.site import product
 
 @pytest.fixture
 def texts(receiver):
-    return lambda: [one["text"].replace("\u200b", "") for one in receiver.taken()]
+    return lambda: [message["text"].replace("\u200b", "") for message in receiver.taken()]
 
 
 def test_by_default_only_the_held_run_is_told_with_its_checks_and_commands(

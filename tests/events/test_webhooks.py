@@ -26,7 +26,7 @@ def no_pauses(monkeypatch):
 
 
 def data_of(receiver):
-    return [one["data"] for one in receiver.taken()]
+    return [event["data"] for event in receiver.taken()]
 
 
 def is_signed(request):
@@ -57,12 +57,12 @@ def test_the_default_webhook_gets_the_first_run_with_its_changes_in_batches(
     events.deliver(home)
     assert events.deliver(home) == []
     *batches, ended = receiver.taken()
-    assert [len(one["data"]["changes"]) for one in batches] == [100, 100, 50]
-    keys = [change["key"] for one in batches for change in one["data"]["changes"]]
+    assert [len(batch["data"]["changes"]) for batch in batches] == [100, 100, 50]
+    keys = [change["key"] for batch in batches for change in batch["data"]["changes"]]
     assert keys == [f"S{number:03}" for number in range(250)]
     assert (ended["type"], ended["source"], ended["run"]) == ("run.ended", "shop", 1)
     assert all(map(is_signed, receiver.seen))
-    ids = [one.headers["webhook-id"] for one in receiver.seen]
+    ids = [request.headers["webhook-id"] for request in receiver.seen]
     assert ids[1] == ids[2] == ids[3]
     assert len(set(ids)) == 4
 
@@ -85,7 +85,7 @@ def test_a_failing_receiver_is_left_alone_and_then_gets_all_in_order(
     receiver["*"] = 204
     assert events.deliver(home) == []
     assert data_of(receiver) == [1, 2]
-    assert [(one["backlog"], one["failures"]) for one in webhooks()] == [(0, 0)]
+    assert [(hook["backlog"], hook["failures"]) for hook in webhooks()] == [(0, 0)]
 
 
 def test_an_event_that_is_always_refused_is_skipped_aloud(home, announce, new_receiver):
@@ -98,8 +98,8 @@ def test_an_event_that_is_always_refused_is_skipped_aloud(home, announce, new_re
         events.deliver(home)
     assert picky.taken() == []
     assert '"picky": skipped event 1 (job.dead of shop)' in events.deliver(home)[1]
-    assert [one["type"] for one in picky.taken()] == ["webhook.refused", "job.dead"]
-    assert [(one["backlog"], one["skipped"]) for one in webhooks()] == [(2, 0), (0, 1)]
+    assert [event["type"] for event in picky.taken()] == ["webhook.refused", "job.dead"]
+    assert [(hook["backlog"], hook["skipped"]) for hook in webhooks()] == [(2, 0), (0, 1)]
 
 
 def test_a_server_error_never_skips_an_event(home, announce, new_receiver):
@@ -110,7 +110,7 @@ def test_a_server_error_never_skips_an_event(home, announce, new_receiver):
         events.deliver(home)
     buggy["*"] = 204
     events.deliver(home)
-    assert [one["data"] for one in buggy.taken()] == ["poison", "fine"]
+    assert [event["data"] for event in buggy.taken()] == ["poison", "fine"]
 
 
 def test_a_hanging_receiver_holds_up_no_other(home, announce, new_receiver, receiver):
@@ -146,7 +146,7 @@ def test_each_fault_of_a_receiver_is_named_without_its_url(home, announce, new_r
         "connection refused",
         "no answer in",
     )
-    assert [cause in one for cause, one in zip(causes, problems, strict=True)] == [True] * 4
+    assert [cause in problem for cause, problem in zip(causes, problems, strict=True)] == [True] * 4
     assert "T0KEN" not in str((problems, webhooks()))
     assert receiver.seen == []
 
@@ -191,7 +191,7 @@ def test_a_variable_is_read_when_it_is_needed(project, home, announce, receiver,
         deliver_due(home)
     (project.folder / ".env").write_text(f"HOOK={receiver.hook}\n")
     deliver_due(home)
-    assert [json.loads(one.body)["data"] for one in receiver.seen] == [1]
+    assert [json.loads(request.body)["data"] for request in receiver.seen] == [1]
     receiver["*"] = 404
     with pytest.raises(ThresherError, match="HTTP 404"):
         try_webhook("ops")

@@ -22,7 +22,9 @@ from support.site import in_turn, links, product
 
 def totals(found):
     return [
-        one for one in found.samples if one.name.startswith("thresher_") and "_total" in one.name
+        sample
+        for sample in found.samples
+        if sample.name.startswith("thresher_") and "_total" in sample.name
     ]
 
 
@@ -133,7 +135,7 @@ def test_sources_past_the_cap_are_summed(project, site, each_database, monkeypat
     found = scrape()
     assert found.by("source", "fetches_total") == {"zoë s": 2, "(other)": 4}
     assert found.by("source", "sources", health="ok") == {"zoë s": 1, "(other)": 2}
-    assert {one.labels.get("source") for one in found.samples} == {None, "zoë s", "(other)"}
+    assert {sample.labels.get("source") for sample in found.samples} == {None, "zoë s", "(other)"}
     assert site.host not in found.text
 
 

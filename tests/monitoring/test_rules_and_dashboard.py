@@ -77,8 +77,10 @@ def test_the_dashboards_queries_are_promql(tmp_path):
 
 
 def test_every_metric_and_label_that_is_named_is_served(scraped):
-    served = {one.name: {*one.labels, "instance", "job"} for one in scraped.samples}
-    queries = [f"{one['expr']} {one.get('legendFormat', '')}" for one in (*targets(), *rules())]
+    served = {sample.name: {*sample.labels, "instance", "job"} for sample in scraped.samples}
+    queries = [
+        f"{query['expr']} {query.get('legendFormat', '')}" for query in (*targets(), *rules())
+    ]
     queries.append(dashboard()["templating"]["list"][-1]["query"])
     for query in queries:
         names = re.findall(r"\bthresher_\w+", query)

@@ -65,14 +65,14 @@ def find(tmp_path_factory):
     ],
 )
 def test_what_a_query_finds(find, typed, expected):
-    assert [one.page["url"].rpartition("/")[2] for one in find(typed)] == expected.split()
+    assert [match.page["url"].rpartition("/")[2] for match in find(typed)] == expected.split()
 
 
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.text(st.characters()) | st.sampled_from(['"', "domain:", " ", "\ud800", "*"])))
 @example(FINDS_BARLEY)  # random text finds no page
 def test_any_text_is_a_query(find, pieces):
-    found = [one.page["url"] for one in find("".join(pieces))]
+    found = [match.page["url"] for match in find("".join(pieces))]
     assert set(found) <= PAGES.keys()
     assert found or pieces != FINDS_BARLEY
 
@@ -82,7 +82,7 @@ def test_any_text_is_a_query(find, pieces):
     [("sold barley", None), ("selling barley", ["sell", "barley"]), ("東京タワー", ["東京タワー"])],
 )
 def test_a_snippet_shows_the_match(find, typed, marked):
-    snippets = [one.snippet for one in find(typed)]
+    snippets = [match.snippet for match in find(typed)]
     assert [[text[a:b] for a, b in marks] for text, marks in snippets] == [marked] * bool(marked)
     assert all(len(text) <= 242 and text.isprintable() for text, _ in snippets)
 
@@ -104,9 +104,9 @@ def test_of_too_many_matches_the_last_indexed_are_ranked_and_it_says_so(tmp_path
             writer.store_text(
                 page, "Rolled oats" if page["url"] in urls[:2] else "", "Rolled oats."
             )
-        two, one = (
+        double, single = (
             reader.find_matches(index, Query.parse(q), "", 2, 0) for q in ("rolled oats", "oats")
         )
-    assert (two.total, two.more, one.total, one.more) == (len(urls) - 1, True, len(urls), False)
-    assert [match.page["url"] for match in two.best] == [urls[1], urls[-1]]
-    assert [match.page["url"] for match in one.best] == [urls[1], urls[0]]
+    assert (double.total, double.more, single.total, single.more) == (len(urls) - 1, True, len(urls), False)
+    assert [match.page["url"] for match in double.best] == [urls[1], urls[-1]]
+    assert [match.page["url"] for match in single.best] == [urls[1], urls[0]]

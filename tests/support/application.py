@@ -115,7 +115,7 @@ class SqliteApplication(Application):
         """Runs a statement once for each set of parameters. Returns the rows as dicts."""
         with self._connect() as database, database:
             database.row_factory = sqlite3.Row
-            runs = [database.execute(statement, one).fetchall() for one in parameters]
+            runs = [database.execute(statement, parameter).fetchall() for parameter in parameters]
         return [dict(row) for rows in runs for row in rows]
 
     def seed(self):

@@ -23,7 +23,7 @@ class Certificate:
         self.key = key or ec.generate_private_key(ec.SECP256R1())
         self.name = name or f"number {next(_numbers)}"
         issuer = issuer or self
-        start, end = (datetime.now(UTC) + timedelta(days=one) for one in days)
+        start, end = (datetime.now(UTC) + timedelta(days=day) for day in days)
         names = (_name(issuer.name), _name(self.name))
         serial = x509.random_serial_number()
         draft = x509.CertificateBuilder(*names, self.key.public_key(), serial, start, end)
@@ -56,7 +56,9 @@ class Certificate:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.set_ciphers(f"@SECLEVEL=0:{ciphers or 'ALL'}")
         with tempfile.NamedTemporaryFile(buffering=0) as file:
-            file.write(self.key_bytes() + b"".join(one.pem for one in (self, *chain)))
+            file.write(
+                self.key_bytes() + b"".join(certificate.pem for certificate in (self, *chain))
+            )
             context.load_cert_chain(file.name)
         if version:
             context.minimum_version = context.maximum_version = version

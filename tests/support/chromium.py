@@ -46,7 +46,7 @@ def spec_with(**browser):
 
 
 def running(processes):
-    return [one for one in processes if not is_over(one)]
+    return [process for process in processes if not is_over(process)]
 
 
 class Browsing:

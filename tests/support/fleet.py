@@ -35,7 +35,7 @@ class Worker:
         assert words in self.log, self.log
 
     def signal(self, number):
-        """To it and its stations."""
+        """Signal it and its worker processes."""
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, number)
 
@@ -66,7 +66,7 @@ class Fleet:
 
     def _share_the_archive(self, folder, settings):
         """Without a bucket, machines need one folder, as on a network disk."""
-        own, shared = (one / ".thresher/archive" for one in (folder, self._folder))
+        own, shared = (path / ".thresher/archive" for path in (folder, self._folder))
         if not ({"THRESHER_S3_BUCKET", "THRESHER_HOME"} & settings.keys() or own.exists()):
             shared.mkdir(parents=True, exist_ok=True)
             if own != shared:

@@ -125,8 +125,8 @@ def reshaped(dice, samples):
         holder, key = dice.choice(list(_slots(root)))
         others = list(_slots([dice.choice(samples)]))
         donor, name = dice.choice(others)
-        namesakes = [one for one, its in others if its == key] or [holder]
-        kin = [one for one, _ in others if isinstance(one, dict) and key in one]
+        namesakes = [other for other, its in others if its == key] or [holder]
+        kin = [other for other, _ in others if isinstance(other, dict) and key in other]
         way = dice.randrange(8)
         if way == 0 and holder is not root:
             del holder[key]

@@ -17,9 +17,11 @@ class Use(NamedTuple):
 
 def use_of(*processes):
     found = []
-    for one in processes:
-        with suppress(psutil.Error), one.oneshot():
-            found.append(Use(1, one.num_threads(), one.num_fds(), one.memory_info().rss / MB))
+    for process in processes:
+        with suppress(psutil.Error), process.oneshot():
+            found.append(
+                Use(1, process.num_threads(), process.num_fds(), process.memory_info().rss / MB)
+            )
     return Use(*map(sum, zip(*found, strict=True)))
 
 
@@ -38,12 +40,12 @@ class Tree:
 
     def members(self):
         self.seen.update(self.root.children(recursive=True))
-        return [one for one in self.seen if one.is_running()]
+        return [process for process in self.seen if process.is_running()]
 
     def cpu_seconds(self):
         """With those of the children that have ended."""
         total = 0
-        for one in self.members():
+        for process in self.members():
             with suppress(psutil.Error):
-                total += sum(one.cpu_times()[:4])
+                total += sum(process.cpu_times()[:4])
         return total

@@ -32,7 +32,9 @@ def main(names):
     needs |= {name: application.needs for name, application in applications.every().items()}
     if unknown := [name for name in names if name not in needs]:
         sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {', '.join(needs)}.")
-    wanted = {one.name: one for name in names or needs for one in needs[name]}
+    wanted = {
+        requirement.name: requirement for name in names or needs for requirement in needs[name]
+    }
     for name, cause in install(wanted.values()).items():
         print(f"{name} is not installed, so its tests will not run: {cause}")
 

@@ -54,5 +54,5 @@ class Issuer:
 
 
 def said_by_doctor():
-    found = [one for one in doctor() if one["check"] == "sign-on"]
-    return "\n".join("{status}: {detail} -> {remedy}".format(**one) for one in found)
+    found = [finding for finding in doctor() if finding["check"] == "sign-on"]
+    return "\n".join("{status}: {detail} -> {remedy}".format(**finding) for finding in found)

@@ -23,7 +23,7 @@ def crawl(project, site, pages=None, name="notes", **options):
 
 
 def paths(results):
-    return ["/" + one["url"].split("/", 3)[3] for one in results]
+    return ["/" + hit["url"].split("/", 3)[3] for hit in results]
 
 
 def found(query, **options):

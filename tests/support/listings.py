@@ -30,7 +30,7 @@ ITEMS = [
     Item(n, title, Decimal(1299 + n * n * 1371) / 100)
     for n, title in enumerate(_TITLES.replace("\n", "|").split("|"))
 ]
-RECORDS = [{"title": one.title, "price": one.price} for one in ITEMS]
+RECORDS = [{"title": item.title, "price": item.price} for item in ITEMS]
 
 _MENU = "".join(f'<li class="item"><a href="/c/{n}">Section {n}</a></li>' for n in range(20))
 
@@ -45,84 +45,87 @@ def each(row, items=ITEMS):
     return "\n".join(map(row, items))
 
 
-def dollars(one):
-    return f"${one.price:,.2f}"
+def dollars(item):
+    return f"${item.price:,.2f}"
 
 
-def card(one, price=None, more=""):
-    price = price or f'<span class="price">{dollars(one)}</span>'
-    return f'<div class="card{more}"><h3>{one.link}</h3>{price}<button>Add</button></div>'
+def card(item, price=None, more=""):
+    price = price or f'<span class="price">{dollars(item)}</span>'
+    return f'<div class="card{more}"><h3>{item.link}</h3>{price}<button>Add</button></div>'
 
 
 def _sale(markup):
-    def row(one):
-        return card(one, markup.format(old="$9,999.00", new=dollars(one)) if one.on_sale else None)
+    def row(item):
+        return card(
+            item, markup.format(old="$9,999.00", new=dollars(item)) if item.on_sale else None
+        )
 
     return page(each(row))
 
 
-def _tailwind(one):
-    badge = '<span class="text-xs bg-red-100">New in</span>' * (one.n % 3 == 1)
-    return f"""<div class="flex p-4 md:w-1/2"><img src="/i/{one.n}.jpg"><div class="mt-2">{badge}
-<span class="text-lg font-bold">{escape(one.title)}</span>
+def _tailwind(item):
+    badge = '<span class="text-xs bg-red-100">New in</span>' * (item.n % 3 == 1)
+    return f"""<div class="flex p-4 md:w-1/2"><img src="/i/{item.n}.jpg"><div class="mt-2">{badge}
+<span class="text-lg font-bold">{escape(item.title)}</span>
 <span class="text-sm">Ships in 2 days</span>
-<span class="text-green-600">{dollars(one)}</span></div></div>"""
+<span class="text-green-600">{dollars(item)}</span></div></div>"""
 
 
-def _hashed(one):
-    old = '<span class="css-9zk1xq">$9,999.00</span>' * one.on_sale
-    return f"""<div class="sc-bdVaJa kXyZab"><div class="Card_name__x7Kq2">{escape(one.title)}</div>
-<div class="css-1a2b3c">{old}<span class="css-4d5e6f">{dollars(one)}</span></div></div>"""
+def _hashed(item):
+    old = '<span class="css-9zk1xq">$9,999.00</span>' * item.on_sale
+    title = escape(item.title)
+    return f"""<div class="sc-bdVaJa kXyZab"><div class="Card_name__x7Kq2">{title}</div>
+<div class="css-1a2b3c">{old}<span class="css-4d5e6f">{dollars(item)}</span></div></div>"""
 
 
-def _two_rows(one):
-    return f"""<tr class="thing" id="t{one.n}"><td>{one.n + 1}.</td>
-<td class="title">{one.link}</td>
-</tr><tr><td></td><td class="subtext"><span class="cost">{dollars(one)}</span> by anon</td></tr>
+def _two_rows(item):
+    return f"""<tr class="thing" id="t{item.n}"><td>{item.n + 1}.</td>
+<td class="title">{item.link}</td>
+</tr><tr><td></td><td class="subtext"><span class="cost">{dollars(item)}</span> by anon</td></tr>
 <tr class="spacer"></tr>"""
 
 
-def _euros(one):
+def _euros(item):
     return card(
-        one, f'<p class="preis">{one.price:,.2f} €</p>'.translate(str.maketrans(",.", ".,"))
+        item, f'<p class="preis">{item.price:,.2f} €</p>'.translate(str.maketrans(",.", ".,"))
     )
 
 
-def _microdata(one):
+def _microdata(item):
     return f"""<li itemscope itemtype="https://schema.org/Product"><b itemprop="name">
-{escape(one.title)}</b><p itemprop="offers" itemscope itemtype="https://schema.org/Offer">
-<span itemprop="price" content="{one.price}">{dollars(one)}</span></p></li>"""
+{escape(item.title)}</b><p itemprop="offers" itemscope itemtype="https://schema.org/Offer">
+<span itemprop="price" content="{item.price}">{dollars(item)}</span></p></li>"""
 
 
 def _script(kind, data):
     return f"<script {kind}>{json.dumps(data)}</script>"
 
 
-_DATA = [{"id": one.n, "title": one.title, "price": float(one.price)} for one in ITEMS]
+_DATA = [{"id": item.n, "title": item.title, "price": float(item.price)} for item in ITEMS]
 _LINKED = [
     {
         "@type": "ListItem",
         "item": {
             "@type": "Product",
-            "name": one.title,
-            "url": f"/p/{one.n}",
-            "offers": {"price": str(one.price)},
+            "name": item.title,
+            "url": f"/p/{item.n}",
+            "offers": {"price": str(item.price)},
         },
     }
-    for one in ITEMS
+    for item in ITEMS
 ]
 _OTHER = [Item(90 + n, f"Other thing {n}", Decimal("5.25") + n) for n in range(3)]
 _ADVERT = card(_OTHER[0], more=" sponsored")
 _BANNER = '<div class="card"><img src="/banner.png"><p>Join our club</p></div>'
-_CELLS = each(lambda one: f"<tr><td>{one.link}</td><td>{dollars(one)}</td></tr>")
+_CELLS = each(lambda item: f"<tr><td>{item.link}</td><td>{dollars(item)}</td></tr>")
 _THINGS = each(
-    lambda one: f"<thing><title>{escape(one.title)}</title><price>{one.price}</price></thing>"
+    lambda item: f"<thing><title>{escape(item.title)}</title><price>{item.price}</price></thing>"
 )
 
 SHAPES = {
     "cards": page(each(card)),
     "adverts": page(each(card, ITEMS[:3]) + _ADVERT + _BANNER + each(card, ITEMS[3:])),
-    "featured": page(each(lambda one: card(one, more=" featured" * (one.n < 2)))),
+    "featured": page(each(lambda item: card(item, more=" featured" * (item.n < 2)))),
     "groups": page(
         "".join(
             f"<section><h2>Shelf {n}</h2><div>{each(card, ITEMS[n : n + 4])}</div></section>"
@@ -138,8 +141,8 @@ SHAPES = {
     "sale class": _sale('<span class="price-was">{old}</span><span class="price-now">{new}</span>'),
     "shortened titles": page(
         each(
-            lambda one: card(one).replace(
-                one.link, f'<a href="/p/{one.n}" title="{escape(one.title)}">{one.cut}</a>'
+            lambda item: card(item).replace(
+                item.link, f'<a href="/p/{item.n}" title="{escape(item.title)}">{item.cut}</a>'
             )
         )
     ),
@@ -149,7 +152,7 @@ SHAPES = {
         f"<dl>{each(lambda one: f'<dt>{one.link}</dt><dd>{dollars(one)}</dd>')}</dl>"
     ),
     "flat siblings": page(
-        each(lambda one: f"<h3>{one.link}</h3><p>Well made.</p><p>Price: {dollars(one)}</p><hr>")
+        each(lambda item: f"<h3>{item.link}</h3><p>Well made.</p><p>Price: {dollars(item)}</p><hr>")
     ),
     "two table rows": page(f"<table>{each(_two_rows)}</table>"),
     "table": page(f"<table><tr><th>Title</th><th>Price</th></tr>{_CELLS}</table>"),
@@ -159,8 +162,8 @@ SHAPES = {
     ),
     "raised cents": page(
         each(
-            lambda one: card(
-                one, f'<p class="price">${one.price:.2f}</sup></p>'.replace(".", "<sup>")
+            lambda item: card(
+                item, f'<p class="price">${item.price:.2f}</sup></p>'.replace(".", "<sup>")
             )
         )
     ),

@@ -48,13 +48,13 @@ def product(n):
     return Product(n, f"S{n:03}", name, price, 3 + n * 7 % 41, f"Packed in box {n + 100}")
 
 
-def card(one, *, price=None, name=None, note=None, classes="card"):
-    price = price or f"<span class=price>£{one.price}</span>"
-    note = (f"<p class=note>{one.note}</p>" if one.note else "") if note is None else note
+def card(item, *, price=None, name=None, note=None, classes="card"):
+    price = price or f"<span class=price>£{item.price}</span>"
+    note = (f"<p class=note>{item.note}</p>" if item.note else "") if note is None else note
     return (
-        f"<div class='{classes}'><span class=sku>{one.sku}</span>"
-        f"<h2 class=name>{name or one.name}</h2>{price}"
-        f"<span class=stock>{one.stock} left</span>{note}</div>"
+        f"<div class='{classes}'><span class=sku>{item.sku}</span>"
+        f"<h2 class=name>{name or item.name}</h2>{price}"
+        f"<span class=stock>{item.stock} left</span>{note}</div>"
     )
 
 

@@ -19,8 +19,8 @@ class ProductTable(SqliteApplication):
 
     def save(self, *items):
         rows = [
-            vars(one) | {"price": str(one.price), "added": f"{one.added.astimezone(UTC):%F %T}"}
-            for one in items
+            vars(item) | {"price": str(item.price), "added": f"{item.added.astimezone(UTC):%F %T}"}
+            for item in items
         ]
         values = ":id, :name, :note, :maker, :price, :stock, :added"
         self.sql(f"REPLACE INTO product VALUES ({values})", rows)

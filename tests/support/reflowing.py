@@ -141,7 +141,7 @@ def causes(summary):
 
 def removals(summary):
     found = thresher.changes("shop", run=summary.run)
-    return {one["key"]: one["why"] for one in found if one["change"] == "removed"}
+    return {row["key"]: row["why"] for row in found if row["change"] == "removed"}
 
 
 def assert_a_lasting_gap(source, site, cause, doubted):
@@ -154,7 +154,9 @@ def assert_a_lasting_gap(source, site, cause, doubted):
         assert found == ("partial", True, before), (read.__name__, found, summary.gaps)
         assert summary.gaps and causes(summary) <= allowed, (read.__name__, summary.gaps)
         assert set(stale()) >= set(doubted) and summary.in_doubt == len(stale()), stale()
-        assert {gap.url for gap in summary.gaps} <= {one["url"] for one in letters()}, letters()
+        assert {gap.url for gap in summary.gaps} <= {letter["url"] for letter in letters()}, (
+            letters()
+        )
         assert read is thresher.run or not site.seen
     return summary
 

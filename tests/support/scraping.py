@@ -13,20 +13,22 @@ from thresher.ops.monitoring.monitor import Monitor
 class Scrape:
     def __init__(self, text):
         self.text = text
-        self.samples = [s for one in text_string_to_metric_families(text) for s in one.samples]
+        self.samples = [
+            s for family in text_string_to_metric_families(text) for s in family.samples
+        ]
 
     def _of(self, name, labels):
-        named = (one for one in self.samples if one.name == f"thresher_{name}")
-        return [one for one in named if labels.items() <= one.labels.items()]
+        named = (sample for sample in self.samples if sample.name == f"thresher_{name}")
+        return [sample for sample in named if labels.items() <= sample.labels.items()]
 
     def __call__(self, name, **labels):
         """The sum of the series with those labels, or None if there is none."""
         found = self._of(name, labels)
-        return sum(one.value for one in found) if found else None
+        return sum(sample.value for sample in found) if found else None
 
     def by(self, label, name, **labels):
         """Those sums that are not zero."""
-        values = {one.labels[label] for one in self._of(name, labels)}
+        values = {sample.labels[label] for sample in self._of(name, labels)}
         return {v: total for v in values if (total := self(name, **labels, **{label: v}))}
 
 

@@ -80,11 +80,11 @@ class Site(ThreadingHTTPServer):
     @property
     def requests(self):
         """All but those for robots.txt."""
-        return [one for one in self.seen if one.path != "/robots.txt"]
+        return [request for request in self.seen if request.path != "/robots.txt"]
 
     @property
     def paths(self):
-        return [one.path for one in self.requests]
+        return [request.path for request in self.requests]
 
     def server_bind(self):
         TCPServer.server_bind(self)  # HTTPServer's own asks DNS for the host's name

@@ -124,35 +124,39 @@ CHROMIUM = Browser("chromium", "chromium", "chromium-sandbox", "fonts-liberation
 
 def install(wanted):
     """Installs what is missing, the registries in parallel. Returns the failures, by name."""
-    missing = [one for one in wanted if not one.is_installed()]
+    missing = [program for program in wanted if not program.is_installed()]
     if missing:
         print(f"Installing {', '.join(one.name for one in missing)}", flush=True)
 
     def of(*kinds):
-        return [one for one in missing if isinstance(one, kinds)]
+        return [program for program in missing if isinstance(program, kinds)]
 
     with ThreadPoolExecutor() as pool:
         jobs = [pool.submit(_install_each, of(kind)) for kind in (Conda, PyPI, Npm)]
         jobs.append(pool.submit(_install_with_apt, of(Debian), of(Unpacked)))
     causes = {name: cause for job in jobs for name, cause in job.result().items()}
-    return {one.name: causes.get(one.name, "") for one in missing if not one.is_installed()}
+    return {
+        program.name: causes.get(program.name, "")
+        for program in missing
+        if not program.is_installed()
+    }
 
 
 def _install_each(software):
     causes = {}
-    for one in software:
+    for program in software:
         try:
-            one.install()
+            program.install()
         except Unavailable as error:
-            causes[one.name] = str(error)
+            causes[program.name] = str(error)
     return causes
 
 
 def _install_with_apt(installed, unpacked):
     if not installed and not unpacked:
         return {}
-    packages = [name for one in installed for name in one.packages]
-    packages += [name for one in unpacked for name in one.libraries]
+    packages = [name for program in installed for name in program.packages]
+    packages += [name for program in unpacked for name in program.libraries]
     try:
         if not shutil.which("apt-get") or os.geteuid() != 0:
             raise Unavailable("it needs apt-get, and root")
@@ -161,9 +165,9 @@ def _install_with_apt(installed, unpacked):
         known = {*packages} & {*_run("apt-cache", "pkgnames").split()}
         _run("apt-get", "install", "--yes", "--no-install-recommends", *sorted(known))
     except Unavailable as error:
-        return {one.name: str(error) for one in (*installed, *unpacked)}
+        return {program.name: str(error) for program in (*installed, *unpacked)}
     lacking = f"apt has no {', '.join(sorted({*packages} - known))}"
-    return {one.name: lacking for one in (*installed, *unpacked)} | _install_each(unpacked)
+    return {program.name: lacking for program in (*installed, *unpacked)} | _install_each(unpacked)
 
 
 def _are_on_the_system(packages):

@@ -32,13 +32,20 @@ def _of_name(name, thing):
         parameters = inspect.signature(thing).parameters.values()
     except ValueError:  # an exception that takes only a message
         return
-    for place, one in enumerate(parameters):
-        if one.name[0] != "_":
-            stars = {one.VAR_POSITIONAL: "*", one.VAR_KEYWORD: "**"}.get(one.kind, "")
-            is_placed = one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD)
-            yield f"python {name}({stars}{one.name})"
-            yield from [f"python {name}({one.name}) is argument {place}"] * is_placed
-            yield from [f"python {name}({one.name}) is optional"] * (one.default is not one.empty)
+    for place, parameter in enumerate(parameters):
+        if parameter.name[0] != "_":
+            stars = {parameter.VAR_POSITIONAL: "*", parameter.VAR_KEYWORD: "**"}.get(
+                parameter.kind, ""
+            )
+            is_placed = parameter.kind in (
+                parameter.POSITIONAL_ONLY,
+                parameter.POSITIONAL_OR_KEYWORD,
+            )
+            yield f"python {name}({stars}{parameter.name})"
+            yield from [f"python {name}({parameter.name}) is argument {place}"] * is_placed
+            yield from [f"python {name}({parameter.name}) is optional"] * (
+                parameter.default is not parameter.empty
+            )
 
 
 def _of_command(words, command):
@@ -68,8 +75,10 @@ def _of_routes(openapi):
     for path, methods in openapi["paths"].items():
         for method, route in methods.items():
             yield (line := f"{method.upper()} {path}")
-            yield from (f"{line} ?{one['name']}" for one in route.get("parameters", ()))
-            answers = [one for status, one in route["responses"].items() if status[0] == "2"]
+            yield from (f"{line} ?{parameter['name']}" for parameter in route.get("parameters", ()))
+            answers = [
+                response for status, response in route["responses"].items() if status[0] == "2"
+            ]
             for verb, bodies in (("takes", [route.get("requestBody", {})]), ("gives", answers)):
                 for body in bodies:
                     rule = body.get("content", {}).get("application/json", {}).get("schema", {})

@@ -12,7 +12,7 @@ def as_a_proxy(site, *reachable):
 
     def answer(request):
         host = request.path.removeprefix("http://").partition("/")[0]
-        if host not in [one.host for one in reachable]:
+        if host not in [site.host for site in reachable]:
             return 403
         if request.method != "CONNECT":
             with build_opener(ProxyHandler({})).open(request.path, timeout=20) as reply:

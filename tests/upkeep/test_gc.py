@@ -105,8 +105,8 @@ def test_everything_works_after_gc_with_no_retention(project, site, each_databas
     assert_whole(project)
     assert list(thresher.records("shop", provenance=True)) == rows
     assert project.sql("SELECT count(*) FROM thresher_versions") == versions
-    assert sum(one["attempts"] for one in reports.throughput()) == attempts
-    assert [one.status for one in status.past_runs("shop", 5)] == ["partial"] * 3
+    assert sum(row["attempts"] for row in reports.throughput()) == attempts
+    assert [run.status for run in status.past_runs("shop", 5)] == ["partial"] * 3
     thresher.export("shop", "then.jsonl", as_of=then)
     assert '"S5"' in (project.folder / "then.jsonl").read_text()
     [letter] = project.dead()
@@ -185,7 +185,12 @@ def test_a_longer_retention_holds_where_its_setting_is_missing(project, monkeypa
         return Retention.of(Home.find()).archive / 86_400
 
     project.sql("SELECT 1")
-    assert [kept_after(one) for one in ("forever", "1d", "100d", "90d")] == [math.inf, 90, 100, 90]
+    assert [kept_after(period) for period in ("forever", "1d", "100d", "90d")] == [
+        math.inf,
+        90,
+        100,
+        90,
+    ]
     assert Retention.of(Home.find(), archive="1d").archive == 86_400
 
 

@@ -64,7 +64,7 @@ def source(original, on_postgres, on_s3, postgres_server, tmp_path):
     """It has run three times, in a copy of one database and bucket, since runs are slow."""
     source, url, bucket = original
     postgres_server.drop(on_postgres)
-    copy, template = (one.rpartition("/")[2] for one in (on_postgres, url))
+    copy, template = (address.rpartition("/")[2] for address in (on_postgres, url))
     postgres_server.execute(f"CREATE DATABASE {copy} TEMPLATE {template}")
     for entry in bucket.entries():
         bucket.download(entry.name, tmp_path / "object")
@@ -99,8 +99,8 @@ def assert_whole(project, bucket):
     for name in known:
         segment = io.BytesIO(b"".join(bucket.chunks(name)))
         records = [
-            (one.raw_stream.read(), one.rec_headers.get_header("WARC-Profile", ""))
-            for one in ArchiveIterator(segment, check_digests="raise")
+            (record.raw_stream.read(), record.rec_headers.get_header("WARC-Profile", ""))
+            for record in ArchiveIterator(segment, check_digests="raise")
         ]
         # Its warcinfo, then each answer with its request, but for a 304.
         assert sum(not profile.endswith("not-modified") for _, profile in records) % 2
@@ -223,13 +223,13 @@ def test_a_segment_in_another_spool_is_left_and_one_in_its_own_is_uploaded(
     project.sql("UPDATE thresher_segments SET lease_until = 1")
     gc()
     with Home.find().open() as database, database.read() as conn:
-        assert [one.name for one in segments.unfinished(conn)] == [name]
+        assert [segment.name for segment in segments.unfinished(conn)] == [name]
     reports.gc(**NOTHING)
     assert not spooled.exists()
     assert_whole(project, on_s3)
 
 
-def test_one_machine_at_a_time_and_one_that_lost_its_turn_stops(
+def test_one_machine_at_a_time_and_one_that_lost_its_lock_stops(
     project, source, on_s3, gc, monkeypatch
 ):
     refused = pytest.raises(ThresherError, match="another gc")

@@ -44,14 +44,16 @@ def test_quality(project, site, each_database):
     odd = {"key": "\x1b[2Jodd", "url": f"{site.url}/", "value": 99_999}
     assert table["outliers"]["price"]["samples"] == [odd]
     [twins] = table["duplicates"]["samples"]
-    assert [one["key"] for one in twins["members"]] == ["S1", "twin"]
+    assert [member["key"] for member in twins["members"]] == ["S1", "twin"]
     staleness = table["staleness"]
-    assert [one["key"] for one in staleness["samples"]] == ["late"]
+    assert [sample["key"] for sample in staleness["samples"]] == ["late"]
     assert staleness["ages"] == {"hour": 32, "day": 0, "week": 0, "month": 1, "older": 0}
     shown = project.cli("quality").stdout
     assert "93.9%" in shown and "99999  \\x1b[2Jodd" in shown and "\x1b" not in shown
     upkeep.report_quality(Home.find())
-    assert [one["tables"]["shop"]["fill"] for one in reports.quality_history()] == [table["fill"]]
+    assert [report["tables"]["shop"]["fill"] for report in reports.quality_history()] == [
+        table["fill"]
+    ]
 
 
 def test_snapshot(project, site, each_database, one_day):
@@ -66,7 +68,7 @@ def test_snapshot(project, site, each_database, one_day):
 
     upkeep.take_snapshots(Home.find())
     [today] = project.json("snapshot", "shop", code=1)
-    assert [one["message"] for one in today["regressions"]] == [
+    assert [regression["message"] for regression in today["regressions"]] == [
         "Records in shop fell from 40 to 30.",
         "The fill of shop.brand fell from 100% to 80%.",
     ]
@@ -78,7 +80,7 @@ def test_snapshot(project, site, each_database, one_day):
 def test_what_counts_as_a_regression():
     def checks(**after):
         before = {"pages": 10, "dead_letters": 20, "tables": {"t": {"records": 3, "fill": {}}}}
-        return [one["check"] for one in regressions(before, before | after)]
+        return [regression["check"] for regression in regressions(before, before | after)]
 
     assert checks(pages=7, dead_letters=29) == checks(pages=500, dead_letters=0) == []
     assert checks(pages=5, dead_letters=31, tables={}) == ["records", "pages", "dead_letters"]
@@ -97,7 +99,7 @@ def test_gaps(project, site, each_database):
 
     def found():
         rows = list(reports.gaps())
-        assert all(one["reason"] for one in rows)
+        assert all(row["reason"] for row in rows)
         return sorted((o["url"][len(site.url) :], o["gap"], o.get("state")) for o in rows)
 
     thresher.run(source, limit=1)

@@ -152,7 +152,7 @@ def _still_true(database: Database, matches: Sequence[Match]) -> list[Hit]:
     with database.read() as conn:
         for origin in findable.origins(conn, {one.page["source"] for one in matches}):
             own = [one.page["page"] for one in matches if one.page["source"] == origin.name]
-            for found in findable.among(conn, origin, own):
+            for found in findable.pages_among(conn, origin, own):
                 ids[origin.name, found.page, found.digest] = page_id(origin.id, found.page)
     return [
         Hit(

@@ -1,4 +1,4 @@
-"""A page's data apart from its markup: JSON, embedded JSON, JSON-LD and microdata."""
+"""Read a page's structured data: JSON, embedded JSON, JSON-LD and microdata."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Candidate definitions of a field, for a place or for a known value."""
+"""Generate candidate definitions of a field, from a place in a page or from a known value."""
 
 import re
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,4 @@
-"""Candidates for `follow`: finders that give known links and no others."""
+"""Generate candidates for `follow`: finders that give the known links and no others."""
 
 from collections.abc import Collection
 

@@ -1,4 +1,4 @@
-"""Regular expressions that cut a value out of a longer text."""
+"""Generate regular expressions that cut a value out of a longer text."""
 
 import re
 from collections.abc import Iterator

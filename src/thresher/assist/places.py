@@ -1,4 +1,4 @@
-"""Every place in a page or a row where a value stands, and those that may hold a known one."""
+"""List the places in a page or row that hold a value, and find those that hold a known one."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Text as a YAML scalar that is also safe inside brackets, with no needless quotes."""
+"""Write text as a YAML scalar that is also safe inside brackets, with no needless quotes."""
 
 import json
 import re

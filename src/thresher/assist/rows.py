@@ -1,4 +1,4 @@
-"""Candidates for `each`: the things that a page repeats."""
+"""Generate candidates for `each`, from the elements and objects that a page repeats."""
 
 import re
 from collections import defaultdict

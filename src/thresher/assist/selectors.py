@@ -1,4 +1,4 @@
-"""Finders that lead to one element from a row or from the page, as a careful person writes them."""
+"""Generate readable selectors that lead to one element, from its row or from the page."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The ways to name one element, with no regard to where it stands."""
+"""Generate the CSS and XPath steps that name one element, wherever it stands."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Candidate definitions, tried with the extractor's own readers."""
+"""Try candidate definitions on pages, with the extractor's own readers."""
 
 import re
 from collections.abc import Iterable, Mapping

@@ -10,6 +10,8 @@ from thresher.demo.layout import Page, html_page, slug
 
 @dataclass(frozen=True)
 class Article:
+    """One story of the news site."""
+
     day: date
     section: str
     title: str

@@ -45,7 +45,7 @@ _REMEDIES = {
     **dict.fromkeys(("164", "291", "497"), "Let its user create, read and write the tables."),
 }
 
-KEPT_DAYS = 400
+_KEPT_DAYS = 400
 
 _COMMON_COLUMNS = (
     "time DateTime('UTC'), source String, run Int64, job Int64, "
@@ -59,7 +59,7 @@ _COLUMNS = {
 _WEEK = "toYYYYMMDD(toMonday(time))"
 # A fleet's month of fetches could be over the size that ClickHouse agrees to drop.
 _PARTITIONS = {FETCHES: _WEEK, CHANGES: "toYYYYMM(time)"}
-_VIEW_FILTERS = {FETCHES: f"WHERE time >= now() - {KEPT_DAYS * 86_400}", CHANGES: ""}
+_VIEW_FILTERS = {FETCHES: f"WHERE time >= now() - {_KEPT_DAYS * 86_400}", CHANGES: ""}
 
 _EVENTS_AT_ONCE = 500
 
@@ -247,7 +247,7 @@ class _Tables:
 
     def expire(self, at: float) -> None:
         """Drop each week of the fetch log that is wholly too old at that time."""
-        last = datetime.fromtimestamp(at, UTC).date() - timedelta(KEPT_DAYS)
+        last = datetime.fromtimestamp(at, UTC).date() - timedelta(_KEPT_DAYS)
         monday, table = last - timedelta(last.weekday()), self._raw_table(FETCHES)
         start = f"toDateTime('{monday} 00:00:00', 'UTC')"
         old = f"SELECT DISTINCT {_WEEK} FROM {table} WHERE time < {start}"

@@ -29,6 +29,7 @@ class ArchiveFile(NamedTuple):
 
     @property
     def is_download(self) -> bool:
+        """Whether it is a downloaded file, rather than a segment."""
         return self.name.startswith(files.FOLDER)
 
     @property

@@ -1,4 +1,4 @@
-"""The archived pages that search should find, and which sources have news of them."""
+"""Read from the database which archived pages belong in the index, and which have changed."""
 
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
@@ -17,6 +17,8 @@ _ORDER = tuple_(events.c.txid, events.c.id)
 
 
 class Findable(NamedTuple):
+    """A page that belongs in the index, with its current capture."""
+
     page: bytes
     url: str
     capture: bytes
@@ -25,6 +27,8 @@ class Findable(NamedTuple):
 
 
 class Origin(NamedTuple):
+    """A source of pages, which may be one account's saved pages."""
+
     id: int
     name: str
     account: str  # empty unless its pages are private
@@ -53,6 +57,7 @@ _FINDABLE = (
 
 
 def origins(conn: Connection, names: Collection[str] | None = None) -> list[Origin]:
+    """Return the sources of those names, or all of them."""
     account = func.coalesce(private_sources.c.account, "")
     query = select(sources.c.id, sources.c.name, account).outerjoin(
         private_sources, private_sources.c.source_id == sources.c.id
@@ -62,16 +67,18 @@ def origins(conn: Connection, names: Collection[str] | None = None) -> list[Orig
     return [Origin(*row) for row in conn.execute(query)]
 
 
-def after(conn: Connection, origin: Origin, page: bytes, most: int) -> list[Findable]:
-    query = _of(origin).where(pages.c.id > page).order_by(pages.c.id).limit(most)
+def pages_after(conn: Connection, origin: Origin, page: bytes, most: int) -> list[Findable]:
+    """Return a source's next findable pages after that id, in the order of their ids."""
+    query = _findable_of(origin).where(pages.c.id > page).order_by(pages.c.id).limit(most)
     return list(map(Findable._make, conn.execute(query)))
 
 
-def among(conn: Connection, origin: Origin, ids: Collection[bytes]) -> list[Findable]:
-    return list(map(Findable._make, conn.execute(_of(origin).where(pages.c.id.in_(ids)))))
+def pages_among(conn: Connection, origin: Origin, ids: Collection[bytes]) -> list[Findable]:
+    """Return those of a source's pages with these ids that are findable."""
+    return list(map(Findable._make, conn.execute(_findable_of(origin).where(pages.c.id.in_(ids)))))
 
 
-def _of(origin: Origin) -> Any:
+def _findable_of(origin: Origin) -> Any:
     query = _FINDABLE.where(pages.c.source_id == origin.id)
     if origin.account:
         kept = select(saved.c.final_page).where(saved.c.source_id == origin.id)
@@ -79,7 +86,8 @@ def _of(origin: Origin) -> Any:
     return query.where(~func.coalesce(pages.c.error, "").endswith(" is gone"))  # a start page
 
 
-def position(conn: Connection) -> Position:
+def current_position(conn: Connection) -> Position:
+    """Return the present position, to compare with a later one."""
     # The ClickHouse sink deletes its own events as it passes them.
     last = select(events.c.txid, events.c.id, events.c.at).where(events.c.type != BULK)
     last = last.where(consumers.is_settled(conn)).order_by(events.c.txid.desc(), events.c.id.desc())
@@ -98,10 +106,10 @@ def position(conn: Connection) -> Position:
     )
 
 
-def news(conn: Connection, old: Position, new: Position) -> set[str] | None:
-    """The sources whose pages may have changed. None if the outbox cannot say.
+def changed_sources(conn: Connection, old: Position, new: Position) -> set[str] | None:
+    """Return the sources whose pages may have changed between two positions.
 
-    That is so once it was pruned past the old position, or is that of a restored database.
+    Return None if the outbox cannot say: it was pruned past the old position, or was restored.
     """
     named = select(sources.c.name).join(events, events.c.source_id == sources.c.id).distinct()
     named = named.where(events.c.type != BULK, consumers.is_of_this_server(conn))

@@ -115,7 +115,7 @@ class _Indexer:
     def _load(self, page: sqlite3.Row) -> Response | None:
         with self._database.read() as conn:
             origins = findable.origins(conn, [page["source"]])
-            found = findable.among(conn, origins[0], [page["page"]]) if origins else []
+            found = findable.pages_among(conn, origins[0], [page["page"]]) if origins else []
             capture = staging.capture(conn, found[0].capture) if found else None
         if capture is None or capture.body_digest != page["digest"]:
             return None

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from thresher.model.capture import Response
 from thresher.source.source import Source
 
-LONGEST_TEXT, _LONGEST_TITLE = 500_000, 300  # characters
+_LONGEST_TEXT, _LONGEST_TITLE = 500_000, 300  # characters
 
 
 class NoText(Exception):
@@ -47,4 +47,4 @@ def extract_text(response: Response, source: Source | None = None) -> tuple[str,
         text = text if headline in text or headline in title else f"{headline}\n{text}"
     if not (title or text):
         raise NoText("it has no text")
-    return title[:_LONGEST_TITLE], text[:LONGEST_TEXT]
+    return title[:_LONGEST_TITLE], text[:_LONGEST_TEXT]

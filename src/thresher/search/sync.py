@@ -84,15 +84,15 @@ def sync_pages(database: Database, index: sqlite3.Connection) -> None:
 def _changed_sources(database: Database, state: SyncState) -> tuple[Position, set[str] | None]:
     """Return the outbox's position, and the sources changed since `state`. None stands for all."""
     with database.read() as conn:
-        position = findable.position(conn)
-        return position, state.position and findable.news(conn, state.position, position)
+        position = findable.current_position(conn)
+        return position, state.position and findable.changed_sources(conn, state.position, position)
 
 
 def _sync_source(database: Database, index: sqlite3.Connection, origin: Origin) -> None:
     writer, after = IndexWriter(index), b""
     while after != _PAST_EVERY_ID:
         with database.read() as conn:
-            found = findable.after(conn, origin, after, _BATCH)
+            found = findable.pages_after(conn, origin, after, _BATCH)
         last = found[-1].page if len(found) == _BATCH else _PAST_EVERY_ID
         with index:
             writer.drop_missing(origin.name, after, last, {row.page for row in found})

@@ -18,8 +18,8 @@ class Unsynced:
         self.files = {}  # by path, how much of it is safe
         self.names = {}  # by path, its name before, or None if it had none
         self._commits = sum(
-            one.verb == "commit" or (one.verb == "write" and one.path.endswith(".db-wal"))
-            for one in writes
+            write.verb == "commit" or (write.verb == "write" and write.path.endswith(".db-wal"))
+            for write in writes
         )
         safe = dict(sizes)
         for _, verb, path, detail in writes:

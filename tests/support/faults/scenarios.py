@@ -157,14 +157,14 @@ def import_archive(stage):
 @scenario
 def backup(stage):
     _change_shop(stage)
-    stage.do("backup", "vault")
+    stage.do("backup", "backups")
     stage.do("run", "shop.yaml")
-    return "backup", "vault", "--keep", 1
+    return "backup", "backups", "--keep", 1
 
 
 @scenario
 def restore(stage):
     _run_twice(stage)
-    stage.do("backup", "vault")
+    stage.do("backup", "backups")
     stage.lose_everything()
-    return "restore", "vault"
+    return "restore", "backups"

@@ -28,9 +28,9 @@ def published(stage):
         if path.suffix == ".warc":  # its first record says when it was written
             data = data.partition(b"\r\n\r\n")[2]
         seen[path.name] = hashlib.sha256(data).hexdigest()
-    if backups := thresher.backups("vault"):
-        damage = [one["damage"] for one in thresher.verify_backups("vault", every=True)]
-        seen["backup"] = backups[-1].get("parts"), [one for one in damage if one]
+    if backups := thresher.backups("backups"):
+        damage = [backup["damage"] for backup in thresher.verify_backups("backups", every=True)]
+        seen["backup"] = backups[-1].get("parts"), [problem for problem in damage if problem]
     if schema := _old_schema():
         return seen | {"schema": schema}
     if Home.find().exists and stage.project.sql(_PUBLISHED):
@@ -38,7 +38,9 @@ def published(stage):
         seen["files"] = _sorted(thresher.records("shop", "files"), "url", "sha256")
         seen["view"] = stage.project.sql("SELECT sku, price FROM shop ORDER BY sku")
         changes = thresher.changes("shop")
-        seen["changes"] = [[one["key"], one["change"], one["fields"]] for one in changes]
+        seen["changes"] = [
+            [change["key"], change["change"], change["fields"]] for change in changes
+        ]
     return seen
 
 
@@ -71,7 +73,7 @@ def _old_schema():
         if (revision := migrations.revision_of(conn)) in (None, migrations.REVISIONS[-1]):
             return None
         columns = sqlalchemy.inspect(conn).get_multi_columns().items()
-        names = {table: [one["name"] for one in found] for (_, table), found in columns}
+        names = {table: [row["name"] for row in found] for (_, table), found in columns}
         return revision, names, conn.exec_driver_sql("SELECT count(*) FROM thresher_versions").all()
 
 
@@ -101,7 +103,7 @@ def _files(stage):
         elif not path.endswith((".db-wal", ".db-shm")):
             others[shape_of(path)] += 1
     others.update(path.name for path in stage.root.rglob(".thresher-*"))  # even an empty folder
-    archived |= {one.name: one.size for one in stage.bucket.entries()} if stage.bucket else {}
+    archived |= {entry.name: entry.size for entry in stage.bucket.entries()} if stage.bucket else {}
     downloads = {name for name in archived if name.startswith("files/")}
     segments = {(name, archived[name], "closed") for name in archived.keys() - downloads}
     rows = set(stage.project.sql("SELECT name, size, state FROM thresher_segments"))

@@ -8,7 +8,9 @@ from support.hostile.trial import Case
 from support.pdfs import pdf_of_streams
 from support.site import Reply, links, product, redirect
 
-XML, JSON, PDF, BYTES = (f"application/{one}" for one in ("xml", "json", "pdf", "octet-stream"))
+XML, JSON, PDF, BYTES = (
+    f"application/{subtype}" for subtype in ("xml", "json", "pdf", "octet-stream")
+)
 _ENTITIES = "entities, which are never expanded"
 _CELLS = {"says": "more than 5,000,000 cells", "limit": "Cells in a table"}
 _INFLATES = {"says": "inflates to more than 100 MB", "limit": "A sitemap"}

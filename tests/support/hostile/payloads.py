@@ -22,7 +22,7 @@ def deflate_bomb(bits=15, start=b""):
     """A flushed block can be repeated. The stream has no end, as nobody should get that far."""
     packer = zlib.compressobj(wbits=bits)
     first, block = (
-        packer.compress(one) + packer.flush(zlib.Z_FULL_FLUSH) for one in (start, _BLOCK)
+        packer.compress(block) + packer.flush(zlib.Z_FULL_FLUSH) for block in (start, _BLOCK)
     )
     return first + block * _BLOCKS
 

@@ -124,7 +124,7 @@ class Trial:
         assert summary["published"] and err.count("A worker") == deaths, out + err
         said = self._reasons()
         found = [(case, case.path, said.pop(f"/{case.path}", "")) for case in pages]
-        found += [(case, case.name, summary["gave_up"].get(one.host, "")) for case, one in hosts]
+        found += [(case, case.name, summary["gave_up"].get(row.host, "")) for case, row in hosts]
         wrong = {
             name: reason
             for case, name, reason in found
@@ -166,10 +166,10 @@ class Trial:
     def _reasons(self):
         """All that a user is told of each path."""
         letters = json_lines(self.cli("dead", "list", "shop", "--json")[0])
-        told = [(one["url"], one["reason"]) for one in (*letters, *urls("shop"))]
+        told = [(row["url"], row["reason"]) for row in (*letters, *urls("shop"))]
         if "/files/" in self.site.pages:
             files = thresher.records("shop", table="files")
-            told += [(one["url"], one["metadata"].get("error")) for one in files]
+            told += [(row["url"], row["metadata"].get("error")) for row in files]
         said = defaultdict(dict)
         for url, reason in told:
             if reason:

@@ -51,7 +51,7 @@ def page(home: Home, database: Database, owner: str, source_id: int, id: bytes) 
         if standing is None or (account and not kept):
             return None
         origin = findable.Origin(source_id, sources.by_id(conn, source_id).name, account or "")
-        is_findable = bool(findable.among(conn, origin, [id]))
+        is_findable = bool(findable.pages_among(conn, origin, [id]))
         if kept:
             bodies = page_history.copies(conn, source_id, kept.page, id)
         else:

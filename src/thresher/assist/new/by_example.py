@@ -1,4 +1,4 @@
-"""A plan from the values of one record, which a person has typed."""
+"""Plan a source from the values of one record that the user has typed."""
 
 import re
 

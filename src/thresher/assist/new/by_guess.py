@@ -1,4 +1,4 @@
-"""A plan from the page alone."""
+"""Plan a source from the page alone, with no examples."""
 
 from thresher.assist.new import details, listing
 from thresher.assist.new.finishing import finish, next_rows

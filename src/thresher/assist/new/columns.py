@@ -1,4 +1,4 @@
-"""A field of the draft, with its values in the rows that were seen."""
+"""The `Column`: one field of a draft, with its values in the rows that were seen."""
 
 import re
 from collections.abc import Sequence

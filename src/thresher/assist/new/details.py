@@ -1,4 +1,4 @@
-"""The pages that a listing's rows link to, and the examples' values in them."""
+"""Fetch the detail pages that a listing's rows link to, and find the examples' values there."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""From a page, and perhaps examples, to a plan for its source."""
+"""The entry point of drafting: turn a page, and perhaps examples, into a plan for a source."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,7 @@ Given = Mapping[str, str | Sequence[str]]
 
 
 def plan_for(document: Document, site: Site, given: Given) -> Plan:
-    """Raises NotFound."""
+    """Work out how to collect a page's records, from examples if any are given. Raises NotFound."""
     is_blank = rendering.needs_browser(document)
     try:
         plan = _plan(document, site, given)

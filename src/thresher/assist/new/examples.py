@@ -1,4 +1,4 @@
-"""A value as a person types it, and the typed values that it may stand for."""
+"""Parse an example as the user typed it into the typed values that it may stand for."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Names for fields, from what the page calls them or from what they look like."""
+"""Name a draft's fields, after what the page calls them or what their values look like."""
 
 import re
 

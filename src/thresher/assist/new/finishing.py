@@ -1,4 +1,4 @@
-"""What every plan ends with: its next page, its fields tried on all rows, and its key."""
+"""Finish a plan: find its next page, try its fields on all rows, and choose its key."""
 
 from thresher.assist.new import details, listing
 from thresher.assist.new.columns import Column, settled

@@ -1,4 +1,4 @@
-"""The menus, footers and side boxes around what a page is about."""
+"""Find the menus, footers and side boxes around a page's main content."""
 
 import re
 

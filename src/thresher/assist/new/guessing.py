@@ -1,4 +1,4 @@
-"""With no examples given, a row's own values stand in for them: each gets a name and a type."""
+"""Guess a row's fields without examples, by giving each of its own values a name and a type."""
 
 import re
 from collections.abc import Iterator, Sequence

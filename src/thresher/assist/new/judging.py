@@ -1,4 +1,4 @@
-"""How well a definition holds for the rows beside the example's."""
+"""Score how well a field's definition holds for the rows other than the example's."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Whether elements of different rows or pages come from one template."""
+"""Decide whether elements of different rows or pages come from the same template."""
 
 from thresher.assist.steps import xpath_tag
 from thresher.extract.layout.captions import is_caption

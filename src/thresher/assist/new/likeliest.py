@@ -1,4 +1,4 @@
-"""A page's rows, with no example to go by."""
+"""Choose a page's most likely rows, when there is no example to go by."""
 
 import re
 

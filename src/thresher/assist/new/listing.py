@@ -1,4 +1,4 @@
-"""Which of the things that a page repeats are its rows."""
+"""Decide which of the things that a page repeats are the rows of its listing."""
 
 import math
 from collections.abc import Iterator, Sequence

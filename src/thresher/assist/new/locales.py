@@ -1,4 +1,4 @@
-"""The locale that a page says it has, unless its numbers and dates say otherwise."""
+"""Choose a page's locale: the one it declares, unless its numbers and dates say otherwise."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""The places in a row or a page that may be fields."""
+"""List the places in a row or a page that could become fields."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""How a listing or an API goes on to its next page."""
+"""Detect how a listing or an API goes on to its next page."""
 
 import re
 from collections.abc import Collection, Iterator

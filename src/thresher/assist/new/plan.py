@@ -1,4 +1,4 @@
-"""What was learnt of a site, and the source that says it."""
+"""The plan of a draft, which is what was learnt of a site, and its text as a source."""
 
 import re
 from dataclasses import dataclass, field
@@ -29,6 +29,8 @@ class Details:
 
 @dataclass
 class Plan:
+    """How to collect a site: its rows, fields, detail pages, paging and key."""
+
     document: Document
     locale: str | None
     each: Definition | None = None
@@ -66,6 +68,7 @@ def key_among(columns: list[Column]) -> list[str] | None:
 
 
 def source_text(plan: Plan, start: str) -> str:
+    """Write a plan as the YAML of a source that starts at `start`."""
     source = Block(start=start)
     if plan.locale:
         source["locale"] = Commented(plan.locale, "how the site writes numbers and dates")

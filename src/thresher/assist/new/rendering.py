@@ -1,4 +1,4 @@
-"""Signs that a page is not whole without a browser."""
+"""Detect that a page needs a browser to show all its content."""
 
 import re
 

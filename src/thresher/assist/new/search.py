@@ -1,4 +1,4 @@
-"""The definition that gives an example's value in its row, and holds best for the other rows."""
+"""Find the definition that gives an example's value in its row, and best fits the other rows."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Whether a page is about one thing, such as a product or an article, and which."""
+"""Decide whether a page is about one thing, such as a product or an article, and which."""
 
 import re
 from collections.abc import Sequence

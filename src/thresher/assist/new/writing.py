@@ -1,4 +1,4 @@
-"""A draft as YAML that a person would write: one line for each field, and a few comments."""
+"""Format a draft as YAML that a person would write: a line for each field, and few comments."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Changes made in a source's text, with every other character left where it was."""
+"""Apply a repair's changes to a source's text, and leave every other character as it was."""
 
 import codecs
 import difflib
@@ -40,7 +40,10 @@ class _Edit(NamedTuple):
 
 
 def edited(text: str, changes: Sequence[Change]) -> str:
-    """Raises NotEditable, unless the result says exactly what the changes ask for."""
+    """Return a source's text with the changes made.
+
+    Raises NotEditable, unless the result says exactly what the changes ask for.
+    """
     root = next(one for one in YAML(typ="safe", pure=True).compose_all(text) if one.value)
     editor = _Editor(text, as_json=text.lstrip().startswith("{"))
     edits = {edit for one in changes for edit in editor.edits(_node_at(root, one.at), one)}
@@ -61,7 +64,7 @@ def edited(text: str, changes: Sequence[Change]) -> str:
 
 
 def edited_file(data: bytes, changes: Sequence[Change]) -> bytes:
-    """In the same encoding, and each line with the ending that it had."""
+    """Return a source file's bytes with the changes made, keeping its encoding and line endings."""
     text, encoding = decode_text(data, ""), encoding_of(data)
     orders = _BYTE_ORDERS.get(encoding, {})
     encoding = next((name for bom, name in orders.items() if data.startswith(bom)), encoding)

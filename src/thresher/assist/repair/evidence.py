@@ -1,4 +1,4 @@
-"""A bounded sample of a run's archived pages, each beside the capture that was published."""
+"""Load a bounded sample of a run's archived pages, each with the capture published before."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

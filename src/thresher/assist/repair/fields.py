@@ -1,4 +1,4 @@
-"""Which of a record's fields are broken, and the one way to read each that the evidence allows."""
+"""Find a record's broken fields, and for each the one definition that the evidence allows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

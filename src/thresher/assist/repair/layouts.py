@@ -1,4 +1,4 @@
-"""The rows that an `each` finds on the new pages, and which old row each one is.
+"""Match the rows that an `each` finds on the new pages to the old rows.
 
 Rows are told apart by an anchor: the key, or another field whose values are unique.
 """

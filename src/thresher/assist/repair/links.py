@@ -1,4 +1,4 @@
-"""Find again the links that a `follow` gave."""
+"""Repair a `follow`, by finding again the links that it used to give."""
 
 import re
 from collections.abc import Callable, Sequence

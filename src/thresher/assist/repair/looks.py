@@ -1,4 +1,4 @@
-"""How the place that a finder reads is marked up. Equal values cannot tell a decoy; this may."""
+"""Describe the markup around a value, to tell a decoy that has an equal value from the field."""
 
 import re
 from collections.abc import Iterable, Iterator

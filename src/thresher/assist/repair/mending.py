@@ -1,4 +1,4 @@
-"""From pairs of old and new pages to the changes that they prove. It is pure."""
+"""Derive the changes that pairs of old and new pages prove. It has no network or disk."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence

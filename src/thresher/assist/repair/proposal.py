@@ -1,4 +1,4 @@
-"""What a repair proposes, and what it leaves alone."""
+"""The result of a repair: the changes that it proposes, and what it cannot mend."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
@@ -8,7 +8,7 @@ Subject = Literal["field", "rows", "join", "link"]
 
 @dataclass
 class Change:
-    """A new way to find one thing."""
+    """A new definition for one field, `each`, join or link, with the evidence for it."""
 
     name: str
     subject: Subject
@@ -32,6 +32,8 @@ class Unmended:
 
 @dataclass
 class Repair:
+    """The changes proposed for a source after one run, and what is still broken."""
+
     source: str
     run: int
     changes: list[Change] = field(default_factory=list)
@@ -51,4 +53,5 @@ class Repair:
         return vars(self)[name]
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the repair as plain dicts and lists."""
         return asdict(self)

@@ -1,4 +1,4 @@
-"""The repair for one run: its changes, their diff, and whether a replay will do."""
+"""The entry point of repair: propose a run's changes, their diff, and whether to run again."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -31,7 +31,7 @@ def propose(
     suspects: Sequence[SuspectReport],
     deadline: float,
 ) -> Repair:
-    """Raises OutOfTime."""
+    """Work out a repair from a run's pages and those published before it. Raises OutOfTime."""
     evidence = Evidence(database, archive, source, (stored.id, run), suspects, deadline)
     found = mend(source, evidence.by_kind(), deadline, suspects)
     repair = Repair(source.name, run, found.changes, found.unmended, notes=found.notes)

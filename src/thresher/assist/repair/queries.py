@@ -1,4 +1,4 @@
-"""A run's pages beside their published captures, and the repair that is proposed for it."""
+"""The SQL of repair: pair a run's pages with their published captures, and store a proposal."""
 
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
@@ -83,7 +83,7 @@ def unreached(conn: Connection, source_id: int, run_id: int, kind: str, most: in
 def emptied(
     conn: Connection, source_id: int, run_id: int, most: int
 ) -> list[tuple[bytes, Capture]]:
-    """Pages that gave the run nothing: the id of an earlier extraction, and the new capture."""
+    """Return the pages that gave a run nothing: each one's earlier extraction, and new capture."""
     new, page = extractions.alias("new"), published_pages.c
     query = _published(conn, source_id, run_id)
     query = query.join(jobs, (jobs.c.run_id == run_id) & (jobs.c.page == page.page) & NO_LOOK)
@@ -102,6 +102,7 @@ def has_come_to(conn: Connection, run_id: int, pages: Collection[bytes]) -> bool
 
 
 def keep_proposal(conn: Connection, run_id: int, proposal: dict[str, Any]) -> None:
+    """Store a proposed repair in its run's summary."""
     runs.lock(conn, run_id)
     if (run := runs.find(conn, run_id)) and run.summary:
         run.summary.repair = proposal

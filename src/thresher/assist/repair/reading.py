@@ -1,4 +1,4 @@
-"""One definition of a field, read at every sample and set against the last good values."""
+"""Read one definition of a field on every sample, and compare it with the last good values."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Candidates for `each`: what repeats around the places where a few known values stand."""
+"""Generate candidates for `each`, from what repeats around a few known values."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Find a page's rows again."""
+"""Repair an `each`, by finding a page's rows again."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence

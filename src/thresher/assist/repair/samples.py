@@ -1,4 +1,4 @@
-"""What a repair is worked out from: pages as they were last published, and as they are now."""
+"""The samples of a repair: each page as it was last published, and as it is now."""
 
 import time
 from collections.abc import Sequence

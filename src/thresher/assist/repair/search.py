@@ -1,4 +1,4 @@
-"""Other ways to read a field, derived from a few samples and tried on all of them."""
+"""Derive other ways to read a field from a few samples, and try them on all samples."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Values beside the one that is read, which could as well be the field's: a sale price, say."""
+"""Find values beside the one that is read that could as well be the field's, like a sale price."""
 
 from collections.abc import Iterator
 from datetime import date

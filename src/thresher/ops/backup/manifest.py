@@ -46,6 +46,7 @@ class ArchiveEntry(NamedTuple):
 
     @property
     def blob(self) -> Blob:
+        """The object that holds its bytes."""
         return Blob(self.sha256, self.size)
 
 

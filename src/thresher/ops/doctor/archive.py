@@ -116,7 +116,7 @@ def check_captures(installation: Installation) -> Findings:
         yield None
         if fault := _fault(archive, capture):
             with installation.tables() as conn:
-                faults += [fault] if queries.still_has(conn, capture) else []
+                faults += [fault] if queries.is_unchanged(conn, capture) else []
     if faults:
         elsewhere = archive.bucket and archive.bucket.address.advice_on_ignored_server().strip()
         yield Finding(

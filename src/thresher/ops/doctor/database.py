@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from thresher.model.doctor import Finding, Findings
 from thresher.ops.doctor import queries
 from thresher.ops.doctor.installation import Installation, Skipped, list_some, nearest_existing
-from thresher.ops.doctor.queries import ReadOnly
+from thresher.ops.doctor.queries import ReadOnlyDatabase
 from thresher.store import checkpoints, failures, migrations
 from thresher.store.postgres import connecting, grants
 
@@ -21,7 +21,7 @@ _RESTORE = "Restore it from a backup: thresher restore"
 
 def check_database(installation: Installation) -> Findings:
     """Connect to the database, and check its version, integrity and free connections."""
-    database = ReadOnly(installation.url)
+    database = ReadOnlyDatabase(installation.url)
     file = Path(database.url.database or "").absolute() if database.is_sqlite else None
     if file and not file.exists():
         installation.skip_reason = "there is no database yet"
@@ -65,7 +65,7 @@ def _cannot_write(file: Path) -> Finding | None:
 
 
 def _postgres(conn: Connection) -> Findings:
-    server = queries.server(conn)
+    server = queries.postgres_server(conn)
     name = f"PostgreSQL {server.version}, {failures.name_of(conn.engine.url)}"
     if connecting.is_pooled(conn):
         name += ", through a pooler"

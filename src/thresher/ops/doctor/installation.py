@@ -8,7 +8,7 @@ from sqlalchemy import URL, Connection
 
 from thresher.archive.address import Address
 from thresher.home import Home
-from thresher.ops.doctor.queries import ReadOnly
+from thresher.ops.doctor.queries import ReadOnlyDatabase
 from thresher.source.source import Source
 from thresher.store.database import database_url
 
@@ -26,7 +26,7 @@ class Installation:
     def __init__(self, folder: str | os.PathLike[str] | None) -> None:
         written = folder or os.environ.get("THRESHER_HOME") or ".thresher"
         self.folder = Path(written).expanduser().absolute()
-        self.database: ReadOnly | None = None  # once it has answered
+        self.database: ReadOnlyDatabase | None = None  # once it has answered
         self.skip_reason: str | None = (
             "the database cannot be used"  # None once its tables can be read
         )

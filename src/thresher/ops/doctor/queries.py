@@ -1,4 +1,4 @@
-"""What `doctor` asks of a database, over connections that cannot change it."""
+"""The SQL of doctor's checks, over connections that cannot change the database."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from thresher.store.database import Database
 from thresher.store.schema import attempts, captures, hosts, jobs, queues, runs, segments, sources
 from thresher.store.schema.runtime_tables import timetables
 
-_PATIENCE_MS = 8_000
+_TIMEOUT_MS = 8_000
 _SERVER = text("""
     SELECT current_setting('server_version_num')::int / 10000,
            current_setting('max_connections')::int
@@ -30,23 +30,26 @@ _INVALID_INDEXES = text("""
 """)
 
 
-class ReadOnly(Database):
-    """It waits only briefly for a lock, and leaves SQLite's journal mode as it is."""
+class ReadOnlyDatabase(Database):
+    """A database that cannot be written, waits briefly for locks, and keeps its journal mode."""
 
     def _prepare_sqlite(self, connection: sqlite3.Connection, _: object) -> None:
-        connection.execute(f"PRAGMA busy_timeout = {_PATIENCE_MS}")
+        connection.execute(f"PRAGMA busy_timeout = {_TIMEOUT_MS}")
         connection.execute("PRAGMA query_only = ON")
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
+        """Yield a read-only transaction in which each statement has a time limit."""
         with super().read() as conn:
             if not self.is_sqlite:
                 conn.exec_driver_sql("SET TRANSACTION READ ONLY")
-                conn.exec_driver_sql(f"SET LOCAL statement_timeout = {_PATIENCE_MS}")
+                conn.exec_driver_sql(f"SET LOCAL statement_timeout = {_TIMEOUT_MS}")
             yield conn
 
 
-class Server(NamedTuple):
+class PostgresServer(NamedTuple):
+    """The version, capacity and state of a PostgreSQL server."""
+
     version: int
     most_connections: int
     connections: int
@@ -55,6 +58,8 @@ class Server(NamedTuple):
 
 
 class OpenRun(NamedTuple):
+    """A run that has not ended, or is held."""
+
     id: int
     source: str
     started_at: float
@@ -64,37 +69,45 @@ class OpenRun(NamedTuple):
     held: bool | None
 
 
-class Plan(NamedTuple):
+class ScheduleState(NamedTuple):
+    """When a source is next due, and why its last queued run did not start."""
+
     source: str
     next_at: float | None
     failures: int
     error: str | None
 
 
-def server(conn: Connection) -> Server:
-    return Server(*conn.execute(_SERVER).one())
+def postgres_server(conn: Connection) -> PostgresServer:
+    """Describe the PostgreSQL server."""
+    return PostgresServer(*conn.execute(_SERVER).one())
 
 
 def invalid_indexes(conn: Connection) -> list[str]:
+    """Return the names of thresher's indexes that PostgreSQL marks invalid."""
     return list(conn.scalars(_INVALID_INDEXES))
 
 
 def sqlite_damage(conn: Connection, *, read_it_all: bool) -> str | None:
+    """Return SQLite's first complaint about the file. `read_it_all` checks every page."""
     inspect(conn).get_table_names()
     found = conn.scalar(text("PRAGMA quick_check(1)")) if read_it_all else "ok"
     return None if found == "ok" else " ".join(str(found).split())
 
 
 def missing_tables(conn: Connection) -> list[str]:
+    """Return the tables of the schema that the database lacks."""
     return sorted(schema.metadata.tables.keys() - set(inspect(conn).get_table_names()))
 
 
 def last_start(conn: Connection) -> float | None:
+    """Return when the newest run started."""
     at: float | None = conn.scalar(select(runs.c.started_at).order_by(runs.c.id.desc()).limit(1))
     return at
 
 
 def recent_captures(conn: Connection, limit: int, *, only_closed: bool) -> list[Capture]:
+    """Return the newest archived captures. `only_closed` leaves out those of unclosed segments."""
     query = select(*rows.CAPTURE_COLUMNS).where(captures.c.segment.is_not(None))
     if only_closed:
         named = segments.c.name.in_([captures.c.segment, captures.c.body_segment])
@@ -103,19 +116,21 @@ def recent_captures(conn: Connection, limit: int, *, only_closed: bool) -> list[
     return [capture for row in found if (capture := rows.capture_in(row))]
 
 
-def still_has(conn: Connection, capture: Capture) -> bool:
-    """gc may have moved it, or deleted it."""
+def is_unchanged(conn: Connection, capture: Capture) -> bool:
+    """Return True if gc has neither moved nor deleted a capture since it was read."""
     row = conn.execute(select(*rows.CAPTURE_COLUMNS).where(captures.c.id == capture.id)).first()
     return row is not None and rows.capture_in(row) == capture
 
 
 def segments_written_since(conn: Connection, at: float) -> set[str]:
+    """Return the names of the segments that got a capture after that time."""
     return set(
         conn.scalars(select(captures.c.segment).where(captures.c.id > timed_id(at)).distinct())
     )
 
 
 def open_runs(conn: Connection) -> list[OpenRun]:
+    """Return the runs that have not ended or are held, except those of saved pages."""
     columns = (runs.c[name] for name in OpenRun._fields[2:])
     query = select(runs.c.id, sources.c.name, *columns).join_from(runs, sources)
     query = query.where(runs.c.ended_at.is_(None) | runs.c.held).order_by(runs.c.id)
@@ -124,12 +139,13 @@ def open_runs(conn: Connection) -> list[OpenRun]:
 
 
 def has_worked_since(conn: Connection, run_id: int, at: float) -> bool:
+    """Return True if one of a run's attempts ended after that time."""
     own = (jobs.c.run_id == run_id, attempts.c.job_id == jobs.c.id)
     return bool(conn.scalar(select(exists().where(*own, attempts.c.ended_at > at))))
 
 
 def waits_for_hosts(conn: Connection, run_id: int, at: float) -> bool:
-    """Whether it has work, and each host that this is for must still be left alone."""
+    """Return True if a run has work left, but only for hosts that must still be left alone."""
     later = (queues.c.ready_at > at) | (hosts.c.next_send_at > at)
     query = select(func.count(), func.count().filter(later)).where(
         queues.c.run_id == run_id, queues.c.ready_at.is_not(None), hosts.c.name == queues.c.host
@@ -138,8 +154,9 @@ def waits_for_hosts(conn: Connection, run_id: int, at: float) -> bool:
     return bool(0 < with_work == waiting)
 
 
-def plans(conn: Connection) -> list[Plan]:
-    query = select(sources.c.name, *(timetables.c[name] for name in Plan._fields[1:])).where(
-        sources.c.id == timetables.c.source_id, sources.c.paused.is_not(True)
-    )
-    return [Plan(*row) for row in conn.execute(query.order_by(sources.c.name))]
+def schedule_states(conn: Connection) -> list[ScheduleState]:
+    """Return the state of the schedule of each source that is not paused."""
+    query = select(
+        sources.c.name, *(timetables.c[name] for name in ScheduleState._fields[1:])
+    ).where(sources.c.id == timetables.c.source_id, sources.c.paused.is_not(True))
+    return [ScheduleState(*row) for row in conn.execute(query.order_by(sources.c.name))]

@@ -62,7 +62,7 @@ def check_queue(installation: Installation) -> Findings:
     with installation.tables() as conn:
         at, is_served = now(conn), bool(schedulers.alive(conn) or nodes.alive(conn))
         names = {source.id: source.name for source in sources.every_one(conn)}
-        waiting, plans = requests.ready(conn, at), queries.plans(conn)
+        waiting, plans = requests.ready(conn, at), queries.schedule_states(conn)
         waiting += [] if is_served else requests.every_taken(conn)
     findings = [
         Finding(

@@ -1,4 +1,4 @@
-"""What the metrics read. No query reads the jobs that are done, or the events that are passed."""
+"""The SQL of the metrics. No query reads finished jobs, or events that were delivered."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -20,15 +20,22 @@ MOST_COUNTED = 1_000_000  # of one run's waiting jobs, or one consumer's events
 
 Figures = Counter[tuple[str, ...]]  # by the values of the labels
 
+_UNDER_WAY = (runs.c.owner.is_not(None), runs.c.ended_at.is_(None))
 
-class Backlog(NamedTuple):
+
+class ConsumerBacklog(NamedTuple):
+    """The events that one consumer of the outbox has not passed."""
+
     consumer: str
     events: int
     oldest_at: float | None
 
 
 class BySource:
-    """The oldest sources go by name, and the rest as one, so that no total ever changes hands."""
+    """Figures by source.
+
+    The oldest `most` sources are named, and the rest summed as one, so no total changes its label.
+    """
 
     def __init__(self, conn: Connection, most: int) -> None:
         self._conn = conn
@@ -36,7 +43,7 @@ class BySource:
         self._named = oldest.order_by(sources.c.id).limit(most).subquery()
 
     def totals(self) -> dict[str, Figures]:
-        """By the names in store/outbox/counters.py."""
+        """Return each counter's totals, under its name in store/outbox/counters.py."""
         labels = (totals.c.name, totals.c.label, totals.c.sublabel)
         found: dict[str, Figures] = defaultdict(Counter)
         sums = self._sum(select(totals.c.source_id, totals.c.total, *labels))
@@ -47,6 +54,7 @@ class BySource:
         return found
 
     def health(self) -> Figures:
+        """Count the sources by their health, or as paused."""
         word = case(
             (sources.c.paused, "paused"),
             (timetables.c.failures >= 2, "failing"),  # its runs cannot start
@@ -57,16 +65,19 @@ class BySource:
         return self._sum(query.where(sources.c.revision.is_not(None)))
 
     def held_runs(self) -> Figures:
+        """Count the runs that wait to be published or discarded."""
         return self._count(runs, runs.c.held.is_not(None))
 
     def running_runs(self, at: float) -> Figures:
+        """Count the runs whose lease is live."""
         return self._count(runs, *_UNDER_WAY, runs.c.lease_until > at)
 
     def queued_runs(self) -> Figures:
+        """Count the runs that are asked for and have not begun."""
         return self._count(requests, ~requests.c.taken)
 
     def jobs(self, at: float) -> tuple[Figures, Figures]:
-        """Those that wait and those that are running, in the runs under way."""
+        """Count the waiting jobs and the running jobs of the runs under way."""
         own = jobs.c.run_id == runs.c.id
         due = select(jobs.c.run_id).where(own, jobs.c.due_at.is_not(None)).correlate(runs)
         in_hand = select(func.count()).where(own, text(IN_HAND))
@@ -83,7 +94,7 @@ class BySource:
         return self._sum(select(source, func.count()).where(*which).group_by(source))
 
     def _sum(self, query: Any) -> Figures:
-        """Its columns are a source's id, an amount, and any further labels."""
+        """Sum a query whose columns are a source's id, an amount, and any further labels."""
         rows = query.subquery()
         source_id, amount, *labels = rows.c
         by = (self._named.c.name, *labels)
@@ -93,47 +104,50 @@ class BySource:
         return Counter({(name or OTHER, *rest): int(total) for total, name, *rest in found})
 
 
-_UNDER_WAY = (runs.c.owner.is_not(None), runs.c.ended_at.is_(None))
-
-
 def _counted(rows: Any) -> Any:
     return select(func.count()).select_from(rows.limit(MOST_COUNTED).subquery()).scalar_subquery()
 
 
 def limit_time(conn: Connection, seconds: int) -> None:
-    """Until the transaction ends, a query that waits for a lock gives up, and frees the server."""
+    """Limit how long each statement of this transaction may take, its waits for locks included."""
     if conn.dialect.name != "sqlite":
         conn.exec_driver_sql(f"SET LOCAL statement_timeout = {seconds * 1000}")
         conn.exec_driver_sql("SET LOCAL jit = off")  # compiling takes longer than these queries
 
 
 def ping(conn: Connection) -> None:
+    """Run the cheapest query, to see whether the database answers."""
     conn.execute(select(1))
 
 
 def events_by_type(conn: Connection) -> Figures:
+    """Count the events that were ever put in the outbox."""
     sums = select(event_counts.c.type, func.sum(event_counts.c.total))
     return Counter({(type,): int(n) for type, n in conn.execute(sums.group_by("type"))})
 
 
 def earliest_firing(conn: Connection) -> float | None:
+    """Return the earliest time at which any schedule is due."""
     found: float | None = conn.scalar(select(func.min(timetables.c.next_at)))
     return found
 
 
 def awaiting_upload(conn: Connection) -> tuple[int, int]:
-    """The segments, and their bytes."""
+    """Return the number of segments that wait to be uploaded, and their bytes."""
     query = select(func.count(), func.sum(segments.c.size))
     count, size = conn.execute(query.where(text(UNCLOSED), segments.c.state == "sealed")).one()
     return count, int(size or 0)
 
 
-def backlogs(conn: Connection) -> Iterator[Backlog]:
+def backlogs(conn: Connection) -> Iterator[ConsumerBacklog]:
+    """Yield the backlog of each consumer of the outbox."""
     order = (events.c.txid, events.c.id)
-    for one in conn.execute(select(consumers).order_by(consumers.c.name)).all():
-        cursor = tuple_(cast(one.txid, BigInteger), cast(one.event_id, BigInteger))
+    for consumer in conn.execute(select(consumers).order_by(consumers.c.name)).all():
+        cursor = tuple_(cast(consumer.txid, BigInteger), cast(consumer.event_id, BigInteger))
         ahead = select(events.c.id).where(cursor < tuple_(*order))
-        if one.name != fetch_log.SINK:
+        if consumer.name != fetch_log.SINK:
             ahead = ahead.where(events.c.type != BULK)
         oldest_at = conn.scalar(ahead.with_only_columns(events.c.at).order_by(*order).limit(1))
-        yield Backlog(one.name, conn.execute(select(_counted(ahead))).scalar_one(), oldest_at)
+        yield ConsumerBacklog(
+            consumer.name, conn.execute(select(_counted(ahead))).scalar_one(), oldest_at
+        )

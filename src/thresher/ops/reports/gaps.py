@@ -33,10 +33,10 @@ def _gap(gap: str, url: str, reason: str, **more: Any) -> Row:
 
 def _unvisited(conn: Connection, source: Source, stored: StoredSource) -> Iterator[Row]:
     latest = needs.latest_runs(conn, stored.id)
-    for url, why in queries.pending(conn, stored.id, latest):
+    for url, why in queries.pending_urls(conn, stored.id, latest):
         reason = f"its host was given up on: {why}" if why else "no run has come to it"
         yield _gap("uncollected", url, reason, state="pending")
-    for url in queries.skipped(conn, stored.id, latest, NO_KIND):
+    for url in queries.skipped_urls(conn, stored.id, latest, NO_KIND):
         yield _gap("uncollected", url, f"it {NO_KIND}", state="no_kind")
 
 

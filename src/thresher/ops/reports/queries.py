@@ -1,4 +1,4 @@
-"""What quality reports and snapshots are made from, and those that are stored."""
+"""The SQL of the reports: what they are made from, and the stored ones."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -25,6 +25,8 @@ from thresher.store.sources import StoredSource
 
 
 class CheckedRecord(NamedTuple):
+    """A published record, with the last time at which the site was seen to give it."""
+
     key: str
     url: str
     data: str
@@ -39,7 +41,7 @@ def _published(table: Any, source: StoredSource) -> tuple[Any, ...]:
 
 
 def checked_records(conn: Connection, source: StoredSource, table: str) -> Iterator[CheckedRecord]:
-    """The published records, each with the last time at which the site was seen to give it."""
+    """Stream the published records of one table."""
     page = published_pages
     # A later check counts only if it found what is published: it may be held, or unreadable.
     confirmed = case((pages.c.extraction_id == page.c.extraction_id, pages.c.checked_at))
@@ -65,32 +67,39 @@ def checked_records(conn: Connection, source: StoredSource, table: str) -> Itera
 
 
 def count_pages(conn: Connection, source: StoredSource) -> int:
+    """Count the pages that the published records come from."""
     query = select(func.count(distinct(published_pages.c.page)))
     query = query.where(published_pages.c.is_look.is_(None))
     return int(conn.scalar(query.where(*_published(published_pages, source))) or 0)
 
 
 def save_quality(conn: Connection, source_id: int, report: Row) -> None:
+    """Store a quality report."""
     values = {"source_id": source_id, "at": now(conn), "report": jsontext.dumps(report)}
     conn.execute(insert(quality_reports), values)
 
 
 def past_quality(conn: Connection, source_id: int) -> Iterator[Row]:
+    """Stream a source's stored quality reports, oldest first."""
     query = select(quality_reports.c.report).where(quality_reports.c.source_id == source_id)
     return (_decoded(text) for (text,) in stream(conn, query.order_by(quality_reports.c.at)))
 
 
 def save_snapshot(conn: Connection, source_id: int, day: int, snapshot: Row) -> bool:
-    """Whether it is the day's first with a regression. The caller has locked the source."""
+    """Store a day's snapshot. Return True if it is the day's first with a regression.
+
+    The caller has locked the source.
+    """
     today = (snapshots.c.source_id == source_id, snapshots.c.day == day)
     was_announced = bool(conn.scalar(select(snapshots.c.announced).where(*today)))
-    is_news = bool(snapshot["regressions"]) and not was_announced
+    should_announce = bool(snapshot["regressions"]) and not was_announced
     row = {"source_id": source_id, "day": day, "snapshot": jsontext.dumps(snapshot)}
-    insert_or_replace(conn, snapshots, [row | {"announced": was_announced or is_news}])
-    return is_news
+    insert_or_replace(conn, snapshots, [row | {"announced": was_announced or should_announce}])
+    return should_announce
 
 
 def snapshot_before(conn: Connection, source_id: int, day: int) -> Row | None:
+    """Return the last snapshot from before that day."""
     query = select(snapshots.c.snapshot).where(
         snapshots.c.source_id == source_id, snapshots.c.day < day
     )
@@ -99,12 +108,13 @@ def snapshot_before(conn: Connection, source_id: int, day: int) -> Row | None:
 
 
 def past_snapshots(conn: Connection, source_id: int) -> Iterator[Row]:
+    """Stream a source's stored snapshots, oldest first."""
     query = select(snapshots.c.snapshot).where(snapshots.c.source_id == source_id)
     return (_decoded(text) for (text,) in stream(conn, query.order_by(snapshots.c.day)))
 
 
 def _decoded(text: str) -> Row:
-    """A share is a float again, as it was when it was stored."""
+    """Parse a stored report, with its shares as floats again."""
     report: Row = jsontext.loads(text)
     for table in report["tables"].values():
         table["fill"] = {name: float(share) for name, share in table["fill"].items()}
@@ -115,10 +125,10 @@ def _is_unknown(source_id: int, page: Any) -> Any:
     return ~exists().where(pages.c.source_id == source_id, pages.c.id == page)
 
 
-def pending(
+def pending_urls(
     conn: Connection, source_id: int, run_ids: list[int]
 ) -> Iterator[tuple[str, str | None]]:
-    """URLs that these runs left and no run has tried, and any reason for giving up their host."""
+    """Stream the URLs that these runs left untried, each with why its host was given up, if so."""
     left = jobs.c.outcome.is_(None) | (jobs.c.outcome == "unarchived")
     query = (
         select(func.min(jobs.c.url), func.max(queues.c.given_up))
@@ -130,7 +140,10 @@ def pending(
     return stream(conn, query)
 
 
-def skipped(conn: Connection, source_id: int, run_ids: list[int], reason: str) -> Iterator[str]:
+def skipped_urls(
+    conn: Connection, source_id: int, run_ids: list[int], reason: str
+) -> Iterator[str]:
+    """Stream the URLs that these runs skipped for that reason, and that no run has fetched."""
     has_job = exists().where(jobs.c.run_id.in_(run_ids), jobs.c.page == skips.c.page, NO_LOOK)
     query = select(skips.c.url).where(skips.c.run_id.in_(run_ids), skips.c.reason == reason)
     query = query.where(~has_job, _is_unknown(source_id, skips.c.page))
@@ -138,7 +151,7 @@ def skipped(conn: Connection, source_id: int, run_ids: list[int], reason: str) -
 
 
 def pages_in_reach(conn: Connection, source_id: int) -> Iterator[Any]:
-    """Those of the last complete run, all that were met since, and those set aside."""
+    """Stream the pages of the last complete run, those met since, and those set aside."""
     in_reach = (pages.c.seen_run >= runs.last_complete(conn, source_id)) | pages.c.set_aside
     query = select(pages).where(pages.c.source_id == source_id, in_reach)
     return stream(conn, query.order_by(pages.c.url))
