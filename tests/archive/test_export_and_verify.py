@@ -59,9 +59,7 @@ def test_an_export_replays_to_the_same_rows(site, project, request, monkeypatch,
     assert verify_archive("shop")["problems"] == []
     thresher.run(source)
     # A sample follows some.
-    first = {
-        request.path: request.status for request in reversed(site.requests)
-    }
+    first = {request.path: request.status for request in reversed(site.requests)}
     assert {status for path, status in first.items() if path != "/old"} == {304}
 
 

@@ -117,9 +117,9 @@ def test_posts_as_warcio_writes_them(site, project, take, monkeypatch):
     post(f"{site.url}/login", {"password": "hush"}, [])
     for number, items in enumerate(([{"sku": "A"}], [{"sku": "B"}], []), 1):
         post(url, {"page": number, "key": "a-long-secret-key"}, items)
-    one = {"each": {"json": "items"}, "key": "sku", "fields": {"sku": {"json": "sku"}}}
+    record = {"each": {"json": "items"}, "key": "sku", "fields": {"sku": {"json": "sku"}}}
     start = {"url": url, "json": {"key": "${SHOP_KEY}", "page": 1}, "headers": {"X-App": "1"}}
-    pages = {"api": {"paginate": {"param": "page"}, "record": one}}
+    pages = {"api": {"paginate": {"param": "page"}, "record": record}}
     report = take(out.getvalue(), source=project.source(site, start=[start], pages=pages))
     assert report["skipped"] == {"a POST that the source does not send": 1}
     assert (report["replay"].status, sorted(row["sku"] for row in rows())) == ("ok", ["A", "B"])

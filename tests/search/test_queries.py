@@ -107,6 +107,11 @@ def test_of_too_many_matches_the_last_indexed_are_ranked_and_it_says_so(tmp_path
         double, single = (
             reader.find_matches(index, Query.parse(q), "", 2, 0) for q in ("rolled oats", "oats")
         )
-    assert (double.total, double.more, single.total, single.more) == (len(urls) - 1, True, len(urls), False)
+    assert (double.total, double.more, single.total, single.more) == (
+        len(urls) - 1,
+        True,
+        len(urls),
+        False,
+    )
     assert [match.page["url"] for match in double.best] == [urls[1], urls[-1]]
     assert [match.page["url"] for match in single.best] == [urls[1], urls[0]]

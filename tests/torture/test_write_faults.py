@@ -130,7 +130,7 @@ class Trial:
 
 def is_tried(write, nth, total):
     """A backup makes the same few writes for each of its tables. Four of those stand for all."""
-    is_repeated = total > 12 and write.path.startswith(("tmp", "vault"))
+    is_repeated = total > 12 and write.path.startswith(("tmp", "backups"))
     return not is_repeated or nth in (1, 2, total // 2, total)
 
 
