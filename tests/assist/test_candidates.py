@@ -6,8 +6,8 @@ import pytest
 from thresher.assist.fields import candidates_for_value
 from thresher.assist.trial import Trial
 from thresher.extract.document import Document
-from thresher.extract.find import Spot
-from thresher.extract.layout.naming import is_generated, is_meaningful
+from thresher.extract.finders import SearchScope
+from thresher.extract.layout.class_names import is_generated, is_meaningful
 from thresher.model.capture import Response
 
 GENERATED = "css-1x2y3z sc-bdVaJa kXyZab Card_price__x7Kq2 _price_1x2y3_14 jsx-2947163892 a3f9c1"
@@ -52,6 +52,6 @@ def test_only_names_that_say_what_a_thing_is_are_meaningful():
     ],
 )
 def test_the_best_candidate_is_what_a_person_would_write(html, value, kind, finder):
-    page = Spot(Document(Response("http://localhost/", 200, (), html.encode(), 0)))
+    page = SearchScope(Document(Response("http://localhost/", 200, (), html.encode(), 0)))
     best = candidates_for_value(Trial("en-US"), page, value, {"type": kind})[0]
     assert best.definition == finder | {"type": kind}

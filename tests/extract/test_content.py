@@ -9,8 +9,8 @@ from statistics import harmonic_mean, mean
 import pypdf
 import pytest
 
-from thresher.extract.content import main_markdown, main_text, title_of
 from thresher.extract.document import BadPage, Document
+from thresher.extract.main_content import main_markdown, main_text, title_of
 from thresher.model.capture import Response
 from thresher.model.errors import Unreadable
 
@@ -135,7 +135,7 @@ def test_titles(body, title):
 def test_the_libraries_load_late_and_print_nothing():
     script = f"""
 import logging, sys
-from thresher.extract.content import *
+from thresher.extract.main_content import *
 from thresher.model.capture import Response
 assert not {{"trafilatura", "pypdf"}} & set(sys.modules)
 logging.basicConfig(level="DEBUG")

@@ -2,8 +2,8 @@ import pytest
 
 import thresher
 from thresher.extract.document import BadPage
-from thresher.extract.grids import read_grid
-from thresher.model.delimited import read_csv
+from thresher.extract.tables.reader import read_table
+from thresher.model.csvfile import read_csv
 
 from support.documents import document
 from support.site import Reply
@@ -13,7 +13,7 @@ NAMES = "name,price,note\nOak stool,12.50,x\nAsh table with drawers,99.00,y\n"
 
 
 def rows(text):
-    return read_grid(document(text, "text/csv"), "table")
+    return read_table(document(text, "text/csv"), "table")
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r\r\n"])

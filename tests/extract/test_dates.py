@@ -6,7 +6,7 @@ from babel.dates import format_date
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from thresher.extract.dates import read_date, read_datetime
+from thresher.extract.dates.parser import read_date, read_datetime
 from thresher.model.errors import Unreadable
 
 NOW = datetime(2026, 3, 31, 23, 30, tzinfo=UTC)

@@ -292,7 +292,7 @@ def test_a_sitemaps_address_that_did_not_decode_is_a_letter(project, site):
 )
 def test_a_page_with_no_label_is_read_by_its_script(text, encoding):
     page = document(f"<h1>{text}</h1>".encode(encoding), "text/html")
-    assert (page.markup.root.text, page.misreading(text)) == (text, None)
+    assert (page.markup.root.text, page.decoding_fault(text)) == (text, None)
 
 
 def test_real_pages_in_windows_1252_with_no_label():
@@ -310,7 +310,7 @@ def test_real_pages_in_windows_1252_with_no_label():
                 count += 1
                 page = document(body, "text/html")
                 assert page.text == body.decode("cp1252"), case["id"]
-                if page.misreading(page.text):
+                if page.decoding_fault(page.text):
                     refused.append(case["id"])
     print("windows-1252 with no label:", count, "pages, of which refused in part:", refused)
     assert len(refused) <= count / 100

@@ -8,8 +8,8 @@ import openpyxl
 import pytest
 
 from thresher.extract.document import BadPage
-from thresher.extract.grids import is_spreadsheet, read_grid
 from thresher.extract.markup import Element
+from thresher.extract.tables.reader import is_spreadsheet, read_table
 from thresher.model.errors import Unreadable
 
 from support.documents import document
@@ -22,7 +22,7 @@ ROWS = [["a", "1"], ["b", "2"]]
 
 def read(body, *headers, table="table", **options):
     page = document(body, **options)
-    rows = [[row.cell(header) for header in headers] for row in read_grid(page, table)]
+    rows = [[row.cell(header) for header in headers] for row in read_table(page, table)]
     return [[page.markup.text(c) if isinstance(c, Element) else c for c in row] for row in rows]
 
 
@@ -67,7 +67,7 @@ def test_spans_in_the_body():
     body = f"<table>{GROUPED}<tr><td rowspan=0>a<td colspan=2>1<tr><td>2<tbody><tr><td>b<td>3<td>4"
     expected = [["a", "1", "1"], ["a", "2", None], ["b", "3", "4"]]
     assert read(body, "Name", "Net", "Gross") == expected
-    assert read_grid(document(body), "table")[0].node.tag == "tr"
+    assert read_table(document(body), "table")[0].node.tag == "tr"
 
 
 @pytest.mark.parametrize(
@@ -171,7 +171,7 @@ def zipped(data):
     ids=range(8),
 )
 def test_unreadable_files(body, content_type, cause, monkeypatch):
-    monkeypatch.setattr("thresher.extract.grids.xlsx._INFLATED_BYTES", 100_000)
-    monkeypatch.setattr("thresher.extract.grids.cells.MOST_CELLS", 10_000)
+    monkeypatch.setattr("thresher.extract.tables.xlsx._INFLATED_BYTES", 100_000)
+    monkeypatch.setattr("thresher.extract.tables.grid.MOST_CELLS", 10_000)
     with pytest.raises(BadPage, match=cause):
         read(body, content_type=content_type)

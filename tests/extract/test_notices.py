@@ -6,7 +6,7 @@ import json
 import pytest
 
 from thresher.extract.document import Document
-from thresher.extract.notices.pages import NoticePages
+from thresher.extract.verdicts.notice_pages import NoticePages
 from thresher.model.capture import Response
 from thresher.source.spec import PageKind
 

@@ -8,7 +8,7 @@ from decimal import Decimal
 from html import escape
 
 import thresher
-from thresher.model.decoding import decode
+from thresher.model.charsets import decode
 
 from support.cases import CASES, load_cases
 

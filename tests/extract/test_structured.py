@@ -3,10 +3,10 @@ from decimal import Decimal
 
 import pytest
 
-from thresher.extract import structured
+from thresher.extract import structured_data
 from thresher.extract.document import BadPage, Document
 from thresher.extract.jsondata import JsonText
-from thresher.extract.linked_data import Graph
+from thresher.extract.jsonld import Graph
 from thresher.model import jsontext
 from thresher.model.capture import Response
 
@@ -28,7 +28,7 @@ def page(body, url="https://shop.example/a/b", content_type="text/html; charset=
 
 
 def test_metadata_is_exact_and_storable():
-    found = structured.metadata(
+    found = structured_data.metadata(
         page(r"""<html lang=de><title>Tee</title><meta name=description content=" Grün ">
         <link rel=canonical href=/tee><meta property=og:title content=Tee>
         <meta property=og:image content=1><meta name=og:image content=2>
@@ -50,13 +50,13 @@ def test_metadata_is_exact_and_storable():
 
 @pytest.mark.parametrize("body", [b"", b"\x89PNG", b"{", b"<script type=application/ld+json>"])
 def test_a_page_that_says_nothing_has_every_key_empty(body):
-    found = structured.metadata(page(body, content_type=""))
+    found = structured_data.metadata(page(body, content_type=""))
     assert len(found) == 7
     assert not any(found.values())
 
 
 def test_metadata_of_a_pdf():
-    found = structured.metadata(page(pdf("a", "", title="Plan")))
+    found = structured_data.metadata(page(pdf("a", "", title="Plan")))
     assert found == {"title": "Plan", "author": None, "pages": 2}
 
 
@@ -71,7 +71,7 @@ def test_metadata_of_a_pdf():
 )
 def test_microdata_answers_to_json_ld_paths(row, path, expected, ignores_locale):
     document = page(PRODUCTS)
-    items = structured.microdata_as_linked_data(
+    items = structured_data.microdata_as_linked_data(
         document, row and document.markup.root.select_one(row)
     )
     assert jsontext.loads(jsontext.encode(items)) == items
@@ -83,7 +83,7 @@ def test_an_itemref_loop_ends():
     html = "<p itemscope itemref=a></p><p id=a itemprop=a itemscope itemref=b>A</p>"
     html += "<p id=b itemprop=b itemscope itemref=a>B</p>"
     inner = {"properties": {"b": {"value": "B"}}}
-    assert structured.microdata(page(html)) == [{"properties": {"a": inner}}]
+    assert structured_data.microdata(page(html)) == [{"properties": {"a": inner}}]
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_an_itemref_loop_ends():
 )
 def test_what_is_too_large_is_refused(html):
     with pytest.raises(BadPage):
-        structured.metadata(page(html))
+        structured_data.metadata(page(html))
 
 
 def loosened(value):
@@ -115,12 +115,12 @@ def test_public_cases():
         body = gzip.decompress(body) if case["file"].endswith(".gz") else body
         document, expected = page(body, case["base_url"] or ""), case["expected"]
         if case["syntax"] == "json-ld":
-            found = structured.json_ld(document)
+            found = structured_data.json_ld(document)
             expected = jsontext.loads(jsontext.encode(expected))
         elif case["syntax"] == "opengraph":
-            found = structured.opengraph(document)
+            found = structured_data.opengraph(document)
             expected = [tuple(pair) for pair in expected[0]["properties"]]
         else:
-            found = structured.microdata(document)
+            found = structured_data.microdata(document)
             expected = [loosened(item) for item in expected] if case["strict"] else expected
         assert found == expected, case["id"]

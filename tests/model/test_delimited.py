@@ -1,6 +1,6 @@
 import pytest
 
-from thresher.model.delimited import header_at, read_csv, split_csv
+from thresher.model.csvfile import find_header, read_csv, split_csv
 
 ROWS = [["code", "town"], ["01234", "Köln"]]
 
@@ -40,7 +40,7 @@ def test_windows_1252_is_not_taken_for_another_code_page(cell):
 
 
 def test_a_title_is_not_the_header():
-    assert header_at([["Towns", ""], *ROWS]) == 1
+    assert find_header([["Towns", ""], *ROWS]) == 1
 
 
 @pytest.mark.parametrize(

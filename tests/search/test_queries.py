@@ -2,7 +2,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from thresher.extract import content
+from thresher.extract import main_content
 from thresher.extract.document import Document
 from thresher.model.capture import Response
 from thresher.model.ids import digest
@@ -89,7 +89,7 @@ def test_a_snippet_shows_the_match(find, typed, marked):
 
 def test_text_without_the_extra_leaves_out_the_furniture():
     page = Response("https://example.com/", 200, (), article("Oats", "Rolled.").encode(), 0)
-    text = content.rough_text(Document(page))
+    text = main_content.rough_text(Document(page))
     assert text.startswith("Rolled.") and "imprint" not in text
 
 

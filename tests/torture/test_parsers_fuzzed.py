@@ -12,7 +12,7 @@ import pytest
 import thresher
 from thresher.archive import foreign
 from thresher.extract import forms
-from thresher.extract.dates import read_date, read_datetime
+from thresher.extract.dates.parser import read_date, read_datetime
 from thresher.extract.document import BadPage
 from thresher.extract.files import describe_file
 from thresher.extract.numbers import read_decimal, read_integer

@@ -15,10 +15,10 @@ from babel import Locale, dates, localedata, numbers
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from thresher.extract.dates import read_date, read_datetime
-from thresher.extract.grids import read_grid
+from thresher.extract.dates.parser import read_date, read_datetime
 from thresher.extract.markup import Element
 from thresher.extract.numbers import read_decimal
+from thresher.extract.tables.reader import read_table
 from thresher.model.errors import Unreadable
 from thresher.source.yamlfile import YamlFile
 
@@ -204,7 +204,7 @@ def test_tables(tally, table, head, delimiter, encoding):
         document(as_workbook(names, cells)),
         document(as_csv([names, *grid], delimiter, encoding), "text/csv"),
     ):
-        rows = [[row.cell(name) for name in names] for row in read_grid(page, "table")]
+        rows = [[row.cell(name) for name in names] for row in read_table(page, "table")]
         assert [[c.text if isinstance(c, Element) else c for c in row] for row in rows] == grid
         tally["tables read back"] += 1
 

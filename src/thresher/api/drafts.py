@@ -16,9 +16,9 @@ from thresher.assist.new.plan import Plan, source_text
 from thresher.assist.new.visiting import LiveSite, NoPage, NoSite, Site
 from thresher.extract.document import BadPage, Document
 from thresher.extract.extractor import Extractor
-from thresher.extract.find import as_text
-from thresher.extract.grids import is_spreadsheet
-from thresher.extract.verdicts import Verdicts
+from thresher.extract.jsondata import as_text
+from thresher.extract.tables.reader import is_spreadsheet
+from thresher.extract.verdicts.classifier import PageClassifier
 from thresher.model import jsontext, urls
 from thresher.model.capture import Response
 from thresher.model.context import NO_CONTEXT, Context
@@ -157,7 +157,7 @@ def _refuse_what_is_no_page(document: Document, source: Source) -> None:
         document.json  # noqa: B018 (it raises where the JSON is broken)
     elif document.markup.is_deeper_than(_DEEPEST):
         raise BadPage(f"the page is nested more than {_DEEPEST} deep")
-    if refusal := Verdicts(source.spec.pages["page"]).refusal(document):
+    if refusal := PageClassifier(source.spec.pages["page"]).classify(document):
         raise BadPage(f'{refusal.dead[0].reason} ("{refusal.dead[0].value}")')
 
 

@@ -19,10 +19,10 @@ from thresher.extract.document import Document
 from thresher.extract.extractor import Extractor
 from thresher.model import jsontext, urls
 from thresher.model.capture import Response
+from thresher.model.charsets import decode_text_file
 from thresher.model.context import Context
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.filesystem import make_folder
-from thresher.model.textfile import decode_text
 from thresher.source.source import Source
 
 _UNSTABLE_HEADERS = {"content-encoding", "content-length", "date", "connection", "keep-alive"}
@@ -118,7 +118,9 @@ def check(source: Source, folder: Path, *, update: bool = False) -> Iterator[Che
 
 def _load(file: Path) -> _Case:
     try:
-        return msgspec.convert(jsontext.loads(decode_text(file.read_bytes(), str(file))), _Case)
+        return msgspec.convert(
+            jsontext.loads(decode_text_file(file.read_bytes(), str(file))), _Case
+        )
     except (RecursionError, UsageError) as error:
         raise msgspec.DecodeError("it is not JSON text") from error
 

@@ -13,7 +13,7 @@ from thresher.api import lookup
 from thresher.api.lookup import SourceName
 from thresher.extract.document import Document
 from thresher.extract.extractor import Extractor
-from thresher.extract.tracing.rivals import RivalFinder, single_fields
+from thresher.extract.tracing.ambiguity import AmbiguityChecker, first_match_fields
 from thresher.model.capture import Response
 from thresher.model.context import FEED, SITEMAP, Context, HalfRow
 from thresher.model.errors import UsageError
@@ -110,7 +110,7 @@ def parse(
 
 
 def _notes(source: Source, response: Response, kind: str) -> list[str]:
-    finder = RivalFinder(source, kind, single_fields(source))
+    finder = AmbiguityChecker(source, kind, first_match_fields(source))
     finder.check(Document(response, source=source), _ROWS_CHECKED)
     return [rivalry.note for rivalry in finder.found()]
 

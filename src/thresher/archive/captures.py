@@ -11,7 +11,7 @@ import msgspec
 
 from thresher.archive import disk, files, warc
 from thresher.archive.storage import Storage
-from thresher.model import codings, open_files
+from thresher.model import compression, open_files
 from thresher.model.capture import ArchiveRange, Capture, Exchange, Response
 from thresher.model.errors import BucketAway, ThresherError
 from thresher.model.ids import timed_id
@@ -90,7 +90,7 @@ class Archive(Storage):
                 return msgspec.structs.replace(response, body=path.read_bytes())
         record, original = self._records(capture)
         codings_used = [v for name, v in original.headers if name.lower() == "content-encoding"]
-        body = codings.decode(original.payload, ",".join(codings_used), _LARGEST_BODY)
+        body = compression.decompress(original.payload, ",".join(codings_used), _LARGEST_BODY)
         return Response(capture.url, capture.status, record.headers, body, capture.fetched_at)
 
     async def read_ahead(self, captures: Iterable[Capture]) -> None:

@@ -9,9 +9,9 @@ from typing import Any
 from thresher.assist.selectors import selectors_for
 from thresher.assist.steps import css_text, steps, xpath_text
 from thresher.assist.trial import POSITIONAL, Candidate, Definition
-from thresher.extract import structured
+from thresher.extract import structured_data
 from thresher.extract.document import BadPage, Document
-from thresher.extract.find import Spot
+from thresher.extract.finders import SearchScope
 from thresher.extract.markup import Element
 from thresher.model.errors import Unreadable
 
@@ -64,7 +64,7 @@ def _in_list(
                 yield f"{path}[?{key}=='{name}'].value | [0]", item["value"], cost + 0.5
 
 
-def embedded(spot: Spot) -> Iterator[tuple[Candidate, Any]]:
+def embedded(spot: SearchScope) -> Iterator[tuple[Candidate, Any]]:
     """The JSON in scripts and attributes, each with a finder to which `json` can be added."""
     document = spot.document
     for script in document.markup.select(spot.node, "script:not([src])")[:200]:
@@ -92,7 +92,7 @@ def _parsed(document: Document, text: str) -> Any:
     return data if isinstance(data, dict | list) else None
 
 
-def _script(script: Element, spot: Spot) -> Definition | None:
+def _script(script: Element, spot: SearchScope) -> Definition | None:
     markup = spot.document.markup
     names = [step.css for step in steps(script) if step.cost < 4]
     if re.fullmatch(r"__[A-Z_]+__", name := script.attr("id") or ""):
@@ -111,12 +111,12 @@ def _script(script: Element, spot: Spot) -> Definition | None:
     return None
 
 
-def things(spot: Spot) -> Iterator[tuple[str, str, dict[str, Any]]]:
+def things(spot: SearchScope) -> Iterator[tuple[str, str, dict[str, Any]]]:
     """The outermost typed things: `jsonld` or `microdata`, the type, and the thing."""
     document = spot.document
     found = {"jsonld": document.linked_data(spot.row_node).documents}
     with suppress(BadPage):
-        found["microdata"] = structured.microdata_as_linked_data(document, spot.row_node)
+        found["microdata"] = structured_data.microdata_as_linked_data(document, spot.row_node)
     for syntax, queue in found.items():
         for one in (queue := list(queue)):
             if isinstance(one, list):

@@ -11,12 +11,12 @@ from thresher.assist.places import Place, locate
 from thresher.assist.selectors import label_test, selectors_for
 from thresher.assist.steps import css_tag, steps, xpath_tag
 from thresher.assist.trial import POSITIONAL, Candidate, Trial, best_first
-from thresher.extract.find import Spot
-from thresher.extract.grids import GridRow
-from thresher.extract.layout.former import STRUCK_TAGS
-from thresher.extract.layout.naming import is_data_attribute
+from thresher.extract.finders import SearchScope
+from thresher.extract.layout.class_names import is_data_attribute
+from thresher.extract.layout.price_labels import STRUCK_TAGS
 from thresher.extract.layout.tree import children, is_within
 from thresher.extract.markup import Element
+from thresher.extract.tables.reader import TableRow
 
 _MOST_PLACES = 40
 _FOR_EACH_PLACE = 14
@@ -24,7 +24,11 @@ _ATTRIBUTES = {"content": 0.0, "datetime": 0.0, "href": 0.1, "src": 0.1, "value"
 
 
 def candidates_for_value(
-    trial: Trial, spot: Spot, value: Any, rules: Mapping[str, Any], among: list[Place] | None = None
+    trial: Trial,
+    spot: SearchScope,
+    value: Any,
+    rules: Mapping[str, Any],
+    among: list[Place] | None = None,
 ) -> list[Candidate]:
     """Best first, whole fields that give exactly this typed value at this page or row.
 
@@ -54,14 +58,15 @@ def candidates_for_value(
 
 
 def _ways(
-    trial: Trial, place: Place, spot: Spot, value: Any, rules: Mapping[str, Any]
+    trial: Trial, place: Place, spot: SearchScope, value: Any, rules: Mapping[str, Any]
 ) -> Iterator[Candidate]:
     """What to add to a finder so that the place's text becomes the value."""
     kind, single = rules.get("type", "text"), {**rules, "many": False}
 
     def gives_it(way: dict[str, Any]) -> bool:
         return bool(
-            trial.value({"json": "@"} | way | single, Spot(spot.document, place.text)) == value
+            trial.value({"json": "@"} | way | single, SearchScope(spot.document, place.text))
+            == value
         )
 
     is_exact = isinstance(value, int | Decimal) and re.fullmatch(r"-?\d+(\.\d+)?", place.text)
@@ -79,14 +84,14 @@ def _ways(
 
 
 def finders_for(
-    place: Place, spot: Spot, kind: str = "text", *, every: bool = False
+    place: Place, spot: SearchScope, kind: str = "text", *, every: bool = False
 ) -> list[Candidate]:
     """Best first, finders for the whole text at a place. They have no `type`, and are untried."""
     element = place.element
     if element is None:
         return [place.finder] if place.finder else []
-    if place.finder and isinstance(spot.row, GridRow):
-        cell = Spot(spot.document, spot.row.cell(place.finder.definition["column"]))
+    if place.finder and isinstance(spot.row, TableRow):
+        cell = SearchScope(spot.document, spot.row.cell(place.finder.definition["column"]))
         inside = finders_for(place._replace(finder=None), cell, kind, every=every)
         return [
             Candidate(place.finder.definition | one.definition, one.cost - 0.9) for one in inside
@@ -111,7 +116,7 @@ def finders_for(
     ]
 
 
-def _paths_to(element: Element, spot: Spot) -> Iterator[tuple[str, float]]:
+def _paths_to(element: Element, spot: SearchScope) -> Iterator[tuple[str, float]]:
     if element == spot.node:
         yield ".", 1.5
         return
@@ -123,7 +128,7 @@ def _paths_to(element: Element, spot: Spot) -> Iterator[tuple[str, float]]:
         yield f"descendant::{xpath_tag(element)}[{same.index(element) + 1}]", POSITIONAL
 
 
-def _own_text(element: Element, piece: int, spot: Spot) -> Iterator[Candidate]:
+def _own_text(element: Element, piece: int, spot: SearchScope) -> Iterator[Candidate]:
     """Text that has no element of its own, as after <b>Price:</b> or a struck price."""
     run = "text()[normalize-space()]"
     for path, cost in _paths_to(element, spot):
@@ -137,7 +142,7 @@ def _own_text(element: Element, piece: int, spot: Spot) -> Iterator[Candidate]:
                 yield Candidate({"xpath": f"{start}{test}/following-sibling::{run}[1]"}, cost)
 
 
-def _split_price(place: Place, spot: Spot, rules: Mapping[str, Any]) -> Iterator[Candidate]:
+def _split_price(place: Place, spot: SearchScope, rules: Mapping[str, Any]) -> Iterator[Candidate]:
     """As in $12<sup>99</sup>."""
     element = place.element
     if element is None or place.attr or place.piece or len(place.text) > 20:

@@ -8,7 +8,7 @@ from thresher.assist.selectors import selectors_for
 from thresher.assist.steps import steps
 from thresher.assist.trial import Candidate, Trial, best_first
 from thresher.extract.document import Document
-from thresher.extract.find import Spot
+from thresher.extract.finders import SearchScope
 from thresher.extract.markup import Element
 
 
@@ -17,7 +17,7 @@ def link_candidates(trial: Trial, document: Document, urls: Collection[str]) -> 
 
     For a `join`, which starts at a row, use `fields.candidates_for_value` with `type: url`.
     """
-    page, wanted = Spot(document), set(urls)
+    page, wanted = SearchScope(document), set(urls)
     found: list[Candidate] = []
     linked: dict[Element, str] = {}
     if document.format == "json":

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from thresher.assist.places import digits_of
-from thresher.extract.find import as_text
+from thresher.extract.jsondata import as_text
 
 NUMBER = r"\d(?:[\d.,]|\s(?=\d{3}\b))*(?<![.,])"
 _DATES = (

@@ -11,10 +11,11 @@ from thresher.assist import data
 from thresher.assist.selectors import rest_of_row
 from thresher.assist.trial import POSITIONAL, Candidate
 from thresher.extract.document import BadPage
-from thresher.extract.find import Spot, as_text
-from thresher.extract.grids import GridRow
+from thresher.extract.finders import SearchScope
+from thresher.extract.jsondata import as_text
 from thresher.extract.layout.tree import children, nodes_at
 from thresher.extract.markup import Element, collapse
+from thresher.extract.tables.reader import TableRow
 
 _NO_TEXT = frozenset({"script", "style", "noscript", "template", "svg", "head"})
 _NO_VALUE = frozenset({"style", "itemprop", "itemtype", "itemscope", "rel", "target", "d", "type"})
@@ -34,24 +35,24 @@ class Place(NamedTuple):
     finder: Candidate | None = None
 
 
-def places(spot: Spot) -> list[Place]:
+def places(spot: SearchScope) -> list[Place]:
     """All of them, at a page (`Spot(document)`) or at a row from `Trial.rows`."""
-    if spot.row is None or isinstance(spot.row, Element | GridRow):
+    if spot.row is None or isinstance(spot.row, Element | TableRow):
         return _remembered(spot)
     return list(_in_json(spot.row, Candidate({}, 0.5)))
 
 
 @lru_cache(maxsize=64)
-def _remembered(spot: Spot) -> list[Place]:
+def _remembered(spot: SearchScope) -> list[Place]:
     try:
         return [place for place, _ in zip(_places(spot), range(_MOST_PLACES), strict=False)]
     except BadPage:
         return []
 
 
-def _places(spot: Spot) -> Iterator[Place]:
+def _places(spot: SearchScope) -> Iterator[Place]:
     document, row = spot.document, spot.row_node
-    if isinstance(spot.row, GridRow):
+    if isinstance(spot.row, TableRow):
         yield from _in_columns(spot.row, spot)
         if row is None:
             return
@@ -84,7 +85,7 @@ def _in_json(found: Any, base: Candidate) -> Iterator[Place]:
         yield Place(as_text(value[0] if isinstance(value, list) else value), finder=finder)
 
 
-def _in_columns(row: GridRow, spot: Spot) -> Iterator[Place]:
+def _in_columns(row: TableRow, spot: SearchScope) -> Iterator[Place]:
     for header, cell in row.cells():
         column = Candidate({"column": header}, 0.5)
         if not isinstance(cell, Element):
@@ -96,7 +97,7 @@ def _in_columns(row: GridRow, spot: Spot) -> Iterator[Place]:
                 yield place._replace(finder=column)
 
 
-def in_element(element: Element, spot: Spot) -> Iterator[Place]:
+def in_element(element: Element, spot: SearchScope) -> Iterator[Place]:
     """The element's own places, without those of its children."""
     is_whole_page = element.tag in ("html", "body")
     if element.tag in _NO_TEXT:
@@ -122,7 +123,7 @@ def digits_of(value: int | Decimal) -> str:
     return re.sub(r"\D", "", text.rstrip("0") if "." in text else text).lstrip("0") or "0"
 
 
-def locate(spot: Spot, value: Any, kind: str = "text") -> list[Place]:
+def locate(spot: SearchScope, value: Any, kind: str = "text") -> list[Place]:
     """The places that may hold a value of this type, whole or in part. Only a trial can say.
 
     An element that holds it only because a child does, among other text, is left out.
@@ -130,7 +131,7 @@ def locate(spot: Spot, value: Any, kind: str = "text") -> list[Place]:
     return holding(places(spot), spot, value, kind)
 
 
-def holding(among: list[Place], spot: Spot, value: Any, kind: str) -> list[Place]:
+def holding(among: list[Place], spot: SearchScope, value: Any, kind: str) -> list[Place]:
     found = [place for place in among if _may_hold(place, value, kind, spot)]
     texts = {one.element: one.text for one in found if not one.attr and not one.piece}
 
@@ -143,7 +144,7 @@ def holding(among: list[Place], spot: Spot, value: Any, kind: str) -> list[Place
     return [place for place in found if not is_a_childs(place)]
 
 
-def _may_hold(place: Place, value: Any, kind: str, spot: Spot) -> bool:
+def _may_hold(place: Place, value: Any, kind: str, spot: SearchScope) -> bool:
     text = place.text
     if kind in ("url", "file"):
         is_address = place.attr or place.element is None or text.startswith("http")

@@ -10,10 +10,10 @@ from thresher.assist.selectors import selectors_for
 from thresher.assist.steps import css_tag, steps
 from thresher.assist.trial import POSITIONAL, Candidate, best_first
 from thresher.extract.document import BadPage, Document
-from thresher.extract.find import Spot
-from thresher.extract.grids import is_spreadsheet
+from thresher.extract.finders import SearchScope
 from thresher.extract.layout.tree import ancestors_within, children, parent
 from thresher.extract.markup import Element
+from thresher.extract.tables.reader import is_spreadsheet
 
 _NEVER_ROWS = frozenset({"script", "style", "option", "br", "meta", "link", "td", "th", "path"})
 _MOST_GROUPS = 40
@@ -65,7 +65,9 @@ def _shared(elements: Sequence[Element], document: Document) -> list[Candidate]:
     line = ancestors_within(first, document.markup.root)
     common = next((one for one in line if one in elements[-1].ancestors), None)
     down = [css_tag(one) for one in reversed(line[: line.index(common)] if common else line)]
-    tops = selectors_for(common, Spot(document)) if common else [Candidate({"css": "body"}, 6)]
+    tops = (
+        selectors_for(common, SearchScope(document)) if common else [Candidate({"css": "body"}, 6)]
+    )
     for top in [one for one in tops if "css" in one.definition][:4]:
         for css, _ in names[:1] or [("*", 0)]:
             whole = " > ".join([top.definition["css"], *down, css])
@@ -145,7 +147,7 @@ def data_rows(document: Document) -> list[Candidate]:
 
 
 def _data_rows(document: Document) -> Iterator[Candidate]:
-    page = Spot(document)
+    page = SearchScope(document)
     if is_spreadsheet(document):
         yield Candidate({"table": "*"}, 0.5)
     elif document.format == "json":

@@ -6,16 +6,16 @@ from itertools import islice, takewhile
 
 from thresher.assist.steps import Step, css_tag, steps, xpath_tag, xpath_text
 from thresher.assist.trial import POSITIONAL, Candidate, best_first
-from thresher.extract.find import Spot
+from thresher.extract.finders import SearchScope
 from thresher.extract.layout.captions import as_label, is_caption
-from thresher.extract.layout.former import STRUCK_TAGS
+from thresher.extract.layout.price_labels import STRUCK_TAGS
 from thresher.extract.layout.tree import ancestors_within, children, is_within, parent, previous
 from thresher.extract.markup import Element, Node, collapse
 
 _ANCHORS = 6  # how far up to look for an ancestor with a name
 
 
-def selectors_for(element: Element, spot: Spot, *, every: bool = False) -> list[Candidate]:
+def selectors_for(element: Element, spot: SearchScope, *, every: bool = False) -> list[Candidate]:
     """Best first, `css` and `xpath` finders whose first match at this spot is the element.
 
     With `every`, it need only be among the matches. The row itself has the finder `{}`.
@@ -32,7 +32,7 @@ def selectors_for(element: Element, spot: Spot, *, every: bool = False) -> list[
     return [one for one in best_first(found) if _leads_to(element, one, spot, every)]
 
 
-def _leads_to(element: Element, candidate: Candidate, spot: Spot, every: bool) -> bool:
+def _leads_to(element: Element, candidate: Candidate, spot: SearchScope, every: bool) -> bool:
     finder, markup = candidate.definition, spot.document.markup
     scope = markup.root if "from" in finder else spot.node
     if css := finder.get("css"):
@@ -42,7 +42,7 @@ def _leads_to(element: Element, candidate: Candidate, spot: Spot, every: bool) -
     return element in (found if every else found[:1])
 
 
-def _by_name(element: Element, spot: Spot, every: bool) -> Iterator[Candidate]:
+def _by_name(element: Element, spot: SearchScope, every: bool) -> Iterator[Candidate]:
     own = steps(element)[:5] + steps(element)[-1:]
     for step in own:
         yield Candidate({"css": step.css}, step.cost)
@@ -61,7 +61,7 @@ def _by_name(element: Element, spot: Spot, every: bool) -> Iterator[Candidate]:
                     yield Candidate({"css": f"{anchor.css} > {step.css}"}, cost + 0.2)
 
 
-def _without_rivals(element: Element, step: Step, spot: Spot) -> Iterator[Candidate]:
+def _without_rivals(element: Element, step: Step, spot: SearchScope) -> Iterator[Candidate]:
     """For a name that a decoy has too: `.price:not(.old)`."""
     matches = spot.document.markup.select(spot.node, step.css)
     for rival in [one for one in matches[:4] if one != element][:2]:
@@ -144,7 +144,7 @@ def rest_of_row(row: Element) -> list[Element]:
     return list(islice(takewhile(is_other, after), 8))
 
 
-def _from_outside(element: Element, spot: Spot) -> Iterator[Candidate]:
+def _from_outside(element: Element, spot: SearchScope) -> Iterator[Candidate]:
     row = spot.node
     assert isinstance(row, Element)
     line = [element, *ancestors_within(element, spot.document.markup.root)]
@@ -158,12 +158,12 @@ def _from_outside(element: Element, spot: Spot) -> Iterator[Candidate]:
         else:
             axis = "preceding-sibling" if parent(element) == parent(row) else "preceding"
             yield Candidate({"xpath": f"{axis}::{step.xpath}[1]"}, step.cost + 2)
-    for one in _by_name(element, Spot(spot.document), False):
+    for one in _by_name(element, SearchScope(spot.document), False):
         yield Candidate(one.definition | {"from": "page"}, one.cost + 5)
 
 
 def _in_sibling(
-    element: Element, holder: Element, between: list[Element], spot: Spot
+    element: Element, holder: Element, between: list[Element], spot: SearchScope
 ) -> Iterator[Candidate]:
     row, tag = spot.node, xpath_tag(holder)
     assert isinstance(row, Element)

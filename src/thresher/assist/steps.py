@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
-from thresher.extract.layout.naming import (
+from thresher.extract.layout.class_names import (
     is_data_attribute,
     is_generated,
     is_meaningful,

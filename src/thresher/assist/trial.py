@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from thresher.extract.document import BadPage, Document
 from thresher.extract.fields import FieldsReader
-from thresher.extract.find import Find, Spot, compile_finder
+from thresher.extract.finders import CompiledFinder, SearchScope, compile_finder
 from thresher.extract.markup import Element
 from thresher.model import jsontext
 from thresher.model.errors import Unreadable
@@ -56,7 +56,7 @@ def _bare_source(locale: str | None, timezone: str | None) -> Source:
     return load_stored("trial", jsontext.dumps(spec | {k: v for k, v in given.items() if v}), {})
 
 
-def element_at(definition: Definition, spot: Spot) -> Element | None:
+def element_at(definition: Definition, spot: SearchScope) -> Element | None:
     """The one that this finder reads, if it reads markup."""
     if fallbacks := definition.get("first"):
         return next(filter(None, (element_at(one, spot) for one in fallbacks)), None)
@@ -74,7 +74,7 @@ def element_at(definition: Definition, spot: Spot) -> Element | None:
 
 
 @lru_cache(maxsize=2_000)
-def _compiled(finder: str) -> Find:
+def _compiled(finder: str) -> CompiledFinder:
     return compile_finder(FieldFinder.model_validate(jsontext.loads(finder)), "node")
 
 
@@ -86,28 +86,28 @@ class Trial:
         self._source = _bare_source(locale, timezone)
         self._readers: dict[str, FieldsReader] = {}
 
-    def rows(self, document: Document, each: Mapping[str, Any] | None) -> list[Spot]:
+    def rows(self, document: Document, each: Mapping[str, Any] | None) -> list[SearchScope]:
         """The rows that `each` finds. With None, the page is the one row."""
         if each is None:
-            return [Spot(document)]
+            return [SearchScope(document)]
         try:
             find = compile_finder(Each.model_validate(each), "node", every_match=True)
-            return [Spot(document, row) for row in find(Spot(document))]
+            return [SearchScope(document, row) for row in find(SearchScope(document))]
         except _CANNOT_READ:
             return []
 
-    def value(self, field: Mapping[str, Any], spot: Spot) -> Any:
+    def value(self, field: Mapping[str, Any], spot: SearchScope) -> Any:
         """The typed value, None (or [] with `many`) where there is none, or else `Failed`."""
         return self.values(field, [spot])[0]
 
-    def values(self, field: Mapping[str, Any], spots: Iterable[Spot]) -> list[Any]:
+    def values(self, field: Mapping[str, Any], spots: Iterable[SearchScope]) -> list[Any]:
         try:
             reader = self._reader(field)
         except ValueError as error:
             return [Failed(str(error)) for _ in spots]
         return [_read(reader, spot) for spot in spots]
 
-    def element(self, field: Mapping[str, Any], spot: Spot) -> Element | None:
+    def element(self, field: Mapping[str, Any], spot: SearchScope) -> Element | None:
         """As `element_at`, but of the fallback that gives a value, and a label for its text."""
         for finder in field.get("first") or [field]:
             path = re.sub(r"/following-sibling::text\(\).*", "", finder.get("xpath", ""))
@@ -116,7 +116,7 @@ class Trial:
                 return found
         return None
 
-    def links(self, follow: Mapping[str, Any], spot: Spot) -> list[str]:
+    def links(self, follow: Mapping[str, Any], spot: SearchScope) -> list[str]:
         """The whole URLs that a `follow` or `join` finder gives, in order."""
         try:
             find = compile_finder(Follow.model_validate(follow), "url", every_match=True)
@@ -132,7 +132,7 @@ class Trial:
         return self._readers[key]
 
 
-def _read(reader: FieldsReader, spot: Spot) -> Any:
+def _read(reader: FieldsReader, spot: SearchScope) -> Any:
     try:
         row, faults = reader.read(spot)
     except _CANNOT_READ as error:

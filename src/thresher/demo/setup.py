@@ -8,8 +8,8 @@ from pathlib import Path
 
 from thresher.api import lookup
 from thresher.demo.site import Edits, serve
+from thresher.model.charsets import decode_text_file
 from thresher.model.errors import ThresherError, UsageError
-from thresher.model.textfile import decode_text
 
 _NAMES = ("shop", "api", "news", "market")
 _USUAL_PORT = 8765
@@ -48,7 +48,7 @@ def write_source(path: Path, origin: str) -> None:
     """Write a demo source that points at `origin`. An existing file keeps its other edits."""
     try:
         original = path if path.exists() else files("thresher.demo") / "sources" / path.name
-        text = decode_text(original.read_bytes(), str(path))
+        text = decode_text_file(original.read_bytes(), str(path))
         if (moved := _ORIGIN.sub(origin, text)) != text or not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(moved, encoding="utf-8")

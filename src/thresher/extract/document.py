@@ -8,15 +8,24 @@ from typing import Any
 from urllib.parse import quote_from_bytes, urlsplit
 
 from thresher.extract import jsondata
-from thresher.extract.linked_data import Graph
+from thresher.extract.jsonld import Graph
 from thresher.extract.markup import Markup, Node
 from thresher.extract.once import once
-from thresher.model import charsets, codings, limits, urls
+from thresher.model import charsets, compression, limits, urls
 from thresher.model.capture import DECODED, RESPONSE, Response
+from thresher.model.charsets import (
+    UTF8,
+    WESTERN,
+    decode,
+    decode_start,
+    detect_encoding,
+    detect_non_latin,
+    is_rightly_utf8,
+    is_utf8,
+)
 from thresher.model.context import NO_CONTEXT, Context
-from thresher.model.decoding import UTF8, WESTERN, decode, encoding_for, script_of, start_of
 from thresher.model.jsontext import storable
-from thresher.model.misreading import BAD, Misreading, is_rightly_utf8, is_utf8, is_utf8_as_western
+from thresher.model.mojibake import REPLACEMENT, MojibakeCheck, is_utf8_as_western
 from thresher.model.secrets import MASKED, REDACTED_PREFIX, placeholder_in
 from thresher.source.source import Source, url_matches
 
@@ -46,10 +55,12 @@ def base_resolver(base: str) -> Callable[[str], str | None]:
 def _inflated(body: bytes) -> bytes:
     try:
         for _ in range(_MOST_GZIPS):
-            body = codings.gunzip(body, limits.SITEMAP_BYTES) if body.startswith(_GZIP) else body
-    except codings.TooLarge:
+            body = (
+                compression.gunzip(body, limits.SITEMAP_BYTES) if body.startswith(_GZIP) else body
+            )
+    except compression.TooLarge:
         raise BadPage("the file inflates to more than 100 MB") from None
-    except codings.BadCoding as error:
+    except compression.BadCoding as error:
         raise BadPage(f"the file cannot be inflated: {error}") from error
     return body
 
@@ -85,7 +96,7 @@ class Document:
 
     @once
     def _start(self) -> str:
-        return start_of(self.response.body, 1000).lstrip()
+        return decode_start(self.response.body, 1000).lstrip()
 
     @once
     def holds_json(self) -> bool:
@@ -120,7 +131,7 @@ class Document:
     def _label(self) -> str | None:
         """The encoding that the user or else the site gives, if any."""
         if self._chosen or (self.format == "html" and not self._is_a_file):
-            return self._chosen or self._charset or script_of(self._body)
+            return self._chosen or self._charset or detect_non_latin(self._body)
         labels = (self._charset, charsets.declared_encoding(self._body))
         if self._is_a_file:  # servers and templates put these two on whatever file they send
             return next((label for label in labels if label not in (None, UTF8, WESTERN)), None)
@@ -136,7 +147,7 @@ class Document:
     @once
     def encoding(self) -> str:
         is_a_page = self.format == "html" and not self._is_a_file
-        return encoding_for(self._body, self.markup.encoding if is_a_page else self._label)
+        return detect_encoding(self._body, self.markup.encoding if is_a_page else self._label)
 
     @once
     def text(self) -> str:
@@ -150,14 +161,16 @@ class Document:
             return self._body.removeprefix(codecs.BOM_UTF8)
         return decode(self._body, self.encoding).encode()
 
-    def misreading(self, text: str, *, is_cut: bool = False) -> str | None:
+    def decoding_fault(self, text: str, *, is_cut: bool = False) -> str | None:
         """The fault and its remedy, if text that was found in the page did not decode.
 
         With `is_cut` a regular expression took it from a longer text.
         """
         if text.isascii() and not (is_cut and (text[:1].isalpha() or text[-1:].isalpha())):
             return None
-        if self.response.header(DECODED.lower()) and (BAD in text or is_utf8_as_western(text)):
+        if self.response.header(DECODED.lower()) and (
+            REPLACEMENT in text or is_utf8_as_western(text)
+        ):
             return (
                 "did not decode in the browser. "
                 "Set `fetch.encoding` to the site's encoding, and run it with --force"
@@ -166,14 +179,14 @@ class Document:
         if not check or not (check.affects(text) or (is_cut and check.cuts(text))):
             return None
         fault = f"did not decode as {self.encoding}"
-        if encoding_for(self._body, WESTERN) != WESTERN:
+        if detect_encoding(self._body, WESTERN) != WESTERN:
             return f"{fault}, which its first bytes declare, so `fetch.encoding` cannot mend it"
         guess = UTF8 if self.encoding == WESTERN and is_utf8_as_western(text) else check.guess
         hint = f", which may be {guess}" if guess != self.encoding else ""
         return f"{fault}. Set `fetch.encoding` to the site's encoding{hint}"
 
     @once
-    def _misreading(self) -> Misreading | None:
+    def _misreading(self) -> MojibakeCheck | None:
         """None for UTF-8 as labelled, and for a PDF or a workbook, which has its own ways."""
         body = self.response.body
         if self._label == UTF8 and is_utf8(body):
@@ -182,9 +195,9 @@ class Document:
         if is_binary and not body.startswith(_GZIP):
             return None
         tld = (urlsplit(self.response.url).hostname or "").rpartition(".")[2]
-        return Misreading(self._body, self.encoding, is_chosen=bool(self._chosen), tld=tld)
+        return MojibakeCheck(self._body, self.encoding, is_chosen=bool(self._chosen), tld=tld)
 
-    def masking(self, text: str, *, is_cut: bool = False) -> str | None:
+    def masking_fault(self, text: str, *, is_cut: bool = False) -> str | None:
         """The fault and its remedy, if the archive has `${NAME}` where this text had a value."""
         if not ("$" in text or is_cut) or not self._masked:
             return None

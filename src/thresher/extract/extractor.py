@@ -1,38 +1,29 @@
 """A response to parts, links and dead letters. Live runs, replay, parse and test all end here."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from thresher.extract import flaws, traps
+from thresher.extract import json_replies, truncation
 from thresher.extract.document import BadPage, Document
-from thresher.extract.fields import FieldsReader, at_most, shown
+from thresher.extract.fields import FieldsReader, excerpt
 from thresher.extract.files import read_file
-from thresher.extract.find import Spot, compile_finder
+from thresher.extract.finders import SearchScope
 from thresher.extract.fingerprint import Fingerprinter
-from thresher.extract.indexes import read_index
-from thresher.extract.paging import read_paging
-from thresher.extract.parsers import Parser
-from thresher.extract.rows import Harvest, RowReader
-from thresher.extract.verdicts import Verdicts, admitted_failure, refreshes_to, says_noarchive
+from thresher.extract.indexes.reader import read_index
+from thresher.extract.links import LinkExtractor, refresh_target
+from thresher.extract.pagination import read_paging
+from thresher.extract.records import PageOutput, RecordReader
+from thresher.extract.user_parsers import Parser
+from thresher.extract.verdicts.classifier import PageClassifier, says_noarchive, site_failure
 from thresher.model import limits
 from thresher.model.capture import GONE, UNFINISHED, Response
 from thresher.model.context import INDEXES, NO_CONTEXT, ROBOTS, Context, HalfRow
-from thresher.model.errors import Unreadable, UsageError, error_chain
+from thresher.model.errors import UsageError, error_chain
 from thresher.model.extraction import DeadLetter, Extraction, Flaw, Link, Paging, unreadable
-from thresher.model.urls import is_web
 from thresher.source.source import Source, page_parts
-
-_LINKS_REMEMBERED = 2_000
-
-
-@lru_cache(maxsize=16)
-def _links_from(root: str | None, kind: str | None) -> dict[str, Link]:
-    """A site's menus are on every page, and a path from its root means the same on each."""
-    return {}
 
 
 class Extractor:
@@ -52,10 +43,10 @@ class Extractor:
             extraction = self._read(document, kind, file)
             fingerprint = self._fingerprinter.of(extraction, document, kind)
             is_whole = file or extraction.verdict != "ok"
-            flaw = extraction.flaw or (None if is_whole else flaws.open_end(document))
+            flaw = extraction.flaw or (None if is_whole else truncation.find_truncation(document))
             extraction = msgspec.structs.replace(extraction, fingerprint=fingerprint, flaw=flaw)
         except BadPage as bad:
-            value = None if bad.value is None else shown(bad.value)
+            value = None if bad.value is None else excerpt(bad.value)
             extraction = unreadable(bad.reason, value, bad.details)
         except TimeoutError:
             reason = f"a regular expression took over {limits.REGEX_SECONDS:g} s. Simplify it"
@@ -65,7 +56,7 @@ class Extractor:
         except UsageError as error:  # a missing extra
             extraction = unreadable(str(error))
         except Exception as error:
-            details = tuple(map(shown, error_chain(error)))
+            details = tuple(map(excerpt, error_chain(error)))
             extraction = unreadable(f"extraction failed: {type(error).__name__}", None, details)
         if self._source.spec.fetch.noarchive == "obey" and says_noarchive(document):
             return msgspec.structs.replace(extraction, noarchive=True)
@@ -100,18 +91,15 @@ def _unfinished(extraction: Extraction, why: str) -> Extraction:
 class _KindReader:
     def __init__(self, source: Source, name: str) -> None:
         kind = source.spec.pages[name]
-        self._known_kinds = set(source.spec.pages)
-        self._verdicts = Verdicts(kind)
-        self._records = [RowReader(record, source) for record in kind.record]
+        self._verdicts = PageClassifier(kind)
+        self._records = [RecordReader(record, source) for record in kind.record]
         self._fields = FieldsReader(kind.fields, source)
         self._paginate = kind.paginate
-        self._follows = [
-            (compile_finder(follow, "url", every_match=True), follow.page) for follow in kind.follow
-        ]
+        self._follows = bool(kind.follow)
+        self._links = LinkExtractor(source, name)
         self._parser = Parser(kind.parser, source.parsers[name]) if kind.parser else None
         has_table = any(record.each and record.each.table for record in kind.record)
         reads_content = page_parts(kind) & {"text", "markdown", "metadata"}
-        self._lists = name in source.discovered_kinds and not kind.needs_browser
         self._reads_binary = bool(kind.parser or has_table or reads_content)
 
     def read(self, document: Document) -> Extraction:
@@ -120,10 +108,10 @@ class _KindReader:
             if self._records or join:
                 raise BadPage("the page is not HTML, XML or JSON", document.media_type)
             return Extraction()
-        if not is_binary and (refusal := self._verdicts.refusal(document)):
+        if not is_binary and (refusal := self._verdicts.classify(document)):
             return refusal
         if not is_binary and self._verdicts.is_empty(document):
-            links, *_ = self._links(document, [])
+            links, *_ = self._links.extract(document, [])
             return Extraction("empty", links=links, paging=self._paging(document, []))
         if not document.response.body.strip():
             if document.response.status == 204:
@@ -135,13 +123,13 @@ class _KindReader:
         if join.required:
             reason = f"the joined page is {verdict}. If that is fine, set `required: false`"
             return Extraction("unreadable", dead=(DeadLetter("fetch", reason, row=join.row),))
-        harvest = Harvest()
+        harvest = PageOutput()
         harvest.add(join.table, join.key, join.row | self._fields.blank(), [], 1)
         return Extraction(parts=tuple(harvest.parts), dead=tuple(harvest.dead))
 
     def _complete(self, document: Document, join: HalfRow) -> Extraction:
-        harvest = Harvest()
-        row, faults = self._fields.read(Spot(document))
+        harvest = PageOutput()
+        row, faults = self._fields.read(SearchScope(document))
         if moved := _refreshed(document, has_content=not faults):
             return moved
         harvest.download([] if faults else self._fields.files_in(row), document)
@@ -149,22 +137,26 @@ class _KindReader:
         return Extraction("ok", tuple(harvest.parts), tuple(harvest.links), tuple(harvest.dead))
 
     def _read_alone(self, document: Document) -> Extraction:
-        harvest = Harvest()
+        harvest = PageOutput()
         given, followed = self._parser(document) if self._parser else ([], [])
         for record in self._records:
             if record.finds_its_rows or not self._parser:
-                for number, spot in enumerate(record.spots(document), 1):
+                for number, spot in enumerate(record.row_scopes(document), 1):
                     record.read(spot, number, harvest)
         for number, row in enumerate(given, 1):
-            self._record_for(row).read(Spot(document), number, harvest, row)
-        links, flaw, undecoded = self._links(document, followed)
+            self._record_for(row).read(SearchScope(document), number, harvest, row)
+        links, flaw, undecoded = self._links.extract(document, followed)
         has_rows = harvest.joins or any(part.row for part in harvest.parts)
         if not has_rows and (moved := _refreshed(document, has_content=bool(links))):
             return moved
         if self._is_past_the_end(harvest):
-            harvest = Harvest()
+            harvest = PageOutput()
         # A page that lacks what it gives to joins is broken, not merely without rows of its own.
-        if self._records and not harvest.marks and (lacks := self._fields.read(Spot(document))[1]):
+        if (
+            self._records
+            and not harvest.marks
+            and (lacks := self._fields.read(SearchScope(document))[1])
+        ):
             raise BadPage(lacks[0].reason, lacks[0].value)
         if not harvest.marks and not links:
             # An API's error, sent as a 200, must not pass for a list with nothing in it.
@@ -172,7 +164,7 @@ class _KindReader:
             if faults and all(faults):
                 raise BadPage(str(faults[0]), document.text[:200])
         gave_nothing = not harvest.marks and (self._records or (self._follows and not links))
-        if gave_nothing and (said := admitted_failure(document)):
+        if gave_nothing and (said := site_failure(document)):
             raise BadPage("the page reports an error. If that means no rows, set `empty_if`", said)
         # Paging goes by the first record that lists rows, or else by the links.
         listing = next((one.table for one in self._records if one.finds_its_rows or given), None)
@@ -190,7 +182,7 @@ class _KindReader:
             flaw=self._flaw(document, marks, paging) or flaw,
         )
 
-    def _is_past_the_end(self, harvest: Harvest) -> bool:
+    def _is_past_the_end(self, harvest: PageOutput) -> bool:
         """Whether a numbered page that would be one record has none of that record's values."""
         if not self._paginate or any(record.finds_its_rows for record in self._records):
             return False
@@ -203,81 +195,27 @@ class _KindReader:
         if not document.holds_json:
             return None
         if not marks:
-            return flaws.excuse_for_no_rows(document) if self._records or paging else None
+            return json_replies.failure_message(document) if self._records or paging else None
         lists_rows = paging or any(record.lists_data for record in self._records)
-        if lists_rows and (errors := flaws.errors_beside(document)):
+        if lists_rows and (errors := json_replies.reported_error(document)):
             return errors
         path = self._paginate and self._paginate.json_
         may_go_on = paging and paging.next is None and paging.more is not False
-        if path and may_go_on and (missing := flaws.missing_cursor(path, document)):
+        if path and may_go_on and (missing := json_replies.find_missing_cursor(path, document)):
             return missing
         has_a_hole = any(record.has_a_null_row(document) for record in self._records)
-        return flaws.NULL_ROW if has_a_hole else None
+        return json_replies.NULL_ROW if has_a_hole else None
 
     def _paging(self, document: Document, marks: list[str]) -> Paging | None:
         return read_paging(self._paginate, document, marks) if self._paginate else None
 
-    def _record_for(self, row: Mapping[str, Any]) -> RowReader:
+    def _record_for(self, row: Mapping[str, Any]) -> RecordReader:
         named = [one for one in self._records if row.get("_table", one.table) == one.table]
         if len({record.table for record in named}) != 1:
             raise BadPage("the parser gave a row for no one `record`. Check its `_table`")
         return named[0]
 
-    def _links(
-        self, document: Document, followed: list[Link]
-    ) -> tuple[tuple[Link, ...], Flaw | None, list[DeadLetter]]:
-        """Return the links, any sign that some are missing, and a letter if one did not decode."""
-        for link in followed:
-            if link.kind is not None and link.kind not in self._known_kinds:
-                raise BadPage("the parser followed a link to an unknown kind of page", link.kind)
-        spot, links, flaw = Spot(document), [], None
-        undecoded: dict[str, str] = {}
-        try:
-            for find, kind in self._follows:
-                found = at_most(limits.LINKS_PER_PAGE, "links", find(spot))
-                references = [one if type(one) is str else _as_reference(one) for one in found]
-                if not "".join(references).isascii():
-                    undecoded |= _undecoded(references, document)
-                    references = [one for one in references if one not in undecoded]
-                links += _resolved(references, kind, document)
-                flaw = flaw or (flaws.script_link(references, document) if self._lists else None)
-        except Unreadable as error:
-            raise BadPage(f"follow: {error}") from error
-        links = at_most(limits.LINKS_PER_PAGE, "links", links + followed)
-        letters = [
-            DeadLetter("parse", f"follow: a link {why}", value=shown(one))
-            for one, why in undecoded.items()
-        ]
-        return traps.marked(links, document), flaw, letters[:1]
-
 
 def _refreshed(document: Document, *, has_content: bool) -> Extraction | None:
-    url = refreshes_to(document, at_once=has_content)
+    url = refresh_target(document, at_once=has_content)
     return Extraction("redirect", links=(Link(url),)) if url else None
-
-
-def _resolved(references: list[str], kind: str | None, document: Document) -> list[Link]:
-    known = _links_from(document.resolve("/"), kind)
-
-    def link(reference: str) -> Link | None:
-        if not (reference.strip() and (url := document.resolve(reference))):
-            return None
-        new = Link(url, kind)
-        if reference[0] == "/" and reference.isascii() and len(known) < _LINKS_REMEMBERED:
-            known[reference] = new
-        return new
-
-    return list(filter(None, [known.get(one) or link(one) for one in references]))
-
-
-def _undecoded(references: list[str], document: Document) -> dict[str, str]:
-    """Return the links to web pages that did not decode, each with its fault."""
-    faults = {link: why for link in references if (why := document.misreading(link))}
-    return {link: why for link, why in faults.items() if is_web(document.resolve(link) or "")}
-
-
-def _as_reference(found: Any) -> str:
-    if found and isinstance(found, dict | list):
-        reason = "follow: found an object or a list. Lengthen its path to the URL"
-        raise BadPage(reason, shown(found))
-    return str(found) if isinstance(found, str) or type(found) is int else ""

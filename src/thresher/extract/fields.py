@@ -6,9 +6,9 @@ from itertools import islice
 from typing import Any
 
 from thresher.extract import jsondata
-from thresher.extract.convert import Converter
+from thresher.extract.conversion import Converter
 from thresher.extract.document import BadPage
-from thresher.extract.find import Spot, Want, compile_finder
+from thresher.extract.finders import SearchScope, ValueKind, compile_finder
 from thresher.extract.jsondata import JsonText, as_text, may_be_thousands
 from thresher.extract.locales import number_style
 from thresher.model.errors import Unreadable
@@ -18,7 +18,7 @@ from thresher.model.table import SKETCH, Row
 from thresher.source.fields import Field
 from thresher.source.source import Source
 
-_WANTS: dict[str, Want] = {
+_WANTS: dict[str, ValueKind] = {
     "url": "url",
     "file": "url",
     "html": "html",
@@ -29,14 +29,14 @@ _WANTS |= {"integer": "number", "decimal": "number", "boolean": "flag"}
 _SHOWN_CHARACTERS = 1_000
 
 
-class Fault(Exception):
+class FieldError(Exception):
     def __init__(self, field: str | None, reason: str, found: Any = None) -> None:
         self.field = field
         self.reason = f"{field}: {reason}" if field else reason
-        self.value = None if found is None else shown(found)
+        self.value = None if found is None else excerpt(found)
 
 
-def shown(value: Any) -> str:
+def excerpt(value: Any) -> str:
     try:
         return storable(as_text(value)[:_SHOWN_CHARACTERS])
     except (TypeError, ValueError, RecursionError):
@@ -58,7 +58,7 @@ class _FieldReader:
         self._reads_json = any(finder.json_ for finder in field.with_fallbacks())
         self._nulls = {"", *(text.casefold() for text in field.nulls)}
 
-    def read(self, spot: Spot, given: Mapping[str, Any] | None) -> Any:
+    def read(self, spot: SearchScope, given: Mapping[str, Any] | None) -> Any:
         field = self._field
         try:
             values = self._converted(self._found(spot, given), self._convert, spot)
@@ -68,10 +68,10 @@ class _FieldReader:
             elif not values and field.required:
                 raise self._missing(spot)
         except Unreadable as error:
-            raise Fault(self.name, str(error), error.found) from error
+            raise FieldError(self.name, str(error), error.found) from error
         return values if field.many else values[0] if values else None
 
-    def _found(self, spot: Spot, given: Mapping[str, Any] | None) -> Iterable[Any]:
+    def _found(self, spot: SearchScope, given: Mapping[str, Any] | None) -> Iterable[Any]:
         field = self._field
         if given is not None and (self.name in given or not field.finds):
             value = given.get(self.name)
@@ -84,10 +84,12 @@ class _FieldReader:
         if field.type == "json" and not field.many and len(found) > 1:
             return [found]
         if not field.many and any(one != found[0] for one in found[1:]):
-            raise Fault(self.name, "is a list. Set `many: true`, or pick one item with [0]", found)
+            raise FieldError(
+                self.name, "is a list. Set `many: true`, or pick one item with [0]", found
+            )
         return found
 
-    def _converted(self, found: Iterable[Any], convert: Converter, spot: Spot) -> list[Any]:
+    def _converted(self, found: Iterable[Any], convert: Converter, spot: SearchScope) -> list[Any]:
         values, one = [], None
         try:
             for one in found if self._field.many else islice(found, 1):
@@ -96,11 +98,11 @@ class _FieldReader:
                         self._check_point(one, self._number_locale, spot.row)
                     values.append(convert(one, spot.document))
         except Unreadable as error:
-            raise Fault(
+            raise FieldError(
                 self.name, str(error), one if error.found is None else error.found
             ) from error
         except (TypeError, UnicodeError) as error:
-            raise Fault(self.name, f"is not a valid {self._field.type}", one) from error
+            raise FieldError(self.name, f"is not a valid {self._field.type}", one) from error
         return values
 
     def _check_point(self, text: str, locale: str, row: Any) -> None:
@@ -120,14 +122,16 @@ class _FieldReader:
             return not text or (bool(self._field.nulls) and text.casefold() in self._nulls)
         return found is None or (bool(self._field.nulls) and as_text(found) in self._nulls)
 
-    def _missing(self, spot: Spot) -> Fault:
+    def _missing(self, spot: SearchScope) -> FieldError:
         field = self._field
         if field.css and spot.document.format == "json":
-            return Fault(self.name, "is required, but the page is JSON. Find it with {json: …}")
+            return FieldError(
+                self.name, "is required, but the page is JSON. Find it with {json: …}"
+            )
         text = next(iter(self._before_regex(spot)), None) if field.finds else None
         if field.regex and not self._is_null(text):
-            return Fault(self.name, "does not match its `regex`", text)
-        return Fault(self.name, "is required, but is missing", text or None)
+            return FieldError(self.name, "does not match its `regex`", text)
+        return FieldError(self.name, "is required, but is missing", text or None)
 
 
 class FieldsReader:
@@ -136,21 +140,23 @@ class FieldsReader:
         self._readers = [_FieldReader(name, field, source) for name, field in fields.items()]
         self._files = [name for name, field in fields.items() if field.type == "file"]
 
-    def read(self, spot: Spot, given: Mapping[str, Any] | None = None) -> tuple[Row, list[Fault]]:
+    def read(
+        self, spot: SearchScope, given: Mapping[str, Any] | None = None
+    ) -> tuple[Row, list[FieldError]]:
         """`given` is what a parser made of the row."""
         row, faults = {}, []
         for reader in self._readers:
             compared = self._fields[reader.name].near_duplicate_of
             try:
                 row[reader.name] = None if compared else reader.read(spot, given)
-            except Fault as fault:
+            except FieldError as fault:
                 faults.append(fault)
         for name, field in self._fields.items():
             if field.near_duplicate_of and not faults:
                 row[SKETCH + name] = sketch(str(row[field.near_duplicate_of] or ""))
         for name, value in (given or {}).items():
             if name not in self._fields and name != "_table":
-                faults.append(Fault(shown(name), "is not in `fields`. Declare it", value))
+                faults.append(FieldError(excerpt(name), "is not in `fields`. Declare it", value))
         return row, faults
 
     def files_in(self, row: Row) -> list[str]:
@@ -161,7 +167,7 @@ class FieldsReader:
         return {name: [] if field.many else None for name, field in self._fields.items()}
 
 
-def at_most(limit: int, what: str, found: Iterable[Any]) -> list[Any]:
+def take_at_most(limit: int, what: str, found: Iterable[Any]) -> list[Any]:
     items = list(islice(found, limit + 1))
     if len(items) > limit:
         raise BadPage(f"the page has over {limit:,} {what}, which is the limit")

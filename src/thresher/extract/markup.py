@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from html import escape
+from html.entities import html5
+from typing import Any, NamedTuple
 
+import turbohtml
 from turbohtml import Element, Node, Text, XPathString
 
-from thresher.extract.appearance import (
+from thresher.extract.layout import price_labels
+from thresher.extract.layout.visibility import (
     PLAIN,
     WITHOUT_TEXT,
     Appearance,
@@ -15,13 +19,18 @@ from thresher.extract.appearance import (
     best_first,
     has_words,
 )
-from thresher.extract.cloudflare import restore_emails
-from thresher.extract.layout import former
-from thresher.extract.numbers.cuts import MarkedText
 from thresher.extract.once import once
-from thresher.extract.trees import parse_html, parse_xml
+from thresher.model.charsets import UTF8, decode
 from thresher.model.errors import Unreadable
 from thresher.source.selectors import xpath_prefixes
+
+_CLOUDFLARE_LINK = "/cdn-cgi/l/email-protection"
+
+_CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+_DEFAULT_NAMESPACE = re.compile(r"""\sxmlns\s*=\s*("[^"<>]*"|'[^'<>]*')(?=[^<>]{0,2000}>)""")
+_NAMESPACE = re.compile(r"""\sxmlns:([\w.-]+)\s*=\s*["']([^"'<>]*)""")
+_AMPERSAND = re.compile(r"&(?!(?:#\d+|#x[0-9a-fA-F]+|amp|lt|gt|quot|apos);)(\w+;)?")
 
 __all__ = ["Element", "Markup", "Node", "collapse"]
 
@@ -45,6 +54,67 @@ _DIGITS_IN_TWO_PIECES = re.compile(r"\d[^\d\0]*+\0\D*+\d")
 _EDGES = re.compile(r" ?[\x01\x02][ \x01\x02]*")
 
 
+def _restore_cloudflare_emails(root: Node) -> None:
+    for element in root.select(f'[data-cfemail], a[href*="{_CLOUDFLARE_LINK}#"]'):
+        _, is_scrambled, fragment = (element.attr("href") or "").partition(_CLOUDFLARE_LINK)
+        shown = _unscramble(element.attr("data-cfemail") or "")
+        if shown:
+            element.set_text(shown)
+        if is_scrambled and (address := _unscramble(fragment.removeprefix("#")) or shown):
+            element.attrs["href"] = f"mailto:{address}"
+
+
+def _unscramble(hexadecimal: str) -> str | None:
+    """The first byte is the key to the others."""
+    try:
+        key, *scrambled = bytes.fromhex(hexadecimal)
+        return bytes(byte ^ key for byte in scrambled).decode()
+    except ValueError:
+        return None
+
+
+class Tree(NamedTuple):
+    root: turbohtml.Document
+    encoding: str
+    namespaces: dict[str, str]
+
+
+def parse_html(body: bytes, encoding: str | None) -> Tree:
+    document = turbohtml.parse(body, encoding=encoding, positions=False)
+    return Tree(document, document.encoding or UTF8, {})
+
+
+def parse_xml(body: bytes, encoding: str | None) -> Tree:
+    """Raises ValueError for XML that is not well formed."""
+    # Feeds in the wild hold HTML's entities and bare ampersands. Without its default
+    # namespace, a document answers to the plain names that people write in XPath.
+    text = decode(body, encoding or UTF8)
+    text = _CDATA.sub(lambda found: escape(found[1], quote=False), text.strip())
+    text = _AMPERSAND.sub(_as_xml_entity, without_controls(text))
+    try:
+        root = turbohtml.parse_xml(_DEFAULT_NAMESPACE.sub("", text))
+    except turbohtml.HTMLParseError as error:
+        raise ValueError(str(error)) from None
+    return Tree(root, UTF8, dict(_NAMESPACE.findall(text)))
+
+
+def without_controls(text: str) -> str:
+    """XML forbids them."""
+    return _CONTROL.sub("", text)
+
+
+def _as_xml_entity(found: re.Match[str]) -> str:
+    return escape(html5.get(found[1] or "", found[0]))
+
+
+class MarkedText(str):
+    """An element's text, and where its markup parts two digits."""
+
+    joints: frozenset[int] = frozenset()  # the offset of the second 9 in 9<sup>9</sup>
+    breaks: frozenset[int] = frozenset()  # that of the space in <td>9</td><td>9</td>
+    present: str = ""  # the text without its former figures, if it has any
+
+
 def collapse(text: str) -> str:
     if text.isprintable() and "  " not in text:  # of all whitespace, only a space is printable
         return text.strip()
@@ -59,7 +129,7 @@ class Markup:
             body, encoding
         )
         if not xml:
-            restore_emails(self.root)
+            _restore_cloudflare_emails(self.root)
 
     def select(self, within: Node, selector: str) -> list[Element]:
         found = within.select(selector)
@@ -143,7 +213,7 @@ class Markup:
         if not _DIGITS_IN_TWO_PIECES.search(joined):  # the usual case, told cheaply
             return MarkedText(_without_edges(joined))
         text = _marked(joined)
-        if is_a_number and former.has_a_replaced_figure(node):
+        if is_a_number and price_labels.has_replaced_figure(node):
             text.present = _marked("\0".join(self._plain_pieces(node, "\1", is_a_number=True)))
         return text
 
@@ -179,7 +249,7 @@ class Markup:
             else:
                 is_hidden = not style.displayed or style.visible is False
                 leave = is_hidden and len(collapse(element.text)) < _PASSAGE
-            leave = leave or (is_a_number and former.is_a_replaced_figure(element))
+            leave = leave or (is_a_number and price_labels.is_replaced_figure(element))
             if leave:
                 left_out.append(element)
             return leave
@@ -281,9 +351,11 @@ def _as_mark(between: re.Match[str]) -> str:
 def _present_first(ranked: Iterator[Element]) -> Iterator[Element]:
     """An amount that is named as a former one loses too, since a style sheet may strike it."""
     first = next(ranked)
-    second = next(ranked, None) if former.is_a_former_amount(first) else None
+    second = next(ranked, None) if price_labels.is_old_price(first) else None
     if second is not None:
-        yield from (second, first) if former.replaces(second, first) else (first, second)
+        yield from (
+            (second, first) if price_labels.replaces_price(second, first) else (first, second)
+        )
     else:
         yield first
     yield from ranked

@@ -23,7 +23,7 @@ from thresher.fetch.responses import (
     sanitize_for_archive,
 )
 from thresher.fetch.tls import TlsClient
-from thresher.model import codings, urls
+from thresher.model import compression, urls
 from thresher.model.capture import Exchange, Response
 from thresher.model.errors import error_chain
 from thresher.model.jsontext import storable
@@ -204,7 +204,7 @@ class Client:
     ) -> tuple[bytes, bytes]:
         cap = options.cap(self._settings.max_size)
         if (reply.content_length or 0) > cap and not options.cut_at:
-            raise codings.TooLarge
+            raise compression.TooLarge
         coding = ",".join(reply.headers.getall("Content-Encoding", ()))
         return await read_body(reply.content.iter_any(), coding, cap, options.cut_at)
 

@@ -11,7 +11,7 @@ import aiohttp
 
 from thresher.fetch import address_guard
 from thresher.model import open_files, trust_store
-from thresher.model.codings import BadCoding, TooLarge
+from thresher.model.compression import BadCoding, TooLarge
 from thresher.model.reasons import ASK_THE_OWNER, FailureKind, Retry
 
 _PROXY_REMEDIES = {

@@ -21,7 +21,7 @@ from thresher.fetch.request_builder import RequestBuilder, archived_body
 from thresher.fetch.responses import mark_unframed, sanitize_for_archive, single_line
 from thresher.model import capture, reasons, urls
 from thresher.model.capture import Exchange, Response
-from thresher.model.codings import TooLarge
+from thresher.model.compression import TooLarge
 from thresher.model.errors import error_chain
 from thresher.model.jsontext import storable
 from thresher.model.reasons import FailureKind

@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote, urlencode
 
 from multidict import CIMultiDict
 
-from thresher.model import codings, urls
+from thresher.model import compression, urls
 from thresher.model.request import Pairs, Request
 from thresher.model.secrets import PLACEHOLDER, escape_for_json, escape_for_url
 from thresher.source.credential_names import is_archivable_request_header
@@ -51,7 +51,7 @@ class RequestBuilder:
         encoded = _basic_credentials(source, self.proxy)
         self.site_secrets = self._secrets.with_values(encoded)
         self.all_secrets = source.secrets.with_values(encoded)
-        self._public = CIMultiDict({"Accept": _ACCEPT, "Accept-Encoding": codings.ACCEPTED})
+        self._public = CIMultiDict({"Accept": _ACCEPT, "Accept-Encoding": compression.ACCEPTED})
         self._usual = {*self._public.items(), ("User-Agent", _bot_name())}
         self._public.update({k: v for k, v in fetch.headers.items() if k[:6].lower() == "accept"})
         self._public["User-Agent"] = _written_user_agent(source)

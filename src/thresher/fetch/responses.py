@@ -6,7 +6,7 @@ import traceback
 from collections.abc import AsyncIterable
 from urllib.parse import quote_from_bytes
 
-from thresher.model import codings, urls
+from thresher.model import compression, urls
 from thresher.model.capture import REDIRECTS, THROTTLING, UNFRAMED
 from thresher.model.request import Pairs
 from thresher.model.secrets import MASKED, Secrets
@@ -38,7 +38,7 @@ async def read_body(
             blocks[-1] += chunk
             size += len(chunk)
             if size > cap:
-                raise codings.TooLarge
+                raise compression.TooLarge
             if cut_at and size >= cut_at and not coding:
                 break
             if len(blocks[-1]) > _BLOCK_BYTES:
@@ -47,7 +47,7 @@ async def read_body(
                 while _must_wait(reader):
                     await asyncio.sleep(_PAUSE_SECONDS)
         return _with_decoded(b"".join(blocks), coding, cap)
-    except (codings.TooLarge, codings.BadCoding) as error:
+    except (compression.TooLarge, compression.BadCoding) as error:
         traceback.clear_frames(error.__traceback__)  # they hold all that was inflated
         raise
     finally:
@@ -56,7 +56,7 @@ async def read_body(
 
 
 def _with_decoded(wire: bytes, coding: str | None, cap: int) -> tuple[bytes, bytes]:
-    return wire, codings.decode(wire, coding, cap)
+    return wire, compression.decompress(wire, coding, cap)
 
 
 def _must_wait(reader: object) -> bool:

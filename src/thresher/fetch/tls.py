@@ -23,7 +23,7 @@ from thresher.fetch import address_guard, failures
 from thresher.fetch.connector import Connector
 from thresher.fetch.failures import FetchError
 from thresher.fetch.responses import read_body, redirect_url
-from thresher.model import codings, trust_store, urls
+from thresher.model import compression, trust_store, urls
 from thresher.model.reasons import FailureKind
 from thresher.source.tls import Certificates, ClientCertificate
 
@@ -198,7 +198,7 @@ class TlsClient:
                     break
                 url = target
             return failures.from_status(reply.status)
-        except codings.TooLarge:
+        except compression.TooLarge:
             return FetchError("too large for a certificate", may_pass=False)
         except failures.CLIENT_ERRORS as error:
             return failures.from_exception(error, self.timeout, _ISSUER_BYTES)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from thresher.extract.find import as_text
+from thresher.extract.jsondata import as_text
 from thresher.model.run import Options
 from thresher.model.summary import Hold
 from thresher.model.suspects import Accepted

@@ -2,8 +2,8 @@
 
 import re
 
-from thresher.extract.layout import former
-from thresher.extract.layout.naming import words_in
+from thresher.extract.layout import price_labels
+from thresher.extract.layout.class_names import words_in
 from thresher.extract.tracing.trace import is_named_as_money
 from thresher.source.fields import Field
 
@@ -18,8 +18,8 @@ def is_about_a_sale(name: str, field: Field) -> bool:
     """Whether it is such as `was_price` or `discount`, which all records lose when a sale ends."""
     words = " ".join(words_in(name))
     is_a_price = field.type == "decimal" or is_named_as_money(name) or words in ("was", "rrp")
-    return former.says_sale(words) or (
-        is_a_price and (former.says_old(words) or "regular" in words)
+    return price_labels.says_sale(words) or (
+        is_a_price and (price_labels.says_old(words) or "regular" in words)
     )
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from thresher.archive.captures import Archive, MissingCapture
-from thresher.extract import content, structured
+from thresher.extract import main_content, structured_data
 from thresher.extract.document import BadPage, Document
 from thresher.model.errors import BucketAway, Unreadable, UsageError, import_extra
 from thresher.model.table import Column, Row, Table
@@ -33,9 +33,9 @@ PAGES = Table(
     ),
 )
 _READERS: tuple[Callable[[Document], dict[str, Any]], ...] = (
-    structured.metadata,
-    lambda document: {"text": content.main_text(document)},
-    lambda document: {"markdown": content.main_markdown(document)},
+    structured_data.metadata,
+    lambda document: {"text": main_content.main_text(document)},
+    lambda document: {"markdown": main_content.main_markdown(document)},
 )
 
 
@@ -66,7 +66,7 @@ class PagesTable:
             document = Document(self.archive.load(page.capture), source=self.definition)
             for read in _READERS if page.capture.status < 300 else ():
                 row |= read(document)
-            if fault := document.misreading(f"{row.get('title')} {row.get('text')}"):
+            if fault := document.decoding_fault(f"{row.get('title')} {row.get('text')}"):
                 row |= dict.fromkeys(("title", "text", "markdown")) | {"error": f"its text {fault}"}
         except (MissingCapture, BadPage, Unreadable) as error:
             row["error"] = str(error)

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection
 
-from thresher.extract.find import as_text
+from thresher.extract.jsondata import as_text
 from thresher.model import jsontext
 from thresher.model.run import Run
 from thresher.model.table import Column

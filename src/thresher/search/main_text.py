@@ -28,7 +28,7 @@ def warm_up() -> None:
 def extract_text(response: Response, source: Source | None = None) -> tuple[str, str]:
     """Return a response's title and main text. Raises NoText."""
     # Late, as only the process that reads pages needs them.
-    from thresher.extract import content, pdf
+    from thresher.extract import main_content, pdf
     from thresher.extract.document import Document
     from thresher.model.jsontext import storable
 
@@ -36,10 +36,12 @@ def extract_text(response: Response, source: Source | None = None) -> tuple[str,
     if document.format == "binary" and not pdf.is_pdf(document):
         raise NoText("it is not HTML, text or a PDF")
     try:
-        text = (content.main_text if "trafilatura" in readers() else content.rough_text)(document)
+        text = (main_content.main_text if "trafilatura" in readers() else main_content.rough_text)(
+            document
+        )
     except pdf.PartlyScanned as scanned:
         text = storable(scanned.text)
-    title = content.title_of(document)
+    title = main_content.title_of(document)
     if document.format == "html" and (heading := document.markup.root.select_one("h1")):
         headline = document.markup.text(heading)
         title = title or headline

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from thresher.model.charsets import decode_text_file
 from thresher.model.errors import Problem, SourceError, UsageError
-from thresher.model.textfile import decode_text
 
 _ASSIGNED = re.compile(r"(?<!\w)([A-Za-z_]\w*+)\"?[^\S\n]*+[=:]", re.ASCII)
 _CURLY_QUOTED = re.compile(r"[“”„‘’‚].*[“”‘’]")
@@ -45,7 +45,7 @@ def _read_dotenv(file: Path) -> Iterator[tuple[str, str | Problem]]:
     from dotenv.parser import parse_stream
 
     try:
-        text = decode_text(file.read_bytes(), str(file))
+        text = decode_text_file(file.read_bytes(), str(file))
     except OSError as error:
         raise UsageError(f"cannot read {file}: {error.strerror}") from error
     text = text.replace("\ufeff", "")  # files that were joined have a byte order mark each

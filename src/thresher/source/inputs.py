@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 from thresher.model import jsontext, limits
-from thresher.model.delimited import IsWanted, header_at, read_csv
+from thresher.model.csvfile import IsWanted, find_header, read_csv
 from thresher.source.spec import Start
 from thresher.source.suggestions import choices
 from thresher.source.values import as_text, composed
@@ -107,7 +107,7 @@ def _range(first: int, last: int, step: int) -> range:
 def _csv_rows(name: str, table: list[list[str]]) -> Rows:
     if table and table[-1][0].startswith("```"):
         raise ValueError(f"{name} is in a Markdown fence. Remove the ``` lines around it.")
-    lines = table[header_at(table) :]
+    lines = table[find_header(table) :]
     lines[1:] = [line for line in lines[1:] if line != lines[0]]  # files that were joined
     if _is_a_title(lines):
         del lines[0]

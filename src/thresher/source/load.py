@@ -10,9 +10,9 @@ import regex
 from pydantic import ValidationError
 
 from thresher.model import jsontext, limits
+from thresher.model.charsets import decode_text_file
 from thresher.model.errors import Problem, SourceError, UsageError
 from thresher.model.secrets import Secrets
-from thresher.model.textfile import decode_text
 from thresher.source import error_messages, inputs, parser_code, tls, validation
 from thresher.source.environment import read_environment
 from thresher.source.source import Source
@@ -78,7 +78,7 @@ def _read(path: Path) -> str:
     if len(data) > limits.SOURCE_BYTES:
         message = f"a source is at most {limits.SOURCE_BYTES:,} bytes. Split it."
         raise SourceError([Problem(str(path), 1, message)])
-    return decode_text(data, str(path))
+    return decode_text_file(data, str(path))
 
 
 def _stem(path: Path) -> str:

@@ -7,7 +7,7 @@ from importlib.util import decode_source
 from pathlib import Path
 
 from thresher.model import limits
-from thresher.model.textfile import decode_text, tidied
+from thresher.model.charsets import decode_text_file, normalize_lines
 from thresher.source.suggestions import choices
 
 ReadFile = Callable[[str], str | None]
@@ -39,9 +39,9 @@ def folder_reader(folder: Path) -> ReadFile:
         except OSError as error:
             raise ValueError(f"cannot read {name}: {error.strerror}.") from error
         try:
-            return tidied(decode_source(data))
+            return normalize_lines(decode_source(data))
         except (SyntaxError, UnicodeDecodeError):
-            return decode_text(data, str(file))
+            return decode_text_file(data, str(file))
 
     return read
 

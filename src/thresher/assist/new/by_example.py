@@ -11,7 +11,7 @@ from thresher.assist.new.plan import Plan
 from thresher.assist.new.visiting import Site
 from thresher.assist.trial import Trial
 from thresher.extract.document import Document
-from thresher.extract.find import Spot
+from thresher.extract.finders import SearchScope
 from thresher.model.errors import UsageError
 
 _DOUBTFUL = 4.4  # a finder that costs this much may have found its value by chance
@@ -38,10 +38,10 @@ class NotFound(UsageError):
 def plan_by_example(plan: Plan, trial: Trial, site: Site, examples: list[Example]) -> None:
     document = plan.document
     found = listing.by_example(trial, document, examples)
-    alone = listing.columns_for(trial, examples, [Spot(document)])
+    alone = listing.columns_for(trial, examples, [SearchScope(document)])
     if len(alone) == len(examples) and (not found or _is_one_record(trial, document, alone, found)):
         plan.columns = alone
-        return finish(plan, trial, [Spot(document)])
+        return finish(plan, trial, [SearchScope(document)])
     columns = found.columns if found else []
     weak = {one.name for one in examples} - {
         c.name for c in columns if c.cost < _DOUBTFUL or "type" not in c.definition

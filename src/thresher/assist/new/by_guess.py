@@ -8,7 +8,7 @@ from thresher.assist.new.plan import Details, Plan
 from thresher.assist.new.subject import is_about_one_thing
 from thresher.assist.new.visiting import Site
 from thresher.assist.trial import Trial
-from thresher.extract.find import Spot
+from thresher.extract.finders import SearchScope
 
 
 def plan_by_guess(plan: Plan, trial: Trial, site: Site) -> None:
@@ -20,18 +20,20 @@ def plan_by_guess(plan: Plan, trial: Trial, site: Site) -> None:
         plan.columns = guess_columns(trial, listing.sample(spots, spots[0]))
         plan.each, spots = listing.without_blanks(trial, plan.each, plan.columns, spots)
     if not plan.columns or (len(spots) < 2 and document.format == "html"):
-        plan.each, plan.paging, spots = None, None, [Spot(document)]
+        plan.each, plan.paging, spots = None, None, [SearchScope(document)]
         plan.columns = guess_columns(trial, spots)
     else:
         plan.details = _offered_details(plan, trial, site, spots)
     finish(plan, trial, spots)
 
 
-def _offered_details(plan: Plan, trial: Trial, site: Site, spots: list[Spot]) -> Details | None:
+def _offered_details(
+    plan: Plan, trial: Trial, site: Site, spots: list[SearchScope]
+) -> Details | None:
     for link, addresses in details.row_links(trial, spots[: listing.SAMPLE]):
         if pages := details.fetched(site, addresses[:2], plan.document, 2):
             known = {one.name for one in plan.columns}
-            found = guess_columns(trial, [Spot(page) for page in pages])
+            found = guess_columns(trial, [SearchScope(page) for page in pages])
             new = [
                 one
                 for one in found

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from thresher.assist.trial import Definition, Failed, Trial
-from thresher.extract.find import Spot
+from thresher.extract.finders import SearchScope
 
 _FREE = re.compile(
     r"(?i)(free( entry| admission| of charge)?|(entry|admission) free|gr[aá]tis|gratuit[eoa]?"
@@ -46,7 +46,7 @@ def without_values(definition: Definition, words: list[str]) -> Definition:
     return definition | {key: value for key, value in (("map", free), ("nulls", nulls)) if value}
 
 
-def settled(trial: Trial, column: Column, spots: Sequence[Spot]) -> Column:
+def settled(trial: Trial, column: Column, spots: Sequence[SearchScope]) -> Column:
     """The column with the values of all these rows, of which its search saw only some."""
     definition = column.definition
     values = trial.values(definition, spots)
@@ -62,7 +62,7 @@ def settled(trial: Trial, column: Column, spots: Sequence[Spot]) -> Column:
     return replace(column, definition=definition, values=values)
 
 
-def in_its_place(trial: Trial, definition: Definition, spot: Spot) -> str | None:
+def in_its_place(trial: Trial, definition: Definition, spot: SearchScope) -> str | None:
     """The words that stand in place of a number or a date, as "Sold out" does."""
     text = trial.value({key: one for key, one in definition.items() if key != "type"}, spot)
     is_words = isinstance(text, str) and len(text) < 40 and not re.search(r"\d|\$\{", text)

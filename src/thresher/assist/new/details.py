@@ -16,8 +16,8 @@ from thresher.assist.new.visiting import NoPage, Site
 from thresher.assist.places import places
 from thresher.assist.trial import Definition, Trial
 from thresher.extract.document import Document
-from thresher.extract.find import Spot
-from thresher.extract.layout.naming import words_in
+from thresher.extract.finders import SearchScope
+from thresher.extract.layout.class_names import words_in
 from thresher.extract.markup import Element
 from thresher.model import urls
 
@@ -39,7 +39,9 @@ def _is_of_the_site(url: str | None, document: Document) -> bool:
     )
 
 
-def row_links(trial: Trial, spots: Sequence[Spot]) -> Iterator[tuple[Definition, list[str | None]]]:
+def row_links(
+    trial: Trial, spots: Sequence[SearchScope]
+) -> Iterator[tuple[Definition, list[str | None]]]:
     """Each finder for a link that differs from row to row, with its URLs. The likeliest first."""
     document = spots[0].document
     found: dict[str, int] = {}
@@ -83,15 +85,19 @@ def fetched(
 
 
 def behind_rows(
-    trial: Trial, site: Site, spots: Sequence[Spot], examples: Sequence[Example], wanted: set[str]
+    trial: Trial,
+    site: Site,
+    spots: Sequence[SearchScope],
+    examples: Sequence[Example],
+    wanted: set[str],
 ) -> Details | None:
     """From the page of the example's row, if it has any of the wanted fields."""
     for finder, addresses in row_links(trial, spots):
         document = spots[0].document
         for page in fetched(site, addresses[:1], document, 1):
-            if wanted & {one.name for one in columns_for(trial, examples, [Spot(page)])}:
+            if wanted & {one.name for one in columns_for(trial, examples, [SearchScope(page)])}:
                 pages = fetched(site, addresses, document, _PAGES)
-                columns = columns_for(trial, examples, [Spot(one) for one in pages])
+                columns = columns_for(trial, examples, [SearchScope(one) for one in pages])
                 return Details(
                     finder | ({} if all(addresses) else {"required": False}), columns, pages
                 )
@@ -110,11 +116,11 @@ def behind_links(
         for at in sorted(range(len(group)), key=lambda at: -hints[at])[: max(left - 2, 2)]:
             left -= 1
             for page in fetched(site, addresses[at : at + 1], document, 1):
-                if len(columns_for(trial, examples, [Spot(page)])) == len(examples):
+                if len(columns_for(trial, examples, [SearchScope(page)])) == len(examples):
                     pages = list(
                         dict.fromkeys([page, *fetched(site, addresses, document, _PAGES - 1)])
                     )
-                    columns = columns_for(trial, examples, [Spot(one) for one in pages])
+                    columns = columns_for(trial, examples, [SearchScope(one) for one in pages])
                     for finder in rows.selectors_for_all(group, document)[:1]:
                         return Details(finder.definition, columns, pages, alone=True)
     return None
@@ -139,7 +145,7 @@ def _link_groups(document: Document) -> list[list[Element]]:
     return sorted(found, key=lambda links: -len({one.attr("href") for one in links}))
 
 
-def own_page(trial: Trial, site: Site, spots: Sequence[Spot]) -> list[Document]:
+def own_page(trial: Trial, site: Site, spots: Sequence[SearchScope]) -> list[Document]:
     """The page of the first row, if it has one."""
     for _, addresses in row_links(trial, spots) if spots else ():
         return fetched(site, addresses[:1], spots[0].document, 1)

@@ -14,7 +14,7 @@ from thresher.assist.new.plan import Plan
 from thresher.assist.new.visiting import NoPage, Site
 from thresher.assist.trial import Trial
 from thresher.extract.document import Document
-from thresher.extract.find import Spot
+from thresher.extract.finders import SearchScope
 from thresher.model.errors import UsageError
 
 Given = Mapping[str, str | Sequence[str]]
@@ -77,7 +77,7 @@ def _with_other_ways(plan: Plan, site: Site, given: Given) -> Plan:
         ("feeds", "link[type*=rss], link[type*=atom], link[type*='feed+json']"),
         ("sitemaps", "link[rel=sitemap]"),
     ):
-        for url in Trial().links({"css": selector}, Spot(document))[:1]:
+        for url in Trial().links({"css": selector}, SearchScope(document))[:1]:
             plan.also[key] = url
     if site.sitemaps:
         plan.also.setdefault("sitemaps", site.sitemaps[0])

@@ -11,8 +11,8 @@ from unicodedata import normalize
 from thresher.assist.places import Place, places
 from thresher.assist.trial import Definition, Failed, Trial
 from thresher.extract.document import Document
-from thresher.extract.find import Spot
-from thresher.extract.layout.naming import words_in
+from thresher.extract.finders import SearchScope
+from thresher.extract.layout.class_names import words_in
 from thresher.extract.markup import collapse
 
 CURRENCY = r"[$€£¥₹₩₽₺₪฿]|\b(?:USD|EUR|GBP|CHF|SEK|NOK|DKK|PLN|CZK|CAD|AUD|kr|zł|Kč|Ft|Fr)\b|円|元"
@@ -52,7 +52,7 @@ def example(name: str, given: str | Sequence[str], trial: Trial, document: Docum
                 one.cost + (3 if items[1:] and not is_list else -0.5),
             )
             for one in readings_of(name, items[0], trial, document)
-            if (values := trial.values(one.rules, [Spot(document, item) for item in items]))
+            if (values := trial.values(one.rules, [SearchScope(document, item) for item in items]))
             and (is_list or items[1:] or not one.rules)
         ]
         readings = lists + [one._replace(cost=one.cost + 9 * is_list) for one in readings]
@@ -65,7 +65,7 @@ def is_plural(name: str) -> bool:
 
 def readings_of(name: str, text: str, trial: Trial, document: Document) -> Iterator[Reading]:
     def read(kind: str, by: Trial = trial) -> Any:
-        value = by.value({"type": kind}, Spot(document, text))
+        value = by.value({"type": kind}, SearchScope(document, text))
         return None if isinstance(value, Failed) else value
 
     words, as_text = set(words_in(name)), 2.5
@@ -116,7 +116,7 @@ def looks_dated(text: str) -> bool:
 
 
 def nearest_text(wanted: str, documents: Sequence[Document]) -> str | None:
-    texts = {one.text for page in documents for one in places(Spot(page))[:20_000]}
+    texts = {one.text for page in documents for one in places(SearchScope(page))[:20_000]}
     matcher, best = SequenceMatcher(b=wanted.lower(), autojunk=False), (0.45, "")
     for text in sorted(one for one in texts if len(one) < 3 * len(wanted) + 20):
         matcher.set_seq1(text.lower())

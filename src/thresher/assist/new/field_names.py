@@ -8,11 +8,11 @@ from thresher.assist.new.examples import (
 )
 from thresher.assist.new.subject import is_linked
 from thresher.assist.places import Place
-from thresher.extract.find import Spot
-from thresher.extract.layout import signs
+from thresher.extract.finders import SearchScope
+from thresher.extract.layout import class_names
 from thresher.extract.layout.captions import is_caption
-from thresher.extract.layout.former import is_old
-from thresher.extract.layout.naming import is_meaningful, words_in
+from thresher.extract.layout.class_names import is_meaningful, words_in
+from thresher.extract.layout.price_labels import is_old
 from thresher.extract.layout.tree import children, classes, is_within, parent
 from thresher.extract.markup import Element
 
@@ -40,7 +40,7 @@ def fellows(element: Element) -> list[Element]:
     alike = [one for one in children(above) if (one.tag, classes(one)) == (item.tag, classes(item))]
     is_tagged = re.search(
         r"tag|categor|author|genre|keyword|skill|topic|badge|chip|pill",
-        signs.described(item) + signs.described(above),
+        class_names.attribute_words(item) + class_names.attribute_words(above),
     )
     return alike if is_tagged and not any(":" in one.text for one in alike) else []
 
@@ -54,7 +54,7 @@ def name_of_path(path: str, place: Place) -> str:
     return field_name(" ".join(kept[-1:] + steps[-1:] * (not is_plain))) or "value"
 
 
-def name_of(place: Place, spot: Spot) -> str:
+def name_of(place: Place, spot: SearchScope) -> str:
     element, text = place.element, place.text
     assert element is not None
     caption = kinship.caption_of(element) if is_within(element, spot.node) else None
@@ -62,7 +62,7 @@ def name_of(place: Place, spot: Spot) -> str:
         if is_old(element):
             return "old_price"
         if not caption and not re.search(
-            "salary|fee|rent|bid|ship|total", signs.described(element)
+            "salary|fee|rent|bid|ship|total", class_names.attribute_words(element)
         ):
             return "price"
     label = text.partition(": ")[0] if ": " in text[:25] else caption

@@ -6,12 +6,12 @@ from thresher.assist.new.paging import find_paging
 from thresher.assist.new.plan import Plan, key_among
 from thresher.assist.new.visiting import NoPage, Site
 from thresher.assist.trial import Trial
-from thresher.extract.find import Spot
+from thresher.extract.finders import SearchScope
 
 _MOST_CHECKED = 3_000
 
 
-def next_rows(plan: Plan, trial: Trial, site: Site, spots: list[Spot]) -> list[Spot]:
+def next_rows(plan: Plan, trial: Trial, site: Site, spots: list[SearchScope]) -> list[SearchScope]:
     """Those of the second page, which the fields must hold for too."""
     plan.paging = find_paging(trial, plan.document, spots)
     if not plan.paging or not plan.paging.url:
@@ -21,7 +21,7 @@ def next_rows(plan: Plan, trial: Trial, site: Site, spots: list[Spot]) -> list[S
     except NoPage:
         return []
     if plan.details and plan.details.alone:
-        more, goes_on = [], bool(trial.links(plan.details.link, Spot(second)))
+        more, goes_on = [], bool(trial.links(plan.details.link, SearchScope(second)))
     else:
         more = trial.rows(second, plan.each)
         goes_on = bool(more)
@@ -30,10 +30,10 @@ def next_rows(plan: Plan, trial: Trial, site: Site, spots: list[Spot]) -> list[S
     return more
 
 
-def finish(plan: Plan, trial: Trial, spots: list[Spot]) -> None:
+def finish(plan: Plan, trial: Trial, spots: list[SearchScope]) -> None:
     """Tries the fields on every row, and picks the key."""
     if plan.details and plan.details.alone:
-        spots, columns = [Spot(page) for page in plan.details.pages], plan.details.columns
+        spots, columns = [SearchScope(page) for page in plan.details.pages], plan.details.columns
     else:
         spots, columns = spots[:_MOST_CHECKED], plan.columns
     columns[:] = [settled(trial, one, spots) for one in columns]
@@ -51,7 +51,7 @@ def finish(plan: Plan, trial: Trial, spots: list[Spot]) -> None:
     plan.key = key_among(columns) or []
 
 
-def _tell_twins_apart(trial: Trial, columns: list[Column], spots: list[Spot]) -> None:
+def _tell_twins_apart(trial: Trial, columns: list[Column], spots: list[SearchScope]) -> None:
     """Rows that differ only in their links would otherwise be one record."""
     records = {repr(row) for row in zip(*(one.values for one in columns), strict=True)}
     for link, _ in (

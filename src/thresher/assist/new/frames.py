@@ -2,7 +2,7 @@
 
 import re
 
-from thresher.extract.layout.signs import described
+from thresher.extract.layout.class_names import attribute_words
 from thresher.extract.layout.tree import lineage
 from thresher.extract.markup import Element
 
@@ -20,7 +20,7 @@ def frames_around(element: Element) -> set[Element]:
     for one in lineage(element):
         if one.tag == "main":
             break
-        words = described(one)
+        words = attribute_words(one)
         is_named = one != element and _FRAME.search(words) and not _wraps_the_page(one, words)
         is_top = one.tag == "header" and one.closest("article, section, main") is None
         if is_named or is_top or one.tag in ("nav", "footer", "aside", "select", "head"):

@@ -21,8 +21,8 @@ from thresher.assist.new.search import best_column
 from thresher.assist.new.subject import is_article
 from thresher.assist.places import Place, places
 from thresher.assist.trial import Trial
-from thresher.extract.find import Spot
-from thresher.extract.layout import signs
+from thresher.extract import truncation
+from thresher.extract.finders import SearchScope
 from thresher.extract.layout.captions import as_label
 from thresher.extract.markup import Element
 
@@ -30,7 +30,7 @@ _MOST_FIELDS = 12
 _MOST_COLUMNS = 40
 
 
-def guess_columns(trial: Trial, spots: Sequence[Spot]) -> list[Column]:
+def guess_columns(trial: Trial, spots: Sequence[SearchScope]) -> list[Column]:
     """The fields of these rows or pages. Their values are in the order of the spots."""
     columns: list[Column] = []
     is_page = spots[0].row is None and spots[0].document.format != "json"
@@ -72,7 +72,7 @@ def _is_known(
         for one in columns
         for v in (one.values[at] if isinstance(one.values[at], list) else [one.values[at]])
     ]
-    cut = signs.TRUNCATED.sub("", place.text)
+    cut = truncation.ELLIPSIS.sub("", place.text)
     if cut != place.text and any(str(one).startswith(cut) for one in known):
         return True
     firsts = [one.value[0] if one.rules.get("many") else one.value for one in example.readings]
@@ -117,7 +117,7 @@ def _free_name(name: str, columns: list[Column]) -> str:
     return next(one for n in range(1, 99) if (one := name + f"_{n}" * (n > 1)) not in taken)
 
 
-def _as_examples(trial: Trial, place: Place, name: str, spot: Spot) -> list[Example]:
+def _as_examples(trial: Trial, place: Place, name: str, spot: SearchScope) -> list[Example]:
     """One, or several for a line such as "Kettle – $12.99"."""
     parts = re.split(" [–—|·•-] ", place.text)
     if place.element and not place.attr and len(parts) > 1 and any(map(MONEY.fullmatch, parts)):
@@ -129,7 +129,7 @@ def _as_examples(trial: Trial, place: Place, name: str, spot: Spot) -> list[Exam
     return [_as_example(trial, place, name, spot)]
 
 
-def _as_example(trial: Trial, place: Place, name: str, spot: Spot) -> Example:
+def _as_example(trial: Trial, place: Place, name: str, spot: SearchScope) -> Example:
     text, element = place.text, place.element
     readings = list(readings_of(name, text, trial, spot.document))
     if place.attr in ("href", "src", "data-src") or (name in ("url", "image") and "/" in text):
@@ -155,7 +155,7 @@ def _as_example(trial: Trial, place: Place, name: str, spot: Spot) -> Example:
     return Example(name, text, tuple(readings))
 
 
-def _inside(trial: Trial, text: str, name: str, spot: Spot) -> Iterator[Reading]:
+def _inside(trial: Trial, text: str, name: str, spot: SearchScope) -> Iterator[Reading]:
     """The value in "12 reviews", "From $5" or "SKU: A-1"."""
     label, _, rest = text.partition(": ")
     if rest and as_label(label) and len(label.split()) < 3:
@@ -165,6 +165,6 @@ def _inside(trial: Trial, text: str, name: str, spot: Spot) -> Iterator[Reading]
             r"ago\b|(?i:st|rd|ave)\b", text
         )
         kind = "decimal" if re.search(rf"{CURRENCY}|\d[.,]\d\d?\b", text) else "integer"
-        value = trial.value({"type": kind}, Spot(spot.document, text))
+        value = trial.value({"type": kind}, SearchScope(spot.document, text))
         if has_value(value) and (is_counted or re.search(CURRENCY, text)):
             yield Reading(value, {"type": kind})

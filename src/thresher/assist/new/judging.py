@@ -12,10 +12,10 @@ from thresher.assist.new.frames import frames_around, frames_in
 from thresher.assist.places import Place, places
 from thresher.assist.steps import css_tag
 from thresher.assist.trial import Candidate, Definition, Failed, Trial
-from thresher.extract.find import Spot
-from thresher.extract.layout import signs
-from thresher.extract.layout.former import is_old, says_old
-from thresher.extract.layout.naming import words_in
+from thresher.extract import truncation
+from thresher.extract.finders import SearchScope
+from thresher.extract.layout.class_names import words_in
+from thresher.extract.layout.price_labels import is_old, says_old
 from thresher.extract.layout.tree import children, is_within, parent
 from thresher.extract.markup import Element, collapse
 
@@ -31,7 +31,7 @@ class Judge:
         trial: Trial,
         example: Example,
         reading: Reading,
-        spots: Sequence[Spot],
+        spots: Sequence[SearchScope],
         taken: Sequence[Column],
     ) -> None:
         self._trial, self._example, self._reading = trial, example, reading
@@ -106,7 +106,7 @@ class Judge:
             return 0.6 if in_its_place(self._trial, definition, self._spots[at]) else 1
         if not has_value(value):
             return 0.7 if self._intended(at, definition, model) else 0.3
-        if isinstance(value, str) and signs.TRUNCATED.search(value) and self._whole(at, value):
+        if isinstance(value, str) and truncation.ELLIPSIS.search(value) and self._whole(at, value):
             return 1
         element = self._trial.element(definition, self._spots[at]) if model else None
         if model is None or element is None:
@@ -160,9 +160,9 @@ class Judge:
         )
 
     def _whole(self, at: int, cut: str) -> Place | None:
-        start = signs.TRUNCATED.sub("", cut)
+        start = truncation.ELLIPSIS.sub("", cut)
         longer = (one for one in places(self._spots[at]) if one.attr and one.text.startswith(start))
-        return next((one for one in longer if not signs.TRUNCATED.search(one.text)), None)
+        return next((one for one in longer if not truncation.ELLIPSIS.search(one.text)), None)
 
     def _intended(self, at: int, definition: Definition, model: Element | None) -> Place | None:
         """Where a reader would find the value in a row that is laid out another way."""

@@ -2,7 +2,7 @@
 
 from thresher.assist.steps import xpath_tag
 from thresher.extract.layout.captions import is_caption
-from thresher.extract.layout.naming import is_meaningful
+from thresher.extract.layout.class_names import is_meaningful
 from thresher.extract.layout.tree import (
     ancestors_within,
     classes,

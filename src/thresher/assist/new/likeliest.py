@@ -11,7 +11,7 @@ from thresher.assist.places import places
 from thresher.assist.selectors import rest_of_row
 from thresher.assist.trial import Definition, Trial
 from thresher.extract.document import Document
-from thresher.extract.layout import signs
+from thresher.extract.layout import adverts
 from thresher.extract.markup import Element
 
 
@@ -58,7 +58,7 @@ def _width(group: list[Element]) -> float:
 def _richest_group(document: Document) -> tuple[Definition, list[Element]] | None:
     scored = []
     for group in rows.repeated(document)[:80]:
-        inner = [row for row in group if not frames_around(row) and not signs.is_advert(row)]
+        inner = [row for row in group if not frames_around(row) and not adverts.is_advert(row)]
         if len(inner) > 1:
             outlines = [kinship.outline(row) for row in inner[:30]]
             usual = max(outlines, key=lambda one: sum(kinship.likeness(one, o) for o in outlines))

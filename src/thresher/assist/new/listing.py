@@ -15,8 +15,8 @@ from thresher.assist.selectors import rest_of_row
 from thresher.assist.steps import css_tag
 from thresher.assist.trial import Candidate, Definition, Trial
 from thresher.extract.document import Document
-from thresher.extract.find import Spot
-from thresher.extract.layout import signs
+from thresher.extract.finders import SearchScope
+from thresher.extract.layout import adverts
 from thresher.extract.layout.tree import classes
 from thresher.extract.markup import Element
 
@@ -28,19 +28,21 @@ _MOST_SEARCHED = 2_000
 @dataclass
 class Listing:
     each: Definition
-    spots: list[Spot]  # a sample of the rows, the example's first
+    spots: list[SearchScope]  # a sample of the rows, the example's first
     columns: list[Column]
     score: float = 0
 
 
-def sample(spots: Sequence[Spot], first: Spot) -> list[Spot]:
+def sample(spots: Sequence[SearchScope], first: SearchScope) -> list[SearchScope]:
     others = [one for one in spots if one.row is not first.row]
     if len(others) > SAMPLE:
         others = [others[at * (len(others) - 1) // (SAMPLE - 1)] for at in range(SAMPLE)]
     return [first, *others]
 
 
-def columns_for(trial: Trial, examples: Sequence[Example], spots: Sequence[Spot]) -> list[Column]:
+def columns_for(
+    trial: Trial, examples: Sequence[Example], spots: Sequence[SearchScope]
+) -> list[Column]:
     found: list[Column] = []
     for one in examples:
         column = best_column(trial, one, spots, found)
@@ -52,10 +54,10 @@ def columns_for(trial: Trial, examples: Sequence[Example], spots: Sequence[Spot]
     return found
 
 
-def _headings_over(spots: Sequence[Spot], example: Example) -> list[Place]:
+def _headings_over(spots: Sequence[SearchScope], example: Example) -> list[Place]:
     """What a group of rows, or the whole page, says for each of them."""
     document, found = spots[0].document, []
-    for place in _located(Spot(document), example)[:50]:
+    for place in _located(SearchScope(document), example)[:50]:
         if (element := place.element) is None:
             continue
         if place.attr:
@@ -73,7 +75,7 @@ def _headings_over(spots: Sequence[Spot], example: Example) -> list[Place]:
     return found
 
 
-def _located(spot: Spot, example: Example) -> list[Place]:
+def _located(spot: SearchScope, example: Example) -> list[Place]:
     found: list[Place] = []
     for value, rules, _ in example.readings:
         first = value[0] if rules.get("many") else value
@@ -93,7 +95,7 @@ def by_example(trial: Trial, document: Document, examples: Sequence[Example]) ->
 
 def _row_sets(
     trial: Trial, document: Document, examples: Sequence[Example]
-) -> Iterator[tuple[Candidate, list[Spot], Spot]]:
+) -> Iterator[tuple[Candidate, list[SearchScope], SearchScope]]:
     for each in rows.data_rows(document)[:30]:
         spots = trial.rows(document, each.definition)
         for first in _likeliest(spots[:_MOST_SEARCHED], examples)[:2]:
@@ -103,7 +105,9 @@ def _row_sets(
     holders: list[dict[object, float]] = []  # for each example, how well each element holds it
     for one in examples:
         holders.append({})
-        for place in sorted(_located(Spot(document), one), key=lambda p: _fit(p, one))[-400:]:
+        for place in sorted(_located(SearchScope(document), one), key=lambda p: _fit(p, one))[
+            -400:
+        ]:
             if place.element is not None:
                 holders[-1] |= dict.fromkeys(
                     [place.element, *place.element.ancestors], _fit(place, one)
@@ -131,7 +135,11 @@ def _row_sets(
     for kept, model in sorted(groups, key=lambda one: groups[one][0])[:_MOST_TRIED]:
         for elements in (kept, groups[kept, model][1]):
             if found := rows.selectors_for_all(elements, document):
-                yield found[0], [Spot(document, row) for row in elements], Spot(document, model)
+                yield (
+                    found[0],
+                    [SearchScope(document, row) for row in elements],
+                    SearchScope(document, model),
+                )
                 break
 
 
@@ -140,7 +148,7 @@ def _fit(place: Place, example: Example) -> float:
     return (1 if is_whole else 0.7) * (0.6 if place.attr in ("class", "id") else 1)
 
 
-def _likeliest(spots: list[Spot], examples: Sequence[Example]) -> list[Spot]:
+def _likeliest(spots: list[SearchScope], examples: Sequence[Example]) -> list[SearchScope]:
     held = [
         sum(max((_fit(p, one) for p in _located(spot, one)), default=0) for one in examples)
         for spot in spots
@@ -154,14 +162,14 @@ def rows_like(first: Element, group: list[Element]) -> list[Element]:
     frames, outline, advert = (
         frames_around(first),
         kinship.outline(first),
-        signs.is_advert(first),
+        adverts.is_advert(first),
     )
     names = set((first.attr("class") or "").split())
     return [
         row
         for row in group
         if frames_around(row) <= frames
-        and (advert or not signs.is_advert(row))
+        and (advert or not adverts.is_advert(row))
         and (
             names & set((row.attr("class") or "").split())
             or kinship.likeness(outline, kinship.outline(row)) > (0.4 if len(outline) > 3 else 0.55)
@@ -170,7 +178,11 @@ def rows_like(first: Element, group: list[Element]) -> list[Element]:
 
 
 def _listing(
-    trial: Trial, each: Candidate, spots: list[Spot], first: Spot, examples: Sequence[Example]
+    trial: Trial,
+    each: Candidate,
+    spots: list[SearchScope],
+    first: SearchScope,
+    examples: Sequence[Example],
 ) -> Listing | None:
     columns = columns_for(trial, examples, sample(spots, first))
     if all(one.is_shared for one in columns):
@@ -183,8 +195,8 @@ def _listing(
     if len(full) < len(spots):
         elements = [one.row_node for one in full if isinstance(one.row_node, Element)]
         if narrower := elements and rows.selectors_for_all(elements, first.document):
-            first = Spot(first.document, first.row_node)
-            each, spots = narrower[0], [Spot(first.document, one) for one in elements]
+            first = SearchScope(first.document, first.row_node)
+            each, spots = narrower[0], [SearchScope(first.document, one) for one in elements]
             columns = columns_for(trial, examples, sample(spots, first))
         elif "json" in each.definition and (test := columns[0].definition.get("json")):
             path = each.definition["json"].removeprefix("@").removesuffix("[]")
@@ -215,8 +227,8 @@ def _listing(
 
 
 def without_blanks(
-    trial: Trial, each: Definition, columns: list[Column], spots: list[Spot]
-) -> tuple[Definition, list[Spot]]:
+    trial: Trial, each: Definition, columns: list[Column], spots: list[SearchScope]
+) -> tuple[Definition, list[SearchScope]]:
     """A narrower `each`, where some of its rows are no records."""
     document = spots[0].document
     full = _with_values(trial, columns, spots, spots[0]) if columns else spots
@@ -229,13 +241,15 @@ def without_blanks(
     return each, spots
 
 
-def _is_only_a_part(spots: Sequence[Spot]) -> bool:
+def _is_only_a_part(spots: Sequence[SearchScope]) -> bool:
     """Whether each has a parent to itself, which would be the better row."""
     parents = [one.row.parent for one in spots if isinstance(one.row, Element)]
     return len(set(parents)) == len(parents)
 
 
-def _with_values(trial: Trial, columns: list[Column], spots: list[Spot], first: Spot) -> list[Spot]:
+def _with_values(
+    trial: Trial, columns: list[Column], spots: list[SearchScope], first: SearchScope
+) -> list[SearchScope]:
     """The rows that are records: not headings, dividers or banners that look a little like them."""
     own = [one for one in columns if not one.is_shared]
     table = [trial.values(one.definition, spots) for one in own]

@@ -11,14 +11,15 @@ from thresher.assist.new.field_names import fellows, field_name, name_of, name_o
 from thresher.assist.new.frames import frames_around, frames_in
 from thresher.assist.new.subject import is_linked, main_thing, path_of
 from thresher.assist.places import Place, places
-from thresher.extract.find import Spot
-from thresher.extract.grids import GridRow
-from thresher.extract.layout import signs
+from thresher.extract import truncation
+from thresher.extract.finders import SearchScope
+from thresher.extract.layout import class_names
 from thresher.extract.layout.captions import is_caption
-from thresher.extract.layout.former import is_old
-from thresher.extract.layout.naming import is_data_attribute, is_meaningful, words_in
+from thresher.extract.layout.class_names import is_data_attribute, is_meaningful, words_in
+from thresher.extract.layout.price_labels import is_old
 from thresher.extract.layout.tree import classes, nodes_at
 from thresher.extract.markup import Element
+from thresher.extract.tables.reader import TableRow
 
 _INLINE = "a, b, i, em, strong, code, mark, sup, sub, br, u, abbr, span, q, small"
 _HEADING = "h1, h2, h3, h4, h5, h6, dt"
@@ -29,7 +30,7 @@ _NOT_DATA = re.compile(
 )
 
 
-def offers(spot: Spot) -> Iterator[tuple[Place, str]]:
+def offers(spot: SearchScope) -> Iterator[tuple[Place, str]]:
     """The places that may be fields, each with a name: structured data first, then markup."""
     every, is_page = places(spot), spot.row is None and spot.document.format != "json"
     thing = main_thing(spot) if is_page else None
@@ -45,7 +46,7 @@ def offers(spot: Spot) -> Iterator[tuple[Place, str]]:
                 yield place, name_of_path(path, place)
             elif not is_page and re.fullmatch(r"\[\d+\]", path):
                 yield place, f"column_{int(path[1:-1]) + 1}"
-    if isinstance(spot.row, GridRow):
+    if isinstance(spot.row, TableRow):
         links = [one for one in every if one.attr == "href" and one.finder]
         yield from ((place, "url") for place in links[:1])
     elif is_page or isinstance(spot.row, Element):
@@ -63,7 +64,7 @@ def offers(spot: Spot) -> Iterator[tuple[Place, str]]:
             )
 
 
-def _in_markup(every: list[Place], spot: Spot) -> Iterator[tuple[Place, str]]:
+def _in_markup(every: list[Place], spot: SearchScope) -> Iterator[tuple[Place, str]]:
     is_page = spot.row is None
     own = set() if not isinstance(spot.row, Element) else frames_in(spot.row)
     shown = [
@@ -102,7 +103,7 @@ def _in_markup(every: list[Place], spot: Spot) -> Iterator[tuple[Place, str]]:
             if spot.document.format == "xml" or title.element.attr("itemprop")
             else "title"
         )
-        whole = signs.TRUNCATED.sub("", title.text)
+        whole = truncation.ELLIPSIS.sub("", title.text)
         longer = [
             p
             for p in shown
@@ -125,7 +126,7 @@ def _in_markup(every: list[Place], spot: Spot) -> Iterator[tuple[Place, str]]:
         is_fact = place.element and (kinship.caption_of(place.element) or fellows(place.element))
         is_telling = name in IDENTIFIERS or _TELLING.search(name)
         is_prose = name == "description" and "descr" not in str(
-            place.element and signs.described(place.element)
+            place.element and class_names.attribute_words(place.element)
         )
         if place != title and (not is_page or is_fact or (is_telling and not is_prose)):
             yield place, name
@@ -153,7 +154,7 @@ def _in_markup(every: list[Place], spot: Spot) -> Iterator[tuple[Place, str]]:
         )
 
 
-def _texts(shown: list[Place], spot: Spot) -> Iterator[Place]:
+def _texts(shown: list[Place], spot: SearchScope) -> Iterator[Place]:
     """The smallest runs of text. A sentence counts as one, whatever is stressed in it."""
     within: set[Element] = set()
     for place in shown:

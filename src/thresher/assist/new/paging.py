@@ -11,9 +11,9 @@ from thresher.assist.selectors import selectors_for
 from thresher.assist.steps import xpath_text
 from thresher.assist.trial import Definition, Trial
 from thresher.extract.document import Document
-from thresher.extract.find import Spot
-from thresher.extract.layout import signs
-from thresher.extract.layout.naming import words_in
+from thresher.extract.finders import SearchScope
+from thresher.extract.layout import class_names
+from thresher.extract.layout.class_names import words_in
 from thresher.extract.layout.tree import parent
 from thresher.extract.markup import Element, collapse
 from thresher.model import urls
@@ -36,7 +36,7 @@ class Paging(NamedTuple):
     url: str | None = None  # of the second page
 
 
-def find_paging(trial: Trial, document: Document, rows: list[Spot]) -> Paging | None:
+def find_paging(trial: Trial, document: Document, rows: list[SearchScope]) -> Paging | None:
     if document.format == "json":
         return next(_of_api(document, len(rows)), None)
     if document.format not in ("html", "xml"):
@@ -53,7 +53,7 @@ def find_paging(trial: Trial, document: Document, rows: list[Spot]) -> Paging | 
     )
     for _, _, link in ranked:
         for finder in _finders(link, document):
-            found = trial.links(finder, Spot(document))
+            found = trial.links(finder, SearchScope(document))
             if set(found) == {links[link]} and "${" not in str(finder):
                 return Paging("follow", finder, links[link])
     return _by_number(trial, document, links)
@@ -72,11 +72,12 @@ def _rank(link: Element) -> int:
         return 1 + (link.tag == "link")
     text = collapse(link.text).lower()
     said = [text, *((link.attr(name) or "").lower() for name in ("aria-label", "title"))]
-    if link.tag == "link" or re.search("carousel|slide", signs.described(link)):
+    if link.tag == "link" or re.search("carousel|slide", class_names.attribute_words(link)):
         return 0
     if any(_SAYS_NEXT.fullmatch(one) and "more" not in one for one in said):
         return 3
-    if "next" in f"{signs.described(link)} {signs.described(parent(link) or link)}".split():
+    words = map(class_names.attribute_words, (link, parent(link) or link))
+    if "next" in " ".join(words).split():
         return 4
     is_numbered = re.search(
         r"(page|p|offset|start|after|cursor)\W?\w*\d|[/-]\d+\W*(html)?$", link.attr("href") or ""
@@ -90,7 +91,7 @@ def _finders(link: Element, document: Document) -> Iterator[Definition]:
     """Only those that say "next": on the last page, any other would find some other link."""
     if "next" in (link.attr("rel") or "").split():
         yield {"css": f"{link.tag}[rel{'~' * (link.attr('rel') != 'next')}=next]"}
-    for one in selectors_for(link, Spot(document), every=True):
+    for one in selectors_for(link, SearchScope(document), every=True):
         css = one.definition.get("css", "")
         if re.search(f"{_NEXT}|more", " ".join(words_in(css))) and ":" not in css:
             yield one.definition
@@ -125,7 +126,7 @@ def _by_number(trial: Trial, document: Document, links: dict[Element, str]) -> P
     if (
         by_address
         and not (found and "pag" in str(found[0].definition))
-        and set(trial.links(by_address, Spot(document))) <= {*pages, document.response.url}
+        and set(trial.links(by_address, SearchScope(document))) <= {*pages, document.response.url}
     ):
         return Paging("follow", by_address, second)
     digits = {"xpath": "//a[number(.) > 0]"}
@@ -135,7 +136,7 @@ def _by_number(trial: Trial, document: Document, links: dict[Element, str]) -> P
 def _of_api(document: Document, rows: int) -> Iterator[Paging]:
     said = {
         one.finder.definition["json"]: one.text
-        for one in places(Spot(document))
+        for one in places(SearchScope(document))
         if one.finder and "[" not in one.finder.definition["json"]
     }
 

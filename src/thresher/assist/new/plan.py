@@ -11,7 +11,7 @@ from thresher.assist.new.paging import Paging
 from thresher.assist.new.writing import Block, Commented, as_yaml
 from thresher.assist.trial import POSITIONAL, Definition
 from thresher.extract.document import Document
-from thresher.extract.layout.naming import words_in
+from thresher.extract.layout.class_names import words_in
 
 _KEYS = (*IDENTIFIERS, "url", "link", "href", "slug", "number", "title", "name", "headline")
 

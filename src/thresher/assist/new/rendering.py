@@ -6,8 +6,8 @@ from thresher.assist.new.frames import frames_around
 from thresher.assist.selectors import selectors_for
 from thresher.assist.trial import Definition
 from thresher.extract.document import Document
-from thresher.extract.find import Spot
-from thresher.extract.layout import signs
+from thresher.extract.finders import SearchScope
+from thresher.extract.layout import class_names
 
 _MOUNTS = "#root, #app, #__next, #__nuxt, app-root, [ng-app], [data-reactroot], [v-cloak]"
 _HOLDERS = re.compile(
@@ -43,7 +43,8 @@ def needs_browser(document: Document) -> bool:
         if re.fullmatch(r"(?i)(loading.{0,20}|\{\{.*)?", markup.text(one)[:100])
     ]
     is_waiting = any(
-        one.matches(f"{_MOUNTS}, main, tbody, ul, div[id]") or _HOLDERS.search(signs.described(one))
+        one.matches(f"{_MOUNTS}, main, tbody, ul, div[id]")
+        or _HOLDERS.search(class_names.attribute_words(one))
         for one in blanks
     )
     return asks or is_waiting or size < 30
@@ -53,6 +54,6 @@ def more_button(document: Document) -> Definition | None:
     """The selector of a button that loads more rows."""
     for button in document.markup.root.select("button") if document.format == "html" else ():
         if _MORE.fullmatch(button.text.strip()) and not frames_around(button):
-            found = (one.definition for one in selectors_for(button, Spot(document)))
+            found = (one.definition for one in selectors_for(button, SearchScope(document)))
             return next((one for one in found if "css" in one), None)
     return None

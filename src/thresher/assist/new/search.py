@@ -12,9 +12,9 @@ from thresher.assist.new.judging import BEST_BONUS, Judge, quotes_its_row
 from thresher.assist.places import Place, places
 from thresher.assist.steps import css_tag, xpath_tag
 from thresher.assist.trial import POSITIONAL, Candidate, Failed, Trial
-from thresher.extract.find import Spot
-from thresher.extract.layout import signs
-from thresher.extract.layout.naming import is_generated
+from thresher.extract import truncation
+from thresher.extract.finders import SearchScope
+from thresher.extract.layout.class_names import is_generated
 from thresher.extract.layout.tree import classes, nodes_at, parent
 from thresher.extract.markup import Element
 
@@ -25,7 +25,7 @@ _BY_STYLE = 12
 def best_column(
     trial: Trial,
     example: Example,
-    spots: Sequence[Spot],
+    spots: Sequence[SearchScope],
     taken: Sequence[Column] = (),
     among: list[Place] | None = None,
 ) -> Column | None:
@@ -102,7 +102,7 @@ class _Search(Judge):
             spot, value = self._spots[at], column.values[at]
             place = (
                 self._whole(at, value)
-                if isinstance(value, str) and signs.TRUNCATED.search(value)
+                if isinstance(value, str) and truncation.ELLIPSIS.search(value)
                 else None
             )
             place = place or self._intended(at, column.definition, model)
@@ -115,7 +115,7 @@ class _Search(Judge):
                     (p for p in alike if p.element and kinship.are_kin(model, p.element)), None
                 )
             if place and has_value(
-                right := self._trial.value(rules, Spot(spot.document, place.text))
+                right := self._trial.value(rules, SearchScope(spot.document, place.text))
             ):
                 self._expected |= {at: right} if is_sure else {}
                 if len(found) < 16:

@@ -9,7 +9,7 @@ from thresher.assist.new.examples import (
 from thresher.assist.new.frames import frames_around
 from thresher.assist.places import Place, places
 from thresher.extract.document import Document
-from thresher.extract.find import Spot
+from thresher.extract.finders import SearchScope
 from thresher.extract.layout.tree import parent
 
 _NOT_MAIN = re.compile(
@@ -17,7 +17,7 @@ _NOT_MAIN = re.compile(
 )
 
 
-def main_thing(page: Spot) -> str | None:
+def main_thing(page: SearchScope) -> str | None:
     """The type of what the page is about, if its JSON-LD or microdata describes one thing."""
     paths = [path_of(place) for place in places(page) if is_linked(place)]
     kinds = [
@@ -39,16 +39,16 @@ def path_of(place: Place) -> str:
     )
 
 
-def is_article(page: Spot) -> bool:
+def is_article(page: SearchScope) -> bool:
     return sum(len(one.text) for one in page.node.select("p")) > 1_500 and not any(
         "price" in path_of(place) for place in places(page) if is_linked(place)
     )
 
 
-def is_about_one_thing(document: Document, rows: Sequence[Spot]) -> bool:
+def is_about_one_thing(document: Document, rows: Sequence[SearchScope]) -> bool:
     """Whether the page is a product or an article, whose lists are only parts of it."""
     if document.format == "json":
-        own = [one for one in places(Spot(document)) if "[" not in path_of(one)]
+        own = [one for one in places(SearchScope(document)) if "[" not in path_of(one)]
         return (
             any(path_of(one) in ("id", "sku", "name", "title") for one in own)
             and len(own) > 3
@@ -56,7 +56,7 @@ def is_about_one_thing(document: Document, rows: Sequence[Spot]) -> bool:
         )
     if document.format != "html":
         return False
-    markup, page = document.markup, Spot(document)
+    markup, page = document.markup, SearchScope(document)
     nodes = [one.row_node for one in rows if one.row_node is not None]
     in_rows = sum(len(markup.text(one)) for one in nodes)
     inside = set(nodes)

@@ -12,8 +12,8 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from thresher.assist.quoting import scalar
 from thresher.assist.repair.proposal import Change
+from thresher.model.charsets import decode_text_file, unicode_encoding
 from thresher.model.errors import SourceError, ThresherError
-from thresher.model.textfile import decode_text, encoding_of
 from thresher.source.yamlfile import YamlFile
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -65,7 +65,7 @@ def edited(text: str, changes: Sequence[Change]) -> str:
 
 def edited_file(data: bytes, changes: Sequence[Change]) -> bytes:
     """Return a source file's bytes with the changes made, keeping its encoding and line endings."""
-    text, encoding = decode_text(data, ""), encoding_of(data)
+    text, encoding = decode_text_file(data, ""), unicode_encoding(data)
     orders = _BYTE_ORDERS.get(encoding, {})
     encoding = next((name for bom, name in orders.items() if data.startswith(bom)), encoding)
     raw = data.decode(encoding)

@@ -8,7 +8,7 @@ from thresher.assist.repair.reading import History, Reading
 from thresher.assist.repair.samples import LEAST_EVIDENCE, Doubt, Sample, TimedTrial, finder_in
 from thresher.assist.repair.twins import twins
 from thresher.assist.trial import Candidate, Definition, element_at
-from thresher.extract.find import Spot
+from thresher.extract.finders import SearchScope
 from thresher.model import jsontext
 
 _SOUND = 0.85  # agreement from which a finder that reads everywhere is left alone
@@ -218,7 +218,7 @@ def _share_a_place(one: Reading, other: Reading) -> bool:
     row, spot = history.rows[history.filled[0]], history.spots[history.filled[0]]
     before = [row.rules.get(each.history.name, {}) for each in (one, other)]
 
-    def is_one(rules: Sequence[Definition], at: Spot) -> bool:
+    def is_one(rules: Sequence[Definition], at: SearchScope) -> bool:
         first, second = (
             (element_at(rule, at) or finder_in(rule), rule.get("attr"), rule.get("regex"))
             for rule in rules

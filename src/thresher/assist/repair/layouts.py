@@ -19,9 +19,12 @@ from thresher.assist.repair.samples import (
 )
 from thresher.assist.trial import Candidate, Definition, Failed
 from thresher.extract.document import Document
-from thresher.extract.find import Spot, as_text
-from thresher.extract.layout.signs import TRUNCATED, described, is_cut_from, is_in_an_advert
+from thresher.extract.finders import SearchScope
+from thresher.extract.jsondata import as_text
+from thresher.extract.layout.adverts import is_in_an_advert
+from thresher.extract.layout.class_names import attribute_words
 from thresher.extract.markup import Element, Node
+from thresher.extract.truncation import ELLIPSIS, is_shortened_from
 
 _SLACK = 0.02  # the share of rows that may be lost, or be none
 _MOST_BYSTANDERS = 5_000
@@ -70,18 +73,18 @@ class Layout:
 
     each: Candidate
     anchor: Anchor
-    spots: list[Spot]
+    spots: list[SearchScope]
     values: list[Any]
     seeds: set[Any] = field(default_factory=set)
     seed_page: Document | None = None
 
     @cached_property
-    def known(self) -> dict[Any, Spot]:
+    def known(self) -> dict[Any, SearchScope]:
         pairs = zip(self.values[::-1], self.spots[::-1], strict=True)
         return dict(reversed([(value, spot) for value, spot in pairs if value in self.anchor.rows]))
 
     @cached_property
-    def newcomers(self) -> list[Spot]:
+    def newcomers(self) -> list[SearchScope]:
         """Rows with a valid anchor that is new, in the same lists as the known ones."""
         lists = {_list_of(spot) for spot in self.known.values()}
         return [
@@ -103,7 +106,7 @@ class Layout:
         count = 0
         for page, values in self.anchor.pages:
             if lacking := [value for value in values if value not in self.known]:
-                texts = {place.text for place in places(Spot(page))}
+                texts = {place.text for place in places(SearchScope(page))}
                 if self.anchor.kind == "url":
                     texts |= {page.resolve(text) or "" for text in texts if " " not in text}
                 count += sum(as_text(value) in texts for value in lacking)
@@ -117,7 +120,7 @@ class Layout:
             lacking = set(values) - self.known.keys()
             rows = [one.node for one in found if one.document is page and one.row_node]
             around, inside = _around(rows) if rows else None, set(rows)
-            for place in places(Spot(page)):
+            for place in places(SearchScope(page)):
                 if place.text in lacking and place.element is not None:
                     line = {place.element, *place.element.ancestors}
                     if around in line and line.isdisjoint(inside):
@@ -127,9 +130,9 @@ class Layout:
     @property
     def cuts_an_anchor(self) -> bool:
         """Which would make a new row of an old one."""
-        cut = [one for one in self.values if TRUNCATED.search(str(one)) and one not in self.known]
+        cut = [one for one in self.values if ELLIPSIS.search(str(one)) and one not in self.known]
         lacking = self.anchor.rows.keys() - self.known.keys()
-        return any(is_cut_from(one, whole) for one in cut[:20] for whole in lacking)
+        return any(is_shortened_from(one, whole) for one in cut[:20] for whole in lacking)
 
     @cached_property
     def support(self) -> float:
@@ -168,13 +171,13 @@ def _around(rows: Sequence[Node]) -> Node | None:
     return next((one for one in rows[0].ancestors if one in rows[-1].ancestors), None)
 
 
-def _list_of(spot: Spot) -> tuple[str | bool, ...]:
+def _list_of(spot: SearchScope) -> tuple[str | bool, ...]:
     if not isinstance(row := spot.row_node, Element):
         return ()
-    return (*ancestry(row), is_in_an_advert(row) or bool(_SUGGESTED.search(described(row))))
+    return (*ancestry(row), is_in_an_advert(row) or bool(_SUGGESTED.search(attribute_words(row))))
 
 
-def holds(spot: Spot, value: Any, rule: Definition) -> bool:
+def holds(spot: SearchScope, value: Any, rule: Definition) -> bool:
     value, kind = value[0] if rule.get("many") else value, rule.get("type", "text")
     words = re.findall(r"[\w-]+", value, re.ASCII)[:3] if kind == "text" and spot.row_node else []
     if any(word not in spot.node.html and word not in spot.node.text for word in words):

@@ -11,7 +11,7 @@ from thresher.assist.repair.samples import LEAST_EVIDENCE, Doubt, Pair, TimedTri
 from thresher.assist.selectors import selectors_for
 from thresher.assist.trial import POSITIONAL, Candidate, Definition, best_first, element_at
 from thresher.extract.document import Document
-from thresher.extract.find import Spot
+from thresher.extract.finders import SearchScope
 from thresher.extract.markup import Element, collapse
 from thresher.model.urls import without_fragment
 
@@ -86,7 +86,7 @@ class LinkMender:
 
     def _links(self, rule: Definition, page: Document) -> set[str]:
         self._trial.check_the_time()
-        found = {without_fragment(url) for url in self._trial.links(rule, Spot(page))}
+        found = {without_fragment(url) for url in self._trial.links(rule, SearchScope(page))}
         return set(filter(self._is_fetched, found))
 
     def _candidates(self, page: _Page, used: set[str]) -> list[Candidate]:
@@ -106,7 +106,7 @@ class LinkMender:
             whole = {page.new.resolve(one) or "" for one in written} | urls
             found += link_candidates(self._trial, page.new, whole) if urls else []
         for element in links[min(used)][:6] if len(used) == 1 else ():
-            found += selectors_for(element, Spot(page.new))
+            found += selectors_for(element, SearchScope(page.new))
         return best_first(found)[:_MOST_CANDIDATES]
 
     def _missed(self, rule: Definition) -> int:
@@ -131,7 +131,7 @@ class LinkMender:
             return f"and the right one on {count:,} of the pages that were archived before"
         if any(_NEXT.search(str(part)) for part in rule.values()):
             return "which is marked as the next page"
-        old, link = _addresses(page.old), element_at(rule, Spot(page.new))
+        old, link = _addresses(page.old), element_at(rule, SearchScope(page.new))
         texts = {collapse(one.text) for url in page.wanted for one in old.get(url, ())}
         text = collapse(link.text) if link is not None else ""
         return "which reads as it did" if text in texts and re.fullmatch(r"\D+", text) else None
@@ -146,7 +146,9 @@ def _addresses(page: Document) -> dict[str, list[Element]]:
     found: dict[str, list[Element]] = {}
     if page.format == "json":
         texts = [
-            place.text for place in places(Spot(page)) if re.search(r"^\S*[/?]\S*$", place.text)
+            place.text
+            for place in places(SearchScope(page))
+            if re.search(r"^\S*[/?]\S*$", place.text)
         ]
         return {without_fragment(url): [] for url in map(page.resolve, texts) if url}
     for element in page.markup.select(page.markup.root, "[href]") if page.format == "html" else ():

@@ -6,10 +6,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from thresher.assist.trial import OWN_TEXT, Definition, element_at
-from thresher.extract.find import Spot
+from thresher.extract.finders import SearchScope
 from thresher.extract.layout.captions import as_label, is_caption
-from thresher.extract.layout.former import OLD_WORDS, STRUCK
-from thresher.extract.layout.naming import is_generated, module_stem, words_in
+from thresher.extract.layout.class_names import is_generated, module_stem, words_in
+from thresher.extract.layout.price_labels import OLD_WORDS, STRUCK
 from thresher.extract.layout.tree import ancestors_within, children, parent, previous
 from thresher.extract.markup import Element
 
@@ -35,7 +35,7 @@ class Look(NamedTuple):
         return not self.words.isdisjoint(old.words | set(words_in(name)))
 
 
-def look_of(readers: Iterable[tuple[Definition, Spot]]) -> Look:
+def look_of(readers: Iterable[tuple[Definition, SearchScope]]) -> Look:
     """What several samples have in common, so that no value passes for a label."""
     found = ((one, spot, element_at(one, spot)) for one, spot in readers)
     looks = [_look(*one) for one in islice(found, 8)]
@@ -47,7 +47,7 @@ def look_of(readers: Iterable[tuple[Definition, Spot]]) -> Look:
     return Look(looks[0].medium, words, above)
 
 
-def _look(definition: Definition, spot: Spot, element: Element | None) -> Look:
+def _look(definition: Definition, spot: SearchScope, element: Element | None) -> Look:
     words = _in_paths(definition)
     if element is None:
         return Look("data", frozenset(words), frozenset())
@@ -61,7 +61,7 @@ def _look(definition: Definition, spot: Spot, element: Element | None) -> Look:
     return Look(element.tag, frozenset(words), frozenset(above))
 
 
-def signs_of_age(definition: Definition, element: Element | None, spot: Spot) -> set[str]:
+def signs_of_age(definition: Definition, element: Element | None, spot: SearchScope) -> set[str]:
     """What says that the value here is a former one."""
     signs = _in_paths(definition) & OLD_WORDS
     if element is None:
@@ -79,7 +79,7 @@ def signs_of_age(definition: Definition, element: Element | None, spot: Spot) ->
     return signs | (words & OLD_WORDS)
 
 
-def _with_wrappers(element: Element, spot: Spot) -> list[Element]:
+def _with_wrappers(element: Element, spot: SearchScope) -> list[Element]:
     """And the ancestors that hold little else."""
     if element == spot.row_node:
         return []

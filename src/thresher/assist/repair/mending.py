@@ -23,7 +23,7 @@ from thresher.assist.repair.samples import (
     spread_over,
 )
 from thresher.assist.trial import Definition, Failed
-from thresher.extract.find import Spot
+from thresher.extract.finders import SearchScope
 from thresher.model.summary import SuspectReport
 from thresher.source.fields import Field, Finder, Join
 from thresher.source.source import Source
@@ -83,7 +83,9 @@ class _KindMender:
             )
             return
         samples = [
-            Sample(Spot(new), self._old_rows([Spot(old)], _definitions(rules.fields))[0])
+            Sample(
+                SearchScope(new), self._old_rows([SearchScope(old)], _definitions(rules.fields))[0]
+            )
             for old, rules, new in pairs
             if new
         ]
@@ -117,7 +119,7 @@ class _KindMender:
         if not any(one.new and one.old for one in listings):
             return
         if record.each is None:
-            samples = [Sample(Spot(new), old[0]) for new, old in listings if new and old]
+            samples = [Sample(SearchScope(new), old[0]) for new, old in listings if new and old]
             self._fields(at, record.fields, record.join, samples, "page", record.key)
             return
         name, each = f"rows of {self._source.table_of(record)}", definition_of(record.each)
@@ -139,7 +141,7 @@ class _KindMender:
         samples = spread_over(layout.samples, _MOST_SAMPLES)
         self._fields(at, record.fields, record.join, samples, "row", record.key)
 
-    def _old_rows(self, spots: list[Spot], rules: dict[str, Definition]) -> list[OldRow]:
+    def _old_rows(self, spots: list[SearchScope], rules: dict[str, Definition]) -> list[OldRow]:
         rows = [OldRow(spot, rules, {}) for spot in spots]
         for name, rule in rules.items():
             self._trial.check_the_time()

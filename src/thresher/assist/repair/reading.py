@@ -17,10 +17,10 @@ from thresher.assist.repair.samples import (
     rules_in,
 )
 from thresher.assist.trial import Candidate, Definition, Failed, element_at
-from thresher.extract.find import Spot
-from thresher.extract.layout.naming import words_in
-from thresher.extract.layout.signs import is_cut_from
+from thresher.extract.finders import SearchScope
+from thresher.extract.layout.class_names import words_in
 from thresher.extract.markup import Element
+from thresher.extract.truncation import is_shortened_from
 
 _SEEDS = 4
 
@@ -140,12 +140,14 @@ class Reading:
             return True
         if n in self.agreeing or not isinstance(own, str) or len(own) > 40 or "type" not in rule:
             return False
-        text = Spot(self.history.spots[n].document, own)
+        text = SearchScope(self.history.spots[n].document, own)
         return bool(self._trial.value({"json": "@"} | rules_in(rule), text) == value)
 
     @cached_property
     def shortened(self) -> list[int]:
-        return [n for n in self.changed if is_cut_from(self.values[n], self.history.values[n])]
+        return [
+            n for n in self.changed if is_shortened_from(self.values[n], self.history.values[n])
+        ]
 
     @cached_property
     def is_something_else(self) -> bool:
@@ -162,7 +164,7 @@ class Reading:
     def _stood_there(self, n: int) -> bool:
         spot, value, rules = self.history.rows[n].spot, self.values[n], rules_in(self.definition)
         places = [] if rules.get("many") else locate(spot, value, rules.get("type", "text"))
-        texts = [Spot(spot.document, place.text) for place in places[:50]]
+        texts = [SearchScope(spot.document, place.text) for place in places[:50]]
         return value in self._trial.values({"json": "@"} | rules, texts)
 
     @cached_property

@@ -13,8 +13,9 @@ from thresher.assist.rows import data_rows, selectors_for_all
 from thresher.assist.steps import css_tag, steps
 from thresher.assist.trial import Candidate, best_first
 from thresher.extract.document import Document
-from thresher.extract.find import Spot, as_text
-from thresher.extract.layout.signs import is_in_an_advert
+from thresher.extract.finders import SearchScope
+from thresher.extract.jsondata import as_text
+from thresher.extract.layout.adverts import is_in_an_advert
 from thresher.extract.layout.tree import ancestors_within
 from thresher.extract.markup import Element
 
@@ -41,7 +42,7 @@ def row_candidates(
 
 
 def _holders(page: Document, value: Any, kind: str) -> list[Element]:
-    places = sorted(locate(Spot(page), value, kind), key=lambda place: len(place.text))
+    places = sorted(locate(SearchScope(page), value, kind), key=lambda place: len(place.text))
     scripts = page.markup.select(page.markup.root, "body script")
     found = [place.element for place in places if place.element is not None][:8]
     return found + [script for script in scripts if as_text(value) in script.text][:2]

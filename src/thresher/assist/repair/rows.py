@@ -12,7 +12,7 @@ from thresher.assist.repair.row_search import row_candidates
 from thresher.assist.repair.samples import LEAST_EVIDENCE, Doubt, TimedTrial, spread_over
 from thresher.assist.trial import Candidate, Definition, best_first
 from thresher.extract.document import Document
-from thresher.extract.find import Spot
+from thresher.extract.finders import SearchScope
 
 _SEEDS = 3
 _SCREEN = 8
@@ -57,7 +57,7 @@ def _rank(layout: Layout) -> tuple[float, ...]:
     return (*counts, moved, layout.each.cost)
 
 
-def _spots(trial: TimedTrial, anchor: Anchor, each: Definition) -> list[Spot]:
+def _spots(trial: TimedTrial, anchor: Anchor, each: Definition) -> list[SearchScope]:
     trial.check_the_time()
     return [spot for page, _ in anchor.pages for spot in trial.rows(page, each)]
 
@@ -66,14 +66,16 @@ def _layouts(trial: TimedTrial, anchor: Anchor, current: Candidate) -> Iterator[
     """Those that are whole."""
     counts = Counter(spot.document for spot in _spots(trial, anchor, current.definition))
     page, values = max(anchor.pages, key=lambda one: len(one[1]) - counts[one[0]])
-    standing = (one for one in spread_over(values, 10) if locate(Spot(page), one, anchor.kind))
+    standing = (
+        one for one in spread_over(values, 10) if locate(SearchScope(page), one, anchor.kind)
+    )
     seeds = spread_over(list(standing), min(_SEEDS, max(len(values) - LEAST_EVIDENCE, 1)))
     found = row_candidates(trial, page, seeds, anchor.kind, len(values))
     if counts and list(current.definition) == ["css"]:  # a part of the site may be as it was
         old = current.definition["css"]
         new = [(one.definition["css"], one.cost) for one in found if "css" in one.definition]
         found += [Candidate({"css": f"{css}, {old}"}, cost + 3) for css, cost in new[:5]]
-    distinct: dict[object, tuple[Candidate, list[Spot]]] = {}
+    distinct: dict[object, tuple[Candidate, list[SearchScope]]] = {}
     for each in [current, *found]:
         spots = _spots(trial, anchor, each.definition)
         rows = tuple(spot.row_node or id(each) for spot in spots)
@@ -89,7 +91,7 @@ def _layouts(trial: TimedTrial, anchor: Anchor, current: Candidate) -> Iterator[
 
 
 def _anchors_in(
-    trial: TimedTrial, anchor: Anchor, spots: list[Spot], page: Document, seeds: list[Any]
+    trial: TimedTrial, anchor: Anchor, spots: list[SearchScope], page: Document, seeds: list[Any]
 ) -> list[list[Any]]:
     """The likeliest readings of the anchor at these rows."""
     found = [Candidate(anchor.definition, 0)]

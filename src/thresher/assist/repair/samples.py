@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from thresher.assist.trial import Definition, Trial
 from thresher.extract.document import Document
-from thresher.extract.find import Spot
+from thresher.extract.finders import SearchScope
 from thresher.model import urls
 from thresher.model.errors import ThresherError
 from thresher.source.fields import Each, Finder
@@ -27,7 +27,7 @@ class Pair(NamedTuple):
 
 
 class OldRow(NamedTuple):
-    spot: Spot
+    spot: SearchScope
     rules: dict[str, Definition]
     values: dict[str, Any]  # but for those that were rejected
 
@@ -35,7 +35,7 @@ class OldRow(NamedTuple):
 class Sample(NamedTuple):
     """A page or a row as it is now."""
 
-    spot: Spot
+    spot: SearchScope
     old: OldRow | None  # None for a row that is new
 
 

@@ -11,7 +11,7 @@ from thresher.assist.repair.reading import History, Reading
 from thresher.assist.repair.samples import TimedTrial, finder_in, is_blank, rules_in, spread_over
 from thresher.assist.repair.twins import twins
 from thresher.assist.trial import Candidate, Definition, Failed, best_first, element_at
-from thresher.extract.find import Spot
+from thresher.extract.finders import SearchScope
 
 _SCREEN = 12
 _MOST_SCREENED = 300
@@ -20,7 +20,7 @@ _ALIKE = 8  # of those that the screen cannot tell apart
 
 
 def candidates(
-    trial: TimedTrial, spot: Spot, value: Any, current: Definition, most_places: int = 12
+    trial: TimedTrial, spot: SearchScope, value: Any, current: Definition, most_places: int = 12
 ) -> list[Candidate]:
     """The field's own `regex` and `format` are kept where they still fit."""
     rules = rules_in(current)
@@ -41,7 +41,7 @@ def candidates(
     return best_first(found)
 
 
-def _quotes_the_value(definition: Definition, spot: Spot) -> bool:
+def _quotes_the_value(definition: Definition, spot: SearchScope) -> bool:
     """As in //span[starts-with(., 'November')], which holds only until December."""
     quoted = re.findall(r"'([^']+)'", definition.get("xpath", ""))
     if not quoted or "regex" in definition or definition.get("type") in ("integer", "decimal"):

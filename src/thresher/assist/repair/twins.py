@@ -10,7 +10,7 @@ from thresher.assist.places import Place, in_element
 from thresher.assist.repair.looks import signs_of_age
 from thresher.assist.repair.reading import Reading
 from thresher.assist.repair.samples import TimedTrial, rules_in
-from thresher.extract.find import Spot
+from thresher.extract.finders import SearchScope
 from thresher.extract.layout.tree import ancestors_within
 
 _MOST_NEIGHBOURS = 40
@@ -35,7 +35,7 @@ def twins(trial: TimedTrial, reading: Reading, n: int, value: Any) -> Iterator[t
             is_whole = place.piece or not neighbour.select_one("*")
             if place.attr or not is_whole or place.text in old_text:
                 continue
-            other = trial.value(as_field, Spot(spot.document, place.text))
+            other = trial.value(as_field, SearchScope(spot.document, place.text))
             own_text = {"xpath": "./text()"}
             if _is_like(other, value) and not signs_of_age(own_text, neighbour, spot):
                 yield place, other

@@ -8,7 +8,7 @@ import msgspec
 
 from thresher.crawl.jobs.payments import NoCredits, Payments
 from thresher.crawl.recrawl import RecrawlPolicy
-from thresher.extract.verdicts import asks_to_slow_down
+from thresher.extract.verdicts.classifier import asks_to_slow_down
 from thresher.fetch import retry
 from thresher.fetch.ladder import HTTP, Ladder
 from thresher.fetch.levels.base import LevelOff

@@ -10,7 +10,7 @@ from thresher.crawl.planner import DENIED, OUT_OF_SCOPE, CrawlPlan, Planner
 from thresher.crawl.watchdog import Watchdog
 from thresher.extract.document import Document
 from thresher.extract.extractor import Extractor
-from thresher.extract.verdicts import Verdicts, says_noarchive, slow_down_sign
+from thresher.extract.verdicts.classifier import PageClassifier, rate_limit_heading, says_noarchive
 from thresher.model import jsontext, open_files, urls
 from thresher.model.capture import GONE, PERMANENT_REDIRECTS, REDIRECTS, Capture, Response
 from thresher.model.context import FEED, FILE, SITEMAP, Context
@@ -28,7 +28,7 @@ _PAST_THE_END = (400, 416, 422)
 State = Literal["blocked", "limited", "unrendered"] | None
 
 _FAILURE_KINDS = {"blocked": FailureKind.BLOCKED, "unrendered": FailureKind.NOT_RENDERED}
-_ANY_PAGE = Verdicts(PageKind())
+_ANY_PAGE = PageClassifier(PageKind())
 
 
 def is_readable(status: int, *, past_end: bool = False) -> bool:
@@ -42,7 +42,7 @@ class PageReader:
     def __init__(self, source: Source, planner: Planner, watchdog: Watchdog) -> None:
         self._source, self._planner, self._watchdog = source, planner, watchdog
         self._extractor = Extractor(source)
-        self._verdicts = {name: Verdicts(kind) for name, kind in source.spec.pages.items()}
+        self._verdicts = {name: PageClassifier(kind) for name, kind in source.spec.pages.items()}
         self._seconds = source.spec.limits.extract_time
         self._fatal = unreadable(f"extraction crashed, or took over {self._seconds:g} s")
 
@@ -97,7 +97,7 @@ class PageReader:
                 if self._source.spec.fetch.noarchive == "obey" and says_noarchive(document):
                     return False
                 verdicts = self._verdicts[job.page_kind]
-                return document.format == "binary" or not verdicts.refusal(document)
+                return document.format == "binary" or not verdicts.classify(document)
             except Exception:  # extraction meets it again, and names it
                 return False
 
@@ -108,11 +108,11 @@ class PageReader:
             return None
         document = Document(response, Context.decode(job.context), self._source)
         with self._watchdog.extracting(job.id, self._seconds), suppress(Exception):
-            if slow_down_sign(document):
+            if rate_limit_heading(document):
                 return "limited"
-            if verdicts.is_wall(document):
+            if verdicts.is_bot_challenge(document):
                 return "blocked"
-            refusal = verdicts.refusal(document) if response.status < 300 else None
+            refusal = verdicts.classify(document) if response.status < 300 else None
             return "unrendered" if refusal and refusal.verdict == "unrendered" else None
         return None  # extraction meets the fault again, and names it
 

@@ -7,15 +7,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from thresher.extract.dates import read_datetime
+from thresher.extract import jsondata
+from thresher.extract.dates.parser import read_datetime
 from thresher.extract.document import BadPage, Document, base_resolver
-from thresher.extract.indexes.json_feeds import json_entries
-from thresher.extract.indexes.xmlstream import Stream, Tag, text_of
-from thresher.extract.markup import Markup, collapse
-from thresher.extract.trees import without_controls
+from thresher.extract.indexes.lenient_xml import Stream, Tag, text_of
+from thresher.extract.markup import Markup, collapse, without_controls
 from thresher.model import urls
-from thresher.model.decoding import decode, encoding_for
+from thresher.model.charsets import decode, detect_encoding
 from thresher.model.errors import Unreadable
+from thresher.model.jsontext import storable
 
 ROOTS = ("rss", "feed", "rdf")
 
@@ -34,10 +34,72 @@ _WEB = re.compile(r"https?://\S+", re.IGNORECASE)
 _WEEKDAY = re.compile(r"^[^\W\d]+\.?,\s*")
 
 
+def _from_json(text: str, document: Document) -> list[dict[str, Any]]:
+    try:
+        feed = jsondata.parse(text)
+    except ValueError as error:
+        raise BadPage("the feed is cut short, or not valid JSON", text[:200], str(error)) from error
+    version = _json_string(feed, "version")
+    if "jsonfeed.org" not in version and not (version in ("1", "1.0", "1.1") and "title" in feed):
+        raise BadPage("the page is not a feed: it is JSON with no JSON Feed `version`", text[:200])
+    items = feed.get("items", False)
+    items = [] if items is None else items
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise BadPage("the feed's `items` is not a list of entries")
+    return [_json_entry(item, feed, document) for item in items]
+
+
+def _json_entry(item: dict[str, Any], feed: Any, document: Document) -> dict[str, Any]:
+    name = _json_string(item, "id")
+    pages = (
+        _json_string(item, "url"),
+        _json_string(item, "external_url"),
+        name if urls.is_web(name) else "",
+    )
+    files = (_json_string(one, "url") for one in _json_list(item, "attachments"))
+    plain = html.escape(_json_string(item, "content_text"), quote=False)
+    return {
+        "url": _first_url(pages, document),
+        "id": name,
+        "title": collapse(_json_string(item, "title")),
+        "summary": collapse(_json_string(item, "summary")),
+        "content": _json_string(item, "content_html") or plain,
+        "author": _json_author(item) or _json_author(feed),
+        "categories": [collapse(_json_string(tag)) for tag in _json_list(item, "tags")],
+        "published": _json_string(item, "date_published"),
+        "updated": _json_string(item, "date_modified"),
+        "enclosure": _first_url(files, document),
+        "feed": collapse(_json_string(feed, "title")),
+    }
+
+
+def _json_author(holder: dict[str, Any]) -> str:
+    people = _json_list(holder, "authors") or _json_list(holder, "author")
+    return ", ".join(
+        filter(None, (_json_string(one, "name") or _json_string(one) for one in people))
+    )
+
+
+def _json_list(holder: dict[str, Any], key: str) -> list[Any]:
+    value = holder.get(key) or []
+    return value if isinstance(value, list) else [value]
+
+
+def _json_string(value: Any, key: str | None = None) -> str:
+    if key:
+        value = value.get(key) if isinstance(value, dict) else None
+    return "" if isinstance(value, dict | list | None) else storable(str(value)).strip()
+
+
+def _first_url(references: Iterable[str], document: Document) -> str | None:
+    resolved = map(urls.resolver(document.response.url), filter(None, references))
+    return next((url for url in resolved if url and urls.is_web(url)), None)
+
+
 def read_feed(document: Document) -> list[dict[str, Any]]:
     data = document.utf8
     if re.match(rb"\s*[{\[]", data):
-        entries = json_entries(text_of(data), document)
+        entries = _from_json(text_of(data), document)
     else:
         entries = _from_xml(Stream(data, "feed"), document)
     for entry in entries:
@@ -168,7 +230,7 @@ def _html(tag: Tag, stream: Stream) -> str:
     if tag.attributes.get("mode") == "base64":
         with suppress(ValueError):
             data = base64.b64decode(text)
-            text = without_controls(decode(data, encoding_for(data)))
+            text = without_controls(decode(data, detect_encoding(data)))
     elif "/" in kind and not kind.startswith("text/") and "xml" not in kind:
         return ""  # a file, in Base64
     if kind in ("text", "text/plain", "plain", "xhtml"):

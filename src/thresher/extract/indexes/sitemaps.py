@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from thresher.extract.document import BadPage, Document
 from thresher.extract.indexes import feeds
-from thresher.extract.indexes.xmlstream import CutShort, Stream, Tag, text_of
+from thresher.extract.indexes.lenient_xml import CutShort, Stream, Tag, text_of
 from thresher.model import limits, urls
 
 _DETAILS = ("lastmod", "changefreq", "priority")
@@ -68,7 +68,7 @@ def _gather(
                 raise PartialSitemap(reason, None, sitemap)
             if not entry["url"]:
                 continue
-            if fault := document.misreading(entry["url"]):
+            if fault := document.decoding_fault(entry["url"]):
                 unusable = unusable or (fault, entry["url"][:200])
             elif url := resolve(entry["url"]):
                 if urls.is_web(url):

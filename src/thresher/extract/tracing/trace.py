@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from thresher.extract import units
 from thresher.extract.document import Document
-from thresher.extract.find import Spot
-from thresher.extract.layout import signs
-from thresher.extract.layout.naming import words_in
+from thresher.extract.finders import SearchScope
+from thresher.extract.layout import adverts
+from thresher.extract.layout.class_names import words_in
 from thresher.extract.markup import Element
 from thresher.extract.once import once
 from thresher.source.fields import Field, Finder
@@ -27,20 +27,20 @@ _DECLARED_TAX = re.compile(
 _DECLARED_LANGUAGE = re.compile(r'"(?:lang|language|locale)"\s*:\s*"([a-z]{2})(?:[-_]\w+)?"')
 
 
-class Place(NamedTuple):
+class Occurrence(NamedTuple):
     """A place in a row, other than the field's own, that shows some text."""
 
     is_former: bool  # it is marked as an earlier or a usual value
     text_before: str | None  # what stood there in the earlier row, if that had the same layout
 
 
-class Origin(NamedTuple):
+class FoundValue(NamedTuple):
     """A value, and what found it."""
 
     name: str
     field: Field
-    way: Finder  # the field, or the fallback that gave the value
-    spot: Spot
+    finder: Finder  # the field, or the fallback that gave the value
+    scope: SearchScope
     value: Any  # as it is stored, or UNREADABLE
     text: str  # that it was read from
 
@@ -48,13 +48,13 @@ class Origin(NamedTuple):
 class Trace:
     """An aspect that the page does not have is ""."""
 
-    def __init__(self, origin: Origin) -> None:
-        self.name, self.field, self.way, self.spot, self.value, self.text = origin
+    def __init__(self, origin: FoundValue) -> None:
+        self.name, self.field, self.finder, self.scope, self.value, self.text = origin
 
     @once
     def label(self) -> str:
         """Its caption or column header."""
-        return self.way.column or ""
+        return self.finder.column or ""
 
     @once
     def box(self) -> str:
@@ -67,18 +67,18 @@ class Trace:
         return ""
 
     @once
-    def former(self) -> str:
+    def former_marker(self) -> str:
         """What marks it as an earlier value."""
         return ""
 
     @once
-    def rivals(self) -> tuple[Any, ...]:
+    def other_values(self) -> tuple[Any, ...]:
         """The other values that its selector finds, where they are shown as plainly."""
         return ()
 
     @once
     def is_in_an_advert(self) -> bool:
-        return isinstance(row := self.spot.row_node, Element) and signs.is_in_an_advert(row)
+        return isinstance(row := self.scope.row_node, Element) and adverts.is_in_an_advert(row)
 
     @once
     def sale_marks(self) -> list[str]:
@@ -96,7 +96,7 @@ class Trace:
         return False
 
     @once
-    def surroundings(self) -> str:
+    def nearby_text(self) -> str:
         """The short texts next to it, in which its unit may be."""
         return ""
 
@@ -108,7 +108,7 @@ class Trace:
     def currency(self) -> str:
         if not self.is_number:
             return ""
-        shown = (units.currency_in(text) for text in (self.text, self.surroundings, self.label))
+        shown = (units.currency_in(text) for text in (self.text, self.nearby_text, self.label))
         if currency := next(filter(None, shown), ""):
             return currency
         may_be_money = not self.unit and is_named_as_money(f"{self.name} {self.label}")
@@ -116,7 +116,7 @@ class Trace:
 
     @once
     def unit(self) -> str:
-        texts = (self.text, self.surroundings, self.label) if self.is_number else ()
+        texts = (self.text, self.nearby_text, self.label) if self.is_number else ()
         return next(filter(None, map(units.unit_in, texts)), "")
 
     @once
@@ -125,9 +125,7 @@ class Trace:
         if not (self.field.type == "decimal" or self.currency or self.unit):
             return ""
         text = (
-            self.surroundings
-            if self.text in self.surroundings
-            else f"{self.text} {self.surroundings}"
+            self.nearby_text if self.text in self.nearby_text else f"{self.text} {self.nearby_text}"
         )
         before, _, after = text.partition(self.text)
         own = re.sub(r"\d(?:[\d\s.,']*\d)?", "#", self.text, count=1)
@@ -138,34 +136,34 @@ class Trace:
     def tax(self) -> str:
         if not self.currency:
             return ""
-        shown = units.tax_in(f"{self.text} {self.surroundings} {self.label}")
+        shown = units.tax_in(f"{self.text} {self.nearby_text} {self.label}")
         declared = {"true": "incl tax", "false": "excl tax"}.get(self._declared(_DECLARED_TAX), "")
         return shown or units.tax_in(declared)
 
     @once
     def language(self) -> str:
-        document = self.spot.document
+        document = self.scope.document
         root = document.markup.root.select_one("html") if document.format == "html" else None
         tag = (root and root.attr("lang")) or document.response.header("content-language") or ""
         declared = self._declared(_DECLARED_LANGUAGE) if document.holds_json else ""
         return declared or "".join(words_in(tag)[:1])
 
     @once
-    def written(self) -> str:
+    def row_source(self) -> str:
         """Its row, as markup or JSON."""
         return ""
 
     def _declared(self, pattern: re.Pattern[str]) -> str:
         """Return the value of a key in its row, or else in its page."""
-        found = pattern.search(self.written)
-        return found[1] if found else _in_the_page(pattern, self.spot.document)
+        found = pattern.search(self.row_source)
+        return found[1] if found else _in_the_page(pattern, self.scope.document)
 
-    def is_at(self, other: "Trace") -> bool:
+    def reads_same_place(self, other: "Trace") -> bool:
         """Whether two finders read the same place in one row."""
         keys = ("json_", "jsonld", "microdata", "meta", "column", "css", "xpath")
-        return all(getattr(self.way, key) == getattr(other.way, key) for key in keys)
+        return all(getattr(self.finder, key) == getattr(other.finder, key) for key in keys)
 
-    def places_of(self, earlier: "Trace") -> list[Place]:
+    def new_occurrences_of(self, earlier: "Trace") -> list[Occurrence]:
         """Return where this row shows the earlier trace's text, beyond what that row did."""
         return []
 
@@ -173,7 +171,7 @@ class Trace:
         """Whether a later match stands where the earlier trace's did, and the first does not."""
         return False
 
-    def further_boxes(self, earlier: "Trace") -> str:
+    def new_item_box(self, earlier: "Trace") -> str:
         """For a list, name a new kind of place that gives items, beside the one that did."""
         return ""
 

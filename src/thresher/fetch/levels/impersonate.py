@@ -9,7 +9,7 @@ from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Answer, Ask, Level, LevelOff, Surroundings, target_headers
 from thresher.fetch.levels.guard_proxy import GuardProxy
 from thresher.fetch.responses import body_timeout, decode_header, read_body
-from thresher.model import codings, open_files, urls
+from thresher.model import compression, open_files, urls
 from thresher.model.errors import UsageError, import_extra
 from thresher.model.reasons import FailureKind
 from thresher.source.tls import ClientCertificate
@@ -53,8 +53,8 @@ class ImpersonateLevel(Level):
             raise LevelOff(str(error)) from None
         self._errors: tuple[type[Exception], ...] = (
             *(getattr(wreq.exceptions, name) for name in wreq.exceptions.__all__),
-            codings.TooLarge,
-            codings.BadCoding,
+            compression.TooLarge,
+            compression.BadCoding,
             TimeoutError,
         )
         self._guard_proxy = GuardProxy(surroundings)
@@ -147,7 +147,7 @@ class ImpersonateLevel(Level):
             return b""  # the status says all that matters
 
     def _failure(self, error: Exception, ask: Ask) -> FetchError:
-        if isinstance(error, codings.TooLarge | codings.BadCoding):
+        if isinstance(error, compression.TooLarge | compression.BadCoding):
             return failures.from_exception(error, ask.timeout, ask.max_size)
         text = _NOT_TO_SHOW.sub("", str(error))
         if lasting := failures.kind_of_tls_error(text):

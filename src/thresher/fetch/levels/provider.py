@@ -20,7 +20,7 @@ from thresher.fetch.connector import Connector, send_once
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Answer, Ask, Level, LevelOff, Surroundings
 from thresher.fetch.responses import read_body, single_line
-from thresher.model import codings
+from thresher.model import compression
 from thresher.model.capture import Response
 from thresher.model.errors import error_chain
 from thresher.model.jsontext import storable
@@ -121,7 +121,7 @@ class Provider(Level):
         self._session = self._session or aiohttp.ClientSession(
             # On a kept connection that has gone stale, nobody could tell whether a call was billed.
             connector=Connector(limit=0, force_close=True),
-            headers={"Accept": "application/json", "Accept-Encoding": codings.ACCEPTED},
+            headers={"Accept": "application/json", "Accept-Encoding": compression.ACCEPTED},
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
             auto_decompress=False,
@@ -140,7 +140,7 @@ class Provider(Level):
 
     def _within_size(self, body: bytes, ask: Ask, credits: int | None) -> bytes:
         if len(body) > ask.max_size:
-            raise self._failure(codings.TooLarge(), ask, credits)
+            raise self._failure(compression.TooLarge(), ask, credits)
         return body
 
     def _key_refused(self, status: int) -> LevelOff:

@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 
 from thresher.archive import foreign, objects
 from thresher.fetch.responses import decode_header
-from thresher.model import codings
+from thresher.model import compression
 from thresher.model.request import Pairs
 from thresher.source.credential_names import (
     is_archivable_request_header,
@@ -117,10 +117,10 @@ def decode_body(head: ResponseHead, wire: bytes, cap: int) -> tuple[Pairs, bytes
     """Return the headers that are true of these bytes, and the decoded body. Raises SkipRecord."""
     coding = head.value("content-encoding").lower()
     try:
-        return head.headers, codings.decode(wire, coding, cap)
-    except codings.TooLarge:
+        return head.headers, compression.decompress(wire, coding, cap)
+    except compression.TooLarge:
         raise SkipRecord("too large") from None
-    except codings.BadCoding:
+    except compression.BadCoding:
         # A browser gives the body already decoded, under the headers that it came with.
         if not ("gzip" in coding and not wire.startswith(b"\x1f\x8b")) and not _is_text(wire):
             raise SkipRecord("a body that cannot be decoded") from None

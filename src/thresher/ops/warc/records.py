@@ -12,7 +12,7 @@ import msgspec
 from thresher.archive import files, foreign
 from thresher.archive.foreign import Entry
 from thresher.extract.document import Document
-from thresher.extract.verdicts import says_noarchive
+from thresher.extract.verdicts.classifier import says_noarchive
 from thresher.fetch.request_builder import RequestBuilder, archived_body
 from thresher.fetch.responses import sanitize_for_archive
 from thresher.model import limits

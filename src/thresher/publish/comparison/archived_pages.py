@@ -10,9 +10,9 @@ from sqlalchemy import Connection
 
 from thresher.archive.captures import Archive, MissingCapture
 from thresher.extract.document import Document
-from thresher.extract.find import Spot
-from thresher.extract.tracing import CANNOT_READ, UNREADABLE, Trace
-from thresher.extract.tracing.rows import Rows
+from thresher.extract.finders import SearchScope
+from thresher.extract.tracing.trace import UNREADABLE, Trace
+from thresher.extract.tracing.tracer import READ_ERRORS, RowLocator
 from thresher.model.capture import Response
 from thresher.model.context import NO_CONTEXT
 from thresher.model.ids import digest
@@ -54,7 +54,9 @@ class ArchivedPages:
         self._definition = cache(partial(stored_definition, conn, source.name))
         self._rows = cache(self._rows_of)
         self.reads_alike = cache(self._reads_alike)
-        self._open: OrderedDict[bytes, tuple[Document, dict[Rows, dict[str, list[Spot]]]]]
+        self._open: OrderedDict[
+            bytes, tuple[Document, dict[RowLocator, dict[str, list[SearchScope]]]]
+        ]
         self._open, self._bytes = OrderedDict(), 0
         self._listing_by_context: dict[bytes, bytes] = {}
         self._unread_listings = self._listings()
@@ -140,7 +142,7 @@ class ArchivedPages:
                     read.append((settings, source.parsers.get(kind_name)))
         return read, spec.locale, spec.timezone, spec.fetch.encoding
 
-    def _rows_of(self, source: Source, kind: str, table: str) -> list[Rows]:
+    def _rows_of(self, source: Source, kind: str, table: str) -> list[RowLocator]:
         rules = source.spec.pages.get(kind)
         if rules is None or rules.parser:
             return []
@@ -149,11 +151,13 @@ class ArchivedPages:
         ]
         joins = (record for record in source.records if record.join and record.join.page == kind)
         records += [None] * any(source.table_of(record) == table for record in joins)
-        return [Rows(source, kind, record) for record in records]
+        return [RowLocator(source, kind, record) for record in records]
 
-    def _spots(self, page: Extracted, source: Source, rows: Rows, row: Row) -> list[Spot]:
+    def _spots(
+        self, page: Extracted, source: Source, rows: RowLocator, row: Row
+    ) -> list[SearchScope]:
         """Return the page's rows that have this row's key."""
-        with suppress(MissingCapture, *CANNOT_READ):
+        with suppress(MissingCapture, *READ_ERRORS):
             document, found = self._document(page)
             if rows not in found:
                 found[rows] = {}  # for a page that cannot be read
@@ -161,7 +165,9 @@ class ArchivedPages:
             return found[rows].get(rows.key_of(row), [])
         return []
 
-    def _document(self, page: Extracted) -> tuple[Document, dict[Rows, dict[str, list[Spot]]]]:
+    def _document(
+        self, page: Extracted
+    ) -> tuple[Document, dict[RowLocator, dict[str, list[SearchScope]]]]:
         if page.id not in self._open:
             self._keep_alive()
             response = load(self._conn, self._archive, page)

@@ -6,7 +6,8 @@ from contextlib import suppress
 from functools import partial
 from itertools import groupby
 
-from thresher.extract.tracing import CANNOT_READ, UNREADABLE, Trace
+from thresher.extract.tracing.trace import UNREADABLE, Trace
+from thresher.extract.tracing.tracer import READ_ERRORS
 from thresher.model import jsontext
 from thresher.model.suspects import Evidence, Sign
 from thresher.model.table import Table
@@ -137,7 +138,7 @@ class Comparison:
             shape_signs.findings(change, self._profile, swaps),
             trace_signs.findings(change),
         ):
-            with suppress(*CANNOT_READ):  # a page may be read in one way and not in another
+            with suppress(*READ_ERRORS):  # a page may be read in one way and not in another
                 entry.findings += (
                     (finding, trace_signs.aspect(finding.sign, change.now)) for finding in findings
                 )
@@ -155,7 +156,10 @@ class Comparison:
         if page and then and is_edited:
             # An edit that reads the old page just as before is no reason to believe a new value.
             now = pages.trace(page, table, old, name, as_now=True)
-            is_edited, then = not (now and now.is_at(then) and now.value == then.value), now
+            is_edited, then = (
+                not (now and now.reads_same_place(then) and now.value == then.value),
+                now,
+            )
         if page is None or is_edited:
             record.edited.add(name)
             return None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from thresher.extract.tracing import Trace
+from thresher.extract.tracing.trace import Trace
 from thresher.model.suspects import Sign
 from thresher.model.table import Row
 from thresher.source.fields import Field

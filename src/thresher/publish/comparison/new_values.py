@@ -5,10 +5,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property
 from itertools import islice
 
-from thresher.extract import units
-from thresher.extract.layout import signs
-from thresher.extract.tracing import Trace
-from thresher.model.misreading import BAD, is_utf8_as_western
+from thresher.extract import truncation, units
+from thresher.extract.tracing.trace import Trace
+from thresher.model.mojibake import REPLACEMENT, is_utf8_as_western
 from thresher.model.suspects import Evidence, Sign
 from thresher.model.table import Row
 from thresher.publish.comparison import text_signs
@@ -139,11 +138,11 @@ def _has_the_shape(value: object, evidence: Evidence) -> bool:
     """Whether a value looks like those that this evidence is against."""
     text = plain_text(value)
     if evidence.sign == Sign.CUT:
-        return signs.TRUNCATED.search(text) is not None
+        return truncation.ELLIPSIS.search(text) is not None
     if evidence.sign == Sign.AFFIX:
         return text.startswith(evidence.now) or text.endswith(evidence.now)
     if evidence.sign == Sign.GARBLED:
-        return BAD in text or is_utf8_as_western(text)
+        return REPLACEMENT in text or is_utf8_as_western(text)
     if evidence.sign == Sign.PLACEHOLDER:
         return evidence.now in text
     return evidence.sign == Sign.ONE_VALUE and text == evidence.now

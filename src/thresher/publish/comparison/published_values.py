@@ -8,7 +8,7 @@ from itertools import islice, pairwise
 from typing import Any
 
 from thresher.extract.jsondata import as_text
-from thresher.extract.tracing import Trace
+from thresher.extract.tracing.trace import Trace
 from thresher.model import jsontext
 from thresher.model.suspects import Sign
 from thresher.model.table import Row

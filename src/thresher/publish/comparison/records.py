@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from thresher.extract.fields import shown
-from thresher.extract.layout import signs
+from thresher.extract import truncation
+from thresher.extract.fields import excerpt
 from thresher.model import jsontext
 from thresher.model.suspects import Evidence, Suspect
 from thresher.model.table import Row
@@ -66,7 +66,7 @@ def as_suspect(
         page = pages.page_showing(extraction_id, table, name)
         trace = page and pages.trace(page, table, row, name)
         value = trace.text if trace and trace.text and not trace.field.many else row.get(name)
-        text = "" if is_blank(value) else shown(value)[:_SHOWN_CHARACTERS]
+        text = "" if is_blank(value) else excerpt(value)[:_SHOWN_CHARACTERS]
         return text, page.capture.id.hex() if page and page.capture else None
 
     after, new_capture = as_shown(record.extraction(name), record.row)
@@ -105,10 +105,12 @@ class LostRecordMatcher:
                 del self._values[old]
                 return old
         if cut := [
-            str(row[name]) for name in self._key if signs.TRUNCATED.search(str(row.get(name)))
+            str(row[name]) for name in self._key if truncation.ELLIPSIS.search(str(row.get(name)))
         ]:
             for old, known in self._values.items():
-                if any(signs.is_cut_from(text, whole) for text in cut for whole in known):
+                if any(
+                    truncation.is_shortened_from(text, whole) for text in cut for whole in known
+                ):
                     del self._values[old]
                     return old
         alone = self._by_value.get(url) if url else None

@@ -9,9 +9,9 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from thresher.extract.layout import former
-from thresher.extract.layout.naming import words_in
-from thresher.extract.tracing import Trace
+from thresher.extract.layout import price_labels
+from thresher.extract.layout.class_names import words_in
+from thresher.extract.tracing.trace import Trace
 from thresher.model.suspects import Sign
 from thresher.publish.comparison import text_signs
 from thresher.publish.comparison.findings import (
@@ -92,7 +92,7 @@ def findings(change: ValueChange, profile: ValueProfile, swaps: ValueSwaps) -> I
     before, after = change.before, change.after
     if change.is_lost:
         if not is_about_a_sale(change.name, change.field) and not (
-            change.then and change.then.former
+            change.then and change.then.former_marker
         ):
             yield Finding(Sign.LOST, Needs.MOST)
         return
@@ -143,7 +143,7 @@ def _is_a_leap(change: ValueChange) -> bool:
 
 def _may_pass_on(change: ValueChange, other: str) -> bool:
     """Whether it may rightly take another field's figure, as a day's opening takes the close."""
-    if former.says_usual(" ".join(words_in(f"{change.name} {other}"))):
+    if price_labels.says_usual(" ".join(words_in(f"{change.name} {other}"))):
         return True
     then, now = change.then, change.now
     if change.field.type in ("text", "url", "html") and change.new.get(other) == change.after:
@@ -181,7 +181,7 @@ def _time_zone_findings(change: ValueChange) -> Iterator[Finding]:
     """Forecasts and timetables move by the hour, but what has happened does not."""
     before, after = _as_time(change.before), _as_time(change.after)
     hours = (after - before) / timedelta(hours=1)
-    is_past = change.then and before < change.then.spot.document.fetched_at - timedelta(hours=14)
+    is_past = change.then and before < change.then.scope.document.fetched_at - timedelta(hours=14)
     if (
         is_past
         and not _is_a_new_reading(change)
@@ -244,7 +244,7 @@ def _is_the_present(trace: Trace | None) -> bool:
     """Whether it is the time at which its page was fetched, as a template gives for no time."""
     if not (trace and trace.field.type == "datetime" and isinstance(trace.value, str)):
         return False
-    return abs(_as_time(trace.value) - trace.spot.document.fetched_at) < timedelta(minutes=2)
+    return abs(_as_time(trace.value) - trace.scope.document.fetched_at) < timedelta(minutes=2)
 
 
 def _as_time(text: str) -> datetime:

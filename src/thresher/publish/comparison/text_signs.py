@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
-from thresher.extract.layout import signs
-from thresher.extract.notices.wording import notice_in
+from thresher.extract import truncation
+from thresher.extract.layout import adverts
+from thresher.extract.verdicts.notice_phrases import match_notice
 from thresher.model.suspects import Sign
 from thresher.publish.comparison.findings import Finding, Needs
 
@@ -62,7 +63,7 @@ def has_templates(text: str) -> bool:
 def is_no_name(value: Any) -> bool:
     """Whether it is an error message, or a word such as "Untitled"."""
     is_short = isinstance(value, str) and len(value) <= _SHORT
-    return is_short and bool(_IN_PLACE_OF_A_NAME.fullmatch(value) or notice_in(value))
+    return is_short and bool(_IN_PLACE_OF_A_NAME.fullmatch(value) or match_notice(value))
 
 
 def findings(before: str, after: str, *, is_a_name: bool = False) -> Iterator[Finding]:
@@ -71,12 +72,16 @@ def findings(before: str, after: str, *, is_a_name: bool = False) -> Iterator[Fi
         yield Finding(Sign.PLACEHOLDER, Needs.NOTHING, now=placeholder)
     if garbling := _garbling(before, after):
         yield Finding(Sign.GARBLED, Needs.NOTHING, now=garbling)
-    was_paid, is_paid = (signs.is_a_badge(text.partition(":")[0]) for text in (before, after))
+    was_paid, is_paid = (
+        adverts.is_advert_label(text.partition(":")[0]) for text in (before, after)
+    )
     if is_a_name and is_paid and not was_paid:
         yield Finding(Sign.ADVERT, Needs.NOTHING)
     teaser = re.match(r"(.{10,}?) ?(?:…|\.\.\.)", after[:2_000])
     is_a_teaser = teaser and before.startswith(teaser[1]) and not before.startswith(teaser[0])
-    if signs.is_cut_from(after, before) or (is_a_teaser and teaser and teaser[1] != before):
+    if truncation.is_shortened_from(after, before) or (
+        is_a_teaser and teaser and teaser[1] != before
+    ):
         yield Finding(Sign.CUT, Needs.NOTHING)
     elif before.startswith(after):
         yield Finding(Sign.CUT, Needs.MANY)

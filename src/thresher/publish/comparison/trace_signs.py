@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Iterator
 from operator import attrgetter
 
-from thresher.extract import flaws, units
-from thresher.extract.find import as_text
-from thresher.extract.layout import former
-from thresher.extract.layout.naming import words_in
-from thresher.extract.tracing import Trace
+from thresher.extract import json_replies, units
+from thresher.extract.jsondata import as_text
+from thresher.extract.layout import price_labels
+from thresher.extract.layout.class_names import words_in
+from thresher.extract.tracing.trace import Trace
 from thresher.model.suspects import Sign
 from thresher.model.table import Row
 from thresher.publish.comparison.findings import (
@@ -39,10 +39,10 @@ _ASPECTS: dict[Sign, Callable[[Trace], object]] = {
     Sign.UNIT: _unit_in_words,
     Sign.LABEL: attrgetter("label"),
     Sign.WORDING: attrgetter("wording"),
-    Sign.FORMER: attrgetter("former"),
+    Sign.FORMER: attrgetter("former_marker"),
     Sign.BOX: lambda trace: trace.aside or trace.box,
     Sign.ADVERT: attrgetter("is_in_an_advert"),
-    Sign.MATCHES: lambda trace: bool(trace.rivals),
+    Sign.MATCHES: lambda trace: bool(trace.other_values),
 }
 
 
@@ -64,22 +64,22 @@ def findings(change: ValueChange) -> Iterator[Finding]:
         yield from _lost_value_findings(change, then, now)
         return
     yield from _unit_findings(change, then, now)
-    if now.former and not then.former and not change.is_lower:
-        yield Finding(Sign.FORMER, Needs.NOTHING, now=now.former)
-    if aside := now.further_boxes(then) if change.field.many else not then.aside and now.aside:
+    if now.former_marker and not then.former_marker and not change.is_lower:
+        yield Finding(Sign.FORMER, Needs.NOTHING, now=now.former_marker)
+    if aside := now.new_item_box(then) if change.field.many else not then.aside and now.aside:
         yield Finding(Sign.BOX, Needs.NO_PRECEDENT, now=aside)
     is_text = change.field.type in ("text", "html")
     if is_text and then.language and now.language not in ("", then.language):
         yield Finding(Sign.LANGUAGE, Needs.NOTHING, then.language, now.language)
     if is_text and now.is_in_an_advert and not then.is_in_an_advert:
         yield Finding(Sign.ADVERT, Needs.NO_PRECEDENT)
-    places = [] if change.field.many else now.places_of(then)
+    places = [] if change.field.many else now.new_occurrences_of(then)
     if places and _is_restricted(now) and not _is_restricted(then):
         yield Finding(Sign.STILL_THERE, Needs.NOTHING, now="a price that only some pay")
     is_displaced = not change.field.many and now.is_displaced(then)
     is_a_sale = change.is_a_sale and (now.is_a_sale_price or not is_displaced)
     holders = [name for name, value in change.new.items() if value == change.before]
-    is_kept = change.is_number and former.says_usual(" ".join(words_in(" ".join(holders))))
+    is_kept = change.is_number and price_labels.says_usual(" ".join(words_in(" ".join(holders))))
     if is_a_sale or is_kept or any(place.is_former for place in places):
         return
     if is_relabelled := _is_relabelled(change, then.label, now.label):
@@ -103,17 +103,17 @@ def unchanged_value_finding(then: Trace, now: Trace, row: Row) -> Finding | None
     if then.currency and now.currency[-1:] not in ("", then.currency[-1]):
         is_known = is_stated(row, units.currency_in, now.currency)
         return None if is_known else Finding(Sign.CURRENCY, Needs.MOST, then.currency, now.currency)
-    if now.former and not then.former and now.has_another_amount:
-        return Finding(Sign.FORMER, Needs.MOST, now=now.former)
-    if now.rivals and not then.rivals and now.is_displaced(then):
+    if now.former_marker and not then.former_marker and now.has_another_amount:
+        return Finding(Sign.FORMER, Needs.MOST, now=now.former_marker)
+    if now.other_values and not then.other_values and now.is_displaced(then):
         return Finding(Sign.MATCHES, Needs.MOST)
     return None
 
 
 def reports_errors(trace: Trace) -> bool:
     """Whether its reply has errors beside data."""
-    document = trace.spot.document
-    return bool(flaws.errors_beside(document)) and len(document.json) > 1
+    document = trace.scope.document
+    return bool(json_replies.reported_error(document)) and len(document.json) > 1
 
 
 def _lost_value_findings(change: ValueChange, then: Trace, now: Trace) -> Iterator[Finding]:
@@ -121,8 +121,8 @@ def _lost_value_findings(change: ValueChange, then: Trace, now: Trace) -> Iterat
         yield Finding(Sign.ERRORS, Needs.NOTHING)
     # When a sale ends, the price is what the former price was.
     is_taken = change.before in change.new.values()
-    is_former = bool(then.former) or former.says_usual(" ".join(words_in(change.name)))
-    places = [place for place in now.places_of(then) if place.is_former or not is_former]
+    is_former = bool(then.former_marker) or price_labels.says_usual(" ".join(words_in(change.name)))
+    places = [place for place in now.new_occurrences_of(then) if place.is_former or not is_former]
     if places and not is_taken:
         needs = Needs.NOTHING if is_distinctive(then.text) else Needs.MANY
         yield Finding(Sign.STILL_THERE, needs, now="no value")
@@ -157,7 +157,7 @@ def is_stated(row: Row, name_in: Callable[[str], str], name: str) -> bool:
 def _is_restricted(trace: Trace) -> bool:
     """Words after a price may as well be about its delivery."""
     words = f"{trace.label} {trace.wording.partition('#')[0]} {trace.box}".lower()
-    return bool(trace.currency) and former.says_restricted(words)
+    return bool(trace.currency) and price_labels.says_restricted(words)
 
 
 def _is_reworded(then: Trace, now: Trace) -> bool:
@@ -168,7 +168,7 @@ def _is_reworded(then: Trace, now: Trace) -> bool:
     return (
         bool(gained - {"#"})
         and not is_respelt
-        and not (former.says_sale(words) or former.says_old(words))
+        and not (price_labels.says_sale(words) or price_labels.says_old(words))
     )
 
 
@@ -180,7 +180,7 @@ def _is_relabelled(change: ValueChange, before: str, after: str) -> bool:
     )
     if not (before and after) or any(is_a_value):
         return False
-    return _label_words(before) != _label_words(after) and not former.says_sale(
+    return _label_words(before) != _label_words(after) and not price_labels.says_sale(
         f"{before} {after}".lower()
     )
 

@@ -7,10 +7,10 @@ from itertools import islice
 
 from sqlalchemy import Connection
 
-from thresher.extract import linked_parts
+from thresher.extract import subresources
 from thresher.extract.document import Document
-from thresher.extract.tracing import CANNOT_READ
-from thresher.extract.tracing.rivals import RivalFinder, single_fields
+from thresher.extract.tracing.ambiguity import AmbiguityChecker, first_match_fields
+from thresher.extract.tracing.tracer import READ_ERRORS
 from thresher.model.context import ROBOTS
 from thresher.model.coverage import Cause, Gap
 from thresher.model.errors import ThresherError
@@ -49,7 +49,7 @@ class FramesAndStyles:
 
     def gaps(self) -> Iterator[tuple[Visit, Gap]]:
         for visit, document in self._pages():
-            with suppress(ThresherError, *CANNOT_READ):
+            with suppress(ThresherError, *READ_ERRORS):
                 if gap := self._frame_gap(visit, document) or self._style_gap(visit, document):
                     yield visit, gap
 
@@ -94,7 +94,7 @@ class FramesAndStyles:
         view, kind = self._view, visit.job.page_kind
         if not view.listed_table(kind):
             return None
-        for url in linked_parts.frames(document, view.source):
+        for url in subresources.frame_urls(document, view.source):
             look = self._look(visit, Link(url, kind), Cause.FRAME, _MOST_FRAMES)
             if look and (
                 self._has_other_rows(look) or self._stays_in_doubt(visit, look, Cause.FRAME)
@@ -121,16 +121,16 @@ class FramesAndStyles:
 
     def _style_gap(self, visit: Visit, document: Document) -> Gap | None:
         view, source = self._view, self._view.source
-        if not (urls := linked_parts.style_sheets(document)):
+        if not (urls := subresources.style_sheet_urls(document)):
             return None
-        finder = RivalFinder(source, visit.job.page_kind, single_fields(source))
-        if not (taken := finder.contested_numbers(document, ROWS_PER_PAGE)):
+        finder = AmbiguityChecker(source, visit.job.page_kind, first_match_fields(source))
+        if not (taken := finder.ambiguous_numbers(document, ROWS_PER_PAGE)):
             return None
         # Like robots.txt, a sheet is plain text that is neither rendered nor paid for.
         asked = [self._look(visit, Link(url, ROBOTS), Cause.STYLED, _MOST_SHEETS) for url in urls]
         looks = [look for look in asked if look]
         sheets = (view.document(view.final(look).extraction_id) for look in looks)
-        styled = linked_parts.with_styles(document, filter(None, sheets), source)
+        styled = subresources.with_styles(document, filter(None, sheets), source)
         shown = finder.values(styled, ROWS_PER_PAGE)
         wrong = (place for place, value in taken.items() if shown.get(place, value) != value)
         is_unsettled = any(self._stays_in_doubt(visit, look, Cause.STYLED) for look in looks)

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from thresher.crawl.redirects import accepted_pages
 from thresher.extract.document import Document
 from thresher.extract.extractor import Extractor
-from thresher.extract.notices.wording import words
+from thresher.extract.verdicts.notice_phrases import normalized_words
 from thresher.model import urls
 from thresher.model.capture import PERMANENT_REDIRECTS
 from thresher.model.context import Context, HalfRow
@@ -95,7 +95,7 @@ _ENOUGH_ROWS = 5  # to show that they do not
 def _row_texts(half: HalfRow) -> set[str]:
     """Its key and its text values, as words."""
     own = (value for name, value in half.row.items() if isinstance(value, str) or name in half.key)
-    return {text for value in own if (text := words(str(value))).strip()}
+    return {text for value in own if (text := normalized_words(str(value))).strip()}
 
 
 class _ListedRows:
@@ -125,7 +125,7 @@ class _PageName(NamedTuple):
             element = document.markup.root.select_one("h1")
             heading = document.markup.text(element) if element else ""
         slug = " ".join([*address.steps[-1:], *dict(address.query).values()])
-        return cls(words(heading), words(slug))
+        return cls(normalized_words(heading), normalized_words(slug))
 
     def has_any(self, sought: Set[str]) -> bool:
         return any(text in self.heading or text in self.slug for text in sought)

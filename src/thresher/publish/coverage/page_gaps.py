@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from thresher.crawl import paging
-from thresher.extract import flaws
+from thresher.extract import json_replies, truncation
 from thresher.model.coverage import LOST_LINKS, Cause, Gap
 from thresher.model.extraction import Flaw
 from thresher.model.job import CHECK
@@ -153,7 +153,7 @@ class PageGaps:
             return None
         if flaw.cause == Cause.ERRORS and not visit.rows and self._is_on_every_page(visit, flaw):
             return None
-        if flaw == flaws.NULL_ROW and not self._may_hide_a_lost_row(visit):
+        if flaw == json_replies.NULL_ROW and not self._may_hide_a_lost_row(visit):
             return None
         return visit.as_gap(flaw.cause, flaw.detail)
 
@@ -163,7 +163,7 @@ class PageGaps:
         pages = paged.pages if paged else [visit]
         before = filter(None, (self._view.first_published(page.job) for page in pages))
         is_usual = any(
-            self._view.reading(published.id).flaw == flaws.NULL_ROW
+            self._view.reading(published.id).flaw == json_replies.NULL_ROW
             for published in before
             if published.flaw
         )
@@ -175,7 +175,7 @@ class PageGaps:
         first = (
             self._view.document(paged.first.extraction_id) if paged and paged.first.rows else None
         )
-        return bool(first and flaws.excuse_for_no_rows(first) == flaw)
+        return bool(first and json_replies.failure_message(first) == flaw)
 
     def _may_lack_a_cursor(self, visit: Visit, has_another: bool) -> bool:
         """Many an API leaves the cursor out of a last page, which may also be the first."""
@@ -189,7 +189,10 @@ class PageGaps:
                 self._view.document(page.extraction_id) for page in (visit, paged.pages[at - 1])
             )
             return not (
-                has_another and now and then and set(flaws.cursors(now)) - set(flaws.cursors(then))
+                has_another
+                and now
+                and then
+                and set(json_replies.cursor_paths(now)) - set(json_replies.cursor_paths(then))
             )
         total = lists.total(paged, paged.first)
         if total is not None and visit.paging:
@@ -219,9 +222,9 @@ class PageGaps:
                 continue
             now, then = view.document(visit.extraction_id), view.document(published.id)
             # Of a `noarchive` page it is known only whether it had its end.
-            if not (flaws.is_cut(now, then) if now and then else published.flaw is None):
+            if not (truncation.is_truncated(now, then) if now and then else published.flaw is None):
                 continue
-            if now and then and flaws.stops_within(now, then):
+            if now and then and truncation.stops_midway(now, then):
                 yield visit, visit.as_gap(Cause.CUT)
             elif len(view.items(visit)) < len(view.items_of(published)):
                 shorter.append(visit)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 
 from thresher.crawl import paging
-from thresher.extract import flaws
+from thresher.extract import json_replies
 from thresher.model.coverage import Cause, Gap
 from thresher.model.job import CHECK, NewJob
 from thresher.publish.coverage.follow_ups import FollowUps
@@ -175,7 +175,7 @@ class Probes:
                 continue  # those have gaps of their own
             document = view.document(first.extraction_id)
             if (page_info.stated or 0) > page_info.rows or (
-                document and flaws.has_more(document, page_info.rows)
+                document and json_replies.says_there_is_more(document, page_info.rows)
             ):
                 detail = "the second page repeats the first"
                 yield paged.first, paged.first.as_gap(Cause.ENDED_EARLY, detail)

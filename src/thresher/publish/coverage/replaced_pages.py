@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from thresher.crawl import paging
-from thresher.extract import flaws
+from thresher.extract import json_replies
 from thresher.extract.document import Document
 from thresher.extract.fingerprint import main_lines
-from thresher.extract.showing import Shown
+from thresher.extract.page_search import PageSearch
 from thresher.model.capture import PERMANENT_REDIRECTS
 from thresher.model.context import INDEXES
 from thresher.model.coverage import Cause, Gap
@@ -96,7 +96,11 @@ class ListEnds:
 
 def _words(document: Document) -> set[str]:
     is_json = document.holds_json
-    lines = flaws.messages(document) + flaws.names(document) if is_json else main_lines(document)
+    lines = (
+        json_replies.sentences_in(document) + json_replies.value_paths(document)
+        if is_json
+        else main_lines(document)
+    )
     return {re.sub(r"\d+", "0", line) for line in lines}
 
 
@@ -105,7 +109,7 @@ def _links_to(document: Document | None, url: str) -> bool:
         document
         and document.format == "html"
         and not document.holds_json
-        and Shown(document).links_to_page(url)
+        and PageSearch(document).links_to_page(url)
     )
 
 

@@ -6,10 +6,9 @@ from functools import partial
 from itertools import islice
 
 from thresher.extract.document import BadPage, Document
-from thresher.extract.find import Spot
-from thresher.extract.showing import Shown, Sought, extends, is_still_shown
-from thresher.extract.tracing import tracers
-from thresher.extract.tracing.rows import Rows
+from thresher.extract.finders import SearchScope
+from thresher.extract.page_search import PageSearch, RowPattern, is_longer_key, is_still_shown
+from thresher.extract.tracing.tracer import RowLocator, build_tracers
 from thresher.model import jsontext
 from thresher.model.context import INDEXES
 from thresher.model.coverage import Cause, Gap
@@ -65,10 +64,10 @@ def _find_in_capture(view: RunView, id: bytes, old_page: OldPage, links: list[Li
         _FILTER.search(finder.css or finder.xpath or "") for finder in finders_of_rows
     )
     try:
-        new, old = Shown(now), Shown(then)
-        finders = [(url, partial(Shown.places_of_link, url=url)) for url in lost]
+        new, old = PageSearch(now), PageSearch(then)
+        finders = [(url, partial(PageSearch.places_of_link, url=url)) for url in lost]
         rows = islice(_lost_rows(view, old_page, then, old, id), most)
-        finders += [(key, partial(Shown.places_of_row, sought=row)) for key, row in rows]
+        finders += [(key, partial(PageSearch.places_of_row, sought=row)) for key, row in rows]
         return [
             name
             for name, find in finders
@@ -91,14 +90,14 @@ def _displaced_keys(view: RunView, old_page: OldPage, now: Document) -> Iterator
             for part in parts
             if (table, part.record_id) in old_page.records
         ]
-        if lost and (tracer := tracers({key[0]: record.fields[key[0]]}, source).get(key[0])):
-            rivals = set(map(str, tracer.trace(Spot(now)).rivals))
+        if lost and (tracer := build_tracers({key[0]: record.fields[key[0]]}, source).get(key[0])):
+            rivals = set(map(str, tracer.trace(SearchScope(now)).other_values))
             yield from (shown for shown in lost if shown in rivals)
 
 
 def _lost_rows(
-    view: RunView, old_page: OldPage, then: Document, before: Shown, now: bytes
-) -> Iterator[tuple[str, Sought]]:
+    view: RunView, old_page: OldPage, then: Document, before: PageSearch, now: bytes
+) -> Iterator[tuple[str, RowPattern]]:
     source = view.source
     for record in (
         source.spec.pages[old_page.published.page_kind].record if old_page.records else ()
@@ -114,7 +113,7 @@ def _lost_rows(
             and view.is_from_older_version(old_page.published)
         ):
             # An earlier release may have read a key that today's reader gives otherwise.
-            rows = Rows(source, old_page.published.page_kind, record)
+            rows = RowLocator(source, old_page.published.page_kind, record)
             known = rows.by_key(then)
             lost = [part for part in lost if rows.key_of(jsontext.loads(part.data)) in known]
         others = (
@@ -128,6 +127,8 @@ def _lost_rows(
         new = {part.key for part in visits.parts_of(view.conn, now, table)} if is_few else set()
         new -= {part.key for part in parts}
         for part in lost:
-            if not any(extends(key, part.key) for key in new):
-                sought = Sought.of(jsontext.loads(part.data), source.key_of(record), shared, before)
+            if not any(is_longer_key(key, part.key) for key in new):
+                sought = RowPattern.of(
+                    jsontext.loads(part.data), source.key_of(record), shared, before
+                )
                 yield str(shown_key(part.key)), sought

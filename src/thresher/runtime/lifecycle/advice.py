@@ -7,10 +7,10 @@ from itertools import islice
 from sqlalchemy import Connection
 
 from thresher.archive.captures import Archive, MissingCapture
-from thresher.extract import linked_parts
+from thresher.extract import subresources
 from thresher.extract.document import Document
-from thresher.extract.tracing import CANNOT_READ
-from thresher.extract.tracing.rivals import RivalFinder, single_fields
+from thresher.extract.tracing.ambiguity import AmbiguityChecker, first_match_fields
+from thresher.extract.tracing.tracer import READ_ERRORS
 from thresher.model.errors import ThresherError
 from thresher.model.request import Request
 from thresher.model.run import Run
@@ -30,17 +30,17 @@ def notes(conn: Connection, archive: Archive, source: Source, run: Run) -> list[
     if last == source.revision:
         return []
     then = stored_definition(conn, source.name, last) if last else None
-    tried, found = single_fields(then) if then else {}, []
-    untried = [id for id, field in single_fields(source).items() if tried.get(id) != field]
+    tried, found = first_match_fields(then) if then else {}, []
+    untried = [id for id, field in first_match_fields(source).items() if tried.get(id) != field]
     for kind, rules in source.spec.pages.items():
-        finder = RivalFinder(source, kind, untried)
+        finder = AmbiguityChecker(source, kind, untried)
         frames: list[str] = []
         lists_rows = any(record.each for record in rules.record)
         for page, document in _sample(conn, archive, source, run, kind):
-            with suppress(ThresherError, *CANNOT_READ):  # a note is worth no failed run
+            with suppress(ThresherError, *READ_ERRORS):  # a note is worth no failed run
                 finder.check(document, frames_and_styles.ROWS_PER_PAGE)
                 if lists_rows and page.capture and page.capture.level in PLAIN:
-                    frames += linked_parts.frames(document, source)
+                    frames += subresources.frame_urls(document, source)
         found += [rivalry.note for rivalry in finder.found()]
         unread = (url for url in frames if not _is_a_page(conn, source, run, url))
         found += [

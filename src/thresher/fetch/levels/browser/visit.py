@@ -19,9 +19,16 @@ from thresher.fetch.levels.browser.network_log import DATA, Traffic, shown
 from thresher.fetch.levels.guard_proxy import GuardProxy
 from thresher.model import urls
 from thresher.model.capture import REDIRECTS
-from thresher.model.charsets import known_encoding
-from thresher.model.decoding import UTF8, WESTERN, decode, encoding_for
-from thresher.model.misreading import Misreading, is_rightly_utf8, is_utf8
+from thresher.model.charsets import (
+    UTF8,
+    WESTERN,
+    decode,
+    detect_encoding,
+    is_rightly_utf8,
+    is_utf8,
+    known_encoding,
+)
+from thresher.model.mojibake import MojibakeCheck
 from thresher.model.request import Pairs
 
 # Gives a response's body, and may stop once that is longer than the number of bytes.
@@ -192,7 +199,7 @@ class Visit:
     async def data_came(self, order: int, url: str, headers: Pairs, read: Reader) -> bytes:
         """Keeps a response that the source reads."""
         body = await read(self.ask.max_size)
-        encoding = encoding_for(body, _label(headers, body, self.ask.encoding) or UTF8)
+        encoding = detect_encoding(body, _label(headers, body, self.ask.encoding) or UTF8)
         self.traffic.keep(order, url, decode(body, encoding), len(body))
         return body
 
@@ -209,7 +216,7 @@ def with_a_charset(headers: Pairs, body: bytes, chosen: str | None = None) -> Pa
     encoding = _label(headers, body, chosen)
     if encoding is None:
         # What is neither becomes U+FFFD, so that its values are refused and not garbled.
-        is_western = not body.isascii() and Misreading(body, WESTERN).guess == WESTERN
+        is_western = not body.isascii() and MojibakeCheck(body, WESTERN).guess == WESTERN
         encoding = WESTERN if is_western else UTF8
     media_type = header(headers, "content-type").partition(";")[0].strip() or "text/html"
     content_type = ("Content-Type", f"{media_type}; charset={encoding.lower()}")

@@ -1,0 +1,118 @@
+"""Signs, in a page that was read, that it is not all there. A run weighs them at its end."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from thresher.extract import jsondata
+from thresher.extract.document import BadPage, Document
+from thresher.extract.fields import excerpt
+from thresher.model.coverage import Cause
+from thresher.model.extraction import Flaw
+
+_CURSOR = re.compile(r"next|cursor|continu|token|after|scroll|marker", re.IGNORECASE)
+_NOT_ONWARD = re.compile(r"sync|prev|before|start|csrf|delta|current|has", re.IGNORECASE)
+_TOKEN = re.compile(r"(?=.*\d)(?!\d{4}-\d\d)[\w=+/-]+")
+_ABOUT_THE_REPLY = re.compile(
+    r"id$|time|date|took|version|etag|hash|code|status|query|\bq$|total|count|size|limit|page|offset",
+    re.IGNORECASE,
+)
+_FAILURE = re.compile(
+    r"rate.?limit|too many|throttl|quota|try (again|later)|unavailable|time.?out|internal error",
+    re.IGNORECASE,
+)
+_ALL_IS_WELL = re.compile(r"0|ok|none|null|false|success|no errors?", re.IGNORECASE)
+_ROW_COUNT = re.compile(r"total(count|results|items|hits|records|rows|elements)?|count|numfound")
+_PAGE_COUNT = re.compile(r"(total|nb|num)?pages|pagecount|lastpage")
+_HAS_MORE = re.compile(r"has(more|next)(pages?)?")
+NULL_ROW = Flaw(Cause.ERRORS, "a row is null", is_sure=False)
+
+
+def reported_error(document: Document) -> Flaw | None:
+    """What a JSON reply says went wrong."""
+    reply = reply_object(document)
+    said = reply.get("errors") or reply.get("error")
+    if not isinstance(said, list | dict | str):
+        return None
+    first = said[0] if isinstance(said, list) else said
+    if isinstance(first, dict) and (first.get("code") in (0, "0") or not any(first.values())):
+        return None
+    message = excerpt(first.get("message", first) if isinstance(first, dict) else first)
+    return None if _ALL_IS_WELL.fullmatch(message) else Flaw(Cause.ERRORS, message)
+
+
+def failure_message(document: Document) -> Flaw | None:
+    """A message in a JSON reply with no rows, such as "Rate limit exceeded"."""
+    said = next(filter(_FAILURE.search, sentences_in(document)), None)
+    return Flaw(Cause.ERRORS, excerpt(said)) if said else None
+
+
+def sentences_in(document: Document) -> list[str]:
+    """The sentences in a JSON reply, outside its lists."""
+    values = (value for _, value in _scalars(reply_object(document)))
+    return [one for one in values if isinstance(one, str) and (" " in one or not one.isascii())]
+
+
+def says_there_is_more(document: Document, rows: int) -> bool:
+    """Whether a JSON reply with that many rows says, under a usual name, that there are more."""
+    for path, value in _scalars(reply_object(document)):
+        name = re.sub("[_-]", "", path.rpartition(".")[2].lower())
+        if value is True and _HAS_MORE.fullmatch(name):
+            return True
+        for pattern, here in ((_ROW_COUNT, rows), (_PAGE_COUNT, 1)):
+            if type(value) is int and value > here and pattern.fullmatch(name):
+                return True
+    return False
+
+
+def value_paths(document: Document) -> list[str]:
+    """The paths of the values in a JSON reply, outside its lists."""
+    return [name for name, _ in _scalars(reply_object(document))]
+
+
+def find_missing_cursor(path: str, document: Document) -> Flaw | None:
+    """Where a reply lacks the cursor's path altogether. Its detail names any likelier path."""
+    if not jsondata.lacks(reply_object(document), path):
+        return None
+    other = next(iter(cursor_paths(document)), None)
+    return Flaw(Cause.NO_CURSOR, f"{path}; it has {excerpt(other)}" if other else path, bool(other))
+
+
+def cursor_paths(document: Document) -> list[str]:
+    """The paths in a reply that may hold a cursor, by their names or else by their values."""
+    values = {
+        name: one for name, one in _scalars(reply_object(document)) if one and one is not True
+    }
+    names = [name for name in values if not _NOT_ONWARD.search(name)]
+    opaque = (
+        name for name in names if type(values[name]) is str and _TOKEN.fullmatch(values[name])
+    )
+    return [*filter(_CURSOR.search, names)] or [
+        one for one in opaque if not _ABOUT_THE_REPLY.search(one)
+    ]
+
+
+def reply_object(document: Document) -> dict[str, Any]:
+    try:
+        reply = document.json if document.holds_json else None
+    except BadPage:  # a parser or a regex may read what is not quite JSON
+        return {}
+    return reply if isinstance(reply, dict) else {}
+
+
+def _scalars(data: dict[str, Any], depth: int = 4) -> Iterator[tuple[str, Any]]:
+    """The values outside any list, each with its path."""
+    for name, value in data.items():
+        if isinstance(value, dict):
+            inner = _scalars(value, depth - 1) if depth else ()
+            yield from ((f"{name}.{path}", one) for path, one in inner)
+        elif not isinstance(value, list):
+            yield name, value
+
+
+def admits_failure(document: Document) -> bool:
+    reply = reply_object(document)
+    codes = (key for key in ("error", "errors") if isinstance(reply.get(key), int))
+    has_errors = bool(reported_error(document)) or any(reply.get(key) for key in codes)
+    is_refused = reply.get("success") is False or reply.get("ok") is False
+    return has_errors or is_refused or reply.get("status") in ("error", "fail", "failed")

@@ -1,0 +1,131 @@
+"""Find the fields whose selectors find several different values in a row."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from thresher.extract.document import Document
+from thresher.extract.fields import excerpt
+from thresher.extract.finders import SearchScope
+from thresher.extract.markup import collapse
+from thresher.extract.records import RecordReader
+from thresher.extract.tracing.trace import UNREADABLE, Trace
+from thresher.extract.tracing.tracer import READ_ERRORS, build_tracers
+from thresher.source.fields import Field
+from thresher.source.source import Source
+from thresher.source.spec import Record
+
+_LONGEST_VALUE = 60
+
+
+class FieldId(NamedTuple):
+    kind: str
+    record: int | None  # its position in the kind. None for the fields that complete a join
+    name: str
+
+
+class CellId(NamedTuple):
+    record: int
+    row: int
+    field: str
+
+
+@dataclass(frozen=True)
+class AmbiguousField:
+    """A field that takes the first of several values."""
+
+    field: str
+    kind: str
+    rows: int
+    rows_checked: int
+    taken: str
+    other: str
+    url: str
+
+    @property
+    def note(self) -> str:
+        rows = f"{self.rows:,} of {self.rows_checked:,} row{'s' * (self.rows_checked != 1)}"
+        return (
+            f"{self.field}: its selector finds several different values in {rows} checked. "
+            f'It takes "{self.taken}" and not "{self.other}", on {self.url}. Narrow the selector, '
+            "or keep them all with `many: true`. If the first is meant, give the selector as "
+            "`first: [SELECTOR]`."
+        )
+
+
+def first_match_fields(source: Source) -> dict[FieldId, Field]:
+    """Return the fields that take one match of a selector, and do not say that it is the first."""
+    return {
+        FieldId(kind, number, name): field
+        for kind in source.spec.pages
+        for number, _, fields in _groups(source, kind)
+        for name, field in fields.items()
+        if not field.many and len(field.first or ()) != 1
+        if any(finder.css or finder.xpath for finder in field.with_fallbacks())
+    }
+
+
+class AmbiguityChecker:
+    """Counts over the pages of one kind that it is shown."""
+
+    def __init__(self, source: Source, kind: str, wanted: Collection[FieldId]) -> None:
+        self._kind, self._groups = kind, []
+        for number, record, fields in _groups(source, kind):
+            own = {name: fields[name] for name in fields if (kind, number, name) in wanted}
+            if traced := build_tracers(own, source):
+                self._groups.append((RecordReader(record, source) if record else None, traced))
+        self._checked: Counter[str] = Counter()
+        self._contested: Counter[str] = Counter()
+        self._examples: dict[str, tuple[str, str, str]] = {}
+
+    def check(self, document: Document, most_rows: int) -> None:
+        for place, trace in self._traces(document, most_rows):
+            self._checked[place.field] += 1
+            with suppress(*READ_ERRORS):
+                if trace.value is not UNREADABLE and trace.other_values:
+                    self._contested[place.field] += 1
+                    values = _short(trace.value), _short(trace.other_values[0])
+                    self._examples.setdefault(place.field, (*values, document.response.url))
+
+    def values(self, document: Document, most_rows: int) -> dict[CellId, object]:
+        return {place: trace.value for place, trace in self._traces(document, most_rows)}
+
+    def ambiguous_numbers(self, document: Document, most_rows: int) -> dict[CellId, object]:
+        """Each number that is taken where its selector finds another as well."""
+        numbers = (one for one in self._traces(document, most_rows) if one[1].is_number)
+        return {
+            at: one.value for at, one in numbers if one.value is not UNREADABLE and one.other_values
+        }
+
+    def _traces(self, document: Document, most_rows: int) -> Iterator[tuple[CellId, Trace]]:
+        """Of a page with more rows, it takes some from every part."""
+        for group, (reader, traced) in enumerate(self._groups):
+            with suppress(*READ_ERRORS):
+                spots = reader.row_scopes(document) if reader else [SearchScope(document)]
+                for row, spot in enumerate(spots[:: (len(spots) - 1) // most_rows + 1 or 1]):
+                    for name, tracer in traced.items():
+                        yield CellId(group, row, name), tracer.trace(spot)
+
+    def found(self) -> list[AmbiguousField]:
+        return [
+            AmbiguousField(name, self._kind, rows, self._checked[name], *self._examples[name])
+            for name, rows in self._contested.items()
+        ]
+
+
+def _groups(
+    source: Source, kind: str
+) -> Iterator[tuple[int | None, Record | None, Mapping[str, Field]]]:
+    """Yield the fields of each of a kind's records, and those that it gives to joins."""
+    rules = source.spec.pages[kind]
+    for number, record in enumerate(rules.record):
+        if record.each or not rules.parser:  # or else the parser gives its values
+            yield number, record, record.fields
+    yield None, None, rules.fields
+
+
+def _short(value: object) -> str:
+    text = collapse(excerpt(value))
+    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 1]}…"

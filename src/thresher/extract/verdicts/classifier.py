@@ -1,0 +1,232 @@
+"""What a page is, before anything is read from it: a 200 may be a refusal or a "Not found"."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from thresher.extract.document import BadPage, Document
+from thresher.extract.finders import SearchScope, compile_finder
+from thresher.extract.json_replies import admits_failure
+from thresher.extract.jsondata import as_text
+from thresher.extract.markup import collapse
+from thresher.extract.verdicts.error_replies import ErrorReplies
+from thresher.extract.verdicts.notice_pages import TITLE_PARTS, NoticePages
+from thresher.extract.verdicts.notice_phrases import Topic
+from thresher.model.capture import NOTE
+from thresher.model.errors import Unreadable
+from thresher.model.extraction import DeadLetter, Extraction
+from thresher.model.jsontext import storable
+from thresher.model.reasons import BLOCKED, NOT_RENDERED
+from thresher.source.fields import Sign
+from thresher.source.spec import PageKind
+
+_CHALLENGE = re.compile(
+    r"just a moment|attention required|access denied|access to this page has been denied"
+    r"|pardon our interruption|(are you|verify(ing)?( that)? you are) (a )?(human|robot)"
+    r"|checking your browser.*|robot check|human verification|security check(point)?|captcha"
+    r"|please verify you are (a )?human|one more step|request (rejected|blocked)|ddos-guard"
+    r"|(sorry, )?you have been blocked|403 forbidden|too many requests"
+)
+_WALL_HEADERS = ("cf-mitigated", "x-amzn-waf-action")
+_NOT_FOUND = re.compile(
+    r"(oops\W+|sorry\W+)?(error )?(404( error)?\W*)?((page|product|file|item) )?not found( \W?404)?"
+    r"|error 404|404 error"
+)
+_OUT_OF_ORDER = re.compile(
+    r"((web)?site (is )?)?((temporarily |currently )?(down for|under) (scheduled )?maintenance)"
+    r"|scheduled maintenance|maintenance (mode|in progress)"
+    r"|we(['’]ll| will) be (right )?back( soon)?"
+    r"|(50\d\W*)?(internal server error|bad gateway|gateway time-?out"
+    r"|service (temporarily )?unavailable)|database error|error establishing a database connection"
+    r"|wartungs(arbeiten|modus)|site en maintenance|(sitio )?en mantenimiento"
+    r"|sito in manutenzione|(site )?em manutenção"
+)
+# For each topic of a notice: what it looks like, and the key that turns the check off.
+_NOTICES = {
+    Topic.NOT_FOUND: ('a "not found" page. If it is, set `gone_if`', "gone_if"),
+    Topic.OUT_OF_ORDER: ("an error or maintenance page. Retry later", "error_if"),
+    Topic.REFUSAL: ("a refusal or a rate limit. Lower `fetch.rate`", "blocked_if"),
+    Topic.LOGIN: ("a login page. Add `login` to the source", "error_if"),
+}
+_ERROR_REPLY = (
+    "the reply reports an error. Retry later. "
+    "If that means no data, set `empty_if`, and on a join `required: false`"
+)
+# An article about a "Page not found" has more to say than the page itself.
+_MOST_CHARACTERS = 3_000
+_NOARCHIVE = re.compile(r"\bnoarchive\b", re.IGNORECASE)
+_FOR_ANOTHER_BOT = re.compile(r"\s*(?!thresher|max-|unavailable_after)[\w-]+\s*:", re.IGNORECASE)
+
+_Test = Callable[[Document], bool]
+
+
+class PageClassifier:
+    def __init__(self, kind: PageKind) -> None:
+        self._kind, self._responses = kind, kind.responses
+        self._is_whole = (
+            _test(Sign.model_validate({"css": kind.wait_for})) if kind.wait_for else None
+        )
+        self._blocked = _any_of(kind.blocked_if or ())
+        self._gone = _any_of(kind.gone_if or ())
+        self._errors = [(_test(sign), compile_finder(sign, "text")) for sign in kind.error_if or ()]
+        self.is_empty = _any_of(kind.empty_if)
+        is_one_record = not (kind.parser or all(record.each for record in kind.record))
+        self._is_about_one_thing = bool(kind.fields) or is_one_record
+        self._notices, self._replies = NoticePages(kind), ErrorReplies(kind)
+
+    def classify(self, document: Document) -> Extraction | None:
+        """The page's whole outcome, if it is not the page that was asked for."""
+        if self._blocked(document):
+            return _blocked("the page shows its `blocked_if` sign", rate_limit_heading(document))
+        if self._gone(document):
+            return Extraction("gone")
+        for shows, find in self._errors:
+            if shows(document):
+                said = as_text(next(iter(find(SearchScope(document))), ""))[:1000]
+                letter = DeadLetter(
+                    "fetch", "the page shows its `error_if` sign", value=storable(said)
+                )
+                return Extraction("error", dead=(letter,))
+        # What a page past the end of a list says is weighed with the list.
+        is_one_thing = self._is_about_one_thing and bool(
+            document.context.join or not self._kind.paginate
+        )
+        is_checked = is_one_thing and self._kind.error_if is not None and document.holds_json
+        if is_checked and self._replies.is_an_error(document) and not self.is_empty(document):
+            raise BadPage(_ERROR_REPLY, storable(document.text[:200]))
+        if document.format != "html" or self.is_empty(document):
+            return None
+        headings = _headings(document)
+        sign = None if self._kind.blocked_if is None else _says(_CHALLENGE, headings, document)
+        if sign and not (is_one_thing and self._notices.is_about(sign, document)):
+            return _blocked("this looks like a challenge page", sign)
+        if is_one_thing:
+            return self._notice(document)
+        if self._kind.gone_if is not None and (sign := _says(_NOT_FOUND, headings, document)):
+            raise _refused(Topic.NOT_FOUND, sign)
+        return self._unrendered(document)
+
+    def _notice(self, document: Document) -> Extraction | None:
+        notice, unrendered = self._notices.notice(document), self._unrendered(document)
+        if notice is None:
+            return unrendered
+        _, key = _NOTICES[notice.topic]
+        may_climb = unrendered and notice.topic != Topic.NOT_FOUND  # a higher level may get it
+        if getattr(self._kind, key) is not None and not may_climb:
+            raise _refused(notice.topic, storable(notice.text))
+        return unrendered
+
+    def is_bot_challenge(self, document: Document) -> bool:
+        """Whether a response with an error status is there to keep bots out."""
+        response = document.response
+        if any(response.header(name) in ("challenge", "captcha") for name in _WALL_HEADERS):
+            return True
+        if document.format == "binary":
+            return False
+        looks = self._kind.blocked_if is not None and document.format == "html"
+        sign = _says(_CHALLENGE, _headings(document), document) if looks else None
+        return self._blocked(document) or bool(sign)
+
+    def _unrendered(self, document: Document) -> Extraction | None:
+        if self._is_whole and not self._is_whole(document):
+            lack, value = "the page lacks its `wait_for`", self._kind.wait_for
+        elif value := next((one for one in self._responses if not document.responses(one)), None):
+            lack = "the page got no such `response`"
+        else:
+            return None
+        notes = tuple(document.response.header_values(NOTE.lower()))
+        letter = DeadLetter("fetch", NOT_RENDERED + lack, value=value, details=notes)
+        return Extraction("unrendered", dead=(letter,))
+
+
+def asks_to_slow_down(heading: str | None) -> bool:
+    """A 429 in all but its status."""
+    return "too many requests" in (heading or "").lower()
+
+
+def rate_limit_heading(document: Document) -> str | None:
+    sign = _says(_CHALLENGE, _headings(document), document) if document.format == "html" else None
+    return sign if asks_to_slow_down(sign) else None
+
+
+def site_failure(document: Document) -> str | None:
+    """How a page says that the site has failed. Ask only of one that gave nothing."""
+    if document.format == "html":
+        return _says(_OUT_OF_ORDER, _headings(document), document)
+    return document.text[:200] if admits_failure(document) else None
+
+
+def says_noarchive(document: Document) -> bool:
+    headers = document.response.header_values("x-robots-tag")
+    directives = [value for value in headers if not _FOR_ANOTHER_BOT.match(value)]
+    try:
+        if document.format == "html" and document.markup.meta_with("noarchive"):
+            meta = document.markup.meta
+            directives += [*meta.get("robots", ()), *meta.get("thresher", ())]
+    except MemoryError:  # then the mere word is enough
+        directives += ["noarchive"] * (b"noarchive" in document.response.body.lower())
+    return any(map(_NOARCHIVE.search, directives))
+
+
+def _refused(topic: Topic, text: str) -> BadPage:
+    looks, key = _NOTICES[topic]
+    return BadPage(f"this looks like {looks}. If it is a real page, set `{key}: false`", text)
+
+
+def _blocked(reason: str, value: str | None) -> Extraction:
+    return Extraction("blocked", dead=(DeadLetter("fetch", BLOCKED + reason, value=value),))
+
+
+def _headings(document: Document) -> list[str]:
+    markup = document.markup
+    heading = markup.root.select_one("h1") or (None if markup.title else markup.root)
+    text = markup.text(heading) if heading else ""
+    return [*TITLE_PARTS.split(markup.title[:300]), text[:300]]
+
+
+def _says(phrases: re.Pattern[str], headings: list[str], document: Document) -> str | None:
+    for heading in headings:
+        if phrases.fullmatch(heading.lower().strip(" .…!?)")):
+            is_short = len(document.markup.text(document.markup.root)) < _MOST_CHARACTERS
+            return heading if is_short else None
+    return None
+
+
+def _any_of(signs: Iterable[Sign]) -> _Test:
+    if not (tests := [_test(sign) for sign in signs]):
+        return lambda document: False
+    return lambda document: any(test(document) for test in tests)
+
+
+def _test(sign: Sign) -> _Test:
+    words = collapse(sign.text or "").casefold()
+    says = _phrase(words).search
+    if not sign.finds:
+        return lambda document: bool(says(_visible_text(document).casefold()))
+    find = compile_finder(sign, "text")
+
+    def test(document: Document) -> bool:
+        try:
+            found = list(find(SearchScope(document)))
+        except (BadPage, Unreadable):
+            return False
+        if words:
+            return any(says(as_text(value).casefold()) for value in found)
+        # An element shows by being there. From JSON or XPath, false, 0 and "" say no.
+        return any(value or (type(value) is str) for value in found)
+
+    return test
+
+
+def _phrase(words: str) -> re.Pattern[str]:
+    """Finds no "0 results" in "10 results", nor "no items" in "piano items"."""
+    before = r"(?<![a-z])" if re.match("[a-z]", words) else ""
+    if words[:1].isdigit():
+        before = r"(?<!\d)(?<!\d[.,])"
+    after = r"(?![.,]?\d)" if words[-1:].isdigit() else ""
+    return re.compile(before + re.escape(words) + after)
+
+
+def _visible_text(document: Document) -> str:
+    if document.format == "json":
+        return collapse(document.text)
+    return document.markup.text(document.markup.root)
