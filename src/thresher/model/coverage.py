@@ -1,4 +1,4 @@
-"""What a run did not cover. Its status, removals, watermark and stale rows all follow from that."""
+"""A run's gaps and their causes, which decide its status, removals, watermark and stale rows."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -8,7 +8,7 @@ from thresher.model.run import Options, Status
 
 
 class Cause(StrEnum):
-    """Why a page, or the list that it begins, cannot be taken at its word."""
+    """Why a page, or the list that it begins, cannot be trusted."""
 
     FAILED = "failed"
     DISALLOWED = "disallowed"
@@ -49,15 +49,17 @@ class Cause(StrEnum):
 
     @property
     def rule(self) -> "CauseRule":
+        """What a gap with this cause means for a run."""
         return _RULES[self]
 
     @staticmethod
     def from_reason(reason: str) -> "Cause | None":
+        """Return the cause behind a dead letter, which stores only the cause's reason."""
         return _BY_REASON.get(reason)
 
 
 class CauseRule(NamedTuple):
-    """What a cause means for a run."""
+    """What a gap with one cause keeps, how it is worded, and what ends it."""
 
     # page: what that page gave and led to. list: the rows that the list may have skipped.
     # site: every page that the run did not reach, as any might lie behind it.
@@ -243,6 +245,7 @@ class RemovalEvidence(StrEnum):
 
     @property
     def in_words(self) -> str:
+        """The evidence as `changes` and `trace` show it."""
         return _EVIDENCE[self]
 
 
@@ -262,6 +265,8 @@ _EVIDENCE = {
 
 
 class Gap(NamedTuple):
+    """A page or list that a run could not vouch for."""
+
     cause: Cause
     url: str
     page: bytes = b""
@@ -272,6 +277,7 @@ class Gap(NamedTuple):
 
     @property
     def has_its_own_letter(self) -> bool:
+        """True if a dead letter is filed for the gap, and not for its page's failure."""
         return bool(self.cause.rule.believed) and not self.is_failure
 
 
@@ -292,18 +298,18 @@ class Coverage:
 
     @property
     def is_complete(self) -> bool:
-        """Whether a page that the run did not reach, and that no gap keeps, is out of reach."""
+        """True if a page that the run did not reach, and that no gap keeps, is out of reach."""
         has_site_gap = any(gap.cause.rule.covers == "site" for gap in self.gaps)
         return self.options.covers_the_site and not has_site_gap
 
     @property
     def moves_the_watermark(self) -> bool:
-        """Whether no row can have been missed. Rejected rows are archived, for a replay."""
+        """True if no row can have been missed. Rejected rows are archived, for a replay."""
         missed = any(gap.cause != Cause.IN_PART and not gap.dismissed for gap in self.gaps)
         return self.options.kind == "full" and self.is_fresh and not missed
 
     def status(self, open_letters: int) -> Status:
-        """Of a run that has something to publish. A page that failed counts by its letter."""
+        """Return the status of a run that can publish. A page that failed counts by its letter."""
         fell_short = any(
             gap.has_its_own_letter or gap.cause.rule.covers == "site" for gap in self.gaps
         )

@@ -1,4 +1,4 @@
-"""One word for how a source is doing."""
+"""Sum up a source's recent runs in one word, such as `ok` or `blocked`."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,10 @@ _DEGRADED, _FAILING = 0.2, 0.5
 
 
 def health(newest_first: Sequence[Summary]) -> str:
-    """A retry says nothing of the whole, and part of a site cannot show that a fault is over."""
+    """Return a source's health, from its recent runs.
+
+    A retry says nothing of the whole, and a run of part of a site cannot show that a fault is over.
+    """
     ended = [run for run in newest_first if run.status != "running" and run.kind != "retry"]
     if not ended:
         return "never_run"
@@ -61,7 +64,7 @@ def _has_news(run: Summary) -> bool:
 
 
 def is_outage(run: Summary, *, has_failed_start: bool) -> bool:
-    """Whether the site as a whole failed or refused the run, and not just some of its pages."""
+    """Return True if the site as a whole failed or refused the run, and not just some pages."""
     pages = run.pages
     lost = pages.failed + pages.pending * bool(run.gave_up)
     is_shut = (has_failed_start or run.gave_up) and not (pages.fetched or pages.not_modified)

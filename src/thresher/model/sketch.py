@@ -1,4 +1,4 @@
-"""Finding texts that nearly repeat each other, by MinHash over runs of words.
+"""Find texts that nearly repeat each other, by MinHash over runs of words.
 
 Sketches are stored, so a change to how they are made parts the old ones from the new.
 """
@@ -24,13 +24,13 @@ _WORD = rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]"
 
 @cache
 def _marks() -> re.Pattern[str]:
-    """Indic vowel signs, and Hebrew and Arabic points, which would split a word."""
+    """Match Indic vowel signs, and Hebrew and Arabic points, which would split a word."""
     marks = (c for c in map(chr, range(0xE00)) if unicodedata.category(c)[0] == "M")
     return re.compile(f"[{''.join(marks)}]")
 
 
 def sketch(text: str) -> str:
-    """360 ASCII characters, or none for a text too short to judge. Case and punctuation aside."""
+    """Return a text's MinHash in 360 characters, or "" if it is too short. Only its words count."""
     text = unicodedata.normalize("NFKC", text[:_MOST_CHARACTERS]).casefold()
     words = re.findall(_WORD, _marks().sub("", text))
     runs = zip(*(words[start:] for start in range(_RUN)), strict=False)
@@ -48,13 +48,18 @@ def sketch(text: str) -> str:
 
 
 class NearDuplicates:
+    """An index of sketches, which finds candidates by locality-sensitive hashing."""
+
     def __init__(self) -> None:
         self._texts: list[tuple[str, str]] = []
         self._places: dict[str, int] = {}
         self._bands: list[dict[str, tuple[int, ...]]] = [{} for _ in range(_BANDS)]
 
     def add(self, id: str, sketch: str) -> str | None:
-        """The earliest text that this one nearly repeats. An id added again keeps its place."""
+        """Add a text, and return the earliest that it nearly repeats.
+
+        An id that is added again keeps its first place.
+        """
         if len(sketch) != 2 * _SLOTS:
             return None
         number = len(self._texts)

@@ -12,6 +12,7 @@ from thresher.model.suspects import Sign
 # The gaps that a broken `each` or `follow` leaves. A page may also give nothing as it is down.
 MISREAD = (Cause.STILL_SHOWN, Cause.UNLINKED)
 MENDABLE = (*MISREAD, Cause.NOTHING)
+_SAYS_THE_SAME = {"fill": Sign.LOST, "collapse": Sign.ONE_VALUE}
 
 
 class _ByName:
@@ -23,6 +24,8 @@ class _ByName:
 
 @dataclass
 class PageCounts(_ByName):
+    """How many of a run's pages ended in each way."""
+
     fetched: int = 0
     not_modified: int = 0
     disallowed: int = 0
@@ -36,15 +39,19 @@ class PageCounts(_ByName):
 
     @property
     def read(self) -> int:
+        """The pages that the run has an extraction of."""
         return self.fetched + self.not_modified + self.from_archive + self.carried + self.not_due
 
     @property
     def done(self) -> int:
+        """All the pages that are not pending."""
         return self.read + self.disallowed + self.gone + self.failed + self.redirected
 
 
 @dataclass
 class RecordCounts(_ByName):
+    """How many of a run's rows and records ended in each way."""
+
     created: int = 0
     updated: int = 0
     unchanged: int = 0
@@ -68,14 +75,17 @@ class Hold(_ByName):
 
     @property
     def shows_a_redesign(self) -> bool:
+        """True if the check points to a change in the site's layout."""
         return self.check == "rejected" or self.doubts_values
 
     @property
     def doubts_values(self) -> bool:
+        """True if the check is about the values of a field."""
         return self.check in ("fill", "changed", "collapse", "suspect")
 
     @property
     def cause(self) -> tuple[str, str | None, str | None]:
+        """What makes two runs' holds the same: the check, the table and the field."""
         return self.check, self.table, self.field
 
 
@@ -120,17 +130,20 @@ class SuspectReport(_ByName):
 
 
 class GapGroup(NamedTuple):
+    """The gaps that have one reason and remedy."""
+
     reason: str
     remedy: str
     gaps: list[GapReport]
 
     @property
     def rows(self) -> int:
+        """How many rows the gaps keep in doubt."""
         return sum(gap.rows for gap in self.gaps)
 
 
 def by_cause(gaps: Iterable[GapReport]) -> list[GapGroup]:
-    """The causes that keep the most rows first."""
+    """Group gaps by their cause, those that keep the most rows first."""
     groups: dict[tuple[str, str], list[GapReport]] = {}
     for gap in gaps:
         groups.setdefault((gap.reason, gap.remedy), []).append(gap)
@@ -140,6 +153,8 @@ def by_cause(gaps: Iterable[GapReport]) -> list[GapGroup]:
 
 @dataclass
 class Summary(_ByName):
+    """What a run did, as it is stored and shown."""
+
     source: str
     run: int
     status: Status = "running"
@@ -197,12 +212,12 @@ class Summary(_ByName):
 
     @property
     def succeeded(self) -> bool:
-        """Whether a command exits 0. Dead letters alone do not fail a run."""
+        """True if a command exits 0. Dead letters alone do not fail a run."""
         return self.status in ("ok", "partial") and not (self.gave_up or self.held)
 
     @property
     def may_need_repair(self) -> bool:
-        """Whether it is held, failed for lack of a valid record, or has gaps or suspects."""
+        """True if the run is held, failed for lack of a valid record, or has gaps or suspects."""
         if self.published:
             return self.has_gap(*MENDABLE) or bool(self.withheld)
         if self.held:
@@ -210,13 +225,12 @@ class Summary(_ByName):
         return self.status == "failed" and self.pages.read > 0 and not self.dry_run
 
     def has_gap(self, *causes: Cause) -> bool:
+        """Return True if the run has a gap with any of these causes."""
         return any(gap.cause in causes for gap in self.gaps)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the summary as `--json` prints it."""
         return asdict(self)
-
-
-_SAYS_THE_SAME = {"fill": Sign.LOST, "collapse": Sign.ONE_VALUE}
 
 
 class RunFinding(NamedTuple):
@@ -228,13 +242,13 @@ class RunFinding(NamedTuple):
 
     @property
     def examples(self) -> list[SuspectExample]:
-        """There are none for another check than `suspect`, which names its own sample of pages."""
+        """The suspect records to show. A hold of another check names its own pages instead."""
         is_of_values = self.hold is None or self.hold.check == "suspect"
         return self.report.examples if self.report and is_of_values else []
 
 
 def merge_findings(holds: Sequence[Hold], reports: Sequence[SuspectReport]) -> list[RunFinding]:
-    """Return the holds first, and then the evidence that none of them tells of."""
+    """Pair each hold with the report on the same values, then add the other reports."""
     left, found = list(reports), []
     for hold in holds:
         own = [report for report in left if _tells_of(hold, report)]

@@ -1,4 +1,4 @@
-"""Why a changed value is not believed."""
+"""The evidence against a changed value, and the record that is suspect on it."""
 
 from enum import StrEnum
 from typing import NamedTuple
@@ -40,7 +40,7 @@ class Sign(StrEnum):
 
     @property
     def rank(self) -> int:
-        """Of several signs, that with the least explains a change best."""
+        """The sign's place in this list. Of several, the first explains a change best."""
         return _RANKS[self]
 
 
@@ -80,7 +80,7 @@ _SEVERAL = {word: word for word in _ONE}
 
 
 class Evidence(NamedTuple):
-    """Records whose evidence is equal have changed in the same way."""
+    """One sign in one field. Records whose evidence is equal have changed in the same way."""
 
     table: str
     field: str
@@ -95,7 +95,7 @@ class Evidence(NamedTuple):
 
     @property
     def reason(self) -> str:
-        """As a dead letter gives it."""
+        """The evidence as a dead letter gives it."""
         return f"{self.field}: {self.in_words()}"
 
 

@@ -17,24 +17,28 @@ _NOT_IN_JSON = ("decimal", "date", "datetime")
 
 @dataclass(frozen=True)
 class Column:
+    """A column's name and type. With `many` it holds a list."""
+
     name: str
     type: FieldType = "text"
     many: bool = False
 
     @property
     def is_ordered(self) -> bool:
-        """Whether a greater value is a later one. As text, "9" is greater than "10"."""
+        """True if a greater value is a later one. As text, "9" is greater than "10"."""
         return not self.many and self.type in ("integer", "decimal", "date", "datetime")
 
 
 @dataclass(frozen=True)
 class Table:
+    """A clean table's name, its columns, and the names of those that are its key."""
+
     name: str
     columns: tuple[Column, ...]
     key: tuple[str, ...] = ()
 
     def typed_row(self, stored: Row) -> Row:
-        """A row read from JSON, with exactly this table's columns and their Python types.
+        """Return a stored row with exactly this table's columns, in their Python types.
 
         A value stored before its field changed type stays as it is.
         """

@@ -1,4 +1,4 @@
-"""What a publication did to its records, field by field."""
+"""Describe what a publication did to its records, field by field."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -28,11 +28,12 @@ _MOST_KEY_FIELDS = 8
 
 
 def untracked_in(source: Source | None, table: str) -> set[str]:
+    """Return a table's fields with `track: false`, or none if the source cannot be loaded."""
     return set(source.untracked_in(table) if source else ())
 
 
 def changed_fields(table: Table, old: Row, new: Row, untracked: Collection[str] = ()) -> Row:
-    """`{field: [old, new]}`. Columns that the table has lost count only if nothing else does."""
+    """Return `{field: [old, new]}`. Columns that the table has lost count only if no other does."""
     before, after = old | table.typed_row(old), table.typed_row(new)
     changed = {
         name: [before.get(name), after.get(name)]
@@ -45,7 +46,7 @@ def changed_fields(table: Table, old: Row, new: Row, untracked: Collection[str] 
 def change_of(
     table: Table, ended: Version | None, begun: Version | None, untracked: Collection[str] = ()
 ) -> Row:
-    """One record's change, from the versions on either side of it."""
+    """Describe one record's change, from the versions on either side of it."""
     version = begun or ended
     assert version is not None
     old, new = (jsontext.loads(side.data if side else "{}") for side in (ended, begun))
@@ -59,7 +60,7 @@ def change_of(
 
 
 def of_publication(conn: Connection, source_id: int, publication_id: int) -> Iterator[Row]:
-    """Its changes to the source's own tables, by table and key. None, until it is visible."""
+    """Yield a visible publication's changes to the source's own tables, by table and key."""
     if found := changes.publication(conn, source_id, publication_id):
         own = changes.every_table(conn, source_id).keys() - {FILES.name}
         yield from of_publications(conn, [found], Records(own))
@@ -68,6 +69,8 @@ def of_publication(conn: Connection, source_id: int, publication_id: int) -> Ite
 def of_publications(
     conn: Connection, publications: Iterable[Publication], records: Records
 ) -> Iterator[Row]:
+    """Yield each publication's changes to the chosen records, with their time and run."""
+
     @cache
     def definition(source_id: int, revision: bytes | None) -> Source | None:
         return stored_definition(conn, sources.by_id(conn, source_id).name, revision)
@@ -79,7 +82,10 @@ def of_publications(
 
 
 def stored_definition(conn: Connection, name: str, revision: bytes | None) -> Source | None:
-    """History stays readable without it, as when a variable that it needs is no longer set."""
+    """Load a stored revision of a source. Return None if it no longer loads.
+
+    History stays readable without it, as when a variable that it needs is no longer set.
+    """
     try:
         return load_stored(name, *sources.revision(conn, revision)) if revision else None
     except UsageError:
@@ -113,7 +119,7 @@ def _changes_in(
 
 
 def record_ids(key: Any) -> set[bytes]:
-    """Those that a user may mean. Text may spell a number, or several values as JSON or `a,b`."""
+    """Return the ids that a user may mean by a key. Text may spell a number, JSON or `a,b`."""
     if not isinstance(key, str):
         return {record_id(key_of(key if isinstance(key, list | tuple) else [key]))}
     text = jsontext.storable(key)

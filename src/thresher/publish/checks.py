@@ -1,4 +1,4 @@
-"""Whether a run looks so unlike the last good one that a person should decide."""
+"""The checks that hold a run which looks so unlike the last good one that a person must decide."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -25,7 +25,7 @@ _MOST_ACCEPTED = 200
 
 
 class Baseline(msgspec.Struct, frozen=True):
-    """The last good run, as far as its published records cannot tell."""
+    """What the checks remember of the last good run, beyond its published records."""
 
     rejected: dict[str, float] = {}
     fill: dict[str, dict[str, float]] = {}
@@ -33,10 +33,13 @@ class Baseline(msgspec.Struct, frozen=True):
 
     @staticmethod
     def decode(stored: str | None) -> "Baseline":
+        """Read the baseline that is stored with a publication, or return an empty one."""
         return msgspec.json.decode(stored or "{}", type=Baseline)
 
 
 class Rejections(NamedTuple):
+    """How many of a table's rows a run rejected, and why."""
+
     rejected: int
     rows: int
     share_before: float  # on the same pages
@@ -54,6 +57,8 @@ class SizeHistory(NamedTuple):
 
 
 class Checker:
+    """Applies a source's `checks`. With `at_any_size`, a few records are enough to judge by."""
+
     def __init__(
         self,
         source: Source,
@@ -77,6 +82,7 @@ class Checker:
         tables: Mapping[str, TableStats],
         sizes: Mapping[str, SizeHistory],
     ) -> list[Hold]:
+        """Return a hold for each check that fails. The arguments are by table."""
         found: list[Hold] = []
         for table, rejected in rejections.items():
             corrected = tables[table].corrected if table in tables else 0
@@ -113,10 +119,8 @@ class Checker:
     def _removed(self, table: str, stats: TableStats) -> Iterator[Hold]:
         # Where the key is misread, each row stays in doubt and also comes anew under a wrong key.
         replaced = min(stats.still_shown, stats.created)
-        lost, fate = (
-            stats.removed + replaced - min(stats.corrected, stats.created),
-            "removed or come under another key" if replaced else "removed",
-        )
+        lost = stats.removed + replaced - min(stats.corrected, stats.created)
+        fate = "removed or come under another key" if replaced else "removed"
         limit, share = self._limits.max_removed, lost / max(stats.published, 1)
         is_enough = stats.published >= self._limits.least_records("max_removed")
         if limit is not None and is_enough and share > limit + _ROUNDING:
@@ -124,14 +128,16 @@ class Checker:
                 f"{lost:,} of {stats.published:,} records in {table} would be {fate} "
                 f"({share:.0%}; max_removed is {limit:.0%})"
             )
-            yield Hold(
-                "removed", message, table, None, 0, share, limit, stats.samples["removed", None]
-            )
+            urls = stats.example_urls["removed", None]
+            yield Hold("removed", message, table, None, 0, share, limit, urls)
 
     def _shrunk(
         self, table: str, stats: TableStats, sizes: Mapping[str, SizeHistory]
     ) -> Iterator[Hold]:
-        """By its size and not by its removals, which new records may make up for day after day."""
+        """Apply `max_removed` to a table's size over several runs.
+
+        Removals are not summed, as new records may make up for them day after day.
+        """
         limit, size = self._limits.max_removed, sizes.get(table)
         if limit is None or size is None or not stats.removed:
             return
@@ -142,9 +148,8 @@ class Checker:
                 f"{size.runs:,} runs ({share:.0%}; max_removed is {limit:.0%}), "
                 f"with {stats.removed:,} removed by this one"
             )
-            yield Hold(
-                "removed", message, table, None, 0, share, limit, stats.samples["removed", None]
-            )
+            urls = stats.example_urls["removed", None]
+            yield Hold("removed", message, table, None, 0, share, limit, urls)
 
     def _created(self, tables: Mapping[str, TableStats]) -> Iterator[Hold]:
         limit, created = self._limits.max_created, sum(stats.created for stats in tables.values())
@@ -154,9 +159,8 @@ class Checker:
                 f"{created:,} records would be created by a run that is not full "
                 f"(max_created is {limit:,})"
             )
-            yield Hold(
-                "created", message, table, None, 0, created, limit, stats.samples["created", None]
-            )
+            urls = stats.example_urls["created", None]
+            yield Hold("created", message, table, None, 0, created, limit, urls)
 
     def _fill(self, table: str, name: str, stats: TableStats) -> Iterator[Hold]:
         limit = self._limits.max_fill_drop
@@ -176,9 +180,8 @@ class Checker:
                 f"the fill of {table}.{name} drops from {before:.0%} to {after:.0%} of "
                 f"{stats.read:,} records (max_fill_drop is {limit * 100:g} points)"
             )
-            yield Hold(
-                "fill", message, table, name, before, after, limit, stats.samples["fill", name]
-            )
+            urls = stats.example_urls["fill", name]
+            yield Hold("fill", message, table, name, before, after, limit, urls)
 
     def _changed(self, table: str, name: str, stats: TableStats) -> Iterator[Hold]:
         limit, count = self._limits.max_changed, stats.changed[name]
@@ -189,9 +192,8 @@ class Checker:
                 f"{table}.{name} has another value in {count:,} of {stats.paired:,} records "
                 f"({share:.0%}; max_changed is {limit:.0%})"
             )
-            yield Hold(
-                "changed", message, table, name, 0, share, limit, stats.samples["changed", name]
-            )
+            urls = stats.example_urls["changed", name]
+            yield Hold("changed", message, table, name, 0, share, limit, urls)
 
     def _collapse(self, table: str, name: str, rule: Field, stats: TableStats) -> Iterator[Hold]:
         value, count = stats.only_value.get(name), stats.filled[name]
@@ -199,9 +201,9 @@ class Checker:
         is_watched = self._limits.collapse and rule.track and rule.value is None
         if not is_watched or value is None or count < least or is_a_time_of_change(name, rule):
             return
-        before, most = stats.variety_before[name], _VARIED
+        before, most = stats.values_before[name], _VARIED
         if before.values.total() < least:
-            before, most = stats.variety_when_published[name], _NEARLY_UNIQUE
+            before, most = stats.values_when_published[name], _NEARLY_UNIQUE
             may_be_alike = (
                 rule.type in ("date", "datetime") or rule.input or not self._knows_the_site
             )
@@ -213,7 +215,7 @@ class Checker:
                 f"{table}.{name} collapses from {len(before.values):,} values to one in "
                 f'{count:,} records: "{as_text(value)[:80]}"'
             )
-            figures = (len(before.values), 1, None, stats.samples["collapse", name])
+            figures = (len(before.values), 1, None, stats.example_urls["collapse", name])
             yield Hold("collapse", message, table, name, *figures)
 
 
@@ -224,7 +226,7 @@ def baseline_after(
     rejected: dict[str, float],
     accepted: list[Accepted],
 ) -> Baseline:
-    """A run too small to be checked is too small to check others against."""
+    """Return the baseline for later runs. A table too small to check keeps its earlier fill."""
     fill = {
         table: {name: stats.filled[name] / stats.read for name in source.fields_in(table)}
         for table, stats in tables.items()

@@ -30,6 +30,8 @@ _BATCH = 1_000
 
 @dataclass(frozen=True)
 class CleanTable:
+    """One table of a source's publication. With `provenance`, rows say where they are from."""
+
     database: Database
     source: StoredSource
     table: Table
@@ -39,6 +41,7 @@ class CleanTable:
     def find(
         cls, database: Database, source: StoredSource, name: str | None, *, provenance: bool = False
     ) -> "CleanTable":
+        """Return the published table with this name, or the only one if no name is given."""
         if not source.publication:
             raise ThresherError(
                 f"{source.name} has published nothing yet. See why: thresher status {source.name}"
@@ -57,7 +60,10 @@ class CleanTable:
         *,
         provenance: bool = False,
     ) -> "CleanTable":
-        """A table that had not been published by then is empty, and has its present columns."""
+        """Return the table as an earlier publication left it.
+
+        One that had not been published by then is empty, and has its present columns.
+        """
         then = source._replace(publication=publication)
         with database.read() as conn:
             tables = history.tables_of(conn, publication)
@@ -67,16 +73,19 @@ class CleanTable:
 
     @property
     def shape(self) -> Table:
+        """The columns of `rows`, with those of provenance."""
         extra = _PROVENANCE if self.provenance else ()
         return Table(self.table.name, (*self.table.columns, *extra))
 
     def versions(self) -> Iterator[history.Version]:
+        """Yield each record's stored version, in the order of their ids."""
         with self.database.read() as conn:
             yield from history.visible(
                 conn, self.source.id, self.table.name, self.source.publication
             )
 
     def rows(self) -> Iterator[Row]:
+        """Yield each record, with values of its columns' types."""
         for version, provenance in self._with_provenance():
             yield self.table.typed_row(jsontext.loads(version.data)) | provenance
 
@@ -93,6 +102,7 @@ class CleanTable:
             )
 
     def conflicts(self) -> Iterator[Row]:
+        """Yield each field of a record that its rows disagreed on, with the other values."""
         for version in self.versions():
             row = jsontext.loads(version.data)
             for name, others in jsontext.loads(version.provenance or "{}").items():
@@ -120,35 +130,9 @@ class StagedTable(CleanTable):
                 yield history.Version(record_id, 0, None, part.key, part.data, *origin, False, None)
 
 
-def _provenance(version: history.Version, origin: origins.Origin | None) -> Row:
-    return {
-        "_url": version.url,
-        "_fetched_at": datetime.fromtimestamp(version.fetched_at, UTC),
-        "_stale": version.stale,
-        "_conflicts": version.provenance,
-        "_capture": origin and str(UUID(bytes=origin.capture_id)),
-        "_run": origin and origin.run_id,
-    }
-
-
-def choose_table(source: str, tables: dict[str, Table], name: str | None) -> Table:
-    own = [table_name for table_name in tables if table_name != FILES.name]
-    named = {table_name.lstrip("_"): table for table_name, table in tables.items()} | {
-        table_name: tables[table_name] for table_name in own
-    }
-    if name is None and len(own) != 1:
-        raise UsageError(f"{source} has several tables. Name one with --table: {', '.join(named)}")
-    if name is not None and name not in named:
-        raise UsageError(f'{source} has no table "{name}". {choices(name, [*named, "pages"])}')
-    return named[name or own[0]]
-
-
-def means_pages(tables: dict[str, Table], name: str | None) -> bool:
-    """Whether the built-in table of pages is meant."""
-    return (name == "pages" and name not in tables) or (name is None and not tables)
-
-
 class SharedCleanTable(CleanTable):
+    """A shared table, whose provenance also says which source gave each field."""
+
     @property
     def shape(self) -> Table:
         extra = (Column("_sources", "json"),) if self.provenance else ()
@@ -170,3 +154,32 @@ class SharedCleanTable(CleanTable):
             for name, (giver, *others) in jsontext.loads(version.provenance or "{}").items():
                 if others:
                     yield about | {"field": name, "value": row[name], **giver, "others": others}
+
+
+def _provenance(version: history.Version, origin: origins.Origin | None) -> Row:
+    return {
+        "_url": version.url,
+        "_fetched_at": datetime.fromtimestamp(version.fetched_at, UTC),
+        "_stale": version.stale,
+        "_conflicts": version.provenance,
+        "_capture": origin and str(UUID(bytes=origin.capture_id)),
+        "_run": origin and origin.run_id,
+    }
+
+
+def choose_table(source: str, tables: dict[str, Table], name: str | None) -> Table:
+    """Return the table with this name, or the only one. Raise UsageError with the choices."""
+    own = [table_name for table_name in tables if table_name != FILES.name]
+    named = {table_name.lstrip("_"): table for table_name, table in tables.items()} | {
+        table_name: tables[table_name] for table_name in own
+    }
+    if name is None and len(own) != 1:
+        raise UsageError(f"{source} has several tables. Name one with --table: {', '.join(named)}")
+    if name is not None and name not in named:
+        raise UsageError(f'{source} has no table "{name}". {choices(name, [*named, "pages"])}')
+    return named[name or own[0]]
+
+
+def means_pages(tables: dict[str, Table], name: str | None) -> bool:
+    """Return True if the name, or the lack of one, means the built-in table `pages`."""
+    return (name == "pages" and name not in tables) or (name is None and not tables)

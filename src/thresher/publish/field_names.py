@@ -1,4 +1,4 @@
-"""What a field's name says of the changes that are ordinary for it."""
+"""Guess from a field's name which changes are ordinary for it."""
 
 import re
 
@@ -15,7 +15,7 @@ _RANK_NAME = re.compile(r"rank(ing)?|pos(ition)?|place")
 
 
 def is_about_a_sale(name: str, field: Field) -> bool:
-    """Whether it is such as `was_price` or `discount`, which all records lose when a sale ends."""
+    """Return True for a field such as `was_price`, which all records lose when a sale ends."""
     words = " ".join(words_in(name))
     is_a_price = field.type == "decimal" or is_named_as_money(name) or words in ("was", "rrp")
     return price_labels.says_sale(words) or (
@@ -24,14 +24,15 @@ def is_about_a_sale(name: str, field: Field) -> bool:
 
 
 def is_a_status(name: str) -> bool:
-    """Whether it is such as `stock`, in which many records may come to say the same."""
+    """Return True for a field such as `stock`, in which many records may come to say the same."""
     return _STATUS_NAME.search(name.lower()) is not None
 
 
 def is_a_rank(name: str) -> bool:
+    """Return True for a field such as `position`, whose values pass from record to record."""
     return _RANK_NAME.fullmatch(name.lower()) is not None
 
 
 def is_a_time_of_change(name: str, field: Field) -> bool:
-    """Whether it is such as `modified`, which one bulk edit makes the same in every record."""
+    """Return True for a field such as `modified`, which a bulk edit makes the same in all."""
     return field.type in ("date", "datetime") and _CHANGE_TIME_NAME.search(name.lower()) is not None

@@ -1,4 +1,4 @@
-"""Parts and published versions in, new versions out, whatever order the pages came in."""
+"""Merge a table's parts with its published versions, in whatever order the pages came."""
 
 import math
 import re
@@ -29,7 +29,7 @@ _record_id = attrgetter("record_id")
 
 
 class MergeStep(NamedTuple):
-    """What becomes of one record. Both are None where its version stands."""
+    """What becomes of one record: the version that ends and the one that begins, if any."""
 
     ended: Version | None
     begun: Version | None
@@ -38,12 +38,14 @@ class MergeStep(NamedTuple):
 
     @property
     def outcome(self) -> str:
+        """The change that the step makes, as counts name it. It must end or begin a version."""
         return (self.begun.change or "unchanged") if self.begun else "removed"
 
 
 def save_steps(
     conn: Connection, source_id: int, table: str, publication: int, steps: Sequence[MergeStep]
 ) -> None:
+    """Write the versions that these steps end and begin, under a draft publication."""
     ended = [step.ended for step in steps if step.ended]
     begun = [step.begun for step in steps if step.begun]
     removed = {step.ended.record_id for step in steps if step.ended and not step.begun}
@@ -51,10 +53,13 @@ def save_steps(
 
 
 def may_remove(source: Source, options: Options) -> bool:
+    """Return True if a run with these options removes the records that it does not find."""
     return source.spec.mode == "snapshot" and options.covers_the_site
 
 
 class Merger:
+    """Merges one table as a stream, and fills `counts` and `stats` as it goes."""
+
     def __init__(
         self, source: Source, table: Table, options: Options, marker: NearDuplicateMarker
     ) -> None:
@@ -67,7 +72,7 @@ class Merger:
         untracked = source.untracked_in(table.name)
         self._tracked = [column.name for column in table.columns if column.name not in untracked]
         self._lists = [column.name for column in table.columns if column.many]
-        # What a thing has wherever it is shown, as its link, picture and place need not be.
+        # The fields that are the same wherever a thing is shown, unlike its link, picture or rank.
         self._identifying = {
             column.name
             for column in table.columns
@@ -81,7 +86,7 @@ class Merger:
     def steps(
         self, parts: Iterable[StagedPart], published: Iterable[Version]
     ) -> Iterator[MergeStep]:
-        """Both come in the order of their records."""
+        """Yield a step for each record. Both inputs must be sorted by record id."""
         versions = iter(published)
         old = next(versions, None)
         for record_id, group in groupby(parts, _record_id):
@@ -107,11 +112,13 @@ class Merger:
         return MergeStep(old, None)
 
     def _keep_unread(self, old: Version) -> MergeStep:
+        """Leave a record as it is, since the run has no news of it."""
         self.stats.see(old, None)
         self.counts.update(("kept", "rows"))
         return MergeStep(None, None)
 
     def _with_parts(self, parts: Sequence[StagedPart], old: Version | None) -> MergeStep:
+        """Make a record from its parts, or keep the old version as stale if none can be used."""
         usable = _preferred_parts([part for part in parts if self._is_usable(part)])
         # A replay reads a failing page as it last was, which may be older than the record.
         is_unseen = old and all(
@@ -149,12 +156,8 @@ class Merger:
         self.counts["rows"] += 1
         stale = winner.doubt is not None
         self.counts["in_doubt"] += stale
-        if old and (old.data, old.url, old.provenance, old.stale) == (
-            data,
-            winner.url,
-            conflicts,
-            stale,
-        ):
+        content = (data, winner.url, conflicts, stale)
+        if old and (old.data, old.url, old.provenance, old.stale) == content:
             return MergeStep(None, None)
         origin = (winner.url, winner.fetched_at, winner.extraction_id)
         new = Version(winner.record_id, 0, change, winner.key, data, *origin, stale, conflicts)
@@ -162,7 +165,7 @@ class Merger:
         return MergeStep(old, new, made_of, winner.number)
 
     def _is_usable(self, part: StagedPart) -> bool:
-        """Other parts only show that the record has not gone."""
+        """Return True if a part may supply values. Others only show that a record has not gone."""
         is_current = part.version == self._versions.get(part.page_kind)
         return part.data is not None and not part.superseded and (is_current or part.in_run)
 
@@ -170,23 +173,25 @@ class Merger:
         if old is None:
             return MergeStep(None, None)
         self.counts.update(("kept", "rows"))
-        return (
-            MergeStep(None, None)
-            if old.stale
-            else MergeStep(old, old._replace(change=None, stale=True))
-        )
+        if old.stale:
+            return MergeStep(None, None)
+        return MergeStep(old, old._replace(change=None, stale=True))
 
     def _rank(self, part: StagedPart) -> tuple[Any, ...]:
+        """Return the sort key that puts the winning part first."""
         return part.doubt is not None, not part.is_look, -self._freshness(part), *_page_order(part)
 
     def _freshness(self, part: StagedPart) -> float:
-        """In append mode a page stays after the site drops it, and must not outvote a live one."""
+        """Rank a part by when it was read, so that in append mode a dropped page cannot win."""
         if not self._newest_wins:
             return 0
         return math.inf if part.in_run and self._reads_unrecorded else part.read_run or 0
 
     def _unite(self, winner: StagedPart, others: Sequence[StagedPart]) -> tuple[str, str | None]:
-        """The record, and by field what the losing rows said instead. Lists unite."""
+        """Return the united record, and by field what the losing rows said instead.
+
+        Lists are joined. Any other field has the winner's value, if it has one.
+        """
         data = winner.data or ""
         different = [other for other in others if other.data != data]
         if not different:
@@ -213,17 +218,16 @@ class Merger:
             unlike = [name for name in unlike if name in self._tracked and not other.doubt]
             for name in unlike:
                 conflicts.setdefault(name, []).append({"url": other.url, "value": scalars[name]})
-            self.counts["collisions"] += self._is_another_thing(winner, other, unlike)
+            self.stats.collisions += self._is_another_thing(winner, other, unlike)
             if winner.in_run and winner.extraction_id == other.extraction_id:
                 identifying = self._identifying.intersection(unlike)
-                self.counts["collisions_on_page"] += any(
-                    _clash(row[n], scalars[n]) for n in identifying
-                )
+                clashes = (_clash(row[name], scalars[name]) for name in identifying)
+                self.stats.collisions_on_page += any(clashes)
         kept = {name: values[:_CONFLICTS_KEPT] for name, values in conflicts.items()}
         return jsontext.dumps(row), jsontext.dumps(kept) if kept else None
 
     def _is_another_thing(self, winner: StagedPart, other: StagedPart, unlike: list[str]) -> bool:
-        """Whether two rows with one key disagree as two things do, not as two views of one."""
+        """Return True if two rows with one key differ as two things do, not as views of one."""
         if not (unlike and winner.in_run and other.in_run):
             return False
         is_beside = winner.extraction_id == other.extraction_id
@@ -231,7 +235,7 @@ class Merger:
 
 
 def _clash(first: Any, second: Any) -> bool:
-    """Whether neither value is the other left out or shortened, as in a box of featured rows."""
+    """Return True if neither value is the other left out or shortened, as in a featured box."""
     if not (isinstance(first, str) and isinstance(second, str)):
         return first is not None and second is not None
     short, long = sorted((text.casefold().rstrip(".… ") for text in (first, second)), key=len)
@@ -244,7 +248,7 @@ def _page_order(part: StagedPart) -> tuple[Any, ...]:
 
 
 def _united(lists: Sequence[list[Any]]) -> list[Any]:
-    """The first, and then the items of the others that it lacks."""
+    """Return the first list, and then the items of the others that it lacks."""
     first, *others = lists
     known = {key_of([item]) for item in first}
     further = {key_of([item]): item for other in others for item in other}
@@ -252,7 +256,7 @@ def _united(lists: Sequence[list[Any]]) -> list[Any]:
 
 
 def _preferred_parts(parts: list[StagedPart]) -> list[StagedPart]:
-    """A second look gives only the records that no page gave, and then its latest row."""
+    """Drop the parts of looks if a live page has the record. Otherwise keep the latest look's."""
     looks = [part for part in parts if part.is_look]
     if not looks:
         return parts
@@ -263,12 +267,13 @@ def _preferred_parts(parts: list[StagedPart]) -> list[StagedPart]:
 
 
 def differs(old: Any, new: Any) -> bool:
-    """Typed values are compared, so 12.5 is 12.500. A new, empty column is no change."""
+    """Return True if two typed values differ. 12.5 is 12.500, and an empty list is None."""
     if old in (None, []) and new in (None, []):
         return False
     return bool(old != new or isinstance(old, bool) != isinstance(new, bool))
 
 
 def rows_differ(before: str, after: str, fields: Iterable[str]) -> bool:
+    """Return True if two stored rows differ in any of these fields."""
     old, new = jsontext.loads(before), jsontext.loads(after)
     return any(differs(old.get(name), new.get(name)) for name in fields)

@@ -9,7 +9,7 @@ from thresher.store.published.history import StagedPart, Version
 
 
 class NearDuplicateMarker:
-    """Its memory grows with the table, by a few kilobytes a record."""
+    """Finds each record's original. Its memory grows by a few kilobytes a record."""
 
     def __init__(
         self,
@@ -20,6 +20,7 @@ class NearDuplicateMarker:
         self._originals = {name: _originals(name, parts(), published()) for name in fields}
 
     def mark(self, key: str, data: str) -> str:
+        """Return a record with its `near_duplicate_of` fields filled, and without sketches."""
         if not self._originals:
             return data
         row = {name: value for name, value in jsontext.loads(data).items() if name[0] != "_"}
@@ -32,6 +33,7 @@ class NearDuplicateMarker:
 def _originals(
     name: str, parts: Iterator[StagedPart], published: Iterator[Version]
 ) -> dict[str, str]:
+    """Map the key of each near duplicate to the key of its original."""
     # A record that was published as an original stays one.
     first = {version.key for version in published if jsontext.loads(version.data).get(name) is None}
     sketches: dict[str, str] = {}

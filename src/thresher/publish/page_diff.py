@@ -1,4 +1,4 @@
-"""What moved a page's fingerprint, worked out when it is asked for."""
+"""Describe how a page changed, from its two stored extractions, when a user asks."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -34,7 +34,7 @@ Diff = dict[str, dict[str, list[Any]]]
 def describe_changes(
     conn: Connection, archive: Archive, changes: Iterable[PageChange], source: Source | None
 ) -> Iterator[Row]:
-    """The summary has the counts, and the lists have the first few."""
+    """Yield a row for each change of a page: a summary with counts, and the first few examples."""
     for change in changes:
         old, new = (
             readings.by_id(conn, id) for id in (change.old_extraction_id, change.extraction_id)
@@ -54,7 +54,7 @@ def describe_changes(
 
 
 def row_in(data: str) -> Row:
-    """A part's fields."""
+    """Return a stored part's fields, without the sketches that are kept beside them."""
     row = jsontext.loads(data)
     return {name: value for name, value in row.items() if not name.startswith(SKETCH)}
 
@@ -62,6 +62,7 @@ def row_in(data: str) -> Row:
 def _diff(
     conn: Connection, archive: Archive, old: Stored, new: Stored, source: Source | None
 ) -> Diff | None:
+    """Return the rows, links and lines that changed, or None if it takes a page that was pruned."""
     before, after = _links(old), _links(new)
     links = _added_and_removed(before, after)
     links["updated"] = [
@@ -88,7 +89,7 @@ def _diff(
 
 
 def _rows(conn: Connection, page: Stored) -> dict[tuple[str, str], Row | None]:
-    """By table and key; None if it was rejected. A row that goes on to a join counts too."""
+    """Return a page's rows by table and key, half rows included. A rejected row is None."""
     found: dict[tuple[str, str], Row | None] = {}
     for part in readings.parts_of(conn, page.reading.id):
         if part.key:
@@ -125,7 +126,7 @@ def _rows_diff(
 
 
 def _links(page: Stored) -> dict[str, str | None]:
-    """Each with its lastmod, if a sitemap or feed gave one."""
+    """Return the URLs that a page links to, each with its lastmod if it has one."""
     links = map(Link.without_anchor, page.reading.links)
     return {link.url: link.lastmod for link in links if not Context.decode(link.context).join}
 

@@ -41,6 +41,8 @@ _READERS: tuple[Callable[[Document], dict[str, Any]], ...] = (
 
 @dataclass(frozen=True)
 class PagesTable:
+    """A source's pages with their main text and metadata, read like a clean table."""
+
     database: Database
     source: StoredSource
     archive: Archive
@@ -48,7 +50,7 @@ class PagesTable:
     shape = PAGES
 
     def rows(self) -> Iterator[Row]:
-        """The pages of the last complete run, and all that were met since."""
+        """Yield the pages of the last complete run, and all that were met since."""
         import_extra("trafilatura", "articles", "The table `pages`")
         with self.database.read() as conn:
             recent = pages.c.seen_run >= runs.last_complete(conn, self.source.id)

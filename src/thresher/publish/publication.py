@@ -1,4 +1,4 @@
-"""Write a run's result beside the clean tables, unseen until one small transaction shows it."""
+"""Write a run's result as a draft beside the clean tables, which one small transaction shows."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -42,20 +42,18 @@ OnChange = Callable[[Row], None]
 
 @dataclass
 class Draft:
+    """A publication that readers do not see yet, with what was counted as it was written."""
+
     id: int
     shapes: dict[str, Table]
     counts: Counter[str] = field(default_factory=Counter)
-    tables: dict[str, int] = field(default_factory=dict)
+    tables: dict[str, int] = field(default_factory=dict)  # how many rows each has
     stats: dict[str, TableStats] = field(default_factory=dict)
-    collisions: dict[str, int] = field(default_factory=dict)  # rows lost to their key
-    collisions_on_page: Counter[str] = field(
-        default_factory=Counter
-    )  # to another thing on their page
     suspects: dict[str, TableSuspects] = field(default_factory=dict)
 
 
 def check_keys(conn: Connection, source: Source, options: Options) -> None:
-    """Published records move to a new key, which they can only if they have its fields."""
+    """Raise UsageError if an edited `key` would lose published records that this run must keep."""
     stored = sources.find(conn, source.name)
     earlier = history.tables_of(conn, stored.publication if stored else 0)
     for name, table in source.tables.items():
@@ -85,7 +83,7 @@ def _key_in(table: Table, version: history.Version) -> str:
 
 
 class DraftWriter:
-    """Writes what a run would publish. With no `decisions` there is nothing to compare it with."""
+    """Writes what a run would publish. With no `decisions`, values are not compared."""
 
     def __init__(
         self,
@@ -99,6 +97,7 @@ class DraftWriter:
         self._run, self._decisions = run, decisions
 
     def write(self, coverage: Coverage, on_change: OnChange | None) -> Draft:
+        """Merge every table into a new draft, and call `on_change` with each change."""
         database, source, run = self._database, self._source, self._run
         removes = may_remove(source, run.options)
         with database.write() as conn:
@@ -127,8 +126,6 @@ class DraftWriter:
             if table.name != FILES.name:
                 draft.counts += merger.counts
                 draft.stats[name] = merger.stats
-                draft.collisions[name] = merger.counts["collisions"]
-                draft.collisions_on_page[name] = merger.counts["collisions_on_page"]
             if name in shapes:
                 draft.tables[name.lstrip("_")] = merger.counts["rows"]
         for some in batches(coverage.removals.items()):
@@ -147,6 +144,7 @@ class DraftWriter:
     def _merge(
         self, table: Table, draft: Draft, on_change: OnChange | None, *, compares: bool
     ) -> Merger:
+        """Write one table's versions. If it `compares`, suspect values are withheld."""
         database, source, run = self._database, self._source, self._run
         untracked, limit = untracked_in(source, table.name), source.spec.checks.max_suspect
 
@@ -161,9 +159,8 @@ class DraftWriter:
             published = partial(history.visible, versions_conn, run.source_id, table.name, draft.id)
             fields = source.fields_in(table.name).items()
             marked = [name for name, rule in fields if rule.near_duplicate_of]
-            merger = Merger(
-                source, table, run.options, NearDuplicateMarker(marked, parts, published)
-            )
+            marker = NearDuplicateMarker(marked, parts, published)
+            merger = Merger(source, table, run.options, marker)
             decisions = self._decisions if source.spec.mode == "append" else None
             withheld = withheld_parts(table.name, decisions) if decisions else ()
             staged = merge(parts(), withheld, key=attrgetter("record_id")) if withheld else parts()
@@ -186,6 +183,8 @@ class DraftWriter:
 
 
 def _change_key(database: Database, run: Run, table: Table, before: int, draft: int) -> None:
+    """Move each published record to the id that the table's new key gives it."""
+
     def rekeyed(old: history.Version) -> MergeStep:
         key = _key_in(table, old)
         return MergeStep(old, old._replace(record_id=record_id(key), key=key, change=None))
@@ -203,6 +202,7 @@ def write_steps(
     steps: Iterator[MergeStep],
     on_step: Callable[[MergeStep], None] | None = None,
 ) -> None:
+    """Write a draft's steps in short transactions, and call `on_step` with each change."""
     for batch in batched(steps):
         with database.write() as conn:
             runs.hold(conn, run, _LEASE_SECONDS)
@@ -215,7 +215,7 @@ def write_steps(
 def make_visible(
     conn: Connection, source: Source, run: Run, draft: Draft, *, rollback: bool = False
 ) -> list[str]:
-    """Returns notes for the summary."""
+    """Show a draft to readers, announce its changes and refresh the SQL views. Return notes."""
     history.make_visible(conn, run.source_id, draft.id)
     counts = {change: draft.counts[change] for change in ("created", "updated", "removed")}
     if any(counts.values()):

@@ -19,6 +19,7 @@ from thresher.store.published.history import Version
 
 
 def write_draft(database: Database, source: Source, run: Run, undone: int) -> Draft:
+    """Write a draft that restores the tables as they were before the publication `undone`."""
     with database.write() as conn:
         runs.hold(conn, run)
         history.undo_unfinished(conn, run.source_id)

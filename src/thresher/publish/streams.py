@@ -13,14 +13,14 @@ _BATCH = 2_000
 
 
 def batched(items: Iterable[A]) -> Iterator[list[A]]:
-    """As many as one transaction of a publication writes."""
+    """Yield lists of as many items as one transaction of a publication writes."""
     return batches(items, _BATCH)
 
 
 def side_by_side(
     left: Iterator[A], right: Iterator[B], id_of: Callable[[A | B], bytes]
 ) -> Iterator[tuple[A | None, B | None]]:
-    """Each id once, with what either side has for it. Both come in the order of their ids."""
+    """Join two streams that are sorted by id. Yield what each has for an id, or None."""
     first, second = next(left, None), next(right, None)
     while first is not None or second is not None:
         if second is None or (first is not None and id_of(first) < id_of(second)):

@@ -1,4 +1,4 @@
-"""A table's suspect records, and the reports that sum them up."""
+"""Report a run's suspect records in its summary, its holds and its dead letters."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
@@ -24,17 +24,25 @@ from thresher.store.pages.dead_letters import StoredLetter
 from thresher.store.published import history, undoing
 from thresher.store.published.history import Version
 
+_REMEDY = (
+    "If the new value is right, dismiss the dead letter, and the next run or replay publishes it. "
+    "If not, mend the source: see `thresher repair`."
+)
+_REPORTS_SHOWN, _RUNS_SEARCHED = 10, 50
+
 
 class Withheld(NamedTuple):
+    """A suspect record, with the new values that are kept out of the table."""
+
     version: Version  # that is not published
     row: Row
     suspect: Suspect
-    is_new: bool  # no open letter tells of it yet
+    is_new: bool  # it has no dead letter yet
 
 
 @dataclass
 class TableSuspects:
-    """Those of one table."""
+    """The suspect records of one table."""
 
     records: list[Withheld] = field(default_factory=list)
     are_many: bool = False  # so the run is held, and the draft has their new values
@@ -43,13 +51,13 @@ class TableSuspects:
 
     @property
     def counted_for_hold(self) -> list[Withheld]:
-        """The new ones, but for values that the site itself says it could not give."""
+        """The new suspects, but for values that the site itself says it could not give."""
         new = (record for record in self.records if record.is_new)
         return [record for record in new if record.suspect.evidence[0].sign != Sign.ERRORS]
 
     @cached_property
     def reports(self) -> list[SuspectReport]:
-        """One for each piece of evidence, that on the most records first."""
+        """One report for each piece of evidence, that on the most records first."""
         groups: dict[Evidence, list[Withheld]] = defaultdict(list)
         for record in sorted(self.records, key=lambda record: record.version.record_id):
             for evidence in record.suspect.evidence:
@@ -59,8 +67,9 @@ class TableSuspects:
             count = f"{len(own):,} of {max(self.among, len(own)):,}"
             message = f"{evidence.field}: {count} {evidence.in_words(len(own))}"
             shown = [other for other in own if other.suspect.evidence[0] == evidence][:MAX_EXAMPLES]
+            quoted = (evidence.then, evidence.now)
             figures = (evidence.sign.value, message, len(own), list(map(_example, shown)))
-            reports.append(SuspectReport(evidence.table, evidence.field, *figures, *evidence[3:]))
+            reports.append(SuspectReport(evidence.table, evidence.field, *figures, *quoted))
         return reports
 
 
@@ -70,13 +79,6 @@ def _example(withheld: Withheld) -> SuspectExample:
     return SuspectExample(
         shown_key(version.key), version.url, suspect.before, suspect.after, *pages
     )
-
-
-REMEDY = (
-    "If the new value is right, dismiss the dead letter, and the next run or replay publishes it. "
-    "If not, mend the source: see `thresher repair`."
-)
-_REPORTS_SHOWN, _RUNS_SEARCHED = 10, 50
 
 
 class SuspectDecisions(NamedTuple):
@@ -92,7 +94,10 @@ class SuspectDecisions(NamedTuple):
 def load_decisions(
     conn: Connection, run: Run, overruled: Summary | None
 ) -> SuspectDecisions | None:
-    """Return None for a source's first publication. `overruled` is a held run's summary."""
+    """Load what people have decided of suspects. Return None before the first publication.
+
+    `overruled` is the summary of a held run that is now being published.
+    """
     if undoing.latest(conn, run.source_id) is None:
         return None
     publication = sources.by_id(conn, run.source_id).publication
@@ -107,7 +112,10 @@ def load_decisions(
 
 
 def _evidence_of_held_runs(conn: Connection, run: Run) -> Iterator[Evidence]:
-    """A run of a few pages must not slip through with what a whole one was held for."""
+    """Yield the evidence against recent unpublished runs, if this run reads only some pages.
+
+    Such a run must not slip through with what a whole one was held for.
+    """
     if run.options.covers_the_site and not run.options.only_due:
         return
     for earlier in runs.newest_first(conn, run.source_id, _RUNS_SEARCHED, before=run.id):
@@ -129,15 +137,16 @@ def add_to_summary(tables: Mapping[str, TableSuspects], summary: Summary) -> Non
 
 
 def holds(tables: Mapping[str, TableSuspects], *, at_any_size: bool) -> Iterator[Hold]:
-    """Yield one for each suspect field of a table that has many suspects."""
+    """Yield a hold for each suspect field of a table that has many suspects."""
     for table, suspects in tables.items():
         is_held = suspects.are_many or (at_any_size and suspects.counted_for_hold)
         reports = suspects.reports if is_held else []
         largest = {report.field: report for report in reversed(reports)}
-        for report in (candidate for candidate in reports if largest[candidate.field] is candidate):
-            share = report.records / max(suspects.among, report.records)
-            urls = list(dict.fromkeys(example.url for example in report.examples))
-            yield Hold("suspect", report.message, table, report.field, 0, share, None, urls)
+        for report in reports:
+            if largest[report.field] is report:
+                share = report.records / max(suspects.among, report.records)
+                urls = list(dict.fromkeys(example.url for example in report.examples))
+                yield Hold("suspect", report.message, table, report.field, 0, share, None, urls)
 
 
 def file_letters(
@@ -186,6 +195,6 @@ def _letter(table: str, withheld: Withheld) -> DeadLetter:
         table,
         withheld.version.key,
         row=withheld.row,
-        details=(*(evidence.reason for evidence in others), REMEDY),
+        details=(*(evidence.reason for evidence in others), _REMEDY),
         suspect=suspect,
     )

@@ -25,7 +25,10 @@ _NOT_AHEAD = "not ahead"
 
 
 def current(conn: Connection, source: Source) -> str | None:
-    """None until there is one, after any edit to `watermark`, and for one that may skip rows."""
+    """Return the watermark for the next run, or None to ask for everything.
+
+    There is none at first, after any edit to `watermark`, or if the stored one may skip rows.
+    """
     stored = sources.find(conn, source.name)
     found = stored and history.watermark_of(conn, stored.publication)
     if not (stored and found and source.spec.watermark):
@@ -43,7 +46,7 @@ def current(conn: Connection, source: Source) -> str | None:
 
 
 def reached(conn: Connection, source: Source, run: Run, publication: int) -> str | None:
-    """The mark to store with a run's publication.
+    """Return the mark to store with a run's publication.
 
     A time is never after the run began to fetch: a later one is a wrong date, or an edit made
     during the run, and then an earlier edit may have been to a page that was already read.
@@ -79,7 +82,7 @@ class _Mark:
 
     @property
     def rules(self) -> dict[str, Any]:
-        """What a stored mark was written by. The zone is among them only if it alters the mark."""
+        """The settings that a mark is written by. They name the zone only if it alters the mark."""
         needs_zone = self._format and ("datetime" if self._is_wall_time else "date") in self._types
         has_zone = needs_zone and self._zone.key not in ("UTC", "Etc/UTC")
         return self._given.model_dump() | ({"timezone": self._zone.key} if has_zone else {})
@@ -87,7 +90,7 @@ class _Mark:
     def values(
         self, conn: Connection, source_id: int, publication: int
     ) -> Iterator[tuple[Any, float]]:
-        """Each published value that can be a mark, and when it was fetched."""
+        """Yield each published value that can be a mark, and when it was fetched."""
         for name, column in self.columns.items():
             table = self._source.tables[name]
             for version in history.visible(conn, source_id, name, publication):
@@ -96,7 +99,7 @@ class _Mark:
                     yield value, version.fetched_at
 
     def is_after(self, value: Any, moment: float) -> bool:
-        """False for a number that is no time, such as an id."""
+        """Return True if a value is a time after `moment`. A number such as an id never is."""
         if isinstance(value, datetime):
             return value.timestamp() > moment
         if isinstance(value, date):
@@ -104,6 +107,7 @@ class _Mark:
         return bool(self._per_second and value > moment * self._per_second)
 
     def written(self, value: Any) -> str:
+        """Format a value as the site expects it."""
         if not isinstance(value, date) or not self._format:
             return as_text(value).replace("+00:00", "Z")
         if isinstance(value, datetime):
@@ -116,7 +120,7 @@ class _Mark:
 
 
 def _is_of_its_type(value: Any, column: Column) -> bool:
-    """A row that was published before its field changed type keeps the value of then."""
+    """Return False for a value that was published before its field changed type."""
     if column.type == "datetime":
         return isinstance(value, datetime) and value.tzinfo is not None
     if column.type == "date":
@@ -125,7 +129,7 @@ def _is_of_its_type(value: Any, column: Column) -> bool:
 
 
 def _on_the_clock(moment: datetime, zone: ZoneInfo) -> datetime:
-    """The time in that zone. In an hour that comes twice, one from before that hour.
+    """Return the time in that zone or, in an hour that comes twice, one from before that hour.
 
     A site may take such a time for the later of the two, or compare clock times as they are.
     """

@@ -23,7 +23,10 @@ _FEWEST_TO_HOLD = 3  # or all that a smaller table has
 
 
 class Withholder:
-    """A draft's changes wait on disk until all of them have been compared."""
+    """Withholds one table's suspects: call `set_aside`, `judge` and `release`, in that order.
+
+    The changes wait on disk meanwhile, since whether one is suspect depends on all the others.
+    """
 
     def __init__(
         self,
@@ -39,20 +42,20 @@ class Withholder:
         self.suspects = TableSuspects()
 
     def set_aside(self, steps: Iterable[MergeStep]) -> Iterator[MergeStep]:
-        """Keep the steps that change a record, and yield the others."""
+        """Store the steps that change a record, and yield the others."""
         for number, step in enumerate(steps):
             self._keep_alive()
             if step.begun and not step.begun.change:
                 yield step
             else:
-                # An id begins with a time. By its end, any pages are a fair sample of them all.
-                self._waiting.put(
-                    step.begun.extraction_id[::-1].hex() if step.begun else "", step, number
-                )
+                # Sort by page. An id begins with a time, so reversed ids shuffle the pages, and
+                # any batch is a fair sample of them all.
+                page = step.begun.extraction_id[::-1].hex() if step.begun else ""
+                self._waiting.put(page, step, number)
                 self._count += step.begun is not None
 
     def judge(self, comparison: Comparison, stats: TableStats, limit: float) -> None:
-        """Find the suspects. They are many if over the share `limit` of the records read."""
+        """Find the suspects. Over the share `limit` of the records read, they hold the run."""
         begun = (step for step in self._waiting.values() if step.begun)
         for record in comparison.compare(begun, self._count):
             self._keep_alive()
@@ -61,22 +64,20 @@ class Withholder:
                 suspect, is_new = as_suspect(record, evidence, self._pages), letter is None
                 self.suspects.records.append(Withheld(record.new, record.row, suspect, is_new))
                 self._keep(record, evidence[0].field)
-            for error in (evidence for evidence in record.evidence if evidence.sign == Sign.ERRORS):
-                stats.discount_change(error.field, record.old_row.get(error.field), None)
+            for found in record.evidence:
+                if found.sign == Sign.ERRORS:
+                    stats.discount_change(found.field, record.old_row.get(found.field), None)
         stats.corrected = self._count_corrections(stats.sample)
         is_all_new = all(record.is_new for record in self.suspects.records)
         self.suspects.among = stats.read if is_all_new else max(stats.read, stats.published)
         count = len(self.suspects.counted_for_hold)
-        is_many = (
-            count >= min(_FEWEST_TO_HOLD, max(stats.published, 1)) and count > limit * stats.read
-        )
+        fewest = min(_FEWEST_TO_HOLD, max(stats.published, 1))
+        is_many = count >= fewest and count > limit * stats.read
         is_many = is_many or self._judge_unchanged(stats.sample, limit)
         self.suspects.are_many = is_many and self._decisions.may_hold
         if self._decisions.accepts_all:
-            found = (withheld.suspect for withheld in self.suspects.records)
-            self.suspects.accepted.update(
-                *((*suspect.evidence, *suspect.lesser) for suspect in found)
-            )
+            for withheld in self.suspects.records:
+                self.suspects.accepted.update(withheld.suspect.evidence, withheld.suspect.lesser)
             self.suspects.records = []
         if self._decisions.accepts_all or self.suspects.are_many:
             self._kept = {}
@@ -89,7 +90,7 @@ class Withholder:
         return round(sample.lost_count * count / max(len(tried), 1))
 
     def _judge_unchanged(self, sample: RecordSample, limit: float) -> bool:
-        """Whether a sample of the unchanged records is suspect. They can only hold a run."""
+        """Return True if a sample of the unchanged records is suspect. That can only hold a run."""
         if limit >= 1 or not (self._decisions.may_hold or self._decisions.accepts_all):
             return False
         found, tried = compare.unchanged_suspects(self._table, sample, self._pages)
@@ -119,7 +120,7 @@ class Withholder:
     def _unaccepted_evidence(
         self, record: ComparedRecord, letter: StoredLetter | None
     ) -> list[Evidence]:
-        """Return the evidence against the record that nobody has set aside."""
+        """Return the evidence against the record that nobody has accepted or dismissed."""
         found = [
             evidence for evidence in record.evidence if not self._is_accepted(record, evidence)
         ]
@@ -144,7 +145,10 @@ class Withholder:
         ]
 
     def _is_accepted(self, record: ComparedRecord, evidence: Evidence) -> bool:
-        """A run of a few pages may have shown it, and the others show it when they are due."""
+        """Return True if a person accepted this evidence after the record's page was last read.
+
+        A run of a few pages may have shown it, and the others show it when they are due.
+        """
         times = [
             accepted.at for accepted in self._decisions.accepted if accepted.evidence == evidence
         ]
@@ -154,7 +158,10 @@ class Withholder:
         return page is not None and page.fetched_at < max(times)
 
     def _keep(self, record: ComparedRecord, name: str) -> None:
-        """The version that stays names the last page that bore it out, for the next comparison."""
+        """Keep a suspect's published version as stale, naming the last page that gave it.
+
+        The next run compares with that page.
+        """
         self._kept[record.new.record_id] = None
         if old := record.old:
             page = None if old.stale else self._pages.extracted(record.old_extraction(name))

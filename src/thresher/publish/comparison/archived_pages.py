@@ -39,6 +39,8 @@ def load(conn: Connection, archive: Archive, page: Extracted) -> Response:
 
 
 class ArchivedPages:
+    """Traces values in the pages behind extractions, and keeps the last few pages parsed."""
+
     def __init__(
         self,
         conn: Connection,
@@ -62,14 +64,14 @@ class ArchivedPages:
         self._unread_listings = self._listings()
 
     def source_of(self, page: Extracted) -> Source | None:
-        """Return the source as it read that page."""
+        """Return the source as it was when it read this page."""
         is_current = page.revision == self._source.revision
         then = None if is_current else self._definition(page.revision)
         is_alike = page.version == self._source.extractor_versions.get(page.page_kind)
         return then or (self._source if is_current or is_alike else None)
 
     def page_showing(self, extraction_id: bytes, table: str, name: str) -> Extracted | None:
-        """Return the page that shows this field of its rows: itself, or one that joined it."""
+        """Return the page that shows a field: this extraction's, or the listing that joined it."""
         page = self.extracted(extraction_id)
         source = page and self.source_of(page)
         kind = page and source and source.spec.pages.get(page.page_kind)
@@ -88,9 +90,9 @@ class ArchivedPages:
     def trace(
         self, page: Extracted, table: str, row: Row, name: str, *, as_now: bool = False
     ) -> Trace | None:
-        """Return None where the page is not archived, or has no place for that value.
+        """Return how a row's field is found, or None if the page is not archived or lacks it.
 
-        It is read by the rules that read it or, with `as_now`, by the source's present ones.
+        The page is read by the rules that read it or, with `as_now`, by the source's present ones.
         """
         source = self._source if as_now else self.source_of(page)
         if not source:
@@ -104,15 +106,16 @@ class ArchivedPages:
         return None
 
     def replaced_parts(self, table: str) -> Iterator[ReplacedPart]:
+        """Yield the table's parts in the extractions that the draft replaces."""
         return extractions.replaced_parts(self._conn, self._source_id, table, self._draft)
 
     def is_outdated(self, page: Extracted) -> bool:
-        """Whether an earlier release read it, whose reader may have given other values."""
+        """Return True if an earlier release read the page, and may have read it otherwise."""
         source = self.source_of(page)
         return not source or source.extractor_versions.get(page.page_kind) != page.version
 
     def is_read_otherwise(self, extraction_id: bytes, table: str, row: Row) -> bool:
-        """Whether today's reader would refuse this row of an earlier release's, or key it anew."""
+        """Return True if today's reader would reject an earlier release's row, or key it anew."""
         page = self.extracted(extraction_id)
         source = page and self.source_of(page)
         if not (
@@ -127,7 +130,7 @@ class ArchivedPages:
         return bool(self._rows(source, page.page_kind, table))
 
     def _reads_alike(self, then: Source, table: str, name: str) -> bool:
-        """Whether nobody has edited the way that this field is read."""
+        """Return True if nobody has edited the way that this field is read since `then`."""
         return self._rules_of(then, table, name) == self._rules_of(self._source, table, name)
 
     def _rules_of(self, source: Source, table: str, name: str) -> object:
@@ -179,7 +182,7 @@ class ArchivedPages:
         return self._open[page.id]
 
     def _listings(self) -> Iterator[bytes]:
-        """Note the half rows of one more listing at each step."""
+        """Index the half rows of one more listing at each step, so that a search can stop early."""
         kinds = self._source.spec.pages.items()
         joining = [name for name, kind in kinds if any(record.join for record in kind.record)]
         for id in extractions.listings(self._conn, self._source_id, joining):

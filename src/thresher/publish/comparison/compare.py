@@ -1,4 +1,4 @@
-"""Compare one table's new and changed records with what was published."""
+"""Compare one table's new and changed records with what was published, to find the suspects."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Set
@@ -28,13 +28,18 @@ from thresher.publish.merge import MergeStep, differs
 from thresher.publish.table_stats import RecordSample, TableStats
 from thresher.source.source import Source
 from thresher.store.database import batches
+from thresher.store.published.extractions import Extracted
 
 _BATCH = 5_000
 # After this many records in a row that are sound, the rest are judged without their pages.
 _ENOUGH_SOUND = 10_000
+# Unchanged records. The rest are read only if one of the first is suspect.
+_TRIED, _FIRST_TRIED = 20, 3
 
 
 class Comparison:
+    """Takes a table's changes through the steps that the package's docstring lists."""
+
     def __init__(
         self,
         source: Source,
@@ -55,7 +60,7 @@ class Comparison:
         self._sound = 0
 
     def compare(self, steps: Iterable[MergeStep], count: int) -> Iterator[ComparedRecord]:
-        """Yield the records of these `count` steps, each with its evidence. They come by page."""
+        """Yield the record of each step with its evidence. The `count` steps must come by page."""
         for batch in batches(steps, _BATCH):
             records = [self._record(step) for step in batch]
             self._find_old_parts(records)
@@ -71,6 +76,7 @@ class Comparison:
         return self._sound < _ENOUGH_SOUND
 
     def _record(self, step: MergeStep) -> ComparedRecord:
+        """Pair a step's new version with the published one, or with a lost record like it."""
         assert step.begun
         new, parts = step.begun, [(id, jsontext.loads(data)) for id, data in step.parts]
         if step.ended or not self._stats.sample.lost:
@@ -85,7 +91,10 @@ class Comparison:
         return ComparedRecord(new, parts, lost, step.place)
 
     def _find_old_parts(self, records: list[ComparedRecord]) -> None:
-        """A version names the page that first gave it, which may be many redesigns ago."""
+        """Attach to each record the parts that last gave it.
+
+        Its version names only the page that first gave it, which may be many redesigns ago.
+        """
         wanted = {
             record.old.record_id: record for record in records if record.old and self._reads_pages
         }
@@ -98,6 +107,7 @@ class Comparison:
                 )
 
     def _judge_changes(self, records: list[ComparedRecord], share: float) -> None:
+        """Find the evidence against changed values. The records are this `share` of all."""
         by_page = groupby(records, lambda record: record.new.extraction_id)
         pages = [sorted(own, key=lambda record: record.place) for _, own in by_page]
         swaps = {
@@ -114,9 +124,8 @@ class Comparison:
                 else:
                     self._precedents.add(name, record.extraction(name), record.row, is_present=True)
         stats = self._stats
-        read = max(
-            stats.paired + sum(record.new.change == "created" for record in records), len(records)
-        )
+        rekeyed = sum(record.new.change == "created" for record in records)
+        read = max(stats.paired + rekeyed, len(records))
         filled = Counter(
             name for record in records for name, value in record.old_row.items() if value
         )
@@ -128,7 +137,7 @@ class Comparison:
 
     def _judge_change(self, record: ComparedRecord, name: str, swaps: ValueSwaps) -> None:
         change = self._change(record, name)
-        page = self._pages.page_showing(record.extraction(name), self._table, name)
+        page = self._page_showing(record, name)
         if change is None or page is None:
             return
         if change.is_a_sale and change.after:
@@ -146,7 +155,7 @@ class Comparison:
         self._precedents.add(name, record.old_extraction(name), record.old_row, is_present=False)
 
     def _change(self, record: ComparedRecord, name: str) -> ValueChange | None:
-        """Return None if it is the source or the reader that has changed, and not the site."""
+        """Describe a field's change. Return None if the source or the reader made it."""
         pages, table, old = self._pages, self._table, record.old_row
         own = pages.extracted(record.old_extraction(name))
         page = own and (pages.page_showing(own.id, table, name) or own)
@@ -175,26 +184,22 @@ class Comparison:
         )
 
     def _trace(self, record: ComparedRecord, name: str) -> Trace | None:
-        page = self._pages.page_showing(record.extraction(name), self._table, name)
-        has_a_page = page and self._reads_pages
-        return (
-            self._pages.trace(page, self._table, record.row, name) if page and has_a_page else None
-        )
+        page = self._page_showing(record, name)
+        if not (page and self._reads_pages):
+            return None
+        return self._pages.trace(page, self._table, record.row, name)
+
+    def _page_showing(self, record: ComparedRecord, name: str) -> Extracted | None:
+        return self._pages.page_showing(record.extraction(name), self._table, name)
 
     def _judge_new_values(self, records: list[ComparedRecord]) -> None:
-        known = {
-            evidence for entry in _entries(records) for evidence in entry.evidence
-        } | self._known
+        known = set(self._known).union(*(entry.evidence for entry in _entries(records)))
         first_key = next((name for name in self._key if name in self._fields), None)
         for name in self._fields:
             owners: dict[ValueEntry, ComparedRecord] = {}
             for record in records:
                 is_new = is_blank(record.old_row.get(name)) and not is_blank(record.row.get(name))
-                page = (
-                    self._pages.page_showing(record.extraction(name), self._table, name)
-                    if is_new
-                    else None
-                )
+                page = self._page_showing(record, name) if is_new else None
                 if page and name not in record.edited:
                     entry = ValueEntry(name, page.id, page.rows, None)
                     owners[record.entries.setdefault(name, entry)] = record
@@ -211,7 +216,7 @@ class Comparison:
     def _judge_missing_values(
         self, name: str, records: list[ComparedRecord], known: Set[Evidence]
     ) -> None:
-        """What has emptied a field on a page may have emptied a new record's there too."""
+        """Suspect a new record's empty field, if a fault has emptied others on its page."""
         emptied = {
             record.new.extraction_id
             for record in records
@@ -220,11 +225,9 @@ class Comparison:
             and is_blank(record.row.get(name))
         }
         errors = Evidence(self._table, name, Sign.ERRORS)
-        for record in (
-            candidate
-            for candidate in records
-            if not candidate.old and is_blank(candidate.row.get(name))
-        ):
+        for record in records:
+            if record.old or not is_blank(record.row.get(name)):
+                continue
             page = record.new.extraction_id
             trace = self._trace(record, name) if errors in known else None
             if trace and trace_signs.reports_errors(trace):
@@ -240,7 +243,7 @@ class Comparison:
 
 
 def _is_one_finder(then: Trace, now: Trace) -> bool:
-    """A record may come from a listing in one run, and from its own page in the next."""
+    """Return True if one finder gave both traces, and not a listing's and then a page's own."""
     keys = ("css", "xpath", "json_", "first")
     return all(getattr(then.field, key) == getattr(now.field, key) for key in keys)
 
@@ -249,13 +252,13 @@ def _entries(records: Iterable[ComparedRecord]) -> Iterator[ValueEntry]:
     return (entry for record in records for entry in record.entries.values())
 
 
-_TRIED, _FIRST_TRIED = 20, 3  # the rest are read only if one of the first is suspect
-
-
 def unchanged_suspects(
     table: Table, sample: RecordSample, pages: ArchivedPages
 ) -> tuple[list[ComparedRecord], int]:
-    """Return the suspects, if they are half of the records that were tried, and how many were."""
+    """Return the sampled records whose unchanged figures mean something else, and the count tried.
+
+    The list is empty unless they are at least half of the sample.
+    """
     records = [ComparedRecord(new, (), old) for old, new in sample.reread[:_TRIED]]
     for column in table.columns:
         for number, record in enumerate(records if column.type in ("integer", "decimal") else ()):
@@ -279,11 +282,9 @@ def _judge_unchanged_value(
     if not (new and then and then.field.track and then.value and then.currency):
         return
     now = pages.trace(new, table, record.row, name)
-    if (
-        now
-        and then.value == now.value
-        and (found := trace_signs.unchanged_value_finding(then, now, record.row))
-    ):
+    if not (now and then.value == now.value):
+        return
+    if found := trace_signs.unchanged_value_finding(then, now, record.row):
         evidence = [Evidence(table, name, found.sign, found.then, found.now)]
         record.entries[name] = ValueEntry(
             name, new.id, new.rows, plain_text(then.value), evidence=evidence

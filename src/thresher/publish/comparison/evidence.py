@@ -1,4 +1,4 @@
-"""Set the findings against the rest of the table, and keep those that are evidence."""
+"""Set each finding against the rest of the table, and keep those that are evidence."""
 
 import dataclasses
 import re
@@ -28,7 +28,7 @@ _SINGLE_VALUE_SIGNS = (Sign.ERRORS, Sign.LOST, Sign.ADVERT)
 
 @dataclasses.dataclass(eq=False)
 class ValueEntry:
-    """A value that is new or has changed."""
+    """A value that is new or has changed, with the findings and the evidence against it."""
 
     field: str
     page: bytes  # the extraction that shows it
@@ -40,7 +40,7 @@ class ValueEntry:
 
 
 class Sizes(NamedTuple):
-    """Of the records from which the entries come."""
+    """How many records the entries are drawn from, and how many had each field before."""
 
     read: float
     filled_before: dict[str, float]
@@ -57,7 +57,7 @@ def confirm_findings(
     count: CountPrecedents,
     known: Container[Evidence],
 ) -> None:
-    """Make evidence of the findings that the table bears out, or that an earlier run has."""
+    """Give each entry, as evidence, the findings that the table or an earlier run confirms."""
     groups: dict[tuple[str, Finding, object], list[ValueEntry]] = defaultdict(list)
     for entry in entries:
         for finding, aspect in entry.findings:
@@ -97,7 +97,7 @@ def _evidence(table: str, name: str, finding: Finding) -> Evidence:
 
 
 def spread_over_pages(table: str, entries: Iterable[ValueEntry]) -> None:
-    """Where half of a page's rows are suspect in a field, so are its other new values there."""
+    """Suspect all of a page's new values in a field, where half of its rows are suspect in that."""
     pages: dict[tuple[bytes, str], list[ValueEntry]] = defaultdict(list)
     for entry in entries:
         pages[entry.page, entry.field].append(entry)
@@ -109,6 +109,7 @@ def spread_over_pages(table: str, entries: Iterable[ValueEntry]) -> None:
 
 
 def _is_a_pattern(finding: Finding, group: list[ValueEntry], sizes: Sizes, changed: int) -> bool:
+    """Return True if the finding is too common, in the table or on its pages, to be chance."""
     count, earlier = len(group), len({entry.before for entry in group})
     fewest = max(min(_FEWEST, round(sizes.read)), 2)
     if finding.sign == Sign.ONE_VALUE:
@@ -131,7 +132,7 @@ def _is_a_pattern(finding: Finding, group: list[ValueEntry], sizes: Sizes, chang
 
 
 def _fills_its_pages(group: list[ValueEntry]) -> bool:
-    """Whether the group is most of some pages, and little else."""
+    """Return True if the group is most of some pages, and little else."""
     pages = Counter((entry.page, entry.page_rows) for entry in group)
     filling = (count for (_, rows), count in pages.items() if count >= max(_MOST * rows, _FEWEST))
     return sum(filling) >= _MOST * len(group)

@@ -1,4 +1,4 @@
-"""Evidence against values that have no earlier one, and so are set against other records'."""
+"""Find evidence against values that have no earlier one, by comparing them with other records'."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -37,16 +37,15 @@ class NewValues:
         precedents: Precedents,
         profile: ValueProfile,
     ) -> None:
-        """`field` is a table and a name."""
+        """`field` is the name of a table and the name of a field."""
         self._field, self._name, self._rows = field, field[1], rows
         self._trace, self._precedents, self._profile = trace, precedents, profile
         self._counts = Counter(plain_text(row[self._name]) for row in rows.values())
 
     def judge(self, known: Collection[Evidence]) -> None:
         """Give the entries their evidence. `known` is that against the field's other values."""
-        differences = {evidence for evidence in known if evidence.sign in _SIGNS_OF_MEANING} | set(
-            self._common_differences()
-        )
+        differences = {evidence for evidence in known if evidence.sign in _SIGNS_OF_MEANING}
+        differences.update(self._common_differences())
         for entry, row in self._rows.items():
             trace = self._trace(entry) if differences or self._currency else None
             shown = (
@@ -60,7 +59,7 @@ class NewValues:
             entry.evidence += dict.fromkeys(filter(None, found))
 
     def mark_adverts(self) -> None:
-        """Doubt rows that are marked as paid for, unless published ones are too."""
+        """Suspect the rows that are marked as paid for, unless published ones are too."""
         listed = (entry for entry in self._rows if entry.page_rows > 1)
         paid = [entry for entry in listed if aspect(Sign.ADVERT, self._trace(entry))]
         if paid and {trace.is_in_an_advert for trace in self._published()} == {False}:
@@ -72,7 +71,7 @@ class NewValues:
 
     @cached_property
     def _currency(self) -> str:
-        """That of the first published value."""
+        """The currency of the first published value."""
         return str(aspect(Sign.CURRENCY, next(self._published(), None)) or "")
 
     @cached_property
@@ -88,7 +87,10 @@ class NewValues:
         return difference if is_other and self._has_one_currency else None
 
     def _value_evidence(self, value: object) -> Evidence | None:
-        """A new article may be about an error, but several with one such name are not."""
+        """Return evidence if a value is a placeholder, or the table's first price of 0.
+
+        One new article may be about an error, but several with one such name are not.
+        """
         name, text, published = self._name, plain_text(value), self._profile.values(self._name)
         if text in published or published.total() < _FEWEST:
             return None
@@ -112,6 +114,7 @@ class NewValues:
         return Counter(text_signs.placeholder_in(row[self._name]) for row in self._rows.values())
 
     def _shows(self, trace: Trace, row: Row, difference: Evidence) -> bool:
+        """Return True if a value is found in the way that the evidence describes."""
         name_in = {Sign.CURRENCY: units.currency_in, Sign.UNIT: units.unit_in}.get(difference.sign)
         is_in_the_row = name_in and is_stated(row, name_in, difference.now.rpartition(" ")[2])
         return aspect(difference.sign, trace) == difference.now and not is_in_the_row
@@ -135,7 +138,7 @@ class NewValues:
 
 
 def _has_the_shape(value: object, evidence: Evidence) -> bool:
-    """Whether a value looks like those that this evidence is against."""
+    """Return True if a value looks like those that this evidence is against."""
     text = plain_text(value)
     if evidence.sign == Sign.CUT:
         return truncation.ELLIPSIS.search(text) is not None

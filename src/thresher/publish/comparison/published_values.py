@@ -1,4 +1,4 @@
-"""What a table's published values are like."""
+"""What a sample of a table's published values are like, and how they were found."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -21,15 +21,13 @@ NEARLY_ALL = 0.8
 
 
 class ValueProfile:
-    """By a sample of its records."""
+    """The distribution of each field, in a sample of the published records."""
 
     def __init__(self, sample: Sequence[str]) -> None:
         self._rows = cache(lambda: [jsontext.loads(data) for data in sample])
         self.values, self.is_a_series = cache(self._values), cache(self._is_a_series)
-        self.range, self.has_varied_fractions = (
-            cache(self._range),
-            cache(self._has_varied_fractions),
-        )
+        self.range = cache(self._range)
+        self.has_varied_fractions = cache(self._has_varied_fractions)
 
     def _values(self, name: str) -> Counter[str]:
         values = (row.get(name) for row in self._rows())
@@ -40,7 +38,7 @@ class ValueProfile:
         return len(self.values(name)) / max(self.values(name).total(), 1)
 
     def _is_a_series(self, name: str) -> bool:
-        """Whether its numbers are evenly spaced, as ranks are, so that one becomes another."""
+        """Return True if a field's numbers are evenly spaced, as ranks are, which trade places."""
         numbers = sorted(set(self._numbers(name)))
         gaps = Counter(after - before for before, after in pairwise(numbers))
         return max(gaps.values(), default=0) > max(gaps.total() / 3, 1)
@@ -58,6 +56,7 @@ class ValueProfile:
         return (min(numbers), max(numbers)) if len(numbers) >= 3 else None
 
     def share(self, name: str, value: Any) -> float:
+        """Return the share of a field's values that are this one."""
         return self.values(name)[plain_text(value)] / max(self.values(name).total(), 1)
 
 
@@ -67,18 +66,20 @@ def plain_text(value: Any) -> str:
 
 
 class Precedents:
+    """The traces of values that are believed, which show that a way of finding one is sound."""
+
     def __init__(self, pages: ArchivedPages, table: str, sample: RecordSample) -> None:
         self._pages, self._table, self._sample = pages, table, sample
         self._unchanged = cache(self._sampled)
         self._further: dict[tuple[str, bool], list[tuple[bytes, Row]]] = {}
 
     def add(self, name: str, extraction_id: bytes, row: Row, *, is_present: bool) -> None:
-        """Note a changed record's field that is the same, or else that field as it was."""
+        """Remember a changed record's field that is the same now (`is_present`), or as it was."""
         known = self._further.setdefault((name, is_present), [])
         known += [(extraction_id, row)] if len(known) < MOST_UNCHANGED else []
 
     def traces(self, name: str) -> Iterator[Trace]:
-        """Yield those on the run's own pages first."""
+        """Yield the traces of a field's believed values, those on the run's own pages first."""
         read, others = self._unchanged()
         present, earlier = (
             self._further.get((name, is_present), []) for is_present in (True, False)
@@ -89,7 +90,7 @@ class Precedents:
                 yield trace
 
     def count(self, name: str, sign: Sign, wanted: object, enough: int) -> int:
-        """Count those that were found with this aspect, and stop at `enough`."""
+        """Count the believed values that were found with this aspect, and stop at `enough`."""
         alike = (trace for trace in self.traces(name) if aspect(sign, trace) == wanted)
         return sum(1 for _ in islice(alike, enough))
 

@@ -1,4 +1,4 @@
-"""A record that is compared with its published version, and how a suspect one is described."""
+"""Pair a record with its published version, and describe it if it is suspect."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -38,16 +38,16 @@ class ComparedRecord:
 
     @property
     def evidence(self) -> list[Evidence]:
-        """The strongest first."""
+        """The evidence against all of the record's values, the strongest first."""
         found = (evidence for entry in self.entries.values() for evidence in entry.evidence)
         return sorted(found, key=lambda evidence: evidence.sign.rank)
 
     def extraction(self, name: str) -> bytes:
-        """Return the one that gave the field its new value."""
+        """Return the extraction that gave a field its new value."""
         return _extraction_with(self.parts, name, self.row) or self.new.extraction_id
 
     def old_extraction(self, name: str) -> bytes:
-        """Return the latest that gave it the published value."""
+        """Return the latest extraction that gave a field its published value."""
         assert self.old
         return _extraction_with(self.old_parts, name, self.old_row) or self.old.extraction_id
 
@@ -87,6 +87,8 @@ def as_suspect(
 
 
 class LostRecordMatcher:
+    """Finds the lost record that a new one may be, under a key that is misread."""
+
     def __init__(self, lost: Iterable[Version], key: Collection[str]) -> None:
         self._key = key
         self._values = {old: _values(jsontext.loads(old.data)) for old in lost}
@@ -96,7 +98,7 @@ class LostRecordMatcher:
                 self._by_value[value] = None if value in self._by_value else old
 
     def take_match(self, row: Row, url: str | None) -> Version | None:
-        """Return the record with most of these values, this key in full, or the same page."""
+        """Take the lost record with most of these values, this key uncut, or the same page."""
         values = _values(row)
         votes = Counter(filter(None, map(self._by_value.get, values)))
         for old, _ in votes.most_common(1):

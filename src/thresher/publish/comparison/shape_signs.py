@@ -1,4 +1,4 @@
-"""Findings from the shape of a change, for which the two values are enough."""
+"""Find the signs of a fault in the shape of a change, such as a number that is scaled by 100."""
 
 import re
 from collections import Counter
@@ -31,9 +31,17 @@ from thresher.publish.field_names import (
 
 # Distinct values, below which chance would do the same.
 _FEWEST_IN_ANY_ORDER, _FEWEST_IN_STEP = 20, 5
+_LONGEST_SHOWN = 80
+_FAR = 5  # times beyond every published value
+_BY_POSITION = re.compile(r":(nth|first|last)-|\[-?\d+\]|[+~]")
+_NINES = re.compile(r"9{4,}|-9{2,}")
+_A_SLOT = re.compile(r"(?:#|No\.? ?)?\d{1,3}(?:\.|st|nd|rd|th|[:.]\d\d.{0,12})?")
+_DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)(.*)")
 
 
 class ValueSwaps:
+    """Tells whether the values of one field have moved from record to record."""
+
     def __init__(self, pages: Iterable[Sequence[tuple[Any, Any]]]) -> None:
         """Each page has the field's old and new value in its changed records, in their order."""
         self._pages = [[(a, b) for a, b in page if a != b and None not in (a, b)] for page in pages]
@@ -44,24 +52,24 @@ class ValueSwaps:
 
     @cached_property
     def are_exchanged(self) -> bool:
-        """Whether nearly all the new values are the old ones. One may have come from outside."""
+        """True if nearly all the new values are old ones. One may have come from outside."""
         new_values = Counter(plain_text(after) for page in self._pages for _, after in page)
         kept = self.old_values & new_values
         return kept.total() >= max(0.95 * new_values.total() - 1, 2)
 
     @cached_property
     def are_sure(self) -> bool:
-        """Whether three or more distinctive values are among those exchanged."""
+        """True if three or more distinctive values are among those exchanged."""
         return self.are_exchanged and sum(map(is_distinctive, self.old_values)) > 2
 
     @property
     def are_permuted(self) -> bool:
-        """Whether so many are exchanged that it is no chance, even if records share values."""
+        """True if too many values are exchanged for chance, even if records share values."""
         return self.are_exchanged and len(self.old_values) >= _FEWEST_IN_ANY_ORDER
 
     @cached_property
     def are_shifted(self) -> bool:
-        """Whether most rows have their neighbour's value, but not as in a list of ranks."""
+        """True if most rows have their neighbour's value, but not as in a list of ranks."""
         return any(self._are_shifted(step) for step in (1, -1))
 
     def _are_shifted(self, step: int) -> bool:
@@ -79,16 +87,8 @@ def _order(value: Any) -> tuple[int | Decimal, str]:
     return (value, "") if isinstance(value, int | Decimal) else (0, plain_text(value))
 
 
-_LONGEST_SHOWN = 80
-_FAR = 5  # times beyond every published value
-_BY_POSITION = re.compile(r":(nth|first|last)-|\[-?\d+\]|[+~]")
-_NINES = re.compile(r"9{4,}|-9{2,}")
-_A_SLOT = re.compile(r"(?:#|No\.? ?)?\d{1,3}(?:\.|st|nd|rd|th|[:.]\d\d.{0,12})?")
-_DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)(.*)")
-
-
 def findings(change: ValueChange, profile: ValueProfile, swaps: ValueSwaps) -> Iterator[Finding]:
-    """Yield the shapes that the change has."""
+    """Yield a finding for each suspicious shape that the change has."""
     before, after = change.before, change.after
     if change.is_lost:
         if not is_about_a_sale(change.name, change.field) and not (
@@ -137,12 +137,12 @@ def _other_field_findings(change: ValueChange) -> Iterator[Finding]:
 
 
 def _is_a_leap(change: ValueChange) -> bool:
-    """Whether it is more than the small step by which two counts may trade places."""
+    """Return True if a number moves by more than the step by which two counts may trade places."""
     return change.is_number and abs(change.after - change.before) >= 10
 
 
 def _may_pass_on(change: ValueChange, other: str) -> bool:
-    """Whether it may rightly take another field's figure, as a day's opening takes the close."""
+    """Return True if a field may rightly take another's figure, as an opening takes the close."""
     if price_labels.says_usual(" ".join(words_in(f"{change.name} {other}"))):
         return True
     then, now = change.then, change.now
@@ -178,7 +178,7 @@ def _date_findings(before: str, after: str) -> Iterator[Finding]:
 
 
 def _time_zone_findings(change: ValueChange) -> Iterator[Finding]:
-    """Forecasts and timetables move by the hour, but what has happened does not."""
+    """Yield a finding if a past time moves by a zone's offset. A forecast may move so."""
     before, after = _as_time(change.before), _as_time(change.after)
     hours = (after - before) / timedelta(hours=1)
     is_past = change.then and before < change.then.scope.document.fetched_at - timedelta(hours=14)
@@ -194,13 +194,13 @@ def _time_zone_findings(change: ValueChange) -> Iterator[Finding]:
 
 
 def _is_a_new_reading(change: ValueChange) -> bool:
-    """Whether a figure has changed with the time, as a quote's or an instrument's does."""
+    """Return True if a figure has changed with the time, as a quote's or an instrument's does."""
     figures = (name for name, value in change.new.items() if type(value) in (int, Decimal))
     return any(change.new[name] != change.old.get(name) for name in figures)
 
 
 def _is_an_outlier(change: ValueChange, profile: ValueProfile) -> bool:
-    """Whether it is a sentinel such as -999, or an amount unlike both its own and all others."""
+    """Return True for a sentinel such as -999, or an amount unlike its old one and all others."""
     before, after, known = change.before, change.after, profile.range(change.name)
     if not (known and after) or known[0] <= after <= known[1]:
         return False
@@ -219,7 +219,7 @@ def _is_money(change: ValueChange) -> bool:
 
 
 def _one_value_findings(change: ValueChange, profile: ValueProfile) -> Iterator[Finding]:
-    """Each such change is ordinary, as a rule, and it takes many to the same value to be odd."""
+    """Yield a finding that counts if many records come to this one value, as one alone may."""
     name, after, is_money = change.name, change.after, _is_money(change)
     share, is_zero = profile.share(name, after), change.is_number and not after
     is_a_time = change.field.type in ("date", "datetime")
@@ -241,7 +241,7 @@ def _one_value_findings(change: ValueChange, profile: ValueProfile) -> Iterator[
 
 
 def _is_the_present(trace: Trace | None) -> bool:
-    """Whether it is the time at which its page was fetched, as a template gives for no time."""
+    """Return True if a value is the time of its page's fetch, which a template gives for none."""
     if not (trace and trace.field.type == "datetime" and isinstance(trace.value, str)):
         return False
     return abs(_as_time(trace.value) - trace.scope.document.fetched_at) < timedelta(minutes=2)
@@ -253,7 +253,10 @@ def _as_time(text: str) -> datetime:
 
 
 def _is_from_another_row(change: ValueChange, profile: ValueProfile, swaps: ValueSwaps) -> bool:
-    """In a ranking, whole rows move from key to key. Here the rest of the record stays."""
+    """Return True if a value was another record's, while the rest of this record stays.
+
+    In a ranking, by contrast, whole rows move from key to key.
+    """
     name, after = change.name, plain_text(change.after)
     is_known = swaps.are_exchanged or after in swaps.old_values or after in profile.values(name)
     is_telling = profile.variety(name) >= NEARLY_ALL or swaps.are_permuted
@@ -269,7 +272,7 @@ def _is_from_another_row(change: ValueChange, profile: ValueProfile, swaps: Valu
 
 
 def _may_rotate(change: ValueChange, profile: ValueProfile) -> bool:
-    """Whether it is such as a rank, a slot in a timetable, or the name of the next opponent."""
+    """Return True for a value such as a rank, a slot in a timetable, or the next opponent."""
     if change.field.type in ("date", "datetime") or any(map(is_a_rank, (change.name, *change.key))):
         return True
     others = (profile.values(name) for name in change.new if name != change.name)

@@ -1,4 +1,4 @@
-"""Findings from the shape of a change to a text."""
+"""Find the signs of a fault in a changed text: placeholders, garbling, cuts and added words."""
 
 import html
 import re
@@ -56,18 +56,21 @@ def placeholder_in(value: Any) -> str:
 
 
 def has_templates(text: str) -> bool:
-    """Whether a text has such parts among its words."""
+    """Return True if a text has a template's markup among its words."""
     return _IN_A_TEXT.search(text) is not None and not _WHOLE_TEXT.fullmatch(text[:_SHORT])
 
 
 def is_no_name(value: Any) -> bool:
-    """Whether it is an error message, or a word such as "Untitled"."""
+    """Return True if a value is an error message, or a word such as "Untitled"."""
     is_short = isinstance(value, str) and len(value) <= _SHORT
     return is_short and bool(_IN_PLACE_OF_A_NAME.fullmatch(value) or match_notice(value))
 
 
 def findings(before: str, after: str, *, is_a_name: bool = False) -> Iterator[Finding]:
-    """`is_a_name` says that the field's values are varied, and that none is the new one."""
+    """Yield a finding for each suspicious way in which `after` is made from `before`.
+
+    `is_a_name` says that the field's values are varied, and that none is the new one.
+    """
     if placeholder := _gained_placeholder(before, after, is_a_name):
         yield Finding(Sign.PLACEHOLDER, Needs.NOTHING, now=placeholder)
     if garbling := _garbling(before, after):

@@ -1,4 +1,4 @@
-"""Findings from the way that a value was found, then and now."""
+"""Find the signs of a fault in how a value was found, by comparing its old trace with the new."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -52,7 +52,7 @@ def aspect(sign: Sign, trace: Trace | None) -> object:
 
 
 def findings(change: ValueChange) -> Iterator[Finding]:
-    """Yield what the two traces show."""
+    """Yield a finding for each suspicious difference between the change's two traces."""
     then, now = change.then, change.now
     if not (then and now):
         return
@@ -111,7 +111,7 @@ def unchanged_value_finding(then: Trace, now: Trace, row: Row) -> Finding | None
 
 
 def reports_errors(trace: Trace) -> bool:
-    """Whether its reply has errors beside data."""
+    """Return True if the reply that a value came from has errors beside its data."""
     document = trace.scope.document
     return bool(json_replies.reported_error(document)) and len(document.json) > 1
 
@@ -129,7 +129,7 @@ def _lost_value_findings(change: ValueChange, then: Trace, now: Trace) -> Iterat
 
 
 def _unit_findings(change: ValueChange, then: Trace, now: Trace) -> Iterator[Finding]:
-    """A record that has the new currency or unit in another field is right."""
+    """Yield a finding for a new currency or unit, unless another field of the record has it."""
     if not change.is_number:
         return
     is_other_currency = then.currency and now.currency not in ("", then.currency)
@@ -149,19 +149,19 @@ def _unit_findings(change: ValueChange, then: Trace, now: Trace) -> Iterator[Fin
 
 
 def is_stated(row: Row, name_in: Callable[[str], str], name: str) -> bool:
-    """Whether a text field of the record has this currency or unit."""
+    """Return True if a text field of the record has this currency or unit."""
     texts = (value for value in row.values() if isinstance(value, str) and len(value) < 30)
     return any(name_in(text) == name for text in texts)
 
 
 def _is_restricted(trace: Trace) -> bool:
-    """Words after a price may as well be about its delivery."""
+    """Return True if the words before a price restrict it. Those after may be about delivery."""
     words = f"{trace.label} {trace.wording.partition('#')[0]} {trace.box}".lower()
     return bool(trace.currency) and price_labels.says_restricted(words)
 
 
 def _is_reworded(then: Trace, now: Trace) -> bool:
-    """Whether a figure has new words with it, and not just another way to write its unit."""
+    """Return True if a figure has new words with it, and not just its unit respelt."""
     gained = set(now.wording.split()) - set(then.wording.split())
     words = " ".join(sorted(gained))
     is_respelt = then.unit and then.unit == now.unit and len(gained) <= 2
@@ -173,7 +173,10 @@ def _is_reworded(then: Trace, now: Trace) -> bool:
 
 
 def _is_relabelled(change: ValueChange, before: str, after: str) -> bool:
-    """The first cell of a row may pass for a caption, and then has one of the record's values."""
+    """Return True if a value's label says something else now.
+
+    The first cell of a row may pass for a label, so one with a value of the record is ignored.
+    """
     values = {as_text(value) for row in (change.old, change.new) for value in row.values()}
     is_a_value = (
         value in (before, after) or (is_distinctive(value) and value in before) for value in values

@@ -1,4 +1,4 @@
-"""In append mode a row may show for one run only, so none may be dropped or passed over unsaid."""
+"""Guard the rows of a source in append mode, where a row may be on the site for one run only."""
 
 from collections.abc import Iterator
 
@@ -15,9 +15,9 @@ _FEWEST_ROWS = 5  # a shorter list may well be all that there is
 
 
 def take_held_pages(view: RunView, follow_ups: FollowUps, coverage: Coverage) -> None:
-    """Read what a held run captured, for the rows that have left its pages since.
+    """Read again what held runs captured, for the rows that have left their pages since.
 
-    Where it is held for its values, that waits until the source is mended or a person decides.
+    If a run is held for its values, that waits until the source is mended or a person decides.
     """
     conn, run, source = view.conn, view.run, view.source
     supersedes = run.options.covers_the_site or run.options.kind == "discover"
@@ -44,7 +44,7 @@ def take_held_pages(view: RunView, follow_ups: FollowUps, coverage: Coverage) ->
 
 
 def notes(view: RunView, lists: Lists, losses: Losses) -> Iterator[str]:
-    """Of a list of the latest rows that has none of last time's left, so that some fell between."""
+    """Yield a note if a list shares no row with the last run, so that some may have been missed."""
     spec = view.source.spec
     for visit in losses.owners() if spec.mode == "append" and not spec.watermark else ():
         paged = lists.list_of(visit)

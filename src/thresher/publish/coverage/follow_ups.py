@@ -1,4 +1,4 @@
-"""The further work that a review asks for before it gives its verdict."""
+"""Collect the further work that a round of the review needs, and queue it."""
 
 import msgspec
 from sqlalchemy import Connection
@@ -14,6 +14,8 @@ from thresher.store.queue import frontier, sessions
 
 
 class FollowUps:
+    """The jobs to add, refetch or drop, and the gaps to mark. It is false while there are none."""
+
     def __init__(self, view: RunView, *, has_workers: bool) -> None:
         self._view, self._has_workers = view, has_workers
         self.may_fetch = has_workers and view.run.options.kind != "replay"
@@ -30,7 +32,7 @@ class FollowUps:
         return len(self._jobs) + len(self._refetches) + len(self._gaps) + len(self._outdated)
 
     def find_look(self, job: NewJob, number: int, parent: Visit) -> Visit | None:
-        """That look at a page, if the run has been given it."""
+        """Return the look with this number at a job's page, if the run has it."""
         if not self.looks:
             return None
         return self.looks.get(visits.key_of(self._view.planner.look_at(job, number, parent.job)))
@@ -38,7 +40,7 @@ class FollowUps:
     def request_look(
         self, job: NewJob, number: int, parent: Visit, *, signed_in: bool = False
     ) -> Visit | None:
-        """The same, and it is asked for if it can be."""
+        """Return a look that the run has. Otherwise ask for it, if possible, and return None."""
         found = self.find_look(job, number, parent)
         if found is None and self.may_fetch:
             new = self._view.planner.look_at(job, number, parent.job)
@@ -47,21 +49,21 @@ class FollowUps:
         return found
 
     def add_job(self, job: NewJob) -> None:
-        """A page for the run to take, unless it has."""
+        """Add a page to the run, unless the run has it or would not take it."""
         view = self._view
         is_new = self._has_workers and view.visit_of(job) is None
         # A job that the planner would drop would be asked for again in every round.
         if is_new and view.planner.wanted(view.conn, [job]):
             self._jobs[visits.key_of(job)] = job
 
-    def revisit(self, old_page: OldPage, visit: Visit) -> None:
-        """A page that one in doubt used to lead to."""
-        if old_page.job.page == old_page.published.page and not old_page.published.is_look:
-            meta = msgspec.structs.replace(old_page.job.meta, recalled=visit.job.id)
-            self.add_job(msgspec.structs.replace(old_page.job, meta=meta))
+    def revisit(self, old: OldPage, visit: Visit) -> None:
+        """Add a page that `visit`, which is in doubt, used to lead to."""
+        if old.job.page == old.published.page and not old.published.is_look:
+            meta = msgspec.structs.replace(old.job.meta, recalled=visit.job.id)
+            self.add_job(msgspec.structs.replace(old.job, meta=meta))
 
     def refetch(self, visit: Visit) -> bool:
-        """Have a page fetched once more, whole, in place of what it said. False if it cannot be."""
+        """Have a page fetched again, whole, to replace its result. Return False if it cannot be."""
         if not self.may_fetch or (visit.job.kind == "scrape" and not visit.job.fetched_as):
             return False
         self._refetches[visit.job.id], self._signs_in = visit, True
@@ -71,13 +73,15 @@ class FollowUps:
         return True
 
     def drop_job(self, job: Job) -> None:
-        """A job that the run is to forget, unless another page leads to it."""
+        """Take a job out of the run, unless another page leads to it."""
         self._outdated.add(job.id)
 
     def mark_gap(self, gap: Gap) -> None:
+        """Store a gap on its job, where the next round finds it."""
         self._gaps.append(gap)
 
     def save(self, conn: Connection, at: float, round_number: int) -> None:
+        """Write the follow-ups, and sign out if any of them needs a new login."""
         view, run = self._view, self._view.run
         visits.mark_gaps(conn, self._gaps)
         if self._outdated:

@@ -1,4 +1,4 @@
-"""Ask for the frames and style sheets that plain HTTP leaves out, in case they change the rows."""
+"""Request the frames and style sheets that plain HTTP leaves out, in case they change the rows."""
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -26,35 +26,37 @@ from thresher.store.pages.visits import Visit
 
 SAMPLE_PAGES, SAMPLE_BYTES, ROWS_PER_PAGE = 12, 3_000_000, 20  # of each kind
 _RUNS_SEARCHED = 50
-
-
-def last_published_revision(conn: Connection, source_id: int, but: Collection[str]) -> bytes | None:
-    """Return the revision that last published a whole run, other than these kinds of run."""
-    earlier = runs.newest_first(conn, source_id, _RUNS_SEARCHED, but=(*PARTIAL, *but))
-    return next((run.revision for run in earlier if run.summary and run.summary.published), None)
-
-
 _MOST_FRAMES, _MOST_SHEETS = 3, 5  # asked for in a run, beyond those of pages that have a letter
 _CAUSES = {Cause.FRAME, Cause.STYLED}
 
 
+def last_published_revision(conn: Connection, source_id: int, but: Collection[str]) -> bytes | None:
+    """Return the revision that last published a whole run, leaving out the kinds in `but`."""
+    earlier = runs.newest_first(conn, source_id, _RUNS_SEARCHED, but=(*PARTIAL, *but))
+    return next((run.revision for run in earlier if run.summary and run.summary.published), None)
+
+
 def shown_frame(url: str) -> str:
+    """Return a frame's URL as messages show it, without its query."""
     return url.partition("?")[0][:200]
 
 
 class FramesAndStyles:
+    """Finds the gaps `frame` and `styled`."""
+
     def __init__(self, view: RunView, losses: Losses, follow_ups: FollowUps) -> None:
         self._view, self._losses, self._follow_ups = view, losses, follow_ups
         self._asked: dict[Cause, set[str]] = {cause: set() for cause in _CAUSES}
 
     def gaps(self) -> Iterator[tuple[Visit, Gap]]:
+        """Yield a gap for each sampled page whose rows a frame or a style sheet would change."""
         for visit, document in self._pages():
             with suppress(ThresherError, *READ_ERRORS):
                 if gap := self._frame_gap(visit, document) or self._style_gap(visit, document):
                     yield visit, gap
 
     def _pages(self) -> Iterator[tuple[Visit, Document]]:
-        """Those that had such a gap, a few that lost rows, and a sample if the source is new."""
+        """Yield the pages that had such a gap, a few that lost rows, and a new source's sample."""
         view = self._view
         known = view.letters.pages_with(_CAUSES)
         had_gaps = [visit for page in known for visit in view.visits_of_page(page)]
@@ -103,7 +105,10 @@ class FramesAndStyles:
         return None
 
     def _has_other_rows(self, look: Visit) -> bool:
-        """An advert's list gives no valid rows, and a box of offers has those of other pages."""
+        """Return True if a frame has valid rows that the run saw nowhere else.
+
+        An advert's list gives no valid rows, and a box of offers has those of other pages.
+        """
         view, final = self._view, self._view.final(look)
         if not final.extraction_id or final.rows <= 2 * len(view.reading(final.extraction_id).dead):
             return False
@@ -115,7 +120,7 @@ class FramesAndStyles:
         return bool(unseen)
 
     def _stays_in_doubt(self, visit: Visit, look: Visit, cause: Cause) -> bool:
-        """A look that fails does not end a doubt."""
+        """Return True if the page had this gap and the look failed, which settles nothing."""
         has_failed = self._view.final(look).outcome == "failed"
         return has_failed and cause in self._view.letters.earlier_causes(visit)
 

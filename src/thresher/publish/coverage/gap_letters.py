@@ -1,4 +1,4 @@
-"""When a doubt ends. A gap's dead letter remembers how long it has read the same."""
+"""The dead letters of gaps. They remember how long a gap has lasted, and so when a doubt ends."""
 
 from collections.abc import Collection
 from itertools import chain
@@ -40,12 +40,15 @@ def _reports(letter: StoredLetter, gap: Gap) -> bool:
 
 
 def _subject(visit: Visit, cause: Cause, detail: str = "") -> bytes:
+    """Return the id by which the letter of a gap is found again in later runs."""
     if cause.rule.covers == "source":  # one page may show several of these
         return digest("coverage", cause, detail)
     return digest("coverage", cause, visit.job.context_id)
 
 
 class GapLetters:
+    """The letters that earlier runs left on a source's pages."""
+
     def __init__(self, conn: Connection, source: Source, run: Run) -> None:
         self._run, self._span, self._now = run, source.spec.checks.confirm_after, now(conn)
         if run.options.scheduled:
@@ -55,30 +58,32 @@ class GapLetters:
             self._letters.setdefault(letter.page, []).append(letter)
 
     def failure_of(self, visit: Visit) -> StoredLetter | None:
+        """Return the letter of the page's own failure, as opposed to that of a gap."""
         found = self._letters.get(visit.job.page, ())
         own = (letter for letter in found if letter.page_kind == visit.job.page_kind)
         return next((letter for letter in own if letter.letter.stage != "coverage"), None)
 
     def earlier_causes(self, visit: Visit) -> set[Cause]:
-        """Those that earlier runs found in the page, or in the list that it begins."""
+        """Return the causes of earlier runs' gaps in the page, or in the list that it begins."""
         subjects = {letter.subject for letter in self._letters.get(visit.job.page, ())}
         return {cause for cause in Cause if _subject(visit, cause) in subjects}
 
     def pages_with(self, causes: Collection[Cause]) -> list[bytes]:
-        """Those in which earlier runs found such a gap."""
+        """Return the pages in which earlier runs found a gap with one of these causes."""
         pages = self._letters.items()
         return [page for page, found in pages if any(_cause(letter) in causes for letter in found)]
 
     def is_accepted(self, gap: Gap) -> bool:
-        """Whether a gap in the source's rules was dismissed, on whichever page."""
+        """Return True if this gap in the source's rules was dismissed, on whichever page."""
         found = filter(_is_dismissed_source_gap, chain.from_iterable(self._letters.values()))
         return any(_reports(letter, gap) for letter in found)
 
     def has_letter(self, gap: Gap) -> bool:
+        """Return True if the gap's page has a letter with the same cause and detail."""
         return any(_reports(letter, gap) for letter in self._letters.get(gap.page, ()))
 
     def why_believed(self, visit: Visit, gap: Gap) -> RemovalEvidence | None:
-        """Why the page is now taken at its word, if it is."""
+        """Return why the site is believed in spite of a gap, or None while the doubt lasts."""
         letter = self.failure_of(visit) if gap.is_failure else self._own(visit, gap)
         is_refusal = gap.is_failure and gap.cause != Cause.GONE  # it says nothing of the records
         if letter is None or is_refusal or not gap.cause.rule.believed:
@@ -109,7 +114,7 @@ class GapLetters:
 
 
 def remedy(gap: Gap) -> str:
-    """What would settle it."""
+    """Return the sentences that tell a user how to end a gap."""
     rule = gap.cause.rule
     if rule.believed is None:
         return f"{rule.remedy}."
@@ -123,7 +128,7 @@ def remedy(gap: Gap) -> str:
 def file_letters(
     conn: Connection, source: Source, run: Run, coverage: Coverage, *, published: bool
 ) -> None:
-    """Open or renew the letter of each gap. A publication closes those of gaps that are over."""
+    """Open or renew the letter of each gap. If the run is published, close those that are over."""
     at, raised = now(conn), []
     for gap in dict.fromkeys((*coverage.gaps, *coverage.believed)):
         if gap.has_its_own_letter:
@@ -155,7 +160,7 @@ def file_letters(
 
 
 def _was_reviewed(conn: Connection, run: Run, coverage: Coverage, letter: StoredLetter) -> bool:
-    """A run of a few pages cannot judge a list, nor what a page no longer leads to."""
+    """Return True if the run would have found the letter's gap, were it still there."""
     if coverage.is_complete:
         return True
     is_read = any(visit.extraction_id for visit in visits.of_page(conn, run.id, letter.page))
@@ -163,4 +168,5 @@ def _was_reviewed(conn: Connection, run: Run, coverage: Coverage, letter: Stored
 
 
 def needs_a_full_run(letter: StoredLetter) -> bool:
+    """Return True if the letter is about several pages, so that a smaller run cannot close it."""
     return _cause(letter) in _NEED_A_FULL_RUN

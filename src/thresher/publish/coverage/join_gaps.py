@@ -1,4 +1,8 @@
-"""Joined links that redirect to a page which is not their row's."""
+"""Find the joined links that redirect to a page which is not their row's.
+
+The evidence is the link's address and the target's, the other rows of the listing, and the target's
+heading.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -37,16 +41,21 @@ _CATEGORY_STEP = re.compile(
     r"c|cat|(product-)?categor(y|ies|ia|ias|ie)|kategori(e|en|a)?|collections?|departments?"
     r"|search|suche|recherche|buscar"
 )
+# With fewer pages than this for each row, rows share their pages, as books do their authors'.
+_PAGES_A_ROW = 0.8
+_ENOUGH_ROWS = 5  # to show that they do not
 
 
 class _Address(NamedTuple):
+    """A URL in the parts that show where a redirect leads."""
+
     host: str
     steps: tuple[str, ...]  # of its path
     query: tuple[tuple[str, str], ...]
 
     @classmethod
     def of(cls, url: str) -> "_Address":
-        """Without what a site may respell: the scheme, `www.`, case, a last slash or `.html`."""
+        """Parse a URL, without what a site may respell: scheme, `www.`, case, `/` or `.html`."""
         parts = urlsplit(urls.canonical(url).lower())
         path = _EXTENSION.sub("", unquote(parts.path))
         steps = tuple(filter(None, path.split("/")))
@@ -70,7 +79,7 @@ class _Address(NamedTuple):
         return any(map(_CATEGORY_STEP.fullmatch, self.steps[-2:]))
 
     def is_kept_in(self, target: "_Address") -> bool:
-        """Whether the target still has what names this page: its last step, or its parameters."""
+        """Return True if the target still has what names this page: its last step, or query."""
         if self.query:
             values = {*target.steps, *(value for _, value in target.query)}
             return all(value in values for _, value in self.query)
@@ -80,20 +89,15 @@ class _Address(NamedTuple):
         return self.steps[-1] in names and target.steps[-1:] != ("search",)
 
     def is_a_variant_of(self, target: "_Address") -> bool:
-        """As /shirt-red, /shirt/red and /shirt?colour=red are of /shirt."""
+        """Return True if this is to the target as /shirt-red or /shirt?colour=red is to /shirt."""
         if not (target.steps and set(target.query) <= set(self.query)):
             return False
         name = re.escape(target.steps[-1])
         return any(re.match(rf"{name}($|[\W_])", step) for step in self.steps[-2:])
 
 
-# With fewer pages than this for each row, rows share their pages, as books do their authors'.
-_PAGES_A_ROW = 0.8
-_ENOUGH_ROWS = 5  # to show that they do not
-
-
 def _row_texts(half: HalfRow) -> set[str]:
-    """Its key and its text values, as words."""
+    """Return a half row's key and text values, as words."""
     own = (value for name, value in half.row.items() if isinstance(value, str) or name in half.key)
     return {text for value in own if (text := normalized_words(str(value))).strip()}
 
@@ -131,7 +135,7 @@ class _PageName(NamedTuple):
         return any(text in self.heading or text in self.slug for text in sought)
 
     def is_of_a_variant(self, half: HalfRow, owner: HalfRow) -> bool:
-        """Whether it is this row's as well as the owner's, as "Shirt" is of "Shirt, red"."""
+        """Return True if the name fits this row as well as its owner: "Shirt" and "Shirt, red"."""
         own, others = _row_texts(half), _row_texts(owner)
         if self.heading.strip() and any(text.startswith(self.heading) for text in own):
             return True
@@ -155,18 +159,20 @@ class _RedirectedJoin(NamedTuple):
 
 
 def is_only_withheld(visit: Visit) -> bool:
-    """Whether a stray join's gap is on it merely to keep what it read from being published."""
+    """Return True if a visit has a join's gap only to keep what it read from being published."""
     return visit.gap in STRAY_JOINS and not visit.gap_detail
 
 
 class JoinGaps:
+    """Finds the gaps `leads_away` and `another_row`."""
+
     def __init__(self, view: RunView) -> None:
         self._view, self._source = view, view.source
         self._visits_of = lru_cache(maxsize=64)(view.visits_of_page)
         self._rows_of_listing = lru_cache(maxsize=16)(self._listed_rows)
 
     def gaps(self) -> tuple[list[Gap], list[Gap]]:
-        """Those to put on jobs, and those that a person has accepted."""
+        """Return the gaps to mark on jobs, and those that a person has accepted."""
         marks: list[Gap] = []
         accepted: list[Gap] = []
         for together in self._by_target.values():
@@ -208,7 +214,7 @@ class JoinGaps:
     def _jobs_to_withhold(
         self, join: _RedirectedJoin, cause: Cause, strays: list[tuple[_RedirectedJoin, Cause]]
     ) -> Iterator[Visit]:
-        """The jobs that took the wrong page for this one."""
+        """Yield the visits that read the wrong page in place of this join's."""
         view, (first, final, _) = self._view, join
         # Rows that say the same share a job, which stays if one of them rightly leads there.
         pages = {stray.first.job.page for stray, _ in strays if stray.final.job.id == final.job.id}
@@ -244,6 +250,7 @@ class JoinGaps:
         return None
 
     def _leads_away(self, join: _RedirectedJoin) -> bool:
+        """Return True if the join ends at a home page, a listing, a login or an error page."""
         link, target, listing = join.link, join.target, self._listing(join)
         if listing and listing.job.page == join.final.job.page:
             return True
@@ -265,13 +272,13 @@ class JoinGaps:
         return not self._target_name(join).has_any(_row_texts(join.half) - rows.common_texts)
 
     def _matches_joined_kind(self, join: _RedirectedJoin) -> bool:
-        """Whether the source says, by `match`, that the target is of the joined kind."""
+        """Return True if the source says, by `match`, that the target is of the joined kind."""
         kind = join.first.job.page_kind
         is_first = self._view.planner.kind_for(join.final.url) == kind
         return is_first and bool(self._source.spec.pages[kind].match)
 
     def _matches_a_listing(self, join: _RedirectedJoin) -> bool:
-        """Whether the target fits a listing's `match`, which the link did not."""
+        """Return True if the target fits a listing's `match`, which the link did not."""
         link_kind, kind = map(self._view.planner.kind_for, (join.first.url, join.final.url))
         is_a_listing = kind != link_kind and kind in self._source.list_kinds
         return bool(kind and is_a_listing and self._source.spec.pages[kind].match)
@@ -283,7 +290,7 @@ class JoinGaps:
         return any(map(view.has_joins, read & self._source.list_kinds))
 
     def _lists_such_rows(self, join: _RedirectedJoin) -> bool:
-        """Whether the listing's rules find rows there that link to pages like the one asked for."""
+        """Return True if the listing's rules find rows on the target, with links like this one."""
         listing, document = self._listing(join), self._view.document(join.final.extraction_id)
         if not (listing and document):
             return False
@@ -315,7 +322,7 @@ class JoinGaps:
         return is_a_sibling or is_theirs
 
     def _owners(self, join: _RedirectedJoin) -> Iterator[HalfRow]:
-        """The rows whose own link is the target, however it is spelt."""
+        """Yield the rows whose own link is the join's target, however it is spelt."""
         page, kind = join.final.job.page, join.first.job.page_kind
         for visit in self._visits_of(page):
             half = Context.decode(visit.job.context).join
@@ -327,7 +334,7 @@ class JoinGaps:
                 yield other.half
 
     def _is_linked(self, visit: Visit, join: _RedirectedJoin) -> bool:
-        """Whether a link leads straight to that job, which a redirect may have made first."""
+        """Return True if a link leads straight to a job, which a redirect may have made first."""
         rows = self._rows_of_listing(join.first.job.parent, join.half.table)
         return not visit.job.meta.via or (_Address.of(visit.url), visit.job.context) in rows.links
 

@@ -1,4 +1,8 @@
-"""The gaps that a run's jobs ended with, and the published extractions that each of them keeps."""
+"""Work out which published extractions, and so which records, each of a run's gaps keeps.
+
+A gap keeps what its page gave and led to. It also keeps the records that may have moved to its
+page, as when a listing is renamed, or entries shift from one sitemap to the next.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
@@ -18,6 +22,8 @@ _HARMLESS_IF_NEW = (Cause.DISALLOWED, Cause.DETOUR)
 
 
 class KeptRecords:
+    """Fills in `Coverage.gaps` and `Coverage.doubted` from the gaps that are marked on jobs."""
+
     def __init__(self, view: RunView, lists: Lists, losses: Losses, coverage: Coverage) -> None:
         self._view, self._lists, self._losses, self._coverage = view, lists, losses, coverage
         self._gaps: dict[int, Gap] = {}  # by job
@@ -28,26 +34,20 @@ class KeptRecords:
         moved: Mapping[int, list[OldPage]],
         is_believed: Callable[[Visit, Gap], bool],
     ) -> None:
+        """Add the gaps of these visits, and those in the site, with what each of them keeps.
+
+        `moved` has, by job id, the old pages whose records may have moved to that job's page.
+        """
         for visit in unusual:
-            gap = self._gap_of(visit)
-            behind = (
-                [*self._losses.losing_pages(visit), *moved.get(visit.job.id, ())] if gap else []
-            )
-            if gap and visit.gap == Cause.FAILED and visit.extraction_id:  # read from the archive
+            if not (gap := self._gap_of(visit)):
+                continue
+            behind = [*self._losses.losing_pages(visit), *moved.get(visit.job.id, ())]
+            if visit.gap == Cause.FAILED and visit.extraction_id:
                 self._gaps[visit.job.id] = self._coverage.doubted[visit.extraction_id] = gap
-                kept = (old.published for old in behind if not old.is_reached)
-                self._keep(
-                    [published for published in kept if published.id in self._losses.in_doubt], gap
-                )
-                for child in self._view.children(visit.job):
-                    if Context.decode(child.job.context).join:
-                        self._keep_recalled(self._view.final(child), gap)
-            elif gap and not is_believed(self._view.visit_by_id(gap.job), gap):
+                self._keep_behind_an_archived_copy(visit, behind, gap)
+            elif not is_believed(self._view.visit_by_id(gap.job), gap):
                 self._gaps[visit.job.id] = gap
-                self._keep(
-                    [*self._not_read_again(visit), *(old_page.published for old_page in behind)],
-                    gap,
-                )
+                self._keep([*self._not_read_again(visit), *(old.published for old in behind)], gap)
         for visit in unusual:
             if gap := self._gaps.get(visit.job.meta.recalled):
                 self._keep_recalled(visit, gap)
@@ -62,13 +62,22 @@ class KeptRecords:
         for published in extractions:
             self._coverage.doubted.setdefault(published.id, gap)
 
+    def _keep_behind_an_archived_copy(self, visit: Visit, behind: list[OldPage], gap: Gap) -> None:
+        """For a failed page that was read from the archive, keep its joins and earlier doubts."""
+        unreached = (old.published for old in behind if not old.is_reached)
+        self._keep([page for page in unreached if page.id in self._view.in_doubt], gap)
+        for child in self._view.children(visit.job):
+            if Context.decode(child.job.context).join:
+                self._keep_recalled(self._view.final(child), gap)
+
     def _not_read_again(self, visit: Visit) -> list[Published]:
-        """What its page said, under any kind or context, but for what the run read there."""
+        """Return a page's published extractions, but for those that the run read again."""
         view = self._view
         found = view.published_at(visit.job.page)
         return [published for published in found if not view.was_read(published)]
 
     def _gap_of(self, visit: Visit) -> Gap | None:
+        """Return the gap that is marked on a visit, or None if it is harmless."""
         if visit.gap is None:
             return None
         final = self._view.final(visit)
@@ -80,16 +89,10 @@ class KeptRecords:
             or visit.outcome == "failed"
             or (visit.outcome == "disallowed" and is_join)
         )
-        is_empty = not any(
-            published.rows or published.verdict == "ok" for published in self._not_read_again(visit)
-        )
-        if (
-            visit.gap in _HARMLESS_IF_NEW
-            and not is_failure
-            and is_empty
-            and not self._losses.losing_pages(visit)
-        ):
-            return None
+        if visit.gap in _HARMLESS_IF_NEW and not is_failure:
+            had_any = any(page.rows or page.verdict == "ok" for page in self._not_read_again(visit))
+            if not (had_any or self._losses.losing_pages(visit)):
+                return None
         letter = self._view.letters.failure_of(visit)
         dismissed = letter is not None and letter.state == "dismissed"
         gap = visit.as_gap(visit.gap, visit.gap_detail)
@@ -98,29 +101,28 @@ class KeptRecords:
         )
 
     def _keep_the_old_end(self, paged: PagedList) -> None:
-        """What stands in for a page may do so for the end too, and must not become its measure."""
+        """Keep a doubtful list's old end, so that an error page does not become its measure."""
         gap = next(filter(None, (self._gaps.get(page.job.id) for page in paged.pages)), None)
         published = self._view.first_published(paged.pages[-1].job) if gap else None
         if gap and published and not self._lists.items(paged.pages[-1]):
             self._keep([published], gap)
 
     def _keep_recalled(self, visit: Visit, gap: Gap) -> None:
-        """A join's half row is old. A listing's old links are the only record of what lies on."""
+        """Put in doubt a page that was reached only by the old links of a page with a gap.
+
+        A join's half row is old. A listing's old links are the only record of what lies beyond it.
+        """
         view, lists = self._view, self._lists
         if visit.extraction_id and not view.is_listing(visit):
             self._coverage.doubted[visit.extraction_id] = gap
         else:
             now = lists.page_after(visit.job, visit.extraction_id)
-            old_pages = (old_page.published for old_page in self._losses.old_pages(visit))
-            others = [
-                published
-                for published in old_pages
-                if lists.page_after(visit.job, published.id) not in (None, now)
-            ]
-            self._keep(others, gap)
+            for old in self._losses.old_pages(visit):
+                if lists.page_after(visit.job, old.published.id) not in (None, now):
+                    self._keep([old.published], gap)
 
     def _site_gaps(self, unusual: list[Visit]) -> Iterator[Gap]:
-        """Gaps behind which any page may lie."""
+        """Yield the gaps behind which any page of the site may lie."""
         conn, run = self._view.conn, self._view.run
         if pending := visits.first_pending(conn, run.id):
             yield pending.as_gap(Cause.PENDING)
@@ -131,6 +133,7 @@ class KeptRecords:
             yield from (visit.as_gap(Cause.NEW_FAILURE) for visit in new)
 
     def _is_a_new_failure(self, visit: Visit, since: float) -> bool:
+        """Return True if a page that leads to others is new, and has never been read."""
         view, kind = self._view, visit.job.page_kind
         if visit.gap != Cause.FAILED or not (kind in view.source.leading_kinds or kind in INDEXES):
             return False
@@ -143,6 +146,8 @@ class KeptRecords:
 
 
 class PossibleMove(NamedTuple):
+    """A blank or unread listing, and the lost pages whose records may have moved to it."""
+
     to: Visit
     gap: Gap  # for that page, if it has none yet
     vanished: list[OldPage]  # listings of its kind
@@ -150,14 +155,16 @@ class PossibleMove(NamedTuple):
 
     @property
     def old_pages(self) -> list[OldPage]:
+        """The old pages to keep for as long as that listing is in doubt."""
         return [old for root in self.vanished + self.slipped for old in root.with_descendants()]
 
 
 def possible_moves(view: RunView, losses: Losses) -> Iterator[PossibleMove]:
+    """Yield each listing that says nothing, while others of its kind have lost records."""
     lost = {old: None for owner in losses.owners() for old in losses.losing_pages(owner)}
-    kinds = {kind for old in lost for kind in (old.published.page_kind, old.owner.job.page_kind)}
+    kinds = {kind for old in lost for kind in (old.kind, old.owner.job.page_kind)}
     for kind in sorted(kinds & view.source.list_kinds):
-        own = [old for old in lost if old.published.page_kind == kind and not old.owner.gap]
+        own = [old for old in lost if old.kind == kind and not old.owner.gap]
         vanished = [old for old in own if old.published.verdict == "ok" and _has_vanished(old)]
         slipped = [edge for old in own for edge in _at_an_edge(view, old)]
         for visit in view.visits_of_kinds([kind]):
@@ -167,29 +174,27 @@ def possible_moves(view: RunView, losses: Losses) -> Iterator[PossibleMove]:
                 yield PossibleMove(visit, view.blank_gap(visit), vanished, slipped)
 
 
-def _has_vanished(old_page: OldPage) -> bool:
-    """Whether it is no longer linked, and was not merely a later page of a list."""
-    is_later = old_page.job.meta.turned or has_page_number(old_page.published.url)
-    return not old_page.is_reached and (old_page.published.page_kind == SITEMAP or not is_later)
+def _has_vanished(old: OldPage) -> bool:
+    """Return True if a listing is no longer linked, and was not merely a list's later page."""
+    is_later = old.job.meta.turned or has_page_number(old.published.url)
+    return not old.is_reached and (old.kind == SITEMAP or not is_later)
 
 
-def _at_an_edge(view: RunView, old_page: OldPage) -> list[OldPage]:
-    """The pages that a sitemap lost from before the first, or after the last, that it has."""
-    if not (old_page.is_reached and old_page.published.page_kind == SITEMAP):
+def _at_an_edge(view: RunView, old: OldPage) -> list[OldPage]:
+    """Return the pages that a sitemap lost from before its first entry or after its last."""
+    if not (old.is_reached and old.kind == SITEMAP):
         return []
-    before, now = view.items_in(old_page.published.id, SITEMAP), set(view.items(old_page.owner))
+    before, now = view.items_of(old.published), set(view.items(old.owner))
     stayed = [at for at, item in enumerate(before) if item in now]
     within = set(before[stayed[0] : stayed[-1]]) if stayed else set()
-    pages = (
-        child
-        for child in old_page.children
-        if child[0].loses and child[0].published.page_kind != SITEMAP
+    at_an_edge = (
+        child for child, link in old.children if link and view.item_of(link) not in within
     )
-    return [page for page, link in pages if link and view.item_of(link) not in within]
+    return [child for child in at_an_edge if child.loses and child.kind != SITEMAP]
 
 
 def _is_new_and_blank(view: RunView, visit: Visit) -> bool:
-    """A page that paging asks for may be past the end, but one that is linked should have rows."""
+    """Return True for a new listing that is linked, and so should have items, but has none."""
     final, job = view.final(visit), visit.job
     if job.meta.turned or job.meta.via or job.meta.recalled or not job.parent:
         return False
@@ -199,7 +204,7 @@ def _is_new_and_blank(view: RunView, visit: Visit) -> bool:
 
 
 def _is_unread_sitemap(view: RunView, visit: Visit) -> bool:
-    """One that has always failed is no place for an entry to have gone."""
+    """Return True for a sitemap in doubt. One that has always failed can hide no entry."""
     if visit.job.page_kind != SITEMAP or not is_in_doubt(visit):
         return False
     letter = view.letters.failure_of(visit)

@@ -1,7 +1,8 @@
-"""Whether the rows that a list has lost are gone, or slipped past while it was read.
+"""Find the gaps in a paged list, which may be read short or may move while it is read.
 
-One that is missing from between two neighbours on one page has gone. One at a page's edge may
-have moved to the page that had been read already, so that page is looked at again.
+`ListReadings` checks the list as a whole, and reads it again if it may have missed rows.
+`EdgeCheck` then checks each lost row. One that is missing from between two neighbours on a page has
+gone. One at a page's edge may have moved to the page that had already been read.
 """
 
 from collections.abc import Hashable, Iterator
@@ -17,13 +18,15 @@ from thresher.publish.coverage.list_order import ListOrder, Place
 from thresher.publish.coverage.lists import Lists, PagedList, is_chained
 from thresher.publish.coverage.losses import Losses, OldPage
 from thresher.publish.coverage.page_numbers import has_page_number
-from thresher.publish.coverage.run_view import RunView
+from thresher.publish.coverage.run_view import Item, RunView
 from thresher.store.pages import visits
 from thresher.store.pages.visits import Visit
 
+_LARGE_LIST = 0.25  # of the run's pages, so that few lists are
+
 
 class ListReadings:
-    """One list as the run first read it, and each time that it has read it since."""
+    """The run's first reading of a list, and each time that it has read the list since."""
 
     def __init__(
         self, view: RunView, lists: Lists, follow_ups: FollowUps, paged: PagedList
@@ -34,10 +37,12 @@ class ListReadings:
             self.all.append(pages)
 
     def request_another(self) -> None:
+        """Ask for the list to be read again, unless it has been as often as is allowed."""
         if len(self.all) <= len(REREADS):
             self._next(ask=True)
 
     def _next(self, *, ask: bool) -> list[Visit] | None:
+        """Return the pages of the next reading if the run has it. With `ask`, request it."""
         number, first, rules = REREADS[len(self.all) - 1], self.paged.first, self.paged.rules
         look = self._follow_ups.request_look if ask else self._follow_ups.find_look
         if not (ask or look(first.job, number, first)):
@@ -47,10 +52,10 @@ class ListReadings:
         found = [look(page.job, number, page) for page in pages]
         if rules and found[0]:
             return self._lists.walk(found[0], rules)
-        return [look for look in found if look] if all(found) else None
+        return list(filter(None, found)) if all(found) else None
 
     def looks_with_new_items(self) -> Iterator[Visit]:
-        """The looks that found what no reading before them had."""
+        """Yield the looks at the list that found an item which no reading before them had."""
         checks = (self._follow_ups.find_look(page.job, CHECK, page) for page in self.paged.pages)
         looks = [*chain.from_iterable(self.all[1:]), *filter(None, checks)]
         seen = set(chain.from_iterable(self._lists.items_by_page(self.all[0]))) if looks else set()
@@ -60,57 +65,47 @@ class ListReadings:
                 yield self._view.final(look)
 
     def possible_gap(self) -> Gap | None:
-        """What shows that the first reading missed rows, unless a page's own gap explains that."""
-        paged = self.paged
-        return (
-            None
-            if paged.is_broken or paged.first.job.meta.turned
-            else self._possible_gap_in(paged.pages)
-        )
+        """Return a gap if the first reading seems short, and no page's own gap explains that."""
+        if self.paged.is_broken or self.paged.first.job.meta.turned:
+            return None
+        return self._possible_gap_in(self.paged.pages)
 
-    def resolves(self, sign: Gap) -> bool:
-        """Whether the further readings settle it. If another might, that is asked for."""
-        latest = self.all[-1]
+    def overlap_is_harmless(self) -> bool:
+        """Return True if the list is a view of a whole one, or has always overlapped as much."""
+        lists, paged = self._lists, self.paged
+        if lists.is_a_view_of_another(paged):
+            return True
+        usual = len(list_order.scattered(lists.published_items(paged)))
+        now = len(list_order.scattered(lists.items_by_page(paged.pages)))
+        is_as_usual = usual > 0 and 0 < now <= 1.5 * usual + 1
+        return is_as_usual and not self._view.letters.earlier_causes(paged.first)
+
+    def resolves(self, gap: Gap) -> bool:
+        """Return True if the further readings settle the gap. Ask for another if that might."""
+        latest, is_overlap = self.all[-1], gap.cause == Cause.OVERLAP
         if self.all[1:] and not any(map(self._view.is_unread, latest)):
-            united = {
-                item
-                for reading in self.all
-                for page in self._lists.items_by_page(reading)
-                for item in page
-            }
-            total = self._lists.total(self.paged, latest[0]) or max(
-                _stated_totals(latest), default=0
-            )
+            items = [self._lists.items_by_page(reading) for reading in self.all]
+            united = {item for pages in items for page in pages for item in page}
+            stated = max(_stated_totals(latest), default=0)
+            total = self._lists.total(self.paged, latest[0]) or stated
             if self._possible_gap_in(latest) is None or 0 < total <= len(united):
                 return True
-            earlier, later = (
-                list_order.without_promoted(self._lists.items_by_page(reading))
-                for reading in self.all[-2:]
-            )
+            earlier, later = map(list_order.without_promoted, items[-2:])
             if [*map(list, earlier)] == [*map(list, later)]:
-                return sign.cause == Cause.OVERLAP and not self._is_surely_one_list()
-            is_noise = list_order.has_only_extras(*map(self._lists.items_by_page, self.all[-2:]))
-            if sign.cause == Cause.OVERLAP and (
-                is_noise or list_order.is_only_growing(earlier, later)
-            ):
+                return is_overlap and not self._is_surely_one_list()
+            is_noise = list_order.has_only_extras(*items[-2:])
+            if is_overlap and (is_noise or list_order.is_only_growing(earlier, later)):
                 return True
         self.request_another()
         return False
 
     def _possible_gap_in(self, reading: list[Visit]) -> Gap | None:
-        first, pages, stated = (
-            self.paged.first,
-            self._lists.items_by_page(reading),
-            _stated_totals(reading),
-        )
-        total, distinct = (
-            self._lists.total(self.paged, reading[0]),
-            list_order.count_distinct(pages),
-        )
+        first, pages = self.paged.first, self._lists.items_by_page(reading)
+        total, stated = self._lists.total(self.paged, reading[0]), _stated_totals(reading)
+        distinct = list_order.count_distinct(pages)
         own = list_order.without_promoted(pages) if distinct < sum(map(len, pages)) else []
-        if (again := list_order.on_several_pages(own)) and self._may_have_displaced(
-            own, total, distinct
-        ):
+        again = list_order.on_several_pages(own)
+        if again and self._may_have_displaced(own, total, distinct):
             is_short = distinct < (max(stated, default=0) if total is None else total)
             cause = Cause.TIES if is_short else Cause.OVERLAP
             return first.as_gap(cause, f"{len(again):,} on two pages")
@@ -125,7 +120,7 @@ class ListReadings:
     def _may_have_displaced(
         self, pages: list_order.Pages, total: int | None, distinct: int
     ) -> bool:
-        """Whether rows that are on two pages may stand where others should."""
+        """Return True if the rows that are on two pages may stand where others should."""
         paged = self.paged
         if total is not None and distinct < total:
             return True
@@ -139,13 +134,14 @@ class ListReadings:
         return not (is_keyed or (paged.rules and is_regular))
 
     def _is_surely_one_list(self) -> bool:
-        """Categories that link to each other may rightly share a product."""
+        """Return False if the pages may be linked categories, which can share a product."""
         paged = self.paged
         sizes = {len(page) for page in self._lists.items_by_page(paged.pages)[:-1]}
         is_even = is_chained(paged.pages) and len(paged.pages) > 2 and len(sizes) == 1
         return paged.is_declared or is_even
 
     def _why_early(self, reading: list[Visit]) -> str | None:
+        """Return why paging seems to have stopped before the list's end, if it does."""
         rules, last = self.paged.rules, self._view.final(reading[-1])
         following = self._lists.next_by_paging(reading[-1]) if rules else None
         if isinstance(following, Skip) and following.reason != PAST_HOPS:
@@ -162,10 +158,9 @@ def _stated_totals(reading: list[Visit]) -> set[int]:
     return {page.paging.stated for page in reading if page.paging and page.paging.stated}
 
 
-_LARGE_LIST = 0.25  # of the run's pages, so that few lists are
-
-
 class EdgeCheck:
+    """Tells whether the rows that a list has lost are gone, or slipped past while it was read."""
+
     def __init__(
         self,
         view: RunView,
@@ -177,73 +172,83 @@ class EdgeCheck:
         self._view, self._lists, self._follow_ups = view, lists, follow_ups
         self._readings, self._paged = readings, readings.paged
         self._lost = {
-            old_page: losses.lost_items(old_page)
+            old: losses.lost_items(old)
             for page in self._paged.pages
-            for old_page in ([] if page.gap else losses.losing_pages(page))
-            if old_page.published.page_kind == page.job.page_kind
-            and not losses.is_edited(old_page.published)
+            for old in ([] if page.gap else losses.losing_pages(page))
+            if old.kind == page.job.page_kind and not losses.is_edited(old.published)
         }
         self._sought = {item for items in self._lost.values() for item in items}
         self.doubted: dict[OldPage, Gap] = {}  # with the gap of a page, or else the list's own
         self.explained: set[OldPage] = set()  # its own pages, whose lost rows lay before its end
 
     def run(self) -> None:
+        """Fill `doubted` and `explained`, and ask for the looks that are needed to be sure."""
         if not self._sought:
             return
-        readings, moving = self._readings, self._paged.first.as_gap(Cause.MOVING)
-        again = [ListOrder(self._lists.items_by_page(reading)) for reading in readings.all[1:]]
-        orders = [self._lists.order(self._paged), *again]
-        gap = _first_gap(self._paged.pages) if self._paged.is_broken else None
-        if gap and list_order.has_unpinned_repeats(self._lists.items_by_page(self._paged.pages)):
-            # It moved, or shows rows out of their place, and cannot be read whole.
+        lists, paged = self._lists, self._paged
+        rereadings = (lists.items_by_page(reading) for reading in self._readings.all[1:])
+        orders = [lists.order(paged), *map(ListOrder, rereadings)]
+        page_gap = _first_gap(paged.pages) if paged.is_broken else None
+        if gap := self._gap_of_the_whole_list(page_gap):
             self.doubted = dict.fromkeys(self._lost, gap)
-        elif self._has_begun_to_repeat():
-            readings.request_another()
-            self.doubted = dict.fromkeys(self._lost, self._paged.first.as_gap(Cause.OVERLAP))
-        elif not again and self._may_have_jumped() and self._has_moved_at(0):
-            self.doubted = dict.fromkeys(self._lost, moving)
-        of_old_rows = self._without_new_rows() if gap else orders[0]
-        had_no_one_place = (
-            list_order.scattered(self._lists.published_items(self._paged)) - self._sought
-        )
-        for old_page, lost in self._lost.items():
-            listed = self._view.items_of(old_page.published)
+        of_old_rows = self._without_new_rows() if page_gap else orders[0]
+        had_no_one_place = list_order.scattered(lists.published_items(paged)) - self._sought
+        for old, lost in self._lost.items():
+            listed = self._view.items_of(old.published)
             before = [item for item in listed if item not in had_no_one_place]
-            at = self._lists.position(old_page.owner)
-            is_scrolled = self._view.is_scrolled(old_page.published.page_kind) and not again
-            if lost and is_scrolled and self._has_moved_at(at or 0):
-                self.doubted.setdefault(old_page, moving)
-            places = [dict(order.places(before, lost)) for order in orders]
-            for item, place in of_old_rows.places(before, lost):
-                if gap := self._gap_near(place):
-                    self.doubted[old_page] = gap
-                elif not any(by_item[item].is_within_a_page for by_item in places):
-                    edges = places[-1][item].edges or {self._own_edge(old_page, orders[-1])}
-                    if sum(map(self._has_slipped, edges)) or any(map(self._is_out_of_step, edges)):
-                        self.doubted.setdefault(old_page, moving)
-            is_own = self._lists.was_page_of(self._paged, old_page.job)
+            self._check_page(old, before, orders, of_old_rows)
+            is_own = lists.was_page_of(paged, old.job)
             if is_own and not orders[0].may_lie_past_the_end(before, lost):
-                self.explained.add(old_page)
+                self.explained.add(old)
         # Numbered pages with other URLs may be another view of the list, so one old URL is tried.
-        numbered = (
-            old
-            for old in self._lost
-            if old in self.explained and not old.is_reached and self._lost[old]
-        )
-        if not self._paged.rules and (
-            tried := next((old for old in numbered if has_page_number(old.job.request.url)), None)
-        ):
-            self.explained.remove(tried)
+        for old, lost in () if paged.rules else self._lost.items():
+            is_unreached = old in self.explained and not old.is_reached
+            if lost and is_unreached and has_page_number(old.job.request.url):
+                self.explained.remove(old)
+                break
+
+    def _gap_of_the_whole_list(self, page_gap: Gap | None) -> Gap | None:
+        """Return a gap that keeps every lost row, if no row's place in the list can be trusted."""
+        paged = self._paged
+        if page_gap and list_order.has_unpinned_repeats(self._lists.items_by_page(paged.pages)):
+            return page_gap  # it moved, or shows rows out of their place, and cannot be read whole
+        if self._has_begun_to_repeat():
+            self._readings.request_another()
+            return paged.first.as_gap(Cause.OVERLAP)
+        if not self._readings.all[1:] and self._may_have_jumped() and self._has_moved_at(0):
+            return paged.first.as_gap(Cause.MOVING)
+        return None
+
+    def _check_page(
+        self, old: OldPage, before: list[Item], orders: list[ListOrder], of_old_rows: ListOrder
+    ) -> None:
+        """Put an old page in doubt if a row that it lost is near a gap, or may have slipped."""
+        lost, moving = self._lost[old], self._paged.first.as_gap(Cause.MOVING)
+        is_scrolled = self._view.is_scrolled(old.kind) and not orders[1:]
+        if lost and is_scrolled and self._has_moved_at(self._lists.position(old.owner) or 0):
+            self.doubted.setdefault(old, moving)
+        places = [dict(order.places(before, lost)) for order in orders]
+        for item, place in of_old_rows.places(before, lost):
+            if gap := self._gap_near(place):
+                self.doubted[old] = gap
+            elif not any(by_item[item].is_within_a_page for by_item in places):
+                edges = places[-1][item].edges or {self._own_edge(old, orders[-1])}
+                # `sum` tries every edge, so that all their looks are asked for in one round.
+                if sum(map(self._has_slipped, edges)) or any(map(self._is_out_of_step, edges)):
+                    self.doubted.setdefault(old, moving)
 
     def _without_new_rows(self) -> ListOrder:
-        """A new row may end a page, and have pushed an old one on to the next."""
-        old_pages = (self._view.items_of(old.published) for old in self._lost)
-        old = set(chain(*self._lists.published_items(self._paged), *old_pages))
+        """Return the order of the old rows alone, as a new one may push them over an edge."""
+        of_lost_pages = (self._view.items_of(old.published) for old in self._lost)
+        known = set(chain(*self._lists.published_items(self._paged), *of_lost_pages))
         pages = self._lists.items_by_page(self._paged.pages)
-        return ListOrder([[item for item in page if item in old] for page in pages])
+        return ListOrder([[item for item in page if item in known] for page in pages])
 
     def _has_begun_to_repeat(self) -> bool:
-        """In a list of two pages, a row that took another's place can pass for a pinned one."""
+        """Return True if a list of two pages repeats more rows than it used to.
+
+        With only two pages, a row that took another's place can pass for a pinned one.
+        """
         pages = self._lists.items_by_page(self._readings.all[-1])
         if sum(map(bool, pages)) != 2 or list_order.are_all_shifts(pages):
             return False
@@ -251,24 +256,22 @@ class EdgeCheck:
             return True  # what was published beside that gap is no measure of what is usual
         before = self._lists.published_items(self._paged)
         added = max(len(pages[0]) - len(before[0]), 0) if before[1:] else 0  # in no other's place
-        return (
-            len(list_order.on_several_pages(pages))
-            > len(list_order.on_several_pages(before)) + added
-        )
+        repeats, repeats_before = map(list_order.on_several_pages, (pages, before))
+        return len(repeats) > len(repeats_before) + added
 
     def _may_have_jumped(self) -> bool:
-        """Whether to check the first page, to which a row that is edited may jump.
+        """Return True if the first page is worth a look, as a row that is edited may jump there.
 
-        Among numbered pages that also pushes rows over their edges, so small lists are spared it.
+        Among numbered pages a jump also pushes rows over their edges, so small lists are spared it.
         """
         paged, view = self._paged, self._view
         pages = self._lists.items_by_page(paged.pages)
         is_large = len(pages) >= _LARGE_LIST * visits.count_admitted(view.conn, view.run.id)
         return any(pages[1:]) and (is_large or paged.has_cursors or any(list_order.shifts(pages)))
 
-    def _own_edge(self, old_page: OldPage, reading: ListOrder) -> int:
-        """Where a page's rows would have gone, when none of them is left to tell."""
-        at = self._lists.position(old_page.owner) if old_page.is_reached else None
+    def _own_edge(self, old: OldPage, reading: ListOrder) -> int:
+        """Return the edge over which a page's rows would have gone, when none is left to tell."""
+        at = self._lists.position(old.owner) if old.is_reached else None
         return reading.last if at is None else min(max(at - 1, 0), reading.last)
 
     def _gap_near(self, place: Place) -> Gap | None:
@@ -276,20 +279,17 @@ class EdgeCheck:
         return _first_gap([pages[at] for at in place.near(len(pages))] or pages)
 
     def _has_slipped(self, at: int) -> bool:
-        """Whether a row may have crossed the edge after this page between their two readings."""
+        """Return True if a row may have crossed the edge after page `at` while it was read."""
         readings = self._readings
         pair = readings.all[-1][at : at + 2]
         if len(pair) < 2:
             return False
         if readings.all[1:]:
-            earlier, later = (
-                self._lists.items_by_page(reading[at : at + 1]) for reading in readings.all[-2:]
-            )
-            noise = list_order.scattered(self._lists.items_by_page(readings.all[-1]))
-            noise |= list_order.scattered(self._lists.items_by_page(readings.all[-2]))
+            earlier, later = map(self._lists.items_by_page, readings.all[-2:])
+            noise = list_order.scattered(earlier) | list_order.scattered(later)
             before, now = (
-                [item for page in reading for item in page if item not in noise]
-                for reading in (earlier, later)
+                [item for page in pages[at : at + 1] for item in page if item not in noise]
+                for pages in (earlier, later)
             )
             is_steady = before == now and not any(map(self._view.is_unread, pair))
             if not is_steady:
@@ -300,9 +300,9 @@ class EdgeCheck:
         return sum(map(self._has_moved_at, (at, at + 1) if both else (at,))) > 0
 
     def _is_out_of_step(self, at: int) -> bool:
-        """Whether a page at this edge steadily overlaps its other neighbour, as a stale one does.
+        """Return True if a page at this edge steadily overlaps its other neighbour.
 
-        Where rows are added to pages at random, no overlap of the whole list can show that.
+        A stale page does. Where rows are added to pages at random, the whole list cannot show that.
         """
         pages = self._paged.pages
         for pair in (pages[max(at - 1, 0) : at + 1], pages[at + 1 : at + 3]):
@@ -323,7 +323,7 @@ class EdgeCheck:
         return list_order.scattered(self._lists.items_by_page(paged.pages))
 
     def _has_moved_at(self, at: int) -> bool:
-        """Look at one page again. Until that look has been taken, it may have."""
+        """Look at page `at` again. Return True if it has changed, or the look is still to come."""
         page = self._paged.pages[at]
         look = self._follow_ups.request_look(page.job, CHECK, page)
         if look is None:

@@ -1,4 +1,4 @@
-"""What the order of a list says: which items repeat from page to page, and where one was lost."""
+"""Pure functions on the order of a list's items: which repeat, and where a lost one would be."""
 
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from itertools import chain, pairwise
@@ -10,6 +10,7 @@ _MOST_ADDED = 2  # rows, such as sponsored ones, among those that end a page
 
 
 def on_several_pages(pages: Pages) -> set[Hashable]:
+    """Return the items that are on more than one page."""
     if len(pages) < 2:
         return set()
     seen: set[Hashable] = set()
@@ -21,24 +22,25 @@ def on_several_pages(pages: Pages) -> set[Hashable]:
 
 
 def on_every_page(pages: Pages) -> set[Hashable]:
+    """Return the items that all pages with any items have, if there are two such pages."""
     full = [page for page in pages if page]
     return set(full[0]).intersection(*full[1:]) if full[1:] else set()
 
 
 def has_unpinned_repeats(pages: Pages) -> bool:
-    """Whether any item is on several pages, other than those pinned to every one."""
+    """Return True if any item is on several pages, other than those pinned to every one."""
     return bool(
         on_several_pages(without_promoted(pages)) or on_several_pages(pages) - on_every_page(pages)
     )
 
 
 def count_distinct(pages: Pages) -> int:
-    """A row that one page has twice counts twice, since the site lists it twice."""
+    """Count the distinct items. One that a page lists twice counts twice."""
     return len(set(chain.from_iterable(pages))) + sum(len(page) - len(set(page)) for page in pages)
 
 
 def without_promoted(pages: Pages) -> Pages:
-    """Without the rows that take no other's place: those pinned or promoted beside the list."""
+    """Return the pages without pinned and promoted items, which take no other item's place."""
     again, full = on_several_pages(pages), [page for page in pages if page]
     if not again:
         return pages
@@ -62,7 +64,7 @@ def without_promoted(pages: Pages) -> Pages:
 
 
 def _promoted_slots(pages: Pages, again: set[Hashable]) -> set[int]:
-    """The places that hold the same row on every page or, if they are few, any that comes twice."""
+    """Return the indexes that hold one item on every page or, if few, only repeated items."""
     held = {
         at: {page[at] for page in pages if -len(page) <= at < len(page)}
         for at in range(-_MOST_PROMOTED, _MOST_PROMOTED)
@@ -77,7 +79,7 @@ def _promoted_slots(pages: Pages, again: set[Hashable]) -> set[int]:
 
 
 def shifts(pages: Pages) -> list[int]:
-    """For each edge, how many rows ended one page and began the next, as when the list grows."""
+    """Count, at each edge, the items that end one page and begin the next, as a list grows."""
 
     def shift(page: Sequence[Hashable], later: Sequence[Hashable]) -> int:
         at = page.index(later[0]) if later[0] in page else len(page)
@@ -88,7 +90,7 @@ def shifts(pages: Pages) -> list[int]:
 
 
 def across_the_edge(pair: Pages) -> set[Hashable]:
-    """The items that are at the end of one page and at the start of the next, give or take."""
+    """Return the items that are near the end of one page and near the start of the next."""
     if len(pair) < 2:
         return set()
     shared = set(pair[0]) & set(pair[1])
@@ -97,25 +99,26 @@ def across_the_edge(pair: Pages) -> set[Hashable]:
 
 
 def are_all_shifts(pages: Pages) -> bool:
+    """Return True if every repeated item was only pushed over an edge."""
     return sum(map(len, map(set, pages))) - len(set(chain.from_iterable(pages))) == sum(
         shifts(pages)
     )
 
 
 def scattered(pages: Pages) -> set[Hashable]:
-    """The items on several pages that are neither promoted nor pushed over an edge."""
+    """Return the items on several pages that are neither promoted nor pushed over an edge."""
     own = without_promoted(pages)
     return set() if are_all_shifts(own) else on_several_pages(own)
 
 
 def has_only_extras(earlier: Pages, later: Pages) -> bool:
-    """Whether two readings repeat other items and yet have the same, as with a random sidebar."""
+    """Return True if two readings have the same items but other repeats, such as adverts."""
     items = [set(chain.from_iterable(reading)) for reading in (earlier, later)]
     return items[0] == items[1] and on_several_pages(earlier) != on_several_pages(later)
 
 
 def is_only_growing(earlier: Pages, later: Pages) -> bool:
-    """Whether each reading repeats only rows that new ones pushed on, and not the same rows."""
+    """Return True if each reading repeats only items that new ones pushed on, and not the same."""
     are_shifts = are_all_shifts(earlier) and are_all_shifts(later)
     return are_shifts and on_several_pages(earlier).isdisjoint(on_several_pages(later))
 
@@ -128,16 +131,17 @@ class Place(NamedTuple):
 
     @property
     def is_within_a_page(self) -> bool:
+        """True if the item would be in the middle of a page, where it cannot have slipped past."""
         return bool(self.pages) and not self.edges
 
     def near(self, count: int) -> list[int]:
-        """Of a list of that many pages, those on which it could be."""
+        """Return the pages on which the item could be, in a list of `count` pages."""
         near = self.pages | self.edges | {at + 1 for at in self.edges}
         return sorted(at for at in near if at < count)
 
 
 class ListOrder:
-    """One reading of a list."""
+    """One reading of a list, without the items that have no place of their own in it."""
 
     def __init__(self, pages: Pages) -> None:
         self.pages = without_promoted(pages)
@@ -150,7 +154,7 @@ class ListOrder:
     def places(
         self, before: Sequence[Hashable], lost: Collection[Hashable]
     ) -> Iterator[tuple[Hashable, Place]]:
-        """`before` is one page of the list as it was."""
+        """Yield each lost item of `before`, a page as it was, with where it would be now."""
         previous: Hashable = None
         waiting: list[Hashable] = []
         for item in (*before, None):
@@ -162,7 +166,7 @@ class ListOrder:
                 previous, waiting = item, []
 
     def may_lie_past_the_end(self, before: Sequence[Hashable], lost: Collection[Hashable]) -> bool:
-        """Whether any lost item has no neighbour left, or only the list's last."""
+        """Return True if any lost item has no neighbour left, or only the list's last item."""
         places = (place for _, place in self.places(before, lost))
         return any(not place.pages or self.last in place.edges for place in places)
 

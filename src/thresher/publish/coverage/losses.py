@@ -1,9 +1,14 @@
-"""The records that a run would remove, traced back to the pages of the run that led to them."""
+"""Find the records that a run would remove, and trace each to the page that no longer gives it.
+
+The trace is a graph of old pages. Its roots are the pages that the run read anew, and below each
+are the pages that it used to lead to, and that the run did not reach.
+"""
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain
 
 from thresher.crawl import paging
 from thresher.model.coverage import RemovalEvidence
@@ -33,8 +38,13 @@ class OldPage:
     parents: list["OldPage"] = field(default_factory=list)
     loses: bool = False  # a record, by itself or through its children
 
+    @property
+    def kind(self) -> str:
+        """The kind of page that it was read as."""
+        return self.published.page_kind
+
     def with_descendants(self) -> list["OldPage"]:
-        """Those that lose something."""
+        """Return this page and those below it, leaving out any that loses no record."""
         found, waiting = {self: None} if self.loses else {}, [self]
         while waiting:
             new = [
@@ -46,12 +56,13 @@ class OldPage:
 
 
 class Losses:
+    """The lost records of a run, and the graph of the old pages that had them."""
+
     def __init__(self, view: RunView, ends: Iterable[Visit]) -> None:
-        """`ends` are the pages at which paging stopped, as it may at one that has not changed."""
+        """Build the graph. `ends` are the pages at which paging stopped, changed or not."""
         self._view, conn, run = view, view.conn, view.run
         self._source = source = view.source
         self.may_remove = may_remove(source, run.options)
-        self.in_doubt = view.in_doubt
         self.records: dict[bytes, set[Record]] = defaultdict(set)  # by extraction
         if source.spec.mode == "snapshot":
             for id, table, record in visits.lost_records(conn, run, unreached_too=self.may_remove):
@@ -65,7 +76,7 @@ class Losses:
         self._trace(ends)
 
     def old_pages(self, visit: Visit) -> list[OldPage]:
-        """What its own page said, or the one that it redirected to."""
+        """Return what a visit's page said when it was published, and what it redirected to."""
         found = [old for old in self._by_job.get(visit.job.id, ()) if old.is_reached]
         for old_page in found:
             if old_page.published.verdict == "redirect":
@@ -73,44 +84,48 @@ class Losses:
         return found
 
     def losing_pages(self, visit: Visit) -> list[OldPage]:
-        """All that loses something, of what its page said and led to."""
+        """Return the old pages at or below a visit that lose a record."""
         roots = self._by_job.get(visit.job.id, ())
         return list({old: None for root in roots for old in root.with_descendants()})
 
     def own_losing_pages(self, visit: Visit) -> list[OldPage]:
-        """The same, but a menu is on every page, and only the first of them answers for it."""
+        """Return the losing pages that this visit was the first to lead to.
+
+        A menu is on every page, and only the first of them answers for its links.
+        """
         return [old for old in self.losing_pages(visit) if old.owner.job.id == visit.job.id]
 
     def owners(self) -> list[Visit]:
+        """Return the visits at the roots of the graph."""
         return [old_pages[0].owner for old_pages in self._by_job.values() if old_pages]
 
-    def lost_items(self, old_page: OldPage) -> dict[Item, Link | None]:
-        """What it listed that is lost, each with its link unless it is a row."""
-        view, kind = self._view, old_page.published.page_kind
-        if not old_page.loses and self.may_remove:
+    def lost_items(self, old: OldPage) -> dict[Item, Link | None]:
+        """Return the items that an old page listed and that are lost, each with its link if any."""
+        view, kind = self._view, old.kind
+        if not old.loses and self.may_remove:
             return {}
         table = view.listed_table(kind)
         lost: dict[Item, Link | None] = {
-            hash(id): None for name, id in old_page.records if name == table
+            hash(id): None for name, id in old.records if name == table
         }
         if self.may_remove:
-            links = [link for child, link in old_page.children if link and child.loses]
+            links = [link for child, link in old.children if link and child.loses]
         else:  # a run of a few pages cannot tell what is out of reach
-            links = self._missing_links(old_page) if self._source.spec.mode == "snapshot" else []
+            links = self._missing_links(old) if self._source.spec.mode == "snapshot" else []
         lost |= {view.item_of(link): link for link in links}
-        before = view.items_in(old_page.published.id, kind)
+        before = view.items_of(old.published)
         # A joined row's link changes with its values, and its record with its page.
-        listed = set(view.items(old_page.owner)) if lost and old_page.is_reached else set()
+        listed = set(view.items(old.owner)) if lost and old.is_reached else set()
         return {item: lost[item] for item in before if item in lost and item not in listed}
 
     def is_edited(self, published: Published) -> bool:
-        """Whether it was the source that changed what such a page gives, and not the site."""
-        if published.id in self.in_doubt:  # the edit may be a mend that fell short
+        """Return True if an edit of the source, and not the site, changed what this page gives."""
+        if published.id in self._view.in_doubt:  # the edit may be a mend that fell short
             return False
         return self._was_edited(published.run_id, published.page_kind)
 
     def out_of_reach(self) -> list[bytes]:
-        """The extractions with lost records whose pages the run has not read."""
+        """Return the extractions that have lost records, and whose pages the run has not read."""
         read = {
             id for id, old in self._old_pages.items() if old.is_reached and old.owner.extraction_id
         }
@@ -121,34 +136,34 @@ class Losses:
         ]
 
     def restore_records_of(self, extraction_id: bytes) -> None:
-        """A look has these records after all."""
+        """Note that a look has found these records after all. Call `mark_losing_pages` next."""
         self._found |= visits.records_in(self._view.conn, extraction_id)
 
     def mark_losing_pages(self) -> None:
-        """Work out which pages lose anything."""
+        """Set `loses` on each old page that has a lost record, or leads to one that has."""
         for records in self.records.values() if self._found else ():
             records -= self._found
-        for old_page in self._old_pages.values():
-            old_page.loses = False
-        losing = [old_page for old_page in self._old_pages.values() if old_page.records]
+        for old in self._old_pages.values():
+            old.loses = False
+        losing = [old for old in self._old_pages.values() if old.records]
         while losing:
-            old_page = losing.pop()
-            old_page.loses = True
-            losing += [parent for parent in old_page.parents if not parent.loses]
+            old = losing.pop()
+            old.loses = True
+            losing += [parent for parent in old.parents if not parent.loses]
 
     def removal_evidence(
         self, believed: Mapping[int, RemovalEvidence]
     ) -> dict[Record, RemovalEvidence]:
-        """Why each lost record goes, unless a gap keeps it. `believed` is by job."""
+        """Return why each lost record goes, if no gap keeps it. `believed` is by job id."""
         found: dict[Record, RemovalEvidence] = {}
         for id, records in self.records.items() if self.may_remove else ():
-            old_page = self._old_pages.get(id)
+            old = self._old_pages.get(id)
             why = RemovalEvidence.EDITED if id in self._edited else RemovalEvidence.OUT_OF_REACH
-            if old_page:
-                gap = self.in_doubt.get(id)
+            if old:
+                gap = self._view.in_doubt.get(id)
                 owners = self._view.visits_of_page(gap.page) if gap and believed else []
-                ended = (believed.get(visit.job.id) for visit in (old_page.owner, *owners))
-                why = next(filter(None, ended), None) or self._why_removed(old_page)
+                ended = (believed.get(visit.job.id) for visit in (old.owner, *owners))
+                why = next(filter(None, ended), None) or self._why_removed(old)
             found |= dict.fromkeys(records, why)
         return found
 
@@ -156,9 +171,7 @@ class Losses:
         if any(self.is_edited(old.published) for old in (old_page, *old_page.parents)):
             return RemovalEvidence.EDITED
         if not old_page.is_reached:
-            is_listed = (
-                old_page.published.page_kind in self._source.list_kinds and old_page.job.meta.turned
-            )
+            is_listed = old_page.kind in self._source.list_kinds and old_page.job.meta.turned
             return RemovalEvidence.NOT_ON_PAGE if is_listed else RemovalEvidence.NOT_LINKED
         found = {"gone": RemovalEvidence.PAGE_GONE, "redirected": RemovalEvidence.PAGE_MOVED}
         return found.get(old_page.owner.outcome or "", RemovalEvidence.NOT_ON_PAGE)
@@ -172,15 +185,13 @@ class Losses:
         return then is not None and then.selection(kind) != source.selection(kind)
 
     def _trace(self, ends: Iterable[Visit]) -> None:
+        """Build the graph from the published extractions that the run replaces or drops."""
         view = self._view
         unreached_too = self.may_remove and bool(self.records)
         changed = []
-        for published, job_id in visits.superseded(
-            view.conn,
-            view.run,
-            list(self._source.extractor_versions),
-            unreached_too=unreached_too,
-        ):
+        kinds = list(self._source.extractor_versions)
+        superseded = visits.superseded(view.conn, view.run, kinds, unreached_too=unreached_too)
+        for published, job_id in superseded:
             leads_on = published.has_links or published.has_paging
             if job_id is None and unreached_too and (leads_on or published.id in self.records):
                 self._unreached[published.key].append(published)
@@ -202,39 +213,35 @@ class Losses:
         self.mark_losing_pages()
 
     def _needs_tracing(self, published: Published) -> bool:
-        is_listing = published.page_kind in self._source.list_kinds or self._view.listed_table(
-            published.page_kind
-        )
+        kind = published.page_kind
+        is_listing = kind in self._source.list_kinds or self._view.listed_table(kind)
         return bool(is_listing or (self.records and published.has_links))
 
     def _add_old_page(
         self, published: Published, job: Job, owner: Visit, *, is_reached: bool
     ) -> OldPage:
-        old_page = OldPage(published, job, owner, is_reached, self.records.get(published.id, set()))
-        self._old_pages[published.id] = old_page
-        return old_page
+        old = OldPage(published, job, owner, is_reached, self.records.get(published.id, set()))
+        self._old_pages[published.id] = old
+        return old
 
     def _follow_old_links(self, waiting: deque[OldPage]) -> None:
+        """Add the unreached pages that the waiting ones led to, breadth first."""
         while waiting and self._unreached:
-            old_page = waiting.popleft()
-            for link, new in self._old_targets(old_page):
+            old = waiting.popleft()
+            for link, new in self._old_targets(old):
                 for published in self._unreached.get(visits.key_of(new), ()):
                     if (child := self._old_pages.get(published.id)) is None:
-                        job = new.as_job(old_page.owner.job.id)
-                        waiting.append(
-                            child := self._add_old_page(
-                                published, job, old_page.owner, is_reached=False
-                            )
-                        )
-                    old_page.children.append((child, link))
-                    child.parents.append(old_page)
+                        job = new.as_job(old.owner.job.id)
+                        child = self._add_old_page(published, job, old.owner, is_reached=False)
+                        waiting.append(child)
+                    old.children.append((child, link))
+                    child.parents.append(old)
 
-    def _old_targets(self, old_page: OldPage) -> Iterator[tuple[Link | None, NewJob]]:
-        planner, job, published = self._view.planner, old_page.job, old_page.published
-        if (
-            not (published.has_links or published.has_paging)
-            or published.page_kind not in self._source.extractor_versions
-        ):
+    def _old_targets(self, old: OldPage) -> Iterator[tuple[Link | None, NewJob]]:
+        """Yield the jobs that an old page led to, each with its link unless it was by paging."""
+        planner, job, published = self._view.planner, old.job, old.published
+        leads_on = published.has_links or published.has_paging
+        if not leads_on or old.kind not in self._source.extractor_versions:
             return
         reading = self._view.reading(published.id)
         job = paging.without_history(job)
@@ -242,22 +249,21 @@ class Losses:
         onward = planner.redirect(job, reading) if is_redirect else planner.next_page(job, reading)
         found: list[tuple[Link | None, object]] = [(None, onward)]
         if not is_redirect:
-            found += [
-                (link, planner.target_of(job, link)) for link in self._missing_links(old_page)
-            ]
+            found += [(link, planner.target_of(job, link)) for link in self._missing_links(old)]
         yield from ((link, new) for link, new in found if isinstance(new, NewJob))
 
-    def _missing_links(self, old_page: OldPage) -> list[Link]:
-        view, id = self._view, old_page.owner.extraction_id
-        links = view.reading(old_page.published.id).links if old_page.published.has_links else ()
-        kept = set(view.reading(id).links) if links and old_page.is_reached and id else set()
+    def _missing_links(self, old: OldPage) -> list[Link]:
+        """Return the links that an old page had, and that its visit no longer has."""
+        view, id = self._view, old.owner.extraction_id
+        links = view.reading(old.published.id).links if old.published.has_links else ()
+        kept = set(view.reading(id).links) if links and old.is_reached and id else set()
         return [link for link in links if link not in kept]
 
     def _attach_pages_in_doubt(self) -> None:
-        """A page that a gap kept last time is that gap's still, though nothing led to it."""
+        """Put each page that a gap kept last time below that gap, even if nothing led to it."""
         view = self._view
-        for published in [published for some in self._unreached.values() for published in some]:
-            gap = self.in_doubt.get(published.id)
+        for published in chain.from_iterable(self._unreached.values()):
+            gap = self._view.in_doubt.get(published.id)
             if gap and published.id not in self._old_pages:
                 for owner in view.visits_of_page(gap.page)[:1]:
                     orphan = self._add_old_page(published, owner.job, owner, is_reached=False)

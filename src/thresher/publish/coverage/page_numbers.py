@@ -1,4 +1,4 @@
-"""Which of a page's links is its next page, by the numbers in their URLs."""
+"""Read page numbers in URLs, to tell which of a page's links is its next page."""
 
 import re
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ _NUMBER = re.compile(r"([0-9]{1,9})")
 
 
 def _split(url: str) -> tuple[str, int | None]:
-    """The URL without its page number, and that number."""
+    """Return the URL without its page number, and that number."""
     url = urls.canonical(url)
     found = _PAGE_NUMBER.search(url)
     if found is None:
@@ -26,11 +26,12 @@ def _split(url: str) -> tuple[str, int | None]:
 
 @lru_cache(maxsize=10_000)  # a site's menus are on every page
 def has_page_number(url: str) -> bool:
+    """Return True if the URL has a part such as `?page=2` or `/page/2`."""
     return _PAGE_NUMBER.search(url) is not None
 
 
 def may_be_first(url: str) -> bool:
-    """Whether its number, if it has one, is one that a first page has."""
+    """Return True if the URL has no number, or one that a first page has."""
     number = _split(url)[1]
     others = _NUMBER.findall(url.removeprefix(urls.origin_of(url)))
     return (int(others[-1]) if others else 0) <= 1 if number is None else number <= 1
@@ -41,7 +42,7 @@ def _path(url: str) -> str:
 
 
 def is_a_later_page(url: str, first: str) -> bool:
-    """Whether it is that first page's URL, with a number or a cursor added."""
+    """Return True if `url` is `first` with a number or a cursor added."""
     (rest, _), (own, _) = _split(url), _split(first)
     return _path(rest) == _path(own) and _query(own) <= _query(rest)
 
@@ -51,7 +52,7 @@ def _query(url: str) -> set[str]:
 
 
 def next_by_page_number(url: str, links: Iterable[str]) -> str | None:
-    """Such as ?page=3 after ?page=2, or /page/2/ after a first page that has no number."""
+    """Return the link with the next page number, such as ?page=3, or /page/2/ after none."""
     numbered = [(link, *_split(link)) for link in filter(has_page_number, links)]
     if not numbered:
         return None
@@ -70,7 +71,7 @@ def next_by_page_number(url: str, links: Iterable[str]) -> str | None:
 
 
 def next_by_any_number(url: str, links: Iterable[str]) -> str | None:
-    """Such as /list/3 after /list/2, which may as well be two categories."""
+    """Return the link with any number one higher, such as /list/3. It may be a category."""
     origin = urls.origin_of(url)
     pieces, known = _NUMBER.split(url.removeprefix(origin)), set(links)
     for at in reversed(range(1, len(pieces), 2)):

@@ -1,4 +1,4 @@
-"""Ask for pages that paging passed over, or that are no longer linked, in case they have rows."""
+"""Request pages that paging passed over, or that are no longer linked, in case they have rows."""
 
 from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
@@ -16,6 +16,8 @@ from thresher.store.pages.visits import Visit
 
 
 class Probes:
+    """Tests what a run assumed of pages that it did not read. Each check may ask for looks."""
+
     def __init__(self, view: RunView, lists: Lists, losses: Losses, follow_ups: FollowUps) -> None:
         self._view, self._lists, self._losses, self._follow_ups = view, lists, losses, follow_ups
         self._paged = [
@@ -23,14 +25,19 @@ class Probes:
         ]
 
     def check_skipped_pages(self) -> Iterator[tuple[Visit, Gap]]:
-        """How a site counts is tried on the longest list of each kind, and holds for the rest."""
+        """Look for rows between each list's first two pages, and yield a gap if `step` skips any.
+
+        How a site counts is tried on the longest list of each kind, and holds for the rest.
+        """
         for paged in self._paged:  # a page 1 that had rows is known to be one
             job = self._skipped_job(paged, 1) if paged.rules and paged.rules.step == 1 else None
             if job and self._had_rows(job):
                 self._follow_ups.add_job(job)
-        open_ = [(paged, job) for paged in self._paged if (job := self._untried_skipped_job(paged))]
-        open_.sort(key=lambda pair: pair[1].page_kind)
-        for _, group in groupby(open_, lambda pair: pair[1].page_kind):
+        untried = [
+            (paged, job) for paged in self._paged if (job := self._untried_skipped_job(paged))
+        ]
+        untried.sort(key=lambda pair: pair[1].page_kind)
+        for _, group in groupby(untried, lambda pair: pair[1].page_kind):
             lists = list(group)
             paged, job = max(lists, key=lambda pair: (len(pair[0].pages), pair[0].first.rows))
             look = self._follow_ups.request_look(job, CHECK, paged.first)
@@ -60,7 +67,7 @@ class Probes:
         return self._view.planner.page_of_list(first, request) if request else None
 
     def check_past_the_end(self) -> None:
-        """An empty page is the end only if the one after it is empty too. That is tried once."""
+        """Try, once, the page after a list's empty last page, and add it if it has rows."""
         for paged in self._paged:
             last, lists = paged.pages[-1], self._lists
             request = paged.rules and paging.next_numbered(last.job.request, paged.rules)
@@ -90,7 +97,7 @@ class Probes:
         return bool(set(items).difference(*map(self._lists.items, paged.pages)))
 
     def check_lost_links(self, owner: Visit, explained: Collection[OldPage]) -> Gap | None:
-        """A page that its own led to, and that still has what the run saw nowhere else."""
+        """Return a gap if a listing that `owner` used to lead to still has the lost records."""
         view, losses = self._view, self._losses
         behind = [old for old in losses.own_losing_pages(owner) if not old.is_reached]
         if any(losses.is_edited(old.published) for old in losses.old_pages(owner)) or not behind:
@@ -101,9 +108,9 @@ class Probes:
         lost = {old: losses.lost_items(old) for old in listings}
         sought = {item for items in lost.values() for item in items}
         candidates = [old for old in listings if lost[old] and old not in explained]
-        candidates = [old for old in candidates if not view.is_detail_kind(old.published.page_kind)]
+        candidates = [old for old in candidates if not view.is_detail_kind(old.kind)]
         unread = None
-        was_doubted = any(old.published.id in losses.in_doubt for old in losses.old_pages(owner))
+        was_doubted = any(old.published.id in view.in_doubt for old in losses.old_pages(owner))
         for number, old_page in enumerate(candidates):
             look = self._follow_ups.request_look(old_page.job, CHECK, owner)
             if look and not sought.isdisjoint(view.items(look)):
@@ -119,25 +126,25 @@ class Probes:
             return unread
         return self._check_blank_hub(owner, behind)
 
-    def _is_inconclusive(self, look: Visit, old_page: OldPage) -> bool:
-        """Whether it failed, or has moved to a page that the run met anew and that is blank."""
+    def _is_inconclusive(self, look: Visit, old: OldPage) -> bool:
+        """Return True if a look failed, or was redirected to a page that is new and blank."""
         view, final = self._view, self._view.final(look)
         if final.verdict is None:
-            return final.outcome == "failed" and not old_page.job.meta.turned  # cursors expire
+            return final.outcome == "failed" and not old.job.meta.turned  # cursors expire
         is_blank = final.job.meta.via and final.verdict == "ok" and not view.items(final)
         is_new = is_blank and (
-            old_page.published.id in self._losses.in_doubt or not view.published_at(final.job.page)
+            old.published.id in self._view.in_doubt or not view.published_at(final.job.page)
         )
         return bool(is_new and view.visits_of_page(final.job.page))
 
-    def _describe_link(self, old_page: OldPage, owner: Visit) -> str:
+    def _describe_link(self, old: OldPage, owner: Visit) -> str:
         rules = self._view.paging_rules(owner.job.page_kind)
-        if rules and not rules.counts and old_page.job.meta.turned:
+        if rules and not rules.counts and old.job.meta.turned:
             return f"the next page, by {rules.json_ or rules.header}"
-        return old_page.job.request.url
+        return old.job.request.url
 
     def _check_blank_hub(self, owner: Visit, behind: list[OldPage]) -> Gap | None:
-        """A page of a manual, say, that is gone or blank, and was the only way to others."""
+        """Return a gap if a gone or blank page, as of a manual, was the only way to live ones."""
         view, final = self._view, self._view.final(owner)
         only_here = [
             old for old in behind if old.records and not any(map(view.is_listing, old.parents))
@@ -154,7 +161,10 @@ class Probes:
         return view.blank_gap(owner)
 
     def check_after_login(self, owners: list[Visit]) -> None:
-        """A site may show a guest fewer rows, with no sign. The last page to lose any tells."""
+        """Refetch the pages that lost rows, if the last of them shows those after a new login.
+
+        A site may show a guest fewer rows, with no sign that the session has lapsed.
+        """
         view, losses, login = self._view, self._losses, self._view.source.spec.login
         read = [visit for visit in owners if visit.verdict == "ok" and not visit.job.meta.again]
         if not login or login.success or not read:
@@ -167,20 +177,22 @@ class Probes:
                 self._follow_ups.refetch(visit)
 
     def check_ignored_paging(self) -> Iterator[tuple[Visit, Gap]]:
-        """Lists that repeat a first page which itself says that there is more."""
+        """Yield a gap for a list that repeats its first page, though that says there is more."""
         for paged in self._repeating():
             first, view = self._view.final(paged.first), self._view
             page_info = first.paging
             if paged.is_broken or not page_info or page_info.total is not None or page_info.more:
                 continue  # those have gaps of their own
             document = view.document(first.extraction_id)
-            if (page_info.stated or 0) > page_info.rows or (
+            states_more = (page_info.stated or 0) > page_info.rows
+            if states_more or (
                 document and json_replies.says_there_is_more(document, page_info.rows)
             ):
                 detail = "the second page repeats the first"
                 yield paged.first, paged.first.as_gap(Cause.ENDED_EARLY, detail)
 
     def notes(self) -> Iterator[str]:
+        """Yield a note for each kind of list whose site may ignore the paging parameter."""
         for paged in self._repeating():
             assert paged.rules
             yield (
@@ -189,7 +201,7 @@ class Probes:
             )
 
     def _repeating(self) -> Iterator[PagedList]:
-        """One of each kind whose every list gives its full first page again as the second."""
+        """Yield one list of each kind whose every list repeats its full first page."""
         turning = set(self._lists.multi_page_kinds)
         for paged in self._paged:
             first = paged.first

@@ -1,4 +1,4 @@
-"""A run's coverage, as its summary tells it."""
+"""Put a run's gaps, and notes on what stopped it, into its summary."""
 
 from collections import Counter
 
@@ -14,10 +14,11 @@ from thresher.source.source import Source
 from thresher.store.pages import dead_letters, run_counts
 from thresher.store.published import doubts
 
-GAPS_SHOWN = 20
+_GAPS_SHOWN = 20
 
 
 def gap_report(gap: Gap, rows: int) -> GapReport:
+    """Describe a gap that keeps this many rows, as a summary shows it."""
     return GapReport(gap.cause.value, gap.url, gap.cause.rule.reason, gap.detail, rows, remedy(gap))
 
 
@@ -29,6 +30,7 @@ def add_to_summary(
     draft: Draft | None,
     summary: Summary,
 ) -> None:
+    """Add the largest gaps to the summary, with their dead letters and notes."""
     kept = doubts.counted(conn, run.source_id, draft.id) if draft and summary.in_doubt else []
     rows = {(doubt.gap.cause, doubt.gap.page): doubt.rows for doubt in kept}
     # A failure that keeps nothing is only a dead letter.
@@ -44,7 +46,7 @@ def add_to_summary(
     summary.gaps = [
         report
         for at, report in enumerate(reported)
-        if at < GAPS_SHOWN or largest[report.cause] is report
+        if at < _GAPS_SHOWN or largest[report.cause] is report
     ]
     with_letters = [gap for gap in coverage.gaps if gap.has_its_own_letter]
     summary.dead_letters += len(with_letters)
@@ -64,6 +66,7 @@ def add_to_summary(
 
 
 def _limit_notes(source: Source, run: Run, coverage: Coverage, summary: Summary) -> list[str]:
+    """Return notes on whatever kept the run from reaching every page."""
     limits, pending, notes = source.spec.limits, summary.pages.pending, []
     first = {gap.cause: gap for gap in reversed(coverage.gaps)}
     if Cause.HOPS in first:

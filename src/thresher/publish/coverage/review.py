@@ -1,6 +1,7 @@
-"""Weigh all that a run read. It is either given more to look at, or its coverage is settled."""
+"""Run one round of a run's coverage review. The package's docstring lists its steps."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from thresher.archive.captures import Archive
 from thresher.model.context import Context
@@ -9,7 +10,6 @@ from thresher.model.job import Job, NewJob
 from thresher.model.run import Run
 from thresher.publish.coverage import (
     append_mode,
-    list_order,
     page_gaps,
     source_gaps,
     validator_samples,
@@ -38,7 +38,10 @@ _LEASE_SECONDS = 300
 def review(
     database: Database, archive: Archive, source: Source, run: Run, *, has_workers: bool
 ) -> Coverage | None:
-    """None if the run has more to do first, after which it is to be reviewed again."""
+    """Return the run's coverage, or None if the review has first given it more to do.
+
+    After None, call it again once the new jobs are done. Without workers no job is added.
+    """
     keep_alive = runs.renewer(database, run, _LEASE_SECONDS)
     keep_alive()
     with database.read() as conn:
@@ -59,7 +62,7 @@ def review(
 
 
 class _Round:
-    """Each step counts on those before it, so the first that asks for anything ends the round."""
+    """One round. Each step relies on those before, so the first to need a follow-up ends it."""
 
     def __init__(self, view: RunView, follow_ups: FollowUps) -> None:
         self._view, self._follow_ups = view, follow_ups
@@ -81,8 +84,9 @@ class _Round:
         self._believed: dict[int, RemovalEvidence] = {}  # by job
 
     def coverage(self) -> Coverage:
-        """It counts only if nothing has been asked for."""
-        options, samples = self._view.run.options, len(self._follow_ups)
+        """Run the steps. The result is valid only if none of them asked for a follow-up."""
+        options = self._view.run.options
+        samples = len(self._follow_ups)  # those of validators do not end the round
         steps = [self._drop_outdated_jobs, self._check_joins]
         steps += [self._merge_looks, self._check_pages]
         if options.covers_the_site or options.kind == "discover":
@@ -104,11 +108,10 @@ class _Round:
             self._follow_ups.mark_gap(gap)
 
     def _merge_looks(self) -> None:
-        """Take from each look the rows, and the pages, that the run has not."""
+        """Add to the run the rows and the linked pages that only a look has found."""
         view = self._view
-        for look in (
-            look for readings in self._readings for look in readings.looks_with_new_items()
-        ):
+        looks = (readings.looks_with_new_items() for readings in self._readings)
+        for look in chain.from_iterable(looks):
             assert look.extraction_id
             self._coverage.fills.add(look.job.id)
             self._losses.restore_records_of(look.extraction_id)
@@ -121,11 +124,8 @@ class _Round:
 
     def _check_pages(self) -> None:
         for visit in self._unusual:
-            if (
-                visit.outcome == "gone"
-                and self._may_come_back(visit)
-                and self._may_ask_again(visit)
-            ):
+            is_gone = visit.outcome == "gone"
+            if is_gone and self._may_come_back(visit) and self._may_ask_again(visit):
                 self._follow_ups.refetch(visit)
         checks = PageGaps(self._view, self._lists, self._losses)
         known = list(page_gaps.open_end_gaps(self._view, self._follow_ups))
@@ -135,16 +135,15 @@ class _Round:
             self._refetch_or_mark(visit, gap)
 
     def _check_paging(self) -> None:
-        for visit, gap in (
-            *self._probes.check_skipped_pages(),
-            *self._probes.check_ignored_paging(),
-        ):
+        probes = self._probes
+        for visit, gap in (*probes.check_skipped_pages(), *probes.check_ignored_paging()):
             if not self._is_believed(visit, gap):
                 self._coverage.gaps.append(gap)
-        self._probes.check_past_the_end()
-        self._coverage.notes += self._probes.notes()
+        probes.check_past_the_end()
+        self._coverage.notes += probes.notes()
 
     def _check_lists(self) -> None:
+        """Keep the rows that a list may have skipped, and check the links that are lost."""
         losses, explained = self._losses, set[OldPage]()
         known = {gap.job: gap for gap in self._coverage.gaps}
         for readings in self._readings:
@@ -155,56 +154,40 @@ class _Round:
                     self._keep(dict.fromkeys(losses.losing_pages(page), gap))
             elif losses.may_remove:
                 explained |= self._check_edges(readings)
-        owners = [
-            visit for visit in losses.owners() if not visit.gap and losses.losing_pages(visit)
-        ]
         if losses.may_remove:
+            owners = [
+                page for page in losses.owners() if not page.gap and losses.losing_pages(page)
+            ]
             for owner in owners:
                 if gap := self._probes.check_lost_links(owner, explained):
                     self._refetch_or_mark(owner, gap)
             self._probes.check_after_login(owners)
 
     def _unresolved_gap(self, readings: ListReadings) -> Gap | None:
-        sign = readings.possible_gap()
-        if sign and sign.cause == Cause.OVERLAP and self._is_harmless(readings):
+        """Record and return the gap of a whole list, if rereading it has not settled that."""
+        gap = readings.possible_gap()
+        if gap is None or (gap.cause == Cause.OVERLAP and readings.overlap_is_harmless()):
             return None
-        if sign is None or self._is_believed(readings.paged.first, sign) or readings.resolves(sign):
+        if self._is_believed(readings.paged.first, gap) or readings.resolves(gap):
             return None
-        self._coverage.gaps.append(sign)
-        return sign
-
-    def _is_harmless(self, readings: ListReadings) -> bool:
-        """Whether a list with rows on two pages is a view of a whole one, or always had them."""
-        view, paged = self._view, readings.paged
-        if self._lists.is_a_view_of_another(paged):
-            return True
-        before = self._lists.published_items(paged)
-        usual, now = (
-            len(list_order.scattered(pages))
-            for pages in (before, self._lists.items_by_page(paged.pages))
-        )
-        return (
-            0 < now <= 1.5 * usual + 1
-            and usual > 0
-            and not view.letters.earlier_causes(paged.first)
-        )
+        self._coverage.gaps.append(gap)
+        return gap
 
     def _check_edges(self, readings: ListReadings) -> set[OldPage]:
+        """Keep the rows lost at a list's page edges. Return the old pages that need no probe."""
         edges = EdgeCheck(self._view, self._lists, self._losses, self._follow_ups, readings)
         edges.run()
         doubted = edges.doubted
-        for own in dict.fromkeys(
-            gap for gap in doubted.values() if gap.cause.rule.covers == "list"
-        ):
+        list_gaps = (gap for gap in doubted.values() if gap.cause.rule.covers == "list")
+        for own in dict.fromkeys(list_gaps):
             if self._is_believed(readings.paged.first, own):
                 doubted = {old_page: gap for old_page, gap in doubted.items() if gap != own}
             else:
                 self._coverage.gaps.append(own)
         self._keep(doubted)
         # Rows that a page's gap keeps need no search behind it.
-        return edges.explained | {
-            old for old, gap in doubted.items() if gap.cause.rule.covers == "page"
-        }
+        kept = {old for old, gap in doubted.items() if gap.cause.rule.covers == "page"}
+        return edges.explained | kept
 
     def _check_moves(self) -> None:
         for move in possible_moves(self._view, self._losses):
@@ -212,34 +195,36 @@ class _Round:
                 self._refetch_or_mark(move.to, move.gap)
                 continue
             self._moved[move.to.job.id] = move.old_pages
-            for old_page in move.slipped:  # its own page may show that it has gone
-                self._follow_ups.revisit(old_page, move.to)
+            for old in move.slipped:  # its own page may show that it has gone
+                self._follow_ups.revisit(old, move.to)
 
     def _conclude(self) -> None:
+        """Fill in what each gap keeps, the evidence for each removal, and the source's gaps."""
         found, lists, losses = self._coverage, self._lists, self._losses
-        KeptRecords(self._view, lists, losses, found).add(
-            self._unusual, self._moved, self._is_believed
-        )
+        kept = KeptRecords(self._view, lists, losses, found)
+        kept.add(self._unusual, self._moved, self._is_believed)
         found.removals = losses.removal_evidence(self._believed)
-        guests = source_gaps.signed_out_gaps(self._view)
-        found.gaps += [gap for gap in guests if not self._view.letters.is_accepted(gap)]
+        signed_out = source_gaps.signed_out_gaps(self._view)
+        found.gaps += [gap for gap in signed_out if not self._view.letters.is_accepted(gap)]
         found.notes += append_mode.notes(self._view, lists, losses)
         found.is_fresh = not any(paged.first.outcome == "not_due" for paged in lists.all)
 
     def _keep(self, doubted: dict[OldPage, Gap]) -> None:
+        """Keep these old pages in doubt, with all that they led to."""
         for old_page, gap in doubted.items():
             if old_page.published.id not in self._coverage.doubted:
                 for old in old_page.with_descendants():
                     self._coverage.doubted.setdefault(old.published.id, gap)
 
     def _is_believed(self, visit: Visit, gap: Gap) -> bool:
+        """Return True, and record why, if the site is now believed in spite of this gap."""
         if why := self._view.letters.why_believed(visit, gap):
             self._coverage.believed.append(gap)
             self._believed[visit.job.id] = why
         return bool(why)
 
     def _refetch_or_mark(self, visit: Visit, gap: Gap) -> None:
-        """Ask for the page once more. If it has been, it is a gap."""
+        """Fetch a doubtful page once more or, if that has been done, mark it as a gap."""
         if self._is_believed(visit, gap):
             if gap.cause == Cause.REPEATS:
                 self._lists.treat_as_past_end(visit)
@@ -254,18 +239,21 @@ class _Round:
             return
         self._follow_ups.mark_gap(gap)
         # Its earlier links would lead there too, but only a page at a time.
-        for old_page in self._losses.losing_pages(visit):
-            if not old_page.is_reached and self._view.is_listing(old_page):
-                self._follow_ups.revisit(old_page, visit)
+        for old in self._losses.losing_pages(visit):
+            if not old.is_reached and self._view.is_listing(old):
+                self._follow_ups.revisit(old, visit)
 
     def _may_ask_again(self, visit: Visit) -> bool:
-        """Once; and further while new logins bring pages back, as each may lapse in turn."""
+        """Allow one refetch, and more while new logins bring pages back, as each may lapse."""
         again = visit.job.meta.again
         may_have_lapsed = self._view.source.spec.login and visit.verdict == "gone"
         return not again or bool(may_have_lapsed and again in self._rounds_that_helped)
 
     def _may_come_back(self, visit: Visit) -> bool:
-        """A 404 may pass, and is also what some sites tell a visitor whose login has lapsed."""
+        """Return True if a page that is gone is worth a second request.
+
+        A 404 may pass, and is also what some sites tell a visitor whose login has lapsed.
+        """
         view = self._view
         if visit.gap or visit.job.meta.past_end:
             return False
@@ -276,12 +264,15 @@ class _Round:
             return True
         had_records = any(old.records for old in self._losses.old_pages(visit))
         # A first run meets all of a site's dead links, and asks for none twice.
-        is_one = view.is_detail_kind(visit.job.page_kind) or not view.is_listing(visit)
-        return is_one and (had_records or (is_new and view.publication > 0))
+        is_detail = view.is_detail_kind(visit.job.page_kind) or not view.is_listing(visit)
+        return is_detail and (had_records or (is_new and view.publication > 0))
 
 
 def _outdated_jobs(view: RunView, visit: Visit) -> Iterator[Job]:
-    """A job with an old half row or old variables, and a later page now past the list's end."""
+    """Yield the jobs that a page led to before its refetch, and that are now out of date.
+
+    Such a job carries an old half row or old variables, or is now past the end of its list.
+    """
     job, id = visit.job, visit.extraction_id
     may_lead = view.is_listing(visit) or view.has_joins(job.page_kind)
     if not (job.meta.again and id and may_lead) or visit.gap or visit.verdict == "redirect":

@@ -1,4 +1,4 @@
-"""What a run read, and what was published before it, as the review's checks see them."""
+"""Cached access to what a run read, and to what the same pages said in the last publication."""
 
 from array import array
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -35,11 +35,15 @@ _MANY_PAGES, _FEW_ROWS = 15, 8
 
 
 class HasJob(Protocol):
+    """A visit or an old page."""
+
     @property
     def job(self) -> Job: ...
 
 
 class RunView:
+    """One run and the last publication, as one read transaction sees them."""
+
     def __init__(
         self,
         conn: Connection,
@@ -62,25 +66,31 @@ class RunView:
         self._tables = {name: _listed_table(source, name) for name in source.spec.pages}
 
     def visit_by_id(self, id: int) -> Visit:
+        """Return the visit of the job with this id."""
         return visits.by_id(self.conn, self.run.id, id)
 
     def visit_of(self, job: NewJob) -> Visit | None:
+        """Return the visit with this job's page, kind and context, if the run has one."""
         return visits.by_key(self.conn, self.run.id, visits.key_of(job))
 
     def visits_of_page(self, page: bytes) -> list[Visit]:
+        """Return a page's visits under every kind and context, without looks."""
         return visits.of_page(self.conn, self.run.id, page)
 
     def visits_of_kinds(self, kinds: Collection[str], most: int | None = None) -> Iterator[Visit]:
+        """Yield the visits of these kinds of page in the order of their jobs, without looks."""
         return visits.of_kinds(self.conn, self.run.id, kinds, most)
 
     def children(self, job: Job) -> list[Visit]:
+        """Return the visits that this job led to."""
         return visits.children(self.conn, self.run.id, job)
 
     def capture(self, extraction_id: bytes | None) -> Capture | None:
+        """Return the capture that an extraction was made from."""
         return visits.capture_of(self.conn, extraction_id) if extraction_id else None
 
     def final(self, visit: Visit) -> Visit:
-        """Where its redirects end."""
+        """Follow a visit's redirects, and return the visit at which they end."""
         for _ in range(_MOST_HOPS):
             target = visit.target and visits.by_key(self.conn, self.run.id, visit.target)
             if not target:
@@ -89,14 +99,15 @@ class RunView:
         return visit
 
     def published_at(self, page: bytes) -> list[Published]:
+        """Return a page's published extractions under every kind and context, newest first."""
         return visits.published(self.conn, self.run.source_id, page)
 
     def last_published(self, job: NewJob) -> Published | None:
-        """What this job's page said when it was last published."""
+        """Return the newest published extraction of this job's page."""
         return next(iter(self._all_published(job)), None)
 
     def first_published(self, job: NewJob) -> Published | None:
-        """What it said before any doubt that still lasts."""
+        """Return the oldest such extraction, which is from before any doubt that still lasts."""
         return next(reversed(self._all_published(job)), None)
 
     def _all_published(self, job: NewJob) -> list[Published]:
@@ -104,23 +115,25 @@ class RunView:
         return [published for published in found if published.key == visits.key_of(job)]
 
     def paging_rules(self, kind: str) -> Paginate | None:
+        """Return the `paginate` of a kind of page, if it has one."""
         return self.source.spec.pages[kind].paginate if kind in self.source.spec.pages else None
 
     def is_scrolled(self, kind: str) -> bool:
-        """Whether a browser loads its rows in several steps, between which the list may move."""
+        """Return True if a browser loads this kind's rows in steps, between which they may move."""
         rules = self.source.spec.pages.get(kind)
         return bool(rules and (rules.scroll or rules.click))
 
     def has_joins(self, kind: str) -> bool:
+        """Return True if this kind's rows are completed by joined pages."""
         rules = self.source.spec.pages.get(kind)
         return bool(rules and any(record.join for record in rules.record))
 
     def listed_table(self, kind: str) -> str | None:
-        """The table whose rows a kind of page lists. With none, it lists links."""
+        """Return the table whose rows this kind of page lists, or None if it lists links."""
         return self._tables.get(kind)
 
     def is_listing(self, page: HasJob) -> bool:
-        """Whether it lists rows or links, and is not itself about one thing."""
+        """Return True if the page lists rows or links, and is not itself about one thing."""
         kind = page.job.page_kind
         if kind in self.source.list_kinds:
             return True
@@ -128,39 +141,40 @@ class RunView:
         return bool(self.listed_table(kind)) and kind in self.source.leading_kinds and is_numbered
 
     def is_detail_kind(self, kind: str) -> bool:
-        """Whether its rows are, say, a product's variants: many linked pages have a few each."""
+        """Return True if many linked pages of this kind have a few rows each, such as variants."""
         pages, rows = self._sizes().get(kind, (0, 0))
         is_small = pages >= _MANY_PAGES and rows < _FEW_ROWS * pages
         return is_small and kind not in (*self.source.leading_kinds, *INDEXES)
 
     def is_from_older_version(self, published: Published) -> bool:
-        """Whether it was read before an edit of the source, or by an earlier release."""
-        return self.reading(published.id).version != self.source.extractor_versions.get(
-            published.page_kind
-        )
+        """Return True if an extraction predates an edit of the source, or this release."""
+        current = self.source.extractor_versions.get(published.page_kind)
+        return self.reading(published.id).version != current
 
     def was_read(self, published: Published) -> bool:
-        """Whether the run itself read the page so, as it may under another kind or context."""
+        """Return True if the run read this very extraction, perhaps under another job."""
         visit = visits.by_key(self.conn, self.run.id, published.key)
         return visit is not None and visit.extraction_id == published.id
 
     def is_unread(self, visit: Visit) -> bool:
-        """Whether nothing that the page says now can be used."""
+        """Return True if the page gave no extraction, or has a gap that withholds what it gave."""
         final = self.final(visit)
         is_withheld = any(page.gap and page.gap.rule.withholds for page in (visit, final))
         return is_withheld or final.extraction_id is None
 
     def items(self, visit: Visit) -> Sequence[Item]:
-        """What its page lists, in order."""
+        """Return the items that a page lists now, in order."""
         final = self.final(visit)
         if final.extraction_id is None or self.is_unread(visit):
             return NO_ITEMS
         return self.items_in(final.extraction_id, final.job.page_kind)
 
     def items_of(self, published: Published) -> Sequence[Item]:
+        """Return the items that a published extraction lists, in order."""
         return self.items_in(published.id, published.page_kind)
 
     def item_of(self, link: Link) -> Item:
+        """Return the item for a link: its row's key if it carries one, or else its URL."""
         join = Context.decode(link.context).join
         if join and (key := key_in(join)) is not None:
             return hash(record_id(key))
@@ -170,12 +184,13 @@ class RunView:
         return link.kind or self._kind_for(link.url)
 
     def duplicate_of(self, visit: Visit) -> Visit | None:
-        """Another page that says just the same."""
+        """Return another page of the run with the same fingerprint, if there is one."""
         ids = self._shared_fingerprints().get(visit.fingerprint or b"", ())
         found = (self.visit_by_id(id) for id in ids)
         return next((other for other in found if other.job.page != visit.job.page), None)
 
     def blank_gap(self, visit: Visit) -> Gap:
+        """Return the gap for a page that gives nothing: `gone` or `nothing`, by its verdict."""
         is_gone = self.final(visit).verdict == "gone"
         return visit.as_gap(Cause.GONE if is_gone else Cause.NOTHING)
 
@@ -199,11 +214,12 @@ class RunView:
         return list(dict.fromkeys(map(self.item_of, links)))
 
     def _reading(self, id: bytes) -> Reading:
+        """Load an extraction's links, paging and flaw."""
         self.keep_alive()
         return visits.reading(self.conn, id)
 
     def _document(self, extraction_id: bytes | None) -> Document | None:
-        """The capture behind an extraction, unless it is not in the archive."""
+        """Parse the page behind an extraction. Return None if it is not in the archive."""
         self.keep_alive()
         capture = self.capture(extraction_id)
         try:
@@ -213,16 +229,23 @@ class RunView:
 
 
 def is_in_doubt(visit: Visit) -> bool:
+    """Return True if the visit has a gap. A page that was read in part can still be judged."""
     return visit.gap not in (None, Cause.IN_PART)
 
 
+def is_own_target(final: Visit, visit: Visit) -> bool:
+    """Return True if `final` is in the run only because `visit` redirects to it."""
+    return bool(final.job.meta.via) and final.job.parent == visit.job.id
+
+
 def joined_links(links: Iterable[Link], table: str) -> list[tuple[Link, HalfRow]]:
+    """Return the links that carry half a row of this table, each with that half."""
     halves = ((link, Context.decode(link.context).join) for link in links)
     return [(link, half) for link, half in halves if half and half.table == table]
 
 
 def key_in(half: HalfRow) -> str | None:
-    """None if the joined page has it."""
+    """Return a half row's key, or None if the joined page is to give it."""
     has_key = all(name in half.row for name in half.key)
     return key_of([half.row[name] for name in half.key]) if has_key else None
 

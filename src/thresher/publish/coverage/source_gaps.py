@@ -1,4 +1,4 @@
-"""Pages that were read without the source's credentials, and so may be what a stranger sees."""
+"""Find the gaps in a source's own rules: credentials that a host is not sent, and a coarse key."""
 
 import re
 from collections.abc import Iterator
@@ -25,7 +25,10 @@ _FEWEST_COLLISIONS, _SHARE_OF_COLLISIONS = 5, 0.1
 
 
 def signed_out_gaps(view: RunView) -> Iterator[Gap]:
-    """One for each host or provider. A host that only a wildcard admits is another's site."""
+    """Yield a gap for each host or provider whose pages were read without the credentials.
+
+    A host that only a wildcard admits is taken for another site.
+    """
     source, fetch = view.source, view.source.spec.fetch
     cookies = [name for name in fetch.cookies if not _CONSENT.search(name)]
     has_credentials = bool(source.private_headers or cookies or source.authorizations)
@@ -59,10 +62,11 @@ def _site(host: str) -> str:
 def add_key_gaps(
     conn: Connection, source: Source, run: Run, draft: Draft, coverage: Coverage
 ) -> None:
-    """A key that does not tell rows apart shows only once they are merged."""
-    for table, rows in draft.collisions.items():
+    """Add a gap for each table whose key does not tell its rows apart, as the merge has shown."""
+    for table, stats in draft.stats.items():
+        rows = stats.collisions
         is_many = rows >= max(_FEWEST_COLLISIONS, _SHARE_OF_COLLISIONS * draft.tables.get(table, 0))
-        if lost := rows if is_many else draft.collisions_on_page[table]:
+        if lost := rows if is_many else stats.collisions_on_page:
             key = ", ".join(source.tables[table].key)
             # To accept a site's few slips is not to accept a key that fails altogether.
             detail = f"{table}: {key}" if is_many else f"{table}: {key}, in a few rows"

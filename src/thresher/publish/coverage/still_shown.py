@@ -1,4 +1,4 @@
-"""Look in a page's new capture for the rows and links that the source no longer finds there."""
+"""Search a page's new capture for the rows and links that the source no longer finds there."""
 
 import re
 from collections.abc import Iterator
@@ -27,30 +27,33 @@ _FILTER = re.compile(r"\b(not|has)\(")
 
 
 def gaps(view: RunView, lists: Lists, losses: Losses, owner: Visit) -> Iterator[tuple[Visit, Gap]]:
-    """What this page has lost is sought on it, and on those of its list where it would be now."""
+    """Yield a gap for each page that still shows what `owner` has lost.
+
+    It searches that page, and the pages of its list where the lost items would be now.
+    """
     paged, kind, own = lists.list_of(owner), owner.job.page_kind, losses.old_pages(owner)
-    for old_page in (
+    for old in (
         dict.fromkeys([*own, *losses.own_losing_pages(owner)]) if kind not in INDEXES else ()
     ):
-        if old_page.published.page_kind != kind or losses.is_edited(old_page.published):
+        if old.kind != kind or losses.is_edited(old.published):
             continue
-        lost = losses.lost_items(old_page) if view.is_listing(owner) else {}
-        pages = [owner] if old_page in own and (lost or old_page.records) else []
+        lost = losses.lost_items(old) if view.is_listing(owner) else {}
+        pages = [owner] if old in own and (lost or old.records) else []
         if paged and lost:
-            places = lists.order(paged).places(view.items_in(old_page.published.id, kind), lost)
+            places = lists.order(paged).places(view.items_in(old.published.id, kind), lost)
             near = {at for _, place in places for at in place.near(len(paged.pages))}
             pages += [paged.pages[at] for at in sorted(near)]
         for page in {candidate.job.id: candidate for candidate in pages}.values():
             final = view.final(page)
             if final.verdict == "ok" and final.extraction_id:
                 links = [link for link in lost.values() if link]
-                if found := _find_in_capture(view, final.extraction_id, old_page, links):
+                if found := _find_in_capture(view, final.extraction_id, old, links):
                     more = f" and {len(found) - 1:,} more" if found[1:] else ""
                     yield page, page.as_gap(Cause.STILL_SHOWN, found[0] + more)
 
 
 def _find_in_capture(view: RunView, id: bytes, old_page: OldPage, links: list[Link]) -> list[str]:
-    """The keys and URLs of what is lost, and yet is in the capture behind that extraction."""
+    """Return the keys and URLs that are lost, and yet are in the capture of extraction `id`."""
     now = view.document(id)
     then = view.document(old_page.published.id) if now else None
     if not (now and then) or now.format != then.format or now.format == "binary":
@@ -58,7 +61,7 @@ def _find_in_capture(view: RunView, id: bytes, old_page: OldPage, links: list[Li
     yielded = set(map(view.item_of, view.reading(id).links))
     lost = (link.url for link in links if view.item_of(link) not in yielded)
     most = max(_BYTES_SEARCHED // max(len(now.response.body), 1), _FEWEST_SOUGHT)
-    kind = view.source.spec.pages[old_page.published.page_kind]
+    kind = view.source.spec.pages[old_page.kind]
     finders_of_rows = [*kind.follow, *(record.each for record in kind.record if record.each)]
     is_filtered = any(
         _FILTER.search(finder.css or finder.xpath or "") for finder in finders_of_rows
@@ -77,18 +80,16 @@ def _find_in_capture(view: RunView, id: bytes, old_page: OldPage, links: list[Li
         return []
 
 
-def _displaced_keys(view: RunView, old_page: OldPage, now: Document) -> Iterator[str]:
+def _displaced_keys(view: RunView, old: OldPage, now: Document) -> Iterator[str]:
     """Yield the lost key of a page of one record, if its selector now finds another before it."""
-    source, kind = view.source, old_page.published.page_kind
-    for record in source.spec.pages[kind].record if old_page.records else ():
+    source, kind = view.source, old.kind
+    for record in source.spec.pages[kind].record if old.records else ():
         table, key = source.table_of(record), source.key_of(record)
         if record.each or key[1:] or key[0] not in record.fields:
             continue
-        parts = visits.parts_of(view.conn, old_page.published.id, table)
+        parts = visits.parts_of(view.conn, old.published.id, table)
         lost = [
-            str(shown_key(part.key))
-            for part in parts
-            if (table, part.record_id) in old_page.records
+            str(shown_key(part.key)) for part in parts if (table, part.record_id) in old.records
         ]
         if lost and (tracer := build_tracers({key[0]: record.fields[key[0]]}, source).get(key[0])):
             rivals = set(map(str, tracer.trace(SearchScope(now)).other_values))
@@ -96,30 +97,29 @@ def _displaced_keys(view: RunView, old_page: OldPage, now: Document) -> Iterator
 
 
 def _lost_rows(
-    view: RunView, old_page: OldPage, then: Document, before: PageSearch, now: bytes
+    view: RunView, old: OldPage, then: Document, before: PageSearch, now: bytes
 ) -> Iterator[tuple[str, RowPattern]]:
+    """Yield the key of each row that the old page has lost, with the values to search for."""
     source = view.source
-    for record in (
-        source.spec.pages[old_page.published.page_kind].record if old_page.records else ()
-    ):
+    for record in source.spec.pages[old.kind].record if old.records else ():
         each, table = record.each, source.table_of(record)
         if each is None or "[?" in (each.json_ or ""):  # a filter leaves rows out on purpose
             continue
-        parts = visits.parts_of(view.conn, old_page.published.id, table)
-        lost = [part for part in parts if (table, part.record_id) in old_page.records]
+        parts = visits.parts_of(view.conn, old.published.id, table)
+        lost = [part for part in parts if (table, part.record_id) in old.records]
         if (
             lost
-            and old_page.published.id not in view.in_doubt
-            and view.is_from_older_version(old_page.published)
+            and old.published.id not in view.in_doubt
+            and view.is_from_older_version(old.published)
         ):
             # An earlier release may have read a key that today's reader gives otherwise.
-            rows = RowLocator(source, old_page.published.page_kind, record)
+            rows = RowLocator(source, old.kind, record)
             known = rows.by_key(then)
             lost = [part for part in lost if rows.key_of(jsontext.loads(part.data)) in known]
         others = (
             jsontext.loads(part.data)
             for part in parts
-            if (table, part.record_id) not in old_page.records
+            if (table, part.record_id) not in old.records
         )
         shared = {(name, str(value)) for row in others for name, value in row.items()}
         # A title that is the key may gain a word. Many at once are misread.

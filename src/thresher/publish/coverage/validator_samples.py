@@ -1,4 +1,4 @@
-"""Fetch a few of the pages that validators or `lastmod` spared, to see if those were true."""
+"""Fetch a few of the pages that validators or `lastmod` spared, to see whether those were true."""
 
 from sqlalchemy import Connection
 
@@ -27,6 +27,8 @@ _BASIS_IN_WORDS = {
 
 
 class ValidatorSampler:
+    """Samples each host daily. If a sampled page has changed, all that were spared are fetched."""
+
     def __init__(self, view: RunView, follow_ups: FollowUps) -> None:
         self._view, self._follow_ups = view, follow_ups
         self.distrusted: dict[
@@ -34,6 +36,7 @@ class ValidatorSampler:
         ] = {}  # by host and basis, what this review learnt
 
     def check(self) -> None:
+        """Sample the hosts that are due, within the run's share of extra requests."""
         view, conn, run = self._view, self._view.conn, self._view.run
         options = run.options
         if options.kind != "full" or options.dry_run or not self._follow_ups.may_fetch:
@@ -62,7 +65,7 @@ class ValidatorSampler:
                 room -= self._sample(host, basis, _SAMPLE if is_small else min(room, _SAMPLE))
 
     def _sample(self, host: str, basis: str, most: int) -> int:
-        """Returns how many pages that takes."""
+        """Look at up to `most` of a host's spared pages. Return how many were chosen."""
         view, outcome = self._view, _OUTCOMES[basis]
         where = (view.conn, view.run.id, outcome, host)
         sample = visits.sample_of_spared(*where, digest(str(view.run.id)), most)
@@ -95,6 +98,7 @@ class ValidatorSampler:
 
 
 def distrust_notes(conn: Connection, source: Source, run: Run) -> list[str]:
+    """Return a note for each host that this run has stopped trusting."""
     found = trust.distrusted_since(conn, run.source_id, source.spec.version, run.started_at)
     return [
         f"A page of {host} had changed, though {_BASIS_IN_WORDS[basis]} said otherwise. "

@@ -1,4 +1,4 @@
-"""A table as a file: streamed in flat memory, and whole or not there at all."""
+"""Write a table to a file or a stream, in flat memory. A file is written whole or not at all."""
 
 import warnings
 from collections import Counter
@@ -20,7 +20,7 @@ _CHOICES = ", ".join(FORMATS)
 
 
 def choose_format(path: Path | None, format: str | None) -> str:
-    """The format asked for, else the one that the suffix names, else `jsonl` for a stream."""
+    """Return the format asked for, else the one that the suffix names, or `jsonl` for a stream."""
     if format is not None:
         if format.lower() not in FORMATS:
             raise UsageError(f'unknown format "{format}". Choose one of: {_CHOICES}')
@@ -37,7 +37,7 @@ def choose_format(path: Path | None, format: str | None) -> str:
 
 
 def check_destination(path: Path | None, format: str) -> None:
-    """Refuse now what would otherwise fail only at the end of a long run."""
+    """Raise UsageError now if the export would fail, rather than at the end of a long run."""
     format = choose_format(path, format)
     with destination.naming_errors(path, UsageError):
         if path is not None:
@@ -94,6 +94,7 @@ def write(
     raw: bool = False,
     guarded: Counter[str] | None = None,
 ) -> int:
+    """Write the rows to an open stream in this format, and return how many there were."""
     match format:
         case "jsonl":
             return text.write_jsonl(table, rows(), out)

@@ -1,4 +1,4 @@
-"""Where an export goes: a file that is replaced in one step, or a stream."""
+"""Open where an export goes: a file that is replaced in one step, or a stream."""
 
 import errno
 import os
@@ -19,6 +19,7 @@ _STANDARD = {"/dev/stdout": 1, "/dev/stderr": 2}
 
 @contextmanager
 def naming_errors(path: Path | None, kind: type[ThresherError] = ThresherError) -> Iterator[None]:
+    """Turn an OSError into an error of this `kind` that names the destination."""
     try:
         yield
     except OSError as error:
@@ -30,11 +31,12 @@ def naming_errors(path: Path | None, kind: type[ThresherError] = ThresherError) 
 
 
 def is_stream(path: Path) -> bool:
-    """Whether the path is a pipe, a device or an open descriptor, which a rename would destroy."""
+    """Return True for a pipe, a device or an open descriptor, which a rename would destroy."""
     return _descriptor(path) is not None or path.is_fifo() or path.is_char_device()
 
 
 def is_terminal(path: Path | None) -> bool:
+    """Return True if the path, or else standard output, is a terminal."""
     if path is None:
         return sys.stdout.isatty()
     if (descriptor := _descriptor(path)) is not None:
@@ -49,6 +51,7 @@ def is_terminal(path: Path | None) -> bool:
 
 
 def check_writable(path: Path) -> None:
+    """Raise UsageError or OSError if the path cannot be written."""
     if (descriptor := _descriptor(path)) is not None:
         os.fstat(descriptor)
         return
@@ -70,6 +73,7 @@ def check_writable(path: Path) -> None:
 
 @contextmanager
 def opened(path: Path | None) -> Iterator[BinaryIO]:
+    """Open the path, or else standard output. A file is replaced only if the block succeeds."""
     if path is None:
         sys.stdout.flush()
         yield sys.stdout.buffer
@@ -109,7 +113,7 @@ def _target(path: Path) -> Path:
 
 
 def _descriptor(path: Path) -> int | None:
-    """The open descriptor that a path such as /dev/stdout stands for, through any links."""
+    """Return the open descriptor that a path such as /dev/stdout stands for, through any links."""
     for _ in range(40):
         name = str(path.absolute())
         if name in _STANDARD:

@@ -1,4 +1,4 @@
-"""Downloaded files, written out under names that are safe and that never collide."""
+"""Export downloaded files, under names that are safe and that never collide."""
 
 import filecmp
 import hashlib
@@ -15,7 +15,7 @@ from thresher.model.table import Row
 
 
 def write_files(rows: Iterable[Row], archive: Archive, folder: Path) -> int:
-    """Each content once. A file that is there already is never replaced."""
+    """Copy each distinct file into the folder, replacing none. Return how many there are."""
     written: set[str] = set()
     try:
         make_folder(folder)

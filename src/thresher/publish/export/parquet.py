@@ -1,4 +1,4 @@
-"""Parquet, typed: a first pass finds the type that holds every value of each column exactly."""
+"""Write typed Parquet. A first pass finds the type that holds each column's values exactly."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -29,6 +29,7 @@ _PYTHON_TYPES: dict[str, tuple[type, ...]] = {
 
 
 def library() -> tuple[ModuleType, ModuleType]:
+    """Import pyarrow and its Parquet module, or raise an error that names the extra."""
     return (
         import_extra("pyarrow", "parquet", "Writing Parquet"),
         import_extra("pyarrow.parquet", "parquet", "Writing Parquet"),
@@ -37,7 +38,7 @@ def library() -> tuple[ModuleType, ModuleType]:
 
 @dataclass
 class _ColumnType:
-    """What the values of one column need."""
+    """The narrowest Arrow type that holds all the values seen in one column."""
 
     column: Column
     is_list: bool
@@ -106,6 +107,7 @@ class _ColumnType:
 
 
 def write(table: Table, rows: Callable[[], Iterator[Row]], out: BinaryIO) -> int:
+    """Write the rows, which are read twice, and return how many there were."""
     arrow, parquet = library()
     types = _column_types(table, rows())
     schema = _schema(types, arrow)

@@ -1,4 +1,4 @@
-"""The text formats: JSON Lines, JSON and CSV, all in UTF-8."""
+"""Write the text formats: JSON Lines, JSON and CSV, all in UTF-8."""
 
 import codecs
 import csv
@@ -19,7 +19,7 @@ _MOST_PLAIN_PLACES = 100
 
 
 def as_text(value: object) -> str:
-    """One value for a cell that can hold only text, with nothing lost."""
+    """Format a value, with nothing lost, for a cell that can hold only text."""
     if isinstance(value, str):
         return value
     if isinstance(value, Decimal):
@@ -29,6 +29,7 @@ def as_text(value: object) -> str:
 
 
 def write_jsonl(table: Table, rows: Iterable[Row], out: BinaryIO) -> int:
+    """Write one JSON object a line, and return the number of rows."""
     count = 0
     for row in rows:
         out.write(_json_object(table, row) + b"\n")
@@ -37,6 +38,7 @@ def write_jsonl(table: Table, rows: Iterable[Row], out: BinaryIO) -> int:
 
 
 def write_json(table: Table, rows: Iterable[Row], out: BinaryIO) -> int:
+    """Write one JSON array, and return the number of rows."""
     count = 0
     out.write(b"[")
     for row in rows:
@@ -49,7 +51,10 @@ def write_json(table: Table, rows: Iterable[Row], out: BinaryIO) -> int:
 def write_csv(
     table: Table, rows: Iterable[Row], out: BinaryIO, *, raw: bool, guarded: Counter[str]
 ) -> int:
-    """`guarded` counts, by column, the cells that are changed lest a spreadsheet run them."""
+    """Write CSV with a header, and return the number of rows.
+
+    Unless `raw`, text that a spreadsheet would run gets a `'`, and `guarded` counts it by column.
+    """
 
     def cell(name: str, value: object) -> str:
         if not isinstance(value, str):

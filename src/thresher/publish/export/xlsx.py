@@ -1,4 +1,4 @@
-"""Excel workbooks. What a typed cell would round or shift is written as text."""
+"""Write Excel workbooks. What a typed cell would round or shift is written as text."""
 
 import re
 import shutil
@@ -23,10 +23,12 @@ _OTHER_FORMATS = "Export as csv, jsonl or parquet"
 
 
 def library() -> ModuleType:
+    """Import XlsxWriter, or raise an error that names the extra."""
     return import_extra("xlsxwriter", "xlsx", "Writing xlsx")
 
 
 def write(table: Table, rows: Iterable[Row], out: BinaryIO) -> int:
+    """Write the rows on as many sheets as they need, and return how many rows there were."""
     if len(table.columns) > _SHEET_COLUMNS:
         raise ThresherError(f"xlsx holds at most {_SHEET_COLUMNS:,} columns. {_OTHER_FORMATS}")
     xlsxwriter = library()
@@ -86,7 +88,7 @@ class _Sheets:
         return sheet
 
     def _put(self, line: int, place: int, value: object) -> bool:
-        """Write one cell, unless it is too long."""
+        """Write one cell. Return False if it is too long."""
         if isinstance(value, bool):
             self._sheet.write_boolean(line, place, value)
         elif isinstance(value, int | Decimal) and _fits_number(value):

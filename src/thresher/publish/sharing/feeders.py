@@ -1,4 +1,4 @@
-"""Who feeds a shared table, and the shape that they agree on."""
+"""Find the sources that feed a shared table, and the schema that they agree on."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,6 +17,8 @@ _TEXT_TYPES = ("text", "html")
 
 
 class Feeder(NamedTuple):
+    """A source's published table that feeds a shared table."""
+
     id: int
     name: str
     publication: int
@@ -25,15 +27,19 @@ class Feeder(NamedTuple):
 
     @property
     def matches_by(self) -> tuple[str, ...]:
+        """The fields by which the feeder's records are matched with others."""
         return tuple(sorted(set(self.feed.match or self.table.key)))
 
     @property
     def rule(self) -> str:
+        """How the feeder matches records, as a message says it."""
         return f"{'`match`' if self.feed.match else 'its key'} ({', '.join(self.matches_by)})"
 
 
 @dataclass(frozen=True)
 class SharedSchema:
+    """A shared table's feeders, columns and key."""
+
     feeders: list[Feeder]  # highest priority first
     table: Table  # its key is what records match by
     is_text: tuple[bool, ...]  # for each field of the key, whether it is normalised
@@ -41,7 +47,7 @@ class SharedSchema:
 
 
 def declare(database: Database, source_id: int) -> Declaration | None:
-    """Note what the source's visible publication shares. None if it has never shared."""
+    """Store what the source's visible publication shares. Return None if it has never shared."""
     with database.read() as conn:
         source = sources.by_id(conn, source_id)
         known = next(iter(sharing.declarations(conn, source_id)), None)
@@ -73,6 +79,7 @@ def _feeds(conn: Connection, name: str, revision: bytes) -> list[Feed]:
 
 
 def feeders_of(conn: Connection, shared: str) -> list[Feeder]:
+    """Return a shared table's feeders, the highest priority first."""
     found = [
         Feeder(declared.source_id, declared.source, declared.publication, feed, table)
         for declared in sharing.declarations(conn)
@@ -84,7 +91,10 @@ def feeders_of(conn: Connection, shared: str) -> list[Feeder]:
 
 
 def merge_schemas(feeders: list[Feeder], before: Table) -> SharedSchema:
-    """A UsageError says where they clash. With no feeder left, the table keeps its columns."""
+    """Combine the feeders' columns, or raise UsageError where they clash.
+
+    With no feeder left, the table keeps the columns that it had `before`.
+    """
     if not feeders:
         return SharedSchema([], before, (), frozenset())
     first = feeders[0]

@@ -48,25 +48,6 @@ _WORD = regex.compile(
     """,
     regex.VERBOSE,
 )
-
-
-def normalised(text: str) -> str:
-    """Without case, accents or punctuation, and with one space between words and numbers."""
-    words = []
-    for place, piece in enumerate(_ADDRESS.split(_IGNORED.sub("", text))):
-        is_address = place % 2
-        words += [unicodedata.normalize("NFKC", piece).casefold()] if is_address else _words(piece)
-    return " ".join(words)
-
-
-def _words(text: str) -> list[str]:
-    text = _FEET.sub("'", _INCHES.sub('"', _APOSTROPHE.sub("", text)))
-    text = _BEFORE_A_SMALL_NUMBER.sub(" ", text)
-    text = unicodedata.normalize("NFKD", unicodedata.normalize("NFKC", text).casefold())
-    text = unicodedata.normalize("NFC", _ACCENTS.sub("", text)).translate(_PLAIN)
-    return _WORD.findall(text)
-
-
 _MemberChange = tuple[Member | None, Member | None]  # before and after
 
 
@@ -115,7 +96,10 @@ def _member(schema: SharedSchema, feeder: Feeder, version: Version, old: Member 
 def _separate_duplicates(
     database: Database, leased: SharedTable, feeder: Feeder
 ) -> Iterator[_MemberChange]:
-    """A record that had its value first keeps it. Of those that came together, none is chosen."""
+    """Give new identities to a feeder's records that have the same values as another.
+
+    A record that had the values first keeps them. Of those that came together, none is chosen.
+    """
     with database.read() as conn:
         for duplicate, key in members.twins(conn, leased.id, feeder.id, feeder.table.name):
             identity = _unique_identity(jsontext.loads(duplicate.identity), feeder, key)
@@ -141,3 +125,23 @@ def _write(
             if not all(old and new and old._replace(since=new.since) == new for old, new in batch):
                 sharing.hold(conn, leased, searched=False)
             members.write(conn, leased.id, source_id, put, gone)
+
+
+def normalised(text: str) -> str:
+    """Return a text without case, accents or punctuation, and with single spaces.
+
+    Nothing that tells two things apart is lost, such as a sign or a decimal point.
+    """
+    words = []
+    for place, piece in enumerate(_ADDRESS.split(_IGNORED.sub("", text))):
+        is_address = place % 2
+        words += [unicodedata.normalize("NFKC", piece).casefold()] if is_address else _words(piece)
+    return " ".join(words)
+
+
+def _words(text: str) -> list[str]:
+    text = _FEET.sub("'", _INCHES.sub('"', _APOSTROPHE.sub("", text)))
+    text = _BEFORE_A_SMALL_NUMBER.sub(" ", text)
+    text = unicodedata.normalize("NFKD", unicodedata.normalize("NFKC", text).casefold())
+    text = unicodedata.normalize("NFC", _ACCENTS.sub("", text)).translate(_PLAIN)
+    return _WORD.findall(text)

@@ -1,4 +1,7 @@
-"""Find values that are similar but not equal, by comparing neighbours in three sorted orders."""
+"""Find a shared table's near matches, and apply what people have decided of them.
+
+Values that are similar but not equal are found by comparing neighbours in three sorted orders.
+"""
 
 import secrets
 from collections import defaultdict, deque
@@ -18,16 +21,26 @@ from thresher.store.published.matches import Pair
 from thresher.store.published.members import Candidate
 from thresher.store.published.sharing import SharedTable
 
+_SIMILAR = 0.85
+_SIMILAR_IN_EACH_FIELD = 0.6  # or a long title would outweigh another brand
+_NEIGHBOURS = 6
+_LETTERS_SORTED, _LETTERS_COMPARED = 48, 200
+
 
 @dataclass
 class Unions:
+    """The identities that accepted matches have merged."""
+
     into: dict[str, str] = field(default_factory=dict)  # the identity that each other one joins
     sources: dict[str, set[int]] = field(default_factory=dict)  # of each identity that is joined
     suspended: dict[int, str] = field(default_factory=dict)  # accepted matches, and why not merged
 
 
 def load_unions(conn: Connection, shared_id: int) -> Unions:
-    """A union keeps its least identity, even while no feeder has that one: so it never moves."""
+    """Work out which identities the accepted matches merge, and which matches cannot apply.
+
+    A union keeps its least identity, even while no feeder has that one, so it never moves.
+    """
     decided = list(matches.in_state(conn, shared_id, ("accepted", "refused")))
     accepted = sorted((m.one, m.other, m.id) for m in decided if m.state == "accepted")
     refused: dict[str, dict[str, int]] = defaultdict(dict)
@@ -57,12 +70,6 @@ def load_unions(conn: Connection, shared_id: int) -> Unions:
     return unions
 
 
-_SIMILAR = 0.85
-_SIMILAR_IN_EACH_FIELD = 0.6  # or a long title would outweigh another brand
-_NEIGHBOURS = 6
-_LETTERS_SORTED, _LETTERS_COMPARED = 48, 200
-
-
 class _ParsedValue(NamedTuple):
     exact: str  # numbers and typed values, which are equal or not near at all
     texts: list[list[str]]  # each field's words
@@ -84,7 +91,7 @@ def _parse(value: str, is_text: Sequence[bool]) -> _ParsedValue:
 def sort_keys(
     value: str, is_text: Sequence[bool]
 ) -> tuple[bytes | None, bytes | None, bytes | None]:
-    """A slip near the end, a slip near the start and a moved word each spare one of them."""
+    """Return a value's three sort keys. A slip at either end, or a moved word, spares one each."""
     if not any(is_text):
         return None, None, None
     parsed = _parse(value, is_text)
@@ -98,7 +105,7 @@ def sort_keys(
 
 
 def similarity(first: str, second: str, is_text: Sequence[bool]) -> float:
-    """From 0.85 to 1 for two values that are near, and otherwise 0."""
+    """Return from 0.85 to 1 for two values that are near, and otherwise 0."""
     return _similarity(_parse(first, is_text), _parse(second, is_text))
 
 
@@ -126,7 +133,7 @@ def _ratio(ours: list[str], theirs: list[str]) -> float:
 def search(
     database: Database, leased: SharedTable, is_text: Sequence[bool], unions: Unions
 ) -> None:
-    """Afterwards the matches that wait are exactly those found."""
+    """Search for near matches, and store them in place of those that were waiting."""
     mark = secrets.token_hex(8)
     for order in members.ORDERS:
         with database.read() as reader:
@@ -144,7 +151,7 @@ def search(
 def _pairs(
     candidates: Iterable[Candidate], is_text: Sequence[bool], unions: Unions
 ) -> Iterator[list[Pair]]:
-    """For each candidate, even one with none: the writer renews its lease by the batch."""
+    """Yield each candidate's near pairs, even if none: the writer renews its lease by the batch."""
     recent: deque[tuple[Candidate, _ParsedValue]] = deque(maxlen=_NEIGHBOURS)
     for candidate in candidates:
         candidate = candidate._replace(

@@ -1,4 +1,4 @@
-"""Write a shared table's next publication, unseen until one small transaction shows it."""
+"""Combine the feeders' records into a shared table's next publication, and show it."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -22,73 +22,21 @@ from thresher.store.published.history import Version
 from thresher.store.published.members import Contribution
 from thresher.store.published.sharing import Basis, SharedTable
 
-
-def _combine_all(
-    schema: SharedSchema, contributions: Iterable[Contribution], published: Iterator[Version]
-) -> Iterator[MergeStep]:
-    """Both come in the order of the shared records. One step for each, even if nothing moves."""
-    tracked = {column.name for column in schema.table.columns} - schema.untracked
-    groups = groupby(contributions, attrgetter("group_id"))
-    combined = (_combine(schema, list(group)) for _, group in groups)
-    for old, new in side_by_side(published, combined, attrgetter("record_id")):
-        if old is None or new is None:
-            yield MergeStep(old, new)
-        elif _content(old) == _content(new):
-            yield MergeStep(None, None)
-        else:
-            is_changed = rows_differ(old.data, new.data, tracked)
-            yield MergeStep(old, new._replace(change="updated" if is_changed else None))
-
-
-def _combine(schema: SharedSchema, group: list[Contribution]) -> Version:
-    """Its provenance lists, for each field, who gave the value and then who said otherwise."""
-    versions = {contribution.source_id: contribution.version for contribution in group}
-    ranked = [
-        (feeder.name, versions[feeder.id]) for feeder in schema.feeders if feeder.id in versions
-    ]
-    rows = [(name, version, jsontext.loads(version.data)) for name, version in ranked]
-    row: Row = {}
-    origins: dict[str, list[Row]] = {}
-    stale = False
-    for column in schema.table.columns:
-        name = column.name
-        row[name] = [] if column.many else None
-        for source, version, theirs in rows:
-            if (value := theirs.get(name)) in (None, "", []):
-                continue
-            origin = {"source": source, "url": version.url}
-            if name not in origins:
-                row[name], origins[name] = value, [origin]
-                stale |= version.stale
-            elif differs(row[name], value) and name not in schema.untracked:
-                origins[name].append(origin | {"value": value})
-    return ranked[0][1]._replace(
-        record_id=group[0].group_id,
-        key=group[0].group_key,
-        change="created",
-        data=jsontext.dumps(row),
-        stale=stale,
-        provenance=jsontext.dumps(origins),
-    )
-
-
-def _content(version: Version) -> tuple[object, ...]:
-    return version.data, version.url, version.stale, version.provenance
-
-
 _KINDS = ("created", "updated", "removed")
 
 
 def is_current(conn: Connection, shared: SharedTable) -> bool:
+    """Return True if the table reflects every feeder's publication, and every decision."""
     return shared.searched and shared.basis == _basis(shared, feeders_of(conn, shared.name))
 
 
 def load_schema(conn: Connection, shared: SharedTable) -> SharedSchema:
+    """Return the schema that a table's feeders agree on, or raise UsageError if they clash."""
     return merge_schemas(feeders_of(conn, shared.name), _shape(conn, shared))
 
 
 def build(database: Database, leased: SharedTable) -> tuple[Counter[str], list[str]]:
-    """Returns what changed, and notes. A UsageError says how its feeders clash."""
+    """Publish a leased table anew, and search it for near matches. Return the counts and notes."""
     with database.read() as conn:
         schema = load_schema(conn, leased)
     identities.update_members(database, leased, schema)
@@ -116,7 +64,7 @@ def _shape(conn: Connection, shared: SharedTable) -> Table:
 def _causing_publication(
     conn: Connection, leased: SharedTable, basis: Basis
 ) -> changes.Publication | None:
-    """The newest publication of a feeder that has come, moved or gone."""
+    """Return the newest publication of a feeder that has come, moved or gone."""
     moved = {id for id, _ in leased.basis.publications.items() ^ basis.publications.items()}
     newest = max(
         (
@@ -172,7 +120,7 @@ def _write_versions(
 
 
 def _refresh_view(conn: Connection, leased: SharedTable, schema: SharedSchema) -> list[str]:
-    """A feeder's own table that has the plain name gives it up, and becomes SOURCE_TABLE."""
+    """Refresh the table's SQL view. A feeder's view with that name becomes SOURCE_TABLE."""
     own = {leased.name: schema.table}
     holder = None if leased.publication else sharing.view_holder(conn, leased.name)
     feeder = next(
@@ -194,3 +142,59 @@ def _refresh_view(conn: Connection, leased: SharedTable, schema: SharedSchema) -
         *views.refresh(conn, leased.id, leased.name, own),
         *views.refresh(conn, feeder.id, feeder.name, theirs),
     ]
+
+
+def _combine_all(
+    schema: SharedSchema, contributions: Iterable[Contribution], published: Iterator[Version]
+) -> Iterator[MergeStep]:
+    """Yield a step for each shared record, changed or not. Both inputs are sorted by its id."""
+    tracked = {column.name for column in schema.table.columns} - schema.untracked
+    groups = groupby(contributions, attrgetter("group_id"))
+    combined = (_combine(schema, list(group)) for _, group in groups)
+    for old, new in side_by_side(published, combined, attrgetter("record_id")):
+        if old is None or new is None:
+            yield MergeStep(old, new)
+        elif _content(old) == _content(new):
+            yield MergeStep(None, None)
+        else:
+            is_changed = rows_differ(old.data, new.data, tracked)
+            yield MergeStep(old, new._replace(change="updated" if is_changed else None))
+
+
+def _combine(schema: SharedSchema, group: list[Contribution]) -> Version:
+    """Make one version from its feeders' records, each field from the first that has it.
+
+    Its provenance lists, for each field, who gave the value and then who said otherwise.
+    """
+    versions = {contribution.source_id: contribution.version for contribution in group}
+    ranked = [
+        (feeder.name, versions[feeder.id]) for feeder in schema.feeders if feeder.id in versions
+    ]
+    rows = [(name, version, jsontext.loads(version.data)) for name, version in ranked]
+    row: Row = {}
+    origins: dict[str, list[Row]] = {}
+    stale = False
+    for column in schema.table.columns:
+        name = column.name
+        row[name] = [] if column.many else None
+        for source, version, theirs in rows:
+            if (value := theirs.get(name)) in (None, "", []):
+                continue
+            origin = {"source": source, "url": version.url}
+            if name not in origins:
+                row[name], origins[name] = value, [origin]
+                stale |= version.stale
+            elif differs(row[name], value) and name not in schema.untracked:
+                origins[name].append(origin | {"value": value})
+    return ranked[0][1]._replace(
+        record_id=group[0].group_id,
+        key=group[0].group_key,
+        change="created",
+        data=jsontext.dumps(row),
+        stale=stale,
+        provenance=jsontext.dumps(origins),
+    )
+
+
+def _content(version: Version) -> tuple[object, ...]:
+    return version.data, version.url, version.stale, version.provenance

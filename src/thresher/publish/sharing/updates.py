@@ -16,7 +16,7 @@ _TIMEOUT_SECONDS = 120
 
 
 def refresh(database: Database, source_id: int) -> list[str]:
-    """For after a source's publication or rollback has committed. Returns notes for its summary."""
+    """Update the tables that a source feeds, once it has published. Return notes for its run."""
     try:
         declared = declare(database, source_id)
     except ThresherError as error:
@@ -36,7 +36,7 @@ def refresh(database: Database, source_id: int) -> list[str]:
 
 
 def catch_up(database: Database) -> None:
-    """Finish what a crash left undone. A ThresherError lists what still cannot be done."""
+    """Update the shared tables that a crash left behind. Raise ThresherError for any that fail."""
     problems = []
     with database.read() as conn:
         every_source = sources.every_one(conn)
@@ -58,7 +58,10 @@ def catch_up(database: Database) -> None:
 
 
 def update(database: Database, name: str, timeout: float = _TIMEOUT_SECONDS) -> list[str]:
-    """Build it until it is current, so that a process that finds it taken may leave."""
+    """Build a shared table until it is current, and return notes.
+
+    A process that finds the table leased may therefore give up after `timeout` seconds.
+    """
     deadline = time.monotonic() + timeout
     counts: Counter[str] = Counter()
     notes: list[str] = []

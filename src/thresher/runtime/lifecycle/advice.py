@@ -1,4 +1,4 @@
-"""Tell what a new or edited source may misread or miss, from some of its pages."""
+"""Warn of what a new or edited source may misread or miss, from a sample of its pages."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -25,7 +25,7 @@ from thresher.store.published.extractions import Extracted
 
 
 def notes(conn: Connection, archive: Archive, source: Source, run: Run) -> list[str]:
-    """Return those on selectors that find several values, and on frames that were not read."""
+    """Return notes on selectors that find several values, and on frames that were not read."""
     last = frames_and_styles.last_published_revision(conn, run.source_id, but=["retry"])
     if last == source.revision:
         return []

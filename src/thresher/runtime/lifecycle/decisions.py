@@ -1,4 +1,4 @@
-"""What a person decides of a run that has ended: publish it, discard it, or roll it back."""
+"""Carry out what a person decides of a run that has ended: publish, discard or roll it back."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -31,6 +31,7 @@ _DECISIONS_IN_WORDS = {
 
 
 def publish(database: Database, archive: Archive, run_id: int) -> Summary:
+    """Publish a held run in spite of its checks, and return its summary."""
     with database.write() as conn:
         source_id, source, _, summary = _find_idle(conn, run_id)
         _require_held(summary)
@@ -52,6 +53,7 @@ def _publish(database: Database, archive: Archive, run_id: int) -> Summary:
 
 
 def discard(database: Database, run_id: int) -> Summary:
+    """Give up a held run for good, and return its summary."""
     with database.write() as conn:
         source, stored = _find(conn, run_id)
         summary = aborted_summary(conn, source.name, stored)
@@ -67,7 +69,10 @@ def discard(database: Database, run_id: int) -> Summary:
 def roll_back(
     database: Database, run_id: int, *, and_later: bool
 ) -> tuple[Summary, dict[str, int]]:
-    """The run's summary, and how many records the rollback created, updated and removed."""
+    """Undo a published run, and quarantine its source. `and_later` undoes the later runs too.
+
+    Return the run's summary, and how many records the rollback created, updated and removed.
+    """
     with _take_run(database, run_id) as (source, run, summary):
         with database.read() as conn:
             undone = undoing.since(conn, run.source_id, run_id)
@@ -104,6 +109,7 @@ def _mark_rolled_back(conn: Connection, source_id: int, run_id: int) -> Summary:
 
 @contextmanager
 def _take_run(database: Database, run_id: int) -> Iterator[tuple[Source, Run, Summary]]:
+    """Own a run that has ended for the length of the block."""
     with database.write() as conn:
         source_id, source, stored, summary = _find_idle(conn, run_id)
         run = runs.take(conn, source_id, stored)
@@ -115,7 +121,7 @@ def _take_run(database: Database, run_id: int) -> Iterator[tuple[Source, Run, Su
 
 
 def _find_idle(conn: Connection, run_id: int) -> tuple[int, Source, runs.StoredRun, Summary]:
-    """The source, after its id, is as it was for that run, whatever its file says now."""
+    """Return an idle source's id, its definition as that run had it, the run and its summary."""
     found, stored = _find(conn, run_id)
     refuse_if_running(conn, found.name, found.id)
     source = load_stored(found.name, *sources.revision(conn, stored.revision))
@@ -123,7 +129,7 @@ def _find_idle(conn: Connection, run_id: int) -> tuple[int, Source, runs.StoredR
 
 
 def _find(conn: Connection, run_id: int) -> tuple[sources.StoredSource, runs.StoredRun]:
-    """The run is read under its source's lock, so two decisions never cross."""
+    """Return a run and its source, under the source's lock so that two decisions never cross."""
     source_id = runs.source_of(conn, run_id) if 0 < run_id <= LARGEST_ID else None
     if source_id is not None:
         source = sources.by_id(conn, source_id)

@@ -1,4 +1,4 @@
-"""End a run whose work is done: count it, judge it, and publish it or not."""
+"""Finish a run whose jobs are done: review it, check it, and publish it or hold it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ from thresher.store.sources import StoredSource
 
 @dataclass(frozen=True)
 class Preview:
-    """Ways to see what a run would publish, before it does."""
+    """Callbacks that are shown what a run would publish, before it does."""
 
     on_change: OnChange | None = None
     on_draft: Callable[[Database, StoredSource], None] | None = None
@@ -42,16 +42,19 @@ def finish_run(
     *,
     overruled: Summary | None = None,
 ) -> Summary | None:
-    """None if the run has more to do first. `overruled` is a held run's summary."""
+    """End a run and return its summary, or return None if it has been given more to do.
+
+    After None, call it again once the new jobs are done. `overruled` is the summary of a held run
+    that a person is publishing, so that its checks do not hold it again.
+    """
     coverage = review(database, archive, source, run, has_workers=not overruled)
     if coverage is None:
         return None
     with database.read() as conn:
         summary = summaries.summary_so_far(conn, source.name, run)
         rows = summaries.add_counts(conn, source, run, summary)
-        refusal = summaries.reason_not_to_publish(
-            conn, source, run, summary, sum(counts.valid for counts in rows.values())
-        )
+        valid = sum(counts.valid for counts in rows.values())
+        refusal = summaries.reason_not_to_publish(conn, source, run, summary, valid)
     draft = run_checks = None
     if not refusal:
         draft = _write_draft(database, archive, source, run, summary, coverage, preview, overruled)
@@ -129,6 +132,7 @@ def _close(
     *,
     refused: bool,
 ) -> None:
+    """File the run's dead letters, update its source's state, and store its summary."""
     is_whole = summary.published and coverage.is_complete
     if summary.published:
         dead_letters.close_mended(conn, run)
@@ -145,6 +149,7 @@ def _close(
 
 
 def erase_dry_run(conn: Connection, run: Run) -> None:
+    """Delete all that a dry run stored, and its source too if that has never really run."""
     history.undo_unfinished(conn, run.source_id)
     runs.erase(conn, run.id)
     sources.forget_if_never_run(conn, run.source_id)

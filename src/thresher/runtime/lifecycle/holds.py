@@ -1,4 +1,4 @@
-"""Put a run's draft to the checks."""
+"""Gather what the checks need of earlier runs, and decide whether a run is held."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -22,63 +22,12 @@ from thresher.store.queue import frontier
 from thresher.store.runs import StoredRun
 
 _RUNS_READ_AT_ONCE = 50
-
-
-def _table_size_spans(
-    conn: Connection, checks: Checks, run: Run, draft: Draft
-) -> dict[str, SizeHistory]:
-    """For each table that the draft removes records from, if an earlier run is in the span."""
-    losing = [name for name, stats in draft.stats.items() if stats.removed]
-    if not losing or checks.max_removed is None:
-        return {}
-    doubted = clock.doubted_seconds(conn) if run.options.scheduled else 0
-    published = _published_before(conn, run, run.started_at - doubted - checks.confirm_after)
-    found = {}
-    for table in losing if published else ():
-        name = table.lstrip("_")  # as a summary has it
-        counts = [summary.tables.get(name, 0) for summary in published]
-        greatest = max(counts)
-        found[table] = SizeHistory(greatest, draft.tables.get(name, 0), counts.index(greatest) + 2)
-    return found
-
-
-def _published_before(conn: Connection, run: Run, since: float) -> list[Summary]:
-    """For each earlier run of the span, newest first, the run whose tables stood when it began."""
-    published: list[Summary] = []
-    fewest = CONFIRMING_RUNS - 1 if run.options.covers_the_site else CONFIRMING_RUNS
-    in_span, is_open = 0, True
-    for stored, summary in _earlier_runs(conn, run):
-        if summary.published:
-            published += [summary] * (in_span - len(published))
-        if summary.decision == "published":
-            # Smaller runs that began after it may have been published before it was.
-            later = {
-                publication.run_id for publication in undoing.since(conn, run.source_id, stored.id)
-            }
-            return [current if current.run in later else summary for current in published]
-        is_recent = in_span < fewest or stored.started_at >= since
-        is_open = is_open and is_recent and summary.decision != "rolled_back"
-        if is_open and stored.options.covers_the_site:
-            in_span += 1
-        if not is_open and len(published) == in_span:
-            break
-    return published
-
-
-def _earlier_runs(conn: Connection, run: Run) -> Iterator[tuple[StoredRun, Summary]]:
-    """Newest first, the runs that came as far as a draft. One that failed says nothing of size."""
-    before = run.id
-    while batch := runs.newest_first(conn, run.source_id, _RUNS_READ_AT_ONCE, before=before):
-        for stored in batch:
-            if stored.summary and stored.summary.tables and not stored.options.dry_run:
-                yield stored, stored.summary
-        before = batch[-1].id
-
-
-_BATCH = 2_000
+_JOBS_QUEUED_AT_ONCE = 2_000
 
 
 class RunChecks:
+    """The checks of one run's draft."""
+
     def __init__(self, conn: Connection, source: Source, run: Run, draft: Draft) -> None:
         self._source, self._run, self._draft = source, run, draft
         self._publication = sources.by_id(conn, run.source_id).publication
@@ -91,12 +40,13 @@ class RunChecks:
         self._rejections = {
             name: self._load_rejections(conn, name, rows) for name, rows in news.items()
         }
-        self._sizes = _table_size_spans(conn, source.spec.checks, run, draft)
+        self._sizes = _size_histories(conn, source.spec.checks, run, draft)
         # A small run must not slip through with what a whole one is held for.
         is_small = not run.options.covers_the_site
         self._holds_at_any_size = is_small and runs.is_held_for_a_redesign(conn, run.source_id)
 
     def holds(self, *, at_any_size: bool = False) -> list[Hold]:
+        """Return the reasons to hold the run. A source's first publication has none."""
         if self._is_first:
             return []
         at_any_size = at_any_size or self._holds_at_any_size
@@ -115,7 +65,7 @@ class RunChecks:
         return found + [hold for hold in of_values if (hold.table, hold.field) not in reported]
 
     def request_more_pages(self, conn: Connection, at: float) -> bool:
-        """Give a scheduled crawl that looks redesigned more pages than were due, if it has any.
+        """Queue more pages if a scheduled crawl looks redesigned. Return True if any were.
 
         A few pages are too few to judge by, and a mended source needs every page in its new form.
         """
@@ -124,7 +74,7 @@ class RunChecks:
             return False
         if _is_redesign(self.holds()):
             asked = 0
-            while more := self._requeue_oldest(conn, _BATCH, at):
+            while more := self._requeue_oldest(conn, _JOBS_QUEUED_AT_ONCE, at):
                 asked += more
             return asked > 0
         is_doubtful = _is_redesign(self.holds(at_any_size=True))
@@ -143,6 +93,7 @@ class RunChecks:
         return len(jobs)
 
     def save_baseline(self, conn: Connection, rows: dict[str, run_counts.RowCounts]) -> None:
+        """Store with the draft the figures that later runs are checked against."""
         whole = rows if self._run.options.covers_the_site else {}
         rejected = {table: counts.rejected_share for table, counts in whole.items()}
         accepted_evidence = sorted(
@@ -173,3 +124,54 @@ class RunChecks:
 
 def _is_redesign(holds: Iterable[Hold]) -> bool:
     return any(hold.shows_a_redesign for hold in holds)
+
+
+def _size_histories(
+    conn: Connection, checks: Checks, run: Run, draft: Draft
+) -> dict[str, SizeHistory]:
+    """Return the recent sizes of each table that loses records, for `max_removed`."""
+    losing = [name for name, stats in draft.stats.items() if stats.removed]
+    if not losing or checks.max_removed is None:
+        return {}
+    doubted = clock.doubted_seconds(conn) if run.options.scheduled else 0
+    published = _published_before(conn, run, run.started_at - doubted - checks.confirm_after)
+    found = {}
+    for table in losing if published else ():
+        name = table.lstrip("_")  # as a summary has it
+        counts = [summary.tables.get(name, 0) for summary in published]
+        greatest = max(counts)
+        found[table] = SizeHistory(greatest, draft.tables.get(name, 0), counts.index(greatest) + 2)
+    return found
+
+
+def _published_before(conn: Connection, run: Run, since: float) -> list[Summary]:
+    """Return the summary whose tables stood as each run since `since` began, newest first."""
+    published: list[Summary] = []
+    fewest = CONFIRMING_RUNS - 1 if run.options.covers_the_site else CONFIRMING_RUNS
+    in_span, is_open = 0, True
+    for stored, summary in _earlier_runs(conn, run):
+        if summary.published:
+            published += [summary] * (in_span - len(published))
+        if summary.decision == "published":
+            # Smaller runs that began after it may have been published before it was.
+            later = {
+                publication.run_id for publication in undoing.since(conn, run.source_id, stored.id)
+            }
+            return [current if current.run in later else summary for current in published]
+        is_recent = in_span < fewest or stored.started_at >= since
+        is_open = is_open and is_recent and summary.decision != "rolled_back"
+        if is_open and stored.options.covers_the_site:
+            in_span += 1
+        if not is_open and len(published) == in_span:
+            break
+    return published
+
+
+def _earlier_runs(conn: Connection, run: Run) -> Iterator[tuple[StoredRun, Summary]]:
+    """Yield the earlier runs that wrote a draft, and so know the tables' sizes, newest first."""
+    before = run.id
+    while batch := runs.newest_first(conn, run.source_id, _RUNS_READ_AT_ONCE, before=before):
+        for stored in batch:
+            if stored.summary and stored.summary.tables and not stored.options.dry_run:
+                yield stored, stored.summary
+        before = batch[-1].id

@@ -40,7 +40,7 @@ def check_file(conn: Connection, source: Source) -> None:
 
 
 def other_owner(conn: Connection, name: str, path: Path) -> Path | None:
-    """The file that the name belongs to, unless there is none or it is the one at `path`."""
+    """Return the file that owns the name, unless there is none or it is the one at `path`."""
     stored = sources.find(conn, name)
     for written in (facts.find(conn, _owner_key(name)), stored and stored.path):
         if written and _has_the_name(owner := Path(written), name):
@@ -49,7 +49,7 @@ def other_owner(conn: Connection, name: str, path: Path) -> Path | None:
 
 
 def taken_over_from(conn: Connection, source: Source) -> str | None:
-    """The file that last had the name, if that is gone and this one starts from other pages."""
+    """Return the file that last had the name, if it is gone and this one has other start pages."""
     stored = sources.find(conn, source.name)
     if not (stored and stored.path and source.path) or stored.path == str(source.path):
         return None
@@ -59,20 +59,20 @@ def taken_over_from(conn: Connection, source: Source) -> str | None:
 
 
 def remember_owner(conn: Connection, source: Source) -> None:
-    """Store whose the name is as a file runs, so that a copy's later edits are compared too."""
+    """Store which file owns the name, so that a copy's later edits are compared with that too."""
     if source.path:
         owner = other_owner(conn, source.name, source.path) or source.path
         facts.record(conn, _owner_key(source.name), jsontext.storable(str(owner)))
 
 
 def set_owner(conn: Connection, source: Source) -> None:
-    """The name now belongs to this source's file."""
+    """Give the name to this source's file."""
     if source.path:
         facts.record(conn, _owner_key(source.name), jsontext.storable(str(source.path)))
 
 
 def scheduled_elsewhere(conn: Connection, source: Source) -> Path | None:
-    """The other file whose schedule is running, which a trial run of a copy must not end."""
+    """Return the other file whose schedule is running, which a trial run of a copy must not end."""
     stored = sources.find(conn, source.name)
     if not (stored and stored.path and source.path):
         return None
@@ -95,7 +95,7 @@ def _has_the_name(file: Path, name: str) -> bool:
 
 
 def _is_the_same(conn: Connection, other: Path, path: Path) -> bool:
-    """Whether it is that file by another path, or its original in a project that was copied."""
+    """Return True for one file by two paths, or its original in a project that was copied."""
     with suppress(OSError):
         # A link in another folder has other inputs beside it.
         if other.samefile(path) and other.parent.samefile(path.parent):
@@ -108,7 +108,7 @@ def _is_the_same(conn: Connection, other: Path, path: Path) -> bool:
 
 
 def _definition(conn: Connection, name: str, file: Path) -> Source | None:
-    """The file's, or while that is broken the one that last ran."""
+    """Load the file or, while that is broken, the revision that last ran."""
     with suppress(UsageError):
         return load(file)
     stored = sources.find(conn, name)

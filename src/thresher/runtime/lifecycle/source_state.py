@@ -1,4 +1,4 @@
-"""How a source stands after each run: its held runs, its quarantine and its health."""
+"""Keep a source's held runs, quarantine and health up to date after each run."""
 
 from dataclasses import replace
 
@@ -21,7 +21,7 @@ _RUNS_FOR_HEALTH = 10
 
 
 def holds(conn: Connection, run: Run, summary: Summary) -> list[Hold]:
-    """Reasons to hold a run that lie outside it."""
+    """Return the reasons to hold a run that lie outside it: a quarantine, or an earlier hold."""
     reason = sources.by_id(conn, run.source_id).quarantine
     found = [Hold("quarantine", f"the source is in quarantine: {reason}")] if reason else []
     # A few new pages are too few for any check, but are of the same redesigned site.
@@ -39,7 +39,7 @@ def holds(conn: Connection, run: Run, summary: Summary) -> list[Hold]:
 def set_quarantine(
     conn: Connection, source_id: int, reason: str | None, *, by_hand: bool = False
 ) -> None:
-    """None lifts it. Only a hand changes one that a hand set."""
+    """Put a source in quarantine, or lift that with None. Only a person changes a person's."""
     stored = sources.by_id(conn, source_id)
     if (stored.quarantined_by_hand and not by_hand) or not (reason or stored.quarantine):
         return
@@ -51,7 +51,10 @@ def set_quarantine(
 
 
 def after_run(conn: Connection, source: Source, run: Run, summary: Summary) -> None:
-    """It may add to the summary's notes, so it comes before that is stored."""
+    """Supersede earlier held runs, count failures, and quarantine the source if it must be.
+
+    It may add notes to the summary, so call it before that is stored.
+    """
     earlier = [other for other in runs.held(conn, run.source_id) if other.id != run.id]
     causes = {hold.cause for other in earlier for hold in other.checks}
     for other in earlier if summary.held or summary.published else ():
@@ -72,6 +75,7 @@ def after_run(conn: Connection, source: Source, run: Run, summary: Summary) -> N
 def _supersede(
     conn: Connection, source: Source, old: StoredRun, run: Run, summary: Summary
 ) -> None:
+    """End an earlier run's hold, unless it has appended records that this run lacks."""
     assert old.summary
     appends = source.spec.mode == "append" and not source.spec.watermark
     if lost := appends and held_runs.records_only_in(conn, run.source_id, old.id, run.id):
@@ -87,10 +91,12 @@ def _supersede(
 
 
 def is_only_quarantined(run: StoredRun) -> bool:
+    """Return True if a run is held only because its source was in quarantine."""
     return all(hold.check == "quarantine" for hold in run.checks)
 
 
 def _count_failure(conn: Connection, run: Run, summary: Summary) -> None:
+    """Count the full runs that have failed in a row, and quarantine the source after five."""
     is_down = is_outage(summary, has_failed_start=run_counts.has_failed_start(conn, run.id))
     if is_down:
         recrawl.clear_backoff(conn, run)
@@ -108,6 +114,7 @@ def _quarantine(conn: Connection, run: Run, summary: Summary, reason: str) -> No
 
 
 def health_of(conn: Connection, source: sources.StoredSource) -> str:
+    """Return a source's health, from its schedule and its recent runs."""
     if schedules.standing(conn, source.id).failures >= 2:
         return "failing"  # its runs cannot start, so none shows it
     recent = runs.newest_first(conn, source.id, _RUNS_FOR_HEALTH, but=(*PARTIAL, "retry"))
@@ -119,6 +126,7 @@ def health_of(conn: Connection, source: sources.StoredSource) -> str:
 
 
 def announce_health(conn: Connection, source_id: int, run_id: int | None = None) -> None:
+    """Store a source's health, and send an event if it has changed."""
     stored = sources.by_id(conn, source_id)
     before, after = stored.health or "never_run", health_of(conn, stored)
     sources.change(conn, source_id, health=after)

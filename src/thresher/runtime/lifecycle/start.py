@@ -1,4 +1,4 @@
-"""Start a run, or take up an interrupted one."""
+"""Start a run or resume an interrupted one, and abort the runs that nobody is working on."""
 
 import shlex
 from collections.abc import Callable, Iterator
@@ -42,54 +42,6 @@ _WERE_STORED = (
 Seeds = Callable[[Planner, CrawlPlan], None]
 
 
-def _seed_starts(
-    conn: Connection, source: Source, options: Options, planner: Planner, plan: CrawlPlan
-) -> None:
-    # Under a watermark each run asks for other URLs, so a replay takes the pages that are stored.
-    if not (source.spec.watermark and options.kind == "replay"):
-        for start in source.starts_at(watermark.current(conn, source)):
-            plan.add(planner.first_job(*start))
-    if options.kind == "replay":
-        plan.jobs += _last_looks(conn, source)
-    if source.spec.mode == "append" and options.kind == "full":
-        for page in _recent_failures(conn, source):
-            plan.add(planner.job_for(page))
-
-
-def _last_looks(conn: Connection, source: Source) -> Iterator[NewJob]:
-    """What the last full run looked at again, so that a replay has the same evidence."""
-    source_id = sources.lock(conn, source.name)
-    others = ("limit", "url", "retry", "replay", "discover")
-    ended = (run for run in runs.newest_first(conn, source_id, 10, but=others) if run.summary)
-    last = next((run for run in ended if run.summary and run.summary.decision != "discarded"), None)
-    for look in visits.looks(conn, last.id) if last else ():
-        job, id = look.job, look.extraction_id
-        new = NewJob(job.page, job.page_kind, job.request, meta=job.meta, context=job.context)
-        is_usable = job.page_kind in source.extractor_versions
-        if id and is_usable and (stored := visits.from_the_archive(conn, new, id)):
-            yield stored
-
-
-def _recent_failures(conn: Connection, source: Source) -> list[KnownPage]:
-    """An entry may leave its feed before its page is mended, and then no link leads to it."""
-    source_id, since = sources.lock(conn, source.name), now(conn) - _RETRIED_SECONDS
-    failed = [
-        letter
-        for letter in dead_letters.of_source(conn, source_id)
-        if letter.letter.stage == "fetch"
-        and letter.first_at > since
-        and letter.page_kind in source.spec.pages
-    ]
-    pages = staging.pages_among(conn, source_id, {letter.page for letter in failed})
-    return [
-        pages[letter.page]._replace(page_kind=letter.page_kind, context=letter.context)
-        for letter in failed
-        if letter.page in pages
-        and not source.spec.pages[letter.page_kind].paginate
-        and not Context.decode(letter.context).join  # its listing may say something newer
-    ]
-
-
 def start_run(
     database: Database,
     source: Source,
@@ -97,7 +49,11 @@ def start_run(
     seeds: Seeds | None,
     resume: bool | None,
 ) -> Run:
-    """`resume` overrides the rule that only a recent run of an unchanged source is taken up."""
+    """Create a run with its first jobs, or resume the source's interrupted one.
+
+    `seeds` plans other first jobs than the start pages. By default only a recent run is resumed,
+    and `resume` overrides that. Raises AlreadyRunning if the source has a live run.
+    """
     clock.watch(database)
     with database.write() as conn:
         source_id = sources.lock(conn, source.name)
@@ -149,12 +105,15 @@ def start_run(
 
 
 def _is_edited(conn: Connection, source_id: int, source: Source) -> bool:
-    """Whether the source's last run was of another revision."""
+    """Return True if the source's last run was of another revision."""
     return any(run.revision != source.revision for run in runs.newest_first(conn, source_id, 1))
 
 
 def abort_unfinished_runs(conn: Connection, name: str, source_id: int) -> StoredRun | None:
-    """Returns the full run that was interrupted, if any. Other kinds of run are never resumed."""
+    """Abort a source's dead runs, and return the full one that may be resumed, if any.
+
+    Raises AlreadyRunning if one is alive.
+    """
     refuse_if_running(conn, name, source_id)
     runs.lock_unended(conn, source_id)
     refuse_if_running(conn, name, source_id)  # its owner may have been writing
@@ -168,6 +127,7 @@ def abort_unfinished_runs(conn: Connection, name: str, source_id: int) -> Stored
 
 
 def abort_run(conn: Connection, name: str, run: StoredRun) -> None:
+    """Abort a run. A full run stays resumable, a dry run is erased, and any other is ended."""
     if run.options.dry_run:
         runs.erase(conn, run.id)
     elif run.options.kind != "full":
@@ -177,6 +137,7 @@ def abort_run(conn: Connection, name: str, run: StoredRun) -> None:
 
 
 def refuse_if_running(conn: Connection, name: str, source_id: int) -> None:
+    """Raise AlreadyRunning if a process or the workers are running this source."""
     for run in runs.unended(conn, source_id):
         if run.owner and run.owner.startswith(FLEET):
             raise AlreadyRunning(
@@ -187,3 +148,52 @@ def refuse_if_running(conn: Connection, name: str, source_id: int) -> None:
             machine, pid = run.owner.split()[:2]
             where = f"run {run.id}, process {pid} on {machine.partition('/')[0]}"
             raise AlreadyRunning(f"{name} is already running ({where}). Let it end, or stop it.")
+
+
+def _seed_starts(
+    conn: Connection, source: Source, options: Options, planner: Planner, plan: CrawlPlan
+) -> None:
+    """Plan a run's first jobs: its start pages, and the earlier pages that it must read again."""
+    # Under a watermark each run asks for other URLs, so a replay takes the pages that are stored.
+    if not (source.spec.watermark and options.kind == "replay"):
+        for start in source.starts_at(watermark.current(conn, source)):
+            plan.add(planner.first_job(*start))
+    if options.kind == "replay":
+        plan.jobs += _last_looks(conn, source)
+    if source.spec.mode == "append" and options.kind == "full":
+        for page in _recent_failures(conn, source):
+            plan.add(planner.job_for(page))
+
+
+def _last_looks(conn: Connection, source: Source) -> Iterator[NewJob]:
+    """Yield the looks that the last full run took, so that a replay has the same evidence."""
+    source_id = sources.lock(conn, source.name)
+    others = ("limit", "url", "retry", "replay", "discover")
+    ended = (run for run in runs.newest_first(conn, source_id, 10, but=others) if run.summary)
+    last = next((run for run in ended if run.summary and run.summary.decision != "discarded"), None)
+    for look in visits.looks(conn, last.id) if last else ():
+        job, id = look.job, look.extraction_id
+        new = NewJob(job.page, job.page_kind, job.request, meta=job.meta, context=job.context)
+        is_usable = job.page_kind in source.extractor_versions
+        if id and is_usable and (stored := visits.from_the_archive(conn, new, id)):
+            yield stored
+
+
+def _recent_failures(conn: Connection, source: Source) -> list[KnownPage]:
+    """Return the pages that failed lately, since their entries may have left the feed by now."""
+    source_id, since = sources.lock(conn, source.name), now(conn) - _RETRIED_SECONDS
+    failed = [
+        letter
+        for letter in dead_letters.of_source(conn, source_id)
+        if letter.letter.stage == "fetch"
+        and letter.first_at > since
+        and letter.page_kind in source.spec.pages
+    ]
+    pages = staging.pages_among(conn, source_id, {letter.page for letter in failed})
+    return [
+        pages[letter.page]._replace(page_kind=letter.page_kind, context=letter.context)
+        for letter in failed
+        if letter.page in pages
+        and not source.spec.pages[letter.page_kind].paginate
+        and not Context.decode(letter.context).join  # its listing may say something newer
+    ]

@@ -17,6 +17,7 @@ _REASONS_SHOWN = 10
 
 
 def summary_so_far(conn: Connection, name: str, run: Run | StoredRun) -> Summary:
+    """Return a summary with what is known while a run is going: its options and its pages."""
     started = datetime.fromtimestamp(run.started_at, UTC).isoformat(timespec="seconds")
     return Summary(
         name,
@@ -33,6 +34,7 @@ def summary_so_far(conn: Connection, name: str, run: Run | StoredRun) -> Summary
 
 
 def aborted_summary(conn: Connection, name: str, run: Run | StoredRun) -> Summary:
+    """Return the summary that a run has stored, or else one that says it was aborted."""
     if isinstance(run, StoredRun) and run.summary:
         return run.summary
     summary = summary_so_far(conn, name, run)
@@ -43,6 +45,7 @@ def aborted_summary(conn: Connection, name: str, run: Run | StoredRun) -> Summar
 def add_counts(
     conn: Connection, source: Source, run: Run, summary: Summary
 ) -> dict[str, run_counts.RowCounts]:
+    """Add a finished crawl's counts to its summary. Return the counts of rows by table."""
     rows = run_counts.rows(conn, run.id)
     reasons = run_counts.reasons(conn, run.id)
     summary.records.rejected = sum(table.rejected for table in rows.values())
@@ -69,6 +72,7 @@ def add_counts(
 def reason_not_to_publish(
     conn: Connection, source: Source, run: Run, summary: Summary, valid: int
 ) -> str | None:
+    """Return why a run has nothing to publish, if so. `valid` is its number of valid rows."""
     if run.options.kind in ("url", "retry"):
         return None
     if summary.pages.read == summary.backed_off:
@@ -84,6 +88,7 @@ def reason_not_to_publish(
 
 
 def set_status(summary: Summary, coverage: Coverage, refused: bool) -> None:
+    """Set the run's final status. `refused` says that it had nothing to publish."""
     is_shut_out = any(map(is_login_failure, summary.gave_up.values()))
     if refused and (is_shut_out or not summary.gave_up):
         summary.status = "failed"
