@@ -26,37 +26,6 @@ class Snippet(NamedTuple):
     marks: list[tuple[int, int]]  # where each match starts and ends
 
 
-def _snippet(marked: str) -> Snippet:
-    """Cut a snippet from a text whose matches are between _OPEN and _CLOSE."""
-    first = _best_start(marked)
-    start = max(first - _LEAD, 0)
-    if start and (space := re.search(r"\s", marked[start:first])):
-        start += space.end()
-    stretch = " ".join(to_display(marked[start : start + 5 * _LENGTH]).split())
-    is_cut = len(stretch) > _LENGTH or start + 5 * _LENGTH < len(marked)
-    if len(stretch) > _LENGTH:
-        end = stretch.rfind(" ", _LENGTH - 30, _LENGTH)
-        stretch = stretch[: end if end > 0 else _LENGTH]
-    text, marks = "…" * bool(start), []
-    for number, piece in enumerate(re.split(f"[{_OPEN}{_CLOSE}]", stretch)):
-        if number % 2 and piece:
-            marks.append((len(text), len(text) + len(piece)))
-        text += piece
-    return Snippet(text + "…" * is_cut, marks)
-
-
-def _best_start(marked: str) -> int:
-    """Return the offset of the first match that has the most different matches close behind it."""
-    found = islice(_MATCH.finditer(marked), _MATCHES_WEIGHED)
-    matches = [(match.start(), match[1].lower()) for match in found]
-
-    def variety(number: int) -> int:
-        end = matches[number][0] + _LENGTH - _LEAD - 30
-        return len({word for at, word in matches[number : number + 12] if at < end})
-
-    return matches[max(range(len(matches)), key=variety)][0] if matches else 0
-
-
 class Match(NamedTuple):
     """One result: the page's row in the index, its snippet and its score."""
 
@@ -162,3 +131,34 @@ def text_of(index: sqlite3.Connection, page: sqlite3.Row) -> str | None:
     """Return a page's indexed text, if it has any."""
     found = index.execute("SELECT body FROM texts WHERE rowid = ?", (page["id"],)).fetchone()
     return to_display(found[0]) if found else None
+
+
+def _snippet(marked: str) -> Snippet:
+    """Cut a snippet from a text whose matches are between _OPEN and _CLOSE."""
+    first = _best_start(marked)
+    start = max(first - _LEAD, 0)
+    if start and (space := re.search(r"\s", marked[start:first])):
+        start += space.end()
+    stretch = " ".join(to_display(marked[start : start + 5 * _LENGTH]).split())
+    is_cut = len(stretch) > _LENGTH or start + 5 * _LENGTH < len(marked)
+    if len(stretch) > _LENGTH:
+        end = stretch.rfind(" ", _LENGTH - 30, _LENGTH)
+        stretch = stretch[: end if end > 0 else _LENGTH]
+    text, marks = "…" * bool(start), []
+    for number, piece in enumerate(re.split(f"[{_OPEN}{_CLOSE}]", stretch)):
+        if number % 2 and piece:
+            marks.append((len(text), len(text) + len(piece)))
+        text += piece
+    return Snippet(text + "…" * is_cut, marks)
+
+
+def _best_start(marked: str) -> int:
+    """Return the offset of the first match that has the most different matches close behind it."""
+    found = islice(_MATCH.finditer(marked), _MATCHES_WEIGHED)
+    matches = [(match.start(), match[1].lower()) for match in found]
+
+    def variety(number: int) -> int:
+        end = matches[number][0] + _LENGTH - _LEAD - 30
+        return len({word for at, word in matches[number : number + 12] if at < end})
+
+    return matches[max(range(len(matches)), key=variety)][0] if matches else 0

@@ -17,6 +17,9 @@ from thresher.source.environment import read_environment
 from thresher.source.suggestions import choices
 from thresher.store.outbox.webhooks import Webhook
 
+if TYPE_CHECKING:
+    from cryptography.fernet import MultiFernet
+
 DEFAULT = "default"
 RECORD_CHANGED = "record.changed"  # what a `records.changed` expands to
 GAP_OPENED = "gap.opened"  # a `run.ended` whose run has a gap of a new cause
@@ -129,10 +132,6 @@ def types_of(patterns: Iterable[str]) -> set[str]:
 def stored_types(patterns: Iterable[str]) -> set[str]:
     """Return the types in the outbox that the matching events are made from."""
     return {_STORED_AS.get(type, type) for type in types_of(patterns)}
-
-
-if TYPE_CHECKING:
-    from cryptography.fernet import MultiFernet
 
 
 def is_variable(value: str) -> bool:

@@ -116,11 +116,8 @@ def _gap_lines(data: Row) -> list[str]:
 
 
 def _gap_opened(name: str, run: int | None, data: Row) -> Description:
-    rows, details, commands = (
-        data["in_doubt"],
-        _gap_lines(data),
-        [("See", command("status", name))],
-    )
+    rows, details = data["in_doubt"], _gap_lines(data)
+    commands = [("See", command("status", name))]
     if rows:
         commands.append(("The rows, by _stale", command("export", name, "--provenance")))
     if repair := data["repair"]:
@@ -156,9 +153,8 @@ def _withheld(name: str, run: int | None, data: Row) -> Description:
         details += _repair_lines(repair)
         commands += [("To repair it", command("repair", name, "--write"))] * bool(repair["diff"])
     records = f"{count:,} suspect record{'s' * (count != 1)}"
-    return Description(
-        f"{name}: run {run} is published, but withholds {records}.", details, commands
-    )
+    headline = f"{name}: run {run} is published, but withholds {records}."
+    return Description(headline, details, commands)
 
 
 def _held(name: str, run: int | None, data: Row) -> Description:
@@ -187,9 +183,8 @@ def _repair_lines(repair: Row) -> list[str]:
 
 
 def _counts(counts: Row, *names: str) -> str:
-    return (
-        ", ".join(f"{counts[name]:,} {name}" for name in names if counts.get(name)) or "no change"
-    )
+    changed = [f"{counts[name]:,} {name}" for name in names if counts.get(name)]
+    return ", ".join(changed) or "no change"
 
 
 def _value(value: object) -> str:

@@ -56,9 +56,8 @@ def _sqlite(conn: Connection, file: Path) -> Findings:
 
 def _cannot_write(file: Path) -> Finding | None:
     folder = nearest_existing(file.parent)
-    if folder.is_dir() and all(
-        os.access(path, os.W_OK) for path in (folder, nearest_existing(file))
-    ):
+    is_writable = folder.is_dir() and os.access(folder, os.W_OK)
+    if is_writable and os.access(nearest_existing(file), os.W_OK):
         return None
     remedy = "Make it and its folder writable, or set THRESHER_HOME to another folder."
     return Finding("failed", f"{file} cannot be written", remedy)

@@ -27,9 +27,7 @@ class Installation:
         written = folder or os.environ.get("THRESHER_HOME") or ".thresher"
         self.folder = Path(written).expanduser().absolute()
         self.database: ReadOnlyDatabase | None = None  # once it has answered
-        self.skip_reason: str | None = (
-            "the database cannot be used"  # None once its tables can be read
-        )
+        self.skip_reason: str | None = "the database cannot be used"  # None if it can be read
         self.has_archive = False  # that can be read
         self.sources: list[Source] = []  # those that load, and are not paused
         self.unusable: dict[str, dict[str, list[str]]] = {}  # level -> why -> sources

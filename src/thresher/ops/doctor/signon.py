@@ -6,13 +6,7 @@ from contextlib import suppress
 from thresher.model.doctor import Finding, Findings
 from thresher.model.errors import import_extra
 from thresher.ops.doctor.installation import Installation, Skipped, list_some
-from thresher.ops.signon import (
-    ANY_TENANT,
-    UNLISTED_GROUPS,
-    SignOnSettings,
-    is_email,
-    is_google,
-)
+from thresher.ops.signon import ANY_TENANT, UNLISTED_GROUPS, SignOnSettings, is_email, is_google
 from thresher.store import facts
 from thresher.store.accounts import access
 

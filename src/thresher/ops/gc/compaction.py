@@ -37,7 +37,7 @@ class Compactor:
     database: Database
     archive: Archive
     needs: Needs
-    write: Transaction | None  # that of a lull; None only counts
+    write: Transaction | None  # holds only while the source is idle. None only counts
     freed: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
 
@@ -58,7 +58,7 @@ class Compactor:
     def _close_abandoned(self, write: Transaction) -> None:
         """Close dead runs' segments. Those in another machine's spool wait for the next run."""
         source_id = self.needs.source_id
-        with write() as conn:  # in the lull, or it might seal those of a run that has just begun
+        with write() as conn:  # while it is idle, or this might seal a new run's segments
             segments.seal_all(conn, source_id)
             if not segments.unfinished(conn, source_id):
                 return
@@ -93,9 +93,7 @@ class Compactor:
         total = 0
         by_place = (list(group) for _, group in groupby(references, attrgetter("place")))
         with compaction.reading(self.archive, old) as file:
-            while batch := [
-                reference for group in islice(by_place, _MOST_RECORDS) for reference in group
-            ]:
+            while batch := list(chain.from_iterable(islice(by_place, _MOST_RECORDS))):
                 name = compaction.successor(old)
                 with write() as conn:
                     segments.register(conn, self.needs.source_id, name, segments.UNUSED)
@@ -103,10 +101,7 @@ class Compactor:
                 with write() as conn:
                     if not segments.close_unused(conn, name, size):
                         raise ThresherError("another gc is at work on this database. Let it end.")
-                    places.move(
-                        conn,
-                        [reference._replace(place=moved[reference.place]) for reference in batch],
-                    )
+                    places.move(conn, [ref._replace(place=moved[ref.place]) for ref in batch])
                 total += size
         return total
 
@@ -134,7 +129,7 @@ def _least_kept_bytes(kept: Iterable[ArchiveRange], size: int) -> int:
     total = 0
     for place, following in pairwise(chain(kept, [ArchiveRange("", size, 0)])):
         gap = following.offset - place.offset - place.length
-        # A longer one may hold a dropped answer and its request, after this one's request.
+        # A longer one may hold a dropped response and its request, after this one's request.
         is_one_request = 0 < gap < 3 * _LEAST_RECORD_BYTES
         total += place.length + (gap if is_one_request else _LEAST_RECORD_BYTES)
     return total

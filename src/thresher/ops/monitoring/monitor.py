@@ -67,10 +67,8 @@ class _CachedQuery(Generic[T]):
             if at < self._fresh_until:
                 return self._result
             if self._thread is None or at - self._started_at > _GIVEN_UP_SECONDS:
-                self._thread, self._started_at = (
-                    threading.Thread(target=self._work, daemon=True),
-                    at,
-                )
+                self._started_at = at
+                self._thread = threading.Thread(target=self._work, daemon=True)
                 self._thread.start()
             thread, deadline = self._thread, self._started_at + _WAIT_SECONDS
         thread.join(max(deadline - at, 0))
@@ -95,6 +93,8 @@ class _CachedQuery(Generic[T]):
 
 @dataclass
 class _Collected:
+    """Metrics that are already read, as the collector that `generate_latest` takes."""
+
     families: list[Metric]
 
     def collect(self) -> list[Metric]:

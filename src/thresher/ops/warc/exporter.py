@@ -56,7 +56,7 @@ class ExportNote(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class _Unreadable(Exception):
-    pass
+    """A capture's bytes are missing from the archive, or damaged."""
 
 
 class Exporter:

@@ -1,6 +1,6 @@
-"""Add captures to a source a segment at a time, under a run that keeps any other out.
+"""Store imported captures a segment at a time, under a run that keeps any other out.
 
-A segment is in place before a transaction names it. One that a kill leaves behind is gc's.
+A segment is in place before a transaction names it. gc deletes one that a kill leaves behind.
 """
 
 import secrets
