@@ -94,7 +94,7 @@ def test_the_past_of_a_table(each_database, project, site, console, monkeypatch)
         return " ".join(f"{one['run']}{one['key']}{one['change'][0]}" for one in found)
 
     for few in (2_000, 1):  # both ways of finding them
-        monkeypatch.setattr("thresher.store.reporting.record_lists._FEW_CHANGES", few)
+        monkeypatch.setattr("thresher.queries.changes._FEW_CHANGES", few)
         assert changes() == "2au 2br 2cu 2dc 1ac 1bc 1cc"
         assert changes(change="created") == "2dc 1ac 1bc 1cc"
         assert changes(run=2, change="removed") == "2br"

@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 
 import thresher
-from thresher.api import search
 from thresher.home import Home
+from thresher.queries import search
 from thresher.search.supervisor import IndexerSupervisor
 
 from support.library import article, crawl, found, paths
@@ -82,7 +82,7 @@ def test_a_page_that_takes_too_long_stops_nothing(project, site):
         IndexerSupervisor(home, database, read_seconds=0.7).catch_up(150)
         answer = search.look_up(home, database, "miller", "operator", 10)
     assert sorted(paths(map(vars, answer.results))) == ["/a", "/b"]
-    assert answer.index == search.Lag(behind=False, waiting=0, unreadable=1)
+    assert answer.index == search.IndexLag(behind=False, waiting=0, unreadable=1)
     [(problem,)] = rows(project, "SELECT problem FROM pages WHERE problem NOT NULL")
     assert problem == "reading its text crashed, or took over 0.7 s"
 

@@ -110,8 +110,8 @@ def test_everything_works_after_gc_with_no_retention(project, site, each_databas
     thresher.export("shop", "then.jsonl", as_of=then)
     assert '"S5"' in (project.folder / "then.jsonl").read_text()
     [letter] = project.dead()
-    assert b"call us" in dead_letters.archived_page(letter["id"])
-    assert dead_letters.describe(letter["id"])["attempts"]
+    assert b"call us" in dead_letters.archived_page("shop", letter["id"])
+    assert dead_letters.describe("shop", letter["id"])["attempts"]
     thresher.export_files("shop", "out")
     assert [path.read_text() for path in (project.folder / "out").iterdir()] == ["new"]
 

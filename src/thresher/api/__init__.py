@@ -1,4 +1,5 @@
-"""What the library, the command line and the console all call: a module for each kind of work.
+"""The functions that Python programs, the commands and the console call: a module for each noun.
 
-`browsing` and `errands` are for a server, which reads a page at a time and never waits for a run.
+They find a source and a home by what the user named, and make every change. What they list comes
+from `thresher.queries`.
 """

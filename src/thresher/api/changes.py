@@ -11,14 +11,13 @@ from thresher.api.lookup import Folder, SourceName
 from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.limits import LARGEST_ID
-from thresher.model.table import FILES, Row
+from thresher.model.table import Row
 from thresher.publish import page_diff
 from thresher.publish.changes import of_publications, record_ids, stored_definition
-from thresher.publish.clean_table import choose_table, means_pages
-from thresher.queries import times
+from thresher.queries import pages, times
+from thresher.queries.changes import tables_meant
 from thresher.queries.times import When
 from thresher.store.published import changes as store
-from thresher.store.reporting import visited
 from thresher.store.sources import StoredSource
 
 
@@ -34,7 +33,7 @@ def changes(
 ) -> Iterator[Row]:
     """Each published change to a record, oldest first. `since` keeps those after that time."""
     after = _after(since)
-    with lookup.stored(source, home) as (database, found), database.read() as conn:
+    with lookup.reading(source, home) as (conn, found):
         _check(conn, found, run, limit)
         ids = None if key is None else record_ids(key)
         records = store.Records(tables_meant(conn, found, table), ids)
@@ -52,23 +51,11 @@ def page_changes(
 ) -> Iterator[Row]:
     """Each fetch that moved a page's fingerprint, oldest first, with what differed."""
     after, archive = _after(since), Home.find(home).archive
-    with lookup.stored(source, home) as (database, found), database.read() as conn:
+    with lookup.reading(source, home) as (conn, found):
         _check(conn, found, run, limit)
         definition = stored_definition(conn, found.name, found.revision)
-        moves = visited.changes(conn, found.id, run_id=run, after=after, limit=limit)
+        moves = pages.list_changes(conn, found.id, run_id=run, after=after, limit=limit)
         yield from page_diff.describe_changes(conn, archive, moves, definition)
-
-
-def tables_meant(conn: Connection, source: StoredSource, name: str | None) -> list[str]:
-    """Any that it ever published. Without a name, all of its own."""
-    tables = store.every_table(conn, source.id)
-    if name is None:
-        return sorted(tables.keys() - {FILES.name})
-    if means_pages(tables, name):
-        raise UsageError(
-            f"`pages` has no records. See its changes: thresher changes {source.name} --pages"
-        )
-    return [choose_table(source.name, tables, name).name]
 
 
 def _after(since: When | None) -> float | None:

@@ -1,32 +1,31 @@
 """The dead-letter queue: look, retry, dismiss."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import asdict
 
-import msgspec
 from sqlalchemy import Connection
 
 from thresher.api import lookup
 from thresher.api.announcing import execute
 from thresher.api.lookup import Folder, SourceName
 from thresher.api.running import refuse_if_parked
+from thresher.archive.captures import Archive
 from thresher.crawl.planner import CrawlPlan, Planner
 from thresher.home import Home
 from thresher.model.capture import Capture
-from thresher.model.context import Context
 from thresher.model.errors import ThresherError, UsageError
-from thresher.model.ids import shown_key
 from thresher.model.limits import LARGEST_ID
 from thresher.model.run import Options
 from thresher.model.summary import Summary
-from thresher.model.suspects import Suspect
 from thresher.model.table import Row
-from thresher.queries import times
-from thresher.queries.gaps import Doubting
+from thresher.queries import captures, times
+from thresher.queries import dead_letters as queries
+from thresher.queries.dead_letters import Dismissal, LetterFilter
 from thresher.runtime.local_run import Caller
 from thresher.store.pages import dead_letters as letters
 from thresher.store.pages import staging
 from thresher.store.pages.dead_letters import StoredLetter
-from thresher.store.queue import frontier
+from thresher.store.sources import StoredSource
 
 BELIEVES = "the next full run believes the site, and removes the records that were kept in doubt"
 ACCEPTS = "the new values are accepted, and the next run or replay publishes them"
@@ -35,11 +34,10 @@ ACCEPTS = "the new values are accepted, and the next run or replay publishes the
 def dead_letters(
     source: SourceName, *, reason: str | None = None, closed: bool = False, home: Folder = None
 ) -> Iterator[Row]:
-    """The open letters, oldest first. `reason` keeps those whose reason holds that text."""
-    with lookup.stored(source, home) as (database, found), database.read() as conn:
-        for one in letters.of_source(conn, found.id, closed_too=closed):
-            if _has_reason(one, reason):
-                yield letter_as_row(one)
+    """Yield the open letters, oldest first. `reason` keeps those whose reason holds that text."""
+    with lookup.reading(source, home) as (conn, stored):
+        wanted = LetterFilter([stored.id], None if closed else "open", reason_part=reason)
+        yield from (asdict(queries.from_stored(found)) for found in queries.stored(conn, wanted))
 
 
 def retry(
@@ -55,21 +53,21 @@ def retry(
     If the source's rules have changed since, a page is read from the archive. Else it is fetched.
     """
     loaded = lookup.definition(source, home)
-    chosen = choose(loaded, ids, reason, home)
-    with lookup.stored(loaded, home) as (database, found), database.read() as conn:
-        pages = staging.pages_among(conn, found.id, {one.page for one in chosen})
+    with lookup.reading(loaded, home) as (conn, stored):
+        chosen = _choose(conn, stored, ids, reason)
+        pages = staging.pages_among(conn, stored.id, {found.page for found in chosen})
     to_fetch: dict[staging.KnownPage, bool] = {}
-    for one in chosen:
+    for found in chosen:
         kind = (
-            one.page_kind
-            if one.page_kind in loaded.extractor_versions
-            else loaded.kind_for(one.url)
+            found.page_kind
+            if found.page_kind in loaded.extractor_versions
+            else loaded.kind_for(found.url)
         )
-        if kind is None or one.page not in pages:
+        if kind is None or found.page not in pages:
             continue  # no kind of page fits it any more
-        page = pages[one.page]._replace(page_kind=kind, context=one.context)
-        is_archived = page.capture and page.capture.record and one.letter.stage != "fetch"
-        is_edited = one.version != loaded.extractor_versions[kind]
+        page = pages[found.page]._replace(page_kind=kind, context=found.context)
+        is_archived = page.capture and page.capture.record and found.letter.stage != "fetch"
+        is_edited = found.version != loaded.extractor_versions[kind]
         to_fetch[page] = to_fetch.get(page, False) or not (is_archived and is_edited)
     if not to_fetch:
         return None
@@ -88,81 +86,55 @@ def dismiss(
     source: SourceName, ids: Collection[int] = (), *, reason: str | None = None, home: Folder = None
 ) -> int:
     """Close these letters, or all open ones. One opens again only if it fails in another way."""
-    chosen = [one.id for one in choose(source, ids, reason, home) if one.state == "open"]
-    with lookup.stored(source, home) as (database, _), database.write() as conn:
-        letters.set_state(conn, chosen, "dismissed")
-    return len(chosen)
+    return dismiss_letters(source, ids, reason=reason, home=home).letters
 
 
-def of_gaps(
-    source: SourceName, ids: Collection[int] = (), *, reason: str | None = None, home: Folder = None
-) -> int:
-    """How many of these open letters hold a gap open, so that to dismiss them believes the site."""
-    chosen = {one.id for one in choose(source, ids, reason, home) if one.state == "open"}
-    with lookup.stored(source, home) as (database, found), database.read() as conn:
-        return len(chosen & Doubting(conn, found).believed_if_dismissed())
+def dismiss_letters(
+    source: SourceName,
+    ids: Collection[int] = (),
+    *,
+    reason: str | None = None,
+    dry_run: bool = False,
+    home: Folder = None,
+) -> Dismissal:
+    """Dismiss letters, and return what follows from that. With `dry_run`, only return it."""
+    with lookup.stored(source, home) as (database, stored):
+        with database.read() as conn:
+            chosen = [it for it in _choose(conn, stored, ids, reason) if it.state == "open"]
+            dismissal = queries.dismissal_of(conn, stored, chosen)
+        if not dry_run:
+            with database.write() as conn:
+                letters.set_state(conn, [found.id for found in chosen], "dismissed")
+    return dismissal
 
 
-def of_suspects(
-    source: SourceName, ids: Collection[int] = (), *, reason: str | None = None, home: Folder = None
-) -> int:
-    """How many of these open letters withhold a record, so that to dismiss them accepts it."""
-    chosen = choose(source, ids, reason, home)
-    return sum(one.state == "open" and one.letter.stage == "suspect" for one in chosen)
-
-
-def withholding(conn: Connection, source_id: int, table: str, key: str) -> Row | None:
-    """Return the letter that keeps a record's new values out of its table, if one does."""
-    suspects = list(letters.of_suspects(conn, source_id))
-    own = (one for one in suspects if (one.letter.table, one.letter.key) == (table, key))
-    return next(map(letter_as_row, own), None)
-
-
-def find(id: int, home: Folder = None) -> StoredLetter:
-    place = Home.find(home)
-    if place.exists and id <= LARGEST_ID:
-        with place.open() as database, database.read() as conn:
-            for one in letters.by_id(conn, [id]):
-                return one
+def source_of(id: int, home: Folder = None) -> str:
+    """Return the name of a letter's source."""
+    if found := lookup.query(home, lambda conn: queries.find_stored(conn, id), None):
+        return found.source
     raise UsageError(f"there is no dead letter {id}. List them: thresher dead list SOURCE")
 
 
-def describe(id: int, home: Folder = None) -> Row:
-    one, place = find(id, home), Home.find(home)
-    with place.open() as database, database.read() as conn:
-        attempts = frontier.attempts_of(conn, one.job_id)
-        new, old = (staging.capture(conn, id) if id else None for id in _capture_ids(one))
-    return letter_as_row(one) | {
-        "row": one.letter.row,
-        "details": list(one.letter.details),
-        "attempts": [attempt | {"at": times.utc(attempt["at"])} for attempt in attempts],
-        "capture": _in_archive(place, new),
-        "old_capture": _in_archive(place, old),
-    }
-
-
-def _capture_ids(one: StoredLetter) -> tuple[bytes | None, bytes | None]:
-    """Return its page's, and that of the page that gave a suspect's published value."""
-    old = one.letter.suspect.old_capture if one.letter.suspect else None
-    return one.capture_id, bytes.fromhex(old) if old else None
-
-
-def _in_archive(place: Home, capture: Capture | None) -> Row | None:
-    if not (capture and capture.body):
-        return None
+def describe(source: SourceName, id: int, home: Folder = None) -> Row:
+    """Return one of a source's letters in full, with where its pages are in the archive."""
+    archive = Home.find(home).archive
+    with lookup.reading(source, home) as (conn, stored):
+        [found] = _choose(conn, stored, [id], None)
+        detail = asdict(queries.detail_of(conn, stored.id, found))
+        new, old = (captures.archived(conn, capture_id) for capture_id in _capture_ids(found))
     return {
-        "status": capture.status,
-        "fetched_at": times.utc(capture.fetched_at),
-        "file": place.archive.locate(capture.body.segment),
-        "offset": capture.body.offset,
+        **detail["letter"],
+        **{name: detail[name] for name in ("row", "details", "attempts")},
+        "capture": _locate(archive, new),
+        "old_capture": _locate(archive, old),
     }
 
 
-def archived_page(id: int, home: Folder = None, *, old: bool = False) -> bytes:
-    """With `old`, return the page that gave a suspect's published value."""
-    one, place = find(id, home), Home.find(home)
-    capture_id = _capture_ids(one)[old]
-    with place.open() as database, database.read() as conn:
+def archived_page(source: SourceName, id: int, home: Folder = None, *, old: bool = False) -> bytes:
+    """Return the body of a letter's page, or with `old` the one that gave the published value."""
+    with lookup.reading(source, home) as (conn, stored):
+        [found] = _choose(conn, stored, [id], None)
+        capture_id = _capture_ids(found)[old]
         capture = staging.capture(conn, capture_id) if capture_id else None
     if old and not capture_id:
         raise UsageError(
@@ -174,54 +146,37 @@ def archived_page(id: int, home: Folder = None, *, old: bool = False) -> bytes:
     if capture is None and capture_id:
         raise ThresherError(f"gc has dropped the page of dead letter {id}, which is closed.")
     if capture is None:
-        raise ThresherError(f"no response came for {one.url}, so no page is archived.")
-    return place.archive.load(capture).body
+        raise ThresherError(f"no response came for {found.url}, so no page is archived.")
+    return Home.find(home).archive.load(capture).body
 
 
-def choose(
-    source: SourceName, ids: Collection[int], reason: str | None, home: Folder
+def _choose(
+    conn: Connection, source: StoredSource, ids: Collection[int], reason: str | None
 ) -> list[StoredLetter]:
-    with lookup.stored(source, home) as (database, found), database.read() as conn:
-        if not ids:
-            return [one for one in letters.of_source(conn, found.id) if _has_reason(one, reason)]
-        valid = [id for id in ids if id <= LARGEST_ID]
-        chosen = [one for one in letters.by_id(conn, valid) if one.source == found.name]
-    if unknown := set(ids) - {one.id for one in chosen}:
-        remedy = f"List them: thresher dead list {found.name}"
-        raise UsageError(f"{found.name} has no dead letter {min(unknown)}. {remedy}")
-    return [one for one in chosen if _has_reason(one, reason)]
+    """Return the source's letters with these ids, in any state, or else all its open ones."""
+    wanted = LetterFilter([source.id], reason_part=reason)
+    if not ids:
+        return list(queries.stored(conn, wanted))
+    valid = [id for id in ids if id <= LARGEST_ID]
+    chosen = [found for found in letters.by_id(conn, valid) if found.source == source.name]
+    if unknown := set(ids) - {found.id for found in chosen}:
+        remedy = f"List them: thresher dead list {source.name}"
+        raise UsageError(f"{source.name} has no dead letter {min(unknown)}. {remedy}")
+    return [found for found in chosen if wanted.matches_reason(found.letter.reason)]
 
 
-def _has_reason(one: StoredLetter, reason: str | None) -> bool:
-    return reason is None or reason.casefold() in one.letter.reason.casefold()
+def _capture_ids(found: StoredLetter) -> tuple[bytes | None, bytes | None]:
+    """Return the id of its page's capture, and of the one that gave a suspect's published value."""
+    old = found.letter.suspect.old_capture if found.letter.suspect else None
+    return found.capture_id, bytes.fromhex(old) if old else None
 
 
-def letter_as_row(one: StoredLetter) -> Row:
-    letter = one.letter
+def _locate(archive: Archive, capture: Capture | None) -> Row | None:
+    if not (capture and capture.body):
+        return None
     return {
-        "id": one.id,
-        "stage": letter.stage,
-        "url": one.url,
-        "reason": letter.reason,
-        "field": letter.field,
-        "value": letter.value,
-        "source": one.source,
-        "state": one.state,
-        "page": one.page_kind,
-        "input": Context.decode(one.context).variables or None,
-        "table": letter.table,
-        "key": shown_key(letter.key) if letter.key else None,
-        "row_number": letter.row_number,
-        "run": one.run_id,
-        "first_at": times.utc(one.first_at),
-        "last_at": times.utc(one.last_at),
-        "suspect": _suspect_as_row(letter.suspect) if letter.suspect else None,
+        "status": capture.status,
+        "fetched_at": times.utc(capture.fetched_at),
+        "file": archive.locate(capture.body.segment),
+        "offset": capture.body.offset,
     }
-
-
-def _suspect_as_row(suspect: Suspect) -> Row:
-    evidence = [
-        {"field": one.field, "sign": one.sign.value, "reason": one.reason}
-        for one in suspect.evidence
-    ]
-    return msgspec.structs.asdict(suspect) | {"evidence": evidence}

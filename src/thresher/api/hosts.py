@@ -1,13 +1,13 @@
 """Hosts that get no requests: those blocked by hand, and those that asked for a wait."""
 
-from datetime import UTC, datetime
-
+from thresher.api import lookup
 from thresher.api.lookup import Folder
 from thresher.home import Home
 from thresher.model import urls
 from thresher.model.errors import UsageError
 from thresher.model.jsontext import storable
 from thresher.model.table import Row
+from thresher.queries.hosts import list_stopped
 from thresher.store.queue import blocklist
 
 
@@ -28,21 +28,8 @@ def unblock_host(host: str, *, home: Folder = None) -> None:
 
 
 def stopped_hosts(home: Folder = None) -> list[Row]:
-    place = Home.find(home)
-    if not place.exists:
-        return []
-    with place.open() as database, database.read() as conn:
-        found = [(row, None) for row in blocklist.blocked(conn)]
-        found += [(row, row.next_send_at) for row in blocklist.deferred(conn)]
-    return [
-        {
-            "host": row.name,
-            "blocked": until is None,
-            "until": until and datetime.fromtimestamp(round(until), UTC),
-            "reason": row.reason,
-        }
-        for row, until in found
-    ]
+    """List the hosts that are blocked, and then those that asked for a wait."""
+    return lookup.query(home, list_stopped, [])
 
 
 def _name(host: str) -> str:

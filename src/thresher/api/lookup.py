@@ -1,10 +1,10 @@
 """A source as users name it: a loaded one, a file, or a name that has run before."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from thresher.model.errors import UsageError
 from thresher.source.load import load, load_stored, read_name
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from thresher.store.database import Database
     from thresher.store.sources import StoredSource
 
+T = TypeVar("T")
 Folder = str | os.PathLike[str] | None
 SourceName = Source | str | os.PathLike[str]
 
@@ -57,12 +58,9 @@ def name_of(given: SourceName) -> str:
 
 
 def _refuse_a_shared_name(name: str, folder: Folder) -> None:
-    from thresher.home import Home
     from thresher.store.published import sharing
 
-    if (home := Home.find(folder)).exists:
-        with home.open() as database, database.read() as conn:
-            sharing.refuse_as_source(conn, name)
+    query(folder, lambda conn: sharing.refuse_as_source(conn, name), None)
 
 
 def _by_name(name: str, home: Folder) -> Source:
@@ -106,6 +104,41 @@ def stored(given: SourceName, folder: Folder = None) -> Iterator[tuple["Database
                     sharing.refuse_as_source(conn, name)
             _refuse_anothers_data(conn, name, given)
         yield database, found
+
+
+@contextmanager
+def reading(
+    given: SourceName, folder: Folder = None
+) -> Iterator[tuple["Connection", "StoredSource"]]:
+    """Yield a read connection and the source's row, as `stored` finds it."""
+    with stored(given, folder) as (database, found), database.read() as conn:
+        yield conn, found
+
+
+def find_stored(given: SourceName, folder: Folder = None) -> "StoredSource":
+    """Return the source's row, as `stored` finds it."""
+    with stored(given, folder) as (_, found):
+        return found
+
+
+def query(folder: Folder, read: Callable[["Connection"], T], default: T) -> T:
+    """Return what `read` finds in the home's database, or `default` if there is none yet."""
+    from thresher.home import Home
+
+    if not (home := Home.find(folder)).exists:
+        return default
+    with home.open() as database, database.read() as conn:
+        return read(conn)
+
+
+def present_definition(conn: "Connection", source: "StoredSource", home: Folder) -> Source | None:
+    """Load a source from its file, or while that is broken from the revision that last ran."""
+    from thresher.publish.changes import stored_definition
+
+    try:
+        return definition(source.name, home)
+    except UsageError:
+        return stored_definition(conn, source.name, source.revision)
 
 
 def _refuse_anothers_data(conn: "Connection", name: str, given: SourceName) -> None:

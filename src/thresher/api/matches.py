@@ -1,22 +1,22 @@
 """The near matches of shared tables: list them, and decide."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 
 from sqlalchemy import Connection
 
+from thresher.api import lookup
 from thresher.api.lookup import Folder
 from thresher.home import Home
-from thresher.model import jsontext
 from thresher.model.errors import UsageError
-from thresher.model.ids import shown_key
 from thresher.model.table import Row
-from thresher.publish.sharing.feeders import Feeder, feeders_of
 from thresher.publish.sharing.near_matches import load_unions
 from thresher.publish.sharing.publication import load_schema
 from thresher.publish.sharing.updates import update
+from thresher.queries.matches import stream_matches
 from thresher.source.suggestions import choices
 from thresher.store.published import matches as store
-from thresher.store.published import members, sharing
+from thresher.store.published import sharing
 from thresher.store.published.matches import State
 from thresher.store.published.sharing import SharedTable
 
@@ -25,16 +25,13 @@ def matches(
     table: str | None = None, *, decided: bool = False, home: Folder = None
 ) -> Iterator[Row]:
     """The near matches that wait, most similar first; or those that were decided."""
-    place, tables = Home.find(home), {}
-    if place.exists:
-        with place.open() as database, database.read() as conn:
-            tables = sharing.every_one(conn)
+    tables: dict[str, SharedTable] = lookup.query(home, sharing.every_one, {})
     if table is not None and table not in tables:
         remedy = choices(table, tables) if tables else "Give a record `shared: NAME`, and run it."
         raise UsageError(f'there is no shared table "{table}". {remedy}')
     states: tuple[State, ...] = ("accepted", "refused") if decided else ("waiting",)
     chosen = [one for name, one in tables.items() if table in (None, name)]
-    return (row for shared in chosen for row in _listed(place, shared, states))
+    return (row for shared in chosen for row in _stream(Home.find(home), shared, states))
 
 
 def accept_matches(*ids: int, home: Folder = None) -> list[str]:
@@ -47,40 +44,9 @@ def refuse_matches(*ids: int, home: Folder = None) -> list[str]:
     return _decide(ids, "refused", Home.find(home))
 
 
-def _listed(place: Home, shared: SharedTable, states: tuple[State, ...]) -> Iterator[Row]:
+def _stream(place: Home, shared: SharedTable, states: tuple[State, ...]) -> Iterator[Row]:
     with place.open() as database, database.read() as conn, database.read() as reader:
-        yield from described(conn, shared, store.in_state(reader, shared.id, states))
-
-
-def described(conn: Connection, shared: SharedTable, found: Iterable[store.Match]) -> Iterator[Row]:
-    feeders = {feeder.id: feeder for feeder in feeders_of(conn, shared.name)}
-    suspended = load_unions(conn, shared.id).suspended
-    for match in found:
-        yield {
-            "id": match.id,
-            "table": shared.name,
-            "state": match.state,
-            "similarity": match.similarity,
-            "records": [_side(conn, shared, feeders, one) for one in (match.one, match.other)],
-            "suspended": suspended.get(match.id),
-        }
-
-
-def _side(conn: Connection, shared: SharedTable, feeders: dict[int, Feeder], identity: str) -> Row:
-    tables = {id: feeder.table.name for id, feeder in feeders.items()}
-    found = members.contributions(conn, shared.id, tables, identity)
-    versions = {one.source_id: one.version for one in found}
-    givers = [
-        {
-            "source": feeder.name,
-            "key": shown_key(version.key),
-            "url": version.url,
-            "values": {name: jsontext.loads(version.data).get(name) for name in feeder.matches_by},
-        }
-        for id, feeder in feeders.items()
-        if (version := versions.get(id))
-    ]
-    return {"key": shown_key(identity), "sources": givers}
+        yield from map(asdict, stream_matches(conn, reader, shared, states))
 
 
 def _decide(ids: Iterable[int], state: State, place: Home) -> list[str]:

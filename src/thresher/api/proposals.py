@@ -8,12 +8,12 @@ from functools import partial
 from typing import Literal
 
 from thresher.api import alert_advice, errands, repairs
-from thresher.api.browsing import runs
 from thresher.api.errands import Errand
 from thresher.assist.repair.proposal import Repair
 from thresher.home import Home
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.table import Row
+from thresher.queries import runs
 from thresher.runtime.calls import ProcessCall, describe
 from thresher.store.database import Database
 from thresher.store.runs import StoredRun

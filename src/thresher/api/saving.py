@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, cast
 
-from thresher.api.search import from_index, page_id
 from thresher.fetch import address_guard
 from thresher.home import Home
 from thresher.model import urls
 from thresher.model.errors import UsageError
 from thresher.model.request import Request
 from thresher.queries import times
+from thresher.queries.search import from_index, page_id
 from thresher.runtime.saved_urls import NOT_ALLOWED
 from thresher.search import reader
 from thresher.source.scope import Scope

@@ -15,13 +15,12 @@ from thresher.publish import export as formats
 from thresher.publish.clean_table import (
     CleanTable,
     SharedCleanTable,
-    StagedTable,
-    choose_table,
     means_pages,
 )
 from thresher.publish.export.files import write_files
 from thresher.publish.pages_table import PagesTable
 from thresher.queries import times
+from thresher.queries.runs import staged_table
 from thresher.queries.times import When
 from thresher.source.load import load_stored
 from thresher.source.source import Source
@@ -149,9 +148,7 @@ def _staged(
         if not waiting:
             raise UsageError(f"{source.name} has no run under way or held. Leave out --staged.")
         run = max(waiting, key=lambda one: (one.owner is not None, one.id))
-        tables = load_stored(source.name, *sources.revision(conn, run.revision)).tables
-    shape = choose_table(source.name, tables, table)
-    return StagedTable(database, source, shape, provenance, run.id)
+    return staged_table(database, source, run, table, provenance=provenance)
 
 
 def conflicts(source: SourceName, *, home: Folder = None) -> Iterator[Row]:

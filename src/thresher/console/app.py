@@ -10,7 +10,7 @@ from fastapi import APIRouter, Depends, FastAPI
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from thresher.console import endpoints, failures, pages, parameters, routes
+from thresher.console import dependencies, errors, routes
 from thresher.console.context import Served
 from thresher.console.security.guard import Gate, Guard
 from thresher.console.security.headers import with_headers
@@ -18,8 +18,8 @@ from thresher.console.security.policy import Policy
 from thresher.ops.monitoring.monitor import Monitor
 from thresher.runtime.status import ServiceStatus
 
-_REFUSED = {"model": failures.Failure, "description": "Refused, and why"}
-_AWAY = {"model": failures.Failure, "description": "The database or the bucket is away"}
+_REFUSED = {"model": errors.Failure, "description": "Refused, and why"}
+_AWAY = {"model": errors.Failure, "description": "The database or the bucket is away"}
 
 
 class _Console(FastAPI):
@@ -55,7 +55,7 @@ def create_app(
         version=version("thresher"),
         docs_url=None,  # both pages would load their scripts from a CDN
         redoc_url=None,
-        dependencies=[Depends(parameters.refuse_unknown)],
+        dependencies=[Depends(dependencies.refuse_unknown_parameters)],
         responses={"4XX": _REFUSED, 503: _AWAY},
     )
     app.state.served, app.state.monitor = served, Monitor(served.home, pulse)
@@ -63,15 +63,14 @@ def create_app(
     for router in routers():
         app.include_router(router)
     app.mount("/static", StaticFiles(packages=[("thresher.console", "static")]))
-    for kind in (*failures.EXPECTED, Exception):
-        app.add_exception_handler(kind, failures.answer)
+    for kind in (*errors.EXPECTED, Exception):
+        app.add_exception_handler(kind, errors.answer)
     app.add_middleware(Guard, gate=app.state.gate)
     return app
 
 
 def routers() -> Iterator[APIRouter]:
     """Yield the JSON router and the page router of every module of routes."""
-    for package in (endpoints, pages, routes):
-        for found in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-            names = vars(importlib.import_module(found.name)).values()
-            yield from (value for value in names if isinstance(value, APIRouter))
+    for found in pkgutil.iter_modules(routes.__path__, f"{routes.__name__}."):
+        module = importlib.import_module(found.name)
+        yield from (getattr(module, name) for name in ("api", "pages") if hasattr(module, name))

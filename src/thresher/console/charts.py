@@ -10,7 +10,7 @@ from itertools import groupby
 
 from markupsafe import Markup
 
-from thresher.console import wording
+from thresher.console import formatting
 
 Values = Sequence[float | None]
 Series = Mapping[str, Values]
@@ -27,7 +27,7 @@ def sparkline(values: Values, label: str, top: float | None = None) -> Markup:
     known = [value for value in values if value is not None]
     if not known:
         return Markup('<span class="muted">–</span>')
-    said = f"{label}: {', '.join(map(wording.number, known))}"
+    said = f"{label}: {', '.join(map(formatting.number, known))}"
     slots, top = max(len(values), _FEWEST_SLOTS), top or max(known) or 1
     marks = "".join(
         f"M{slot}.1 {_HEIGHT}v-{value / top * _HEIGHT:.1f}h.8V{_HEIGHT}"
@@ -47,7 +47,7 @@ def lines(labels: Sequence[str], series: Series, title: str, *, shares: bool = F
         Markup('<g class="{}"><title>{}</title>{}</g>').format(colour, name, _line(values, top))
         for (name, values), colour in zip(series.items(), _colours(series), strict=True)
     )
-    say = wording.percent if shares else wording.number
+    say = formatting.percent if shares else formatting.number
     return _figure("lines", title, labels, series, marks, top, say)
 
 
@@ -69,17 +69,17 @@ def bars(labels: Sequence[str], series: Series, title: str) -> Markup:
                         "<title>{}: {} {}</title></rect>"
                     ).format(
                         *(colour, (place + 0.12) * slot, y, slot * 0.76, height),
-                        *(label, wording.number(value), name),
+                        *(label, formatting.number(value), name),
                     )
                 )
-    return _figure("bars", title, labels, series, marks, top, wording.number, spare)
+    return _figure("bars", title, labels, series, marks, top, formatting.number, spare)
 
 
 def _colours(series: Series) -> list[str]:
     """A series that is named for a state has that state's colour, if no other has taken it."""
     chosen: dict[str, int] = {}
     for name in series:
-        if left := [n for n in _BY_TONE.get(wording.tone(name), ()) if n not in chosen.values()]:
+        if left := [n for n in _BY_TONE.get(formatting.tone(name), ()) if n not in chosen.values()]:
             chosen[name] = left[0]
     free = (n for n in range(len(series) + _COLOURS) if n not in chosen.values())
     return [f"s{(chosen[name] if name in chosen else next(free)) % _COLOURS}" for name in series]

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from http import HTTPStatus
 from itertools import chain, repeat
 from typing import Any
@@ -14,7 +14,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from thresher.console import charts, values, wording
+from thresher.console import charts, formatting
 from thresher.model import jsontext
 from thresher.model.summary import by_cause
 
@@ -79,36 +79,44 @@ _templates = Environment(
 _templates.filters.update(
     by_cause=by_cause,
     by_name=_by_name,
-    cell=values.cell,
-    duration=wording.duration,
+    cell=formatting.cell,
+    duration=formatting.duration,
     from_json=jsontext.loads,
-    iso=wording.iso,
+    iso=formatting.iso,
     json=_json,
     labelled=_labelled,
-    moment=wording.moment,
-    number=wording.number,
-    percent=wording.percent,
+    moment=formatting.moment,
+    number=formatting.number,
+    percent=formatting.percent,
     phrase=lambda status: HTTPStatus(status).phrase.capitalize(),
-    plural=wording.plural,
-    relative=wording.relative,
-    size=wording.size,
-    ticks=values.ticks,
-    tone=wording.tone,
-    words=wording.words,
+    plural=formatting.plural,
+    relative=formatting.relative,
+    size=formatting.size,
+    ticks=formatting.ticks,
+    tone=formatting.tone,
+    words=formatting.words,
 )
 _templates.tests["web_url"] = lambda url: isinstance(url, str) and bool(_WEB_URL.match(url))
 _templates.globals.update(
     address=address,
     charts=charts,
-    differences=values.differences,
+    differences=formatting.differences,
     here_with=here_with,
     only=only,
     refiltered=refiltered,
 )
 
 
-def render(request: Request, template: str, *, status: int = 200, **shown: Any) -> HTMLResponse:
+def render(
+    request: Request,
+    template: str,
+    context: Mapping[str, Any] | None = None,
+    *,
+    status: int = 200,
+    **more: Any,
+) -> HTMLResponse:
+    """Answer with a template, which is given `context` and the further values."""
     viewer = getattr(request.state, "viewer", None)
     page = _templates.get_template(template)
-    text = page.render(request=request, viewer=viewer, status=status, **shown)
+    text = page.render(context or {}, request=request, viewer=viewer, status=status, **more)
     return HTMLResponse(text.encode(errors="replace"), status)  # scraped text may hold surrogates

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import msgspec
 from turbohtml.clean import DEFAULT_CSS_PROPERTIES, OnDisallowed, Policy, Sanitizer
 
-from thresher.console import marking
-from thresher.console.marking import Sought
+from thresher.console import highlight
+from thresher.console.highlight import Sought
 from thresher.extract.document import Document
 from thresher.model.capture import Response
 from thresher.source.source import Source
@@ -52,7 +52,7 @@ _SANITIZER = Sanitizer(
 _START = (
     '<!doctype html><meta name="viewport" content="width=device-width"><title>Archived page</title>'
     "<style>html{background:#fff;color:#111;font-family:system-ui,sans-serif}"
-    f"a{{color:#1a4fb4;text-decoration:underline}}{marking.STYLE}</style>"
+    f"a{{color:#1a4fb4;text-decoration:underline}}{highlight.STYLE}</style>"
 )
 _AS_TEXT = '<pre style="white-space:pre-wrap;overflow-wrap:anywhere">{}</pre>'
 
@@ -73,10 +73,10 @@ def shown(response: Response, source: Source | None = None, sought: Sought | Non
         return Shown(f"This is a file of {len(body):,} bytes, not a page. Download it.".encode())
     if _is_a_page(document):
         if sought:
-            marking.mark_in_page(document.markup.root, sought)
+            highlight.mark_in_page(document.markup.root, sought)
         page = _SANITIZER.sanitize(document.markup.root.html)
     elif sought:
-        page = _AS_TEXT.format(marking.marked_text(_laid_out(document), sought))
+        page = _AS_TEXT.format(highlight.marked_text(_laid_out(document), sought))
     else:
         return Shown(document.text.encode(errors="replace"))
     return Shown((_START + page).encode(errors="replace"), "text/html; charset=utf-8")

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
@@ -22,13 +22,22 @@ from thresher.source.source import Source
 from thresher.store.pages import staging
 from thresher.store.published import readings
 from thresher.store.published.readings import Stored
-from thresher.store.reporting.visited import PageChange
 
 _EXAMPLES = 20
 _NOUNS = {"rows": "row", "links": "link", "lines": "line"}
 _PRUNED = "it changed, but one side is no longer stored"
 
 Diff = dict[str, dict[str, list[Any]]]
+
+
+class PageChange(NamedTuple):
+    """A fetch that changed a page's fingerprint, with the extractions from before and after."""
+
+    url: str
+    run_id: int
+    at: float
+    old_extraction_id: bytes | None
+    extraction_id: bytes
 
 
 def describe_changes(

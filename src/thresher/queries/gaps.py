@@ -1,9 +1,9 @@
-"""What a source's table keeps in doubt now, why, and what would settle it."""
+"""Coverage gaps: which records a source's table keeps in doubt, why, and what would settle it."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, exists, func, select
 
 from thresher.model.coverage import Cause, Gap
 from thresher.model.summary import GapReport
@@ -11,7 +11,8 @@ from thresher.publish.coverage.reports import gap_report
 from thresher.store.pages import dead_letters
 from thresher.store.pages.dead_letters import StoredLetter
 from thresher.store.published import doubts
-from thresher.store.reporting import doubt_lists
+from thresher.store.schema import doubts as doubt_rows
+from thresher.store.schema import parts, versions
 from thresher.store.sources import StoredSource
 
 _MOST_GAPS = 1_000
@@ -21,56 +22,83 @@ _DISMISSED = "Its dead letter is dismissed, so the next full run believes the si
 
 @dataclass
 class OpenGap(GapReport):
+    """A gap that has not been settled."""
+
     letter: int | None = None
     """The id of its dead letter."""
 
 
 @dataclass(frozen=True)
 class Doubts:
+    """The records that a table keeps in doubt, and the gaps that keep them."""
+
     rows: int = 0
     gaps: list[OpenGap] = field(default_factory=list)
     """Those that keep the most rows first."""
 
 
-class Doubting:
-    """The gaps behind the current publication, whichever run found them."""
+class GapFinder:
+    """Finds the gaps behind the current publication, whichever run found them."""
 
     def __init__(self, conn: Connection, source: StoredSource) -> None:
         self._conn, self._source = conn, source
-        self._has_any = doubt_lists.has_any(conn, source.publication)
+        self._is_current = doubt_rows.c.publication == source.publication
+        self._has_any = conn.scalar(select(exists().where(self._is_current)))
         self._letters = {
-            (one.page, _BY_REASON.get(one.letter.reason) if _is_of_a_gap(one) else None): one
-            for one in dead_letters.of_pages(conn, source.id)
+            (
+                found.page,
+                _BY_REASON.get(found.letter.reason) if _is_of_a_gap(found) else None,
+            ): found
+            for found in dead_letters.of_pages(conn, source.id)
         }
 
     def in_all(self) -> Doubts:
-        conn, source = self._conn, self._source
-        rows = doubt_lists.count(conn, source.id, source.publication) if self._has_any else 0
-        return Doubts(rows, self._told(self._gaps()[:_MOST_GAPS]))
+        """Return the number of records in doubt, and the gaps that keep the most."""
+        rows = self._count_stale_records() if self._has_any else 0
+        return Doubts(rows, self._describe(self._gaps()[:_MOST_GAPS]))
 
     def about_page(self, page: bytes, extractions: Collection[bytes]) -> list[OpenGap]:
-        """The gaps at the page, and those elsewhere that keep what it said."""
+        """Return the gaps at the page, and those elsewhere that keep what it said."""
         kept = doubts.of_publication(self._conn, self._source.publication)
         keeping = {kept[id] for id in extractions if id in kept}
         gaps = self._gaps()
-        return self._told(one for one in gaps if one.gap.page == page or one.gap in keeping)
+        return self._describe(
+            doubt for doubt in gaps if doubt.gap.page == page or doubt.gap in keeping
+        )
 
     def about_record(self, table: str, record_id: bytes) -> list[OpenGap]:
+        """Return the gaps that keep one record in doubt."""
         if not self._has_any:
             return []
         source = self._source
         found = doubts.about_record(self._conn, source.id, source.publication, table, record_id)
-        return self._told(doubts.Doubt(gap, 1) for gap in found)
+        return self._describe(doubts.Doubt(gap, 1) for gap in found)
 
     def believed_if_dismissed(self) -> set[int]:
-        """The ids of the letters that hold a gap open."""
-        gaps = (one.gap for one in self._gaps() if one.gap.cause.rule.believed)
+        """Return the ids of the letters that hold a gap open."""
+        gaps = (doubt.gap for doubt in self._gaps() if doubt.gap.cause.rule.believed)
         return {letter.id for gap in gaps if (letter := self._letter_of(gap))}
+
+    def _count_stale_records(self) -> int:
+        """Count each record once, though several gaps keep it."""
+        kept = select(parts.c.table_name, parts.c.record_id).join_from(
+            doubt_rows, parts, parts.c.extraction_id == doubt_rows.c.extraction_id
+        )
+        record, source = kept.where(self._is_current).distinct().subquery(), self._source
+        is_stale = exists().where(
+            versions.c.source_id == source.id,
+            versions.c.table_name == record.c.table_name,
+            versions.c.record_id == record.c.record_id,
+            versions.c.since <= source.publication,
+            versions.c.until.is_(None) | (versions.c.until > source.publication),
+            versions.c.stale,
+        )
+        return self._conn.scalar(select(func.count()).select_from(record).where(is_stale)) or 0
 
     def _gaps(self) -> list[doubts.Doubt]:
         conn, source = self._conn, self._source
         found = doubts.counted(conn, source.id, source.publication) if self._has_any else []
-        keeping = {(one.gap.page, one.gap.cause) for one in found}
+        keeping = {(doubt.gap.page, doubt.gap.cause) for doubt in found}
         # A gap may keep no row, and still hide some: a list that is short, or a lost link.
         return found + [
             doubts.Doubt(Gap(cause, letter.url, page), 0)
@@ -79,21 +107,21 @@ class Doubting:
         ]
 
     def _letter_of(self, gap: Gap) -> StoredLetter | None:
-        """Its own, or else that of its page's failure."""
+        """Return the gap's own letter, or else that of its page's failure."""
         return self._letters.get((gap.page, gap.cause)) or self._letters.get((gap.page, None))
 
-    def _told(self, found: Iterable[doubts.Doubt]) -> list[OpenGap]:
-        told = []
+    def _describe(self, found: Iterable[doubts.Doubt]) -> list[OpenGap]:
+        reports = []
         for gap, rows in found:
-            told.append(one := OpenGap(**vars(gap_report(gap, rows))))
+            reports.append(report := OpenGap(**vars(gap_report(gap, rows))))
             if letter := self._letter_of(gap):
-                one.letter = letter.id
-                said = letter.letter
-                one.detail = (said.value or "") if _is_of_a_gap(letter) else said.reason
+                report.letter = letter.id
+                failure = letter.letter
+                report.detail = (failure.value or "") if _is_of_a_gap(letter) else failure.reason
                 if letter.state == "dismissed" and gap.cause.rule.believed:
-                    one.remedy = _DISMISSED
-        return told
+                    report.remedy = _DISMISSED
+        return reports
 
 
-def _is_of_a_gap(one: StoredLetter) -> bool:
-    return one.letter.stage == "coverage"
+def _is_of_a_gap(found: StoredLetter) -> bool:
+    return found.letter.stage == "coverage"

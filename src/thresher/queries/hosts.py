@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 from sqlalchemy import Connection, case, func, null, select
 
 from thresher.model.job import ARCHIVE_HOST
+from thresher.model.table import Row
 from thresher.queries import run_scope, times
 from thresher.queries.filters import PAGE_SIZE, Filter, PageSize, ShortText
 from thresher.store.accounts import privacy
@@ -151,6 +152,16 @@ def blocks(conn: Connection, *, covering: str | None = None) -> list[Block]:
     ]
 
 
+def list_stopped(conn: Connection) -> list[Row]:
+    """Return the names that are blocked, and then the hosts that are deferred, with the reasons."""
+    found: list[tuple[Any, datetime | None]] = [(row, None) for row in blocklist.blocked(conn)]
+    found += [(row, _deferred_until(row)) for row in blocklist.deferred(conn)]
+    return [
+        {"host": row.name, "blocked": until is None, "until": until, "reason": row.reason}
+        for row, until in found
+    ]
+
+
 def count_by_holder(conn: Connection) -> dict[str, int]:
     """Count the hosts that each owner has a lease on."""
     held = (hosts.c.owner.is_not(None), hosts.c.lease_until > now(conn))
@@ -181,6 +192,10 @@ def _select_hosts(conn: Connection, account: str) -> Any:
     return query.where(~hosts.c.name.startswith(ARCHIVE_HOST))
 
 
+def _deferred_until(row: Any) -> datetime:
+    return times.utc(float(round(row.next_send_at)))
+
+
 def _has_live_work(conn: Connection) -> tuple[Any, ...]:
     return queues.c.ready_at.is_not(None), queues.c.run_id.in_(run_scope.live_runs(conn))
 
@@ -208,7 +223,7 @@ def _hosts_from_rows(
             host=row.name,
             state=row.state,
             interval=max((queue.interval for queue in work[row.name]), default=row.interval),
-            deferred_until=times.utc(row.next_send_at) if row.state == "deferred" else None,
+            deferred_until=_deferred_until(row) if row.state == "deferred" else None,
             reason=row.reason if row.state == "deferred" else None,
             strikes=row.strikes,
             work=work[row.name],

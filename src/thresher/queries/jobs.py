@@ -123,9 +123,15 @@ class Attempt:
     outcome: str
     status: int | None
     level: str | None
-    seconds: float
     credits: int
     errors: list[str]
+
+
+@dataclass(frozen=True)
+class TimedAttempt(Attempt):
+    """An attempt with how long it took."""
+
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -142,7 +148,7 @@ class JobDetail(Job):
 
     payload: Payload
     result: JobResult | None
-    history: list[Attempt]
+    history: list[TimedAttempt]
     log: list[LogLine]
     run_is_live: bool
     flow_is_kept: bool
@@ -197,11 +203,17 @@ def get_job(conn: Connection, account: str, id: int) -> JobDetail | None:
         **vars(job),
         payload=_payload(row),
         result=_result(conn, row, tried) if row.outcome else None,
-        history=list(map(_attempt, tried)),
+        history=[TimedAttempt(**vars(_attempt(it)), seconds=round(it.seconds, 3)) for it in tried],
         log=[LogLine(times.utc(line.at), line.message) for line in lines[-_MOST_SHOWN:]],
         run_is_live=bool(run_scope.live_runs(conn, runs.c.id == job.run)),
         flow_is_kept=find_row(conn, account, job.flow) is not None,
     )
+
+
+def attempts_of(conn: Connection, job_id: int) -> list[Attempt]:
+    """Return every attempt of a job, oldest first."""
+    query = select(attempts).where(attempts.c.job_id == job_id).order_by(attempts.c.id)
+    return list(map(_attempt, conn.execute(query)))
 
 
 def find_row(conn: Connection, account: str, id: int) -> Any:
@@ -327,8 +339,8 @@ def _result(conn: Connection, row: Any, tried: list[Any]) -> JobResult:
 
 def _attempt(row: Any) -> Attempt:
     errors = jsontext.loads(row.errors or "[]")
-    about = (row.outcome, row.status, row.level, round(row.seconds, 3), row.credits or 0)
-    return Attempt(times.utc(row.ended_at), *about, errors)
+    at, credits = times.utc(row.ended_at), row.credits or 0
+    return Attempt(at, row.outcome, row.status, row.level, credits, errors)
 
 
 def _is_about(line: Any, job: Job, tried: list[Any]) -> bool:

@@ -34,7 +34,7 @@ def list_letters(
     as_json: Json = False,
 ) -> None:
     """List open dead letters, grouped by reason."""
-    from thresher.api.dead_letters import dead_letters, of_gaps, of_suspects
+    from thresher.api.dead_letters import dead_letters, dismiss_letters
 
     letters = dead_letters(source, reason=reason, closed=closed)
     if as_json:
@@ -44,10 +44,11 @@ def list_letters(
             (command("dead", "show", first), "one in full"),
             (command("dead", "retry", source), "try them again, after any mending"),
         ]
-        if of_gaps(source, reason=reason):
+        dismissal = dismiss_letters(source, reason=reason, dry_run=True)
+        if dismissal.gaps:
             purpose = "believe the site: the next full run removes what that gap keeps"
             steps.append((command("dead", "dismiss", "ID"), purpose))
-        if of_suspects(source, reason=reason):
+        if dismissal.suspects:
             purpose = "accept a suspect's new value: the next run publishes it"
             steps.append((command("dead", "dismiss", source, "ID"), purpose))
         output.show_steps(*steps)
@@ -107,11 +108,10 @@ def show(
     source, ids = _split(targets)
     if len(ids) != 1:
         raise UsageError("give one id. List them: thresher dead list SOURCE")
-    dead.choose(source, ids, None, None)  # it must be that source's
     if body and old_body:
         raise UsageError("--body and --old-body each print a page. Give one of them.")
     if body or old_body:
-        page = dead.archived_page(ids[0], old=old_body)
+        page = dead.archived_page(source, ids[0], old=old_body)
         safe = (
             output.printable(page.decode(errors="replace"), lines=True).encode()
             if sys.stdout.isatty()
@@ -119,7 +119,7 @@ def show(
         )
         sys.stdout.buffer.write(safe)
         return
-    letter = dead.describe(ids[0])
+    letter = dead.describe(source, ids[0])
     if as_json:
         output.print_json([letter])
         return
@@ -184,9 +184,7 @@ def dismiss(
     source, ids = _split(targets)
     if not (ids or reason or everything):
         raise UsageError("say which letters: their ids, --reason TEXT, or --all.")
-    gaps = dead.of_gaps(source, ids, reason=reason)
-    suspects = dead.of_suspects(source, ids, reason=reason)
-    count = dead.dismiss(source, ids, reason=reason)
+    count, gaps, suspects = dead.dismiss_letters(source, ids, reason=reason)
     if as_json:
         output.print_json([{"dismissed": count}])
     output.say(f"Dismissed {counted(count, 'dead letter')}.")
@@ -199,15 +197,16 @@ def dismiss(
 
 def _split(targets: list[str]) -> tuple[str, list[int]]:
     from thresher.api import dead_letters as dead
-    from thresher.api.status import source_names
+    from thresher.api import lookup
+    from thresher.store import sources
 
     first, *others = targets
     if not all(_is_id(other) for other in others):
         raise UsageError("give one source, then ids, which are numbers from `thresher dead list`.")
     ids = [int(other) for other in others]
-    if not _is_id(first) or first in source_names():
+    if not _is_id(first) or first in lookup.query(None, sources.names, list[str]()):
         return first, ids
-    return dead.find(int(first)).source, [int(first), *ids]
+    return dead.source_of(int(first)), [int(first), *ids]
 
 
 def _is_id(text: str) -> bool:

@@ -46,7 +46,7 @@ def search(
 
     if wait is None:
         wait = math.inf if rebuild else 60
-    found, problem = searching.caught_up(
+    found, problem = searching.index_and_search(
         " ".join(query or ()), limit=limit, wait=wait, owner=owner, rebuild=rebuild, tell=tell
     )
     if as_json:

@@ -14,7 +14,7 @@ def status(source: AnySource = None, as_json: Json = False) -> None:
     from thresher.cli.summary import show_summary
     from thresher.queries.gaps import Doubts, OpenGap
 
-    found = [api.status(name) for name in ([source] if source else api.source_names())]
+    found = [api.status(source)] if source else api.statuses()
     if as_json:
         output.print_json(found)
         return

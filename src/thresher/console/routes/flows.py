@@ -7,8 +7,8 @@ from fastapi import APIRouter, Query, Request, Response
 from thresher.api.errands import requeue
 from thresher.console import flow_graph
 from thresher.console.context import ServedDep, ViewerDep
+from thresher.console.dependencies import or_404
 from thresher.console.rendering import render
-from thresher.console.subjects import or_404
 from thresher.queries import flows, jobs
 from thresher.queries.filters import Id
 from thresher.queries.flows import Flow, FlowFilter, FlowOutcome, FlowTree, Subtree

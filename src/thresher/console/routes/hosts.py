@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from thresher.console.context import ServedDep, ViewerDep
+from thresher.console.dependencies import or_404
 from thresher.console.rendering import render
-from thresher.console.subjects import or_404
 from thresher.queries import hosts
 from thresher.queries.filters import ShortText
 from thresher.queries.hosts import HostDetail, HostFilter, Hosts

@@ -6,8 +6,8 @@ from fastapi import APIRouter, Query, Request, Response
 
 from thresher.api.errands import requeue
 from thresher.console.context import ServedDep, ViewerDep
+from thresher.console.dependencies import or_404
 from thresher.console.rendering import render
-from thresher.console.subjects import or_404
 from thresher.model.job import JobKind
 from thresher.queries import jobs, queue
 from thresher.queries.filters import Id

@@ -11,7 +11,7 @@ from fastapi.responses import RedirectResponse
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from thresher.console import failures
+from thresher.console import errors
 from thresher.console.context import Viewer
 from thresher.console.security import cookies, limits
 from thresher.console.security.policy import Policy
@@ -71,10 +71,10 @@ class Guard:
             receive = await limits.with_bounded_body(request)
         except (HTTPException, ThresherError) as error:
             is_a_stranger = isinstance(error, HTTPException) and error.status_code == 401
-            if is_a_stranger and not failures.is_for_a_program(request):
+            if is_a_stranger and not errors.is_for_a_program(request):
                 reply = _to_the_login(request)
             else:
-                reply = failures.answer(request, error)
+                reply = errors.answer(request, error)
         return await reply(scope, receive, send)
 
     def _is_open(self, path: str) -> bool:

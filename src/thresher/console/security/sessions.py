@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlalchemy import Row
 
-from thresher.api import search
 from thresher.api.keys import digest, new_secret
 from thresher.console.context import Viewer
+from thresher.queries import search
 from thresher.runtime.calls import ThreadCall
 from thresher.store import facts
 from thresher.store.accounts import access

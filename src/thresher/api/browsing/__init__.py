@@ -1,1 +1,0 @@
-"""What the console shows, a page at a time. It reads an open database, and changes nothing."""

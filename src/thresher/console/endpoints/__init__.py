@@ -1,1 +1,0 @@
-"""The JSON API: a module for each subject, each with a `router`."""

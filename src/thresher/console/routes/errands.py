@@ -1,0 +1,35 @@
+"""Errands: how a retry, replay, publication or rollback that was asked for here is going."""
+
+from datetime import UTC, datetime, timedelta
+
+from fastapi import APIRouter
+
+from thresher.api import errands
+from thresher.api.errands import Errand
+from thresher.console.context import ServedDep
+from thresher.console.dependencies import find_source, or_404
+from thresher.queries.filters import Id, ShortText
+
+api = APIRouter(tags=["errands"])
+
+_SHOWN_FOR = timedelta(minutes=10)
+_MOST_ENDED = 2
+
+
+@api.get("/api/errands")
+def list_errands(served: ServedDep, source: ShortText | None = None) -> list[Errand]:
+    """The newest first. The last 200 are kept."""
+    return served.query(errands.newest_first, find_source(served, source) if source else None)
+
+
+@api.get("/api/errands/{id}")
+def get_errand(served: ServedDep, id: Id) -> Errand:
+    """An errand, which is over once `ended_at` is set."""
+    return or_404(served.query(errands.find, id), f"There is no errand {id}.")
+
+
+def recent_errands(served: ServedDep, source: str | None = None) -> list[Errand]:
+    """Return what a page shows: all that are under way, and the last few that ended lately."""
+    found, since = list_errands(served, source), datetime.now(UTC) - _SHOWN_FOR
+    ended = [errand for errand in found if errand.ended_at and errand.ended_at > since]
+    return [errand for errand in found if errand.ended_at is None] + ended[:_MOST_ENDED]

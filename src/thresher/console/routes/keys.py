@@ -1,0 +1,87 @@
+"""API keys."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from thresher.api import keys
+from thresher.api.keys import Key
+from thresher.console.context import ServedDep, ViewerDep
+from thresher.console.rendering import render
+from thresher.console.security.sessions import OPERATOR, owner_of
+
+api = APIRouter(tags=["keys"])
+pages = APIRouter(include_in_schema=False)
+
+
+class KeyRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # a misspelt read_only must not make an admin
+
+    name: Annotated[str, Field(min_length=1, max_length=keys.LONGEST_NAME)]
+    read_only: bool = False
+
+
+@dataclass(frozen=True)
+class NewKey(Key):
+    key: str
+
+
+@dataclass(frozen=True)
+class Keys:
+    items: list[Key]
+
+
+@dataclass(frozen=True)
+class Me:
+    owner: str
+    name: str
+    read_only: bool
+
+
+@api.get("/api/me")
+def me(viewer: ViewerDep) -> Me:
+    """Whom the console takes you for."""
+    return Me(viewer.owner, viewer.name, not viewer.is_admin)
+
+
+@api.get("/api/keys")
+def list_keys(served: ServedDep, viewer: ViewerDep) -> Keys:
+    """Every key, without its secret. For admins only."""
+    if not viewer.is_admin:
+        raise HTTPException(403, "Only an admin may see the keys.")
+    return Keys(keys.every_one(served.database))
+
+
+@api.post("/api/keys", status_code=201)
+def create_key(served: ServedDep, viewer: ViewerDep, wanted: KeyRequest) -> NewKey:
+    """This answer is the only time that the secret, `key`, is shown."""
+    name = wanted.name.strip()
+    # Keys of one name share their saved pages, which another admin must not reach this way.
+    may_share = viewer.owner in (OPERATOR.owner, owner_of(name))
+    if not may_share and any(key.name == name for key in keys.every_one(served.database)):
+        raise HTTPException(409, "Another key has, or had, that name. Choose a new one.")
+    key, secret = keys.create(
+        served.database, name, read_only=wanted.read_only, made_by=viewer.name
+    )
+    return NewKey(**vars(key), key=secret)
+
+
+@api.delete("/api/keys/{key_id}")
+def revoke_key(served: ServedDep, viewer: ViewerDep, key_id: int) -> Key:
+    """It stops working at once, and so do the browser sessions that were opened with it."""
+    if key_id == viewer.key_id:
+        raise HTTPException(
+            409, "That would lock you out. Use another login, or: thresher keys revoke NAME"
+        )
+    for key in keys.every_one(served.database):
+        if key.id == key_id:
+            return keys.revoke(served.database, key)
+    raise HTTPException(404, "There is no such key.")
+
+
+@pages.get("/keys")
+def keys_page(request: Request, served: ServedDep, viewer: ViewerDep) -> Response:
+    found = sorted(list_keys(served, viewer).items, key=lambda key: (bool(key.revoked_at), -key.id))
+    return render(request, "keys.html", keys=found)

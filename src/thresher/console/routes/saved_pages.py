@@ -1,0 +1,75 @@
+"""Saved URLs. Each owner sees only their own."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Request, Response
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection
+
+from thresher.api import saving
+from thresher.api.saving import History, SavedPage, State
+from thresher.console.context import ServedDep, ViewerDep
+from thresher.console.dependencies import or_404
+from thresher.console.rendering import render
+from thresher.model import limits
+from thresher.store.accounts import saved
+
+api = APIRouter(tags=["saved pages"])
+pages = APIRouter(include_in_schema=False)
+
+SavedId = Annotated[int, Path(ge=1, lt=2**53)]
+After = Annotated[str | None, Query(pattern=r"^[0-9]{1,12}\.[0-9]{1,17}_[0-9]{1,18}$")]
+
+
+class Address(BaseModel):
+    url: Annotated[str, Field(max_length=limits.URL_LENGTH, examples=["https://saved.invalid/a"])]
+
+
+@api.post("/api/history", status_code=202)
+def save_url(served: ServedDep, viewer: ViewerDep, address: Address) -> SavedPage:
+    """Queue a URL to be fetched, archived and indexed. One that you have is fetched again."""
+    return saving.save(
+        served.home, served.database, viewer.owner, address.url, served.allowed_hosts
+    )
+
+
+@api.get("/api/history")
+def history(
+    served: ServedDep,
+    viewer: ViewerDep,
+    state: State | None = None,
+    after: After = None,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+) -> History:
+    """The URLs that you saved, newest first."""
+    return saving.history(served.home, served.database, viewer.owner, state, after, limit)
+
+
+@api.get("/api/history/{saved_id}")
+def saved_page(served: ServedDep, viewer: ViewerDep, saved_id: SavedId) -> SavedPage:
+    """One URL that you saved."""
+    found = served.query(_own, viewer, saved_id)
+    return saving.described(served.home, viewer.owner, [found])[0]
+
+
+@api.delete("/api/history/{saved_id}", status_code=204)
+def remove_saved_page(served: ServedDep, viewer: ViewerDep, saved_id: SavedId) -> None:
+    """It leaves History and search at once, and the archive when `gc` finds it old enough."""
+    with served.database.write() as conn:
+        saved.remove(conn, _own(conn, viewer, saved_id))
+
+
+@pages.get("/history")
+def history_page(
+    request: Request,
+    served: ServedDep,
+    viewer: ViewerDep,
+    state: State | None = None,
+    after: After = None,
+) -> Response:
+    counts, listed = served.query(saved.counts, viewer.owner), history(served, viewer, state, after)
+    return render(request, "search/history.html", history=listed, counts=counts)
+
+
+def _own(conn: Connection, viewer: ViewerDep, saved_id: int) -> saved.Saved:
+    return or_404(saved.find(conn, viewer.owner, saved_id), "You have saved no such page.")

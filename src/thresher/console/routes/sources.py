@@ -1,0 +1,131 @@
+"""Sources: how they stand, and what can be done with them."""
+
+from typing import Any
+from urllib.parse import quote
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+from pydantic import BaseModel, ConfigDict
+
+from thresher.api import decisions, errands, scheduling, working
+from thresher.api.errands import Errand
+from thresher.console.context import ServedDep, ViewerDep
+from thresher.console.dependencies import Limit, SourceDep, SourceOrTableDep
+from thresher.console.rendering import render
+from thresher.console.responses import Done
+from thresher.console.routes.errands import recent_errands
+from thresher.queries import runs, sources
+from thresher.queries.filters import PAGE_SIZE, Id, ShortText
+from thresher.queries.record_filter import published_tables
+from thresher.queries.sources import Overview, SourceDetail, SourceStatus
+from thresher.store.sources import StoredSource
+
+api = APIRouter(tags=["sources"])
+pages = APIRouter(include_in_schema=False)
+
+
+class Quarantine(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # a misspelt `on: false` must not turn it on
+
+    on: bool = True
+    reason: ShortText = ""
+
+
+@api.get("/api/overview")
+def get_overview(served: ServedDep) -> Overview:
+    """What needs attention, most urgent first, and the status of every source and shared table."""
+    return served.query(sources.get_overview)
+
+
+@api.get("/api/sources")
+def list_sources(served: ServedDep) -> list[SourceStatus]:
+    """The status of every source, by name."""
+    return get_overview(served).sources
+
+
+@api.get("/api/sources/{name}")
+def get_source(served: ServedDep, source: SourceDep) -> SourceDetail:
+    """A source's status, and what its table keeps in doubt."""
+    return served.query(sources.get_source, source)
+
+
+@api.get("/api/sources/{name}/runs")
+def list_runs(
+    served: ServedDep, source: SourceDep, after: Id | None = None, limit: Limit = PAGE_SIZE
+) -> runs.Runs:
+    """The newest first."""
+    return served.query(runs.list_runs, source, limit, after)
+
+
+@api.post("/api/sources/{name}/run", status_code=202)
+def run_source(served: ServedDep, source: SourceDep) -> Done:
+    """Queue a full run, as `thresher enqueue` does."""
+    asked = scheduling.enqueue(source.name, home=served.home.folder)
+    message = "A run was already queued." if asked.coalesced else "A run is queued."
+    if not asked.scheduler_alive:
+        message += " Nothing is running to take it. Start: thresher worker"
+    return Done(message)
+
+
+@api.post("/api/sources/{name}/cancel")
+def cancel_source(served: ServedDep, source: SourceDep) -> Done:
+    """Stop its run, and drop one that is queued."""
+    found = working.cancel(source.name, home=served.home.folder)
+    message = [f"Run {found.run} is stopped."] * bool(found.run)
+    message += ["The queued run is dropped."] * found.was_queued
+    return Done(" ".join(message) or "Nothing was running or queued.")
+
+
+@api.post("/api/sources/{name}/replay", status_code=202)
+def replay_source(served: ServedDep, viewer: ViewerDep, source: SourceDep) -> Errand:
+    """Extract again from the archive. Follow it at /api/errands/{id}."""
+    return errands.start(served.home, served.database, source, "replay", [], viewer.name)
+
+
+@api.post("/api/sources/{name}/pause")
+def pause_source(served: ServedDep, source: SourceDep) -> Done:
+    scheduling.pause(source.name, home=served.home.folder)
+    return Done(f"{source.name} is paused. It still runs when asked to.")
+
+
+@api.post("/api/sources/{name}/resume")
+def resume_source(served: ServedDep, source: SourceDep) -> Done:
+    scheduling.resume(source.name, home=served.home.folder)
+    return Done(f"{source.name} keeps to its schedule again.")
+
+
+@api.post("/api/sources/{name}/quarantine")
+def quarantine_source(served: ServedDep, source: SourceDep, asked: Quarantine) -> Done:
+    """In quarantine a source runs, and each run is held."""
+    decisions.quarantine(source.name, asked.on, reason=asked.reason, home=served.home.folder)
+    effect = "in quarantine: its runs are held" if asked.on else "out of quarantine"
+    return Done(f"{source.name} is {effect}.")
+
+
+@pages.get("/")
+def overview_page(request: Request, served: ServedDep) -> Response:
+    found = get_overview(served)
+    return render(request, "sources/overview.html", overview=found, errands=recent_errands(served))
+
+
+@pages.get("/sources/{name}")
+def runs_page(
+    request: Request, served: ServedDep, source: SourceOrTableDep, after: Id | None = None
+) -> Response:
+    if not source.revision:  # a shared table has no runs
+        return RedirectResponse(f"/sources/{quote(source.name)}/records")
+    found = list_runs(served, source, after, limit=30)
+    return render(request, "sources/runs.html", tab_context(served, source), runs=found)
+
+
+def tab_context(
+    served: ServedDep, source: StoredSource, table: str | None = None
+) -> dict[str, Any]:
+    """Return what every tab of a source or a shared table shows around its own content."""
+    tables = served.query(published_tables, source)
+    shown = {"name": source.name, "tables": tables, "table": table or next(iter(tables), None)}
+    if source.revision:
+        status, recent = get_source(served, source), recent_errands(served, source.name)
+        return shown | {"source": status, "shared": None, "errands": recent}
+    shared = served.query(sources.get_shared_table, source)
+    return shown | {"source": None, "shared": shared, "errands": []}

@@ -1,1 +1,0 @@
-"""Queries behind the lists, reports, metrics and search. No worker uses them."""
