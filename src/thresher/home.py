@@ -16,6 +16,7 @@ from thresher.archive.captures import Archive
 from thresher.model import filesystem
 from thresher.model.errors import UsageError
 from thresher.model.filesystem import make_folder, sync_folders
+from thresher.settings import settings, warn_of_dotenv
 from thresher.store import migrations
 from thresher.store.database import Database, database_url
 
@@ -32,12 +33,15 @@ class Home:
     s3: Address | None = None
 
     @classmethod
-    def find(cls, folder: str | os.PathLike[str] | None = None) -> "Home":
-        """The folder given, else THRESHER_HOME, else ./.thresher, and the servers that are set."""
-        path = Path(folder or os.environ.get("THRESHER_HOME") or ".thresher").expanduser()
-        written = os.environ.get("THRESHER_DATABASE_URL")
-        url = database_url(written) if written else cls.embedded(path).database_url
-        return cls(path.absolute(), url, Address.find())
+    def find(cls, folder: str | os.PathLike[str] | None = None, *, quiet: bool = False) -> "Home":
+        """Return the home in that folder, or the usual one, with the servers that are set.
+
+        Unless `quiet`, it warns of settings that were written in `./.env` to no effect.
+        """
+        if not quiet:
+            warn_of_dotenv()
+        path = home_folder(folder)
+        return cls(path, database_url_of(path), Address.find())
 
     @classmethod
     def embedded(cls, folder: Path) -> "Home":
@@ -90,6 +94,17 @@ class Home:
             file = Path(self.database_url.database or "").absolute()
             filesystem.make_private(file.parent, re.compile(f"{re.escape(file.name)}(-.*)?"))
             filesystem.make_private_file(file)
+
+
+def home_folder(given: str | os.PathLike[str] | None) -> Path:
+    """Return the folder given, else THRESHER_HOME, else ./.thresher."""
+    return Path(given or settings.home or ".thresher").expanduser().absolute()
+
+
+def database_url_of(folder: Path) -> URL:
+    """Return THRESHER_DATABASE_URL, else the URL of the SQLite file in a home's folder."""
+    written = settings.database_url
+    return database_url(written) if written else Home.embedded(folder).database_url
 
 
 def _make(folder: Path) -> None:

@@ -23,17 +23,16 @@ def test_any_machine_with_the_passphrase_delivers(on_postgres, receiver, announc
     assert [event["type"] for event in receiver.taken()] == ["run.stuck"]
 
 
-def test_the_passphrase_comes_before_the_fallback_and_the_file(project, monkeypatch):
+def test_the_passphrase_comes_before_the_fallback_and_the_file(project):
     file, absent = project.folder / "a.key", project.folder / "absent.key"
     by_file = keyfile.cipher(file).encrypt(b"1")
-    by_fallback = keyfile.cipher(absent, fallback="other").encrypt(b"2")
-    assert keyfile.cipher(absent, fallback="other").decrypt(by_fallback) == b"2"
-    monkeypatch.setenv(KEY, PASSPHRASE)
-    cipher = keyfile.cipher(file, fallback="other")
+    by_fallback = keyfile.cipher(absent, None, "other").encrypt(b"2")
+    assert keyfile.cipher(absent, None, "other").decrypt(by_fallback) == b"2"
+    cipher = keyfile.cipher(file, PASSPHRASE, "other")
     assert (cipher.decrypt(by_file), cipher.decrypt(by_fallback)) == (b"1", b"2")
-    assert keyfile.cipher(absent).decrypt(cipher.encrypt(b"3")) == b"3"
+    assert keyfile.cipher(absent, PASSPHRASE).decrypt(cipher.encrypt(b"3")) == b"3"
     with pytest.raises(InvalidToken):
-        keyfile.cipher(absent).decrypt(by_file)
+        keyfile.cipher(absent, PASSPHRASE).decrypt(by_file)
     assert not absent.exists()
 
 

@@ -1,47 +1,19 @@
 """The manual has each setting and public name of the product, and no other."""
 
-import ast
 import inspect
 import re
-from http import HTTPMethod
 
 import thresher
+from thresher import settings
 
 from support import manual
 from support.manual import PAGES, ROOT
 
 SETTING = r"THRESHER_[A-Z0-9_]*"
-PAID_LEVELS = ("THRESHER_SCRAPFLY_", "THRESHER_FIRECRAWL_")
-# These stand for secrets in what is stored. Nobody sets them.
-MASKS = {"THRESHER_TOKEN", "THRESHER_HEADER_", "THRESHER_BASIC_"}
-# The same module reads both of these.
-ARCHIVE_BUCKET, BACKUP_BUCKET = "THRESHER_S3", "THRESHER_BACKUP_S3"
-
-
-def strings_in(path):
-    tree = ast.parse(path.read_text(encoding="utf-8"))
-    comments = {one.value for one in ast.walk(tree) if isinstance(one, ast.Expr)}
-    constants = {one for one in ast.walk(tree) if isinstance(one, ast.Constant)} - comments
-    return {one.value for one in constants if isinstance(one.value, str)}
 
 
 def settings_in_the_product():
-    """Names that are spelled out, and those that a module makes of a prefix and its capitals."""
-    found = set()
-    for path in ROOT.glob("src/**/*.py"):
-        strings = strings_in(path)
-        names = {name for text in strings for name in re.findall(SETTING, text)} - MASKS
-        found |= {name for name in names - {ARCHIVE_BUCKET, BACKUP_BUCKET} if name[-1] != "_"}
-        prefixes = [name for name in strings & names if name.endswith("_") and name != "THRESHER_"]
-        endings = {text for text in strings if re.fullmatch(r"(?!THRESHER|AWS_)[A-Z][A-Z_]+", text)}
-        endings -= {*HTTPMethod}
-        if ARCHIVE_BUCKET in strings and BACKUP_BUCKET not in strings:
-            prefixes += [f"{ARCHIVE_BUCKET}_", f"{BACKUP_BUCKET}_"]
-        if "THRESHER_" in strings and path.parent.name == "levels":
-            prefixes += PAID_LEVELS
-        assert endings or not prefixes, f"{path} should spell out the names of its settings"
-        found |= {prefix + ending for prefix in prefixes for ending in endings}
-    return found - {f"{BACKUP_BUCKET}_BUCKET"}  # the command's argument names it
+    return settings.names()
 
 
 def test_the_page_of_settings_has_exactly_those_that_are_read():

@@ -8,8 +8,9 @@ from thresher import ThresherError, UsageError
 from thresher.home import Home
 from thresher.ops.monitoring import memory, server
 from thresher.ops.monitoring.monitor import Monitor
-from thresher.ops.monitoring.server import Address, serving
+from thresher.ops.monitoring.server import serving
 from thresher.runtime.status import ServiceStatus
+from thresher.settings import ListenAddress, parse_metrics_address, settings
 
 from support.postgres import Postgres
 from support.project import wait_until
@@ -20,7 +21,9 @@ from support.scraping import Scrape, get, health
 def served(pulse=None):
     with Home.find().open():
         pass
-    with serving(Monitor(Home.find(), pulse or ServiceStatus("worker")), Address(port=0)) as url:
+    with serving(
+        Monitor(Home.find(), pulse or ServiceStatus("worker")), ListenAddress(port=0)
+    ) as url:
         yield url
 
 
@@ -113,23 +116,26 @@ def test_slow_and_wrong_clients_stop_no_other(project, capfd):
 def test_the_usual_port_gives_way_and_a_chosen_one_does_not(project, monkeypatch):
     with served() as first:
         taken = int(first.rpartition(":")[2])
-        monkeypatch.setattr(server, "_PORT", taken)
-        with serving(Monitor(Home.find()), Address.find(None)) as second:
+        monkeypatch.setattr(server, "METRICS_PORT", taken)
+        with serving(Monitor(Home.find()), settings.metrics) as second:
             assert second != first and health(second)[0] == 200
         refusal = pytest.raises(ThresherError, match=f"{taken}: Address already in use")
-        with refusal, serving(Monitor(Home.find()), Address.find(str(taken))):
+        with refusal, serving(Monitor(Home.find()), parse_metrics_address("--metrics", str(taken))):
             pass
 
 
 def test_addresses(project, monkeypatch):
-    assert Address.find(None) == ("127.0.0.1", None)
-    assert Address.find("0.0.0.0:9464") == ("0.0.0.0", 9464)
-    assert str(Address.find("[::1]:80")) == "[::1]:80"
+    assert settings.metrics == ("127.0.0.1", None)
+    assert parse_metrics_address("--metrics", "0.0.0.0:9464") == ("0.0.0.0", 9464)
+    assert str(parse_metrics_address("--metrics", "[::1]:80")) == "[::1]:80"
     for wrong in ("70000", "-1", "localhost", ":9464", "http://a:1", "::1:80", "a..b:1", "९४"):
         with pytest.raises(UsageError, match="--metrics cannot be"):
-            Address.find(wrong)
+            parse_metrics_address("--metrics", wrong)
     monkeypatch.setenv("THRESHER_METRICS", " OFF ")
-    assert (Address.find(None), Address.find("9000")) == (None, ("127.0.0.1", 9000))
+    assert (settings.metrics, parse_metrics_address("--metrics", "9000")) == (
+        None,
+        ("127.0.0.1", 9000),
+    )
     monkeypatch.setenv("THRESHER_METRICS_SOURCES", "many")
     with pytest.raises(UsageError, match="THRESHER_METRICS_SOURCES"):
         Monitor(Home.find())

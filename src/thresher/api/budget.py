@@ -5,10 +5,11 @@ from datetime import UTC, datetime
 
 from thresher.api.lookup import Folder
 from thresher.fetch.levels.base import LevelOff
-from thresher.fetch.levels.registry import daily_budget_in_environment, level_class
+from thresher.fetch.levels.registry import level_class
 from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.table import Row
+from thresher.settings import settings
 from thresher.source.levels import level_names
 from thresher.source.suggestions import choices
 from thresher.store.database import now
@@ -31,7 +32,7 @@ def budget(provider: str | None = None, days: int = 1, home: Folder = None) -> l
         row = _spending(day, name, shares)
         if day == today:
             state = known.get(name, ProviderState(name))
-            cap = state.cap(defaults.get(name, 0), daily_budget_in_environment(name))
+            cap = state.cap(defaults.get(name, 0), settings.daily_budget(name))
             off_until = (
                 datetime.fromtimestamp(state.off_until, UTC) if state.off_until > at else None
             )

@@ -1,8 +1,6 @@
 """The console's API keys and login links. Each is shown once: only its digest is stored."""
 
 import hashlib
-import os
-import re
 import secrets
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,6 +8,7 @@ from typing import Any
 
 from thresher.model.errors import UsageError
 from thresher.queries.times import utc
+from thresher.settings import parse_console_url, settings
 from thresher.store import facts
 from thresher.store.accounts import access
 from thresher.store.database import Database
@@ -17,9 +16,6 @@ from thresher.store.database import Database
 KEY_PREFIX = "thr_"
 LONGEST_NAME = 64
 LINK_SECONDS = 3600
-
-_ORIGIN = re.compile(r"(https?)://(\[[0-9a-f:.]+\]|[a-z0-9_.-]+)(:[0-9]{1,5})?/?")
-_USUAL_PORTS = {"http": ":80", "https": ":443"}
 
 
 @dataclass(frozen=True)
@@ -89,16 +85,7 @@ def login_link(database: Database, url: str) -> str:
 
 def console_url(given: str | None) -> str:
     """The one given, else THRESHER_CONSOLE_URL, as a browser would write its origin."""
-    written = (given or os.environ.get("THRESHER_CONSOLE_URL", "")).strip().lower()
-    if not written:
-        return ""
-    if not (found := _ORIGIN.fullmatch(written)):
-        raise UsageError(
-            f"{'--url' if given else 'THRESHER_CONSOLE_URL'} is where browsers find the console. "
-            "Write it like https://thresher.example, with no path."
-        )
-    scheme, host, port = found.groups("")
-    return f"{scheme}://{host}{'' if port == _USUAL_PORTS[scheme] else port}"
+    return parse_console_url("--url", given) if given else settings.console_url
 
 
 def last_console_url(database: Database) -> str | None:

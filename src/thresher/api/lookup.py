@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from thresher.model.errors import UsageError
+from thresher.settings import warn_of_dotenv
 from thresher.source.load import load, load_stored, read_name
 from thresher.source.source import Source
 from thresher.source.suggestions import suggestion
@@ -44,6 +45,7 @@ def definition(given: SourceName, home: Folder = None, *, to_send: bool = False)
         source = load(file, require_secrets=to_send)
     else:
         source = _by_name(str(given), home)
+    warn_of_dotenv(source.path and source.path.parent)
     if to_send:
         source.require_secrets()
         source.require_extras()

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
-from thresher import settings
 from thresher.api import lookup
 from thresher.api.lookup import Folder, SourceName
 from thresher.crawl import archive_location
@@ -16,6 +15,7 @@ from thresher.runtime.lifecycle import source_state
 from thresher.runtime.lifecycle.start import abort_run
 from thresher.runtime.periodic_tasks import PeriodicTask
 from thresher.runtime.status import ServiceStatus
+from thresher.settings import settings
 from thresher.source.values import seconds
 from thresher.store import runs, sources
 from thresher.store.runtime import requests, schedules

@@ -1,11 +1,12 @@
 """The settings that say where a bucket is, and whose keys open it."""
 
-import os
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 from thresher.model.errors import UsageError, import_extra
+from thresher.settings import S3Settings, external, settings
 
 _PLACE = re.compile(r"[\w.-]+(/\.?[\w-][\w.-]*)*", re.ASCII)
 _ENDPOINT = re.compile(r"https?://([\w.-]+|\[[\w:]+\])(:\d+)?(/[\w./-]*)?", re.ASCII)
@@ -24,22 +25,29 @@ class Address:
     variables: str = "THRESHER_S3"  # how the names of its settings begin
 
     @classmethod
-    def find(cls, place: str | None = None, variables: str = "THRESHER_S3") -> "Address | None":
-        """Reads the address from the environment, or returns None if no bucket is named.
+    def find(cls) -> "Address | None":
+        """Return the address of the archive's bucket, or None if the archive is a folder."""
+        if place := settings.s3_bucket:
+            return cls._parse(place, settings.s3)
+        if settings.s3.endpoint:
+            raise UsageError("THRESHER_S3_ENDPOINT is set. Set THRESHER_S3_BUCKET too.")
+        return None
 
-        `place`, as BUCKET or BUCKET/PREFIX, is used instead of the bucket that is set there.
-        """
-        endpoint, profile = _setting(variables, "ENDPOINT"), _setting(variables, "PROFILE")
-        keys = _setting(variables, "ACCESS_KEY"), _setting(variables, "SECRET_KEY")
-        if not (place := place or _setting(variables, "BUCKET")):
-            if endpoint:
-                raise UsageError(f"{variables}_ENDPOINT is set. Set {variables}_BUCKET too.")
-            return None
+    @classmethod
+    def of_backups(cls, place: str) -> "Address":
+        """Return the address of a bucket of backups, by their own settings or the archive's."""
+        own = settings.backup_s3
+        address = cls._parse(place, own if own.has_server_or_keys else settings.s3)
+        return replace(address, region=_region(own) or address.region)
+
+    @classmethod
+    def _parse(cls, place: str, s3: S3Settings) -> "Address":
         bucket, _, prefix = place.removeprefix("s3://").strip("/").partition("/")
         if not _PLACE.fullmatch(f"{bucket}/{prefix}".rstrip("/")):
             raise UsageError(f'"{place}" names no bucket. Write it like my-bucket or my-bucket/dir')
-        endpoint = endpoint and endpoint.rstrip("/")
-        address = cls(bucket, prefix, endpoint, region_of(variables), *keys, profile, variables)
+        endpoint = s3.endpoint.rstrip("/") or None
+        keys = s3.access_key or None, s3.secret_key or None
+        address = cls(bucket, prefix, endpoint, _region(s3), *keys, s3.profile or None, s3.prefix)
         address._validate()
         import_extra("obstore", "s3", "S3")
         return address
@@ -50,19 +58,38 @@ class Address:
         return not (self.endpoint or self.access_key or self.profile)
 
     @property
-    def ignored_server(self) -> str | None:
-        """The server in AWS_ENDPOINT_URL_S3, if that is not ours. Release 0.1 preferred it."""
-        other = os.environ.get("AWS_ENDPOINT_URL_S3", "").strip().rstrip("/")
-        return host_of(other) if self.endpoint and other not in ("", self.endpoint) else None
-
-    def advice_on_ignored_server(self) -> str:
-        """A sentence to add when something is not found here, or nothing."""
-        if not (other := self.ignored_server):
+    def advice_if_missing(self) -> str:
+        """A sentence on where release 0.1 put what is not found here, or "" if it put it here."""
+        if not (other := self._server_of_release_0_1):
             return ""
         return (
-            f" Release 0.1 wrote to {other} instead, which AWS_ENDPOINT_URL_S3 names: "
+            f"Release 0.1 wrote to {other} instead, which AWS_ENDPOINT_URL_S3 names: "
             f"set {self.variables}_ENDPOINT to that server, or copy {self} from there."
         )
+
+    def ignored_variables(self, what: str) -> Iterator[tuple[str, str]]:
+        """Yield a warning and a remedy for each AWS variable that only release 0.1 obeyed.
+
+        Only those count that left a trace in the data, which `what` names.
+        """
+        if other := self._server_of_release_0_1:
+            yield (
+                f"AWS_ENDPOINT_URL_S3 is not used, but release 0.1 sent {what} to {other}, "
+                f"not to {host_of(self.endpoint or '')}",
+                f"If it ran so, set {self.variables}_ENDPOINT to that server, or copy the buckets "
+                "from there. Otherwise unset AWS_ENDPOINT_URL_S3 for thresher.",
+            )
+        if not self.is_ambient and external("AWS_SERVER_SIDE_ENCRYPTION"):
+            yield (
+                f"AWS_SERVER_SIDE_ENCRYPTION is not used for {what}",
+                "Set the bucket's own default encryption, and unset the variable for thresher.",
+            )
+
+    @property
+    def _server_of_release_0_1(self) -> str | None:
+        """The server in AWS_ENDPOINT_URL_S3, if that is not ours. Release 0.1 preferred it."""
+        other = external("AWS_ENDPOINT_URL_S3").strip().rstrip("/")
+        return host_of(other) if self.endpoint and other not in ("", self.endpoint) else None
 
     def _validate(self) -> None:
         ours, keys = self.variables, (self.access_key, self.secret_key)
@@ -78,10 +105,10 @@ class Address:
             )
         if not all(re.fullmatch(r"[ -~]*", one or "") for one in keys):
             raise UsageError(f"a key of {ours} is not plain ASCII. Retype it.")
-        ambient = next((name for name in _AMBIENT_ENDPOINTS if os.environ.get(name)), None)
+        ambient = next((name for name in _AMBIENT_ENDPOINTS if external(name)), None)
         if ambient and not self.endpoint and not self.is_ambient:
             raise UsageError(
-                f"the keys of {ours} may be meant for AWS, or for {host_of(os.environ[ambient])}, "
+                f"the keys of {ours} may be meant for AWS, or for {host_of(external(ambient))}, "
                 f"which {ambient} names. "
                 f"Set {ours}_ENDPOINT to that server, or to https://s3.amazonaws.com for AWS."
             )
@@ -90,19 +117,10 @@ class Address:
         return f"s3://{self.bucket}/{self.prefix}".rstrip("/")
 
 
-def _setting(variables: str, name: str) -> str | None:
-    return os.environ.get(f"{variables}_{name}", "").strip() or None
-
-
-def region_of(variables: str) -> str | None:
-    if (region := _setting(variables, "REGION")) and not is_region(region):
-        raise UsageError(f"{variables}_REGION names no region. Write it like eu-west-1")
-    return region
-
-
-def names_a_server_or_keys(variables: str) -> bool:
-    names = ("ENDPOINT", "ACCESS_KEY", "SECRET_KEY", "PROFILE")
-    return any(_setting(variables, name) for name in names)
+def _region(s3: S3Settings) -> str | None:
+    if s3.region and not is_region(s3.region):
+        raise UsageError(f"{s3.prefix}_REGION names no region. Write it like eu-west-1")
+    return s3.region or None
 
 
 def is_region(name: str) -> bool:

@@ -1,6 +1,5 @@
 """The server, region and keys that AWS's own variables and files give, read by botocore."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from thresher.archive.address import Address
 from thresher.model.errors import BucketAway, BucketRefused, import_extra
+from thresher.settings import external, external_with_prefix
 
 if TYPE_CHECKING:
     from obstore.store import S3Credential
@@ -32,7 +32,7 @@ class Configuration:
             if profile:
                 usual = session.get_scoped_config().get("region")
             else:
-                usual = os.environ.get("AWS_REGION") or session.get_config_variable("region")
+                usual = external("AWS_REGION") or session.get_config_variable("region")
             self.region: str = region or usual or FIRST_REGION
             session.set_config_variable("region", self.region)
             chain = session.get_component("credential_provider")
@@ -44,8 +44,8 @@ class Configuration:
             if self._credentials is None:
                 raise LookupError("there are none")
             # AWS_ENDPOINT is obstore's name for it, which botocore does not know.
-            is_named = os.environ.keys() & {"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}
-            endpoint = None if is_named else os.environ.get("AWS_ENDPOINT") or None
+            is_named = external("AWS_ENDPOINT_URL_S3") or external("AWS_ENDPOINT_URL")
+            endpoint = None if is_named else external("AWS_ENDPOINT") or None
             client = session.create_client("s3", endpoint_url=endpoint)
             self.endpoint: str = client.meta.endpoint_url.rstrip("/")
 
@@ -83,7 +83,7 @@ class Configuration:
 
 def configuration(address: Address) -> Configuration:
     """The configuration for an address without keys. It is read once for each environment."""
-    ambient = frozenset(one for one in os.environ.items() if one[0].startswith(("AWS_", "HOME")))
+    ambient = frozenset(external_with_prefix("AWS_", "HOME").items())
     return _read(address.profile, address.region, address.variables, ambient)
 
 

@@ -193,7 +193,7 @@ class Bucket:
             if address.profile:
                 keys = f"the keys of the profile in {address.variables}_PROFILE"
             names |= {"access_key": keys, "secret_key": keys}
-        return remedy.format_map(names | self._called) + address.advice_on_ignored_server()
+        return f"{remedy.format_map(names | self._called)} {address.advice_if_missing}".rstrip()
 
 
 def _cause(said: str) -> str:

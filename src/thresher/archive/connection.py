@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from thresher.archive import aws
 from thresher.archive.address import Address, is_region
+from thresher.settings import external_with_prefix
 
 if TYPE_CHECKING:
     from obstore.store import ClientConfig, S3Credential, S3Store
@@ -148,7 +149,7 @@ def _region_in(reply: str) -> str | None:
 def _hidden(names: tuple[str, ...]) -> Iterator[None]:
     """Hides variables from compiled code for a moment. `os.environ` keeps them."""
     with _hiding:
-        present = {name: value for name, value in os.environ.items() if name.upper() in names}
+        present = external_with_prefix(*names)
         try:
             for name in present:
                 os.unsetenv(name)

@@ -25,15 +25,18 @@ JsonLogs = Annotated[bool, typer.Option("--json-logs", help="Log one JSON object
 def service(role: str, metrics: str | None, json_logs: bool) -> Iterator["ServiceStatus"]:
     """Start a service's fork server, log and endpoints. Call it before any database is opened."""
     from thresher.home import Home
-    from thresher.ops.monitoring.json_logs import wants_json
     from thresher.runtime import processes
     from thresher.runtime.status import ServiceStatus
+    from thresher.settings import settings
 
     with suppress(ThresherError):  # which is met again, and logged, below
-        Home.find()  # imports the database's driver, for the server to share
+        Home.find(quiet=True)  # imports the database's driver, for the server to share
     processes.prepare(may_fork=True)  # while there is only one thread
     pulse = ServiceStatus(role)
-    with _json_log() if json_logs or wants_json() else _text_log(), _endpoints(pulse, metrics):
+    with (
+        _json_log() if json_logs or settings.json_logs else _text_log(),
+        _endpoints(pulse, metrics),
+    ):
         yield pulse
 
 
@@ -51,10 +54,12 @@ def prepare_chores() -> None:
 def _endpoints(pulse: "ServiceStatus", metrics: str | None) -> Iterator[None]:
     from thresher.home import Home
     from thresher.ops.monitoring.monitor import LOGGER, Monitor
-    from thresher.ops.monitoring.server import Address, serving
+    from thresher.ops.monitoring.server import serving
+    from thresher.settings import parse_metrics_address, settings
 
+    address = settings.metrics if metrics is None else parse_metrics_address("--metrics", metrics)
     with ExitStack() as stack:
-        if address := Address.find(metrics):
+        if address:
             url = stack.enter_context(serving(Monitor(Home.find(), pulse), address))
             LOGGER.info("serving /healthz and /metrics on %s", url)
         yield

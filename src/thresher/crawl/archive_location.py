@@ -77,11 +77,11 @@ def _agree_on_the_bucket(database: Database, archive: Archive) -> None:
         )
     if bucket:
         _check(bucket, may_create=not newest or archive.on_disk(newest) is not None)
+        advice = bucket.address.advice_if_missing
         # To go on would split the archive between two servers.
-        if newest and bucket.address.ignored_server and not _holds(archive.size, newest):
+        if newest and advice and not _holds(archive.size, newest):
             raise UsageError(
-                f"this database's archive is not in {here} at {bucket.server}."
-                f"{bucket.address.advice_on_ignored_server()} "
+                f"this database's archive is not in {here} at {bucket.server}. {advice} "
                 "If it is lost, unset AWS_ENDPOINT_URL_S3: its pages are then fetched again."
             )
     if here != known:

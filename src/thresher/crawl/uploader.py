@@ -6,11 +6,11 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from thresher import settings
 from thresher.archive import disk
 from thresher.archive.captures import Archive
 from thresher.archive.spool import Spool
 from thresher.model.errors import ThresherError
+from thresher.settings import settings
 from thresher.store import leases
 from thresher.store.database import Database, now
 from thresher.store.pages import lost_segments, segments
@@ -28,7 +28,7 @@ class Uploader:
     ) -> None:
         self._database, self._archive, self._source_id = database, archive, source_id
         self._owner = owner or leases.new_owner()
-        self.spool = Spool(archive.folder, settings.spool_limit()) if archive.bucket else None
+        self.spool = Spool(archive.folder, settings.spool_size) if archive.bucket else None
         self._next_check = time.monotonic() + _CHECK_SECONDS
         self._finished = 0
 

@@ -22,7 +22,7 @@ from thresher.home import Home
 from thresher.model import jsontext, trust_store
 from thresher.model.errors import ThresherError, UsageError
 from thresher.model.events import BULK
-from thresher.source.environment import read_environment
+from thresher.settings import settings
 from thresher.store import clock
 from thresher.store.database import Database, now
 from thresher.store.outbox import consumers, fetch_log
@@ -31,7 +31,7 @@ from thresher.store.outbox.fetch_log import CHANGES, FETCHES, SINK
 
 VARIABLE = "THRESHER_CLICKHOUSE_URL"
 _PORTS = {"http": 8123, "https": 8443}
-_URL_PARTS = {"user": "USER", "password": "PASSWORD", "database": "DATABASE"}
+_URL_PARTS = ("user", "password", "database")
 _NOT_UNDERSTOOD = (
     f"{VARIABLE} is not understood. Write it like http://user:password@host:8123/database, "
     "with any / ? # or % in the password escaped, or put that in THRESHER_CLICKHOUSE_PASSWORD."
@@ -81,13 +81,13 @@ class Address:
 
 def is_configured() -> bool:
     """Return True if THRESHER_CLICKHOUSE_URL is set, even to something wrong."""
-    return bool(read_environment(None).get(VARIABLE, "").strip())
+    return bool(settings.clickhouse.url.strip())
 
 
 def configured_address() -> Address:
     """Parse the sink's settings. No error repeats the URL, which may hold a password."""
-    environment = read_environment(None)
-    if not (url := environment.get(VARIABLE, "").strip()):
+    given = settings.clickhouse
+    if not (url := given.url.strip()):
         raise UsageError(f"{VARIABLE} is not set. Set it like http://localhost:8123/thresher")
     try:
         parts = urlsplit(url)
@@ -100,9 +100,7 @@ def configured_address() -> Address:
         raise UsageError(_NOT_UNDERSTOOD)
     in_url = (parts.username, parts.password, parts.path.strip("/"))
     user, password, database = (
-        environment.get(f"THRESHER_CLICKHOUSE_{_URL_PARTS[name]}")
-        or unquote(written or "")
-        or query.get(name, "")
+        getattr(given, name) or unquote(written or "") or query.get(name, "")
         for name, written in zip(_URL_PARTS, in_url, strict=True)
     )
     if not re.fullmatch(r"[\w-]{0,100}", database, re.ASCII):

@@ -17,6 +17,7 @@ from thresher.model import keyfile
 from thresher.model.errors import ThresherError
 from thresher.model.ids import digest
 from thresher.model.request import Pairs
+from thresher.settings import settings
 
 if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet
@@ -102,7 +103,7 @@ class Cookies:
     @cached_property
     def _cipher(self) -> "MultiFernet":
         try:
-            return keyfile.cipher(self._key_file, fallback=self._shared_secret)
+            return keyfile.cipher(self._key_file, settings.secret_key, self._shared_secret)
         except (OSError, ValueError) as error:
             remedy = "Delete it, and a new one is made."
             raise ThresherError(

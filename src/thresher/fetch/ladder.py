@@ -7,11 +7,12 @@ from thresher.fetch.client import Client, Sender
 from thresher.fetch.cookies import Cookies
 from thresher.fetch.level_client import LevelClient
 from thresher.fetch.levels.base import Level, LevelOff, Surroundings
-from thresher.fetch.levels.registry import daily_budget_in_environment, level_class
+from thresher.fetch.levels.registry import level_class
 from thresher.fetch.request_builder import RequestBuilder, user_agent
 from thresher.fetch.robots import FrameRobots
 from thresher.model.errors import UsageError
 from thresher.model.request import Request
+from thresher.settings import settings
 from thresher.source.levels import BUILT_IN
 from thresher.source.scope import Scope
 from thresher.source.source import Source
@@ -59,7 +60,7 @@ def require_usable_level(source: Source) -> None:
     if names == (HTTP,):
         return
     for name in names:
-        daily_budget_in_environment(name)
+        settings.daily_budget(name)
     off = unusable_levels(source)
     interactive = [name for name in names if name == "browser" or name not in BUILT_IN]
     needs_one = any(kind.needs_browser for kind in source.spec.pages.values())

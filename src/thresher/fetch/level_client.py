@@ -1,7 +1,6 @@
 """A level, held to the rules of every fetch: the guard, the size cap, and no secret let out."""
 
 import asyncio
-import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +15,6 @@ from thresher.fetch.cookies import Cookies
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels import base
 from thresher.fetch.levels.base import Answer, Ask, Level
-from thresher.fetch.levels.registry import variable
 from thresher.fetch.request_builder import RequestBuilder, archived_body
 from thresher.fetch.responses import mark_unframed, sanitize_for_archive, single_line
 from thresher.model import capture, reasons, urls
@@ -27,6 +25,7 @@ from thresher.model.jsontext import storable
 from thresher.model.reasons import FailureKind
 from thresher.model.request import Pairs, Request
 from thresher.model.secrets import PLACEHOLDER, Secrets
+from thresher.settings import level_variable, settings
 from thresher.source.source import Source
 
 _LEVEL_ERRORS = (base.LevelOff, base.QuotaSpent, base.Throttled, base.OverCeiling)
@@ -43,8 +42,8 @@ class LevelClient:
         self._source, self._settings = source, source.spec.fetch
         self._builder, self._cookies = builder, cookies
         self._gets_credentials = not self.is_paid or name in self._settings.share_credentials
-        key = variable(name, "KEY")
-        self._key = {key: os.environ[key].strip()} if key in os.environ else {}
+        key = settings.level_key(name)
+        self._key = {level_variable(name, "KEY"): key} if key else {}
 
     @property
     def is_plain(self) -> bool:

@@ -9,37 +9,23 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from thresher.model.errors import UsageError
 from thresher.model.filesystem import sync, sync_folders
 
 if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet
 
-VARIABLE = "THRESHER_SECRET_KEY"
-_SHORTEST = 16
 _SALT = b"thresher key 1"  # fixed, since machines that share only the passphrase must agree
 
 
-def passphrase() -> str | None:
-    """Return THRESHER_SECRET_KEY, which a fleet's machines share, if it is set."""
-    written = os.environ.get(VARIABLE, "").strip()
-    if written and len(written) < _SHORTEST:
-        raise UsageError(
-            f"{VARIABLE} is too short. Give it {_SHORTEST} characters or more, "
-            "such as the output of: openssl rand -hex 24"
-        )
-    return written or None
+def cipher(key_file: Path, *passphrases: str | None, create: bool = True) -> "MultiFernet":
+    """Return a cipher that encrypts with the first passphrase that is set, else the key file.
 
-
-def cipher(key_file: Path, *, create: bool = True, fallback: str | None = None) -> "MultiFernet":
-    """Return a cipher that encrypts with the passphrase, else `fallback`, else the key file.
-
-    It decrypts with any of the three. Raises OSError or ValueError if it needs the file and cannot
+    It decrypts with any of them. Raises OSError or ValueError if it needs the file and cannot
     use it.
     """
     from cryptography.fernet import Fernet, MultiFernet
 
-    keys = [Fernet(_derived(secret)) for secret in (passphrase(), fallback) if secret]
+    keys = [Fernet(_derived(secret)) for secret in passphrases if secret]
     if not keys:
         if create and not key_file.exists():
             _create(key_file, Fernet.generate_key())

@@ -77,7 +77,8 @@ def new_context(certificates: Iterable[bytes]) -> ssl.SSLContext:
 
 def extra_authorities() -> ExtraAuthorities:
     """Read SSL_CERT_FILE and SSL_CERT_DIR. What is unreadable is listed as a problem."""
-    file, folders = os.environ.get(FILE, ""), os.environ.get(FOLDERS, "").split(os.pathsep)
+    environment = os.environ  # noqa: TID251
+    file, folders = environment.get(FILE, ""), environment.get(FOLDERS, "").split(os.pathsep)
     named = [(FILE, file), *((FOLDERS, folder) for folder in folders)]
     return _load_extra(
         tuple((variable, path, _changed_at(path)) for variable, path in named if path)

@@ -4,7 +4,6 @@ The protocol is in `oidc`, which needs the console extra.
 """
 
 import hashlib
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from urllib.parse import urlsplit
 
 from thresher.model.errors import Away, UsageError
 from thresher.model.jsontext import storable
+from thresher.settings import settings
 
 GOOGLE = "accounts.google.com"
 VERIFIED = ("email_verified", "xms_edov")  # the second is Microsoft Entra's
@@ -138,33 +138,28 @@ class SignOnSettings:
     @classmethod
     def find(cls) -> "SignOnSettings | None":
         """Read the THRESHER_OIDC_ settings. Return None if there are none."""
-        given = {
-            name.removeprefix(_PREFIX): value.strip()
-            for name, value in os.environ.items()
-            if name.startswith(_PREFIX) and value.strip()
-        }
-        if not given:
+        given = settings.oidc
+        if not given.is_set:
             return None
-        for name in ("ISSUER", "CLIENT_ID"):
-            if name not in given:
+        for name, value in (("ISSUER", given.issuer), ("CLIENT_ID", given.client_id)):
+            if not value:
                 raise UsageError(f"OIDC login also needs {_PREFIX}{name}.")
-        if not is_safe_address(given["ISSUER"]):
+        if not is_safe_address(given.issuer):
             raise UsageError(f"{_PREFIX}ISSUER must be an https:// URL, unless it is on loopback.")
-        if ANY_TENANT in given["ISSUER"]:
+        if ANY_TENANT in given.issuer:
             raise UsageError(
                 f"{_PREFIX}ISSUER holds {ANY_TENANT}. "
                 "Put your tenant's ID there, or the word organizations for every tenant."
             )
-        admins, readers = (
-            _parse_rules(name, given.get(name, "")) for name in ("ADMINS", "READERS")
-        )
+        admins = _parse_rules("ADMINS", given.admins)
+        readers = _parse_rules("READERS", given.readers)
         if not admins and not readers:
             raise UsageError(
                 f"OIDC would admit nobody. Name people in {_PREFIX}ADMINS or {_PREFIX}READERS."
             )
-        scopes = dict.fromkeys(["openid", *given.get("SCOPES", "email profile").split()])
-        client = given["CLIENT_ID"], given.get("CLIENT_SECRET", "")
-        return cls(given["ISSUER"], *client, admins, readers, " ".join(scopes))
+        scopes = dict.fromkeys(["openid", *(given.scopes or "email profile").split()])
+        client = given.client_id, given.client_secret
+        return cls(given.issuer, *client, admins, readers, " ".join(scopes))
 
     @property
     def fingerprint(self) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from thresher import settings
 from thresher.crawl import archive_location
 from thresher.crawl.frontier import reconcile_frontier
 from thresher.fetch.ladder import require_usable_level
@@ -24,6 +23,7 @@ from thresher.runtime.progress import Progress
 from thresher.runtime.status import Outage
 from thresher.runtime.supervising.uploads import Uploads
 from thresher.runtime.supervising.workers import Workers
+from thresher.settings import settings
 from thresher.source.source import Source
 from thresher.store import clock, runs
 from thresher.store.database import Database, now
@@ -118,7 +118,7 @@ class _Supervisor:
 
     def _wait_out(self, error: DatabaseAway) -> None:
         self._outage.failed(error)
-        if self._outage.seconds > settings.outage_wait():
+        if self._outage.seconds > settings.outage_wait:
             raise error
         self._next_heartbeat = 0
         if self._caller.on_progress:

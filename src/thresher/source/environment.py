@@ -37,11 +37,12 @@ def read_environment(folder: Path | None) -> Environment:
     found: dict[str, str | Problem] = {}
     for file in (Path(".env"), *([folder / ".env"] if folder else [])):
         if file.is_file():
-            found.update(_read_dotenv(file))
+            found.update(read_dotenv(file))
     return Environment(found | dict(os.environ))
 
 
-def _read_dotenv(file: Path) -> Iterator[tuple[str, str | Problem]]:
+def read_dotenv(file: Path) -> Iterator[tuple[str, str | Problem]]:
+    """Yield each variable of a `.env` file with its value, or with what is wrong with it."""
     from dotenv.parser import parse_stream
 
     try:

@@ -1,6 +1,5 @@
 """thresher demo."""
 
-import os
 import sys
 import threading
 from contextlib import suppress
@@ -17,6 +16,7 @@ from thresher.cli.options import Json
 from thresher.cli.output import command
 from thresher.cli.service import service
 from thresher.model.errors import UsageError
+from thresher.settings import external
 
 if TYPE_CHECKING:
     from thresher.console.context import Served
@@ -94,7 +94,7 @@ def _open(served: "Served", url: str) -> None:
     from thresher.api import keys
 
     serving.print_link(served, url)
-    has_a_screen = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)
+    has_a_screen = sys.platform == "darwin" or external("DISPLAY") or external("WAYLAND_DISPLAY")
     if has_a_screen and sys.stdout.isatty():
         link = keys.login_link(served.database, url)
         threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()

@@ -50,10 +50,11 @@ def _show(summary: Summary, as_json: bool) -> None:
 @contextmanager
 def _apart_from_the_users_servers() -> Iterator[None]:
     """Their database, bucket, webhook and sink must hear nothing of a made-up redesign."""
+    environment = os.environ  # noqa: TID251
     hidden = {
-        name: os.environ.pop(name) for name in list(os.environ) if name.startswith("THRESHER_")
+        name: environment.pop(name) for name in list(environment) if name.startswith("THRESHER_")
     }
     try:
         yield
     finally:
-        os.environ.update(hidden)
+        environment.update(hidden)

@@ -1,6 +1,5 @@
 """The operator's choices about who reaches the console, and under which names."""
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from ipaddress import ip_address
 from thresher.api.keys import console_url
 from thresher.model.errors import UsageError
 from thresher.ops.signon import SignOnSettings
+from thresher.settings import settings
 
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+))(?::[0-9]{1,5})?")
 
@@ -25,7 +25,7 @@ class Policy:
         cls, url: str | None = None, server_names: Sequence[str] = (), open_metrics: bool = False
     ) -> "Policy":
         """What is given, with what the environment adds."""
-        written = [*server_names, *os.environ.get("THRESHER_SERVER_NAMES", "").split(",")]
+        written = [*server_names, *settings.server_names]
         names = {one: _name_in(one.strip()) for one in written if one.strip()}
         for one, name in names.items():
             if not name:

@@ -10,9 +10,9 @@ from sqlalchemy import Connection
 from thresher.fetch.failures import FetchError
 from thresher.fetch.level_client import LevelClient
 from thresher.fetch.levels.base import Answer, Ask, LevelOff, OverCeiling, QuotaSpent, Throttled
-from thresher.fetch.levels.registry import daily_budget_in_environment
 from thresher.model.job import Job
 from thresher.model.run import Run
+from thresher.settings import settings
 from thresher.source.source import Source
 from thresher.store import runs
 from thresher.store.database import Database, now
@@ -122,7 +122,7 @@ class Payments:
             raise Throttled(provider.throttled_until - at)
         caps = budgets.Caps(
             client.level.daily_budget or 0,
-            daily_budget_in_environment(client.name),
+            settings.daily_budget(client.name),
             self._settings.credits_per_day,
             self._settings.credits_per_run,
         )

@@ -8,7 +8,6 @@ from itertools import chain
 
 import msgspec
 
-from thresher import settings
 from thresher.archive.spool import Spool
 from thresher.crawl.jobs.crawler import Crawler
 from thresher.crawl.jobs.escalation import Escalation
@@ -29,6 +28,7 @@ from thresher.fetch.request_builder import user_agent
 from thresher.home import Home
 from thresher.model import open_files, urls
 from thresher.model.run import Run
+from thresher.settings import settings
 from thresher.source.source import Source
 from thresher.store.database import Database
 from thresher.store.leases import LEASE_SECONDS
@@ -58,7 +58,7 @@ class Resources:
 
     def __init__(self, home: Home, watchdog: Watchdog, name: str = "thresher") -> None:
         self.watchdog, self.archive = watchdog, home.archive
-        self.spool = Spool(self.archive.folder, settings.spool_limit()) if home.s3 else None
+        self.spool = Spool(self.archive.folder, settings.spool_size) if home.s3 else None
         self.durable_database = self.database = Database(home.database_url, name=name)
         if self.durable_database.is_sqlite:
             # The archive is synced first, so a lost commit only repeats its pages.

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 from thresher.model import events, keyfile
 from thresher.model.errors import UsageError
+from thresher.settings import settings
 from thresher.source.environment import read_environment
 from thresher.source.suggestions import choices
 from thresher.store.outbox.webhooks import Webhook
@@ -46,18 +47,15 @@ _DEFAULT_EVENTS = {"json": ("*",), "slack": _ALERTS}
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
 _KEY_FILE = "webhooks.key"
 _KEY_REMEDY = (
-    f"Set {keyfile.VARIABLE} as where the webhook was added, or copy {_KEY_FILE} from there. "
-    f"Or set one {keyfile.VARIABLE} on every machine, and add the webhook again."
+    f"Set THRESHER_SECRET_KEY as where the webhook was added, or copy {_KEY_FILE} from there. "
+    f"Or set one THRESHER_SECRET_KEY on every machine, and add the webhook again."
 )
 
 
 def from_environment() -> Webhook | None:
     """Return the webhook that the THRESHER_WEBHOOK_ variables define, if any."""
-    environment = read_environment(None)
-    url, secret, format, wanted = (
-        environment.get(f"THRESHER_WEBHOOK_{name}", "").strip()
-        for name in ("URL", "SECRET", "FORMAT", "EVENTS")
-    )
+    given = settings.webhook
+    url, secret, format, wanted = given.url, given.secret, given.format, given.events
     if not url:
         return None
     try:
@@ -174,7 +172,7 @@ def expand_variables(value: str) -> str:
 
 def _cipher(key_file: Path, *, create: bool) -> "MultiFernet":
     try:
-        return keyfile.cipher(key_file, create=create)
+        return keyfile.cipher(key_file, settings.secret_key, create=create)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or "it is damaged"
         raise UsageError(f"cannot use the key {key_file}: {cause}. {_KEY_REMEDY}") from None

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import re
 import time
 from abc import abstractmethod
@@ -27,6 +26,7 @@ from thresher.model.jsontext import storable
 from thresher.model.reasons import FailureKind
 from thresher.model.request import Pairs
 from thresher.model.secrets import Secrets
+from thresher.settings import level_variable, settings
 
 _T = TypeVar("_T")
 _ORIGIN = re.compile(r"https?://([\w.-]+|\[[0-9a-f:.]+\])(:\d{1,5})?", re.ASCII | re.IGNORECASE)
@@ -47,9 +47,9 @@ class Provider(Level):
 
     def __init__(self, surroundings: Surroundings) -> None:
         super().__init__(surroundings)
-        self._key_name, url_name = (f"THRESHER_{self.name.upper()}_{x}" for x in ("KEY", "URL"))
-        self._key = os.environ.get(self._key_name, "").strip()
-        origin = os.environ.get(url_name, "").strip()
+        self._key_name, url_name = (level_variable(self.name, x) for x in ("KEY", "URL"))
+        self._key = settings.level_key(self.name)
+        origin = settings.level_url(self.name)
         if not self._key and not (origin and self.can_be_self_hosted):
             raise LevelOff(f"{self.name} has no key. Set {self._key_name}.")
         if not (self._key.isascii() and self._key.isprintable()):

@@ -12,7 +12,6 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from typing import Any
 import msgspec
 
 from thresher.archive import objects
-from thresher.archive.address import Address, names_a_server_or_keys, region_of
+from thresher.archive.address import Address
 from thresher.archive.bucket import Bucket
 from thresher.model import filesystem
 from thresher.model.errors import ThresherError, UsageError
@@ -36,7 +35,6 @@ _FOLDERS = re.compile("|".join(FOLDERS))
 _MANIFEST = re.compile(r"backups/(\d{8}T\d{6}Z)\.json", re.ASCII)
 _PIECE_BYTES = 32 << 20
 _BATCH_ROWS = 500
-OWN_VARIABLES = "THRESHER_BACKUP_S3"
 
 
 class BackupDamaged(ThresherError):
@@ -77,10 +75,10 @@ class Repository:
         """Check that a backup of that id exists, and return the id. None stands for the newest."""
         if not (ids := self.ids()):
             place = self.objects
-            advice = place.address.advice_on_ignored_server() if isinstance(place, Bucket) else ""
+            advice = place.address.advice_if_missing if isinstance(place, Bucket) else ""
             raise ThresherError(
                 f"there is no finished backup in {self.location}. "
-                f"Name the place given to `backup`.{advice}"
+                f"Name the place given to `backup`. {advice}".rstrip()
             )
         if id is not None and id not in ids:
             raise UsageError(f'there is no backup "{id}" in {self.name}. The newest is {ids[-1]}.')
@@ -249,11 +247,8 @@ def bucket_at(place: str) -> Bucket | None:
     """
     if not re.match(r"s3://[^/]", place):
         return None
-    has_own = names_a_server_or_keys(OWN_VARIABLES)
-    own = Address.find(place, OWN_VARIABLES) if has_own else Address.find(place)
-    assert own is not None
-    address = replace(own, region=region_of(OWN_VARIABLES) or own.region)
-    return Bucket(address, bucket="the bucket's name", region=f"{OWN_VARIABLES}_REGION")
+    address = Address.of_backups(place)
+    return Bucket(address, bucket="the bucket's name", region="THRESHER_BACKUP_S3_REGION")
 
 
 def _folder_at(place: str) -> Path:
@@ -270,7 +265,7 @@ def _refuse_archive_bucket(bucket: Bucket) -> None:
     if archive and str(archive) == str(bucket.address) and Bucket(archive).server == bucket.server:
         raise UsageError(
             f"{archive} at {bucket.server} is the archive itself, so a backup there would be lost "
-            f"with it. Name another bucket, or another server in {OWN_VARIABLES}_ENDPOINT."
+            f"with it. Name another bucket, or another server in THRESHER_BACKUP_S3_ENDPOINT."
         )
 
 

@@ -1,12 +1,11 @@
 """Check that the archive can be used, holds what the database says, and is uploaded in time."""
 
-import os
 import secrets
 import tempfile
 from pathlib import Path
 
 from thresher.archive import files
-from thresher.archive.address import Address, host_of, names_a_server_or_keys, region_of
+from thresher.archive.address import Address
 from thresher.archive.bucket import Bucket, NoBucket
 from thresher.archive.captures import Archive, MissingCapture
 from thresher.model.capture import Capture
@@ -14,6 +13,7 @@ from thresher.model.doctor import Finding, Findings
 from thresher.ops.backup import repository
 from thresher.ops.doctor import queries
 from thresher.ops.doctor.installation import Installation, Skipped, list_some, nearest_existing
+from thresher.settings import settings
 from thresher.store.database import now
 from thresher.store.pages import segments
 
@@ -44,7 +44,7 @@ def check_access(installation: Installation) -> Findings:
             yield Finding(
                 "failed",
                 f"there is no bucket {bucket.address} at {bucket.server}",
-                bucket.address.advice_on_ignored_server().strip() or remedy,
+                bucket.address.advice_if_missing or remedy,
             )
             return
         installation.has_archive = True
@@ -56,9 +56,7 @@ def check_access(installation: Installation) -> Findings:
 
 def check_backups(_: Installation) -> Findings:
     """Check the backups' own S3 settings. Only a command names their bucket, so none is called."""
-    if not (
-        names_a_server_or_keys(repository.OWN_VARIABLES) or region_of(repository.OWN_VARIABLES)
-    ):
+    if not (settings.backup_s3.has_server_or_keys or settings.backup_s3.region):
         raise Skipped("they have no settings of their own")
     bucket = repository.bucket_at("s3://any")
     assert bucket is not None
@@ -67,21 +65,7 @@ def check_backups(_: Installation) -> Findings:
 
 
 def _ignored_variables(address: Address, what: str) -> Findings:
-    """Warn of the AWS variables that release 0.1 obeyed, and that leave a trace in the data."""
-    if other := address.ignored_server:
-        yield Finding(
-            "warning",
-            f"AWS_ENDPOINT_URL_S3 is not used, but release 0.1 sent {what} to {other}, "
-            f"not to {host_of(address.endpoint or '')}",
-            f"If it ran so, set {address.variables}_ENDPOINT to that server, or copy the buckets "
-            "from there. Otherwise unset AWS_ENDPOINT_URL_S3 for thresher.",
-        )
-    if not address.is_ambient and os.environ.get("AWS_SERVER_SIDE_ENCRYPTION"):
-        yield Finding(
-            "warning",
-            f"AWS_SERVER_SIDE_ENCRYPTION is not used for {what}",
-            "Set the bucket's own default encryption, and unset the variable for thresher.",
-        )
+    return (Finding("warning", *found) for found in address.ignored_variables(what))
 
 
 def _round_trip(bucket: Bucket) -> Finding:
@@ -118,7 +102,7 @@ def check_captures(installation: Installation) -> Findings:
             with installation.tables() as conn:
                 faults += [fault] if queries.is_unchanged(conn, capture) else []
     if faults:
-        elsewhere = archive.bucket and archive.bucket.address.advice_on_ignored_server().strip()
+        elsewhere = archive.bucket and archive.bucket.address.advice_if_missing
         yield Finding(
             "failed",
             f"{len(faults)} of {len(chosen)} recent captures cannot be read, as: {faults[0]}",

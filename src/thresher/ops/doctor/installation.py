@@ -7,10 +7,9 @@ from pathlib import Path
 from sqlalchemy import URL, Connection
 
 from thresher.archive.address import Address
-from thresher.home import Home
+from thresher.home import Home, database_url_of, home_folder
 from thresher.ops.doctor.queries import ReadOnlyDatabase
 from thresher.source.source import Source
-from thresher.store.database import database_url
 
 
 class Skipped(Exception):
@@ -24,8 +23,7 @@ class Installation:
     """
 
     def __init__(self, folder: str | os.PathLike[str] | None) -> None:
-        written = folder or os.environ.get("THRESHER_HOME") or ".thresher"
-        self.folder = Path(written).expanduser().absolute()
+        self.folder = home_folder(folder)
         self.database: ReadOnlyDatabase | None = None  # once it has answered
         self.skip_reason: str | None = "the database cannot be used"  # None if it can be read
         self.has_archive = False  # that can be read
@@ -35,8 +33,7 @@ class Installation:
     @property
     def url(self) -> URL:
         """The database's URL. Raises UsageError if it is written wrongly."""
-        written = os.environ.get("THRESHER_DATABASE_URL")
-        return database_url(written) if written else Home.embedded(self.folder).database_url
+        return database_url_of(self.folder)
 
     @property
     def home(self) -> Home:

@@ -6,13 +6,14 @@ import tempfile
 import time
 from pathlib import Path
 
-from thresher import settings as run_settings
 from thresher.model import open_files
 from thresher.model.doctor import Finding, Findings, Status, finding_from_error
 from thresher.model.errors import UsageError
 from thresher.ops.doctor import queries
 from thresher.ops.doctor.installation import Installation, nearest_existing
 from thresher.ops.retention import Retention
+from thresher.settings import ignored_in_dotenv
+from thresher.settings import settings as run_settings
 from thresher.store.clock import last_seen
 from thresher.store.database import now
 
@@ -29,7 +30,7 @@ _SET_THE_CLOCK = "Keep the clocks of all machines in step with NTP: " + (
 
 def check_settings(_: Installation) -> Findings:
     """Check the secret key, the limits and the retention periods."""
-    findings = []
+    findings = [Finding("warning", detail, remedy) for detail, remedy in ignored_in_dotenv()]
     for read in (run_settings.check, Retention.find):
         try:
             read()

@@ -10,13 +10,13 @@ from thresher.fetch.levels.base import LevelOff
 from thresher.fetch.levels.browser import process
 from thresher.fetch.levels.browser.executable import VARIABLE, find_chromium
 from thresher.fetch.levels.browser.process import RunningBrowser
-from thresher.fetch.levels.registry import daily_budget_in_environment
 from thresher.model import trust_store
 from thresher.model.doctor import Finding, Findings, Status, finding_from_error
 from thresher.model.errors import UsageError, command
 from thresher.ops.doctor.installation import Installation, Skipped, list_some
 from thresher.runtime.definitions import current
 from thresher.runtime.lifecycle import source_names
+from thresher.settings import settings
 from thresher.source.source import Source
 from thresher.store import facts, sources
 
@@ -73,8 +73,8 @@ def check_browser(installation: Installation) -> Findings:
     if _BROWSER in installation.unusable:
         yield from _unusable(installation, [_BROWSER])
         return
-    settings = (source.spec.fetch for source in installation.sources)
-    engines = {fetch.browser.engine for fetch in settings if _BROWSER in fetch.levels}
+    fetches = (source.spec.fetch for source in installation.sources)
+    engines = {fetch.browser.engine for fetch in fetches if _BROWSER in fetch.levels}
     if engines == {"camoufox"}:
         yield Finding("ok", "Camoufox is installed")
         return
@@ -83,7 +83,7 @@ def check_browser(installation: Installation) -> Findings:
         if engines:
             yield from _sandbox()
     except LevelOff as error:
-        if engines or os.environ.get(VARIABLE):
+        if engines or settings.browser:
             yield finding_from_error(
                 error, "Install Chromium.", status="failed" if engines else "warning"
             )
@@ -139,7 +139,7 @@ def check_providers(installation: Installation) -> Findings:
         yield Finding("ok", "no known source uses one")
     for level in levels:
         try:
-            daily_budget_in_environment(level)
+            settings.daily_budget(level)
         except UsageError as error:
             yield Finding("failed", str(error), "Correct it, or unset it.")
         if level not in installation.unusable:

@@ -5,7 +5,6 @@ from typing import get_args
 
 from sqlalchemy import Connection
 
-from thresher.model import keyfile
 from thresher.model.doctor import Finding, Findings, Status, finding_from_error
 from thresher.model.errors import command
 from thresher.model.job import JobKind
@@ -13,6 +12,7 @@ from thresher.model.run import FLEET
 from thresher.ops.doctor import queries
 from thresher.ops.doctor.installation import Installation, list_some
 from thresher.ops.doctor.queries import OpenRun
+from thresher.settings import settings
 from thresher.store import leases, sources
 from thresher.store.database import now
 from thresher.store.runtime import nodes, requests, schedulers
@@ -151,6 +151,6 @@ def _check_shared_storage(
     if installation.home.s3 is None:
         detail = f"{where} with no bucket, so none can read what another archives"
         yield Finding("warning", detail, f"Set THRESHER_S3_BUCKET on each, {remedy}")
-    if not keyfile.passphrase():
-        detail = f"{where} with no {keyfile.VARIABLE}, so none can open what another seals"
-        yield Finding("warning", detail, f"Set the same {keyfile.VARIABLE} on each, {remedy}")
+    if not settings.secret_key:
+        detail = f"{where} with no THRESHER_SECRET_KEY, so none can open what another seals"
+        yield Finding("warning", detail, f"Set the same THRESHER_SECRET_KEY on each, {remedy}")

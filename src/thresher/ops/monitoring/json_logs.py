@@ -9,19 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-from thresher.model.errors import UsageError
-
 _STDERR = 2
 _LONGEST_LINE = 65_536
 _FLUSH_SECONDS = 2
-
-
-def wants_json() -> bool:
-    """Return True if THRESHER_LOG_FORMAT asks for JSON."""
-    written = os.environ.get("THRESHER_LOG_FORMAT", "").strip()
-    if written.lower() not in ("", "text", "json"):
-        raise UsageError(f'THRESHER_LOG_FORMAT cannot be "{written}". Give json or text.')
-    return written.lower() == "json"
 
 
 class _JsonFormatter(logging.Formatter):

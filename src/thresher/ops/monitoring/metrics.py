@@ -19,11 +19,12 @@ from prometheus_client.core import (
 from sqlalchemy import Connection
 
 from thresher.fetch.levels.base import LevelOff
-from thresher.fetch.levels.registry import daily_budget_in_environment, level_class
+from thresher.fetch.levels.registry import level_class
 from thresher.model.summary import RecordCounts
 from thresher.ops.monitoring import memory, queries
 from thresher.ops.monitoring.queries import BySource, Figures
 from thresher.runtime.status import ServiceStatus
+from thresher.settings import settings
 from thresher.source.levels import level_names
 from thresher.store.database import now
 from thresher.store.outbox import counters
@@ -130,7 +131,7 @@ def _budgets(conn: Connection, at: float) -> Iterator[Metric]:
         with suppress(LevelOff):
             if name in level_names():  # its package may be installed on other machines only
                 by_default = level_class(name).daily_budget or 0
-                limits[name,] = provider.cap(by_default, daily_budget_in_environment(name))
+                limits[name,] = provider.cap(by_default, settings.daily_budget(name))
     spent: Figures = Counter(dict.fromkeys(limits, 0))
     for share in budgets.daily_spending(conn, int(at // budgets.DAY)):
         spent[share.provider,] += share.credits

@@ -1,8 +1,6 @@
 """What /healthz and /metrics say, for whichever server serves them."""
 
 import logging
-import os
-import re
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -15,7 +13,7 @@ from prometheus_client.core import Metric
 from sqlalchemy import Connection
 
 from thresher.home import Home
-from thresher.model.errors import ThresherError, UsageError
+from thresher.model.errors import ThresherError
 from thresher.ops.monitoring import queries
 from thresher.ops.monitoring.metrics import (
     fleet_metrics,
@@ -26,6 +24,7 @@ from thresher.ops.monitoring.metrics import (
 )
 from thresher.runtime.calls import describe
 from thresher.runtime.status import ServiceStatus
+from thresher.settings import settings
 from thresher.store.database import Database
 
 T = TypeVar("T")
@@ -40,7 +39,6 @@ LOGGER = logging.getLogger("thresher.monitoring")
 
 _STUCK_SECONDS = 60
 _QUERY_SECONDS = 20
-_MOST_SOURCES = 200
 
 
 class _Result(NamedTuple, Generic[T]):
@@ -105,7 +103,7 @@ class Monitor:
     """Answers /healthz and /metrics from any thread, in seconds whatever the database does."""
 
     def __init__(self, home: Home, status: ServiceStatus | None = None) -> None:
-        self._home, self._status, self._most_sources = home, status, _most_sources()
+        self._home, self._status, self._most_sources = home, status, settings.metrics_sources
         self._database = Database(home.database_url)
         self._ping = _CachedQuery(self._query_ping, fresh=0.5)
         self._fleet = _CachedQuery(self._query_fleet, fresh=5, stale=120)
@@ -173,13 +171,3 @@ class Monitor:
         finally:
             # A kept connection would take a place on the server, and fail once after its restart.
             self._database.close()
-
-
-def _most_sources() -> int:
-    written = os.environ.get("THRESHER_METRICS_SOURCES", "").strip()
-    if written and not re.fullmatch(r"[0-9]{1,6}", written):
-        raise UsageError(
-            "THRESHER_METRICS_SOURCES is the most sources that the metrics name. "
-            f"Give a whole number, such as {_MOST_SOURCES}."
-        )
-    return int(written or _MOST_SOURCES)

@@ -1,8 +1,6 @@
 """Serve /healthz and /metrics, in threads, so that they answer while the loop is stuck."""
 
 import errno
-import os
-import re
 import socket
 import sys
 import threading
@@ -10,48 +8,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import parse_qs
 
 from thresher.model import jsontext
-from thresher.model.errors import ThresherError, UsageError
+from thresher.model.errors import ThresherError
 from thresher.ops.monitoring.monitor import CONTENT_TYPE, LOGGER, Monitor
+from thresher.settings import METRICS_PORT, ListenAddress
 
-_HOST, _PORT, _PORTS_TRIED = "127.0.0.1", 9464, 100
-_ADDRESS = re.compile(
-    r"(?:(?:\[([0-9A-Fa-f:.]+)\]|([\w-]{1,63}(?:\.[\w-]{1,63})*)):)?(\d{1,5})", re.A
-)
+_PORTS_TRIED = 100
 _PLAIN = "text/plain; charset=utf-8"
 
 
-class Address(NamedTuple):
-    """Where the endpoints are served."""
-
-    host: str = _HOST
-    port: int | None = None  # None for the first that is free
-
-    @classmethod
-    def find(cls, given: str | None) -> "Address | None":
-        """Parse the address given, else THRESHER_METRICS, else the default. None is for `off`."""
-        written = (os.environ.get("THRESHER_METRICS", "") if given is None else given).strip()
-        if written.lower() == "off":
-            return None
-        if not written:
-            return cls()
-        found = _ADDRESS.fullmatch(written)
-        if not found or int(found[3]) > 65_535:
-            raise UsageError(
-                f'{"THRESHER_METRICS" if given is None else "--metrics"} cannot be "{written}". '
-                f"Give a port such as {_PORT}, an address such as 0.0.0.0:{_PORT}, or off."
-            )
-        return cls(found[1] or found[2] or _HOST, int(found[3]))
-
-    def __str__(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
-
-
 @contextmanager
-def serving(monitor: Monitor, address: Address) -> Iterator[str]:
+def serving(monitor: Monitor, address: ListenAddress) -> Iterator[str]:
     """Serve the endpoints for the length of the block, and yield their URL."""
     with _listen(monitor, address) as server:
         threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
@@ -61,9 +31,11 @@ def serving(monitor: Monitor, address: Address) -> Iterator[str]:
             server.shutdown()
 
 
-def _listen(monitor: Monitor, address: Address) -> "_Server":
+def _listen(monitor: Monitor, address: ListenAddress) -> "_Server":
     is_chosen = address.port is not None
-    for port in [address.port] if is_chosen else [*range(_PORT, _PORT + _PORTS_TRIED), 0]:
+    for port in (
+        [address.port] if is_chosen else [*range(METRICS_PORT, METRICS_PORT + _PORTS_TRIED), 0]
+    ):
         try:
             return _Server(monitor, tried := address._replace(port=port))
         except OSError as error:
@@ -80,7 +52,7 @@ class _Server(ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
     request_queue_size = 64
 
-    def __init__(self, monitor: Monitor, address: Address) -> None:
+    def __init__(self, monitor: Monitor, address: ListenAddress) -> None:
         self.monitor = monitor
         self.address_family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
         super().__init__((address.host, address.port or 0), _Handler)

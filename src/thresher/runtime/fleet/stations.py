@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 import psutil
 
-from thresher import settings
 from thresher.crawl.watchdog import Watchdog
 from thresher.crawl.worker.loop import Assignment
 from thresher.home import Home
@@ -24,6 +23,7 @@ from thresher.runtime.fleet.messages import Load, ShiftOver, WindDown, messages_
 from thresher.runtime.fleet.station import serve
 from thresher.runtime.processes import Process
 from thresher.runtime.worker_process import Death
+from thresher.settings import settings
 from thresher.store.leases import LEASE_SECONDS
 
 _IDLE_SECONDS = 120
@@ -137,7 +137,7 @@ class Stations:
     def __init__(self, home: Home, ready: Team, on_news: Callable[[], None]) -> None:
         """A station of the `ready` team is always open, so that a run need not wait for one."""
         self._home, self._ready, self._on_news = home, ready, on_news
-        self._most = settings.most_workers()
+        self._most = settings.workers
         self._open: list[Station] = []
         self._leaving: list[Station] = []
         self._may_open_at = 0.0

@@ -2,7 +2,6 @@
 
 from sqlalchemy import Connection
 
-from thresher import settings
 from thresher.archive import compaction
 from thresher.archive.captures import Archive
 from thresher.crawl.uploader import Uploader
@@ -10,6 +9,7 @@ from thresher.model.errors import BucketAway, DatabaseAway
 from thresher.model.run import Run
 from thresher.runtime.calls import Repeater
 from thresher.runtime.status import Outage
+from thresher.settings import settings
 from thresher.store import runs
 from thresher.store.database import Database
 from thresher.store.pages import segments
@@ -24,7 +24,7 @@ class Uploads:
     def __init__(self, database: Database, archive: Archive, run: Run, outage: Outage) -> None:
         self._database, self._run, self._outage = database, run, outage
         self._uploader = Uploader(database, archive, run.source_id)
-        self._patience = settings.outage_wait()
+        self._patience = settings.outage_wait
         self._periodic: Repeater | None = None
         self._fault: Exception | None = None
         if archive.bucket:

@@ -6,7 +6,6 @@ from multiprocessing.connection import wait
 
 from sqlalchemy import Connection
 
-from thresher import settings
 from thresher.crawl.recorder import new_segment
 from thresher.crawl.worker.loop import Assignment
 from thresher.home import Home
@@ -15,6 +14,7 @@ from thresher.model.job import ARCHIVE_HOST
 from thresher.model.run import Run
 from thresher.runtime.processes import interrupts_blocked
 from thresher.runtime.worker_process import Death, WorkerProcess
+from thresher.settings import settings
 from thresher.source.source import Source
 from thresher.store import runs
 from thresher.store.database import Database
@@ -30,7 +30,7 @@ _UNEXPLAINED_DEATHS = 5
 class Workers:
     def __init__(self, home: Home, database: Database, source: Source, run: Run):
         self._home, self._database, self._source, self._run = home, database, source, run
-        self._most = settings.most_workers()
+        self._most = settings.workers
         self._workers: list[WorkerProcess] = []
         self._fallen: list[tuple[Assignment, Death | None]] = []  # yet to be recorded
         self._cpu: dict[bool, tuple[float, float]] = {}

@@ -5,10 +5,11 @@ outlast a transaction: settings are local, advisory locks end with it, and no cu
 Prepared statements and LISTEN do outlast it, and are used only on a direct connection.
 """
 
-import os
 from typing import Any
 
 from sqlalchemy import URL, Connection
+
+from thresher.settings import external
 
 # A server that vanishes without a word is given up within half a minute.
 _DEFAULTS: dict[str, Any] = {
@@ -24,7 +25,7 @@ _IS_POOLED = "is pooled"
 def arguments(url: URL, name: str) -> dict[str, Any]:
     """The driver's arguments, but for the host, the database and the login."""
     defaults = dict(_DEFAULTS)
-    if "," in (url.host or "") and "PGTARGETSESSIONATTRS" not in os.environ:
+    if "," in (url.host or "") and not external("PGTARGETSESSIONATTRS"):
         defaults["target_session_attrs"] = "read-write"  # libpq would settle for a standby
     return {**defaults, **url.query, "application_name": name}
 

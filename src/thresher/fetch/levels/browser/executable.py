@@ -1,12 +1,12 @@
 """Which browser to launch. Nothing here launches or downloads one."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
 from thresher.fetch.levels.base import LevelOff
+from thresher.settings import external, settings
 from thresher.source.spec import Spec
 
 VARIABLE = "THRESHER_BROWSER"
@@ -34,7 +34,7 @@ def require_browser(spec: Spec) -> None:
 
 
 def find_chromium() -> str:
-    if named := os.environ.get(VARIABLE):
+    if named := settings.browser:
         if found := shutil.which(Path(named).expanduser()):
             return str(Path(found).absolute())
         raise LevelOff(
@@ -51,7 +51,7 @@ def _candidates() -> Iterator[str]:
     for app in _MAC_APPS:
         for folder in (Path("/Applications"), Path.home() / "Applications"):
             yield f"{folder}/{app}.app/Contents/MacOS/{app}"
-    downloads = Path(os.environ.get("PLAYWRIGHT_BROWSERS_PATH") or cache_folder("ms-playwright"))
+    downloads = Path(external("PLAYWRIGHT_BROWSERS_PATH") or cache_folder("ms-playwright"))
     for pattern in _DOWNLOADS:
         yield from map(str, sorted(downloads.glob(pattern), reverse=True))
 
@@ -59,7 +59,7 @@ def _candidates() -> Iterator[str]:
 def cache_folder(name: str) -> Path:
     if (on_a_mac := Path.home() / "Library" / "Caches" / name).is_dir():
         return on_a_mac
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / name
+    return Path(external("XDG_CACHE_HOME") or Path.home() / ".cache") / name
 
 
 def _require_extra(module: str, extra: str, purpose: str) -> None:
@@ -72,7 +72,5 @@ def _require_extra(module: str, extra: str, purpose: str) -> None:
 
 def _require_camoufox() -> None:
     """Camoufox's own check imports Playwright, so it is left until the launch."""
-    if not os.environ.get("CAMOUFOX_EXECUTABLE_PATH") and not any(
-        cache_folder("camoufox").glob("*")
-    ):
+    if not external("CAMOUFOX_EXECUTABLE_PATH") and not any(cache_folder("camoufox").glob("*")):
         raise LevelOff(NO_CAMOUFOX)

@@ -24,6 +24,7 @@ from thresher.fetch.levels.browser.executable import (
     find_chromium,
 )
 from thresher.model.trust_store import extra_authorities
+from thresher.settings import external
 
 if TYPE_CHECKING:
     from playwright.async_api import Playwright
@@ -37,7 +38,7 @@ _NEEDED = """PATH HOME USER LOGNAME TMPDIR TMP TEMP TZ TZDIR LANG LANGUAGE LC_AL
 _is_ours = ContextVar("is_ours", default=False)
 
 
-def filtered_environment(variables: Mapping[str, str] = os.environ) -> dict[str, str]:
+def filtered_environment(variables: Mapping[str, str] = os.environ) -> dict[str, str]:  # noqa: TID251
     return {
         name: value
         for name, value in variables.items()
@@ -177,7 +178,7 @@ async def _camoufox(playwright: Playwright) -> Browser:
 
     # Left to itself it downloads what it lacks: the browser, a fingerprint model, an add-on.
     try:
-        if not os.environ.get("CAMOUFOX_EXECUTABLE_PATH"):
+        if not external("CAMOUFOX_EXECUTABLE_PATH"):
             camoufox_path(download_if_missing=False)
         is_installed = is_pinned()
     except Exception as error:  # its errors have no common base
