@@ -164,8 +164,8 @@ class SignOnSettings:
     @property
     def fingerprint(self) -> str:
         """A digest of who is let in. A session ends when it changes, so a removal takes effect."""
-        settings = _RULES_VERSION, self.issuer, self.client_id, self.admins, self.readers
-        return hashlib.sha256(repr(settings).encode()).hexdigest()
+        inputs = _RULES_VERSION, self.issuer, self.client_id, self.admins, self.readers
+        return hashlib.sha256(repr(inputs).encode()).hexdigest()
 
     @property
     def rules(self) -> tuple[str, ...]:
