@@ -1,6 +1,7 @@
 """Drafts of served sites, run unedited."""
 
 import json
+from itertools import pairwise
 
 import pytest
 
@@ -9,7 +10,7 @@ from thresher.demo.site import serve
 
 from support import chromium
 from support.listings import ITEMS, RECORDS, card, each, page
-from support.site import Reply, redirect
+from support.site import Reply, in_turn, redirect
 
 EXAMPLE = {"title": "Oak stool", "price": "12.99"}
 
@@ -116,6 +117,70 @@ def test_nothing_is_fetched_while_robots_txt_fails(site):
     with pytest.raises(thresher.ThresherError, match="503"):
         thresher.new(serve_shop(site, by_words), rate="unlimited")
     assert site.paths == []
+
+
+def test_a_blocked_host_is_not_asked_for_another_hosts_robots_txt(project, site, new_site):
+    other = new_site()
+    other["/robots.txt"] = redirect(f"{site.url}/robots.txt")
+    project.cli("block", site.url)
+    assert "is blocked" in project.cli("new", other.url, "--rate", "unlimited", code=1).stderr
+    assert site.seen == []
+
+
+HANGS_UP = "the connection closed before a whole response"
+FAILURES = {
+    "not found": ("/", 404, "{url}/ answered HTTP 404 Not Found.", 1),
+    "forbidden": ("/", 403, "{url}/ answered HTTP 403 Forbidden.", 1),
+    "failing": ("/", 500, "{url}/ answered HTTP 500 Internal Server Error.", 2),
+    "throttling": ("/", 429, "{url}/ answered HTTP 429 Too Many Requests.", 2),
+    "a long wait": ("/", Reply("", 503, {"Retry-After": "3600"}), "{url}/ answered HTTP 503", 1),
+    "no reply": ("/", lambda seen: None, f"cannot fetch {{url}}/: {HANGS_UP}.", 2),
+    "a circle": ("/", redirect("/"), "{url}/ redirects more than 10 times.", 10),
+    "robots.txt failing": (
+        "/robots.txt",
+        500,
+        "{url}/robots.txt answered HTTP 500 Internal Server Error, so nothing there may be "
+        "fetched. Try later.",
+        2,
+    ),
+    "no reply at robots.txt": (
+        "/robots.txt",
+        lambda seen: None,
+        f"cannot fetch {{url}}/robots.txt: {HANGS_UP}.",
+        2,
+    ),
+}
+
+
+@pytest.mark.parametrize("failure", FAILURES)
+def test_a_page_that_cannot_be_had_is_explained_after_few_requests(site, failure):
+    path, reply, message, requests = FAILURES[failure]
+    site[path] = reply
+    with pytest.raises(thresher.ThresherError) as raised:
+        thresher.new(site.url, rate="100/s")
+    assert str(raised.value).startswith(message.format(url=site.url))
+    assert [seen.path for seen in site.seen].count(path) == requests
+
+
+def test_a_failure_that_passes_is_tried_again(site):
+    url = serve_shop(site, by_words)
+    site["/list/1"] = in_turn(500, site.pages["/list/1"])
+    assert len(thresher.new(url, rate="unlimited").records) == 4
+
+
+def test_every_request_keeps_the_pace(site):
+    serve_shop(site, by_words)
+    site["/old"] = redirect("/list/1")
+    thresher.new(f"{site.url}/old", rate="5/s")
+    assert site.paths[:3] == ["/old", "/list/1", "/list/2"]
+    assert all(later.at - earlier.at > 0.15 for earlier, later in pairwise(site.seen))
+
+
+def test_a_long_crawl_delay_leaves_a_draft_with_its_first_page(site):
+    serve_shop(site, by_words)
+    site["/robots.txt"], site["/old"] = "User-agent: *\nCrawl-delay: 3600", redirect("/list/1")
+    assert len(thresher.new(f"{site.url}/old", rate="unlimited").records) == 4
+    assert site.paths == ["/old", "/list/1"]
 
 
 def test_the_demos_shop_and_api(published):

@@ -13,7 +13,8 @@ from thresher.api.lookup import Folder
 from thresher.api.parsing import ParsedPage, read_saved
 from thresher.assist.new.drafting import plan_for
 from thresher.assist.new.plan import Plan, source_text
-from thresher.assist.new.visiting import LiveSite, NoPage, NoSite, Site
+from thresher.assist.new.site import LiveSite, NoSite, Site
+from thresher.crawl.direct import NoPage
 from thresher.extract.document import BadPage, Document
 from thresher.extract.extractor import Extractor
 from thresher.extract.jsondata import as_text

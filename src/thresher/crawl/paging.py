@@ -83,6 +83,7 @@ def next_page(request: Request, meta: JobMeta, paging: Paging, rules: Paginate) 
             recent=recent,
             seen=(*meta.seen[:1], paging.fingerprint),
             look=meta.look,
+            session=meta.session,  # a cursor may be good in no other
         ),
     )
 

@@ -131,7 +131,13 @@ class Planner:
     def page_of_list(self, job: Job, request: Request) -> NewJob:
         """Return a job for a later page of this job's list, to which no page leads."""
         was = job.meta
-        meta = JobMeta(turned=was.turned + 1, size=was.size, past_end=was.past_end, seen=was.seen)
+        meta = JobMeta(
+            session=was.session,
+            turned=was.turned + 1,
+            size=was.size,
+            past_end=was.past_end,
+            seen=was.seen,
+        )
         return self._job(request, job.page_kind, job.context, meta, job, job.depth)
 
     def redirect(self, job: Job, reading: Reading) -> NewJob | Skip:

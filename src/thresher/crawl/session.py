@@ -1,230 +1,38 @@
-"""A source's login or OAuth2 token: made once for all workers, and renewed when it is refused."""
+"""A session: the cookies, the login and the proxy that a site sees as one visitor."""
 
-import asyncio
-import math
-import time
-from base64 import b64encode
-from functools import partial
-from urllib.parse import quote_plus
+from typing import Self
 
-import msgspec
-from sqlalchemy import Connection
-from yarl import URL
-
-from thresher.crawl.jobs.browsing import Browsing
-from thresher.extract import forms
-from thresher.extract.document import BadPage, Document
-from thresher.fetch import failures, retry
-from thresher.fetch.client import OnSent
+from thresher.crawl.login import Authenticator
 from thresher.fetch.cookies import Cookies
 from thresher.fetch.ladder import Ladder
-from thresher.model import urls
-from thresher.model.capture import REDIRECTS, THROTTLING, Exchange, Response
-from thresher.model.reasons import LOGIN_FAILED
-from thresher.model.request import Request
+from thresher.fetch.request_builder import proxy_url
+from thresher.home import Home
 from thresher.model.run import Run
 from thresher.source.source import Source
-from thresher.source.spec import Login, OAuth2
 from thresher.store.database import Database
-from thresher.store.queue import sessions
-
-_POLL_SECONDS = 0.1
-_SHARE_OF_ITS_LIFE = 0.9
-
-
-class LoginRefused(Exception):
-    """Trying again could lock the account."""
-
-
-class Token(msgspec.Struct):
-    access_token: str
-    expires_in: float | None = None
 
 
 class Session:
-    def __init__(
-        self, source: Source, run: Run, database: Database, ladder: Ladder, cookies: Cookies
-    ):
-        self._source, self._run, self._database = source, run, database
-        self._senders, self._builder = ladder.plain_senders, ladder.http.builder
-        self._cookies = cookies
-        self._login, self._oauth2 = source.spec.login, source.spec.oauth2
-        self.generation = 0
-        self._is_stale = bool(self._login or self._oauth2)
-        self._has_worked = self._was_tried = self._pages_show_success = False
-        self._expires_at = math.inf
-        self._lock = asyncio.Lock()
+    """One visitor's cookies, login and proxy, with the clients that send requests as that visitor.
 
-    def is_needed(self, url: str) -> bool:
-        # However short its life, a token gets the chance to be used.
-        is_due = self._is_stale or (self._was_tried and time.time() >= self._expires_at)
-        return is_due and self._source.scope.owns(url)
+    A job names its session in `JobMeta.session`. A run has one, which its workers share through the
+    database.
+    """
 
-    def refuses(self, response: Response) -> bool:
-        """Whether this is the site asking for a login, and not the page."""
-        if not (self._login or self._oauth2) or not self._source.scope.owns(response.url):
-            return False
-        self._was_tried = True
-        if response.status == 401 or (self._login and self._shows_login(response, self._login)):
-            return True
-        self._has_worked |= response.status < 400
-        return False
+    def __init__(self, source: Source, cookies: Cookies) -> None:
+        self.cookies, self.proxy = cookies, proxy_url(source)
+        self.ladder = Ladder(source, cookies, self.proxy)  # a client for each level
+        self.login: Authenticator | None = None
 
-    def does_not_reach(self, url: str) -> bool:
-        """Whether another host gets none of the cookies that the login's own does."""
-        if not self._login or self._source.scope.owns(url):
-            return False
-        own, sent = (self._cookies.for_url(URL(one)) for one in (self._login.url.strip(), url))
-        return bool(own) and set(own).isdisjoint(sent)
+    @classmethod
+    def of_run(cls, home: Home, source: Source, run: Run, database: Database) -> Self:
+        """Open a worker's copy of a run's session, which signs in if the source says how."""
+        shared_secret = home.s3.secret_key if home.s3 else None
+        session = cls(source, Cookies(home.folder / "cookies.key", shared_secret))
+        if source.spec.login or source.spec.oauth2:
+            session.login = Authenticator(source, run, database, session.ladder, session.cookies)
+        return session
 
-    def renew_after_refusal(self, generation: int) -> bool:
-        """Not if the login has opened no page yet: a new one would do no better."""
-        if generation == self.generation and self._has_worked:
-            self._is_stale = True
-        return generation < self.generation or self._is_stale
-
-    async def sign_in(self, url: str, interval: float, on_sent: OnSent) -> None:
-        """Raises LoginRefused, or FetchError for what may pass."""
-        seconds = 4 * (self._source.spec.fetch.timeout + interval)
-        async with self._lock:
-            while self.is_needed(url):
-                turn = partial(
-                    sessions.claim_login, run=self._run, stale=self.generation, seconds=seconds
-                )
-                found = await self._database.transact(turn)
-                if found.failure:
-                    raise LoginRefused(found.failure)
-                if found.is_claimed:
-                    await self._sign_in(
-                        Browsing(self._senders, interval, on_sent, self._source.scope.owns),
-                        found.generation + 1,
-                    )
-                elif found.generation > self.generation:
-                    saved = partial(sessions.cookies_since, run_id=self._run.id, since=0)
-                    self._cookies.take_unsaved()  # they are of the login that has gone
-                    self._cookies.adopt(sealed := await self._database.transact(saved))
-                    if all(map(self._cookies.can_unseal, [*sealed.values(), found.token])):
-                        self._use(found.generation, found.token)
-                        self._has_worked = True  # another worker's login may be old enough to lapse
-                    else:  # it was made on a machine with another key, so this one signs in too
-                        self.generation = found.generation
-                else:
-                    await asyncio.sleep(_POLL_SECONDS)
-
-    async def _sign_in(self, browsing: Browsing, generation: int) -> None:
-        token = None
-        try:
-            if self._login:
-                await self._send_form(browsing, self._login)
-            elif self._oauth2:
-                token = await self._ask_for_token(browsing, self._oauth2)
-        except (LoginRefused, failures.FetchError) as error:
-            may_pass = isinstance(error, failures.FetchError) and error.may_pass
-            failure = None if may_pass else f"{LOGIN_FAILED}: {error}"
-            await self._database.transact(
-                partial(sessions.release_login, run=self._run, failure=failure)
-            )
-            raise (LoginRefused(failure) if failure else error) from None
-        cookies = self._cookies.take_unsaved()
-
-        def save(conn: Connection) -> None:
-            at = sessions.release_login(conn, self._run, generation=generation, token=token)
-            sessions.save_cookies(conn, self._run.id, cookies, at)
-
-        await self._database.transact(save)
-        self._use(generation, token)
-
-    def _use(self, generation: int, sealed: bytes | None) -> None:
-        self.generation, self._is_stale, self._has_worked = generation, False, False
-        self._was_tried = False
-        if sealed:
-            token, expires_at = msgspec.json.decode(self._cookies.unseal(sealed))
-            self._expires_at = expires_at or math.inf
-            self._builder.use_token(token)
-
-    async def _send_form(self, browsing: Browsing, login: Login) -> None:
-        page = _answered(await browsing.go(Request(urls.absolute(login.url) or "")))
-        if (
-            not self._has_form(page.response, login)
-            and (login.success or page.response.url != urls.absolute(login.url))
-            and self._is_signed_in(page.response, login)
-        ):
-            return  # the cookies of an interrupted run still hold
-        reply = _answered(
-            await browsing.submit(page, login.form, tuple(login.fill.items()), self._source)
-        ).response
-        if not self._is_signed_in(reply, login):
-            sign = f"no `{login.success}`" if login.success else "the form again"
-            raise LoginRefused(
-                f"the next page (HTTP {reply.status}) shows {sign}. Check `login.fill`"
-            )
-
-    async def _ask_for_token(self, browsing: Browsing, oauth2: OAuth2) -> bytes:
-        form = {"grant_type": "client_credentials", **oauth2.form}
-        headers = {"Accept": "application/json"}
-        if oauth2.send_as == "form":
-            form |= {"client_id": oauth2.client_id, "client_secret": oauth2.client_secret}
-        else:
-            pair = (
-                self._source.secrets.expand(one) for one in (oauth2.client_id, oauth2.client_secret)
-            )
-            headers["Authorization"] = (
-                f"Basic {b64encode(':'.join(map(quote_plus, pair)).encode()).decode()}"
-            )
-        self._builder.use_token(None)
-        request = Request(
-            urls.absolute(oauth2.url) or "", "POST", tuple(headers.items()), tuple(form.items())
-        )
-        reply = _answered(await browsing.go(request)).response
-        try:
-            token = msgspec.json.decode(reply.body, type=Token, strict=False)
-        except msgspec.DecodeError:
-            remedy = "Check `client_id` and `client_secret`, or try `send_as: form`"
-            raise LoginRefused(f"no token came (HTTP {reply.status}). {remedy}") from None
-        expires_at = token.expires_in and time.time() + _SHARE_OF_ITS_LIFE * token.expires_in
-        return self._cookies.seal(msgspec.json.encode([token.access_token, expires_at]))
-
-    def _shows_login(self, response: Response, login: Login) -> bool:
-        if response.status in REDIRECTS:
-            target = urls.resolver(response.url)(response.header("location") or "") or ""
-            return _path(target) == _path(urls.absolute(login.url) or "")
-        if login.success and self._is_signed_in(response, login):
-            self._pages_show_success = True
-            return False
-        return self._has_form(response, login) or self._is_for_guests(response, login)
-
-    def _is_for_guests(self, response: Response, login: Login) -> bool:
-        """Where pages show `success`, one that offers a link to the login in its place."""
-        document = Document(response, source=self._source)
-        if not self._pages_show_success or document.format != "html":
-            return False
-        targets = (
-            document.resolve(link.attr("href") or "")
-            for link in document.markup.root.select("a[href]")
-        )
-        return _path(urls.absolute(login.url) or "") in {_path(url) for url in targets if url}
-
-    def _has_form(self, response: Response, login: Login) -> bool:
-        return forms.has_form(Document(response, source=self._source), login.form, login.fill)
-
-    def _is_signed_in(self, response: Response, login: Login) -> bool:
-        if response.status >= 300 or not login.success:
-            return response.status < 300 and not self._has_form(response, login)
-        try:
-            markup = Document(response, source=self._source).markup
-        except BadPage:
-            return False
-        return bool(markup.select(markup.root, login.success))
-
-
-def _answered(exchange: Exchange) -> Exchange:
-    response = exchange.response
-    if response.status >= 500 or response.status in THROTTLING:
-        raise failures.FetchError(
-            f"HTTP {response.status}", may_pass=True, wait=retry.retry_after(response)
-        )
-    return exchange
-
-
-def _path(url: str) -> str:
-    return urls.without_fragment(url).partition("?")[0].rstrip("/")
+    async def close(self) -> None:
+        """Close its connections, and its browser if it started one."""
+        await self.ladder.close()

@@ -73,9 +73,9 @@ class Sender(Protocol):
 
 
 class Client:
-    def __init__(self, source: Source, cookies: Cookies) -> None:
+    def __init__(self, source: Source, cookies: Cookies, proxy: str | None) -> None:
         self._scope, self._settings = source.scope, source.spec.fetch
-        self._cookies, self.builder = cookies, RequestBuilder(source)
+        self._cookies, self.builder = cookies, RequestBuilder(source, proxy)
         self.tls = TlsClient(
             source.certificates,
             source.scope.owns,

@@ -8,7 +8,7 @@ from thresher.fetch.cookies import Cookies
 from thresher.fetch.level_client import LevelClient
 from thresher.fetch.levels.base import Level, LevelOff, Surroundings
 from thresher.fetch.levels.registry import level_class
-from thresher.fetch.request_builder import RequestBuilder, user_agent
+from thresher.fetch.request_builder import RequestBuilder, proxy_url, user_agent
 from thresher.fetch.robots import FrameRobots
 from thresher.model.errors import UsageError
 from thresher.model.request import Request
@@ -21,9 +21,9 @@ HTTP = "http"
 
 
 class Ladder:
-    def __init__(self, source: Source, cookies: Cookies) -> None:
+    def __init__(self, source: Source, cookies: Cookies, proxy: str | None) -> None:
         self.names = source.spec.fetch.levels
-        self.http = Client(source, cookies)
+        self.http = Client(source, cookies, proxy)
         levels, self.off = _make_levels(source, self.http.builder, self.http)
         self.clients = {
             name: LevelClient(name, level, source, self.http.builder, cookies)
@@ -51,7 +51,7 @@ class Ladder:
 
 def unusable_levels(source: Source) -> dict[str, str]:
     """Each with the cause and its remedy."""
-    return _make_levels(source, RequestBuilder(source))[1]
+    return _make_levels(source, RequestBuilder(source, proxy_url(source)))[1]
 
 
 def require_usable_level(source: Source) -> None:

@@ -40,9 +40,9 @@ def _bot_name() -> str:
 
 
 class RequestBuilder:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, proxy: str | None) -> None:
         self._source, self._settings = source, (fetch := source.spec.fetch)
-        self.proxy = _proxy_url(source)
+        self.proxy = proxy
         # Any page can write ${NAME} in a link, so what only the proxy needs must never expand.
         for_the_site = source.spec.model_dump_json(exclude={"fetch": {"proxy"}})
         self._secrets = source.secrets.without(
@@ -142,7 +142,7 @@ def _variables_in(text: str) -> set[str]:
     return set(PLACEHOLDER.findall(text))
 
 
-def _proxy_url(source: Source) -> str | None:
+def proxy_url(source: Source) -> str | None:
     """A variable may hold the whole URL, so only one among its credentials is escaped."""
     credentials, at, address = (source.spec.fetch.proxy or "").rpartition("@")
     expand = source.secrets.expand

@@ -60,6 +60,7 @@ class JobMeta(msgspec.Struct, frozen=True, omit_defaults=True):
     It is stored as JSON under these names, in the column `trail`.
     """
 
+    session: int = 0  # which of the run's sessions sends it
     start: bool = False  # it is a start request, or what one redirected to
     via: tuple[bytes, ...] = ()  # the identities that redirected to it
     private: bool = False  # its redirects are shared with no other page

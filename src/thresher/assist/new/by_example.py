@@ -8,7 +8,7 @@ from thresher.assist.new.columns import Column, has_value
 from thresher.assist.new.examples import Example, nearest_text
 from thresher.assist.new.finishing import finish, next_rows
 from thresher.assist.new.plan import Plan
-from thresher.assist.new.visiting import Site
+from thresher.assist.new.site import Site
 from thresher.assist.trial import Trial
 from thresher.extract.document import Document
 from thresher.extract.finders import SearchScope

@@ -5,8 +5,8 @@ from thresher.assist.new.finishing import finish, next_rows
 from thresher.assist.new.guessing import guess_columns
 from thresher.assist.new.likeliest import likeliest_rows
 from thresher.assist.new.plan import Details, Plan
+from thresher.assist.new.site import Site
 from thresher.assist.new.subject import is_about_one_thing
-from thresher.assist.new.visiting import Site
 from thresher.assist.trial import Trial
 from thresher.extract.finders import SearchScope
 

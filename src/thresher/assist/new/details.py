@@ -12,9 +12,10 @@ from thresher.assist.new.frames import frames_around
 from thresher.assist.new.listing import columns_for
 from thresher.assist.new.plan import Details
 from thresher.assist.new.search import best_column
-from thresher.assist.new.visiting import NoPage, Site
+from thresher.assist.new.site import Site
 from thresher.assist.places import places
 from thresher.assist.trial import Definition, Trial
+from thresher.crawl.direct import NoPage
 from thresher.extract.document import Document
 from thresher.extract.finders import SearchScope
 from thresher.extract.layout.class_names import words_in

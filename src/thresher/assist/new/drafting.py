@@ -11,8 +11,9 @@ from thresher.assist.new.columns import Column
 from thresher.assist.new.examples import example
 from thresher.assist.new.locales import locales_for
 from thresher.assist.new.plan import Plan
-from thresher.assist.new.visiting import NoPage, Site
+from thresher.assist.new.site import Site
 from thresher.assist.trial import Trial
+from thresher.crawl.direct import NoPage
 from thresher.extract.document import Document
 from thresher.extract.finders import SearchScope
 from thresher.model.errors import UsageError

@@ -4,8 +4,9 @@ from thresher.assist.new import details, listing
 from thresher.assist.new.columns import Column, settled
 from thresher.assist.new.paging import find_paging
 from thresher.assist.new.plan import Plan, key_among
-from thresher.assist.new.visiting import NoPage, Site
+from thresher.assist.new.site import Site
 from thresher.assist.trial import Trial
+from thresher.crawl.direct import NoPage
 from thresher.extract.finders import SearchScope
 
 _MOST_CHECKED = 3_000

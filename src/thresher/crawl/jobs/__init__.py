@@ -1,1 +1,1 @@
-"""One job to its result: fetch its page at some level, or take it from the archive, and read it."""
+"""Take one job to its result: fetch its page at some level or from the archive, and read it."""

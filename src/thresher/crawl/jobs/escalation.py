@@ -1,4 +1,4 @@
-"""Which level each attempt at a page uses, and when the page moves up."""
+"""Escalation: choose the level for each attempt at a page, and move up when one is refused."""
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,111 +19,129 @@ from thresher.model.reasons import FailureKind
 from thresher.source.source import Source
 from thresher.store.queue.host_state import CachedLevel
 
-_FIRST_GAP, _LONGEST_GAP = 8, 100  # pages
-_LONGEST_WAIT = 3600
-
-
-class LevelCache:
-    def __init__(self, levels: Sequence[str]) -> None:
-        self._levels = list(levels)
-        self._habits: dict[tuple[str, str], CachedLevel] = {}
-        self._unsaved: set[tuple[str, str]] = set()
-        self._just_worked: set[tuple[str, str]] = set()
-
-    def adopt(self, habits: Iterable[CachedLevel]) -> None:
-        known = (habit for habit in habits if habit.level in self._levels)
-        self._habits |= {(habit.host, habit.page_kind): habit for habit in known}
-
-    def take_unsaved(self) -> list[CachedLevel]:
-        unsaved, self._unsaved = self._unsaved, set()
-        return [msgspec.structs.replace(self._habits[key]) for key in sorted(unsaved)]
-
-    def first_level(self, job: Job) -> str | None:
-        habit = self._habits.get(key := (job.host, job.page_kind))
-        if habit is None or habit.level == self._levels[0]:
-            return None
-        self._unsaved.add(key)
-        if habit.pages_left and time.time() - habit.tried_at < _LONGEST_WAIT:
-            habit.pages_left -= 1
-            return habit.level
-        habit.gap = habit.pages_left = min(2 * habit.gap, _LONGEST_GAP)
-        habit.tried_at = time.time()
-        return None
-
-    def worked(self, job: Job, level: str, *, is_paid: bool) -> None:
-        if level not in self._levels:
-            return
-        habit = self._habits.get(key := (job.host, job.page_kind))
-        rise = self._levels.index(level) - (self._levels.index(habit.level) if habit else 0)
-        if rise > 0 and not job.refusal:
-            return  # the cheaper levels were passed over, not refused
-        if rise > 0 and is_paid and key in self._just_worked:
-            self._just_worked.remove(key)  # one odd page must not make its whole kind cost money
-            return
-        self._just_worked.add(key)
-        if rise:
-            self._habits[key] = CachedLevel(*key, level, _FIRST_GAP, _FIRST_GAP, time.time())
-            self._unsaved.add(key)
-
-
 # After this many failures in a row, a page is paid for only at every fourth attempt.
 _FAILURES_PAID_FOR, _PAID_EVERY = 2, 4
-_MOST_REMARKS = 3
+_MOST_PAGE_NOTICES = 3
+# The cheapest level is tried again after so many pages, or so many seconds.
+_FIRST_GAP, _LONGEST_GAP, _LONGEST_WAIT = 8, 100, 3600
 _NOT_DUE = "it is not due, so it is not paid for"
 _WORKED = ("fetched", "not_modified", "handed_over")
 
 
+class LevelCache:
+    """The level that last worked for each kind of page on each host."""
+
+    def __init__(self, levels: Sequence[str]) -> None:
+        self._levels = list(levels)
+        self._cached: dict[tuple[str, str], CachedLevel] = {}
+        self._unsaved: set[tuple[str, str]] = set()
+        self._last_succeeded: set[tuple[str, str]] = set()
+
+    def adopt(self, stored: Iterable[CachedLevel]) -> None:
+        """Take in the levels that the hosts' earlier holders stored."""
+        known = (cached for cached in stored if cached.level in self._levels)
+        self._cached |= {(cached.host, cached.page_kind): cached for cached in known}
+
+    def take_unsaved(self) -> list[CachedLevel]:
+        """Return copies of the entries that have changed since the last call."""
+        unsaved, self._unsaved = self._unsaved, set()
+        return [msgspec.structs.replace(self._cached[key]) for key in sorted(unsaved)]
+
+    def first_level(self, job: Job) -> str | None:
+        """Return the cached level, or now and then None, to try the cheapest again."""
+        cached = self._cached.get(key := (job.host, job.page_kind))
+        if cached is None or cached.level == self._levels[0]:
+            return None
+        self._unsaved.add(key)
+        if cached.pages_left and time.time() - cached.tried_at < _LONGEST_WAIT:
+            cached.pages_left -= 1
+            return cached.level
+        cached.gap = cached.pages_left = min(2 * cached.gap, _LONGEST_GAP)
+        cached.tried_at = time.time()
+        return None
+
+    def record_success(self, job: Job, level: str, *, is_paid: bool) -> None:
+        """Note that a level gave a job its page, and cache it if that is warranted."""
+        if level not in self._levels:
+            return
+        cached = self._cached.get(key := (job.host, job.page_kind))
+        steps_up = self._levels.index(level) - (self._levels.index(cached.level) if cached else 0)
+        if steps_up > 0 and not job.refusal:
+            return  # the cheaper levels were passed over, not refused
+        if steps_up > 0 and is_paid and key in self._last_succeeded:
+            self._last_succeeded.remove(key)  # one odd page must not make its whole kind cost money
+            return
+        self._last_succeeded.add(key)
+        if steps_up:
+            self._cached[key] = CachedLevel(*key, level, _FIRST_GAP, _FIRST_GAP, time.time())
+            self._unsaved.add(key)
+
+
 class Escalation:
+    """Chooses among a source's levels, and collects notices about them for the run's log.
+
+    It only asks the ladder what each level can do. A job is sent by its own session's.
+    """
+
     def __init__(
-        self, source: Source, ladder: Ladder, payments: Payments, revisits: RecrawlPolicy
+        self, source: Source, ladder: Ladder, payments: Payments, recrawl: RecrawlPolicy
     ) -> None:
-        self._revisits = revisits
-        self.ladder, self.payments, self.habits = ladder, payments, LevelCache(ladder.names)
+        self._recrawl = recrawl
+        self._ladder, self.payments, self.level_cache = ladder, payments, LevelCache(ladder.names)
         self._kinds, self._settings = source.spec.pages, source.spec.fetch
         self._only_http = ladder.names == (HTTP,)
         self._notices: dict[str, bool] = {}  # whether each is in the run's log yet
         for name, why in list(ladder.off.items()):
             self._switch_off(name, why)
 
-    def notice(self, message: str) -> None:
+    def add_notice(self, message: str) -> None:
+        """Have a message logged, once in the run."""
         self._notices.setdefault(message, False)
 
-    def remark(self, message: str) -> None:
-        """A notice about one page, of which there could be one for each."""
-        if len(self._notices) < _MOST_REMARKS + len(self.ladder.off):
-            self.notice(message)
+    def add_page_notice(self, message: str) -> None:
+        """Add a notice about one page, unless there are a few already."""
+        if len(self._notices) < _MOST_PAGE_NOTICES + len(self._ladder.off):
+            self.add_notice(message)
 
     def take_notices(self) -> list[str]:
+        """Return the notices that have not been returned before."""
         new = [message for message, is_logged in self._notices.items() if not is_logged]
         self._notices |= dict.fromkeys(new, True)
         return new
 
-    def learn(self, level: str, obstacle: NoCredits | LevelOff) -> None:
+    def record_obstacle(self, level: str, obstacle: NoCredits | LevelOff) -> None:
+        """Log that a level has no credits, or switch off one that cannot work."""
         if isinstance(obstacle, NoCredits):
-            self.notice(str(obstacle))
+            self.add_notice(str(obstacle))
         else:
-            self._switch_off(level, self.ladder.clients[level].mask(str(obstacle)))
+            self._switch_off(level, self._ladder.clients[level].mask(str(obstacle)))
 
     def _switch_off(self, level: str, why: str) -> None:
-        self.ladder.off[level] = why
-        self.notice(f"{level} is not used in this run: {why}")
+        self._ladder.off[level] = why
+        self.add_notice(f"{level} is not used in this run: {why}")
 
-    def first_choice(self, job: Job) -> str | None:
-        """The level to ask for first. It is None for the cheapest."""
-        return None if self._only_http else job.level or self.habits.first_level(job)
+    def preferred_level(self, job: Job) -> str | None:
+        """Return the level to try first for a job, or None for the cheapest."""
+        return None if self._only_http else job.level or self.level_cache.first_level(job)
 
-    def choose(self, job: Job, first: str | None) -> str | None:
-        """A page goes back down only if no level has refused it."""
+    def choose_level(self, job: Job, first: str | None) -> str | None:
+        """Return the lowest usable level from `first` up, or None if there is none.
+
+        A page goes below `first` only if no level has refused it.
+        """
         if self._only_http:
             return HTTP
         levels = self._obstacles(job)
-        open_levels = [name for name, obstacle in _from(first, levels).items() if not obstacle]
+        open_levels = [
+            name for name, obstacle in _starting_at(first, levels).items() if not obstacle
+        ]
         if not open_levels and not job.refusal:
             open_levels = [name for name, obstacle in levels.items() if not obstacle]
         return next(iter(open_levels), None)
 
-    def without_a_level(self, job: Job) -> Result:
-        obstacles = _from(job.level if job.refusal else None, self._obstacles(job))
+    def result_without_level(self, job: Job) -> Result:
+        """Return the result of a job that no level can fetch, saying why."""
+        obstacles = _starting_at(job.level if job.refusal else None, self._obstacles(job))
         if _NOT_DUE in obstacles.values():
             return Result(job, "not_due")
         reason = "; ".join(
@@ -132,36 +150,33 @@ class Escalation:
         letter = DeadLetter("fetch", reason)
         return Result(job, "failed", failure=letter, excused=self._lacks_a_level(obstacles))
 
-    def judge(self, result: Result) -> Result:
-        """The attempt's result, or a climb in its place."""
+    def escalate_if_refused(self, result: Result) -> Result:
+        """Return an attempt's result, or a move up a level if it was refused."""
         job, level, letter = result.job, result.level or HTTP, result.failure
         if result.outcome in _WORKED and not self._only_http:
-            self.habits.worked(job, level, is_paid=self.ladder.is_paid(level))
-        if (
-            letter is None
-            or result.outcome == "deferred"
-            or not is_refusal(result.failure_kind, letter)
-        ):
+            self.level_cache.record_success(job, level, is_paid=self._ladder.is_paid(level))
+        is_deferred = result.outcome == "deferred"
+        if letter is None or is_deferred or not _is_refusal(result.failure_kind, letter):
             return result
-        above = _from(level, self._obstacles(job))
+        above = _starting_at(level, self._obstacles(job))
         del above[level]
         if result.failure_kind is FailureKind.IRREGULAR_HTTP:
             # A provider might take a broken body for whole.
-            above = {name: why for name, why in above.items() if not self.ladder.is_paid(name)}
+            above = {name: why for name, why in above.items() if not self._ladder.is_paid(name)}
         if next_level := next((name for name, obstacle in above.items() if not obstacle), None):
-            return _unread(result, outcome="climbed", next_level=next_level, wait=None)
+            return _without_reading(result, outcome="climbed", next_level=next_level, wait=None)
         if _NOT_DUE in above.values():
-            return _unread(result, outcome="not_due", failure=None)
+            return _without_reading(result, outcome="not_due", failure=None)
         remarks = [obstacle for obstacle in above.values() if obstacle]
         if result.failure_kind is FailureKind.NOT_RENDERED:
-            renders = not self.ladder.is_plain(level)
+            renders = not self._ladder.is_plain(level)
             if (
                 renders
-                and not self.ladder.is_paid(level)
+                and not self._ladder.is_paid(level)
                 and job.attempts < min(self._settings.retries, 1)
             ):
                 wait = retry.backoff(self._settings.backoff, 1)
-                return _unread(result, outcome="retry", wait=wait)
+                return _without_reading(result, outcome="retry", wait=wait)
             if not renders and not remarks:
                 remarks = ["if a script makes it, add `browser` to `fetch.levels`"]
         result.failure = msgspec.structs.replace(
@@ -171,29 +186,31 @@ class Escalation:
         return result
 
     def _lacks_a_level(self, levels: Mapping[str, str | None]) -> bool:
-        return any(name in self.ladder.off or self.payments.is_empty(name) for name in levels)
+        return any(
+            name in self._ladder.off or self.payments.is_out_of_credits(name) for name in levels
+        )
 
     def _obstacles(self, job: Job) -> dict[str, str | None]:
-        """The levels that this sort of job may use, each with what now stands in its way."""
-        ladder, names = self.ladder, list(self.ladder.names)
+        """Return the levels that suit a job, each with what now stands in its way."""
+        ladder, names = self._ladder, list(self._ladder.names)
         if job.kind == "download":  # only HTTP streams a file to disk
             names = [HTTP, *filter(ladder.is_plain, names)]
         elif job.page_kind not in self._kinds:  # a sitemap, a feed or robots.txt
             names = [name for name in names if not ladder.is_paid(name)]
             names = names if any(map(ladder.is_plain, names)) else [HTTP, *names]
         elif self._kinds[job.page_kind].needs_browser:
-            clients = ladder.clients
-            names = [
-                n for n in names if n in ladder.off or (n in clients and clients[n].level.interacts)
-            ]
+            interactive = {
+                name for name, client in ladder.clients.items() if client.level.interacts
+            }
+            names = [name for name in names if name in ladder.off or name in interactive]
         elif urls.route_of(job.request.url):  # only a script sees it
             names = [name for name in names if not ladder.is_plain(name)]
         return {name: None if name == HTTP else self._obstacle(job, name) for name in names}
 
     def _obstacle(self, job: Job, name: str) -> str | None:
-        if why := self.ladder.off.get(name):
+        if why := self._ladder.off.get(name):
             return f"{name} is off: {why}"
-        client, request = self.ladder.clients[name], job.request
+        client, request = self._ladder.clients[name], job.request
         ask = replace(client.ask(request), page=self._kinds.get(job.page_kind))
         if not client.level.can_send(ask) or (request.from_form and not client.is_plain):
             return f"{name} cannot send this request"
@@ -201,26 +218,26 @@ class Escalation:
             return None
         if client.needs_credentials(request):
             return f"{name} would need credentials (`fetch.share_credentials`)"
-        if not self._revisits.is_due(job):
+        if not self._recrawl.is_due(job):
             return _NOT_DUE
         failures = (job.known.streak if job.known else 0) + job.paid_failures
         if failures >= _FAILURES_PAID_FOR and (failures + 1 - _FAILURES_PAID_FOR) % _PAID_EVERY:
             return f"it keeps failing, so {name} is paid only every fourth time"
-        return f"no credits are left for {name}" if self.payments.is_empty(name) else None
+        return f"no credits are left for {name}" if self.payments.is_out_of_credits(name) else None
 
 
-def is_refusal(kind: FailureKind, letter: DeadLetter) -> bool:
-    """Whether a higher level may do better. A site that asks for fewer requests is obeyed."""
+def _is_refusal(kind: FailureKind, letter: DeadLetter) -> bool:
+    """Return True if a higher level may do better. A site that says to slow down is obeyed."""
     if kind in (FailureKind.NOT_RENDERED, FailureKind.IRREGULAR_HTTP):
         return True
     return kind is FailureKind.BLOCKED and not asks_to_slow_down(letter.value)
 
 
-def _from(first: str | None, levels: dict[str, str | None]) -> dict[str, str | None]:
+def _starting_at(first: str | None, levels: dict[str, str | None]) -> dict[str, str | None]:
     names = list(levels)
     return {name: levels[name] for name in names[names.index(first) if first in levels else 0 :]}
 
 
-def _unread(result: Result, **changes: object) -> Result:
-    """What the refusal was read as is no part of the page."""
+def _without_reading(result: Result, **changes: object) -> Result:
+    """Return the changed result without what was read, as a refusal is not the page."""
     return msgspec.structs.replace(result, capture=None, reading=None, parts=None, **changes)

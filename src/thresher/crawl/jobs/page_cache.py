@@ -1,4 +1,4 @@
-"""When what is stored of a page may stand in for a request, and reading it then."""
+"""The page cache: when a stored page may stand in for a request, and reading it then."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -23,21 +23,23 @@ _CLOCK_SKEW_SECONDS = 300
 
 
 class PageCache:
+    """Answers jobs from the archive, and gives the validators for conditional requests."""
+
     def __init__(self, source: Source, run: Run, reader: PageReader, archive: Archive) -> None:
         self._source, self._run, self._reader, self._archive = source, run, reader, archive
-        self._revisits = RecrawlPolicy(source, run)
-        self.lies: set[tuple[str, str]] = set()
+        self._recrawl = RecrawlPolicy(source, run)
+        self.distrusted: set[tuple[str, str]] = set()  # each a host and what it misstates
 
     def without_request(self, job: Job) -> Result | None:
-        """The job's result, unless it needs the network. Raises BucketAway."""
+        """Return a job's result, or None if it needs the network. Raises BucketAway."""
         known = job.known
         if job.meta.refused:
-            return needed_but_unread(job, f"the link is not followed: {job.meta.refused}")
+            return unread_dependency(job, f"the link is not followed: {job.meta.refused}")
         if job.kind == "scrape":
             return self._scrape(job)
         if known is None or job.meta.private or job.meta.again:
             return None
-        if self._revisits.is_backing_off(job, known):
+        if self._recrawl.is_backing_off(job, known):
             return Result(job, "not_due")
         # Another kind may wait for less, or allow that the page is gone.
         has_just_failed = known.seen_run == self._run.id and known.page_kind == job.page_kind
@@ -45,7 +47,7 @@ class PageCache:
             return Result(job, "failed", failure=DeadLetter("fetch", known.error))
         if known.error or not known.capture:
             return None
-        is_in_doubt = known.outcome == "not_modified" and (job.host, VALIDATORS) in self.lies
+        is_in_doubt = known.outcome == "not_modified" and (job.host, VALIDATORS) in self.distrusted
         is_fresh = (known.checked_at or 0) >= self._run.fresh_since and not is_in_doubt
         if (not is_fresh and self._must_ask(job, known)) or not self._can_reread(job):
             return None
@@ -59,19 +61,19 @@ class PageCache:
         return None if result.reading and result.reading.verdict == "unrendered" else result
 
     def _must_ask(self, job: Job, known: PageState) -> bool:
-        if self._revisits.must_ask(job, known) or self._was_asked_otherwise(known):
+        if self._recrawl.must_ask(job, known) or self._had_other_headers(known):
             return True
-        if not job.meta.lastmod or (job.host, LASTMOD) not in self.lies:
+        if not job.meta.lastmod or (job.host, LASTMOD) not in self.distrusted:
             return False
         meta = msgspec.structs.replace(job.meta, lastmod=None)
-        return self._revisits.must_ask(msgspec.structs.replace(job, meta=meta), known)
+        return self._recrawl.must_ask(msgspec.structs.replace(job, meta=meta), known)
 
-    def _was_asked_otherwise(self, known: PageState) -> bool:
-        """Whether the source's headers were edited since, so that the site may answer otherwise."""
+    def _had_other_headers(self, known: PageState) -> bool:
+        """Return True if the source's headers were edited since the page was fetched."""
         return known.sent not in (None, self._source.headers_digest)
 
     async def read_ahead(self, jobs: Iterable[Job]) -> None:
-        """Bring from the bucket what these jobs may well read."""
+        """Fetch from the bucket the captures that these jobs are likely to read."""
         await self._archive.read_ahead(
             job.known.capture
             for job in jobs
@@ -80,7 +82,7 @@ class PageCache:
         )
 
     async def read_ahead_if_unchanged(self, job: Job, response: Response) -> None:
-        """Its record will refer to the earlier one."""
+        """Fetch the last capture from the bucket, if the new one refers to it."""
         if not (self._archive.bucket and (previous := job.previous)):
             return
         if response.status == 304 and job.known:
@@ -93,18 +95,21 @@ class PageCache:
             await self._archive.read_ahead([previous])
 
     def validators(self, job: Job) -> Pairs:
+        """Return the headers of a conditional request, if a 304 could be used and trusted."""
         known = job.known
         if self._run.options.force or not known or not known.capture or known.capture.status != 200:
             return ()
-        is_trusted = self._source.spec.fetch.conditional and (job.host, VALIDATORS) not in self.lies
-        if job.meta.again or not is_trusted or self._was_asked_otherwise(known):
+        is_trusted = (
+            self._source.spec.fetch.conditional and (job.host, VALIDATORS) not in self.distrusted
+        )
+        if job.meta.again or not is_trusted or self._had_other_headers(known):
             return ()
         kind = self._source.spec.pages.get(job.page_kind)
         if kind and kind.paginate and kind.paginate.reads_headers:
             return ()  # the body may stay the same while a header gains a next page
         offered = (
             ("If-None-Match", known.capture.etag),
-            ("If-Modified-Since", _true_date(known.capture)),
+            ("If-Modified-Since", _usable_last_modified(known.capture)),
         )
         validators = tuple((name, value) for name, value in offered if value)
         has_failed = known.reading and known.reading.failed
@@ -119,7 +124,10 @@ class PageCache:
         return validators if is_usable and self._can_reread(job) else ()
 
     def reread(self, job: Job, outcome: Outcome, *, always: bool = False) -> Result:
-        """Raises MissingCapture."""
+        """Return the result of a page's last capture. Raises MissingCapture.
+
+        Its stored reading is used if that is current, unless `always` is set.
+        """
         known = job.known
         assert known and known.capture
         if known.reading and not always and self._reader.is_current(job, known.reading):
@@ -127,7 +135,8 @@ class PageCache:
         return self.read(job, outcome, known.capture)
 
     def read(self, job: Job, outcome: Outcome, capture: Capture) -> Result:
-        if self.is_for_a_scrape_job(job, capture.status):
+        """Extract a capture, or leave it to a scrape job if that is slow. Raises MissingCapture."""
+        if self.needs_scrape_job(job, capture.status):
             return Result(job, "handed_over", capture=capture, fetched_as=outcome)
         if job.page_kind == FILE and capture.status < 300:
             with self._archive.file_of(capture) as (response, file):
@@ -136,7 +145,8 @@ class PageCache:
             extraction = self._reader.extract(job, self._archive.load(capture))
         return self._reader.result(job, outcome, capture, extraction)
 
-    def is_for_a_scrape_job(self, job: Job, status: int) -> bool:
+    def needs_scrape_job(self, job: Job, status: int) -> bool:
+        """Return True if a page takes too long to read between requests."""
         is_heavy = job.page_kind in self._source.heavy_kinds and status < 300
         return (
             is_heavy and job.kind != "scrape" and not (self._run.options.dry_run or job.meta.look)
@@ -179,8 +189,8 @@ class PageCache:
         return self._archive.holds(known.capture)
 
 
-def _true_date(capture: Capture) -> str | None:
-    """Its Last-Modified, unless that is still to come: every change would then seem older."""
+def _usable_last_modified(capture: Capture) -> str | None:
+    """Return its Last-Modified, unless that is in the future and would hide changes."""
     parsed = parsedate_tz(capture.last_modified or "")
     with suppress(ValueError, OverflowError):
         if parsed and mktime_tz(parsed) > capture.fetched_at + _CLOCK_SKEW_SECONDS:
@@ -188,6 +198,7 @@ def _true_date(capture: Capture) -> str | None:
     return capture.last_modified
 
 
-def needed_but_unread(job: Job, reason: str, outcome: Outcome = "failed") -> Result:
+def unread_dependency(job: Job, reason: str, outcome: Outcome = "failed") -> Result:
+    """Return the failure of a page that a row or sitemap needs, but that is not fetched."""
     join = Context.decode(job.context).join
     return Result(job, outcome, failure=DeadLetter("fetch", reason, row=join.row if join else None))

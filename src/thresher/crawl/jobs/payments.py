@@ -33,22 +33,28 @@ _QUOTA = "The account at {0} has no credits left. After a top-up: thresher budge
 
 
 class NoCredits(Exception):
-    """Its message is for the run's log."""
+    """A paid level cannot be called for lack of credits. The message is for the run's log."""
 
 
 class Payments:
+    """Makes a worker's calls to paid levels, within the budgets."""
+
     def __init__(self, source: Source, run: Run, owner: str, database: Database) -> None:
-        """`database` must be durable: a power cut must not undo a reservation."""
+        """Take a `database` that is durable, as a power cut must not undo a reservation."""
         self._source, self._settings, self._run = source, source.spec.fetch, run
         self._owner, self._database = owner, database
         self._empty_until: dict[str, float] = {}
         self._throttled_since: dict[str, float] = {}
 
-    def is_empty(self, provider: str) -> bool:
+    def is_out_of_credits(self, provider: str) -> bool:
+        """Return True if a provider was just found to have no credits left."""
         return time.monotonic() < self._empty_until.get(provider, 0)
 
     async def call(self, client: LevelClient, job: Job, ask: Ask) -> Answer:
-        """The answer, or the FetchError, says what it cost. Also raises NoCredits."""
+        """Make a paid call. The answer, or the FetchError, says what it cost.
+
+        Also raises NoCredits, Throttled or LevelOff.
+        """
         try:
             answer = await self._pay(client, job, ask)
         except NoCredits:

@@ -1,4 +1,4 @@
-"""A response, fresh or from the archive, to the result of its job."""
+"""Turn a response, fresh or from the archive, into the result of its job."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -25,20 +25,25 @@ from thresher.source.spec import PageKind
 # A page that was being read when its worker died is tried once more: it may not be the cause.
 FATAL_CRASHES = 2
 _PAST_THE_END = (400, 416, 422)
-State = Literal["blocked", "limited", "unrendered"] | None
+Obstacle = Literal["blocked", "limited", "unrendered"] | None
 
 _FAILURE_KINDS = {"blocked": FailureKind.BLOCKED, "unrendered": FailureKind.NOT_RENDERED}
 _ANY_PAGE = PageClassifier(PageKind())
 
 
 def is_readable(status: int, *, past_end: bool = False) -> bool:
-    """A 202 only promises a page, and a 206 is part of one. Past a list's end, a 400 is a 404."""
+    """Return True if a response with this status is to be extracted.
+
+    A 202 only promises a page, and a 206 is part of one. Past a list's end, a 400 is a 404.
+    """
     if status in _PAST_THE_END:
         return past_end
     return (200 <= status < 300 and status not in (202, 206)) or status in GONE + REDIRECTS
 
 
 class PageReader:
+    """Runs the extractor under the watchdog, and judges what it finds."""
+
     def __init__(self, source: Source, planner: Planner, watchdog: Watchdog) -> None:
         self._source, self._planner, self._watchdog = source, planner, watchdog
         self._extractor = Extractor(source)
@@ -47,21 +52,21 @@ class PageReader:
         self._fatal = unreadable(f"extraction crashed, or took over {self._seconds:g} s")
 
     def is_current(self, job: Job, reading: Reading | None) -> bool:
-        version = self._source.extractor_versions[job.page_kind]
-        return reading is not None and (reading.version, reading.context_id) == (
-            version,
-            job.context_id,
-        )
+        """Return True if a reading was made by today's rules, in this job's context."""
+        if reading is None or reading.context_id != job.context_id:
+            return False
+        return reading.version == self._source.extractor_versions[job.page_kind]
 
     def extract(self, job: Job, response: Response, file: Path | None = None) -> Extraction:
+        """Extract a response. A page that has crashed workers is failed without being parsed."""
         if response.status in REDIRECTS:
-            moved = _moved(response)
+            moved = _read_redirect(response)
             moved = Extraction("gone") if self._is_withdrawn(job, response, moved) else moved
             return msgspec.structs.replace(moved, noarchive=self.forbids_archiving(response))
         if response.status in _PAST_THE_END:
             return Extraction("gone", noarchive=self.forbids_archiving(response))
         if job.crashes >= FATAL_CRASHES:
-            return msgspec.structs.replace(self._fatal, noarchive=self._may_forbid(response))
+            return msgspec.structs.replace(self._fatal, noarchive=self._may_say_noarchive(response))
         with self._watchdog.extracting(job.id, self._seconds):
             extraction = self._extractor.extract(
                 response, job.page_kind, Context.decode(job.context), file
@@ -71,22 +76,30 @@ class PageReader:
         return extraction
 
     def _is_withdrawn(self, job: Job, response: Response, moved: Extraction) -> bool:
-        """Whether a linked page has moved for good to a home page that fits no kind."""
-        if response.status not in PERMANENT_REDIRECTS or job.context or _must_exist(job):
+        """Return True if a linked page has moved for good to a home page of no kind."""
+        if response.status not in PERMANENT_REDIRECTS or job.context or _name_if_required(job):
             return False
         home = f"{urls.origin_of(response.url)}/"
         return [link.url for link in moved.links] == [home] and not self._planner.kind_for(home)
 
     def follow(self, job: Job, reading: Reading, plan: CrawlPlan) -> None:
-        """A million links take longer than a lease, which is renewed for a watched worker."""
+        """Add what a page leads to to the plan, under the watchdog.
+
+        A million links take longer than a lease, which is renewed for a worker that is being
+        watched.
+        """
         with self._watchdog.extracting(job.id, self._seconds):
             self._planner.follow(job, reading, plan)
 
     def forbids_archiving(self, response: Response) -> bool:
+        """Return True if a response says noarchive, and the source obeys that."""
         return self._source.spec.fetch.noarchive == "obey" and says_noarchive(Document(response))
 
-    def can_wait(self, job: Job, response: Response) -> bool:
-        """Whether it may be archived unread. A refusal or an error must be known for one now."""
+    def may_archive_unread(self, job: Job, response: Response) -> bool:
+        """Return True if a page can be archived now, and left for a scrape job.
+
+        A refusal or an error cannot, since it must be retried or escalated now.
+        """
         if job.page_kind == FILE:
             return True
         if job.crashes:
@@ -101,8 +114,8 @@ class PageReader:
             except Exception:  # extraction meets it again, and names it
                 return False
 
-    def state_of(self, job: Job, response: Response) -> State:
-        """What keeps a response, of any status, from being the page. A 429 is never a block."""
+    def obstacle_in(self, job: Job, response: Response) -> Obstacle:
+        """Return what keeps a response from being the page. A 429 is never a block."""
         verdicts = self._verdicts.get(job.page_kind) or _ANY_PAGE
         if response.status == 429 or 300 <= response.status < 400 or job.crashes:
             return None
@@ -116,8 +129,8 @@ class PageReader:
             return "unrendered" if refusal and refusal.verdict == "unrendered" else None
         return None  # extraction meets the fault again, and names it
 
-    def _may_forbid(self, response: Response) -> bool:
-        """For a page that is not safe to parse, the mere word is enough."""
+    def _may_say_noarchive(self, response: Response) -> bool:
+        """Look for noarchive without parsing the body. The mere word is enough."""
         mentions = self._source.spec.fetch.noarchive == "obey" and (
             b"noarchive" in response.body.lower()
         )
@@ -126,6 +139,7 @@ class PageReader:
     def result(
         self, job: Job, outcome: Outcome, capture: Capture, extraction: Extraction
     ) -> Result:
+        """Return the result of a new extraction, with its parts unless they are stored."""
         version = self._source.extractor_versions[job.page_kind]
         parts = extraction.parts
         if len(extraction.links) > 1:
@@ -136,23 +150,27 @@ class PageReader:
             + digest(capture.id, version, job.context_id, jsontext.encode(extraction))[:10]
         )
         partial = extraction.partial or any(part.key is None for part in parts)
-        found = (
-            len(parts) + extraction.joins,
-            partial,
-            extraction.links,
-            extraction.dead,
-            extraction.paging,
-            job.context_id,
-            extraction.fingerprint,
-            extraction.flaw,
+        reading = Reading(
+            id=id,
+            version=version,
+            status=capture.status,
+            verdict=extraction.verdict,
+            rows=len(parts) + extraction.joins,
+            partial=partial,
+            links=extraction.links,
+            dead=extraction.dead,
+            paging=extraction.paging,
+            context_id=job.context_id,
+            fingerprint=extraction.fingerprint,
+            flaw=extraction.flaw,
         )
-        reading = Reading(id, version, capture.status, extraction.verdict, *found)
         result = self.reuse(job, outcome, capture, reading)
         stored = job.known.reading if job.known else None
         result.parts = None if stored and stored.id == id else parts
         return result
 
     def reuse(self, job: Job, outcome: Outcome, capture: Capture, reading: Reading) -> Result:
+        """Return the result that a reading gives its job: read, gone, redirected or failed."""
         if job.crashes >= FATAL_CRASHES and reading.verdict == "ok":  # its links were the cause
             return self.result(job, outcome, capture, self._fatal)
         result = Result(job, outcome, capture=capture, reading=reading)
@@ -161,7 +179,7 @@ class PageReader:
             result.failure_kind = _FAILURE_KINDS.get(reading.verdict, FailureKind.OTHER)
         elif reading.verdict == "gone":
             result.outcome = "gone"
-            if what := None if job.meta.look else _must_exist(job):
+            if what := None if job.meta.look else _name_if_required(job):
                 sign = f"HTTP {reading.status}" if reading.status >= 400 else "`gone_if`"
                 result.failure = DeadLetter("fetch", f"{sign}: {what} is gone")
                 result.gap = Cause.GONE if job.page_kind in self._source.list_kinds else None
@@ -172,7 +190,10 @@ class PageReader:
         return result
 
     def _leaves_its_kind(self, job: Job, reading: Reading, target: NewJob) -> bool:
-        """A holding page may have a heading too, which must not complete a record."""
+        """Return True if a joined page redirects, for now, to one of another kind.
+
+        A holding page may have a heading too, which must not complete a record.
+        """
         if reading.status in PERMANENT_REDIRECTS or not Context.decode(job.context).join:
             return False
         match = self._source.spec.pages[job.page_kind].match or ""
@@ -191,7 +212,7 @@ class PageReader:
             reason = "a start page redirects out of scope. Start there, or add it to `hosts`"
             result.failure = DeadLetter("fetch", reason, value=target.url)
         elif (
-            _must_exist(result.job)
+            _name_if_required(result.job)
             or Context.decode(result.job.context).join
             or target.reason not in (OUT_OF_SCOPE, DENIED)
         ):
@@ -200,19 +221,20 @@ class PageReader:
 
 
 def _distinct(links: tuple[Link, ...]) -> tuple[Link, ...]:
-    """A manual's page may link to one other a hundred times, each time to another place in it."""
+    """Return the links without repeats, such as those to other anchors of the same page."""
     distinct = dict.fromkeys(links)
     if "#" not in "".join([link.url for link in distinct]):
         return tuple(distinct)
     return tuple(dict.fromkeys(map(Link.without_anchor, distinct)))
 
 
-def _must_exist(job: Job) -> str | None:
+def _name_if_required(job: Job) -> str | None:
+    """Return what to call a page that may not be gone, or None if it may be."""
     names = {FILE: "a file", SITEMAP: "a sitemap", FEED: "a feed"}
     return names.get(job.page_kind, "a start page" if job.meta.start else None)
 
 
-def _moved(response: Response) -> Extraction:
+def _read_redirect(response: Response) -> Extraction:
     location = response.header("location")
     if url := location and urls.resolver(response.url)(location):
         return Extraction("redirect", links=(Link(url),))

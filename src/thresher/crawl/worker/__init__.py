@@ -1,1 +1,1 @@
-"""A process that leases hosts, works their jobs at their pace, and commits in batches."""
+"""The worker: it leases hosts, does their jobs at their pace, and commits in batches."""

@@ -42,12 +42,14 @@ _COOKIE_OVERLAP_SECONDS = 5
 
 @dataclass
 class SlotReport:
+    """What a host slot has finished since the last commit, and what it wants next."""
+
     lease: HostLease
     results: list[Result]
     next_send: float  # monotonic
     deferred: bool
     changed: bool
-    appetite: int
+    jobs_wanted: int
     running: list[int]
     unstarted: list[int] | None  # given where the host is to be released
     is_idle: bool
@@ -55,6 +57,8 @@ class SlotReport:
 
 @dataclass
 class CommitBatch:
+    """All that a worker has to store in one commit."""
+
     slots: list[SlotReport]
     plan: CrawlPlan
     captures: list[Capture]
@@ -63,7 +67,7 @@ class CommitBatch:
     cookies: dict[bytes, bytes]
     notes: list[str]
     workers: int  # in its role; none, for one that is to hold no host
-    habits: list[CachedLevel] = field(default_factory=list)
+    levels: list[CachedLevel] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)  # for the log, unless it has them
     strained: bool = False
     unarchived: dict[bytes, Response] = field(default_factory=dict)  # of a dry run
@@ -71,6 +75,8 @@ class CommitBatch:
 
 @dataclass
 class CommitReply:
+    """What a commit tells its worker: the hosts that it holds, their jobs and their state."""
+
     at: float  # the database's clock, read between these two monotonic times
     before: float
     after: float
@@ -80,8 +86,8 @@ class CommitReply:
     rivals: dict[str, Pace] = field(default_factory=dict)
     robots: list[RobotsFile] = field(default_factory=list)
     cookies: dict[bytes, bytes] = field(default_factory=dict)
-    habits: list[CachedLevel] = field(default_factory=list)
-    lies: set[tuple[str, str]] = field(default_factory=set)  # each a host and what it misstates
+    levels: list[CachedLevel] = field(default_factory=list)
+    distrusted: set[tuple[str, str]] = field(default_factory=set)  # by host and basis
     blocked: frozenset[str] = frozenset()
     hosts_with_work: int = 0
     in_role: int = 0  # of those hosts
@@ -89,22 +95,28 @@ class CommitReply:
 
 
 class Committer:
+    """Runs the transactions of one worker."""
+
     def __init__(
         self,
         source: Source,
         run: Run,
         shift: Shift,
         planner: Planner,
-        revisits: RecrawlPolicy,
+        policy: RecrawlPolicy,
         limit: int,
         archive: Archive,
     ) -> None:
         self._run, self._shift, self._owner, self._role = run, shift, shift.owner, shift.kinds
-        self._planner, self._revisits, self._limit = planner, revisits, limit
+        self._planner, self._policy, self._limit = planner, policy, limit
         self._source, self._archive = source, archive
         self._cookies_read_at = 0.0
 
     def commit(self, conn: Connection, report: CommitBatch) -> CommitReply:
+        """Store a batch, renew and release leases, and lease hosts and claim jobs.
+
+        Results are stored only for hosts whose lease still has its epoch.
+        """
         before = time.monotonic()
         reply = CommitReply(runs.hold(conn, self._run), before, time.monotonic())
         workers = report.workers
@@ -114,7 +126,7 @@ class Committer:
         epochs = host_leases.renew(conn, self._owner, reply.at)
         held = [slot for slot in report.slots if epochs.get(slot.lease.host) == slot.lease.epoch]
         self._save(conn, report, [result for slot in held for result in slot.results], reply.at)
-        wanted = {slot.lease.host: slot.appetite for slot in held if slot.appetite}
+        wanted = {slot.lease.host: slot.jobs_wanted for slot in held if slot.jobs_wanted}
         reply.jobs = self._claim(conn, wanted, reply.at)
         rivals = host_leases.rival_paces(conn, self._run.id, self._owner, reply.at) if held else {}
         for slot in held:
@@ -150,11 +162,11 @@ class Committer:
         if run.options.dry_run:
             staging.save_dry_run_pages(conn, run.id, report.unarchived)
             return
-        host_state.save_levels(conn, run.source_id, report.habits)
+        host_state.save_levels(conn, run.source_id, report.levels)
         self._save_captures(conn, report.captures, report.recording)
         visits = [result for result in results if not result.job.meta.look]
         for result in visits:
-            result.recrawl = self._revisits.schedule_after(result, at)
+            result.recrawl = self._policy.schedule_after(result, at)
         staging.save_pages(conn, run, visits, self._source.headers_digest, at)
         recrawl.save_changes(conn, run, visits, at)
         dead_letters.save_results(conn, run, visits, at)
@@ -183,7 +195,9 @@ class Committer:
             return claimed
         # What another machine has yet to upload cannot be read here.
         unfinished = segments.unfinished(conn, self._run.source_id)
-        elsewhere = {one.name for one in unfinished if not self._archive.on_disk(one.name)}
+        elsewhere = {
+            segment.name for segment in unfinished if not self._archive.on_disk(segment.name)
+        }
         later = {job.id for jobs in claimed.values() for job in jobs if elsewhere & _segments(job)}
         claims.unclaim(conn, later, at + _UPLOAD_POLL_SECONDS)
         return {host: [j for j in jobs if j.id not in later] for host, jobs in claimed.items()}
@@ -219,8 +233,8 @@ class Committer:
         reply.jobs |= self._claim(conn, wanted, at)
         since = run.started_at if run.options.force else at - CACHE_SECONDS
         reply.robots = host_state.robots_of(conn, wanted, since)
-        reply.habits = host_state.cached_levels(conn, run.source_id, wanted)
-        reply.lies = trust.distrusted(conn, run.source_id, self._source.spec.version, wanted)
+        reply.levels = host_state.cached_levels(conn, run.source_id, wanted)
+        reply.distrusted = trust.distrusted(conn, run.source_id, self._source.spec.version, wanted)
         reply.cookies = sessions.cookies_since(conn, run.id, self._cookies_read_at)
         self._cookies_read_at = at - _COOKIE_OVERLAP_SECONDS
 

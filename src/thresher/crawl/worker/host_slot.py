@@ -1,38 +1,47 @@
-"""One leased host: its jobs go out at its pace, and only while the lease is sure to hold."""
+"""A host slot: one leased host's jobs go out at its pace, and only while the lease holds."""
 
 import asyncio
 import math
 import time
 from collections import deque
 from collections.abc import Coroutine
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 
-from thresher.crawl.jobs.crawler import Crawler
-from thresher.crawl.jobs.pacing import Pacing
-from thresher.crawl.jobs.page_cache import needed_but_unread
-from thresher.crawl.session import LoginRefused
+from thresher.crawl.jobs.downloader import Downloader, Pacing
+from thresher.crawl.jobs.page_cache import unread_dependency
+from thresher.crawl.login import Authenticator, LoginRefused
 from thresher.crawl.worker.commit_window import CommitWindow
 from thresher.crawl.worker.file_limiter import FileLimiter
 from thresher.fetch import retry, robots
 from thresher.fetch.failures import FetchError
 from thresher.fetch.ladder import HTTP
+from thresher.fetch.request_builder import user_agent
 from thresher.model import open_files, urls
+from thresher.model.capture import Response
 from thresher.model.context import Context
 from thresher.model.errors import BucketAway
 from thresher.model.job import Job, Result
 from thresher.model.reasons import LOGIN_FAILED, NO_LOGIN, FailureKind
+from thresher.model.secrets import escape_for_url
+from thresher.source.source import Source
 from thresher.source.spec import Fetch
 from thresher.store.queue import blocklist
 from thresher.store.queue.host_leases import HostLease, Pace
 from thresher.store.queue.host_state import RobotsFile
 
-DEFERRALS_WITHOUT_A_TIME = 8
+_MOST_UNTIMED_DEFERRALS = 8
+TURN_SECONDS = 2.0  # for which a host is kept while a rival wants it, or while it must wait
+_PREFETCH = 64  # jobs that are claimed ahead
+_SLOW_SECONDS = 0.25
 
 
 class Backoff:
-    """It counts in the lease, so that the host's next holder carries on from there."""
+    """How long a host is left alone after it refuses, and when it is given up.
+
+    It keeps its counts in the lease, so that the host's next holder carries on from there.
+    """
 
     def __init__(self, lease: HostLease, settings: Fetch) -> None:
         self._lease, self._settings = lease, settings
@@ -41,17 +50,18 @@ class Backoff:
         self.notes: list[str] = []
 
     def defer(self, cause: str, asked: float | None) -> None:
+        """Back off from a host that throttles, for the seconds that it asked for, if any."""
         lease = self._lease
         if not self.is_on:  # requests that were in flight together are one deferral
             lease.strikes += 1
             lease.deferrals += asked is None
         if asked or not self.is_on:
             self._wait(cause, asked, retry.backoff(self._settings.backoff, lease.strikes))
-        if lease.deferrals > DEFERRALS_WITHOUT_A_TIME:
+        if lease.deferrals > _MOST_UNTIMED_DEFERRALS:
             lease.given_up = f"it answered {cause} {lease.deferrals} times in a row"
 
-    def cannot_begin(self, cause: str, asked: float | None) -> None:
-        """Its robots.txt, or the login, has failed."""
+    def setup_failed(self, cause: str, asked: float | None) -> None:
+        """Back off from a host whose robots.txt or login has failed."""
         lease = self._lease
         lease.setup_failures += 1
         if lease.setup_failures > self._settings.retries:
@@ -60,7 +70,7 @@ class Backoff:
         self._wait(cause, asked, 0 if lease.given_up else backoff)
 
     def recover(self) -> bool:
-        """The host has answered. Returns whether that is news."""
+        """Reset the counts, as the host has answered. Return True if it had been deferred."""
         lease = self._lease
         was_deferred = lease.reason is not None
         lease.strikes = lease.deferrals = 0
@@ -76,18 +86,26 @@ class Backoff:
         self.is_on = True
 
 
-TURN_SECONDS = 2.0
-_JOBS_IN_HAND = 64
-_SLOW_SECONDS = 0.25
+class JobRunner(Protocol):
+    """What does the jobs that a host slot starts."""
+
+    downloader: Downloader
+
+    def from_cache(self, job: Job) -> Result | None:
+        """Return a job's result if it needs no request."""
+
+    async def crawl(self, job: Job, pacing: Pacing) -> Result:
+        """Make one attempt at a job."""
 
 
 class HostSlot:
+    """The claimed jobs of one leased host, which it starts as pace, robots.txt and login allow."""
+
     def __init__(
         self,
         lease: HostLease,
-        settings: Fetch,
-        agent: str,
-        crawler: Crawler,
+        source: Source,
+        runner: JobRunner,
         window: CommitWindow,
         file_limiter: FileLimiter,
     ) -> None:
@@ -95,44 +113,48 @@ class HostSlot:
         self.jobs: deque[Job] = deque()
         self.in_flight: dict[int, float] = {}  # by job, when it started
         self.results: list[Result] = []
+        self.robots: dict[str, robots.Robots | FetchError] = {}  # by origin
         self.unsaved_robots: list[RobotsFile] = []
-        self.backoff = Backoff(lease, settings)
+        self.backoff = Backoff(lease, source.spec.fetch)
         self.blocked: frozenset[str] = frozenset()
         self.rival: Pace | None = None
         self.not_before = self.valid_until = 0.0  # on the monotonic clock, as all times here
         self.leased_at = self.served_at = self._reported_at = time.monotonic()
         self.closing = self.changed = False
-        self._settings, self._agent = settings, agent
-        self._crawler, self._window, self._file_limiter = crawler, window, file_limiter
-        self._robots: dict[str, robots.Robots | FetchError] = {}
+        self._source, self._settings = source, source.spec.fetch
+        self._runner, self._downloader = runner, runner.downloader
+        self._window, self._file_limiter = window, file_limiter
         self._tasks: dict[asyncio.Task[None], int] = {}  # each with the files that it may open
         self._timer: asyncio.TimerHandle | None = None
         self._last_send = -math.inf
-        self._held_by: object = None  # a request that no other may overtake
+        self._exclusive: object = None  # a request that no other may overtake
         self._needs_network: Job | None = None  # the job in front, once that is known of it
 
     @property
     def interval(self) -> float:
+        """The least seconds between requests, by this run and by any rival."""
         return max(self.lease.interval, self.rival.interval if self.rival else 0)
 
     @property
     def next_send(self) -> float:
+        """The earliest time for the next request."""
         return max(self.not_before, self.backoff.until, self._last_send + self.interval)
 
     @property
     def is_busy(self) -> bool:
+        """True while any request is in flight."""
         return bool(self._tasks)
 
     @property
-    def appetite(self) -> int:
+    def jobs_wanted(self) -> int:
         """How many more jobs to claim."""
-        enough = max(_JOBS_IN_HAND, 2 * self._settings.concurrency)
+        enough = max(_PREFETCH, 2 * self._settings.concurrency)
         if self.interval:
             enough = min(enough, 2 * math.ceil(1 / self.interval))
         return enough - len(self.jobs) if len(self.jobs) <= enough // 2 else 0
 
     def newly_slow(self) -> list[int]:
-        """Jobs worth showing as running. A quick one goes from claimed straight to its end."""
+        """Return the jobs that are now worth showing as running. A quick one never is."""
         since, self._reported_at = self._reported_at, time.monotonic()
         return [
             id
@@ -140,18 +162,20 @@ class HostSlot:
             if since <= at + _SLOW_SECONDS < self._reported_at
         ]
 
-    def learn(self, file: RobotsFile, age: float) -> None:
+    def use_robots(self, file: RobotsFile, age: float) -> None:
+        """Obey a robots.txt that is `age` seconds old, its Crawl-delay included."""
         if self._settings.robots:
-            text = self._crawler.unmasked(file.rules)
-            rules = robots.Robots(text, self._agent, time.monotonic() - age)
-            self._robots[file.origin] = rules
+            text = self._unmasked(file.rules)
+            rules = robots.Robots(text, user_agent(self._source), time.monotonic() - age)
+            self.robots[file.origin] = rules
             self.changed |= rules.crawl_delay > self.lease.interval
             self.lease.interval = max(self.lease.interval, rules.crawl_delay)
 
     def stop(self) -> None:
+        """Start nothing more, and cancel what is in flight."""
         self.closing = True
-        if self._held_by:  # it may have left already
-            self._sent()
+        if self._exclusive:  # it may have left already
+            self._mark_sent()
         for task in self._tasks:
             task.cancel()
 
@@ -164,11 +188,10 @@ class HostSlot:
             self.served_at = time.monotonic()
 
     def _start(self, job: Job) -> bool:
+        """Start or end a job. Return False if it must wait, as for robots.txt or the pace."""
         try:
-            if job is not self._needs_network and (
-                kept := self._crawler.stored.without_request(job)
-            ):
-                return self._finish(kept)
+            if job is not self._needs_network and (cached := self._runner.from_cache(job)):
+                return self._finish(cached)
         except BucketAway:  # it is tried again after each commit
             return False
         self._needs_network = job
@@ -176,61 +199,67 @@ class HostSlot:
             return self._disallow(job, "the joined page's host is blocked by hand")
         if self._settings.robots:
             origin = urls.origin_of(job.request.url)
-            rules = self._robots.get(origin)
+            rules = self.robots.get(origin)
             if isinstance(rules, FetchError):
-                return self._finish(self._crawler.failed(job, rules))
+                return self._finish(self._downloader.failed(job, rules))
             if rules is None or time.monotonic() - rules.fetched_at > robots.CACHE_SECONDS:
                 if not self._tasks and self._may_send():
-                    self._held_by = origin
-                    self._spawn(self._fetch_robots(origin))
+                    self._exclusive = origin
+                    self._spawn(self._fetch_robots(job, origin))
                 return False
             if not self._allows(job.request.url):
                 return self._disallow(job, "robots.txt disallows the joined page")
-        if self._crawler.session.is_needed(job.request.url):
+        login = self._downloader.session_of(job).login
+        if login and login.is_needed(job.request.url):
             # A late reply to a request of the old login could undo the new one's cookies.
             if not self._tasks and self._may_send():
-                self._held_by = self._crawler.session
-                self._spawn(self._sign_in(job.request.url))
+                self._exclusive = login
+                self._spawn(self._sign_in(login, job.request.url))
             return False
         if (self._goes_alone(job) and self._tasks) or not self._may_send():
             return False
-        self._held_by = job if self.interval or self._goes_alone(job) else None
+        self._exclusive = job if self.interval or self._goes_alone(job) else None
         self.in_flight[job.id] = self._last_send
         self._window.started(job.id)
         self._spawn(self._crawl(job), is_download=job.kind == "download")
         return True
 
     def _goes_alone(self, job: Job) -> bool:
-        crawler = self._crawler
-        return crawler.goes_alone(job) or bool(self.interval and crawler.takes_turns(job))
+        downloader = self._downloader
+        return downloader.goes_alone(job) or bool(self.interval and downloader.sends_more(job))
 
     async def _take_turn(self) -> None:
         while (wait := self._last_send + self.interval - time.monotonic()) > 0:
             await asyncio.sleep(wait)
-        self._sent()
+        self._mark_sent()
 
     def _disallow(self, job: Job, reason: str) -> bool:
         if Context.decode(job.context).join:
-            return self._finish(needed_but_unread(job, reason, "disallowed"))
+            return self._finish(unread_dependency(job, reason, "disallowed"))
         return self._finish(Result(job, "disallowed"))
 
     def _allows(self, url: str) -> bool:
         if self.blocked and blocklist.covers(self.blocked, urls.host_of(url)):
             return False
-        rules = self._robots.get(urls.origin_of(url))
-        return not isinstance(rules, robots.Robots) or rules.allows(self._crawler.unmasked(url))
+        rules = self.robots.get(urls.origin_of(url))
+        return not isinstance(rules, robots.Robots) or rules.allows(self._unmasked(url))
+
+    def _unmasked(self, text: str) -> str:
+        """Return a URL, or rules about URLs, with its secrets as the site knows them."""
+        return self._source.secrets.expand(text, escape_for_url)
 
     def _may_send(self) -> bool:
+        """Take the next turn to send and return True, or arrange to be woken for it."""
         now = time.monotonic()
         most = min(self._settings.concurrency, self.rival.concurrency if self.rival else math.inf)
-        if self._held_by or len(self._tasks) >= most or now > self.valid_until:
+        if self._exclusive or len(self._tasks) >= most or now > self.valid_until:
             return False
         if now < self.next_send:
             if self._timer:
                 self._timer.cancel()
             self._timer = asyncio.get_running_loop().call_later(self.next_send - now, self._wake)
             return False
-        if not self._file_limiter.admits(self._wake):
+        if not self._file_limiter.has_room_or_wait(self._wake):
             return False
         self._last_send = now
         return True
@@ -245,25 +274,25 @@ class HostSlot:
         task = asyncio.create_task(work)
         # Beside its socket, a download has two files, and the guard's proxy has two more sockets.
         self._tasks[task] = 3 if is_download or self._settings.levels != (HTTP,) else 1
-        self._file_limiter.take(self._tasks[task])
+        self._file_limiter.acquire(self._tasks[task])
         task.add_done_callback(self._ended)
 
     def _ended(self, task: "asyncio.Task[None]") -> None:
-        self._file_limiter.give_back(self._tasks.pop(task))
+        self._file_limiter.release(self._tasks.pop(task))
         if not task.cancelled() and (error := task.exception()):
             self._window.fail(error)
         self._wake()
-        self._window.changed()
+        self._window.wake_if_due()
 
-    def _sent(self) -> None:
+    def _mark_sent(self) -> None:
         self._last_send = time.monotonic()
 
     async def _crawl(self, job: Job) -> None:
         def on_sent() -> None:
             # A slow connection must not shorten the gap to the next request.
-            self._sent()
-            if self._held_by is job and not self._goes_alone(job):
-                self._held_by = None
+            self._mark_sent()
+            if self._exclusive is job and not self._goes_alone(job):
+                self._exclusive = None
                 self._wake()
 
         if self.backoff.is_on:  # between its start and its first step
@@ -277,12 +306,12 @@ class HostSlot:
             self._allows,
             self._window.room_to_read,
         )
-        result = await self._crawler.crawl(job, pacing)
-        if self._held_by is job:
-            self._held_by = None
+        result = await self._runner.crawl(job, pacing)
+        if self._exclusive is job:
+            self._exclusive = None
         del self.in_flight[job.id]
         is_unanswered = result.level and not result.status and not result.credits
-        if is_unanswered and result.failure and self._ran_out(result.failure_kind):
+        if is_unanswered and result.failure and self._is_out_of_files(result.failure_kind):
             self.jobs.appendleft(job)
             return
         if result.outcome == "deferred":
@@ -296,51 +325,54 @@ class HostSlot:
             self.jobs.appendleft(msgspec.structs.replace(job, **climb))
         self._finish(result)
 
-    def _ran_out(self, kind: FailureKind) -> bool:
-        """Whether a request failed for want of this machine's resources. It is then made again."""
+    def _is_out_of_files(self, kind: FailureKind) -> bool:
+        """Return True if a request failed for want of open files, so is sent again."""
         if ran_out := kind is FailureKind.OUT_OF_FILES or open_files.are_used_up():
-            self._file_limiter.ran_out()
+            self._file_limiter.on_shortage()
         return ran_out
 
-    async def _fetch_robots(self, origin: str) -> None:
+    async def _fetch_robots(self, job: Job, origin: str) -> None:
         response = None
         try:
-            response = await self._crawler.robots_txt(origin, self.interval, self._sent)
+            response = await self._downloader.robots_txt(job, self.interval, self._mark_sent)
             file = RobotsFile(origin, robots.rules_in(response), response.fetched_at)
         except FetchError as error:
-            if not response and self._ran_out(error.kind):
-                pass
-            elif error.kind is FailureKind.PRIVATE_ADDRESS:
-                self._robots[origin] = error
-            elif error.may_pass:
-                asked = retry.retry_after(response) if response else None
-                self.backoff.cannot_begin(robots.explain_failure(error), asked)
-                self.closing = True
-            else:
-                self.lease.given_up, self.closing = robots.explain_failure(error), True
+            if response or not self._is_out_of_files(error.kind):
+                self._robots_failed(origin, error, response)
         else:
             own_interval = self.interval
             self.unsaved_robots.append(file)
-            self.learn(file, 0)
+            self.use_robots(file, 0)
             # A long Crawl-delay is for pages: it need not also stand before the first.
             self.not_before = self._last_send + max(own_interval, min(self.interval, TURN_SECONDS))
             self._last_send = -math.inf
             self.lease.setup_failures = 0
-        self._held_by = None
+        self._exclusive = None
 
-    async def _sign_in(self, url: str) -> None:
+    def _robots_failed(self, origin: str, error: FetchError, response: Response | None) -> None:
+        self.robots[origin] = error
+        if error.kind is FailureKind.PRIVATE_ADDRESS:
+            return  # each of its jobs fails with that, and the host is kept
+        self.closing = True
+        if error.may_pass:
+            asked = retry.retry_after(response) if response else None
+            self.backoff.setup_failed(robots.explain_failure(error), asked)
+        else:
+            self.lease.given_up = robots.explain_failure(error)
+
+    async def _sign_in(self, login: Authenticator, url: str) -> None:
         try:
-            await self._crawler.session.sign_in(url, self.interval, self._sent)
+            await login.sign_in(url, self.interval, self._mark_sent)
         except LoginRefused as refusal:
             self.lease.given_up, self.closing = str(refusal), True
         except FetchError as error:
-            if not self._ran_out(error.kind):
+            if not self._is_out_of_files(error.kind):
                 failed = NO_LOGIN if error.is_transient else LOGIN_FAILED
-                self.backoff.cannot_begin(f"{failed}: {error.reason}", error.wait)
+                self.backoff.setup_failed(f"{failed}: {error.reason}", error.wait)
                 self.closing = True
         else:
             self.lease.setup_failures = 0
-        self._held_by = None
+        self._exclusive = None
 
     def _finish(self, result: Result) -> bool:
         self.results.append(result)

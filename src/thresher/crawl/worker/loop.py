@@ -22,9 +22,6 @@ from thresher.crawl.worker.commit import MOST_HOSTS, CommitBatch, CommitReply, C
 from thresher.crawl.worker.commit_window import CommitWindow
 from thresher.crawl.worker.file_limiter import FileLimiter
 from thresher.crawl.worker.host_slot import TURN_SECONDS, HostSlot
-from thresher.fetch.cookies import Cookies
-from thresher.fetch.ladder import Ladder
-from thresher.fetch.request_builder import user_agent
 from thresher.home import Home
 from thresher.model import open_files, urls
 from thresher.model.run import Run
@@ -46,6 +43,8 @@ _FEW_FILES = f"Requests are waiting for open files. {open_files.REMEDY} to go fa
 
 @dataclass(frozen=True)
 class Assignment:
+    """One worker's part in a run: its role and name, and the segment that it writes first."""
+
     home: Home
     source: Source
     run: Run
@@ -54,7 +53,7 @@ class Assignment:
 
 
 class Resources:
-    """What the workers in one process share."""
+    """The database, archive and limits that the workers in one process share."""
 
     def __init__(self, home: Home, watchdog: Watchdog, name: str = "thresher") -> None:
         self.watchdog, self.archive = watchdog, home.archive
@@ -68,42 +67,31 @@ class Resources:
 
 
 class Worker:
+    """Does the jobs of one run on the hosts that it leases."""
+
     def __init__(self, assignment: Assignment, resources: Resources) -> None:
         home, source, run = assignment.home, assignment.source, assignment.run
         shift, archive = assignment.shift, resources.archive
         self.workers, self._fetches = 1, shift.kinds != "scrape"
         self._resources, self._database, self._run = resources, resources.database, run
         self._spool = resources.spool if self._fetches else None
-        self._cookies = Cookies(
-            home.folder / "cookies.key", home.s3.secret_key if home.s3 else None
-        )
-        self._ladder = Ladder(source, self._cookies)
+        self._source, self._session = source, Session.of_run(home, source, run, self._database)
         payments = Payments(source, run, shift.owner, resources.durable_database)
-        self._escalation = Escalation(
-            source, self._ladder, payments, revisits := RecrawlPolicy(source, run)
-        )
+        policy = RecrawlPolicy(source, run)
+        self._escalation = Escalation(source, self._session.ladder, payments, policy)
         most_bytes = min(SEGMENT_BYTES, self._spool.limit // 8) if self._spool else SEGMENT_BYTES
         self._recorder = Recorder(archive, run, assignment.segment, most_bytes)
         planner = Planner(source, run)
         self._reader = PageReader(source, planner, resources.watchdog)
-        session = Session(source, run, self._database, self._ladder, self._cookies)
         self._crawler = Crawler(
-            source, run, self._escalation, session, self._reader, archive, self._recorder
+            source, run, [self._session], self._escalation, self._reader, archive, self._recorder
         )
         limit = min(run.options.limit or source.spec.limits.pages, source.spec.limits.pages)
-        self._committer = Committer(source, run, shift, planner, revisits, limit, archive)
+        self._committer = Committer(source, run, shift, planner, policy, limit, archive)
         self._window = CommitWindow()
-        self._new_slot = partial(
-            HostSlot,
-            settings=source.spec.fetch,
-            agent=user_agent(source),
-            crawler=self._crawler,
-            window=self._window,
-            file_limiter=resources.file_limiter,
-        )
         self._slots: dict[str, HostSlot] = {}
         self._stopping = self._winding_down = False
-        self._hired_at = self._needed_at = self._held_at = time.monotonic()
+        self._started_at = self._needed_at = self._held_at = time.monotonic()
 
     def wind_down(self) -> None:
         """Finish what is in flight, and release every host."""
@@ -120,6 +108,7 @@ class Worker:
         self._window.wake()
 
     async def work(self) -> None:
+        """Commit and start jobs in turn, until there is no more for it or it is stopped."""
         try:
             while True:
                 leaving = self._stopping
@@ -131,30 +120,40 @@ class Worker:
                 )
                 if leaving or not reply.hosts_with_work or self._may_leave(reply):
                     return
-                await self._crawler.stored.read_ahead(chain(*reply.jobs.values()))
+                await self._crawler.cache.read_ahead(chain(*reply.jobs.values()))
                 self._apply(reply)
-                await self._window.commit_is_due(self._tick(report, reply))
+                await self._window.until_commit_is_due(self._commit_interval(report, reply))
         finally:
             self.stop()
-            await self._ladder.close()
+            await self._session.close()
             self._recorder.close()
 
-    def _tick(self, report: CommitBatch, reply: CommitReply) -> float:
-        """The longest wait for the next commit. A page that ends alone is committed at once."""
+    def _commit_interval(self, report: CommitBatch, reply: CommitReply) -> float:
+        """Return the longest wait for the next commit.
+
+        A page that ends alone is committed at once.
+        """
         if len(report.captures) > 1 or self._window.uncommitted or reply.leased:
             return _BUSY_TICK_SECONDS
         if (
             reply.in_role
             and not self._slots
-            and time.monotonic() < self._hired_at + _HANDOVER_SECONDS
+            and time.monotonic() < self._started_at + _HANDOVER_SECONDS
         ):
             return _HANDOVER_TICK_SECONDS
         # Hundreds of paced runs would otherwise keep a fleet's database busy with nothing.
-        is_stocked = all(slot.jobs for slot in self._slots.values())
-        return _RESTING_TICK_SECONDS if self._run.is_shared and is_stocked else _QUIET_TICK_SECONDS
+        has_jobs_claimed = all(slot.jobs for slot in self._slots.values())
+        return (
+            _RESTING_TICK_SECONDS
+            if self._run.is_shared and has_jobs_claimed
+            else _QUIET_TICK_SECONDS
+        )
 
     def _may_leave(self, reply: CommitReply) -> bool:
-        """A fleet's worker does not wait long for work, since it is called again."""
+        """Return True if it holds no host, and is winding down or idle in a fleet.
+
+        A fleet's worker does not wait long for work, since another is started when there is some.
+        """
         now, holds_hosts = time.monotonic(), bool(reply.kept or reply.leased)
         if reply.in_role or holds_hosts:
             self._needed_at = now
@@ -166,15 +165,18 @@ class Worker:
     def _report(self) -> CommitBatch:
         captures, self._crawler.unsaved = self._crawler.unsaved, []
         if is_full := bool(self._spool and self._spool.is_full):
-            self._escalation.notice(_SPOOL_IS_FULL)
-        if self._resources.file_limiter.held_back_at > self._hired_at:
-            self._escalation.notice(_FEW_FILES)
+            self._escalation.add_notice(_SPOOL_IS_FULL)
+        if self._resources.file_limiter.held_back_at > self._started_at:
+            self._escalation.add_notice(_FEW_FILES)
         workers = 0 if self._winding_down or is_full else self.workers
-        recording, cookies = self._recorder.report(hurry=is_full), self._cookies.take_unsaved()
+        recording, cookies = (
+            self._recorder.report(hurry=is_full),
+            self._session.cookies.take_unsaved(),
+        )
         report = CommitBatch([], CrawlPlan(), captures, recording, [], cookies, [], workers)
         report.strained = self._resources.is_strained or len(self._slots) >= MOST_HOSTS
         report.unarchived, self._crawler.unarchived = self._crawler.unarchived, {}
-        report.habits = self._escalation.habits.take_unsaved()
+        report.levels = self._escalation.level_cache.take_unsaved()
         report.notices = self._escalation.take_notices() if self._fetches else []
         for slot in self._slots.values():
             for result in slot.results:
@@ -188,18 +190,18 @@ class Worker:
 
     def _report_slot(self, slot: HostSlot) -> SlotReport:
         now = time.monotonic()
-        turn_is_over = slot.rival is not None and now - slot.leased_at > TURN_SECONDS
-        slot.closing |= self._stopping or turn_is_over or slot.next_send - now > TURN_SECONDS
-        leaves = slot.closing and (self._stopping or not slot.is_busy)
+        must_yield = slot.rival is not None and now - slot.leased_at > TURN_SECONDS
+        slot.closing |= self._stopping or must_yield or slot.next_send - now > TURN_SECONDS
+        is_released = slot.closing and (self._stopping or not slot.is_busy)
         return SlotReport(
             lease=msgspec.structs.replace(slot.lease),
             results=slot.results,
             next_send=slot.next_send,
             deferred=slot.backoff.is_on,
             changed=slot.changed or slot.backoff.is_on,
-            appetite=0 if slot.closing else slot.appetite,
+            jobs_wanted=0 if slot.closing else slot.jobs_wanted,
             running=slot.newly_slow(),
-            unstarted=[*(job.id for job in slot.jobs), *slot.in_flight] if leaves else None,
+            unstarted=[*(job.id for job in slot.jobs), *slot.in_flight] if is_released else None,
             is_idle=not slot.is_busy and not slot.jobs,
         )
 
@@ -207,20 +209,24 @@ class Worker:
         for host in self._slots.keys() - reply.kept:
             self._slots.pop(host).stop()
         for lease in reply.leased:
-            slot = self._slots[lease.host] = self._new_slot(lease)
+            limiter = self._resources.file_limiter
+            slot = HostSlot(lease, self._source, self._crawler, self._window, limiter)
+            self._slots[lease.host] = slot
             slot.not_before = reply.after + lease.next_send_at - reply.at
         for file in reply.robots:
-            self._slots[urls.host_of(f"{file.origin}/")].learn(file, reply.at - file.fetched_at)
-        self._cookies.adopt(reply.cookies)
-        self._escalation.habits.adopt(reply.habits)
-        self._crawler.stored.lies |= reply.lies
+            self._slots[urls.host_of(f"{file.origin}/")].use_robots(
+                file, reply.at - file.fetched_at
+            )
+        self._session.cookies.adopt(reply.cookies)
+        self._escalation.level_cache.adopt(reply.levels)
+        self._crawler.cache.distrusted |= reply.distrusted
         self._window.committed(chain(*(slot.results for slot in self._slots.values())))
-        for place, (host, slot) in enumerate(self._slots.items()):
+        for index, (host, slot) in enumerate(self._slots.items()):
             slot.jobs += reply.jobs.get(host, ())
             slot.blocked = reply.blocked
             slot.rival = reply.rivals.get(host)
             slot.valid_until = reply.before + LEASE_SECONDS
-            slot.closing |= self._winding_down or place >= reply.share
+            slot.closing |= self._winding_down or index >= reply.share
         # The slot that was served longest ago gets the first of the window's room.
         for slot in sorted(self._slots.values(), key=lambda slot: slot.served_at):
             slot.pump()

@@ -13,7 +13,7 @@ from thresher.archive import files, foreign
 from thresher.archive.foreign import Entry
 from thresher.extract.document import Document
 from thresher.extract.verdicts.classifier import says_noarchive
-from thresher.fetch.request_builder import RequestBuilder, archived_body
+from thresher.fetch.request_builder import RequestBuilder, archived_body, proxy_url
 from thresher.fetch.responses import sanitize_for_archive
 from thresher.model import limits
 from thresher.model.capture import ArchiveRange, Exchange, Response
@@ -48,7 +48,7 @@ class RecordParser:
 
     def __init__(self, source: Source, requests: Notebook[SentRequest]) -> None:
         self._source, self._requests = source, requests
-        self._secrets = RequestBuilder(source).all_secrets
+        self._secrets = RequestBuilder(source, proxy_url(source)).all_secrets
         self.pages = PageMatcher(source)
         self.has_start = False
         self.exported_sources: set[str] = set()
