@@ -8,7 +8,7 @@ from thresher.model.run import Options
 from thresher.runtime.lifecycle.finish import Preview
 from thresher.runtime.local_run import Caller, execute
 
-from support.ageing import age
+from support.ageing import age, set_clock
 from support.reflowing import (
     HOLDING,
     Shelf,
@@ -65,6 +65,17 @@ def test_many_runs_do_not_make_up_for_the_span(project, site, each_database):
         age(HOUR)
         assert (thresher.run(source).status, stale()) == ("partial", LAST)
     age(2 * HOUR)
+    assert_all_is_well(source, shelf.skus[:15])
+
+
+def test_a_clock_that_is_briefly_slow_does_not_shorten_the_span(project, site, each_database):
+    shelf, source = in_doubt(project, site)
+    set_clock(-2 * DAY)
+    assert (thresher.run(source).status, stale()) == ("partial", LAST)
+    set_clock(2 * DAY)
+    # Had the slow run moved the start of the span, this third sighting would remove the rows.
+    assert (thresher.run(source).status, stale()) == ("partial", LAST)
+    age(DAY + HOUR)
     assert_all_is_well(source, shelf.skus[:15])
 
 
