@@ -115,7 +115,7 @@ def test_in_append_mode_a_failing_page_does_not_bring_back_its_old_value(project
         assert project.prices() == {"S1": "2"}
 
 
-def test_a_namesake_for_another_site_is_refused(project, new_site, shop):
+def test_the_same_name_for_another_site_is_refused(project, new_site, shop):
     Path("other").mkdir()
     with pytest.raises(thresher.UsageError, match="its own `name`"):
         thresher.run(project.source(new_site(), "other/shop"))

@@ -264,7 +264,7 @@ def test_only_an_edited_file_is_read_again(desk):
     assert 'is now the source "x"' in dict(watcher.refresh())["other"]
 
 
-def test_add_refuses_a_namesake_and_adds_all_or_none(desk):
+def test_add_refuses_a_taken_name_and_adds_all_or_none(desk):
     desk.add()
     twin = desk.write("twin", start="https://other.example/")
     twin.write_text(twin.read_text()[:-1] + ', "name": "shop"}')

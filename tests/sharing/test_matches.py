@@ -81,9 +81,9 @@ def test_a_chain_of_matches_cannot_merge_a_refused_pair(feed):
 def test_slips_are_found_among_many_without_comparing_every_pair(feed, monkeypatch):
     words = ["amber", "birch", "cedar", "delta", "ember", "flint", "grove", "heron", "ivory"]
     names = [f"{one} {other}" for one in words for other in words if one < other]
-    compared, similarity = [], near_matches._similarity
+    compared, similarity = [], near_matches.similarity
     monkeypatch.setattr(
-        near_matches, "_similarity", lambda *two: compared.append(1) or similarity(*two)
+        near_matches, "similarity", lambda *two: compared.append(1) or similarity(*two)
     )
     feed("a", *((f"a{n}", "Acme", name) for n, name in enumerate(names)))
     slips = [

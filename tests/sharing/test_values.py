@@ -3,7 +3,7 @@ import json
 import pytest
 
 from thresher.publish.sharing.identities import normalised
-from thresher.publish.sharing.near_matches import similarity
+from thresher.publish.sharing.near_matches import parse, similarity
 
 
 @pytest.mark.parametrize(
@@ -63,4 +63,4 @@ def test_different_values_stay_different(values):
 )
 def test_what_is_near(one, other, is_near):
     values = (json.dumps([normalised(text) for text in side]) for side in (one, other))
-    assert bool(similarity(*values, (True, True))) == is_near
+    assert bool(similarity(*(parse(value, (True, True)) for value in values))) == is_near

@@ -271,9 +271,9 @@ class Gap(NamedTuple):
     url: str
     page: bytes = b""
     job: int = 0
-    detail: str = ""  # two runs read the same if this agrees
+    detail: str = ""  # the gap is the same in two runs only if this is
     is_failure: bool = False  # its page has a dead letter already
-    dismissed: bool = False  # a person has accepted that
+    dismissed: bool = False  # a person has dismissed that letter
 
     @property
     def has_its_own_letter(self) -> bool:
@@ -287,12 +287,13 @@ class Coverage:
 
     options: Options
     gaps: list[Gap] = field(default_factory=list)
-    believed: list[Gap] = field(default_factory=list)  # gaps no longer
-    doubted: dict[bytes, Gap] = field(default_factory=dict)  # they stay, and their rows are stale
+    believed: list[Gap] = field(default_factory=list)  # gaps whose doubt has ended
+    # The extractions that stay published, with stale rows, and the gap that keeps each.
+    doubted: dict[bytes, Gap] = field(default_factory=dict)
     removals: dict[tuple[str, bytes], RemovalEvidence] = field(
         default_factory=dict
     )  # by table and id
-    fills: set[int] = field(default_factory=set)  # second looks that found further rows
+    fills: set[int] = field(default_factory=set)  # the jobs of looks that found further rows
     notes: list[str] = field(default_factory=list)
     is_fresh: bool = True  # no list was passed over as not due
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from thresher.model.summary import MENDABLE, MISREAD, Summary
 
 HEALTHY = ("never_run", "ok", "no_new_content")
-PARTIAL = ("limit", "url", "discover")
+# The kinds of run that read only part of a site.
+PARTIAL_KINDS = ("limit", "url", "discover")
 _FEWEST_FETCHES = 20
 _MANY_WITHHELD = 25
 _DEGRADED, _FAILING = 0.2, 0.5
@@ -19,8 +20,8 @@ def health(newest_first: Sequence[Summary]) -> str:
     ended = [run for run in newest_first if run.status != "running" and run.kind != "retry"]
     if not ended:
         return "never_run"
-    found = _health_of([run for run in ended if run.kind not in PARTIAL] or ended)
-    if found in HEALTHY and ended[0].kind in PARTIAL:
+    found = _health_of([run for run in ended if run.kind not in PARTIAL_KINDS] or ended)
+    if found in HEALTHY and ended[0].kind in PARTIAL_KINDS:
         latest = _health_of(ended)
         return found if latest == "no_new_content" else latest
     return found

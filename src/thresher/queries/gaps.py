@@ -16,7 +16,6 @@ from thresher.store.schema import parts, versions
 from thresher.store.sources import StoredSource
 
 _MOST_GAPS = 1_000
-_BY_REASON = {cause.rule.reason: cause for cause in Cause}
 _DISMISSED = "Its dead letter is dismissed, so the next full run believes the site."
 
 
@@ -47,7 +46,7 @@ class GapFinder:
         self._letters = {
             (
                 found.page,
-                _BY_REASON.get(found.letter.reason) if _is_of_a_gap(found) else None,
+                Cause.from_reason(found.letter.reason) if _is_of_a_gap(found) else None,
             ): found
             for found in dead_letters.of_pages(conn, source.id)
         }

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 from sqlalchemy import Connection, func, select
 
-from thresher.model.health import HEALTHY, PARTIAL
+from thresher.model.health import HEALTHY, PARTIAL_KINDS
 from thresher.model.summary import Summary
 from thresher.publish.sharing.feeders import feeders_of
 from thresher.queries import times
@@ -173,7 +173,7 @@ def _needs(source: SourceStatus, is_served: bool) -> Iterator[Attention]:
         yield Attention("cannot_run", name, source.error)
     elif source.health not in HEALTHY and not (last and last.held):
         # A retry or a part of the site is not what its health is judged by.
-        cause = last if last and last.kind not in ("retry", *PARTIAL) else None
+        cause = last if last and last.kind not in ("retry", *PARTIAL_KINDS) else None
         reasons = [*cause.gave_up.values(), *cause.reasons, *cause.notes] if cause else []
         detail = reasons[0] if reasons else "See its runs."
         yield Attention("health", name, detail, cause.run if cause else None, None, source.health)

@@ -33,7 +33,7 @@ def _unit_in_words(trace: Trace) -> str:
     return " ".join(filter(None, (unit, trace.tax)))
 
 
-# By these a value that is believed can show that a way of finding values is sound.
+# For each sign, the part of a trace in which a believed value can be a precedent.
 _ASPECTS: dict[Sign, Callable[[Trace], object]] = {
     Sign.CURRENCY: attrgetter("currency"),
     Sign.UNIT: _unit_in_words,

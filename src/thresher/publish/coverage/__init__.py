@@ -4,8 +4,8 @@ A record is removed only on evidence that it has gone. So when a run has no job 
 `review.review` compares what it read with the last publication. A page or list that looks wrong is
 requested again, and if it still looks wrong it is a *gap*, which keeps its records as stale.
 
-The review works in rounds. A step that needs more requests ends the round, the workers fetch them,
-and the next round starts over from the database. The steps, in order:
+The review works in rounds. From step 2 on, a step that needs more requests ends the round. The
+workers fetch them, and the next round starts over from the database. The steps, in order:
 
 1. `validator_samples`: fetch a few pages that an ETag or `lastmod` spared, to see if it was true.
 2. `review`: drop the jobs that a refetched page no longer leads to.

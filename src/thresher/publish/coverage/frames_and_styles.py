@@ -15,7 +15,7 @@ from thresher.model.context import ROBOTS
 from thresher.model.coverage import Cause, Gap
 from thresher.model.errors import ThresherError
 from thresher.model.extraction import Link
-from thresher.model.health import PARTIAL
+from thresher.model.health import PARTIAL_KINDS
 from thresher.model.job import CHECK, NewJob
 from thresher.publish.coverage.follow_ups import FollowUps
 from thresher.publish.coverage.losses import Losses
@@ -32,7 +32,7 @@ _CAUSES = {Cause.FRAME, Cause.STYLED}
 
 def last_published_revision(conn: Connection, source_id: int, but: Collection[str]) -> bytes | None:
     """Return the revision that last published a whole run, leaving out the kinds in `but`."""
-    earlier = runs.newest_first(conn, source_id, _RUNS_SEARCHED, but=(*PARTIAL, *but))
+    earlier = runs.newest_first(conn, source_id, _RUNS_SEARCHED, but=(*PARTIAL_KINDS, *but))
     return next((run.revision for run in earlier if run.summary and run.summary.published), None)
 
 

@@ -84,7 +84,7 @@ class GapLetters:
 
     def why_believed(self, visit: Visit, gap: Gap) -> RemovalEvidence | None:
         """Return why the site is believed in spite of a gap, or None while the doubt lasts."""
-        letter = self.failure_of(visit) if gap.is_failure else self._own(visit, gap)
+        letter = self.failure_of(visit) if gap.is_failure else self._letter_of(visit, gap)
         is_refusal = gap.is_failure and gap.cause != Cause.GONE  # it says nothing of the records
         if letter is None or is_refusal or not gap.cause.rule.believed:
             return None
@@ -94,23 +94,15 @@ class GapLetters:
         last = self._now if is_a_sighting else min(letter.last_at, self._now)
         has_lasted = last - letter.same_since >= self._span
         is_steady = letter.sightings + is_a_sighting >= CONFIRMING_RUNS and has_lasted
-        return (
-            RemovalEvidence.CONFIRMED
-            if is_steady and gap.cause.rule.believed == "in time"
-            else None
-        )
+        is_confirmed = is_steady and gap.cause.rule.believed == "in time"
+        return RemovalEvidence.CONFIRMED if is_confirmed else None
 
-    def _own(self, visit: Visit, gap: Gap) -> StoredLetter | None:
+    def _letter_of(self, visit: Visit, gap: Gap) -> StoredLetter | None:
         same = (_subject(visit, gap.cause), visit.job.page_kind, gap.detail)
-        found = self._letters.get(visit.job.page, ())
-        return next(
-            (
-                letter
-                for letter in found
-                if (letter.subject, letter.page_kind, letter.letter.value or "") == same
-            ),
-            None,
-        )
+        for letter in self._letters.get(visit.job.page, ()):
+            if (letter.subject, letter.page_kind, letter.letter.value or "") == same:
+                return letter
+        return None
 
 
 def remedy(gap: Gap) -> str:
@@ -141,8 +133,7 @@ def file_letters(
             reason, details = gap.cause.rule.reason, (remedy(gap),)
             letter = DeadLetter("coverage", reason, value=gap.detail or None, details=details)
             subject = _subject(visit, gap.cause, gap.detail)
-            row = dead_letters.row_for(run, visit.job, letter, subject, origin, at)
-            raised.append(row)
+            raised.append(dead_letters.row_for(run, visit.job, letter, subject, origin, at))
     dead_letters.save(conn, raised)
     current = {(row["page"], row["subject"]) for row in raised}
     believed = {(gap.page, gap.cause) for gap in coverage.believed}

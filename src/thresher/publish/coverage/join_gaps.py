@@ -55,7 +55,7 @@ class _Address(NamedTuple):
 
     @classmethod
     def of(cls, url: str) -> "_Address":
-        """Parse a URL, without what a site may respell: scheme, `www.`, case, `/` or `.html`."""
+        """Parse a URL, without what a site may respell: scheme, `www.`, case, or its ending."""
         parts = urlsplit(urls.canonical(url).lower())
         path = _EXTENSION.sub("", unquote(parts.path))
         steps = tuple(filter(None, path.split("/")))
@@ -185,9 +185,8 @@ class JoinGaps:
                     strays.append((join, cause))
             for join, cause in strays:
                 marks.append(join.first.as_gap(cause, join.final.url))
-                marks += (
-                    visit.as_gap(cause) for visit in self._jobs_to_withhold(join, cause, strays)
-                )
+                withheld = self._jobs_to_withhold(join, cause, strays)
+                marks += (visit.as_gap(cause) for visit in withheld)
         return marks, accepted
 
     @cached_property
@@ -235,6 +234,7 @@ class JoinGaps:
                     yield end
 
     def _cause(self, join: _RedirectedJoin) -> Cause | None:
+        """Return why the target is not this row's page, or None if it may be."""
         self._view.keep_alive()
         if join.link == join.target:
             return None
@@ -309,10 +309,8 @@ class JoinGaps:
         keys = {key_in(owner) for owner in owners}
         if not owners or half in owners or (key_in(half) and key_in(half) in keys) or len(keys) > 1:
             return False
-        rows, shown = (
-            self._rows_of_listing(join.first.job.parent, half.table),
-            self._target_name(join),
-        )
+        rows = self._rows_of_listing(join.first.job.parent, half.table)
+        shown = self._target_name(join)
         if rows.share_pages or shown.is_of_a_variant(half, owners[0]):
             return False
         is_a_sibling = target.folder == link.folder

@@ -178,8 +178,10 @@ class EdgeCheck:
             if old.kind == page.job.page_kind and not losses.is_edited(old.published)
         }
         self._sought = {item for items in self._lost.values() for item in items}
-        self.doubted: dict[OldPage, Gap] = {}  # with the gap of a page, or else the list's own
-        self.explained: set[OldPage] = set()  # its own pages, whose lost rows lay before its end
+        # The old pages to keep, each with the gap of a page, or else the list's own.
+        self.doubted: dict[OldPage, Gap] = {}
+        # The list's old pages whose lost rows lay before its end, and so need no probe.
+        self.explained: set[OldPage] = set()
 
     def run(self) -> None:
         """Fill `doubted` and `explained`, and ask for the looks that are needed to be sure."""

@@ -30,13 +30,13 @@ class OldPage:
 
     published: Published
     job: Job  # the run's own, or the one that it would have had
-    owner: Visit  # the run's page, or the nearest that led here
-    is_reached: bool
-    records: set[Record]  # those of its own that no page of the run has
+    owner: Visit  # the run's visit of the page, or else the nearest that led here
+    is_reached: bool  # the run came to the page itself
+    records: set[Record]  # its own records that no page of the run has
     # The pages out of reach that it led to, each with its link. Paging has none.
     children: list[tuple["OldPage", Link | None]] = field(default_factory=list)
     parents: list["OldPage"] = field(default_factory=list)
-    loses: bool = False  # a record, by itself or through its children
+    loses: bool = False  # it has lost a record, or one of its descendants has
 
     @property
     def kind(self) -> str:
@@ -71,7 +71,7 @@ class Losses:
         self._unreached: dict[Key, list[Published]] = defaultdict(list)
         self._old_pages: dict[bytes, OldPage] = {}
         self._found: set[Record] = set()
-        self._edited: set[bytes] = set()  # they need no tracing
+        self._edited: set[bytes] = set()  # extractions that an edit changed, and need no tracing
         self._was_edited = cache(self._has_other_rules)
         self._trace(ends)
 

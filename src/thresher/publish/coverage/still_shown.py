@@ -32,15 +32,15 @@ def gaps(view: RunView, lists: Lists, losses: Losses, owner: Visit) -> Iterator[
     It searches that page, and the pages of its list where the lost items would be now.
     """
     paged, kind, own = lists.list_of(owner), owner.job.page_kind, losses.old_pages(owner)
-    for old in (
-        dict.fromkeys([*own, *losses.own_losing_pages(owner)]) if kind not in INDEXES else ()
-    ):
+    if kind in INDEXES:
+        return
+    for old in dict.fromkeys([*own, *losses.own_losing_pages(owner)]):
         if old.kind != kind or losses.is_edited(old.published):
             continue
         lost = losses.lost_items(old) if view.is_listing(owner) else {}
         pages = [owner] if old in own and (lost or old.records) else []
         if paged and lost:
-            places = lists.order(paged).places(view.items_in(old.published.id, kind), lost)
+            places = lists.order(paged).places(view.items_of(old.published), lost)
             near = {at for _, place in places for at in place.near(len(paged.pages))}
             pages += [paged.pages[at] for at in sorted(near)]
         for page in {candidate.job.id: candidate for candidate in pages}.values():

@@ -53,10 +53,9 @@ _MemberChange = tuple[Member | None, Member | None]  # before and after
 
 def update_members(database: Database, leased: SharedTable, schema: SharedSchema) -> None:
     """Bring the members up to their feeders' publications. After a crash it is simply repeated."""
+    feeder_ids = {feeder.id for feeder in schema.feeders}
     with database.read() as conn:
-        for source_id in members.feeder_ids(conn, leased.id) - {
-            feeder.id for feeder in schema.feeders
-        }:
+        for source_id in members.feeder_ids(conn, leased.id) - feeder_ids:
             leaving = members.of_feeder(conn, leased.id, source_id)
             _write(database, leased, source_id, ((member, None) for member in leaving))
     for feeder in schema.feeders:

@@ -56,9 +56,8 @@ def load_unions(conn: Connection, shared_id: int) -> Unions:
         root, rest = sorted(unions.into.get(identity, identity) for identity in (first, second))
         if root == rest:
             continue
-        against = [
-            no for ours in joined[root] for y, no in refused[ours].items() if y in joined[rest]
-        ]
+        refusals = (pair for identity in joined[root] for pair in refused[identity].items())
+        against = [match_id for identity, match_id in refusals if identity in joined[rest]]
         if sources[root] & sources[rest]:
             unions.suspended[id] = "it would merge two records of one source"
         elif against:
@@ -70,12 +69,13 @@ def load_unions(conn: Connection, shared_id: int) -> Unions:
     return unions
 
 
-class _ParsedValue(NamedTuple):
+class ParsedValue(NamedTuple):
     exact: str  # numbers and typed values, which are equal or not near at all
     texts: list[list[str]]  # each field's words
 
 
-def _parse(value: str, is_text: Sequence[bool]) -> _ParsedValue:
+def parse(value: str, is_text: Sequence[bool]) -> ParsedValue:
+    """Split a key's values into what must be equal, and the words that may differ a little."""
     exact: list[Any] = []
     texts = []
     # A very long key is one value that ends in its digest.
@@ -85,7 +85,7 @@ def _parse(value: str, is_text: Sequence[bool]) -> _ParsedValue:
             exact.append([word for word in texts[-1] if any(map(str.isdecimal, word))])
         else:
             exact.append(item)
-    return _ParsedValue(jsontext.dumps(exact), texts)
+    return ParsedValue(jsontext.dumps(exact), texts)
 
 
 def sort_keys(
@@ -94,7 +94,7 @@ def sort_keys(
     """Return a value's three sort keys. A slip at either end, or a moved word, spares one each."""
     if not any(is_text):
         return None, None, None
-    parsed = _parse(value, is_text)
+    parsed = parse(value, is_text)
     words = [word for text in parsed.texts for word in text]
     block, letters = digest(parsed.exact)[:8], "".join(words)
     forwards, backwards, by_word = (
@@ -104,12 +104,8 @@ def sort_keys(
     return forwards, backwards, by_word
 
 
-def similarity(first: str, second: str, is_text: Sequence[bool]) -> float:
+def similarity(first: ParsedValue, second: ParsedValue) -> float:
     """Return from 0.85 to 1 for two values that are near, and otherwise 0."""
-    return _similarity(_parse(first, is_text), _parse(second, is_text))
-
-
-def _similarity(first: _ParsedValue, second: _ParsedValue) -> float:
     if first.exact != second.exact:
         return 0
     alike = size = 0.0
@@ -137,9 +133,8 @@ def search(
     mark = secrets.token_hex(8)
     for order in members.ORDERS:
         with database.read() as reader:
-            for batch in batched(
-                _pairs(members.candidates(reader, leased.id, order), is_text, unions)
-            ):
+            candidates = members.candidates(reader, leased.id, order)
+            for batch in batched(_pairs(candidates, is_text, unions)):
                 with database.write() as conn:
                     sharing.hold(conn, leased)
                     matches.found(conn, leased.id, mark, [pair for near in batch for pair in near])
@@ -152,20 +147,13 @@ def _pairs(
     candidates: Iterable[Candidate], is_text: Sequence[bool], unions: Unions
 ) -> Iterator[list[Pair]]:
     """Yield each candidate's near pairs, even if none: the writer renews its lease by the batch."""
-    recent: deque[tuple[Candidate, _ParsedValue]] = deque(maxlen=_NEIGHBOURS)
+    recent: deque[tuple[Candidate, ParsedValue]] = deque(maxlen=_NEIGHBOURS)
     for candidate in candidates:
-        candidate = candidate._replace(
-            sources=frozenset(unions.sources.get(candidate.group_key, candidate.sources))
-        )
-        parsed = _parse(candidate.value, is_text)
+        sources = frozenset(unions.sources.get(candidate.group_key, candidate.sources))
+        ours, parsed = candidate.identity, parse(candidate.value, is_text)
         yield [
-            Pair(
-                min(candidate.identity, other.identity),
-                max(candidate.identity, other.identity),
-                score,
-            )
+            Pair(min(ours, other.identity), max(ours, other.identity), score)
             for other, theirs in recent
-            if candidate.sources.isdisjoint(other.sources)
-            and (score := _similarity(parsed, theirs))
+            if sources.isdisjoint(other.sources) and (score := similarity(parsed, theirs))
         ]
-        recent.append((candidate, parsed))
+        recent.append((candidate._replace(sources=sources), parsed))

@@ -41,7 +41,7 @@ def notes(conn: Connection, archive: Archive, source: Source, run: Run) -> list[
                 finder.check(document, frames_and_styles.ROWS_PER_PAGE)
                 if lists_rows and page.capture and page.capture.level in PLAIN:
                     frames += subresources.frame_urls(document, source)
-        found += [rivalry.note for rivalry in finder.found()]
+        found += [ambiguity.note for ambiguity in finder.found()]
         unread = (url for url in frames if not _is_a_page(conn, source, run, url))
         found += [
             f"{kind}: the frame {frames_and_styles.shown_frame(url)} was not read. "

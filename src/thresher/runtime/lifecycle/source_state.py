@@ -5,7 +5,7 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from thresher.model import events
-from thresher.model.health import HEALTHY, PARTIAL, health, is_outage
+from thresher.model.health import HEALTHY, PARTIAL_KINDS, health, is_outage
 from thresher.model.run import Run
 from thresher.model.summary import Hold, Summary
 from thresher.runtime.lifecycle.summaries import aborted_summary
@@ -39,7 +39,10 @@ def holds(conn: Connection, run: Run, summary: Summary) -> list[Hold]:
 def set_quarantine(
     conn: Connection, source_id: int, reason: str | None, *, by_hand: bool = False
 ) -> None:
-    """Put a source in quarantine, or lift that with None. Only a person changes a person's."""
+    """Put a source in quarantine, or lift that with None.
+
+    A quarantine that a person set is changed only `by_hand`.
+    """
     stored = sources.by_id(conn, source_id)
     if (stored.quarantined_by_hand and not by_hand) or not (reason or stored.quarantine):
         return
@@ -117,7 +120,7 @@ def health_of(conn: Connection, source: sources.StoredSource) -> str:
     """Return a source's health, from its schedule and its recent runs."""
     if schedules.standing(conn, source.id).failures >= 2:
         return "failing"  # its runs cannot start, so none shows it
-    recent = runs.newest_first(conn, source.id, _RUNS_FOR_HEALTH, but=(*PARTIAL, "retry"))
+    recent = runs.newest_first(conn, source.id, _RUNS_FOR_HEALTH, but=(*PARTIAL_KINDS, "retry"))
     by_id = {run.id: run for run in (*runs.newest_first(conn, source.id, 2), *recent)}
     over = [
         run for run in by_id.values() if (run.ended or not run.owner) and not run.options.dry_run
