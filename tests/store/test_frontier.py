@@ -81,7 +81,7 @@ def test_a_host_that_is_woken_with_no_job_to_do_rests_again(conn):
         conn, run.id, [Result(job, "gone") for job in claim(conn, run, now(conn))], 0
     )
     host_leases.close_empty_queues(conn, run.id)
-    assert [one.host for one in host_leases.waiting_hosts(conn, run.id)] == ["b.example:80"]
+    assert [waiting.host for waiting in host_leases.waiting_hosts(conn, run.id)] == ["b.example:80"]
 
 
 def test_a_job_keeps_its_first_parent_and_its_least_depth(conn):
@@ -123,19 +123,19 @@ def test_a_limit_admits_exactly_that_many_and_still_retries_them(conn):
 
 
 def test_one_worker_holds_a_host_whatever_the_run(conn):
-    one, other = (start_run(conn, name, [new_job("a")]) for name in ("one", "other"))
+    run, other = (start_run(conn, name, [new_job("a")]) for name in ("one", "other"))
     at = now(conn)
-    assert [lease.host for lease in host_leases.acquire(conn, one.id, "first", 5, at)] == [HOST]
-    assert host_leases.acquire(conn, one.id, "second", 5, at) == []
+    assert [lease.host for lease in host_leases.acquire(conn, run.id, "first", 5, at)] == [HOST]
+    assert host_leases.acquire(conn, run.id, "second", 5, at) == []
     assert host_leases.acquire(conn, other.id, "second", 5, at) == []
 
 
 def test_a_released_lease_keeps_the_next_allowed_send(conn):
-    one, other = (start_run(conn, name, [new_job("a")]) for name in ("one", "other"))
+    run, other = (start_run(conn, name, [new_job("a")]) for name in ("one", "other"))
     at = now(conn)
-    [lease] = host_leases.acquire(conn, one.id, "first", 5, at)
+    [lease] = host_leases.acquire(conn, run.id, "first", 5, at)
     lease.next_send_at = at + 60
-    host_leases.release(conn, one.id, lease, None)
+    host_leases.release(conn, run.id, lease, None)
     assert host_leases.acquire(conn, other.id, "second", 5, at + 59) == []
     assert host_leases.acquire(conn, other.id, "second", 5, at + 60)[0].next_send_at == at + 60
 

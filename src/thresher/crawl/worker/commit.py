@@ -59,18 +59,18 @@ class SlotReport:
 class CommitBatch:
     """All that a worker has to store in one commit."""
 
-    slots: list[SlotReport]
-    plan: CrawlPlan
     captures: list[Capture]
+    unarchived: dict[bytes, Response]  # of a dry run
     recording: Recording
-    robots: list[RobotsFile]
     cookies: dict[bytes, bytes]
-    notes: list[str]
+    levels: list[CachedLevel]
+    notices: list[str]  # for the run's log, unless it has them
     workers: int  # in its role; none, for one that is to hold no host
-    levels: list[CachedLevel] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)  # for the log, unless it has them
-    strained: bool = False
-    unarchived: dict[bytes, Response] = field(default_factory=dict)  # of a dry run
+    strained: bool  # it could use another worker's help
+    slots: list[SlotReport] = field(default_factory=list)
+    plan: CrawlPlan = field(default_factory=CrawlPlan)
+    robots: list[RobotsFile] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # for the run's log
 
 
 @dataclass

@@ -13,7 +13,7 @@ from thresher.crawl.jobs.crawler import Crawler
 from thresher.crawl.jobs.escalation import Escalation
 from thresher.crawl.jobs.payments import Payments
 from thresher.crawl.jobs.reader import PageReader
-from thresher.crawl.planner import CrawlPlan, Planner
+from thresher.crawl.planner import Planner
 from thresher.crawl.recorder import SEGMENT_BYTES, Recorder
 from thresher.crawl.recrawl import RecrawlPolicy
 from thresher.crawl.session import Session
@@ -135,19 +135,13 @@ class Worker:
         """
         if len(report.captures) > 1 or self._window.uncommitted or reply.leased:
             return _BUSY_TICK_SECONDS
-        if (
-            reply.in_role
-            and not self._slots
-            and time.monotonic() < self._started_at + _HANDOVER_SECONDS
-        ):
+        is_new = time.monotonic() < self._started_at + _HANDOVER_SECONDS
+        if is_new and reply.in_role and not self._slots:
             return _HANDOVER_TICK_SECONDS
         # Hundreds of paced runs would otherwise keep a fleet's database busy with nothing.
-        has_jobs_claimed = all(slot.jobs for slot in self._slots.values())
-        return (
-            _RESTING_TICK_SECONDS
-            if self._run.is_shared and has_jobs_claimed
-            else _QUIET_TICK_SECONDS
-        )
+        if self._run.is_shared and all(slot.jobs for slot in self._slots.values()):
+            return _RESTING_TICK_SECONDS
+        return _QUIET_TICK_SECONDS
 
     def _may_leave(self, reply: CommitReply) -> bool:
         """Return True if it holds no host, and is winding down or idle in a fleet.
@@ -163,21 +157,23 @@ class Worker:
         return not holds_hosts and (self._winding_down or (self._run.is_shared and is_idle))
 
     def _report(self) -> CommitBatch:
+        """Gather what has finished since the last commit, and plan the links that it found."""
         captures, self._crawler.unsaved = self._crawler.unsaved, []
+        unarchived, self._crawler.unarchived = self._crawler.unarchived, {}
         if is_full := bool(self._spool and self._spool.is_full):
             self._escalation.add_notice(_SPOOL_IS_FULL)
         if self._resources.file_limiter.held_back_at > self._started_at:
             self._escalation.add_notice(_FEW_FILES)
-        workers = 0 if self._winding_down or is_full else self.workers
-        recording, cookies = (
-            self._recorder.report(hurry=is_full),
-            self._session.cookies.take_unsaved(),
+        report = CommitBatch(
+            captures=captures,
+            unarchived=unarchived,
+            recording=self._recorder.report(hurry=is_full),
+            cookies=self._session.cookies.take_unsaved(),
+            levels=self._escalation.level_cache.take_unsaved(),
+            notices=self._escalation.take_notices() if self._fetches else [],
+            workers=0 if self._winding_down or is_full else self.workers,
+            strained=self._resources.is_strained or len(self._slots) >= MOST_HOSTS,
         )
-        report = CommitBatch([], CrawlPlan(), captures, recording, [], cookies, [], workers)
-        report.strained = self._resources.is_strained or len(self._slots) >= MOST_HOSTS
-        report.unarchived, self._crawler.unarchived = self._crawler.unarchived, {}
-        report.levels = self._escalation.level_cache.take_unsaved()
-        report.notices = self._escalation.take_notices() if self._fetches else []
         for slot in self._slots.values():
             for result in slot.results:
                 if result.reading and result.outcome != "failed":
@@ -206,6 +202,7 @@ class Worker:
         )
 
     def _apply(self, reply: CommitReply) -> None:
+        """Open and close host slots as the commit says, and start the jobs that it claimed."""
         for host in self._slots.keys() - reply.kept:
             self._slots.pop(host).stop()
         for lease in reply.leased:

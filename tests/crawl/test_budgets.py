@@ -36,7 +36,7 @@ def test_four_processes_never_overspend(
         sources = [walled(project, s, 40, f"s{n}", kind.name) for n, s in enumerate(sites)]
         for site in sites:  # the race starts once all four are there
             site["/"] = lambda request, page=site.pages["/"]: (
-                wait_until(lambda: all(one.requests for one in sites)) or page
+                wait_until(lambda: all(site.requests for site in sites)) or page
             )
         racing = [project.start("run", source) for source in sources]
         logs = [process.communicate(timeout=150)[1] for process in racing]
@@ -108,4 +108,4 @@ def test_a_dry_run_is_charged_to_the_day_but_to_no_later_run(project, site, scra
     assert thresher.run(source, dry_run=True).credits == 2
     assert thresher.run(source).credits == 2
     assert "shop" in project.cli("budget").stdout
-    assert [(one["spent"], one["limit"]) for one in project.json("budget")] == [(0, 200), (4, 400)]
+    assert [(row["spent"], row["limit"]) for row in project.json("budget")] == [(0, 200), (4, 400)]

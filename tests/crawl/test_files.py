@@ -118,7 +118,7 @@ def test_a_file_that_cannot_be_had_is_a_dead_letter(project, site):
     site["/zipped"] = Reply(gzip.compress(BIG), headers={"Content-Encoding": "gzip"})
     summary = thresher.run(project.source(site, pages=PAGES, fetch={"max_file_size": "100KB"}))
     assert (summary.status, summary.records.created, files()) == ("partial", 5, {})
-    dead = {one["url"].rpartition("/")[2]: one["reason"] for one in project.dead()}
+    dead = {letter["url"].rpartition("/")[2]: letter["reason"] for letter in project.dead()}
     causes = {"big": "max_file_size", "zipped": "max_file_size", "gone": "404", "a": "scope"}
     for name, cause in (causes | {"page.pdf": "a web page"}).items():
         assert cause in dead[name]

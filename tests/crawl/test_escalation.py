@@ -33,7 +33,7 @@ def wall(site, count, refusal=403, opens_to="scrapfly"):
 
 
 def direct(site):
-    return [one.path for one in site.requests if "Via" not in one.headers and one.path != "/"]
+    return [seen.path for seen in site.requests if "Via" not in seen.headers and seen.path != "/"]
 
 
 def for_browsers(page):

@@ -34,7 +34,7 @@ def test_replay_uses_no_network_and_repeats_the_result(project, site, shop):
     summary = thresher.replay(shop)
     assert counts(summary.pages) == {"from_archive": 4, "failed": 1}
     assert counts(summary.records) == {"unchanged": 2, "rejected": 1}
-    assert [one["id"] for one in project.dead()] == [one["id"] for one in before]
+    assert [letter["id"] for letter in project.dead()] == [letter["id"] for letter in before]
     assert site.seen == []
 
 
@@ -55,7 +55,7 @@ def test_a_304_extracts_again_after_an_edit(project, site, shop):
 def test_diff_shows_the_changes_and_publishes_nothing(project, site, shop):
     edited = project.source(site, pages=with_fields(price={"value": 2, "type": "decimal"}))
     [result] = project.json("replay", edited, "--diff")
-    assert [(one["key"], one["change"], one["fields"]["price"]) for one in result["changes"]] == [
+    assert [(row["key"], row["change"], row["fields"]["price"]) for row in result["changes"]] == [
         ("S1", "updated", [1, 2]),
         ("S2", "created", [None, 2]),
         ("S4", "updated", [1, 2]),
@@ -93,7 +93,9 @@ def test_a_relative_date_counts_from_the_fetch(project, site):
 
 
 def test_a_letter_has_its_reason_value_attempts_and_page(project, site, shop):
-    fetch, validate = sorted(project.json("dead", "list", "shop"), key=lambda one: one["stage"])
+    fetch, validate = sorted(
+        project.json("dead", "list", "shop"), key=lambda letter: letter["stage"]
+    )
     assert (validate["field"], validate["value"], validate["key"]) == ("price", "ask", "S2")
     assert project.cli("dead", "show", validate["id"], "--body").stdout == product("S2", "ask")
     [shown] = project.json("dead", "show", fetch["id"])
@@ -120,7 +122,7 @@ def test_retry_after_an_edit_reads_the_archive(project, site, shop):
 def test_a_letter_closes_by_itself_but_not_because_its_page_fails(project, site, shop):
     site["/p/2"], site["/p/3"] = 500, product("S3")
     thresher.run(shop)
-    assert [(one["stage"], one["url"][-1]) for one in project.dead()] == [
+    assert [(letter["stage"], letter["url"][-1]) for letter in project.dead()] == [
         ("validate", "2"),
         ("fetch", "2"),
     ]

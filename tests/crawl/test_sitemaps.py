@@ -75,7 +75,7 @@ def test_indexes_without_end_are_cut_off(project, site):
     site["/a.xml"], site["*"] = urlset("/p/1"), index("more/")
     site["/robots.txt"] = 404
     assert thresher.run(mapped(project, site)).status == "partial"
-    assert [one["reason"] for one in project.dead()] == [
+    assert [letter["reason"] for letter in project.dead()] == [
         "the link is not followed: within over 5 indexes"
     ]
 
