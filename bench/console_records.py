@@ -23,8 +23,8 @@ from thresher.home import Home
 from thresher.model.run import Options
 from thresher.model.summary import Summary
 from thresher.store import runs, sources
+from thresher.store.maintenance import restoration
 from thresher.store.published import history
-from thresher.store.upkeep import restoring
 
 from support.postgres import Postgres
 
@@ -71,7 +71,7 @@ def seed(folder: Path) -> None:
         conn.execute(text(_SEED.format(id=id).replace(":", r"\:")))
         history.make_visible(conn, run.source_id, publication)
         runs.end(conn, run.id, Summary("shop", run.id, "ok", True, tables={"shop": ROWS}))
-        restoring.analyze(conn)
+        restoration.analyze(conn)
 
 
 def measure(client: httpx.Client) -> Iterator[Figure]:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from sqlalchemy import URL
 
-from thresher.archive import disk, temporary
-from thresher.archive.address import Address
+from thresher.archive import disk
 from thresher.archive.bucket import Bucket
+from thresher.archive.bucket_address import BucketAddress
 from thresher.archive.captures import Archive
 from thresher.model import filesystem
 from thresher.model.errors import UsageError
@@ -30,7 +30,7 @@ STORED = re.compile("|".join([*map(re.escape, FOLDERS + FILES), r"(thresher|sear
 class Home:
     folder: Path
     database_url: URL
-    s3: Address | None = None
+    s3: BucketAddress | None = None
 
     @classmethod
     def find(cls, folder: str | os.PathLike[str] | None = None, *, quiet: bool = False) -> "Home":
@@ -41,7 +41,7 @@ class Home:
         if not quiet:
             warn_of_dotenv()
         path = home_folder(folder)
-        return cls(path, database_url_of(path), Address.find())
+        return cls(path, database_url_of(path), BucketAddress.find())
 
     @classmethod
     def embedded(cls, folder: Path) -> "Home":
@@ -110,8 +110,8 @@ def database_url_of(folder: Path) -> URL:
 def _make(folder: Path) -> None:
     """It appears in one step, so that no crash leaves it for git to pick up."""
     make_folder(folder.parent)
-    with temporary.folder(folder.parent) as draft:
-        with disk.replacing(draft / ".gitignore") as file:
+    with disk.temporary_folder(folder.parent) as draft:
+        with disk.atomic_write(draft / ".gitignore") as file:
             file.write(b"*\n")
         try:
             draft.rename(folder)

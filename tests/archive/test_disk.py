@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from thresher.archive import disk, temporary
-from thresher.archive.files import Download
+from thresher.archive import disk
+from thresher.archive.downloads import Download
 
 HEADERS = {"ETag": '"1"'}
 THE_REST = HEADERS | {"Content-Range": "bytes 5-9/10"}
@@ -14,15 +14,15 @@ def test_a_sweep_takes_only_what_nobody_holds(tmp_path):
     (tmp_path / ".thresher-00000000000b.tmp/inner").mkdir(parents=True)
     (own := tmp_path / ".thresher-notes.tmp").mkdir()
     (link := tmp_path / ".thresher-00000000000c.tmp").symlink_to(own)
-    with temporary.file(tmp_path) as (file, _), temporary.folder(tmp_path) as folder:
-        temporary.sweep(tmp_path)
+    with disk.temporary_file(tmp_path) as (file, _), disk.temporary_folder(tmp_path) as folder:
+        disk.sweep_temporaries(tmp_path)
         assert set(tmp_path.iterdir()) == {own, link, file, folder}
     assert set(tmp_path.iterdir()) == {own, link}
 
 
 def test_a_file_is_replaced_whole_or_not_at_all(tmp_path):
     (target := tmp_path / "rows").write_text("old")
-    with pytest.raises(KeyboardInterrupt), disk.replacing(target) as file:
+    with pytest.raises(KeyboardInterrupt), disk.atomic_write(target) as file:
         file.write(b"new")
         raise KeyboardInterrupt
     assert (list(tmp_path.iterdir()), target.read_text()) == ([target], "old")

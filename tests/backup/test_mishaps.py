@@ -9,13 +9,13 @@ import thresher
 from thresher import ThresherError, UsageError
 from thresher.api.archives import verify_archive
 from thresher.api.backups import backup, backups, prune_backups, restore, verify_backups
-from thresher.archive.objects import Folder
+from thresher.archive.object_store import Folder
 from thresher.home import Home
 from thresher.ops.backup import lock, repository
 from thresher.ops.backup.manifest import ArchiveEntry
 from thresher.ops.verification import Verifier
 from thresher.store.accounts import access
-from thresher.store.upkeep import restoring
+from thresher.store.maintenance import restoration
 
 from support.hoard import flip, move, rows, segments, shop_with_files
 from support.project import wait_until
@@ -206,7 +206,7 @@ def test_a_restore_that_is_cut_short_can_be_repeated(shop, project, request, mon
     backup("backups")
     move(request, monkeypatch, new)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(restoring, "analyze", die)
+        patch.setattr(restoration, "analyze", die)
         restore("backups")
     assert project.sql("SELECT * FROM thresher_sources") == []
     restore("backups")

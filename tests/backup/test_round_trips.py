@@ -13,8 +13,8 @@ from thresher.api.webhooks import add_webhook, deliver_webhooks
 from thresher.home import Home
 from thresher.store import migrations, schema
 from thresher.store.database import Database
-from thresher.store.outbox import consumers, fetch_log, journal
-from thresher.store.upkeep import dump
+from thresher.store.maintenance import dump
+from thresher.store.outbox import consumers, fetch_log, producer
 
 from support.hoard import FILES, move, rows, shop_with_files
 from support.project import wait_until
@@ -76,7 +76,7 @@ def test_all_works_after_a_restore(site, project, request, monkeypatch, old, new
 def test_a_webhook_goes_on_where_it_was(new_site, project, request, monkeypatch, old, new):
     def announce(number):
         with Home.find().open() as database, database.write() as conn:
-            journal.announce(conn, 0, None, "chore.failed", {"chore": str(number), "error": "x"})
+            producer.emit(conn, 0, None, "chore.failed", {"chore": str(number), "error": "x"})
 
     receiver = new_site()
     receiver["/hook"] = 200
@@ -101,7 +101,7 @@ def test_events_that_committed_out_of_order_are_not_lost(project, request, monke
         for name in ("behind", "done"):
             consumers.create(conn, name)
         for _ in range(4):
-            journal.announce(conn, 0, None, "x", {})
+            producer.emit(conn, 0, None, "x", {})
     project.sql("DELETE FROM thresher_events WHERE id = 4")
     project.sql("UPDATE thresher_events SET txid = 9000000000 + CASE id WHEN 1 THEN 5 ELSE id END")
     project.sql("UPDATE thresher_consumers SET txid = 9000000002, event_id = 2")
@@ -111,7 +111,7 @@ def test_events_that_committed_out_of_order_are_not_lost(project, request, monke
         move(request, monkeypatch, new)
         restore(project.folder / "backups")
         with Home.find().open() as database, database.write() as conn:
-            journal.announce(conn, 0, None, "x", {})
+            producer.emit(conn, 0, None, "x", {})
             waiting = {
                 name: consumers.backlog(conn, consumers.find(conn, name).cursor, (), ())
                 for name in ("behind", "done")
@@ -220,7 +220,7 @@ def test_what_waiting_workers_subscribed_to_outlasts_a_restore(
     restore("backups")
     with Home.find().open() as database, database.write() as conn:
         assert consumers.find(conn, fetch_log.SINK)
-        journal.announce(conn, 0, None, "chore.failed", {"chore": "next", "error": "x"})
+        producer.emit(conn, 0, None, "chore.failed", {"chore": "next", "error": "x"})
     assert deliver_webhooks(10) == []
     assert [json.loads(post.body)["data"]["chore"] for post in receiver.seen] == ["next"]
 

@@ -3,7 +3,7 @@
 import threading
 
 import thresher
-from thresher.store import facts
+from thresher.store import properties
 from thresher.store.runtime import errands
 
 from support.catalogue import ended, every_page, get, publish
@@ -152,7 +152,7 @@ def test_on_a_fleet_an_errand_runs_no_code_from_the_database(project, site, cons
     thresher.add(file := project.source(site, pages=pages))
     file.unlink()
     with console.database.write() as conn:
-        facts.record(conn, facts.HAS_WORKERS, "yes")
+        properties.put(conn, properties.HAS_WORKERS, "yes")
     errand = ended(console, console.admin.post("/api/sources/shop/replay"))
     assert errand["state"] == "failed" and "no code from the database" in errand["outcome"]
     assert not mark.exists()

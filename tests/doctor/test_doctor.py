@@ -15,7 +15,7 @@ from thresher.home import Home
 from thresher.model.run import Options
 from thresher.ops import doctor as checks
 from thresher.ops.doctor import machine, requirements
-from thresher.store import facts, leases, runs, sources
+from thresher.store import leases, properties, runs, sources
 from thresher.store.database import now
 from thresher.store.runtime import nodes, requests, schedules
 
@@ -314,6 +314,8 @@ def test_a_source_is_judged_as_it_would_be_run(shop, know, write):
     shop.write_text(shop.read_text().replace("{", '{"name": "another",', 1))
     assert 'is now the source "another"' in faults()["sources"]
 
-    write(lambda conn: facts.record(conn, facts.HAS_WORKERS, "yes"))  # though none is alive now
+    write(
+        lambda conn: properties.put(conn, properties.HAS_WORKERS, "yes")
+    )  # though none is alive now
     shop.write_text("start: [")
     assert "sources" not in faults()

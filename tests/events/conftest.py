@@ -4,7 +4,7 @@ import pytest
 
 from thresher.home import Home
 from thresher.store import sources
-from thresher.store.outbox import journal
+from thresher.store.outbox import producer
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def announce(project):
         with Home.find().open() as database, database.write() as conn:
             source_id = sources.lock(conn, source)
             for payload in data:
-                journal.announce(conn, source_id, 7, type, payload)
+                producer.emit(conn, source_id, 7, type, payload)
 
     return announce
 

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from thresher.home import Home
-from thresher.store.outbox import consumers, journal
+from thresher.store.outbox import consumers, producer
 
 from support.project import wait_until
 from support.services import with_services
@@ -40,10 +40,10 @@ def consume(database, count, name="index"):
 @only_postgres
 def test_events_that_commit_out_of_order_are_all_read(database):
     with database.write() as slow:
-        journal.announce(slow, 1, None, "x", "begun first")
+        producer.emit(slow, 1, None, "x", "begun first")
         with database.write() as quick:
-            journal.announce(quick, 1, None, "x", "committed first")
-        journal.announce(slow, 1, None, "x", "the highest id")
+            producer.emit(quick, 1, None, "x", "committed first")
+        producer.emit(slow, 1, None, "x", "the highest id")
         assert unread(database) == []
     assert consume(database, 2) == ["begun first", "the highest id"]
     assert consume(database, 1) == ["committed first"]

@@ -14,9 +14,9 @@ import trustme
 import thresher
 from thresher.api.backups import backup, restore, verify_backups
 from thresher.api.doctor import doctor
-from thresher.archive.address import Address
 from thresher.archive.bucket import Bucket
-from thresher.archive.connection import endpoint_in
+from thresher.archive.bucket_address import BucketAddress
+from thresher.archive.bucket_client import endpoint_in
 from thresher.model.errors import ThresherError, UsageError
 
 from support import aws
@@ -120,7 +120,7 @@ def test_a_backup_goes_to_its_own_server_with_its_own_keys(shop, ours, s3, in_eu
     env(THRESHER_BACKUP_S3_ACCESS_KEY=in_europe.access_key)
     env(THRESHER_BACKUP_S3_SECRET_KEY=in_europe.secret_key)
     assert backup(f"s3://{ours}")["place"].endswith(f":{in_europe.port}")
-    assert list(Bucket(Address.find()).entries("backups")) == []
+    assert list(Bucket(BucketAddress.find()).entries("backups")) == []
     assert f"release 0.1 sent backups to {s3.host}" in said_by_doctor("backups")
     with pytest.raises(ThresherError, match=f"no finished backup.*Release 0.1 wrote to {s3.host}"):
         restore(f"s3://{ours}/older", home="new")
@@ -141,7 +141,7 @@ def test_an_archive_that_went_to_the_ambient_server_is_pointed_out(
     env(AWS_ENDPOINT_URL_S3=s3.url, THRESHER_S3_ENDPOINT=in_europe.endpoint)
     env(THRESHER_S3_SECRET_KEY=in_europe.secret_key)
     if has_the_bucket:
-        Bucket(replace(Address.find(), region="eu-west-1")).create()
+        Bucket(replace(BucketAddress.find(), region="eu-west-1")).create()
     s3.seen.clear()
     advice = f"Release 0.1 wrote to {s3.host} instead.*set THRESHER_S3_ENDPOINT to that server"
     with pytest.raises(ThresherError, match=advice):
@@ -160,7 +160,7 @@ def test_our_keys_are_not_guessed_to_be_for_an_ambient_server(env, name):
     env(THRESHER_S3_BUCKET="b", THRESHER_S3_ACCESS_KEY="a", THRESHER_S3_SECRET_KEY="s")
     env(**{name: "http://me:hunter2@127.0.0.1:1"})
     with pytest.raises(UsageError, match=f"for 127.0.0.1:1, which {name} names. Set THRESHER_S3_E"):
-        Address.find()
+        BucketAddress.find()
 
 
 def test_ambient_keys_do_not_go_to_our_server(site, env):
@@ -175,20 +175,20 @@ def test_an_https_server_needs_a_trusted_authority_and_may_be_behind_a_proxy(
 ):
     trusted, unknown = new_tls_site(), new_tls_site(ca=trustme.CA())
     trusted["*"], site["*"] = EMPTY_LIST, 403
-    Bucket(Address("b", "", trusted.url, None, "a", "s")).create()
+    Bucket(BucketAddress("b", "", trusted.url, None, "a", "s")).create()
     assert [one.method for one in trusted.seen] == ["PUT", "GET"]
     with pytest.raises(ThresherError, match="SSL_CERT_FILE"):
-        Bucket(Address("b", "", unknown.url, None, "a", "s")).check()
+        Bucket(BucketAddress("b", "", unknown.url, None, "a", "s")).check()
     env(HTTPS_PROXY=site.url, https_proxy=site.url)
     with pytest.raises(ThresherError, match="cannot reach"):
-        Bucket(Address("b", "", trusted.url, None, "a", "s")).check()
+        Bucket(BucketAddress("b", "", trusted.url, None, "a", "s")).check()
     assert {(one.method, one.path) for one in site.seen} == {("CONNECT", trusted.host)}
 
 
 @pytest.mark.parametrize("server", ["stand-in", "MinIO"])
 def test_any_first_request_finds_the_buckets_region(project, s3, minio_server, in_europe, server):
     minio, url = (in_europe, in_europe.endpoint) if server == "MinIO" else (minio_server, s3.url)
-    address = Address(new_name(), "", url, "eu-west-1", minio.access_key, minio.secret_key)
+    address = BucketAddress(new_name(), "", url, "eu-west-1", minio.access_key, minio.secret_key)
     Bucket(address).create()
     (file := project.folder / "file").write_bytes(b"abcdef")
 
@@ -307,7 +307,7 @@ def test_our_profile_beats_ambient_keys_and_its_keys_are_renewed(project, site, 
     env(AWS_PROFILE="absent", AWS_REGION="ambient")
     site["*"] = EMPTY_LIST
     for _ in range(2):
-        Bucket(Address.find()).check()
+        Bucket(BucketAddress.find()).check()
     assert len({aws.signer(one)[0] for one in site.seen}) == 2
     assert {one.headers["x-amz-security-token"] for one in site.seen} == {"own"}
     assert "ambient" not in "".join(str(one.headers) for one in site.seen)

@@ -11,8 +11,8 @@ from thresher import ThresherError
 from thresher.api import reports
 from thresher.home import Home
 from thresher.model.errors import DatabaseAway
+from thresher.store.maintenance import gc_lock
 from thresher.store.runtime import wakeups
-from thresher.store.upkeep import gc_lock
 
 from support.pgbouncer import PgBouncer
 from support.service import Service

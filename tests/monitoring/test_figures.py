@@ -9,7 +9,7 @@ from thresher.home import Home
 from thresher.ops.monitoring import queries
 from thresher.runtime import firings
 from thresher.store import leases
-from thresher.store.outbox import consumers, journal
+from thresher.store.outbox import consumers, producer
 from thresher.store.runtime import nodes, schedulers
 from thresher.store.runtime.nodes import StoredWorker
 
@@ -145,11 +145,11 @@ def test_what_waits_and_who_is_alive(project, site, each_database):
         firings.tick(database)
         with database.write() as conn:
             nodes.beat(conn, StoredWorker("elsewhere 1 1 a", "crawl", False, "0", 0))
-            journal.announce(conn, 1, None, "passed", {})
+            producer.emit(conn, 1, None, "passed", {})
         with database.write() as conn:
             consumers.create(conn, "sink")
         with database.write() as conn:
-            journal.announce(conn, 1, None, "waiting", {})
+            producer.emit(conn, 1, None, "waiting", {})
         age(1800)
         with database.write() as conn:
             nodes.beat(conn, StoredWorker(leases.new_owner(), "crawl", False, "0", 0))
@@ -178,7 +178,7 @@ def test_transactions_that_announce_in_opposite_orders_never_wait(project, on_po
     def announce(types):
         with database.write() as conn:
             for type in types:
-                journal.announce(conn, 1, None, type, {})
+                producer.emit(conn, 1, None, type, {})
                 both.wait(20)
 
     with Home.find().open() as database, ThreadPoolExecutor(2) as pool:

@@ -155,7 +155,7 @@ def test_feeders_that_publish_at_once_all_arrive(each_database, database, feed, 
     for name in "abc":
         feed(name, *((f"S{n}", name, f"K{n}") for n in range(50)), refresh=False)
     with database.read() as conn:
-        ids = [source.id for source in sources.every_one(conn)]
+        ids = [source.id for source in sources.all_defined(conn)]
     with ThreadPoolExecutor(3) as pool:
         notes = list(pool.map(lambda id: sharing.refresh(database, id), ids))
     assert "not updated" not in str(notes)

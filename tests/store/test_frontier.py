@@ -6,10 +6,10 @@ from thresher.model.job import NewJob, Result
 from thresher.model.request import Request
 from thresher.model.run import Options
 from thresher.model.summary import Summary
-from thresher.store import leases, runs, sources, statistics
+from thresher.store import leases, run_log, runs, sources
 from thresher.store.database import now
-from thresher.store.outbox import journal
 from thresher.store.pages import staging
+from thresher.store.postgres import statistics
 from thresher.store.queue import claims, frontier, host_leases
 from thresher.store.queue.host_leases import Pace
 
@@ -176,8 +176,8 @@ def test_a_run_that_was_taken_over_cannot_write(conn):
 def test_a_runs_log_is_bounded(conn):
     run = start_run(conn, "s", [])
     for number in range(1005):
-        journal.note(conn, run.id, f"line {number}\0")
-    notes = journal.notes_after(conn, run.id, 0)
+        run_log.write(conn, run.id, f"line {number}\0")
+    notes = run_log.lines_after(conn, run.id, 0)
     assert (len(notes), notes[-1][1]) == (1000, "line 1004\ufffd")
 
 

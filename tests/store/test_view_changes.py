@@ -5,7 +5,7 @@ import pytest
 
 import thresher
 from thresher.api import revisions
-from thresher.store.published.views import on_postgres as postgres_views
+from thresher.store.published import view_dialects as postgres_views
 
 NUMBER = {"css": "i", "type": "integer"}
 

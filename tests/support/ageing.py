@@ -5,7 +5,7 @@ import json
 from sqlalchemy import Double, update
 
 from thresher.home import Home
-from thresher.store import facts, schema
+from thresher.store import properties, schema
 
 _LENGTHS = ("interval", "seconds", "revisit")
 
@@ -23,6 +23,6 @@ def set_clock(seconds):
     """As `age`, but at once: the home has not seen that time pass. Less than 0 sets it back."""
     age(seconds)
     with Home.find().open() as database, database.write() as conn:
-        at, leap, leapt_at = json.loads(facts.find(conn, "clock"))
+        at, leap, leapt_at = json.loads(properties.get(conn, "clock"))
         moved = [at - seconds, leap, leapt_at and leapt_at - seconds]
-        facts.record(conn, "clock", json.dumps(moved))
+        properties.put(conn, "clock", json.dumps(moved))

@@ -7,8 +7,8 @@ import tempfile
 import time
 from http.client import HTTPConnection
 
-from thresher.archive.address import Address
 from thresher.archive.bucket import Bucket
+from thresher.archive.bucket_address import BucketAddress
 
 from support import servers
 
@@ -50,7 +50,9 @@ class Minio:
 
     def new_bucket(self):
         keys = (self.access_key, self.secret_key)
-        bucket = Bucket(Address(f"test-{secrets.token_hex(8)}", "", self.endpoint, None, *keys))
+        bucket = Bucket(
+            BucketAddress(f"test-{secrets.token_hex(8)}", "", self.endpoint, None, *keys)
+        )
         bucket.create()
         return bucket
 

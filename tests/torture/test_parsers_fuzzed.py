@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import thresher
-from thresher.archive import foreign
+from thresher.archive import foreign_warc
 from thresher.extract import forms
 from thresher.extract.dates.parser import read_date, read_datetime
 from thresher.extract.document import BadPage
@@ -372,8 +372,8 @@ def test_warc_files(run):
     def check(data):
         Path("a.warc").write_bytes(data)
         decoded = 0
-        with suppress(UsageError, foreign.Unreadable):
-            for entry in foreign.entries(Path("a.warc")):
+        with suppress(UsageError, foreign_warc.DamagedCompression):
+            for entry in foreign_warc.records(Path("a.warc")):
                 with suppress(http.SkipRecord):
                     head = http.read_head(entry.block)
                     http.decode_body(head, b"".join(http.read_payload(entry.block, head)), 10_000)

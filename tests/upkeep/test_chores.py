@@ -10,8 +10,8 @@ from thresher.cli.commands import reports as commands
 from thresher.home import Home
 from thresher.ops import upkeep
 from thresher.ops.isolation import PartlyDone
+from thresher.store.maintenance import pruning, rollups
 from thresher.store.published import history
-from thresher.store.upkeep import pruning, rollups
 
 from support.ageing import age
 from support.project import json_lines, wait_until
@@ -47,8 +47,8 @@ def test_a_killed_run_is_aborted_resumed_and_counted_once(project, site, each_da
     assert thresher.run(source).resumed
     with home.open() as database:
         with database.read() as conn:
-            [mark] = rollups.unfinished(conn)
-            rival = rollups.past(conn, mark)
+            [mark] = rollups.open_cursors(conn)
+            rival = rollups.sum_after(conn, mark)
         assert [upkeep.roll_up_metrics(home), upkeep.roll_up_metrics(home)] == [1, 0]
         with database.write() as conn:
             assert not rollups.add(conn, mark, *rival)

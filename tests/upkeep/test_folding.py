@@ -7,7 +7,7 @@ import pytest
 import thresher
 from thresher.api import decisions, reports
 from thresher.api.changes import changes
-from thresher.store.upkeep import folding
+from thresher.store.maintenance import version_compaction
 
 from support.ageing import age
 
@@ -35,7 +35,7 @@ def as_of_each(project, name, field):
 
 
 def test_old_quiet_versions_go_and_history_stands(project, each_database, visit, monkeypatch):
-    monkeypatch.setattr(folding, "_BATCH", 1)
+    monkeypatch.setattr(version_compaction, "_BATCH", 1)
     old = [visit(price, views) for views, price in enumerate([1, 1, 1, 1, 2, 2, 2])]
     age(100 * 86_400)
     recent = [visit(2, views) for views in (7, 8)]

@@ -16,8 +16,8 @@ from thresher.model.run import Options
 from thresher.ops import upkeep
 from thresher.ops.isolation import PartlyDone
 from thresher.store import runs
+from thresher.store.maintenance import archive_index, gc_lock
 from thresher.store.pages import segments, staging
-from thresher.store.upkeep import gc_lock, places
 
 from support import servers
 from support.project import SHOP_PAGES, Project, wait_until
@@ -146,7 +146,7 @@ def test_a_bucket_that_goes_away_at_any_step_loses_nothing(project, source, on_s
     assert error.value.done[0]["jobs"] and objects(on_s3) == before
     assert project.sql("SELECT count(*) FROM thresher_captures") == captures
 
-    for owner, step in ((Bucket, "upload"), (places, "move"), (Bucket, "delete")):
+    for owner, step in ((Bucket, "upload"), (archive_index, "move"), (Bucket, "delete")):
 
         def unanswered(*arguments, real=getattr(owner, step)):  # noqa: B008
             real(*arguments)
@@ -162,7 +162,7 @@ def test_a_bucket_that_goes_away_at_any_step_loses_nothing(project, source, on_s
 
 
 def test_a_download_that_a_run_stores_again_stays(project, site, on_s3, monkeypatch):
-    source, named = run_thrice(project, site), places.downloads
+    source, named = run_thrice(project, site), archive_index.downloads
 
     def judge_then_run(*arguments):
         found = list(named(*arguments))
@@ -170,7 +170,7 @@ def test_a_download_that_a_run_stores_again_stays(project, site, on_s3, monkeypa
         thresher.run(source)
         return found
 
-    monkeypatch.setattr(places, "downloads", judge_then_run)
+    monkeypatch.setattr(archive_index, "downloads", judge_then_run)
     freed = reports.gc(**NOTHING)
     assert (freed["files"], freed["busy"]) == (0, ["shop"])
     thresher.export_files("shop", "out")

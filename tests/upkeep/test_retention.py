@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import Boolean, LargeBinary, Text, insert, select
 
 from thresher.api import reports
-from thresher.archive import compaction, files
+from thresher.archive import compaction, downloads
 from thresher.home import Home
 from thresher.store import leases, schema
 
@@ -155,7 +155,7 @@ def test_a_download_stays_while_any_source_or_live_run_may_name_it(rows):
     folder = Home.find().archive.folder
 
     def stored(text, age=DAY):
-        path = folder / files.store(folder, text.encode()).segment
+        path = folder / downloads.store(folder, text.encode()).segment
         os.utime(path, (time.time() - age,) * 2)
         return path
 
@@ -164,7 +164,7 @@ def test_a_download_stays_while_any_source_or_live_run_may_name_it(rows):
     rows.add("segments", name="3/1-a.warc", source_id=3, state="closed")
     (folder / "3").mkdir()
     (folder / "3/1-a.warc").write_text("a record")
-    rows.add("captures", id=b"c", source_id=3, body_segment=files.name_for(named.name))
+    rows.add("captures", id=b"c", source_id=3, body_segment=downloads.name_for(named.name))
     rows.add("extractions", id=b"e", run_id=LAST)
     rows.add("parts", extraction_id=b"e", table_name="_files", data=f'{{"sha256":"{rowed.name}"}}')
     live = {"owner": leases.new_owner(), "lease_until": time.time() + DAY}

@@ -16,7 +16,7 @@ from thresher.model.errors import ThresherError
 from thresher.model.summary import MISREAD
 from thresher.model.table import Row
 from thresher.store import runs
-from thresher.store.published import readings
+from thresher.store.published import extractions
 
 WAIT_SECONDS = 5
 _PAGES_TRIED, _ITEMS_TRIED, _SHARE_STILL_THERE = 5, 100, 0.5
@@ -71,9 +71,9 @@ def is_worth_a_search(home: Home, run_id: int) -> bool:
 
 def _words_of(conn: Connection, extraction_id: bytes) -> set[str]:
     """Those of its rows' values, and of the ends of its links."""
-    page = readings.by_id(conn, extraction_id)
+    page = extractions.find(conn, extraction_id)
     links = page.reading.links[:_ITEMS_TRIED] if page else ()
-    parts = list(readings.parts_of(conn, extraction_id, _ITEMS_TRIED))
+    parts = list(extractions.parts_of(conn, extraction_id, _ITEMS_TRIED))
     values = [value for one in parts if one.data for value in jsontext.loads(one.data).values()]
     values += [link.url.rstrip("/").rpartition("/")[2] for link in links]
     return set(_WORD.findall(" ".join(str(value) for value in values if value is not None)))

@@ -90,5 +90,5 @@ def _chosen(
         )
     with place.open() as database:
         with database.read() as conn:
-            every_one = sources.every_one(conn)
+            every_one = sources.all_defined(conn)
         yield database, every_one

@@ -10,7 +10,7 @@ from thresher.ops.backup import create, lock, prune, repository
 from thresher.ops.backup.manifest import Manifest
 from thresher.ops.backup.repository import BackupDamaged, raise_if_damaged
 from thresher.ops.backup.restore import restore_backup
-from thresher.store import failures
+from thresher.store import driver_errors
 from thresher.store.accounts import access
 from thresher.store.schema.outbox_tables import webhooks
 
@@ -53,7 +53,7 @@ def restore(origin: Place, *, id: str | None = None, home: Folder = None) -> Row
         manifest = restore_backup(found, place, id)
     hooks = sum(rows.count for rows in manifest.tables if rows.name == webhooks.name)
     with found.open() as database, database.read() as conn:
-        keys = [key.name for key in access.every_key(conn) if key.revoked_at is None]
+        keys = [key.name for key in access.all_keys(conn) if key.revoked_at is None]
     return _described(manifest) | {"webhooks": hooks, "keys": keys, **_places(found)}
 
 
@@ -95,7 +95,7 @@ def prune_backups(origin: Place, *, keep: int) -> Row:
 
 def _places(home: Home) -> Row:
     archive = str(home.s3 or home.archive.folder)
-    return {"database": failures.name_of(home.database_url), "archive": archive}
+    return {"database": driver_errors.database_name(home.database_url), "archive": archive}
 
 
 def _damage(place: repository.Repository, id: str) -> list[str]:

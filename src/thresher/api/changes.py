@@ -36,8 +36,8 @@ def changes(
     with lookup.reading(source, home) as (conn, found):
         _check(conn, found, run, limit)
         ids = None if key is None else record_ids(key)
-        records = store.Records(tables_meant(conn, found, table), ids)
-        publications = store.that_changed(conn, found.id, records, run_id=run, after=after)
+        records = store.RecordSelection(tables_meant(conn, found, table), ids)
+        publications = store.publications_changing(conn, found.id, records, run_id=run, after=after)
         yield from islice(of_publications(conn, publications, records), limit)
 
 

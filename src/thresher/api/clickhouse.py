@@ -41,4 +41,4 @@ def remove_clickhouse(home: Folder = None) -> int:
     if clickhouse_status(home) is None:
         raise UsageError("there is no ClickHouse sink to remove.")
     with Home.find(home).open() as database, database.write() as conn:
-        return fetch_log.retire(conn)
+        return fetch_log.remove_sink(conn)

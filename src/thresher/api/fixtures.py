@@ -142,7 +142,7 @@ def _pretty(case: _Case) -> bytes:
 def _write(file: Path, content: bytes) -> None:
     try:
         make_folder(file.parent)
-        with disk.replacing(file) as out:
+        with disk.atomic_write(file) as out:
             out.write(content)
     except OSError as error:
         raise ThresherError(f"cannot write {file}: {error.strerror}") from error

@@ -9,7 +9,7 @@ from typing import Any
 from thresher.model.errors import UsageError
 from thresher.queries.times import utc
 from thresher.settings import parse_console_url, settings
-from thresher.store import facts
+from thresher.store import properties
 from thresher.store.accounts import access
 from thresher.store.database import Database
 
@@ -55,7 +55,7 @@ def create(
 
 def every_one(database: Database) -> list[Key]:
     with database.read() as conn:
-        return [_key(row) for row in access.every_key(conn)]
+        return [_key(row) for row in access.all_keys(conn)]
 
 
 def revoke(database: Database, key: Key) -> Key:
@@ -90,17 +90,17 @@ def console_url(given: str | None) -> str:
 
 def last_console_url(database: Database) -> str | None:
     with database.read() as conn:
-        return facts.find(conn, facts.CONSOLE_URL)
+        return properties.get(conn, properties.CONSOLE_URL)
 
 
 def has_had_an_admin(database: Database) -> bool:
     with database.read() as conn:
-        return facts.find(conn, facts.HAS_HAD_AN_ADMIN) is not None
+        return properties.get(conn, properties.HAS_HAD_AN_ADMIN) is not None
 
 
 def log_everyone_out(database: Database) -> int:
     with database.write() as conn:
-        return access.end_every_session(conn)
+        return access.end_all_sessions(conn)
 
 
 def _key(row: Any) -> Key:

@@ -99,7 +99,7 @@ def stored(given: SourceName, folder: Folder = None) -> Iterator[tuple["Database
         with database.read() as conn:
             found = sources.find(conn, name) if name.isprintable() else None
             if found is None or found.revision is None:
-                shared = sharing.every_one(conn)
+                shared = sharing.tables_by_name(conn)
                 if found is None or name not in shared:
                     raise NeverRun(given, name, [*sources.names(conn), *shared], home.folder)
                 if given != name:

@@ -25,7 +25,7 @@ def matches(
     table: str | None = None, *, decided: bool = False, home: Folder = None
 ) -> Iterator[Row]:
     """The near matches that wait, most similar first; or those that were decided."""
-    tables: dict[str, SharedTable] = lookup.query(home, sharing.every_one, {})
+    tables: dict[str, SharedTable] = lookup.query(home, sharing.tables_by_name, {})
     if table is not None and table not in tables:
         remedy = choices(table, tables) if tables else "Give a record `shared: NAME`, and run it."
         raise UsageError(f'there is no shared table "{table}". {remedy}')
@@ -60,7 +60,7 @@ def _decide(ids: Iterable[int], state: State, place: Home) -> list[str]:
                 if (match := store.find(conn, id)) is None:
                     raise UsageError(f"there is no match {id}. See them: thresher matches")
                 by_table.setdefault(match.shared_id, []).append(id)
-            tables = [one for one in sharing.every_one(conn).values() if one.id in by_table]
+            tables = [one for one in sharing.tables_by_name(conn).values() if one.id in by_table]
             for shared in tables:
                 _decide_in(conn, shared, by_table[shared.id], state)
         return [note for shared in tables for note in update(database, shared.name)]

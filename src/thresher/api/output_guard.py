@@ -81,7 +81,7 @@ def _source_files(path: Path, home: Folder, exported: SourceName | None) -> list
     found = [exported.path] if isinstance(exported, Source) and exported.path else []
     if (place := Home.find(home)).exists:
         with place.open() as database, database.read() as conn:
-            found += [Path(one.path) for one in sources.every_one(conn) if one.path]
+            found += [Path(one.path) for one in sources.all_defined(conn) if one.path]
     for folder in (Path.cwd(), path.resolve().parent):
         found += [*folder.glob("*.yaml"), *folder.glob("*.yml")]
     return [file for file in dict.fromkeys(found) if os.path.isfile(file)]  # noqa: PTH113
@@ -100,7 +100,7 @@ def _is_an_export(path: Path, source: SourceName, home: Folder) -> bool:
     """Whether the file begins with the header that a CSV export of one of its tables has had."""
     tables = [PAGES, *(source.tables.values() if isinstance(source, Source) else ())]
     with suppress(NeverRun), lookup.stored(source, home) as (db, found), db.read() as conn:
-        tables += changes.every_shape(conn, found.id)
+        tables += changes.all_table_shapes(conn, found.id)
     with suppress(OSError, csv.Error), path.open("rb") as file:
         line = file.readline(_HEADER_BYTES).decode(errors="replace")
         # Provenance adds columns that begin with an underscore, as no field's name does.

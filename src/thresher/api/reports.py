@@ -18,9 +18,9 @@ from thresher.ops.retention import Retention, Span
 from thresher.source.load import load_stored
 from thresher.store import sources
 from thresher.store.database import Database
+from thresher.store.maintenance import rollups
 from thresher.store.published import sharing
 from thresher.store.sources import StoredSource
-from thresher.store.upkeep import rollups
 
 
 def quality(source: SourceName | None = None, *, home: Folder = None) -> list[Row]:
@@ -121,5 +121,5 @@ def _each(source: SourceName | None, home: Folder) -> Iterator[tuple[Database, S
     elif (place := Home.find(home)).exists:
         with place.open() as database:
             with database.read() as conn:
-                every_one = sources.every_one(conn)
+                every_one = sources.all_defined(conn)
             yield from ((database, one) for one in every_one)

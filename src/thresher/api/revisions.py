@@ -37,7 +37,7 @@ def unasked_roles(*, home: Folder = None) -> list[str]:
     if _current(place) not in REVISIONS:
         return []
     with closing(Database(place.database_url)) as database, database.read() as conn:
-        return sorted({one.role for one in grants.unasked(grants.every(conn))})
+        return sorted({one.role for one in grants.unasked(grants.all_grants(conn))})
 
 
 def history(*, home: Folder = None) -> list[Row]:

@@ -76,7 +76,7 @@ def add(*given: SourceName, replace: bool = False, home: Folder = None) -> list[
 @contextmanager
 def _writing(home: Folder) -> Iterator[Connection]:
     with Home.find(home).open() as database:
-        clock.watch(database)
+        clock.handle_jumps(database)
         with database.write() as conn:
             yield conn
 

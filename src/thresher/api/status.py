@@ -45,7 +45,9 @@ def status(source: SourceName, home: Folder = None) -> Row:
 
 def statuses(home: Folder = None) -> list[Row]:
     """Return the status of every source, by name."""
-    return lookup.query(home, lambda conn: [_status(conn, s) for s in sources.every_one(conn)], [])
+    return lookup.query(
+        home, lambda conn: [_status(conn, s) for s in sources.all_defined(conn)], []
+    )
 
 
 def past_runs(source: SourceName, limit: int, home: Folder = None) -> list[Summary]:

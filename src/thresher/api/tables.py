@@ -86,7 +86,7 @@ def standing_at(
 ) -> changes.Publication | None:
     """The publication that readers saw at that time."""
     with lookup.stored(source, home) as (database, found), database.read() as conn:
-        return changes.standing_at(conn, found.id, as_of.timestamp())
+        return changes.visible_at(conn, found.id, as_of.timestamp())
 
 
 def export_files(source: SourceName, folder: str | os.PathLike[str], *, home: Folder = None) -> int:
@@ -122,7 +122,7 @@ def _published(
     if as_of is None:
         return _reader(source).find(database, source, table, provenance=provenance)
     with database.read() as conn:
-        then = changes.standing_at(conn, source.id, times.parse(as_of, end_of_day=True).timestamp())
+        then = changes.visible_at(conn, source.id, times.parse(as_of, end_of_day=True).timestamp())
     publication = then.id if then else 0
     return _reader(source).as_left_by(publication, database, source, table, provenance=provenance)
 

@@ -25,7 +25,7 @@ def trace(url: str, source: SourceName | None = None, *, home: Folder = None) ->
     pages: list[Row] = []
     if place.exists:
         with place.open() as database, database.read() as conn:
-            for stored in chosen or sources.every_one(conn):
+            for stored in chosen or sources.all_defined(conn):
                 definition = lookup.present_definition(conn, stored, home)
                 # Stored URLs have `${NAME}` in place of a secret, and so must all that is shown.
                 mask = definition.secrets.mask if definition else str

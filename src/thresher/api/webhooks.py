@@ -140,7 +140,7 @@ def _every_one(place: Home) -> dict[str, Webhook]:
     if not place.exists:
         return {}
     with place.open() as database, database.read() as conn:
-        return store.every_one(conn)
+        return store.by_name(conn)
 
 
 def _named(place: Home, name: str) -> Webhook:

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from thresher.archive import disk
-from thresher.archive.address import Address, host_of
-from thresher.archive.connection import Connection
+from thresher.archive.bucket_address import BucketAddress, host_of
+from thresher.archive.bucket_client import BucketClient
 from thresher.model.errors import BucketAway, BucketRefused
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class NoBucket(BucketRefused):
     pass
 
 
-class Entry(NamedTuple):
+class ObjectInfo(NamedTuple):
     name: str
     size: int
     modified_at: float
@@ -56,14 +56,14 @@ class Entry(NamedTuple):
 class Bucket:
     """Each call raises BucketAway, and FileNotFoundError for an object that is not there."""
 
-    def __init__(self, address: Address, **called: str) -> None:
+    def __init__(self, address: BucketAddress, **called: str) -> None:
         """`called` says what errors call the `bucket` or the `region`, if not its variable."""
         self.address, self._called = address, called
         self._failure, self._rests_until = "", 0.0
 
     @cached_property
-    def _connection(self) -> Connection:
-        return Connection(self.address)
+    def _connection(self) -> BucketClient:
+        return BucketClient(self.address)
 
     @property
     def server(self) -> str:
@@ -121,18 +121,18 @@ class Bucket:
             self._ask(name, put)
 
     def download(self, name: str, path: Path) -> None:
-        with disk.naming_errors(path):
+        with disk.explain_errors(path):
             file = path.open("wb")
         with file:
             for chunk in self.chunks(name):
-                with disk.naming_errors(path):
+                with disk.explain_errors(path):
                     file.write(chunk)
                     file.flush()
 
     def delete(self, name: str) -> None:
         self._ask(name, lambda store: store.delete(name))
 
-    def entries(self, folder: str = "") -> Iterator[Entry]:
+    def entries(self, folder: str = "") -> Iterator[ObjectInfo]:
         def begin(store: "S3Store") -> "Iterator[ObjectMeta]":
             batches = iter(store.list(folder or None, chunk_size=1000))
             return chain(next(batches, []), chain.from_iterable(batches))
@@ -140,7 +140,7 @@ class Bucket:
         listed = self._ask(folder, begin)
         with self._naming_errors(folder, at_once=True):
             for one in listed:
-                yield Entry(one["path"], one["size"], one["last_modified"].timestamp())
+                yield ObjectInfo(one["path"], one["size"], one["last_modified"].timestamp())
 
     def _ask(self, name: str, request: "Callable[[S3Store], T]") -> T:
         """Sends a request, and sends it again if the bucket proves to be in another region."""
@@ -155,7 +155,7 @@ class Bucket:
                 said = str(error)
                 if not (_MAY_BE_ELSEWHERE.search(said) and connection.learn_region(said)):
                     raise
-            self._connection = Connection(self.address)
+            self._connection = BucketClient(self.address)
             return request(self._connection.store)
 
     @contextmanager

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from thresher.archive import disk, files, warc
+from thresher.archive import disk, downloads, warc
 from thresher.archive.storage import Storage
 from thresher.model import compression, open_files
 from thresher.model.capture import ArchiveRange, Capture, Exchange, Response
@@ -28,7 +28,7 @@ def body_digest(response: Response) -> bytes:
     return sha1(response.body, usedforsecurity=False).digest()
 
 
-def describe(exchange: Exchange) -> Capture:
+def capture_of(exchange: Exchange) -> Capture:
     """The capture of a response that is not, or not yet, stored."""
     response = exchange.response
     return Capture(
@@ -44,7 +44,7 @@ def describe(exchange: Exchange) -> Capture:
 
 
 def _is_file(place: ArchiveRange) -> bool:
-    return place.segment.startswith(files.FOLDER)
+    return place.segment.startswith(downloads.FOLDER)
 
 
 def _missing(place: ArchiveRange, error: Exception) -> ThresherError:
@@ -72,7 +72,7 @@ class Archive(Storage):
             place, headers = capture.body, self._records(capture)[0].headers
         else:  # it was first fetched as a page
             response = self.load(capture)
-            place, headers = files.store(self.folder, response.body), response.headers
+            place, headers = downloads.store(self.folder, response.body), response.headers
             if self.bucket:  # no segment names it, so no run would wait for it
                 with suppress(FileNotFoundError):
                     self.bucket.upload(self.folder / place.segment, place.segment)
@@ -99,7 +99,7 @@ class Archive(Storage):
             return
         places = [p for one in captures for p in (one.record, one.body) if p and not _is_file(p)]
         if places:
-            self.keep_at_hand(await asyncio.to_thread(self.fetch, places))
+            self.add_to_cache(await asyncio.to_thread(self.fetch, places))
 
     def _records(self, capture: Capture) -> tuple[warc.Record, warc.Record]:
         """Its own record, and the one that has its body."""
@@ -145,7 +145,7 @@ class Archive(Storage):
     def cut(self, segment: str, size: int) -> None:
         """Drop what was never committed. Other tools return a torn record without a word."""
         path = (size and self.on_disk(segment)) or self.folder / segment
-        with disk.naming_errors(path), suppress(FileNotFoundError):
+        with disk.explain_errors(path), suppress(FileNotFoundError):
             if size == 0:
                 path.unlink()
             elif path.stat().st_size > size:

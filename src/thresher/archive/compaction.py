@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from thresher.archive import disk, files, temporary, warc
-from thresher.archive.bucket import Bucket, Entry
+from thresher.archive import disk, downloads, warc
+from thresher.archive.bucket import Bucket, ObjectInfo
 from thresher.archive.captures import MissingCapture
 from thresher.archive.storage import SCRATCH, Storage
 from thresher.model.capture import ArchiveRange
@@ -18,13 +18,13 @@ _CHUNK = 1 << 20
 _SHA256 = "[0-9a-f]" * 64
 
 
-def successor(segment: str) -> str:
+def successor_name(segment: str) -> str:
     return f"{segment.rpartition('-')[0]}-{secrets.token_hex(6)}.warc"
 
 
-def weigh(archive: Storage, segment: str, places: Iterable[ArchiveRange]) -> int:
+def compacted_size(archive: Storage, segment: str, places: Iterable[ArchiveRange]) -> int:
     """The size of a segment with only these answers and their requests. Raises MissingCapture."""
-    with reading(archive, segment) as file:
+    with open_segment(archive, segment) as file:
         return len(warc.info()) + sum(_extent(file, place) for place in places)
 
 
@@ -33,7 +33,7 @@ def copy(
 ) -> tuple[dict[ArchiveRange, ArchiveRange], int]:
     """From one segment. Returns where each place now is, and the size, once all is durable."""
     moved = {}
-    with _writing(archive, name) as new:
+    with _new_segment(archive, name) as new:
         new.write(warc.info())
         for place in places:
             moved[place] = ArchiveRange(name, new.tell(), place.length)
@@ -48,27 +48,27 @@ def delete(archive: Storage, segment: str) -> None:
     if archive.bucket:
         with suppress(FileNotFoundError):
             archive.bucket.delete(segment)
-    with disk.naming_errors(archive.folder / segment):
+    with disk.explain_errors(archive.folder / segment):
         while path := archive.on_disk(segment):
             path.unlink(missing_ok=True)
 
 
 @contextmanager
-def _writing(archive: Storage, name: str) -> Iterator[BinaryIO]:
+def _new_segment(archive: Storage, name: str) -> Iterator[BinaryIO]:
     """Under its own name a segment is always whole."""
-    with disk.naming_errors(archive.folder / name):
+    with disk.explain_errors(archive.folder / name):
         if archive.bucket:
             with archive.scratch() as folder:
                 with (draft := folder / "segment").open("xb") as file:
                     yield file
                 archive.bucket.upload(draft, name)
         else:
-            with disk.replacing(archive.folder / name) as out:
+            with disk.atomic_write(archive.folder / name) as out:
                 yield out
 
 
 @contextmanager
-def reading(archive: Storage, segment: str) -> Iterator[BinaryIO]:
+def open_segment(archive: Storage, segment: str) -> Iterator[BinaryIO]:
     try:
         with archive.local_copy(segment) as path, path.open("rb") as file:
             yield file
@@ -93,26 +93,26 @@ def _extent(file: BinaryIO, place: ArchiveRange) -> int:
 
 
 def downloads_older_than(folder: Path, before: float) -> Iterator[Path]:
-    return _older((folder / files.FOLDER).glob(f"??/{_SHA256}"), before)
+    return _older((folder / downloads.FOLDER).glob(f"??/{_SHA256}"), before)
 
 
-def uploads_older_than(bucket: Bucket, before: float) -> Iterator[tuple[str, Entry]]:
+def uploads_older_than(bucket: Bucket, before: float) -> Iterator[tuple[str, ObjectInfo]]:
     """The downloads in a bucket, each with its SHA-256."""
-    for entry in bucket.entries(files.FOLDER):
+    for entry in bucket.entries(downloads.FOLDER):
         sha256 = entry.name.rpartition("/")[2]
-        is_ours = re.fullmatch(_SHA256, sha256) and entry.name == files.name_for(sha256)
+        is_ours = re.fullmatch(_SHA256, sha256) and entry.name == downloads.name_for(sha256)
         if is_ours and entry.modified_at < before:
             yield sha256, entry
 
 
-def sweep(archive: Storage, source_id: int) -> None:
+def sweep_temporaries(archive: Storage, source_id: int) -> None:
     """Delete the drafts and copies that killed processes left."""
     for name in (str(source_id), SCRATCH):
-        temporary.sweep(archive.folder / name)
+        disk.sweep_temporaries(archive.folder / name)
 
 
 def partials_older_than(folder: Path, source_id: int, before: float) -> Iterator[Path]:
-    return _older((folder / files.FOLDER / "partial").glob(f"{source_id}-*"), before)
+    return _older((folder / downloads.FOLDER / "partial").glob(f"{source_id}-*"), before)
 
 
 def _older(paths: Iterable[Path], before: float) -> Iterator[Path]:
@@ -125,7 +125,7 @@ def _older(paths: Iterable[Path], before: float) -> Iterator[Path]:
 def delete_download(path: Path, before: float) -> bool:
     """Any run may store the same content at any moment, so it is judged once it is out of reach."""
     doomed = path.with_suffix(".doomed")
-    with disk.naming_errors(path):
+    with disk.explain_errors(path):
         path.rename(doomed)
         if doomed.stat().st_mtime >= before:
             doomed.replace(path)
@@ -136,8 +136,8 @@ def delete_download(path: Path, before: float) -> bool:
 
 def restore_downloads(folder: Path) -> None:
     """Put back those that a killed `delete_download` had yet to judge."""
-    for doomed in (folder / files.FOLDER).glob(f"??/{_SHA256}.doomed"):
-        with disk.naming_errors(doomed):
+    for doomed in (folder / downloads.FOLDER).glob(f"??/{_SHA256}.doomed"):
+        with disk.explain_errors(doomed):
             if doomed.with_suffix("").exists():
                 doomed.unlink()
             else:

@@ -1,20 +1,96 @@
 """Files that outlast a power cut, whole or not at all."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import fcntl
+import os
+import re
+import secrets
+import shutil
+import stat
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from thresher.archive import temporary
 from thresher.model import open_files
 from thresher.model.errors import ThresherError
 from thresher.model.filesystem import sync, sync_folders
 
+TEMPORARY_NAME = re.compile(r"\.thresher-[0-9a-f]{12}\.tmp")
+
 
 @contextmanager
-def replacing(target: Path, drafts: Path | None = None) -> Iterator[BinaryIO]:
+def temporary_file(parent: Path) -> Iterator[tuple[Path, BinaryIO]]:
+    """It is open for writing. It goes at the end, unless it has been renamed."""
+
+    def create(path: Path) -> int:
+        return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+
+    with _locked(parent, create) as (path, handle), os.fdopen(handle, "wb", closefd=False) as out:
+        yield path, out
+
+
+@contextmanager
+def temporary_folder(parent: Path | None = None) -> Iterator[Path]:
+    """By default in TMPDIR. It goes at the end, unless it has been renamed."""
+
+    def create(path: Path) -> int | None:
+        path.mkdir(0o700)
+        with suppress(FileNotFoundError):
+            return os.open(path, os.O_RDONLY)
+        return None
+
+    with _locked(parent or Path(tempfile.gettempdir()), create) as (path, _):
+        yield path
+
+
+def sweep_temporaries(parent: Path) -> None:
+    """Delete what this user's dead processes left there, as far as that can be done."""
+    try:
+        names = [one.name for one in os.scandir(parent) if TEMPORARY_NAME.fullmatch(one.name)]
+    except OSError:
+        return
+    for name in names:
+        with suppress(OSError):
+            handle = os.open(parent / name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+            try:
+                if os.fstat(handle).st_uid == os.geteuid():
+                    fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    _delete(parent / name)
+            finally:
+                os.close(handle)
+
+
+@contextmanager
+def _locked(parent: Path, create: Callable[[Path], int | None]) -> Iterator[tuple[Path, int]]:
+    sweep_temporaries(parent)
+    while True:
+        path = parent / f".thresher-{secrets.token_hex(6)}.tmp"
+        if (handle := create(path)) is None:
+            continue
+        try:
+            with suppress(OSError):  # where there are no locks, nothing is swept either
+                fcntl.flock(handle, fcntl.LOCK_EX)
+            if path.exists():  # or another's sweep came before the lock
+                yield path, handle
+                return
+        finally:
+            with suppress(OSError):
+                _delete(path)
+            os.close(handle)
+
+
+def _delete(path: Path) -> None:
+    if stat.S_ISDIR(path.lstat().st_mode):
+        shutil.rmtree(path)
+    else:
+        path.unlink()
+
+
+@contextmanager
+def atomic_write(target: Path, drafts: Path | None = None) -> Iterator[BinaryIO]:
     """What is written takes the target's place at the end. Until then it is in `drafts`."""
-    with temporary.file(drafts or target.parent) as (draft, out):
+    with temporary_file(drafts or target.parent) as (draft, out):
         yield out
         out.flush()
         sync(out.fileno())
@@ -23,7 +99,7 @@ def replacing(target: Path, drafts: Path | None = None) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def naming_errors(path: Path) -> Iterator[None]:
+def explain_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -1,12 +1,13 @@
 """Where the archive's bytes lie: in a folder, or in a bucket with that folder as its spool."""
 
 import os
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from thresher.archive import disk, temporary
+from thresher.archive import disk, downloads
 from thresher.archive.bucket import Bucket
 from thresher.model.capture import ArchiveRange
 from thresher.model.errors import BucketAway
@@ -76,7 +77,7 @@ class Storage:
                     found.update(zip(whole, self.bucket.read(name, spans), strict=True))
         return found
 
-    def keep_at_hand(self, fetched: dict[ArchiveRange, bytes]) -> None:
+    def add_to_cache(self, fetched: dict[ArchiveRange, bytes]) -> None:
         for place in fetched.keys() - self._cache.keys():
             self._cache[place] = fetched[place]
             self._cached_bytes += len(fetched[place])
@@ -107,9 +108,9 @@ class Storage:
         """A temporary folder on the spool's disk."""
         parent = self.folder / SCRATCH
         with ExitStack() as stack:
-            with disk.naming_errors(parent):
+            with disk.explain_errors(parent):
                 parent.mkdir(parents=True, exist_ok=True)
-                folder = stack.enter_context(temporary.folder(parent))
+                folder = stack.enter_context(disk.temporary_folder(parent))
             yield folder
 
     def _is_within(self, place: ArchiveRange) -> bool:
@@ -122,3 +123,39 @@ def _read(path: Path | str, place: ArchiveRange) -> bytes:
         return os.pread(file, place.length, place.offset)
     finally:
         os.close(file)
+
+
+_MEASURED_EVERY_SECONDS = 0.2
+
+
+class Spool:
+    def __init__(self, folder: Path, limit: int) -> None:
+        self.folder, self.limit = folder, limit
+        self._size, self._measured_at = 0, -_MEASURED_EVERY_SECONDS
+
+    def segments(self) -> Iterator[Path]:
+        return self.folder.glob("[0-9]*/*.warc")
+
+    def downloads(self) -> Iterator[Path]:
+        """Those that are whole."""
+        return (self.folder / downloads.FOLDER).glob(f"??/{'[0-9a-f]' * 64}")
+
+    def name_of(self, path: Path) -> str:
+        return path.relative_to(self.folder).as_posix()
+
+    @property
+    def size(self) -> int:
+        if time.monotonic() - self._measured_at > _MEASURED_EVERY_SECONDS:
+            self._size = sum(map(_size_of, (*self.segments(), *self.downloads())))
+            self._measured_at = time.monotonic()
+        return self._size
+
+    @property
+    def is_full(self) -> bool:
+        return self.size >= self.limit
+
+
+def _size_of(path: Path) -> int:
+    with suppress(FileNotFoundError):
+        return path.stat().st_size
+    return 0

@@ -51,7 +51,7 @@ def info() -> bytes:
 def request(exchange: Exchange, capture_id: bytes) -> bytes:
     url, at = exchange.response.url, exchange.response.fetched_at
     _, _, host, path = url.split("/", 3)
-    head = head_of(
+    head = http_head(
         f"{exchange.method} /{path} HTTP/1.1", (("Host", host), *exchange.request_headers)
     )
     fields = (
@@ -70,7 +70,7 @@ def response(exchange: Exchange, capture_id: bytes) -> bytes:
 
 def revisit(exchange: Exchange, capture_id: bytes, original: dict[str, str]) -> bytes:
     """A response whose body is that of an earlier record."""
-    fields = reference(original, exchange.response.status)
+    fields = revisit_fields(original, exchange.response.status)
     return _answer("revisit", exchange, capture_id, fields, b"")
 
 
@@ -91,7 +91,7 @@ def unmodified(exchange: Exchange, capture_id: bytes, previous: Capture, origina
     return _answer("revisit", brief, capture_id, fields, b"")
 
 
-def reference(original: dict[str, str], status: int) -> list[tuple[str, str]]:
+def revisit_fields(original: dict[str, str], status: int) -> list[tuple[str, str]]:
     """The fields by which a revisit names its original."""
     return [
         ("WARC-Profile", _profile(status)),
@@ -117,10 +117,10 @@ def date(at: float) -> str:
 
 
 def digest(data: bytes) -> str:
-    return labelled(sha1(data, usedforsecurity=False).digest())
+    return format_digest(sha1(data, usedforsecurity=False).digest())
 
 
-def labelled(sha1_digest: bytes) -> str:
+def format_digest(sha1_digest: bytes) -> str:
     """In base 32, of which the standard library's takes longer than the hashing."""
     number = int.from_bytes(sha1_digest)
     return "sha1:" + "".join([_BASE_32_PAIRS[number >> at & 1023] for at in range(150, -1, -10)])
@@ -149,7 +149,7 @@ def _answer(
         f"WARC-Target-URI: {answer.url}\r\n{_lines(own)}{level}"
         "Content-Type: application/http; msgtype=response\r\n"
     )
-    block = head_of(exchange.status_line, answer.headers) + payload
+    block = http_head(exchange.status_line, answer.headers) + payload
     return _record(type, capture_id, answer.fetched_at, fields, block)
 
 
@@ -161,7 +161,7 @@ def _record(type: str, id: bytes, at: float, fields: str, block: bytes) -> bytes
     return b"".join((head.encode(), block, END))
 
 
-def head_of(first_line: str, headers: Pairs) -> bytes:
+def http_head(first_line: str, headers: Pairs) -> bytes:
     return f"{first_line}\r\n{_lines(headers)}\r\n".encode()
 
 

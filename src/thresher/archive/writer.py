@@ -5,7 +5,7 @@ import os
 import msgspec
 
 from thresher.archive import disk, warc
-from thresher.archive.captures import Archive, describe
+from thresher.archive.captures import Archive, capture_of
 from thresher.model.capture import ArchiveRange, Capture, Exchange
 from thresher.model.filesystem import sync, sync_folders
 
@@ -20,7 +20,7 @@ class SegmentWriter:
 
     def add(self, exchange: Exchange, previous: Capture | None = None) -> Capture:
         """Append it, without its body if that is the previous capture's. Durable after `sync`."""
-        capture = describe(exchange)
+        capture = capture_of(exchange)
         if exchange.file:
             previous, capture = (
                 None,
@@ -51,7 +51,7 @@ class SegmentWriter:
 
     def sync(self) -> None:
         if self._file is not None:
-            with disk.naming_errors(self._path):
+            with disk.explain_errors(self._path):
                 sync(self._file)
 
     def close(self) -> None:
@@ -60,7 +60,7 @@ class SegmentWriter:
             self._file = None
 
     def _append(self, data: bytes) -> int:
-        with disk.naming_errors(self._path):
+        with disk.explain_errors(self._path):
             if self._file is None:
                 self._file = self._create()
                 self._append(warc.info())

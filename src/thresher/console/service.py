@@ -14,7 +14,7 @@ from thresher.console.context import Served
 from thresher.console.security.policy import Policy
 from thresher.runtime.periodic_tasks import PeriodicTask
 from thresher.runtime.status import ServiceStatus
-from thresher.store import facts
+from thresher.store import properties
 
 LOGGER = logging.getLogger("thresher.console")
 
@@ -26,7 +26,7 @@ def running(
     """Gives the URL at which browsers find it."""
     url = policy.public_url or server.url_of(listener)
     with served.database.write() as conn:
-        facts.record(conn, facts.CONSOLE_URL, url)
+        properties.put(conn, properties.CONSOLE_URL, url)
     with ExitStack() as stack:
         stack.enter_context(background.running(served, LOGGER))
         stack.enter_context(server.serving(create_app(served, policy, pulse), listener))

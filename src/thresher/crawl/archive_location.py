@@ -7,16 +7,16 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from thresher.archive import disk, objects
+from thresher.archive import disk, object_store
 from thresher.archive.bucket import Bucket
 from thresher.archive.captures import Archive
 from thresher.model.errors import BucketAway, BucketRefused, UsageError
 from thresher.model.filesystem import make_private_folder
-from thresher.store import facts
+from thresher.store import properties
 from thresher.store.database import Database
+from thresher.store.maintenance import archive_index
 from thresher.store.pages import segments
 from thresher.store.runtime import nodes
-from thresher.store.upkeep import places
 
 
 def prepare_archive(database: Database, archive: Archive, *, will_write: bool = True) -> None:
@@ -28,21 +28,21 @@ def prepare_archive(database: Database, archive: Archive, *, will_write: bool = 
     if will_write and archive.bucket is None and not database.is_sqlite:
         _agree_on_the_folder(database, archive.folder)
     elif will_write:
-        with disk.naming_errors(archive.folder):
+        with disk.explain_errors(archive.folder):
             make_private_folder(archive.folder)
 
 
 def record_restored(conn: Connection, archive: Archive) -> None:
     """Record where a restored archive is, since a backup names its old place or none."""
-    facts.record(conn, facts.BUCKET, _bucket_name(archive))
+    properties.put(conn, properties.BUCKET, _bucket_name(archive))
     if archive.bucket is None and conn.dialect.name != "sqlite":
-        facts.record(conn, facts.FOLDER, _folder_name(archive.folder))
+        properties.put(conn, properties.FOLDER, _folder_name(archive.folder))
 
 
 def is_elsewhere(database: Database, size_of: Callable[[str], int]) -> bool:
     """Return True if the database has segments, and a place has none of a sample of them."""
     with database.read() as conn:
-        names = places.some_segments(conn)
+        names = archive_index.sample_segments(conn)
     return bool(names) and not any(_holds(size_of, name) for name in names)
 
 
@@ -52,8 +52,8 @@ def _agree_on_the_folder(database: Database, folder: Path) -> None:
     One folder may have several paths, so any that exists is taken for the one that came first.
     """
     here = _folder_name(folder)
-    with database.write() as conn, disk.naming_errors(folder):
-        first = facts.record_once(conn, facts.FOLDER, here)
+    with database.write() as conn, disk.explain_errors(folder):
+        first = properties.put_if_absent(conn, properties.FOLDER, here)
         if first != here and not folder.is_dir():
             raise UsageError(
                 f"this database's archive is in {first}, not in {folder}. Set THRESHER_HOME to "
@@ -66,7 +66,7 @@ def _agree_on_the_folder(database: Database, folder: Path) -> None:
 def _agree_on_the_bucket(database: Database, archive: Archive) -> None:
     bucket, here = archive.bucket, _bucket_name(archive)
     with database.read() as conn:
-        known = facts.find(conn, facts.BUCKET)
+        known = properties.get(conn, properties.BUCKET)
         if here is None and known is None:
             return
         newest, is_in_use = segments.newest_closed(conn), bool(nodes.alive(conn))
@@ -86,7 +86,7 @@ def _agree_on_the_bucket(database: Database, archive: Archive) -> None:
             )
     if here != known:
         with database.write() as conn:
-            facts.record(conn, facts.BUCKET, here)
+            properties.put(conn, properties.BUCKET, here)
 
 
 def _folder_name(folder: Path) -> str:
@@ -106,7 +106,7 @@ def _holds(size_of: Callable[[str], int], segment: str) -> bool:
 def _check(bucket: Bucket, *, may_create: bool) -> None:
     try:
         if may_create:
-            objects.made_if_missing(bucket)
+            object_store.create_if_missing(bucket)
         else:
             bucket.check()
     except BucketRefused:

@@ -11,10 +11,11 @@ from thresher.model.context import Context
 from thresher.model.job import JobKind, NewJob
 from thresher.model.run import Run
 from thresher.source.source import Source
-from thresher.store import runs, statistics
+from thresher.store import runs
 from thresher.store.database import Database, batches
 from thresher.store.pages import lost_segments
 from thresher.store.pages.staging import KnownPage
+from thresher.store.postgres import statistics
 from thresher.store.queue import host_leases, reconciliation
 
 _BATCH = 2_000

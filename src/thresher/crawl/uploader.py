@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from thresher.archive import disk
 from thresher.archive.captures import Archive
-from thresher.archive.spool import Spool
+from thresher.archive.storage import Spool
 from thresher.model.errors import ThresherError
 from thresher.settings import settings
 from thresher.store import leases
@@ -82,7 +82,7 @@ class Uploader:
         if self.spool and self._archive.bucket:
             for path in self.spool.downloads():
                 # Another uploader may have had it.
-                with disk.naming_errors(path), suppress(FileNotFoundError):
+                with disk.explain_errors(path), suppress(FileNotFoundError):
                     self._put(path, self.spool.name_of(path))
                     path.unlink()
 

@@ -351,7 +351,7 @@ class _Sink:
                 yield Progress(cursor, on_commit=partial(fetch_log.delete_sent, sent=events))
             if len(events) < _EVENTS_AT_ONCE:  # ClickHouse wants few inserts, and large
                 break
-        clock.watch(self._database)
+        clock.handle_jumps(self._database)
         with self._database.read() as conn:
             at = now(conn) - clock.doubted_seconds(conn)
         self._tables.expire(at)

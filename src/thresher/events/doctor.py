@@ -22,7 +22,7 @@ _TIMEOUT = 5
 
 def check_webhooks(conn: Connection, folder: Path) -> Iterator[Finding]:
     """Report each webhook that is behind, or whose secrets this machine cannot read."""
-    hooks = webhooks.every_one(conn).values()
+    hooks = webhooks.by_name(conn).values()
     findings = [finding for hook in hooks for finding in _check_webhook(conn, hook, folder)]
     yield from findings or [Finding("ok", f"{len(hooks)} set up, and none behind")]
     settings.from_environment()  # raises if THRESHER_WEBHOOK_… is set wrongly

@@ -10,8 +10,8 @@ from thresher.runtime.lifecycle.start import RESUMABLE_SECONDS, abort_unfinished
 from thresher.runtime.lifecycle.summaries import aborted_summary
 from thresher.store import clock, runs, sources
 from thresher.store.database import Database, now
+from thresher.store.maintenance import orphans
 from thresher.store.queue import host_leases
-from thresher.store.upkeep import orphans
 
 
 def clean_up_orphans(database: Database) -> None:

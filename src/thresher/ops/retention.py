@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from thresher.home import Home
 from thresher.settings import ARCHIVE_RETENTION, JOB_RETENTION, RetentionPeriod, settings
-from thresher.store import facts
+from thresher.store import properties
 
 Span = str | float | None
 
@@ -48,5 +48,5 @@ class Retention(NamedTuple):
 def _remembered(conn: Connection, what: str, period: RetentionPeriod) -> float:
     fact = f"keep {what}"
     if period.is_set:
-        facts.record(conn, fact, str(period.seconds))
-    return max(period.seconds, float(facts.find(conn, fact) or 0))
+        properties.put(conn, fact, str(period.seconds))
+    return max(period.seconds, float(properties.get(conn, fact) or 0))

@@ -12,8 +12,8 @@ from thresher.runtime.calls import describe
 from thresher.runtime.periodic_tasks import PeriodicResult, PeriodicTask
 from thresher.store import clock, sources
 from thresher.store.database import Database
+from thresher.store.maintenance import gc_lock
 from thresher.store.sources import StoredSource
-from thresher.store.upkeep import gc_lock
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86_400
 
@@ -44,7 +44,7 @@ def take_snapshots(home: Home) -> None:
 
 def collect_garbage(home: Home, names: Collection[str] = ()) -> PeriodicResult:
     with home.open() as database:
-        clock.watch(database)
+        clock.handle_jumps(database)
         with database.read() as conn:
             doubted = clock.doubted_seconds(conn)
     try:
@@ -72,7 +72,7 @@ def _for_each_published(home: Home, work: Callable[[Database, StoredSource], obj
     errors = Errors()
     with home.open() as database:
         with database.read() as conn:
-            published = [source for source in sources.every_one(conn) if source.publication]
+            published = [source for source in sources.all_defined(conn) if source.publication]
         for source in published:
             with errors.of(source.name):
                 work(database, source)

@@ -9,13 +9,13 @@ from typing import BinaryIO, Literal, NamedTuple
 
 from sqlalchemy import Connection
 
-from thresher.archive import audit, files, objects, temporary
+from thresher.archive import disk, downloads, integrity, object_store
 from thresher.archive.captures import Archive
 from thresher.model.capture import ArchiveRange, Capture
 from thresher.model.table import Row
 from thresher.store.database import Database
-from thresher.store.notebook import Notebook, no_room, notebook
-from thresher.store.upkeep import dump, inventory
+from thresher.store.disk_collections import DiskDict, disk_dict, temporary_file_error
+from thresher.store.maintenance import archive_index, dump
 
 _MOST_PASSES = 6
 
@@ -30,7 +30,7 @@ class ArchiveFile(NamedTuple):
     @property
     def is_download(self) -> bool:
         """Whether it is a downloaded file, rather than a segment."""
-        return self.name.startswith(files.FOLDER)
+        return self.name.startswith(downloads.FOLDER)
 
     @property
     def key(self) -> str:
@@ -62,36 +62,36 @@ class Verifier:
 
     def __init__(self, archive: Archive, stack: ExitStack) -> None:
         self._archive = archive
-        self._files: Notebook[ArchiveFile] = stack.enter_context(notebook(ArchiveFile))
-        self._records: Notebook[tuple[ArchiveRange, Capture | None]] = stack.enter_context(
-            notebook(tuple[ArchiveRange, Capture | None])
+        self._files: DiskDict[ArchiveFile] = stack.enter_context(disk_dict(ArchiveFile))
+        self._records: DiskDict[tuple[ArchiveRange, Capture | None]] = stack.enter_context(
+            disk_dict(tuple[ArchiveRange, Capture | None])
         )
         # For each download, the URL and segment of each capture that names it.
-        self._uses: Notebook[tuple[str, str | None]] = stack.enter_context(
-            notebook(tuple[str, str | None])
+        self._uses: DiskDict[tuple[str, str | None]] = stack.enter_context(
+            disk_dict(tuple[str, str | None])
         )
         self.captures = 0
         self.spooled: set[str] = set()
 
     def load(self, conn: Connection, source_id: int | None = None) -> None:
         """Note every file and record that the snapshot expects, of one source or of all."""
-        for number, capture in enumerate(inventory.archived(conn, source_id)):
+        for number, capture in enumerate(archive_index.archived_captures(conn, source_id)):
             record, body = capture.record, capture.body
             assert record and body
             self.captures += 1
             self._records.put(record.segment, (record, capture), record.offset)
             self._add(record.segment)
-            if audit.is_download(body):
+            if integrity.is_download(body):
                 self._uses.put(body.segment, (capture.url, record.segment), number)
             elif body != record:
                 self._records.put(body.segment, (body, None), body.offset, replace=False)
             if body.segment != record.segment:
                 self._add(body.segment)
-        in_rows = inventory.files_in_rows(conn, source_id)
+        in_rows = archive_index.files_in_rows(conn, source_id)
         for number, (sha256, url, segment) in enumerate(in_rows, self.captures):
-            self._uses.put(files.name_for(sha256), (url, segment), number)
-            self._add(files.name_for(sha256))
-        for name, size, state in inventory.every_segment(conn, source_id):
+            self._uses.put(downloads.name_for(sha256), (url, segment), number)
+            self._add(downloads.name_for(sha256))
+        for name, size, state in archive_index.all_segments(conn, source_id):
             if self._files.get(name):
                 is_spooled = self._archive.bucket is not None and state in ("open", "sealed")
                 self._files.put(name, ArchiveFile(name, size, is_spooled))
@@ -124,7 +124,9 @@ class Verifier:
         return None, [Problem(part.name, state, detail, self._url_of(part))]
 
     def _copy(self, part: ArchiveFile, file: BinaryIO) -> FileDigest | OSError:
-        chunks = objects.first_bytes(objects.chunks_in(self._archive, part.name), part.size)
+        chunks = object_store.first_bytes(
+            object_store.chunks_in(self._archive, part.name), part.size
+        )
         hashed = hashlib.sha256()
         while True:
             try:
@@ -138,7 +140,7 @@ class Verifier:
 
     def _damage(self, part: ArchiveFile, copy: FileDigest, file: int) -> Iterator[Problem]:
         if part.is_download:
-            if files.name_for(copy.sha256) != part.name:
+            if downloads.name_for(copy.sha256) != part.name:
                 yield Problem(part.name, "damaged", "its SHA-256 is wrong", self._url_of(part))
             return
 
@@ -147,7 +149,7 @@ class Verifier:
 
         for place, capture in self._records.under(part.name):
             try:
-                audit.checked(self._archive, read, place, capture)
+                integrity.read_verified(self._archive, read, place, capture)
             except ValueError as error:
                 detail = f"at byte {place.offset:,}, {error}"
                 yield Problem(part.name, "damaged", detail, capture.url if capture else None)
@@ -192,18 +194,18 @@ def verify_archive(database: Database, archive: Archive, source_id: int | None) 
     def check(verifier: Verifier) -> list[Problem]:
         with dump.snapshot(database) as conn:
             verifier.load(conn, source_id)
-        problems, downloads = [], 0
+        problems, download_count = [], 0
         for part in verifier.files():
-            downloads += part.is_download
+            download_count += part.is_download
             if not verified.get(part.key):
                 copy, found = verifier.copy_and_check(part, scratch / "part")
                 verified.put(part.key, bool(copy and not found))
                 problems += found
-        report.update(captures=verifier.captures, downloads=downloads)
+        report.update(captures=verifier.captures, downloads=download_count)
         report.update(spooled=len(verifier.spooled))
         return problems
 
-    with scratch_folder() as scratch, notebook(bool) as verified:
+    with scratch_folder() as scratch, disk_dict(bool) as verified:
         problems = check_until_stable(archive, check)
     return report | {"problems": [problem._asdict() for problem in problems]}
 
@@ -213,7 +215,7 @@ def scratch_folder() -> Iterator[Path]:
     """Make a temporary folder, or raise an error that says how to get room for one."""
     with ExitStack() as stack:
         with temporary_errors():
-            folder = stack.enter_context(temporary.folder())
+            folder = stack.enter_context(disk.temporary_folder())
         yield folder
 
 
@@ -223,4 +225,4 @@ def temporary_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise no_room(error.strerror) from error
+        raise temporary_file_error(error.strerror) from error

@@ -20,7 +20,7 @@ from thresher.source.load import load_stored
 from thresher.source.source import Source
 from thresher.store import sources
 from thresher.store.published import changes, history
-from thresher.store.published.changes import Publication, Records
+from thresher.store.published.changes import Publication, RecordSelection
 from thresher.store.published.history import Version
 
 _NUMBER = re.compile(r"-?[0-9]{1,100}(\.[0-9]{1,100})?")
@@ -62,12 +62,12 @@ def change_of(
 def of_publication(conn: Connection, source_id: int, publication_id: int) -> Iterator[Row]:
     """Yield a visible publication's changes to the source's own tables, by table and key."""
     if found := changes.publication(conn, source_id, publication_id):
-        own = changes.every_table(conn, source_id).keys() - {FILES.name}
-        yield from of_publications(conn, [found], Records(own))
+        own = changes.all_tables(conn, source_id).keys() - {FILES.name}
+        yield from of_publications(conn, [found], RecordSelection(own))
 
 
 def of_publications(
-    conn: Connection, publications: Iterable[Publication], records: Records
+    conn: Connection, publications: Iterable[Publication], records: RecordSelection
 ) -> Iterator[Row]:
     """Yield each publication's changes to the chosen records, with their time and run."""
 
@@ -93,7 +93,7 @@ def stored_definition(conn: Connection, name: str, revision: bytes | None) -> So
 
 
 def _changes_in(
-    conn: Connection, publication: Publication, records: Records, source: Source | None
+    conn: Connection, publication: Publication, records: RecordSelection, source: Source | None
 ) -> Iterator[Row]:
     tables = history.tables_of(conn, publication.id)
     untracked = {name: untracked_in(source, name) for name in records.tables}
@@ -105,7 +105,7 @@ def _changes_in(
         ended = changes.ended_by(conn, publication, table.name)
         return {key_of([*map(jsontext.loads(old.data).get, table.key)]): old for old in ended}
 
-    for name, ended, begun, evidence in changes.moved(conn, publication, records):
+    for name, ended, begun, evidence in changes.version_changes(conn, publication, records):
         table = tables.get(name) or Table(name, ())
         if begun and begun.change == "updated" and not ended:  # `key` was edited as well
             ended = under_their_new_keys(table).get(begun.key)

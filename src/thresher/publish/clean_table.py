@@ -14,7 +14,7 @@ from thresher.model.table import FILES, Column, Row, Table
 from thresher.source.suggestions import choices
 from thresher.store.database import Database, batches
 from thresher.store.pages import staging
-from thresher.store.published import history, origins
+from thresher.store.published import extractions, history
 from thresher.store.sources import StoredSource
 
 _PROVENANCE = (
@@ -95,7 +95,7 @@ class CleanTable:
             yield from ((version, {}) for version in versions)
         for batch in batches(versions, _BATCH):
             with self.database.read() as conn:
-                found = origins.of_extractions(conn, {version.extraction_id for version in batch})
+                found = extractions.origins(conn, {version.extraction_id for version in batch})
             yield from (
                 (version, _provenance(version, found.get(version.extraction_id)))
                 for version in batch
@@ -156,7 +156,7 @@ class SharedCleanTable(CleanTable):
                     yield about | {"field": name, "value": row[name], **giver, "others": others}
 
 
-def _provenance(version: history.Version, origin: origins.Origin | None) -> Row:
+def _provenance(version: history.Version, origin: extractions.Origin | None) -> Row:
     return {
         "_url": version.url,
         "_fetched_at": datetime.fromtimestamp(version.fetched_at, UTC),

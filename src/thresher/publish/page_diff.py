@@ -20,8 +20,8 @@ from thresher.publish.changes import untracked_in
 from thresher.publish.merge import differs
 from thresher.source.source import Source
 from thresher.store.pages import staging
-from thresher.store.published import readings
-from thresher.store.published.readings import Stored
+from thresher.store.published import extractions
+from thresher.store.published.extractions import StoredExtraction
 
 _EXAMPLES = 20
 _NOUNS = {"rows": "row", "links": "link", "lines": "line"}
@@ -46,7 +46,7 @@ def describe_changes(
     """Yield a row for each change of a page: a summary with counts, and the first few examples."""
     for change in changes:
         old, new = (
-            readings.by_id(conn, id) for id in (change.old_extraction_id, change.extraction_id)
+            extractions.find(conn, id) for id in (change.old_extraction_id, change.extraction_id)
         )
         diff = _diff(conn, archive, old, new, source) if old and new else None
         yield {
@@ -69,7 +69,11 @@ def row_in(data: str) -> Row:
 
 
 def _diff(
-    conn: Connection, archive: Archive, old: Stored, new: Stored, source: Source | None
+    conn: Connection,
+    archive: Archive,
+    old: StoredExtraction,
+    new: StoredExtraction,
+    source: Source | None,
 ) -> Diff | None:
     """Return the rows, links and lines that changed, or None if it takes a page that was pruned."""
     before, after = _links(old), _links(new)
@@ -97,10 +101,10 @@ def _diff(
         return diff
 
 
-def _rows(conn: Connection, page: Stored) -> dict[tuple[str, str], Row | None]:
+def _rows(conn: Connection, page: StoredExtraction) -> dict[tuple[str, str], Row | None]:
     """Return a page's rows by table and key, half rows included. A rejected row is None."""
     found: dict[tuple[str, str], Row | None] = {}
-    for part in readings.parts_of(conn, page.reading.id):
+    for part in extractions.parts_of(conn, page.reading.id):
         if part.key:
             found.setdefault((part.table, part.key), row_in(part.data) if part.data else None)
     for link in page.reading.links:
@@ -134,13 +138,15 @@ def _rows_diff(
     return diff
 
 
-def _links(page: Stored) -> dict[str, str | None]:
+def _links(page: StoredExtraction) -> dict[str, str | None]:
     """Return the URLs that a page links to, each with its lastmod if it has one."""
     links = map(Link.without_anchor, page.reading.links)
     return {link.url: link.lastmod for link in links if not Context.decode(link.context).join}
 
 
-def _lines(conn: Connection, archive: Archive, page: Stored, source: Source | None) -> list[str]:
+def _lines(
+    conn: Connection, archive: Archive, page: StoredExtraction, source: Source | None
+) -> list[str]:
     capture = staging.capture(conn, page.capture_id)
     if capture is None:
         raise MissingCapture(_PRUNED)
@@ -155,7 +161,7 @@ def _added_and_removed(old: Iterable[str], new: Iterable[str]) -> dict[str, list
     return {"added": [*(after - before).elements()], "removed": [*(before - after).elements()]}
 
 
-def _summary(old: Stored, new: Stored, diff: Diff) -> str:
+def _summary(old: StoredExtraction, new: StoredExtraction, diff: Diff) -> str:
     verdicts = old.reading.verdict, new.reading.verdict
     phrases = ["was {}, now {}".format(*verdicts)] if verdicts[0] != verdicts[1] else []
     for what, kinds_of_change in diff.items():

@@ -27,10 +27,11 @@ from thresher.publish.suspects import SuspectDecisions, TableSuspects
 from thresher.publish.table_stats import TableStats
 from thresher.publish.withholding import Withholder, withheld_parts
 from thresher.source.source import Source
-from thresher.store import runs, sources, statistics
+from thresher.store import runs, sources
 from thresher.store.database import Database, batches
-from thresher.store.notebook import notebook
-from thresher.store.outbox import journal
+from thresher.store.disk_collections import disk_dict
+from thresher.store.outbox import producer
+from thresher.store.postgres import statistics
 from thresher.store.published import doubts, history, views
 from thresher.store.sources import StoredSource
 
@@ -172,7 +173,7 @@ class DraftWriter:
             pages = ArchivedPages(
                 parts_conn, self._archive, source, run.source_id, draft.id, keep_alive
             )
-            with notebook(MergeStep) as waiting:
+            with disk_dict(MergeStep) as waiting:
                 withholder = Withholder(table, waiting, pages, self._decisions, keep_alive)
                 write(withholder.set_aside(steps))
                 comparison = Comparison(source, table, pages, merger.stats, self._decisions.known)
@@ -220,5 +221,5 @@ def make_visible(
     counts = {change: draft.counts[change] for change in ("created", "updated", "removed")}
     if any(counts.values()):
         data = {"publication": draft.id, **counts, "rollback": rollback}
-        journal.announce(conn, run.source_id, run.id, events.RECORDS_CHANGED, data)
+        producer.emit(conn, run.source_id, run.id, events.RECORDS_CHANGED, data)
     return views.refresh(conn, run.source_id, source.name, draft.shapes)

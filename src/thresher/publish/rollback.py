@@ -14,7 +14,7 @@ from thresher.publish.streams import side_by_side
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import Database
-from thresher.store.published import doubts, history, undoing
+from thresher.store.published import doubts, history, rollbacks
 from thresher.store.published.history import Version
 
 
@@ -23,8 +23,8 @@ def write_draft(database: Database, source: Source, run: Run, undone: int) -> Dr
     with database.write() as conn:
         runs.hold(conn, run)
         history.undo_unfinished(conn, run.source_id)
-        target = undoing.before(conn, run.source_id, undone)
-        if undoing.was_pruned(conn, run.source_id, target):
+        target = rollbacks.previous_publication(conn, run.source_id, undone)
+        if rollbacks.was_pruned(conn, run.source_id, target):
             raise UsageError(
                 f"gc has dropped the pages from before run {run.id}, so it cannot be undone. "
                 "The rows of then are still there: thresher export --as-of TIME"
@@ -34,7 +34,7 @@ def write_draft(database: Database, source: Source, run: Run, undone: int) -> Dr
         draft = Draft(history.begin(conn, run, list(shapes.values())), shapes)
         watermark, baseline = history.watermark_of(conn, target), history.baseline_of(conn, target)
         history.annotate(conn, draft.id, undoes=undone, watermark=watermark, baseline=baseline)
-        undoing.restore_pages(conn, run.source_id, target, draft.id)
+        rollbacks.restore_pages(conn, run.source_id, target, draft.id)
         doubts.restore(conn, target, draft.id)
     for name in shapes | replaced:
         untracked = untracked_in(source, name)

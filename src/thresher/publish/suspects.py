@@ -21,7 +21,7 @@ from thresher.store import runs, sources
 from thresher.store.database import now
 from thresher.store.pages import dead_letters, visits
 from thresher.store.pages.dead_letters import StoredLetter
-from thresher.store.published import history, undoing
+from thresher.store.published import history, rollbacks
 from thresher.store.published.history import Version
 
 _REMEDY = (
@@ -98,7 +98,7 @@ def load_decisions(
 
     `overruled` is the summary of a held run that is now being published.
     """
-    if undoing.latest(conn, run.source_id) is None:
+    if rollbacks.latest_active(conn, run.source_id) is None:
         return None
     publication = sources.by_id(conn, run.source_id).publication
     known = dead_letters.of_suspects(conn, run.source_id)

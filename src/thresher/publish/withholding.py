@@ -14,7 +14,7 @@ from thresher.publish.comparison.records import ComparedRecord, as_suspect
 from thresher.publish.merge import MergeStep
 from thresher.publish.suspects import SuspectDecisions, TableSuspects, Withheld
 from thresher.publish.table_stats import RecordSample, TableStats
-from thresher.store.notebook import Notebook
+from thresher.store.disk_collections import DiskDict
 from thresher.store.pages.dead_letters import StoredLetter
 from thresher.store.published.history import StagedPart, Version
 
@@ -31,7 +31,7 @@ class Withholder:
     def __init__(
         self,
         table: Table,
-        waiting: Notebook[MergeStep],
+        waiting: DiskDict[MergeStep],
         pages: ArchivedPages,
         decisions: SuspectDecisions,
         keep_alive: Callable[[], None],

@@ -61,14 +61,18 @@ def list_changes(
     state = table_state(conn, source, table)
     name = state.table.name
     newest, last = parse_cursor(conn, source, after) if after else (source.publication, b"")
-    publications = changes.that_changed(conn, source.id, changes.Records([name]), run_id=run)
+    publications = changes.publications_changing(
+        conn, source.id, changes.RecordSelection([name]), run_id=run
+    )
 
     def each() -> Iterator[tuple[int, RecordChange]]:
         for publication in (found for found in reversed(publications) if found.id <= newest):
             then = state._replace(publication=publication.id)
             start = last if publication.id == newest else b""
             if ids := _changed_ids(conn, then, kind, start, limit + 1):
-                rows = list(of_publications(conn, [publication], changes.Records([name], ids)))
+                rows = list(
+                    of_publications(conn, [publication], changes.RecordSelection([name], ids))
+                )
                 for id, row in zip(ids, rows, strict=True):
                     yield publication.id, RecordChange(id.hex(), **row)
 
@@ -81,14 +85,14 @@ def of_record(
     conn: Connection, source_id: int, table: str, id: bytes, most: int
 ) -> list[RecordChange]:
     """Return the latest changes of one record, newest first."""
-    record = changes.Records([table], [id])
-    latest = changes.that_changed(conn, source_id, record)[::-1][:most]
+    record = changes.RecordSelection([table], [id])
+    latest = changes.publications_changing(conn, source_id, record)[::-1][:most]
     return [RecordChange(id.hex(), **row) for row in of_publications(conn, latest, record)]
 
 
 def tables_meant(conn: Connection, source: StoredSource, name: str | None) -> list[str]:
     """Return the named table, of any that the source ever published; or without a name, all."""
-    tables = changes.every_table(conn, source.id)
+    tables = changes.all_tables(conn, source.id)
     if name is None:
         return sorted(tables.keys() - {FILES.name})
     if means_pages(tables, name):

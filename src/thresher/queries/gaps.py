@@ -96,7 +96,7 @@ class GapFinder:
 
     def _gaps(self) -> list[doubts.Doubt]:
         conn, source = self._conn, self._source
-        found = doubts.counted(conn, source.id, source.publication) if self._has_any else []
+        found = doubts.with_row_counts(conn, source.id, source.publication) if self._has_any else []
         keeping = {(doubt.gap.page, doubt.gap.cause) for doubt in found}
         # A gap may keep no row, and still hide some: a list that is short, or a lost link.
         return found + [

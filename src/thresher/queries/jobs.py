@@ -302,7 +302,7 @@ def _may_have_visited(names: list[str]) -> Any:
 
 
 def _payload(row: Any) -> Payload:
-    request = rows.request_in(row)
+    request = rows.to_request(row)
     return Payload(
         url=request.url,
         method=request.method,

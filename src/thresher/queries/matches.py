@@ -40,7 +40,7 @@ def list_matches(
     conn: Connection, table: str | None, state: State, offset: int, limit: int
 ) -> Matches | None:
     """Return a page of one shared table's matches, or of all. None if there is no such table."""
-    tables = sharing.every_one(conn)
+    tables = sharing.tables_by_name(conn)
     if table and table not in tables:
         return None
     chosen = [shared for shared in tables.values() if not table or shared.name == table]

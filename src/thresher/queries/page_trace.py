@@ -20,7 +20,7 @@ from thresher.queries.record_trace import describe_version
 from thresher.source.source import Source
 from thresher.store import runs
 from thresher.store.database import now
-from thresher.store.published import changes, doubts, readings
+from thresher.store.published import changes, doubts, extractions
 from thresher.store.schema import publications, versions
 from thresher.store.sources import StoredSource
 
@@ -60,14 +60,14 @@ class PageTracer:
         referrers = list(
             dict.fromkeys([*page_visits.referrers_followed(reversed(visits)), *linking])
         )
-        published = readings.published_of(conn, source.id, source.publication, page)
+        published = extractions.published_for_page(conn, source.id, source.publication, page)
         own = [visit for visit in visits if not visit.job.meta.look]
         held = [visit.extraction_id for visit in own if visit.held]
         kept = doubts.of_publication(conn, source.publication)
         gaps = GapFinder(conn, source).about_page(page, published)
         read = [*published, known.extraction_id if known else None, *held]
         ids = [id for id in dict.fromkeys(read) if id][:_MOST_OTHERS]
-        extractions = [found for id in ids if (found := readings.by_id(conn, id))]
+        stored = [found for id in ids if (found := extractions.find(conn, id))]
         records = self._records(request, published)
         blocks = hosts.blocks(conn, covering=urls.host_of(request.url))
         page_changes = deque(pages.list_changes(conn, source.id, page=page), _MOST_OTHERS)
@@ -93,7 +93,7 @@ class PageTracer:
             "capture": captures.describe(conn, self.archive, known.capture_id if known else None),
             "extractions": [
                 self._extraction(found, published, held) | {"in_doubt": found.reading.id in kept}
-                for found in extractions
+                for found in stored
             ],
             "gaps": list(map(asdict, gaps[:_MOST_OTHERS])),
             "dead_letters": list(
@@ -118,7 +118,10 @@ class PageTracer:
         }
 
     def _extraction(
-        self, found: readings.Stored, published: Sequence[bytes], held: Sequence[bytes | None]
+        self,
+        found: extractions.StoredExtraction,
+        published: Sequence[bytes],
+        held: Sequence[bytes | None],
     ) -> Row:
         reading = found.reading
         present = self.definition.extractor_versions if self.definition else None
@@ -141,7 +144,7 @@ class PageTracer:
                     "valid": part.data is not None,
                     "row": page_diff.row_in(part.data) if part.data else None,
                 }
-                for part in readings.parts_of(self.conn, reading.id, _MOST_ROWS)
+                for part in extractions.parts_of(self.conn, reading.id, _MOST_ROWS)
             ],
         }
 
@@ -149,7 +152,7 @@ class PageTracer:
         found = [
             (part.table, part.record_id)
             for id in published[:_MOST_ROWS]
-            for part in readings.parts_of(self.conn, id, _MOST_ROWS)
+            for part in extractions.parts_of(self.conn, id, _MOST_ROWS)
             if part.record_id
         ]
         if request.is_plain:  # or else its URL is that of other pages too
@@ -171,7 +174,7 @@ class PageTracer:
     def _changes(self, records: Sequence[tuple[str, bytes]]) -> list[Row]:
         found: list[Row] = []
         for table in dict(records):
-            among = changes.Records([table], [id for name, id in records if name == table])
-            changed = changes.that_changed(self.conn, self.source.id, among)
+            among = changes.RecordSelection([table], [id for name, id in records if name == table])
+            changed = changes.publications_changing(self.conn, self.source.id, among)
             found += of_publications(self.conn, changed[-_MOST_OTHERS:], among)
         return sorted(found, key=lambda change: change["at"])[-_MOST_OTHERS:]

@@ -20,7 +20,7 @@ from thresher.queries import times
 from thresher.source.source import Source
 from thresher.store import rows
 from thresher.store.database import now, stream
-from thresher.store.published import readings
+from thresher.store.published import extractions
 from thresher.store.queue import host_state
 from thresher.store.schema import (
     NO_LOOK,
@@ -85,7 +85,7 @@ def requests_at(conn: Connection, source_id: int, pattern: UrlPattern) -> dict[b
         (jobs.c.page == plain) | pattern.near(jobs.c.url),
     )
     return {
-        row.id: rows.request_in(row)
+        row.id: rows.to_request(row)
         for query in (waiting, known)
         for row in stream(conn, query)
         if urls.canonical(row.url, pattern.drop_params) == wanted
@@ -124,7 +124,7 @@ def visits(conn: Connection, source_id: int, page: bytes) -> list[Visit]:
     shown = sorted({row.run_id for row in found})[-_MOST_RUNS:]
     return [
         Visit(
-            row.run_id, bool(row.held), rows.job_in(row), row.outcome, row.extraction_id, *row[-3:]
+            row.run_id, bool(row.held), rows.to_job(row), row.outcome, row.extraction_id, *row[-3:]
         )
         for row in sorted(found, key=lambda row: (row.run_id, row.id))
         if row.run_id in shown
@@ -151,7 +151,7 @@ def referrers(conn: Connection, source: StoredSource, pattern: UrlPattern) -> It
     """The pages that link to it, whether or not a run followed that link."""
     wanted = pattern.canonical
     words = re.findall(rb"[A-Za-z0-9]+", re.sub("%..", "/", wanted.partition("?")[0]).encode())
-    for page in readings.with_links(conn, source.id, source.publication, words, latest_too=True):
+    for page in extractions.with_links(conn, source.id, source.publication, words, latest_too=True):
         for link in page.reading.links:
             if urls.canonical(link.url, pattern.drop_params) == wanted:
                 is_redirect = page.reading.verdict == "redirect"

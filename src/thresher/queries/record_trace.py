@@ -19,9 +19,9 @@ from thresher.queries import captures, dead_letters, times
 from thresher.queries.changes import tables_meant
 from thresher.queries.gaps import GapFinder
 from thresher.store.pages import dead_letters as letters
-from thresher.store.published import changes, readings
+from thresher.store.published import changes, extractions
+from thresher.store.published.extractions import StoredExtraction
 from thresher.store.published.history import Version
-from thresher.store.published.readings import Stored
 from thresher.store.schema import publications, versions
 from thresher.store.sources import StoredSource
 
@@ -29,12 +29,12 @@ from thresher.store.sources import StoredSource
 class _Part(NamedTuple):
     """One row behind the record. If it was joined, the listing gave the fields in `listed`."""
 
-    page: Stored
+    page: StoredExtraction
     row: Row
-    listing: Stored | None = None
+    listing: StoredExtraction | None = None
     listed: Collection[str] = ()
 
-    def page_of(self, field: str) -> Stored:
+    def page_of(self, field: str) -> StoredExtraction:
         return self.listing if self.listing and field in self.listed else self.page
 
 
@@ -119,16 +119,18 @@ def _parts_behind(
     conn: Connection, source: StoredSource, table: str, version: Version
 ) -> list[_Part]:
     """The winner's first. Where the pages of its time are pruned, the present ones stand in."""
-    parts = list(readings.parts_of(conn, version.extraction_id))
+    parts = list(extractions.parts_of(conn, version.extraction_id))
     for publication in (version.since, source.publication):
-        if behind := readings.parts_behind(conn, source.id, publication, table, version.record_id):
+        if behind := extractions.parts_of_record(
+            conn, source.id, publication, table, version.record_id
+        ):
             parts += [part for part in behind if part.extraction_id != version.extraction_id]
             break
     rows = [
         _Part(page, jsontext.loads(part.data))
         for part in parts
         if (part.table, part.record_id) == (table, version.record_id) and part.data
-        if (page := readings.by_id(conn, part.extraction_id))
+        if (page := extractions.find(conn, part.extraction_id))
     ]
     return sorted(
         rows, key=lambda row: (row.page.reading.id != version.extraction_id, row.page.url)
@@ -146,7 +148,7 @@ def _with_listings(
     kinds = definition.spec.pages if definition else {}
     for publication in dict.fromkeys((version.since, source.publication)):
         found: dict[int, tuple[tuple[bool, str], _Part]] = {}
-        for listing in readings.with_links(conn, source.id, publication, [b'"join":']):
+        for listing in extractions.with_links(conn, source.id, publication, [b'"join":']):
             for link in listing.reading.links:
                 half = Context.decode(link.context).join
                 if not half or half.table != table:
@@ -170,7 +172,7 @@ def _with_listings(
     return rows
 
 
-def _pages_that_gave(rows: Sequence[_Part], field: str, value: Any) -> list[Stored]:
+def _pages_that_gave(rows: Sequence[_Part], field: str, value: Any) -> list[StoredExtraction]:
     """The first page that has the value, or for a list each that added an item."""
     having = [part for part in rows if field in part.row]
     if not (isinstance(value, list) and value):
@@ -185,7 +187,7 @@ def _pages_that_gave(rows: Sequence[_Part], field: str, value: Any) -> list[Stor
     return list(givers.values())
 
 
-def _describe_page(conn: Connection, archive: Archive, page: Stored) -> Row:
+def _describe_page(conn: Connection, archive: Archive, page: StoredExtraction) -> Row:
     return {
         "url": page.url,
         "fetched_at": times.utc(page.fetched_at),

@@ -13,9 +13,8 @@ from thresher.queries import times
 from thresher.queries.jobs import LogLine
 from thresher.runtime.lifecycle.summaries import aborted_summary, summary_so_far
 from thresher.source.load import load_stored
-from thresher.store import runs, sources
+from thresher.store import run_log, runs, sources
 from thresher.store.database import Database
-from thresher.store.outbox import journal
 from thresher.store.published import changes
 from thresher.store.runs import StoredRun
 from thresher.store.sources import StoredSource
@@ -80,7 +79,7 @@ def list_runs(
 
 def get_run(conn: Connection, source: StoredSource, run: StoredRun) -> RunDetail:
     """Return a run's summary, so far if it has not ended, and its log."""
-    log = [LogLine(times.utc(at), message) for at, message in journal.lines(conn, run.id)]
+    log = [LogLine(times.utc(at), message) for at, message in run_log.lines(conn, run.id)]
     current = changes.publication(conn, source.id, source.publication)
     is_current = current is not None and current.run_id == run.id and not current.undoes
     return RunDetail(_summary(conn, source, run), log, is_current)

@@ -11,7 +11,7 @@ from thresher.queries import times
 from thresher.runtime import definitions, firings, periodic_tasks
 from thresher.runtime.periodic_tasks import PeriodicTask
 from thresher.runtime.timetable import Timetable, length
-from thresher.store import facts, runs, schema
+from thresher.store import properties, runs, schema
 from thresher.store.database import now
 from thresher.store.runtime import requests, schedulers, schedules
 from thresher.store.runtime.schedulers import StoredChore
@@ -84,7 +84,10 @@ def list_schedules(
     which is slower, but sees an edit that no scheduler has read yet.
     """
     at, alive = now(conn), schedulers.alive_or_working(conn)
-    done, from_files = schedulers.all_periodic_tasks(conn), not facts.find(conn, facts.HAS_WORKERS)
+    done, from_files = (
+        schedulers.all_periodic_tasks(conn),
+        not properties.get(conn, properties.HAS_WORKERS),
+    )
     last_run = select(func.max(schema.runs.c.id)).where(schema.runs.c.source_id == sources.c.id)
     query = (
         select(sources, timetables.c.timetable.is_not(None), last_run.scalar_subquery())

@@ -87,15 +87,15 @@ class Overview:
 def find(conn: Connection, name: str) -> StoredSource | None:
     """A source or a shared table, by its name alone: never a file, nor someone's saved pages."""
     found = sources.find(conn, name) if name.isprintable() else None
-    return found if found and (found.revision or name in sharing.every_one(conn)) else None
+    return found if found and (found.revision or name in sharing.tables_by_name(conn)) else None
 
 
 def get_overview(conn: Connection) -> Overview:
     spend = _Credits(conn)
-    statuses = [_status(conn, found, spend) for found in sources.every_one(conn)]
+    statuses = [_status(conn, found, spend) for found in sources.all_defined(conn)]
     tables = [
         get_shared_table(conn, sources.by_id(conn, found.id))
-        for found in sharing.every_one(conn).values()
+        for found in sharing.tables_by_name(conn).values()
     ]
     is_served = bool(schedulers.alive_or_working(conn))
     needs = [need for found in statuses for need in _needs(found, is_served)]

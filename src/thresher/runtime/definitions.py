@@ -101,7 +101,7 @@ class Watcher:
     def refresh(self, *, from_files: bool = True) -> Iterator[tuple[str, str | None]]:
         """Yields the name of each source that it read, and what is wrong with it."""
         with self._database.read() as conn:
-            known = sources.every_one(conn)
+            known = sources.all_defined(conn)
         for stored in known:
             if self._seen.get(stored.id) != (mark := _mark(stored, from_files)):
                 problem = self._read(stored, from_files)

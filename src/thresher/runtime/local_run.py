@@ -25,9 +25,8 @@ from thresher.runtime.supervising.uploads import Uploads
 from thresher.runtime.supervising.workers import Workers
 from thresher.settings import settings
 from thresher.source.source import Source
-from thresher.store import clock, runs
+from thresher.store import clock, run_log, runs
 from thresher.store.database import Database, now
-from thresher.store.outbox import journal
 from thresher.store.pages import run_counts
 from thresher.store.queue import host_leases
 
@@ -150,7 +149,7 @@ class _Supervisor:
     def _poll(self) -> list[str]:
         """Returns the hosts that have work."""
         fetch = self._source.spec.fetch
-        clock.watch(self._database)
+        clock.handle_jumps(self._database)
         with self._database.read() as conn:
             at, waiting = now(conn), host_leases.waiting_hosts(conn, self._run.id)
         hopeless = {h.host: why for h in waiting if (why := progress.past_patience(h, fetch, at))}
@@ -177,7 +176,7 @@ class _Supervisor:
             if (started := time.monotonic()) >= self._next_count:
                 self._pages = run_counts.pages(conn, self._run.id)
                 self._next_count = started + (time.monotonic() - started) / _COUNTING_SHARE
-            notes = journal.notes_after(conn, self._run.id, self._last_note)
+            notes = run_log.lines_after(conn, self._run.id, self._last_note)
         self._last_note = notes[-1][0] if notes else self._last_note
         pending, most = self._pages.pending, self._run.options.limit
         pending = min(pending, max(most - self._pages.done, 0)) if most else pending

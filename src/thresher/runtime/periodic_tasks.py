@@ -9,7 +9,7 @@ from thresher.model import events, jsontext
 from thresher.runtime.calls import ProcessCall, ThreadCall
 from thresher.runtime.status import Log
 from thresher.store.database import Database, now
-from thresher.store.outbox import journal
+from thresher.store.outbox import producer
 from thresher.store.runtime import schedulers
 from thresher.store.runtime.schedulers import StoredChore
 
@@ -88,7 +88,7 @@ class Upkeep:
                 schedulers.end_chore(conn, name, self._owner, at, error)
                 if error and error != last_error and name != DELIVERY:
                     data = {"chore": name, "error": error}
-                    journal.announce(conn, journal.NO_SOURCE, None, events.CHORE_FAILED, data)
+                    producer.emit(conn, producer.NO_SOURCE, None, events.CHORE_FAILED, data)
             del self.begun[name]
             if did:
                 self._log.say(f"chore {name}: {did}")

@@ -25,7 +25,7 @@ from thresher.runtime.local_run import Caller, execute
 from thresher.source.load import load_stored
 from thresher.source.source import Source
 from thresher.store import runs, sources
-from thresher.store.accounts import copies, saved
+from thresher.store.accounts import saved, saved_copies
 from thresher.store.accounts.saved import Saved, Step
 from thresher.store.database import Database, now
 from thresher.store.queue import blocklist, host_leases
@@ -120,7 +120,7 @@ class Saver:
                 for one, values in news.items():
                     if values:
                         saved.change(conn, one, **values)
-                copies.put_back(conn, source_id)
+                saved_copies.restore_displaced(conn, source_id)
         waiting = [one for one in queued if "state" not in news[one]]
         if run and run.owner:
             if new := [one for one in waiting if one.page not in steps]:

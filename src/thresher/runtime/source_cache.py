@@ -12,7 +12,7 @@ from thresher.runtime.status import Log
 from thresher.source.source import Source
 from thresher.store import sources
 from thresher.store.database import Database
-from thresher.store.outbox import journal
+from thresher.store.outbox import producer
 from thresher.store.runtime import schedules
 
 _KEPT_SECONDS, _REFUSED_SECONDS = 600, 10
@@ -95,4 +95,4 @@ class SourceCache:
             if schedules.lock(conn, source_id).error != error:
                 schedules.change(conn, source_id, error=error)
             if is_stuck:
-                journal.announce(conn, source_id, None, events.RUN_STUCK, {"error": error})
+                producer.emit(conn, source_id, None, events.RUN_STUCK, {"error": error})

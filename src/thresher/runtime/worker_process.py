@@ -21,7 +21,7 @@ from thresher.model import open_files
 from thresher.model.errors import DatabaseAway, ThresherError, error_chain
 from thresher.runtime.processes import Process
 from thresher.source.source import Source
-from thresher.store.outbox import journal
+from thresher.store import run_log
 from thresher.store.queue import frontier
 
 # A supervisor reads them once its worker has ended, and a socket on macOS holds only 8 KB.
@@ -56,7 +56,7 @@ class Death(NamedTuple):
     job_id: int | None  # that it was extracting
 
     def record(self, conn: Connection, run_id: int, at: float) -> None:
-        journal.note(conn, run_id, f"A worker {self}. Another takes its pages.")
+        run_log.write(conn, run_id, f"A worker {self}. Another takes its pages.")
         if self.job_id:
             weight = FATAL_CRASHES if self.code == -signal.SIGALRM else 1
             frontier.record_crash(conn, self.job_id, f"extraction {self}", weight, at)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from thresher.archive.disk import naming_errors
+from thresher.archive.disk import explain_errors
 from thresher.model.errors import ThresherError
 from thresher.model.filesystem import make_private_file
 
@@ -83,7 +83,7 @@ class IndexFile:
     def write_lock(self) -> Iterator[bool]:
         """Try to become the one writer. Yield True if this process now is."""
         path = self.path.with_suffix(".lock")
-        with naming_errors(path):
+        with explain_errors(path):
             file = path.open("a")
         with file:
             try:
@@ -100,7 +100,7 @@ class IndexFile:
 
     def discard(self) -> None:
         """Delete the index."""
-        with naming_errors(self.path):
+        with explain_errors(self.path):
             for ending in ("-wal", "-shm", ""):
                 Path(f"{self.path}{ending}").unlink(missing_ok=True)
 

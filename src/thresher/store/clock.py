@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Column, Connection, case, func, select, update
 
 from thresher.model import jsontext
-from thresher.store import facts, schema
+from thresher.store import properties, schema
 from thresher.store.database import Database, now
 from thresher.store.leases import LEASE_SECONDS
 from thresher.store.schema import account_tables, runtime_tables, sharing_tables
@@ -22,7 +22,7 @@ TOLERANCE = 60  # seconds: a smaller step back is waited out
 _NOTED_EVERY = 3
 # A longer gap may be a clock that is fast. It counts once the clock has run on for a day.
 _LEAP, _PROBATION = 7 * 86_400, 86_400
-_FACT = "clock"
+_PROPERTY = "clock"
 
 # Runs come first, as a worker locks its run before anything else.
 _LEASES = (
@@ -41,34 +41,34 @@ _WAITS = (
 _LAST_DONE = (schema.robots.c.fetched_at, schema.levels.c.tried_at, schema.trust.c.sampled_at)
 
 
-class Seen(NamedTuple):
+class ClockReading(NamedTuple):
     at: float
     leap: float = 0  # the length of the last long gap between two looks at the clock
     leapt_at: float = 0
 
 
-def watch(database: Database) -> None:
+def handle_jumps(database: Database) -> None:
     """Call it before acting on stored times, and often during long work. It is mostly one read."""
     with database.read() as conn:
         stored = _stored(conn)
         if stored and -TOLERANCE <= now(conn) - stored.at < _NOTED_EVERY:
             return
     with database.write() as conn:
-        facts.lock(conn, _FACT)
+        properties.lock(conn, _PROPERTY)
         seen, at = last_seen(conn), now(conn)
         if seen.at > at + TOLERANCE:
             _move_back(conn, seen.at - at, at)
-            seen = Seen(at)
+            seen = ClockReading(at)
         elif seen.at and at - seen.at > _LEAP:
-            seen = Seen(at, at - seen.at, at)
-        facts.record(conn, _FACT, jsontext.dumps(list(seen._replace(at=max(seen.at, at)))))
+            seen = ClockReading(at, at - seen.at, at)
+        properties.put(conn, _PROPERTY, jsontext.dumps(list(seen._replace(at=max(seen.at, at)))))
 
 
-def last_seen(conn: Connection) -> Seen:
+def last_seen(conn: Connection) -> ClockReading:
     """Where no look has been stored yet, runs and chores show how far the clock has been."""
     of_runs = func.coalesce(schema.runs.c.ended_at, schema.runs.c.started_at)
     latest = (select(func.max(times)) for times in (of_runs, chores.c.last_at))
-    return _stored(conn) or Seen(max(conn.scalar(query) or 0 for query in latest))
+    return _stored(conn) or ClockReading(max(conn.scalar(query) or 0 for query in latest))
 
 
 def doubted_seconds(conn: Connection) -> float:
@@ -77,9 +77,9 @@ def doubted_seconds(conn: Connection) -> float:
     return seen.leap if seen and now(conn) < seen.leapt_at + _PROBATION else 0
 
 
-def _stored(conn: Connection) -> Seen | None:
-    text = facts.find(conn, _FACT)
-    return Seen(*map(float, jsontext.loads(text))) if text else None
+def _stored(conn: Connection) -> ClockReading | None:
+    text = properties.get(conn, _PROPERTY)
+    return ClockReading(*map(float, jsontext.loads(text))) if text else None
 
 
 def _move_back(conn: Connection, seconds: float, at: float) -> None:

@@ -6,15 +6,17 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
-from typing import Any, TypeVar
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import (
     URL,
     Column,
     ColumnElement,
     Connection,
+    Dialect,
     Table,
     create_engine,
     event,
@@ -23,11 +25,60 @@ from sqlalchemy import (
     text,
 )
 from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.util import LRUCache
 
 from thresher.model.errors import ThresherError, UsageError
-from thresher.store import bulk, checkpoints, failures, interrupts, statements
-from thresher.store.postgres import address, connecting
+from thresher.store import checkpoints, driver_errors
+from thresher.store.postgres import connections
 from thresher.store.schema.base import prepare_for_postgres
+
+
+class _SharedCache(LRUCache[Any, Any]):
+    def get(self, key: Any, default: Any = None) -> Any:
+        return super().get(_for_any_engine(key), default)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        super().__setitem__(_for_any_engine(key), value)
+
+
+def _for_any_engine(key: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A key holds its engine's own dialect, which compiles as any other for that server does."""
+    return tuple(
+        (part.name, part.server_version_info) if isinstance(part, Dialect) else part for part in key
+    )
+
+
+_COMPILED_CACHE = _SharedCache(1000)
+
+
+_Row = dict[str, Any]
+
+
+class _Compiled(NamedTuple):
+    sql: str
+    constants: _Row  # the statement's own values, and the defaults of its columns
+    in_order: Callable[[_Row], Any] | None  # for a driver that takes them by position
+
+
+@lru_cache(maxsize=128)
+def _compile(statement: Any, dialect: Dialect, keys: tuple[str, ...]) -> _Compiled:
+    compiled = statement.compile(dialect=dialect, column_keys=keys, for_executemany=True)
+    constants = {name: value for name, value in compiled.params.items() if name not in keys}
+    constants |= {column.key: column.default.arg for column in compiled.insert_prefetch}
+    names = compiled.positiontup if compiled.positional else None
+    return _Compiled(str(compiled), constants, names and _picker(names))
+
+
+def _picker(names: Sequence[str]) -> Callable[[_Row], tuple[Any, ...]]:
+    return itemgetter(*names) if len(names) > 1 else lambda row: (row[names[0]],)
+
+
+def _execute_in_bulk(conn: Connection, statement: Any, rows: Sequence[_Row]) -> None:
+    """It is compiled once for each object, so keep the statement."""
+    sql, constants, in_order = _compile(statement, conn.dialect, tuple(rows[0]))
+    whole = [row | constants for row in rows] if constants else rows
+    conn.exec_driver_sql(sql, list(map(in_order, whole) if in_order else whole))
+
 
 T = TypeVar("T")
 
@@ -46,8 +97,8 @@ _WORKER_SETTINGS = (
 
 
 def database_url(written: str) -> URL:
-    if address.is_postgres(written := written.strip()):
-        return address.parse(written)
+    if connections.is_postgres(written := written.strip()):
+        return connections.parse_url(written)
     try:
         url = make_url(written)
     except (ArgumentError, ValueError):
@@ -77,16 +128,16 @@ class Database:
         else:
             prepare_for_postgres()
             # SQLAlchemy would read the ports of several hosts in a way of its own.
-            url, options = url.set(query={}), connecting.arguments(url, name)
+            url, options = url.set(query={}), connections.driver_arguments(url, name)
         self._engine = create_engine(
             url,
             connect_args=options,
-            execution_options={"compiled_cache": statements.COMPILED},
+            execution_options={"compiled_cache": _COMPILED_CACHE},
             hide_parameters=True,
             pool_size=_MOST_WRITERS,
             max_overflow=-1,
         )
-        prepare = self._prepare_sqlite if self.is_sqlite else connecting.adapt
+        prepare = self._prepare_sqlite if self.is_sqlite else connections.detect_pooler
         event.listen(self._engine, "connect", prepare, insert=not self.is_sqlite)
 
     def _prepare_sqlite(self, connection: sqlite3.Connection, _: object) -> None:
@@ -112,7 +163,11 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        with self._naming_errors(), interrupts.kept(), self._engine.connect() as conn:
+        with (
+            self._naming_errors(),
+            driver_errors.preserving_interrupts(),
+            self._engine.connect() as conn,
+        ):
             streams = conn.info[_STREAMS] = set()
             try:
                 yield conn
@@ -181,7 +236,7 @@ class Database:
         try:
             yield
         except (DBAPIError, sqlite3.Error) as error:
-            raise failures.explained(error, self.url) from error
+            raise driver_errors.explain(error, self.url) from error
 
 
 def _unless_locked(connection: sqlite3.Connection, statement: str) -> bool:
@@ -241,7 +296,7 @@ def insert_or_replace(conn: Connection, table: Table, rows: Sequence[dict[str, A
 
 def execute_many(conn: Connection, statement: Any, rows: Sequence[dict[str, Any]]) -> None:
     if len(rows) >= _BULK_ROWS:
-        bulk.execute(conn, statement, rows)
+        _execute_in_bulk(conn, statement, rows)
     elif rows:
         conn.execute(statement, rows)
 

@@ -32,15 +32,15 @@ def request_columns(request: Request) -> dict[str, Any]:
     return {"url": request.url, "request": None if request.is_plain else jsontext.dumps(request)}
 
 
-def request_in(row: Any) -> Request:
+def to_request(row: Any) -> Request:
     return msgspec.json.decode(row.request, type=Request) if row.request else Request(row.url)
 
 
-def job_in(row: Any, known: PageState | None = None, previous: Capture | None = None) -> Job:
+def to_job(row: Any, known: PageState | None = None, previous: Capture | None = None) -> Job:
     return Job(
         row.page,
         row.page_kind,
-        request_in(row),
+        to_request(row),
         row.kind,
         row.priority,
         row.depth,
@@ -84,7 +84,7 @@ def capture_columns(capture: Capture) -> dict[str, Any]:
     }
 
 
-def capture_in(row: Any) -> Capture | None:
+def to_capture(row: Any) -> Capture | None:
     if row.capture_id is None:
         return None
     record = ArchiveRange(row.capture_segment, row.capture_start, row.capture_length)
@@ -121,7 +121,7 @@ def reading_columns(reading: Reading) -> dict[str, Any]:
     }
 
 
-def reading_in(row: Any) -> Reading | None:
+def to_reading(row: Any) -> Reading | None:
     if row.reading_id is None:
         return None
     return Reading(
@@ -131,24 +131,24 @@ def reading_in(row: Any) -> Reading | None:
         row.reading_verdict,
         row.reading_row_count,
         row.reading_partial,
-        _links_in(row.reading_links),
+        _to_links(row.reading_links),
         _letters.decode(row.reading_dead) if row.reading_dead else (),
-        paging_in(row.reading_paging),
+        to_paging(row.reading_paging),
         row.reading_context_id,
         row.reading_fingerprint,
-        flaw_in(row.reading_flaw),
+        to_flaw(row.reading_flaw),
     )
 
 
-def paging_in(text: str | None) -> Paging | None:
+def to_paging(text: str | None) -> Paging | None:
     return _paging.decode(text) if text else None
 
 
-def flaw_in(text: str | None) -> Flaw | None:
+def to_flaw(text: str | None) -> Flaw | None:
     return _flaw.decode(text) if text else None
 
 
-def _links_in(packed: bytes | None) -> Sequence[Link]:
+def _to_links(packed: bytes | None) -> Sequence[Link]:
     if not packed:
         return ()
     return unpack_links(packed) if len(packed) < _MANY_LINKS_BYTES else _PackedLinks(packed)
@@ -182,5 +182,5 @@ class _PackedLinks(Sequence[Link]):
         return len(unpack_links(self._packed))
 
 
-def letter_in(text: str) -> DeadLetter:
+def to_dead_letter(text: str) -> DeadLetter:
     return _letter.decode(text)

@@ -34,16 +34,16 @@ def by_id(conn: Connection, source_id: int) -> StoredSource:
     return StoredSource(*conn.execute(select(sources).where(sources.c.id == source_id)).one())
 
 
-def every_one(conn: Connection) -> list[StoredSource]:
+def all_defined(conn: Connection) -> list[StoredSource]:
     """Those with a definition, which a shared table lacks."""
     query = select(sources).where(sources.c.revision.is_not(None)).order_by(sources.c.name)
     return [StoredSource(*row) for row in conn.execute(query)]
 
 
-def with_an_archive(conn: Connection) -> list[StoredSource]:
+def all_with_archive(conn: Connection) -> list[StoredSource]:
     """Also those that fetch saved pages."""
     private = select(sources).where(sources.c.id.in_(privacy.hidden_from(None)))
-    return [*every_one(conn), *(StoredSource(*row) for row in conn.execute(private))]
+    return [*all_defined(conn), *(StoredSource(*row) for row in conn.execute(private))]
 
 
 def change(conn: Connection, source_id: int, **values: object) -> None:
@@ -51,7 +51,7 @@ def change(conn: Connection, source_id: int, **values: object) -> None:
 
 
 def names(conn: Connection) -> list[str]:
-    return sorted(source.name for source in every_one(conn))
+    return sorted(source.name for source in all_defined(conn))
 
 
 def lock(conn: Connection, name: str) -> int:
@@ -86,7 +86,7 @@ def differs_from_added(conn: Connection, source: Source) -> bool:
     return revision(conn, stored.revision) != source.stored_copy
 
 
-def forget_if_never_run(conn: Connection, source_id: int) -> None:
+def delete_if_never_run(conn: Connection, source_id: int) -> None:
     has_run = exists().where(runs.c.source_id == source_id)
     is_added = sources.c.revision.is_not(None)
     conn.execute(delete(sources).where(sources.c.id == source_id, ~has_run, ~is_added))

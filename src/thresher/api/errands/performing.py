@@ -12,7 +12,7 @@ from thresher.model.summary import Summary
 from thresher.runtime import definitions, processes
 from thresher.runtime.calls import describe
 from thresher.source.source import Source
-from thresher.store import facts, sources
+from thresher.store import properties, sources
 from thresher.store.pages import dead_letters as letters
 from thresher.store.runtime import errands
 from thresher.store.runtime.errands import Kind, State, StoredErrand
@@ -56,7 +56,10 @@ def perform(home: Home, errand: StoredErrand) -> Ending | None:
 
 def _definition(conn: Connection, source_id: int) -> Source:
     """What the scheduler would run."""
-    stored, has_workers = sources.by_id(conn, source_id), facts.find(conn, facts.HAS_WORKERS)
+    stored, has_workers = (
+        sources.by_id(conn, source_id),
+        properties.get(conn, properties.HAS_WORKERS),
+    )
     source = definitions.current(conn, stored, from_file=not has_workers)
     if has_workers and definitions.is_stored_code(source, stored):
         raise UsageError(

@@ -75,7 +75,7 @@ def _again(source: Source, job: Any, known: dict[bytes, KnownPage]) -> _Again | 
         return None
     capture = known[job.page].capture if job.page in known else None
     only_read = reruns.is_archive_only(job) and capture and capture.record
-    page = KnownPage(job.page, rows.request_in(job), kind, job.depth, context=job.context or "")
+    page = KnownPage(job.page, rows.to_request(job), kind, job.depth, context=job.context or "")
     return page, "scrape" if only_read else None
 
 

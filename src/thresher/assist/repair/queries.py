@@ -135,4 +135,4 @@ def _published(conn: Connection, source_id: int, run_id: int) -> Select[bytes, b
 def _captures(conn: Connection, ids: Collection[bytes]) -> dict[bytes, Capture]:
     """Those that are archived."""
     found = conn.execute(select(*rows.CAPTURE_COLUMNS).where(captures.c.id.in_(ids)))
-    return {one.id: one for one in map(rows.capture_in, found) if one and one.record}
+    return {one.id: one for one in map(rows.to_capture, found) if one and one.record}

@@ -51,7 +51,7 @@ def _filter(
     stage: Stage | None = None,
     reason: Reason | None = None,
 ) -> LetterFilter:
-    chosen = [find_source(served, source)] if source else served.query(sources.every_one)
+    chosen = [find_source(served, source)] if source else served.query(sources.all_defined)
     return LetterFilter([stored.id for stored in chosen], state, stage, reason)
 
 

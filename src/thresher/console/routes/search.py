@@ -37,7 +37,7 @@ def search(
     if found.query and not offset:
         # The answer matters more than the note of it.
         with suppress(ThresherError), served.database.write() as conn:
-            searches.remember(conn, viewer.owner, found.query, found.total)
+            searches.add(conn, viewer.owner, found.query, found.total)
     return found
 
 
@@ -51,7 +51,7 @@ def recent_searches(served: ServedDep, viewer: ViewerDep) -> PastSearches:
 def forget_searches(served: ServedDep, viewer: ViewerDep) -> None:
     """Forget your own searches."""
     with served.database.write() as conn:
-        searches.forget(conn, viewer.owner)
+        searches.clear(conn, viewer.owner)
 
 
 @api.get("/api/stats")

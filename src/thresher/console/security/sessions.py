@@ -9,7 +9,7 @@ from thresher.api.keys import digest, new_secret
 from thresher.console.context import Viewer
 from thresher.queries import search
 from thresher.runtime.calls import ThreadCall
-from thresher.store import facts
+from thresher.store import properties
 from thresher.store.accounts import access
 from thresher.store.database import Database
 
@@ -32,7 +32,7 @@ class Sessions:
 
     def of_key(self, secret: str) -> Viewer | None:
         with self._database.read() as conn:
-            key = access.key_in_force(conn, digest(secret))
+            key = access.active_key(conn, digest(secret))
         if key is None:
             return None
         self._note_use(key)
@@ -54,7 +54,7 @@ class Sessions:
             if not access.has_link(conn, digest(secret)):
                 return None
         with self._database.write() as conn:
-            is_ours = access.spend_link(conn, digest(secret))
+            is_ours = access.consume_link(conn, digest(secret))
         return self.begin(OPERATOR) if is_ours else None
 
     def begin(self, who: Viewer, seconds: float = SECONDS, *, by_rules: bool = False) -> str:
@@ -64,7 +64,7 @@ class Sessions:
         with self._database.write() as conn:
             access.add_session(conn, seconds, digest=digest(cookie), **about, **origin)
             if who.is_admin:
-                facts.record(conn, facts.HAS_HAD_AN_ADMIN, "yes")
+                properties.put(conn, properties.HAS_HAD_AN_ADMIN, "yes")
         return cookie
 
     def end(self, cookie: str) -> None:
@@ -76,7 +76,7 @@ class Sessions:
 
         def note() -> None:
             with self._database.write() as conn:
-                access.note_use(conn, key.id, time.time())
+                access.record_use(conn, key.id, time.time())
 
         earlier = self._noting.get(key.id)
         is_stale = time.time() - (key.used_at or 0) > _USE_NOTED_EVERY

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from thresher.archive.captures import Archive, MissingCapture, describe
-from thresher.archive.files import Download
+from thresher.archive.captures import Archive, MissingCapture, capture_of
+from thresher.archive.downloads import Download
 from thresher.crawl.jobs.downloader import Downloader, Pacing
 from thresher.crawl.jobs.escalation import Escalation
 from thresher.crawl.jobs.level_fetcher import LevelFetcher
@@ -200,7 +200,7 @@ class Crawler:
     ) -> Capture:
         """Archive an exchange, unless the page or a dry run forbids that, and note it."""
         unstored = noarchive or self._run.options.dry_run
-        capture = describe(exchange) if unstored else self._recorder.add(exchange, previous)
+        capture = capture_of(exchange) if unstored else self._recorder.add(exchange, previous)
         self.unsaved.append(capture)
         if self._dry_run_room > 0 and not noarchive:
             self.unarchived[capture.id] = exchange.response

@@ -16,8 +16,8 @@ from thresher.model.capture import Capture, Response
 from thresher.model.job import Job, Result
 from thresher.model.run import Run
 from thresher.source.source import Source
-from thresher.store import runs
-from thresher.store.outbox import counters, fetch_log, journal
+from thresher.store import run_log, runs
+from thresher.store.outbox import counters, fetch_log, producer
 from thresher.store.pages import dead_letters, recrawl, segments, staging
 from thresher.store.queue import (
     blocklist,
@@ -156,9 +156,9 @@ class Committer:
         host_state.save_robots(conn, files)
         sessions.save_cookies(conn, run.id, report.cookies, at)
         for note in report.notes:
-            journal.note(conn, run.id, note)
+            run_log.write(conn, run.id, note)
         for notice in report.notices:
-            journal.note_once(conn, run.id, notice)
+            run_log.write_once(conn, run.id, notice)
         if run.options.dry_run:
             staging.save_dry_run_pages(conn, run.id, report.unarchived)
             return
@@ -171,14 +171,14 @@ class Committer:
         recrawl.save_changes(conn, run, visits, at)
         dead_letters.save_results(conn, run, visits, at)
         counters.add_results(conn, run, results)
-        fetch_log.announce(conn, run, results, at)
+        fetch_log.emit(conn, run, results, at)
         for result in visits:
             job, letter = result.job, result.failure
             is_news = job.kind != "scrape" and not (job.known and job.known.streak)
             if result.outcome == "failed" and letter and (is_news or job.fetched_as):
                 about = {"job": job.id, "url": job.request.url, "page": job.page_kind}
                 cause = {"stage": letter.stage, "reason": letter.reason}
-                journal.announce(conn, run.source_id, run.id, events.JOB_DEAD, about | cause)
+                producer.emit(conn, run.source_id, run.id, events.JOB_DEAD, about | cause)
 
     def _save_captures(self, conn: Connection, new: list[Capture], segment: Recording) -> None:
         if new:

@@ -8,7 +8,7 @@ from itertools import chain
 
 import msgspec
 
-from thresher.archive.spool import Spool
+from thresher.archive.storage import Spool
 from thresher.crawl.jobs.crawler import Crawler
 from thresher.crawl.jobs.escalation import Escalation
 from thresher.crawl.jobs.payments import Payments

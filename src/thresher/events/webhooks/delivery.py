@@ -75,9 +75,9 @@ def deliver(
         except UsageError as error:
             problems.append(str(error))
         with database.read() as conn:
-            stored = webhooks.every_one(conn)
+            stored = webhooks.by_name(conn)
         if stored:
-            clock.watch(database)
+            clock.handle_jumps(database)
         # Where its variables are not set, its events wait for a process that has them.
         hooks = [hook for name, hook in stored.items() if default or name != settings.DEFAULT]
         repair_of = cache(lambda run: advise(home, run) if advise else None)
@@ -109,7 +109,7 @@ def send_test(home: Home, hook: Webhook) -> None:
 
 def _save_if_changed(database: Database, hook: Webhook) -> None:
     with database.read() as conn:
-        if webhooks.every_one(conn).get(hook.name) == hook:
+        if webhooks.by_name(conn).get(hook.name) == hook:
             return
     with database.write() as conn:
         webhooks.save(conn, hook)

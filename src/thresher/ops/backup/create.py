@@ -12,8 +12,8 @@ from thresher.ops.backup.repository import ID_FORMAT, Repository, manifest_key, 
 from thresher.ops.verification import ArchiveFile, Problem, Verifier
 from thresher.store import migrations
 from thresher.store.database import Database
-from thresher.store.notebook import Notebook, notebook
-from thresher.store.upkeep import dump
+from thresher.store.disk_collections import DiskDict, disk_dict
+from thresher.store.maintenance import dump
 
 _PROBLEMS_KEPT = 100
 
@@ -80,7 +80,7 @@ class _BackupWriter:
     ) -> None:
         self._database, self._repository = database, repository
         self._skip_damaged, self._quick = skip_damaged, quick
-        self._known: Notebook[ArchiveEntry] = stack.enter_context(notebook(ArchiveEntry))
+        self._known: DiskDict[ArchiveEntry] = stack.enter_context(disk_dict(ArchiveEntry))
         self._earlier = repository.ids()
         self.copied = 0
         # If the last backup is damaged, this one relies on less of it.
@@ -119,7 +119,7 @@ class _BackupWriter:
 
     def _copy_archive(self, verifier: Verifier, problems: list[Problem]) -> tuple[TableDump, int]:
         size = 0
-        with notebook(ArchiveEntry) as entries:
+        with disk_dict(ArchiveEntry) as entries:
             for file in verifier.files():
                 if entry := self._already_stored(file) or self._copy(verifier, file, problems):
                     entries.put(entry.name, entry)

@@ -2,7 +2,7 @@
 
 import re
 
-from thresher.archive import temporary
+from thresher.archive import disk
 from thresher.model.table import Row
 from thresher.ops.backup.installations import series_by_installation
 from thresher.ops.backup.repository import (
@@ -12,10 +12,10 @@ from thresher.ops.backup.repository import (
     manifest_key,
     object_key,
 )
-from thresher.store.notebook import notebook
+from thresher.store.disk_collections import disk_dict
 
 # The folder or bucket may hold other things too, and they are not ours to delete.
-_OBJECT = re.compile(rf"{OBJECTS}/[0-9a-f]{{2}}/([0-9a-f]{{64}}|{temporary.NAME.pattern})")
+_OBJECT = re.compile(rf"{OBJECTS}/[0-9a-f]{{2}}/([0-9a-f]{{64}}|{disk.TEMPORARY_NAME.pattern})")
 
 
 def prune_repository(repository: Repository, keep: int) -> Row:
@@ -26,7 +26,7 @@ def prune_repository(repository: Repository, keep: int) -> Row:
     own, *others = series_by_installation(repository)
     ids, spared = own.ids, sorted(id for other in others for id in other.ids)
     kept = ids[-keep:]
-    with notebook(bool) as needed:
+    with disk_dict(bool) as needed:
         try:
             kept += _last_without_flaws(repository, ids, kept)
             for id in kept + spared:

@@ -18,14 +18,14 @@ from typing import Any
 
 import msgspec
 
-from thresher.archive import objects
-from thresher.archive.address import Address
+from thresher.archive import object_store
 from thresher.archive.bucket import Bucket
+from thresher.archive.bucket_address import BucketAddress
 from thresher.model import filesystem
 from thresher.model.errors import ThresherError, UsageError
 from thresher.ops.backup.manifest import ArchiveEntry, Blob, Manifest, TableDump
 from thresher.ops.verification import scratch_folder, temporary_errors
-from thresher.store.notebook import Notebook, notebook
+from thresher.store.disk_collections import DiskDict, disk_dict
 
 ID_FORMAT = "%Y%m%dT%H%M%SZ"
 OBJECTS = "objects"
@@ -55,7 +55,7 @@ class Repository:
     """An open backup repository. Every object that it reads is checked against its digest."""
 
     def __init__(
-        self, name: str, place: objects.ObjectStore, scratch: Path, verified: Notebook[bool]
+        self, name: str, place: object_store.ObjectStore, scratch: Path, verified: DiskDict[bool]
     ) -> None:
         self.name, self.objects, self.scratch = name, place, scratch
         self._verified = verified  # what has been read back, which need not be read twice
@@ -225,18 +225,18 @@ def open_repository(place: str | os.PathLike[str], *, create: bool = False) -> I
     be.
     """
     written = os.fspath(place)
-    where: objects.ObjectStore
+    where: object_store.ObjectStore
     if bucket := bucket_at(written):
         if create:
             _refuse_archive_bucket(bucket)
-            objects.made_if_missing(bucket)
+            object_store.create_if_missing(bucket)
         name, where = str(bucket.address), bucket
     else:
         folder = _folder_at(written)
         if create:
             filesystem.make_private(folder, _FOLDERS)
-        name, where = str(folder), objects.Folder(folder)
-    with scratch_folder() as scratch, notebook(bool) as verified:
+        name, where = str(folder), object_store.Folder(folder)
+    with scratch_folder() as scratch, disk_dict(bool) as verified:
         yield Repository(name, where, scratch, verified)
 
 
@@ -247,7 +247,7 @@ def bucket_at(place: str) -> Bucket | None:
     """
     if not re.match(r"s3://[^/]", place):
         return None
-    address = Address.of_backups(place)
+    address = BucketAddress.of_backups(place)
     return Bucket(address, bucket="the bucket's name", region="THRESHER_BACKUP_S3_REGION")
 
 
@@ -261,7 +261,7 @@ def _folder_at(place: str) -> Path:
 
 
 def _refuse_archive_bucket(bucket: Bucket) -> None:
-    archive = Address.find()
+    archive = BucketAddress.find()
     if archive and str(archive) == str(bucket.address) and Bucket(archive).server == bucket.server:
         raise UsageError(
             f"{archive} at {bucket.server} is the archive itself, so a backup there would be lost "

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 
 from sqlalchemy import Connection
 
-from thresher.archive import objects
+from thresher.archive import object_store
 from thresher.archive.captures import Archive
 from thresher.crawl import archive_location
 from thresher.home import Home
@@ -18,9 +18,9 @@ from thresher.runtime.lifecycle.start import abort_unfinished_runs
 from thresher.store import migrations, runs, sources
 from thresher.store.accounts import access
 from thresher.store.database import Database, now
-from thresher.store.notebook import Notebook, notebook
+from thresher.store.disk_collections import DiskDict, disk_dict
+from thresher.store.maintenance import archive_index, dump, restoration
 from thresher.store.outbox import consumers, webhooks
-from thresher.store.upkeep import dump, inventory, restoring
 
 _TRIES = 10  # workers that wait on the empty database take its tables in another order
 _REMEDY = "Nothing was changed. To find an earlier one for --id: thresher backups list"
@@ -35,10 +35,10 @@ def restore_backup(home: Home, repository: Repository, id: str | None) -> Manife
         with closing(Database(home.database_url)) as database, database.read() as conn:
             _require_empty(conn)
     manifest = _verified_manifest(repository, id)
-    with home.open(migrate=True) as database, notebook(bool) as restored:
+    with home.open(migrate=True) as database, disk_dict(bool) as restored:
         if bucket := home.archive.bucket:
-            objects.made_if_missing(bucket)
-        archive = objects.behind(home.archive)
+            object_store.create_if_missing(bucket)
+        archive = object_store.store_of(home.archive)
         for entry in repository.archive_entries(manifest):
             _restore_file(repository, entry, archive)
             restored.put(entry.name, True)
@@ -47,7 +47,7 @@ def restore_backup(home: Home, repository: Repository, id: str | None) -> Manife
                 _restore_database(database, home.archive, repository, manifest, restored)
                 break
             except ThresherError as error:
-                if not (tries_left and restoring.was_deadlock(error)):
+                if not (tries_left and restoration.was_deadlock(error)):
                     raise
     return manifest
 
@@ -57,10 +57,10 @@ def _restore_database(
     archive: Archive,
     repository: Repository,
     manifest: Manifest,
-    restored: Notebook[bool],
+    restored: DiskDict[bool],
 ) -> None:
     with database.write() as conn:
-        restoring.lock(conn)
+        restoration.lock(conn)
         _require_empty(conn)
         with _preserving_consumers(conn):
             _load_tables(conn, repository, manifest)
@@ -69,7 +69,7 @@ def _restore_database(
 
 
 def _require_empty(conn: Connection) -> None:
-    if found := restoring.tables_with_data(conn):
+    if found := restoration.tables_with_data(conn):
         raise ThresherError(
             f"the database already has data (in {', '.join(found[:3])}), and a restore never "
             "replaces any. Set THRESHER_HOME or THRESHER_DATABASE_URL to a new one."
@@ -82,9 +82,9 @@ def _preserving_consumers(conn: Connection) -> Iterator[None]:
 
     Workers that wait on it may begin a restored run before they would subscribe again.
     """
-    hooks, others = webhooks.every_one(conn), consumers.every_one(conn)
+    hooks, others = webhooks.by_name(conn), consumers.every_one(conn)
     yield
-    for name in hooks.keys() - webhooks.every_one(conn).keys():
+    for name in hooks.keys() - webhooks.by_name(conn).keys():
         webhooks.save(conn, hooks[name])
     for consumer in others:
         consumers.create(conn, consumer.name)
@@ -108,7 +108,7 @@ def _verified_manifest(repository: Repository, id: str) -> Manifest:
 
 
 def _restore_file(
-    repository: Repository, entry: ArchiveEntry, archive: objects.ObjectStore
+    repository: Repository, entry: ArchiveEntry, archive: object_store.ObjectStore
 ) -> None:
     found = _digest_in(archive, entry)
     if found == entry.sha256 or (found and not entry.is_sound):
@@ -121,14 +121,14 @@ def _restore_file(
         )
 
 
-def _digest_in(archive: objects.ObjectStore, entry: ArchiveEntry) -> str | None:
+def _digest_in(archive: object_store.ObjectStore, entry: ArchiveEntry) -> str | None:
     """Return the SHA-256 of the archive's copy of a file, or None if it cannot be read.
 
     An archive that outlived its database may have more of a segment, which is left alone.
     """
     hashed, most = hashlib.sha256(), entry.size if entry.name.endswith(".warc") else None
     try:
-        for chunk in objects.first_bytes(archive.chunks(entry.name), most):
+        for chunk in object_store.first_bytes(archive.chunks(entry.name), most):
             hashed.update(chunk)
     except OSError:
         return None
@@ -137,7 +137,7 @@ def _digest_in(archive: objects.ObjectStore, entry: ArchiveEntry) -> str | None:
 
 def _load_tables(conn: Connection, repository: Repository, manifest: Manifest) -> None:
     """Load the rows at the backup's own revision, and let the migrations bring them up to date."""
-    restoring.clear(conn, manifest.revision)
+    restoration.clear(conn, manifest.revision)
     known = dump.table_names(conn)
     for name in (*(table.name for table in manifest.tables), *manifest.last_ids):
         if name not in known:
@@ -145,29 +145,29 @@ def _load_tables(conn: Connection, repository: Repository, manifest: Manifest) -
                 f'the backup names a table "{name}", which its revision does not have.'
             )
     for table in manifest.tables:
-        count = restoring.fill(conn, table.name, table.columns, repository.read_batches(table))
+        count = restoration.fill(conn, table.name, table.columns, repository.read_batches(table))
         if count != table.count:
             raise ThresherError(
                 f"{table.name} took {count:,} rows in place of {table.count:,}, so nothing is "
                 "restored. Restore to a new database."
             )
-    restoring.carry_on_ids(conn, manifest.last_ids)
+    restoration.restore_sequences(conn, manifest.last_ids)
     migrations.upgrade(conn)
 
 
-def _reset_runtime_state(conn: Connection, restored: Notebook[bool]) -> None:
+def _reset_runtime_state(conn: Connection, restored: DiskDict[bool]) -> None:
     """End the old server's leases, sessions and runs, and fit the rows to this one."""
-    restoring.reorder_outbox(conn)
-    restoring.release_all(conn)
-    access.end_every_session(conn)  # some may have been ended since
-    absent = [name for name in inventory.names(conn) if not restored.get(name)]
+    restoration.reorder_outbox(conn)
+    restoration.release_all(conn)
+    access.end_all_sessions(conn)  # some may have been ended since
+    absent = [name for name in archive_index.object_names(conn) if not restored.get(name)]
     if stray := next((name for name in absent if not ARCHIVE_NAME.match(name)), None):
         raise BackupDamaged(
             f'the backup names "{stray}", which is no part of an archive. {_REMEDY}'
         )
-    restoring.close_segments(conn, absent, now(conn))
-    restoring.rebuild_views(conn)
-    for source in sources.with_an_archive(conn):
+    restoration.close_segments(conn, absent, now(conn))
+    restoration.rebuild_views(conn)
+    for source in sources.all_with_archive(conn):
         if runs.unended(conn, source.id):
             abort_unfinished_runs(conn, source.name, source.id)
-    restoring.analyze(conn)
+    restoration.analyze(conn)

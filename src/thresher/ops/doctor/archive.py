@@ -4,9 +4,9 @@ import secrets
 import tempfile
 from pathlib import Path
 
-from thresher.archive import files
-from thresher.archive.address import Address
+from thresher.archive import downloads
 from thresher.archive.bucket import Bucket, NoBucket
+from thresher.archive.bucket_address import BucketAddress
 from thresher.archive.captures import Archive, MissingCapture
 from thresher.model.capture import Capture
 from thresher.model.doctor import Finding, Findings
@@ -64,7 +64,7 @@ def check_backups(_: Installation) -> Findings:
     yield Finding("ok", f"those in a bucket go to {bucket.server}")
 
 
-def _ignored_variables(address: Address, what: str) -> Findings:
+def _ignored_variables(address: BucketAddress, what: str) -> Findings:
     return (Finding("warning", *found) for found in address.ignored_variables(what))
 
 
@@ -116,7 +116,7 @@ def check_captures(installation: Installation) -> Findings:
 
 
 def _fault(archive: Archive, capture: Capture) -> str | None:
-    if capture.body and capture.body.segment.startswith(files.FOLDER):  # too large to read
+    if capture.body and capture.body.segment.startswith(downloads.FOLDER):  # too large to read
         return None if archive.holds(capture) else f"{capture.body.segment} is missing"
     try:
         archive.load(capture)

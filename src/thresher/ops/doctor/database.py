@@ -10,8 +10,8 @@ from thresher.model.doctor import Finding, Findings
 from thresher.ops.doctor import queries
 from thresher.ops.doctor.installation import Installation, Skipped, list_some, nearest_existing
 from thresher.ops.doctor.queries import ReadOnlyDatabase
-from thresher.store import checkpoints, failures, migrations
-from thresher.store.postgres import connecting, grants
+from thresher.store import checkpoints, driver_errors, migrations
+from thresher.store.postgres import connections, grants
 
 _OLDEST_POSTGRES, _OLDEST_SQLITE = 13, (3, 35)  # for pg_current_xact_id, and RETURNING
 _LARGEST_TO_READ = 200_000_000
@@ -65,8 +65,8 @@ def _cannot_write(file: Path) -> Finding | None:
 
 def _postgres(conn: Connection) -> Findings:
     server = queries.postgres_server(conn)
-    name = f"PostgreSQL {server.version}, {failures.name_of(conn.engine.url)}"
-    if connecting.is_pooled(conn):
+    name = f"PostgreSQL {server.version}, {driver_errors.database_name(conn.engine.url)}"
+    if connections.is_pooled(conn):
         name += ", through a pooler"
     left = max(server.most_connections - server.connections, 0)
     room = f"{name}, {left} of {server.most_connections} connections left"
@@ -122,7 +122,7 @@ def check_grants(installation: Installation) -> Findings:
             raise Skipped("SQLite has no roles")
         if migrations.revision_of(conn) is None:
             raise Skipped(installation.skip_reason)
-        every = grants.every(conn)
+        every = grants.all_grants(conn)
     unasked = grants.unasked(every)
     on_tables = [grant for grant in every if not grant.is_on_a_view and grant not in unasked]
     if unasked:

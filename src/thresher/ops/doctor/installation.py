@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import URL, Connection
 
-from thresher.archive.address import Address
+from thresher.archive.bucket_address import BucketAddress
 from thresher.home import Home, database_url_of, home_folder
 from thresher.ops.doctor.queries import ReadOnlyDatabase
 from thresher.source.source import Source
@@ -38,7 +38,7 @@ class Installation:
     @property
     def home(self) -> Home:
         """A home that is good for its folder and archive only."""
-        return Home(self.folder, Home.embedded(self.folder).database_url, Address.find())
+        return Home(self.folder, Home.embedded(self.folder).database_url, BucketAddress.find())
 
     def connect(self) -> AbstractContextManager[Connection]:
         """Open a read-only connection. Raises Skipped if the database has not answered."""

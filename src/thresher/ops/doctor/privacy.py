@@ -11,7 +11,7 @@ from thresher.model.errors import UsageError, command
 from thresher.model.secrets import parameter_words
 from thresher.ops.doctor.installation import Installation, Skipped, list_some
 from thresher.store import sources
-from thresher.store.upkeep import redaction
+from thresher.store.maintenance import redaction
 
 _TRANSIENT = (".lock", "-wal", "-shm")  # SQLite gives its own files the mode of the database
 
@@ -42,7 +42,7 @@ def check_permissions(installation: Installation) -> Findings:
 def check_credentials(installation: Installation) -> Findings:
     """Warn of each source that still has a credential which release 0.1 stored."""
     with installation.tables() as conn:
-        known = sources.every_one(conn)
+        known = sources.all_defined(conn)
         left = [redaction.credentials_left(conn, stored.id) for stored in known]
     findings = []
     for stored, names in zip(known, left, strict=True):

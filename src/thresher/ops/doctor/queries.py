@@ -113,13 +113,13 @@ def recent_captures(conn: Connection, limit: int, *, only_closed: bool) -> list[
         named = segments.c.name.in_([captures.c.segment, captures.c.body_segment])
         query = query.where(~exists().where(named, segments.c.state != "closed"))
     found = conn.execute(query.order_by(captures.c.id.desc()).limit(limit))
-    return [capture for row in found if (capture := rows.capture_in(row))]
+    return [capture for row in found if (capture := rows.to_capture(row))]
 
 
 def is_unchanged(conn: Connection, capture: Capture) -> bool:
     """Return True if gc has neither moved nor deleted a capture since it was read."""
     row = conn.execute(select(*rows.CAPTURE_COLUMNS).where(captures.c.id == capture.id)).first()
-    return row is not None and rows.capture_in(row) == capture
+    return row is not None and rows.to_capture(row) == capture
 
 
 def segments_written_since(conn: Connection, at: float) -> set[str]:

@@ -18,7 +18,7 @@ from thresher.runtime.definitions import current
 from thresher.runtime.lifecycle import source_names
 from thresher.settings import settings
 from thresher.source.source import Source
-from thresher.store import facts, sources
+from thresher.store import properties, sources
 
 _BROWSER, _IMPERSONATE = "browser", "impersonate"
 _BROWSER_SECONDS = 8
@@ -33,7 +33,7 @@ _NAMESPACES = (
 def check_sources(installation: Installation) -> Findings:
     """Load each known source, and check that its secrets and extras are here."""
     with installation.tables() as conn:
-        known, has_workers = sources.every_one(conn), facts.find(conn, facts.HAS_WORKERS)
+        known, has_workers = sources.all_defined(conn), properties.get(conn, properties.HAS_WORKERS)
     findings = []
     for stored in known:
         yield None

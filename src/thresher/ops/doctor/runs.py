@@ -61,7 +61,7 @@ def check_queue(installation: Installation) -> Findings:
     """Report queued runs that cannot start, or that nothing is alive to take."""
     with installation.tables() as conn:
         at, is_served = now(conn), bool(schedulers.alive(conn) or nodes.alive(conn))
-        names = {source.id: source.name for source in sources.every_one(conn)}
+        names = {source.id: source.name for source in sources.all_defined(conn)}
         waiting, plans = requests.ready(conn, at), queries.schedule_states(conn)
         waiting += [] if is_served else requests.every_taken(conn)
     findings = [
@@ -111,7 +111,7 @@ def check_workers(installation: Installation) -> Findings:
     """Report dead workers, work that no live one takes, and what the machines fail to share."""
     with installation.tables() as conn:
         at, known = now(conn), nodes.every_one(conn)
-        added = {source.name for source in sources.every_one(conn) if source.added}
+        added = {source.name for source in sources.all_defined(conn) if source.added}
     alive = [node for node in known if node.is_alive(at)]
     findings = []
     if dead := [node.owner.partition("/")[0].split()[0] for node in known if node not in alive]:

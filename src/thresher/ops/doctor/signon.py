@@ -7,7 +7,7 @@ from thresher.model.doctor import Finding, Findings
 from thresher.model.errors import import_extra
 from thresher.ops.doctor.installation import Installation, Skipped, list_some
 from thresher.ops.signon import ANY_TENANT, UNLISTED_GROUPS, SignOnSettings, is_email, is_google
-from thresher.store import facts
+from thresher.store import properties
 from thresher.store.accounts import access
 
 
@@ -54,8 +54,8 @@ def _check_rules(settings: SignOnSettings, *, has_tenants: bool) -> Iterator[Fin
 def _check_old_keys(installation: Installation) -> Iterator[Finding]:
     """Warn of keys that do not name their maker: only the operator can tell which are sound."""
     with installation.tables() as conn:
-        keys = [key for key in access.every_key(conn) if not (key.made_by or key.revoked_at)]
-        has_had_an_admin = facts.find(conn, facts.HAS_HAD_AN_ADMIN)
+        keys = [key for key in access.all_keys(conn) if not (key.made_by or key.revoked_at)]
+        has_had_an_admin = properties.get(conn, properties.HAS_HAD_AN_ADMIN)
     if keys and has_had_an_admin:
         names = list_some([f"{key.name} ({key.id})" for key in keys])
         yield Finding(

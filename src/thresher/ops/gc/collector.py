@@ -20,12 +20,12 @@ from thresher.ops.reports import throughput
 from thresher.ops.retention import Retention
 from thresher.store import sources
 from thresher.store.database import Database, now
+from thresher.store.maintenance import archive_index, gc_lock, pruning, version_compaction
+from thresher.store.maintenance.gc_roots import GcRoots
+from thresher.store.maintenance.pruning import IdleGuard, Pruner
 from thresher.store.outbox import consumers
 from thresher.store.published import sharing
 from thresher.store.sources import StoredSource
-from thresher.store.upkeep import folding, gc_lock, places, pruning
-from thresher.store.upkeep.needs import Needs
-from thresher.store.upkeep.pruning import Lull, Pruner
 
 _NOUNS = {
     "jobs": "job",
@@ -86,7 +86,7 @@ def _turn(home: Home, database: Database) -> Iterator[Callable[[], None]]:
 @contextmanager
 def _alone(path: Path) -> Iterator[None]:
     with ExitStack() as stack:
-        with disk.naming_errors(path):
+        with disk.explain_errors(path):
             file = stack.enter_context(path.open("a"))
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -107,7 +107,7 @@ class _Collector:
         is_shared = home.database_url.drivername != "sqlite"
         self._may_be_elsewhere = is_shared or (home.folder / "spool").is_dir()
         self._pruned_runs: set[int] = set()
-        self._dry_run_needs: dict[int, Needs] = {}  # what a dry run would have left
+        self._dry_run_needs: dict[int, GcRoots] = {}  # what a dry run would have left
         self.freed: Counter[str] = Counter()
         self.busy: list[str] = []
         self.notes: list[str] = []
@@ -118,11 +118,11 @@ class _Collector:
     ) -> None:
         with database.read() as conn:
             at = now(conn)
-            known = sources.with_an_archive(conn)
+            known = sources.all_with_archive(conn)
             chosen = [source for source in known if not names or source.name in names]
             shared = [
                 table
-                for name, table in sharing.every_one(conn).items()
+                for name, table in sharing.tables_by_name(conn).items()
                 if not names or name in names
             ]
         jobs_since, archive_since = (max(at - seconds, 0) for seconds in self._keep)
@@ -146,10 +146,12 @@ class _Collector:
                     if not self._dry_run:
                         check_turn()
                         delete_unused(database, self._archive, source.id)
-                        compaction.sweep(self._archive, source.id)
+                        compaction.sweep_temporaries(self._archive, source.id)
         for table in shared:
             with self.errors.of(table.name):
-                self.freed["versions"] += folding.fold(pruner, table.id, archive_since)
+                self.freed["versions"] += version_compaction.compact_versions(
+                    pruner, table.id, archive_since
+                )
         if has_archive:
             with self.errors.of("downloads"):
                 self._prune_downloads(database, check_turn)
@@ -176,25 +178,25 @@ class _Collector:
 
     def _prune_runs(self, pruner: Pruner, source: StoredSource, since: float) -> None:
         with pruner.database.read() as conn:
-            spare = pruning.spare_runs(conn, source.id, since, rolled_up=not self._dry_run)
+            spare = pruning.prunable_runs(conn, source.id, since, rolled_up=not self._dry_run)
         self._pruned_runs.update(spare)
         self.freed["jobs"] += sum(pruning.prune_run(pruner, source.id, run) for run in spare)
 
     def _prune_archive(
         self, database: Database, source: StoredSource, since: float, check_turn: Callable[[], None]
     ) -> None:
-        lull = Lull(database, source, check_turn)
+        lull = IdleGuard(database, source, check_turn)
         write = None if self._dry_run else lull.write
         with database.read() as conn:
-            needs = Needs.of(conn, source.id, since)
+            needs = GcRoots.of(conn, source.id, since)
         if self._dry_run:
             self._dry_run_needs[source.id] = needs
         pruner = Pruner(database, write)
         self.freed.update(pruning.prune_archive(pruner, needs))
-        self.freed["versions"] += folding.fold(pruner, source.id, since)
+        self.freed["versions"] += version_compaction.compact_versions(pruner, source.id, since)
         Compactor(database, self._archive, needs, write, self.freed, self.notes).compact()
         before = time.time() - self._keep.archive
-        with (write or database.read)(), disk.naming_errors(self._archive.folder):
+        with (write or database.read)(), disk.explain_errors(self._archive.folder):
             for path in compaction.partials_older_than(self._archive.folder, source.id, before):
                 self.freed["bytes"] += path.stat().st_size
                 if write:
@@ -206,7 +208,9 @@ class _Collector:
             database, self._keep.archive, self._dry_run_needs, check, self.freed
         )
         with database.read() as conn:
-            is_new = not places.some_segments(conn)  # so what it finds is an earlier database's
+            is_new = not archive_index.sample_segments(
+                conn
+            )  # so what it finds is an earlier database's
         for folder in () if is_new else self._folders:
             downloads.prune_folder(folder)
         if (bucket := self._archive.bucket) is None:

@@ -17,11 +17,11 @@ from thresher.crawl.uploader import Uploader
 from thresher.model.capture import ArchiveRange
 from thresher.model.errors import ThresherError
 from thresher.store.database import Database
+from thresher.store.maintenance import archive_index
+from thresher.store.maintenance.archive_index import CaptureReference
+from thresher.store.maintenance.gc_roots import GcRoots
+from thresher.store.maintenance.pruning import Transaction
 from thresher.store.pages import segments
-from thresher.store.upkeep import places
-from thresher.store.upkeep.needs import Needs
-from thresher.store.upkeep.places import Reference
-from thresher.store.upkeep.pruning import Transaction
 
 # A large segment is not copied for the sake of a few records.
 _WORTH_COPYING = 0.9
@@ -36,7 +36,7 @@ class Compactor:
 
     database: Database
     archive: Archive
-    needs: Needs
+    needs: GcRoots
     write: Transaction | None  # holds only while the source is idle. None only counts
     freed: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
@@ -73,35 +73,39 @@ class Compactor:
         unsure = {name for name in kept if kept[name] < sizes[name] * _WORTH_COPYING}
         for name, references in self._by_segment(unsure):
             try:
-                kept[name] = compaction.weigh(self.archive, name, _places(references))
+                kept[name] = compaction.compacted_size(self.archive, name, _places(references))
             except MissingCapture as error:
                 kept[name] = sizes[name]
                 self.notes.append(f"A segment is left as it is: {error}.")
         return kept
 
-    def _by_segment(self, names: Container[str]) -> Iterator[tuple[str, Iterator[Reference]]]:
+    def _by_segment(
+        self, names: Container[str]
+    ) -> Iterator[tuple[str, Iterator[CaptureReference]]]:
         if not names:
             return
         with self.database.read() as conn:
-            found = places.references(
+            found = archive_index.references(
                 conn, self.needs.source_id, None if self.write else self.needs
             )
             groups = groupby(found, attrgetter("place.segment"))
             yield from ((name, group) for name, group in groups if name in names)
 
-    def _copy(self, write: Transaction, old: str, references: Iterator[Reference]) -> int:
+    def _copy(self, write: Transaction, old: str, references: Iterator[CaptureReference]) -> int:
         total = 0
         by_place = (list(group) for _, group in groupby(references, attrgetter("place")))
-        with compaction.reading(self.archive, old) as file:
+        with compaction.open_segment(self.archive, old) as file:
             while batch := list(chain.from_iterable(islice(by_place, _MOST_RECORDS))):
-                name = compaction.successor(old)
+                name = compaction.successor_name(old)
                 with write() as conn:
                     segments.register(conn, self.needs.source_id, name, segments.UNUSED)
                 moved, size = compaction.copy(self.archive, file, list(_places(batch)), name)
                 with write() as conn:
                     if not segments.close_unused(conn, name, size):
                         raise ThresherError("another gc is at work on this database. Let it end.")
-                    places.move(conn, [ref._replace(place=moved[ref.place]) for ref in batch])
+                    archive_index.move(
+                        conn, [ref._replace(place=moved[ref.place]) for ref in batch]
+                    )
                 total += size
         return total
 
@@ -135,5 +139,5 @@ def _least_kept_bytes(kept: Iterable[ArchiveRange], size: int) -> int:
     return total
 
 
-def _places(references: Iterable[Reference]) -> Iterator[ArchiveRange]:
+def _places(references: Iterable[CaptureReference]) -> Iterator[ArchiveRange]:
     return (place for place, _ in groupby(references, attrgetter("place")))

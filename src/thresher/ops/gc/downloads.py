@@ -15,9 +15,9 @@ from thresher.model.table import FILES
 from thresher.source.load import load_stored
 from thresher.store import sources
 from thresher.store.database import Database, batches, now
-from thresher.store.upkeep import places
-from thresher.store.upkeep.needs import Needs
-from thresher.store.upkeep.pruning import DownloadLull
+from thresher.store.maintenance import archive_index
+from thresher.store.maintenance.gc_roots import GcRoots
+from thresher.store.maintenance.pruning import DownloadIdleGuard
 
 T = TypeVar("T")
 
@@ -31,7 +31,7 @@ class DownloadPruner:
 
     database: Database
     keep: float
-    dry_run_needs: dict[int, Needs]  # what a dry run would have left
+    dry_run_needs: dict[int, GcRoots]  # what a dry run would have left
     check_turn: Callable[[], None] | None  # None only counts
     freed: Counter[str]
 
@@ -52,7 +52,7 @@ class DownloadPruner:
 
         Unlike a file, an object cannot be moved out of a run's reach first. Raises AlreadyRunning.
         """
-        lull = DownloadLull(self.database, self._may_download)
+        lull = DownloadIdleGuard(self.database, self._may_download)
         with self.database.read() as conn:
             before = now(conn) - self._least_age()
         for spare in self._unreferenced(compaction.uploads_older_than(bucket, before)):
@@ -67,12 +67,12 @@ class DownloadPruner:
 
     def _least_age(self) -> float:
         with self.database.read() as conn:
-            return max(self.keep, places.age_of_work_in_hand(conn))
+            return max(self.keep, archive_index.oldest_live_run_age(conn))
 
     def _unreferenced(self, by_sha256: Iterator[tuple[str, T]]) -> Iterator[list[T]]:
         while spare := dict(islice(by_sha256, _CHECKED_AT_ONCE)):
             with self.database.read() as conn:
-                for sha256 in places.downloads(conn, self.dry_run_needs):
+                for sha256 in archive_index.downloads(conn, self.dry_run_needs):
                     spare.pop(sha256, None)
             yield list(spare.values())
 

@@ -15,9 +15,9 @@ from thresher.ops.reports import queries
 from thresher.ops.reports.quality import is_empty
 from thresher.source.source import Source
 from thresher.store.database import now
+from thresher.store.maintenance import gc_roots
 from thresher.store.published import history
 from thresher.store.sources import StoredSource
-from thresher.store.upkeep import needs
 
 
 def find_gaps(conn: Connection, source: Source, stored: StoredSource) -> Iterator[Row]:
@@ -32,7 +32,7 @@ def _gap(gap: str, url: str, reason: str, **more: Any) -> Row:
 
 
 def _unvisited(conn: Connection, source: Source, stored: StoredSource) -> Iterator[Row]:
-    latest = needs.latest_runs(conn, stored.id)
+    latest = gc_roots.latest_runs(conn, stored.id)
     for url, why in queries.pending_urls(conn, stored.id, latest):
         reason = f"its host was given up on: {why}" if why else "no run has come to it"
         yield _gap("uncollected", url, reason, state="pending")

@@ -15,7 +15,7 @@ from thresher.model.table import FILES, Row, Table
 from thresher.ops.reports import queries
 from thresher.ops.reports.outliers import NumberSample, UsualRange
 from thresher.ops.reports.queries import CheckedRecord
-from thresher.store import scratch
+from thresher.store import disk_collections
 from thresher.store.database import now
 from thresher.store.published import history
 from thresher.store.sources import StoredSource
@@ -74,7 +74,7 @@ def _table_report(conn: Connection, source: StoredSource, table: Table, at: floa
         column.name: NumberSample() for column in others if column.type in ("integer", "decimal")
     }
     fill, staleness, conflicts = FillCounter(table), _Staleness(at), 0
-    with scratch.groups() as groups:
+    with disk_collections.duplicate_counter() as groups:
         for record in queries.checked_records(conn, source, table.name):
             row = jsontext.loads(record.data)
             fill.add(row)

@@ -11,7 +11,7 @@ from thresher.ops.reports import queries
 from thresher.ops.reports.quality import FillCounter, shown_name
 from thresher.store import sources
 from thresher.store.database import Database, now
-from thresher.store.outbox import journal
+from thresher.store.outbox import producer
 from thresher.store.pages import dead_letters
 from thresher.store.published import history
 from thresher.store.sources import StoredSource
@@ -43,7 +43,7 @@ def take_snapshot(database: Database, source: StoredSource) -> Row:
     with database.write() as conn:
         sources.lock(conn, source.name)
         if queries.save_snapshot(conn, source.id, day, today):
-            journal.announce(conn, source.id, None, events.SNAPSHOT_REGRESSED, today)
+            producer.emit(conn, source.id, None, events.SNAPSHOT_REGRESSED, today)
     return today
 
 

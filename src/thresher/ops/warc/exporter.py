@@ -12,19 +12,19 @@ from typing import BinaryIO
 
 import msgspec
 
-from thresher.archive import audit, files, objects, warc
-from thresher.archive.audit import Read, Stored
+from thresher.archive import downloads, integrity, object_store, warc
 from thresher.archive.captures import Archive
+from thresher.archive.integrity import Read, VerifiedRecord
 from thresher.model.capture import ArchiveRange, Capture
 from thresher.model.errors import ThresherError
 from thresher.model.table import Row
 from thresher.ops import verification
 from thresher.store.database import Database
-from thresher.store.notebook import Notebook, notebook
+from thresher.store.disk_collections import DiskDict, disk_dict
+from thresher.store.maintenance import archive_index, dump, warc_pages
+from thresher.store.maintenance.warc_pages import ArchivedPage
 from thresher.store.pages import staging
 from thresher.store.sources import StoredSource
-from thresher.store.upkeep import dump, imports, inventory
-from thresher.store.upkeep.imports import Standing
 
 NOTE_FIELD = "Thresher-Export"
 
@@ -39,7 +39,7 @@ class ExportNote(msgspec.Struct, frozen=True, omit_defaults=True):
     """What an export adds to each response, so that an import gives it the same pages."""
 
     source: str
-    pages: tuple[Standing, ...] = ()
+    pages: tuple[ArchivedPage, ...] = ()
     is_download: bool = False
 
     def encode(self) -> str:
@@ -80,20 +80,22 @@ class Exporter:
     def export(self, source: StoredSource) -> None:
         """Write one source's captures, in the order of its runs."""
         with ExitStack() as stack:
-            captures: Notebook[Capture] = stack.enter_context(notebook(Capture))
-            self._pages: Notebook[Standing] = stack.enter_context(notebook(Standing))
-            self._written: Notebook[Fields] = stack.enter_context(notebook(Fields))
+            captures: DiskDict[Capture] = stack.enter_context(disk_dict(Capture))
+            self._pages: DiskDict[ArchivedPage] = stack.enter_context(disk_dict(ArchivedPage))
+            self._written: DiskDict[Fields] = stack.enter_context(disk_dict(Fields))
             self._scratch = stack.enter_context(verification.scratch_folder())
             with dump.snapshot(self._database) as conn:
-                for capture in inventory.archived(conn, source.id):
+                for capture in archive_index.archived_captures(conn, source.id):
                     assert capture.record
                     captures.put(_by_run(capture.record.segment), capture, capture.record.offset)
-                for number, (capture_id, page) in enumerate(imports.standings(conn, source.id)):
+                for number, (capture_id, page) in enumerate(
+                    warc_pages.archived_pages(conn, source.id)
+                ):
                     self._pages.put(warc.urn(capture_id), page, number)
             for capture in captures.values():
                 own = tuple(self._pages.under(warc.urn(capture.id)))
                 self._export_or_skip(
-                    capture, ExportNote(source.name, own, audit.is_download(capture.body))
+                    capture, ExportNote(source.name, own, integrity.is_download(capture.body))
                 )
 
     def _export_or_skip(self, capture: Capture, note: ExportNote) -> None:
@@ -104,7 +106,7 @@ class Exporter:
                 moved = staging.capture(conn, capture.id)
                 places = (capture.record, capture.body)
                 is_unclosed = any(
-                    imports.is_unclosed(conn, place.segment) for place in places if place
+                    warc_pages.is_unclosed(conn, place.segment) for place in places if place
                 )
             is_missing = isinstance(error.__cause__, FileNotFoundError)
             if moved != capture:  # gc has been at work
@@ -132,7 +134,7 @@ class Exporter:
                 pages = tuple(self._pages.under(original_id))
                 self._write_once(self._read_record(body, None), ExportNote(note.source, pages))
             if stored.record.is_brief:  # other tools find an original by its URL, date and digest
-                stored.record.fields.update(warc.reference(self._original(original_id), 304))
+                stored.record.fields.update(warc.revisit_fields(self._original(original_id), 304))
             self._write_once(stored, note)
         self._counts["captures"] += 1
 
@@ -141,31 +143,31 @@ class Exporter:
             raise _Unreadable("its record refers to another that is not in the archive")
         return fields
 
-    def _write_once(self, stored: Stored, note: ExportNote) -> None:
+    def _write_once(self, stored: VerifiedRecord, note: ExportNote) -> None:
         fields = stored.record.fields
         if self._written.get(fields["WARC-Record-ID"]) is None:
             self._written.put(fields["WARC-Record-ID"], fields)
             self._write_response(fields, [_block(stored)], note, stored)
 
     def _export_download(
-        self, capture: Capture, file: ArchiveRange, stored: Stored, note: ExportNote
+        self, capture: Capture, file: ArchiveRange, stored: VerifiedRecord, note: ExportNote
     ) -> None:
         fields, key = stored.record.fields, f"{file.segment} {capture.url}"
         if fields["WARC-Type"] == "revisit":
             fields = {k: v for k, v in fields.items() if not k.startswith(_OF_A_REVISIT)}
             original = self._written.get(key)
             # Once gc has taken its original, it is a bare 304.
-            fields |= warc.reference(original, 304) if original else {"WARC-Type": "response"}
+            fields |= warc.revisit_fields(original, 304) if original else {"WARC-Type": "response"}
             self._write_response(fields, [_block(stored)], note, stored)
             return
         status_line = _block(stored).partition(b"\r\n")[0].decode()
         headers = [pair for pair in stored.record.headers if pair[0].lower() != "content-length"]
-        head = warc.head_of(status_line, (*headers, ("Content-Length", str(file.length))))
+        head = warc.http_head(status_line, (*headers, ("Content-Length", str(file.length))))
         fields = {name: value for name, value in fields.items() if name not in _ONLY_WITHOUT_BODY}
         with verification.temporary_errors(), (self._scratch / "download").open("w+b") as copy:
             fields |= self._copy_download(file, head, copy)
         with (self._scratch / "download").open("rb") as copy:
-            self._write_response(fields, chain([head], objects.chunks_of(copy)), note, stored)
+            self._write_response(fields, chain([head], object_store.chunks_of(copy)), note, stored)
         self._written.put(key, fields)
         self._counts["downloads"] += 1
 
@@ -176,24 +178,24 @@ class Exporter:
             copy.write(chunk)
             for hasher in (payload, block, name):
                 hasher.update(chunk)
-        if files.name_for(name.hexdigest()) != file.segment:
+        if downloads.name_for(name.hexdigest()) != file.segment:
             raise _Unreadable(f"{file.segment} is damaged")
         return {
-            "WARC-Payload-Digest": warc.labelled(payload.digest()),
-            "WARC-Block-Digest": warc.labelled(block.digest()),
+            "WARC-Payload-Digest": warc.format_digest(payload.digest()),
+            "WARC-Block-Digest": warc.format_digest(block.digest()),
             "Content-Length": str(len(head) + copy.tell()),
         }
 
     def _chunks(self, name: str) -> Iterator[bytes]:
         try:
-            yield from objects.chunks_in(self._archive, name)
+            yield from object_store.chunks_in(self._archive, name)
         except OSError as error:
             raise _Unreadable(f"cannot read {name}: {error.strerror}") from error
 
-    def _read_record(self, place: ArchiveRange, capture: Capture | None) -> Stored:
+    def _read_record(self, place: ArchiveRange, capture: Capture | None) -> VerifiedRecord:
         try:
             read = self._reader(place.segment, _READ_AHEAD if capture else 0)
-            return audit.checked(self._archive, read, place, capture)
+            return integrity.read_verified(self._archive, read, place, capture)
         except OSError as error:
             raise _Unreadable(f"cannot read {place.segment}: {error.strerror}") from error
         except ValueError as error:
@@ -218,9 +220,9 @@ class Exporter:
         return read
 
     def _write_response(
-        self, fields: Fields, block: Iterable[bytes], note: ExportNote, stored: Stored
+        self, fields: Fields, block: Iterable[bytes], note: ExportNote, stored: VerifiedRecord
     ) -> None:
-        head = warc.head_of("WARC/1.1", (*fields.items(), (NOTE_FIELD, note.encode())))
+        head = warc.http_head("WARC/1.1", (*fields.items(), (NOTE_FIELD, note.encode())))
         self._write(chain([head], block, [warc.END]))
         if stored.request:
             self._write([stored.request])
@@ -235,7 +237,7 @@ class Exporter:
         self._out.write(packer.flush())
 
 
-def _block(stored: Stored) -> bytes:
+def _block(stored: VerifiedRecord) -> bytes:
     return stored.answer.partition(warc.END)[2][: -len(warc.END)]
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO, NamedTuple
 
-from thresher.archive import foreign, objects
+from thresher.archive import foreign_warc, object_store
 from thresher.fetch.responses import decode_header
 from thresher.model import compression
 from thresher.model.request import Pairs
@@ -52,17 +52,17 @@ class ResponseHead(NamedTuple):
 
 def read_request(block: IO[bytes]) -> SentRequest:
     """Parse a request record's block."""
-    first, *lines = foreign.head_lines(block) or _all_lines(block) or [b"GET"]
+    first, *lines = foreign_warc.head_lines(block) or _all_lines(block) or [b"GET"]
     headers = [pair for pair in _headers(lines) if is_archivable_request_header(pair[0])]
-    method = foreign.text_of(first).partition(" ")[0].upper()
+    method = foreign_warc.text_of(first).partition(" ")[0].upper()
     return SentRequest(method, tuple(headers), block.read(_LONGEST_REQUEST))
 
 
 def read_head(block: IO[bytes]) -> ResponseHead:
     """Parse a response's head, and leave the block at its body. Raises SkipRecord."""
     while True:
-        first, *lines = foreign.head_lines(block) or _all_lines(block) or [b""]
-        if not (found := _STATUS.fullmatch(foreign.text_of(first))):
+        first, *lines = foreign_warc.head_lines(block) or _all_lines(block) or [b""]
+        if not (found := _STATUS.fullmatch(foreign_warc.text_of(first))):
             raise SkipRecord("not an HTTP response")
         if int(found[1]) >= 200:  # else the real one follows
             kept = (
@@ -83,7 +83,7 @@ def _all_lines(block: IO[bytes]) -> list[bytes]:
 
 
 def _headers(lines: list[bytes]) -> Pairs:
-    return tuple(decode_header(name, value) for name, value in foreign.pairs(lines))
+    return tuple(decode_header(name, value) for name, value in foreign_warc.pairs(lines))
 
 
 def read_payload(block: IO[bytes], head: ResponseHead) -> Iterator[bytes]:
@@ -93,12 +93,12 @@ def read_payload(block: IO[bytes], head: ResponseHead) -> Iterator[bytes]:
     size = block.seek(0, 2) - start
     block.seek(start)
     if "chunked" in head.value("transfer-encoding").lower():
-        return _unchunked(block) if is_framed else objects.chunks_of(block)
+        return _unchunked(block) if is_framed else object_store.chunks_of(block)
     stated = head.value("content-length")
     is_plain = head.status in range(200, 300) and not head.value("content-encoding")
     if is_plain and re.fullmatch("[0-9]{1,18}", stated) and int(stated) > size:
-        raise SkipRecord(foreign.TORN)
-    return objects.chunks_of(block)
+        raise SkipRecord(foreign_warc.TORN)
+    return object_store.chunks_of(block)
 
 
 def _unchunked(block: IO[bytes]) -> Iterator[bytes]:
@@ -110,7 +110,7 @@ def _unchunked(block: IO[bytes]) -> Iterator[bytes]:
             yield chunk
         if left or block.readline(2).strip():
             break
-    raise SkipRecord(foreign.TORN)
+    raise SkipRecord(foreign_warc.TORN)
 
 
 def decode_body(head: ResponseHead, wire: bytes, cap: int) -> tuple[Pairs, bytes]:

@@ -6,9 +6,9 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from uuid import UUID
 
-from thresher.archive import audit, foreign, warc
+from thresher.archive import foreign_warc, integrity, warc
 from thresher.archive.captures import Archive, body_digest
-from thresher.archive.foreign import Entry
+from thresher.archive.foreign_warc import ForeignRecord
 from thresher.crawl.jobs.reader import is_readable
 from thresher.home import Home
 from thresher.model.capture import Capture, Exchange
@@ -20,10 +20,10 @@ from thresher.ops.warc.records import RESPONSE_TYPES, RecordParser, ResponseReco
 from thresher.ops.warc.writer import ImportWriter, open_import
 from thresher.source.source import Source
 from thresher.store.database import Database
-from thresher.store.notebook import Notebook, notebook
+from thresher.store.disk_collections import DiskDict, disk_dict
+from thresher.store.maintenance import warc_pages
+from thresher.store.maintenance.warc_pages import ImportedCapture
 from thresher.store.pages import staging
-from thresher.store.upkeep import imports
-from thresher.store.upkeep.imports import Claim
 
 _NO_CONTENT = ("warcinfo", "request", "metadata")
 
@@ -32,11 +32,11 @@ def import_files(home: Home, source: Source, paths: Sequence[Path], *, unlinked:
     """Import WARC files into a source's archive. Return the counts and the problems."""
     with ExitStack() as stack:
         stack.enter_context(verification.temporary_errors())
-        parser = RecordParser(source, stack.enter_context(notebook(SentRequest)))
+        parser = RecordParser(source, stack.enter_context(disk_dict(SentRequest)))
         # First, so that nothing changes if one of the files is not WARC.
         for path in paths:
-            with suppress(foreign.Unreadable):
-                parser.scan(foreign.entries(path, ["request"]))
+            with suppress(foreign_warc.DamagedCompression):
+                parser.scan(foreign_warc.records(path, ["request"]))
         scratch, archive = stack.enter_context(verification.scratch_folder()), home.archive
         database = stack.enter_context(home.open())
         with open_import(database, archive, source, scratch) as writer:
@@ -72,8 +72,8 @@ class _Importer:
         self._parser, self._writer = parser, writer
         self._download = scratch / "download"
         # By each name that a revisit may know it by.
-        self._originals: Notebook[Capture] = stack.enter_context(notebook(Capture))
-        self._revisits: Notebook[ResponseRecord] = stack.enter_context(notebook(ResponseRecord))
+        self._originals: DiskDict[Capture] = stack.enter_context(disk_dict(Capture))
+        self._revisits: DiskDict[ResponseRecord] = stack.enter_context(disk_dict(ResponseRecord))
         self.known = 0
         self.skipped: Counter[str] = Counter()
         self.problems: list[str] = []
@@ -95,18 +95,18 @@ class _Importer:
                 self.skipped[str(skip)] += 1
             self._writer.step()
 
-    def _entries(self, path: Path) -> Iterator[Entry]:
+    def _entries(self, path: Path) -> Iterator[ForeignRecord]:
         damaged = 0
         try:
-            for entry in foreign.entries(path, RESPONSE_TYPES):
-                damaged += entry.fault == foreign.DAMAGED
+            for entry in foreign_warc.records(path, RESPONSE_TYPES):
+                damaged += entry.fault == foreign_warc.DAMAGED
                 yield entry
-        except foreign.Unreadable:
+        except foreign_warc.DamagedCompression:
             self.problems.append(f"{path}: its compression is damaged, so the rest is not read")
         if damaged:
             self.problems.append(f"{path}: {damaged:,} of its records are damaged")
 
-    def _import_entry(self, entry: Entry, number: int) -> None:
+    def _import_entry(self, entry: ForeignRecord, number: int) -> None:
         kind = entry.get("warc-type").lower()
         if entry.fault:
             raise SkipRecord(entry.fault)
@@ -135,7 +135,7 @@ class _Importer:
         if found is None or original is None:
             raise SkipRecord("a revisit whose original is not here")
         head = record.head or ResponseHead(found.status, "", original.headers)
-        file = found.body if audit.is_download(found.body) and head.status != 304 else None
+        file = found.body if integrity.is_download(found.body) and head.status != 304 else None
         exchange = self._parser.exchange_without_body(record, head, file)
         id, capture = self._identify(record, exchange, found.body_digest)
         stored = capture or self._writer.add(exchange, id, None if file else (found, original))
@@ -147,7 +147,7 @@ class _Importer:
                 page = self._parser.pages.page_for(
                     record.request, exchange.response, unlinked=False
                 )
-                self._writer.claim(Claim(page, found, is_new=False))
+                self._writer.claim(ImportedCapture(page, found, is_new=False))
 
     def _find_original(self, record: ResponseRecord) -> Capture | None:
         fields, source_id = record.fields, self._writer.source_id
@@ -159,7 +159,7 @@ class _Importer:
                 return found
         # It may have come with an earlier import.
         with self._database.read() as conn:
-            dated = imports.captures_near(conn, source_id, url, at) if at is not None else []
+            dated = warc_pages.captures_near(conn, source_id, url, at) if at is not None else []
             page_id = self._parser.pages.id_of(record.request)
             page = staging.pages_among(conn, source_id, [page_id]).get(page_id)
         dated = [capture for capture in dated if capture.status != 304]
@@ -170,11 +170,11 @@ class _Importer:
     def _has_digest(self, capture: Capture, revisit: ResponseRecord) -> bool:
         """Return True if a capture's body has the digest that a revisit states."""
         stated = revisit.fields["payload-digest"]
-        hashed, original = foreign.hasher_for(stated), self._archive.original_of(capture)
+        hashed, original = foreign_warc.hasher_for(stated), self._archive.original_of(capture)
         if hashed is None or original is None:
             return False
         hashed.update(original.payload)
-        return foreign.is_digest(stated, hashed.digest())
+        return foreign_warc.matches_digest(stated, hashed.digest())
 
     def _identify(
         self, record: ResponseRecord, exchange: Exchange, content: str | bytes
@@ -202,10 +202,10 @@ class _Importer:
             for exported in record.note.pages:
                 with suppress(SkipRecord):
                     page = pages.from_export(exported, unlinked=self.trusts_notes)
-                    self._writer.claim(Claim(page, capture, is_new))
+                    self._writer.claim(ImportedCapture(page, capture, is_new))
         elif is_readable(capture.status):  # as in a run, an error never displaces a page
             page = pages.page_for(record.request, exchange.response, unlinked=self.unlinked)
-            self._writer.claim(Claim(page, capture, is_new))
+            self._writer.claim(ImportedCapture(page, capture, is_new))
 
 
 def _reference_keys(record: ResponseRecord, id_field: str, url: str, at: float | None) -> list[str]:

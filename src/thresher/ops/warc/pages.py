@@ -15,7 +15,7 @@ from thresher.model.context import Context
 from thresher.model.request import Request
 from thresher.ops.warc.http import SentRequest, SkipRecord
 from thresher.source.source import Source, is_standalone
-from thresher.store.upkeep.imports import Standing
+from thresher.store.maintenance.warc_pages import ArchivedPage
 
 _READABLE = re.compile("^(text|application)/[^;]*(html|json|xml)|^$", re.IGNORECASE)
 
@@ -86,10 +86,10 @@ class PageMatcher:
         same = (start for start in starts if start.url == url)
         return next(same, starts[0] if starts else None)
 
-    def page_for(self, request: Request, response: Response, *, unlinked: bool) -> Standing:
+    def page_for(self, request: Request, response: Response, *, unlinked: bool) -> ArchivedPage:
         """Return the page that a response stands for. With `unlinked`, a replay starts from it."""
         kind = self._standalone_kind(response) if unlinked and response.status == 200 else ""
-        return Standing(self.id_of(request), request, kind, checked_at=response.fetched_at)
+        return ArchivedPage(self.id_of(request), request, kind, checked_at=response.fetched_at)
 
     def id_of(self, request: Request) -> bytes:
         """Return the id of the page that a request is for."""
@@ -110,7 +110,7 @@ class PageMatcher:
         needs_an_entry = any(finder.entry for finder in kind.finders())
         return name if fits and is_standalone(kind) and not needs_an_entry else ""
 
-    def from_export(self, page: Standing, *, unlinked: bool) -> Standing:
+    def from_export(self, page: ArchivedPage, *, unlinked: bool) -> ArchivedPage:
         """Check a page from an export's note like any other, since anyone may have written it."""
         try:
             Context.decode(page.context)

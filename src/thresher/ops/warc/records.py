@@ -9,8 +9,8 @@ from pathlib import Path
 
 import msgspec
 
-from thresher.archive import files, foreign
-from thresher.archive.foreign import Entry
+from thresher.archive import downloads, foreign_warc
+from thresher.archive.foreign_warc import ForeignRecord
 from thresher.extract.document import Document
 from thresher.extract.verdicts.classifier import says_noarchive
 from thresher.fetch.request_builder import RequestBuilder, archived_body, proxy_url
@@ -23,7 +23,7 @@ from thresher.ops.warc.exporter import NOTE_FIELD, ExportNote
 from thresher.ops.warc.http import ResponseHead, SentRequest, SkipRecord
 from thresher.ops.warc.pages import PageMatcher
 from thresher.source.source import Source
-from thresher.store.notebook import Notebook
+from thresher.store.disk_collections import DiskDict
 
 RESPONSE_TYPES = ("response", "revisit", "resource")
 _KEPT_FIELDS = "record-id", "payload-digest", "refers-to", "refers-to-target-uri", "refers-to-date"
@@ -46,14 +46,14 @@ class ResponseRecord(msgspec.Struct, frozen=True):
 class RecordParser:
     """Parses WARC records for one source, once `scan` has seen them all."""
 
-    def __init__(self, source: Source, requests: Notebook[SentRequest]) -> None:
+    def __init__(self, source: Source, requests: DiskDict[SentRequest]) -> None:
         self._source, self._requests = source, requests
         self._secrets = RequestBuilder(source, proxy_url(source)).all_secrets
         self.pages = PageMatcher(source)
         self.has_start = False
         self.exported_sources: set[str] = set()
 
-    def scan(self, entries: Iterable[Entry]) -> None:
+    def scan(self, entries: Iterable[ForeignRecord]) -> None:
         """Pair requests with their responses, and note start pages and exported sources.
 
         A request may come before its response or after it, and either may name the other.
@@ -79,7 +79,7 @@ class RecordParser:
                 if note := ExportNote.decode(entry.get(NOTE_FIELD.lower())):
                     self.exported_sources.add(note.source)
 
-    def parse(self, entry: Entry) -> ResponseRecord:
+    def parse(self, entry: ForeignRecord) -> ResponseRecord:
         """Read a response record up to its body. Raises SkipRecord."""
         note, name = ExportNote.decode(entry.get(NOTE_FIELD.lower())), self._source.name
         if note and note.source != name and name in self.exported_sources:
@@ -88,7 +88,7 @@ class RecordParser:
         if entry.get("warc-segment-number"):
             raise SkipRecord("split over several records")
         if entry.get("warc-truncated") and kind != "revisit":
-            raise SkipRecord(foreign.TORN)
+            raise SkipRecord(foreign_warc.TORN)
         at = parse_date(entry.get("warc-date"))
         if at is None or not 0 <= at < time.time() + _DAY:
             raise SkipRecord("no date, or one in the future")
@@ -107,7 +107,7 @@ class RecordParser:
         level = level if re.fullmatch(r"[\w-]{1,50}", level) else "http"
         return ResponseRecord(fields, url, at, head, sent, request, note, level)
 
-    def exchange(self, record: ResponseRecord, entry: Entry, download: Path) -> Exchange:
+    def exchange(self, record: ResponseRecord, entry: ForeignRecord, download: Path) -> Exchange:
         """Read a record's body, and return the exchange. Raises SkipRecord.
 
         A body too large for a page is written to `download`.
@@ -177,4 +177,4 @@ def _save_download(chunks: Iterable[bytes], path: Path) -> ArchiveRange:
         for chunk in chunks:
             hashed.update(chunk)
             file.write(chunk)
-        return ArchiveRange(files.name_for(hashed.hexdigest()), 0, file.tell())
+        return ArchiveRange(downloads.name_for(hashed.hexdigest()), 0, file.tell())

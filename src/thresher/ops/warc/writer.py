@@ -11,8 +11,8 @@ from pathlib import Path
 
 import msgspec
 
-from thresher.archive import objects, warc
-from thresher.archive.captures import Archive, describe
+from thresher.archive import object_store, warc
+from thresher.archive.captures import Archive, capture_of
 from thresher.crawl import archive_location
 from thresher.model.capture import ArchiveRange, Capture, Exchange
 from thresher.model.errors import ThresherError
@@ -23,9 +23,9 @@ from thresher.runtime.lifecycle.summaries import summary_so_far
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import Database
+from thresher.store.maintenance import warc_pages
+from thresher.store.maintenance.warc_pages import ImportedCapture
 from thresher.store.pages import segments, staging
-from thresher.store.upkeep import imports
-from thresher.store.upkeep.imports import Claim
 
 _SEGMENT_BYTES = 32 << 20
 _MOST_CAPTURES = 2_000
@@ -38,9 +38,9 @@ class ImportWriter:
 
     def __init__(self, database: Database, archive: Archive, run: Run, scratch: Path) -> None:
         self._database, self._run, self._path = database, run, scratch / "segment"
-        self._objects = objects.behind(archive)
+        self._objects = object_store.store_of(archive)
         self._new: dict[bytes, Capture] = {}
-        self._claims: list[Claim] = []
+        self._claims: list[ImportedCapture] = []
         self._name, self._renew_at = "", 0.0
         self.source_id = run.source_id
         self.added = self.changed_pages = 0
@@ -50,13 +50,13 @@ class ImportWriter:
         if id in self._new:
             return self.source_id, self._new[id]
         with self._database.read() as conn:
-            return imports.capture(conn, id)
+            return warc_pages.find_capture(conn, id)
 
     def add(
         self, exchange: Exchange, id: bytes, original: tuple[Capture, warc.Record] | None = None
     ) -> Capture:
         """Append an exchange to the segment, as a revisit of `original` if that is given."""
-        capture, body = describe(exchange), exchange.file
+        capture, body = capture_of(exchange), exchange.file
         digest = body.segment.encode() if body else capture.body_digest
         if original:
             body = original[0].body
@@ -81,7 +81,7 @@ class ImportWriter:
         """Store a file in the archive under that name."""
         self._objects.upload(path, name)
 
-    def claim(self, claim: Claim) -> None:
+    def claim(self, claim: ImportedCapture) -> None:
         """Offer a capture to a page at the next commit."""
         self._claims.append(claim)
 
@@ -108,7 +108,7 @@ class ImportWriter:
                 self._objects.delete(self._name)
                 raise ThresherError("gc took a segment that was being imported. Import again.")
             staging.save_captures(conn, self._run, list(self._new.values()))
-            changed = sum(imports.adopt(conn, self._run, claim, at) for claim in self._claims)
+            changed = sum(warc_pages.adopt(conn, self._run, claim, at) for claim in self._claims)
         self.added += len(self._new)
         self.changed_pages += changed
         self._new, self._claims = {}, []

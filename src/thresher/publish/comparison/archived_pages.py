@@ -22,13 +22,13 @@ from thresher.source.source import Source
 from thresher.source.spec import Record
 from thresher.store.pages import staging
 from thresher.store.published import extractions
-from thresher.store.published.extractions import Extracted, ReplacedPart
+from thresher.store.published.extractions import ExtractionOutline, ReplacedPart
 
 _BYTES_KEPT = 8_000_000  # of pages. Parsed, they take ten times as much
 _ONLY_VALIDATES = {"required", "min", "max", "pattern", "one_of", "track"}
 
 
-def load(conn: Connection, archive: Archive, page: Extracted) -> Response:
+def load(conn: Connection, archive: Archive, page: ExtractionOutline) -> Response:
     """Return the response behind an extraction, a dry run's too. Raises MissingCapture."""
     response = (
         archive.load(page.capture) if page.capture else staging.dry_run_page(conn, page.capture_id)
@@ -52,7 +52,7 @@ class ArchivedPages:
     ) -> None:
         self._conn, self._archive, self._source = conn, archive, source
         self._source_id, self._draft, self._keep_alive = source_id, draft, keep_alive
-        self.extracted = lru_cache(maxsize=10_000)(partial(extractions.by_id, conn))
+        self.extracted = lru_cache(maxsize=10_000)(partial(extractions.outline, conn))
         self._definition = cache(partial(stored_definition, conn, source.name))
         self._rows = cache(self._rows_of)
         self.reads_alike = cache(self._reads_alike)
@@ -63,14 +63,14 @@ class ArchivedPages:
         self._listing_by_context: dict[bytes, bytes] = {}
         self._unread_listings = self._listings()
 
-    def source_of(self, page: Extracted) -> Source | None:
+    def source_of(self, page: ExtractionOutline) -> Source | None:
         """Return the source as it was when it read this page."""
         is_current = page.revision == self._source.revision
         then = None if is_current else self._definition(page.revision)
         is_alike = page.version == self._source.extractor_versions.get(page.page_kind)
         return then or (self._source if is_current or is_alike else None)
 
-    def page_showing(self, extraction_id: bytes, table: str, name: str) -> Extracted | None:
+    def page_showing(self, extraction_id: bytes, table: str, name: str) -> ExtractionOutline | None:
         """Return the page that shows a field: this extraction's, or the listing that joined it."""
         page = self.extracted(extraction_id)
         source = page and self.source_of(page)
@@ -88,7 +88,7 @@ class ArchivedPages:
         return self.extracted(self._listing_by_context[page.context_id])
 
     def trace(
-        self, page: Extracted, table: str, row: Row, name: str, *, as_now: bool = False
+        self, page: ExtractionOutline, table: str, row: Row, name: str, *, as_now: bool = False
     ) -> Trace | None:
         """Return how a row's field is found, or None if the page is not archived or lacks it.
 
@@ -109,7 +109,7 @@ class ArchivedPages:
         """Yield the table's parts in the extractions that the draft replaces."""
         return extractions.replaced_parts(self._conn, self._source_id, table, self._draft)
 
-    def is_outdated(self, page: Extracted) -> bool:
+    def is_outdated(self, page: ExtractionOutline) -> bool:
         """Return True if an earlier release read the page, and may have read it otherwise."""
         source = self.source_of(page)
         return not source or source.extractor_versions.get(page.page_kind) != page.version
@@ -157,7 +157,7 @@ class ArchivedPages:
         return [RowLocator(source, kind, record) for record in records]
 
     def _spots(
-        self, page: Extracted, source: Source, rows: RowLocator, row: Row
+        self, page: ExtractionOutline, source: Source, rows: RowLocator, row: Row
     ) -> list[SearchScope]:
         """Return the page's rows that have this row's key."""
         with suppress(MissingCapture, *READ_ERRORS):
@@ -169,7 +169,7 @@ class ArchivedPages:
         return []
 
     def _document(
-        self, page: Extracted
+        self, page: ExtractionOutline
     ) -> tuple[Document, dict[RowLocator, dict[str, list[SearchScope]]]]:
         if page.id not in self._open:
             self._keep_alive()

@@ -28,7 +28,7 @@ from thresher.publish.merge import MergeStep, differs
 from thresher.publish.table_stats import RecordSample, TableStats
 from thresher.source.source import Source
 from thresher.store.database import batches
-from thresher.store.published.extractions import Extracted
+from thresher.store.published.extractions import ExtractionOutline
 
 _BATCH = 5_000
 # After this many records in a row that are sound, the rest are judged without their pages.
@@ -189,7 +189,7 @@ class Comparison:
             return None
         return self._pages.trace(page, self._table, record.row, name)
 
-    def _page_showing(self, record: ComparedRecord, name: str) -> Extracted | None:
+    def _page_showing(self, record: ComparedRecord, name: str) -> ExtractionOutline | None:
         return self._pages.page_showing(record.extraction(name), self._table, name)
 
     def _judge_new_values(self, records: list[ComparedRecord]) -> None:

@@ -31,7 +31,9 @@ def add_to_summary(
     summary: Summary,
 ) -> None:
     """Add the largest gaps to the summary, with their dead letters and notes."""
-    kept = doubts.counted(conn, run.source_id, draft.id) if draft and summary.in_doubt else []
+    kept = (
+        doubts.with_row_counts(conn, run.source_id, draft.id) if draft and summary.in_doubt else []
+    )
     rows = {(doubt.gap.cause, doubt.gap.page): doubt.rows for doubt in kept}
     # A failure that keeps nothing is only a dead letter.
     reported = [

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from thresher.archive import disk, temporary
+from thresher.archive import disk
 from thresher.model.errors import ThresherError, UsageError
 
 _DESCRIPTOR = re.compile(r"/(?:dev|proc/self)/fd/(\d+)")
@@ -67,7 +67,7 @@ def check_writable(path: Path) -> None:
     if not target.parent.is_dir():
         raise UsageError(f"cannot write {path}: there is no folder {target.parent}")
     # Only trying tells: permission bits say nothing of read-only mounts or quotas.
-    with temporary.file(target.parent):
+    with disk.temporary_file(target.parent):
         pass
 
 
@@ -87,7 +87,7 @@ def opened(path: Path | None) -> Iterator[BinaryIO]:
         with path.open("wb") as out:
             yield out
     else:
-        with disk.replacing(target := _target(path)) as out:
+        with disk.atomic_write(target := _target(path)) as out:
             _inherit_access(target, out.fileno())
             yield out
 

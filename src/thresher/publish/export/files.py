@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from thresher.archive import disk, files, temporary
+from thresher.archive import disk, downloads
 from thresher.archive.captures import Archive
 from thresher.model.errors import ThresherError
 from thresher.model.filenames import safe_name
@@ -20,13 +20,13 @@ def write_files(rows: Iterable[Row], archive: Archive, folder: Path) -> int:
     try:
         make_folder(folder)
         # Drafts have a folder of their own, or each would look through all that is there.
-        with temporary.folder(folder) as drafts:
+        with disk.temporary_folder(folder) as drafts:
             taken = {path.name.casefold(): path for path in folder.iterdir()}
             for row in rows:
                 if row["sha256"] in written:
                     continue
                 written.add(row["sha256"])
-                with archive.local_copy(files.name_for(row["sha256"])) as stored:
+                with archive.local_copy(downloads.name_for(row["sha256"])) as stored:
                     _write(row, stored, folder, drafts, taken)
     except OSError as error:
         raise ThresherError(
@@ -40,7 +40,7 @@ def _write(row: Row, stored: Path, folder: Path, drafts: Path, taken: dict[str, 
     for path in (plain, *(plain.with_stem(f"{plain.stem}-{row['sha256'][:n]}") for n in (8, 64))):
         there = taken.get(path.name.casefold())
         if there is None:
-            with stored.open("rb") as old, disk.replacing(path, drafts) as new:
+            with stored.open("rb") as old, disk.atomic_write(path, drafts) as new:
                 if hashlib.file_digest(old, "sha256").hexdigest() != row["sha256"]:
                     raise ThresherError(
                         f"cannot export {row['url']}: its copy in the archive is damaged. "

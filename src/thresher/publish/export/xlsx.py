@@ -8,7 +8,7 @@ from decimal import Decimal
 from types import ModuleType
 from typing import Any, BinaryIO
 
-from thresher.archive import temporary
+from thresher.archive import disk
 from thresher.model.errors import ThresherError, import_extra
 from thresher.model.table import Row, Table
 from thresher.publish.export.text import as_text
@@ -33,7 +33,7 @@ def write(table: Table, rows: Iterable[Row], out: BinaryIO) -> int:
         raise ThresherError(f"xlsx holds at most {_SHEET_COLUMNS:,} columns. {_OTHER_FORMATS}")
     xlsxwriter = library()
     # Built aside: a zip is finished by seeking, and a failure must leave no row files behind.
-    with temporary.folder() as scratch:
+    with disk.temporary_folder() as scratch:
         built = scratch / "export.xlsx"
         options = {"constant_memory": True, "tmpdir": str(scratch), "use_zip64": True}
         workbook = xlsxwriter.Workbook(str(built), options)

@@ -100,7 +100,9 @@ def _separate_duplicates(
     A record that had the values first keeps them. Of those that came together, none is chosen.
     """
     with database.read() as conn:
-        for duplicate, key in members.twins(conn, leased.id, feeder.id, feeder.table.name):
+        for duplicate, key in members.duplicates_in_source(
+            conn, leased.id, feeder.id, feeder.table.name
+        ):
             identity = _unique_identity(jsontext.loads(duplicate.identity), feeder, key)
             id = record_id(identity)
             new = duplicate._replace(

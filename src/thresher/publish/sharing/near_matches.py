@@ -137,10 +137,12 @@ def search(
             for batch in batched(_pairs(candidates, is_text, unions)):
                 with database.write() as conn:
                     sharing.hold(conn, leased)
-                    matches.found(conn, leased.id, mark, [pair for near in batch for pair in near])
+                    matches.save_found(
+                        conn, leased.id, mark, [pair for near in batch for pair in near]
+                    )
     with database.write() as conn:
         sharing.hold(conn, leased, searched=True)
-        matches.forget_unfound(conn, leased.id, mark)
+        matches.delete_unfound(conn, leased.id, mark)
 
 
 def _pairs(

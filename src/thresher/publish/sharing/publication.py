@@ -16,7 +16,7 @@ from thresher.publish.sharing.near_matches import load_unions
 from thresher.publish.streams import batched, side_by_side
 from thresher.store import sources
 from thresher.store.database import Database
-from thresher.store.outbox import journal
+from thresher.store.outbox import producer
 from thresher.store.published import changes, history, members, sharing, views
 from thresher.store.published.history import Version
 from thresher.store.published.members import Contribution
@@ -45,8 +45,8 @@ def build(database: Database, leased: SharedTable) -> tuple[Counter[str], list[s
         if leased.decisions != leased.basis.decisions:
             sharing.hold(conn, leased, searched=False)
         unions = load_unions(conn, leased.id)
-        members.merge(conn, leased.id, unions.into)
-        searched = sharing.every_one(conn)[leased.name].searched
+        members.merge_identities(conn, leased.id, unions.into)
+        searched = sharing.tables_by_name(conn)[leased.name].searched
     outcome = _publish(database, leased, schema) if schema.table.columns else (Counter[str](), [])
     if not searched:
         near_matches.search(database, leased, schema.is_text, unions)
@@ -99,7 +99,7 @@ def _publish(
         if changed.total():
             data = {"publication": draft, **changed, "rollback": bool(cause and cause.undoes)}
             run_id = cause.run_id if cause else None
-            journal.announce(conn, leased.id, run_id, events.RECORDS_CHANGED, data)
+            producer.emit(conn, leased.id, run_id, events.RECORDS_CHANGED, data)
         return +changed, _refresh_view(conn, leased, schema)
 
 
@@ -136,7 +136,7 @@ def _refresh_view(conn: Connection, leased: SharedTable, schema: SharedSchema) -
     sources.lock(conn, feeder.name)
     theirs = history.tables_of(conn, sources.by_id(conn, feeder.id).publication)
     others = {name: table for name, table in theirs.items() if name != feeder.table.name}
-    views.hand_over(conn, leased.name, leased.id)
+    views.transfer(conn, leased.name, leased.id)
     return [
         *views.refresh(conn, feeder.id, feeder.name, others),
         *views.refresh(conn, leased.id, leased.name, own),

@@ -24,7 +24,7 @@ def refresh(database: Database, source_id: int) -> list[str]:
     if declared is None:
         return []
     with database.read() as conn:
-        tables = sharing.every_one(conn).values()
+        tables = sharing.tables_by_name(conn).values()
     left = {table.name for table in tables if source_id in table.basis.publications}
     notes = []
     for name in sorted(left | {feed.shared for feed in declared.feeds}):
@@ -39,7 +39,7 @@ def catch_up(database: Database) -> None:
     """Update the shared tables that a crash left behind. Raise ThresherError for any that fail."""
     problems = []
     with database.read() as conn:
-        every_source = sources.every_one(conn)
+        every_source = sources.all_defined(conn)
     for source in every_source:
         try:
             declare(database, source.id)
@@ -47,7 +47,7 @@ def catch_up(database: Database) -> None:
             problems.append(f"The shared tables of {source.name} are not updated: {error}")
     with database.read() as conn:
         fed = {feed.shared for declared in sharing.declarations(conn) for feed in declared.feeds}
-        names = fed | sharing.every_one(conn).keys()
+        names = fed | sharing.tables_by_name(conn).keys()
     for name in sorted(names):
         try:
             update(database, name, timeout=0)
@@ -68,7 +68,7 @@ def update(database: Database, name: str, timeout: float = _TIMEOUT_SECONDS) -> 
     try:
         while True:
             with database.read() as conn:
-                shared = sharing.every_one(conn).get(name)
+                shared = sharing.tables_by_name(conn).get(name)
                 if shared and is_current(conn, shared):
                     return [*_notes(name, counts, matches.count_waiting(conn, shared.id)), *notes]
             with database.write() as conn:

@@ -23,7 +23,7 @@ from thresher.runtime.periodic_tasks import PeriodicTask, Upkeep
 from thresher.runtime.scheduling import doing
 from thresher.runtime.source_cache import SourceCache
 from thresher.runtime.status import Log, Outage, ServiceStatus
-from thresher.store import facts, leases, migrations
+from thresher.store import leases, migrations, properties
 from thresher.store.database import Database, now
 from thresher.store.runtime import assignments, eviction, nodes, shared_runs, wakeups
 from thresher.store.runtime.nodes import StoredWorker
@@ -94,7 +94,7 @@ class Daemon:
         """Until `stop` is set, or it is interrupted. It drains first."""
         try:
             with self._database.write() as conn:
-                facts.record(conn, facts.HAS_WORKERS, "yes")
+                properties.put(conn, properties.HAS_WORKERS, "yes")
             self._beat()
             duties = [self._beating, self._dispatching, self._uploading]
             duties += [self._taking, self._scheduling]

@@ -42,7 +42,7 @@ class Dispatcher:
 
     def step(self) -> None:
         self.collect()
-        clock.watch(self._database)
+        clock.handle_jumps(self._database)
         with self._database.read() as conn:
             at, every_shift = now(conn), assignments.every_one(conn)
             shared = shared_runs.every_one(conn, at - RESUMABLE_SECONDS)

@@ -21,7 +21,7 @@ from thresher.source.levels import PLAIN
 from thresher.source.source import Source
 from thresher.store.pages import visits
 from thresher.store.published import extractions
-from thresher.store.published.extractions import Extracted
+from thresher.store.published.extractions import ExtractionOutline
 
 
 def notes(conn: Connection, archive: Archive, source: Source, run: Run) -> list[str]:
@@ -58,9 +58,9 @@ def _is_a_page(conn: Connection, source: Source, run: Run, url: str) -> bool:
 
 def _sample(
     conn: Connection, archive: Archive, source: Source, run: Run, kind: str
-) -> Iterator[tuple[Extracted, Document]]:
+) -> Iterator[tuple[ExtractionOutline, Document]]:
     size = 0
-    for page in extractions.with_rows(conn, run.id, kind, frames_and_styles.SAMPLE_PAGES):
+    for page in extractions.sample_with_rows(conn, run.id, kind, frames_and_styles.SAMPLE_PAGES):
         with suppress(MissingCapture, ThresherError):
             response = archived_pages.load(conn, archive, page)
             yield page, Document(response, source=source)

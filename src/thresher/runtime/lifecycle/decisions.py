@@ -20,7 +20,7 @@ from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import Database
 from thresher.store.pages import held_runs, recrawl
-from thresher.store.published import undoing
+from thresher.store.published import rollbacks
 
 _DECISIONS_IN_WORDS = {
     "published": "has been published",
@@ -75,12 +75,12 @@ def roll_back(
     """
     with _take_run(database, run_id) as (source, run, summary):
         with database.read() as conn:
-            undone = undoing.since(conn, run.source_id, run_id)
+            undone = rollbacks.active_since_run(conn, run.source_id, run_id)
             if not (summary.published and undone):
                 raise UsageError(
                     f"run {run_id} {_state_in_words(summary)}, so there is nothing to undo."
                 )
-            newer = (later for later in undone[:-1] if undoing.changed_records(conn, later.id))
+            newer = (later for later in undone[:-1] if rollbacks.has_changes(conn, later.id))
             if not and_later and (obstacle := next(newer, None)):
                 raise UsageError(
                     f"{source.name} has changed since. Roll back run {obstacle.run_id} first, "

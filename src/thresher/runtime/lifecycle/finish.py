@@ -19,7 +19,7 @@ from thresher.runtime.lifecycle.holds import RunChecks
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import Database
-from thresher.store.outbox import journal
+from thresher.store.outbox import producer
 from thresher.store.pages import dead_letters
 from thresher.store.published import history
 from thresher.store.sources import StoredSource
@@ -144,7 +144,7 @@ def _close(
     summaries.set_status(summary, coverage, refused)
     source_state.after_run(conn, source, run, summary)
     runs.end(conn, run.id, summary, complete=is_whole and run.options.kind == "full")
-    journal.announce(conn, run.source_id, run.id, events.RUN_ENDED, summary)
+    producer.emit(conn, run.source_id, run.id, events.RUN_ENDED, summary)
     source_state.announce_health(conn, run.source_id, run.id)
 
 
@@ -152,4 +152,4 @@ def erase_dry_run(conn: Connection, run: Run) -> None:
     """Delete all that a dry run stored, and its source too if that has never really run."""
     history.undo_unfinished(conn, run.source_id)
     runs.erase(conn, run.id)
-    sources.forget_if_never_run(conn, run.source_id)
+    sources.delete_if_never_run(conn, run.source_id)

@@ -17,7 +17,7 @@ from thresher.source.checks import CONFIRMING_RUNS, Checks
 from thresher.source.source import Source
 from thresher.store import clock, runs, sources
 from thresher.store.pages import recrawl, run_counts
-from thresher.store.published import history, undoing
+from thresher.store.published import history, rollbacks
 from thresher.store.queue import frontier
 from thresher.store.runs import StoredRun
 
@@ -31,7 +31,7 @@ class RunChecks:
     def __init__(self, conn: Connection, source: Source, run: Run, draft: Draft) -> None:
         self._source, self._run, self._draft = source, run, draft
         self._publication = sources.by_id(conn, run.source_id).publication
-        self._is_first = undoing.latest(conn, run.source_id) is None
+        self._is_first = rollbacks.latest_active(conn, run.source_id) is None
         self._baseline = Baseline.decode(history.baseline_of(conn, self._publication))
         self._knows_the_site = runs.last_complete(conn, run.source_id) > 0
         news = (
@@ -155,7 +155,8 @@ def _published_before(conn: Connection, run: Run, since: float) -> list[Summary]
         if summary.decision == "published":
             # Smaller runs that began after it may have been published before it was.
             later = {
-                publication.run_id for publication in undoing.since(conn, run.source_id, stored.id)
+                publication.run_id
+                for publication in rollbacks.active_since_run(conn, run.source_id, stored.id)
             }
             return [current if current.run in later else summary for current in published]
         is_recent = in_span < fewest or stored.started_at >= since

@@ -16,7 +16,7 @@ from thresher.model.errors import UsageError
 from thresher.source.comparison import has_similar_starts, is_same_source
 from thresher.source.load import load, load_stored, read_name
 from thresher.source.source import Source
-from thresher.store import facts, sources
+from thresher.store import properties, sources
 from thresher.store.published import sharing
 
 
@@ -42,7 +42,7 @@ def check_file(conn: Connection, source: Source) -> None:
 def other_owner(conn: Connection, name: str, path: Path) -> Path | None:
     """Return the file that owns the name, unless there is none or it is the one at `path`."""
     stored = sources.find(conn, name)
-    for written in (facts.find(conn, _owner_key(name)), stored and stored.path):
+    for written in (properties.get(conn, _owner_key(name)), stored and stored.path):
         if written and _has_the_name(owner := Path(written), name):
             return None if _is_the_same(conn, owner, path) else owner
     return None
@@ -62,13 +62,13 @@ def remember_owner(conn: Connection, source: Source) -> None:
     """Store which file owns the name, so that a copy's later edits are compared with that too."""
     if source.path:
         owner = other_owner(conn, source.name, source.path) or source.path
-        facts.record(conn, _owner_key(source.name), jsontext.storable(str(owner)))
+        properties.put(conn, _owner_key(source.name), jsontext.storable(str(owner)))
 
 
 def set_owner(conn: Connection, source: Source) -> None:
     """Give the name to this source's file."""
     if source.path:
-        facts.record(conn, _owner_key(source.name), jsontext.storable(str(source.path)))
+        properties.put(conn, _owner_key(source.name), jsontext.storable(str(source.path)))
 
 
 def scheduled_elsewhere(conn: Connection, source: Source) -> Path | None:

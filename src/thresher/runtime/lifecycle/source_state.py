@@ -11,7 +11,7 @@ from thresher.model.summary import Hold, Summary
 from thresher.runtime.lifecycle.summaries import aborted_summary
 from thresher.source.source import Source
 from thresher.store import runs, sources
-from thresher.store.outbox import journal
+from thresher.store.outbox import producer
 from thresher.store.pages import held_runs, recrawl, run_counts
 from thresher.store.runs import StoredRun
 from thresher.store.runtime import schedules
@@ -50,7 +50,7 @@ def set_quarantine(
     sources.change(conn, source_id, **state)
     if bool(reason) != bool(stored.quarantine):
         data = {"quarantined": bool(reason), "reason": reason}
-        journal.announce(conn, source_id, None, events.QUARANTINE_CHANGED, data)
+        producer.emit(conn, source_id, None, events.QUARANTINE_CHANGED, data)
 
 
 def after_run(conn: Connection, source: Source, run: Run, summary: Summary) -> None:
@@ -72,7 +72,7 @@ def after_run(conn: Connection, source: Source, run: Run, summary: Summary) -> N
     if run.options.kind in ("full", "discover") and not summary.decision:
         _count_failure(conn, run, summary)
     if summary.held and {hold.cause for hold in summary.checks} - causes:
-        journal.announce(conn, run.source_id, run.id, events.RUN_HELD, summary)
+        producer.emit(conn, run.source_id, run.id, events.RUN_HELD, summary)
 
 
 def _supersede(
@@ -136,4 +136,4 @@ def announce_health(conn: Connection, source_id: int, run_id: int | None = None)
     # A quiet day is no news.
     if before != after and not (before in HEALTHY and after in HEALTHY):
         data = {"before": before, "after": after}
-        journal.announce(conn, source_id, run_id, events.HEALTH_CHANGED, data)
+        producer.emit(conn, source_id, run_id, events.HEALTH_CHANGED, data)

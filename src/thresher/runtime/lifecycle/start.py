@@ -15,16 +15,15 @@ from thresher.publish import publication, watermark
 from thresher.runtime.lifecycle import source_names
 from thresher.runtime.lifecycle.summaries import aborted_summary
 from thresher.source.source import Source
-from thresher.store import clock, runs, sources
+from thresher.store import clock, run_log, runs, sources
 from thresher.store.accounts import privacy
 from thresher.store.database import Database, now
-from thresher.store.outbox import journal
+from thresher.store.maintenance import redaction
 from thresher.store.pages import dead_letters, segments, staging, visits
 from thresher.store.pages.staging import KnownPage
 from thresher.store.published import history
 from thresher.store.queue import host_leases
 from thresher.store.runs import StoredRun
-from thresher.store.upkeep import redaction
 
 RESUMABLE_SECONDS = 24 * 3600
 _RETRIED_SECONDS = 7 * 24 * 3600
@@ -54,7 +53,7 @@ def start_run(
     `seeds` plans other first jobs than the start pages. By default only a recent run is resumed,
     and `resume` overrides that. Raises AlreadyRunning if the source has a live run.
     """
-    clock.watch(database)
+    clock.handle_jumps(database)
     with database.write() as conn:
         source_id = sources.lock(conn, source.name)
         interrupted = abort_unfinished_runs(conn, source.name, source_id)
@@ -91,14 +90,14 @@ def start_run(
             planner.save(conn, plan, at)
         if scheduled_file:
             remedy = f"To schedule this file in its place: thresher add {source.path}"
-            journal.note(conn, run.id, f"Its schedule keeps to {scheduled_file}. {remedy}")
+            run_log.write(conn, run.id, f"Its schedule keeps to {scheduled_file}. {remedy}")
         elif differs and source.path:
             remedy = f"To replace it: thresher add {shlex.quote(str(source.path))}"
-            journal.note(conn, run.id, f"{_NOT_AS_ADDED} {remedy}")
+            run_log.write(conn, run.id, f"{_NOT_AS_ADDED} {remedy}")
         if predecessor:
-            journal.note(conn, run.id, _TAKES_OVER.format(predecessor))
+            run_log.write(conn, run.id, _TAKES_OVER.format(predecessor))
         if is_edited and (masked := redaction.redact_earlier_revisions(conn, source_id)):
-            journal.note(conn, run.id, _WERE_STORED.format(", ".join(masked)))
+            run_log.write(conn, run.id, _WERE_STORED.format(", ".join(masked)))
         host_leases.reclaim(conn, host_leases.dead_owners(conn, at), at)
         segments.seal_all(conn, source_id)  # no earlier worker can commit now
     return run

@@ -15,7 +15,7 @@ from thresher.runtime.local_run import Caller, execute
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.database import Database, now
-from thresher.store.outbox import journal
+from thresher.store.outbox import producer
 from thresher.store.runtime import requests, schedulers, schedules
 from thresher.store.runtime.requests import Request
 
@@ -126,7 +126,7 @@ def settle(
     wait = min(_FIRST_WAIT << min(failures - 2, 20), _LONGEST_WAIT) if failures > 1 else 0
     error = jsontext.storable(error)
     if failures == 2:
-        journal.announce(conn, source_id, None, events.RUN_STUCK, {"error": error})
+        producer.emit(conn, source_id, None, events.RUN_STUCK, {"error": error})
     schedules.change(conn, source_id, failures=failures, retry_at=now(conn) + wait, error=error)
     return wait
 

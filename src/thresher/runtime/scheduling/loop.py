@@ -16,7 +16,7 @@ from thresher.runtime.scheduling import doing
 from thresher.runtime.scheduling.doing import Ran
 from thresher.runtime.status import Log, Outage, ServiceStatus
 from thresher.runtime.timetable import length
-from thresher.store import clock, facts, leases, sources
+from thresher.store import clock, leases, properties, sources
 from thresher.store.database import Database, now
 from thresher.store.runtime import nodes, requests, schedulers
 from thresher.store.runtime.requests import Request
@@ -123,10 +123,10 @@ class Scheduler:
             self._next_beat = time.monotonic() + _BEAT_SECONDS
 
     def _decide(self) -> None:
-        clock.watch(self._database)
+        clock.handle_jumps(self._database)
         with self._database.read() as conn:
             known, at = nodes.every_one(conn), now(conn)
-            is_a_fleet = facts.find(conn, facts.HAS_WORKERS)
+            is_a_fleet = properties.get(conn, properties.HAS_WORKERS)
         # Just after an outage, a worker's lapsed lease does not say that it died.
         is_calm = self._outage.is_long_past or not self._outage.has_happened
         self._has_no_workers = not known or (is_calm and not any(w.is_alive(at) for w in known))

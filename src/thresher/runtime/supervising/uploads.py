@@ -28,7 +28,7 @@ class Uploads:
         self._periodic: Repeater | None = None
         self._fault: Exception | None = None
         if archive.bucket:
-            compaction.sweep(archive, run.source_id)
+            compaction.sweep_temporaries(archive, run.source_id)
             self._periodic = Repeater(self._uploader.work, _ROUND_SECONDS, self._hear)
             self._periodic.start()
 

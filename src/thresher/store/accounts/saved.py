@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, delete, func, select, tuple_, union, update
 
 from thresher.store import sources
-from thresher.store.accounts import copies, privacy
+from thresher.store.accounts import privacy, saved_copies
 from thresher.store.database import insert_or_replace, now, upsert
 from thresher.store.schema import captures, dead_letters, jobs, page_changes, pages, published_pages
 from thresher.store.schema.account_tables import private_sources, saved
@@ -55,7 +55,7 @@ def ask(conn: Connection, account: str, page: bytes, url: str) -> Saved:
     add = add.on_conflict_do_update(index_elements=["source_id", "page"], set_=asked)
     one = _rows(conn, add.returning(*saved.c))[0]
     if one.final_page:  # that page may have had other copies since, by way of another URL
-        copies.keep(conn, source_id, page, one.final_page)
+        saved_copies.record(conn, source_id, page, one.final_page)
     return one
 
 
@@ -115,7 +115,7 @@ def change(conn: Connection, one: Saved, **values: object) -> None:
     same = (saved.c.id == one.id, saved.c.asked_at == one.asked_at, saved.c.state == "queued")
     changed = update(saved).where(*same).values(values).returning(saved.c.final_page)
     if (final_page := conn.scalar(changed)) and "final_page" in values:
-        copies.keep(conn, one.source_id, one.page, final_page)
+        saved_copies.record(conn, one.source_id, one.page, final_page)
 
 
 def _touch(conn: Connection, source_id: int) -> None:

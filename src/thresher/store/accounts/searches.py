@@ -7,7 +7,7 @@ from sqlalchemy import Connection, delete, select
 from thresher.store.database import insert_or_replace, now
 from thresher.store.schema.account_tables import searches
 
-KEPT = 20
+_KEPT = 20
 
 
 class Search(NamedTuple):
@@ -16,7 +16,7 @@ class Search(NamedTuple):
     results: int
 
 
-def remember(conn: Connection, account: str, query: str, results: int) -> None:
+def add(conn: Connection, account: str, query: str, results: int) -> None:
     row = {"account": account, "query": query, "at": now(conn), "results": results}
     insert_or_replace(conn, searches, [row])
     oldest_kept = recent(conn, account)[-1].at
@@ -26,8 +26,8 @@ def remember(conn: Connection, account: str, query: str, results: int) -> None:
 def recent(conn: Connection, account: str) -> list[Search]:
     query = select(*(searches.c[name] for name in Search._fields))
     query = query.where(searches.c.account == account).order_by(searches.c.at.desc())
-    return list(map(Search._make, conn.execute(query.limit(KEPT))))
+    return list(map(Search._make, conn.execute(query.limit(_KEPT))))
 
 
-def forget(conn: Connection, account: str) -> None:
+def clear(conn: Connection, account: str) -> None:
     conn.execute(delete(searches).where(searches.c.account == account))

@@ -67,7 +67,7 @@ def _first_kind(job: Job) -> JobKind:
     return "download" if job.page_kind == FILE else "crawl"
 
 
-def add_ending(conn: Connection, source_id: int, summary: Summary) -> None:
+def add_run_end(conn: Connection, source_id: int, summary: Summary) -> None:
     """A held run ends a second time if it is published, and only then do its records count."""
     if summary.status == "aborted":
         return  # not all are announced, so they are counted from the table of runs

@@ -14,7 +14,7 @@ from thresher.model.job import Result
 from thresher.model.run import Run
 from thresher.model.table import Row
 from thresher.store.accounts import privacy
-from thresher.store.outbox import consumers, journal
+from thresher.store.outbox import consumers, producer
 from thresher.store.outbox.consumers import Cursor, Event
 from thresher.store.schema import events, outbox_tables
 
@@ -31,7 +31,7 @@ class Backlog(NamedTuple):
     since: float | None
 
 
-def announce(conn: Connection, run: Run, results: Sequence[Result], at: float) -> None:
+def emit(conn: Connection, run: Run, results: Sequence[Result], at: float) -> None:
     """In a worker's commit, once its results are saved. The database says if there is a sink."""
     if not results or conn.execute(_SINK).first() is None:
         return
@@ -42,7 +42,7 @@ def announce(conn: Connection, run: Run, results: Sequence[Result], at: float) -
         CHANGES: [change for one in results if (change := _change(one, at))],
     }
     if any(rows.values()):
-        txid = journal.txid(conn)
+        txid = producer.txid(conn)
         about = {"txid": txid, "at": at, "source_id": run.source_id, "run_id": run.id}
         conn.execute(insert(events).values(type=BULK, data=jsontext.dumps(rows), **about))
 
@@ -57,7 +57,7 @@ def delete_sent(conn: Connection, sent: Sequence[Event]) -> None:
     conn.execute(delete(events).where(events.c.id.in_([e.id for e in sent if e.type == BULK])))
 
 
-def retire(conn: Connection) -> int:
+def remove_sink(conn: Connection) -> int:
     """Returns how many batches were never sent."""
     consumers.remove(conn, SINK)
     return conn.execute(delete(events).where(events.c.type == BULK)).rowcount

@@ -8,7 +8,7 @@ from thresher.store.database import insert_or_replace
 from thresher.store.outbox import consumers
 from thresher.store.schema.outbox_tables import webhooks
 
-_APART = ","  # no type of event and no name of a source has one
+_SEPARATOR = ","  # no type of event and no name of a source has one
 
 
 class Webhook(NamedTuple):
@@ -25,7 +25,7 @@ class Webhook(NamedTuple):
         return f"webhook {self.name}"
 
 
-def every_one(conn: Connection) -> dict[str, Webhook]:
+def by_name(conn: Connection) -> dict[str, Webhook]:
     rows = conn.execute(select(webhooks).order_by(webhooks.c.name))
     return {
         row.name: Webhook(*row)._replace(events=_split(row.events), sources=_split(row.sources))
@@ -35,7 +35,7 @@ def every_one(conn: Connection) -> dict[str, Webhook]:
 
 def save(conn: Connection, hook: Webhook) -> None:
     """One of that name keeps its place in the outbox."""
-    lists = {"events": _APART.join(hook.events), "sources": _APART.join(hook.sources)}
+    lists = {"events": _SEPARATOR.join(hook.events), "sources": _SEPARATOR.join(hook.sources)}
     insert_or_replace(conn, webhooks, [hook._asdict() | lists])
     consumers.create(conn, hook.consumer)
 
@@ -46,4 +46,4 @@ def remove(conn: Connection, hook: Webhook) -> None:
 
 
 def _split(joined: str) -> tuple[str, ...]:
-    return tuple(filter(None, joined.split(_APART)))
+    return tuple(filter(None, joined.split(_SEPARATOR)))

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, delete, or_, select, update
 
 from thresher.model.run import Run
-from thresher.store import rows
+from thresher.store import rows, run_log
 from thresher.store.database import batches
-from thresher.store.outbox import journal
 from thresher.store.queue import frontier
 from thresher.store.schema import (
     NO_LOOK,
@@ -43,7 +42,7 @@ def forget_segment(conn: Connection, name: str, at: float) -> bool:
     looks = select(jobs).join(extractions, extractions.c.id == jobs.c.extraction_id)
     looks = looks.where(extractions.c.capture_id.in_(select(captures.c.id).where(*lost)))
     for row in conn.execute(looks.where(jobs.c.run_id.in_(run_ids), ~NO_LOOK)).all():
-        frontier.refetch(conn, row.run_id, rows.job_in(row), at)
+        frontier.refetch(conn, row.run_id, rows.to_job(row), at)
     conn.execute(delete(captures).where(*lost))
     for some in batches(page_ids):
         _revert_pages(conn, source_id, some)
@@ -51,7 +50,7 @@ def forget_segment(conn: Connection, name: str, at: float) -> bool:
             _refetch(conn, run_id, some, at)
     for run_id in run_ids if page_ids else ():
         note = f"The spool with {name} is lost, so {len(page_ids):,} pages are fetched again."
-        journal.note(conn, run_id, note)
+        run_log.write(conn, run_id, note)
     return True
 
 
@@ -78,7 +77,7 @@ def _refetch(conn: Connection, run_id: int, page_ids: Sequence[bytes], at: float
     was_fetched = jobs.c.outcome.is_not(None) | jobs.c.fetched_as.is_not(None)
     query = select(jobs).where(jobs.c.run_id == run_id, jobs.c.page.in_(page_ids), was_fetched)
     for row in conn.execute(query).all():
-        frontier.refetch(conn, run_id, rows.job_in(row), at)
+        frontier.refetch(conn, run_id, rows.to_job(row), at)
 
 
 def drop_dependent_jobs(conn: Connection, run: Run) -> None:

@@ -77,7 +77,7 @@ def longest_unchecked(conn: Connection, run: Run, most: int) -> list[Job]:
         .where(jobs.c.kind == "crawl")
     )
     found = conn.execute(query.order_by(pages.c.checked_at, jobs.c.id).limit(most))
-    return [rows.job_in(row) for row in found]
+    return [rows.to_job(row) for row in found]
 
 
 def published_lastmods(

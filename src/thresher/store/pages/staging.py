@@ -164,10 +164,10 @@ def _known_pages(source_id: int) -> Any:
 def _known(row: Any) -> KnownPage:
     return KnownPage(
         row.id,
-        rows.request_in(row),
+        rows.to_request(row),
         row.page_kind,
         row.depth,
-        rows.capture_in(row),
+        rows.to_capture(row),
         row.context or "",
         row.outcome,
         row.error,
@@ -207,7 +207,7 @@ def valid_parts(conn: Connection, run_id: int, table: str) -> Iterator[Any]:
 def capture(conn: Connection, capture_id: bytes) -> Capture | None:
     """Return a capture by its id, or None if it has been deleted."""
     row = conn.execute(select(*rows.CAPTURE_COLUMNS).where(captures.c.id == capture_id)).first()
-    return rows.capture_in(row) if row else None
+    return rows.to_capture(row) if row else None
 
 
 def save_dry_run_pages(conn: Connection, run_id: int, responses: Mapping[bytes, Response]) -> None:

@@ -13,7 +13,7 @@ from thresher.model.job import Job, NewJob, Outcome
 from thresher.model.run import Run
 from thresher.store import rows
 from thresher.store.database import batches, execute_many, stream
-from thresher.store.published.history import IS_TAKEN
+from thresher.store.published.history import _IS_PUBLISHABLE
 from thresher.store.queue.reconciliation import is_published
 from thresher.store.schema import NO_LOOK, captures, extractions, jobs, parts, published_pages, runs
 
@@ -104,7 +104,7 @@ _RECORD_IDS = (
 
 def _visit(row: Any) -> Visit:
     return Visit(
-        rows.job_in(row),
+        rows.to_job(row),
         row.outcome,
         row.gap and Cause(row.gap),
         row.gap_detail or "",
@@ -113,8 +113,8 @@ def _visit(row: Any) -> Visit:
         row.verdict,
         row.status,
         row.row_count or 0,
-        rows.paging_in(row.paging),
-        rows.flaw_in(row.flaw),
+        rows.to_paging(row.paging),
+        rows.to_flaw(row.flaw),
         row.fingerprint,
     )
 
@@ -276,7 +276,7 @@ def mark_gaps(conn: Connection, gaps: Collection[Gap]) -> None:
 
 def reading(conn: Connection, id: bytes) -> Reading:
     """Return a stored extraction, without its parts."""
-    found = rows.reading_in(conn.execute(_READING, {"id": id}).one())
+    found = rows.to_reading(conn.execute(_READING, {"id": id}).one())
     assert found
     return found
 
@@ -304,7 +304,7 @@ def capture_of(conn: Connection, extraction_id: bytes) -> Capture | None:
         extractions, captures, captures.c.id == extractions.c.capture_id
     )
     row = conn.execute(query.where(extractions.c.id == extraction_id)).first()
-    return rows.capture_in(row) if row else None
+    return rows.to_capture(row) if row else None
 
 
 def from_the_archive(conn: Connection, look: NewJob, extraction_id: bytes) -> NewJob | None:
@@ -326,7 +326,9 @@ def published(conn: Connection, source_id: int, page: bytes) -> list[Published]:
 
 def _is_superseded(run: Run, *, unreached_too: bool) -> list[Any]:
     same_page = (jobs.c.run_id == run.id, jobs.c.page == _old.c.page)
-    stays = exists().where(*same_page, IS_TAKEN, jobs.c.extraction_id == _old.c.extraction_id)
+    stays = exists().where(
+        *same_page, _IS_PUBLISHABLE, jobs.c.extraction_id == _old.c.extraction_id
+    )
     return [~stays, *([] if unreached_too else [exists().where(*same_page)])]
 
 
@@ -358,7 +360,7 @@ def lost_records(conn: Connection, run: Run, *, unreached_too: bool) -> Iterator
     if conn.execute(leaving.limit(1)).first() is None:
         return
     read = select(*record).join_from(jobs, parts, parts.c.extraction_id == jobs.c.extraction_id)
-    lost = leaving.except_(read.where(jobs.c.run_id == run.id, IS_TAKEN))
+    lost = leaving.except_(read.where(jobs.c.run_id == run.id, _IS_PUBLISHABLE))
     if ids := {(table, id) for table, id in stream(conn, lost)}:
         for table, id, extraction in stream(conn, leaving.add_columns(parts.c.extraction_id)):
             if (table, id) in ids:

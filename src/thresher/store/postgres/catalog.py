@@ -38,7 +38,7 @@ _TRIGGERS_AND_RULES = text("""
     WHERE ev_class = to_regclass(quote_ident(:name)) AND rulename <> '_RETURN'
 """)
 # `parts` are the view itself, as the column 0, and the columns that both views have.
-_COPYING = text("""
+_COPY_STATEMENTS = text("""
     WITH old AS (
         SELECT *, to_regclass(quote_ident(:new)) AS heir FROM pg_class
         WHERE oid = to_regclass(quote_ident(:old))
@@ -102,6 +102,6 @@ def triggers_and_rules(conn: Connection, name: str) -> list[str]:
     return list(conn.scalars(_TRIGGERS_AND_RULES, {"name": name}))
 
 
-def copying(conn: Connection, old: str, new: str) -> list[str]:
+def copy_statements(conn: Connection, old: str, new: str) -> list[str]:
     """The statements that give one view the owner, options, grants and comments of another."""
-    return list(conn.scalars(_COPYING, {"old": old, "new": new}))
+    return list(conn.scalars(_COPY_STATEMENTS, {"old": old, "new": new}))

@@ -57,7 +57,7 @@ class Grant(NamedTuple):
     role_is_in_use: bool  # someone signs in with its rights, whereas a web API only switches to it
 
 
-def every(conn: Connection) -> list[Grant]:
+def all_grants(conn: Connection) -> list[Grant]:
     if conn.dialect.name == "sqlite":
         return []
     return _on(conn, [*metadata.tables, VERSION_TABLE, *catalog.own_views(conn)])
@@ -80,7 +80,7 @@ def unasked(grants: list[Grant]) -> list[Grant]:
 
 def revoke_unasked(conn: Connection) -> None:
     """For the end of any transaction that makes tables."""
-    _revoke(conn, unasked(every(conn)))
+    _revoke(conn, unasked(all_grants(conn)))
 
 
 def revoke_all(conn: Connection, view: str) -> None:

@@ -24,14 +24,14 @@ class Publication(NamedTuple):
     revision: bytes | None  # None for a table that several sources feed
 
 
-class Records(NamedTuple):
+class RecordSelection(NamedTuple):
     """Which are meant. Without `ids`, all in those tables."""
 
     tables: Collection[str]
     ids: Collection[bytes] | None = None
 
 
-class Moved(NamedTuple):
+class VersionChange(NamedTuple):
     table: str
     ended: Version | None
     begun: Version | None
@@ -57,15 +57,15 @@ def publication(conn: Connection, source_id: int, publication_id: int) -> Public
     return _first(conn, _publications(source_id).where(publications.c.id == publication_id))
 
 
-def standing_at(conn: Connection, source_id: int, at: float) -> Publication | None:
+def visible_at(conn: Connection, source_id: int, at: float) -> Publication | None:
     by_then = _publications(source_id).where(publications.c.published_at < at + ROUNDING)
     return _first(conn, by_then.order_by(publications.c.id.desc()))
 
 
-def that_changed(
+def publications_changing(
     conn: Connection,
     source_id: int,
-    records: Records,
+    records: RecordSelection,
     *,
     run_id: int | None = None,
     after: float | None = None,
@@ -88,12 +88,12 @@ def knows_run(conn: Connection, source_id: int, run_id: int) -> bool:
     return bool(conn.scalar(select(ran | fed)))
 
 
-def every_table(conn: Connection, source_id: int) -> dict[str, Table]:
+def all_tables(conn: Connection, source_id: int) -> dict[str, Table]:
     """All that were ever published, each in one of the shapes that it had."""
-    return {one.name: one for one in every_shape(conn, source_id)}
+    return {one.name: one for one in all_table_shapes(conn, source_id)}
 
 
-def every_shape(conn: Connection, source_id: int) -> list[Table]:
+def all_table_shapes(conn: Connection, source_id: int) -> list[Table]:
     query = _publications(source_id).with_only_columns(publications.c.tables).distinct()
     stored = sorted(conn.scalars(query))
     return [one for text in stored for one in msgspec.json.decode(text, type=list[Table])]
@@ -107,7 +107,7 @@ def _removed(publication_id: Any) -> tuple[Any, ...]:
     return versions.c.until == publication_id, versions.c.removed.is_not(None), versions.c.removed
 
 
-def _among(source_id: int, records: Records) -> list[Any]:
+def _among(source_id: int, records: RecordSelection) -> list[Any]:
     tables = versions.c.table_name.in_(list(records.tables))
     if records.ids is None:
         # Told the source, SQLite would walk all its versions rather than the publication's.
@@ -119,7 +119,9 @@ def _columns(table: Any, prefix: str) -> list[Any]:
     return [table.c[name].label(prefix + name) for name in Version._fields]
 
 
-def moved(conn: Connection, one: Publication, records: Records) -> Iterator[Moved]:
+def version_changes(
+    conn: Connection, one: Publication, records: RecordSelection
+) -> Iterator[VersionChange]:
     """The versions on either side of each change, by table and record."""
     old, size = versions.alias("old"), len(Version._fields)
     same = [old.c[name] == versions.c[name] for name in ("source_id", "table_name", "record_id")]
@@ -136,7 +138,7 @@ def moved(conn: Connection, one: Publication, records: Records) -> Iterator[Move
     for row in stream(conn, union_all(begun, removed).order_by("in_table", "of_record")):
         sides = (row[2 : 2 + size], row[2 + size : -1])
         before, after = (None if side[0] is None else Version(*side) for side in sides)
-        yield Moved(row[0], before, after, row[-1])
+        yield VersionChange(row[0], before, after, row[-1])
 
 
 def ended_by(conn: Connection, one: Publication, table: str) -> Iterator[Version]:
@@ -153,7 +155,7 @@ def last_version(
 ) -> tuple[Version, bool] | None:
     """A record's newest version as of that publication, and whether it still stood."""
     query = select(*_columns(versions, ""), versions.c.until).where(
-        *_among(source_id, Records([table], [record_id])), versions.c.since <= publication
+        *_among(source_id, RecordSelection([table], [record_id])), versions.c.since <= publication
     )
     row = conn.execute(query.order_by(versions.c.since.desc()).limit(1)).first()
     return (Version(*row[:-1]), row.until is None or row.until > publication) if row else None

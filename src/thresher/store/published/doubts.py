@@ -57,7 +57,7 @@ def of_publication(conn: Connection, publication: int) -> dict[bytes, Gap]:
     return {row.extraction_id: Gap(Cause(row.cause), row.url, row.page) for row in found}
 
 
-def _keeping(source_id: int, publication: int) -> Any:
+def _stale_records(source_id: int, publication: int) -> Any:
     """Each stale record, with the gaps that keep it."""
     same = (versions.c.table_name == parts.c.table_name, versions.c.record_id == parts.c.record_id)
     stands = versions.c.until.is_(None) | (versions.c.until > publication)
@@ -72,10 +72,12 @@ def _keeping(source_id: int, publication: int) -> Any:
     )
 
 
-def counted(conn: Connection, source_id: int, publication: int) -> list[Doubt]:
+def with_row_counts(conn: Connection, source_id: int, publication: int) -> list[Doubt]:
     """The gaps that keep rows, with most rows first."""
     rows = func.count(parts.c.record_id.distinct())
-    query = _keeping(source_id, publication).add_columns(rows).order_by(rows.desc(), doubts.c.url)
+    query = (
+        _stale_records(source_id, publication).add_columns(rows).order_by(rows.desc(), doubts.c.url)
+    )
     return [Doubt(Gap(Cause(row[0]), row[1], row[2]), row[3]) for row in conn.execute(query)]
 
 
@@ -83,7 +85,7 @@ def about_record(
     conn: Connection, source_id: int, publication: int, table: str, record_id: bytes
 ) -> list[Gap]:
     own = (parts.c.table_name == table, parts.c.record_id == record_id)
-    found = conn.execute(_keeping(source_id, publication).where(*own).order_by(doubts.c.url))
+    found = conn.execute(_stale_records(source_id, publication).where(*own).order_by(doubts.c.url))
     return [Gap(Cause(cause), url, page) for cause, url, page in found]
 
 

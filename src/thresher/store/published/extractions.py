@@ -1,18 +1,28 @@
 """The extractions that a record's old and new values came from."""
 
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, select
+from isal import isal_zlib
+from sqlalchemy import Connection, bindparam, select, union
 
 from thresher.model.capture import Capture
-from thresher.model.extraction import Link
+from thresher.model.extraction import Link, Reading
 from thresher.store import rows
 from thresher.store.database import stream
-from thresher.store.schema import NO_LOOK, captures, extractions, jobs, parts, published_pages, runs
+from thresher.store.schema import (
+    NO_LOOK,
+    captures,
+    extractions,
+    jobs,
+    pages,
+    parts,
+    published_pages,
+    runs,
+)
 
 
-class Extracted(NamedTuple):
+class ExtractionOutline(NamedTuple):
     """The outline of an extraction."""
 
     id: bytes
@@ -54,12 +64,16 @@ _BY_ID = (
 )
 
 
-def by_id(conn: Connection, id: bytes) -> Extracted | None:
+def outline(conn: Connection, id: bytes) -> ExtractionOutline | None:
     row = conn.execute(_BY_ID, {"id": id}).first()
-    return Extracted._make((*row[: len(_OUTLINE) + 2], rows.capture_in(row))) if row else None
+    return (
+        ExtractionOutline._make((*row[: len(_OUTLINE) + 2], rows.to_capture(row))) if row else None
+    )
 
 
-def with_rows(conn: Connection, run_id: int, kind: str, most: int) -> list[Extracted]:
+def sample_with_rows(
+    conn: Connection, run_id: int, kind: str, most: int
+) -> list[ExtractionOutline]:
     """Return a run's pages of that kind that gave rows. Their order is as good as random."""
     query = (
         select(extractions.c.id)
@@ -67,7 +81,9 @@ def with_rows(conn: Connection, run_id: int, kind: str, most: int) -> list[Extra
         .where(jobs.c.run_id == run_id, jobs.c.page_kind == kind, NO_LOOK)
         .where(extractions.c.verdict == "ok", extractions.c.row_count > 0)
     )
-    found = (by_id(conn, id) for id in conn.scalars(query.order_by(jobs.c.page).limit(most)).all())
+    found = (
+        outline(conn, id) for id in conn.scalars(query.order_by(jobs.c.page).limit(most)).all()
+    )
     return list({page.capture_id: page for page in found if page}.values())
 
 
@@ -99,5 +115,104 @@ def links_of(conn: Connection, id: bytes) -> list[Link]:
     """Return the links of an extraction, or none if it has been pruned."""
     query = select(*rows.READING_COLUMNS).where(extractions.c.id == id)
     row = conn.execute(query).first()
-    reading = rows.reading_in(row) if row else None
+    reading = rows.to_reading(row) if row else None
     return list(reading.links) if reading else []
+
+
+class StoredExtraction(NamedTuple):
+    reading: Reading
+    run_id: int
+    capture_id: bytes
+    page_kind: str
+    url: str
+    fetched_at: float
+
+
+class StoredPart(NamedTuple):
+    extraction_id: bytes
+    table: str
+    record_id: bytes | None
+    key: str | None
+    data: str | None  # None for a rejected row
+
+
+_PART = select(
+    parts.c.extraction_id, parts.c.table_name, parts.c.record_id, parts.c.key, parts.c.data
+)
+
+
+def _stored(row: Any) -> StoredExtraction:
+    reading = rows.to_reading(row)
+    assert reading is not None
+    return StoredExtraction(
+        reading, *(getattr(row, f"reading_{name}") for name in StoredExtraction._fields[1:])
+    )
+
+
+def find(conn: Connection, id: bytes | None) -> StoredExtraction | None:
+    row = conn.execute(select(*rows.READING_COLUMNS).where(extractions.c.id == id)).first()
+    return _stored(row) if row else None
+
+
+def parts_of(conn: Connection, id: bytes, most: int | None = None) -> Iterator[StoredPart]:
+    query = _PART.where(parts.c.extraction_id == id).order_by(parts.c.number).limit(most)
+    return map(StoredPart._make, stream(conn, query))
+
+
+def _published(source_id: int, publication: int) -> Any:
+    page = published_pages
+    return select(page.c.extraction_id).where(
+        page.c.source_id == source_id,
+        page.c.since <= publication,
+        page.c.until.is_(None) | (page.c.until > publication),
+    )
+
+
+def published_for_page(
+    conn: Connection, source_id: int, publication: int, page: bytes
+) -> list[bytes]:
+    query = _published(source_id, publication).where(published_pages.c.page == page)
+    return list(conn.scalars(query.order_by(published_pages.c.since)))
+
+
+def parts_of_record(
+    conn: Connection, source_id: int, publication: int, table: str, record_id: bytes
+) -> list[StoredPart]:
+    """The valid rows that a record stood on in that publication."""
+    query = _PART.where(parts.c.extraction_id.in_(_published(source_id, publication)))
+    query = query.where(parts.c.table_name == table, parts.c.record_id == record_id)
+    found = conn.execute(query.where(parts.c.data.is_not(None)).order_by(parts.c.number))
+    return list(map(StoredPart._make, found))
+
+
+def with_links(
+    conn: Connection,
+    source_id: int,
+    publication: int,
+    words: Collection[bytes],
+    *,
+    latest_too: bool = False,
+) -> Iterator[StoredExtraction]:
+    """The publication's pages whose links hold all these words, which is quicker than decoding.
+
+    `latest_too` adds each page as it was last read, published or not.
+    """
+    ids = _published(source_id, publication)
+    if latest_too:
+        ids = union(ids, select(pages.c.extraction_id).where(pages.c.source_id == source_id))
+    query = select(*rows.READING_COLUMNS).where(extractions.c.id.in_(ids))
+    for row in stream(conn, query.where(extractions.c.links.is_not(None))):
+        links = isal_zlib.decompress(row.reading_links)
+        if all(word in links for word in words):
+            yield _stored(row)
+
+
+class Origin(NamedTuple):
+    capture_id: bytes
+    run_id: int
+
+
+def origins(conn: Connection, ids: Collection[bytes]) -> dict[bytes, Origin]:
+    query = select(extractions.c.id, extractions.c.capture_id, extractions.c.run_id)
+    found = conn.execute(query.where(extractions.c.id.in_(list(ids))))
+    return {id: Origin(capture_id, run_id) for id, capture_id, run_id in found}

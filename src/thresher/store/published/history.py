@@ -42,7 +42,7 @@ from thresher.store.schema import (
 )
 
 # A job whose extraction, if it has one, a publication takes.
-IS_TAKEN = NO_LOOK & func.coalesce(jobs.c.gap, "").not_in(WITHHOLDING)
+_IS_PUBLISHABLE = NO_LOOK & func.coalesce(jobs.c.gap, "").not_in(WITHHOLDING)
 
 
 class Version(NamedTuple):
@@ -135,7 +135,7 @@ def adopt_pages(
     """Put the run's extractions in place of their pages' earlier ones, but for those in doubt."""
     old = published_pages
     current = (old.c.source_id == run.source_id, old.c.until.is_(None))
-    is_taken = IS_TAKEN | jobs.c.id.in_(
+    is_taken = _IS_PUBLISHABLE | jobs.c.id.in_(
         bindparam("fills", sorted(coverage.fills), expanding=True, literal_execute=True)
     )
     same_page = (jobs.c.run_id == run.id, jobs.c.page == old.c.page, is_taken)

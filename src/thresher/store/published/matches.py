@@ -58,7 +58,7 @@ def decide(conn: Connection, id: int, state: State) -> None:
     conn.execute(update(matches).where(matches.c.id == id).values(state=state))
 
 
-def found(conn: Connection, shared_id: int, search: str, pairs: Iterable[Pair]) -> None:
+def save_found(conn: Connection, shared_id: int, search: str, pairs: Iterable[Pair]) -> None:
     """A pair that is known keeps its id and its state."""
     by_digest = {digest(pair.one, pair.other): pair for pair in pairs}
     own = matches.c.shared_id == shared_id
@@ -70,6 +70,6 @@ def found(conn: Connection, shared_id: int, search: str, pairs: Iterable[Pair]) 
     insert_new(conn, matches, [row | common for row in new])
 
 
-def forget_unfound(conn: Connection, shared_id: int, search: str) -> None:
+def delete_unfound(conn: Connection, shared_id: int, search: str) -> None:
     waiting = (matches.c.shared_id == shared_id, matches.c.state == "waiting")
     conn.execute(delete(matches).where(*waiting, matches.c.search != search))

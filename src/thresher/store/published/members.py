@@ -82,7 +82,7 @@ def write(
     insert_or_replace(conn, members, [member._asdict() | owners for member in put])
 
 
-def twins(
+def duplicates_in_source(
     conn: Connection, shared_id: int, source_id: int, table: str
 ) -> Iterator[tuple[Member, str]]:
     """Those known by a value that another record of their source had no later, and their keys."""
@@ -121,7 +121,7 @@ def sources_of(
     return found
 
 
-def merge(conn: Connection, shared_id: int, into: Mapping[str, str]) -> None:
+def merge_identities(conn: Connection, shared_id: int, into: Mapping[str, str]) -> None:
     """These identities join others, and all the rest stand alone."""
     own = update(members).where(members.c.shared_id == shared_id)
     merged = own.where(members.c.merged_into.is_not(None))

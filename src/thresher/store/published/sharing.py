@@ -10,7 +10,7 @@ from thresher.model.errors import ThresherError, UsageError
 from thresher.model.table import Table
 from thresher.store import leases, sources
 from thresher.store.database import insert_new, now, upsert
-from thresher.store.published import changes, undoing
+from thresher.store.published import changes, rollbacks
 from thresher.store.schema import publications, revisions, views
 from thresher.store.schema import sources as source_rows
 from thresher.store.schema.sharing_tables import feeders, shared_tables
@@ -54,7 +54,7 @@ class SharedTable(NamedTuple):
     owner: str | None
 
 
-def every_one(conn: Connection) -> dict[str, SharedTable]:
+def tables_by_name(conn: Connection) -> dict[str, SharedTable]:
     query = select(shared_tables, source_rows.c.name, source_rows.c.publication).join(
         source_rows, source_rows.c.id == shared_tables.c.source_id
     )
@@ -68,7 +68,7 @@ def every_one(conn: Connection) -> dict[str, SharedTable]:
 
 
 def refuse_as_source(conn: Connection, name: str) -> None:
-    if name in every_one(conn):
+    if name in tables_by_name(conn):
         raise UsageError(
             f'"{name}" is a shared table, not a source. Name one of the sources that feed it. '
             "A source of your own needs another `name`."
@@ -105,7 +105,7 @@ def revision_behind(conn: Connection, source_id: int, publication: int) -> bytes
     """The definition that made these records: for a rollback, the one that it went back to."""
     found = changes.publication(conn, source_id, publication)
     while found and found.undoes:
-        if not (before := undoing.before(conn, source_id, found.undoes)):
+        if not (before := rollbacks.previous_publication(conn, source_id, found.undoes)):
             break
         found = changes.publication(conn, source_id, before)
     return found.revision if found else None
@@ -129,7 +129,7 @@ def take(conn: Connection, name: str) -> SharedTable | None:
         return None
     lease = {"owner": leases.new_owner(), "lease_until": at + _LEASE_SECONDS}
     conn.execute(update(shared_tables).where(own).values(lease))
-    return every_one(conn)[name]
+    return tables_by_name(conn)[name]
 
 
 def hold(conn: Connection, held: SharedTable, **values: object) -> None:

@@ -148,10 +148,10 @@ def _admit_better(conn: Connection, run_id: int, host: str, priority: int, most:
 
 def _job(row: Any) -> Job:
     if row.last_outcome is None:
-        return rows.job_in(row)
-    previous = rows.capture_in(row)
+        return rows.to_job(row)
+    previous = rows.to_capture(row)
     if row.look:
-        return rows.job_in(row, None, previous)
+        return rows.to_job(row, None, previous)
     known = PageState(
         row.last_outcome,
         row.error,
@@ -159,7 +159,7 @@ def _job(row: Any) -> Job:
         row.checked_at,
         row.lastmod,
         previous,
-        rows.reading_in(row),
+        rows.to_reading(row),
         row.streak,
         RecrawlSchedule(
             row.page_revisit,
@@ -171,7 +171,7 @@ def _job(row: Any) -> Job:
         row.sent,
         row.last_kind,
     )
-    return rows.job_in(row, known, previous)
+    return rows.to_job(row, known, previous)
 
 
 def mark_running(conn: Connection, ids: Collection[int]) -> None:

@@ -60,7 +60,7 @@ def own_readings(conn: Connection, ids: Sequence[int]) -> list[tuple[Job, Readin
 
 
 def _readings(conn: Connection, query: Any) -> list[tuple[Job, Reading]]:
-    found = [(rows.job_in(row), rows.reading_in(row)) for row in conn.execute(query)]
+    found = [(rows.to_job(row), rows.to_reading(row)) for row in conn.execute(query)]
     return [(job, reading) for job, reading in found if reading]
 
 

@@ -63,7 +63,7 @@ def of_run(conn: Connection, run: Run) -> dict[int, Redirect]:
         .outerjoin(read, read.c.id == target.c.extraction_id)
         .where(jobs.c.run_id == run.id, jobs.c.outcome == "redirected", NO_LOOK)
     )
-    return {row.id: Redirect(rows.job_in(row), *row[: len(facts)]) for row in conn.execute(query)}
+    return {row.id: Redirect(rows.to_job(row), *row[: len(facts)]) for row in conn.execute(query)}
 
 
 def end_detours(conn: Connection, ids: Sequence[int]) -> None:

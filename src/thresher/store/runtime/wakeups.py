@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from thresher.model.errors import DatabaseAway
 from thresher.store.database import Database
-from thresher.store.postgres import connecting
+from thresher.store.postgres import connections
 
 _CHANNEL = "thresher"
 
@@ -26,7 +26,7 @@ def listen(database: Database, seconds: float) -> Iterator[bool]:
     from psycopg import OperationalError
 
     with database.read() as conn:
-        if connecting.is_pooled(conn):
+        if connections.is_pooled(conn):
             return
         conn.exec_driver_sql(f"LISTEN {_CHANNEL}")
         conn.commit()

@@ -13,7 +13,7 @@ HAS_HAD_AN_ADMIN = "has had an admin"  # logged in to the console
 HAS_WORKERS = "has workers"  # it has ever had one
 
 
-def find(conn: Connection, name: str) -> str | None:
+def get(conn: Connection, name: str) -> str | None:
     found: str | None = conn.scalar(select(facts.c.value).where(facts.c.name == name))
     return found
 
@@ -24,11 +24,11 @@ def lock(conn: Connection, name: str) -> None:
     conn.execute(select(facts.c.name).where(facts.c.name == name).with_for_update())
 
 
-def record(conn: Connection, name: str, value: str | None) -> None:
+def put(conn: Connection, name: str, value: str | None) -> None:
     insert_or_replace(conn, facts, [{"name": name, "value": value}])
 
 
-def record_once(conn: Connection, name: str, value: str) -> str | None:
+def put_if_absent(conn: Connection, name: str, value: str) -> str | None:
     """Returns the value of whoever was first."""
     insert_new(conn, facts, [{"name": name, "value": value}])
-    return find(conn, name)
+    return get(conn, name)

@@ -11,7 +11,7 @@ from thresher.store.schema import captures, extractions, page_changes, pages
 from thresher.store.schema.account_tables import saved
 
 
-def keep(conn: Connection, source_id: int, page: bytes, final_page: bytes) -> None:
+def record(conn: Connection, source_id: int, page: bytes, final_page: bytes) -> None:
     """Record as copies of `page` those of the page at which its redirects end."""
     current = select(pages.c.extraction_id).where(
         pages.c.source_id == source_id, pages.c.id == final_page
@@ -28,7 +28,7 @@ def keep(conn: Connection, source_id: int, page: bytes, final_page: bytes) -> No
     conn.execute(insert(page_changes).from_select(columns, new))
 
 
-def put_back(conn: Connection, source_id: int) -> None:
+def restore_displaced(conn: Connection, source_id: int) -> None:
     """Make a saved URL's last copy its page's again, where a redirect has taken its place."""
     displaced = (
         select(saved.c.page, saved.c.final_page)

@@ -1,6 +1,10 @@
 """Turn a database driver's error into one that names the database, the cause and a remedy."""
 
+import logging
 import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from sqlalchemy import URL
 from sqlalchemy.exc import InterfaceError, OperationalError
@@ -8,7 +12,7 @@ from sqlalchemy.exc import InterfaceError, OperationalError
 from thresher.model.errors import DatabaseAway, ThresherError
 
 # SQLSTATEs: connection, resources, shutdown, deadlock, lock timeout, idle timeout, read-only.
-_MAY_PASS = ("08", "53", "57", "40", "55P03", "25P03", "25006")
+_TRANSIENT = ("08", "53", "57", "40", "55P03", "25P03", "25006")
 # A pooler reports these as it does a lost connection, but waiting does not help.
 _REFUSALS = {
     "statement pooling": "Set PgBouncer's pool_mode to transaction or session.",
@@ -33,27 +37,53 @@ _REMEDIES = _REFUSALS | {
 _ONE_OF_SEVERAL_HOSTS = re.compile(r"^- host: .*?, hostaddr: \S+: (.*)", re.MULTILINE)
 
 
-def name_of(url: URL) -> str:
+def database_name(url: URL) -> str:
     """What messages call a database. It never holds a password."""
     if url.drivername == "sqlite":
         return url.database or ""
     return f"{url.database or '(default)'} on {url.host or 'a socket'}"
 
 
-def explained(error: Exception, url: URL) -> ThresherError:
+def explain(error: Exception, url: URL) -> ThresherError:
     """The error to raise in its place, which is DatabaseAway where waiting may help."""
     said = str(getattr(error, "orig", error)).strip()
     cause = "; ".join(_ONE_OF_SEVERAL_HOSTS.findall(said)) or said.partition("\n")[0]
     words = next((words for words in _REMEDIES if words in cause.lower()), "")
-    is_away = url.drivername != "sqlite" and words not in _REFUSALS and _may_pass(error)
-    message = f"cannot use the database {name_of(url)}: {cause}. {_REMEDIES.get(words, '')}"
+    is_away = url.drivername != "sqlite" and words not in _REFUSALS and _is_transient(error)
+    message = f"cannot use the database {database_name(url)}: {cause}. {_REMEDIES.get(words, '')}"
     return (DatabaseAway if is_away else ThresherError)(message.rstrip())
 
 
-def _may_pass(error: Exception) -> bool:
+def _is_transient(error: Exception) -> bool:
     state = getattr(getattr(error, "orig", None), "sqlstate", None)
     return (
-        state.startswith(_MAY_PASS)
+        state.startswith(_TRANSIENT)
         if state
         else isinstance(error, OperationalError | InterfaceError)
     )
+
+
+@contextmanager
+def preserving_interrupts() -> Iterator[None]:
+    """Raise an interrupt from inside the block again, if an error has taken its place."""
+    earlier = sys.exception()  # the block may itself be cleaning up after one
+    try:
+        yield
+    except Exception as error:
+        if interrupt := _interrupt_behind(error, since=earlier):
+            raise interrupt from None
+        raise
+
+
+def _interrupt_behind(
+    error: BaseException | None, since: BaseException | None = None
+) -> KeyboardInterrupt | None:
+    while error is not None and error is not since:
+        if isinstance(error, KeyboardInterrupt):
+            return error
+        error = error.__context__
+    return None
+
+
+for _name in ("sqlalchemy.pool.impl.QueuePool", "psycopg"):
+    logging.getLogger(_name).addFilter(lambda _: not _interrupt_behind(sys.exception()))

@@ -20,14 +20,14 @@ BUCKET_SECONDS = 300
 _SUMMED = ("attempts", "seconds", "credits")
 
 
-class Mark(NamedTuple):
+class RollupCursor(NamedTuple):
     run_id: int
     source_id: int
     attempt_id: int
     ended: bool
 
 
-class Sum(NamedTuple):
+class Rollup(NamedTuple):
     bucket: int
     level: str
     outcome: str
@@ -36,7 +36,7 @@ class Sum(NamedTuple):
     credits: int
 
 
-def unfinished(conn: Connection) -> list[Mark]:
+def open_cursors(conn: Connection) -> list[RollupCursor]:
     """The runs that may have attempts past their marks. A dry run leaves no trace."""
     query = (
         select(runs.c.id, runs.c.source_id, runs.c.ended_at, runs.c.options, marks.c.attempt_id)
@@ -44,13 +44,13 @@ def unfinished(conn: Connection) -> list[Mark]:
         .where(marks.c.done.is_not(True))
     )
     return [
-        Mark(row.id, row.source_id, row.attempt_id or 0, row.ended_at is not None)
+        RollupCursor(row.id, row.source_id, row.attempt_id or 0, row.ended_at is not None)
         for row in stream(conn, query)
         if not msgspec.json.decode(row.options, type=Options).dry_run
     ]
 
 
-def past(conn: Connection, mark: Mark) -> tuple[list[Sum], int]:
+def sum_after(conn: Connection, mark: RollupCursor) -> tuple[list[Rollup], int]:
     """The sums of the attempts past the mark, and the last of those attempts."""
     bucket = cast(func.floor(attempts.c.ended_at / BUCKET_SECONDS), BigInteger) * BUCKET_SECONDS
     new = (
@@ -65,10 +65,10 @@ def past(conn: Connection, mark: Mark) -> tuple[list[Sum], int]:
     query = select(*by, func.count(), func.sum(new.c.seconds), credits, func.max(new.c.id))
     rows = conn.execute(query.group_by(*by)).all()
     last = max((row[-1] for row in rows), default=mark.attempt_id)
-    return [Sum._make(row[:-1]) for row in rows], last
+    return [Rollup._make(row[:-1]) for row in rows], last
 
 
-def add(conn: Connection, mark: Mark, sums: list[Sum], last: int) -> bool:
+def add(conn: Connection, mark: RollupCursor, sums: list[Rollup], last: int) -> bool:
     """False, and nothing is added, if another process has moved the mark."""
     insert_new(conn, marks, [{"run_id": mark.run_id, "attempt_id": 0, "done": False}])
     unmoved = (marks.c.run_id == mark.run_id, marks.c.attempt_id == mark.attempt_id, ~marks.c.done)
@@ -85,11 +85,11 @@ def add(conn: Connection, mark: Mark, sums: list[Sum], last: int) -> bool:
     return True
 
 
-def read(conn: Connection, source_id: int, since: float, width: int) -> Iterator[Sum]:
+def read(conn: Connection, source_id: int, since: float, width: int) -> Iterator[Rollup]:
     """Oldest first, in buckets of that many seconds."""
     wider = (rollups.c.bucket - rollups.c.bucket % width).label("begins")
     own = select(wider, rollups).where(rollups.c.source_id == source_id).subquery()
     by = (own.c.begins, own.c.level, own.c.outcome)
     totals = (cast(func.sum(own.c[name]), own.c[name].type) for name in _SUMMED)
     query = select(*by, *totals).where(own.c.begins > int(since) - width)
-    return map(Sum._make, stream(conn, query.group_by(*by).order_by(*by)))
+    return map(Rollup._make, stream(conn, query.group_by(*by).order_by(*by)))

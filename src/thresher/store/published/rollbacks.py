@@ -7,12 +7,12 @@ from sqlalchemy import Connection, Select, exists, func, insert, literal, select
 from thresher.store.schema import extractions, publications, published_pages, versions
 
 
-class Standing(NamedTuple):
+class ActivePublication(NamedTuple):
     id: int
     run_id: int
 
 
-def _standing(source_id: int) -> Select[int, int]:
+def _active(source_id: int) -> Select[int, int]:
     """Newest first, those that are neither a rollback nor undone. One undoes all from `undoes`."""
     undoer = publications.alias("undoer")
     is_undone = exists().where(
@@ -25,27 +25,27 @@ def _standing(source_id: int) -> Select[int, int]:
     return query.order_by(publications.c.id.desc())
 
 
-def latest(conn: Connection, source_id: int) -> Standing | None:
-    row = conn.execute(_standing(source_id).limit(1)).first()
-    return Standing(*row) if row else None
+def latest_active(conn: Connection, source_id: int) -> ActivePublication | None:
+    row = conn.execute(_active(source_id).limit(1)).first()
+    return ActivePublication(*row) if row else None
 
 
-def since(conn: Connection, source_id: int, run_id: int) -> list[Standing]:
+def active_since_run(conn: Connection, source_id: int, run_id: int) -> list[ActivePublication]:
     """The run's publication and those after it, newest first."""
     own = select(func.min(publications.c.id)).where(
         *_visible(source_id), publications.c.run_id == run_id
     )
-    query = _standing(source_id).where(publications.c.id >= (conn.scalar(own) or 2**62))
-    return [Standing(*row) for row in conn.execute(query)]
+    query = _active(source_id).where(publications.c.id >= (conn.scalar(own) or 2**62))
+    return [ActivePublication(*row) for row in conn.execute(query)]
 
 
-def changed_records(conn: Connection, publication: int) -> bool:
+def has_changes(conn: Connection, publication: int) -> bool:
     begun = exists().where(versions.c.since == publication, versions.c.change.is_not(None))
     removed = exists().where(versions.c.until == publication, versions.c.removed.is_not(None))
     return bool(conn.scalar(select(begun | removed)))
 
 
-def before(conn: Connection, source_id: int, publication: int) -> int:
+def previous_publication(conn: Connection, source_id: int, publication: int) -> int:
     query = select(func.max(publications.c.id)).where(*_visible(source_id))
     return conn.scalar(query.where(publications.c.id < publication)) or 0
 

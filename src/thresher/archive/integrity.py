@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from thresher.archive import files, warc
+from thresher.archive import downloads, warc
 from thresher.archive.captures import Archive, MissingCapture
 from thresher.model.capture import ArchiveRange, Capture
 from thresher.model.secrets import PLACEHOLDER
@@ -16,17 +16,19 @@ _LONGEST_HEAD = 16_384  # a URL has at most half of that
 _LENGTH = re.compile(rb"\r\nContent-Length: (\d{1,12})\r\n\r\n")
 
 
-class Stored(NamedTuple):
+class VerifiedRecord(NamedTuple):
     record: warc.Record
     answer: bytes
     request: bytes  # the record that follows it; empty after a brief revisit
 
 
 def is_download(place: ArchiveRange | None) -> bool:
-    return place is not None and place.segment.startswith(files.FOLDER)
+    return place is not None and place.segment.startswith(downloads.FOLDER)
 
 
-def checked(archive: Archive, read: Read, place: ArchiveRange, capture: Capture | None) -> Stored:
+def read_verified(
+    archive: Archive, read: Read, place: ArchiveRange, capture: Capture | None
+) -> VerifiedRecord:
     """`capture` is None for a record that is kept only for its body. Raises ValueError."""
     answer = read(place.offset, place.length)
     record = _parse(answer)
@@ -39,7 +41,7 @@ def checked(archive: Archive, read: Read, place: ArchiveRange, capture: Capture 
     elif not record.is_original_of(record):
         raise ValueError("the record lacks a field")
     request = b"" if record.is_brief else _request_at(read, place.offset + place.length)
-    return Stored(record, answer, request)
+    return VerifiedRecord(record, answer, request)
 
 
 def _compare(archive: Archive, record: warc.Record, capture: Capture) -> None:
@@ -58,7 +60,7 @@ def _compare(archive: Archive, record: warc.Record, capture: Capture) -> None:
     elif capture.body and capture.body != capture.record:
         with suppress(MissingCapture, KeyError):  # which the original's own check reports
             original = archive.record_at(capture.body).fields
-            reference = warc.reference(original, capture.status)
+            reference = warc.revisit_fields(original, capture.status)
             _expect(record, dict(reference[:2] if record.is_brief else reference))
 
 

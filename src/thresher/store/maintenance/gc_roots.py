@@ -10,7 +10,7 @@ from thresher.model.run import Options
 from thresher.store import runs as stored_runs
 from thresher.store.accounts import privacy
 from thresher.store.database import stream
-from thresher.store.published import undoing
+from thresher.store.published import rollbacks
 from thresher.store.schema import (
     attempts,
     captures,
@@ -60,14 +60,14 @@ def _open_letters(source_id: int) -> tuple[Any, ...]:
 
 def first_to_undo(conn: Connection, source_id: int, since: float) -> int:
     """A rollback of the latest publication must work, and so must one of each since then."""
-    latest = undoing.latest(conn, source_id)
+    latest = rollbacks.latest_active(conn, source_id)
     recent = (publications.c.source_id == source_id, publications.c.published_at >= since)
     first = conn.scalar(select(func.min(publications.c.id)).where(*recent))
     return min(latest.id, first or latest.id) if latest else 0
 
 
 @dataclass(frozen=True)
-class Needs:
+class GcRoots:
     source_id: int
     since: float  # all that was fetched since then stays
     runs: list[int]
@@ -75,7 +75,7 @@ class Needs:
     last_complete: int
 
     @classmethod
-    def of(cls, conn: Connection, source_id: int, since: float) -> "Needs":
+    def of(cls, conn: Connection, source_id: int, since: float) -> "GcRoots":
         publication = first_to_undo(conn, source_id, since)
         last_complete = stored_runs.last_complete(conn, source_id)
         return cls(source_id, since, kept_runs(conn, source_id), publication, last_complete)
@@ -112,32 +112,32 @@ class Needs:
         )
 
     # EXCEPT, since PostgreSQL takes quadratic time over a NOT IN that outgrows its memory.
-    def spare_extractions(self) -> Any:
+    def unneeded_extractions(self) -> Any:
         return except_(select(extractions.c.id).where(self.owns_extraction()), self.extractions())
 
-    def spare_captures(self) -> Any:
+    def unneeded_captures(self) -> Any:
         own = select(captures.c.id).where(captures.c.source_id == self.source_id)
         return except_(own, self.captures())
 
-    def spare_pages(self) -> Any:
+    def unneeded_pages(self) -> Any:
         own = pages.c.source_id == self.source_id
         return select(pages.c.source_id, pages.c.id).where(own, self._is_forgotten())
 
-    def spare_published_pages(self) -> Any:
+    def unneeded_published_pages(self) -> Any:
         """Past rows whose extraction has gone."""
         old = published_pages
         has_gone = ~exists().where(extractions.c.id == old.c.extraction_id)
         past = (old.c.source_id == self.source_id, old.c.until < self.publication)
         return select(*old.primary_key).where(*past, has_gone)
 
-    def spare_doubts(self) -> Any:
+    def unneeded_doubts(self) -> Any:
         """Those of publications to which no rollback can return."""
         own = publications.c.source_id == self.source_id
         last = select(func.max(publications.c.id)).where(own, publications.c.id < self.publication)
         past = (doubts.c.source_id == self.source_id, doubts.c.publication < last.scalar_subquery())
         return select(*doubts.primary_key).where(*past)
 
-    def spare_page_changes(self) -> Any:
+    def unneeded_page_changes(self) -> Any:
         own = page_changes.c.source_id == self.source_id
         return select(page_changes.c.id).where(own, ~self._is_a_recent_change())
 

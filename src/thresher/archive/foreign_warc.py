@@ -30,7 +30,7 @@ _HINTS = {
 }
 
 
-class Entry(NamedTuple):
+class ForeignRecord(NamedTuple):
     fields: list[tuple[str, str]]  # with names in lower case
     block: IO[bytes]  # it lasts until the next is read
     fault: str | None = None
@@ -44,41 +44,41 @@ class Entry(NamedTuple):
         return [one[1:-1] if one[:1] + one[-1:] == "<>" else one for one in found]
 
 
-class Unreadable(Exception):
+class DamagedCompression(Exception):
     """Its compression is damaged, so nothing more can be had from the file."""
 
 
-def entries(path: Path, types: Container[str] | None = None) -> Iterator[Entry]:
+def records(path: Path, types: Container[str] | None = None) -> Iterator[ForeignRecord]:
     """Only records of these types come with their blocks. Raises UsageError, then Unreadable."""
     with ExitStack() as stack:
-        file = _opened(path, stack)
+        file = _open(path, stack)
         more = True
         while more:
             with SpooledTemporaryFile(_IN_MEMORY) as block:
                 try:
-                    fields, fault = _record(file, block, types)
+                    fields, fault = _read_record(file, block, types)
                 except EOFError:
-                    yield Entry([], block, TORN)
+                    yield ForeignRecord([], block, TORN)
                     return
                 except _BROKEN as error:
-                    raise Unreadable from error
+                    raise DamagedCompression from error
                 broken = None
                 try:
-                    more, is_clean = _to_next(file)
+                    more, is_clean = _skip_to_next(file)
                     fault = fault if is_clean else DAMAGED
                 except (EOFError, *_BROKEN) as error:
                     broken = error
                     fault = DAMAGED if "CRC" in str(error) else fault
                 block.seek(0)
-                yield Entry(fields, block, fault)
+                yield ForeignRecord(fields, block, fault)
                 if isinstance(broken, EOFError):
-                    yield Entry([], block, TORN)
+                    yield ForeignRecord([], block, TORN)
                     return
                 if broken:
-                    raise Unreadable from broken
+                    raise DamagedCompression from broken
 
 
-def _opened(path: Path, stack: ExitStack) -> IO[bytes] | gzip.GzipFile:
+def _open(path: Path, stack: ExitStack) -> IO[bytes] | gzip.GzipFile:
     """It stands after the first record's first line."""
     try:
         if path.exists() and not path.is_file():
@@ -97,14 +97,14 @@ def _opened(path: Path, stack: ExitStack) -> IO[bytes] | gzip.GzipFile:
     return file
 
 
-def _record(
+def _read_record(
     file: io.BufferedIOBase | IO[bytes], block: IO[bytes], types: Container[str] | None
 ) -> tuple[list[tuple[str, str]], str | None]:
     lines = head_lines(file)
     if lines is None:
         raise EOFError
     fields = [(name.decode("latin-1").lower(), text_of(value)) for name, value in pairs(lines)]
-    entry = Entry(fields, block)
+    entry = ForeignRecord(fields, block)
     if not re.fullmatch(r"[0-9]{1,18}", entry.get("content-length")):
         return fields, DAMAGED
     is_wanted = types is None or entry.get("warc-type").lower() in types
@@ -120,10 +120,10 @@ def _record(
             block.write(chunk)
         if hashed:
             hashed.update(chunk)
-    return fields, DAMAGED if hashed and not is_digest(stated, hashed.digest()) else None
+    return fields, DAMAGED if hashed and not matches_digest(stated, hashed.digest()) else None
 
 
-def _to_next(file: io.BufferedIOBase | IO[bytes]) -> tuple[bool, bool]:
+def _skip_to_next(file: io.BufferedIOBase | IO[bytes]) -> tuple[bool, bool]:
     """Whether another record follows, and whether only blank lines came before it."""
     is_clean = True
     while line := file.readline(_CHUNK):
@@ -165,7 +165,7 @@ def hasher_for(stated: str) -> Any:
     return hashlib.new(name, usedforsecurity=False) if is_known else None
 
 
-def is_digest(stated: str, digest: bytes) -> bool:
+def matches_digest(stated: str, digest: bytes) -> bool:
     """In any of the spellings that tools use."""
     value = stated.partition(":")[2].strip().rstrip("=")
     in_any_case = (base64.b32encode(digest).decode().rstrip("=").lower(), digest.hex())

@@ -18,12 +18,12 @@ from sqlalchemy import (
 )
 
 from thresher.store import migrations, schema, sources
+from thresher.store.maintenance import dump
 from thresher.store.pages import lost_segments
 from thresher.store.published import history, views
 from thresher.store.runtime import requests
 from thresher.store.schema import events, segments
 from thresher.store.schema.outbox_tables import consumers, webhooks
-from thresher.store.upkeep import dump
 
 # What workers and schedulers write while they wait for their first source.
 _IDLE_TABLES = {
@@ -81,7 +81,7 @@ def fill(
     return dump.count(conn, target)
 
 
-def carry_on_ids(conn: Connection, last_ids: Mapping[str, int]) -> None:
+def restore_sequences(conn: Connection, last_ids: Mapping[str, int]) -> None:
     """So that no id is given out twice, and each new event comes after every cursor."""
     if conn.dialect.name == "sqlite":
         for name, last in last_ids.items():

@@ -10,12 +10,75 @@ from itertools import count
 from sqlalchemy import Connection, delete, insert, select, update
 from sqlalchemy.exc import DBAPIError
 
-from thresher.model.table import Table
-from thresher.store.published.views import definitions
-from thresher.store.published.views.base import InUse, Views
-from thresher.store.published.views.on_postgres import PostgresViews
-from thresher.store.published.views.on_sqlite import SqliteViews
-from thresher.store.schema import views
+from thresher.model.table import Column, Table
+from thresher.store.published.view_dialects import (
+    PostgresViews,
+    SqliteViews,
+    ViewDialect,
+    ViewInUse,
+    identifier,
+)
+from thresher.store.schema import versions, views
+
+_SQLITE_TYPES = {"integer": "NUMERIC", "decimal": "REAL", "boolean": "INTEGER"}
+# A value stored before its field changed type reads as NULL, rather than breaking the view.
+_POSTGRES_TYPES = {
+    "integer": ("bigint", r"^-?\d+$"),
+    "decimal": ("numeric", r"^-?\d+(\.\d+)?(E[+-]?\d+)?$"),
+    "boolean": ("boolean", "^(true|false)$"),
+    "date": ("date", r"^\d{4}-\d\d-\d\d$"),
+    "datetime": ("timestamptz", r"^\d{4}-\d\d-\d\dT[\d:.]+Z$"),
+}
+
+
+def _definition(conn: Connection, source_id: int, table: Table) -> str:
+    if conn.dialect.name == "sqlite":
+        values = [_sqlite_value(column) for column in table.columns]
+    else:
+        wide = _has_long_numbers(conn, source_id, table.name)
+        values = [_postgres_value(column, wide) for column in table.columns]
+    pairs = zip(values, table.columns, strict=True)
+    columns = ", ".join(f"{value} AS {identifier(column.name)}" for value, column in pairs)
+    return (
+        f"SELECT {columns} FROM thresher_versions v JOIN thresher_sources s ON s.id = v.source_id "
+        f"WHERE s.id = {source_id} AND v.table_name = {_literal(table.name)} "
+        "AND v.since <= s.publication AND (v.until IS NULL OR v.until > s.publication)"
+    )
+
+
+def _sqlite_value(column: Column) -> str:
+    if '"' in column.name or "\\" in column.name:
+        value = f"(SELECT value FROM json_each(v.data) WHERE key = {_literal(column.name)})"
+    else:
+        path = f'$."{column.name}"'
+        value = f"json_extract(v.data, {_literal(path)})"
+    cast = _SQLITE_TYPES.get(column.type)
+    if column.many or cast is None:
+        return value
+    return f"CASE WHEN typeof({value}) <> 'text' THEN CAST({value} AS {cast}) END"
+
+
+def _postgres_value(column: Column, wide: bool) -> str:
+    name = _literal(column.name)
+    if column.many or column.type == "json":
+        return f"(v.data::jsonb -> {name})"
+    value = f"(v.data::json ->> {name})"
+    if column.type not in _POSTGRES_TYPES:
+        return value
+    cast, shape = _POSTGRES_TYPES[column.type]
+    cast = "numeric" if wide and cast == "bigint" else cast
+    return f"CASE WHEN {value} ~ {_literal(shape)} THEN {value}::{cast} END"
+
+
+def _has_long_numbers(conn: Connection, source_id: int, table: str) -> bool:
+    own = (versions.c.source_id == source_id, versions.c.table_name == table)
+    query = select(versions.c.since).where(*own, versions.c.data.regexp_match(r'":-?\d{19}'))
+    return conn.execute(query.limit(1)).first() is not None
+
+
+def _literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
 
 _LONGEST_NAME = 55  # bytes, with room for a number under PostgreSQL's 63
 
@@ -29,7 +92,7 @@ def refresh(
     conn: Connection, source_id: int, source: str, tables: Mapping[str, Table]
 ) -> list[str]:
     """Returns a note for each view that is not as the user would expect it."""
-    known, standing = names(conn, source_id), _database(conn).own()
+    known, standing = names(conn, source_id), _dialect(conn).own()
     notes = []
     for table in sorted({*known, *tables}):
         name = known.get(table)
@@ -41,7 +104,7 @@ def refresh(
                     notes += _change(conn, known[table], source_id, tables[table])
                 else:
                     notes += _make(conn, name, source_id, source, tables[table])
-        except InUse as error:
+        except ViewInUse as error:
             notes.append(f'The SQL view "{name}" stays without its table, as {error}.')
         except DBAPIError as error:
             cause = str(error.orig).partition("\n")[0]
@@ -60,13 +123,13 @@ def rebuild(conn: Connection, source_id: int, source: str, tables: Mapping[str, 
         _make(conn, old[table], source_id, source, tables[table])
 
 
-def hand_over(conn: Connection, name: str, source_id: int) -> None:
+def transfer(conn: Connection, name: str, source_id: int) -> None:
     """Give a view, with its grants, to that source's table of the same name. Then `refresh`."""
     heir = {"source_id": source_id, "table_name": name}
     conn.execute(update(views).where(views.c.name == name).values(heir))
 
 
-def _database(conn: Connection) -> Views:
+def _dialect(conn: Connection) -> ViewDialect:
     return SqliteViews(conn) if conn.dialect.name == "sqlite" else PostgresViews(conn)
 
 
@@ -74,7 +137,7 @@ def _make(
     conn: Connection, former: str | None, source_id: int, source: str, table: Table
 ) -> list[str]:
     conn.execute(delete(views).where(views.c.name == former))
-    database = _database(conn)
+    database = _dialect(conn)
     taken = {name.lower() for name in (*database.taken(), *conn.scalars(select(views.c.name)))}
     name = next(
         name
@@ -82,7 +145,7 @@ def _make(
         if name and name.lower() not in taken
         if not name.lower().startswith(("thresher_", "sqlite_"))
     )
-    definition = definitions.of_table(conn, source_id, table)
+    definition = _definition(conn, source_id, table)
     database.create(name, definition)
     view = {"source_id": source_id, "table_name": table.name, "definition": definition}
     conn.execute(insert(views).values(name=name, **view))
@@ -102,17 +165,17 @@ def _candidates(former: str | None, source: str, table: str) -> Iterator[str | N
 
 
 def _change(conn: Connection, name: str, source_id: int, table: Table) -> list[str]:
-    definition = definitions.of_table(conn, source_id, table)
+    definition = _definition(conn, source_id, table)
     if definition == conn.scalar(select(views.c.definition).where(views.c.name == name)):
         return []
-    database, notes = _database(conn), []
+    database, notes = _dialect(conn), []
     try:
         with conn.begin_nested():
             database.replace(name, definition)
-    except InUse as error:
+    except ViewInUse as error:
         present = database.columns(name, table)
         added = [one for one in table.columns if one.name not in {old.name for old in present}]
-        longer = definitions.of_table(conn, source_id, replace(table, columns=(*present, *added)))
+        longer = _definition(conn, source_id, replace(table, columns=(*present, *added)))
         database.extend(name, longer)
         if stale := ", ".join(f'"{one.name}"' for one in present if one not in table.columns):
             definition = longer  # so that the next run tries again
@@ -126,5 +189,5 @@ def _change(conn: Connection, name: str, source_id: int, table: Table) -> list[s
 
 def _remove(conn: Connection, name: str, *, is_standing: bool) -> None:
     if is_standing:
-        _database(conn).drop(name)
+        _dialect(conn).drop(name)
     conn.execute(delete(views).where(views.c.name == name))

@@ -8,7 +8,7 @@ from contextlib import suppress
 from sqlalchemy import Connection, select
 
 from thresher.model.errors import DatabaseAway
-from thresher.store import facts
+from thresher.store import properties
 from thresher.store.database import Database
 from thresher.store.schema import runs
 
@@ -25,9 +25,9 @@ def refresh_for_crawl(database: Database, run_id: int) -> None:
     if size := _size_if_large(database, run_id):
         mark = f"{run_id} {size.bit_length()}"
         with suppress(DatabaseAway), database.write() as conn:
-            if facts.find(conn, facts.ANALYZED) != mark:
+            if properties.get(conn, properties.ANALYZED) != mark:
                 _analyze(conn, _OF_THE_CRAWL)
-                facts.record(conn, facts.ANALYZED, mark)
+                properties.put(conn, properties.ANALYZED, mark)
 
 
 def refresh_for_draft(database: Database, run_id: int) -> None:

@@ -5,14 +5,102 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
-from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 from urllib.parse import urlsplit
 
-from thresher.archive import aws
-from thresher.archive.address import Address, is_region
-from thresher.settings import external_with_prefix
+from thresher.archive.bucket_address import BucketAddress, is_region
+from thresher.model.errors import BucketAway, BucketRefused, import_extra
+from thresher.settings import external, external_with_prefix
+
+if TYPE_CHECKING:
+    from obstore.store import S3Credential
+
+_DEFAULT_REGION = "us-east-1"
+
+# obstore asks again five minutes before the end, so each minute. botocore renews keys in time.
+_KEYS_LAST = timedelta(minutes=6)
+# Where botocore looks when a profile has no keys. A profile of ours must not lend us the machine's.
+_FALLBACKS = ("ec2-credentials-file", "boto-config", "container-role", "iam-role")
+
+
+class AwsConfiguration:
+    """What AWS's tools would use: variables, a profile, single sign-on, or the machine's role."""
+
+    def __init__(self, profile: str | None, region: str | None, variables: str) -> None:
+        self._variables = variables
+        session = import_extra("botocore.session", "s3", "S3").Session(profile=profile)
+        with self._naming_errors():
+            self.name: str = session.profile or "default"
+            if profile:
+                usual = session.get_scoped_config().get("region")
+            else:
+                usual = external("AWS_REGION") or session.get_config_variable("region")
+            self.region: str = region or usual or _DEFAULT_REGION
+            session.set_config_variable("region", self.region)
+            chain = session.get_component("credential_provider")
+            for name in _FALLBACKS if profile else ():
+                chain.remove(name)
+            # botocore would ask at the terminal, once in each process of a run.
+            chain.get_provider("assume-role")._prompter = _refuse_to_prompt
+            self._credentials = session.get_credentials()
+            if self._credentials is None:
+                raise LookupError("there are none")
+            # AWS_ENDPOINT is obstore's name for it, which botocore does not know.
+            is_named = external("AWS_ENDPOINT_URL_S3") or external("AWS_ENDPOINT_URL")
+            endpoint = None if is_named else external("AWS_ENDPOINT") or None
+            client = session.create_client("s3", endpoint_url=endpoint)
+            self.endpoint: str = client.meta.endpoint_url.rstrip("/")
+
+    def keys(self) -> "S3Credential":
+        with self._naming_errors():
+            found = self._credentials.get_frozen_credentials()
+        return {
+            "access_key_id": found.access_key,
+            "secret_access_key": found.secret_key,
+            "token": found.token or None,
+            "expires_at": datetime.now(UTC) + _KEYS_LAST,
+        }
+
+    @contextmanager
+    def _naming_errors(self) -> Iterator[None]:
+        from botocore import exceptions
+
+        try:
+            yield
+        except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
+            raise BucketAway(f"cannot get keys from AWS: {error}. Check the network.") from None
+        except (exceptions.SSOError, exceptions.TokenRetrievalError):
+            raise BucketRefused(
+                f'the single sign-on of the AWS profile "{self.name}" is missing or has expired. '
+                f"Run: aws sso login --profile {self.name}"
+            ) from None
+        except Exception as error:  # a broken file or credential_process may raise anything
+            ours, cause = self._variables, " ".join(str(error).split()).rstrip(".")
+            raise BucketRefused(
+                f"cannot get keys from AWS's configuration: {cause}. "
+                f"Name a profile that works in {ours}_PROFILE or AWS_PROFILE, "
+                f"or set {ours}_ACCESS_KEY and {ours}_SECRET_KEY."
+            ) from None
+
+
+def _aws_configuration(address: BucketAddress) -> AwsConfiguration:
+    """The configuration for an address without keys. It is read once for each environment."""
+    ambient = frozenset(external_with_prefix("AWS_", "HOME").items())
+    return _cached_configuration(address.profile, address.region, address.variables, ambient)
+
+
+@lru_cache(maxsize=4)
+def _cached_configuration(
+    profile: str | None, region: str | None, variables: str, _: object
+) -> AwsConfiguration:
+    return AwsConfiguration(profile, region, variables)
+
+
+def _refuse_to_prompt(_: str) -> NoReturn:
+    raise LookupError("the profile asks for an MFA code, which thresher cannot type in")
+
 
 if TYPE_CHECKING:
     from obstore.store import ClientConfig, S3Credential, S3Store
@@ -34,17 +122,17 @@ _SWITCHES = (
 _ACCOUNT_SWITCHES = ("AWS_REQUEST_PAYER", "AWS_SERVER_SIDE_ENCRYPTION")
 
 _hiding = threading.Lock()
-_regions: dict[Address, str] = {}  # as servers have told this process
+_regions: dict[BucketAddress, str] = {}  # as servers have told this process
 
 
-class Connection:
-    def __init__(self, address: Address) -> None:
+class BucketClient:
+    def __init__(self, address: BucketAddress) -> None:
         self._address = address
-        found = None if address.access_key else aws.configuration(address)
+        found = None if address.access_key else _aws_configuration(address)
         # Not a method: the store would then keep this object, and so itself, for ever.
         self.keys = found.keys if found else partial(_own_keys, address)
         configured = found.region if found else address.region
-        self.region = _regions.get(address) or configured or aws.FIRST_REGION
+        self.region = _regions.get(address) or configured or _DEFAULT_REGION
         written = address.endpoint or (found.endpoint if found else "https://s3.amazonaws.com")
         self.endpoint = endpoint_in(self.region, written)
         self.store = self._store(address.prefix)
@@ -62,7 +150,7 @@ class Connection:
             '<CreateBucketConfiguration xmlns="http://s3.amazonaws.com/doc/2006-03-01/">'
             f"<LocationConstraint>{self.region}</LocationConstraint></CreateBucketConfiguration>"
         )
-        reply = self._request("PUT", b"" if self.region == aws.FIRST_REGION else place.encode())
+        reply = self._request("PUT", b"" if self.region == _DEFAULT_REGION else place.encode())
         if "InvalidLocationConstraint" in reply:  # a server that has a region only for signing
             self._request("PUT", b"")
 
@@ -131,7 +219,7 @@ def endpoint_in(region: str, endpoint: str) -> str:
     return endpoint
 
 
-def _own_keys(address: Address) -> "S3Credential":
+def _own_keys(address: BucketAddress) -> "S3Credential":
     return {
         "access_key_id": address.access_key or "",
         "secret_access_key": address.secret_key or "",

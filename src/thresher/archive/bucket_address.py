@@ -14,7 +14,7 @@ _AMBIENT_ENDPOINTS = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
 
 
 @dataclass(frozen=True)
-class Address:
+class BucketAddress:
     bucket: str
     prefix: str = ""
     endpoint: str | None = None  # None for AWS, or for the server that its configuration names
@@ -25,7 +25,7 @@ class Address:
     variables: str = "THRESHER_S3"  # how the names of its settings begin
 
     @classmethod
-    def find(cls) -> "Address | None":
+    def find(cls) -> "BucketAddress | None":
         """Return the address of the archive's bucket, or None if the archive is a folder."""
         if place := settings.s3_bucket:
             return cls._parse(place, settings.s3)
@@ -34,14 +34,14 @@ class Address:
         return None
 
     @classmethod
-    def of_backups(cls, place: str) -> "Address":
+    def of_backups(cls, place: str) -> "BucketAddress":
         """Return the address of a bucket of backups, by their own settings or the archive's."""
         own = settings.backup_s3
         address = cls._parse(place, own if own.has_server_or_keys else settings.s3)
         return replace(address, region=_region(own) or address.region)
 
     @classmethod
-    def _parse(cls, place: str, s3: S3Settings) -> "Address":
+    def _parse(cls, place: str, s3: S3Settings) -> "BucketAddress":
         bucket, _, prefix = place.removeprefix("s3://").strip("/").partition("/")
         if not _PLACE.fullmatch(f"{bucket}/{prefix}".rstrip("/")):
             raise UsageError(f'"{place}" names no bucket. Write it like my-bucket or my-bucket/dir')

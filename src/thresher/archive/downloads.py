@@ -60,7 +60,7 @@ class Download:
         else:
             self.discard()
             self._validator = validator if validator.isascii() else ""
-        with disk.naming_errors(self._path):
+        with disk.explain_errors(self._path):
             self._path.parent.mkdir(parents=True, exist_ok=True)
             file = self._open.enter_context(self._path.open("ab"))
             file.truncate(self.size)
@@ -71,7 +71,7 @@ class Download:
     def write(self, chunk: bytes) -> None:
         assert self._files is not None
         file, note = self._files
-        with disk.naming_errors(self._path):
+        with disk.explain_errors(self._path):
             self.size += file.write(chunk)
             self._checksum = zlib.crc32(chunk, self._checksum)
             file.flush()
@@ -87,13 +87,13 @@ class Download:
         return self._whole_size in (None, self.size)
 
     def close(self) -> None:
-        with disk.naming_errors(self._path):
+        with disk.explain_errors(self._path):
             self._open.close()
 
     def discard(self) -> None:
         self.close()
         self.size, self._checksum, self._whole_size = 0, 0, None
-        with disk.naming_errors(self._path):
+        with disk.explain_errors(self._path):
             self._note_path.unlink(missing_ok=True)
             self._path.unlink(missing_ok=True)
 
@@ -101,7 +101,7 @@ class Download:
         """None if what it carried on from was spoilt, as by a power cut. Call it in a thread."""
         self.close()
         hashed, checksum = hashlib.sha256(), 0
-        with disk.naming_errors(self._path):
+        with disk.explain_errors(self._path):
             with self._path.open("rb") as file:
                 while chunk := file.read(1 << 20):
                     hashed.update(chunk)
@@ -120,9 +120,9 @@ class Download:
 
 def store(archive: Path, body: bytes) -> ArchiveRange:
     path = archive / (name := name_for(hashlib.sha256(body).hexdigest()))
-    with disk.naming_errors(path):
+    with disk.explain_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with disk.replacing(path) as file:
+        with disk.atomic_write(path) as file:
             file.write(body)
         sync_folders(*path.parents[1:4])
     return ArchiveRange(name, 0, len(body))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO, Protocol
 
 from thresher.archive import disk
-from thresher.archive.bucket import Bucket, Entry, NoBucket
+from thresher.archive.bucket import Bucket, NoBucket, ObjectInfo
 from thresher.archive.storage import Storage
 from thresher.model.errors import ThresherError
 from thresher.model.filesystem import make_private_folder, sync_folders
@@ -22,7 +22,7 @@ class ObjectStore(Protocol):
     def chunks(self, name: str) -> Iterator[bytes]: ...
     def upload(self, path: Path, name: str) -> None: ...
     def delete(self, name: str) -> None: ...
-    def entries(self, folder: str = "") -> Iterator[Entry]: ...
+    def entries(self, folder: str = "") -> Iterator[ObjectInfo]: ...
 
 
 class Folder:
@@ -43,7 +43,7 @@ class Folder:
             if "/" in name:  # the folder may be the user's own, and open to all
                 make_private_folder(self._path / name.partition("/")[0])
             target.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("rb") as old, disk.replacing(target) as new:
+            with path.open("rb") as old, disk.atomic_write(target) as new:
                 shutil.copyfileobj(old, new, _CHUNK)
             sync_folders(*target.parents[1 : name.count("/") + 1])
 
@@ -51,12 +51,12 @@ class Folder:
         with self._naming_errors("delete", self._path / name):
             (self._path / name).unlink(missing_ok=True)
 
-    def entries(self, folder: str = "") -> Iterator[Entry]:
+    def entries(self, folder: str = "") -> Iterator[ObjectInfo]:
         with self._naming_errors("list", self._path / folder):
             for path in self._files(self._path / folder):
                 with suppress(FileNotFoundError):
                     found, name = path.stat(), path.relative_to(self._path).as_posix()
-                    yield Entry(name, found.st_size, found.st_mtime)
+                    yield ObjectInfo(name, found.st_size, found.st_mtime)
 
     def _files(self, folder: Path) -> Iterator[Path]:
         """Unlike a glob, it does not take a folder that cannot be read for an empty one."""
@@ -87,7 +87,7 @@ def first_bytes(chunks: Iterator[bytes], most: int | None) -> Iterator[bytes]:
         yield chunk
 
 
-def made_if_missing(bucket: Bucket) -> Bucket:
+def create_if_missing(bucket: Bucket) -> Bucket:
     try:
         bucket.check()
     except NoBucket:
@@ -95,7 +95,7 @@ def made_if_missing(bucket: Bucket) -> Bucket:
     return bucket
 
 
-def behind(archive: Storage) -> ObjectStore:
+def store_of(archive: Storage) -> ObjectStore:
     """Where an archive keeps what is closed."""
     return archive.bucket or Folder(archive.folder)
 

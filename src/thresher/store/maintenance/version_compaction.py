@@ -12,15 +12,15 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, delete, select, update
 
 from thresher.store.database import batches, stream
+from thresher.store.maintenance import gc_roots
+from thresher.store.maintenance.pruning import Pruner
 from thresher.store.published import sharing
 from thresher.store.schema import publications, runs, versions
-from thresher.store.upkeep import needs
-from thresher.store.upkeep.pruning import Pruner
 
 _BATCH = 1_000
 
 
-def fold(pruner: Pruner, source_id: int, since: float) -> int:
+def compact_versions(pruner: Pruner, source_id: int, since: float) -> int:
     """Of a source or a shared table, those that ended before then. Returns how many went."""
     record = (
         versions.c.source_id == source_id,
@@ -36,7 +36,7 @@ def fold(pruner: Pruner, source_id: int, since: float) -> int:
     )
     count = 0
     with pruner.database.read() as reading:
-        folds = _folds(reading, source_id, since)
+        folds = _redundant_versions(reading, source_id, since)
         for batch in batches(folds, _BATCH):
             count += len(batch)
             if pruner.write:
@@ -46,7 +46,7 @@ def fold(pruner: Pruner, source_id: int, since: float) -> int:
     return count
 
 
-def _folds(conn: Connection, source_id: int, since: float) -> Iterator[dict[str, Any]]:
+def _redundant_versions(conn: Connection, source_id: int, since: float) -> Iterator[dict[str, Any]]:
     edits = _edits(conn, source_id)
     order = (versions.c.table_name, versions.c.record_id, versions.c.since)
     query = (
@@ -58,7 +58,7 @@ def _folds(conn: Connection, source_id: int, since: float) -> Iterator[dict[str,
     for (table, record), its in groupby(stream(conn, query), attrgetter("table_name", "record_id")):
         kept = before = None
         for one, after in pairwise(its):
-            if kept and _is_spare(before, one, after, edits):
+            if kept and _is_redundant(before, one, after, edits):
                 place = {"table": table, "record": record, "kept": kept.since}
                 yield place | {"quiet": one.since, "end": one.until}
             else:
@@ -66,7 +66,7 @@ def _folds(conn: Connection, source_id: int, since: float) -> Iterator[dict[str,
             before = one
 
 
-def _is_spare(before: Any, one: Any, after: Any, edits: Sequence[int]) -> bool:
+def _is_redundant(before: Any, one: Any, after: Any, edits: Sequence[int]) -> bool:
     return (
         one.change is None
         and after.change is None
@@ -79,14 +79,14 @@ def _is_spare(before: Any, one: Any, after: Any, edits: Sequence[int]) -> bool:
 def _horizon(conn: Connection, source_id: int, since: float) -> int:
     """What was visible just before this publication stays, and all that came later."""
     # A shared table that lags still names the versions that it was built from.
-    bases = (one.basis.publications for one in sharing.every_one(conn).values())
+    bases = (one.basis.publications for one in sharing.tables_by_name(conn).values())
     in_use = [basis[source_id] + 1 for basis in bases if source_id in basis]
-    return min([needs.first_to_undo(conn, source_id, since), *in_use])
+    return min([gc_roots.first_to_undo(conn, source_id, since), *in_use])
 
 
 def _edits(conn: Connection, source_id: int) -> list[int]:
     """Its publications that may track other fields than the one before: their versions stay."""
-    is_shared = any(one.id == source_id for one in sharing.every_one(conn).values())
+    is_shared = any(one.id == source_id for one in sharing.tables_by_name(conn).values())
     definers = {one.source_id for one in sharing.declarations(conn)} if is_shared else {source_id}
     query = (
         select(publications.c.id, publications.c.source_id, publications.c.undoes, runs.c.revision)

@@ -14,12 +14,12 @@ from thresher.model.errors import AlreadyRunning
 from thresher.store import schema, sources
 from thresher.store.accounts import saved
 from thresher.store.database import Database, batches, now, stream
+from thresher.store.maintenance import gc_roots
+from thresher.store.maintenance.gc_roots import GcRoots
 from thresher.store.runs import is_of_kind
 from thresher.store.schema import attempts, hosts, jobs, log, queues, runs, skips, spending
 from thresher.store.schema.report_tables import quality_reports, rollup_marks
 from thresher.store.sources import StoredSource
-from thresher.store.upkeep import needs
-from thresher.store.upkeep.needs import Needs
 
 _BATCH = 1_000
 _DAY = 86_400
@@ -27,7 +27,7 @@ _DAY = 86_400
 Transaction = Callable[[], AbstractContextManager[Connection]]
 
 
-class Lull:
+class IdleGuard:
     """A time in which no run of a source is live, and none begins or publishes.
 
     What gc works out during a lull holds for as long as it lasts. Raises AlreadyRunning.
@@ -57,7 +57,7 @@ class Lull:
         return *found, sources.by_id(conn, self._source.id).publication
 
 
-class DownloadLull:
+class DownloadIdleGuard:
     """A time in which no run that may download is live, and none begins."""
 
     def __init__(self, database: Database, may_download: Callable[[str, bytes], bool]) -> None:
@@ -106,7 +106,7 @@ class Pruner:
     database: Database
     write: Transaction | None  # None only counts
 
-    def sweep(self, keys: Any, *columns: Any, under: Any = None) -> int:
+    def delete(self, keys: Any, *columns: Any, under: Any = None) -> int:
         """Delete the rows that the query names by these columns, and those `under` each."""
         named = [column == bindparam(f"key_{n}") for n, column in enumerate(columns)]
         count = 0
@@ -124,13 +124,13 @@ class Pruner:
         return count
 
 
-def spare_runs(conn: Connection, source_id: int, before: float, *, rolled_up: bool) -> list[int]:
+def prunable_runs(conn: Connection, source_id: int, before: float, *, rolled_up: bool) -> list[int]:
     """Those that ended before then, and have something left to prune."""
     has_rows = (exists().where(table.c.run_id == runs.c.id) for table in (jobs, skips, queues, log))
     query = select(runs.c.id).where(
         runs.c.source_id == source_id,
         runs.c.ended_at < before,
-        runs.c.id.not_in(needs.kept_runs(conn, source_id)),
+        runs.c.id.not_in(gc_roots.kept_runs(conn, source_id)),
         or_(*has_rows),
     )
     if rolled_up:
@@ -142,27 +142,27 @@ def prune_run(pruner: Pruner, source_id: int, run_id: int) -> int:
     """Returns how many jobs went."""
     for table in (skips, queues, log):
         keys = table.primary_key
-        pruner.sweep(select(*keys).where(table.c.run_id == run_id), *keys)
+        pruner.delete(select(*keys).where(table.c.run_id == run_id), *keys)
     own = select(jobs.c.id).where(jobs.c.run_id == run_id)
-    spare = own.except_(needs.jobs_of_open_letters(source_id))
-    return pruner.sweep(spare, jobs.c.id, under=attempts.c.job_id)
+    spare = own.except_(gc_roots.jobs_of_open_letters(source_id))
+    return pruner.delete(spare, jobs.c.id, under=attempts.c.job_id)
 
 
-def prune_archive(pruner: Pruner, needed: Needs) -> dict[str, int]:
+def prune_archive(pruner: Pruner, needed: GcRoots) -> dict[str, int]:
     """A row goes before those that it names, so that a kill leaves none dangling."""
     pages, extractions, published = schema.pages, schema.extractions, schema.published_pages
     for keys, columns in saved.unkept(needed.source_id):
-        pruner.sweep(keys, *columns)
+        pruner.delete(keys, *columns)
     counts = {
-        "page_changes": pruner.sweep(needed.spare_page_changes(), schema.page_changes.c.id),
-        "pages": pruner.sweep(needed.spare_pages(), pages.c.source_id, pages.c.id),
-        "extractions": pruner.sweep(
-            needed.spare_extractions(), extractions.c.id, under=schema.parts.c.extraction_id
+        "page_changes": pruner.delete(needed.unneeded_page_changes(), schema.page_changes.c.id),
+        "pages": pruner.delete(needed.unneeded_pages(), pages.c.source_id, pages.c.id),
+        "extractions": pruner.delete(
+            needed.unneeded_extractions(), extractions.c.id, under=schema.parts.c.extraction_id
         ),
-        "captures": pruner.sweep(needed.spare_captures(), schema.captures.c.id),
+        "captures": pruner.delete(needed.unneeded_captures(), schema.captures.c.id),
     }
-    pruner.sweep(needed.spare_published_pages(), *published.primary_key)
-    pruner.sweep(needed.spare_doubts(), *schema.doubts.primary_key)
+    pruner.delete(needed.unneeded_published_pages(), *published.primary_key)
+    pruner.delete(needed.unneeded_doubts(), *schema.doubts.primary_key)
     return counts
 
 
@@ -170,8 +170,8 @@ def prune_ledgers(pruner: Pruner, before: float) -> dict[str, int]:
     calls = select(spending.c.id).where(spending.c.day < int(before // _DAY))
     reports = select(quality_reports.c.id).where(quality_reports.c.at < before)
     return {
-        "spending": pruner.sweep(calls, spending.c.id),
-        "reports": pruner.sweep(reports, quality_reports.c.id),
+        "spending": pruner.delete(calls, spending.c.id),
+        "reports": pruner.delete(reports, quality_reports.c.id),
     }
 
 

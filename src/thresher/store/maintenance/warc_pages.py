@@ -22,7 +22,7 @@ _PAGE = (
 )
 
 
-class Standing(msgspec.Struct, frozen=True, omit_defaults=True):
+class ArchivedPage(msgspec.Struct, frozen=True, omit_defaults=True):
     """A page on a capture. With a kind, a replay reads it even if no link leads there."""
 
     id: Annotated[bytes, msgspec.Meta(min_length=16, max_length=16)]
@@ -33,21 +33,21 @@ class Standing(msgspec.Struct, frozen=True, omit_defaults=True):
     checked_at: float = 0
 
 
-class Claim(NamedTuple):
-    page: Standing
+class ImportedCapture(NamedTuple):
+    page: ArchivedPage
     capture: Capture
     is_new: bool
 
 
-def standings(conn: Connection, source_id: int) -> Iterator[tuple[bytes, Standing]]:
+def archived_pages(conn: Connection, source_id: int) -> Iterator[tuple[bytes, ArchivedPage]]:
     """Each with its capture's id. A request's headers may be credentials, so they stay here."""
     same = (published_pages.c.source_id == source_id, published_pages.c.page == pages.c.id)
     is_published = exists().where(*same, published_pages.c.until.is_(None)).label("is_published")
     own = (pages.c.source_id == source_id, pages.c.capture_id.is_not(None))
     for row in stream(conn, select(pages, is_published).where(*own)):
-        request = msgspec.structs.replace(rows.request_in(row), headers=())
+        request = msgspec.structs.replace(rows.to_request(row), headers=())
         kind, context = (row.page_kind, row.context or "") if row.is_published else ("", "")
-        page = Standing(row.id, request, kind, context, row.depth, row.checked_at or 0)
+        page = ArchivedPage(row.id, request, kind, context, row.depth, row.checked_at or 0)
         yield row.capture_id, page
 
 
@@ -56,10 +56,10 @@ def is_unclosed(conn: Connection, segment: str) -> bool:
     return state in ("open", "sealed")
 
 
-def capture(conn: Connection, id: bytes) -> tuple[int, Capture] | None:
+def find_capture(conn: Connection, id: bytes) -> tuple[int, Capture] | None:
     """With its source's id."""
     row = conn.execute(_CAPTURE, {"the_capture": id}).first()
-    found = row and rows.capture_in(row)
+    found = row and rows.to_capture(row)
     return (row.capture_source_id, found) if row and found else None
 
 
@@ -68,11 +68,11 @@ def captures_near(conn: Connection, source_id: int, url: str, at: float) -> list
     since, until = (max(int((at + step) * 1000), 0).to_bytes(6, "big") for step in (-1, 1))
     own = (captures.c.source_id == source_id, captures.c.url == url)
     query = select(*rows.CAPTURE_COLUMNS).where(captures.c.id.between(since, until), *own)
-    found = filter(None, map(rows.capture_in, conn.execute(query)))
+    found = filter(None, map(rows.to_capture, conn.execute(query)))
     return sorted(found, key=lambda one: abs(one.fetched_at - at))
 
 
-def adopt(conn: Connection, run: Run, claim: Claim, at: float) -> bool:
+def adopt(conn: Connection, run: Run, claim: ImportedCapture, at: float) -> bool:
     """Put the page on this capture, unless it has been seen since. Returns whether it changed."""
     page, capture = claim.page, claim.capture
     this = {"the_source": run.source_id, "the_page": page.id}
