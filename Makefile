@@ -27,7 +27,7 @@ TESTS ?= $(addprefix tests/,cli compatibility extract fetch model platforms publ
 # The tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-services test-newest test-lowest test-wheels services torture keep-release lint bench lock
+.PHONY: demo test test-services test-newest test-lowest test-wheels services torture keep-release lint docs bench lock
 .PHONY: infra-up infra-down infra-logs infra-reset migrate migrate-new migrate-down migrate-history
 
 demo: .venv/base
@@ -82,6 +82,9 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+docs: .venv/dev
+	$(BIN)/mkdocs build
 
 # make bench PARTS="shop hosts" OPTIONS="--rounds 5 --scale 0.1 --skip-slow"
 bench: .venv/dev

@@ -1,5 +1,5 @@
 # Every process reports the same figures from the database, so a rule takes their `max` over
-# processes and never their sum. docs/runbook.md has a heading for each alert.
+# processes and never their sum. docs/guides/monitoring.md has a heading for each alert.
 groups:
   - name: thresher-processes
     rules:

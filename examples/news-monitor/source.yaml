@@ -1,4 +1,4 @@
-# Articles on energy, from any number of feeds. Manual: docs/examples/news-monitor.md
+# Articles on energy, from any number of feeds. Manual: docs/guides/feeds.md
 name: news-monitor
 feeds:                                  # RSS, Atom or JSON Feed; a dead one spoils no other
   - https://news.example/feeds/world.rss

@@ -1,4 +1,4 @@
-# Licences, their PDF decisions, and fees from spreadsheets. Manual: docs/examples/public-register.md
+# Licences, their PDF decisions, and fees from spreadsheets. Manual: docs/guides/files.md
 name: public-register
 start: https://register.example/licences
 locale: en-GB

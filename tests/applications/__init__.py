@@ -1,4 +1,4 @@
-"""Real web applications to collect from, one in each folder. See docs/applications.md."""
+"""Real web applications to collect from, one in each folder. See docs/contributing.md."""
 
 import pkgutil
 from importlib import import_module

@@ -51,5 +51,5 @@ def test_a_reset_asks_first(checkout, answer):
 
 def test_the_runbook_has_a_heading_for_each_alert():
     groups = YAML(typ="safe").load(ROOT / "deploy" / "prometheus" / "alerts.yml")["groups"]
-    headings = re.findall(r"^### (\w+)$", (ROOT / "docs" / "runbook.md").read_text(), re.M)
+    headings = re.findall(r"^### (\w+)$", (ROOT / "docs/guides/monitoring.md").read_text(), re.M)
     assert sorted(headings) == sorted(rule["alert"] for one in groups for rule in one["rules"])

@@ -150,7 +150,7 @@ def test_relative_times_count_from_the_fetch(read):
 
 
 def test_the_manuals_table_of_numbers_is_true(read):
-    manual = (Path(__file__).parents[2] / "docs/values.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/finders.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `(.*)` \| (\S+) \| (\S+) \| (\S+) \|$", manual, re.MULTILINE)
     assert rows
     for text, *cells in rows:

@@ -5,12 +5,14 @@ import pytest
 
 from thresher.demo.site import serve
 
+from support.manual import DEMO_SITE
+
 
 @pytest.fixture
 def here(project):
     """Serves the demo site, and points a text from the manual at it."""
     with serve() as origin:
-        yield lambda text: text.replace("http://127.0.0.1:8765", origin)
+        yield lambda text: text.replace(DEMO_SITE, origin)
 
 
 @pytest.fixture

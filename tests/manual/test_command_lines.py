@@ -56,7 +56,7 @@ def check_thresher(words, is_whole):
         name, *words = words
         assert name in command.commands
         command = command.commands[name]
-    if is_whole:
+    if is_whole and "--help" not in words:
         command.make_context("thresher", words)
     else:
         assert flags_in(words) <= flags(command) | {"--help"}
@@ -125,20 +125,20 @@ def test_the_reference_has_each_command_in_its_section_with_exactly_its_flags():
     listed = {}
     for title, members in SECTIONS.items():
         in_section = {}
-        for [usage], _, named in manual.rows(f"docs/commands.md#{manual.anchor(title)}"):
+        for [usage], _, named in manual.rows(f"docs/reference/commands.md#{manual.anchor(title)}"):
             in_section[re.match(r"[a-z]+( [a-z]+)?", usage)[0]] = flags_in(named)
         names = [getattr(one, "__name__", None) or one.info.name for one in members]
         assert list(dict.fromkeys(name.split()[0] for name in in_section)) == names
         listed |= in_section
-    of_run = manual.rows("docs/commands.md#flags-of-run")
+    of_run = manual.rows("docs/reference/commands.md#flags-of-run")
     listed["run"] = flags_in(span for row in of_run for span in row[0])
     assert listed == {name: flags(command) for name, command in commands()}
 
 
 def test_every_extra_and_make_target_is_documented():
-    assert {name for row in manual.rows("docs/install.md") for name in row[0]} == {*EXTRAS}
-    tables = manual.rows("docs/contributing.md#contributing")
-    tables += manual.rows("docs/deploy.md#make-targets")
+    assert {name for row in manual.rows("docs/index.md#install") for name in row[0]} == {*EXTRAS}
+    tables = manual.rows("docs/contributing.md#make-targets")
+    tables += manual.rows("docs/guides/fleet.md#make-targets")
     assert {span.removeprefix("make ").split()[0] for row in tables for span in row[0]} == TARGETS
 
 

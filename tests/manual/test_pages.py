@@ -7,9 +7,10 @@ import tomllib
 import pytest
 
 from support import manual
-from support.manual import PAGES, ROOT
+from support.manual import GUIDES, PAGES, ROOT
 
 PACKAGE = ROOT / "src" / "thresher"
+TEXT_FILES = (".py", ".md", ".yaml", ".yml", ".html")
 
 
 def targets(page):
@@ -28,6 +29,16 @@ def test_links_and_anchors_lead_somewhere(page):
 
 def test_the_readme_links_to_every_page():
     assert set(PAGES[1:]) - {path for path, _ in targets("README.md")} == set()
+
+
+def test_the_home_page_links_to_every_guide():
+    assert set(GUIDES) - {path for path, _ in targets("docs/index.md")} == set()
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_no_two_headings_have_one_anchor(page):
+    """The site and the repository would number them differently."""
+    assert len(set(manual.anchors(page))) == len(manual.anchors(page))
 
 
 def test_every_block_is_of_a_kind_that_is_run_or_checked():
@@ -66,8 +77,19 @@ def test_the_architecture_has_the_parts_of_a_large_folder(folder):
 
 
 def test_the_files_that_pages_name_exist():
-    tops = "|".join(["tests", "bench", "docs", "src", *(one.name for one in PACKAGE.iterdir())])
+    folders = ["tests", "bench", "docs", "src", "deploy", "examples"]
+    tops = "|".join([*folders, *(path.name for path in PACKAGE.iterdir())])
     named = {span for page in PAGES for span in manual.spans(page)}
-    paths = [span for span in named if re.fullmatch(rf"({tops})/[\w/.]*\w", span)]
+    named -= {"deploy/.env", "deploy/sources.env"}  # the reader writes these
+    paths = [span for span in named if re.fullmatch(rf"({tops})/[\w/.-]*\w", span)]
     assert paths
     assert [one for one in paths if not ((ROOT / one).exists() or (PACKAGE / one).exists())] == []
+
+
+def test_the_pages_that_other_files_name_exist():
+    folders = ("src", "deploy", "examples", "bench")
+    files = [path for folder in folders for path in (ROOT / folder).rglob("*")]
+    texts = [path.read_text("utf-8") for path in files if path.suffix in TEXT_FILES]
+    named = {page for text in texts for page in re.findall(r"docs/[\w/-]+\.md", text)}
+    assert named
+    assert named - set(PAGES) == set()

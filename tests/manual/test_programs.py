@@ -17,13 +17,15 @@ from support.clickhouse import ClickHouse
 from support.reflowing import HOLDING, Shelf
 from support.site import links, product
 
+SUMMARY = "docs/reference/commands.md#the-summary-of-a-run"
 TESTED = set()
 
 
-def example(language, page):
+def example(language, place):
     """A fixture of that block's text, which also marks the block as tested."""
-    TESTED.add((language, page))
-    return pytest.mark.parametrize("text", [manual.only(language, page)], ids=[page])
+    [block] = manual.blocks(language, place)
+    TESTED.add(block)
+    return pytest.mark.parametrize("text", [block.text], ids=[place])
 
 
 def run_python(text):
@@ -36,28 +38,28 @@ def shape(value):
     return [(key, shape(one)) for key, one in value.items()] if isinstance(value, dict) else None
 
 
-@example("python", "docs/python.md")
+@example("python", "docs/reference/python.md#")
 def test_a_program_runs_a_source_and_reads_it(demo_shop, capsys, text):
     run_python(text)
     assert capsys.readouterr().out.startswith("TF-1001 4.50\n")
 
 
-@example("python", "docs/testing.md")
+@example("python", "docs/guides/drafting.md")
 def test_the_example_of_a_test_passes(demo_shop, text):
     [test] = [value for name, value in run_python(text).items() if name.startswith("test_")]
     test()
 
 
-@example("python", "docs/parsers.md")
+@example("python", "docs/reference/python.md#write-a-parser")
 def test_the_parser_gives_rows_and_links(project, text):
     Path("shop_parser.py").write_text(text)
-    Path("shop.yaml").write_text(manual.only("yaml", "docs/parsers.md"))
+    Path("shop.yaml").write_text(manual.only("yaml", "docs/reference/python.md#write-a-parser"))
     html = "<h1>Flour</h1><li>R1 | 2.50</li><a rel=next href=/2>"
     page = thresher.parse(thresher.load("shop.yaml"), html)
     assert (len(page.records), len(page.links), page.dead) == (1, 1, [])
 
 
-@example("python", "docs/warc.md")
+@example("python", "docs/reference/storage.md")
 def test_warcio_lists_the_archive(project, site, capsys, text):
     site.stock(1)
     thresher.run(project.source(site))
@@ -65,7 +67,7 @@ def test_warcio_lists_the_archive(project, site, capsys, text):
     assert f"{site.url}/p/1 200 {len(product('S1'))}\n" in capsys.readouterr().out
 
 
-@example("python", "docs/adding-a-level.md")
+@example("python", "docs/reference/python.md#add-a-fetch-level")
 def test_another_package_adds_a_level(project, site, monkeypatch, text):
     package = project.folder / "packages" / "mirror-1.0.dist-info"
     package.mkdir(parents=True)
@@ -82,14 +84,16 @@ def test_another_package_adds_a_level(project, site, monkeypatch, text):
 
 
 def test_the_query_of_a_view_finds_the_demos_cheap_products(demo_shop):
-    program, database, query = shlex.split(manual.only("sh", "docs/storage.md"))
+    program, database, query = shlex.split(
+        manual.only("sh", "docs/guides/export.md#query-with-sql")
+    )
     thresher.run(demo_shop)
     with closing(sqlite3.connect(database)) as connection:
         assert (program, connection.execute(query).fetchall()) == ("sqlite3", [("TF-1001", 4.5)])
 
 
 @pytest.mark.services
-@example("sql", "docs/clickhouse.md")
+@example("sql", "docs/guides/monitoring.md")
 def test_the_query_of_the_fetch_log_counts_fetches_and_errors(project, site, monkeypatch, text):
     site.stock(2)
     site["/p/2"] = 400
@@ -101,7 +105,7 @@ def test_the_query_of_the_fetch_log_counts_fetches_and_errors(project, site, mon
 
 
 @pytest.mark.services
-@example("promql", "docs/monitoring.md")
+@example("promql", "docs/guides/monitoring.md")
 def test_the_query_of_the_metrics_is_promql(tmp_path, text):
     rules = tmp_path / "rules.yml"
     group = {"name": "manual", "rules": [{"record": "query", "expr": text}]}
@@ -109,23 +113,23 @@ def test_the_query_of_the_metrics_is_promql(tmp_path, text):
     subprocess.run([servers.need("promtool"), "check", "rules", rules], check=True)
 
 
-@example("json", "docs/runs.md")
+@example("json", SUMMARY)
 def test_a_summary_starts_with_those_keys(project, site, text):
     site.stock(1)
     shown = shape(json.loads(text))
     assert shape(thresher.run(project.source(site)).to_dict())[: len(shown)] == shown
 
 
-def test_the_page_of_runs_explains_every_other_key_of_a_summary(project, site):
+def test_the_reference_explains_every_other_key_of_a_summary(project, site):
     site.stock(1)
-    explained = {*json.loads(manual.only("json", "docs/runs.md"))}
-    explained |= {key for row in manual.rows("docs/runs.md#the-summary") for key in row[0]}
+    explained = {*json.loads(manual.only("json", SUMMARY))}
+    explained |= {key for row in manual.rows(SUMMARY) for key in row[0]}
     real = thresher.run(project.source(site)).to_dict()
     assert {key.partition(".")[0] for key in explained} - {*real} == set()
     assert {*real} - explained == set()
 
 
-@example("json", "docs/coverage.md")
+@example("json", "docs/explanation/trust.md")
 def test_a_gap_has_the_keys_that_are_shown(project, site, text):
     shown = json.loads(text)
     shelf = Shelf(site)
@@ -137,7 +141,7 @@ def test_a_gap_has_the_keys_that_are_shown(project, site, text):
     assert (gap["cause"], gap["reason"]) == (told["cause"], told["reason"])
 
 
-@example("json", "docs/history.md")
+@example("json", "docs/guides/export.md")
 def test_a_change_has_those_keys(project, site, text):
     site.stock(2)
     thresher.run(source := project.source(site))
@@ -147,7 +151,7 @@ def test_a_change_has_those_keys(project, site, text):
     assert shape(change) == shape(json.loads(text))
 
 
-@example("json", "docs/events.md")
+@example("json", "docs/reference/events.md")
 def test_a_webhooks_message_has_those_keys(project, site, new_site, monkeypatch, text):
     receiver = new_site()
     receiver["*"] = 204
@@ -163,6 +167,4 @@ def test_a_webhooks_message_has_those_keys(project, site, new_site, monkeypatch,
 
 def test_no_such_block_is_left_out():
     languages = ("python", "sql", "promql", "json")
-    assert {
-        (one.language, one.page) for one in manual.blocks() if one.language in languages
-    } == TESTED
+    assert {block for block in manual.blocks() if block.language in languages} == TESTED

@@ -24,11 +24,12 @@ CHANCE = {
     r" +$": "",
 }
 SCENES = {}
+TUTORIAL = "docs/tutorial.md"
 
 
-def scene(page):
-    """Sets up what the reader of that page has by then. It may return more that is chance."""
-    return lambda function: SCENES.setdefault(page, function)
+def scene(place):
+    """Sets up what the reader of that section has by then. It may return more that is chance."""
+    return lambda function: SCENES.setdefault(place, function)
 
 
 def stock(site, html, count=30):
@@ -36,17 +37,17 @@ def stock(site, html, count=30):
     site.pages |= {f"/p/{number}": html(number) for number in range(count)}
 
 
-@scene("README.md")
+@scene("README.md#")
 def _(project, fixture):
     Path("grain.yaml").write_text(fixture("here")(manual.only("yaml", "README.md")))
 
 
-@scene("docs/dead-letters.md")
+@scene("docs/guides/failures.md#")
 def _(project, fixture):
     thresher.run(fixture("demo_shop"))
 
 
-@scene("docs/testing.md")
+@scene("docs/guides/drafting.md#test-a-source-offline")
 def _(project, fixture):
     source, url = fixture("demo_shop"), "http://127.0.0.1:8765/shop/products/amber-wheat"
     thresher.run(source, url=[fixture("here")(url)])
@@ -54,13 +55,13 @@ def _(project, fixture):
     source.write_text(source.read_text().replace("name: h1", "name: main .eyebrow"))
 
 
-@scene("docs/schedules.md")
+@scene("docs/guides/schedules.md#")
 def _(project, fixture):
-    fixture("site").stock(3)
-    project.source(fixture("site"), schedule="6h")
+    source = manual.only("yaml", "docs/guides/schedules.md#")
+    Path("shop.yaml").write_text(fixture("here")(source))
 
 
-@scene("docs/checks.md")
+@scene("docs/guides/failures.md#decide-on-a-held-run")
 def _(project, fixture):
     site, fields = fixture("site"), {"sku": ".sku", "brand": {"css": ".brand", "required": False}}
     pages = SHOP_PAGES | {"product": {"match": "/p/", "record": {"key": "sku", "fields": fields}}}
@@ -70,7 +71,7 @@ def _(project, fixture):
     return {r"/p/\d+": "/p/N"}
 
 
-@scene("docs/suspects.md")
+@scene("docs/guides/failures.md#accept-or-reject-suspect-values")
 def _(project, fixture):
     site, fields = fixture("site"), {"sku": ".sku", "price": {"css": ".price", "type": "decimal"}}
     pages = SHOP_PAGES | {"product": {"match": "/p/", "record": {"key": "sku", "fields": fields}}}
@@ -79,7 +80,7 @@ def _(project, fixture):
     stock(site, lambda n: f"<p class=sku>S{n}<p class=price>${(9 + n) * 1.27:.2f}")
 
 
-@scene("docs/repair.md")
+@scene("docs/guides/drafting.md#repair-a-source-after-a-redesign")
 def _(project, fixture):
     def page(number, name, cut):
         price = f"<p class={name}>{20 + number - cut}.50"
@@ -97,7 +98,7 @@ def _(project, fixture):
     return {r"; \d+ look.* real change.*": "", r"\b\d+\b": "N"}
 
 
-@scene("docs/shared-tables.md")
+@scene("docs/guides/shared-tables.md#decide-on-near-matches")
 def _(project, fixture):
     site, shared = fixture("site"), {"table": "products", "match": ["brand", "model"]}
     record = {"key": "model", "fields": {"brand": "b", "model": "i"}, "shared": shared}
@@ -122,10 +123,8 @@ def without(chance, text):
     return text
 
 
-@pytest.mark.parametrize("block", manual.blocks("console"), ids=str)
-def test_a_session_prints_what_the_page_shows(project, request, block):
-    """A line of three dots stands for any lines."""
-    chance = CHANCE | (SCENES[block.page](project, request.getfixturevalue) or {})
+def play(project, block, chance):
+    """Run each command of a session. In what it should print, three dots stand for any lines."""
     for step in re.split(r"^\$ ", block.text, flags=re.MULTILINE)[1:]:
         line, _, shown = step.partition("\n")
         real = without(chance, printed(project, shlex.split(line)))
@@ -133,17 +132,25 @@ def test_a_session_prints_what_the_page_shows(project, request, block):
         assert re.fullmatch(pattern, real), real
 
 
-def test_the_walk_through_works_as_written(project, here):
-    source, results = Path("grain.yaml"), {}
-    for block in manual.blocks(page="docs/adding-a-source.md"):
-        if block.language == "sh":
-            for line in here(block.text).splitlines():
-                words = shlex.split(line, comments=True)[1:]
-                results[" ".join(words)] = project.cli(*words)
-        elif source.exists():
-            assert len(project.dead("grain")) == 2
+@pytest.mark.parametrize(
+    "block", [block for block in manual.blocks("console") if block.page != TUTORIAL], ids=str
+)
+def test_a_session_prints_what_the_page_shows(project, request, block):
+    play(project, block, CHANCE | (SCENES[block.place](project, request.getfixturevalue) or {}))
+
+
+def test_the_tutorial_works_as_written(project, here):
+    source = Path("grain.yaml")
+    for block in manual.blocks(place=TUTORIAL):
+        if block.language == "console":
+            play(project, block, CHANCE | {r"^1\d passed": "N passed"})  # `freeze` takes a sample
+        elif block.language == "yaml" and block.text.startswith(" "):
             source.write_text(re.sub(r" +price: .*\n", block.text, source.read_text()))
-        else:
-            source.write_text(here(block.text))
+        elif block.language == "yaml":
+            with source.open("a") as file:
+                file.write(here(block.text))
     assert len(project.dead("grain")) == 1
-    assert results["run grain"].stderr.count("grain, run 3: partial") == 1
+    Path("grain.csv").unlink()
+    for command in manual.blocks("sh", TUTORIAL)[-1].text.split("&&"):  # the line for cron
+        project.cli(*shlex.split(command)[1:])
+    assert len(Path("grain.csv").read_text().splitlines()) == 36

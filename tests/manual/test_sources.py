@@ -17,38 +17,38 @@ from support.manual import PAGES, ROOT
 
 SCHEMA = json_schema()
 SECTIONS = {"Top": SCHEMA, **SCHEMA["$defs"]}
-FINDERS = ["docs/finders.md#finding-a-value"]
+FINDERS = ["docs/reference/finders.md#finders"]
 
 # Where the keys of each section of a source are explained.
 PLACES = {
-    "Top": ["docs/sources.md#top-level"],
-    "Start": ["docs/sources.md#requests"],
-    "Fetch": ["docs/sources.md#fetch"],
-    "PageKind": ["docs/sources.md#kinds-of-page"],
-    "Record": ["docs/sources.md#records"],
-    "Limits": ["docs/sources.md#top-level"],
+    "Top": ["docs/reference/sources.md#top-level"],
+    "Start": ["docs/reference/sources.md#requests"],
+    "Fetch": ["docs/reference/sources.md#fetch"],
+    "PageKind": ["docs/reference/sources.md#kinds-of-page"],
+    "Record": ["docs/reference/sources.md#records"],
+    "Limits": ["docs/reference/sources.md#top-level"],
     "FieldFinder": FINDERS,
-    "Field": [*FINDERS, "docs/values.md#values", "docs/values.md#types", "docs/values.md#rules"],
-    "Each": [*FINDERS, "docs/sources.md#records"],
+    "Field": [*FINDERS, "docs/reference/finders.md#types", "docs/reference/finders.md#rules"],
+    "Each": [*FINDERS, "docs/reference/sources.md#records"],
     "Follow": FINDERS,
-    "Join": [*FINDERS, "docs/examples/price-monitor.md"],
-    "Sign": [*FINDERS, "docs/finders.md#verdicts"],
-    "Browser": ["docs/browser.md#getting-a-browser"],
-    "Click": ["docs/browser.md#more-rows"],
-    "Repeat": ["docs/browser.md#more-rows"],
-    "Tls": ["docs/certificates.md#a-private-authority-or-a-client-certificate"],
-    "Checks": ["docs/checks.md#checks-held-runs-and-quarantine"],
-    "Entries": ["docs/examples/news-monitor.md#feeds"],
-    "Index": ["docs/sitemaps.md#sitemaps"],
-    "Login": ["docs/examples/supplier-portal.md"],
-    "OAuth2": ["docs/examples/json-api.md#tokens"],
-    "Paginate": ["docs/examples/json-api.md#paginate"],
-    "TotalHeader": ["docs/examples/json-api.md#paginate"],
-    "Watermark": ["docs/examples/json-api.md#watermark"],
-    "Revisit": ["docs/revisits.md#revisits"],
-    "Schedule": ["docs/schedules.md#writing-a-schedule"],
-    "Scrapfly": ["docs/providers.md#settings"],
-    "Share": ["docs/shared-tables.md#shared-tables"],
+    "Join": [*FINDERS, "docs/guides/listings.md#join-a-row-to-its-own-page"],
+    "Sign": [*FINDERS, "docs/reference/finders.md#verdicts"],
+    "Browser": ["docs/guides/javascript.md#set-up-a-browser"],
+    "Click": ["docs/guides/javascript.md#load-more-rows"],
+    "Repeat": ["docs/guides/javascript.md#load-more-rows"],
+    "Tls": ["docs/guides/login.md#use-a-private-authority-or-a-client-certificate"],
+    "Checks": ["docs/guides/failures.md#tune-the-checks"],
+    "Entries": ["docs/guides/feeds.md#choose-feeds-and-entries"],
+    "Index": ["docs/guides/feeds.md#follow-a-sitemap"],
+    "Login": ["docs/guides/login.md#describe-the-login-form"],
+    "OAuth2": ["docs/guides/json-api.md#authenticate"],
+    "Paginate": ["docs/guides/json-api.md#page-through-the-results"],
+    "TotalHeader": ["docs/guides/json-api.md#page-through-the-results"],
+    "Watermark": ["docs/guides/json-api.md#fetch-only-what-is-new"],
+    "Revisit": ["docs/guides/schedules.md#revisit-pages-only-when-they-are-due"],
+    "Schedule": ["docs/guides/schedules.md#write-a-schedule"],
+    "Scrapfly": ["docs/guides/blocked.md#use-a-paid-provider"],
+    "Share": ["docs/guides/shared-tables.md#set-the-priority-and-the-match"],
 }
 
 
@@ -115,7 +115,9 @@ def check(text):
 @pytest.fixture
 def files_beside(project):
     shutil.copy(ROOT / "examples/postcode-search/postcodes.csv", ".")
-    Path("shop_parser.py").write_text(manual.only("python", "docs/parsers.md"))
+    Path("shop_parser.py").write_text(
+        manual.only("python", "docs/reference/python.md#write-a-parser")
+    )
 
 
 @pytest.mark.parametrize("block", manual.blocks("yaml"), ids=str)

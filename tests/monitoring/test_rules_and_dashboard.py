@@ -94,7 +94,7 @@ def test_every_metric_and_label_that_is_named_is_served(scraped):
 @pytest.mark.services
 def test_what_is_served_passes_promtool_and_is_in_the_manual(scraped):
     promtool("check", "metrics", input=scraped.text)
-    page = (ROOT / "docs" / "monitoring.md").read_text()
+    page = (ROOT / "docs/reference/events.md").read_text()
     names = re.findall(r"^# TYPE thresher_(\w+)", scraped.text, re.MULTILINE)
     names += [rule["alert"] for rule in rules()]
     assert [name for name in names if f"`{name}`" not in page] == []

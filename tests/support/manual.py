@@ -14,14 +14,21 @@ PAGES = [
     "CHANGELOG.md",
     *sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("docs/**/*.md")),
 ]
+GUIDES = [page for page in PAGES if page.startswith("docs/guides/")]
+DEMO_SITE = "http://127.0.0.1:8765"
 
 
 @dataclass(frozen=True)
 class Block:
     page: str
+    section: str  # the anchor of the heading above it, or "" in the page's opening
     line: int
     language: str
     text: str
+
+    @property
+    def place(self):
+        return f"{self.page}#{self.section}"
 
     def __str__(self):
         return f"{self.page}:{self.line}"
@@ -53,7 +60,7 @@ def _inline(tokens, *types):
 
 
 def anchors(page):
-    return {anchor(b.content) for a, b in pairwise(_tokens(page)) if a.type == "heading_open"}
+    return [anchor(b.content) for a, b in pairwise(_tokens(page)) if a.type == "heading_open"]
 
 
 def links(page):
@@ -82,16 +89,25 @@ def rows(place, header=""):
     return found
 
 
-def blocks(language=None, page=None):
-    every = [
-        Block(name, token.map[0] + 1, token.info, token.content)
-        for name in ([page] if page else PAGES)
-        for token in _tokens(name)
-        if token.type in ("fence", "code_block")
+def _blocks_of(page):
+    section = ""
+    for token, following in pairwise([*_tokens(page), None]):
+        if token.type == "heading_open" and token.tag != "h1":
+            section = anchor(following.content)
+        elif token.type in ("fence", "code_block"):
+            yield Block(page, section, token.map[0] + 1, token.info, token.content)
+
+
+def blocks(language=None, place=None):
+    """The code blocks of every page, of `page`, of `page#anchor`, or of the opening: `page#`."""
+    return [
+        block
+        for page in PAGES
+        for block in _blocks_of(page)
+        if language in (None, block.language) and place in (None, page, block.place)
     ]
-    return [block for block in every if language in (None, block.language)]
 
 
-def only(language, page):
-    [block] = blocks(language, page)
+def only(language, place):
+    [block] = blocks(language, place)
     return block.text

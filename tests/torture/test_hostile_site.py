@@ -15,18 +15,18 @@ from support.hostile import content, payloads, replies, transport
 from support.hostile.trial import Case, HostCase, Trial
 from support.site import Reply, raw, redirect
 
-LIMITS = Path(__file__).parents[2] / "docs" / "limits.md"
+LIMITS = Path(__file__).parents[2] / "docs/reference/limits.md"
 NOT_UP_TO_A_SITE = (
     "A source file",
     "Values in a source",
     "Nesting in a source",
     "An input file",
     "A regular expression, with counts",
-    "What [`repair`]",
+    "What `repair`",
     "The search for a repair",
-    "A request to the [console]",
+    "A request to the console",
     "Failed logins",
-    "A [search]",
+    "A search's query",
     "Saved URLs",
 )
 only_in_full = pytest.mark.skipif(effort(True, False), reason="only in `make torture`")
@@ -44,7 +44,7 @@ def test_each_limit_that_a_site_can_reach_has_a_case():
     tables = [*vars(content).values(), *vars(transport).values()]
     cases = [one for table in tables for one in (table if isinstance(table, list) else [table])]
     tried = {case.limit for case in cases if isinstance(case, Case | HostCase) and case.limit}
-    rows = re.findall(r"^\| (.+?) \|", LIMITS.read_text(), re.MULTILINE)[1:]
+    rows = re.findall(r"^\| (?!What \|)(.+?) \|", LIMITS.read_text(), re.MULTILINE)
     untried = [row for row in rows if not row.startswith((*tried, *NOT_UP_TO_A_SITE))]
     assert not untried, "give each a Case with its `limit`, or list it in NOT_UP_TO_A_SITE"
     assert [limit for limit in tried if not any(row.startswith(limit) for row in rows)] == []

@@ -125,7 +125,7 @@ def test_dates(read_back, day, locale, width):
     WIDTHS,
 )
 def test_times(read_back, naive, zone, locale, width):
-    assume(Locale.parse(locale).language != "ee")  # docs/values.md states this limit
+    assume(Locale.parse(locale).language != "ee")  # docs/reference/finders.md states this limit
     utc = naive.replace(second=naive.second * (width != "short"), microsecond=0, tzinfo=UTC)
     text = dates.format_datetime(utc, width, ZoneInfo(zone), locale)
     read_back("times", utc, moment(read_datetime, zone), text, locale=locale)

@@ -1,4 +1,4 @@
-"""Every command, in the sections of `--help` and of docs/commands.md."""
+"""Every command, in the sections of `--help` and of docs/reference/commands.md."""
 
 from collections.abc import Callable
 from typing import Annotated, Any

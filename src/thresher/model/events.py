@@ -1,4 +1,4 @@
-"""The types of event in the outbox. docs/events.md gives the data of each."""
+"""The types of event in the outbox. docs/reference/events.md gives the data of each."""
 
 RUN_ENDED = "run.ended"  # the summary
 RUN_HELD = "run.held"  # the summary; only for a cause that no run is held for already

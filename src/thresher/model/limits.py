@@ -1,4 +1,4 @@
-"""The stated limits. docs/limits.md says what happens past each."""
+"""The stated limits. docs/reference/limits.md says what happens past each."""
 
 SOURCE_BYTES = 1_000_000
 SOURCE_NODES = 100_000  # with aliases expanded

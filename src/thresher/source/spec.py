@@ -1,4 +1,4 @@
-"""The format of a source file. docs/sources.md is its manual."""
+"""The format of a source file. docs/reference/sources.md is its manual."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self

@@ -62,7 +62,7 @@ class Case:
     reply: Callable  # of the trial, so that nothing large is made until it is needed
     says: str = ""
     gives: tuple[str, ...] = ()
-    limit: str = ""  # how its row in docs/limits.md starts
+    limit: str = ""  # how its row in docs/reference/limits.md starts
     says_at: dict = field(default_factory=dict)  # a level that has other words for it
     is_slow: bool = False  # left to the full run
 

@@ -1,4 +1,4 @@
-"""Firecrawl's v2 scrape API. docs/providers.md says how each of its replies is read."""
+"""Firecrawl's v2 scrape API. docs/reference/fetching.md says how each of its replies is read."""
 
 import asyncio
 import json

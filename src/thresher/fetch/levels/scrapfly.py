@@ -1,4 +1,4 @@
-"""Scrapfly's scrape API. docs/providers.md says how each of its replies is read."""
+"""Scrapfly's scrape API. docs/reference/fetching.md says how each of its replies is read."""
 
 from base64 import b64decode
 from collections.abc import Mapping
