@@ -27,7 +27,7 @@ def browser(services):
 def each_interception(request, monkeypatch):
     """Routes are what Camoufox is driven by. Chromium has them too."""
     if request.param == "routes":
-        monkeypatch.setattr(level, "by_devtools", level.by_routes)
+        monkeypatch.setattr(level, "intercept_with_devtools", level.intercept_with_routes)
 
 
 def test_a_page_is_answered_as_its_script_leaves_it(browser, site, each_interception):
@@ -82,7 +82,7 @@ def test_what_the_timeout_finds(browser, site):
     site["/hung"] = script("while (true);")
     empty, half, silent, hung = browser.together(
         browser.send(f"{site.url}/empty", until="rows", times_out=lambda visit: visit.document),
-        browser.send(f"{site.url}/half", until="rows", times_out=lambda visit: visit.traffic.calls),
+        browser.send(f"{site.url}/half", until="rows", times_out=lambda visit: visit.network.calls),
         browser.send(f"{site.url}/silent", timeout=1),
         browser.send(f"{site.url}/hung", until="rows", times_out=lambda visit: visit.document),
     )
@@ -193,7 +193,7 @@ def test_credentials_stay_with_their_host(browser, site, new_site):
 
 
 def test_routes_add_no_credential(browser, site, monkeypatch):
-    monkeypatch.setattr(level, "by_devtools", level.by_routes)
+    monkeypatch.setattr(level, "intercept_with_devtools", level.intercept_with_routes)
     browser.headers[site.host] = (("X-Key", "own"), ("Accept-Language", "de"))
     site["/"] = "<script src=/a></script>"
     browser.get(site.url)

@@ -26,7 +26,7 @@ def browser(services):
 
 @pytest.fixture(autouse=True)
 def short_waits(browser, monkeypatch):
-    browser.level._experience.clear()
+    browser.level._timer_stats.clear()
     monkeypatch.setattr(completeness, "BUSY_SECONDS", 0)
 
 
@@ -71,7 +71,7 @@ def test_a_timers_request_that_fails(collect, site):
 def test_a_list_that_never_stops_growing(collect, monkeypatch):
     monkeypatch.setattr(late_rows, "TIMER_SECONDS", 1)
     code = "let n = 0; setInterval(() => add(n++), 50)"
-    rows, why = collect(code, times_out=lambda visit: visit.traffic.is_past_quiet)
+    rows, why = collect(code, times_out=lambda visit: visit.network.is_past_quiet)
     assert rows[:2] == ["first", "0"] and "a timer still adds rows" in why
 
 
@@ -80,8 +80,8 @@ def test_an_ordinary_page_is_waited_for_only_at_first(collect, site, monkeypatch
         waited.update([len(outcomes)] if timers else [])
         learn(self, timers, amount)
 
-    waited, outcomes, learn = set(), [], late_rows.Experience.waited_in_vain
-    monkeypatch.setattr(late_rows.Experience, "waited_in_vain", noting)
+    waited, outcomes, learn = set(), [], late_rows.TimerStats.waited_in_vain
+    monkeypatch.setattr(late_rows.TimerStats, "waited_in_vain", noting)
     monkeypatch.setattr(late_rows, "TIMER_SECONDS", 3)
     site["/stock"] = "{}"
     code = """setInterval(() => slide.innerText++, 300); setTimeout(() => add('never'), 600000)

@@ -13,7 +13,8 @@ import trustme
 
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import LevelOff
-from thresher.fetch.levels.browser import executable, level, require_browser
+from thresher.fetch.levels.browser import executable, level
+from thresher.fetch.levels.browser.executable import require_browser
 
 from support.chromium import Browsing, require, running, script, spec_with
 
@@ -167,7 +168,7 @@ def test_ssl_cert_file_adds_an_authority_and_no_more(new_site, monkeypatch, tmp_
 
 @pytest.mark.services
 def test_tabs_are_limited_and_a_browser_is_recycled_under_way(site, monkeypatch, started):
-    monkeypatch.setattr(level, "PAGES_A_BROWSER", 3)
+    monkeypatch.setattr(level, "PAGES_PER_BROWSER", 3)
     browsers, slow_is_over = set(), threading.Event()
 
     def page(request):

@@ -283,9 +283,9 @@ def test_a_list_that_always_jumps_over_some_rows(collect):
 def test_the_limits_are_not_silent(collect, monkeypatch):
     rows, why = collect(max_size=6_000)
     assert rows == ROWS[: len(rows)] and "do not fit in max_size" in why
-    monkeypatch.setattr(scroll_and_click, "MOST_STEPS", 1)
+    monkeypatch.setattr(scroll_and_click, "MAX_STEPS", 1)
     assert "still grows at the limit of `scroll`" in collect(GROWING)[1]
-    monkeypatch.setattr(virtual_lists, "MOST_SCREENS", 5)
+    monkeypatch.setattr(virtual_lists, "MAX_SCREENS", 5)
     assert "goes on after 5 screens" in collect()[1]
 
 

@@ -58,7 +58,7 @@ def test_a_request_to_the_site_that_fails(browser, site, page, reply, fault):
 
 def test_a_request_to_the_site_that_never_ends(browser, site):
     site["/"], site["/rest"] = asking("/rest"), drip(site)
-    answer = browser.get(site.url, until="first", times_out=lambda visit: visit.traffic.calls)
+    answer = browser.get(site.url, until="first", times_out=lambda visit: visit.network.calls)
     assert answer.unfinished == f"{site.url}/rest got no answer in time{REMEDY}"
 
 
@@ -169,9 +169,9 @@ def test_max_size(browser, site, path):
     assert not error.value.may_pass
 
 
-@pytest.mark.parametrize("way", ["by_devtools", "by_routes"])
+@pytest.mark.parametrize("way", ["intercept_with_devtools", "intercept_with_routes"])
 def test_responses_are_kept_in_the_order_of_asking(browser, site, way, monkeypatch):
-    monkeypatch.setattr(level, "by_devtools", getattr(level, way))
+    monkeypatch.setattr(level, "intercept_with_devtools", getattr(level, way))
     site["/"] = script(
         "for (const to of ['/api/1', '/api/2', '/other']) fetch(to).then(r => r.text()).then(show)"
     )

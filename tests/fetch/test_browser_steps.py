@@ -35,11 +35,11 @@ ADDS_NOTHING = "the `click` button is still there, but adds nothing"
 
 
 def after_a_step(visit):
-    return visit.traffic.step_began
+    return visit.network.step_began
 
 
 def after_asking(visit):
-    return after_a_step(visit) and visit.traffic.latest_calls
+    return after_a_step(visit) and visit.network.latest_calls
 
 
 @pytest.fixture(autouse=True)
@@ -122,7 +122,7 @@ def test_times_is_a_limit_that_was_asked_for(rows):
 
 
 def test_the_built_in_limit_is_not(rows, monkeypatch):
-    monkeypatch.setattr(scroll_and_click, "MOST_STEPS", 1)
+    monkeypatch.setattr(scroll_and_click, "MAX_STEPS", 1)
     reason = "the page still grows at the limit of `click`. Set its `times`"
     assert rows(CLICKED, CLICK) == (12, reason)
 

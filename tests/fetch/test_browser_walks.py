@@ -165,7 +165,7 @@ def test_a_request_that_fails(collect, site):
 
 
 def test_the_limit_is_not_silent(collect, monkeypatch):
-    monkeypatch.setattr(virtual_lists, "MOST_SCREENS", 5)
+    monkeypatch.setattr(virtual_lists, "MAX_SCREENS", 5)
     assert "goes on after 5 screens" in collect(WHEEL)[1]
 
 

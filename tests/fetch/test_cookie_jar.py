@@ -7,7 +7,7 @@ from yarl import URL
 
 import thresher
 from thresher.fetch.cookie_jar import CookieJar, parse_set_cookie
-from thresher.fetch.levels.browser.process import RunningBrowser
+from thresher.fetch.levels.browser.process import BrowserProcess
 
 from support import chromium
 from support.site import Reply, links, product, raw
@@ -70,7 +70,7 @@ def test_chromium_sends_the_same(site):
         return [one for one in site.seen if one.path == second][-1].headers.get("Cookie", "")
 
     async def visit_all():
-        running = RunningBrowser("chromium")
+        running = BrowserProcess("chromium")
         try:
             await running.launch()
             return [await visit(running.browser, *case[:3]) for case in CASES]

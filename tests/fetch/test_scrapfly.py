@@ -18,7 +18,7 @@ from thresher.fetch.levels.base import (
     Surroundings,
     Throttled,
 )
-from thresher.fetch.levels.scrapfly import ScrapflyLevel, may_have_the_key
+from thresher.fetch.levels.scrapfly import ScrapflyLevel, may_receive_key
 from thresher.model.capture import Response
 from thresher.source.spec import PageKind, Spec
 
@@ -135,7 +135,7 @@ def test_the_key_goes_to_no_other_host(fails, api, new_site):
 def test_which_hosts_are_scrapflys():
     yes = ["https://scrapfly.io/a", "https://storage.scrapfly.io/a"]
     no = ["http://scrapfly.io/", "https://notscrapfly.io/", "https://scrapfly.io@a.example/"]
-    assert [x for x in yes + no if may_have_the_key(URL(x), URL("http://api.example"))] == yes
+    assert [x for x in yes + no if may_receive_key(URL(x), URL("http://api.example"))] == yes
 
 
 def test_the_three_429s(send, fails, api, site):

@@ -1,1 +1,4 @@
-"""A request in, a capture out: robots.txt, pacing, the address guard and HTTP."""
+"""Sends one request and returns its response, over plain HTTP or at a higher level.
+
+It knows nothing of queues, pace or the archive. `ladder.Ladder` is the way in.
+"""

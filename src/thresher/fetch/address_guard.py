@@ -1,4 +1,4 @@
-"""The address guard: a host that a source does not name must be on the public internet."""
+"""The address guard against SSRF: a host that a source does not name must be on the internet."""
 
 import asyncio
 import ipaddress
@@ -24,6 +24,7 @@ def is_refusal(error: BaseException) -> bool:
 
 
 def is_public(address: str) -> bool:
+    """Return True if an IP address is on the public internet, also if IPv6 wraps an IPv4 one."""
     parsed = ipaddress.ip_address(address.partition("%")[0])
     if isinstance(parsed, ipaddress.IPv6Address):
         if any(parsed in network for network in _CARRY_IPV4):

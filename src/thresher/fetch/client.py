@@ -1,4 +1,4 @@
-"""One request, text whole response. It follows no redirect and knows nothing of pace."""
+"""The `http` level: one request, one whole response. It follows no redirect and keeps no pace."""
 
 import asyncio
 import re
@@ -38,24 +38,26 @@ OnSent = Callable[[], None]
 
 
 class Sink(Protocol):
-    """Takes a body that is too large to hold."""
+    """Receives a download that is too large to hold in memory."""
 
     size: int
 
-    def begin(self, status: int, headers: Mapping[str, str]) -> bool: ...
+    def begin(self, status: int, headers: Mapping[str, str]) -> bool:
+        """Prepare for a response's body. Return False if it is not the part that was asked for."""
+
     def write(self, chunk: bytes) -> None: ...
 
 
 @dataclass(frozen=True)
 class BodyOptions:
-    """How to take a response's body, if not whole and within `max_size`."""
+    """How to read a response's body, if not whole and within `max_size`."""
 
     cut_at: int | None = None  # a longer text is cut there rather than refused
     max_size: int | None = None
     sink: Sink | None = None
 
     def cap(self, usual: int) -> int:
-        """Only a plain body can be cut, so text that is compressed is given room."""
+        """Return the most bytes to read. Only a plain body can be cut, so others get room."""
         return max(usual, self.max_size or 0, 20 * (self.cut_at or 0))
 
 
@@ -63,16 +65,21 @@ WHOLE_BODY = BodyOptions()
 
 
 class Sender(Protocol):
+    """What sends a request: the HTTP client, or a level that is as plain."""
+
     async def send(
         self,
         request: Request,
         validators: Pairs = (),
         on_sent: OnSent | None = None,
         body: BodyOptions = WHOLE_BODY,
-    ) -> Exchange: ...
+    ) -> Exchange:
+        """Send a request and return what may be archived of it. Raises FetchError."""
 
 
 class Client:
+    """One source's HTTP client, with its connection pools."""
+
     def __init__(self, source: Source, cookies: Cookies, proxy: str | None) -> None:
         self._scope, self._settings = source.scope, source.spec.fetch
         self._cookies, self.builder = cookies, RequestBuilder(source, proxy)
@@ -87,6 +94,7 @@ class Client:
         self._sessions: dict[tuple[SocketFactory | None, bool], aiohttp.ClientSession] = {}
 
     async def close(self) -> None:
+        """Close every connection."""
         for session in self._sessions.values():
             await session.close()
 
@@ -97,7 +105,10 @@ class Client:
         on_sent: OnSent | None = None,
         body: BodyOptions = WHOLE_BODY,
     ) -> Exchange:
-        """Raises FetchError. `on_sent` is called as the request leaves, after any connecting."""
+        """Send a request and return what may be archived of it. Raises FetchError.
+
+        `on_sent` is called as the request leaves, after any connecting.
+        """
         try:
             async with asyncio.timeout(self._settings.timeout) as deadline:
                 return await self._exchange(request, validators, on_sent, body, deadline)
@@ -109,6 +120,7 @@ class Client:
         raise await self.tls.diagnose(request.url, failure) from None
 
     def _safe_chain(self, error: BaseException, request: Request) -> tuple[str, ...]:
+        """Describe an error and its causes with every secret taken out."""
         url, mask = self.builder.url(request), self.builder.all_secrets.mask
         chain = [
             _USER_AND_PASSWORD.sub("", text.replace(url, request.url))
@@ -171,7 +183,7 @@ class Client:
     async def _stream(
         self, reply: aiohttp.ClientResponse, sink: Sink, deadline: asyncio.Timeout
     ) -> None:
-        """A download may take as long as it needs, so long as each megabyte comes in time."""
+        """Write a download to its sink. It may take any time, if each megabyte comes in time."""
         if not sink.begin(reply.status, reply.headers):
             raise failures.FetchError("the site sent another part of the file", may_pass=True)
         renewed_at = sink.size
@@ -209,7 +221,7 @@ class Client:
         return await read_body(reply.content.iter_any(), coding, cap, options.cut_at)
 
     def _session(self, factory: SocketFactory | None, traced: bool) -> aiohttp.ClientSession:
-        """Trusted and guarded hosts never share a pool. Tracing has a cost, so it is apart too."""
+        """Return the pool to use. Guarded hosts have their own, as do costly traced requests."""
         if (factory, traced) not in self._sessions:
             tracing = aiohttp.TraceConfig()
             tracing.on_request_headers_sent.append(_report_sent)
@@ -232,5 +244,5 @@ class Client:
 
 
 async def _report_sent(session: object, context: Any, details: object) -> None:
-    """aiohttp calls this just before it writes, and the process may stall in between."""
+    """Call `on_sent` after the write. aiohttp calls this before it, and may stall in between."""
     asyncio.get_running_loop().call_soon(context.trace_request_ctx)

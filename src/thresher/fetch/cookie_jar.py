@@ -18,21 +18,21 @@ from thresher.fetch.levels.base import Cookie
 from thresher.model import urls
 from thresher.model.request import Pairs
 
-_LONGEST_PAIR = 4096
-_LONGEST_LIFE = 400 * 86_400
-_MOST_A_DOMAIN = 180
+_MAX_PAIR_LENGTH = 4096
+_MAX_LIFETIME = 400 * 86_400
+_MAX_PER_DOMAIN = 180
 # Servers refuse a header over 8 KB, which a site that names a new cookie on each page would reach.
 # A few cookies are kept whatever their size, since a login may be split over several.
-_MOST_BYTES_A_DOMAIN, _ALWAYS_KEPT = 8000, 20
+_MAX_BYTES_PER_DOMAIN, _ALWAYS_KEPT = 8000, 20
 _UNSENDABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 _BLANK = " \t"
 
 
 def parse_set_cookie(url: URL, header: str) -> Cookie | None:
-    """The cookie that a `Set-Cookie` header from this URL sets, or None if it must be ignored."""
+    """Return the cookie that a `Set-Cookie` header sets, or None if it must be ignored."""
     pair, *rest = header.split(";")
     name, equals, value = (part.strip(_BLANK) for part in pair.partition("="))
-    if not (name and equals) or len(name + value) > _LONGEST_PAIR or _UNSENDABLE.search(pair):
+    if not (name and equals) or len(name + value) > _MAX_PAIR_LENGTH or _UNSENDABLE.search(pair):
         return None
     attributes = {
         key.strip(_BLANK).lower(): text.strip(_BLANK)
@@ -60,6 +60,8 @@ class _Stored(NamedTuple):
 
 
 class CookieJar:
+    """The cookies of every domain, with a cap on the number and size of each domain's."""
+
     def __init__(self) -> None:
         self._domains: dict[str, dict[tuple[str, str], _Stored]] = {}  # then by path and name
         self._numbers = count()
@@ -75,11 +77,11 @@ class CookieJar:
         if not _is_live(cookie):
             return
         while _is_full([cookie, *(other for other, _ in stored.values())]):
-            del stored[min(stored, key=lambda other: _worth(stored[other].cookie))]
+            del stored[min(stored, key=lambda other: _eviction_order(stored[other].cookie))]
         stored[key] = _Stored(cookie, earlier.created if earlier else next(self._numbers))
 
     def for_url(self, url: URL) -> Pairs:
-        """The names and values to send to a URL: longer paths first, then older cookies."""
+        """Return the names and values to send to a URL: longer paths first, then older ones."""
         if not self._domains:
             return ()
         matching = sorted(
@@ -94,7 +96,7 @@ class CookieJar:
 
 
 def _domain(host: str, attribute: str) -> str | None:
-    """The host itself, a domain with a dot in front, or None for one that the host may not name."""
+    """Return the host, a domain with a dot in front, or None if the host may not name it."""
     named = attribute.removeprefix(".").lower()
     with suppress(UnicodeError):
         named = named.encode("idna").decode()
@@ -120,7 +122,7 @@ def _is_on_path(requested: str, path: str) -> bool:
 
 def _expiry(max_age: str, expires: str) -> float | None:
     if re.fullmatch("-?[0-9]+", max_age):
-        return time.time() + max(-1, min(float(max_age), _LONGEST_LIFE))
+        return time.time() + max(-1, min(float(max_age), _MAX_LIFETIME))
     with suppress(ValueError, OverflowError):
         if date := parsedate_tz(expires):
             return mktime_tz((*date[:9], 0))  # the RFC reads every date as UTC
@@ -135,9 +137,9 @@ def _is_full(cookies: list[Cookie]) -> bool:
     if len(cookies) <= _ALWAYS_KEPT:
         return False
     size = sum(len(f"{cookie.name}={cookie.value}; ") for cookie in cookies)
-    return len(cookies) > _MOST_A_DOMAIN or size > _MOST_BYTES_A_DOMAIN
+    return len(cookies) > _MAX_PER_DOMAIN or size > _MAX_BYTES_PER_DOMAIN
 
 
-def _worth(cookie: Cookie) -> tuple[bool, bool, bool]:
-    """The cookie of a login is as a rule HttpOnly or Secure, so such ones are dropped last."""
+def _eviction_order(cookie: Cookie) -> tuple[bool, bool, bool]:
+    """Sort a login's cookie last to be dropped. As a rule it is HttpOnly or Secure."""
     return _is_live(cookie), cookie.http_only, cookie.secure

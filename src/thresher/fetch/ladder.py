@@ -1,4 +1,4 @@
-"""The levels that a source may use, cheapest first."""
+"""The ladder: the levels at which a source may fetch, cheapest first."""
 
 import asyncio
 from dataclasses import replace
@@ -21,6 +21,8 @@ HTTP = "http"
 
 
 class Ladder:
+    """The clients of a source's levels. `off` says why each of the others cannot be used."""
+
     def __init__(self, source: Source, cookies: Cookies, proxy: str | None) -> None:
         self.names = source.spec.fetch.levels
         self.http = Client(source, cookies, proxy)
@@ -31,31 +33,35 @@ class Ladder:
         }
 
     def sender(self, name: str) -> Sender:
+        """Return the client of a level."""
         return self.http if name == HTTP else self.clients[name]
 
     def is_plain(self, name: str) -> bool:
+        """Return True if a level is free, and makes one request for one response."""
         return name == HTTP or (name in self.clients and self.clients[name].is_plain)
 
     def is_paid(self, name: str) -> bool:
+        """Return True if a level spends credits."""
         return name in self.clients and self.clients[name].is_paid
 
     @property
     def plain_senders(self) -> list[Sender]:
-        """For robots.txt and logins, which need no browser and are never paid for."""
+        """The clients for robots.txt and logins, which are never rendered or paid for."""
         return [self.sender(name) for name in self.names if self.is_plain(name)] or [self.http]
 
     async def close(self) -> None:
+        """Close every level, even if one of them fails to."""
         closing = [client.level.close() for client in self.clients.values()]
         await asyncio.gather(self.http.close(), *closing, return_exceptions=True)
 
 
 def unusable_levels(source: Source) -> dict[str, str]:
-    """Each with the cause and its remedy."""
+    """Return the source's levels that cannot be used, each with its cause and remedy."""
     return _make_levels(source, RequestBuilder(source, proxy_url(source)))[1]
 
 
 def require_usable_level(source: Source) -> None:
-    """Refuses, before a run begins, a wrong budget, and pages that no level could fetch."""
+    """Raise UsageError if a budget is malformed, or no level could fetch the pages."""
     names = source.spec.fetch.levels
     if names == (HTTP,):
         return
@@ -71,7 +77,7 @@ def require_usable_level(source: Source) -> None:
 def _make_levels(
     source: Source, builder: RequestBuilder, http: Client | None = None
 ) -> tuple[dict[str, Level], dict[str, str]]:
-    """Those that can be used, and why the others cannot."""
+    """Return the levels that can be used, and why each of the others cannot."""
 
     def headers_for(url: str) -> tuple[tuple[str, str], ...]:
         return builder.custom_headers(builder.headers(Request(url), (), ()).sent.items())

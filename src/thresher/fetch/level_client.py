@@ -1,4 +1,4 @@
-"""A level, held to the rules of every fetch: the guard, the size cap, and no secret let out."""
+"""Holds a level to the rules of every fetch: the address guard, the size cap and secrecy."""
 
 import asyncio
 import time
@@ -34,6 +34,8 @@ _VALIDATORS = ("etag", "last-modified")
 
 
 class LevelClient:
+    """Turns a request into a level's Ask, and its Answer into what may be archived."""
+
     def __init__(
         self, name: str, level: Level, source: Source, builder: RequestBuilder, cookies: Cookies
     ) -> None:
@@ -51,7 +53,7 @@ class LevelClient:
         return not (self.is_paid or self.level.renders)
 
     def needs_credentials(self, request: Request) -> bool:
-        """Whether the page would be another page without those that this level may not have."""
+        """Return True if the page needs credentials that this level may not have."""
         source, builder = self._source, self._builder
         if self._gets_credentials or not source.scope.owns(request.url):
             return False
@@ -60,10 +62,12 @@ class LevelClient:
         return bool(signs_in) or (builder.url(request), builder.body(request)) != written
 
     def withholds(self, request: Request) -> bool:
+        """Return True if the source has headers or cookies that this level is not sent."""
         has_some = request.headers or self._settings.cookies or self._settings.headers
         return bool(has_some) and not self._gets_credentials
 
     def ask(self, request: Request, validators: Pairs = ()) -> Ask:
+        """Build the level's request, with credentials only if it may have them."""
         builder, url = self._builder, self._builder.url(request)
         jar = self._cookies.for_url(URL(url, encoded=True))
         sent, harmless = builder.headers(request, () if not self.is_plain else validators, jar)
@@ -96,7 +100,7 @@ class LevelClient:
         on_sent: OnSent | None = None,
         body: BodyOptions = WHOLE_BODY,
     ) -> Exchange:
-        """For a plain level, in place of the HTTP client."""
+        """Send a request as the HTTP client would. It is for a plain level. Raises FetchError."""
         ask = self.ask(request, validators)
         ask = replace(
             ask, max_size=body.cap(ask.max_size), cut_at=body.cut_at, on_sent=on_sent or ask.on_sent
@@ -108,14 +112,17 @@ class LevelClient:
             raise FetchError(f"{self.name}: {self.mask(str(signal))}", may_pass=False) from None
 
     async def check_address(self, request: Request) -> None:
-        """Only thresher's own free levels guard their very sockets; the others get this check."""
+        """Raise FetchError if the host's name resolves to a private address.
+
+        thresher's own free levels guard their very sockets instead.
+        """
         guards_itself = self.name in ("impersonate", "browser")
         if not (guards_itself or self._source.scope.trusts(request.url)):
             with self._as_fetch_errors():
                 await address_guard.check_host(URL(request.url, encoded=True).raw_host or "")
 
     async def answer(self, ask: Ask) -> Answer:
-        """Raises FetchError, or one of a level's own errors."""
+        """Call the level within its time. Raises FetchError, or one of a level's own errors."""
         with self._as_fetch_errors():
             async with asyncio.timeout(self.level.patience(ask)):
                 if not self.level.reports_sending:
@@ -126,7 +133,7 @@ class LevelClient:
             return answer
 
     def response(self, request: Request, answer: Answer) -> Response:
-        """As it stands, to be judged but not stored."""
+        """Return an answer as a response to judge. Its secrets are not masked yet."""
         dropped = ("content-encoding", *(() if self.is_plain else _VALIDATORS))
         given = mark_unframed(answer.headers) if self.is_plain else answer.headers
         headers = [pair for pair in given if pair[0].lower() not in dropped]
@@ -139,7 +146,7 @@ class LevelClient:
         return Response(request.url, answer.status, lines, body, time.time())
 
     def exchange(self, request: Request, ask: Ask, answer: Answer) -> Exchange:
-        """With `answer.url`, the capture is of the page that the request ended on."""
+        """Return what may be archived of an answer, under the URL at which it ended."""
         raw = self.response(request, answer)
         if len(raw.body) > ask.max_size:
             raise failures.too_large(ask.max_size)
@@ -159,6 +166,7 @@ class LevelClient:
         )
 
     def mask(self, text: str) -> str:
+        """Take every secret, and this level's key, out of a message."""
         return storable(self._secrets(include_proxy=True).mask(text))
 
     def _secrets(self, include_proxy: bool) -> Secrets:
@@ -192,7 +200,7 @@ class LevelClient:
 
 
 def redirect_target(ask: Ask, answer: Answer) -> str | None:
-    """Where a level that follows redirects by itself was led."""
+    """Return the URL at which a level that follows redirects ended, if it is another page."""
     url = answer.url and urls.absolute(answer.url)
     if not url or not urls.is_web(url):
         return None

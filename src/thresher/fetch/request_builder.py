@@ -1,4 +1,4 @@
-"""A request as it is sent. Credentials and `${NAME}` values go only to a source's own hosts."""
+"""Builds a request's URL, headers and body. Secrets go only to a source's own hosts."""
 
 from base64 import b64encode
 from collections.abc import Callable, Iterable
@@ -20,11 +20,14 @@ _SET_BY_A_LEVEL = ("cookie", "accept-encoding")
 
 
 class Headers(NamedTuple):
+    """A request's headers as they are sent, and the few of them that are archived."""
+
     sent: CIMultiDict[str]
     archived: Pairs
 
 
 def user_agent(source: Source) -> str:
+    """Return the source's User-Agent, with any variable filled in."""
     return source.secrets.expand(_written_user_agent(source))
 
 
@@ -40,6 +43,11 @@ def _bot_name() -> str:
 
 
 class RequestBuilder:
+    """Fills a source's headers, credentials and `${NAME}` values into its requests.
+
+    `site_secrets` are the values that the site may repeat. `all_secrets` has the proxy's too.
+    """
+
     def __init__(self, source: Source, proxy: str | None) -> None:
         self._source, self._settings = source, (fetch := source.spec.fetch)
         self.proxy = proxy
@@ -59,18 +67,22 @@ class RequestBuilder:
         self._token: str | None = None
 
     def use_token(self, token: str | None) -> None:
+        """Send this bearer token from now on, and mask it like any other secret."""
         self._token = token
         masked = {"THRESHER_TOKEN": token or ""}
         self.site_secrets = self.site_secrets.with_values(masked)
         self.all_secrets = self.all_secrets.with_values(masked)
 
     def url(self, request: Request) -> str:
+        """Return the URL to send."""
         return self._expander(request)(request.url, escape_for_url)
 
     def body(self, request: Request) -> bytes:
+        """Return the body to send."""
         return _body(request, self._expander(request))
 
     def headers(self, request: Request, validators: Pairs, cookies: Pairs) -> Headers:
+        """Return the headers to send and to archive, with these validators and cookies."""
         written = self._public.copy()
         if request.json is not None:
             written["Content-Type"] = "application/json"
@@ -104,7 +116,7 @@ class RequestBuilder:
         return Headers(sent, tuple(harmless))
 
     def custom_headers(self, headers: Iterable[tuple[str, str]]) -> Pairs:
-        """Those that the source chose. Another level has usual ones of its own."""
+        """Return the headers that the source chose, without those that a level sets."""
         return tuple(
             (str(name), value)
             for name, value in headers
@@ -122,6 +134,7 @@ class RequestBuilder:
 
 
 def archived_body(request: Request) -> bytes:
+    """Return a request's body as it is archived, with each `${NAME}` unexpanded."""
     return _body(request, _as_written)
 
 
@@ -143,14 +156,14 @@ def _variables_in(text: str) -> set[str]:
 
 
 def proxy_url(source: Source) -> str | None:
-    """A variable may hold the whole URL, so only one among its credentials is escaped."""
+    """Expand `fetch.proxy`. A variable may hold the whole URL, so only credentials are escaped."""
     credentials, at, address = (source.spec.fetch.proxy or "").rpartition("@")
     expand = source.secrets.expand
     return expand(credentials, lambda value: quote(value, safe=":")) + at + expand(address) or None
 
 
 def _basic_credentials(source: Source, proxy: str | None) -> dict[str, str]:
-    """As they are sent, which is how a page that shows its request's headers repeats them."""
+    """Name each Basic credential as it is sent, to mask it in pages that echo headers."""
     encoded = [header.removeprefix("Basic ") for header in source.authorizations.values()]
     encoded += filter(None, [proxy_credentials(proxy)])
     return {f"THRESHER_BASIC_{number}": text for number, text in enumerate(encoded, 1)}

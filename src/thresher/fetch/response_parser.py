@@ -1,4 +1,4 @@
-"""Read the HTTP/1 replies that a browser reads, which aiohttp's strict parser would refuse.
+"""Reads the HTTP/1 responses that a browser reads, which aiohttp's strict parser would refuse.
 
 An irregular head is rewritten before the parser sees it. A page that is seen to run past its stated
 length is refused, where a browser would cut it.
@@ -36,7 +36,11 @@ _ENOUGH_TO_TELL = re.compile(rb"\s*+.{8}", re.DOTALL)  # whether a reply starts 
 
 
 class LenientResponseHandler(ResponseHandler):
-    """aiohttp's protocol for one connection."""
+    """aiohttp's protocol for one connection, which mends what it receives.
+
+    aiohttp has no hook before its parser, so this uses its private `_parser`, `_payload` and
+    `_skip_payload`.
+    """
 
     _head: bytearray | None = None  # what has come of a head that is awaited
     _left: int | None = None  # of a body that states its length

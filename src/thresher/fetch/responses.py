@@ -1,4 +1,4 @@
-"""A response as every client takes it: within a cap, and fit to archive."""
+"""What every client does with a response: read it within a cap, and make it safe to archive."""
 
 import asyncio
 import re
@@ -30,7 +30,7 @@ async def read_body(
     cap: int,
     cut_at: int | None = None,
 ) -> tuple[bytes, bytes]:
-    """As it came, and decoded. Raises TooLarge or BadCoding."""
+    """Read a body, and return it as it came and decoded. Raises TooLarge or BadCoding."""
     # In blocks, since many large buffers that grow in turn leave the heap full of holes.
     blocks, size, reader = [bytearray()], 0, object()
     try:
@@ -56,22 +56,29 @@ async def read_body(
 
 
 def _with_decoded(wire: bytes, coding: str | None, cap: int) -> tuple[bytes, bytes]:
+    """Return both forms. It has a frame of its own so that an error can release the bytes."""
     return wire, compression.decompress(wire, coding, cap)
 
 
 def _must_wait(reader: object) -> bool:
-    """Hundreds of hosts may each send a body without end. The first few go on, so some ends."""
+    """Return True if a reader must pause, because the bodies being read take too much memory.
+
+    Hundreds of hosts may each send a body without end. The first few go on, so that some end.
+    """
     sizes = _large_bodies.copy()
     return sum(sizes.values()) > _MAX_BYTES_HELD and reader not in list(sizes)[:_NEVER_WAITING]
 
 
 def body_timeout(status: int) -> asyncio.Timeout:
-    """A host is not deferred until its reply is read, so a slow refusal is not waited for."""
+    """Return the time limit for an error's body, which is short if the host is throttling.
+
+    The host is not deferred until its response is read.
+    """
     return asyncio.timeout(_REFUSAL_SECONDS if status in THROTTLING else None)
 
 
 def mark_unframed(headers: Pairs) -> Pairs:
-    """The archive gives every body a length, so it is told of one that came with none."""
+    """Add a header if a body came with no length, since the archive gives every body one."""
     if any(name.lower() in _FRAMING and value != "identity" for name, value in headers):
         return headers
     return (*headers, (UNFRAMED, "it ended with its connection"))
@@ -80,6 +87,7 @@ def mark_unframed(headers: Pairs) -> Pairs:
 def sanitize_for_archive(
     headers: Pairs, wire: bytes, body: bytes, secrets: Secrets
 ) -> tuple[Pairs, bytes, bytes]:
+    """Mask secrets and drop credential headers. Return the headers and both bodies."""
     left_out = _UNARCHIVED_HEADERS
     if secrets:
         headers = tuple((name, secrets.mask(value)) for name, value in headers)
@@ -92,6 +100,7 @@ def sanitize_for_archive(
 
 
 def decode_header(name: bytes, value: bytes) -> tuple[str, str]:
+    """Decode a header's name and value, whatever bytes they hold, into one line of text."""
     if name.isascii() and value.isascii():
         key, text = name.decode(), value.decode()
         if key.isprintable() and text.isprintable():

@@ -1,4 +1,4 @@
-"""How long to wait before asking again."""
+"""How long to wait before a retry: exponential backoff, and Retry-After."""
 
 import random
 from datetime import UTC
@@ -6,21 +6,21 @@ from email.utils import parsedate_to_datetime
 
 from thresher.model.capture import Response
 
-_LONGEST_BACKOFF = 2 * 3600
+_MAX_BACKOFF = 2 * 3600
 _JITTER = 0.25
 # A host that is held all the time can never be given up on, and is not being spared either.
-_SHORTEST_ASKED = 1.0
+_MIN_RETRY_AFTER = 1.0
 _YEAR = 365 * 24 * 3600
 
 
 def backoff(first: float, failures: int) -> float:
-    """It doubles with each failure. Jitter only adds, so no wait is shorter than stated."""
+    """Return the seconds to wait, which double with each failure. Jitter only ever adds to them."""
     wait = first * 2.0 ** min(failures - 1, 60) * (1 + _JITTER * random.random())
-    return min(wait, _LONGEST_BACKOFF)
+    return min(wait, _MAX_BACKOFF)
 
 
 def retry_after(response: Response) -> float | None:
-    """The seconds that a host asked for, or None if it did not say in a way that can be read."""
+    """Return the seconds that a response's Retry-After asks for, or None if it is unreadable."""
     asked = (response.header("retry-after") or "").strip()
     # The host's clock may not be ours, so count from its own Date.
     now = _http_date(response.header("date") or "") or response.fetched_at
@@ -30,7 +30,7 @@ def retry_after(response: Response) -> float | None:
             wait -= now
     else:
         wait = (_http_date(asked) or now) - now
-    return max(wait, _SHORTEST_ASKED) if wait > 0 else None
+    return max(wait, _MIN_RETRY_AFTER) if wait > 0 else None
 
 
 def _http_date(text: str) -> float | None:

@@ -1,4 +1,4 @@
-"""robots.txt, by RFC 9309."""
+"""robots.txt, by RFC 9309: reading the file, and matching URLs against its rules."""
 
 import asyncio
 import re
@@ -35,7 +35,7 @@ _UNSAFE = re.compile("[^A-Za-z0-9._~':/?@!&()+,;=%-]+")
 
 
 def _product_token(user_agent: str) -> str:
-    """The name to look for, which in "Mozilla/5.0 (compatible; examplebot/1)" is examplebot."""
+    """Return the name to look for: examplebot in "Mozilla/5.0 (compatible; examplebot/1)"."""
     if found := _COMPATIBLE.search(user_agent):
         return found[1]
     found = _TOKEN.search(user_agent)
@@ -43,6 +43,7 @@ def _product_token(user_agent: str) -> str:
 
 
 def decode(body: bytes) -> str:
+    """Return the text of a robots.txt, cut to whole lines within the limit on its size."""
     encoding = "utf-16" if body.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
     text = body[: limits.ROBOTS_BYTES].decode(encoding, "replace")
     if len(body) >= limits.ROBOTS_BYTES:  # half a rule is another rule
@@ -51,7 +52,7 @@ def decode(body: bytes) -> str:
 
 
 def rules_in(response: Response) -> str:
-    """The rules, which are none where there is no file. Raises FetchError if it is unreachable."""
+    """Return a robots.txt's text, or "" if there is none. Raises FetchError if it is unknown."""
     # A 407 is from a proxy, and says nothing of the site.
     if response.status >= 500 or response.status in (407, 408, 429):
         error = failures.from_status(response.status)
@@ -77,18 +78,21 @@ class Robots:
         self.crawl_delay = min(self._rules.delay, CACHE_SECONDS)
 
     def allows(self, url: str) -> bool:
+        """Return True if this URL may be fetched."""
         path = "/" + urls.without_fragment(url).split("/", 3)[3]
         return path == "/robots.txt" or self._rules.allows(path)
 
 
 class FrameRobots:
+    """Fetches and caches robots.txt for frames that are on another origin than their page."""
+
     def __init__(self, sender: Sender, user_agent: str) -> None:
         self._sender, self._user_agent = sender, user_agent
         self._known: dict[str, Robots] = {}
         self._reading = asyncio.Lock()
 
     async def allows(self, url: str) -> bool:
-        """Raises FetchError if the file is unreachable."""
+        """Return True if a frame may be loaded. Raises FetchError if that is unknown."""
         origin = urls.origin_of(url)
         async with self._reading:
             known = self._known.get(origin)
@@ -120,7 +124,7 @@ class _Rules:
         self._wild = [(max(rule.split("*"), key=len), rule) for rule in allowed if "*" in rule]
 
     def allows(self, path: str) -> bool:
-        """Whether this path, with its query, may be fetched. The longest rule that fits decides."""
+        """Return True if this path, with its query, is allowed. The longest rule that fits wins."""
         # With any other "$" escaped, the rule that ends a pattern can be matched as plain text.
         path = f"{_normalize(path)}$"
         if len(path) * len(self._wild) > limits.ROBOTS_COMPARISONS:
@@ -134,7 +138,7 @@ class _Rules:
 
 @lru_cache(maxsize=32)  # a slowly paced host is leased, and its file read, again for each page
 def _parse(text: str, agent: str) -> _Rules:
-    """The rules of all groups that name the agent or, if none does, of those for "*"."""
+    """Return the rules of all groups that name the agent or, if none does, of those for "*"."""
     agent = agent.lower()
     allowed: dict[str, dict[str, bool]] = {}  # by agent, then by pattern
     delays: dict[str, float] = {}
@@ -175,7 +179,7 @@ def _pattern(written: str) -> str:
 
 
 def _normalize(text: str) -> str:
-    """The form in which two spellings of a path are equal. It has no "*" or "$"."""
+    """Return the form in which two spellings of a path are equal. It has no "*" or "$"."""
     text = _ESCAPE.sub(_normal_escape, text)
     return _UNSAFE.sub(lambda found: quote(found[0], errors="replace"), text)
 
@@ -186,7 +190,7 @@ def _normal_escape(found: re.Match[str]) -> str:
 
 
 def _matches_wildcards(pattern: str, path: str) -> bool:
-    """Takes each piece at its first place, so that no pattern makes it go back."""
+    """Match a pattern without backtracking, by taking each piece at its first place."""
     first, *others = pattern.split("*")
     at = len(first)
     for piece in others:

@@ -1,4 +1,7 @@
-"""Find the issuers that a server left out of its chain, at the URLs that its certificates give."""
+"""Finds the issuers that a server left out of its chain, at the URLs that its certificates give.
+
+It is apart from `tls` because importing `cryptography` is slow, and few servers need it.
+"""
 
 import warnings
 from collections.abc import Awaitable, Callable, Iterable, Sequence

@@ -98,10 +98,13 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise UsageError(
-            f'{purpose} needs the "{extra}" extra. '
-            f'Install it from thresher\'s folder: pip install ".[{extra}]"'
-        ) from error
+        raise UsageError(missing_extra_message(extra, purpose)) from error
+
+
+def missing_extra_message(extra: str, purpose: str) -> str:
+    """Say that something needs an optional dependency, and how to install it."""
+    remedy = f'Install it from thresher\'s folder: pip install ".[{extra}]"'
+    return f'{purpose} needs the "{extra}" extra. {remedy}'
 
 
 def command(*words: object) -> str:

@@ -1,1 +1,1 @@
-"""The ways to fetch a page other than plain HTTP. `base` is their interface."""
+"""The ways to fetch a page other than plain HTTP. `base` is their public interface."""

@@ -1,4 +1,4 @@
-"""What a level is. It only fetches: robots.txt, pace, budgets and the archive are not its work."""
+"""The interface of a level. A level only fetches: robots.txt, pace and budgets are not its work."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -23,7 +23,7 @@ async def _always(url: str) -> bool:
 
 @dataclass(frozen=True)
 class Surroundings:
-    """What holds for all of a source's pages."""
+    """The settings that a level is made with, which hold for all of a source's pages."""
 
     spec: Spec
     proxy: str | None = field(default=None, repr=False)  # `fetch.proxy`, with its password
@@ -47,6 +47,8 @@ class Surroundings:
 
 @dataclass(frozen=True)
 class Cookie:
+    """A cookie with its attributes."""
+
     name: str
     value: str = field(repr=False)
     domain: str  # with a dot in front if it goes to subdomains too
@@ -59,7 +61,7 @@ class Cookie:
 
 @dataclass(frozen=True)
 class Ask:
-    """One request. For a paid level it holds no credential, unless the source shares them."""
+    """A request to a level. A paid one gets no credential, unless the source shares them."""
 
     url: str = field(repr=False)
     method: str = "GET"
@@ -86,7 +88,7 @@ class Ask:
 
 
 def target_headers(ask: Ask) -> dict[str, str]:
-    """Those to send to the site, with the cookies among them, and each name once."""
+    """Return the headers to send to the site, with the cookies, and each name once."""
     joined: CIMultiDict[str] = CIMultiDict()
     cookies = [("Cookie", f"{name}={value}") for name, value in ask.cookies.items()]
     for name, value in (*ask.headers, *cookies):
@@ -97,7 +99,7 @@ def target_headers(ask: Ask) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Answer:
-    """What the site said, whatever its status."""
+    """A level's result: the site's response, whatever its status."""
 
     status: int
     headers: Pairs = field(default=(), repr=False)
@@ -131,7 +133,7 @@ class OverCeiling(Exception):
 
 
 class Level(ABC):
-    """One is made for each worker process. Making it is cheap, and may raise LevelOff."""
+    """A way to fetch pages. One is made for each worker, which is cheap and may raise LevelOff."""
 
     renders: ClassVar[bool] = False  # it runs the page's scripts
     interacts: ClassVar[bool] = False  # it honours `scroll`, `click` and `response`
@@ -145,15 +147,16 @@ class Level(ABC):
         self.surroundings = surroundings
 
     def can_send(self, ask: Ask) -> bool:
+        """Return True if this level can make the request. If not, another level is tried."""
         return ask.method == "GET"
 
     def patience(self, ask: Ask) -> float | None:
-        """The seconds after which `send` is cancelled. None, if it keeps its own time."""
+        """Return the seconds after which `send` is cancelled, or None to keep its own time."""
         return ask.timeout
 
     @abstractmethod
     async def send(self, ask: Ask) -> Answer:
-        """Raises FetchError where the site gave no answer, or one of this module's errors."""
+        """Fetch a page. Raise FetchError if the site gave no answer, or an error of this module."""
 
     async def close(self) -> None:  # noqa: B027 (most levels hold nothing)
-        """Called once, also after a cancelled `send`."""
+        """Release what the level holds. It is called once, also after a cancelled `send`."""

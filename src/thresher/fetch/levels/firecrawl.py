@@ -17,21 +17,23 @@ from thresher.fetch.levels.base import (
     Throttled,
     target_headers,
 )
-from thresher.fetch.levels.provider import count, malformed, pick
+from thresher.fetch.levels.provider import malformed, pick, pick_int
 from thresher.model.capture import Response
 
 _RETRYABLE = (408, 429, 500, 502, 503, 504)
 # The target's faults, whatever status they come with.
-_MAY_PASS = {"SCRAPE_DNS_RESOLUTION_ERROR": True, "SCRAPE_SSL_ERROR": False}
+_RETRYABLE_CODES = {"SCRAPE_DNS_RESOLUTION_ERROR": True, "SCRAPE_SSL_ERROR": False}
 _WAIT_IN_MESSAGE = re.compile(r"retry after ([0-9]{1,9})s", re.IGNORECASE)
-_MOST_REPEATS = 5
+_MAX_REPEATS = 5
 _REPEATING_SECONDS = 20 * 60
-_USUAL_WAIT = 60
+_DEFAULT_WAIT = 60
 # The server takes a timeout of exactly 30 s for none at all, and then gives `auto` 120 s.
 _UNSET_TIMEOUT, _AUTO_TIMEOUT = 30_000, 120_000
 
 
 class FirecrawlLevel(provider.Provider):
+    """The `firecrawl` level."""
+
     name = "firecrawl"
     default_origin = "https://api.firecrawl.dev"
     can_be_self_hosted = True
@@ -64,7 +66,7 @@ class FirecrawlLevel(provider.Provider):
                 if reply.status == 200 and pick(bool, data, "success"):
                     return self._answer(ask, pick(dict, data, "data"))
                 wait = _still_processing(reply, data)
-                if wait is None or repeats == _MOST_REPEATS or time.monotonic() + wait > until:
+                if wait is None or repeats == _MAX_REPEATS or time.monotonic() + wait > until:
                     raise self._refusal(reply, data, repeats)
                 repeats += 1
                 await asyncio.sleep(wait)
@@ -91,9 +93,9 @@ class FirecrawlLevel(provider.Provider):
 
     def _answer(self, ask: Ask, page: dict[str, Any] | None) -> Answer:
         metadata = pick(dict, page, "metadata")
-        used = count(metadata, "creditsUsed")
+        used = pick_int(metadata, "creditsUsed")
         credits = 1 if used is None else used
-        status, text = count(metadata, "statusCode") or 0, pick(str, page, "rawHtml") or ""
+        status, text = pick_int(metadata, "statusCode") or 0, pick(str, page, "rawHtml") or ""
         if not 200 <= status < 600:
             raise malformed("gives no status for the page", credits)
         if status < 300 and status != 204 and not text:
@@ -116,20 +118,20 @@ class FirecrawlLevel(provider.Provider):
             return Throttled(retry.retry_after(reply) or (float(told[1]) if told else None))
         if status == 200 and pick(bool, data, "success") is None:
             return malformed("holds neither a page nor an error", None)
-        code = provider.code_among(pick(str, data, "code"))
+        code = provider.first_error_code(pick(str, data, "code"))
         unnamed = "the scrape failed" if status == 200 else failures.from_status(status).reason
         return FetchError(
             code or unnamed,
-            may_pass=_MAY_PASS.get(code or "", status == 200 or status in _RETRYABLE),
+            may_pass=_RETRYABLE_CODES.get(code or "", status == 200 or status in _RETRYABLE),
             chain=(message,),
             credits=None if status == 408 else 0,  # after a timeout the work may go on
         )
 
 
 def _still_processing(reply: Response, data: dict[str, Any] | None) -> float | None:
-    """How long to wait, if the same request will then get the page that is being worked on."""
+    """Return how long to wait, if the same request will then get the page in progress."""
     state = (reply.status, pick(str, data, "code"), pick(str, data, "details", "state"))
     if state != (408, "SCRAPE_TIMEOUT", "processing_continues"):
         return None
-    told = count(data, "details", "retryAfterSeconds")
-    return retry.retry_after(reply) or _USUAL_WAIT if told is None else told
+    told = pick_int(data, "details", "retryAfterSeconds")
+    return retry.retry_after(reply) or _DEFAULT_WAIT if told is None else told

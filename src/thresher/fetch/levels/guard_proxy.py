@@ -65,6 +65,8 @@ class _Address(NamedTuple):
 
 
 class GuardProxy:
+    """An HTTP proxy for one level, which refuses private addresses and remembers failures."""
+
     def __init__(self, surroundings: Surroundings, inner: ssl.SSLContext | None = None) -> None:
         """With `inner`, the client's TLS ends here wherever `fetch.tls` applies."""
         self._inner, self._tls = inner, surroundings.tls
@@ -87,6 +89,7 @@ class GuardProxy:
             return f"http://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
 
     async def close(self) -> None:
+        """Stop listening, and reset every client's connection."""
         server, self._server = self._server, None
         if server:
             server.close()
@@ -96,7 +99,7 @@ class GuardProxy:
         await asyncio.gather(*self._clients, return_exceptions=True)
 
     def failure(self, url: str) -> FetchError | None:
-        """Why the last connection to this URL's host and port failed, if it did."""
+        """Return why the last connection to this URL's host and port failed, if it did."""
         try:
             parts = urlsplit(url)
             address = _Address(parts.hostname or "", parts.port or _PORTS[parts.scheme])
@@ -294,7 +297,7 @@ def _single_use_headers(headers: list[str], may_upgrade: bool = True) -> list[st
 async def _send_body(
     client: _Stream, site: _Stream, headers: list[str], switched: asyncio.Event
 ) -> None:
-    """Only this request's bytes pass: a second request may be for a host that nobody checked."""
+    """Forward one request's body and no more: a second request may be for an unchecked host."""
     if _header(headers, "transfer-encoding"):
         size = None
         while size != 0:
@@ -329,7 +332,7 @@ async def _until_either_ends(*directions: Coroutine[Any, Any, None]) -> None:
 
 
 def _reset(stream: _Stream) -> None:
-    """A plain close would pass for the end of a body that states no length."""
+    """Abort a connection, since a plain close would pass for the end of a body with no length."""
     with suppress(OSError, ValueError, AttributeError):  # it is closed already
         linger = struct.pack("ii", 1, 0)
         stream.writer.get_extra_info("socket").setsockopt(

@@ -45,6 +45,8 @@ _NOT_TO_SHOW = re.compile(r"uri: \S+ |, (connect_info|file): .*", re.DOTALL)
 
 
 class ImpersonateLevel(Level):
+    """The `impersonate` level, through wreq."""
+
     def __init__(self, surroundings: Surroundings) -> None:
         super().__init__(surroundings)
         try:
@@ -172,6 +174,6 @@ async def _body(reply: Any, ask: Ask) -> bytes:
 
 
 def _newest_profile(profiles: Any, browser: str) -> Any:
-    """Of names such as Safari26_4. Those such as SafariIos26 are for other devices."""
+    """Return wreq's latest desktop profile of a browser: Safari26_4, but not SafariIos26."""
     names = [name for name in dir(profiles) if re.fullmatch(rf"{browser.title()}[\d_]+", name)]
     return getattr(profiles, max(names, key=lambda name: [*map(int, re.findall(r"\d+", name))]))

@@ -38,6 +38,8 @@ _ENVELOPE_BYTES = 5_000_000
 
 
 class Provider(Level):
+    """A paid level, which has a provider's API fetch the page."""
+
     renders = True
     name: ClassVar[str]
     default_origin: ClassVar[str]
@@ -85,15 +87,15 @@ class Provider(Level):
 
     @abstractmethod
     async def _scrape(self, ask: Ask) -> Answer:
-        """As `send`, but what it returns or raises may still hold the key."""
+        """Fetch a page as `send` does. What it returns or raises may still hold the key."""
 
     def _billed(self, headers: Mapping[str, str]) -> int | None:
-        """What a call cost, where its headers say."""
+        """Return what a call cost, if its headers say."""
         return None
 
     @abstractmethod
     def _working_seconds(self, ask: Ask) -> float:
-        """How long the provider may work on the page before it answers."""
+        """Return how long the provider may work on the page before it answers."""
 
     def _seconds(self, ask: Ask) -> float:
         return self._working_seconds(ask) + self.grace
@@ -150,6 +152,7 @@ class Provider(Level):
         return single_line(storable(self._secrets.mask(text)))
 
     def _scrub(self, text: str, ask: Ask) -> str:
+        """Take the key, and the queries of URLs, out of a provider's message."""
         text = _QUERY.sub("", self._line(text))
         if len(query := ask.url.partition("?")[2]) > 3:
             for spelling in (query, quote(query, safe=""), quote_plus(query)):
@@ -164,6 +167,7 @@ def _as_origin(text: str) -> URL:
 
 
 def json_of(reply: Response) -> dict[str, Any] | None:
+    """Return a reply's body as a JSON object, or None if it is not one."""
     try:
         return pick(dict, json.loads(reply.body))
     except (ValueError, RecursionError):
@@ -171,28 +175,28 @@ def json_of(reply: Response) -> dict[str, Any] | None:
 
 
 def pick(kind: type[_T], data: Any, *path: str) -> _T | None:
-    """The value at this path if it is of this kind, or the first of a list of them."""
+    """Return the value at this path, or the first of a list there, if it is of this type."""
     for key in path:
         data = data.get(key) if isinstance(data, dict) else None
     value = data[0] if path and isinstance(data, list) and data else data
     return value if type(value) is kind else None
 
 
-def count(data: Any, *path: str) -> int | None:
-    """A whole number, however it is written."""
+def pick_int(data: Any, *path: str) -> int | None:
+    """Return the whole number at this path, whether it is written as a number or as text."""
     written = (pick(kind, data, *path) for kind in (int, float, str))
     text = str(next((value for value in written if value is not None), ""))
     found = re.fullmatch(r"\s*([0-9]{1,9})(\.0*)?\s*", text)
     return int(found[1]) if found else None
 
 
-def code_among(*candidates: str | None) -> str | None:
-    """Only what is plainly a code may go into a reason, so that reasons group."""
+def first_error_code(*candidates: str | None) -> str | None:
+    """Return the first text that is plainly a code. Other text would keep reasons apart."""
     return next((text for text in candidates if text and _CODE.fullmatch(text)), None)
 
 
 def as_utf8(headers: Iterable[tuple[str, str]]) -> Pairs:
-    """The provider has decoded the page, so whatever charset the site named is now wrong."""
+    """Set the charset to UTF-8, since the provider has decoded the page."""
     named = CIMultiDict(headers)
     media_type = named.get("Content-Type", "").partition(";")[0].strip() or "text/plain"
     named["Content-Type"] = f"{media_type}; charset=utf-8"
@@ -200,4 +204,5 @@ def as_utf8(headers: Iterable[tuple[str, str]]) -> Pairs:
 
 
 def malformed(what: str, credits: int | None) -> FetchError:
+    """Return the error for a provider's reply that makes no sense."""
     return FetchError(f"the reply {what}", may_pass=True, credits=credits)

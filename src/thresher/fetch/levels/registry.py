@@ -1,4 +1,4 @@
-"""A level's class, by its name: one of thresher's, or one that another package adds."""
+"""Finds a level's class and settings by its name, also for levels that other packages add."""
 
 from importlib.metadata import EntryPoint, entry_points
 
@@ -7,7 +7,7 @@ from thresher.source.levels import BUILT_IN, ENTRY_POINTS
 
 
 def level_class(name: str) -> type[Level]:
-    """Raises LevelOff."""
+    """Import the class of a level. Raises LevelOff."""
     if name in BUILT_IN:
         entry = EntryPoint(name, f"thresher.fetch.levels.{name}:{name.title()}Level", ENTRY_POINTS)
     else:

@@ -19,7 +19,7 @@ from thresher.fetch.levels.base import (
     Throttled,
     target_headers,
 )
-from thresher.fetch.levels.provider import count, malformed, pick
+from thresher.fetch.levels.provider import malformed, pick, pick_int
 from thresher.model.capture import Response
 from thresher.model.request import Pairs
 
@@ -28,12 +28,14 @@ _TARGET_REFUSED = "BAD_UPSTREAM_RESPONSE"
 _BLOCKED = ("SHIELD_PROTECTION_FAILED", "DOM_SELECTOR_NOT_FOUND")
 _NO_CREDITS = ("QUOTA_LIMIT_REACHED", "BALANCE_REQUIRED_FOR_EXTRA")
 _RETRYABLE = {"yes": True, "true": True, "no": False, "false": False}
-_USUAL_WAIT = 5.0
+_DEFAULT_WAIT = 5.0
 # Without its own retries Scrapfly stops after 30 s, and advises at least 60 s for a bot wall.
-_LEAST_ASP_SECONDS, _MOST_ASP_SECONDS = 60, 150
+_MIN_ASP_SECONDS, _MAX_ASP_SECONDS = 60, 150
 
 
 class ScrapflyLevel(provider.Provider):
+    """The `scrapfly` level."""
+
     name = "scrapfly"
     default_origin = "https://api.scrapfly.io"
     daily_budget = 400
@@ -53,31 +55,31 @@ class ScrapflyLevel(provider.Provider):
     def _working_seconds(self, ask: Ask) -> float:
         if not self._settings.asp:
             return ask.timeout
-        return min(max(ask.timeout, _LEAST_ASP_SECONDS), _MOST_ASP_SECONDS)
+        return min(max(ask.timeout, _MIN_ASP_SECONDS), _MAX_ASP_SECONDS)
 
     def _billed(self, headers: Mapping[str, str]) -> int | None:
-        return count(headers.get(_COST))
+        return pick_int(headers.get(_COST))
 
     async def _scrape(self, ask: Ask) -> Answer:
         if ask.credits < 1:  # a cost_budget of 0 might be read as no ceiling
             raise OverCeiling
         content_type = tuple(pair for pair in ask.headers if pair[0].lower() == "content-type")
         reply = await self._call(ask, ask.method, self._url(ask), content_type, ask.body)
-        data, credits = provider.json_of(reply), count(reply.header(_COST))
+        data, credits = provider.json_of(reply), pick_int(reply.header(_COST))
         if data is None and reply.status == 429:
-            raise Throttled(retry.retry_after(reply) or _USUAL_WAIT)
+            raise Throttled(retry.retry_after(reply) or _DEFAULT_WAIT)
         if data is None:  # an error page is a gateway's, and bills nothing
             unknown = 0 if reply.status >= 400 else None
             raise malformed(f"is not JSON (HTTP {reply.status})", credits or unknown)
         if credits is None:
-            credits = count(data, "context", "cost", "total")
-        code = provider.code_among(
+            credits = pick_int(data, "context", "cost", "total")
+        code = provider.first_error_code(
             pick(str, data, "result", "error", "code"),
             pick(str, data, "code"),
             reply.header("x-scrapfly-reject-code"),
         )
         is_page = pick(bool, data, "result", "success") or (code or "").endswith(_TARGET_REFUSED)
-        is_limited = reply.status != 429 and count(data, "result", "status_code") == 429
+        is_limited = reply.status != 429 and pick_int(data, "result", "status_code") == 429
         if is_limited and not is_page:  # whatever else went wrong, the site asks for fewer requests
             return Answer(429, _headers(pick(dict, data, "result") or {}), credits=credits)
         if reply.status != 200 or not is_page:
@@ -114,7 +116,7 @@ class ScrapflyLevel(provider.Provider):
         if status in (401, 403):
             return self._key_refused(status)
         if status == 429 and (kind not in _NO_CREDITS if retryable is None else retryable):
-            return Throttled(retry.retry_after(reply) or _USUAL_WAIT)
+            return Throttled(retry.retry_after(reply) or _DEFAULT_WAIT)
         if status in (402, 429):
             return QuotaSpent("the Scrapfly account has no credits left")
         if kind == "COST_BUDGET_LIMIT":
@@ -133,7 +135,7 @@ class ScrapflyLevel(provider.Provider):
         )
 
     async def _answer(self, ask: Ask, result: dict[str, Any], credits: int | None) -> Answer:
-        status, headers = count(result, "status_code") or 0, _headers(result)
+        status, headers = pick_int(result, "status_code") or 0, _headers(result)
         if not 200 <= status < 600:
             raise malformed("gives no status for the page", credits)
         try:
@@ -161,7 +163,7 @@ class ScrapflyLevel(provider.Provider):
         raise malformed("holds no content that can be read", None)
 
     async def _large_object(self, ask: Ask, url: URL) -> bytes:
-        if not may_have_the_key(url, self._origin):
+        if not may_receive_key(url, self._origin):
             raise FetchError("the reply puts the page on a host not Scrapfly's", may_pass=False)
         reply = await self._call(ask, "GET", url.update_query(key=self._key))
         if reply.status != 200:
@@ -169,7 +171,8 @@ class ScrapflyLevel(provider.Provider):
         return reply.body
 
 
-def may_have_the_key(url: URL, api: URL) -> bool:
+def may_receive_key(url: URL, api: URL) -> bool:
+    """Return True if a URL from a reply is Scrapfly's own, and so may be sent the API key."""
     if (url.scheme, url.raw_host, url.port) == (api.scheme, api.raw_host, api.port):
         return True
     return url.scheme == "https" and f".{url.raw_host}".endswith(".scrapfly.io")

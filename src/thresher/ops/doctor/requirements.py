@@ -9,7 +9,7 @@ from thresher.fetch.ladder import HTTP, unusable_levels
 from thresher.fetch.levels.base import LevelOff
 from thresher.fetch.levels.browser import process
 from thresher.fetch.levels.browser.executable import VARIABLE, find_chromium
-from thresher.fetch.levels.browser.process import RunningBrowser
+from thresher.fetch.levels.browser.process import BrowserProcess
 from thresher.model import trust_store
 from thresher.model.doctor import Finding, Findings, Status, finding_from_error
 from thresher.model.errors import UsageError, command
@@ -104,7 +104,7 @@ def _sandbox() -> Findings:
 
 
 async def _starts_in_a_sandbox() -> bool:
-    running = RunningBrowser("chromium")
+    running = BrowserProcess("chromium")
     try:
         await asyncio.wait_for(running.launch(), _BROWSER_SECONDS)
         return running.has_sandbox

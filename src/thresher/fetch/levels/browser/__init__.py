@@ -1,6 +1,10 @@
-"""The `browser` level. Playwright is imported only when a browser is launched."""
+"""The `browser` level. Playwright is imported only when a browser is launched.
 
-from thresher.fetch.levels.browser.executable import require_browser
+`level` gives each page a `tab`. `interception` puts the tab's requests to the rules in `visit`, and
+`network_log` tracks them for `completeness`, which says when the page has loaded. More rows then
+come from `scroll_and_click`, `virtual_lists` and `late_rows`, and `frames` captures the result.
+"""
+
 from thresher.fetch.levels.browser.level import BrowserLevel
 
-__all__ = ["BrowserLevel", "require_browser"]
+__all__ = ["BrowserLevel"]

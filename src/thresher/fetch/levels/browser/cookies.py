@@ -1,4 +1,4 @@
-"""Lends the run's cookies to a tab, and takes back what the page changed."""
+"""Copies the run's cookies into a tab, and the page's changes back."""
 
 from __future__ import annotations
 
@@ -13,33 +13,36 @@ from thresher.fetch.levels.browser.visit import Visit
 from thresher.model.reasons import FailureKind
 
 if TYPE_CHECKING:
-    from playwright._impl._api_structures import SetCookieParam
+    from playwright._impl._api_structures import SetCookieParam  # exported nowhere else
     from playwright.async_api import BrowserContext
 
 _Cookies = dict[tuple[str, str, str], Cookie]
 
 
 class TabCookies:
+    """The cookies of one tab."""
+
     def __init__(self, context: BrowserContext, visit: Visit) -> None:
         self._context, self._visit = context, visit
         self._lent: _Cookies = {}
 
-    async def lend(self) -> None:
+    async def copy_in(self) -> None:
+        """Give the tab the source's own cookies, and the run's for this site."""
         ask, pairs = self._visit.ask, self._visit.own_cookies
         url = urljoin(ask.url, "/")
         if not await self._add([{"name": k, "value": v, "url": url} for k, v in pairs.items()]):
             self._visit.end(FetchError.of(FailureKind.UNSENDABLE))
-        whole = [_for_the_browser(one) for one in ask.jar() if self._is_the_sites(one)]
-        if not await self._add(whole):
-            for one in whole:  # a browser would not have kept the one that it refuses
-                await self._add([one])
-        self._lent = await self._read() if pairs or whole else {}
+        from_jar = [_to_playwright(cookie) for cookie in ask.jar() if self._is_first_party(cookie)]
+        if not await self._add(from_jar):
+            for cookie in from_jar:  # a browser would not have kept the one that it refuses
+                await self._add([cookie])
+        self._lent = await self._read() if pairs or from_jar else {}
 
-    async def take_back(self) -> None:
-        """Only changes, so that a slow page does not undo what a faster one was sent."""
+    async def copy_back(self) -> None:
+        """Save only what the page changed, so that a slow page undoes no faster one's."""
         now = await self._read()
-        gone = [replace(one, expires=1) for key, one in self._lent.items() if key not in now]
-        changed = [one for key, one in now.items() if one != self._lent.get(key)]
+        gone = [replace(cookie, expires=1) for key, cookie in self._lent.items() if key not in now]
+        changed = [cookie for key, cookie in now.items() if cookie != self._lent.get(key)]
         self._visit.ask.keep_cookies([*gone, *changed])
 
     async def _add(self, cookies: list[SetCookieParam]) -> bool:
@@ -57,27 +60,29 @@ class TabCookies:
     async def _read(self) -> _Cookies:
         cookies = (
             Cookie(
-                one["name"],
-                one["value"],
-                one["domain"],
-                one["path"],
-                secure=one["secure"],
-                http_only=one["httpOnly"],
-                same_site=one["sameSite"],
-                expires=one["expires"] if one["expires"] >= 0 else None,
+                cookie["name"],
+                cookie["value"],
+                cookie["domain"],
+                cookie["path"],
+                secure=cookie["secure"],
+                http_only=cookie["httpOnly"],
+                same_site=cookie["sameSite"],
+                expires=cookie["expires"] if cookie["expires"] >= 0 else None,
             )
-            for one in await self._context.cookies()
+            for cookie in await self._context.cookies()
         )
-        return {(c.name, c.domain, c.path): c for c in cookies if c.name and self._is_the_sites(c)}
+        return {
+            (c.name, c.domain, c.path): c for c in cookies if c.name and self._is_first_party(c)
+        }
 
-    def _is_the_sites(self, cookie: Cookie) -> bool:
+    def _is_first_party(self, cookie: Cookie) -> bool:
         with suppress(ValueError):
-            return self._visit.traffic.is_the_sites(f"https://{cookie.domain.lstrip('.')}/")
+            return self._visit.network.is_first_party(f"https://{cookie.domain.lstrip('.')}/")
         return False
 
 
-def _for_the_browser(cookie: Cookie) -> SetCookieParam:
-    whole: SetCookieParam = {
+def _to_playwright(cookie: Cookie) -> SetCookieParam:
+    fields: SetCookieParam = {
         "name": cookie.name,
         "value": cookie.value,
         "domain": cookie.domain,
@@ -86,5 +91,5 @@ def _for_the_browser(cookie: Cookie) -> SetCookieParam:
         "httpOnly": cookie.http_only,
     }
     if cookie.same_site == "None" and cookie.secure:
-        whole["sameSite"] = "None"
-    return whole
+        fields["sameSite"] = "None"
+    return fields

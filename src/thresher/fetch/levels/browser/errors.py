@@ -1,4 +1,4 @@
-"""Why a page failed in the browser, in the words that plain HTTP uses for the same."""
+"""Turns the browser's errors into FetchErrors of the kinds that plain HTTP has for the same."""
 
 import re
 
@@ -32,8 +32,8 @@ _ERRORS = (
 )
 
 
-def of_navigation(message: str) -> FetchError:
-    """Only the error's name is used, since the message quotes the URL."""
+def from_navigation(message: str) -> FetchError:
+    """Return the error for a failed load. Only its name is used, as the text has the URL."""
     found = re.search(r"\b(ERR|NS_ERROR|SEC_ERROR|SSL_ERROR)_[A-Z0-9_]+|invalid URL", message)
     if not found:
         return crashed()
@@ -43,34 +43,37 @@ def of_navigation(message: str) -> FetchError:
     return FetchError(f"the browser could not load the page ({found[0]})", may_pass=True)
 
 
-def is_of_the_network(failure: str) -> bool:
-    """Rather than a request that the page itself called off, or that its own policy forbids."""
+def is_network_failure(failure: str) -> bool:
+    """Return True unless the page called the request off, or its own policy forbade it."""
     return failure.startswith(("net::", "NS_", "SEC_", "SSL_")) and not re.search(
         "(ERR|BINDING)_ABORTED|BLOCKED_BY_CSP", failure
     )
 
 
-def is_the_browsers(error: BaseException) -> bool:
-    """Rather than a bug here. Playwright raises a bare Exception when its driver has died."""
+def is_browser_error(error: BaseException) -> bool:
+    """Return True unless the error is a bug here. A dead driver gives a bare Exception."""
     from playwright.async_api import Error
 
     return isinstance(error, Error | TimeoutError) or type(error) is Exception
 
 
-def is_of_a_lost_frame(error: BaseException) -> bool:
-    """One that was removed, or went to another document, while it was being asked."""
+def is_lost_frame(error: BaseException) -> bool:
+    """Return True if a frame was removed, or navigated away, while it was being asked."""
     lost = "detached|context was destroyed|Cannot find context|Unable to adopt|context they were"
-    return is_the_browsers(error) and bool(re.search(lost, str(error)))
+    return is_browser_error(error) and bool(re.search(lost, str(error)))
 
 
 def crashed() -> FetchError:
+    """Return the error for a browser or tab that died."""
     return FetchError("the browser or its tab crashed", may_pass=True)
 
 
-def loads_too_much(what: str, most: int) -> FetchError:
-    reason = f"{what} is over the limit of {most:,} bytes. Raise max_size"
+def loads_too_much(what: str, limit: int) -> FetchError:
+    """Return the error for a page whose requests bring too many bytes."""
+    reason = f"{what} is over the limit of {limit:,} bytes. Raise max_size"
     return FetchError(reason, may_pass=False)
 
 
 def hung() -> FetchError:
+    """Return the error for a page whose script never yields."""
     return FetchError("timeout: the page's script does not end", may_pass=True)

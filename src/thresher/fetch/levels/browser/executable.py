@@ -1,4 +1,4 @@
-"""Which browser to launch. Nothing here launches or downloads one."""
+"""Finds the browser to launch. Nothing here launches or downloads one."""
 
 import shutil
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from thresher.fetch.levels.base import LevelOff
+from thresher.model.errors import missing_extra_message
 from thresher.settings import external, settings
 from thresher.source.spec import Spec
 
@@ -24,7 +25,7 @@ _DOWNLOADS = ("chromium-*/chrome-linux*/chrome", "chromium-*/chrome-mac*/*.app/C
 
 
 def require_browser(spec: Spec) -> None:
-    """Raises LevelOff, with the remedy, if the source's browser is not installed."""
+    """Raise LevelOff, with the remedy, if the source's browser is not installed."""
     if spec.fetch.browser.engine == "camoufox":
         _require_extra("camoufox", "camoufox", "the camoufox engine")
         _require_camoufox()
@@ -34,6 +35,7 @@ def require_browser(spec: Spec) -> None:
 
 
 def find_chromium() -> str:
+    """Return the path of Chrome, Chromium or Edge. Raises LevelOff."""
     if named := settings.browser:
         if found := shutil.which(Path(named).expanduser()):
             return str(Path(found).absolute())
@@ -57,6 +59,7 @@ def _candidates() -> Iterator[str]:
 
 
 def cache_folder(name: str) -> Path:
+    """Return the user's cache folder for a program."""
     if (on_a_mac := Path.home() / "Library" / "Caches" / name).is_dir():
         return on_a_mac
     return Path(external("XDG_CACHE_HOME") or Path.home() / ".cache") / name
@@ -64,13 +67,10 @@ def cache_folder(name: str) -> Path:
 
 def _require_extra(module: str, extra: str, purpose: str) -> None:
     if find_spec(module) is None:
-        raise LevelOff(
-            f'{purpose} needs the "{extra}" extra. '
-            f'Install it from thresher\'s folder: pip install ".[{extra}]"'
-        )
+        raise LevelOff(missing_extra_message(extra, purpose))
 
 
 def _require_camoufox() -> None:
-    """Camoufox's own check imports Playwright, so it is left until the launch."""
+    """Look for Camoufox's files. Its own check imports Playwright, so waits for the launch."""
     if not external("CAMOUFOX_EXECUTABLE_PATH") and not any(cache_folder("camoufox").glob("*")):
         raise LevelOff(NO_CAMOUFOX)

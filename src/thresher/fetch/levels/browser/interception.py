@@ -1,4 +1,4 @@
-"""Puts each of a tab's requests to its visit's rules, in the way that the engine allows."""
+"""Intercepts a tab's requests and responses for its Visit, by DevTools or Playwright's routes."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ from thresher.fetch import failures
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Answer
 from thresher.fetch.levels.browser import errors
-from thresher.fetch.levels.browser.network_log import DATA
+from thresher.fetch.levels.browser.network_log import DATA_REQUESTS
 from thresher.fetch.levels.browser.visit import (
     Visit,
     header,
     is_undeclared_utf8,
-    lacks_a_charset,
-    with_a_charset,
+    lacks_charset,
+    with_charset,
 )
 from thresher.model.reasons import FailureKind
 from thresher.model.request import Pairs
@@ -34,27 +34,27 @@ _PIECE = 1_000_000
 _PIXEL = b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
 
 
-def is_harmless(header: str) -> bool:
-    """Whether it may follow a redirect. Cookies go by the jar, which keeps them to their host."""
+def is_harmless_header(header: str) -> bool:
+    """Return True if a header may follow a redirect. The jar keeps cookies to their host."""
     return header.lower().startswith(("accept", "cookie", "if-", "referer", "user-agent"))
 
 
-async def by_devtools(page: Page, visit: Visit) -> None:
-    """Chromium pauses at each hop of a redirect, and adds a header to that hop alone."""
+async def intercept_with_devtools(page: Page, visit: Visit) -> None:
+    """Intercept in Chromium, which pauses at each redirect and adds headers to one hop."""
     session = await page.context.new_cdp_session(page)
     tree = await session.send("Page.getFrameTree")
-    devtools = _Devtools(session, tree["frameTree"]["frame"]["id"], visit)
+    devtools = _DevtoolsInterceptor(session, tree["frameTree"]["frame"]["id"], visit)
     if visit.own_cookies:
-        await page.route_web_socket(visit.withholds_cookies, devtools.refuse_a_socket)
+        await page.route_web_socket(visit.withholds_cookies, devtools.refuse_socket)
     session.on("Fetch.requestPaused", devtools.paused)
-    session.on("Fetch.authRequired", devtools.asked_for_a_password)
-    session.on("Network.responseReceived", devtools.head_came)
-    session.on("Network.dataReceived", devtools.bytes_came)
+    session.on("Fetch.authRequired", devtools.on_auth_required)
+    session.on("Network.responseReceived", devtools.on_head)
+    session.on("Network.dataReceived", devtools.on_bytes)
     await session.send("Network.enable", {"maxTotalBufferSize": 0, "maxResourceBufferSize": 0})
     await session.send("Fetch.enable", {"handleAuthRequests": True})
 
 
-class _Devtools:
+class _DevtoolsInterceptor:
     def __init__(self, session: CDPSession, main_frame: str, visit: Visit) -> None:
         self._session, self._main_frame, self._visit = session, main_frame, visit
         self._numbers = count()
@@ -62,18 +62,18 @@ class _Devtools:
         self._bodies: dict[str, tuple[str, str, int]] = {}  # the URL, the resource, bytes so far
         self._asks_again = False
 
-    def head_came(self, event: dict[str, Any]) -> None:
+    def on_head(self, event: dict[str, Any]) -> None:
         resource = event["type"].lower()
         is_main = resource == "document" and event.get("frameId") == self._main_frame
         url = event["response"]["url"]
         self._bodies[event["requestId"]] = (url, "page" if is_main else resource, 0)
 
-    def bytes_came(self, event: dict[str, Any]) -> None:
+    def on_bytes(self, event: dict[str, Any]) -> None:
         id, more = event["requestId"], event["dataLength"]
         url, resource, before = self._bodies.get(id, ("", "other", 0))
         self._bodies[id] = (url, resource, before + more)
         with _reporting(self._visit):
-            self._visit.bytes_came(url, resource, more, before + more)
+            self._visit.on_bytes(url, resource, more, before + more)
 
     async def paused(self, event: dict[str, Any]) -> None:
         is_main = event["resourceType"] == "Document" and event["frameId"] == self._main_frame
@@ -81,19 +81,19 @@ class _Devtools:
         with _reporting(self._visit):
             await (self._response if is_back else self._request)(event, is_main)
 
-    async def asked_for_a_password(self, event: dict[str, Any]) -> None:
+    async def on_auth_required(self, event: dict[str, Any]) -> None:
         """Give the guard proxy its password. A site gets none."""
         proxy, answer = self._visit.guard_proxy, {"response": "CancelAuth"}
         if event["authChallenge"].get("source") == "Proxy":
             login = {"username": proxy.username, "password": proxy.password}
             answer = {"response": "ProvideCredentials", **login}
         with _reporting(self._visit):
-            await self._tell("continueWithAuth", event, authChallengeResponse=answer)
+            await self._command("continueWithAuth", event, authChallengeResponse=answer)
 
-    async def refuse_a_socket(self, socket: WebSocketRoute) -> None:
-        """Its headers cannot be changed."""
+    async def refuse_socket(self, socket: WebSocketRoute) -> None:
+        """Close a WebSocket that would get the source's cookies. They cannot be removed."""
         with _reporting(self._visit):
-            self._visit.traffic.withhold(socket.url)
+            self._visit.network.withhold(socket.url)
             await socket.close()
 
     async def _can_change_cookies(self) -> bool:
@@ -103,16 +103,16 @@ class _Devtools:
     async def _request(self, event: dict[str, Any], is_main: bool) -> None:
         visit, request = self._visit, event["request"]
         url, resource = request["url"], event["resourceType"].lower()
-        added = await (visit.navigation(url) if is_main else visit.own_request(url, resource))
+        added = await (visit.on_navigation(url) if is_main else visit.on_subrequest(url, resource))
         if added is None and resource == "image":
-            await self._fulfil(event, 200, _of_a_pixel(request["headers"]), _PIXEL)
+            await self._fulfil(event, 200, _pixel_headers(request["headers"]), _PIXEL)
             return
         if added is None:
             await self._refuse(event, is_main)
             return
         if (cookies := _allowed_cookies(visit, url, request["headers"])) is not None:
             if not await self._can_change_cookies():
-                visit.traffic.withhold(url)
+                visit.network.withhold(url)
                 await self._refuse(event, is_main)
                 return
             added = (*added, ("Cookie", cookies))
@@ -121,13 +121,13 @@ class _Devtools:
             changes["headers"] = _entries(tuple(_merged(request["headers"], added).items()))
         if is_main and visit.ask.method == "POST" and (visit.loads == 1 or self._asks_again):
             changes |= {"method": "POST", "postData": b64encode(visit.ask.body).decode()}
-        is_data = resource in DATA and request["method"] != "OPTIONS"
-        is_a_part = resource == "document" and visit.traffic.is_in_scope(url)
-        if is_main or is_a_part or (is_data and visit.traffic.is_wanted(url)):
+        is_data = resource in DATA_REQUESTS and request["method"] != "OPTIONS"
+        is_own_frame = resource == "document" and visit.network.is_in_scope(url)
+        if is_main or is_own_frame or (is_data and visit.network.is_wanted(url)):
             changes["interceptResponse"] = True
             self._order[event["requestId"]] = next(self._numbers)
         try:
-            await self._tell("continueRequest", event, **changes)
+            await self._command("continueRequest", event, **changes)
         except Exception as error:
             if "Invalid header" in str(error) or "Unsafe header" in str(error):
                 raise FetchError.of(FailureKind.UNSENDABLE) from None
@@ -145,27 +145,27 @@ class _Devtools:
         elif order is not None and 200 <= status < 300 and status not in (204, 205):
             await self._data(event, status, order)
         else:
-            await self._tell("continueRequest", event)
+            await self._command("continueRequest", event)
 
     async def _document(self, event: dict[str, Any], status: int) -> None:
         headers, is_again, self._asks_again = _headers(event), self._asks_again, False
-        needs_one = self._visit.ask.encoding or lacks_a_charset(headers)
-        if not await self._visit.document_came(status, headers, partial(self._read, event)):
+        needs_one = self._visit.ask.encoding or lacks_charset(headers)
+        if not await self._visit.on_document(status, headers, partial(self._read, event)):
             await self._refuse(event, is_main=True)
         elif (document := self._visit.document) and needs_one and not is_again:
-            await self._add_a_charset(event, document)
+            await self._add_charset(event, document)
         else:
-            await self._tell("continueRequest", event)
+            await self._command("continueRequest", event)
 
-    async def _add_a_charset(self, event: dict[str, Any], document: Answer) -> None:
+    async def _add_charset(self, event: dict[str, Any], document: Answer) -> None:
         visit = self._visit
         visit.document = None  # the browser does not have it yet
         if len(body := await self._read(event, visit.ask.max_size)) > visit.ask.max_size:
             raise failures.too_large(visit.ask.max_size)
-        headers = with_a_charset(_headers(event), body, visit.ask.encoding)
+        headers = with_charset(_headers(event), body, visit.ask.encoding)
         if _length(event) is None and b"</html>" not in body[-2000:].lower():
             # It may be cut short, which shows only if the browser reads it for itself.
-            if body.isascii() or lacks_a_charset(headers):
+            if body.isascii() or lacks_charset(headers):
                 self._asks_again = True
                 await self._fulfil(event, 307, (("Location", event["request"]["url"]),), b"")
                 return
@@ -174,36 +174,36 @@ class _Devtools:
         await self._fulfil(event, document.status, headers, body)
 
     async def _frame(self, event: dict[str, Any], status: int) -> None:
-        """One with no charset is read as UTF-8 if it is valid, which a browser never guesses."""
-        headers, most = _headers(event), self._visit.ask.max_size
-        if status != 200 or not lacks_a_charset(headers):
-            await self._tell("continueRequest", event)
-        elif (body := await self._whole(event, self._read(event, most))) is not None:
-            if len(body) > most:
-                raise failures.too_large(most)
-            headers = with_a_charset(headers, body) if is_undeclared_utf8(body) else headers
+        """Have a frame with no charset read as UTF-8 if it is valid, which no browser guesses."""
+        headers, limit = _headers(event), self._visit.ask.max_size
+        if status != 200 or not lacks_charset(headers):
+            await self._command("continueRequest", event)
+        elif (body := await self._whole(event, self._read(event, limit))) is not None:
+            if len(body) > limit:
+                raise failures.too_large(limit)
+            headers = with_charset(headers, body) if is_undeclared_utf8(body) else headers
             await self._fulfil(event, status, headers, body)
 
     async def _data(self, event: dict[str, Any], status: int, order: int) -> None:
         url, headers, read = event["request"]["url"], _headers(event), partial(self._read, event)
-        body = await self._whole(event, self._visit.data_came(order, url, headers, read))
+        body = await self._whole(event, self._visit.on_data(order, url, headers, read))
         if body is not None:
             await self._fulfil(event, status, headers, body)
 
     async def _whole(self, event: dict[str, Any], reading: Awaitable[bytes]) -> bytes | None:
-        """A body that is cut short fails its request instead."""
+        """Return a body, or fail its request and return None if it is cut short."""
         try:
             return await reading
         except FetchError as error:
             if error.kind is not FailureKind.CUT_SHORT:
                 raise
-            await self._tell("failRequest", event, errorReason="ConnectionClosed")
+            await self._command("failRequest", event, errorReason="ConnectionClosed")
         return None
 
     async def _fulfil(
         self, event: dict[str, Any], status: int, headers: Pairs, body: bytes
     ) -> None:
-        await self._tell(
+        await self._command(
             "fulfillRequest",
             event,
             responseCode=status,
@@ -212,11 +212,11 @@ class _Devtools:
             body=b64encode(body).decode(),
         )
 
-    async def _read(self, event: dict[str, Any], most: int) -> bytes:
-        stream = {"handle": (await self._tell("takeResponseBodyAsStream", event))["stream"]}
+    async def _read(self, event: dict[str, Any], limit: int) -> bytes:
+        stream = {"handle": (await self._command("takeResponseBodyAsStream", event))["stream"]}
         body, is_over = bytearray(), False
-        while len(body) <= most and not is_over:
-            size = min(_PIECE, most + 1 - len(body))
+        while len(body) <= limit and not is_over:
+            size = min(_PIECE, limit + 1 - len(body))
             piece = await self._session.send("IO.read", stream | {"size": size})
             data, is_over = piece["data"], piece["eof"]
             body += b64decode(data) if piece.get("base64Encoded") else data.encode()
@@ -229,15 +229,15 @@ class _Devtools:
     async def _refuse(self, event: dict[str, Any], is_main: bool) -> None:
         # An aborted navigation leaves the page as it is. Any other shows an error page.
         reason = "Aborted" if is_main else "BlockedByClient"
-        await self._tell("failRequest", event, errorReason=reason)
+        await self._command("failRequest", event, errorReason=reason)
 
-    async def _tell(self, command: str, event: dict[str, Any], **details: Any) -> dict[str, Any]:
+    async def _command(self, command: str, event: dict[str, Any], **details: Any) -> dict[str, Any]:
         details["requestId"] = event["requestId"]
         return await self._session.send(f"Fetch.{command}", details)
 
 
-async def by_routes(page: Page, visit: Visit) -> None:
-    """For Firefox. It follows a redirect unasked, with any added header, so none is a secret."""
+async def intercept_with_routes(page: Page, visit: Visit) -> None:
+    """Intercept in Firefox. It takes added headers along a redirect, so none is a secret."""
     numbers = count()
     order: dict[Request, int] = {}
 
@@ -248,35 +248,37 @@ async def by_routes(page: Page, visit: Visit) -> None:
         with _reporting(visit):
             url, resource = request.url, request.resource_type
             added = await (
-                visit.navigation(url) if is_main(request) else visit.own_request(url, resource)
+                visit.on_navigation(url) if is_main(request) else visit.on_subrequest(url, resource)
             )
             if added is None and resource == "image":
-                headers = dict(_of_a_pixel(request.headers))
+                headers = dict(_pixel_headers(request.headers))
                 await route.fulfill(headers=headers, body=_PIXEL)
                 return
             if added is None:
                 await route.abort("aborted")
                 return
-            if resource in DATA:
+            if resource in DATA_REQUESTS:
                 order[request] = next(numbers)
-            harmless = tuple(pair for pair in added if is_harmless(pair[0]))
+            harmless = tuple(pair for pair in added if is_harmless_header(pair[0]))
             await route.continue_(headers=_merged(request.headers, harmless) if harmless else None)
 
     async def answered(response: Response) -> None:
-        async def read(most: int) -> bytes:
+        async def read(limit: int) -> bytes:
             return await response.body()
 
-        request, traffic = response.request, visit.traffic
+        request, network = response.request, visit.network
         with _reporting(visit):
-            is_data = request.resource_type in DATA and response.ok
+            is_data = request.resource_type in DATA_REQUESTS and response.ok
             if is_main(request):
-                pairs = tuple((one["name"], one["value"]) for one in await response.headers_array())
-                await visit.document_came(response.status, pairs, read)
-            elif is_data and traffic.is_wanted(request.url):
+                pairs = tuple(
+                    (item["name"], item["value"]) for item in await response.headers_array()
+                )
+                await visit.on_document(response.status, pairs, read)
+            elif is_data and network.is_wanted(request.url):
                 place = order.pop(request) if request in order else next(numbers)
-                traffic.unread.append(request.url)  # and stays so if the body cannot be read
-                await visit.data_came(place, request.url, tuple(response.headers.items()), read)
-                traffic.unread.remove(request.url)
+                network.unread.append(request.url)  # and stays so if the body cannot be read
+                await visit.on_data(place, request.url, tuple(response.headers.items()), read)
+                network.unread.remove(request.url)
 
     page.on("response", answered)
     await page.route("**/*", decide)
@@ -284,16 +286,16 @@ async def by_routes(page: Page, visit: Visit) -> None:
 
 @contextmanager
 def _reporting(visit: Visit) -> Iterator[None]:
-    """An event's handler has no caller. The browser's errors only say that a request is gone."""
+    """End the visit with a handler's error. The browser's own only say that a request is gone."""
     try:
         yield
     except Exception as error:
-        if not errors.is_the_browsers(error):
+        if not errors.is_browser_error(error):
             visit.end(error)
 
 
 def _allowed_cookies(visit: Visit, url: str, headers: Mapping[str, str]) -> str | None:
-    """A request's Cookie header without the source's own cookies, if it must lose any."""
+    """Return a request's Cookie header without the source's own, if it must lose any."""
     if not visit.withholds_cookies(url):
         return None
     cookies = header(tuple(headers.items()), "cookie").split("; ")
@@ -309,20 +311,20 @@ def _merged(headers: Mapping[str, str], added: Pairs) -> dict[str, str]:
 
 
 def _headers(event: dict[str, Any]) -> Pairs:
-    pairs = [(one["name"], one["value"]) for one in event.get("responseHeaders", ())]
+    pairs = [(item["name"], item["value"]) for item in event.get("responseHeaders", ())]
     is_chunked = any(k.lower() == "transfer-encoding" and "chunked" in v.lower() for k, v in pairs)
     dropped = ("set-cookie", "content-length") if is_chunked else ("set-cookie",)
     return tuple(pair for pair in pairs if pair[0].lower() not in dropped)
 
 
 def _length(event: dict[str, Any]) -> int | None:
-    """Of a response's body as it is read, if that is known."""
+    """Return the length of a response's body as it is read, if that is known."""
     headers = _headers(event)
     length = "" if header(headers, "content-encoding") else header(headers, "content-length")
     return int(length) if length.isdecimal() and event["request"]["method"] != "HEAD" else None
 
 
-def _of_a_pixel(asked: Mapping[str, str]) -> Pairs:
+def _pixel_headers(asked: Mapping[str, str]) -> Pairs:
     return (
         ("Content-Type", "image/gif"),
         ("Access-Control-Allow-Origin", header(tuple(asked.items()), "origin") or "*"),

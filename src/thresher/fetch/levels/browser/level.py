@@ -13,10 +13,14 @@ from thresher.fetch.levels.base import Answer, Ask, Level, LevelOff, Surrounding
 from thresher.fetch.levels.browser import errors
 from thresher.fetch.levels.browser.cookies import TabCookies
 from thresher.fetch.levels.browser.executable import require_browser
-from thresher.fetch.levels.browser.interception import by_devtools, by_routes, is_harmless
-from thresher.fetch.levels.browser.late_rows import Experience
-from thresher.fetch.levels.browser.page_scripts import at_the_start
-from thresher.fetch.levels.browser.process import RunningBrowser
+from thresher.fetch.levels.browser.interception import (
+    intercept_with_devtools,
+    intercept_with_routes,
+    is_harmless_header,
+)
+from thresher.fetch.levels.browser.late_rows import TimerStats
+from thresher.fetch.levels.browser.page_scripts import init_script
+from thresher.fetch.levels.browser.process import BrowserProcess
 from thresher.fetch.levels.browser.tab import Tab
 from thresher.fetch.levels.browser.visit import Visit
 from thresher.fetch.levels.guard_proxy import GuardProxy
@@ -27,12 +31,14 @@ from thresher.model.reasons import FailureKind
 if TYPE_CHECKING:
     from playwright.async_api import BrowserContext, Page, ProxySettings
 
-PAGES_A_BROWSER = 100
+PAGES_PER_BROWSER = 100
 _OPENING_SECONDS = 60
 _CLOSING_SECONDS = 10
 
 
 class BrowserLevel(Level):
+    """Loads pages in Chromium or Camoufox, and replaces the browser as it ages or dies."""
+
     renders = interacts = reports_sending = keeps_cookies = True
 
     def __init__(self, surroundings: Surroundings) -> None:
@@ -45,15 +51,15 @@ class BrowserLevel(Level):
         self._proxy_url = ""
         self._tabs = asyncio.Semaphore(self._settings.tabs)
         self._launching = asyncio.Lock()
-        self._current: RunningBrowser | None = None
-        self._instances: set[RunningBrowser] = set()  # with those that only finish their pages
-        self._chores: set[asyncio.Task[Any]] = set()
-        self._experience: defaultdict[str, Experience] = defaultdict(Experience)  # by kind
+        self._current: BrowserProcess | None = None
+        self._instances: set[BrowserProcess] = set()  # with those that only finish their pages
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._timer_stats: defaultdict[str, TimerStats] = defaultdict(TimerStats)  # by kind
         self._off: LevelOff | None = None
 
     def can_send(self, ask: Ask) -> bool:
         if self._settings.engine == "camoufox":
-            return ask.method == "GET" and all(is_harmless(name) for name, _ in ask.headers)
+            return ask.method == "GET" and all(is_harmless_header(name) for name, _ in ask.headers)
         return ask.method in ("GET", "POST")
 
     def patience(self, ask: Ask) -> None:
@@ -88,20 +94,24 @@ class BrowserLevel(Level):
 
     async def close(self) -> None:
         self._off = LevelOff("the browser is closed")
-        for chore in self._chores:
-            chore.cancel()
-        await asyncio.gather(*self._chores, return_exceptions=True)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
         await asyncio.gather(*map(self._end, list(self._instances)))
         await self._guard_proxy.close()
 
     @property
     def _interception(self) -> Callable[[Page, Visit], Awaitable[None]]:
-        return by_routes if self._settings.engine == "camoufox" else by_devtools
+        return (
+            intercept_with_routes
+            if self._settings.engine == "camoufox"
+            else intercept_with_devtools
+        )
 
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
-        self._chores.add(task)
-        task.add_done_callback(self._chores.discard)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
         task.add_done_callback(lambda _: task.cancelled() or task.exception())
         return task
 
@@ -112,39 +122,39 @@ class BrowserLevel(Level):
             async with asyncio.timeout(_OPENING_SECONDS):
                 context = await self._new_context(instance, visit.ask)
                 cookies = TabCookies(context, visit)
-                await cookies.lend()
+                await cookies.copy_in()
                 tab = await self._new_tab(context, visit)
             await self._watch(instance, tab, visit)
             async with asyncio.timeout(_CLOSING_SECONDS):
-                await cookies.take_back()
+                await cookies.copy_back()
                 await context.close()
             is_sound = True
         except Exception as error:
-            if instance.is_alive and not errors.is_the_browsers(error):
+            if instance.is_alive and not errors.is_browser_error(error):
                 raise
         finally:
             instance.open_tabs -= 1
             if not is_sound and instance is self._current:
                 self._current = None  # a tab that did not close goes with its browser
-            self._end_the_idle()
+            self._stop_idle_browsers()
 
-    async def _instance(self) -> RunningBrowser:
+    async def _instance(self) -> BrowserProcess:
         async with self._launching:
             if self._off:
                 raise self._off
             instance = self._current
-            if not instance or instance.served >= PAGES_A_BROWSER or not instance.is_alive:
+            if not instance or instance.served >= PAGES_PER_BROWSER or not instance.is_alive:
                 self._current = None
-                self._end_the_idle()
+                self._stop_idle_browsers()
                 self._current = instance = await self._launch()
             instance.served += 1
             instance.open_tabs += 1
             return instance
 
-    async def _launch(self) -> RunningBrowser:
+    async def _launch(self) -> BrowserProcess:
         is_first = not self._proxy_url
         self._proxy_url = self._proxy_url or await self._guard_proxy.open()
-        instance = RunningBrowser(self._settings.engine)
+        instance = BrowserProcess(self._settings.engine)
         self._instances.add(instance)
         instance.open_tabs += 1  # so that it is not taken for idle
         try:
@@ -158,22 +168,22 @@ class BrowserLevel(Level):
         instance.open_tabs -= 1
         return instance
 
-    def _end_the_idle(self) -> None:
+    def _stop_idle_browsers(self) -> None:
         for instance in self._instances:
             if instance is not self._current and instance.open_tabs == 0 and not self._off:
                 instance.open_tabs = -1  # once is enough
                 self._start(self._end(instance))
 
-    async def _end(self, instance: RunningBrowser) -> None:
+    async def _end(self, instance: BrowserProcess) -> None:
         await instance.end()
         self._instances.discard(instance)
 
-    async def _new_context(self, instance: RunningBrowser, ask: Ask) -> BrowserContext:
-        """A context shares no cache, cookie, storage or process with another page."""
+    async def _new_context(self, instance: BrowserProcess, ask: Ask) -> BrowserContext:
+        """Make a context for one page, so that it shares no cache, storage or process."""
         agents = [value for name, value in ask.headers if name.lower() == "user-agent"]
         proxy: ProxySettings = {"server": self._proxy_url}
-        # `by_devtools` answers the proxy itself: Playwright would offer these to sites as well.
-        if self._interception is by_routes:
+        # Chromium answers the proxy through DevTools: Playwright would offer these to sites too.
+        if self._interception is intercept_with_routes:
             proxy |= {
                 "username": self._guard_proxy.username,
                 "password": self._guard_proxy.password,
@@ -186,21 +196,21 @@ class BrowserLevel(Level):
         )
 
     async def _new_tab(self, context: BrowserContext, visit: Visit) -> Tab:
-        await context.add_init_script(at_the_start())
+        await context.add_init_script(init_script())
         page = await context.new_page()
         # With no listener for dialogs, Playwright dismisses them.
         context.on("page", lambda popup: _quietly(popup.close()))
         await self._interception(page, visit)
-        return Tab(page, visit, self._experience[repr(visit.ask.page)])
+        return Tab(page, visit, self._timer_stats[repr(visit.ask.page)])
 
-    async def _watch(self, instance: RunningBrowser, tab: Tab, visit: Visit) -> None:
-        """Until the visit has an outcome, which an event may give it at any time."""
+    async def _watch(self, instance: BrowserProcess, tab: Tab, visit: Visit) -> None:
+        """Read the tab until the visit has an outcome, which an event may give at any time."""
         if visit.outcome.done():
             return
         reading = asyncio.create_task(tab.read())
         either: list[asyncio.Future[Any]] = [reading, visit.outcome]
         try:
-            while instance.is_alive and not any(one.done() for one in either):
+            while instance.is_alive and not any(future.done() for future in either):
                 await asyncio.wait(either, timeout=0.5, return_when=asyncio.FIRST_COMPLETED)
             if reading.done():
                 visit.end(reading.result())

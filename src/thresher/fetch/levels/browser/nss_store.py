@@ -19,11 +19,11 @@ from subprocess import DEVNULL, PIPE
 _STORE = ".pki/nssdb"
 
 
-async def home(cache: Path, certificates: tuple[bytes, ...]) -> Path | None:
-    """A home folder that holds the store, if one is needed and can be made."""
+async def home_with_store(cache: Path, certificates: tuple[bytes, ...]) -> Path | None:
+    """Return a home folder whose store trusts these, or None if none is needed or possible."""
     if sys.platform != "linux" or not certificates:
         return None
-    listed = " ".join(one.hex() for one in certificates).encode()
+    listed = " ".join(der.hex() for der in certificates).encode()
     with suppress(OSError):
         folder = cache / f"authorities-{sha256(listed).hexdigest()[:32]}"
         if not (folder / _STORE).exists():

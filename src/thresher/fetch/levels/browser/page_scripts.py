@@ -1,4 +1,4 @@
-"""Calls the functions of `scripts` in a page or in one of its frames."""
+"""Calls the JavaScript in `scripts/` within a page or frame, with the source's selectors."""
 
 from __future__ import annotations
 
@@ -16,12 +16,9 @@ from thresher.source.fields import Finder
 from thresher.source.selectors import relative_xpath, split_css
 from thresher.source.spec import PageKind
 
-# A page is judged and named by these, whatever its fields are.
-_OF_ANY_PAGE = ({"css": "h1"}, {"css": "meta[itemprop]"})
 
-
-def queries_of(kind: PageKind | None) -> dict[str, Any]:
-    """`rows`; `lists`, of links and of values; and the fields of a row and of the page."""
+def _selectors_of(kind: PageKind | None) -> dict[str, Any]:
+    """Return a kind's selectors for rows, lists, and the fields of a row and of the page."""
     kind = kind or PageKind()
     listing = [record for record in kind.record if record.each]
     eaches = [record.each for record in listing if record.each]
@@ -45,7 +42,7 @@ def queries_of(kind: PageKind | None) -> dict[str, Any]:
 
 
 def may_miss_values(kind: PageKind | None) -> bool:
-    """Whether a part of the page could be absent, and every record of it still be valid."""
+    """Return True if a part of the page could be absent, and its records still be valid."""
     if not kind:
         return False
     fields = [field for group in kind.field_groups for field in group.values()]
@@ -72,19 +69,21 @@ if TYPE_CHECKING:
 _LONGEST_POLL = 0.5
 _LAST_LOOK_SECONDS = 3.0
 # They share one scope, and each may use at once what those before it define.
-_FILES = """tree queries styles frames layout lists counts inputs overlap gathering sweep trial walk
-    probe steps waiting capture"""
-_FUNCTIONS = """askersOf, button, capture, compare, describeFrame, describePage, findWalks,
-    hasListsToSweep, mark, paint, pendingTimers, reveal, scrollNearTheEnd, sweepLists, wakeFrame,
+_FILES = """shadow_dom selectors styles frames layout lists aria_counts screen_overlap row_collector
+    scroll_sweep wheel_inputs wheel_walk virtual_lists scroll_and_click late_rows capture"""
+_FUNCTIONS = """button, capture, compare, describeFrame, describePage, findWalks, hasListsToSweep,
+    mark, paint, pendingTimers, requestingScripts, reveal, scrollNearTheEnd, sweepLists, wakeFrame,
     walkLists"""
-_KEPT = "document[Symbol.for('thresher')]"
-_CALL = f"async ([name, terms]) => {_KEPT} && [await {_KEPT}[name](terms)]"
+_NAMESPACE = "document[Symbol.for('thresher')]"
+_CALL = f"async ([name, options]) => {_NAMESPACE} && [await {_NAMESPACE}[name](options)]"
+# A page is judged and named by these, whatever its fields are.
+_OF_ANY_PAGE = ({"css": "h1"}, {"css": "meta[itemprop]"})
 
 
 @cache
-def at_the_start() -> str:
-    """What runs in each document before its own scripts."""
-    return f"(() => {{\n{_code('start')}\n}})()"
+def init_script() -> str:
+    """Return the script that runs in each document before the document's own."""
+    return f"(() => {{\n{_code('init')}\n}})()"
 
 
 def _code(name: str) -> str:
@@ -94,21 +93,23 @@ def _code(name: str) -> str:
 @cache
 def _first_call() -> str:
     code = "\n".join(map(_code, _FILES.split()))
-    define = f"{_KEPT} ??= (() => {{\n{code}\nreturn {{{_FUNCTIONS}}}\n}})()"
+    define = f"{_NAMESPACE} ??= (() => {{\n{code}\nreturn {{{_FUNCTIONS}}}\n}})()"
     return f"call => {{ {define}; return ({_CALL})(call) }}"
 
 
-class Scripts:
+class PageScripts:
+    """Injects the scripts into each of a visit's frames at its first call there."""
+
     def __init__(self, visit: Visit) -> None:
         self._visit = visit
-        self._queries = queries_of(visit.ask.page)
-        self._equipped: set[Frame] = set()
+        self._queries = _selectors_of(visit.ask.page)
+        self._injected: set[Frame] = set()
 
-    async def call(self, frame: Frame, name: str, **terms: Any) -> Any:
-        """Raises FetchError if the page gives no answer by the visit's deadline."""
-        call = [name, terms | {"queries": self._queries}]
-        result = frame in self._equipped and await self._evaluate(frame, _CALL, call)
-        self._equipped.add(frame)
+    async def call(self, frame: Frame, name: str, **arguments: Any) -> Any:
+        """Call a function in a frame. Raises FetchError if it has not returned by the deadline."""
+        call = [name, arguments | {"queries": self._queries}]
+        result = frame in self._injected and await self._evaluate(frame, _CALL, call)
+        self._injected.add(frame)
         return (result or await self._evaluate(frame, _first_call(), call))[0]
 
     async def _evaluate(self, frame: Frame, script: str, argument: Any) -> Any:

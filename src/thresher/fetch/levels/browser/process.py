@@ -1,4 +1,4 @@
-"""One running browser with its Playwright driver, and the end of both."""
+"""Launches and stops a browser and its Playwright driver."""
 
 from __future__ import annotations
 
@@ -27,53 +27,12 @@ from thresher.model.trust_store import extra_authorities
 from thresher.settings import external
 
 if TYPE_CHECKING:
-    from playwright.async_api import Playwright
-
-# Where programs, libraries, fonts and folders are, and the language and time zone.
-_NEEDED = """PATH HOME USER LOGNAME TMPDIR TMP TEMP TZ TZDIR LANG LANGUAGE LC_ALL LC_CTYPE
-    LC_MESSAGES LC_NUMERIC LC_TIME LOCALE_ARCHIVE XDG_*_HOME XDG_*_DIR XDG_*_DIRS FONTCONFIG_FILE
-    FONTCONFIG_PATH LD_LIBRARY_PATH DYLD_*_PATH NIX_LD NIX_LD_LIBRARY_PATH CHROME_DEVEL_SANDBOX
-    DBUS_SESSION_BUS_ADDRESS SSL_CERT_FILE SSL_CERT_DIR PLAYWRIGHT_BROWSERS_PATH PW_LANG_NAME
-    PW_LANG_NAME_VERSION PW_CLI_DISPLAY_VERSION"""
-_is_ours = ContextVar("is_ours", default=False)
-
-
-def filtered_environment(variables: Mapping[str, str] = os.environ) -> dict[str, str]:  # noqa: TID251
-    return {
-        name: value
-        for name, value in variables.items()
-        if any(fnmatchcase(name, pattern) for pattern in _NEEDED.split())
-    }
-
-
-async def start_driver() -> Playwright:
-    from playwright.async_api import async_playwright
-
-    _filter_the_drivers()
-    token = _is_ours.set(True)
-    try:
-        return await async_playwright().start()
-    finally:
-        _is_ours.reset(token)
-
-
-@cache
-def _filter_the_drivers() -> None:
-    """Playwright has no option for it. A driver that the user's program starts is left alone."""
-    from playwright._impl import _transport
-
-    names = vars(_transport)
-    whole = names["get_driver_env"]
-    names["get_driver_env"] = lambda: filtered_environment(whole()) if _is_ours.get() else whole()
-
-
-if TYPE_CHECKING:
     from playwright.async_api import Browser, Playwright, ProxySettings
 
 _LAUNCH_SECONDS = 60
 _GRACE_SECONDS = 1.5  # a worker that is asked to stop is killed after 3 s
 # Each tab has the guard's proxy. What the browser asks for on its own account goes nowhere.
-_DEAD_END: ProxySettings = {"server": "http://nowhere.invalid"}
+_UNREACHABLE_PROXY: ProxySettings = {"server": "http://nowhere.invalid"}
 _CHROMIUM_SWITCHES = (
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     # A tab describes its forms to Google. Chromium refuses this port before it connects.
@@ -89,9 +48,19 @@ _FIREFOX_PREFERENCES = {
     "network.http.http3.enable": False,
     "network.dns.disablePrefetch": True,
 }
+# Where programs, libraries, fonts and folders are, and the language and time zone.
+_PASSED_VARIABLES = """
+    PATH HOME USER LOGNAME TMPDIR TMP TEMP TZ TZDIR LANG LANGUAGE LC_ALL LC_CTYPE
+    LC_MESSAGES LC_NUMERIC LC_TIME LOCALE_ARCHIVE XDG_*_HOME XDG_*_DIR XDG_*_DIRS FONTCONFIG_FILE
+    FONTCONFIG_PATH LD_LIBRARY_PATH DYLD_*_PATH NIX_LD NIX_LD_LIBRARY_PATH CHROME_DEVEL_SANDBOX
+    DBUS_SESSION_BUS_ADDRESS SSL_CERT_FILE SSL_CERT_DIR PLAYWRIGHT_BROWSERS_PATH PW_LANG_NAME
+    PW_LANG_NAME_VERSION PW_CLI_DISPLAY_VERSION"""
+_is_ours = ContextVar("is_ours", default=False)
 
 
-class RunningBrowser:
+class BrowserProcess:
+    """One running browser with its driver."""
+
     browser: Browser
 
     def __init__(self, engine: str) -> None:
@@ -102,9 +71,9 @@ class RunningBrowser:
         self._folders: list[Path] = []
 
     async def launch(self, pin: str = "") -> None:
-        """`pin` is the hash of a key that Chromium is to take for any host."""
+        """Start the browser. `pin` is the hash of a key that Chromium takes for any host."""
         others = psutil.Process().children()
-        self._playwright = await start_driver()
+        self._playwright = await _start_driver()
         new = [child for child in psutil.Process().children() if child not in others]
         self._roots = [child for child in new if "run-driver" in _arguments(child)]
         launch = _camoufox if self.engine == "camoufox" else partial(_chromium, pin=pin)
@@ -114,15 +83,19 @@ class RunningBrowser:
 
     @property
     def is_alive(self) -> bool:
-        """Playwright does not say when its driver dies."""
+        """Whether both still run. Playwright does not say when its driver dies."""
         return self.browser.is_connected() and all(map(_is_running, self._roots))
 
     @property
     def has_sandbox(self) -> bool:
+        """Whether Chromium runs with its sandbox."""
         return not any("--no-sandbox" in " ".join(_arguments(root)) for root in self._roots)
 
     async def end(self) -> None:
-        """The driver closes its browser once its input closes, as it does if the worker dies."""
+        """Stop the driver, kill what is left, and delete the temporary folders.
+
+        The driver closes its browser once its input closes, as it does if the worker dies.
+        """
         processes = list(self._roots)
         for root in self._roots:
             with suppress(psutil.Error):
@@ -142,12 +115,45 @@ class RunningBrowser:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
+def filtered_environment(variables: Mapping[str, str] = os.environ) -> dict[str, str]:  # noqa: TID251
+    """Return the variables for the browser, which runs what sites send and gets no secret."""
+    return {
+        name: value
+        for name, value in variables.items()
+        if any(fnmatchcase(name, pattern) for pattern in _PASSED_VARIABLES.split())
+    }
+
+
+async def _start_driver() -> Playwright:
+    from playwright.async_api import async_playwright
+
+    _patch_driver_environment()
+    token = _is_ours.set(True)
+    try:
+        return await async_playwright().start()
+    finally:
+        _is_ours.reset(token)
+
+
+@cache
+def _patch_driver_environment() -> None:
+    """Filter the variables of the drivers that thresher starts, and of no others.
+
+    Playwright has no option for it, so this replaces one of its private functions.
+    """
+    from playwright._impl import _transport
+
+    names = vars(_transport)
+    whole = names["get_driver_env"]
+    names["get_driver_env"] = lambda: filtered_environment(whole()) if _is_ours.get() else whole()
+
+
 async def _chromium(playwright: Playwright, pin: str) -> Browser:
     from playwright.async_api import Error
 
     path, home = (
         find_chromium(),
-        await nss_store.home(cache_folder("thresher"), extra_authorities().certificates),
+        await nss_store.home_with_store(cache_folder("thresher"), extra_authorities().certificates),
     )
     pinned = [f"--ignore-certificate-errors-spki-list={pin}"] if pin else []
     # The sandbox refuses root, and cannot start in a container that has no user namespaces.
@@ -157,7 +163,7 @@ async def _chromium(playwright: Playwright, pin: str) -> Browser:
                 executable_path=path,
                 args=[*_CHROMIUM_SWITCHES, *pinned],
                 env={**filtered_environment(), **({"HOME": str(home)} if home else {})},
-                proxy=_DEAD_END,
+                proxy=_UNREACHABLE_PROXY,
                 chromium_sandbox=sandbox,
                 handle_sigint=False,  # Ctrl-C reaches the driver too, but the run decides
                 timeout=_LAUNCH_SECONDS * 1000,
@@ -192,7 +198,7 @@ async def _camoufox(playwright: Playwright) -> Browser:
             env={**filtered_environment()},
             exclude_addons=list(DefaultAddons),
             block_webrtc=True,
-            proxy=_DEAD_END,
+            proxy=_UNREACHABLE_PROXY,
             firefox_user_prefs=dict(_FIREFOX_PREFERENCES),
             i_know_what_im_doing=True,  # or it warns of a proxy without `geoip`
             handle_sigint=False,
@@ -219,8 +225,10 @@ def _arguments(process: psutil.Process) -> list[str]:
 
 
 def _temporary_folders(process: psutil.Process) -> list[Path]:
-    """The profile, which a dead driver leaves, and the socket's, which a dead Chromium leaves."""
-    paths = [Path(one.removeprefix("--user-data-dir=")) for one in _arguments(process)]
-    profiles = [one for one in paths if one.is_absolute() and one.match("playwright_*_profile-*")]
+    """Return the folders that a dead driver or Chromium leaves: the profile and the socket's."""
+    paths = [Path(text.removeprefix("--user-data-dir=")) for text in _arguments(process)]
+    profiles = [
+        path for path in paths if path.is_absolute() and path.match("playwright_*_profile-*")
+    ]
     sockets = [profile / "SingletonSocket" for profile in profiles]
     return [*profiles, *(link.readlink().parent for link in sockets if link.is_symlink())]

@@ -1,4 +1,7 @@
-"""Moves through the lists that draw only the rows in sight, so that the capture has them all."""
+"""Reads virtual lists, which draw only the rows in sight, so that the capture has every row.
+
+A sweep scrolls through such a list. A walk moves one that only the wheel or keys can move.
+"""
 
 from __future__ import annotations
 
@@ -9,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 from thresher.fetch.levels.browser.completeness import (
     BUSY_SECONDS,
-    Lack,
+    MissingCheck,
     Unfinished,
-    wait_until_whole,
+    wait_until_complete,
 )
 from thresher.fetch.levels.browser.frames import Frames
 from thresher.fetch.levels.browser.visit import Visit
@@ -19,14 +22,18 @@ from thresher.fetch.levels.browser.visit import Visit
 if TYPE_CHECKING:
     from playwright.async_api import Frame
 
-MOST_SCREENS = 2_000
+MAX_SCREENS = 2_000
 _ROOM_FOR_ROWS = 0.9  # of max_size
 _TICK = 0.03
 
 
-class Sweeper:
-    def __init__(self, frames: Frames, visit: Visit, lack: Lack, *, scrolls: bool) -> None:
-        self._frames, self._visit, self._lack, self._scrolls = frames, visit, lack, scrolls
+class VirtualLists:
+    """The virtual lists of one page, and the limits on how far they are followed."""
+
+    def __init__(
+        self, frames: Frames, visit: Visit, missing: MissingCheck, *, scrolls: bool
+    ) -> None:
+        self._frames, self._visit, self._missing, self._scrolls = frames, visit, missing, scrolls
         self._screens = 0
         self._bytes: dict[Frame, int] = {}
         self._room = visit.ask.max_size * _ROOM_FOR_ROWS - len(
@@ -35,52 +42,53 @@ class Sweeper:
         self.growths = 0  # how often a list grew longer as it was scrolled
         self.has_swept = self.has_walked = False
 
-    async def is_due(self, most_growths: int) -> bool:
-        return bool(await self._due(most_growths))
+    async def is_due(self, max_growths: int) -> bool:
+        """Return True if any list has rows that a sweep has yet to see."""
+        return bool(await self._due(max_growths))
 
-    async def sweep(self, most_growths: int) -> None:
-        """Raises Unfinished. After that many growths, it takes in no more."""
-        for frame in await self._due(most_growths):
-            async for move in self._moves(frame, "sweepLists", most_growths):
+    async def sweep(self, max_growths: int) -> None:
+        """Scroll through every list, while it grows up to that often. Raises Unfinished."""
+        for frame in await self._due(max_growths):
+            async for move in self._moves(frame, "sweepLists", max_growths):
                 self.has_swept |= move.get("isSwept", False)
 
-    async def walk(self, most_growths: int) -> str | None:
-        """The same by the wheel or by keys. Says if a list then states more rows than it gave."""
+    async def walk(self, max_growths: int) -> str | None:
+        """Walk through every list. Return a reason if one states more rows than it gave."""
         shortfall = None
         for frame in self._frames.documents:
-            last = await self._frames.call(frame, "findWalks", **self._terms(most_growths)) or {}
+            last = await self._frames.call(frame, "findWalks", **self._arguments(max_growths)) or {}
             if last.get("hasWalks"):
-                async for last in self._moves(frame, "walkLists", most_growths):
+                async for last in self._moves(frame, "walkLists", max_growths):
                     self.has_walked |= last["isSwept"]
             shortfall = shortfall or last.get("shortfall")
         return shortfall
 
-    async def _due(self, most_growths: int) -> list[Frame]:
-        frames, terms = self._frames, self._terms(most_growths)
+    async def _due(self, max_growths: int) -> list[Frame]:
+        frames, arguments = self._frames, self._arguments(max_growths)
         return [
             frame
             for frame in frames.documents
-            if await frames.call(frame, "hasListsToSweep", **terms)
+            if await frames.call(frame, "hasListsToSweep", **arguments)
         ]
 
-    def _terms(self, most_growths: int) -> dict[str, Any]:
+    def _arguments(self, max_growths: int) -> dict[str, Any]:
         return {
             "scrolls": self._scrolls,
-            "hasSteps": self.growths < most_growths,
-            "readsAPart": self._visit.reads_a_part,
+            "hasSteps": self.growths < max_growths,
+            "readsPartOfList": self._visit.reads_part_of_list,
         }
 
     async def _moves(
-        self, frame: Frame, script: str, most_growths: int
+        self, frame: Frame, script: str, max_growths: int
     ) -> AsyncIterator[dict[str, Any]]:
-        frames, visit, traffic = self._frames, self._visit, self._visit.traffic
+        frames, visit, network = self._frames, self._visit, self._visit.network
         await frames.reveal(frame)
-        is_busy, answered = False, len(traffic.calls)
+        is_busy, answered = False, len(network.calls)
         while True:
             began = time.monotonic()
-            visit.owes_a_turn = True
-            visit.renew()
-            move = await frames.call(frame, script, isBusy=is_busy, **self._terms(most_growths))
+            visit.pace_next_request = True
+            visit.reset_deadline()
+            move = await frames.call(frame, script, isBusy=is_busy, **self._arguments(max_growths))
             if move is None:
                 raise Unfinished("a frame went to another page as its list was scrolled")
             yield move
@@ -90,27 +98,27 @@ class Sweeper:
             if move["state"] == "done":
                 return
             if move["state"] == "scrolled":
-                traffic.step_began = began
+                network.step_began = began
             else:
                 await asyncio.sleep(_TICK)
             await frames.call(frames.main, "paint")
-            await self._lack()
-            if is_busy := any(call.counts for call in traffic.calls[answered:]):
-                why = await wait_until_whole(visit, self._lack)
+            await self._missing()
+            if is_busy := any(call.is_required for call in network.calls[answered:]):
+                why = await wait_until_complete(visit, self._missing)
                 # Until an input is known to bring rows, its requests may be for anything else.
                 if why and not move.get("isOnTrial"):
                     raise Unfinished(why)
                 if why and time.monotonic() >= visit.deadline:
                     return
-            elif time.monotonic() - traffic.step_began < BUSY_SECONDS:
-                is_busy = any(not call.ended for call in traffic.latest_calls)
-            answered = len(traffic.calls)
+            elif time.monotonic() - network.step_began < BUSY_SECONDS:
+                is_busy = any(not call.ended for call in network.latest_calls)
+            answered = len(network.calls)
 
     def _limit(self, frame: Frame, move: dict[str, Any]) -> str | None:
         self._screens += move["state"] == "scrolled"
         self._bytes[frame] = move.get("bytes", self._bytes.get(frame, 0))
-        if self._screens > MOST_SCREENS:
-            return f"a list goes on after {MOST_SCREENS:,} screens. Read it with `response`"
+        if self._screens > MAX_SCREENS:
+            return f"a list goes on after {MAX_SCREENS:,} screens. Read it with `response`"
         if sum(self._bytes.values()) > self._room:
             return "the rows of a list do not fit in max_size. Raise it"
         return None

@@ -15,7 +15,7 @@ from thresher.fetch import failures
 from thresher.fetch.failures import FetchError
 from thresher.fetch.levels.base import Answer, Ask, Surroundings
 from thresher.fetch.levels.browser import errors
-from thresher.fetch.levels.browser.network_log import DATA, Traffic, shown
+from thresher.fetch.levels.browser.network_log import DATA_REQUESTS, NetworkLog, display_url
 from thresher.fetch.levels.guard_proxy import GuardProxy
 from thresher.model import urls
 from thresher.model.capture import REDIRECTS
@@ -40,41 +40,47 @@ _HTML = ("text/html", "application/xhtml+xml", "")
 _UTF_8 = ("Content-Type", "text/html; charset=utf-8")
 _DECLARATION = re.compile(rb"<meta\s[^>]{0,200}charset", re.IGNORECASE)
 _PAGE_NUMBER = re.compile(r"(page|offset|skip|[?&]start|[?&]p)[=/_-]?[\d{]", re.IGNORECASE)
-_OF_THE_WIRE = ("connection", "content-encoding", "content-length", "transfer-encoding")
-_THE_BROWSERS = ("accept-encoding", "connection", "content-length", "host", "user-agent")
-_THE_PAGES = (*_THE_BROWSERS, "accept", "content-type")
+_WIRE_HEADERS = ("connection", "content-encoding", "content-length", "transfer-encoding")
+_BROWSER_HEADERS = ("accept-encoding", "connection", "content-length", "host", "user-agent")
+_PAGE_HEADERS = (*_BROWSER_HEADERS, "accept", "content-type")
 
 
 class Visit:
+    """The state of one page's load, and the rules for each request and response in it."""
+
     def __init__(self, ask: Ask, surroundings: Surroundings, guard_proxy: GuardProxy) -> None:
         self.ask, self._surroundings, self.guard_proxy = ask, surroundings, guard_proxy
-        self.traffic = Traffic(ask, surroundings, guard_proxy)
+        self.network = NetworkLog(ask, surroundings, guard_proxy)
         self.outcome: asyncio.Future[Answer | Exception] = asyncio.Future()
         self._deadline = 0.0
         self._waiting_for_turns = 0
-        self.owes_a_turn = False  # a list is being scrolled, which may or may not send a request
+        # A list is being scrolled, which may or may not send a request.
+        self.pace_next_request = False
         self.document: Answer | None = None  # its status and headers, once it has come whole
         self.loads = 0
-        self.stays = False  # a new document would now lose the rows that were gathered
+        self.blocks_navigation = False  # a new document would now lose the rows that were gathered
         self.tried_to_leave = False
         self._loaded_bytes = 0
         self._url = ""  # as the browser writes it
 
     @cached_property
-    def reads_a_part(self) -> bool:
-        """Whether the source names a list's pages one by one, or wants only its newest rows."""
+    def reads_part_of_list(self) -> bool:
+        """Whether the source names a list's pages one by one, or wants only new rows."""
         spec = self._surroundings.spec
         named = f"{self.ask.url} {spec.model_dump_json(include={'start'})}"
         return spec.mode == "append" or bool(_PAGE_NUMBER.search(named))
 
     @property
     def own_cookies(self) -> dict[str, str]:
-        """Those that the source gives, and no site has set."""
-        written = (one.partition("=") for one in header(self.ask.headers, "cookie").split(";"))
+        """The cookies that the source gives, and that no site has set."""
+        written = (pair.partition("=") for pair in header(self.ask.headers, "cookie").split(";"))
         return {name.strip(): value for name, _, value in written if name} | {**self.ask.cookies}
 
     def withholds_cookies(self, url: str) -> bool:
-        """A browser sends a cookie to every port of its host, but the source's go to its own."""
+        """Return True for another port of the page's host that may not see its cookies.
+
+        A browser would send a cookie to every port.
+        """
         url = re.sub("^ws", "http", url)
         return (
             bool(self.own_cookies)
@@ -91,12 +97,12 @@ class Visit:
     def deadline(self, when: float) -> None:
         self._deadline = when
 
-    def renew(self) -> None:
-        """Gives what comes next a timeout of its own."""
+    def reset_deadline(self) -> None:
+        """Give what comes next a timeout of its own."""
         self._deadline = time.monotonic() + self.ask.timeout
 
     async def take_turn(self) -> None:
-        """Waits for the host's pace, which is no part of the timeout."""
+        """Wait for the host's pace, which is no part of the timeout."""
         began = time.monotonic()
         self._waiting_for_turns += 1
         try:
@@ -106,20 +112,21 @@ class Visit:
             self._deadline += time.monotonic() - began
 
     def end(self, outcome: Answer | Exception) -> None:
-        """The first outcome stands."""
+        """Give the visit its outcome, unless it has one."""
         if not self.outcome.done():
             self.outcome.set_result(outcome)
 
     def result(self) -> Answer:
+        """Return the answer that the visit ended with, or raise its error."""
         if isinstance(outcome := self.outcome.result(), Exception):
             raise outcome
         return outcome
 
-    async def navigation(self, url: str) -> Pairs | None:
-        """The headers to add to a request of the main frame, or None if it may not be sent."""
+    async def on_navigation(self, url: str) -> Pairs | None:
+        """Return the headers to add to a request of the main frame, or None to refuse it."""
         if self.outcome.done():
             return None
-        if self.stays:
+        if self.blocks_navigation:
             self.tried_to_leave = True
             return None
         self._url = self._url or url
@@ -131,64 +138,68 @@ class Visit:
             return None
         self.loads += 1
         self.document = None
-        self.traffic.start_over()
+        self.network.reset()
         if self.loads > 1:
             await self.take_turn()
         else:
             self.ask.on_sent()
-        return _without(self.ask.headers, (*_THE_BROWSERS, "cookie"))
+        return _without(self.ask.headers, (*_BROWSER_HEADERS, "cookie"))
 
-    async def own_request(self, url: str, resource: str) -> Pairs | None:
-        """The same for any other request."""
-        traffic = self.traffic
+    async def on_subrequest(self, url: str, resource: str) -> Pairs | None:
+        """Return the headers to add to any other request, or None to refuse it."""
+        network = self.network
         if self.outcome.done() or resource in self._surroundings.spec.fetch.browser.block:
             return None
         if resource == "other" and url.endswith("/favicon.ico"):
             return None
         if not self.ask.allows(url):
-            self.traffic.disallow(url)
+            self.network.disallow(url)
             return None
         if resource == "document" and not await self._may_frame(url):
             return None
-        is_for_rows = resource in DATA and traffic.is_the_sites(url) and not traffic.is_ignored(url)
-        if self.owes_a_turn and is_for_rows:
-            self.owes_a_turn = False
+        is_for_rows = (
+            resource in DATA_REQUESTS
+            and network.is_first_party(url)
+            and not network.is_ignored(url)
+        )
+        if self.pace_next_request and is_for_rows:
+            self.pace_next_request = False
             await self.take_turn()
-        return _without(self._surroundings.headers_for(url), _THE_PAGES)
+        return _without(self._surroundings.headers_for(url), _PAGE_HEADERS)
 
     async def _may_frame(self, url: str) -> bool:
-        """The run has read robots.txt for the page's origin, but a frame may be on another."""
+        """Check robots.txt for a frame on another origin. The run has read only the page's."""
         is_elsewhere = urls.origin_of(url) != urls.origin_of(self.ask.url)
         try:
-            if not (is_elsewhere and self.traffic.is_in_scope(url)):
+            if not (is_elsewhere and self.network.is_in_scope(url)):
                 return True
             if await self._surroundings.robots_allow(url):
                 return True
-            self.traffic.disallow(url)
+            self.network.disallow(url)
         except FetchError as error:
-            self.traffic.disallow(url, unread=error)
+            self.network.disallow(url, unread=error)
         return False
 
-    def bytes_came(self, url: str, resource: str, more: int, so_far: int) -> None:
-        """Raises FetchError if the page loads too much."""
-        most, traffic = self.ask.max_size, self.traffic
+    def on_bytes(self, url: str, resource: str, more: int, so_far: int) -> None:
+        """Count bytes that have arrived. Raises FetchError if the page loads too much."""
+        limit, network = self.ask.max_size, self.network
         self._loaded_bytes += more
-        if so_far > most and resource == "page":
-            raise failures.too_large(most)
-        is_large_data = so_far > most and resource in DATA
-        if is_large_data and traffic.is_the_sites(url) and not traffic.is_ignored(url):
-            raise errors.loads_too_much(shown(url), most)
-        if self._loaded_bytes > most + EXTRA_BYTES:
-            raise errors.loads_too_much("all that the page loads", most + EXTRA_BYTES)
+        if so_far > limit and resource == "page":
+            raise failures.too_large(limit)
+        is_large_data = so_far > limit and resource in DATA_REQUESTS
+        if is_large_data and network.is_first_party(url) and not network.is_ignored(url):
+            raise errors.loads_too_much(display_url(url), limit)
+        if self._loaded_bytes > limit + EXTRA_BYTES:
+            raise errors.loads_too_much("all that the page loads", limit + EXTRA_BYTES)
 
-    async def document_came(self, status: int, headers: Pairs, read: Reader) -> bool:
-        """Whether the browser is to go on with it. If not, the visit has ended."""
-        kept, body = _without(headers, _OF_THE_WIRE), b""
+    async def on_document(self, status: int, headers: Pairs, read: Reader) -> bool:
+        """Return True if the browser is to go on with the main response. If not, end the visit."""
+        kept, body = _without(headers, _WIRE_HEADERS), b""
         if status in REDIRECTS and (location := header(headers, "location")):
             if urldefrag(urljoin(self._url, location)).url == self._url:
                 return True
         elif status not in (204, 205, 304) and header(headers, "content-length") != "0":
-            if _is_a_page(headers):
+            if _is_page(headers):
                 self.document = Answer(status, (*_without(kept, ("content-type",)), _UTF_8))
                 return True
             if len(body := await read(self.ask.max_size)) > self.ask.max_size:
@@ -196,21 +207,22 @@ class Visit:
         self.end(Answer(status, kept, body))
         return False
 
-    async def data_came(self, order: int, url: str, headers: Pairs, read: Reader) -> bytes:
-        """Keeps a response that the source reads."""
+    async def on_data(self, order: int, url: str, headers: Pairs, read: Reader) -> bytes:
+        """Read and keep a response that the source reads, and return its body."""
         body = await read(self.ask.max_size)
         encoding = detect_encoding(body, _label(headers, body, self.ask.encoding) or UTF8)
-        self.traffic.keep(order, url, decode(body, encoding), len(body))
+        self.network.keep_response(order, url, decode(body, encoding), len(body))
         return body
 
 
-def lacks_a_charset(headers: Pairs) -> bool:
+def lacks_charset(headers: Pairs) -> bool:
+    """Return True if the headers are those of HTML, and name no charset."""
     content_type = header(headers, "content-type").lower()
     return content_type.startswith("text/html") and "charset" not in content_type
 
 
-def with_a_charset(headers: Pairs, body: bytes, chosen: str | None = None) -> Pairs:
-    """With `fetch.encoding`, or where a page declares none, it is read as at the other levels."""
+def with_charset(headers: Pairs, body: bytes, chosen: str | None = None) -> Pairs:
+    """Return the headers with the charset that other levels would read the page in."""
     if _DECLARATION.search(body) and not chosen:
         return headers
     encoding = _label(headers, body, chosen)
@@ -224,11 +236,12 @@ def with_a_charset(headers: Pairs, body: bytes, chosen: str | None = None) -> Pa
 
 
 def is_undeclared_utf8(body: bytes) -> bool:
+    """Return True if a page is valid UTF-8, and has no meta tag for its charset."""
     return is_utf8(body) and not _DECLARATION.search(body)
 
 
 def _label(headers: Pairs, body: bytes, chosen: str | None) -> str | None:
-    """The encoding that the user or else the site gives, if any."""
+    """Return the encoding that the user or else the site gives, if any."""
     message = Message()
     message["Content-Type"] = header(headers, "content-type")
     stated = known_encoding(message.get_content_charset(""))
@@ -236,6 +249,7 @@ def _label(headers: Pairs, body: bytes, chosen: str | None) -> str | None:
 
 
 def header(headers: Pairs, name: str) -> str:
+    """Return the value of the first header with this lower-case name, or ""."""
     return next((value for key, value in headers if key.lower() == name), "")
 
 
@@ -243,7 +257,7 @@ def _without(headers: Pairs, names: tuple[str, ...]) -> Pairs:
     return tuple(pair for pair in headers if pair[0].lower() not in names)
 
 
-def _is_a_page(headers: Pairs) -> bool:
+def _is_page(headers: Pairs) -> bool:
     is_a_download = header(headers, "content-disposition").lower().startswith("attachment")
     media_type = header(headers, "content-type").partition(";")[0].strip().lower()
     return media_type in _HTML and not is_a_download

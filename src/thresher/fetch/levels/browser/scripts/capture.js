@@ -3,7 +3,7 @@
 let frozen = null // the page as it was before a wheel or a key could change more than a list
 
 // `host` describes the page, if this document is a frame of it. The HTML is null if it is too long.
-function capture({queries, frames, token, url, most, host}) {
+function capture({queries, frames, token, url, maxSize, host}) {
     if (!document.documentElement) return {html: '', isLoading: true, amount: 0, timers: []}
     const shown = searchable(),
         styles = stylesOfFields(shown, queries)
@@ -15,10 +15,10 @@ function capture({queries, frames, token, url, most, host}) {
         !frozen &&
         !lists.some(list => list.hasLostRows)
     const made = isPlain ? {html: document.documentElement.outerHTML} : composed()
-    const html = host ? made.html : asAPage(made.html, url)
+    const html = host ? made.html : asPage(made.html, url)
     return {
         ...made,
-        html: html.length > most ? null : html,
+        html: html.length > maxSize ? null : html,
         isLoading: document.readyState == 'loading',
         amount: amountOf(shown, queries),
         timers: pendingTimers(),
@@ -28,9 +28,9 @@ function capture({queries, frames, token, url, most, host}) {
         const flat = frozen ? frozenWithWalks() : withSweeps(queries, styles),
             {page} = flat,
             written = []
-        const standIn = name => page.createComment(`${token} ${name}`)
+        const placeholder = name => page.createComment(`${token} ${name}`)
         if (page.querySelector('html > frameset')) withoutFrameset(page)
-        if (frames.length) placeFrames(flat, frames, queries, standIn)
+        if (frames.length) placeFrames(flat, frames, queries, placeholder)
         const found = fields =>
             queries[fields].map(
                 (query, index) =>
@@ -43,7 +43,7 @@ function capture({queries, frames, token, url, most, host}) {
         // A document that runs no scripts would escape the markup in these.
         for (const fallback of page.querySelectorAll('noscript')) {
             if (fallback.firstElementChild) continue
-            fallback.replaceChildren(standIn(written.push(fallback.textContent) - 1))
+            fallback.replaceChildren(placeholder(written.push(fallback.textContent) - 1))
         }
         const html = (host ? (page.body?.innerHTML ?? '') : flat.root.outerHTML).replace(
             new RegExp(`<!--${token} (\\d+)-->`, 'g'),
@@ -109,7 +109,7 @@ function dropDoubles(within, children, queries) {
 }
 
 // A script may have changed the address that links are relative to. The first <base> holds.
-function asAPage(html, url) {
+function asPage(html, url) {
     const doctype = document.doctype ? new XMLSerializer().serializeToString(document.doctype) : ''
     const written = document.querySelector('base[href]')?.getAttribute('href') ?? ''
     const [base] = document.baseURI.split('#')

@@ -96,7 +96,7 @@ function withoutFrameset(page) {
 
 // Each frame's place is after its element. Where that would change what a field of the page or of
 // its row finds, it is the end of that page or row.
-function placeFrames({page, copies}, frames, queries, standIn) {
+function placeFrames({page, copies}, frames, queries, placeholder) {
     const rows = new Set(findAll(page, queries.rows)),
         before = everyMatch(page, queries)
     const order = [...copies.keys()],
@@ -108,7 +108,7 @@ function placeFrames({page, copies}, frames, queries, standIn) {
         const at = copies.get(element),
             content = page.createElement('thresher-frame')
         content.setAttribute('data-frame', url)
-        content.append(' ', standIn(`frame ${number}`), ' ')
+        content.append(' ', placeholder(`frame ${number}`), ' ')
         if (at.closest('p, a, button')) wrapContent(content, 'object')
         const row = ancestorsOf(at).find(outer => rows.has(outer)),
             scope = row ?? page.body

@@ -5,7 +5,7 @@ const DOWN = new Direction(true, 1),
 // Where it is not known which elements are rows.
 const ANY_ROWS = [{css: 'tr, li, [role=row], [style*=height] > *, [style*=transform] > *'}]
 
-const FEWEST_LOST = 5 // fewer rows that all change are a carousel
+const MIN_LOST = 5 // fewer rows that all change are a carousel
 const KEPT = blankDocument() // holds the copies of rows
 
 let lists = []
@@ -95,7 +95,7 @@ class List {
     probed = new Set() // the ends beyond which it has been seen to draw nothing
     dropped = [] // copies of the rows that it has let go of as it grew
     #drawn = []
-    #hasNamedRows // its real rows are named like stand-ins, as by a class `lazy-loading`
+    #hasNamedRows // its real rows are named like placeholders, as by a class `lazy-loading`
 
     constructor(scroller, direction, holder, path) {
         Object.assign(this, {scroller, direction, holder, path})
@@ -111,9 +111,9 @@ class List {
     }
 
     // Whether an item says that its row is yet to come.
-    isAStandIn(item) {
+    isPlaceholder(item) {
         return (
-            (!this.#hasNamedRows && isNamedAStandIn(item)) ||
+            (!this.#hasNamedRows && isNamedAsPlaceholder(item)) ||
             /^(loading[\s.…]*|[\s.…_–—-]+)$/i.test(item.key)
         )
     }
@@ -136,7 +136,7 @@ class List {
         const drawn = this.holders(surveyed).flatMap(shownChildren).filter(showsContent)
         // A page is first seen once it is whole, so most of what it shows then is real.
         this.#hasNamedRows ??=
-            new Set(drawn.filter(element => isNamedAStandIn({element})).map(textOf)).size >
+            new Set(drawn.filter(element => isNamedAsPlaceholder({element})).map(textOf)).size >
             drawn.length / 2
         const unpinned = drawn.filter(element => !isPinned(element))
         return (unpinned.length ? unpinned : drawn)
@@ -157,7 +157,7 @@ class List {
         const now = (this.#drawn = this.items(surveyed)
             .filter(({element}) => surveyed.holding.has(element))
             .map(({element}) => ({element, key: keyOf(element)}))
-            .filter(item => !this.isAStandIn(item))
+            .filter(item => !this.isPlaceholder(item))
             .map(({element, key}) => known.get(key) ?? {key, copy: copyOfRow(element, surveyed)}))
         const keys = new Set(now.map(row => row.key)),
             starts = new Set(now.map(firstText))
@@ -165,7 +165,7 @@ class List {
         if (first > 0 && before[first].key == now[0].key)
             this.dropped.push(...before.slice(0, first))
         return (
-            before.length < FEWEST_LOST ||
+            before.length < MIN_LOST ||
             !now.length ||
             before.some(row => starts.has(firstText(row)))
         )

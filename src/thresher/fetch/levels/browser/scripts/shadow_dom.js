@@ -1,6 +1,6 @@
 // The tree as a person sees it: a shadow root stands in its host, and what is slotted in its slot.
 
-// What `start.js` has noted. Camoufox may keep that from these scripts.
+// What `init.js` has noted. Camoufox may keep that from these scripts.
 const watched = window[Symbol.for('thresher.watched')] ?? {
     timers: new Map(),
     awaited: new Map(),

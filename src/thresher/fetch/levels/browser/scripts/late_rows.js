@@ -4,12 +4,12 @@
 function amountOf({page}, queries) {
     const isFilled = element => element && !/^(loading[\s.…]*)?$/i.test(keyOf(element))
     const rows = findAll(page, queries.hasOtherRows ? ANY_ROWS : queries.rows).filter(isFilled)
-    const distinct = elements => [...new Map(elements.map(one => [keyOf(one), one])).values()]
+    const distinct = elements => [...new Map(elements.map(row => [keyOf(row), row])).values()]
     const kept = distinct(rows),
         listed = distinct(findAll(page, queries.lists).filter(isFilled))
     const fields = fieldMatches(page, kept, queries).filter(({matches}) => matches.some(isFilled))
     const swept = lists.map(list => (list.sweep ? list.direction.extent(list.scroller) : 0))
-    return swept.reduce((sum, one) => sum + one, kept.length + listed.length + fields.length)
+    return swept.reduce((sum, extent) => sum + extent, kept.length + listed.length + fields.length)
 }
 
 // Each as a name that its like on other pages has too, and the seconds until it is due.
@@ -22,7 +22,7 @@ function pendingTimers() {
 }
 
 // For each of these URLs whose answer a script waits for, the addresses of the scripts that asked.
-function askersOf({urls}) {
+function requestingScripts({urls}) {
     const scripts = url => String(watched.awaited.get(url)).match(/https?:\/\/[^/\s]+\//g) ?? []
     return urls.map(url => [url, scripts(url)])
 }

@@ -36,7 +36,7 @@ const PAGER = `[rel~=next], [class*=paginat i], [class*=pager i], [class*=paging
 const TURNS_A_PAGE = /^(next( page)?\W*|[›»→>]|2)$/i
 
 // Whether the rest of a list is on other pages, or in rows that are folded away.
-function isAPart(list) {
+function isPartOfList(list) {
     const isAPager = element =>
         element.matches(PAGER) ||
         (element.matches('a, button') &&
@@ -50,14 +50,15 @@ function isAPart(list) {
 }
 
 // Says so, if a list of the source's rows states more of them than were found.
-function shortfall(surveyed, readsAPart) {
+function shortfall(surveyed, readsPartOfList) {
     const {rows, isKnown} = surveyed
     const holders = new Set(isKnown ? [...rows].map(shownParent) : [])
     const holdsRows = list => [...holders].some(holder => list.holder.contains(holder))
     for (const list of lists) {
         const {stated, found, missing} = missingRows(list, surveyed) ?? {}
         const hasMoved = list.sweep || list.walk?.input
-        if (missing > 0 && holdsRows(list) && (hasMoved || !(readsAPart || isAPart(list))))
+        const shouldBeWhole = () => hasMoved || !(readsPartOfList || isPartOfList(list))
+        if (missing > 0 && holdsRows(list) && shouldBeWhole())
             return (
                 `a list states that it has ${stated} rows, but ${found} were found. ` +
                 'Read the rest with `paginate` or `response`, or accept that with `times` in `scroll`'

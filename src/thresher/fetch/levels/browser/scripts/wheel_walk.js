@@ -4,7 +4,7 @@
 const WAITS_AT_THE_END = [SHORT_PATIENCE, PATIENCE, SHORT_PATIENCE],
     WAITS_AT_FIRST = [3 * LOOK, LOOK, PATIENCE]
 
-class Walk extends Gathering {
+class Walk extends RowCollector {
     isOver = false
     hasMoreRows = false // than the frozen page
     input = null // once a trial has shown that it moves the list
@@ -52,7 +52,7 @@ class Walk extends Gathering {
         items = drawn.filter(item => !this.#isFixed(item, drawn))
         const hasNewRows = items.some(item => !inSight.some(row => isAt(item, row, shift)))
         const length = lengthOf(items),
-            isLast = this.list.isAStandIn(this.#sign > 0 ? items.at(-1) : items[0])
+            isLast = this.list.isPlaceholder(this.#sign > 0 ? items.at(-1) : items[0])
         const terms = {items, shift, length, moved: 0, blank: 0, isLast, isBusy}
         if (hasNewRows && !this.isDrawn(surveyed, terms)) return {state: 'waiting'}
         this.keep(items, shift, surveyed)
@@ -62,14 +62,14 @@ class Walk extends Gathering {
         if (this.#sent > 0)
             this.#fitting = Math.min(this.#fitting ?? Infinity, (this.#sent * length) / 2 / moved)
         this.#sent = this.#stalls = this.#retries = 0
-        if (this.#cutALoop()) return this.#end()
+        if (this.#cutLoop()) return this.#end()
         return {...this.#push(items), grew: hasNewRows && screen.wasBusy}
     }
 
     // Puts its rows into a copy of the frozen page. A row there gives way only to itself.
     restore(copies) {
         const likeness = likenesses(this.#frozen, this.rows)
-        const old = this.#frozen.filter((item, at) => likeness[at] || this.list.isAStandIn(item))
+        const old = this.#frozen.filter((item, at) => likeness[at] || this.list.isPlaceholder(item))
         const place = copies.get((old[0] ?? this.#frozen[0]).element)
         for (const row of this.rowsInOrder) place?.before(row.copy.cloneNode(true))
         for (const element of [...old.map(item => item.element), ...this.#spare])
@@ -115,7 +115,7 @@ class Walk extends Gathering {
     #push(items, amount = this.input.amount(linesOf(this.inSight), this.#fitting ?? 1)) {
         pushList(this.list, items, this.input, this.#sign * amount)
         this.#sent += amount
-        return this.awaitAScreen({waited: 0, shift: 0})
+        return this.awaitScreen({waited: 0, shift: 0})
     }
 
     // The list has not moved. A key may first have to take the selection across the screen.
@@ -153,7 +153,7 @@ class Walk extends Gathering {
     }
 
     // A list that begins again after its last row is kept once, from the row that it showed first.
-    #cutALoop() {
+    #cutLoop() {
         const rows = this.rowsInOrder,
             period = periodOf(rows, 2 * this.inSight.length)
         if (!period) return false

@@ -1,6 +1,6 @@
 // Scrolls through a list that draws only the rows in sight, a screen at a time.
 
-class Sweep extends Gathering {
+class Sweep extends RowCollector {
     #offset // of the last screen that was kept
     #hasBegun = false
     #retries = 0
@@ -88,7 +88,7 @@ class Sweep extends Gathering {
 
     #scrollTo(target) {
         this.list.direction.scrollTo(this.list.scroller, target)
-        return this.awaitAScreen({target})
+        return this.awaitScreen({target})
     }
 
     // How far the rows of the last screen have moved in the list. Undefined if none is in sight.

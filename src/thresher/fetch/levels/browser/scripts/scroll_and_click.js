@@ -28,7 +28,7 @@ function keepDroppedRows(queries) {
     const surveyed = survey(queries)
     findLists(surveyed)
     return lists
-        .filter(list => !list.sweep && !isWithinASweep(list.holder))
+        .filter(list => !list.sweep && !isWithinSweep(list.holder))
         .map(list => list.keepDropped(surveyed))
         .every(Boolean)
 }
@@ -64,7 +64,7 @@ function compare({queries, buttonCss, isSettled}) {
         hasNewRows:
             holdsMore ||
             now.rows > before.rows ||
-            (!isSettled && before.rows > 0 && Math.min(gone.length, added.length) >= FEWEST_LOST),
+            (!isSettled && before.rows > 0 && Math.min(gone.length, added.length) >= MIN_LOST),
         hasNewText: added.length > 1 || now.links > before.links,
         lostTexts: lost.length,
         hasLostItsPlace,

@@ -1,4 +1,4 @@
-// What the source reads, as `queries.py` gives it.
+// What the source reads, as `page_scripts.py` gives it.
 
 // Null if the browser cannot read the query.
 function tryToFind(within, {css, xpath}) {

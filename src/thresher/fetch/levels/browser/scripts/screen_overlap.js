@@ -1,15 +1,15 @@
 // How far a list has moved from one screen to the next, as told by its rows alone.
 
-const FEWEST_LINES = 3
+const MIN_LINES = 3
 
 const linesOf = items => new Set(items.map(item => Math.round(item.start))).size
 const lengthOf = items => (items.length ? lastOf(items).end - items[0].start : 0)
 
 // Whether they stand one below another, unlike a map's markers or a carousel's slides.
-function isAColumn(items) {
+function isColumn(items) {
     const column = items.filter(item => Math.abs(item.side - items[0].side) < 50)
     const isNext = (item, at) => at && Math.abs(item.start - column[at - 1].end) < sizeOf(item)
-    return column.filter(isNext).length + 1 >= Math.max(FEWEST_LINES, linesOf(items) / 2)
+    return column.filter(isNext).length + 1 >= Math.max(MIN_LINES, linesOf(items) / 2)
 }
 
 // Leaves out the rows that a list parks far from those that it shows.
@@ -87,7 +87,7 @@ function shiftByNumbers(before, items) {
 // After how many rows they begin again, if they do so for at least `least` rows.
 function periodOf(rows, least) {
     const isAgain = (row, at) => row.key == rows[at].key && row.number == rows[at].number
-    for (let period = 1; period <= rows.length - Math.max(least, FEWEST_LINES); period++) {
+    for (let period = 1; period <= rows.length - Math.max(least, MIN_LINES); period++) {
         if (isAgain(rows[period], 0) && rows.slice(period).every(isAgain)) return period
     }
 }

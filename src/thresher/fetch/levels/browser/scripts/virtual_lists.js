@@ -68,14 +68,14 @@ function nextWork(surveyed, terms) {
     const due = lists.find(list => list.sweep?.isDue(mayGrow(list, terms)))
     if (due) return {due}
     for (const list of lists) {
-        const way = isWithinASweep(list.holder) ? null : unexplored(list, surveyed)
+        const way = isWithinSweep(list.holder) ? null : unexplored(list, surveyed)
         if (way) return {way}
     }
     return {}
 }
 
 // The links in one row of a swept list are no list of their own.
-const isWithinASweep = element => {
+const isWithinSweep = element => {
     const around = [element, ...ancestorsOf(element)]
     return lists.some(list => list.sweep && list.known.some(holder => around.includes(holder)))
 }
@@ -96,19 +96,19 @@ function sweepLists({queries, isBusy, ...terms}) {
 }
 
 // The lists that scrolling did not move, but that listen to another input. Or else the `shortfall`.
-function findWalks({queries, readsAPart}) {
+function findWalks({queries, readsPartOfList}) {
     if (!document.documentElement) return {}
     let surveyed = survey(queries)
     findLists(surveyed)
     for (const list of lists) {
-        if (!list.direction.isVertical || list.hasLostRows || isWithinASweep(list.holder)) continue
+        if (!list.direction.isVertical || list.hasLostRows || isWithinSweep(list.holder)) continue
         const inputs = missingRows(list, surveyed)?.missing <= 0 ? [] : inputsOf(list, surveyed)
         if (!inputs.length) continue
         surveyed = survey(queries) // a handler may have drawn the rows anew
         const items = list.items(surveyed).filter(item => surveyed.holding.has(item.element))
-        if (isAColumn(items)) walks.push((list.walk = new Walk(list, inputs, surveyed)))
+        if (isColumn(items)) walks.push((list.walk = new Walk(list, inputs, surveyed)))
     }
-    if (!walks.length) return {shortfall: shortfall(surveyed, readsAPart)}
+    if (!walks.length) return {shortfall: shortfall(surveyed, readsPartOfList)}
     freeze(queries)
     // A handler may follow a link or submit a form.
     window.navigation?.addEventListener('navigate', go => go.hashChange || go.preventDefault())
@@ -116,21 +116,21 @@ function findWalks({queries, readsAPart}) {
 }
 
 // One move, as of `sweepLists`.
-function walkLists({queries, isBusy, hasSteps, readsAPart}) {
+function walkLists({queries, isBusy, hasSteps, readsPartOfList}) {
     const surveyed = survey(queries),
         due = walks.find(walk => !walk.isOver)
     const move = due
         ? advance(due, surveyed, {isBusy, mayGrow: hasSteps})
-        : {state: 'done', shortfall: shortfall(surveyed, readsAPart)}
+        : {state: 'done', shortfall: shortfall(surveyed, readsPartOfList)}
     const isOnTrial = Boolean(due && !due.input)
     return {...move, isOnTrial, isSwept: walks.some(walk => walk.hasMoreRows)}
 }
 
-function advance(gathering, surveyed, terms) {
+function advance(collector, surveyed, terms) {
     try {
-        const move = gathering.advance(surveyed, terms),
+        const move = collector.advance(surveyed, terms),
             all = [...lists.map(list => list.sweep), ...walks]
-        return {...move, bytes: all.reduce((sum, one) => sum + (one?.bytes ?? 0), 0)}
+        return {...move, bytes: all.reduce((sum, each) => sum + (each?.bytes ?? 0), 0)}
     } catch (error) {
         if (error instanceof Unfinished) return {state: 'done', why: error.message}
         throw error

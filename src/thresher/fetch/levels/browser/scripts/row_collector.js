@@ -3,7 +3,7 @@
 const PATIENCE = 1500,
     LONG_PATIENCE = 5000,
     SHORT_PATIENCE = 300 // milliseconds
-const STAND_IN = /(^|[^a-z])(skeleton|placeholder|shimmer|loading)([^a-z]|$)/i
+const PLACEHOLDER = /(^|[^a-z])(skeleton|placeholder|shimmer|loading)([^a-z]|$)/i
 const RETRIES = 4
 
 const sizeOf = span => span.end - span.start
@@ -16,18 +16,18 @@ const isAt = (item, row, shift) =>
 const elementCount = element => elementsIn(shadowOf(element) ?? element).length
 
 // One picture in an item that is loading says nothing of the item.
-const isNamedAStandIn = ({element}) =>
+const isNamedAsPlaceholder = ({element}) =>
     [element, ...element.children].some(
         part =>
             (part.getAttribute('aria-busy') == 'true' ||
-                STAND_IN.test(part.getAttribute('class') ?? '')) &&
+                PLACEHOLDER.test(part.getAttribute('class') ?? '')) &&
             textOf(part) == textOf(element),
     )
 
 class Unfinished extends Error {}
 
 // A subclass moves the list. `shift` is how far the rows of the last screen have moved in it.
-class Gathering {
+class RowCollector {
     rows = []
     bytes = 0
     hasLostRows = false
@@ -38,7 +38,7 @@ class Gathering {
     #fewestElements
     #unfilled = 0
     // For each sign that a screen is not yet drawn, how many more times to wait in vain for it.
-    #waits = {unchanged: 1, repeated: 2, smaller: 2, gap: 2, stuck: Infinity, standIn: Infinity}
+    #waits = {unchanged: 1, repeated: 2, smaller: 2, gap: 2, stuck: Infinity, placeholder: Infinity}
 
     constructor(list) {
         this.list = list
@@ -48,7 +48,7 @@ class Gathering {
         return this.rows.toSorted((a, b) => bySight(a.place, b.place))
     }
 
-    awaitAScreen(details) {
+    awaitScreen(details) {
         this.screen = {...details, since: performance.now(), signs: new Set(), spells: 0}
         return {state: 'scrolled'}
     }
@@ -63,7 +63,7 @@ class Gathering {
             keys = fresh.map(item => item.key)
         const text = items.map(item => item.key).join()
         const empties = this.#emptyRows(items, surveyed)
-        const standIns = empties + fresh.filter(item => this.list.isAStandIn(item)).length,
+        const placeholders = empties + fresh.filter(item => this.list.isPlaceholder(item)).length,
             unfilled = fresh.length ? 0 : blank
         const signs = Object.entries({
             unchanged: this.rows.length && (screen.text ??= text) == text,
@@ -75,7 +75,7 @@ class Gathering {
                 blank ||
                 items.some((item, at) => at && item.start - items[at - 1].end > 0.9 * usual),
             stuck: unfilled,
-            standIn: standIns,
+            placeholder: placeholders,
         })
             .filter(([sign, shows]) => shows && this.#waits[sign] > 0)
             .map(([sign]) => sign)
@@ -84,14 +84,14 @@ class Gathering {
         screen.isBusy = isBusy
         if (isBusy && screen.spells <= RETRIES) screen.since = performance.now()
         signs.forEach(sign => screen.signs.add(sign))
-        const patience = standIns || unfilled > length / 2 ? LONG_PATIENCE : PATIENCE
+        const patience = placeholders || unfilled > length / 2 ? LONG_PATIENCE : PATIENCE
         if (signs.length && performance.now() - screen.since < patience) return false
         for (const sign of screen.signs) {
             const left = this.#waits[sign]
             this.#waits[sign] = signs.includes(sign) ? left - 1 : Math.max(left, 2)
         }
         // A list may end in a spinner, or in some room to spare.
-        if ((this.#unfilled += unfilled) > length || standIns > (isLast ? 1 : 0)) {
+        if ((this.#unfilled += unfilled) > length || placeholders > (isLast ? 1 : 0)) {
             throw new Unfinished('a list that draws only the rows in sight left some of them blank')
         }
         return true
@@ -120,7 +120,7 @@ class Gathering {
             : undefined
         const before = this.inSight
         this.inSight = items
-            .filter(item => !this.list.isAStandIn(item))
+            .filter(item => !this.list.isPlaceholder(item))
             .map(item => [item, before.find(old => isAt(item, old, shift))])
             .map(([item, row]) => {
                 if (!row)
