@@ -59,15 +59,15 @@ def _secret_key(name: str, written: str) -> str | None:
 
 
 def _spool_size(name: str, written: str) -> int:
-    from thresher.source.values import size
+    from thresher.source.values import parse_size
 
-    return _parse_value(name, written.strip() or "2GB", size)
+    return _parse_value(name, written.strip() or "2GB", parse_size)
 
 
 def _outage_wait(name: str, written: str) -> float:
-    from thresher.source.values import seconds
+    from thresher.source.values import parse_duration
 
-    return _parse_value(name, written.strip() or "60s", seconds)
+    return _parse_value(name, written.strip() or "60s", parse_duration)
 
 
 def _parse_value(name: str, written: object, parse: Callable[[Any], T], hint: str = "") -> T:
@@ -91,7 +91,7 @@ class RetentionParser:
     default: str
 
     def __call__(self, name: str, written: str | float) -> float:
-        from thresher.source.values import seconds
+        from thresher.source.values import parse_duration
 
         if (text := str(written).strip().lower()) in ("forever", "inf"):
             return math.inf
@@ -100,7 +100,7 @@ class RetentionParser:
             raise UsageError(
                 f'{name} is "{written}", with no unit. Write it like {self.default}, or forever.'
             )
-        return _parse_value(name, written, seconds, " Or write forever.")
+        return _parse_value(name, written, parse_duration, " Or write forever.")
 
     def or_default(self, name: str, written: str) -> RetentionPeriod:
         return RetentionPeriod(self(name, written or self.default), is_set=bool(written))

@@ -227,7 +227,7 @@ def test_durations_sizes_and_rates(run):
     texts = ["1h 30min", "500ms", ".5 days", "20MB", "1.5 GiB", "30/min", "1/2.5s"]
 
     def check(text):
-        parsers = (values.seconds, values.size, lambda rate: Fetch(rate=rate).interval)
+        parsers = (values.parse_duration, values.parse_size, lambda rate: Fetch(rate=rate).interval)
         found = [n for parse in parsers for n in unless_refused(parse, text, refusal=ValueError)]
         assert all(0 <= number < 2**50 for number in found)
         return found

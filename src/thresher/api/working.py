@@ -16,7 +16,7 @@ from thresher.runtime.lifecycle.start import abort_run
 from thresher.runtime.periodic_tasks import PeriodicTask
 from thresher.runtime.status import ServiceStatus
 from thresher.settings import settings
-from thresher.source.values import seconds
+from thresher.source.values import parse_duration
 from thresher.store import runs, sources
 from thresher.store.runtime import requests, schedules
 
@@ -44,7 +44,7 @@ def worker(
     if concurrency < 1:
         raise UsageError("--concurrency is the most runs at a time. Give 1 or more.")
     try:
-        drain_seconds = seconds(drain)
+        drain_seconds = parse_duration(drain)
     except ValueError as error:
         raise UsageError(f"--drain: {error}") from None
     terms = Terms(_kinds(kinds), allow_parsers, concurrency, drain_seconds)

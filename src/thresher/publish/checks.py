@@ -100,7 +100,7 @@ class Checker:
         return found
 
     def _least(self, limit: str) -> int:
-        return 1 if self._at_any_size else self._limits.least_records(limit)
+        return 1 if self._at_any_size else self._limits.min_records_for(limit)
 
     def _rejected(self, table: str, found: Rejections) -> Iterator[Hold]:
         limit = self._limits.max_rejected
@@ -122,7 +122,7 @@ class Checker:
         lost = stats.removed + replaced - min(stats.corrected, stats.created)
         fate = "removed or come under another key" if replaced else "removed"
         limit, share = self._limits.max_removed, lost / max(stats.published, 1)
-        is_enough = stats.published >= self._limits.least_records("max_removed")
+        is_enough = stats.published >= self._limits.min_records_for("max_removed")
         if limit is not None and is_enough and share > limit + _ROUNDING:
             message = (
                 f"{lost:,} of {stats.published:,} records in {table} would be {fate} "
@@ -142,7 +142,10 @@ class Checker:
         if limit is None or size is None or not stats.removed:
             return
         share = 1 - size.left / max(size.greatest, 1)
-        if size.greatest >= self._limits.least_records("max_removed") and share > limit + _ROUNDING:
+        if (
+            size.greatest >= self._limits.min_records_for("max_removed")
+            and share > limit + _ROUNDING
+        ):
             message = (
                 f"{table} would shrink from {size.greatest:,} to {size.left:,} records over "
                 f"{size.runs:,} runs ({share:.0%}; max_removed is {limit:.0%}), "

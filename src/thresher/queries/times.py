@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import overload
 
 from thresher.model.errors import UsageError
-from thresher.source.values import seconds
+from thresher.source.values import parse_duration
 
 When = datetime | date | str | float
 
@@ -36,7 +36,7 @@ def _read(text: str) -> date:
             return kind.fromisoformat(text.upper())
     if _UNIX.fullmatch(text):
         return datetime.fromtimestamp(float(text), UTC)
-    return datetime.now(UTC) - timedelta(seconds=seconds(text.removesuffix("ago")))
+    return datetime.now(UTC) - timedelta(seconds=parse_duration(text.removesuffix("ago")))
 
 
 @overload

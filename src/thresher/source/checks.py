@@ -1,4 +1,4 @@
-"""The limits past which a run is held."""
+"""A source's `checks`: the limits past which a run is held."""
 
 import re
 from typing import Annotated, Any
@@ -13,7 +13,7 @@ CONFIRMING_RUNS = 3
 
 
 def _share(value: Any) -> float | None:
-    """Up to 1 a bare number is a fraction, and above that a percentage."""
+    """Parse a share. Up to 1 a bare number is a fraction, and above that a percentage."""
     if value is False:
         return None
     found = re.fullmatch(r"(\d+(?:\.\d+)?|\.\d+) ?(%?)", str(value).strip())
@@ -35,24 +35,25 @@ class Checks(Section):
     """When a run is held. With false, a check is off."""
 
     max_rejected: Share = 0.2
-    """Of the rows that the run read."""
+    """The largest share of the rows read that may be rejected."""
     max_removed: Share = 0.3
-    """Of a table's records."""
+    """The largest share of a table's records that a run may remove."""
     max_fill_drop: Share = 0.3
-    """In the share of records that have a value for a field."""
+    """The largest drop in the share of records that have a value for a field."""
     max_changed: Share = None
-    """Of the records, for any one tracked field. It is off unless set."""
+    """The largest share of records in which one tracked field may change. Default: no limit."""
     max_suspect: Share = 0.2
-    """Of the records that the run read. Fewer are withheld. With false, no value is suspect."""
+    """The largest share of records read that may be withheld as suspect. With false, none is."""
     max_created: Count = 500
     """The new records that hold a run which is not full, in snapshot mode."""
     collapse: bool = True
     """Whether a run is held when a field that varied has one value."""
     min_records: _Count = 20
-    """With fewer, no check fires. By default a limit that you set holds at any size."""
+    """With fewer records, no check fires. By default a limit that you set holds at any size."""
     confirm_after: Seconds = 86_400.0
     """How long a doubt must last, over three runs or more, before it is believed."""
 
-    def least_records(self, limit: str) -> int:
+    def min_records_for(self, limit: str) -> int:
+        """Return the fewest records at which the check with this name applies."""
         given = self.model_fields_set
         return 1 if limit in given and "min_records" not in given else max(self.min_records, 1)

@@ -1,10 +1,10 @@
-"""Whether two files that have one name are one source."""
+"""Decides whether two files that have one name are the same source."""
 
 from thresher.source.source import Source
 
 
 def is_same_source(new: Source, old: Source) -> bool:
-    """Whether `new` is a copy or a later version of `old`, so that it may publish in its tables.
+    """Return True if `new` is a copy or later version of `old`, and may publish in its tables.
 
     A name that two files have only from their stems is chance, so then they must be alike in all.
     """
@@ -14,16 +14,16 @@ def is_same_source(new: Source, old: Source) -> bool:
     if not (new.spec.name or old.spec.name):
         return (new.spec, new.inputs, new.parsers) == (old.spec, old.inputs, old.parsers)
     return _starts(new) >= _starts(old) and all(
-        _keeps_most(_columns(new, table), _columns(old, table)) for table in old.tables
+        _has_most_of(_columns(new, table), _columns(old, table)) for table in old.tables
     )
 
 
 def has_similar_starts(new: Source, old: Source) -> bool:
-    """Whether `new` makes most of the start requests of `old`."""
-    return _keeps_most(_starts(new), _starts(old))
+    """Return True if `new` makes most of the start requests of `old`."""
+    return _has_most_of(_starts(new), _starts(old))
 
 
-def _keeps_most(new: set[object], old: set[object]) -> bool:
+def _has_most_of(new: set[object], old: set[object]) -> bool:
     return not old or 2 * len(new & old) > len(old)
 
 
@@ -36,6 +36,6 @@ def _columns(source: Source, table: str) -> set[object]:
 
 
 def _variables(source: Source) -> dict[str, str]:
-    """The values in requests that may choose what a site answers. A `.env` can differ alone."""
+    """Return the variables that may choose what a site answers. A `.env` can differ alone."""
     secrets = source.secrets
     return {name: secrets.expand(f"${{{name}}}") for name in secrets.ordinary}

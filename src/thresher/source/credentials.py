@@ -1,8 +1,10 @@
-"""Find the credentials that a source writes out as a request's parameters, and name them.
+"""Finds the credentials that a source writes out, so that they are kept out of what is stored.
 
-Each becomes a variable such as `${REDACTED_API_KEY}`, and is then kept out of what is stored like
-any other. A new key keeps that name, and so makes no new pages. A long value that may be an id
+One in a request's parameters becomes a variable such as `${REDACTED_API_KEY}`, and is then masked
+like any other. A new key keeps that name, and so makes no new pages. A long value that may be an id
 instead has a number in its name that changes with it.
+
+One in a header, a cookie, a login or a URL's user is replaced by REDACTED in the stored source.
 """
 
 import re
@@ -21,9 +23,9 @@ from thresher.source.yamlfile import Location, scalars
 REQUEST_KEYS = ("start", "sitemaps", "feeds", "login", "oauth2")
 REDACTED = "REDACTED"
 
-_IN_A_QUERY = re.compile(r"(?<=[?&])([\w.%\[\]-]+)=([^&#\s]+)")
+_QUERY_PARAMETER = re.compile(r"(?<=[?&])([\w.%\[\]-]+)=([^&#\s]+)")
 # As in `;key=…`, in a query or JSON that is itself a value, or in GraphQL. The value has a digit.
-_IN_A_TEXT = re.compile(
+_EMBEDDED_PARAMETER = re.compile(
     r"""(?<![\w.-])([\w.-]++)["']?\s*[=:]\s*["']?(?:Bearer |Basic |Token )?"""
     r"((?=[\w.+=%~-]{0,100}\d)[\w.+=%~-]{12,})"
 )
@@ -41,6 +43,8 @@ class _Parameter(NamedTuple):
 
 @dataclass
 class WrittenCredentials:
+    """The parameters of a source that are credentials, each with its new variable."""
+
     values: dict[str, str] = field(default_factory=dict)  # by the name of the variable
     doubtful: set[str] = field(default_factory=set)  # those of them that may be no secret
     texts: dict[Location, str] = field(default_factory=dict)  # with variables in their place
@@ -104,7 +108,7 @@ def _parameters(at: Location, text: str) -> Iterator[_Parameter]:
     is_a_request = at[0] in REQUEST_KEYS
     is_a_header_url = keys[:1] == ["headers"] and text.startswith("http")
     if is_a_header_url or (is_a_request and keys in ([], ["url"])):
-        for pair in _IN_A_QUERY.finditer(text):
+        for pair in _QUERY_PARAMETER.finditer(text):
             yield _Parameter(unquote_plus(pair[1]), QueryValue.read(pair[2]), pair.span(2))
         path = re.match(r"(?:.*?//[^/?#]*)?([^?#]*)", text)
         yield from _embedded_parameters(text, *path.span(1)) if path else ()
@@ -114,7 +118,7 @@ def _parameters(at: Location, text: str) -> Iterator[_Parameter]:
 
 
 def _embedded_parameters(text: str, start: int, end: int) -> Iterator[_Parameter]:
-    for pair in _IN_A_TEXT.finditer(text, start, end):
+    for pair in _EMBEDDED_PARAMETER.finditer(text, start, end):
         yield _Parameter(pair[1], pair[2], pair.span(2))
     for token in names.VENDOR_TOKEN.finditer(text, start, end):
         yield _Parameter("issued", token[0], token.span())
@@ -173,7 +177,10 @@ def session_tokens(at: Location, value: str) -> Iterator[tuple[str, str]]:
 
 
 def _password_fields(data: Any) -> list[str]:
-    """The fields of `login.fill` that may be its password: any but the user's, if none says so."""
+    """Return the fields of `login.fill` that may be its password.
+
+    If no name says so, they are all but the user's.
+    """
     fill = data["login"].get("fill") if isinstance(data.get("login"), dict) else None
     fields = {str(k): str(v) for k, v in fill.items()} if isinstance(fill, dict) else {}
     others = [name for name in fields if not names.is_user_name(name)]

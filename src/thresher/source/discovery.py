@@ -1,4 +1,4 @@
-"""The parts of a source that say how more pages are found."""
+"""The parts of a source that say how more pages are found: sitemaps, feeds and pagination."""
 
 from typing import Annotated, Any, Self
 
@@ -28,14 +28,14 @@ class Entries(Section):
     include: _Patterns = ()
     """Regular expressions, of which an entry must hold one."""
     exclude: _Patterns = ()
-    """Regular expressions, of which it must hold none."""
+    """Regular expressions, of which an entry must hold none."""
 
 
 class TotalHeader(Section):
     """A total that is not in the body."""
 
     header: HeaderName
-    """The header that has it, such as X-WP-Total."""
+    """The header that has the total, such as X-WP-Total."""
 
 
 _Total = Annotated[JsonQuery, Tag("path")] | Annotated[TotalHeader, Tag("header")]
@@ -51,13 +51,13 @@ class Paginate(Section):
     param: str | None = None
     """The parameter to set, in the query, the form or the JSON body."""
     start: Annotated[Any, WithJsonSchema({"type": ["integer", "string"]})] = None
-    """Its value in the first request."""
+    """The parameter's value in the first request."""
     step: Annotated[Any, WithJsonSchema({"anyOf": [{"type": "integer"}, {"const": "rows"}]})] = 1
     """What to add to a number for each page: a number, or rows for as many as came."""
     json_: JsonQuery | None = pydantic.Field(None, alias="json")
     """Where the reply has the next cursor; without `param`, the next URL."""
     header: HeaderName | None = None
-    """The header that has it. `link` is read as RFC 8288 has it."""
+    """The header that has the next cursor or URL. `link` is read as RFC 8288 has it."""
     while_: JsonQuery | None = pydantic.Field(None, alias="while")
     """Where the reply says whether there is more."""
     total: Annotated[_Total, Discriminator(_total_form)] | None = None
@@ -65,10 +65,12 @@ class Paginate(Section):
 
     @property
     def counts(self) -> bool:
+        """Whether pages are numbered, rather than named by a cursor or URL in the response."""
         return not (self.json_ or self.header)
 
     @property
     def reads_headers(self) -> bool:
+        """Whether the next page or the total is read from a header."""
         return bool(self.header) or isinstance(self.total, TotalHeader)
 
     @model_validator(mode="after")
@@ -90,6 +92,6 @@ class Watermark(Section):
     field: str
     """The field whose greatest value is the watermark."""
     start: Text
-    """Its value until a run has published."""
+    """The watermark until a run has published."""
     format: str | None = None
     """How the site wants a date: a strftime format, unix or unix_ms. Default: ISO 8601."""

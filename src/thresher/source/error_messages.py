@@ -1,4 +1,4 @@
-"""What validation found, in the words of the person who wrote the file."""
+"""Rewrites pydantic's validation errors in the words of the person who wrote the source."""
 
 import re
 import typing
@@ -45,15 +45,17 @@ _EXAMPLES = {
 }
 
 
-def explain(error: ValidationError, file: YamlFile) -> list[Problem]:
-    found = error.errors(include_url=False)
-    unknown = [one["loc"] for one in found if one["type"] == "extra_forbidden"]
+def from_validation_error(error: ValidationError, file: YamlFile) -> list[Problem]:
+    """Return a problem, with its line and remedy, for each of pydantic's errors."""
+    details = error.errors(include_url=False)
+    unknown = [detail["loc"] for detail in details if detail["type"] == "extra_forbidden"]
     misspelt = {(*at[:-1], closest(str(at[-1]), _keys_at(at[:-1]))) for at in unknown}
     return [
-        file.problem(one["loc"], _message(one, file))
-        for one in found
-        if not (one["type"] == "missing" and one["loc"] in misspelt)
-        and not (one["type"] == "too_short" and one["input"])  # its entries have their own errors
+        file.problem(detail["loc"], _message(detail, file))
+        for detail in details
+        if not (detail["type"] == "missing" and detail["loc"] in misspelt)
+        # A list whose entries are wrong has errors for those.
+        and not (detail["type"] == "too_short" and detail["input"])
     ]
 
 
@@ -107,7 +109,7 @@ def _message(error: ErrorDetails, file: YamlFile) -> str:
 
 
 def _written_key(data: Any, at: Location) -> str:
-    """The innermost key that the file has, which for a shorthand is not the one validated."""
+    """Return the innermost key that the file has, which for a shorthand is not pydantic's."""
     key = "source"
     for step in at:
         if isinstance(data, dict) and step in data:

@@ -82,13 +82,16 @@ class Finder(Section):
 
     @property
     def places(self) -> list[str]:
+        """The keys that are set among those that say where to look."""
         return [place for place in self.PLACES if getattr(self, place) is not None]
 
     @property
     def finds(self) -> bool:
+        """Whether it has any way to find a value."""
         return bool(self.places or self.column or self.attr or self.json_ or self.regex)
 
     def with_fallbacks(self) -> Iterator["Finder"]:
+        """Yield this finder and, at any depth, those under its `first`."""
         yield self
         for fallback in self.first or ():
             yield from fallback.with_fallbacks()
@@ -104,7 +107,7 @@ class Finder(Section):
             raise ValueError(f"`column` and `{self.places[0]}` cannot be combined. Keep one.")
         if self.attr and self.css and split_css(self.css).attr:
             raise ValueError("`attr` and ::attr() say the same thing. Keep one.")
-        if self.first is not None and not (self.first and all(one.finds for one in self.first)):
+        if self.first is not None and not (self.first and all(item.finds for item in self.first)):
             raise ValueError("each entry of `first` needs a way to find its value, such as `css`.")
         return self
 
@@ -158,6 +161,7 @@ class Field(FieldFinder):
         return given
 
     def bound(self, text: str) -> Decimal | date:
+        """Parse `min` or `max` as a number, or as a date for a field of dates."""
         if self.type not in ("date", "datetime"):
             number = Decimal(text)
             if not number.is_finite():

@@ -13,7 +13,7 @@ from thresher.model import jsontext, limits
 from thresher.model.csvfile import IsWanted, find_header, read_csv
 from thresher.source.spec import Start
 from thresher.source.suggestions import choices
-from thresher.source.values import as_text, composed
+from thresher.source.values import as_text, nfc
 from thresher.source.yamlfile import scalars
 
 # By column. A plain list has one column, named "".
@@ -26,13 +26,15 @@ TEMPLATE = re.compile(r"(?<!\$)\{(\w[\w-]*)(?:\.([^{}]+))?\}")
 
 _RANGE = re.compile(r"\s*(-?\d{1,18})\s*\.\.\s*(-?\d{1,18})\s*")
 _NO_NAME = re.compile(r"\w+://.*|[\W\d_]+")
-_LONGEST_HEADER = 200
-_ADD_A_HEADER = "Put a line with the column's name first."
+_MAX_HEADER_LENGTH = 200
+_HEADER_REMEDY = "Put a line with the column's name first."
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
 _SHAPES = "expected a CSV file, a list, or a range such as 1..50 or {range: [0, 100], step: 10}."
 
 
 def folder_tables(folder: Path) -> ReadTable:
+    """Return a reader of the CSV files in a source's folder."""
+
     def read(name: str, is_wanted: IsWanted) -> list[list[str]]:
         try:
             with (folder / name).open("rb") as file:
@@ -52,17 +54,18 @@ def folder_tables(folder: Path) -> ReadTable:
 
 
 def stored_tables(files: Mapping[str, str]) -> ReadTable:
+    """Return a reader of the tables that a stored copy of a source has."""
     return lambda name, _: list(jsontext.loads(files[name]))
 
 
 def columns_named(written: str, name: str) -> IsWanted:
-    """Returns a test of whether a source's text names a header as a column of this input."""
-    text, own = _name(written), _name(name)
+    """Return a test of whether a source's text names a header as a column of this input."""
+    text, own = _normalize_name(written), _normalize_name(name)
     # In a list that is used whole, a value may happen to be the name of something else.
     prefix = rf"({re.escape(own)}\.){'' if f'{{{own}}}' in text else '?'}"
 
     def is_named(header: str) -> bool:
-        column = _name(header)[:_LONGEST_HEADER]
+        column = _normalize_name(header)[:_MAX_HEADER_LENGTH]
         reference = prefix + re.escape(column)
         uses = rf"""\{{{reference}\}}|input"?: ["']?{reference}(?![\w.-])"""
         return column == own or bool(column and re.search(uses, text))
@@ -70,8 +73,8 @@ def columns_named(written: str, name: str) -> IsWanted:
     return is_named
 
 
-def rows_of(given: Any, read: Callable[[str], list[list[str]]]) -> Rows:
-    """A ValueError says what is wrong with it."""
+def read_rows(given: Any, read: Callable[[str], list[list[str]]]) -> Rows:
+    """Return the rows of a CSV file, a list or a range. A ValueError says what is wrong."""
     if isinstance(given, str) and (found := _RANGE.fullmatch(given)):
         width = len(found[1]) if found[1].startswith("0") and len(found[1]) > 1 else 0
         return [
@@ -89,7 +92,8 @@ def rows_of(given: Any, read: Callable[[str], list[list[str]]]) -> Rows:
     if isinstance(given, list) and given:
         items = [item if isinstance(item, dict) else {"": item} for item in given]
         rows = [
-            {_name(k): v if type(v) is int else as_text(v) for k, v in row.items()} for row in items
+            {_normalize_name(k): v if type(v) is int else as_text(v) for k, v in row.items()}
+            for row in items
         ]
         if any(row.keys() != rows[0].keys() for row in rows):
             raise ValueError("its entries have different keys. Give each the same ones.")
@@ -109,18 +113,18 @@ def _csv_rows(name: str, table: list[list[str]]) -> Rows:
         raise ValueError(f"{name} is in a Markdown fence. Remove the ``` lines around it.")
     lines = table[find_header(table) :]
     lines[1:] = [line for line in lines[1:] if line != lines[0]]  # files that were joined
-    if _is_a_title(lines):
+    if _is_title_line(lines):
         del lines[0]
     if len(lines) < 2:
         raise ValueError(f"{name} needs a line of column names, and at least one row under it.")
-    header = [_name(cell) for cell in lines[0]]
-    if twice := next((one for one, count in Counter(header).items() if one and count > 1), None):
+    header = [_normalize_name(cell) for cell in lines[0]]
+    if twice := next((cell for cell, count in Counter(header).items() if cell and count > 1), None):
         raise ValueError(f'{name} has two columns called "{twice}". Rename one.')
     return [{k: cell for k, cell in zip(header, line, strict=True) if k} for line in lines[1:]]
 
 
-def _is_a_title(lines: list[list[str]]) -> bool:
-    """Whether a lone column's first line is a comment, above a name and then numbers or URLs."""
+def _is_title_line(lines: list[list[str]]) -> bool:
+    """Return True if a lone column starts with a comment, a name, then numbers or URLs."""
     if len(lines) < 3 or len(lines[0]) > 1 or not lines[0][0].startswith("#"):
         return False
     return not _NO_NAME.fullmatch(lines[1][0]) and all(
@@ -128,35 +132,35 @@ def _is_a_title(lines: list[list[str]]) -> bool:
     )
 
 
-def _name(header: str) -> str:
-    return composed(" ".join(header.split())).casefold()
+def _normalize_name(header: str) -> str:
+    return nfc(" ".join(header.split())).casefold()
 
 
-def resolve(reference: str, inputs: Mapping[str, Rows]) -> tuple[str, str]:
-    """The input and column that `name.column`, `name` or a lone `column` means."""
+def resolve_reference(reference: str, inputs: Mapping[str, Rows]) -> tuple[str, str]:
+    """Return the input and column that `name.column`, `name` or a lone `column` means."""
     name, _, column = reference.partition(".")
     if name not in inputs:
-        having = [one for one, rows in inputs.items() if _name(reference) in rows[0]]
+        having = [key for key, rows in inputs.items() if _normalize_name(reference) in rows[0]]
         if len(having) == 1:
-            return having[0], _name(reference)
+            return having[0], _normalize_name(reference)
         hint = choices(name, inputs) if inputs else "Declare it under `inputs`."
         raise ValueError(f'there is no input "{name}". {hint}')
     columns = list(inputs[name][0])
     if not column and len(columns) == 1:
         if _NO_NAME.fullmatch(columns[0]):
-            raise ValueError(f'"{name}" starts with a value, which would be lost. {_ADD_A_HEADER}')
+            raise ValueError(f'"{name}" starts with a value, which would be lost. {_HEADER_REMEDY}')
         return name, columns[0]
-    if _name(column) not in columns:
+    if _normalize_name(column) not in columns:
         if columns == [""]:
             raise ValueError(f'"{name}" is a plain list, with no columns. Write only its name.')
         raise ValueError(f'"{name}" has no column "{column}". {choices(column, columns)}')
-    return name, _name(column)
+    return name, _normalize_name(column)
 
 
-def expand(
+def expand_start(
     start: Start, inputs: Mapping[str, Rows], kept: set[str], watermark: str | None
 ) -> Iterator[tuple[Start, Values]]:
-    """One start for each row, or each combination of rows, with the `kept` values of those rows."""
+    """Yield a start for each row or combination of rows, with those rows' `kept` values."""
     written = start.model_dump(by_alias=True, include={"url", "query", "form", "json_", "headers"})
     references = {
         found[0][1:-1]
@@ -167,7 +171,7 @@ def expand(
         # Braces in a JSON body or a header may be the site's own, as in GraphQL.
         if found[1] in inputs or (inputs and key in ("url", "query", "form"))
     } - {WATERMARK}
-    places = {reference: resolve(reference, inputs) for reference in references | kept}
+    places = {reference: resolve_reference(reference, inputs) for reference in references | kept}
     names = sorted({places[reference][0] for reference in references})
     if prod(len(inputs[name]) for name in names) > limits.STARTS:
         raise ValueError(f"these inputs make over {limits.STARTS:,} requests. Split the source.")
@@ -193,7 +197,7 @@ def expand(
 
 
 def _check_cells(name: str, rows: Rows, columns: set[str]) -> None:
-    """A search for nothing often finds everything. A plain list means what it says."""
+    """Refuse empty and rounded cells. A search for nothing often finds everything."""
     for number, row in enumerate(() if "" in columns else rows, 1):
         cells = [str(row[column]) for column in columns]
         if not any(cells):
@@ -207,8 +211,8 @@ def _check_cells(name: str, rows: Rows, columns: set[str]) -> None:
             )
 
 
-def unclear_comments(written: str, inputs: Mapping[str, Rows]) -> Iterator[tuple[str, str]]:
-    """An error for each lone column under a comment, whose next line may be a header or a value."""
+def ambiguous_comment_errors(written: str, inputs: Mapping[str, Rows]) -> Iterator[tuple[str, str]]:
+    """Yield an error for a lone column whose line under a comment may be a value."""
     for name, rows in inputs.items():
         first, second = next(((k, str(v)[:60]) for k, v in rows[0].items()), ("", ""))
         is_a_comment = first.startswith("# ") and not columns_named(written, name)(first)
@@ -218,13 +222,13 @@ def unclear_comments(written: str, inputs: Mapping[str, Rows]) -> Iterator[tuple
             yield name, f"{name}: {cause}. {remedy}. If not, put a name in place of the comment."
 
 
-def unnamed_headers(written: str, inputs: Mapping[str, Rows]) -> Iterator[tuple[str, str]]:
-    """A warning for each lone column that the source never names: it may be a list's first word."""
+def unnamed_header_warnings(written: str, inputs: Mapping[str, Rows]) -> Iterator[tuple[str, str]]:
+    """Yield a warning for a lone column that is never named: it may be a value."""
     for name, rows in inputs.items():
         first = next(iter(rows[0]), "")
-        if len(rows[0]) == 1 and first not in ("", _name(name)):
+        if len(rows[0]) == 1 and first not in ("", _normalize_name(name)):
             spellings = (f"{name}.{first}", f"{{{first}}}")
-            if not any(_name(one) in _name(written) for one in spellings):
+            if not any(_normalize_name(text) in _normalize_name(written) for text in spellings):
                 cause = f'its first line, "{first[:60]}", is read as a header and not as a value'
                 yield name, f'{name}: {cause}. If it is one, write "{{{name}.{first[:60]}}}".'
 

@@ -18,6 +18,7 @@ ENTRY_POINTS = "thresher.levels"
 
 
 def level_names() -> list[str]:
+    """Return the names of the built-in levels, then of those that other packages add."""
     added = {entry.name for entry in entry_points(group=ENTRY_POINTS)}
     return [*BUILT_IN, *sorted(added - set(BUILT_IN))]
 

@@ -1,4 +1,4 @@
-"""From a file to a Source, or to a SourceError that lists everything wrong with it."""
+"""Loads a Source from a file, or raises a SourceError that lists everything wrong with it."""
 
 import os
 from collections.abc import Mapping
@@ -17,12 +17,12 @@ from thresher.source import error_messages, inputs, parser_code, tls, validation
 from thresher.source.environment import read_environment
 from thresher.source.source import Source
 from thresher.source.spec import Spec
-from thresher.source.values import NAME, as_text, composed
+from thresher.source.values import NAME, as_text, nfc
 from thresher.source.variables import Variables
 from thresher.source.yamlfile import YamlFile
 
 
-class _Beside(NamedTuple):
+class _FileReaders(NamedTuple):
     """How to read the files that a source names."""
 
     code: parser_code.ReadFile
@@ -35,24 +35,24 @@ def load(path: str | os.PathLike[str], *, require_secrets: bool = False) -> Sour
     """Read and check a source. Variables that only requests need may be unset, unless required."""
     path = Path(path)
     folder = path.parent
-    beside = _Beside(parser_code.folder_reader(folder), inputs.folder_tables(folder), folder)
-    return _load(_read(path), str(path), _stem(path), beside, path.absolute(), require_secrets)
+    readers = _FileReaders(parser_code.folder_reader(folder), inputs.folder_tables(folder), folder)
+    return _load(_read(path), str(path), _stem(path), readers, path.absolute(), require_secrets)
 
 
 def load_stored(name: str, text: str, files: Mapping[str, str], path: str | None = None) -> Source:
     """Read a stored copy. A client certificate is never stored, and is sought beside `path`."""
     folder = Path(path).parent if path else None
-    beside = _Beside(files.get, inputs.stored_tables(files), folder, files.get(tls.STORED_CA))
-    return _load(text, f"{name} (as last run)", name, beside, None, False)
+    readers = _FileReaders(files.get, inputs.stored_tables(files), folder, files.get(tls.STORED_CA))
+    return _load(text, f"{name} (as last run)", name, readers, None, False)
 
 
 def read_name(path: Path) -> str:
-    """The source's name, even if the rest of its file is wrong."""
+    """Return the name of the source in a file, even if the rest of the file is wrong."""
     return _name(YamlFile(_read(path), str(path)).data, _stem(path))
 
 
 def files_read_by(path: Path) -> dict[Path, str]:
-    """The files that a source names, each with what it is, even if the source is wrong otherwise.
+    """Return the files that a source names, each with what it is, even if it is wrong.
 
     Raises UsageError if its YAML cannot be read.
     """
@@ -82,19 +82,19 @@ def _read(path: Path) -> str:
 
 
 def _stem(path: Path) -> str:
-    return regex.sub(r"[^\w. -]", "_", composed(path.stem)).lstrip(". -")[:100] or "source"
+    return regex.sub(r"[^\w. -]", "_", nfc(path.stem)).lstrip(". -")[:100] or "source"
 
 
 def _name(data: Any, stem: str) -> str:
     name = as_text(data.get("name")) if isinstance(data, dict) else None
-    return composed(name) if isinstance(name, str) and regex.fullmatch(NAME, name) else stem
+    return nfc(name) if isinstance(name, str) and regex.fullmatch(NAME, name) else stem
 
 
 def _load(
     text: str,
     label: str,
     stem: str,
-    beside: _Beside,
+    readers: _FileReaders,
     path: Path | None,
     require_secrets: bool,
 ) -> Source:
@@ -105,14 +105,14 @@ def _load(
     variables = Variables(file, read_environment(path and path.parent))
     data, name = variables.data, _name(file.data, stem)
     secrets = Secrets(variables.secrets, variables.ordinary)
-    problems = [file.problem(*found) for found in validation.errors(data, name, secrets)]
-    rows, input_files = _inputs(file, text, data, beside.table, problems)
+    problems = [file.problem(*found) for found in validation.data_errors(data, name, secrets)]
+    rows, input_files = _inputs(file, text, data, readers.table, problems)
     problems += error_messages.values_lost_to_comments(file, data)
-    parsers = _parsers(file, data, beside.code, problems)
+    parsers = _parsers(file, data, readers.code, problems)
     try:
         spec = Spec.model_validate(data)
     except ValidationError as error:
-        problems += error_messages.explain(error, file)
+        problems += error_messages.from_validation_error(error, file)
     problems = [
         Problem(label, problem.line, variables.mask(problem.message))
         for problem in problems
@@ -121,18 +121,20 @@ def _load(
     problems += [*file.problems, *variables.problems]
     if problems or (require_secrets and variables.unset):
         raise SourceError([*problems, *variables.unset])
-    doubts: list[validation.Finding] = [
-        (("inputs", key), doubt) for key, doubt in inputs.unnamed_headers(text, rows)
+    warnings: list[validation.Message] = [
+        (("inputs", key), message) for key, message in inputs.unnamed_header_warnings(text, rows)
     ]
-    certificates, unread = tls.Certificates(), []
+    certificates, unreadable = tls.Certificates(), []
     if spec.fetch.tls:
-        reader = tls.Reader(spec.fetch.tls, variables.tls, beside.folder, beside.stored_ca)
+        reader = tls.CertificateLoader(
+            spec.fetch.tls, variables.tls, readers.folder, readers.stored_ca
+        )
         certificates = reader.read()
         input_files |= reader.to_store(certificates)
-        unread = [file.problem(("fetch", "tls", key), why) for key, why in reader.problems]
-        doubts += [(("fetch", "tls", key), why) for key, why in reader.warnings]
-    if require_secrets and unread:
-        raise SourceError(unread)
+        unreadable = [file.problem(("fetch", "tls", key), why) for key, why in reader.problems]
+        warnings += [(("fetch", "tls", key), why) for key, why in reader.warnings]
+    if require_secrets and unreadable:
+        raise SourceError(unreadable)
     source = Source(
         name=name,
         spec=spec,
@@ -143,14 +145,19 @@ def _load(
         input_files=input_files,
         path=path,
         secrets=secrets,
-        unset=(*variables.unset, *unread),
+        unset=(*variables.unset, *unreadable),
         certificates=certificates,
-        warnings=tuple(file.problem(*found) for found in (*validation.warnings(data), *doubts)),
+        warnings=tuple(
+            file.problem(*found) for found in (*validation.data_warnings(data), *warnings)
+        ),
     )
-    found = list(validation.whole(source))
-    if path:  # an earlier release stored such sources, and their data must still open
-        found += validation.unordered_watermark(source)
-        found += [(("inputs", key), doubt) for key, doubt in inputs.unclear_comments(text, rows)]
+    found = list(validation.source_errors(source))
+    if path:  # release 0.1 stored such sources, and their data must still open
+        found += validation.watermark_order_errors(source)
+        found += [
+            (("inputs", key), message)
+            for key, message in inputs.ambiguous_comment_errors(text, rows)
+        ]
     if found:
         raise SourceError([file.problem(at, variables.mask(message)) for at, message in found])
     return source
@@ -169,7 +176,7 @@ def _inputs(
     given = data.get("inputs")
     for name, value in given.items() if isinstance(given, dict) else ():
         try:
-            rows[name] = inputs.rows_of(value, partial(read_and_keep, name))
+            rows[name] = inputs.read_rows(value, partial(read_and_keep, name))
         except ValueError as error:
             problems.append(file.problem(("inputs", name), f"{name}: {error}"))
     return rows, files
@@ -183,7 +190,7 @@ def _parsers(
     for name, kind in kinds.items() if isinstance(kinds, dict) else ():
         if isinstance(kind, dict) and isinstance(kind.get("parser"), str):
             try:
-                parsers[name] = parser_code.gather(kind["parser"], read)
+                parsers[name] = parser_code.collect_files(kind["parser"], read)
             except (ValueError, SourceError) as error:
                 problems.append(file.problem(("pages", name, "parser"), f"parser: {error}"))
     return parsers

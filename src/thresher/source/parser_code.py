@@ -16,6 +16,7 @@ _REFERENCE = re.compile(r"(?:\./)?(\w+(?:[./]\w+)*?)(?:\.py)?:(\w+)")
 
 
 def split_reference(reference: str) -> tuple[str, str]:
+    """Split `module:function` into its two names. Raises ValueError."""
     found = _REFERENCE.fullmatch(reference.strip())
     if found is None:
         raise ValueError("expected module:function, such as shop_parser:parse.")
@@ -23,11 +24,14 @@ def split_reference(reference: str) -> tuple[str, str]:
 
 
 def files_of(module: str) -> tuple[str, str]:
+    """Return the two files that may hold a module: its own, and its package's."""
     path = module.replace(".", "/")
     return f"{path}.py", f"{path}/__init__.py"
 
 
 def folder_reader(folder: Path) -> ReadFile:
+    """Return a reader of the Python files in a source's folder, which gives None for none."""
+
     def read(name: str) -> str | None:
         file = folder / name
         if not file.is_file():
@@ -46,8 +50,8 @@ def folder_reader(folder: Path) -> ReadFile:
     return read
 
 
-def gather(reference: str, read: ReadFile) -> dict[str, str]:
-    """The code by file name. A ValueError says what is wrong with it."""
+def collect_files(reference: str, read: ReadFile) -> dict[str, str]:
+    """Return a parser's code and imports by file name. A ValueError says what is wrong."""
     module, function = split_reference(reference)
     files: dict[str, str] = {}
     tree = _add(module, read, files)

@@ -1,4 +1,4 @@
-"""When the scheduler runs a source."""
+"""A source's `schedule` and `revisit`, and cron lines, which are read as Debian's cron does."""
 
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -14,30 +14,9 @@ from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, PlainValidator, model_validator
 
 from thresher.source.suggestions import choices
-from thresher.source.values import Deadline, Section, TimezoneName, above_zero, seconds
+from thresher.source.values import Deadline, Section, TimezoneName, above_zero, parse_duration
 
 _USUAL_RANGE = 4
-
-
-class Revisit(Section):
-    """How far `every` may adapt to how often a page changes."""
-
-    min: Deadline | None = None
-    """Default: a quarter of it."""
-    max: Deadline | None = None
-    """Default: four times it."""
-
-    def bounded(self, seconds: float, every: float) -> float:
-        least = self.min or min(every / _USUAL_RANGE, self.max or every)
-        return max(least, min(seconds, self.max or every * _USUAL_RANGE))
-
-    @model_validator(mode="after")
-    def _is_a_range(self) -> Self:
-        if self.min and self.max and self.min > self.max:
-            raise ValueError("`min` is above `max`. Swap them.")
-        return self
-
-
 _CRON_NICKNAMES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -59,11 +38,12 @@ _NEVER_FIRES = "this cron line never fires. Name a day that its month has."
 
 
 def looks_like_cron(text: str) -> bool:
+    """Return True if a text was meant as a cron line, though it may be a wrong one."""
     return text.lstrip().startswith("@") or "*" in text or len(text.split()) >= len(_FIELDS)
 
 
 def checked_cron(text: str) -> str:
-    """The line, tidied. A ValueError says what is wrong with it."""
+    """Return a cron line, tidied. A ValueError says what is wrong with it."""
     line = " ".join(text.split())
     if line.startswith("@"):
         if line.lower() not in _CRON_NICKNAMES:
@@ -91,17 +71,20 @@ def checked_cron(text: str) -> str:
 
 
 def next_cron_time(line: str, zone: str, moment: float) -> float:
-    """A fixed time that the clocks skip fires just after; one that they repeat fires once."""
+    """Return when a cron line next fires after this moment.
+
+    A fixed time that the clocks skip fires just after. One that they repeat fires once.
+    """
     firings = CronSim(
         _CRON_NICKNAMES.get(line, line), datetime.fromtimestamp(moment, ZoneInfo(zone))
     )
     # From within a repeated hour, cronsim offers that hour's first pass, which is over.
-    return next((at for one in firings if (at := one.timestamp()) > moment), float("inf"))
+    return next((at for time in firings if (at := time.timestamp()) > moment), float("inf"))
 
 
 @lru_cache(maxsize=256)
 def _usual_cron_gap(line: str) -> float:
-    """The median, so that a weekend does not count."""
+    """Return the median seconds between firings, so that a weekend does not count."""
     firings = islice(CronSim(_CRON_NICKNAMES.get(line, line), _ANY_DAY), 50)
     return median_low([(b - a).total_seconds() for a, b in pairwise(firings)] or [366 * 86_400])
 
@@ -112,7 +95,7 @@ Rule = float | str  # seconds, or a cron line
 def _rule(value: Any) -> Rule:
     length = None
     with suppress(ValueError):
-        length = seconds(value)
+        length = parse_duration(value)
     if length is not None:
         return above_zero(length)
     if isinstance(value, str) and looks_like_cron(value):
@@ -123,15 +106,35 @@ def _rule(value: Any) -> Rule:
     )
 
 
+class Revisit(Section):
+    """How far `every` may adapt to how often a page changes."""
+
+    min: Deadline | None = None
+    """The shortest time between two visits. Default: a quarter of `every`."""
+    max: Deadline | None = None
+    """The longest time between two visits. Default: four times `every`."""
+
+    def bounded(self, seconds: float, every: float) -> float:
+        """Clamp a time between two visits to these bounds."""
+        least = self.min or min(every / _USUAL_RANGE, self.max or every)
+        return max(least, min(seconds, self.max or every * _USUAL_RANGE))
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.min and self.max and self.min > self.max:
+            raise ValueError("`min` is above `max`. Swap them.")
+        return self
+
+
 class Schedule(Section):
-    """When the scheduler runs it."""
+    """When the scheduler runs the source."""
 
     every: Deadline | None = None
     """The time from one run to the next."""
     cron: Annotated[str, AfterValidator(checked_cron)] | None = None
-    """In its place, a cron line."""
+    """A cron line, in place of `every`."""
     timezone: TimezoneName | None = None
-    """Of cron lines. Default: the source's, or UTC."""
+    """The time zone of cron lines. Default: the source's, or UTC."""
     full: Annotated[Rule, PlainValidator(_rule, json_schema_input_type=str | float)] | None = None
     """When a run asks for every page, due or not: an interval or a cron line."""
     discover: Deadline | None = None
@@ -157,12 +160,12 @@ class Schedule(Section):
         return self
 
 
-def _spelt_out(value: Any) -> Any:
+def _expand_shorthand(value: Any) -> Any:
     if not isinstance(value, str | int | float | Decimal):
         return value
     return {"cron" if isinstance(_rule(value), str) else "every": value}
 
 
 Scheduled = Annotated[
-    Schedule, BeforeValidator(_spelt_out, json_schema_input_type=str | float | Schedule)
+    Schedule, BeforeValidator(_expand_shorthand, json_schema_input_type=str | float | Schedule)
 ]

@@ -26,7 +26,7 @@ class _ForEditors(GenerateJsonSchema):
 
 
 def _help_texts(section: type) -> dict[str, str]:
-    """The docstring under each key. pydantic would read them at every start, which takes long."""
+    """Return the docstring under each key. pydantic would read them slowly at every start."""
     if not issubclass(section, Section):
         return {}
     [definition] = ast.parse(inspect.getsource(section)).body
@@ -39,6 +39,7 @@ def _help_texts(section: type) -> dict[str, str]:
 
 
 def json_schema() -> dict[str, Any]:
+    """Return the JSON Schema of a source."""
     schema = Spec.model_json_schema(schema_generator=_ForEditors)
     return {
         "$schema": _ForEditors.schema_dialect,

@@ -10,7 +10,7 @@ class _Pattern(NamedTuple):
     name: str
     port: str | None
 
-    def fits(self, name: str, port: str) -> bool:
+    def matches(self, name: str, port: str) -> bool:
         if self.port not in (None, port):
             return False
         if self.name.startswith("*."):
@@ -19,6 +19,8 @@ class _Pattern(NamedTuple):
 
 
 class Scope:
+    """The hosts of a source's own URLs, and those in its `hosts`."""
+
     def __init__(self, own_urls: Iterable[str], hosts: Iterable[str]) -> None:
         origins = {urls.origin_of(url) + "/" for url in own_urls}
         self._own = {urls.host_of(origin) for origin in origins}
@@ -36,21 +38,26 @@ class Scope:
         self._patterns = [_pattern(host) for host in hosts]
 
     def owns(self, url: str) -> bool:
-        """Whether credentials may go there."""
+        """Return True if the source's credentials may go to this URL."""
         is_downgrade = url.startswith("http:") and urls.host_of(url) not in self._plain
         return urls.host_of(url) in self._own and not is_downgrade
 
     def trusts(self, url: str) -> bool:
-        """Whether the source names the host, so that it may have a private address."""
+        """Return True if the source names this URL's host, which may then be a private one."""
         name, port = _name_and_port(url)
         return (
             (name, port) in self._named
             or (url.startswith("https:") and name in self._may_upgrade)
-            or any(one.name == name and one.fits(name, port) for one in self._patterns)
+            or any(
+                pattern.name == name and pattern.matches(name, port) for pattern in self._patterns
+            )
         )
 
     def admits(self, url: str) -> bool:
-        return self.trusts(url) or any(one.fits(*_name_and_port(url)) for one in self._patterns)
+        """Return True if this URL may be fetched: its host is trusted, or matches `hosts`."""
+        return self.trusts(url) or any(
+            pattern.matches(*_name_and_port(url)) for pattern in self._patterns
+        )
 
 
 def _name_and_port(url: str) -> tuple[str, str]:

@@ -1,4 +1,4 @@
-"""The query languages of a source, checked when it loads rather than on the first page."""
+"""CSS, XPath, JMESPath and regular expressions, checked as a source loads and not on a page."""
 
 import re
 from typing import Annotated, NamedTuple
@@ -12,7 +12,7 @@ from pydantic import AfterValidator
 
 from thresher.source.suggestions import choices
 
-_MOST_UNROLLED = 100_000
+_MAX_UNROLLED = 100_000
 _PSEUDO = re.compile(r"::(?:(text)|attr\(\s*['\"]?([^\s'\"()]+)['\"]?\s*\))\s*$")
 _LAST_STEP = re.compile(r"(?:^|/+)(?:@([\w:-]+)|text\(\))(?:\[[^/]*\])*\s*$")
 _QUOTED_OR_NESTED = re.compile(r"\\.|\"[^\"]*\"|'[^']*'|[()\[\],]")
@@ -23,7 +23,7 @@ _REGEX_TOKEN = re.compile(r"\\.|\[(?:\\.|[^\\\[\]])*+\]|\{0*+([0-9]++)(?:,[0-9]*
 _XPATH_PREFIX = re.compile(r"(?<![\w:.-])([A-Za-z_][\w.-]*):(?!:)")
 
 
-class Css(NamedTuple):
+class SelectorParts(NamedTuple):
     """A selector apart from its `::text` or `::attr(x)`. An empty selector is the row itself."""
 
     selector: str
@@ -31,15 +31,16 @@ class Css(NamedTuple):
     text: bool
 
 
-def split_xpath(xpath: str) -> Css:
-    """Part an XPath from a last step that reads an attribute or text."""
+def split_xpath(xpath: str) -> SelectorParts:
+    """Split an XPath from a last step that reads an attribute or text."""
     step = _LAST_STEP.search(xpath)
     if not step:
-        return Css(xpath, None, False)
-    return Css(xpath[: step.start()], step[1], not step[1])
+        return SelectorParts(xpath, None, False)
+    return SelectorParts(xpath[: step.start()], step[1], not step[1])
 
 
-def split_css(css: str) -> Css:
+def split_css(css: str) -> SelectorParts:
+    """Split a CSS selector from its `::text` or `::attr(x)`. Raises ValueError."""
     selectors: list[str] = []
     endings: set[tuple[str | None, bool]] = set()
     for alternative in _alternatives(css):
@@ -51,11 +52,11 @@ def split_css(css: str) -> Css:
         raise ValueError("these selectors read different attributes. List them under `first`.")
     attr, text = max(endings)
     whole = ", ".join(selectors)
-    return Css("" if whole == ":scope" else whole, attr, text)
+    return SelectorParts("" if whole == ":scope" else whole, attr, text)
 
 
 def relative_xpath(xpath: str) -> str:
-    """A row is where its paths start, even those written from the root."""
+    """Make an XPath's paths start at the row, even those written from the root."""
     return re.sub(r"(^|[(|,]\s*)//", r"\1.//", xpath.strip())
 
 
@@ -70,6 +71,7 @@ def _alternatives(css: str) -> list[str]:
 
 
 def xpath_prefixes(xpath: str) -> set[str]:
+    """Return the namespace prefixes that an XPath uses."""
     return set(_XPATH_PREFIX.findall(_STRING.sub("", xpath)))
 
 
@@ -131,7 +133,7 @@ def _check_functions(node: object) -> None:
 
 
 def _unrolled_size(pattern: str) -> int:
-    """The library writes out each repeat that must be there, at 270 bytes apiece."""
+    """Estimate a pattern's length with its repeats written out, at 270 bytes apiece."""
     sizes, last = [0], 0  # of each open group, and of what a count would repeat
     for token in _REGEX_TOKEN.finditer(pattern):
         if token[1]:
@@ -145,8 +147,9 @@ def _unrolled_size(pattern: str) -> int:
 
 
 def checked_regex(pattern: str) -> str:
-    if _unrolled_size(pattern) > _MOST_UNROLLED:
-        most = f"{_MOST_UNROLLED:,}"
+    """Return a pattern if it compiles, and to a modest size. Raises ValueError."""
+    if _unrolled_size(pattern) > _MAX_UNROLLED:
+        most = f"{_MAX_UNROLLED:,}"
         raise ValueError(f"with its counts written out, this pattern is over {most} long. Use +")
     try:
         regex.compile(pattern)

@@ -20,7 +20,8 @@ from thresher.model.table import FILES, Column, Table
 from thresher.source import starts
 from thresher.source.credential_names import is_rotating_credential, is_usual_header
 from thresher.source.fields import Field, FieldFinder
-from thresher.source.inputs import Rows, expand
+from thresher.source.inputs import Rows, expand_start
+from thresher.source.levels import PLAIN
 from thresher.source.scope import Scope
 from thresher.source.spec import PageKind, Record, Spec, Start
 from thresher.source.starts import StartRequest
@@ -33,17 +34,17 @@ _compiled = lru_cache(maxsize=1_000)(regex.compile)  # the library's own cache i
 
 
 def url_matches(pattern: str, url: str) -> bool:
-    """May raise TimeoutError, for a pattern that backtracks without end."""
+    """Search a URL for a pattern. Raises TimeoutError if it backtracks without end."""
     return _compiled(pattern).search(url, timeout=limits.REGEX_SECONDS) is not None
 
 
 def is_standalone(kind: PageKind) -> bool:
-    """Whether it does more than complete the records that join it."""
+    """Return True if a kind of page does more than complete the records that join it."""
     return bool(kind.record or kind.follow or kind.parser or kind.paginate)
 
 
 def page_parts(kind: PageKind) -> set[str]:
-    """What its fields ask of the page as a whole."""
+    """Return what a kind's fields ask of the page as a whole, such as its title or text."""
     return {
         finder.page for finder in kind.finders() if isinstance(finder, FieldFinder) and finder.page
     }
@@ -51,6 +52,8 @@ def page_parts(kind: PageKind) -> set[str]:
 
 @dataclass(frozen=True, eq=False)
 class Source:
+    """A checked source: its `spec`, the files that it names, and what follows from them."""
+
     name: str
     spec: Spec = field(repr=False)
     text: str = field(repr=False)  # the YAML, without credentials
@@ -64,10 +67,12 @@ class Source:
     certificates: Certificates = field(default_factory=Certificates, repr=False)
 
     def require_secrets(self) -> None:
+        """Raise SourceError if a variable or certificate that requests need is missing."""
         if self.unset:
             raise SourceError(self.unset)
 
     def require_extras(self) -> None:
+        """Raise UsageError if a field needs an extra that is not installed."""
         parts = {part for kind in self.spec.pages.values() for part in page_parts(kind)}
         if parts & {"text", "markdown"} and not find_spec("trafilatura"):
             import_extra("trafilatura", "articles", "Reading a page's main text")
@@ -76,16 +81,18 @@ class Source:
 
     @property
     def files(self) -> dict[str, str]:
+        """The text of each parser and input, by its file's name."""
         code = {name: text for files in self.parsers.values() for name, text in files.items()}
         return code | dict(self.input_files)
 
     @property
     def stored_copy(self) -> tuple[str, dict[str, str]]:
-        """As a database stores it. Unlike `revision`, it is the same in every release."""
+        """The text and files as they are stored. Unlike `revision`, no release changes them."""
         return self.text, self.files
 
     @cached_property
     def revision(self) -> bytes:
+        """A digest that changes with any edit of the source, but for its credentials."""
         private = {
             "fetch": {"headers", "cookies", "proxy", "tls"},
             "login": {"fill"},
@@ -131,18 +138,18 @@ class Source:
                 yield repr((self.key_of(record), shape, is_standalone(joined)))
 
     def selection(self, name: str) -> object:
-        """All that decides which records and links a kind of page gives, whatever their values."""
+        """Return all that decides which records and links a kind gives, whatever their values."""
         kind = self.spec.pages.get(name)
         if kind is None:
             return self.spec.entries
         rows = [
             (
-                self.table_of(one),
-                one.each,
-                one.join,
-                [*map(self.fields_of(one).get, self.key_of(one))],
+                self.table_of(record),
+                record.each,
+                record.join,
+                [*map(self.fields_of(record).get, self.key_of(record))],
             )
-            for one in kind.record
+            for record in kind.record
         ]
         verdicts = (kind.empty_if, kind.gone_if)
         return rows, kind.follow, verdicts, self.parsers.get(name), self.spec.locale
@@ -166,14 +173,16 @@ class Source:
 
     @cached_property
     def private_headers(self) -> list[str]:
-        """The names of its headers that may say who is asking, as a browser's usual ones do not."""
+        """The names of its headers that may say who is asking, unlike a browser's usual."""
         return [name for name in self.spec.fetch.headers if not is_usual_header(name)]
 
     @cached_property
     def starts(self) -> tuple[StartRequest, ...]:
+        """The start requests, with any watermark at its first value."""
         return tuple(self.starts_at(None))
 
     def starts_at(self, watermark: str | None) -> Iterator[StartRequest]:
+        """Yield the requests of `start`, `sitemaps` and `feeds`, for this watermark."""
         spec = self.spec
         origins: dict[str, None] = {}
         for start in spec.start:
@@ -191,10 +200,10 @@ class Source:
                 )
 
     def requests_for(self, start: Start, watermark: str | None = None) -> Iterator[StartRequest]:
-        """A ValueError says what is wrong with it."""
+        """Yield the requests of one entry of `start`. A ValueError says what is wrong."""
         if self.spec.watermark and watermark is None:
             watermark = self.spec.watermark.start
-        for filled, values in expand(start, self.inputs, self.input_keys, watermark):
+        for filled, values in expand_start(start, self.inputs, self.input_keys, watermark):
             request = starts.request_for(filled)
             if route := self.route_in(urls.absolute(filled.url.strip()) or ""):
                 request = msgspec.structs.replace(request, url=request.url + route)
@@ -210,18 +219,21 @@ class Source:
 
     @cached_property
     def _own_urls(self) -> list[str]:
-        """As written, so with any user and password."""
+        """The source's URLs as written, so with any user and password."""
         spec = self.spec
         others = (*spec.listed_sitemaps, *spec.feeds, spec.login, spec.oauth2)
-        written = [one.url for one in (*spec.start, *others) if one]
-        return [url for one in written if (url := urls.absolute(one.strip())) and urls.is_web(url)]
+        written = [part.url for part in (*spec.start, *others) if part]
+        return [
+            url for text in written if (url := urls.absolute(text.strip())) and urls.is_web(url)
+        ]
 
     @cached_property
     def _shared_origins(self) -> list[str]:
-        return [f"{one}/" for one in self.spec.fetch.share_credentials if urls.is_web(one)]
+        return [f"{name}/" for name in self.spec.fetch.share_credentials if urls.is_web(name)]
 
     @cached_property
     def scope(self) -> Scope:
+        """The hosts that it may reach, and those that may see its credentials."""
         own = [
             *self._own_urls,
             *self._shared_origins,
@@ -231,44 +243,47 @@ class Source:
 
     @cached_property
     def authorizations(self) -> dict[str, str]:
-        """By host, for URLs that hold a user and a password."""
+        """The Authorization header for each host whose URL holds a user and a password."""
         headers = {url: starts.basic_authorization(url, self.secrets) for url in self._own_urls}
         own = {urls.host_of(url): header for url, header in headers.items() if header}
         first = [*own.values()][:1]
         return {urls.host_of(url): header for url in self._shared_origins for header in first} | own
 
     def columns_read(self, table: str) -> list[set[frozenset[str]]]:
-        """For each record whose `each` is this `table`: for each column, the headers that do."""
+        """Return the headers that each field reads, for each record of this `each.table`."""
 
         def headers(field: Field) -> frozenset[str]:
             return frozenset(finder.column for finder in field.with_fallbacks() if finder.column)
 
-        records = [one for one in self.records if one.each and one.each.table == table]
+        records = [record for record in self.records if record.each and record.each.table == table]
         return [set(filter(None, map(headers, record.fields.values()))) for record in records]
 
     @cached_property
     def input_keys(self) -> set[str]:
+        """The references to inputs that its fields read."""
         return {f.input for kind in self.spec.pages.values() for f in kind.finders() if f.input}
 
     @cached_property
     def kinds_that_need_input(self) -> set[str]:
-        """Those with an `input` field, and those that may lead to one."""
+        """The kinds that have an `input` field, or may lead to one that has."""
         kinds = self.spec.pages
         needing = {name for name, kind in kinds.items() if any(f.input for f in kind.finders())}
         for _ in kinds if needing else ():
             for name, kind in kinds.items():
-                onward = {one.page for one in (*kind.follow, *(r.join for r in kind.record)) if one}
+                links = (*kind.follow, *(record.join for record in kind.record))
+                onward = {link.page for link in links if link}
                 if kind.parser or None in onward or onward & needing:
                     needing.add(name)
         return needing
 
     @cached_property
     def entry_keys(self) -> set[str]:
+        """What its fields read from the entries of feeds and sitemaps."""
         return {f.entry for kind in self.spec.pages.values() for f in kind.finders() if f.entry}
 
     @cached_property
     def leading_kinds(self) -> set[str]:
-        """Those that may lead to other pages."""
+        """The kinds that may lead to other pages."""
         return {
             name
             for name, kind in self.spec.pages.items()
@@ -277,65 +292,78 @@ class Source:
 
     @cached_property
     def discovered_kinds(self) -> set[str]:
-        """Those that a discovery run reads: they lead on, and are not about one thing."""
+        """The kinds that a discovery run reads: they lead on, and are not about one thing."""
         kinds = self.spec.pages
         return {name for name in self.leading_kinds if all(r.each for r in kinds[name].record)}
 
     @cached_property
     def list_kinds(self) -> set[str]:
-        """Those whose pages only list rows or links, and are not themselves about one thing."""
+        """The kinds whose pages only list rows or links, and are not about one thing."""
         return {*INDEXES} | {
             name
             for name, kind in self.spec.pages.items()
             if kind.paginate
-            or (is_standalone(kind) and not kind.fields and all(one.each for one in kind.record))
+            or (
+                is_standalone(kind)
+                and not kind.fields
+                and all(record.each for record in kind.record)
+            )
         }
 
     @cached_property
     def heavy_kinds(self) -> set[str]:
-        """Those that take too long to read between requests."""
+        """The kinds that take too long to extract between requests."""
         kinds = self.spec.pages.items()
         return {FILE, *(name for name, kind in kinds if page_parts(kind) & {"text", "markdown"})}
 
     @cached_property
     def tables(self) -> dict[str, Table]:
+        """The tables that its records fill, by name."""
         columns: dict[str, dict[str, Column]] = {}
         for record in self.records:
             for name, rule in self.fields_of(record).items():
                 table = columns.setdefault(self.table_of(record), {})
                 table.setdefault(name, Column(name, rule.type, rule.many))
         keys = {self.table_of(record): self.key_of(record) for record in self.records}
-        return {name: Table(name, tuple(one.values()), keys[name]) for name, one in columns.items()}
+        return {name: Table(name, tuple(columns[name].values()), keys[name]) for name in columns}
 
     @property
     def published_tables(self) -> dict[str, Table]:
+        """`tables`, and the table of downloads if any field is a file."""
         has_files = any(
-            one.type == "file" for table in self.tables.values() for one in table.columns
+            column.type == "file" for table in self.tables.values() for column in table.columns
         )
         return self.tables | ({FILES.name: FILES} if has_files else {})
 
     @property
     def records(self) -> list[Record]:
+        """Every `record` of every kind of page."""
         return [record for kind in self.spec.pages.values() for record in kind.record]
 
     def table_of(self, record: Record) -> str:
+        """Return the name of the table that a record fills."""
         return record.table or self.name
 
     def fields_of(self, record: Record) -> dict[str, Field]:
+        """Return a record's fields, with those of the page that it joins."""
         return record.fields | (self.spec.pages[record.join.page].fields if record.join else {})
 
     def key_of(self, record: Record) -> tuple[str, ...]:
+        """Return the fields of a record's key, which by default are all the tracked ones."""
         fields = self.fields_of(record)
         return record.key or tuple(sorted(name for name, rule in fields.items() if rule.track))
 
     def fields_in(self, table: str) -> dict[str, Field]:
-        records = [one for one in self.records if self.table_of(one) == table]
-        return {name: rule for one in records for name, rule in self.fields_of(one).items()}
+        """Return the fields of all records that fill a table."""
+        records = [record for record in self.records if self.table_of(record) == table]
+        return {name: rule for record in records for name, rule in self.fields_of(record).items()}
 
     def untracked_in(self, table: str) -> list[str]:
+        """Return the names of a table's fields that have `track: false`."""
         return [name for name, rule in self.fields_in(table).items() if not rule.track]
 
     def kind_for(self, url: str) -> str | None:
+        """Return the first kind of page that fits a URL, or None."""
         url = self.secrets.expand(url, escape_for_url)
         for name, kind in self.spec.pages.items():
             if (
@@ -347,8 +375,9 @@ class Source:
         return None
 
     def route_in(self, url: str) -> str:
-        """It makes another page only for a source that can run scripts."""
-        return "" if set(self.spec.fetch.levels) <= {"http", "impersonate"} else urls.route_of(url)
+        """Return a URL's #/route, if this source can run scripts and so tell routes apart."""
+        return "" if set(self.spec.fetch.levels) <= set(PLAIN) else urls.route_of(url)
 
     def denies(self, url: str) -> bool:
+        """Return True if a pattern in `deny` matches the URL."""
         return any(url_matches(pattern, url) for pattern in self.spec.deny)

@@ -41,21 +41,6 @@ from thresher.source.values import (
     shorthand,
 )
 
-
-class Share(Section):
-    """A table that several sources feed."""
-
-    table: Name
-    """Its name."""
-    priority: int = pydantic.Field(default=0, ge=-(10**9), le=10**9)
-    """Each field comes from the source of highest priority that has a value."""
-    match: Texts = ()
-    """Fields that, once normalised, make two sources' records one. Default: an equal key."""
-
-
-Shared = Annotated[Share, shorthand("table", Share)]
-
-
 Method = Annotated[
     Literal["GET", "POST", "PUT", "PATCH"],
     BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value),
@@ -79,9 +64,9 @@ class Start(Section):
 
     url: str
     page: str | None = None
-    """Its kind of page. Default: the first kind whose `match` fits."""
+    """The kind of page that the request gives. Default: the first kind whose `match` fits."""
     method: Method | None = None
-    """Default: POST with `form` or `json`, else GET."""
+    """The HTTP method. Default: POST with `form` or `json`, else GET."""
     query: dict[str, Texts] = {}
     """Parameters to add to the URL."""
     form: dict[str, Texts] | None = None
@@ -129,14 +114,14 @@ class OAuth2(Section):
 
 
 class Fetch(Section):
-    """How to ask."""
+    """How pages are requested: pace, retries, limits, credentials and levels."""
 
     interval: Interval = pydantic.Field(
         default=1.0, alias="rate", json_schema_extra={"default": "1/s"}
     )
     """Requests to one host, across all sources and workers: 2/s, 30/min or unlimited."""
     concurrency: int = pydantic.Field(default=2, ge=1, le=1000)
-    """Requests to one host at a time."""
+    """The most requests to one host at a time."""
     timeout: Deadline = 30.0
     """The deadline for a whole response."""
     retries: int = pydantic.Field(default=3, ge=0, le=100)
@@ -153,9 +138,9 @@ class Fetch(Section):
     """The site's encoding, such as windows-1252 or gbk, in place of the one that it declares."""
     user_agent: HeaderValue | None = None
     headers: dict[HeaderName, HeaderValue] = {}
-    """Sent only to the hosts that the source's own URLs name, but for Accept headers."""
+    """Headers to send. All but Accept ones go only to the hosts of the source's own URLs."""
     cookies: dict[HeaderName, HeaderValue] = {}
-    """Sent only to the hosts that the source's own URLs name."""
+    """Cookies to send. They go only to the hosts of the source's own URLs."""
     proxy: str | None = None
     """An HTTP proxy, such as http://user:${PASSWORD}@proxy.example:8080."""
     tls: Tls | None = None
@@ -183,18 +168,32 @@ class Limits(Section):
     """Where a run stops following links. A run that meets one says so and ends partial."""
 
     pages: int = pydantic.Field(default=PAGES, ge=1, le=10**15)
-    """Pages in one run."""
+    """The most pages in one run."""
     hops: int = pydantic.Field(default=5_000, ge=1, le=10**9)
-    """Links in a row, from a start. It ends a calendar whose next link never does."""
+    """The most links in a row from a start. It ends a calendar whose next link never does."""
     extract_time: Deadline = 60.0
-    """Time to extract one page."""
+    """The longest time to extract one page."""
+
+
+class Share(Section):
+    """A table that several sources feed."""
+
+    table: Name
+    """The name of the shared table."""
+    priority: int = pydantic.Field(default=0, ge=-(10**9), le=10**9)
+    """Each field comes from the source of highest priority that has a value."""
+    match: Texts = ()
+    """Fields that, once normalised, make two sources' records one. Default: an equal key."""
+
+
+Shared = Annotated[Share, shorthand("table", Share)]
 
 
 class Record(Section):
     """Rows for one table."""
 
     table: Name | None = None
-    """Default: the source's name."""
+    """The name of the table. Default: the source's name."""
     key: Texts = ()
     """The field or fields that tell one record from another. Default: all tracked fields."""
     each: Annotated[Each, shorthand("css", Each)] | None = None
@@ -241,20 +240,23 @@ class PageKind(Section):
         """Patterns for the URLs whose JSON it reads, as the page itself asked for it."""
         verdicts = (self.empty_if, self.gone_if, self.blocked_if, self.error_if)
         signs = (sign for verdict in verdicts for sign in verdict or ())
-        finders = [*self.finders(), *(one for sign in signs for one in sign.with_fallbacks())]
+        finders = [*self.finders(), *(item for sign in signs for item in sign.with_fallbacks())]
         return sorted({finder.response for finder in finders if finder.response})
 
     @property
     def needs_browser(self) -> bool:
+        """Whether only a browser can fetch it, for its `scroll`, `click` or `response`."""
         return bool(self.scroll or self.click or self.responses)
 
     @property
     def field_groups(self) -> list[dict[str, Field]]:
+        """The kind's own `fields`, then those of each of its records."""
         return [self.fields, *(record.fields for record in self.record)]
 
     def finders(self) -> Iterator[Finder]:
+        """Yield every finder of its fields, rows, joins and links, with their fallbacks."""
         rules = [field for group in self.field_groups for field in group.values()]
-        rows = [one for record in self.record for one in (record.each, record.join) if one]
+        rows = [item for record in self.record for item in (record.each, record.join) if item]
         for finder in (*rules, *rows, *self.follow):
             yield from finder.with_fallbacks()
 
@@ -266,7 +268,7 @@ class Spec(Section):
     """A thresher source: what to fetch, and the table to make of it."""
 
     name: Name | None = None
-    """Default: the file's name without its ending."""
+    """The source's name. Default: the file's name without its extension."""
     start: Annotated[tuple[_Start, ...], pydantic.Field(min_length=1), one_or_many(_Start)] = ()
     """The first URLs or requests."""
     sitemaps: Indexes = ()
@@ -314,4 +316,5 @@ class Spec(Section):
 
     @property
     def listed_sitemaps(self) -> list[Index]:
+        """The sitemaps that have a URL, so without `auto`."""
         return [sitemap for sitemap in self.sitemaps if sitemap.url != "auto"]

@@ -1,4 +1,4 @@
-"""A source's first requests."""
+"""Turns the entries of a source's `start` into requests."""
 
 import re
 from base64 import b64encode
@@ -14,13 +14,15 @@ from thresher.source.spec import Start
 
 
 class StartRequest(NamedTuple):
+    """A request with which a run begins, and its kind of page."""
+
     request: Request
     kind: str
     context: Context = NO_CONTEXT
 
 
 def checked_url(text: str) -> str:
-    """The absolute URL. A ValueError says what is wrong with it."""
+    """Return a text as an absolute web URL. A ValueError says what is wrong with it."""
     url = urls.absolute(text.strip())
     if url is None or not urls.is_web(url):
         shown = re.sub(r"(?<![^/])[^/]*@", "", text)[:80]
@@ -33,6 +35,7 @@ def checked_url(text: str) -> str:
 
 
 def request_for(start: Start) -> Request:
+    """Build the request for an entry of `start`, without its URL's user and password."""
     url = urls.without_credentials(checked_url(start.url))
     if query := "&".join(f"{_escaped(k)}={_escaped(v)}" for k, v in _pairs(start.query)):
         url += ("&" if "?" in url else "?") + query
@@ -48,7 +51,7 @@ def request_for(start: Start) -> Request:
 
 
 def basic_authorization(url: str, secrets: Secrets) -> str | None:
-    """The header that stands for the user and password in a URL."""
+    """Return the Authorization header for the user and password in a URL, if any."""
     credentials, at, _ = url.split("/", 3)[2].rpartition("@")
     if not at:
         return None

@@ -3,7 +3,7 @@
 import re
 import ssl
 from base64 import b64decode
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -55,6 +55,7 @@ class ClientCertificate:
 
     @property
     def has_expired(self) -> bool:
+        """Whether its last day has passed."""
         return self.expires < datetime.now(UTC)
 
 
@@ -70,7 +71,7 @@ class _Unusable(Exception):
     """Its arguments are the key of `fetch.tls` that is at fault, and the message."""
 
 
-class Reader:
+class CertificateLoader:
     """Reads `fetch.tls`. A message quotes only what the source writes, never a variable's value."""
 
     def __init__(
@@ -86,17 +87,20 @@ class Reader:
         self.warnings: list[tuple[str, str]] = []
 
     def read(self) -> Certificates:
+        """Read the files. What is wrong with them goes into `problems` and `warnings`."""
         found: tuple[bytes, ...] = ()
-        identity = None
+        client = None
         try:
             found = self._authorities() if "ca" in self._values else ()
-            identity = self._identity() if "cert" in self._values and self._is_complete else None
+            client = (
+                self._client_certificate() if "cert" in self._values and self._is_complete else None
+            )
         except _Unusable as error:
             self.problems.append(error.args)
-        return Certificates(found, identity)
+        return Certificates(found, client)
 
     def to_store(self, certificates: Certificates) -> dict[str, str]:
-        """The authorities are public, so a stored copy has them, unless a variable names them."""
+        """Return the authorities for a stored copy, unless a variable names them."""
         if not certificates.authorities or "${" in self._written["ca"]:
             return {}
         return {STORED_CA: "".join(map(ssl.DER_cert_to_PEM_cert, certificates.authorities))}
@@ -106,7 +110,7 @@ class Reader:
             return found
         raise self._fault("ca", "holds no certificate. Name a PEM, DER or .p7b file of them.")
 
-    def _identity(self) -> ClientCertificate:
+    def _client_certificate(self) -> ClientCertificate:
         from cryptography import x509
         from cryptography.hazmat.primitives import serialization as forms
 
@@ -121,22 +125,22 @@ class Reader:
         if "key" in self._values:
             key = self._key("key", self._bytes("key"))
         key = key or self._key("cert", data)
-        own = next((one for one in chain if one.public_key() == key.public_key()), None)
+        own = next((cert for cert in chain if cert.public_key() == key.public_key()), None)
         if own is None:
             at = "key" if "key" in self._values else "cert"
             raise self._fault(at, "has a key that does not match `cert`. Name the key made for it.")
         if getattr(key, "key_size", 0) in range(600, 2048):  # elliptic curves are all smaller
             raise self._fault("cert", "has a key of under 2,048 bits. Have a new one issued.")
-        pem, chain = forms.Encoding.PEM, [own, *(one for one in chain if one != own)]
-        identity = ClientCertificate(
-            b"".join(one.public_bytes(pem) for one in chain),
+        pem, chain = forms.Encoding.PEM, [own, *(cert for cert in chain if cert != own)]
+        client = ClientCertificate(
+            b"".join(cert.public_bytes(pem) for cert in chain),
             key.private_bytes(pem, forms.PrivateFormat.PKCS8, forms.NoEncryption()),
             own.not_valid_after_utc,
         )
-        if identity.has_expired:
-            ended = f"expired on {identity.expires:%Y-%m-%d}. Have a new one issued."
+        if client.has_expired:
+            ended = f"expired on {client.expires:%Y-%m-%d}. Have a new one issued."
             self.warnings.append(self._fault("cert", ended).args)
-        return identity
+        return client
 
     def _key(self, name: str, data: bytes) -> "PrivateKeyTypes":
         from cryptography.exceptions import UnsupportedAlgorithm
@@ -164,7 +168,7 @@ class Reader:
             key, own, others = pkcs12.load_key_and_certificates(data, self._password)
         except ValueError:
             raise self._locked(name) from None
-        return key, [one.public_bytes(Encoding.DER) for one in (own, *others) if one]
+        return key, [cert.public_bytes(Encoding.DER) for cert in (own, *others) if cert]
 
     @property
     def _password(self) -> bytes | None:
@@ -199,12 +203,3 @@ class Reader:
 
 def _certificates(data: bytes) -> tuple[bytes, ...]:
     return tuple(filter(trust_store.is_certificate, trust_store.certificates_in(data)))
-
-
-def levels_that_cannot(levels: tuple[str, ...], engine: str) -> Iterator[str]:
-    """Yield a refusal for each level that would ignore `fetch.tls`."""
-    for level in levels:
-        if level == "browser" and engine != "chromium":
-            yield f"tls: {engine} cannot use it. Set `browser.engine: chromium`, or remove `tls`."
-        elif level not in ("http", "impersonate", "browser"):
-            yield f"tls: {level} cannot use it. Take {level} out of `levels`, or remove `tls`."

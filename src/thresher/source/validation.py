@@ -1,6 +1,6 @@
-"""Checks between the parts of a source.
+"""Checks between the parts of a source, which pydantic cannot make on one section alone.
 
-They read the raw data and pass over what is malformed, so that one run reports every error.
+Most read the raw data and pass over what is malformed, so that one run reports every error.
 """
 
 from collections import deque
@@ -11,53 +11,53 @@ from typing import Any
 import regex
 
 from thresher.model.secrets import Secrets, escape_for_url
-from thresher.source.inputs import TEMPLATE, resolve
-from thresher.source.levels import BUILT_IN
+from thresher.source.inputs import TEMPLATE, resolve_reference
+from thresher.source.levels import BUILT_IN, FREE
 from thresher.source.selectors import checked_regex
 from thresher.source.source import Source, url_matches
-from thresher.source.spec import Share, Start
+from thresher.source.spec import Fetch, Share, Start
 from thresher.source.starts import checked_url, request_for
 from thresher.source.suggestions import choices, suggestion
-from thresher.source.tls import levels_that_cannot
 from thresher.source.yamlfile import Location
 
-Finding = tuple[Location, str]
+Message = tuple[Location, str]
 
 _RULES = {"type", "required", "many", "min", "max", "pattern", "one_of", "format", "nulls"}
 _RULES |= {"track", "map", "from"}
-_LONGEST_FIELD_NAME = 63  # bytes: PostgreSQL cuts a longer column name short
+_MAX_FIELD_NAME = 63  # bytes: PostgreSQL cuts a longer column name short
 
 
-def errors(data: dict[str, Any], name: str, secrets: Secrets) -> Iterator[Finding]:
+def data_errors(data: dict[str, Any], name: str, secrets: Secrets) -> Iterator[Message]:
+    """Yield the location and message of each error in a source's raw data."""
     kinds = _mapping(data.get("pages"))
-    yield from _requests(data, kinds, secrets)
+    yield from _check_requests(data, kinds, secrets)
     tables: dict[str, list[dict[str, Any]]] = {}
     for kind_name, kind in kinds.items():
         kind, kind_at = _mapping(kind), ("pages", kind_name)
         if kind_name.startswith("_"):
             yield kind_at, 'a kind of page cannot start with "_". Rename it.'
-        yield from _fields(kind_at, _mapping(kind.get("fields")), may_be_bare=False)
+        yield from _check_fields(kind_at, _mapping(kind.get("fields")), may_be_bare=False)
         for at, follow in _entries(kind, kind_at, "follow"):
-            yield from _known_kind((*at, "page"), _mapping(follow).get("page"), kinds)
+            yield from _check_known_kind((*at, "page"), _mapping(follow).get("page"), kinds)
         for at, record in _entries(kind, kind_at, "record"):
             record = _mapping(record)
             bare = "parser" in kind or "each" in record
-            yield from _fields(at, _mapping(record.get("fields")), may_be_bare=bare)
-            yield from _join(at, record, kinds)
+            yield from _check_fields(at, _mapping(record.get("fields")), may_be_bare=bare)
+            yield from _check_join(at, record, kinds)
             joined = _mapping(kinds.get(str(_mapping(record.get("join")).get("page"))))
             fields = _mapping(record.get("fields")) | _mapping(joined.get("fields"))
             record = record | {"fields": fields}
-            yield from _key(at, record)
+            yield from _check_key(at, record)
             others = tables.setdefault(str(record.get("table", name)), [])
-            yield from _same_table(at, record, others)
+            yield from _check_same_table(at, record, others)
             others.append(record)
     proxy = _mapping(data.get("fetch")).get("proxy")
     if isinstance(proxy, str) and not regex.match(r"https?://.|\$", secrets.expand(proxy)):
         yield ("fetch", "proxy"), "proxy: expected an HTTP proxy, such as http://proxy.example:8080"
 
 
-def whole(source: Source) -> Iterator[Finding]:
-    """What can be checked only once the rest is right."""
+def source_errors(source: Source) -> Iterator[Message]:
+    """Yield the errors that can be found only once the rest of a source is right."""
     spec = source.spec
     for name, kind in spec.pages.items():
         has_table = any(record.each and record.each.table for record in kind.record)
@@ -74,7 +74,7 @@ def whole(source: Source) -> Iterator[Finding]:
                 yield ("pages", name), "`entry` reads a feed or a sitemap. Add one, or remove it."
             try:
                 if finder.input:
-                    resolve(finder.input, source.inputs)
+                    resolve_reference(finder.input, source.inputs)
             except ValueError as error:
                 yield ("pages", name), f"input: {error}"
                 return
@@ -83,10 +83,9 @@ def whole(source: Source) -> Iterator[Finding]:
             deque(source.requests_for(start), 0)
         except (ValueError, TimeoutError) as error:
             yield ("start", number), f"start: {error}"
-    yield from _sharing(source)
+    yield from _check_sharing(source)
     if spec.fetch.tls:
-        for refusal in levels_that_cannot(spec.fetch.levels, spec.fetch.browser.engine):
-            yield ("fetch", "tls"), refusal
+        yield from _check_tls(spec.fetch)
     if spec.watermark:
         fields = [column.name for table in source.tables.values() for column in table.columns]
         if spec.watermark.field not in fields:
@@ -98,8 +97,8 @@ def whole(source: Source) -> Iterator[Finding]:
             yield ("mode",), "with a watermark, a snapshot would remove all that is old. Remove it."
 
 
-def unordered_watermark(source: Source) -> Iterator[Finding]:
-    """A watermark on a field whose greatest value need not be its latest."""
+def watermark_order_errors(source: Source) -> Iterator[Message]:
+    """Yield an error if the watermark's greatest value need not be its latest."""
     name = source.spec.watermark and source.spec.watermark.field
     found = [
         (table, column)
@@ -129,7 +128,18 @@ def unordered_watermark(source: Source) -> Iterator[Finding]:
     yield ("watermark", "field"), f'"{name}" {cause}, so the watermark could stick. {remedy}'
 
 
-def _sharing(source: Source) -> Iterator[Finding]:
+def _check_tls(fetch: Fetch) -> Iterator[Message]:
+    """Refuse each level that would ignore `fetch.tls`."""
+    at, engine = ("fetch", "tls"), fetch.browser.engine
+    for level in fetch.levels:
+        if level == "browser" and engine != "chromium":
+            remedy = "Set `browser.engine: chromium`, or remove `tls`."
+            yield at, f"tls: {engine} cannot use it. {remedy}"
+        elif level not in FREE:
+            yield at, f"tls: {level} cannot use it. Take {level} out of `levels`, or remove `tls`."
+
+
+def _check_sharing(source: Source) -> Iterator[Message]:
     shares: dict[str, Share] = {}
     feeding: dict[str, str] = {}
     for kind_name, kind in source.spec.pages.items():
@@ -153,7 +163,9 @@ def _sharing(source: Source) -> Iterator[Finding]:
                     yield at, f'match: "{name}" holds several values. Name a field that holds one.'
 
 
-def _requests(data: dict[str, Any], kinds: dict[str, Any], secrets: Secrets) -> Iterator[Finding]:
+def _check_requests(
+    data: dict[str, Any], kinds: dict[str, Any], secrets: Secrets
+) -> Iterator[Message]:
     # A misspelt or empty `start` has an error of its own.
     given = [key for key in data if data[key] or key not in ("sitemaps", "feeds")]
     if not any(suggestion(key, ["start", "sitemaps", "feeds"]) for key in given):
@@ -162,9 +174,9 @@ def _requests(data: dict[str, Any], kinds: dict[str, Any], secrets: Secrets) -> 
         yield ("oauth2",), "a source signs in one way. Keep `login` or `oauth2`."
     is_auto = False
     for key in ("sitemaps", "feeds", "login", "oauth2"):
-        for at, one in _entries(data, (), key):
-            url = one if isinstance(one, str) else _mapping(one).get("url")
-            yield from _known_kind((*at, "page"), _mapping(one).get("page"), kinds)
+        for at, entry in _entries(data, (), key):
+            url = entry if isinstance(entry, str) else _mapping(entry).get("url")
+            yield from _check_known_kind((*at, "page"), _mapping(entry).get("page"), kinds)
             is_auto |= (key, url) == ("sitemaps", "auto")
             try:
                 if isinstance(url, str) and (key, url) != ("sitemaps", "auto"):
@@ -174,17 +186,19 @@ def _requests(data: dict[str, Any], kinds: dict[str, Any], secrets: Secrets) -> 
     if is_auto and not data.get("start"):
         yield ("sitemaps",), "`auto` reads the robots.txt of the hosts in `start`. Add a `start`."
     for at, start in _entries(data, (), "start"):
-        yield from _start(
+        yield from _check_start(
             at, start, kinds, secrets, must_fit=not is_auto, has_inputs="inputs" in data
         )
 
 
-def warnings(data: dict[str, Any]) -> Iterator[Finding]:
-    firsts = [one for key in ("start", "sitemaps", "feeds") for _, one in _entries(data, (), key)]
-    named = {_mapping(one).get("page") for one in firsts}
+def data_warnings(data: dict[str, Any]) -> Iterator[Message]:
+    """Yield a warning for each kind that no URL reaches, and each record with no key."""
+    keys = ("start", "sitemaps", "feeds")
+    leads = [entry for key in keys for _, entry in _entries(data, (), key)]
     for kind in data["pages"].values():
-        named |= {_mapping(one.get("join")).get("page") for _, one in _entries(kind, (), "record")}
-        named |= {_mapping(follow).get("page") for _, follow in _entries(kind, (), "follow")}
+        leads += [record.get("join") for _, record in _entries(kind, (), "record")]
+        leads += [follow for _, follow in _entries(kind, (), "follow")]
+    named = {_mapping(lead).get("page") for lead in leads}
     has_parser = any(kind.get("parser") for kind in data["pages"].values())
     takes_all = None
     for name, kind in data["pages"].items():
@@ -198,7 +212,7 @@ def warnings(data: dict[str, Any]) -> Iterator[Finding]:
                 yield at, f"{cause}. Name the field that identifies it."
 
 
-def _start(
+def _check_start(
     at: Location,
     start: Any,
     kinds: dict[str, Any],
@@ -206,9 +220,9 @@ def _start(
     *,
     must_fit: bool,
     has_inputs: bool,
-) -> Iterator[Finding]:
+) -> Iterator[Message]:
     start = {"url": start} if isinstance(start, str) else _mapping(start)
-    yield from _known_kind((*at, "page"), start.get("page"), kinds)
+    yield from _check_known_kind((*at, "page"), start.get("page"), kinds)
     if not isinstance(start.get("url"), str) or (has_inputs and TEMPLATE.search(str(start))):
         return
     try:
@@ -221,13 +235,13 @@ def _start(
     with suppress(ValueError):
         url = request_for(Start.model_validate(start)).url
     if kinds and not any(
-        _fits(kind, secrets.expand(url, escape_for_url)) for kind in kinds.values()
+        _kind_matches(kind, secrets.expand(url, escape_for_url)) for kind in kinds.values()
     ):
         remedy = "Widen a `match`, or name the kind: {url: …, page: " + next(iter(kinds)) + "}"
         yield at, f"this start URL fits no kind of page. {remedy}"
 
 
-def _fits(kind: Any, url: str) -> bool:
+def _kind_matches(kind: Any, url: str) -> bool:
     pattern = _mapping(kind).get("match")
     try:
         return not isinstance(pattern, str) or url_matches(checked_regex(pattern), url)
@@ -235,14 +249,14 @@ def _fits(kind: Any, url: str) -> bool:
         return True
 
 
-def _known_kind(at: Location, kind: Any, kinds: dict[str, Any]) -> Iterator[Finding]:
+def _check_known_kind(at: Location, kind: Any, kinds: dict[str, Any]) -> Iterator[Message]:
     if isinstance(kind, str) and kinds and kind not in kinds:
         yield at, f'there is no kind of page "{kind}". {choices(kind, kinds)}'
 
 
-def _join(at: Location, record: dict[str, Any], kinds: dict[str, Any]) -> Iterator[Finding]:
+def _check_join(at: Location, record: dict[str, Any], kinds: dict[str, Any]) -> Iterator[Message]:
     name = _mapping(record.get("join")).get("page")
-    yield from _known_kind((*at, "join", "page"), name, kinds)
+    yield from _check_known_kind((*at, "join", "page"), name, kinds)
     if isinstance(name, str) and name in kinds:
         theirs = {field.lower() for field in _mapping(_mapping(kinds[name]).get("fields"))}
         if not theirs:
@@ -255,7 +269,7 @@ def _join(at: Location, record: dict[str, Any], kinds: dict[str, Any]) -> Iterat
                 yield (*at, "fields", field), f'"{name}" has a field "{field}" too. Rename one.'
 
 
-def _key(at: Location, record: dict[str, Any]) -> Iterator[Finding]:
+def _check_key(at: Location, record: dict[str, Any]) -> Iterator[Message]:
     fields = _mapping(record.get("fields"))
     for key_at, key in _entries(record, at, "key"):
         if isinstance(key, str) and fields and key not in fields:
@@ -267,14 +281,14 @@ def _key(at: Location, record: dict[str, Any]) -> Iterator[Finding]:
         yield at, "no field is tracked, so nothing tells two records apart. Add a `key`."
 
 
-def _fields(at: Location, fields: dict[str, Any], *, may_be_bare: bool) -> Iterator[Finding]:
+def _check_fields(at: Location, fields: dict[str, Any], *, may_be_bare: bool) -> Iterator[Message]:
     seen: dict[str, str] = {}
     for name, field in fields.items():
         field_at = (*at, "fields", name)
         if not name.strip() or name.startswith("_") or not name.isprintable():
             yield field_at, 'a field needs a printable name that does not start with "_".'
-        elif len(name.encode()) > _LONGEST_FIELD_NAME:
-            yield field_at, f"this name is over {_LONGEST_FIELD_NAME} bytes. Shorten it."
+        elif len(name.encode()) > _MAX_FIELD_NAME:
+            yield field_at, f"this name is over {_MAX_FIELD_NAME} bytes. Shorten it."
         elif seen.setdefault(name.lower(), name) != name:
             yield field_at, f'"{name}" and "{seen[name.lower()]}" are one name in SQL. Rename one.'
         if isinstance(field, dict) and set(field) <= _RULES and not may_be_bare:
@@ -284,9 +298,9 @@ def _fields(at: Location, fields: dict[str, Any], *, may_be_bare: bool) -> Itera
             yield field_at, f'there is no field "{compared}" beside it. {choices(compared, fields)}'
 
 
-def _same_table(
+def _check_same_table(
     at: Location, record: dict[str, Any], others: list[dict[str, Any]]
-) -> Iterator[Finding]:
+) -> Iterator[Message]:
     """Records that fill one table must agree on its key and on each column's type."""
     remedy = "Make them agree, or give this record its own `table`."
     for other in others:
@@ -313,7 +327,7 @@ def _mapping(value: Any) -> dict[str, Any]:
 
 
 def _entries(parent: dict[str, Any], at: Location, key: str) -> list[tuple[Location, Any]]:
-    """The entries of a key that takes one or a list."""
+    """Return the entries of a key that takes one or a list, each with its location."""
     value = parent.get(key)
     if isinstance(value, list):
         return [((*at, key, index), item) for index, item in enumerate(value)]

@@ -1,4 +1,4 @@
-"""The values that a source holds: each reads what people write, or says what it expected."""
+"""The types of a source's values. Each reads what people write, or says what it expected."""
 
 import codecs
 import re
@@ -33,12 +33,14 @@ class Section(BaseModel):
 
 
 def as_text(value: Any) -> Any:
+    """Return a number or boolean as it was written, and any other value unchanged."""
     if isinstance(value, bool):
         return str(value).lower()
     return format(Decimal(value), "f") if isinstance(value, int | Decimal) else value
 
 
 def one_or_many(item: Any, at_least: int | None = None) -> BeforeValidator:
+    """Return a validator that lets a single value stand for a list of one."""
     return BeforeValidator(
         lambda value: value if isinstance(value, list | tuple) else [value],
         json_schema_input_type=item | Annotated[list[item], Field(min_length=at_least)],
@@ -46,7 +48,7 @@ def one_or_many(item: Any, at_least: int | None = None) -> BeforeValidator:
 
 
 def shorthand(key: str, section: Any) -> BeforeValidator:
-    """Lets bare text stand for `{key: text}`."""
+    """Return a validator that lets bare text stand for `{key: text}`."""
     return BeforeValidator(
         lambda value: {key: value} if isinstance(value, str) else value,
         json_schema_input_type=str | section,
@@ -57,7 +59,8 @@ def _unit_seconds(unit: str) -> float | None:
     return _SECONDS.get(unit) or _SECONDS.get(_UNIT_NAMES.get(unit.removesuffix("s"), ""))
 
 
-def seconds(value: Any) -> float:
+def parse_duration(value: Any) -> float:
+    """Return the seconds in a length of time such as 90, 500ms or 1h30m. Raises ValueError."""
     text = str(value).lower().strip()
     pieces = re.findall(rf"{_NUMBER}\s*([a-z]*)\s*", text)
     units = [_unit_seconds(unit or "s") for _, unit in pieces]
@@ -69,7 +72,7 @@ def seconds(value: Any) -> float:
     return total
 
 
-def _interval(value: Any) -> float:
+def _parse_rate(value: Any) -> float:
     text = str(value).lower().replace(" ", "")
     if text == "unlimited":
         return 0.0
@@ -80,7 +83,8 @@ def _interval(value: Any) -> float:
     return min(float(found[2] or 1) * unit / float(found[1]), _YEAR)
 
 
-def size(value: Any) -> int:
+def parse_size(value: Any) -> int:
+    """Return the bytes in a size such as 500KB or 20MiB. Raises ValueError."""
     found = re.fullmatch(rf"{_NUMBER}\s*([a-z]*)", str(value).lower().strip())
     if not found or found[2] not in _BYTES or not 1 <= float(found[1]) * _BYTES[found[2]] < 2**50:
         raise ValueError("expected a size above zero, such as 500KB or 20MB.")
@@ -107,7 +111,7 @@ def _timezone(name: str) -> str:
 
 
 def _encoding(name: str) -> str:
-    """By its WHATWG name. Python's spellings, such as latin-1 and utf_8, are taken too."""
+    """Return an encoding's WHATWG name. Python's spellings, such as latin-1, are taken too."""
     known = known_encoding(name)
     with suppress(LookupError, ValueError):
         known = known or known_encoding(codecs.lookup(name).name.replace("euc_", "euc-"))
@@ -128,12 +132,13 @@ def _matching(pattern: str, expected: str) -> Callable[[str], str]:
     return check
 
 
-def composed(name: str) -> str:
-    """One spelling of an accent, which macOS often writes as two characters."""
+def nfc(name: str) -> str:
+    """Normalize a name to NFC, since macOS often writes an accented letter as two characters."""
     return unicodedata.normalize("NFC", name)
 
 
 def above_zero(value: float) -> float:
+    """Return the value if it is positive. Raises ValueError."""
     if value <= 0:
         raise ValueError("expected more than zero.")
     return value
@@ -141,10 +146,10 @@ def above_zero(value: float) -> float:
 
 Text = Annotated[str, BeforeValidator(as_text, json_schema_input_type=str | float | bool)]
 Texts = Annotated[tuple[Text, ...], one_or_many(Text)]
-Seconds = Annotated[float, PlainValidator(seconds, json_schema_input_type=str | float)]
+Seconds = Annotated[float, PlainValidator(parse_duration, json_schema_input_type=str | float)]
 Deadline = Annotated[Seconds, AfterValidator(above_zero)]
-Interval = Annotated[float, PlainValidator(_interval, json_schema_input_type=str)]
-Size = Annotated[int, PlainValidator(size, json_schema_input_type=str | int)]
+Interval = Annotated[float, PlainValidator(_parse_rate, json_schema_input_type=str)]
+Size = Annotated[int, PlainValidator(parse_size, json_schema_input_type=str | int)]
 LocaleName = Annotated[str, AfterValidator(_locale)]
 Encoding = Annotated[Text, AfterValidator(_encoding)]
 TimezoneName = Annotated[str, AfterValidator(_timezone)]
@@ -152,7 +157,7 @@ TimezoneName = Annotated[str, AfterValidator(_timezone)]
 NAME = r"\w[\w. -]{0,99}"
 Name = Annotated[
     Text,
-    AfterValidator(composed),
+    AfterValidator(nfc),
     AfterValidator(_matching(NAME, "a name of up to 100 letters, digits, spaces or . _ -")),
 ]
 HeaderName = Annotated[

@@ -35,7 +35,7 @@ _STORED_KEYS = ("name", "table", "value", "default", "map", "inputs", "watermark
 
 
 class Variables:
-    """Reads a file's data, and gathers the values that it asks for."""
+    """A source's data with its variables filled in, and the secrets that its requests need."""
 
     def __init__(self, file: YamlFile, environment: Mapping[str, str]) -> None:
         self._file = file
@@ -55,7 +55,7 @@ class Variables:
 
     @property
     def ordinary(self) -> set[str]:
-        """Those in requests that are not named as a credential, or whose value is a plain word."""
+        """The variables in requests that are not named as credentials, or are plain words."""
         words = {name for name, value in self.secrets.items() if value.replace(" ", "").isalpha()}
         return self._sent - (self._credentials - words)
 
@@ -66,6 +66,7 @@ class Variables:
         return self.written.redact_repeats(text)
 
     def mask(self, message: str) -> str:
+        """Replace the variables' values in an error message with their names."""
         values = (self.expanded | self.secrets).items()
         for name, value in sorted(values, key=lambda item: -len(item[1])):
             if len(value) >= _MIN_DISTINCTIVE:
@@ -125,7 +126,7 @@ class Variables:
         return url[: host.start(1)] + expanded + url[host.end(1) :]
 
     def _expand_url_variable(self, use: re.Match[str], at: Location) -> str:
-        """A variable with a whole URL gives its query, and any token in its path, when sent."""
+        """Expand a variable that holds a URL, but keep its query and tokens secret."""
         address, mark, query = self._expand_now(use, at).partition("?")
         path = _BEFORE_PATH.sub("", address, count=1)
         origin = address.removesuffix(path)
@@ -215,7 +216,7 @@ class Variables:
 
 
 def _stored_key(at: Location) -> str | None:
-    """The key above a value, if what it holds ends in the database."""
+    """Return the key above a value, if what it holds ends in the database."""
     for before, step in pairwise(("", *at)):
         # A field or a kind may happen to be called `name` or `value`.
         if step in _STORED_KEYS and before not in ("fields", "pages"):

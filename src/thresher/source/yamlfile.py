@@ -1,4 +1,4 @@
-"""YAML text to plain data that remembers the line of every key."""
+"""Parses YAML into plain data, and remembers the line of every key."""
 
 import json
 import re
@@ -54,7 +54,7 @@ class _CountingComposer(Composer):
 
 
 class YamlFile:
-    """`data` holds dicts, lists, text, booleans and exact numbers. `01234` and `NO` stay text."""
+    """A parsed file. In its `data`, numbers are exact, and `01234` and `NO` stay text."""
 
     def __init__(self, text: str, file: str) -> None:
         self.file = file
@@ -68,7 +68,7 @@ class YamlFile:
         self.data = None if root is None else self._convert(root, ())
 
     def line_of(self, location: Sequence[str | int]) -> int:
-        """The line of the nearest thing written, so a shorthand answers for its long form."""
+        """Return the line of the nearest thing written, so a shorthand stands for its long form."""
         found: Location = ()
         for step in location:
             if (*found, step) in self._lines:
@@ -76,10 +76,11 @@ class YamlFile:
         return self._lines[found]
 
     def text_of(self, line: int) -> str:
+        """Return the text of a line, counted from 1."""
         return self._text_lines[min(line, len(self._text_lines)) - 1]
 
     def comment_after(self, location: Location) -> str:
-        """The comment that follows an unquoted value on its line."""
+        """Return the comment that follows an unquoted value on its line."""
         node = self._scalars.get(location)
         found = (
             isinstance(node, ScalarNode)
@@ -89,7 +90,7 @@ class YamlFile:
         return found[1] if found else ""
 
     def with_values(self, values: Mapping[Location, str]) -> str:
-        """The text with these values replaced, and every line where it was."""
+        """Return the text with these values replaced, and every line where it was."""
         nodes = {self._scalars[at].start_mark.index: at for at in values}
         text = self._text
         for start, at in sorted(nodes.items(), reverse=True):
@@ -101,6 +102,7 @@ class YamlFile:
         return text
 
     def problem(self, location: Sequence[str | int], message: str) -> Problem:
+        """Return a problem at the line of this location."""
         return Problem(self.file, self.line_of(location), message)
 
     def _refuse(self, line: int, message: str) -> SourceError:
@@ -171,7 +173,7 @@ class YamlFile:
         return _scalar(node)
 
     def _check_text(self, node: ScalarNode) -> None:
-        """YAML takes what a word processor puts in for plain text, which would match nothing."""
+        """Refuse a word processor's quotes and spaces, which YAML takes for plain text."""
         line = node.start_mark.line + 1
         if not node.value.isprintable():
             # JSON writes an emoji as two escapes, which YAML leaves as two halves.
