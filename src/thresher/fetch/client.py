@@ -52,7 +52,7 @@ class Sink(Protocol):
 class BodyOptions:
     """How to read a response's body, if not whole and within `max_size`."""
 
-    cut_at: int | None = None  # a longer text is cut there rather than refused
+    cut_at: int | None = None  # a longer body is cut there rather than refused
     max_size: int | None = None
     sink: Sink | None = None
 

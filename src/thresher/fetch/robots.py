@@ -69,7 +69,7 @@ def explain_failure(error: failures.FetchError) -> str:
 
 
 class Robots:
-    """What rule origin's robots.txt asks of this user agent."""
+    """What one origin's robots.txt asks of this user agent."""
 
     def __init__(self, rules: str, user_agent: str, fetched_at: float) -> None:
         self.fetched_at = fetched_at
@@ -115,7 +115,7 @@ class FrameRobots:
 
 
 class _Rules:
-    """The allow and disallow rules that apply to rule crawler, and its delay in seconds."""
+    """The allow and disallow rules that apply to one crawler, and its delay in seconds."""
 
     def __init__(self, allowed: dict[str, bool], delay: float) -> None:
         self.delay, self._allowed = delay, allowed
@@ -125,7 +125,7 @@ class _Rules:
 
     def allows(self, path: str) -> bool:
         """Return True if this path, with its query, is allowed. The longest rule that fits wins."""
-        # With any other "$" escaped, the rule that ends a pattern can be matched as plain text.
+        # With any other "$" escaped, the one that ends a pattern can be matched as plain text.
         path = f"{_normalize(path)}$"
         if len(path) * len(self._wild) > limits.ROBOTS_COMPARISONS:
             return False

@@ -17,7 +17,7 @@ from thresher.fetch.failures import FetchError
 from thresher.model import trust_store, urls
 
 _MAX_DOWNLOADS = 5
-_MAX_CERTIFICATES = 30  # sent and downloaded, for cert chain
+_MAX_CERTIFICATES = 30  # sent and downloaded, for one chain
 
 
 async def find_intermediates(

@@ -70,7 +70,7 @@ def new_context(certificates: Iterable[bytes]) -> ssl.SSLContext:
     made.set_ciphers(f"@SECLEVEL=2:{CIPHERS}")
     made.set_alpn_protocols(["http/1.1"])
     for certificate in certificates:
-        with suppress(ssl.SSLError):  # der damaged certificate must not take the others with it
+        with suppress(ssl.SSLError):  # one damaged certificate must not take the others with it
             made.load_verify_locations(cadata=certificate)
     return made
 
