@@ -118,4 +118,4 @@ def test_every_other_source_for_the_demo_site_runs(project, here, block):
 def test_a_source_that_is_said_to_be_an_example_is_that_example(place, example):
     yaml = YAML(typ="safe")
     shown = yaml.load(manual.only("yaml", f"docs/guides/{place}"))
-    assert {"name": example} | shown == yaml.load(ROOT / "examples" / example / "source.yaml")
+    assert shown == yaml.load(ROOT / "examples" / example / "source.yaml")

@@ -58,7 +58,7 @@ def _(project, fixture):
 @scene("docs/guides/schedules.md#")
 def _(project, fixture):
     source = manual.only("yaml", "docs/guides/schedules.md#")
-    Path("shop.yaml").write_text(fixture("here")(source))
+    Path("catalog.yaml").write_text(fixture("here")(source))
 
 
 @scene("docs/guides/failures.md#decide-on-a-held-run")
