@@ -10,7 +10,9 @@ from support.site import product
 @pytest.fixture
 def reasons(project):
     """The reason of each open dead letter, by its URL's path."""
-    return lambda: {"/" + one["url"].split("/", 3)[3]: one["reason"] for one in project.dead()}
+    return lambda: {
+        "/" + letter["url"].split("/", 3)[3]: letter["reason"] for letter in project.dead()
+    }
 
 
 @pytest.fixture
@@ -45,7 +47,7 @@ def shops(project, new_site):
 
         def failures(self, summary):
             found = summary.gave_up | {
-                one["url"].split("/")[2]: one["reason"] for one in project.dead()
+                letter["url"].split("/")[2]: letter["reason"] for letter in project.dead()
             }
             return {name: found[site.host] for name, site in self.items() if site.host in found}
 

@@ -62,7 +62,10 @@ def test_a_page_with_no_charset(browser, site, start, text, encoding, length, re
     site["/"] = raw(head, b"Content-Length: %d\r\n" % len(body) * length, b"\r\n", body)
     answer = browser.get(site.url, until="<p>", method="POST", body=b"q=1")
     assert f"<p>{text.removesuffix('</html>')}</p>" in answer.body.decode()
-    assert ([one.body for one in site.seen], answer.unfinished) == ([b"q=1"] * requests, None)
+    assert ([request.body for request in site.seen], answer.unfinished) == (
+        [b"q=1"] * requests,
+        None,
+    )
 
 
 def test_a_page_with_no_charset_and_no_known_end_is_doubted(browser, site):
@@ -161,7 +164,7 @@ def test_reloading_has_an_end(browser, site):
 def test_a_redirect_keeps_its_cookies(browser, site):
     site["/"], kept = redirect("/next", **{"Set-Cookie": "a=1"}), []
     browser.get(site.url, keep_cookies=kept.extend)
-    assert [(one.name, one.value) for one in kept] == [("a", "1")]
+    assert [(item.name, item.value) for item in kept] == [("a", "1")]
 
 
 def test_an_error_with_no_body_keeps_its_status(browser, site):
@@ -185,11 +188,13 @@ def test_credentials_stay_with_their_host(browser, site, new_site):
     site["/moved"] = redirect(f"{other.url}/led")
     headers = (("X-Key", "main"), ("User-Agent", "mine"), ("Cookie", "a=1"))
     browser.get(site.url, headers=headers, cookies={"b": "2"})
-    sent = [(one.headers["X-Key"], one.headers["Cookie"]) for one in site.seen]
+    sent = [(request.headers["X-Key"], request.headers["Cookie"]) for request in site.seen]
     assert sent == [("main", "a=1; b=2"), ("own", "a=1; b=2")]
-    assert {one.headers["User-Agent"] for one in site.seen + other.seen} == {"mine"}
+    assert {request.headers["User-Agent"] for request in site.seen + other.seen} == {"mine"}
     assert sorted(other.paths) == ["/direct", "/led"]
-    assert not any("X-Key" in one.headers or "Cookie" in one.headers for one in other.seen)
+    assert not any(
+        "X-Key" in request.headers or "Cookie" in request.headers for request in other.seen
+    )
 
 
 def test_routes_add_no_credential(browser, site, monkeypatch):

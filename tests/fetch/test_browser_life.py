@@ -158,7 +158,7 @@ def test_ssl_cert_file_adds_an_authority_and_no_more(new_site, monkeypatch, tmp_
     unknown = trustme.CA().issue_cert("127.0.0.1")
     certificates = (ours.issue_cert("127.0.0.1"), ours.issue_cert("other.test"), unknown)
     with Browsing() as browser:
-        good, *bad = browser.together(*(browser.send(serving(one)) for one in certificates))
+        good, *bad = browser.together(*(browser.send(serving(item)) for item in certificates))
     assert b"<p>rows" in good.body
     assert [error.reason.partition(" (")[0] for error in bad] == [
         "TLS: the certificate is for another host",

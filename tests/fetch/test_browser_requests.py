@@ -78,7 +78,7 @@ def test_subdomains_are_the_site_and_share_its_cookies(site, monkeypatch, tmp_pa
     async def visit_with_a_jar(browser):
         jar = Cookies(tmp_path / "key")
         jar.receive(URL(www), ["all=1; Domain=shop.test", "own=1", "deep=1; Path=/deep"])
-        answer = await browser.send(www, until="first", jar=jar.whole, keep_cookies=jar.keep)
+        answer = await browser.send(www, until="first", jar=jar.all, keep_cookies=jar.update)
         return answer, jar.for_url(URL(api)), len(jar.take_unsaved())
 
     monkeypatch.setattr(level.GuardProxy, "open", the_site)
@@ -87,7 +87,7 @@ def test_subdomains_are_the_site_and_share_its_cookies(site, monkeypatch, tmp_pa
     site[api] = Reply("", 503, JAVASCRIPT | {"Set-Cookie": "all=2; Domain=shop.test"})
     with Browsing() as browser:
         answer, cookies, saved = browser.run(visit_with_a_jar(browser))
-    sent = [sorted(one.headers["Cookie"].split("; ")) for one in site.seen]
+    sent = [sorted(request.headers["Cookie"].split("; ")) for request in site.seen]
     assert (sent, cookies, saved) == ([["all=1", "own=1"], ["all=1"]], (("all", "2"),), 3)
     assert answer.unfinished.startswith(api)
 
@@ -112,7 +112,7 @@ def test_a_workers_request_loses_the_sources_cookies(browser, site, new_site):
     site["/work.js"] = Reply(f"{code}.then(() => postMessage(1))", 200, JAVASCRIPT)
     site["/"] = script("new Worker('/work.js').onmessage = show")
     browser.get(site.url, until="<p>[", cookies={"member": "1"})
-    assert [one.headers["Cookie"] or "" for one in other.seen] == [""]
+    assert [request.headers["Cookie"] or "" for request in other.seen] == [""]
 
 
 def test_what_a_healthy_page_does_is_no_fault(browser, site, new_site):

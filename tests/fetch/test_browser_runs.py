@@ -100,7 +100,9 @@ def test_cookies_pass_whole_from_page_to_page(project, site, shop):
         "plain": {"follow": "a"},
     }
     project.cli("run", project.source(site, fetch={"levels": ["http", "browser"]}, pages=pages))
-    sent = {one.path: set((one.headers["Cookie"] or "").split("; ")) for one in site.seen}
+    sent = {
+        request.path: set((request.headers["Cookie"] or "").split("; ")) for request in site.seen
+    }
     assert sent["/two"] == sent["/three"] == {"sid=2", "pass=1"}
     assert [row["seen"] for row in thresher.records("shop")] == ["[pass=1]"]
 
@@ -121,7 +123,10 @@ def test_the_sources_cookies_go_to_no_other_port(project, site, shop, new_site):
     project.cli(
         "run", project.source(site, fetch=fetch, start=start, hosts=listed.host, pages=pages)
     )
-    sent = {one.path: one.headers["Cookie"] or "" for one in site.seen + listed.seen + own.seen}
+    sent = {
+        request.path: request.headers["Cookie"] or ""
+        for request in site.seen + listed.seen + own.seen
+    }
     assert [sent[path] for path in ("/bare", "/back", "/led")] == ["", "sid=1", "sid=1"]
     assert sent["/home"] == sent["/own"] == "member=a-secret; sid=1"
 
@@ -211,9 +216,9 @@ def test_only_the_browser_can_use_its_proxy(project, site, new_site, services):
     def page(request):
         """While the browser waits, another process tries each port that the run listens on."""
         family = [run := psutil.Process(process.pid), *run.children(recursive=True)]
-        for one in (one for member in family for one in member.net_connections("tcp")):
-            if one.status == psutil.CONN_LISTEN:
-                with socket.create_connection(one.laddr) as stranger:
+        for item in (item for member in family for item in member.net_connections("tcp")):
+            if item.status == psutil.CONN_LISTEN:
+                with socket.create_connection(item.laddr) as stranger:
                     stranger.sendall(f"GET {site.url}/stolen HTTP/1.1\r\n\r\n".encode())
                     replies.append(stranger.recv(12))
         return "<ul><li><b>S1</b><i>1.50</i></ul><script>fetch('/private')</script>"
@@ -226,5 +231,5 @@ def test_only_the_browser_can_use_its_proxy(project, site, new_site, services):
     process.communicate()
     assert process.returncode == 0 and set(replies) == {b"HTTP/1.1 407"}
     assert f"{site.url}/stolen" not in proxy.paths and f"{site.url}/private" in proxy.paths
-    assert {one.headers["Proxy-Authorization"] for one in proxy.seen} == {"Basic bWU6cGFzcw=="}
-    assert not any("Authorization" in one.headers for one in proxy.seen)
+    assert {seen.headers["Proxy-Authorization"] for seen in proxy.seen} == {"Basic bWU6cGFzcw=="}
+    assert not any("Authorization" in seen.headers for seen in proxy.seen)

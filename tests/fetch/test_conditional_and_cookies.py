@@ -19,7 +19,7 @@ def setting(body, *cookies):
 
 
 def cookies(site):
-    sent = {one.path: one.headers.get("Cookie", "") for one in site.requests}
+    sent = {request.path: request.headers.get("Cookie", "") for request in site.requests}
     return {path: set(filter(None, header.split("; "))) for path, header in sent.items()}
 
 
@@ -40,7 +40,7 @@ def test_a_second_run_revalidates_and_force_does_not(project, site):
     site.seen.clear()
     [summary] = project.json("run", source, "--force")
     assert (summary["pages"]["fetched"], summary["records"]["unchanged"]) == (5, 4)
-    assert not [name for one in site.seen for name in one.headers if name.startswith("If-")]
+    assert not [name for seen in site.seen for name in seen.headers if name.startswith("If-")]
 
 
 def test_a_304_is_read_by_the_rules_of_today(project, site):
@@ -63,7 +63,7 @@ def test_a_refusal_between_two_equal_pages_is_no_change(project, site):
     )
     source = project.source(site)
     summaries = [thresher.run(source) for _ in range(3)]
-    assert [one.status for one in summaries] == ["ok", "partial", "ok"]
+    assert [item.status for item in summaries] == ["ok", "partial", "ok"]
     assert counts(summaries[2].records) == {"unchanged": 2}
 
 
@@ -113,7 +113,7 @@ def test_a_new_cookie_on_every_page_is_not_stored_without_end(tmp_path):
         for header in [*(f"c{number}=1" for number in range(1000)), "long=" + "x" * 9000, "last=1"]:
             ours.receive(url, [header])
             newest = ours.take_unsaved()
-            stored = {id: one for id, one in stored.items() if id not in newest} | newest
+            stored = {id: item for id, item in stored.items() if id not in newest} | newest
         assert len(stored) <= 400 and max(map(len, stored.values())) < 9000
         theirs.adopt(stored)
         assert ("last", "1") in theirs.for_url(url)

@@ -46,7 +46,9 @@ def sent(jar, url):
 
 def filled(url, headers):
     jar = CookieJar()
-    for cookie in filter(None, (parse_set_cookie(URL(url, encoded=True), one) for one in headers)):
+    for cookie in filter(
+        None, (parse_set_cookie(URL(url, encoded=True), item) for item in headers)
+    ):
         jar.add(cookie)
     return jar
 
@@ -67,7 +69,9 @@ def test_chromium_sends_the_same(site):
         await page.goto(first)
         await page.goto(second)
         await page.close()
-        return [one for one in site.seen if one.path == second][-1].headers.get("Cookie", "")
+        return [request for request in site.seen if request.path == second][-1].headers.get(
+            "Cookie", ""
+        )
 
     async def visit_all():
         running = BrowserProcess("chromium")

@@ -36,18 +36,18 @@ def test_credentials_go_only_to_the_sources_own_hosts(project, site, new_site, m
     site["/post"] = redirect(f"{other.url}/p/2?key={quote(SECRETS['QUERY'])}", 307)
     fetch = {"user_agent": "examplebot (${CONTACT})"}
     thresher.run(source_with_secrets(project, site, hosts=[other.host], fetch=fetch))
-    get, post = sorted(site.requests, key=lambda one: one.method)
+    get, post = sorted(site.requests, key=lambda request: request.method)
     assert get.path == f"/?key={quote(SECRETS['QUERY'], safe='')}"
     assert [get.headers[name] for name in ("Authorization", "X-Key", "Cookie", "X-Own")] == [
         *(f"Basic {BASIC}", SECRETS["HEADER"], f"id={SECRETS['COOKIE']}", None)
     ]
     assert json.loads(post.body)["key"] == post.headers["X-Own"] == SECRETS["BODY"]
     assert len(other.requests) == 2
-    for one in other.seen:
-        assert "MARK" not in f"{one.path}{one.headers}{one.body}"
-        assert not {"Authorization", "Cookie", "X-Key", "X-Plain", "X-Own"} & set(one.headers)
-        assert one.headers["Accept-Language"] == "de"
-        assert one.headers["User-Agent"] == "examplebot (me@shop.example)"
+    for request in other.seen:
+        assert "MARK" not in f"{request.path}{request.headers}{request.body}"
+        assert not {"Authorization", "Cookie", "X-Key", "X-Plain", "X-Own"} & set(request.headers)
+        assert request.headers["Accept-Language"] == "de"
+        assert request.headers["User-Agent"] == "examplebot (me@shop.example)"
 
 
 def test_a_secret_is_never_stored_or_shown_however_a_site_repeats_it(project, site, each_database):
@@ -82,7 +82,7 @@ def test_a_secret_is_never_stored_or_shown_however_a_site_repeats_it(project, si
     assert f"/p/good?key={quote(key, safe='')}" in site.paths
     assert project.prices() == {"S2": "1.00", "${QUERY}": "1.00", "${HEADER}": "1.00"}
     results.append(project.cli("export", "shop", "--provenance"))
-    places = {"output": "".join(one.stdout + one.stderr for one in results).encode()}
+    places = {"output": "".join(item.stdout + item.stderr for item in results).encode()}
     places |= {path: path.read_bytes() for path in project.home.rglob("*") if path.is_file()}
     for table in ("revisions", "jobs", "attempts", "captures", "dead_letters", "robots", "log"):
         places[table] = repr(project.sql(f"SELECT * FROM thresher_{table}")).encode()

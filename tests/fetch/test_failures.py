@@ -31,7 +31,7 @@ def test_a_failure_that_may_pass_is_retried_after_growing_waits(project, site, r
     assert counts(summary.pages) == {"fetched": 2, "failed": 2, "gone": 1}
     assert (summary.status, project.prices()) == ("partial", {"S1": "1.00"})
     assert reasons() == {"/p/down": "HTTP 502 Bad Gateway", "/p/shut": "HTTP 403 Forbidden"}
-    first, second, third = (one.at for one in site.requests if one.path == "/p/down")
+    first, second, third = (request.at for request in site.requests if request.path == "/p/down")
     assert second - first >= 0.2 and third - second >= 0.4
     assert (site.paths.count("/p/shut"), site.paths.count("/p/gone")) == (1, 1)
 
@@ -114,9 +114,9 @@ def test_only_a_valid_certificate_is_accepted(project, new_tls_site, site):
     }
     good = new_tls_site()
     good.stock(1)
-    start = [good.url, *(one.url for one in bad.values())]
+    start = [good.url, *(item.url for item in bad.values())]
     summary = thresher.run(project.source(site, start=start, fetch={"retries": 0}))
     assert (summary.succeeded, project.prices()) == (False, {"S1": "1.00"})
-    for words, one in bad.items():
-        assert "TLS: " in summary.gave_up[one.host] and words in summary.gave_up[one.host]
-        assert one.seen == []
+    for words, item in bad.items():
+        assert "TLS: " in summary.gave_up[item.host] and words in summary.gave_up[item.host]
+        assert item.seen == []

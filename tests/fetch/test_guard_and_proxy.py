@@ -43,7 +43,7 @@ def test_a_host_that_only_a_wildcard_admits_may_not_be_private(project, site, ne
     site["/p/1"], site["/p/out"] = product("S1"), redirect(f"{inner.url}/p/in")
     summary = thresher.run(project.source(site, hosts=["*"], fetch={"robots": robots}))
     assert (inner.seen, summary.status, summary.gave_up) == ([], "partial", {})
-    assert [one["reason"][:14] for one in project.dead()] == ["address guard:"] * 6
+    assert [letter["reason"][:14] for letter in project.dead()] == ["address guard:"] * 6
 
 
 def test_robots_txt_may_not_redirect_to_a_private_host(project, site, new_site):
@@ -68,7 +68,9 @@ def test_all_goes_through_the_proxy_and_is_guarded(project, site, new_site, monk
     fetch = {"proxy": written.replace("HOST", proxy.host)}
     thresher.run(project.source(site, hosts=["*"], fetch=fetch))
     assert proxy.paths == [site.url + path for path in ("/robots.txt", "/", wanted)]
-    assert {one.headers["Proxy-Authorization"] for one in proxy.seen} == {PROXY_AUTHORIZATION}
+    assert {request.headers["Proxy-Authorization"] for request in proxy.seen} == {
+        PROXY_AUTHORIZATION
+    }
     assert (project.prices(), site.seen, inner.seen) == ({"S1": "1.00"}, [], [])
     assert "address guard" in project.dead()[0]["reason"]
 
@@ -90,5 +92,5 @@ def test_https_is_tunnelled_and_a_refusal_is_named(project, new_tls_site, new_si
     summary = thresher.run(project.source(site, start=[site.url, refused.url], fetch=fetch))
     assert (project.prices(), refused.seen) == ({"S1": "1.00"}, [])
     assert "the proxy answered HTTP 407" in summary.gave_up[refused.host]
-    assert {one.headers["Proxy-Authorization"] for one in proxy.seen} == {PROXY_AUTHORIZATION}
-    assert not any("Proxy-Authorization" in one.headers for one in site.seen)
+    assert {seen.headers["Proxy-Authorization"] for seen in proxy.seen} == {PROXY_AUTHORIZATION}
+    assert not any("Proxy-Authorization" in seen.headers for seen in site.seen)

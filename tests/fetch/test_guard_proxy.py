@@ -181,7 +181,7 @@ def test_a_tunnel_is_chained_and_the_refusal_of_a_proxy_is_named(through, site, 
             assert guard.failure(refused.url).reason.startswith("the proxy answered HTTP 407")
 
     through(steps, site, refused, proxy=f"http://me:pass@{proxy.host}")
-    assert all("Proxy-Authorization" in one.headers for one in proxy.seen)
+    assert all("Proxy-Authorization" in request.headers for request in proxy.seen)
 
 
 def test_a_chunked_body_and_a_websocket_pass(through, site):
@@ -207,7 +207,7 @@ def test_a_chunked_body_and_a_websocket_pass(through, site):
             writer.close()
 
     through(steps, site)
-    assert [one.headers["Connection"] for one in site.seen] == ["Upgrade", "close"]
+    assert [seen.headers["Connection"] for seen in site.seen] == ["Upgrade", "close"]
 
 
 @pytest.mark.parametrize("who", ["guard", "site"])

@@ -55,7 +55,9 @@ def send(*asks, **options):
 def zstd(blocks, size=100_000):
     """One frame of blocks that each repeat a byte."""
     heads = [size << 3 | 2 | (number == blocks) for number in range(1, blocks + 1)]
-    return b"\x28\xb5\x2f\xfd\x00\x58" + b"".join(one.to_bytes(3, "little") + b"x" for one in heads)
+    return b"\x28\xb5\x2f\xfd\x00\x58" + b"".join(
+        item.to_bytes(3, "little") + b"x" for item in heads
+    )
 
 
 @pytest.mark.parametrize(
@@ -114,11 +116,11 @@ def test_the_guard_holds_whatever_the_environment_says(site, new_tls_site, new_s
         monkeypatch.setenv("no_proxy", no_proxy)
         monkeypatch.setenv("NO_PROXY", no_proxy)
         errors = send(site.url, secure.url, trusted=False)
-        assert [(one.reason, one.may_pass) for one in errors] == [
+        assert [(error.reason, error.may_pass) for error in errors] == [
             (FailureKind.PRIVATE_ADDRESS.sentence, False)
         ] * 2
     assert site.seen == secure.seen == []
-    assert [one.status for one in send(site.url, secure.url)] == [404, 404] and proxy.seen == []
+    assert [item.status for item in send(site.url, secure.url)] == [404, 404] and proxy.seen == []
 
 
 def test_the_sources_proxy_is_used(site, new_site):
@@ -126,12 +128,12 @@ def test_the_sources_proxy_is_used(site, new_site):
     proxy[f"{site.url}/"], proxy[site.host] = "page", 407
     page, error = send(site.url, f"https://{site.host}", proxy=f"http://me:pass@{proxy.host}")
     assert (page.body, site.seen) == (b"page", []) and "proxy answered HTTP 407" in error.reason
-    assert all("Proxy-Authorization" in one.headers for one in proxy.seen)
+    assert all("Proxy-Authorization" in request.headers for request in proxy.seen)
 
 
 def test_tls_is_verified(site, new_tls_site):
     sites = new_tls_site(), new_tls_site("other.example"), new_tls_site(ca=trustme.CA())
-    good, *errors = send(*(one.url for one in sites), f"https://{site.host}")
+    good, *errors = send(*(item.url for item in sites), f"https://{site.host}")
     assert good.status == 404
     for error, words in zip(errors, ("another host", "issuer is unknown", "plain"), strict=True):
         assert words in error.reason and not error.may_pass
@@ -160,7 +162,7 @@ def test_a_bomb_and_an_endless_body_are_left_early(site):
     site["/endless"], site["/429"] = drip(site), drip(site, b"HTTP/1.1 429 No\r\n\r\n")
     asks = [Ask(site.url + path, max_size=2) for path in ("/bomb", "/endless")]
     *errors, refusal = send(*asks, f"{site.url}/429")
-    assert {one.reason for one in errors} == {"the page is over max_size (2 bytes)"}
+    assert {error.reason for error in errors} == {"the page is over max_size (2 bytes)"}
     assert refusal.status == 429
 
 

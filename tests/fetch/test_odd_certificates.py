@@ -83,7 +83,7 @@ def test_what_is_fetched_is_never_trusted(project, shops, site, publish, root, l
     summary = shops.run({"levels": [level], "robots": False}, hosts=[site.host])
     failures = shops.failures(summary)
     assert {name: why[:4] for name, why in failures.items()} == dict.fromkeys(shops, "TLS:")
-    assert [one.seen for one in shops.values()] == [[]] * len(shops)
+    assert [item.seen for item in shops.values()] == [[]] * len(shops)
 
 
 def test_an_issuers_url_is_under_the_address_guard(shops, site, new_site, publish, root, level):

@@ -68,7 +68,7 @@ def test_a_client_certificate_is_presented_also_through_a_proxy(
     for name, keys in {"direct": {}, "proxied": {"proxy": proxy.url}}.items():
         shops.run({"levels": [level], "tls": FILES, **keys}, name=name)
         assert sorted(project.prices(name)) == ["S", "older"]
-    assert set(proxy.paths) == {one.host for one in shops.values()}
+    assert set(proxy.paths) == {item.host for item in shops.values()}
 
 
 def test_it_is_not_offered_to_a_host_that_is_only_linked(
@@ -163,8 +163,8 @@ def test_a_key_and_its_password_are_never_stored_or_shown(project, intranet, me,
     said += checked(project, intranet, FILES | {"key": bare})
     for mistake in ({"key": bare[:-9]}, {"ca": plain}, {"keyy": plain}, {"key": [plain]}):
         said += checked(project, intranet, FILES | mistake, code=2)
-    files = [one for one in project.home.rglob("*") if one.is_file()]
-    kept = b"".join(one.read_bytes() for one in files) + said.encode()
+    files = [item for item in project.home.rglob("*") if item.is_file()]
+    kept = b"".join(item.read_bytes() for item in files) + said.encode()
     for secret in (plain.splitlines()[1][-16:], locked.splitlines()[2], "open sesame"):
         assert secret.encode() not in kept
 
@@ -188,8 +188,8 @@ def test_doctor_finds_unreadable_authorities_and_an_expired_certificate(
     project, site, company, monkeypatch
 ):
     def faults():
-        found = [one for one in thresher.doctor() if one["check"] == "certificates"]
-        return {one["status"]: one["detail"] for one in found}
+        found = [item for item in thresher.doctor() if item["check"] == "certificates"]
+        return {item["status"]: item["detail"] for item in found}
 
     assert list(faults()) == ["ok"]
     old = Certificate(company, "me.example", days=(-9, -2))

@@ -19,12 +19,14 @@ NOW = 1_800_000_000
 
 
 def gaps(requests):
-    return [after - before for before, after in pairwise(sorted(one.at for one in requests))]
+    return [
+        after - before for before, after in pairwise(sorted(request.at for request in requests))
+    ]
 
 
 def keeps_pace(requests, interval):
     """A late note shortens one gap and lengthens another, so each three are judged together."""
-    times = sorted(one.at for one in requests)
+    times = sorted(request.at for request in requests)
     spans = [last - first for first, last in zip(times, times[3:], strict=False)]
     return min(spans) >= 3 * interval * SLACK
 
@@ -92,9 +94,9 @@ def test_the_strictest_source_paces_a_shared_host(project, site, each_database):
     time.sleep(max(site.seen[0].at + TURN_SECONDS - time.monotonic(), 0) + 0.5)
     gate.set()
     succeed(strict, eager)
-    end = max(one.at for one in site.requests if one.path == "/p/s2")
-    shared = [one for one in site.requests if one.at <= end]
-    assert "/eager" in [one.path for one in shared], "they take turns"
+    end = max(seen.at for seen in site.requests if seen.path == "/p/s2")
+    shared = [seen for seen in site.requests if seen.at <= end]
+    assert "/eager" in [item.path for item in shared], "they take turns"
     assert keeps_pace(shared, 0.1)
     assert all(count == 1 for at, count in overlap.at_arrival.items() if at <= end)
     assert (len(project.prices("strict")), len(project.prices("eager"))) == (3, 7)
@@ -112,8 +114,8 @@ def test_a_deferral_holds_every_process(project, site, each_database):
     wait_until(lambda: len(project.sql("SELECT host FROM thresher_queues")) == 2)
     gate.set()
     succeed(first, second)
-    refused = next(one for one in site.requests if one.status == 503)
-    assert min(one.at for one in site.requests if one.at > refused.at) - refused.at >= 2
+    refused = next(seen for seen in site.requests if seen.status == 503)
+    assert min(seen.at for seen in site.requests if seen.at > refused.at) - refused.at >= 2
     assert (len(project.prices()), len(project.prices("other"))) == (2, 1)
 
 
@@ -131,7 +133,7 @@ def test_a_host_waits_as_long_as_it_asks_and_uses_no_attempt(project, new_site):
         turn = in_turn(refusal, product("S1"))
         site["/p/1"] = lambda r, turn=turn: one(r) if callable(one := turn(r)) else one
     fetch = {"concurrency": 1, "retries": 0, "backoff": "500ms", "timeout": "10s"}
-    summary = thresher.run(project.source(slow, start=[one.url for one in sites], fetch=fetch))
+    summary = thresher.run(project.source(slow, start=[item.url for item in sites], fetch=fetch))
     assert (summary.status, counts(summary.pages)) == ("ok", {"fetched": 3 * len(sites)})
     for site, (_, least) in zip(sites, asked, strict=True):
         assert site.paths[:2] == ["/", "/p/1"] and gaps(site.requests)[1] >= least
@@ -140,10 +142,10 @@ def test_a_host_waits_as_long_as_it_asks_and_uses_no_attempt(project, new_site):
 def test_giving_up_leaves_pages_pending_and_the_wait_outlives_the_run(project, site, new_site):
     well, mute, hasty = new_site(), new_site(), new_site()
     sites = [site, well, mute, hasty]
-    for number, one in enumerate(sites):
-        one["/"], one["/p/1"] = links("/p/1"), product(f"S{number}")
+    for number, item in enumerate(sites):
+        item["/"], item["/p/1"] = links("/p/1"), product(f"S{number}")
     fetch = {"max_wait": "2s", "backoff": "2ms"}
-    source = project.source(site, start=[one.url for one in sites], fetch=fetch)
+    source = project.source(site, start=[item.url for item in sites], fetch=fetch)
     thresher.run(source)
     site["/"], mute["/"], hasty["/"] = busy(429, "3600"), busy(503), busy(429, "0.01")
     well["/p/1"] = product("S1", "2.00")

@@ -75,7 +75,7 @@ def test_a_post_is_a_page_for_each_body_and_redirects_as_in_a_browser(project, s
     assert set(project.prices()) == {"POST q=a+b", "POST q=%C3%A9", "GET", 'POST {"n":307}'}
     assert site.paths.count("/p/search") == 2
     thresher.run(source)
-    assert not any("If-None-Match" in one.headers for one in site.seen if one.method == "POST")
+    assert not any("If-None-Match" in seen.headers for seen in site.seen if seen.method == "POST")
 
 
 def test_a_page_is_requested_once_as_first_written(project, site, each_database):

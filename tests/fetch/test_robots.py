@@ -20,7 +20,7 @@ def read(body, agent="thresher/1"):
 
 
 def asked(site):
-    return sum(one.path == "/robots.txt" for one in site.seen)
+    return sum(request.path == "/robots.txt" for request in site.seen)
 
 
 def test_every_standard_public_case():

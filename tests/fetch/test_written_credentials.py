@@ -101,8 +101,8 @@ def shown(project):
 
 
 def archived(project):
-    files = (one for one in (project.folder / ".thresher/archive").rglob("*") if one.is_file())
-    return b"".join(one.read_bytes() for one in files)
+    files = (item for item in (project.folder / ".thresher/archive").rglob("*") if item.is_file())
+    return b"".join(item.read_bytes() for item in files)
 
 
 @pytest.mark.parametrize("way", ["url", "query", "form", "json"])
@@ -179,7 +179,9 @@ def as_release_0_1(monkeypatch, work):
 @pytest.mark.parametrize("way", ["url", "form", "json"])
 def test_what_was_stored_is_masked_by_the_next_run(project, api, way, each_database, monkeypatch):
     def warnings():
-        return [one for one in thresher.doctor() if one["check"] == "credentials" and one["remedy"]]
+        return [
+            item for item in thresher.doctor() if item["check"] == "credentials" and item["remedy"]
+        ]
 
     source = api(way)
     as_release_0_1(monkeypatch, lambda: thresher.run(source))

@@ -85,7 +85,7 @@ class Browsing:
             await asyncio.sleep(0.02)
             for visit in list(self._visits):
                 if visit.ask is ask and condition(visit):
-                    visit.deadline = min(visit.deadline, time.monotonic() + 1)
+                    visit._deadline = min(visit.deadline, time.monotonic() + 1)
         return sending.result()
 
     def get(self, url, **keys):

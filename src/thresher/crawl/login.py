@@ -117,7 +117,7 @@ class Authenticator:
                     saved = partial(sessions.cookies_since, run_id=self._run.id, since=0)
                     self._cookies.take_unsaved()  # they are of the login that has gone
                     self._cookies.adopt(sealed := await self._database.transact(saved))
-                    if all(map(self._cookies.can_unseal, [*sealed.values(), found.token])):
+                    if all(map(self._cookies.can_decrypt, [*sealed.values(), found.token])):
                         self._adopt(found.generation, found.token)
                         self._has_worked = True  # another worker's login may be old enough to lapse
                     else:  # it was made on a machine with another key, so this one signs in too
@@ -152,7 +152,7 @@ class Authenticator:
         self.generation, self._is_stale, self._has_worked = generation, False, False
         self._was_tried = False
         if sealed:
-            token, expires_at = msgspec.json.decode(self._cookies.unseal(sealed))
+            token, expires_at = msgspec.json.decode(self._cookies.decrypt(sealed))
             self._expires_at = expires_at or math.inf
             self._builder.use_token(token)
 
@@ -193,7 +193,7 @@ class Authenticator:
             remedy = "Check `client_id` and `client_secret`, or try `send_as: form`"
             raise LoginRefused(f"no token came (HTTP {reply.status}). {remedy}") from None
         expires_at = token.expires_in and time.time() + _RENEW_AFTER * token.expires_in
-        return self._cookies.seal(msgspec.json.encode([token.access_token, expires_at]))
+        return self._cookies.encrypt(msgspec.json.encode([token.access_token, expires_at]))
 
     def _shows_login(self, response: Response, login: Login) -> bool:
         if response.status in REDIRECTS:

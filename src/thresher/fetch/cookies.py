@@ -1,4 +1,4 @@
-"""A run's cookies. They pass between its workers encrypted, under a key outside the database."""
+"""A session's cookies. They pass between workers encrypted, under a key outside the database."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -22,11 +22,13 @@ from thresher.settings import settings
 if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet
 
-_LONGEST_HEADER = 8_192  # the jar takes a name and value of half as much
+_MAX_HEADER_LENGTH = 8_192  # the jar takes a name and value of half as much
 _OWN_ROWS = _SHARED_ROWS = 200  # for each host. The jar holds 180
 
 
 class Cookies:
+    """A cookie jar that tracks its changes, so that a run's workers can share them."""
+
     def __init__(self, key_file: Path, shared_secret: str | None = None) -> None:
         self._key_file, self._shared_secret = key_file, shared_secret
         self._jar = CookieJar()
@@ -35,40 +37,45 @@ class Cookies:
         self._own_rows: defaultdict[str, set[bytes]] = defaultdict(set)
 
     def for_url(self, url: URL) -> Pairs:
-        """The names and values to send to a URL. A name may be there more than once."""
+        """Return the names and values to send to a URL. A name may be there more than once."""
         return self._jar.for_url(url)
 
-    def whole(self) -> list[Cookie]:
-        """Every cookie with its attributes, for a browser."""
+    def all(self) -> list[Cookie]:
+        """Return every cookie with its attributes, for a browser."""
         return list(self._jar)
 
-    def keep(self, cookies: Sequence[Cookie]) -> None:
-        for one in cookies:
+    def update(self, cookies: Sequence[Cookie]) -> None:
+        """Store the cookies that a browser's page has set, changed or deleted."""
+        for cookie in cookies:
             attributes = {
-                f"Path={one.path}": True,
-                f"Domain={one.domain}": one.domain.startswith("."),
-                f"Expires={formatdate(one.expires, usegmt=True)}": one.expires is not None,
-                f"SameSite={one.same_site}": one.same_site,
-                "Secure": one.secure,
-                "HttpOnly": one.http_only,
+                f"Path={cookie.path}": True,
+                f"Domain={cookie.domain}": cookie.domain.startswith("."),
+                f"Expires={formatdate(cookie.expires, usegmt=True)}": cookie.expires is not None,
+                f"SameSite={cookie.same_site}": cookie.same_site,
+                "Secure": cookie.secure,
+                "HttpOnly": cookie.http_only,
             }
-            parts = [f"{one.name}={one.value}", *(k for k, holds in attributes.items() if holds)]
-            self.receive(URL(f"https://{one.domain.lstrip('.')}/"), ["; ".join(parts)])
+            present = [text for text, is_set in attributes.items() if is_set]
+            header = "; ".join([f"{cookie.name}={cookie.value}", *present])
+            self.receive(URL(f"https://{cookie.domain.lstrip('.')}/"), [header])
 
     def receive(self, url: URL, headers: Sequence[str]) -> None:
+        """Store the cookies that a response's `Set-Cookie` headers set."""
         for header in headers:
-            if len(header) <= _LONGEST_HEADER and (cookie := parse_set_cookie(url, header)):
+            if len(header) <= _MAX_HEADER_LENGTH and (cookie := parse_set_cookie(url, header)):
                 self._jar.add(cookie)
-                self._unsaved[self._row(url, cookie)] = (str(url.with_query(None)), header)
+                self._unsaved[self._row_id(url, cookie)] = (str(url.with_query(None)), header)
 
     def take_unsaved(self) -> dict[bytes, bytes]:
+        """Return the cookies that were set since the last call, encrypted, by row id."""
         unsaved, self._unsaved = self._unsaved, {}
-        sealed = {id: self._cipher.encrypt(msgspec.json.encode(one)) for id, one in unsaved.items()}
-        self._saved |= sealed
-        return sealed
+        encrypted = {id: self.encrypt(msgspec.json.encode(row)) for id, row in unsaved.items()}
+        self._saved |= encrypted
+        return encrypted
 
-    def adopt(self, sealed: Mapping[bytes, bytes]) -> None:
-        for id, token in sealed.items():
+    def adopt(self, encrypted: Mapping[bytes, bytes]) -> None:
+        """Add the cookies that other workers saved, unless this one has a newer value."""
+        for id, token in encrypted.items():
             if self._saved.get(id) != token and id not in self._unsaved:
                 from cryptography.fernet import InvalidToken
 
@@ -79,21 +86,27 @@ class Cookies:
                     if cookie := parse_set_cookie(URL(url, encoded=True), header):
                         self._jar.add(cookie)
 
-    def seal(self, secret: bytes) -> bytes:
+    def encrypt(self, secret: bytes) -> bytes:
+        """Encrypt another secret of the session, such as a token, under the cookies' key."""
         return self._cipher.encrypt(secret)
 
-    def unseal(self, sealed: bytes) -> bytes:
-        return self._cipher.decrypt(sealed)
+    def decrypt(self, encrypted: bytes) -> bytes:
+        """Decrypt what `encrypt` gave. Raises InvalidToken if it is under another key."""
+        return self._cipher.decrypt(encrypted)
 
-    def can_unseal(self, sealed: bytes | None) -> bool:
+    def can_decrypt(self, encrypted: bytes | None) -> bool:
+        """Return True if this machine's key opens a saved value, or there is none."""
         from cryptography.fernet import InvalidToken
 
         with suppress(InvalidToken):
-            return sealed is None or self.unseal(sealed) is not None
+            return encrypted is None or self.decrypt(encrypted) is not None
         return False
 
-    def _row(self, url: URL, cookie: Cookie) -> bytes:
-        """A site may name a new cookie on every page. Past a point, each replaces an older one."""
+    def _row_id(self, url: URL, cookie: Cookie) -> bytes:
+        """Return the id under which a cookie is saved.
+
+        A site may name a new cookie on every page. Past a point, each replaces an older one.
+        """
         id, host = digest(cookie.domain, cookie.path, cookie.name), url.raw_host or ""
         # One that has a row keeps it, or its old value there would outlast the new.
         if len(own := self._own_rows[host]) < _OWN_ROWS or id in self._saved:

@@ -2,18 +2,18 @@
 
 import asyncio
 from dataclasses import replace
+from importlib.metadata import EntryPoint, entry_points
 
 from thresher.fetch.client import Client, Sender
 from thresher.fetch.cookies import Cookies
 from thresher.fetch.level_client import LevelClient
 from thresher.fetch.levels.base import Level, LevelOff, Surroundings
-from thresher.fetch.levels.registry import level_class
 from thresher.fetch.request_builder import RequestBuilder, proxy_url, user_agent
 from thresher.fetch.robots import FrameRobots
 from thresher.model.errors import UsageError
 from thresher.model.request import Request
 from thresher.settings import settings
-from thresher.source.levels import BUILT_IN
+from thresher.source.levels import BUILT_IN, ENTRY_POINTS
 from thresher.source.scope import Scope
 from thresher.source.source import Source
 
@@ -69,9 +69,24 @@ def require_usable_level(source: Source) -> None:
         settings.daily_budget(name)
     off = unusable_levels(source)
     interactive = [name for name in names if name == "browser" or name not in BUILT_IN]
-    needs_one = any(kind.needs_browser for kind in source.spec.pages.values())
-    if set(interactive if needs_one else names) <= set(off):
+    needs_browser = any(kind.needs_browser for kind in source.spec.pages.values())
+    if set(interactive if needs_browser else names) <= set(off):
         raise UsageError("\n".join(f"{name} cannot be used: {why}" for name, why in off.items()))
+
+
+def level_class(name: str) -> type[Level]:
+    """Import the class of a level. Raises LevelOff."""
+    if name in BUILT_IN:
+        entry = EntryPoint(name, f"thresher.fetch.levels.{name}:{name.title()}Level", ENTRY_POINTS)
+    else:
+        entry = entry_points(group=ENTRY_POINTS)[name]
+    try:
+        found = entry.load()
+    except Exception as error:
+        raise LevelOff(f"cannot load {entry.value}: {error}. Install its package again.") from None
+    if not (isinstance(found, type) and issubclass(found, Level)):
+        raise LevelOff(f"{entry.value} is not a subclass of thresher.Level.")
+    return found
 
 
 def _make_levels(
@@ -88,14 +103,13 @@ def _make_levels(
     def names(url: str) -> bool:
         return source.scope.trusts(url) or listed.admits(url)
 
-    scope = source.scope
     surroundings = Surroundings(
         source.spec,
         builder.proxy,
-        scope.trusts,
+        source.scope.trusts,
         headers_for,
         names,
-        owns=scope.owns,
+        owns=source.scope.owns,
         _tls=http.tls if http else None,
     )
     if http and source.spec.fetch.robots:

@@ -89,7 +89,7 @@ class LevelClient:
         if self._gets_credentials and self.level.keeps_cookies:
             own = {name: value for name, value in cookies.items() if name not in dict(jar)}
             return replace(
-                ask, cookies=own, jar=self._cookies.whole, keep_cookies=self._cookies.keep
+                ask, cookies=own, jar=self._cookies.all, keep_cookies=self._cookies.update
             )
         return ask
 

@@ -26,13 +26,9 @@ class Away(ThresherError):
 class DatabaseAway(Away):
     """The database cannot be reached."""
 
-    pass
-
 
 class BucketAway(Away):
     """The archive's bucket cannot be reached."""
-
-    pass
 
 
 class BucketRefused(BucketAway):

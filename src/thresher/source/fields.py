@@ -113,6 +113,8 @@ class Finder(Section):
 
 
 class FieldFinder(Finder):
+    """A way to find a field's value, which may also be about the page as a whole."""
+
     PLACES = (*Finder.PLACES, "page")
 
     page: Literal["url", "title", "text", "markdown", "metadata"] | None = None

@@ -149,10 +149,10 @@ class _DevtoolsInterceptor:
 
     async def _document(self, event: dict[str, Any], status: int) -> None:
         headers, is_again, self._asks_again = _headers(event), self._asks_again, False
-        needs_one = self._visit.ask.encoding or lacks_charset(headers)
+        needs_charset = self._visit.ask.encoding or lacks_charset(headers)
         if not await self._visit.on_document(status, headers, partial(self._read, event)):
             await self._refuse(event, is_main=True)
-        elif (document := self._visit.document) and needs_one and not is_again:
+        elif (document := self._visit.document) and needs_charset and not is_again:
             await self._add_charset(event, document)
         else:
             await self._command("continueRequest", event)

@@ -91,11 +91,8 @@ class Visit:
 
     @property
     def deadline(self) -> float:
+        """When the present wait times out, on the monotonic clock. Never, while it is paced."""
         return math.inf if self._waiting_for_turns else self._deadline
-
-    @deadline.setter
-    def deadline(self, when: float) -> None:
-        self._deadline = when
 
     def reset_deadline(self) -> None:
         """Give what comes next a timeout of its own."""
