@@ -10,7 +10,7 @@ from sqlalchemy import insert, select, text
 from thresher.api import scheduling
 from thresher.home import Home
 from thresher.ops.reports.throughput import roll_up
-from thresher.store import schema, sources
+from thresher.store import leases, schema, sources
 from thresher.store.schema.account_tables import private_sources
 
 SHOPS, RUNS_EACH, SMALL_RUN = 40, 25, 200
@@ -126,10 +126,12 @@ def _add_run(conn, name: str, shape: Shape, first: int, at: float) -> None:
     run = {"source_id": source.id, "revision": source.revision, "options": "{}", "jobs_from": first}
     run |= {"started_at": at, "fresh_since": at}
     if shape.done:
-        run |= {"status": "running", "owner": "fleet 0 0", "lease_until": at + 30 * _DAY}
+        run |= {"status": "running"}
     else:
         run |= {"status": "ok", "ended_at": at + 500, "jobs_to": first + shape.size - 1}
     id = conn.execute(insert(schema.runs).returning(schema.runs.c.id), run).scalar_one()
+    if shape.done:
+        leases.grant(conn, leases.Lease(f"run {id}", "fleet 0 0"), 30 * _DAY)
     is_sqlite = conn.dialect.name == "sqlite"
     page, empty = ("randomblob(16)", "x''") if is_sqlite else ("decode(md5(n::text), 'hex')", "''")
     own = vars(shape) | {"done": shape.done or shape.size, "pace": 500 / (shape.done or shape.size)}

@@ -187,7 +187,7 @@ def test_a_run_in_progress_is_resumed_after_a_restore(site, project, request, mo
 
     move(request, monkeypatch, "embedded")
     restore("backups")
-    for table in ("runs", "hosts", "segments"):
+    for table in ("leases", "hosts", "segments"):
         assert project.sql(f"SELECT 1 FROM thresher_{table} WHERE owner IS NOT NULL") == []
     site.seen.clear()
     summary = thresher.run(source)

@@ -164,11 +164,13 @@ def test_a_database_with_data_is_refused_and_an_idle_one_is_not(
     with pytest.raises(ThresherError, match="already has data"):
         restore("backups")
     move(request, monkeypatch, "fleet")
-    project.sql("INSERT INTO thresher_schedulers VALUES ('elsewhere 1 1 a', 1e12)")
+    project.sql(
+        "INSERT INTO thresher_nodes VALUES ('elsewhere 1 1 a', 'scheduler', 0, '', '', FALSE)"
+    )
     project.sql("CREATE TABLE shop (own text)")
     restore("backups")
     assert project.sql("SELECT count(*) FROM shop_shop") == [(2,)]
-    assert project.sql("SELECT * FROM thresher_schedulers") == []
+    assert project.sql("SELECT * FROM thresher_nodes") == []
     assert [row["rows"] > 0 for row in backups("backups")] == [True]
 
 

@@ -6,9 +6,8 @@ import thresher
 from thresher.api import scheduling
 from thresher.api.errands import requeue
 from thresher.api.hosts import block_host
-from thresher.store import leases
-from thresher.store.runtime import nodes, schedulers
 
+from support.nodes import add_node
 from support.project import wait_until
 from support.site import Reply, in_turn, product
 
@@ -157,9 +156,11 @@ def test_schedules_blocked_hosts_and_workers(each_database, project, site, conso
     assert console.reader.get(f"{API}/hosts/a%00b").status_code == 404
 
     with console.database.write() as conn:
-        schedulers.beat(conn, leases.new_owner())
-        nodes.beat(conn, nodes.StoredWorker("elsewhere 7 0 a", "crawl,scrape", False, "1", 5))
-    project.sql("UPDATE thresher_workers SET lease_until = lease_until - 600")
+        add_node(conn, "scheduler")
+        add_node(conn, "worker", "elsewhere 7 0 a", "crawl,scrape", version="1", started_at=5)
+    project.sql(
+        "UPDATE thresher_leases SET lease_until = lease_until - 600 WHERE owner LIKE 'else%'"
+    )
     listed = console.reader.get(f"{API}/workers").json()["items"]
     assert [(one["role"], one["alive"]) for one in listed] == [
         ("worker", False),

@@ -1,4 +1,3 @@
-import logging
 import re
 import threading
 from contextlib import ExitStack
@@ -7,13 +6,13 @@ import pytest
 
 import thresher
 from thresher.api.hosts import block_host
-from thresher.console import background
 from thresher.home import Home
 
 from support.ageing import set_clock
 from support.console import Console
 from support.fleet import Fleet
 from support.library import article, paths
+from support.nodes import RUNS_WITH_LEASES
 from support.project import wait_until
 from support.site import Reply, redirect
 
@@ -24,9 +23,8 @@ def serve(project):
     with ExitStack() as stack:
 
         def start(*sites):
-            console = stack.enter_context(Console(allowed_hosts=[site.host for site in sites]))
-            stack.enter_context(background.running(console.served, logging.getLogger("test")))
-            return console
+            hosts = [site.host for site in sites]
+            return stack.enter_context(Console(allowed_hosts=hosts, with_library=True))
 
         yield start
 
@@ -51,7 +49,7 @@ def search(client, query):
 
 
 def wait_for_the_runs(project):
-    unended = "SELECT id FROM thresher_runs WHERE ended_at IS NULL OR owner IS NOT NULL"
+    unended = f"SELECT id FROM {RUNS_WITH_LEASES} WHERE ended_at IS NULL OR owner IS NOT NULL"
     wait_until(lambda: not project.sql(unended), pause=0.1)
 
 
@@ -59,7 +57,7 @@ def test_a_saved_page_is_its_owners_alone(project, site, each_back_end, serve, r
     if each_back_end == "fleet":
         request.addfinalizer((fleet := Fleet(project.folder)).close)
         fleet.start(folder=project.folder / "elsewhere")
-        wait_until(lambda: project.sql("SELECT 1 FROM thresher_workers"), pause=0.1)
+        wait_until(lambda: project.sql("SELECT 1 FROM thresher_nodes"), pause=0.1)
     console = serve(site)
     mine, other = console.admin, console.client(console.key("other"))
     site["/diary"] = article("Diary", "Barley is threshed.")

@@ -4,7 +4,7 @@ import threading
 
 import thresher
 from thresher.store import properties
-from thresher.store.runtime import errands
+from thresher.store.runtime import tasks
 
 from support.catalogue import ended, every_page, get, publish
 from support.project import wait_until
@@ -138,9 +138,8 @@ def test_an_errand_waits_for_a_run_and_is_asked_for_once(project, site, console)
 def test_an_errand_whose_server_died_says_so(project, site, console):
     thresher.add(project.source(site))
     with console.database.write() as conn:
-        errands.add(conn, 1, "replay", "Replay the archive", [], "admin")
-    project.sql("UPDATE thresher_errands SET lease_until = lease_until - 90")
-    assert get(console, "/api/errands/1")["state"] == "interrupted"
+        tasks.add(conn, 1, "replay", title="Replay", asked_by="admin", owner="elsewhere 1 1 a")
+    wait_until(lambda: get(console, "/api/errands/1")["state"] == "interrupted", pause=0.1)
     assert "ask for it again" in console.reader.get("/").text
 
 

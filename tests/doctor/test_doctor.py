@@ -17,9 +17,10 @@ from thresher.ops import doctor as checks
 from thresher.ops.doctor import machine, requirements
 from thresher.store import leases, properties, runs, sources
 from thresher.store.database import now
-from thresher.store.runtime import nodes, requests, schedules
+from thresher.store.runtime import schedules, tasks
 
 from support import chromium
+from support.nodes import add_node
 from support.site import links, product
 
 ELSEWHERE = "elsewhere/1/2 1 1 abc"
@@ -250,16 +251,16 @@ def test_a_disk_that_is_nearly_full(project, monkeypatch):
 def test_stuck_runs(each_database, shop, know, write, project):
     source_id = know(shop)
     write(lambda conn: runs.create(conn, source_id, b"", Options(), None))
-    project.sql("UPDATE thresher_runs SET lease_until = lease_until + 600")
+    project.sql("UPDATE thresher_leases SET lease_until = lease_until + 600")
     assert faults() == {}
     for change, expected in {
-        "started_at = started_at - 3600": "warning: run 1 of shop has made no progress",
-        "lease_until = 0": "dead or frozen -> Resume it: thresher run shop",
-        "owner = 'fleet abc'": "dead or frozen -> Start a worker",
-        "owner = NULL": "was interrupted",
-        "held = true, ended_at = 1": "thresher publish 1 or thresher discard 1",
+        "runs SET started_at = started_at - 3600": "warning: run 1 of shop has made no progress",
+        "leases SET lease_until = 0": "dead or frozen -> Resume it: thresher run shop",
+        "leases SET owner = 'fleet abc'": "dead or frozen -> Start a worker",
+        "leases SET owner = NULL": "was interrupted",
+        "runs SET held = true, ended_at = 1": "thresher publish 1 or thresher discard 1",
     }.items():
-        project.sql(f"UPDATE thresher_runs SET {change}")
+        project.sql(f"UPDATE thresher_{change}")
         assert expected in faults()["runs"]
 
 
@@ -270,12 +271,11 @@ def test_a_request_that_no_worker_can_take(each_database, project, site, know, w
         project.source(site, pages={"all": {"parser": "read.py:parse", "record": record}})
     )
     asked = time.time() - 120
-    write(lambda conn: requests.ask(conn, requests.Request(source_id, "full", True, asked, asked)))
+    write(lambda conn: tasks.queue_run(conn, source_id, "full", True, asked))
     assert faults()["queue"].startswith("failed: no scheduler or worker is alive")
 
     for owner in (leases.new_owner(), ELSEWHERE):
-        worker = nodes.StoredWorker(owner, "crawl,scrape", False, "1", 0)
-        write(lambda conn, worker=worker: nodes.beat(conn, worker))
+        write(lambda conn, owner=owner: add_node(conn, "worker", owner, "crawl,scrape"))
     assert list(found := faults()) == ["workers"]
     for words in ("--allow-parsers", "--kinds download", "no bucket", "no THRESHER_SECRET_KEY"):
         assert words in found["workers"]
@@ -297,10 +297,9 @@ def test_consumers_that_are_behind(shop, project, new_site, monkeypatch):
 
 def test_a_request_that_the_workers_refuse(shop, know, write, monkeypatch):
     source_id, asked = know(shop), time.time() - 7200
-    worker = nodes.StoredWorker(leases.new_owner(), "crawl,scrape,download", False, "1", 0)
-    write(lambda conn: requests.ask(conn, requests.Request(source_id, "full", True, asked, asked)))
+    write(lambda conn: tasks.queue_run(conn, source_id, "full", True, asked))
     write(lambda conn: schedules.change(conn, source_id, error="${KEY} is not set. Export it."))
-    write(lambda conn: nodes.beat(conn, worker))
+    write(lambda conn: add_node(conn, "worker", kinds="crawl,scrape,download"))
     monkeypatch.setenv("THRESHER_SPOOL_SIZE", "lots")
     found = faults()
     assert found["queue"] == (

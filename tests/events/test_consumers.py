@@ -78,7 +78,7 @@ def test_one_process_at_a_time_serves_a_consumer(project, database):
     with database.write() as conn:
         stalled = consumers.take(conn, "index")
         assert consumers.take(conn, "index") is None
-    project.sql("UPDATE thresher_consumers SET lease_until = 0")
+    project.sql("UPDATE thresher_leases SET lease_until = 0")
     with database.write() as conn:
         assert consumers.take(conn, "index")
         with pytest.raises(consumers.LostLease):

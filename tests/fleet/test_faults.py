@@ -47,9 +47,13 @@ def test_nothing_is_lost_or_hurried_whatever_fails(
     killed.kill()
     shutil.rmtree(killed.home)
     frozen.signal(signal.SIGSTOP)
-    wait_until(lambda: project.sql("SELECT count(*) FROM thresher_shifts") == [(1,)], pause=0.2)
+    wait_until(
+        lambda: project.sql("SELECT count(*) FROM thresher_assignments") == [(1,)], pause=0.2
+    )
     frozen.signal(signal.SIGCONT)
-    wait_until(lambda: project.sql("SELECT count(*) FROM thresher_shifts") == [(2,)], pause=0.2)
+    wait_until(
+        lambda: project.sql("SELECT count(*) FROM thresher_assignments") == [(2,)], pause=0.2
+    )
     own_minio.stop()
     own_postgres.stop()
     steady.wait_for("waiting for the database")
@@ -90,12 +94,15 @@ def test_a_run_waits_for_its_upload_and_a_restart_finds_the_spool(
 
 def test_a_frozen_transaction_is_ended_once_it_holds_up_another(project, on_postgres, monkeypatch):
     monkeypatch.setattr(eviction, "_EVICT", eviction._EVICT.bindparams(quick_seconds=0))
-    project.sql("INSERT INTO thresher_chores (name) VALUES ('a')")
-    change, watcher = "UPDATE thresher_chores SET error = %s", Database(Home.find().database_url)
+    project.sql("INSERT INTO thresher_periodic_tasks (name) VALUES ('a')")
+    change, watcher = (
+        "UPDATE thresher_periodic_tasks SET error = %s",
+        Database(Home.find().database_url),
+    )
 
     def evict():
         with watcher.read() as conn:
-            return eviction.evict_the_frozen(conn)
+            return eviction.evict_frozen_transactions(conn)
 
     frozen = psycopg.connect(on_postgres, application_name=eviction.QUICK)
     frozen.execute(change, ["frozen"])
@@ -104,6 +111,6 @@ def test_a_frozen_transaction_is_ended_once_it_holds_up_another(project, on_post
     blocked.start()
     wait_until(evict)
     blocked.join()
-    assert project.sql("SELECT error FROM thresher_chores") == [("alive",)]
+    assert project.sql("SELECT error FROM thresher_periodic_tasks") == [("alive",)]
     frozen.close()
     watcher.close()

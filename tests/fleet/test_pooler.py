@@ -11,7 +11,7 @@ from thresher import ThresherError
 from thresher.api import reports
 from thresher.home import Home
 from thresher.model.errors import DatabaseAway
-from thresher.store.maintenance import gc_lock
+from thresher.ops.gc.collector import gc_lease
 from thresher.store.runtime import wakeups
 
 from support.pgbouncer import PgBouncer
@@ -88,16 +88,15 @@ def test_one_gc_at_a_time_and_no_session_is_left_with_anything(project, pool):
     pooler = pool("transaction")
     with Home.find().open() as database:
         assert list(wakeups.listen(database, 1)) == []
-        with gc_lock.postgres_turn(database) as check:
+        with gc_lease(database) as check:
             for _ in range(8):
                 check()
                 with pytest.raises(ThresherError, match="another gc"):
                     reports.gc()
-            holder = "SELECT backend_xmin, backend_xid FROM pg_stat_activity JOIN pg_locks l"
-            own = "locktype = 'advisory' AND datname = current_database()"
-            assert project.sql(f"{holder} USING (pid) WHERE {own}") == [(None, None)]
+    own = "locktype = 'advisory' AND datname = current_database()"
     with psycopg.connect(pooler.url) as conn:
-        assert conn.execute(f"{holder} USING (pid) WHERE {own}").fetchall() == []
+        locks = f"SELECT 1 FROM pg_stat_activity JOIN pg_locks USING (pid) WHERE {own}"
+        assert conn.execute(locks).fetchall() == []
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def test_a_worker_needs_no_files(project, site, each_back_end, fleet):
     worker.stop()
     assert "shop: run 1 ended ok, published" in worker.log
     assert project.sql("SELECT DISTINCT state FROM thresher_segments") == [("closed",)]
-    for table in ("workers", "shifts"):
+    for table in ("nodes", "assignments"):
         assert project.sql(f"SELECT * FROM thresher_{table}") == []
 
 
@@ -67,20 +67,20 @@ def test_stored_code_runs_only_where_it_is_allowed(project, site, on_postgres, f
     assert wary.log.count("--allow-parsers") == 1
 
 
-def test_a_source_whose_page_has_hung_a_station_gets_one_of_its_own(project, site, fleet):
+def test_a_source_whose_page_has_hung_a_process_gets_one_of_its_own(project, site, fleet):
     site["/"] = links(*["/"] * 100_000)
     scheduling.add(project.source(site, limits={"extract_time": "1ms"}))
     worker = fleet.start(THRESHER_HOME=str(project.home), THRESHER_WORKERS="1")
     assert fleet.run().pages.failed == 1
     assert "ran out of time" in worker.log
 
-    def stations():
+    def worker_processes():
         """The fork server's children, but for those that come and go in groups of their own."""
         with suppress(psutil.Error, ProcessLookupError):
             [server] = psutil.Process(worker.process.pid).children()
             return sum(os.getpgid(one.pid) == worker.process.pid for one in server.children())
 
-    wait_until(lambda: stations() == 2)
+    wait_until(lambda: worker_processes() == 2)
 
 
 def test_an_edited_file_replaces_an_added_source_only_when_asked(project, site, on_postgres, fleet):
@@ -161,9 +161,9 @@ def test_runs_take_turns_when_there_is_no_room_for_all(project, new_site, on_pos
     with pytest.raises(thresher.AlreadyRunning, match="thresher cancel slow"):
         thresher.run("slow")
     assert "Stopped run 1" in project.cli("cancel", "slow").stderr
-    wait_until(lambda: not project.sql("SELECT 1 FROM thresher_shifts"))
+    wait_until(lambda: not project.sql("SELECT 1 FROM thresher_assignments"))
     assert last_run("slow").status == "aborted"
-    assert project.sql("SELECT 1 FROM thresher_requests") == []
+    assert project.sql("SELECT 1 FROM thresher_tasks") == []
 
 
 def test_two_sources_on_three_workers_keep_one_pace(project, site, on_postgres, fleet):

@@ -8,12 +8,10 @@ from thresher.api import budget, scheduling
 from thresher.home import Home
 from thresher.ops.monitoring import queries
 from thresher.runtime import firings
-from thresher.store import leases
 from thresher.store.outbox import consumers, producer
-from thresher.store.runtime import nodes, schedulers
-from thresher.store.runtime.nodes import StoredWorker
 
 from support.ageing import age
+from support.nodes import add_node
 from support.project import SHOP_PAGES, wait_until
 from support.providers import Scrapfly, only_via
 from support.scraping import scrape
@@ -142,9 +140,9 @@ def test_sources_past_the_cap_are_summed(project, site, each_database, monkeypat
 def test_what_waits_and_who_is_alive(project, site, each_database):
     scheduling.add(project.source(site, schedule="1h"))
     with Home.find().open() as database:
-        firings.tick(database)
+        firings.queue_due_runs(database)
         with database.write() as conn:
-            nodes.beat(conn, StoredWorker("elsewhere 1 1 a", "crawl", False, "0", 0))
+            add_node(conn, "worker", "elsewhere 1 1 a")
             producer.emit(conn, 1, None, "passed", {})
         with database.write() as conn:
             consumers.create(conn, "sink")
@@ -152,8 +150,8 @@ def test_what_waits_and_who_is_alive(project, site, each_database):
             producer.emit(conn, 1, None, "waiting", {})
         age(1800)
         with database.write() as conn:
-            nodes.beat(conn, StoredWorker(leases.new_owner(), "crawl", False, "0", 0))
-            schedulers.beat(conn, leases.new_owner())
+            add_node(conn, "worker")
+            add_node(conn, "scheduler")
     project.sql(
         "INSERT INTO thresher_segments (name, source_id, size, state) VALUES "
         "('a', 1, 5, 'sealed'), ('b', 1, 7, 'sealed'), ('c', 1, 9, 'open'), ('d', 1, 9, 'closed')"

@@ -9,9 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-import thresher
 from thresher.model import filesystem
-from thresher.runtime.worker_process import last_words
 from thresher.store import leases
 
 # Every interpreter that a command starts imports this first.
@@ -83,13 +81,6 @@ def test_a_write_that_fails_is_not_hidden_by_a_plain_sync(full_sync_fails):
     full_sync_fails(errno.EIO)
     with pytest.raises(OSError, match=os.strerror(errno.EIO)):
         filesystem.sync(7)
-
-
-def test_a_workers_last_words_fit_a_socket_of_8_kb(project, site):
-    error = RuntimeError("é" * 50_000 + "the end")
-    words = last_words(error, thresher.load(project.source(site)))
-    assert len(words.encode()) < 8192
-    assert words.startswith("a worker failed") and words.endswith("the end\n")
 
 
 def test_setting_the_clock_makes_no_live_owner_dead(monkeypatch):

@@ -25,18 +25,15 @@ def work_until(world, condition):
     raise AssertionError("it never happened")
 
 
-@pytest.mark.parametrize(
-    ("shared", "refusal"),
-    [(False, "commits with a stale epoch"), (True, "commits refused after a takeover or a lapse")],
-)
-def test_a_worker_that_wakes_past_its_lease_commits_nothing(world, shared, refusal):
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_worker_that_wakes_past_its_lease_commits_nothing(world, shared):
     world.begin("slow", shared)
     world.next_fate = "freeze"
     work_until(world, lambda: world.frozen)
     world.model.mishaps["b.invalid:80"].append("slow")  # so that the run outlasts the sleeper
     world.outlast_a_lease()
     world.thaw()
-    assert world.counts[refusal] == 1
+    assert world.counts["commits refused after a takeover or a lapse"] == 1
 
 
 def test_a_host_keeps_a_rivals_pace_when_its_holder_is_lost(world):

@@ -10,8 +10,7 @@ import thresher
 from thresher.model.errors import DatabaseAway
 from thresher.runtime.lifecycle.finish import Preview
 from thresher.runtime.local_run import Caller
-from thresher.runtime.supervising.workers import Workers
-from thresher.store.pages import segments
+from thresher.runtime.pool import WorkerProcess
 
 from support.project import SHOP_PAGES, counts, is_over, wait_until
 from support.site import links, product
@@ -177,20 +176,17 @@ def test_a_page_whose_links_take_too_long_to_follow_is_one_dead_letter(project, 
 
 
 def test_a_segment_whose_worker_never_started_does_not_hold_up_the_run(project, site, monkeypatch):
-    add = Workers._add
-
-    def lose_the_answer_once(workers, scrapes):
-        monkeypatch.setattr(Workers, "_add", add)
-        with workers._database.write() as conn:
-            segments.register(conn, workers._run.source_id, "1/unstarted.warc", owner="nobody")
+    def lose_the_answer_once(process, assignment):
+        patch.undo()
         raise DatabaseAway("the connection was lost")
 
     site.stock(1)
-    monkeypatch.setattr(Workers, "_add", lose_the_answer_once)
-    assert thresher.run(project.source(site)).records.created == 1
-    assert Workers._add is add and project.sql("SELECT state FROM thresher_segments") == [
-        ("closed",)
-    ]
+    with monkeypatch.context() as patch:
+        patch.setattr(WorkerProcess, "assign", lose_the_answer_once)
+        summary = thresher.run(project.source(site))
+        assert WorkerProcess.assign is not lose_the_answer_once
+    assert summary.records.created == 1
+    assert project.sql("SELECT state FROM thresher_segments") == [("closed",)]
 
 
 def test_a_disk_that_fills_stops_the_run_by_name_and_loses_nothing(project, site):

@@ -14,12 +14,15 @@ from thresher.model.run import Options
 from thresher.model.summary import Summary
 from thresher.runtime import firings
 from thresher.runtime.definitions import Watcher
-from thresher.runtime.scheduling import doing
+from thresher.runtime.dispatcher import Dispatcher
+from thresher.runtime.status import Log
 from thresher.store import runs, schema, sources
 from thresher.store.leases import new_owner
-from thresher.store.runtime import requests, schedulers
+from thresher.store.runtime import tasks
 
 from support.desk import DAY, HOUR, Desk
+from support.nodes import add_node
+from support.scheduling import take
 
 CRAWLED = {"a": {"every": "1d"}}
 on_both = pytest.mark.usefixtures("each_database")
@@ -37,7 +40,7 @@ def test_an_interval_starts_at_once_and_does_not_drift(desk):
     for hour in range(3):
         assert desk.tick(hour * HOUR + 2 * bool(hour)) == "full"
         with desk.database.write() as conn:
-            requests.remove(conn, requests.ready(conn, 0)[0])
+            tasks.remove(conn, tasks.ready(conn, 0)[0])
         desk.record(hour * HOUR + 20, Options(scheduled=True))
         assert desk.tick((hour + 1) * HOUR - 1) is None
 
@@ -150,7 +153,7 @@ def test_requests_coalesce_into_the_greater(desk):
     assert asked == [("crawl", False, False), ("full", True, False), ("full", True, False)]
     assert (desk.take().options, desk.take()) == (Options("full"), None)
     with desk.database.write() as conn:
-        schedulers.beat(conn, desk.owner)
+        add_node(conn, "scheduler", desk.owner)
     assert scheduling.enqueue("shop")[1:] == ("full", False, True)
 
 
@@ -213,13 +216,16 @@ def test_a_run_that_keeps_dying_backs_off_until_it_is_asked_for_or_succeeds(desk
 def test_only_a_dead_schedulers_request_is_taken_back(desk):
     scheduling.enqueue(desk.write())
     with desk.database.write() as conn:
-        schedulers.beat(conn, desk.owner)
-    first, other = desk.take(), new_owner()
-    assert (doing.reclaim(desk.database, other), desk.queued()) == ([], None)
+        add_node(conn, "scheduler", desk.owner)
+    first, other = desk.take(), Dispatcher(desk.database, new_owner(), Log())
+    other.reclaim(trust_leases=True)
+    assert desk.queued() is None
     with desk.database.write() as conn:
-        conn.exec_driver_sql("UPDATE thresher_schedulers SET lease_until = 0")
-    assert doing.reclaim(desk.database, other) == [first.source_id]
-    assert doing.take(desk.database, other)
+        conn.exec_driver_sql("UPDATE thresher_leases SET lease_until = 0")
+    other.reclaim(trust_leases=False)
+    assert desk.queued() is None
+    other.reclaim(trust_leases=True)
+    assert desk.queued() == "full" and take(desk.database, new_owner())
     desk.settle(first, error="a frozen scheduler woke")
     assert desk.queued() is None
 
@@ -230,9 +236,9 @@ def test_racing_schedulers_fire_and_take_each_request_once(desk):
         desk.add(f"s{number}", schedule="1h")
 
     def race(_):
-        firings.tick(desk.database)
+        firings.queue_due_runs(desk.database)
         owner = new_owner()
-        return [one.source_id for one in iter(lambda: doing.take(desk.database, owner), None)]
+        return [one.source_id for one in iter(lambda: take(desk.database, owner), None)]
 
     with ThreadPoolExecutor(4) as pool:
         taken = [one for some in pool.map(race, range(4)) for one in some]

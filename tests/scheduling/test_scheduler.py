@@ -15,6 +15,7 @@ from thresher.model.errors import ThresherError
 from thresher.runtime.periodic_tasks import PeriodicTask
 
 from support.chores import note_process
+from support.nodes import RUNS_WITH_LEASES
 from support.project import SHOP_PAGES, is_over, wait_until
 from support.scheduling import scheduled_run
 from support.site import product
@@ -110,7 +111,7 @@ def test_a_run_outlives_its_own_death_and_each_way_of_stopping_its_scheduler(pro
     service = Service(project)
     service.wait_for("its scheduler died")
     wait_until(lambda: site.paths.count("/p/2") == 3)
-    [(owner,)] = project.sql("SELECT owner FROM thresher_runs")
+    [(owner,)] = project.sql(f"SELECT owner FROM {RUNS_WITH_LEASES}")
     os.kill(int(owner.split()[1]), signal.SIGKILL)
     service.wait_for("back in the queue for 30s")
     assert "signal 9" in row()["error"]
@@ -154,8 +155,8 @@ def test_discovery_crawls_and_a_held_run_through_the_plain_functions(project, si
     assert run_after(3700)[:2] == ("crawl", ["/", "/"])  # its first 304 is sampled
     site.stock(2)
     kind, paths, ran = run_after(90_000)
-    assert (kind, paths, ran.succeeded) == ("full", ["/", "/p/1", "/p/2"], False)
-    assert "held (removed)" in ran.account
+    assert (kind, paths, ran.state) == ("full", ["/", "/p/1", "/p/2"], "failed")
+    assert "held (removed)" in ran.outcome
     assert (row()["queued"], row()["error"]) == (None, None)
 
 

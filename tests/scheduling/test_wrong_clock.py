@@ -68,7 +68,7 @@ def test_a_run_goes_on_after_the_clock_goes_back(project, site, each_database):
     summary = thresher.run(source)
     assert (summary.status, summary.gave_up, project.prices()) == ("ok", {}, {"S1": "7"})
     project.cli("scheduler", "--once")
-    assert project.sql("SELECT 1 FROM thresher_requests") == []
+    assert project.sql("SELECT 1 FROM thresher_tasks") == []
 
 
 def test_a_wait_that_a_host_asked_for_is_neither_cut_nor_stretched(project, site):

@@ -55,10 +55,11 @@ def test_migrated_and_fresh_schemas_match(database):
 def but_for_restored_columns(found):
     """A column that a downgrade puts back comes last, and needs a default."""
     tables, indexes = found
-    columns, *keys = tables["thresher_jobs"]
-    restored = [column[:3] for column in columns if column[0] in ("format", "whole")]
-    others = [column for column in columns if column[0] not in ("format", "whole")]
-    return tables | {"thresher_jobs": (others + restored, *keys)}, indexes
+    restored = ("format", "whole", "owner", "lease_until")
+    return {
+        name: ({c[:3] if c[0] in restored else c for c in columns}, *keys)
+        for name, (columns, *keys) in tables.items()
+    }, indexes
 
 
 def test_each_step_down_gives_the_schema_that_was_there_before(database):

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 import httpx
 
 from thresher.api import keys
+from thresher.console import service
 from thresher.console.app import create_app
-from thresher.console.context import Served
 from thresher.console.server import listen, serving, url_of
 from thresher.home import Home
 
@@ -18,11 +18,14 @@ class Console:
     The server is a thread of this process. Saved URLs may name 127.0.0.1.
     """
 
-    def __init__(self, home=None, *, allowed_hosts=("127.0.0.1",), policy=None):
+    def __init__(self, home=None, *, allowed_hosts=("127.0.0.1",), policy=None, with_library=False):
         self.home = home or Home.find()
         self._stack = ExitStack()
         self.database = self._stack.enter_context(self.home.open())
-        self.served = Served(self.home, self.database, allowed_hosts)
+        self.served = service.create(self.home, self.database, allowed_hosts)
+        if with_library:
+            service.add_library(self.served)
+        self._stack.enter_context(self.served.service.running())
         self.app = create_app(self.served, policy)
         listener = self._stack.enter_context(listen("127.0.0.1", 0))
         self.url = url_of(listener)

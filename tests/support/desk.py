@@ -7,11 +7,12 @@ from sqlalchemy import update
 
 from thresher.api import scheduling
 from thresher.model.summary import Summary
-from thresher.runtime import firings
-from thresher.runtime.scheduling import doing
+from thresher.runtime import dispatcher, firings
 from thresher.store import runs, schema, sources
 from thresher.store.leases import new_owner
-from thresher.store.runtime import requests, schedules
+from thresher.store.runtime import schedules, tasks
+
+from support.scheduling import take
 
 HOUR, DAY = 3600, 86_400
 
@@ -31,16 +32,16 @@ class Desk:
 
     def tick(self, seconds, name="shop"):
         """The kind of run that then waits."""
-        firings.tick(self.database, self.start + seconds)
+        firings.queue_due_runs(self.database, self.start + seconds)
         return self.queued(name)
 
     def queued(self, name="shop"):
         with self.database.read() as conn:
-            waiting = requests.find(conn, sources.find(conn, name).id)
+            waiting = tasks.queued_run(conn, sources.find(conn, name).id)
         return waiting and waiting.kind
 
     def take(self):
-        return doing.take(self.database, self.owner)
+        return take(self.database, self.owner)
 
     def record(self, seconds, options, status="ok"):
         with self.database.write() as conn:
@@ -50,11 +51,11 @@ class Desk:
                 runs.end(conn, run.id, Summary("shop", run.id, status))
             own = update(schema.runs).where(schema.runs.c.id == run.id)
             conn.execute(own.values(started_at=self.start + seconds))
-        return doing.Ran(run.id, True, "")
+        return dispatcher.TaskResult("done", "", run.id)
 
     def settle(self, request, ran=None, error=None):
         with self.database.write() as conn:
-            return doing.settle(conn, request, ran, error)
+            return dispatcher.settle(conn, request, ran, error)
 
     def run(self, seconds):
         request = self.take()

@@ -46,7 +46,8 @@ WANTED = text("""
     JOIN thresher_sources source ON source.id = run.source_id
     JOIN thresher_queues queue ON queue.run_id = run.id AND queue.host = job.host
     WHERE job.outcome IS NULL AND queue.given_up IS NULL
-      AND run.owner IS NOT NULL AND run.lease_until > :at
+      AND EXISTS (SELECT 1 FROM thresher_leases
+        WHERE resource = 'run ' || run.id AND owner IS NOT NULL AND lease_until > :at)
 """)
 QUEUES = text("""
     SELECT queue.*, next_send_at FROM thresher_queues queue JOIN thresher_hosts ON name = host
@@ -94,7 +95,9 @@ class World:
         if shared:
             with self.database.write() as conn:
                 shared_runs.share(conn, run)
-                [run] = [one.run for one in shared_runs.every_one(conn, 0) if one.run.id == run.id]
+                [run] = [
+                    one.run for one in shared_runs.leased_since(conn, 0) if one.run.id == run.id
+                ]
         self.runs[name] = run
         self.unended.add(name)
         self.model.seeds[run.id].add(f"{SOURCES[name][0]}/")
@@ -134,16 +137,15 @@ class World:
 
     def hire(self, name):
         run = self.runs[name]
-        shift = assignments.Shift(f"{leases.new_owner()} {next(self.numbers)}", run.id, "fetch")
-        assignment = Assignment(Home.find(), self.sources[name], run, shift, new_segment(run))
+        owner = f"{leases.new_owner()} {next(self.numbers)}"
+        assignment = Assignment(
+            Home.find(), self.sources[name], run, owner, "fetch", new_segment(run)
+        )
         with self.database.write() as conn:
-            at = runs.hold(conn, run)
-            segments.register(conn, run.source_id, assignment.segment, owner=shift.owner)
-            if run.is_shared:
-                assignments.begin(conn, shift, at)
+            runs.hold(conn, run)
+            assignments.add(conn, owner, run.id, "fetch")
+            segments.register(conn, run.source_id, assignment.segment, owner=owner)
         self.workers.append(SteppedWorker(assignment, self.commit))
-        for one in (team := self.workers_of(run)):
-            one.worker.workers = 1 if run.is_shared else len(team)
 
     def bury(self, worker):
         self.workers.remove(worker)
@@ -152,12 +154,11 @@ class World:
                 worker.task.result()
             except DatabaseAway:
                 self.counts["commits that were lost"] += 1
-            except (runs.LostRun, assignments.LostShift):
+            except (runs.LostRun, assignments.LostAssignment):
                 self.counts["commits refused after a takeover or a lapse"] += 1
         worker.kill()
         with self.database.write() as conn:
-            assignments.end(conn, worker.assignment.shift)
-            host_leases.reclaim(conn, [worker.assignment.shift.owner], self.clock.now)
+            assignments.end(conn, worker.assignment.owner, worker.assignment.run.id)
 
     async def commit(self, worker, work):
         slots, waits = work.keywords["report"].slots, self.model.reported(worker)
@@ -170,7 +171,7 @@ class World:
         while worker in self.frozen:
             await asyncio.sleep(0.01)
         with self.database.write() as conn:
-            own = schema.hosts.select().where(schema.hosts.c.owner == worker.assignment.shift.owner)
+            own = schema.hosts.select().where(schema.hosts.c.owner == worker.assignment.owner)
             held = {row.name for row in conn.execute(own)}
             reply = work(conn)
             paces = Counter()
@@ -190,10 +191,12 @@ class World:
             source = self.sources[name]
             with self.database.write() as conn:
                 at = runs.hold(conn, run)
-                if not run.is_shared:  # a fleet's hosts are also taken as their leases lapse
-                    host_leases.reclaim(conn, host_leases.dead_owners(conn, at), at)
+                if not run.is_shared:  # the others' hosts are taken as their leases lapse
+                    for row in assignments.current(conn, run.id):
+                        if row.lease_until < at:
+                            assignments.end(conn, row.owner, run.id)
                 for host in (waiting := host_leases.waiting_hosts(conn, run.id)):
-                    if why := progress.past_patience(host, source.spec.fetch, at):
+                    if why := progress.reason_to_give_up(host, source.spec.fetch, at):
                         host_leases.give_up(conn, run.id, host.host, why)
             workers = self.workers_of(run)
             if waiting and self.frozen.issuperset(workers) and len(workers) < MOST_WORKERS:

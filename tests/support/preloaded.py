@@ -16,7 +16,9 @@ import psutil
 
 from thresher.crawl.watchdog import Watchdog
 from thresher.crawl.worker.loop import Resources, Worker
-from thresher.runtime import processes, worker_process
+from thresher.runtime import local_run, processes
+from thresher.runtime.pool import Ended
+from thresher.runtime.worker_process import Finished
 
 from support.project import Project, wait_until
 from support.site import Site, product
@@ -35,21 +37,30 @@ def import_everything():
 
 
 class InThisProcess:
-    """In place of a worker's process. It has done its work by the time that it is made."""
+    """In place of the pool. It has done an assignment by the time that it has been given it."""
 
-    def __init__(self, work, socket_file, watchdog_file):
-        [assignment] = work.args
+    processes = running = ()
 
-        async def do():
-            await Worker(assignment, Resources(assignment.home, Watchdog(watchdog_file))).work()
+    def __init__(self, *_):
+        self._ended = []
 
-        asyncio.run(do())
-        self.pid = os.getpid()
+    def process_for(self, *_, **__):
+        return self
 
-    def poll(self):
-        return 0
+    def assign(self, assignment):
+        async def work(watchdog):
+            await Worker(assignment, Resources(assignment.home, watchdog)).work()
 
-    wait = poll
+        with tempfile.TemporaryFile() as file:
+            asyncio.run(work(Watchdog(file.fileno())))
+        self._ended.append(Ended(assignment, Finished(assignment.owner)))
+
+    def collect(self, **_):
+        ended, self._ended = self._ended, []
+        return ended
+
+    def stop(self):
+        pass
 
 
 def run_twice():
@@ -58,7 +69,7 @@ def run_twice():
         chdir(folder),
         closing(Site()) as site,
         patch.dict(os.environ, clear=True),
-        patch.object(worker_process, "Process", InThisProcess),
+        patch.object(local_run, "Pool", InThisProcess),
         patch.object(processes, "prepare"),
     ):
         project = Project(Path(folder))

@@ -1,19 +1,27 @@
-"""The scheduler and a worker, as plain functions in the test's own process."""
+"""A scheduler's steps, as plain functions in the test's own process."""
 
 import time
 
 from thresher.home import Home
-from thresher.runtime import firings
-from thresher.runtime.scheduling import doing
+from thresher.runtime import dispatcher, firings, scheduler
+from thresher.store.database import now
+from thresher.store.runtime import tasks
+
+
+def take(database, owner):
+    """Claim the most urgent run that can start, if there is one."""
+    with database.read() as conn:
+        ready = tasks.ready(conn, now(conn))
+    return next(filter(None, (dispatcher.claim(database, task, owner) for task in ready)), None)
 
 
 def scheduled_run(seconds):
     """Do the run that is due that many seconds from now. Returns its kind and what it did."""
     home = Home.find()
     with home.open() as database:
-        firings.tick(database, time.time() + seconds)
-        request = doing.take(database, "a worker")
-        ran = doing.perform(home, request)
+        firings.queue_due_runs(database, time.time() + seconds)
+        task = take(database, "a worker")
+        result = scheduler.run_task(home, task)
         with database.write() as conn:
-            doing.settle(conn, request, ran)
-    return request.kind, ran
+            dispatcher.settle(conn, task, result)
+    return task.kind, result

@@ -23,14 +23,15 @@ from support.project import is_over, wait_until
 from support.services import with_services
 
 STATE = text("""
-    SELECT run.id, run.owner, run.ended_at IS NOT NULL AS has_ended,
+    SELECT run.id, owner, run.ended_at IS NOT NULL AS has_ended,
       EXISTS (SELECT 1 FROM thresher_jobs WHERE run_id = run.id AND outcome IS NULL) AS has_work,
       EXISTS (SELECT 1 FROM thresher_jobs WHERE run_id = run.id AND outcome IS NULL AND crashes > 0)
         AS has_a_suspect,
       (SELECT id FROM thresher_publications WHERE published_at IS NULL) AS draft,
       EXISTS (SELECT 1 FROM thresher_versions JOIN thresher_publications draft ON since = draft.id
         WHERE published_at IS NULL) AS has_versions
-    FROM thresher_runs run WHERE run.id > :after ORDER BY run.id DESC LIMIT 1
+    FROM thresher_runs run JOIN thresher_leases ON resource = 'run ' || run.id
+    WHERE run.id > :after ORDER BY run.id DESC LIMIT 1
 """)
 GROUP, PARENT, CHILD = "the whole group", "the supervisor alone", "one worker"
 # Five deaths of its workers make a supervisor give up, on purpose.

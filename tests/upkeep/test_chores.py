@@ -14,6 +14,7 @@ from thresher.store.maintenance import pruning, rollups
 from thresher.store.published import history
 
 from support.ageing import age
+from support.nodes import RUNS_WITH_LEASES
 from support.project import json_lines, wait_until
 from support.site import product
 
@@ -33,7 +34,7 @@ def test_a_killed_run_is_aborted_resumed_and_counted_once(project, site, each_da
     running = project.start("run", source)
     wait_until(lambda: "/p/3" in site.paths)
     wait_until(lambda: totals() == {"fetched": 3})
-    state = "SELECT status, owner IS NULL, ended_at IS NULL FROM thresher_runs"
+    state = f"SELECT status, owner IS NULL, ended_at IS NULL FROM {RUNS_WITH_LEASES}"
     leased = "SELECT name FROM thresher_hosts WHERE owner IS NOT NULL"
 
     upkeep.settle_orphans(home)

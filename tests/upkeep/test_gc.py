@@ -1,6 +1,5 @@
 """gc on what real runs have left."""
 
-import fcntl
 import math
 import threading
 from datetime import UTC, datetime
@@ -16,6 +15,7 @@ from thresher.home import Home
 from thresher.model.errors import ThresherError
 from thresher.ops import upkeep
 from thresher.ops.gc import compaction as compacting
+from thresher.ops.gc.collector import gc_lease
 from thresher.ops.retention import Retention
 from thresher.store.pages import staging
 
@@ -195,10 +195,10 @@ def test_a_longer_retention_holds_where_its_setting_is_missing(project, monkeypa
 
 
 def test_a_second_gc_is_refused(project, capsys):
-    with Home.find().open(), (project.home / "gc.lock").open("a") as held:
-        fcntl.flock(held, fcntl.LOCK_EX)
-        with pytest.raises(ThresherError, match="another gc"):
-            reports.gc()
+    refused = pytest.raises(ThresherError, match="another gc")
+    with Home.find().open() as database, gc_lease(database), refused:
+        reports.gc()
+    reports.gc()
     commands.gc(dry_run=True)
     assert capsys.readouterr().out == "Would free 0 bytes of the archive.\n"
 

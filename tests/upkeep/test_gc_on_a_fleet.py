@@ -14,9 +14,10 @@ from thresher.home import Home
 from thresher.model.errors import BucketAway, ThresherError
 from thresher.model.run import Options
 from thresher.ops import upkeep
+from thresher.ops.gc.collector import gc_lease
 from thresher.ops.isolation import PartlyDone
 from thresher.store import runs
-from thresher.store.maintenance import archive_index, gc_lock
+from thresher.store.maintenance import archive_index
 from thresher.store.pages import segments, staging
 
 from support import servers
@@ -186,7 +187,9 @@ def test_only_a_run_that_may_download_puts_downloads_off_and_any_machine_comes_b
     with Home.find().open() as database, database.write() as conn:
         for id, revision in project.sql("SELECT id, revision FROM thresher_sources"):
             runs.create(conn, id, revision, Options(), None)
-    project.sql("UPDATE thresher_runs SET lease_until = lease_until + 600 WHERE ended_at IS NULL")
+    project.sql(
+        "UPDATE thresher_leases SET lease_until = lease_until + 600 WHERE owner IS NOT NULL"
+    )
     assert "left for later: plain, shop" in upkeep.collect_garbage(Home.find("one")).did
     project.sql("DELETE FROM thresher_runs WHERE ended_at IS NULL AND source_id = 1")
     assert upkeep.collect_what_was_busy(Home.find("two")).did.endswith("left for later: plain")
@@ -229,23 +232,20 @@ def test_a_segment_in_another_spool_is_left_and_one_in_its_own_is_uploaded(
     assert_whole(project, on_s3)
 
 
-def test_one_machine_at_a_time_and_one_that_lost_its_lock_stops(
+def test_one_machine_at_a_time_and_one_that_lost_its_lease_stops(
     project, source, on_s3, gc, monkeypatch
 ):
     refused = pytest.raises(ThresherError, match="another gc")
-    with Home.find().open() as database, gc_lock.postgres_turn(database), refused:
+    with Home.find().open() as database, gc_lease(database), refused:
         gc()
     copy = compaction.copy
 
-    def copy_then_drop_the_lock(*arguments):
-        project.sql(
-            "SELECT pg_terminate_backend(pid, 30000) FROM pg_locks, pg_database AS own "
-            "WHERE locktype = 'advisory' AND database = own.oid AND datname = current_database()"
-        )
+    def lose_the_lease_and_copy(*arguments):
+        project.sql("UPDATE thresher_leases SET owner = NULL WHERE resource = 'gc'")
         return copy(*arguments)
 
-    with monkeypatch.context() as patch, pytest.raises(PartlyDone, match="lost its lock"):
-        patch.setattr(compaction, "copy", copy_then_drop_the_lock)
+    with monkeypatch.context() as patch, pytest.raises(PartlyDone, match="another took over"):
+        patch.setattr(compaction, "copy", lose_the_lease_and_copy)
         gc()
     assert downloads(on_s3) == {b"old", b"new"}
     gc()

@@ -168,7 +168,8 @@ def test_a_download_stays_while_any_source_or_live_run_may_name_it(rows):
     rows.add("extractions", id=b"e", run_id=LAST)
     rows.add("parts", extraction_id=b"e", table_name="_files", data=f'{{"sha256":"{rowed.name}"}}')
     live = {"owner": leases.new_owner(), "lease_until": time.time() + DAY}
-    rows.add("runs", id=9, source_id=3, options="{}", started_at=time.time() - 60, **live)
+    rows.add("runs", id=9, source_id=3, options="{}", started_at=time.time() - 60)
+    rows.add("leases", resource="run 9", **live)
     partials = [folder / "files/partial" / name for name in ("1-abandoned", "3-in-hand")]
     for partial in partials:
         partial.parent.mkdir(exist_ok=True)

@@ -7,10 +7,10 @@ from thresher.api import revisions
 from thresher.cli.commands import db as commands
 from thresher.home import Home
 from thresher.model.run import Options
-from thresher.store import leases, runs, sources
+from thresher.store import runs, sources
 from thresher.store.migrations import REVISIONS
-from thresher.store.runtime import nodes, schedulers
 
+from support.nodes import add_node
 from support.project import SHOP_PAGES, json_lines
 from support.site import product
 
@@ -76,16 +76,13 @@ def test_published_rows_survive_the_way_down_and_up(project, site, each_database
 
 def test_down_waits_for_all_that_is_at_work(project, each_database):
     with Home.find().open() as database, database.write() as conn:
-        schedulers.beat(conn, leases.new_owner())
-        nodes.beat(conn, nodes.StoredWorker(leases.new_owner(), "crawl", False, "1", 0))
+        add_node(conn, "scheduler")
+        add_node(conn, "worker")
         runs.create(conn, sources.lock(conn, "shop"), b"", Options(), None)
-    tables = ("thresher_workers", "thresher_schedulers", "thresher_runs")
-    for table in tables:
-        project.sql(f"UPDATE {table} SET lease_until = lease_until + 600")
+    project.sql("UPDATE thresher_leases SET lease_until = lease_until + 600")
     with pytest.raises(thresher.ThresherError, match="1 worker, 1 scheduler, 1 run"):
         revisions.down(force=True)
-    for table in tables:
-        project.sql(f"UPDATE {table} SET lease_until = 1")
+    project.sql("UPDATE thresher_leases SET lease_until = 1")
     assert revisions.down("0014").new == "0014"
 
 

@@ -15,6 +15,7 @@ from thresher.model.errors import ThresherError, UsageError
 from thresher.model.table import Row
 from thresher.queries import runs
 from thresher.runtime.calls import ProcessCall, describe
+from thresher.runtime.service import Service
 from thresher.store.database import Database
 from thresher.store.runs import StoredRun
 from thresher.store.sources import StoredSource
@@ -72,18 +73,16 @@ def advice(home: Home, run: int) -> Row | None:
     return None
 
 
-def accept(
-    home: Home, database: Database, source: StoredSource, run: StoredRun, digest: str, by: str
-) -> Errand:
+def accept(service: Service, source: StoredSource, run: StoredRun, digest: str, by: str) -> Errand:
     """Write the proposal with that digest, and start the replay or the run that follows it."""
     try:
-        found = repairs.accept(run.id, digest, home=home.folder)
+        found = repairs.accept(run.id, digest, home=service.home.folder)
     except UsageError as error:  # the request was sound when the proposal was shown
         raise ThresherError(str(error)) from None
     kind: Literal["run", "replay"] = "run" if found.needs_run else "replay"
     try:
         # With the run's id, so that a replay of the old rules does not pass for the same wish.
-        return errands.start(home, database, source, kind, [run.id], by)
+        return errands.start(service, source, kind, [run.id], by)
     except ThresherError as error:
         raise ThresherError(f"it is written, but its {kind} has not begun: {error}") from None
 

@@ -14,11 +14,11 @@ from thresher.api.running import parked
 from thresher.home import Home
 from thresher.model.errors import Terminated, UsageError
 from thresher.model.table import Row
-from thresher.runtime import definitions
-from thresher.runtime import firings as deciding
+from thresher.runtime import definitions, firings
 from thresher.runtime.lifecycle import source_names
 from thresher.runtime.periodic_tasks import PeriodicTask
-from thresher.runtime.scheduling.loop import Scheduler
+from thresher.runtime.scheduler import Scheduler
+from thresher.runtime.service import Service
 from thresher.runtime.status import Log, ServiceStatus
 from thresher.runtime.timetable import Timetable
 from thresher.source.load import load_stored
@@ -27,9 +27,8 @@ from thresher.source.variables import NOT_STORED
 from thresher.store import clock, sources
 from thresher.store.database import now
 from thresher.store.published import sharing
-from thresher.store.runtime import requests, schedulers
+from thresher.store.runtime import nodes, tasks
 from thresher.store.runtime import schedules as timetables
-from thresher.store.runtime.requests import Request
 
 CONCURRENCY = 4
 
@@ -109,10 +108,10 @@ def enqueue(source: SourceName, *, due: bool = False, home: Folder = None) -> En
         if not Timetable.decode(timetables.lock(conn, source_id).timetable).enabled:
             raise parked(name)
         timetables.change(conn, source_id, retry_at=0)
-        asked = Request(source_id, "crawl" if due else "full", True, at := now(conn), at)
-        coalesced = requests.ask(conn, asked)
-        kind = (requests.find(conn, source_id) or asked).kind
-        return Enqueued(name, kind, coalesced, bool(schedulers.alive_or_working(conn)))
+        coalesced = tasks.queue_run(conn, source_id, "crawl" if due else "full", True, now(conn))
+        queued = tasks.queued_run(conn, source_id)
+        assert queued
+        return Enqueued(name, queued.kind, coalesced, nodes.is_queue_served(conn))
 
 
 def _added_under_the_name(source: SourceName, home: Folder) -> bool:
@@ -149,14 +148,14 @@ def _set_paused(source: SourceName, paused: bool, home: Folder) -> str:
     ):
         sharing.refuse_as_source(conn, found.name)
         sources.change(conn, found.id, paused=paused)
-        deciding.plan(conn, found.id)
+        firings.plan(conn, found.id)
         return found.name
     loaded = lookup.definition(source, home)
     # In one transaction, or a scheduler might start it in between.
     with Home.find(home).open() as database, database.write() as conn:
         source_id = definitions.register(conn, loaded)
         sources.change(conn, source_id, paused=paused)
-        deciding.plan(conn, source_id)
+        firings.plan(conn, source_id)
     return loaded.name
 
 
@@ -178,18 +177,13 @@ def scheduler(
         raise UsageError("--concurrency is the most runs at a time. Give 1 or more.")
     place, stop = Home.find(home), stop or threading.Event()
     with place.open() as database:
-        loop = Scheduler(
-            place,
-            database,
-            chores,
-            0 if no_runs else concurrency,
-            stop,
-            pulse or ServiceStatus("scheduler"),
-        )
+        service = Service(place, database, "scheduler", pulse)
+        loop = Scheduler(service, chores, 0 if no_runs else concurrency)
         try:
-            if once:
-                return loop.once()
-            loop.serve()
+            with service.running(loops=not once):
+                if once:
+                    return loop.run_once(stop)
+                service.wait(stop)
         except Terminated:
             if not stop.is_set():
                 raise

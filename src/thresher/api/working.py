@@ -10,15 +10,16 @@ from thresher.crawl import archive_location
 from thresher.home import Home
 from thresher.model.errors import UsageError
 from thresher.model.job import JobKind
-from thresher.runtime.fleet.daemon import Daemon, Terms
 from thresher.runtime.lifecycle import source_state
 from thresher.runtime.lifecycle.start import abort_run
 from thresher.runtime.periodic_tasks import PeriodicTask
 from thresher.runtime.status import ServiceStatus
+from thresher.runtime.worker_service import WorkerOptions, WorkerService
 from thresher.settings import settings
 from thresher.source.values import parse_duration
 from thresher.store import runs, sources
-from thresher.store.runtime import requests, schedules
+from thresher.store.runtime import schedules, tasks
+from thresher.store.runtime.tasks import RUN_KINDS
 
 KINDS: tuple[JobKind, ...] = get_args(JobKind)
 
@@ -47,13 +48,14 @@ def worker(
         drain_seconds = parse_duration(drain)
     except ValueError as error:
         raise UsageError(f"--drain: {error}") from None
-    terms = Terms(_kinds(kinds), allow_parsers, concurrency, drain_seconds)
+    options = WorkerOptions(_kinds(kinds), allow_parsers, concurrency, drain_seconds)
     settings.check()
     place = Home.find(home)
     with place.open() as database:
         archive_location.prepare_archive(database, place.archive)
-        daemon = Daemon(place, database, terms, chores, pulse or ServiceStatus("worker"))
-        daemon.serve(stop or threading.Event())
+        service = WorkerService(place, database, options, chores, pulse)
+        with service.running():
+            service.wait(stop or threading.Event())
 
 
 def _kinds(given: str | Sequence[str]) -> tuple[JobKind, ...]:
@@ -68,13 +70,12 @@ def cancel(source: SourceName, *, home: Folder = None) -> Cancelled:
     with lookup.stored(source, home) as (database, found), database.write() as conn:
         sources.lock(conn, found.name)
         schedules.lock(conn, found.id)
-        asked = [requests.find(conn, found.id, taken=taken) for taken in (False, True)]
-        for request in filter(None, asked):
-            requests.remove(conn, request)
+        for task in (asked := tasks.unended(conn, RUN_KINDS, found.id)):
+            tasks.remove(conn, task)
         runs.lock_unended(conn, found.id)
         stopped = None
         for run in runs.unended(conn, found.id):
             if not run.ended and run.summary is None:
                 abort_run(conn, found.name, run)
                 source_state.announce_health(conn, found.id, stopped := run.id)
-        return Cancelled(found.name, stopped, asked[0] is not None)
+        return Cancelled(found.name, stopped, any(task.state == "waiting" for task in asked))

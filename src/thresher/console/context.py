@@ -8,6 +8,7 @@ from fastapi import Depends, Request
 from sqlalchemy import Connection
 
 from thresher.home import Home
+from thresher.runtime.service import Service
 from thresher.store.database import Database
 
 P = ParamSpec("P")
@@ -16,11 +17,20 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Served:
-    """The home that the console serves, with its open database."""
+    """What a console serves: its service's home and open database."""
 
-    home: Home
-    database: Database
+    service: Service
     allowed_hosts: tuple[str, ...] = ()  # that a saved URL may name, though they are private
+
+    @property
+    def home(self) -> Home:
+        """The home that is served."""
+        return self.service.home
+
+    @property
+    def database(self) -> Database:
+        """The home's open database."""
+        return self.service.database
 
     def query(
         self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs

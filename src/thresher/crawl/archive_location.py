@@ -69,7 +69,7 @@ def _agree_on_the_bucket(database: Database, archive: Archive) -> None:
         known = properties.get(conn, properties.BUCKET)
         if here is None and known is None:
             return
-        newest, is_in_use = segments.newest_closed(conn), bool(nodes.alive(conn))
+        newest, is_in_use = segments.newest_closed(conn), bool(nodes.alive(conn, "worker"))
     if known and here != known and not (_holds(archive.size, newest) if newest else not is_in_use):
         raise UsageError(
             f"this database's archive is in {known}, not in {here or archive.folder}. "

@@ -46,7 +46,7 @@ class Uploader:
         finished = self._finished
         on_disk = list(self.spool.segments()) if self.spool else []
         with self._database.read() as conn:
-            at, unfinished, busy = now(conn), segments.unfinished(conn), nodes.alive(conn)
+            at, unfinished, busy = now(conn), segments.unfinished(conn), nodes.alive(conn, "worker")
         sealed = [
             segment
             for segment in unfinished

@@ -12,7 +12,7 @@ from thresher.runtime.calls import describe
 from thresher.runtime.periodic_tasks import PeriodicResult, PeriodicTask
 from thresher.store import clock, sources
 from thresher.store.database import Database
-from thresher.store.maintenance import gc_lock
+from thresher.store.runtime import periodic_tasks
 from thresher.store.sources import StoredSource
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86_400
@@ -55,7 +55,7 @@ def collect_garbage(home: Home, names: Collection[str] = ()) -> PeriodicResult:
     except PartlyDone as partly:
         [freed], error = partly.done, describe(partly)
     with home.open() as database, database.write() as conn:
-        gc_lock.leave_for_later(conn, freed["busy"])
+        periodic_tasks.set_sources_for_gc_retry(conn, freed["busy"])
     did = f"removed {collector.describe_freed(freed) or 'nothing'}; freed {freed['bytes']:,} bytes"
     busy = f"; left for later: {', '.join(freed['busy'])}" if freed["busy"] else ""
     return PeriodicResult(did + busy, error)
@@ -64,7 +64,7 @@ def collect_garbage(home: Home, names: Collection[str] = ()) -> PeriodicResult:
 def collect_what_was_busy(home: Home) -> PeriodicResult:
     """A source that runs daily may be running at the time of every daily gc."""
     with home.open() as database, database.read() as conn:
-        names = gc_lock.left_for_later(conn)
+        names = periodic_tasks.sources_for_gc_retry(conn)
     return collect_garbage(home, names) if names else PeriodicResult()
 
 

@@ -8,6 +8,7 @@ from thresher.queries.filters import Filter, Id, ShortText
 from thresher.store import leases
 from thresher.store.accounts import privacy
 from thresher.store.database import now
+from thresher.store.runs import HAS_OWNER, LEASE_UNTIL, OWNER
 from thresher.store.schema import jobs, runs, sources
 
 
@@ -54,6 +55,6 @@ def jobs_by_index(conn: Connection, *of_runs: Any) -> Any:
 
 def live_runs(conn: Connection, *of_runs: Any) -> dict[int, str]:
     """Return the owner of each run that a living process holds, by the run's id."""
-    leased = (runs.c.owner.is_not(None), runs.c.lease_until > now(conn), runs.c.ended_at.is_(None))
-    found = conn.execute(select(runs.c.id, runs.c.owner).where(*leased, *of_runs))
+    leased = (HAS_OWNER, now(conn) < LEASE_UNTIL, runs.c.ended_at.is_(None))
+    found = conn.execute(select(runs.c.id, OWNER).where(*leased, *of_runs))
     return {id: owner for id, owner in found if not leases.is_dead(owner)}

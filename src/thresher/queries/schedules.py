@@ -8,13 +8,13 @@ from sqlalchemy import Connection, exists, func, select
 
 from thresher.model.errors import UsageError
 from thresher.queries import times
-from thresher.runtime import definitions, firings, periodic_tasks
+from thresher.runtime import definitions, firings
 from thresher.runtime.periodic_tasks import PeriodicTask
-from thresher.runtime.timetable import Timetable, length
+from thresher.runtime.timetable import Timetable, format_interval
 from thresher.store import properties, runs, schema
 from thresher.store.database import now
-from thresher.store.runtime import requests, schedulers, schedules
-from thresher.store.runtime.schedulers import StoredChore
+from thresher.store.runtime import nodes, periodic_tasks, schedules, tasks
+from thresher.store.runtime.periodic_tasks import LastRun
 from thresher.store.schema import runtime_tables, sources
 from thresher.store.schema.runtime_tables import timetables
 from thresher.store.sources import StoredSource
@@ -83,9 +83,9 @@ def list_schedules(
     It goes by the timetables that a scheduler last stored. `reread` loads every definition instead,
     which is slower, but sees an edit that no scheduler has read yet.
     """
-    at, alive = now(conn), schedulers.alive_or_working(conn)
+    at, alive = now(conn), nodes.alive(conn, "scheduler", "worker")
     done, from_files = (
-        schedulers.all_periodic_tasks(conn),
+        periodic_tasks.last_runs(conn),
         not properties.get(conn, properties.HAS_WORKERS),
     )
     last_run = select(func.max(schema.runs.c.id)).where(schema.runs.c.source_id == sources.c.id)
@@ -95,12 +95,13 @@ def list_schedules(
         .where(sources.c.revision.is_not(None), sources.c.name > (after or ""))
     )
     if not reread:
+        queue = runtime_tables.tasks.c
         query = query.where(
             timetables.c.timetable.is_(None)
             | timetables.c.timetable.contains('"rule"')
             | timetables.c.error.is_not(None)
             | sources.c.paused.is_(True)
-            | exists().where(runtime_tables.requests.c.source_id == sources.c.id)
+            | exists().where(queue.source_id == sources.c.id, queue.kind.in_(tasks.RUN_KINDS))
         )
     rows = conn.execute(query.order_by(sources.c.name).limit(limit and limit + 1)).all()
     found = []
@@ -110,7 +111,7 @@ def list_schedules(
     return Schedules(
         [s for s in found if s.schedule or s.queued or s.running or s.paused or s.error],
         rows[limit - 1].name if limit and rows[limit:] else None,
-        [_of_chore(c, done.get(c.name, StoredChore(c.name)), alive, at) for c in chores],
+        [_of_chore(c, done.get(c.name, LastRun(c.name)), alive, at) for c in chores],
         bool(alive),
     )
 
@@ -142,10 +143,11 @@ def _of_source(
         )
         for cadence, firing in firings.outlook(conn, source.id, timetable, at)
     ]
-    taken = requests.find(conn, source.id, taken=True)
+    by_state = {task.state: task for task in tasks.unended(conn, tasks.RUN_KINDS, source.id)}
+    taken = by_state.get("running")
     shared = runs.find(conn, taken.run_id) if taken and taken.run_id else None
     running = taken if taken and (taken.owner in alive or (shared and shared.owner)) else None
-    queued = requests.find(conn, source.id) or (None if running else taken)
+    queued = by_state.get("waiting") or (None if running else taken)
     return SourceSchedule(
         source=source.name,
         schedule="; ".join(f"{cadence.kind} {cadence.schedule}" for cadence in cadences) or None,
@@ -162,11 +164,11 @@ def _of_source(
     )
 
 
-def _of_chore(chore: PeriodicTask, stored: StoredChore, alive: set[str], at: float) -> TaskSchedule:
+def _of_chore(chore: PeriodicTask, stored: LastRun, alive: set[str], at: float) -> TaskSchedule:
     return TaskSchedule(
         chore=chore.name,
-        schedule=f"every {length(chore.every)}",
-        next=times.utc(periodic_tasks.next_due(chore, stored, at)),
+        schedule=f"every {format_interval(chore.every)}",
+        next=times.utc(chore.next_due(stored, at)),
         last=times.utc(stored.last_at),
         running=stored.owner in alive,
         error=stored.error,

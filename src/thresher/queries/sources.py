@@ -21,7 +21,7 @@ from thresher.store.database import now
 from thresher.store.pages import dead_letters as letters
 from thresher.store.published import changes, history, matches, sharing
 from thresher.store.queue import budgets
-from thresher.store.runtime import requests, schedulers, schedules
+from thresher.store.runtime import nodes, schedules, tasks
 from thresher.store.sources import StoredSource
 
 _SPEND_DAYS = 30
@@ -97,7 +97,7 @@ def get_overview(conn: Connection) -> Overview:
         get_shared_table(conn, sources.by_id(conn, found.id))
         for found in sharing.tables_by_name(conn).values()
     ]
-    is_served = bool(schedulers.alive_or_working(conn))
+    is_served = nodes.is_queue_served(conn)
     needs = [need for found in statuses for need in _needs(found, is_served)]
     needs += [
         Attention(
@@ -141,7 +141,7 @@ def _status(conn: Connection, source: StoredSource, spend: _Credits) -> SourceSt
         error=schedules.standing(conn, source.id).error,
         held=[run.summary for run in runs.held(conn, source.id) if run.summary],
         running=next((run.id for run in recent if run.owner and not run.ended), None),
-        queued=requests.find(conn, source.id) is not None,
+        queued=tasks.queued_run(conn, source.id) is not None,
         last_run=over[0] if over else None,
         next_run=times.utc(min((due.next_at for due in firings if due.next_at), default=None)),
         records=_count_records(conn, source),

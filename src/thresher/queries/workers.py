@@ -10,8 +10,8 @@ from thresher.model.run import FLEET
 from thresher.queries import hosts, run_scope, times
 from thresher.store import runs, sources
 from thresher.store.database import now
-from thresher.store.leases import LEASE_SECONDS
-from thresher.store.runtime import assignments, nodes, schedulers
+from thresher.store.leases import LEASE_SECONDS, machine_and_pid
+from thresher.store.runtime import assignments, nodes, periodic_tasks
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,9 @@ class Processes:
 def list_processes(conn: Connection, account: str) -> Processes:
     """Return every process at work. A worker that died without a word is listed for an hour."""
     at, live = now(conn), run_scope.live_runs(conn, run_scope.visible_to(account))
-    held, chores = hosts.count_by_holder(conn), schedulers.all_periodic_tasks(conn).values()
+    held, chores = hosts.count_by_holder(conn), periodic_tasks.last_runs(conn).values()
     active = [
-        row for row in assignments.every_one(conn) if row.lease_until > at and row.run_id in live
+        row for row in assignments.current(conn) if row.lease_until > at and row.run_id in live
     ]
 
     def duties(owner: str) -> tuple[list[Assignment], list[str]]:
@@ -66,7 +66,7 @@ def list_processes(conn: Connection, account: str) -> Processes:
                 _source_name(conn, run_id),
                 run_id,
                 sum(held.get(row.owner, 0) for row in own if row.run_id == run_id),
-                any(row.strained for row in own if row.run_id == run_id),
+                any(row.saturated for row in own if row.run_id == run_id),
             )
             for run_id in sorted({row.run_id for row in own})
         ]
@@ -75,7 +75,7 @@ def list_processes(conn: Connection, account: str) -> Processes:
     found = [
         Process(
             "worker",
-            *_machine_and_pid(worker.owner),
+            *machine_and_pid(worker.owner),
             worker.is_alive(at),
             *duties(worker.owner),
             seen_at=times.utc(worker.lease_until - LEASE_SECONDS),
@@ -84,23 +84,18 @@ def list_processes(conn: Connection, account: str) -> Processes:
             kinds=worker.kinds.split(","),
             allows_parsers=worker.allows_parsers,
         )
-        for worker in nodes.every_one(conn)
+        for worker in nodes.recent(conn, "worker")
     ]
-    for owner in sorted(schedulers.alive(conn)):
-        found.append(Process("scheduler", *_machine_and_pid(owner), True, *duties(owner)))
+    for owner in sorted(nodes.alive(conn, "scheduler")):
+        found.append(Process("scheduler", *machine_and_pid(owner), True, *duties(owner)))
     for run_id, owner in sorted(live.items()):
         if not owner.startswith(FLEET):
             count = sum(count for holder, count in held.items() if holder.startswith(owner))
             assignment = Assignment(_source_name(conn, run_id), run_id, count, False)
-            found.append(Process("run", *_machine_and_pid(owner), True, [assignment], []))
+            found.append(Process("run", *machine_and_pid(owner), True, [assignment], []))
     return Processes(found)
 
 
 def _source_name(conn: Connection, run_id: int) -> str:
     source_id = runs.source_of(conn, run_id)
     return "" if source_id is None else sources.by_id(conn, source_id).name
-
-
-def _machine_and_pid(owner: str) -> tuple[str, str]:
-    machine, pid = owner.split()[:2]
-    return machine.partition("/")[0], pid

@@ -1,4 +1,4 @@
-"""Work that goes on beside a service's loop, in a process or a thread of its own."""
+"""Call a function in the background: once in a thread or a process, or again and again."""
 
 import fcntl
 import os
@@ -17,15 +17,18 @@ from typing import Any, Generic, TypeVar
 
 from thresher.model.errors import Terminated, ThresherError
 from thresher.runtime import processes
+from thresher.runtime.processes import ConnectedProcess
 
 T = TypeVar("T")
 Outcome = tuple[T | None, str | None]  # what it returned, or why it failed
 
 STOP_SECONDS = 6
 _LONGEST_MESSAGE = 1500  # so that a reply fits a socket's buffer
+_FIRST_BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS = 0.25, 2.0
 
 
 def describe(error: BaseException) -> str:
+    """Return an error as text for a user: its message if it is ours, else its traceback's end."""
     if isinstance(error, ThresherError):
         return str(error).strip()[:_LONGEST_MESSAGE]
     trace = "".join(traceback.format_exception(error)).strip()
@@ -40,48 +43,55 @@ def _attempt(work: Callable[[], T]) -> Outcome[T]:
 
 
 class ThreadCall(Generic[T]):
-    """In a thread, which cannot be stopped and does not outlive the program."""
+    """A call in a thread, which cannot be stopped and does not outlive the program."""
 
     def __init__(self, work: Callable[[], T]) -> None:
         self._outcome: Outcome[T] | None = None
-        threading.Thread(target=self._work, args=(work,), daemon=True).start()
+        self._thread = threading.Thread(target=self._work, args=(work,), daemon=True)
+        self._thread.start()
 
     def _work(self, work: Callable[[], T]) -> None:
         self._outcome = _attempt(work)
 
-    def outcome(self) -> Outcome[T] | None:
-        """None while it works."""
+    def outcome(self, wait: float = 0) -> Outcome[T] | None:
+        """Return the result or the error, or None if it is still running after `wait` seconds."""
+        self._thread.join(max(wait, 0))
         return self._outcome
 
 
-class ProcessCall(ThreadCall[T]):
-    """In a process, which gives its memory back. It stops when its parent says so, or dies."""
+class ProcessCall(Generic[T]):
+    """A call in a process, which gives its memory back. It stops if its parent asks, or dies."""
 
     def __init__(self, work: Callable[[], T]) -> None:
-        self._outcome = None
-        self._socket, theirs = socket.socketpair()
+        self._outcome: Outcome[T] | None = None
         try:
-            with theirs:
-                self._process = processes.Process(partial(_serve, work), theirs.fileno())
+            self._process = ConnectedProcess(partial(_call_and_reply, work))
         except (OSError, pickle.PicklingError, AttributeError) as error:
-            self._socket.close()
             self._outcome = None, f"cannot start a process: {error}"
 
     def outcome(self) -> Outcome[T] | None:
+        """Return the result or the error, or None while it is still running."""
         if self._outcome is None and (code := self._process.poll()) is not None:
             self._kill_group()
             how = f"signal {-code}" if code < 0 else f"exit code {code}"
-            self._outcome = None, f"its process ended with {how}. Check that memory is not short."
-            with self._socket, suppress(OSError, EOFError, pickle.UnpicklingError):
-                self._outcome = pickle.loads(self._socket.recv(65_536, socket.MSG_DONTWAIT))
+            outcome = None, f"its process ended with {how}. Check that memory is not short."
+            with self._process.socket as reply, suppress(OSError, EOFError, pickle.UnpicklingError):
+                outcome = pickle.loads(reply.recv(65_536, socket.MSG_DONTWAIT))
+            self._outcome = outcome
         return self._outcome
 
+    def has_ended(self) -> bool:
+        """Return True once the call has an outcome."""
+        return self.outcome() is not None
+
     def ask_to_stop(self) -> None:
-        with suppress(OSError):
-            self._socket.shutdown(socket.SHUT_WR)
+        """Have `Terminated` raised in the process."""
+        if self._outcome is None:
+            self._process.ask_to_stop()
 
     def kill(self) -> None:
-        if self.outcome() is None:
+        """Kill the process, with every process that it started."""
+        if not self.has_ended():
             self._process.kill()  # it may not have made its group yet
             self._kill_group()
             self._process.wait()
@@ -91,29 +101,25 @@ class ProcessCall(ThreadCall[T]):
             os.killpg(self._process.pid, signal.SIGKILL)
 
 
-def wait_for(tasks: Sequence[ThreadCall[Any]], seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline and not all(task.outcome() for task in tasks):
-        time.sleep(0.01)
-
-
-def stop_all(children: Sequence[ProcessCall[Any]], seconds: float) -> None:
-    """Those that have not stopped within that time, or by a second Ctrl-C, are killed."""
+def stop_all(children: Sequence[ProcessCall[Any] | ConnectedProcess], seconds: float) -> None:
+    """Ask processes to stop, and kill those left after that time or at a second Ctrl-C."""
     for child in children:
         child.ask_to_stop()
+    deadline = time.monotonic() + seconds
     try:
-        wait_for(children, seconds)
+        while time.monotonic() < deadline and not all(child.has_ended() for child in children):
+            time.sleep(0.002)
     finally:
         for child in children:
             child.kill()
 
 
-def _serve(work: Callable[[], object], socket_file: int) -> int:
-    # In a group of its own: Ctrl-C is the scheduler's, and one kill takes its workers.
+def _call_and_reply(work: Callable[[], object], socket_file: int) -> int:
+    # In a group of its own, so that Ctrl-C reaches only its parent, and one kill takes its workers.
     os.setsid()
     parent = socket.socket(fileno=socket_file)
 
-    def stop_if_alone(*_: object) -> None:
+    def stop_if_parent_closed(*_: object) -> None:
         if wait([parent], 0):
             signal.signal(signal.SIGIO, signal.SIG_IGN)
             signal.alarm(STOP_SECONDS)  # in case stopping hangs, and nobody is left to kill it
@@ -124,18 +130,18 @@ def _serve(work: Callable[[], object], socket_file: int) -> int:
         sys.unraisablehook = lambda _: None
         raise Terminated
 
-    def obey() -> object:
+    def work_until_stopped() -> object:
         # A signal, because a thread that waited here would keep a run from forking its server.
-        signal.signal(signal.SIGIO, stop_if_alone)
+        signal.signal(signal.SIGIO, stop_if_parent_closed)
         fcntl.fcntl(parent, fcntl.F_SETOWN, os.getpid())
         fcntl.fcntl(parent, fcntl.F_SETFL, fcntl.fcntl(parent, fcntl.F_GETFL) | os.O_ASYNC)
-        stop_if_alone()
+        stop_if_parent_closed()
         return work()
 
     try:
         signal.signal(signal.SIGTERM, terminate)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, processes.INTERRUPTS)
-        outcome = _attempt(obey)
+        outcome = _attempt(work_until_stopped)
     except KeyboardInterrupt:
         outcome = None, "its process was told to stop"
     signal.signal(signal.SIGIO, signal.SIG_IGN)
@@ -145,44 +151,46 @@ def _serve(work: Callable[[], object], socket_file: int) -> int:
     return 0
 
 
-_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.25, 2.0
-
-
 class Repeater:
-    """After each round `tell` gets what went wrong, or None. Failures make it back off."""
+    """Calls `step` again and again in a thread, and backs off while it fails.
+
+    After each call, `report` gets the exception that it raised, or None.
+    """
 
     def __init__(
-        self, step: Callable[[], object], seconds: float, tell: Callable[[Exception | None], None]
+        self, step: Callable[[], object], seconds: float, report: Callable[[Exception | None], None]
     ) -> None:
-        self._step, self._seconds, self._tell = step, seconds, tell
-        self._due, self._over = threading.Event(), threading.Event()
+        self._step, self._seconds, self._report = step, seconds, report
+        self._woken, self._stopped = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._repeat, daemon=True)
 
     def start(self) -> None:
+        """Start the thread, which makes the first call at once."""
         self._thread.start()
 
     def wake(self) -> None:
-        self._due.set()
+        """Make the next call now, without waiting for the interval to pass."""
+        self._woken.set()
 
     def stop(self, wait: float = 0) -> None:
-        """Waits no longer than that for the round under way."""
-        self._over.set()
-        self._due.set()
+        """Make no further call, and wait up to `wait` seconds for the one under way."""
+        self._stopped.set()
+        self._woken.set()
         if self._thread.is_alive():
             self._thread.join(max(wait, 0))
 
     def _repeat(self) -> None:
-        wait = _FIRST_WAIT_SECONDS
-        while not self._over.is_set():
-            self._due.clear()
+        backoff = _FIRST_BACKOFF_SECONDS
+        while not self._stopped.is_set():
+            self._woken.clear()
             try:
                 self._step()
             except Exception as error:
-                self._tell(error)
-                self._over.wait(wait)
-                wait = min(2 * wait, _LONGEST_WAIT_SECONDS)
+                self._report(error)
+                self._stopped.wait(backoff)
+                backoff = min(2 * backoff, _LONGEST_BACKOFF_SECONDS)
             else:
-                self._tell(None)
-                wait = _FIRST_WAIT_SECONDS
-                if not self._over.is_set():
-                    self._due.wait(self._seconds)
+                self._report(None)
+                backoff = _FIRST_BACKOFF_SECONDS
+                if not self._stopped.is_set():
+                    self._woken.wait(self._seconds)

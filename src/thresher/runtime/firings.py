@@ -11,12 +11,11 @@ from thresher.runtime.timetable import (
 )
 from thresher.store import sources
 from thresher.store.database import Database, now
-from thresher.store.runtime import requests, schedules
-from thresher.store.runtime.requests import Request
+from thresher.store.runtime import schedules, tasks
 from thresher.store.runtime.schedules import Firing
 
 
-def tick(database: Database, at: float | None = None) -> None:
+def queue_due_runs(database: Database, at: float | None = None) -> None:
     """Queue a run for each schedule that is due. While nothing is, it is one read."""
     with database.read() as conn:
         due = schedules.to_plan(conn, at or now(conn))
@@ -31,14 +30,14 @@ def plan(conn: Connection, source_id: int, at: float | None = None, *, fire: boo
     # Taken first, so that a run that begins meanwhile has the source planned again.
     newest_run, at = schedules.newest_run(conn, source_id), at or now(conn)
     is_stopped = sources.by_id(conn, source_id).paused or not timetable.enabled
-    waiting = requests.find(conn, source_id)
+    waiting = tasks.queued_run(conn, source_id)
     if is_stopped and waiting and not (waiting.by_hand and timetable.enabled):
-        requests.remove(conn, waiting)
-        schedules.owe_firings(conn, source_id, waiting.first_at)
+        tasks.remove(conn, waiting)
+        schedules.owe_firings(conn, source_id, waiting.asked_at)
     planned = []
     for cadence, firing in outlook(conn, source_id, timetable, at):
         if fire and not is_stopped and firing.next_at is not None and firing.next_at <= at:
-            requests.ask(conn, Request(source_id, cadence.kind, False, at, at))
+            tasks.queue_run(conn, source_id, cadence.kind, False, at)
             firing = _with_next(conn, source_id, cadence, fired(cadence, firing, at), at)
         planned.append(firing)
     schedules.save_firings(conn, source_id, planned)

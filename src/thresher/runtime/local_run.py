@@ -1,4 +1,8 @@
-"""One run from start to end: keep its workers going, then publish."""
+"""Do one run from start to end on this machine, as `thresher run` does.
+
+This is a fleet of one: the same allocator and pool as a worker's, serving a single run. The run is
+not shared with other machines, since its source may hold files and secrets that only this one has.
+"""
 
 import threading
 import time
@@ -6,39 +10,41 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from thresher.archive import compaction
 from thresher.crawl import archive_location
 from thresher.crawl.frontier import reconcile_frontier
+from thresher.crawl.uploader import Uploader
 from thresher.fetch.ladder import require_usable_level
 from thresher.home import Home
-from thresher.model.errors import DatabaseAway, Terminated, ThresherError
-from thresher.model.job import ARCHIVE_HOST
+from thresher.model.errors import BucketAway, DatabaseAway, Terminated, ThresherError
 from thresher.model.run import Options, Run
-from thresher.model.summary import PageCounts, Summary
-from thresher.runtime import processes, progress
+from thresher.model.summary import Summary
+from thresher.runtime import processes
+from thresher.runtime.allocator import ActiveRun, Allocator
+from thresher.runtime.calls import Repeater
 from thresher.runtime.lifecycle import source_state
 from thresher.runtime.lifecycle.finish import Preview, erase_dry_run, finish_run
 from thresher.runtime.lifecycle.start import Seeds, start_run
 from thresher.runtime.lifecycle.summaries import aborted_summary
-from thresher.runtime.progress import Progress
+from thresher.runtime.pool import Ended, Pool
+from thresher.runtime.progress import Progress, ProgressReader
 from thresher.runtime.status import Outage
-from thresher.runtime.supervising.uploads import Uploads
-from thresher.runtime.supervising.workers import Workers
 from thresher.settings import settings
 from thresher.source.source import Source
-from thresher.store import clock, run_log, runs
-from thresher.store.database import Database, now
-from thresher.store.pages import run_counts
+from thresher.store import runs
+from thresher.store.database import Database
+from thresher.store.pages import segments
 from thresher.store.queue import host_leases
 
-_POLL_SECONDS, _UPLOAD_POLL_SECONDS, _OUTAGE_POLL_SECONDS = 0.15, 0.03, 0.5
-_HEARTBEAT_SECONDS = 2
-# Counting a large run takes a while, so it gets no more than this share of the time.
-_COUNTING_SHARE = 0.01
+_POLL_SECONDS, _OUTAGE_POLL_SECONDS, _UPLOAD_SECONDS, _HEARTBEAT_SECONDS = 0.15, 0.5, 0.3, 2
+_LOAD_SECONDS = 0.15  # short, so that even a run of a few seconds gets every core
+_UPLOADER_STOP_SECONDS = 2  # an upload that outlasted the run would open its database again
+_MOST_UNEXPLAINED_DEATHS = 5
 
 
 @dataclass(frozen=True)
 class Caller:
-    """The program that a run serves."""
+    """How the program that asked for a run follows it, and stops it."""
 
     on_progress: Callable[[Progress], None] | None = None
     on_abort: Callable[[Summary], None] | None = None
@@ -55,6 +61,10 @@ def execute(
     seeds: Seeds | None = None,
     resume: bool | None = None,
 ) -> Summary:
+    """Start or resume a run, crawl until it has no work, and publish it. Return its summary.
+
+    On any error or interruption the run is left to be resumed, and the exception is raised.
+    """
     settings.check()
     if options.kind != "replay":
         require_usable_level(source)
@@ -62,77 +72,59 @@ def execute(
     with home.open() as database:
         archive_location.prepare_archive(database, home.archive, will_write=not options.dry_run)
         run = start_run(database, source, options, seeds, resume)
-        supervisor = _Supervisor(home, database, source, run, caller)
+        local = _LocalRun(home, database, source, run, caller)
         try:
             summary = None
             while summary is None:
-                supervisor.work()
+                local.crawl()
                 summary = finish_run(database, home.archive, source, run, caller.preview)
         except BaseException:
             # If even this fails, the next run finds the lease dead and does the same.
             with suppress(ThresherError):
-                supervisor.abort()
+                local.abort()
             raise
         finally:
-            supervisor.close()
+            local.close()
         return summary
 
 
-class _Supervisor:
+class _LocalRun:
     def __init__(self, home: Home, database: Database, source: Source, run: Run, caller: Caller):
         self._database, self._source, self._run, self._caller = database, source, run, caller
-        self._workers = Workers(home, database, source, run)
-        self._news: list[str] = []
-        self._outage = Outage("database", self._tell)
-        self._uploads = Uploads(database, home.archive, run, Outage("bucket", self._tell))
-        self._next_heartbeat = self._next_count = 0.0
-        self._pages = PageCounts()
-        self._last_note = 0
+        self._woken, self._progress = threading.Event(), ProgressReader(database, source, run)
+        self._outage = Outage("database", self._progress.add_note)
+        self._bucket_outage = Outage("bucket", self._progress.add_note)
+        self._pool = Pool(home, _LOAD_SECONDS, self._woken.set)
+        self._allocator = Allocator(
+            home, database, run.owner, self._pool, self._outage, self._on_end
+        )
+        self._uploader = Uploader(database, home.archive, run.source_id)
+        self._uploading = Repeater(self._upload, _UPLOAD_SECONDS, self._on_upload_round)
+        self._has_bucket = home.archive.bucket is not None
+        self._failure: Exception | None = None
+        self._next_heartbeat, self._unexplained_deaths = 0.0, 0
+        if self._has_bucket:
+            compaction.sweep_temporaries(home.archive, run.source_id)
+            self._uploading.start()
 
-    def work(self) -> None:
+    def crawl(self) -> None:
+        """Keep the pool at work until the run has none left, waiting out a database's outage."""
         while not self._caller.stop.is_set():
             try:
                 if not self._step():
+                    self._pool.stop()  # its memory is needed for publishing
+                    self._allocator.collect()
                     return
                 self._outage.answered()
             except DatabaseAway as error:
-                self._wait_out(error)
+                self._wait_for_database(error)
         raise Terminated
 
-    def close(self) -> None:
-        self._uploads.close()
-
-    def _step(self) -> bool:
-        """Whether there is more to do."""
-        hosts = self._poll()
-        self._uploads.give_up_if_stuck(can_fetch=any(not h.startswith(ARCHIVE_HOST) for h in hosts))
-        if hosts or self._workers:
-            self._workers.grow_if_needed(hosts)
-            self._workers.watch(_POLL_SECONDS)
-            return True
-        if self._uploads.is_done():
-            return reconcile_frontier(self._database, self._source, self._run)
-        self._caller.stop.wait(_UPLOAD_POLL_SECONDS)
-        return True
-
-    def _wait_out(self, error: DatabaseAway) -> None:
-        self._outage.failed(error)
-        if self._outage.seconds > settings.outage_wait:
-            raise error
-        self._next_heartbeat = 0
-        if self._caller.on_progress:
-            self._caller.on_progress(Progress(self._pages, notes=self._take_news()))
-        self._caller.stop.wait(_OUTAGE_POLL_SECONDS)
-
-    def _tell(self, line: str, _is_bad: bool) -> None:
-        self._news.append(f"{line[0].upper()}{line[1:].rstrip('. ')}.")
-
-    def _take_news(self) -> list[str]:
-        return [self._news.pop(0) for _ in range(len(self._news))]
-
     def abort(self) -> None:
-        self._workers.stop_all()
-        self._uploads.tend()
+        """Stop the pool, and leave the run to be resumed if it is of a kind that can be."""
+        self._pool.stop()
+        self._allocator.collect()
+        self._close_segments()
         run = self._run
         with self._database.write() as conn:
             at = runs.hold(conn, run)
@@ -146,39 +138,85 @@ class _Supervisor:
         if self._caller.on_abort:
             self._caller.on_abort(summary)
 
-    def _poll(self) -> list[str]:
-        """Returns the hosts that have work."""
-        fetch = self._source.spec.fetch
-        clock.handle_jumps(self._database)
-        with self._database.read() as conn:
-            at, waiting = now(conn), host_leases.waiting_hosts(conn, self._run.id)
-        hopeless = {h.host: why for h in waiting if (why := progress.past_patience(h, fetch, at))}
-        if hopeless or time.monotonic() >= self._next_heartbeat:
-            self._heartbeat(hopeless)
-        if self._caller.on_progress:
-            self._caller.on_progress(self._progress(waiting, at))
-        return [host.host for host in waiting]
+    def close(self) -> None:
+        self._uploading.stop(_UPLOADER_STOP_SECONDS)
 
-    def _heartbeat(self, hopeless: dict[str, str]) -> None:
+    def _step(self) -> bool:
+        """Do one round of supervision. Return False once the run has no work left."""
+        self._woken.clear()
+        try:
+            self._allocator.collect()
+        finally:
+            self._raise_if_stuck()  # a worker's own error says more than a failure to record it
+        if time.monotonic() >= self._next_heartbeat:
+            self._heartbeat()
+        is_idle = self._allocator.allocate([ActiveRun(self._run, self._source)])
+        if self._caller.on_progress:
+            self._caller.on_progress(self._progress.read())
+        if is_idle and self._is_archived():
+            return reconcile_frontier(self._database, self._source, self._run)
+        self._woken.wait(_POLL_SECONDS)
+        return True
+
+    def _heartbeat(self) -> None:
         self._next_heartbeat = time.monotonic() + _HEARTBEAT_SECONDS
         with self._database.write() as conn:
             at = runs.hold(conn, self._run)
-            self._workers.vouch_for_busy_workers(conn, at)
-            if dead := host_leases.dead_owners(conn, at):
-                host_leases.reclaim(conn, dead, at)
-            for host, reason in hopeless.items():
-                host_leases.give_up(conn, self._run.id, host, reason)
-            self._uploads.renew(conn, at)
-        self._uploads.tend()
+            self._allocator.renew_leases(conn, at)
+            self._uploader.renew(conn, at)
+        self._close_segments()
 
-    def _progress(self, waiting: list[host_leases.WaitingHost], at: float) -> Progress:
+    def _on_end(self, ended: Ended) -> None:
+        self._unexplained_deaths += bool(ended.death and not ended.death.job_id)
+        if ended.report.error:
+            self._failure = ThresherError(ended.report.error)
+        elif ended.report.lost:
+            self._next_heartbeat = 0  # which raises if the run itself is lost
+        elif self._unexplained_deaths >= _MOST_UNEXPLAINED_DEATHS:
+            message = "the workers keep being killed. Check that memory is not short."
+            self._failure = ThresherError(message)
+
+    def _raise_if_stuck(self) -> None:
+        """Raise a worker's or the uploader's error, or that of a bucket that has been away long."""
+        if self._failure:
+            raise self._failure
+        if self._bucket_outage.seconds > settings.outage_wait:
+            with self._database.read() as conn:
+                _, hosts_to_fetch = host_leases.hosts_with_work(conn, self._run.id, "fetch")
+            if not hosts_to_fetch or ((spool := self._uploader.spool) and spool.is_full):
+                error = self._bucket_outage.error
+                raise BucketAway(f"{error} Then run the same command: nothing is lost.")
+
+    def _wait_for_database(self, error: DatabaseAway) -> None:
+        self._outage.failed(error)
+        if self._outage.seconds > settings.outage_wait:
+            raise error
+        self._next_heartbeat = 0
+        if self._caller.on_progress:
+            self._caller.on_progress(self._progress.last_known())
+        self._caller.stop.wait(_OUTAGE_POLL_SECONDS)
+
+    def _is_archived(self) -> bool:
+        """Return True once every segment is closed or uploaded, as it must be before publishing."""
+        self._close_segments()
         with self._database.read() as conn:
-            if (started := time.monotonic()) >= self._next_count:
-                self._pages = run_counts.pages(conn, self._run.id)
-                self._next_count = started + (time.monotonic() - started) / _COUNTING_SHARE
-            notes = run_log.lines_after(conn, self._run.id, self._last_note)
-        self._last_note = notes[-1][0] if notes else self._last_note
-        pending, most = self._pages.pending, self._run.options.limit
-        pending = min(pending, max(most - self._pages.done, 0)) if most else pending
-        limit = progress.binding_limit(waiting, pending, self._source.spec.fetch, at)
-        return Progress(self._pages, *limit, [*self._take_news(), *(note for _, note in notes)])
+            return self._run.options.dry_run or not segments.unfinished(conn, self._run.source_id)
+
+    def _close_segments(self) -> None:
+        """Close finished segments: here for a folder, and from the thread for a bucket."""
+        if self._has_bucket:
+            self._uploading.wake()
+        else:
+            self._uploader.work()
+
+    def _upload(self) -> None:
+        if self._uploader.work():
+            self._woken.set()
+
+    def _on_upload_round(self, error: Exception | None) -> None:
+        if error is None:
+            self._bucket_outage.answered()
+        elif isinstance(error, BucketAway):
+            self._bucket_outage.failed(error)
+        elif not isinstance(error, DatabaseAway):  # `crawl` meets that itself
+            self._failure = error

@@ -1,8 +1,8 @@
-"""Chores: each is due by the database, and done by one scheduler at a time."""
+"""Periodic tasks, which the manual calls chores. One node runs each when it is due."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from thresher.home import Home
 from thresher.model import events, jsontext
@@ -10,86 +10,96 @@ from thresher.runtime.calls import ProcessCall, ThreadCall
 from thresher.runtime.status import Log
 from thresher.store.database import Database, now
 from thresher.store.outbox import producer
-from thresher.store.runtime import schedulers
-from thresher.store.runtime.schedulers import StoredChore
+from thresher.store.runtime import nodes, periodic_tasks
+from thresher.store.runtime.periodic_tasks import LastRun
+
+DELIVERY = "webhooks"  # the task that would have to carry the alert of its own failure
+_LIGHT_SECONDS = 60  # a task that comes round this soon is not worth a process
+_RETRY_SECONDS = 900
 
 
 class PeriodicTask(NamedTuple):
+    """Upkeep to be done every so often. The layers above the runtime define them."""
+
     name: str
     every: float  # seconds
     work: Callable[[Home], object]  # a module's own function; it may raise ThresherError
 
-
-DELIVERY = "webhooks"  # the chore that would have to carry the alert of its own failure
-_LIGHT_SECONDS = 60  # a chore that comes round this soon is not worth a process
-_RETRY_SECONDS = 900
+    def next_due(self, last: LastRun, at: float) -> float:
+        """Return when it is next due: now if it has never run, and sooner after a failure."""
+        if last.last_at is None:
+            return at
+        return last.last_at + (min(self.every, _RETRY_SECONDS) if last.error else self.every)
 
 
 class PeriodicResult(NamedTuple):
-    """A chore may return one, to have the log say what it did, even if a part of it failed."""
+    """What a periodic task may return, to log what it did even if a part of it failed."""
 
     did: str = ""
     error: str | None = None
 
 
-def next_due(chore: PeriodicTask, stored: StoredChore, at: float) -> float:
-    if stored.last_at is None:
-        return at
-    return stored.last_at + (min(chore.every, _RETRY_SECONDS) if stored.error else chore.every)
-
-
-def _do(chore: PeriodicTask, home: Home) -> PeriodicResult:
-    returned = chore.work(home)
-    return returned if isinstance(returned, PeriodicResult) else PeriodicResult()
-
-
-class _Begun(NamedTuple):
-    task: ThreadCall[PeriodicResult]
+class _Started(NamedTuple):
+    call: ThreadCall[PeriodicResult] | ProcessCall[PeriodicResult]
     at: float
     last_error: str | None
 
 
-class Upkeep:
-    """Light chores run in threads, side by side. Heavy ones run in processes, one at a time."""
+class PeriodicRunner:
+    """Runs frequent tasks in threads, side by side, and the others in processes, one at a time."""
 
     def __init__(self, home: Home, database: Database, owner: str, log: Log) -> None:
         self._home, self._database, self._owner, self._log = home, database, owner, log
-        self.begun: dict[str, _Begun] = {}
+        self._started: dict[str, _Started] = {}
 
     @property
-    def children(self) -> list[ProcessCall[PeriodicResult]]:
-        return [one.task for one in self.begun.values() if isinstance(one.task, ProcessCall)]
+    def is_idle(self) -> bool:
+        """True if it has collected every task that it started."""
+        return not self._started
 
-    def start(self, chores: Sequence[PeriodicTask], *, in_threads: bool = False) -> None:
+    @property
+    def calls(self) -> list[ProcessCall[Any]]:
+        """The processes of the tasks that are running here."""
+        calls = (started.call for started in list(self._started.values()))
+        return [call for call in calls if isinstance(call, ProcessCall)]
+
+    def start_due(self, wanted: Sequence[PeriodicTask], *, in_threads: bool = False) -> None:
+        """Start those of these tasks that are due, and that no live node is running."""
         with self._database.read() as conn:
-            known, at = schedulers.all_periodic_tasks(conn), now(conn)
-            alive = schedulers.alive_or_working(conn)
-        for chore in chores:
-            stored = known.get(chore.name, StoredChore(chore.name))
-            is_heavy = chore.every > _LIGHT_SECONDS and not in_threads
-            is_busy = chore.name in self.begun or stored.owner in alive - {self._owner}
-            if is_busy or next_due(chore, stored, at) > at or (is_heavy and self.children):
+            known, at = periodic_tasks.last_runs(conn), now(conn)
+            others = nodes.alive(conn) - {self._owner}
+        for task in wanted:
+            last = known.get(task.name, LastRun(task.name))
+            is_heavy = task.every > _LIGHT_SECONDS and not in_threads
+            is_running = task.name in self._started or last.owner in others
+            if is_running or task.next_due(last, at) > at or (is_heavy and self.calls):
                 continue
             with self._database.write() as conn:
-                claimed = schedulers.claim_chore(conn, stored, self._owner)
-            if claimed:
-                work = partial(_do, chore, self._home)
-                task = ProcessCall(work) if is_heavy else ThreadCall(work)
-                self.begun[chore.name] = _Begun(task, at, stored.error)
+                is_claimed = periodic_tasks.claim(conn, last, self._owner)
+            if is_claimed:
+                work = partial(_run, task, self._home)
+                call = ProcessCall(work) if is_heavy else ThreadCall(work)
+                self._started[task.name] = _Started(call, at, last.error)
 
     def collect(self, *, stopping: bool = False) -> None:
-        for name, (task, at, last_error) in list(self.begun.items()):
-            outcome = task.outcome()
+        """Store and log the outcome of each task that has ended, unless it was only stopped."""
+        for name, (call, at, last_error) in list(self._started.items()):
+            outcome = call.outcome()
             if outcome is None or (stopping and outcome[1]):
                 continue
             did, error = outcome[0] or PeriodicResult(error=outcome[1])
             error = error and jsontext.storable(error)
             with self._database.write() as conn:
-                schedulers.end_chore(conn, name, self._owner, at, error)
+                periodic_tasks.finish(conn, name, self._owner, at, error)
                 if error and error != last_error and name != DELIVERY:
                     data = {"chore": name, "error": error}
                     producer.emit(conn, producer.NO_SOURCE, None, events.CHORE_FAILED, data)
-            del self.begun[name]
+            del self._started[name]
             if did:
                 self._log.say(f"chore {name}: {did}")
             self._log.problem(f"chore {name}", error)
+
+
+def _run(task: PeriodicTask, home: Home) -> PeriodicResult:
+    returned = task.work(home)
+    return returned if isinstance(returned, PeriodicResult) else PeriodicResult()

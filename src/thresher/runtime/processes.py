@@ -81,6 +81,7 @@ class Process:
         return code
 
     def kill(self) -> None:
+        """Send it SIGKILL, unless it has ended."""
         with suppress(psutil.Error):
             if self._process:
                 self._process.kill()  # which checks that the id has not been reused
@@ -95,6 +96,31 @@ class Process:
                     time.sleep(0.005)
             return -signal.SIGKILL
         return code
+
+
+class ConnectedProcess(Process):
+    """A child with a socket to this process, which `work` gets as its first file.
+
+    The child is expected to stop when it reads the end of that socket, as it also does if we die.
+    """
+
+    def __init__(self, work: Callable[..., int], *files: int) -> None:
+        self.socket, theirs = socket.socketpair()
+        try:
+            with theirs:
+                super().__init__(work, theirs.fileno(), *files)
+        except BaseException:
+            self.socket.close()
+            raise
+
+    def has_ended(self) -> bool:
+        """Return True once it has exited. Its own children may keep the socket open for longer."""
+        return self.poll() is not None
+
+    def ask_to_stop(self) -> None:
+        """Close our side of the socket for writing."""
+        with suppress(OSError):
+            self.socket.shutdown(socket.SHUT_WR)
 
 
 def prepare(*, may_fork: bool = False) -> None:

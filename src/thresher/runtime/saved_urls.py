@@ -5,6 +5,7 @@ All that it knows is in the database, so any number of consoles may do this, and
 
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -15,28 +16,32 @@ from sqlalchemy import Connection
 from thresher.crawl.planner import CrawlPlan, Planner
 from thresher.home import Home
 from thresher.model import limits
-from thresher.model.errors import AlreadyRunning, Away, ThresherError
+from thresher.model.errors import AlreadyRunning, Away
 from thresher.model.reasons import is_private_address
 from thresher.model.request import Request
 from thresher.model.run import Options, Run
 from thresher.runtime.calls import ProcessCall
-from thresher.runtime.lifecycle.start import start_run
+from thresher.runtime.dispatcher import Handler, TaskResult, hand_to_fleet
+from thresher.runtime.lifecycle.start import Seeds
 from thresher.runtime.local_run import Caller, execute
+from thresher.runtime.service import Service
 from thresher.source.load import load_stored
 from thresher.source.source import Source
 from thresher.store import runs, sources
 from thresher.store.accounts import saved, saved_copies
 from thresher.store.accounts.saved import Saved, Step
-from thresher.store.database import Database, now
+from thresher.store.database import now
 from thresher.store.queue import blocklist, host_leases
 from thresher.store.runs import StoredRun
-from thresher.store.runtime import nodes, shared_runs, wakeups
+from thresher.store.runtime import nodes, schedules, tasks, wakeups
+from thresher.store.runtime.tasks import Kind, Task
 
 NOT_ALLOWED = (
     "address guard: the host has a private address. "
     "The operator can allow it: thresher serve --allow-host HOST"
 )
-_KIND = "page"
+_KINDS: list[Kind] = ["save"]
+_PAGE_KIND = "page"
 _OPTIONS = Options("url")
 _REFUSALS = {
     "disallowed": "the site's robots.txt disallows it",
@@ -44,8 +49,8 @@ _REFUSALS = {
     "redirected": "its redirects go round in a circle",
 }
 _PAST_PATIENCE = re.compile(r": [\d,]+ s more would pass fetch\.max_wait.*")
-_MOST_PROCESSES = 4
-_DEATHS = 3  # in a row, before the URLs of that run are given up
+_POLL_SECONDS = 0.25
+_MOST_FAILURES = 3
 
 
 def source_for(name: str, allowed_hosts: Sequence[str]) -> Source:
@@ -55,81 +60,86 @@ def source_for(name: str, allowed_hosts: Sequence[str]) -> Source:
         "hosts": ["*", *allowed_hosts],
         "mode": "append",
         "fetch": {"max_wait": "20s"},  # somebody is waiting
-        "pages": {_KIND: {}},
+        "pages": {_PAGE_KIND: {}},
     }
     return load_stored(name, json.dumps(definition), {})
 
 
-def fetch(home: Home, name: str, allowed_hosts: Sequence[str]) -> None:
-    """The queued URLs, in a run of this process's own."""
-    with suppress(AlreadyRunning, Away, runs.LostRun):
-        with home.open() as database, database.read() as conn:
-            stored = sources.find(conn, name)
-            waiting = saved.queued(conn, stored.id) if stored else []
-        if waiting:
-            source = source_for(name, allowed_hosts)
-            execute(home, source, _OPTIONS, Caller(), partial(_seed, waiting))
+class SavedUrls(Handler):
+    """Makes a console's service fetch saved URLs: by the workers if any is alive, else itself."""
 
+    kinds = _KINDS
 
-def _seed(waiting: Sequence[Saved], planner: Planner, plan: CrawlPlan) -> None:
-    for one in waiting:
-        plan.add(planner.first_job(Request(one.url), _KIND))
+    def __init__(self, service: Service, allowed_hosts: Sequence[str]) -> None:
+        self._service, self._database, self._allowed = service, service.database, allowed_hosts
+        self._failures: Counter[int] = Counter()  # in a row, by source
+        service.dispatcher.handlers.append(self)
+        service.repeat("saved pages", self._step, _POLL_SECONDS)
 
-
-class Saver:
-    def __init__(self, home: Home, database: Database, allowed_hosts: Sequence[str]) -> None:
-        self._home, self._database, self._allowed = home, database, tuple(allowed_hosts)
-        self._children: dict[int, ProcessCall[None]] = {}  # by source
-        self._deaths: dict[int, int] = {}
-
-    def step(self) -> None:
-        """It never waits for a run."""
-        self._collect()
+    def start(self, task: Task) -> ProcessCall[TaskResult | None] | None:
+        """Start a run of all the URLs that the task's account has queued."""
         with self._database.read() as conn:
-            wanted = [sources.by_id(conn, id) for id in saved.sources_with_queued(conn)]
-        for stored in wanted:
-            with suppress(AlreadyRunning, runs.LostRun):
-                self._serve(stored.id, stored.name)
+            at, workers = now(conn), nodes.recent(conn, "worker")
+            seeds = partial(_seed, saved.queued(conn, task.source_id))
+        source = source_for(task.source, self._allowed)
+        if any(worker.is_alive(at) and "crawl" in worker.kinds for worker in workers):
+            hand_to_fleet(self._database, task, source, _OPTIONS, seeds)
+            return None
+        return ProcessCall(partial(_fetch, self._service.home, source, seeds))
 
-    @property
-    def children(self) -> list[ProcessCall[None]]:
-        return list(self._children.values())
+    def report(
+        self, task: Task, result: TaskResult | None, error: str | None, backoff: float
+    ) -> None:
+        """Give up the queued URLs once their run has failed several times in a row."""
+        failures = self._failures.pop(task.source_id, 0) + 1
+        if error and failures < _MOST_FAILURES:
+            self._failures[task.source_id] = failures
+        elif error:
+            with self._database.write() as conn:
+                for url in saved.queued(conn, task.source_id):
+                    saved.change(conn, url, state="failed", error=error)
+            self._service.log.say(f"saved pages: cannot fetch saved URLs: {error}", bad=True)
 
-    def _collect(self) -> None:
-        for source_id, child in list(self._children.items()):
-            if (outcome := child.outcome()) is None:
-                continue
-            del self._children[source_id]
-            deaths = self._deaths.pop(source_id, 0) + 1
-            if outcome[1] and deaths < _DEATHS:
-                self._deaths[source_id] = deaths
-            elif outcome[1]:
-                with self._database.write() as conn:
-                    for one in saved.queued(conn, source_id):
-                        saved.change(conn, one, state="failed", error=outcome[1])
-                raise ThresherError(f"cannot fetch saved URLs: {outcome[1]}")
-
-    def _serve(self, source_id: int, name: str) -> None:
+    def _step(self) -> None:
         with self._database.read() as conn:
+            accounts = [sources.by_id(conn, id) for id in saved.sources_with_queued(conn)]
+        for stored in accounts:
+            with suppress(runs.LostRun):
+                self._update(stored.id, stored.name)
+
+    def _update(self, source_id: int, name: str) -> None:
+        """Store what the last run did with an account's queued URLs, and get the rest fetched."""
+        with self._database.read() as conn:
+            # Read first, so that a run cannot begin and end unseen between this and the next.
+            has_task = bool(tasks.unended(conn, self.kinds, source_id))
             run = next(iter(runs.newest_first(conn, source_id, 1)), None)
             queued = saved.queued(conn, source_id)
             steps = saved.steps(conn, run.id) if run else {}
-            news = {one: _news(conn, one, run, steps) if run else {} for one in queued}
-        if any(news.values()):
+            changes = {url: _changes(conn, url, run, steps) if run else {} for url in queued}
+        if any(changes.values()):
             with self._database.write() as conn:
-                for one, values in news.items():
+                for url, values in changes.items():
                     if values:
-                        saved.change(conn, one, **values)
+                        saved.change(conn, url, **values)
                 saved_copies.restore_displaced(conn, source_id)
-        waiting = [one for one in queued if "state" not in news[one]]
+        waiting = [url for url in queued if "state" not in changes[url]]
         if run and run.owner:
-            if new := [one for one in waiting if one.page not in steps]:
-                self._join(source_id, source_for(name, self._allowed), run, new)
-        elif waiting and source_id not in self._children:
-            self._begin(source_id, name, waiting)
+            if new := [url for url in waiting if url.page not in steps]:
+                self._add_to_run(source_id, source_for(name, self._allowed), run, new)
+        elif waiting and not has_task:
+            with self._database.write() as conn:
+                schedules.lock(conn, source_id)
+                if not tasks.unended(conn, self.kinds, source_id):
+                    tasks.add(conn, source_id, "save")
+            self._service.dispatching.wake()
 
-    def _join(self, source_id: int, source: Source, run: StoredRun, new: Sequence[Saved]) -> None:
-        """So that a slow host holds up no other. A job that comes too late is in the next run."""
+    def _add_to_run(
+        self, source_id: int, source: Source, run: StoredRun, new: Sequence[Saved]
+    ) -> None:
+        """Add URLs to the run under way, so that a slow host holds up no other.
+
+        A job that comes too late for that run is in the next.
+        """
         if run.revision != source.revision or run.owner is None:
             return
         live = Run(run.id, source_id, run.owner, run.options, run.started_at, run.fresh_since)
@@ -139,27 +149,26 @@ class Saver:
             planner.save(conn, plan, runs.hold(conn, live))
             wakeups.send(conn)
 
-    def _begin(self, source_id: int, name: str, waiting: Sequence[Saved]) -> None:
-        with self._database.read() as conn:
-            at, known = now(conn), nodes.every_one(conn)
-        if any(one.is_alive(at) and "crawl" in one.kinds for one in known):
-            source = source_for(name, self._allowed)
-            run = start_run(self._database, source, _OPTIONS, partial(_seed, waiting), None)
-            with self._database.write() as conn:
-                shared_runs.share(conn, run)
-        elif len(self._children) < _MOST_PROCESSES:
-            self._children[source_id] = ProcessCall(partial(fetch, self._home, name, self._allowed))
+
+def _fetch(home: Home, source: Source, seeds: Seeds) -> None:
+    with suppress(AlreadyRunning, Away, runs.LostRun):
+        execute(home, source, _OPTIONS, Caller(), seeds)
 
 
-def _news(
-    conn: Connection, one: Saved, run: StoredRun, steps: Mapping[bytes, Step]
+def _seed(urls: Sequence[Saved], planner: Planner, plan: CrawlPlan) -> None:
+    for url in urls:
+        plan.add(planner.first_job(Request(url.url), _PAGE_KIND))
+
+
+def _changes(
+    conn: Connection, url: Saved, run: StoredRun, steps: Mapping[bytes, Step]
 ) -> dict[str, Any]:
     """What to change in its row, by what that run has done since it was asked for."""
-    first = step = steps.get(page := one.page)
+    first = step = steps.get(page := url.page)
     # A job that ended at a time still to come is from before the clock went back.
-    if first is None or (first.outcome and not one.asked_at <= (first.ended_at or 0) <= now(conn)):
+    if first is None or (first.outcome and not url.asked_at <= (first.ended_at or 0) <= now(conn)):
         return {}
-    if not (first.outcome or run.owner or one.job_id or run.started_at >= one.asked_at):
+    if not (first.outcome or run.owner or url.job_id or run.started_at >= url.asked_at):
         return {}  # that job was left over before it was asked for
     for _ in range(2 * limits.REDIRECTS):
         if step is None or step.outcome != "redirected" or step.target_page is None:
@@ -169,11 +178,11 @@ def _news(
         error: str | None = "its redirect leads nowhere that can be fetched"
     elif step.outcome is None:
         if not (error := host_leases.given_up(conn, run.id).get(step.host)):
-            return {} if one.job_id == first.id else {"job_id": first.id}
+            return {} if url.job_id == first.id else {"job_id": first.id}
     elif step.outcome == "redirected" and run.owner:
         return {}  # a circle, which the run may yet untie
     else:
-        error = _failure(conn, one.source_id, page, step)
+        error = _failure(conn, url.source_id, page, step)
     if error is None:
         return {"state": "saved", "job_id": first.id, "final_page": page}
     return {"state": "failed", "job_id": first.id, "error": _reworded(error)}

@@ -23,7 +23,7 @@ _OTHERWISE = (
 )
 
 
-def read(database: Database, source_id: int, revision: bytes) -> Source:
+def load(database: Database, source_id: int, revision: bytes) -> Source:
     with database.read() as conn:
         stored, copy = sources.by_id(conn, source_id), sources.revision(conn, revision)
     return definitions.from_copy(stored, copy)
@@ -42,7 +42,7 @@ class SourceCache:
         self._loaded: dict[bytes, _Loaded] = {}
         self._faults: dict[int, tuple[int, float]] = {}  # by source: how many, and its rest's end
 
-    def to_begin(self, source_id: int, name: str, revision: bytes) -> Source | None:
+    def to_start(self, source_id: int, name: str, revision: bytes) -> Source | None:
         now = time.monotonic()
         if now < self._faults.get(source_id, (0, 0))[1]:
             return None
@@ -54,26 +54,26 @@ class SourceCache:
         return loaded.source
 
     def to_join(self, source_id: int, name: str, revision: bytes) -> Source | None:
-        source = self.to_begin(source_id, name, revision)
+        source = self.to_start(source_id, name, revision)
         if source and source.revision != revision:
             self._log.problem(name, _OTHERWISE, source=name)
             return None
         return source
 
-    def blame(self, source_id: int, name: str, error: str) -> None:
+    def record_failure(self, source_id: int, name: str, error: str) -> None:
         """Work on it failed here, so this worker lets it rest, for longer each time."""
         faults = self._faults.get(source_id, (0, 0))[0] + 1
         rest = min(_FIRST_REST_SECONDS << min(faults - 1, 20), _LONGEST_REST_SECONDS)
         self._faults[source_id] = faults, time.monotonic() + rest
         self._tell(source_id, name, error, is_stuck=faults == 2)
 
-    def forgive(self, source_id: int, name: str) -> None:
+    def record_success(self, source_id: int, name: str) -> None:
         self._faults.pop(source_id, None)
         self._log.problem(name, None)
 
     def _load(self, source_id: int, name: str, revision: bytes) -> Source | None:
         try:
-            source = read(self._database, source_id, revision)
+            source = load(self._database, source_id, revision)
             if source.parsers and not self._allows_parsers:
                 raise UsageError(
                     "it has a parser, which is code from the database. "

@@ -1,4 +1,4 @@
-"""How a long-running process stands. Its loop writes this, and its /healthz reads it."""
+"""What a long-running process reports: its log, its outages, and its state for /healthz."""
 
 import logging
 import math
@@ -9,58 +9,65 @@ from dataclasses import dataclass, field
 
 from thresher.store.leases import LEASE_SECONDS
 
+# Connections from before an outage each fail once, within this long after it.
+_STALE_CONNECTION_SECONDS = 5
+
 
 @dataclass
 class ServiceStatus:
+    """The state of a service, which it writes and its /healthz and /metrics read."""
+
     role: str  # worker or scheduler
-    stepped_at: float = field(default_factory=time.monotonic)  # its loop last came round
+    stepped_at: float = field(default_factory=time.monotonic)  # when its main loop last ran
     ticks: int = 0  # how often it has looked at the schedules
     database_error: str | None = None
     bucket_error: str | None = None
     spool_bytes: int = 0
     spool_limit: int = 0
-    shifts: int = 0
+    assignments: int = 0
     draining: bool = False
 
 
 class Log:
+    """Writes to the logger `thresher.ROLE`, and reports a lasting problem only once."""
+
     def __init__(self, role: str = "scheduler") -> None:
         self._logger = logging.getLogger(f"thresher.{role}")
         self._problems: dict[str, str] = {}
 
-    def say(self, message: str, bad: bool = False, **about: object) -> None:
-        """`about` may give a `source` and a `run`, for a log that has fields."""
-        self._logger.log(logging.WARNING if bad else logging.INFO, "%s", message, extra=about)
+    def say(self, message: str, bad: bool = False, **fields: object) -> None:
+        """Log a line, as a warning if it is `bad`. JSON logs also get its `fields`."""
+        self._logger.log(logging.WARNING if bad else logging.INFO, "%s", message, extra=fields)
 
-    def problem(self, subject: str, cause: str | None, **about: object) -> None:
-        """A cause is told once, for as long as it lasts. None says that it is over."""
+    def problem(self, subject: str, cause: str | None, **fields: object) -> None:
+        """Log a problem unless it is the subject's last one. A cause of None marks it as over."""
         if cause is None:
             self._problems.pop(subject, None)
         elif self._problems.get(subject) != cause:
             self._problems[subject] = cause
-            self.say(f"{subject}: {cause}", True, **about)
-
-
-# Connections from before an outage each fail once, soon after it.
-_AFTERSHOCK_SECONDS = 5
+            self.say(f"{subject}: {cause}", True, **fields)
 
 
 class Outage:
+    """Tracks whether a server is unreachable, and says so once however many threads notice."""
+
     def __init__(self, server: str, say: Callable[[str, bool], object]) -> None:
-        """`say` is given a line, and whether it is bad news."""
+        """`say` is called with a line, and with whether that is bad news."""
         self._server, self._say, self._lock = server, say, threading.Lock()
         self.error: Exception | None = None
         self._began_at, self._ended_at = 0.0, -math.inf
         self._answered_at = self._steady_since = time.monotonic()
 
     def failed(self, error: Exception) -> None:
+        """Record that a call to the server failed, which may begin an outage."""
         with self._lock:
             now = self._steady_since = time.monotonic()
-            if self.error is None and now - self._ended_at > _AFTERSHOCK_SECONDS:
+            if self.error is None and now - self._ended_at > _STALE_CONNECTION_SECONDS:
                 self.error, self._began_at = error, now
                 self._say(f"waiting for the {self._server}: {error}", True)
 
     def answered(self) -> None:
+        """Record that a call to the server succeeded, which ends any outage."""
         with self._lock:
             now = time.monotonic()
             if self.error or now - self._answered_at > LEASE_SECONDS / 2:
@@ -72,13 +79,18 @@ class Outage:
 
     @property
     def seconds(self) -> float:
+        """How long the present outage has lasted, or 0."""
         return time.monotonic() - self._began_at if self.error else 0
 
     @property
     def has_happened(self) -> bool:
+        """True if there has been an outage since this process started."""
         return self.error is not None or self._ended_at > -math.inf
 
     @property
     def is_long_past(self) -> bool:
-        """Whether others have had the time to renew their leases, so that a lapse is a death."""
+        """True if the server has answered for a whole lease, so that a lapsed one means a death.
+
+        Every lease lapses during an outage, and its owner needs time to renew it afterwards.
+        """
         return self.error is None and self._answered_at - self._steady_since > LEASE_SECONDS

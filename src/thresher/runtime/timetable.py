@@ -7,8 +7,8 @@ import msgspec
 from thresher.source.schedule import Rule, next_cron_time
 from thresher.source.source import Source
 from thresher.store.clock import TOLERANCE
-from thresher.store.runtime.requests import Kind
 from thresher.store.runtime.schedules import Firing, PastRun
+from thresher.store.runtime.tasks import RunKind
 
 # A scheduled run that starts this soon after its firing is on time, and does not move the next.
 _ON_TIME_SHARE, _ON_TIME_SECONDS = 0.1, 5.0
@@ -18,7 +18,7 @@ class Cadence(msgspec.Struct, frozen=True):
     """One line of a schedule."""
 
     name: str  # every, full or discover
-    kind: Kind
+    kind: RunKind
     rule: Rule
     zone: str
     bounds: tuple[float, float] | None = None  # within which it follows feeds and sitemaps
@@ -26,7 +26,7 @@ class Cadence(msgspec.Struct, frozen=True):
     def __str__(self) -> str:
         if isinstance(self.rule, str):
             return f"{self.rule} {self.zone}"
-        return f"every {length(self.rule)}"
+        return f"every {format_interval(self.rule)}"
 
 
 class Timetable(msgspec.Struct, frozen=True):
@@ -62,7 +62,7 @@ class Timetable(msgspec.Struct, frozen=True):
         return msgspec.json.encode(self).decode()
 
 
-def length(seconds: float) -> str:
+def format_interval(seconds: float) -> str:
     """As a source would write it."""
     units = (("d", 86_400), ("h", 3600), ("m", 60))
     unit, size = next((one for one in units if seconds % one[1] == 0), ("s", 1))

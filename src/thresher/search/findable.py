@@ -8,6 +8,7 @@ from sqlalchemy import BigInteger, Connection, cast, exists, func, select, true,
 from thresher.model.context import INDEXES
 from thresher.model.events import BULK
 from thresher.store.outbox import consumers
+from thresher.store.runs import LEASE_UNTIL
 from thresher.store.schema import captures, events, extractions, pages, runs, sources
 from thresher.store.schema.account_tables import private_sources, saved
 
@@ -93,7 +94,7 @@ def current_position(conn: Connection) -> Position:
     last = last.where(consumers.is_settled(conn)).order_by(events.c.txid.desc(), events.c.id.desc())
     event = conn.execute(last.limit(1)).first()
     later = select(events.c.id).where(events.c.type != BULK, _is_after(event))
-    unended = select(sources.c.name, func.max(runs.c.lease_until)).join_from(runs, sources)
+    unended = select(sources.c.name, func.max(LEASE_UNTIL)).join_from(runs, sources)
     unended = unended.where(runs.c.ended_at.is_(None)).group_by(sources.c.name)
     private = select(sources.c.name, private_sources.c.changed_at).join(
         private_sources, private_sources.c.source_id == sources.c.id

@@ -54,13 +54,16 @@ class IndexerSupervisor:
                     on_progress(left)
                 time.sleep(_POLL_SECONDS if (left or 0) < 100 else 10 * _POLL_SECONDS)
         finally:
-            stop_all(self.children, 1)
+            stop_all(self.calls, 1)
         return left == 0
 
     @property
-    def children(self) -> list[ProcessCall[None]]:
+    def calls(self) -> list[ProcessCall[None]]:
         """The indexer's process, if one has been started."""
         return [self._child] if self._child else []
+
+    def collect(self, *, stopping: bool = False) -> None:
+        """Do nothing: an indexer keeps its own state, in the index."""
 
     def _start(self) -> None:
         if time.monotonic() >= self._retry_at and not self._file.is_being_written():

@@ -13,10 +13,10 @@ from thresher.model import jsontext
 from thresher.store import properties, schema
 from thresher.store.database import Database, now
 from thresher.store.leases import LEASE_SECONDS
-from thresher.store.schema import account_tables, runtime_tables, sharing_tables
+from thresher.store.schema import account_tables, runtime_tables
 from thresher.store.schema.account_tables import saved
 from thresher.store.schema.outbox_tables import consumers
-from thresher.store.schema.runtime_tables import chores, requests, schedulers, timetables
+from thresher.store.schema.runtime_tables import periodic_tasks, tasks, timetables
 
 TOLERANCE = 60  # seconds: a smaller step back is waited out
 _NOTED_EVERY = 3
@@ -24,16 +24,13 @@ _NOTED_EVERY = 3
 _LEAP, _PROBATION = 7 * 86_400, 86_400
 _PROPERTY = "clock"
 
-# Runs come first, as a worker locks its run before anything else.
-_LEASES = (
-    *(schema.runs, schema.hosts, schema.segments, runtime_tables.shifts, runtime_tables.workers),
-    *(schedulers, consumers, runtime_tables.errands, sharing_tables.shared_tables),
-)
+# Runs' leases come first, as a worker locks its run before anything else.
+_LEASES = (runtime_tables.leases, schema.hosts, schema.segments)
 _WAITS = (
     *(schema.hosts.c.next_send_at, schema.queues.c.ready_at, schema.queues.c.deferred_since),
     *(schema.jobs.c.due_at, schema.pages.c.due_at, schema.logins.c.busy_until),
     *(schema.providers.c.throttled_until, schema.providers.c.off_until),
-    *(timetables.c.retry_at, requests.c.first_at, requests.c.last_at, consumers.c.retry_at),
+    *(timetables.c.retry_at, consumers.c.retry_at),
     *(schema.runs.c.fresh_since, schema.cookies.c.set_at),
     *(account_tables.sessions.c.expires_at, account_tables.login_links.c.expires_at),
 )
@@ -65,9 +62,9 @@ def handle_jumps(database: Database) -> None:
 
 
 def last_seen(conn: Connection) -> ClockReading:
-    """Where no look has been stored yet, runs and chores show how far the clock has been."""
+    """Return the clock's last stored reading, or else the latest time of a run or a task."""
     of_runs = func.coalesce(schema.runs.c.ended_at, schema.runs.c.started_at)
-    latest = (select(func.max(times)) for times in (of_runs, chores.c.last_at))
+    latest = (select(func.max(times)) for times in (of_runs, periodic_tasks.c.last_at))
     return _stored(conn) or ClockReading(max(conn.scalar(query) or 0 for query in latest))
 
 
@@ -83,18 +80,20 @@ def _stored(conn: Connection) -> ClockReading | None:
 
 
 def _move_back(conn: Connection, seconds: float, at: float) -> None:
-    def move(column: Column[Any], least: float) -> None:
+    def move(column: Column[Any], least: float, *only: Any) -> None:
         moved = case((column - seconds > least, column - seconds), else_=least)
-        conn.execute(update(column.table).where(column > least).values({column.name: moved}))
+        conn.execute(update(column.table).where(column > least, *only).values({column.name: moved}))
 
     # A holder may be alive, so its lease is left long enough to be renewed.
     for table in _LEASES:
         move(table.c.lease_until, at + LEASE_SECONDS)
     for column in _WAITS:
         move(column, at)
+    for column in (tasks.c.asked_at, tasks.c.last_asked_at):
+        move(column, at, tasks.c.ended_at.is_(None))
     for column in _LAST_DONE:
         conn.execute(update(column.table).where(column > at).values({column.name: 0}))
-    conn.execute(update(chores).where(chores.c.last_at > at).values(last_at=None))
+    conn.execute(update(periodic_tasks).where(periodic_tasks.c.last_at > at).values(last_at=None))
     unchecked = update(schema.pages).where(schema.pages.c.checked_at > at)
     conn.execute(unchecked.values(checked_at=at - TOLERANCE, due_at=0))
     queued = update(saved).where(saved.c.state == "queued", saved.c.asked_at > at)

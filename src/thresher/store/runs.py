@@ -8,7 +8,6 @@ import msgspec
 from sqlalchemy import (
     ColumnElement,
     Connection,
-    bindparam,
     delete,
     false,
     func,
@@ -24,10 +23,16 @@ from thresher.model.run import Options, Run
 from thresher.model.summary import Hold, Summary
 from thresher.store import leases, schema
 from thresher.store.database import Database, now
+from thresher.store.leases import Lease
 from thresher.store.schema import runs
 
 _NEWEST_JOB = select(func.coalesce(func.max(schema.jobs.c.id), 0))
-_HOLD = update(runs).where(runs.c.id == bindparam("the_run"), runs.c.owner == bindparam("holder"))
+
+_RESOURCE = leases.resource_column("run", runs.c.id)
+# For queries of `runs`: who has each run's lease, and when that lapses or last did.
+OWNER, LEASE_UNTIL = leases.owner_column(_RESOURCE), leases.expiry_column(_RESOURCE)
+HAS_OWNER = leases.has_owner(_RESOURCE)
+_RUNS = select(runs, OWNER, LEASE_UNTIL)
 
 
 class LostRun(ThresherError):
@@ -52,7 +57,6 @@ class StoredRun(NamedTuple):
 
 
 def _stored(row: Any, at: float) -> StoredRun:
-    alive = row.owner and row.lease_until > at and not leases.is_dead(row.owner)
     return StoredRun(
         row.id,
         row.revision,
@@ -61,13 +65,13 @@ def _stored(row: Any, at: float) -> StoredRun:
         row.fresh_since,
         row.ended_at is not None,
         row.complete,
-        row.owner if alive else None,
+        row.owner if leases.is_live(row.owner, row.lease_until, at) else None,
         msgspec.json.decode(row.summary, type=Summary) if row.summary else None,
     )
 
 
 def find(conn: Connection, run_id: int) -> StoredRun | None:
-    row = conn.execute(select(runs).where(runs.c.id == run_id)).first()
+    row = conn.execute(_RUNS.where(runs.c.id == run_id)).first()
     return _stored(row, now(conn)) if row else None
 
 
@@ -77,7 +81,7 @@ def source_of(conn: Connection, run_id: int) -> int | None:
 
 
 def held(conn: Connection, source_id: int) -> list[StoredRun]:
-    query = select(runs).where(runs.c.source_id == source_id, runs.c.held).order_by(runs.c.id)
+    query = _RUNS.where(runs.c.source_id == source_id, runs.c.held).order_by(runs.c.id)
     return [_stored(row, now(conn)) for row in conn.execute(query).all()]
 
 
@@ -102,7 +106,7 @@ def newest_first(
     before: int | None = None,
 ) -> list[StoredRun]:
     """`but` names kinds of run to leave out."""
-    query = select(runs).where(runs.c.source_id == source_id).order_by(runs.c.id.desc())
+    query = _RUNS.where(runs.c.source_id == source_id).order_by(runs.c.id.desc())
     query = query.where(~is_of_kind(*but), *([runs.c.id < before] if before else []))
     at = now(conn)
     return [_stored(row, at) for row in conn.execute(query.limit(limit)).all()]
@@ -110,8 +114,8 @@ def newest_first(
 
 def unended(conn: Connection, source_id: int) -> list[StoredRun]:
     """Also one that has ended, while it is being published or rolled back."""
-    is_open = runs.c.ended_at.is_(None) | runs.c.owner.is_not(None)
-    query = select(runs).where(runs.c.source_id == source_id, is_open).order_by(runs.c.id)
+    is_open = runs.c.ended_at.is_(None) | HAS_OWNER
+    query = _RUNS.where(runs.c.source_id == source_id, is_open).order_by(runs.c.id)
     at = now(conn)
     found = [_stored(row, at) for row in conn.execute(query).all()]
     return [run for run in found if run.owner or not run.ended]
@@ -139,7 +143,7 @@ def has_published_since(conn: Connection, source_id: int, run_id: int) -> bool:
 def create(
     conn: Connection, source_id: int, revision: bytes, options: Options, fresh_since: float | None
 ) -> Run:
-    at, owner = now(conn), leases.new_owner()
+    at = now(conn)
     values = {
         "source_id": source_id,
         "revision": revision,
@@ -147,25 +151,15 @@ def create(
         "status": "running",
         "started_at": at,
         "fresh_since": fresh_since or at,
-        "owner": owner,
-        "lease_until": at + leases.LEASE_SECONDS,
         "jobs_from": conn.scalar(_NEWEST_JOB),
     }
     run_id = conn.execute(insert(runs).returning(runs.c.id), values).scalar_one()
-    return Run(run_id, source_id, owner, options, at, fresh_since or at)
+    return Run(run_id, source_id, _take_lease(conn, run_id), options, at, fresh_since or at)
 
 
 def resume(conn: Connection, source_id: int, stored: StoredRun) -> Run:
-    owner, until = leases.new_owner(), now(conn) + leases.LEASE_SECONDS
-    _set(
-        conn,
-        stored.id,
-        status="running",
-        owner=owner,
-        lease_until=until,
-        summary=None,
-        resumed=True,
-    )
+    owner = _take_lease(conn, stored.id)
+    _set(conn, stored.id, status="running", summary=None, resumed=True)
     queues = schema.queues
     afresh = {"given_up": None, "deferred_since": None, "deferrals": 0, "setup_failures": 0}
     conn.execute(update(queues).where(queues.c.run_id == stored.id).values(afresh))
@@ -175,26 +169,35 @@ def resume(conn: Connection, source_id: int, stored: StoredRun) -> Run:
 
 
 def take(conn: Connection, source_id: int, stored: StoredRun) -> Run:
-    """Own a run that has ended, to decide on it. No other run of its source starts meanwhile."""
-    owner = leases.new_owner()
-    _set(conn, stored.id, owner=owner, lease_until=now(conn) + leases.LEASE_SECONDS)
+    owner = _take_lease(conn, stored.id)
     return Run(stored.id, source_id, owner, stored.options, stored.started_at, stored.fresh_since)
 
 
+def _take_lease(conn: Connection, run_id: int) -> str:
+    leases.grant(conn, lease := Lease(_resource(run_id), leases.new_owner()))
+    return lease.owner
+
+
+def lease_of(run: Run) -> Lease:
+    return Lease(_resource(run.id), run.owner)
+
+
+def _resource(run_id: int) -> str:
+    return f"run {run_id}"
+
+
 def lock(conn: Connection, run_id: int) -> None:
-    conn.execute(select(runs.c.id).where(runs.c.id == run_id).with_for_update(key_share=True))
+    leases.lock(conn, _resource(run_id))
 
 
 def lock_unended(conn: Connection, source_id: int) -> None:
-    """So that none is taken for dead while its owner is in the middle of a long write."""
-    query = select(runs.c.id).where(runs.c.source_id == source_id, runs.c.owner.is_not(None))
-    conn.execute(query.order_by(runs.c.id).with_for_update(key_share=True))
+    owned = select(runs.c.id).where(runs.c.source_id == source_id, HAS_OWNER)
+    for run_id in conn.scalars(owned.order_by(runs.c.id)).all():
+        lock(conn, run_id)
 
 
 def let_go(conn: Connection, run: Run) -> None:
-    conn.execute(
-        update(runs).where(runs.c.id == run.id, runs.c.owner == run.owner).values(owner=None)
-    )
+    leases.release(conn, *lease_of(run))
 
 
 def amend(conn: Connection, run_id: int, summary: Summary, *, complete: bool = False) -> None:
@@ -209,8 +212,7 @@ def hold(conn: Connection, run: Run, seconds: float = leases.LEASE_SECONDS) -> f
     It also locks the run's row, so that its workers commit in turn and never deadlock.
     """
     at = now(conn)
-    renewed = {"the_run": run.id, "holder": run.owner, "lease_until": at + seconds}
-    if not conn.execute(_HOLD, renewed).rowcount:
+    if not leases.renew(conn, lease_of(run), at, seconds):
         raise LostRun
     return at
 
@@ -223,13 +225,15 @@ def begin_sampling(conn: Connection, run_id: int) -> bool:
 
 def put_down(conn: Connection, run_id: int, summary: Summary) -> None:
     """Leave the run to be resumed."""
-    _set(conn, run_id, status=summary.status, owner=None, summary=jsontext.dumps(summary))
+    leases.release(conn, _resource(run_id))
+    _set(conn, run_id, status=summary.status, summary=jsontext.dumps(summary))
 
 
 def end(conn: Connection, run_id: int, summary: Summary, *, complete: bool = False) -> None:
+    leases.release(conn, _resource(run_id))
     amend(conn, run_id, summary, complete=complete)
     ended_at = func.coalesce(runs.c.ended_at, now(conn))
-    _set(conn, run_id, owner=None, ended_at=ended_at, jobs_to=conn.scalar(_NEWEST_JOB))
+    _set(conn, run_id, ended_at=ended_at, jobs_to=conn.scalar(_NEWEST_JOB))
     for table in (schema.cookies, schema.logins):
         conn.execute(delete(table).where(table.c.run_id == run_id))
     queues = schema.queues
@@ -238,6 +242,7 @@ def end(conn: Connection, run_id: int, summary: Summary, *, complete: bool = Fal
 
 def erase(conn: Connection, run_id: int) -> None:
     """Take out all that a dry run wrote."""
+    leases.forget(conn, _resource(run_id))
     jobs, extractions = schema.jobs, schema.extractions
     own_jobs = select(jobs.c.id).where(jobs.c.run_id == run_id)
     own_extractions = select(extractions.c.id).where(extractions.c.run_id == run_id)

@@ -1,6 +1,6 @@
 """An errand's work, in its own process, and how that is told."""
 
-from typing import NamedTuple
+from functools import partial
 
 from sqlalchemy import Connection
 
@@ -10,48 +10,56 @@ from thresher.home import Home
 from thresher.model.errors import AlreadyRunning, UsageError
 from thresher.model.summary import Summary
 from thresher.runtime import definitions, processes
-from thresher.runtime.calls import describe
+from thresher.runtime.calls import ProcessCall, describe
+from thresher.runtime.dispatcher import Handler, TaskResult
 from thresher.source.source import Source
 from thresher.store import properties, sources
 from thresher.store.pages import dead_letters as letters
-from thresher.store.runtime import errands
-from thresher.store.runtime.errands import Kind, State, StoredErrand
+from thresher.store.runtime import tasks
+from thresher.store.runtime.tasks import CONSOLE_KINDS, Kind, State, Task
 
 _LONGEST_OUTCOME = 1500
 
 
-class Ending(NamedTuple):
-    state: State
-    outcome: str
-    run: int | None = None
+class ConsoleTasks(Handler):
+    """Does each console task in a process, by the same call as the command for it."""
+
+    kinds = CONSOLE_KINDS
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+
+    def start(self, task: Task) -> ProcessCall[TaskResult | None]:
+        """Start the task's process."""
+        return ProcessCall(partial(_perform, self._home, task))
 
 
-def perform(home: Home, errand: StoredErrand) -> Ending | None:
-    """In a process of its own. None if another run of the source got in first."""
+def _perform(home: Home, task: Task) -> TaskResult | None:
+    """Do a task in this process. Return None if another run of the source got in first."""
     with home.open() as database, database.read() as conn:
-        ids = errands.subjects(conn, errand.id)
-        extracts = errand.kind not in ("publish", "rollback")
-        source = _definition(conn, errand.source_id) if extracts else None
+        ids = tasks.subjects(conn, task)
+        extracts = task.kind not in ("publish", "rollback")
+        source = _definition(conn, task.source_id) if extracts else None
     try:
         if source is None:
-            return _decide(home, errand.kind, ids[0])
+            return _decide(home, task.kind, ids[0])
         processes.prepare(may_fork=True)
-        if errand.kind in ("requeue", "retry_flow"):
-            again = redoing.job_again if errand.kind == "requeue" else redoing.flow_again
+        if task.kind in ("requeue", "retry_flow"):
+            again = redoing.job_again if task.kind == "requeue" else redoing.flow_again
             done = again(home, source, ids[0])
-            return _ending(done.summary, done.account, is_whole=done.is_whole)
-        if errand.kind == "retry":
+            return _result(done.summary, done.account, is_whole=done.is_whole)
+        if task.kind == "retry":
             return _retry(home, source, ids)
-        if errand.kind == "run":  # afresh, as an interrupted run followed the old links
+        if task.kind == "run":  # afresh, as an interrupted run followed the old links
             summary = running.run(source, resume=False, home=home.folder)
         else:
             summary = running.replay(source, home=home.folder)
-        return _ending(summary, _account(summary))
+        return _result(summary, _account(summary))
     except AlreadyRunning:
         return None
     except Exception as error:
         said = describe(error)
-        return Ending("failed", source.secrets.mask(said) if source else said)
+        return TaskResult("failed", source.secrets.mask(said) if source else said)
 
 
 def _definition(conn: Connection, source_id: int) -> Source:
@@ -69,22 +77,24 @@ def _definition(conn: Connection, source_id: int) -> Source:
     return source
 
 
-def _decide(home: Home, kind: Kind, run: int) -> Ending:
+def _decide(home: Home, kind: Kind, run: int) -> TaskResult:
     if kind == "publish":
-        return _ending(summary := decisions.publish(run, home=home.folder), _account(summary))
+        return _result(summary := decisions.publish(run, home=home.folder), _account(summary))
     records = decisions.rollback(run, home=home.folder)["records"]
     counts = ", ".join(f"{n:,} {change}" for change, n in records.items())
-    return Ending("done", f"Records: {counts}. The source is now in quarantine.", run)
+    return TaskResult("done", f"Records: {counts}. The source is now in quarantine.", run)
 
 
-def _retry(home: Home, source: Source, ids: list[int]) -> Ending:
+def _retry(home: Home, source: Source, ids: list[int]) -> TaskResult:
     summary = dead_letters.retry(source, ids, home=home.folder)
     if summary is None:
-        return Ending("failed", "Nothing was tried, as no kind of page fits those URLs any more.")
+        return TaskResult(
+            "failed", "Nothing was tried, as no kind of page fits those URLs any more."
+        )
     with home.open() as database, database.read() as conn:
         left = sum(one.state != "resolved" for one in letters.by_id(conn, ids))
     said = f"{len(ids) - left:,} mended, {left:,} still failing."
-    return _ending(summary, said, is_whole=not left)
+    return _result(summary, said, is_whole=not left)
 
 
 def _account(summary: Summary) -> str:
@@ -94,8 +104,8 @@ def _account(summary: Summary) -> str:
     return f"{fate}Records: {', '.join(counts) or 'none'}.{withheld}"
 
 
-def _ending(summary: Summary, said: str, *, is_whole: bool = True) -> Ending:
+def _result(summary: Summary, said: str, *, is_whole: bool = True) -> TaskResult:
     state: State = "done" if is_whole and summary.succeeded else "partial"
     held = ["Its run is held, so nothing is published yet."] if summary.held else []
     outcome = " ".join([said, *held, *summary.notes])[:_LONGEST_OUTCOME]
-    return Ending("failed" if summary.status == "failed" else state, outcome, summary.run)
+    return TaskResult("failed" if summary.status == "failed" else state, outcome, summary.run)

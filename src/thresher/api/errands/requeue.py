@@ -11,14 +11,15 @@ from sqlalchemy import Connection
 from thresher.api import errands
 from thresher.api.errands import Errand
 from thresher.api.errands.redoing import OUTDATED
-from thresher.home import Home
 from thresher.model.errors import ThresherError
 from thresher.queries import flows, jobs, run_scope
+from thresher.runtime.service import Service
 from thresher.store import runs, sources
 from thresher.store.accounts import privacy
 from thresher.store.database import Database
 from thresher.store.queue import reruns
-from thresher.store.runtime.errands import Kind
+from thresher.store.runtime import tasks
+from thresher.store.runtime.tasks import ConsoleKind
 from thresher.store.sources import StoredSource
 
 MOST_JOBS = 50_000  # that one retry starts with
@@ -32,8 +33,9 @@ class Requeued:
     """None where the job's own run takes it up."""
 
 
-def job(home: Home, database: Database, account: str, id: int, by: str) -> Requeued | None:
+def job(service: Service, account: str, id: int, by: str) -> Requeued | None:
     """None if there is no such job."""
+    database = service.database
     with database.read() as conn:
         if (found := jobs.find_row(conn, account, id)) is None:
             return None
@@ -50,12 +52,12 @@ def job(home: Home, database: Database, account: str, id: int, by: str) -> Reque
         source = _source_if_free(conn, found.run_id, "requeue", id)
         if reruns.is_outdated(conn, source.id, found):
             raise ThresherError(f"Job {id} {OUTDATED}. Requeue a newer one, or run the source.")
-    return Requeued(_STARTED, errands.start(home, database, source, "requeue", [id], by))
+    return Requeued(_STARTED, errands.start(service, source, "requeue", [id], by))
 
 
-def flow(home: Home, database: Database, account: str, id: int, by: str) -> Requeued | None:
+def flow(service: Service, account: str, id: int, by: str) -> Requeued | None:
     """None if there is no such flow."""
-    with database.read() as conn:
+    with service.database.read() as conn:
         first = flows.of_job(conn, account, id)
         if first is None or (found := jobs.find_row(conn, account, first)) is None:
             return None
@@ -63,21 +65,21 @@ def flow(home: Home, database: Database, account: str, id: int, by: str) -> Requ
         for one in flows.by_id(conn, [first], MOST_JOBS):
             if one.dead.count + one.unfinished.count >= MOST_JOBS:
                 raise ThresherError(f"{MOST_JOBS:,} or more jobs are undone. Run {source.name}.")
-    return Requeued(_STARTED, errands.start(home, database, source, "retry_flow", [first], by))
+    return Requeued(_STARTED, errands.start(service, source, "retry_flow", [first], by))
 
 
-def last_asked(database: Database, kind: Kind, id: int) -> Errand | None:
+def last_asked(database: Database, kind: ConsoleKind, id: int) -> Errand | None:
     """The newest errand for this job or flow, of those that are remembered."""
     with database.read() as conn:
         return _last_asked(conn, kind, id)
 
 
-def _last_asked(conn: Connection, kind: Kind, id: int) -> Errand | None:
-    found = reruns.last_errand(conn, kind, id)
-    return None if found is None else errands.find(conn, found)
+def _last_asked(conn: Connection, kind: ConsoleKind, id: int) -> Errand | None:
+    task = tasks.last_about(conn, kind, [id])
+    return task and Errand.of(task)
 
 
-def _source_if_free(conn: Connection, run_id: int, kind: Kind, id: int) -> StoredSource:
+def _source_if_free(conn: Connection, run_id: int, kind: ConsoleKind, id: int) -> StoredSource:
     run, source_id = runs.find(conn, run_id), runs.source_of(conn, run_id)
     if run is None or source_id is None or run.options.dry_run:
         raise ThresherError("That is part of a dry run, which leaves nothing to do again.")

@@ -1,6 +1,7 @@
 """thresher serve."""
 
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
@@ -98,19 +99,18 @@ def keep_serving(
     from thresher.api import proposals
     from thresher.api.periodic_tasks import all_periodic_tasks
     from thresher.console import service as console
-    from thresher.console.context import Served
     from thresher.home import Home
-    from thresher.runtime.status import ServiceStatus
 
     home = Home.find()
     with home.open() as database:
-        served = Served(home, database, tuple(allowed_hosts))
-        schedules = database.is_sqlite if with_scheduler is None else with_scheduler
-        if pulse := ServiceStatus("scheduler") if schedules else None:
+        periodic = None
+        if database.is_sqlite if with_scheduler is None else with_scheduler:
             prepare_chores()
-        with console.running(served, listener, policy, pulse) as url:
+            periodic = all_periodic_tasks(proposals.advice)
+        served = console.create(home, database, allowed_hosts, periodic)
+        with console.running(served, listener, policy) as url:
             greet(served, url)
-            console.work(served, all_periodic_tasks(proposals.advice), pulse)
+            served.service.wait(threading.Event())
 
 
 def _greet(served: "Served", url: str) -> None:

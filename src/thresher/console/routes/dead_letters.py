@@ -78,7 +78,7 @@ def list_groups(
 def retry_group(served: ServedDep, viewer: ViewerDep, group: Group) -> Errand:
     """Try the pages of a group's letters again. Follow it at /api/errands/{id}."""
     source, ids = _open_letters(served, group)
-    return errands.start(served.home, served.database, source, "retry", ids, viewer.name)
+    return errands.start(served.service, source, "retry", ids, viewer.name)
 
 
 @api.post("/api/dead-groups/dismiss")
@@ -100,7 +100,7 @@ def retry_letter(served: ServedDep, viewer: ViewerDep, id: Id) -> Errand:
     if (letter := get_letter(served, id).letter).state == "resolved":
         raise HTTPException(409, f"Dead letter {id} is already resolved.")
     source = find_source(served, letter.source)
-    return errands.start(served.home, served.database, source, "retry", [id], viewer.name)
+    return errands.start(served.service, source, "retry", [id], viewer.name)
 
 
 @api.post("/api/dead/{id}/dismiss")

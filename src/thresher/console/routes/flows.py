@@ -38,7 +38,7 @@ def show_flow(served: ServedDep, viewer: ViewerDep, flow_id: Id, part: SubtreeQu
 @api.post("/{flow_id}/retry", status_code=202)
 def retry_flow(served: ServedDep, viewer: ViewerDep, flow_id: Id) -> requeue.Requeued:
     """Do its dead and unfinished jobs, or else its first, in a new run. 409 while it is busy."""
-    done = requeue.flow(served.home, served.database, viewer.owner, flow_id, viewer.name)
+    done = requeue.flow(served.service, viewer.owner, flow_id, viewer.name)
     return or_404(done, _NO_SUCH_FLOW)
 
 

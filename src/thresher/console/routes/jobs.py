@@ -59,7 +59,7 @@ def show_job(served: ServedDep, viewer: ViewerDep, job_id: Id) -> JobDetail:
 @api.post("/{job_id}/requeue", status_code=202)
 def requeue_job(served: ServedDep, viewer: ViewerDep, job_id: Id) -> requeue.Requeued:
     """Do its page again in a new run, or in a live run end its wait for a retry. Otherwise 409."""
-    done = requeue.job(served.home, served.database, viewer.owner, job_id, viewer.name)
+    done = requeue.job(served.service, viewer.owner, job_id, viewer.name)
     return or_404(done, _NO_SUCH_JOB)
 
 

@@ -56,7 +56,7 @@ def publish_run(served: ServedDep, viewer: ViewerDep, found: RunDep) -> Errand:
     """Publish a held run as it is. Follow it at /api/errands/{id}."""
     source, run = found
     runs.require_held(run)
-    return errands.start(served.home, served.database, source, "publish", [run.id], viewer.name)
+    return errands.start(served.service, source, "publish", [run.id], viewer.name)
 
 
 @api.post("/discard")
@@ -73,7 +73,7 @@ def roll_back_run(served: ServedDep, viewer: ViewerDep, found: RunDep) -> Errand
     source, run = found
     if not (run.summary and run.summary.published):
         raise HTTPException(409, f"Run {run.id} is not published, so there is nothing to undo.")
-    return errands.start(served.home, served.database, source, "rollback", [run.id], viewer.name)
+    return errands.start(served.service, source, "rollback", [run.id], viewer.name)
 
 
 @api.get("/repair")
@@ -85,7 +85,7 @@ def get_repair(served: ServedDep, found: RunDep) -> Proposal:
 @api.post("/repair", status_code=202)
 def accept_repair(served: ServedDep, viewer: ViewerDep, found: RunDep, body: Acceptance) -> Errand:
     """Write the proposal with this digest, then replay or run. Follow it at /api/errands/{id}."""
-    return proposals.accept(served.home, served.database, *found, body.digest, viewer.name)
+    return proposals.accept(served.service, *found, body.digest, viewer.name)
 
 
 @pages.get("/runs/{id}")

@@ -79,7 +79,7 @@ def cancel_source(served: ServedDep, source: SourceDep) -> Done:
 @api.post("/api/sources/{name}/replay", status_code=202)
 def replay_source(served: ServedDep, viewer: ViewerDep, source: SourceDep) -> Errand:
     """Extract again from the archive. Follow it at /api/errands/{id}."""
-    return errands.start(served.home, served.database, source, "replay", [], viewer.name)
+    return errands.start(served.service, source, "replay", [], viewer.name)
 
 
 @api.post("/api/sources/{name}/pause")

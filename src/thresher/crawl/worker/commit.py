@@ -13,7 +13,7 @@ from thresher.crawl.recrawl import RecrawlPolicy
 from thresher.fetch.robots import CACHE_SECONDS
 from thresher.model import events
 from thresher.model.capture import Capture, Response
-from thresher.model.job import Job, Result
+from thresher.model.job import Job, Result, Role
 from thresher.model.run import Run
 from thresher.source.source import Source
 from thresher.store import run_log, runs
@@ -31,7 +31,6 @@ from thresher.store.queue import (
 from thresher.store.queue.host_leases import HostLease, Pace
 from thresher.store.queue.host_state import CachedLevel, RobotsFile
 from thresher.store.runtime import assignments
-from thresher.store.runtime.assignments import Shift
 
 MOST_HOSTS = 500
 _FIRST_CLAIM = 16
@@ -65,8 +64,8 @@ class CommitBatch:
     cookies: dict[bytes, bytes]
     levels: list[CachedLevel]
     notices: list[str]  # for the run's log, unless it has them
-    workers: int  # in its role; none, for one that is to hold no host
-    strained: bool  # it could use another worker's help
+    wants_hosts: bool
+    saturated: bool  # it could use another worker's help
     slots: list[SlotReport] = field(default_factory=list)
     plan: CrawlPlan = field(default_factory=CrawlPlan)
     robots: list[RobotsFile] = field(default_factory=list)
@@ -101,13 +100,14 @@ class Committer:
         self,
         source: Source,
         run: Run,
-        shift: Shift,
+        owner: str,
+        role: Role,
         planner: Planner,
         policy: RecrawlPolicy,
         limit: int,
         archive: Archive,
     ) -> None:
-        self._run, self._shift, self._owner, self._role = run, shift, shift.owner, shift.kinds
+        self._run, self._owner, self._role, self._saturated = run, owner, role, False
         self._planner, self._policy, self._limit = planner, policy, limit
         self._source, self._archive = source, archive
         self._cookies_read_at = 0.0
@@ -119,10 +119,10 @@ class Committer:
         """
         before = time.monotonic()
         reply = CommitReply(runs.hold(conn, self._run), before, time.monotonic())
-        workers = report.workers
-        if self._run.is_shared:
-            shift = self._shift._replace(strained=report.strained)
-            workers *= assignments.renew(conn, shift, reply.at)
+        peers = assignments.renew(conn, self._owner, self._run.id, self._role, reply.at)
+        if report.saturated != self._saturated:
+            assignments.set_saturated(conn, self._owner, report.saturated)
+            self._saturated = report.saturated
         epochs = host_leases.renew(conn, self._owner, reply.at)
         held = [slot for slot in report.slots if epochs.get(slot.lease.host) == slot.lease.epoch]
         self._save(conn, report, [result for slot in held for result in slot.results], reply.at)
@@ -134,8 +134,8 @@ class Committer:
         reply.hosts_with_work, reply.in_role = host_leases.hosts_with_work(
             conn, self._run.id, self._role
         )
-        if workers:
-            reply.share = min(math.ceil(reply.in_role / workers), MOST_HOSTS)
+        if report.wants_hosts:
+            reply.share = min(math.ceil(reply.in_role / peers), MOST_HOSTS)
             self._lease(conn, reply)
         if reply.leased:
             rivals = host_leases.rival_paces(conn, self._run.id, self._owner, reply.at)

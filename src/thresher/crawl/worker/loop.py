@@ -24,12 +24,12 @@ from thresher.crawl.worker.file_limiter import FileLimiter
 from thresher.crawl.worker.host_slot import TURN_SECONDS, HostSlot
 from thresher.home import Home
 from thresher.model import open_files, urls
+from thresher.model.job import Role
 from thresher.model.run import Run
 from thresher.settings import settings
 from thresher.source.source import Source
 from thresher.store.database import Database
 from thresher.store.leases import LEASE_SECONDS
-from thresher.store.runtime.assignments import Shift
 
 _BUSY_TICK_SECONDS = 0.05
 _QUIET_TICK_SECONDS = 0.2
@@ -48,7 +48,8 @@ class Assignment:
     home: Home
     source: Source
     run: Run
-    shift: Shift  # scrape jobs have their own, so that heavy pages never hold up a request
+    owner: str  # its id, which also holds its hosts and its segments
+    role: Role
     segment: str
 
 
@@ -63,7 +64,6 @@ class Resources:
             # The archive is synced first, so a lost commit only repeats its pages.
             self.database = Database(home.database_url, durable=False)
         self.file_limiter = FileLimiter()
-        self.is_strained = False
 
 
 class Worker:
@@ -71,12 +71,12 @@ class Worker:
 
     def __init__(self, assignment: Assignment, resources: Resources) -> None:
         home, source, run = assignment.home, assignment.source, assignment.run
-        shift, archive = assignment.shift, resources.archive
-        self.workers, self._fetches = 1, shift.kinds != "scrape"
+        owner, role, archive = assignment.owner, assignment.role, resources.archive
+        self.is_cpu_bound, self._fetches = False, role != "scrape"
         self._resources, self._database, self._run = resources, resources.database, run
         self._spool = resources.spool if self._fetches else None
         self._source, self._session = source, Session.of_run(home, source, run, self._database)
-        payments = Payments(source, run, shift.owner, resources.durable_database)
+        payments = Payments(source, run, owner, resources.durable_database)
         policy = RecrawlPolicy(source, run)
         self._escalation = Escalation(source, self._session.ladder, payments, policy)
         most_bytes = min(SEGMENT_BYTES, self._spool.limit // 8) if self._spool else SEGMENT_BYTES
@@ -87,7 +87,7 @@ class Worker:
             source, run, [self._session], self._escalation, self._reader, archive, self._recorder
         )
         limit = min(run.options.limit or source.spec.limits.pages, source.spec.limits.pages)
-        self._committer = Committer(source, run, shift, planner, policy, limit, archive)
+        self._committer = Committer(source, run, owner, role, planner, policy, limit, archive)
         self._window = CommitWindow()
         self._slots: dict[str, HostSlot] = {}
         self._stopping = self._winding_down = False
@@ -154,7 +154,7 @@ class Worker:
         if holds_hosts:
             self._held_at = now
         is_idle = now - self._needed_at > _UNNEEDED_SECONDS or now - self._held_at > _IDLE_SECONDS
-        return not holds_hosts and (self._winding_down or (self._run.is_shared and is_idle))
+        return not holds_hosts and (self._winding_down or is_idle)
 
     def _report(self) -> CommitBatch:
         """Gather what has finished since the last commit, and plan the links that it found."""
@@ -171,8 +171,8 @@ class Worker:
             cookies=self._session.cookies.take_unsaved(),
             levels=self._escalation.level_cache.take_unsaved(),
             notices=self._escalation.take_notices() if self._fetches else [],
-            workers=0 if self._winding_down or is_full else self.workers,
-            strained=self._resources.is_strained or len(self._slots) >= MOST_HOSTS,
+            wants_hosts=not (self._winding_down or is_full),
+            saturated=self.is_cpu_bound or len(self._slots) >= MOST_HOSTS,
         )
         for slot in self._slots.values():
             for result in slot.results:

@@ -12,6 +12,7 @@ from thresher.model.ids import timed_id
 from thresher.store import rows, schema
 from thresher.store.accounts import privacy
 from thresher.store.database import Database
+from thresher.store.runs import LEASE_UNTIL, OWNER
 from thresher.store.schema import attempts, captures, hosts, jobs, queues, runs, segments, sources
 from thresher.store.schema.runtime_tables import timetables
 
@@ -131,7 +132,8 @@ def segments_written_since(conn: Connection, at: float) -> set[str]:
 
 def open_runs(conn: Connection) -> list[OpenRun]:
     """Return the runs that have not ended or are held, except those of saved pages."""
-    columns = (runs.c[name] for name in OpenRun._fields[2:])
+    known = {**runs.c, "owner": OWNER, "lease_until": LEASE_UNTIL}
+    columns = (known[name] for name in OpenRun._fields[2:])
     query = select(runs.c.id, sources.c.name, *columns).join_from(runs, sources)
     query = query.where(runs.c.ended_at.is_(None) | runs.c.held).order_by(runs.c.id)
     query = query.where(privacy.visible_to(None, runs.c.source_id))  # the console tends those

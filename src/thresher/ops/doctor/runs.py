@@ -15,8 +15,8 @@ from thresher.ops.doctor.queries import OpenRun
 from thresher.settings import settings
 from thresher.store import leases, sources
 from thresher.store.database import now
-from thresher.store.runtime import nodes, requests, schedulers
-from thresher.store.runtime.nodes import StoredWorker
+from thresher.store.runtime import nodes, tasks
+from thresher.store.runtime.nodes import Node
 
 _STALLED, _IGNORED, _LONG_QUEUED = 900, 60, 3600
 _START_ONE = "Start one: thresher scheduler, or thresher worker"
@@ -60,10 +60,9 @@ def _check_run(conn: Connection, run: OpenRun, at: float) -> Finding | None:
 def check_queue(installation: Installation) -> Findings:
     """Report queued runs that cannot start, or that nothing is alive to take."""
     with installation.tables() as conn:
-        at, is_served = now(conn), bool(schedulers.alive(conn) or nodes.alive(conn))
-        names = {source.id: source.name for source in sources.all_defined(conn)}
-        waiting, plans = requests.ready(conn, at), queries.schedule_states(conn)
-        waiting += [] if is_served else requests.every_taken(conn)
+        at, is_served = now(conn), nodes.is_queue_served(conn)
+        waiting, plans = tasks.ready(conn, at), queries.schedule_states(conn)
+        waiting += [] if is_served else _running(conn)
     findings = [
         Finding(
             "failed",
@@ -75,21 +74,15 @@ def check_queue(installation: Installation) -> Findings:
     ]
     # A worker that cannot run a source says why, and leaves the request to others.
     refusals = {plan.source: plan.error for plan in plans if plan.error and not plan.failures}
-    for request in waiting if is_served else ():
-        if why := refusals.get(name := names.get(request.source_id, "?")):
+    for task in waiting if is_served else ():
+        if why := refusals.get(name := task.source):
             about, remedy = f"the queued run of {name} is refused", "Mend that on the workers."
             findings.append(
-                finding_from_error(
-                    why, remedy, about=about, status=_severity(at - request.first_at)
-                )
+                finding_from_error(why, remedy, about=about, status=_severity(at - task.asked_at))
             )
-    waiting = [
-        request
-        for request in waiting
-        if not is_served or names.get(request.source_id) not in refusals
-    ]
-    waited = max((at - request.first_at for request in waiting), default=0)
-    who = list_some([names.get(request.source_id, "?") for request in waiting])
+    waiting = [task for task in waiting if not is_served or task.source not in refusals]
+    waited = max((at - task.asked_at for task in waiting), default=0)
+    who = list_some([task.source for task in waiting])
     overdue = [plan.source for plan in plans if (plan.next_at or at) < at - _LONG_QUEUED]
     if waiting and not is_served:
         detail = f"no scheduler or worker is alive to take the queued runs of {who}"
@@ -103,6 +96,10 @@ def check_queue(installation: Installation) -> Findings:
     yield from findings or [Finding("ok", f"{len(waiting)} waiting")]
 
 
+def _running(conn: Connection) -> list[tasks.Task]:
+    return [task for task in tasks.unended(conn, tasks.RUN_KINDS) if task.state == "running"]
+
+
 def _severity(seconds: float) -> Status:
     return "failed" if seconds > _IGNORED else "warning"
 
@@ -110,11 +107,11 @@ def _severity(seconds: float) -> Status:
 def check_workers(installation: Installation) -> Findings:
     """Report dead workers, work that no live one takes, and what the machines fail to share."""
     with installation.tables() as conn:
-        at, known = now(conn), nodes.every_one(conn)
+        at, known = now(conn), nodes.recent(conn, "worker")
         added = {source.name for source in sources.all_defined(conn) if source.added}
     alive = [node for node in known if node.is_alive(at)]
     findings = []
-    if dead := [node.owner.partition("/")[0].split()[0] for node in known if node not in alive]:
+    if dead := [leases.machine_and_pid(node.owner)[0] for node in known if node not in alive]:
         detail = f"workers died or froze in the last hour, on {list_some(dead)}"
         findings.append(Finding("warning", detail, "See their logs, and start them again."))
     if alive:
@@ -130,7 +127,7 @@ def check_workers(installation: Installation) -> Findings:
     yield from findings or [Finding("ok", f"{len(alive)} alive")]
 
 
-def _check_capabilities(alive: list[StoredWorker], parsed: list[str]) -> Iterator[Finding]:
+def _check_capabilities(alive: list[Node], parsed: list[str]) -> Iterator[Finding]:
     taken = {kind for node in alive for kind in node.kinds.split(",")}
     if kinds := ",".join(kind for kind in get_args(JobKind) if kind not in taken):
         remedy = f"Start one: {command('worker', '--kinds', kinds)}"
@@ -141,9 +138,7 @@ def _check_capabilities(alive: list[StoredWorker], parsed: list[str]) -> Iterato
         yield Finding("failed", detail, remedy)
 
 
-def _check_shared_storage(
-    alive: list[StoredWorker], installation: Installation
-) -> Iterator[Finding]:
+def _check_shared_storage(alive: list[Node], installation: Installation) -> Iterator[Finding]:
     """Warn if several machines have no bucket or key. They may share THRESHER_HOME instead."""
     if (machines := len({node.owner.split()[0] for node in alive})) == 1:
         return

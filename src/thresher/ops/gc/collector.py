@@ -1,10 +1,9 @@
 """Apply retention to every source: prune rows, compact segments and delete downloads."""
 
-import fcntl
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from thresher.archive import compaction, disk
@@ -18,15 +17,17 @@ from thresher.ops.gc.downloads import DownloadPruner
 from thresher.ops.isolation import Errors
 from thresher.ops.reports import throughput
 from thresher.ops.retention import Retention
-from thresher.store import sources
+from thresher.runtime.calls import Repeater
+from thresher.store import leases, sources
 from thresher.store.database import Database, now
-from thresher.store.maintenance import archive_index, gc_lock, pruning, version_compaction
+from thresher.store.maintenance import archive_index, pruning, version_compaction
 from thresher.store.maintenance.gc_roots import GcRoots
 from thresher.store.maintenance.pruning import IdleGuard, Pruner
 from thresher.store.outbox import consumers
 from thresher.store.published import sharing
 from thresher.store.sources import StoredSource
 
+_LEASE_SECONDS = 60
 _NOUNS = {
     "jobs": "job",
     "hosts": "idle host",
@@ -58,7 +59,10 @@ def collect_garbage(
     """
     collector = _Collector(home, keep, dry_run, doubted)
     if home.exists:
-        with home.open() as database, _turn(home, database) as check_turn:
+        with (
+            home.open() as database,
+            nullcontext(lambda: None) if dry_run else gc_lease(database) as check_turn,
+        ):
             collector.collect(database, names, check_turn)
     freed = {count: collector.freed[count] for count in (*_NOUNS, "bytes")}
     report = {"dry_run": dry_run, **freed, "busy": collector.busy, "notes": collector.notes}
@@ -73,29 +77,29 @@ def describe_freed(freed: Row) -> str:
 
 
 @contextmanager
-def _turn(home: Home, database: Database) -> Iterator[Callable[[], None]]:
-    """One gc at a time. What it yields raises if the turn has been lost."""
-    if database.is_sqlite:
-        with _alone(Path(database.url.database or "").with_name("gc.lock")):
-            yield lambda: None
-    else:
-        with gc_lock.postgres_turn(database) as check:
-            yield check
+def gc_lease(database: Database) -> Iterator[Callable[[], None]]:
+    """Hold the lease that keeps a second gc out. Yield a function that raises if it is lost."""
+    with database.write() as conn:
+        if not (lease := leases.acquire(conn, "gc", _LEASE_SECONDS)):
+            raise ThresherError("another gc is at work on this database. Let it end.")
 
+    def renew() -> None:
+        with database.write() as conn:
+            leases.renew(conn, lease, now(conn), _LEASE_SECONDS)
 
-@contextmanager
-def _alone(path: Path) -> Iterator[None]:
-    with ExitStack() as stack:
-        with disk.explain_errors(path):
-            file = stack.enter_context(path.open("a"))
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError as error:
-                raise ThresherError(
-                    f"another gc is at work in {path.parent}. Let it end."
-                ) from error
-        stack.callback(fcntl.flock, file, fcntl.LOCK_UN)  # a forked child may have the file too
-        yield
+    def check() -> None:
+        with database.read() as conn:
+            if not leases.is_held(conn, lease):
+                raise ThresherError("gc was stalled, and another took over. Run it again.")
+
+    renewing = Repeater(renew, _LEASE_SECONDS / 10, lambda _: None)
+    renewing.start()
+    try:
+        yield check
+    finally:
+        renewing.stop(_LEASE_SECONDS)
+        with suppress(ThresherError), database.write() as conn:  # else it lapses
+            leases.release(conn, *lease)
 
 
 class _Collector:

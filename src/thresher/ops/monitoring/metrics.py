@@ -29,7 +29,7 @@ from thresher.source.levels import level_names
 from thresher.store.database import now
 from thresher.store.outbox import counters
 from thresher.store.queue import budgets
-from thresher.store.runtime import nodes, requests, schedulers
+from thresher.store.runtime import nodes, tasks
 
 Values = float | Mapping[tuple[str, ...], float]  # one figure, or one for each set of labels
 
@@ -113,14 +113,14 @@ def _work(by_source: BySource, names: set[str], at: float) -> Iterator[Metric]:
 
 
 def _scheduling(conn: Connection, at: float) -> Iterator[Metric]:
-    known = nodes.every_one(conn)
+    known = nodes.recent(conn, "worker")
     states: Figures = Counter(("alive" if node.is_alive(at) else "dead",) for node in known)
     help = "Workers that are alive, or died in the last hour."
     yield gauge("workers", help, _from_zero(states, ("alive", "dead")), "state")
-    yield gauge("schedulers", "Schedulers that are alive.", len(schedulers.alive(conn)))
+    yield gauge("schedulers", "Schedulers that are alive.", len(nodes.alive(conn, "scheduler")))
     late = _since(queries.earliest_firing(conn), at)
     yield gauge("schedule_overdue_seconds", "How long a due schedule has gone unseen.", late)
-    asked_at = min((request.first_at for request in requests.ready(conn, at)), default=None)
+    asked_at = min((task.asked_at for task in tasks.ready(conn, at)), default=None)
     help = "The wait of the oldest queued run that could start."
     yield gauge("queue_wait_seconds", help, _since(asked_at, at))
 
@@ -161,7 +161,7 @@ def service_metrics(status: ServiceStatus) -> Iterator[Metric]:
     yield gauge("role", "What this process is.", {(status.role,): 1}, "role")
     yield gauge("loop_age_seconds", "Time since its loop last came round.", loop_age(status))
     yield counter("scheduler_ticks", "Times that it has looked at the schedules.", status.ticks)
-    yield gauge("shifts", "Its processes that work on a run.", status.shifts)
+    yield gauge("shifts", "Its processes that work on a run.", status.assignments)
     yield gauge("draining", "1 while it is stopping.", status.draining)
     yield gauge("bucket_away", "1 while its uploads fail.", status.bucket_error is not None)
     yield gauge("spool_bytes", "What its spool holds.", status.spool_bytes)

@@ -8,19 +8,21 @@ from sqlalchemy import BigInteger, Connection, case, cast, func, select, text, t
 
 from thresher.model.events import BULK
 from thresher.store.outbox import counters, fetch_log
+from thresher.store.runs import HAS_OWNER, LEASE_UNTIL
+from thresher.store.runtime.tasks import IS_QUEUED_RUN
 from thresher.store.schema import events, jobs, runs, segments, sources
 from thresher.store.schema.outbox_tables import consumers
 from thresher.store.schema.page_tables import UNCLOSED
 from thresher.store.schema.report_tables import ABORTED, IN_HAND, event_counts
 from thresher.store.schema.report_tables import counters as totals
-from thresher.store.schema.runtime_tables import requests, timetables
+from thresher.store.schema.runtime_tables import tasks, timetables
 
 OTHER = "(other)"  # no source may have this name
 MOST_COUNTED = 1_000_000  # of one run's waiting jobs, or one consumer's events
 
 Figures = Counter[tuple[str, ...]]  # by the values of the labels
 
-_UNDER_WAY = (runs.c.owner.is_not(None), runs.c.ended_at.is_(None))
+_UNDER_WAY = (HAS_OWNER, runs.c.ended_at.is_(None))
 
 
 class ConsumerBacklog(NamedTuple):
@@ -70,18 +72,18 @@ class BySource:
 
     def running_runs(self, at: float) -> Figures:
         """Count the runs whose lease is live."""
-        return self._count(runs, *_UNDER_WAY, runs.c.lease_until > at)
+        return self._count(runs, *_UNDER_WAY, at < LEASE_UNTIL)
 
     def queued_runs(self) -> Figures:
         """Count the runs that are asked for and have not begun."""
-        return self._count(requests, ~requests.c.taken)
+        return self._count(tasks, IS_QUEUED_RUN)
 
     def jobs(self, at: float) -> tuple[Figures, Figures]:
         """Count the waiting jobs and the running jobs of the runs under way."""
         own = jobs.c.run_id == runs.c.id
         due = select(jobs.c.run_id).where(own, jobs.c.due_at.is_not(None)).correlate(runs)
         in_hand = select(func.count()).where(own, text(IN_HAND))
-        is_running = (jobs.c.state == "running") & (runs.c.lease_until > at)
+        is_running = (jobs.c.state == "running") & (at < LEASE_UNTIL)
         waiting = _counted(due) + in_hand.where(~is_running).scalar_subquery()
         running = in_hand.where(is_running).scalar_subquery()
         return (

@@ -11,6 +11,7 @@ from thresher.model.table import FILES
 from thresher.store import rows
 from thresher.store.database import execute_many, now, stream
 from thresher.store.maintenance.gc_roots import GcRoots
+from thresher.store.runs import HAS_OWNER
 from thresher.store.schema import captures, extractions, parts, runs, segments, sources
 
 _RECORD = (captures.c.segment, captures.c.start, captures.c.length)
@@ -78,7 +79,7 @@ def sample_segments(conn: Connection) -> list[str]:
 
 def oldest_live_run_age(conn: Connection) -> float:
     """The seconds since the oldest live run began. What it stored may have no row yet."""
-    live = (runs.c.ended_at.is_(None), runs.c.owner.is_not(None))
+    live = (runs.c.ended_at.is_(None), HAS_OWNER)
     began = conn.scalar(select(func.min(runs.c.started_at)).where(*live))
     return now(conn) - began if began else 0
 

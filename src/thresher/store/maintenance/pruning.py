@@ -16,7 +16,7 @@ from thresher.store.accounts import saved
 from thresher.store.database import Database, batches, now, stream
 from thresher.store.maintenance import gc_roots
 from thresher.store.maintenance.gc_roots import GcRoots
-from thresher.store.runs import is_of_kind
+from thresher.store.runs import HAS_OWNER, LEASE_UNTIL, is_of_kind
 from thresher.store.schema import attempts, hosts, jobs, log, queues, runs, skips, spending
 from thresher.store.schema.report_tables import quality_reports, rollup_marks
 from thresher.store.sources import StoredSource
@@ -50,7 +50,7 @@ class IdleGuard:
 
     def _look(self, conn: Connection) -> tuple[Any, ...]:
         live = func.count().filter(_is_live(conn))
-        query = select(live, func.max(runs.c.id), func.max(runs.c.lease_until))
+        query = select(live, func.max(runs.c.id), func.max(LEASE_UNTIL))
         found = conn.execute(query.where(runs.c.source_id == self._source.id)).one()
         if found[0]:
             raise AlreadyRunning(self._source.name)
@@ -89,16 +89,16 @@ class DownloadIdleGuard:
     def _recent(self, conn: Connection) -> Sequence[Any]:
         """Whatever a run does, it moves its lease."""
         is_live = _is_live(conn)
-        marks = (runs.c.id, runs.c.lease_until, runs.c.revision, is_live.label("is_live"))
+        marks = (runs.c.id, LEASE_UNTIL, runs.c.revision, is_live.label("is_live"))
         is_given = is_of_kind("url").label("is_given")
         query = select(schema.sources.c.name, *marks, is_given).join_from(runs, schema.sources)
-        return conn.execute(query.where(is_live | (runs.c.lease_until > self._since))).all()
+        return conn.execute(query.where(is_live | (self._since < LEASE_UNTIL))).all()
 
 
 def _is_live(conn: Connection) -> Any:
     # An owner whose lease ran out may yet wake and write, until its name is taken off.
-    lasts = runs.c.ended_at.is_(None) | (runs.c.lease_until > now(conn))
-    return runs.c.owner.is_not(None) & lasts
+    lasts = runs.c.ended_at.is_(None) | (now(conn) < LEASE_UNTIL)
+    return HAS_OWNER & lasts
 
 
 @dataclass(frozen=True)

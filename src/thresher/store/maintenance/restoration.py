@@ -21,7 +21,7 @@ from thresher.store import migrations, schema, sources
 from thresher.store.maintenance import dump
 from thresher.store.pages import lost_segments
 from thresher.store.published import history, views
-from thresher.store.runtime import requests
+from thresher.store.runtime import tasks
 from thresher.store.schema import events, segments
 from thresher.store.schema.outbox_tables import consumers, webhooks
 
@@ -29,7 +29,7 @@ from thresher.store.schema.outbox_tables import consumers, webhooks
 _IDLE_TABLES = {
     f"{dump.PREFIX}{name}"
     for name in (
-        *("workers", "shifts", "schedulers", "chores", "hosts", "robots"),
+        *("nodes", "assignments", "leases", "periodic_tasks", "hosts", "robots"),
         *("events", "consumers", "counters", "event_counts", "put_off", "facts"),
         *("login_links", "sessions", "searches"),
     )
@@ -122,9 +122,7 @@ def reorder_outbox(conn: Connection) -> None:
 
 def release_all(conn: Connection) -> None:
     """No process of the old installation holds anything here."""
-    for taken in requests.every_taken(conn):
-        requests.remove(conn, taken)
-        requests.ask(conn, taken)
+    tasks.release_all(conn)
     for one in schema.metadata.sorted_tables:
         if "owner" not in one.c:
             continue

@@ -1,17 +1,16 @@
 """Step a database down to an earlier revision. It may be at any, so tables are named by hand."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from alembic import command
 from sqlalchemy import Connection, Text, cast, column, func, inspect, select, table
 
-from thresher.store import leases, migrations
+from thresher.store import leases, migrations, schema
 from thresher.store.database import now
+from thresher.store.runs import HAS_OWNER, LEASE_UNTIL, OWNER
+from thresher.store.runtime import nodes
 
 _PREFIX = "thresher_"
-# Whatever is at work has a lease in one of these.
-_LEASES = {"workers": "worker", "schedulers": "scheduler", "runs": "run"}
 # What means nothing once all has stopped, is worked out again, or may start from zero.
 _NO_LOSS = {
     "dead_letters.mended_run",
@@ -24,6 +23,8 @@ _NO_LOSS = {
     "pages.sent",
     "published_pages.is_look",
     "trust",
+    # The way down moves these into older tables.
+    *("assignments", "leases", "nodes", "periodic_tasks", "tasks"),
 }
 # Anything else that is lost goes by its own name.
 _WORDS = {
@@ -35,19 +36,20 @@ _WORDS = {
 
 def lock_leases(conn: Connection) -> None:
     """Keep any worker, scheduler or run from starting until the transaction ends."""
+    command.upgrade(migrations.alembic_config(conn), "head")  # whose leases this release can read
     if conn.dialect.name != "sqlite":
         conn.exec_driver_sql("SET LOCAL lock_timeout = '30s'")
-        names = ", ".join(_PREFIX + name for name in _LEASES)
-        conn.exec_driver_sql(f"LOCK TABLE {names} IN EXCLUSIVE MODE")
+        conn.exec_driver_sql(f"LOCK TABLE {_PREFIX}leases IN EXCLUSIVE MODE")
 
 
 def live_processes(conn: Connection) -> dict[str, int]:
     """Count the workers, schedulers and runs that are alive, by noun."""
-    counts = {}
-    for name, noun in _LEASES.items():
-        query: Any = select(column("owner")).select_from(table(_PREFIX + name))
-        leased = conn.scalars(query.where(column("lease_until") > now(conn)))
-        counts[noun] = sum(not leases.is_dead(owner) for owner in leased if owner)
+    at, owned = now(conn), select(OWNER, LEASE_UNTIL).select_from(schema.runs).where(HAS_OWNER)
+    counts = {
+        "worker": len(nodes.alive(conn, "worker")),
+        "scheduler": len(nodes.alive(conn, "scheduler")),
+        "run": sum(leases.is_live(owner, until, at) for owner, until in conn.execute(owned)),
+    }
     return {noun: count for noun, count in counts.items() if count}
 
 

@@ -27,6 +27,7 @@ from thresher.model.errors import ThresherError
 from thresher.model.events import BULK
 from thresher.store import leases
 from thresher.store.database import insert_new, now
+from thresher.store.leases import Lease
 from thresher.store.schema import events, sources
 from thresher.store.schema.outbox_tables import consumers
 
@@ -78,14 +79,13 @@ class Consumer(NamedTuple):
     txid: int
     event_id: int
     item: int
-    owner: str | None
-    lease_until: float
     failures: int
     refusals: int
     retry_at: float
     skipped: int
     error: str | None
     error_at: float | None
+    lease: Lease | None = None  # set by `take`
 
     @property
     def cursor(self) -> Cursor:
@@ -104,6 +104,7 @@ def create(conn: Connection, name: str) -> None:
 
 def remove(conn: Connection, name: str) -> None:
     conn.execute(delete(consumers).where(consumers.c.name == name))
+    leases.forget(conn, _resource(name))
 
 
 def find(conn: Connection, name: str) -> Consumer | None:
@@ -119,12 +120,8 @@ def take(conn: Connection, name: str) -> Consumer | None:
     """The consumer, leased to the caller; or None while another process serves it."""
     _follow_restore(conn)
     row = conn.execute(select(consumers).where(consumers.c.name == name).with_for_update()).first()
-    at = now(conn)
-    if row is None or (row.owner and row.lease_until > at and not leases.is_dead(row.owner)):
-        return None
-    lease = {"owner": leases.new_owner(), "lease_until": at + _LEASE_SECONDS}
-    conn.execute(update(consumers).where(consumers.c.name == name).values(lease))
-    return find(conn, name)
+    lease = leases.acquire(conn, _resource(name), _LEASE_SECONDS) if row else None
+    return Consumer(*row)._replace(lease=lease) if row and lease else None
 
 
 def advance(conn: Connection, held: Consumer, to: Cursor) -> Consumer:
@@ -143,7 +140,8 @@ def fail(conn: Connection, held: Consumer, error: str, wait: float, *, refused: 
 
 
 def release(conn: Connection, held: Consumer) -> None:
-    conn.execute(update(consumers).where(*_is_held(held)).values(owner=None))
+    if held.lease:
+        leases.release(conn, *held.lease)
 
 
 def read(conn: Connection, cursor: Cursor, limit: int = 500, *, bulk: bool = False) -> list[Event]:
@@ -216,13 +214,14 @@ def _events(conn: Connection, query: Any) -> list[Event]:
     return [Event._make((*row[:-1], jsontext.loads(row.data))) for row in conn.execute(query)]
 
 
-def _is_held(held: Consumer) -> tuple[Any, Any]:
-    return consumers.c.name == held.name, consumers.c.owner == held.owner
+def _resource(name: str) -> str:
+    return f"consumer {name}"
 
 
 def _hold(conn: Connection, held: Consumer, **values: Any) -> Consumer:
-    values["lease_until"] = now(conn) + _LEASE_SECONDS
-    if not conn.execute(update(consumers).where(*_is_held(held)).values(values)).rowcount:
+    """Set these columns and renew the lease. Raising LostLease rolls the change back."""
+    conn.execute(update(consumers).where(consumers.c.name == held.name).values(values))
+    if not (held.lease and leases.renew(conn, held.lease, now(conn), _LEASE_SECONDS)):
         raise LostLease(f"{held.name} was removed, or another process took it over")
     return held._replace(**values)
 

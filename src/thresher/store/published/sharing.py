@@ -10,6 +10,7 @@ from thresher.model.errors import ThresherError, UsageError
 from thresher.model.table import Table
 from thresher.store import leases, sources
 from thresher.store.database import insert_new, now, upsert
+from thresher.store.leases import Lease
 from thresher.store.published import changes, rollbacks
 from thresher.store.schema import publications, revisions, views
 from thresher.store.schema import sources as source_rows
@@ -51,7 +52,7 @@ class SharedTable(NamedTuple):
     decisions: int
     basis: Basis
     searched: bool
-    owner: str | None
+    lease: Lease | None = None  # set by `take`
 
 
 def tables_by_name(conn: Connection) -> dict[str, SharedTable]:
@@ -61,7 +62,7 @@ def tables_by_name(conn: Connection) -> dict[str, SharedTable]:
     return {
         row.name: SharedTable(
             *(row.source_id, row.name, row.publication, row.decisions),
-            *(msgspec.json.decode(row.basis, type=Basis), row.searched, row.owner),
+            *(msgspec.json.decode(row.basis, type=Basis), row.searched),
         )
         for row in conn.execute(query.order_by(source_rows.c.name))
     }
@@ -123,24 +124,22 @@ def take(conn: Connection, name: str) -> SharedTable | None:
     if sources.by_id(conn, source_id).revision is not None:
         raise UsageError("a source has that name. Give `shared` another.")
     insert_new(conn, shared_tables, [{"source_id": source_id}])
-    own = shared_tables.c.source_id == source_id
-    row, at = conn.execute(select(shared_tables).where(own).with_for_update()).one(), now(conn)
-    if row.owner and row.lease_until > at and not leases.is_dead(row.owner):
-        return None
-    lease = {"owner": leases.new_owner(), "lease_until": at + _LEASE_SECONDS}
-    conn.execute(update(shared_tables).where(own).values(lease))
-    return tables_by_name(conn)[name]
+    lease = leases.acquire(conn, f"shared {source_id}", _LEASE_SECONDS)
+    return lease and tables_by_name(conn)[name]._replace(lease=lease)
 
 
 def hold(conn: Connection, held: SharedTable, **values: object) -> None:
     """Renew the lease, and set these columns. Every write for a shared table starts here."""
-    values["lease_until"] = now(conn) + _LEASE_SECONDS
-    if not conn.execute(update(shared_tables).where(*_is_held(held)).values(values)).rowcount:
+    if not (held.lease and leases.renew(conn, held.lease, now(conn), _LEASE_SECONDS)):
         raise ThresherError("another process took it over while this one was stalled.")
+    # With no values this still locks the row, which a decision on a match waits for.
+    own = update(shared_tables).where(shared_tables.c.source_id == held.id)
+    conn.execute(own.values(values or {"decisions": shared_tables.c.decisions}))
 
 
 def release(conn: Connection, held: SharedTable) -> None:
-    conn.execute(update(shared_tables).where(*_is_held(held)).values(owner=None))
+    if held.lease:
+        leases.release(conn, *held.lease)
 
 
 def count_decision(conn: Connection, shared_id: int) -> None:
@@ -162,7 +161,3 @@ def view_holder(conn: Connection, name: str) -> tuple[int, str] | None:
         if row.name.lower() == name.lower():
             return row.source_id, row.table_name
     return None
-
-
-def _is_held(held: SharedTable) -> tuple[Any, Any]:
-    return shared_tables.c.source_id == held.id, shared_tables.c.owner == held.owner

@@ -23,6 +23,7 @@ from sqlalchemy import (
 from thresher.model.job import ARCHIVE_HOST, Role
 from thresher.store import leases
 from thresher.store.database import execute_many, unlocked
+from thresher.store.runs import HAS_OWNER, LEASE_UNTIL
 from thresher.store.schema import hosts, jobs, queues, runs
 from thresher.store.schema.job_tables import DUE_DOWNLOAD
 
@@ -93,7 +94,7 @@ _RIVALS = (
     .join(queues, queues.c.host == hosts.c.name)
     .join(runs, runs.c.id == queues.c.run_id)
     .where(hosts.c.owner == bindparam("holder"), queues.c.run_id != bindparam("run"), _LIVE)
-    .where(runs.c.owner.is_not(None), runs.c.lease_until > bindparam("at"))
+    .where(HAS_OWNER, bindparam("at") < LEASE_UNTIL)
     .group_by(queues.c.host)
 )
 _WAITING = (

@@ -2,15 +2,13 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, exists, func, select, update
+from sqlalchemy import Connection, exists, select, update
 
-from thresher.model import jsontext
 from thresher.store import runs
 from thresher.store.database import now
 from thresher.store.runtime import wakeups
 from thresher.store.schema import dead_letters as letters
 from thresher.store.schema import jobs, publications, published_pages, queues
-from thresher.store.schema.runtime_tables import errands
 
 
 def by_id(conn: Connection, id: int) -> list[Any]:
@@ -60,9 +58,3 @@ def retry_now(conn: Connection, job: Any) -> bool:
     conn.execute(update(queues).where(*its, queues.c.ready_at > at).values(ready_at=at))
     wakeups.send(conn)
     return True
-
-
-def last_errand(conn: Connection, kind: str, id: int) -> int | None:
-    about = (errands.c.kind == kind, errands.c.subjects == jsontext.dumps([id]))
-    found: int | None = conn.scalar(select(func.max(errands.c.id)).where(*about))
-    return found

@@ -1,4 +1,4 @@
-"""Shifts: one process's work on a run that a fleet shares. Only a live shift commits."""
+"""Assignments: which worker processes work on which run. Only a live assignment can commit."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -7,64 +7,89 @@ from sqlalchemy import Connection, bindparam, delete, func, insert, select, upda
 
 from thresher.model.errors import ThresherError
 from thresher.model.job import Role
-from thresher.store import runs
-from thresher.store.database import now, unlocked
-from thresher.store.leases import LEASE_SECONDS
+from thresher.store import leases, runs
+from thresher.store.database import now
+from thresher.store.leases import Lease
 from thresher.store.pages import segments
 from thresher.store.queue import host_leases
-from thresher.store.schema.runtime_tables import shifts
+from thresher.store.schema.runtime_tables import assignments
 
-_IS_LIVE = shifts.c.lease_until > bindparam("at")
-_RENEW = update(shifts).where(shifts.c.owner == bindparam("holder"), _IS_LIVE)
-_PEERS = select(func.count()).where(
-    shifts.c.run_id == bindparam("run"), shifts.c.kinds == bindparam("role"), _IS_LIVE
+_LEASE_UNTIL = leases.expiry_column(leases.resource_column("assignment", assignments.c.owner))
+_COUNT_PEERS = select(func.count()).where(
+    assignments.c.run_id == bindparam("run"),
+    assignments.c.role == bindparam("the_role"),
+    bindparam("at") < _LEASE_UNTIL,
 )
 
 
-class LostShift(ThresherError):
+class LostAssignment(ThresherError):
+    """Raised in a worker process whose assignment has lapsed or been ended."""
+
     def __init__(self) -> None:
         super().__init__("this worker was stalled past its lease, so others have its pages")
 
 
-class Shift(NamedTuple):
+class StoredAssignment(NamedTuple):
+    """An assignment's row. Its `owner` id begins with that of the node or run that made it."""
+
     owner: str
     run_id: int
-    kinds: Role
-    strained: bool = False
-    lease_until: float = 0
+    role: Role
+    saturated: bool
+    lease_until: float
 
 
-def begin(conn: Connection, shift: Shift, at: float) -> None:
-    conn.execute(insert(shifts), shift._replace(lease_until=at + LEASE_SECONDS)._asdict())
+def add(conn: Connection, owner: str, run_id: int, role: Role) -> None:
+    """Store a new assignment, with its lease."""
+    conn.execute(insert(assignments).values(owner=owner, run_id=run_id, role=role, saturated=False))
+    leases.grant(conn, _lease(owner))
 
 
-def renew(conn: Connection, shift: Shift, at: float) -> int:
-    """Returns how many shifts share its hosts, itself included. Raises LostShift."""
-    renewed = {"strained": shift.strained, "lease_until": at + LEASE_SECONDS}
-    if not conn.execute(_RENEW, {"holder": shift.owner, "at": at, **renewed}).rowcount:
-        raise LostShift
-    return int(conn.execute(_PEERS, {"run": shift.run_id, "role": shift.kinds, "at": at}).one()[0])
+def renew(conn: Connection, owner: str, run_id: int, role: Role, at: float) -> int:
+    """Renew an assignment's lease, or raise LostAssignment.
+
+    Return how many live assignments share the run's hosts in this role, itself included.
+    """
+    if not leases.renew(conn, _lease(owner), at, unless_lapsed=True):
+        raise LostAssignment
+    return int(conn.execute(_COUNT_PEERS, {"run": run_id, "the_role": role, "at": at}).one()[0])
 
 
-def vouch(conn: Connection, holders: Collection[str], at: float) -> None:
-    """Renew for those that are too busy to."""
-    live = unlocked(shifts.c.owner, shifts.c.owner.in_(holders), shifts.c.lease_until > at)
-    conn.execute(update(shifts).where(live).values(lease_until=at + LEASE_SECONDS))
-    host_leases.renew_on_behalf(conn, holders, at)
+def renew_on_behalf(conn: Connection, owners: Collection[str], at: float) -> None:
+    """Renew the leases of these assignments and of their hosts, for processes too busy to."""
+    if owners:
+        leases.renew_without_waiting(conn, list(map(_lease, owners)), at, unless_lapsed=True)
+        host_leases.renew_on_behalf(conn, owners, at)
 
 
-def every_one(conn: Connection, run_id: int | None = None) -> list[Shift]:
-    query = select(shifts) if run_id is None else select(shifts).where(shifts.c.run_id == run_id)
-    return [Shift(*row) for row in conn.execute(query)]
+def set_saturated(conn: Connection, owner: str, saturated: bool) -> None:
+    """Store whether an assignment's process can take on no more, so that others join its run."""
+    own = update(assignments).where(assignments.c.owner == owner)
+    conn.execute(own.values(saturated=saturated))
 
 
-def end(conn: Connection, shift: Shift, *, unless_renewed: bool = False) -> float:
-    """Fence it, and pass on its hosts and its segments. Returns the time."""
-    runs.lock(conn, shift.run_id)
-    at, own = now(conn), delete(shifts).where(shifts.c.owner == shift.owner)
-    if unless_renewed:
-        own = own.where(shifts.c.lease_until == shift.lease_until)
-    if conn.execute(own).rowcount:
-        host_leases.reclaim(conn, [shift.owner], at)
-        segments.seal_owned_by(conn, shift.owner)
-    return at
+def current(conn: Connection, run_id: int | None = None) -> list[StoredAssignment]:
+    """List the assignments that have not been ended, of one run or of all. Some may have lapsed."""
+    of_run = [] if run_id is None else [assignments.c.run_id == run_id]
+    query = select(assignments, _LEASE_UNTIL).where(*of_run)
+    return [StoredAssignment(*row) for row in conn.execute(query)]
+
+
+def end(conn: Connection, owner: str, run_id: int, *, unless_after: float | None = None) -> None:
+    """End an assignment, so that it commits no more, and free its hosts and its segments.
+
+    With `unless_after`, it is left alone if its lease has been renewed to end after that time.
+    """
+    runs.lock(conn, run_id)
+    if unless_after is not None:
+        stored = {row.owner: row.lease_until for row in current(conn, run_id)}
+        if stored.get(owner, 0) > unless_after:
+            return
+    conn.execute(delete(assignments).where(assignments.c.owner == owner))
+    leases.forget(conn, _lease(owner).resource)
+    host_leases.reclaim(conn, [owner], now(conn))
+    segments.seal_owned_by(conn, owner)
+
+
+def _lease(owner: str) -> Lease:
+    return Lease(f"assignment {owner}", owner)

@@ -23,6 +23,6 @@ _EVICT = text(
 ).bindparams(quick=QUICK, quick_seconds=_QUICK_SECONDS, other_seconds=_OTHER_SECONDS)
 
 
-def evict_the_frozen(conn: Connection) -> int:
+def evict_frozen_transactions(conn: Connection) -> int:
     """Returns how many."""
     return 0 if conn.dialect.name == "sqlite" else sum(conn.scalars(_EVICT))

@@ -8,8 +8,8 @@ from sqlalchemy import Connection, Text, cast, delete, func, insert, or_, select
 from thresher.model.context import FEED, SITEMAP
 from thresher.store.clock import TOLERANCE
 from thresher.store.database import execute_many, insert_new, now
-from thresher.store.runs import last_complete
-from thresher.store.runtime.requests import Kind
+from thresher.store.runs import LEASE_UNTIL, last_complete
+from thresher.store.runtime.tasks import Kind
 from thresher.store.schema import pages, runs
 from thresher.store.schema.runtime_tables import firings, timetables
 
@@ -108,7 +108,7 @@ def last_run(
     }[kind]
     counts: Any = runs.c.ended_at.is_not(None)
     if alive_at is not None:
-        counts |= runs.c.lease_until > alive_at
+        counts |= alive_at < LEASE_UNTIL
     query = select(runs.c.id, runs.c.started_at, ~has('"scheduled"')).where(
         runs.c.source_id == source_id,
         runs.c.status != "aborted",

@@ -1,31 +1,31 @@
-"""Runs that a fleet shares. Any worker may work on one, and one of them takes it over to end it."""
+"""Runs that a fleet shares. Any worker may work on one, and one takes it over to publish it."""
 
 import secrets
-from collections.abc import Collection
 from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, select
 
 from thresher.model.run import FLEET, Options, Run
-from thresher.store import runs, schema
-from thresher.store.database import now, unlocked
-from thresher.store.leases import LEASE_SECONDS
+from thresher.store import leases, runs, schema
 from thresher.store.runtime import wakeups
 
 _runs, _sources = schema.runs, schema.sources
+_UNENDED = _runs.c.ended_at.is_(None)
 
 
 class SharedRun(NamedTuple):
+    """A shared run, with the name and the revision of its source."""
+
     run: Run
-    name: str  # of its source
+    name: str
     revision: bytes
 
 
-def every_one(conn: Connection, since: float) -> list[SharedRun]:
-    """Those that some worker has kept up since then."""
-    query = select(_runs, _sources.c.name).join(_sources, _sources.c.id == _runs.c.source_id)
-    owned = (_runs.c.owner.is_not(None), _runs.c.owner.startswith(FLEET))
+def leased_since(conn: Connection, since: float) -> list[SharedRun]:
+    """List the shared runs whose lease lasted past that time."""
+    query = select(_runs, runs.OWNER, _sources.c.name).join_from(_runs, _sources)
+    query = query.where(_UNENDED, runs.OWNER.startswith(FLEET), since < runs.LEASE_UNTIL)
     return [
         SharedRun(
             Run(
@@ -40,36 +40,25 @@ def every_one(conn: Connection, since: float) -> list[SharedRun]:
             row.name,
             row.revision,
         )
-        for row in conn.execute(query.where(*owned, _runs.c.lease_until > since))
+        for row in conn.execute(query)
     ]
 
 
 def share(conn: Connection, run: Run) -> None:
-    """Raises LostRun."""
-    _pass_on(conn, run, f"{FLEET}{run.id} {secrets.token_hex(4)}")
+    """Hand a run that this process owns to the fleet, and wake the workers. Raises LostRun."""
+    hand_over(conn, run, f"{FLEET}{run.id} {secrets.token_hex(4)}")
     wakeups.send(conn)
 
 
-def take_over(conn: Connection, run: Run, owner: str) -> Run:
-    """Raises LostRun."""
-    _pass_on(conn, run, owner)
-    return msgspec.structs.replace(run, owner=owner)
-
-
-def _pass_on(conn: Connection, run: Run, owner: str) -> None:
+def hand_over(conn: Connection, run: Run, owner: str) -> Run:
+    """Give the run's lease to another owner, and return the run as theirs. Raises LostRun."""
     runs.hold(conn, run)
-    conn.execute(update(_runs).where(_runs.c.id == run.id).values(owner=owner))
-
-
-def renew(conn: Connection, owners: Collection[str]) -> None:
-    """A run that is locked is being written, which renews it too."""
-    if owners:
-        free = update(_runs).where(unlocked(_runs.c.id, _runs.c.owner.in_(owners)))
-        conn.execute(free.values(lease_until=now(conn) + LEASE_SECONDS))
+    run = msgspec.structs.replace(run, owner=owner)
+    leases.grant(conn, runs.lease_of(run))
+    return run
 
 
 def was_dropped_since(conn: Connection, source_id: int, since: float) -> bool:
-    """Whether the source has a run that was being worked until then, and that nobody stopped."""
-    unended = (_runs.c.source_id == source_id, _runs.c.ended_at.is_(None))
-    query = select(_runs.c.id).where(*unended, _runs.c.owner.is_not(None))
-    return conn.execute(query.where(_runs.c.lease_until > since)).first() is not None
+    """Return True if the source has a run that nobody stopped, with a lease until then."""
+    query = select(_runs.c.id).where(_runs.c.source_id == source_id, _UNENDED, runs.HAS_OWNER)
+    return conn.execute(query.where(since < runs.LEASE_UNTIL)).first() is not None

@@ -9,7 +9,6 @@ from thresher.store.schema import (
     account_tables,
     outbox_tables,
     report_tables,
-    runtime_tables,
     sharing_tables,
 )
 from thresher.store.schema.base import metadata
@@ -43,4 +42,5 @@ from thresher.store.schema.page_tables import (
     parts,
     segments,
 )
+from thresher.store.schema.runtime_tables import leases
 from thresher.store.schema.source_tables import events, log, revisions, runs, sources

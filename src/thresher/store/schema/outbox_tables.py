@@ -10,8 +10,6 @@ consumers = table(
     required("txid", BigInteger),  # with `event_id`, the last event that it has passed
     required("event_id", BigInteger),
     required("item", BigInteger, default=0),  # how much of the next event it has passed
-    Column("owner", Text),
-    required("lease_until", Double, default=0),
     required("failures", Integer, default=0),  # in a row
     required("refusals", Integer, default=0),  # those of them that may be the event's own fault
     required("retry_at", Double, default=0),

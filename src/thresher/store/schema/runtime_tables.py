@@ -1,10 +1,10 @@
-"""Schedules, and the runs that are asked for."""
+"""Schedules, tasks, and the nodes, assignments and leases by which processes share work."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Text
 
-from thresher.store.schema.base import id_column, required, table
+from thresher.store.schema.base import id_column, required, table, where
 
-# What deciding needs of a source's file. Its row is the lock on the source's firings and requests.
+# What scheduling needs of a source's file. Its row is the lock on the source's firings and tasks.
 timetables = table(
     "timetables",
     Column("source_id", BigInteger, primary_key=True, autoincrement=False),
@@ -27,74 +27,64 @@ firings = table(
     required("owed", Boolean),  # its last firing was dropped by a pause
 )
 
-# The queue. A source has at most one request that waits, and one that is being run.
-requests = table(
-    "requests",
-    Column("source_id", BigInteger, primary_key=True),
-    Column("taken", Boolean, primary_key=True),
-    required("kind", Text),  # full, crawl or discover
+# The queue. A task is `waiting` or `running`; only the console's are kept once they have ended.
+tasks = table(
+    "tasks",
+    id_column(),
+    required("source_id", BigInteger),
+    required("kind", Text),
+    required("state", Text),
     required("by_hand", Boolean),
-    required("first_at", Double),
-    required("last_at", Double),
-    Column("owner", Text),
+    required("asked_at", Double),
+    required("last_asked_at", Double),  # later, if further requests were merged into it
+    Column("owner", Text),  # the node that runs it; or the console that accepted it
+    Column("run_id", BigInteger),  # the run that it made, which workers may still be doing
+    Column("asked_by", Text),
+    Column("title", Text),
+    Column("subjects", Text),  # the ids of its dead letters, or of its run, job or flow
+    Column("ended_at", Double),
+    Column("outcome", Text),
+    Index("thresher_tasks_source", "source_id"),
+    sqlite_autoincrement=True,
 )
 
-# Those that are alive. What one of them owns is free once its lease is over.
-schedulers = table(
-    "schedulers",
-    Column("owner", Text, primary_key=True),
-    required("lease_until", Double),
-)
-
-chores = table(
-    "chores",
+periodic_tasks = table(
+    "periodic_tasks",
     Column("name", Text, primary_key=True),
     Column("last_at", Double),
-    Column("owner", Text),
+    Column("owner", Text),  # the node that is running it
     Column("error", Text),
 )
 
-
-workers = table(
-    "workers",
+# Workers, schedulers and consoles. What a node owns is free once its own lease has lapsed.
+nodes = table(
+    "nodes",
     Column("owner", Text, primary_key=True),
-    required("kinds", Text),  # of job, with commas
-    required("allows_parsers", Boolean),
-    required("version", Text),
+    required("role", Text),
     required("started_at", Double),
-    required("lease_until", Double),  # one that stops properly takes its row away
+    required("version", Text),
+    required("kinds", Text),  # of job that a worker takes, with commas
+    required("allows_parsers", Boolean),
 )
 
-# One process's work on one run. Without a live row it can commit nothing.
-shifts = table(
-    "shifts",
+# One worker process's share in one run. It commits only while it has this row and its lease.
+assignments = table(
+    "assignments",
     Column("owner", Text, primary_key=True),
     required("run_id", BigInteger),
-    required("kinds", Text),
-    required("strained", Boolean),  # it can take on no more
+    required("role", Text),
+    required("saturated", Boolean),  # its process can take on no more
+)
+
+leases = table(
+    "leases",
+    Column("resource", Text, primary_key=True),
+    Column("owner", Text),
     required("lease_until", Double),
+    Index("thresher_leases_owned", "resource", **where("owner IS NOT NULL")),
 )
 
 facts = table("facts", Column("name", Text, primary_key=True), Column("value", Text))
 
-
-errands = table(
-    "errands",
-    id_column(),
-    required("source_id", BigInteger),
-    required("kind", Text),  # retry, replay, publish or rollback
-    required("title", Text),
-    required("subjects", Text),  # the ids of its dead letters, or of its run
-    required("asked_by", Text),
-    required("asked_at", Double),
-    required("owner", Text),
-    required("lease_until", Double),
-    required("state", Text),  # waiting, running, done, partial or failed
-    Column("ended_at", Double),
-    Column("run", BigInteger),
-    Column("outcome", Text),
-)
-
-
-# The sources that were running when the chore came to them.
+# The sources that were running when the periodic gc came to them.
 put_off = table("put_off", Column("source", Text, primary_key=True))

@@ -29,8 +29,6 @@ shared_tables = table(
     required("decisions", BigInteger, default=0),  # how many were ever made
     required("basis", Text, default="{}"),  # what it was last built from
     required("searched", Boolean, default=True),  # for near matches, since members last moved
-    Column("owner", Text),
-    required("lease_until", Double, default=0),
     PrimaryKeyConstraint("source_id"),
 )
 

@@ -49,8 +49,6 @@ runs = table(
     required("started_at", Double),
     required("fresh_since", Double),  # a page checked since then is not fetched again
     required("admitted", BigInteger, default=0),  # jobs counted against the limit on pages
-    Column("owner", Text),
-    Column("lease_until", Double),
     Column("ended_at", Double),  # null while it may still be resumed
     required("complete", Boolean, default=False),  # it published all that can be reached
     Column("summary", Text),
@@ -60,7 +58,7 @@ runs = table(
     Column("jobs_from", BigInteger),  # no job of it has a lower id
     Column("jobs_to", BigInteger),  # nor a higher one, once it has ended
     Index("thresher_runs_source", "source_id", "id"),
-    Index("thresher_runs_owner", "owner", **where("owner IS NOT NULL")),
+    Index("thresher_runs_unended", "source_id", **where("ended_at IS NULL")),
 )
 
 log = table(

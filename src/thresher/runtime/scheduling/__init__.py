@@ -1,1 +1,0 @@
-"""The scheduler. `deciding` turns schedules into requests, and `doing` turns those into runs."""

@@ -1,1 +1,0 @@
-"""`thresher run`: one process keeps a run's workers going, and then ends the run."""
