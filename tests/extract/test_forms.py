@@ -3,7 +3,7 @@ from urllib.parse import parse_qsl
 import pytest
 
 from thresher.extract.document import BadPage
-from thresher.extract.forms import has_form, submission
+from thresher.extract.forms import form_request, has_form
 from thresher.model.request import Request
 
 from support.documents import document
@@ -12,7 +12,7 @@ SITE = "https://site.example"
 
 
 def send(body, selector="form", **fill):
-    return submission(document(body, url=f"{SITE}/a/b?q=old#top"), selector, tuple(fill.items()))
+    return form_request(document(body, url=f"{SITE}/a/b?q=old#top"), selector, tuple(fill.items()))
 
 
 @pytest.mark.parametrize(

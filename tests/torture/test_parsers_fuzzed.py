@@ -300,7 +300,7 @@ def test_workbooks(run, read):
 def test_forms(run):
     def check(body):
         with suppress(BadPage):
-            assert forms.submission(document(body), "form", (("q", "é${A}"),)).identity()
+            assert forms.form_request(document(body), "form", (("q", "é${A}"),)).identity()
             return True
         return False
 

@@ -127,7 +127,7 @@ def test_sources(text):
 @pytest.mark.parametrize("page", FORMS)
 def test_forms(page):
     with suppress(BadPage):
-        forms.submission(document(stretched(page)), "form", ())
+        forms.form_request(document(stretched(page)), "form", ())
 
 
 @pytest.mark.parametrize(

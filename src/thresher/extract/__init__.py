@@ -1,1 +1,4 @@
-"""A capture in; parts, links and dead letters out. No network, disk, clock or randomness."""
+"""Turn a response into parts, links and dead letters. `extractor` is the way in.
+
+Nothing here uses the network, the clock or randomness, so a replay gives what the first run gave.
+"""

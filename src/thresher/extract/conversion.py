@@ -1,4 +1,4 @@
-"""A found value to its field's type, under its field's rules."""
+"""Convert a found value to its field's type, and check `min`, `max`, `pattern` and `one_of`."""
 
 from collections.abc import Callable
 from datetime import date, datetime
@@ -21,10 +21,12 @@ from thresher.source.fields import Field
 
 _BOOLEANS = dict.fromkeys(("true", "yes", "y", "on", "1"), True)
 _BOOLEANS |= dict.fromkeys(("false", "no", "n", "off", "0"), False)
-_MOST_DIGITS = 100
+_MAX_DIGITS = 100
 
 
 class Converter:
+    """The conversion and the checks of one field."""
+
     def __init__(self, field: Field, locale: str | None, timezone: str | None) -> None:
         self._field, self._locale, self._timezone = field, locale, timezone
         readers: dict[str, Callable[[Any, Document], Any]] = {
@@ -40,18 +42,18 @@ class Converter:
         self._read: Callable[[Any, Document], Any] = readers.get(field.type, self._text)
         self._min, self._max = self._bound(field.min), self._bound(field.max)
         self._pattern = regex.compile(field.pattern) if field.pattern else None
-        self._is_cut = bool(field.regex)
+        self._has_regex = bool(field.regex)
         self._allowed = {self._comparable(text) for text in field.one_of or ()}
 
     def __call__(self, found: Any, document: Document) -> Any:
-        """Raises Unreadable."""
+        """Return the value in the field's type. Raise Unreadable if it is not valid."""
         if isinstance(found, str):
-            if self._is_cut or "$" in found or not found.isascii():
-                self._check_whole(found, document)
+            if self._has_regex or "$" in found or not found.isascii():
+                self._check_intact(found, document)
         elif isinstance(found, float):
             found = Decimal(repr(found).removesuffix(".0"))
         elif isinstance(found, dict | list):
-            self._check_whole(as_text(found), document)
+            self._check_intact(as_text(found), document)
         value = self._read(found, document)
         if self._min is not None or self._max is not None:
             self._check_bounds(value)
@@ -62,10 +64,11 @@ class Converter:
             raise Unreadable("is not in its `one_of` list")
         return value
 
-    def _check_whole(self, text: str, document: Document) -> None:
-        fault = document.decoding_fault(text, is_cut=self._is_cut)
+    def _check_intact(self, text: str, document: Document) -> None:
+        """Raise Unreadable if the text was decoded wrongly, or has a masked secret in it."""
+        fault = document.decoding_fault(text, is_cut=self._has_regex)
         if self._field.page != "url":  # a page's own address keeps its `${NAME}`
-            fault = fault or document.masking_fault(text, is_cut=self._is_cut)
+            fault = fault or document.masking_fault(text, is_cut=self._has_regex)
         if fault:
             raise Unreadable(fault)
 
@@ -121,11 +124,11 @@ class Converter:
         return value
 
     def _decimal(self, found: Any, document: Document) -> Decimal:
-        exact = _exact(found)
+        exact = _exact_number(found)
         return read_decimal(found, self._locale) if exact is None else exact
 
     def _integer(self, found: Any, document: Document) -> int:
-        exact = _exact(found)
+        exact = _exact_number(found)
         if exact is None:
             return read_integer(found, self._locale)
         if exact != exact.to_integral_value():
@@ -134,8 +137,8 @@ class Converter:
 
     def _date(self, found: Any, document: Document) -> date:
         read = read_date if self._field.type == "date" else read_datetime
-        is_a_count = isinstance(found, int | Decimal) and is_serial(str(found))
-        if is_a_count and (start := day_zero(document.response.body)):
+        is_day_count = isinstance(found, int | Decimal) and is_serial(str(found))
+        if is_day_count and (start := day_zero(document.response.body)):
             found = read_serial(str(found), start)  # a workbook's date that has lost its format
         return read(
             as_text(found),
@@ -146,13 +149,13 @@ class Converter:
         )
 
 
-def _exact(found: Any) -> Decimal | None:
-    """The number, if it needs no locale. None for text that does."""
+def _exact_number(found: Any) -> Decimal | None:
+    """Return a number that needs no locale to be read, or None for text that does."""
     if isinstance(found, str):
         return read_json_number(found) if isinstance(found, JsonText) else None
     if isinstance(found, bool) or not isinstance(found, int | Decimal):
         raise Unreadable("is not a number")
     number = Decimal(found)
-    if not number.is_finite() or abs(number.adjusted()) > _MOST_DIGITS:
-        raise Unreadable(f"is not a number of up to {_MOST_DIGITS} digits")
+    if not number.is_finite() or abs(number.adjusted()) > _MAX_DIGITS:
+        raise Unreadable(f"is not a number of up to {_MAX_DIGITS} digits")
     return Decimal(format(number, "f"))

@@ -1,4 +1,4 @@
-"""One response, parsed in whichever ways its source asks for, each at most once."""
+"""A response with its text, tree and JSON, each decoded or parsed when first needed."""
 
 import codecs
 import re
@@ -9,32 +9,23 @@ from urllib.parse import quote_from_bytes, urlsplit
 
 from thresher.extract import jsondata
 from thresher.extract.jsonld import Graph
+from thresher.extract.lazy_property import lazy_property
 from thresher.extract.markup import Markup, Node
-from thresher.extract.once import once
 from thresher.model import charsets, compression, limits, urls
 from thresher.model.capture import DECODED, RESPONSE, Response
-from thresher.model.charsets import (
-    UTF8,
-    WESTERN,
-    decode,
-    decode_start,
-    detect_encoding,
-    detect_non_latin,
-    is_rightly_utf8,
-    is_utf8,
-)
+from thresher.model.charsets import UTF8, WESTERN, decode, detect_encoding, is_utf8
+from thresher.model.compression import GZIP_MAGIC
 from thresher.model.context import NO_CONTEXT, Context
 from thresher.model.jsontext import storable
 from thresher.model.mojibake import REPLACEMENT, MojibakeCheck, is_utf8_as_western
 from thresher.model.secrets import MASKED, REDACTED_PREFIX, placeholder_in
 from thresher.source.source import Source, url_matches
 
-_CHARSET = re.compile(r";\s*charset\s*=\s*[\"']?([^\s;\"']+)", re.IGNORECASE)
 _BINARY_TYPES = re.compile(r"(image/(?!svg)|audio/|video/|font/|application/(pdf|.*zip|vnd\.ms))")
 _HTML_START = re.compile(r"(<\?xml[^>]*>\s*)?<(!doctype html|html)", re.IGNORECASE)
 _FEED_START = re.compile(r"(<\?[^>]*>\s*)*<(rss|feed|rdf:RDF|urlset|sitemapindex)[\s>]")
-_GZIP, _MOST_GZIPS = b"\x1f\x8b", 3
-_BINARY_STARTS = (b"%PDF-", b"PK\x03\x04", b"\x89PNG", b"GIF8", b"\xff\xd8\xff", _GZIP)
+_MAX_GZIPS = 3
+_BINARY_STARTS = (b"%PDF-", b"PK\x03\x04", b"\x89PNG", b"GIF8", b"\xff\xd8\xff", GZIP_MAGIC)
 
 
 class BadPage(Exception):
@@ -46,17 +37,22 @@ class BadPage(Exception):
 
 
 def base_resolver(base: str) -> Callable[[str], str | None]:
-    """For a base that a page states, which each of its links would hold a copy of."""
+    """Return a resolver for a base URL that a page states. Raise BadPage if it is too long.
+
+    Each of the page's links would hold a copy of it.
+    """
     if len(base) > limits.URL_LENGTH:
         raise BadPage(f"the page's base URL is over {limits.URL_LENGTH:,} characters", base[:200])
     return urls.resolver(base)
 
 
-def _inflated(body: bytes) -> bytes:
+def _gunzip(body: bytes) -> bytes:
     try:
-        for _ in range(_MOST_GZIPS):
+        for _ in range(_MAX_GZIPS):
             body = (
-                compression.gunzip(body, limits.SITEMAP_BYTES) if body.startswith(_GZIP) else body
+                compression.gunzip(body, limits.SITEMAP_BYTES)
+                if body.startswith(GZIP_MAGIC)
+                else body
             )
     except compression.TooLarge:
         raise BadPage("the file inflates to more than 100 MB") from None
@@ -66,7 +62,7 @@ def _inflated(body: bytes) -> bytes:
 
 
 class Document:
-    """The source, where one is reading it, gives its `fetch.encoding` and its variables."""
+    """One response, ready to be read. The source gives its `fetch.encoding` and its variables."""
 
     def __init__(
         self, response: Response, context: Context = NO_CONTEXT, source: Source | None = None
@@ -74,14 +70,13 @@ class Document:
         self.response, self.context, self.source = response, context, source
         content_type = response.header("content-type") or ""
         self.media_type = content_type.partition(";")[0].strip().lower()
-        label = _CHARSET.search(content_type)
-        self._charset = charsets.known_encoding(label[1][:40]) if label else None
+        self._charset = charsets.header_encoding(content_type)
         self._embedded: dict[str, Any] = {}
         self._graphs: dict[Node, Graph] = {}
 
-    @once
+    @lazy_property
     def format(self) -> str:
-        """html, xml, json or binary."""
+        """ "html", "xml", "json" or "binary", by the first bytes and the Content-Type."""
         body, media_type = self.response.body, self.media_type
         if body.startswith(_BINARY_STARTS) or _BINARY_TYPES.match(media_type):
             return "binary"
@@ -94,77 +89,85 @@ class Document:
             return "xml"
         return "json" if "json" in media_type or start.startswith(("{", "[")) else "html"
 
-    @once
+    @lazy_property
     def _start(self) -> str:
-        return decode_start(self.response.body, 1000).lstrip()
+        return charsets.decode_start(self.response.body, 1000).lstrip()
 
-    @once
+    @lazy_property
     def holds_json(self) -> bool:
-        """Many an API calls its JSON HTML."""
+        """True if the body is JSON, even where it is served as HTML, as many APIs serve it."""
         is_mislabelled = self.response.body[:100].lstrip().startswith((b"{", b"["))
         return self.format == "json" or (self.format == "html" and is_mislabelled)
 
-    @once
+    @lazy_property
     def fetched_at(self) -> datetime:
+        """When the response came. Relative dates count from it."""
         return datetime.fromtimestamp(self.response.fetched_at, UTC)
 
-    @once
+    @lazy_property
     def markup(self) -> Markup:
-        if self.format == "html" and not self._is_a_file:
+        """The page as a tree. Raises BadPage for XML that is not well formed."""
+        if self._is_web_page:
             return Markup(self.response.body, self._label, xml=False)
         try:
             return Markup(self.utf8, UTF8, xml=self.format == "xml")
         except ValueError as error:
             raise BadPage("the page is not well-formed XML", str(error)) from error
 
-    @once
+    @lazy_property
     def _body(self) -> bytes:
         """The body, or what it holds if it is a .gz file."""
-        return _inflated(self.response.body)
+        return _gunzip(self.response.body)
 
-    @once
-    def _chosen(self) -> str | None:
-        chosen = self.source.spec.fetch.encoding if self.source else None
-        return None if chosen and is_rightly_utf8(self._body, self._charset) else chosen
+    @lazy_property
+    def _override(self) -> str | None:
+        """The encoding that `fetch.encoding` imposes on this body, if any."""
+        setting = self.source.spec.fetch.encoding if self.source else None
+        return setting and charsets.override_encoding(setting, self._body, self._charset)
 
-    @once
+    @lazy_property
     def _label(self) -> str | None:
         """The encoding that the user or else the site gives, if any."""
-        if self._chosen or (self.format == "html" and not self._is_a_file):
-            return self._chosen or self._charset or detect_non_latin(self._body)
-        labels = (self._charset, charsets.declared_encoding(self._body))
-        if self._is_a_file:  # servers and templates put these two on whatever file they send
+        if self._override or self._is_web_page:
+            return self._override or self._charset or charsets.detect_non_latin(self._body)
+        labels = (self._charset, charsets.xml_encoding(self._body))
+        if self._is_file:  # servers and templates put these two on whatever file they send
             return next((label for label in labels if label not in (None, UTF8, WESTERN)), None)
         return next(filter(None, labels), UTF8)
 
-    @once
-    def _is_a_file(self) -> bool:
-        """Whether it is a feed, a sitemap, CSV or plain text, and not a page or an API's reply."""
+    @property
+    def _is_web_page(self) -> bool:
+        return self.format == "html" and not self._is_file
+
+    @lazy_property
+    def _is_file(self) -> bool:
+        """True for a feed, a sitemap, CSV or plain text, as against a page or an API's reply."""
         if self.format == "html":
             return "html" not in self.media_type and "<" not in self._start[:1]
         return self.format == "binary" or bool(_FEED_START.match(self._start))
 
-    @once
+    @lazy_property
     def encoding(self) -> str:
-        is_a_page = self.format == "html" and not self._is_a_file
-        return detect_encoding(self._body, self.markup.encoding if is_a_page else self._label)
+        """The encoding that the body is read in."""
+        label = (self.markup.root.encoding or UTF8) if self._is_web_page else self._label
+        return detect_encoding(self._body, label)
 
-    @once
+    @lazy_property
     def text(self) -> str:
         """The body as text, markup and all."""
         return decode(self._body, self.encoding)
 
     @property
     def utf8(self) -> bytes:
-        """The text in UTF-8. Not a copy, if it can be helped: a sitemap may take 100 MB."""
+        """The text in UTF-8, without a copy where possible, since a sitemap may take 100 MB."""
         if self.encoding == UTF8 or (self.encoding == WESTERN and self._body.isascii()):
             return self._body.removeprefix(codecs.BOM_UTF8)
         return decode(self._body, self.encoding).encode()
 
     def decoding_fault(self, text: str, *, is_cut: bool = False) -> str | None:
-        """The fault and its remedy, if text that was found in the page did not decode.
+        """Return a reason with its remedy if text from this page was decoded wrongly, else None.
 
-        With `is_cut` a regular expression took it from a longer text.
+        `is_cut` says that a regular expression took it from a longer text.
         """
         if text.isascii() and not (is_cut and (text[:1].isalpha() or text[-1:].isalpha())):
             return None
@@ -175,7 +178,7 @@ class Document:
                 "did not decode in the browser. "
                 "Set `fetch.encoding` to the site's encoding, and run it with --force"
             )
-        check = self._misreading
+        check = self._mojibake_check
         if not check or not (check.affects(text) or (is_cut and check.cuts(text))):
             return None
         fault = f"did not decode as {self.encoding}"
@@ -185,23 +188,27 @@ class Document:
         hint = f", which may be {guess}" if guess != self.encoding else ""
         return f"{fault}. Set `fetch.encoding` to the site's encoding{hint}"
 
-    @once
-    def _misreading(self) -> MojibakeCheck | None:
-        """None for UTF-8 as labelled, and for a PDF or a workbook, which has its own ways."""
+    @lazy_property
+    def _mojibake_check(self) -> MojibakeCheck | None:
+        """The check for this body. Valid UTF-8 needs none, nor does a PDF or a workbook."""
         body = self.response.body
         if self._label == UTF8 and is_utf8(body):
             return None
         is_binary = self.media_type == "application/pdf" or body.startswith(_BINARY_STARTS)
-        if is_binary and not body.startswith(_GZIP):
+        if is_binary and not body.startswith(GZIP_MAGIC):
             return None
         tld = (urlsplit(self.response.url).hostname or "").rpartition(".")[2]
-        return MojibakeCheck(self._body, self.encoding, is_chosen=bool(self._chosen), tld=tld)
+        return MojibakeCheck(self._body, self.encoding, is_chosen=bool(self._override), tld=tld)
 
     def masking_fault(self, text: str, *, is_cut: bool = False) -> str | None:
-        """The fault and its remedy, if the archive has `${NAME}` where this text had a value."""
-        if not ("$" in text or is_cut) or not self._masked:
+        """Return a reason with its remedy if the archive masked a variable's value in this text."""
+        if not ("$" in text or is_cut) or not self._masked_names:
             return None
-        name = text if is_cut and text in self._masked else placeholder_in(text, self._masked)
+        name = (
+            text
+            if is_cut and text in self._masked_names
+            else placeholder_in(text, self._masked_names)
+        )
         if not name:
             return None
         remedy = "write it out in the source"
@@ -212,14 +219,18 @@ class Document:
             f"If that is no secret, {remedy}, and run it again"
         )
 
-    @once
-    def _masked(self) -> set[str]:
-        """A capture of an earlier release has no header, and a source may have changed since."""
+    @lazy_property
+    def _masked_names(self) -> set[str]:
+        """The variables whose values may be masked in this capture.
+
+        A capture of release 0.1 has no header that names them, so the source's own are added.
+        """
         named = (self.response.header(MASKED.lower()) or "").split()
         return {*named, *(self.source.secrets.ordinary if self.source else ())}
 
-    @once
+    @lazy_property
     def json(self) -> Any:
+        """The body as JSON. Raises BadPage if it is not."""
         text = self.text
         try:
             return jsondata.parse(text)
@@ -227,19 +238,22 @@ class Document:
             raise BadPage("the page is not valid JSON", text[:200], str(error)) from error
 
     def embedded_json(self, text: str) -> Any:
+        """Parse the JSON in a script or an attribute of this page, once for all its fields."""
         if text not in self._embedded:
             self._embedded[text] = jsondata.parse_embedded(text)
         return self._embedded[text]
 
     def responses(self, pattern: str) -> list[str]:
-        """The JSON that the page got in a browser, from each URL that has the pattern."""
+        """Return the JSON that the page loaded in a browser from URLs that fit the pattern."""
         if self.format != "html":
             return []
         scripts = self.markup.root.select(f"script[{RESPONSE}]")
-        return [one.text for one in scripts if url_matches(pattern, one.attr(RESPONSE) or "")]
+        return [
+            script.text for script in scripts if url_matches(pattern, script.attr(RESPONSE) or "")
+        ]
 
     def linked_data(self, row: Node | None = None) -> Graph:
-        """The JSON-LD of the page, or that within one of its rows."""
+        """Return the JSON-LD of the page, or that within one of its rows."""
         within = row or self.markup.root
         if within not in self._graphs:
             if self.format == "json":
@@ -249,20 +263,21 @@ class Document:
                 self._graphs[within] = Graph.parse(script.text for script in scripts)
         return self._graphs[within]
 
-    @once
-    def _resolve(self) -> Callable[[str], str | None]:
+    @lazy_property
+    def _resolver(self) -> Callable[[str], str | None]:
         from_page = urls.resolver(self.response.url)
         base = self.markup.base if self.format == "html" else None
         url = from_page(base) if base else None
         return base_resolver(url) if url and urls.is_web(url) else from_page
 
     def resolve(self, reference: str) -> str | None:
+        """Return a link's absolute URL as a browser would resolve it, or None if it is invalid."""
         if not reference.isascii():
             reference = self._with_encoded_query(storable(reference))
-        return self._resolve(reference)
+        return self._resolver(reference)
 
     def _with_encoded_query(self, reference: str) -> str:
-        """A browser sends a link's query in its page's encoding."""
+        """Percent-encode a link's query in the page's encoding, as a browser does."""
         parts = re.fullmatch(r"([^?#]*\?)([^#]*)(.*)", reference, re.DOTALL)
         if not parts or self.format != "html" or self.encoding.startswith("UTF"):
             return reference

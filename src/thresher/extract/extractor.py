@@ -1,5 +1,6 @@
-"""A response to parts, links and dead letters. Live runs, replay, parse and test all end here."""
+"""Extract a response by the rules of its kind of page. Runs, replays, `parse` and `test` use it."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from thresher.extract.links import LinkExtractor, refresh_target
 from thresher.extract.pagination import read_paging
 from thresher.extract.records import PageOutput, RecordReader
 from thresher.extract.user_parsers import Parser
-from thresher.extract.verdicts.classifier import PageClassifier, says_noarchive, site_failure
+from thresher.extract.verdicts.classifier import PageClassifier, site_failure
 from thresher.model import limits
 from thresher.model.capture import GONE, UNFINISHED, Response
 from thresher.model.context import INDEXES, NO_CONTEXT, ROBOTS, Context, HalfRow
@@ -25,25 +26,31 @@ from thresher.model.errors import UsageError, error_chain
 from thresher.model.extraction import DeadLetter, Extraction, Flaw, Link, Paging, unreadable
 from thresher.source.source import Source, page_parts
 
+_NOARCHIVE = re.compile(r"\bnoarchive\b", re.IGNORECASE)
+_FOR_ANOTHER_BOT = re.compile(r"\s*(?!thresher|max-|unavailable_after)[\w-]+\s*:", re.IGNORECASE)
+
 
 class Extractor:
-    """Pure: it uses no network or clock, and the same response gives the same result."""
+    """A source's rules, compiled. The same response always gives the same extraction."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._kinds = {name: _KindReader(source, name) for name in source.spec.pages}
+        self._kinds = {name: _PageKindReader(source, name) for name in source.spec.pages}
         self._fingerprinter = Fingerprinter(source)
 
     def extract(
         self, response: Response, kind: str, context: Context = NO_CONTEXT, file: Path | None = None
     ) -> Extraction:
-        """`file` holds the body of a download, which may be too large for memory."""
+        """Read a response as a page of this kind. Any failure is returned as a dead letter.
+
+        `file` holds the body of a download, which may be too large for memory.
+        """
         document = Document(response, context, self._source)
         try:
             extraction = self._read(document, kind, file)
-            fingerprint = self._fingerprinter.of(extraction, document, kind)
-            is_whole = file or extraction.verdict != "ok"
-            flaw = extraction.flaw or (None if is_whole else truncation.find_truncation(document))
+            fingerprint = self._fingerprinter.fingerprint(extraction, document, kind)
+            is_exempt = file or extraction.verdict != "ok"
+            flaw = extraction.flaw or (None if is_exempt else truncation.find_truncation(document))
             extraction = msgspec.structs.replace(extraction, fingerprint=fingerprint, flaw=flaw)
         except BadPage as bad:
             value = None if bad.value is None else excerpt(bad.value)
@@ -73,13 +80,14 @@ class Extractor:
         else:
             extraction = self._kinds[kind].read(document)
         if not is_gone and (why := document.response.header(UNFINISHED.lower())):
-            extraction = _unfinished(extraction, why)
+            extraction = _mark_unfinished(extraction, why)
         if join and extraction.verdict in ("gone", "empty"):
-            return self._kinds[kind].without_page(join, extraction.verdict)
+            return self._kinds[kind].join_without_page(join, extraction.verdict)
         return extraction
 
 
-def _unfinished(extraction: Extraction, why: str) -> Extraction:
+def _mark_unfinished(extraction: Extraction, why: str) -> Extraction:
+    """Record that a browser stopped before the page had loaded all its rows."""
     letter = DeadLetter("fetch", f"the page has more than was loaded: {why}")
     if extraction.verdict in ("empty", "gone"):  # as a script shows when its request fails
         return Extraction("error", dead=(letter,))
@@ -88,14 +96,16 @@ def _unfinished(extraction: Extraction, why: str) -> Extraction:
     return msgspec.structs.replace(extraction, partial=True, dead=(letter, *extraction.dead))
 
 
-class _KindReader:
+class _PageKindReader:
+    """The compiled rules of one kind of page."""
+
     def __init__(self, source: Source, name: str) -> None:
         kind = source.spec.pages[name]
-        self._verdicts = PageClassifier(kind)
+        self._classifier = PageClassifier(kind)
         self._records = [RecordReader(record, source) for record in kind.record]
         self._fields = FieldsReader(kind.fields, source)
         self._paginate = kind.paginate
-        self._follows = bool(kind.follow)
+        self._has_follow = bool(kind.follow)
         self._links = LinkExtractor(source, name)
         self._parser = Parser(kind.parser, source.parsers[name]) if kind.parser else None
         has_table = any(record.each and record.each.table for record in kind.record)
@@ -108,93 +118,106 @@ class _KindReader:
             if self._records or join:
                 raise BadPage("the page is not HTML, XML or JSON", document.media_type)
             return Extraction()
-        if not is_binary and (refusal := self._verdicts.classify(document)):
-            return refusal
-        if not is_binary and self._verdicts.is_empty(document):
+        if not is_binary and (outcome := self._classifier.classify(document)):
+            return outcome
+        if not is_binary and self._classifier.is_empty(document):
             links, *_ = self._links.extract(document, [])
             return Extraction("empty", links=links, paging=self._paging(document, []))
         if not document.response.body.strip():
             if document.response.status == 204:
                 return Extraction("empty")
             raise BadPage("the page is empty")
-        return self._complete(document, join) if join else self._read_alone(document)
+        return self._complete_join(document, join) if join else self._read_page(document)
 
-    def without_page(self, join: HalfRow, verdict: str) -> Extraction:
+    def join_without_page(self, join: HalfRow, verdict: str) -> Extraction:
+        """Finish a joined row whose page is gone or empty: with blanks, or as a dead letter."""
         if join.required:
             reason = f"the joined page is {verdict}. If that is fine, set `required: false`"
             return Extraction("unreadable", dead=(DeadLetter("fetch", reason, row=join.row),))
-        harvest = PageOutput()
-        harvest.add(join.table, join.key, join.row | self._fields.blank(), [], 1)
-        return Extraction(parts=tuple(harvest.parts), dead=tuple(harvest.dead))
+        output = PageOutput()
+        output.add_row(join.table, join.key, join.row | self._fields.blank_row(), [], 1)
+        return Extraction(parts=tuple(output.parts), dead=tuple(output.dead))
 
-    def _complete(self, document: Document, join: HalfRow) -> Extraction:
-        harvest = PageOutput()
-        row, faults = self._fields.read(SearchScope(document))
-        if moved := _refreshed(document, has_content=not faults):
-            return moved
-        harvest.download([] if faults else self._fields.files_in(row), document)
-        harvest.add(join.table, join.key, join.row | row, faults, 1)
-        return Extraction("ok", tuple(harvest.parts), tuple(harvest.links), tuple(harvest.dead))
+    def _complete_join(self, document: Document, join: HalfRow) -> Extraction:
+        """Add this page's `fields` to the half row that linked to it."""
+        output = PageOutput()
+        row, errors = self._fields.read(SearchScope(document))
+        if redirect := _refresh_redirect(document, has_content=not errors):
+            return redirect
+        output.add_downloads([] if errors else self._fields.file_urls(row), document)
+        output.add_row(join.table, join.key, join.row | row, errors, 1)
+        return Extraction("ok", tuple(output.parts), tuple(output.links), tuple(output.dead))
 
-    def _read_alone(self, document: Document) -> Extraction:
-        harvest = PageOutput()
-        given, followed = self._parser(document) if self._parser else ([], [])
+    def _read_page(self, document: Document) -> Extraction:
+        """Read the rows, links and pagination of a page that is not a join's."""
+        output = PageOutput()
+        parser_rows, parser_links = self._parser(document) if self._parser else ([], [])
         for record in self._records:
-            if record.finds_its_rows or not self._parser:
-                for number, spot in enumerate(record.row_scopes(document), 1):
-                    record.read(spot, number, harvest)
-        for number, row in enumerate(given, 1):
-            self._record_for(row).read(SearchScope(document), number, harvest, row)
-        links, flaw, undecoded = self._links.extract(document, followed)
-        has_rows = harvest.joins or any(part.row for part in harvest.parts)
-        if not has_rows and (moved := _refreshed(document, has_content=bool(links))):
-            return moved
-        if self._is_past_the_end(harvest):
-            harvest = PageOutput()
-        # A page that lacks what it gives to joins is broken, not merely without rows of its own.
-        if (
-            self._records
-            and not harvest.marks
-            and (lacks := self._fields.read(SearchScope(document))[1])
-        ):
-            raise BadPage(lacks[0].reason, lacks[0].value)
-        if not harvest.marks and not links:
+            if record.has_each or not self._parser:
+                for number, scope in enumerate(record.row_scopes(document), 1):
+                    record.read(scope, number, output)
+        for number, row in enumerate(parser_rows, 1):
+            self._record_for(row).read(SearchScope(document), number, output, row)
+        links, flaw, undecoded = self._links.extract(document, parser_links)
+        has_rows = output.joins or any(part.row for part in output.parts)
+        if not has_rows and (redirect := _refresh_redirect(document, has_content=bool(links))):
+            return redirect
+        if self._is_past_the_end(output):
+            output = PageOutput()
+        if not output.signatures:
+            self._check_no_rows(document, has_links=bool(links))
+        listing = self._listed_table(has_parser_rows=bool(parser_rows))
+        signatures = (
+            output.signatures.get(listing, []) if listing else [link.identity for link in links]
+        )
+        paging = self._paging(document, signatures)
+        return Extraction(
+            parts=tuple(output.parts),
+            links=(*output.links, *links),
+            dead=(*undecoded, *output.dead),
+            partial=bool(undecoded),
+            joins=output.joins,
+            paging=paging,
+            flaw=self._find_json_flaw(document, signatures, paging) or flaw,
+        )
+
+    def _check_no_rows(self, document: Document, *, has_links: bool) -> None:
+        """Raise BadPage if a page that gave no rows is broken, and not merely an empty list."""
+        if self._records and (errors := self._fields.read(SearchScope(document))[1]):
+            raise BadPage(errors[0].reason, errors[0].value)  # it lacks what it gives to joins
+        if not has_links:
             # An API's error, sent as a 200, must not pass for a list with nothing in it.
-            faults = [record.why_no_rows(document) for record in self._records]
-            if faults and all(faults):
-                raise BadPage(str(faults[0]), document.text[:200])
-        gave_nothing = not harvest.marks and (self._records or (self._follows and not links))
+            reasons = [record.why_no_rows(document) for record in self._records]
+            if reasons and all(reasons):
+                raise BadPage(str(reasons[0]), document.text[:200])
+        gave_nothing = self._records or (self._has_follow and not has_links)
         if gave_nothing and (said := site_failure(document)):
             raise BadPage("the page reports an error. If that means no rows, set `empty_if`", said)
-        # Paging goes by the first record that lists rows, or else by the links.
-        listing = next((one.table for one in self._records if one.finds_its_rows or given), None)
-        if not (listing or self._follows or self._parser) and self._records:
-            listing = self._records[0].table  # each page is one record
-        marks = harvest.marks.get(listing, []) if listing else [link.identity for link in links]
-        paging = self._paging(document, marks)
-        return Extraction(
-            parts=tuple(harvest.parts),
-            links=(*harvest.links, *links),
-            dead=(*undecoded, *harvest.dead),
-            partial=bool(undecoded),
-            joins=harvest.joins,
-            paging=paging,
-            flaw=self._flaw(document, marks, paging) or flaw,
-        )
 
-    def _is_past_the_end(self, harvest: PageOutput) -> bool:
-        """Whether a numbered page that would be one record has none of that record's values."""
-        if not self._paginate or any(record.finds_its_rows for record in self._records):
+    def _listed_table(self, *, has_parser_rows: bool) -> str | None:
+        """Return the table whose rows pagination counts, or None if it counts links."""
+        for record in self._records:
+            if record.has_each or has_parser_rows:
+                return record.table
+        is_single_record = self._records and not (self._has_follow or self._parser)
+        return self._records[0].table if is_single_record else None
+
+    def _is_past_the_end(self, output: PageOutput) -> bool:
+        """Return True if a numbered page that would be one record has none of its values."""
+        if not self._paginate or any(record.has_each for record in self._records):
             return False
-        return len(harvest.parts) == len(harvest.dead) > 0 and all(
+        return len(output.parts) == len(output.dead) > 0 and all(
             letter.key is None and letter.value is None and not any((letter.row or {}).values())
-            for letter in harvest.dead
+            for letter in output.dead
         )
 
-    def _flaw(self, document: Document, marks: list[str], paging: Paging | None) -> Flaw | None:
+    def _find_json_flaw(
+        self, document: Document, signatures: list[str], paging: Paging | None
+    ) -> Flaw | None:
+        """Return a hint that a JSON reply lacks rows: an error, a lost cursor or a null row."""
         if not document.holds_json:
             return None
-        if not marks:
+        if not signatures:
             return json_replies.failure_message(document) if self._records or paging else None
         lists_rows = paging or any(record.lists_data for record in self._records)
         if lists_rows and (errors := json_replies.reported_error(document)):
@@ -203,19 +226,34 @@ class _KindReader:
         may_go_on = paging and paging.next is None and paging.more is not False
         if path and may_go_on and (missing := json_replies.find_missing_cursor(path, document)):
             return missing
-        has_a_hole = any(record.has_a_null_row(document) for record in self._records)
-        return json_replies.NULL_ROW if has_a_hole else None
+        has_null_row = any(record.has_null_row(document) for record in self._records)
+        return json_replies.NULL_ROW if has_null_row else None
 
-    def _paging(self, document: Document, marks: list[str]) -> Paging | None:
-        return read_paging(self._paginate, document, marks) if self._paginate else None
+    def _paging(self, document: Document, signatures: list[str]) -> Paging | None:
+        return read_paging(self._paginate, document, signatures) if self._paginate else None
 
     def _record_for(self, row: Mapping[str, Any]) -> RecordReader:
-        named = [one for one in self._records if row.get("_table", one.table) == one.table]
+        named = [
+            record for record in self._records if row.get("_table", record.table) == record.table
+        ]
         if len({record.table for record in named}) != 1:
             raise BadPage("the parser gave a row for no one `record`. Check its `_table`")
         return named[0]
 
 
-def _refreshed(document: Document, *, has_content: bool) -> Extraction | None:
+def _refresh_redirect(document: Document, *, has_content: bool) -> Extraction | None:
     url = refresh_target(document, at_once=has_content)
     return Extraction("redirect", links=(Link(url),)) if url else None
+
+
+def says_noarchive(document: Document) -> bool:
+    """Return True if X-Robots-Tag or a robots meta tag asks us not to keep a copy of the page."""
+    headers = document.response.header_values("x-robots-tag")
+    directives = [value for value in headers if not _FOR_ANOTHER_BOT.match(value)]
+    try:
+        if document.format == "html" and document.markup.any_meta_contains("noarchive"):
+            meta = document.markup.meta
+            directives += [*meta.get("robots", ()), *meta.get("thresher", ())]
+    except MemoryError:  # then the mere word is enough
+        directives += ["noarchive"] * (b"noarchive" in document.response.body.lower())
+    return any(map(_NOARCHIVE.search, directives))

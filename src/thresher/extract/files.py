@@ -1,4 +1,4 @@
-"""What a downloaded file is: its name, its type and a few facts, without reading it whole."""
+"""Describe a downloaded file without reading it whole: its name, its type and its metadata."""
 
 import io
 import mimetypes
@@ -11,7 +11,8 @@ from typing import IO, Any
 from urllib.parse import unquote_to_bytes
 
 from thresher.extract.document import BadPage, Document
-from thresher.extract.pdf import pdf_facts
+from thresher.extract.pdf import pdf_metadata
+from thresher.model.charsets import is_utf8
 from thresher.model.errors import UsageError, import_extra
 from thresher.model.extraction import Extraction, Part
 from thresher.model.filenames import OFFICE, UNKNOWN_TYPE, type_of_name
@@ -22,7 +23,7 @@ from thresher.model.table import FILES
 READ_BYTES = 32_000_000  # of any one file, to learn its metadata
 READS = 4_000_000  # readers look for their next mark a byte at a time
 
-_EDGE = 65_536
+_SNIFF_BYTES = 65_536
 _PROLOGUE = rb"(?:\xef\xbb\xbf)?(?>\s+|<\?.*?\?>|<!--.*?-->)*+"
 # Only marks that cannot be there by chance: a wrong type is worse than the server's.
 _SIGNATURES = {
@@ -64,21 +65,21 @@ _SIGNATURES = {
     "image/svg+xml": _PROLOGUE + rb"(?:<!DOCTYPE svg|<svg[\s>])",
     "text/html": _PROLOGUE + rb"(?i:<(?:!doctype html|html|head|body)[\s>])",
 }
-_IN_ZIP = {
+_OFFICE_MEMBERS = {
     b"word/document.xml": f"{OFFICE}wordprocessingml.document",
     b"xl/workbook.xml": f"{OFFICE}spreadsheetml.sheet",
     b"ppt/presentation.xml": f"{OFFICE}presentationml.presentation",
 }
-_STATED_IN_ZIP = re.compile(rb"PK.{28}mimetype(application/[a-z.+-]{1,80})PK", re.DOTALL)
+_ZIP_MIMETYPE = re.compile(rb"PK.{28}mimetype(application/[a-z.+-]{1,80})PK", re.DOTALL)
 _MEDIA_TYPE = re.compile(r"[\w.+-]{1,60}/[\w.+-]{1,120}", re.ASCII)
-_SAYS_NOTHING = re.compile(r".*/((x-|force-)?download|octet-?stream|binary|unknown)")
+_GENERIC_TYPE = re.compile(r".*/((x-|force-)?download|octet-?stream|binary|unknown)")
 _PARAMETER = re.compile(r'(?:^|;)\s*([\w*-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*+)"|([^;]*))')
 _IMAGES = {f"image/{name}" for name in ("png", "jpeg", "gif", "webp", "tiff", "bmp", "avif")}
 _AUDIO = {"mpeg": "mp3", "mp4": "m4a"} | {name: name for name in ("wav", "flac", "ogg", "aiff")}
 
 
 def read_file(document: Document, path: Path) -> Extraction:
-    """The file is named by its SHA-256."""
+    """Return the row of the `files` table for a download, whose `path` is named by its SHA-256."""
     response, link = document.response, document.context.file
     assert link is not None
     headers = (response.header("content-type"), response.header("content-disposition"))
@@ -102,20 +103,23 @@ def read_file(document: Document, path: Path) -> Extraction:
 def describe_file(
     path: Path, url: str, content_type: str | None, content_disposition: str | None
 ) -> dict[str, Any]:
-    """`name` is as the site gave it, and may be empty: `safe_name` makes it fit to write."""
-    name = _stated_name(content_disposition or "") or _name_in(url)
+    """Return a file's `name`, `mime_type` and `metadata`.
+
+    The name is as the site gave it, and may be empty: `safe_name` makes it fit to write.
+    """
+    name = _name_in_header(content_disposition or "") or _name_in_url(url)
     stated = (content_type or "").partition(";")[0].strip().lower()
-    if not _MEDIA_TYPE.fullmatch(stated) or _SAYS_NOTHING.fullmatch(stated):
+    if not _MEDIA_TYPE.fullmatch(stated) or _GENERIC_TYPE.fullmatch(stated):
         stated = type_of_name(name) or UNKNOWN_TYPE
-    with _Rationed(io.FileIO(path)) as file:
-        mime_type = _sniff(file) or stated
+    with _LimitedReader(io.FileIO(path)) as file:
+        mime_type = _sniff_type(file) or stated
         if (mime_type, stated) == ("video/mp4", "audio/mp4"):  # they may start alike
             mime_type = stated
         file.seek(0)
         return {"name": name, "mime_type": mime_type, "metadata": _metadata(file, mime_type)}
 
 
-def _stated_name(header: str) -> str:
+def _name_in_header(header: str) -> str:
     parameters: dict[str, str] = {}
     for key, quoted, bare in _PARAMETER.findall(header):
         parameters.setdefault(key.lower(), re.sub(r'\\(["\\])', r"\1", quoted) or bare.strip())
@@ -125,65 +129,62 @@ def _stated_name(header: str) -> str:
             return storable(name)
     name = parameters.get("filename", "")
     with suppress(UnicodeError):  # the header's own bytes, however the client passed them on
-        name = _decoded(name.encode("latin-1", "surrogateescape"))
+        name = _decode_name(name.encode("latin-1", "surrogateescape"))
     with suppress(UnicodeError):  # as browsers do, since servers count on it
         name = unquote_to_bytes(name).decode()
     return storable(name)
 
 
-def _name_in(url: str) -> str:
+def _name_in_url(url: str) -> str:
     path = re.split("[?#]", url)[0].partition("://")[2].partition("/")[2]
-    return storable(_decoded(unquote_to_bytes(storable(path.rstrip("/").rpartition("/")[2]))))
+    return storable(_decode_name(unquote_to_bytes(storable(path.rstrip("/").rpartition("/")[2]))))
 
 
-def _decoded(name: bytes) -> str:
-    try:
-        return name.decode()
-    except UnicodeDecodeError:
-        return name.decode("cp1252", "replace")
+def _decode_name(name: bytes) -> str:
+    return name.decode("utf-8" if is_utf8(name) else "cp1252", "replace")
 
 
-def _sniff(file: IO[bytes]) -> str | None:
-    start = file.read(_EDGE)
+def _sniff_type(file: IO[bytes]) -> str | None:
+    start = file.read(_SNIFF_BYTES)
     kind = next((k for k, mark in _SIGNATURES.items() if re.match(mark, start, re.DOTALL)), None)
     if kind != "application/zip":
         return kind
-    if stated := _STATED_IN_ZIP.match(start):
+    if stated := _ZIP_MIMETYPE.match(start):
         return stated[1].decode()
-    file.seek(max(0, file.seek(0, io.SEEK_END) - _EDGE))
+    file.seek(max(0, file.seek(0, io.SEEK_END) - _SNIFF_BYTES))
     # A document stored inside the archive has a listing too, which ends before this one starts.
-    end = file.read(_EDGE)
+    end = file.read(_SNIFF_BYTES)
     listing = end[end.rfind(b"PK\x05\x06", 0, max(0, end.rfind(b"PK\x05\x06"))) + 1 :]
-    for member, office_type in _IN_ZIP.items():
+    for member, office_type in _OFFICE_MEMBERS.items():
         if re.search(rb"PK\x01\x02.{42}" + member, listing, re.DOTALL):
             return office_type
     return kind
 
 
-class _TooMuch(BaseException):
-    """Not an Exception, which the readers would catch in order to carry on."""
+class _ReadLimitReached(BaseException):
+    """Stops a library that reads too much. It would catch an Exception and carry on."""
 
 
-class _Rationed(io.BufferedReader):
-    """Readers load a whole file to repair it, or believe a length that it states."""
+class _LimitedReader(io.BufferedReader):
+    """A file with a cap on reads. Libraries load all of one to repair it, or trust its lengths."""
 
-    taken = reads = 0
+    bytes_read = reads = 0
 
     def read(self, size: int | None = -1, /) -> bytes:
-        return self._taken(super().read(self._allowed(size)))
+        return self._count(super().read(self._allowed(size)))
 
     def readline(self, size: int | None = -1, /) -> bytes:
-        return self._taken(super().readline(self._allowed(size)))
+        return self._count(super().readline(self._allowed(size)))
 
     def _allowed(self, size: int | None) -> int:
-        most = max(READ_BYTES - self.taken, 0) + 1
+        most = max(READ_BYTES - self.bytes_read, 0) + 1
         return most if size is None or size < 0 else min(size, most)
 
-    def _taken(self, data: bytes) -> bytes:
+    def _count(self, data: bytes) -> bytes:
         self.reads += 1
-        self.taken += len(data)
-        if self.taken > READ_BYTES or self.reads > READS:
-            raise _TooMuch
+        self.bytes_read += len(data)
+        if self.bytes_read > READ_BYTES or self.reads > READS:
+            raise _ReadLimitReached
         return data
 
 
@@ -191,17 +192,17 @@ def _metadata(file: IO[bytes], mime_type: str) -> dict[str, Any]:
     family, _, subtype = mime_type.partition("/")
     try:
         if mime_type == "application/pdf":
-            facts = pdf_facts(file)
+            facts = pdf_metadata(file)
             return {"pages": facts["pages"], "title": facts["title"]}
         if mime_type in _IMAGES:
-            return _image(file, subtype.upper())
+            return _image_metadata(file, subtype.upper())
         if family == "audio" and subtype in _AUDIO:
-            return _audio(file, _AUDIO[subtype])
+            return _audio_metadata(file, _AUDIO[subtype])
     except UsageError:
         raise
     except BadPage as error:
         return {"error": ": ".join((error.reason, *error.details))}
-    except _TooMuch:
+    except _ReadLimitReached:
         return {"error": "the file is damaged, or too much of it must be read to describe it"}
     except Exception as error:  # on bad input the readers raise errors of every kind
         cause = storable(str(error)[:200]) or type(error).__name__
@@ -209,7 +210,7 @@ def _metadata(file: IO[bytes], mime_type: str) -> dict[str, Any]:
     return {}
 
 
-def _image(file: IO[bytes], format: str) -> dict[str, Any]:
+def _image_metadata(file: IO[bytes], format: str) -> dict[str, Any]:
     pillow = import_extra("PIL.Image", "files", "Reading an image's size")
     pillow.init()
     warnings.filterwarnings("ignore", module=r"PIL\.")
@@ -220,7 +221,7 @@ def _image(file: IO[bytes], format: str) -> dict[str, Any]:
     return {"width": width, "height": height}
 
 
-def _audio(file: IO[bytes], ending: str) -> dict[str, Any]:
+def _audio_metadata(file: IO[bytes], ending: str) -> dict[str, Any]:
     tinytag = import_extra("tinytag", "files", "Reading the length of audio")
     seconds = tinytag.TinyTag.get(f"audio.{ending}", file, tags=False).duration
     if not seconds or seconds < 0:

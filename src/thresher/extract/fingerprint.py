@@ -1,4 +1,4 @@
-"""A digest of what a page says, which its menus, sidebars and clocks do not move."""
+"""Fingerprint a page's content, so that a change of its menus, sidebars or clocks is no change."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from thresher.model.ids import digest, key_of
 from thresher.model.table import Row
 from thresher.source.source import Source
 
-_AROUND = (
+_BOILERPLATE = (
     "nav, aside, footer, body > header, [role=navigation], [role=complementary], [role=banner],"
     "[role=contentinfo], #sidebar, .sidebar, #footer, .footer"
 )
@@ -25,6 +25,8 @@ _STAMP = re.compile(r"\W*(page |last )?(updated|generated|modified|rendered|serv
 
 
 class Fingerprinter:
+    """Computes the fingerprints of one source's pages."""
+
     def __init__(self, source: Source) -> None:
         self._source = source
         self._tracked = {
@@ -32,16 +34,21 @@ class Fingerprinter:
             for table in source.tables
         }
 
-    def of(self, extraction: Extraction, document: Document, kind: str) -> bytes | None:
-        """None for a page that failed. Its first bytes tell which rules it was read by."""
+    def fingerprint(self, extraction: Extraction, document: Document, kind: str) -> bytes | None:
+        """Return a digest of what the page yielded, or None if it was not read whole.
+
+        Its first bytes identify the rules that it was read by.
+        """
         has_rows = extraction.joins or any(part.row is not None for part in extraction.parts)
         if extraction.failed or extraction.partial or (extraction.dead and not has_rows):
             return None
-        rules = _rules(self._source.extractor_versions[kind], bool(document.context.join))
-        said = sorted(self._said(extraction, document, kind))
-        return rules[:RULES_BYTES] + digest(extraction.verdict, "\n".join(said))[RULES_BYTES:]
+        rules = _rules_digest(self._source.extractor_versions[kind], bool(document.context.join))
+        lines = sorted(self._content_lines(extraction, document, kind))
+        return rules[:RULES_BYTES] + digest(extraction.verdict, "\n".join(lines))[RULES_BYTES:]
 
-    def _said(self, extraction: Extraction, document: Document, kind: str) -> Iterator[str]:
+    def _content_lines(
+        self, extraction: Extraction, document: Document, kind: str
+    ) -> Iterator[str]:
         if extraction.verdict != "ok":
             return
         for link in () if kind in INDEXES else extraction.links:
@@ -53,10 +60,10 @@ class Fingerprinter:
             given = document.context.join.row if document.context.join else {}
             for part in extraction.parts:
                 own = {k: v for k, v in (part.row or {}).items() if k not in given}
-                yield self._values(part.table, own) if part.row else str(part.key)
+                yield self._tracked_values(part.table, own) if part.row else str(part.key)
             for link in extraction.links if extraction.joins else ():
                 if half := Context.decode(link.context).join:
-                    yield self._values(half.table, half.row)
+                    yield self._tracked_values(half.table, half.row)
         elif kind in INDEXES or (self._tracked and extraction.links):
             for link in extraction.links:
                 yield link.identity + (link.lastmod or "")
@@ -65,22 +72,22 @@ class Fingerprinter:
         else:
             yield digest(document.response.body).hex()
 
-    def _values(self, table: str, row: Row) -> str:
+    def _tracked_values(self, table: str, row: Row) -> str:
         return key_of([row.get(name) for name in self._tracked.get(table, row)])
 
 
 @lru_cache(maxsize=256)
-def _rules(version: bytes, is_joined: bool) -> bytes:
+def _rules_digest(version: bytes, is_joined: bool) -> bytes:
     return digest(version, str(is_joined))
 
 
 def main_lines(document: Document) -> list[str]:
-    """A quick cut at the main text, without times of day. It needs no extra."""
+    """Return the lines of a page's main text, without times of day. Rough, but needs no extra."""
     markup = document.markup
     main = markup.root.select_one("main, [role=main]") or markup.root.select_one("body")
     if main is None:
         return []
-    around = {line for part in main.select(_AROUND) for line in markup.lines(part)}
-    lines = (line for line in markup.lines(main) if line not in around)
+    boilerplate = {line for part in main.select(_BOILERPLATE) for line in markup.lines(part)}
+    lines = (line for line in markup.lines(main) if line not in boilerplate)
     kept = (_CLOCKS.sub("", line) for line in lines if not _STAMP.fullmatch(line))
     return list(filter(None, map(collapse, kept)))

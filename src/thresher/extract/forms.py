@@ -1,4 +1,4 @@
-"""What a browser would send for a form."""
+"""Fill in an HTML form, and build the request that a browser would send for it."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -7,6 +7,7 @@ from urllib.parse import quote_plus
 
 from thresher.extract import markup
 from thresher.extract.document import BadPage, Document
+from thresher.extract.layout.tree import is_within
 from thresher.extract.markup import Element
 from thresher.model import charsets, urls
 from thresher.model.request import Pairs, Request
@@ -16,15 +17,18 @@ _PLACEHOLDER = re.compile(r"(\$\{[A-Za-z_]\w*\})", re.ASCII)
 _NEWLINE = re.compile(r"\r\n?|\n")
 
 
-def submission(document: Document, selector: str, fill: Pairs) -> Request:
-    """Of several forms, the first with the most of the fields in `fill` is sent."""
+def form_request(document: Document, selector: str, fill: Pairs) -> Request:
+    """Return the request that submits the form at `selector`, with the values in `fill`.
+
+    Of several forms, the first with the most of those fields is sent.
+    """
     names = {name for name, _ in fill}
-    found = list(_forms(document, selector))
+    found = list(_find_forms(document, selector))
     if not found:
         raise BadPage(f"the page has no form at `{selector}`")
-    form, controls, chosen = max(found, key=lambda one: len(names & _names(one[1])))
+    form, controls, chosen = max(found, key=lambda candidate: len(names & _names(candidate[1])))
     controls = [control for control in controls if not _is_disabled(control)]
-    button = _pressed(controls, chosen, fill)
+    button = _submit_button(controls, chosen, fill)
 
     def setting(name: str) -> str:
         own = button.attr(f"form{name}") if button else None
@@ -36,9 +40,9 @@ def submission(document: Document, selector: str, fill: Pairs) -> Request:
         raise BadPage("the form is sent by a script, not to a web address", action[:200])
     url = urls.without_fragment(url)
     encoding = _encoding(form, document)
-    pairs = _filled(list(_fields(controls, button, encoding)), fill)
+    pairs = _fill_in(list(_form_data(controls, button, encoding)), fill)
     if setting("method").lower() == "post":
-        is_known = _shows_its_encoding(document) or form.attr("accept-charset")
+        is_known = _has_certain_encoding(document) or form.attr("accept-charset")
         # The body is encoded when it is sent, since its `${NAME}` values are not yet known.
         charset = charsets.python_codec(encoding) if is_known else "utf-8"
         return Request(url, "POST", form=pairs, charset=charset)
@@ -50,16 +54,19 @@ def submission(document: Document, selector: str, fill: Pairs) -> Request:
 
 
 def has_form(document: Document, selector: str, names: Collection[str]) -> bool:
-    return any(_names(controls) >= set(names) for _, controls, _ in _forms(document, selector))
+    """Return True if a form at `selector` has controls of all these names."""
+    return any(_names(controls) >= set(names) for _, controls, _ in _find_forms(document, selector))
 
 
-def _forms(document: Document, selector: str) -> Iterator[tuple[Element, list[Element], Element]]:
-    """Each form, with its controls and the element by which the selector found it."""
+def _find_forms(
+    document: Document, selector: str
+) -> Iterator[tuple[Element, list[Element], Element]]:
+    """Yield each form, with its controls and the element by which the selector found it."""
     if document.format != "html":
         return
     page = document.markup
     matches = page.select(page.root, selector)
-    owners = _owners(document) if matches else {}
+    owners = _form_owners(document) if matches else {}
     controls: dict[Element, list[Element]] = {}
     for control, owner in owners.items():
         controls.setdefault(owner, []).append(control)
@@ -72,7 +79,8 @@ def _forms(document: Document, selector: str) -> Iterator[tuple[Element, list[El
                 yield form, controls.get(form, []), match
 
 
-def _owners(document: Document) -> dict[Element, Element]:
+def _form_owners(document: Document) -> dict[Element, Element]:
+    """Map each control to the form that owns it."""
     page = document.markup
     by_id = {form.attr("id"): form for form in reversed(page.select(page.root, "form[id]"))}
     owners: dict[Element, Element] = {}
@@ -85,7 +93,8 @@ def _owners(document: Document) -> dict[Element, Element]:
         named = element.attr("form")
         owner = element.closest("form") if named is None else by_id.get(named)
         if owner is None and named is None and stranded is not None:
-            owner = stranded if _is_within(element, stranded.closest("table")) else None
+            table = stranded.closest("table")
+            owner = stranded if table is not None and is_within(element, table) else None
         if owner is not None:
             owners[element] = owner
     return owners
@@ -107,20 +116,16 @@ def _is_disabled(control: Element) -> bool:
     )
 
 
-def _is_within(element: Element, outer: Element | None) -> bool:
-    return outer is not None and outer in element.ancestors
-
-
-def _kind(control: Element) -> str:
+def _control_type(control: Element) -> str:
     kind = (control.attr("type") or "").lower()
     if control.tag == "button":
         return kind if kind in ("reset", "button") else "submit"
     return kind if control.tag == "input" else control.tag
 
 
-def _pressed(controls: list[Element], chosen: Element, fill: Pairs) -> Element | None:
-    """The button that `fill` or the selector names, or else the first."""
-    buttons = [control for control in controls if _kind(control) in ("submit", "image")]
+def _submit_button(controls: list[Element], chosen: Element, fill: Pairs) -> Element | None:
+    """Return the button that `fill` or the selector names, or else the first."""
+    buttons = [control for control in controls if _control_type(control) in ("submit", "image")]
     return max(
         buttons,
         key=lambda button: (
@@ -132,13 +137,15 @@ def _pressed(controls: list[Element], chosen: Element, fill: Pairs) -> Element |
     )
 
 
-def _fields(
+def _form_data(
     controls: list[Element], button: Element | None, encoding: str
 ) -> Iterator[tuple[str, str]]:
     ticked = [control for control in controls if control.attr("checked") is not None]
-    radios = {control.attr("name"): control for control in ticked if _kind(control) == "radio"}
+    radios = {
+        control.attr("name"): control for control in ticked if _control_type(control) == "radio"
+    }
     for control in controls:
-        kind, name, value = _kind(control), control.attr("name"), control.attr("value")
+        kind, name, value = _control_type(control), control.attr("name"), control.attr("value")
         if kind in ("submit", "image", "reset", "button") and control != button:
             continue
         if kind == "image":
@@ -146,7 +153,7 @@ def _fields(
         elif not name:
             continue
         elif kind == "select":
-            yield from ((name, option) for option in _selected(control))
+            yield from ((name, option) for option in _selected_values(control))
         elif kind == "textarea":
             yield name, control.text
         elif kind in ("checkbox", "radio"):
@@ -160,7 +167,7 @@ def _fields(
             yield name, "" if kind == "file" else _NEWLINE.sub("", value or "")
 
 
-def _selected(select: Element) -> list[str]:
+def _selected_values(select: Element) -> list[str]:
     options = select.select("option")
     enabled = [option for option in options if _is_enabled(option)]
     chosen = [option for option in options if option.attr("selected") is not None]
@@ -178,15 +185,15 @@ def _is_enabled(option: Element) -> bool:
     return option.closest("option[disabled], optgroup[disabled]") is None
 
 
-def _filled(fields: list[tuple[str, str]], fill: Pairs) -> Pairs:
-    """A filled field keeps its place, since some servers read fields in order."""
+def _fill_in(fields: list[tuple[str, str]], fill: Pairs) -> Pairs:
+    """Put the given values in place of the form's own, as some servers read fields in order."""
     given: dict[str, list[str]] = {}
     for name, value in fill:
         given.setdefault(name, []).append(value)
     names = set(given)
     pairs: list[tuple[str, str]] = []
     for name, value in fields:
-        pairs += [(name, one) for one in (given.pop(name, []) if name in names else [value])]
+        pairs += [(name, text) for text in (given.pop(name, []) if name in names else [value])]
     pairs += [(name, value) for name, values in given.items() for value in values]
     return tuple((name, _NEWLINE.sub("\r\n", value)) for name, value in pairs)
 
@@ -197,8 +204,8 @@ def _encoding(form: Element, document: Document) -> str:
     return "UTF-8" if encoding.startswith("UTF") else encoding
 
 
-def _shows_its_encoding(document: Document) -> bool:
-    """Plain ASCII that names none is parsed as windows-1252, which says nothing of its server."""
+def _has_certain_encoding(document: Document) -> bool:
+    """Return False for plain ASCII with no label, which says nothing of the server's encoding."""
     is_labelled = document.markup.root.encoding_confidence == "certain"
     return is_labelled or not document.response.body.isascii()
 

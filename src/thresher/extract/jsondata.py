@@ -1,4 +1,4 @@
-"""JSON in pages. Numbers keep every digit."""
+"""Parse the JSON in pages leniently, and search it with JMESPath. Numbers keep every digit."""
 
 import json
 import re
@@ -33,18 +33,19 @@ class JsonText(str):
 
 
 class ExactText(JsonText):
-    """One whose point is surely a decimal point: it is from a JSON number, or from the source."""
+    """A string whose point is surely a decimal point: it is from a JSON number or the source."""
 
     __slots__ = ()
 
 
 class ShownText(str):
-    """A value written for the reader. Unlike one from JSON, a number in it follows the locale."""
+    """A string written for people, in which a number follows the locale."""
 
     __slots__ = ()
 
 
 def as_text(value: Any) -> str:
+    """Return any found value as text: a date in ISO 8601, and all but a string as JSON."""
     if isinstance(value, str):
         return value
     if isinstance(value, date):
@@ -55,12 +56,12 @@ def as_text(value: Any) -> str:
 
 
 def may_be_thousands(text: str) -> bool:
-    """As "1.299" is, where a point groups digits."""
+    """Return True for text such as "1.299", in which the point may group digits."""
     return _THOUSANDS.fullmatch(text) is not None
 
 
 def parse(text: str) -> Any:
-    """Raises ValueError."""
+    """Parse JSON, forgiving control characters, NaN and guard prefixes. Raise ValueError."""
     try:
         try:
             return jsontext.loads(text)
@@ -73,7 +74,7 @@ def parse(text: str) -> Any:
 
 
 def parse_several(text: str) -> Iterator[Any]:
-    """Values written one after another. Raises ValueError."""
+    """Yield JSON values that are written one after another. Raise ValueError."""
     at = 0
     while (space := _SPACE.match(text, at)) and space.end() < len(text):
         try:
@@ -84,7 +85,7 @@ def parse_several(text: str) -> Iterator[Any]:
 
 
 def parse_embedded(text: str) -> Any:
-    """The text as JSON, or else the first JSON that a script assigns or passes."""
+    """Parse the text as JSON, or else the first JSON that it assigns or passes as a script."""
     try:
         return parse(text)
     except ValueError:
@@ -99,15 +100,15 @@ def parse_embedded(text: str) -> Any:
     raise Unreadable("is not valid JSON")
 
 
-def spread(value: Any) -> list[Any]:
-    """A list's items, or the one value. Null is nothing."""
+def as_items(value: Any) -> list[Any]:
+    """Return a list's items, or the one value, without nulls. Strings become JsonText."""
     values = value if isinstance(value, list) else [value]
-    return [JsonText(one) if type(one) is str else one for one in values if one is not None]
+    return [JsonText(item) if type(item) is str else item for item in values if item is not None]
 
 
-def constants(value: Any) -> list[Any]:
-    """The same for a value that a source states."""
-    return [ExactText(item) if isinstance(item, str) else item for item in spread(value)]
+def constant_items(value: Any) -> list[Any]:
+    """Return the items of a value that the source states. Strings become ExactText."""
+    return [ExactText(item) if isinstance(item, str) else item for item in as_items(value)]
 
 
 def _with_own_types(names: Sequence[str]) -> list[str]:
@@ -115,6 +116,8 @@ def _with_own_types(names: Sequence[str]) -> list[str]:
 
 
 class _ExactFunctions(functions.Functions):
+    """JMESPath's functions, taught about Decimal and our subclasses of str."""
+
     def _convert_to_jmespath_type(self, pyobject: str) -> str:
         aliases = {"Decimal": "number"} | dict.fromkeys(_STRINGS, "string")
         return aliases.get(pyobject) or functions.TYPES_MAP.get(pyobject, "unknown")
@@ -143,7 +146,7 @@ _OPTIONS = jmespath.Options(custom_functions=_ExactFunctions())
 
 
 def _with_exact_literals(node: Any) -> Any:
-    """As a float, the 19.99 in a filter would not equal the 19.99 in the data."""
+    """Turn a parsed path's floats into Decimals, so that a filter's 19.99 equals the data's."""
     if isinstance(node, dict):
         return {key: _with_exact_literals(value) for key, value in node.items()}
     if isinstance(node, list):
@@ -151,8 +154,11 @@ def _with_exact_literals(node: Any) -> Any:
     return Decimal(repr(node)) if isinstance(node, float) else node
 
 
-def lacks(data: Any, path: str) -> bool:
-    """Whether an object on the path holds other keys but not the next. Null and {} are empty."""
+def lacks_path(data: Any, path: str) -> bool:
+    """Return True if an object on the path has other keys but not the next one.
+
+    Null and {} are merely empty, and do not count.
+    """
     if path.startswith("["):
         return bool(data) and not isinstance(data, list)
     plain = re.match(r"\w+(?:\.\w+)*(?![\w(])", path)
@@ -165,7 +171,8 @@ def lacks(data: Any, path: str) -> bool:
     return False
 
 
-def searcher(path: str) -> Callable[[Any], Any]:
+def compile_path(path: str) -> Callable[[Any], Any]:
+    """Compile a JMESPath into a function, which raises Unreadable for data of the wrong shape."""
     if path.isidentifier():
         return lambda data: data.get(path) if isinstance(data, dict) else None
     expression = ParsedResult(path, _with_exact_literals(jmespath.compile(path).parsed))

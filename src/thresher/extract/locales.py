@@ -1,4 +1,4 @@
-"""Locale data for reading numbers and dates. Babel is slow to import, so it loads on first use."""
+"""Load the locale data for numbers and dates. Babel is slow to import, so it loads on first use."""
 
 import re
 from collections.abc import Iterable
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 @lru_cache(maxsize=256)
 def load_locale(name: str) -> "Locale":
+    """Return Babel's locale for a name such as en-US. Raise Unreadable if it is unknown."""
     from babel import Locale, UnknownLocaleError
 
     try:
@@ -24,6 +25,8 @@ def load_locale(name: str) -> "Locale":
 
 @dataclass(frozen=True)
 class NumberStyle:
+    """How one locale writes numbers."""
+
     point: str
     groups: frozenset[str]
     # The locale's own "thousand" and "million", in lower case, by their side of the number.
@@ -34,6 +37,7 @@ class NumberStyle:
 
 @lru_cache(maxsize=256)
 def number_style(name: str) -> NumberStyle:
+    """Return the separators, multipliers and currency symbols of a locale."""
     locale = load_locale(name)
     symbols = locale.number_symbols["latn"]
     compact = [
@@ -45,25 +49,30 @@ def number_style(name: str) -> NumberStyle:
     return NumberStyle(
         point=symbols["decimal"],
         groups=frozenset({symbols["group"], symbols.get("currencyGroup", symbols["group"])}),
-        scale_before=re.compile(rf"(?<!\w)(?:{_any_word(one.prefix[0] for one in compact)})\.? ?$"),
-        scale_after=re.compile(rf" ?(?:{_any_word(one.suffix[0] for one in compact)})(?!\w)"),
-        currencies=frozenset(map(_as_read, locale.currency_symbols.values())),
+        scale_before=re.compile(
+            rf"(?<!\w)(?:{_any_word(pattern.prefix[0] for pattern in compact)})\.? ?$"
+        ),
+        scale_after=re.compile(
+            rf" ?(?:{_any_word(pattern.suffix[0] for pattern in compact)})(?!\w)"
+        ),
+        currencies=frozenset(map(_normalize, locale.currency_symbols.values())),
     )
 
 
 def _any_word(written: Iterable[str]) -> str:
-    words = {_as_read(word.replace("'.'", ".")).lower().rstrip(".") for word in written}
+    words = {_normalize(word.replace("'.'", ".")).lower().rstrip(".") for word in written}
     # A lone Latin letter is as often a unit: the reader has its own rule for those.
     kept = sorted(word for word in words if len(word) > 1 or not word.isascii())
     return "|".join(map(re.escape, kept)) or "(?!)"
 
 
-def _as_read(text: str) -> str:
+def _normalize(text: str) -> str:
     return " ".join(re.sub("[\u200b\u200e\u200f\u061c]", "", text).replace("’", "'").split())
 
 
 @cache
 def currency_codes() -> frozenset[str]:
+    """Return every ISO 4217 code, past or present."""
     from babel.core import get_global
 
     return frozenset(get_global("all_currencies"))

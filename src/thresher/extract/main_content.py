@@ -1,4 +1,4 @@
-"""The main content of a page: HTML, plain text or PDF."""
+"""Extract the title and main content of HTML, plain text or a PDF, as text or Markdown."""
 
 import copy
 import io
@@ -11,40 +11,42 @@ from typing import Any
 
 from thresher.extract.document import BadPage, Document
 from thresher.extract.markup import Markup
-from thresher.extract.pdf import is_pdf, pdf_facts, pdf_text
+from thresher.extract.pdf import is_pdf, pdf_metadata, pdf_text
 from thresher.model.errors import Unreadable, import_extra
 from thresher.model.jsontext import storable
 
-_DEEPEST = 200  # lxml drops, in silence, all that follows an element nested 256 deep
+_MAX_DEPTH = 200  # lxml drops, in silence, all that follows an element nested 256 deep
 _SHORT = 250  # below this trafilatura stops telling content from the rest, and loses structure
-_TARGET = re.compile(r"\]\(\S*")
+_LINK_TARGET = re.compile(r"\]\(\S*")
 _UNSEEN = "script, style, template, noscript, iframe, svg, img, [hidden]"
-_FURNITURE = "nav, aside, footer, body > header, [role=navigation], #comments, .comments"
+_BOILERPLATE = "nav, aside, footer, body > header, [role=navigation], #comments, .comments"
 _HTML = re.compile(rb"\W*(<\?xml[^>]*>\s*)?<(!doctype html|html)", re.IGNORECASE)
 
 
 def main_text(document: Document) -> str:
-    """Each paragraph starts a line. Raises Unreadable or BadPage."""
+    """Return the main content, with each paragraph on a new line. Raise Unreadable or BadPage."""
     return _content(document, markdown=False)
 
 
 def rough_text(document: Document) -> str:
-    """As `main_text`, but by the page's markup alone, which needs no extra for HTML."""
+    """Return the main content as judged by the markup alone, which needs no extra for HTML."""
     return _content(document, markdown=False, roughly=True)
 
 
 def main_markdown(document: Document) -> str:
+    """Return the main content as Markdown, with absolute links. Raise Unreadable or BadPage."""
     return _content(document, markdown=True)
 
 
 def title_of(document: Document) -> str:
+    """Return the title of a page or a PDF, or ""."""
     if is_pdf(document):
-        return pdf_facts(io.BytesIO(document.response.body))["title"] or ""
-    has_title = document.format in ("html", "xml") and not _is_plain(document)
+        return pdf_metadata(io.BytesIO(document.response.body))["title"] or ""
+    has_title = document.format in ("html", "xml") and not _is_plain_text(document)
     return storable(document.markup.title) if has_title else ""
 
 
-def _is_plain(document: Document) -> bool:
+def _is_plain_text(document: Document) -> bool:
     if document.format != "html" or "html" in document.media_type:
         return document.format == "json"
     start = document.response.body[:1000]
@@ -56,7 +58,7 @@ def _content(document: Document, *, markdown: bool, roughly: bool = False) -> st
         text = pdf_text(document.response.body)
     elif document.format == "binary":
         raise Unreadable("the page has no text: it is not HTML, plain text or a PDF")
-    elif _is_plain(document):
+    elif _is_plain_text(document):
         text = re.sub(r"\r\n?", "\n", document.text)
     elif document.format == "xml":
         text = document.markup.paragraphs(document.markup.root)
@@ -73,7 +75,7 @@ def _article(document: Document, *, markdown: bool, roughly: bool) -> str:
     if markdown:
         page.root.rewrite_links(document.resolve)
     found = ""
-    if trafilatura and not page.is_deeper_than(_DEEPEST):
+    if trafilatura and not page.is_deeper_than(_MAX_DEPTH):
         found = trafilatura.extract(
             page.root.html,  # as a browser repairs it: lxml drops what follows a stray </html>
             fast=True,
@@ -81,25 +83,29 @@ def _article(document: Document, *, markdown: bool, roughly: bool) -> str:
             include_links=markdown,
             output_format="markdown" if markdown else "txt",
         )
-    if len(_TARGET.sub("", found or "")) >= _SHORT and not _is_run_together(found, page):
+    if len(_LINK_TARGET.sub("", found or "")) >= _SHORT and not _is_run_together(found, page):
         return found
     page.root.remove(_UNSEEN)
     body = page.root.select_one("body") or page.root
-    for unwanted in (_FURNITURE, "script"):  # a page may be all furniture
+    for unwanted in (_BOILERPLATE, "script"):  # a page may be all boilerplate
         part = copy.deepcopy(body).remove(unwanted)
         marked = (part.select(name) for name in ("main, [role=main]", "article"))
-        part = next((one[0] for one in marked if len(one) == 1 and page.text(one[0])), part)
+        part = next(
+            (matches[0] for matches in marked if len(matches) == 1 and page.text(matches[0])), part
+        )
         if text := page.paragraphs(part):
-            return part.to_markdown() if markdown and not page.is_deeper_than(_DEEPEST) else text
+            return part.to_markdown() if markdown and not page.is_deeper_than(_MAX_DEPTH) else text
     return found or ""
 
 
 def _is_run_together(found: str, page: Markup) -> bool:
-    """Where trafilatura finds little, it gives each `article` whole instead, as one line."""
+    """Return True if trafilatura gave each `article` as one line, as when it finds little."""
     articles = page.root.select("article")
     if len(list(filter(None, found.splitlines()))) > len(articles):
         return False
-    blocks = (block for one in articles for block in page.paragraphs(one).splitlines() if block)
+    blocks = (
+        block for article in articles for block in page.paragraphs(article).splitlines() if block
+    )
     return any(" ".join(pair) in found for pair in pairwise(blocks))
 
 

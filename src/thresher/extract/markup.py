@@ -1,10 +1,10 @@
-"""HTML and XML as a tree: its elements, and their text as a person sees it."""
+"""Parse HTML or XML, select its elements, and read their text as a person sees it."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
 from html import escape
 from html.entities import html5
-from typing import Any, NamedTuple
+from typing import Any
 
 import turbohtml
 from turbohtml import Element, Node, Text, XPathString
@@ -19,14 +19,14 @@ from thresher.extract.layout.visibility import (
     best_first,
     has_words,
 )
-from thresher.extract.once import once
+from thresher.extract.lazy_property import lazy_property
 from thresher.model.charsets import UTF8, decode
 from thresher.model.errors import Unreadable
 from thresher.source.selectors import xpath_prefixes
 
 _CLOUDFLARE_LINK = "/cdn-cgi/l/email-protection"
 
-_CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
+CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _DEFAULT_NAMESPACE = re.compile(r"""\sxmlns\s*=\s*("[^"<>]*"|'[^'<>]*')(?=[^<>]{0,2000}>)""")
 _NAMESPACE = re.compile(r"""\sxmlns:([\w.-]+)\s*=\s*["']([^"'<>]*)""")
@@ -36,7 +36,7 @@ __all__ = ["Element", "Markup", "Node", "collapse"]
 
 _NOT_DISPLAYED = re.compile(r"(?<![\w-])display\s*:\s*none", re.IGNORECASE)
 # Hidden text of this length is the rest of a passage, which "Show more" reveals.
-_PASSAGE = 80
+_PASSAGE_LENGTH = 80
 _INERT = "template:not([shadowrootmode])"
 _BLOCKS = frozenset(
     re.findall(
@@ -46,7 +46,9 @@ _BLOCKS = frozenset(
         option p pre section summary table tbody td tfoot th thead title tr ul""",
     )
 )
-_APART = frozenset({"p", "h1", "h2", "h3", "h4", "h5", "h6", "ul", "ol", "dl", "blockquote", "pre"})
+_PARAGRAPHS = frozenset(
+    {"p", "h1", "h2", "h3", "h4", "h5", "h6", "ul", "ol", "dl", "blockquote", "pre"}
+)
 # \0 stands between two pieces of text, and \1 at the edge of a block.
 _SPLIT_DIGITS = re.compile(r"(?<=\d)(?:\0+|[\s\0]*+\x01[\s\0\x01]*+)(?=\d)")
 _BETWEEN_DIGITS = re.compile(r"(?<=\d)[\s\0\x01]++(?=\d)")
@@ -54,84 +56,41 @@ _DIGITS_IN_TWO_PIECES = re.compile(r"\d[^\d\0]*+\0\D*+\d")
 _EDGES = re.compile(r" ?[\x01\x02][ \x01\x02]*")
 
 
-def _restore_cloudflare_emails(root: Node) -> None:
-    for element in root.select(f'[data-cfemail], a[href*="{_CLOUDFLARE_LINK}#"]'):
-        _, is_scrambled, fragment = (element.attr("href") or "").partition(_CLOUDFLARE_LINK)
-        shown = _unscramble(element.attr("data-cfemail") or "")
-        if shown:
-            element.set_text(shown)
-        if is_scrambled and (address := _unscramble(fragment.removeprefix("#")) or shown):
-            element.attrs["href"] = f"mailto:{address}"
-
-
-def _unscramble(hexadecimal: str) -> str | None:
-    """The first byte is the key to the others."""
-    try:
-        key, *scrambled = bytes.fromhex(hexadecimal)
-        return bytes(byte ^ key for byte in scrambled).decode()
-    except ValueError:
-        return None
-
-
-class Tree(NamedTuple):
-    root: turbohtml.Document
-    encoding: str
-    namespaces: dict[str, str]
-
-
-def parse_html(body: bytes, encoding: str | None) -> Tree:
-    document = turbohtml.parse(body, encoding=encoding, positions=False)
-    return Tree(document, document.encoding or UTF8, {})
-
-
-def parse_xml(body: bytes, encoding: str | None) -> Tree:
-    """Raises ValueError for XML that is not well formed."""
-    # Feeds in the wild hold HTML's entities and bare ampersands. Without its default
-    # namespace, a document answers to the plain names that people write in XPath.
-    text = decode(body, encoding or UTF8)
-    text = _CDATA.sub(lambda found: escape(found[1], quote=False), text.strip())
-    text = _AMPERSAND.sub(_as_xml_entity, without_controls(text))
-    try:
-        root = turbohtml.parse_xml(_DEFAULT_NAMESPACE.sub("", text))
-    except turbohtml.HTMLParseError as error:
-        raise ValueError(str(error)) from None
-    return Tree(root, UTF8, dict(_NAMESPACE.findall(text)))
-
-
-def without_controls(text: str) -> str:
-    """XML forbids them."""
-    return _CONTROL.sub("", text)
-
-
-def _as_xml_entity(found: re.Match[str]) -> str:
-    return escape(html5.get(found[1] or "", found[0]))
-
-
-class MarkedText(str):
-    """An element's text, and where its markup parts two digits."""
-
-    joints: frozenset[int] = frozenset()  # the offset of the second 9 in 9<sup>9</sup>
-    breaks: frozenset[int] = frozenset()  # that of the space in <td>9</td><td>9</td>
-    present: str = ""  # the text without its former figures, if it has any
-
-
 def collapse(text: str) -> str:
+    """Strip text, and make each run of whitespace one space."""
     if text.isprintable() and "  " not in text:  # of all whitespace, only a space is printable
         return text.strip()
     return " ".join(text.split())
 
 
+def without_controls(text: str) -> str:
+    """Remove the control characters that XML forbids."""
+    return _CONTROL.sub("", text)
+
+
+class MarkedText(str):
+    """An element's text, with the offsets at which its markup separates two digits."""
+
+    joints: frozenset[int] = frozenset()  # the offset of the second 9 in 9<sup>9</sup>
+    breaks: frozenset[int] = frozenset()  # that of the space in <td>9</td><td>9</td>
+    without_old_figures: str = ""  # the text without its former figures, if it has any
+
+
 class Markup:
+    """A parsed HTML or XML page."""
+
     def __init__(self, body: bytes, encoding: str | None, *, xml: bool) -> None:
-        """Raises ValueError for XML that is not well formed."""
+        """Parse the body. Raise ValueError for XML that is not well formed."""
         self.xml = xml
-        self.root, self.encoding, self._namespaces = (parse_xml if xml else parse_html)(
-            body, encoding
-        )
-        if not xml:
+        if xml:
+            self.root, self._namespaces = _parse_xml(decode(body, encoding or UTF8))
+        else:
+            self.root = turbohtml.parse(body, encoding=encoding, positions=False)
+            self._namespaces = {}
             _restore_cloudflare_emails(self.root)
 
     def select(self, within: Node, selector: str) -> list[Element]:
+        """Return the CSS matches within a node, or else the node itself if it matches."""
         found = within.select(selector)
         if self._inert and "template" not in selector and within not in self._inert:
             found = [element for element in found if element not in self._inert]
@@ -140,24 +99,25 @@ class Markup:
         return found
 
     def preferred(self, within: Node, selector: str) -> Iterable[Element]:
-        """The matches as a field takes them: the plain, then the hidden, then the struck."""
+        """Return the CSS matches in the order a field takes them: plain, hidden, then struck."""
         found = self.select(within, selector)
         if len(found) < 2:
             return found
-        return _present_first(best_first((self.rank(element), element) for element in found))
+        return _current_price_first(best_first((self.rank(element), element) for element in found))
 
     def preferred_by_xpath(self, within: Node, expression: str) -> Iterable[Any]:
-        """The same for XPath. A text node or an attribute ranks by the element that has it."""
+        """Return XPath results in that order. Text or an attribute ranks as its element does."""
         found = self._evaluate(within, expression, smart_strings=True)
         if len(found) < 2:
             return map(_as_result, found)
         return best_first((self._rank_of_result(result), _as_result(result)) for result in found)
 
     def appearance(self, element: Element, within: Node | None = None) -> Appearance:
-        """Plain, hidden or struck. What it shares with the row `within` does not count."""
+        """Return "plain", "hidden" or "struck". What it shares with the row `within` is ignored."""
         return "plain" if self.xml else self._appearances.of(element, within)
 
     def rank(self, element: Element) -> Rank:
+        """Return a key that sorts plainly shown elements before hidden and struck ones."""
         return PLAIN if self.xml else self._appearances.rank(element)
 
     def _rank_of_result(self, result: Any) -> Rank:
@@ -166,13 +126,13 @@ class Markup:
             return PLAIN
         return Rank(hidden=1) if holder in self._inert else self.rank(holder)
 
-    @once
+    @lazy_property
     def _appearances(self) -> Appearances:
         return Appearances(self.root)
 
-    @once
+    @lazy_property
     def _inert(self) -> frozenset[Node]:
-        """What templates hold: blanks for a script to fill, which a browser's selectors skip."""
+        """The elements in templates, which a script fills and a browser's selectors skip."""
         templates = [] if self.xml else self.root.select(_INERT)
         inert: set[Node] = set()
         for template in templates:
@@ -181,6 +141,7 @@ class Markup:
         return frozenset(inert)
 
     def xpath(self, within: Node, expression: str) -> list[Node | str | float | bool]:
+        """Return an XPath's results in document order, with text nodes as strings."""
         return list(map(_as_result, self._evaluate(within, expression, smart_strings=False)))
 
     def _evaluate(self, within: Node, expression: str, *, smart_strings: bool) -> list[Any]:
@@ -192,49 +153,52 @@ class Markup:
         return found if isinstance(found, list) else [found]
 
     def text(self, node: Node) -> str:
-        """What a reader sees: blocks apart, whitespace collapsed, nothing hidden or struck."""
+        """Return the text that a reader sees: whitespace collapsed, nothing hidden or struck."""
         if len(node) == 1 and type(only := node[0]) is Text:
             return collapse(only.data)
-        return collapse("".join(self._plain_pieces(node, " ")))
+        return collapse("".join(self._visible_pieces(node, " ")))
 
     def number_text(self, node: Node) -> str:
-        """The text, with a bar between digits that only markup keeps apart: 12<sup>99</sup>."""
-        pieces = self._plain_pieces(node, "\1", is_a_number=True)
+        """Return the text, with a bar where only markup separates digits: 12<sup>99</sup>."""
+        pieces = self._visible_pieces(node, "\1", is_number=True)
         if len(pieces) == 1:
             return collapse(pieces[0])
         return _without_edges(_SPLIT_DIGITS.sub(" | ", "\0".join(pieces)))
 
-    def marked_text(self, node: Node, *, is_a_number: bool = False) -> str:
-        """The text, which remembers where markup parts its digits."""
-        pieces = self._plain_pieces(node, "\1")
+    def marked_text(self, node: Node, *, is_number: bool = False) -> str:
+        """Return the text for a regex, as MarkedText if markup may separate its digits."""
+        pieces = self._visible_pieces(node, "\1")
         if len(pieces) == 1:
             return collapse(pieces[0])
         joined = "\0".join(pieces)
         if not _DIGITS_IN_TWO_PIECES.search(joined):  # the usual case, told cheaply
             return MarkedText(_without_edges(joined))
-        text = _marked(joined)
-        if is_a_number and price_labels.has_replaced_figure(node):
-            text.present = _marked("\0".join(self._plain_pieces(node, "\1", is_a_number=True)))
+        text = _to_marked_text(joined)
+        if is_number and price_labels.has_replaced_figure(node):
+            text.without_old_figures = _to_marked_text(
+                "\0".join(self._visible_pieces(node, "\1", is_number=True))
+            )
         return text
 
     def paragraphs(self, node: Node) -> str:
-        """The text, with a line for each block and a blank line around paragraphs and lists."""
+        """Return the text with a line for each block, and paragraphs and lists set apart."""
         pieces = self._pieces(node, "\1", "\2")
         text = collapse(re.sub(r"(?<=\d)\0+(?=\d)", " ", "\0".join(pieces)).replace("\0", ""))
         return _EDGES.sub(lambda edge: "\n\n" if "\2" in edge[0] else "\n", text).strip()
 
     def lines(self, node: Node) -> list[str]:
-        """Rougher than `paragraphs`, and many times quicker."""
+        """Return the lines of the text. Rougher than `paragraphs`, and many times quicker."""
         return list(filter(None, map(collapse, node.to_text().splitlines())))
 
     def is_deeper_than(self, depth: int) -> bool:
+        """Return True if elements are nested more than `depth` deep."""
         level: list[Node] = [self.root]
         for _ in range(depth + 1):
             level = [inner for node in level for inner in node if isinstance(inner, Element)]
         return bool(level)
 
-    def _plain_pieces(self, node: Node, block_edge: str, *, is_a_number: bool = False) -> list[str]:
-        """Without what is struck or styled as hidden, unless that is all there is."""
+    def _visible_pieces(self, node: Node, block_edge: str, *, is_number: bool = False) -> list[str]:
+        """Return the pieces of text that are not struck or hidden, unless there are no others."""
         if len(node) == 1 and type(only := node[0]) is Text:
             return [only.data]
         if self.xml or not isinstance(node, Element):
@@ -248,8 +212,8 @@ class Markup:
                 leave = not appearances.inherited(node).struck
             else:
                 is_hidden = not style.displayed or style.visible is False
-                leave = is_hidden and len(collapse(element.text)) < _PASSAGE
-            leave = leave or (is_a_number and price_labels.is_replaced_figure(element))
+                leave = is_hidden and len(collapse(element.text)) < _PASSAGE_LENGTH
+            leave = leave or (is_number and price_labels.is_replaced_figure(element))
             if leave:
                 left_out.append(element)
             return leave
@@ -276,9 +240,11 @@ class Markup:
                 pieces.append(top)
             elif isinstance(top, Text):
                 pieces.append(top.data)
-            elif isinstance(top, Element) and (self.xml or not _is_unseen(top)):
+            elif isinstance(top, Element) and (self.xml or not _is_never_shown(top)):
                 if self.xml or top.tag in _BLOCKS:
-                    edge = paragraph_edge if paragraph_edge and top.tag in _APART else block_edge
+                    edge = (
+                        paragraph_edge if paragraph_edge and top.tag in _PARAGRAPHS else block_edge
+                    )
                     pieces.append(edge)
                     stack.append(edge)
                 if not (is_left_out and is_left_out(top)):
@@ -286,12 +252,13 @@ class Markup:
         return pieces
 
     def html(self, node: Node) -> str:
+        """Return a node's inner HTML."""
         if self.xml and not any(isinstance(child, Element) for child in node.children):
             return node.text.strip()  # a feed carries its HTML as text
         return node.inner_html.strip()
 
     def address(self, element: Element) -> str | None:
-        """The reference that an element makes."""
+        """Return the unresolved URL that an element, or the best link within it, points to."""
         for name in ("href", "src"):
             if (reference := element.attr(name)) is not None:
                 return reference
@@ -304,23 +271,26 @@ class Markup:
         text = self.text(element)
         return text if element.tag != "a" and re.fullmatch(r"https?://\S+", text) else None
 
-    @once
+    @lazy_property
     def title(self) -> str:
+        """The text of the page's `<title>`, or ""."""
         title = self.root.select_one("title" if self.xml else "title:not(svg title)")
         return self.text(title) if title else ""
 
-    @once
+    @lazy_property
     def base(self) -> str | None:
+        """The `href` of the page's `<base>`, if it has one."""
         base = None if self.xml else self.root.select_one("base[href]")
         return base.attr("href") if base else None
 
-    def meta_with(self, word: str) -> bool:
-        """Whether any meta tag's content has this lower-case word. Quicker than `meta`."""
+    def any_meta_contains(self, word: str) -> bool:
+        """Return True if any meta tag's content has this lower-case word. Quicker than `meta`."""
         contents = [tag.attr("content") or "" for tag in self.root.iter_elements("meta")]
         return word in " ".join(contents).lower()
 
-    @once
+    @lazy_property
     def meta(self) -> dict[str, list[str]]:
+        """The contents of the meta tags, by lower-case name, property, itemprop or http-equiv."""
         found: dict[str, list[str]] = {}
         for tag in self.root.iter_elements("meta"):
             names = {tag.attr(name) for name in ("name", "property", "itemprop", "http-equiv")}
@@ -329,11 +299,48 @@ class Markup:
         return found
 
 
+def _parse_xml(text: str) -> tuple[turbohtml.Document, dict[str, str]]:
+    """Parse XML leniently, and return its root and its namespaces by prefix. Raise ValueError."""
+    # Feeds in the wild hold HTML's entities and bare ampersands. Without its default
+    # namespace, a document answers to the plain names that people write in XPath.
+    text = CDATA.sub(lambda found: escape(found[1], quote=False), text.strip())
+    text = _AMPERSAND.sub(_as_xml_entity, without_controls(text))
+    try:
+        root = turbohtml.parse_xml(_DEFAULT_NAMESPACE.sub("", text))
+    except turbohtml.HTMLParseError as error:
+        raise ValueError(str(error)) from None
+    return root, dict(_NAMESPACE.findall(text))
+
+
+def _as_xml_entity(found: re.Match[str]) -> str:
+    return escape(html5.get(found[1] or "", found[0]))
+
+
+def _restore_cloudflare_emails(root: Node) -> None:
+    """Restore the email addresses that Cloudflare scrambles, as its script does in a browser."""
+    for element in root.select(f'[data-cfemail], a[href*="{_CLOUDFLARE_LINK}#"]'):
+        _, is_scrambled, fragment = (element.attr("href") or "").partition(_CLOUDFLARE_LINK)
+        shown = _unscramble(element.attr("data-cfemail") or "")
+        if shown:
+            element.set_text(shown)
+        if is_scrambled and (address := _unscramble(fragment.removeprefix("#")) or shown):
+            element.attrs["href"] = f"mailto:{address}"
+
+
+def _unscramble(hexadecimal: str) -> str | None:
+    """Decode one of Cloudflare's addresses, whose first byte is the XOR key to the others."""
+    try:
+        key, *scrambled = bytes.fromhex(hexadecimal)
+        return bytes(byte ^ key for byte in scrambled).decode()
+    except ValueError:
+        return None
+
+
 def _without_edges(joined: str) -> str:
     return collapse(joined.replace("\0", "").replace("\1", " "))
 
 
-def _marked(joined: str) -> MarkedText:
+def _to_marked_text(joined: str) -> MarkedText:
     marked = _without_edges(_BETWEEN_DIGITS.sub(_as_mark, joined))
     joints = re.finditer("\2", marked)
     unjoined = marked.replace("\2", "")
@@ -344,20 +351,20 @@ def _marked(joined: str) -> MarkedText:
 
 
 def _as_mark(between: re.Match[str]) -> str:
-    """\\2 where only a tag parts two digits, and \\3 where a tag and a space do."""
+    """Return \\2 where only a tag separates two digits, and \\3 where a tag and a space do."""
     return " " if between[0].isspace() else "\3" if between[0].strip("\0") else "\2"
 
 
-def _present_first(ranked: Iterator[Element]) -> Iterator[Element]:
-    """An amount that is named as a former one loses too, since a style sheet may strike it."""
+def _current_price_first(ranked: Iterator[Element]) -> Iterator[Element]:
+    """Put a current price before one that is named as old, which a style sheet may strike."""
     first = next(ranked)
     second = next(ranked, None) if price_labels.is_old_price(first) else None
-    if second is not None:
-        yield from (
-            (second, first) if price_labels.replaces_price(second, first) else (first, second)
-        )
-    else:
+    if second is None:
         yield first
+    elif price_labels.replaces_price(second, first):
+        yield from (second, first)
+    else:
+        yield from (first, second)
     yield from ranked
 
 
@@ -367,7 +374,7 @@ def _as_result(found: Any) -> Any:
     return found.text if isinstance(found, Node) and not isinstance(found, Element) else found
 
 
-def _is_unseen(element: Element) -> bool:
+def _is_never_shown(element: Element) -> bool:
     if element.tag in WITHOUT_TEXT or element.attr("hidden") not in (None, "until-found"):
         return True
     style = element.attr("style")

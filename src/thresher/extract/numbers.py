@@ -1,4 +1,4 @@
-"""Numbers as people write them. Text that could mean two numbers is refused, never guessed at."""
+"""Parse numbers as people write them. Text that could mean two numbers is refused."""
 
 import re
 import unicodedata
@@ -105,26 +105,38 @@ _MALFORMED = "the number's separators fit no way of writing numbers; pick it out
 _CONTRADICTS = "the number is not written as the locale writes numbers; check `locale`"
 
 
-def is_multiplier(word: str) -> bool:
-    return bool(_MULTIPLIER.match(word) or _MULTIPLIER_WITH_CURRENCY.match(word))
+def read_decimal(text: str, locale: str | None) -> Decimal:
+    """Return the one number in the text, with every digit that was written. Raise Unreadable."""
+    return _read(text, locale, is_count_field=False)
 
 
-def _ends_in_multiplier(text: str) -> bool:
-    """Swahili, Hausa and Sinhala put it before the number."""
-    return _MULTIPLIER_BEFORE.search(text) is not None
+def read_integer(text: str, locale: str | None) -> int:
+    """Return the one number in the text, which must be whole. Raise Unreadable."""
+    value = _read(text, locale, is_count_field=True)
+    if value != value.to_integral_value():
+        raise Unreadable("the number has a fraction; use `type: decimal`, or check `locale`")
+    return int(value)
 
 
-def _currencies(text: str) -> list[re.Match[str]]:
-    found = _CURRENCY.finditer(text)
-    return [match for match in found if not match["code"] or match["code"] in currency_codes()]
+def read_json_number(text: str) -> Decimal | None:
+    """Return the number if the text is one as JSON writes it, and short enough to write in full."""
+    if len(text) > MAX_LENGTH or not _JSON.fullmatch(text := text.strip()):
+        return None
+    return Decimal(text)
 
 
 def count_currencies(text: str) -> int:
+    """Count the currency symbols, codes and names in the text."""
     return len(_currencies(text))
 
 
+def is_multiplier(word: str) -> bool:
+    """Return True for a word such as "K" or "million", in any language, whatever the `locale`."""
+    return bool(_MULTIPLIER.match(word) or _MULTIPLIER_WITH_CURRENCY.match(word))
+
+
 class Affixes:
-    """The text before and after one number, up to its neighbours, with the currency split off."""
+    """The text before and after one number, which gives its currency, its sign and its scale."""
 
     def __init__(self, before: str, after: str, style: NumberStyle | None) -> None:
         self._style = style
@@ -140,22 +152,24 @@ class Affixes:
 
     @property
     def is_money(self) -> bool:
+        """True if a currency stands next to the number."""
         return bool(self.prefix or self.suffix)
 
     def implies_thousands(self, mark: str) -> bool:
-        """Whether the currency settles that `mark`, before three last digits, groups them."""
+        """Return True if the currency shows that `mark`, before three digits, groups them."""
         if _WHOLE_CURRENCY.fullmatch(self.prefix) or _WHOLE_CURRENCY.fullmatch(self.suffix):
             # The yuan shares the yen's sign, and has fractions.
             return mark == "," or self.prefix != "¥"
         return mark == "," and bool(_COMMA_GROUPS.fullmatch(self.prefix))
 
     def check_dash_for_zero(self, digits: str) -> None:
-        """Shops write 0,99 as `–,99`, and 0.50 as `Fr. -.50`. A bare `-.25` is negative."""
+        """Refuse a dash that may be a zero, as in `–,99` and `Fr. -.50`. A bare `-.25` passes."""
         written = self.before[-1:] + digits[0]
         if written in ("-,", "–,", "–.") or (written == "-." and self.is_money):
             raise Unreadable(_DASH_FOR_ZERO)
 
     def is_negative(self) -> bool:
+        """Return True if the number has a minus sign. Raise Unreadable if that is unclear."""
         if _MINUS_WORD.search(self.outer_before):
             raise Unreadable(_SIGN_IN_WORDS)
         if self._is_bracketed():
@@ -176,7 +190,7 @@ class Affixes:
         return True
 
     def _is_bracketed(self) -> bool:
-        """Alone or with a currency, as accounts write a loss. "(12 reviews)" is not."""
+        """Return True if it is in brackets as accounts write a loss, unlike "(12 reviews)"."""
         opens = self.outer_before.rstrip().endswith("(") or self.before.endswith("(")
         if opens and self.outer_after.lstrip().startswith(")"):
             return True
@@ -203,7 +217,7 @@ class Affixes:
 
     @property
     def has_multiplier(self) -> bool:
-        """Whether the next word is one in any language."""
+        """True if the next word multiplies the number, in any language."""
         match = _WORD.match(self.after)
         if match is None or self.after.lstrip().startswith("tr/m"):  # revolutions a minute
             return False
@@ -221,27 +235,17 @@ class Affixes:
         )
 
 
-def read_decimal(text: str, locale: str | None) -> Decimal:
-    """The one number in the text, with every digit that was written."""
-    return _read(text, locale, counting=False)
+def _ends_in_multiplier(text: str) -> bool:
+    """Return True if a multiplier ends the text. Swahili, Hausa and Sinhala put it first."""
+    return _MULTIPLIER_BEFORE.search(text) is not None
 
 
-def read_integer(text: str, locale: str | None) -> int:
-    """The one number in the text, which must be whole."""
-    value = _read(text, locale, counting=True)
-    if value != value.to_integral_value():
-        raise Unreadable("the number has a fraction; use `type: decimal`, or check `locale`")
-    return int(value)
+def _currencies(text: str) -> list[re.Match[str]]:
+    found = _CURRENCY.finditer(text)
+    return [match for match in found if not match["code"] or match["code"] in currency_codes()]
 
 
-def read_json_number(text: str) -> Decimal | None:
-    """The number, if the text is one as JSON writes it and is small enough to write out in full."""
-    if len(text) > MAX_LENGTH or not _JSON.fullmatch(text := text.strip()):
-        return None
-    return Decimal(text)
-
-
-def _read(text: str, locale: str | None, *, counting: bool) -> Decimal:
+def _read(text: str, locale: str | None, *, is_count_field: bool) -> Decimal:
     if len(text) > MAX_LENGTH:
         raise Unreadable("the text is too long to be a number; narrow the selector")
     style = number_style(locale) if locale else None
@@ -256,7 +260,7 @@ def _read(text: str, locale: str | None, *, counting: bool) -> Decimal:
         if style is None or mark == style.point:
             return Decimal(f"{whole.replace(group, '')}.{fraction}")
 
-    text = _plain(text)
+    text = _to_ascii(text)
     if _SHEET_ERROR.search(text):
         raise Unreadable(
             "the text is a spreadsheet's error; if that is fine, list it under `nulls`"
@@ -267,23 +271,23 @@ def _read(text: str, locale: str | None, *, counting: bool) -> Decimal:
     if not found:
         raise Unreadable("the text holds no number; check the selector, or list it under `nulls`")
     gaps = _NUMBER.split(text)[:: _NUMBER.groups + 1]
-    contexts = [Affixes(gaps[i], gaps[i + 1], style) for i in range(len(found))]
-    if len(found) > 1 and not _may_be_repeated(text, found, gaps, contexts):
+    all_affixes = [Affixes(gaps[i], gaps[i + 1], style) for i in range(len(found))]
+    if len(found) > 1 and not _may_be_repeated(text, found, gaps, all_affixes):
         raise Unreadable(_SEVERAL)
 
     values = []
-    for number, context in zip(found, contexts, strict=True):
-        context.check_scale()
-        context.check_dash_for_zero(number["digits"])
-        values.append(_magnitude(number, context, style, counting))
-    if len(set(values)) > 1 or len(signs := {context.is_negative() for context in contexts}) > 1:
+    for number, affixes in zip(found, all_affixes, strict=True):
+        affixes.check_scale()
+        affixes.check_dash_for_zero(number["digits"])
+        values.append(_magnitude(number, affixes, style, is_count_field))
+    if len(set(values)) > 1 or len(signs := {affixes.is_negative() for affixes in all_affixes}) > 1:
         raise Unreadable(_SEVERAL)
     # copy_negate, unlike the minus operator, does not round to 28 digits.
     return values[0].copy_negate() if True in signs and values[0] else values[0]
 
 
-def _plain(text: str) -> str:
-    """The text with ASCII digits, marks and spaces."""
+def _to_ascii(text: str) -> str:
+    """Return the text with ASCII digits, marks and spaces."""
     if not text.isascii():
         text = re.sub(r"\d", lambda digit: str(int(digit[0])), text.translate(_PLAIN_FORMS))
         # "1½" and "12⁹⁹" are more than their ordinary digits. "m²" is only a unit.
@@ -293,17 +297,17 @@ def _plain(text: str) -> str:
 
 
 def _may_be_repeated(
-    text: str, found: list[re.Match[str]], gaps: list[str], contexts: list[Affixes]
+    text: str, found: list[re.Match[str]], gaps: list[str], all_affixes: list[Affixes]
 ) -> bool:
-    """Whether these could be copies of one value, unlike "2 for $2", "5/5" or "12€12"."""
-    if all(context.is_money for context in contexts) and count_currencies(text) >= len(found):
+    """Return True if the numbers could be copies of one value, unlike "2 for $2" or "5/5"."""
+    if all(affixes.is_money for affixes in all_affixes) and count_currencies(text) >= len(found):
         return True
     has_marks = not any(number[0].isdigit() for number in found)
     return has_marks and all(count_currencies(gap) or gap == " " for gap in gaps[1:-1])
 
 
 def _magnitude(
-    number: re.Match[str], context: Affixes, style: NumberStyle | None, counting: bool
+    number: re.Match[str], affixes: Affixes, style: NumberStyle | None, is_count_field: bool
 ) -> Decimal:
     digits = number["digits"]
     if "٫" in digits:  # the Arabic decimal mark has no other use
@@ -311,7 +315,7 @@ def _magnitude(
         if value is None:
             raise Unreadable(_MALFORMED)
         return value
-    if re.search(r"(?<![A-Za-z])[A-Z]{3}\.$|[^\w.\s/]\.+$", context.before):
+    if re.search(r"(?<![A-Za-z])[A-Z]{3}\.$|[^\w.\s/]\.+$", affixes.before):
         raise Unreadable(_MALFORMED)  # "USD.99" is 99 to some and 0.99 to others
 
     readings = {p: value for p in ".," if (value := _with_point(digits, p)) is not None}
@@ -331,15 +335,15 @@ def _magnitude(
     if two_ways:
         mark = digits[-4]
         # A count has no fraction, but programs do write the count 1 as "1.000".
-        is_count = counting and not context.is_money and not digits.endswith(".000")
-        if not (is_count or context.implies_thousands(mark)):
+        is_count = is_count_field and not affixes.is_money and not digits.endswith(".000")
+        if not (is_count or affixes.implies_thousands(mark)):
             raise Unreadable(_AMBIGUOUS)
         del readings[mark]
     return next(iter(readings.values()))
 
 
 def _with_point(digits: str, point: str) -> Decimal | None:
-    """The value if `point` is the decimal mark, or None if the other marks then make no sense."""
+    """Return the value with `point` as the decimal mark, or None if the other marks forbid it."""
     whole, _, fraction = digits.partition(point)
     if fraction and not fraction.isdigit():
         return None

@@ -1,4 +1,4 @@
-"""What a page says of those after it."""
+"""Read a page's `paginate` values: the next cursor or URL, whether there is more, and the total."""
 
 import re
 from decimal import Decimal
@@ -18,19 +18,22 @@ _LINK = re.compile(r'<([^>]*)>((?:[^,"<]|"[^"]*")*)')
 _RELATION = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;]*))', re.IGNORECASE)
 
 
-def read_paging(rules: Paginate, document: Document, marks: list[str]) -> Paging:
-    """`marks` tell the page's rows apart, or its links if it has no `record`."""
+def read_paging(rules: Paginate, document: Document, signatures: list[str]) -> Paging:
+    """Return what the page says about the pages after it. Raise BadPage if that is malformed.
+
+    `signatures` identify the page's rows, or its links if it has no `record`.
+    """
     more = _value(rules.while_, document) if rules.while_ else None
     total = _total(rules, document)
     number = read_json_number(str(total))
     if rules.total and total is not None and number is None:
         raise BadPage("paginate: `total` is not a number", excerpt(total))
-    if rules.while_ and marks and jsondata.lacks(document.json, rules.while_):
+    if rules.while_ and signatures and jsondata.lacks_path(document.json, rules.while_):
         raise BadPage("paginate: the JSON has no key for `while`", document.text[:200])
     return Paging(
-        len(marks),
-        digest(*sorted(set(marks))).hex(),
-        None if rules.counts else _next(rules, document),
+        len(signatures),
+        digest(*sorted(set(signatures))).hex(),
+        None if rules.counts else _next_cursor(rules, document),
         bool(more) and more not in ("false", "0") if rules.while_ else None,
         None if number is None else int(number),
         _stated_total(document),
@@ -39,21 +42,21 @@ def read_paging(rules: Paginate, document: Document, marks: list[str]) -> Paging
 
 def _total(rules: Paginate, document: Document) -> Any:
     if isinstance(rules.total, TotalHeader):
-        said = document.response.header(rules.total.header.lower())
-        return said and said.rpartition("/")[2].strip()  # as in Content-Range: items 0-24/319
+        stated = document.response.header(rules.total.header.lower())
+        return stated and stated.rpartition("/")[2].strip()  # as in Content-Range: items 0-24/319
     return _value(rules.total, document) if rules.total else None
 
 
 def _stated_total(document: Document) -> int | None:
-    said = (document.response.header(name) or "" for name in _TOTAL_HEADERS)
-    return next((int(one) for one in said if re.fullmatch("[0-9]{1,15}", one)), None)
+    stated = (document.response.header(name) or "" for name in _TOTAL_HEADERS)
+    return next((int(value) for value in stated if re.fullmatch("[0-9]{1,15}", value)), None)
 
 
 def _value(path: str, document: Document) -> Any:
-    return jsondata.searcher(path)(document.json)
+    return jsondata.compile_path(path)(document.json)
 
 
-def _next(rules: Paginate, document: Document) -> str | int | None:
+def _next_cursor(rules: Paginate, document: Document) -> str | int | None:
     if rules.json_:
         found = _value(rules.json_, document)
     elif (name := (rules.header or "").lower()) == "link":

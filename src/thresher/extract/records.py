@@ -1,4 +1,4 @@
-"""A `record`, read from a page. Each row becomes a part, or a link to the page that it joins."""
+"""Read a `record` from a page. Each row becomes a part, or a link to the page that it joins."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -21,49 +21,53 @@ from thresher.source.spec import Record
 
 @dataclass
 class PageOutput:
-    """What a page's rows have given so far."""
+    """Collects the parts, links and dead letters of a page's rows."""
 
     parts: list[Part] = field(default_factory=list)
     dead: list[DeadLetter] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
     joins: int = 0
-    marks: dict[str, list[str]] = field(default_factory=dict)  # by table, each row as text
+    signatures: dict[str, list[str]] = field(default_factory=dict)  # by table, each row as text
 
-    def add(
+    def add_row(
         self,
         table: str,
         key_fields: tuple[str, ...],
         row: Row,
-        faults: list[FieldError],
+        errors: list[FieldError],
         number: int,
     ) -> None:
+        """Add a row's part, and a dead letter if it has errors or no key."""
         key = None
         if all(name in row for name in key_fields):
             values = [row[name] for name in key_fields]
             if any(value not in (None, []) for value in values):
                 key = key_of(values)
             else:
-                faults = [*faults, FieldError(key_fields[0], "is the key, but is missing")]
-        self.marks.setdefault(table, []).append(jsontext.dumps(row))
-        self.parts.append(Part(table, key, None if faults else row))
-        if faults:
-            first, *others = faults
+                errors = [*errors, FieldError(key_fields[0], "is the key, but is missing")]
+        self.signatures.setdefault(table, []).append(jsontext.dumps(row))
+        self.parts.append(Part(table, key, None if errors else row))
+        if errors:
+            first, *others = errors
             details = tuple(f"{f.reason} ({f.value})" if f.value else f.reason for f in others)
             place = (table, key, number, row, details)
             self.dead.append(DeadLetter("validate", first.reason, first.field, first.value, *place))
 
-    def download(self, urls: list[str], document: Document) -> None:
+    def add_downloads(self, urls: list[str], document: Document) -> None:
+        """Add a link for each of a row's files."""
         page = document.response.url
         self.links += [Link(url, FILE, Context(file=FileLink(url, page)).encode()) for url in urls]
 
 
 class RecordReader:
+    """Finds and reads the rows of one `record`."""
+
     def __init__(self, record: Record, source: Source) -> None:
         each, join = record.each, record.join
         self.table = source.table_of(record)
         self._each = compile_finder(each, "node", every_match=True) if each else None
         self._json_path = each.json_ if each and not each.places else None
-        self._search = jsondata.searcher(self._json_path) if self._json_path else None
+        self._search = jsondata.compile_path(self._json_path) if self._json_path else None
         self._in_responses = (each.response, each.json_) if each and each.response else None
         self._selects = bool(each and (each.css or each.xpath))
         self._fields = FieldsReader(record.fields, source)
@@ -72,19 +76,21 @@ class RecordReader:
         if join:
             joined = source.spec.pages[join.page]
             self._find_link = compile_finder(join, "url")
-            self._without_join = FieldsReader(joined.fields, source).blank()
+            self._without_join = FieldsReader(joined.fields, source).blank_row()
             self._joined_works_alone = is_standalone(joined)
 
     @property
-    def finds_its_rows(self) -> bool:
+    def has_each(self) -> bool:
+        """True if the record finds its own rows, and is not one row for the whole page."""
         return self._each is not None
 
     @property
     def lists_data(self) -> bool:
-        """Whether its rows are a list in JSON, and not that reply's own errors."""
+        """True if its rows are a list in JSON, other than that reply's own errors."""
         return not (self._json_path or "error").startswith("error")
 
     def row_scopes(self, document: Document) -> list[SearchScope]:
+        """Return a scope for each row on the page, or one for the page if there is no `each`."""
         if self._each is None:
             return [SearchScope(document)]
         try:
@@ -93,53 +99,55 @@ class RecordReader:
             raise BadPage(f"each: {error}") from error
         return [SearchScope(document, row) for row in rows]
 
-    def has_a_null_row(self, document: Document) -> bool:
+    def has_null_row(self, document: Document) -> bool:
+        """Return True if the JSON list of rows has a null in it."""
         rows = self._search and self._search(document.json)
         return isinstance(rows, list) and None in rows
 
     def why_no_rows(self, document: Document) -> str | None:
-        """The fault, if the page is not even of the shape that `each` expects."""
+        """Return a reason if the page is not even of the shape that `each` expects."""
         if self._selects and document.format == "json":
             return "each: the page is JSON. Find its rows with {json: …}"
         pattern, path = self._in_responses or (None, self._json_path)
-        if path and any(jsondata.lacks(one, path) for one in _json_of(document, pattern)):
+        if path and any(jsondata.lacks_path(data, path) for data in _json_of(document, pattern)):
             return "each: the JSON has no such key. If that means no rows, set `empty_if`"
         return None
 
     def read(
         self,
-        spot: SearchScope,
+        scope: SearchScope,
         number: int,
-        harvest: PageOutput,
-        given: Mapping[str, Any] | None = None,
+        output: PageOutput,
+        parser_row: Mapping[str, Any] | None = None,
     ) -> None:
-        row, faults = self._fields.read(spot, given)
-        url = self._joined_url(spot, faults) if self._join and not faults else None
-        if not faults:
-            harvest.download(self._fields.files_in(row), spot.document)
+        """Read one row into `output`: as a part, or as a link to the page that it joins."""
+        row, errors = self._fields.read(scope, parser_row)
+        url = self._joined_url(scope, errors) if self._join and not errors else None
+        if not errors:
+            output.add_downloads(self._fields.file_urls(row), scope.document)
         if self._join and url:
             half = HalfRow(self.table, self._key, row, self._join.required)
-            harvest.links.append(Link(url, self._join.page, Context(join=half).encode()))
-            harvest.links += [Link(url, self._join.page)] * self._joined_works_alone
-            harvest.joins += 1
-            mark = without_session(url) + jsontext.dumps([row.get(name) for name in self._key])
-            harvest.marks.setdefault(self.table, []).append(mark)
+            output.links.append(Link(url, self._join.page, Context(join=half).encode()))
+            output.links += [Link(url, self._join.page)] * self._joined_works_alone
+            output.joins += 1
+            signature = without_session(url) + jsontext.dumps([row.get(name) for name in self._key])
+            output.signatures.setdefault(self.table, []).append(signature)
             return
-        if self._join and not faults:
+        if self._join and not errors:
             row |= self._without_join
-        harvest.add(self.table, self._key, row, faults, number)
+        output.add_row(self.table, self._key, row, errors, number)
 
-    def _joined_url(self, spot: SearchScope, faults: list[FieldError]) -> str | None:
+    def _joined_url(self, scope: SearchScope, errors: list[FieldError]) -> str | None:
         assert self._join
         try:
-            found = next(iter(self._find_link(spot)), None)
+            found = next(iter(self._find_link(scope)), None)
         except Unreadable as error:
-            faults.append(FieldError("join", str(error)))
+            errors.append(FieldError("join", str(error)))
             return None
         reference = str(found).strip() if isinstance(found, str | int) else ""
-        url = spot.document.resolve(reference) if reference.partition("#")[0] else None
+        url = scope.document.resolve(reference) if reference.partition("#")[0] else None
         if url is None and self._join.required:
-            faults.append(
+            errors.append(
                 FieldError("join", "the row has no link. If that is fine, set `required: false`")
             )
         return url

@@ -1,9 +1,13 @@
-"""What a page says about itself: JSON-LD, microdata, OpenGraph and meta tags."""
+"""Extract a page's metadata: microdata, OpenGraph, JSON-LD and meta tags.
+
+turbohtml's own readers lose values: its `microdata()` ignores `content` except on `<meta>` and
+includes the text of scripts, and its `opengraph()` keeps one value of each `og:` property.
+"""
 
 import io
 import re
 from collections.abc import Collection, Iterator
-from functools import cache, cached_property
+from functools import cache
 from itertools import compress
 from typing import Any
 
@@ -11,9 +15,10 @@ from thresher.extract.document import BadPage, Document
 from thresher.extract.jsondata import ShownText
 from thresher.extract.jsonld import Graph
 from thresher.extract.layout.visibility import Rank
+from thresher.extract.lazy_property import lazy_property
 from thresher.extract.main_content import title_of
 from thresher.extract.markup import Element, Node, collapse
-from thresher.extract.pdf import is_pdf, pdf_facts
+from thresher.extract.pdf import is_pdf, pdf_metadata
 from thresher.model.jsontext import storable
 
 MICRODATA_DEPTH = 50
@@ -33,8 +38,8 @@ _VALUE = {"data": "value", "meter": "value", "time": "datetime"}
 _NUMERIC = re.compile(r"(price|value|count|amount|rating)\Z", re.IGNORECASE)
 
 
-class _Thing(dict[str, Any]):
-    """Holds plain strings, as the JSON encoder needs, but gives ShownText to a path's `get`."""
+class _LinkedItem(dict[str, Any]):
+    """An item that holds plain strings for the JSON encoder, but gives ShownText to `get`."""
 
     def __init__(self, values: Item) -> None:
         super().__init__(_storable(values, 0))
@@ -45,9 +50,12 @@ class _Thing(dict[str, Any]):
 
 
 def metadata(document: Document) -> dict[str, Any]:
-    """What the page does not say is None or empty. `errors` is there only if there are any."""
+    """Return the value of `page: metadata`.
+
+    What the page does not say is None or empty. `errors` is there only if there are any.
+    """
     if is_pdf(document):
-        return pdf_facts(io.BytesIO(document.response.body))
+        return pdf_metadata(io.BytesIO(document.response.body))
     properties: dict[str, list[Any]] = {}
     for name, value in opengraph(document):
         properties.setdefault(name, []).append(value)
@@ -62,14 +70,14 @@ def metadata(document: Document) -> dict[str, Any]:
         or storable(document.response.header("content-language") or "")
         or None,
         "canonical": document.resolve(canonical) if canonical else None,
-        "opengraph": _singles_alone(properties),
+        "opengraph": _unwrap_singles(properties),
         "jsonld": json_ld(document),
         "microdata": microdata(document),
     } | ({"errors": errors} if errors else {})
 
 
 def json_ld(document: Document) -> list[Any]:
-    """The objects as written. A block that is not JSON, even read forgivingly, is left out."""
+    """Return the JSON-LD objects as written, without blocks that cannot be parsed."""
     if document.format != "html" and document.media_type != "application/ld+json":
         return []
     things = _flattened(document.linked_data().documents)
@@ -77,6 +85,7 @@ def json_ld(document: Document) -> list[Any]:
 
 
 def opengraph(document: Document) -> list[tuple[str, str]]:
+    """Return the OpenGraph properties as pairs of name and value, in the page's order."""
     if document.format != "html":
         return []
     markup, prefixes = document.markup, set(_OPENGRAPH)
@@ -91,24 +100,24 @@ def opengraph(document: Document) -> list[tuple[str, str]]:
 
 
 def microdata(document: Document) -> list[Item]:
-    """Items as `{type, id, properties}`, in which a single value stands alone."""
-    return _Microdata(document, linked=False).items(None)
+    """Return the items as `{type, id, properties}`. A single value is not put in a list."""
+    return _MicrodataReader(document, linked=False).items(None)
 
 
 def microdata_as_linked_data(
     document: Document, within: Node | None, single: Collection[str] = ()
 ) -> list[Item]:
-    """The outermost items at or within a node, in the shape of JSON-LD.
+    """Return the outermost items at or within a node, in the shape of JSON-LD.
 
     The properties named in `single` lose their hidden and struck values to plain ones.
     """
-    return _Microdata(document, linked=True, single=single).items(within)
+    return _MicrodataReader(document, linked=True, single=single).items(within)
 
 
 def microdata_values(
     document: Document, within: Node | None, path: str, *, every: bool
 ) -> list[Any]:
-    """The values at a path. A property with an index, as in `offers[1]`, counts them all."""
+    """Return the values at a path. An index, as in `offers[1]`, counts hidden ones too."""
     single = () if every else re.findall(r"\.([^.\[\]]++)(?!\[|\.-?\d)", path)
     found = Graph(microdata_as_linked_data(document, within, single)).values(path, every=every)
     if found or not single:
@@ -116,7 +125,7 @@ def microdata_values(
     return Graph(microdata_as_linked_data(document, within)).values(path, every=every)
 
 
-class _Microdata:
+class _MicrodataReader:
     def __init__(self, document: Document, *, linked: bool, single: Collection[str] = ()) -> None:
         self._document, self._linked, self._single = document, linked, single
         self._steps = 0
@@ -132,7 +141,9 @@ class _Microdata:
             scopes = [within, *scopes]
         # An item that is marked as a property of nothing is still an item.
         items: dict[Element, Item] = {}
-        for scope in sorted(scopes, key=lambda scope: bool(_names(scope)) and scope != within):
+        for scope in sorted(
+            scopes, key=lambda scope: bool(_property_names(scope)) and scope != within
+        ):
             if scope not in self._read:
                 items[scope] = self._item(scope, ())
         return [items[scope] for scope in dict.fromkeys(scopes) if scope in items]
@@ -140,17 +151,17 @@ class _Microdata:
     def _item(self, scope: Element, outer: tuple[Element, ...]) -> Item:
         if len(outer) > MICRODATA_DEPTH:
             raise BadPage(f"the page's microdata is nested more than {MICRODATA_DEPTH} deep")
-        self._spend(10)
+        self._charge_steps(10)
         self._read.add(scope)
         path = (*outer, scope)
         properties: dict[str, list[Any]] = {}
         ranks: dict[str, list[Rank]] = {}
         for element in self._properties(scope):
             if element not in path:  # an item cannot hold itself
-                for name in _names(element):
+                for name in _property_names(element):
                     value = self._item(element, path) if _is_item(element) else None
                     value = self._value(element, name) if value is None else value
-                    self._spend(len(value) // 50)
+                    self._charge_steps(len(value) // 50)
                     properties.setdefault(name, []).append(value)
                     if name in self._single:
                         ranks.setdefault(name, []).append(self._document.markup.rank(element))
@@ -164,20 +175,20 @@ class _Microdata:
         }
         item = {"@" * self._linked + key: value for key, value in item.items() if value}
         if properties:
-            values = _singles_alone(properties)
-            return _Thing(values | item) if self._linked else item | {"properties": values}
+            values = _unwrap_singles(properties)
+            return _LinkedItem(values | item) if self._linked else item | {"properties": values}
         text = self._value(scope, "")
-        self._spend(len(text) // 50)
+        self._charge_steps(len(text) // 50)
         return item | {"@value" if self._linked else "value": str(text)} if text else item
 
     def _properties(self, scope: Element) -> Iterator[Element]:
         references = (scope.attr("itemref") or "").split()
-        self._spend(len(references))
+        self._charge_steps(len(references))
         referred = [self._by_id[name] for name in references if name in self._by_id]
         stack: list[Node] = [*reversed(referred), *reversed(scope.children)]
         seen: set[Node] = {scope}
         while stack:
-            self._spend(1)
+            self._charge_steps(1)
             if isinstance(node := stack.pop(), Element) and node not in seen:
                 seen.add(node)
                 if node.attr("itemprop"):
@@ -185,15 +196,17 @@ class _Microdata:
                 if not _is_item(node) and node.tag != "template":
                     stack.extend(reversed(node.children))
 
-    def _spend(self, steps: int) -> None:
+    def _charge_steps(self, steps: int) -> None:
         self._steps += steps
         if self._steps > MICRODATA_STEPS + len(self._document.response.body) // 2:
             raise BadPage("the page's microdata is too large once its references are followed")
 
-    @cached_property
+    @lazy_property
     def _by_id(self) -> dict[str | None, Element]:
         markup = self._document.markup
-        return {one.attr("id"): one for one in reversed(markup.select(markup.root, "[id]"))}
+        return {
+            element.attr("id"): element for element in reversed(markup.select(markup.root, "[id]"))
+        }
 
     def _read_value(self, element: Element, name: str) -> Any:
         tag, markup = element.tag, self._document.markup
@@ -218,11 +231,11 @@ def _is_item(element: Element) -> bool:
     return element.attr("itemscope") is not None
 
 
-def _names(element: Element) -> list[str]:
+def _property_names(element: Element) -> list[str]:
     return list(dict.fromkeys(storable(element.attr("itemprop") or "").split()))
 
 
-def _singles_alone(properties: dict[str, list[Any]]) -> dict[str, Any]:
+def _unwrap_singles(properties: dict[str, list[Any]]) -> dict[str, Any]:
     return {name: found[0] if len(found) == 1 else found for name, found in properties.items()}
 
 

@@ -1,4 +1,4 @@
-"""The currency and the unit in which a text gives its number."""
+"""Recognise the currency, the unit and the tax basis in the text around a number."""
 
 import re
 from functools import lru_cache

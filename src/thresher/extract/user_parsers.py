@@ -1,4 +1,4 @@
-"""The `parser` escape hatch: a user's function, run from the code that its source holds."""
+"""Run a source's `parser`: the user's own function, loaded from the code that the source holds."""
 
 import builtins
 import sys
@@ -32,25 +32,33 @@ class Selection:
 
     @property
     def text(self) -> str:
+        """The text that a reader sees in the element."""
         return self._document.markup.text(self._node)
 
     @property
     def html(self) -> str:
+        """The element's inner HTML."""
         return self._document.markup.html(self._node)
 
     def attr(self, name: str) -> str | None:
+        """Return the value of an attribute, or None."""
         return self._node.attr(name) if isinstance(self._node, Element) else None
 
     def css(self, selector: str) -> list["Selection"]:
+        """Return the elements within this one that match a CSS selector."""
         return [Selection(self._document, node) for node in self._node.select(selector)]
 
     def xpath(self, expression: str) -> list[Any]:
+        """Return an XPath's results: selections, strings, numbers or booleans."""
         found = self._document.markup.xpath(self._node, expression)
-        return [Selection(self._document, one) if isinstance(one, Node) else one for one in found]
+        return [
+            Selection(self._document, result) if isinstance(result, Node) else result
+            for result in found
+        ]
 
 
 class Page(Selection):
-    """What a parser is given."""
+    """The page that a parser is given."""
 
     def __init__(self, document: Document) -> None:
         super().__init__(document)
@@ -66,14 +74,18 @@ class Page(Selection):
         return self._document.text
 
     def json(self) -> Any:
+        """Return the body as JSON."""
         return self._document.json
 
     def follow(self, url: str, page: str | None = None) -> None:
+        """Ask for a link to be crawled, as the given kind of page or else the kind that matches."""
         if resolved := self._document.resolve(url):
             self.links.append(Link(resolved, page))
 
 
 class Parser:
+    """A user's parser. Its modules are imported from the source's copy, never from disk."""
+
     def __init__(self, reference: str, files: Mapping[str, str]) -> None:
         self._module, self._function = split_reference(reference)
         self._files = files
@@ -82,6 +94,7 @@ class Parser:
         self._builtins = vars(builtins) | {"__import__": self._import}
 
     def __call__(self, document: Document) -> tuple[list[Mapping[str, Any]], list[Link]]:
+        """Return the rows that the parser gives and the links that it follows. Raise BadPage."""
         page = Page(document)
         try:
             with redirect_stdout(sys.stderr):  # stdout is for data

@@ -1,4 +1,4 @@
-"""What one capture says, when read as one kind of page."""
+"""The result of extracting one capture as one kind of page: parts, links and dead letters."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -58,7 +58,7 @@ class Link(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, cac
 
 
 class Paging(msgspec.Struct, frozen=True, array_like=True):
-    """What a page says of those after it."""
+    """What a page of a list says about the pages after it."""
 
     rows: int
     fingerprint: str  # of its rows
@@ -69,7 +69,7 @@ class Paging(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Flaw(msgspec.Struct, frozen=True, array_like=True):
-    """A sign, in a page that was read, that it may not be all there."""
+    """A hint that a page which was read may be incomplete. The run weighs it at its end."""
 
     cause: Cause
     detail: str = ""
@@ -100,6 +100,8 @@ class DeadLetter(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Extraction(msgspec.Struct, frozen=True):
+    """Everything that one response yields. The extractor returns it, and a worker commits it."""
+
     verdict: Verdict = "ok"
     parts: tuple[Part, ...] = ()
     links: tuple[Link, ...] = ()
@@ -113,7 +115,7 @@ class Extraction(msgspec.Struct, frozen=True):
 
     @property
     def failed(self) -> bool:
-        """Whether the page as a whole could not be read, so that it says nothing of its records."""
+        """True if the page as a whole could not be read, so that it says nothing of its records."""
         return self.verdict in _FAILED
 
 
@@ -135,9 +137,11 @@ class Reading(msgspec.Struct, frozen=True):
 
     @property
     def failed(self) -> bool:
+        """True if the page as a whole could not be read."""
         return self.verdict in _FAILED
 
 
 def unreadable(reason: str, value: str | None = None, details: tuple[str, ...] = ()) -> Extraction:
+    """Return the extraction of a page that could not be parsed, with its one dead letter."""
     letter = DeadLetter("parse", reason, value=value, details=details)
     return Extraction("unreadable", dead=(letter,))

@@ -10,19 +10,22 @@ _decoder = msgspec.json.Decoder(float_hook=Decimal)
 
 
 def encode(value: object) -> bytes:
+    """Serialize a value as JSON in UTF-8."""
     return _encoder.encode(value)
 
 
 def dumps(value: object) -> str:
+    """Serialize a value as JSON text."""
     return _encoder.encode(value).decode()
 
 
 def loads(text: str | bytes) -> Any:
+    """Parse JSON, with each number that has a fraction as a Decimal."""
     return _decoder.decode(text)
 
 
 def storable(text: str) -> str:
-    """The text without NUL or lone surrogates, which UTF-8 and PostgreSQL refuse."""
+    """Replace NUL and lone surrogates with U+FFFD, since UTF-8 and PostgreSQL refuse them."""
     if not text.isascii():
         try:
             text.encode()

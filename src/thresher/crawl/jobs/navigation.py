@@ -63,7 +63,7 @@ class Navigator:
     async def submit(self, page: Exchange, selector: str, fill: Pairs, source: Source) -> Exchange:
         """Fill in a form of the page, send it, and return the exchange that it ends on."""
         try:
-            request = forms.submission(Document(page.response, source=source), selector, fill)
+            request = forms.form_request(Document(page.response, source=source), selector, fill)
         except BadPage as bad:
             raise FetchError(bad.reason, may_pass=False) from bad
         if not self._may_follow(request.url):

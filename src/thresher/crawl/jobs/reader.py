@@ -9,8 +9,8 @@ import msgspec
 from thresher.crawl.planner import DENIED, OUT_OF_SCOPE, CrawlPlan, Planner
 from thresher.crawl.watchdog import Watchdog
 from thresher.extract.document import Document
-from thresher.extract.extractor import Extractor
-from thresher.extract.verdicts.classifier import PageClassifier, rate_limit_heading, says_noarchive
+from thresher.extract.extractor import Extractor, says_noarchive
+from thresher.extract.verdicts.classifier import PageClassifier, rate_limit_heading
 from thresher.model import jsontext, open_files, urls
 from thresher.model.capture import GONE, PERMANENT_REDIRECTS, REDIRECTS, Capture, Response
 from thresher.model.context import FEED, FILE, SITEMAP, Context

@@ -1,1 +1,1 @@
-"""Dates and times as sites write them. `parser` is the way in."""
+"""Parse dates and times as sites write them. `parser` is the way in."""

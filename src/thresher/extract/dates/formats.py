@@ -1,4 +1,4 @@
-"""Dates in a stated `format`.
+"""Parse dates in a stated `format`: strptime's directives, or a spreadsheet's count of days.
 
 `strptime` takes its names from the process's locale, so names are matched here and it sees digits.
 """
@@ -8,11 +8,13 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
 
-from thresher.extract.dates.vocabulary import date_words, fold, squeeze
+from thresher.extract.dates.vocabulary import date_vocabulary, fold, squeeze
 from thresher.extract.dates.zones import OFFSET, ZONE_NAME
 from thresher.model.errors import Unreadable
 
-MISFIT = "the text does not fit the field's `format`; correct it, or pick the date out with `regex`"
+FORMAT_MISMATCH = (
+    "the text does not fit the field's `format`; correct it, or pick the date out with `regex`"
+)
 
 _SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%R": "%H:%M", "%D": "%m/%d/%y"}
 _SYNONYMS = {"e": "d", "k": "H", "l": "I", "B": "b", "h": "b", "A": "a", "P": "p"}
@@ -36,9 +38,31 @@ DAY_ZERO = datetime(1899, 12, 30)
 _SERIAL = re.compile(r"[1-9]\d{4}(?:[.,]\d{1,20})?")
 
 
+def read_formatted(text: str, format: str, locale: str | None) -> tuple[datetime, str | None]:
+    """Return the wall-clock time in folded text, and the zone written with it."""
+    match = _compile(format, locale).fullmatch(text)
+    if match is None:
+        raise Unreadable(FORMAT_MISMATCH)
+    words, parts = date_vocabulary(locale), match.groupdict()
+    digits = {code: part[:6] for code, part in parts.items() if code in _DIGITS}
+    if "b" in parts:
+        months = words.months[squeeze(parts["b"])]
+        if len(months) > 1:
+            raise Unreadable("the month's name is ambiguous in this locale; check `locale`")
+        digits["m"] = str(min(months))
+    if "p" in parts and int(digits.get("H", 13)) <= 12:  # strptime would ignore the "pm"
+        digits["I"] = digits.pop("H")
+    if "p" in parts and "I" in digits:
+        digits["H"] = str(int(digits.pop("I")) % 12 + min(words.half_days[squeeze(parts["p"])]))
+    if "a" in parts and digits.keys() & set("UWV"):
+        digits["u"] = str(min(words.weekdays[squeeze(parts["a"])]) + 1)
+    wall = datetime.strptime(" ".join(digits.values()), " ".join(f"%{code}" for code in digits))
+    return wall, parts.get("z") or parts.get("Z")
+
+
 @lru_cache(maxsize=256)
 def _compile(format: str, locale: str | None) -> re.Pattern[str]:
-    words = date_words(locale)
+    words = date_vocabulary(locale)
     known = _DIGITS | {"b": words.month, "a": words.weekday, "p": words.half_day}
     known |= {"z": f"z|{OFFSET}", "Z": ZONE_NAME}
     format = re.sub(r"%.", lambda m: _SHORTHANDS.get(m[0], m[0]), format.strip())
@@ -57,32 +81,11 @@ def _compile(format: str, locale: str | None) -> re.Pattern[str]:
     return re.compile(pattern)
 
 
-def read_formatted(text: str, format: str, locale: str | None) -> tuple[datetime, str | None]:
-    """The wall-clock time in folded text, and the zone written with it."""
-    match = _compile(format, locale).fullmatch(text)
-    if match is None:
-        raise Unreadable(MISFIT)
-    words, parts = date_words(locale), match.groupdict()
-    digits = {code: part[:6] for code, part in parts.items() if code in _DIGITS}
-    if "b" in parts:
-        months = words.months[squeeze(parts["b"])]
-        if len(months) > 1:
-            raise Unreadable("the month's name is ambiguous in this locale; check `locale`")
-        digits["m"] = str(min(months))
-    if "p" in parts and int(digits.get("H", 13)) <= 12:  # strptime would ignore the "pm"
-        digits["I"] = digits.pop("H")
-    if "p" in parts and "I" in digits:
-        digits["H"] = str(int(digits.pop("I")) % 12 + min(words.half_days[squeeze(parts["p"])]))
-    if "a" in parts and digits.keys() & set("UWV"):
-        digits["u"] = str(min(words.weekdays[squeeze(parts["a"])]) + 1)
-    wall = datetime.strptime(" ".join(digits.values()), " ".join(f"%{code}" for code in digits))
-    return wall, parts.get("z") or parts.get("Z")
-
-
 def is_serial(text: str) -> bool:
+    """Return True if the text could be a spreadsheet's count of days."""
     return _SERIAL.fullmatch(text) is not None
 
 
 def read_serial(text: str, day_zero: datetime = DAY_ZERO) -> datetime:
-    """The time on the clock, to the second, as a fraction of a day is seldom exact."""
+    """Convert a count of days to a wall-clock time. It is rounded to the second, being inexact."""
     return day_zero + timedelta(seconds=round(Decimal(text.replace(",", ".")) * 86_400))

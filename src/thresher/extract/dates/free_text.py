@@ -1,11 +1,11 @@
-"""Dates written for people. Each part is cut from the text in turn, and little may be left over."""
+"""Parse dates written for people. Each part is cut from the text in turn, and little may remain."""
 
 import re
 from dataclasses import dataclass
 from datetime import date, time, timedelta
 from functools import lru_cache
 
-from thresher.extract.dates.vocabulary import DateWords, date_words, squeeze
+from thresher.extract.dates.vocabulary import DateVocabulary, date_vocabulary, squeeze
 from thresher.extract.dates.zones import OFFSET, ZONE_NAME
 from thresher.model.errors import Unreadable
 
@@ -40,7 +40,7 @@ class _Patterns:
 
 @lru_cache(maxsize=256)
 def _patterns(locale: str | None) -> _Patterns:
-    words = date_words(locale)
+    words = date_vocabulary(locale)
     half = rf"(?:{words.half_day}){_END}"
     return _Patterns(
         clock=re.compile(
@@ -58,11 +58,11 @@ def _patterns(locale: str | None) -> _Patterns:
     )
 
 
-def read_written(
+def read_free_text(
     text: str, locale: str | None, today: date
 ) -> tuple[date, time | None, str | None]:
-    """The day in folded text, with its time and that time's zone where they are given."""
-    words, patterns = date_words(locale), _patterns(locale)
+    """Return the day in folded text, with its time and that time's zone where they are given."""
+    words, patterns = date_vocabulary(locale), _patterns(locale)
     text = _CJK_DATE.sub(r" \1-\2-\3 ", text)
     text = _CJK_TIME.sub(lambda m: f"{m[1]}:{m[2]:0>2}:{m[3] or 0:0>2}", text)
     if numeric := _NUMERIC.search(text):
@@ -92,8 +92,8 @@ def _cut(text: str, match: re.Match[str]) -> str:
     return text[: match.start()] + _CUT + text[match.end() :]
 
 
-def _with_hour_in_digits(text: str, words: DateWords, patterns: _Patterns) -> str:
-    """Midnight is the start of the day that is named, as Django writes 00:00."""
+def _with_hour_in_digits(text: str, words: DateVocabulary, patterns: _Patterns) -> str:
+    """Replace "noon" or "midnight" with digits. Midnight starts its day, as in Django's dates."""
     named = patterns.named_hour.search(text)
     if named is None or patterns.clock.search(_cut(text, named)):
         return text  # beside a time, the word is only a part of the day
@@ -109,13 +109,17 @@ def _with_hour_in_digits(text: str, words: DateWords, patterns: _Patterns) -> st
     return f"{before} {hour:02}:00{after}"
 
 
-def _check_leftovers(text: str, words: DateWords) -> None:
+def _check_leftovers(text: str, words: DateVocabulary) -> None:
     if not words.fillers.issuperset(_LEFTOVER.findall(text)):
         raise Unreadable(_UNKNOWN)
 
 
 def _read_day(
-    text: str, numeric: re.Match[str] | None, words: DateWords, patterns: _Patterns, today: date
+    text: str,
+    numeric: re.Match[str] | None,
+    words: DateVocabulary,
+    patterns: _Patterns,
+    today: date,
 ) -> date:
     names = [squeeze(name) for name in patterns.name.findall(text)]
     text = patterns.name.sub(_CUT, text)
@@ -197,7 +201,7 @@ def _numeric_day(first: str, second: str, third: str, order: str | None, today: 
     return next(iter(readings.values()))
 
 
-def _read_clock(clock: re.Match[str], words: DateWords) -> time:
+def _read_clock(clock: re.Match[str], words: DateVocabulary) -> time:
     hour = int(clock["hour"])
     if name := clock["late"] or clock["early"]:
         half = min(words.half_days[squeeze(name)])

@@ -1,4 +1,4 @@
-"""Dates and times as sites write them. Text that could mean two moments is refused.
+"""Parse a date or a time in any supported form. Text that could mean two moments is refused.
 
 Nothing here reads the clock or the process's locale, so a replay gives what the first run gave.
 """
@@ -9,15 +9,15 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
 
 from thresher.extract.dates.formats import (
-    MISFIT,
+    FORMAT_MISMATCH,
     SERIAL_FORMAT,
     is_serial,
     read_formatted,
     read_serial,
 )
-from thresher.extract.dates.free_text import LABEL, read_written
-from thresher.extract.dates.vocabulary import date_words, fold, squeeze
-from thresher.extract.dates.zones import load_zone, place
+from thresher.extract.dates.free_text import LABEL, read_free_text
+from thresher.extract.dates.vocabulary import date_vocabulary, fold, squeeze
+from thresher.extract.dates.zones import load_zone, with_zone
 from thresher.model.errors import Unreadable
 
 MAX_LENGTH = 200
@@ -42,14 +42,14 @@ _MAY_BE_SERIAL = "the number may be a spreadsheet's count of days; if so, set `f
 def read_date(
     text: str, *, locale: str | None, timezone: str | None, format: str | None, now: datetime
 ) -> date:
-    """The day as written. For relative text and Unix times, the day it is in `timezone`."""
+    """Return the day as written. For relative text and Unix times, it is the day in `timezone`."""
     return _read(text, locale, timezone, format, now)[0].date()
 
 
 def read_datetime(
     text: str, *, locale: str | None, timezone: str | None, format: str | None, now: datetime
 ) -> datetime:
-    """The moment, in UTC. A day without a time is that day's start in `timezone`."""
+    """Return the moment in UTC. A day without a time is that day's start in `timezone`."""
     moment, is_wall_time = _read(text, locale, timezone, format, now)
     if is_wall_time and moment.utcoffset() != moment.replace(fold=1).utcoffset():
         raise Unreadable(
@@ -64,27 +64,29 @@ def read_datetime(
 def _read(
     text: str, locale: str | None, timezone: str | None, format: str | None, now: datetime
 ) -> tuple[datetime, bool]:
-    """The moment in its own zone, and whether the text gave it as a time on a clock."""
+    """Return the moment in its own zone, and whether the text gave it as a wall-clock time."""
     if len(text) > MAX_LENGTH:
         raise Unreadable("the text is too long to be a date; narrow the selector")
-    text, home = fold(text), load_zone(timezone)
+    text, source_zone = fold(text), load_zone(timezone)
     try:
         if format in _MICROSECONDS:
-            return _read_unix(text, format).astimezone(home), False
+            return _read_unix(text, format).astimezone(source_zone), False
         if format in (None, SERIAL_FORMAT) and is_serial(text):
             if not format:
                 raise Unreadable(_MAY_BE_SERIAL)
             wall = read_serial(text)
-            return wall.replace(tzinfo=home), wall.time() != time()
+            return wall.replace(tzinfo=source_zone), wall.time() != time()
         if format and format != SERIAL_FORMAT:
             wall, zone = read_formatted(text, format, locale)
-            return place(wall, zone, home, date_words(locale).territory), wall.time() != time()
+            return with_zone(
+                wall, zone, source_zone, date_vocabulary(locale).territory
+            ), wall.time() != time()
         if iso := _ISO.fullmatch(text):
             moment = datetime.fromisoformat(text.upper())
-            return moment.replace(tzinfo=moment.tzinfo or home), bool(iso["time"])
+            return moment.replace(tzinfo=moment.tzinfo or source_zone), bool(iso["time"])
         if _RFC_2822.fullmatch(text):
             locale = "en-US"  # the standard's own names and zones, whatever the site's language
-        return _read_words(text, locale, home, now.replace(tzinfo=now.tzinfo or UTC))
+        return _read_words(text, locale, source_zone, now.replace(tzinfo=now.tzinfo or UTC))
     except Unreadable:
         raise
     except (ValueError, OverflowError):
@@ -93,7 +95,7 @@ def _read(
 
 def _read_unix(text: str, format: str) -> datetime:
     if not _UNIX.fullmatch(text):
-        raise Unreadable(MISFIT)
+        raise Unreadable(FORMAT_MISMATCH)
     # Seconds taken for milliseconds would all land, without a sound, in early 1970.
     if format == "unix_ms" and 10**8 <= Decimal(text) < 10**10:
         raise Unreadable("the Unix time seems to be in seconds; set `format: unix`")
@@ -101,14 +103,14 @@ def _read_unix(text: str, format: str) -> datetime:
 
 
 def _read_words(
-    text: str, locale: str | None, home: tzinfo, now: datetime
+    text: str, locale: str | None, source_zone: tzinfo, now: datetime
 ) -> tuple[datetime, bool]:
-    now = now.astimezone(home)
+    now = now.astimezone(source_zone)
     if moment := _read_relative(text, locale, now):
         return moment, False
-    day, clock, zone = read_written(text, locale, now.date())
+    day, clock, zone = read_free_text(text, locale, now.date())
     wall = datetime.combine(day, clock or time())
-    return place(wall, zone, home, date_words(locale).territory), clock is not None
+    return with_zone(wall, zone, source_zone, date_vocabulary(locale).territory), clock is not None
 
 
 def _read_relative(text: str, locale: str | None, now: datetime) -> datetime | None:
@@ -116,7 +118,7 @@ def _read_relative(text: str, locale: str | None, now: datetime) -> datetime | N
         text = text[label.end() :]
     text = re.sub(r"^(?:an?|one) (?=\w+ ago)", "1 ", text.removeprefix("about "))
     counts = re.findall(r"\d+", text)
-    shifts = date_words(locale).shifts.get(squeeze(re.sub(r"\d+", "{0}", text)))
+    shifts = date_vocabulary(locale).shifts.get(squeeze(re.sub(r"\d+", "{0}", text)))
     # A dot before the digits would make ".5 hours" five.
     if not shifts or re.search(r"\.\d|\{", text):
         return None

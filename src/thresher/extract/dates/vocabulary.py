@@ -28,7 +28,7 @@ _FORMS = str.maketrans("−–‐‑’،", "----',", "\u200b\u200e\u200f\u061c\
 
 
 def fold(text: str) -> str:
-    """The text in lower case, with ASCII digits and single spaces."""
+    """Return the text in lower case, with ASCII digits and single spaces."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(_FORMS).replace("İ", "i")
         text = re.sub(r"\d", lambda digit: str(int(digit[0])), text)
@@ -36,25 +36,24 @@ def fold(text: str) -> str:
 
 
 def squeeze(text: str) -> str:
-    """The key of a word or phrase: sites vary in their dots and spaces."""
+    """Return the look-up key of a word or phrase, without the dots and spaces that sites vary."""
     return text.replace(".", "").replace(" ", "")
 
 
-def any_of(words: Iterable[str]) -> str:
-    """A regex for these folded words, longest first, with their dots optional."""
+def _any_of(words: Iterable[str]) -> str:
+    """Return a regex for these folded words, longest first, with their dots optional."""
     ordered = sorted({word.rstrip(".") for word in words} - {""}, key=lambda w: (-len(w), w))
     return "|".join(re.escape(w).replace(r"\.", r"\.?").replace(r"\ ", " ?") for w in ordered)
 
 
 @dataclass
-class DateWords:
-    """Names are folded. Each maps to a set, since one name can have two meanings."""
+class DateVocabulary:
+    """One locale's words for dates, folded. Each maps to a set, as it may have two meanings."""
 
     order: str | None = None  # "dmy", "mdy" or "ymd"
     territory: str | None = None
-    other_calendar: bool = (
-        False  # the year "69" may be the Buddhist 2569, and "04" the Persian 1404
-    )
+    # The year "69" may then be the Buddhist 2569, and "04" the Persian 1404.
+    other_calendar: bool = False
     months: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
     weekdays: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
     half_days: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))  # 0 or 12
@@ -71,8 +70,9 @@ class DateWords:
 
 
 @lru_cache(maxsize=256)
-def date_words(name: str | None) -> DateWords:
-    words = DateWords()
+def date_vocabulary(name: str | None) -> DateVocabulary:
+    """Return the words for dates in English and in the named locale."""
+    words = DateVocabulary()
     locales = [load_locale("en")]
     if name:
         locales.append(locale := load_locale(name))
@@ -115,11 +115,11 @@ def _index(meanings: dict[str, set[int]], names: list[tuple[str, int]]) -> str:
     usable = [(fold(name), n) for name, n in names if not squeeze(name).isdigit()]
     for name, number in usable:
         meanings[squeeze(name)].add(number)
-    return any_of(name for name, _ in usable)
+    return _any_of(name for name, _ in usable)
 
 
 def _named_hours(locale: "Locale") -> list[tuple[str, int]]:
-    """Its words for noon and midnight, but not one that also means a.m. or p.m."""
+    """Return the locale's words for noon and midnight, unless they also mean a.m. or p.m."""
     tables = [
         locale.day_periods[context][width]
         for context in ("format", "stand-alone")
@@ -132,7 +132,7 @@ def _named_hours(locale: "Locale") -> list[tuple[str, int]]:
     return [(word, hour) for word, hour in named if word and word not in halves]
 
 
-def _add_relative(words: DateWords, locale: "Locale") -> list[tuple[str, int]]:
+def _add_relative(words: DateVocabulary, locale: "Locale") -> list[tuple[str, int]]:
     """Add the locale's "{0} hours ago" phrases, and return its words like "yesterday"."""
     fields = locale._data["date_fields"]  # Babel has no public way to list these
     for unit in _UNITS:
@@ -147,7 +147,7 @@ def _add_relative(words: DateWords, locale: "Locale") -> list[tuple[str, int]]:
     return [(word, days) for days, word in fields["day"].get("relative", {}).items()]
 
 
-def _add_fillers(words: DateWords, locale: "Locale") -> None:
+def _add_fillers(words: DateVocabulary, locale: "Locale") -> None:
     """Add the fixed words of the locale's own patterns, like "de" in "4 de marzo"."""
     for formats in (locale.date_formats, locale.time_formats, locale.datetime_formats):
         for width in ("full", "long", "medium"):

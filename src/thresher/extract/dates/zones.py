@@ -1,4 +1,4 @@
-"""Time zones: the source's own, and those written after a time."""
+"""Resolve time zones: the source's own, and those written after a time."""
 
 import re
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
@@ -28,6 +28,7 @@ ZONE_NAME = "|".join(
 
 @lru_cache(maxsize=256)
 def load_zone(name: str | None) -> tzinfo:
+    """Return the IANA zone of this name, or UTC for none. Raise Unreadable if it is unknown."""
     if not name:
         return UTC
     try:
@@ -38,10 +39,12 @@ def load_zone(name: str | None) -> tzinfo:
         ) from None
 
 
-def place(wall: datetime, written: str | None, home: tzinfo, territory: str | None) -> datetime:
-    """A wall-clock time in the zone written beside it, or else in the source's zone."""
+def with_zone(
+    wall: datetime, written: str | None, source_zone: tzinfo, territory: str | None
+) -> datetime:
+    """Give a wall-clock time the zone written beside it, or else the source's zone."""
     if not written:
-        return wall.replace(tzinfo=home)
+        return wall.replace(tzinfo=source_zone)
     offset = re.search(r"([+-])(\d\d?):?([0-5]\d)?$", written)
     if offset and (len(offset[2]) == 2 or not written.startswith(("+", "-"))):
         size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
@@ -49,7 +52,7 @@ def place(wall: datetime, written: str | None, home: tzinfo, territory: str | No
     if written in _REGIONS:
         return wall.replace(tzinfo=load_zone(_REGIONS[written]))
     for fold in (0, 1):
-        local = wall.replace(tzinfo=home, fold=fold)
+        local = wall.replace(tzinfo=source_zone, fold=fold)
         if (local.tzname() or "").lower() == written:
             return wall.replace(tzinfo=timezone(local.utcoffset() or timedelta()))
     hours = _HOURS.get(written, _BY_TERRITORY.get((written, territory or "")))

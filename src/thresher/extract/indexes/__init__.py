@@ -1,1 +1,1 @@
-"""Sitemaps, feeds and robots.txt, which list other pages. `reader` is the way in."""
+"""Read the pages that only list others: sitemaps, feeds and robots.txt. `reader` is the way in."""

@@ -1,4 +1,4 @@
-"""RSS, Atom and JSON Feed, as entries of one shape."""
+"""Parse RSS, Atom and JSON Feed into entries of one shape."""
 
 import base64
 import html
@@ -10,8 +10,8 @@ from typing import Any
 from thresher.extract import jsondata
 from thresher.extract.dates.parser import read_datetime
 from thresher.extract.document import BadPage, Document, base_resolver
-from thresher.extract.indexes.lenient_xml import Stream, Tag, text_of
-from thresher.extract.markup import Markup, collapse, without_controls
+from thresher.extract.indexes.lenient_xml import Tag, XmlStream, text_of
+from thresher.extract.markup import CDATA, Markup, collapse, without_controls
 from thresher.model import urls
 from thresher.model.charsets import decode, detect_encoding
 from thresher.model.errors import Unreadable
@@ -29,9 +29,85 @@ _UPDATED = ("updated", "modified", "atom:updated", "dcterms:modified")
 _AUTHOR = ("dc:creator", "author", "atom:author", "dc:author", "itunes:author")
 # RSS does not say whether a title is HTML, and "Vec<T>" is not.
 _LOOKS_LIKE_HTML = re.compile(r"</\w+>|<(br|img|p)\b[^<>]*>|&#?\w+;", re.IGNORECASE)
-_CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
 _WEB = re.compile(r"https?://\S+", re.IGNORECASE)
 _WEEKDAY = re.compile(r"^[^\W\d]+\.?,\s*")
+
+
+def read_feed(document: Document) -> list[dict[str, Any]]:
+    """Return a feed's entries, without their empty values. Raise BadPage if it is no whole feed."""
+    data = document.utf8
+    if re.match(rb"\s*[{\[]", data):
+        entries = _from_json(text_of(data), document)
+    else:
+        entries = _from_xml(XmlStream(data, "feed"), document)
+    for entry in entries:
+        entry["updated"] = _iso_timestamp(entry["updated"], document)
+        entry["published"] = _iso_timestamp(entry["published"], document) or entry["updated"]
+        entry["categories"] = list(dict.fromkeys(filter(None, entry["categories"])))
+    return [{key: value for key, value in entry.items() if value} for entry in entries]
+
+
+def as_sitemap_entries(stream: XmlStream, document: Document) -> Iterator[dict[str, str]]:
+    """Yield the URL and `lastmod` of each entry, for a feed that serves as a sitemap."""
+    for tag in stream.entries(_ENTRIES):
+        changed = _child_text(tag, *_UPDATED, *_PUBLISHED)
+        yield {"url": _entry_url(tag, document)} | ({"lastmod": changed} if changed else {})
+
+
+def wrong_format_error(what: str, stream: XmlStream) -> BadPage:
+    """Return the error for a page that is not a feed or a sitemap, saying what it is."""
+    root = stream.root.name if stream.root else None
+    if not stream.data.strip():
+        cause = "it is empty"
+    elif root in ("html", "head", "body", "meta", "script", "div", "p", "h1"):
+        cause = "it is an HTML page"
+    elif root in ("urlset", "sitemapindex"):
+        cause = "it is a sitemap; list it under `sitemaps`"
+    else:
+        cause = f"it starts with <{root[:40]}>" if root else "it is not XML"
+    return BadPage(f"the page is not a {what}: {cause}", text_of(stream.data[:200]))
+
+
+def _from_xml(stream: XmlStream, document: Document) -> list[dict[str, Any]]:
+    root = stream.root
+    if root is None or root.name not in ROOTS:
+        raise wrong_format_error("feed", stream)
+    entries = [_xml_entry(tag, stream, document) for tag in stream.entries(_ENTRIES)]
+    channel = next(iter(root.all("channel")), root)
+    if channel is root and root.name == "rdf" and not entries:
+        raise BadPage("the page is not a feed: it has no <channel>")
+    title = _plain_text(channel.all(*_TITLE), stream)
+    author = _xml_author(root)  # in Atom, the feed's author is that of every entry without one
+    return [entry | {"feed": title, "author": entry["author"] or author} for entry in entries]
+
+
+def _xml_entry(tag: Tag, stream: XmlStream, document: Document) -> dict[str, Any]:
+    media = [tag, *tag.all("media:group")]
+    summaries = tag.all(*_SUMMARY) + [
+        child for holder in media for child in holder.all("media:description")
+    ]
+    files = [(child, "url") for child in tag.all("enclosure")]
+    files += [(child, "href") for child in _links_with_rel(tag, "enclosure")]
+    files += [(child, "url") for holder in media for child in holder.all("media:content")]
+    enclosures = (
+        _resolve(child.attributes.get(name, ""), child, document) for child, name in files
+    )
+    categories = tag.all("category", "atom:category", "dc:subject")
+    contents = tag.all(*_CONTENT, "description")
+    return {
+        "url": _entry_url(tag, document),
+        "id": _child_text(tag, "guid", "id", "atom:id") or tag.attributes.get("rdf:about"),
+        "title": _plain_text(tag.all(*_TITLE), stream),
+        "summary": _plain_text(summaries, stream),
+        "content": _first_filled(_as_html(child, stream) for child in contents),
+        "author": _xml_author(tag),
+        "categories": [
+            collapse(child.attributes.get("term") or child.text) for child in categories
+        ],
+        "published": _child_text(tag, *_PUBLISHED, *_CREATED),
+        "updated": _child_text(tag, *_UPDATED),
+        "enclosure": _first_filled(enclosures),
+    }
 
 
 def _from_json(text: str, document: Document) -> list[dict[str, Any]]:
@@ -56,7 +132,7 @@ def _json_entry(item: dict[str, Any], feed: Any, document: Document) -> dict[str
         _json_string(item, "external_url"),
         name if urls.is_web(name) else "",
     )
-    files = (_json_string(one, "url") for one in _json_list(item, "attachments"))
+    files = (_json_string(attachment, "url") for attachment in _json_list(item, "attachments"))
     plain = html.escape(_json_string(item, "content_text"), quote=False)
     return {
         "url": _first_url(pages, document),
@@ -76,7 +152,7 @@ def _json_entry(item: dict[str, Any], feed: Any, document: Document) -> dict[str
 def _json_author(holder: dict[str, Any]) -> str:
     people = _json_list(holder, "authors") or _json_list(holder, "author")
     return ", ".join(
-        filter(None, (_json_string(one, "name") or _json_string(one) for one in people))
+        filter(None, (_json_string(person, "name") or _json_string(person) for person in people))
     )
 
 
@@ -96,84 +172,15 @@ def _first_url(references: Iterable[str], document: Document) -> str | None:
     return next((url for url in resolved if url and urls.is_web(url)), None)
 
 
-def read_feed(document: Document) -> list[dict[str, Any]]:
-    data = document.utf8
-    if re.match(rb"\s*[{\[]", data):
-        entries = _from_json(text_of(data), document)
-    else:
-        entries = _from_xml(Stream(data, "feed"), document)
-    for entry in entries:
-        entry["updated"] = _moment(entry["updated"], document)
-        entry["published"] = _moment(entry["published"], document) or entry["updated"]
-        entry["categories"] = list(dict.fromkeys(filter(None, entry["categories"])))
-    return [{key: value for key, value in entry.items() if value} for entry in entries]
-
-
-def links(stream: Stream, document: Document) -> Iterator[dict[str, str]]:
-    """A feed's entries as those of a sitemap."""
-    for tag in stream.entries(_ENTRIES):
-        changed = _first(tag, *_UPDATED, *_PUBLISHED)
-        yield {"url": _link(tag, document)} | ({"lastmod": changed} if changed else {})
-
-
-def wrong_kind(what: str, stream: Stream) -> BadPage:
-    root = stream.root.name if stream.root else None
-    if not stream.data.strip():
-        cause = "it is empty"
-    elif root in ("html", "head", "body", "meta", "script", "div", "p", "h1"):
-        cause = "it is an HTML page"
-    elif root in ("urlset", "sitemapindex"):
-        cause = "it is a sitemap; list it under `sitemaps`"
-    else:
-        cause = f"it starts with <{root[:40]}>" if root else "it is not XML"
-    return BadPage(f"the page is not a {what}: {cause}", text_of(stream.data[:200]))
-
-
-def _from_xml(stream: Stream, document: Document) -> list[dict[str, Any]]:
-    root = stream.root
-    if root is None or root.name not in ROOTS:
-        raise wrong_kind("feed", stream)
-    entries = [_entry(tag, stream, document) for tag in stream.entries(_ENTRIES)]
-    channel = next(iter(root.all("channel")), root)
-    if channel is root and root.name == "rdf" and not entries:
-        raise BadPage("the page is not a feed: it has no <channel>")
-    title = _plain(channel.all(*_TITLE), stream)
-    author = _author(root)  # in Atom, the feed's author is that of every entry without one
-    return [entry | {"feed": title, "author": entry["author"] or author} for entry in entries]
-
-
-def _entry(tag: Tag, stream: Stream, document: Document) -> dict[str, Any]:
-    media = [tag, *tag.all("media:group")]
-    summaries = tag.all(*_SUMMARY) + [one for m in media for one in m.all("media:description")]
-    files = [(one, "url") for one in tag.all("enclosure")]
-    files += [(one, "href") for one in _related(tag, "enclosure")]
-    files += [(one, "url") for m in media for one in m.all("media:content")]
-    enclosures = (_resolve(one.attributes.get(name, ""), one, document) for one, name in files)
-    categories = tag.all("category", "atom:category", "dc:subject")
-    contents = tag.all(*_CONTENT, "description")
-    return {
-        "url": _link(tag, document),
-        "id": _first(tag, "guid", "id", "atom:id") or tag.attributes.get("rdf:about"),
-        "title": _plain(tag.all(*_TITLE), stream),
-        "summary": _plain(summaries, stream),
-        "content": _any(_html(one, stream) for one in contents),
-        "author": _author(tag),
-        "categories": [collapse(one.attributes.get("term") or one.text) for one in categories],
-        "published": _first(tag, *_PUBLISHED, *_CREATED),
-        "updated": _first(tag, *_UPDATED),
-        "enclosure": _any(enclosures),
-    }
-
-
-def _any(texts: Iterable[str]) -> str:
+def _first_filled(texts: Iterable[str]) -> str:
     return next(filter(None, texts), "")
 
 
-def _first(tag: Tag, *names: str) -> str:
-    return _any(one.text for one in tag.all(*names))
+def _child_text(tag: Tag, *names: str) -> str:
+    return _first_filled(child.text for child in tag.all(*names))
 
 
-def _related(tag: Tag, relation: str) -> list[Tag]:
+def _links_with_rel(tag: Tag, relation: str) -> list[Tag]:
     return [
         link
         for link in tag.all("link", "atom:link")
@@ -181,8 +188,8 @@ def _related(tag: Tag, relation: str) -> list[Tag]:
     ]
 
 
-def _link(tag: Tag, document: Document) -> str:
-    pages = _related(tag, "alternate")
+def _entry_url(tag: Tag, document: Document) -> str:
+    pages = _links_with_rel(tag, "alternate")
     pages.sort(key=lambda link: "html" not in link.attributes.get("type", "html"))
     found = [(link.attributes.get("href") or link.text, link) for link in pages]
     for guid in tag.all("guid"):
@@ -190,9 +197,9 @@ def _link(tag: Tag, document: Document) -> str:
         says = guid.attributes.get("ispermalink", "").strip().lower()
         if says != "false" and (_WEB.fullmatch(guid.text) or (says and guid.text[:1] == "/")):
             found.append((guid.text, guid))
-    names = (tag.attributes.get("rdf:about", ""), _first(tag, "id"))
+    names = (tag.attributes.get("rdf:about", ""), _child_text(tag, "id"))
     found += [(name, tag) for name in names if _WEB.fullmatch(name)]
-    return _any(_resolve(reference, holder, document) for reference, holder in found)
+    return _first_filled(_resolve(reference, holder, document) for reference, holder in found)
 
 
 def _resolve(reference: str, tag: Tag | None, document: Document) -> str:
@@ -209,23 +216,30 @@ def _resolve(reference: str, tag: Tag | None, document: Document) -> str:
     return url if url and urls.is_web(url) else ""
 
 
-def _author(tag: Tag) -> str:
+def _xml_author(tag: Tag) -> str:
     for name in _AUTHOR:
-        people = (_first(one, "name", "atom:name", "email") or one.text for one in tag.all(name))
+        people = (
+            _child_text(person, "name", "atom:name", "email") or person.text
+            for person in tag.all(name)
+        )
         # RSS writes "jo@example.org (Jo)".
-        names = [re.sub(r"^[^\s@]+@\S+ \((.+)\)$", r"\1", collapse(one)) for one in people if one]
+        names = [
+            re.sub(r"^[^\s@]+@\S+ \((.+)\)$", r"\1", collapse(person))
+            for person in people
+            if person
+        ]
         if names:
             return ", ".join(dict.fromkeys(names))
     return ""
 
 
-def _html(tag: Tag, stream: Stream) -> str:
+def _as_html(tag: Tag, stream: XmlStream) -> str:
     kind, text = tag.attributes.get("type", "").lower(), tag.text
     if inner := [part for part in tag.parts if isinstance(part, Tag)]:
         if len(inner) == 1 and not text and inner[0].name.rpartition(":")[2] == "div":
             tag = inner[0]  # Atom's wrapper is no part of the content
         written = text_of(stream.data[tag.inside])
-        written = _CDATA.sub(lambda c: html.escape(c[1]) if "xhtml" in kind else c[1], written)
+        written = CDATA.sub(lambda c: html.escape(c[1]) if "xhtml" in kind else c[1], written)
         return re.sub(r"(</?)\w+:(?=\w)", r"\1", written).strip()
     if tag.attributes.get("mode") == "base64":
         with suppress(ValueError):
@@ -244,8 +258,8 @@ def _html(tag: Tag, stream: Stream) -> str:
     return text if is_html else html.escape(text, quote=False)
 
 
-def _plain(tags: list[Tag], stream: Stream) -> str:
-    return _any(_as_text(_html(tag, stream)) for tag in tags)
+def _plain_text(tags: list[Tag], stream: XmlStream) -> str:
+    return _first_filled(_as_text(_as_html(tag, stream)) for tag in tags)
 
 
 def _as_text(fragment: str) -> str:
@@ -255,8 +269,8 @@ def _as_text(fragment: str) -> str:
     return page.text(page.root)
 
 
-def _moment(text: str, document: Document) -> str:
-    """In UTC. Text that cannot be read stays as written, so that a date field can say why."""
+def _iso_timestamp(text: str, document: Document) -> str:
+    """Return a date in UTC. Text that cannot be read stays, so that a date field can say why."""
     text = collapse(text)
     for attempt in (text, _WEEKDAY.sub("", text)) if text else ():
         with suppress(Unreadable):

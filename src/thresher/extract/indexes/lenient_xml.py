@@ -1,4 +1,4 @@
-"""The XML of sitemaps and feeds, one entry at a time.
+"""Stream the XML of sitemaps and feeds, one entry at a time.
 
 Sites build these files from templates, so bare ampersands, HTML's entities and unclosed tags are
 forgiven, which no XML parser does. A missing end is not forgiven, and no entity is ever expanded.
@@ -13,8 +13,8 @@ from html.entities import html5
 from thresher.extract.document import BadPage
 from thresher.extract.markup import without_controls
 
-_DEEPEST = 500
-_MOST_PARTS_HELD = 500_000
+_MAX_DEPTH = 500
+_MAX_PARTS_HELD = 500_000
 
 _TOKEN = re.compile(
     rb"""<(?P<end>/?)(?P<name>[A-Za-z_][\w.:-]*+)
@@ -40,12 +40,14 @@ _PREFIXES = {
 }
 
 
-class CutShort(BadPage):
-    """The document stops before its end."""
+class TruncatedXml(BadPage):
+    """The document stops before its root is closed."""
 
 
 @dataclass(slots=True, eq=False)
 class Tag:
+    """An XML element. `inside` is the span of its content in the stream's bytes."""
+
     name: str  # in lower case; prefixed only outside the root's namespace
     written: bytes
     attributes: dict[str, str]
@@ -55,25 +57,28 @@ class Tag:
     parts: "list[Tag | str]" = field(default_factory=list)
 
     def all(self, *names: str) -> "list[Tag]":
-        """The children with these names, in the order of the names."""
+        """Return the children with these names, in the order of the names."""
         tags = [part for part in self.parts if isinstance(part, Tag)]
         return [tag for name in names for tag in tags if tag.name == name]
 
     @property
     def text(self) -> str:
-        """Without that of its children."""
+        """The element's own text, without that of its children."""
         return "".join(part for part in self.parts if isinstance(part, str)).strip()
 
 
 def text_of(utf8: bytes) -> str:
+    """Decode a piece of the stream, without the control characters that XML forbids."""
     return without_controls(utf8.decode(errors="replace"))
 
 
-class Stream:
+class XmlStream:
+    """A document in UTF-8, read as far as its `root`. `what` names it in errors."""
+
     def __init__(self, data: bytes, what: str) -> None:
         self.data, self._what = data, what
         self._tokens = _TOKEN.finditer(data)
-        self._home: str | None = None
+        self._root_namespace: str | None = None
         self._entities: set[str] = set()
         self._is_empty = False
         self.root: Tag | None = None
@@ -86,13 +91,13 @@ class Stream:
                 break
 
     def entries(self, names: Collection[str]) -> Iterator[Tag]:
-        """Each outermost tag of these names as it closes. The rest stays under `root`."""
+        """Yield each outermost tag of these names as it closes. The rest stays under `root`."""
         assert self.root is not None
         stack = [] if self._is_empty else [self.root]
         entry: Tag | None = None
         held = held_outside = 0
         for token in self._tokens:
-            if len(stack) > _DEEPEST or held > _MOST_PARTS_HELD:
+            if len(stack) > _MAX_DEPTH or held > _MAX_PARTS_HELD:
                 raise BadPage(f"the {self._what} has too many tags, or nests them too deeply")
             kind = token.lastgroup
             if kind == "cut":
@@ -138,7 +143,7 @@ class Stream:
                 # Its finished children are sound; the one that was open may be half a value.
                 entry.parts = [p for p in entry.parts if isinstance(p, Tag) and p not in stack]
                 yield entry
-            raise CutShort(
+            raise TruncatedXml(
                 f"the {self._what} is cut short: it has no </{self.root.written.decode()}>"
             )
 
@@ -153,14 +158,14 @@ class Stream:
                 for name, value in attributes.items()
                 if name.startswith("xmlns")
             }
-            if declared and len(namespaces) + len(declared) < _DEEPEST:
+            if declared and len(namespaces) + len(declared) < _MAX_DEPTH:
                 namespaces = namespaces | declared
         written = token["name"].lower()
         prefix, _, name = written.decode().rpartition(":")
         namespace = namespaces.get(prefix, prefix)
-        if self._home is None:
-            self._home = namespace
-        if namespace != self._home and (prefix := _PREFIXES.get(namespace, prefix)):
+        if self._root_namespace is None:
+            self._root_namespace = namespace
+        if namespace != self._root_namespace and (prefix := _PREFIXES.get(namespace, prefix)):
             name = f"{prefix}:{name}"
         return Tag(name, written, attributes, namespaces, parent, slice(token.end(), token.end()))
 

@@ -1,4 +1,4 @@
-"""The pages that only list others, and that thresher reads by itself: sitemaps, feeds, robots."""
+"""Turn the entries of a sitemap, a feed or robots.txt into links."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -20,35 +20,36 @@ _FILTERED = ("title", "summary", "categories")
 
 
 def read_index(document: Document, kind: str, source: Source) -> Extraction:
+    """Return a link for each entry, with the values that `entry` finders need as its context."""
     entry_kind = document.context.entry_kind
-    onward = Context(entry_kind=entry_kind).encode()
+    context = Context(entry_kind=entry_kind).encode()
     if kind == ROBOTS:
         usual = f"{urls.origin_of(document.response.url)}/sitemap.xml"
         found = sitemaps_in_robots(document) or [usual]
-        return Extraction(links=tuple(Link(url, SITEMAP, onward) for url in found))
+        return Extraction(links=tuple(Link(url, SITEMAP, context) for url in found))
     if kind == FEED:
-        return _entries(read_feed(document), document, source, is_feed=True)
+        return _entry_links(read_feed(document), document, source, is_feed=True)
     dead: tuple[DeadLetter, ...] = ()
     try:
         sitemap = read_sitemap(document)
     except PartialSitemap as error:
         sitemap, dead = error.partial, (DeadLetter("parse", error.reason, value=error.value),)
     if sitemap.is_index:
-        links = tuple(Link(entry["url"], SITEMAP, onward) for entry in sitemap.entries)
+        links = tuple(Link(entry["url"], SITEMAP, context) for entry in sitemap.entries)
     else:
-        listed = _entries(sitemap.entries, document, source, is_feed=False)
+        listed = _entry_links(sitemap.entries, document, source, is_feed=False)
         links, dead = listed.links, dead + listed.dead
     return Extraction(links=links, dead=dead, partial=bool(dead))
 
 
-def _entries(
+def _entry_links(
     entries: Sequence[Mapping[str, Any]], document: Document, source: Source, *, is_feed: bool
 ) -> Extraction:
     links, dead, wanted = [], [], sorted(source.entry_keys)
     read = {*wanted, *(_FILTERED if source.spec.entries else ()), "url"} if is_feed else set(wanted)
     for number, entry in enumerate(entries, 1):
         known = {**entry, "link": entry.get("url")}
-        if read and (letter := _misread(known, read, document)):
+        if read and (letter := _damaged_value(known, read, document)):
             dead.append(letter)
             continue
         context = Context(entry={key: known[key] for key in wanted if known.get(key)}).encode()
@@ -60,7 +61,10 @@ def _entries(
     return Extraction(links=tuple(links), dead=tuple(dead), partial=bool(dead))
 
 
-def _misread(entry: Mapping[str, Any], keys: set[str], document: Document) -> DeadLetter | None:
+def _damaged_value(
+    entry: Mapping[str, Any], keys: set[str], document: Document
+) -> DeadLetter | None:
+    """Return a dead letter if a value that the source uses is garbled or masked."""
     texts = {key: as_text(entry[key]) for key in sorted(keys) if entry.get(key)}
     if "url" in texts:
         texts["url"] = unquote(texts["url"], errors="ignore")
@@ -80,10 +84,12 @@ def _why_left_out(entry: Mapping[str, Any], source: Source) -> str | None:
         [entry.get("title", ""), entry.get("summary", ""), *entry.get("categories", ())]
     )
 
-    def holds(patterns: tuple[str, ...]) -> bool:
+    def matches_any(patterns: tuple[str, ...]) -> bool:
         seconds = limits.REGEX_SECONDS
-        return any(regex.search(one, text, regex.IGNORECASE, timeout=seconds) for one in patterns)
+        return any(
+            regex.search(pattern, text, regex.IGNORECASE, timeout=seconds) for pattern in patterns
+        )
 
-    if rules and (holds(rules.exclude) or (rules.include and not holds(rules.include))):
+    if rules and (matches_any(rules.exclude) or (rules.include and not matches_any(rules.include))):
         return "left out by `entries`"
     return None

@@ -1,4 +1,4 @@
-"""Sitemaps: XML, an index of others, plain text, or a feed."""
+"""Parse a sitemap, which may be XML, an index of others, plain text or a feed."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from thresher.extract.document import BadPage, Document
 from thresher.extract.indexes import feeds
-from thresher.extract.indexes.lenient_xml import CutShort, Stream, Tag, text_of
+from thresher.extract.indexes.lenient_xml import Tag, TruncatedXml, XmlStream, text_of
 from thresher.model import limits, urls
 
 _DETAILS = ("lastmod", "changefreq", "priority")
@@ -18,12 +18,14 @@ _Resolve = Callable[[str], str | None]
 
 
 class Sitemap(NamedTuple):
+    """The entries of a sitemap. Those of an index are further sitemaps."""
+
     is_index: bool
     entries: list[dict[str, str]]
 
 
 class PartialSitemap(BadPage):
-    """Not the whole list. The entries in `partial` are sound, and may still be followed."""
+    """Only part of the sitemap could be read. The entries in `partial` may still be followed."""
 
     def __init__(self, reason: str, value: str | None, partial: Sitemap) -> None:
         super().__init__(reason, value)
@@ -31,23 +33,25 @@ class PartialSitemap(BadPage):
 
 
 def read_sitemap(document: Document) -> Sitemap:
+    """Return a sitemap's entries with absolute URLs. Raise PartialSitemap or BadPage."""
     data = document.utf8
     if _TEXT_START.match(data):
-        return _gather(False, _lines(data), urls.absolute, document)
-    stream = Stream(data, "sitemap")
+        return _collect(False, _text_entries(data), urls.absolute, document)
+    stream = XmlStream(data, "sitemap")
     root = stream.root.name if stream.root else None
     found: Iterator[dict[str, str]]
     if root in ("urlset", "sitemapindex"):
         tags = stream.entries(("url", "sitemap", "loc"))
-        found = (entry for tag in tags for entry in _entries(tag))
+        found = (entry for tag in tags for entry in _tag_entries(tag))
     elif root in feeds.ROOTS:
-        found = feeds.links(stream, document)
+        found = feeds.as_sitemap_entries(stream, document)
     else:
-        raise feeds.wrong_kind("sitemap", stream)
-    return _gather(root == "sitemapindex", found, urls.resolver(document.response.url), document)
+        raise feeds.wrong_format_error("sitemap", stream)
+    return _collect(root == "sitemapindex", found, urls.resolver(document.response.url), document)
 
 
 def sitemaps_in_robots(document: Document) -> list[str]:
+    """Return the URLs of the sitemaps that a robots.txt names."""
     resolve = urls.resolver(document.response.url)
     lines = text_of(document.utf8).splitlines()
     named = (found[1].strip() for line in lines if (found := _IN_ROBOTS.match(line)))
@@ -55,7 +59,7 @@ def sitemaps_in_robots(document: Document) -> list[str]:
     return list(dict.fromkeys(url for url in resolved if url and urls.is_web(url)))
 
 
-def _gather(
+def _collect(
     is_index: bool, found: Iterator[dict[str, str]], resolve: _Resolve, document: Document
 ) -> Sitemap:
     sitemap = Sitemap(is_index, [])
@@ -76,7 +80,7 @@ def _gather(
                     sitemap.entries.append(entry)
             else:
                 unusable = unusable or ("is not a URL", entry["url"][:200])
-    except CutShort as error:
+    except TruncatedXml as error:
         raise PartialSitemap(error.reason, None, sitemap) from None
     if unusable:
         raise PartialSitemap(f"the sitemap has an entry that {unusable[0]}", unusable[1], sitemap)
@@ -85,14 +89,14 @@ def _gather(
     return sitemap
 
 
-def _lines(data: bytes) -> Iterator[dict[str, str]]:
+def _text_entries(data: bytes) -> Iterator[dict[str, str]]:
     for line in _LINE.finditer(data):
         if not line[0].startswith(b"#"):
             yield {"url": text_of(line[0]).partition("\t")[0].strip()}
 
 
-def _entries(tag: Tag) -> list[dict[str, str]]:
-    """One, unless a careless template put several addresses in the tag."""
+def _tag_entries(tag: Tag) -> list[dict[str, str]]:
+    """Return a tag's entry, or several where a careless template put several URLs in it."""
     entries = [{"url": ""}]
     for part in tag.parts:
         if isinstance(part, str):

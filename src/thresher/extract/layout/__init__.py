@@ -1,1 +1,1 @@
-"""What the markup around an element says of it: its names, its caption and its marks."""
+"""Infer from the markup around an element whether it is visible, and what it means."""

@@ -1,4 +1,4 @@
-"""What a page says of its own parts: that one is an advert, or that a text is cut short."""
+"""Recognise adverts, and boxes about other things, such as related products."""
 
 import re
 from itertools import takewhile
@@ -9,7 +9,7 @@ from thresher.extract.layout.class_names import as_words, attribute_words, meani
 from thresher.extract.layout.tree import ancestors_within, classes, parent
 
 _ADVERT = re.compile(r"\b(ads?|advert\w*|sponsor\w*|adslot|anzeige|werbung|promoted)\b")
-_BADGE = re.compile(
+_ADVERT_LABEL = re.compile(
     r"(?i)\W*(is )?(sponsored( \w+)?|promoted|ad|advert(isement)?|anzeige|gesponsert"
     r"|werbung|sponsorisé|publicité|patrocinado|publicidad|sponsorizzato|gesponsord|реклама|广告|広告)\W*"
 )
@@ -21,6 +21,7 @@ _ASIDE = re.compile(
 
 
 def is_advert(row: Element) -> bool:
+    """Return True if the row's names, flags or text mark it as an advert."""
     flags = " ".join(name for name in row.attrs if row.attr(name) in ("", "true", "1"))
     if _ADVERT.search(
         f"{attribute_words(row)} {attribute_words(parent(row) or row)} {as_words(flags)}"
@@ -30,12 +31,12 @@ def is_advert(row: Element) -> bool:
 
 
 def is_advert_label(text: str) -> bool:
-    """Whether the whole text says that something is paid for."""
-    return _BADGE.fullmatch(text) is not None
+    """Return True if the whole text says that something is paid for, as "Sponsored" does."""
+    return _ADVERT_LABEL.fullmatch(text) is not None
 
 
 def is_in_an_advert(row: Element) -> bool:
-    """Whether the row, or a wrapper that holds no other row, is marked as an advert."""
+    """Return True if the row, or a wrapper that holds no other row, is marked as an advert."""
 
     def holds_only_it(wrapper: Element) -> bool:
         alike = (classes(inner)[:1] == classes(row)[:1] for inner in wrapper.iter_elements(row.tag))

@@ -1,4 +1,4 @@
-"""The captions and column headers that say what a value is."""
+"""Find the caption or column header that says what a value is."""
 
 from functools import lru_cache
 
@@ -10,14 +10,14 @@ _CELLS = ("td", "th")
 
 
 def as_label(text: str) -> str | None:
-    """The text, if it could be the caption of a value."""
+    """Return the collapsed text if it could be the caption of a value, else None."""
     text = collapse(text) if len(text) < 500 else ""
     is_wordy = any(map(str.isalpha, text)) and sum(map(str.isdigit, text)) < 2
     return text if is_wordy and len(text) <= _LONGEST_LABEL and text.isprintable() else None
 
 
 def is_caption(element: Element) -> bool:
-    """Whether the markup or a colon says so. Other text before a value may be a value itself."""
+    """Return True if the markup or a colon makes it a caption. Other text may be a value itself."""
     says_so = "label" in (element.attr("class") or "").lower()
     return says_so or element.tag in ("dt", "th", "label") or element.text.rstrip().endswith(":")
 
@@ -25,23 +25,25 @@ def is_caption(element: Element) -> bool:
 def caption_of(element: Element, row: Node) -> str:
     """Return the column header or the caption of the value in this element, or ""."""
     for holder in [] if element == row else [element, *ancestors_within(element, row)[:3]]:
-        if label := collapse(_header(holder))[:_LONGEST_LABEL] or as_label(_caption_before(holder)):
+        if label := collapse(_column_header(holder))[:_LONGEST_LABEL] or as_label(
+            _caption_before(holder)
+        ):
             return label.rstrip(": ")
         if previous(holder) is not None and holder.tag in (*_CELLS, "dd", "li"):
             break
     return ""
 
 
-def _header(cell: Element) -> str:
+def _column_header(cell: Element) -> str:
     if cell.tag not in _CELLS or (row := parent(cell)) is None:
         return ""
     table, cells = row.closest("table"), children(row)
-    top, headers = _head_of(table) if table else (None, [])
+    top, headers = _header_row(table) if table else (None, [])
     return headers[cells.index(cell)] if top != row and len(headers) == len(cells) else ""
 
 
 @lru_cache(maxsize=4)
-def _head_of(table: Element) -> tuple[Element | None, list[str]]:
+def _header_row(table: Element) -> tuple[Element | None, list[str]]:
     top = table.select_one(":scope > thead > tr:last-child") or table.select_one("tr")
     heads = children(top) if top else []
     is_head = top and (top.closest("thead") or all(head.tag == "th" for head in heads))

@@ -1,4 +1,4 @@
-"""Which of a page's class names, ids and attributes a person chose, and may be relied on."""
+"""Tell the class names, ids and attributes that a person chose from generated and utility ones."""
 
 import re
 from functools import lru_cache
@@ -6,7 +6,7 @@ from functools import lru_cache
 import regex
 from turbohtml import Element
 
-_BY_A_TOOL = re.compile(
+_GENERATED = re.compile(
     r"(css|sc|jsx|jss|emotion|svelte|astro|glamor|styled|makeStyles|ng|tss|go|mui|ember|yui)"
     r"(-|_|\d).*|_.*|.*(?<![A-Za-z])(?i:[0-9a-f]{8})-[0-9a-f]{4}.*"
 )
@@ -34,7 +34,7 @@ _UTILITY = re.compile(
 _STATE = re.compile(r"odd|even|first|last|active|selected|current|open|lazy(load(ed)?)?|loaded|alt")
 _WORDS = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}[\p{Ll}\p{M}]*|\d+|\p{L}[\p{L}\p{M}]*")
 _PLAIN = re.compile(r"[^\W\d][\w-]*")
-_NO_WORD_HAS = re.compile(
+_UNPRONOUNCEABLE = re.compile(
     r"[^aeiouy]{6}|q[^ul]|[jvx][bcdfghjkmnqvwxz]|[cfgkpwz][jqvxz]|[bdhlmst][qx]|^[^aeiouy]{4}"
 )
 _SHORT_FORMS = frozenset(
@@ -46,13 +46,14 @@ _FRAMEWORK = re.compile(
 
 
 def words_in(name: str) -> list[str]:
+    """Split a name into lower-case words, at punctuation, digits and changes of case."""
     return [word.lower() for word in _WORDS.findall(name)]
 
 
 @lru_cache(maxsize=20_000)
 def is_generated(name: str) -> bool:
-    """Whether a build tool made the name up, so that the next build will change it."""
-    if _BY_A_TOOL.fullmatch(name) or module_stem(name):
+    """Return True if a build tool made the name up, so that the next build will change it."""
+    if _GENERATED.fullmatch(name) or module_stem(name):
         return True
     return any(map(_is_hash, re.split(r"[-_]+", name)))
 
@@ -66,11 +67,11 @@ def _is_hash(part: str) -> bool:
     if len(words) > 1 and len(part) / len(words) < 2.6:  # kXyZab
         return True
     letters = [word.lower() for word in words if word.isalpha() and len(word) > 3]
-    return any(_NO_WORD_HAS.search(word) for word in letters if word not in _SHORT_FORMS)
+    return any(_UNPRONOUNCEABLE.search(word) for word in letters if word not in _SHORT_FORMS)
 
 
 def module_stem(name: str) -> str | None:
-    """The part of a CSS module's class that its author wrote, which outlasts the hash."""
+    """Return the part of a CSS module's class that its author wrote, which outlasts the hash."""
     found = _MODULE.fullmatch(name)
     if not found or found["vite"]:
         return found["vite"] if found else None
@@ -80,26 +81,27 @@ def module_stem(name: str) -> str | None:
 
 @lru_cache(maxsize=20_000)
 def is_meaningful(name: str) -> bool:
-    """Whether a class or id says what a thing is: not its looks, state or record number."""
+    """Return True if a class or id says what a thing is, and not its looks, state or number."""
     if not _PLAIN.fullmatch(name) or len(name) > 60 or re.search(r"\d\d|[-_]\d", name):
         return False
     return not (is_generated(name) or _UTILITY.fullmatch(name) or _STATE.fullmatch(name))
 
 
 def is_data_attribute(name: str) -> bool:
+    """Return True for a `data-` attribute that is the site's own, and not a framework's."""
     if not name.startswith("data-") or _FRAMEWORK.match(name) or not _PLAIN.fullmatch(name):
         return False
     return not is_generated(name[5:])
 
 
 def attribute_words(element: Element) -> str:
-    """The words of its class, id and role."""
+    """Return the words in an element's class, id, role, test id and ARIA label."""
     names = ("class", "id", "role", "data-testid", "aria-label")
     return as_words(" ".join(element.attr(name) or "" for name in names))
 
 
 def meaningful_words(element: Element) -> str:
-    """The same, but only of names that say what it is: `w-full` and `text-base` do not."""
+    """Return the words in those of an element's names that say what it is, unlike `w-full`."""
     return _meaningful_words_in(
         " ".join(element.attr(name) or "" for name in ("class", "id", "data-testid"))
     )
@@ -116,4 +118,5 @@ def _meaningful_words_in(names: str) -> str:
 
 @lru_cache(maxsize=5_000)
 def as_words(names: str) -> str:
+    """Return the words in these names, in lower case and separated by spaces."""
     return " ".join(words_in(names))

@@ -1,4 +1,4 @@
-"""The CSS that hides or strikes an element, as it applies on a desktop screen.
+"""Apply the CSS that hides or strikes an element, as on a desktop screen.
 
 The parser's own cascade skips `@media`, so it would take every responsive layout for a phone's.
 """
@@ -23,7 +23,7 @@ _PROPERTIES = {
     "text-decoration": "decoration",
     "text-decoration-line": "decoration",
 }
-_MENTIONS_ONE = re.compile("display|visibility|text-decoration", re.IGNORECASE)
+_RELEVANT_PROPERTY = re.compile("display|visibility|text-decoration", re.IGNORECASE)
 _COMMENT_OR_URL = re.compile(r"/\*.*?(?:\*/|\Z)|url\([^()]*\)|<!--|-->", re.DOTALL)
 _BLOCK = re.compile(r"([^{};]*+)(?:\{([^{}]*+)\}|(\{)|(\})|;|\Z)")
 _SELECTOR = re.compile(r"(?:\\.|\([^()]*\)|\[[^\[\]]*\]|[^,])+")
@@ -33,12 +33,12 @@ _NAME = re.compile(r"(?:^|(?<!\\)[.#])(?:\\.|[\w-])+")
 # Rules for generated content, for a browser without scripts, or too costly to match.
 _SKIPPED = re.compile(r"::|(?<!\\):(?:before|after|first-l|has\()|no-?js")
 _WIDTH = re.compile(r"\((?:(min|max)-width:|width([<>])=?)(\d*\.?\d+)(px|r?em)\)")
-_MOST_SELECTOR_CHARACTERS = 300
-_MOST_RULES_A_NAME = 200
+_MAX_SELECTOR_CHARACTERS = 300
+_MAX_RULES_PER_NAME = 200
 
 
 def _common_css() -> str:
-    """What browsers and well-known frameworks say, whose style sheets are not in the page."""
+    """Return the rules of browsers and well-known frameworks, whose sheets are not in the page."""
     css = """
         del, s, strike, .line-through, .text-decoration-line-through, .text-line-through,
         .strikethrough, .strike-through, .text-strike, .tw-line-through, .a-text-strike,
@@ -72,7 +72,7 @@ UNSTYLED = Style()
 
 
 class _Declaration(NamedTuple):
-    """The greatest wins the cascade."""
+    """One property's value. Its fields are in the cascade's order, so the greatest wins."""
 
     important: bool
     origin: int
@@ -87,10 +87,13 @@ _Rules = dict[str, list[tuple[str, list[_Declaration]]]]
 
 
 class Styles:
+    """The CSS rules of one page, indexed by the tag, class or id that each needs."""
+
     def __init__(self, page_css: str) -> None:
         self._rules = _all_rules(page_css)
 
     def of(self, element: Element) -> Style:
+        """Return the style that the rules and its own attributes give an element."""
         names = [element.tag, "*"]
         if classes := element.attr("class"):
             names += ["." + name for name in classes.split()]
@@ -117,7 +120,7 @@ class Styles:
 
 
 def fits_the_screen(media: str) -> bool:
-    """Whether a media query holds. One about anything but the width is taken not to."""
+    """Return True if a media query holds. One about anything but the width is taken not to."""
 
     def holds(condition: str) -> bool:
         if width := _WIDTH.fullmatch(condition):
@@ -132,34 +135,34 @@ def fits_the_screen(media: str) -> bool:
 
 @lru_cache(maxsize=16)
 def _all_rules(page_css: str) -> _Rules:
-    """The pages of a site mostly have the same CSS."""
-    common = _all_rules("") if page_css else _indexed(_common_css(), _COMMON)
-    own = _indexed(page_css, _PAGE)
+    """Index the page's CSS with the common rules. Cached, as a site's pages mostly share it."""
+    common = _all_rules("") if page_css else _index_rules(_common_css(), _COMMON)
+    own = _index_rules(page_css, _PAGE)
     return common | {name: common.get(name, []) + rules for name, rules in own.items()}
 
 
-def _indexed(css: str, origin: int) -> _Rules:
+def _index_rules(css: str, origin: int) -> _Rules:
     rules: _Rules = {}
     for position, (selectors, body) in enumerate(_style_rules(css)):
         for selector in map(str.strip, _SELECTOR.findall(selectors)):
-            if not 0 < len(selector) <= _MOST_SELECTOR_CHARACTERS or _SKIPPED.search(selector):
+            if not 0 < len(selector) <= _MAX_SELECTOR_CHARACTERS or _SKIPPED.search(selector):
                 continue
             specificity = (selector.count("#"), len(re.findall(r"(?<!\\)[.:\[]", selector)))
             declarations = _declarations(body, origin, specificity, position)
-            named = rules.setdefault(_needed_name(selector), [])
-            if declarations and len(named) < _MOST_RULES_A_NAME:
+            named = rules.setdefault(_key_selector(selector), [])
+            if declarations and len(named) < _MAX_RULES_PER_NAME:
                 named.append((selector, declarations))
     return rules
 
 
-def _needed_name(selector: str) -> str:
+def _key_selector(selector: str) -> str:
     last_part = (_LAST_PART.findall(_NESTED.sub("[]", selector)) or [""])[-1]
     name: str = (_NAME.findall(last_part) or ["*"])[-1].replace("\\", "")
     return name if name.startswith((".", "#")) else name.lower()
 
 
 def _style_rules(css: str) -> Iterator[tuple[str, str]]:
-    """The selectors and the body of each rule that applies, and may hide or strike."""
+    """Yield the selectors and the body of each rule that applies, and may hide or strike."""
     applies = [True]
     for block in _BLOCK.finditer(_COMMENT_OR_URL.sub("", css)):
         prelude, body, opens, closes = block.groups()
@@ -169,14 +172,14 @@ def _style_rules(css: str) -> Iterator[tuple[str, str]]:
             applies.append(applies[-1] and holds)
         elif closes and len(applies) > 1:
             applies.pop()
-        elif body and applies[-1] and _MENTIONS_ONE.search(body):
+        elif body and applies[-1] and _RELEVANT_PROPERTY.search(body):
             yield prelude, body
 
 
 def _declarations(
     body: str, origin: int, specificity: tuple[int, int], position: int
 ) -> list[_Declaration]:
-    if not _MENTIONS_ONE.search(body):
+    if not _RELEVANT_PROPERTY.search(body):
         return []
     block = StyleDeclaration.parse(body.lower())
     return [

@@ -1,4 +1,4 @@
-"""What marks a value as a former one, such as the price before a sale."""
+"""Recognise the words and names that mark a price as old, reduced or for members only."""
 
 import re
 from functools import lru_cache
@@ -19,7 +19,7 @@ OLD_WORDS = frozenset(
     )
 )
 _OLD = re.compile(rf"\b({'|'.join(sorted(OLD_WORDS))}|strike\w*|line through|list price)\b|^list:")
-_LEAD = re.compile(r"[^\d.!|·]*$")
+_LAST_WORDS = re.compile(r"[^\d.!|·]*$")
 _AMOUNT = re.compile(
     r"\D{0,15}(?:[$£€¥₹]\s?\d[\d\s.,']*|\d[\d\s.,']*(?:[.,]\d\d|\s?[$£€¥₹]))\D{0,6}"
 )
@@ -38,7 +38,7 @@ _SALE = re.compile(
 
 
 def says_usual(words: str) -> bool:
-    """Whether lower-case words name a former value, or the usual one beside a present one."""
+    """Return True if lower-case words name an old value, or the usual one beside a current one."""
     return says_old(words) or _USUAL.search(words) is not None
 
 
@@ -49,21 +49,22 @@ def sale_words(words: str) -> set[str]:
 
 
 def says_saving(words: str) -> bool:
-    """Whether lower-case words name the size of a reduction, and not a price."""
+    """Return True if lower-case words name the size of a reduction, and not a price."""
     return _SAVING.search(words) is not None
 
 
 def says_restricted(words: str) -> bool:
-    """Whether lower-case words speak of a price that only some pay, such as members."""
+    """Return True if lower-case words speak of a price that only some pay, such as members."""
     return _RESTRICTED.search(words) is not None
 
 
 def says_sale(words: str) -> bool:
-    """Whether lower-case words speak of a reduction."""
+    """Return True if lower-case words speak of a reduction."""
     return _SALE.search(words) is not None
 
 
 def says_old(words: str) -> bool:
+    """Return True if lower-case words mark a value as an old one, as "was" and "RRP" do."""
     return _OLD.search(words) is not None
 
 
@@ -72,27 +73,26 @@ def preceding_words(element: Element) -> str:
     before = element.previous_sibling
     if before is not None and not before.text.strip():
         before = before.previous_sibling
-    text = before.text[-30:].lower() if before is not None else ""
-    return (
-        ""
-        if isinstance(before, Element) and len(before.text) > 30
-        else _LEAD.findall(text)[0].strip()
-    )
+    if before is None or (isinstance(before, Element) and len(before.text) > 30):
+        return ""
+    words: str = _LAST_WORDS.findall(before.text[-30:].lower())[0]
+    return words.strip()
 
 
 def replaces_price(element: Element, old: Element) -> bool:
-    """Whether the element is a present amount that stands beside a former one."""
+    """Return True if the element is a current price that stands beside the `old` one."""
     is_beside = not set(lineage(old)[:3]).isdisjoint(lineage(element)[:3])
     is_an_amount = _AMOUNT.fullmatch(element.text.strip()) is not None
     return is_beside and is_an_amount and not is_old_price(element)
 
 
 def has_replaced_figure(node: Node) -> bool:
+    """Return True if the node holds an old figure with its replacement beside it."""
     return any(map(is_replaced_figure, node.select("[class], [id], [data-testid]")))
 
 
 def is_replaced_figure(element: Element) -> bool:
-    """Whether it is named as a former figure, and another stands beside it."""
+    """Return True if the element is named as an old figure, and another stands beside it."""
     if not _is_named_as_old(element):
         return False
     others = (*element.previous_siblings, *element.next_siblings)
@@ -109,7 +109,7 @@ _names_say_old = lru_cache(maxsize=5_000)(says_old)
 
 
 def is_old_price(element: Element) -> bool:
-    """Whether it shows a price, and its names or the words before it say that this is over."""
+    """Return True if the element shows a price that its names or the words before it call old."""
     if not _AMOUNT.fullmatch(text := element.text.strip()):
         return False
     wrappers = [outer for outer in lineage(element)[1:2] if len(outer.text.strip()) < len(text) + 8]
@@ -119,9 +119,9 @@ def is_old_price(element: Element) -> bool:
 
 @lru_cache(maxsize=5_000)
 def is_old(element: Element) -> bool:
-    """Whether it shows what a value was, and not what it is."""
-    for one in lineage(element)[:3]:
-        if one.matches(STRUCK) or (len(one.text) < 200 and says_old(attribute_words(one))):
+    """Return True if the element shows what any value was, and not what it is."""
+    for node in lineage(element)[:3]:
+        if node.matches(STRUCK) or (len(node.text) < 200 and says_old(attribute_words(node))):
             return True
     if "regular" in attribute_words(element) and (above := parent(element)) is not None:
         return above.select_one("[class*=sale], [class*=special]") not in (None, element)

@@ -1,1 +1,1 @@
-"""Tables in HTML, CSV and xlsx. `reader` is the way in."""
+"""Read tables in HTML, CSV and xlsx. `reader` is the way in."""

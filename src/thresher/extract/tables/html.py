@@ -1,4 +1,4 @@
-"""HTML tables, laid out as a browser would."""
+"""Lay HTML tables out as grids, as a browser would."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -15,6 +15,10 @@ _NOT_TEXT = "a[href], img, input, [data-value]"
 def html_tables(
     page: Markup, selector: str, fits: Callable[[list[Line]], bool]
 ) -> Iterator[list[Line]]:
+    """Yield the grid of each table at the selector.
+
+    For a table that only lays the page out, yield those within it that `fits`, or else the first.
+    """
     tables: dict[Element, None] = {}
     for match in page.select(page.root, selector):
         part_of = match.closest("table") if match.matches("table, thead, tbody, tr") else None
@@ -24,7 +28,7 @@ def html_tables(
     for table in tables:
         if any(outer in read for outer in table.ancestors):
             continue  # it is the content of a cell
-        groups = _groups(table)
+        groups = _row_groups(table)
         if _is_layout(table, groups):
             if not any(held in tables for held in table.select("table")):
                 inner = list(_inner_tables(page, table))
@@ -41,7 +45,7 @@ def _inner_tables(page: Markup, wrapper: Element) -> Iterator[list[Line]]:
     read: set[Element] = set()
     size = 0
     for table in wrapper.select("table"):
-        if read.isdisjoint(table.ancestors) and not _is_layout(table, groups := _groups(table)):
+        if read.isdisjoint(table.ancestors) and not _is_layout(table, groups := _row_groups(table)):
             read.add(table)
             lines = _lines(page, groups)
             size += sum(len(line.cells) for line in lines)
@@ -53,8 +57,8 @@ def _children(parent: Element, *tags: str) -> list[Element]:
     return [child for child in parent.children if isinstance(child, Element) and child.tag in tags]
 
 
-def _groups(table: Element) -> list[Element]:
-    """A footer holds totals, unless it holds all the rows."""
+def _row_groups(table: Element) -> list[Element]:
+    """Return the head and bodies. A footer holds totals, so it counts only if there is no body."""
     bodies = [body for body in _children(table, "tbody") if _children(body, "tr")]
     heads = _children(table, "thead")
     if heads and bodies and _children(table, "thead", "tbody")[0] != heads[0]:
@@ -63,7 +67,7 @@ def _groups(table: Element) -> list[Element]:
 
 
 def _is_layout(table: Element, groups: list[Element]) -> bool:
-    """Whether it only arranges the page around another table."""
+    """Return True if the table only arranges the page around another table."""
     if table.select_one("table") is None:
         return False
     rows = [_children(row, "td", "th") for group in groups for row in _children(group, "tr")]
@@ -75,14 +79,14 @@ def _is_layout(table: Element, groups: list[Element]) -> bool:
 
 
 def _lines(page: Markup, groups: list[Element]) -> list[Line]:
-    lines = _laid_out(page, groups, with_hidden=True)
+    lines = _expand_spans(page, groups, with_hidden=True)
     # A hidden cell is a column of its own only if the other rows have it too.
-    if _widths(lines) > 1 and any(group.select_one(_HIDDEN) is not None for group in groups):
-        lines = min(lines, _laid_out(page, groups, with_hidden=False), key=_widths)
+    if _count_widths(lines) > 1 and any(group.select_one(_HIDDEN) is not None for group in groups):
+        lines = min(lines, _expand_spans(page, groups, with_hidden=False), key=_count_widths)
     return [line for line in lines if line.filled or _has_content(line)]
 
 
-def _widths(lines: list[Line]) -> int:
+def _count_widths(lines: list[Line]) -> int:
     return len({len(line.cells) for line in lines})
 
 
@@ -92,7 +96,7 @@ def _has_content(line: Line) -> bool:
     )
 
 
-def _laid_out(page: Markup, groups: list[Element], *, with_hidden: bool) -> list[Line]:
+def _expand_spans(page: Markup, groups: list[Element], *, with_hidden: bool) -> list[Line]:
     lines: list[Line] = []
     size = 0
     is_all_head = len(groups) == 1  # as when </thead> is left out
@@ -109,7 +113,7 @@ def _laid_out(page: Markup, groups: list[Element], *, with_hidden: bool) -> list
                 while block[number].at(column):
                     column += 1
                 is_filter = group.tag == "thead" and element.select_one("select") is not None
-                text = _label(page, element) if is_filter else page.text(element)
+                text = _header_label(page, element) if is_filter else page.text(element)
                 cell = Cell(element, text, element.tag == "th")
                 end = column + min(_span(element, "colspan") or 1, _WIDEST_SPAN)
                 for line in block[number : number + (_span(element, "rowspan") or len(rows))]:
@@ -122,8 +126,8 @@ def _laid_out(page: Markup, groups: list[Element], *, with_hidden: bool) -> list
     return lines
 
 
-def _label(page: Markup, header: Element) -> str:
-    """Without the choices of the menu that filters its column."""
+def _header_label(page: Markup, header: Element) -> str:
+    """Return a header's text without the choices of the menu that filters its column."""
     text = page.text(header)
     for menu in header.select("select"):
         text = "".join(text.rsplit(page.text(menu) or "\0", 1))

@@ -1,4 +1,4 @@
-"""The sheets of an Excel workbook, with the types that their cells have."""
+"""Read the sheets of an Excel workbook as grids, with the types that their cells have."""
 
 import io
 import re
@@ -27,8 +27,10 @@ _PADDED = re.compile(r"0[0 -]*0")
 _LITERALS = re.compile(r'"[^"]*"|\[[^\]]*\]|\\.')
 
 
-def sheets(body: bytes, name: str, fits: Callable[[list[Line]], bool] | None) -> list[list[Line]]:
-    """The sheet of this name. For `table` or `*`, each visible one that fits, or else the first.
+def read_sheets(
+    body: bytes, name: str, fits: Callable[[list[Line]], bool] | None
+) -> list[list[Line]]:
+    """Return the sheet of this name. For `table` or `*`, each visible one that fits, or the first.
 
     With nothing to fit, as for a draft, it is the fullest, since the first may be a cover.
     """
@@ -36,22 +38,26 @@ def sheets(body: bytes, name: str, fits: Callable[[list[Line]], bool] | None) ->
     try:
         with zipfile.ZipFile(io.BytesIO(body)) as archive, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # of styles and other extras
-            _check(archive)
+            _check_archive(archive)
             # Only when read-only does it leave merged ranges, however vast, unexpanded.
             book = openpyxl.load_workbook(
                 io.BytesIO(body), read_only=True, data_only=True, keep_links=False
             )
 
-            def read(sheet: Any, most_rows: int | None = None) -> list[Line]:
-                lines = _lines(sheet, most_rows)
-                _mark(lines, archive.read(sheet._worksheet_path), openpyxl.utils.range_boundaries)
+            def read(sheet: Any, max_rows: int | None = None) -> list[Line]:
+                lines = _lines(sheet, max_rows)
+                _apply_formulas_and_merges(
+                    lines, archive.read(sheet._worksheet_path), openpyxl.utils.range_boundaries
+                )
                 return [line for line in lines if line.filled]
 
-            chosen = _named(book.worksheets, name)
+            chosen = _sheets_named(book.worksheets, name)
             if len(chosen) > 1 and fits:
                 chosen = [sheet for sheet in chosen if fits(read(sheet, _HEAD_ROWS))] or chosen[:1]
             elif len(chosen) > 1:
-                chosen = [max(chosen, key=lambda sheet: _fullness(read(sheet, _HEAD_ROWS)))]
+                chosen = [
+                    max(chosen, key=lambda sheet: _count_filled_cells(read(sheet, _HEAD_ROWS)))
+                ]
             tables: list[list[Line]] = []
             for sheet in chosen:
                 tables.append(read(sheet))
@@ -64,13 +70,13 @@ def sheets(body: bytes, name: str, fits: Callable[[list[Line]], bool] | None) ->
     return tables
 
 
-def _fullness(lines: list[Line]) -> int:
+def _count_filled_cells(lines: list[Line]) -> int:
     return sum(len(line.filled) for line in lines if len(line.filled) > 1)
 
 
 @lru_cache(maxsize=1)
 def day_zero(body: bytes) -> datetime | None:
-    """The day from which a workbook counts its dates. None if the body is no workbook."""
+    """Return the day from which a workbook counts its dates, or None if the body is no workbook."""
     try:
         with zipfile.ZipFile(io.BytesIO(body)) as archive, archive.open("xl/workbook.xml") as file:
             is_from_1904 = _FROM_1904.search(file.read(65536))
@@ -79,7 +85,8 @@ def day_zero(body: bytes) -> datetime | None:
     return datetime(1904, 1, 1) if is_from_1904 else DAY_ZERO
 
 
-def _check(archive: zipfile.ZipFile) -> None:
+def _check_archive(archive: zipfile.ZipFile) -> None:
+    """Raise BadPage for a workbook that could exhaust memory when it is inflated or parsed."""
     members = archive.infolist()
     if sum(member.file_size for member in members) > _INFLATED_BYTES:
         raise BadPage("the workbook inflates to more than 100 MB")
@@ -95,27 +102,27 @@ def _check(archive: zipfile.ZipFile) -> None:
                     raise BadPage("the workbook declares XML entities, which are never expanded")
 
 
-def _named(every: list[Any], name: str) -> list[Any]:
+def _sheets_named(every: list[Any], name: str) -> list[Any]:
     found = [sheet for sheet in every if sheet.title.strip().casefold() == name.strip().casefold()]
     if not found and name in ("table", "*"):
         found = [sheet for sheet in every if sheet.sheet_state == "visible"]
     return found
 
 
-def _lines(sheet: Any, most_rows: int | None) -> list[Line]:
+def _lines(sheet: Any, max_rows: int | None) -> list[Line]:
     sheet.reset_dimensions()  # the stated size is often wrong, and rows beyond it would be lost
     lines: list[Line] = []
     size = 0
-    for row in islice(sheet.iter_rows(), most_rows):
+    for row in islice(sheet.iter_rows(), max_rows):
         size += len(row) + 1
         check_size(size)
-        values = map(_value, row)
+        values = map(_cell_value, row)
         lines.append(Line([None if value is None else Cell(value, str(value)) for value in values]))
     return lines
 
 
-def _mark(lines: list[Line], source: bytes, bounds: Any) -> None:
-    """What openpyxl does not tell: formulas that have no result, and merged cells."""
+def _apply_formulas_and_merges(lines: list[Line], source: bytes, bounds: Any) -> None:
+    """Add what openpyxl does not tell: formulas that have no result, and merged cells."""
     for reference in _NOT_CALCULATED.findall(source):
         column, row, _, _ = bounds(reference.decode())
         problem = Unreadable("the cell is a formula that was saved without its result")
@@ -134,7 +141,7 @@ def _mark(lines: list[Line], source: bytes, bounds: Any) -> None:
                 line.cells[left - 1 : right] = [cell] * (right - left + 1)
 
 
-def _value(cell: Any) -> Value:
+def _cell_value(cell: Any) -> Value:
     value = cell.value
     if value is None or isinstance(value, bool):
         return value

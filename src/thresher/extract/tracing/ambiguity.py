@@ -1,4 +1,4 @@
-"""Find the fields whose selectors find several different values in a row."""
+"""Find the fields whose selectors match several different values in one row."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
@@ -21,12 +21,16 @@ _LONGEST_VALUE = 60
 
 
 class FieldId(NamedTuple):
+    """Names one field of a source."""
+
     kind: str
     record: int | None  # its position in the kind. None for the fields that complete a join
     name: str
 
 
 class CellId(NamedTuple):
+    """Names one field of one sampled row of a page."""
+
     record: int
     row: int
     field: str
@@ -34,7 +38,7 @@ class CellId(NamedTuple):
 
 @dataclass(frozen=True)
 class AmbiguousField:
-    """A field that takes the first of several values."""
+    """A field that takes the first of several values, with counts and an example."""
 
     field: str
     kind: str
@@ -46,6 +50,7 @@ class AmbiguousField:
 
     @property
     def note(self) -> str:
+        """The advice to show the user."""
         rows = f"{self.rows:,} of {self.rows_checked:,} row{'s' * (self.rows_checked != 1)}"
         return (
             f"{self.field}: its selector finds several different values in {rows} checked. "
@@ -60,7 +65,7 @@ def first_match_fields(source: Source) -> dict[FieldId, Field]:
     return {
         FieldId(kind, number, name): field
         for kind in source.spec.pages
-        for number, _, fields in _groups(source, kind)
+        for number, _, fields in _field_groups(source, kind)
         for name, field in fields.items()
         if not field.many and len(field.first or ()) != 1
         if any(finder.css or finder.xpath for finder in field.with_fallbacks())
@@ -68,54 +73,60 @@ def first_match_fields(source: Source) -> dict[FieldId, Field]:
 
 
 class AmbiguityChecker:
-    """Counts over the pages of one kind that it is shown."""
+    """Counts the ambiguous fields over pages of one kind."""
 
     def __init__(self, source: Source, kind: str, wanted: Collection[FieldId]) -> None:
-        self._kind, self._groups = kind, []
-        for number, record, fields in _groups(source, kind):
+        self._kind, self._field_groups = kind, []
+        for number, record, fields in _field_groups(source, kind):
             own = {name: fields[name] for name in fields if (kind, number, name) in wanted}
             if traced := build_tracers(own, source):
-                self._groups.append((RecordReader(record, source) if record else None, traced))
+                self._field_groups.append(
+                    (RecordReader(record, source) if record else None, traced)
+                )
         self._checked: Counter[str] = Counter()
-        self._contested: Counter[str] = Counter()
+        self._ambiguous: Counter[str] = Counter()
         self._examples: dict[str, tuple[str, str, str]] = {}
 
-    def check(self, document: Document, most_rows: int) -> None:
-        for place, trace in self._traces(document, most_rows):
-            self._checked[place.field] += 1
+    def check(self, document: Document, max_rows: int) -> None:
+        """Count the ambiguous fields in up to `max_rows` of the page's rows."""
+        for cell, trace in self._traces(document, max_rows):
+            self._checked[cell.field] += 1
             with suppress(*READ_ERRORS):
                 if trace.value is not UNREADABLE and trace.other_values:
-                    self._contested[place.field] += 1
+                    self._ambiguous[cell.field] += 1
                     values = _short(trace.value), _short(trace.other_values[0])
-                    self._examples.setdefault(place.field, (*values, document.response.url))
+                    self._examples.setdefault(cell.field, (*values, document.response.url))
 
-    def values(self, document: Document, most_rows: int) -> dict[CellId, object]:
-        return {place: trace.value for place, trace in self._traces(document, most_rows)}
+    def values(self, document: Document, max_rows: int) -> dict[CellId, object]:
+        """Return the value of each checked field, in up to `max_rows` of the page's rows."""
+        return {cell: trace.value for cell, trace in self._traces(document, max_rows)}
 
-    def ambiguous_numbers(self, document: Document, most_rows: int) -> dict[CellId, object]:
-        """Each number that is taken where its selector finds another as well."""
-        numbers = (one for one in self._traces(document, most_rows) if one[1].is_number)
+    def ambiguous_numbers(self, document: Document, max_rows: int) -> dict[CellId, object]:
+        """Return each number that is taken where its selector finds another as well."""
         return {
-            at: one.value for at, one in numbers if one.value is not UNREADABLE and one.other_values
+            cell: trace.value
+            for cell, trace in self._traces(document, max_rows)
+            if trace.is_number and trace.value is not UNREADABLE and trace.other_values
         }
 
-    def _traces(self, document: Document, most_rows: int) -> Iterator[tuple[CellId, Trace]]:
-        """Of a page with more rows, it takes some from every part."""
-        for group, (reader, traced) in enumerate(self._groups):
+    def _traces(self, document: Document, max_rows: int) -> Iterator[tuple[CellId, Trace]]:
+        """Yield a trace of each checked field, in rows sampled evenly from the page."""
+        for group, (reader, traced) in enumerate(self._field_groups):
             with suppress(*READ_ERRORS):
-                spots = reader.row_scopes(document) if reader else [SearchScope(document)]
-                for row, spot in enumerate(spots[:: (len(spots) - 1) // most_rows + 1 or 1]):
+                scopes = reader.row_scopes(document) if reader else [SearchScope(document)]
+                for row, scope in enumerate(scopes[:: (len(scopes) - 1) // max_rows + 1 or 1]):
                     for name, tracer in traced.items():
-                        yield CellId(group, row, name), tracer.trace(spot)
+                        yield CellId(group, row, name), tracer.trace(scope)
 
     def found(self) -> list[AmbiguousField]:
+        """Return the fields that were ambiguous in any page checked so far."""
         return [
             AmbiguousField(name, self._kind, rows, self._checked[name], *self._examples[name])
-            for name, rows in self._contested.items()
+            for name, rows in self._ambiguous.items()
         ]
 
 
-def _groups(
+def _field_groups(
     source: Source, kind: str
 ) -> Iterator[tuple[int | None, Record | None, Mapping[str, Field]]]:
     """Yield the fields of each of a kind's records, and those that it gives to joins."""

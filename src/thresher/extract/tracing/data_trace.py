@@ -1,4 +1,4 @@
-"""The trace of a value that was read from JSON, a spreadsheet or a page's structured data."""
+"""Trace a value that was read from JSON, a spreadsheet or a page's structured data."""
 
 import re
 from collections.abc import Iterator
@@ -11,8 +11,8 @@ from thresher.extract.finders import compile_finder
 from thresher.extract.jsondata import as_text
 from thresher.extract.layout import adverts, price_labels
 from thresher.extract.layout.class_names import words_in
+from thresher.extract.lazy_property import lazy_property
 from thresher.extract.markup import Node
-from thresher.extract.once import once
 from thresher.extract.tables.reader import TableRow
 from thresher.extract.tracing.trace import Occurrence, Trace
 from thresher.model import jsontext
@@ -20,22 +20,24 @@ from thresher.model.errors import Unreadable
 
 Path = tuple[str | int, ...]
 
-_MOST_VALUES = 2_000
+_MAX_VALUES = 2_000
 _HEADERS = ("columns", "cols", "fields", "headers", "header")
 _NAMES_A_UNIT = re.compile(r"unit|uom|currency|period|interval|scale|max$|best", re.IGNORECASE)
 
 
 class DataTrace(Trace):
-    @once
+    """The trace of a value that has keys or headers around it, and no elements."""
+
+    @lazy_property
     def label(self) -> str:
-        """For a row that is a list, the name that the reply gives to its position."""
+        """The column's header or, in a row that is a list, the reply's name for that position."""
         position = re.fullmatch(r"\[(\d+)\]", self.finder.json_ or "")
         named = self._headers[int(position[1]) :] if position else []
         return self.finder.column or (named[0] if named else "")
 
-    @once
+    @lazy_property
     def nearby_text(self) -> str:
-        """The values of keys such as `unit` that are named after it, or beside an `amount`."""
+        """The values of keys like `unit` that are named after this one, or beside `amount`."""
         own = set(words_in(self._path[-1]))
         is_bare = len(self._path) > 1 and own <= {"amount", "value"}
         return " ".join(
@@ -45,28 +47,28 @@ class DataTrace(Trace):
             if is_bare or own & set(words_in(key))
         )
 
-    @once
+    @lazy_property
     def other_values(self) -> tuple[Any, ...]:
-        """The texts of other things of its type, in a page's structured data."""
+        """The values of other things of the same type, in a page's structured data."""
         if self.field.many or not (self.finder.jsonld or self.finder.microdata):
             return ()
         with suppress(BadPage, Unreadable):
             found = compile_finder(self.finder, "text", every_match=True)(self.scope)
-            texts = dict.fromkeys(map(as_text, islice(found, _MOST_VALUES)))
+            texts = dict.fromkeys(map(as_text, islice(found, _MAX_VALUES)))
             return tuple(text for text in texts if text != self.text)
         return ()
 
     def is_displaced(self, earlier: Trace) -> bool:
         return earlier.text in self.other_values and not earlier.other_values
 
-    @once
+    @lazy_property
     def sale_marks(self) -> list[str]:
         said = (_words(path) for path, text in self._values.items() if text not in ("false", "0"))
         return sorted(
             word for words in said for word in price_labels.sale_words(words) if self.is_number
         )
 
-    @once
+    @lazy_property
     def is_in_an_advert(self) -> bool:
         if self.scope.row_node is not None:
             return super().is_in_an_advert
@@ -75,7 +77,7 @@ class DataTrace(Trace):
         )
         return any(map(adverts.is_advert_label, marks))
 
-    @once
+    @lazy_property
     def row_source(self) -> str:
         by_key = {_words(path[-1:]): text for path, text in self._values.items()}
         return jsontext.dumps([self._neighbours, by_key])
@@ -99,7 +101,7 @@ class DataTrace(Trace):
     def _width(self) -> int:
         return len(self.scope.row) if isinstance(self.scope.row, list) else 0
 
-    @once
+    @lazy_property
     def _values(self) -> dict[Path, str]:
         """The row's values, by where they are in it."""
         document, row = self.scope
@@ -109,17 +111,17 @@ class DataTrace(Trace):
         if self.finder.places or not is_data:
             return {(key,): text for key, text in self._neighbours.items()}
         with suppress(BadPage):
-            return dict(islice(_leaves(document.json if row is None else row), _MOST_VALUES))
+            return dict(islice(_leaves(document.json if row is None else row), _MAX_VALUES))
         return {}
 
-    @once
+    @lazy_property
     def _path(self) -> list[str]:
         way = self.finder
         return [self.label] if self.label else (way.json_ or way.jsonld or "").split(".")
 
-    @once
+    @lazy_property
     def _neighbours(self) -> dict[str, str]:
-        """The values in the object that holds its own."""
+        """The values in the object that holds the traced one."""
         if isinstance(self.scope.row, TableRow):
             return {header: as_text(value) for header, value in self.scope.row.cells()}
         if self._headers:
@@ -132,11 +134,11 @@ class DataTrace(Trace):
             holder = next(iter(compile_finder(finder, "text")(self.scope)), None)
             leaves = _leaves(holder) if isinstance(holder, dict) else ()
             return {
-                str(path[0]): text for path, text in islice(leaves, _MOST_VALUES) if not path[1:]
+                str(path[0]): text for path, text in islice(leaves, _MAX_VALUES) if not path[1:]
             }
         return {}
 
-    @once
+    @lazy_property
     def _headers(self) -> list[str]:
         document = self.scope.document
         waiting = [document.json] if self._width and document.holds_json else []

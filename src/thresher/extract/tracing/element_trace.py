@@ -1,4 +1,4 @@
-"""The trace of a value that was read from an element."""
+"""Trace a value that was read from an HTML or XML element."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -10,12 +10,12 @@ from thresher.extract.layout import adverts, class_names, price_labels
 from thresher.extract.layout.captions import as_label, caption_of
 from thresher.extract.layout.class_names import is_meaningful
 from thresher.extract.layout.tree import ancestors_within, children, classes, is_within, parent
+from thresher.extract.lazy_property import lazy_property
 from thresher.extract.markup import Element, Node, collapse
-from thresher.extract.once import once
 from thresher.extract.tracing.trace import UNREADABLE, FoundValue, Occurrence, Trace
 
-_MOST_INNER = 30
-_APART = ("td", "th", "dd", "li")
+_MAX_INNER = 30
+_CELL_TAGS = ("td", "th", "dd", "li")
 _NOTES = ("small", "sup", "sub", "abbr")
 _FIGURE = re.compile(r"\d[.,]\d|[$£€¥₹] ?\d|\d ?[$£€¥₹]|^\d+$")
 _NEAR = 3  # levels up
@@ -23,9 +23,13 @@ _SHORT_TEXT, _LONG_TEXT = 40, 100
 
 
 class ElementTrace(Trace):
-    def __init__(self, origin: FoundValue, matches: dict[Element, Any], attr: str | None) -> None:
-        """`matches` has each element that the selector finds, with the value that it would give."""
-        super().__init__(origin)
+    """The trace of a value in markup.
+
+    `matches` has each element that the selector finds, with the value that it would give.
+    """
+
+    def __init__(self, found: FoundValue, matches: dict[Element, Any], attr: str | None) -> None:
+        super().__init__(found)
         self._row, self._markup, self._attr = self.scope.node, self.scope.document.markup, attr
         self._values = matches
         self._matches = [match for match, value in matches.items() if value not in (None, [])]
@@ -33,39 +37,39 @@ class ElementTrace(Trace):
         own = (match for match in self._matches if matches[match] == self.value)
         self._element = next(own, next(iter(self._matches), None)) if has_value else None
 
-    @once
+    @lazy_property
     def label(self) -> str:
         if self.finder.column or not self._element:
             return self.finder.column or ""
         own, colon, _ = self.text.partition(": ")
         is_own = colon and len(own) <= _SHORT_TEXT and own not in as_text(self.value or "")
-        lead = as_label(self._lead) if self.field.type in ("date", "datetime") else None
+        lead = as_label(self._preceding_words) if self.field.type in ("date", "datetime") else None
         return caption_of(self._element, self._row) or (own if is_own else lead) or ""
 
-    @once
+    @lazy_property
     def box(self) -> str:
         around = ancestors_within(self._element, self._row) if self._element else []
         names = (next(filter(is_meaningful, classes(box)), "") for box in around[:_NEAR])
         return next((f".{name}" for name in names if name), "")
 
-    @once
+    @lazy_property
     def aside(self) -> str:
         return adverts.enclosing_aside(self._element, self._row) if self._element else ""
 
-    @once
+    @lazy_property
     def former_marker(self) -> str:
         if not self._element:
             return ""
-        inner = [] if self._attr else self._element.select("*")[:_MOST_INNER]
-        read = [part for part in inner if self._is_plain(part) and self._is_in_the_value(part)]
-        marks = (self._mark(part, price_labels.says_old) for part in (self._element, *read))
+        inner = [] if self._attr else self._element.select("*")[:_MAX_INNER]
+        read = [part for part in inner if self._is_plain(part) and self._is_in_value(part)]
+        marks = (self._marker(part, price_labels.says_old) for part in (self._element, *read))
         before = re.match(r"\D*", self.text.lower()) if self.is_number else None
-        words = [self.label.lower(), *([before[0], self._lead] if before else ())]
+        words = [self.label.lower(), *([before[0], self._preceding_words] if before else ())]
         return next(filter(None, marks), "") or next(
             filter(price_labels.says_old, words), ""
         ).strip(": ")
 
-    @once
+    @lazy_property
     def other_values(self) -> tuple[Any, ...]:
         if self._element is None or self.field.many:
             return ()
@@ -80,12 +84,12 @@ class ElementTrace(Trace):
         others = (value for value in values if value not in (self.value, values[0], UNREADABLE))
         return tuple({repr(value): value for value in others}.values())
 
-    @once
+    @lazy_property
     def sale_marks(self) -> list[str]:
         if self._element is None or not self.is_number:
             return []
-        near = self._near(levels=2)
-        parts = [near, *near.select("*")[:_MOST_INNER]] if isinstance(near, Element) else []
+        near = self._neighbourhood(levels=2)
+        parts = [near, *near.select("*")[:_MAX_INNER]] if isinstance(near, Element) else []
         texts = [
             *map(class_names.meaningful_words, parts),
             *(text.lower() for text in islice(near.strings, 40)),
@@ -94,42 +98,42 @@ class ElementTrace(Trace):
         marks = [word for text in texts for word in price_labels.sale_words(text)]
         return sorted(marks + ["struck"] * sum(bool(part.text.strip()) for part in struck))
 
-    @once
+    @lazy_property
     def is_a_sale_price(self) -> bool:
         if self._element is None:
             return False
-        marks = self._mark(self._element, price_labels.says_sale)
-        words = f"{marks} {self._lead} {self.label.lower()} {self.text.lower()}"
+        marks = self._marker(self._element, price_labels.says_sale)
+        words = f"{marks} {self._preceding_words} {self.label.lower()} {self.text.lower()}"
         is_inserted = self._element.closest("ins") is not None
         return (is_inserted or price_labels.says_sale(words)) and not price_labels.says_saving(
             words
         )
 
-    @once
+    @lazy_property
     def has_another_amount(self) -> bool:
-        own, near = self._element, self._near().select("*")[:_MOST_INNER]
+        own, near = self._element, self._neighbourhood().select("*")[:_MAX_INNER]
         others = (part for part in near if self._is_plain(part) and self.text not in part.text)
         return own is not None and any(price_labels.replaces_price(part, own) for part in others)
 
-    @once
-    def _lead(self) -> str:
+    @lazy_property
+    def _preceding_words(self) -> str:
         return price_labels.preceding_words(self._outermost) if self._outermost else ""
 
-    @once
+    @lazy_property
     def _outermost(self) -> Element | None:
-        """Its element, or a wrapper of it that holds nothing else."""
+        """The value's element, or a wrapper of it that holds nothing else."""
         own = self._element if self._element != self._row else None
-        while own and (outer := parent(own)) and outer != self._row and outer.tag not in _APART:
+        while own and (outer := parent(own)) and outer != self._row and outer.tag not in _CELL_TAGS:
             if _squeezed(outer.text) != _squeezed(own.text):
                 break
             own = outer
         return own
 
-    @once
+    @lazy_property
     def nearby_text(self) -> str:
-        """Its text, with the few words on either side that are no other value's."""
+        """The value's text, with the few words on either side that are no other value's."""
         own = self._outermost
-        if own is None or not self.is_number or own.tag in _APART:
+        if own is None or not self.is_number or own.tag in _CELL_TAGS:
             return ""
         is_loose = parent(own) == self._row or len(children(parent(own) or own)) > _NEAR
         before = _words_beside(self._without_former(own.previous_siblings), is_loose)[::-1]
@@ -137,13 +141,13 @@ class ElementTrace(Trace):
         return collapse(" ".join([*before, self.text, *after])) if before or after else ""
 
     def _without_former(self, siblings: Iterable[Node]) -> Iterator[Node]:
-        """A former price may stand between a price and its words."""
+        """Yield the siblings but for a former price, which may part a price from its words."""
         for node in siblings:
-            is_former = isinstance(node, Element) and self._mark(node, price_labels.says_old)
+            is_former = isinstance(node, Element) and self._marker(node, price_labels.says_old)
             if not is_former and (isinstance(node, Element) or node.text.strip()):
                 yield node
 
-    @once
+    @lazy_property
     def row_source(self) -> str:
         return self._row.html if isinstance(self._row, Element) else ""
 
@@ -154,14 +158,20 @@ class ElementTrace(Trace):
         if not isinstance(earlier, ElementTrace) or not earlier.text:
             return []
         is_in_place = self._element and self._path == earlier._path
-        found = list(self._showing(earlier.text, self._near() if is_in_place else self._row))
-        before = earlier._showing(earlier.text, earlier._near() if is_in_place else earlier._row)
+        found = list(
+            self._elements_showing(
+                earlier.text, self._neighbourhood() if is_in_place else self._row
+            )
+        )
+        before = earlier._elements_showing(
+            earlier.text, earlier._neighbourhood() if is_in_place else earlier._row
+        )
         if not found or len(found) <= len(list(before)):
             return []
         # A list of versions or dates grows at the top, and its old first item comes second.
         listed = earlier._matches[1:] and self._path_of(earlier._matches[1]) == self._path
         return [
-            Occurrence(self._is_former(holder), earlier._text_at(self._way_to(holder)))
+            Occurrence(self._is_former(holder), earlier._text_at(self._route_to(holder)))
             for holder in found
             if not (listed and holder in self._matches)
         ]
@@ -201,14 +211,14 @@ class ElementTrace(Trace):
     def _is_plain(self, element: Element) -> bool:
         return self._markup.appearance(element, self._row) == "plain"
 
-    def _is_in_the_value(self, part: Element) -> bool:
-        """Whether a part of the element went into the value, which a `regex` may have cut."""
+    def _is_in_value(self, part: Element) -> bool:
+        """Return True if this part went into the value, which a `regex` may have cut."""
         shown, value = self._markup.text(part), as_text(self.value or "")
         return (
             _digits(shown) == _digits(value) if self.is_number else bool(shown) and shown in value
         )
 
-    def _mark(self, element: Element, says: Callable[[str], bool]) -> str:
+    def _marker(self, element: Element, says: Callable[[str], bool]) -> str:
         """Return what marks the element, or a wrapper with little else in it, as such a value."""
         if self._markup.appearance(element, self._row) == "struck":
             return "struck through"
@@ -220,26 +230,28 @@ class ElementTrace(Trace):
     def _is_former(self, element: Element) -> bool:
         words = f"{caption_of(element, self._row).lower()} {price_labels.preceding_words(element)}"
         words += f" {element.text[:_SHORT_TEXT].lower()}" if self.is_number else ""
-        return bool(self._mark(element, price_labels.says_usual)) or price_labels.says_usual(words)
+        return bool(self._marker(element, price_labels.says_usual)) or price_labels.says_usual(
+            words
+        )
 
-    @once
+    @lazy_property
     def _path(self) -> tuple[str, ...]:
         return self._path_of(self._element) if self._element else ()
 
     def _path_of(self, element: Element) -> tuple[str, ...]:
-        """The tags and names from the element up to its row, but for a row's own."""
+        """Return the tags and names from the element up to its row, but for the row's own."""
         row = self._row if is_within(element, self._row) else element.closest("html") or element
         line = [element, *ancestors_within(element, row)] if element != self._row else []
-        return tuple(" ".join([one.tag, *filter(is_meaningful, classes(one))]) for one in line)
+        return tuple(" ".join([node.tag, *filter(is_meaningful, classes(node))]) for node in line)
 
-    def _near(self, levels: int = _NEAR) -> Node:
+    def _neighbourhood(self, levels: int = _NEAR) -> Node:
         if self._element is None or self._element == self._row:
             return self._row
         around = ancestors_within(self._element, self._row)
         is_inside = isinstance(self._row, Element) and len(around) < levels
         return self._row if is_inside else [self._element, *around[:levels]][-1]
 
-    def _showing(self, text: str, within: Node) -> Iterator[Element]:
+    def _elements_showing(self, text: str, within: Node) -> Iterator[Element]:
         """Yield the elements, but for its own, whose text, or a piece of it, is just this."""
         if self._attr:
             yield from (match for match in self._matches[1:] if self._text_of(match) == text)
@@ -269,8 +281,8 @@ class ElementTrace(Trace):
     def _is_aside(self, element: Element) -> bool:
         return bool(adverts.enclosing_aside(element, self._row))
 
-    def _way_to(self, holder: Element) -> tuple[int, list[tuple[int, int]]] | None:
-        """From its own element: the levels up, and then each child's position among how many."""
+    def _route_to(self, holder: Element) -> tuple[int, list[tuple[int, int]]] | None:
+        """Return the route from the value: levels up, then each child's index and count."""
         up = [self._element, *self._element.ancestors] if self._element else []
         down = []
         while holder not in up and (outer := parent(holder)) is not None:
@@ -278,12 +290,12 @@ class ElementTrace(Trace):
             holder = outer
         return (up.index(holder), down[::-1]) if holder in up[1:] and down else None
 
-    def _text_at(self, way: tuple[int, list[tuple[int, int]]] | None) -> str | None:
+    def _text_at(self, route: tuple[int, list[tuple[int, int]]] | None) -> str | None:
         up = [self._element, *self._element.ancestors] if self._element else []
-        if way is None or way[0] >= len(up):
+        if route is None or route[0] >= len(up):
             return None
-        node: Node = up[way[0]]
-        for position, count in way[1]:
+        node: Node = up[route[0]]
+        for position, count in route[1]:
             if len(inner := children(node)) != count:
                 return None
             node = inner[position]

@@ -1,4 +1,4 @@
-"""How one value was found, in terms that are the same for markup and for data."""
+"""Describe how one value was found, in terms that are the same for markup and for data."""
 
 import re
 from functools import lru_cache
@@ -9,8 +9,8 @@ from thresher.extract.document import Document
 from thresher.extract.finders import SearchScope
 from thresher.extract.layout import adverts
 from thresher.extract.layout.class_names import words_in
+from thresher.extract.lazy_property import lazy_property
 from thresher.extract.markup import Element
-from thresher.extract.once import once
 from thresher.source.fields import Field, Finder
 
 UNREADABLE: Any = object()
@@ -35,7 +35,7 @@ class Occurrence(NamedTuple):
 
 
 class FoundValue(NamedTuple):
-    """A value, and what found it."""
+    """A value, with the field and the finder that found it."""
 
     name: str
     field: Field
@@ -46,66 +46,69 @@ class FoundValue(NamedTuple):
 
 
 class Trace:
-    """An aspect that the page does not have is ""."""
+    """What surrounds one value in its page. An aspect that the page does not have is empty."""
 
-    def __init__(self, origin: FoundValue) -> None:
-        self.name, self.field, self.finder, self.scope, self.value, self.text = origin
+    def __init__(self, found: FoundValue) -> None:
+        self.name, self.field, self.finder, self.scope, self.value, self.text = found
 
-    @once
+    @lazy_property
     def label(self) -> str:
-        """Its caption or column header."""
+        """The value's caption or column header."""
         return self.finder.column or ""
 
-    @once
+    @lazy_property
     def box(self) -> str:
-        """The name of what it stands in."""
+        """The class name of the element that the value stands in."""
         return ""
 
-    @once
+    @lazy_property
     def aside(self) -> str:
-        """The name of a box around it that is about other things."""
+        """The name of a box around the value that is about other things."""
         return ""
 
-    @once
+    @lazy_property
     def former_marker(self) -> str:
-        """What marks it as an earlier value."""
+        """The word, name or style that marks the value as an earlier one."""
         return ""
 
-    @once
+    @lazy_property
     def other_values(self) -> tuple[Any, ...]:
-        """The other values that its selector finds, where they are shown as plainly."""
+        """The other values that the selector finds, where they are shown as plainly."""
         return ()
 
-    @once
+    @lazy_property
     def is_in_an_advert(self) -> bool:
+        """True if the value's row is marked as an advert."""
         return isinstance(row := self.scope.row_node, Element) and adverts.is_in_an_advert(row)
 
-    @once
+    @lazy_property
     def sale_marks(self) -> list[str]:
-        """The signs of a sale beside it. Some templates have a few whether there is one or not."""
+        """The signs of a sale beside the value. Some templates have a few even with no sale."""
         return []
 
-    @once
+    @lazy_property
     def is_a_sale_price(self) -> bool:
-        """Whether it is itself marked as the reduced price."""
+        """True if the value is itself marked as the reduced price."""
         return False
 
-    @once
+    @lazy_property
     def has_another_amount(self) -> bool:
-        """Whether an amount that is not marked as a former one stands beside it."""
+        """True if an amount that is not marked as a former one stands beside the value."""
         return False
 
-    @once
+    @lazy_property
     def nearby_text(self) -> str:
-        """The short texts next to it, in which its unit may be."""
+        """The short texts next to the value, in which its unit may be."""
         return ""
 
     @property
     def is_number(self) -> bool:
+        """True if the field is an integer or a decimal."""
         return self.field.type in ("integer", "decimal")
 
-    @once
+    @lazy_property
     def currency(self) -> str:
+        """The currency shown with the number, or else the one that its row or page declares."""
         if not self.is_number:
             return ""
         shown = (units.currency_in(text) for text in (self.text, self.nearby_text, self.label))
@@ -114,12 +117,13 @@ class Trace:
         may_be_money = not self.unit and is_named_as_money(f"{self.name} {self.label}")
         return units.currency_in(self._declared(_DECLARED_CURRENCY).upper()) if may_be_money else ""
 
-    @once
+    @lazy_property
     def unit(self) -> str:
+        """The unit of measure or of time shown with the number."""
         texts = (self.text, self.nearby_text, self.label) if self.is_number else ()
         return next(filter(None, map(units.unit_in, texts)), "")
 
-    @once
+    @lazy_property
     def wording(self) -> str:
         """The words around a figure, as in "# per month", but for its currency."""
         if not (self.field.type == "decimal" or self.currency or self.unit):
@@ -132,34 +136,36 @@ class Trace:
         words = _WORDING.findall(f"{before} {own} {after}".lower())
         return " ".join(word for word in words if not units.currency_in(word.upper()))[:60]
 
-    @once
+    @lazy_property
     def tax(self) -> str:
+        """ "with tax" or "without tax", if the page says so of the price."""
         if not self.currency:
             return ""
         shown = units.tax_in(f"{self.text} {self.nearby_text} {self.label}")
         declared = {"true": "incl tax", "false": "excl tax"}.get(self._declared(_DECLARED_TAX), "")
         return shown or units.tax_in(declared)
 
-    @once
+    @lazy_property
     def language(self) -> str:
+        """The language that the page declares, without its region."""
         document = self.scope.document
         root = document.markup.root.select_one("html") if document.format == "html" else None
         tag = (root and root.attr("lang")) or document.response.header("content-language") or ""
         declared = self._declared(_DECLARED_LANGUAGE) if document.holds_json else ""
         return declared or "".join(words_in(tag)[:1])
 
-    @once
+    @lazy_property
     def row_source(self) -> str:
-        """Its row, as markup or JSON."""
+        """The value's row, as markup or JSON."""
         return ""
 
     def _declared(self, pattern: re.Pattern[str]) -> str:
         """Return the value of a key in its row, or else in its page."""
         found = pattern.search(self.row_source)
-        return found[1] if found else _in_the_page(pattern, self.scope.document)
+        return found[1] if found else _search_page(pattern, self.scope.document)
 
     def reads_same_place(self, other: "Trace") -> bool:
-        """Whether two finders read the same place in one row."""
+        """Return True if two finders read the same place in one row."""
         keys = ("json_", "jsonld", "microdata", "meta", "column", "css", "xpath")
         return all(getattr(self.finder, key) == getattr(other.finder, key) for key in keys)
 
@@ -168,27 +174,28 @@ class Trace:
         return []
 
     def is_displaced(self, earlier: "Trace") -> bool:
-        """Whether a later match stands where the earlier trace's did, and the first does not."""
+        """Return True if the earlier trace's place now holds a later match, and not the first."""
         return False
 
     def new_item_box(self, earlier: "Trace") -> str:
-        """For a list, name a new kind of place that gives items, beside the one that did."""
+        """Return the name of a new aside that gives items to a list, beside its old places."""
         return ""
 
     def has_box(self, box: str) -> bool:
-        """Whether anything in the row has this name."""
+        """Return True if anything in the row has this class name."""
         return False
 
     def has_label(self, label: str) -> bool:
-        """Whether anything in the row has this caption or header."""
+        """Return True if anything in the row has this caption or header."""
         return False
 
 
 def is_named_as_money(name: str) -> bool:
+    """Return True if a field's name or label suggests an amount of money."""
     return _MONEY.search(name.lower()) is not None
 
 
 @lru_cache(maxsize=12)
-def _in_the_page(pattern: re.Pattern[str], document: Document) -> str:
+def _search_page(pattern: re.Pattern[str], document: Document) -> str:
     found = pattern.search(document.text) if document.format != "binary" else None
     return found[1] if found else ""

@@ -1,4 +1,4 @@
-"""Read a row again, to learn how each of its values was found. It is kept off the hot path."""
+"""Find a stored row again in its page, and trace how each of its fields is read."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -27,11 +27,11 @@ from thresher.source.spec import Record
 F = TypeVar("F", bound=Finder)
 
 READ_ERRORS = (BadPage, Unreadable, TimeoutError, RecursionError, ValueError, ArithmeticError)
-_MOST_MATCHES = 20
+_MAX_MATCHES = 20
 
 
 def _is_traceable(field: Field) -> bool:
-    """Whether its value stands at some place in the page, and is quick to find again."""
+    """Return True if the field's value stands at some place in the page, and is quick to find."""
     return not field.near_duplicate_of and not any(
         finder.input or finder.entry or getattr(finder, "page", None) not in (None, "title", "url")
         for finder in field.with_fallbacks()
@@ -39,7 +39,7 @@ def _is_traceable(field: Field) -> bool:
 
 
 class _Fallback:
-    """One of a field's fallbacks, taken apart."""
+    """One of a field's fallbacks, with each of its steps compiled apart."""
 
     def __init__(self, finder: Finder, field: Field, source: Source) -> None:
         self.finder = finder
@@ -54,37 +54,47 @@ class _Fallback:
         self.find_elements = compile_finder(bare, "node")
         self.attr = finder.attr or css.attr or xpath.attr
         steps = {"attr": self.attr, "regex": finder.regex or field.regex, "required": False}
-        in_a_match = _without(field, "css", "xpath", "first", "column", "from_", "default")
-        in_a_match = in_a_match.model_copy(update=steps | {"map": finder.map or field.map})
-        self.read_match = partial(_value, FieldsReader({"": in_a_match}, source), "")
+        within_match = _without(field, "css", "xpath", "first", "column", "from_", "default")
+        within_match = within_match.model_copy(update=steps | {"map": finder.map or field.map})
+        self.read_match = partial(_stored_value, FieldsReader({"": within_match}, source), "")
 
 
 class Tracer:
-    """Traces one field."""
+    """Traces one field. `value(scope)` returns its value as it is stored, or UNREADABLE."""
 
     def __init__(self, name: str, field: Field, source: Source) -> None:
         self._name, self._field = name, field
         reader = FieldsReader({name: field.model_copy(update={"required": False})}, source)
-        self.value = partial(_value, reader, name)
-        self._ways = [
-            _Fallback(way, field, source) for way in field.with_fallbacks() if not way.first
+        self.value = partial(_stored_value, reader, name)
+        self._fallbacks = [
+            _Fallback(fallback, field, source)
+            for fallback in field.with_fallbacks()
+            if not fallback.first
         ]
 
-    def trace(self, spot: SearchScope) -> Trace:
-        """Trace the first of its fallbacks that finds something, or else the first."""
-        finding = (way for way in self._ways if self._ways[1:] and any(_some(way.find, spot)))
-        way, value = next(finding, self._ways[0]), self.value(spot)
-        document, found = spot.document, _some(way.find_uncut, spot, 1)
+    def trace(self, scope: SearchScope) -> Trace:
+        """Trace the first of the field's fallbacks that finds something, or else the first."""
+        finding = (
+            fallback
+            for fallback in self._fallbacks
+            if self._fallbacks[1:] and any(_take(fallback.find, scope))
+        )
+        fallback, value = next(finding, self._fallbacks[0]), self.value(scope)
+        document, found = scope.document, _take(fallback.find_uncut, scope, 1)
         text = "" if found[:1] in ([], [None]) else as_text(found[0])
-        own = SearchScope(document) if way.finder.from_ or self._field.from_ else spot
-        origin = FoundValue(self._name, self._field, way.finder, own, value, text)
-        if not way.find_elements or document.format == "binary" or document.holds_json:
-            return DataTrace(origin)
-        elements = [one for one in _some(way.find_elements, spot) if isinstance(one, Element)]
+        own = SearchScope(document) if fallback.finder.from_ or self._field.from_ else scope
+        found_value = FoundValue(self._name, self._field, fallback.finder, own, value, text)
+        if not fallback.find_elements or document.format == "binary" or document.holds_json:
+            return DataTrace(found_value)
+        elements = [
+            match for match in _take(fallback.find_elements, scope) if isinstance(match, Element)
+        ]
         if not elements and own.row is not None and own.row_node is None:
-            return DataTrace(origin)
-        matches = {element: way.read_match(SearchScope(document, element)) for element in elements}
-        return ElementTrace(origin, matches, way.attr)
+            return DataTrace(found_value)
+        matches = {
+            element: fallback.read_match(SearchScope(document, element)) for element in elements
+        }
+        return ElementTrace(found_value, matches, fallback.attr)
 
 
 def build_tracers(fields: Mapping[str, Field], source: Source) -> dict[str, Tracer]:
@@ -93,10 +103,10 @@ def build_tracers(fields: Mapping[str, Field], source: Source) -> dict[str, Trac
     return {name: Tracer(name, field, source) for name, field in traceable.items()}
 
 
-def _value(reader: FieldsReader, name: str, spot: SearchScope) -> Any:
+def _stored_value(reader: FieldsReader, name: str, scope: SearchScope) -> Any:
     """Return the value as it is stored, or UNREADABLE."""
     with suppress(*READ_ERRORS):
-        row, faults = reader.read(spot)
+        row, faults = reader.read(scope)
         return UNREADABLE if faults else jsontext.loads(jsontext.dumps(row[name]))
     return UNREADABLE
 
@@ -105,14 +115,14 @@ def _without(finder: F, *keys: str) -> F:
     return finder.model_copy(update=dict.fromkeys(keys))
 
 
-def _some(find: CompiledFinder, spot: SearchScope, most: int = _MOST_MATCHES) -> list[Any]:
+def _take(find: CompiledFinder, scope: SearchScope, most: int = _MAX_MATCHES) -> list[Any]:
     with suppress(*READ_ERRORS):
-        return list(islice(find(spot), most))
+        return list(islice(find(scope), most))
     return []
 
 
 class RowLocator:
-    """The rows of one `record`, or the one row that a joined page completes."""
+    """Finds by key the rows of one `record`, or the one row that a joined page completes."""
 
     def __init__(self, source: Source, kind: str, record: Record | None) -> None:
         self.fields = record.fields if record else source.spec.pages[kind].fields
@@ -124,11 +134,12 @@ class RowLocator:
     def by_key(self, document: Document) -> dict[str, list[SearchScope]]:
         """Return the page's rows, by those of their key's values that the page itself shows."""
         found: dict[str, list[SearchScope]] = {}
-        for spot in self._reader.row_scopes(document) if self._reader else [SearchScope(document)]:
-            values = {name: self.tracers[name].value(spot) for name in self._key if self._reader}
+        for scope in self._reader.row_scopes(document) if self._reader else [SearchScope(document)]:
+            values = {name: self.tracers[name].value(scope) for name in self._key if self._reader}
             if UNREADABLE not in values.values():
-                found.setdefault(self.key_of(values), []).append(spot)
+                found.setdefault(self.key_of(values), []).append(scope)
         return found
 
     def key_of(self, row: Row) -> str:
+        """Return the key under which `by_key` lists a stored row."""
         return key_of([row.get(name) for name in self._key]) if self._reader else ""

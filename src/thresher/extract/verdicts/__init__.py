@@ -1,1 +1,1 @@
-"""Notices that a site sends, as a 200, in place of the page of one thing."""
+"""Decide what a page is before it is read: a 200 may be a refusal, an error or a soft 404."""

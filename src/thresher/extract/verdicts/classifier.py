@@ -1,4 +1,4 @@
-"""What a page is, before anything is read from it: a 200 may be a refusal or a "Not found"."""
+"""Give a page its verdict, by the source's `*_if` signs and by the usual words of error pages."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -26,12 +26,12 @@ _CHALLENGE = re.compile(
     r"|please verify you are (a )?human|one more step|request (rejected|blocked)|ddos-guard"
     r"|(sorry, )?you have been blocked|403 forbidden|too many requests"
 )
-_WALL_HEADERS = ("cf-mitigated", "x-amzn-waf-action")
+_CHALLENGE_HEADERS = ("cf-mitigated", "x-amzn-waf-action")
 _NOT_FOUND = re.compile(
     r"(oops\W+|sorry\W+)?(error )?(404( error)?\W*)?((page|product|file|item) )?not found( \W?404)?"
     r"|error 404|404 error"
 )
-_OUT_OF_ORDER = re.compile(
+_SITE_DOWN = re.compile(
     r"((web)?site (is )?)?((temporarily |currently )?(down for|under) (scheduled )?maintenance)"
     r"|scheduled maintenance|maintenance (mode|in progress)"
     r"|we(['’]ll| will) be (right )?back( soon)?"
@@ -52,29 +52,34 @@ _ERROR_REPLY = (
     "If that means no data, set `empty_if`, and on a join `required: false`"
 )
 # An article about a "Page not found" has more to say than the page itself.
-_MOST_CHARACTERS = 3_000
-_NOARCHIVE = re.compile(r"\bnoarchive\b", re.IGNORECASE)
-_FOR_ANOTHER_BOT = re.compile(r"\s*(?!thresher|max-|unavailable_after)[\w-]+\s*:", re.IGNORECASE)
+_MAX_CHARACTERS = 3_000
 
 _Test = Callable[[Document], bool]
 
 
 class PageClassifier:
+    """Gives verdicts on pages of one kind. `is_empty(document)` tests its `empty_if`."""
+
     def __init__(self, kind: PageKind) -> None:
         self._kind, self._responses = kind, kind.responses
-        self._is_whole = (
-            _test(Sign.model_validate({"css": kind.wait_for})) if kind.wait_for else None
+        self._has_loaded = (
+            _compile_sign(Sign.model_validate({"css": kind.wait_for})) if kind.wait_for else None
         )
-        self._blocked = _any_of(kind.blocked_if or ())
-        self._gone = _any_of(kind.gone_if or ())
-        self._errors = [(_test(sign), compile_finder(sign, "text")) for sign in kind.error_if or ()]
-        self.is_empty = _any_of(kind.empty_if)
+        self._blocked = _compile_signs(kind.blocked_if or ())
+        self._gone = _compile_signs(kind.gone_if or ())
+        self._errors = [
+            (_compile_sign(sign), compile_finder(sign, "text")) for sign in kind.error_if or ()
+        ]
+        self.is_empty = _compile_signs(kind.empty_if)
         is_one_record = not (kind.parser or all(record.each for record in kind.record))
         self._is_about_one_thing = bool(kind.fields) or is_one_record
         self._notices, self._replies = NoticePages(kind), ErrorReplies(kind)
 
     def classify(self, document: Document) -> Extraction | None:
-        """The page's whole outcome, if it is not the page that was asked for."""
+        """Return the page's whole outcome if it is not the page that was asked for, else None.
+
+        Raise BadPage if it only looks like an error page, which no sign of the source confirms.
+        """
         if self._blocked(document):
             return _blocked("the page shows its `blocked_if` sign", rate_limit_heading(document))
         if self._gone(document):
@@ -91,45 +96,54 @@ class PageClassifier:
             document.context.join or not self._kind.paginate
         )
         is_checked = is_one_thing and self._kind.error_if is not None and document.holds_json
-        if is_checked and self._replies.is_an_error(document) and not self.is_empty(document):
+        if is_checked and self._replies.is_error(document) and not self.is_empty(document):
             raise BadPage(_ERROR_REPLY, storable(document.text[:200]))
         if document.format != "html" or self.is_empty(document):
             return None
         headings = _headings(document)
-        sign = None if self._kind.blocked_if is None else _says(_CHALLENGE, headings, document)
+        sign = (
+            None
+            if self._kind.blocked_if is None
+            else _matching_heading(_CHALLENGE, headings, document)
+        )
         if sign and not (is_one_thing and self._notices.is_about(sign, document)):
             return _blocked("this looks like a challenge page", sign)
         if is_one_thing:
-            return self._notice(document)
-        if self._kind.gone_if is not None and (sign := _says(_NOT_FOUND, headings, document)):
-            raise _refused(Topic.NOT_FOUND, sign)
-        return self._unrendered(document)
+            return self._check_notice(document)
+        if self._kind.gone_if is not None and (
+            sign := _matching_heading(_NOT_FOUND, headings, document)
+        ):
+            raise _notice_error(Topic.NOT_FOUND, sign)
+        return self._check_rendered(document)
 
-    def _notice(self, document: Document) -> Extraction | None:
-        notice, unrendered = self._notices.notice(document), self._unrendered(document)
+    def _check_notice(self, document: Document) -> Extraction | None:
+        notice, unrendered = self._notices.notice(document), self._check_rendered(document)
         if notice is None:
             return unrendered
         _, key = _NOTICES[notice.topic]
-        may_climb = unrendered and notice.topic != Topic.NOT_FOUND  # a higher level may get it
-        if getattr(self._kind, key) is not None and not may_climb:
-            raise _refused(notice.topic, storable(notice.text))
+        may_escalate = unrendered and notice.topic != Topic.NOT_FOUND  # a higher level may get it
+        if getattr(self._kind, key) is not None and not may_escalate:
+            raise _notice_error(notice.topic, storable(notice.text))
         return unrendered
 
     def is_bot_challenge(self, document: Document) -> bool:
-        """Whether a response with an error status is there to keep bots out."""
+        """Return True if a response with an error status is there to keep bots out."""
         response = document.response
-        if any(response.header(name) in ("challenge", "captcha") for name in _WALL_HEADERS):
+        if any(response.header(name) in ("challenge", "captcha") for name in _CHALLENGE_HEADERS):
             return True
         if document.format == "binary":
             return False
-        looks = self._kind.blocked_if is not None and document.format == "html"
-        sign = _says(_CHALLENGE, _headings(document), document) if looks else None
+        is_checked = self._kind.blocked_if is not None and document.format == "html"
+        sign = _matching_heading(_CHALLENGE, _headings(document), document) if is_checked else None
         return self._blocked(document) or bool(sign)
 
-    def _unrendered(self, document: Document) -> Extraction | None:
-        if self._is_whole and not self._is_whole(document):
+    def _check_rendered(self, document: Document) -> Extraction | None:
+        """Return the verdict "unrendered" if the page lacks its `wait_for` or a `response`."""
+        if self._has_loaded and not self._has_loaded(document):
             lack, value = "the page lacks its `wait_for`", self._kind.wait_for
-        elif value := next((one for one in self._responses if not document.responses(one)), None):
+        elif value := next(
+            (pattern for pattern in self._responses if not document.responses(pattern)), None
+        ):
             lack = "the page got no such `response`"
         else:
             return None
@@ -139,37 +153,33 @@ class PageClassifier:
 
 
 def asks_to_slow_down(heading: str | None) -> bool:
-    """A 429 in all but its status."""
+    """Return True if a page's heading makes it a 429 in all but its status."""
     return "too many requests" in (heading or "").lower()
 
 
 def rate_limit_heading(document: Document) -> str | None:
-    sign = _says(_CHALLENGE, _headings(document), document) if document.format == "html" else None
+    """Return the heading of a page that says "Too many requests", or None."""
+    sign = (
+        _matching_heading(_CHALLENGE, _headings(document), document)
+        if document.format == "html"
+        else None
+    )
     return sign if asks_to_slow_down(sign) else None
 
 
 def site_failure(document: Document) -> str | None:
-    """How a page says that the site has failed. Ask only of one that gave nothing."""
+    """Return the words in which a page says that the site has failed, or None.
+
+    Ask only of a page that gave nothing, since a real one may be titled so.
+    """
     if document.format == "html":
-        return _says(_OUT_OF_ORDER, _headings(document), document)
+        return _matching_heading(_SITE_DOWN, _headings(document), document)
     return document.text[:200] if admits_failure(document) else None
 
 
-def says_noarchive(document: Document) -> bool:
-    headers = document.response.header_values("x-robots-tag")
-    directives = [value for value in headers if not _FOR_ANOTHER_BOT.match(value)]
-    try:
-        if document.format == "html" and document.markup.meta_with("noarchive"):
-            meta = document.markup.meta
-            directives += [*meta.get("robots", ()), *meta.get("thresher", ())]
-    except MemoryError:  # then the mere word is enough
-        directives += ["noarchive"] * (b"noarchive" in document.response.body.lower())
-    return any(map(_NOARCHIVE.search, directives))
-
-
-def _refused(topic: Topic, text: str) -> BadPage:
-    looks, key = _NOTICES[topic]
-    return BadPage(f"this looks like {looks}. If it is a real page, set `{key}: false`", text)
+def _notice_error(topic: Topic, text: str) -> BadPage:
+    description, key = _NOTICES[topic]
+    return BadPage(f"this looks like {description}. If it is a real page, set `{key}: false`", text)
 
 
 def _blocked(reason: str, value: str | None) -> Extraction:
@@ -183,23 +193,25 @@ def _headings(document: Document) -> list[str]:
     return [*TITLE_PARTS.split(markup.title[:300]), text[:300]]
 
 
-def _says(phrases: re.Pattern[str], headings: list[str], document: Document) -> str | None:
+def _matching_heading(
+    phrases: re.Pattern[str], headings: list[str], document: Document
+) -> str | None:
     for heading in headings:
         if phrases.fullmatch(heading.lower().strip(" .…!?)")):
-            is_short = len(document.markup.text(document.markup.root)) < _MOST_CHARACTERS
+            is_short = len(document.markup.text(document.markup.root)) < _MAX_CHARACTERS
             return heading if is_short else None
     return None
 
 
-def _any_of(signs: Iterable[Sign]) -> _Test:
-    if not (tests := [_test(sign) for sign in signs]):
+def _compile_signs(signs: Iterable[Sign]) -> _Test:
+    if not (tests := [_compile_sign(sign) for sign in signs]):
         return lambda document: False
     return lambda document: any(test(document) for test in tests)
 
 
-def _test(sign: Sign) -> _Test:
+def _compile_sign(sign: Sign) -> _Test:
     words = collapse(sign.text or "").casefold()
-    says = _phrase(words).search
+    says = _phrase_pattern(words).search
     if not sign.finds:
         return lambda document: bool(says(_visible_text(document).casefold()))
     find = compile_finder(sign, "text")
@@ -217,8 +229,8 @@ def _test(sign: Sign) -> _Test:
     return test
 
 
-def _phrase(words: str) -> re.Pattern[str]:
-    """Finds no "0 results" in "10 results", nor "no items" in "piano items"."""
+def _phrase_pattern(words: str) -> re.Pattern[str]:
+    """Compile words so that "0 results" is not in "10 results", nor "no items" in "piano items"."""
     before = r"(?<![a-z])" if re.match("[a-z]", words) else ""
     if words[:1].isdigit():
         before = r"(?<!\d)(?<!\d[.,])"

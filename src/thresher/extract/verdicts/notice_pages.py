@@ -1,4 +1,4 @@
-"""An HTML notice, told from the page of a thing that is named like one by what else it has."""
+"""Tell an HTML notice, such as a soft 404, from the page of a thing that is named like one."""
 
 import re
 from collections.abc import Iterator
@@ -24,12 +24,12 @@ from thresher.source.fields import Finder
 from thresher.source.spec import PageKind
 
 TITLE_PARTS = re.compile(r"\s(?:[|–—·:»•-]|::)\s|｜")
-_AROUND = (
+_BOILERPLATE = (
     "nav, aside, footer, dialog, body > header, #header, #footer, #sidebar, .site-header, .logo,"
     "#logo, .site-title, .modal, [role=banner], [role=navigation], [role=dialog], [hidden],"
     "template, noscript, [style*='display:none'], [style*='display: none']"
 )
-_NOT_PROSE = f"{_AROUND}, a, button, select, label, script, style, svg, iframe, textarea"
+_NOT_PROSE = f"{_BOILERPLATE}, a, button, select, label, script, style, svg, iframe, textarea"
 _NAMED_AS_LAYOUT = re.compile(
     r"footer|menu|\bnav|cookie|consent|newsletter|sidebar|related|recommend|popular|suggest|promo"
     r"|bottom|legal|copyright"
@@ -44,51 +44,53 @@ _OF_THE_SITE = re.compile(  # and not of a product that is out of stock
 )
 _THINGS = re.compile(r"Product|Book|Movie|Music|Game|Event|Recipe|Episode|Article|Posting|Question")
 # The characters of prose under its heading from which a page is about something.
-_PROSE_AFTER_AN_EXCUSE, _PROSE, _PROSE_AFTER_A_BARE_WORD = 1_000, 200, 60
+_PROSE_AFTER_APOLOGY, _PROSE, _PROSE_AFTER_BARE_WORD = 1_000, 200, 60
 _OPENING = 200  # characters
 
 
 class NoticePages:
+    """Recognises notices among the pages of a kind that has one thing on each."""
+
     def __init__(self, kind: PageKind) -> None:
         self._finders = [
-            compile_finder(finder, "text") for finder in kind.finders() if _is_particular(finder)
+            compile_finder(finder, "text") for finder in kind.finders() if _is_specific(finder)
         ]
         fields = (field for group in kind.field_groups for field in group.values())
-        self._fits_any_page = not any(field.required and _is_particular(field) for field in fields)
+        self._fits_any_page = not any(field.required and _is_specific(field) for field in fields)
         self._walks_the_site = bool(kind.follow) and not kind.match
 
     def notice(self, document: Document) -> Notice | None:
-        """What the page says in place of the thing that was asked for."""
+        """Return the notice that the page shows in place of what was asked for, if any."""
         heading = _own_heading(document)
         notice = _headline_notice(document, heading)
-        is_a_headline = notice is not None
+        is_headline = notice is not None
         if notice is None and self._fits_any_page:
             notice = _opening_notice(document, heading)
         if notice is None or self._was_asked_for(notice, document):
             return None
-        if self._is_named_so(notice.text, document):
+        if self._has_name(notice.text, document):
             return None
-        if is_a_headline and not self._may_be_its_name(notice.text, heading, document):
+        if is_headline and not self._may_be_its_name(notice.text, heading, document):
             return notice
         prose = _prose_after(heading, document)
         values = self._values_in(prose, notice.text, document)
-        if is_apology(prose[:_OPENING]) or _asks_for_a_password(notice, document):
-            is_a_thing = len(prose) >= _PROSE_AFTER_AN_EXCUSE or len(values) > 1
+        if is_apology(prose[:_OPENING]) or _asks_for_password(notice, document):
+            is_real_page = len(prose) >= _PROSE_AFTER_APOLOGY or len(values) > 1
         else:
-            enough = _PROSE_AFTER_A_BARE_WORD if notice.is_bare else _PROSE
-            is_a_thing = len(prose) >= enough or bool(values) or _has_a_price(prose)
-        return None if is_a_thing else notice
+            enough = _PROSE_AFTER_BARE_WORD if notice.is_bare else _PROSE
+            is_real_page = len(prose) >= enough or bool(values) or _has_price(prose)
+        return None if is_real_page else notice
 
     def is_about(self, name: str, document: Document) -> bool:
-        """Whether there is firm evidence that the page is of a thing with that name."""
+        """Return True if there is firm evidence that the page is of a thing with that name."""
         heading = _own_heading(document)
         prose = _prose_after(heading, document)
-        has_values = _has_a_price(prose) and self._values_in(prose, name, document)
-        is_a_thing = has_values and self._may_be_its_name(name, heading, document)
-        return bool(is_a_thing) or self._is_named_so(name, document)
+        has_values = _has_price(prose) and self._values_in(prose, name, document)
+        is_real_page = has_values and self._may_be_its_name(name, heading, document)
+        return bool(is_real_page) or self._has_name(name, document)
 
     def _may_be_its_name(self, name: str, heading: Element | None, document: Document) -> bool:
-        """Whether the heading or a value says so too, or the title starts with the heading."""
+        """Return True if the heading or a value has the name, or the heading starts the title."""
         text = _heading_text(heading, document)
         if (
             normalized_words(name) in normalized_words(text)
@@ -98,15 +100,15 @@ class NoticePages:
         return normalized_words(name) in map(normalized_words, self._values(document))
 
     def _was_asked_for(self, notice: Notice, document: Document) -> bool:
-        """Item number 404, or the login page that a crawl of a whole site comes by."""
+        """Return True for item number 404, or the login page that a crawl of a whole site meets."""
         if notice.text.isdigit():
             return normalized_words(notice.text) in normalized_words(
                 document.response.url.split("/", 3)[-1]
             )
         return notice.topic == Topic.LOGIN and self._walks_the_site and not document.context.join
 
-    def _is_named_so(self, name: str, document: Document) -> bool:
-        """By the row that joins it, or by its own structured data."""
+    def _has_name(self, name: str, document: Document) -> bool:
+        """Return True if the joining row, or the page's structured data, gives it this name."""
         join = document.context.join
         names = [*(join.row.values() if join else ()), *_declared_names(document)]
         return any(
@@ -115,7 +117,7 @@ class NoticePages:
         )
 
     def _values_in(self, prose: str, name: str, document: Document) -> set[str]:
-        """What the source's own selectors find under the heading, other than more of a notice."""
+        """Return what the source's selectors find under the heading, but for more notices."""
         return {
             value
             for value in self._values(document)
@@ -131,18 +133,18 @@ class NoticePages:
         return found
 
 
-def _is_particular(finder: Finder) -> bool:
-    """`h1` and `main p` find something on any page."""
+def _is_specific(finder: Finder) -> bool:
+    """Return True if the finder names its element, unlike `h1`, which matches on any page."""
     selector = finder.css or finder.xpath or ""
     return bool(finder.jsonld or finder.microdata or _NAMES_ITS_ELEMENT.search(selector))
 
 
 def _own_heading(document: Document) -> Element | None:
-    """The first that is not of the site's layout."""
+    """Return the first heading that is not part of the site's layout."""
     root = document.markup.root
     for selector in ("h1", "h2, h3"):
         for heading in root.select(selector):
-            if not (heading.closest(_AROUND) or heading.select_one("a[href='/']")):
+            if not (heading.closest(_BOILERPLATE) or heading.select_one("a[href='/']")):
                 return heading
     return None
 
@@ -169,7 +171,7 @@ def _headline_notice(document: Document, heading: Element | None) -> Notice | No
 
 
 def _opening_notice(document: Document, heading: Element | None) -> Notice | None:
-    """One beside or under a playful heading, with an excuse: "Hang tight. We'll be back soon"."""
+    """Return a notice beside or under a playful heading: "Hang tight. We'll be back soon"."""
     title = document.markup.text(heading) if heading else ""
     if notice := find_notice(title):
         return notice
@@ -179,7 +181,7 @@ def _opening_notice(document: Document, heading: Element | None) -> Notice | Non
     return notice if is_of_the_site else None
 
 
-def _has_a_price(prose: str) -> bool:
+def _has_price(prose: str) -> bool:
     return bool(_PRICE.search(_OF_DELIVERY.sub("", prose)))
 
 
@@ -191,19 +193,14 @@ def _declared_names(document: Document) -> Iterator[object]:
     for name in markup.root.select("[itemscope] :is([itemprop=name], [itemprop=headline])"):
         if (scope := name.closest("[itemscope]")) and _THINGS.search(scope.attr("itemtype") or ""):
             yield markup.text(name)
-    waiting = list(document.linked_data().documents)
-    for thing in waiting:
-        if isinstance(thing, list):
-            waiting += thing
-        elif isinstance(thing, dict):
-            waiting += thing.values()
-            if _THINGS.search(str(thing.get("@type"))):
-                yield from (thing.get("name"), thing.get("headline"))
+    for thing in document.linked_data().things():
+        if _THINGS.search(str(thing.get("@type"))):
+            yield from (thing.get("name"), thing.get("headline"))
 
 
-def _asks_for_a_password(notice: Notice, document: Document) -> bool:
+def _asks_for_password(notice: Notice, document: Document) -> bool:
     inputs = document.markup.root.select("input[type=password i]")
-    return notice.topic == Topic.LOGIN and any(not field.closest(_AROUND) for field in inputs)
+    return notice.topic == Topic.LOGIN and any(not field.closest(_BOILERPLATE) for field in inputs)
 
 
 def _prose_after(heading: Element | None, document: Document) -> str:
@@ -211,7 +208,7 @@ def _prose_after(heading: Element | None, document: Document) -> str:
 
 
 def _pieces_after(heading: Element | None, document: Document) -> Iterator[str]:
-    """The text from there to the end of the main content, without links and the site's layout."""
+    """Yield the text from the heading to the end of the main content, without links or layout."""
     root = document.markup.root
     waiting: list[Node] = []
     if heading:
@@ -232,7 +229,7 @@ def _pieces_after(heading: Element | None, document: Document) -> Iterator[str]:
 
 
 def _is_layout(element: Element) -> bool:
-    """That includes an entry of a list of links, such as a recommended product."""
+    """Return True for the site's layout, and for an entry of a list of links."""
     names = f"{element.attr('class') or ''} {element.attr('id') or ''}".lower()
     if element.matches(_NOT_PROSE) or _NAMED_AS_LAYOUT.search(names):
         return True
@@ -243,7 +240,7 @@ def _is_layout(element: Element) -> bool:
 
 
 def _are_alike(element: Element, other: Node) -> bool:
-    """Whether both are entries of one list of links."""
+    """Return True if both are entries of one list of links."""
     return (
         isinstance(other, Element)
         and (other.tag, other.attr("class")) == (element.tag, element.attr("class"))

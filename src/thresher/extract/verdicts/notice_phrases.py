@@ -1,10 +1,13 @@
-"""Whether a heading is a notice and nothing more: "Oops! Page not found", but not "404 T-shirt"."""
+"""Match the phrases of notices in many languages: "Oops! Page not found", but not "404 T-shirt".
+
+In the lists below, phrases are separated by commas or lines.
+"""
 
 import re
 from enum import Enum, auto
 from typing import NamedTuple
 
-NOT_FOUND = """
+_NOT_FOUND = """
 not found, be found, t find, not find, cannot find, unable to find, nothing found, nothing here
 not exist, t exist, no longer exists, no longer available, no such page, page missing
 page is missing, page has been removed, page has gone, page is gone, page has expired, error 404
@@ -25,7 +28,7 @@ không tồn tại, ไม่พบหน้า, ไม่พบสินค้�
 존재하지 않
 """
 
-OUT_OF_ORDER = """
+_OUT_OF_ORDER = """
 service unavailable, temporarily unavailable, currently unavailable, is unavailable
 site unavailable, page unavailable, not available, t available, server error, internal error
 database error, application error, system error, unexpected error, error occurred
@@ -63,7 +66,7 @@ terjadi kesalahan, dalam pemeliharaan, không khả dụng, đang bảo trì, x�
 점검 중, 시스템 점검, 서비스 점검, 사용할 수 없, 이용할 수 없, 오류가 발생, 서버 오류
 """
 
-REFUSAL = """
+_REFUSAL = """
 too many requests, rate limit exceeded, rate limit reached, rate limited, quota exceeded
 error 429, going too fast, access restricted
 access denied, 403 forbidden, 401 unauthorized, error 403, permission denied
@@ -75,7 +78,7 @@ te veel verzoeken, toegang geweigerd, zbyt wiele żądań, zbyt wiele zapytań, 
 アクセスが集中, 请求过多, 过于频繁, 访问被拒绝, 요청이 너무 많, 너무 많은 요청
 """
 
-LOGIN = """
+_LOGIN = """
 please sign in, please log in, please login, login required, sign in required, in to continue
 login to continue, to your account, must be logged in, must log in, must sign in, need to log in
 need to sign in, in to view, in to see, authentication required, session expired
@@ -86,13 +89,13 @@ faça login, effettua l accesso, войдите, требуется автори
 """
 
 # These are as often the name of a thing.
-BARE_OUT_OF_ORDER = """
+_BARE_OUT_OF_ORDER = """
 error, oops, whoops, uh oh, sorry, unavailable, maintenance, offline, coming soon
 fehler, wartung, erreur, oups, mantenimiento, erro, manutenção, errore, manutenzione, fout
 onderhoud, błąd, hata, ошибка, помилка, خطأ, エラー, メンテナンス, 错误, 錯誤, 오류
 """
-BARE_REFUSAL = "forbidden, unauthorized, slow down"
-BARE_LOGIN = """
+_BARE_REFUSAL = "forbidden, unauthorized, slow down"
+_BARE_LOGIN = """
 welcome back, members only, sign up
 login, log in, sign in, signin, log on, anmelden, anmeldung, einloggen, connexion, se connecter
 iniciar sesión, iniciar sessão, entrar, accedi, inloggen, logga in, logg inn, log ind, kirjaudu
@@ -101,7 +104,7 @@ zaloguj, logowanie, přihlášení, giriş yap, вход, войти, автор
 """
 
 # What may stand beside a phrase in a heading that says nothing else.
-FILLERS = """
+_FILLERS = """
 a an the this that it s we re ll ve you your our i m is are was were be being been has have had
 can could couldn cannot doesn does did didn isn seems seem looks like appears to of on at for and
 or but page pages product item article file content resource listing post document url link site
@@ -132,7 +135,7 @@ strony produktu usługa serwis chwilowo tymczasowo coś się stránka služba az
 """
 
 # What the sentence under a notice says to the visitor.
-EXCUSES = """
+_APOLOGIES = """
 sorry, apolog, try again, check back, come back, be back, back soon, back shortly, back online
 looking for, you requested, requested url, requested page, we couldn, we can t, we cannot
 we could not, we re working, we are working, been moved, been removed, mistyped, check the address
@@ -158,6 +161,8 @@ _LONGEST = 160  # characters
 
 
 class Topic(Enum):
+    """What a notice is about."""
+
     NOT_FOUND = auto()
     OUT_OF_ORDER = auto()
     REFUSAL = auto()
@@ -165,17 +170,19 @@ class Topic(Enum):
 
 
 class Notice(NamedTuple):
+    """A text that is a notice and nothing more."""
+
     topic: Topic
     text: str
     is_bare: bool  # a word such as "Error" or "Maintenance"
 
 
 def normalized_words(text: str) -> str:
-    """In lower case and without punctuation, with a space before and after each."""
+    """Return the words in lower case and without punctuation, with a space on each side."""
     return f" {' '.join(_WORD.findall(text.casefold()))} "
 
 
-def _listed(text: str) -> list[str]:
+def _split_phrases(text: str) -> list[str]:
     return [normalized_words(phrase) for phrase in re.split("[,\n]", text.strip())]
 
 
@@ -187,27 +194,29 @@ _STATUSES = {
 _PHRASES = [
     (phrase, topic, is_bare)
     for text, topic, is_bare in (
-        (NOT_FOUND, Topic.NOT_FOUND, False),
-        (REFUSAL, Topic.REFUSAL, False),
-        (OUT_OF_ORDER, Topic.OUT_OF_ORDER, False),
-        (LOGIN, Topic.LOGIN, False),
-        (BARE_REFUSAL, Topic.REFUSAL, True),
-        (BARE_OUT_OF_ORDER, Topic.OUT_OF_ORDER, True),
-        (BARE_LOGIN, Topic.LOGIN, True),
+        (_NOT_FOUND, Topic.NOT_FOUND, False),
+        (_REFUSAL, Topic.REFUSAL, False),
+        (_OUT_OF_ORDER, Topic.OUT_OF_ORDER, False),
+        (_LOGIN, Topic.LOGIN, False),
+        (_BARE_REFUSAL, Topic.REFUSAL, True),
+        (_BARE_OUT_OF_ORDER, Topic.OUT_OF_ORDER, True),
+        (_BARE_LOGIN, Topic.LOGIN, True),
     )
-    for phrase in _listed(text)
+    for phrase in _split_phrases(text)
 ]
 _VOCABULARY = frozenset(
     word
-    for text in (normalized_words(FILLERS), *(row[0] for row in _PHRASES))
+    for text in (normalized_words(_FILLERS), *(row[0] for row in _PHRASES))
     for word in text.split()
 )
 _VOCABULARY |= {str(status) for status in range(400, 530)}
-_EXCUSES = [phrase.rstrip() for phrase in _listed(EXCUSES)]  # some are a word's start
+_APOLOGY_STARTS = [
+    phrase.rstrip() for phrase in _split_phrases(_APOLOGIES)
+]  # some are a word's start
 
 
 def match_notice(text: str, site_name: str = "") -> Notice | None:
-    """The site's name may be part of it, as in "Acme is down for maintenance"."""
+    """Return the notice if the whole text is one. It may name the site: "Acme is down"."""
     if len(text) > _LONGEST:
         return None
     if topic := _STATUSES.get(text):
@@ -222,11 +231,12 @@ def match_notice(text: str, site_name: str = "") -> Notice | None:
 
 
 def find_notice(text: str) -> Notice | None:
-    """As in "Lost in space? Page not found"."""
+    """Return the first sentence that is a notice, as in "Lost in space? Page not found"."""
     found = filter(None, map(match_notice, _SENTENCE_END.split(text[:_LONGEST])))
     return next((notice for notice in found if not notice.is_bare), None)
 
 
 def is_apology(text: str) -> bool:
+    """Return True if the text has the words that follow a notice, such as "try again"."""
     said = normalized_words(text)
-    return any(excuse in said for excuse in _EXCUSES)
+    return any(start in said for start in _APOLOGY_STARTS)

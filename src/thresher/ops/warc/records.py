@@ -12,7 +12,7 @@ import msgspec
 from thresher.archive import downloads, foreign_warc
 from thresher.archive.foreign_warc import ForeignRecord
 from thresher.extract.document import Document
-from thresher.extract.verdicts.classifier import says_noarchive
+from thresher.extract.extractor import says_noarchive
 from thresher.fetch.request_builder import RequestBuilder, archived_body, proxy_url
 from thresher.fetch.responses import sanitize_for_archive
 from thresher.model import limits

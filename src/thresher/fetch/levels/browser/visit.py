@@ -7,7 +7,6 @@ import math
 import re
 import time
 from collections.abc import Awaitable, Callable
-from email.message import Message
 from functools import cached_property
 from urllib.parse import urldefrag, urljoin, urlsplit
 
@@ -24,9 +23,9 @@ from thresher.model.charsets import (
     WESTERN,
     decode,
     detect_encoding,
-    is_rightly_utf8,
+    header_encoding,
     is_utf8,
-    known_encoding,
+    override_encoding,
 )
 from thresher.model.mojibake import MojibakeCheck
 from thresher.model.request import Pairs
@@ -239,10 +238,8 @@ def is_undeclared_utf8(body: bytes) -> bool:
 
 def _label(headers: Pairs, body: bytes, chosen: str | None) -> str | None:
     """Return the encoding that the user or else the site gives, if any."""
-    message = Message()
-    message["Content-Type"] = header(headers, "content-type")
-    stated = known_encoding(message.get_content_charset(""))
-    return chosen if chosen and not is_rightly_utf8(body, stated) else stated
+    stated = header_encoding(header(headers, "content-type"))
+    return override_encoding(chosen, body, stated) or stated
 
 
 def header(headers: Pairs, name: str) -> str:

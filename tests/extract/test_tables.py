@@ -172,6 +172,6 @@ def zipped(data):
 )
 def test_unreadable_files(body, content_type, cause, monkeypatch):
     monkeypatch.setattr("thresher.extract.tables.xlsx._INFLATED_BYTES", 100_000)
-    monkeypatch.setattr("thresher.extract.tables.grid.MOST_CELLS", 10_000)
+    monkeypatch.setattr("thresher.extract.tables.grid.MAX_CELLS", 10_000)
     with pytest.raises(BadPage, match=cause):
         read(body, content_type=content_type)

@@ -1,4 +1,4 @@
-"""An attribute that is worked out when it is first read."""
+"""A property that is computed on first use and then kept."""
 
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar, cast
@@ -6,8 +6,12 @@ from typing import Any, Generic, TypeVar, cast
 T = TypeVar("T")
 
 
-class once(Generic[T]):
-    """`cached_property` without the lock that it takes until Python 3.12, several times a page."""
+class lazy_property(Generic[T]):
+    """Like `functools.cached_property`, without the lock that it takes before Python 3.12.
+
+    That lock is shared by all instances. It doubles the cost of a first read, and can deadlock two
+    threads where properties use each other, as `Document.markup` and `Document.encoding` do.
+    """
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self._compute, self._name = compute, compute.__name__

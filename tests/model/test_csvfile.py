@@ -66,8 +66,8 @@ def test_refusals(data, cause):
 
 def test_what_is_blank_or_quoted_does_not_count_against_the_limits():
     data = 'a,b,""\n"1,2,3,4",5,""\n,,\n'
-    assert split_csv(data, most_cells=4, most_rows=1) == [["a", "b"], ["1,2,3,4", "5"]]
+    assert split_csv(data, max_cells=4, max_rows=1) == [["a", "b"], ["1,2,3,4", "5"]]
     with pytest.raises(ValueError, match="more than 3 cells"):
-        split_csv(data, most_cells=3)
+        split_csv(data, max_cells=3)
     with pytest.raises(ValueError, match="more than 9 rows"):
-        split_csv("a\n" * 99, most_rows=9)
+        split_csv("a\n" * 99, max_rows=9)
