@@ -101,4 +101,4 @@ def test_it_runs_from_the_stored_code_with_the_modules_beside_it(source_of, tmp_
         source = source_of(f"parser: 'lib.main:parse', {RECORD}")
         sources.append(load_stored("shop", source.text, source.files))
     (tmp_path / "lib/words.py").unlink()
-    assert [thresher.parse(one, PAGE).records[0]["name"] for one in sources] == ["a", "b"]
+    assert [thresher.parse(source, PAGE).records[0]["name"] for source in sources] == ["a", "b"]

@@ -137,7 +137,7 @@ def read_days(source_of):
         fields = f"code: {{column: code}}, day: {{column: day, {rules}}}"
         source = source_of(f"record: {{each: {{table: '*'}}, fields: {{{fields}}}}}")
         page = thresher.parse(source, body, url="https://shop.example/list.csv")
-        return [str(row["day"]) for row in page.records] or [one.reason for one in page.dead]
+        return [str(row["day"]) for row in page.records] or [letter.reason for letter in page.dead]
 
     return read
 

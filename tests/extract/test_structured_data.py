@@ -105,7 +105,7 @@ def loosened(value):
     if isinstance(value, dict):
         return {key: loosened(inner) for key, inner in value.items()}
     if isinstance(value, list):
-        return loosened(value[0]) if len(value) == 1 else [loosened(one) for one in value]
+        return loosened(value[0]) if len(value) == 1 else [loosened(item) for item in value]
     return value
 
 

@@ -36,7 +36,7 @@ class Place(NamedTuple):
 
 
 def places(spot: SearchScope) -> list[Place]:
-    """All of them, at a page (`Spot(document)`) or at a row from `Trial.rows`."""
+    """All of them, at a page (`SearchScope(document)`) or at a row from `Trial.rows`."""
     if spot.row is None or isinstance(spot.row, Element | TableRow):
         return _remembered(spot)
     return list(_in_json(spot.row, Candidate({}, 0.5)))

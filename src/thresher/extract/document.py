@@ -49,11 +49,8 @@ def base_resolver(base: str) -> Callable[[str], str | None]:
 def _gunzip(body: bytes) -> bytes:
     try:
         for _ in range(_MAX_GZIPS):
-            body = (
-                compression.gunzip(body, limits.SITEMAP_BYTES)
-                if body.startswith(GZIP_MAGIC)
-                else body
-            )
+            if body.startswith(GZIP_MAGIC):
+                body = compression.gunzip(body, limits.SITEMAP_BYTES)
     except compression.TooLarge:
         raise BadPage("the file inflates to more than 100 MB") from None
     except compression.BadCoding as error:
@@ -76,7 +73,7 @@ class Document:
 
     @lazy_property
     def format(self) -> str:
-        """ "html", "xml", "json" or "binary", by the first bytes and the Content-Type."""
+        """One of html, xml, json and binary, by the first bytes and the Content-Type."""
         body, media_type = self.response.body, self.media_type
         if body.startswith(_BINARY_STARTS) or _BINARY_TYPES.match(media_type):
             return "binary"

@@ -19,7 +19,8 @@ from thresher.model.errors import Unreadable
 from thresher.source.fields import Each, FieldFinder, Finder
 from thresher.source.selectors import relative_xpath, split_css
 
-# Several images or authors are listed with the main one first. Offers and variants have no order.
+# Values at these paths must agree. Of images or authors the first is the main one, but offers and
+# variants have no order.
 _ABOUT_OFFERS = re.compile(r"(?i)offer|price|hasVariant")
 _AMOUNT = re.compile(r"(?:[^\W\d]{1,3} |[^\w\s] ?)?\d[\d.,' ]*(?: [^\W\d]{1,3}|[^\w\s])?")
 _VOCABULARY = re.compile(r"\A(?:https?://(?:www\.)?schema\.org/|schema:)")

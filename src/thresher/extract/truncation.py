@@ -19,7 +19,7 @@ _VALUE_TAGS |= {b"strong", b"time"}
 _ROW_TAGS = {b"article", b"dd", b"li", b"td", b"tr"}  # any other is one only by its class
 _FEWEST_ALIKE = 2
 
-_TagAndClass = tuple[bytes, bytes]  # its name and class
+_TagAndClass = tuple[bytes, bytes]
 
 _CLOSED = re.compile(rb"</(html|body)\s*>", re.IGNORECASE)
 _ENDS_CLOSED = re.compile(rb"</(html|body|main|table|tbody|ul|ol)\s*>\s*\Z", re.IGNORECASE)
@@ -62,8 +62,8 @@ def stops_midway(document: Document, earlier: Document) -> bool:
     body, old = document.response.body, earlier.response.body
     if not _has_markup(old):
         return True
-    is_in_a_tag = body.rfind(b"<") > body.rfind(b">")
-    return is_in_a_tag or (old.startswith(body) and not _CLOSING_TAGS.fullmatch(old, len(body)))
+    is_in_tag = body.rfind(b"<") > body.rfind(b">")
+    return is_in_tag or (old.startswith(body) and not _CLOSING_TAGS.fullmatch(old, len(body)))
 
 
 def is_shortened_from(text: object, whole: object) -> bool:

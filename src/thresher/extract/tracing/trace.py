@@ -138,7 +138,7 @@ class Trace:
 
     @lazy_property
     def tax(self) -> str:
-        """ "with tax" or "without tax", if the page says so of the price."""
+        """Either "with tax" or "without tax", if the page says so of the price."""
         if not self.currency:
             return ""
         shown = units.tax_in(f"{self.text} {self.nearby_text} {self.label}")
