@@ -56,6 +56,13 @@ def frames(console, path):
     return [console.reader.get(html.unescape(address)).text for address in found]
 
 
+def test_a_suspect_has_the_same_keys_in_the_command_and_the_api(project, shop, console):
+    shop.run(3)
+    [letter] = project.json("dead", "list", "shop")
+    assert list(letter["suspect"]) == ["evidence", "before", "after", "old_capture", "new_capture"]
+    assert console.reader.get("/api/dead").json()["items"] == [letter]
+
+
 def test_a_held_run_shows_its_evidence_once(project, site, shop):
     shop.show(range(20))
     for done in (project.cli("run", shop.file, code=1), project.cli("status", "shop")):
