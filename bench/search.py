@@ -92,7 +92,7 @@ def _seed_database(database: Database, domains: list[str]) -> None:
 @contextmanager
 def served(home: Home) -> Iterator[httpx.Client]:
     with home.open() as database:
-        for used in keys.every_one(database):  # the last time that this home was measured
+        for used in keys.list_keys(database):  # the last time that this home was measured
             keys.revoke(database, used)
         key = keys.create(database, "bench")[1]
     with socket.create_server(("127.0.0.1", 0)) as free:

@@ -85,7 +85,11 @@ def test_the_alerts_carry_the_proposal_and_its_digest_accepts_it(
     stock(site, price="cost", prices=PRICES)
     summary = thresher.run("shop")
     [event], [message] = ([json.loads(one.body) for one in hook.seen] for hook in hooks.values())
-    assert event["data"]["repair"] == summary.repair == repairs.proposal(summary.run).to_dict()
+    assert (
+        event["data"]["repair"]
+        == summary.repair
+        == repairs.proposal_for(Home.find(), summary.run).to_dict()
+    )
     assert "Repair of price: agrees on " in message["text"]
     assert "`thresher repair shop --write`" in message["text"]
     assert "written-out-secret" not in str(project.sql("SELECT summary FROM thresher_runs"))
@@ -104,14 +108,14 @@ def test_the_alerts_carry_the_proposal_and_its_digest_accepts_it(
     with pytest.raises(thresher.UsageError, match="not the present proposal"):
         repairs.accept(summary.run, summary.repair["digest"])
     assert thresher.replay("shop").published
-    assert repairs.proposal(summary.run) is None
+    assert repairs.proposal_for(Home.find(), summary.run) is None
 
 
 def test_a_source_with_no_file_is_mended_in_the_database(project, site, published):
     stock(site, price="cost", prices=PRICES)
     run = thresher.run("shop").run
     published.unlink()
-    repairs.accept(run, repairs.proposal(run).digest)
+    repairs.accept(run, repairs.proposal_for(Home.find(), run).digest)
     assert thresher.replay("shop").published
     assert project.prices() == PRICES
 

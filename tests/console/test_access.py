@@ -101,7 +101,7 @@ def test_what_the_keys_api_refuses(console):
     assert console.admin.delete("/api/keys/1").status_code == 409  # its own
     assert console.admin.delete(f"/api/keys/{2**70}").status_code == 404
     with pytest.raises(UsageError, match="'#1', '#3'"):
-        keys.named(console.database, "admin")
+        keys.find_in_force(console.database, "admin")
 
 
 def test_logging_out_ends_the_session_on_the_server(console):

@@ -9,6 +9,7 @@ import pytest
 import thresher
 from thresher.api import proposals, repairs
 from thresher.api.webhooks import add_webhook
+from thresher.home import Home
 from thresher.store import sources
 
 from support.catalogue import ended, get
@@ -102,7 +103,7 @@ def test_a_field_that_is_gone_has_a_reason_and_no_button(project, site, console)
     publish(project, site)
     site.pages |= {path: text.partition("<p")[0] for path, text in site.pages.items()}
     thresher.run("shop")
-    [left] = repairs.proposal(2).unmended
+    [left] = repairs.proposal_for(Home.find(), 2).unmended
     seen = console.admin.get("/runs/2").text
     assert "Nothing is proposed" in seen and left.reason[:20] in seen and "Accept" not in seen
 
@@ -111,7 +112,7 @@ def test_a_discarded_runs_proposal_is_void(project, site, console):
     publish(project, site)
     stock(site, price="cost")
     thresher.run("shop")
-    digest = repairs.proposal(2).digest
+    digest = repairs.proposal_for(Home.find(), 2).digest
     thresher.discard(2)
     assert get(console, "/api/runs/2/repair")["state"] == "none"
     assert accept(console.admin, 2, digest).status_code == 409

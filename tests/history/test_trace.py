@@ -75,7 +75,7 @@ def test_the_story_of_each_kind_of_page(each_database, project, site, capsys):
     bare = trace_record("shop", "S1")
     assert bare["fields"]["price"]["from"][0]["url"] == told["url"]
 
-    timeline.print_stories([told, secret, bad, outside, pruned])
+    timeline.print_pages([told, secret, bad, outside, pruned])
     timeline.print_record(bare)
     text = capsys.readouterr().out
     for words in ("HTTP 500", "price: 1.00 → 2.00", "S3: rejected", "out of scope, in run 2"):

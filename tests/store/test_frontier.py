@@ -6,6 +6,7 @@ from thresher.model.job import NewJob, Result
 from thresher.model.request import Request
 from thresher.model.run import Options
 from thresher.model.summary import Summary
+from thresher.queries.jobs import attempts_of
 from thresher.store import leases, run_log, runs, sources
 from thresher.store.database import now
 from thresher.store.pages import staging
@@ -109,9 +110,9 @@ def test_a_job_passes_through_its_states_and_keeps_each_attempt(conn):
     assert job.attempts == 1
     frontier.save_results(conn, run.id, [Result(job, "failed", failure=letter)], at)
     assert state() == "dead"
-    history = frontier.attempts_of(conn, job.id)
-    assert [attempt["outcome"] for attempt in history] == ["retry", "deferred", "failed"]
-    assert history[0]["errors"] == ["TLS: expired", "Outer: a", "Inner: b"]
+    history = attempts_of(conn, job.id)
+    assert [attempt.outcome for attempt in history] == ["retry", "deferred", "failed"]
+    assert history[0].errors == ["TLS: expired", "Outer: a", "Inner: b"]
 
 
 def test_a_limit_admits_exactly_that_many_and_still_retries_them(conn):

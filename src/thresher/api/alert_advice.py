@@ -1,4 +1,4 @@
-"""The proposal that goes with a broken run's alert, which matters more and waits little for it."""
+"""The proposed repair that goes with a broken run's alert. The alert waits only briefly for it."""
 
 import logging
 import re
@@ -24,7 +24,11 @@ _WORD = re.compile(r"\w+")
 
 
 def advice(home: Home, run: int, *, search: bool = True) -> Row | None:
-    """None if there is none, or if it fails or is slow. Without `search`, only one that is kept."""
+    """Return the repair proposed for a run, or None if there is none, or the search fails or is
+    slow.
+
+    Without `search`, only a proposal that is already stored is returned.
+    """
     found: list[Row] = []
 
     def work() -> None:
@@ -32,9 +36,9 @@ def advice(home: Home, run: int, *, search: bool = True) -> Row | None:
             with suppress(ThresherError):
                 if not is_worth_a_search(home, run):
                     return
-                from thresher.api.repairs import proposal_in
+                from thresher.api.repairs import proposal_for
 
-                proposal = proposal_in(home, run, WAIT_SECONDS if search else 0)
+                proposal = proposal_for(home, run, WAIT_SECONDS if search else 0)
                 found.extend([proposal.to_dict()] if proposal else [])
         except Exception:
             logging.getLogger("thresher").info("no repair for run %d", run, exc_info=True)
@@ -48,7 +52,7 @@ def advice(home: Home, run: int, *, search: bool = True) -> Row | None:
 
 
 def is_worth_a_search(home: Home, run_id: int) -> bool:
-    """Not for a published run whose listings give nothing because they have nothing.
+    """Return False for a published run whose listings give nothing because they have nothing.
 
     That is an ordinary fault of a site. After a redesign, the old rows and links are still there.
     Withheld values are worth one search, when their evidence is new.
@@ -70,10 +74,10 @@ def is_worth_a_search(home: Home, run_id: int) -> bool:
 
 
 def _words_of(conn: Connection, extraction_id: bytes) -> set[str]:
-    """Those of its rows' values, and of the ends of its links."""
+    """Return the words of an extraction's values, and of the ends of its links."""
     page = extractions.find(conn, extraction_id)
     links = page.reading.links[:_ITEMS_TRIED] if page else ()
     parts = list(extractions.parts_of(conn, extraction_id, _ITEMS_TRIED))
-    values = [value for one in parts if one.data for value in jsontext.loads(one.data).values()]
+    values = [value for part in parts if part.data for value in jsontext.loads(part.data).values()]
     values += [link.url.rstrip("/").rpartition("/")[2] for link in links]
     return set(_WORD.findall(" ".join(str(value) for value in values if value is not None)))

@@ -1,8 +1,6 @@
 """Check the archive, and exchange it with other tools as WARC."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from thresher.api import lookup, output_guard
@@ -14,15 +12,11 @@ from thresher.ops import verification
 from thresher.ops.warc import importer
 from thresher.ops.warc.exporter import Exporter
 from thresher.publish.export import destination
-from thresher.store import sources
-from thresher.store.database import Database
-from thresher.store.published import sharing
-from thresher.store.sources import StoredSource
 
 
 def verify_archive(source: SourceName | None = None, *, home: Folder = None) -> Row:
     """Read every capture and download of a source, or of all. `problems` names what is wrong."""
-    with _chosen(source, home) as (database, found):
+    with lookup.one_or_all(source, home) as (database, found):
         source_id = None if source is None else found[0].id
         return verification.verify_archive(database, Home.find(home).archive, source_id)
 
@@ -47,15 +41,15 @@ def export_archive(
             raise UsageError("WARC is not for a terminal. Name a file, like -o pages.warc.gz")
     packed = target is not None and target.suffix.lower() == ".gz"
     with (
-        _chosen(source, home) as (database, found),
+        lookup.one_or_all(source, home) as (database, found),
         destination.naming_errors(target),
         destination.opened(target) as out,
     ):
         exporter = Exporter(
             database, Home.find(home).archive, out, packed=packed, skip=skip_damaged
         )
-        for one in found:
-            exporter.export(one)
+        for stored in found:
+            exporter.export(stored)
     return exporter.report
 
 
@@ -69,26 +63,6 @@ def import_archive(
     """
     if not paths:
         raise UsageError("name a WARC file to import.")
-    files = [Path(one).expanduser() for one in paths]
+    files = [Path(path).expanduser() for path in paths]
     loaded = lookup.definition(source, home)
     return importer.import_files(Home.find(home), loaded, files, unlinked=unlinked)
-
-
-@contextmanager
-def _chosen(
-    source: SourceName | None, home: Folder
-) -> Iterator[tuple[Database, list[StoredSource]]]:
-    if source is not None:
-        with lookup.stored(source, home) as (database, found):
-            with database.read() as conn:
-                sharing.refuse_as_source(conn, found.name)
-            yield database, [found]
-        return
-    if not (place := Home.find(home)).exists:
-        raise UsageError(
-            f"no source has run in {place.folder}. Set THRESHER_HOME to where one has."
-        )
-    with place.open() as database:
-        with database.read() as conn:
-            every_one = sources.all_defined(conn)
-        yield database, every_one

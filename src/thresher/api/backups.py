@@ -58,7 +58,7 @@ def restore(origin: Place, *, id: str | None = None, home: Folder = None) -> Row
 
 
 def backups(origin: Place) -> list[Row]:
-    """Oldest first. One whose manifest cannot be read has only `id` and `error`."""
+    """List the backups, oldest first. One with a damaged manifest has only `id` and `error`."""
     found = []
     with repository.open_repository(origin) as place:
         for id in place.ids():
@@ -76,7 +76,7 @@ def verify_backups(origin: Place, *, id: str | None = None, every: bool = False)
     with repository.open_repository(origin) as place:
         chosen = place.choose(id)
         ids = place.ids() if every else [chosen]
-        return [{"id": one, "damage": _damage(place, one)} for one in ids]
+        return [{"id": backup_id, "damage": _damage(place, backup_id)} for backup_id in ids]
 
 
 def prune_backups(origin: Place, *, keep: int) -> Row:

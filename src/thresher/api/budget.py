@@ -18,7 +18,7 @@ from thresher.store.queue.budgets import DAY, DailySpending, ProviderState
 
 
 def budget(provider: str | None = None, days: int = 1, home: Folder = None) -> list[Row]:
-    """One row for each provider today, and for each earlier day on which it was paid."""
+    """List the spending of each provider today, and on each earlier day on which it was paid."""
     defaults, place = _default_budgets(provider), Home.find(home)
     at, known, shares = datetime.now(UTC).timestamp(), {}, []
     if place.exists:
@@ -26,7 +26,7 @@ def budget(provider: str | None = None, days: int = 1, home: Folder = None) -> l
             at, known = now(conn), budgets.provider_states(conn)
             shares = budgets.daily_spending(conn, int(at // DAY) - days + 1)
     today = int(at // DAY)
-    paid = {(one.day, one.provider) for one in shares if provider in (None, one.provider)}
+    paid = {(share.day, share.provider) for share in shares if provider in (None, share.provider)}
     rows = []
     for day, name in sorted(paid | {(today, name) for name in defaults}):
         row = _spending(day, name, shares)
@@ -42,11 +42,12 @@ def budget(provider: str | None = None, days: int = 1, home: Folder = None) -> l
 
 
 def set_budget(provider: str, credits: int | None, home: Folder = None) -> None:
-    """It binds every process at its next call. None takes the stored cap away."""
+    """Store a provider's daily cap, or with None lift it. It binds every process's next call."""
     _change(provider, home, daily_budget=credits)
 
 
 def resume_provider(provider: str, home: Folder = None) -> None:
+    """Let a provider be used again after its quota ran out, or it asked for a wait."""
     _change(provider, home, off_until=0, throttled_until=0)
 
 

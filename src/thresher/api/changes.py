@@ -31,7 +31,7 @@ def changes(
     limit: int | None = None,
     home: Folder = None,
 ) -> Iterator[Row]:
-    """Each published change to a record, oldest first. `since` keeps those after that time."""
+    """Yield each published change to a record, oldest first. `since` keeps the later ones."""
     after = _after(since)
     with lookup.reading(source, home) as (conn, found):
         _check(conn, found, run, limit)
@@ -49,7 +49,7 @@ def page_changes(
     limit: int | None = None,
     home: Folder = None,
 ) -> Iterator[Row]:
-    """Each fetch that moved a page's fingerprint, oldest first, with what differed."""
+    """Yield each fetch that changed a page's fingerprint, oldest first, with what differed."""
     after, archive = _after(since), Home.find(home).archive
     with lookup.reading(source, home) as (conn, found):
         _check(conn, found, run, limit)

@@ -19,7 +19,7 @@ def sync_clickhouse(seconds: float = 60, home: Folder = None) -> list[str]:
 
 
 def clickhouse_status(home: Folder = None) -> Row | None:
-    """How many batches of rows wait for the sink, and its last error. None if there is no sink."""
+    """Return the sink's backlog, in batches, and its last error. None if there is no sink."""
     place = Home.find(home)
     if not place.exists:
         return None

@@ -100,7 +100,7 @@ def dismiss_letters(
     """Dismiss letters, and return what follows from that. With `dry_run`, only return it."""
     with lookup.stored(source, home) as (database, stored):
         with database.read() as conn:
-            chosen = [it for it in _choose(conn, stored, ids, reason) if it.state == "open"]
+            chosen = [row for row in _choose(conn, stored, ids, reason) if row.state == "open"]
             dismissal = queries.dismissal_of(conn, stored, chosen)
         if not dry_run:
             with database.write() as conn:

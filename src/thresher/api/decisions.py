@@ -26,6 +26,7 @@ def publish(run: int, *, home: Folder = None) -> Summary:
 
 
 def discard(run: int, *, home: Folder = None) -> Summary:
+    """Drop a held run, and keep the table as it is."""
     with _opened(run, home) as (database, _):
         return decisions.discard(database, run)
 
@@ -41,7 +42,7 @@ def rollback(run: int, *, and_later: bool = False, home: Folder = None) -> Row:
 def quarantine(
     source: SourceName, on: bool = True, *, reason: str = "", home: Folder = None
 ) -> None:
-    """In quarantine everything runs, and each run is held."""
+    """Put a source in quarantine, or take it out. There it still runs, but each run is held."""
     try:
         with lookup.stored(source, home) as (_, found):
             name, definition = found.name, None

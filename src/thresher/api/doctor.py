@@ -13,12 +13,12 @@ from thresher.ops.doctor.installation import Installation, Skipped
 
 
 def doctor(home: Folder = None) -> list[Row]:
-    """A `{check, status, detail, remedy}` for each finding. Nothing is changed."""
+    """Check the installation, changing nothing. A finding is `{check, status, detail, remedy}`."""
     return list(findings(home))
 
 
 def findings(home: Folder = None) -> Iterator[Row]:
-    """The same, each as soon as it is known."""
+    """Yield each finding of `doctor` as soon as it is known."""
     checks = (*CHECKS, Check("webhooks", _webhooks), Check("clickhouse", _clickhouse))
     for check, (status, detail, remedy) in run_checks(Installation(home), checks):
         words = {"detail": storable(detail), "remedy": remedy and storable(remedy)}

@@ -36,6 +36,8 @@ _DEEPEST = 300
 
 @dataclass(frozen=True)
 class Draft:
+    """A drafted source, with what it reads from the pages that were seen."""
+
     text: str
     """The source, as YAML."""
     records: list[Row]
@@ -62,7 +64,7 @@ def new(
     if file is not None:
         return draft(_saved(Path(file), start, source), NoSite(), examples or {}, rate=rate)
     given = _as_texts(examples or {})
-    blocked = [str(one["host"]) for one in stopped_hosts(home) if one["blocked"]]
+    blocked = [str(host["host"]) for host in stopped_hosts(home) if host["blocked"]]
     with LiveSite(source, blocked) as site:
         try:
             document = site.page(start)
@@ -78,7 +80,10 @@ def draft(
     start: str | None = None,
     rate: str | None = None,
 ) -> Draft:
-    """`start` is where the page was asked for, which is kept unless it led to another host."""
+    """Draft a source from a page that is already loaded.
+
+    `start` is where the page was asked for, which is kept unless it led to another host.
+    """
     start = start or document.response.url
     try:
         _refuse_what_is_no_page(document, _bare_source(start, None))
@@ -93,7 +98,9 @@ def draft(
     ):
         start = ended_at.replace("{", "%7B").replace("}", "%7D")
     plan.fetch |= {"rate": rate} if rate else {}
-    for key in (one for one in PLACEHOLDER.finditer(start) if one[1].startswith(REDACTED_PREFIX)):
+    for key in (
+        match for match in PLACEHOLDER.finditer(start) if match[1].startswith(REDACTED_PREFIX)
+    ):
         name = key[1].removeprefix(REDACTED_PREFIX)
         plan.notes.append(f"The URL's key is left out. Put {name}=… in a .env file, or export it.")
         start = start.replace(key[0], f"${{{name}}}")
@@ -121,19 +128,19 @@ def _bare_source(url: str, rate: str | None) -> Source:
     try:
         return load_stored("new", jsontext.dumps(spec), {})
     except SourceError as error:
-        raise UsageError("\n".join(one.message for one in error.problems)) from None
+        raise UsageError("\n".join(problem.message for problem in error.problems)) from None
 
 
 def _as_texts(examples: Mapping[str, Any]) -> dict[str, str | Sequence[str]]:
     given: dict[str, str | Sequence[str]] = {}
     for name, value in examples.items():
         texts = [
-            jsontext.storable(as_text(one))
-            for one in (value if isinstance(value, list | tuple) else [value])
+            jsontext.storable(as_text(item))
+            for item in (value if isinstance(value, list | tuple) else [value])
         ]
         if not re.fullmatch(r"[^\W_][\w -]*", name) or len(name.encode()) > 63:
             raise UsageError(f'"{name[:70]}" cannot name a field. Use a word, such as price.')
-        if not texts or not all(one.strip() for one in texts):
+        if not texts or not all(item.strip() for item in texts):
             raise UsageError(
                 f"the example for {name} is empty. Pick a row that has a value for it."
             )
@@ -173,6 +180,6 @@ def _first_records(source: Source, plan: Plan) -> tuple[list[Row], list[DeadLett
             read.append(
                 ParsedPage.of(extractor.extract(page.response, "detail", context), "detail")
             )
-    return [row for one in read for row in one.records], [
-        letter for one in read for letter in one.dead
+    return [row for parsed in read for row in parsed.records], [
+        letter for parsed in read for letter in parsed.dead
     ]

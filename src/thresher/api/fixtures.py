@@ -40,12 +40,15 @@ class _Case(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Check:
+class FixtureResult:
+    """How what a fixture's page yields now differs from what it should yield."""
+
     name: str
     differences: list[str]
 
 
 def folder_for(source: Source, given: Path | None) -> Path:
+    """Return the folder that was given, or else fixtures/NAME beside the source."""
     return given or (source.path.parent if source.path else Path()) / "fixtures" / source.name
 
 
@@ -57,7 +60,10 @@ def freeze(
     each_kind: int | None,
     home: Folder = None,
 ) -> list[Path]:
-    """The pages of `only`, or else up to `each_kind` of each kind, with a failing one if any."""
+    """Save archived pages as fixtures, and return their folders.
+
+    They are the pages of `only`, or else up to `each_kind` of each kind, with a failing one if any.
+    """
     from thresher.api import output_guard
     from thresher.home import Home
     from thresher.store.pages import dead_letters, staging
@@ -67,8 +73,10 @@ def freeze(
     archive, extractor = Home.find(home).archive, Extractor(source)
     taken: Counter[str] = Counter()
     saved = []
-    with lookup.stored(source, home) as (database, found), database.read() as conn:
-        failing = {one.page_kind: one.page for one in dead_letters.of_source(conn, found.id)}
+    with lookup.reading(source, home) as (conn, found):
+        failing = {
+            letter.page_kind: letter.page for letter in dead_letters.of_source(conn, found.id)
+        }
         for page in staging.known_pages(conn, found.id):
             capture, kind = page.capture, page.page_kind
             if (
@@ -91,8 +99,8 @@ def freeze(
     return saved
 
 
-def check(source: Source, folder: Path, *, update: bool = False) -> Iterator[Check]:
-    """With `update`, what each page yields now becomes what it should yield."""
+def check(source: Source, folder: Path, *, update: bool = False) -> Iterator[FixtureResult]:
+    """Yield the result of each fixture. `update` accepts what each page yields now."""
     files = sorted(folder.glob("*/case.json"))
     if not files:
         raise UsageError(f"there are no fixtures in {folder}. Make some with: thresher freeze")
@@ -102,18 +110,18 @@ def check(source: Source, folder: Path, *, update: bool = False) -> Iterator[Che
             case = _load(file)
             body = (file.parent / Path(case.body).name).read_bytes()
         except (OSError, msgspec.DecodeError) as error:
-            yield Check(file.parent.name, [f"cannot be read: {error}. Freeze it again."])
+            yield FixtureResult(file.parent.name, [f"cannot be read: {error}. Freeze it again."])
             continue
         if case.page not in source.spec.pages:
-            yield Check(file.parent.name, [f'the source has no kind of page "{case.page}"'])
+            yield FixtureResult(file.parent.name, [f'the source has no kind of page "{case.page}"'])
             continue
         headers = tuple(case.headers.items())
         response = Response(case.url, case.status, headers, body, case.fetched_at.timestamp())
-        found = _yield(response, case.page, case.context, extractor)
+        found = _extract(response, case.page, case.context, extractor)
         differences = list(_differences(case.expected, found, ""))
         if update and differences:
             _write(file, _pretty(msgspec.structs.replace(case, expected=found)))
-        yield Check(file.parent.name, differences)
+        yield FixtureResult(file.parent.name, differences)
 
 
 def _load(file: Path) -> _Case:
@@ -129,7 +137,7 @@ def _save(folder: Path, response: Response, kind: str, context: str, extractor: 
     headers = {n.lower(): v for n, v in response.headers if n.lower() not in _UNSTABLE_HEADERS}
     moment = datetime.fromtimestamp(response.fetched_at, UTC)
     body = f"page.{Document(response).format}"
-    expected = _yield(response, kind, context, extractor)
+    expected = _extract(response, kind, context, extractor)
     _write(folder / body, response.body)
     case = _Case(response.url, kind, moment, headers, body, expected, response.status, context)
     _write(folder / "case.json", _pretty(case))
@@ -148,10 +156,13 @@ def _write(file: Path, content: bytes) -> None:
         raise ThresherError(f"cannot write {file}: {error.strerror}") from error
 
 
-def _yield(response: Response, kind: str, context: str, extractor: Extractor) -> dict[str, Any]:
+def _extract(response: Response, kind: str, context: str, extractor: Extractor) -> dict[str, Any]:
     extraction = extractor.extract(response, kind, Context.decode(context))
     page = ParsedPage.of(extraction, kind)
-    dead = [{"field": one.field, "reason": one.reason, "value": one.value} for one in page.dead]
+    dead = [
+        {"field": letter.field, "reason": letter.reason, "value": letter.value}
+        for letter in page.dead
+    ]
     found = {"verdict": page.verdict, "records": page.tables, "dead": dead, "links": page.links}
     if halves := [
         half.row for link in extraction.links if (half := Context.decode(link.context).join)
@@ -169,6 +180,6 @@ def _differences(expected: Any, found: Any, at: str) -> Iterator[str]:
             yield from _differences(*pair, f"{at}[{index}]")
     elif expected != found or isinstance(expected, bool) != isinstance(found, bool):
         was, now = (
-            "nothing" if one is ... else jsontext.dumps(one)[:200] for one in (expected, found)
+            "nothing" if side is ... else jsontext.dumps(side)[:200] for side in (expected, found)
         )
         yield f"{at[1:]}: expected {was}, found {now}"

@@ -12,7 +12,7 @@ from thresher.store.queue import blocklist
 
 
 def block_host(host: str, *, reason: str = "", home: Folder = None) -> str:
-    """No source asks it, or its subdomains, for anything. Returns its name as stored."""
+    """Stop every source from asking a host or its subdomains. Return its name as stored."""
     name = _name(host)
     with Home.find(home).open() as database, database.write() as conn:
         blocklist.block(conn, name, storable(reason) or "blocked by hand")
@@ -20,7 +20,7 @@ def block_host(host: str, *, reason: str = "", home: Folder = None) -> str:
 
 
 def unblock_host(host: str, *, home: Folder = None) -> None:
-    """Also ends a wait that the host asked for."""
+    """Lift a host's block, and end any wait that it asked for."""
     name = _name(host)
     with Home.find(home).open() as database, database.write() as conn:
         if not blocklist.unblock(conn, name):

@@ -20,6 +20,8 @@ LINK_SECONDS = 3600
 
 @dataclass(frozen=True)
 class Key:
+    """An API key, without its secret."""
+
     id: int
     name: str
     ending: str
@@ -31,18 +33,19 @@ class Key:
 
 
 def new_secret(prefix: str = "") -> str:
+    """Return 256 random bits as hex, after the prefix."""
     return prefix + secrets.token_hex(32)
 
 
 def digest(secret: str) -> str:
-    """A quick hash will do, as 256 random bits cannot be guessed."""
+    """Hash a secret for storage. A quick hash will do, as 256 random bits cannot be guessed."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def create(
     database: Database, name: str, *, read_only: bool = False, made_by: str = "Operator"
 ) -> tuple[Key, str]:
-    """Also returns the secret."""
+    """Make an API key, and return it with its secret."""
     name = name.strip()
     if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
         raise UsageError(f"give the key a name of 1 to {LONGEST_NAME} printable characters.")
@@ -53,19 +56,21 @@ def create(
     return _key(row), secret
 
 
-def every_one(database: Database) -> list[Key]:
+def list_keys(database: Database) -> list[Key]:
+    """Return every key, revoked ones too."""
     with database.read() as conn:
         return [_key(row) for row in access.all_keys(conn)]
 
 
 def revoke(database: Database, key: Key) -> Key:
+    """Stop a key from working, and return it as it now stands."""
     with database.write() as conn:
         return _key(access.revoke(conn, key.id))
 
 
-def named(database: Database, given: str) -> Key:
-    """The one key in force with this name or id."""
-    in_force = [key for key in every_one(database) if not key.revoked_at]
+def find_in_force(database: Database, given: str) -> Key:
+    """Return the one key in force with this name or id, or raise UsageError."""
+    in_force = [key for key in list_keys(database) if not key.revoked_at]
     found = [key for key in in_force if given in (key.name, str(key.id), f"#{key.id}")]
     if not found:
         raise UsageError("no key in force has that name or id. See: thresher keys list")
@@ -76,7 +81,10 @@ def named(database: Database, given: str) -> Key:
 
 
 def login_link(database: Database, url: str) -> str:
-    """The secret follows a `#`, so that no browser puts it in a request that a proxy could log."""
+    """Make a link that logs one browser in as the operator.
+
+    The secret follows a `#`, so that no browser puts it in a request that a proxy could log.
+    """
     secret = new_secret()
     with database.write() as conn:
         access.add_link(conn, digest(secret), LINK_SECONDS)
@@ -84,21 +92,24 @@ def login_link(database: Database, url: str) -> str:
 
 
 def console_url(given: str | None) -> str:
-    """The one given, else THRESHER_CONSOLE_URL, as a browser would write its origin."""
+    """Return the URL given, else THRESHER_CONSOLE_URL, as a browser would write its origin."""
     return parse_console_url("--url", given) if given else settings.console_url
 
 
 def last_console_url(database: Database) -> str | None:
+    """Return the URL at which the console was last served, if it ever was."""
     with database.read() as conn:
         return properties.get(conn, properties.CONSOLE_URL)
 
 
 def has_had_an_admin(database: Database) -> bool:
+    """Return True if an admin has ever logged in to the console."""
     with database.read() as conn:
         return properties.get(conn, properties.HAS_HAD_AN_ADMIN) is not None
 
 
 def log_everyone_out(database: Database) -> int:
+    """End every browser session and unused login link. Return the number of sessions."""
     with database.write() as conn:
         return access.end_all_sessions(conn)
 

@@ -1,4 +1,4 @@
-"""A source as users name it: a loaded one, a file, or a name that has run before."""
+"""Find a source as users name it: a loaded one, a file, or a name that has run before."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -26,6 +26,8 @@ _ENDINGS = (".yaml", ".yml")
 
 
 class NeverRun(UsageError):
+    """The home has no source of that name. The message suggests what was meant."""
+
     def __init__(self, given: SourceName, name: str, known: list[str], folder: Path) -> None:
         self.name = name
         if isinstance(given, Source) or _file(given) or _beside(name):
@@ -38,7 +40,10 @@ class NeverRun(UsageError):
 
 
 def definition(given: SourceName, home: Folder = None, *, to_send: bool = False) -> Source:
-    """For a name, it is the file that last ran under it, or a stored copy if that has gone."""
+    """Load a source. `to_send` also checks that it has all that it needs to fetch.
+
+    A name stands for the file that last ran under it, or for a stored copy if that has gone.
+    """
     if isinstance(given, Source):
         source = given
     elif file := _file(given):
@@ -54,6 +59,7 @@ def definition(given: SourceName, home: Folder = None, *, to_send: bool = False)
 
 
 def name_of(given: SourceName) -> str:
+    """Return a source's name, reading no more of its file than that."""
     if isinstance(given, Source):
         return given.name
     return read_name(file) if (file := _file(given)) else str(given)
@@ -84,9 +90,10 @@ def _by_name(name: str, home: Folder) -> Source:
 
 @contextmanager
 def stored(given: SourceName, folder: Folder = None) -> Iterator[tuple["Database", "StoredSource"]]:
-    """Only its name is read from a file, so a broken source still gives up its data.
+    """Open the database, and yield it with the source's row. Raise NeverRun if there is none.
 
-    A bare name may also be a shared table's, which has publications and no revision.
+    Only its name is read from a file, so a broken source still gives up its data. A bare name may
+    also be a shared table's, which has publications and no revision.
     """
     from thresher.home import Home
     from thresher.store import sources
@@ -123,6 +130,29 @@ def find_stored(given: SourceName, folder: Folder = None) -> "StoredSource":
         return found
 
 
+@contextmanager
+def one_or_all(
+    given: SourceName | None, folder: Folder = None
+) -> Iterator[tuple["Database", list["StoredSource"]]]:
+    """Open the database, and yield it with the source that is named, or with None every source."""
+    from thresher.home import Home
+    from thresher.store import sources
+    from thresher.store.published import sharing
+
+    if given is not None:
+        with stored(given, folder) as (database, found):
+            with database.read() as conn:
+                sharing.refuse_as_source(conn, found.name)
+            yield database, [found]
+        return
+    if not (home := Home.find(folder)).exists:
+        raise UsageError(f"no source has run in {home.folder}. Set THRESHER_HOME to where one has.")
+    with home.open() as database:
+        with database.read() as conn:
+            chosen = sources.all_defined(conn)
+        yield database, chosen
+
+
 def query(folder: Folder, read: Callable[["Connection"], T], default: T) -> T:
     """Return what `read` finds in the home's database, or `default` if there is none yet."""
     from thresher.home import Home
@@ -153,7 +183,7 @@ def _refuse_anothers_data(conn: "Connection", name: str, given: SourceName) -> N
 
 
 def _file(given: str | os.PathLike[str]) -> Path | None:
-    """The path, if that is what was meant. It may not exist."""
+    """Return the argument as a path, if it looks like one. The file may not exist."""
     is_path = not isinstance(given, str) or os.sep in given or given.lower().endswith(_ENDINGS)
     if isinstance(given, str) and given.startswith(("http://", "https://")):
         raise UsageError("give a source's YAML file, with this URL as its `start`.")

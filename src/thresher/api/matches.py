@@ -24,13 +24,13 @@ from thresher.store.published.sharing import SharedTable
 def matches(
     table: str | None = None, *, decided: bool = False, home: Folder = None
 ) -> Iterator[Row]:
-    """The near matches that wait, most similar first; or those that were decided."""
+    """List the near matches that wait, most similar first; or those that were decided."""
     tables: dict[str, SharedTable] = lookup.query(home, sharing.tables_by_name, {})
     if table is not None and table not in tables:
         remedy = choices(table, tables) if tables else "Give a record `shared: NAME`, and run it."
         raise UsageError(f'there is no shared table "{table}". {remedy}')
     states: tuple[State, ...] = ("accepted", "refused") if decided else ("waiting",)
-    chosen = [one for name, one in tables.items() if table in (None, name)]
+    chosen = [candidate for name, candidate in tables.items() if table in (None, name)]
     return (row for shared in chosen for row in _stream(Home.find(home), shared, states))
 
 
@@ -50,7 +50,7 @@ def _stream(place: Home, shared: SharedTable, states: tuple[State, ...]) -> Iter
 
 
 def _decide(ids: Iterable[int], state: State, place: Home) -> list[str]:
-    """All of them, or none."""
+    """Record the decision on all of the matches or on none, and update their tables."""
     if not place.exists:
         raise UsageError(f"no source has run in {place.folder}, so there are no matches.")
     with place.open() as database:
@@ -60,7 +60,9 @@ def _decide(ids: Iterable[int], state: State, place: Home) -> list[str]:
                 if (match := store.find(conn, id)) is None:
                     raise UsageError(f"there is no match {id}. See them: thresher matches")
                 by_table.setdefault(match.shared_id, []).append(id)
-            tables = [one for one in sharing.tables_by_name(conn).values() if one.id in by_table]
+            tables = [
+                table for table in sharing.tables_by_name(conn).values() if table.id in by_table
+            ]
             for shared in tables:
                 _decide_in(conn, shared, by_table[shared.id], state)
         return [note for shared in tables for note in update(database, shared.name)]

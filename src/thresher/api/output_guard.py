@@ -17,9 +17,11 @@ from thresher.source.load import files_read_by, read_name
 from thresher.source.source import Source
 from thresher.store import sources
 from thresher.store.published import changes
+from thresher.store.sources import StoredSource
 
 _SQLITE_ENDINGS = ("", "-wal", "-shm", "-journal")
 _HEADER_BYTES = 100_000
+_DEFINITION = "the definition"
 
 
 class _Use(NamedTuple):
@@ -28,12 +30,12 @@ class _Use(NamedTuple):
 
 
 def refuse_inside_home(path: Path, home: Folder = None) -> None:
-    """A home may hold other files, such as exports, so only thresher's own are refused."""
+    """Raise UsageError for one of thresher's own files. A home may hold others, such as exports."""
     place, target = Home.find(home), Path(os.path.realpath(path))
-    homes = [place.folder, *(one for one in target.parents if _holds(one, "thresher.db"))]
+    homes = [place.folder, *(parent for parent in target.parents if _holds(parent, "thresher.db"))]
     files = [folder / name for folder in homes for name in (*FILES, ".gitignore")]
     folders = [folder / name for folder in homes for name in FOLDERS]
-    for backups in (one for one in target.parents if _holds(one, *repository.FOLDERS)):
+    for backups in (parent for parent in target.parents if _holds(parent, *repository.FOLDERS)):
         folders += [backups / name for name in repository.FOLDERS]
     if place.database_url.drivername == "sqlite":
         files.append(Path(place.database_url.database or ""))
@@ -66,7 +68,7 @@ def refuse_to_overwrite(
     if any(_is_same(path, folder / ".env") for folder in folders):
         raise UsageError(f"{path} holds the sources' variables. Choose another file.")
     for what, file in _uses(path, files):
-        if what == "the definition" and is_a_draft:
+        if what == _DEFINITION and is_a_draft:
             continue
         remedy = "Choose another file."
         if what == "an input" and exported and read_name(file) != lookup.name_of(exported):
@@ -77,11 +79,10 @@ def refuse_to_overwrite(
 
 
 def _source_files(path: Path, home: Folder, exported: SourceName | None) -> list[Path]:
-    """Those that the home knows, and those nearby, which may never have run."""
+    """Return the sources that the home knows, and those nearby, which may never have run."""
     found = [exported.path] if isinstance(exported, Source) and exported.path else []
-    if (place := Home.find(home)).exists:
-        with place.open() as database, database.read() as conn:
-            found += [Path(one.path) for one in sources.all_defined(conn) if one.path]
+    known: list[StoredSource] = lookup.query(home, sources.all_defined, [])
+    found += [Path(source.path) for source in known if source.path]
     for folder in (Path.cwd(), path.resolve().parent):
         found += [*folder.glob("*.yaml"), *folder.glob("*.yml")]
     return [file for file in dict.fromkeys(found) if os.path.isfile(file)]  # noqa: PTH113
@@ -90,16 +91,18 @@ def _source_files(path: Path, home: Folder, exported: SourceName | None) -> list
 def _uses(path: Path, files: list[Path]) -> Iterator[_Use]:
     for file in files:
         if _is_same(path, file):
-            yield _Use("the definition", file)
+            yield _Use(_DEFINITION, file)
         with suppress(UsageError):
             named = files_read_by(file).items()
-            yield from (_Use(what, file) for one, what in named if _is_same(path, one))
+            yield from (
+                _Use(what, file) for named_file, what in named if _is_same(path, named_file)
+            )
 
 
 def _is_an_export(path: Path, source: SourceName, home: Folder) -> bool:
-    """Whether the file begins with the header that a CSV export of one of its tables has had."""
+    """Return True if the file begins with a header that a CSV export of the source has had."""
     tables = [PAGES, *(source.tables.values() if isinstance(source, Source) else ())]
-    with suppress(NeverRun), lookup.stored(source, home) as (db, found), db.read() as conn:
+    with suppress(NeverRun), lookup.reading(source, home) as (conn, found):
         tables += changes.all_table_shapes(conn, found.id)
     with suppress(OSError, csv.Error), path.open("rb") as file:
         line = file.readline(_HEADER_BYTES).decode(errors="replace")
@@ -114,9 +117,9 @@ def _holds(folder: Path, *names: str) -> bool:
     return all(os.path.lexists(folder / name) for name in names)
 
 
-def _is_same(one: Path, other: Path) -> bool:
-    """By identity where both exist, which sees through hard links and a file system's case."""
+def _is_same(path: Path, other: Path) -> bool:
+    """Compare two paths by identity where both exist, which sees through hard links and case."""
     try:
-        return one.samefile(other)
+        return path.samefile(other)
     except (OSError, ValueError):
-        return "\0" not in str(other) and os.path.realpath(one) == os.path.realpath(other)
+        return "\0" not in str(other) and os.path.realpath(path) == os.path.realpath(other)

@@ -32,6 +32,8 @@ _SITEMAP_START = re.compile(
 
 @dataclass(frozen=True)
 class ParsedPage:
+    """What a source reads from one page."""
+
     kind: str
     verdict: Verdict
     records: list[Row]
@@ -47,15 +49,16 @@ class ParsedPage:
 
     @cached_property
     def notes(self) -> list[str]:
-        """One for each field whose selector finds several values. It is slow, so it waits."""
+        """A note for each field whose selector finds several values. Slow, so found on demand."""
         return list(vars(self)["_find_notes"]())
 
     def __getstate__(self) -> dict[str, object]:
-        """A pickle has the notes, and not the page or the source's secrets."""
+        """Pickle the notes, and not the page or the source's secrets."""
         return vars(self) | {"notes": self.notes, "_find_notes": list}
 
     @classmethod
     def of(cls, extraction: Extraction, kind: str) -> "ParsedPage":
+        """Make the result from a page's extraction, leaving out the hidden fields."""
         tables: dict[str, list[Row]] = {}
         for part in extraction.parts:
             if part.row is not None:
@@ -100,9 +103,10 @@ def parse(
         kinds = [kind_of(source, address, page)] if url or page else list(source.spec.pages)
     context = (start or source.starts[0]).context
     read = {
-        kind: extractor.extract(response, kind, _alone(source, kind, context)) for kind in kinds
+        kind: extractor.extract(response, kind, _standalone_context(source, kind, context))
+        for kind in kinds
     }
-    best = max(read, key=lambda kind: _yield(read[kind]))
+    best = max(read, key=lambda kind: _richness(read[kind]))
     has_rows = best in source.spec.pages and (read[best].parts or read[best].joins)
     page_read = ParsedPage.of(read[best], best)
     find_notes = partial(_notes, source, response, best)
@@ -116,7 +120,7 @@ def _notes(source: Source, response: Response, kind: str) -> list[str]:
 
 
 def read_saved(file: Path, source: Source, remedy: str) -> tuple[bytes, str | None]:
-    """A saved page and its media type. `-` is standard input; `remedy` is for one too large."""
+    """Read a saved page, or with `-` stdin, and guess its media type. `remedy` is for its size."""
     cap = source.spec.fetch.max_size
     try:
         with sys.stdin.buffer if str(file) == "-" else file.open("rb") as opened:
@@ -129,7 +133,7 @@ def read_saved(file: Path, source: Source, remedy: str) -> tuple[bytes, str | No
 
 
 def _index_kind(source: Source, response: Response) -> str | None:
-    """A sitemap that an index names is at no URL that the source knows."""
+    """Recognise a sitemap or feed by its body, as one that an index names is at no known URL."""
     start = response.body[:2000]
     if source.spec.sitemaps and _SITEMAP_START.search(start):
         return SITEMAP
@@ -139,8 +143,8 @@ def _index_kind(source: Source, response: Response) -> str | None:
     return SITEMAP if source.spec.sitemaps and is_xml_feed else None
 
 
-def _alone(source: Source, kind: str, context: Context) -> Context:
-    """A kind that only completes records shows its own fields as a record."""
+def _standalone_context(source: Source, kind: str, context: Context) -> Context:
+    """Return a context in which a kind that only completes records gives its fields as one."""
     rules = source.spec.pages.get(kind)
     if rules is None or is_standalone(rules) or not rules.fields:
         return context
@@ -148,6 +152,7 @@ def _alone(source: Source, kind: str, context: Context) -> Context:
 
 
 def kind_of(source: Source, url: str, page: str | None) -> str:
+    """Return the kind of page that was named, or else the one that the URL fits."""
     if page is not None and page not in source.spec.pages:
         raise UsageError(f'there is no kind of page "{page}". {choices(page, source.spec.pages)}')
     started = (start.kind for start in source.starts if start.request.url == url)
@@ -158,7 +163,7 @@ def kind_of(source: Source, url: str, page: str | None) -> str:
     return kind
 
 
-def _yield(page: Extraction) -> tuple[int, int, int]:
+def _richness(page: Extraction) -> tuple[int, int, int]:
     rows = page.joins + sum(part.row is not None for part in page.parts)
     fields_read = sum(len(letter.row or ()) for letter in page.dead)
     return rows, fields_read, sum(not link.left_out for link in page.links)

@@ -1,4 +1,4 @@
-"""A run's proposed repair for a server, which neither waits for the search nor does it itself."""
+"""A run's proposed repair for the console, which leaves the search to another process."""
 
 import threading
 import time
@@ -30,13 +30,18 @@ _failures: dict[_Search, tuple[float, str]] = {}  # until when it is left alone,
 
 @dataclass(frozen=True)
 class Proposal:
+    """How the search for a run's repair stands, and what it found."""
+
     state: Literal["none", "working", "ready", "failed", "accepted"]
     repair: Repair | None = None
     problem: str | None = None
 
 
-def of(home: Home, database: Database, source: StoredSource, run: StoredRun) -> Proposal:
-    """At once. One that is lacking is searched for, if no other is: ask again while `working`."""
+def get_proposal(home: Home, database: Database, source: StoredSource, run: StoredRun) -> Proposal:
+    """Return a run's proposal at once. If there is none yet, start the search, unless one is on.
+
+    The caller asks again while the state is `working`.
+    """
     if accepted := repairs.accepted(source, run):
         return Proposal("accepted", accepted)
     with database.read() as conn:
@@ -50,14 +55,14 @@ def of(home: Home, database: Database, source: StoredSource, run: StoredRun) -> 
         return Proposal("failed", problem=problem)
     if _one_at_a_time.acquire(blocking=False):
         try:
-            threading.Thread(target=_attend, args=(home, search), daemon=True).start()
+            threading.Thread(target=_search_and_record, args=(home, search), daemon=True).start()
         except RuntimeError:  # no thread can be started
             _one_at_a_time.release()
     return Proposal("working")
 
 
 def advice(home: Home, run: int) -> Row | None:
-    """For an alert that a server sends. A search that is too slow for it goes on, for the page."""
+    """Return the repair for an alert from the console. A slow search goes on, for the page."""
     deadline = time.monotonic() + _START_SECONDS + alert_advice.WAIT_SECONDS
     with suppress(ThresherError), home.open() as database:
         if not alert_advice.is_worth_a_search(home, run):
@@ -67,7 +72,7 @@ def advice(home: Home, run: int) -> Row | None:
                 found = runs.find(conn, run)
             if not found:
                 break
-            if (proposal := of(home, database, *found)).state != "working":
+            if (proposal := get_proposal(home, database, *found)).state != "working":
                 return proposal.repair.to_dict() if proposal.repair else None
             time.sleep(_POLL_SECONDS)
     return None
@@ -87,13 +92,13 @@ def accept(service: Service, source: StoredSource, run: StoredRun, digest: str, 
         raise ThresherError(f"it is written, but its {kind} has not begun: {error}") from None
 
 
-def _attend(home: Home, search: _Search) -> None:
+def _search_and_record(home: Home, search: _Search) -> None:
     try:
-        problem = _in_a_process(home, search[1])
+        problem = _search_in_a_process(home, search[1])
     except Exception as error:
         problem = describe(error)
     try:
-        for old in [one for one, (until, _) in _failures.items() if until < time.monotonic()]:
+        for old in [failed for failed, (until, _) in _failures.items() if until < time.monotonic()]:
             del _failures[old]
         if problem:
             _failures[search] = time.monotonic() + _RETRY_SECONDS, problem
@@ -101,8 +106,8 @@ def _attend(home: Home, search: _Search) -> None:
         _one_at_a_time.release()
 
 
-def _in_a_process(home: Home, run: int) -> str | None:
-    """Why it failed, if it did."""
+def _search_in_a_process(home: Home, run: int) -> str | None:
+    """Run the search in a child process, and return why it failed, if it did."""
     child, deadline = ProcessCall(partial(_search, home, run)), time.monotonic() + KILLED_AFTER
     while (outcome := child.outcome()) is None:
         if time.monotonic() > deadline:
@@ -113,4 +118,4 @@ def _in_a_process(home: Home, run: int) -> str | None:
 
 
 def _search(home: Home, run: int) -> None:
-    repairs.proposal_in(home, run, repairs.SECONDS)  # which keeps it with the run
+    repairs.proposal_for(home, run, repairs.SECONDS)  # which keeps it with the run

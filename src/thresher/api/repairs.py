@@ -16,8 +16,9 @@ from thresher.assist.repair.proposal import Change, Repair
 from thresher.assist.repair.proposing import propose
 from thresher.home import Home
 from thresher.model.errors import ThresherError, UsageError
-from thresher.model.limits import LARGEST_ID
 from thresher.publish.export import destination
+from thresher.queries.runs import SourceRun
+from thresher.queries.runs import find as find_run
 from thresher.runtime import definitions
 from thresher.source.load import load, load_stored
 from thresher.source.source import Source
@@ -45,15 +46,11 @@ def repair(source: SourceName, *, write: bool = False, home: Folder = None) -> R
     return found
 
 
-def proposal(run: int, *, seconds: float = SECONDS, home: Folder = None) -> Repair | None:
-    """For a run that may need a repair, and is still to be mended. Otherwise None.
+def proposal_for(home: Home, run_id: int, seconds: float = SECONDS) -> Repair | None:
+    """Return the repair for a run that is still to be mended, and None for any other run.
 
     It is worked out once, for the source as the database has it, and kept with the run.
     """
-    return proposal_in(Home.find(home), run, seconds)
-
-
-def proposal_in(home: Home, run_id: int, seconds: float) -> Repair | None:
     if not home.exists:
         return None
     with home.open() as database:
@@ -94,39 +91,39 @@ def accept(run: int, digest: str, *, home: Folder = None) -> Repair:
 
 
 def accepted(source: StoredSource, run: StoredRun) -> Repair | None:
-    """Unless the source has been put back as it was."""
+    """Return the run's repair if it was written, unless the source has been put back since."""
     kept = run.summary.repair if run.summary else None
     stands = kept and kept.get("written") and kept.get("revision") != _hex(source)
     return msgspec.convert(kept, Repair) if stands else None
 
 
-def _find(conn: Connection, run_id: int) -> tuple[StoredSource, StoredRun]:
-    source_id = runs.source_of(conn, run_id) if 0 < run_id <= LARGEST_ID else None
-    if source_id is None or (run := runs.find(conn, run_id)) is None:
+def _find(conn: Connection, run_id: int) -> SourceRun:
+    if (found := find_run(conn, run_id)) is None:
         raise UsageError(f"there is no run {run_id}. List them: thresher runs SOURCE")
-    return sources.by_id(conn, source_id), run
+    return found
 
 
 def awaits_a_repair(conn: Connection, source: StoredSource, run: StoredRun) -> bool:
+    """Return True if the run shows a redesign, and no later run has made it obsolete."""
     if not (run.summary and run.summary.may_need_repair):
         return False
     if run.summary.published:  # its gaps outlast a later run of a few pages
         recent = runs.newest_first(conn, source.id, _RUNS_SEARCHED)
-        later = (one for one in recent if one.id > run.id and one.options.covers_the_site)
-        is_recent = any(one.id == run.id for one in recent)
-        return is_recent and not any(one.summary and one.summary.published for one in later)
+        later = (other for other in recent if other.id > run.id and other.options.covers_the_site)
+        is_recent = any(other.id == run.id for other in recent)
+        return is_recent and not any(other.summary and other.summary.published for other in later)
     return run.summary.held or not runs.has_published_since(conn, source.id, run.id)
 
 
 def _broken_run(conn: Connection, source: StoredSource) -> StoredRun:
-    """The newest that covers the site, or else the newest."""
+    """Return the newest run to repair from, preferring one that covers the site."""
     found = runs.newest_first(conn, source.id, _RUNS_SEARCHED) + runs.held(conn, source.id)[::-1]
     broken = [run for run in found if awaits_a_repair(conn, source, run)]
     if not broken:
         raise ThresherError(
             f"{source.name} has no run that a check holds, that failed for lack of valid "
             "records, that lost rows or links, or that has suspect values, so "
-            " there is nothing to repair from. "
+            "there is nothing to repair from. "
             "If the site has changed, run it first."
         )
     return next((run for run in broken if run.options.covers_the_site), broken[0])
@@ -137,6 +134,7 @@ def _hex(source: StoredSource) -> str:
 
 
 def kept_for(run: StoredRun, revision: bytes | None) -> Repair | None:
+    """Return the proposal stored with the run, if it was made for this revision of the source."""
     kept = run.summary.repair if run.summary else None
     is_current = kept and revision and kept.get("revision") == revision.hex()
     return replace(msgspec.convert(kept, Repair), written=False) if is_current else None
@@ -164,7 +162,10 @@ def _proposal(
 
 
 def _apply(database: Database, source: Source, stored: StoredSource, found: Repair) -> None:
-    """A copy, or a file with edits that were never added, is not what workers are to run."""
+    """Write a repair to the source's file, and store the revision if that file is the one in use.
+
+    A copy, or a file with edits that were never added, is not what workers are to run.
+    """
     with database.write() as conn:
         if sources.by_id(conn, sources.lock(conn, stored.name)).revision != stored.revision:
             raise ThresherError(f"{stored.name} was edited meanwhile. Try again.")

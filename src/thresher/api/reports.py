@@ -19,45 +19,44 @@ from thresher.source.load import load_stored
 from thresher.store import sources
 from thresher.store.database import Database
 from thresher.store.maintenance import rollups
-from thresher.store.published import sharing
 from thresher.store.sources import StoredSource
 
 
 def quality(source: SourceName | None = None, *, home: Folder = None) -> list[Row]:
-    """For each source, the fill, outliers, duplicates and staleness of its published tables."""
+    """Report the fill, outliers, duplicates and staleness of each source's published tables."""
 
-    def report(database: Database, one: StoredSource) -> Row:
+    def report(database: Database, stored: StoredSource) -> Row:
         with database.read() as conn:
-            return inspector.quality_report(conn, one)
+            return inspector.quality_report(conn, stored)
 
-    return _of_each(source, home, report)
+    return _for_each_source(source, home, report)
 
 
 def quality_history(source: SourceName | None = None, *, home: Folder = None) -> Iterator[Row]:
-    """The reports that the scheduler stored, oldest first."""
-    for database, one in _each(source, home):
+    """Yield the quality reports that the scheduler stored, oldest first."""
+    for database, stored in _each_source(source, home):
         with database.read() as conn:
-            yield from queries.past_quality(conn, one.id)
+            yield from queries.past_quality(conn, stored.id)
 
 
 def snapshot(source: SourceName | None = None, *, home: Folder = None) -> list[Row]:
     """Store today's counts of each source. Each comes with its `regressions`."""
-    return _of_each(source, home, snapshots.take_snapshot)
+    return _for_each_source(source, home, snapshots.take_snapshot)
 
 
 def snapshot_history(source: SourceName | None = None, *, home: Folder = None) -> Iterator[Row]:
-    """The stored snapshots, oldest first."""
-    for database, one in _each(source, home):
+    """Yield the stored snapshots, oldest first."""
+    for database, stored in _each_source(source, home):
         with database.read() as conn:
-            yield from queries.past_snapshots(conn, one.id)
+            yield from queries.past_snapshots(conn, stored.id)
 
 
 def gaps(source: SourceName | None = None, *, home: Folder = None) -> Iterator[Row]:
-    """Pages never collected, pages overdue, and records with missing fields."""
-    for database, one in _each(source, home):
+    """Yield the pages never collected, the pages overdue, and the records with missing fields."""
+    for database, stored in _each_source(source, home):
         with database.read() as conn:
-            last_run = load_stored(one.name, *sources.revision(conn, one.revision or b""))
-            yield from gap_finder.find_gaps(conn, last_run, one)
+            last_run = load_stored(stored.name, *sources.revision(conn, stored.revision or b""))
+            yield from gap_finder.find_gaps(conn, last_run, stored)
 
 
 def throughput(
@@ -67,19 +66,19 @@ def throughput(
     bucket: int = 3600,
     home: Folder = None,
 ) -> Iterator[Row]:
-    """Attempts, seconds and credits for each `bucket` seconds, level and outcome, oldest first."""
+    """Yield attempts, seconds and credits by `bucket` seconds, level and outcome, oldest first."""
     step = rollups.BUCKET_SECONDS
     if type(bucket) is not int or not 0 < bucket < 2**31 or bucket % step:
         raise UsageError(f"`bucket` is {bucket!r}. Give seconds, as a multiple of {step}.")
     first = since.replace(tzinfo=since.tzinfo or UTC).timestamp() if since else 0
-    for number, (database, one) in enumerate(_each(source, home)):
+    for number, (database, stored) in enumerate(_each_source(source, home)):
         if number == 0:
             roll_up(database)
         with database.read() as conn:
-            for total in rollups.read(conn, one.id, first, bucket):
+            for total in rollups.read(conn, stored.id, first, bucket):
                 row: Row = total._asdict() | {"level": total.level or None}
                 yield {
-                    "source": one.name,
+                    "source": stored.name,
                     "at": datetime.fromtimestamp(row.pop("bucket"), UTC),
                 } | row
 
@@ -95,31 +94,25 @@ def gc(
     """Apply retention, and say what was freed. A time is seconds, "14d" or "forever"."""
     keep, names = Retention.of(Home.find(home), keep_jobs, keep_archive), []
     if source is not None:
-        with lookup.stored(source, home) as (_, found):
-            names.append(found.name)
+        names.append(lookup.find_stored(source, home).name)
     return collector.collect_garbage(Home.find(home), keep, names, dry_run=dry_run)
 
 
-def _of_each(
+def _for_each_source(
     source: SourceName | None, home: Folder, work: Callable[[Database, StoredSource], Row]
 ) -> list[Row]:
-    """Raises PartlyDone, once every source has had its turn."""
+    """Do the work for every source. If any fails, raise PartlyDone once all have had their turn."""
     done, errors = [], Errors()
-    for database, one in _each(source, home):
-        with errors.of(one.name):
-            done.append(work(database, one))
+    for database, stored in _each_source(source, home):
+        with errors.of(stored.name):
+            done.append(work(database, stored))
     errors.raise_any(done)
     return done
 
 
-def _each(source: SourceName | None, home: Folder) -> Iterator[tuple[Database, StoredSource]]:
-    if source is not None:
-        with lookup.stored(source, home) as (database, found):
-            with database.read() as conn:
-                sharing.refuse_as_source(conn, found.name)
-            yield database, found
-    elif (place := Home.find(home)).exists:
-        with place.open() as database:
-            with database.read() as conn:
-                every_one = sources.all_defined(conn)
-            yield from ((database, one) for one in every_one)
+def _each_source(
+    source: SourceName | None, home: Folder
+) -> Iterator[tuple[Database, StoredSource]]:
+    if source is not None or Home.find(home).exists:
+        with lookup.one_or_all(source, home) as (database, chosen):
+            yield from ((database, stored) for stored in chosen)

@@ -14,13 +14,18 @@ from thresher.store.migrations import REVISIONS, downgrade
 from thresher.store.postgres import grants
 
 
-class Step(NamedTuple):
+class RevisionChange(NamedTuple):
+    """The database's revision before and after a command."""
+
     old: str | None  # None for an empty database
     new: str
 
 
-def migrate(*, home: Folder = None) -> Step:
-    """It also revokes unasked grants, and makes a missing bucket if there is no archive yet."""
+def migrate(*, home: Folder = None) -> RevisionChange:
+    """Create the tables, or bring them up to date.
+
+    It also revokes unasked grants, and makes a missing bucket if there is no archive yet.
+    """
     place = Home.find(home)
     old = _current(place)
     with place.open(migrate=True) as database:
@@ -28,20 +33,20 @@ def migrate(*, home: Folder = None) -> Step:
             migrations.lock(conn)
             grants.revoke_unasked(conn)
         prepare_archive(database, place.archive, will_write=False)
-    return Step(old, REVISIONS[-1])
+    return RevisionChange(old, REVISIONS[-1])
 
 
 def unasked_roles(*, home: Folder = None) -> list[str]:
-    """The roles whose grants `migrate` would revoke."""
+    """Return the roles whose grants `migrate` would revoke."""
     place = Home.find(home)
     if _current(place) not in REVISIONS:
         return []
     with closing(Database(place.database_url)) as database, database.read() as conn:
-        return sorted({one.role for one in grants.unasked(grants.all_grants(conn))})
+        return sorted({grant.role for grant in grants.unasked(grants.all_grants(conn))})
 
 
 def history(*, home: Folder = None) -> list[Row]:
-    """Oldest first. The revision of a newer thresher comes last, with no title."""
+    """List the revisions, oldest first. That of a newer thresher comes last, with no title."""
     current = _current(Home.find(home))
     titles: dict[str, str | None] = {**migrations.titles()}
     if current and migrations.is_unreleased(current):
@@ -55,8 +60,10 @@ def history(*, home: Folder = None) -> list[Row]:
     ]
 
 
-def down(revision: str | None = None, *, force: bool = False, home: Folder = None) -> Step:
-    """By default one step. It is done whole or not at all, and loses data only with `force`."""
+def down(
+    revision: str | None = None, *, force: bool = False, home: Folder = None
+) -> RevisionChange:
+    """Undo migrations, by default one: whole or not at all, and losing data only with `force`."""
     place = Home.find(home)
     if _current(place) is None:
         raise ThresherError("the database is empty, so there is nothing to undo.")
@@ -64,7 +71,7 @@ def down(revision: str | None = None, *, force: bool = False, home: Folder = Non
         current = migrations.lock(conn) or ""
         target = _target(current, revision)
         if target == current:
-            return Step(current, target)
+            return RevisionChange(current, target)
         downgrade.lock_leases(conn)
         if alive := downgrade.live_processes(conn):
             who = ", ".join(f"{n} {noun}{'s' * (n != 1)}" for noun, n in alive.items())
@@ -76,11 +83,11 @@ def down(revision: str | None = None, *, force: bool = False, home: Folder = Non
                 + "Nothing is changed. Take a backup, then add --yes."
             )
         downgrade.run(conn, target)
-    return Step(current, target)
+    return RevisionChange(current, target)
 
 
 def _current(place: Home) -> str | None:
-    """Not through `Home.open`, which would make the tables or migrate them."""
+    """Read the revision without `Home.open`, which would make the tables or migrate them."""
     if not place.exists:
         return None
     with closing(Database(place.database_url)) as database, database.read() as conn:

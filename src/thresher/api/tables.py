@@ -12,11 +12,7 @@ from thresher.home import Home
 from thresher.model.errors import SourceError, UsageError
 from thresher.model.table import FILES, Row
 from thresher.publish import export as formats
-from thresher.publish.clean_table import (
-    CleanTable,
-    SharedCleanTable,
-    means_pages,
-)
+from thresher.publish.clean_table import CleanTable, SharedCleanTable, means_pages
 from thresher.publish.export.files import write_files
 from thresher.publish.pages_table import PagesTable
 from thresher.queries import times
@@ -38,7 +34,7 @@ def records(
     as_of: When | None = None,
     home: Folder = None,
 ) -> Iterator[Row]:
-    """The published rows, as dicts of typed values, in the order of their keys."""
+    """Return the published rows, as dicts of typed values, in the order of their keys."""
     with lookup.stored(source, home) as (database, found):
         clean = _published(database, found, table, provenance, as_of, home)
 
@@ -84,8 +80,8 @@ def export(
 def standing_at(
     source: SourceName, as_of: datetime, home: Folder = None
 ) -> changes.Publication | None:
-    """The publication that readers saw at that time."""
-    with lookup.stored(source, home) as (database, found), database.read() as conn:
+    """Return the publication that readers saw at that time."""
+    with lookup.reading(source, home) as (conn, found):
         return changes.visible_at(conn, found.id, as_of.timestamp())
 
 
@@ -128,7 +124,7 @@ def _published(
 
 
 def _definition(database: Database, source: StoredSource) -> Source | None:
-    """None where it cannot be loaded here, as when it needs a variable."""
+    """Load the stored definition, or return None where that fails, as when it needs a variable."""
     with database.read() as conn, suppress(SourceError):
         if source.revision:
             return load_stored(source.name, *sources.revision(conn, source.revision))
@@ -147,12 +143,12 @@ def _staged(
         waiting = [*unended, *runs.held(conn, source.id)]
         if not waiting:
             raise UsageError(f"{source.name} has no run under way or held. Leave out --staged.")
-        run = max(waiting, key=lambda one: (one.owner is not None, one.id))
+        run = max(waiting, key=lambda run: (run.owner is not None, run.id))
     return staged_table(database, source, run, table, provenance=provenance)
 
 
 def conflicts(source: SourceName, *, home: Folder = None) -> Iterator[Row]:
-    """Each field on which a record's pages disagree: the value published, and the others."""
+    """Yield each field on which a record's pages disagree: the value published, and the others."""
     with lookup.stored(source, home) as (database, found):
         with database.read() as conn:
             tables = history.tables_of(conn, found.publication)

@@ -36,8 +36,8 @@ def add_webhook(
     """
     if name == settings.DEFAULT:
         raise UsageError(f'"{name}" is the webhook of THRESHER_WEBHOOK_URL. Choose another name.')
-    names = tuple(map(lookup.name_of, settings.split_commas(_several(sources))))
-    if not all(regex.fullmatch(NAME, one) for one in (name, *names)):
+    names = tuple(map(lookup.name_of, settings.split_commas(_as_list(sources))))
+    if not all(regex.fullmatch(NAME, given) for given in (name, *names)):
         raise UsageError("a name has up to 100 letters, digits, spaces or . _ - Choose another.")
     if secret is not None and not secret.strip():
         raise UsageError("the secret is empty. Give one, or leave out --secret.")
@@ -45,7 +45,7 @@ def add_webhook(
     origin = settings.origin(address)
     settings.signing_key(settings.expand_variables(secret or ""))
     format = settings.checked_format(format, address)
-    patterns = settings.checked_events(_several(events), format)
+    patterns = settings.checked_events(_as_list(events), format)
     shown = url if settings.is_variable(url) else f"{origin}/…"
     place = Home.find(home)
     with place.open() as database, database.write() as conn:
@@ -57,9 +57,9 @@ def add_webhook(
 
 
 def webhooks(home: Folder = None) -> list[Row]:
-    """Each webhook, with how many events wait for it and its last error."""
+    """List each webhook, with how many events wait for it and its last error."""
     place, rows = Home.find(home), []
-    hooks = _every_one(place)
+    hooks = _by_name(place)
     if not hooks:
         return []
     with place.open() as database, database.read() as conn:
@@ -91,9 +91,9 @@ def webhooks(home: Folder = None) -> list[Row]:
 
 
 def remove_webhook(name: str, home: Folder = None) -> None:
-    """Its backlog goes with it."""
+    """Remove a webhook and its backlog."""
     place = Home.find(home)
-    hook = _named(place, name)
+    hook = _find(place, name)
     with place.open() as database, database.write() as conn:
         store.remove(conn, hook)
 
@@ -101,7 +101,7 @@ def remove_webhook(name: str, home: Folder = None) -> None:
 def try_webhook(name: str, home: Folder = None) -> None:
     """Send a `webhook.test` at once. A ThresherError says why it was not taken."""
     place = Home.find(home)
-    send_test(place, _named(place, name))
+    send_test(place, _find(place, name))
 
 
 def deliver_webhooks(seconds: float = 60, home: Folder = None) -> list[str]:
@@ -116,26 +116,19 @@ def recent_events(
     limit: int = 20,
     home: Folder = None,
 ) -> list[Row]:
-    """The newest events in the outbox, oldest first."""
-    patterns = settings.split_commas(_several(types))
+    """List the newest events in the outbox, oldest first."""
+    patterns = settings.split_commas(_as_list(types))
     wanted = settings.stored_types(patterns and settings.checked_events(patterns, "json"))
-    place, names = Home.find(home), []
-    if source is not None:
-        with lookup.stored(source, home) as (_, found):
-            names = [found.name]
-    if not place.exists:
-        return []
-    with place.open() as database, database.read() as conn:
-        return [
-            json_format.payload(one) for one in consumers.latest(conn, wanted, names, limit)[::-1]
-        ]
+    names = [] if source is None else [lookup.find_stored(source, home).name]
+    found = lookup.query(home, lambda conn: consumers.latest(conn, wanted, names, limit), None)
+    return [json_format.payload(event) for event in reversed(found or [])]
 
 
-def _several(given: str | Iterable[str]) -> Iterable[str]:
+def _as_list(given: str | Iterable[str]) -> Iterable[str]:
     return [given] if isinstance(given, str) else given
 
 
-def _every_one(place: Home) -> dict[str, Webhook]:
+def _by_name(place: Home) -> dict[str, Webhook]:
     subscribe(place)
     if not place.exists:
         return {}
@@ -143,8 +136,8 @@ def _every_one(place: Home) -> dict[str, Webhook]:
         return store.by_name(conn)
 
 
-def _named(place: Home, name: str) -> Webhook:
-    hooks = _every_one(place)
+def _find(place: Home, name: str) -> Webhook:
+    hooks = _by_name(place)
     if name not in hooks:
         remedy = choices(name, hooks) if hooks else "Add it: thresher webhooks add NAME --url URL"
         raise UsageError(f'there is no webhook "{name}". {remedy}')

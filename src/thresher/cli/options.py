@@ -29,4 +29,5 @@ Raw = Annotated[bool, typer.Option("--raw", help="In CSV, leave text that looks 
 
 
 def file_or_stdout(output: Path | None) -> Path | None:
+    """Return the path of `-o`, or None if it is `-`, which means stdout."""
     return None if str(output) == "-" else output

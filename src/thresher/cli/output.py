@@ -1,4 +1,4 @@
-"""Writing to the user. Scraped text is shown as text: never as markup or terminal codes."""
+"""Write to the terminal. Scraped text is shown as text: never as markup or terminal codes."""
 
 import re
 import shlex
@@ -17,17 +17,19 @@ _WIDTH_IN_A_PIPE = 10_000
 
 
 def printable(text: str, *, lines: bool = False) -> str:
+    """Escape the control characters in a text, and newlines too unless `lines` is set."""
     text = _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
     return text if lines else text.replace("\n", "\\n")
 
 
-def shown(value: Any, most: int | None = None) -> str:
+def as_text(value: Any, most: int | None = None) -> str:
+    """Return any value as one printable line, of at most `most` letters."""
     if isinstance(value, dict):
         from thresher.model import jsontext
 
         text = jsontext.dumps(value)
     elif isinstance(value, list):
-        text = ", ".join(map(shown, value))
+        text = ", ".join(map(as_text, value))
     elif isinstance(value, bool):
         text = str(value).lower()
     else:
@@ -35,12 +37,14 @@ def shown(value: Any, most: int | None = None) -> str:
     return printable(text if most is None or len(text) <= most else f"{text[: most - 1]}…")
 
 
-def fault(letter: "DeadLetter") -> str:
-    value = f' (found "{shown(letter.value, 100)}")' if letter.value else ""
+def letter_reason(letter: "DeadLetter") -> str:
+    """Return a dead letter's reason, with the value that was found."""
+    value = f' (found "{as_text(letter.value, 100)}")' if letter.value else ""
     return printable(letter.reason) + value
 
 
 def console(*, stderr: bool = False) -> "Console":
+    """Return a rich console that takes no text for markup, and does not wrap in a pipe."""
     from rich.console import Console
 
     width = None if (sys.stderr if stderr else sys.stdout).isatty() else _WIDTH_IN_A_PIPE
@@ -48,7 +52,7 @@ def console(*, stderr: bool = False) -> "Console":
 
 
 def say(message: str, style: str | None = None) -> None:
-    """To stderr, which is for all that is not data."""
+    """Print a message to stderr, which is for all that is not data."""
     with suppress(OSError):
         sys.stdout.flush()  # where both streams go to one file, the data comes first
     if style and sys.stderr.isatty():
@@ -58,13 +62,14 @@ def say(message: str, style: str | None = None) -> None:
 
 
 def show_steps(*steps: tuple[str, str]) -> None:
-    """What to type next: commands, each with its purpose."""
+    """Print what to type next: commands, each with its purpose."""
     width = max((len(step) for step, _ in steps), default=0)
     for number, (step, purpose) in enumerate(steps):
         say(f"{'' if number else 'Next:':<6}{step:<{width}}  # {purpose}", "cyan")
 
 
 def print_json(values: Iterable[Any]) -> None:
+    """Print each value to stdout as one line of JSON."""
     from thresher.model import jsontext
 
     sys.stdout.flush()
@@ -80,6 +85,7 @@ def print_table(
     *,
     stderr: bool = False,
 ) -> None:
+    """Print rows under their headers, with at most `most` letters in a cell."""
     from rich import box
     from rich.table import Table
 
@@ -87,20 +93,22 @@ def print_table(
     for header in headers:
         table.add_column(printable(header), overflow="fold")
     for row in rows:
-        table.add_row(*(shown(value, most) for value in row))
+        table.add_row(*(as_text(value, most) for value in row))
     console(stderr=stderr).print(table)
 
 
 def command(*words: object) -> str:
-    """A command that can be pasted into a shell."""
+    """Return a thresher command, quoted so that it can be pasted into a shell."""
     return shlex.join(["thresher", *map(str, words)])
 
 
-def counted(number: int, noun: str) -> str:
+def plural(number: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 page" or "1,200 pages"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def duration(seconds: float) -> str:
+    """Format seconds, such as "4.2 s" or "1 h 50 min"."""
     if seconds < 100:
         return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
     minutes = round(seconds / 60)
@@ -108,7 +116,8 @@ def duration(seconds: float) -> str:
 
 
 def size(count: int) -> str:
+    """Format a number of bytes, such as "1.5 MB"."""
     for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
         if count >= scale:
             return f"{count / scale:,.1f} {unit}"
-    return counted(count, "byte")
+    return plural(count, "byte")

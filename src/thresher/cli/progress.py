@@ -16,7 +16,7 @@ _LINE_SECONDS = 10
 _BAR_WIDTH = 20
 
 
-def watched(
+def run_with_progress(
     work: Callable[[Caller], Summary | None],
     name: str,
     given: str,
@@ -99,7 +99,7 @@ class _Lines:
 
 def _counts(progress: Progress, speed: _Speed) -> str:
     pages = progress.pages
-    parts = [f"{output.counted(pages.done, 'page')} done", f"{pages.pending:,} pending"]
+    parts = [f"{output.plural(pages.done, 'page')} done", f"{pages.pending:,} pending"]
     parts += [f"{pages.failed:,} failed"] if pages.failed else []
     parts += [f"{rate:,.1f}/s"] if (rate := speed.of(pages.done)) else []
     return ", ".join(parts)

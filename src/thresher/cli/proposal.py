@@ -10,11 +10,11 @@ _STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def show(found: Mapping[str, Any], *, with_diff: bool = True) -> None:
-    """The diff goes to stdout, and the evidence to stderr."""
-    changes = output.counted(len(found["changes"]), "change")
-    fate = f"{changes} {'written' if found['written'] else 'proposed'}"
-    fate = fate if found["changes"] else "nothing is proposed"
-    output.say(f"{found['source']}, after run {found['run']}: {fate}", "bold")
+    """Print a proposed repair: the diff to stdout, and the evidence to stderr."""
+    changes = output.plural(len(found["changes"]), "change")
+    result = f"{changes} {'written' if found['written'] else 'proposed'}"
+    result = result if found["changes"] else "nothing is proposed"
+    output.say(f"{found['source']}, after run {found['run']}: {result}", "bold")
     _show_evidence(found)
     if not (found["changes"] or found["unmended"] or found["notes"]):
         output.say("  Its selectors read the new pages as they read the last good ones.")
@@ -29,13 +29,14 @@ def _show_evidence(found: Mapping[str, Any], indent: str = "  ") -> None:
     for change in found["changes"]:
         by_hand = "" if found["diff"] else f". Use {dumps(change['set'])}"
         output.say(printable(f"{indent}{change['name']}: {change['evidence']}{by_hand}"), "green")
-    for one in found["unmended"]:
-        output.say(printable(f"{indent}{one['name']}: not mended: {one['reason']}."), "yellow")
+    for part in found["unmended"]:
+        output.say(printable(f"{indent}{part['name']}: not mended: {part['reason']}."), "yellow")
     for note in found["notes"]:
         output.say(printable(f"{indent}{note}"), "yellow")
 
 
-def show_with_a_run(found: Mapping[str, Any]) -> None:
+def show_in_summary(found: Mapping[str, Any]) -> None:
+    """Print a proposed repair briefly, as part of its run's summary."""
     if found["changes"] or found["unmended"]:
         output.say("  Proposed repair:" if found["changes"] else "  No repair is proposed:")
         _show_evidence(found, "    ")

@@ -12,7 +12,7 @@ from thresher.cli.commands import (
     budget,
     clickhouse,
     db,
-    dead,
+    dead_letters,
     decisions,
     demo,
     doctor,
@@ -50,7 +50,7 @@ SECTIONS: dict[str, list[Command]] = {
         status.status,
         status.runs,
         status.urls,
-        dead.group,
+        dead_letters.group,
         history.changes,
         history.trace,
         history.pages,
@@ -103,7 +103,7 @@ def _name(command: Command) -> str:
 
 
 class _InSections(TyperGroup):
-    """typer's own sections need rich, which would make `--help` slow."""
+    """Lists the commands in sections. typer's own need rich, which would make `--help` slow."""
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(map(len, self.commands))

@@ -2,18 +2,26 @@
 
 import itertools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from thresher.cli import findings, gaps, output, proposal
-from thresher.cli.output import command, counted
+from thresher.cli import output, proposal
+from thresher.cli.output import as_text, command, plural, printable
 from thresher.model import reasons
-from thresher.model.summary import Summary
+from thresher.model.summary import (
+    GapReport,
+    Summary,
+    SuspectExample,
+    by_cause,
+    change_in_words,
+    merge_findings,
+)
 
 if TYPE_CHECKING:
     from thresher.queries.gaps import Doubts
 
+_URLS_SHOWN, _LONGEST_DETAIL, _LONGEST_KEY = 3, 80, 60
 _STYLES = {"ok": "bold green", "partial": "bold yellow"}
 _WORDS = {
     "carried": "carried (noarchive)",
@@ -22,6 +30,7 @@ _WORDS = {
 
 
 def report(summary: Summary, given: str, as_json: bool, *, exported: bool = False) -> None:
+    """Print a run's summary in words. `as_json` adds it as JSON, and leaves out the next steps."""
     if as_json:
         output.print_json([summary])
     show_summary(summary, given, exported=exported, advise=not as_json)
@@ -35,43 +44,51 @@ def show_summary(
     advise: bool = True,
     doubts: "Doubts | None" = None,
 ) -> None:
-    """`given` is the source as the user named it. `doubts` are shown in place of the run's."""
+    """Print a run's summary in words, and with `advise` what to type next.
+
+    `given` is the source as the user named it. `doubts` are shown in place of the run's.
+    """
     _show_headline(summary)
     for label, text in _lines(summary):
         output.say(f"  {label:<13}{text}")
-    in_doubt, told = (doubts.rows, doubts.gaps) if doubts else (summary.in_doubt, summary.gaps)
-    gaps.show(in_doubt, told)
-    findings.show(summary)
+    in_doubt, open_gaps = (doubts.rows, doubts.gaps) if doubts else (summary.in_doubt, summary.gaps)
+    _show_gaps(in_doubt, open_gaps)
+    _show_findings(summary)
     if summary.repair and summary.may_need_repair:
-        proposal.show_with_a_run(summary.repair)
+        proposal.show_in_summary(summary.repair)
     for host, reason in summary.gave_up.items():
         output.say(f"  Gave up on {host}: {reason}. Its pages are pending.", "yellow")
     for note in summary.notes:
         output.say(f"  {note}", "yellow")
     if advise:
-        is_listed = in_doubt and (doubts or summary.published)
-        listing = gaps.steps(summary.source, list(summary.tables)) if is_listed else ()
-        output.show_steps(*listing, *_next_steps(summary, given, exported))
+        steps = list(_next_steps(summary, given, exported))
+        if in_doubt and (doubts or summary.published):
+            choice = ("--table", next(iter(summary.tables))) if len(summary.tables) > 1 else ()
+            export = command("export", summary.source, *choice, "--provenance")
+            steps.insert(0, (export, "see the rows in doubt, by `_stale`"))
+        output.show_steps(*steps)
 
 
 def show_briefly(summary: Summary) -> None:
+    """Print a run's counts, gaps and findings, with no examples or advice."""
     _show_headline(summary)
     for label, text in _lines(summary):
         if label in ("Pages", "Records"):
             output.say(f"  {label:<13}{text}")
-    gaps.show(summary.in_doubt, summary.gaps, briefly=True)
-    findings.show(summary, briefly=True)
+    _show_gaps(summary.in_doubt, summary.gaps, briefly=True)
+    _show_findings(summary, briefly=True)
 
 
 def _show_headline(summary: Summary) -> None:
     title = "dry run" if summary.dry_run else f"run {summary.run}"
     facts = [f"{summary.status} in {output.duration(summary.seconds)}"]
-    facts += ["resumed"] * summary.resumed + [fate(summary)]
+    facts += ["resumed"] * summary.resumed + [result_of(summary)]
     style = "bold red" if summary.held else _STYLES.get(summary.status, "bold red")
     output.say(f"{summary.source}, {title}: {', '.join(facts)}", style)
 
 
-def fate(summary: Summary) -> str:
+def result_of(summary: Summary) -> str:
+    """Return what became of a run's rows, such as "published" or "held"."""
     if summary.published or summary.held:
         return "published" if summary.published else "held"
     return (summary.decision or "not published").replace("_", " ")
@@ -89,16 +106,58 @@ def _lines(summary: Summary) -> Iterator[tuple[str, str]]:
     if summary.pages_without_rows:
         yield (
             "No rows",
-            f"{counted(summary.pages_without_rows, 'page')}, where `each` found nothing",
+            f"{plural(summary.pages_without_rows, 'page')}, where `each` found nothing",
         )
     if summary.conflicts:
-        yield "Conflicts", f"{counted(summary.conflicts, 'record')} whose rows disagree"
+        yield "Conflicts", f"{plural(summary.conflicts, 'record')} whose rows disagree"
     of_gaps = {gap.reason for gap in summary.gaps}
-    failures = [one for one in summary.reasons.items() if one[0] not in of_gaps]
+    failures = [item for item in summary.reasons.items() if item[0] not in of_gaps]
     for number, (reason, count) in enumerate(failures):
         yield "" if number else "Dead letters", f"{count:,} × {output.printable(reason)}"
     for number, (table, rows) in enumerate(summary.tables.items() if not summary.held else ()):
-        yield "" if number else "Tables", f"{table}: {counted(rows, 'row')}"
+        yield "" if number else "Tables", f"{table}: {plural(rows, 'row')}"
+
+
+def _show_gaps(rows: int, gaps: Sequence[GapReport], *, briefly: bool = False) -> None:
+    """Print what is kept in doubt, why, and what would settle it."""
+    if rows:
+        output.say(f"  {'In doubt':<13}{plural(rows, 'record')}, kept and marked stale", "yellow")
+    for group in by_cause(gaps):
+        keeps = f" ({group.rows:,} in doubt)" if group.rows else ""
+        output.say(f"  {'Gap':<13}{len(group.gaps):,} × {printable(group.reason)}{keeps}", "yellow")
+        if briefly:
+            continue
+        lines = [_gap_line(gap) for gap in group.gaps[:_URLS_SHOWN]]
+        if more := len(group.gaps[_URLS_SHOWN:]):
+            lines.append(f"and {more:,} more")
+        for line in lines:
+            output.say(f"{'':<17}{line}")
+        output.say(f"{'':<15}{printable(group.remedy)}")
+
+
+def _gap_line(gap: GapReport) -> str:
+    detail = f"  ({as_text(gap.detail, _LONGEST_DETAIL)})" if gap.detail else ""
+    return printable(gap.url) + detail
+
+
+def _show_findings(summary: Summary, *, briefly: bool = False) -> None:
+    """Print why a run is held, and the evidence against its new values."""
+    if summary.withheld:
+        records = plural(summary.withheld, "record")
+        output.say(f"  {'Withheld':<13}{records}; any published version stays, as stale", "yellow")
+    held = "Would be held" if summary.dry_run else "Held" if summary.held else "Was held"
+    for finding in merge_findings(summary.checks, summary.suspects):
+        hold, examples = finding.hold, list(map(_example_line, finding.examples))
+        label = f"{held} ({hold.check}): " if hold and not briefly else held if hold else "Suspect"
+        output.say(f"  {label:<13}{printable(finding.message)}.", "yellow")
+        for line in () if briefly else examples or (hold.samples if hold else ()):
+            output.say(f"{'':<{4 if hold else 17}}{printable(line)}")
+
+
+def _example_line(example: SuspectExample) -> str:
+    key = "" if example.key == example.url else as_text(example.key, _LONGEST_KEY)
+    parts = (change_in_words(example.before, example.after), key, example.url)
+    return "  ".join(filter(None, parts))
 
 
 def _parts(counts: Mapping[str, int]) -> str:
@@ -161,6 +220,6 @@ def _next_steps(summary: Summary, given: str, exported: bool) -> Iterator[tuple[
 
 
 def _new_file(stem: str, suffix: str) -> str:
-    """A name that no file in the working folder has, so that advice never costs one."""
+    """Return a name that no file in the working folder has, so that advice never costs one."""
     names = (f"{stem}{f'-{n}' * (n > 1)}.{suffix}" for n in itertools.count(1))
     return next(name for name in names if not os.path.lexists(name))

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from thresher.console import dependencies, errors, routes
 from thresher.console.context import Served
-from thresher.console.security.guard import Gate, Guard
+from thresher.console.security.guard import Auth, Guard
 from thresher.console.security.headers import with_headers
 from thresher.console.security.policy import Policy
 from thresher.ops.monitoring.monitor import Monitor
@@ -28,7 +28,7 @@ class _Console(FastAPI):
         return with_headers(_head_as_get(super().build_middleware_stack()))
 
     def openapi(self) -> dict[str, Any]:
-        """No route knows of the guard, so the key is declared for them all."""
+        """Describe the API, and declare the key for all routes, as none knows of the guard."""
         described = super().openapi()
         bearer = {"type": "http", "scheme": "bearer", "description": "thresher keys create NAME"}
         described.setdefault("components", {})["securitySchemes"] = {"key": bearer}
@@ -37,7 +37,7 @@ class _Console(FastAPI):
 
 
 def _head_as_get(app: ASGIApp) -> ASGIApp:
-    """FastAPI's routes take no HEAD. The server, which keeps its own scope, leaves the body out."""
+    """Answer HEAD as GET, which FastAPI does not. The server then leaves the body out."""
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         is_head = scope.get("method") == "HEAD"
@@ -49,7 +49,7 @@ def _head_as_get(app: ASGIApp) -> ASGIApp:
 def create_app(
     served: Served, policy: Policy | None = None, pulse: ServiceStatus | None = None
 ) -> FastAPI:
-    """`pulse` is that of a scheduler in the same process."""
+    """Make the console's application. `pulse` is the status of a scheduler in the same process."""
     app = _Console(
         title="thresher",
         version=version("thresher"),
@@ -59,13 +59,13 @@ def create_app(
         responses={"4XX": _REFUSED, 503: _AWAY},
     )
     app.state.served, app.state.monitor = served, Monitor(served.home, pulse)
-    app.state.gate = Gate.of(served.database, policy or Policy())
+    app.state.auth = Auth.of(served.database, policy or Policy())
     for router in routers():
         app.include_router(router)
     app.mount("/static", StaticFiles(packages=[("thresher.console", "static")]))
     for kind in (*errors.EXPECTED, Exception):
         app.add_exception_handler(kind, errors.answer)
-    app.add_middleware(Guard, gate=app.state.gate)
+    app.add_middleware(Guard, auth=app.state.auth)
     return app
 
 

@@ -23,11 +23,11 @@ _BY_TONE = {"good": (0, 2), "warn": (1,), "bad": (5, 3), "held": (3,), "busy": (
 
 
 def sparkline(values: Values, label: str, top: float | None = None) -> Markup:
-    """A trend the size of a word: bars from zero, with the newest at the right."""
+    """Draw a trend the size of a word: bars from zero, with the newest at the right."""
     known = [value for value in values if value is not None]
     if not known:
         return Markup('<span class="muted">–</span>')
-    said = f"{label}: {', '.join(map(formatting.number, known))}"
+    title = f"{label}: {', '.join(map(formatting.number, known))}"
     slots, top = max(len(values), _FEWEST_SLOTS), top or max(known) or 1
     marks = "".join(
         f"M{slot}.1 {_HEIGHT}v-{value / top * _HEIGHT:.1f}h.8V{_HEIGHT}"
@@ -37,11 +37,11 @@ def sparkline(values: Values, label: str, top: float | None = None) -> Markup:
     return Markup(
         '<svg class="spark s0" viewBox="0 0 {} {}" preserveAspectRatio="none" role="img">'
         '<title>{}</title><path d="{}"/></svg>'
-    ).format(slots, _HEIGHT, said, marks)
+    ).format(slots, _HEIGHT, title, marks)
 
 
 def lines(labels: Sequence[str], series: Series, title: str, *, shares: bool = False) -> Markup:
-    """A line for each series, broken where a value is None. `shares` run from 0 to 1."""
+    """Draw a line for each series, broken where a value is None. `shares` run from 0 to 1."""
     top = 1 if shares else _round_up(value or 0 for values in series.values() for value in values)
     marks = (
         Markup('<g class="{}"><title>{}</title>{}</g>').format(colour, name, _line(values, top))
@@ -52,7 +52,7 @@ def lines(labels: Sequence[str], series: Series, title: str, *, shares: bool = F
 
 
 def bars(labels: Sequence[str], series: Series, title: str) -> Markup:
-    """A bar for each label, stacked from the series in their order."""
+    """Draw a bar for each label, stacked from the series in their order."""
     spare = max(_FEWEST_SLOTS - len(labels), 0)
     columns = list(zip(*series.values(), strict=True))
     top = _round_up(sum(value or 0 for value in column) for column in columns)
@@ -76,7 +76,7 @@ def bars(labels: Sequence[str], series: Series, title: str) -> Markup:
 
 
 def _colours(series: Series) -> list[str]:
-    """A series that is named for a state has that state's colour, if no other has taken it."""
+    """Choose each series' class. One named for a state has that state's colour, if it is free."""
     chosen: dict[str, int] = {}
     for name in series:
         if left := [n for n in _BY_TONE.get(formatting.tone(name), ()) if n not in chosen.values()]:
@@ -86,7 +86,7 @@ def _colours(series: Series) -> list[str]:
 
 
 def _round_up(values: Iterable[float]) -> float:
-    """A top for the axis whose half is a round number too."""
+    """Return a top for the axis whose half is a round number too."""
     most = max(max(values, default=0), 2)
     power = 10.0 ** math.floor(math.log10(most))
     return next(step * power for step in (1, 2, 4, 6, 8, 10) if step * power >= most)

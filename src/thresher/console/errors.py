@@ -19,15 +19,19 @@ _FOR_PROGRAMS = ("/api", "/openapi.json", "/metrics", "/healthz")
 
 
 class Failure(BaseModel):
+    """The body of an answer that refuses a request."""
+
     detail: str
 
 
 def is_for_a_program(request: Request) -> bool:
+    """Return True if the path is one that answers with data, and not with a page."""
     return "/" + request.scope["path"].removeprefix("/").partition("/")[0] in _FOR_PROGRAMS
 
 
 def answer(request: Request, error: Exception) -> Response:
-    status, detail, headers = _explained(error)
+    """Turn an error into an answer with the right status, as JSON or as a page."""
+    status, detail, headers = _status_and_detail(error)
     detail = detail.encode(errors="replace").decode()  # it may quote a lone surrogate
     if is_for_a_program(request):
         return JSONResponse({"detail": detail}, status, headers)
@@ -36,12 +40,15 @@ def answer(request: Request, error: Exception) -> Response:
     return page
 
 
-def _explained(error: Exception) -> tuple[int, str, Mapping[str, str] | None]:
+def _status_and_detail(error: Exception) -> tuple[int, str, Mapping[str, str] | None]:
     if isinstance(error, HTTPException):
         return error.status_code, str(error.detail), error.headers
     if isinstance(error, RequestValidationError):
         # The input is left out: it may be a secret, or a NaN, which JSON cannot hold.
-        found = (f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors()[:5])
+        found = (
+            f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
+            for problem in error.errors()[:5]
+        )
         return 422, "; ".join(found), None
     if isinstance(error, ThresherError) and isinstance(error.__cause__, DatabaseError):
         # A full disk or a damaged file is no conflict, and should look like trouble to a monitor.

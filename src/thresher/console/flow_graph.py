@@ -11,6 +11,8 @@ _LETTERS = 26
 
 
 class Box(NamedTuple):
+    """One job in the drawing of a flow, or the fold of its hidden children."""
+
     node: Node
     is_fold: bool  # it stands for the node's children that are left out
     x: int
@@ -26,12 +28,15 @@ class Box(NamedTuple):
 
 
 class Graph(NamedTuple):
+    """The boxes of a flow, and the size that they take."""
+
     boxes: list[Box]
     width: int
     height: int
 
 
 def lay_out(nodes: Sequence[Node]) -> Graph:
+    """Place a flow's nodes, with a column for each generation and a row for each branch."""
     boxes: list[Box] = []
     ancestors: list[Box] = []
 

@@ -26,14 +26,17 @@ _TONE_OF = {state: tone for tone, states in _TONES.items() for state in states.s
 
 
 def tone(state: object) -> str:
+    """Return the CSS class that colours a state."""
     return _TONE_OF.get(str(state), "idle")
 
 
 def words(name: object) -> str:
+    """Write an identifier with spaces for its underscores."""
     return str(name).replace("_", " ")
 
 
 def number(value: float | Decimal | None) -> str:
+    """Format a number with commas, and a float with at most two decimals."""
     if value is None:
         return NOTHING
     if isinstance(value, float):
@@ -41,12 +44,13 @@ def number(value: float | Decimal | None) -> str:
     return f"{value:,}"
 
 
-def plural(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
+def plural(count: int, noun: str, many: str = "") -> str:
+    """Return a count with its noun, whose plural is `many`, or else ends in s."""
+    return f"{count:,} {noun if count == 1 else many or noun + 's'}"
 
 
 def percent(share: float | None) -> str:
-    """Never rounded to all or to none, which would hide a few missing values."""
+    """Format a share, never rounding to all or to none, which would hide a few missing values."""
     if share is None:
         return NOTHING
     if 0.99 < share < 1:
@@ -55,6 +59,7 @@ def percent(share: float | None) -> str:
 
 
 def size(count: float | None) -> str:
+    """Format a number of bytes, such as "1.5 MB"."""
     if count is None:
         return NOTHING
     for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
@@ -64,6 +69,7 @@ def size(count: float | None) -> str:
 
 
 def duration(seconds: float | None) -> str:
+    """Format seconds in their largest unit, such as "2.5 min"."""
     if seconds is None:
         return NOTHING
     for unit, scale in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
@@ -81,14 +87,17 @@ def _utc(when: When) -> datetime:
 
 
 def iso(when: When) -> str:
+    """Format a time as ISO 8601, in UTC."""
     return _utc(when).isoformat(timespec="seconds")
 
 
 def moment(when: When | None, pattern: str = "%Y-%m-%d %H:%M:%S UTC") -> str:
+    """Format a time in UTC, by a pattern of strftime."""
     return NOTHING if when is None else _utc(when).strftime(pattern)
 
 
 def relative(when: When) -> str:
+    """Say how far a time is from now, such as "3 h ago" or "in 5 min"."""
     past = time.time() - _utc(when).timestamp()
     for unit, scale in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
         if abs(past) >= max(scale, 5):
@@ -98,6 +107,7 @@ def relative(when: When) -> str:
 
 
 def cell(value: object, most: int) -> str:
+    """Return a record's value as text of at most `most` letters."""
     if value is None:
         return ""
     text = ", ".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
@@ -105,10 +115,10 @@ def cell(value: object, most: int) -> str:
 
 
 def differences(old: object, new: object, most: int) -> tuple[Markup, Markup]:
-    """Each with the part that differs marked. A long text is cut around it, so that it shows."""
-    one, other = (cell(value, 2**31) for value in (old, new))
-    head = _alike_for(one, other)
-    tail = _alike_for(one[head:][::-1], other[head:][::-1])
+    """Return two values with the part that differs marked. A long text is cut around that."""
+    first, other = (cell(value, 2**31) for value in (old, new))
+    head = _common_prefix_length(first, other)
+    tail = _common_prefix_length(first[head:][::-1], other[head:][::-1])
     is_text = isinstance(old, str | list) and isinstance(new, str | list)
 
     def marked(text: str) -> Markup:
@@ -120,15 +130,15 @@ def differences(old: object, new: object, most: int) -> tuple[Markup, Markup]:
         middle = Markup("<mark>{}</mark>").format(cell(middle, most)) if middle else ""
         return Markup("{}{}{}").format(before, middle, after)
 
-    return marked(one), marked(other)
+    return marked(first), marked(other)
 
 
-def _alike_for(one: str, other: str) -> int:
-    differing = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differing, min(len(one), len(other)))
+def _common_prefix_length(first: str, other: str) -> int:
+    differing = (n for n, (a, b) in enumerate(zip(first, other, strict=False)) if a != b)
+    return next(differing, min(len(first), len(other)))
 
 
 def ticks(message: str) -> Markup:
-    """What a message puts `in backticks`, as code."""
+    """Mark up as code what a message puts `in backticks`."""
     pieces = enumerate(_IN_TICKS.split(message))
     return Markup().join(Markup("<code>{}</code>").format(s) if n % 2 else s for n, s in pieces)

@@ -17,14 +17,19 @@ _MOST_PLACES = 2_000
 _UNSHOWN = ("head", "script", "style", "template")
 
 
-class Sought(NamedTuple):
+class Highlight(NamedTuple):
+    """The value to mark, and the key of the record that has it."""
+
     value: str = ""
     key: str = ""  # of the record that has the value
 
 
-def mark_in_page(root: Node, sought: Sought) -> None:
-    """Without a key to choose by, each place is marked. Without a value, the key is."""
-    places, keys = _showing(root, sought.value or sought.key), _showing(root, sought.key)
+def mark_in_page(root: Node, wanted: Highlight) -> None:
+    """Mark the elements that show the value nearest the key, or all if there is no key.
+
+    Without a value, the key is marked.
+    """
+    places, keys = _showing(root, wanted.value or wanted.key), _showing(root, wanted.key)
     lines = (reversed([key, *key.ancestors]) for key in keys)
     depths = {outer: depth for line in lines for depth, outer in enumerate(line)}
 
@@ -38,9 +43,9 @@ def mark_in_page(root: Node, sought: Sought) -> None:
             place.attrs["id"] = MARKED
 
 
-def marked_text(text: str, sought: Sought) -> str:
-    """Return the text as HTML."""
-    value, keys = sought.value or sought.key, _occurrences(text, sought.key)[:1]
+def marked_text(text: str, wanted: Highlight) -> str:
+    """Return a plain text as HTML, with the occurrence of the value nearest the key marked."""
+    value, keys = wanted.value or wanted.key, _occurrences(text, wanted.key)[:1]
 
     def distance(place: int) -> tuple[bool, int]:
         between = text[min(place, keys[0]) : max(place, keys[0])] if keys else ""

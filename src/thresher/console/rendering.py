@@ -26,7 +26,7 @@ _encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
 
 
 def here_with(request: Request, **changes: object) -> str:
-    """This page's address with some parameters changed, or taken out by None."""
+    """Return this page's address with some parameters changed, or taken out by None."""
     kept = [pair for pair in request.query_params.multi_items() if pair[0] not in changes]
     added = [(name, str(value)) for name, value in changes.items() if value is not None]
     query = urlencode(kept + added)
@@ -34,16 +34,17 @@ def here_with(request: Request, **changes: object) -> str:
 
 
 def refiltered(request: Request, **changes: object) -> str:
-    """As `here_with`, and back at the first page."""
+    """Return this page's address with some filters changed, and back at the first page."""
     return here_with(request, **(dict.fromkeys(_PAGING) | changes))
 
 
 def only(request: Request, keep: Collection[str]) -> str:
+    """Return this page's address with no parameters but those to keep."""
     return here_with(request, **{name: None for name in request.query_params if name not in keep})
 
 
 def address(path: str, **parameters: object) -> str:
-    """A path with those of the parameters that have a value."""
+    """Return a path with those of the parameters that have a value."""
     query = urlencode({name: value for name, value in parameters.items() if value is not None})
     return f"{path}?{query}" if query else path
 
@@ -53,14 +54,14 @@ def _json(value: object, indent: int = -1) -> str:
 
 
 def _by_name(items: Iterable[Any], *names: str) -> dict[str, list[Any]]:
-    """A chart's series: for each name, that key or attribute of every item."""
+    """Make a chart's series: for each name, that key or attribute of every item."""
     listed = list(items)
     read = operator.getitem if listed and isinstance(listed[0], dict) else getattr
     return {name: [read(item, name) for item in listed] for name in names}
 
 
 def _labelled(rows: Markup, headings: Sequence[str]) -> Markup:
-    """Gives each cell its column's heading, to show where a phone has no room for the head."""
+    """Give each cell its column's heading, to show where a phone has no room for the head."""
 
     def label(row: str) -> str:
         names = chain((escape(heading.removeprefix("#")) for heading in headings), repeat(""))

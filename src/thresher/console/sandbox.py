@@ -11,7 +11,7 @@ import msgspec
 from turbohtml.clean import DEFAULT_CSS_PROPERTIES, OnDisallowed, Policy, Sanitizer
 
 from thresher.console import highlight
-from thresher.console.highlight import Sought
+from thresher.console.highlight import Highlight
 from thresher.extract.document import Document
 from thresher.model.capture import Response
 from thresher.source.source import Source
@@ -57,29 +57,36 @@ _START = (
 _AS_TEXT = '<pre style="white-space:pre-wrap;overflow-wrap:anywhere">{}</pre>'
 
 
-class Shown(NamedTuple):
+class SafeBody(NamedTuple):
+    """A body that a browser may be given, and its media type."""
+
     body: bytes
     media_type: str = "text/plain; charset=utf-8"
 
 
-def shown(response: Response, source: Source | None = None, sought: Sought | None = None) -> Shown:
-    """HTML is cleaned, a picture stays as it is, and all else is text, SVG and XML too."""
+def make_safe(
+    response: Response, source: Source | None = None, wanted: Highlight | None = None
+) -> SafeBody:
+    """Make a response safe to show: HTML is cleaned, a picture stays, and all else is text.
+
+    That goes for SVG and XML too.
+    """
     body, document = response.body, Document(response, source=source)
     if len(body) > LARGEST:
-        return Shown(f"At {len(body):,} bytes, this is too large to show. Download it.".encode())
+        return SafeBody(f"At {len(body):,} bytes, this is too large to show. Download it.".encode())
     if image := next((kind for start, kind in _IMAGES.items() if body.startswith(start)), None):
-        return Shown(body, image)
+        return SafeBody(body, image)
     if document.format == "binary":
-        return Shown(f"This is a file of {len(body):,} bytes, not a page. Download it.".encode())
+        return SafeBody(f"This is a file of {len(body):,} bytes, not a page. Download it.".encode())
     if _is_a_page(document):
-        if sought:
-            highlight.mark_in_page(document.markup.root, sought)
+        if wanted:
+            highlight.mark_in_page(document.markup.root, wanted)
         page = _SANITIZER.sanitize(document.markup.root.html)
-    elif sought:
-        page = _AS_TEXT.format(highlight.marked_text(_laid_out(document), sought))
+    elif wanted:
+        page = _AS_TEXT.format(highlight.marked_text(_laid_out(document), wanted))
     else:
-        return Shown(document.text.encode(errors="replace"))
-    return Shown((_START + page).encode(errors="replace"), "text/html; charset=utf-8")
+        return SafeBody(document.text.encode(errors="replace"))
+    return SafeBody((_START + page).encode(errors="replace"), "text/html; charset=utf-8")
 
 
 def _is_a_page(document: Document) -> bool:

@@ -17,11 +17,12 @@ _EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def listen(host: str, port: int) -> socket.socket:
+    """Open the listening socket, or raise an error that names the option to change."""
     try:
         found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
     except (OSError, ValueError):
         raise UsageError(f'--host cannot be "{host}". Give an address of this machine.') from None
-    family, *_, address = min(found, key=lambda one: one[0])  # IPv4, if it has both
+    family, *_, address = min(found, key=lambda entry: entry[0])  # IPv4, if it has both
     try:
         listener = socket.create_server(address, family=family)
     except OSError as error:
@@ -35,6 +36,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def url_of(listener: socket.socket) -> str:
+    """Return the URL at which this machine reaches the socket."""
     host, port = listener.getsockname()[:2]
     host = _EVERYWHERE.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
@@ -42,6 +44,7 @@ def url_of(listener: socket.socket) -> str:
 
 @contextmanager
 def serving(app: FastAPI, listener: socket.socket) -> Iterator[None]:
+    """Serve the application on the socket, in a thread, until the block ends."""
     config = uvicorn.Config(
         app,
         log_config=None,

@@ -186,9 +186,11 @@ def list_groups(conn: Connection, wanted: LetterFilter, offset: int, limit: int)
     shown = groups[offset : offset + limit]
     examples = {letter.id: letter for letter in by_id(conn, [row.first for row in shown])}
     items = [
-        LetterGroup(it.source, it.stage, row.reason, row.size, times.utc(row.last_at), it)
+        LetterGroup(
+            letter.source, letter.stage, row.reason, row.size, times.utc(row.last_at), letter
+        )
         for row in shown
-        if (it := examples.get(row.first))
+        if (letter := examples.get(row.first))
     ]
     onward = offset + limit if groups[offset + limit :] else None
     return LetterGroups(items, sum(row.size for row in groups), onward)
@@ -274,6 +276,8 @@ def from_stored(found: StoredLetter) -> Letter:
 
 
 def _suspect(suspect: Suspect) -> LetterSuspect:
-    evidence = [LetterEvidence(it.field, it.sign.value, it.reason) for it in suspect.evidence]
+    evidence = [
+        LetterEvidence(item.field, item.sign.value, item.reason) for item in suspect.evidence
+    ]
     values = (suspect.before, suspect.after, suspect.old_capture, suspect.new_capture)
     return LetterSuspect(evidence, *values)

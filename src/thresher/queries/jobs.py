@@ -203,7 +203,10 @@ def get_job(conn: Connection, account: str, id: int) -> JobDetail | None:
         **vars(job),
         payload=_payload(row),
         result=_result(conn, row, tried) if row.outcome else None,
-        history=[TimedAttempt(**vars(_attempt(it)), seconds=round(it.seconds, 3)) for it in tried],
+        history=[
+            TimedAttempt(**vars(_attempt(attempt)), seconds=round(attempt.seconds, 3))
+            for attempt in tried
+        ],
         log=[LogLine(times.utc(line.at), line.message) for line in lines[-_MOST_SHOWN:]],
         run_is_live=bool(run_scope.live_runs(conn, runs.c.id == job.run)),
         flow_is_kept=find_row(conn, account, job.flow) is not None,

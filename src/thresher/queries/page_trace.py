@@ -1,4 +1,4 @@
-"""One URL's story, in each source that knows it."""
+"""The trace of a URL: all that one source knows of it. Jobs and captures may have been pruned."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -31,12 +31,15 @@ _MOST_OTHERS = 20
 
 @dataclass(frozen=True)
 class PageTracer:
+    """Traces URLs in one source."""
+
     conn: Connection
     archive: Archive
     source: StoredSource
     definition: Source | None
 
     def trace(self, url: str) -> Iterator[Row]:
+        """Yield a trace for each request to the URL, or one if it was only linked to or skipped."""
         conn, definition = self.conn, self.definition
         pattern = UrlPattern(url, definition.spec.drop_params if definition else ())
         requests = page_visits.requests_at(conn, self.source.id, pattern)

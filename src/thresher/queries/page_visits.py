@@ -45,10 +45,11 @@ class UrlPattern(NamedTuple):
 
     @property
     def canonical(self) -> str:
+        """The form in which the source compares the URL with others."""
         return urls.canonical(self.url, self.drop_params)
 
     def near(self, column: Any) -> Any:
-        """True of every URL that fits, unless its path is escaped another way."""
+        """Return SQL that is true of every URL that fits, unless its path is escaped otherwise."""
         addresses = {url.partition("?")[0] for url in (self.url, self.canonical)}
         condition = column.in_(addresses)
         for address in addresses:
@@ -57,7 +58,7 @@ class UrlPattern(NamedTuple):
 
 
 class Visit(NamedTuple):
-    """One job of the page."""
+    """One job of the page, with the job that led to it."""
 
     run_id: int
     held: bool
@@ -75,7 +76,7 @@ def _recent_runs(source_id: int, most: int | None = None) -> Any:
 
 
 def requests_at(conn: Connection, source_id: int, pattern: UrlPattern) -> dict[bytes, Request]:
-    """The pages at that URL, whatever their method and body. Some may only be waiting as jobs."""
+    """Return the pages at a URL, whatever their method and body. Some may only be waiting jobs."""
     plain, wanted = Request(pattern.url).identity(pattern.drop_params), pattern.canonical
     known = select(pages.c.id, pages.c.url, pages.c.request).where(
         pages.c.source_id == source_id, (pages.c.id == plain) | pattern.near(pages.c.url)
@@ -93,7 +94,7 @@ def requests_at(conn: Connection, source_id: int, pattern: UrlPattern) -> dict[b
 
 
 def skips_of(conn: Connection, source_id: int, pattern: UrlPattern) -> list[tuple[int, str]]:
-    """Each recent run that did not follow a link to it, and why."""
+    """Return each recent run that did not follow a link to the URL, and why."""
     followed = exists().where(jobs.c.run_id == skips.c.run_id, jobs.c.page == skips.c.page, NO_LOOK)
     query = select(skips.c.run_id, skips.c.reason, skips.c.url).where(
         skips.c.run_id.in_(_recent_runs(source_id, _MOST_RUNS)),
@@ -110,7 +111,7 @@ def skips_of(conn: Connection, source_id: int, pattern: UrlPattern) -> list[tupl
 
 
 def visits(conn: Connection, source_id: int, page: bytes) -> list[Visit]:
-    """In the last runs that met the page, oldest first."""
+    """Return the page's jobs in the last runs that met it, oldest first."""
     parent = jobs.alias("parent")
     query = (
         select(jobs, runs.c.held, parent.c.url.label("parent_url"))
@@ -132,7 +133,7 @@ def visits(conn: Connection, source_id: int, page: bytes) -> list[Visit]:
 
 
 def referrers_followed(visits: Iterable[Visit]) -> Iterator[Referrer]:
-    """The ways by which runs came to it."""
+    """Yield the links by which runs came to the page."""
     for visit in visits:
         job = visit.job
         if job.meta.look:
@@ -148,7 +149,7 @@ def referrers_followed(visits: Iterable[Visit]) -> Iterator[Referrer]:
 
 
 def referrers(conn: Connection, source: StoredSource, pattern: UrlPattern) -> Iterator[Referrer]:
-    """The pages that link to it, whether or not a run followed that link."""
+    """Yield the links to the URL, whether or not a run followed them."""
     wanted = pattern.canonical
     words = re.findall(rb"[A-Za-z0-9]+", re.sub("%..", "/", wanted.partition("?")[0]).encode())
     for page in extractions.with_links(conn, source.id, source.publication, words, latest_too=True):
@@ -170,7 +171,7 @@ def _link_kind(from_kind: str, to_kind: str | None, context: str) -> str:
 
 
 def skip_reason(source: Source | None, url: str) -> str | None:
-    """Why a link to it is not followed, by the source's rules alone."""
+    """Return why a link to the URL is not followed, by the source's rules alone."""
     with suppress(TimeoutError):
         if source and not source.scope.admits(url):
             return OUT_OF_SCOPE
@@ -182,7 +183,7 @@ def skip_reason(source: Source | None, url: str) -> str | None:
 
 
 def robots_verdict(conn: Connection, source: Source | None, url: str) -> Row:
-    """By the rules as they were last fetched."""
+    """Say whether robots.txt allows the URL, by the rules as they were last fetched."""
     files = host_state.robots_of(conn, [urls.host_of(url)], 0)
     file = next((found for found in files if found.origin == urls.origin_of(url)), None)
     verdict = "unknown"

@@ -118,6 +118,7 @@ class FieldSql:
         return select(each.c.value).where(each.c.key == column.name).scalar_subquery()
 
     def text(self, column: Column) -> Any:
+        """Return the field as text."""
         value = self._value(column)
         if self._is_sqlite and column.type == "boolean":
             value = case({1: "true", 0: "false"}, value=value, else_=value)
@@ -149,6 +150,7 @@ class FieldSql:
         return like(pattern if whole else f"%{pattern}%", escape="/")
 
     def passes(self, column: Column, test: FieldTest, given: str) -> Any:
+        """Test the field against the value that the user gave."""
         if test in ("empty", "filled"):
             return self.is_filled(column) if test == "filled" else ~self.is_filled(column)
         value, bound = self.ordered(column), func.lower(given)

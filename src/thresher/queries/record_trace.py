@@ -1,4 +1,4 @@
-"""The captures that one record's fields came from."""
+"""The trace of a record: the captures that each of its fields came from."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
@@ -118,7 +118,10 @@ def _find(
 def _parts_behind(
     conn: Connection, source: StoredSource, table: str, version: Version
 ) -> list[_Part]:
-    """The winner's first. Where the pages of its time are pruned, the present ones stand in."""
+    """Return the rows that were merged into a version, the winner's first.
+
+    Where the pages of its time are pruned, the present ones stand in.
+    """
     parts = list(extractions.parts_of(conn, version.extraction_id))
     for publication in (version.since, source.publication):
         if behind := extractions.parts_of_record(
@@ -140,7 +143,7 @@ def _parts_behind(
 def _with_listings(
     conn: Connection, source: StoredSource, table: str, version: Version, rows: list[_Part]
 ) -> list[_Part]:
-    """A join's link carries the listing's half of the row, and is found by that."""
+    """Find the listing behind each joined row, by the half of the row that its link carries."""
     if not any(part.page.reading.context_id for part in rows):
         return rows
     published = changes.publication(conn, source.id, version.since)
@@ -173,7 +176,7 @@ def _with_listings(
 
 
 def _pages_that_gave(rows: Sequence[_Part], field: str, value: Any) -> list[StoredExtraction]:
-    """The first page that has the value, or for a list each that added an item."""
+    """Return the first page that has the value, or for a list each that added an item."""
     having = [part for part in rows if field in part.row]
     if not (isinstance(value, list) and value):
         agreeing = [part for part in having if not differs(part.row[field], value)]

@@ -33,6 +33,8 @@ _ORDER = get_args(Need)
 
 @dataclass(frozen=True)
 class SourceStatus:
+    """A source at a glance: its health, its runs, its records and its spending."""
+
     name: str
     health: str
     paused: bool
@@ -56,12 +58,16 @@ class SourceStatus:
 
 @dataclass(frozen=True)
 class SourceDetail(SourceStatus):
+    """A source's status, and what its table keeps in doubt."""
+
     doubts: Doubts
     """Those of the table as it stands."""
 
 
 @dataclass(frozen=True)
 class SharedTableStatus:
+    """A shared table, the sources that feed it, and the matches that wait."""
+
     name: str
     feeders: list[str]
     waiting_matches: int
@@ -69,6 +75,8 @@ class SharedTableStatus:
 
 @dataclass(frozen=True)
 class Attention:
+    """Something that needs a person."""
+
     need: Need
     source: str
     detail: str
@@ -79,18 +87,21 @@ class Attention:
 
 @dataclass(frozen=True)
 class Overview:
+    """What needs attention, most urgent first, and every source and shared table."""
+
     attention: list[Attention]
     sources: list[SourceStatus]
     shared_tables: list[SharedTableStatus]
 
 
 def find(conn: Connection, name: str) -> StoredSource | None:
-    """A source or a shared table, by its name alone: never a file, nor someone's saved pages."""
+    """Return a source or a shared table by its name: never a file, nor someone's saved pages."""
     found = sources.find(conn, name) if name.isprintable() else None
     return found if found and (found.revision or name in sharing.tables_by_name(conn)) else None
 
 
 def get_overview(conn: Connection) -> Overview:
+    """Return the status of everything in the home, and what of it needs a person."""
     spend = _Credits(conn)
     statuses = [_status(conn, found, spend) for found in sources.all_defined(conn)]
     tables = [
@@ -110,11 +121,13 @@ def get_overview(conn: Connection) -> Overview:
 
 
 def get_source(conn: Connection, source: StoredSource) -> SourceDetail:
+    """Return a source's status, with its open gaps."""
     found = _status(conn, source, _Credits(conn))
     return SourceDetail(**vars(found), doubts=GapFinder(conn, source).in_all())
 
 
 def get_shared_table(conn: Connection, table: StoredSource) -> SharedTableStatus:
+    """Return a shared table's status."""
     feeders = [feeder.name for feeder in feeders_of(conn, table.name)]
     return SharedTableStatus(table.name, feeders, matches.count_waiting(conn, table.id))
 
@@ -153,7 +166,7 @@ def _status(conn: Connection, source: StoredSource, spend: _Credits) -> SourceSt
 
 
 def _count_records(conn: Connection, source: StoredSource) -> int | None:
-    """As the run that published them counted. Only after a rollback are they counted here."""
+    """Return the count that the publishing run took. Only after a rollback are rows counted."""
     current = changes.publication(conn, source.id, source.publication)
     if current is None or not (tables := history.tables_of(conn, current.id)):
         return None

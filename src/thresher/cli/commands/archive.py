@@ -1,4 +1,4 @@
-"""thresher archive."""
+"""`thresher archive`: check the archive, and exchange it as WARC."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +7,7 @@ import typer
 
 from thresher.cli import output
 from thresher.cli.options import AnySource, Json, SourceArgument, file_or_stdout
-from thresher.cli.output import counted
+from thresher.cli.output import plural
 
 group = typer.Typer(
     name="archive", help="Check the archive, or exchange it as WARC.", no_args_is_help=True
@@ -24,15 +24,15 @@ def verify(source: AnySource = None, as_json: Json = False) -> None:
     if as_json:
         output.print_json([report])
     elif problems:
-        output.print_table(tuple(problems[0]), (one.values() for one in problems))
+        output.print_table(tuple(problems[0]), (problem.values() for problem in problems))
     checked = (
-        f"{counted(report['captures'], 'capture')} and {counted(report['downloads'], 'download')}"
+        f"{plural(report['captures'], 'capture')} and {plural(report['downloads'], 'download')}"
     )
     if report["spooled"]:
-        output.say(f"Not checked: {counted(report['spooled'], 'segment')} on other machines.")
+        output.say(f"Not checked: {plural(report['spooled'], 'segment')} on other machines.")
     if problems:
         output.say(
-            f"{counted(len(problems), 'problem')} in {checked}. The published rows stand, and "
+            f"{plural(len(problems), 'problem')} in {checked}. The published rows stand, and "
             "a run fetches each such page again. A backup may have the parts."
         )
         raise typer.Exit(1)
@@ -59,10 +59,10 @@ def export(
     report = export_archive(source, file_or_stdout(path), skip_damaged=skip_damaged)
     if as_json:
         output.print_json([report])
-    output.say(f"Exported {counted(report['captures'], 'capture')}.")
+    output.say(f"Exported {plural(report['captures'], 'capture')}.")
     for name, why in (("damaged", "missing or damaged"), ("spooled", "still on other machines")):
         if report[name]:
-            output.say(f"Left out: {counted(report[name], 'capture')}, {why}.", "yellow")
+            output.say(f"Left out: {plural(report[name], 'capture')}, {why}.", "yellow")
 
 
 @group.command("import")
@@ -81,9 +81,9 @@ def import_(
     if as_json:
         output.print_json([report])
     known = f", and had {report['known']:,} already" if report["known"] else ""
-    output.say(f"Imported {counted(report['imported'], 'capture')}{known}.")
+    output.say(f"Imported {plural(report['imported'], 'capture')}{known}.")
     for reason, count in report["skipped"].items():
-        output.say(f"Skipped {counted(count, 'record')}: {reason}.")
+        output.say(f"Skipped {plural(count, 'record')}: {reason}.")
     for problem in report["problems"]:
         output.say(f"{problem}. Import a good copy to add what is missing.", "red")
     has_any = report["imported"] or report["known"]

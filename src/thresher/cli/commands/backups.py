@@ -1,4 +1,4 @@
-"""Commands for backups."""
+"""`thresher backup`, `restore` and `backups`."""
 
 from typing import Annotated, Any
 
@@ -6,7 +6,7 @@ import typer
 
 from thresher.cli import output
 from thresher.cli.options import Json
-from thresher.cli.output import counted, size
+from thresher.cli.output import plural, size
 
 group = typer.Typer(name="backups", help="List, check and prune backups.", no_args_is_help=True)
 
@@ -39,8 +39,8 @@ def backup(
     output.say(f"It is in {made['place']}.")
     _warn(made)
     if made["pruned"]:
-        output.say(f"Pruned {counted(len(made['pruned']), 'older backup')}.")
-    _tell_of_spared(made)
+        output.say(f"Pruned {plural(len(made['pruned']), 'older backup')}.")
+    _report_spared(made)
 
 
 def restore(
@@ -97,11 +97,11 @@ def verify(
     found = backups.verify_backups(place, id=id, every=every)
     if as_json:
         output.print_json(found)
-    for one in found:
-        output.say(f"{one['id']} is {'damaged:' if one['damage'] else 'whole.'}")
-        for line in one["damage"][:_PROBLEMS_SHOWN]:
+    for result in found:
+        output.say(f"{result['id']} is {'damaged:' if result['damage'] else 'whole.'}")
+        for line in result["damage"][:_PROBLEMS_SHOWN]:
             output.say(f"  {line}")
-    if any(one["damage"] for one in found):
+    if any(result["damage"] for result in found):
         output.say("Take a new backup. It also mends the parts of the archive that it shares.")
         raise typer.Exit(1)
 
@@ -118,40 +118,40 @@ def prune(
     done = backups.prune_backups(place, keep=keep)
     if as_json:
         output.print_json([done])
-    pruned = counted(len(done["pruned"]), "backup")
+    pruned = plural(len(done["pruned"]), "backup")
     output.say(
         f"Pruned {pruned}, kept {len(done['kept']):,}, and freed {size(done['freed_bytes'])}."
     )
-    _tell_of_spared(done)
+    _report_spared(done)
 
 
-def _tell_of_spared(done: dict[str, Any]) -> None:
+def _report_spared(done: dict[str, Any]) -> None:
     if spared := done["spared"]:
         output.say(
-            f"Left {counted(len(spared), 'backup')} of other installations, up to {spared[-1]}. "
+            f"Left {plural(len(spared), 'backup')} of other installations, up to {spared[-1]}. "
             "To drop one, delete its file in backups/, and prune again."
         )
 
 
-def _in_words(one: dict[str, Any]) -> str:
-    parts = f"{counted(one['parts'], 'part')} of the archive"
-    return f"{one['id']}: {counted(one['rows'], 'row')}, {parts}, {size(one['bytes'])}"
+def _in_words(made: dict[str, Any]) -> str:
+    parts = f"{plural(made['parts'], 'part')} of the archive"
+    return f"{made['id']}: {plural(made['rows'], 'row')}, {parts}, {size(made['bytes'])}"
 
 
-def _warn(one: dict[str, Any]) -> None:
-    if one["spooled"]:
+def _warn(made: dict[str, Any]) -> None:
+    if made["spooled"]:
         output.say(
-            f"It is without {counted(one['spooled'], 'segment')} that other machines had yet to "
+            f"It is without {plural(made['spooled'], 'segment')} that other machines had yet to "
             "upload. After a restore, their pages are fetched again."
         )
-    if one["flaws"]:
-        lines = [f"  {problem}" for problem in one["problems"][:_PROBLEMS_SHOWN]]
-        headline = f"It is not whole: {counted(one['flaws'], 'part')} could not be read in full."
+    if made["flaws"]:
+        lines = [f"  {problem}" for problem in made["problems"][:_PROBLEMS_SHOWN]]
+        headline = f"It is not whole: {plural(made['flaws'], 'part')} could not be read in full."
         output.say("\n".join([headline, *lines]), "yellow")
 
 
-def _listed(one: dict[str, Any]) -> tuple[str, ...]:
-    if "error" in one:
-        return one["id"], "", "", "", one["error"]
-    note = f"{counted(one['flaws'], 'part')} missing or damaged" if one["flaws"] else ""
-    return one["id"], f"{one['rows']:,}", f"{one['parts']:,}", size(one["bytes"]), note
+def _listed(made: dict[str, Any]) -> tuple[str, ...]:
+    if "error" in made:
+        return made["id"], "", "", "", made["error"]
+    note = f"{plural(made['flaws'], 'part')} missing or damaged" if made["flaws"] else ""
+    return made["id"], f"{made['rows']:,}", f"{made['parts']:,}", size(made["bytes"]), note

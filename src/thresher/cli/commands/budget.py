@@ -1,4 +1,4 @@
-"""thresher budget."""
+"""`thresher budget`: the spending at paid levels, and its caps."""
 
 import re
 from typing import Annotated
@@ -40,13 +40,24 @@ def budget(
         output.print_json(found)
         return
     rows = []
-    for one in found:
-        rows.append((one["day"], one["provider"], "(all)", one["spent"], one["limit"], one["left"]))
-        for share in one["sources"]:
+    for spending in found:
+        rows.append(
+            (
+                spending["day"],
+                spending["provider"],
+                "(all)",
+                spending["spent"],
+                spending["limit"],
+                spending["left"],
+            )
+        )
+        for share in spending["sources"]:
             unsettled = f" ({share['unsettled']} unsettled)" if share["unsettled"] else ""
             rows.append(("", "", share["source"], f"{share['spent']}{unsettled}", "", ""))
     output.print_table(("day (UTC)", "provider", "source", "spent", "limit", "left"), rows)
-    for one in found:
-        if one["off_until"]:
-            until = f"{one['off_until']:%H:%M} UTC"
-            output.say(f"{one['provider']} is off until {until}: its account has no credits left.")
+    for spending in found:
+        if spending["off_until"]:
+            until = f"{spending['off_until']:%H:%M} UTC"
+            output.say(
+                f"{spending['provider']} is off until {until}: its account has no credits left."
+            )

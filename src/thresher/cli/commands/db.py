@@ -1,4 +1,4 @@
-"""thresher db."""
+"""`thresher db`: migrate the database up and down."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""publish, discard, rollback and quarantine."""
+"""`thresher publish`, `discard`, `rollback` and `quarantine`."""
 
 from enum import StrEnum
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""thresher demo."""
+"""`thresher demo`: run the bundled sources against the bundled site."""
 
 import sys
 import threading
@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from thresher.cli import output
-from thresher.cli.commands import dead
 from thresher.cli.commands import serve as serving
+from thresher.cli.commands.dead_letters import print_groups
 from thresher.cli.options import Json
 from thresher.cli.output import command
 from thresher.cli.service import service
@@ -49,9 +49,9 @@ def demo(
         _serve(folder, port)
         return
     if repair:
-        from thresher.cli.commands.demo_repair import show_the_loop
+        from thresher.cli.commands.demo_repair import show_repair
 
-        raise typer.Exit(not show_the_loop(as_json))
+        raise typer.Exit(not show_repair(as_json))
     with demo_site(folder) as (origin, files):
         output.say(f"The demo site is at {origin}. Its sources are in {folder}/.")
         if site:
@@ -85,7 +85,7 @@ def _serve(folder: Path, port: int) -> None:
                 f"{summary.source}, run {summary.run}: {'held' if summary.held else summary.status}"
             )
         with suppress(KeyboardInterrupt), service("console", "off", json_logs=False):
-            serving.keep_serving(listener, policy, _open, [origin.removeprefix("http://")], True)
+            serving.serve_forever(listener, policy, _open, [origin.removeprefix("http://")], True)
 
 
 def _open(served: "Served", url: str) -> None:
@@ -114,13 +114,15 @@ def _run(file: Path, as_json: bool) -> "Summary":
     from thresher.api.dead_letters import dead_letters
     from thresher.api.running import run
     from thresher.api.tables import records
-    from thresher.cli.progress import watched
+    from thresher.cli.progress import run_with_progress
     from thresher.cli.summary import show_summary
     from thresher.source.load import load
 
     source = load(file)
     output.say("")
-    summary = watched(lambda caller: run(source, _caller=caller), source.name, str(file), as_json)
+    summary = run_with_progress(
+        lambda caller: run(source, _caller=caller), source.name, str(file), as_json
+    )
     assert summary is not None
     show_summary(summary, str(file), advise=False)
     if as_json:
@@ -135,6 +137,6 @@ def _run(file: Path, as_json: bool) -> "Summary":
         output.print_table(names, rows, 32)
     if summary.dead_letters:
         print()
-        dead.print_groups(dead_letters(source), _ROWS_SHOWN)
+        print_groups(dead_letters(source), _ROWS_SHOWN)
     print(end="", flush=True)
     return summary

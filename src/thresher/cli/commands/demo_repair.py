@@ -16,10 +16,10 @@ from thresher.demo.site import Edits, serve
 from thresher.model.summary import Summary
 
 
-def show_the_loop(as_json: bool) -> bool:
-    """Whether the replay was published. A temporary folder leaves the user's state alone."""
+def show_repair(as_json: bool) -> bool:
+    """Tell the story in a temporary folder, and return True if the replay was published."""
     changed: Edits = {}
-    with TemporaryDirectory() as folder, chdir(folder), _apart_from_the_users_servers():
+    with TemporaryDirectory() as folder, chdir(folder), _without_user_settings():
         file, home = Path(folder, "shop.yaml"), Path(folder, ".thresher")
         with serve(edits=changed) as origin:
             write_source(file, origin)
@@ -38,8 +38,8 @@ def show_the_loop(as_json: bool) -> bool:
     return summary.published
 
 
-def _step(story: str, *words: str) -> None:
-    output.say(f"\n{story}\n$ {output.command(*words)}", "cyan")
+def _step(caption: str, *words: str) -> None:
+    output.say(f"\n{caption}\n$ {output.command(*words)}", "cyan")
 
 
 def _show(summary: Summary, as_json: bool) -> None:
@@ -48,8 +48,8 @@ def _show(summary: Summary, as_json: bool) -> None:
 
 
 @contextmanager
-def _apart_from_the_users_servers() -> Iterator[None]:
-    """Their database, bucket, webhook and sink must hear nothing of a made-up redesign."""
+def _without_user_settings() -> Iterator[None]:
+    """Hide the user's database, bucket, webhook and sink, which must not hear of the demo."""
     environment = os.environ  # noqa: TID251
     hidden = {
         name: environment.pop(name) for name in list(environment) if name.startswith("THRESHER_")

@@ -1,4 +1,4 @@
-"""thresher doctor."""
+"""`thresher doctor`: check the installation."""
 
 from collections import Counter
 
@@ -15,14 +15,14 @@ def doctor(as_json: Json = False) -> None:
     from thresher.api.doctor import findings
 
     counts: Counter[str] = Counter()
-    for one in findings():
-        counts[one["status"]] += 1
+    for finding in findings():
+        counts[finding["status"]] += 1
         if as_json:
-            output.print_json([one])
+            output.print_json([finding])
             continue
-        text = "\n".join(filter(None, (one["detail"], one["remedy"])))
+        text = "\n".join(filter(None, (finding["detail"], finding["remedy"])))
         text = output.printable(text, lines=True).replace("\n", f"\n{_MARGIN}")
-        print(f"{one['status']:<9}{one['check']:<12}{text}", flush=True)
-    failures = output.counted(counts["failed"], "failure")
-    output.say(f"{failures}, {output.counted(counts['warning'], 'warning')}.")
+        print(f"{finding['status']:<9}{finding['check']:<12}{text}", flush=True)
+    failures = output.plural(counts["failed"], "failure")
+    output.say(f"{failures}, {output.plural(counts['warning'], 'warning')}.")
     raise typer.Exit(1 if counts["failed"] else 0)

@@ -1,4 +1,4 @@
-"""thresher export."""
+"""`thresher export`: write a clean table."""
 
 from pathlib import Path
 from typing import Annotated
@@ -37,9 +37,7 @@ def export(
     if files and then:
         raise UsageError("--files writes the present files. Leave out --files or --as-of.")
     if files:
-        output.say(
-            f"Wrote {output.counted(tables.export_files(source, files), 'file')} to {files}."
-        )
+        output.say(f"Wrote {output.plural(tables.export_files(source, files), 'file')} to {files}.")
         if not (file or table or format or as_json):
             return
     path = options.file_or_stdout(file)
@@ -56,9 +54,9 @@ def export(
         _say=output.say,
     )
     if then:
-        said = "nothing had been published yet, so the table is empty"
+        state = "nothing had been published yet, so the table is empty"
         if last := tables.standing_at(source, then):
-            said = f"as {'the rollback of ' * bool(last.undoes)}run {last.run_id} left it"
-        output.say(f"At {then:%Y-%m-%d %H:%M:%S} UTC: {said}.")
+            state = f"as {'the rollback of ' * bool(last.undoes)}run {last.run_id} left it"
+        output.say(f"At {then:%Y-%m-%d %H:%M:%S} UTC: {state}.")
     if path:
-        output.say(f"Wrote {output.counted(rows, 'row')} to {path}.")
+        output.say(f"Wrote {output.plural(rows, 'row')} to {path}.")

@@ -1,4 +1,4 @@
-"""changes, trace and pages."""
+"""`thresher changes`, `trace` and `pages`."""
 
 from typing import Annotated
 
@@ -52,17 +52,17 @@ def trace(
     from thresher.api import trace as api
 
     if url is not None and (record, table) == (None, None):
-        told = api.trace(url, source)
+        traced = api.trace(url, source)
     elif url is None and record is not None and source is not None:
-        told = api.trace_record(source, record, table)
+        traced = api.trace_record(source, record, table)
     else:
         raise UsageError("give either a URL, or --record KEY --source SOURCE [--table T].")
     if as_json:
-        output.print_json([told])
+        output.print_json([traced])
     elif url is None:
-        timeline.print_record(told)
+        timeline.print_record(traced)
     else:
-        timeline.print_stories(told["pages"])
+        timeline.print_pages(traced["pages"])
 
 
 def pages(
@@ -79,13 +79,13 @@ def pages(
         output.print_json(found)
     elif rows := [
         (
-            *(one[name] for name in ("url", "kind", "outcome")),
-            *(timeline.moment(one[name]) for name in ("checked_at", "changed_at")),
-            timeline.when_due(one),
-            one["every"] and output.duration(one["every"]),
-            one["failures"] or None,
+            *(page[name] for name in ("url", "kind", "outcome")),
+            *(timeline.moment(page[name]) for name in ("checked_at", "changed_at")),
+            timeline.when_due(page),
+            page["every"] and output.duration(page["every"]),
+            page["failures"] or None,
         )
-        for one in found
+        for page in found
     ]:
         headers = ("url", "kind", "outcome", "checked", "changed", "due", "every", "failures")
         output.print_table(headers, rows)

@@ -1,4 +1,4 @@
-"""hosts, block and unblock."""
+"""`thresher hosts`, `block` and `unblock`."""
 
 from typing import Annotated
 
@@ -18,7 +18,7 @@ def hosts(as_json: Json = False) -> None:
     if as_json:
         output.print_json(found)
     elif found:
-        rows = [(one["host"], one["until"] or "`thresher unblock`", one["reason"]) for one in found]
+        rows = [(row["host"], row["until"] or "`thresher unblock`", row["reason"]) for row in found]
         output.print_table(("host", "until", "reason"), rows)
     else:
         output.say("No host is blocked or waited for.")

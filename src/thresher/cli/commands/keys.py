@@ -1,4 +1,4 @@
-"""thresher keys."""
+"""`thresher keys`: API keys, login links and browser sessions."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,7 +37,7 @@ def create(
 
     with _database() as database:
         key, secret = keys.create(database, name, read_only=read_only)
-        namesakes = [one for one in keys.every_one(database) if one.name == key.name]
+        namesakes = [other for other in keys.list_keys(database) if other.name == key.name]
     if as_json:
         output.print_json([vars(key) | {"key": secret}])
     else:
@@ -52,7 +52,7 @@ def list_keys(as_json: Json = False) -> None:
     from thresher.api import keys
 
     with _database() as database:
-        found = keys.every_one(database)
+        found = keys.list_keys(database)
     if as_json:
         output.print_json(map(vars, found))
     elif found:
@@ -77,7 +77,7 @@ def revoke(
     from thresher.api import keys
 
     with _database() as database:
-        key = keys.revoke(database, keys.named(database, name))
+        key = keys.revoke(database, keys.find_in_force(database, name))
     output.say(f"Revoked key {key.id}, {key.name}.")
 
 
@@ -98,4 +98,4 @@ def logout() -> None:
     from thresher.api import keys
 
     with _database() as database:
-        output.say(f"Ended {output.counted(keys.log_everyone_out(database), 'session')}.")
+        output.say(f"Ended {output.plural(keys.log_everyone_out(database), 'session')}.")

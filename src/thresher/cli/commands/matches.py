@@ -1,4 +1,4 @@
-"""thresher matches."""
+"""`thresher matches`: list and decide the near matches of shared tables."""
 
 from typing import Annotated
 
@@ -52,8 +52,8 @@ def _show(match: Row) -> None:
     state = match["state"] + (f", but {match['suspended']}" if match["suspended"] else "")
     print(f"{match['id']}  {match['table']}  {match['similarity']:.0%} alike  {state}")
     for record in match["records"]:
-        for one in record["sources"]:
-            values = " | ".join(output.shown(value, 100) for value in one["values"].values())
-            print(f"  {one['source']}  {values}  {output.shown(one['url'])}")
+        for source in record["sources"]:
+            values = " | ".join(output.as_text(value, 100) for value in source["values"].values())
+            print(f"  {source['source']}  {values}  {output.as_text(source['url'])}")
         if not record["sources"]:
-            print(f"  (no source has it now)  {output.shown(record['key'], 100)}")
+            print(f"  (no source has it now)  {output.as_text(record['key'], 100)}")

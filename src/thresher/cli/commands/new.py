@@ -1,4 +1,4 @@
-"""thresher new."""
+"""`thresher new`: draft a source from a page."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,7 +7,7 @@ import typer
 
 from thresher.cli import output
 from thresher.cli.options import Json, file_or_stdout
-from thresher.cli.output import command, counted
+from thresher.cli.output import command, plural
 from thresher.model.errors import UsageError
 
 if TYPE_CHECKING:
@@ -51,7 +51,8 @@ def new(
             opened.write(draft.text.encode())
     if as_json:
         dead = [
-            {"field": one.field, "reason": one.reason, "value": one.value} for one in draft.dead
+            {"field": letter.field, "reason": letter.reason, "value": letter.value}
+            for letter in draft.dead
         ]
         found = {"yaml": draft.text, "records": draft.records, "dead": dead, "notes": draft.notes}
         output.print_json([found])
@@ -61,10 +62,10 @@ def new(
 
 def _examples(written: list[str]) -> dict[str, str | list[str]]:
     examples: dict[str, list[str]] = {}
-    for one in written:
-        name, equals, value = one.partition("=")
+    for pair in written:
+        name, equals, value = pair.partition("=")
         if not equals:
-            raise UsageError(f'"{one}" has no field. Write it like --example price=12.99')
+            raise UsageError(f'"{pair}" has no field. Write it like --example price=12.99')
         examples.setdefault(name.strip(), []).append(value)
     return {name: values if values[1:] else values[0] for name, values in examples.items()}
 
@@ -73,9 +74,9 @@ def _show(draft: "Draft", saved: Path | None) -> None:
     if records := draft.records[:_SHOWN]:
         rows = [list(record.values()) for record in records]
         output.print_table(list(records[0]), rows, 50, stderr=True)
-    output.say(f"The pages seen give {counted(len(draft.records), 'record')}.")
+    output.say(f"The pages seen give {plural(len(draft.records), 'record')}.")
     for letter in draft.dead[:_SHOWN]:
-        output.say(f"A row would be a dead letter: {output.fault(letter)}", "yellow")
+        output.say(f"A row would be a dead letter: {output.letter_reason(letter)}", "yellow")
     for note in draft.notes:
         output.say(note, "yellow")
     if saved:

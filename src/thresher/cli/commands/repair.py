@@ -1,4 +1,4 @@
-"""thresher repair."""
+"""`thresher repair`: propose new selectors after a redesign."""
 
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any

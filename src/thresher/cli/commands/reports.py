@@ -1,4 +1,4 @@
-"""quality, snapshot, gaps and gc."""
+"""`thresher quality`, `snapshot`, `gaps` and `gc`."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -8,15 +8,14 @@ import typer
 
 from thresher.cli import output
 from thresher.cli.options import AnySource, Json
-from thresher.cli.output import counted, shown
-
-Row = dict[str, Any]
+from thresher.cli.output import as_text, plural
+from thresher.model.table import Row
 
 _NOTHING = "No source has run here. Try: thresher demo"
 
 
 def _show(work: Callable[[], list[Row]], show: Callable[[list[Row]], None]) -> list[Row]:
-    """If some sources fail, the others are shown before the errors."""
+    """Do the work and show its results. If some sources fail, show the others before the errors."""
     from thresher.ops.isolation import PartlyDone
 
     try:
@@ -39,11 +38,12 @@ def quality(source: AnySource = None, as_json: Json = False) -> None:
 def _show_reports(found: list[Row]) -> None:
     if not found:
         output.say(_NOTHING)
-    for one in found:
-        if not one["tables"]:
-            output.say(f"{one['source']} has published no table.")
-        for name, table in one["tables"].items():
-            print(f"{shown(one['source'])}, {shown(name)}: {counted(table['records'], 'record')}")
+    for report in found:
+        if not report["tables"]:
+            output.say(f"{report['source']} has published no table.")
+        for name, table in report["tables"].items():
+            records = plural(table["records"], "record")
+            print(f"{as_text(report['source'])}, {as_text(name)}: {records}")
             if table["records"]:
                 _show_quality(table)
             print()
@@ -59,17 +59,17 @@ def _show_quality(table: Row) -> None:
         ),
     )
     for name, found in outliers.items():
-        print(f"Outliers of {shown(name)}, outside {found['low']:g} to {found['high']:g}:")
+        print(f"Outliers of {as_text(name)}, outside {found['low']:g} to {found['high']:g}:")
         _show_samples(found["samples"])
     print(
-        f"Duplicates: {counted(duplicates['records'], 'record')} in "
-        f"{counted(duplicates['groups'], 'group')} differ only in their key."
+        f"Duplicates: {plural(duplicates['records'], 'record')} in "
+        f"{plural(duplicates['groups'], 'group')} differ only in their key."
     )
     for group in duplicates["samples"]:
-        keys = "; ".join(shown(member["key"], 40) for member in group["members"])
+        keys = "; ".join(as_text(member["key"], 40) for member in group["members"])
         print(f"  {group['records']:,} alike: {keys}")
-    print(f"Conflicts: {counted(table['conflicts'], 'record')} whose pages disagree.")
-    print(f"Stale: {counted(staleness['stale'], 'record')}.")
+    print(f"Conflicts: {plural(table['conflicts'], 'record')} whose pages disagree.")
+    print(f"Stale: {plural(staleness['stale'], 'record')}.")
     _show_samples(staleness["samples"])
     ages = (
         f"{count:,} {'earlier' if age == 'older' else f'within the {age}'}"
@@ -81,14 +81,14 @@ def _show_quality(table: Row) -> None:
 
 
 def _percent(share: float) -> str:
-    """One empty field in a million is not 100%."""
+    """Format a share, never rounding to all or none: one empty field in a million is not 100%."""
     return f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"
 
 
 def _show_samples(samples: Iterable[Row]) -> None:
-    for one in samples:
-        value = [shown(one["value"], 40)] if "value" in one else []
-        print("", *value, shown(one["key"], 60), shown(one["url"]), sep="  ")
+    for sample in samples:
+        value = [as_text(sample["value"], 40)] if "value" in sample else []
+        print("", *value, as_text(sample["key"], 60), as_text(sample["url"]), sep="  ")
 
 
 def snapshot(
@@ -102,7 +102,7 @@ def snapshot(
     def show(found: Iterable[Row]) -> None:
         if as_json:
             output.print_json(found)
-        elif rows := [_snapshot_line(one) for one in found]:
+        elif rows := [_snapshot_line(counts) for counts in found]:
             heads = ("source", "day", "records", "pages", "dead letters", "regressed")
             output.print_table(heads, rows)
         else:
@@ -114,17 +114,26 @@ def snapshot(
         show(reports.snapshot_history(source))
         return
     taken = _show(lambda: reports.snapshot(source), show)
-    for one in taken:
-        for regression in one["regressions"]:
-            output.say(f"{one['source']}, since {one['compared_with']}: {regression['message']}")
-    if any(one["regressions"] for one in taken):
+    for counts in taken:
+        for regression in counts["regressions"]:
+            output.say(
+                f"{counts['source']}, since {counts['compared_with']}: {regression['message']}"
+            )
+    if any(counts["regressions"] for counts in taken):
         raise typer.Exit(1)
 
 
-def _snapshot_line(one: Row) -> tuple[Any, ...]:
-    records = [f"{name}: {table['records']}" for name, table in one["tables"].items()]
-    regressed = list(dict.fromkeys(regression["check"] for regression in one["regressions"]))
-    return one["source"], one["day"], records, one["pages"], one["dead_letters"], regressed
+def _snapshot_line(counts: Row) -> tuple[Any, ...]:
+    records = [f"{name}: {table['records']}" for name, table in counts["tables"].items()]
+    regressed = list(dict.fromkeys(regression["check"] for regression in counts["regressions"]))
+    return (
+        counts["source"],
+        counts["day"],
+        records,
+        counts["pages"],
+        counts["dead_letters"],
+        regressed,
+    )
 
 
 def gaps(source: AnySource = None, as_json: Json = False) -> None:
@@ -135,14 +144,14 @@ def gaps(source: AnySource = None, as_json: Json = False) -> None:
         output.print_json(reports.gaps(source))
         return
     counts: Counter[str] = Counter()
-    for one in reports.gaps(source):
-        counts[one["gap"]] += 1
-        whose = "" if source else f"{shown(one['source'])}  "
-        key = f"{shown(one['key'], 60)}: " if "key" in one else ""
-        print(f"{whose}{one['gap']:<16}{shown(one['url'])}  ({key}{shown(one['reason'])})")
+    for gap in reports.gaps(source):
+        counts[gap["gap"]] += 1
+        whose = "" if source else f"{as_text(gap['source'])}  "
+        key = f"{as_text(gap['key'], 60)}: " if "key" in gap else ""
+        print(f"{whose}{gap['gap']:<16}{as_text(gap['url'])}  ({key}{as_text(gap['reason'])})")
     output.say(
-        f"{counted(counts['uncollected'], 'page')} never collected, {counts['overdue']:,} overdue, "
-        f"{counted(counts['missing_fields'], 'record')} with missing fields."
+        f"{plural(counts['uncollected'], 'page')} never collected, {counts['overdue']:,} overdue, "
+        f"{plural(counts['missing_fields'], 'record')} with missing fields."
     )
 
 

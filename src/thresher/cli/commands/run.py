@@ -1,4 +1,4 @@
-"""run and replay."""
+"""`thresher run` and `replay`."""
 
 import gc
 import sys
@@ -43,7 +43,7 @@ def run(
     """Fetch a source and publish its table, or resume."""
     _import_the_engine()
     from thresher.api import lookup, output_guard, running, tables
-    from thresher.cli.progress import watched
+    from thresher.cli.progress import run_with_progress
     from thresher.cli.summary import report
     from thresher.publish import export as formats
     from thresher.publish.clean_table import CleanTable, choose_table, means_pages
@@ -77,7 +77,7 @@ def run(
         "due": due,
         "force": force,
     }
-    summary = watched(
+    summary = run_with_progress(
         lambda caller: running.run(
             loaded, dry_run=dry_run, resume=resume, _caller=caller, **choices
         ),
@@ -98,7 +98,7 @@ def run(
                 raw=raw,
                 _say=output.say,
             )
-            summary.notes += [f"Wrote {output.counted(rows, 'row')} to {path}."] if path else []
+            summary.notes += [f"Wrote {output.plural(rows, 'row')} to {path}."] if path else []
     except BaseException:
         report(summary, source, as_json)
         raise
@@ -119,14 +119,14 @@ def replay(
     """Extract again from the archive, with no network."""
     _import_the_engine()
     from thresher.api import lookup, running
-    from thresher.cli.progress import watched
+    from thresher.cli.progress import run_with_progress
     from thresher.cli.summary import report
     from thresher.runtime.lifecycle.finish import Preview
 
     loaded = lookup.definition(source)
     changes: list[dict[str, Any]] = []
     preview = Preview(on_change=(changes.append if as_json else _print_change) if diff else None)
-    summary = watched(
+    summary = run_with_progress(
         lambda caller: running.replay(loaded, stale=stale, dry_run=diff, _caller=caller),
         loaded.name,
         source,
@@ -143,7 +143,7 @@ def replay(
 
 
 def _import_the_engine() -> None:
-    """Imports make many objects and no garbage, so the collector need never look at them."""
+    """Import the engine with the collector off, as imports make many objects and no garbage."""
     gc.disable()
     try:
         import_module("thresher.api.running")
@@ -156,7 +156,7 @@ def _print_change(change: dict[str, Any]) -> None:
     from thresher.model.jsontext import dumps
 
     mark = {"created": "+", "updated": "~", "removed": "-"}[change["change"]]
-    print(f"{mark} {output.shown(change['table'])} {output.shown(change['key'])}")
+    print(f"{mark} {output.as_text(change['table'])} {output.as_text(change['key'])}")
     for name, pair in change["fields"].items() if change["change"] != "removed" else ():
         values = pair if change["change"] == "updated" else pair[1:]
-        print(f"    {name}: {' -> '.join(output.shown(dumps(value), 200) for value in values)}")
+        print(f"    {name}: {' -> '.join(output.as_text(dumps(value), 200) for value in values)}")

@@ -1,4 +1,4 @@
-"""Commands for schedules."""
+"""`thresher add`, `enqueue`, `cancel`, `pause`, `resume`, `schedules`, `scheduler` and `worker`."""
 
 from contextlib import suppress
 from typing import Annotated, Any
@@ -27,7 +27,7 @@ def add(
             output.say(str(problem), "yellow")
         for caveat in scheduling.caveats(source):
             output.say(f"{source.name}: {caveat}", "yellow")
-        when = "; ".join(f"{one.kind} {one}" for one in Timetable.of(source).cadences)
+        when = "; ".join(f"{cadence.kind} {cadence}" for cadence in Timetable.of(source).cadences)
         if not source.spec.enabled:
             when = "it is parked by `enabled: false`"
         output.say(f"Added {source.name}: {when or 'it has no `schedule`, so it runs when asked'}.")
@@ -148,7 +148,7 @@ def _line(row: dict[str, Any]) -> list[Any]:
         f"{row['queued']} queued": row["queued"],
         f"retry at {row['retry_at']}": row["retry_at"],
     }
-    name, state = row["source"] or f"({row['chore']})", [one for one in states if states[one]]
+    name, state = row["source"] or f"({row['chore']})", [label for label in states if states[label]]
     return [name, row["schedule"], row["next"], row["last"], state, row["error"]]
 
 

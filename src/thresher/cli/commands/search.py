@@ -1,4 +1,4 @@
-"""thresher search."""
+"""`thresher search`: search the text of archived pages."""
 
 import math
 import time
@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from thresher.cli.options import Json
-from thresher.cli.output import counted, print_json, printable, say
+from thresher.cli.output import plural, print_json, printable, say
 from thresher.model.errors import UsageError
 
 _TELL_SECONDS = 5
@@ -32,7 +32,7 @@ def search(
     as_json: Json = False,
 ) -> None:
     """Search the main text of archived pages."""
-    from thresher.api import search as searching
+    from thresher.api import search as api
 
     if not (query or rebuild):
         raise UsageError("give words to search for, as in: thresher search wool socks")
@@ -42,24 +42,24 @@ def search(
         nonlocal told_at
         if time.monotonic() - told_at > _TELL_SECONDS:
             told_at = time.monotonic()
-            say(f"Indexing: {counted(left, 'page')} to go.")
+            say(f"Indexing: {plural(left, 'page')} to go.")
 
     if wait is None:
         wait = math.inf if rebuild else 60
-    found, problem = searching.index_and_search(
+    found, problem = api.index_and_search(
         " ".join(query or ()), limit=limit, wait=wait, owner=owner, rebuild=rebuild, tell=tell
     )
     if as_json:
-        print_json(map(searching.as_row, found.results))
+        print_json(map(api.as_row, found.results))
     for hit in () if as_json else found.results:
         print(*map(printable, (hit.title, hit.url, hit.snippet)), sep="\n  ", end="\n\n")
     if found.more:
-        say(searching.too_many(found))
+        say(api.too_many(found))
     elif query and not as_json:
         more = f", of which {len(found.results):,} are shown" * (found.total > len(found.results))
-        say(f"{counted(found.total, 'page')} found{more}." if found.total else "No page is found.")
+        say(f"{plural(found.total, 'page')} found{more}." if found.total else "No page is found.")
     if found.index.unreadable:
-        left_out = counted(found.index.unreadable, "page")
+        left_out = plural(found.index.unreadable, "page")
         say(f"The text of {left_out} could not be read. The console's Search page says why.")
     if problem:
         say(problem, "yellow")

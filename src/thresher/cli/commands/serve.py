@@ -1,4 +1,4 @@
-"""thresher serve."""
+"""`thresher serve`: the web console and its API."""
 
 import sys
 import threading
@@ -57,7 +57,7 @@ def serve(
         _check_allowed(allow_host or ())
         policy, listener = prepare(host, port, url, server_name or (), open_metrics)
         with listener:
-            keep_serving(listener, policy, _greet, allow_host or (), with_scheduler)
+            serve_forever(listener, policy, _print_first_link, allow_host or (), with_scheduler)
 
 
 def _check_allowed(hosts: Sequence[str]) -> None:
@@ -78,7 +78,7 @@ def prepare(
     server_names: Sequence[str] = (),
     open_metrics: bool = False,
 ) -> tuple["Policy", "socket.socket"]:
-    """All that may be refused, before anything is stored."""
+    """Check the options and open the port, so that any refusal comes before anything is stored."""
     for module in _NEEDED:
         import_extra(module, "console", "The console")
     from thresher.console import server
@@ -89,13 +89,14 @@ def prepare(
     return Policy.find(url, [*server_names, *own_name], open_metrics), listener
 
 
-def keep_serving(
+def serve_forever(
     listener: "socket.socket",
     policy: "Policy",
-    greet: Callable[["Served", str], None],
+    on_ready: Callable[["Served", str], None],
     allowed_hosts: Sequence[str] = (),
     with_scheduler: bool | None = None,
 ) -> None:
+    """Serve the console, and by default on SQLite run the scheduler too, until interrupted."""
     from thresher.api import proposals
     from thresher.api.periodic_tasks import all_periodic_tasks
     from thresher.console import service as console
@@ -109,12 +110,12 @@ def keep_serving(
             periodic = all_periodic_tasks(proposals.advice)
         served = console.create(home, database, allowed_hosts, periodic)
         with console.running(served, listener, policy) as url:
-            greet(served, url)
+            on_ready(served, url)
             served.service.wait(threading.Event())
 
 
-def _greet(served: "Served", url: str) -> None:
-    """Later starts print no link, since a service's output is often kept and shared."""
+def _print_first_link(served: "Served", url: str) -> None:
+    """Print a login link until an admin has logged in. A service's output is often shared."""
     from thresher.api import keys
     from thresher.console.service import LOGGER
 
@@ -125,6 +126,7 @@ def _greet(served: "Served", url: str) -> None:
 
 
 def print_link(served: "Served", url: str) -> None:
+    """Print a new link that logs the operator in."""
     from thresher.api import keys
 
     link = keys.login_link(served.database, url)

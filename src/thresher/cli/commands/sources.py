@@ -1,4 +1,4 @@
-"""check, parse, freeze, test and schema. None of them uses the network."""
+"""`thresher check`, `parse`, `freeze`, `test` and `schema`. None of them uses the network."""
 
 from collections import Counter
 from pathlib import Path
@@ -8,7 +8,7 @@ import typer
 
 from thresher.cli import output
 from thresher.cli.options import Json, SourceArgument
-from thresher.cli.output import command, counted
+from thresher.cli.output import command, plural
 from thresher.model.errors import SourceError
 
 Fixtures = Annotated[
@@ -33,7 +33,7 @@ def check(source: SourceArgument, as_json: Json = False) -> None:
         result = {"ok": True, "source": loaded.name, "errors": [], "warnings": loaded.warnings}
         output.print_json([result])
         return
-    tables = [f"{name} ({counted(len(t.columns), 'field')})" for name, t in loaded.tables.items()]
+    tables = [f"{name} ({plural(len(t.columns), 'field')})" for name, t in loaded.tables.items()]
     print(f"{loaded.name} is valid. Tables: {', '.join(tables) or 'none'}.")
     output.show_steps((command("run", source, "--dry-run", "--limit", 5), "see its first rows"))
 
@@ -52,19 +52,24 @@ def parse(
     body, media_type = parsing.read_saved(file, loaded, "Raise `fetch.max_size` to read it.")
     found = parsing.parse(loaded, body, url, media_type, page=page)
     dead = [
-        {"stage": one.stage, "field": one.field, "reason": one.reason, "value": one.value}
-        for one in found.dead
+        {
+            "stage": letter.stage,
+            "field": letter.field,
+            "reason": letter.reason,
+            "value": letter.value,
+        }
+        for letter in found.dead
     ]
     if as_json:
         result = {"page": found.kind, "verdict": found.verdict, "records": found.records}
         output.print_json([result | {"links": found.links, "dead": dead, "notes": found.notes}])
         return
     output.print_json(found.records)
-    counts = [counted(len(found.records), "record"), counted(len(found.links), "link")]
-    counts.append(counted(len(dead), "dead letter"))
+    counts = [plural(len(found.records), "record"), plural(len(found.links), "link")]
+    counts.append(plural(len(dead), "dead letter"))
     output.say(f'Read as "{found.kind}" ({found.verdict}): {", ".join(counts)}.')
-    for fault, count in Counter(map(output.fault, found.dead)).items():
-        output.say(f"  {count:,} × {fault}", "yellow")
+    for reason, count in Counter(map(output.letter_reason, found.dead)).items():
+        output.say(f"  {count:,} × {reason}", "yellow")
     for note in found.notes:
         output.say(f"  {note}", "yellow")
     rules = loaded.spec.pages.get(found.kind)
@@ -91,7 +96,7 @@ def freeze(
     saved = fixtures.freeze(loaded, folder, only=url or (), each_kind=None if everything else limit)
     if as_json:
         output.print_json({"fixture": str(case)} for case in saved)
-    output.say(f"Saved {counted(len(saved), 'page')} in {folder}.")
+    output.say(f"Saved {plural(len(saved), 'page')} in {folder}.")
     output.show_steps((command("test", source, *where), "check them, offline"))
 
 
@@ -107,22 +112,26 @@ def test(
     loaded = lookup.definition(source)
     given, folder = folder, fixtures.folder_for(loaded, folder)
     updated = (
-        sum(bool(one.differences) for one in fixtures.check(loaded, folder, update=True))
+        sum(bool(result.differences) for result in fixtures.check(loaded, folder, update=True))
         if update
         else 0
     )
     checks = list(fixtures.check(loaded, folder))
-    failed = [one for one in checks if one.differences]
+    failed = [result for result in checks if result.differences]
     if as_json:
         output.print_json(
-            {"fixture": one.name, "ok": not one.differences, "differences": one.differences}
-            for one in checks
+            {
+                "fixture": result.name,
+                "ok": not result.differences,
+                "differences": result.differences,
+            }
+            for result in checks
         )
-    for one in () if as_json else failed:
-        print(f"FAILED {output.printable(one.name)}")
-        for difference in one.differences[:_DIFFERENCES_SHOWN]:
+    for result in () if as_json else failed:
+        print(f"FAILED {output.printable(result.name)}")
+        for difference in result.differences[:_DIFFERENCES_SHOWN]:
             print(f"  {output.printable(difference)}")
-        if (more := len(one.differences) - _DIFFERENCES_SHOWN) > 0:
+        if (more := len(result.differences) - _DIFFERENCES_SHOWN) > 0:
             print(f"  and {more:,} more")
     changed = f", {updated - len(failed)} updated" if update else ""
     output.say(f"{len(checks) - len(failed)} passed, {len(failed)} failed{changed}.")

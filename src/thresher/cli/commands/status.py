@@ -1,4 +1,4 @@
-"""status, runs, urls and conflicts."""
+"""`thresher status`, `runs`, `urls` and `conflicts`."""
 
 from typing import Annotated
 
@@ -22,25 +22,25 @@ def status(source: AnySource = None, as_json: Json = False) -> None:
         output.say("No source has run here. Try: thresher demo")
         return
     rows = []
-    for one in found:
-        last = one["last_run"] or {}
+    for row in found:
+        last = row["last_run"] or {}
         run = f"{last['run']}: {last['status']}" if last else ""
-        states = [name for name in ("paused", "quarantined") if one[name]]
-        states += [f"run {held} held" for held in one["held"]]
-        states += [f"{one['in_doubt']:,} in doubt"] * bool(one["in_doubt"])
-        states += [f"{one['withheld']:,} withheld"] * bool(one["withheld"])
-        standing = (one["source"], one["health"], states, run, last.get("started_at"))
-        rows.append((*standing, one["dead_letters"], list(one["views"].values())))
+        states = [name for name in ("paused", "quarantined") if row[name]]
+        states += [f"run {held} held" for held in row["held"]]
+        states += [f"{row['in_doubt']:,} in doubt"] * bool(row["in_doubt"])
+        states += [f"{row['withheld']:,} withheld"] * bool(row["withheld"])
+        cells = (row["source"], row["health"], states, run, last.get("started_at"))
+        rows.append((*cells, row["dead_letters"], list(row["views"].values())))
     output.print_table(
         ("source", "health", "state", "last run", "started", "dead letters", "SQL views"), rows
     )
-    for one in found:
-        if one["error"]:
-            output.say(f"{one['source']} cannot be run by its schedule: {one['error']}", "yellow")
+    for row in found:
+        if row["error"]:
+            output.say(f"{row['source']} cannot be run by its schedule: {row['error']}", "yellow")
     if source and found[0]["quarantine"]:
         output.say(f"In quarantine: {found[0]['quarantine']}.", "yellow")
     if source and found[0]["last_run"]:
-        doubts = Doubts(found[0]["in_doubt"], [OpenGap(**one) for one in found[0]["gaps"]])
+        doubts = Doubts(found[0]["in_doubt"], [OpenGap(**row) for row in found[0]["gaps"]])
         show_summary(api.past_runs(source, 1)[0], source, doubts=doubts if doubts.gaps else None)
 
 
@@ -51,7 +51,7 @@ def runs(
 ) -> None:
     """List a source's runs, newest first."""
     from thresher.api.status import past_runs
-    from thresher.cli.summary import fate
+    from thresher.cli.summary import result_of
 
     found = past_runs(source, limit)
     if as_json:
@@ -62,15 +62,15 @@ def runs(
         ("run", "kind", "status", "result", "started", "pages", *counts),
         (
             (
-                one.run,
-                one.kind,
-                one.status,
-                fate(one),
-                one.started_at,
-                one.pages.done,
-                *(one.records[name] for name in counts),
+                summary.run,
+                summary.kind,
+                summary.status,
+                result_of(summary),
+                summary.started_at,
+                summary.pages.done,
+                *(summary.records[name] for name in counts),
             )
-            for one in found
+            for summary in found
         ),
     )
 
@@ -86,9 +86,9 @@ def urls(
     if as_json:
         output.print_json(api.urls(source, run))
         return
-    for one in api.urls(source, run):
-        reason = f"  ({one['reason']})" if one["reason"] else ""
-        print(f"{one['outcome']:<13}{output.printable(one['url'])}{reason}")
+    for row in api.urls(source, run):
+        reason = f"  ({row['reason']})" if row["reason"] else ""
+        print(f"{row['outcome']:<13}{output.printable(row['url'])}{reason}")
 
 
 def conflicts(source: SourceArgument, as_json: Json = False) -> None:
@@ -99,9 +99,9 @@ def conflicts(source: SourceArgument, as_json: Json = False) -> None:
         output.print_json(tables.conflicts(source))
         return
     count = 0
-    for one in tables.conflicts(source):
+    for conflict in tables.conflicts(source):
         count += 1
-        print(" ".join(output.shown(one[name]) for name in ("table", "key", "field")))
-        for label, said in [("kept", one), *(("lost", other) for other in one["others"])]:
-            print(f"  {label}  {output.shown(said['value'], 100)}  {output.shown(said['url'])}")
-    output.say(f"{output.counted(count, 'conflict')}.")
+        print(" ".join(output.as_text(conflict[name]) for name in ("table", "key", "field")))
+        for label, side in [("kept", conflict), *(("lost", other) for other in conflict["others"])]:
+            print(f"  {label}  {output.as_text(side['value'], 100)}  {output.as_text(side['url'])}")
+    output.say(f"{output.plural(count, 'conflict')}.")

@@ -1,4 +1,4 @@
-"""Commands for events and webhooks."""
+"""`thresher events` and `webhooks`."""
 
 from typing import Annotated
 
@@ -35,10 +35,10 @@ def events(
         output.say("No events.")
         return
     rows = []
-    for one in found:
-        words = wording.describe_event(one["type"], one["source"], one["run"], one["data"])
-        at = f"{one['timestamp']:%Y-%m-%dT%H:%M:%SZ}"
-        rows.append((one["event"], at, one["type"], " ".join([words.headline, *words.details])))
+    for event in found:
+        words = wording.describe_event(event["type"], event["source"], event["run"], event["data"])
+        at = f"{event['timestamp']:%Y-%m-%dT%H:%M:%SZ}"
+        rows.append((event["event"], at, event["type"], " ".join([words.headline, *words.details])))
     output.print_table(("event", "at", "type", "what"), rows, 200)
 
 
@@ -76,7 +76,7 @@ def list_(as_json: Json = False) -> None:
         output.say("No webhooks. Add one: thresher webhooks add NAME --url URL")
     else:
         names = ("name", "url", "format", "events", "sources", "backlog", "failures", "skipped")
-        rows = ([one[name] for name in (*names, "last_error")] for one in found)
+        rows = ([hook[name] for name in (*names, "last_error")] for hook in found)
         output.print_table((*names, "last error"), rows)
 
 

@@ -8,7 +8,7 @@ from thresher.archive.captures import MissingCapture
 from thresher.console import sandbox
 from thresher.console.context import ServedDep, ViewerDep
 from thresher.console.dependencies import or_404
-from thresher.console.highlight import Sought
+from thresher.console.highlight import Highlight
 from thresher.model import capture
 from thresher.queries import captures
 
@@ -22,18 +22,19 @@ Text = Annotated[str, Query(max_length=1_000)]
 def body(
     served: ServedDep, viewer: ViewerDep, capture_id: CaptureId, value: Text = "", key: Text = ""
 ) -> Response:
-    """`value` is marked where the record with that `key` shows it."""
+    """Serve a capture in a sandbox, with `value` marked where the record with `key` shows it."""
     try:
         response = _load(served, viewer, capture_id)
     except HTTPException as error:  # the usual page for an error refuses to be framed
         return Response(error.detail, error.status_code, sandbox.HEADERS, "text/plain")
     source = served.query(captures.source_of, bytes.fromhex(capture_id))
-    shown = sandbox.shown(response, source, Sought(value, key) if value or key else None)
+    shown = sandbox.make_safe(response, source, Highlight(value, key) if value or key else None)
     return Response(shown.body, 200, sandbox.HEADERS, shown.media_type)
 
 
 @pages.get("/captures/{capture_id}/download")
 def download(served: ServedDep, viewer: ViewerDep, capture_id: CaptureId) -> Response:
+    """Serve a capture's body as it is, as a file to save."""
     data = _load(served, viewer, capture_id).body
     # A page that is named .html would run its scripts when it is opened.
     name = f"{capture_id}.{'pdf' if data.startswith(b'%PDF-') else 'bin'}"

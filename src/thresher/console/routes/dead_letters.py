@@ -62,7 +62,7 @@ FilterDep = Annotated[LetterFilter, Depends(_filter)]
 def list_letters(
     served: ServedDep, wanted: FilterDep, after: Id | None = None, limit: Limit = PAGE_SIZE
 ) -> Letters:
-    """The oldest first."""
+    """Dead letters, the oldest first. `reason` must match whole."""
     return served.query(dead_letters.list_letters, wanted, after or 0, limit)
 
 
@@ -70,7 +70,7 @@ def list_letters(
 def list_groups(
     served: ServedDep, wanted: FilterDep, offset: Offset = 0, limit: Limit = PAGE_SIZE
 ) -> LetterGroups:
-    """By source, stage and reason, the largest first."""
+    """Dead letters grouped by source, stage and reason, the largest group first."""
     return served.query(dead_letters.list_groups, wanted, offset, limit)
 
 
@@ -120,7 +120,7 @@ def dead_page(
     offset: Offset = 0,
     after: Id | None = None,
 ) -> Response:
-    shown = {"which": wanted, "source": source or None, "errands": recent_errands(served, source)}
+    shown = {"wanted": wanted, "source": source or None, "errands": recent_errands(served, source)}
     if wanted.reason is not None:
         letters = list_letters(served, wanted, after)
         return render(request, "dead_letters/group.html", shown, letters=letters)

@@ -18,7 +18,7 @@ _MOST_ENDED = 2
 
 @api.get("/api/errands")
 def list_errands(served: ServedDep, source: ShortText | None = None) -> list[Errand]:
-    """The newest first. The last 200 are kept."""
+    """Errands, the newest first. The last 200 are kept."""
     return served.query(errands.newest_first, find_source(served, source) if source else None)
 
 

@@ -1,4 +1,4 @@
-"""Flows."""
+"""Flows: the list, one flow's tree of jobs, and its retry."""
 
 from typing import Annotated, get_args
 
@@ -25,13 +25,13 @@ SubtreeQuery = Annotated[Subtree, Query()]
 
 @api.get("")
 def list_flows(served: ServedDep, viewer: ViewerDep, wanted: FlowQuery) -> Scan[Flow]:
-    """Newest first, and paged as jobs are."""
+    """Flows, newest first, and paged as jobs are."""
     return served.query(flows.list_flows, viewer.owner, wanted)
 
 
 @api.get("/{flow_id}")
 def show_flow(served: ServedDep, viewer: ViewerDep, flow_id: Id, part: SubtreeQuery) -> FlowTree:
-    """By the id of any of its jobs. To open a `fold`, pass its node as `at`, with its `after`."""
+    """A flow, by any of its jobs. To open a `fold`, pass its node as `at`, and `after`."""
     return or_404(served.query(flows.get_tree, viewer.owner, flow_id, part), _NO_SUCH_FLOW)
 
 

@@ -1,4 +1,4 @@
-"""Hosts."""
+"""Hosts: the list, and one host with its robots.txt."""
 
 from typing import Annotated
 
@@ -19,13 +19,13 @@ HostQuery = Annotated[HostFilter, Query()]
 
 @api.get("")
 def list_hosts(served: ServedDep, viewer: ViewerDep, wanted: HostQuery) -> Hosts:
-    """By name. `name` is text within it."""
+    """Hosts, by name. `name` is text within it."""
     return served.query(hosts.list_hosts, viewer.owner, wanted)
 
 
 @api.get("/{host}")
 def show_host(served: ServedDep, viewer: ViewerDep, host: ShortText) -> HostDetail:
-    """By its name and port, with the text of its robots.txt."""
+    """A host, by its name and port, with the text of its robots.txt."""
     found = served.query(hosts.get_host, viewer.owner, host)
     return or_404(found, "No run has asked that host. Give its port too: shop.example:443")
 

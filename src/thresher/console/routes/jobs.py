@@ -30,7 +30,7 @@ class _PageFilter(JobFilter, ThroughputFilter):
 def list_jobs(
     served: ServedDep, viewer: ViewerDep, wanted: Annotated[JobFilter, Query()]
 ) -> Scan[Job]:
-    """Newest first. Pass `next` as `after` until it is null, even after an empty page."""
+    """Jobs, newest first. Pass `next` as `after` until it is null, even after an empty page."""
     return served.query(jobs.list_jobs, viewer.owner, wanted)
 
 

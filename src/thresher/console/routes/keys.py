@@ -1,4 +1,4 @@
-"""API keys."""
+"""API keys, and who the viewer is."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -17,6 +17,8 @@ pages = APIRouter(include_in_schema=False)
 
 
 class KeyRequest(BaseModel):
+    """The key to make."""
+
     model_config = ConfigDict(extra="forbid")  # a misspelt read_only must not make an admin
 
     name: Annotated[str, Field(min_length=1, max_length=keys.LONGEST_NAME)]
@@ -25,16 +27,22 @@ class KeyRequest(BaseModel):
 
 @dataclass(frozen=True)
 class NewKey(Key):
+    """A key that was just made, with its secret."""
+
     key: str
 
 
 @dataclass(frozen=True)
 class Keys:
+    """Every key."""
+
     items: list[Key]
 
 
 @dataclass(frozen=True)
 class Me:
+    """The sender of the request."""
+
     owner: str
     name: str
     read_only: bool
@@ -51,16 +59,16 @@ def list_keys(served: ServedDep, viewer: ViewerDep) -> Keys:
     """Every key, without its secret. For admins only."""
     if not viewer.is_admin:
         raise HTTPException(403, "Only an admin may see the keys.")
-    return Keys(keys.every_one(served.database))
+    return Keys(keys.list_keys(served.database))
 
 
 @api.post("/api/keys", status_code=201)
 def create_key(served: ServedDep, viewer: ViewerDep, wanted: KeyRequest) -> NewKey:
-    """This answer is the only time that the secret, `key`, is shown."""
+    """Make a key. This answer is the only time that the secret, `key`, is shown."""
     name = wanted.name.strip()
     # Keys of one name share their saved pages, which another admin must not reach this way.
     may_share = viewer.owner in (OPERATOR.owner, owner_of(name))
-    if not may_share and any(key.name == name for key in keys.every_one(served.database)):
+    if not may_share and any(key.name == name for key in keys.list_keys(served.database)):
         raise HTTPException(409, "Another key has, or had, that name. Choose a new one.")
     key, secret = keys.create(
         served.database, name, read_only=wanted.read_only, made_by=viewer.name
@@ -70,12 +78,12 @@ def create_key(served: ServedDep, viewer: ViewerDep, wanted: KeyRequest) -> NewK
 
 @api.delete("/api/keys/{key_id}")
 def revoke_key(served: ServedDep, viewer: ViewerDep, key_id: int) -> Key:
-    """It stops working at once, and so do the browser sessions that were opened with it."""
+    """Stop a key from working at once, with the browser sessions that were opened with it."""
     if key_id == viewer.key_id:
         raise HTTPException(
             409, "That would lock you out. Use another login, or: thresher keys revoke NAME"
         )
-    for key in keys.every_one(served.database):
+    for key in keys.list_keys(served.database):
         if key.id == key_id:
             return keys.revoke(served.database, key)
     raise HTTPException(404, "There is no such key.")

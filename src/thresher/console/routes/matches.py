@@ -24,7 +24,7 @@ def list_matches(
     offset: Offset = 0,
     limit: Limit = PAGE_SIZE,
 ) -> matches.Matches:
-    """The most similar first."""
+    """Near matches, the most similar first."""
     found = served.query(matches.list_matches, table, state, offset, limit)
     return or_404(found, f'There is no shared table "{table}".')
 

@@ -12,7 +12,7 @@ api = APIRouter(include_in_schema=False)
 
 @api.get("/healthz")
 def health(request: Request) -> Response:
-    """Anyone may ask, so it leaves out the reasons, which name servers and files."""
+    """Say whether all is well. Anyone may ask, so the reasons, which name servers, are left out."""
     found = request.app.state.monitor.health()
     public = {"ok": found["ok"], "status": found["status"], "role": "console"}
     return JSONResponse(public, 200 if found["ok"] else 503)
@@ -20,5 +20,6 @@ def health(request: Request) -> Response:
 
 @api.get("/metrics")
 def metrics(request: Request, scope: Literal["all", "process"] = "all") -> Response:
+    """Serve the Prometheus metrics of this process, and by default of the whole fleet."""
     text = request.app.state.monitor.metrics(with_fleet=scope == "all")
     return Response(text, media_type=CONTENT_TYPE)

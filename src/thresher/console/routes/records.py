@@ -38,7 +38,7 @@ def list_records(
     after: ShortText | None = None,
     limit: Limit = PAGE_SIZE,
 ) -> Records:
-    """Give `next` as `after` for the next page, which shows the table as the first page saw it."""
+    """A page of records. With `next` as `after`, later pages show the table as the first saw it."""
     return records.list_records(served.database, source, wanted, after, limit)
 
 
@@ -75,7 +75,7 @@ def list_changes(
     after: ShortText | None = None,
     limit: Limit = PAGE_SIZE,
 ) -> Changes:
-    """The newest first."""
+    """Changes to a table's records, the newest first."""
     return served.query(changes.list_changes, source, table, change, run, after, limit)
 
 

@@ -78,8 +78,8 @@ def roll_back_run(served: ServedDep, viewer: ViewerDep, found: RunDep) -> Errand
 
 @api.get("/repair")
 def get_repair(served: ServedDep, found: RunDep) -> Proposal:
-    """For a run that is held, or failed for lack of valid records. Ask again while `working`."""
-    return proposals.of(served.home, served.database, *found)
+    """The repair for a run that is held or lacks valid records. Ask again while `working`."""
+    return proposals.get_proposal(served.home, served.database, *found)
 
 
 @api.post("/repair", status_code=202)

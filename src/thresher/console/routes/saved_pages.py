@@ -22,6 +22,8 @@ After = Annotated[str | None, Query(pattern=r"^[0-9]{1,12}\.[0-9]{1,17}_[0-9]{1,
 
 
 class Address(BaseModel):
+    """The URL to save."""
+
     url: Annotated[str, Field(max_length=limits.URL_LENGTH, examples=["https://saved.invalid/a"])]
 
 
@@ -54,7 +56,7 @@ def saved_page(served: ServedDep, viewer: ViewerDep, saved_id: SavedId) -> Saved
 
 @api.delete("/api/history/{saved_id}", status_code=204)
 def remove_saved_page(served: ServedDep, viewer: ViewerDep, saved_id: SavedId) -> None:
-    """It leaves History and search at once, and the archive when `gc` finds it old enough."""
+    """Take a URL out of History and search at once. It leaves the archive by `gc`, in time."""
     with served.database.write() as conn:
         saved.remove(conn, _own(conn, viewer, saved_id))
 

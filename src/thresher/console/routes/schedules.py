@@ -1,4 +1,4 @@
-"""Schedules."""
+"""Schedules: when each source and periodic task runs next."""
 
 from typing import Annotated
 

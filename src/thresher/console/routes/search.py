@@ -98,6 +98,7 @@ def reading_page(
 
 @pages.get("/opensearch.xml")
 def opensearch(request: Request) -> Response:
+    """Describe the search to browsers, which can then offer it in their address bar."""
     base = str(request.base_url).rstrip("/")
     body = render(request, "search/opensearch.xml", base=base).body
     return Response(body, media_type="application/opensearchdescription+xml")

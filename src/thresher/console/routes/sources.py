@@ -1,4 +1,4 @@
-"""Sources: how they stand, and what can be done with them."""
+"""Sources: their status and runs, and what can be done with them."""
 
 from typing import Any
 from urllib.parse import quote
@@ -25,6 +25,8 @@ pages = APIRouter(include_in_schema=False)
 
 
 class Quarantine(BaseModel):
+    """Whether the source is to be in quarantine, and why."""
+
     model_config = ConfigDict(extra="forbid")  # a misspelt `on: false` must not turn it on
 
     on: bool = True
@@ -53,7 +55,7 @@ def get_source(served: ServedDep, source: SourceDep) -> SourceDetail:
 def list_runs(
     served: ServedDep, source: SourceDep, after: Id | None = None, limit: Limit = PAGE_SIZE
 ) -> runs.Runs:
-    """The newest first."""
+    """A source's runs, the newest first."""
     return served.query(runs.list_runs, source, limit, after)
 
 
@@ -84,19 +86,21 @@ def replay_source(served: ServedDep, viewer: ViewerDep, source: SourceDep) -> Er
 
 @api.post("/api/sources/{name}/pause")
 def pause_source(served: ServedDep, source: SourceDep) -> Done:
+    """Stop a source's scheduled runs."""
     scheduling.pause(source.name, home=served.home.folder)
     return Done(f"{source.name} is paused. It still runs when asked to.")
 
 
 @api.post("/api/sources/{name}/resume")
 def resume_source(served: ServedDep, source: SourceDep) -> Done:
+    """Schedule a paused source again."""
     scheduling.resume(source.name, home=served.home.folder)
     return Done(f"{source.name} keeps to its schedule again.")
 
 
 @api.post("/api/sources/{name}/quarantine")
 def quarantine_source(served: ServedDep, source: SourceDep, asked: Quarantine) -> Done:
-    """In quarantine a source runs, and each run is held."""
+    """Put a source in quarantine, or take it out. There it still runs, but each run is held."""
     decisions.quarantine(source.name, asked.on, reason=asked.reason, home=served.home.folder)
     effect = "in quarantine: its runs are held" if asked.on else "out of quarantine"
     return Done(f"{source.name} is {effect}.")

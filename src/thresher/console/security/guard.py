@@ -13,9 +13,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from thresher.console import errors
 from thresher.console.context import Viewer
-from thresher.console.security import cookies, limits
+from thresher.console.security import limits
 from thresher.console.security.policy import Policy
-from thresher.console.security.sessions import Sessions
+from thresher.console.security.sessions import SESSION, Sessions
 from thresher.model.errors import ThresherError
 from thresher.store.database import Database
 
@@ -28,14 +28,17 @@ _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 
 @dataclass(frozen=True)
-class Gate:
+class Auth:
+    """What the guard and the login routes share: the policy, the sessions and the OIDC provider."""
+
     policy: Policy
     sessions: Sessions
     failed_logins: limits.FailedLogins
     provider: "Provider | None"
 
     @classmethod
-    def of(cls, database: Database, policy: Policy) -> "Gate":
+    def of(cls, database: Database, policy: Policy) -> "Auth":
+        """Set up authentication as the policy asks."""
         if not (oidc := policy.oidc):
             return cls(policy, Sessions(database), limits.FailedLogins(), None)
         from thresher.ops.oidc import Provider  # slow to import
@@ -44,17 +47,19 @@ class Gate:
         return cls(policy, sessions, limits.FailedLogins(), Provider(oidc))
 
 
-async def _gate(request: Request) -> Gate:
-    gate: Gate = request.app.state.gate
-    return gate
+async def _auth(request: Request) -> Auth:
+    auth: Auth = request.app.state.auth
+    return auth
 
 
-TheGate = Annotated[Gate, Depends(_gate)]
+AuthDep = Annotated[Auth, Depends(_auth)]
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, gate: Gate) -> None:
-        self._app, self._gate, self._policy = app, gate, gate.policy
+    """Middleware that checks each request's host, origin, size, sender and rights."""
+
+    def __init__(self, app: ASGIApp, auth: Auth) -> None:
+        self._app, self._auth, self._policy = app, auth, auth.policy
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -64,15 +69,15 @@ class Guard:
             self._check_host(request)
             self._check_origin(request)
             limits.check_size(request)
-            request = Request(self._as_the_browser_sees_it(scope), receive)
+            request = Request(self._with_public_origin(scope), receive)
             if not self._is_open(scope["path"]):
                 request.state.viewer = viewer = await run_in_threadpool(self._identify, request)
-                _check_change(request, viewer)
+                _check_may_change(request, viewer)
             receive = await limits.with_bounded_body(request)
         except (HTTPException, ThresherError) as error:
             is_a_stranger = isinstance(error, HTTPException) and error.status_code == 401
             if is_a_stranger and not errors.is_for_a_program(request):
-                reply = _to_the_login(request)
+                reply = _login_redirect(request)
             else:
                 reply = errors.answer(request, error)
         return await reply(scope, receive, send)
@@ -89,7 +94,7 @@ class Guard:
             )
 
     def _check_origin(self, request: Request) -> None:
-        """This also covers the login form, which comes before there is a token."""
+        """Refuse a change from another site. This also covers the login, which has no token yet."""
         headers = request.headers
         if request.method in _SAFE_METHODS:
             return
@@ -101,8 +106,8 @@ class Guard:
         if not is_own:
             raise HTTPException(403, "The request came from another site.")
 
-    def _as_the_browser_sees_it(self, scope: Scope) -> Scope:
-        """So that cookies and absolute URLs are right behind a proxy, whatever it passes on."""
+    def _with_public_origin(self, scope: Scope) -> Scope:
+        """Rewrite the scheme and host, so that cookies and full URLs are right behind a proxy."""
         if self._policy.public_url:
             scope["scheme"], _, host = self._policy.public_url.partition("://")
             MutableHeaders(scope=scope)["host"] = host
@@ -112,17 +117,17 @@ class Guard:
         # Another scheme, such as Basic, is meant for a proxy in front.
         scheme, _, key = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
-            if viewer := self._gate.sessions.of_key(key.strip()):
+            if viewer := self._auth.sessions.of_key(key.strip()):
                 return viewer
-            self._gate.failed_logins.count(request, key)
+            self._auth.failed_logins.count(request, key)
             raise HTTPException(401, "The key is unknown, or was revoked.", _CHALLENGE)
-        cookie = cookies.SESSION.read(request)
-        if cookie and (viewer := self._gate.sessions.of_cookie(cookie)):
+        cookie = SESSION.read(request)
+        if cookie and (viewer := self._auth.sessions.of_cookie(cookie)):
             return viewer
         raise HTTPException(401, "Log in, or send a key as Authorization: Bearer KEY.", _CHALLENGE)
 
 
-def _check_change(request: Request, viewer: Viewer) -> None:
+def _check_may_change(request: Request, viewer: Viewer) -> None:
     if request.method in _SAFE_METHODS:
         return
     sent = request.headers.get("x-csrf-token", "")
@@ -133,7 +138,7 @@ def _check_change(request: Request, viewer: Viewer) -> None:
         raise HTTPException(403, "This access is read-only. A change needs an admin.")
 
 
-def _to_the_login(request: Request) -> RedirectResponse:
+def _login_redirect(request: Request) -> RedirectResponse:
     wanted = quote(request.scope["path"], errors="replace")
     if query := request.scope["query_string"].decode("latin-1"):
         wanted += f"?{query}"

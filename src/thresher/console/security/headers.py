@@ -16,6 +16,8 @@ _ALWAYS = {
 
 
 def with_headers(app: ASGIApp) -> ASGIApp:
+    """Wrap an application so that every answer has the security and caching headers."""
+
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         is_static = scope.get("path", "").startswith("/static/")
 

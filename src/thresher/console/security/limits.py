@@ -20,13 +20,14 @@ _MOST_CLIENTS = 10_000
 
 
 def check_size(request: Request) -> None:
+    """Refuse a request whose URL, or whose declared body, is too long."""
     if len(request.scope["raw_path"]) + len(request.scope["query_string"]) > MOST_URL_BYTES:
         raise HTTPException(414, f"A URL may have at most {MOST_URL_BYTES >> 10} KiB.")
     _check_body(int(request.headers.get("content-length", 0)))
 
 
 async def with_bounded_body(request: Request) -> Receive:
-    """It is read before any route sees it, since a chunked one declares no length."""
+    """Read the body within its limits before any route does, as a chunked one has no length."""
     body = bytearray()
     try:
         async with asyncio.timeout(_BODY_SECONDS):
@@ -49,14 +50,14 @@ def _check_body(size: int) -> None:
 
 
 class FailedLogins:
-    """Only failures come here, so no flood locks out a good key from behind the same proxy."""
+    """Limits each client's failed logins. A good key passes even from behind a flooded proxy."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._clients: OrderedDict[str, tuple[float, set[object]]] = OrderedDict()
 
     def count(self, request: Request, guess: str | None = None) -> None:
-        """Raises 429 past the limit. A program that repeats one `guess` has failed only once."""
+        """Count a failure, and answer 429 past the limit. A repeated `guess` counts once."""
         client, at = request.client.host if request.client else "", time.monotonic()
         with self._lock:
             while self._clients and self._oldest_must_go(at):

@@ -15,6 +15,8 @@ _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+))(?::[0-9]{1,5})?")
 
 @dataclass(frozen=True)
 class Policy:
+    """The names that the console answers to, and who may come in."""
+
     public_url: str = ""  # where browsers find it, if not where it listens
     server_names: Sequence[str] = ()
     open_metrics: bool = False
@@ -24,16 +26,19 @@ class Policy:
     def find(
         cls, url: str | None = None, server_names: Sequence[str] = (), open_metrics: bool = False
     ) -> "Policy":
-        """What is given, with what the environment adds."""
+        """Make the policy from the command's options, with what the environment adds."""
         written = [*server_names, *settings.server_names]
-        names = {one: _name_in(one.strip()) for one in written if one.strip()}
-        for one, name in names.items():
+        names = {given: _name_in(given.strip()) for given in written if given.strip()}
+        for given, name in names.items():
             if not name:
-                raise UsageError(f'"{one}" is not a server name. Write it like thresher.example.')
+                raise UsageError(f'"{given}" is not a server name. Write it like thresher.example.')
         return cls(console_url(url), tuple(names.values()), open_metrics, SignOnSettings.find())
 
     def answers_to(self, host: str) -> bool:
-        """Another site can point its own name at this machine, but it cannot own an address."""
+        """Return True if a Host header is one of the console's names, or an address.
+
+        Another site can point its own name at this machine, but it cannot own an address.
+        """
         if not (name := _name_in(host)):
             return False
         own = ("localhost", _name_in(self.public_url.partition("://")[2]), *self.server_names)

@@ -222,22 +222,6 @@ def record_crash(conn: Connection, job_id: int, reason: str, weight: int, at: fl
     conn.execute(insert(attempts).values(job_id=job_id, **crash))
 
 
-def attempts_of(conn: Connection, job_id: int) -> list[dict[str, Any]]:
-    """Return a job's attempts, oldest first."""
-    query = select(attempts).where(attempts.c.job_id == job_id).order_by(attempts.c.id)
-    return [
-        {
-            "at": row.ended_at,
-            "outcome": row.outcome,
-            "status": row.status,
-            "level": row.level,
-            "credits": row.credits or 0,
-            "errors": jsontext.loads(row.errors or "[]"),
-        }
-        for row in conn.execute(query)
-    ]
-
-
 def drop_jobs(
     conn: Connection, run_id: int, ids: Collection[int] = (), *, children_of: Collection[int] = ()
 ) -> list[bytes]:

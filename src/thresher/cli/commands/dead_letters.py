@@ -1,4 +1,4 @@
-"""thresher dead."""
+"""`thresher dead`: list, show, retry and dismiss dead letters."""
 
 import sys
 from collections import Counter
@@ -9,7 +9,7 @@ import typer
 
 from thresher.cli import output
 from thresher.cli.options import Json, SourceArgument
-from thresher.cli.output import command, counted, shown
+from thresher.cli.output import as_text, command, plural
 from thresher.model.errors import UsageError
 from thresher.model.summary import change_in_words
 
@@ -57,7 +57,7 @@ def list_letters(
 
 
 def print_groups(letters: Iterable[dict[str, Any]], examples: int | None) -> int | None:
-    """Returns the first id shown."""
+    """Print letters by stage and reason, the largest group first. Return the first id shown."""
     groups: dict[tuple[str, str], list[dict[str, Any]]] = {}
     sizes: dict[tuple[str, str], int] = {}
     for letter in letters:
@@ -68,14 +68,14 @@ def print_groups(letters: Iterable[dict[str, Any]], examples: int | None) -> int
     console, order = output.console(), sorted(groups, key=lambda group: (-sizes[group], group))
     for group in order:
         console.print(
-            f"{sizes[group]:,} × {shown(group[1])} ({group[0]})", style="bold", soft_wrap=True
+            f"{sizes[group]:,} × {as_text(group[1])} ({group[0]})", style="bold", soft_wrap=True
         )
         on_each_page = Counter(letter["url"] for letter in groups[group])
         for letter in groups[group]:
             is_named = letter["suspect"] and letter["key"] != letter["url"]
             row = _which_row(letter) if is_named or on_each_page[letter["url"]] > 1 else ""
             state = "" if letter["state"] == "open" else f"  [{letter['state']}]"
-            print(f"  {letter['id']:>5}  {shown(letter['url'])}{row}{_value(letter)}{state}")
+            print(f"  {letter['id']:>5}  {as_text(letter['url'])}{row}{_value(letter)}{state}")
         if more := sizes[group] - len(groups[group]):
             print(f"         and {more:,} more, which --reason lists")
     return groups[order[0]][0]["id"] if order else None
@@ -83,13 +83,13 @@ def print_groups(letters: Iterable[dict[str, Any]], examples: int | None) -> int
 
 def _value(letter: dict[str, Any]) -> str:
     if suspect := letter["suspect"]:
-        return f"  {shown(change_in_words(suspect['before'], suspect['after']))}"
-    return "" if letter["value"] is None else f'  "{shown(letter["value"], 60)}"'
+        return f"  {as_text(change_in_words(suspect['before'], suspect['after']))}"
+    return "" if letter["value"] is None else f'  "{as_text(letter["value"], 60)}"'
 
 
 def _which_row(letter: dict[str, Any]) -> str:
     if letter["key"] is not None:
-        return f"  key {shown(letter['key'], 60)}"
+        return f"  key {as_text(letter['key'], 60)}"
     return "" if letter["row_number"] is None else f"  row {letter['row_number']}"
 
 
@@ -103,7 +103,7 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show one dead letter: its value, attempts and page."""
-    from thresher.api import dead_letters as dead
+    from thresher.api import dead_letters as api
 
     source, ids = _split(targets)
     if len(ids) != 1:
@@ -111,7 +111,7 @@ def show(
     if body and old_body:
         raise UsageError("--body and --old-body each print a page. Give one of them.")
     if body or old_body:
-        page = dead.archived_page(source, ids[0], old=old_body)
+        page = api.archived_page(source, ids[0], old=old_body)
         safe = (
             output.printable(page.decode(errors="replace"), lines=True).encode()
             if sys.stdout.isatty()
@@ -119,7 +119,7 @@ def show(
         )
         sys.stdout.buffer.write(safe)
         return
-    letter = dead.describe(source, ids[0])
+    letter = api.describe(source, ids[0])
     if as_json:
         output.print_json([letter])
         return
@@ -133,13 +133,13 @@ def show(
         elif value not in (None, {}):
             lines.append((name, value))
     lines += [("detail", detail) for detail in details]
-    for one in attempts:
-        said = " <- ".join(one["errors"]) or one["status"] or "read from the archive"
-        level = f" at {one['level']}" if one["level"] else ""
-        lines.append(("attempt", f"{one['at']} {one['outcome']}{level}: {said}"))
+    for attempt in attempts:
+        cause = " <- ".join(attempt["errors"]) or attempt["status"] or "read from the archive"
+        level = f" at {attempt['level']}" if attempt["level"] else ""
+        lines.append(("attempt", f"{attempt['at']} {attempt['outcome']}{level}: {cause}"))
     lines += [("archive", f"{capture['file']} at byte {capture['offset']}")] if capture else []
     for name, value in lines:
-        print(f"{name.replace('_', ' '):<12}{shown(value)}")
+        print(f"{name.replace('_', ' '):<12}{as_text(value)}")
     again = command("dead", "show", ids[0])
     steps = [(f"{again} --body > page.html", "its page")] if capture else []
     if old_capture:
@@ -154,15 +154,15 @@ def retry(
     targets: Targets, reason: Reason = None, everything: Everything = False, as_json: Json = False
 ) -> None:
     """Try again only the pages that have dead letters."""
-    from thresher.api import dead_letters as dead
+    from thresher.api import dead_letters as api
     from thresher.api import lookup
-    from thresher.cli.progress import watched
+    from thresher.cli.progress import run_with_progress
     from thresher.cli.summary import report
 
     source, ids = _split(targets)
     loaded = lookup.definition(source)
-    summary = watched(
-        lambda caller: dead.retry(loaded, ids, reason=reason, _caller=caller),
+    summary = run_with_progress(
+        lambda caller: api.retry(loaded, ids, reason=reason, _caller=caller),
         loaded.name,
         source,
         as_json,
@@ -179,24 +179,24 @@ def dismiss(
     targets: Targets, reason: Reason = None, everything: Everything = False, as_json: Json = False
 ) -> None:
     """Close dead letters. That believes a gap, and accepts a suspect's new value."""
-    from thresher.api import dead_letters as dead
+    from thresher.api import dead_letters as api
 
     source, ids = _split(targets)
     if not (ids or reason or everything):
         raise UsageError("say which letters: their ids, --reason TEXT, or --all.")
-    count, gaps, suspects = dead.dismiss_letters(source, ids, reason=reason)
+    count, gaps, suspects = api.dismiss_letters(source, ids, reason=reason)
     if as_json:
         output.print_json([{"dismissed": count}])
-    output.say(f"Dismissed {counted(count, 'dead letter')}.")
+    output.say(f"Dismissed {plural(count, 'dead letter')}.")
     if gaps:
-        output.say(f"For {counted(gaps, 'gap')}, {dead.BELIEVES}.", "yellow")
+        output.say(f"For {plural(gaps, 'gap')}, {api.BELIEVES}.", "yellow")
     if suspects:
-        output.say(f"For {counted(suspects, 'suspect record')}, {dead.ACCEPTS}.", "yellow")
+        output.say(f"For {plural(suspects, 'suspect record')}, {api.ACCEPTS}.", "yellow")
         output.show_steps((command("replay", source), "publish them now; it fetches nothing"))
 
 
 def _split(targets: list[str]) -> tuple[str, list[int]]:
-    from thresher.api import dead_letters as dead
+    from thresher.api import dead_letters as api
     from thresher.api import lookup
     from thresher.store import sources
 
@@ -206,7 +206,7 @@ def _split(targets: list[str]) -> tuple[str, list[int]]:
     ids = [int(other) for other in others]
     if not _is_id(first) or first in lookup.query(None, sources.names, list[str]()):
         return first, ids
-    return dead.source_of(int(first)), [int(first), *ids]
+    return api.source_of(int(first)), [int(first), *ids]
 
 
 def _is_id(text: str) -> bool:
